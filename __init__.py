@@ -1,0 +1,1 @@
+"""Compile unmodified NumPy functions, in-place writes and all."""

@@ -1,0 +1,1 @@
+"""From source to program: rewrite, record, differentiate, optimise."""
