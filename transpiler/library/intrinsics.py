@@ -1,0 +1,41 @@
+"""What a lowering can tell or ask the recorder. These bodies give the meaning outside one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def known(n: int) -> int | None:
+    """The value of `n` if it is a constant of the program, else `None`."""
+    return n
+
+
+def axis_order(a: Any) -> tuple[int, ...]:
+    """The axes of `a`, from the one with the longest steps in memory to the shortest."""
+    return tuple(sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis])))
+
+
+def counted(start: int, stop: int) -> range:
+    """A range whose loop is never unrolled, even between constant bounds."""
+    return range(start, stop)
+
+
+def take_inside(a: Any, *indices: Any) -> Any:
+    """`a[indices]` for int64 indices proved to lie in `0..n-1`: no check and no wrap."""
+    return a[indices]
+
+
+def put_inside(a: Any, indices: tuple[Any, ...], value: Any, ufunc: np.ufunc | None = None) -> None:
+    """`a[indices] = value`, or `ufunc.at`, for indices as in `take_inside`."""
+    if ufunc is None:
+        a[indices] = value
+    else:
+        ufunc.at(a, indices, value)
+
+
+def on_host(function: Callable[..., Any], shape: Sequence[int], *args: Any, **kwargs: Any) -> Any:
+    """Call NumPy's own `function`, whose result is a new array of the given shape."""
+    result = function(*args, **kwargs)
+    assert result.shape == tuple(shape)
+    return result
