@@ -1,4 +1,12 @@
+from pathlib import Path
+
 import pytest
+
+GOLDEN = Path(__file__).parent / "golden"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,3 +22,17 @@ def kernel_cache(tmp_path_factory):
 def backend(request):
     """A test that takes `backend` runs on both."""
     return request.param
+
+
+@pytest.fixture
+def golden(request):
+    """`golden(name, text)` gives the committed file's text; --update-golden first stores `text`."""
+
+    def committed(name, text):
+        path = GOLDEN / name
+        if request.config.getoption("--update-golden"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", newline="\n")
+        return path.read_text(encoding="utf-8")
+
+    return committed

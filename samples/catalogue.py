@@ -1,0 +1,26 @@
+"""The samples by name, for the runner, the tests and the benchmarks."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import loop_nests
+
+
+@dataclass(frozen=True)
+class Sample:
+    run: Callable
+    inputs: Callable[[str], tuple]  # fresh arguments at size "small" or "full"
+    loss: Callable | None = None  # a scalar function of the same arguments
+    grad: tuple[int, ...] = ()  # the positions that `loss` is differentiated for
+
+
+def workload(name):
+    names = vars(importlib.import_module(f"workloads.{name}"))
+    return Sample(names["run"], names["inputs"], names.get("loss"), names.get("GRAD", ()))
+
+
+WORKLOADS = {p.stem: workload(p.stem) for p in sorted(Path(__file__).parent.glob("workloads/*.py"))}
+LOOP_NESTS = {run.__name__: Sample(run, inputs) for run, inputs in loop_nests.INPUTS.items()}
+SAMPLES = WORKLOADS | LOOP_NESTS

@@ -1,0 +1,38 @@
+"""Run a sample as plain NumPy and compiled; show that they agree, and the speed-up."""
+
+import argparse
+import sys
+
+from catalogue import SAMPLES
+from measure import best_seconds, timed_call, verify
+from tostatic import to_static
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__, epilog="samples: " + ", ".join(SAMPLES))
+    parser.add_argument("name", nargs="?", default="acoustic_wave", choices=SAMPLES, metavar="NAME")
+    parser.add_argument("--size", default="full", choices=["small", "full"])
+    parser.add_argument("--backend", default="auto", choices=["auto", "native", "reference"])
+    options = parser.parse_args(argv)
+
+    sample = SAMPLES[options.name]
+    args = sample.inputs(options.size)
+    compiled = to_static(sample.run, full_graph=True, backend=options.backend)
+    print(f"{options.name}, {options.size} size")
+
+    plain, expected = timed_call(sample.run, args)
+    plain = min(plain, best_seconds(sample.run, args))
+    print(f"  NumPy       {plain * 1e3:10.2f} ms")
+    first, got = timed_call(compiled, args)
+    print(f"  first call  {first * 1e3:10.2f} ms  (recording and compiling included)")
+    warm = best_seconds(compiled, args)
+    print(f"  tostatic    {warm * 1e3:10.2f} ms  {plain / warm:.1f}x NumPy")
+    try:
+        error = verify(got, expected)
+    except ValueError as difference:
+        sys.exit(f"  does not agree with NumPy: {difference}")
+    print(f"  agrees with NumPy: largest relative difference {error:.1e}")
+
+
+if __name__ == "__main__":
+    main()
