@@ -1,0 +1,72 @@
+"""Proofs about sizes: an integer is at least zero if it stays so when bounds replace its values."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+
+from .values import INT64_RANGE, Size
+
+_ATTEMPTS = 48  # Bounds multiply with nesting; a missed proof only costs a run-time check.
+
+
+def limits(size: Size) -> tuple[int, int]:
+    """The least and the greatest number that `size` can be, judged term by term."""
+    size = size.resolved()
+    low = high = size.constant
+    for value, factor in size.terms:
+        ends = (value.limits[0] * factor, value.limits[1] * factor)
+        low, high = low + min(ends), high + max(ends)
+    return low, high
+
+
+def fits(size: Size) -> bool:
+    low, high = limits(size)
+    return INT64_RANGE[0] <= low and high <= INT64_RANGE[1]
+
+
+def floors(size: Size) -> Iterator[Size]:
+    """Numbers that `size` is never below: itself first, then ones in ever older values."""
+    pending = deque([size])
+    for _ in range(_ATTEMPTS):
+        if not pending:
+            return
+        size = pending.popleft().resolved()
+        yield size
+        if size.terms:
+            value, factor = size.terms[-1]
+            rest = Size(size.constant, size.terms[:-1])
+            bounds = value.below if factor > 0 else value.above
+            limit = Size(value.limits[factor < 0])
+            pending.extend(rest + bound * factor for bound in (*bounds, limit))
+
+
+def nonnegative(size: Size) -> bool:
+    """True if `size >= 0` can be proved."""
+    return limits(size)[1] >= 0 and any(limits(floor)[0] >= 0 for floor in floors(size))
+
+
+def learn_nonnegative(size: Size) -> None:
+    """Keep the fact `size >= 0`, which must hold wherever the newest value in it is defined."""
+    size = size.resolved()
+    if not size.terms or abs(size.terms[-1][1]) != 1:
+        return
+    (value, factor), rest = size.terms[-1], Size(size.constant, size.terms[:-1])
+    low, high = value.limits
+    if factor > 0:
+        value.limits = (max(low, limits(-rest)[0]), high)
+        value.below += (-rest,) if rest.terms else ()
+    else:
+        value.limits = (low, min(high, limits(rest)[1]))
+        value.above += (rest,) if rest.terms else ()
+
+
+def learn_zero(size: Size) -> None:
+    """Keep the fact `size == 0`, which an entry guard has established."""
+    size = size.resolved()
+    if size.terms and abs(size.terms[-1][1]) == 1:
+        value, factor = size.terms[-1]
+        low, high = value.limits
+        value.equal = Size(size.constant, size.terms[:-1]) * -factor
+        learn_nonnegative(value.equal - low)
+        learn_nonnegative(-value.equal + high)

@@ -1,0 +1,210 @@
+"""Appends nodes to a program: typed, with scalars folded, numbered and hoisted on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from . import bounds
+from .ir import Node, Op, Region, Spec, define
+from .location import Location
+from .ops import Check, If, Loop, Map
+from .templates import Template
+from .types import BOOL, INT, DType, Scalar, Type, join
+from .values import (
+    FALSE,
+    TRUE,
+    Operand,
+    Size,
+    Value,
+    as_operand,
+    constant,
+    dtype_of,
+    is_undefined,
+    known,
+    values_in,
+)
+
+
+@dataclass(eq=False)
+class Scope:
+    """A region that is being built."""
+
+    region: Region
+    loop: bool = False
+    memo: dict[Hashable, Any] = field(default_factory=dict)  # Holds here and in inner scopes.
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.entry, self.body = Region(), Region()
+        self.scopes = [Scope(self.entry), Scope(self.body)]
+        self.at = Location()
+
+    def location(self) -> Location:
+        return self.at
+
+    @contextmanager
+    def inside(self, scope: Scope) -> Iterator[Region]:
+        """Append to `scope`. It may be entered again until its node is emitted."""
+        self.scopes.append(scope)
+        try:
+            yield scope.region
+        finally:
+            self.scopes.pop()
+
+    def recall(self, key: Hashable) -> Any:
+        return next((s.memo[key] for s in reversed(self.scopes) if key in s.memo), None)
+
+    def depth(self, *operands: Operand) -> int:
+        """The outermost open scope that sees all the operands; past the last if none does."""
+        regions = {value.region for operand in operands for value in values_in(operand)}
+        for depth, scope in enumerate(self.scopes):
+            regions.discard(scope.region)
+            if not regions:
+                return depth
+        return len(self.scopes)
+
+    def sees(self, *operands: Operand) -> bool:
+        return self.depth(*operands) < len(self.scopes)
+
+    def place(
+        self,
+        op: Op,
+        operands: Sequence[Operand],
+        specs: Sequence[Spec],
+        regions: tuple[Region, ...] = (),
+        depth: int = -1,
+    ) -> tuple[Operand, ...]:
+        region = self.scopes[depth].region
+        node = Node(op, tuple(operands), self.location(), regions)
+        node.results = define(specs, region, node)
+        region.nodes.append(node)
+        return tuple(map(as_operand, node.results))
+
+    def emit(self, op: Op, *operands: Operand) -> tuple[Operand, ...]:
+        return self.place(op, operands, op.infer(*operands))
+
+    def one(self, op: Op, *operands: Operand) -> Operand:
+        (result,) = self.emit(op, *operands)
+        return result
+
+    def scalar(self, function: str, dtype: DType, *operands: Operand) -> Operand:
+        """An elementwise function of scalars, computed once and as early as is harmless.
+
+        Integers move out to where their operands are defined. Floats stay in their branch,
+        where their derivatives are valid.
+        """
+        operands = tuple(o.resolved() if isinstance(o, Size) else o for o in operands)
+        op, constants = Map(function, Scalar(dtype)), [known(operand) for operand in operands]
+        if not any(value is None for value in constants):
+            with np.errstate(all="ignore"):
+                return constant(op.run(np, *constants)[0], dtype)
+        result: Operand | None = self.recall((op, operands))
+        if result is None:
+            movable = dtype.kind in "biu" or len(self.scopes) == 2
+            depth = min(self.depth(*operands), len(self.scopes) - 1) if movable else -1
+            (result,) = self.place(op, operands, op.infer(*operands), depth=depth)
+            self.scopes[depth].memo[op, operands] = result
+        return result
+
+    def cast(self, operand: Operand, dtype: DType) -> Operand:
+        """A scalar as `dtype`, unchecked."""
+        source = dtype_of(operand)
+        if source == dtype:
+            return operand
+        result = self.scalar("cast", dtype, operand)
+        if isinstance(result, Size) and source.kind in "biu" and source.itemsize < 8:
+            info = np.iinfo(np.uint8 if source.kind == "b" else source)
+            bounds.learn_nonnegative(result - int(info.min))
+            bounds.learn_nonnegative(-result + int(info.max))
+        return result
+
+    def decided(self, test: Operand) -> bool | None:
+        """The truth of `test`, if it is a constant or an enclosing branch or a check settles it."""
+        value = known(test)
+        return self.recall(test) if value is None else bool(value)
+
+    def negate(self, test: Operand) -> Operand:
+        return self.scalar("logical_not", BOOL.dtype, test)
+
+    def both(self, *tests: Operand) -> Operand:
+        result: Operand = TRUE
+        for test in tests:
+            if known(test) is None:
+                joined = result == TRUE or self.scalar("logical_and", BOOL.dtype, result, test)
+                result = test if isinstance(joined, bool) else joined
+            elif not known(test):
+                return FALSE
+        return result
+
+    def either(self, *tests: Operand) -> Operand:
+        result: Operand = FALSE
+        for test in tests:
+            if known(test) is None:
+                joined = result == FALSE or self.scalar("logical_or", BOOL.dtype, result, test)
+                result = test if isinstance(joined, bool) else joined
+            elif known(test):
+                return TRUE
+        return result
+
+    def select(self, test: Operand, a: Operand, b: Operand) -> Operand:
+        if a == b or known(test) is not None:
+            return a if known(test) else b
+        result = self.scalar("where", dtype_of(a), test, a, b)
+        if isinstance(result, Size) and isinstance(a, Size) and isinstance(b, Size):
+            ends = bounds.limits(a) + bounds.limits(b)
+            bounds.learn_nonnegative(result - min(ends))
+            bounds.learn_nonnegative(-result + max(ends))
+        return result
+
+    def check(self, holds: Operand, error: Template, *details: Operand) -> None:
+        if self.decided(holds) is not True:
+            self.emit(Check(error), holds, *details)
+            self.scopes[-1].memo[holds] = True
+
+    def branch(self, test: Operand, then: Region, otherwise: Region) -> tuple[Operand, ...]:
+        """Emit an `If` of two finished regions."""
+        specs = [self._merged(a, b) for a, b in zip(then.results, otherwise.results, strict=True)]
+        return self.place(If(), [test], specs, (then, otherwise))
+
+    def _merged(self, a: Operand, b: Operand) -> Spec:
+        a, b = b if is_undefined(a) else a, a if is_undefined(b) else b
+        kind = join(a.type, b.type)
+        assert kind is not None, (a.type, b.type)
+        sizes = [(m.resolved(), n.resolved()) for m, n in zip(a.shape, b.shape, strict=True)]
+        return Spec(kind, tuple(m if m == n and self.sees(m) else (m, n) for m, n in sizes))
+
+    def loop_scope(self, count: Size, carried: Sequence[Spec]) -> Scope:
+        """The body of a loop, with the parameters `(index, *carried)`."""
+        region = Region()
+        region.params = define([Spec(INT), *carried], region)
+        index = Size.of(region.params[0])
+        bounds.learn_nonnegative(index)
+        bounds.learn_nonnegative(count - index - 1)
+        return Scope(region, loop=True)
+
+    def loop(self, count: Size, initial: Sequence[Operand], body: Region) -> tuple[Operand, ...]:
+        """Emit a `Loop` of a finished region that `loop_scope` made."""
+        specs = [
+            Spec(param.type, tuple(n if self.sees(n) else (n,) for n in param.shape))
+            for param in body.params[1:]
+        ]
+        return self.place(Loop(), [count, *initial], specs, (body,))
+
+    def repeat(self, count: Size, step: Callable[[Size], object]) -> None:
+        """Emit a loop that carries nothing, whose body `step(index)` builds."""
+        with self.inside(self.loop_scope(count, [])) as body:
+            step(Size.of(body.params[0]))
+            body.results = (TRUE,)
+        self.loop(count, [], body)
+
+    def add_input(self, kind: Type, ndim: int = 0, name: str = "") -> Value:
+        (value,) = define([Spec(kind, (None,) * ndim)], self.entry)
+        value.name = name
+        self.entry.params += (value,)
+        return value

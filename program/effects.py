@@ -1,0 +1,182 @@
+"""The one analysis of what may share memory, and of what each node may read and write."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from .ir import Node, Program, Region
+from .ops import If, Loop
+from .types import Array, ListOf
+from .values import Operand, Value
+
+
+class Memory:
+    """Answers for one program. It must be made anew after the program has changed.
+
+    A root is a value that brings a buffer or a list of its own: an input, or the result of an op
+    that allocates. Every array or list may live in a set of roots.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._position: dict[Value, int] = {}
+        self._merges: dict[Value, tuple[object, list[Operand]]] = {}
+        self._shares: dict[Value, list[Value]] = {}
+        self._roots: dict[Value, set[Value]] = defaultdict(set)
+        self._contents: dict[Value, set[Value]] = defaultdict(set)  # By the root of a list.
+        self._summaries: dict[Node, tuple[frozenset[Value], frozenset[Value]]] = {}
+        self._partners: dict[Value, set[Value]] = defaultdict(set)
+        for i, j in program.overlapping:
+            self._partners[program.inputs[i]].add(program.inputs[j])
+            self._partners[program.inputs[j]].add(program.inputs[i])
+        self._scan(program.entry)
+        self._scan(program.body)
+        self._propagate()
+
+    def _scan(self, region: Region) -> None:
+        self._number(region.params)
+        for node in region.nodes:
+            for inner in node.regions:
+                self._scan(inner)
+            self._number(node.results)
+            if isinstance(node.op, If):
+                for k, result in enumerate(node.results):
+                    self._merges[result] = node, [inner.results[k] for inner in node.regions]
+            elif isinstance(node.op, Loop):
+                (body,) = node.regions
+                for k, result in enumerate(node.results, 1):
+                    sources = [node.operands[k], body.results[k]]
+                    self._merges[result] = node, sources
+                    self._merges[body.params[k]] = body, sources
+            elif shared := [source for source in node.effects.shares if isinstance(source, Value)]:
+                self._shares.update(dict.fromkeys(node.results, shared))
+
+    def _number(self, values: Iterable[Value]) -> None:
+        for value in values:
+            if isinstance(value.type, Array | ListOf):
+                self._position[value] = len(self._position)
+
+    def _propagate(self) -> None:
+        stores = [node.effects for node in self.program.walk() if node.effects.keeps]
+        total = -1
+        while total != (total := sum(map(len, (*self._roots.values(), *self._contents.values())))):
+            for value in self._position:
+                self._roots[value] |= self._flowing_into(value)
+            for effects in stores:
+                for holder in self.roots(*effects.writes):
+                    self._contents[holder] |= self.roots(*effects.keeps)
+
+    def _flowing_into(self, value: Value) -> frozenset[Value]:
+        if value in self._merges:
+            return self.roots(*self._merges[value][1])
+        roots = self.roots(*self._shares.get(value, ()))
+        own = not roots or (value.node is not None and bool(value.node.effects.reads))
+        found = self._with_contents(roots) | ({value} if own and self._may_own(value) else set())
+        return frozenset(root for root in found if type(root.type) is type(value.type))
+
+    def _may_own(self, value: Value) -> bool:
+        """A view never allocates; an op that both reads and shares may make a copy."""
+        return value not in self._shares or (
+            value.node is not None and any(map(_is_array, value.node.effects.reads))
+        )
+
+    def _with_contents(self, roots: frozenset[Value]) -> frozenset[Value]:
+        return roots.union(*(self._contents[root] for root in roots if root in self._contents))
+
+    def roots(self, *operands: Operand) -> frozenset[Value]:
+        """The roots that the operands may live in."""
+        found = (self._roots.get(o, ()) for o in operands if isinstance(o, Value))
+        return frozenset().union(*found)
+
+    def reach(self, *operands: Operand) -> frozenset[Value]:
+        """`roots`, with the arrays that lists hold and the inputs that may overlap any of them."""
+        roots = self._with_contents(self.roots(*operands))
+        return roots.union(*(self._partners[root] for root in roots if root in self._partners))
+
+    def may_alias(self, a: Operand, b: Operand) -> bool:
+        """Whether two values that are visible at one point may share memory there.
+
+        This is finer than comparing roots: two buffers that a loop swaps have the same roots,
+        yet are never the same.
+        """
+        return self._alias(a, b, set())
+
+    def _alias(self, a: Operand, b: Operand, assumed: set[tuple[Value, Value]]) -> bool:
+        if not isinstance(a, Value) or not isinstance(b, Value):
+            return False
+        if a is b:
+            return a in self._position
+        if self.reach(a).isdisjoint(self.roots(b)) or (a, b) in assumed:
+            return False
+        assumed.add((a, b))
+        if self._position[a] < self._position[b]:
+            a, b = b, a
+        if a in self._merges:
+            merge, sources = self._merges[a]
+            together = b in self._merges and self._merges[b][0] is merge
+            others = self._merges[b][1] if together else [b] * len(sources)
+            return any(self._alias(x, y, assumed) for x, y in zip(sources, others, strict=True))
+        if a in self._shares:
+            shared = self._shares[a]
+            return any(not _is_array(x) or self._alias(x, b, assumed) for x in shared)
+        return a.node is None  # Two inputs that overlap; anything else is newly allocated.
+
+    def _summary(self, node: Node) -> tuple[frozenset[Value], frozenset[Value]]:
+        if node not in self._summaries:
+            inner = [self._summary(n) for region in node.regions for n in region.nodes]
+            written = self.roots(*node.effects.writes)
+            written = written.union(*(self._partners.get(root, ()) for root in written))
+            self._summaries[node] = (
+                self.reach(*node.effects.reads).union(*(reads for reads, _ in inner)),
+                written.union(*(writes for _, writes in inner)),
+            )
+        return self._summaries[node]
+
+    def reads(self, node: Node) -> frozenset[Value]:
+        """The roots that the node may read, its regions included."""
+        return self._summary(node)[0]
+
+    def writes(self, node: Node) -> frozenset[Value]:
+        """The roots that the node may write, its regions included."""
+        return self._summary(node)[1]
+
+    def written(self) -> frozenset[Value]:
+        return frozenset().union(*map(self.writes, self.program.body.nodes))
+
+    def written_inputs(self) -> list[int]:
+        written = self.written()
+        return [k for k, value in enumerate(self.program.inputs) if value in written]
+
+    def is_visible(self, node: Node) -> bool:
+        """Whether Python could tell that the node has run, had the program stopped after it."""
+        inputs = any(root.node is None for root in self.writes(node))
+        return inputs or any(inner.effects.outside for inner in _within(node))
+
+    def may_follow_effect(self, target: Node) -> bool:
+        """Whether a visible effect may have happened by the time that `target` runs."""
+        region = self.program.body
+        while True:
+            for node in region.nodes:
+                if node is target:
+                    return False
+                holder = next((r for r in node.regions if target in r.walk()), None)
+                if holder is not None and not isinstance(node.op, Loop):
+                    region = holder
+                    break
+                if self.is_visible(node):
+                    return True
+                if holder is not None:
+                    return False
+            else:
+                return False
+
+
+def _is_array(operand: Operand) -> bool:
+    return isinstance(operand.type, Array)
+
+
+def _within(node: Node) -> Iterator[Node]:
+    yield node
+    for region in node.regions:
+        yield from region.walk()

@@ -1,0 +1,111 @@
+"""Integer arithmetic that is not affine, with what each result is known to lie between."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+
+from .bounds import learn_nonnegative, limits, nonnegative
+from .builder import Builder
+from .types import BOOL, INT
+from .values import AXIS_RANGE, FALSE, TRUE, Operand, Size, as_size
+
+
+def _apply(builder: Builder, function: str, a: Size, b: Size) -> Size:
+    return as_size(builder.scalar(function, INT.dtype, a, b))
+
+
+def _between(result: Size, low: Size | int, high: Size | int) -> Size:
+    learn_nonnegative(result - low)
+    learn_nonnegative(-result + high)
+    return result
+
+
+def at_least(builder: Builder, a: Size, b: Size | int) -> Operand:
+    """The test `a >= b`."""
+    if nonnegative(a - b):
+        return TRUE
+    if nonnegative(-a + b - 1):
+        return FALSE
+    return builder.scalar("greater_equal", BOOL.dtype, a, Size.of(b))
+
+
+def equal(builder: Builder, a: Size, b: Size | int) -> Operand:
+    if a.same(b):
+        return TRUE
+    if nonnegative(a - b - 1) or nonnegative(-a + b - 1):
+        return FALSE
+    return builder.scalar("equal", BOOL.dtype, a, Size.of(b))
+
+
+def maximum(builder: Builder, a: Size, b: Size) -> Size:
+    if nonnegative(a - b):
+        return a
+    if nonnegative(b - a):
+        return b
+    result = _between(_apply(builder, "maximum", a, b), a, max(limits(a)[1], limits(b)[1]))
+    learn_nonnegative(result - b)
+    return result
+
+
+def minimum(builder: Builder, a: Size, b: Size) -> Size:
+    if nonnegative(b - a):
+        return a
+    if nonnegative(a - b):
+        return b
+    result = _between(_apply(builder, "minimum", a, b), min(limits(a)[0], limits(b)[0]), a)
+    learn_nonnegative(b - result)
+    return result
+
+
+def product_limits(a: Size, b: Size) -> tuple[int, int]:
+    corners = [m * n for m in limits(a) for n in limits(b)]
+    return min(corners), max(corners)
+
+
+def multiply(builder: Builder, a: Size, b: Size) -> Size:
+    """`a * b`, which the caller knows to fit in 64 bits."""
+    if a.known is not None:
+        return b * a.known
+    if b.known is not None:
+        return a * b.known
+    a, b = sorted((a.resolved(), b.resolved()), key=lambda size: size.terms[-1][0].serial)
+    return _between(_apply(builder, "multiply", a, b), *product_limits(a, b))
+
+
+def element_count(builder: Builder, shape: Iterable[Size]) -> Size:
+    """The number of elements of an existing array."""
+    count = reduce(lambda a, b: multiply(builder, a, b), shape, Size(1))
+    if len(count.terms) == 1 and count.terms[0][0].length_of is None:
+        learn_nonnegative(Size(AXIS_RANGE[1] * 2**12) - Size.of(count.terms[0][0]))
+    return count
+
+
+def floor_divide(builder: Builder, a: Size, b: Size) -> Size:
+    """`a // b`; zero where `b` is."""
+    a, divisor = a.resolved(), b.known
+    if divisor is None or divisor <= 0:
+        result = _apply(builder, "floor_divide", a, b)
+        return _between(result, 0, a) if nonnegative(a) and nonnegative(b) else result
+    # Whole multiples come out, so that `(n + 1) // 2` and `(n - 1) // 2` differ by a constant.
+    whole = Size(
+        a.constant // divisor, tuple((v, n // divisor) for v, n in a.terms if not n % divisor)
+    )
+    rest = a - whole * divisor
+    low, high = limits(rest)
+    if not rest.terms or not -(2**63) <= low <= high < 2**63:
+        return whole if not rest.terms else _apply(builder, "floor_divide", a, b)
+    result = _between(_apply(builder, "floor_divide", rest, b), low // divisor, high // divisor)
+    if low >= 0:
+        learn_nonnegative(rest - result)
+    return whole + result
+
+
+def remainder(builder: Builder, a: Size, b: Size) -> Size:
+    """`a % b`; zero where `b` is."""
+    if nonnegative(a) and nonnegative(b - a - 1):
+        return a
+    result = _apply(builder, "remainder", a, b)
+    if nonnegative(b):
+        return _between(result, 0, b - 1 if nonnegative(b - 1) else b)
+    return result

@@ -1,0 +1,145 @@
+"""Ops, the nodes that apply them, regions of nodes, and the program."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from .location import Location
+from .templates import Literal, Template
+from .types import Type
+from .values import AXIS_RANGE, Operand, Size, Value, values_in
+
+
+class Spec(NamedTuple):
+    """The type and shape of a value about to be defined.
+
+    An axis is a `Size` if its length is known already. Anything else stands for a length that
+    the definition binds: None for one of its own, and equal labels for one that axes share.
+    """
+
+    type: Type
+    shape: tuple[Size | Hashable, ...] = ()
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What a node does, apart from its regions. Passes ask this, never the name of an op."""
+
+    reads: Sequence[Operand] = ()  # Arrays and lists whose contents it reads.
+    writes: Sequence[Operand] = ()
+    shares: Sequence[Operand] = ()  # Operands whose memory its results may share.
+    keeps: Sequence[Operand] = ()  # Arrays that it stores, to be read or handed out later.
+    raises: bool = False
+    outside: bool = False  # It changes what Python can see, such as a file or an attribute.
+
+    @property
+    def observable(self) -> bool:
+        return bool(self.writes) or self.raises or self.outside
+
+
+@dataclass(frozen=True)
+class Op:
+    """One kind of step. Its fields are fixed when it is recorded; operands come at run time.
+
+    Only `Check` and host calls fail. Every other op requires its sizes and indices to be
+    valid, and whoever emits it emits the checks that make them so.
+    """
+
+    name: ClassVar[str]
+
+    def infer(self, *operands: Any) -> Sequence[Spec]:
+        """The results. Asserts what can be told from the operands' types."""
+        raise NotImplementedError
+
+    def effects(self, *operands: Any) -> Effects:
+        return Effects()
+
+    def run(self, xp: Any, *arguments: Any) -> Sequence[Any]:
+        """The results, computed by the array module `xp`. An int64 scalar is a Python int."""
+        raise NotImplementedError
+
+    def show(self, *operands: Any) -> str:
+        return f"{self.name} {', '.join(operands)}".rstrip()
+
+
+@dataclass(eq=False)
+class Node:
+    op: Op
+    operands: tuple[Operand, ...]
+    at: Location
+    regions: tuple[Region, ...] = ()
+    results: tuple[Value, ...] = ()
+
+    @property
+    def effects(self) -> Effects:
+        return self.op.effects(*self.operands)
+
+    def uses(self) -> Iterator[Value]:
+        """The values that this node needs, the sizes of its arrays included, regions aside."""
+        for operand in self.operands:
+            yield from values_in(operand)
+        for array in (*self.operands, *self.results):
+            for size in array.shape:
+                yield from (value for value in values_in(size) if not self.defines(value))
+
+    def defines(self, value: Value) -> bool:
+        return value.node is self
+
+
+@dataclass(eq=False)
+class Region:
+    """Nodes that run in order. They see the values of every enclosing region."""
+
+    params: tuple[Value, ...] = ()
+    nodes: list[Node] = field(default_factory=list)
+    results: tuple[Operand, ...] = ()
+
+    def walk(self) -> Iterator[Node]:
+        """Every node at every depth, each before those of its regions."""
+        for node in self.nodes:
+            yield node
+            for region in node.regions:
+                yield from region.walk()
+
+
+@dataclass(eq=False)
+class Program:
+    """`entry` takes the inputs and holds the guards; `body` sees its values and does the work."""
+
+    name: str
+    entry: Region
+    body: Region
+    result: Template = field(default_factory=lambda: Literal(None))  # Of `body.results`.
+    overlapping: frozenset[tuple[int, int]] = frozenset()  # Inputs i < j that may share memory.
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        return self.entry.params
+
+    def walk(self) -> Iterator[Node]:
+        yield from self.entry.walk()
+        yield from self.body.walk()
+
+    def __str__(self) -> str:
+        from .text import show_program
+
+        return show_program(self)
+
+
+def define(specs: Sequence[Spec], region: Region, node: Node | None = None) -> tuple[Value, ...]:
+    """New values for `specs`, each with the sizes that it binds."""
+    shared: dict[Hashable, Size] = {}
+    values = []
+    for spec in specs:
+        value = Value(spec.type, region, node)
+        for axis, length in enumerate(spec.shape):
+            if not isinstance(length, Size) and (length is None or length not in shared):
+                bound = Value(Size.type, region, node)
+                bound.limits, bound.length_of = AXIS_RANGE, value
+                value.binds += ((axis, bound),)
+                shared[length] = Size.of(bound)
+            value.shape += (length if isinstance(length, Size) else shared[length],)
+        values.append(value)
+    return tuple(values)

@@ -1,0 +1,140 @@
+"""Ops that hand values to Python. Scalars cross the boundary as Python numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..ir import Effects, Op, Spec
+from ..templates import Call, Template
+from ..types import Array, Packing, Scalar, describes
+from ..values import Operand, is_array
+
+
+class Surprise(Exception):
+    """An assumption made while recording has failed at run time.
+
+    If the program has had no visible effect yet, the plain function runs in its place.
+    Otherwise the caller gets `error`.
+    """
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+def leaves(result: Any) -> Iterator[Any]:
+    """The arrays and numbers in nested tuples and lists."""
+    if isinstance(result, tuple | list):
+        for item in result:
+            yield from leaves(item)
+    elif result is not None:
+        yield result
+
+
+@dataclass(frozen=True)
+class Host(Op):
+    """Fill `call` from the operands, which makes the call; the results are its `leaves`.
+
+    `shapes` gives, for each axis of each result, the position of the operand that is its length,
+    or None. Without `outside` the call is pure, but for the operands at `writes`.
+    """
+
+    name = "host"
+    call: Call
+    results: tuple[Scalar | Array, ...] = ()
+    shapes: tuple[tuple[int | None, ...], ...] = ()
+    writes: tuple[int, ...] = ()
+    views: bool = False  # Its results may share memory with its operands.
+    outside: bool = False
+
+    def infer(self, *operands: Operand) -> Sequence[Spec]:
+        return [
+            Spec(kind, tuple(None if at is None else operands[at] for at in shape))
+            for kind, shape in zip(self.results, self.shapes, strict=True)
+        ]
+
+    def effects(self, *operands: Operand) -> Effects:
+        stored = [operand for operand in operands if not isinstance(operand.type, Scalar)]
+        return Effects(
+            reads=stored,
+            writes=[operands[at] for at in self.writes],
+            shares=stored if self.views else [],
+            keeps=[operand for operand in stored if self.outside and is_array(operand)],
+            raises=True,
+            outside=self.outside,
+        )
+
+    def invoke(self, *values: Any) -> tuple[Any, ...]:
+        """Make the call, and hold each of its results to the recorded type."""
+        returned = self.call.fill(values, {})
+        found = list(leaves(returned)) if self.results else []
+        if len(found) != len(self.results):
+            raise self._surprise(f"{len(found)} values, not {len(self.results)}")
+        return tuple(
+            self._conform(*result, values)
+            for result in zip(found, self.results, self.shapes, strict=True)
+        )
+
+    def _conform(
+        self, found: Any, kind: Scalar | Array, shape: Sequence[int | None], values: Sequence[Any]
+    ) -> Any:
+        is_number = isinstance(found, int | float | complex | np.generic)
+        array: Any = np.asarray(found) if is_number else found
+        if (
+            is_number != isinstance(kind, Scalar)
+            or type(array).__name__ != "ndarray"
+            or (array.dtype, array.ndim) != (kind.dtype, len(shape))
+            or any(
+                i is not None and values[i] != n for i, n in zip(shape, array.shape, strict=True)
+            )
+        ):
+            raise self._surprise(f"{_describe(found)}, not the recorded {kind.dtype}")
+        if isinstance(kind, Scalar):
+            return array.item()
+        if not self.views and any(
+            type(value) is type(array) and np.may_share_memory(value, array) for value in values
+        ):
+            raise self._surprise("a view of an argument")
+        if describes(kind, array):
+            return array
+        if self.views or kind.packing != Packing.DENSE:
+            raise self._surprise("an array with other strides or flags than the recorded ones")
+        return array.copy()
+
+    def _surprise(self, what: str) -> Surprise:
+        return Surprise(TypeError(f"in a compiled function, {self.call} returned {what}"))
+
+    def show(self, *operands: str) -> str:
+        return f"host {self.call} of {', '.join(operands)}".removesuffix(" of ")
+
+
+def _describe(found: Any) -> str:
+    is_array_like = hasattr(found, "dtype") and hasattr(found, "shape")
+    return type(found).__name__ + (f" of {found.dtype} {found.shape}" if is_array_like else "")
+
+
+@dataclass(frozen=True)
+class Publish(Op):
+    """A store to outside state, such as an attribute: `store`, filled from the operands.
+
+    Only the last one for each `place` is made: on any exit, and before a host call that has
+    outside effects, in the order of the places' numbers.
+    """
+
+    name = "publish"
+    place: int
+    store: Template
+
+    def infer(self, *operands: Operand) -> Sequence[Spec]:
+        return []
+
+    def effects(self, *operands: Operand) -> Effects:
+        stored = [operand for operand in operands if not isinstance(operand.type, Scalar)]
+        return Effects(keeps=stored, outside=True)
+
+    def show(self, *operands: str) -> str:
+        return f"publish {self.store} of {', '.join(operands)}"

@@ -1,0 +1,172 @@
+"""Reading and writing elements. A write reads all its operands as if it had copied them first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..ir import Effects, Op, Spec
+from ..types import BOOL, INT, Array, Scalar, c_order
+from ..values import Operand, Shape, Size, array_type, dtype_of, is_array
+
+
+def _require_value(value: Operand, target: Operand, ndim: int) -> None:
+    assert dtype_of(value) == dtype_of(target) and array_type(target).writable
+    assert not is_array(value) or len(value.shape) == ndim
+
+
+def _picked_shape(array: Operand, indices: Sequence[Operand]) -> Shape:
+    assert 0 < len(indices) <= len(array.shape)
+    assert all(array_type(index).dtype == INT.dtype for index in indices)
+    assert len({len(index.shape) for index in indices}) == 1
+    return indices[0].shape + array.shape[len(indices) :]
+
+
+def _snapshot(value: Any) -> Any:
+    return value if isinstance(value, int) else value.copy()
+
+
+@dataclass(frozen=True)
+class GetElement(Op):
+    """`array[i, j, ...]`, with one index for each axis."""
+
+    name = "get_value"
+
+    def infer(self, array: Operand, *at: Size) -> Sequence[Spec]:
+        assert len(at) == array_type(array).ndim
+        return [Spec(Scalar(dtype_of(array)))]
+
+    def effects(self, array: Operand, *at: Size) -> Effects:
+        return Effects(reads=[array])
+
+    def run(self, xp: Any, array: Any, *at: int) -> Sequence[Any]:
+        return [array.dtype.type(array[at].item())]
+
+    def show(self, array: str, *at: str) -> str:
+        return f"get_value {array}[{', '.join(at)}]"
+
+
+@dataclass(frozen=True)
+class SetElement(Op):
+    """`array[i, j, ...] = value`, with one index for each axis: a `SetValue` of one element."""
+
+    name = "set_value"
+
+    def infer(self, array: Operand, value: Operand, *at: Size) -> Sequence[Spec]:
+        assert len(at) == array_type(array).ndim and not is_array(value)
+        _require_value(value, array, 0)
+        return []
+
+    def effects(self, array: Operand, value: Operand, *at: Size) -> Effects:
+        return Effects(writes=[array])
+
+    def run(self, xp: Any, array: Any, value: Any, *at: int) -> Sequence[Any]:
+        array[at] = value
+        return []
+
+    def show(self, array: str, value: str, *at: str) -> str:
+        return f"set_value {array}[{', '.join(at)}], {value}"
+
+
+@dataclass(frozen=True)
+class SetValue(Op):
+    """`window[...] = value`, where `mask` is true if there is one.
+
+    The value is a scalar or has the window's shape, as the mask has.
+    """
+
+    name = "set_value"
+
+    def infer(self, window: Operand, value: Operand, *mask: Operand) -> Sequence[Spec]:
+        _require_value(value, window, len(window.shape))
+        assert all(dtype_of(m) == BOOL.dtype and len(m.shape) == len(window.shape) for m in mask)
+        return []
+
+    def effects(self, window: Operand, *sources: Operand) -> Effects:
+        return Effects(reads=[source for source in sources if is_array(source)], writes=[window])
+
+    def run(self, xp: Any, window: Any, value: Any, *mask: Any) -> Sequence[Any]:
+        window[...] = xp.where(mask[0], value, window) if mask else _snapshot(value)
+        return []
+
+    def show(self, window: str, value: str, *mask: str) -> str:
+        return " where ".join([f"set_value {window}, {value}", *mask])
+
+
+@dataclass(frozen=True)
+class Gather(Op):
+    """`array[indices]`: int64 arrays of one shape, for the leading axes, none negative."""
+
+    name = "gather"
+
+    def infer(self, array: Operand, *indices: Operand) -> Sequence[Spec]:
+        shape = _picked_shape(array, indices)
+        kinds = [array_type(operand) for operand in indices]
+        rest = [axis for axis in array_type(array).order if axis >= len(indices)]
+        certain = rest == sorted(rest) and (len(rest) < 2 or array_type(array).certain)
+        certain &= all(k.ndim < 2 or (k.certain and k.order == c_order(k.ndim)) for k in kinds)
+        return [Spec(Array(dtype_of(array), c_order(len(shape)), certain=certain), shape)]
+
+    def effects(self, *operands: Operand) -> Effects:
+        return Effects(reads=operands)
+
+    def run(self, xp: Any, array: Any, *indices: Any) -> Sequence[Any]:
+        return [xp.array(array[indices], order="C")]
+
+    def show(self, array: str, *indices: str) -> str:
+        return f"gather {array}[{', '.join(indices)}]"
+
+
+@dataclass(frozen=True)
+class IndexPut(Op):
+    """`array[indices] = value`, with indices as for `Gather`, one element after another in C order.
+
+    So among repeated indices the last wins. With `combine`, a binary function such as "add", each
+    value is combined into its element instead, as by `np.add.at`.
+    """
+
+    name = "index_put"
+    combine: str | None = None
+
+    def infer(self, array: Operand, value: Operand, *indices: Operand) -> Sequence[Spec]:
+        _require_value(value, array, len(_picked_shape(array, indices)))
+        return []
+
+    def effects(self, array: Operand, *sources: Operand) -> Effects:
+        reads = [source for source in sources if is_array(source)]
+        return Effects(reads=[*reads, array] if self.combine else reads, writes=[array])
+
+    def run(self, xp: Any, array: Any, value: Any, *indices: Any) -> Sequence[Any]:
+        key = tuple(index.flatten() for index in indices)
+        values = xp.empty(indices[0].shape + array.shape[len(key) :], array.dtype)
+        values[...] = value
+        values = values.reshape(key[0].shape + array.shape[len(key) :])
+        if self.combine:
+            getattr(np, self.combine).at(array, key, values)
+        else:
+            array[key] = values
+        return []
+
+    def show(self, array: str, value: str, *indices: str) -> str:
+        accumulate = f", accumulate={self.combine}" if self.combine else ""
+        return f"index_put {array}[{', '.join(indices)}], {value}{accumulate}"
+
+
+@dataclass(frozen=True)
+class Nonzero(Op):
+    """The positions at which a mask is true, in C order: one int64 array for each of its axes."""
+
+    name = "nonzero"
+
+    def infer(self, mask: Operand) -> Sequence[Spec]:
+        assert array_type(mask).dtype == BOOL.dtype and mask.shape
+        return [Spec(Array(INT.dtype, (0,)), ("count",))] * len(mask.shape)
+
+    def effects(self, mask: Operand) -> Effects:
+        return Effects(reads=[mask])
+
+    def run(self, xp: Any, mask: Any) -> Sequence[Any]:
+        return [positions.copy() for positions in xp.nonzero(mask)]

@@ -1,0 +1,165 @@
+"""Ops that allocate an array or look at one in another way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from ..ir import Effects, Op, Spec
+from ..types import Array, DType, Packing, c_order
+from ..values import Operand, Size, array_type
+
+T = TypeVar("T")
+
+
+def allocate(xp: Any, kind: Array, shape: Sequence[int]) -> Any:
+    """An uninitialised array with the axis order of `kind`."""
+    array = xp.empty([shape[axis] for axis in kind.order], kind.dtype)
+    if kind.c_contiguous:
+        return array
+    return array.transpose([kind.order.index(axis) for axis in range(kind.ndim)])
+
+
+@dataclass(frozen=True)
+class Empty(Op):
+    """A new, uninitialised array. Its operands are its sizes."""
+
+    name = "empty"
+    result: Array
+
+    def infer(self, *shape: Size) -> Sequence[Spec]:
+        assert len(shape) == self.result.ndim and self.result.packing == Packing.DENSE
+        return [Spec(self.result, shape)]
+
+    def run(self, xp: Any, *shape: int) -> Sequence[Any]:
+        return [allocate(xp, self.result, shape)]
+
+
+class Window(NamedTuple, Generic[T]):
+    """The operands of a `View` after the base."""
+
+    shape: Sequence[T]  # One for each axis of the view.
+    steps: Sequence[T]  # One for each link.
+    starts: Sequence[T]  # One for each axis of the base.
+
+
+@dataclass(frozen=True)
+class View(Op):
+    """An affine window on an array: a basic key, a transpose, a broadcast, a diagonal.
+
+    Each link `(axis, base_axis)` has a step: the position along `base_axis` is its start plus
+    `step * position[axis]`, summed over its links. An axis with no link repeats the elements.
+    The starts of a view with no elements need not lie inside the base.
+    """
+
+    name = "view"
+    ndim: int
+    links: tuple[tuple[int, int], ...]
+    read_only: bool = False
+
+    def window(self, operands: Sequence[T]) -> Window[T]:
+        middle = self.ndim + len(self.links)
+        return Window(operands[: self.ndim], operands[self.ndim : middle], operands[middle:])
+
+    def infer(self, base: Operand, *operands: Size) -> Sequence[Spec]:
+        kind, window = array_type(base), self.window(operands)
+        assert len(window.starts) == kind.ndim
+        linked = {axis: kind.order.index(base_axis) for axis, base_axis in self.links}
+        by_speed = iter(sorted(linked, key=linked.__getitem__))
+        order = tuple(next(by_speed) if axis in linked else axis for axis in range(self.ndim))
+        plain = len(linked) == len(set(linked.values())) == len(self.links) and all(
+            window.shape[axis].same(1) for axis in order if axis not in linked
+        )
+        packing = self._packing(base, window, order) if plain else Packing.STRIDED
+        writable = kind.writable and not self.read_only
+        result = Array(kind.dtype, order, packing, writable, kind.certain and plain)
+        return [Spec(result, tuple(window.shape))]
+
+    def _packing(self, base: Operand, window: Window[Size], order: Sequence[int]) -> Packing:
+        kind = array_type(base)
+        unit = {b: a for (a, b), s in zip(self.links, window.steps, strict=True) if s.same(1)}
+        fastest = kind.order[kind.ndim - len(self.links) :]
+        if not self.links or (
+            kind.packing == Packing.DENSE
+            and all(axis in unit for axis in fastest)
+            and all(window.shape[unit[axis]].same(base.shape[axis]) for axis in fastest[1:])
+        ):
+            return Packing.DENSE
+        contiguous_rows = kind.packing >= Packing.UNIT and unit.get(kind.order[-1]) == order[-1]
+        return Packing.UNIT if contiguous_rows else Packing.STRIDED
+
+    def effects(self, base: Operand, *operands: Size) -> Effects:
+        return Effects(shares=[base])
+
+    def run(self, xp: Any, base: Any, *arguments: int) -> Sequence[Any]:
+        shape, steps, starts = self.window(arguments)
+        strides = [0] * self.ndim
+        for (axis, base_axis), step in zip(self.links, steps, strict=True):
+            strides[axis] += step * base.strides[base_axis] if shape[axis] > 1 else base.itemsize
+        corner = base[(*(slice(start, None) for start in starts), ...)]
+        view = xp.lib.stride_tricks.as_strided(corner, shape, strides)
+        if self.read_only and hasattr(view, "setflags"):  # CuPy has no read-only arrays.
+            view.setflags(write=False)
+        return [view]
+
+    def show(self, base: str, *operands: str) -> str:
+        window = self.window(operands)
+        positions = [[] if start == "0" else [start] for start in window.starts]
+        for (axis, base_axis), step in zip(self.links, window.steps, strict=True):
+            positions[base_axis].append(f"i{axis}" if step == "1" else f"({step})*i{axis}")
+        return f"view {base}[{', '.join(' + '.join(terms) or '0' for terms in positions)}]"
+
+
+@dataclass(frozen=True)
+class Reshape(Op):
+    """The same elements, in C order, under another shape of the same size.
+
+    Like NumPy's, it is a view if the strides allow and a copy if not. With `ravel` it is a view
+    only of a C-contiguous array. The result of a copy has the writability of its type.
+    """
+
+    name = "reshape"
+    ravel: bool = False
+
+    def infer(self, base: Operand, *shape: Size) -> Sequence[Spec]:
+        kind = array_type(base)
+        packing = Packing.DENSE if self.ravel or kind.c_contiguous else Packing.STRIDED
+        return [Spec(replace(kind, order=c_order(len(shape)), packing=packing), shape)]
+
+    def effects(self, base: Operand, *shape: Size) -> Effects:
+        return Effects(reads=[] if array_type(base).c_contiguous else [base], shares=[base])
+
+    def run(self, xp: Any, base: Any, *shape: int) -> Sequence[Any]:
+        return [(base.ravel() if self.ravel else base).reshape(shape)]
+
+
+@dataclass(frozen=True)
+class Reinterpret(Op):
+    """The bytes from `offset` on of each element, seen as `dtype`: `.view`, `.real`, `.imag`."""
+
+    name = "reinterpret"
+    dtype: DType
+    offset: int = 0
+
+    def infer(self, base: Operand) -> Sequence[Spec]:
+        kind = array_type(base)
+        whole = self.dtype.itemsize == kind.dtype.itemsize
+        assert (whole and not self.offset) or (
+            kind.dtype.kind == "c"
+            and (self.dtype.kind, 2 * self.dtype.itemsize) == ("f", kind.dtype.itemsize)
+            and self.offset in (0, self.dtype.itemsize)
+        )
+        packing = kind.packing if whole or not kind.ndim else Packing.STRIDED
+        return [Spec(replace(kind, dtype=self.dtype, packing=packing), base.shape)]
+
+    def effects(self, base: Operand) -> Effects:
+        return Effects(shares=[base])
+
+    def run(self, xp: Any, base: Any) -> Sequence[Any]:
+        if self.dtype.itemsize == base.itemsize:
+            return [base.view(self.dtype)]
+        return [base.imag if self.offset else base.real]
+
+    def show(self, base: str) -> str:
+        return f"reinterpret {base} from byte {self.offset}"

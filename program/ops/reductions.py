@@ -1,0 +1,129 @@
+"""Ops that combine elements along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..ir import Effects, Op, Spec
+from ..types import INT, Array, DType, Packing, Scalar, c_order
+from ..values import Operand, array_type, dtype_of
+
+REDUCTIONS = frozenset(
+    [
+        "add",
+        "multiply",
+        "minimum",
+        "maximum",
+        "fmin",
+        "fmax",
+        "logical_and",
+        "logical_or",
+        "logical_xor",
+        "bitwise_and",
+        "bitwise_or",
+        "bitwise_xor",
+    ]
+)
+
+
+def _without(array: Operand, axes: Sequence[int], dtype: DType) -> Spec:
+    kind = array_type(array)
+    assert all(0 <= axis < kind.ndim for axis in axes)
+    kept = [axis for axis in range(kind.ndim) if axis not in axes]
+    if not kept:
+        return Spec(Scalar(dtype))
+    order = tuple(kept.index(axis) for axis in kind.order if axis in kept)
+    result = Array(dtype, order, certain=kind.certain or len(kept) == 1)
+    return Spec(result, tuple(array.shape[axis] for axis in kept))
+
+
+def _laid_out(result: Any, spec_order: Sequence[int]) -> Any:
+    inverse = [list(spec_order).index(axis) for axis in range(len(spec_order))]
+    return result.transpose(spec_order).copy().transpose(inverse)
+
+
+@dataclass(frozen=True)
+class Reduce(Op):
+    """Combine `initial` and the elements along `axes`, in any order, by one of `REDUCTIONS`.
+
+    With no axis left it gives a scalar. `order` is the axis order of an array result.
+    """
+
+    name = "reduce"
+    function: str
+    axes: tuple[int, ...]
+    order: tuple[int, ...]
+
+    @staticmethod
+    def of(function: str, array: Operand, axes: Sequence[int]) -> Reduce:
+        """The reduction whose result keeps the operand's axis order, as NumPy's does."""
+        kind = _without(array, axes, dtype_of(array)).type
+        return Reduce(function, tuple(sorted(axes)), kind.order if isinstance(kind, Array) else ())
+
+    def infer(self, array: Operand, initial: Operand) -> Sequence[Spec]:
+        assert self.function in REDUCTIONS and initial.type == Scalar(dtype_of(array))
+        kind, shape = _without(array, self.axes, dtype_of(array))
+        return [Spec(replace(kind, order=self.order) if isinstance(kind, Array) else kind, shape)]
+
+    def effects(self, array: Operand, initial: Operand) -> Effects:
+        return Effects(reads=[array])
+
+    def run(self, xp: Any, array: Any, initial: Any) -> Sequence[Any]:
+        result = getattr(xp, self.function).reduce(array, self.axes, array.dtype, initial=initial)
+        return [_laid_out(result, self.order) if self.order else result]
+
+    def show(self, array: str, initial: str) -> str:
+        return f"reduce {self.function} {array} over {list(self.axes)} from {initial}"
+
+
+@dataclass(frozen=True)
+class ArgReduce(Op):
+    """The first position of the least or greatest element, or of a NaN, along the last axis.
+
+    That axis is not empty. With no other axis it gives a scalar.
+    """
+
+    name = "arg_reduce"
+    function: str  # "argmin" or "argmax"
+
+    def infer(self, array: Operand) -> Sequence[Spec]:
+        assert self.function in ("argmin", "argmax") and dtype_of(array).kind != "c"
+        shape = array.shape[:-1]
+        return [Spec(Array(INT.dtype, c_order(len(shape))) if shape else INT, shape)]
+
+    def effects(self, array: Operand) -> Effects:
+        return Effects(reads=[array])
+
+    def run(self, xp: Any, array: Any) -> Sequence[Any]:
+        result = getattr(xp, self.function)(array, axis=-1)
+        return [result.copy() if array.ndim > 1 else int(result)]
+
+    def show(self, array: str) -> str:
+        return f"{self.function} {array}"
+
+
+@dataclass(frozen=True)
+class Scan(Op):
+    """`function.accumulate` along `axis`, strictly in order."""
+
+    name = "scan"
+    function: str
+    axis: int
+    order: tuple[int, ...]
+
+    def infer(self, array: Operand) -> Sequence[Spec]:
+        kind = array_type(array)
+        assert 0 <= self.axis < kind.ndim == len(self.order)
+        return [Spec(Array(kind.dtype, self.order, Packing.DENSE, True, kind.certain), array.shape)]
+
+    def effects(self, array: Operand) -> Effects:
+        return Effects(reads=[array])
+
+    def run(self, xp: Any, array: Any) -> Sequence[Any]:
+        result = getattr(xp, self.function).accumulate(array, self.axis, array.dtype)
+        return [_laid_out(result, self.order)]
+
+    def show(self, array: str) -> str:
+        return f"scan {self.function} {array} along {self.axis}"

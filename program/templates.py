@@ -1,0 +1,145 @@
+"""Recipes for Python objects made from run-time values: results, messages and host calls.
+
+A recipe is filled from a sequence of Python numbers, arrays, lists and objects.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from .types import DType
+
+Made: TypeAlias = dict[int, Any]
+
+
+class Template:
+    def fill(self, values: Sequence[Any], made: Made) -> Any:
+        """Make the object. `made` holds the containers made so far, to keep them identical."""
+        raise NotImplementedError
+
+    def parts(self) -> Sequence[Template]:
+        return ()
+
+    def walk(self) -> Iterator[Template]:
+        yield self
+        for part in self.parts():
+            yield from part.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Template):
+    value: Any
+
+    def fill(self, values: Sequence[Any], made: Made) -> Any:
+        return self.value
+
+    def __str__(self) -> str:
+        return str(getattr(self.value, "__name__", None) or repr(self.value))
+
+
+@dataclass(frozen=True)
+class Slot(Template):
+    """One of the values: as it is, or as a NumPy scalar of `dtype`."""
+
+    index: int
+    dtype: DType | None = None
+
+    def fill(self, values: Sequence[Any], made: Made) -> Any:
+        value = values[self.index]
+        return value if self.dtype is None else self.dtype.type(value)
+
+    def __str__(self) -> str:
+        return f"${self.index}"
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Template):
+    """A call. Calls with the same `identity` make one object between them."""
+
+    function: Callable[..., Any]
+    args: tuple[Template, ...] = ()
+    kwargs: tuple[tuple[str, Template], ...] = ()
+    identity: int | None = None
+
+    def fill(self, values: Sequence[Any], made: Made) -> Any:
+        if self.identity in made:
+            return made[self.identity]
+        args = [arg.fill(values, made) for arg in self.args]
+        result = self.function(*args, **{key: arg.fill(values, made) for key, arg in self.kwargs})
+        if self.identity is not None:
+            made[self.identity] = result
+        return result
+
+    def parts(self) -> Sequence[Template]:
+        return (*self.args, *(arg for _, arg in self.kwargs))
+
+    def __str__(self) -> str:
+        args = ", ".join([*map(str, self.args), *(f"{key}={arg}" for key, arg in self.kwargs)])
+        return f"({args})" if self.function is make_tuple else f"{Literal(self.function)}({args})"
+
+
+@dataclass(frozen=True, eq=False)
+class Pick(Template):
+    """The alternative whose number is the value at `index`."""
+
+    index: int
+    alternatives: tuple[Template, ...]
+
+    def fill(self, values: Sequence[Any], made: Made) -> Any:
+        return self.alternatives[values[self.index]].fill(values, made)
+
+    def parts(self) -> Sequence[Template]:
+        return self.alternatives
+
+    def __str__(self) -> str:
+        return f"[{', '.join(map(str, self.alternatives))}][${self.index}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Template):
+    """A list with one `row` for each position of the equally long lists at `indices`."""
+
+    indices: tuple[int, ...]
+    row: Template
+
+    def fill(self, values: Sequence[Any], made: Made) -> Any:
+        columns = [values[index] for index in self.indices]
+        return [self.row.fill(row, {}) for row in zip(*columns, strict=True)]
+
+    def parts(self) -> Sequence[Template]:
+        return (self.row,)
+
+    def __str__(self) -> str:
+        return f"[{self.row} for each of {', '.join(f'${index}' for index in self.indices)}]"
+
+
+def make_tuple(*items: Any) -> tuple[Any, ...]:
+    return items
+
+
+def make_list(*items: Any) -> list[Any]:
+    return list(items)
+
+
+def make_instance(cls: type, fields: dict[str, Any]) -> Any:
+    """An instance whose `__init__` has run already, as part of the program."""
+    instance: Any = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def join_text(*pieces: str) -> str:
+    return "".join(pieces)
+
+
+def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(owner, name)(*args, **kwargs)
+
+
+def message(error: type[BaseException], text: str, count: int = 0) -> Template:
+    """`error(text)`, with the first `count` values in the place of each `{}`."""
+    slots = tuple(Slot(index) for index in range(count))
+    return Call(error, (Call(str.format, (Literal(text), *slots)) if count else Literal(text),))

@@ -1,0 +1,144 @@
+"""The types of a program's values. Sizes are no part of a type: they are run-time values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+
+DTYPES = frozenset(np.dtype(code) for code in "?bhiqBHIQefdFD")
+
+
+def _short(dtype: DType) -> str:
+    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+class Packing(IntEnum):
+    """What is known of an array's strides. Each level promises all that the ones below do."""
+
+    STRIDED = 0
+    UNIT = 1  # The fastest axis steps by one element.
+    DENSE = 2  # No gaps. The stride of an axis of length 1 is free, as in NumPy.
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """One number. Whether it stands for a Python or a NumPy scalar is settled while recording."""
+
+    dtype: DType
+
+    def __str__(self) -> str:
+        return _short(self.dtype)
+
+
+@dataclass(frozen=True)
+class Array:
+    """A buffer, a pointer into it, a shape and strides."""
+
+    dtype: DType
+    order: tuple[int, ...]  # The axes from the slowest to the fastest.
+    packing: Packing = Packing.DENSE
+    writable: bool = True
+    certain: bool = True  # False where NumPy may have laid the array out otherwise.
+
+    @property
+    def ndim(self) -> int:
+        return len(self.order)
+
+    @property
+    def c_contiguous(self) -> bool:
+        return self.packing == Packing.DENSE and self.order == c_order(self.ndim)
+
+    def __str__(self) -> str:
+        return _short(self.dtype)
+
+
+@dataclass(frozen=True)
+class ListOf:
+    """A growable sequence of scalars or of arrays, changed in place."""
+
+    item: Scalar | Array
+
+    def __str__(self) -> str:
+        return f"list[{self.item}]"
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A Python object that comes in as an input and is only handed back to Python."""
+
+    def __str__(self) -> str:
+        return "object"
+
+
+Type: TypeAlias = Scalar | Array | ListOf | Opaque
+
+BOOL = Scalar(np.dtype(np.bool_))
+INT = Scalar(np.dtype(np.int64))
+FLOAT = Scalar(np.dtype(np.float64))
+
+
+def c_order(ndim: int) -> tuple[int, ...]:
+    return tuple(range(ndim))
+
+
+def join(a: Type, b: Type) -> Type | None:
+    """The type that describes values of both types, if they differ in layout at most."""
+    if isinstance(a, ListOf) and isinstance(b, ListOf):
+        item = join(a.item, b.item)
+        return ListOf(item) if isinstance(item, Scalar | Array) else None
+    if not (isinstance(a, Array) and isinstance(b, Array)):
+        return a if a == b else None
+    if (a.dtype, a.ndim, a.writable) != (b.dtype, b.ndim, b.writable):
+        return None
+    if a.order != b.order:
+        return replace(a, order=c_order(a.ndim), packing=Packing.STRIDED, certain=False)
+    return replace(a, packing=min(a.packing, b.packing), certain=a.certain and b.certain)
+
+
+def _is_dense(array: Any, order: tuple[int, ...]) -> bool:
+    return bool(array.transpose(order).flags.c_contiguous)
+
+
+def _is_writable(array: Any) -> bool:
+    return bool(getattr(array.flags, "writeable", True))  # CuPy arrays have no such flag.
+
+
+def type_of(array: Any) -> Array:
+    """The most precise type of a NumPy or CuPy array."""
+    order = c_order(array.ndim)
+    if not _is_dense(array, order):
+        moving = [axis for axis in order if array.shape[axis] > 1]
+        by_stride = iter(sorted(moving, key=lambda axis: -abs(array.strides[axis])))
+        order = tuple(next(by_stride) if axis in moving else axis for axis in order)
+    if _is_dense(array, order):
+        return Array(array.dtype, order, Packing.DENSE, _is_writable(array))
+    unit = array.strides[order[-1]] == array.itemsize
+    packing = Packing.UNIT if unit else Packing.STRIDED
+    return Array(array.dtype, order, packing, _is_writable(array), 0 not in array.strides)
+
+
+def describes(kind: Array, array: Any) -> bool:
+    """Whether code compiled for `kind` is right for `array`."""
+    if (array.dtype, array.ndim, _is_writable(array)) != (kind.dtype, kind.ndim, kind.writable):
+        return False
+    if kind.packing == Packing.DENSE:
+        return _is_dense(array, kind.order)
+    if kind.packing == Packing.UNIT and array.strides[kind.order[-1]] != array.itemsize:
+        return False
+    steps = [abs(array.strides[axis]) for axis in kind.order if array.shape[axis] > 1]
+    return not kind.certain or (0 not in steps and steps == sorted(steps, reverse=True))
+
+
+def overlaps_itself(array: Any) -> bool:
+    """Whether two elements may share memory, as after `as_strided`."""
+    reach = array.itemsize
+    for step, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and step < reach:
+            return bool(array.size)
+        reach += step * (length - 1)
+    return False

@@ -1,0 +1,209 @@
+"""What an op takes: an SSA value, a constant, or an integer that is affine in SSA values."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .types import INT, Array, DType, Opaque, Scalar, Type
+
+if TYPE_CHECKING:
+    from .ir import Node, Region
+
+INT64_RANGE = (-(2**63), 2**63 - 1)
+AXIS_RANGE = (0, 2**48)
+
+_serials = itertools.count()
+
+
+class Value:
+    """A result of a node, a parameter of a region, or the length of one axis of either.
+
+    Defining an array also defines the sizes in `binds`. An integer carries what is known of it:
+    `limits` always holds, `below` and `above` are bounds in terms of older values, and `equal`
+    is what an entry guard has proved it to be.
+    """
+
+    def __init__(self, kind: Type, region: Region, node: Node | None = None) -> None:
+        self.type = kind
+        self.region = region
+        self.node = node
+        self.serial = next(_serials)
+        self.name = ""
+        self.shape: tuple[Size, ...] = ()
+        self.binds: tuple[tuple[int, Value], ...] = ()
+        self.length_of: Value | None = None
+        self.limits = INT64_RANGE
+        self.below: tuple[Size, ...] = ()
+        self.above: tuple[Size, ...] = ()
+        self.equal: Size | None = None
+
+    def __repr__(self) -> str:
+        return f"%{self.name or self.serial}"
+
+
+class Size:
+    """An int64 operand: `constant + sum(factor * value)`, exact in 64 bits."""
+
+    __slots__ = ("constant", "terms")
+    type = INT
+    shape: tuple[Size, ...] = ()
+
+    def __init__(self, constant: int, terms: tuple[tuple[Value, int], ...] = ()) -> None:
+        self.constant = constant
+        self.terms = terms  # Oldest value first; no factor is zero.
+
+    @staticmethod
+    def of(number: Size | Value | int) -> Size:
+        if isinstance(number, Size):
+            return number
+        return Size(0, ((number, 1),)) if isinstance(number, Value) else Size(int(number))
+
+    @property
+    def known(self) -> int | None:
+        size = self.resolved()
+        return None if size.terms else size.constant
+
+    def resolved(self) -> Size:
+        """The same number, without the values that guards have proved equal to something else."""
+        if all(value.equal is None for value, _ in self.terms):
+            return self
+        total = Size(self.constant)
+        for value, factor in self.terms:
+            total += (Size.of(value) if value.equal is None else value.equal.resolved()) * factor
+        return total
+
+    def same(self, other: Size | int) -> bool:
+        return (self - other).known == 0
+
+    def substitute(self, replacements: Mapping[Value, Any]) -> Size:
+        total = Size(self.constant)
+        for value, factor in self.terms:
+            total += Size.of(replacements.get(value, value)) * factor
+        return total
+
+    def __add__(self, other: Size | int) -> Size:
+        if not isinstance(other, Size):
+            return Size(self.constant + other, self.terms)
+        if not (self.terms and other.terms):
+            return Size(self.constant + other.constant, self.terms or other.terms)
+        factors = dict(self.terms)
+        for value, factor in other.terms:
+            factors[value] = factors.get(value, 0) + factor
+        terms = sorted((term for term in factors.items() if term[1]), key=lambda t: t[0].serial)
+        return Size(self.constant + other.constant, tuple(terms))
+
+    def __mul__(self, factor: int) -> Size:
+        if factor == 1:
+            return self
+        terms = tuple((value, old * factor) for value, old in self.terms) if factor else ()
+        return Size(self.constant * factor, terms)
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size | int) -> Size:
+        return self + -other
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Size) and (self.constant, self.terms) == (
+            other.constant,
+            other.terms,
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.constant, self.terms))
+
+    def __repr__(self) -> str:
+        return " + ".join([*(f"{n}*{value}" for value, n in self.terms), str(self.constant)])
+
+
+@dataclass(frozen=True, eq=False)
+class Const:
+    """A NumPy scalar; or, with no value, a placeholder on a path that never reads it."""
+
+    type: Type
+    value: Any = None
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return (Size(0),) * self.type.ndim if isinstance(self.type, Array) else ()
+
+    def _bits(self) -> tuple[Type, bytes | None]:
+        return self.type, None if self.value is None else self.value.tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Const) and self._bits() == other._bits()
+
+    def __hash__(self) -> int:
+        return hash(self._bits())
+
+
+Operand: TypeAlias = Value | Size | Const
+Shape: TypeAlias = tuple[Size, ...]
+
+TRUE = Const(Scalar(np.dtype(np.bool_)), np.True_)
+FALSE = Const(Scalar(np.dtype(np.bool_)), np.False_)
+
+
+def constant(number: Any, dtype: DType) -> Operand:
+    return Size(int(number)) if dtype == INT.dtype else Const(Scalar(dtype), dtype.type(number))
+
+
+def undefined(kind: Type) -> Operand:
+    return Size(0) if kind == INT else Const(kind)
+
+
+def is_undefined(operand: Operand) -> bool:
+    return isinstance(operand, Const) and operand.value is None
+
+
+def as_operand(value: Value) -> Operand:
+    """An int64 scalar is always used as a `Size`."""
+    return Size.of(value) if value.type == INT else value
+
+
+def as_size(operand: Operand) -> Size:
+    assert isinstance(operand, Size), operand
+    return operand
+
+
+def known(operand: Operand) -> Any:
+    """The operand as a NumPy scalar if it is a constant, else None."""
+    if isinstance(operand, Size):
+        return None if operand.known is None else np.int64(wrapped(operand.known))
+    return operand.value if isinstance(operand, Const) else None
+
+
+def wrapped(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63
+
+
+def values_in(operand: Operand) -> Iterator[Value]:
+    if isinstance(operand, Size):
+        yield from (value for value, _ in operand.terms)
+    elif isinstance(operand, Value):
+        yield operand
+
+
+def is_array(operand: Operand) -> bool:
+    return isinstance(operand.type, Array)
+
+
+def array_type(operand: Operand) -> Array:
+    assert isinstance(operand.type, Array), operand
+    return operand.type
+
+
+def dtype_of(operand: Operand) -> DType:
+    kind = operand.type
+    assert not isinstance(kind, Opaque)
+    return kind.dtype if isinstance(kind, Scalar | Array) else kind.item.dtype
+
+
+def same_shape(a: Shape, b: Shape) -> bool:
+    return len(a) == len(b) and all(m.same(n) for m, n in zip(a, b, strict=True))

@@ -1,0 +1,68 @@
+"""Checks that a program is well formed: each value defined before its use, and well typed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .ir import Node, Program, Region
+from .ops import Guard, If, Loop
+from .types import BOOL, INT, join
+from .values import Operand, Value, is_undefined, values_in
+
+
+class InvalidProgram(ValueError):
+    pass
+
+
+def verify(program: Program) -> None:
+    visible = _verify_region(program.entry, set())
+    _verify_region(program.body, visible)
+    if any(isinstance(node.op, Guard) for node in program.body.walk()):
+        raise InvalidProgram("a guard stands outside the entry region")
+
+
+def _defined(values: Iterable[Value]) -> set[Value]:
+    return {v for value in values for v in (value, *(length for _, length in value.binds))}
+
+
+def _verify_region(region: Region, outer: set[Value]) -> set[Value]:
+    visible = outer | _defined(region.params)
+    for node in region.nodes:
+        if missing := [value for value in node.uses() if value not in visible]:
+            raise InvalidProgram(f"{node.at}: `{node.op.name}` uses the undefined {missing[0]}")
+        for inner in node.regions:
+            _verify_region(inner, visible)
+        if not _well_typed(node):
+            raise InvalidProgram(f"{node.at}: `{node.op.name}` is wrongly typed")
+        visible |= _defined(node.results)
+    if any(value not in visible for result in region.results for value in values_in(result)):
+        raise InvalidProgram("a region gives a value that it does not see")
+    return visible
+
+
+def _flows(sources: Sequence[Operand], targets: Sequence[Value]) -> bool:
+    return len(sources) == len(targets) and all(
+        is_undefined(source) or join(source.type, target.type) == target.type
+        for source, target in zip(sources, targets, strict=True)
+    )
+
+
+def _well_typed(node: Node) -> bool:
+    kinds = [operand.type for operand in node.operands]
+    if isinstance(node.op, If):
+        arms = [_flows(region.results, node.results) for region in node.regions]
+        return kinds == [BOOL] and arms == [True, True]
+    if isinstance(node.op, Loop):
+        (body,) = node.regions
+        heads = (kinds[0], body.params[0].type, body.results[0].type) == (INT, INT, BOOL)
+        carried = body.params[1:]
+        flows = _flows(node.operands[1:], carried) and _flows(body.results[1:], carried)
+        return heads and flows and _flows(carried, node.results)
+    try:
+        specs = node.op.infer(*node.operands)
+    except (AssertionError, TypeError):
+        return False
+    return len(specs) == len(node.results) and all(
+        join(spec.type, result.type) is not None
+        for spec, result in zip(specs, node.results, strict=True)
+    )

@@ -1,0 +1,1 @@
+"""From program to results: the reference executor and the native back ends."""

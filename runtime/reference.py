@@ -1,0 +1,154 @@
+"""Runs a program op by op through NumPy. It is meant to be plainly right, not fast."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..program.effects import Memory
+from ..program.ir import Node, Program, Region
+from ..program.ops import Check, Guard, Host, If, Loop, Publish
+from ..program.templates import Made
+from ..program.types import INT, Array, ListOf, Scalar, Type, describes, overlaps_itself
+from ..program.values import INT64_RANGE, Operand, Size, Value, wrapped
+from .boundary import MISS, Stats, fail
+
+
+class Reference:
+    def __init__(self, program: Program, stats: Stats, xp: Any = np) -> None:
+        self.program, self.stats, self.xp = program, stats, xp
+        self.written = Memory(program).written_inputs()
+
+    def __call__(self, *inputs: Any) -> Any:
+        if not self._accepts(inputs):
+            return MISS
+        run, made = Run(self), Made()
+        run.assign(self.program.inputs, inputs)
+        with np.errstate(all="ignore"):
+            if not all(map(run.passes, self.program.entry.nodes)):
+                return MISS
+            try:
+                results = run.region(self.program.body)
+            finally:
+                run.write_back(made)
+        return self.program.result.fill([*map(_to_python, results)], made)
+
+    def _accepts(self, inputs: Sequence[Any]) -> bool:
+        kinds = [value.type for value in self.program.inputs]
+        if not all(map(self._has_type, inputs, kinds)):
+            return False
+        arrays = [k for k, kind in enumerate(kinds) if isinstance(kind, Array)]
+        written = [k for k in self.written if k in arrays]
+        return not any(overlaps_itself(inputs[k]) for k in written) and not any(
+            self.xp.may_share_memory(inputs[i], inputs[j])
+            for i, j in itertools.combinations(arrays, 2)
+            if (i in written or j in written) and (i, j) not in self.program.overlapping
+        )
+
+    def _has_type(self, given: Any, kind: Type) -> bool:
+        if isinstance(kind, Array):
+            return type(given) is self.xp.ndarray and describes(kind, given)
+        if isinstance(kind, ListOf):
+            return all(self._has_type(item, kind.item) for item in given)
+        return kind != INT or INT64_RANGE[0] <= given <= INT64_RANGE[1]
+
+
+class _List(list[Any]):
+    """A list of the program's own, as opposed to a user's list that passes through it."""
+
+
+def _to_python(value: Any) -> Any:
+    if isinstance(value, _List):
+        return [*map(_to_python, value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _typed(value: Any, kind: Type) -> Any:
+    if isinstance(kind, ListOf) and type(value) is list:
+        return _List(_typed(item, kind.item) for item in value)
+    if isinstance(kind, Scalar):
+        return int(value) if kind == INT else kind.dtype.type(value)
+    return value
+
+
+class Run:
+    """The state of one call."""
+
+    def __init__(self, executor: Reference) -> None:
+        self.executor = executor
+        self.values: dict[Value, Any] = {}
+        self.pending: dict[int, tuple[Publish, Sequence[Any]]] = {}
+        self.error_handling = np.geterr()
+
+    def get(self, operand: Operand) -> Any:
+        if isinstance(operand, Value):
+            return self.values[operand]
+        if isinstance(operand, Size):
+            terms = (self.values[value] * factor for value, factor in operand.terms)
+            return wrapped(sum(terms, operand.constant))
+        if operand.value is None and isinstance(operand.type, Scalar):
+            return operand.type.dtype.type(0)
+        return operand.value
+
+    def assign(self, targets: Sequence[Value], results: Sequence[Any]) -> None:
+        for target, result in zip(targets, results, strict=True):
+            self.values[target] = _typed(result, target.type)
+            for axis, length in target.binds:
+                self.values[length] = 0 if result is None else result.shape[axis]
+
+    def write_back(self, made: Made) -> None:
+        for place in sorted(self.pending):
+            op, arguments = self.pending.pop(place)
+            op.store.fill([*map(_to_python, arguments)], made)
+
+    def passes(self, node: Node) -> bool:
+        if isinstance(node.op, Guard):
+            return bool(self.get(node.operands[0]))
+        self.step(node)
+        return True
+
+    def region(self, region: Region, *arguments: Any) -> list[Any]:
+        self.assign(region.params, arguments)
+        for node in region.nodes:
+            self.step(node)
+        return [self.get(result) for result in region.results]
+
+    def step(self, node: Node) -> None:
+        op, arguments = node.op, [self.get(operand) for operand in node.operands]
+        results: Sequence[Any] = ()
+        if isinstance(op, If):
+            results = self.region(node.regions[0 if arguments[0] else 1])
+        elif isinstance(op, Loop):
+            results = self._loop(node.regions[0], *arguments)
+        elif isinstance(op, Check):
+            if not arguments[0]:
+                error = op.error.fill([*map(_to_python, arguments[1:])], {})
+                fail(self.executor.program, node, error)
+        elif isinstance(op, Publish):
+            self.pending[op.place] = op, arguments
+        elif isinstance(op, Host):
+            results = self._host(node, op, arguments)
+        else:
+            results = op.run(self.executor.xp, *arguments)
+        self.assign(node.results, results)
+
+    def _loop(self, body: Region, count: int, *initial: Any) -> Sequence[Any]:
+        carried = list(initial)
+        for index in range(count):
+            go_on, *carried = self.region(body, index, *carried)
+            if not go_on:
+                break
+        return carried
+
+    def _host(self, node: Node, op: Host, arguments: Sequence[Any]) -> Sequence[Any]:
+        self.executor.stats.host_calls += 1
+        if op.outside:
+            self.write_back({})
+        try:
+            with np.errstate(**self.error_handling):
+                return op.invoke(*map(_to_python, arguments))
+        except Exception as error:
+            fail(self.executor.program, node, error)
