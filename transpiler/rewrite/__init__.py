@@ -1,0 +1,6 @@
+"""Rewrites Python functions into plain Python that calls hooks; see `hooks` for their meaning."""
+
+from .code import is_rewritten, rewrite_code, rewritten_source
+from .source import NoSource
+
+__all__ = ["NoSource", "is_rewritten", "rewrite_code", "rewritten_source"]

@@ -1,0 +1,130 @@
+"""From a function's code object to the code object of its rewritten form."""
+
+import inspect
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+import gast
+
+from .names import Scope
+from .nodes import (
+    HOOKS,
+    PREFIX,
+    Node,
+    body_of,
+    define,
+    parameters,
+    placed,
+    split_docstring,
+    statement,
+    walk,
+)
+from .pipeline import deep_stack, obstacle, rewrite_function
+from .source import Definition, NoSource, compile_tree, find_definition, locate, nested_codes
+from .statements import is_yield_statement, marker
+
+
+@dataclass(frozen=True)
+class _Rewritten:
+    tree: Node
+    code: CodeType
+
+
+# Code objects compare equal whatever their file and class, so these are part of the key.
+_cache: dict[tuple[CodeType, str, str], _Rewritten] = {}
+
+
+def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
+    """The rewritten form of a function's code, with the same parameters, file and lines.
+
+    Its free variables are among the original's. The user's nested functions keep their original
+    code. A generator becomes a plain function that hands each value to the `yield_` hook.
+    """
+    return code if is_rewritten(code) else _rewritten(code, module_globals).code
+
+
+def rewritten_source(code: CodeType, module_globals: dict[str, Any]) -> str:
+    """The text of what `rewrite_code` compiles."""
+    with deep_stack():
+        return str(gast.unparse(_rewritten(code, module_globals).tree))
+
+
+def is_rewritten(code: CodeType) -> bool:
+    """Whether `code` already calls the hooks: it came from `rewrite_code` or a converted file."""
+    return HOOKS in code.co_names or code.co_name.startswith(PREFIX)
+
+
+def _rewritten(code: CodeType, module_globals: dict[str, Any]) -> _Rewritten:
+    key = (code, code.co_filename, code.co_qualname)
+    if key not in _cache:
+        with deep_stack():
+            definition = find_definition(code, module_globals)
+            tree = _rewrite(definition, code)
+            _cache[key] = _Rewritten(tree, _compile(tree, definition, code))
+    return _cache[key]
+
+
+def _rewrite(definition: Definition, code: CodeType) -> Node:
+    function = gast.ast_to_gast(definition.node)
+    if type(function) not in (gast.FunctionDef, gast.Lambda):
+        raise NoSource(f"`{code.co_name}` is an `async` function")
+    _strip_header(function)
+    if is_rewritten(code):
+        return function
+    scope = Scope(function, definition.class_name)
+    is_generator = code.co_flags & inspect.CO_GENERATOR
+    if blocked := obstacle(function, scope):
+        what, at = blocked
+        if is_generator or scope.uses.globals or type(function) is gast.Lambda:
+            raise NoSource(f"`{code.co_name}` contains {what}")
+        docstring, body = split_docstring(function.body)
+        function.body = [*docstring, marker(what, at), *body]
+        return function
+    if is_generator:
+        nodes = list(walk(body_of(function)))
+        yields = sum(isinstance(node, gast.Yield | gast.YieldFrom) for node in nodes)
+        if yields != sum(map(is_yield_statement, nodes)):
+            raise NoSource(f"`{code.co_name}` uses the value of a `yield`")
+    rewrite_function(function, scope)
+    return function
+
+
+def _strip_header(function: Node) -> None:
+    """Decorators, defaults and annotations ran when the function was defined."""
+    function.decorator_list, function.type_params, function.returns = [], [], None
+    function.args.defaults = []
+    function.args.kw_defaults = [None] * len(function.args.kwonlyargs)
+    for parameter in parameters(function):
+        parameter.annotation = None
+
+
+def _compile(function: Node, definition: Definition, original: CodeType) -> CodeType:
+    """Compile inside a function that has the free variables, inside a class that mangles names."""
+    at = placed(gast.Pass(), function)
+    at.lineno, at.col_offset = original.co_firstlineno, 0
+    if type(function) is gast.Lambda:
+        inner = statement(function)
+    else:  # Under its own name, a recursive function would find itself in the scaffold.
+        inner = define(PREFIX, [], function.body, at)
+        inner.args = function.args
+    scaffold = define(PREFIX, list(original.co_freevars), [inner], at)
+    if definition.class_name:
+        scaffold = placed(gast.ClassDef(definition.class_name, [], [], [scaffold], [], []), at)
+    module = compile_tree([gast.gast_to_ast(scaffold)], original.co_flags, original.co_filename)
+    code = list(nested_codes(module))[2 if definition.class_name else 1]
+    originals = {locate(nested, definition.node): nested for nested in nested_codes(original)}
+    originals.pop(None, None)
+
+    def finish(ours: CodeType) -> CodeType:
+        """Give the user's nested functions their own code back, and mark the rest as rewritten."""
+        values = [
+            originals.get(locate(value, definition.node)) or finish(value)
+            if isinstance(value, CodeType)
+            else value
+            for value in ours.co_consts
+        ]
+        names = ours.co_names if HOOKS in ours.co_names else (*ours.co_names, HOOKS)
+        return ours.replace(co_consts=tuple(values), co_names=names)
+
+    return finish(code).replace(co_name=original.co_name, co_qualname=original.co_qualname)

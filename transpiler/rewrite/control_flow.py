@@ -1,0 +1,149 @@
+"""`if`, `while` and `for` become nested functions handed to a hook.
+
+A body shares a variable with the code around it only where a value may cross its edge. The rest
+are its own locals, so that a recorded loop does not carry its temporaries.
+"""
+
+from dataclasses import dataclass, field
+
+import gast
+
+from .liveness import Liveness
+from .names import Scope, uses
+from .nodes import (
+    Block,
+    Node,
+    constant,
+    define,
+    hook,
+    is_name,
+    load,
+    map_blocks,
+    negation,
+    placed,
+    statement,
+    store,
+    thunk,
+)
+
+
+@dataclass
+class _Frame:
+    """The names seen while one function, the user's or a body, is being built."""
+
+    written: set[str] = field(default_factory=set)  # By its own statements.
+    needed: set[str] = field(default_factory=set)  # By it, or from it by the bodies within.
+
+    def declarations(self, own: set[str], at: Node) -> Block:
+        """`name: object` makes a variable local to this function and leaves it unbound."""
+        unwritten = sorted((own & self.needed) - self.written)
+        return [
+            placed(gast.AnnAssign(store(name, at), load("object", at), None, 1), at)
+            for name in unwritten
+        ]
+
+
+def stage_control_flow(body: Block, scope: Scope) -> Block:
+    if not body:
+        return body
+    found = scope.uses
+    kept = found.captured | found.inline | found.nonlocals | {scope.receiver or ""}
+    frame = _Frame(written=set(scope.parameters))
+    staged = _Staging(scope).block(body, set(), kept, frame)
+    return frame.declarations(scope.locals | scope.made, body[0]) + staged
+
+
+class _Staging:
+    """Throughout, `live` is what is live after the code, and `kept` what is live all through it."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.liveness = Liveness()
+
+    def block(self, block: Block, live: set[str], kept: set[str], frame: _Frame) -> Block:
+        parts = []
+        for node in reversed(block):
+            before = self.liveness.statement(node).live_before(live)
+            parts.append(self.statement(node, live, before, kept, frame))
+            live = before
+        return [node for part in reversed(parts) for node in part]
+
+    def statement(
+        self, node: Node, live: set[str], before: set[str], kept: set[str], frame: _Frame
+    ) -> Block:
+        header = self.liveness.header(node)
+        frame.needed |= header.reads
+        if type(node) is gast.For:
+            frame.written |= header.inline
+            return self.for_(node, before, kept, frame)
+        if type(node) is gast.While:
+            return self.while_(node, before, kept, frame)
+        frame.written |= header.writes
+        if type(node) is not gast.If:  # An exception may cut any of its blocks short.
+            return [map_blocks(node, lambda block: self.block(block, live, kept | before, frame))]
+        if is_name(node.test, "__debug__"):
+            return [map_blocks(node, lambda block: self.block(block, live, kept, frame))]
+        then = self.function("then", node.body, live, kept, frame, node.test)
+        orelse = node.orelse and self.function("else", node.orelse, live, kept, frame, node.test)
+        return _hand_over("if_", [node.test, then, orelse], node, node.test)
+
+    def for_(self, node: Node, live: set[str], kept: set[str], frame: _Frame) -> Block:
+        at = node.target
+        if type(at) is gast.Name and at.id not in live | kept | self.scope.uses.globals:
+            body = self.function("body", node.body, live, kept, frame, at, at.id)
+        else:
+            item = self.scope.new_name("item")
+            take = placed(gast.Assign([node.target], load(item, at), None), at)
+            body = self.function("body", [take, *node.body], live, kept, frame, at, item)
+        stop = node.stop and thunk(node.stop)
+        return _hand_over("for_", [node.iter, body, stop], node, node.iter)
+
+    def while_(self, node: Node, live: set[str], kept: set[str], frame: _Frame) -> Block:
+        at = node.test
+        test = hook("truth", at, at=at) if node.stop or type(at) is gast.BoolOp else at
+        function = thunk(test)
+        if bound := uses(test).inline:  # In a lambda, `:=` would bind a local of the lambda.
+            frame.needed |= bound
+            body = [placed(gast.Nonlocal(sorted(bound)), at), placed(gast.Return(test), at)]
+            function = define(self.scope.new_name("test"), [], body, at)
+        if node.stop and type(at) is gast.Constant and at.value:
+            function = thunk(negation(node.stop))
+        elif node.stop:
+            *first, both = _hand_over("and_", [negation(node.stop), function], at, at)
+            body = [*first, placed(gast.Return(both.value), at)]
+            function = define(self.scope.new_name("test"), [], body, at)
+        loop_body = self.function("body", node.body, live, kept, frame, at)
+        return _hand_over("while_", [function, loop_body], node, at)
+
+    def function(
+        self,
+        role: str,
+        block: Block,
+        live: set[str],
+        kept: set[str],
+        outer: _Frame,
+        at: Node,
+        *parameters: str,
+    ) -> Node:
+        flow = self.liveness.block(block)
+        written = (flow.written - self.scope.uses.globals) | set(parameters)
+        shared = (written & (flow.exposed | live | kept)) - set(parameters)
+        frame = _Frame(written=set(parameters))
+        body = self.block(block, live, kept, frame)
+        body[:0] = frame.declarations(written - shared, at)
+        if assigned := sorted(shared & frame.written):
+            body.insert(0, placed(gast.Nonlocal(assigned), at))
+        outer.needed |= (frame.needed - written) | shared
+        return define(self.scope.new_name(role), list(parameters), body, at)
+
+
+def _hand_over(name: str, arguments: list[Node], node: Node, header_end: Node) -> Block:
+    """Define the functions among `arguments`, then call the hook from the statement's header."""
+    at = placed(gast.Pass(), header_end)
+    at.lineno, at.col_offset = node.lineno, node.col_offset
+    functions = [argument for argument in arguments if type(argument) is gast.FunctionDef]
+    values = [
+        load(argument.name, at) if argument in functions else argument or constant(None, at)
+        for argument in arguments
+    ]
+    return [*functions, statement(hook(name, *values, at=at))]

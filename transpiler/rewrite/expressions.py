@@ -1,0 +1,282 @@
+"""Expressions become hook calls. Each class has the rules of one construct; one walk runs all."""
+
+import ast
+
+import gast
+
+from .names import Scope, comprehension_uses, uses
+from .nodes import (
+    MAX_NESTING,
+    Node,
+    call,
+    constant,
+    hook,
+    is_hook,
+    is_name,
+    is_user_scope,
+    load,
+    placed,
+    thunk,
+    tuple_of,
+    walk,
+)
+
+
+class Rules(ast.NodeTransformer):
+    """Walks one function, and leaves the bodies of the user's nested functions alone."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def visit_all(self, nodes: list[Node]) -> list[Node]:
+        return [node and self.visit(node) for node in nodes]
+
+    def visit_test(self, node: Node) -> Node:
+        """Rewrite an expression of which only the truth matters."""
+        node.only_truth = True
+        return self.visit(node)
+
+    def can_defer(self, *nodes: Node) -> bool:
+        """Whether the expressions mean the same in a lambda, where `:=` would bind a local."""
+        return not (self.scope.uses.inline and uses(*nodes).inline)
+
+    def visit_Constant(self, node: Node) -> Node:
+        return node
+
+    def visit_Lambda(self, node: Node) -> Node:
+        if not is_user_scope(node):
+            return self.generic_visit(node)
+        node.args.defaults = self.visit_all(node.args.defaults)
+        node.args.kw_defaults = self.visit_all(node.args.kw_defaults)
+        return node
+
+    def visit_FunctionDef(self, node: Node) -> Node:
+        return self._decorated(self.visit_Lambda(node))
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_ClassDef(self, node: Node) -> Node:
+        node.bases, node.keywords = self.visit_all(node.bases), self.visit_all(node.keywords)
+        return self._decorated(node)
+
+    def _decorated(self, node: Node) -> Node:
+        node.decorator_list = [hook("call", d, at=d) for d in self.visit_all(node.decorator_list)]
+        return node
+
+    def visit_match_case(self, node: Node) -> Node:
+        node.guard = node.guard and self.visit_test(node.guard)
+        node.body = self.visit_all(node.body)
+        return node
+
+    def visit_TypeAlias(self, node: Node) -> Node:
+        return node
+
+
+class Calls(Rules):
+    """`f(a)` becomes `__ts__.call(f)(a)`: the call itself is still made from the user's frame."""
+
+    def visit_Call(self, node: Node) -> Node:
+        if is_hook(node.func):
+            node.args[0].only_truth = node.func.attr in ("if_", "truth")
+            node.args = self.visit_all(node.args)
+            return node
+        if self.scope.receiver and is_name(node.func, "super") and not node.args + node.keywords:
+            node.args = [load("__class__", node), load(self.scope.receiver, node)]
+        self.generic_visit(node)
+        node.func = hook("call", node.func, at=node)
+        return node
+
+    def visit_Raise(self, node: Node) -> Node:
+        self.generic_visit(node)
+        node.exc = node.exc and hook("error", node.exc, at=node)
+        return node
+
+    def visit_withitem(self, node: Node) -> Node:
+        self.generic_visit(node)
+        node.context_expr = hook("context", node.context_expr, at=node.context_expr)
+        return node
+
+
+class Places(Rules):
+    """`x[k] = v` becomes `__ts__.target(x)[k] = v`; Python keeps its order of evaluation."""
+
+    def visit_Subscript(self, node: Node) -> Node:
+        if not is_hook(node):
+            self.generic_visit(node)
+            node.value = hook(
+                "read" if type(node.ctx) is gast.Load else "target", node.value, at=node
+            )
+        return node
+
+    visit_Attribute = visit_Subscript
+
+    def visit_Name(self, node: Node) -> Node:
+        if type(node.ctx) is gast.Load:
+            return hook("bound", node, at=node) if getattr(node, "maybe_unbound", False) else node
+        if type(node.ctx) is gast.Param or node.id not in self.scope.uses.globals:
+            return node
+        key = constant(self.scope.mangled(node.id), node)
+        return placed(gast.Subscript(hook("namespace", at=node), key, node.ctx), node)
+
+
+class Containers(Rules):
+    """Displays are announced as new, and tuple targets say how many values they take."""
+
+    def visit_List(self, node: Node) -> Node:
+        self.generic_visit(node)
+        is_target = type(getattr(node, "ctx", None)) in (gast.Store, gast.Del)
+        return node if is_target else hook("fresh", node, at=node)
+
+    visit_Dict = visit_Set = visit_List
+
+    def visit_Assign(self, node: Node) -> Node:
+        self.generic_visit(node)
+        if len(node.targets) == 1:
+            node.value = _unpacked(node.value, node.targets[0])
+        return node
+
+
+def _unpacked(value: Node, target: Node) -> Node:
+    if type(value) is gast.Tuple or not isinstance(target, gast.Tuple | gast.List):
+        return value
+    if any(type(item) is gast.Starred for item in target.elts):
+        return value
+    return hook("unpack", value, constant(len(target.elts), target), at=target)
+
+
+class Logic(Rules):
+    """Operators that ask for a truth value, which Python lets no object defer."""
+
+    def visit_BoolOp(self, node: Node) -> Node:
+        if not self.can_defer(*node.values[1:]):
+            return self.generic_visit(node)
+        if getattr(node, "only_truth", False):
+            values = [_truth(self.visit_test(value)) for value in node.values]
+        else:
+            values = self.visit_all(node.values)
+        return _lazily("and_" if type(node.op) is gast.And else "or_", values, node)
+
+    def visit_UnaryOp(self, node: Node) -> Node:
+        if type(node.op) is not gast.Not:
+            return self.generic_visit(node)
+        return hook("not_", self.visit_test(node.operand), at=node)
+
+    def visit_IfExp(self, node: Node) -> Node:
+        if not self.can_defer(node.body, node.orelse):
+            return self.generic_visit(node)
+        arms = map(thunk, self.visit_all([node.body, node.orelse]))
+        return hook("if_exp", self.visit_test(node.test), *arms, at=node)
+
+    def visit_Compare(self, node: Node) -> Node:
+        if not self.can_defer(*node.comparators[1:]):
+            return self.generic_visit(node)
+        self.generic_visit(node)
+        return self._chain(node.left, node.ops, node.comparators, node)
+
+    def _chain(self, left: Node, ops: list[Node], rights: list[Node], at: Node) -> Node:
+        right = rights[0]
+        if len(ops) == 1:
+            return _comparison(left, ops[0], right, at)
+        if type(right) not in (gast.Name, gast.Constant):  # Parameters hold what is used twice.
+            names = [self.scope.new_name("operand") for _ in range(2)]
+            chain = self._chain(load(names[0], at), ops, [load(names[1], at), *rights[1:]], at)
+            return call(thunk(chain, *names), left, right, at=at)
+        links = [_comparison(left, ops[0], right, at), self._chain(right, ops[1:], rights[1:], at)]
+        if getattr(at, "only_truth", False):
+            links = [_truth(link) for link in links]
+        return _lazily("and_", links, at)
+
+
+def _comparison(left: Node, op: Node, right: Node, at: Node) -> Node:
+    name = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_"}.get(type(op))
+    if name is None:
+        return placed(gast.Compare(left, [op], [right]), at)
+    test = hook(name, left, right, at=at)
+    return hook("not_", test, at=at) if type(op) in (gast.IsNot, gast.NotIn) else test
+
+
+def _truth(node: Node) -> Node:
+    is_bool = type(node) is gast.Call and is_hook(node.func) and node.func.attr in ("not_", "is_")
+    return node if is_bool else hook("truth", node, at=node)
+
+
+def _lazily(name: str, values: list[Node], at: Node) -> Node:
+    if len(values) == 1:
+        return values[0]
+    cut = 1 if len(values) <= MAX_NESTING else len(values) // 2
+    return hook(
+        name, _lazily(name, values[:cut], at), thunk(_lazily(name, values[cut:], at)), at=at
+    )
+
+
+class Text(Rules):
+    """Formatting goes through hooks, since `str` insists on a real string from its operands."""
+
+    def visit_JoinedStr(self, node: Node) -> Node:
+        return hook("join", *self.visit_all(node.values), at=node)
+
+    def visit_FormattedValue(self, node: Node) -> Node:
+        conversion = constant(chr(node.conversion) if node.conversion > 0 else "", node)
+        spec = self.visit(node.format_spec) if node.format_spec else constant("", node)
+        return hook("format", self.visit(node.value), conversion, spec, at=node)
+
+    def visit_BinOp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        is_text = type(node.left) is gast.Constant and isinstance(node.left.value, str)
+        if is_text and type(node.op) is gast.Mod:
+            return hook("percent", node.left, node.right, at=node)
+        return node
+
+
+class Comprehensions(Rules):
+    """A comprehension becomes a flat map: `each` item, `when` it passes, gives `one` value."""
+
+    def visit_GeneratorExp(self, node: Node) -> Node:
+        if not _is_flat_map(node):
+            return hook("fresh", self.generic_visit(node), at=node)
+        element = tuple_of([node.key, node.value], node) if hasattr(node, "key") else node.elt
+        inner = hook("one", self.visit(element), at=element)
+        for clause in reversed(node.generators):
+            for test in reversed(clause.ifs):
+                inner = hook("when", self.visit_test(test), thunk(inner), at=test)
+            inner = hook("each", self.visit(clause.iter), self._binding(clause, inner), at=node)
+        kind = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"}.get(type(node))
+        return hook("collect", constant(kind, node), inner, at=node) if kind else inner
+
+    visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp
+
+    def visit_comprehension(self, node: Node) -> Node:
+        node.iter = self.visit(node.iter)
+        node.ifs = [self.visit_test(test) for test in node.ifs]
+        return node
+
+    def _binding(self, clause: Node, inner: Node) -> Node:
+        """`lambda item: inner`. Only a comprehension of one item can unpack inside a lambda."""
+        at = clause.target
+        if type(at) is gast.Name:
+            return thunk(inner, at.id)
+        item = self.scope.new_name("item")
+        once = gast.comprehension(at, tuple_of([_unpacked(load(item, at), at)], at), [], 0)
+        single = placed(gast.ListComp(inner, [once]), at)
+        return thunk(placed(gast.Subscript(single, constant(0, at), gast.Load()), at), item)
+
+
+def _is_flat_map(node: Node) -> bool:
+    """Whether it makes no difference that each item gets variables of its own."""
+    inner = comprehension_uses(node)
+    if inner.inline or inner.captured & inner.stores:
+        return False
+    if any(getattr(n, "is_async", 0) or type(n) is gast.Await for n in walk([node])):
+        return False
+    read: set[str] = set()
+    for index, clause in enumerate(node.generators):
+        target = uses(clause.target)
+        read |= uses(clause.iter).reads if index else set()
+        if target.loads or target.stores & read:
+            return False
+        read |= uses(*clause.ifs).reads
+    return True
+
+
+class Expressions(Calls, Places, Containers, Logic, Text, Comprehensions):
+    """All the rules."""

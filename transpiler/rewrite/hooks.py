@@ -1,0 +1,176 @@
+"""The hooks that rewritten code calls, doing just what Python does, in Python's order.
+
+A converted file imports this module as `__ts__`. The recorder stands in an object with these names.
+"""
+
+import builtins
+import operator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
+from typing import Any, NoReturn, TypeVar
+
+_T = TypeVar("_T")
+_Thunk = Callable[[], Any]
+
+UNSET: Any = object()
+"""What a function's result holds until a `return` is reached."""
+
+
+def _same(value: _T) -> _T:
+    return value
+
+
+call = read = target = fresh = bound = error = context = _same
+truth = operator.truth
+not_ = operator.not_
+is_ = operator.is_
+percent = operator.mod
+
+
+def unpack(value: _T, count: int) -> _T:
+    return value
+
+
+def unstaged(what: str) -> None:
+    """Announces a statement that cannot be recorded."""
+
+
+def in_(item: Any, container: Any) -> bool:
+    return item in container
+
+
+def if_(test: Any, then: _Thunk, orelse: _Thunk | None) -> None:
+    try:
+        if test:
+            then()
+        elif orelse:
+            orelse()
+    except NameError as missing:
+        _raise_as_python_would(missing)
+
+
+def while_(test: _Thunk, body: _Thunk) -> None:
+    try:
+        while test():
+            body()
+    except NameError as missing:
+        _raise_as_python_would(missing)
+
+
+def for_(iterable: Iterable[Any], body: Callable[[Any], None], stop: _Thunk | None) -> None:
+    try:
+        for item in iterable:
+            body(item)
+            if stop and stop():
+                break
+    except NameError as missing:
+        _raise_as_python_would(missing)
+
+
+def if_exp(test: Any, then: _Thunk, orelse: _Thunk) -> Any:
+    try:
+        return then() if test else orelse()
+    except NameError as missing:
+        _raise_as_python_would(missing)
+
+
+def and_(left: Any, right: _Thunk) -> Any:
+    try:
+        return left and right()
+    except NameError as missing:
+        _raise_as_python_would(missing)
+
+
+def or_(left: Any, right: _Thunk) -> Any:
+    try:
+        return left or right()
+    except NameError as missing:
+        _raise_as_python_would(missing)
+
+
+def _raise_as_python_would(missing: NameError) -> NoReturn:
+    """A body reads its function's variables from cells, and an empty cell is a plain `NameError`.
+
+    The function that owns the variable called the hook that is now handling the error. Only our
+    own bodies and lambdas stand between it and the failed read.
+    """
+    name, trace = missing.name, missing.__traceback__
+    assert trace is not None
+    owner = trace.tb_frame.f_back
+    frames: list[FrameType] = []
+    while trace := trace.tb_next:
+        if trace.tb_frame.f_globals is not globals():
+            frames.append(trace.tb_frame)
+    passed_down = frames and all(name in frame.f_code.co_freevars for frame in frames)
+    if (
+        type(missing) is NameError
+        and passed_down
+        and owner
+        and name not in owner.f_code.co_freevars
+    ):
+        if all(frame.f_code.co_name.startswith(("_ts_", "<l")) for frame in frames):
+            text = f"cannot access local variable '{name}' where it is not associated with a value"
+            raise UnboundLocalError(text).with_traceback(missing.__traceback__) from None
+    raise missing
+
+
+def each(iterable: Iterable[Any], body: Callable[[Any], Iterable[_T]]) -> Iterator[_T]:
+    return (value for item in iterable for value in body(item))
+
+
+def when(test: Any, inner: Callable[[], Iterable[_T]]) -> Iterable[_T]:
+    return inner() if test else ()
+
+
+def one(value: _T) -> tuple[_T]:
+    return (value,)
+
+
+def collect(kind: str, items: Iterable[Any]) -> Any:
+    try:
+        return {"list": list, "set": set, "dict": dict}[kind](items)
+    except RuntimeError as failure:
+        stop, trace = failure.__cause__, failure.__traceback__
+        while trace and trace.tb_frame.f_globals is globals():
+            trace = trace.tb_next
+        if trace or not isinstance(stop, StopIteration):
+            raise
+    raise stop  # `each` is a generator and wrapped it, but a comprehension lets it through.
+
+
+def join(*parts: str) -> str:
+    return parts[0] if len(parts) == 1 else "".join(parts)
+
+
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {"": _same, "r": repr, "s": str, "a": ascii}
+
+
+def format(value: Any, conversion: str, spec: str) -> str:
+    return builtins.format(_CONVERSIONS[conversion](value), spec)
+
+
+def namespace() -> "_Globals":
+    return _Globals(sys._getframe(1))
+
+
+class _Globals:
+    """A frame's global variables by subscript, with the errors that they give by name."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self._values, self._builtins = frame.f_globals, frame.f_builtins
+
+    def __getitem__(self, name: str) -> Any:
+        return _defining(name, self._values if name in self._values else self._builtins)[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._values[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        del _defining(name, self._values)[name]
+
+
+def _defining(name: str, values: dict[str, Any]) -> dict[str, Any]:
+    if name not in values:
+        raise NameError(f"name '{name}' is not defined", name=name)
+    return values

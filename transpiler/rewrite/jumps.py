@@ -1,0 +1,194 @@
+"""`break`, `continue`, `return` and a loop's `else` become flags, so that blocks can move."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+
+import gast
+
+from .names import Scope
+from .nodes import (
+    LOOPS,
+    MAX_NESTING,
+    TRIES,
+    Block,
+    Node,
+    assign,
+    blocks,
+    branch,
+    constant,
+    hook_attribute,
+    load,
+    map_blocks,
+    map_statements,
+    negation,
+    placed,
+)
+
+NEXT = "next"
+JUMPS = {gast.Break: "break", gast.Continue: "continue", gast.Return: "return"}
+
+
+def exits(block: Block) -> set[str]:
+    """How control may leave `block`, exceptions apart: by which jumps, or on to `NEXT`."""
+    found: set[str] = set()
+    for node in block:
+        ways = _statement_exits(node)
+        found |= ways - {NEXT}
+        if NEXT not in ways:
+            return found
+    return found | {NEXT}
+
+
+def _statement_exits(node: Node) -> set[str]:
+    if type(node) in JUMPS:
+        return {JUMPS[type(node)]}
+    if type(node) is gast.Raise:
+        return set()
+    if type(node) is gast.If:
+        return exits(node.body) | exits(node.orelse)
+    if isinstance(node, LOOPS):
+        inner = exits(node.body)
+        ways = (inner & {"return"}) | (set() if _is_endless(node) else exits(node.orelse))
+        return ways | {NEXT} if "break" in inner else ways
+    return {NEXT}.union(*map(exits, blocks(node)))
+
+
+def _is_endless(loop: Node) -> bool:
+    return type(loop) is gast.While and type(loop.test) is gast.Constant and bool(loop.test.value)
+
+
+def _always_jumps(block: Block) -> bool:
+    ways = exits(block)
+    return bool(ways) and NEXT not in ways
+
+
+def returns_early(body: Block) -> bool:
+    return "return" in exits(body[:-1] if body and type(body[-1]) is gast.Return else body)
+
+
+def lower_jumps(body: Block, scope: Scope) -> Block:
+    """Remove every jump but a last `return`. A loop that can be left early gains a `stop` test."""
+    lowering = _Lowering(scope)
+    flags = {"return": scope.new_name("returned")} if returns_early(body) else {}
+    lowered = lowering.block(body, _Place(flags))
+    if flags:
+        first, last = body[0], body[-1]
+        start = assign(lowering.result, hook_attribute("UNSET", first))
+        end = placed(gast.Return(load(lowering.result, last)), last)
+        lowered = [start, lowering.set_flag(flags["return"], False, first), *lowered, end]
+    return map_statements(lowered, lowering.drop_untested)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a block stands: the flag for each jump out of it, and what surrounds it."""
+
+    flags: dict[str, str]
+    depth: int = 0
+    catching: bool = False  # An enclosing `try` or `with` may stop an exception.
+
+
+class _Lowering:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.result = scope.new_name("result")
+        self.tested: set[str] = set()
+        self.settings: dict[Node, str] = {}
+
+    def set_flag(self, flag: str, value: bool, at: Node) -> Node:
+        node = assign(flag, constant(value, at))
+        self.settings[node] = flag
+        return node
+
+    def drop_untested(self, node: Node) -> Block:
+        return [] if node in self.settings and self.settings[node] not in self.tested else [node]
+
+    def any_taken(self, jumps: set[str], place: _Place, at: Node) -> Node:
+        flags = [place.flags[jump] for jump in sorted(jumps)]
+        self.tested.update(flags)
+        tests = [load(flag, at) for flag in flags]
+        return placed(gast.BoolOp(gast.Or(), tests), at) if len(tests) > 1 else tests[0]
+
+    def block(self, block: Block, place: _Place) -> Block:
+        """Lower a block. What follows a possible jump is guarded, in a row and not nested."""
+        inner = replace(place, depth=place.depth + 1)
+        pending = deque(block)
+        lowered: Block = []
+        current = lowered
+        jumps: set[str] = set()
+        while pending:
+            node = pending.popleft()
+            if type(node) is gast.If and pending and place.depth < MAX_NESTING:
+                _absorb_rest(node, pending)
+            if isinstance(node, LOOPS):
+                ways = exits(node.body) & {"return"} | {NEXT}
+                if NEXT not in _statement_exits(node) and _is_endless(node):
+                    ways.remove(NEXT)
+                current += self.loop(node, inner, pending)
+            else:
+                ways = _statement_exits(node)
+                current += self.statement(node, ways - {NEXT}, inner)
+            if NEXT not in ways:
+                break
+            if pending and ways != {NEXT}:
+                jumps |= ways - {NEXT}
+                current = []
+                lowered.append(branch(negation(self.any_taken(jumps, place, node)), current, []))
+        return lowered
+
+    def statement(self, node: Node, jumps: set[str], place: _Place) -> Block:
+        if type(node) in JUMPS:
+            return self.jump(node, place)
+        if not isinstance(node, (gast.With, *TRIES)):
+            return [map_blocks(node, lambda block: self.block(block, place))]
+        if jumps and type(node) is gast.With and len(node.items) > 1:
+            node.body = [placed(gast.With(node.items[1:], node.body, None), node)]
+            node.items = node.items[:1]
+        if getattr(node, "orelse", None) and (early := exits(node.body) - {NEXT}):
+            node.orelse = [branch(negation(self.any_taken(early, place, node)), node.orelse, [])]
+        map_blocks(node, lambda block: self.block(block, replace(place, catching=True)))
+        cleans_up = type(node) is gast.With or node.finalbody
+        return [self.cancelling(node, jumps, place) if jumps and cleans_up else node]
+
+    def cancelling(self, node: Node, jumps: set[str], place: _Place) -> Node:
+        """An exception from a clean-up cancels the jump under way; whoever catches it goes on."""
+        if not place.catching:
+            return node
+        cancel = [self.set_flag(place.flags[jump], False, node) for jump in sorted(jumps)]
+        handler = gast.ExceptHandler(None, None, [*cancel, placed(gast.Raise(None, None), node)])
+        return placed(gast.Try([node], [placed(handler, node)], [], []), node)
+
+    def jump(self, node: Node, place: _Place) -> Block:
+        flag = place.flags.get(JUMPS[type(node)])
+        if flag is None:
+            return [node]
+        taken = self.set_flag(flag, True, node)
+        if type(node) is gast.Return:
+            return [assign(self.result, node.value or constant(None, node)), taken]
+        return [taken]
+
+    def loop(self, node: Node, place: _Place, pending: deque[Node]) -> Block:
+        """Lower a loop, and put its `else` block at the front of `pending`."""
+        jumps = exits(node.body) - {NEXT}
+        own = {jump: self.scope.new_name(jump) for jump in sorted(jumps - {"return"})}
+        place = replace(place, flags=place.flags | own)
+        orelse, node.orelse = node.orelse, []
+        map_blocks(node, lambda block: self.block(block, place))
+        if "continue" in own:
+            node.body.insert(0, self.set_flag(own["continue"], False, node))
+        stops = jumps - {"continue"}
+        node.stop = self.any_taken(stops, place, node) if stops else None
+        if "break" not in own:
+            pending.extendleft(reversed(orelse))
+            return [node]
+        if orelse:
+            pending.appendleft(branch(negation(load(own["break"], node)), orelse, []))
+        return [self.set_flag(own["break"], False, node), node]
+
+
+def _absorb_rest(node: Node, rest: deque[Node]) -> None:
+    """When one arm always jumps, what follows the `if` belongs to the other arm."""
+    for jumping, other in ((node.body, node.orelse), (node.orelse, node.body)):
+        if _always_jumps(jumping):
+            other.extend(rest)
+            rest.clear()

@@ -1,0 +1,105 @@
+"""Rules that reduce one kind of statement to simpler ones, before control flow is staged."""
+
+import gast
+
+from .names import Scope
+from .nodes import (
+    MAX_NESTING,
+    Block,
+    Node,
+    assign,
+    branch,
+    call,
+    constant,
+    hook,
+    load,
+    map_blocks,
+    negation,
+    placed,
+    statement,
+    store,
+)
+
+UNSTAGED = {
+    gast.Try: "a `try` statement",
+    gast.TryStar: "a `try` statement",
+    gast.Match: "a `match` statement",
+    gast.ClassDef: "a `class` statement",
+    gast.AsyncFunctionDef: "an `async` function",
+}
+
+
+def marker(what: str, at: Node) -> Node:
+    return statement(hook("unstaged", constant(what, at), at=at))
+
+
+def mark_unstaged(node: Node) -> Block:
+    if type(node) is gast.Raise and node.exc is None:
+        return [marker("a bare `raise`", node), node]
+    return [marker(UNSTAGED[type(node)], node), node] if type(node) in UNSTAGED else [node]
+
+
+def drop_declaration(node: Node) -> Block:
+    """Drop `global`, `nonlocal` and annotations of names, which must not move into a body."""
+    if type(node) is gast.AnnAssign and node.value:
+        return [placed(gast.Assign([node.target], node.value, None), node)]
+    annotates_name = type(node) is gast.AnnAssign and type(node.target) is gast.Name
+    return [] if annotates_name or type(node) in (gast.Global, gast.Nonlocal) else [node]
+
+
+def split_delete(node: Node) -> Block:
+    """`del a, b` becomes one statement for each target."""
+    if type(node) is not gast.Delete:
+        return [node]
+    parts = []
+    for target in node.targets:
+        if isinstance(target, gast.Tuple | gast.List):
+            parts += split_delete(placed(gast.Delete(target.elts), node))
+        else:
+            parts.append(placed(gast.Delete([target]), node))
+    return parts
+
+
+def lower_assert(node: Node) -> Block:
+    """`assert t, m` becomes `if __debug__: if not t: raise AssertionError(m)`."""
+    if type(node) is not gast.Assert:
+        return [node]
+    error = call(load("AssertionError", node), *filter(None, [node.msg]), at=node)
+    check = branch(negation(node.test), [placed(gast.Raise(error, None), node)], [])
+    return [branch(load("__debug__", node), [check], [])]
+
+
+def is_yield_statement(node: Node) -> bool:
+    return type(node) is gast.Expr and isinstance(node.value, gast.Yield | gast.YieldFrom)
+
+
+def push_yield(node: Node, scope: Scope) -> Block:
+    """`yield v` hands `v` to the consumer, and returns if the consumer wants no more."""
+    if not is_yield_statement(node):
+        return [node]
+
+    def push(value: Node) -> Block:
+        return [branch(hook("yield_", value, at=node), [placed(gast.Return(None), node)], [])]
+
+    if type(node.value) is gast.Yield:
+        return push(node.value.value or constant(None, node))
+    item = scope.new_name("item")
+    loop = gast.For(store(item, node), node.value.value, push(load(item, node)), [], None)
+    return [placed(loop, node)]
+
+
+def cut_chains(block: Block, scope: Scope) -> Block:
+    """Cut each long `elif` chain into short ones in a row, each enabled by the one before."""
+    result = []
+    for node in block:
+        arms = [node]
+        while type(arms[-1]) is gast.If and [type(n) for n in arms[-1].orelse] == [gast.If]:
+            arms.append(arms[-1].orelse[0])
+        pieces = [node]
+        for start in range(MAX_NESTING, len(arms), MAX_NESTING):
+            arm, flag = arms[start], scope.new_name("unmatched")
+            result.append(assign(flag, constant(False, arm.test)))
+            arms[start - 1].orelse = [assign(flag, constant(True, arm.test))]
+            pieces.append(branch(load(flag, arm.test), [arm], []))
+        result += [map_blocks(piece, lambda inner: cut_chains(inner, scope)) for piece in pieces]
+    return result
