@@ -15,7 +15,7 @@ def timed_call(function, args):
     return time.perf_counter() - start, (result, args)
 
 
-def best_seconds(function, args, budget=0.3):
+def best_seconds(function, args, budget=0.15):
     """The shortest of as many calls as start within `budget` seconds."""
     best, deadline = math.inf, time.perf_counter() + budget
     while time.perf_counter() < deadline:
