@@ -1,6 +1,7 @@
 """Rewrites Python functions into plain Python that calls hooks; see `hooks` for their meaning."""
 
 from .code import is_rewritten, rewrite_code, rewritten_source
+from .convert import convert_source
 from .source import NoSource
 
-__all__ = ["NoSource", "is_rewritten", "rewrite_code", "rewritten_source"]
+__all__ = ["NoSource", "convert_source", "is_rewritten", "rewrite_code", "rewritten_source"]

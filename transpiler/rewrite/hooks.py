@@ -6,8 +6,9 @@ A converted file imports this module as `__ts__`. The recorder stands in an obje
 import builtins
 import operator
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar
 
 _T = TypeVar("_T")
@@ -90,29 +91,25 @@ def or_(left: Any, right: _Thunk) -> Any:
 
 
 def _raise_as_python_would(missing: NameError) -> NoReturn:
-    """A body reads its function's variables from cells, and an empty cell is a plain `NameError`.
+    """A body reads variables from cells, and an empty cell raises a plain `NameError`.
 
-    The function that owns the variable called the hook that is now handling the error. Only our
-    own bodies and lambdas stand between it and the failed read.
+    It becomes an `UnboundLocalError` in the hook that the variable's own function called, if only
+    bodies, lambdas and comprehensions stand between that hook and the failed read.
     """
-    name, trace = missing.name, missing.__traceback__
-    assert trace is not None
-    owner = trace.tb_frame.f_back
-    frames: list[FrameType] = []
-    while trace := trace.tb_next:
-        if trace.tb_frame.f_globals is not globals():
-            frames.append(trace.tb_frame)
-    passed_down = frames and all(name in frame.f_code.co_freevars for frame in frames)
-    if (
-        type(missing) is NameError
-        and passed_down
-        and owner
-        and name not in owner.f_code.co_freevars
-    ):
-        if all(frame.f_code.co_name.startswith(("_ts_", "<l")) for frame in frames):
-            text = f"cannot access local variable '{name}' where it is not associated with a value"
-            raise UnboundLocalError(text).with_traceback(missing.__traceback__) from None
+    name, owner = missing.name, sys._getframe(2).f_code
+    between = _codes_outside_hooks(missing)
+    passed_down = all(
+        name in code.co_freevars and code.co_name.startswith(("_ts_", "<")) for code in between
+    )
+    if between and passed_down and name in owner.co_cellvars:
+        text = f"cannot access local variable '{name}' where it is not associated with a value"
+        raise UnboundLocalError(text).with_traceback(missing.__traceback__) from None
     raise missing
+
+
+def _codes_outside_hooks(raised: BaseException) -> list[CodeType]:
+    frames = (frame for frame, _ in traceback.walk_tb(raised.__traceback__))
+    return [frame.f_code for frame in frames if frame.f_globals is not globals()]
 
 
 def each(iterable: Iterable[Any], body: Callable[[Any], Iterable[_T]]) -> Iterator[_T]:
@@ -130,11 +127,11 @@ def one(value: _T) -> tuple[_T]:
 def collect(kind: str, items: Iterable[Any]) -> Any:
     try:
         return {"list": list, "set": set, "dict": dict}[kind](items)
+    except NameError as missing:
+        _raise_as_python_would(missing)
     except RuntimeError as failure:
-        stop, trace = failure.__cause__, failure.__traceback__
-        while trace and trace.tb_frame.f_globals is globals():
-            trace = trace.tb_next
-        if trace or not isinstance(stop, StopIteration):
+        stop = failure.__cause__
+        if not isinstance(stop, StopIteration) or _codes_outside_hooks(failure):
             raise
     raise stop  # `each` is a generator and wrapped it, but a comprehension lets it through.
 

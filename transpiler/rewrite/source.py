@@ -68,9 +68,9 @@ def _find(code: CodeType, module_globals: dict[str, Any]) -> Definition:
     file = _source_file(text)
     asserts = module_globals.get("@pytest_ar")
     for top in file.statements:
-        if _spans(top, code.co_firstlineno) and file.compiles_to(top, code, asserts):
-            if definition := locate(code, top):
-                return definition
+        definition = locate(code, top) if _spans(top, code.co_firstlineno) else None
+        if definition and file.compiles_to(top, code, asserts):
+            return definition
     raise NoSource(f"the source of `{code.co_name}` has changed since it was loaded")
 
 
@@ -126,12 +126,12 @@ def _imports(nodes: list[Node]) -> Iterator[Node]:
             yield from _imports(list(ast.iter_child_nodes(node)))
 
 
-def _first_line(node: Node) -> int:
+def first_line(node: Node) -> int:
     return int((getattr(node, "decorator_list", None) or [node])[0].lineno)
 
 
 def _spans(node: Node, line: int) -> bool:
-    return not hasattr(node, "lineno") or _first_line(node) <= line <= node.end_lineno
+    return not hasattr(node, "lineno") or first_line(node) <= line <= node.end_lineno
 
 
 def locate(code: CodeType, root: Node) -> Definition | None:
@@ -156,9 +156,9 @@ def _holds(node: Node, spots: list[Any]) -> bool:
 
 def _candidates(code: CodeType, node: Node, class_name: str | None) -> Iterator[Definition]:
     line = code.co_firstlineno
-    if isinstance(node, _SCOPES) and _first_line(node) == line:
-        if getattr(node, "name", "<lambda>") == code.co_name:
-            yield Definition(node, class_name)
+    name = getattr(node, "name", "<lambda>")
+    if isinstance(node, _SCOPES) and (name, first_line(node)) == (code.co_name, line):
+        yield Definition(node, class_name)
     for child in ast.iter_child_nodes(node):
         if _spans(child, line):
             in_class = isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt)
