@@ -32,18 +32,17 @@ def verify_slope(loss, args, positions, gradients):
 def loss_and_gradient(name, size):
     sample = SAMPLES[name]
     args, loss = sample.inputs(size), compiled(sample.loss)
-    numpy_seconds, (expected, _) = timed_call(sample.loss, args)
-    verify(timed_call(loss, args)[1][0], expected)
-    forward = best_seconds(loss, args)
+    plain = Contest(sample.loss, args)
+    forward = plain.seconds / plain.speed_up(loss)
 
     contest = Contest(tostatic.value_and_grad(loss, argnums=sample.grad), args)
     (value, gradients), _ = contest.expected
-    verify(value, expected)
+    verify(value, plain.expected[0])
     verify_slope(loss, args, sample.grad, gradients)
     jax = contest.peer("jax_workloads", name, sample.grad, lookup="gradient_variants")
-    ratio = numpy_seconds / contest.seconds
+    ratio = plain.seconds / contest.seconds
     return {
-        "NumPy, loss alone (ms)": numpy_seconds * 1e3,
+        "NumPy, loss alone (ms)": plain.seconds * 1e3,
         "tostatic (x)": ratio,
         "JAX port (x)": jax * ratio if isinstance(jax, float) else jax,
         "tostatic, loss alone (ms)": forward * 1e3,

@@ -16,16 +16,16 @@ def main(argv=None):
     options = parser.parse_args(argv)
 
     sample = SAMPLES[options.name]
-    args = sample.inputs(options.size)
+    args, budget = sample.inputs(options.size), 1.0 if options.size == "full" else 0.1
     compiled = to_static(sample.run, full_graph=True, backend=options.backend)
     print(f"{options.name}, {options.size} size")
 
     plain, expected = timed_call(sample.run, args)
-    plain = min(plain, best_seconds(sample.run, args))
+    plain = min(plain, best_seconds(sample.run, args, budget))
     print(f"  NumPy       {plain * 1e3:10.2f} ms")
     first, got = timed_call(compiled, args)
     print(f"  first call  {first * 1e3:10.2f} ms  (recording and compiling included)")
-    warm = best_seconds(compiled, args)
+    warm = best_seconds(compiled, args, budget)
     print(f"  tostatic    {warm * 1e3:10.2f} ms  {plain / warm:.1f}x NumPy")
     try:
         error = verify(got, expected)
