@@ -6,6 +6,24 @@ Dtypes, ranks and axes are constants there; sizes and Python numbers are run-tim
 bind, or that reaches `raise NotImplementedError`, becomes a host call into NumPy.
 """
 
+from . import (  # noqa: F401 (each module registers its lowerings)
+    creation,
+    einsum,
+    elementwise,
+    histograms,
+    index_tricks,
+    joining,
+    linalg,
+    ordering,
+    padding,
+    products,
+    reductions,
+    selection,
+    signals,
+    spectra,
+    views,
+    writing,
+)
 from .registry import LOWERINGS
 
 __all__ = ["LOWERINGS"]

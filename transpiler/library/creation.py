@@ -1,0 +1,262 @@
+"""New arrays: constants, ranges, grids and structured matrices."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .arguments import Array, as_operand, as_shape, integer, is_weak, one_axis, oriented
+from .intrinsics import put_inside
+from .registry import lowers
+
+
+def _filled(a: Array, value: Any) -> Array:
+    np.copyto(a, value, casting="unsafe")
+    return a
+
+
+@lowers(np.zeros)
+def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
+    return _filled(np.empty(shape, dtype, order), False)
+
+
+@lowers(np.ones)
+def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
+    return _filled(np.empty(shape, dtype, order), True)
+
+
+@lowers(np.full)
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
+    dtype = np.asarray(fill_value).dtype if dtype is None else dtype
+    return _filled(np.empty(shape, dtype, order), fill_value)
+
+
+@lowers(np.zeros_like)
+def zeros_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
+    return full_like(a, False, dtype, order, shape=shape)
+
+
+@lowers(np.ones_like)
+def ones_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
+    return full_like(a, True, dtype, order, shape=shape)
+
+
+@lowers(np.full_like)
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
+) -> Array:
+    return _filled(np.empty_like(np.asarray(a), dtype=dtype, order=order, shape=shape), fill_value)
+
+
+@lowers(np.copy)
+def copy(a: Any, order: Any = "K") -> Array:
+    return np.array(a, order=order)
+
+
+@lowers(np.astype)
+def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
+    return x.astype(dtype, copy=copy)
+
+
+@lowers(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
+    return np.atleast_1d(np.asarray(a, dtype=dtype, order="C"))
+
+
+@lowers(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> Array:
+    return np.atleast_1d(np.asarray(a, dtype=dtype, order="F"))
+
+
+@lowers(np.asarray_chkfinite)
+def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
+    a = np.asarray(a, dtype=dtype, order=order)
+    if not np.all(np.isfinite(a)):
+        raise ValueError("array must not contain infs or NaNs")
+    return a
+
+
+@lowers(np.fromiter)
+def fromiter(iter: Any, dtype: Any) -> Array:
+    return np.array(list(iter), dtype=dtype)
+
+
+@lowers(np.arange)
+def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+    """NumPy stores the first two values in `dtype` and steps by their difference."""
+    if stop is None:
+        start, stop = None, start
+    start, step = 0 if start is None else start, 1 if step is None else step
+    natural = np.result_type(np.intp, *[np.asarray(x).dtype for x in (start, stop, step)])
+    dtype = natural if dtype is None else np.dtype(dtype)
+    if natural.kind == "c" or dtype.kind in "bc" or dtype == np.float16:
+        raise NotImplementedError
+    if natural.kind == "i" and is_weak(step):
+        length = -((int(start) - int(stop)) // step)
+    else:
+        length = _steps(start, stop, step)
+    index = np.arange(max(length, 0))
+    if natural.kind == "i" and dtype == natural:
+        return int(start) + index * int(step)
+    # A value that the range does not reach need not fit the dtype.
+    first = np.asarray(start * (length > 0), dtype=dtype)
+    second = np.asarray((start + step) * (length > 1), dtype=dtype)
+    values = first + index.astype(dtype) * (second - first)
+    return np.where(index > 1, values, np.where(index == 0, first, second))
+
+
+def _steps(start: Any, stop: Any, step: Any) -> int:
+    steps = float((stop - start) / step)
+    if not math.isfinite(steps):
+        raise ValueError("arange: cannot compute length")
+    return math.ceil(steps)
+
+
+@lowers(np.linspace)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: Any = 0,
+) -> Any:
+    num = integer(num)
+    if num < 0:
+        raise ValueError(f"Number of samples, {num}, must be non-negative.")
+    working = np.result_type(as_operand(start), as_operand(stop), 1.0)
+    start, stop = np.asarray(start, dtype=working)[()], np.asarray(stop, dtype=working)[()]
+    delta = stop - start
+    intervals = num - 1 if endpoint else num
+    step = delta / max(intervals, 1)
+    index = oriented(np.arange(num), 0, delta.ndim + 1)
+    ramp = index.astype(working)
+    underflows = np.any(step == 0)  # Then NumPy divides first and scales afterwards.
+    values = np.where(underflows, ramp / max(intervals, 1) * delta, ramp * step) + start
+    if endpoint:
+        values = np.where(index == max(intervals, 1), stop, values)
+    if dtype is not None:
+        values = (np.floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
+    values = np.moveaxis(values, 0, one_axis(axis, values.ndim))
+    return (values, np.where(intervals > 0, step, np.nan)[()]) if retstep else values
+
+
+@lowers(np.logspace)
+def logspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: Any = None,
+) -> Array:
+    if not is_weak(base):
+        raise NotImplementedError
+    values = np.power(base, np.linspace(start, stop, num, endpoint))
+    return values if dtype is None else values.astype(dtype)
+
+
+@lowers(np.indices)
+def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    shape = as_shape(dimensions)
+    ndim = len(shape)
+    lines = [oriented(np.arange(shape[axis]).astype(dtype), axis, ndim) for axis in range(ndim)]
+    if sparse:
+        return tuple(lines)
+    grid = np.empty((ndim, *shape), dtype)
+    for axis in range(ndim):
+        grid[axis] = lines[axis]
+    return grid
+
+
+@lowers(np.fromfunction)
+def fromfunction(
+    function: Callable[..., Any], shape: Any, *, dtype: Any = float, **kwargs: Any
+) -> Any:
+    grid = np.indices(shape, dtype)
+    return function(*[grid[axis] for axis in range(grid.ndim - 1)], **kwargs)
+
+
+@lowers(np.meshgrid)
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    ndim = len(xi)
+    axes = [1, 0, *range(2, ndim)] if indexing == "xy" and ndim > 1 else list(range(ndim))
+    lines = [oriented(np.reshape(xi[i], -1), axes[i], ndim) for i in range(ndim)]
+    grids = lines if sparse else np.broadcast_arrays(*lines)
+    return tuple([grid.copy() for grid in grids]) if copy else grids
+
+
+def _diagonal_offsets(rows: Any, columns: Any) -> Array:
+    """For each cell of a matrix, the diagonal on which it lies."""
+    return np.arange(columns) - np.arange(rows)[:, None]
+
+
+@lowers(np.eye)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Array:
+    matrix = np.empty((N, N if M is None else M), dtype, order)
+    matrix[...] = _diagonal_offsets(*matrix.shape) == integer(k)
+    return matrix
+
+
+@lowers(np.identity)
+def identity(n: Any, dtype: Any = None) -> Array:
+    return eye(n, dtype=dtype)
+
+
+@lowers(np.tri)
+def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
+    return (_diagonal_offsets(N, N if M is None else M) <= k).astype(dtype)
+
+
+def _offsets_in(m: Array) -> Array:
+    if m.ndim == 0:
+        raise NotImplementedError
+    return _diagonal_offsets(m.shape[-min(m.ndim, 2)], m.shape[-1])
+
+
+@lowers(np.tril)
+def tril(m: Any, k: Any = 0) -> Array:
+    m = np.asarray(m)
+    return np.where(_offsets_in(m) <= k, m, False)
+
+
+@lowers(np.triu)
+def triu(m: Any, k: Any = 0) -> Array:
+    m = np.asarray(m)
+    return np.where(_offsets_in(m) >= k, m, False)
+
+
+@lowers(np.diag)
+def diag(v: Any, k: Any = 0) -> Array:
+    v = np.asarray(v)
+    if v.ndim == 2:
+        return np.diagonal(v, k)
+    if v.ndim != 1:
+        raise ValueError("Input must be 1- or 2-d.")
+    return diagflat(v, k)
+
+
+@lowers(np.diagflat)
+def diagflat(v: Any, k: Any = 0) -> Array:
+    v, k = np.ravel(v), integer(k)
+    matrix = np.zeros((len(v) + abs(k), len(v) + abs(k)), v.dtype)
+    index = np.arange(len(v))
+    put_inside(matrix, (index + max(-k, 0), index + max(k, 0)), v)
+    return matrix
+
+
+@lowers(np.vander)
+def vander(x: Any, N: Any = None, increasing: bool = False) -> Array:
+    x = np.asarray(x)
+    if x.ndim != 1:
+        raise ValueError("x must be a one-dimensional array or sequence.")
+    matrix = np.empty((len(x), len(x) if N is None else N), np.result_type(x.dtype, np.int64))
+    rising = matrix if increasing else matrix[:, ::-1]
+    rising[:, :1] = 1
+    rising[:, 1:] = x[:, None]
+    rising[:, 1:] = np.cumprod(rising[:, 1:], axis=1)
+    return matrix

@@ -1,0 +1,145 @@
+"""`np.einsum`, as a chain of products of two operands each."""
+
+from typing import Any
+
+import numpy as np
+
+from .arguments import Array, at_most, pinned
+from .products import TINY, contract, grouped
+from .registry import lowers
+
+Term = tuple[Array, str]
+"""An operand, and one label for each of its axes."""
+
+_BROADCAST_LABELS = "0123456789"
+
+
+def _spelled_out(labels: str, ndim: int) -> str:
+    """Replace an ellipsis by labels of its own, aligned from the right as in broadcasting."""
+    letters = labels.replace("...", "", 1)
+    hidden = ndim - len(letters)
+    if letters and not (letters.isalpha() and letters.isascii()):
+        raise ValueError(f"invalid subscripts '{labels}' in einsum")
+    if hidden < 0 or (hidden > 0 and letters == labels):
+        raise ValueError(f"einsum subscripts '{labels}' do not fit {ndim} dimensions")
+    if hidden > len(_BROADCAST_LABELS):
+        raise NotImplementedError
+    return labels.replace("...", _BROADCAST_LABELS[:hidden][::-1])
+
+
+def _parse(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
+    given, arrow, wanted = subscripts.replace(" ", "").partition("->")
+    parts = given.split(",")
+    if len(parts) != len(ranks):
+        raise ValueError("einsum needs one group of subscripts for each operand")
+    inputs = [_spelled_out(parts[i], ranks[i]) for i in range(len(parts))]
+    used = "".join(inputs)
+    if not arrow:
+        once = [label for label in sorted(used) if label.isalpha() and used.count(label) == 1]
+        wanted = "..." + "".join(once)
+    hidden = len([label for label in _BROADCAST_LABELS if label in used])
+    output = _spelled_out(wanted, len(wanted.replace("...", "")) + hidden)
+    if any(label not in used or output.count(label) > 1 for label in output):
+        raise ValueError("each output subscript of einsum must appear once, and in an input")
+    return inputs, output
+
+
+def _among(labels: str, others: str) -> str:
+    return "".join([label for label in labels if label in others])
+
+
+def _except(labels: str, others: str) -> str:
+    return "".join([label for label in labels if label not in others])
+
+
+def _axes(labels: str, chosen: str) -> tuple[int, ...]:
+    return tuple([labels.index(label) for label in chosen])
+
+
+def _simplified(a: Array, labels: str, needed: str) -> Term:
+    """Take the diagonal of repeated labels, and sum over those that nothing else needs."""
+    for label in labels:
+        if labels.count(label) > 1:
+            first, second = labels.index(label), labels.rindex(label)
+            if a.shape[first] != a.shape[second]:
+                raise ValueError(f"the sizes of einsum subscript '{label}' do not match")
+            a = np.diagonal(a, 0, first, second)
+            labels = labels[:first] + labels[first + 1 : second] + labels[second + 1 :] + label
+    if _except(labels, needed):
+        a = np.sum(a, _axes(labels, _except(labels, needed)), a.dtype)
+    return a, _among(labels, needed)
+
+
+def _aligned(term: Term, labels: str) -> Array:
+    """A view with one axis for each of `labels`, of size 1 where the term has none."""
+    a, own = term
+    if not labels:
+        return a
+    ordered = np.transpose(np.asarray(a), _axes(own, _among(labels, own)))
+    return ordered[tuple([slice(None) if label in own else None for label in labels])]
+
+
+def _is_long(term: Term, labels: str) -> bool:
+    return len(labels) > 0 and not at_most(np.size(term[0], _axes(term[1], labels)), TINY)
+
+
+def _product(left: Term, right: Term, needed: str) -> Term:
+    (a, first), (b, second) = left, right
+    shared = _among(first, second)
+    batch, summed = _among(shared, needed), _except(shared, needed)
+    rows, columns = _except(first, second), _except(second, first)
+    if _is_long(left, summed) and _is_long(left, rows) and _is_long(right, columns):
+        sizes = [(a.shape[first.index(c)], b.shape[second.index(c)]) for c in summed]
+        if not any(pinned(n == 1) or pinned(m == 1) for n, m in sizes):
+            return _matrix_product(left, right, batch, summed), batch + rows + columns
+    labels = first + columns
+    a, b = _aligned(left, labels), _aligned(right, labels)
+    return contract(a, b, _axes(labels, summed)) if summed else a * b, _except(labels, summed)
+
+
+def _matrix_product(left: Term, right: Term, batch: str, summed: str) -> Array:
+    (a, first), (b, second) = left, right
+    for label in summed:
+        if a.shape[first.index(label)] != b.shape[second.index(label)]:
+            raise ValueError(f"the sizes of einsum subscript '{label}' do not match")
+    rows, columns = _axes(first, _except(first, second)), _axes(second, _except(second, first))
+    product = np.matmul(
+        grouped(a, (*[_axes(first, label) for label in batch], rows, _axes(first, summed))),
+        grouped(b, (*[_axes(second, label) for label in batch], _axes(second, summed), columns)),
+    )
+    sizes = [a.shape[axis] for axis in rows] + [b.shape[axis] for axis in columns]
+    return product.reshape((*product.shape[:-2], *sizes))
+
+
+def _cheapest_pair(inputs: list[str], output: str) -> tuple[int, int]:
+    """The two operands whose product leaves the fewest axes, and then loops over the fewest."""
+    costs = []
+    for j in range(len(inputs)):
+        for i in range(j):
+            labels = inputs[i] + _except(inputs[j], inputs[i])
+            others = "".join(inputs[:i] + inputs[i + 1 : j] + inputs[j + 1 :]) + output
+            costs.append((len(_among(labels, others)), len(labels), i, j))
+    return min(costs)[2:]
+
+
+@lowers(np.einsum)
+def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
+    if not isinstance(subscripts, str) or not operands:
+        raise NotImplementedError
+    arrays = [np.asarray(operand) for operand in operands]
+    inputs, output = _parse(subscripts, [a.ndim for a in arrays])
+    if len(arrays) == 1 and output and not _except(inputs[0], output):
+        if len(inputs[0]) > len(output):
+            raise NotImplementedError  # A diagonal that can be written to.
+        return np.transpose(arrays[0], _axes(inputs[0], output))
+    dtype = np.result_type(*[a.dtype for a in arrays])
+    terms = []
+    for i in range(len(arrays)):
+        needed = "".join(inputs[:i] + inputs[i + 1 :]) + output
+        terms.append(_simplified(arrays[i].astype(dtype, copy=False), inputs[i], needed))
+    for _ in range(len(terms) - 1):
+        i, j = _cheapest_pair([labels for _, labels in terms], output)
+        right, left = terms.pop(j), terms.pop(i)
+        terms.append(_product(left, right, "".join([labels for _, labels in terms]) + output))
+    result, labels = terms[0]
+    return np.transpose(result, _axes(labels, output)) if output else np.asarray(result)[()]

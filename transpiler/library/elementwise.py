@@ -1,0 +1,227 @@
+"""Elementwise functions that are not ufuncs, and comparisons of whole arrays."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .arguments import ABSENT, Array, as_operand, is_weak, items, pinned
+from .registry import lowers
+
+
+@lowers(np.ufunc.outer)
+def outer(ufunc: np.ufunc, A: Any, B: Any, /, *, dtype: Any = None) -> Any:
+    a, b = np.asarray(A), np.asarray(B)
+    return ufunc(a[(..., *[None] * b.ndim)], b, dtype=dtype)
+
+
+@lowers(np.clip)
+def clip(
+    a: Any,
+    a_min: Any = ABSENT,
+    a_max: Any = ABSENT,
+    out: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+) -> Any:
+    if a_min is ABSENT and a_max is ABSENT:
+        return clip_method(np.asarray(a), min, max, out)
+    if a_min is ABSENT or a_max is ABSENT or min is not None or max is not None:
+        raise NotImplementedError
+    return clip_method(np.asarray(a), a_min, a_max, out)
+
+
+@lowers(np.ndarray.clip)
+def clip_method(a: Array, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    if a.dtype.kind in "iu" and a.dtype != np.int64:
+        min, max = _within_dtype(min, max, a.dtype)
+    if min is None:
+        return np.positive(a, out=out) if max is None else np.minimum(a, max, out=out)
+    if max is None:
+        return np.maximum(a, min, out=out)
+    dtype = np.result_type(a, as_operand(min), as_operand(max))
+    return np.minimum(np.maximum(a.astype(dtype, copy=False), min), max, out=out)
+
+
+def _within_dtype(low: Any, high: Any, dtype: Any) -> tuple[Any, Any]:
+    """A Python integer beyond the range of `dtype` clips nothing, and is no overflow."""
+    if isinstance(low, int):
+        low = max(low, int(np.iinfo(dtype).min))
+    if isinstance(high, int) and dtype.itemsize < 8:
+        high = min(high, int(np.iinfo(dtype).max))
+    return low, high
+
+
+@lowers(np.round, np.around, np.ndarray.round)
+def round_to(a: Any, decimals: Any = 0) -> Any:
+    a, decimals = np.asarray(a), operator.index(decimals)
+    if a.dtype.kind in "iu" and decimals >= 0:
+        return a.copy(order="K")[()]
+    if a.dtype.kind != "f" or abs(decimals) > 22:
+        raise NotImplementedError
+    scale = 10.0 ** abs(decimals)
+    if decimals == 0:
+        return np.rint(a)
+    return np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
+
+
+@lowers(np.fix)
+def fix(x: Any) -> Any:
+    return np.trunc(x)
+
+
+@lowers(np.ndarray.conj, np.ndarray.conjugate)
+def conjugate(a: Array) -> Array:
+    return np.conjugate(a) if a.dtype.kind == "c" else a
+
+
+@lowers(np.angle)
+def angle(z: Any, deg: bool = False) -> Any:
+    z = np.asarray(z)
+    radians = np.arctan2(z.imag, z.real) if z.dtype.kind == "c" else np.arctan2(0, z)
+    return radians * (180 / np.pi) if deg else radians
+
+
+@lowers(np.sinc)
+def sinc(x: Any) -> Any:
+    x = np.pi * np.asarray(x)
+    safe = np.where(x != 0, x, np.finfo(x.dtype).eps if x.dtype.kind == "f" else 1e-20)
+    return np.sin(safe) / safe
+
+
+@lowers(np.isreal)
+def isreal(x: Any) -> Any:
+    return np.imag(x) == 0
+
+
+@lowers(np.iscomplex)
+def iscomplex(x: Any) -> Any:
+    return np.asarray(x).imag != 0
+
+
+def _is_infinity(x: Any, infinity: float) -> Any:
+    if np.iscomplexobj(x):
+        raise TypeError("This operation is ambiguous for complex values.")
+    return np.equal(x, infinity)
+
+
+@lowers(np.isposinf)
+def isposinf(x: Any) -> Any:
+    return _is_infinity(x, np.inf)
+
+
+@lowers(np.isneginf)
+def isneginf(x: Any) -> Any:
+    return _is_infinity(x, -np.inf)
+
+
+@lowers(np.nan_to_num)
+def nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    x = np.array(x) if copy else np.asarray(x)
+    if x.dtype.kind in "fc":
+        for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,):
+            limit = np.finfo(part.dtype).max
+            high, low = limit if posinf is None else posinf, -limit if neginf is None else neginf
+            finite = np.where(part == np.inf, high, np.where(part == -np.inf, low, part))
+            part[...] = np.where(np.isnan(part), nan, finite)
+    return x[()] if x.ndim == 0 else x
+
+
+@lowers(np.isclose)
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    a, b = as_operand(a), as_operand(b)
+    b = b * 1.0 if is_weak(b) else b.astype(np.result_type(b, 1.0), copy=False)
+    within = np.less_equal(abs(a - b), as_operand(atol) + as_operand(rtol) * abs(b))
+    close = within & np.isfinite(b) | np.equal(a, b)
+    return close | np.isnan(a) & np.isnan(b) if equal_nan else close
+
+
+@lowers(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
+    return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+@lowers(np.array_equal)
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    a, b = np.asarray(a1), np.asarray(a2)
+    if a.ndim != b.ndim or a.shape != b.shape:
+        return False
+    return bool(np.all((a == b) | np.isnan(a) & np.isnan(b) if equal_nan else a == b))
+
+
+@lowers(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    p, x = np.asarray(p), np.asarray(x)
+    if p.ndim != 1 or not pinned(len(p) > 0):
+        raise NotImplementedError
+    value = np.zeros_like(x) * x + p[0]
+    for i in range(1, len(p)):
+        value = value * x + p[i]
+    return value
+
+
+@lowers(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
+    conditions = [np.asarray(condition) for condition in items(condlist)]
+    choices = [as_operand(choice) for choice in (*items(choicelist), default)]
+    if not conditions or len(conditions) != len(choices) - 1:
+        raise ValueError("select needs one choice for each condition, and at least one")
+    dtype = np.result_type(*choices)
+    result = np.asarray(default).astype(dtype)
+    for i in range(len(conditions) - 1, -1, -1):
+        if conditions[i].dtype != bool:
+            raise TypeError(f"invalid entry {i} in condlist: should be boolean ndarray")
+        result = np.where(conditions[i], np.asarray(choices[i], dtype=dtype), result)
+    return np.asarray(result, order="C")
+
+
+@lowers(np.piecewise)
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Array:
+    x = np.asarray(x)
+    single = not isinstance(condlist, (list, tuple)) and np.ndim(condlist) == x.ndim
+    masks = [np.asarray(mask, dtype=bool) for mask in ([condlist] if single else items(condlist))]
+    if len(funclist) == len(masks) + 1:
+        masks.append(~np.any(np.stack(masks), 0))
+    if len(funclist) != len(masks):
+        raise ValueError("piecewise needs one function for each condition, or one more")
+    result = np.zeros_like(x)
+    for mask, piece in zip(masks, funclist, strict=True):
+        if not callable(piece):
+            result[mask] = piece
+        elif np.any(mask):
+            result[mask] = piece(x[mask], *args, **kw)
+    return result
+
+
+@lowers(np.apply_along_axis)
+def apply_along_axis(
+    func1d: Callable[..., Any], axis: Any, arr: Any, *args: Any, **kwargs: Any
+) -> Array:
+    lines = np.moveaxis(arr, axis, -1)
+    outer = lines.shape[:-1]
+    if np.size(lines, tuple(range(len(outer)))) == 0:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    first = np.asarray(func1d(lines[(0,) * len(outer)], *args, **kwargs))
+    results = np.empty(outer + first.shape, first.dtype)
+    results[(0,) * len(outer)] = first
+    for index in np.ndindex(outer):
+        if sum(index) > 0:
+            results[index] = np.asarray(func1d(lines[index], *args, **kwargs))
+    start = axis % lines.ndim
+    return np.moveaxis(results, range(len(outer), results.ndim), range(start, start + first.ndim))
+
+
+@lowers(np.apply_over_axes)
+def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Array:
+    a = np.asarray(a)
+    for each in items(axes):
+        axis = operator.index(each + a.ndim if each < 0 else each)
+        result = func(a, axis)
+        if result.ndim not in (a.ndim, a.ndim - 1):
+            raise ValueError("function is not returning an array of the correct shape")
+        a = result if result.ndim == a.ndim else np.expand_dims(result, axis)
+    return a

@@ -1,0 +1,164 @@
+"""Counting into bins. Samples that fall outside go to a spare bin, so no index needs a mask."""
+
+from typing import Any
+
+import numpy as np
+
+from .arguments import Array, as_indices, integer, items, oriented, pinned, require_same_shape
+from .intrinsics import put_inside, take_inside
+from .registry import lowers
+
+
+@lowers(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
+    if np.asarray(x).dtype.kind not in "biu" or np.ndim(x) != 1 or np.iscomplexobj(weights):
+        raise NotImplementedError
+    x, minlength = as_indices(x, "same_kind"), integer(minlength)
+    if minlength < 0 or np.any(x < 0):
+        raise ValueError("bincount needs non-negative elements and a non-negative 'minlength'")
+    length = max(int(np.max(x, initial=-1)) + 1, minlength)
+    if weights is not None:
+        weights = np.asarray(weights, dtype=np.float64)
+        require_same_shape(weights.shape, x.shape, "weights")
+    return _tally((x,), (length,), weights)
+
+
+def _tally(bins: tuple[Array, ...], shape: tuple[int, ...], weights: Any) -> Array:
+    totals = np.zeros(shape, np.intp if weights is None else np.float64)
+    put_inside(totals, bins, 1 if weights is None else weights, np.add)
+    return totals
+
+
+def _samples(a: Any) -> Array:
+    a = np.ravel(a)
+    if a.dtype.kind not in "iuf" or a.dtype == np.float16:
+        raise NotImplementedError
+    return a
+
+
+def _limits(x: Array, limits: Any) -> tuple[Any, Any]:
+    """The outer edges, as floats of the type that NumPy computes the others in."""
+    if limits is not None:
+        low, high = limits[0] * 1.0, limits[1] * 1.0
+    elif x.dtype == np.float32:
+        low, high = np.min(x, initial=np.inf), np.max(x, initial=-np.inf)
+    else:
+        wide = x.astype(np.float64, copy=False)
+        low, high = np.min(wide, initial=np.inf), np.max(wide, initial=-np.inf)
+    if limits is None:
+        low, high = np.where(len(x) > 0, low, 0)[()], np.where(len(x) > 0, high, 1)[()]
+    if not (low <= high and np.isfinite(low) and np.isfinite(high)):
+        raise ValueError(f"the range [{low}, {high}] is not finite and increasing")
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    return low, high
+
+
+def _edges(x: Array, bins: Any, limits: Any) -> Array:
+    if isinstance(bins, str) or np.ndim(bins) > 1:
+        raise NotImplementedError
+    if np.ndim(bins) == 1:
+        edges = np.asarray(bins)
+        if np.any(edges[:-1] > edges[1:]):
+            raise ValueError("`bins` must increase monotonically, when an array")
+        return edges
+    if integer(bins) < 1:
+        raise ValueError("`bins` must be positive, when an integer")
+    low, high = _limits(x, limits)
+    return np.linspace(low, high, integer(bins) + 1)
+
+
+@lowers(np.histogram_bin_edges)
+def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None) -> Array:
+    x = _samples(a)
+    edges = _edges(x, bins, range)
+    if np.ndim(bins) == 0:
+        weak = range is not None and np.result_type(range[0], range[1], np.float32) == np.float32
+        edges = edges.astype(np.float32 if weak and x.dtype == np.float32 else edges.dtype)
+        edges = edges.astype(np.result_type(edges.dtype, x.dtype))
+        if np.any(edges[:-1] >= edges[1:]):
+            raise ValueError(
+                f"Too many bins for data range. Cannot create {bins} finite-sized bins."
+            )
+    return edges
+
+
+def _bin_of(x: Array, edges: Array, even: bool) -> Array:
+    """Each sample's bin, or the number of bins if it has none. The last bin holds its end."""
+    count = len(edges) - 1
+    low, high = edges[0], edges[count]
+    inside = (x >= low) & (x <= high)
+    if even:
+        # Arithmetic comes within one bin of the answer, and the edges settle it.
+        share = (np.where(inside, x, low).astype(np.float64) - low) / (np.float64(high) - low)
+        guess = np.clip((share * count).astype(np.intp), 0, count - 1)
+        index = guess - (x < take_inside(edges, guess)) + (x >= take_inside(edges, guess + 1))
+    else:
+        index = np.searchsorted(edges, x, "right") - 1
+    return np.where(inside, np.clip(index, 0, max(count - 1, 0)), count)
+
+
+def _weights(weights: Any, shape: tuple[int, ...]) -> Any:
+    if weights is None:
+        return None
+    weights = np.asarray(weights)
+    if weights.dtype.kind != "f":
+        raise NotImplementedError
+    require_same_shape(weights.shape, shape, "weights")
+    return weights.ravel()
+
+
+@lowers(np.histogram)
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> tuple[Array, Array]:
+    weights, edges = _weights(weights, np.shape(a)), histogram_bin_edges(a, bins, range)
+    index = _bin_of(_samples(a), edges, even=np.ndim(bins) == 0)
+    totals = _tally((index,), (len(edges),), weights)[:-1]
+    if weights is not None:
+        totals = totals.astype(weights.dtype)
+    return totals / np.diff(edges).astype(np.float64) / np.sum(totals) if density else totals, edges
+
+
+@lowers(np.histogramdd)
+def histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> tuple[Array, list[Array]]:
+    if not isinstance(sample, np.ndarray) or sample.ndim != 2:
+        raise NotImplementedError
+    return _histogram_of(items(sample.T), bins, range, density, weights)
+
+
+def _histogram_of(
+    columns: tuple[Array, ...], bins: Any, limits: Any, density: Any, weights: Any
+) -> tuple[Array, list[Array]]:
+    ndim = len(columns)
+    bins = items(bins) if isinstance(bins, (tuple, list)) or np.ndim(bins) else (bins,) * ndim
+    limits = (None,) * ndim if limits is None else items(limits)
+    if len(bins) != ndim or len(limits) != ndim:
+        raise ValueError("bins and range need one entry for each dimension of the sample")
+    edges = [_edges(_samples(columns[i]), bins[i], limits[i]) for i in range(ndim)]
+    index = tuple([_bin_of(columns[i], edges[i], np.ndim(bins[i]) == 0) for i in range(ndim)])
+    shape = tuple([len(each) for each in edges])
+    totals = _tally(index, shape, _weights(weights, columns[0].shape))[(slice(-1),) * ndim]
+    counts = totals.astype(np.float64)
+    if density:
+        for axis in range(ndim):
+            counts = counts / oriented(np.diff(edges[axis]), axis, ndim)
+        counts = counts / np.sum(totals)
+    return counts, edges
+
+
+@lowers(np.histogram2d)
+def histogram2d(
+    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> tuple[Array, Array, Array]:
+    if np.ndim(x) != 1 or np.ndim(y) != 1:
+        raise NotImplementedError
+    require_same_shape(np.shape(y), np.shape(x), "y")
+    dtype = np.result_type(np.asarray(x).dtype, np.asarray(y).dtype)
+    if (isinstance(bins, (tuple, list)) or np.ndim(bins)) and pinned(len(bins) > 2):
+        bins = (np.asarray(bins), np.asarray(bins))
+    columns = (np.asarray(x, dtype=dtype), np.asarray(y, dtype=dtype))
+    counts, edges = _histogram_of(columns, bins, range, density, weights)
+    return counts, edges[0], edges[1]

@@ -1,0 +1,70 @@
+"""Sorting, which NumPy does, and the order statistics that are read off a sorted array."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .arguments import Array, flat_or_axis, one_axis, some_axes
+from .intrinsics import on_host
+from .products import grouped
+from .registry import lowers
+
+
+def _sorting(function: Callable[..., Any]) -> Callable[..., Any]:
+    def lowering(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
+        if np.ndim(a) == 0:
+            raise NotImplementedError
+        a, axis = flat_or_axis(a, axis)
+        return on_host(function, a.shape, a, axis=axis, kind=kind, stable=stable)
+
+    return lowering
+
+
+lowers(np.sort)(_sorting(np.sort))
+lowers(np.argsort, np.ndarray.argsort)(_sorting(np.argsort))
+
+
+@lowers(np.ndarray.sort)
+def sort_in_place(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+    a[...] = np.sort(a, one_axis(axis, a.ndim), kind, stable=stable)
+
+
+@lowers(np.ndarray.partition)
+def partition_in_place(a: Array, kth: Any, axis: Any = -1) -> None:
+    a[...] = np.partition(a, kth, one_axis(axis, a.ndim))
+
+
+@lowers(np.ndarray.argpartition)
+def argpartition(a: Array, kth: Any, axis: Any = -1) -> Array:
+    return np.argpartition(a, kth, axis)
+
+
+def _sorted_lines(a: Any, axis: Any) -> tuple[Array, tuple[int, ...]]:
+    """The values with the reduced axes merged into a sorted last one, and those axes."""
+    a = np.asarray(a)
+    if a.dtype.kind not in "iuf" or a.dtype == np.float16 or a.ndim == 0:
+        raise NotImplementedError
+    axes = some_axes(axis, a.ndim)
+    kept = [(each,) for each in range(a.ndim) if each not in axes]
+    return np.sort(grouped(a, (*kept, axes))), axes
+
+
+def _median(skips_nan: bool) -> Callable[..., Any]:
+    def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        lines, axes = _sorted_lines(a, axis)
+        dtype = lines.dtype if lines.dtype.kind == "f" else np.float64
+        middle = np.full((*lines.shape[:-1], 1), np.nan, dtype)
+        if lines.shape[-1] > 0:
+            count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)
+            low = np.take_along_axis(lines, (count - 1) // 2, -1).astype(dtype)
+            high = np.take_along_axis(lines, count // 2, -1).astype(dtype)
+            value = np.where(count % 2 == 1, low, (low + high) / 2)
+            middle[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
+        return np.expand_dims(middle[..., 0], axes) if keepdims else middle[..., 0][()]
+
+    return median
+
+
+lowers(np.median)(_median(skips_nan=False))
+lowers(np.nanmedian)(_median(skips_nan=True))

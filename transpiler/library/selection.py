@@ -1,0 +1,180 @@
+"""Reading by index, by mask and by binary search."""
+
+from typing import Any
+
+import numpy as np
+
+from .arguments import (
+    Array,
+    along,
+    as_indices,
+    as_shape,
+    flat_or_axis,
+    gather,
+    in_c_order,
+    items,
+    one_axis,
+    oriented,
+)
+from .intrinsics import take_inside
+from .registry import lowers
+
+
+@lowers(np.ndarray.nonzero)
+def nonzero(a: Array) -> Any:
+    return np.nonzero(a)
+
+
+@lowers(np.where)
+def where(condition: Any, /) -> Any:
+    return np.nonzero(np.asarray(condition))
+
+
+@lowers(np.flatnonzero)
+def flatnonzero(a: Any) -> Array:
+    return np.nonzero(np.ravel(a))[0]
+
+
+@lowers(np.argwhere)
+def argwhere(a: Any) -> Array:
+    if np.ndim(a) == 0:
+        raise NotImplementedError
+    return np.stack(np.nonzero(np.asarray(a))).T
+
+
+def by_mode(indices: Array, length: int, mode: str) -> Array:
+    """Apply NumPy's treatment of indices out of range; "raise" is left to the subscript."""
+    if mode == "wrap":
+        return indices % max(length, 1)
+    if mode == "clip":
+        return np.clip(indices, 0, length - 1)
+    if mode != "raise":
+        raise ValueError("mode must be one of 'clip', 'raise', or 'wrap'")
+    return indices
+
+
+@lowers(np.take, np.ndarray.take)
+def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
+    a, axis = flat_or_axis(a, axis)
+    index = np.asarray(by_mode(as_indices(indices, "same_kind"), a.shape[axis], mode))
+    return in_c_order(a[along(axis, index)])
+
+
+def along_axis_key(a: Array, indices: Array, axis: int) -> tuple[Array, ...]:
+    if indices.dtype.kind not in "iu":
+        raise IndexError("`indices` must be an integer array")
+    if indices.ndim != a.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    return tuple(
+        [
+            indices if i == axis else oriented(np.arange(a.shape[i]), i, a.ndim)
+            for i in range(a.ndim)
+        ]
+    )
+
+
+@lowers(np.take_along_axis)
+def take_along_axis(arr: Array, indices: Array, axis: Any = -1) -> Array:
+    arr, axis = (arr.ravel(), 0) if axis is None else (arr, one_axis(axis, arr.ndim))
+    return arr[along_axis_key(arr, indices, axis)]
+
+
+@lowers(np.compress)
+def compress(condition: Any, a: Any, axis: Any = None) -> Array:
+    if np.ndim(condition) != 1:
+        raise ValueError("condition must be a 1-d array")
+    return take(a, flatnonzero(condition), axis)
+
+
+@lowers(np.ndarray.compress)
+def compress_method(a: Array, condition: Any, axis: Any = None) -> Array:
+    return compress(condition, a, axis)
+
+
+@lowers(np.extract)
+def extract(condition: Any, arr: Any) -> Array:
+    return take(arr, flatnonzero(condition))
+
+
+@lowers(np.choose, np.ndarray.choose)
+def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+    options = items(choices)
+    index = by_mode(as_indices(a), len(options), mode)
+    if mode == "raise" and np.any((index < 0) | (index >= len(options))):
+        raise ValueError("invalid entry in choice array")
+    return np.select([index == i for i in range(len(options))], options, False)[()]
+
+
+def count_before(a: Array, values: Array, inclusive: bool) -> Any:
+    """Binary search of a sorted vector for all values at once, a halving step at a time.
+
+    The steps are the same for every value, so each is one gather with no branch. NaN sorts last.
+    """
+    count = np.zeros(values.shape, np.intp)[()]
+    remaining = len(a)
+    while remaining > 0:
+        half = (remaining + 1) // 2
+        probe = take_inside(a, count + (half - 1))
+        before = probe <= values if inclusive else probe < values
+        if a.dtype.kind == "f":
+            before = before | (
+                np.isnan(values) if inclusive else np.isnan(values) > np.isnan(probe)
+            )
+        count += before * half
+        remaining -= half
+    return count
+
+
+@lowers(np.searchsorted, np.ndarray.searchsorted)
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+    a, v = np.asarray(a), np.asarray(v)
+    dtype = np.result_type(a.dtype, v.dtype)
+    if a.ndim != 1 or dtype.kind == "c" or side not in ("left", "right") or sorter is not None:
+        raise NotImplementedError
+    return count_before(a.astype(dtype, copy=False), v.astype(dtype, copy=False), side == "right")
+
+
+@lowers(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    bins = np.asarray(bins)
+    if bins.ndim != 1 or np.iscomplexobj(x):
+        raise NotImplementedError
+    falls, rises = np.any(bins[1:] < bins[:-1]), np.any(bins[1:] > bins[:-1])
+    if falls and rises:
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    index = np.arange(len(bins))
+    rising = gather(bins, np.where(falls, len(bins) - 1 - index, index), 0)
+    count = searchsorted(rising, x, "left" if right else "right")
+    return np.where(falls, len(bins) - count, count)[()]
+
+
+@lowers(np.unravel_index)
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
+    sizes, flat = as_shape(shape), np.asarray(indices)
+    if flat.dtype.kind not in "iu" or not sizes or order not in ("C", "F"):
+        raise NotImplementedError
+    rest, total = flat.astype(np.intp), 1
+    for size in sizes:
+        total *= size
+    if np.any((rest < 0) | (rest >= total)):
+        raise ValueError(f"index is out of bounds for array with size {total}")
+    coordinates = []
+    for size in sizes[::-1] if order == "C" else sizes:
+        coordinates.append(rest % size)
+        rest = rest // size
+    return tuple(coordinates[::-1] if order == "C" else coordinates)
+
+
+@lowers(np.ravel_multi_index)
+def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Any:
+    sizes, coordinates = as_shape(dims), [np.asarray(each) for each in items(multi_index)]
+    plain = isinstance(mode, str) and order in ("C", "F") and len(sizes) == len(coordinates) > 0
+    if not plain or any(each.dtype.kind not in "iu" for each in coordinates):
+        raise NotImplementedError
+    flat: Any = 0
+    for axis in range(len(sizes)) if order == "C" else range(len(sizes) - 1, -1, -1):
+        index = by_mode(coordinates[axis].astype(np.intp), sizes[axis], mode)
+        if np.any((index < 0) | (index >= sizes[axis])):
+            raise ValueError("invalid entry in coordinates array")
+        flat = flat * sizes[axis] + index
+    return flat
