@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from .location import Location
+from .loops import Loops
 from .templates import Literal, Template
 from .types import Type
 from .values import AXIS_RANGE, Operand, Size, Value, values_in
@@ -58,6 +59,10 @@ class Op:
 
     def run(self, xp: Any, *arguments: Any) -> Sequence[Any]:
         """The results, computed by the array module `xp`. An int64 scalar is a Python int."""
+        raise NotImplementedError
+
+    def lower(self, loops: Loops, *operands: Any) -> None:
+        """Describe the work as loops. Ops that touch no element are a back end's own matter."""
         raise NotImplementedError
 
     def show(self, *operands: Any) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..ir import Effects, Op, Spec
+from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
 from ..values import Operand, Size, is_array
 from .functions import FUNCTIONS
@@ -49,6 +50,12 @@ class Map(Op):
         kernel = FUNCTIONS[self.function].kernel
         return kernel(xp, *operands) if kernel else getattr(xp, self.function)(*operands)
 
+    def lower(self, loops: Loops, *operands: Operand) -> None:
+        (result,) = loops.results
+        at = loops.over(result.shape)
+        elements = [loops.load(operand, at) for operand in operands]
+        loops.store(result, at, loops.apply(self.function, self.result.dtype, *elements))
+
     def show(self, *operands: str) -> str:
         return f"{self.function} {', '.join(operands)}"
 
@@ -69,3 +76,7 @@ class Iota(Op):
 
     def run(self, xp: Any, length: int) -> Sequence[Any]:
         return [xp.arange(length, dtype=INT.dtype)]
+
+    def lower(self, loops: Loops, length: Size) -> None:
+        at = loops.over((length,))
+        loops.store(loops.results[0], at, loops.load(at[0], at))

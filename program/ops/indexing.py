@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..ir import Effects, Op, Spec
+from ..loops import Loops
 from ..types import BOOL, INT, Array, Scalar, c_order
 from ..values import Operand, Shape, Size, array_type, dtype_of, is_array
 
@@ -23,6 +24,12 @@ def _picked_shape(array: Operand, indices: Sequence[Operand]) -> Shape:
     assert all(array_type(index).dtype == INT.dtype for index in indices)
     assert len({len(index.shape) for index in indices}) == 1
     return indices[0].shape + array.shape[len(indices) :]
+
+
+def _picked(loops: Loops, indices: Sequence[Operand], at: Shape) -> Shape:
+    """The position in the indexed array that belongs to the position `at` of the picked part."""
+    ndim = len(indices[0].shape)
+    return (*(loops.index(loops.load(index, at[:ndim])) for index in indices), *at[ndim:])
 
 
 def _snapshot(value: Any) -> Any:
@@ -45,6 +52,9 @@ class GetElement(Op):
     def run(self, xp: Any, array: Any, *at: int) -> Sequence[Any]:
         return [array.dtype.type(array[at].item())]
 
+    def lower(self, loops: Loops, array: Operand, *at: Size) -> None:
+        loops.store(loops.results[0], loops.over(()), loops.load(array, at))
+
     def show(self, array: str, *at: str) -> str:
         return f"get_value {array}[{', '.join(at)}]"
 
@@ -66,6 +76,9 @@ class SetElement(Op):
     def run(self, xp: Any, array: Any, value: Any, *at: int) -> Sequence[Any]:
         array[at] = value
         return []
+
+    def lower(self, loops: Loops, array: Operand, value: Operand, *at: Size) -> None:
+        loops.store(array, at, loops.load(value, loops.over(())))
 
     def show(self, array: str, value: str, *at: str) -> str:
         return f"set_value {array}[{', '.join(at)}], {value}"
@@ -92,6 +105,14 @@ class SetValue(Op):
         window[...] = xp.where(mask[0], value, window) if mask else _snapshot(value)
         return []
 
+    def lower(self, loops: Loops, window: Operand, value: Operand, *mask: Operand) -> None:
+        at = loops.over(window.shape)
+        element = loops.load(value, at)
+        if mask:
+            test, old = loops.load(mask[0], at), loops.load(window, at)
+            element = loops.apply("where", dtype_of(window), test, element, old)
+        loops.store(window, at, element)
+
     def show(self, window: str, value: str, *mask: str) -> str:
         return " where ".join([f"set_value {window}, {value}", *mask])
 
@@ -115,6 +136,10 @@ class Gather(Op):
 
     def run(self, xp: Any, array: Any, *indices: Any) -> Sequence[Any]:
         return [xp.array(array[indices], order="C")]
+
+    def lower(self, loops: Loops, array: Operand, *indices: Operand) -> None:
+        at = loops.over(_picked_shape(array, indices))
+        loops.store(loops.results[0], at, loops.load(array, _picked(loops, indices, at)))
 
     def show(self, array: str, *indices: str) -> str:
         return f"gather {array}[{', '.join(indices)}]"
@@ -150,6 +175,10 @@ class IndexPut(Op):
             array[key] = values
         return []
 
+    def lower(self, loops: Loops, array: Operand, value: Operand, *indices: Operand) -> None:
+        at = loops.over(_picked_shape(array, indices))
+        loops.scatter(array, _picked(loops, indices, at), loops.load(value, at), self.combine)
+
     def show(self, array: str, value: str, *indices: str) -> str:
         accumulate = f", accumulate={self.combine}" if self.combine else ""
         return f"index_put {array}[{', '.join(indices)}], {value}{accumulate}"
@@ -170,3 +199,11 @@ class Nonzero(Op):
 
     def run(self, xp: Any, mask: Any) -> Sequence[Any]:
         return [positions.copy() for positions in xp.nonzero(mask)]
+
+    def lower(self, loops: Loops, mask: Operand) -> None:
+        ((_, count),) = loops.results[0].binds
+        at = loops.over(mask.shape)
+        one = loops.apply("cast", INT.dtype, loops.load(mask, at))
+        loops.store(count, (), loops.fold("add", at, one, loops.load(Size(0), ())))
+        at = loops.over(mask.shape)
+        loops.pack(loops.results, [loops.load(i, at) for i in at], loops.load(mask, at))

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..ir import Effects, Op, Spec
+from ..loops import Loops
 from ..types import INT, Array, DType, Packing, Scalar, c_order
-from ..values import Operand, array_type, dtype_of
+from ..values import Operand, Size, array_type, dtype_of
 
 REDUCTIONS = frozenset(
     [
@@ -74,6 +75,12 @@ class Reduce(Op):
         result = getattr(xp, self.function).reduce(array, self.axes, array.dtype, initial=initial)
         return [_laid_out(result, self.order) if self.order else result]
 
+    def lower(self, loops: Loops, array: Operand, initial: Operand) -> None:
+        at = loops.over(array.shape)
+        folded = [at[axis] for axis in array_type(array).order if axis in self.axes]
+        total = loops.fold(self.function, folded, loops.load(array, at), loops.load(initial, ()))
+        loops.store(loops.results[0], [i for i in at if i not in folded], total)
+
     def show(self, array: str, initial: str) -> str:
         return f"reduce {self.function} {array} over {list(self.axes)} from {initial}"
 
@@ -100,6 +107,11 @@ class ArgReduce(Op):
         result = getattr(xp, self.function)(array, axis=-1)
         return [result.copy() if array.ndim > 1 else int(result)]
 
+    def lower(self, loops: Loops, array: Operand) -> None:
+        at = loops.over(array.shape)
+        found = loops.fold(self.function, at[-1:], loops.load(array, at), loops.load(Size(0), ()))
+        loops.store(loops.results[0], at[:-1], found)
+
     def show(self, array: str) -> str:
         return f"{self.function} {array}"
 
@@ -124,6 +136,10 @@ class Scan(Op):
     def run(self, xp: Any, array: Any) -> Sequence[Any]:
         result = getattr(xp, self.function).accumulate(array, self.axis, array.dtype)
         return [_laid_out(result, self.order)]
+
+    def lower(self, loops: Loops, array: Operand) -> None:
+        at = loops.over(array.shape)
+        loops.scan(loops.results[0], at, loops.load(array, at), self.function, self.axis)
 
     def show(self, array: str) -> str:
         return f"scan {self.function} {array} along {self.axis}"
