@@ -186,8 +186,10 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     ndim = len(xi)
     axes = [1, 0, *range(2, ndim)] if indexing == "xy" and ndim > 1 else list(range(ndim))
     lines = [oriented(np.reshape(xi[i], -1), axes[i], ndim) for i in range(ndim)]
-    grids = lines if sparse else np.broadcast_arrays(*lines)
-    return tuple([grid.copy() for grid in grids]) if copy else grids
+    if not copy:
+        return lines if sparse else np.broadcast_arrays(*lines)
+    shape = tuple([lines[axes[axis]].shape[axis] for axis in range(ndim)])
+    return tuple([(line if sparse else np.broadcast_to(line, shape)).copy() for line in lines])
 
 
 def _diagonal_offsets(rows: Any, columns: Any) -> Array:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, at_most, pinned
+from .arguments import Array, at_most, replaced
 from .products import TINY, contract, grouped
 from .registry import lowers
 
@@ -84,15 +84,16 @@ def _is_long(term: Term, labels: str) -> bool:
 
 
 def _product(left: Term, right: Term, needed: str) -> Term:
-    (a, first), (b, second) = left, right
+    """The product, summed over what is not `needed`. Its axes follow the order of `needed`."""
+    first, second = left[1], right[1]
     shared = _among(first, second)
     batch, summed = _among(shared, needed), _except(shared, needed)
     rows, columns = _except(first, second), _except(second, first)
     if _is_long(left, summed) and _is_long(left, rows) and _is_long(right, columns):
-        sizes = [(a.shape[first.index(c)], b.shape[second.index(c)]) for c in summed]
-        if not any(pinned(n == 1) or pinned(m == 1) for n, m in sizes):
+        if needed.index(rows[0]) < needed.index(columns[0]):
             return _matrix_product(left, right, batch, summed), batch + rows + columns
-    labels = first + columns
+        return _matrix_product(right, left, batch, summed), batch + columns + rows
+    labels = "".join(sorted(batch + rows + columns, key=needed.index)) + summed
     a, b = _aligned(left, labels), _aligned(right, labels)
     return contract(a, b, _axes(labels, summed)) if summed else a * b, _except(labels, summed)
 
@@ -100,8 +101,10 @@ def _product(left: Term, right: Term, needed: str) -> Term:
 def _matrix_product(left: Term, right: Term, batch: str, summed: str) -> Array:
     (a, first), (b, second) = left, right
     for label in summed:
-        if a.shape[first.index(label)] != b.shape[second.index(label)]:
-            raise ValueError(f"the sizes of einsum subscript '{label}' do not match")
+        i, j = first.index(label), second.index(label)
+        (size,) = np.broadcast_shapes((a.shape[i],), (b.shape[j],))
+        a = np.broadcast_to(a, replaced(a.shape, i, size))
+        b = np.broadcast_to(b, replaced(b.shape, j, size))
     rows, columns = _axes(first, _except(first, second)), _axes(second, _except(second, first))
     product = np.matmul(
         grouped(a, (*[_axes(first, label) for label in batch], rows, _axes(first, summed))),

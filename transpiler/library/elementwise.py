@@ -156,10 +156,13 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 @lowers(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
     p, x = np.asarray(p), np.asarray(x)
-    if p.ndim != 1 or not pinned(len(p) > 0):
+    if p.ndim != 1:
         raise NotImplementedError
-    value = np.zeros_like(x) * x + p[0]
-    for i in range(1, len(p)):
+    dtype = np.result_type(p.dtype, x.dtype)
+    if dtype != x.dtype and pinned(len(p) == 0):
+        return np.zeros_like(x)
+    value = np.zeros_like(x, dtype)[()]
+    for i in range(len(p)):
         value = value * x + p[i]
     return value
 
@@ -171,6 +174,8 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
     if not conditions or len(conditions) != len(choices) - 1:
         raise ValueError("select needs one choice for each condition, and at least one")
     dtype = np.result_type(*choices)
+    if not all(np.can_cast(np.asarray(each).dtype, dtype, "same_kind") for each in choices[:-1]):
+        raise NotImplementedError
     result = np.asarray(default).astype(dtype)
     for i in range(len(conditions) - 1, -1, -1):
         if conditions[i].dtype != bool:

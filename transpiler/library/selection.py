@@ -8,6 +8,7 @@ from .arguments import (
     Array,
     along,
     as_indices,
+    as_operand,
     as_shape,
     flat_or_axis,
     gather,
@@ -98,11 +99,15 @@ def extract(condition: Any, arr: Any) -> Array:
 
 @lowers(np.choose, np.ndarray.choose)
 def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
-    options = items(choices)
+    options = [as_operand(choice) for choice in items(choices)]
     index = by_mode(as_indices(a), len(options), mode)
     if mode == "raise" and np.any((index < 0) | (index >= len(options))):
         raise ValueError("invalid entry in choice array")
-    return np.select([index == i for i in range(len(options))], options, False)[()]
+    dtype = np.result_type(*options)
+    chosen = np.zeros((), dtype)
+    for i in range(len(options)):
+        chosen = np.where(index == i, np.asarray(options[i], dtype=dtype), chosen)
+    return in_c_order(chosen)[()]
 
 
 def count_before(a: Array, values: Array, inclusive: bool) -> Any:

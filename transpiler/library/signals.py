@@ -112,9 +112,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     if len(xp) != len(fp):
         raise ValueError("fp and xp are not of the same length.")
     if len(xp) == 0:
-        if x.size > 0:
-            raise ValueError("array of sample points is empty")
-        return np.empty(x.shape)[()]
+        raise ValueError("array of sample points is empty")
     count, last = count_before(xp, x, inclusive=True), len(xp) - 1
     low, high = np.maximum(count - 1, 0), np.minimum(count, last)
     x0, x1 = take_inside(xp, low), take_inside(xp, high)

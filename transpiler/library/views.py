@@ -121,6 +121,8 @@ def _in_order(a: Array, order: Any) -> Array:
         return a
     if order == "F":
         return a.T
+    if order == "K":
+        return np.transpose(a, axis_order(a))
     raise NotImplementedError
 
 
