@@ -123,7 +123,7 @@ def _edits(nodes: list[Node], class_name: str | None, text: _Text) -> Iterator[_
             if not any(is_name(node, HOOKS) for part in body_of(scope) for node in ast.walk(part)):
                 continue
             if type(scope) is gast.Lambda:
-                yield _Edit(start, end, gast.unparse(scope.body))
+                yield _Edit(start, end, _unparse(scope.body))
             elif before.strip():  # The body was on the line of the `def`.
                 start = len(text.source[: text.start(body[0])].rstrip())
                 yield _Edit(start, end, _printed(scope.body, text.before(scope) + "    "))
@@ -161,9 +161,14 @@ def _is_convertible(function: Node, class_name: str | None) -> bool:
     return obstacle(function, Scope(function, class_name)) is None
 
 
+def _unparse(node: Node) -> str:
+    """gast leaves a carriage return bare in a docstring, where Python would read a line feed."""
+    return str(gast.unparse(node)).replace("\r", "\\r").strip("\n")
+
+
 def _printed(block: Block, indent: str) -> str:
     """Each line of the block after a line break and `indent`; lines within a string stay put."""
-    printed = gast.unparse(gast.Module(block, [])).strip("\n")
+    printed = _unparse(gast.Module(block, []))
     tokens = tokenize.generate_tokens(io.StringIO(printed).readline)
     ends = {0} | {
         token.start[0] for token in tokens if token.type in (tokenize.NEWLINE, tokenize.NL)

@@ -180,7 +180,7 @@ class Logic(Rules):
         if type(right) not in (gast.Name, gast.Constant):  # Parameters hold what is used twice.
             names = [self.scope.new_name("operand") for _ in range(2)]
             chain = self._chain(load(names[0], at), ops, [load(names[1], at), *rights[1:]], at)
-            return call(thunk(chain, *names), left, right, at=at)
+            return call(hook("call", thunk(chain, *names), at=at), left, right, at=at)
         links = [_comparison(left, ops[0], right, at), self._chain(right, ops[1:], rights[1:], at)]
         if getattr(at, "only_truth", False):
             links = [_truth(link) for link in links]

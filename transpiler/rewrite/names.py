@@ -57,6 +57,8 @@ class Uses:
         elif kind is gast.NamedExpr:
             self.inline.add(node.target.id)
             self.add(node.value)
+        elif kind is gast.AnnAssign and not (node.simple or node.value):
+            self.add_all(children(node.target))  # `(x): int` does not make `x` local.
         else:
             self.add_bindings(node)
             self.add_all(children(node))
