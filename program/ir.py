@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+from .derivatives import NoDerivative, Shadows, Tangents
 from .location import Location
 from .loops import Loops
 from .templates import Literal, Template
@@ -65,8 +66,24 @@ class Op:
         """Describe the work as loops. Ops that touch no element are a back end's own matter."""
         raise NotImplementedError
 
+    def tangent(self, d: Tangents, *operands: Any) -> Sequence[Operand]:
+        """Forward mode: give the tangents of the results, and update those of what is written."""
+        raise NoDerivative(f"`{self.name}`")
+
+    def adjoint(self, d: Shadows, *operands: Any) -> None:
+        """Reverse mode: move cotangents from the results and what is written to what is read."""
+        raise NoDerivative(f"`{self.name}`")
+
     def show(self, *operands: Any) -> str:
         return f"{self.name} {', '.join(operands)}".rstrip()
+
+
+@dataclass(frozen=True)
+class Linear(Op):
+    """An op that only moves or adds its inexact operands, and so does the same to tangents."""
+
+    def tangent(self, d: Tangents, *operands: Any) -> Sequence[Operand]:
+        return d.mirror()
 
 
 @dataclass(eq=False)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formulas, zero
 from ..ir import Effects, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
-from ..values import Operand, Size, is_array
+from ..values import Operand, Size, dtype_of, is_array, known
 from .functions import FUNCTIONS
 from .memory import allocate
 
@@ -56,8 +57,50 @@ class Map(Op):
         elements = [loops.load(operand, at) for operand in operands]
         loops.store(result, at, loops.apply(self.function, self.result.dtype, *elements))
 
+    def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
+        total = zero(self.result.dtype)
+        for operand, partial, mirrored in self._partials(d, operands):
+            moved = d.map("conjugate", d.tangent(operand)) if mirrored else d.tangent(operand)
+            total = d.map("add", total, d.cast(_times(d, moved, partial), self.result.dtype))
+        return [total]
+
+    def adjoint(self, d: Shadows, *operands: Operand) -> None:
+        (result,) = d.results
+        flowing = d.cotangent(result)
+        for operand, partial, mirrored in self._partials(d, operands):
+            if mirrored:
+                term = _times(d, d.map("conjugate", flowing), partial)
+            else:
+                term = _times(d, flowing, d.map("conjugate", partial))
+            if is_array(result) and not is_array(operand):
+                term = d.sum(d.spread(term, d.shape(result)))
+            d.add(operand, d.cast(term, dtype_of(operand)))
+
+    def _partials(
+        self, d: Derivatives, operands: Sequence[Operand]
+    ) -> Iterator[tuple[Operand, Term, bool]]:
+        """Each active operand with a derivative by it, and whether that is by its conjugate."""
+        row = FUNCTIONS[self.function]
+        names = dict(zip("yabc", (*d.results, *operands), strict=False))
+        pair = bool(row.wirtinger) and dtype_of(operands[0]).kind == "c"
+        for k, formula in enumerate(formulas(row.wirtinger if pair else row.partials)):
+            operand = operands[0 if pair else k]
+            if d.active(operand):
+                partial = evaluate(formula, d, lambda name: d.value(names[name]))
+                if partial != 0:
+                    yield operand, partial, pair and k == 1
+
     def show(self, *operands: str) -> str:
         return f"{self.function} {', '.join(operands)}"
+
+
+def _times(d: Derivatives, derivative: Operand, partial: Term) -> Operand:
+    """The product, which is zero wherever `derivative` is, whatever `partial` is there."""
+    if isinstance(partial, Operand) and dtype_of(partial).kind == "b":
+        return d.map("where", partial, derivative, 0)
+    number = known(partial) if isinstance(partial, Operand) else partial
+    harmless = number is not None and np.isfinite(number)
+    return d.map("multiply" if harmless else "scale", derivative, partial)
 
 
 def _convert(values: Any, dtype: DType) -> Any:

@@ -17,27 +17,35 @@ class Function:
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
     names. float16 is computed as float and then rounded, unless it has an entry "e". No expression
     may trap. Names in `ts_` are defined in the native back end's `numbers.h`.
+
+    `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
+    the result `y`; a boolean one selects. Where complex numbers need other formulas, `wirtinger`
+    has the derivatives by `a` and by its conjugate.
     """
 
     c: Mapping[str, str]
     kernel: Callable[..., Any] | None = None  # Takes the array module first. Default: the ufunc.
     cost: int = 1  # Roughly, in additions.
+    partials: str = ""
+    wirtinger: str = ""
 
     @property
     def kinds(self) -> str:
         return "".join(self.c).replace("e", "")
 
 
-def _row(kernel: Callable[..., Any] | None = None, cost: int = 1, **c: str) -> Function:
-    return Function(c, kernel, cost)
+def _row(
+    kernel: Callable[..., Any] | None = None, cost: int = 1, d: str = "", dz: str = "", **c: str
+) -> Function:
+    return Function(c, kernel, cost, d, dz)
 
 
 def _libm(name: str, arity: int = 1, cost: int = 20, **others: str) -> Function:
     return _row(None, cost, f=f"{name}{{f}}({', '.join(['{0}', '{1}'][:arity])})", **others)
 
 
-def _analytic(name: str, cost: int = 20) -> Function:
-    return _libm(name, cost=cost, c=f"ts_c{name}{{f}}({{0}})")
+def _analytic(name: str, d: str, cost: int = 20) -> Function:
+    return _libm(name, cost=cost, d=d, c=f"ts_c{name}{{f}}({{0}})")
 
 
 def _overflows(operation: Callable[[int, int], int]) -> Function:
@@ -56,34 +64,46 @@ def _complex(xp: Any, real: Any, imag: Any) -> Any:
 
 
 def _extreme(wins: str, nan: str) -> Function:
+    """Operands that tie share the derivative equally."""
     return _row(
+        d="where(a == b, 0.5, a == y), where(a == b, 0.5, b == y)",
         biu=f"{{0}} {wins} {{1}} ? {{0}} : {{1}}",
         f=f"({{0}} {wins} {{1}}) | ({nan} != {nan}) ? {{0}} : {{1}}",
     )
 
 
 FUNCTIONS: dict[str, Function] = {
-    "cast": _row(lambda xp, a: a, biufc="{0}"),  # Unchecked; to the same dtype it is a copy.
-    "where": _row(lambda xp, test, a, b: xp.where(test, a, b), b="{0} ? {1} : {2}"),
-    "real": _row(lambda xp, a: a.real, c="{0}.re"),
-    "imag": _row(lambda xp, a: a.imag, c="{0}.im"),
-    "complex": _row(_complex, f="ts_make{f}({0}, {1})"),
+    "cast": _row(lambda xp, a: a, biufc="{0}", d="1"),  # Unchecked; to the same dtype it is a copy.
+    "where": _row(lambda xp, test, a, b: xp.where(test, a, b), b="{0} ? {1} : {2}", d="0, a, ~a"),
+    "real": _row(lambda xp, a: a.real, c="{0}.re", d="1"),
+    "imag": _row(lambda xp, a: a.imag, c="{0}.im", d="-1j"),
+    "complex": _row(_complex, f="ts_make{f}({0}, {1})", d="1, 1j"),
     "add_overflows": _overflows(operator.add),
     "subtract_overflows": _overflows(operator.sub),
     "multiply_overflows": _overflows(operator.mul),
-    "add": _row(b="{0} | {1}", iuf="{0} + {1}", c="ts_make{f}({0}.re + {1}.re, {0}.im + {1}.im)"),
-    "subtract": _row(iuf="{0} - {1}", c="ts_make{f}({0}.re - {1}.re, {0}.im - {1}.im)"),
-    "multiply": _row(b="{0} & {1}", iuf="{0} * {1}", c="ts_cmul{f}({0}, {1})"),
-    "divide": _row(cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})"),
-    "negative": _row(iuf="-{0}", c="ts_make{f}(-{0}.re, -{0}.im)"),
-    "positive": _row(iufc="{0}"),
-    "conjugate": _row(iuf="{0}", c="ts_make{f}({0}.re, -{0}.im)"),
-    "square": _row(iuf="{0} * {0}", c="ts_cmul{f}({0}, {0})"),
-    "absolute": _row(bu="{0}", i="{0} < 0 ? -{0} : {0}", f="fabs{f}({0})", c="ts_cabs{f}({0})"),
+    "add": _row(
+        b="{0} | {1}", iuf="{0} + {1}", c="ts_make{f}({0}.re + {1}.re, {0}.im + {1}.im)", d="1, 1"
+    ),
+    "subtract": _row(iuf="{0} - {1}", c="ts_make{f}({0}.re - {1}.re, {0}.im - {1}.im)", d="1, -1"),
+    "multiply": _row(b="{0} & {1}", iuf="{0} * {1}", c="ts_cmul{f}({0}, {1})", d="b, a"),
+    "divide": _row(cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, -y * (1 / b)"),
+    "negative": _row(iuf="-{0}", c="ts_make{f}(-{0}.re, -{0}.im)", d="-1"),
+    "positive": _row(iufc="{0}", d="1"),
+    "conjugate": _row(iuf="{0}", c="ts_make{f}({0}.re, -{0}.im)", d="1", dz="0, 1"),
+    "square": _row(iuf="{0} * {0}", c="ts_cmul{f}({0}, {0})", d="2 * a"),
+    "absolute": _row(
+        bu="{0}",
+        i="{0} < 0 ? -{0} : {0}",
+        f="fabs{f}({0})",
+        c="ts_cabs{f}({0})",
+        d="conjugate(sign(a))",
+    ),
     "sign": _row(
         iu="({0} > 0) - ({0} < 0)",
         f="{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}",
         c="ts_csign{f}({0})",
+        d="0",
+        dz="0.5 / absolute(a), -0.5 * y * y / absolute(a)",
     ),
     "reciprocal": _row(
         cost=5,
@@ -91,18 +111,37 @@ FUNCTIONS: dict[str, Function] = {
         u="{0} == 1",
         f="1 / {0}",
         c="ts_cdiv{f}(ts_make{f}(1, 0), {0})",
+        d="-y * y",
     ),
-    "power": _libm("pow", 2, 40, iu="ts_power({0}, {1})", c="ts_cpow{f}({0}, {1})"),
+    "power": _libm(
+        "pow",
+        2,
+        40,
+        iu="ts_power({0}, {1})",
+        c="ts_cpow{f}({0}, {1})",
+        d="scale(b, a ** (b - 1)), scale(y, log(a))",
+    ),
     "floor_divide": _row(
         cost=20,
         i="ts_quotient({0}, {1})",
         u="{1} ? {0} / {1} : 0",
         f="ts_floor_divide{f}({0}, {1})",
+        d="0, 0",
     ),
     "remainder": _row(
-        cost=20, i="ts_modulo({0}, {1})", u="{1} ? {0} % {1} : 0", f="ts_remainder{f}({0}, {1})"
+        cost=20,
+        i="ts_modulo({0}, {1})",
+        u="{1} ? {0} % {1} : 0",
+        f="ts_remainder{f}({0}, {1})",
+        d="1, -floor_divide(a, b)",
     ),
-    "fmod": _libm("fmod", 2, i="{1} && {1} != -1 ? {0} % {1} : 0", u="{1} ? {0} % {1} : 0"),
+    "fmod": _libm(
+        "fmod",
+        2,
+        i="{1} && {1} != -1 ? {0} % {1} : 0",
+        u="{1} ? {0} % {1} : 0",
+        d="1, rint((y - a) / b)",
+    ),
     "equal": _row(biuf="{0} == {1}", c="({0}.re == {1}.re) & ({0}.im == {1}.im)"),
     "not_equal": _row(biuf="{0} != {1}", c="({0}.re != {1}.re) | ({0}.im != {1}.im)"),
     "less": _row(biuf="{0} < {1}"),
@@ -134,20 +173,49 @@ FUNCTIONS: dict[str, Function] = {
     "lcm": _row(cost=40, i="ts_lcm(ts_magnitude({0}), ts_magnitude({1}))", u="ts_lcm({0}, {1})"),
     "bitwise_count": _row(i="ts_count_bits(ts_magnitude({0}))", u="ts_count_bits({0})"),
     "signbit": _row(f="copysign{f}(1, {0}) < 0"),
-    "heaviside": _row(f="{0} > 0 ? 1 : {0} < 0 ? 0 : {0} == 0 ? {1} : {0}"),
-    "ldexp": _row(cost=20, f="ldexp{f}({0}, {1} > 9999 ? 9999 : {1} < -9999 ? -9999 : {1})"),
-    "deg2rad": _row(f="{0} * (3.141592653589793{f} / 180)"),
-    "rad2deg": _row(f="{0} * (180 / 3.141592653589793{f})"),
-    "nextafter": _libm("nextafter", 2, e="ts_next_half({0}, {1})"),
-    "copysign": _libm("copysign", 2, cost=1),
-    "arctan2": _libm("atan2", 2, cost=40),
-    "hypot": _libm("hypot", 2),
-    "sqrt": _analytic("sqrt", cost=8),
-    **{name: _analytic(name) for name in ("exp", "log", "sin", "cos", "tan")},
-    **{name: _analytic(name) for name in ("sinh", "cosh", "tanh")},
-    **{name: _libm(name) for name in ("exp2", "expm1", "log2", "log10", "log1p", "cbrt")},
-    **{f"arc{name}": _libm(f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{name: _libm(name, cost=1, biu="{0}") for name in ("floor", "ceil", "trunc")},
-    **{name: _libm(name, cost=1) for name in ("fabs", "rint")},
-    **{name: _libm(f"ts_{name}", 2, cost=40) for name in ("logaddexp", "logaddexp2")},
+    "heaviside": _row(f="{0} > 0 ? 1 : {0} < 0 ? 0 : {0} == 0 ? {1} : {0}", d="0, a == 0"),
+    "ldexp": _row(
+        cost=20,
+        f="ldexp{f}({0}, {1} > 9999 ? 9999 : {1} < -9999 ? -9999 : {1})",
+        d="2.0**b, 0",
+    ),
+    "deg2rad": _row(f="{0} * (3.141592653589793{f} / 180)", d="0.017453292519943295"),
+    "rad2deg": _row(f="{0} * (180 / 3.141592653589793{f})", d="57.29577951308232"),
+    "nextafter": _libm("nextafter", 2, e="ts_next_half({0}, {1})", d="1, 0"),
+    "copysign": _libm("copysign", 2, cost=1, d="sign(a) * sign(y), 0"),
+    "arctan2": _libm("atan2", 2, cost=40, d="b / (a * a + b * b), -a / (a * a + b * b)"),
+    "hypot": _libm("hypot", 2, d="scale(a, 1 / y), scale(b, 1 / y)"),
+    "sqrt": _analytic("sqrt", "0.5 / y", cost=8),
+    "exp": _analytic("exp", "y"),
+    "log": _analytic("log", "1 / a"),
+    "sin": _analytic("sin", "cos(a)"),
+    "cos": _analytic("cos", "-sin(a)"),
+    "tan": _analytic("tan", "1 + y * y"),
+    "sinh": _analytic("sinh", "cosh(a)"),
+    "cosh": _analytic("cosh", "sinh(a)"),
+    "tanh": _analytic("tanh", "1 - y * y"),
+    "exp2": _libm("exp2", d="0.6931471805599453 * y"),
+    "expm1": _libm("expm1", d="y + 1"),
+    "log2": _libm("log2", d="1.4426950408889634 / a"),
+    "log10": _libm("log10", d="0.4342944819032518 / a"),
+    "log1p": _libm("log1p", d="1 / (1 + a)"),
+    "cbrt": _libm("cbrt", d="1 / (3 * y * y)"),
+    "arcsin": _libm("asin", d="1 / sqrt((1 - a) * (1 + a))"),
+    "arccos": _libm("acos", d="-1 / sqrt((1 - a) * (1 + a))"),
+    "arctan": _libm("atan", d="1 / (1 + a * a)"),
+    "arcsinh": _libm("asinh", d="1 / hypot(a, 1)"),
+    "arccosh": _libm("acosh", d="1 / (sqrt(a - 1) * sqrt(a + 1))"),
+    "arctanh": _libm("atanh", d="1 / ((1 - a) * (1 + a))"),
+    "fabs": _libm("fabs", cost=1, d="sign(a)"),
+    "rint": _libm("rint", cost=1, d="0"),
+    **{name: _libm(name, cost=1, biu="{0}", d="0") for name in ("floor", "ceil", "trunc")},
+    "logaddexp": _libm("ts_logaddexp", 2, cost=40, d="exp(a - y), exp(b - y)"),
+    "logaddexp2": _libm("ts_logaddexp2", 2, cost=40, d="exp2(a - y), exp2(b - y)"),
+    # The product of the chain rule: zero where the first factor is, even against a NaN.
+    "scale": _row(
+        lambda xp, a, b: xp.where(a == 0, a, a * b),
+        f="{0} * ({0} == 0 ? 0 : {1})",
+        c="({0}.re == 0) & ({0}.im == 0) ? {0} : ts_cmul{f}({0}, {1})",
+        d="b, a",
+    ),
 }

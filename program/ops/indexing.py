@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..ir import Effects, Op, Spec
+from ..derivatives import Shadows, zero
+from ..ir import Effects, Linear, Op, Spec
 from ..loops import Loops
 from ..types import BOOL, INT, Array, Scalar, c_order
-from ..values import Operand, Shape, Size, array_type, dtype_of, is_array
+from ..values import Operand, Shape, Size, Value, array_type, dtype_of, is_array
 
 
 def _require_value(value: Operand, target: Operand, ndim: int) -> None:
@@ -36,8 +37,29 @@ def _snapshot(value: Any) -> Any:
     return value if isinstance(value, int) else value.copy()
 
 
+def _credit(d: Shadows, value: Operand, flowing: Operand, shape: Shape) -> None:
+    """Give a stored value the cotangent of the elements that it went to."""
+    if d.active(value):
+        d.add(value, flowing if is_array(value) else d.sum(d.spread(flowing, shape)))
+
+
+def _are_distinct(indices: Sequence[Operand]) -> bool:
+    """Whether the indices are the positions at which one mask is true."""
+    node = indices[0].node if isinstance(indices[0], Value) else None
+    return node is not None and isinstance(node.op, Nonzero) and node.results == tuple(indices)
+
+
+def _winners(d: Shadows, array: Operand, indices: Sequence[Operand]) -> Operand:
+    """Which picked elements no later one overwrites: those whose number is there in the end."""
+    numbers, last = d.numbered(indices[0].shape), d.empty(array.shape[: len(indices)], INT.dtype)
+    d.emit(IndexPut(), last, numbers, *indices)
+    won = d.map("equal", d.one(Gather(), last, *indices), numbers)
+    shape = _picked_shape(array, indices)
+    return d.spread(won, shape, range(len(won.shape), len(shape)))
+
+
 @dataclass(frozen=True)
-class GetElement(Op):
+class GetElement(Linear):
     """`array[i, j, ...]`, with one index for each axis."""
 
     name = "get_value"
@@ -55,12 +77,15 @@ class GetElement(Op):
     def lower(self, loops: Loops, array: Operand, *at: Size) -> None:
         loops.store(loops.results[0], loops.over(()), loops.load(array, at))
 
+    def adjoint(self, d: Shadows, array: Operand, *at: Size) -> None:
+        d.scatter(array, d.cotangent(d.results[0]), *map(d.size, at))
+
     def show(self, array: str, *at: str) -> str:
         return f"get_value {array}[{', '.join(at)}]"
 
 
 @dataclass(frozen=True)
-class SetElement(Op):
+class SetElement(Linear):
     """`array[i, j, ...] = value`, with one index for each axis: a `SetValue` of one element."""
 
     name = "set_value"
@@ -80,12 +105,17 @@ class SetElement(Op):
     def lower(self, loops: Loops, array: Operand, value: Operand, *at: Size) -> None:
         loops.store(array, at, loops.load(value, loops.over(())))
 
+    def adjoint(self, d: Shadows, array: Operand, value: Operand, *at: Size) -> None:
+        elements, place = d.elements(array), [*map(d.size, at)]
+        d.add(value, d.one(GetElement(), elements, *place))
+        d.emit(self, elements, zero(dtype_of(array)), *place)
+
     def show(self, array: str, value: str, *at: str) -> str:
         return f"set_value {array}[{', '.join(at)}], {value}"
 
 
 @dataclass(frozen=True)
-class SetValue(Op):
+class SetValue(Linear):
     """`window[...] = value`, where `mask` is true if there is one.
 
     The value is a scalar or has the window's shape, as the mask has.
@@ -113,12 +143,19 @@ class SetValue(Op):
             element = loops.apply("where", dtype_of(window), test, element, old)
         loops.store(window, at, element)
 
+    def adjoint(self, d: Shadows, window: Operand, value: Operand, *mask: Operand) -> None:
+        flowing = d.take(window, wanted=bool(mask) or d.active(value))
+        if mask:
+            d.add(window, d.map("where", d.value(mask[0]), 0, flowing))
+            flowing = d.map("where", d.value(mask[0]), flowing, 0)
+        _credit(d, value, flowing, d.shape(window))
+
     def show(self, window: str, value: str, *mask: str) -> str:
         return " where ".join([f"set_value {window}, {value}", *mask])
 
 
 @dataclass(frozen=True)
-class Gather(Op):
+class Gather(Linear):
     """`array[indices]`: int64 arrays of one shape, for the leading axes, none negative."""
 
     name = "gather"
@@ -141,12 +178,15 @@ class Gather(Op):
         at = loops.over(_picked_shape(array, indices))
         loops.store(loops.results[0], at, loops.load(array, _picked(loops, indices, at)))
 
+    def adjoint(self, d: Shadows, array: Operand, *indices: Operand) -> None:
+        d.scatter(array, d.cotangent(d.results[0]), *map(d.value, indices))
+
     def show(self, array: str, *indices: str) -> str:
         return f"gather {array}[{', '.join(indices)}]"
 
 
 @dataclass(frozen=True)
-class IndexPut(Op):
+class IndexPut(Linear):
     """`array[indices] = value`, with indices as for `Gather`, one element after another in C order.
 
     So among repeated indices the last wins. With `combine`, a binary function such as "add", each
@@ -178,6 +218,20 @@ class IndexPut(Op):
     def lower(self, loops: Loops, array: Operand, value: Operand, *indices: Operand) -> None:
         at = loops.over(_picked_shape(array, indices))
         loops.scatter(array, _picked(loops, indices, at), loops.load(value, at), self.combine)
+
+    def adjoint(self, d: Shadows, array: Operand, value: Operand, *indices: Operand) -> None:
+        """For a plain store, "add" and "subtract". Other combinations are spelt out as loops."""
+        if self.combine and not d.active(value):
+            return
+        elements, at = d.elements(array), [*map(d.value, indices)]
+        flowing = d.one(Gather(), elements, *at)
+        if self.combine == "subtract":
+            flowing = d.map("negative", flowing)
+        elif not self.combine:
+            d.emit(self, elements, zero(dtype_of(array)), *at)
+            if d.active(value) and not _are_distinct(indices):
+                flowing = d.map("where", _winners(d, elements, at), flowing, 0)
+        _credit(d, value, flowing, flowing.shape)
 
     def show(self, array: str, value: str, *indices: str) -> str:
         accumulate = f", accumulate={self.combine}" if self.combine else ""

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..ir import Effects, Op, Spec
+from ..derivatives import Shadows, zero
+from ..ir import Effects, Linear, Op, Spec
 from ..types import INT, Array, ListOf, Scalar, join
-from ..values import Operand, Size, is_array
+from ..values import Operand, Size, as_size, dtype_of, is_array
+from .indexing import SetValue
 
 
 def item_type(items: Operand) -> Scalar | Array:
@@ -21,7 +23,7 @@ def _storing(items: Operand, item: Operand) -> Effects:
 
 
 @dataclass(frozen=True)
-class NewList(Op):
+class NewList(Linear):
     name = "new_list"
     result: ListOf
 
@@ -30,6 +32,9 @@ class NewList(Op):
 
     def run(self, xp: Any) -> Sequence[Any]:
         return [[]]
+
+    def adjoint(self, d: Shadows) -> None:
+        """Nothing was read."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class ListLength(Op):
 
 
 @dataclass(frozen=True)
-class ListAppend(Op):
+class ListAppend(Linear):
     name = "list_append"
 
     def infer(self, items: Operand, item: Operand) -> Sequence[Spec]:
@@ -62,9 +67,15 @@ class ListAppend(Op):
         items.append(item)
         return []
 
+    def adjoint(self, d: Shadows, items: Operand, item: Operand) -> None:
+        if (cells := d.cells(items)) is not None:
+            last = as_size(d.one(ListLength(), cells)) - 1
+            d.add(item, d.one(ListGet(), cells, last))
+            d.emit(ListPop(), cells, last)
+
 
 @dataclass(frozen=True)
-class ListSet(Op):
+class ListSet(Linear):
     name = "list_set"
 
     def infer(self, items: Operand, index: Size, item: Operand) -> Sequence[Spec]:
@@ -78,9 +89,14 @@ class ListSet(Op):
         items[index] = item
         return []
 
+    def adjoint(self, d: Shadows, items: Operand, index: Size, item: Operand) -> None:
+        if (cells := d.cells(items)) is not None:
+            d.add(item, d.one(ListGet(), cells, d.size(index)))
+            d.emit(self, cells, d.size(index), zero(dtype_of(items)))
+
 
 @dataclass(frozen=True)
-class ListGet(Op):
+class ListGet(Linear):
     """`items[index]`. Further operands are the lengths that every item has along `fixed` axes."""
 
     name = "list_get"
@@ -97,9 +113,18 @@ class ListGet(Op):
     def run(self, xp: Any, items: list[Any], index: int, *lengths: int) -> Sequence[Any]:
         return [items[index]]
 
+    def adjoint(self, d: Shadows, items: Operand, index: Size, *lengths: Size) -> None:
+        if (cells := d.cells(items)) is not None:
+            cell = d.one(self, cells, *map(d.size, (index, *lengths)))
+            total = d.map("add", cell, d.cotangent(d.results[0]))
+            if is_array(cell):
+                d.emit(SetValue(), cell, total)
+            else:
+                d.emit(ListSet(), cells, d.size(index), total)
+
 
 @dataclass(frozen=True)
-class ListPop(Op):
+class ListPop(Linear):
     """`del items[index]`."""
 
     name = "list_pop"
@@ -114,3 +139,15 @@ class ListPop(Op):
     def run(self, xp: Any, items: list[Any], index: int) -> Sequence[Any]:
         del items[index]
         return []
+
+    def adjoint(self, d: Shadows, items: Operand, index: Size) -> None:
+        """Insert a zero. A list of arrays that loses items has no cells."""
+        if (cells := d.cells(items)) is None:
+            return
+        end, nothing = as_size(d.one(ListLength(), cells)), zero(dtype_of(items))
+        d.emit(ListAppend(), cells, nothing)
+        d.repeat(
+            (end - d.size(index),),
+            lambda k: d.emit(ListSet(), cells, end - k, d.one(ListGet(), cells, end - k - 1)),
+        )
+        d.emit(ListSet(), cells, d.size(index), nothing)

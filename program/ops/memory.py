@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ..ir import Effects, Op, Spec
+from ..derivatives import Shadows
+from ..ir import Effects, Linear, Spec
 from ..types import Array, DType, Packing, c_order
 from ..values import Operand, Size, array_type
 
@@ -22,7 +23,7 @@ def allocate(xp: Any, kind: Array, shape: Sequence[int]) -> Any:
 
 
 @dataclass(frozen=True)
-class Empty(Op):
+class Empty(Linear):
     """A new, uninitialised array. Its operands are its sizes."""
 
     name = "empty"
@@ -35,6 +36,9 @@ class Empty(Op):
     def run(self, xp: Any, *shape: int) -> Sequence[Any]:
         return [allocate(xp, self.result, shape)]
 
+    def adjoint(self, d: Shadows, *shape: Size) -> None:
+        """Nothing was read."""
+
 
 class Window(NamedTuple, Generic[T]):
     """The operands of a `View` after the base."""
@@ -45,7 +49,7 @@ class Window(NamedTuple, Generic[T]):
 
 
 @dataclass(frozen=True)
-class View(Op):
+class View(Linear):
     """An affine window on an array: a basic key, a transpose, a broadcast, a diagonal.
 
     Each link `(axis, base_axis)` has a step: the position along `base_axis` is its start plus
@@ -112,7 +116,7 @@ class View(Op):
 
 
 @dataclass(frozen=True)
-class Reshape(Op):
+class Reshape(Linear):
     """The same elements, in C order, under another shape of the same size.
 
     Like NumPy's, it is a view if the strides allow and a copy if not. With `ravel` it is a view
@@ -133,9 +137,14 @@ class Reshape(Op):
     def run(self, xp: Any, base: Any, *shape: int) -> Sequence[Any]:
         return [(base.ravel() if self.ravel else base).reshape(shape)]
 
+    def adjoint(self, d: Shadows, base: Operand, *shape: Size) -> None:
+        """Right for a copy, and for a view too, whose cotangent is taken and then put back."""
+        flowing = d.spread(d.take(d.results[0]), d.shape(d.results[0]))
+        d.add(base, d.one(Reshape(ravel=True), flowing, *d.shape(base)))
+
 
 @dataclass(frozen=True)
-class Reinterpret(Op):
+class Reinterpret(Linear):
     """The bytes from `offset` on of each element, seen as `dtype`: `.view`, `.real`, `.imag`."""
 
     name = "reinterpret"

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..ir import Effects, Op, Spec
+from ..derivatives import Derivatives, Shadows, Tangents
+from ..ir import Effects, Linear, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Packing, Scalar, c_order
 from ..values import Operand, Size, array_type, dtype_of
@@ -81,6 +82,35 @@ class Reduce(Op):
         total = loops.fold(self.function, folded, loops.load(array, at), loops.load(initial, ()))
         loops.store(loops.results[0], [i for i in at if i not in folded], total)
 
+    def tangent(self, d: Tangents, array: Operand, initial: Operand) -> Sequence[Operand]:
+        """For sums and extremes, as `adjoint` is. A product is spelt out as loops."""
+        if self.function == "add":
+            return d.mirror()
+        hits, initial_hits, count = self._ties(d, array, initial)
+        total = d.sum(d.map("where", hits, d.tangent(array), 0), self.axes)
+        total = d.map("add", total, d.map("where", initial_hits, d.tangent(initial), 0))
+        return [d.map("divide", total, count)]
+
+    def adjoint(self, d: Shadows, array: Operand, initial: Operand) -> None:
+        flowing = to_initial = d.cotangent(d.results[0])
+        if self.function == "add":
+            d.add(array, d.spread(flowing, d.shape(array), self.axes) if flowing.shape else flowing)
+        else:
+            hits, initial_hits, count = self._ties(d, array, initial)
+            share = d.map("divide", flowing, count)
+            d.add(array, d.map("where", hits, d.spread(share, hits.shape, self.axes), 0))
+            to_initial = d.map("where", initial_hits, share, 0)
+        if d.active(initial):
+            d.add(initial, d.sum(d.spread(to_initial, d.shape(d.results[0]))))
+
+    def _ties(self, d: Derivatives, array: Operand, initial: Operand) -> tuple[Operand, ...]:
+        """Where the elements and `initial` equal the extreme, and how many share it."""
+        extreme, dtype = d.value(d.results[0]), dtype_of(array)
+        hits = d.map("equal", d.value(array), d.spread(extreme, d.shape(array), self.axes))
+        initial_hits = d.map("equal", d.value(initial), extreme)
+        count = d.map("add", d.sum(d.cast(hits, dtype), self.axes), d.cast(initial_hits, dtype))
+        return hits, initial_hits, d.map("maximum", count, 1)
+
     def show(self, array: str, initial: str) -> str:
         return f"reduce {self.function} {array} over {list(self.axes)} from {initial}"
 
@@ -117,7 +147,7 @@ class ArgReduce(Op):
 
 
 @dataclass(frozen=True)
-class Scan(Op):
+class Scan(Linear):
     """`function.accumulate` along `axis`, strictly in order."""
 
     name = "scan"
@@ -140,6 +170,11 @@ class Scan(Op):
     def lower(self, loops: Loops, array: Operand) -> None:
         at = loops.over(array.shape)
         loops.scan(loops.results[0], at, loops.load(array, at), self.function, self.axis)
+
+    def adjoint(self, d: Shadows, array: Operand) -> None:
+        """For sums. Other scans are spelt out as loops."""
+        flowing = d.flip(d.spread(d.cotangent(d.results[0]), d.shape(array)), self.axis)
+        d.add(array, d.flip(d.one(self, flowing), self.axis))
 
     def show(self, array: str) -> str:
         return f"scan {self.function} {array} along {self.axis}"
