@@ -1,0 +1,79 @@
+"""How a kernel moves through memory: what it costs, and which of its loops can be one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ...program.types import Packing
+from ...program.values import Operand, Shape, array_type
+from .expressions import Counter, Expr, Fold, Load, Number, walk
+from .kernel import Kernel, Mode
+
+
+def runs(kernel: Kernel) -> list[tuple[Counter, ...]]:
+    """The counters, in groups that step through every array as a single loop would.
+
+    Such a loop takes the place of the last counter of its group, with 0 for the others.
+    """
+    groups: list[tuple[Counter, ...]] = []
+    for counter in kernel.counters:
+        if groups and _continues(kernel, groups[-1][-1], counter):
+            groups[-1] += (counter,)
+        else:
+            groups.append((counter,))
+    return groups
+
+
+def _continues(kernel: Kernel, outer: Counter, inner: Counter) -> bool:
+    pair = {outer, inner}
+    if any(w.mode in (Mode.SCAN, Mode.PACK) for w in kernel.writes):
+        return False
+    if kernel.is_ordered(outer) != kernel.is_ordered(inner):
+        return False
+    if any(isinstance(expr, Number) and expr.free & pair for expr in kernel.expressions):
+        return False
+    accesses = [(load.array, load.index) for load in kernel.loads]
+    accesses += [(write.target, write.index) for write in kernel.stores]
+    return all(_is_one_run(array, index, outer, inner) for array, index in accesses)
+
+
+def _is_one_run(array: Operand, index: Shape, outer: Counter, inner: Counter) -> bool:
+    kind = array_type(array)
+    axes = [axis for axis in kind.order if array.shape[axis].known != 1]
+    steps = [
+        (place, value, factor)
+        for place, axis in enumerate(axes)
+        for value, factor in index[axis].terms
+        if value is outer or value is inner
+    ]
+    if len(steps) != 2:
+        return not steps
+    place = steps[0][0]
+    return (
+        kind.packing == Packing.DENSE
+        and steps == [(place, outer, 1), (place + 1, inner, 1)]
+        and array.shape[axes[place + 1]].same(inner.extent)
+    )
+
+
+def _moves_along_rows(load: Load, counter: Counter) -> bool:
+    moving = [a for a in array_type(load.array).order if load.array.shape[a].known != 1]
+    return bool(moving) and counter in dict(load.index[moving[-1]].terms)
+
+
+def prefers_inside(counter: Counter, fold: Fold) -> bool:
+    """Whether the loads of a fold lie closer together along `counter` than along its own loop."""
+    loads = [e for e in walk([fold.value]) if isinstance(e, Load) and fold.counters[-1] in e.free]
+    along_own = sum(_moves_along_rows(load, fold.counters[-1]) for load in loads)
+    return sum(_moves_along_rows(load, counter) for load in loads) > along_own
+
+
+def costs(roots: Iterable[Expr]) -> dict[Shape, int]:
+    """The work at one point, in additions, for each product of extents that repeats it."""
+    expressions = list(walk(roots))
+    own = {c for expr in expressions if isinstance(expr, Fold) for c in expr.counters}
+    found: dict[Shape, int] = {(): 0}
+    for expr in expressions:
+        extents = tuple(c.extent for c in sorted(expr.free & own, key=lambda c: c.serial))
+        found[extents] = found.get(extents, 0) + expr.cost
+    return found

@@ -1,0 +1,217 @@
+"""What a kernel computes at one point. Equal expressions are one object, so `is` compares them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+from ...program.ir import Region
+from ...program.ops.functions import FUNCTIONS
+from ...program.types import INT, DType
+from ...program.values import Operand, Shape, Size, Value, dtype_of, known
+
+ARG_FOLDS = ("argmin", "argmax")
+NOWHERE = Region()  # The region of the values that only the loops know.
+
+
+class Counter(Value):
+    """The variable of a loop from 0 to `extent - 1`."""
+
+    def __init__(self, extent: Size) -> None:
+        super().__init__(INT, NOWHERE)
+        self.extent = extent
+
+
+class Computed(Value):
+    """An element in the role of an index. With these, every index is a `Size`."""
+
+    def __init__(self, element: Expr) -> None:
+        super().__init__(INT, NOWHERE)
+        self.element = element
+
+
+def passes(counters: Iterable[Counter]) -> int | None:
+    """How often the body of these loops runs, if that is a constant."""
+    extents = [counter.extent for counter in counters]
+    return None if any(n.terms for n in extents) else math.prod(n.constant for n in extents)
+
+
+def computed_in(sizes: Iterable[Size]) -> tuple[Expr, ...]:
+    return tuple(v.element for size in sizes for v, _ in size.terms if isinstance(v, Computed))
+
+
+def counters_in(sizes: Iterable[Size]) -> frozenset[Counter]:
+    """The counters that are terms of the sizes themselves."""
+    return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, Counter))
+
+
+class _Interned(type):
+    _made: WeakValueDictionary[Any, Any] = WeakValueDictionary()
+
+    def __call__(cls, *fields: Any) -> Any:
+        found = cls._made.get((cls, fields))
+        if found is None:
+            found = cls._made[cls, fields] = super().__call__(*fields)
+        return found
+
+
+class Expr(metaclass=_Interned):
+    dtype: DType
+    parts: tuple[Expr, ...]  # Those inside its indices included.
+    sizes: Shape
+    free: frozenset[Counter]  # The counters that it varies with.
+    arrays: frozenset[Operand]
+    depth: int
+    cost: int  # Of this step alone, in additions.
+
+    def _derive(self, dtype: DType, parts: tuple[Expr, ...], sizes: Shape, cost: int) -> None:
+        self.dtype, self.sizes, self.cost = dtype, sizes, cost
+        self.parts = parts = parts + computed_in(sizes)
+        self.free = counters_in(sizes).union(*[part.free for part in parts])
+        self.arrays = frozenset().union(*[part.arrays for part in parts])
+        self.depth = 1 + max([part.depth for part in parts], default=0)
+
+    @cached_property
+    def as_index(self) -> Size:
+        return Size.of(Computed(self))
+
+
+@dataclass(eq=False)
+class Number(Expr):
+    """A scalar of the program, a constant, or an integer that is affine in counters."""
+
+    operand: Operand
+
+    def __post_init__(self) -> None:
+        sizes = (self.operand,) if isinstance(self.operand, Size) else ()
+        self._derive(dtype_of(self.operand), (), sizes, 0)
+
+
+@dataclass(eq=False)
+class Load(Expr):
+    array: Operand
+    index: Shape
+
+    def __post_init__(self) -> None:
+        self._derive(dtype_of(self.array), (), self.index, 1)
+        self.arrays |= {self.array}
+
+
+@dataclass(eq=False)
+class Apply(Expr):
+    function: str
+    result: DType
+    arguments: tuple[Expr, ...]
+
+    def __post_init__(self) -> None:
+        weight = 4 if self.result.kind == "c" else 1
+        self._derive(self.result, self.arguments, (), FUNCTIONS[self.function].cost * weight)
+
+
+@dataclass(eq=False)
+class Fold(Expr):
+    """A reduction by loops of its own, the innermost last."""
+
+    function: str
+    counters: tuple[Counter, ...]
+    value: Expr
+    initial: Expr
+
+    def __post_init__(self) -> None:
+        extents = tuple(counter.extent for counter in self.counters)
+        self._derive(self.initial.dtype, (self.value, self.initial), extents, 8)
+        self.free -= set(self.counters)
+
+
+def constant_of(expr: Expr) -> Any:
+    return known(expr.operand) if isinstance(expr, Number) else None
+
+
+def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
+    """An `Apply`, or something simpler with the same value."""
+    first = arguments[0]
+    if function == "cast" and first.dtype == dtype:
+        return first
+    if function == "power" and constant_of(arguments[1]) == 2:
+        return Apply("square", dtype, (first,))
+    if function == "where":
+        if constant_of(first) is not None:
+            return arguments[1 if constant_of(first) else 2]
+        if isinstance(first, Apply) and first.function in ("logical_not", "invert"):
+            return apply(function, dtype, first.arguments[0], arguments[2], arguments[1])
+        arms = (_arm(arguments[k], first, k) for k in (1, 2))
+        arguments = (first, *arms)
+    return Apply(function, dtype, arguments)
+
+
+def _arm(expr: Expr, test: Expr, side: int) -> Expr:
+    """`expr`, on one side of a `where` that has settled `test`."""
+    settled = isinstance(expr, Apply) and expr.function == "where" and expr.parts[0] is test
+    return expr.parts[side] if settled else expr
+
+
+def index_of(element: Expr) -> Size:
+    is_affine = isinstance(element, Number) and element.sizes
+    return element.sizes[0] if is_affine else element.as_index
+
+
+def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
+    """Every expression once, each before its parts."""
+    seen: set[Expr] = set()
+    pending = list(roots)[::-1]
+    while pending:
+        expr = pending.pop()
+        if expr not in seen:
+            seen.add(expr)
+            yield expr
+            pending.extend(expr.parts[::-1])
+
+
+class Rewriter:
+    """Rebuilds expressions with other values for counters, then lets `change` replace each part."""
+
+    def __init__(
+        self,
+        counters: Mapping[Counter, Size] | None = None,
+        change: Callable[[Expr], Expr] = lambda expr: expr,
+        concerns: Callable[[Expr], bool] | None = None,
+    ) -> None:
+        self.counters = {c: to for c, to in (counters or {}).items() if to != Size.of(c)}
+        self.change = change
+        self.concerns = concerns or (lambda expr: not expr.free.isdisjoint(self.counters))
+        self._done: dict[Expr, Expr] = {}
+
+    def __call__(self, expr: Expr) -> Expr:
+        if expr not in self._done:
+            self._done[expr] = self.change(self._rebuild(expr)) if self.concerns(expr) else expr
+        return self._done[expr]
+
+    def size(self, size: Size) -> Size:
+        replaced: dict[Value, Size] = {}
+        for value, _ in size.terms:
+            if isinstance(value, Computed):
+                replaced[value] = index_of(self(value.element))
+            elif isinstance(value, Counter) and value in self.counters:
+                replaced[value] = self.counters[value]
+        return size.substitute(replaced) if replaced else size
+
+    def _rebuild(self, expr: Expr) -> Expr:
+        if isinstance(expr, Apply):
+            return apply(expr.function, expr.dtype, *map(self, expr.arguments))
+        if isinstance(expr, Load):
+            return Load(expr.array, tuple(map(self.size, expr.index)))
+        if isinstance(expr, Fold):
+            return Fold(expr.function, expr.counters, self(expr.value), self(expr.initial))
+        return Number(self.size(expr.sizes[0])) if expr.sizes else expr
+
+
+def replacing_loads(arrays: Iterable[Operand], replace: Callable[[Load], Expr]) -> Rewriter:
+    wanted = frozenset(arrays)
+    return Rewriter(
+        change=lambda e: replace(e) if isinstance(e, Load) and e.array in wanted else e,
+        concerns=lambda expr: not wanted.isdisjoint(expr.arrays),
+    )

@@ -1,0 +1,120 @@
+"""Turns each array op into a kernel of its own, by handing the op a `Loops`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...program.ir import Node, Op, Region
+from ...program.location import Location
+from ...program.loops import Position
+from ...program.ops import Empty, Reinterpret
+from ...program.types import DType
+from ...program.values import Operand, Shape, Size, Value, as_size, dtype_of, is_array
+from .expressions import (
+    Counter,
+    Expr,
+    Fold,
+    Load,
+    Number,
+    Rewriter,
+    apply,
+    counters_in,
+    index_of,
+)
+from .kernel import Action, Block, Kernel, Mode, Write
+from .views import borrowing_node, borrows, resolve
+
+
+class Counters(dict[tuple[int, Size], Counter]):
+    """One counter for each depth and extent, so that equal loops have equal expressions."""
+
+    def __missing__(self, key: tuple[int, Size]) -> Counter:
+        return self.setdefault(key, Counter(key[1]))
+
+
+def lower(region: Region, counters: Counters) -> Block:
+    block = Block(region)
+    nests = _Nests(block, counters)
+    for node in region.nodes:
+        if type(node.op).lower is not Op.lower:
+            nests.add(node)
+        elif isinstance(node.op, Empty):
+            block.fresh.update(node.results)
+        elif not borrows(node):
+            block.steps.append(Action(node, tuple(lower(r, counters) for r in node.regions)))
+    return block
+
+
+class _Nests:
+    """The `Loops` that ops are given."""
+
+    def __init__(self, block: Block, counters: Counters) -> None:
+        self.block, self.counters = block, counters
+        self.results: tuple[Value, ...] = ()
+        self.open: list[Counter] = []
+        self.at = Location()
+
+    def add(self, node: Node) -> None:
+        self.results, self.at = node.results, node.at
+        self.block.fresh.update(filter(is_array, node.results))
+        node.op.lower(self, *node.operands)
+
+    def over(self, shape: Shape) -> tuple[Size, ...]:
+        counters = [self.counters[axis, n.resolved()] for axis, n in enumerate(shape)]
+        self.open = [counter for counter in counters if counter.extent != Size(1)]
+        return tuple(map(Size.of, counters))
+
+    def _position(self, at: Position) -> Shape:
+        """With 0 for the counter of a loop that runs once, which is never opened."""
+        once: dict[Value, int] = dict.fromkeys(counters_in(at).difference(self.open), 0)
+        return tuple((i.substitute(once) if once else i).resolved() for i in at)
+
+    def load(self, source: Operand, at: Position) -> Expr:
+        if not is_array(source):
+            # A guard must compare sizes as they are written: it is what makes them equal.
+            in_loops = isinstance(source, Size) and bool(at)
+            return Number(self._position([as_size(source)])[0] if in_loops else source)
+        array, index = resolve(source, self._position(at))
+        node = borrowing_node(array)
+        if node and isinstance(node.op, Reinterpret):
+            whole, dtype = node.operands[0], node.op.dtype
+            if dtype.kind == "f" and dtype_of(whole).itemsize > dtype.itemsize:
+                return apply("imag" if node.op.offset else "real", dtype, self.load(whole, index))
+        return Load(array, index)
+
+    def apply(self, function: str, dtype: DType, *arguments: Expr) -> Expr:
+        return apply(function, dtype, *arguments)
+
+    def index(self, element: Expr) -> Size:
+        return index_of(element)
+
+    def fold(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
+        closed = [c for i in counters for c in counters_in([i]) if c in self.open]
+        own = {counter: Counter(counter.extent) for counter in closed}
+        self.open = [counter for counter in self.open if counter not in own]
+        renamed = Rewriter({old: Size.of(new) for old, new in own.items()})(value)
+        return Fold(function, tuple(own.values()) or (Counter(Size(1)),), renamed, initial)
+
+    def store(self, target: Operand, at: Position, value: Expr) -> None:
+        if is_array(target):
+            self._close(Write(Mode.STORE, *resolve(target, self._position(at)), value))
+        elif isinstance(value, Fold):
+            self.open = list(value.counters)
+            self._close(Write(Mode.REDUCE, target, (), value.value, value.function, value.initial))
+        else:
+            self._close(Write(Mode.DEFINE, target, (), value))
+
+    def scatter(self, target: Operand, at: Position, value: Expr, combine: str | None) -> None:
+        self._close(Write(Mode.SCATTER, *resolve(target, self._position(at)), value, combine))
+
+    def scan(self, target: Operand, at: Position, value: Expr, function: str, axis: int) -> None:
+        index = self._position(at)
+        mode = Mode.SCAN if index[axis].terms else Mode.STORE
+        self._close(Write(mode, target, index, value, function, axis=axis))
+
+    def pack(self, targets: Sequence[Value], values: Sequence[Expr], mask: Expr) -> None:
+        pairs = zip(targets, values, strict=True)
+        self._close(*(Write(Mode.PACK, target, (), value, other=mask) for target, value in pairs))
+
+    def _close(self, *writes: Write) -> None:
+        self.block.steps.append(Kernel(tuple(self.open), writes, (self.at,)))

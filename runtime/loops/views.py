@@ -1,0 +1,78 @@
+"""Sees through views, so that all loads from one array have one base and comparable indices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...program.ir import Node
+from ...program.ops import Reinterpret, Reshape, View
+from ...program.types import INT
+from ...program.values import Operand, Shape, Size, Value, array_type, as_size
+from .expressions import Number, apply, index_of
+
+
+def borrows(node: Node) -> bool:
+    """Whether the node gives its first operand's memory under another description."""
+    if isinstance(node.op, Reshape):
+        return array_type(node.operands[0]).c_contiguous
+    return isinstance(node.op, View | Reinterpret)
+
+
+def borrowing_node(array: Operand) -> Node | None:
+    node = array.node if isinstance(array, Value) else None
+    return node if node is not None and borrows(node) else None
+
+
+def owner(array: Operand) -> Operand:
+    """The value that keeps the buffer of `array` alive."""
+    while node := borrowing_node(array):
+        array = node.operands[0]
+    return array
+
+
+def resolve(array: Operand, index: Sequence[Size]) -> tuple[Operand, Shape]:
+    """The same element, in the oldest array in which its index can be told."""
+    while node := borrowing_node(array):
+        base = node.operands[0]
+        if isinstance(node.op, View):
+            index = _through_view(
+                node.op, [as_size(n).resolved() for n in node.operands[1:]], index
+            )
+        elif isinstance(node.op, Reshape) and (split := _joined(array.shape, base.shape, index)):
+            index = split
+        else:
+            break
+        array = base
+    return array, tuple(index)
+
+
+def _through_view(view: View, operands: Sequence[Size], index: Sequence[Size]) -> Sequence[Size]:
+    window = view.window(operands)
+    position = list(window.starts)
+    for (axis, base_axis), step in zip(view.links, window.steps, strict=True):
+        if not step.terms:
+            position[base_axis] += index[axis] * step.constant
+        elif index[axis] != Size(0):
+            product = apply("multiply", INT.dtype, Number(step), Number(index[axis]))
+            position[base_axis] += index_of(product)
+    return position
+
+
+def _joined(shape: Shape, base: Shape, index: Sequence[Size]) -> Sequence[Size] | None:
+    """The index in `base`, if `shape` only adds axes of length 1 and splits off constant ones."""
+    axes = [(n, i) for n, i in zip(shape, index, strict=True) if n.known != 1]
+    position: list[Size] = []
+    for length in reversed(base):
+        total, stride = Size(0), 1
+        while length.known != stride:
+            if not axes:
+                return None
+            n, i = axes.pop()
+            total += i * stride
+            if (n * stride).same(length):
+                break
+            if not n.known:
+                return None
+            stride *= n.known
+        position.append(total)
+    return None if axes else position[::-1]

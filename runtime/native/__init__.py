@@ -1,0 +1,14 @@
+"""The native back end: a whole program as one C function, built by the system's compiler."""
+
+from ...program.ir import Program
+from ..loops import Plan
+from .compiler import CompilerError, NoCompiler
+from .entry import write_program
+from .executor import Native
+
+__all__ = ["CompilerError", "Native", "NoCompiler", "c_source"]
+
+
+def c_source(program: Program) -> str:
+    """The C text of a program. It includes headers from this package's folder."""
+    return write_program(Plan(program)).text

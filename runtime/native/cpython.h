@@ -1,0 +1,73 @@
+/* The little that we use of CPython's stable ABI and of NumPy 2's, so that no header is needed. */
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct PyObject { intptr_t references; struct PyObject *type; } PyObject;
+typedef struct {
+    const char *name;
+    PyObject *(*function)(PyObject *, PyObject *const *, intptr_t);
+    int flags;
+    const char *doc;
+} PyMethodDef;
+
+enum { METH_FASTCALL = 0x80 };
+
+extern PyObject _Py_NoneStruct, *PyExc_TypeError;
+
+void Py_IncRef(PyObject *), Py_DecRef(PyObject *);
+void *PyEval_SaveThread(void), PyEval_RestoreThread(void *);
+int PyErr_CheckSignals(void);
+PyObject *PyErr_Occurred(void), *PyErr_NoMemory(void);
+void PyErr_Clear(void), PyErr_SetString(PyObject *, const char *);
+void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
+void PyErr_Restore(PyObject *, PyObject *, PyObject *);
+PyObject *PyBool_FromLong(long), *PyFloat_FromDouble(double), *PyComplex_FromDoubles(double, double);
+PyObject *PyLong_FromLongLong(long long), *PyLong_FromUnsignedLongLong(unsigned long long);
+int PyObject_IsTrue(PyObject *);
+long long PyLong_AsLongLong(PyObject *);
+unsigned long long PyLong_AsUnsignedLongLongMask(PyObject *);
+double PyFloat_AsDouble(PyObject *);
+double PyComplex_RealAsDouble(PyObject *), PyComplex_ImagAsDouble(PyObject *);
+PyObject *PyTuple_New(intptr_t), *PyTuple_GetItem(PyObject *, intptr_t);
+PyObject *PyList_New(intptr_t), *PySequence_Tuple(PyObject *);
+intptr_t PyTuple_Size(PyObject *);
+int PyTuple_SetItem(PyObject *, intptr_t, PyObject *), PyList_SetItem(PyObject *, intptr_t, PyObject *);
+PyObject *PyDict_New(void), *PyDict_GetItem(PyObject *, PyObject *);
+int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
+PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
+PyObject *PyCFunction_NewEx(PyMethodDef *, PyObject *, PyObject *);
+PyObject *PyCapsule_New(void *, const char *, void (*)(PyObject *)), *PyLong_FromVoidPtr(void *);
+void *PyCapsule_GetPointer(PyObject *, const char *), *PyLong_AsVoidPtr(PyObject *);
+
+typedef struct {
+    PyObject head;
+    char *data;
+    int ndim;
+    intptr_t *shape, *strides;
+    PyObject *base, *dtype;
+    int flags;
+    void *weak_references, *buffer_info;
+    PyObject *memory_handler;
+} ndarray;
+
+typedef struct {
+    char name[127];
+    uint8_t version;
+    void *context;
+    void *(*malloc)(void *, size_t);
+    void *(*calloc)(void *, size_t, size_t);
+    void *(*realloc)(void *, void *, size_t);
+    void (*free)(void *, void *, size_t);
+} memory_handler;
+
+enum { OWNS_DATA = 0x4, ALIGNED = 0x100, WRITEABLE = 0x400, UINT8 = 2 };
+
+static void **numpy_api;
+
+#define NDARRAY ((PyObject *)numpy_api[2])
+#define PyArray_DescrFromType ((PyObject * (*)(int)) numpy_api[45])
+#define PyArray_NewFromDescr                                                                     \
+    ((ndarray * (*)(PyObject *, PyObject *, int, const intptr_t *, const intptr_t *, void *, int, \
+                    PyObject *)) numpy_api[94])
+#define PyArray_EquivTypes ((unsigned char (*)(PyObject *, PyObject *))numpy_api[182])
+#define PyArray_SetBaseObject ((int (*)(ndarray *, PyObject *))numpy_api[282])

@@ -1,0 +1,110 @@
+"""Runs a program as compiled C: the Python side of the boundary."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import itertools
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from ...program.ir import Node, Program
+from ...program.ops import Check, Host, Publish
+from ...program.templates import Made
+from ...program.values import is_array
+from ..boundary import MISS, Stats, fail
+from ..loops import Plan
+from .compiler import Build
+from .entry import Source, write_program
+from .tables import ProgramRow, Purpose, SiteRow, site_row, table, type_table
+
+_support: list[ctypes.PyDLL] = []  # Only the first is used: it holds the threads and the memory.
+
+
+def thread_count() -> int:
+    """`OMP_NUM_THREADS` counts too, because that is how Dask and batch systems share out cores."""
+    for name in ("TOSTATIC_NUM_THREADS", "OMP_NUM_THREADS"):
+        with contextlib.suppress(KeyError, ValueError):
+            return min(max(int(os.environ[name]), 1), 1024)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Native:
+    """An `Executable`. Making one compiles the program, or raises `CompilerError`."""
+
+    def __init__(self, program: Program, stats: Stats) -> None:
+        self.program = program
+        with contextlib.ExitStack() as builds:
+            support = None
+            if not _support:
+                support = builds.enter_context(Build('#include "support.c"\n', tuned=False))
+                support.start()
+            self.plan = Plan(program)
+            source = write_program(self.plan)
+            self.source = source.text
+            self._library = builds.enter_context(Build(source.text)).library()
+            if support:
+                _support.append(support.library())
+        self._description = self._describe(source, stats)
+        bind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
+        numpy_api = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
+        self._run = bind(("ts_bind", _support[0]))(ctypes.byref(self._description), numpy_api)
+
+    def __call__(self, *inputs: Any) -> Any:
+        return self._run(*inputs)
+
+    def _describe(self, source: Source, stats: Stats) -> ProgramRow:
+        program = self.program
+        places = sorted({node.op.place for node in source.sites if isinstance(node.op, Publish)})
+        results = [result.type for result in program.body.results]
+        sites = [_site(program, stats, node, places) for node in source.sites]
+        sites.append(site_row(program.result.fill, Purpose.FINISH, results))
+        apart = [k for pair in self._apart() for k in pair]
+        return ProgramRow(
+            ctypes.cast(self._library.ts_program, ctypes.c_void_p),
+            MISS,
+            type_table([value.type for value in program.inputs]),
+            table(SiteRow, sites),
+            table(ctypes.c_int, apart),
+            *(len(program.inputs), len(apart), len(places), thread_count()),
+        )
+
+    def _apart(self) -> list[tuple[int, int]]:
+        """The pairs of inputs that the code takes not to overlap."""
+        arrays = [k for k, value in enumerate(self.program.inputs) if is_array(value)]
+        written = set(self.plan.order.memory.written_inputs())
+        return [
+            pair
+            for pair in itertools.combinations_with_replacement(arrays, 2)
+            if not written.isdisjoint(pair) and pair not in self.program.overlapping
+        ]
+
+
+def _site(program: Program, stats: Stats, node: Node, places: Sequence[int]) -> SiteRow:
+    op, operands = node.op, [operand.type for operand in node.operands]
+    if isinstance(op, Check):
+        return site_row(partial(_raise, program, node, op), Purpose.FAIL, operands[1:])
+    if isinstance(op, Publish):
+        return site_row(op.store.fill, Purpose.PUBLISH, operands, place=places.index(op.place))
+    assert isinstance(op, Host)
+    purpose = Purpose.OUTSIDE if op.outside else Purpose.HOST
+    return site_row(partial(_call, program, stats, node, op), purpose, operands, op.results)
+
+
+def _raise(program: Program, node: Node, op: Check, values: Sequence[Any], made: Made) -> None:
+    fail(program, node, op.error.fill(values, made))
+
+
+def _call(
+    program: Program, stats: Stats, node: Node, op: Host, values: Sequence[Any], made: Made
+) -> tuple[Any, ...]:
+    stats.host_calls += 1
+    try:
+        return op.invoke(*values)
+    except Exception as error:
+        fail(program, node, error)

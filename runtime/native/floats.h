@@ -1,0 +1,97 @@
+/* Included by numbers.h for float and for double. TS(name) adds libm's suffix for that width. */
+
+#define TS_COMPLEX TS(ts_complex)
+
+typedef struct { TS_REAL re, im; } TS_COMPLEX;
+
+TS_INLINE bool TS(ts_isinf)(TS_REAL a) { return TS(fabs)(a) == INFINITY; }
+TS_INLINE bool TS(ts_isfinite)(TS_REAL a) { return TS(fabs)(a) < INFINITY; }
+
+TS_HELPER TS_REAL TS(ts_remainder)(TS_REAL a, TS_REAL b) {
+    if (a > 0 && a < b) return a;
+    TS_REAL rest = TS(fmod)(a, b);
+    if (rest == 0) return TS(copysign)(0, b);
+    return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+TS_HELPER TS_REAL TS(ts_floor_divide)(TS_REAL a, TS_REAL b) {
+    if (b == 0) return a / b;
+    TS_REAL rest = TS(fmod)(a, b), nearly = (a - rest) / b;
+    if (rest != 0 && (rest < 0) != (b < 0)) nearly -= 1;
+    if (nearly == 0) return TS(copysign)(0, a / b);
+    TS_REAL whole = TS(floor)(nearly);
+    return nearly - whole > 0.5f ? whole + 1 : whole;
+}
+
+TS_INLINE TS_REAL TS(ts_logaddexp)(TS_REAL a, TS_REAL b) {
+    TS_REAL gap = a == b ? 0 : TS(fabs)(a - b);
+    return (a > b ? a : b) + TS(log1p)(TS(exp)(-gap));
+}
+
+TS_INLINE TS_REAL TS(ts_logaddexp2)(TS_REAL a, TS_REAL b) {
+    TS_REAL gap = a == b ? 0 : TS(fabs)(a - b);
+    return (a > b ? a : b) + TS(log1p)(TS(exp2)(-gap)) * (TS_REAL)1.4426950408889634;
+}
+
+TS_INLINE TS_COMPLEX TS(ts_make)(TS_REAL re, TS_REAL im) {
+    TS_COMPLEX z = {re, im};
+    return z;
+}
+
+TS_INLINE TS_COMPLEX TS(ts_cmul)(TS_COMPLEX a, TS_COMPLEX b) {
+    return TS(ts_make)(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}
+
+/* Smith's method, with selects in place of branches so that it can be vectorised. */
+TS_INLINE TS_COMPLEX TS(ts_cdiv)(TS_COMPLEX a, TS_COMPLEX b) {
+    bool wide = TS(fabs)(b.re) >= TS(fabs)(b.im), zero = (b.re == 0) & (b.im == 0);
+    TS_REAL large = wide ? b.re : b.im, small = wide ? b.im : b.re;
+    TS_REAL x = wide ? a.re : a.im, y = wide ? a.im : a.re;
+    TS_REAL ratio = small / large, scale = 1 / (zero ? 0 : large + small * ratio);
+    TS_REAL re = x + y * ratio, im = wide ? y - x * ratio : x * ratio - y;
+    return TS(ts_make)((zero ? a.re : re) * scale, (zero ? a.im : im) * scale);
+}
+
+TS_INLINE TS_REAL TS(ts_cabs)(TS_COMPLEX z) { return TS(hypot)(z.re, z.im); }
+
+TS_HELPER TS_COMPLEX TS(ts_csign)(TS_COMPLEX z) {
+    TS_REAL size = TS(ts_cabs)(z);
+    if (TS(ts_isinf)(z.re) && TS(ts_isinf)(z.im)) return TS(ts_make)(NAN, NAN);
+    if (TS(ts_isinf)(z.re)) return TS(ts_make)(TS(copysign)(1, z.re), 0);
+    if (TS(ts_isinf)(z.im)) return TS(ts_make)(0, TS(copysign)(1, z.im));
+    return size == 0 ? TS(ts_make)(0, 0) : TS(ts_make)(z.re / size, z.im / size);
+}
+
+#define TS_EITHER union { TS_COMPLEX ours; TS_REAL _Complex libm; }
+#define TS_FROM_LIBM(ts_name, libm_name)            \
+    TS_HELPER TS_COMPLEX TS(ts_name)(TS_COMPLEX z) { \
+        TS_EITHER both = {z};                       \
+        both.libm = TS(libm_name)(both.libm);       \
+        return both.ours;                           \
+    }
+
+TS_FROM_LIBM(ts_csqrt, __builtin_csqrt)
+TS_FROM_LIBM(ts_cexp, __builtin_cexp)
+TS_FROM_LIBM(ts_clog, __builtin_clog)
+TS_FROM_LIBM(ts_csin, __builtin_csin)
+TS_FROM_LIBM(ts_ccos, __builtin_ccos)
+TS_FROM_LIBM(ts_ctan, __builtin_ctan)
+TS_FROM_LIBM(ts_csinh, __builtin_csinh)
+TS_FROM_LIBM(ts_ccosh, __builtin_ccosh)
+TS_FROM_LIBM(ts_ctanh, __builtin_ctanh)
+
+TS_HELPER TS_COMPLEX TS(ts_cpow)(TS_COMPLEX base, TS_COMPLEX exponent) {
+    TS_COMPLEX result = TS(ts_make)(1, 0);
+    if (exponent.re == 0 && exponent.im == 0) return result;
+    if (base.re == 0 && base.im == 0)
+        return exponent.re > 0 ? TS(ts_make)(0, 0) : TS(ts_make)(NAN, NAN);
+    if (exponent.im == 0 && TS(fabs)(exponent.re) < 100 && exponent.re == (int)exponent.re) {
+        bool started = false;
+        for (int n = TS(fabs)(exponent.re); n; n >>= 1, base = TS(ts_cmul)(base, base))
+            if (n & 1) result = started ? TS(ts_cmul)(result, base) : base, started = true;
+        return exponent.re < 0 ? TS(ts_cdiv)(TS(ts_make)(1, 0), result) : result;
+    }
+    TS_EITHER a = {base}, b = {exponent};
+    a.libm = TS(__builtin_cpow)(a.libm, b.libm);
+    return a.ours;
+}

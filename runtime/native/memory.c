@@ -1,0 +1,207 @@
+/* Buffers and lists. A heap serves one call at a time, so nothing here takes a lock. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "runtime.h"
+
+enum { CLASSES = 256, PAGE = 4096, HUGE_PAGE = 2 << 20, SLACK = 32 << 20 };
+
+typedef struct ts_heap {
+    ts_call call; /* First, so that a call is its heap. */
+    ts_buffer live; /* The head of a ring. */
+    ts_buffer *spare[CLASSES]; /* Freed blocks, whose pages need not be faulted in again. */
+    int64_t live_bytes, spare_bytes, peak_bytes, colour;
+    int threads;
+    void (*disown)(struct ts_heap *, ts_buffer *); /* Frees a buffer that has an owner. */
+    void (*before_long_work)(struct ts_heap *);
+} ts_heap;
+
+/* Sizes are rounded up to one of four classes for each power of two. */
+static int64_t class_bytes(int64_t size_class) { return (4 + size_class % 4) << (size_class / 4); }
+
+static int64_t class_of(int64_t bytes) {
+    int shift = 61 - __builtin_clzll(bytes - 1);
+    return 4 * shift + ((bytes - 1) >> shift) - 3;
+}
+
+static void trim(ts_heap *heap, int64_t limit) {
+    for (int size_class = CLASSES - 1; size_class >= 0 && heap->spare_bytes > limit; size_class--)
+        for (ts_buffer *block; heap->spare_bytes > limit && (block = heap->spare[size_class]);) {
+            heap->spare[size_class] = block->next;
+            heap->spare_bytes -= class_bytes(size_class);
+            free(block->allocation);
+        }
+}
+
+/* A block has room for one element more than was asked for, which packing may write. */
+static int64_t class_for(int64_t bytes) { return class_of(bytes + TS_HEAD + 64); }
+
+static ts_buffer *new_block(int64_t size_class, int64_t colour) {
+    int64_t bytes = class_bytes(size_class);
+    bool large = bytes >= 4 * PAGE, huge = bytes >= 2 * HUGE_PAGE;
+    void *allocation;
+    if (posix_memalign(&allocation, huge ? HUGE_PAGE : large ? PAGE : 64, bytes + large * PAGE))
+        return NULL;
+#ifdef MADV_HUGEPAGE
+    if (huge) madvise(allocation, bytes, MADV_HUGEPAGE);
+#endif
+    /* Arrays that start alike within a page compete for the same sets of the cache. */
+    ts_buffer *block = (ts_buffer *)((char *)allocation + large * (colour * 9 * 64 % PAGE));
+    block->allocation = allocation;
+    block->size_class = size_class;
+    return block;
+}
+
+static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
+    for (int64_t size_class = wanted; size_class < wanted + 4; size_class++) {
+        ts_buffer *block = heap->spare[size_class];
+        if (!block) continue;
+        heap->spare[size_class] = block->next;
+        heap->spare_bytes -= class_bytes(size_class);
+        return block;
+    }
+    int64_t needed = heap->live_bytes + class_bytes(wanted);
+    if (needed > heap->peak_bytes) heap->peak_bytes = needed;
+    trim(heap, heap->peak_bytes + heap->peak_bytes / 4 + SLACK - needed);
+    ts_buffer *block = new_block(wanted, heap->colour++);
+    if (block) return block;
+    trim(heap, 0);
+    heap->peak_bytes = heap->live_bytes;
+    return new_block(wanted, 0);
+}
+
+static void spare_block(ts_heap *heap, ts_buffer *block) {
+    block->next = heap->spare[block->size_class];
+    heap->spare[block->size_class] = block;
+    heap->spare_bytes += class_bytes(block->size_class);
+}
+
+static ts_buffer *allocate(ts_call *call, int64_t bytes) {
+    ts_heap *heap = (ts_heap *)call;
+    ts_buffer *buffer = (uint64_t)bytes >> 56 ? NULL : take_block(heap, class_for(bytes));
+    if (!buffer) return NULL;
+    heap->live_bytes += class_bytes(buffer->size_class);
+    buffer->references = 1;
+    buffer->owner = buffer->views = buffer->items = NULL;
+    buffer->previous = &heap->live;
+    buffer->next = heap->live.next;
+    heap->live.next = buffer->next->previous = buffer;
+    return buffer;
+}
+
+static void discard(ts_heap *heap, ts_buffer *buffer) {
+    buffer->previous->next = buffer->next;
+    buffer->next->previous = buffer->previous;
+    heap->live_bytes -= class_bytes(buffer->size_class);
+    if (buffer->owner) heap->disown(heap, buffer);
+    else spare_block(heap, buffer);
+}
+
+static ts_buffer *head_of(void *memory) { return (ts_buffer *)((char *)memory - TS_HEAD); }
+
+static void release(ts_call *call, ts_buffer *buffer) {
+    if (--buffer->references) return;
+    if (buffer->items) {
+        for (int64_t k = 0; buffer->holds_arrays && k < buffer->length; k++)
+            release(call, buffer->items[k * buffer->width + TS_BUFFER].p);
+        discard((ts_heap *)call, head_of(buffer->items));
+    }
+    discard((ts_heap *)call, buffer);
+}
+
+static ts_buffer *new_list(ts_call *call, int64_t width, bool holds_arrays) {
+    ts_buffer *list = allocate(call, 0);
+    if (!list) return NULL;
+    list->length = list->capacity = 0;
+    list->width = width;
+    list->holds_arrays = holds_arrays;
+    return list;
+}
+
+static bool grow(ts_call *call, ts_buffer *list) {
+    int64_t capacity = 2 * list->capacity + 32, item = list->width * sizeof(ts_word);
+    ts_buffer *larger = allocate(call, ts_times(capacity, item));
+    if (!larger) return false;
+    if (list->items) {
+        memcpy(TS_MEMORY(larger), list->items, list->length * item);
+        discard((ts_heap *)call, head_of(list->items));
+    }
+    list->items = TS_MEMORY(larger);
+    list->capacity = capacity;
+    return true;
+}
+
+/* Strides that show the elements of `from` in C order under the shape of `to`, if there are any.
+   Both shapes are read from the end. `run` elements of `from` lie `step` apart and are unused. */
+static bool restride(const ts_word *from, int from_ndim, ts_word *to, int to_ndim) {
+    const ts_word *shape = from + TS_SHAPE, *strides = shape + from_ndim;
+    int64_t run = 1, step = 1;
+    for (int axis = to_ndim - 1, source = from_ndim; axis >= 0; axis--) {
+        int64_t length = to[TS_SHAPE + axis].i;
+        while (run % length) {
+            if (shape[--source].i == 1) continue;
+            if (run == 1) step = strides[source].i;
+            else if (strides[source].i != step * run) return false;
+            run *= shape[source].i;
+        }
+        to[TS_SHAPE + to_ndim + axis].i = step;
+        step *= length;
+        run /= length;
+    }
+    return true;
+}
+
+static char *copy_out(char *to, const char *from, const ts_word *shape, const ts_word *strides,
+                      int ndim, int64_t itemsize) {
+    for (int64_t k = 0; k < shape->i; k++, from += strides->i * itemsize) {
+        if (ndim > 1) {
+            to = copy_out(to, from, shape + 1, strides + 1, ndim - 1, itemsize);
+            continue;
+        }
+        if (itemsize == 8) memcpy(to, from, 8); /* A constant size makes it one move. */
+        else if (itemsize == 4) memcpy(to, from, 4);
+        else memcpy(to, from, itemsize);
+        to += itemsize;
+    }
+    return to;
+}
+
+/* `to` comes with its tag and its shape. */
+static bool reshape(ts_call *call, const ts_word *from, int from_ndim, ts_word *to, int to_ndim,
+                    int64_t itemsize, bool ravel) {
+    int64_t count = 1;
+    for (int axis = 0; axis < to_ndim; axis++) count *= to[TS_SHAPE + axis].i;
+    bool is_view = count <= 1 || (restride(from, from_ndim, to, to_ndim) &&
+                                  !(ravel && to[TS_SHAPE + 2 * to_ndim - 1].i != 1));
+    if (is_view) {
+        to[TS_BUFFER] = from[TS_BUFFER];
+        to[TS_DATA] = from[TS_DATA];
+        ((ts_buffer *)to[TS_BUFFER].p)->references++;
+        if (count > 1) return true;
+    } else {
+        if (!(to[TS_BUFFER].p = allocate(call, ts_times(count, itemsize)))) return false;
+        to[TS_DATA].p = TS_MEMORY(to[TS_BUFFER].p);
+        to[TS_TAG].i = 0;
+        copy_out(to[TS_DATA].p, from[TS_DATA].p, from + TS_SHAPE, from + TS_SHAPE + from_ndim,
+                 from_ndim, itemsize);
+    }
+    for (int64_t axis = to_ndim - 1, step = 1; axis >= 0; step *= to[TS_SHAPE + axis--].i)
+        to[TS_SHAPE + to_ndim + axis].i = step;
+    return true;
+}
+
+/* `heap` must be all zeros. */
+static void open_heap(ts_heap *heap) {
+    heap->live.previous = heap->live.next = &heap->live;
+    heap->call.none.references = INT64_MAX / 2;
+    heap->call.allocate = allocate;
+    heap->call.new_list = new_list;
+    heap->call.grow = grow;
+    heap->call.reshape = reshape;
+    heap->call.release = release;
+}
+
+static void discard_all(ts_heap *heap) {
+    while (heap->live.next != &heap->live) discard(heap, heap->live.next);
+}

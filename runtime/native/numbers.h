@@ -1,0 +1,93 @@
+/* Arithmetic that takes more than one C expression to agree with NumPy. Nothing here traps. */
+#ifndef TS_NUMBERS_H
+#define TS_NUMBERS_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifndef TS_INLINE
+#define TS_INLINE static inline __attribute__((always_inline))
+#define TS_HELPER static __attribute__((unused))
+#endif
+
+/* ---- Integers ---- */
+
+TS_INLINE bool ts_add_overflows(int64_t a, int64_t b) { return __builtin_add_overflow(a, b, &a); }
+TS_INLINE bool ts_sub_overflows(int64_t a, int64_t b) { return __builtin_sub_overflow(a, b, &a); }
+TS_INLINE bool ts_mul_overflows(int64_t a, int64_t b) { return __builtin_mul_overflow(a, b, &a); }
+TS_INLINE int64_t ts_min(int64_t a, int64_t b) { return a < b ? a : b; }
+TS_INLINE int64_t ts_max(int64_t a, int64_t b) { return a > b ? a : b; }
+TS_INLINE uint64_t ts_magnitude(int64_t a) { return a < 0 ? -(uint64_t)a : (uint64_t)a; }
+TS_INLINE int ts_count_bits(uint64_t a) { return __builtin_popcountll(a); }
+
+TS_INLINE int64_t ts_quotient(int64_t a, int64_t b) {
+    if (b == 0 || b == -1) return a * b;
+    return a / b - ((a % b != 0) & ((a ^ b) < 0));
+}
+
+TS_INLINE int64_t ts_modulo(int64_t a, int64_t b) {
+    if (__builtin_constant_p(b) && b > 0 && !(b & (b - 1))) return a & (b - 1);
+    if (!__builtin_constant_p(b) && a >= 0 && a < b) return a; /* Spares most wraps a division. */
+    if (b == 0 || b == -1) return 0;
+    int64_t rest = a % b;
+    return (rest != 0) & ((rest ^ b) < 0) ? rest + b : rest;
+}
+
+TS_INLINE uint64_t ts_power(uint64_t base, uint64_t exponent) {
+    uint64_t result = 1;
+    for (; exponent; exponent >>= 1, base *= base)
+        if (exponent & 1) result *= base;
+    return result;
+}
+
+TS_HELPER uint64_t ts_gcd(uint64_t a, uint64_t b) {
+    while (b) {
+        uint64_t rest = a % b;
+        a = b, b = rest;
+    }
+    return a;
+}
+
+TS_HELPER uint64_t ts_lcm(uint64_t a, uint64_t b) { return a && b ? a / ts_gcd(a, b) * b : 0; }
+
+/* ---- float16: its bits in memory, a float of the same value in registers ---- */
+
+TS_HELPER float ts_half_value(uint16_t bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    float size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                 : exponent     ? (1024 + fraction) * 0x1p-25f * (1 << exponent)
+                                : fraction * 0x1p-24f;
+    return bits & 0x8000 ? -size : size;
+}
+
+TS_HELPER uint16_t ts_half_bits(double value) {
+    union { double value; uint64_t bits; } size = {fabs(value)};
+    int sign = copysign(1, value) < 0 ? 0x8000 : 0;
+    if (!(size.value < 65520)) return sign | (value == value ? 0x7c00 : 0x7e00);
+    int exponent = ts_max((int64_t)(size.bits >> 52) - 1023, -14);
+    double steps = rint(size.value * (1 << (15 - exponent)) / 32); /* The one rounding. */
+    return sign | (((exponent + 14) << 10) + (int)steps);
+}
+
+TS_INLINE float ts_half(double value) { return ts_half_value(ts_half_bits(value)); }
+
+TS_HELPER float ts_next_half(float from, float to) {
+    if (from == to || from != from || to != to) return to != to ? to : from;
+    if (from == 0) return copysignf(0x1p-24f, to);
+    return ts_half_value(ts_half_bits(from) + ((from < to) == (from > 0) ? 1 : -1));
+}
+
+/* ---- Real and complex floats, once for each width ---- */
+
+#define TS_REAL float
+#define TS(name) name##f
+#include "floats.h"
+#undef TS_REAL
+#undef TS
+
+#define TS_REAL double
+#define TS(name) name
+#include "floats.h"
+
+#endif

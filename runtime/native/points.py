@@ -1,0 +1,174 @@
+"""Writes expressions as C statements, each in the outermost loop that it does not vary within."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ...program.values import Operand, Shape, Size, Value, dtype_of
+from ..loops.expressions import Apply, Computed, Counter, Expr, Fold, Load, Number
+from ..loops.kernel import Mode, Write
+from .code import braced, counting, declare
+from .layout import Layout, pointer_type, product, total
+from .scalars import c_type, call, from_element, integer, to_element
+from .totals import Total
+
+
+@dataclass
+class Scope:
+    counters: Mapping[Counter, str]
+    lines: list[str] = field(default_factory=list)
+    known: dict[Expr, str] = field(default_factory=dict)
+
+
+class Points:
+    """The body of one kernel. Whoever owns it opens the loops; folds open their own.
+
+    `take(c_type, text)` turns an expression of the entry function into one that the body can use.
+    """
+
+    def __init__(
+        self, layout: Layout, take: Callable[[str, str], str], fresh: Callable[[str], str]
+    ) -> None:
+        self.layout, self.fresh, self._take = layout, fresh, take
+        self.scopes = [Scope({})]
+
+    @property
+    def lines(self) -> list[str]:
+        return self.scopes[-1].lines
+
+    def vector_hint(self, clauses: Sequence[str | None]) -> list[str]:
+        """The lines before an innermost loop whose passes are independent, reductions apart."""
+        return []
+
+    def temporary(self, kind: str, text: str) -> str:
+        name = self.fresh("t")
+        self.lines.append(declare(kind, name, text))
+        return name
+
+    @contextmanager
+    def inside(self, head: Sequence[str], counters: Mapping[Counter, str]) -> Iterator[None]:
+        """A block that binds counters. The last line of `head` opens it."""
+        self.scopes.append(Scope(counters))
+        yield
+        body = self.scopes.pop().lines
+        self.lines.extend([*head[:-1], *braced(head[-1], body)])
+
+    @contextmanager
+    def loop(
+        self, counter: Counter, hint: Sequence[str] = (), span: tuple[str, str] | None = None
+    ) -> Iterator[str]:
+        name = self.fresh("i")
+        head = counting(name, *(span or ("0", self.extent(counter))))
+        with self.inside([*hint, head], {counter: name}):
+            yield name
+
+    def outer(self, text: str) -> str:
+        """An integer of the entry function. Constants stay in the text."""
+        return text if text.strip("(-)").isdigit() else self._take("int64_t", text)
+
+    def extent(self, counter: Counter) -> str:
+        return self.outer(self.layout.size(counter.extent))
+
+    def size(self, size: Size) -> str:
+        inner = [(v, n) for v, n in size.terms if isinstance(v, Counter | Computed)]
+        fixed = Size(0, tuple(term for term in size.terms if term not in inner))
+        terms = sorted(product(self._variable(value), integer(n)) for value, n in inner)
+        return total([self.outer(self.layout.size(fixed)), *terms], size.constant)
+
+    def _variable(self, value: Value) -> str:
+        if isinstance(value, Computed):
+            return self.value(value.element)
+        assert isinstance(value, Counter)
+        return next(s.counters[value] for s in reversed(self.scopes) if value in s.counters)
+
+    def pointer(self, array: Operand) -> str:
+        return self._take(pointer_type(array), self.layout.array(array).data)
+
+    def element(self, array: Operand, index: Shape) -> str:
+        offsets = [
+            product(self.size(i), self.outer(stride))
+            for i, stride in zip(index, self.layout.array(array).strides, strict=True)
+            if i != Size(0)
+        ]
+        return f"{self.pointer(array)}[{' + '.join(offsets) or '0'}]"
+
+    def home(self, expr: Expr) -> int:
+        """The depth of the innermost scope that `expr` varies with."""
+        depth = len(self.scopes) - 1
+        while depth and expr.free.isdisjoint(self.scopes[depth].counters):
+            depth -= 1
+        return depth
+
+    def value(self, expr: Expr) -> str:
+        """A name or a literal."""
+        depth = self.home(expr)
+        known = self.scopes[depth].known
+        if expr not in known:
+            self.scopes, inner = self.scopes[: depth + 1], self.scopes[depth + 1 :]
+            known[expr] = self._compute(expr)
+            self.scopes += inner
+        return known[expr]
+
+    def _compute(self, expr: Expr) -> str:
+        if isinstance(expr, Number):
+            return self._number(expr)
+        if isinstance(expr, Load):
+            text = from_element(expr.dtype, self.element(expr.array, expr.index))
+        elif isinstance(expr, Apply):
+            dtypes = [argument.dtype for argument in expr.arguments]
+            text = call(expr.function, expr.dtype, dtypes, [*map(self.value, expr.arguments)])
+        else:
+            assert isinstance(expr, Fold)
+            text = Total(expr.function, expr.value.dtype).result(self.fold_states([expr])[0])
+        return self.temporary(c_type(expr.dtype), text)
+
+    def _number(self, number: Number) -> str:
+        operand = number.operand
+        if isinstance(operand, Size) and operand.terms:
+            text = self.size(operand)
+            return text if text.isidentifier() else self.temporary("int64_t", text)
+        text = self.layout.scalar(operand)
+        return self._take(c_type(number.dtype), text) if isinstance(operand, Value) else text
+
+    def open_total(self, reduction: Total, initial: str | None = None) -> list[str]:
+        return [*map(self.temporary, reduction.c_types, reduction.start(initial))]
+
+    def add(self, reduction: Total, state: Sequence[str], value: Expr, position: str) -> None:
+        self.lines.append(reduction.update(state, [reduction.widened(self.value(value)), position]))
+
+    def fold_states(self, folds: Sequence[Fold]) -> list[list[str]]:
+        """Run folds that have the same counters in one nest of loops."""
+        totals = [Total(fold.function, fold.value.dtype) for fold in folds]
+        states = [self.open_total(t, self.value(f.initial)) for t, f in zip(totals, folds)]
+        clauses = [reduction.clause(state) for reduction, state in zip(totals, states)]
+        with self.nest(folds[0].counters, self.vector_hint(clauses)) as position:
+            for fold, reduction, state in zip(folds, totals, states):
+                self.add(reduction, state, fold.value, position)
+        return states
+
+    @contextmanager
+    def nest(self, counters: Sequence[Counter], hint: Sequence[str] = ()) -> Iterator[str]:
+        """Whole loops, the hint before the last. Gives that one's counter."""
+        if not counters:
+            yield "0"
+            return
+        first, *rest = counters
+        with self.loop(first, () if rest else hint) as outer, self.nest(rest, hint) as inner:
+            yield inner if rest else outer
+
+    def store(self, writes: Sequence[Write]) -> None:
+        """Make the stores and scatters of one point, after all of its loads."""
+        places = [(self.element(w.target, w.index), self.value(w.value)) for w in writes]
+        for write, (place, value) in zip(writes, places, strict=True):
+            dtype = dtype_of(write.target)
+            if write.mode is Mode.SCATTER and write.function:
+                value = self.combined(write, from_element(dtype, place), value)
+            self.lines.append(f"{place} = {to_element(dtype, value)};")
+
+    def combined(self, write: Write, old: str, value: str) -> str:
+        assert write.function is not None
+        dtype = dtype_of(write.target)
+        operands = [self.temporary(c_type(dtype), old), value]
+        return self.temporary(c_type(dtype), call(write.function, dtype, [dtype] * 2, operands))

@@ -1,0 +1,73 @@
+/* What a generated program and the support code agree on. Nothing here knows of Python. */
+#ifndef TS_RUNTIME_H
+#define TS_RUNTIME_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TS_UNLIKELY(test) __builtin_expect(!!(test), 0)
+
+typedef enum { TS_DONE, TS_MISS, TS_RAISED, TS_NO_MEMORY } ts_status;
+
+/* Values leave a program as words. A number takes one, and a complex number two. A list is its
+   buffer. An array is laid out as below, with its strides, in elements, after its shape. */
+typedef union { int64_t i; double f; void *p; } ts_word;
+
+enum { TS_BUFFER, TS_DATA, TS_TAG, TS_SHAPE }; /* The tag is 0, or tells one view from another. */
+
+/* The counted head of a block of memory, of a list, or of an array that the caller owns. */
+typedef struct ts_buffer {
+    int64_t references;
+    struct ts_buffer *previous, *next;
+    int64_t size_class;
+    void *allocation;
+    void *owner, *views; /* The caller's objects for this memory, if it has any. */
+    bool owner_is_whole, owner_frees, holds_arrays;
+    ts_word *items; /* Of a list. They lie in a buffer of their own. */
+    int64_t length, capacity, width;
+} ts_buffer;
+
+enum { TS_HEAD = 128, TS_MAX_BLOCKS = 64, TS_MAX_DIMS = 64 };
+
+#define TS_MEMORY(buffer) ((void *)((char *)(buffer) + TS_HEAD))
+
+/* Runs the passes from `start` up to `stop` of a kernel's outermost loop, as its block `block`. */
+typedef void ts_kernel(const void *arguments, int64_t start, int64_t stop, int64_t block);
+
+/* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
+typedef struct ts_call ts_call;
+struct ts_call {
+    int64_t ticks; /* Work left until the next `poll`. */
+    ts_buffer none; /* Of a placeholder. */
+
+    /* These give null or false if memory has run out. */
+    ts_buffer *(*allocate)(ts_call *, int64_t bytes);
+    ts_buffer *(*new_list)(ts_call *, int64_t width, bool holds_arrays);
+    bool (*grow)(ts_call *, ts_buffer *list);
+    bool (*reshape)(ts_call *, const ts_word *from, int from_ndim, ts_word *to, int to_ndim,
+                    int64_t itemsize, bool ravel);
+    void (*release)(ts_call *, ts_buffer *);
+
+    /* Cuts `passes` into blocks, at multiples of `grain` unless that is 0, and gives their number. */
+    int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t passes, uint64_t work,
+                   int64_t grain);
+
+    /* The caller's part. `send` is a failed check, a host call, a store or the result. */
+    ts_status (*send)(ts_call *, int site, const ts_word *operands, ts_word *results);
+    ts_status (*poll)(ts_call *);
+};
+
+typedef ts_status ts_entry(ts_call *, const ts_word *inputs);
+
+/* A product of sizes, which stays too large once it has been so. */
+static inline int64_t ts_times(int64_t a, int64_t b) {
+    return __builtin_mul_overflow(a, b, &a) ? INT64_MAX : a;
+}
+
+static inline void ts_list_remove(ts_buffer *list, int64_t index, int64_t width) {
+    if (TS_UNLIKELY(index < --list->length))
+        __builtin_memmove(list->items + index * width, list->items + (index + 1) * width,
+                          (list->length - index) * width * sizeof(ts_word));
+}
+
+#endif

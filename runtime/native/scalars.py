@@ -1,0 +1,99 @@
+"""Numbers in C: types, literals, conversions and functions. Operands are names or literals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...program.ops.functions import FUNCTIONS
+from ...program.types import DType
+from ...program.values import wrapped
+
+_HALF = np.dtype(np.float16)
+
+
+def _suffix(dtype: DType) -> str:
+    return "f" if dtype.char in "efF" else ""
+
+
+def c_type(dtype: DType) -> str:
+    """The type of a value in registers."""
+    if dtype.kind in "iu":
+        return f"{dtype.name}_t"
+    if dtype.kind == "f":
+        return "float" if _suffix(dtype) else "double"
+    return "bool" if dtype.kind == "b" else f"ts_complex{_suffix(dtype)}"
+
+
+def element_type(dtype: DType) -> str:
+    """The type of a value in an array. A boolean is a byte, which need not be 0 or 1."""
+    return "uint8_t" if dtype.kind == "b" else "uint16_t" if dtype == _HALF else c_type(dtype)
+
+
+def from_element(dtype: DType, text: str) -> str:
+    return f"ts_half_value({text})" if dtype == _HALF else text
+
+
+def to_element(dtype: DType, text: str) -> str:
+    return f"ts_half_bits({text})" if dtype == _HALF else text
+
+
+def integer(number: int) -> str:
+    number = wrapped(number)
+    if abs(number) < 2**31:
+        return str(number) if number >= 0 else f"({number})"
+    return "INT64_MIN" if number == -(2**63) else f"INT64_C({number})"
+
+
+def literal(dtype: DType, value: Any) -> str:
+    """A constant of the C type of `dtype`."""
+    if dtype.kind == "c":
+        parts = [literal(np.finfo(dtype).dtype, part) for part in (value.real, value.imag)]
+        return f"ts_make{_suffix(dtype)}({', '.join(parts)})"
+    if dtype.kind == "b":
+        return "true" if value else "false"
+    if dtype.kind in "iu":
+        return f"(({c_type(dtype)}){integer(int(value))})"
+    size, negative = abs(float(value)), math.copysign(1, value) < 0
+    if math.isfinite(size):
+        text = repr(size) + _suffix(dtype)
+    else:
+        text = f"(({c_type(dtype)}){'INFINITY' if math.isinf(size) else 'NAN'})"
+    return f"(-{text})" if negative else text
+
+
+def convert(text: str, source: DType, target: DType) -> str:
+    """NumPy's unchecked cast."""
+    if source == target:
+        return text
+    if target.kind == "c":
+        parts = f"{text}.re, {text}.im" if source.kind == "c" else f"{text}, 0"
+        return f"ts_make{_suffix(target)}({parts})"
+    if source.kind == "c":
+        if target.kind == "b":
+            return f"({text}.re != 0) | ({text}.im != 0)"
+        return convert(f"{text}.re", np.finfo(source).dtype, target)
+    if target == _HALF:
+        return f"ts_half({text})"
+    if source.kind == "f" and target.kind in "iu" and target.name not in ("int32", "int64"):
+        # A value that is out of range wraps, as it does in NumPy's loops.
+        signed = f"({c_type(target)})(int{32 if target.itemsize < 4 else 64}_t){text}"
+        return f"{text} < 0 ? {signed} : (uint64_t){text}" if target.itemsize == 8 else signed
+    return f"({c_type(target)}){text}"
+
+
+def call(function: str, result: DType, dtypes: Sequence[DType], operands: Sequence[str]) -> str:
+    """An expression whose value, once assigned to the C type of `result`, is the function's."""
+    first = dtypes[0]
+    if function == "cast":
+        return convert(operands[0], first, result)
+    if result.kind == "b" and {dtype.name for dtype in dtypes} == {"int64", "uint64"}:
+        operands = [f"((__int128){operand})" for operand in operands]
+    forms = FUNCTIONS[function].c
+    form = next(form for kinds, form in forms.items() if first.kind in kinds)
+    form = forms.get("e", form) if first == _HALF else form
+    text = form.format(*operands, f=_suffix(first), bits=8 * first.itemsize)
+    return f"ts_half((float)({text}))" if result == _HALF else text

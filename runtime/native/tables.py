@@ -1,0 +1,79 @@
+"""Describes a program's inputs and sites to the support library. These mirror its C structs."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Sequence
+from ctypes import POINTER, c_int, c_uint8, c_void_p, py_object
+from enum import IntEnum
+from typing import Any
+
+from ...program.types import Array, ListOf, Scalar, Type
+
+
+class Purpose(IntEnum):
+    FINISH = 0
+    FAIL = 1
+    HOST = 2
+    OUTSIDE = 3  # A host call before which pending stores are made.
+    PUBLISH = 4
+
+
+def _ints(*names: str) -> list[tuple[str, Any]]:
+    return [(name, c_int) for name in names]
+
+
+class TypeRow(ctypes.Structure):
+    _fields_ = [
+        ("dtype", py_object),
+        *_ints("kind", "is_list", "itemsize", "ndim", "packing", "writable", "certain"),
+        ("order", c_uint8 * 64),
+    ]
+
+
+class SiteRow(ctypes.Structure):
+    _fields_ = [
+        ("handler", py_object),
+        ("operands", POINTER(TypeRow)),
+        ("results", POINTER(TypeRow)),
+        *_ints("purpose", "place", "operand_count", "result_count"),
+    ]
+
+
+class ProgramRow(ctypes.Structure):
+    _fields_ = [
+        ("entry", c_void_p),
+        ("miss", py_object),
+        ("inputs", POINTER(TypeRow)),
+        ("sites", POINTER(SiteRow)),
+        ("apart", POINTER(c_int)),
+        *_ints("input_count", "apart_count", "places", "threads"),
+    ]
+
+
+def table(row: Any, rows: Sequence[Any]) -> Any:
+    return (row * len(rows))(*rows)
+
+
+def type_table(kinds: Sequence[Type]) -> Any:
+    return table(TypeRow, [_type_row(kind) for kind in kinds])
+
+
+def _type_row(kind: Type) -> TypeRow:
+    is_list = isinstance(kind, ListOf)
+    item = kind.item if isinstance(kind, ListOf) else kind
+    if not isinstance(item, Array):
+        return TypeRow(None, ord(item.dtype.kind if isinstance(item, Scalar) else "o"), is_list)
+    layout = (item.ndim, item.packing, item.writable, item.certain, item.order)
+    return TypeRow(item.dtype, ord("a"), is_list, item.dtype.itemsize, *layout)
+
+
+def site_row(
+    handler: Callable[..., Any],
+    purpose: Purpose,
+    operands: Sequence[Type],
+    results: Sequence[Type] = (),
+    place: int = 0,
+) -> SiteRow:
+    types = (type_table(operands), type_table(results))
+    return SiteRow(handler, *types, purpose, place, len(operands), len(results))

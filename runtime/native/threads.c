@@ -1,0 +1,150 @@
+/* Runs a kernel's blocks on a pool of threads. Include memory.c first.
+
+   How work is cut depends on its size alone, so no result depends on the number of threads. The
+   caller takes blocks too and waits only for those that have been taken, never for a sleeper. */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+enum {
+    BLOCK_WORK = 1 << 16, /* In additions. Less than two blocks of this stay on one thread. */
+    SPIN_NANOSECONDS = 200000,
+};
+
+static struct {
+    ts_kernel *kernel; /* These may be read only while holding a block. */
+    const void *arguments;
+    int64_t passes, grain;
+    _Alignas(64) atomic_int round, blocks, threads;
+    _Alignas(64) atomic_int unfinished;
+    struct { _Alignas(64) atomic_bool is_open; } block[TS_MAX_BLOCKS];
+    _Alignas(64) atomic_int sleepers;
+    atomic_bool busy;
+    int workers;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+} pool;
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void run_block(ts_kernel *kernel, const void *arguments, int64_t passes, int64_t grain,
+                      int64_t block, int64_t blocks) {
+    int64_t grains = passes / grain, start = grains * block / blocks * grain;
+    int64_t stop = block + 1 == blocks ? passes : grains * (block + 1) / blocks * grain;
+    kernel(arguments, start, stop, block);
+}
+
+/* A thread starts with a share of its own, which is in its cache from the last kernel, and then
+   takes what is left of the others' shares from their far ends. */
+static void take_blocks(int thread) {
+    int blocks = pool.blocks, threads = pool.threads, done = 0;
+    if (thread >= threads) return;
+    int first = blocks * thread / threads, own = blocks * (thread + 1) / threads - first;
+    for (int k = 0; k < blocks; k++) {
+        int block = (k < own ? first + k : first + blocks - 1 - (k - own)) % blocks;
+        atomic_bool *is_open = &pool.block[block].is_open;
+        if (!*is_open || !atomic_exchange(is_open, false)) continue;
+        run_block(pool.kernel, pool.arguments, pool.passes, pool.grain, block, pool.blocks);
+        done++;
+    }
+    if (done) pool.unfinished -= done;
+}
+
+static void await_round(int seen) {
+    for (int64_t until = nanoseconds() + SPIN_NANOSECONDS; nanoseconds() < until;)
+        for (int k = 0; k < 64; k++, relax())
+            if (pool.round != seen) return;
+    pthread_mutex_lock(&pool.lock);
+    pool.sleepers++;
+    while (pool.round == seen) pthread_cond_wait(&pool.wake, &pool.lock);
+    pool.sleepers--;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void *work(void *thread) {
+    for (;;) {
+        int seen = pool.round;
+        take_blocks((int)(intptr_t)thread);
+        await_round(seen);
+    }
+    return NULL;
+}
+
+/* Also after a fork, which leaves the child with no workers and perhaps a held lock. */
+static void reset_pool(void) {
+    memset(&pool, 0, sizeof pool);
+    pthread_mutex_init(&pool.lock, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
+__attribute__((constructor)) static void open_pool(void) {
+    reset_pool();
+    pthread_atfork(NULL, NULL, reset_pool);
+}
+
+static void hire(int workers) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* Signals are for the caller's threads. */
+    for (pthread_t thread; pool.workers < workers; pool.workers++) {
+        if (pthread_create(&thread, NULL, work, (void *)(intptr_t)(pool.workers + 1))) break;
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void share(ts_kernel *kernel, const void *arguments, int64_t passes, int64_t grain,
+                  int blocks, int threads) {
+    if (pool.workers < threads - 1) hire(threads - 1);
+    pool.kernel = kernel, pool.arguments = arguments, pool.passes = passes, pool.grain = grain;
+    pool.blocks = pool.unfinished = blocks;
+    pool.threads = threads;
+    for (int block = 0; block < blocks; block++)
+        atomic_store_explicit(&pool.block[block].is_open, true, memory_order_release);
+    pool.round++;
+    if (pool.sleepers) {
+        pthread_mutex_lock(&pool.lock);
+        pthread_cond_broadcast(&pool.wake);
+        pthread_mutex_unlock(&pool.lock);
+    }
+    take_blocks(0);
+    for (int64_t spins = 0; pool.unfinished; spins++)
+        if (spins < 4096) relax();
+        else sched_yield();
+}
+
+static int64_t run(ts_call *call, ts_kernel *kernel, const void *arguments, int64_t passes,
+                   uint64_t work, int64_t grain) {
+    ts_heap *heap = (ts_heap *)call;
+    if (!work) return 0;
+    if (work >> 40) work = INT64_C(1) << 40;
+    if ((call->ticks -= work) < 0) heap->before_long_work(heap);
+    int64_t blocks = 1;
+    while (grain && blocks < TS_MAX_BLOCKS && 2 * blocks * grain <= passes &&
+           (uint64_t)(blocks < 4 ? 2 * blocks : blocks * blocks) * BLOCK_WORK <= work)
+        blocks *= 2;
+    if (blocks == 1) {
+        kernel(arguments, 0, passes, 0);
+    } else if (heap->threads > 1 && !atomic_exchange(&pool.busy, true)) {
+        share(kernel, arguments, passes, grain, blocks, heap->threads < blocks ? heap->threads : blocks);
+        pool.busy = false;
+    } else {
+        for (int64_t block = 0; block < blocks; block++)
+            run_block(kernel, arguments, passes, grain, block, blocks);
+    }
+    return blocks;
+}

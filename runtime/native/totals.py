@@ -1,0 +1,83 @@
+"""The running state of a reduction, in C."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...program.types import INT, DType
+from ..loops.expressions import ARG_FOLDS
+from .scalars import c_type, call, convert, element_type, literal
+
+_OPERATORS = {
+    "add": "+", "multiply": "*", "minimum": "min", "maximum": "max",
+    "fmin": "min", "fmax": "max", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^",
+    "logical_and": "&", "logical_or": "|", "logical_xor": "^",
+}
+_ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
+
+
+class Total:
+    """Reduces values of `dtype`. The state is one variable, or for a position two."""
+
+    def __init__(self, function: str, dtype: DType) -> None:
+        self.function, self.dtype = function, dtype
+        self.finds_position = function in ARG_FOLDS
+        self.wide = dtype
+        if dtype.kind in "fc":  # Sums in double are as exact as NumPy's pairwise ones.
+            self.wide = np.promote_types(dtype, np.float64 if function == "add" else np.float32)
+        first = element_type(self.wide) if dtype.kind == "b" else c_type(self.wide)
+        self.c_types = [first, "int64_t"] if self.finds_position else [first]
+
+    @property
+    def _operator(self) -> str:
+        operator = _OPERATORS[
+            {"argmin": "fmin", "argmax": "fmax"}.get(self.function, self.function)
+        ]
+        return _ON_BOOLEANS.get(operator, operator) if self.dtype.kind == "b" else operator
+
+    def _identity(self) -> Any:
+        operator, kind = self._operator, self.dtype.kind
+        if operator not in ("min", "max"):
+            return {"*": 1, "&": -1}.get(operator, -0.0 if kind in "fc" else 0)
+        if kind == "f":
+            skips_nan = self.function in ("fmin", "fmax")
+            return np.nan if skips_nan else np.inf if operator == "min" else -np.inf
+        info = np.iinfo(self.dtype)
+        return info.max if operator == "min" else info.min
+
+    def start(self, initial: str | None = None) -> list[str]:
+        """The state before the first value; with no `initial`, one that changes no result."""
+        if initial is None or self.finds_position:
+            return [literal(self.wide, self._identity()), "0"][: len(self.c_types)]
+        return [self.widened(initial)]
+
+    def widened(self, value: str) -> str:
+        return convert(value, self.dtype, self.wide)
+
+    def update(self, state: Sequence[str], new: Sequence[str]) -> str:
+        """Take in another state: a widened value and, if a position is sought, its position."""
+        best, value = state[0], new[0]
+        if self.finds_position:
+            stays = f"({best} {'<=' if self.function == 'argmin' else '>='} {value})"
+            taken = f"{best} = {value}, {state[1]} = {new[1]}"
+            return f"if (!{stays} && {best} == {best}) {taken};"
+        if self.dtype.kind == "b":
+            return f"{best} {self._operator}= {value};"
+        return f"{best} = {call(self.function, self.wide, [self.wide] * 2, [best, value])};"
+
+    def result(self, state: Sequence[str]) -> str:
+        return state[1] if self.finds_position else convert(state[0], self.wide, self.dtype)
+
+    @property
+    def result_dtype(self) -> DType:
+        return INT.dtype if self.finds_position else self.dtype
+
+    def clause(self, state: Sequence[str]) -> str | None:
+        """What OpenMP must be told to vectorise the loop; None if it cannot."""
+        if self.finds_position or self.dtype.kind == "c":
+            return None
+        is_declared = self.dtype.kind == "f" and self._operator in ("min", "max")
+        return f" reduction({self.function if is_declared else self._operator}:{state[0]})"

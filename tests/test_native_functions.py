@@ -1,0 +1,101 @@
+"""Every row of the function table, and every cast, in C against NumPy on awkward numbers."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from tostatic.program.builder import Builder
+from tostatic.program.ir import Program
+from tostatic.program.ops import Map
+from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.templates import Call, Slot, make_tuple
+from tostatic.program.types import Array
+from tostatic.runtime.boundary import Stats
+from tostatic.runtime.native import Native
+from tostatic.runtime.reference import Reference
+
+DTYPES = [np.dtype(code) for code in "?bhilBHILefdFD"]
+REALS = [0.0, -0.0, 1, -1, 0.5, -2.5, 3, 7.25, 0.1, 1e-7, 6e4, -1e30, np.inf, -np.inf, np.nan]
+ROUNDED = {name for name, row in FUNCTIONS.items() if row.cost >= 20} - {
+    *("floor_divide", "remainder", "fmod", "nextafter", "ldexp")
+}
+
+
+def samples(dtype):
+    with np.errstate(all="ignore"):
+        if dtype.kind == "c":
+            parts = [0.0, -0.0, 1, -2.5, 0.1, 3]
+            return np.array([complex(a, b) for a in parts for b in parts], dtype)
+        if dtype.kind == "f":
+            return np.array(REALS).astype(dtype)
+    if dtype.kind == "b":
+        return np.array([False, True])
+    info = np.iinfo(dtype)
+    small = np.array([0, 1, -1, 2, -3, 7, 8, 31, 64, 100]).astype(dtype)
+    return np.concatenate([small, np.array([info.min, info.max], dtype)])
+
+
+def both_results(calls, arrays):
+    """Each call is (function, result dtype, positions in `arrays`), and all make one program."""
+    builder = Builder()
+    inputs = [builder.add_input(Array(array.dtype, (0,)), 1) for array in arrays]
+    builder.body.results = tuple(
+        builder.one(Map(name, Array(dtype, (0,))), *(inputs[k] for k in positions))
+        for name, dtype, positions in calls
+    )
+    result = Call(make_tuple, tuple(map(Slot, range(len(calls)))))
+    program = Program("table", builder.entry, builder.body, result)
+    return zip(calls, Native(program, Stats())(*arrays), Reference(program, Stats())(*arrays))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_ufunc_agrees_with_numpy(dtype):
+    a, b = (grid.ravel() for grid in np.meshgrid(samples(dtype), samples(dtype)))
+    exponents = np.abs(b // 2) if dtype.kind == "i" else b
+    shifts = np.resize(np.array([0, 3, -20, 2**40, -(2**40)]), a.size)
+    calls = []
+    for name, row in FUNCTIONS.items():
+        ufunc = getattr(np, name, None)
+        if isinstance(ufunc, np.ufunc) and dtype.kind in row.kinds:
+            positions = (0, {"power": 2, "ldexp": 3}.get(name, 1))[: ufunc.nin]
+            given = [[a, b, exponents, shifts][k].dtype for k in positions]
+            *loop, result = ufunc.resolve_dtypes((*given, None))
+            calls += [(name, result, positions)] if loop == given else []
+    for (name, *_), got, expected in both_results(calls, [a, b, exponents, shifts]):
+        if name == "reciprocal" and dtype.kind in "iu":
+            got, expected = got[a != 0], expected[a != 0]
+        if dtype.kind == "c" or (dtype.kind == "f" and name in ROUNDED):
+            tolerance = 16 * np.finfo(dtype).eps
+            np.testing.assert_allclose(got, expected, tolerance, tolerance, err_msg=name)
+            continue
+        np.testing.assert_array_equal(got, expected, name, strict=True)
+        if got.dtype.kind == "f" and not name.startswith(("min", "max", "fmin", "fmax")):
+            numbers = ~np.isnan(got)
+            assert (np.signbit(got) == np.signbit(expected))[numbers].all(), name
+
+
+def test_every_cast_agrees_with_numpy():
+    fitting = np.array([0, 1, 2.5, 100.75, 0.1, 127])
+    arrays = [samples(dtype) for dtype in DTYPES] + [fitting.astype(dtype) for dtype in DTYPES]
+    calls = [
+        ("cast", target, (k + len(DTYPES) * (source.kind in "fc" and target.kind in "iu"),))
+        for (k, source), target in itertools.product(enumerate(DTYPES), DTYPES)
+    ]
+    for call, got, expected in both_results(calls, arrays):
+        np.testing.assert_array_equal(got, expected, str(call), strict=True)
+
+
+def test_float16_is_reached_in_one_rounding():
+    halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float64)
+    ties = (halves + np.append(halves[1:], 65536)) / 2
+    near = np.concatenate([halves, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+    ((_, got, expected),) = both_results([("cast", np.dtype("e"), (0,))], [np.append(near, -near)])
+    assert got.tobytes() == expected.tobytes()
+
+
+def test_signed_and_unsigned_integers_compare_by_value():
+    a, b = (grid.ravel() for grid in np.meshgrid(samples(np.dtype("l")), samples(np.dtype("L"))))
+    calls = [(name, np.dtype(bool), at) for name in ("less", "equal") for at in ((0, 1), (1, 0))]
+    for call, got, expected in both_results(calls, [a, b]):
+        np.testing.assert_array_equal(got, expected, str(call))
