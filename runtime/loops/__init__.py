@@ -12,6 +12,7 @@ from .merge import merge_kernels
 from .nesting import arrange_loops
 from .order import Order
 from .overlap import separate
+from .pieces import join_pieces
 from .unused import drop_unused
 
 __all__ = ["Action", "Block", "Kernel", "Plan", "Step"]
@@ -33,6 +34,8 @@ class Plan:
                 self._fuse(inner)
         if any(isinstance(step, Kernel) and step.counters for step in block.steps) or block.fresh:
             inline_temporaries(block, self.order)
+            if join_pieces(block, self.order, self._counters):
+                inline_temporaries(block, self.order)
             separate(block, self.order)
             arrange_loops(block, self._counters)
             merge_kernels(block, self.order)

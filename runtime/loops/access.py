@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ...program.types import Packing
 from ...program.values import Operand, Shape, array_type
-from .expressions import Counter, Expr, Fold, Load, Number, walk
+from .expressions import Counter, Expr, Fold, Load, counters_in, walk
 from .kernel import Kernel, Mode
 
 
@@ -30,7 +30,7 @@ def _continues(kernel: Kernel, outer: Counter, inner: Counter) -> bool:
         return False
     if kernel.is_ordered(outer) != kernel.is_ordered(inner):
         return False
-    if any(isinstance(expr, Number) and expr.free & pair for expr in kernel.expressions):
+    if any(not isinstance(e, Load) and counters_in(e.sizes) & pair for e in kernel.expressions):
         return False
     accesses = [(load.array, load.index) for load in kernel.loads]
     accesses += [(write.target, write.index) for write in kernel.stores]
@@ -70,7 +70,7 @@ def prefers_inside(counter: Counter, fold: Fold) -> bool:
 
 def costs(roots: Iterable[Expr]) -> dict[Shape, int]:
     """The work at one point, in additions, for each product of extents that repeats it."""
-    expressions = list(walk(roots))
+    expressions = list(walk(roots, arms=1))
     own = {c for expr in expressions if isinstance(expr, Fold) for c in expr.counters}
     found: dict[Shape, int] = {(): 0}
     for expr in expressions:

@@ -9,10 +9,11 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
+from ...program.bounds import nonnegative
 from ...program.ir import Region
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import INT, DType
-from ...program.values import Operand, Shape, Size, Value, dtype_of, known
+from ...program.values import Operand, Shape, Size, Value, constant, dtype_of, known
 
 ARG_FOLDS = ("argmin", "argmax")
 NOWHERE = Region()  # The region of the values that only the loops know.
@@ -47,6 +48,19 @@ def computed_in(sizes: Iterable[Size]) -> tuple[Expr, ...]:
 def counters_in(sizes: Iterable[Size]) -> frozenset[Counter]:
     """The counters that are terms of the sizes themselves."""
     return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, Counter))
+
+
+def least(index: Size) -> Size:
+    """The least value that an index takes as its counters run."""
+    factors = dict(index.terms)
+    ends: dict[Value, Size | int] = {
+        c: 0 if factors[c] > 0 else c.extent - 1 for c in counters_in([index])
+    }
+    return index.substitute(ends)
+
+
+def greatest(index: Size) -> Size:
+    return -least(-index)
 
 
 class _Interned(type):
@@ -127,6 +141,30 @@ class Fold(Expr):
         self.free -= set(self.counters)
 
 
+@dataclass(eq=False)
+class Choice(Expr):
+    """`inside` where no test is negative, else `outside`. Only the chosen one may be computed."""
+
+    tests: Shape
+    inside: Expr
+    outside: Expr
+    usual: bool  # Nearly all points are inside.
+
+    def __post_init__(self) -> None:
+        self._derive(self.inside.dtype, (self.inside, self.outside), self.tests, 0)
+
+
+def choose(tests: Iterable[Size], inside: Expr, outside: Expr, usual: bool) -> Expr:
+    open_tests = tuple(test for test in tests if not nonnegative(least(test)))
+    if any(nonnegative(-greatest(test) - 1) for test in open_tests):
+        return outside
+    return Choice(open_tests, inside, outside, usual) if open_tests else inside
+
+
+def zero(dtype: DType) -> Expr:
+    return Number(constant(0, dtype))
+
+
 def constant_of(expr: Expr) -> Any:
     return known(expr.operand) if isinstance(expr, Number) else None
 
@@ -159,8 +197,8 @@ def index_of(element: Expr) -> Size:
     return element.sizes[0] if is_affine else element.as_index
 
 
-def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
-    """Every expression once, each before its parts."""
+def walk(roots: Iterable[Expr], arms: int = 2) -> Iterator[Expr]:
+    """Every expression once, each before its parts; of a `Choice`, only the first `arms`."""
     seen: set[Expr] = set()
     pending = list(roots)[::-1]
     while pending:
@@ -168,7 +206,8 @@ def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
         if expr not in seen:
             seen.add(expr)
             yield expr
-            pending.extend(expr.parts[::-1])
+            skips = arms < 2 and isinstance(expr, Choice)
+            pending.extend(expr.parts[:arms] if skips else expr.parts[::-1])
 
 
 class Rewriter:
@@ -206,6 +245,9 @@ class Rewriter:
             return Load(expr.array, tuple(map(self.size, expr.index)))
         if isinstance(expr, Fold):
             return Fold(expr.function, expr.counters, self(expr.value), self(expr.initial))
+        if isinstance(expr, Choice):
+            tests = map(self.size, expr.tests)
+            return choose(tests, self(expr.inside), self(expr.outside), expr.usual)
         return Number(self.size(expr.sizes[0])) if expr.sizes else expr
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...program.values import Operand, Size, Value
 from .expressions import (
+    Choice,
     Counter,
     Expr,
     Fold,
@@ -22,6 +23,7 @@ from .order import Order
 from .views import owner
 
 _CHEAP = 4  # Computing this much again costs no more than a store and a load.
+_CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
 
 
 def inline_temporaries(block: Block, order: Order) -> None:
@@ -84,12 +86,20 @@ class _Inliner:
 
     def _obstacle(self, producer: Kernel, position: int, readers: dict[int, Kernel]) -> str | None:
         array = producer.writes[0].target
-        if sum(expr.cost for expr in producer.expressions) > _CHEAP:
+        cost = sum(expr.cost for expr in walk([producer.writes[0].value], arms=1))
+        if cost > _CHEAP:
             repeats = [r for reader in readers.values() for r in _sites(reader, array)]
             if any(repeats):
                 return "its elements are each read many times"
             if len(repeats) > 1:
                 return "it is read in several places"
+        serial = [reader for reader in readers.values() if not reader.is_vectorised]
+        if serial and cost > _CHEAP_ALONE:
+            return "it is computed in vectors, which its reader cannot use"
+        if any(isinstance(expr, Choice) for expr in producer.expressions) and (
+            serial or not all(_walks_along(reader, array) for reader in readers.values())
+        ):
+            return "it is made of pieces, and is not read in their order"
         if any(producer.depth + reader.depth > MAX_DEPTH for reader in readers.values()):
             return "the fused expression would be too deep"
         between = self.steps[position + 1 : max(readers, default=0)]
@@ -108,6 +118,16 @@ def _sites(reader: Kernel, array: Operand) -> Iterator[bool]:
             gathers = any(element.arrays for element in computed_in(load.index))
             distinct = all(len(counters) <= 1 for counters in axes)
             yield gathers or not distinct or not load.free.issuperset([*reader.counters, *inner])
+
+
+def _walks_along(reader: Kernel, array: Operand) -> bool:
+    """Whether each index into `array` is at most one counter of the kernel, plus an offset."""
+    indices = [i for load in reader.loads if load.array is array for i in load.index]
+    return not computed_in(indices) and all(
+        len(_moves_with(i)) <= 1
+        and all(c in reader.counters and abs(dict(i.terms)[c]) == 1 for c in _moves_with(i))
+        for i in indices
+    )
 
 
 def _moves_with(index: Size) -> set[Value]:

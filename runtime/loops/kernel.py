@@ -10,7 +10,7 @@ from typing import TypeAlias
 from ...program.ir import Node, Region
 from ...program.location import Location
 from ...program.values import Operand, Shape, Size, Value, is_array
-from .expressions import Counter, Expr, Load, Rewriter, computed_in, passes, walk
+from .expressions import ARG_FOLDS, Counter, Expr, Load, Rewriter, computed_in, passes, walk
 
 MAX_DEPTH = 100  # Of an expression. Fusion stops here, well inside Python's recursion limit.
 TINY = 64  # A kernel with a constant number of points up to this is not worth a call.
@@ -88,6 +88,12 @@ class Kernel:
             or (write.mode is Mode.SCATTER and not any(pins(i, counter) for i in write.index))
             for write in self.writes
         )
+
+    @property
+    def is_vectorised(self) -> bool:
+        """Whether the innermost loop can work on several points at once."""
+        finds_position = any(write.function in ARG_FOLDS for write in self.writes)
+        return not finds_position and not any(map(self.is_ordered, self.counters[-1:]))
 
     def covers(self, write: Write) -> bool:
         """Whether `write` stores the whole of its target, each axis by a counter of its own."""

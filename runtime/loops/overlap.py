@@ -19,7 +19,8 @@ from .expressions import (
     Load,
     Rewriter,
     computed_in,
-    counters_in,
+    greatest,
+    least,
     walk,
 )
 from .kernel import Block, Kernel, Mode, Write, pins
@@ -41,7 +42,7 @@ def meeting(order: Order, kernel: Kernel, write: Write, array: Operand, index: S
     if write.mode is Mode.STORE and index == write.index:
         return Meeting.ALWAYS
     axes = list(zip(write.index, index, strict=False))
-    if any(_apart(m, n) for m, n in axes):
+    if any(apart(m, n) for m, n in axes):
         return Meeting.NEVER
     shared = [m for m, n in axes if m == n]
     if write.mode is Mode.STORE and all(any(pins(i, c) for i in shared) for c in kernel.counters):
@@ -49,7 +50,7 @@ def meeting(order: Order, kernel: Kernel, write: Write, array: Operand, index: S
     return Meeting.ANYWHERE
 
 
-def _apart(m: Size, n: Size) -> bool:
+def apart(m: Size, n: Size) -> bool:
     """Whether two indices differ at any two points, by parity or by their ranges."""
     varying = [f for value, f in (*m.terms, *n.terms) if isinstance(value, Counter | Computed)]
     gap = m - n
@@ -59,18 +60,6 @@ def _apart(m: Size, n: Size) -> bool:
     return not computed_in([m, n]) and (
         nonnegative(least(m) - greatest(n) - 1) or nonnegative(least(n) - greatest(m) - 1)
     )
-
-
-def least(index: Size) -> Size:
-    """The least value of an affine index in its loops."""
-    factors = dict(index.terms)
-    return index.substitute(
-        {c: 0 if factors[c] > 0 else c.extent - 1 for c in counters_in([index])}
-    )
-
-
-def greatest(index: Size) -> Size:
-    return -least(-index)
 
 
 def separate(block: Block, order: Order) -> None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...program.types import Scalar
-from ...program.values import Const, Operand, Size, is_array
-from .expressions import Expr, Load, Number, replacing_loads
+from ...program.values import Operand, is_array
+from .expressions import replacing_loads, zero
 from .kernel import Action, Block, Kernel, Step
 from .order import Order
 from .views import owner
@@ -43,10 +42,7 @@ def _drop_loads_of_nothing(block: Block, order: Order) -> None:
     untouched = set(block.fresh)
     for position, step in enumerate(block.steps):
         if isinstance(step, Kernel) and any(load.array in untouched for load in step.loads):
-            block.steps[position] = step.rewritten(replacing_loads(untouched, _zero))
+            block.steps[position] = step.rewritten(
+                replacing_loads(untouched, lambda e: zero(e.dtype))
+            )
         untouched -= order.of(step).uses
-
-
-def _zero(load: Load) -> Expr:
-    kind = Scalar(load.dtype)
-    return Number(Size(0) if kind == Size.type else Const(kind, load.dtype.type(0)))

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from ...program.values import Size, Value, dtype_of
 from ..loops.access import costs, prefers_inside, runs
-from ..loops.expressions import Counter, Expr, Fold
+from ..loops.expressions import Choice, Counter, Expr, Fold, computed_in, counters_in, walk
 from ..loops.kernel import Kernel, Mode, Write
 from .code import braced, counting, declare
 from .layout import Layout, product, total
@@ -129,13 +129,26 @@ def _folds(kernel: Kernel) -> list[Fold]:
     return sorted(
         (
             expr
-            for expr in kernel.expressions
+            for expr in walk((e for write in kernel.writes for e in write.expressions), arms=0)
             if isinstance(expr, Fold)
             and expr.free.issubset(kernel.counters)
             and not expr.free.isdisjoint(kernel.counters[-1:])
         ),
         key=lambda fold: fold.depth,
     )
+
+
+def _usual_tests(kernel: Kernel) -> list[Size]:
+    """The tests that nearly all points pass, and that bound the innermost loop simply."""
+    usual = walk((expr for write in kernel.writes for expr in write.expressions), arms=1)
+    tests = [t for expr in usual if isinstance(expr, Choice) and expr.usual for t in expr.tests]
+    return [
+        test
+        for test in dict.fromkeys(tests)
+        if not computed_in([test])
+        and counters_in([test]).issubset(kernel.counters)
+        and abs(dict(test.terms).get(kernel.counters[-1], 0)) <= 1
+    ]
 
 
 class _Nest(Points):
@@ -212,8 +225,37 @@ class _Nest(Points):
                 strip.enter_context(self._strips(_STRIP if folds else _SUM_STRIP))
             for _, group in itertools.groupby(folds, lambda fold: fold.counters):
                 self._hold(list(group))
-            with self._across(hint) as position:
-                self._point(states, position)
+            if hint and (tests := _usual_tests(self.kernel)):
+                self._split(states, hint, tests)
+            else:
+                with self._across(hint) as position:
+                    self._point(states, position)
+
+    def _split(
+        self, states: Sequence[Sequence[str]], hint: Sequence[str], tests: Sequence[Size]
+    ) -> None:
+        """A loop without branches where the tests hold, and a plain one for the points around."""
+        group, (start, stop) = self.runs[-1], self._span
+        counter, low, high = Size.of(group[-1]), start, stop
+        for test in tests:
+            factor = dict(test.terms).get(group[-1], 0)
+            rest = self.size(test - counter * factor)
+            if factor > 0:
+                low = f"ts_max({low}, -{rest})"
+            else:
+                high = f"ts_min({high}, {rest} + 1)" if factor else f"({rest} < 0 ? 0 : {high})"
+        low = self.temporary("int64_t", low)
+        high = self.temporary("int64_t", f"ts_max({low}, {high})")
+        self.settled = set(tests)
+        branch = self.inside([f"if ({low} < {high})"], {}, is_branch=True)
+        with branch, self._run(group, (low, high), hint) as position:
+            self._point(states, position)
+        self.settled = set()
+        i = self.fresh("i")
+        first, step = f"{start} == {low} ? {high} : {start}", f"{i} + 1 == {low} ? {high} : {i} + 1"
+        head = f"for (int64_t {i} = {first}; {i} < {stop}; {i} = {step})"
+        with self.inside([head], {**dict.fromkeys(group, "0"), group[-1]: i}):
+            self._point(states, i)
 
     @contextmanager
     def _strips(self, length: int) -> Iterator[None]:

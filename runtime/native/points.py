@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ...program.values import Operand, Shape, Size, Value, dtype_of
-from ..loops.expressions import Apply, Computed, Counter, Expr, Fold, Load, Number
+from ..loops.expressions import Apply, Choice, Computed, Counter, Expr, Fold, Load, Number
 from ..loops.kernel import Mode, Write
 from .code import braced, counting, declare
 from .layout import Layout, pointer_type, product, total
@@ -18,6 +18,7 @@ from .totals import Total
 @dataclass
 class Scope:
     counters: Mapping[Counter, str]
+    is_branch: bool = False  # What is computed in it may be unsafe outside it.
     lines: list[str] = field(default_factory=list)
     known: dict[Expr, str] = field(default_factory=dict)
 
@@ -33,6 +34,7 @@ class Points:
     ) -> None:
         self.layout, self.fresh, self._take = layout, fresh, take
         self.scopes = [Scope({})]
+        self.settled: set[Size] = set()  # Tests that hold in the open loops.
 
     @property
     def lines(self) -> list[str]:
@@ -48,9 +50,11 @@ class Points:
         return name
 
     @contextmanager
-    def inside(self, head: Sequence[str], counters: Mapping[Counter, str]) -> Iterator[None]:
+    def inside(
+        self, head: Sequence[str], counters: Mapping[Counter, str], is_branch: bool = False
+    ) -> Iterator[None]:
         """A block that binds counters. The last line of `head` opens it."""
-        self.scopes.append(Scope(counters))
+        self.scopes.append(Scope(counters, is_branch))
         yield
         body = self.scopes.pop().lines
         self.lines.extend([*head[:-1], *braced(head[-1], body)])
@@ -94,26 +98,27 @@ class Points:
         ]
         return f"{self.pointer(array)}[{' + '.join(offsets) or '0'}]"
 
-    def home(self, expr: Expr) -> int:
-        """The depth of the innermost scope that `expr` varies with."""
-        depth = len(self.scopes) - 1
-        while depth and expr.free.isdisjoint(self.scopes[depth].counters):
-            depth -= 1
-        return depth
-
     def value(self, expr: Expr) -> str:
         """A name or a literal."""
-        depth = self.home(expr)
-        known = self.scopes[depth].known
-        if expr not in known:
-            self.scopes, inner = self.scopes[: depth + 1], self.scopes[depth + 1 :]
-            known[expr] = self._compute(expr)
-            self.scopes += inner
-        return known[expr]
+        branch = 0
+        for depth in reversed(range(len(self.scopes))):
+            scope = self.scopes[depth]
+            if expr in scope.known:
+                return scope.known[expr]
+            branch = branch or depth * scope.is_branch
+            if not expr.free.isdisjoint(scope.counters):
+                break
+        depth = max(depth, branch)
+        self.scopes, inner = self.scopes[: depth + 1], self.scopes[depth + 1 :]
+        text = self.scopes[depth].known[expr] = self._compute(expr)
+        self.scopes += inner
+        return text
 
     def _compute(self, expr: Expr) -> str:
         if isinstance(expr, Number):
             return self._number(expr)
+        if isinstance(expr, Choice):
+            return self._choice(expr)
         if isinstance(expr, Load):
             text = from_element(expr.dtype, self.element(expr.array, expr.index))
         elif isinstance(expr, Apply):
@@ -123,6 +128,18 @@ class Points:
             assert isinstance(expr, Fold)
             text = Total(expr.function, expr.value.dtype).result(self.fold_states([expr])[0])
         return self.temporary(c_type(expr.dtype), text)
+
+    def _choice(self, choice: Choice) -> str:
+        tests = [f"{self.size(test)} >= 0" for test in choice.tests if test not in self.settled]
+        if not tests:
+            return self.value(choice.inside)
+        name = self.fresh("t")
+        self.lines.append(declare(c_type(choice.dtype), name))
+        for head, arm in ((f"if ({' && '.join(tests)})", choice.inside), ("else", choice.outside)):
+            with self.inside([head], {}, is_branch=True):
+                value = self.value(arm)
+                self.lines.append(f"{name} = {value};")
+        return name
 
     def _number(self, number: Number) -> str:
         operand = number.operand

@@ -12,9 +12,18 @@ from ..loops.expressions import ARG_FOLDS
 from .scalars import c_type, call, convert, element_type, literal
 
 _OPERATORS = {
-    "add": "+", "multiply": "*", "minimum": "min", "maximum": "max",
-    "fmin": "min", "fmax": "max", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^",
-    "logical_and": "&", "logical_or": "|", "logical_xor": "^",
+    "add": "+",
+    "multiply": "*",
+    "minimum": "min",
+    "maximum": "max",
+    "fmin": "min",
+    "fmax": "max",
+    "bitwise_and": "&",
+    "bitwise_or": "|",
+    "bitwise_xor": "^",
+    "logical_and": "&",
+    "logical_or": "|",
+    "logical_xor": "^",
 }
 _ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
 

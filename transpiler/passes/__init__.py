@@ -2,9 +2,13 @@
 
 from ...program.ir import Program
 from .dead import drop_dead_ops
+from .invariants import hoist_invariants
+from .masks import predicate_masks
 
 
 def optimize(program: Program) -> Program:
     """Improve a recorded or differentiated program in place, for any back end."""
+    predicate_masks(program)
     drop_dead_ops(program)
+    hoist_invariants(program)
     return program
