@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from .ir import Node, Program, Region
-from .ops import If, Loop
+from .ops import If, Loop, Publish
 from .types import Array, ListOf
 from .values import Operand, Value
 
@@ -149,9 +149,12 @@ class Memory:
         return [k for k, value in enumerate(self.program.inputs) if value in written]
 
     def is_visible(self, node: Node) -> bool:
-        """Whether Python could tell that the node has run, had the program stopped after it."""
+        """Whether Python could tell that the node has run, had the program stopped after it.
+
+        A `Publish` does not count, as it can still be dropped.
+        """
         inputs = any(root.node is None for root in self.writes(node))
-        return inputs or any(inner.effects.outside for inner in _within(node))
+        return inputs or any(n.effects.outside and not isinstance(n.op, Publish) for n in _within(node))
 
     def may_follow_effect(self, target: Node) -> bool:
         """Whether a visible effect may have happened by the time that `target` runs."""

@@ -139,7 +139,20 @@ def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(owner, name)(*args, **kwargs)
 
 
+def call_with(function: Callable[..., Any], args: Any, keywords: Any) -> Any:
+    return function(*args, **dict(keywords))
+
+
 def message(error: type[BaseException], text: str, count: int = 0) -> Template:
     """`error(text)`, with the first `count` values in the place of each `{}`."""
     slots = tuple(Slot(index) for index in range(count))
     return Call(error, (Call(str.format, (Literal(text), *slots)) if count else Literal(text),))
+
+
+def error_of(function: Callable[..., Any], *args: Any) -> Exception:
+    """The exception that a call raises, so that its type and text are Python's or NumPy's own."""
+    try:
+        function(*args)
+    except Exception as error:
+        return error
+    return ValueError(f"invalid value in {args}")

@@ -14,7 +14,7 @@ from ..program.ops import Check, Guard, Host, If, Loop, Publish
 from ..program.templates import Made
 from ..program.types import INT, Array, ListOf, Scalar, Type, describes, overlaps_itself
 from ..program.values import INT64_RANGE, Operand, Size, Value, wrapped
-from .boundary import MISS, Stats, fail
+from .boundary import MISS, RunPlain, Stats, fail
 
 
 class Reference:
@@ -32,6 +32,9 @@ class Reference:
                 return MISS
             try:
                 results = run.region(self.program.body)
+            except RunPlain:
+                run.pending.clear()
+                raise
             finally:
                 run.write_back(made)
         return self.program.result.fill([*map(_to_python, results)], made)

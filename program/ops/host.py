@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +51,7 @@ class Host(Op):
     writes: tuple[int, ...] = ()
     views: bool = False  # Its results may share memory with its operands.
     outside: bool = False
+    quiet: bool = False  # Floating-point warnings are off, as under `np.errstate`.
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [
@@ -70,7 +72,8 @@ class Host(Op):
 
     def invoke(self, *values: Any) -> tuple[Any, ...]:
         """Make the call, and hold each of its results to the recorded type."""
-        returned = self.call.fill(values, {})
+        with np.errstate(all="ignore") if self.quiet else nullcontext():
+            returned = self.call.fill(values, {})
         found = list(leaves(returned)) if self.results else []
         if len(found) != len(self.results):
             raise self._surprise(f"{len(found)} values, not {len(self.results)}")

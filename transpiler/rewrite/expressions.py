@@ -190,6 +190,8 @@ class Logic(Rules):
 def _comparison(left: Node, op: Node, right: Node, at: Node) -> Node:
     name = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_"}.get(type(op))
     if name is None:
+        if type(op) in (gast.Eq, gast.NotEq) and type(right) is not gast.Constant:
+            left = hook("read", left, at=at)  # Or tuples, such as shapes, would compare in C.
         return placed(gast.Compare(left, [op], [right]), at)
     test = hook(name, left, right, at=at)
     return hook("not_", test, at=at) if type(op) in (gast.IsNot, gast.NotIn) else test

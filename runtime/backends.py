@@ -1,0 +1,27 @@
+"""Chooses the executor of a program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..program.ir import Program
+from .boundary import Executable, Stats
+from .reference import Reference
+
+BACKENDS = ("auto", "native", "reference")
+
+
+def executable(
+    program: Program, stats: Stats, backend: str, warn: Callable[[str], None]
+) -> Executable:
+    if backend == "reference":
+        return Reference(program, stats)
+    from .native import Native, NoCompiler
+
+    try:
+        return Native(program, stats)
+    except NoCompiler as error:
+        if backend == "native":
+            raise
+        warn(f"{error}\nThe program runs op by op through NumPy.")
+        return Reference(program, stats)

@@ -1,0 +1,259 @@
+"""Subscripts and attributes of any value that recorded code may hold."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ...program import integers
+from ...program.templates import call_method
+from ..library import LOWERINGS
+from . import (
+    arrays,
+    calls,
+    containers,
+    control,
+    indexing,
+    iteration,
+    keys,
+    objects,
+    prelude,
+    shapes,
+)
+from .context import current, give_up, primitive
+from .state import UNBOUND
+from .symbols import (
+    PYTHON_TYPES,
+    Bound,
+    Choice,
+    Deferred,
+    SymArray,
+    Symbolic,
+    SymScalar,
+    describe,
+    integers_of,
+    scalar,
+)
+
+
+def get_item(owner: Any, key: Any) -> Any:
+    if calls.has_choice((owner, key)):
+        return calls.distribute(get_item, (owner, key), {})
+    if isinstance(owner, SymArray):
+        return indexing.read(owner, key)
+    if isinstance(owner, objects.Flat):
+        return indexing.read(owner.array, calls.inline(prelude.flat_key, owner.array, key))
+    if isinstance(owner, containers.SymList):
+        return _slice_of(owner, key) if isinstance(key, slice) else owner.get(key)
+    if isinstance(owner, containers.SymDict):
+        name = containers.constant_key(key)
+        return control.present(owner.get(name), KeyError, str(name))
+    if isinstance(owner, containers.Instance):
+        return objects.call_special(owner, "__getitem__", key)
+    if isinstance(owner, iteration.Range):
+        items = iteration.indexed(owner)
+        if isinstance(key, slice):
+            first, step, length = integers_of(keys.span(key, iteration.length_of(owner)))
+            return iteration.Range(
+                items.item(first), items.item(first + step * length), owner.step * step
+            )
+        at = keys.position(keys.integer(key), iteration.length_of(owner), "range index {} of {}")
+        return items.item(scalar(at, True))
+    if isinstance(owner, tuple) and isinstance(key, SymScalar | SymArray):
+        text = "tuple index out of range: {} in a tuple of {}"
+        return containers.pick(
+            owner, keys.position(keys.integer(key), keys.integer(len(owner)), text)
+        )
+    if (
+        isinstance(owner, tuple | str | list)
+        or owner is np.s_
+        or owner is np.index_exp
+        or owner is None
+    ):
+        return calls.fold(operator.getitem, owner, key)
+    if isinstance(owner, np.generic) or (isinstance(owner, SymScalar) and not owner.weak):
+        return indexing.read(arrays.as_array(owner), key)
+    method = getattr(type(owner), "__getitem__", None)
+    if isinstance(owner, Symbolic) or method not in LOWERINGS:
+        give_up(f"{describe(owner)} is subscripted")
+    return calls.call(method, owner, key)
+
+
+def _slice_of(owner: containers.SymList, key: slice) -> Any:
+    if owner.is_dynamic or any(
+        isinstance(end, Symbolic) for end in (key.start, key.stop, key.step)
+    ):
+        return calls.inline(prelude.sliced, owner, key)
+    return containers.SymList(owner.items()[key])
+
+
+def set_item(owner: Any, key: Any, value: Any) -> None:
+    stores = isinstance(owner, containers.Mutable)
+    if calls.has_choice((owner, key) if stores else (owner, key, value)):
+        calls.distribute(set_item, (owner, key, value), {})
+    elif isinstance(owner, SymArray):
+        indexing.write(owner, key, value)
+    elif isinstance(owner, objects.Flat):
+        calls.inline(prelude.store_flat, owner.array, key, value)
+    elif isinstance(owner, containers.SymList) and not isinstance(key, slice):
+        owner.set(key, value)
+    elif isinstance(owner, containers.SymList):
+        items = list(owner.items())
+        calls.fold(operator.setitem, items, key, iteration.items_of(value))
+        owner.replace(containers.SymList(items).contents, resized=len(items) != owner.length())
+    elif isinstance(owner, containers.SymDict):
+        owner.set(containers.constant_key(key), value)
+    elif isinstance(owner, containers.Instance):
+        objects.call_special(owner, "__setitem__", key, value)
+    elif owner is None or isinstance(owner, SymScalar | tuple | str | int | float | np.generic):
+        current().raises(TypeError, f"{describe(owner)} does not support item assignment")
+    else:
+        give_up(f"{describe(owner)} is assigned to by subscript")
+
+
+def delete_item(owner: Any, key: Any) -> None:
+    if isinstance(owner, containers.SymDict | containers.SymList) and not isinstance(key, slice):
+        calls.call(get_attribute(owner, "pop"), key)
+    else:
+        give_up(f"an item of {describe(owner)} is deleted")
+
+
+def find_attribute(owner: Any, name: str) -> Any:
+    """The attribute; `UNBOUND`, or a `Choice` with it, if there may be none."""
+    outside = current().outside
+    if isinstance(owner, Choice):
+        return control.split(owner, lambda one: find_attribute(control.present(one), name))
+    if isinstance(owner, SymArray | SymScalar):
+        return _numeric_attribute(owner, name)
+    if isinstance(owner, containers.Instance):
+        return objects.instance_attribute(owner, name)
+    if isinstance(owner, containers.SymList | containers.SymDict | Deferred):
+        cls = (
+            list
+            if isinstance(owner, containers.SymList)
+            else str
+            if isinstance(owner, Deferred)
+            else dict
+        )
+        return Bound(getattr(cls, name), (owner,)) if hasattr(cls, name) else UNBOUND
+    if isinstance(owner, objects.Super):
+        instance = owner.instance
+        cls = instance if isinstance(instance, type) else objects.class_of(instance)
+        found = objects.class_attribute(cls, name, owner.after)
+        return objects.bind(found, None if instance is cls else instance, cls)
+    if (
+        isinstance(owner, objects.Foreign)
+        and not owner.problem
+        and callable(getattr(type(owner.real), name, None))
+    ):
+        return Bound(call_method, (owner, name))
+    if isinstance(owner, objects.Function) and name in ("__name__", "__qualname__", "__doc__"):
+        return outside.adopt(getattr(owner.real, name), f"{owner.source}.{name}")
+    if isinstance(owner, iteration.Range | slice) and name in ("start", "stop", "step"):
+        return getattr(owner, name)
+    if isinstance(owner, Symbolic | Bound | FunctionType):
+        give_up(f"{describe(owner)} is asked for `{name}`")
+    if isinstance(owner, ModuleType) and not outside.trusts(owner.__name__):
+        found = outside.namespace(owner).get(name)
+        return give_up(f"the module has no plain attribute `{name}`") if found is UNBOUND else found
+    return _constant_attribute(owner, name)
+
+
+def _constant_attribute(owner: Any, name: str) -> Any:
+    outside, cls = current().outside, owner if isinstance(owner, type) else type(owner)
+    if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
+        return getattr(owner, name)
+    users = not outside.trusts(cls.__module__) and not issubclass(cls, enum.Enum)
+    if users and (name == "__init__" or (not name.startswith("__") and name != "_fields")):
+        return objects.bind(
+            objects.class_attribute(cls, name), None if owner is cls else owner, cls
+        )
+    if isinstance(owner, np.generic) and callable(getattr(np.ndarray, name, None)):
+        return Bound(getattr(np.ndarray, name), (owner,))
+    found = getattr(owner, name, UNBOUND)
+    method = getattr(type(owner), name, None)
+    if (
+        getattr(found, "__self__", None) is owner
+        and callable(method)
+        and not isinstance(owner, type)
+    ):
+        return Bound(outside.adopt_constant(method), (owner,))
+    return found if found is UNBOUND else outside.adopt_constant(found)
+
+
+def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
+    if name in ("real", "imag"):
+        return shapes.component(owner, name)
+    if owner.weak:
+        method = getattr(PYTHON_TYPES[owner.dtype.kind], name, None)
+        return Bound(call_method, (owner, name)) if method else UNBOUND
+    if owner.origins and name in ("dtype", "itemsize", "nbytes"):
+        give_up(arrays.MIXED)
+    if name in ("dtype", "ndim"):
+        return getattr(owner, name)
+    if name == "shape":
+        return integers_of(owner.shape)
+    if name in ("size", "nbytes", "itemsize"):
+        count = integers.element_count(current(), () if name == "itemsize" else owner.shape)
+        return scalar(count * (1 if name == "size" else owner.dtype.itemsize), True)
+    if name == "flat":
+        return objects.Flat(arrays.as_array(owner))
+    member = getattr(np.ndarray, name, None)
+    if callable(member):
+        return Bound(member, (owner,))
+    if member in LOWERINGS:
+        return calls.call(member, owner)
+    if member is None:
+        exists = isinstance(owner, SymScalar) and hasattr(owner.dtype.type, name)
+        return Bound(call_method, (owner, name)) if exists else UNBOUND
+    give_up(f"an array's `{name}` is not known while recording")
+
+
+def get_attribute(owner: Any, name: str) -> Any:
+    found = find_attribute(owner, name)
+    return control.present(found, AttributeError, f"the object has no attribute {name!r}")
+
+
+@primitive(setattr)
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    outside = current().outside
+    if isinstance(owner, Choice):
+        control.split(owner, lambda one: set_attribute(one, name, value))
+    elif isinstance(owner, containers.Instance):
+        objects.set_instance_attribute(owner, name, value)
+    elif isinstance(owner, SymArray) and name == "flat":
+        set_item(objects.Flat(owner), slice(None), value)
+    elif isinstance(owner, SymArray) and name in ("real", "imag"):
+        if name == "imag" and owner.dtype.kind != "c":
+            current().raises(TypeError, "array does not have imaginary part to set")
+        set_item(shapes.component(owner, name), ..., value)
+    elif (isinstance(owner, ModuleType) and not outside.trusts(owner.__name__)) or (
+        isinstance(owner, type) and not outside.trusts(owner.__module__)
+    ):
+        outside.namespace(owner).set(name, value)
+    else:
+        give_up(f"{describe(owner)} has its `{name}` set")
+
+
+@primitive(getattr)
+def _getattr(owner: Any, name: str, default: Any = UNBOUND, /) -> Any:
+    if default is UNBOUND:
+        return get_attribute(owner, name)
+    return or_default(find_attribute(owner, name), default)
+
+
+def or_default(found: Any, default: Any) -> Any:
+    if isinstance(found, Choice):
+        return control.split(found, lambda one: or_default(one, default))
+    return default if found is UNBOUND else found
+
+
+@primitive(hasattr)
+def _hasattr(owner: Any, name: str, /) -> Any:
+    if isinstance(owner, SymArray):
+        return hasattr(np.ndarray, name)
+    return calls.call(operator.is_not, find_attribute(owner, name), UNBOUND)

@@ -1,0 +1,253 @@
+"""Mutable Python objects as recorded code sees them. The real ones are never touched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from ...program.ops import ListPop
+from ...program.values import Size
+from . import control, forms, keys, merging
+from .context import Restart, current, give_up
+from .state import UNBOUND, UNLOADED, Box, now
+from .symbols import Choice, Symbolic, SymScalar, describe, is_number, scalar
+
+_LONGEST_CHAIN = 32  # Items picked by a run-time index through one branch each.
+
+
+class Mutable(Symbolic):
+    """`source` names the real object in the entry code, if it comes from outside."""
+
+    def __init__(self, source: str | None = None) -> None:
+        self.source = source
+        self.born = now() if source is None else 0
+        self.changed_at = 0
+        self.frozen = False  # It has been copied by value, so a change would be seen by halves.
+        self.homes: dict[Hashable, Callable[[], None]] = {}  # Outside places to store it to again.
+
+    def freeze(self) -> None:
+        if any(self.born < start < self.changed_at for start in current().journal.starts):
+            self._refuse_change()
+        self.frozen = True
+
+    def _refuse_change(self) -> None:
+        problem = f"a {self.what} is changed after it has been put in a run-time list or shared"
+        give_up(problem, "use an array, or finish it before it is stored")
+
+    def note_change(self) -> None:
+        if self.frozen:
+            self._refuse_change()
+        self.changed_at = now()
+        for publish in list(self.homes.values()):
+            publish()
+
+
+class SymList(Mutable):
+    """Holds `Items` while its length is a constant, and `Columns` once that is not so."""
+
+    what = "list"
+
+    def __init__(self, items: Any = (), source: str | None = None, load: Any = None) -> None:
+        super().__init__(source)
+        contents = items if isinstance(items, forms.Columns) else forms.Items(items)
+        self.box = Box(UNLOADED if load else contents, self.born, load)
+        self.resized_at = 0
+        self.appended_blindly: int | None = None
+
+    @property
+    def contents(self) -> Any:
+        if self.appended_blindly is not None:
+            current().hints.read_lists.add(self.appended_blindly)
+            raise Restart
+        return self.box.get()
+
+    @property
+    def is_dynamic(self) -> bool:
+        return isinstance(self.contents, forms.Columns)
+
+    def items(self) -> tuple[Any, ...]:
+        """All the items, which needs a length that is a constant or can be pinned."""
+        if not self.is_dynamic:
+            return tuple(self.contents)
+        count = keys.pinned(self.length(), "the length of this list")
+        return tuple(self.contents.get(Size(k)) for k in range(count))
+
+    def length(self) -> Any:
+        return scalar(self.contents.length(), True) if self.is_dynamic else len(self.contents)
+
+    def sample(self) -> Any:
+        """A value with the type of the items, to look at but not to compute with."""
+        return self.contents.sample()
+
+    def replace(self, contents: Any, resized: bool = True) -> None:
+        current().journal.set(self.box, contents)
+        self.resized_at = now() if resized else self.resized_at
+        self.note_change()
+
+    def _columns(self, *further: Any) -> forms.Columns:
+        columns = merging.as_columns(self.contents, *further)
+        current().journal.set(self.box, columns)
+        return columns
+
+    def _position(self, index: Any, text: str) -> Size:
+        size = keys.as_index(index)
+        if size is None:
+            current().raises(TypeError, "list indices must be integers or slices")
+        return keys.position(size, keys.integer(self.length()), f"{text}: {{}} in a list of {{}}")
+
+    def get(self, index: Any) -> Any:
+        at = self._position(index, "list index out of range")
+        if not self.is_dynamic and (at.known is not None or not _tabular(self.contents)):
+            return pick(self.contents, at)
+        return self._columns().get(at)
+
+    def set(self, index: Any, item: Any) -> None:
+        at = self._position(index, "list assignment index out of range")
+        if not self.is_dynamic and not all(map(is_number, (*self.contents, item))):
+            current().pin(at)
+        if self.is_dynamic or at.known is None:
+            columns = self._columns(item)
+            columns.set(at, item)
+            self.replace(columns, resized=False)
+        else:
+            items = [*self.contents[: at.known], item, *self.contents[at.known + 1 :]]
+            self.replace(forms.Items(items), resized=False)
+
+    def append(self, item: Any) -> None:
+        if current().outside.appends_blindly(self, item):
+            return
+        if self.is_dynamic:
+            columns = self._columns(item)
+            columns.append(item)
+            self.replace(columns)
+        else:
+            self.replace(forms.Items((*self.contents, item)))
+
+    def pop(self, index: Any = -1) -> Any:
+        at = self._position(index, "pop index out of range")
+        if not self.is_dynamic and at.known is not None:
+            items = list(self.contents)
+            item = items.pop(at.known)
+            self.replace(forms.Items(items))
+            return item
+        columns = self._columns()
+        item = columns.get(at)
+        for column in columns.resizable():
+            current().emit(ListPop(), column, at)
+        self.replace(columns)
+        return item
+
+
+def _tabular(items: tuple[Any, ...]) -> bool:
+    """Whether a run-time list is the better way to pick one of these items."""
+    return not any(isinstance(item, Mutable) for item in items) and (
+        all(map(is_number, items)) or len(items) > _LONGEST_CHAIN
+    )
+
+
+def pick(items: tuple[Any, ...], at: Size) -> Any:
+    """The item at a position that is known to be valid."""
+    rec = current()
+    if at.known is None and (rec.in_library() or rec.hints.pin_tests):
+        rec.pin(at)
+    if at.known is not None:
+        return items[at.known]
+    rec.could_retry = True
+    if len(items) > _LONGEST_CHAIN:
+        return merging.as_columns(forms.Items(items)).get(at)
+    return control.split(Choice(at, dict(enumerate(items))), lambda item: item)
+
+
+class Table(Mutable):
+    """Values by constant keys. `load` and `store` tie it to an outside object."""
+
+    def __init__(
+        self,
+        source: str | None = None,
+        load: Callable[[Any], Any] | None = None,
+        store: Callable[[Any, Any], None] | None = None,
+    ) -> None:
+        super().__init__(source)
+        self.boxes: dict[Hashable, Box] = {}
+        self._load, self._store = load, store
+
+    def _box(self, key: Hashable) -> Box:
+        if key not in self.boxes:
+            load = self._load
+            self.boxes[key] = (
+                Box(UNLOADED, 0, lambda: load(key)) if load else Box(UNBOUND, self.born)
+            )
+        return self.boxes[key]
+
+    def get(self, key: Hashable) -> Any:
+        """The value; `UNBOUND`, or a `Choice` with it, if the key may be missing."""
+        return self._box(key).get() if self._load or key in self.boxes else UNBOUND
+
+    def set(self, key: Hashable, value: Any) -> None:
+        box = self._box(key)
+        if box.held is UNBOUND:
+            self.boxes[key] = self.boxes.pop(key)  # A new key goes last.
+        current().journal.set(box, value)
+        self.note_change()
+        if self._store:
+            self._store(key, value)
+
+    def entries(self) -> dict[Any, Any]:
+        found = {key: box.get() for key, box in self.boxes.items()}
+        return {key: value for key, value in found.items() if value is not UNBOUND}
+
+
+class SymDict(Table):
+    what = "dict"
+    outside_keys: Callable[[], tuple[Any, ...]] = tuple
+
+    @staticmethod
+    def of(pairs: Any) -> SymDict:
+        table = SymDict()
+        for key, value in pairs:
+            table.set(constant_key(key), value)
+        return table
+
+    def entries(self) -> dict[Any, Any]:
+        found = {key: self.get(key) for key in (*self.outside_keys(), *self.boxes)}
+        if any(
+            isinstance(v, Choice) and any(a is UNBOUND for a in v.alternatives.values())
+            for v in found.values()
+        ):
+            give_up("which keys this dict has depends on the data", "set every key beforehand")
+        return {key: value for key, value in found.items() if value is not UNBOUND}
+
+
+def constant_key(key: Any) -> Hashable:
+    if type(key) is tuple:
+        return tuple(map(constant_key, key))
+    if isinstance(key, SymScalar) and key.dtype.kind in "iu":
+        return keys.pinned(key, "this dict key")
+    if isinstance(key, Symbolic):
+        give_up(f"{describe(key)} is used as a key", "use constant keys, or an array")
+    return key  # type: ignore[no-any-return]
+
+
+class Instance(Table):
+    """An object of a class that is written in Python. The table holds its attributes."""
+
+    what = "object"
+
+    def __init__(self, cls: type, *outside: Any) -> None:
+        super().__init__(*outside)
+        self.cls = cls
+
+
+class ConstantSet(frozenset[Any]):
+    """A `set` of constants. It has no methods that would change it."""
+
+
+def wrapped(value: Any) -> Any:
+    """Python itself makes `**kwargs` and `*rest`; they get their twins when they are first used."""
+    if type(value) not in (list, dict):
+        return value
+    made = current().made_by_python
+    if id(value) not in made:
+        twin = SymList(value) if isinstance(value, list) else SymDict.of(value.items())
+        made[id(value)] = value, twin
+    return made[id(value)][1]

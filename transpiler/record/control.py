@@ -1,0 +1,259 @@
+"""Branches and loops on run-time values become regions; what they change is merged or carried."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ...program import integers
+from ...program.builder import Scope
+from ...program.ir import Region
+from ...program.ops import Map
+from ...program.types import BOOL, Scalar
+from ...program.values import FALSE, Operand, Size, Value, as_operand, is_undefined
+from . import forms, merging, operators
+from .context import GiveUp, Raised, current, give_up
+from .state import UNBOUND, UNSET, Box, CellBox, now
+from .symbols import Choice, SymArray, SymScalar
+
+Thunk = Callable[[], Any]
+
+_MOST_PASSES = 10
+_NOT = Map("logical_not", BOOL)
+_UNBOUND = "cannot access a variable where it is not associated with a value"
+
+
+def invoke(function: Callable[..., Any], *args: Any) -> Any:
+    """Run a body of the rewritten function."""
+    current().journal.watch(function)
+    return run_code(function, *args)
+
+
+def run_code(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except NameError as error:
+        if "free variable" not in str(error) and not isinstance(error, UnboundLocalError):
+            raise
+        current().raises(UnboundLocalError, _UNBOUND)
+
+
+@dataclass
+class _Arm:
+    scope: Scope
+    changes: dict[Box, Any]
+    value: Any = UNSET
+    raised: bool = False
+
+
+def _record(scope: Scope, run: Thunk) -> _Arm:
+    rec = current()
+    with rec.inside(scope), rec.journal.undone() as changes:
+        arm = _Arm(scope, changes)
+        try:
+            arm.value = run()
+        except Raised:
+            arm.raised = True
+    return arm
+
+
+def _implied(test: Operand, truth: bool) -> Iterator[tuple[Operand, bool]]:
+    yield test, truth
+    node = test.node if isinstance(test, Value) else None
+    function = node.op.function if node and isinstance(node.op, Map) else None
+    if node and function in ("logical_not", "logical_and" if truth else "logical_or"):
+        for operand in node.operands:
+            yield from _implied(operand, truth != (function == "logical_not"))
+
+
+def decide(test: Operand) -> bool | None:
+    """The truth of a test, if it is settled; or if it has to be, and a guard can settle it."""
+    rec = current()
+    truth = rec.decided(test)
+    if truth is None and isinstance(test, Value) and test.node and test.node.op == _NOT:
+        negated = rec.decided(test.node.operands[0])
+        truth = None if negated is None else not negated
+    if truth is None and rec.example(test) is not None:
+        if rec.hints.pin_tests or not rec.hints.recursive.isdisjoint(rec.inlining[-1:]):
+            return bool(rec.pin(test))
+        rec.could_retry = True
+    return truth
+
+
+def foresee(test: Thunk) -> bool | None:
+    """What `decide` would make of a test, with nothing emitted or changed."""
+    arm = _record(Scope(Region()), lambda: decide(operators.truth(test())))
+    return None if arm.raised else arm.value  # type: ignore[no-any-return]
+
+
+def branch(condition: Any, then: Thunk, otherwise: Thunk) -> Any:
+    """`then() if condition else otherwise()`."""
+    return branch_on(operators.truth(condition), then, otherwise)
+
+
+def branch_on(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
+    rec, truth = current(), decide(test)
+    if truth is not None:
+        return then() if truth else otherwise()
+    merger = merging.Merger(now())
+    arms = [
+        _record(Scope(Region(), memo=dict(_implied(test, taken))), run)
+        for taken, run in ((True, then), (False, otherwise))
+    ]
+    if any(arm.raised for arm in arms):
+        return _continue_with_survivor(test, arms)
+    boxes = [box for box in {**arms[0].changes, **arms[1].changes} if _outlives(box)]
+    states = [
+        (arm.value, *(box.meaning(arm.changes.get(box, box.held)) for box in boxes)) for arm in arms
+    ]
+    form = merger.join(*map(merger.describe, states))
+    for arm, state in zip(arms, states, strict=True):
+        with rec.inside(arm.scope) as region:
+            region.results = tuple(merger.flatten(form, state))
+    value, *merged = form.build(iter(_merge(test, arms[0].scope.region, arms[1].scope.region)))
+    for box, item in zip(boxes, merged, strict=True):
+        rec.journal.set(box, item)
+    return value
+
+
+def _outlives(box: Box) -> bool:
+    """False for a closure's variable whose frame turns out to have begun inside the region."""
+    held = box.held
+    return not isinstance(held, SymArray | SymScalar) or current().sees(held.operand)
+
+
+def _merge(test: Operand, then: Region, otherwise: Region) -> Sequence[Operand]:
+    rec, pairs = current(), list(zip(then.results, otherwise.results, strict=True))
+    if then.nodes or otherwise.nodes or not all(isinstance(a.type, Scalar) for a, _ in pairs):
+        return rec.branch(test, then, otherwise)
+    return [
+        b if is_undefined(a) else a if is_undefined(b) else rec.select(test, a, b) for a, b in pairs
+    ]
+
+
+def _continue_with_survivor(test: Operand, arms: list[_Arm]) -> Any:
+    """What follows an arm that always raises needs no region, which leaves it free to fuse."""
+    rec = current()
+    rec.branch(test, *(arm.scope.region if arm.raised else Region() for arm in arms))
+    survivor = next((arm for arm in arms if not arm.raised), None)
+    if survivor is None:
+        raise Raised
+    scope = rec.scopes[-1]
+    for node in survivor.scope.region.nodes:
+        scope.region.nodes.append(node)
+        for result in node.results:
+            for value in (result, *(length for _, length in result.binds)):
+                value.region = scope.region
+    scope.memo.update(survivor.scope.memo)
+    for box, item in survivor.changes.items():
+        rec.journal.set(box, item)
+    return survivor.value
+
+
+def split(choice: Choice, use: Callable[[Any], Any]) -> Any:
+    """`use(alternative)` for the alternative that `choice` holds at run time."""
+    rec = current()
+    tests = {k: integers.equal(rec, choice.tag, k) for k in choice.alternatives}
+    certain = [k for k, test in tests.items() if rec.decided(test)]
+    first, *others = (
+        certain or [k for k, test in tests.items() if rec.decided(test) is None] or tests
+    )
+
+    def taken() -> Any:
+        alternative = choice.alternatives[first]
+        if alternative is not None:
+            return use(alternative)
+        try:
+            with tentatively():
+                return use(None)
+        except GiveUp:
+            rec.assume(FALSE, TypeError, "None is used where a value was expected")
+
+    if not others:
+        return taken()
+    rest = Choice(choice.tag, {k: choice.alternatives[k] for k in others})
+    return branch_on(tests[first], taken, lambda: split(rest, use))
+
+
+def present(value: Any, error: type[Exception] = UnboundLocalError, text: str = _UNBOUND) -> Any:
+    """The value of a variable, attribute or key, checked to be there."""
+    rec = current()
+    if value is UNBOUND:
+        rec.raises(error, text)
+    if not isinstance(value, Choice):
+        return value
+    kept = {}
+    for k, alternative in value.alternatives.items():
+        test = integers.equal(rec, value.tag, k)
+        if alternative is UNBOUND:
+            rec.require(rec.negate(test), error, text)
+        elif rec.decided(test) is not False:
+            kept[k] = alternative
+    return Choice(value.tag, kept) if len(kept) > 1 else next(iter(kept.values()), UNSET)
+
+
+@contextmanager
+def tentatively() -> Iterator[None]:
+    """Take back what the block has emitted if it declines or gives up."""
+    scope = current().scopes[-1]
+    nodes, facts = len(scope.region.nodes), len(scope.memo)
+    try:
+        yield
+    except (NotImplementedError, GiveUp):
+        del scope.region.nodes[nodes:]
+        while len(scope.memo) > facts:
+            scope.memo.popitem()
+        scope.memo.pop("masks", None)
+        raise
+
+
+def loop(count: Size, step: Callable[[Size], Operand]) -> None:
+    """Record `step(index)`, which tells whether to go on, until the forms that it carries settle."""
+    rec, boxes, strangers = current(), list[Box](), -1
+    form = merging.Merger(0).describe(())
+    for _ in range(_MOST_PASSES):
+        merger = merging.Merger(now())
+        scope = rec.loop_scope(count, form.specs())
+        arm = _record(scope, partial(_pass, boxes, form, step))
+        changed = [] if arm.raised else [box for box in arm.changes if box not in boxes]
+        # A closure's variable that is first met in this pass is carried if it is met again.
+        new = [
+            box for box in changed if not isinstance(box, CellBox) or box.first_seen < merger.since
+        ]
+        unsure, strangers = 0 < len(changed) - len(new) != strangers, len(changed) - len(new)
+        boxes = boxes + new
+        finals = tuple(
+            UNSET if arm.raised else box.meaning(arm.changes.get(box, box.held)) for box in boxes
+        )
+        before = _extended(form, merger.describe(tuple(box.get() for box in new)))
+        previous, form = (
+            form,
+            before if arm.raised else merger.join(before, merger.describe(finals)),
+        )
+        if form == previous and not unsure:
+            break
+    else:
+        hint = "give each variable its final dtype and rank before the loop"
+        give_up("the types of the variables of this loop keep changing", hint)
+    with rec.inside(scope) as body:
+        body.results = (FALSE if arm.raised else arm.value, *merger.flatten(form, finals))
+    initial = merger.flatten(form, tuple(box.get() for box in boxes))
+    for box, item in zip(boxes, form.build(iter(rec.loop(count, initial, body))), strict=True):
+        rec.journal.set(box, item)
+
+
+def _pass(boxes: list[Box], form: forms.Form, step: Callable[[Size], Operand]) -> Operand:
+    rec = current()
+    index, *carried = rec.scopes[-1].region.params
+    rec.note_write(None)  # An earlier pass may have written anything.
+    for box, item in zip(boxes, form.build(map(as_operand, carried)), strict=True):
+        rec.journal.set(box, item)
+    return step(Size.of(index))
+
+
+def _extended(form: forms.Form, more: forms.Form) -> forms.Form:
+    assert isinstance(form, forms.Composite) and isinstance(more, forms.Composite)
+    return forms.Composite(tuple, form.children + more.children, form.make)

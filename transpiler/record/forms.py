@@ -1,0 +1,271 @@
+"""How a Python value crosses the edge of a region: as a form, and a flat list of operands.
+
+The form of a variable after a merge is the join of its forms on each path.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...program import bounds, integers
+from ...program.ir import Spec, define
+from ...program.ops import GetElement, ListAppend, ListGet, ListLength, ListSet, NewList, SetElement
+from ...program.types import BOOL, INT, Array, DType, ListOf, Scalar
+from ...program.values import (
+    AXIS_RANGE,
+    FALSE,
+    TRUE,
+    Operand,
+    Size,
+    as_operand,
+    as_size,
+)
+from . import arrays, containers, merging, numbers
+from .context import current, give_up
+from .state import UNSET
+from .symbols import (
+    Choice,
+    Kind,
+    SymArray,
+    SymScalar,
+    as_symbol,
+    is_number,
+    scalar,
+)
+
+
+class Items(tuple[Any, ...]):
+    """The contents of a list of constant length."""
+
+
+class Form:
+    def specs(self) -> list[Spec]:
+        return []
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        raise NotImplementedError
+
+    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+        return []
+
+
+@dataclass(frozen=True, eq=False)
+class Same(Form):
+    """One value on every path."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and _identical(self.value, other.value)
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        return self.value
+
+
+NOTHING = Same(UNSET)
+
+
+def _identical(a: Any, b: Any) -> bool:
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, SymArray | SymScalar):
+        return (a.operand, a.weak, a.origins) == (b.operand, b.weak, b.origins)
+    return (is_number(a) or isinstance(a, str | np.dtype)) and repr(a) == repr(b)
+
+
+@dataclass(frozen=True)
+class Number(Form):
+    dtype: DType
+    weak: bool
+    origins: frozenset[Kind] = frozenset()
+
+    def _flagged(self) -> bool:
+        return any(dtype != self.dtype for dtype, _ in self.origins)
+
+    def specs(self) -> list[Spec]:
+        return [Spec(Scalar(self.dtype)), *[Spec(BOOL)] * self._flagged()]
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        operand = next(operands)
+        if not self.origins:
+            return scalar(operand, self.weak)
+        return SymScalar(
+            operand, self.weak, self.origins, next(operands) if self._flagged() else FALSE
+        )
+
+    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+        rec, number = current(), as_symbol(value)
+        if number.weak and number.dtype.kind == "i" and self.dtype.kind in "iu":
+            text = f"a Python int does not fit the {self.dtype} that it is merged with"
+            rec.assume(numbers.in_range(number.operand, self.dtype), OverflowError, text)
+        promoted = number.promoted if number.dtype == self.dtype else TRUE
+        return [rec.cast(number.operand, self.dtype), *[promoted] * self._flagged()]
+
+
+@dataclass(frozen=True)
+class ArrayForm(Form):
+    type: Array
+    shape: tuple[Size | Hashable, ...]
+
+    def specs(self) -> list[Spec]:
+        return [Spec(self.type, self.shape)]
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        return SymArray(next(operands))
+
+    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+        return [value.operand]
+
+
+@dataclass(frozen=True)
+class Composite(Form):
+    """A tuple or a slice; or a list, dict or object that was made in the region, by value."""
+
+    key: Hashable
+    children: tuple[Form, ...]
+    make: Callable[[list[Any]], Any] = field(compare=False)
+    frozen: bool = False
+
+    def specs(self) -> list[Spec]:
+        return [spec for child in self.children for spec in child.specs()]
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        value = self.make([child.build(operands) for child in self.children])
+        if isinstance(value, containers.Mutable):
+            value.frozen = self.frozen
+        return value
+
+    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+        parts = merger.parts(value)
+        assert parts is not None
+        if isinstance(value, containers.Mutable) and not merger.since:
+            value.freeze()
+        return [o for c, part in zip(self.children, parts[1]) for o in merger.flatten(c, part)]
+
+
+@dataclass(frozen=True)
+class OneOf(Form):
+    alternatives: tuple[Form, ...]
+
+    def specs(self) -> list[Spec]:
+        return [Spec(INT), *(spec for form in self.alternatives for spec in form.specs())]
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        tag = as_size(next(operands))
+        return Choice(tag, {k: form.build(operands) for k, form in enumerate(self.alternatives)})
+
+    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+        rec = current()
+        choice = value if isinstance(value, Choice) else Choice(Size(0), {0: value})
+        tag: Operand | None = None
+        given: dict[int, Any] = {}
+        renumbered = False
+        for old, alternative in choice.alternatives.items():
+            form = merger.describe(alternative)
+            new = next(k for k, own in enumerate(self.alternatives) if merger.unify(own, form))
+            if new in given:
+                give_up("a variable has too many different types here")
+            given[new], renumbered = alternative, renumbered or new != old
+            tag = rec.select(integers.equal(rec, choice.tag, old), Size(new), tag or Size(new))
+        parts = (
+            merger.flatten(form, given.get(k, UNSET)) for k, form in enumerate(self.alternatives)
+        )
+        return [tag if renumbered and tag else choice.tag, *(o for part in parts for o in part)]
+
+
+@dataclass(frozen=True)
+class ListForm(Form):
+    """The contents of a run-time list; `packed` in arrays if it is itself an item of one."""
+
+    item: Form
+    packed: bool = False
+
+    def column_specs(self) -> list[Spec]:
+        return self.item.specs() or [Spec(BOOL)]  # Something has to keep the length.
+
+    def specs(self) -> list[Spec]:
+        kinds = [spec.type for spec in self.column_specs()]
+        items = [kind for kind in kinds if isinstance(kind, Scalar | Array)]
+        if self.packed and all(isinstance(item, Scalar) for item in items):
+            return [Spec(Array(item.dtype, (0,)), (None,)) for item in items]
+        if self.packed or len(items) < len(kinds):
+            give_up("run-time lists are nested too deeply", "use an array for the inner ones")
+        return [Spec(ListOf(item)) for item in items]
+
+    def build(self, operands: Iterator[Operand]) -> Columns:
+        return Columns(self, tuple(next(operands) for _ in self.column_specs()))
+
+    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+        rec, kinds = current(), [spec.type for spec in self.specs()]
+        if isinstance(value, Columns) and [column.type for column in value.columns] == kinds:
+            return list(value.columns)
+        length = value.length() if isinstance(value, Columns) else Size(len(value))
+        made = [
+            rec.one(NewList(kind))
+            if isinstance(kind, ListOf)
+            else arrays.empty(kind.dtype, [length])  # type: ignore[union-attr]
+            for kind in kinds
+        ]
+        target = Columns(self, tuple(made))
+        store = target.set if self.packed else lambda _, item: target.append(item)
+        if isinstance(value, Columns):
+            rec.repeat(length, lambda k: store(k, value.get(k)))
+        else:
+            for k, item in enumerate(value):
+                store(Size(k), item)
+        return made
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A list of run-time length: one list of the program for each operand of an item."""
+
+    form: ListForm
+    columns: tuple[Operand, ...]
+
+    def length(self) -> Size:
+        rec, first = current(), self.columns[0]
+        if self.form.packed:
+            return first.shape[0]
+        length = as_size(rec.one(ListLength(), first))
+        bounds.learn_nonnegative(length)
+        bounds.learn_nonnegative(Size(AXIS_RANGE[1]) - length)
+        return length
+
+    def get(self, at: Size) -> Any:
+        operands = []
+        for column, spec in zip(self.columns, self.form.item.specs()):
+            fixed = {axis: size for axis, size in enumerate(spec.shape) if isinstance(size, Size)}
+            op = GetElement() if self.form.packed else ListGet(tuple(fixed))
+            operands.append(current().one(op, column, at, *fixed.values()))
+        return self.form.item.build(iter(operands))
+
+    def _operands(self, item: Any) -> Iterator[tuple[Operand, Operand]]:
+        return zip(
+            self.columns, merging.Merger(0).flatten(self.form.item, item) or [FALSE], strict=True
+        )
+
+    def set(self, at: Size, item: Any) -> None:
+        for column, operand in self._operands(item):
+            if self.form.packed:
+                current().emit(SetElement(), column, operand, at)
+            else:
+                current().emit(ListSet(), column, at, operand)
+
+    def resizable(self) -> tuple[Operand, ...]:
+        if self.form.packed:
+            give_up("a list inside a run-time list is resized", "use an array for the inner one")
+        return self.columns
+
+    def append(self, item: Any) -> None:
+        self.resizable()
+        for column, operand in self._operands(item):
+            current().emit(ListAppend(), column, operand)
+
+    def sample(self) -> Any:
+        values = define(self.form.item.specs(), current().entry)
+        return self.form.item.build(map(as_operand, values))

@@ -1,0 +1,372 @@
+"""Calls that stay calls into Python: NumPy's pure functions, and the known effects.
+
+The type of a pure function's result is found by running it on small stand-ins, and is checked
+again at every call.
+"""
+
+from __future__ import annotations
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...program.ops import Host, Map
+from ...program.ops.host import leaves
+from ...program.ops.memory import allocate
+from ...program.templates import Call, Literal, Slot, call_method
+from ...program.types import DTYPES, INT, Array, ListOf, Packing, Scalar, c_order, type_of
+from ...program.values import Const, Operand, Shape, Size, array_type, dtype_of, is_array
+from ..library import intrinsics
+from . import access, calls, containers, export, iteration, keys, objects, shapes, views
+from .context import current, give_up, primitive
+from .symbols import SymArray, Unusable, describe, is_number, kind_of, scalar
+
+_PURE_MODULES = (
+    "numpy",
+    "scipy.special",
+    "scipy.linalg",
+    "scipy.fft",
+    "scipy.ndimage",
+    "math",
+    "cmath",
+)
+_IMPURE_MODULES = ("numpy.random", "numpy.testing", "numpy.ma", "numpy.ctypeslib", "numpy.f2py")
+_IMPURE = frozenset(
+    [
+        "load",
+        "loadtxt",
+        "genfromtxt",
+        "fromfile",
+        "fromregex",
+        "memmap",
+        "save",
+        "savez",
+        "savez_compressed",
+        "savetxt",
+        "tofile",
+        "dump",
+        "info",
+        "show_config",
+        "show_runtime",
+        "seterr",
+        "geterr",
+        "seterrcall",
+        "geterrcall",
+        "setbufsize",
+        "getbufsize",
+        "set_printoptions",
+        "get_printoptions",
+        "printoptions",
+        "setflags",
+        "resize",
+        "setfield",
+        "frombuffer",
+        "from_dlpack",
+        "as_strided",
+        "shares_memory",
+        "may_share_memory",
+        "isfortran",
+        "require",
+    ]
+)
+_GENERATORS = (np.random.Generator, np.random.RandomState)
+_SMALL = 8
+
+
+def is_pure(function: Any) -> bool:
+    if isinstance(function, np.ufunc):
+        return "O" not in "".join(function.types[:1]) and "(vectorized)" not in function.__name__
+    owner = getattr(function, "__objclass__", function)
+    module, name = f"{getattr(owner, '__module__', '')}.", getattr(function, "__name__", "")
+    pure, impure = (
+        module.startswith(tuple(f"{m}." for m in ms)) for ms in (_PURE_MODULES, _IMPURE_MODULES)
+    )
+    return pure and not impure and (name not in _IMPURE or function is np.resize)
+
+
+def is_effectful(value: Any) -> bool:
+    """Whether all methods of the object are known effects."""
+    return isinstance(value, (*_GENERATORS, logging.Logger, io.IOBase))
+
+
+class _StandIns:
+    """One guess at values for the operands: `length` for the sizes that are large or unknown."""
+
+    def __init__(self, length: int | None, number: int) -> None:
+        self.length, self.number = length, number
+
+    def scalar(self, operand: Operand) -> Any:
+        """Computed from the guesses for what it depends on, so that related sizes stay related."""
+        if isinstance(operand, Size):
+            size = operand.resolved()
+            return sum((int(self.scalar(value)) * n for value, n in size.terms), size.constant)
+        if isinstance(operand, Const):
+            return operand.value
+        example, node = current().examples.get(operand), operand.node
+        if node is not None and isinstance(node.op, Map):
+            return node.op.run(np, *map(self.scalar, node.operands))[0]
+        if example is not None:
+            large = self.length and operand.type == INT and example > _SMALL
+            return self.length if large else example
+        if operand.length_of is not None:
+            return self.length or _SMALL
+        return dtype_of(operand).type(self.number or 0.5)
+
+    def value(self, operand: Operand, writable: bool) -> Any:
+        kind = operand.type
+        if isinstance(kind, Scalar):
+            return kind.dtype.type(self.scalar(operand)).item()
+        if isinstance(kind, ListOf):
+            return [self._item(kind.item) for _ in range(self.length or 4)]
+        array = self._array(array_type(operand), [max(self.scalar(n), 0) for n in operand.shape])
+        array.setflags(write=writable and array_type(operand).writable)
+        return array
+
+    def _item(self, kind: Scalar | Array) -> Any:
+        return (
+            self._array(kind, [self.length or 4] * kind.ndim)
+            if isinstance(kind, Array)
+            else kind.dtype.type(self.number).item()
+        )
+
+    def _array(self, kind: Array, shape: list[int]) -> Any:
+        """Rising along the last axis; positive definite if it is square."""
+        array = allocate(np, kind, shape)
+        ramp = np.arange(shape[-1]) if shape else 0
+        array[...] = (ramp + 1) / 16 if kind.dtype.kind in "fc" else ramp * self.number
+        if kind.dtype.kind in "fc" and len(shape) > 1 and shape[-1] == shape[-2]:
+            array[...] = 0.125 + np.eye(shape[-1])
+        return array
+
+
+def _probe(call: Call, operands: Sequence[Operand]) -> tuple[Any, list[Any], bool]:
+    """The result on stand-ins, the stand-ins, and whether the call writes to them."""
+    fixed = {size.known for o in operands for size in o.shape if size.known}
+    guesses = [(8, 1), (8, 0), (3, 2), *((n, 1) for n in fixed), (2, 1), (None, 1), (None, 0)]
+    failure: Exception | None = None
+    for guess in guesses:
+        for writable in (False, True):
+            try:
+                values = [_StandIns(*guess).value(operand, writable) for operand in operands]
+                with warnings.catch_warnings(action="ignore"):
+                    return call.fill(values, {}), values, writable
+            except Exception as error:
+                failure = error
+    assert failure is not None
+    if not operands:
+        current().reraise(failure)
+    give_up(f"the result type of {call} cannot be found: {failure}", "check its arguments")
+
+
+def call_pure(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any], shape: Shape | None = None
+) -> Any:
+    if any(key.startswith("overwrite") and value is not False for key, value in kwargs.items()):
+        give_up("a function is allowed to overwrite its input", "leave out that keyword")
+    packer = export.Packer(by_value=True)
+    call = packer.call(function, args, kwargs)
+    if isinstance(function, np.ufunc) and not function.signature and not kwargs:
+        if all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
+            shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])
+    return _emit(call, call, packer.operands, shape, outside=False)
+
+
+def _emit(
+    call: Call,
+    probed: Call,
+    operands: list[Operand],
+    shape: Shape | None,
+    outside: bool,
+    extra: Sequence[Operand] = (),
+) -> Any:
+    rec = current()
+    result, values, writes = _probe(probed, operands)
+    found, given = list(leaves(result)), [v for v in values if isinstance(v, np.ndarray)]
+    if not operands and not outside and not any(isinstance(leaf, np.ndarray) for leaf in found):
+        return rebuilt(result, (rec.outside.adopt_constant(leaf) for leaf in found))
+    writes |= probed.function is np.ufunc.at
+    written = tuple(
+        k for k, o in enumerate(operands) if writes and is_array(o) and array_type(o).writable
+    )
+    if writes and isinstance(result, np.ndarray) and any(result is value for value in values):
+        rec.emit(Host(call, writes=written, outside=outside), *operands, *extra)
+        return SymArray(next(o for o, value in zip(operands, values) if value is result))
+    arrays = [leaf for leaf in found if isinstance(leaf, np.ndarray)]
+    shares = any(leaf is v or np.may_share_memory(leaf, v) for leaf in arrays for v in given)
+    if shares:
+        found = list(leaves(probed.fill([_restored(v, o) for v, o in zip(values, operands)], {})))
+    kinds = tuple(_result_type(leaf, shares, call) for leaf in found)
+    operands = [*operands, *extra]
+    positions = tuple(range(len(operands), len(operands) + len(shape or ())))
+    ranks = [kind.ndim if isinstance(kind, Array) else 0 for kind in kinds]
+    shapes = tuple(
+        positions if shape is not None and rank == len(shape) else (None,) * rank for rank in ranks
+    )
+    op = Host(call, kinds, shapes, written, shares, outside, rec.quiet)
+    results = rec.emit(op, *operands, *(shape or ()))
+    return rebuilt(result, map(as_symbolic, results, found))
+
+
+def _restored(value: Any, operand: Operand) -> Any:
+    if is_array(operand):
+        value.setflags(write=array_type(operand).writable)
+    return value
+
+
+def _result_type(leaf: Any, shares: bool, call: Call) -> Scalar | Array:
+    kind = kind_of(leaf)
+    if kind is not None:
+        return Scalar(kind[0])
+    if type(leaf) is not np.ndarray or leaf.dtype not in DTYPES:
+        give_up(f"{call} returns {describe(leaf)} that a program cannot hold")
+    found = type_of(leaf)
+    if shares:
+        return replace(found, packing=Packing.STRIDED, certain=False)
+    return Array(
+        leaf.dtype,
+        c_order(leaf.ndim),
+        certain=leaf.ndim < 2 or (leaf.flags.c_contiguous and min(leaf.shape) > 1),
+    )
+
+
+def as_symbolic(operand: Operand, example: Any) -> Any:
+    return (
+        SymArray(operand)
+        if is_array(operand)
+        else scalar(operand, not isinstance(example, np.generic))
+    )
+
+
+def rebuilt(example: Any, results: Iterator[Any]) -> Any:
+    if not isinstance(example, tuple | list):
+        return None if example is None else next(results)
+    items = [rebuilt(item, results) for item in example]
+    return (
+        containers.SymList(items)
+        if isinstance(example, list)
+        else tuple.__new__(type(example), items)
+    )
+
+
+@primitive(intrinsics.on_host)
+def _on_host(function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
+    return call_pure(function, args, kwargs, tuple(map(keys.integer, iteration.items_of(shape))))
+
+
+def call_for_effect(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any], keeps: bool = False
+) -> None:
+    """A call whose result is not used. If it `keeps` its arguments, they may no longer change."""
+    packer = export.Packer()
+    call = packer.call(function, args, kwargs)
+    for container in packer.containers if keeps else ():
+        container.freeze()
+    current().emit(Host(call, outside=True), *packer.operands)
+
+
+@primitive(print)
+def _print(*args: Any, **kwargs: Any) -> None:
+    call_for_effect(print, args, kwargs)
+
+
+@primitive(warnings.warn)
+def _warn(message: Any, category: Any = UserWarning, stacklevel: Any = 1) -> None:
+    at = current().location()
+    call_for_effect(warnings.warn_explicit, (message, category, at.file, at.line), {})
+
+
+def _keep(holder: list[Any], make: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+    holder[:] = [make(*args, **kwargs)]
+
+
+def _call_kept(holder: list[Any], name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return call_method(holder[0], name, *args, **kwargs)
+
+
+def _making(make: Callable[..., Any]) -> Callable[..., Any]:
+    def record(seed: Any = None) -> Any:
+        if isinstance(seed, objects.Foreign):
+            return (
+                seed
+                if isinstance(seed.real, np.random.Generator)
+                else give_up(f"{describe(seed)} is a seed")
+            )
+        outside, packer = current().outside, export.Packer(by_value=True)
+        made = objects.MadeGenerator(make(0), outside.code.scratch())
+        parts = packer.slot(outside.as_input(made.source)), Literal(make), packer.pack(seed)
+        current().emit(Host(Call(_keep, parts), outside=True), *packer.operands)
+        return made
+
+    return record
+
+
+for _make in (np.random.default_rng, np.random.RandomState):
+    primitive(_make)(_making(_make))
+
+
+@primitive()
+def call_by_name(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return calls.call(access.get_attribute(owner, name), *args, **kwargs)
+
+
+@primitive(call_method)
+def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if not isinstance(owner, objects.Foreign):
+        return call_pure(call_method, (owner, name, *args), kwargs)
+    if isinstance(owner.real, _GENERATORS):
+        return _draw(owner, name, args, kwargs)
+    logs = isinstance(owner.real, logging.Logger) and name in (
+        "debug",
+        "info",
+        "warning",
+        "error",
+        "log",
+    )
+    if not logs and not (isinstance(owner.real, io.IOBase) and name in ("write", "flush")):
+        give_up(f"the method `{name}` of {describe(owner)} is called")
+    call_for_effect(call_method, (owner, name, *args), kwargs)
+    return None if name != "write" else Unusable("the result of `write` is used", "do not use it")
+
+
+def _draw(owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A random generator's method. A scratch generator tells the type, so no number is lost."""
+    if name == "shuffle" and not isinstance(args[0], SymArray):
+        give_up("a list is shuffled", "shuffle an array")
+    packer = export.Packer(by_value=True)
+    tail = packer.call(call_method, (name, *args), kwargs)
+    scratch = (
+        np.random.default_rng(0)
+        if isinstance(owner.real, np.random.Generator)
+        else np.random.RandomState(0)
+    )
+    probed = replace(tail, args=(Literal(scratch), *tail.args))
+    function = _call_kept if isinstance(owner, objects.MadeGenerator) else call_method
+    call = Call(function, (Slot(len(packer.operands)), *tail.args), tail.kwargs)
+    shape = _drawn_shape(name, args, kwargs)
+    return _emit(
+        call, probed, packer.operands, shape, True, [current().outside.as_input(owner.source)]
+    )
+
+
+def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:
+    """The `size` argument, for the methods whose result has just that shape."""
+    position = _SIZE_POSITIONS.get(name)
+    size = tuple(args) if name in ("rand", "randn") else kwargs.get("size")
+    if position is not None and position < len(args):
+        size = args[position]
+    return (
+        shapes.shape_of(size)
+        if size is not None and (position is not None or name in ("rand", "randn"))
+        else None
+    )
+
+
+_SIZE_POSITIONS = {"random": 0, "standard_normal": 0, "exponential": 1, "poisson": 1}
+_SIZE_POSITIONS |= dict.fromkeys(
+    ("normal", "uniform", "integers", "randint", "binomial", "gamma"), 2
+)

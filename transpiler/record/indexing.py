@@ -1,0 +1,340 @@
+"""Subscripts of arrays. One class normalises a key, for reads, writes and `ufunc.at` alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...program import bounds, integers
+from ...program.ops import (
+    Gather,
+    GetElement,
+    IndexPut,
+    Iota,
+    Map,
+    Nonzero,
+    Reduce,
+    Reshape,
+    SetElement,
+    SetValue,
+    View,
+)
+from ...program.types import BOOL, INT
+from ...program.values import INT64_RANGE, Operand, Shape, Size, Value, as_size, is_array
+from . import arrays, containers, keys, numbers, ufuncs, views
+from .context import current, give_up
+from .recorder import root_of
+from .symbols import SymArray, is_number, kind_of, numeric
+
+_BAD_KEY = (
+    "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
+    "and integer or boolean arrays are valid indices"
+)
+
+
+@dataclass
+class _Mask:
+    operand: Operand  # A bool array, or a scalar for `x[True]`.
+
+
+@dataclass
+class _Indices:
+    operand: Operand
+
+
+def _classify(item: Any) -> Any:
+    if item is None or item is Ellipsis or isinstance(item, slice):
+        return item
+    if arrays.is_sequence(item):
+        item = _sequence_as_key(item)
+    kind = item.dtype if isinstance(item, SymArray) else (kind_of(item) or [None])[0]
+    if kind == BOOL.dtype:
+        return _Mask(ufuncs.operand_as(item, kind))
+    if isinstance(item, SymArray) and item.ndim and item.dtype.kind in "iu":
+        return _Indices(arrays.cast(item.operand, INT.dtype))
+    return keys.as_index(item) or current().raises(IndexError, _BAD_KEY)
+
+
+def _sequence_as_key(items: Any) -> Any:
+    """An empty list is an integer array here."""
+    if isinstance(items, containers.SymList) and items.is_dynamic:
+        kind = kind_of(items.sample())
+        if kind is None or kind[0].kind not in "iu":
+            give_up("a list of run-time length that does not hold integers is used as an index")
+        return arrays.as_array(items, INT.dtype)
+    array = arrays.as_array(items)
+    return SymArray(arrays.cast(array.operand, INT.dtype)) if Size(0) in array.shape else array
+
+
+def _axes_used(item: Any) -> int:
+    return len(item.operand.shape) if isinstance(item, _Mask) else item not in (None, Ellipsis)
+
+
+def _out_of_bounds(axis: int) -> str:
+    return f"index {{}} is out of bounds for axis {axis} with size {{}}"
+
+
+class Selection:
+    """What a key selects: a view, and index arrays for the view's leading axes."""
+
+    def __init__(self, array: SymArray, key: Any, force_advanced: bool = False) -> None:
+        rec, given = current(), key if isinstance(key, tuple) else (key,)
+        self.array, self.items = array, [_classify(item) for item in given]
+        self.copies = any(isinstance(item, SymArray) for item in given)
+        used, ellipses = sum(map(_axes_used, self.items)), sum(i is Ellipsis for i in self.items)
+        if ellipses > 1:
+            rec.raises(IndexError, "an index can only have a single ellipsis ('...')")
+        if used > array.ndim:
+            text = f"array is {array.ndim}-dimensional, but {used} were indexed"
+            rec.raises(IndexError, f"too many indices for array: {text}")
+        self.is_element = used == array.ndim and all(isinstance(i, Size) for i in self.items)
+        self.starts = [Size(0)] * array.ndim
+        self.kept: list[tuple[Size, int | None, Size]] = []  # Length, base axis and step.
+        self.picked: list[tuple[Size, int | None, Operand]] = []  # Length, base axis and indices.
+        self.front = 0  # How many kept axes come before the picked ones in the result.
+        self._walk(self.items if ellipses else [*self.items, Ellipsis], array.ndim - used)
+        if force_advanced and not self.picked:
+            self.picked.append((views.ONE, None, Size(0)))
+        text = "shape mismatch: indexing arrays could not be broadcast together with shapes"
+        self.common = views.broadcast_shapes([i.shape for *_, i in self.picked], IndexError, text)
+        kept = tuple(length for length, _, _ in self.kept)
+        self.shape: Shape = kept[: self.front] + self.common + kept[self.front :]
+
+    def _walk(self, items: Sequence[Any], skipped: int) -> None:
+        shape, axis, places = self.array.shape, 0, []
+        for place, item in enumerate(items):
+            if isinstance(item, Size | _Mask | _Indices):
+                self.front = self.front if places else len(self.kept)
+                places.append(place)
+            if item is None:
+                self.kept.append((views.ONE, None, views.ONE))
+            elif item is Ellipsis:
+                self.kept += [(shape[k], k, views.ONE) for k in range(axis, axis + skipped)]
+                axis += skipped
+            elif isinstance(item, slice):
+                self.starts[axis], step, length = keys.span(item, shape[axis])
+                self.kept.append((length, axis, step))
+            elif isinstance(item, Size):
+                self.starts[axis] = keys.position(item, shape[axis], _out_of_bounds(axis))
+            elif isinstance(item, _Indices):
+                self.picked.append((shape[axis], axis, item.operand))
+            else:
+                self._add_mask(item.operand, axis)
+            axis += _axes_used(item)
+        if not self.picked or places[-1] - places[0] >= len(places):
+            self.front = 0
+
+    def _add_mask(self, mask: Operand, axis: int) -> None:
+        rec = current()
+        if not is_array(mask):
+            count = as_size(rec.cast(mask, INT.dtype))
+            self.picked.append((views.ONE, None, note_below(rec.one(Iota(), count), views.ONE)))
+            return
+        lengths = self.array.shape[axis:]
+        for k, (length, given) in enumerate(zip(lengths, mask.shape), axis):
+            text = (
+                f"boolean index did not match indexed array along axis {k}; "
+                "size of axis is {} but size of corresponding boolean axis is {}"
+            )
+            rec.require(rec.equal(length, given), IndexError, text, length, given)
+        for k, found in enumerate(positions(mask, shared=True)):
+            self.picked.append((mask.shape[k], axis + k, found))
+
+    def window(self) -> Operand:
+        """The view, with the picked axes first."""
+        axes = [*((length, axis, views.ONE) for length, axis, _ in self.picked), *self.kept]
+        whole = [(length, axis, views.ONE) for axis, length in enumerate(self.array.shape)]
+        axes = (
+            axes if self.common or not self.picked else [(views.ONE, None, views.ONE), *self.kept]
+        )
+        if self.picked and axes == whole and not any(start != Size(0) for start in self.starts):
+            return self.array.operand
+        links = [(k, axis, step) for k, (_, axis, step) in enumerate(axes) if axis is not None]
+        return views.view(self.array.operand, [length for length, _, _ in axes], links, self.starts)
+
+    def checked_indices(self) -> list[Operand]:
+        rec = current()
+        if not self.common:
+            return [rec.one(Iota(), views.ONE)]
+        unused = rec.either(*(integers.equal(rec, size, 0) for size in self.common))
+        checked = [_inside(i, length, axis or 0, unused) for length, axis, i in self.picked]
+        return [views.stretched(indices, self.common) for indices in checked]
+
+    def _gathered_axes(self) -> list[int | None]:
+        """The axes of the result, in the order in which a gather has them."""
+        picked = range(self.front, self.front + len(self.common))
+        rest = [axis for axis in range(len(self.shape)) if axis not in picked]
+        return [*(picked or [None]), *rest]
+
+    def to_gathered(self, value: Operand) -> Operand:
+        return views.rearranged(value, self._gathered_axes()) if is_array(value) else value
+
+    def from_gathered(self, gathered: Operand) -> Operand:
+        axes = self._gathered_axes()
+        return views.rearranged(gathered, [axes.index(k) for k in range(len(self.shape))])
+
+    def whole_mask(self) -> Operand | None:
+        """The key's mask, if it is nothing but one mask over all axes."""
+        (first, *others) = self.items or [None]
+        full = isinstance(first, _Mask) and len(first.operand.shape) == self.array.ndim > 0
+        return first.operand if full and not others else None
+
+
+def _inside(indices: Operand, length: Size, axis: int, unused: Operand) -> Operand:
+    """Index arrays are checked in full before the first element is touched."""
+    rec, limit = current(), _known_limit(indices)
+    if limit is not None and rec.holds(length - limit):
+        return indices
+    axes = range(len(indices.shape))
+    low = as_size(rec.one(Reduce.of("minimum", indices, axes), indices, Size(INT64_RANGE[1])))
+    high = as_size(rec.one(Reduce.of("maximum", indices, axes), indices, Size(INT64_RANGE[0])))
+    fits_low, fits_high = (
+        integers.at_least(rec, low, -length),
+        integers.at_least(rec, length - 1, high),
+    )
+    holds = rec.either(rec.both(fits_low, fits_high), unused)
+    rec.require(holds, IndexError, _out_of_bounds(axis), rec.select(fits_high, low, high), length)
+    if limit is not None:
+        return indices
+    negative = ufuncs.apply("less", BOOL.dtype, indices, Size(0))
+    return ufuncs.apply(
+        "where", INT.dtype, negative, ufuncs.apply("add", INT.dtype, indices, length), indices
+    )
+
+
+def note_below(indices: Operand, limit: Size) -> Operand:
+    """Remember that the indices, as they are now, lie in `0..limit - 1`."""
+    if isinstance(indices, Size):
+        bounds.learn_nonnegative(indices)
+        bounds.learn_nonnegative(limit - indices - 1)
+    else:
+        current().scopes[-1].memo["below", indices] = limit
+    return indices
+
+
+def note_remainder(result: Operand, divisor: Size) -> None:
+    rec = current()
+    if bounds.nonnegative(divisor - 1) or (rec.in_loop() and rec.holds(divisor - 1)):
+        note_below(result, divisor)
+
+
+def _known_limit(indices: Operand) -> Size | None:
+    rec = current()
+    while isinstance(indices, Value) and indices.node is not None:
+        limit: Size | None = rec.recall(("below", indices))
+        if limit is not None:
+            return limit if rec.unchanged(indices, indices.serial) else None
+        if not isinstance(indices.node.op, View | Reshape):
+            break
+        indices = indices.node.operands[0]
+    return None
+
+
+def positions(mask: Operand, shared: bool) -> tuple[Operand, ...]:
+    """Where a mask is true. Subscripts with equal masks share the result, and so its length."""
+    rec = current()
+    earlier: list[tuple[Operand, tuple[Value, ...]]] = rec.recall("masks") or []
+    for other, found in reversed(earlier if shared else []):
+        if _same_contents(mask, other, found[0].serial):
+            return found
+    results = rec.emit(Nonzero(), mask)
+    for axis, result in enumerate(results):
+        note_below(result, mask.shape[axis])
+    if shared:
+        rec.scopes[-1].memo["masks"] = [*earlier[-7:], (mask, results)]
+    return results
+
+
+def _same_contents(a: Operand, b: Operand, since: int) -> bool:
+    """Whether `a` now holds what `b` held when the value with the serial `since` was made."""
+    rec = current()
+    if not (isinstance(a, Value) and isinstance(b, Value) and is_array(a) and is_array(b)):
+        return a == b
+    if a is b:
+        return rec.unchanged(a, since)
+    if a.node is None or b.node is None or a.node.op != b.node.op:
+        return False
+    if isinstance(a.node.op, Map) and rec.unchanged(a, a.serial) and rec.unchanged(b, b.serial):
+        since = min(since, a.serial, b.serial)
+    elif not isinstance(a.node.op, View):
+        return False
+    return all(_same_contents(x, y, since) for x, y in zip(a.node.operands, b.node.operands))
+
+
+def read(array: SymArray, key: Any) -> Any:
+    rec, selection = current(), Selection(array, key)
+    if selection.is_element:
+        return numeric(rec.one(GetElement(), array.operand, *selection.starts))
+    if not selection.picked:
+        window = selection.window()
+        return SymArray(arrays.copy(window) if selection.copies else window)
+    window = selection.window()
+    gathered = rec.one(Gather(), window, *selection.checked_indices())
+    limit = _known_limit(window)
+    if limit is not None:
+        note_below(gathered, limit)
+    return SymArray(selection.from_gathered(gathered))
+
+
+def require_writable(array: SymArray, text: str = "assignment destination is read-only") -> None:
+    if array.type.writable:
+        return
+    operand = array.operand
+    while isinstance(operand, Value) and operand is not root_of(operand) and operand.node:
+        if isinstance(operand.node.op, Reshape):
+            give_up("a reshaped read-only array is written, which works only if it is a copy")
+        operand = operand.node.operands[0]
+    current().raises(ValueError, text)
+
+
+def as_mask(value: Any, shape: Shape) -> Operand:
+    """The `where=` of a ufunc."""
+    if (kind_of(value) or [value.dtype])[0] != BOOL.dtype:
+        raise NotImplementedError
+    mask = value.operand if isinstance(value, SymArray) else arrays.as_array(value).operand
+    views.require_broadcastable(mask.shape, shape, "`where` has shape {}, the operands {}")
+    return views.stretched(mask, shape)
+
+
+def _assigned(value: Any, selection: Selection) -> Operand:
+    """The value of an assignment, converted, and broadcast unless it is a scalar."""
+    rec, dtype, shape = current(), selection.array.dtype, selection.shape
+    if is_number(value):
+        return numbers.convert(value, dtype, checked=not selection.picked)
+    given = value if isinstance(value, SymArray) else arrays.as_array(value, dtype)
+    if not isinstance(given, SymArray) or (selection.is_element and given.ndim):
+        give_up("a sequence is stored in a single element")
+    if not given.ndim:
+        return ufuncs.operand_as(given, dtype)
+    if given.ndim > 1 and selection.whole_mask() is not None:
+        text = "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input"
+        rec.raises(TypeError, f"{text}, input has {given.ndim} dimensions")
+    extra = max(given.ndim - len(shape), 0)
+    if extra and given is not value and not selection.picked:
+        rec.raises(ValueError, "setting an array element with a sequence: too many dimensions")
+    text = "could not broadcast input array from shape {} into shape {}"
+    views.require_broadcastable(given.shape, (views.ONE,) * extra + shape, text)
+    operand = views.rearranged(given.operand, range(extra, given.ndim))
+    return views.stretched(arrays.cast(operand, dtype), shape)
+
+
+def write(array: SymArray, key: Any, value: Any) -> None:
+    require_writable(array)
+    rec, selection = current(), Selection(array, key)
+    operand, mask = _assigned(value, selection), selection.whole_mask()
+    if selection.is_element:
+        rec.emit(SetElement(), array.operand, operand, *selection.starts)
+    elif not selection.picked:
+        rec.emit(SetValue(), selection.window(), operand)
+    elif mask is not None and not is_array(operand):
+        rec.emit(SetValue(), array.operand, operand, mask)
+    else:
+        window, operand = selection.window(), selection.to_gathered(operand)
+        rec.emit(IndexPut(), window, operand, *selection.checked_indices())
+
+
+def is_gathered(item: SymArray, owner: SymArray) -> bool:
+    """Whether a subscript of `owner` has given a new array rather than a view."""
+    assert isinstance(item.operand, Value) and isinstance(owner.operand, Value)
+    return root_of(item.operand) is not root_of(owner.operand)

@@ -1,0 +1,292 @@
+"""Iteration. Sequences are indexed by a loop; generators push their items into its body."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...program import bounds, integers
+from ...program.ops.control import FOREVER
+from ...program.values import TRUE, Operand, Size, as_size
+from ..library import intrinsics
+from . import access, calls, containers, control, indexing, keys, numbers, objects, operators
+from .context import current, give_up, primitive
+from .state import Box, now
+from .symbols import Choice, SymArray, Symbolic, describe, is_number, scalar
+
+Body = Callable[[Any], Any]
+Stop = Callable[[], Any] | None
+
+_UNROLLED = 32  # The most passes that a constant range is unrolled to, where it is at all.
+
+
+@dataclass(eq=False, repr=False)
+class Range(Symbolic):
+    what = "range"
+    start: Any
+    stop: Any
+    step: Any
+    rolled: bool = False
+
+
+class OneShot(Symbolic):
+    """An iterator. It can be consumed once, and not in a loop that it was made before."""
+
+    what = "iterator"
+
+    def __init__(self) -> None:
+        self.scopes, self.consumed = list(current().scopes), False
+
+    def consume(self) -> None:
+        loops = [scope for scope in current().scopes if scope.loop]
+        if self.consumed or not all(scope in self.scopes for scope in loops):
+            give_up(
+                "an iterator is resumed after a first use", "make it a list, or loop over it once"
+            )
+        self.consumed = True
+
+
+@dataclass(eq=False)
+class Indexed:
+    """Items by position. `static` ones differ in type, so their loop is always unrolled."""
+
+    length: Size  # Not positive if there are none.
+    item: Callable[[Any], Any]
+    static: bool = False
+    lists: list[containers.SymList] = field(default_factory=list)  # These must keep their length.
+    rolled: bool = False
+
+
+class IndexedIterator(OneShot):
+    def __init__(self, items: Indexed) -> None:
+        super().__init__()
+        self.items = items
+
+
+class Pushed(OneShot):
+    """`run(body, stop)` calls `body` on each item until `stop()` is true."""
+
+    def __init__(self, run: Callable[[Body, Stop], None]) -> None:
+        super().__init__()
+        self.run = run
+
+
+def _arithmetic(start: Size, step: Size, count: Size, rolled: bool = False) -> Indexed:
+    def item(k: Any) -> Any:
+        return scalar(start + integers.multiply(current(), keys.integer(k), step), True)
+
+    return Indexed(count, item, rolled=rolled)
+
+
+def _range_items(steps: Range) -> Indexed:
+    rec = current()
+    start, step = keys.integer(steps.start), keys.integer(steps.step)
+    distance = keys.integer(numbers.python_binary("subtract", steps.stop, steps.start))
+    if bounds.nonnegative(step - 1) or bounds.nonnegative(-step - 1):
+        sign = 1 if bounds.nonnegative(step - 1) else -1
+        return _arithmetic(
+            start, step, keys.steps_within(distance * sign, step * sign), steps.rolled
+        )
+    counts = keys.steps_within(distance, step), keys.steps_within(-distance, -step)
+    return _arithmetic(start, step, as_size(rec.select(integers.at_least(rec, step, 1), *counts)))
+
+
+def indexed(value: Any) -> Indexed:
+    found = _source(value)
+    return found if isinstance(found, Indexed) else indexed(calls.call(list, found))
+
+
+def _source(value: Any) -> Indexed | Pushed:
+    rec = current()
+    if isinstance(value, IndexedIterator):
+        value.consume()
+        return value.items
+    if isinstance(value, Pushed):
+        return value
+    if isinstance(value, Range):
+        return _range_items(value)
+    if isinstance(value, SymArray) and value.ndim:
+        return Indexed(value.shape[0], lambda k: indexing.read(value, k))
+    if isinstance(value, objects.Flat):
+        return _source(calls.call(np.ravel, value.array))
+    if isinstance(value, containers.SymList):
+        return Indexed(keys.integer(value.length()), value.get, not value.is_dynamic, [value])
+    if isinstance(value, containers.SymDict):
+        return _source(tuple(value.entries()))
+    if isinstance(value, containers.Instance):
+        return _source(objects.call_special(value, "__iter__"))
+    if isinstance(value, Choice):
+        return Pushed(lambda body, stop: control.split(value, lambda v: run(v, body, stop)))
+    if isinstance(value, tuple | list | str | frozenset):
+        items = tuple(value)
+        return Indexed(Size(len(items)), lambda k: access.get_item(items, k), static=True)
+    if value is None or isinstance(value, SymArray) or is_number(value):
+        rec.raises(TypeError, f"{describe(value)} is not iterable")
+    give_up(f"{describe(value)} is iterated over", "loop over a range, an array, a list or a tuple")
+
+
+def length_of(value: Any) -> Size:
+    return integers.maximum(current(), indexed(value).length, Size(0))
+
+
+def items_of(value: Any) -> Sequence[Any]:
+    """All the items, whose number has to be known while recording."""
+    if isinstance(value, tuple | list):
+        return value
+    items = indexed(value)
+    current().could_retry = True
+    count = keys.pinned(scalar(items.length, True), "the number of these items")
+    return [items.item(k) for k in range(count)]
+
+
+def run(iterable: Any, body: Body, stop: Stop = None, eager: bool = False) -> None:
+    """A `for` loop. With `eager` a short constant range is unrolled."""
+    rec, items = current(), _source(iterable)
+    if isinstance(items, Pushed):
+        items.consume()
+        return items.run(body, stop)
+    began, count = now(), items.length.known
+    short = rec.example(items.length) is not None and rec.example(items.length) <= _UNROLLED
+    if short and rec.hints.unroll and not items.rolled:
+        count = rec.pin(items.length)
+    rec.could_retry |= short
+    unrolls = short and (eager or rec.hints.unroll or rec.in_library()) and not items.rolled
+    if count is not None and (items.static or unrolls or count <= 0):
+        for k in range(count):
+            control.branch(k and stop and stop(), lambda: None, lambda k=k: _pass(items, body, k))  # type: ignore[misc]
+    else:
+
+        def step(index: Size) -> Operand:
+            _pass(items, body, scalar(index, True))
+            return rec.negate(operators.truth(stop())) if stop else TRUE
+
+        control.loop(items.length, step)
+    if any(source.resized_at > began for source in items.lists):
+        give_up("a list changes its length while it is iterated over", "use a `while` loop")
+
+
+def _pass(items: Indexed, body: Body, position: Any) -> None:
+    body(items.item(position))
+
+
+def run_while(test: Callable[[], Any], body: Callable[[], Any]) -> None:
+    rec = current()
+    for _ in range(_UNROLLED * (rec.hints.unroll or rec.in_library())):
+        if control.foresee(test) is None:
+            break
+        if not control.decide(operators.truth(test())):
+            return
+        body()
+    rec.could_retry = True
+
+    def once() -> bool:
+        body()
+        return True
+
+    control.loop(FOREVER, lambda _: operators.truth(control.branch(test(), once, lambda: False)))
+
+
+def mapped(function: Callable[[Any], Any], iterable: Any) -> Pushed:
+    return Pushed(lambda body, stop: run(iterable, lambda item: body(function(item)), stop, True))
+
+
+def _python_int(value: Any) -> Any:
+    return value if type(value) is int else scalar(keys.integer(value), True)
+
+
+@primitive(range)
+def make_range(first: Any, stop: Any = None, step: Any = 1, /) -> Range:
+    ends = map(_python_int, (0, first) if stop is None else (first, stop))
+    text = "range() arg 3 must not be zero"
+    current().require(numbers.nonzero(keys.integer(step)), ValueError, text)
+    return Range(next(ends), next(ends), _python_int(step))
+
+
+@primitive(intrinsics.counted)
+def _counted(start: Any, stop: Any) -> Range:
+    return Range(_python_int(start), _python_int(stop), 1, rolled=True)
+
+
+@primitive(iter)
+def _iter(iterable: Any, /) -> OneShot:
+    items = _source(iterable)
+    return items if isinstance(items, Pushed) else IndexedIterator(items)
+
+
+@primitive(reversed)
+def _reversed(sequence: Any, /) -> IndexedIterator:
+    if isinstance(sequence, OneShot | containers.Instance):
+        give_up(f"{describe(sequence)} is reversed")
+    items = indexed(sequence)
+
+    def item(k: Any) -> Any:
+        return items.item(scalar(items.length - 1 - keys.integer(k), True))
+
+    return IndexedIterator(Indexed(items.length, item, items.static, items.lists, items.rolled))
+
+
+@primitive(enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> OneShot:
+    items, first = _source(iterable), _python_int(start)
+    if isinstance(items, Indexed):
+        pair = lambda k: (first + k, items.item(k))  # noqa: E731
+        return IndexedIterator(Indexed(items.length, pair, items.static, items.lists, items.rolled))
+    counter = Box(first, now())
+
+    def number(item: Any) -> tuple[Any, Any]:
+        position = counter.get()
+        current().journal.set(counter, position + 1)
+        return position, item
+
+    return mapped(number, items)
+
+
+@primitive(zip)
+def _zip(*iterables: Any, strict: Any = False) -> IndexedIterator:
+    rec, sources = current(), [_source(iterable) for iterable in iterables]
+    if any(isinstance(source, Pushed) for source in sources):
+        give_up("a generator is zipped", "make it a list first")
+    parts = [source for source in sources if isinstance(source, Indexed)]
+    length = parts[0].length if parts else Size(0)
+    for part in parts[1:]:
+        if strict and not rec.same(length, part.length):
+            rec.assume(
+                integers.equal(rec, length, part.length),
+                ValueError,
+                "zip() arguments differ in length",
+            )
+        length = length if rec.same(length, part.length) else keys.least(length, part.length)
+    static = any(part.static for part in parts)
+    if static:
+        rec.pin(length)
+    lists = [source for part in parts for source in part.lists]
+    row = lambda k: tuple(part.item(k) for part in parts)  # noqa: E731
+    return IndexedIterator(Indexed(length, row, static, lists))
+
+
+@primitive(itertools.product)
+def _product(*iterables: Any, repeat: int = 1) -> Pushed:
+    pools = [calls.call(list, it) if isinstance(it, OneShot) else it for it in iterables] * repeat
+
+    def nest(chosen: tuple[Any, ...], body: Body, stop: Stop) -> None:
+        if len(chosen) == len(pools):
+            body(chosen)
+        else:
+            run(pools[len(chosen)], lambda item: nest((*chosen, item), body, stop), stop)
+
+    return Pushed(lambda body, stop: nest((), body, stop))
+
+
+@primitive(np.ndindex)
+def _ndindex(*shape: Any) -> Pushed:
+    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    return _product(*map(make_range, sizes))
+
+
+@primitive(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> IndexedIterator:
+    return IndexedIterator(Indexed(FOREVER, lambda k: start + k * step))

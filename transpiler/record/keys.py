@@ -1,0 +1,146 @@
+"""Integers and slices in a subscript, as NumPy normalises them."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple
+
+from ...program import bounds, integers
+from ...program.types import INT
+from ...program.values import Size, as_size
+from . import numbers, views
+from .context import current, give_up
+from .symbols import Choice, SymArray, Symbolic, SymScalar, describe
+
+_FAR = 2**52  # Further than any axis is long: bounds beyond it act alike.
+
+
+def as_index(value: Any) -> Size | None:
+    """`operator.index(value)`, or None if it is no integer. Huge constants are clamped."""
+    if isinstance(value, SymArray) and not value.ndim and value.dtype.kind in "iu":
+        value = SymScalar(views.only_element(value.operand), False)
+    if isinstance(value, SymScalar):
+        if value.dtype.kind == "u" and value.dtype.itemsize == 8:
+            return numbers.to_int(value)
+        if value.dtype.kind in "iu" or (value.weak and value.dtype.kind == "b"):
+            return as_size(current().cast(value.operand, INT.dtype))
+        if value.origins:
+            give_up("this index is an int on some paths and a float on others")
+    elif isinstance(value, Choice) or (
+        isinstance(value, Symbolic) and not isinstance(value, SymArray)
+    ):
+        give_up(f"{describe(value)} is used as an integer")
+    elif not isinstance(value, Symbolic) and hasattr(value, "__index__"):
+        try:
+            return Size(max(-(2**63), min(operator.index(value), 2**63 - 1)))
+        except TypeError:
+            return None
+    return None
+
+
+def integer(value: Any) -> Size:
+    size = as_index(value)
+    if size is None:
+        current().raises(TypeError, f"{describe(value)} cannot be interpreted as an integer")
+    return size
+
+
+def pinned(value: Any, what: str) -> int:
+    """An integer that the recording depends on."""
+    size = integer(value)
+    number = size.known if size.known is not None else current().pin(size)
+    if number is None:
+        give_up(f"{what} depends on the data or on a loop", "make it a constant or an argument")
+    return int(number)
+
+
+def _by_sign(index: Size, negative: Size, other: Size) -> Size:
+    rec = current()
+    if rec.holds(index):
+        return other
+    if rec.holds(-index - 1):
+        return negative
+    return as_size(rec.select(integers.at_least(rec, index, 0), other, negative))
+
+
+def position(index: Size, length: Size, text: str) -> Size:
+    """An index with negatives wrapped, checked. `text` has `{}` for the index and the length."""
+    rec = current()
+    if rec.holds(index):
+        rec.require(rec.at_least(length - 1, index), IndexError, text, index, length)
+        return index
+    inside = rec.both(rec.at_least(index, -length), rec.at_least(length - 1, index))
+    rec.require(inside, IndexError, text, index, length)
+    from_end = as_size(
+        numbers.size_arithmetic("add", index, length) or rec.scalar("add", INT.dtype, index, length)
+    )
+    return _by_sign(index, from_end, index)
+
+
+class Span(NamedTuple):
+    start: Size
+    step: Size
+    length: Size
+
+
+def least(a: Size, b: Size) -> Size:
+    rec = current()
+    return a if rec.holds(b - a) else b if rec.holds(a - b) else integers.minimum(rec, a, b)
+
+
+def _greatest(a: Size, b: Size) -> Size:
+    rec = current()
+    return a if rec.holds(a - b) else b if rec.holds(b - a) else integers.maximum(rec, a, b)
+
+
+def _bound(value: Any) -> Size | None:
+    if value is None:
+        return None
+    size = as_index(value)
+    if size is None:
+        current().raises(TypeError, "slice indices must be integers or None")
+    low, high = bounds.limits(size)
+    if low < -_FAR or high > _FAR:
+        return integers.maximum(
+            current(), integers.minimum(current(), size, Size(_FAR)), Size(-_FAR)
+        )
+    return size
+
+
+def steps_within(distance: Size, step: Size) -> Size:
+    """How many positive steps start within `distance`; not positive if none does."""
+    return distance if step.same(1) else integers.floor_divide(current(), distance + step - 1, step)
+
+
+def span(key: slice, n: Size) -> Span:
+    """The positions that a slice selects. An end is clamped only where that changes the length."""
+    rec = current()
+    start, stop, step = _bound(key.start), _bound(key.stop), _bound(key.step) or Size(1)
+    rec.require(numbers.nonzero(step), ValueError, "slice step cannot be zero")
+
+    def end(bound: Size | None, default: Size, low: Size | None, high: Size | None) -> Size:
+        if bound is None:
+            return default
+        if rec.holds(bound):
+            return bound if high is None else least(bound, high)
+        from_end = bound + n if low is None else _greatest(bound + n, low)
+        other = bound if high is None else integers.minimum(rec, bound, high)
+        return _by_sign(bound, from_end, other)
+
+    def forwards() -> tuple[Size, Size]:
+        first = end(start, Size(0), Size(0), None)
+        return first, steps_within(end(stop, n, None, n) - first, step)
+
+    def backwards() -> tuple[Size, Size]:
+        first = end(start, n - 1, None, n - 1)
+        return first, steps_within(first - end(stop, Size(-1), Size(-1), None), -step)
+
+    if rec.holds(step - 1) or rec.holds(-step - 1):
+        first, count = forwards() if rec.holds(step - 1) else backwards()
+    else:
+        rising = integers.at_least(rec, step, 1)
+        first, count = (as_size(rec.select(rising, a, b)) for a, b in zip(forwards(), backwards()))
+    length = _greatest(count, Size(0))
+    if not bounds.fits(length * 2**8):
+        length = integers.minimum(rec, length, n)
+    return Span(first, step, length)

@@ -1,0 +1,323 @@
+"""Builtins and the methods of containers, in Python that is recorded like a user's."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from .context import stands_in
+
+
+@stands_in(list, list.copy)
+def _list(iterable: Any = (), /) -> Any:
+    items = []
+    for item in (item for item in iterable):  # As a generator, a short range is unrolled.
+        items.append(item)
+    return items
+
+
+@stands_in(list.extend)
+def _extend(items: Any, more: Any, /) -> None:
+    for item in list(more) if more is items else more:
+        items.append(item)
+
+
+@stands_in(list.insert)
+def _insert(items: Any, index: Any, item: Any, /) -> None:
+    after = items[index:]
+    for _ in range(len(after)):
+        items.pop()
+    items.append(item)
+    items.extend(after)
+
+
+@stands_in(list.index, tuple.index)
+def _index(items: Any, wanted: Any, /) -> Any:
+    for position, item in enumerate(items):
+        if _equal(item, wanted):
+            return position
+    raise ValueError("the item is not in the sequence")
+
+
+@stands_in(list.count, tuple.count)
+def _count(items: Any, wanted: Any, /) -> Any:
+    return sum(1 for item in items if _equal(item, wanted))
+
+
+@stands_in(list.remove)
+def _remove(items: Any, wanted: Any, /) -> None:
+    items.pop(items.index(wanted))
+
+
+def _refill(items: Any, contents: Any) -> None:
+    for position, item in enumerate(contents):
+        items[position] = item
+
+
+@stands_in(list.reverse)
+def _reverse(items: Any, /) -> None:
+    _refill(items, items[::-1])
+
+
+@stands_in(list.sort)
+def _sort(items: Any, /, *, key: Any = None, reverse: Any = False) -> None:
+    _refill(items, sorted(items, key=key, reverse=reverse))
+
+
+def constant_order(ranks: Any) -> Any:
+    """The positions of the ranks in rising order; while recording, None unless all are constants."""
+    return sorted(range(len(ranks)), key=ranks.__getitem__)
+
+
+@stands_in(sorted)
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = list(iterable)[::-1] if reverse else list(iterable)
+    ranks = [key(item) for item in items] if key else items
+    order = constant_order(ranks)
+    if order is None:
+        if np.ndim(ranks) != 1 or np.iscomplexobj(ranks):
+            raise NotImplementedError
+        order = np.argsort(np.array(ranks), kind="stable")
+    result = [items[order[position]] for position in range(len(items))]
+    return result[::-1] if reverse else result
+
+
+def _equal(a: Any, b: Any) -> Any:
+    return a == b
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    return any(_equal(item, wanted) for item in items)
+
+
+def equal_items(a: Any, b: Any) -> Any:
+    return len(a) == len(b) and all(_equal(x, y) for x, y in zip(a, b))
+
+
+def concatenated(a: Any, b: Any) -> Any:
+    items = list(a)
+    items.extend(b)
+    return items
+
+
+def repeated(items: Any, count: Any) -> Any:
+    return [item for _ in range(count) for item in items]
+
+
+def sliced(items: Any, key: slice) -> Any:
+    return [items[position] for position in range(len(items))[key]]
+
+
+@stands_in(dict, dict.copy)
+def _dict(pairs: Any = (), /, **named: Any) -> Any:
+    table: dict[Any, Any] = {}
+    table.update(pairs, **named)
+    return table
+
+
+@stands_in(dict.update)
+def _update(table: Any, pairs: Any = (), /, **named: Any) -> None:
+    for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
+        table[key] = value
+    for key, value in named.items():
+        table[key] = value
+
+
+@stands_in(dict.setdefault)
+def _setdefault(table: Any, key: Any, default: Any = None, /) -> Any:
+    if key not in table:
+        table[key] = default
+    return table[key]
+
+
+@stands_in(copy.copy)
+def _copy(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.copy("K")
+    if isinstance(value, list | dict):
+        return value.copy()
+    if isinstance(value, tuple | str) or np.isscalar(value):
+        return value
+    raise NotImplementedError
+
+
+@stands_in(sum)
+def _sum(iterable: Any, /, start: Any = 0) -> Any:
+    for item in iterable:
+        start = start + item
+    return start
+
+
+@stands_in(math.prod)
+def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+@stands_in(any)
+def _any(iterable: Any, /) -> Any:
+    found = False
+    for item in iterable:
+        found = bool(item)
+        if found:
+            break
+    return found
+
+
+@stands_in(all)
+def _all(iterable: Any, /) -> Any:
+    return not any(not item for item in iterable)
+
+
+def _best(args: Any, key: Any, default: Any, beats: Any) -> Any:
+    best = rank = None
+    for item in args[0] if len(args) == 1 else args:
+        own = item if key is None else key(item)
+        if rank is None or beats(own, rank):
+            best, rank = item, own
+    if best is not None:
+        return _present(best)
+    if default is ...:
+        raise ValueError("arg is an empty sequence")
+    return default
+
+
+def _present(value: Any) -> Any:
+    if value is None:
+        raise TypeError("None cannot be compared")
+    return value
+
+
+@stands_in(min)
+def _min(*args: Any, key: Any = None, default: Any = ...) -> Any:
+    return _best(args, key, default, operator.lt)
+
+
+@stands_in(max)
+def _max(*args: Any, key: Any = None, default: Any = ...) -> Any:
+    return _best(args, key, default, operator.gt)
+
+
+@stands_in(next)
+def _next(iterator: Any, default: Any = ..., /) -> Any:
+    for item in iterator:
+        return item
+    if default is ...:
+        raise StopIteration
+    return default
+
+
+@stands_in(divmod)
+def _divmod(a: Any, b: Any, /) -> Any:
+    return a // b, a % b
+
+
+@stands_in(operator.is_not)
+def _is_not(a: Any, b: Any, /) -> Any:
+    return a is not b
+
+
+@stands_in(operator.not_)
+def _not(value: Any, /) -> Any:
+    return not value
+
+
+@stands_in(map)
+def _map(function: Any, first: Any, /, *others: Any) -> Any:
+    if others:
+        return (function(*items) for items in zip(first, *others))
+    return (function(item) for item in first)
+
+
+@stands_in(filter)
+def _filter(function: Any, iterable: Any, /) -> Any:
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
+@stands_in(functools.partial)
+def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
+    return lambda *args, **kwargs: function(*first, *args, **{**named, **kwargs})
+
+
+@stands_in(functools.reduce)
+def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
+    for item in iterable:
+        initial = item if initial is ... else function(initial, item)
+    if initial is ...:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return initial
+
+
+@stands_in(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    return (item for iterable in iterables for item in iterable)
+
+
+@stands_in(itertools.pairwise)
+def _pairwise(iterable: Any, /) -> Any:
+    items = list(iterable)
+    return ((items[k - 1], items[k]) for k in range(1, len(items)))
+
+
+@stands_in(itertools.combinations)
+def _combinations(iterable: Any, r: Any) -> Any:
+    if operator.index(r) != 2:
+        raise NotImplementedError
+    pool = list(iterable)
+    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(i + 1, len(pool)))
+
+
+@stands_in(np.ndenumerate)
+def _ndenumerate(arr: Any) -> Any:
+    array = np.asarray(arr)
+    return ((index, array[index]) for index in np.ndindex(array.shape))
+
+
+@stands_in(np.fromiter)
+def _fromiter(iter: Any, dtype: Any) -> Any:
+    return np.array(list(iter), dtype)
+
+
+@stands_in(math.log)
+def _log(x: Any, base: Any, /) -> Any:
+    return math.log(x) / math.log(base)
+
+
+def flat_key(array: Any, key: Any) -> Any:
+    """The key that selects `array.flat[key]`."""
+    if array.ndim == 0:
+        raise NotImplementedError
+    positions = np.arange(array.size)[key]
+    indices = []
+    for length in array.shape[:0:-1]:
+        positions, index = divmod(positions, length)
+        indices.append(index)
+    return (positions, *indices[::-1])
+
+
+def store_flat(array: Any, key: Any, value: Any) -> None:
+    """`array.flat[key] = value`, which repeats the value rather than broadcasts it."""
+    indices = flat_key(array, key)
+    if np.ndim(value) == 0:
+        array[indices] = value
+    elif np.size(value):
+        values = np.asarray(value, array.dtype).ravel()
+        order = np.arange(indices[0].size).reshape(indices[0].shape)
+        array[indices] = values[order % values.size]
+
+
+def store_result(out: Any, result: Any) -> Any:
+    """The `out=` of a function that is lowered without it."""
+    if np.result_type(result) != out.dtype:
+        raise NotImplementedError
+    if np.shape(result) != out.shape:
+        raise ValueError("the output array has the wrong shape")
+    out[...] = result
+    return out

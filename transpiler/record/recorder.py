@@ -1,0 +1,237 @@
+"""The builder of one recording: where the user's code is, and what may be assumed of this call."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from ...program import bounds, integers
+from ...program.builder import Builder
+from ...program.ir import Op, Region, Spec
+from ...program.location import Location
+from ...program.ops import Check, Guard, Host, Loop, Map, Reinterpret, Reshape, Surprise, View
+from ...program.templates import Call, Literal, Template, message
+from ...program.types import BOOL, INT, DType
+from ...program.values import FALSE, TRUE, Operand, Size, Value, constant, known, values_in, wrapped
+from .context import Raised, give_up
+from .state import Journal
+
+if TYPE_CHECKING:
+    from .outside import Outside
+
+MAX_STEPS = 200_000  # Ops and inlined calls, those of discarded loop passes included.
+PACKAGE = __name__.partition(".")[0]
+
+
+@dataclass
+class Hints:
+    """How to record, as learnt from earlier attempts and earlier calls."""
+
+    speculate: bool = True  # Guard on relations between sizes that hold in this call.
+    lengths: dict[Hashable, set[int]] = field(default_factory=dict)  # Seen, by input and axis.
+    pin_tests: bool = False  # Take only the branches that this call takes, where guards can tell.
+    unroll: bool = False  # Unroll short loops in the user's code.
+    recursive: set[CodeType] = field(default_factory=set)  # Their tests are always pinned.
+    read_lists: set[int] = field(default_factory=set)  # Outside lists read after an append.
+
+
+class Recorder(Builder):
+    outside: Outside
+
+    def __init__(self, hints: Hints, at: Location) -> None:
+        super().__init__()
+        self.hints, self.at = hints, at
+        self.journal = Journal()
+        self.examples: dict[Value, Any] = {}  # Of the scalars that are computable at entry.
+        self.from_arguments: set[Value] = set()  # Those that depend on more than axis lengths.
+        self.writes: list[tuple[int, Value | None]] = []  # When, and to which root; None is any.
+        self.inlining: list[CodeType] = []
+        self.consumers: list[Callable[[Any], Any]] = []  # Of the generators being inlined.
+        self.made_by_python: dict[int, tuple[Any, Any]] = {}  # Lists and dicts, and their twins.
+        self.quiet = False  # Inside `np.errstate`.
+        self.could_retry = False  # Whether `pin_tests` or `unroll` would have changed anything.
+        self.steps = 0
+
+    def location(self) -> Location:
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            if getattr(frame.f_globals, "users", False):
+                file = frame.f_code.co_filename
+                names = (
+                    code.co_name for code in reversed(self.inlining) if code.co_filename == file
+                )
+                return Location(file, frame.f_lineno or 1, next(names, ""))
+            frame = frame.f_back
+        return self.at
+
+    def in_library(self) -> bool:
+        """Whether the innermost recorded code is tostatic's own."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and not hasattr(frame.f_globals, "users"):
+            frame = frame.f_back
+        return frame is not None and not getattr(frame.f_globals, "users", False)
+
+    def in_loop(self) -> bool:
+        return any(scope.loop for scope in self.scopes)
+
+    def count_step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            self.could_retry = False
+            hint = "loop over arrays or ranges rather than over long lists, or split the function"
+            give_up(f"recording takes more than {MAX_STEPS} steps", hint)
+
+    def place(
+        self,
+        op: Op,
+        operands: Sequence[Operand],
+        specs: Sequence[Spec],
+        regions: tuple[Region, ...] = (),
+        depth: int = -1,
+    ) -> tuple[Operand, ...]:
+        self.count_step()
+        if not self.sees(*operands):
+            give_up("a value made in a branch or a loop is reached from outside it by a closure")
+        if isinstance(op, Check | Host):
+            self.outside.publish_cells()
+        results = super().place(op, operands, specs, regions, depth)
+        for written in op.effects(*operands).writes:
+            self.note_write(root_of(written) if isinstance(written, Value) else None)
+        if isinstance(op, Loop):
+            self.note_write(None)
+        elif isinstance(op, Map) and self.scopes[depth].region is self.entry:
+            (result,) = values_in(results[0])
+            with np.errstate(all="ignore"):
+                (self.examples[result],) = op.run(np, *map(self.example, operands))
+            if any(v in self.from_arguments for o in operands for v in values_in(o)):
+                self.from_arguments.add(result)
+        return results
+
+    def note_write(self, root: Value | None) -> None:
+        self.writes.append((Value(INT, self.entry).serial, root))
+
+    def unchanged(self, array: Value, since: int) -> bool:
+        """Whether nothing can have written `array` since the value with that serial was made."""
+        root = root_of(array)
+        for time, written in reversed(self.writes):
+            if time < since:
+                break
+            if written is None or not _distinct(root, written):
+                return False
+        return True
+
+    def example(self, operand: Operand) -> Any:
+        """What the operand is in this call, if that can be computed at entry; else None."""
+        if not all(value in self.examples for value in values_in(operand)):
+            return known(operand)
+        if isinstance(operand, Size):
+            terms = (int(self.examples[value]) * factor for value, factor in operand.terms)
+            return wrapped(sum(terms, operand.constant))
+        return self.examples[operand] if isinstance(operand, Value) else operand.value
+
+    def guard(self, holds: Operand) -> None:
+        if known(holds) is None and not self.scopes[0].memo.get(holds):
+            self.place(Guard(), [holds], [], depth=0)
+            self.scopes[0].memo[holds] = True
+
+    def pin(self, operand: Operand) -> Any:
+        """Make an integer or a bool a constant by a guard. None if it is not known at entry."""
+        example = self.example(operand.resolved() if isinstance(operand, Size) else operand)
+        if example is None:
+            return None
+        if isinstance(operand, Size):
+            self._guard_zero(operand - example)
+        elif operand.type == BOOL:
+            self.guard(operand if example else self.negate(operand))
+        else:
+            dtype: DType = example.dtype
+            self.guard(self.scalar("equal", BOOL.dtype, operand, constant(example, dtype)))
+        return example
+
+    def _guard_zero(self, size: Size) -> None:
+        self.guard(self.scalar("equal", BOOL.dtype, size, Size(0)))
+        bounds.learn_zero(size)
+
+    def _worth_guarding(self, size: Size) -> bool:
+        """Integer arguments vary freely, so they are only guarded for the sake of a loop."""
+        plain = self.from_arguments.isdisjoint(values_in(size))
+        return self.hints.speculate and bounds.fits(size) and (plain or self.in_loop())
+
+    def holds(self, size: Size) -> bool:
+        """Whether `size >= 0`: by proof, or by a guard that this call passes."""
+        if bounds.nonnegative(size):
+            return True
+        for floor in bounds.floors(size):
+            example = self.example(floor)
+            if example is not None and example >= 0 and self._worth_guarding(floor):
+                self.guard(self.scalar("greater_equal", BOOL.dtype, floor, Size(0)))
+                bounds.learn_nonnegative(floor)
+                return True
+        return False
+
+    def same(self, a: Size, b: Size | int) -> bool:
+        """Whether two sizes are equal: by proof, or by a guard that this call passes."""
+        difference = (a - b).resolved()
+        if difference.terms and self.hints.speculate and self.example(difference) == 0:
+            self._guard_zero(difference)
+            return True
+        return difference.known == 0
+
+    def at_least(self, a: Size, b: Size | int) -> Operand:
+        """The test `a >= b`, for a check that is expected to pass."""
+        return TRUE if self.holds(a - b) else integers.at_least(self, a, b)
+
+    def equal(self, a: Size, b: Size | int) -> Operand:
+        """The test `a == b`, for a check that is expected to pass."""
+        return TRUE if self.same(a, b) else integers.equal(self, a, b)
+
+    def insist(self, holds: Operand, error: Template, *details: Operand) -> None:
+        """Check, and end the region if the check can only fail."""
+        if self.decided(holds) is False:
+            self.emit(Check(error), FALSE, *details)
+            raise Raised
+        self.check(holds, error, *details)
+
+    def require(self, holds: Operand, error: type[Exception], text: str, *details: Operand) -> None:
+        """Raise `error` unless `holds`. Each `{}` in the text stands for one of the details."""
+        self.insist(holds, message(error, text, len(details)), *details)
+
+    def raises(self, error: type[Exception], text: str, *details: Operand) -> NoReturn:
+        self.require(FALSE, error, text, *details)
+        raise Raised
+
+    def reraise(self, error: Exception) -> NoReturn:
+        """Make an error that Python or NumPy has just raised on constants the program's."""
+        self.insist(FALSE, Call(type(error), tuple(map(Literal, error.args))))
+        raise Raised
+
+    def assume(self, holds: Operand, error: type[Exception], text: str) -> None:
+        """Check what plain Python does not need, such as that an `int` fits in 64 bits."""
+        example = self.example(holds)
+        if example:
+            self.guard(holds)
+        elif example is not None and len(self.scopes) == 2:
+            give_up(text, "use NumPy's types, whose size and kind do not depend on the value")
+        else:
+            self.insist(holds, Call(Surprise, (message(error, text),)))
+
+
+def root_of(array: Value) -> Value:
+    """The array that a chain of views starts from."""
+    while array.node is not None and isinstance(array.node.op, View | Reshape | Reinterpret):
+        base = array.node.operands[0]
+        if not isinstance(base, Value):
+            break
+        array = base
+    return array
+
+
+def _distinct(a: Value, b: Value) -> bool:
+    """Memory that is allocated now is none that existed before."""
+    newer = max(a, b, key=lambda value: value.serial).node
+    return a is not b and newer is not None and not newer.regions and not newer.effects.shares

@@ -1,0 +1,154 @@
+"""Records one call of a function, trying harder in steps before it gives up."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...program.effects import Memory
+from ...program.ir import Program, Region
+from ...program.location import Location
+from ...program.ops import Reshape
+from ...program.types import overlaps_itself
+from ...program.values import Operand, Size, array_type
+from ..errors import ConversionError
+from . import calls, export, manual
+from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart
+from .entry import EntryCode
+from .outside import Outside
+from .recorder import Hints, Recorder
+
+
+@dataclass
+class Recording:
+    """With a `failure`, the program is empty and its guards tell which calls would fail alike."""
+
+    program: Program
+    entry: EntryCode
+    failure: ConversionError | None = None
+
+
+def location_of(function: Any) -> Location:
+    function = inspect.unwrap(getattr(function, "func", function))
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return Location(code.co_filename, code.co_firstlineno, code.co_name) if code else Location()
+
+
+def record(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
+) -> Recording:
+    """Regions come first, since they serve every call; pinned tests and unrolling are the resort."""
+    first: Recording | None = None
+    levels = [hints, replace(hints, pin_tests=True), replace(hints, pin_tests=True, unroll=True)]
+    while levels:
+        rec = Recorder(levels[0], location_of(function))
+        token = ACTIVE.set(rec)
+        try:
+            with np.errstate(all="ignore"):
+                recording = _attempt(rec, function, args, kwargs)
+        except Restart:
+            continue
+        finally:
+            ACTIVE.reset(token)
+        if recording.failure is None:
+            return recording
+        first, levels = first or recording, levels[1:] if rec.could_retry else []
+    assert first is not None
+    return first
+
+
+def _attempt(
+    rec: Recorder, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Recording:
+    rec.outside = outside = Outside(rec)
+    program = Program(rec.at.function, rec.entry, rec.body)
+    try:
+        _run(rec, program, function, args, kwargs)
+        program.entry, program.overlapping = rec.entry, outside.finish()
+        manual.expose_outside_arrays(program)
+        _resolve_sizes(program.body)
+        _refuse_uncertain_writes(rec, program)
+    except GiveUp as signal:
+        failure = signal.error
+        failure.__cause__ = signal if os.environ.get("TSDEBUG") else None
+    except Exception as error:
+        failure = ConversionError(_raised_at(error) or rec.at, f"recording met {error!r}", REMEDY)
+        failure.__cause__ = error
+    else:
+        return Recording(program, outside.code)
+    return Recording(Program(program.name, rec.entry, Region()), outside.code, failure)
+
+
+def _run(
+    rec: Recorder, program: Program, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    outside, code = rec.outside, rec.outside.code
+    names = [
+        *getattr(getattr(function, "__code__", None), "co_varnames", ())[: len(args)],
+        *[""] * len(args),
+    ]
+    code.guard(
+        f"len(args) == {len(args)} and "
+        + (f"tuple(kwargs) == {code.constant(tuple(kwargs))}" if kwargs else "not kwargs")
+    )
+    given = [outside.adopt(arg, f"args[{k}]", names[k]) for k, arg in enumerate(args)]
+    named = {
+        key: outside.adopt(arg, f"kwargs[{code.constant(key)}]", key) for key, arg in kwargs.items()
+    }
+    packer = export.Packer()
+    try:
+        program.result = packer.pack(calls.call(outside.adopt_constant(function), *given, **named))
+    except Raised:
+        return
+    outside.publish_cells()
+    rec.body.results = tuple(packer.operands)
+
+
+def _raised_at(error: Exception) -> Location | None:
+    frames = [
+        (f, line)
+        for f, line in traceback.walk_tb(error.__traceback__)
+        if getattr(f.f_globals, "users", False)
+    ]
+    return Location(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
+
+
+def _resolved(operand: Operand) -> Operand:
+    return operand.resolved() if isinstance(operand, Size) else operand
+
+
+def _resolve_sizes(region: Region) -> None:
+    """Apply the equalities that guards have brought since the sizes were first written down."""
+    for value in (*region.params, *(result for node in region.nodes for result in node.results)):
+        value.shape = tuple(size.resolved() for size in value.shape)
+    region.results = tuple(map(_resolved, region.results))
+    for node in region.nodes:
+        node.operands = tuple(map(_resolved, node.operands))
+        for inner in node.regions:
+            _resolve_sizes(inner)
+
+
+def _refuse_uncertain_writes(rec: Recorder, program: Program) -> None:
+    memory, reshaped = Memory(program), {}
+    for node in program.body.walk():
+        for root in memory.roots(*node.effects.writes) & reshaped.keys():
+            problem = "whether this reshape is a view or a copy is not certain, and it is written"
+            raise GiveUp(ConversionError(reshaped[root], problem, "reshape a `.copy()` of it"))
+        if isinstance(node.op, Reshape):
+            kind = array_type(node.operands[0])
+            if not kind.certain and kind.ndim > 1:
+                reshaped.update(dict.fromkeys(memory.roots(node.operands[0]), node.at))
+    written = memory.written()
+    if any(
+        value in written and overlaps_itself(real)
+        for value, (_, real) in rec.outside.arrays.items()
+    ):
+        raise GiveUp(
+            ConversionError(rec.at, "an array whose elements overlap is written", "pass a copy")
+        )

@@ -1,0 +1,145 @@
+"""The methods of ufuncs, and the other primitives that walk along axes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...program import integers
+from ...program.ops import ArgReduce, IndexPut, Reduce, Scan
+from ...program.ops.reductions import REDUCTIONS
+from ...program.types import BOOL, DType
+from ...program.values import Operand, constant, is_array
+from . import arrays, indexing, numbers, shapes, ufuncs, views
+from .context import current, primitive
+from .symbols import SymArray, numeric
+
+
+def _prepared(ufunc: np.ufunc, array: Any, dtype: Any) -> tuple[str, Operand]:
+    """The function and the array of a reduction, in the dtype that NumPy reduces in."""
+    given = arrays.as_array(array)
+    signature = (None if dtype is None else arrays.supported(dtype), None, None)
+    try:
+        loop = ufunc.resolve_dtypes(
+            (None, given.dtype, None), signature=signature, casting="unsafe", reduction=True
+        )
+    except TypeError:
+        raise NotImplementedError from None
+    if not given.ndim or len(set(loop)) > 1:
+        raise NotImplementedError
+    return ufuncs.name_of(ufunc, loop), arrays.cast(given.operand, loop[0])
+
+
+def _neutral(name: str, dtype: DType) -> Any:
+    if name in ("fmin", "fmax") and dtype.kind == "f":
+        return np.nan
+    if name in ("minimum", "maximum", "fmin", "fmax"):
+        low, high = (-np.inf, np.inf) if dtype.kind == "f" else (False, True)
+        if dtype.kind in "iu":
+            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        return high if "min" in name else low
+    return np.array(getattr(np, name).identity).astype(dtype)
+
+
+@primitive(np.ufunc.reduce)
+def reduce(
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    *,
+    keepdims: Any = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    rec = current()
+    name, operand = _prepared(ufunc, array, dtype)
+    given, keepdims = SymArray(operand), bool(keepdims)
+    axes = range(given.ndim) if axis is None else shapes.axes_of(axis, given.ndim)
+    if name not in REDUCTIONS or (where is not True and initial is None and ufunc.identity is None):
+        raise NotImplementedError
+    neutral = constant(_neutral(name, given.dtype), given.dtype)
+    if initial is None and ufunc.identity is None:
+        text = f"zero-size array to reduction operation {name} which has no identity"
+        rec.require(rec.both(*(rec.at_least(given.shape[k], 1) for k in axes)), ValueError, text)
+    if where is not True:
+        mask = indexing.as_mask(arrays.as_numeric(where), given.shape)
+        operand = ufuncs.apply("where", given.dtype, mask, operand, neutral, like=[given])
+    start = neutral if initial is None else numbers.convert(initial, given.dtype)
+    result = rec.one(Reduce.of(name, operand, axes), operand, start)
+    return _with_axes(result, axes, given.ndim) if keepdims else numeric(result)
+
+
+def _with_axes(result: Operand, axes: Any, ndim: int) -> SymArray:
+    kept = iter(range(ndim))
+    base = result if is_array(result) else arrays.boxed(result)
+    return SymArray(views.arranged(base, [None if k in axes else next(kept) for k in range(ndim)]))
+
+
+@primitive(np.ufunc.accumulate)
+def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
+    name, operand = _prepared(ufunc, array, dtype)
+    given = SymArray(operand)
+    if axis is None or name == "power":
+        raise NotImplementedError
+    op = Scan(name, shapes.axis_of(axis, given.ndim), given.type.order)
+    return SymArray(current().one(op, operand))
+
+
+def _arg_reduce(name: str, a: Any, axis: Any, keepdims: Any) -> Any:
+    rec, given = current(), arrays.as_array(a)
+    if given.dtype.kind == "c" or not given.ndim:
+        raise NotImplementedError
+    axes = range(given.ndim) if axis is None else [shapes.axis_of(axis, given.ndim)]
+    operand = views.rearranged(
+        given.operand, [*(k for k in range(given.ndim) if k not in axes), *axes]
+    )
+    if len(axes) > 1:
+        operand = shapes.reshaped(operand, (integers.element_count(rec, given.shape),))
+    length = operand.shape[-1]
+    rec.require(rec.at_least(length, 1), ValueError, f"attempt to get {name} of an empty sequence")
+    result = rec.one(ArgReduce(name), operand)
+    indexing.note_below(result, length)
+    return _with_axes(result, axes, given.ndim) if keepdims else numeric(result)
+
+
+@primitive(np.argmin)
+def argmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _arg_reduce("argmin", a, axis, keepdims)
+
+
+@primitive(np.argmax)
+def argmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _arg_reduce("argmax", a, axis, keepdims)
+
+
+@primitive(np.nonzero)
+def nonzero(a: Any) -> tuple[SymArray, ...]:
+    given = arrays.as_array(a)
+    if not given.ndim:
+        raise NotImplementedError
+    found = indexing.positions(arrays.cast(given.operand, BOOL.dtype), shared=False)
+    return tuple(map(SymArray, found))
+
+
+@primitive(np.ufunc.at)
+def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any, /) -> None:
+    if not isinstance(a, SymArray):
+        raise NotImplementedError
+    value = arrays.as_numeric(b)
+    value = value if isinstance(value, SymArray) else arrays.as_array(value)
+    loop = ufuncs.resolve(ufunc, [a, value], None)
+    name = ufuncs.name_of(ufunc, loop)
+    exact = loop[0] == a.dtype or (
+        name in ("add", "subtract", "multiply") and loop[0].kind in "iu" and a.dtype.kind in "iu"
+    )
+    if not exact or len(set(loop)) > 1 or name == "power" or not a.type.writable:
+        raise NotImplementedError  # Each step rounds from a wider type, which `IndexPut` does not.
+    selection = indexing.Selection(a, indices, force_advanced=True)
+    text = "array is not broadcastable to correct shape: {} and {}"
+    views.require_broadcastable(value.shape, selection.shape, text)
+    operand = selection.to_gathered(
+        views.stretched(ufuncs.operand_as(value, a.dtype), selection.shape)
+    )
+    current().emit(IndexPut(name), selection.window(), operand, *selection.checked_indices())

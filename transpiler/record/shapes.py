@@ -1,0 +1,315 @@
+"""The primitives that make arrays and change their shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...program import integers
+from ...program.ops import Empty, Gather, IndexPut, Iota, Reinterpret, Reshape
+from ...program.types import INT, Packing
+from ...program.values import Operand, Shape, Size, array_type, constant
+from ..library import intrinsics
+from . import arrays, indexing, iteration, keys, numbers, ufuncs, views
+from .context import current, give_up, primitive
+from .symbols import Choice, SymArray, SymScalar, integers_of, kind_of, scalar
+from .views import ONE
+
+
+def axis_of(axis: Any, ndim: int) -> int:
+    number = keys.pinned(axis, "an axis")
+    if not -ndim <= number < ndim:
+        text = f"axis {number} is out of bounds for array of dimension {ndim}"
+        current().raises(np.exceptions.AxisError, text)
+    return number % ndim
+
+
+def _several(value: Any) -> Sequence[Any]:
+    """The items of an argument that may be one integer or a sequence of them."""
+    several = arrays.is_sequence(value) or (isinstance(value, SymArray) and value.ndim)
+    return iteration.items_of(value) if several else [value]
+
+
+def axes_of(axes: Any, ndim: int) -> list[int]:
+    found = [axis_of(axis, ndim) for axis in _several(axes)]
+    if len(set(found)) < len(found):
+        current().raises(ValueError, "repeated axis")
+    return found
+
+
+def shape_of(value: Any) -> Shape:
+    rec, shape = current(), tuple(keys.integer(size) for size in _several(value))
+    valid = rec.both(*(rec.at_least(size, 0) for size in shape))
+    rec.require(valid, ValueError, "negative dimensions are not allowed")
+    return tuple(integers.maximum(rec, size, Size(0)) for size in shape)
+
+
+@primitive(np.empty)
+def empty(shape: Any, dtype: Any = float, order: str = "C") -> SymArray:
+    sizes = shape_of(shape)
+    axes = {"C": None, "F": tuple(reversed(range(len(sizes))))}[(order or "C").upper()]
+    return SymArray(arrays.empty(arrays.supported(dtype), sizes, axes))
+
+
+@primitive(np.empty_like)
+def empty_like(
+    prototype: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
+) -> SymArray:
+    given = arrays.as_array(prototype)
+    dtype = given.dtype if dtype is None else arrays.supported(dtype)
+    sizes = given.shape if shape is None else shape_of(shape)
+    if len(sizes) != given.ndim:
+        return empty(integers_of(sizes), dtype, "F" if order == "F" else "C")
+    return SymArray(current().one(Empty(arrays.like(given.type, dtype, order or "K")), *sizes))
+
+
+@primitive(np.arange)
+def arange(stop: Any, /) -> SymArray:
+    if kind_of(stop) not in ((INT.dtype, True), (INT.dtype, False)):
+        raise NotImplementedError
+    rec, length = current(), keys.integer(stop)
+    length = length if rec.holds(length) else integers.maximum(rec, length, Size(0))
+    return SymArray(indexing.note_below(rec.one(Iota(), length), length))
+
+
+@primitive(np.array)
+def array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = "K",
+    subok: bool = False,
+    ndmin: Any = 0,
+) -> Any:
+    dtype = None if dtype is None else arrays.supported(dtype)
+    order, ndmin = (order or "K").upper(), keys.pinned(ndmin, "`ndmin`")
+    result = object if isinstance(object, SymArray) else arrays.as_array(object, dtype)
+    if isinstance(result, Choice):
+        return result if order != "F" and not ndmin else give_up("a run-time list is reordered")
+    converts = dtype is not None and dtype != result.dtype
+    if converts or (copy and result is object) or _must_reorder(result, order):
+        if copy is False:
+            current().raises(
+                ValueError, "Unable to avoid copy while creating an array as requested."
+            )
+        result = SymArray(arrays.copy(result.operand, dtype, order))
+    if result.ndim >= ndmin:
+        return result
+    return SymArray(
+        views.arranged(result.operand, [*[None] * (ndmin - result.ndim), *range(result.ndim)])
+    )
+
+
+def _must_reorder(given: SymArray, order: str) -> bool:
+    if order not in "CF":
+        return False
+    operand = given.operand
+    if given.type.packing != Packing.DENSE and getattr(operand, "node", True) is None:
+        return True  # The entry guard tells a strided input from a contiguous one.
+    return not arrays.is_laid_out(given.type, order)
+
+
+@primitive(np.asarray, np.asanyarray)
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+    return array(a, dtype, copy=copy, order=order)
+
+
+@primitive(np.ndarray.astype)
+def astype(
+    a: Any,
+    dtype: Any,
+    order: str = "K",
+    casting: Any = "unsafe",
+    subok: bool = True,
+    copy: Any = True,
+) -> Any:
+    dtype = arrays.supported(dtype)
+    if not np.can_cast(a.dtype, dtype, casting):
+        text = f"Cannot cast array data from {a.dtype!r} to {dtype!r} according to the rule '{casting}'"
+        current().raises(TypeError, text)
+    if isinstance(a, SymArray):
+        return array(a, dtype, copy=bool(copy) or None, order=order)
+    return scalar(numbers.convert(a, dtype, checked=False), False)
+
+
+@primitive(np.ndarray.copy)
+def copy(a: Any, order: str = "C") -> Any:
+    return SymArray(arrays.copy(a.operand, order=order)) if isinstance(a, SymArray) else a
+
+
+@primitive(np.ndarray.view)
+def reinterpret(a: Any, dtype: Any = None) -> SymArray:
+    if not isinstance(a, SymArray):
+        give_up("a scalar is viewed as another dtype")
+    dtype = a.dtype if dtype is None or dtype is np.ndarray else arrays.supported(dtype)
+    if dtype.itemsize != a.dtype.itemsize or (dtype.kind == "b" and a.dtype.kind != "b"):
+        give_up(f"{a.dtype} is viewed as {dtype}", "view it as a numeric dtype of the same size")
+    return SymArray(current().one(Reinterpret(dtype), a.operand))
+
+
+def component(a: Any, name: str) -> Any:
+    """`.real` or `.imag`."""
+    rec = current()
+    if a.dtype.kind != "c" and name == "real":
+        return a
+    dtype = np.finfo(a.dtype).dtype if a.dtype.kind == "c" else a.dtype
+    if isinstance(a, SymScalar):
+        part = rec.scalar(name, dtype, a.operand) if a.dtype.kind == "c" else constant(0, dtype)
+        return scalar(part, a.weak)
+    if a.dtype.kind == "c":
+        return SymArray(rec.one(Reinterpret(dtype, dtype.itemsize * (name == "imag")), a.operand))
+    return SymArray(views.stretched(arrays.boxed(constant(0, dtype)), a.shape, read_only=True))
+
+
+@primitive(np.transpose)
+def transpose(a: Any, axes: Any = None) -> Any:
+    if isinstance(a, np.generic | SymScalar) and not getattr(a, "weak", False):
+        return a
+    given = arrays.as_array(a)
+    order = range(given.ndim)[::-1] if axes is None else axes_of(axes, given.ndim)
+    if len(order) != given.ndim:
+        current().raises(ValueError, "axes don't match array")
+    return SymArray(views.arranged(given.operand, order))
+
+
+def reshaped(operand: Operand, shape: Shape, ravel: bool = False) -> Operand:
+    """The array under a shape of the same size."""
+    old = [axis for axis, size in enumerate(operand.shape) if not size.same(1)]
+    new = [axis for axis, size in enumerate(shape) if not size.same(1)]
+    alike = len(old) == len(new) and all(operand.shape[m].same(shape[n]) for m, n in zip(old, new))
+    if alike and (array_type(operand).c_contiguous or not ravel):
+        return views.arranged(
+            operand, [old[new.index(k)] if k in new else None for k in range(len(shape))]
+        )
+    return current().one(Reshape(ravel), operand, *shape)
+
+
+@primitive(np.reshape, np.ndarray.reshape)
+def reshape(a: Any, *given: Any, order: str = "C", shape: Any = None) -> SymArray:
+    if order != "C" or any(isinstance(size, str) for size in given):
+        raise NotImplementedError
+    rec, operand = current(), arrays.as_array(a).operand
+    sizes = [
+        keys.integer(size) for size in _several(given[0] if len(given) == 1 else given or shape)
+    ]
+    unknown = [axis for axis, size in enumerate(sizes) if size.known is not None and size.known < 0]
+    if len(unknown) > 1:
+        rec.raises(ValueError, "can only specify one unknown dimension")
+    others = [size for axis, size in enumerate(sizes) if axis not in unknown]
+    for size in others:
+        rec.assume(rec.at_least(size, 0), ValueError, "a run-time size in `reshape` is negative")
+    rest, unmatched = list(operand.shape), []  # Equal sizes cancel, which keeps the others exact.
+    for size in others:
+        match = next((old for old in rest if old.same(size)), None)
+        rest.remove(match) if match is not None else unmatched.append(size)
+    have, wanted = integers.element_count(rec, rest), Size(1)
+    for size in unmatched:
+        wanted = keys.integer(numbers.python_binary("multiply", *integers_of([wanted, size])))
+    if unknown:
+        sizes[unknown[0]] = integers.floor_divide(rec, have, wanted)
+        whole = rec.equal(integers.remainder(rec, have, wanted), 0)
+        fits = rec.both(whole, *(rec.at_least(size, 1) for size in others))
+    else:
+        matched = [size for size in others if size not in unmatched]
+        fits = rec.either(
+            rec.equal(have, wanted), *(integers.equal(rec, size, 0) for size in matched)
+        )
+    text = f"cannot reshape array of shape {views.shape_text(operand.shape)} into that shape"
+    rec.require(fits, ValueError, text, *operand.shape)
+    return SymArray(
+        reshaped(operand, tuple(integers.maximum(rec, size, Size(0)) for size in sizes))
+    )
+
+
+@primitive(np.ravel, np.ndarray.ravel)
+def ravel(a: Any, order: str = "C") -> SymArray:
+    if order != "C":
+        raise NotImplementedError
+    operand = arrays.as_array(a).operand
+    return SymArray(reshaped(operand, (integers.element_count(current(), operand.shape),), True))
+
+
+@primitive(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> SymArray:
+    given, sizes = arrays.as_array(array), shape_of(shape)
+    views.require_broadcastable(given.shape, sizes, "cannot broadcast shape {} to shape {}")
+    return SymArray(views.stretched(given.operand, sizes, read_only=True))
+
+
+@primitive(np.broadcast_shapes)
+def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+    return integers_of(views.broadcast_shapes([shape_of(shape) for shape in shapes]))
+
+
+@primitive(np.diagonal)
+def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> SymArray:
+    rec, given, shift = current(), arrays.as_array(a), keys.integer(offset)
+    if given.ndim < 2:
+        rec.raises(ValueError, "diag requires an array of at least two dimensions")
+    rows, columns = axes_of((axis1, axis2), given.ndim)
+    starts = [Size(0)] * given.ndim
+    starts[rows], starts[columns] = (integers.maximum(rec, s, Size(0)) for s in (-shift, shift))
+    height, width = (given.shape[axis] - starts[axis] for axis in (rows, columns))
+    length = height if rec.same(height, width) else integers.minimum(rec, height, width)
+    kept = [axis for axis in range(given.ndim) if axis not in (rows, columns)]
+    links = [
+        (k, axis, ONE) for k, axis in [*enumerate(kept), (len(kept), rows), (len(kept), columns)]
+    ]
+    shape = [*(given.shape[axis] for axis in kept), integers.maximum(rec, length, Size(0))]
+    return SymArray(views.view(given.operand, shape, links, starts, read_only=True))
+
+
+@primitive(np.lib.stride_tricks.sliding_window_view)
+def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> SymArray:
+    rec, given, window = current(), arrays.as_array(x), shape_of(window_shape)
+    axes = range(given.ndim) if axis is None else [axis_of(k, given.ndim) for k in _several(axis)]
+    if len(axes) != len(window):
+        rec.raises(ValueError, "window_shape must have one length for each axis")
+    shape = list(given.shape)
+    for k, length in zip(axes, window, strict=True):
+        text = "window shape cannot be larger than input array shape"
+        rec.require(rec.at_least(shape[k], length), ValueError, text)
+        shape[k] = integers.maximum(rec, shape[k] - length + 1, Size(0))
+    links = [(k, axis, ONE) for k, axis in enumerate([*range(given.ndim), *axes])]
+    return SymArray(views.view(given.operand, [*shape, *window], links, read_only=True))
+
+
+def _trusted_indices(indices: Any) -> list[Operand]:
+    given = [arrays.as_array(index, INT.dtype) for index in indices]
+    shape = views.broadcast_shapes([index.shape for index in given])
+    return [views.stretched(index.operand, shape) for index in given]
+
+
+@primitive(intrinsics.take_inside)
+def take_inside(a: SymArray, *indices: Any) -> Any:
+    if not any(getattr(index, "ndim", 0) for index in indices):
+        return indexing.read(a, indices)
+    return SymArray(current().one(Gather(), a.operand, *_trusted_indices(indices)))
+
+
+@primitive(intrinsics.put_inside)
+def put_inside(a: SymArray, indices: Any, value: Any, ufunc: np.ufunc | None = None) -> None:
+    indexing.require_writable(a)
+    operands = _trusted_indices(indices)
+    shape = operands[0].shape + a.shape[len(operands) :]
+    given = arrays.as_numeric(value)
+    text = "shape mismatch: value array of shape {} could not be broadcast to shape {}"
+    views.require_broadcastable(getattr(given, "shape", ()), shape, text)
+    operand = views.stretched(ufuncs.operand_as(given, a.dtype), shape)
+    if not operands[0].shape:
+        operands = [views.arranged(index, [None]) for index in operands]
+        operand = views.stretched(operand, (ONE, *shape))
+    current().emit(IndexPut(ufunc.__name__ if ufunc else None), a.operand, operand, *operands)
+
+
+@primitive(intrinsics.known)
+def known(n: Any) -> int | None:
+    return keys.integer(n).known
+
+
+@primitive(intrinsics.axis_order)
+def axis_order(a: SymArray) -> tuple[int, ...]:
+    return a.type.order

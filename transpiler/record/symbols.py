@@ -1,0 +1,181 @@
+"""The values that rewritten code sees in place of run-time ones. Constants stay what they are.
+
+Their operators are installed by `operators`, and their attributes answered by `access`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from ...program.types import DTYPES, Array, DType
+from ...program.values import (
+    FALSE,
+    INT64_RANGE,
+    Operand,
+    Shape,
+    Size,
+    array_type,
+    constant,
+    dtype_of,
+    known,
+)
+from .context import give_up
+
+Kind: TypeAlias = tuple[DType, bool]
+"""A scalar's dtype, and whether it is a Python number: weak, as in NEP 50."""
+
+PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
+_PYTHON_DTYPES = {cls: np.dtype(cls) for cls in PYTHON_TYPES.values()}
+
+
+class Symbolic:
+    """Something whose contents are known only at run time. Python must never look into it."""
+
+    __array_ufunc__ = None  # NumPy scalars leave mixed arithmetic to us.
+    what = "value"
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        give_up(f"Python needs the contents of a run-time {self.what} here")
+
+    __array__ = __float__ = __complex__ = __format__ = __str__ = __hash__ = _refuse
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+class SymScalar(Symbolic):
+    """A Python number if `weak`, else a NumPy scalar.
+
+    `origins` are the kinds that it may have had in plain Python, if several met at a merge, and
+    `promoted` tells at run time whether it would have had another dtype there.
+    """
+
+    what = "number"
+    shape: Shape = ()
+    ndim = 0
+
+    def __init__(
+        self,
+        operand: Operand,
+        weak: bool,
+        origins: frozenset[Kind] = frozenset(),
+        promoted: Operand = FALSE,
+    ) -> None:
+        self.operand, self.weak, self.origins, self.promoted = operand, weak, origins, promoted
+        self.dtype = dtype_of(operand)
+
+    @property
+    def other_kinds(self) -> list[Kind]:
+        """What it may be in plain Python when `promoted` is true."""
+        return [kind for kind in self.origins if kind[0] != self.dtype]
+
+
+class SymArray(Symbolic):
+    what = "array"
+    weak = False
+    origins: frozenset[Kind] = frozenset()
+
+    def __init__(self, operand: Operand) -> None:
+        self.operand = operand
+        self.type: Array = array_type(operand)
+        self.dtype, self.ndim = self.type.dtype, self.type.ndim
+        self.temporary = False  # Read for an augmented assignment: nobody else can see it.
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(size.resolved() for size in self.operand.shape)
+
+
+Numeric: TypeAlias = SymScalar | SymArray
+
+
+class Choice(Symbolic):
+    """One of several values with no common type, such as None or an array: number `tag`."""
+
+    def __init__(self, tag: Size, alternatives: dict[int, Any]) -> None:
+        self.tag, self.alternatives = tag, alternatives
+
+
+class Unusable(Symbolic):
+    """A value that cannot be recorded. Only using it ends the recording."""
+
+    def __init__(self, problem: str, hint: str) -> None:
+        self.problem, self.hint = problem, hint
+
+
+class Deferred(Symbolic):
+    """`function(*args)`, a string or an exception, which Python makes when it is needed."""
+
+    what = "string"
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        self.function, self.args = function, args
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A method, or a `functools.partial`."""
+
+    function: Any
+    args: tuple[Any, ...]
+    keywords: tuple[tuple[str, Any], ...] = ()
+
+
+def scalar(operand: Operand, weak: bool) -> Any:
+    """The operand as recorded code sees it: a real number if it is a constant."""
+    value = known(operand)
+    if value is None:
+        return SymScalar(operand, weak)
+    return value.item() if weak else value
+
+
+def numeric(operand: Operand) -> Any:
+    """An array, or a NumPy scalar."""
+    return SymArray(operand) if isinstance(operand.type, Array) else scalar(operand, False)
+
+
+def integers_of(sizes: Iterable[Size]) -> tuple[Any, ...]:
+    return tuple(scalar(size, True) for size in sizes)
+
+
+def kind_of(value: Any) -> Kind | None:
+    """The kind of a number, constant or not; None for anything else."""
+    if isinstance(value, SymScalar):
+        return value.dtype, value.weak
+    if type(value) in _PYTHON_DTYPES:
+        return _PYTHON_DTYPES[type(value)], True
+    if isinstance(value, np.generic) and value.dtype in DTYPES:
+        return value.dtype, False
+    return None
+
+
+def is_number(value: Any) -> bool:
+    return kind_of(value) is not None
+
+
+def is_huge(value: Any) -> bool:
+    return type(value) is int and not INT64_RANGE[0] <= value <= INT64_RANGE[1]
+
+
+def as_symbol(value: Any) -> SymScalar:
+    """A number as a `SymScalar`, even if it is a constant."""
+    if isinstance(value, SymScalar):
+        return value
+    kind = kind_of(value)
+    if kind is None or is_huge(value):
+        give_up(f"{describe(value)} stands where a number of at most 64 bits is needed")
+    return SymScalar(constant(value, kind[0]), kind[1])
+
+
+def describe(value: Any) -> str:
+    """The value in the message of a refusal. One that has a refusal of its own gives that."""
+    if isinstance(value, Unusable) and value.problem:
+        give_up(value.problem, value.hint)
+    if isinstance(value, Symbolic):
+        return f"a run-time {value.what}"
+    return f"a value of type `{type(value).__name__}`"

@@ -1,0 +1,131 @@
+"""Views of symbolic arrays, and broadcasting."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...program import integers
+from ...program.ops import GetElement, View
+from ...program.types import INT, Array, DType, c_order
+from ...program.values import FALSE, Operand, Shape, Size, as_size, is_array, same_shape
+from .context import current
+from .symbols import SymArray
+
+ONE = Size(1)
+
+Link = tuple[int, int, Size]
+"""An axis of a view, the axis of the base that it moves along, and its step."""
+
+
+def view(
+    base: Operand,
+    shape: Sequence[Size],
+    links: Sequence[Link],
+    starts: Sequence[Size] | None = None,
+    read_only: bool = False,
+) -> Operand:
+    op = View(len(shape), tuple((axis, base_axis) for axis, base_axis, _ in links), read_only)
+    starts = [Size(0)] * len(base.shape) if starts is None else starts
+    return current().one(op, base, *shape, *(step for _, _, step in links), *starts)
+
+
+def arranged(base: Operand, axes: Sequence[int | None]) -> Operand:
+    """The view with the given axes of `base`. None adds an axis; one left out must have length 1."""
+    shape = [ONE if axis is None else base.shape[axis] for axis in axes]
+    return view(base, shape, [(k, axis, ONE) for k, axis in enumerate(axes) if axis is not None])
+
+
+def rearranged(base: Operand, axes: Sequence[int | None]) -> Operand:
+    """`arranged`, for internal use: no op if it would change nothing."""
+    return base if list(axes) == list(range(len(base.shape))) else arranged(base, axes)
+
+
+def only_element(array: Operand) -> Operand:
+    return current().one(GetElement(), array, *[Size(0)] * len(array.shape))
+
+
+def shape_text(shape: Shape) -> str:
+    """A shape in an error message, with `{}` for each of its sizes."""
+    return "({},)" if len(shape) == 1 else f"({','.join(['{}'] * len(shape))})"
+
+
+def _is_one(size: Size) -> bool:
+    return current().same(size, 1)
+
+
+def broadcast_shapes(
+    shapes: Sequence[Shape],
+    error: type[Exception] = ValueError,
+    text: str = "operands could not be broadcast together with shapes",
+) -> Shape:
+    rec, tests = current(), []
+    ndim = max(map(len, shapes), default=0)
+    result = [ONE] * ndim
+    for shape in shapes:
+        for axis, b in enumerate(shape, ndim - len(shape)):
+            a = result[axis]
+            if b.same(1) or a.same(1) or rec.same(a, b):
+                result[axis] = a if b.same(1) else b if a.same(1) or b.known is not None else a
+            elif _is_one(a) or _is_one(b):
+                result[axis] = b if _is_one(a) else a
+            else:
+                a_is_one, b_is_one = integers.equal(rec, a, 1), integers.equal(rec, b, 1)
+                tests.append(rec.either(integers.equal(rec, a, b), a_is_one, b_is_one))
+                result[axis] = b if b_is_one == FALSE else as_size(rec.select(a_is_one, b, a))
+    message = " ".join([text, *map(shape_text, shapes)])
+    rec.require(rec.both(*tests), error, message, *(size for shape in shapes for size in shape))
+    return tuple(size.resolved() for size in result)
+
+
+def require_broadcastable(shape: Shape, target: Shape, text: str) -> None:
+    """`text` has a `{}` for each of the two shapes."""
+    rec = current()
+    tests = [FALSE if len(shape) > len(target) else rec.both()]
+    for a, b in zip(reversed(shape), reversed(target)):
+        if not (a.same(1) or rec.same(a, b) or _is_one(a)):
+            tests.append(rec.either(integers.equal(rec, a, b), integers.equal(rec, a, 1)))
+    message = text.format(shape_text(shape), shape_text(target))
+    rec.require(rec.both(*tests), ValueError, message, *shape, *target)
+
+
+def stretched(operand: Operand, shape: Shape, read_only: bool = False) -> Operand:
+    """An array under a shape that it has been checked to broadcast to. Scalars stay scalars."""
+    if not is_array(operand) or (same_shape(operand.shape, shape) and not read_only):
+        return operand
+    rec, links = current(), []
+    for axis, size in enumerate(operand.shape):
+        at = axis + len(shape) - len(operand.shape)
+        if not size.same(1):
+            moves = rec.negate(integers.equal(rec, size, 1))
+            step = ONE if rec.same(size, shape[at]) else as_size(rec.cast(moves, INT.dtype))
+            links.append((at, axis, step))
+    return view(operand, shape, links, read_only=read_only)
+
+
+def result_type(dtype: DType, shape: Shape, operands: Sequence[SymArray]) -> Array:
+    """The type of an elementwise result: NumPy keeps the axis order that its operands agree on."""
+    ndim = len(shape)
+    speeds = [
+        {
+            axis + ndim - array.ndim: place
+            for place, axis in enumerate(array.type.order)
+            if not array.shape[axis].same(1)
+        }
+        for array in operands
+    ]
+    order: list[int] = []  # From the fastest axis on, by insertion, as NumPy's iterator sorts.
+    for axis in reversed(range(ndim)):
+        place = len(order)
+        for earlier in reversed(range(len(order))):
+            votes = [
+                s[axis] > s[order[earlier]] for s in speeds if {axis, order[earlier]} <= s.keys()
+            ]
+            if votes and not all(votes):
+                break
+            place = earlier if votes else place
+        order.insert(place, axis)
+    moving = [axis for axis in reversed(order) if not shape[axis].same(1)]
+    certain = all(a.type.certain or len(s) < 2 for a, s in zip(operands, speeds, strict=True))
+    return Array(
+        dtype, c_order(ndim) if moving == sorted(moving) else tuple(order[::-1]), certain=certain
+    )

@@ -1,0 +1,237 @@
+"""The `to_static` decorator: finds the recording that fits a call, or makes one."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, overload
+
+import numpy as np
+from numpy._core.umath import _extobj_contextvar  # type: ignore[attr-defined]
+
+from ..program.ir import Program
+from ..program.location import Location
+from ..runtime.backends import BACKENDS, executable
+from ..runtime.boundary import MISS, RunPlain, Stats
+from ..runtime.reference import Reference
+from .errors import ConversionError, FallbackWarning
+from .passes import optimize
+from .record import Hints, NotToStatic, Recording, Wrapper, record
+from .record.entry import Entry
+from .record.recording import location_of
+from .rewrite import NoSource, rewritten_source
+
+MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
+_SPECULATIVE_RECORDINGS = 3
+
+
+class StaticFunction(Wrapper):
+    """What `to_static` returns."""
+
+    def __init__(self, function: Callable[..., Any], full_graph: bool, backend: str) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.full_graph, self.backend = full_graph, backend
+        self.stats = Stats()
+        self._entries: list[Entry] = []
+        self._history: dict[Any, tuple[Hints, int]] = {}
+        self._warned: set[str] = set()
+        self._error_state: Any = None  # NumPy's, when it was last seen not to raise.
+        self._lock = threading.RLock()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if _extobj_contextvar.get() is not self._error_state and not self._tolerates_error_state():
+            problem = "NumPy is set to raise or report floating-point errors"
+            return self._run_plain(self._error(problem, "test with `np.isfinite`"), args, kwargs)
+        try:
+            for entry in self._entries:
+                result = entry(args, kwargs)
+                if result is not MISS:
+                    return result
+            return self._first_call(args, kwargs)
+        except RunPlain as surprise:
+            error = ConversionError(surprise.at, str(surprise.error), "use NumPy's types here")
+        return self._run_plain(error, args, kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else _BoundFunction(self, instance)
+
+    def __reduce__(self) -> Any:
+        """By name if it has taken its function's place in a module; else by its parts."""
+        name = getattr(self, "__qualname__", "")
+        found = functools.reduce(
+            lambda o, part: getattr(o, part, None),
+            name.split("."),
+            sys.modules.get(self.__module__),
+        )
+        return (
+            name
+            if found is self
+            else (StaticFunction, (self.__wrapped__, self.full_graph, self.backend))
+        )
+
+    @property
+    def code(self) -> str:
+        """The rewritten source."""
+        function = inspect.unwrap(getattr(self.__wrapped__, "func", self.__wrapped__))
+        function = function if hasattr(function, "__code__") else type(function).__call__
+        try:
+            return rewritten_source(function.__code__, function.__globals__)
+        except NoSource as error:
+            raise self._error(
+                f"the source cannot be read: {error}", "define it in a file"
+            ) from None
+
+    def program(self, *args: Any, **kwargs: Any) -> Program:
+        """The program recorded for these arguments. Nothing is run."""
+        recording = record(self.__wrapped__, args, kwargs, Hints())
+        if recording.failure:
+            raise recording.failure
+        return optimize(recording.program)
+
+    def _error(self, problem: str, hint: str) -> ConversionError:
+        return ConversionError(location_of(self.__wrapped__), problem, hint)
+
+    def _tolerates_error_state(self) -> bool:
+        if set(np.geterr().values()) <= {"ignore", "warn"}:
+            self._error_state = _extobj_contextvar.get()
+        return self._error_state is _extobj_contextvar.get()
+
+    def _first_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0"):
+            return self.__wrapped__(*args, **kwargs)
+        known = self._entries
+        with self._lock:
+            entry = self._add_entry(args, kwargs) if self._entries is known else None
+        if entry is None:  # Another thread has just made one.
+            return self(*args, **kwargs)
+        result = entry(args, kwargs)
+        if result is MISS:
+            error = self._error(
+                "what it reads changes while it is recorded", "pass it as an argument"
+            )
+            return self._run_plain(error, args, kwargs)
+        return result
+
+    def _add_entry(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Entry:
+        signature = (*map(_signature, (*args, *kwargs.values())), *kwargs)
+        hints, count = self._history.get(signature) or (Hints(), 0)
+        if count >= MAX_RECORDINGS:
+            problem = f"it has been recorded {count} times, as something that it depends on keeps changing"
+            error = self._error(problem, "see `f.explain` for what is pinned")
+            return functools.partial(self._run_plain, error)
+        hints.speculate = count < _SPECULATIVE_RECORDINGS
+        self._history[signature] = hints, count + 1
+        recording = record(self.__wrapped__, args, kwargs, hints)
+        if recording.failure:
+            entry = self._failing_entry(recording, recording.failure)
+        else:
+            run = executable(optimize(recording.program), self.stats, self.backend, self._warn)
+            entry = recording.entry.compile(run)
+            self.stats.recordings += 1
+        self._entries = [entry, *self._entries]
+        return entry
+
+    def _failing_entry(self, recording: Recording, error: ConversionError) -> Entry:
+        fits = recording.entry.compile(Reference(recording.program, self.stats))
+        partly = importlib.import_module(".partial", __package__).partly_compiled(self)
+        return lambda args, kwargs: (
+            MISS if fits(args, kwargs) is MISS else self._run_plain(error, args, kwargs, partly)
+        )
+
+    def _run_plain(
+        self,
+        error: ConversionError,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        function: Any = None,
+    ) -> Any:
+        if self.full_graph:
+            raise error.with_traceback(None)
+        self.stats.fallbacks += 1
+        how = "; its loops and callees are compiled where they can be" if function else ""
+        self._warn(
+            f"{error}\n`{location_of(self.__wrapped__).function}` runs as plain Python{how}",
+            error.at,
+        )
+        return (function or self.__wrapped__)(*args, **kwargs)
+
+    def _warn(self, text: str, at: Location | None = None) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            at = at or location_of(self.__wrapped__)
+            warnings.warn_explicit(text, FallbackWarning, at.file, at.line)
+
+
+def _signature(value: Any) -> Any:
+    if isinstance(value, tuple | slice):
+        items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
+        return tuple(map(_signature, items[:8]))
+    return (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
+
+
+class _BoundFunction(Wrapper):
+    """A compiled method, as found on an instance."""
+
+    def __init__(self, function: StaticFunction, instance: Any) -> None:
+        self.__wrapped__ = MethodType(function, instance)
+        self._function, self._instance = function, instance
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(self._instance, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._function, name)
+        return functools.partial(found, self._instance) if name in ("program", "explain") else found
+
+    def __reduce__(self) -> Any:
+        return _BoundFunction, (self._function, self._instance)
+
+
+@overload
+def to_static(
+    fn: Callable[..., Any], *, full_graph: bool = ..., backend: str = ...
+) -> StaticFunction: ...
+@overload
+def to_static(
+    *, full_graph: bool = ..., backend: str = ...
+) -> Callable[[Callable[..., Any]], StaticFunction]: ...
+def to_static(fn: Any = None, *, full_graph: bool = False, backend: str = "auto") -> Any:
+    """Compile a NumPy function, method, lambda or callable object, unmodified.
+
+    What cannot be recorded runs as plain Python with one `FallbackWarning`, or raises
+    `ConversionError` if `full_graph` is true. `backend` is "native", "reference", or "auto":
+    native if there is a C compiler.
+    """
+    if backend not in BACKENDS:
+        raise ValueError(
+            f"backend must be one of {', '.join(map(repr, BACKENDS))}; not {backend!r}"
+        )
+    if fn is None:
+        return functools.partial(to_static, full_graph=full_graph, backend=backend)
+    if isinstance(fn, staticmethod | classmethod):
+        return type(fn)(to_static(fn.__func__, full_graph=full_graph, backend=backend))
+    if not callable(fn):
+        raise TypeError(f"to_static takes a callable, not {type(fn).__name__}")
+    return StaticFunction(
+        fn.__wrapped__ if isinstance(fn, StaticFunction) else fn, full_graph, backend
+    )
+
+
+def not_to_static(fn: Callable[..., Any] | None = None, *, returns: Any = ...) -> Any:
+    """Keep `fn` as Python, to be called by the compiled program at run time.
+
+    `returns` says what it gives, if that is used: None, a number's type such as `float` or
+    `np.float32`, an example array of the right dtype and rank, or a tuple of those.
+    """
+    return (
+        functools.partial(not_to_static, returns=returns)
+        if fn is None
+        else NotToStatic(fn, returns)
+    )
