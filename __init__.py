@@ -1,7 +1,26 @@
 """Compile unmodified NumPy functions, in-place writes and all."""
 
+from tostatic.program.selected_rows import SelectedRows
+from tostatic.transpiler.autodiff import custom_vjp, grad, hvp, jvp, to_torch, value_and_grad, vjp
 from tostatic.transpiler.errors import ConversionError, FallbackWarning
 from tostatic.transpiler.rewrite import hooks
 from tostatic.transpiler.static import not_to_static, to_static
+from tostatic.transpiler.writes import index_put, index_put_
 
-__all__ = ["ConversionError", "FallbackWarning", "hooks", "not_to_static", "to_static"]
+__all__ = [
+    "ConversionError",
+    "FallbackWarning",
+    "SelectedRows",
+    "custom_vjp",
+    "grad",
+    "hooks",
+    "hvp",
+    "index_put",
+    "index_put_",
+    "jvp",
+    "not_to_static",
+    "to_static",
+    "to_torch",
+    "value_and_grad",
+    "vjp",
+]

@@ -1,0 +1,74 @@
+"""Forward mode: each active value gets a tangent, computed right after it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...program.ir import Node, Region
+from ...program.ops import Host, SetValue
+from ...program.types import Array
+from ...program.values import Operand, Shape, Value
+from . import host_calls
+from .activity import Activity
+from .editing import Editor, Mapped, adopt, captures
+from .prepare import prepare
+from .twins import Twins
+
+
+class Tangents(Twins):
+    """Implements `program.derivatives.Tangents`."""
+
+    def __init__(self, builder: Editor, active: Activity, tangents: Mapped) -> None:
+        super().__init__(builder, active, tangents)
+        self.active = active
+        self.results: tuple[Operand, ...] = ()
+
+    def value(self, operand: Operand) -> Operand:
+        return operand
+
+    def shape(self, operand: Operand) -> Shape:
+        return operand.shape
+
+    def follow(self, node: Node) -> Sequence[Operand]:
+        self.results = node.results
+        if not any(map(self.active, node.operands)):
+            return super().follow(node)
+        if isinstance(node.op, Host):
+            found = host_calls.tangents(self, self, node)
+        else:
+            found = node.op.tangent(self, *node.operands)
+        if node.effects.shares:
+            return found
+        return [*map(self.owned, node.results, found)]
+
+    def owned(self, result: Value, tangent: Operand) -> Operand:
+        """The tangent of a new array is a new array with the same layout."""
+        if not (isinstance(result.type, Array) and self.active(result)):
+            return tangent
+        return self.new(result.type, result.shape, tangent)
+
+
+def push_forward(
+    builder: Editor, region: Region, inputs: Sequence[Operand], tangents: Sequence[Operand]
+) -> tuple[Operand, ...]:
+    """Emit an isolated region with its tangents, and give those of its results."""
+    active = prepare(builder, region, inputs)
+    d = Tangents(builder, active, Mapped())
+    d.twins.update((value, d.zeros(value)) for value in captures(region) if active(value))
+    for value, tangent in zip(inputs, tangents, strict=True):
+        assert isinstance(value, Value)
+        if value.region is region:  # One of several views of one buffer.
+            _, (view,) = active.flow.views(value)
+            if active(value):
+                window = d.one(
+                    replace(view.op, read_only=False),
+                    d.tangent(view.operands[0]),
+                    *view.operands[1:],
+                )
+                d.emit(SetValue(), window, tangent)
+        else:
+            d.twins[value] = d.owned(value, tangent)
+    found = d.region(region, region.results)
+    adopt(builder.region, region)
+    return found

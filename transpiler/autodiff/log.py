@@ -1,0 +1,151 @@
+"""What a pullback remembers of its call: every input and every effect's result, as flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...program.derivatives import NoDerivative
+from ...program.ir import Node, Region
+from ...program.ops import (
+    Check,
+    GetElement,
+    ListAppend,
+    ListGet,
+    NewList,
+    Reshape,
+    SetElement,
+    SetValue,
+    View,
+)
+from ...program.types import INT, Array, DType, ListOf, Opaque, Type
+from ...program.values import (
+    AXIS_RANGE,
+    Operand,
+    Shape,
+    Size,
+    Value,
+    as_operand,
+    as_size,
+    dtype_of,
+    values_in,
+)
+from .algebra import Algebra
+from .editing import Cloner, Editor, Mapped, captures, copy_facts, regions_in
+
+
+def _is_effect(node: Node) -> bool:
+    return node.effects.outside
+
+
+def _changed(node: Node) -> list[Value]:
+    return [*node.results, *(v for target in node.effects.writes for v in values_in(target))]
+
+
+def _by_speed(d: Algebra, array: Operand, kind: Array, inverse: bool = False) -> Operand:
+    """The view whose axes are in the order in which `kind` has them in memory, or its inverse."""
+    axes = [kind.order.index(k) for k in range(kind.ndim)] if inverse else kind.order
+    op, ndim = View(kind.ndim, tuple(enumerate(axes))), kind.ndim
+    return d.one(op, array, *(array.shape[k] for k in axes), *[Size(1)] * ndim, *[Size(0)] * ndim)
+
+
+class Writer(Algebra):
+    """Logs what a region captures, and makes it log what its effects bring."""
+
+    def __init__(self, builder: Editor, region: Region, captured: Sequence[Value]) -> None:
+        super().__init__(builder)
+        effects = [(r, node) for r in regions_in(region) for node in r.nodes if _is_effect(node)]
+        values = [*captured, *(value for _, node in effects for value in _changed(node))]
+        dtypes = dict.fromkeys([INT.dtype, *map(dtype_of, values)])
+        self.pieces = {dtype: self.one(NewList(ListOf(Array(dtype, (0,))))) for dtype in dtypes}
+        for value in captured:
+            self._write(as_operand(value))
+        for home, node in effects:
+            with builder.inserting(home, node):
+                for value in _changed(node):
+                    self._write(as_operand(value))
+
+    def _write(self, operand: Operand) -> None:
+        if isinstance(operand.type, ListOf):
+            self._write(length := self.length(operand))
+            self.repeat((length,), lambda k: self._write(self.one(ListGet(), operand, k)))
+            return
+        for length in operand.shape:
+            self._write(length)
+        if isinstance(operand.type, Array):
+            copy = self.copy(_by_speed(self, operand, operand.type))
+            piece = self.one(Reshape(ravel=True), copy, self.count(operand.shape))
+        else:
+            piece = self.new(Array(dtype_of(operand), (0,)), (Size(1),), operand)
+        self.emit(ListAppend(), self.pieces[dtype_of(operand)], piece)
+
+    def joined(self) -> list[Operand]:
+        return [self.concatenate(pieces, ()) for pieces in self.pieces.values()]
+
+
+def logged_captures(region: Region, inputs: Sequence[Operand]) -> list[Value]:
+    """What a second run needs from outside the region: sizes first, since arrays have them."""
+    found = [value for value in captures(region) if not isinstance(value.type, Opaque)]
+    found += [v for operand in inputs for v in values_in(operand) if v.region is not region]
+    sizes = [v for value in found for n in value.shape for v in values_in(n.resolved())]
+    return sorted(dict.fromkeys([*found, *sizes]), key=lambda value: value.type != INT)
+
+
+class Replay(Cloner):
+    """Copies a region for a second run, which has no effects and reads the log in their place."""
+
+    def __init__(self, builder: Editor, logs: Sequence[Operand]) -> None:
+        super().__init__(builder, Mapped(), lambda node: not isinstance(node.op, Check))
+        self.d = Algebra(builder)
+        cursor = Array(INT.dtype, ())
+        self.logs = {dtype_of(log): (log, self.d.new(cursor, ())) for log in logs}
+
+    def restore(self, values: Sequence[Value]) -> None:
+        """Read values in the order in which they were logged."""
+        for value in values:
+            found = self._read(value.type, value)
+            if value.type == INT:
+                (number,) = values_in(found)
+                copy_facts(value, number, self.fact)
+            self.mapped[value] = found
+
+    def node(self, node: Node) -> None:
+        if not _is_effect(node):
+            if any(isinstance(operand.type, Opaque) for operand in node.operands):
+                raise NoDerivative("a call that takes a Python object")
+            super().node(node)
+            return
+        self.restore(node.results)
+        for target in _changed(node)[len(node.results) :]:
+            self.d.emit(SetValue(), self.operand(target), self._read(target.type, target))
+
+    def _read(self, kind: Type, like: Value | None = None) -> Operand:
+        d = self.d
+        if isinstance(kind, ListOf):
+            items = d.one(NewList(kind))
+            length = as_size(self._read(INT))
+            d.repeat((length,), lambda k: d.emit(ListAppend(), items, self._read(kind.item)))
+            return items
+        assert not isinstance(kind, Opaque)
+        if not isinstance(kind, Array):
+            return d.one(GetElement(), *self._advance(kind.dtype, Size(1)))
+        shape = self._shape(kind, like)
+        log, start = self._advance(kind.dtype, count := d.count(shape))
+        piece = d.window(log, (count,), (start,))
+        ordered = d.one(Reshape(), piece, *(shape[axis] for axis in kind.order))
+        return d.snapshot(_by_speed(d, ordered, kind, inverse=True), kind)
+
+    def _shape(self, kind: Array, like: Value | None) -> Shape:
+        shape = tuple(as_size(self._read(INT)) for _ in range(kind.ndim))
+        for length in shape:
+            length.terms[0][0].limits = AXIS_RANGE
+        if like is None:
+            return shape
+        for axis, bound in like.binds:
+            self.mapped.setdefault(bound, shape[axis])
+        return tuple(map(self.size, like.shape))
+
+    def _advance(self, dtype: DType, count: Size) -> tuple[Operand, Size]:
+        log, cursor = self.logs[dtype]
+        start = as_size(self.d.one(GetElement(), cursor))
+        self.d.emit(SetElement(), cursor, start + count)
+        return log, start

@@ -1,0 +1,187 @@
+"""Brings a region into the form that both modes expect, without changing what it computes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import TypeVar
+
+from ...program.derivatives import NoDerivative
+from ...program.ir import Node, Region, Spec
+from ...program.ops import (
+    Empty,
+    GetElement,
+    IndexPut,
+    Loop,
+    Map,
+    Reduce,
+    Reinterpret,
+    Scan,
+    SetElement,
+)
+from ...program.types import INT, Array, ListOf, Scalar
+from ...program.values import (
+    TRUE,
+    Operand,
+    Size,
+    Value,
+    array_type,
+    as_size,
+    dtype_of,
+    is_array,
+    is_undefined,
+)
+from .activity import Activity, Detach
+from .algebra import Algebra, dense
+from .editing import Editor, Mapped, add_param, add_result, regions_in, replace_uses
+from .flow import Flow
+
+T = TypeVar("T")
+
+
+def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activity:
+    """Afterwards no array is undefined, and each active op is one that its rules cover."""
+    algebra = Algebra(builder)
+    for inner in list(regions_in(region)):
+        for node in list(inner.nodes):
+            _define_arrays(builder, inner, node)
+    _bypass_lists(Flow(region))
+    active = Activity(Flow(region), inputs, region.results)
+    loops = {node for node in region.walk() if _needs_loops(node) and active.involves(node)}
+    for node in region.walk():
+        if isinstance(node.op, Reinterpret) and active(node.operands[0]):
+            _require_part(builder, node)
+        elif isinstance(node.op, Detach) and active.flow.is_written(node.results[0], region):
+            builder.at = node.at
+            raise NoDerivative("a `custom_vjp` function that writes its argument")
+    if not loops:
+        return active
+
+    def visit(node: Node) -> None:
+        if node not in loops or _spell_out(algebra, node):
+            builder.region.nodes.append(node)
+
+    for home in {active.flow.home[node] for node in loops}:
+        builder.rebuild(home, visit)
+    return Activity(Flow(region), inputs, region.results)
+
+
+def count_trips(region: Region, loop: Node) -> Size:
+    """How many passes a loop of `region` makes. One that may end early is made to count them."""
+    (body,) = loop.regions
+    if body.results[0] == TRUE:
+        return as_size(loop.operands[0])
+    add_param(body, Spec(INT))
+    loop.operands += (Size(0),)
+    body.results += (Size.of(body.params[0]) + 1,)
+    return as_size(add_result(loop, Spec(INT), region))
+
+
+def _require_part(builder: Editor, node: Node) -> None:
+    before, after = dtype_of(node.operands[0]), dtype_of(node.results[0])
+    if after not in (before, before.type(0).real.dtype):
+        builder.at = node.at
+        raise NoDerivative(f"a view of {before} as {after}")
+
+
+def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
+    """Put an uninitialised array where a variable is unbound, so that any array can be copied."""
+
+    def defined(operands: Sequence[Operand], targets: Sequence[Value]) -> tuple[Operand, ...]:
+        bound = {Size.of(length) for target in targets for _, length in target.binds}
+        skipped = len(operands) - len(targets)
+        return tuple(operands[:skipped]) + tuple(
+            builder.place(Empty(dense(target.type)), shape, [Spec(target.type, shape)])[0]
+            if is_undefined(operand) and isinstance(target.type, Array)
+            else operand
+            for operand, target in zip(operands[skipped:], targets, strict=True)
+            for shape in [tuple(Size(0) if n in bound else n for n in target.shape)]
+        )
+
+    for inner in node.regions:
+        with builder.inserting(inner, None):
+            inner.results = defined(inner.results, node.results)
+    if isinstance(node.op, Loop):
+        position = region.nodes.index(node)
+        with builder.inserting(region, region.nodes[position - 1] if position else None):
+            node.operands = defined(node.operands, node.results)
+
+
+def _bypass_lists(flow: Flow) -> None:
+    """Where a loop or a branch always hands on the same list, name that list itself."""
+    mapped = Mapped()
+    for node, home in flow.home.items():
+        visible = {home, *(flow.home[outer] for outer in flow.around(home))}
+        kept = [True] * len(node.results)
+        for k, result in enumerate(node.results if node.regions else ()):
+            roots = flow.memory.roots(result) if isinstance(result.type, ListOf) else ()
+            if len(roots) == 1 and flow.born(root := next(iter(roots))).region in visible:
+                kept[k] = False
+                mapped.update(dict.fromkeys([result, *node.regions[0].params[k + 1 : k + 2]], root))
+        if not all(kept):
+            node.results = _picked(node.results, kept)
+            node.operands = _picked(node.operands, kept if isinstance(node.op, Loop) else [])
+            for region in node.regions:
+                region.results = _picked(region.results, kept)
+                region.params = _picked(region.params, kept if region.params else [])
+    replace_uses(flow.region, mapped)
+
+
+def _picked(items: Sequence[T], kept: Sequence[bool]) -> tuple[T, ...]:
+    """The flags are those of the last items."""
+    return tuple(itertools.compress(items, [*[True] * (len(items) - len(kept)), *kept]))
+
+
+def _needs_loops(node: Node) -> bool:
+    """Ops such as `prod`, `cumprod` and `np.maximum.at`, whose derivative is that of their steps."""
+    op = node.op
+    return (
+        (isinstance(op, Reduce) and op.function == "multiply")
+        or (isinstance(op, Scan) and op.function != "add")
+        or (isinstance(op, IndexPut) and op.combine not in (None, "add", "subtract"))
+    )
+
+
+def _spell_out(d: Algebra, node: Node) -> bool:
+    """Emit the node's work as scalar loops. Says whether the node stays, to name their result."""
+    op, array = node.op, node.operands[0]
+
+    def get(source: Operand, at: Sequence[Operand]) -> Operand:
+        return d.one(GetElement(), source, *at) if is_array(source) else source
+
+    def combine(function: str, target: Operand, at: Sequence[Operand], *terms: Operand) -> None:
+        d.emit(SetElement(), target, d.map(function, *terms), *at)
+
+    if isinstance(op, IndexPut):
+        value, *indices = map(d.copy, node.operands[1:])
+        ndim = len(indices[0].shape)
+
+        def put(*at: Size) -> None:
+            place = [*(get(index, at[:ndim]) for index in indices), *at[ndim:]]
+            combine(str(op.combine), array, place, get(array, place), get(value, at))
+
+        d.repeat(indices[0].shape + array.shape[len(indices) :], put)
+        return False
+
+    (result,) = node.results
+    if isinstance(op, Reduce):
+        kind = result.type if isinstance(result.type, Array) else Array(dtype_of(result), ())
+        out = d.new(kind, result.shape, node.operands[1])
+
+        def fold(*at: Size) -> None:
+            place = [i for axis, i in enumerate(at) if axis not in op.axes]
+            combine(op.function, out, place, get(out, place), get(array, at))
+
+        d.repeat(array.shape, fold)
+    else:
+        assert isinstance(op, Scan)
+        out = d.new(array_type(result), result.shape, array)
+
+        def advance(*at: Size) -> None:
+            place = [i + (axis == op.axis) for axis, i in enumerate(at)]
+            combine(op.function, out, place, get(out, at), get(out, place))
+
+        d.repeat(tuple(n - (axis == op.axis) for axis, n in enumerate(out.shape)), advance)
+    node.op = GetElement() if isinstance(result.type, Scalar) else Map("cast", array_type(result))
+    node.operands = (out,)
+    return True

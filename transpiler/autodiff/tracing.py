@@ -1,0 +1,79 @@
+"""Records a rule that is written in NumPy, to be emitted where the recorder cannot go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ...program.builder import Scope
+from ...program.ir import Region, Spec, define
+from ...program.ops import Publish
+from ...program.types import Type
+from ...program.values import Operand, Size, Value, as_operand, is_array, values_in
+from ..record import arrays, current, primitive, ufuncs
+from ..record.symbols import numeric
+from .editing import Cloner, Editor, captures
+
+
+class Traced:
+    """A region on stand-ins: for values of the program, and for derivatives."""
+
+    def __init__(self) -> None:
+        self.region = Region()
+        self.derivatives: list[Value] = []
+        self.inputs: list[Value] = []  # Those that the region uses, other than the derivatives.
+        self.sources: list[Operand] = []  # What each of them stands for.
+        self._stand_ins: dict[Value, Value] = {}
+
+    def stand_in(self, operand: Operand) -> Operand:
+        if isinstance(operand, Size):
+            size = operand.resolved()
+            return size.substitute({value: self._for(value) for value in values_in(size)})
+        return self._for(operand) if isinstance(operand, Value) else operand
+
+    def _for(self, value: Value) -> Value:
+        """An input of the program stands for itself, so that guards can still decide its size."""
+        if value.region is current().entry:
+            return value
+        if value not in self._stand_ins:
+            self._stand_ins[value] = self._new(value.type, value)
+            self._stand_ins[value].limits = value.limits
+        return self._stand_ins[value]
+
+    def _new(self, kind: Type, like: Operand) -> Value:
+        return define([Spec(kind, tuple(map(self.stand_in, like.shape)))], self.region)[0]
+
+    def derivative(self, kind: Type, like: Operand) -> Operand:
+        self.derivatives.append(self._new(kind, like))
+        return as_operand(self.derivatives[-1])
+
+    def record(self, rule: Callable[[], Iterable[Operand]]) -> None:
+        with current().inside(Scope(self.region)):
+            self.region.results = tuple(rule())
+        self.region.nodes = [n for n in self.region.nodes if not isinstance(n.op, Publish)]
+        used = {value for node in self.region.walk() for value in node.uses()}
+        used.update(value for result in self.region.results for value in values_in(result))
+        pairs = [
+            (new, old) for old, new in self._stand_ins.items() if new in used or not is_array(new)
+        ]
+        for new, old in (*pairs, *((value, value) for value in captures(self.region))):
+            self.inputs.append(new)
+            self.sources.append(as_operand(old))
+
+    def emit(
+        self, builder: Editor, values: Iterable[Operand], derivatives: Sequence[Operand]
+    ) -> Sequence[Operand]:
+        """Copy the region, with `values` for its `sources`."""
+        mapped = dict(zip([*self.inputs, *self.derivatives], [*values, *derivatives], strict=True))
+        at = builder.at
+        results = Cloner(builder, mapped).inline(self.region)
+        builder.at = at
+        return results
+
+
+@primitive()
+def scale(derivative: Any, slope: Any) -> Any:
+    """For recorded rules: the product, which is zero wherever `derivative` is."""
+    dtype = derivative.dtype
+    operands = [arrays.cast(ufuncs.operand_as(each, dtype), dtype) for each in (derivative, slope)]
+    return numeric(ufuncs.apply("scale", dtype, *operands))
