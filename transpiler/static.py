@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import inspect
 import os
 import sys
 import threading
 import warnings
 from collections.abc import Callable
-from types import MethodType
+from types import CodeType, MethodType
 from typing import Any, overload
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar  # type: ignore[attr-defined]
+from numpy._core.umath import _extobj_contextvar
 
 from ..program.ir import Program
 from ..program.location import Location
@@ -22,6 +21,7 @@ from ..runtime.backends import BACKENDS, executable
 from ..runtime.boundary import MISS, RunPlain, Stats
 from ..runtime.reference import Reference
 from .errors import ConversionError, FallbackWarning
+from .partial import run_in_parts
 from .passes import optimize
 from .record import Hints, NotToStatic, Recording, Wrapper, record
 from .record.entry import Entry
@@ -41,6 +41,7 @@ class StaticFunction(Wrapper):
         self.stats = Stats()
         self._entries: list[Entry] = []
         self._history: dict[Any, tuple[Hints, int]] = {}
+        self._parts: dict[CodeType, _Part] = {}
         self._warned: set[str] = set()
         self._error_state: Any = None  # NumPy's, when it was last seen not to raise.
         self._lock = threading.RLock()
@@ -65,7 +66,7 @@ class StaticFunction(Wrapper):
     def __reduce__(self) -> Any:
         """By name if it has taken its function's place in a module; else by its parts."""
         name = getattr(self, "__qualname__", "")
-        found = functools.reduce(
+        found: Any = functools.reduce(
             lambda o, part: getattr(o, part, None),
             name.split("."),
             sys.modules.get(self.__module__),
@@ -123,7 +124,7 @@ class StaticFunction(Wrapper):
         signature = (*map(_signature, (*args, *kwargs.values())), *kwargs)
         hints, count = self._history.get(signature) or (Hints(), 0)
         if count >= MAX_RECORDINGS:
-            problem = f"it has been recorded {count} times, as something that it depends on keeps changing"
+            problem = f"it has been recorded {count} times, as what it depends on keeps changing"
             error = self._error(problem, "see `f.explain` for what is pinned")
             return functools.partial(self._run_plain, error)
         hints.speculate = count < _SPECULATIVE_RECORDINGS
@@ -140,33 +141,57 @@ class StaticFunction(Wrapper):
 
     def _failing_entry(self, recording: Recording, error: ConversionError) -> Entry:
         fits = recording.entry.compile(Reference(recording.program, self.stats))
-        partly = importlib.import_module(".partial", __package__).partly_compiled(self)
-        return lambda args, kwargs: (
-            MISS if fits(args, kwargs) is MISS else self._run_plain(error, args, kwargs, partly)
-        )
+
+        def entry(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            if fits(args, kwargs) is MISS:
+                return MISS
+            return self._run_plain(error, args, kwargs, in_parts=True)
+
+        return entry
 
     def _run_plain(
         self,
         error: ConversionError,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
-        function: Any = None,
+        in_parts: bool = False,
     ) -> Any:
         if self.full_graph:
             raise error.with_traceback(None)
         self.stats.fallbacks += 1
-        how = "; its loops and callees are compiled where they can be" if function else ""
-        self._warn(
-            f"{error}\n`{location_of(self.__wrapped__).function}` runs as plain Python{how}",
-            error.at,
-        )
-        return (function or self.__wrapped__)(*args, **kwargs)
+        if str(error.args) not in self._warned:
+            self._warned.add(str(error.args))
+            how = "; its other loops and callees are compiled where they can be" * in_parts
+            name = location_of(self.__wrapped__).function
+            self._warn(f"{error}\n`{name}` runs as plain Python{how}", error.at)
+        if in_parts:
+            return run_in_parts(self, self.__wrapped__, args, kwargs)
+        return self.__wrapped__(*args, **kwargs)
+
+    def part(self, key: CodeType, function: Callable[..., Any]) -> Callable[..., Any]:
+        if key not in self._parts:
+            self._parts[key] = _Part(function, full_graph=False, backend=self.backend)
+            self._parts[key].stats, self._parts[key]._warned = self.stats, self._warned
+        return self._parts[key]
 
     def _warn(self, text: str, at: Location | None = None) -> None:
         if text not in self._warned:
             self._warned.add(text)
             at = at or location_of(self.__wrapped__)
             warnings.warn_explicit(text, FallbackWarning, at.file, at.line)
+
+
+class _Part(StaticFunction):
+    """A loop or a callee of a function that has fallen back, which has been reported already."""
+
+    def _run_plain(
+        self,
+        error: ConversionError,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        in_parts: bool = False,
+    ) -> Any:
+        return self.__wrapped__(*args, **kwargs)
 
 
 def _signature(value: Any) -> Any:

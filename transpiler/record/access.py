@@ -132,13 +132,7 @@ def find_attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, containers.Instance):
         return objects.instance_attribute(owner, name)
     if isinstance(owner, containers.SymList | containers.SymDict | Deferred):
-        cls = (
-            list
-            if isinstance(owner, containers.SymList)
-            else str
-            if isinstance(owner, Deferred)
-            else dict
-        )
+        cls: Any = {containers.SymList: list, containers.SymDict: dict}.get(type(owner), str)
         return Bound(getattr(cls, name), (owner,)) if hasattr(cls, name) else UNBOUND
     if isinstance(owner, objects.Super):
         instance = owner.instance
@@ -158,7 +152,7 @@ def find_attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, Symbolic | Bound | FunctionType):
         give_up(f"{describe(owner)} is asked for `{name}`")
     if isinstance(owner, ModuleType) and not outside.trusts(owner.__name__):
-        found = outside.namespace(owner).get(name)
+        found = outside.places.namespace(owner).get(name)
         return give_up(f"the module has no plain attribute `{name}`") if found is UNBOUND else found
     return _constant_attribute(owner, name)
 
@@ -234,7 +228,7 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     elif (isinstance(owner, ModuleType) and not outside.trusts(owner.__name__)) or (
         isinstance(owner, type) and not outside.trusts(owner.__module__)
     ):
-        outside.namespace(owner).set(name, value)
+        outside.places.namespace(owner).set(name, value)
     else:
         give_up(f"{describe(owner)} has its `{name}` set")
 

@@ -149,14 +149,11 @@ def _implementations(function: Any) -> list[tuple[Callable[..., Any], tuple[Any,
         [*found, (ufuncs.call_ufunc, (function,), False)]
         if isinstance(function, np.ufunc)
         else found
-    )  # type: ignore[return-value]
+    )
 
 
 def _call_known(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     pure = host.is_pure(function)
-    if pure and any(isinstance(arg, iteration.OneShot) for arg in args):
-        if function is not np.fromiter and function not in (*PRIMITIVES, *STAND_INS):
-            give_up("an iterator is passed to NumPy", "make it a list first")
     if pure and any(arrays.is_sequence(arg) for arg in args) and isinstance(function, np.ufunc):
         return call(
             function, *(arrays.as_array(a) if arrays.is_sequence(a) else a for a in args), **kwargs

@@ -114,7 +114,7 @@ class SymList(Mutable):
             self.replace(forms.Items(items), resized=False)
 
     def append(self, item: Any) -> None:
-        if current().outside.appends_blindly(self, item):
+        if current().outside.places.appends_blindly(self, item):
             return
         if self.is_dynamic:
             columns = self._columns(item)
@@ -159,17 +159,19 @@ def pick(items: tuple[Any, ...], at: Size) -> Any:
 
 
 class Table(Mutable):
-    """Values by constant keys. `load` and `store` tie it to an outside object."""
+    """Values by constant keys."""
 
-    def __init__(
-        self,
-        source: str | None = None,
-        load: Callable[[Any], Any] | None = None,
-        store: Callable[[Any, Any], None] | None = None,
-    ) -> None:
-        super().__init__(source)
+    def __init__(self) -> None:
+        super().__init__()
         self.boxes: dict[Hashable, Box] = {}
-        self._load, self._store = load, store
+        self._load: Callable[[Any], Any] | None = None
+        self._store: Callable[[Any, Box], None] | None = None
+
+    def tie(
+        self, source: str, load: Callable[[Any], Any], store: Callable[[Any, Box], None]
+    ) -> None:
+        """Make it stand for an outside object."""
+        self.source, self.born, self._load, self._store = source, 0, load, store
 
     def _box(self, key: Hashable) -> Box:
         if key not in self.boxes:
@@ -190,7 +192,7 @@ class Table(Mutable):
         current().journal.set(box, value)
         self.note_change()
         if self._store:
-            self._store(key, value)
+            self._store(key, box)
 
     def entries(self) -> dict[Any, Any]:
         found = {key: box.get() for key, box in self.boxes.items()}
@@ -233,8 +235,8 @@ class Instance(Table):
 
     what = "object"
 
-    def __init__(self, cls: type, *outside: Any) -> None:
-        super().__init__(*outside)
+    def __init__(self, cls: type) -> None:
+        super().__init__()
         self.cls = cls
 
 

@@ -86,7 +86,7 @@ def decide(test: Operand) -> bool | None:
 def foresee(test: Thunk) -> bool | None:
     """What `decide` would make of a test, with nothing emitted or changed."""
     arm = _record(Scope(Region()), lambda: decide(operators.truth(test())))
-    return None if arm.raised else arm.value  # type: ignore[no-any-return]
+    return None if arm.raised else arm.value
 
 
 def branch(condition: Any, then: Thunk, otherwise: Thunk) -> Any:
@@ -211,7 +211,7 @@ def tentatively() -> Iterator[None]:
 
 
 def loop(count: Size, step: Callable[[Size], Operand]) -> None:
-    """Record `step(index)`, which tells whether to go on, until the forms that it carries settle."""
+    """Record `step(index)`, which tells whether to go on, until the carried forms settle."""
     rec, boxes, strangers = current(), list[Box](), -1
     form = merging.Merger(0).describe(())
     for _ in range(_MOST_PASSES):

@@ -26,30 +26,6 @@ from .state import UNBOUND, Marker
 from .symbols import PYTHON_TYPES, Bound, Choice, Deferred, SymArray, Symbolic, SymScalar, describe
 
 
-def store_item(owner: Any, key: Any, value: Any) -> None:
-    if value is UNBOUND:
-        owner.pop(key, None)
-    else:
-        owner[key] = value
-
-
-def slot_value(owner: Any, name: str) -> Any:
-    try:
-        return object.__getattribute__(owner, name)
-    except AttributeError:
-        return UNBOUND
-
-
-def store_field(owner: Any, name: str, value: Any) -> None:
-    if value is not UNBOUND:
-        object.__setattr__(owner, name, value)
-
-
-def store_class_field(owner: type, name: str, value: Any) -> None:
-    if value is not UNBOUND:
-        setattr(owner, name, value)
-
-
 def make_dict(*pairs: tuple[Any, Any]) -> dict[Any, Any]:
     return {key: value for key, value in pairs if value is not UNBOUND}
 

@@ -66,7 +66,7 @@ class Same(Form):
         return self.value
 
 
-NOTHING = Same(UNSET)
+NOTHING: Form = Same(UNSET)
 
 
 def _identical(a: Any, b: Any) -> bool:

@@ -32,13 +32,13 @@ class Globals(dict[str, Any]):
         if not self.users:
             self[name] = outside.adopt_constant(self.real.get(name, getattr(builtins, name, None)))
             return self[name]
-        found = outside.namespace(self.real).get(name)
+        found = outside.places.namespace(self.real).get(name)
         if found is UNBOUND and hasattr(builtins, name):
             return outside.adopt_constant(getattr(builtins, name))
         return control.present(found, NameError, f"name {name!r} is not defined")
 
     def store(self, name: str, value: Any) -> None:
-        current().outside.namespace(self.real).set(name, value)
+        current().outside.places.namespace(self.real).set(name, value)
 
 
 def _import(name: str, *details: Any) -> Any:

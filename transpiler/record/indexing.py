@@ -102,7 +102,7 @@ class Selection:
         self.shape: Shape = kept[: self.front] + self.common + kept[self.front :]
 
     def _walk(self, items: Sequence[Any], skipped: int) -> None:
-        shape, axis, places = self.array.shape, 0, []
+        shape, axis, places = self.array.shape, 0, list[int]()
         for place, item in enumerate(items):
             if isinstance(item, Size | _Mask | _Indices):
                 self.front = self.front if places else len(self.kept)

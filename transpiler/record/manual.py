@@ -95,7 +95,7 @@ def call_manually(marked: objects.Foreign, /, *args: Any, **kwargs: Any) -> Any:
     examples = [] if example is ... else list(leaves(example))
     kinds = tuple(_kind(leaf) for leaf in examples)
     shapes = tuple((None,) * np.ndim(leaf) for leaf in examples)
-    stored = [box.held for table in rec.outside.tables for box in table.boxes.values()]
+    stored = [box.held for table in rec.outside.places.tables for box in table.boxes.values()]
     reachable = [value.operand for value in stored if isinstance(value, SymArray)]
     results = rec.emit(
         Host(call, kinds, shapes, views=True, outside=True), *packer.operands, *reachable

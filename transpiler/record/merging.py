@@ -48,7 +48,7 @@ class Merger:
         self._labels: dict[Hashable, int] = {}
 
     def parts(self, value: Any) -> Parts | None:
-        cls = type(value)
+        cls: Any = type(value)
         if isinstance(value, tuple):
             return Parts(cls, value, lambda items: tuple.__new__(cls, items))
         if isinstance(value, slice | iteration.Range):

@@ -62,8 +62,8 @@ def convert(value: Any, dtype: DType, checked: bool = True) -> Operand:
         number.dtype, dtype
     ):
         slot = Slot(0, None if number.weak else number.dtype)
-        error = Call(error_of, (Literal(store_in), Literal(dtype.name), slot))
-        rec.insist(in_range(number.operand, dtype), error, number.operand)
+        refusal = Call(error_of, (Literal(store_in), Literal(dtype.name), slot))
+        rec.insist(in_range(number.operand, dtype), refusal, number.operand)
     if number.weak and number.dtype.kind == "i" and dtype.kind in "fc":
         return rec.cast(rec.cast(number.operand, FLOAT.dtype), dtype)
     return rec.cast(number.operand, dtype)

@@ -77,7 +77,7 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
         if base.__flags__ & _IMMUTABLE_TYPE:
             found = vars(base).get(name, UNBOUND)
         else:
-            found = current().outside.namespace(base).get(name)
+            found = current().outside.places.namespace(base).get(name)
         if found is not UNBOUND:
             return found
     return UNBOUND

@@ -151,8 +151,8 @@ def _special_binary(name: str, a: Any, b: Any) -> Any:
 
 
 def _other_binary(name: str, a: Any, b: Any) -> Any:
-    sequences = tuple | containers.SymList
-    if name == "mul" and isinstance(b, sequences | str):
+    sequences = (tuple, containers.SymList)
+    if name == "mul" and isinstance(b, (*sequences, str)):
         a, b = b, a
     if name == "mul" and isinstance(a, tuple | str):
         return a * keys.pinned(b, "the number of repeats")
@@ -168,7 +168,7 @@ def _other_binary(name: str, a: Any, b: Any) -> Any:
     if name in ("eq", "ne") and alike:
         same = truth(calls.inline(prelude.equal_items, a, b))
         return as_bool(same if name == "eq" else current().negate(same))
-    plain = SymScalar | objects.Function | containers.SymList | containers.SymDict | tuple
+    plain = (SymScalar, objects.Function, containers.SymDict, *sequences)
     for one, other in ((a, b), (b, a)):
         unrelated = (
             other is None or other is ... or isinstance(other, str | type) or callable(other)

@@ -2,45 +2,32 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from types import (
     BuiltinFunctionType,
     CellType,
     FunctionType,
-    MemberDescriptorType,
-    MethodDescriptorType,
     MethodType,
     ModuleType,
-    WrapperDescriptorType,
 )
 from typing import Any
 
 import numpy as np
 
-from ...program.ops import Publish
-from ...program.templates import Call
-from ...program.types import DTYPES, INT, ListOf, Opaque, Scalar, type_of
+from ...program.types import DTYPES, INT, Opaque, Scalar, type_of
 from ...program.values import Operand, Size, Value, as_operand
-from . import containers, export, forms, hooks, host, iteration, manual, objects
+from . import containers, hooks, host, iteration, manual, objects, places
 from .context import PRIMITIVES, give_up
 from .entry import EntryCode
 from .recorder import PACKAGE, Recorder
-from .state import UNBOUND, UNLOADED
-from .symbols import Bound, SymArray, SymScalar, is_huge, kind_of
+from .state import UNBOUND
+from .symbols import BY_IDENTITY, Bound, SymArray, SymScalar, is_fixed, is_huge, kind_of
 
 _TRUSTED = {PACKAGE, "numpy", "cupy", "scipy", "cupyx", "math", "cmath", "builtins", "operator"}
 _TRUSTED |= {"itertools", "functools", "dataclasses", "copy", "warnings", "typing", "collections"}
-_BY_IDENTITY = (
-    *(type(None), bool, type(...), type(NotImplemented), type, ModuleType, enum.Enum, np.ufunc),
-    *(BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType, MemberDescriptorType),
-    *(property, staticmethod, classmethod, type(np.sum), np.finfo, np.iinfo),
-)
 _SMALL_AXIS = 4  # Pinned until seen to vary.
-_LONG_LIST = 16  # Longer lists of numbers are run-time lists.
-_MOST_ITEMS = 1000
 _MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
 
 
@@ -50,31 +37,20 @@ class Wrapper:
     __wrapped__: Callable[..., Any]
 
 
-def _cell_value(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return UNBOUND
-
-
-def _is_fixed(value: Any) -> bool:
-    if type(value) is tuple:
-        return all(map(_is_fixed, value))
-    return isinstance(value, (*_BY_IDENTITY, str, np.dtype)) or kind_of(value) is not None
+def _is_misaligned(array: Any) -> bool:
+    odd_steps = any(stride % array.itemsize for stride in array.strides)
+    return odd_steps or not getattr(array.flags, "aligned", True)
 
 
 class Outside:
     def __init__(self, rec: Recorder) -> None:
         self.rec, self.code = rec, EntryCode()
         self.arrays: dict[Value, tuple[str, Any]] = {}  # Each input array's source and object.
-        self.tables: list[containers.Table] = []
         self.identities_matter = False
         self._adopted: dict[int, tuple[Any, str, Any]] = {}  # Real object, source and stand-in.
-        self._namespaces: dict[int, containers.Table] = {}
         self._globals: dict[int, hooks.Globals] = {}
-        self._cells: list[tuple[CellType, str, Any]] = []
         self._objects: dict[str, Operand] = {}
-        self._places: dict[Hashable, int] = {}
+        self.places = places.Places(self)
 
     def trusts(self, module: str | None) -> bool:
         """Whether a module's functions and attributes are taken never to change."""
@@ -82,7 +58,7 @@ class Outside:
 
     def adopt_constant(self, value: Any) -> Any:
         """A value that belongs to something whose identity is guarded already."""
-        if _is_fixed(value) and not isinstance(value, BuiltinFunctionType):
+        if is_fixed(value) and not isinstance(value, BuiltinFunctionType):
             return value
         return self.adopt(value, self.code.constant(value))
 
@@ -109,7 +85,7 @@ class Outside:
         if isinstance(value, str | bytes | int | np.dtype) or type(value) in (set, frozenset):
             constant = containers.ConstantSet(value) if type(value) is set else value
             code.guard(f"{source} == {code.constant(constant)}")
-            if not isinstance(value, set | frozenset) or all(map(_is_fixed, value)):
+            if not isinstance(value, set | frozenset) or all(map(is_fixed, value)):
                 return constant
         if type(value).__name__ == "ndarray" and self.trusts(type(value).__module__):
             return self._adopt_array(value, source, label)
@@ -122,7 +98,7 @@ class Outside:
                 self.rec.pin(ends[2].operand)
             return (slice if isinstance(value, slice) else iteration.Range)(*ends)
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
-            return tuple.__new__(type(value), self._adopt_items(value, source, label))
+            return tuple.__new__(type(value), self.adopt_items(value, source, label))
         if isinstance(value, manual.NotToStatic):
             code.guard(f"{source}.example is {code.constant(value.example)}")
             return Bound(manual.call_manually, (objects.Foreign(value, source),))
@@ -139,7 +115,7 @@ class Outside:
                 library and self.trusts(value.__globals__.get("__name__"))
             )
         index_trick = type(value).__module__.startswith("numpy.lib._index_tricks")
-        return isinstance(value, _BY_IDENTITY) or index_trick
+        return isinstance(value, BY_IDENTITY) or index_trick
 
     def _once(self, value: Any, source: str, make: Callable[[], Any]) -> Any:
         if id(value) in self._adopted:
@@ -157,7 +133,7 @@ class Outside:
         self.code.guard(f"{source}.__name__ == {self.code.constant(value.__name__)}")
         return Bound(host.call_by_name, (owner, value.__name__))
 
-    def _input(self, expression: str, kind: Any, ndim: int = 0, label: str = "") -> Value:
+    def add_input(self, expression: str, kind: Any, ndim: int = 0, label: str = "") -> Value:
         self.code.inputs.append(expression)
         return self.rec.add_input(kind, ndim, label if label.isidentifier() else "")
 
@@ -165,7 +141,7 @@ class Outside:
         self, value: Any, source: str, label: str, dtype: Any, weak: bool
     ) -> SymScalar:
         rec = self.rec
-        number = self._input(source if weak else f"{source}.item()", Scalar(dtype), label=label)
+        number = self.add_input(source if weak else f"{source}.item()", Scalar(dtype), label=label)
         rec.examples[number] = int(value) if dtype == INT.dtype else dtype.type(value)
         rec.from_arguments.add(number)
         if dtype == INT.dtype and -_MODERATE <= value <= _MODERATE:
@@ -179,10 +155,10 @@ class Outside:
             code.guard(f"{source}.dtype == {code.constant(value.dtype)}")
             problem = f"arrays of dtype {value.dtype.str} are not compiled"
             return objects.Foreign(value, source, problem, "convert it to a native numeric dtype")
-        if not getattr(value.flags, "aligned", True):
-            code.guard(f"not {source}.flags.aligned")
+        if _is_misaligned(value):
+            code.guard(f"{code.constant(_is_misaligned)}({source})")
             return objects.Foreign(value, source, "an array is not aligned", "pass a copy of it")
-        array = self._input(source, type_of(value), value.ndim, label)
+        array = self.add_input(source, type_of(value), value.ndim, label)
         self.arrays[array] = source, value
         for axis, length in array.binds:
             rec.examples[length] = value.shape[axis]
@@ -194,113 +170,31 @@ class Outside:
 
     def constant_array(self, value: Any) -> Operand:
         value.setflags(write=False)
-        array = self._input(self.code.constant(value), type_of(value), value.ndim)
+        array = self.add_input(self.code.constant(value), type_of(value), value.ndim)
         for axis, length in array.binds:
             self.rec.examples[length] = value.shape[axis]
             self.rec.pin(Size.of(length))
         return array
 
-    def _adopt_items(self, items: Any, source: str, label: str) -> list[Any]:
-        if len(items) > _MOST_ITEMS:
-            self.code.guard(f"len({source}) > {_MOST_ITEMS}")
-            give_up(f"a sequence has more than {_MOST_ITEMS} items", "pass an array")
+    def adopt_items(self, items: Any, source: str, label: str) -> list[Any]:
+        if len(items) > places.MOST_ITEMS:
+            self.code.guard(f"len({source}) > {places.MOST_ITEMS}")
+            give_up(f"a sequence has more than {places.MOST_ITEMS} items", "pass an array")
         self.code.guard(f"len({source}) == {len(items)}")
         return [self.adopt(item, f"{source}[{k}]", f"{label}_{k}") for k, item in enumerate(items)]
 
     def _adopt_object(self, value: Any, source: str, label: str) -> Any:
         if type(value) is list:
-            items = containers.SymList(
-                source=source, load=lambda: self._load_list(value, source, label)
-            )
-            items.homes[source] = lambda: self.publish(
-                export.store_item, source, slice(None), items.contents
-            )
-            return items
+            return self.places.sequence(value, source, label)
         if type(value) is dict:
-            table = containers.SymDict(
-                source, *self._ties(value, source, source, export.store_item)
-            )
-            table.outside_keys = functools.cache(lambda: self._load_keys(value, source))
-            self.tables.append(table)
-            return table
+            return self.places.mapping(value, source)
         if isinstance(value, FunctionType):
             return objects.Function(value, source, lambda: self._rewritten(value, source))
         if host.is_effectful(value) or not objects.is_plain_class(type(value)):
             problem = f"`{type(value).__name__}`, a subclass of ndarray, is not compiled"
             subclass = isinstance(value, np.ndarray)
             return objects.Foreign(value, source, problem * subclass, "pass `np.asarray` of it")
-
-        def load(name: str) -> Any:
-            key = self.code.constant(name)
-            if isinstance(getattr(type(value), name, None), MemberDescriptorType) or not hasattr(
-                value, "__dict__"
-            ):
-                return self.adopt(
-                    export.slot_value(value, name),
-                    f"{self.code.constant(export.slot_value)}({source}, {key})",
-                    name,
-                )
-            return self.adopt(
-                vars(value).get(name, UNBOUND),
-                f"{source}.__dict__.get({key}, {self.code.constant(UNBOUND)})",
-                name,
-            )
-
-        instance = containers.Instance(
-            type(value), source, load, functools.partial(self.publish, export.store_field, source)
-        )
-        self.tables.append(instance)
-        return instance
-
-    def _ties(
-        self, real: Any, mapping: str, owner: str, store: Callable[..., None]
-    ) -> tuple[Any, Any]:
-        def load(key: Any) -> Any:
-            found = f"{mapping}.get({self.code.constant(key)}, {self.code.constant(UNBOUND)})"
-            return self.adopt(real.get(key, UNBOUND), found, key if isinstance(key, str) else "")
-
-        return load, functools.partial(self.publish, store, owner)
-
-    def _load_keys(self, real: dict[Any, Any], source: str) -> tuple[Any, ...]:
-        if len(real) > _MOST_ITEMS or not all(map(_is_fixed, real)):
-            give_up("a dict is too large to loop over, or has keys that are no constants")
-        self.code.guard(f"tuple({source}) == {self.code.constant(tuple(real))}")
-        return tuple(real)
-
-    def _load_list(self, real: list[Any], source: str, label: str) -> Any:
-        seen = self.rec.hints.lengths.setdefault(("list", label), set())
-        seen.add(len(real))
-        kinds = set(map(type, real))
-        kind = kind_of(real[0]) if len(kinds) == 1 and not any(map(is_huge, real)) else None
-        if kind is None or (len(real) <= _LONG_LIST and len(seen) < 3):
-            return forms.Items(self._adopt_items(real, source, label))
-        self.code.guard(f"{{*map(type, {source})}} <= {self.code.constant(kinds)}")
-        given = source if kind[1] else f"[item.item() for item in {source}]"
-        column = self._input(given, ListOf(Scalar(kind[0])), label=label)
-        return forms.Columns(forms.ListForm(forms.Number(*kind)), (column,))
-
-    def appends_blindly(self, items: containers.SymList, item: Any) -> bool:
-        """Append to an outside list by a host call, if its contents are never looked at."""
-        if items.source is None or items.box.was_loaded or items.box.held is not UNLOADED:
-            return False
-        identity = next(key for key, entry in self._adopted.items() if entry[2] is items)
-        if identity in self.rec.hints.read_lists:
-            return False
-        items.appended_blindly, self.identities_matter = identity, True
-        host.call_for_effect(list.append, (items, item), {}, keeps=True)
-        return True
-
-    def namespace(self, owner: ModuleType | type | dict[str, Any]) -> containers.Table:
-        """The attributes of a module or a class, or a function's globals."""
-        real = owner if isinstance(owner, dict) else vars(owner)
-        holder = owner if isinstance(owner, type) else real
-        if id(holder) not in self._namespaces:
-            mapping, source = self.code.constant(real), self.code.constant(holder)
-            store = export.store_class_field if isinstance(owner, type) else export.store_item
-            table = containers.Table(source, *self._ties(real, mapping, source, store))
-            self._namespaces[id(holder)] = table
-            self.tables.append(table)
-        return self._namespaces[id(holder)]
+        return self.places.instance(value, source)
 
     def _rewritten(self, real: FunctionType, source: str) -> FunctionType:
         code, ours = self.code, self.trusts(real.__globals__.get("__name__"))
@@ -317,13 +211,13 @@ class Outside:
             real.__code__, self._globals[id(real.__globals__)], None, None, tuple(cells)
         )
         lasting = ours or "<locals>" not in real.__qualname__
-        if lasting and _is_fixed(real.__defaults__):
+        if lasting and is_fixed(real.__defaults__):
             twin.__defaults__ = real.__defaults__
             if not ours:
                 code.guard(f"{source}.__defaults__ is {code.constant(real.__defaults__)}")
         else:
             twin.__defaults__ = self.adopt(real.__defaults__, f"{source}.__defaults__")
-        if ours and all(map(_is_fixed, (real.__kwdefaults__ or {}).values())):
+        if ours and all(map(is_fixed, (real.__kwdefaults__ or {}).values())):
             twin.__kwdefaults__ = real.__kwdefaults__
         elif real.__code__.co_kwonlyargcount:
             named = self.adopt(real.__kwdefaults__, f"{source}.__kwdefaults__")
@@ -332,60 +226,14 @@ class Outside:
 
     def _adopt_cell(self, real: CellType, expression: str, name: str) -> CellType:
         source = self.code.bind(expression)
-
-        def make() -> CellType:
-            value = self.adopt(
-                _cell_value(real), f"{self.code.constant(_cell_value)}({source})", name
-            )
-            cell = CellType(value)
-            self.rec.journal.cell(cell, 0).first_seen = 0
-            self._cells.append((cell, source, value))
-            return cell
-
-        cell: CellType = self._once(real, source, make)
+        cell: CellType = self._once(real, source, lambda: self.places.cell(real, source, name))
         return cell
-
-    def publish_cells(self) -> None:
-        """Store the outside closure variables that have changed, as no hook sees them assigned."""
-        memo = self.rec.scopes[-1].memo
-        for cell, source, initial in self._cells:
-            value, last = _cell_value(cell), self.rec.recall(("cell", source))
-            if value is not (initial if last is None else last[0]):
-                memo["cell", source] = (value,)
-                self.publish(export.store_field, source, "cell_contents", value)
 
     def as_input(self, source: str) -> Operand:
         """The outside object itself, for Python to use at run time."""
         if source not in self._objects:
-            self._objects[source] = self._input(source, Opaque())
+            self._objects[source] = self.add_input(source, Opaque())
         return self._objects[source]
-
-    def publish(self, store: Callable[..., None], owner: str, key: Any, value: Any) -> None:
-        """Have `store(owner, key, value)` called when the program ends, however it ends."""
-        self.identities_matter = True
-        place = self._places.setdefault((owner, repr(key)), len(self._places))
-        packer = export.Packer(
-            home=(place, lambda: self._publish_again(store, owner, key, value, place))
-        )
-        parts = (
-            packer.slot(self.as_input(owner)),
-            packer.pack(key),
-            packer.pack(value, may_be_unbound=True),
-        )
-        self.rec.emit(Publish(place, Call(store, parts)), *packer.operands)
-
-    def _publish_again(
-        self, store: Callable[..., None], owner: str, key: Any, value: Any, place: int
-    ) -> None:
-        """A container that was stored outside has changed: store what the place holds now."""
-        holder = next((t for t in self.tables if t.source == owner), None)
-        if holder is not None:
-            value = holder.get(key)
-        elif key == "cell_contents":
-            value = next(_cell_value(cell) for cell, source, _ in self._cells if source == owner)
-        else:
-            value = next(entry[2] for entry in self._adopted.values() if entry[1] == owner).contents
-        self.publish(store, owner, key, value)
 
     def same_input(self, a: Value, b: Value) -> bool:
         (first, one), (second, other) = self.arrays[a], self.arrays[b]

@@ -71,7 +71,7 @@ def _sort(items: Any, /, *, key: Any = None, reverse: Any = False) -> None:
 
 
 def constant_order(ranks: Any) -> Any:
-    """The positions of the ranks in rising order; while recording, None unless all are constants."""
+    """The positions of the ranks in rising order; while recording, None unless constant."""
     return sorted(range(len(ranks)), key=ranks.__getitem__)
 
 

@@ -98,7 +98,7 @@ class Recorder(Builder):
         if not self.sees(*operands):
             give_up("a value made in a branch or a loop is reached from outside it by a closure")
         if isinstance(op, Check | Host):
-            self.outside.publish_cells()
+            self.outside.places.publish_cells()
         results = super().place(op, operands, specs, regions, depth)
         for written in op.effects(*operands).writes:
             self.note_write(root_of(written) if isinstance(written, Value) else None)

@@ -16,7 +16,7 @@ from ...program.ir import Program, Region
 from ...program.location import Location
 from ...program.ops import Reshape
 from ...program.types import overlaps_itself
-from ...program.values import Operand, Size, array_type
+from ...program.values import Operand, Size, Value, array_type
 from ..errors import ConversionError
 from . import calls, export, manual
 from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart
@@ -43,7 +43,7 @@ def location_of(function: Any) -> Location:
 def record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
 ) -> Recording:
-    """Regions come first, since they serve every call; pinned tests and unrolling are the resort."""
+    """Regions come first, as they serve every call; then pinned tests, then unrolling."""
     first: Recording | None = None
     levels = [hints, replace(hints, pin_tests=True), replace(hints, pin_tests=True, unroll=True)]
     while levels:
@@ -106,7 +106,7 @@ def _run(
         program.result = packer.pack(calls.call(outside.adopt_constant(function), *given, **named))
     except Raised:
         return
-    outside.publish_cells()
+    outside.places.publish_cells()
     rec.body.results = tuple(packer.operands)
 
 
@@ -135,7 +135,7 @@ def _resolve_sizes(region: Region) -> None:
 
 
 def _refuse_uncertain_writes(rec: Recorder, program: Program) -> None:
-    memory, reshaped = Memory(program), {}
+    memory, reshaped = Memory(program), dict[Value, Location]()
     for node in program.body.walk():
         for root in memory.roots(*node.effects.writes) & reshaped.keys():
             problem = "whether this reshape is a view or a copy is not certain, and it is written"

@@ -5,8 +5,16 @@ Their operators are installed by `operators`, and their attributes answered by `
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from types import (
+    BuiltinFunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -30,6 +38,11 @@ Kind: TypeAlias = tuple[DType, bool]
 
 PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
 _PYTHON_DTYPES = {cls: np.dtype(cls) for cls in PYTHON_TYPES.values()}
+BY_IDENTITY = (
+    *(type(None), bool, type(...), type(NotImplemented), type, ModuleType, enum.Enum, np.ufunc),
+    *(BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType, MemberDescriptorType),
+    *(property, staticmethod, classmethod, type(np.sum), np.finfo, np.iinfo),
+)
 
 
 class Symbolic:
@@ -156,6 +169,13 @@ def kind_of(value: Any) -> Kind | None:
 
 def is_number(value: Any) -> bool:
     return kind_of(value) is not None
+
+
+def is_fixed(value: Any) -> bool:
+    """Whether a real object can stand for itself in a recording, as it never changes."""
+    if type(value) is tuple:
+        return all(map(is_fixed, value))
+    return isinstance(value, (*BY_IDENTITY, str, np.dtype)) or is_number(value)
 
 
 def is_huge(value: Any) -> bool:

@@ -30,7 +30,7 @@ def view(
 
 
 def arranged(base: Operand, axes: Sequence[int | None]) -> Operand:
-    """The view with the given axes of `base`. None adds an axis; one left out must have length 1."""
+    """The view with these axes of `base`. None adds an axis; one left out has length 1."""
     shape = [ONE if axis is None else base.shape[axis] for axis in axes]
     return view(base, shape, [(k, axis, ONE) for k, axis in enumerate(axes) if axis is not None])
 

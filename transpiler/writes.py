@@ -1,0 +1,26 @@
+"""`x[indices] = value` as a function. Inside `to_static` these are recorded like any other."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def index_put_(x: Any, indices: Any, value: Any, accumulate: bool = False) -> Any:
+    """`x[indices] = value`, in place; returns `x`.
+
+    With `accumulate` the values are added instead, each one even if its index is repeated.
+    """
+    if isinstance(value, np.ndarray):
+        value = value.copy()  # NumPy's own answer is unspecified if it overlaps `x`.
+    if accumulate:
+        np.add.at(x, indices, value)
+    else:
+        x[indices] = value
+    return x
+
+
+def index_put(x: Any, indices: Any, value: Any, accumulate: bool = False) -> Any:
+    """`index_put_` on a copy of `x`, which is returned."""
+    return index_put_(x.copy(), indices, value, accumulate)
