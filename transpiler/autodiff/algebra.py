@@ -124,12 +124,12 @@ class Algebra:
         return self.new(array_type(operand), operand.shape, operand)
 
     def snapshot(self, operand: Operand, kind: Array | None = None) -> Operand:
-        """A copy with the very type of the original, to take its place."""
+        """A copy that can take the place of the original, or of any array of the type `kind`."""
         if not is_array(operand):
             return operand
         kind = kind or array_type(operand)
-        op = Map("cast", dense(kind))
-        return self.builder.place(op, [operand], [Spec(kind, operand.shape)])[0]
+        copy = self.new(kind, operand.shape, operand)
+        return copy if kind.writable else self.alias(copy, Spec(kind, copy.shape))
 
     def count(self, shape: Shape) -> Size:
         return integers.element_count(self.builder, shape)

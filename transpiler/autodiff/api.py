@@ -17,6 +17,12 @@ from . import transforms
 ArgNums = int | Sequence[int]
 
 
+class Derivative(StaticFunction):
+    """A compiled function that has no plain meaning to fall back on."""
+
+    can_run_plain = False
+
+
 class _Identity:
     """A cache key for any callable. Methods, which are made anew on each access, compare equal."""
 
@@ -41,7 +47,7 @@ def _compiled(transform: Callable[..., Any], of: _Identity, *options: Any) -> St
         raise TypeError(f"only a callable can be differentiated, not {type(of.function).__name__}")
     wrapped = functools.partial(transform, of.function, *options)
     functools.update_wrapper(wrapped, of.function, updated=())
-    return StaticFunction(wrapped, True, getattr(of.function, "backend", "auto"))
+    return Derivative(wrapped, True, getattr(of.function, "backend", "auto"))
 
 
 def _transformed(transform: Callable[..., Any], function: Any, *options: Any) -> Any:
@@ -145,7 +151,7 @@ class Pullback:
 @primitive()
 def _value_and_pullback(function: Any, argnums: Any, backend: str, /, *args: Any) -> Any:
     result, recipe, log = transforms.value_and_recipe(function, argnums, args)
-    members = {"recipe": recipe, "__call__": StaticFunction(_pull, True, backend)}
+    members = {"recipe": recipe, "__call__": Derivative(_pull, True, backend)}
     pullback = Instance(type("Pullback", (Pullback,), members))
     pullback.set("log", log)
     return result, pullback

@@ -70,7 +70,7 @@ def _push_logdet(t: Array, a: Array) -> Any:
 
 
 def _pull_logdet(g: Any, a: Array) -> Array:
-    return _per_matrix(g) * _h(np.linalg.inv(a))
+    return _per_matrix(g) * _h(on_host(np.linalg.inv, a.shape, a))
 
 
 def _push_slogdet(t: Array, y: Any, a: Array) -> Any:

@@ -86,12 +86,13 @@ def _require_part(builder: Editor, node: Node) -> None:
 
 def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
     """Put an uninitialised array where a variable is unbound, so that any array can be copied."""
+    d = Algebra(builder)
 
     def defined(operands: Sequence[Operand], targets: Sequence[Value]) -> tuple[Operand, ...]:
         bound = {Size.of(length) for target in targets for _, length in target.binds}
         skipped = len(operands) - len(targets)
         return tuple(operands[:skipped]) + tuple(
-            builder.place(Empty(dense(target.type)), shape, [Spec(target.type, shape)])[0]
+            d.alias(d.one(Empty(dense(target.type)), *shape), Spec(target.type, shape))
             if is_undefined(operand) and isinstance(target.type, Array)
             else operand
             for operand, target in zip(operands[skipped:], targets, strict=True)

@@ -9,8 +9,8 @@ from __future__ import annotations
 from functools import partial, reduce
 
 from ...program.derivatives import zero
-from ...program.ops import SetValue, View
-from ...program.types import Array
+from ...program.ops import Reinterpret, SetValue, View
+from ...program.types import Array, DType
 from ...program.values import Operand, Shape, is_array, same_shape
 from .algebra import Algebra, dense
 from .stencils import Pending, gather_stencils
@@ -62,7 +62,7 @@ class Shadow:
 
     def take(self, window: Window, wanted: bool, filling: bool) -> Operand:
         """Clear a window, and give what it held. `filling` says that no term will follow."""
-        found = zero(self.kind.dtype)
+        found = zero(self._dtype(window))
         if window == WHOLE:
             copied = self.base is self.buffer and not (self.pending or self.cleared)
             found = self.total() if wanted else found
@@ -73,12 +73,13 @@ class Shadow:
             return found
         if self.is_zero():
             return found
-        if filling and not self.pins and len(window) == 1 and not self.cleared:
+        plain = len(window) == 1 and isinstance(window[0].op, View)
+        if filling and plain and not self.pins and not self.cleared:
             self.base, self.buffer, self.pending = self.total(), None, {}
         if self.pending or (wanted and not all(are_apart(window, c) for c in self.cleared)):
             self.settle()
         if wanted and self.base is not None:
-            if self.base is not self.buffer and len(window) > 1:
+            if self.base is not self.buffer and not plain:
                 self.settle()
             found = look(self.d, self.base, window) if is_array(self.base) else self.base
             found = self.d.copy(found) if self.base is self.buffer else found
@@ -98,12 +99,16 @@ class Shadow:
         for window, before in self.cleared.items():
             terms = self.pending.pop(window, []) if window == last else []
             if len(self.cleared) > 1 or before is None or terms != [before]:
-                d.emit(SetValue(), look(d, self.buffer, window), self._sum(terms))
+                d.emit(SetValue(), look(d, self.buffer, window), self._sum(terms, window))
         for window, terms in self.pending.items():
             if terms:
-                accumulate(d, self.buffer, window, self._sum(terms))
+                accumulate(d, self.buffer, window, self._sum(terms, window))
         self.base, self.cleared, self.pending = self.buffer, {}, {}
         return self.buffer
 
-    def _sum(self, terms: list[Operand]) -> Operand:
-        return reduce(partial(self.d.map, "add"), terms, zero(self.kind.dtype))
+    def _sum(self, terms: list[Operand], window: Window = WHOLE) -> Operand:
+        return reduce(partial(self.d.map, "add"), terms, zero(self._dtype(window)))
+
+    def _dtype(self, window: Window) -> DType:
+        parts = [op.dtype for op, _ in window if isinstance(op, Reinterpret)]
+        return parts[-1] if parts else self.kind.dtype

@@ -97,7 +97,7 @@ class Tape(Algebra):
         kept, after = as_operand(value), moment.after
         if exact and self.flow.changes(moment):
             with self.builder.inserting(moment.region, after):
-                kept = self.snapshot(value)
+                kept = self.copy(value)
             assert isinstance(kept, Value)
             after = kept.node
         if moment.region is self.flow.region:

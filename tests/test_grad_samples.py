@@ -1,0 +1,22 @@
+"""The two samples that optimise by gradients make progress."""
+
+import re
+
+import pytest
+
+import sparse_embedding
+
+
+def test_the_embedding_finds_the_topics(capsys):
+    sparse_embedding.main(["--words", "5000", "--steps", "500"])
+    shares = [int(share) for share in re.findall(r"(\d+)%", capsys.readouterr().out)]
+    assert shares[0] < 20 and shares[-1] > 90
+
+
+def test_the_inversion_lowers_the_misfit(capsys):
+    pytest.importorskip("scipy")
+    import waveform_inversion
+
+    waveform_inversion.main(["--iterations", "2"])
+    misfits = [float(share) for share in re.findall(r"misfit +([\d.]+)%", capsys.readouterr().out)]
+    assert len(misfits) == 2 and misfits[1] < misfits[0] < 100
