@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .intrinsics import known, take_inside
+from .intrinsics import known, require_equal, take_inside
 
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
@@ -56,11 +56,15 @@ def some_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     return axes
 
 
+def as_vector(a: Any) -> Array:
+    """`np.ravel` for an input that is only read: a strided vector is not copied."""
+    a = np.asarray(a)
+    return a if a.ndim == 1 else a.ravel()
+
+
 def flat_or_axis(a: Any, axis: Any) -> tuple[Array, int]:
     """The array and axis to work on, where `axis=None` means the flattened array."""
-    a = np.asarray(a)
-    if axis is None or a.ndim == 0:
-        a = a.ravel()
+    a = as_vector(a) if axis is None or np.ndim(a) == 0 else np.asarray(a)
     return a, one_axis(0 if axis is None else axis, a.ndim)
 
 
@@ -84,7 +88,7 @@ def gather(a: Array, index: Array, axis: int) -> Array:
 
 
 def in_c_order(a: Array) -> Array:
-    return np.asarray(a, order="C") if a.ndim > 1 else a
+    return a.copy() if a.ndim > 1 else a
 
 
 def as_indices(indices: Any, casting: Any = "safe") -> Array:
@@ -95,7 +99,7 @@ def as_indices(indices: Any, casting: Any = "safe") -> Array:
 
 
 def as_inexact(a: Any) -> Array:
-    a = np.asarray(a)
+    a = as_values(a)
     return a if a.dtype.kind in "fc" else a.astype(np.float64)
 
 
@@ -105,7 +109,25 @@ def is_weak(value: Any) -> bool:
 
 
 def as_operand(value: Any) -> Any:
-    return value if is_weak(value) else np.asarray(value)
+    """An array, or the number itself: weak if it is Python's, and in no need of memory."""
+    return value if is_weak(value) or isinstance(value, np.generic) else np.asarray(value)
+
+
+def as_values(value: Any, dtype: Any = None) -> Array:
+    """`np.asarray` for an input that is only read: a number becomes a NumPy scalar."""
+    value = as_operand(value)
+    if is_weak(value):
+        return np.dtype(np.result_type(value) if dtype is None else dtype).type(value)
+    return value if dtype is None else value.astype(dtype, copy=False)
+
+
+def pick(condition: Any, yes: Any, no: Any) -> Array:
+    """`np.where`, but a scalar among scalars."""
+    if np.ndim(condition) + np.ndim(yes) + np.ndim(no) > 0:
+        return np.where(condition, yes, no)
+    dtype = np.result_type(yes, no)
+    first, second = dtype.type(yes), dtype.type(no)
+    return first if condition else second
 
 
 def at_most(n: int, limit: int) -> bool:
@@ -118,5 +140,4 @@ def require_same_shape(found: Shape, expected: Shape, what: str) -> None:
     if len(found) != len(expected):
         raise ValueError(f"{what}: found {len(found)} dimensions, expected {len(expected)}")
     for axis in range(len(found)):
-        if found[axis] != expected[axis]:
-            raise ValueError(f"{what}: found size {found[axis]}, expected {expected[axis]}")
+        require_equal(found[axis], expected[axis], what)

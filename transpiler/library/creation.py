@@ -6,7 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, as_operand, as_shape, integer, is_weak, one_axis, oriented
+from .arguments import (
+    Array,
+    as_operand,
+    as_shape,
+    as_values,
+    as_vector,
+    integer,
+    is_weak,
+    one_axis,
+    oriented,
+    pick,
+)
 from .intrinsics import put_inside
 from .registry import lowers
 
@@ -100,8 +111,8 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     if natural.kind == "i" and dtype == natural:
         return int(start) + index * int(step)
     # A value that the range does not reach need not fit the dtype.
-    first = np.asarray(start * (length > 0), dtype=dtype)
-    second = np.asarray((start + step) * (length > 1), dtype=dtype)
+    first = np.asarray(start * (length > 0), dtype=dtype)[()]
+    second = np.asarray((start + step) * (length > 1), dtype=dtype)[()]
     values = first + index.astype(dtype) * (second - first)
     return np.where(index > 1, values, np.where(index == 0, first, second))
 
@@ -127,7 +138,7 @@ def linspace(
     if num < 0:
         raise ValueError(f"Number of samples, {num}, must be non-negative.")
     working = np.result_type(as_operand(start), as_operand(stop), 1.0)
-    start, stop = np.asarray(start, dtype=working)[()], np.asarray(stop, dtype=working)[()]
+    start, stop = as_values(start, working), as_values(stop, working)
     delta = stop - start
     intervals = num - 1 if endpoint else num
     step = delta / max(intervals, 1)
@@ -140,7 +151,7 @@ def linspace(
     if dtype is not None:
         values = (np.floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
     values = np.moveaxis(values, 0, one_axis(axis, values.ndim))
-    return (values, np.where(intervals > 0, step, np.nan)[()]) if retstep else values
+    return (values, pick(intervals > 0, step, np.nan)) if retstep else values
 
 
 @lowers(np.logspace)
@@ -244,7 +255,7 @@ def diag(v: Any, k: Any = 0) -> Array:
 
 @lowers(np.diagflat)
 def diagflat(v: Any, k: Any = 0) -> Array:
-    v, k = np.ravel(v), integer(k)
+    v, k = as_vector(v), integer(k)
     matrix = np.zeros((len(v) + abs(k), len(v) + abs(k)), v.dtype)
     index = np.arange(len(v))
     put_inside(matrix, (index + max(-k, 0), index + max(k, 0)), v)

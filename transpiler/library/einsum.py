@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Array, at_most, replaced
+from .intrinsics import require_equal
 from .products import TINY, contract, grouped
 from .registry import lowers
 
@@ -61,8 +62,7 @@ def _simplified(a: Array, labels: str, needed: str) -> Term:
     for label in labels:
         if labels.count(label) > 1:
             first, second = labels.index(label), labels.rindex(label)
-            if a.shape[first] != a.shape[second]:
-                raise ValueError(f"the sizes of einsum subscript '{label}' do not match")
+            require_equal(a.shape[first], a.shape[second], f"einsum subscript '{label}'")
             a = np.diagonal(a, 0, first, second)
             labels = labels[:first] + labels[first + 1 : second] + labels[second + 1 :] + label
     if _except(labels, needed):

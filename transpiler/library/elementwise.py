@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import ABSENT, Array, as_operand, is_weak, items, pinned
+from .arguments import (
+    ABSENT,
+    Array,
+    as_operand,
+    as_values,
+    in_c_order,
+    is_weak,
+    items,
+    pick,
+    pinned,
+)
 from .registry import lowers
 
 
@@ -27,10 +37,10 @@ def clip(
     max: Any = None,
 ) -> Any:
     if a_min is ABSENT and a_max is ABSENT:
-        return clip_method(np.asarray(a), min, max, out)
+        return clip_method(as_values(a), min, max, out)
     if a_min is ABSENT or a_max is ABSENT or min is not None or max is not None:
         raise NotImplementedError
-    return clip_method(np.asarray(a), a_min, a_max, out)
+    return clip_method(as_values(a), a_min, a_max, out)
 
 
 @lowers(np.ndarray.clip)
@@ -56,7 +66,7 @@ def _within_dtype(low: Any, high: Any, dtype: Any) -> tuple[Any, Any]:
 
 @lowers(np.round, np.around, np.ndarray.round)
 def round_to(a: Any, decimals: Any = 0) -> Any:
-    a, decimals = np.asarray(a), operator.index(decimals)
+    a, decimals = as_values(a), operator.index(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
         return a.copy(order="K")[()]
     if a.dtype.kind != "f" or abs(decimals) > 22:
@@ -79,15 +89,15 @@ def conjugate(a: Array) -> Array:
 
 @lowers(np.angle)
 def angle(z: Any, deg: bool = False) -> Any:
-    z = np.asarray(z)
+    z = as_values(z)
     radians = np.arctan2(z.imag, z.real) if z.dtype.kind == "c" else np.arctan2(0, z)
     return radians * (180 / np.pi) if deg else radians
 
 
 @lowers(np.sinc)
 def sinc(x: Any) -> Any:
-    x = np.pi * np.asarray(x)
-    safe = np.where(x != 0, x, np.finfo(x.dtype).eps if x.dtype.kind == "f" else 1e-20)
+    x = np.pi * as_values(x)
+    safe = pick(x != 0, x, np.finfo(x.dtype).eps if x.dtype.kind == "f" else 1e-20)
     return np.sin(safe) / safe
 
 
@@ -98,7 +108,7 @@ def isreal(x: Any) -> Any:
 
 @lowers(np.iscomplex)
 def iscomplex(x: Any) -> Any:
-    return np.asarray(x).imag != 0
+    return as_values(x).imag != 0
 
 
 def _is_infinity(x: Any, infinity: float) -> Any:
@@ -155,13 +165,13 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 
 @lowers(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
-    p, x = np.asarray(p), np.asarray(x)
+    p, x = np.asarray(p), as_values(x)
     if p.ndim != 1:
         raise NotImplementedError
     dtype = np.result_type(p.dtype, x.dtype)
     if dtype != x.dtype and pinned(len(p) == 0):
         return np.zeros_like(x)
-    value = np.zeros_like(x, dtype)[()]
+    value = np.zeros_like(x, dtype) if x.ndim else dtype.type(0)
     for i in range(len(p)):
         value = value * x + p[i]
     return value
@@ -181,7 +191,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
         if conditions[i].dtype != bool:
             raise TypeError(f"invalid entry {i} in condlist: should be boolean ndarray")
         result = np.where(conditions[i], np.asarray(choices[i], dtype=dtype), result)
-    return np.asarray(result, order="C")
+    return in_c_order(result)
 
 
 @lowers(np.piecewise)

@@ -4,7 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, as_indices, integer, items, oriented, pinned, require_same_shape
+from .arguments import (
+    Array,
+    as_indices,
+    as_vector,
+    integer,
+    items,
+    oriented,
+    pick,
+    pinned,
+    require_same_shape,
+)
 from .intrinsics import put_inside, take_inside
 from .registry import lowers
 
@@ -30,7 +40,7 @@ def _tally(bins: tuple[Array, ...], shape: tuple[int, ...], weights: Any) -> Arr
 
 
 def _samples(a: Any) -> Array:
-    a = np.ravel(a)
+    a = as_vector(a)
     if a.dtype.kind not in "iuf" or a.dtype == np.float16:
         raise NotImplementedError
     return a
@@ -46,7 +56,7 @@ def _limits(x: Array, limits: Any) -> tuple[Any, Any]:
         wide = x.astype(np.float64, copy=False)
         low, high = np.min(wide, initial=np.inf), np.max(wide, initial=-np.inf)
     if limits is None:
-        low, high = np.where(len(x) > 0, low, 0)[()], np.where(len(x) > 0, high, 1)[()]
+        low, high = pick(len(x) > 0, low, 0), pick(len(x) > 0, high, 1)
     if not (low <= high and np.isfinite(low) and np.isfinite(high)):
         raise ValueError(f"the range [{low}, {high}] is not finite and increasing")
     if low == high:
@@ -137,7 +147,9 @@ def _histogram_of(
     limits = (None,) * ndim if limits is None else items(limits)
     if len(bins) != ndim or len(limits) != ndim:
         raise ValueError("bins and range need one entry for each dimension of the sample")
-    edges = [_edges(_samples(columns[i]), bins[i], limits[i]) for i in range(ndim)]
+    edges = []
+    for i in range(ndim):
+        edges.append(_edges(_samples(columns[i]), bins[i], limits[i]))
     index = tuple([_bin_of(columns[i], edges[i], np.ndim(bins[i]) == 0) for i in range(ndim)])
     shape = tuple([len(each) for each in edges])
     totals = _tally(index, shape, _weights(weights, columns[0].shape))[(slice(-1),) * ndim]

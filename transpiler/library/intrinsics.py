@@ -11,6 +11,12 @@ def known(n: int) -> int | None:
     return n
 
 
+def require_equal(size: int, other: int, what: str) -> None:
+    """Raise `ValueError` unless two sizes agree. Where a guard can tell, no test is left."""
+    if size != other:
+        raise ValueError(f"{what}: the sizes {size} and {other} differ")
+
+
 def axis_order(a: Any) -> tuple[int, ...]:
     """The axes of `a`, from the one with the longest steps in memory to the shortest."""
     return tuple(sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis])))

@@ -12,6 +12,7 @@ from .arguments import (
     as_indices,
     as_operand,
     as_shape,
+    as_vector,
     flat_or_axis,
     gather,
     in_c_order,
@@ -83,7 +84,7 @@ def concatenate(
         return _join(arrays, np.asarray, axis, dtype, casting)
     if known(len(arrays)) is not None and any(np.isscalar(a) for a in arrays):
         raise NotImplementedError
-    return _join(arrays, np.ravel, 0, dtype, casting)
+    return _join(arrays, as_vector, 0, dtype, casting)
 
 
 @lowers(np.stack)
@@ -177,7 +178,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
 
 @lowers(np.resize)
 def resize(a: Any, new_shape: Any) -> Array:
-    resized, a = np.zeros(new_shape, np.asarray(a).dtype), np.ravel(a)
+    resized, a = np.zeros(new_shape, np.asarray(a).dtype), as_vector(a)
     if len(a) > 0:
         resized.ravel()[...] = gather(a, np.arange(resized.size) % len(a), 0)
     return resized
@@ -187,7 +188,7 @@ def resize(a: Any, new_shape: Any) -> Array:
 def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     a = np.asarray(a)
     if axis is None:
-        return roll(a.ravel(), shift, 0).reshape(a.shape)
+        return roll(as_vector(a), shift, 0).reshape(a.shape)
     shifts, axes = items(shift), [one_axis(each, a.ndim) for each in items(axis)]
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise ValueError("'shift' and 'axis' must have the same length")

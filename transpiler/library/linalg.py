@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, as_inexact, at_most, pinned, some_axes
-from .intrinsics import on_host
+from .arguments import Array, as_inexact, at_most, pick, pinned, some_axes
+from .intrinsics import on_host, require_equal
 from .reductions import squared_magnitude
 from .registry import lowers
 
@@ -68,6 +68,8 @@ def _square(a: Any) -> Array:
     a = np.asarray(a)
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+    if a.dtype == np.float16:
+        raise TypeError("array type float16 is unsupported in linalg")
     return a
 
 
@@ -84,11 +86,9 @@ def _result_dtype(*arrays: Array) -> Any:
 
 def _entries(a: Array, columns: int, rows: int) -> Rows:
     wide = a.astype(np.float64, copy=False)
-    return [[wide[..., i, j][()] for j in range(columns)] for i in range(rows)]
-
-
-def _choose(condition: Any, yes: Any, no: Any) -> Any:
-    return np.where(condition, yes, no)[()]
+    return [
+        [wide[(i, j) if a.ndim == 2 else (..., i, j)] for j in range(columns)] for i in range(rows)
+    ]
 
 
 def _eliminate(rows: Rows) -> Any:
@@ -100,8 +100,8 @@ def _eliminate(rows: Rows) -> Any:
             swap = abs(row[k]) > abs(top[k])
             odd = odd ^ swap
             for j in range(k, len(top)):
-                top[j], row[j] = _choose(swap, row[j], top[j]), _choose(swap, top[j], row[j])
-        pivot = _choose(top[k] == 0, 1.0, top[k])
+                top[j], row[j] = pick(swap, row[j], top[j]), pick(swap, top[j], row[j])
+        pivot = pick(top[k] == 0, 1.0, top[k])
         for row in rows[k + 1 :]:
             factor = row[k] / pivot
             for j in range(k + 1, len(top)):
@@ -117,7 +117,7 @@ def _solve_into(x: Array, rows: Rows) -> Any:
     for k in range(n - 1, -1, -1):
         row = rows[k]
         sound = sound & (abs(row[k]) > _CANCELLED * sum([abs(above[k]) for above in rows[:k]]))
-        pivot = _choose(row[k] == 0, 1.0, row[k])
+        pivot = pick(row[k] == 0, 1.0, row[k])
         for j in range(n, len(row)):
             for i in range(k + 1, n):
                 row[j] = row[j] - row[i] * rows[i][j]
@@ -129,8 +129,9 @@ def _solve_into(x: Array, rows: Rows) -> Any:
 @lowers(np.linalg.solve)
 def solve(a: Any, b: Any) -> Array:
     a, b = _square(a), np.asarray(b)
-    if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
-        raise ValueError("solve: the right-hand side does not have as many rows as the matrix")
+    if b.ndim == 0:
+        raise ValueError("solve: the right-hand side does not have enough dimensions")
+    require_equal(a.shape[-1], b.shape[-min(b.ndim, 2)], "the rows of a linear system")
     sides = b[:, None] if b.ndim == 1 else b
     stack = np.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
     shape = (*stack, *b.shape[-2:])
@@ -163,7 +164,7 @@ def det(a: Any) -> Any:
     if not _is_inline(a):
         raise NotImplementedError
     rows = _entries(a, a.shape[-1], a.shape[-1])
-    product = _choose(_eliminate(rows), -1.0, 1.0)
+    product = pick(_eliminate(rows), -1.0, 1.0)
     for k in range(len(rows)):
         product = product * rows[k][k]
     return (product + 0.0).astype(_result_dtype(a))  # A singular matrix gives +0.0.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import ABSENT, Array, along, gather, items, replaced
+from .arguments import ABSENT, Array, along, as_values, gather, items, replaced
 from .joining import empty_c_or_f
 from .registry import lowers
 
@@ -23,7 +23,7 @@ def _pairs(values: Any, ndim: int) -> list[tuple[Any, Any]]:
 
 
 def _width(width: Any) -> int:
-    if np.asarray(width).dtype.kind != "i":
+    if np.result_type(width).kind != "i":
         raise TypeError("`pad_width` must be of integral type.")
     if width < 0:
         raise ValueError("index can't contain negative values")
@@ -63,7 +63,7 @@ def pad(
         for side, start, width in ((0, -before, before), (1, length, after)):
             strip = replaced(done, axis, slice(before + start, before + start + width))
             if mode == "constant":
-                padded[strip] = np.asarray(constants[axis][side])[()]
+                padded[strip] = as_values(constants[axis][side])
             elif mode == "edge":
                 padded[strip] = inner[along(axis, slice(-1, None) if side else slice(None, 1))]
             else:

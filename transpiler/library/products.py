@@ -7,13 +7,15 @@ import numpy as np
 
 from .arguments import (
     Array,
+    as_values,
+    as_vector,
     at_most,
     in_c_order,
     one_axis,
     require_same_shape,
     some_axes,
 )
-from .intrinsics import counted, on_host
+from .intrinsics import counted, known, on_host, require_equal
 from .registry import lowers
 from .views import with_rank
 
@@ -30,17 +32,12 @@ def contract(a: Array, b: Array, axis: Any) -> Any:
     return ufunc.reduce(a * b, axis=axis, dtype=dtype)
 
 
-def _require_aligned(left: int, right: int) -> None:
-    if left != right:
-        raise ValueError(f"the inner sizes of a product differ: {left} is not {right}")
-
-
 @lowers(np.matmul, np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /) -> Any:
     a, b = np.asarray(x1), np.asarray(x2)
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError("matmul: an operand does not have enough dimensions")
-    _require_aligned(a.shape[-1], b.shape[-min(b.ndim, 2)])
+    require_equal(a.shape[-1], b.shape[-min(b.ndim, 2)], "the inner axes of a product")
     if b.ndim == 1:
         return in_c_order(contract(a, b, -1))
     if a.ndim == 1:
@@ -59,7 +56,7 @@ def matmul(x1: Any, x2: Any, /) -> Any:
 
 @lowers(np.dot, np.ndarray.dot)
 def dot(a: Any, b: Any) -> Any:
-    a, b = np.asarray(a), np.asarray(b)
+    a, b = as_values(a), as_values(b)
     if a.ndim == 0 or b.ndim == 0:
         return a * b
     return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
@@ -72,13 +69,13 @@ def inner(a: Any, b: Any, /) -> Any:
 
 @lowers(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
-    return matmul(np.ravel(a).conj(), np.ravel(b))
+    return matmul(as_vector(a).conj(), as_vector(b))
 
 
 @lowers(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     a, b = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
-    _require_aligned(a.shape[-1], b.shape[-1])
+    require_equal(a.shape[-1], b.shape[-1], "the inner axes of a product")
     return contract(a.conj(), b, -1)
 
 
@@ -98,7 +95,7 @@ def vecmat(x1: Any, x2: Any, /) -> Array:
 
 @lowers(np.outer)
 def outer(a: Any, b: Any) -> Array:
-    return np.ravel(a)[:, None] * np.ravel(b)
+    return as_vector(a)[:, None] * as_vector(b)
 
 
 @lowers(np.linalg.outer)
@@ -149,7 +146,7 @@ def cross(
     if axis is not None:
         axisa, axisb, axisc = axis, axis, axis
     a, b = np.moveaxis(a, axisa, -1), np.moveaxis(b, axisb, -1)
-    if operator.index(a.shape[-1]) != 3 or operator.index(b.shape[-1]) != 3:
+    if known(a.shape[-1]) != 3 or known(b.shape[-1]) != 3:
         raise NotImplementedError
     product = np.empty(np.broadcast_shapes(a.shape, b.shape), np.result_type(a.dtype, b.dtype))
     for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):

@@ -8,9 +8,11 @@ import numpy as np
 from .arguments import (
     ABSENT,
     Array,
+    as_values,
     flat_or_axis,
     one_axis,
     oriented,
+    pick,
     replaced,
     require_same_shape,
     some_axes,
@@ -24,14 +26,14 @@ def _reduce(
     options = {} if initial is ABSENT else {"initial": initial}
     if where is not True:
         options["where"] = where
-    return ufunc.reduce(np.asarray(a), axis=axis, dtype=dtype, keepdims=keepdims, **options)
+    return ufunc.reduce(as_values(a), axis=axis, dtype=dtype, keepdims=keepdims, **options)
 
 
 def _without_nan(a: Any, substitute: Any) -> Array:
-    a = np.asarray(a)
+    a = as_values(a)
     if substitute is None or a.dtype.kind not in "fc":
         return a
-    return np.where(np.isnan(a), substitute, a)
+    return pick(np.isnan(a), substitute, a)
 
 
 def _total(ufunc: np.ufunc, nan: Any = None) -> Callable[..., Any]:
@@ -204,7 +206,7 @@ def _spread(root: bool, skips_nan: bool) -> Callable[..., Any]:
         squares = np.sum(squared_magnitude(deviations), axis, dtype, keepdims=keepdims)
         freedom = _count(a, axis, keepdims, where) - ddof
         if skipping:
-            variance = np.where(freedom > 0, _share(squares, freedom + (freedom == 0)), np.nan)[()]
+            variance = pick(freedom > 0, _share(squares, freedom + (freedom == 0)), np.nan)
         else:
             variance = _share(squares, np.maximum(freedom, 0))
         return np.sqrt(variance) if root else variance

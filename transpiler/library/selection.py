@@ -10,12 +10,15 @@ from .arguments import (
     as_indices,
     as_operand,
     as_shape,
+    as_values,
+    as_vector,
     flat_or_axis,
     gather,
     in_c_order,
     items,
     one_axis,
     oriented,
+    pick,
 )
 from .intrinsics import take_inside
 from .registry import lowers
@@ -33,7 +36,7 @@ def where(condition: Any, /) -> Any:
 
 @lowers(np.flatnonzero)
 def flatnonzero(a: Any) -> Array:
-    return np.nonzero(np.ravel(a))[0]
+    return np.nonzero(as_vector(a))[0]
 
 
 @lowers(np.argwhere)
@@ -115,7 +118,7 @@ def count_before(a: Array, values: Array, inclusive: bool) -> Any:
 
     The steps are the same for every value, so each is one gather with no branch. NaN sorts last.
     """
-    count = np.zeros(values.shape, np.intp)[()]
+    count = np.zeros(values.shape, np.intp) if values.ndim else np.intp(0)
     remaining = len(a)
     while remaining > 0:
         half = (remaining + 1) // 2
@@ -132,7 +135,7 @@ def count_before(a: Array, values: Array, inclusive: bool) -> Any:
 
 @lowers(np.searchsorted, np.ndarray.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
-    a, v = np.asarray(a), np.asarray(v)
+    a, v = np.asarray(a), as_values(v)
     dtype = np.result_type(a.dtype, v.dtype)
     if a.ndim != 1 or dtype.kind == "c" or side not in ("left", "right") or sorter is not None:
         raise NotImplementedError
@@ -150,12 +153,12 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     index = np.arange(len(bins))
     rising = gather(bins, np.where(falls, len(bins) - 1 - index, index), 0)
     count = searchsorted(rising, x, "left" if right else "right")
-    return np.where(falls, len(bins) - count, count)[()]
+    return pick(falls, len(bins) - count, count)
 
 
 @lowers(np.unravel_index)
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
-    sizes, flat = as_shape(shape), np.asarray(indices)
+    sizes, flat = as_shape(shape), as_values(indices)
     if flat.dtype.kind not in "iu" or not sizes or order not in ("C", "F"):
         raise NotImplementedError
     rest, total = flat.astype(np.intp), 1
@@ -172,7 +175,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]
 
 @lowers(np.ravel_multi_index)
 def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Any:
-    sizes, coordinates = as_shape(dims), [np.asarray(each) for each in items(multi_index)]
+    sizes, coordinates = as_shape(dims), [as_values(each) for each in items(multi_index)]
     plain = isinstance(mode, str) and order in ("C", "F") and len(sizes) == len(coordinates) > 0
     if not plain or any(each.dtype.kind not in "iu" for each in coordinates):
         raise NotImplementedError

@@ -11,12 +11,15 @@ from .arguments import (
     Array,
     along,
     as_inexact,
+    as_values,
+    as_vector,
     one_axis,
     oriented,
+    pick,
     replaced,
     some_axes,
 )
-from .intrinsics import counted, take_inside
+from .intrinsics import counted, require_equal, take_inside
 from .products import contract
 from .registry import lowers
 from .selection import count_before
@@ -47,7 +50,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any 
 
 @lowers(np.ediff1d)
 def ediff1d(ary: Any) -> Array:
-    flat = np.ravel(ary)
+    flat = as_vector(ary)
     return flat[1:] - flat[:-1]
 
 
@@ -108,9 +111,8 @@ def unwrap(p: Any, *, axis: Any = -1, period: Any = 2 * np.pi) -> Array:
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     if any(np.iscomplexobj(each) for each in (x, xp, fp)) or np.ndim(xp) != 1 or np.ndim(fp) != 1:
         raise NotImplementedError
-    x, xp, fp = [np.asarray(each, dtype=np.float64, order="C") for each in (x, xp, fp)]
-    if len(xp) != len(fp):
-        raise ValueError("fp and xp are not of the same length.")
+    x, xp, fp = [as_values(each, np.float64) for each in (x, xp, fp)]
+    require_equal(len(xp), len(fp), "xp and fp")
     if len(xp) == 0:
         raise ValueError("array of sample points is empty")
     count, last = count_before(xp, x, inclusive=True), len(xp) - 1
@@ -119,18 +121,18 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     y0, y1 = take_inside(fp, low), take_inside(fp, high)
     # Beyond the ends the line is kept finite, or its gradient would be NaN although unused.
     between = low < high
-    slope = (y1 - y0) / np.where(between, x1 - x0, 1.0)
-    inner = np.where(between, x, x0)
+    slope = (y1 - y0) / pick(between, x1 - x0, 1.0)
+    inner = pick(between, x, x0)
     line = slope * (inner - x0) + y0
     # An infinite sample spoils the line from one end, but perhaps not from the other.
-    rescued = np.where(x == x0, y0, slope * (inner - x1) + y1)
-    rescued = np.where(np.isnan(rescued) & (y0 == y1), y0, rescued)
-    value = np.where(between, np.where(np.isnan(line), rescued, line), y0)
+    rescued = pick(x == x0, y0, slope * (inner - x1) + y1)
+    rescued = pick(np.isnan(rescued) & (y0 == y1), y0, rescued)
+    value = pick(between, pick(np.isnan(line), rescued, line), y0)
     if left is not None:
-        value = np.where(x < xp[0], float(left), value)
+        value = pick(x < xp[0], float(left), value)
     if right is not None:
-        value = np.where(x > xp[last], float(right), value)
-    return np.where(np.isnan(x) & (last > 0), x, value)[()]
+        value = pick(x > xp[last], float(right), value)
+    return pick(np.isnan(x) & (last > 0), x, value)
 
 
 def _vectors(a: Any, v: Any, mode: Any) -> tuple[Array, Array]:

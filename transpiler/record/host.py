@@ -81,6 +81,8 @@ _SMALL = 8
 def is_pure(function: Any) -> bool:
     if isinstance(function, np.ufunc):
         return "O" not in "".join(function.types[:1]) and "(vectorized)" not in function.__name__
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return False
     owner = getattr(function, "__objclass__", function)
     module, name = f"{getattr(owner, '__module__', '')}.", getattr(function, "__name__", "")
     pure, impure = (
@@ -139,8 +141,8 @@ class _StandIns:
         array = allocate(np, kind, shape)
         ramp = np.arange(shape[-1]) if shape else 0
         array[...] = (ramp + 1) / 16 if kind.dtype.kind in "fc" else ramp * self.number
-        if kind.dtype.kind in "fc" and len(shape) > 1 and shape[-1] == shape[-2]:
-            array[...] = 0.125 + np.eye(shape[-1])
+        if len(shape) > 1 and shape[-1] == shape[-2]:
+            array[...] = np.eye(shape[-1]) + (0.125 if kind.dtype.kind in "fc" else 0)
         return array
 
 

@@ -13,21 +13,29 @@ from ...program.types import BOOL, DType
 from ...program.values import Operand, constant, is_array
 from . import arrays, indexing, numbers, shapes, ufuncs, views
 from .context import current, primitive
-from .symbols import SymArray, numeric
+from .symbols import SymArray, as_symbol, numeric
+
+
+def _loop(ufunc: np.ufunc, given: DType, dtype: Any) -> tuple[DType, ...]:
+    """The dtypes that NumPy reduces in."""
+    signature = (None if dtype is None else arrays.supported(dtype), None, None)
+    try:
+        loop = ufunc.resolve_dtypes(
+            (None, given, None), signature=signature, casting="unsafe", reduction=True
+        )
+    except TypeError:
+        raise NotImplementedError from None
+    if len(set(loop)) > 1:
+        raise NotImplementedError
+    return loop
 
 
 def _prepared(ufunc: np.ufunc, array: Any, dtype: Any) -> tuple[str, Operand]:
     """The function and the array of a reduction, in the dtype that NumPy reduces in."""
     given = arrays.as_array(array)
-    signature = (None if dtype is None else arrays.supported(dtype), None, None)
-    try:
-        loop = ufunc.resolve_dtypes(
-            (None, given.dtype, None), signature=signature, casting="unsafe", reduction=True
-        )
-    except TypeError:
-        raise NotImplementedError from None
-    if not given.ndim or len(set(loop)) > 1:
+    if not given.ndim:
         raise NotImplementedError
+    loop = _loop(ufunc, given.dtype, dtype)
     return ufuncs.name_of(ufunc, loop), arrays.cast(given.operand, loop[0])
 
 
@@ -53,7 +61,9 @@ def reduce(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    rec = current()
+    rec, array = current(), arrays.as_numeric(array)
+    if not getattr(array, "ndim", 0) and (axis is None or axis == ()) and where is True:
+        return _reduce_one(ufunc, array, dtype, initial)
     name, operand = _prepared(ufunc, array, dtype)
     given, keepdims = SymArray(operand), bool(keepdims)
     axes = range(given.ndim) if axis is None else shapes.axes_of(axis, given.ndim)
@@ -69,6 +79,17 @@ def reduce(
     start = neutral if initial is None else numbers.convert(initial, given.dtype)
     result = rec.one(Reduce.of(name, operand, axes), operand, start)
     return _with_axes(result, axes, given.ndim) if keepdims else numeric(result)
+
+
+def _reduce_one(ufunc: np.ufunc, number: Any, dtype: Any, initial: Any) -> Any:
+    """A scalar or a 0-d array needs no loop."""
+    if isinstance(number, SymArray):
+        number = numeric(views.only_element(number.operand))
+    dtype = _loop(ufunc, as_symbol(number).dtype, dtype)[0]
+    result = numeric(current().cast(as_symbol(number).operand, dtype))
+    if initial is None:
+        return result
+    return ufuncs.call_ufunc(ufunc, numeric(numbers.convert(initial, dtype)), result)
 
 
 def _with_axes(result: Operand, axes: Any, ndim: int) -> SymArray:

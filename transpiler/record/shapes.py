@@ -310,6 +310,12 @@ def known(n: Any) -> int | None:
     return keys.integer(n).known
 
 
+@primitive(intrinsics.require_equal)
+def require_equal(size: Any, other: Any, what: str) -> None:
+    rec, sizes = current(), (keys.integer(size), keys.integer(other))
+    rec.require(rec.equal(*sizes), ValueError, f"{what}: the sizes {{}} and {{}} differ", *sizes)
+
+
 @primitive(intrinsics.axis_order)
 def axis_order(a: SymArray) -> tuple[int, ...]:
     return a.type.order
