@@ -162,7 +162,7 @@ class Memory:
         while True:
             for node in region.nodes:
                 if node is target:
-                    return False
+                    return self.is_visible(node)  # A host call fails after it has run.
                 holder = next((r for r in node.regions if target in r.walk()), None)
                 if holder is not None and not isinstance(node.op, Loop):
                     region = holder

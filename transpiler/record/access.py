@@ -161,6 +161,8 @@ def _constant_attribute(owner: Any, name: str) -> Any:
     outside, cls = current().outside, owner if isinstance(owner, type) else type(owner)
     if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
         return getattr(owner, name)
+    if isinstance(owner, tuple) and name in prelude.NAMED_TUPLE_METHODS and hasattr(owner, name):
+        return Bound(outside.adopt_constant(prelude.NAMED_TUPLE_METHODS[name]), (owner,))
     users = not outside.trusts(cls.__module__) and not issubclass(cls, enum.Enum)
     if users and (name == "__init__" or (not name.startswith("__") and name != "_fields")):
         return objects.bind(

@@ -270,6 +270,11 @@ def _constant_order(ranks: containers.SymList) -> Any:
     return tuple(calls.fold(sorted, range(ranks.length()), key=ranks.items().__getitem__))
 
 
+@primitive(np.random.seed)
+def _seed(seed: Any = None) -> None:
+    host.call_for_effect(np.random.seed, (seed,), {})
+
+
 @primitive(pow)
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     return (

@@ -187,6 +187,8 @@ class Table(Mutable):
 
     def set(self, key: Hashable, value: Any) -> None:
         box = self._box(key)
+        if box.held is UNBOUND and self.source and isinstance(self, SymDict):
+            give_up("a key of an outside dict is removed and set again", "just assign to it")
         if box.held is UNBOUND:
             self.boxes[key] = self.boxes.pop(key)  # A new key goes last.
         current().journal.set(box, value)

@@ -35,6 +35,10 @@ def invoke(function: Callable[..., Any], *args: Any) -> Any:
 def run_code(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     try:
         return function(*args, **kwargs)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+        current().reraise(error)  # The arguments do not fit the parameters.
     except NameError as error:
         if "free variable" not in str(error) and not isinstance(error, UnboundLocalError):
             raise

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ...program import bounds, integers
-from ...program.ir import Spec, define
+from ...program.builder import Scope
+from ...program.ir import Region, Spec, define
 from ...program.ops import GetElement, ListAppend, ListGet, ListLength, ListSet, NewList, SetElement
 from ...program.types import BOOL, INT, Array, DType, ListOf, Scalar
 from ...program.values import (
@@ -161,20 +162,24 @@ class OneOf(Form):
     def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
         rec = current()
         choice = value if isinstance(value, Choice) else Choice(Size(0), {0: value})
-        tag: Operand | None = None
-        given: dict[int, Any] = {}
-        renumbered = False
+        parts = [merger.flatten(form, UNSET) for form in self.alternatives]
+        renumbered: dict[int, int] = {}
         for old, alternative in choice.alternatives.items():
             form = merger.describe(alternative)
             new = next(k for k, own in enumerate(self.alternatives) if merger.unify(own, form))
-            if new in given:
-                give_up("a variable has too many different types here")
-            given[new], renumbered = alternative, renumbered or new != old
-            tag = rec.select(integers.equal(rec, choice.tag, old), Size(new), tag or Size(new))
-        parts = (
-            merger.flatten(form, given.get(k, UNSET)) for k, form in enumerate(self.alternatives)
-        )
-        return [tag if renumbered and tag else choice.tag, *(o for part in parts for o in part)]
+            with rec.inside(Scope(Region())) as region:  # Any other alternative is a placeholder.
+                region.results = tuple(merger.flatten(self.alternatives[new], alternative))
+            if region.nodes or new in renumbered.values():
+                test = integers.equal(rec, choice.tag, old)
+                parts[new] = list(rec.branch(test, region, Region(results=tuple(parts[new]))))
+            else:
+                parts[new] = list(region.results)
+            renumbered[old] = new
+        tag: Operand = choice.tag
+        for old, new in renumbered.items():
+            if old != new:
+                tag = rec.select(integers.equal(rec, choice.tag, old), Size(new), tag)
+        return [tag, *(operand for part in parts for operand in part)]
 
 
 @dataclass(frozen=True)

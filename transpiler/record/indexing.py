@@ -22,7 +22,7 @@ from ...program.ops import (
 )
 from ...program.types import BOOL, INT
 from ...program.values import INT64_RANGE, Operand, Shape, Size, Value, as_size, is_array
-from . import arrays, containers, keys, numbers, ufuncs, views
+from . import arrays, containers, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up
 from .recorder import root_of
 from .symbols import SymArray, is_number, kind_of, numeric
@@ -63,7 +63,7 @@ def _sequence_as_key(items: Any) -> Any:
         if kind is None or kind[0].kind not in "iu":
             give_up("a list of run-time length that does not hold integers is used as an index")
         return arrays.as_array(items, INT.dtype)
-    array = arrays.as_array(items)
+    array = arrays.as_array(items, INT.dtype if isinstance(items, iteration.Range) else None)
     return SymArray(arrays.cast(array.operand, INT.dtype)) if Size(0) in array.shape else array
 
 

@@ -147,6 +147,26 @@ def _copy(value: Any) -> Any:
     raise NotImplementedError
 
 
+@stands_in(copy.deepcopy)
+def _deepcopy(value: Any) -> Any:
+    if isinstance(value, list | dict | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        if not all(np.isscalar(item) for item in items):
+            raise NotImplementedError  # Items that are one object would have to stay so.
+    return copy.copy(value)
+
+
+def _replace(row: Any, /, **changes: Any) -> Any:
+    return type(row)(**{**row._asdict(), **changes})
+
+
+def _asdict(row: Any) -> Any:
+    return dict(zip(row._fields, row))
+
+
+NAMED_TUPLE_METHODS = {"_replace": _replace, "_asdict": _asdict}
+
+
 @stands_in(sum)
 def _sum(iterable: Any, /, start: Any = 0) -> Any:
     for item in iterable:

@@ -55,6 +55,7 @@ class Recorder(Builder):
         self.made_by_python: dict[int, tuple[Any, Any]] = {}  # Lists and dicts, and their twins.
         self.quiet = False  # Inside `np.errstate`.
         self.could_retry = False  # Whether `pin_tests` or `unroll` would have changed anything.
+        self.doomed = False  # This call will fail a check that has been recorded already.
         self.steps = 0
 
     def location(self) -> Location:
@@ -195,6 +196,7 @@ class Recorder(Builder):
         if self.decided(holds) is False:
             self.emit(Check(error), FALSE, *details)
             raise Raised
+        self.doomed |= len(self.scopes) == 2 and self.example(holds) is np.False_
         self.check(holds, error, *details)
 
     def require(self, holds: Operand, error: type[Exception], text: str, *details: Operand) -> None:
@@ -215,7 +217,7 @@ class Recorder(Builder):
         example = self.example(holds)
         if example:
             self.guard(holds)
-        elif example is not None and len(self.scopes) == 2:
+        elif example is not None and len(self.scopes) == 2 and not self.doomed:
             give_up(text, "use NumPy's types, whose size and kind do not depend on the value")
         else:
             self.insist(holds, Call(Surprise, (message(error, text),)))

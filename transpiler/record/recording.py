@@ -19,7 +19,7 @@ from ...program.types import overlaps_itself
 from ...program.values import Operand, Size, Value, array_type
 from ..errors import ConversionError
 from . import calls, export, manual
-from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart
+from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, give_up
 from .entry import EntryCode
 from .outside import Outside
 from .recorder import Hints, Recorder
@@ -145,10 +145,7 @@ def _refuse_uncertain_writes(rec: Recorder, program: Program) -> None:
             if not kind.certain and kind.ndim > 1:
                 reshaped.update(dict.fromkeys(memory.roots(node.operands[0]), node.at))
     written = memory.written()
-    if any(
-        value in written and overlaps_itself(real)
-        for value, (_, real) in rec.outside.arrays.items()
-    ):
-        raise GiveUp(
-            ConversionError(rec.at, "an array whose elements overlap is written", "pass a copy")
-        )
+    for value, (source, real) in rec.outside.arrays.items():
+        if value in written and overlaps_itself(real):
+            rec.outside.code.guard(f"{rec.outside.code.constant(overlaps_itself)}({source})")
+            give_up("an array whose elements overlap is written", "pass a copy of it")
