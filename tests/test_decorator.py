@@ -200,7 +200,6 @@ def test_an_unsupported_array_falls_back_and_leaves_the_others_compiled(make, ba
         return x[2]
 
     compiled = to_static(bump, backend=backend)
-    assert compiled(np.zeros(6)) == 1
     with pytest.warns(FallbackWarning):
         assert compiled(make()) == bump(make())
     assert compiled(np.zeros(6)) == 1 and compiled.stats.fallbacks == 1

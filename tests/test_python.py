@@ -163,7 +163,8 @@ def doubled(function):
 def shifted(x, *offsets, scale=1.0, **more):
     for offset in offsets:
         x = x + offset
-    return x * scale + more.get("bias", 0) + len(more)
+    bias = more.pop("bias", 0)
+    return x * scale + bias + len(dict(**more))
 
 
 def windows(x, size):
@@ -379,7 +380,8 @@ def printing(x):
     for i, v in enumerate(x[:3]):
         print(f"{i:>3} {v:8.3f} {v!r} {x[:2]}", "%5.1f%%" % v, "{:e}".format(v), sep="|")
         x[0] += 1
-    text = "sum " + str(x.sum())
+    pattern = "%r %d"
+    text = "sum " + str(x.sum()) + pattern % (x[1], x[2])
     x[:] = 0
     print(text, x.shape, round(float(x[0]) + 0.256, 2), [x[0], 1], end="!\n", file=sys.stdout)
 

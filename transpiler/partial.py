@@ -54,8 +54,12 @@ def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 primitive(_apply)(lambda function, /, *args, **kwargs: Hooks.call(function)(*args, **kwargs))
-primitive(hooks.for_)(Hooks.for_)
-primitive(hooks.while_)(Hooks.while_)
+primitive(hooks.while_)(lambda test, body: Hooks.while_(Hooks.call(test), Hooks.call(body)))
+
+
+@primitive(hooks.for_)
+def _record_for(items: Any, body: Any, stop: Any) -> None:
+    Hooks.for_(items, Hooks.call(body), None if stop is None else Hooks.call(stop))
 
 
 def _with_hooks(function: FunctionType) -> CodeType | None:

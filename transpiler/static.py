@@ -17,6 +17,7 @@ from numpy._core.umath import _extobj_contextvar
 
 from ..program.ir import Program
 from ..program.location import Location
+from ..program.types import type_of
 from ..runtime.backends import BACKENDS, executable
 from ..runtime.boundary import MISS, RunPlain, Stats
 from ..runtime.reference import Reference
@@ -29,11 +30,14 @@ from .record.recording import location_of
 from .rewrite import NoSource, rewritten_source
 
 MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
+MAX_ENTRIES = 1024  # For all combinations together.
 _SPECULATIVE_RECORDINGS = 3
 
 
 class StaticFunction(Wrapper):
     """What `to_static` returns."""
+
+    can_run_plain = True
 
     def __init__(self, function: Callable[..., Any], full_graph: bool, backend: str) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -46,7 +50,7 @@ class StaticFunction(Wrapper):
         self._error_state: Any = None  # NumPy's, when it was last seen not to raise.
         self._lock = threading.RLock()
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if _extobj_contextvar.get() is not self._error_state and not self._tolerates_error_state():
             problem = "NumPy is set to raise or report floating-point errors"
             return self._run_plain(self._error(problem, "test with `np.isfinite`"), args, kwargs)
@@ -105,7 +109,7 @@ class StaticFunction(Wrapper):
         return self._error_state is _extobj_contextvar.get()
 
     def _first_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0"):
+        if self.can_run_plain and os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0"):
             return self.__wrapped__(*args, **kwargs)
         known = self._entries
         with self._lock:
@@ -123,8 +127,9 @@ class StaticFunction(Wrapper):
     def _add_entry(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Entry:
         signature = (*map(_signature, (*args, *kwargs.values())), *kwargs)
         hints, count = self._history.get(signature) or (Hints(), 0)
-        if count >= MAX_RECORDINGS:
-            problem = f"it has been recorded {count} times, as what it depends on keeps changing"
+        if count >= MAX_RECORDINGS or len(self._entries) >= MAX_ENTRIES:
+            times = MAX_RECORDINGS if count >= MAX_RECORDINGS else MAX_ENTRIES
+            problem = f"it has been recorded {times} times, as what it depends on keeps changing"
             error = self._error(problem, "see `f.explain` for what is pinned")
             return functools.partial(self._run_plain, error)
         hints.speculate = count < _SPECULATIVE_RECORDINGS
@@ -198,7 +203,7 @@ def _signature(value: Any) -> Any:
     if isinstance(value, tuple | slice):
         items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
         return tuple(map(_signature, items[:8]))
-    return (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
+    return type_of(value) if isinstance(value, np.ndarray) else type(value)
 
 
 class _BoundFunction(Wrapper):
@@ -208,7 +213,7 @@ class _BoundFunction(Wrapper):
         self.__wrapped__ = MethodType(function, instance)
         self._function, self._instance = function, instance
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._function(self._instance, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:

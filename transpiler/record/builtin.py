@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from ...program import integers
 from ...program.types import FLOAT, INT, DType
-from ...program.values import Operand
+from ...program.values import Operand, Size
 from . import (
     access,
     arrays,
@@ -64,6 +63,7 @@ def _types(value: Any) -> set[type]:
         containers.SymDict: dict,
         iteration.Range: range,
         containers.ConstantSet: set,
+        containers.DictView: Iterable,
     }
     if isinstance(value, iteration.OneShot):
         return {Iterator}
@@ -188,20 +188,19 @@ def _scalar_type(dtype: DType) -> Callable[..., Any]:
 PRIMITIVES.update({dtype.type: _scalar_type(dtype) for dtype in map(np.dtype, "?bhilqBHILQefdFD")})
 
 
-def _extreme(function: str) -> Callable[..., Any]:
+def _extreme(pick: Callable[[Size, Size], Size]) -> Callable[..., Any]:
     def of_ints(first: Any, second: Any, /, *more: Any) -> Any:
         """On Python ints the result keeps its bounds; the prelude has the general form."""
         values = (first, second, *more)
         if any(kind_of(value) != (INT.dtype, True) for value in values):
             raise NotImplementedError
-        pick = getattr(integers, function)
         sizes = [keys.integer(as_symbol(value)) for value in values]
-        return scalar(reduce(lambda a, b: pick(current(), a, b), sizes), True)
+        return scalar(reduce(pick, sizes), True)
 
     return of_ints
 
 
-PRIMITIVES.update({min: _extreme("minimum"), max: _extreme("maximum")})
+PRIMITIVES.update({min: _extreme(keys.least), max: _extreme(keys.greatest)})
 
 
 def _math(function: Callable[..., float], name: str) -> Callable[..., Any]:
@@ -387,9 +386,9 @@ PRIMITIVES[tuple] = lambda items=(): tuple(iteration.items_of(items))
 PRIMITIVES[set] = lambda items=(): containers.ConstantSet(
     map(containers.constant_key, iteration.items_of(items))
 )
-PRIMITIVES[dict.keys] = lambda table: tuple(table.entries())
-PRIMITIVES[dict.values] = lambda table: tuple(table.entries().values())
-PRIMITIVES[dict.items] = lambda table: tuple(table.entries().items())
+PRIMITIVES[dict.keys] = lambda table: containers.DictView(table, lambda key, _: key)
+PRIMITIVES[dict.values] = lambda table: containers.DictView(table, lambda _, value: value)
+PRIMITIVES[dict.items] = lambda table: containers.DictView(table, lambda *pair: pair)
 
 
 @primitive(dict.get)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 import inspect
-from collections.abc import Callable, Hashable, Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
@@ -110,7 +111,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         isinstance(function, type) and objects.is_plain_class(function)
     ):
         return _call_known(function, args, kwargs)
-    return distribute(lambda *a, **k: _call_known(function, a, k), args, kwargs)
+    known = _call_ufunc if isinstance(function, np.ufunc) else _call_known
+    return distribute(lambda *a, **k: known(function, a, k), args, kwargs)
 
 
 _KEEP_CHOICES: set[Any] = {
@@ -141,36 +143,43 @@ def _binds(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, 
     return True
 
 
-def _implementations(function: Any) -> list[tuple[Callable[..., Any], tuple[Any, ...], bool]]:
-    """Each with the arguments that come first, and whether it is to be inlined."""
-    tables = ((PRIMITIVES, False), (STAND_INS, True), (LOWERINGS, True))
-    found = [(table[function], (), inlined) for table, inlined in tables if function in table]
-    return (
-        [*found, (ufuncs.call_ufunc, (function,), False)]
-        if isinstance(function, np.ufunc)
-        else found
-    )
+def _implementations(function: Any) -> Iterator[tuple[Callable[..., Any], Callable[..., Any]]]:
+    """Each way to record a call, in the order to try them: for its signature, and to call."""
+    if function in PRIMITIVES:
+        yield PRIMITIVES[function], PRIMITIVES[function]
+    for table in (STAND_INS, LOWERINGS):
+        if function in table:
+            yield table[function], partial(inline, table[function])
+    if isinstance(function, np.ufunc):
+        yield _call_of(function), _call_of(function)
+
+
+@cache
+def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
+    return partial(ufuncs.call_ufunc, ufunc)
+
+
+def _call_ufunc(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    for arg in args:
+        if isinstance(arg, containers.Instance) and objects.defines(arg, "__array_ufunc__"):
+            method = objects.instance_attribute(arg, "__array_ufunc__")
+            out = {"out": (kwargs["out"],)} if isinstance(kwargs.get("out"), SymArray) else {}
+            return call(method, ufunc, "__call__", *args, **kwargs | out)
+    given = tuple(arrays.as_array(arg) if arrays.is_sequence(arg) else arg for arg in args)
+    return distribute(lambda *a, **k: _call_known(ufunc, a, k), given, kwargs)
 
 
 def _call_known(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     pure = host.is_pure(function)
-    if pure and any(arrays.is_sequence(arg) for arg in args) and isinstance(function, np.ufunc):
-        return call(
-            function, *(arrays.as_array(a) if arrays.is_sequence(a) else a for a in args), **kwargs
-        )
-    for implementation, first, inlined in _implementations(function):
+    for signed, implementation in _implementations(function):
         given, out = dict(kwargs), None
-        if pure and "out" in given and not _binds(implementation, first + args, given):
+        if pure and "out" in given and not _binds(signed, args, given):
             out = given.pop("out")
-        if not _binds(implementation, first + args, given) or not isinstance(out, SymArray | None):
-            continue
-        try:
-            with control.tentatively():
-                result = (inline if inlined else _apply)(implementation, *first, *args, **given)
+        if _binds(signed, args, given) and isinstance(out, SymArray | None):
+            with suppress(NotImplementedError), control.tentatively():
+                result = implementation(*args, **given)
                 return result if out is None else inline(prelude.store_result, out, result)
-        except NotImplementedError:
-            continue
-    if isinstance(function, type) and not pure:
+    if isinstance(function, type) and (not pure or issubclass(function, BaseException)):
         return _construct(function, args, kwargs)
     if pure:
         return host.call_pure(function, args, kwargs)
@@ -199,10 +208,6 @@ _FOLDED = (
     float,
     complex,
 )
-
-
-def _apply(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    return function(*args, **kwargs)
 
 
 def _call_on_constants(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -222,6 +222,15 @@ class SymDict(Table):
         return {key: value for key, value in found.items() if value is not UNBOUND}
 
 
+class DictView(Symbolic):
+    """`keys()`, `values()` or `items()`: `row` makes an item from a key and its current value."""
+
+    what = "dict view"
+
+    def __init__(self, table: SymDict, row: Callable[[Any, Any], Any]) -> None:
+        self.table, self.row = table, row
+
+
 def constant_key(key: Any) -> Hashable:
     if type(key) is tuple:
         return tuple(map(constant_key, key))
@@ -247,11 +256,12 @@ class ConstantSet(frozenset[Any]):
 
 
 def wrapped(value: Any) -> Any:
-    """Python itself makes `**kwargs` and `*rest`; they get their twins when they are first used."""
+    """Python itself makes the list of a starred target. It gets its twin when it is first used."""
     if type(value) not in (list, dict):
         return value
     made = current().made_by_python
     if id(value) not in made:
         twin = SymList(value) if isinstance(value, list) else SymDict.of(value.items())
+        twin.frozen = True  # The original would not follow a change.
         made[id(value)] = value, twin
     return made[id(value)][1]

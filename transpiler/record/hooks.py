@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import operator
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -259,8 +258,8 @@ class Hooks:
         return calls.deferred(builtins.format, value, spec)
 
     @staticmethod
-    def percent(text: str, values: Any) -> Any:
-        return calls.deferred(operator.mod, text, values)
+    def percent(text: Any, values: Any) -> Any:
+        return operators.binary("mod", text, values)
 
     @staticmethod
     def error(error: Any) -> NoReturn:

@@ -59,6 +59,7 @@ class Indexed:
     static: bool = False
     lists: list[containers.SymList] = field(default_factory=list)  # These must keep their length.
     rolled: bool = False
+    made: int = field(default_factory=now)
 
 
 class IndexedIterator(OneShot):
@@ -117,6 +118,9 @@ def _source(value: Any) -> Indexed | Pushed:
         return Indexed(keys.integer(value.length()), value.get, not value.is_dynamic, [value])
     if isinstance(value, containers.SymDict):
         return _source(tuple(value.entries()))
+    if isinstance(value, containers.DictView):
+        names, table = tuple(value.table.entries()), value.table
+        return Indexed(Size(len(names)), lambda k: value.row(names[k], table.get(names[k])), True)
     if isinstance(value, containers.Instance):
         return _source(objects.call_special(value, "__iter__"))
     if isinstance(value, Choice):
@@ -149,7 +153,7 @@ def run(iterable: Any, body: Body, stop: Stop = None, eager: bool = False) -> No
     if isinstance(items, Pushed):
         items.consume()
         return items.run(body, stop)
-    began, count = now(), items.length.known
+    count = items.length.known
     short = rec.example(items.length) is not None and rec.example(items.length) <= _UNROLLED
     if short and rec.hints.unroll and not items.rolled:
         count = rec.pin(items.length)
@@ -165,7 +169,7 @@ def run(iterable: Any, body: Body, stop: Stop = None, eager: bool = False) -> No
             return rec.negate(operators.truth(stop())) if stop else TRUE
 
         control.loop(items.length, step)
-    if any(source.resized_at > began for source in items.lists):
+    if any(source.resized_at > items.made for source in items.lists):
         give_up("a list changes its length while it is iterated over", "use a `while` loop")
 
 

@@ -34,6 +34,7 @@ from .symbols import (
     SymArray,
     Symbolic,
     SymScalar,
+    Unusable,
     describe,
     is_number,
     kind_of,
@@ -80,7 +81,9 @@ def truth(value: Any) -> Operand:
     if isinstance(value, containers.Instance):
         hooks = [name for name in ("__bool__", "__len__") if objects.defines(value, name)]
         return truth(objects.call_special(value, hooks[0])) if hooks else TRUE
-    if isinstance(value, containers.SymList | containers.SymDict | iteration.Range):
+    if isinstance(
+        value, containers.SymList | containers.SymDict | containers.DictView | iteration.Range
+    ):
         return truth(calls.call(len, value))
     if isinstance(value, objects.Function) or (
         isinstance(value, objects.Foreign) and value.always_true
@@ -111,6 +114,8 @@ def binary(name: str, a: Any, b: Any) -> Any:
     ufunc: np.ufunc = BINARY[name] if name in BINARY else COMPARISONS[name][0]
     if _is_weak(a) and _is_weak(b) and (isinstance(a, SymScalar) or isinstance(b, SymScalar)):
         return ufuncs.with_origins(numbers.python_binary(ufunc.__name__, a, b), ufunc, (a, b))
+    if name == "mod" and isinstance(a, str | Deferred):
+        return calls.deferred(operator.mod, a, b)
     if isinstance(a, containers.Instance) or isinstance(b, containers.Instance):
         return _special_binary(name, a, b)
     if not any(map(_is_symbolic, (a, b))):
@@ -135,6 +140,8 @@ def _is_symbolic(value: Any) -> bool:
 
 def _special_binary(name: str, a: Any, b: Any) -> Any:
     classes = [value.cls for value in (a, b) if isinstance(value, containers.Instance)]
+    if isinstance(a, SymArray) and name in BINARY and objects.defines(b, "__array_ufunc__"):
+        return calls.call(BINARY[name], a, b)
     if isinstance(a, SymArray) or (len(set(classes)) == 2 and issubclass(classes[1], classes[0])):
         give_up(f"`{name}` is applied to {describe(a)} and {describe(b)}")
     mirrored = COMPARISONS[name][1] if name in COMPARISONS else f"r{name}"
@@ -158,8 +165,8 @@ def _other_binary(name: str, a: Any, b: Any) -> Any:
         return a * keys.pinned(b, "the number of repeats")
     if name == "add" and isinstance(a, tuple) and isinstance(b, tuple):
         return a + b
-    if name in ("add", "mod") and isinstance(a, str | Deferred):
-        return calls.deferred(getattr(operator, name), a, b)
+    if name == "add" and isinstance(a, str | Deferred):
+        return calls.deferred(operator.add, a, b)
     alike = isinstance(a, sequences) and isinstance(
         b, tuple if isinstance(a, tuple) else containers.SymList
     )
@@ -225,6 +232,9 @@ def identical(a: Any, b: Any) -> Any:
         return as_bool(rec.either(*tests))
     if a is b:
         return True
+    for value in (a, b):
+        if type(value) is Unusable:
+            give_up(value.problem, value.hint)
     if isinstance(a, SymArray) and isinstance(b, SymArray):
         return _same_array(a.operand, b.operand)
     if is_number(a) and is_number(b) and (isinstance(a, SymScalar) or isinstance(b, SymScalar)):

@@ -31,7 +31,7 @@ from ...program.values import (
     dtype_of,
     known,
 )
-from .context import give_up
+from .context import ACTIVE, give_up
 
 Kind: TypeAlias = tuple[DType, bool]
 """A scalar's dtype, and whether it is a Python number: weak, as in NEP 50."""
@@ -55,6 +55,9 @@ class Symbolic:
         give_up(f"Python needs the contents of a run-time {self.what} here")
 
     __array__ = __float__ = __complex__ = __format__ = __str__ = __hash__ = _refuse
+
+    def __repr__(self) -> str:
+        return self._refuse() if ACTIVE.get(None) else f"<run-time {self.what}>"
 
     if TYPE_CHECKING:
 

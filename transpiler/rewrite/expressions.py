@@ -224,8 +224,7 @@ class Text(Rules):
 
     def visit_BinOp(self, node: Node) -> Node:
         self.generic_visit(node)
-        is_text = type(node.left) is gast.Constant and isinstance(node.left.value, str)
-        if is_text and type(node.op) is gast.Mod:
+        if type(node.op) is gast.Mod and type(node.right) is not gast.Constant:
             return hook("percent", node.left, node.right, at=node)
         return node
 

@@ -16,8 +16,11 @@ from .nodes import (
     TRIES,
     Block,
     Node,
+    assign,
     body_of,
+    hook,
     is_name,
+    load,
     map_statements,
     placed,
     split_docstring,
@@ -78,6 +81,9 @@ def rewrite_function(function: Node, scope: Scope) -> None:
     body = mark_unbound(body, scope)
     body = stage_control_flow(body, scope)
     body = Expressions(scope).visit_all(body)
+    if keywords := function.args.kwarg:  # Python makes this dict, and the body may change it.
+        made = hook("fresh", load(keywords.id, function), at=function)
+        body.insert(0, assign(keywords.id, made))
     declared = ((gast.Global, scope.uses.globals), (gast.Nonlocal, scope.uses.nonlocals))
     head = [placed(kind(sorted(names)), function) for kind, names in declared if names]
     function.body = docstring + head + body or [placed(gast.Pass(), function)]
