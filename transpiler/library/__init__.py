@@ -7,6 +7,7 @@ bind, or that reaches `raise NotImplementedError`, becomes a host call into NumP
 """
 
 from . import (  # noqa: F401 (each module registers its lowerings)
+    callbacks,
     creation,
     einsum,
     elementwise,

@@ -1,7 +1,6 @@
 """New arrays: constants, ranges, grids and structured matrices."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -180,14 +179,6 @@ def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
     for axis in range(ndim):
         grid[axis] = lines[axis]
     return grid
-
-
-@lowers(np.fromfunction)
-def fromfunction(
-    function: Callable[..., Any], shape: Any, *, dtype: Any = float, **kwargs: Any
-) -> Any:
-    grid = np.indices(shape, dtype)
-    return function(*[grid[axis] for axis in range(grid.ndim - 1)], **kwargs)
 
 
 @lowers(np.meshgrid)

@@ -1,7 +1,6 @@
 """Elementwise functions that are not ufuncs, and comparisons of whole arrays."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -192,51 +191,3 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
             raise TypeError(f"invalid entry {i} in condlist: should be boolean ndarray")
         result = np.where(conditions[i], np.asarray(choices[i], dtype=dtype), result)
     return in_c_order(result)
-
-
-@lowers(np.piecewise)
-def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Array:
-    x = np.asarray(x)
-    single = not isinstance(condlist, (list, tuple)) and np.ndim(condlist) == x.ndim
-    masks = [np.asarray(mask, dtype=bool) for mask in ([condlist] if single else items(condlist))]
-    if len(funclist) == len(masks) + 1:
-        masks.append(~np.any(np.stack(masks), 0))
-    if len(funclist) != len(masks):
-        raise ValueError("piecewise needs one function for each condition, or one more")
-    result = np.zeros_like(x)
-    for mask, piece in zip(masks, funclist, strict=True):
-        if not callable(piece):
-            result[mask] = piece
-        elif np.any(mask):
-            result[mask] = piece(x[mask], *args, **kw)
-    return result
-
-
-@lowers(np.apply_along_axis)
-def apply_along_axis(
-    func1d: Callable[..., Any], axis: Any, arr: Any, *args: Any, **kwargs: Any
-) -> Array:
-    lines = np.moveaxis(arr, axis, -1)
-    outer = lines.shape[:-1]
-    if np.size(lines, tuple(range(len(outer)))) == 0:
-        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
-    first = np.asarray(func1d(lines[(0,) * len(outer)], *args, **kwargs))
-    results = np.empty(outer + first.shape, first.dtype)
-    results[(0,) * len(outer)] = first
-    for index in np.ndindex(outer):
-        if sum(index) > 0:
-            results[index] = np.asarray(func1d(lines[index], *args, **kwargs))
-    start = axis % lines.ndim
-    return np.moveaxis(results, range(len(outer), results.ndim), range(start, start + first.ndim))
-
-
-@lowers(np.apply_over_axes)
-def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Array:
-    a = np.asarray(a)
-    for each in items(axes):
-        axis = operator.index(each + a.ndim if each < 0 else each)
-        result = func(a, axis)
-        if result.ndim not in (a.ndim, a.ndim - 1):
-            raise ValueError("function is not returning an array of the correct shape")
-        a = result if result.ndim == a.ndim else np.expand_dims(result, axis)
-    return a

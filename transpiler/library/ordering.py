@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, flat_or_axis, one_axis, some_axes
+from .arguments import Array, flat_or_axis, in_c_order, one_axis, some_axes
 from .intrinsics import on_host
 from .products import grouped
 from .registry import lowers
@@ -68,3 +68,34 @@ def _median(skips_nan: bool) -> Callable[..., Any]:
 
 lowers(np.median)(_median(skips_nan=False))
 lowers(np.nanmedian)(_median(skips_nan=True))
+
+
+def _quantile(skips_nan: bool, percent: bool) -> Callable[..., Any]:
+    def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+        """The default, linear method, in float64."""
+        lines, axes = _sorted_lines(a, axis)
+        share = np.asarray(np.true_divide(q, 100) if percent else q)
+        if lines.dtype not in (np.float64, np.int64) or share.dtype != np.float64 or share.ndim > 1:
+            raise NotImplementedError
+        if not np.all((share >= 0) & (share <= 1)):
+            raise ValueError(f"q must be in the range [0, {100 if percent else 1}]")
+        values = np.full((*lines.shape[:-1], share.size), np.nan)
+        if lines.shape[-1] > 0 or not skips_nan:
+            count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)
+            position = np.maximum(count - 1, 0) * share.ravel()
+            index = position.astype(np.intp)
+            low = np.take_along_axis(lines, index, -1)
+            high = np.take_along_axis(lines, np.minimum(index + 1, count - 1), -1)
+            rise, part = high - low, position - index
+            value = np.where(part >= 0.5, high - rise * (1 - part), low + rise * part)
+            values[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
+        values = np.moveaxis(np.expand_dims(values, axes) if keepdims else values, -1, 0)
+        return in_c_order(values) if share.ndim else values[0]
+
+    return quantile
+
+
+lowers(np.quantile)(_quantile(skips_nan=False, percent=False))
+lowers(np.percentile)(_quantile(skips_nan=False, percent=True))
+lowers(np.nanquantile)(_quantile(skips_nan=True, percent=False))
+lowers(np.nanpercentile)(_quantile(skips_nan=True, percent=True))

@@ -22,6 +22,9 @@ from .views import with_rank
 TINY = 8
 """Up to this inner size, a fused loop beats the call into BLAS."""
 
+_SMALL = 12
+"""So it does for matrices with no longer side than this, which is tested at run time."""
+
 
 def contract(a: Array, b: Array, axis: Any) -> Any:
     """The sum of `a * b` over `axis`, in the dtype of the product."""
@@ -30,6 +33,10 @@ def contract(a: Array, b: Array, axis: Any) -> Any:
         return contract(a.astype(np.float32), b.astype(np.float32), axis).astype(dtype)
     ufunc: np.ufunc = np.logical_or if dtype.kind == "b" else np.add
     return ufunc.reduce(a * b, axis=axis, dtype=dtype)
+
+
+def _fused_product(a: Array, b: Array) -> Array:
+    return in_c_order(contract(a[..., None], b[..., None, :, :], -2))
 
 
 @lowers(np.matmul, np.linalg.matmul)
@@ -43,11 +50,12 @@ def matmul(x1: Any, x2: Any, /) -> Any:
     if a.ndim == 1:
         return in_c_order(contract(a[:, None], b, -2))
     if at_most(a.shape[-1], TINY) or at_most(b.shape[-2], TINY):
-        return in_c_order(contract(a[..., None], b[..., None, :, :], -2))
+        return _fused_product(a, b)
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     dtype = np.result_type(a.dtype, b.dtype)
     if dtype.kind in "fc":
-        return on_host(np.matmul, shape, a, b)
+        small = max(a.shape[-2], a.shape[-1], b.shape[-1]) <= _SMALL
+        return _fused_product(a, b) if small else on_host(np.matmul, shape, a, b)
     product = np.empty(shape, dtype)
     for row in counted(0, shape[-2]):  # By rows, so that an unfused run needs little memory.
         product[..., row, :] = contract(a[..., row, :, None], b, -2)

@@ -31,12 +31,12 @@ def _reduce(
 
 def _without_nan(a: Any, substitute: Any) -> Array:
     a = as_values(a)
-    if substitute is None or a.dtype.kind not in "fc":
+    if a.dtype.kind not in "fc":
         return a
     return pick(np.isnan(a), substitute, a)
 
 
-def _total(ufunc: np.ufunc, nan: Any = None) -> Callable[..., Any]:
+def _total(ufunc: np.ufunc, skips_nan: bool = False) -> Callable[..., Any]:
     def total(
         a: Any,
         axis: Any = None,
@@ -46,7 +46,8 @@ def _total(ufunc: np.ufunc, nan: Any = None) -> Callable[..., Any]:
         initial: Any = ABSENT,
         where: Any = True,
     ) -> Any:
-        return _reduce(ufunc, _without_nan(a, nan), axis, dtype, keepdims, initial, where)
+        a = _without_nan(a, ufunc.identity) if skips_nan else a
+        return _reduce(ufunc, a, axis, dtype, keepdims, initial, where)
 
     return total
 
@@ -60,15 +61,15 @@ def _extreme(ufunc: np.ufunc, dtype: Any = None) -> Callable[..., Any]:
     return extreme
 
 
-def _running(ufunc: np.ufunc, nan: Any = None) -> Callable[..., Any]:
+def _running(ufunc: np.ufunc, skips_nan: bool = False) -> Callable[..., Any]:
     def running(a: Any, axis: Any = None, dtype: Any = None) -> Array:
-        a, axis = flat_or_axis(_without_nan(a, nan), axis)
+        a, axis = flat_or_axis(_without_nan(a, ufunc.identity) if skips_nan else a, axis)
         return ufunc.accumulate(a, axis=axis, dtype=dtype)
 
     return running
 
 
-def _cumulative(ufunc: np.ufunc, identity: int) -> Callable[..., Any]:
+def _cumulative(ufunc: np.ufunc) -> Callable[..., Any]:
     def cumulative(
         x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
     ) -> Array:
@@ -79,25 +80,27 @@ def _cumulative(ufunc: np.ufunc, identity: int) -> Callable[..., Any]:
         totals = ufunc.accumulate(x, axis=axis, dtype=dtype)
         if not include_initial:
             return totals
-        initial = np.full_like(totals, identity, shape=replaced(totals.shape, axis, 1))
+        initial = np.full_like(totals, ufunc.identity, shape=replaced(totals.shape, axis, 1))
         return np.concatenate([initial, totals], axis)
 
     return cumulative
 
 
-def _position(search: Callable[..., Any], nan: Any = None) -> Callable[..., Any]:
+def _position(search: Callable[..., Any], skips_nan: bool = False) -> Callable[..., Any]:
     def position(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-        if nan is not None and np.size(a) > 0 and np.any(np.all(np.isnan(a), axis)):
-            raise ValueError("All-NaN slice encountered")
-        return search(_without_nan(a, nan), axis=axis, keepdims=keepdims)
+        if skips_nan:
+            if np.size(a) > 0 and np.any(np.all(np.isnan(a), axis)):
+                raise ValueError("All-NaN slice encountered")
+            a = _without_nan(a, -np.inf if search is np.argmax else np.inf)
+        return search(a, axis=axis, keepdims=keepdims)
 
     return position
 
 
 lowers(np.sum, np.ndarray.sum)(_total(np.add))
 lowers(np.prod, np.ndarray.prod)(_total(np.multiply))
-lowers(np.nansum)(_total(np.add, nan=0))
-lowers(np.nanprod)(_total(np.multiply, nan=1))
+lowers(np.nansum)(_total(np.add, skips_nan=True))
+lowers(np.nanprod)(_total(np.multiply, skips_nan=True))
 lowers(np.max, np.amax, np.ndarray.max)(_extreme(np.maximum))
 lowers(np.min, np.amin, np.ndarray.min)(_extreme(np.minimum))
 lowers(np.nanmax)(_extreme(np.fmax))
@@ -106,14 +109,14 @@ lowers(np.any, np.ndarray.any)(_extreme(np.logical_or, bool))
 lowers(np.all, np.ndarray.all)(_extreme(np.logical_and, bool))
 lowers(np.cumsum, np.ndarray.cumsum)(_running(np.add))
 lowers(np.cumprod, np.ndarray.cumprod)(_running(np.multiply))
-lowers(np.nancumsum)(_running(np.add, nan=0))
-lowers(np.nancumprod)(_running(np.multiply, nan=1))
-lowers(np.cumulative_sum)(_cumulative(np.add, 0))
-lowers(np.cumulative_prod)(_cumulative(np.multiply, 1))
+lowers(np.nancumsum)(_running(np.add, skips_nan=True))
+lowers(np.nancumprod)(_running(np.multiply, skips_nan=True))
+lowers(np.cumulative_sum)(_cumulative(np.add))
+lowers(np.cumulative_prod)(_cumulative(np.multiply))
 lowers(np.ndarray.argmax)(_position(np.argmax))
 lowers(np.ndarray.argmin)(_position(np.argmin))
-lowers(np.nanargmax)(_position(np.argmax, nan=-np.inf))
-lowers(np.nanargmin)(_position(np.argmin, nan=np.inf))
+lowers(np.nanargmax)(_position(np.argmax, skips_nan=True))
+lowers(np.nanargmin)(_position(np.argmin, skips_nan=True))
 
 
 @lowers(np.ptp)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, integer, items, one_axis, pinned, replaced
+from .arguments import ABSENT, Array, integer, items, one_axis, pinned, replaced
 from .intrinsics import on_host
 from .registry import lowers
 
@@ -30,10 +30,12 @@ def _along_one_axis(transform: Callable[..., Any]) -> Callable[..., Any]:
     return lowering
 
 
-def _along_axes(last: Callable[..., Any], default: Any) -> Callable[..., Any]:
+def _along_axes(last: Callable[..., Any], planar: bool) -> Callable[..., Any]:
     """A transform of several axes is one transform for each, in NumPy's order."""
 
-    def lowering(a: Any, s: Any = None, axes: Any = default, norm: Any = None) -> Array:
+    def lowering(a: Any, s: Any = None, axes: Any = ABSENT, norm: Any = None) -> Array:
+        if axes is ABSENT:
+            axes = (-2, -1) if planar else None
         if (s is not None and (axes is None or len(s) != len(axes))) or np.ndim(a) == 0:
             raise NotImplementedError
         axes = items(range(np.ndim(a)) if axes is None else axes)
@@ -53,8 +55,8 @@ for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
     _transform = getattr(np.fft, _name)
     lowers(_transform)(_along_one_axis(_transform))
     if "h" not in _name:
-        lowers(getattr(np.fft, _name + "2"))(_along_axes(_transform, (-2, -1)))
-        lowers(getattr(np.fft, _name + "n"))(_along_axes(_transform, None))
+        lowers(getattr(np.fft, _name + "2"))(_along_axes(_transform, planar=True))
+        lowers(getattr(np.fft, _name + "n"))(_along_axes(_transform, planar=False))
 
 
 def _points(n: Any) -> int:

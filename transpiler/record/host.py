@@ -24,7 +24,7 @@ from ...program.values import Const, Operand, Shape, Size, array_type, dtype_of,
 from ..library import intrinsics
 from . import access, calls, containers, export, iteration, keys, objects, shapes, views
 from .context import current, give_up, primitive
-from .symbols import SymArray, Unusable, describe, is_number, kind_of, scalar
+from .symbols import SymArray, Unusable, describe, is_fixed, is_number, kind_of, scalar
 
 _PURE_MODULES = (
     "numpy",
@@ -81,8 +81,6 @@ _SMALL = 8
 def is_pure(function: Any) -> bool:
     if isinstance(function, np.ufunc):
         return "O" not in "".join(function.types[:1]) and "(vectorized)" not in function.__name__
-    if isinstance(function, type) and issubclass(function, BaseException):
-        return False
     owner = getattr(function, "__objclass__", function)
     module, name = f"{getattr(owner, '__module__', '')}.", getattr(function, "__name__", "")
     pure, impure = (
@@ -189,8 +187,8 @@ def _emit(
     rec = current()
     result, values, writes = _probe(probed, operands)
     found, given = list(leaves(result)), [v for v in values if isinstance(v, np.ndarray)]
-    if not operands and not outside and not any(isinstance(leaf, np.ndarray) for leaf in found):
-        return rebuilt(result, (rec.outside.adopt_constant(leaf) for leaf in found))
+    if not operands and not outside and all(map(is_fixed, found)):
+        return rebuilt(result, iter(found))
     writes |= probed.function is np.ufunc.at
     written = tuple(
         k for k, o in enumerate(operands) if writes and is_array(o) and array_type(o).writable

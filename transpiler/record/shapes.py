@@ -90,7 +90,10 @@ def array(
     if isinstance(result, Choice):
         return result if order != "F" and not ndmin else give_up("a run-time list is reordered")
     converts = dtype is not None and dtype != result.dtype
-    if converts or (copy and result is object) or _must_reorder(result, order):
+    copies = converts or (copy and result is object)
+    if not copies and copy is None and order in "CF" and _may_have_gaps(result):
+        result = SymArray(_packed(result.operand, order))
+    elif copies or _must_reorder(result, order):
         if copy is False:
             current().raises(
                 ValueError, "Unable to avoid copy while creating an array as requested."
@@ -101,6 +104,19 @@ def array(
     return SymArray(
         views.arranged(result.operand, [*[None] * (ndmin - result.ndim), *range(result.ndim)])
     )
+
+
+def _may_have_gaps(given: SymArray) -> bool:
+    """The entry guard tells whether an input has gaps; of a view, only a run can tell."""
+    computed = getattr(given.operand, "node", None) is not None
+    return computed and given.type.packing != Packing.DENSE and given.type.writable
+
+
+def _packed(operand: Operand, order: str) -> Operand:
+    """The array itself if it proves to be contiguous in that order, else a copy that is."""
+    axes = range(len(operand.shape))[:: 1 if order == "C" else -1]
+    turned = views.rearranged(operand, axes)
+    return views.rearranged(current().one(Reshape(ravel=True), turned, *turned.shape), axes)
 
 
 def _must_reorder(given: SymArray, order: str) -> bool:
@@ -128,7 +144,7 @@ def astype(
 ) -> Any:
     dtype = arrays.supported(dtype)
     if not np.can_cast(a.dtype, dtype, casting):
-        text = f"Cannot cast array data from {a.dtype!r} to {dtype!r} according to the rule '{casting}'"
+        text = f"Cannot cast array data from {a.dtype} to {dtype} according to the rule '{casting}'"
         current().raises(TypeError, text)
     if isinstance(a, SymArray):
         return array(a, dtype, copy=bool(copy) or None, order=order)
