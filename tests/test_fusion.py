@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from oracle import assert_same
 
+from oracle import assert_same
 from tostatic import to_static
 from tostatic.runtime.loops import Plan
 from tostatic.runtime.loops.kernel import Mode

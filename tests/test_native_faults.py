@@ -37,7 +37,7 @@ def answer(source=ANSWER):
 @pytest.fixture
 def cold(tmp_path, monkeypatch):
     """An empty cache, with all that a shell would trip over in its path."""
-    monkeypatch.setenv("TOSTATIC_CACHE_DIR", str(tmp_path / "it's a \"cache\" $(x)"))
+    monkeypatch.setenv("TOSTATIC_CACHE_DIR", str(tmp_path / 'it\'s a "cache" $(x)'))
     return cache.folder()
 
 

@@ -86,6 +86,32 @@ def test_every_cast_agrees_with_numpy():
         np.testing.assert_array_equal(got, expected, str(call), strict=True)
 
 
+def test_integer_division_in_vectors_is_exact():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(-(2**63), 2**63, (2, 200_000)) >> rng.integers(0, 64, (2, 200_000))
+    a[::2] = (a // np.where(b, b, 1) * b + rng.integers(-1, 2, a.size))[::2]
+    calls = [(name, a.dtype, (0, 1)) for name in ("floor_divide", "remainder")]
+    for call, got, expected in both_results(calls, [a, b]):
+        np.testing.assert_array_equal(got, expected, str(call))
+
+
+@pytest.mark.parametrize("dtype", [np.dtype("F"), np.dtype("D")], ids=str)
+def test_complex_functions_at_the_ends_of_the_range(dtype):
+    info = np.finfo(dtype)
+    edge = np.log(info.max) + 0.5
+    sizes = [0, info.smallest_subnormal * 9, 1e-9, 1.5, 30, edge, info.max, np.inf, np.nan]
+    z = np.array([complex(a, b) for a in np.outer(sizes, [1, -1]).flat for b in sizes], dtype)
+    calls = [(name, dtype, (0,)) for name in ("sqrt", "exp", "sin", "cos", "sinh", "cosh")]
+    for call, got, expected in both_results(calls, [np.append(z, z.conj())]):
+        for ours, numpys in (got.real, expected.real), (got.imag, expected.imag):
+            signless = ~np.isfinite(got) & np.isnan(expected)  # C leaves these signs open.
+            ours, numpys = (np.where(signless, abs(part), part) for part in (ours, numpys))
+            compared = ~(abs(numpys) < 1e30 * info.tiny) | (numpys == 0)
+            np.testing.assert_allclose(
+                ours[compared], numpys[compared], 16 * info.eps, info.tiny, err_msg=call[0]
+            )
+
+
 def test_float16_is_reached_in_one_rounding():
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float64)
     ties = (halves + np.append(halves[1:], 65536)) / 2

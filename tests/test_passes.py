@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from oracle import assert_same
 
+from oracle import assert_same
 from tostatic import to_static
 from tostatic.program.ops import Nonzero
 from tostatic.program.verify import verify
@@ -26,12 +26,19 @@ def invariant_work(x, y):
         x += step * (1 / y)
 
 
+def recurrence(x, y):
+    for i in range(1, len(x)):
+        x[i] -= y[i] * x[i - 1]
+
+
 def unused_math(x, y):
     np.negative(x)
     x[1:][0] = 0.0
 
 
-@pytest.mark.parametrize("function", [masked_update, masked_maximum, invariant_work, unused_math])
+@pytest.mark.parametrize(
+    "function", [masked_update, masked_maximum, invariant_work, recurrence, unused_math]
+)
 def test_the_optimised_program(function, golden, backend):
     program = assert_same(function, make, backend=backend).program(*make())
     verify(program)
@@ -79,6 +86,18 @@ def source_changes_in_the_loop(x, y):
         y[0] += 1
 
 
+def first_reached_in_a_later_pass(x, y):
+    for step in range(len(x)):
+        if x[step] > 0.5:
+            x -= 0.01 / y
+
+
+def recurrence_with_a_second_write(x, y):
+    for i in range(1, len(x)):
+        x[i] -= y[i] * x[i - 1]
+        x[i // 2 * 2] += 1
+
+
 def each_pass_keeps_its_own_array(x, y):
     kept = []
     for _ in range(len(x) // 10):
@@ -95,6 +114,8 @@ def each_pass_keeps_its_own_array(x, y):
         positions_change,
         invariant_result_is_written,
         source_changes_in_the_loop,
+        first_reached_in_a_later_pass,
+        recurrence_with_a_second_write,
         each_pass_keeps_its_own_array,
     ],
 )

@@ -15,8 +15,9 @@ class Function:
     """`c` maps dtype kinds of the first operand to a C expression; other kinds go to NumPy.
 
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
-    names. float16 is computed as float and then rounded, unless it has an entry "e". No expression
-    may trap. Names in `ts_` are defined in the native back end's `numbers.h`.
+    names. float16 is computed as float and then rounded, unless it has an entry "e". An entry "v"
+    serves signed integers in a vectorised loop. No expression may trap.
+    Names in `ts_` are defined in the native back end's `numbers.h`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
     the result `y`; a boolean one selects. Where complex numbers need other formulas, `wirtinger`
@@ -31,7 +32,7 @@ class Function:
 
     @property
     def kinds(self) -> str:
-        return "".join(self.c).replace("e", "")
+        return "".join(self.c).replace("e", "").replace("v", "")
 
 
 def _row(
@@ -63,12 +64,18 @@ def _complex(xp: Any, real: Any, imag: Any) -> Any:
     return result
 
 
+def _power(xp: Any, a: Any, b: Any) -> Any:
+    """Never raises, as it may run ahead of its check. NumPy's scalars take no short cut for 0.5."""
+    b = xp.maximum(b, 0) if b.dtype.kind == "i" else b
+    return xp.power(a, b) if a.ndim or b.ndim else a**b
+
+
 def _extreme(wins: str, nan: str) -> Function:
     """Operands that tie share the derivative equally."""
     return _row(
-        d="where(a == b, 0.5, a == y), where(a == b, 0.5, b == y)",
+        d="where(a == b, 0.5, where(a == y, 1.0, 0)), where(a == b, 0.5, where(b == y, 1.0, 0))",
         biu=f"{{0}} {wins} {{1}} ? {{0}} : {{1}}",
-        f=f"({{0}} {wins} {{1}}) | ({nan} != {nan}) ? {{0}} : {{1}}",
+        f=f"{nan} != {nan} ? {{0}} : {{0}} {wins} {{1}} ? {{0}} : {{1}}",
     )
 
 
@@ -113,10 +120,10 @@ FUNCTIONS: dict[str, Function] = {
         c="ts_cdiv{f}(ts_make{f}(1, 0), {0})",
         d="-y * y",
     ),
-    "power": _libm(
-        "pow",
-        2,
+    "power": _row(
+        _power,
         40,
+        f="pow{f}({0}, {1})",
         iu="ts_power({0}, {1})",
         c="ts_cpow{f}({0}, {1})",
         d="scale(b, a ** (b - 1)), scale(y, log(a))",
@@ -124,6 +131,7 @@ FUNCTIONS: dict[str, Function] = {
     "floor_divide": _row(
         cost=20,
         i="ts_quotient({0}, {1})",
+        v="ts_quotient_in_lanes({0}, {1})",
         u="{1} ? {0} / {1} : 0",
         f="ts_floor_divide{f}({0}, {1})",
         d="0, 0",
@@ -131,6 +139,7 @@ FUNCTIONS: dict[str, Function] = {
     "remainder": _row(
         cost=20,
         i="ts_modulo({0}, {1})",
+        v="{1} ? {0} - ts_quotient_in_lanes({0}, {1}) * {1} : 0",
         u="{1} ? {0} % {1} : 0",
         f="ts_remainder{f}({0}, {1})",
         d="1, -floor_divide(a, b)",

@@ -16,6 +16,7 @@ from ...program.types import INT, DType
 from ...program.values import Operand, Shape, Size, Value, constant, dtype_of, known
 
 ARG_FOLDS = ("argmin", "argmax")
+_BY_BITS = {"remainder": "bitwise_and", "floor_divide": "right_shift"}
 NOWHERE = Region()  # The region of the values that only the loops know.
 
 
@@ -176,6 +177,11 @@ def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
         return first
     if function == "power" and constant_of(arguments[1]) == 2:
         return Apply("square", dtype, (first,))
+    if function in _BY_BITS and dtype.kind in "iu":
+        divisor = int(constant_of(arguments[1]) or 0)
+        if divisor > 0 and divisor.bit_count() == 1:
+            by = divisor - 1 if function == "remainder" else divisor.bit_length() - 1
+            return Apply(_BY_BITS[function], dtype, (first, Number(constant(by, dtype))))
     if function == "where":
         if constant_of(first) is not None:
             return arguments[1 if constant_of(first) else 2]

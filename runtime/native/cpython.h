@@ -16,7 +16,7 @@ extern PyObject _Py_NoneStruct, *PyExc_TypeError;
 
 void Py_IncRef(PyObject *), Py_DecRef(PyObject *);
 void *PyEval_SaveThread(void), PyEval_RestoreThread(void *);
-int PyErr_CheckSignals(void);
+int PyErr_CheckSignals(void), PyErr_ExceptionMatches(PyObject *);
 PyObject *PyErr_Occurred(void), *PyErr_NoMemory(void);
 void PyErr_Clear(void), PyErr_SetString(PyObject *, const char *);
 void PyErr_Fetch(PyObject **, PyObject **, PyObject **);

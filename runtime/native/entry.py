@@ -6,10 +6,11 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ...program.bounds import limits
 from ...program.ir import Node
 from ...program.ops import Check, Guard, Host, If, Loop, Publish, Reshape
 from ...program.types import Array, ListOf
-from ...program.values import TRUE, Operand, Value, array_type, as_size, dtype_of, is_array
+from ...program.values import TRUE, Operand, Size, Value, array_type, as_size, dtype_of, is_array
 from ..loops import Action, Block, Kernel, Plan
 from ..loops.views import owner
 from .code import braced, counting, declare
@@ -20,6 +21,7 @@ from .scalars import element_type
 from .words import Variable, from_words, name_variables, parts, width, word_array
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
+_STRETCH = 1 << 16
 _POLL = "call->poll(call)) return TS_RAISED;"
 
 
@@ -233,15 +235,16 @@ class _Entry:
         lines += self.leave(initial, targets, expiring)
         name = self.layout.names[index] = self.layout.fresh("i")
         owned = list(filter(_has_buffer, carried))
-        body = self.poll(action, name) + self.steps(block, owned, self.plan.order.at_edges(block))
+        body = self.steps(block, owned, self.plan.order.at_edges(block))
         if go_on != TRUE:
             body.append(declare("bool", f"{name}_goes_on", self.layout.scalar(go_on)))
         body += self.leave(results, targets, owned)
         if go_on != TRUE:
-            body.append(f"if (!{name}_goes_on) break;")
+            body.append(f"if (!{name}_goes_on) goto {name}_end;")
         for result, param in zip(node.results, carried, strict=True):
             self.rename(result, param)
-        return lines + braced(counting(name, "0", self.layout.size(as_size(count))), body)
+        lines += self.repeated(body, name, as_size(count), _is_scalar(block))
+        return lines if go_on == TRUE else [*lines, f"{name}_end:;"]
 
     def rename(self, result: Value, param: Value) -> None:
         """After a loop, its results are in the variables of its parameters."""
@@ -252,14 +255,18 @@ class _Entry:
         for axis, length in result.binds:
             self.layout.names[length] = self.layout.size(param.shape[axis])
 
-    def poll(self, loop: Action, index: str) -> list[str]:
-        """Lets Ctrl-C in. A loop of scalars alone counts its own passes, which costs least."""
-        if not _is_scalar(loop.blocks[0]):
-            return [f"if (TS_UNLIKELY((call->ticks -= 256) < 0) && {_POLL}"]
-        count = as_size(loop.node.operands[0]).known
-        if count is not None and count <= 0xFFFF:
-            return []
-        return [f"if (TS_UNLIKELY(({index} & 0xFFFF) == 0xFFFF) && {_POLL}"]
+    def repeated(self, body: list[str], index: str, count: Size, is_scalar: bool) -> list[str]:
+        """A loop that lets Ctrl-C in. One of scalars alone does so between stretches of passes."""
+        end = self.layout.size(count)
+        if not is_scalar:
+            poll = f"if (TS_UNLIKELY((call->ticks -= 256) < 0) && {_POLL}"
+            return braced(counting(index, "0", end), [poll, *body])
+        if limits(count)[1] <= _STRETCH:
+            return braced(counting(index, "0", end), body)
+        stop = f"int64_t stop = ts_min({end}, {index} + {_STRETCH})"
+        stretch = braced(f"for ({stop}; {index} < stop; {index}++)", body)
+        stretch += [f"if ({index} >= {end}) break;", f"if ({_POLL}"]
+        return braced(f"for (int64_t {index} = 0;;)", stretch)
 
 
 def _is_scalar(block: Block) -> bool:

@@ -15,7 +15,7 @@ from ...program.ir import Node, Program
 from ...program.ops import Check, Host, Publish
 from ...program.templates import Made
 from ...program.values import is_array
-from ..boundary import MISS, Stats, fail
+from ..boundary import MISS, RunPlain, Stats, fail
 from ..loops import Plan
 from .compiler import Build
 from .entry import Source, write_program
@@ -68,6 +68,7 @@ class Native:
         return ProgramRow(
             ctypes.cast(self._library.ts_program, ctypes.c_void_p),
             MISS,
+            RunPlain,
             type_table([value.type for value in program.inputs]),
             table(SiteRow, sites),
             table(ctypes.c_int, apart),

@@ -62,6 +62,54 @@ TS_HELPER TS_COMPLEX TS(ts_csign)(TS_COMPLEX z) {
     return size == 0 ? TS(ts_make)(0, 0) : TS(ts_make)(z.re / size, z.im / size);
 }
 
+/* The roots, powers and waves have no branches, so that they can be vectorised. Their selects give
+   infinities, NaNs and zeros the results that C requires. */
+
+TS_INLINE TS_COMPLEX TS(ts_csqrt)(TS_COMPLEX z) {
+    TS_REAL x = TS(fabs)(z.re), y = TS(fabs)(z.im), large = x > y ? x : y;
+    TS_REAL up = large > 0x1p100f ? 0x1p-2f : large < 0x1p-100f ? 0x1p32f : 1; /* Keeps the range. */
+    x *= up * up, y *= up * up;
+    TS_REAL root = TS(sqrt)((x + TS(hypot)(x, y)) / 2), major = root / up;
+    TS_REAL minor = y == INFINITY ? y : root == 0 ? 0 : TS(fabs)(z.im) / (2 * major);
+    major = y == INFINITY ? y : major;
+    return TS(ts_make)(z.re < 0 ? minor : major, TS(copysign)(z.re < 0 ? major : minor, z.im));
+}
+
+TS_INLINE TS_COMPLEX TS(ts_cexp)(TS_COMPLEX z) {
+    TS_REAL root = TS(exp)(z.re / 2);
+    TS_REAL re = TS(cos)(z.im) * root * root, im = TS(sin)(z.im) * root * root;
+    bool no_angle = !TS(ts_isfinite)(z.im), vanishes = no_angle & (z.re == -INFINITY);
+    re = vanishes ? 0 : no_angle & (z.re == INFINITY) ? z.re : re;
+    return TS(ts_make)(re, z.im == 0 ? z.im : vanishes ? 0 : im);
+}
+
+/* sinh(z) if `odd`, else cosh(z), from the functions of half the real part. */
+TS_INLINE TS_COMPLEX TS(ts_hyperbolic)(TS_COMPLEX z, bool odd) {
+    TS_REAL half = TS(fabs)(z.re) / 2, limit = sizeof half == 4 ? 88 : 709; /* So no inf meets 0. */
+    TS_REAL grown = TS(expm1)(half > limit ? limit : half), shrunk = 1 / (grown + 1);
+    TS_REAL twice = half > limit ? 0x1p100f : 2;
+    TS_REAL size = (grown + grown * shrunk) / 2, s = TS(copysign)(size, z.re), c = size + shrunk;
+    TS_REAL cosine = TS(cos)(z.im), sine = TS(sin)(z.im);
+    TS_REAL a = odd ? cosine : sine, b = odd ? sine : cosine;
+    TS_REAL by_sinh = a * s * c * twice, by_cosh = b + b * s * s * twice;
+    bool no_angle = !TS(ts_isfinite)(z.im);
+    by_sinh = no_angle & (z.re == 0) ? 0 : by_sinh;
+    TS_REAL re = no_angle & TS(ts_isinf)(z.re) ? INFINITY : odd ? by_sinh : by_cosh;
+    return TS(ts_make)(re, (z.im == 0) & (z.re != z.re) ? z.im : odd ? by_cosh : by_sinh);
+}
+
+TS_INLINE TS_COMPLEX TS(ts_csinh)(TS_COMPLEX z) { return TS(ts_hyperbolic)(z, true); }
+TS_INLINE TS_COMPLEX TS(ts_ccosh)(TS_COMPLEX z) { return TS(ts_hyperbolic)(z, false); }
+TS_INLINE TS_COMPLEX TS(ts_ccos)(TS_COMPLEX z) { return TS(ts_ccosh)(TS(ts_make)(-z.im, z.re)); }
+
+TS_INLINE TS_COMPLEX TS(ts_csin)(TS_COMPLEX z) {
+    TS_COMPLEX turned = TS(ts_csinh)(TS(ts_make)(-z.im, z.re));
+    return TS(ts_make)(turned.im, -turned.re);
+}
+
+#ifdef TS_DEVICE
+#include "device_complex.h"
+#else
 #define TS_EITHER union { TS_COMPLEX ours; TS_REAL _Complex libm; }
 #define TS_FROM_LIBM(ts_name, libm_name)            \
     TS_HELPER TS_COMPLEX TS(ts_name)(TS_COMPLEX z) { \
@@ -70,15 +118,10 @@ TS_HELPER TS_COMPLEX TS(ts_csign)(TS_COMPLEX z) {
         return both.ours;                           \
     }
 
-TS_FROM_LIBM(ts_csqrt, __builtin_csqrt)
-TS_FROM_LIBM(ts_cexp, __builtin_cexp)
 TS_FROM_LIBM(ts_clog, __builtin_clog)
-TS_FROM_LIBM(ts_csin, __builtin_csin)
-TS_FROM_LIBM(ts_ccos, __builtin_ccos)
 TS_FROM_LIBM(ts_ctan, __builtin_ctan)
-TS_FROM_LIBM(ts_csinh, __builtin_csinh)
-TS_FROM_LIBM(ts_ccosh, __builtin_ccosh)
 TS_FROM_LIBM(ts_ctanh, __builtin_ctanh)
+#endif
 
 TS_HELPER TS_COMPLEX TS(ts_cpow)(TS_COMPLEX base, TS_COMPLEX exponent) {
     TS_COMPLEX result = TS(ts_make)(1, 0);
@@ -91,7 +134,11 @@ TS_HELPER TS_COMPLEX TS(ts_cpow)(TS_COMPLEX base, TS_COMPLEX exponent) {
             if (n & 1) result = started ? TS(ts_cmul)(result, base) : base, started = true;
         return exponent.re < 0 ? TS(ts_cdiv)(TS(ts_make)(1, 0), result) : result;
     }
+#ifdef TS_DEVICE
+    return TS(ts_cexp)(TS(ts_cmul)(exponent, TS(ts_clog)(base)));
+#else
     TS_EITHER a = {base}, b = {exponent};
     a.libm = TS(__builtin_cpow)(a.libm, b.libm);
     return a.ours;
+#endif
 }

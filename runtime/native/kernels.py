@@ -220,6 +220,9 @@ class _Nest(Points):
         folds = _folds(self.kernel)
         sums = any(t.function == "add" and t.dtype.char == "d" for t in self.totals.values())
         self._span = span
+        if self.kernel.writes[0].mode is Mode.PACK:
+            self._pack()
+            return
         with ExitStack() as strip:
             if folds or (sums and self.vectors):
                 strip.enter_context(self._strips(_STRIP if folds else _SUM_STRIP))
@@ -311,19 +314,33 @@ class _Nest(Points):
             self.add(reduction, state, write.value, position)
         first = self.kernel.writes[0]
         if first.mode is Mode.PACK:
-            self._pack()
+            with self.inside([f"if ({self.initial(first)})"], {}):
+                self._append()
         elif first.mode is Mode.SCAN:
             self._scan(first)
         else:
             self.store(self.kernel.stores)
 
     def _pack(self) -> None:
-        """Every point writes, and only a selected one moves on: there is no branch to miss."""
-        selected = self.initial(self.kernel.writes[0])
+        """Find 64 flags in vectors, then visit those that are set, with few branches to miss."""
+        flags, group, first = self.fresh("f"), self.runs[-1], self.kernel.writes[0]
+        self.scopes[0].lines.append(declare("uint8_t", f"{flags}[64]", "{0}"))
+        with self._strips(64):
+            with self._across(self.vector_hint([])):
+                self._assign([flags], [self.initial(first)])
+            (start, stop), bits = self._span, self.fresh("b")
+            found = f"uint64_t {bits} = ts_bits({flags}, {stop} - {start})"
+            # Another thread may have changed the mask since it was counted.
+            room = f"{self._carried} < {self.outer(*self.layout.sizes(first.target.shape))}"
+            head = f"for ({found}; {bits} && {room}; {bits} &= {bits} - 1)"
+            with self.inside([head], {group[-1]: f"({start} + __builtin_ctzll({bits}))"}):
+                self._append()
+
+    def _append(self) -> None:
         for write in self.kernel.writes:
             value = to_element(write.value.dtype, self.value(write.value))
             self.lines.append(f"{self.pointer(write.target)}[{self._carried}] = {value};")
-        self.lines.append(f"{self._carried} += {selected};")
+        self.lines.append(f"{self._carried}++;")
 
     def _scan(self, write: Write) -> None:
         dtype, along = dtype_of(write.target), write.index[write.axis]

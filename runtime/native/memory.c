@@ -34,8 +34,7 @@ static void trim(ts_heap *heap, int64_t limit) {
         }
 }
 
-/* A block has room for one element more than was asked for, which packing may write. */
-static int64_t class_for(int64_t bytes) { return class_of(bytes + TS_HEAD + 64); }
+static int64_t class_for(int64_t bytes) { return class_of(bytes + TS_HEAD); }
 
 static ts_buffer *new_block(int64_t size_class, int64_t colour) {
     int64_t bytes = class_bytes(size_class);

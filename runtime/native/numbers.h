@@ -27,11 +27,22 @@ TS_INLINE int64_t ts_quotient(int64_t a, int64_t b) {
 }
 
 TS_INLINE int64_t ts_modulo(int64_t a, int64_t b) {
-    if (__builtin_constant_p(b) && b > 0 && !(b & (b - 1))) return a & (b - 1);
     if (!__builtin_constant_p(b) && a >= 0 && a < b) return a; /* Spares most wraps a division. */
     if (b == 0 || b == -1) return 0;
     int64_t rest = a % b;
     return (rest != 0) & ((rest ^ b) < 0) ? rest + b : rest;
+}
+
+/* No vector unit divides integers. Two estimates in floats, each a little short, come within one
+   of the quotient, and the remainder settles the rest. */
+TS_INLINE int64_t ts_quotient_in_lanes(int64_t a, int64_t b) {
+    double inverse = b ? (1 - 0x1p-50) / b : 0;
+    int64_t quotient = a * inverse;
+    quotient += (int64_t)((a - quotient * b) * inverse);
+    int64_t rest = a - quotient * b, away = (rest ^ b) >> 63 | 1;
+    int64_t step = ts_magnitude(rest) >= ts_magnitude(b) ? away : 0;
+    rest -= step * b;
+    return b ? quotient + step + (rest ? (rest ^ b) >> 63 : 0) : 0;
 }
 
 TS_INLINE uint64_t ts_power(uint64_t base, uint64_t exponent) {

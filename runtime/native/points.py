@@ -19,6 +19,7 @@ from .totals import Total
 class Scope:
     counters: Mapping[Counter, str]
     is_branch: bool = False  # What is computed in it may be unsafe outside it.
+    is_vector: bool = False
     lines: list[str] = field(default_factory=list)
     known: dict[Expr, str] = field(default_factory=dict)
 
@@ -53,8 +54,8 @@ class Points:
     def inside(
         self, head: Sequence[str], counters: Mapping[Counter, str], is_branch: bool = False
     ) -> Iterator[None]:
-        """A block that binds counters. The last line of `head` opens it."""
-        self.scopes.append(Scope(counters, is_branch))
+        """A block that binds counters. `head` is the line that opens it, after any vector hint."""
+        self.scopes.append(Scope(counters, is_branch, is_vector=len(head) > 1))
         yield
         body = self.scopes.pop().lines
         self.lines.extend([*head[:-1], *braced(head[-1], body)])
@@ -123,7 +124,8 @@ class Points:
             text = from_element(expr.dtype, self.element(expr.array, expr.index))
         elif isinstance(expr, Apply):
             dtypes = [argument.dtype for argument in expr.arguments]
-            text = call(expr.function, expr.dtype, dtypes, [*map(self.value, expr.arguments)])
+            operands = [*map(self.value, expr.arguments)]
+            text = call(expr.function, expr.dtype, dtypes, operands, self.scopes[-1].is_vector)
         else:
             assert isinstance(expr, Fold)
             text = Total(expr.function, expr.value.dtype).result(self.fold_states([expr])[0])
@@ -153,7 +155,7 @@ class Points:
         return [*map(self.temporary, reduction.c_types, reduction.start(initial))]
 
     def add(self, reduction: Total, state: Sequence[str], value: Expr, position: str) -> None:
-        self.lines.append(reduction.update(state, [reduction.widened(self.value(value)), position]))
+        self.lines.append(reduction.update(state, reduction.of(self.value(value), position)))
 
     def fold_states(self, folds: Sequence[Fold]) -> list[list[str]]:
         """Run folds that have the same counters in one nest of loops."""

@@ -85,7 +85,13 @@ def convert(text: str, source: DType, target: DType) -> str:
     return f"({c_type(target)}){text}"
 
 
-def call(function: str, result: DType, dtypes: Sequence[DType], operands: Sequence[str]) -> str:
+def call(
+    function: str,
+    result: DType,
+    dtypes: Sequence[DType],
+    operands: Sequence[str],
+    in_vectors: bool = False,
+) -> str:
     """An expression whose value, once assigned to the C type of `result`, is the function's."""
     first = dtypes[0]
     if function == "cast":
@@ -94,6 +100,7 @@ def call(function: str, result: DType, dtypes: Sequence[DType], operands: Sequen
         operands = [f"((__int128){operand})" for operand in operands]
     forms = FUNCTIONS[function].c
     form = next(form for kinds, form in forms.items() if first.kind in kinds)
-    form = forms.get("e", form) if first == _HALF else form
+    if first == _HALF or (in_vectors and first.kind == "i"):
+        form = forms.get("e" if first == _HALF else "v", form)
     text = form.format(*operands, f=_suffix(first), bits=8 * first.itemsize)
     return f"ts_half((float)({text}))" if result == _HALF else text

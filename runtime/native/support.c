@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     ts_entry *entry;
-    PyObject *miss;
+    PyObject *miss, *run_plain;
     const ts_type *inputs;
     const ts_site *sites;
     const int *apart; /* Pairs of inputs that must not overlap; one with itself, not within itself. */
@@ -252,8 +252,9 @@ static ts_status admit(python_call *call, PyObject *const *given, ts_word *words
     return TS_DONE;
 }
 
-/* The stores made before an error stand. */
+/* The stores made before an error stand, unless the plain function is to run instead. */
 static void write_back_after_error(python_call *call) {
+    if (PyErr_ExceptionMatches(call->program->run_plain)) return;
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     PyObject *made = PyDict_New();

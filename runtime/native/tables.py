@@ -44,6 +44,7 @@ class ProgramRow(ctypes.Structure):
     _fields_ = [
         ("entry", c_void_p),
         ("miss", py_object),
+        ("run_plain", py_object),
         ("inputs", POINTER(TypeRow)),
         ("sites", POINTER(SiteRow)),
         ("apart", POINTER(c_int)),

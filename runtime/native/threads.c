@@ -10,7 +10,7 @@
 
 enum {
     BLOCK_WORK = 1 << 16, /* In additions. Less than two blocks of this stay on one thread. */
-    SPIN_NANOSECONDS = 200000,
+    SPIN_NANOSECONDS = 500000,
 };
 
 static struct {
@@ -64,10 +64,13 @@ static void take_blocks(int thread) {
     if (done) pool.unfinished -= done;
 }
 
+/* Waits keenly, then politely, since BLAS may want this core, and at last asleep. */
 static void await_round(int seen) {
-    for (int64_t until = nanoseconds() + SPIN_NANOSECONDS; nanoseconds() < until;)
+    for (int64_t since = nanoseconds(), waited = 0; waited < SPIN_NANOSECONDS;) {
         for (int k = 0; k < 64; k++, relax())
             if (pool.round != seen) return;
+        if ((waited = nanoseconds() - since) > SPIN_NANOSECONDS / 16) sched_yield();
+    }
     pthread_mutex_lock(&pool.lock);
     pool.sleepers++;
     while (pool.round == seen) pthread_cond_wait(&pool.wake, &pool.lock);

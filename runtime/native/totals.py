@@ -29,7 +29,11 @@ _ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
 
 
 class Total:
-    """Reduces values of `dtype`. The state is one variable, or for a position two."""
+    """Reduces values of `dtype`. The state is one variable, or two.
+
+    The second is a position, or any NaN that a minimum or maximum has met: without a test for NaN
+    in it, the first takes a single instruction for each value.
+    """
 
     def __init__(self, function: str, dtype: DType) -> None:
         self.function, self.dtype = function, dtype
@@ -38,7 +42,8 @@ class Total:
         if dtype.kind in "fc":  # Sums in double are as exact as NumPy's pairwise ones.
             self.wide = np.promote_types(dtype, np.float64 if function == "add" else np.float32)
         first = element_type(self.wide) if dtype.kind == "b" else c_type(self.wide)
-        self.c_types = [first, "int64_t"] if self.finds_position else [first]
+        self.sets_nan_apart = dtype.kind == "f" and function in ("minimum", "maximum")
+        self.c_types = [first] + ["int64_t"] * self.finds_position + [first] * self.sets_nan_apart
 
     @property
     def _operator(self) -> str:
@@ -61,23 +66,30 @@ class Total:
         """The state before the first value; with no `initial`, one that changes no result."""
         if initial is None or self.finds_position:
             return [literal(self.wide, self._identity()), "0"][: len(self.c_types)]
-        return [self.widened(initial)]
+        return self.of(initial, "0")
 
-    def widened(self, value: str) -> str:
-        return convert(value, self.dtype, self.wide)
+    def of(self, value: str, position: str) -> list[str]:
+        """The state of one value alone."""
+        second = f"({value} != {value} ? {value} : 0)" if self.sets_nan_apart else position
+        return [convert(value, self.dtype, self.wide), second][: len(self.c_types)]
 
     def update(self, state: Sequence[str], new: Sequence[str]) -> str:
-        """Take in another state: a widened value and, if a position is sought, its position."""
+        """Take in another state."""
         best, value = state[0], new[0]
         if self.finds_position:
             stays = f"({best} {'<=' if self.function == 'argmin' else '>='} {value})"
             taken = f"{best} = {value}, {state[1]} = {new[1]}"
             return f"if (!{stays} && {best} == {best}) {taken};"
+        if self.sets_nan_apart:
+            wins = "<" if self.function == "minimum" else ">"
+            return f"{best} = {best} {wins} {value} ? {best} : {value}, {state[1]} += {new[1]};"
         if self.dtype.kind == "b":
             return f"{best} {self._operator}= {value};"
         return f"{best} = {call(self.function, self.wide, [self.wide] * 2, [best, value])};"
 
     def result(self, state: Sequence[str]) -> str:
+        if self.sets_nan_apart:
+            return f"{state[1]} != {state[1]} ? {state[1]} : {state[0]}"
         return state[1] if self.finds_position else convert(state[0], self.wide, self.dtype)
 
     @property
@@ -89,4 +101,5 @@ class Total:
         if self.finds_position or self.dtype.kind == "c":
             return None
         is_declared = self.dtype.kind == "f" and self._operator in ("min", "max")
-        return f" reduction({self.function if is_declared else self._operator}:{state[0]})"
+        operators = [self.function if is_declared else self._operator, "+"]
+        return "".join(f" reduction({operator}:{part})" for operator, part in zip(operators, state))

@@ -6,15 +6,24 @@
 
 #define TS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 
-#define TS_EXTREME(name, wins, nan)                                                    \
-    TS_PRAGMA(omp declare reduction(name : float, double : omp_out =                   \
-                  (omp_out wins omp_in) | (nan != nan) ? omp_out : omp_in)             \
-                  initializer(omp_priv = omp_orig))
+#define TS_REDUCTION(name, keeps_out)                                             \
+    TS_PRAGMA(omp declare reduction(name : float, double : omp_out =              \
+                  (keeps_out) ? omp_out : omp_in) initializer(omp_priv = omp_orig))
 
-TS_EXTREME(minimum, <, omp_out)
-TS_EXTREME(maximum, >, omp_out)
-TS_EXTREME(fmin, <, omp_in)
-TS_EXTREME(fmax, >, omp_in)
+TS_REDUCTION(minimum, omp_out < omp_in) /* A NaN is kept apart, in a sum. */
+TS_REDUCTION(maximum, omp_out > omp_in)
+TS_REDUCTION(fmin, omp_in != omp_in || omp_out < omp_in)
+TS_REDUCTION(fmax, omp_in != omp_in || omp_out > omp_in)
+
+/* Bit k is flags[k], which is 0 or 1. The flags must be set up to a multiple of 8. */
+TS_INLINE uint64_t ts_bits(const uint8_t *flags, int64_t count) {
+    uint64_t bits = 0, eight;
+    for (int64_t k = 0; k < count; k += 8) {
+        __builtin_memcpy(&eight, flags + k, 8);
+        bits |= eight * UINT64_C(0x0102040810204080) >> 56 << k;
+    }
+    return bits & UINT64_MAX >> (64 - count);
+}
 
 /* TS_LIBMVEC is the minor version of the oldest glibc whose vector functions are all there. */
 #if defined(TS_LIBMVEC) && !defined(__clang__)

@@ -4,6 +4,7 @@ from ...program.ir import Program
 from .dead import drop_dead_ops
 from .invariants import hoist_invariants
 from .masks import predicate_masks
+from .recurrences import carry_recurrences
 
 
 def optimize(program: Program) -> Program:
@@ -11,4 +12,5 @@ def optimize(program: Program) -> Program:
     predicate_masks(program)
     drop_dead_ops(program)
     hoist_invariants(program)
+    carry_recurrences(program)
     return program

@@ -1,81 +1,35 @@
-"""Does the array work that no pass of a loop changes in the first pass only.
+"""Does the array work that no pass of a loop changes only the first time that it is reached.
 
 Its results are carried from there. Nothing moves before the loop or past a check, so it needs
-no proof that the loop runs at all, or that the work is safe.
+no proof that the work is ever reached, or that it is safe.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ...program.effects import Memory
-from ...program.ir import Node, Program, Region, Spec, define
-from ...program.ops import Empty, GetElement, Host, If, Loop, Map
+from ...program.ir import Node, Program, Region
+from ...program.ops import Empty, GetElement, Host, If, Map
 from ...program.ops.functions import FUNCTIONS
-from ...program.types import BOOL, Array, Scalar
-from ...program.values import (
-    Operand,
-    Size,
-    Value,
-    as_operand,
-    is_array,
-    undefined,
-    values_in,
-)
-from .editing import new_node, regions
+from ...program.types import Array, Scalar
+from ...program.values import TRUE, Operand, Value, as_operand, is_array, values_in
+from .editing import carry, like, loops, recall, uses, yielded
 
 _WORTH_KEEPING = 5  # In additions for each element. Less is as quick to compute as to load.
 
 
 def hoist_invariants(program: Program) -> None:
-    loops = [(r, node) for r in regions(program) for node in r.nodes if isinstance(node.op, Loop)]
-    if not loops:
-        return
-    memory = Memory(program)
-    kept = [array for node in program.walk() for array in node.effects.keeps]
-    yielded = [result for node in program.walk() for r in node.regions for result in r.results]
-    fixed = memory.written() | memory.reach(*kept, *yielded, *program.body.results)
-    for region, loop in loops:
-        if lifted := _lifted(loop, _invariants(loop, memory, fixed)):
-            _restructure(loop, lifted)
-            added = loop.regions[0].params[1 + len(loop.results) :]
-            loop.results += define([Spec(value.type, value.shape) for value in added], region, loop)
-
-
-def _uses(node: Node) -> Iterator[Value]:
-    yield from node.uses()
-    for region in node.regions:
-        yield from _results(region)
-        yield from (value for inner in region.nodes for value in _uses(inner))
-
-
-def _results(region: Region) -> Iterator[Value]:
-    return (value for result in region.results for value in values_in(result))
-
-
-def _invariants(loop: Node, memory: Memory, fixed: frozenset[Value]) -> dict[Node, int]:
-    """The nodes that give the same in every pass, with the work that leads up to each.
-
-    An array in `fixed` is written or handed on, so each pass needs one of its own.
-    """
-    (body,), written = loop.regions, memory.writes(loop)
-    if any(isinstance(node.op, Host) and node.op.outside for node in body.walk()):
-        written |= memory.reach(*memory.program.inputs)
-    costs: dict[Node, int] = {}
-    for node in body.nodes:
-        inside = {value.node for value in node.uses() if value.region is body}
-        lengths = [v for result in node.results for n in result.shape for v in values_in(n)]
-        if (
-            all(isinstance(result.type, Scalar | Array) for result in node.results)
-            and not (node.regions or node.effects.observable or isinstance(node.op, Empty))
-            and inside.issubset(costs)
-            and not any(length.region is body for length in lengths)
-            and written.isdisjoint(memory.reads(node))
-            and fixed.isdisjoint(node.results)
-        ):
-            costs[node] = _cost(node) + sum(costs[source] for source in inside if source)
-    return costs
+    if found := loops(program):
+        memory = Memory(program)
+        kept = [array for node in program.walk() for array in node.effects.keeps]
+        given = [result for node in program.walk() for r in node.regions for result in r.results]
+        unique = memory.written() | memory.reach(*kept, *given, *program.body.results)
+        for loop, holder in found:
+            hoister = _Hoister(loop, memory, unique)
+            carried = hoister.hoist(loop.regions[0])
+            carry(loop, holder, list(carried), list(carried.values()))
 
 
 def _cost(node: Node) -> int:
@@ -87,72 +41,91 @@ def _cost(node: Node) -> int:
     return _WORTH_KEEPING if node.effects.reads and not isinstance(node.op, GetElement) else 0
 
 
-def _lifted(loop: Node, costs: dict[Node, int]) -> set[Node]:
-    """The invariants that are worth keeping, and those that only they use."""
-    (body,) = loop.regions
-    users: dict[Node | None, set[Node]] = defaultdict(set)
-    for value in _results(body):
-        users[value.node].add(loop)
-    lifted: set[Node] = set()
-    for node in reversed(body.nodes):
-        if node in costs and (
-            users[node] <= lifted or (_cost(node) and costs[node] >= _WORTH_KEEPING)
+class _Hoister:
+    """For one loop. An array in `unique` is written or handed on, so each pass needs its own."""
+
+    def __init__(self, loop: Node, memory: Memory, unique: frozenset[Value]) -> None:
+        (self.body,), self.memory, self.unique = loop.regions, memory, unique
+        self.written = memory.writes(loop)
+        if any(isinstance(node.op, Host) and node.op.outside for node in self.body.walk()):
+            self.written |= memory.reach(*memory.program.inputs)
+        self.inside: set[Region] = set()
+        self.costs: dict[Node | None, int] = {}  # Of the invariants: the work up to each.
+
+    def hoist(self, region: Region) -> dict[Value, Operand]:
+        """Gives the new parameters of the loop, each with its value at the end of `region`."""
+        self.inside.add(region)
+        carried: dict[Value, Operand] = {}
+        for node in region.nodes:
+            if isinstance(node.op, If):
+                carried |= self._through_branch(node, region)
+            else:
+                self._weigh(node)
+        if lifted := self._lifted(region):
+            carried |= self._restructure(region, lifted)
+        return carried
+
+    def _through_branch(self, branch: Node, region: Region) -> dict[Value, Operand]:
+        arms = [self.hoist(arm) for arm in branch.regions]
+        params = [param for carried in arms for param in carried]
+        for arm, carried in zip(branch.regions, arms, strict=True):
+            arm.results += tuple(carried.get(param, as_operand(param)) for param in params)
+        results = like(params, region, branch)
+        branch.results += results
+        return dict(zip(params, map(as_operand, results), strict=True))
+
+    def _weigh(self, node: Node) -> None:
+        sources = {value.node for value in node.uses() if value.region in self.inside}
+        lengths = [v for result in node.results for n in result.shape for v in values_in(n)]
+        if (
+            sources.issubset(self.costs)
+            and all(isinstance(result.type, Scalar | Array) for result in node.results)
+            and not (node.regions or node.effects.observable or isinstance(node.op, Empty))
+            and not any(length.region in self.inside for length in lengths)
+            and self.written.isdisjoint(self.memory.reads(node))
+            and self.unique.isdisjoint(node.results)
         ):
-            lifted.add(node)
-        for value in _uses(node):
-            users[value.node].add(node)
-    return lifted if any(map(_cost, lifted)) else set()
+            self.costs[node] = _cost(node) + sum(self.costs[source] for source in sources)
 
+    def _lifted(self, region: Region) -> set[Node]:
+        """The invariants that are worth keeping, and those that only they use."""
+        if not any(node in self.costs and _cost(node) for node in region.nodes):
+            return set()
+        users: dict[Node | None, set[Node | None]] = defaultdict(set)
+        for value in yielded(region):
+            users[value.node].add(None)
+        lifted: set[Node] = set()
+        for node in reversed(region.nodes):
+            if node in self.costs and (
+                users[node].issubset(lifted) or (_cost(node) and self.costs[node] >= _WORTH_KEEPING)
+            ):
+                lifted.add(node)
+            for value in uses(node):
+                users[value.node].add(node)
+        return lifted
 
-def _restructure(loop: Node, lifted: set[Node]) -> None:
-    """Gather the lifted nodes into as few branches as their uses allow, so that they fuse."""
-    (body,) = loop.regions
-    nodes, body.nodes = body.nodes, []
-    last_use = {value: k for k, node in enumerate(nodes) for value in _uses(node)}
-    last_use.update(dict.fromkeys(_results(body), len(nodes)))
-    waiting: list[Node] = []
+    def _restructure(self, region: Region, lifted: set[Node]) -> dict[Value, Operand]:
+        """Gather the lifted nodes into as few branches as their uses allow, so that they fuse."""
+        nodes, region.nodes = region.nodes, []
+        last_use = {value: k for k, node in enumerate(nodes) for value in uses(node)}
+        last_use.update(dict.fromkeys(yielded(region), len(nodes)))
+        carried: dict[Value, Operand] = {}
+        waiting: list[Node] = []
+        for position, node in enumerate([*nodes, None]):
+            if node in lifted:
+                waiting.append(node)
+                continue
+            if waiting and (node is None or any(value.node in waiting for value in uses(node))):
+                results = [result for each in waiting for result in each.results]
+                needed = [result for result in results if last_use.get(result, -1) >= position]
+                carried |= self._once(waiting, needed, region)
+                waiting = []
+            region.nodes += [node] if node else []
+        return carried
 
-    def flush(position: int) -> None:
-        results = [result for node in waiting for result in node.results]
-        _first_pass_only(loop, waiting, [r for r in results if last_use.get(r, -1) >= position])
-        waiting.clear()
-
-    for position, node in enumerate(nodes):
-        if node in lifted:
-            waiting.append(node)
-            continue
-        if waiting and any(value.node in waiting for value in _uses(node)):
-            flush(position)
-        body.nodes.append(node)
-    if waiting:
-        flush(len(nodes))
-
-
-def _first_pass_only(loop: Node, nodes: Sequence[Node], needed: Sequence[Value]) -> None:
-    """Append a branch whose results are the `needed` values. The nodes get new ones."""
-    (body,), at = loop.regions, nodes[0].at
-    carried = define([Spec(value.type, value.shape) for value in needed], body)
-    first, later = Region(), Region(results=tuple(map(as_operand, carried)))
-    renamed: dict[Value, Value] = {}
-    for node in nodes:
-        operands = tuple(_renamed(operand, renamed) for operand in node.operands)
-        copy = Node(node.op, operands, node.at)
-        copy.results = define([Spec(r.type, r.shape) for r in node.results], first, copy)
-        renamed.update(zip(node.results, copy.results, strict=True))
-        first.nodes.append(copy)
-    first.results = tuple(as_operand(renamed[value]) for value in needed)
-
-    test = new_node(Map("equal", BOOL), [Size.of(body.params[0]), Size(0)], body, at)
-    branch = Node(If(), test.results, at, (first, later), tuple(needed))
-    for value in needed:
-        value.node = branch
-    body.nodes += [test, branch]
-    body.params += carried
-    body.results += tuple(map(as_operand, needed))
-    loop.operands += tuple(undefined(value.type) for value in needed)
-
-
-def _renamed(operand: Operand, renamed: dict[Value, Value]) -> Operand:
-    if isinstance(operand, Size):
-        return operand.substitute(renamed)
-    return renamed.get(operand, operand) if isinstance(operand, Value) else operand
+    def _once(
+        self, nodes: Sequence[Node], needed: Sequence[Value], region: Region
+    ) -> dict[Value, Operand]:
+        done, *kept = params = like([TRUE, *needed], self.body)
+        region.nodes.append(recall(done, [*map(as_operand, kept)], nodes, needed))
+        return dict(zip(params, [TRUE, *map(as_operand, needed)], strict=True))
