@@ -1,15 +1,18 @@
 """Compile unmodified NumPy functions, in-place writes and all."""
 
+from tostatic.program.saved.archive import FileFormatError
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.transpiler.autodiff import custom_vjp, grad, hvp, jvp, to_torch, value_and_grad, vjp
 from tostatic.transpiler.errors import ConversionError, FallbackWarning
 from tostatic.transpiler.rewrite import hooks
+from tostatic.transpiler.saved import load, save
 from tostatic.transpiler.static import not_to_static, to_static
 from tostatic.transpiler.writes import index_put, index_put_
 
 __all__ = [
     "ConversionError",
     "FallbackWarning",
+    "FileFormatError",
     "SelectedRows",
     "custom_vjp",
     "grad",
@@ -18,7 +21,9 @@ __all__ = [
     "index_put",
     "index_put_",
     "jvp",
+    "load",
     "not_to_static",
+    "save",
     "to_static",
     "to_torch",
     "value_and_grad",

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from .types import DType
 
 Made: TypeAlias = dict[int, Any]
@@ -141,6 +143,10 @@ def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 def call_with(function: Callable[..., Any], args: Any, keywords: Any) -> Any:
     return function(*args, **dict(keywords))
+
+
+def store_in(dtype: str, number: Any) -> None:
+    np.empty(1, dtype)[0] = number
 
 
 def message(error: type[BaseException], text: str, count: int = 0) -> Template:

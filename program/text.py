@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from .ir import Program, Region
+from .ops import Map
 from .types import Array, Packing, c_order
 from .values import Const, Operand, Size, Value
 
@@ -69,3 +70,40 @@ def show_program(program: Program) -> str:
     results = ", ".join(map(printer.operand, program.body.results))
     lines.append(f"  return {program.result} of {results}".removesuffix(" of "))
     return "\n".join(lines)
+
+
+_INFIX = {"equal": "==", "not_equal": "!=", "greater_equal": ">=", "less_equal": "<="}
+_INFIX |= {"greater": ">", "less": "<", "logical_and": "and", "logical_or": "or"}
+_INFIX |= {"multiply": "*", "floor_divide": "//", "remainder": "%"}
+
+
+class _Formula(_Printer):
+    def __init__(self, inputs: Mapping[Value, str]) -> None:
+        super().__init__()
+        self.steps = 0
+        for value, name in inputs.items():
+            self.names[value] = name
+            self.names.update({length: f"{name}.shape[{axis}]" for axis, length in value.binds})
+
+    def name(self, value: Value) -> str:
+        return self.names.get(value) or f"({self.spell(value)})"
+
+    def spell(self, value: Value) -> str:
+        self.steps += 1
+        if value.node is None or not isinstance(value.node.op, Map) or self.steps > 30:
+            return self.names.get(value, "...")
+        function, operands = value.node.op.function, value.node.operands
+        match operands:
+            case Size() as a, Size(known=0) if function in ("equal", "greater_equal"):
+                right = Size(-a.constant, tuple((v, -n) for v, n in a.terms if n < 0))
+                operands = (a + right, right)
+        texts = [*map(self.operand, operands)]
+        if function in _INFIX:
+            return f" {_INFIX[function]} ".join(texts)
+        return f"not {texts[0]}" if function == "logical_not" else f"{function}({', '.join(texts)})"
+
+
+def formula(test: Operand, inputs: Mapping[Value, str]) -> str:
+    """A guard's test as a user would write it, with these names for the program's inputs."""
+    printer = _Formula(inputs)
+    return printer.spell(test) if isinstance(test, Value) else printer.operand(test)

@@ -224,6 +224,13 @@ class _BoundFunction(Wrapper):
         return _BoundFunction, (self._function, self._instance)
 
 
+def require_backend(backend: str) -> None:
+    if backend not in BACKENDS:
+        raise ValueError(
+            f"backend must be one of {', '.join(map(repr, BACKENDS))}; not {backend!r}"
+        )
+
+
 @overload
 def to_static(
     fn: Callable[..., Any], *, full_graph: bool = ..., backend: str = ...
@@ -239,10 +246,7 @@ def to_static(fn: Any = None, *, full_graph: bool = False, backend: str = "auto"
     `ConversionError` if `full_graph` is true. `backend` is "native", "reference", or "auto":
     native if there is a C compiler.
     """
-    if backend not in BACKENDS:
-        raise ValueError(
-            f"backend must be one of {', '.join(map(repr, BACKENDS))}; not {backend!r}"
-        )
+    require_backend(backend)
     if fn is None:
         return functools.partial(to_static, full_graph=full_graph, backend=backend)
     if isinstance(fn, staticmethod | classmethod):

@@ -5,6 +5,8 @@ No text of the user's is written into it: names and keys are passed as constants
 
 from __future__ import annotations
 
+import contextlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,11 +16,21 @@ WATCH = "watch"  # An input that reads all the outside state again when it is ca
 
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
+_SPELLINGS = (
+    (r"\.__dict__\.get\('(\w+)', _\)", r".\1"),
+    (r"^_\.get\('(\w+)', _\)|^kwargs\['(\w+)'\]", r"\1\2"),
+    (r"\.get\((.*), _\)$", r"[\1]"),
+    (r"^_\((.*), '(\w+)'\)$", r"\1.\2"),
+    (r"^_\(.*__closure__.*\)$", "a closure variable"),
+    (r"\.item\(\)$|\.__wrapped__$", ""),
+)
+
 
 class EntryCode:
     def __init__(self) -> None:
         self.inputs: list[str] = []
         self.reads: list[str] = []  # The expressions that read outside state.
+        self.compares_arrays = False  # A guard tests whether two arrays are one object.
         self._lines: list[str] = []
         self._constants: dict[str, Any] = {}
         self._names: dict[int, str] = {}
@@ -42,6 +54,37 @@ class EntryCode:
 
     def guard(self, condition: str) -> None:
         self._lines.append(f"if not ({condition}): return MISS")
+
+    def gather(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        """The inputs, whatever the guards would say. `watch` is None."""
+        scope = {**self._constants, "args": args, "kwargs": kwargs, WATCH: None}
+        exec("\n".join(line for line in self._lines if not line.startswith("if ")), scope)
+        return [eval(expression, scope) for expression in self.inputs]
+
+    def obstacle(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        """What the first guard that this call fails is about, as `spell` gives it."""
+        scope = {**self._constants, "args": args, "kwargs": kwargs}
+        for line in self._lines:
+            test = line.removeprefix("if not ").removesuffix(": return MISS")
+            with contextlib.suppress(Exception):
+                if exec(line, scope) is None if test == line else eval(test, scope):
+                    continue
+            return self.spell(next(iter(re.findall(r"\bv\d+\b", test)), "args"))
+        return None
+
+    def spell(self, expression: str) -> str:
+        """An expression as a user would write it, such as `args[0].mass` or a global's name."""
+
+        def spelt(match: re.Match[str]) -> str:
+            if match[1] == "v":
+                return self.spell(self.reads[int(match[2]) - 1])
+            value = self._constants[match[0]]
+            return repr(value) if isinstance(value, str | int) else "_"
+
+        text = re.sub(r"\b([kv])(\d+)\b", spelt, expression)
+        for pattern, replacement in _SPELLINGS:
+            text = re.sub(pattern, replacement, text)
+        return text
 
     def compile(self, run: Callable[..., Any]) -> Entry:
         """`entry(args, kwargs)` gives `run(*inputs)`, or `MISS` if a guard fails."""

@@ -162,11 +162,12 @@ class Outside:
             return objects.Foreign(value, source, "an array is not aligned", "pass a copy of it")
         array = self.add_input(source, type_of(value), value.ndim, label)
         self.arrays[array] = source, value
+        small = _SMALL_AXIS if rec.hints.speculate and rec.hints.pin_small else -1
         for axis, length in array.binds:
             rec.examples[length] = value.shape[axis]
             seen = rec.hints.lengths.setdefault((len(self.arrays), value.ndim, axis), set())
             seen.add(value.shape[axis])
-            if len(seen) == 1 and value.shape[axis] <= _SMALL_AXIS and rec.hints.speculate:
+            if len(seen) == 1 and value.shape[axis] <= small:
                 rec.pin(Size.of(length))
         return SymArray(array)
 
@@ -239,6 +240,7 @@ class Outside:
 
     def same_input(self, a: Value, b: Value) -> bool:
         (first, one), (second, other) = self.arrays[a], self.arrays[b]
+        self.code.compares_arrays = True
         self.code.guard(f"({first} is {second}) is {one is other}")
         return one is other
 

@@ -34,6 +34,7 @@ class Hints:
 
     speculate: bool = True  # Guard on relations between sizes that hold in this call.
     lengths: dict[Hashable, set[int]] = field(default_factory=dict)  # Seen, by input and axis.
+    pin_small: bool = True  # Pin short axes until they are seen to vary.
     pin_tests: bool = False  # Take only the branches that this call takes, where guards can tell.
     unroll: bool = False  # Unroll short loops in the user's code.
     recursive: set[CodeType] = field(default_factory=set)  # Their tests are always pinned.

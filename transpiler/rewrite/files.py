@@ -70,7 +70,7 @@ class Job:
             Conversion.of(name, content) if self.is_python else Conversion(name, content, content)
         )
         if self.target and (result.changed or self.target.resolve() != self.source.resolve()):
-            _write_whole(
+            write_whole(
                 self.target, result.after, like=self.source if self.source.is_file() else None
             )
         return result
@@ -108,7 +108,7 @@ def _is_wanted(folder: Path, output: Path | None) -> bool:
     return not is_output and not (folder / "pyvenv.cfg").exists()
 
 
-def _write_whole(path: Path, content: bytes, like: Path | None) -> None:
+def write_whole(path: Path, content: bytes, like: Path | None = None) -> None:
     """Write beside `path` and rename, with the permissions of `like`."""
     if path.exists() and not path.is_file():  # A device or a pipe must not be renamed over.
         path.write_bytes(content)

@@ -1,0 +1,158 @@
+"""The structure of a saved function's arguments: described from examples, and matched later."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...program.saved.archive import FileFormatError
+from ...program.saved.codec import Unsavable, exactly, label, natural, read_literal, write_literal
+from ..record import access, containers, current, objects
+from ..record.symbols import Symbolic, is_huge, kind_of
+
+_DEEPEST = 16
+
+
+@dataclass(eq=False)
+class Leaf:
+    """Stands for an array or a number of the examples, to see which input that becomes."""
+
+    path: str
+
+    def item(self) -> Leaf:
+        return self
+
+
+def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return [*names, *(f"arg{k}" for k in range(len(names), count))][:count]
+
+
+def marked(value: Any, path: str, depth: int = 0) -> Any:
+    """A copy of an example with a `Leaf` for each array and number."""
+
+    def inner(item: Any, key: Any) -> Any:
+        return marked(item, f"{path}.{key}", depth + 1)
+
+    if depth > _DEEPEST:
+        raise Unsavable(f"the argument `{path}`, which is nested too deeply,")
+    if type(value) is np.ndarray or (kind_of(value) and type(value) is not bool):
+        return value if is_huge(value) else Leaf(path)
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(inner, value, range(len(value))))
+    if type(value) is list:
+        return [*map(inner, value, range(len(value)))]
+    if type(value) is dict:
+        return {key: inner(item, key) for key, item in value.items()}
+    if _is_record(value):
+        twin = copy.copy(value)
+        for name, item in fields_of(value).items():
+            object.__setattr__(twin, name, inner(item, name))
+        return twin
+    try:
+        write_literal(value)
+    except Unsavable as error:
+        raise Unsavable(f"the argument `{path}`, {error},") from None
+    return value
+
+
+def _is_record(value: Any) -> bool:
+    plain = type(value) is not object and objects.is_plain_class(type(value))
+    return plain and not hasattr(value, "__wrapped__")
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    slots = [name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ())]
+    found = {
+        name: getattr(value, name) for name in slots if name[:2] != "__" and hasattr(value, name)
+    }
+    return found | getattr(value, "__dict__", {})
+
+
+def described(value: Any, inputs: Sequence[Any]) -> Any:
+    """The JSON for a marked example. `inputs` are what the entry code has gathered from it."""
+    if isinstance(value, Leaf):
+        return {"inputs": [k for k, each in enumerate(inputs) if each is value]}
+    if isinstance(value, tuple | list):
+        whole = [
+            k for k, each in enumerate(inputs) if value and type(each) is list and each == value
+        ]
+        if whole:
+            return {"inputs": whole}
+        items = [described(item, inputs) for item in value]
+        return {"tuple" if isinstance(value, tuple) else "list": items}
+    if isinstance(value, dict):
+        return {"dict": [[write_literal(key), described(value[key], inputs)] for key in value]}
+    if _is_record(value):
+        fields = {name: described(item, inputs) for name, item in fields_of(value).items()}
+        return {"object": type(value).__name__, "fields": fields}
+    return {"constant": write_literal(value)}
+
+
+def parts(tree: Any) -> list[tuple[Any, Any]]:
+    """The keys and the descriptions of what a container holds."""
+    if "dict" in tree:
+        return [(read_literal(key), item) for key, item in tree["dict"]]
+    if "object" in tree:
+        return [(label(name), item) for name, item in tree["fields"].items()]
+    return list(enumerate(exactly(list, tree["tuple" if "tuple" in tree else "list"])))
+
+
+def paths(tree: Any, path: str) -> Iterator[tuple[int, str]]:
+    """The number of each input with its path, such as `state.0`."""
+    if "inputs" in tree:
+        yield from ((natural(number), path) for number in tree["inputs"])
+    elif "constant" in tree:
+        read_literal(tree["constant"])
+    elif not tree.keys() & {"dict", "object", "tuple", "list"}:
+        raise FileFormatError("an argument has an unknown form")
+    else:
+        for key, item in parts(tree):
+            yield from paths(item, f"{path}.{key}")
+
+
+def matched(tree: Any, value: Any, path: str, owner: str) -> Iterator[tuple[int, Any]]:
+    """While recording: the number of each input, with what the caller gives for it."""
+
+    def refuse(error: type[Exception], wanted: str) -> Any:
+        current().raises(error, f"`{owner}` was saved with {wanted} for `{path}`")
+
+    if "inputs" in tree:
+        yield from ((number, value) for number in tree["inputs"])
+        return
+    if "constant" in tree:
+        wanted = read_literal(tree["constant"])
+        if isinstance(value, Symbolic) or type(value) is not type(wanted) or value != wanted:
+            refuse(ValueError, f"the constant {wanted!r}")
+        return
+    keys = [key for key, _ in parts(tree)]
+    found = _contents(tree, value, keys)
+    if found is None or list(found) != keys:
+        kind = next(kind for kind in ("object", "dict", "tuple", "list") if kind in tree)
+        refuse(TypeError, f"a {tree['object'] if kind == 'object' else kind} with the keys {keys}")
+    for key, item in parts(tree):
+        assert found is not None
+        yield from matched(item, found[key], f"{path}.{key}", owner)
+
+
+def _contents(tree: Any, value: Any, keys: Sequence[Any]) -> dict[Any, Any] | None:
+    """A dict may stand for an object, whose class the loading process need not have."""
+    if isinstance(value, containers.SymDict) and "dict" in tree:
+        return value.entries()
+    if isinstance(value, containers.SymDict) and "object" in tree:
+        entries = value.entries()
+        return {key: entries[key] for key in keys} if entries.keys() == set(keys) else None
+    if isinstance(value, containers.Instance) and value.cls.__name__ == tree.get("object"):
+        return {key: access.get_attribute(value, key) for key in keys}
+    if isinstance(value, containers.SymList) and "list" in tree:
+        return dict(enumerate(value.items()))
+    return dict(enumerate(value)) if isinstance(value, tuple) and "tuple" in tree else None

@@ -1,0 +1,276 @@
+"""A loaded function replays its file into the recording, so it compiles and differentiates."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import itertools
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...program import integers, ops
+from ...program.builder import Builder
+from ...program.effects import Memory
+from ...program.ir import Program
+from ...program.ops.memory import allocate
+from ...program.saved import archive, codec
+from ...program.saved.archive import FileFormatError, expect
+from ...program.saved.preconditions import Ended, read_only_view
+from ...program.saved.replay import Replay
+from ...program.types import Array, ListOf, Packing, Scalar, Type, describes, join
+from ...program.values import Operand, Size, Value, as_operand, as_size
+from ...program.verify import verify
+from ...runtime.boundary import RunPlain, Stats
+from ...runtime.reference import Reference
+from ..record import Hints, arrays, containers, current, give_up, primitive, record
+from ..record.context import Raised
+from ..record.recorder import root_of
+from ..record.symbols import SymArray, as_symbol, kind_of
+from ..static import StaticFunction, require_backend
+from . import arguments
+from .results import Rebuilder
+
+MAX_INPUTS = 1000
+
+
+class Contents:
+    """The document of a file. Making one replays it once, which finds all that is wrong with it."""
+
+    def __init__(self, text: str) -> None:
+        self.document = document = json.loads(text)
+        self.name = codec.label(document["name"])
+        self.arguments = {codec.label(name): tree for name, tree in document["arguments"].items()}
+        self.positional = codec.natural(document["positional"], len(self.arguments))
+        self.inputs = document["inputs"]
+        expect(len(self.inputs) <= MAX_INPUTS, f"it has more than {MAX_INPUTS} inputs")
+        self.types = [codec.read_type(each["type"]) for each in self.inputs]
+        self.paths = dict(p for n, tree in self.arguments.items() for p in arguments.paths(tree, n))
+        given = {k for k, each in enumerate(self.inputs) if not each.keys() & {"constant", "held"}}
+        expect(self.paths.keys() == given, "its arguments and its inputs differ")
+        builder = Builder()
+        replay = Replay(builder, self.name)
+        inputs = [builder.add_input(kind, getattr(kind, "ndim", 0)) for kind in self.types]
+        with contextlib.suppress(Ended):
+            builder.body.results = self.replay(replay, [*map(as_operand, inputs)])
+        program = Program(self.name, builder.entry, builder.body)
+        verify(program)
+        memory = Memory(program)
+        written, returned = memory.written(), memory.reach(*builder.body.results)
+        self.written = memory.written_inputs()
+        self.shared = [k for k, value in enumerate(inputs) if value in written | returned]
+        self.steady = {k for k, found in replay.nonzeros.items() if written.isdisjoint(found)}
+
+    @staticmethod
+    @functools.lru_cache(maxsize=32)
+    def of(text: str) -> Contents:
+        return Contents(text)
+
+    @staticmethod
+    def checked(text: str, stored: Sequence[Any], name: str = "") -> tuple[Any, ...]:
+        """The held arrays, laid out as they were, once the document is known to be sound."""
+        with archive.distrusting(name or "the program"):
+            contents = Contents.of(text)
+            pairs = zip(contents.inputs, contents.types, strict=True)
+            held = tuple(
+                _laid_out(stored[codec.natural(each["held"])], kind)
+                for each, kind in pairs
+                if "held" in each
+            )
+            rehearsal = record(functools.partial(_rehearse, text), (), {}, Hints(speculate=False))
+            if rehearsal.failure:
+                raise FileFormatError(f"its result is damaged ({rehearsal.failure.problem})")
+            return held
+
+    def replay(self, replay: Replay, inputs: Sequence[Operand]) -> tuple[Operand, ...]:
+        given = [
+            replay.operand(each["constant"]) if "constant" in each else operand
+            for each, operand in zip(self.inputs, inputs, strict=True)
+        ]
+        replay.define(self.inputs, given)
+        for k, each in enumerate(self.inputs):
+            if "range" in each:
+                low, high = (as_size(replay.operand([end])) for end in each["range"])
+                text = f"{low.constant} <= {self.paths.get(k)} <= {high.constant}"
+                replay.require(integers.at_least(replay.builder, as_size(given[k]), low), text)
+                replay.require(integers.at_least(replay.builder, high, as_size(given[k])), text)
+        replay.nodes(self.document["nodes"])
+        return tuple(map(replay.operand, self.document["yields"]))
+
+    def signature(self) -> inspect.Signature:
+        kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+        names = enumerate(self.arguments)
+        return inspect.Signature(
+            [inspect.Parameter(n, kinds[k >= self.positional]) for k, n in names]
+        )
+
+
+def _laid_out(stored: Any, kind: Type) -> Any:
+    expect(not isinstance(kind, Scalar), "a number is held as an array")
+    layout = kind if isinstance(kind, Array) else Array(stored.dtype, (0,))
+    dtype = kind.item.dtype if isinstance(kind, ListOf) else layout.dtype
+    fits = (stored.dtype.name, stored.ndim) == (dtype.name, layout.ndim)
+    expect(fits, "a held array has the wrong type")
+    if describes(layout, stored):
+        return stored
+    array = allocate(np, replace(layout, packing=Packing.DENSE), stored.shape)
+    array[...] = stored
+    array.setflags(write=layout.writable)
+    return array
+
+
+class _Recording(Replay):
+    """Guards what this call's sizes allow, as the recorder does for source."""
+
+    def at_least(self, a: Size, b: Size | int) -> Operand:
+        return current().at_least(a, b)
+
+    def settle(self, test: Operand) -> bool | None:
+        truth = current().pin(test)
+        return None if truth is None else bool(truth)
+
+    def result(self, contents: Contents, inputs: Sequence[Operand]) -> Any:
+        at = self.builder.at
+        try:
+            return Rebuilder(self, contents.replay(self, inputs))(contents.document["result"])
+        except Ended:
+            raise Raised from None
+        finally:
+            self.builder.at = at
+
+
+class _Rehearsal(_Recording):
+    """Has no call to look at, so it takes every guard to hold."""
+
+    at_least, settle = Replay.at_least, Replay.settle
+
+
+@primitive()
+def _rehearse(text: str) -> None:
+    """Build the result once, of inputs that stand for any."""
+    rec, contents = current(), Contents.of(text)
+    inputs = [rec.add_input(kind, getattr(kind, "ndim", 0)) for kind in contents.types]
+    for value in (v for each in inputs for v in (each, *(length for _, length in each.binds))):
+        if isinstance(value.type, Scalar):
+            rec.examples[value] = value.type.dtype.type(1)
+    _Rehearsal(rec, contents.name).result(contents, [*map(as_operand, inputs)])
+
+
+def call_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+    """What a loaded function does as plain Python: it runs op by op."""
+    recording = record(functools.partial(call_saved, text, held), args, kwargs, Hints())
+    if recording.failure:
+        raise ValueError(recording.failure.problem)
+    try:
+        return recording.entry.compile(Reference(recording.program, Stats()))(args, kwargs)
+    except RunPlain as surprise:
+        surprise.at.throw(surprise.error)
+
+
+@primitive(call_saved)
+def _record_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+    rec, contents = current(), Contents.of(text)
+    try:
+        named = contents.signature().bind(*args, **kwargs).arguments
+    except TypeError as error:
+        rec.raises(
+            TypeError, f"`{contents.name}` was saved as taking {contents.signature()}: {error}"
+        )
+    given = dict(zip((k for k, each in enumerate(contents.inputs) if "held" in each), held))
+    for name, tree in contents.arguments.items():
+        given.update(arguments.matched(tree, named[name], name, contents.name))
+    inputs = [
+        _conformed(contents, k, given[k]) if k in given else Size(0)
+        for k in range(len(contents.types))
+    ]
+    _refuse_overlap(contents, inputs)
+    return _Recording(rec, contents.name, contents.steady).result(contents, inputs)
+
+
+def _conformed(contents: Contents, number: int, value: Any) -> Operand:
+    """The operand that the caller's value is for an input."""
+    rec, kind = current(), contents.types[number]
+    saved = f"`{contents.name}` was saved with {{}} for `{contents.paths.get(number)}`"
+    if isinstance(kind, Scalar):
+        found = kind_of(value)
+        if found is None or not np.can_cast(
+            found[0], kind.dtype, "same_kind" if found[1] else "safe"
+        ):
+            rec.raises(TypeError, saved.format(f"a number of type {kind.dtype}"))
+        return rec.cast(as_symbol(value).operand, kind.dtype)
+    if isinstance(kind, ListOf):
+        if isinstance(value, containers.SymList):
+            value = arrays.as_array(value)
+        if (
+            not isinstance(value, SymArray)
+            or value.ndim != 1
+            or not np.can_cast(value.dtype, kind.item.dtype)
+        ):
+            rec.raises(TypeError, saved.format(f"a list of {kind.item.dtype} numbers"))
+        return _listed(arrays.cast(value.operand, kind.item.dtype), kind)
+    if not isinstance(value, SymArray) or (value.dtype, value.ndim) != (kind.dtype, kind.ndim):
+        got = f", not a {value.ndim}-d {value.dtype} one" if isinstance(value, SymArray) else ""
+        rec.raises(TypeError, saved.format(f"a {kind.ndim}-d {kind.dtype} array") + got)
+    array = value.operand if kind.writable else read_only_view(rec, value.operand)
+    if join(array.type, kind) == kind:
+        return array
+    if value.type.order != kind.order or number in contents.shared:
+        order = (
+            "C order" if kind.order == tuple(range(kind.ndim)) else f"the axis order {kind.order}"
+        )
+        rec.raises(ValueError, saved.format(f"a writable array with no gaps, in {order},"))
+    return rec.one(ops.Map("cast", replace(kind, packing=Packing.DENSE)), array)
+
+
+def _listed(vector: Operand, kind: ListOf) -> Operand:
+    rec = current()
+    items = rec.one(ops.NewList(kind))
+    rec.repeat(
+        vector.shape[0],
+        lambda k: rec.emit(ops.ListAppend(), items, rec.one(ops.GetElement(), vector, k)),
+    )
+    return items
+
+
+def _refuse_overlap(contents: Contents, inputs: Sequence[Operand]) -> None:
+    """The program was recorded for arrays that are apart, and a gradient depends on that."""
+    outside = current().outside.arrays
+    roots = {k: root_of(o) for k, o in enumerate(inputs) if isinstance(o, Value) and o.shape}
+    for (i, a), (j, b) in itertools.combinations(roots.items(), 2):
+        real = a in outside and b in outside and np.may_share_memory(outside[a][1], outside[b][1])
+        if (a is b or real) and (i in contents.written or j in contents.written):
+            names = " and ".join(f"`{contents.paths.get(k, 'a held array')}`" for k in (i, j))
+            give_up(
+                f"`{contents.name}` writes to one of {names}, which share memory", "pass a copy"
+            )
+
+
+class SavedFunction(StaticFunction):
+    """What `load` returns."""
+
+    def __init__(self, text: str, held: tuple[Any, ...], backend: str) -> None:
+        self.contents, self._parts_of_file = Contents.of(text), (text, held, backend)
+        super().__init__(functools.partial(call_saved, text, held), False, backend)
+        self.__name__, self.__signature__ = self.contents.name, self.contents.signature()
+
+    def __reduce__(self) -> Any:
+        return SavedFunction, self._parts_of_file
+
+
+def load(
+    path: str | os.PathLike[str], *, backend: str = "auto", max_bytes: int = archive.MAX_BYTES
+) -> SavedFunction:
+    """The function that `save` wrote. It can be called, differentiated, and used in `to_static`.
+
+    A file that is damaged, newer, or holds more than `max_bytes` raises `FileFormatError`.
+    """
+    require_backend(backend)
+    text, stored = archive.unpack(path, max_bytes)
+    held = Contents.checked(text, stored, os.fspath(path))
+    with archive.distrusting(os.fspath(path)):
+        return SavedFunction(text, held, backend)

@@ -1,0 +1,121 @@
+"""The structure of a saved function's result: from a template to JSON, and on to symbols."""
+
+from __future__ import annotations
+
+from collections import namedtuple
+from collections.abc import Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from ...program import templates
+from ...program.ops import ListGet, ListLength
+from ...program.saved import codec
+from ...program.saved.archive import expect
+from ...program.saved.replay import Replay
+from ...program.selected_rows import SelectedRows
+from ...program.templates import Call, Literal, Pick, Rows, Slot, Template
+from ...program.types import BOOL, Array, ListOf, Scalar
+from ...program.values import Operand, as_size, is_array
+from ..record import calls, containers, export, iteration, keys
+from ..record.symbols import Choice, Deferred, SymArray, SymScalar, scalar
+
+
+def described(template: Template) -> Any:
+    match template:
+        case Call(templates.make_tuple, items):
+            return {"tuple": [*map(described, items)]}
+        case Call(templates.make_list, items):
+            return {"list": [*map(described, items)]}
+        case Call(function, (items,)) if function is list:
+            return described(items)
+        case Call(export.make_dict, pairs):
+            return {"dict": [described(pair)["tuple"] for pair in pairs]}
+        case Call(templates.make_instance, (Literal(cls), fields)):
+            name = "tostatic.SelectedRows" if cls is SelectedRows else cls.__name__
+            return {"object": name, "fields": described(fields)["dict"]}
+        case Call(type() as cls, items) if hasattr(cls, "_fields"):
+            names = [cls.__name__, *getattr(cls, "_fields")]  # noqa: B009
+            return {"tuple": [*map(described, items)], "names": names}
+        case Pick(index, (Slot() as slot, Call(type() as cls, (same,)))) if same is slot:
+            return described(slot) | {"promoted": index, "from": codec.write_literal(cls)}
+        case Pick(index, alternatives):
+            return {"pick": index, "of": [*map(described, alternatives)]}
+        case Rows(indices, row):
+            return {"rows": indices, "row": described(row)}
+    return codec.write_template(template)
+
+
+@cache
+def _named_tuple(name: str, *fields: str) -> Any:
+    return namedtuple(name, fields, rename=True)
+
+
+class Rebuilder:
+    """Gives recorded code the result that a description makes of some operands."""
+
+    def __init__(self, replay: Replay, operands: Sequence[Operand]) -> None:
+        self.replay, self.operands = replay, operands
+
+    def __call__(self, tree: Any) -> Any:
+        if "tuple" in tree:
+            cls = _named_tuple(*map(codec.label, tree["names"])) if "names" in tree else tuple
+            return tuple.__new__(cls, map(self, tree["tuple"]))
+        if "list" in tree:
+            return containers.SymList(map(self, tree["list"]))
+        if "dict" in tree:
+            return containers.SymDict.of((self(key), self(item)) for key, item in tree["dict"])
+        if "object" in tree:
+            sparse = tree["object"] == "tostatic.SelectedRows"
+            instance = containers.Instance(SelectedRows if sparse else SimpleNamespace)
+            for name, item in tree["fields"]:
+                instance.set(codec.label(self(name)), self(item))
+            return instance
+        if "pick" in tree:
+            return Choice(
+                as_size(self._operand(tree["pick"])), dict(enumerate(map(self, tree["of"])))
+            )
+        if "rows" in tree:
+            return self._rows([*map(self._operand, tree["rows"])], tree["row"])
+        if "promoted" in tree:
+            return self._promoted(tree)
+        return self._template(codec.read_template(tree))
+
+    def _operand(self, index: Any) -> Operand:
+        return self.operands[codec.natural(index)]
+
+    def _template(self, template: Template) -> Any:
+        if isinstance(template, Literal):
+            return template.value
+        if isinstance(template, Slot):
+            operand = self.operands[template.index]
+            expect(isinstance(operand.type, Scalar | Array), "a list stands for an array")
+            return (
+                SymArray(operand) if is_array(operand) else scalar(operand, template.dtype is None)
+            )
+        if isinstance(template, Rows):
+            raise codec.Unsavable("text that is made from a run-time list")
+        if isinstance(template, Pick):
+            options = dict(enumerate(map(self._template, template.alternatives)))
+            return Choice(as_size(self.operands[template.index]), options)
+        assert isinstance(template, Call) and not template.kwargs
+        return Deferred(template.function, tuple(map(self._template, template.args)))
+
+    def _promoted(self, tree: Any) -> SymScalar:
+        """A number that has a narrower type on some paths."""
+        number, flag = self._operand(tree["slot"]), self._operand(tree["promoted"])
+        expect(isinstance(number.type, Scalar) and flag.type == BOOL, "a result is wrongly typed")
+        tag, name = codec.only_entry(tree["from"])
+        origin = codec.read_dtype(name), tag == "python_type"
+        return SymScalar(number, tree["dtype"] is None, frozenset([origin]), flag)
+
+    def _rows(self, columns: Sequence[Operand], row: Any) -> Any:
+        expect(all(isinstance(each.type, ListOf) for each in columns), "a result is wrongly typed")
+
+        def item(index: Any) -> Any:
+            at = keys.integer(index)
+            cells = [self.replay.emit(ListGet(), column, at)[0] for column in columns]
+            return Rebuilder(self.replay, cells)(row)
+
+        (length,) = self.replay.emit(ListLength(), columns[0])
+        return calls.call(list, iteration.mapped(item, calls.call(range, scalar(length, True))))

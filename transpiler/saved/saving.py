@@ -1,0 +1,141 @@
+"""Records a function so that it serves as many calls as it can, and writes it to a file."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...program.effects import Memory
+from ...program.ir import Program
+from ...program.location import Location
+from ...program.saved import archive
+from ...program.saved.codec import Unsavable, write_literal, write_type
+from ...program.saved.writer import Writer
+from ...program.types import INT, Opaque, Packing, Scalar
+from ...program.values import INT64_RANGE, Value, dtype_of
+from ..errors import ConversionError
+from ..passes.dead import drop_dead_ops
+from ..record import Hints, Recording, record
+from ..record.recording import location_of
+from ..rewrite.files import write_whole
+from . import arguments, results
+from .arguments import Leaf
+from .loading import Contents
+
+_HINT = "do that outside the function; bind other objects to it with `functools.partial`"
+
+
+@dataclass
+class Standalone:
+    """A program, with where each input comes from."""
+
+    program: Program
+    arguments: dict[str, Any]  # The examples by name, with a `Leaf` for each array and number.
+    sources: list[Any]  # For each input a `Leaf`, a list of them, or else the outside value itself.
+    names: dict[Value, str]
+
+    def leaf(self, number: int) -> Leaf | None:
+        source = self.sources[number]
+        first = source[0] if type(source) is list and source else source
+        return first if isinstance(first, Leaf) else None
+
+
+def refusal(at: Location, what: object, verb: str = "saved") -> ConversionError:
+    return ConversionError(at, f"{what} cannot be {verb}", _HINT)
+
+
+def standalone(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
+) -> Standalone:
+    """Raises `ConversionError` for what cannot be recorded, and `Unsavable` for the arguments."""
+    given = dict(zip(arguments.parameter_names(function, len(args)), args, strict=True)) | kwargs
+    marks = {name: arguments.marked(value, name) for name, value in given.items()}
+    recording = _record(function, args, kwargs, hints)
+    program, entry = recording.program, recording.entry
+    if entry.compares_arrays:
+        raise Unsavable("a test of arrays by `is`")
+    sources = entry.gather(tuple(marks.values())[: len(args)], {k: marks[k] for k in kwargs})
+    found = Standalone(program, marks, sources, {})
+    for k, value in enumerate(program.inputs):
+        leaf = found.leaf(k)
+        path = leaf.path if leaf else value.name or f"held{k}"
+        found.names[value] = path.rpartition(".")[0] if leaf and leaf is not sources[k] else path
+    written = Memory(program).written_inputs()
+    if any(set(pair) & set(written) for pair in program.overlapping):
+        raise Unsavable("a write to one of two arrays that share memory")
+    return found
+
+
+def _record(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
+) -> Recording:
+    recording = record(function, args, kwargs, hints)
+    if recording.failure and not hints.pin_small:
+        recording = record(function, args, kwargs, Hints())
+    if recording.failure:
+        raise recording.failure
+    drop_dead_ops(recording.program)
+    return recording
+
+
+def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
+    """Write `f`, as recorded for these example arguments, to a file that `load` reads.
+
+    Nothing is run. The file holds the outside arrays and numbers that `f` reads, as they are now.
+    What it cannot hold raises a `ConversionError` that names the line.
+    """
+    at = location_of(f)
+    writer = None
+    try:
+        found = standalone(f, args, kwargs, Hints(pin_small=False))
+        writer = Writer(at, found.names)
+        document, arrays = _document(found, writer, len(args))
+    except Unsavable as error:
+        raise refusal(writer.at if writer else at, error) from None
+    text = json.dumps(document, separators=(",", ":"))
+    try:
+        Contents.checked(text, arrays)
+    except archive.FileFormatError as error:
+        raise refusal(at, f"a program that would not load ({error})") from None
+    write_whole(Path(path), archive.pack(text, arrays))
+
+
+def _document(found: Standalone, writer: Writer, positional: int) -> tuple[Any, list[Any]]:
+    program, start, arrays = found.program, writer.at, list[Any]()
+    written = Memory(program).written()
+    inputs = []
+    for k, (value, source) in enumerate(zip(program.inputs, found.sources, strict=True)):
+        if value.type == Opaque():
+            continue  # The node that uses it is refused, with its line.
+        entry = writer.definition(value) | {"type": write_type(value.type)}
+        if found.leaf(k):
+            if value.type == INT and value.limits != INT64_RANGE:
+                entry["range"] = value.limits
+        elif isinstance(value.type, Scalar):
+            entry["constant"] = write_literal(dtype_of(value).type(source))
+        else:
+            if value in written and getattr(value.type, "packing", None) != Packing.DENSE:
+                raise Unsavable(f"a write to `{found.names[value]}`, an outside view with gaps,")
+            entry["held"] = len(arrays)
+            arrays.append(np.asarray(source, dtype_of(value)))
+        inputs.append(entry)
+    nodes = [writer.node(node) for node in (*program.entry.nodes, *program.body.nodes)]
+    writer.at = start
+    yields = [*map(writer.operand, program.body.results)]
+    sources = [s for s, v in zip(found.sources, program.inputs) if v.type != Opaque()]
+    document = {
+        "name": program.name,
+        "arguments": {n: arguments.described(v, sources) for n, v in found.arguments.items()},
+        "positional": positional,
+        "inputs": inputs,
+        "nodes": nodes,
+        "yields": yields,
+        "result": results.described(program.result),
+    }
+    return document, arrays

@@ -1,0 +1,1 @@
+"""What the commands do: show, explain, check, run and export."""
