@@ -471,6 +471,28 @@ def sums_keep_their_plain_types(x):
     return total, np.array([sum(v for v in x[:k]) for k in range(len(x) + 1)]), np.array([total])
 
 
+@program(ramp, other_ramp, lambda: (-np.ones(6),))
+def a_number_that_changes_type_gives_arrays_their_plain_dtypes(x):
+    rate, count, single = 0.1, 0, x.astype(np.float32)
+    for v in x:
+        if v > 0:
+            rate, count = rate * np.exp(-v), count + v
+    return rate, 2 * rate, single * rate, np.where(x > 0, single, rate), np.arange(3) * count
+
+
+@program(grid)
+def layouts_and_strided_windows(x):
+    rows, columns = x.strides
+    windows = np.lib.stride_tricks.as_strided(x, (len(x) - 1, 2, 3), (rows, rows, 2 * columns))
+    return windows.sum(axis=1), x.flags.c_contiguous, x.T.flags.c_contiguous, x.T.strides
+
+
+@program(ramp)
+def more_itertools(x):
+    pairs = [a - b for a, b in itertools.permutations(x[:5], 2)]
+    return pairs, list(itertools.islice(itertools.accumulate(x), 4)), [*itertools.repeat(1, 2)]
+
+
 @program(grid)
 def loops_over_axes_unroll(x):
     out = np.zeros_like(x)

@@ -17,9 +17,12 @@ from . import (
     calls,
     containers,
     control,
+    devices,
     indexing,
     iteration,
     keys,
+    layouts,
+    mixed,
     objects,
     prelude,
     shapes,
@@ -170,6 +173,8 @@ def _constant_attribute(owner: Any, name: str) -> Any:
         )
     if isinstance(owner, np.generic) and callable(getattr(np.ndarray, name, None)):
         return Bound(getattr(np.ndarray, name), (owner,))
+    if isinstance(owner, containers.ConstantSet) and not hasattr(owner, name):
+        give_up("a set is changed", "use a bool array")
     found = getattr(owner, name, UNBOUND)
     method = getattr(type(owner), name, None)
     if (
@@ -187,8 +192,12 @@ def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
     if owner.weak:
         method = getattr(PYTHON_TYPES[owner.dtype.kind], name, None)
         return Bound(call_method, (owner, name)) if method else UNBOUND
-    if owner.origins and name in ("dtype", "itemsize", "nbytes"):
-        give_up(arrays.MIXED)
+    if any(dtype != owner.dtype for dtype, _ in owner.origins) and name in (
+        "dtype",
+        "itemsize",
+        "nbytes",
+    ):
+        give_up(mixed.PROBLEM, mixed.HINT)
     if name in ("dtype", "ndim"):
         return getattr(owner, name)
     if name == "shape":
@@ -196,6 +205,8 @@ def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
     if name in ("size", "nbytes", "itemsize"):
         count = integers.element_count(current(), () if name == "itemsize" else owner.shape)
         return scalar(count * (1 if name == "size" else owner.dtype.itemsize), True)
+    if name in ("strides", "flags") and isinstance(owner, SymArray):
+        return getattr(layouts, name)(owner)
     if name == "flat":
         return objects.Flat(arrays.as_array(owner))
     member = getattr(np.ndarray, name, None)
@@ -203,7 +214,7 @@ def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
         return Bound(member, (owner,))
     if member in LOWERINGS:
         return calls.call(member, owner)
-    if member is None:
+    if member is None and not hasattr(devices.array_module(owner).ndarray, name):
         exists = isinstance(owner, SymScalar) and hasattr(owner.dtype.type, name)
         return Bound(call_method, (owner, name)) if exists else UNBOUND
     give_up(f"an array's `{name}` is not known while recording")
@@ -251,5 +262,5 @@ def or_default(found: Any, default: Any) -> Any:
 @primitive(hasattr)
 def _hasattr(owner: Any, name: str, /) -> Any:
     if isinstance(owner, SymArray):
-        return hasattr(np.ndarray, name)
+        return hasattr(devices.array_module(owner).ndarray, name)
     return calls.call(operator.is_not, find_attribute(owner, name), UNBOUND)

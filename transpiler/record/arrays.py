@@ -10,11 +10,10 @@ import numpy as np
 from ...program.ops import Empty, Map, SetElement, SetValue
 from ...program.types import DTYPES, FLOAT, Array, DType, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, dtype_of, is_array
-from . import calls, containers, control, iteration, numbers, views
+from . import calls, containers, control, iteration, mixed, numbers, objects, views
 from .context import current, give_up
-from .symbols import Choice, SymArray, Symbolic, SymScalar, describe, is_number, scalar
+from .symbols import Choice, SymArray, Symbolic, describe, is_number, scalar
 
-MIXED = "the dtype of this array depends on the path taken, as a number in it changes its type"
 _RAGGED = "setting an array element with a sequence: the items differ in shape"
 _INLINE_CONSTANTS = 16  # Longer literals become inputs rather than one store for each element.
 
@@ -75,6 +74,8 @@ def as_array(value: Any, dtype: DType | None = None) -> Any:
     """`np.asarray`. It gives a `Choice` where the type depends on what a sequence holds."""
     if isinstance(value, Choice):
         return control.split(value, lambda alternative: as_array(alternative, dtype))
+    if isinstance(value, containers.Instance) and objects.defines(value, "__array__"):
+        value = objects.call_special(value, "__array__")
     if isinstance(value, SymArray):
         return (
             value if dtype is None or dtype == value.dtype else SymArray(copy(value.operand, dtype))
@@ -153,13 +154,11 @@ def _unpromoted_dtype(value: Any, dtype: DType) -> DType:
     options = [
         {d for d, _ in getattr(leaf, "other_kinds", ())} or {_dtype(leaf)} for leaf in leaves
     ]
-    if any(len(option) > 1 for option in options):
-        give_up(MIXED)
     return np.result_type(*set().union(*options)) if options else dtype
 
 
 def _all_promoted(value: Any) -> Any:
-    if isinstance(value, SymScalar) and value.other_kinds:
+    if mixed.is_mixed(value) and any(dtype != value.dtype for dtype, _ in value.other_kinds):
         return scalar(value.promoted, True)
     return calls.call(all, iteration.mapped(_all_promoted, value)) if is_sequence(value) else True
 
@@ -176,7 +175,9 @@ def _shape(value: Any) -> Shape:
 def _assemble(value: Any, dtype: DType) -> SymArray:
     literal = _literal(value)
     if literal is not None and np.size(np.array(literal, object)) > _INLINE_CONSTANTS:
-        return SymArray(copy(current().outside.constant_array(np.array(literal, dtype))))
+        return SymArray(
+            copy(current().outside.constant_array(calls.fold(np.array, literal, dtype)))
+        )
     result = empty(dtype, _shape(value))
     _fill(result, value, ())
     return SymArray(result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
@@ -14,13 +15,14 @@ from ...program.types import FLOAT, INT, DType
 from ...program.values import Operand, Size
 from . import (
     access,
-    arrays,
     calls,
     containers,
     control,
+    devices,
     host,
     iteration,
     keys,
+    mixed,
     numbers,
     objects,
     operators,
@@ -57,8 +59,9 @@ def _types(value: Any) -> set[type]:
         return {type(value.real)}
     if isinstance(value, containers.Instance):
         return {value.cls}
+    if isinstance(value, SymArray):
+        return {(np if current().in_library() else devices.array_module(value)).ndarray}
     stand_ins = {
-        SymArray: np.ndarray,
         containers.SymList: list,
         containers.SymDict: dict,
         iteration.Range: range,
@@ -76,7 +79,7 @@ def _types(value: Any) -> set[type]:
 
 def _agreed(answers: set[Any]) -> Any:
     if len(answers) > 1:
-        give_up("the type of this number depends on the path taken", "convert it with `float`")
+        give_up(mixed.PROBLEM, mixed.HINT)
     return answers.pop()
 
 
@@ -308,11 +311,20 @@ def _indices(key: slice, length: Any, /) -> Any:
 def _about_types(function: Callable[..., Any]) -> Callable[..., Any]:
     def answer(*args: Any, **kwargs: Any) -> Any:
         """NumPy's own answer, on stand-ins of the same types."""
-        if any(isinstance(arg, SymScalar) and arg.other_kinds for arg in args):
-            give_up(arrays.MIXED)
+        outcomes = {
+            repr(calls.fold(function, *map(_stand_in, settled), **kwargs))
+            for settled in itertools.product(*map(_each_kind, args))
+        }
+        if len(outcomes) > 1:
+            give_up(mixed.PROBLEM, mixed.HINT)
         return calls.fold(function, *map(_stand_in, args), **kwargs)
 
     return answer
+
+
+def _each_kind(value: Any) -> list[Any]:
+    kinds = value.origins if mixed.is_mixed(value) else ()
+    return [PYTHON_TYPES[d.kind](1) if weak else d.type(1) for d, weak in kinds] or [value]
 
 
 def _stand_in(value: Any) -> Any:

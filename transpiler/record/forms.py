@@ -25,7 +25,7 @@ from ...program.values import (
     as_operand,
     as_size,
 )
-from . import arrays, containers, merging, numbers
+from . import arrays, containers, merging, mixed, numbers
 from .context import current, give_up
 from .state import UNSET
 from .symbols import (
@@ -74,7 +74,7 @@ def _identical(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if isinstance(a, SymArray | SymScalar):
-        return (a.operand, a.weak, a.origins) == (b.operand, b.weak, b.origins)
+        return (a.operand, a.weak) == (b.operand, b.weak) and not (a.origins or b.origins)
     return (is_number(a) or isinstance(a, str | np.dtype)) and repr(a) == repr(b)
 
 
@@ -84,27 +84,22 @@ class Number(Form):
     weak: bool
     origins: frozenset[Kind] = frozenset()
 
-    def _flagged(self) -> bool:
-        return any(dtype != self.dtype for dtype, _ in self.origins)
-
     def specs(self) -> list[Spec]:
-        return [Spec(Scalar(self.dtype)), *[Spec(BOOL)] * self._flagged()]
+        return [Spec(Scalar(self.dtype)), *[Spec(BOOL)] * bool(self.origins)]
 
     def build(self, operands: Iterator[Operand]) -> Any:
         operand = next(operands)
         if not self.origins:
             return scalar(operand, self.weak)
-        return SymScalar(
-            operand, self.weak, self.origins, next(operands) if self._flagged() else FALSE
-        )
+        return SymScalar(operand, self.weak, self.origins, next(operands))
 
     def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
         rec, number = current(), as_symbol(value)
         if number.weak and number.dtype.kind == "i" and self.dtype.kind in "iu":
             text = f"a Python int does not fit the {self.dtype} that it is merged with"
             rec.assume(numbers.in_range(number.operand, self.dtype), OverflowError, text)
-        promoted = number.promoted if number.dtype == self.dtype else TRUE
-        return [rec.cast(number.operand, self.dtype), *[promoted] * self._flagged()]
+        promoted = number.promoted if mixed.kind(number) == (self.dtype, self.weak) else TRUE
+        return [rec.cast(number.operand, self.dtype), *[promoted] * bool(self.origins)]
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,8 @@ class _StandIns:
         """Rising along the last axis; positive definite if it is square."""
         array = allocate(np, kind, shape)
         ramp = np.arange(shape[-1]) if shape else 0
-        array[...] = (ramp + 1) / 16 if kind.dtype.kind in "fc" else ramp * self.number
+        total = np.sum(ramp + 1) if self.number == 2 else 16  # Some take only probabilities.
+        array[...] = (ramp + 1) / max(total, 1) if kind.dtype.kind in "fc" else ramp * self.number
         if len(shape) > 1 and shape[-1] == shape[-2]:
             array[...] = np.eye(shape[-1]) + (0.125 if kind.dtype.kind in "fc" else 0)
         return array
@@ -147,7 +148,18 @@ class _StandIns:
 def _probe(call: Call, operands: Sequence[Operand]) -> tuple[Any, list[Any], bool]:
     """The result on stand-ins, the stand-ins, and whether the call writes to them."""
     fixed = {size.known for o in operands for size in o.shape if size.known}
-    guesses = [(8, 1), (8, 0), (3, 2), *((n, 1) for n in fixed), (2, 1), (None, 1), (None, 0)]
+    fixed |= {n for o in operands for n in map(current().example, o.shape) if n and n < _SMALL}
+    guesses = [
+        (8, 1),
+        (8, 0),
+        (3, 2),
+        (8, 2),
+        *((n, 1) for n in fixed),
+        (2, 1),
+        (None, 1),
+        (None, 0),
+        (None, 2),
+    ]
     failure: Exception | None = None
     for guess in guesses:
         for writable in (False, True):

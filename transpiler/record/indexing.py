@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from ...program import bounds, integers
 from ...program.ops import (
@@ -20,13 +23,15 @@ from ...program.ops import (
     SetValue,
     View,
 )
-from ...program.types import BOOL, INT
+from ...program.templates import error_of, store_in
+from ...program.types import BOOL, INT, DType
 from ...program.values import INT64_RANGE, Operand, Shape, Size, Value, as_size, is_array
-from . import arrays, containers, iteration, keys, numbers, ufuncs, views
+from . import arrays, calls, containers, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up
 from .recorder import root_of
 from .symbols import SymArray, is_number, kind_of, numeric
 
+_MOST_AXES = 64
 _BAD_KEY = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
@@ -60,9 +65,12 @@ def _sequence_as_key(items: Any) -> Any:
     """An empty list is an integer array here."""
     if isinstance(items, containers.SymList) and items.is_dynamic:
         kind = kind_of(items.sample())
-        if kind is None or kind[0].kind not in "iu":
-            give_up("a list of run-time length that does not hold integers is used as an index")
-        return arrays.as_array(items, INT.dtype)
+        if kind is None:
+            give_up("a list of run-time length that does not hold numbers is used as an index")
+        if kind[0].kind in "fc":
+            empty = integers.equal(current(), iteration.length_of(items), 0)
+            current().require(empty, IndexError, _BAD_KEY)
+        return arrays.as_array(items, BOOL.dtype if kind[0].kind == "b" else INT.dtype)
     array = arrays.as_array(items, INT.dtype if isinstance(items, iteration.Range) else None)
     return SymArray(arrays.cast(array.operand, INT.dtype)) if Size(0) in array.shape else array
 
@@ -100,6 +108,8 @@ class Selection:
         self.common = views.broadcast_shapes([i.shape for *_, i in self.picked], IndexError, text)
         kept = tuple(length for length, _, _ in self.kept)
         self.shape: Shape = kept[: self.front] + self.common + kept[self.front :]
+        if len(self.shape) > _MOST_AXES:
+            rec.raises(IndexError, f"number of dimensions must be within [0, {_MOST_AXES}]")
 
     def _walk(self, items: Sequence[Any], skipped: int) -> None:
         shape, axis, places = self.array.shape, 0, list[int]()
@@ -137,7 +147,8 @@ class Selection:
                 f"boolean index did not match indexed array along axis {k}; "
                 "size of axis is {} but size of corresponding boolean axis is {}"
             )
-            rec.require(rec.equal(length, given), IndexError, text, length, given)
+            fits = rec.either(rec.equal(length, given), integers.equal(rec, given, 0))
+            rec.require(fits, IndexError, text, length, given)
         for k, found in enumerate(positions(mask, shared=True)):
             self.picked.append((mask.shape[k], axis + k, found))
 
@@ -177,7 +188,7 @@ class Selection:
     def whole_mask(self) -> Operand | None:
         """The key's mask, if it is nothing but one mask over all axes."""
         (first, *others) = self.items or [None]
-        full = isinstance(first, _Mask) and len(first.operand.shape) == self.array.ndim > 0
+        full = isinstance(first, _Mask) and len(first.operand.shape) == self.array.ndim
         return first.operand if full and not others else None
 
 
@@ -297,14 +308,30 @@ def as_mask(value: Any, shape: Shape) -> Operand:
     return views.stretched(mask, shape)
 
 
+def _as_element(value: Any, dtype: DType) -> Operand:
+    """A sequence that is stored in one element. What NumPy accepts varies, so it is asked."""
+    rec = current()
+    if not isinstance(value, SymArray):
+        calls.fold(store_in, dtype.name, [1])
+        return numbers.nonzero(iteration.length_of(value))
+    with warnings.catch_warnings(action="ignore"):
+        calls.fold(store_in, dtype.name, np.ones([1] * value.ndim))
+        error = error_of(store_in, dtype.name, np.ones(2))
+    single = rec.both(*(rec.equal(length, 1) for length in value.shape))
+    rec.require(single, type(error), "setting an array element with a sequence.")
+    return rec.cast(views.only_element(value.operand), dtype)
+
+
 def _assigned(value: Any, selection: Selection) -> Operand:
     """The value of an assignment, converted, and broadcast unless it is a scalar."""
     rec, dtype, shape = current(), selection.array.dtype, selection.shape
     if is_number(value):
         return numbers.convert(value, dtype, checked=not selection.picked)
+    if selection.is_element and (arrays.is_sequence(value) or getattr(value, "ndim", 0)):
+        return _as_element(value, dtype)
     given = value if isinstance(value, SymArray) else arrays.as_array(value, dtype)
-    if not isinstance(given, SymArray) or (selection.is_element and given.ndim):
-        give_up("a sequence is stored in a single element")
+    if not isinstance(given, SymArray):
+        give_up("a list whose length decides its rank is stored in an array", "pass an array")
     if not given.ndim:
         return ufuncs.operand_as(given, dtype)
     if given.ndim > 1 and selection.whole_mask() is not None:
@@ -314,7 +341,14 @@ def _assigned(value: Any, selection: Selection) -> Operand:
     if extra and given is not value and not selection.picked:
         rec.raises(ValueError, "setting an array element with a sequence: too many dimensions")
     text = "could not broadcast input array from shape {} into shape {}"
-    views.require_broadcastable(given.shape, (views.ONE,) * extra + shape, text)
+    leading = (views.ONE,) * extra
+    if extra and selection.picked:  # NumPy reshapes the value, which an empty one always allows.
+        empty = rec.either(*(integers.equal(rec, size, 0) for size in given.shape[extra:]))
+        leading = tuple(
+            views.ONE if rec.same(size, 1) else as_size(rec.select(empty, size, views.ONE))
+            for size in given.shape[:extra]
+        )
+    views.require_broadcastable(given.shape, leading + shape, text)
     operand = views.rearranged(given.operand, range(extra, given.ndim))
     return views.stretched(arrays.cast(operand, dtype), shape)
 
@@ -327,8 +361,8 @@ def write(array: SymArray, key: Any, value: Any) -> None:
         rec.emit(SetElement(), array.operand, operand, *selection.starts)
     elif not selection.picked:
         rec.emit(SetValue(), selection.window(), operand)
-    elif mask is not None and not is_array(operand):
-        rec.emit(SetValue(), array.operand, operand, mask)
+    elif mask is not None and is_array(mask) and not is_array(operand):
+        rec.emit(SetValue(), selection.window(), operand, mask)
     else:
         window, operand = selection.window(), selection.to_gathered(operand)
         rec.emit(IndexPut(), window, operand, *selection.checked_indices())

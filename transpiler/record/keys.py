@@ -88,7 +88,7 @@ def least(a: Size, b: Size) -> Size:
     return a if rec.holds(b - a) else b if rec.holds(a - b) else integers.minimum(rec, a, b)
 
 
-def _greatest(a: Size, b: Size) -> Size:
+def greatest(a: Size, b: Size) -> Size:
     rec = current()
     return a if rec.holds(a - b) else b if rec.holds(b - a) else integers.maximum(rec, a, b)
 
@@ -123,7 +123,7 @@ def span(key: slice, n: Size) -> Span:
             return default
         if rec.holds(bound):
             return bound if high is None else least(bound, high)
-        from_end = bound + n if low is None else _greatest(bound + n, low)
+        from_end = bound + n if low is None else greatest(bound + n, low)
         other = bound if high is None else integers.minimum(rec, bound, high)
         return _by_sign(bound, from_end, other)
 
@@ -140,7 +140,7 @@ def span(key: slice, n: Size) -> Span:
     else:
         rising = integers.at_least(rec, step, 1)
         first, count = (as_size(rec.select(rising, a, b)) for a, b in zip(forwards(), backwards()))
-    length = _greatest(count, Size(0))
+    length = greatest(count, Size(0))
     if not bounds.fits(length * 2**8):
         length = integers.minimum(rec, length, n)
     return Span(first, step, length)

@@ -14,7 +14,7 @@ from ...program.ir import Program
 from ...program.ops import Host
 from ...program.ops.host import leaves
 from ...program.templates import Call, make_tuple
-from ...program.types import Array, Packing, Scalar
+from ...program.types import Array, Packing, Scalar, is_cupy
 from . import arrays, export, host, objects
 from .context import current, primitive
 from .entry import WATCH
@@ -36,6 +36,8 @@ class NotToStatic:
 
 
 def _example(returns: Any) -> Any:
+    if is_cupy(returns):
+        return np.empty((0,) * returns.ndim, returns.dtype)
     if isinstance(returns, tuple | list):
         return type(returns)(map(_example, returns))
     if any(returns is cls for cls in (bool, int, float, complex)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...program.types import Array, join
 from ...program.values import Operand, Size, undefined
-from . import containers, forms, iteration
+from . import containers, forms, iteration, mixed
 from .context import current, give_up
 from .state import UNSET
 from .symbols import (
@@ -85,7 +85,9 @@ class Merger:
             self._freeze_shared(alternative, seen)
 
     def _describe(self, value: Any) -> forms.Form:
-        if isinstance(value, SymArray | SymScalar) and not current().sees(value.operand):
+        if mixed.is_mixed(value) or (
+            isinstance(value, SymArray | SymScalar) and not current().sees(value.operand)
+        ):
             return _widened(forms.Same(value))
         if isinstance(value, Choice):
             return reduce(self.join, map(self._describe, value.alternatives.values()))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...program import bounds, integers
-from ...program.templates import Call, Literal, Slot, error_of
+from ...program.templates import Call, Literal, Slot, error_of, store_in
 from ...program.types import BOOL, FLOAT, INT, DType
 from ...program.values import INT64_RANGE, TRUE, Operand, Size, as_size, constant, dtype_of, known
 from .context import current, give_up
@@ -34,10 +34,6 @@ def require_like(holds: Operand, function: Any, *numbers: SymScalar) -> None:
     slots = [Slot(k, None if number.weak else number.dtype) for k, number in enumerate(numbers)]
     error = Call(error_of, (Literal(function), *slots))
     current().insist(holds, error, *(number.operand for number in numbers))
-
-
-def store_in(dtype: str, number: Any) -> None:
-    np.empty(1, dtype)[0] = number
 
 
 def convert(value: Any, dtype: DType, checked: bool = True) -> Operand:
@@ -172,6 +168,8 @@ def _int_binary(function: str, a: Size, b: Size) -> Operand:
         return _int_power(a, b)
     if "shift" in function:
         rec.require(integers.at_least(rec, b, 0), ValueError, "negative shift count")
+    if function == "remainder" and a.known is not None and rec.holds(b - abs(a.known) - 1):
+        return a if a.known >= 0 else a + b
     if function == "floor_divide" and not bounds.nonnegative(b):
         wraps = rec.both(integers.equal(rec, a, INT64_RANGE[0]), integers.equal(rec, b, -1))
         rec.assume(rec.negate(wraps), OverflowError, _TOO_BIG)

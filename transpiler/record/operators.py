@@ -20,6 +20,7 @@ from . import (
     control,
     iteration,
     keys,
+    mixed,
     numbers,
     objects,
     prelude,
@@ -64,6 +65,7 @@ COMPARISONS = {
     "gt": (np.greater, "lt"),
     "ge": (np.greater_equal, "le"),
 }
+_COMPLEX_OPERATORS = ("add", "sub", "mul", "truediv", "pow", "eq", "ne")
 UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 
@@ -112,6 +114,8 @@ def binary(name: str, a: Any, b: Any) -> Any:
         return calls.distribute(lambda a, b: binary(name, a, b), (a, b), {})
     a, b = containers.wrapped(a), containers.wrapped(b)
     ufunc: np.ufunc = BINARY[name] if name in BINARY else COMPARISONS[name][0]
+    if kind_of(a) == (np.dtype(complex), True) and kind_of(b) == (np.dtype(float), False):
+        b = calls.call(float, b) if name in _COMPLEX_OPERATORS else b  # It is a `float` to Python.
     if _is_weak(a) and _is_weak(b) and (isinstance(a, SymScalar) or isinstance(b, SymScalar)):
         return ufuncs.with_origins(numbers.python_binary(ufunc.__name__, a, b), ufunc, (a, b))
     if name == "mod" and isinstance(a, str | Deferred):
@@ -128,7 +132,10 @@ def binary(name: str, a: Any, b: Any) -> Any:
     ):
         if name == "pow" and isinstance(a, SymArray) and a.dtype == BOOL.dtype:
             give_up("a bool array is raised to a power", "convert it with `astype` first")
-        return calls.call(ufunc, a, b)
+        result = calls.call(ufunc, a, b)
+        return (
+            ufuncs.with_origins(result, ufunc, (a, b)) if is_number(a) and is_number(b) else result
+        )
     return _other_binary(name, a, b)
 
 
@@ -217,7 +224,7 @@ def unary(name: str, value: Any) -> Any:
         )
     if not isinstance(value, SymScalar | SymArray):
         give_up(f"`{name}` is applied to {describe(value)}")
-    return calls.call(UNARY[name], value)
+    return ufuncs.with_origins(calls.call(UNARY[name], value), UNARY[name], [value])
 
 
 def identical(a: Any, b: Any) -> Any:
@@ -238,11 +245,9 @@ def identical(a: Any, b: Any) -> Any:
     if isinstance(a, SymArray) and isinstance(b, SymArray):
         return _same_array(a.operand, b.operand)
     if is_number(a) and is_number(b) and (isinstance(a, SymScalar) or isinstance(b, SymScalar)):
+        if mixed.is_mixed(a) or mixed.is_mixed(b):
+            return mixed.split(identical, lambda *kinds: kinds, (a, b))
         kinds = [kind_of(value) for value in (a, b)]
-        if any(getattr(value, "origins", None) for value in (a, b)) and all(
-            k and k[0].kind == "b" for k in kinds
-        ):
-            give_up("`is` is applied to a bool that may be Python's or NumPy's", "test its truth")
         if kinds[0] == kinds[1] == (BOOL.dtype, True):
             return binary("eq", a, b)
         if kinds[0] == kinds[1]:

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from ...program.types import DTYPES, INT, Opaque, Scalar, type_of
+from ...program.types import DTYPES, INT, Opaque, Scalar, is_cupy, may_overlap, type_of
 from ...program.values import Operand, Size, Value, as_operand
-from . import containers, hooks, host, iteration, manual, objects, places
+from . import containers, devices, hooks, host, iteration, manual, objects, places
 from .context import PRIMITIVES, give_up
 from .entry import EntryCode
 from .recorder import PACKAGE, Recorder
@@ -47,10 +47,15 @@ class Outside:
         self.rec, self.code = rec, EntryCode()
         self.arrays: dict[Value, tuple[str, Any]] = {}  # Each input array's source and object.
         self.identities_matter = False
+        self.says_cupy = False
         self._adopted: dict[int, tuple[Any, str, Any]] = {}  # Real object, source and stand-in.
         self._globals: dict[int, hooks.Globals] = {}
         self._objects: dict[str, Operand] = {}
         self.places = places.Places(self)
+
+    @property
+    def on_device(self) -> bool:
+        return self.says_cupy or any(is_cupy(real) for _, real in self.arrays.values())
 
     def trusts(self, module: str | None) -> bool:
         """Whether a module's functions and attributes are taken never to change."""
@@ -68,6 +73,10 @@ class Outside:
         if isinstance(value, Wrapper):
             code.guard(f"isinstance({source}, {code.constant(Wrapper)})")
             return self.adopt(value.__wrapped__, f"{source}.__wrapped__")
+        if (namesake := devices.namesake(value)) is not None:
+            code.guard(f"{source} is {code.constant(value)}")
+            self.says_cupy |= namesake is not devices.array_module
+            return namesake
         owner = (
             getattr(value, "__self__", None)
             if isinstance(value, BuiltinFunctionType | MethodType)
@@ -255,4 +264,4 @@ class Outside:
             if value in self.arrays
         ]
         pairs = itertools.combinations(inputs, 2)
-        return frozenset((i, j) for (i, a), (j, b) in pairs if np.may_share_memory(a, b))
+        return frozenset((i, j) for (i, a), (j, b) in pairs if may_overlap(a, b))

@@ -280,6 +280,36 @@ def _chain(*iterables: Any) -> Any:
     return (item for iterable in iterables for item in iterable)
 
 
+@stands_in(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = operator.add) -> Any:
+    total = None
+    for item in iterable:
+        total = item if total is None else func(total, item)
+        yield _present(total)
+
+
+@stands_in(itertools.islice)
+def _islice(iterable: Any, stop: Any, /) -> Any:
+    if stop > 0:
+        for position, item in enumerate(iterable, 1):
+            yield item
+            if position == stop:
+                return
+
+
+@stands_in(itertools.repeat)
+def _repeat(object: Any, times: Any) -> Any:
+    return (object for _ in range(times))
+
+
+@stands_in(itertools.permutations)
+def _permutations(iterable: Any, r: Any) -> Any:
+    if operator.index(r) != 2:
+        raise NotImplementedError
+    pool = list(iterable)
+    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(len(pool)) if i != j)
+
+
 @stands_in(itertools.pairwise)
 def _pairwise(iterable: Any, /) -> Any:
     items = list(iterable)

@@ -18,7 +18,7 @@ from ...program.ops import Reshape
 from ...program.types import overlaps_itself
 from ...program.values import Operand, Size, Value, array_type
 from ..errors import ConversionError
-from . import calls, export, manual
+from . import calls, devices, export, manual
 from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, give_up
 from .entry import EntryCode
 from .outside import Outside
@@ -31,6 +31,7 @@ class Recording:
 
     program: Program
     entry: EntryCode
+    on_device: bool  # It is for CuPy arrays.
     failure: ConversionError | None = None
 
 
@@ -74,6 +75,7 @@ def _attempt(
         manual.expose_outside_arrays(program)
         _resolve_sizes(program.body)
         _refuse_uncertain_writes(rec, program)
+        devices.refuse_mixing(program, (*args, *kwargs.values()))
     except GiveUp as signal:
         failure = signal.error
         failure.__cause__ = signal if os.environ.get("TSDEBUG") else None
@@ -81,8 +83,9 @@ def _attempt(
         failure = ConversionError(_raised_at(error) or rec.at, f"recording met {error!r}", REMEDY)
         failure.__cause__ = error
     else:
-        return Recording(program, outside.code)
-    return Recording(Program(program.name, rec.entry, Region()), outside.code, failure)
+        return Recording(program, outside.code, outside.on_device)
+    empty = Program(program.name, rec.entry, Region())
+    return Recording(empty, outside.code, outside.on_device, failure)
 
 
 def _run(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...program import integers
-from ...program.ops import ArgReduce, IndexPut, Reduce, Scan
+from ...program.ops import ArgReduce, Reduce, Scan
 from ...program.ops.reductions import REDUCTIONS
 from ...program.types import BOOL, DType
 from ...program.values import Operand, constant, is_array
@@ -142,25 +142,3 @@ def nonzero(a: Any) -> tuple[SymArray, ...]:
         raise NotImplementedError
     found = indexing.positions(arrays.cast(given.operand, BOOL.dtype), shared=False)
     return tuple(map(SymArray, found))
-
-
-@primitive(np.ufunc.at)
-def at(ufunc: np.ufunc, a: Any, indices: Any, b: Any, /) -> None:
-    if not isinstance(a, SymArray):
-        raise NotImplementedError
-    value = arrays.as_numeric(b)
-    value = value if isinstance(value, SymArray) else arrays.as_array(value)
-    loop = ufuncs.resolve(ufunc, [a, value], None)
-    name = ufuncs.name_of(ufunc, loop)
-    exact = loop[0] == a.dtype or (
-        name in ("add", "subtract", "multiply") and loop[0].kind in "iu" and a.dtype.kind in "iu"
-    )
-    if not exact or len(set(loop)) > 1 or name == "power" or not a.type.writable:
-        raise NotImplementedError  # Each step rounds from a wider type, which `IndexPut` does not.
-    selection = indexing.Selection(a, indices, force_advanced=True)
-    text = "array is not broadcastable to correct shape: {} and {}"
-    views.require_broadcastable(value.shape, selection.shape, text)
-    operand = selection.to_gathered(
-        views.stretched(ufuncs.operand_as(value, a.dtype), selection.shape)
-    )
-    current().emit(IndexPut(name), selection.window(), operand, *selection.checked_indices())

@@ -91,7 +91,7 @@ def array(
         return result if order != "F" and not ndmin else give_up("a run-time list is reordered")
     converts = dtype is not None and dtype != result.dtype
     copies = converts or (copy and result is object)
-    if not copies and copy is None and order in "CF" and _may_have_gaps(result):
+    if not copies and copy is None and order in "CF" and _only_a_run_can_tell(result, order):
         result = SymArray(_packed(result.operand, order))
     elif copies or _must_reorder(result, order):
         if copy is False:
@@ -106,10 +106,15 @@ def array(
     )
 
 
-def _may_have_gaps(given: SymArray) -> bool:
-    """The entry guard tells whether an input has gaps; of a view, only a run can tell."""
-    computed = getattr(given.operand, "node", None) is not None
-    return computed and given.type.packing != Packing.DENSE and given.type.writable
+def _only_a_run_can_tell(given: SymArray, order: str) -> bool:
+    """Whether it is contiguous: a view may prove to have no gaps, and a short axis has no order."""
+    kind = given.type
+    if not kind.writable:
+        return False
+    if kind.packing != Packing.DENSE:
+        return getattr(given.operand, "node", None) is not None  # Of an input, the guard tells.
+    wanted = arrays.like(kind, kind.dtype, order).order
+    return kind.order != wanted and not all(current().holds(size - 2) for size in given.shape)
 
 
 def _packed(operand: Operand, order: str) -> Operand:

@@ -68,7 +68,7 @@ class SymScalar(Symbolic):
     """A Python number if `weak`, else a NumPy scalar.
 
     `origins` are the kinds that it may have had in plain Python, if several met at a merge, and
-    `promoted` tells at run time whether it would have had another dtype there.
+    `promoted` tells at run time whether it would have had one of the others there.
     """
 
     what = "number"
@@ -88,7 +88,7 @@ class SymScalar(Symbolic):
     @property
     def other_kinds(self) -> list[Kind]:
         """What it may be in plain Python when `promoted` is true."""
-        return [kind for kind in self.origins if kind[0] != self.dtype]
+        return [kind for kind in self.origins if kind != (self.dtype, self.weak)]
 
 
 class SymArray(Symbolic):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ...program.ops import Map, Reduce, SetValue
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import BOOL, DTYPES, INT, DType
 from ...program.values import FALSE, Operand, Shape, Size, constant, dtype_of, is_array, known
-from . import arrays, indexing, numbers, views
+from . import arrays, indexing, mixed, numbers, views
 from .context import current, give_up, primitive
 from .symbols import (
     PYTHON_TYPES,
@@ -21,7 +21,6 @@ from .symbols import (
     SymScalar,
     as_symbol,
     is_huge,
-    kind_of,
     numeric,
     scalar,
 )
@@ -50,10 +49,6 @@ def any_true(mask: Operand) -> Operand:
     return current().one(Reduce.of("logical_or", mask, range(len(mask.shape))), mask, FALSE)
 
 
-def _kind(value: Any) -> Kind:
-    return kind_of(value) or (value.dtype, False)
-
-
 def _loop(ufunc: np.ufunc, kinds: Sequence[Kind], out: DType | None, **options: Any) -> list[DType]:
     """The dtypes of the inner loop that NumPy picks."""
     alone = all(weak for _, weak in kinds) and ufunc.__name__ in numbers.COMPARISONS
@@ -67,32 +62,27 @@ def resolve(
     ufunc: np.ufunc, values: Sequence[Any], out: DType | None, **options: Any
 ) -> list[DType]:
     try:
-        return _loop(ufunc, [*map(_kind, values)], out, **options)
+        return _loop(ufunc, [*map(mixed.kind, values)], out, **options)
     except TypeError as error:
         if any(getattr(value, "origins", None) for value in values):
-            give_up(arrays.MIXED)
+            give_up(mixed.PROBLEM, mixed.HINT)
         current().reraise(error)
 
 
-def _result_origins(ufunc: np.ufunc, values: Sequence[Any]) -> frozenset[Kind]:
-    """The kinds that the result may have in plain Python, if an operand may have several."""
-    options = [getattr(value, "origins", None) or [_kind(value)] for value in values]
-    found = set()
-    for kinds in itertools.product(*options) if max(map(len, options)) > 1 else ():
-        try:
-            found.add((_loop(ufunc, kinds, None)[-1], all(weak for _, weak in kinds)))
-        except TypeError:
-            give_up(arrays.MIXED)
-    return frozenset(found if len(found) > 1 else ())
+def _outcome(ufunc: np.ufunc, *kinds: Kind) -> tuple[DType, ...]:
+    try:
+        return tuple(_loop(ufunc, kinds, None))
+    except TypeError:
+        give_up(mixed.PROBLEM, mixed.HINT)
 
 
-def with_origins(result: Any, ufunc: np.ufunc, values: Sequence[Any]) -> Any:
-    origins = _result_origins(ufunc, values)
-    if not origins:
-        return result
-    flags = [v.promoted for v in values if isinstance(v, SymScalar) and v.other_kinds]
-    number = as_symbol(result)
-    return SymScalar(number.operand, number.weak, origins, current().both(*flags or [FALSE]))
+def with_origins(result: Any, ufunc: np.ufunc, values: Sequence[Any], python: bool = True) -> Any:
+    """A scalar result, with what it would be in plain Python. An operator may give a Python one."""
+
+    def outcome(*kinds: Kind) -> Kind:
+        return _outcome(ufunc, *kinds)[-1], python and all(weak for _, weak in kinds)
+
+    return mixed.propagated(result, outcome, values)
 
 
 def operand_as(value: Any, dtype: DType) -> Operand:
@@ -136,11 +126,16 @@ def call_ufunc(
     name = name_of(ufunc, loop)
     mask = [] if where is True else [arrays.as_numeric(where)]
     shape = views.broadcast_shapes([getattr(value, "shape", ()) for value in (*values, *mask)])
-    if shape and dtype is None and len({d for d, _ in _result_origins(ufunc, values)}) > 1:
-        give_up(arrays.MIXED, "give the variable its final type where it is first assigned")
+    if shape and dtype is None and mixed.matters(partial(_outcome, ufunc), values):
+        again = partial(call_ufunc, ufunc, out=out, where=where, casting=casting)
+        return mixed.split(again, partial(_outcome, ufunc), values)
+    if mask and name == "power" and loop[1].kind == "i":  # Exponents left out may be negative.
+        values[1] = _where(mask[0], values[1], False)
     result = _compute(name, values, loop, shape)
     if out is None:
-        return numeric(result) if shape else with_origins(scalar(result, False), ufunc, values)
+        return (
+            numeric(result) if shape else with_origins(scalar(result, False), ufunc, values, False)
+        )
     text = "non-broadcastable output operand: the result has shape {}, the output {}"
     views.require_broadcastable(shape, out.shape, text)
     result = views.stretched(arrays.cast(result, out.dtype), out.shape)
@@ -170,7 +165,7 @@ def _compute(name: str, values: Sequence[Any], loop: list[DType], shape: Shape) 
 
 def _comparable(value: Any, dtype: DType) -> DType:
     """NumPy compares a Python int exactly, whatever the range of the other operand."""
-    if _kind(value) != (INT.dtype, True):
+    if mixed.kind(value) != (INT.dtype, True):
         return dtype
     if is_huge(value) and not 0 <= value < 2**64:
         raise NotImplementedError
@@ -207,16 +202,15 @@ def _power(base: Operand, exponent: Operand, like: Sequence[SymArray]) -> Operan
 
 
 @primitive(np.where)
-def where(condition: Any, x: Any, y: Any, /) -> Any:
+def _where(condition: Any, x: Any, y: Any, /) -> Any:
     values = [arrays.as_numeric(value) for value in (condition, x, y)]
 
     def promoted(*kinds: Kind) -> DType:
         return np.result_type(*(PYTHON_TYPES[d.kind]() if weak else d for d, weak in kinds))
 
-    dtype = promoted(_kind(values[1]), _kind(values[2]))
-    options = [getattr(value, "origins", None) or [_kind(value)] for value in values[1:]]
-    if any(promoted(*kinds) != dtype for kinds in itertools.product(*options)):
-        give_up(arrays.MIXED)
+    dtype = promoted(mixed.kind(values[1]), mixed.kind(values[2]))
+    if mixed.matters(promoted, values[1:]):
+        return mixed.split(partial(_where, values[0]), promoted, values[1:])
     shape = views.broadcast_shapes([getattr(value, "shape", ()) for value in values])
     strong = [
         v if isinstance(v, SymArray) else SymScalar(as_symbol(v).operand, False) for v in values
