@@ -228,6 +228,15 @@ def test_an_int_that_leaves_64_bits_is_never_wrong(backend):
         compiled(np.zeros(1), 50, True)
 
 
+def test_nan_in_a_list_falls_back():
+    def order(x):
+        return sorted(x), max(zip(x, range(9)))
+
+    with_nan = np.array([2.0, 5.0, np.nan, 1.0, 3.0])
+    calls = lambda: (np.arange(5.0),), lambda: (with_nan,)
+    assert assert_same(order, *calls, backend="reference", full_graph=False).stats.fallbacks == 2
+
+
 def test_raising_on_floating_point_errors_runs_plain():
     compiled = to_static(lambda x: 1 / x, backend="reference")
     assert np.isinf(compiled(np.zeros(2))).all()

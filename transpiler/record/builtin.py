@@ -277,6 +277,12 @@ def _seed(seed: Any = None) -> None:
     host.call_for_effect(np.random.seed, (seed,), {})
 
 
+@primitive(prelude.expect_no_nan)
+def _expect_no_nan(found: Any) -> None:
+    rec = current()
+    rec.assume(rec.negate(operators.truth(found)), ValueError, "NaN is sorted or sought in a list")
+
+
 @primitive(pow)
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     return (

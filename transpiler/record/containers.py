@@ -31,7 +31,7 @@ class Mutable(Symbolic):
         self.frozen = True
 
     def _refuse_change(self) -> None:
-        problem = f"a {self.what} is changed after it has been put in a run-time list or shared"
+        problem = f"this {self.what} is changed after it has been put in a run-time list or shared"
         give_up(problem, "use an array, or finish it before it is stored")
 
     def note_change(self) -> None:
@@ -187,8 +187,6 @@ class Table(Mutable):
 
     def set(self, key: Hashable, value: Any) -> None:
         box = self._box(key)
-        if box.held is UNBOUND and self.source and isinstance(self, SymDict):
-            give_up("a key of an outside dict is removed and set again", "just assign to it")
         if box.held is UNBOUND:
             self.boxes[key] = self.boxes.pop(key)  # A new key goes last.
         current().journal.set(box, value)
@@ -212,12 +210,18 @@ class SymDict(Table):
             table.set(constant_key(key), value)
         return table
 
+    def set(self, key: Hashable, value: Any) -> None:
+        held = self._box(key).held
+        removed = held is UNBOUND and self.source is not None
+        if value is not UNBOUND and (
+            removed or (_may_be_missing(held) and [*self.boxes][-1] != key)
+        ):
+            give_up("the order of this dict's keys is not certain", "set every key beforehand")
+        super().set(key, value)
+
     def entries(self) -> dict[Any, Any]:
         found = {key: self.get(key) for key in (*self.outside_keys(), *self.boxes)}
-        if any(
-            isinstance(v, Choice) and any(a is UNBOUND for a in v.alternatives.values())
-            for v in found.values()
-        ):
+        if any(map(_may_be_missing, found.values())):
             give_up("which keys this dict has depends on the data", "set every key beforehand")
         return {key: value for key, value in found.items() if value is not UNBOUND}
 
@@ -229,6 +233,10 @@ class DictView(Symbolic):
 
     def __init__(self, table: SymDict, row: Callable[[Any, Any], Any]) -> None:
         self.table, self.row = table, row
+
+
+def _may_be_missing(value: Any) -> bool:
+    return isinstance(value, Choice) and any(one is UNBOUND for one in value.alternatives.values())
 
 
 def constant_key(key: Any) -> Hashable:

@@ -182,6 +182,8 @@ def _other_binary(name: str, a: Any, b: Any) -> Any:
     if name in ("eq", "ne") and alike:
         same = truth(calls.inline(prelude.equal_items, a, b))
         return as_bool(same if name == "eq" else current().negate(same))
+    if name in COMPARISONS and alike:
+        return calls.inline(prelude.in_order, a, b, getattr(operator, name))
     plain = (SymScalar, objects.Function, containers.SymDict, *sequences)
     for one, other in ((a, b), (b, a)):
         unrelated = (

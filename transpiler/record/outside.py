@@ -26,7 +26,7 @@ from .state import UNBOUND
 from .symbols import BY_IDENTITY, Bound, SymArray, SymScalar, is_fixed, is_huge, kind_of
 
 _TRUSTED = {PACKAGE, "numpy", "cupy", "scipy", "cupyx", "math", "cmath", "builtins", "operator"}
-_TRUSTED |= {"itertools", "functools", "dataclasses", "copy", "warnings", "typing", "collections"}
+_TRUSTED |= {"numbers", "itertools", "functools", "dataclasses", "copy", "warnings", "typing", "collections"}
 _SMALL_AXIS = 4  # Pinned until seen to vary.
 _MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
 

@@ -6,6 +6,7 @@ import copy
 import functools
 import itertools
 import math
+import numbers
 import operator
 from typing import Any
 
@@ -83,13 +84,29 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     if order is None:
         if np.ndim(ranks) != 1 or np.iscomplexobj(ranks):
             raise NotImplementedError
+        expect_no_nan(np.isnan(ranks).any())
         order = np.argsort(np.array(ranks), kind="stable")
     result = [items[order[position]] for position in range(len(items))]
     return result[::-1] if reverse else result
 
 
+def expect_no_nan(found: Any) -> None:
+    """Python orders NaN by its algorithm and finds it by identity; a program can do neither."""
+
+
 def _equal(a: Any, b: Any) -> Any:
+    if isinstance(a, np.ndarray):
+        return a is b or a == b
+    if isinstance(a, numbers.Number | np.bool_):
+        expect_no_nan(a != a and b != b)
     return a == b
+
+
+def in_order(a: Any, b: Any, compare: Any) -> Any:
+    for x, y in zip(a, b):
+        if not _equal(x, y):
+            return compare(x, y)
+    return compare(len(a), len(b))
 
 
 def contains(items: Any, wanted: Any) -> Any:
