@@ -95,13 +95,15 @@ def concatenation(builder: Any, key: Any) -> Array:
     return np.concatenate([as_columns(a) for a in arrays], -1)
 
 
-def _grid_line(span: slice, dtype: Any) -> Array:
+def _grid_line(span: slice, dtype: Any, dense: bool = False) -> Array:
     start, stop, step = _bounds(span)
     if np.iscomplexobj(step):
         count = int(abs(step))
         step = (stop - start) / float(max(count - 1, 1))
     else:
         count = math.ceil((stop - start) / step)
+    if dense and count < 0:
+        raise ValueError("negative dimensions are not allowed")
     return (np.arange(count).astype(dtype) * step + start).astype(dtype)
 
 
@@ -113,11 +115,12 @@ def grid(builder: Any, key: Any) -> Any:
     dtype = np.result_type(0, *numbers)
     if isinstance(key, slice):
         return _grid_line(key, dtype) if np.iscomplexobj(key.step) else np.arange(*_bounds(key))
-    lines = [oriented(_grid_line(key[i], dtype), i, len(key)) for i in range(len(key))]
-    if builder is np.ogrid:
+    dense = builder is not np.ogrid
+    lines = [oriented(_grid_line(key[i], dtype, dense), i, len(key)) for i in range(len(key))]
+    if not dense:
         return tuple(lines)
     shape = tuple([lines[i].shape[i] for i in range(len(key))])
-    dense = np.empty((len(key), *shape), dtype)
+    grids = np.empty((len(key), *shape), dtype)
     for i in range(len(key)):
-        dense[i] = lines[i]
-    return dense
+        grids[i] = lines[i]
+    return grids

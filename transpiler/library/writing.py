@@ -87,7 +87,7 @@ def place(arr: Array, mask: Any, vals: Any) -> None:
 @lowers(np.put_along_axis)
 def put_along_axis(arr: Array, indices: Array, values: Any, axis: Any) -> None:
     if axis is None:
-        arr, axis = arr.ravel(), 0
+        raise NotImplementedError  # Whether NumPy can write to it depends on the strides.
     arr[along_axis_key(arr, indices, one_axis(axis, arr.ndim))] = values
 
 

@@ -1,0 +1,101 @@
+"""Every lowering, held against NumPy through `to_static`.
+
+The suite takes float64 for each row and another dtype for half, and compiles a seeded share.
+Set TOSTATIC_TEST_ALL=1 to take every dtype and compile every row.
+"""
+
+import ast
+import functools
+import os
+import random
+import warnings
+
+import numpy as np
+import pytest
+
+import support_table
+from lowered_calls import EXACT, ROUNDED
+from numpy_calls import DTYPES, arguments, as_functions, single_calls
+from oracle import assert_same
+from tostatic.transpiler.library import LOWERINGS
+
+ROWS = EXACT + ROUNDED
+EVERYTHING = bool(os.environ.get("TOSTATIC_TEST_ALL"))
+DRAWN = DTYPES + DTYPES[:1] * 8
+COMPILED_ROWS = ROWS if EVERYTHING else random.Random(0).sample(ROWS, 10)
+
+
+@pytest.fixture(scope="module")
+def functions(tmp_path_factory):
+    return as_functions(ROWS, tmp_path_factory.mktemp("calls"))
+
+
+def succeeds(function, args):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            function(*args)
+    except Exception:
+        return False
+    return True
+
+
+def check(function, row, backend, dtypes):
+    """A dtype that NumPy rejects may be left to plain Python, which then raises."""
+    for dtype in dtypes:
+        make = functools.partial(arguments, row, dtype)
+        whole = dtype == DTYPES[0] or succeeds(function, make())
+        assert_same(function, make, backend=backend, exact=row in EXACT, full_graph=whole)
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_a_lowering_does_what_numpy_does(row, functions):
+    dtypes = DTYPES if EVERYTHING else sorted({DTYPES[0], random.Random(row).choice(DRAWN)})
+    check(functions[row], row, "reference", dtypes)
+
+
+@pytest.mark.parametrize("row", COMPILED_ROWS)
+def test_a_compiled_lowering_does_what_numpy_does(row, functions):
+    check(functions[row], row, "native", DTYPES[:3] if EVERYTHING else DTYPES[:1])
+
+
+def test_every_lowering_has_a_row():
+    called = [np.vectorize.__call__]  # It needs an object from outside: see the test below.
+    for node in ast.walk(ast.parse("\n".join(ROWS))):
+        if isinstance(node, ast.Attribute):
+            called += [getattr(owner, node.attr, None) for owner in (np.ndarray, np.ufunc)]
+            if ast.unparse(node.value) in support_table.MODULES:
+                found = getattr(support_table.MODULES[ast.unparse(node.value)], node.attr)
+                called += [found, getattr(type(found), "__getitem__", None)]
+    assert [target for target in LOWERINGS if not any(target is each for each in called)] == []
+
+
+def test_a_function_vectorized_outside_is_inlined(backend):
+    @np.vectorize
+    def ramp(value, slope=2.0):
+        return value * slope if value > 0 else 0.0
+
+    def both(x):
+        return ramp(x) + ramp(x, slope=3.0)
+
+    assert not assert_same(both, lambda: (np.linspace(-1, 2, 6),), backend=backend).stats.host_calls
+
+
+def test_a_row_of_several_calls_does_not_stop_at_an_error(functions):
+    several = [row for row in ROWS if len(single_calls([row])) > 1]
+    assert [row for row in several if not succeeds(functions[row], arguments(row, DTYPES[0]))] == []
+
+
+@pytest.fixture(scope="module")
+def statuses():
+    return support_table.survey()
+
+
+def test_nearly_all_of_numpy_records_as_one_graph(statuses):
+    names = support_table.public_functions()
+    plain = [name for name in names if statuses[name].runs == "fallback"]
+    assert len(plain) <= 0.05 * len(names), f"{len(plain)} of {len(names)} fall back: {plain}"
+
+
+def test_the_support_page_is_current(statuses):
+    written = support_table.PAGE.read_text(encoding="utf-8")
+    assert written == support_table.page(statuses), "run tests/support/support_table.py"
