@@ -122,10 +122,14 @@ def formulas(text: str) -> Sequence[ast.expr]:
     return parsed.elts
 
 
-def evaluate(formula: ast.expr, algebra: Algebra, variable: Callable[[str], Operand]) -> Term:
+def evaluate(
+    formula: ast.expr, d: Algebra, real: DType, variable: Callable[[str], Operand]
+) -> Term:
     """Emit a formula of elementwise functions. A variable is asked for only if it occurs."""
     match formula:
-        case ast.Constant(int() | float() | complex() as number):
+        case ast.Constant(float() as number):
+            return constant(number, real)
+        case ast.Constant(int() | complex() as number):
             return number
         case ast.Name(name):
             return variable(name)
@@ -137,7 +141,7 @@ def evaluate(formula: ast.expr, algebra: Algebra, variable: Callable[[str], Oper
             function, arguments = _OPERATORS[type(operator)], [left, right]
         case _:
             raise ValueError(ast.unparse(formula))
-    return algebra.map(function, *(evaluate(each, algebra, variable) for each in arguments))
+    return d.map(function, *(evaluate(each, d, real, variable) for each in arguments))
 
 
 def zero(dtype: DType) -> Operand:

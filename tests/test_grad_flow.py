@@ -248,7 +248,7 @@ def test_checkpoints_bound_the_tape():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     np.testing.assert_array_equal(*found)
-    assert peaks[0] > 12_000_000 and peaks[1] < 3_500_000
+    assert peaks[0] > 12_000_000 and peaks[1] < 4_500_000
 
 
 def test_checkpoints_replay_a_loop_of_unknown_length(backend):

@@ -82,11 +82,12 @@ class Map(Op):
         """Each active operand with a derivative by it, and whether that is by its conjugate."""
         row = FUNCTIONS[self.function]
         names = dict(zip("yabc", (*d.results, *operands), strict=False))
+        real = np.finfo(self.result.dtype).dtype
         pair = bool(row.wirtinger) and dtype_of(operands[0]).kind == "c"
         for k, formula in enumerate(formulas(row.wirtinger if pair else row.partials)):
             operand = operands[0 if pair else k]
             if d.active(operand):
-                partial = evaluate(formula, d, lambda name: d.value(names[name]))
+                partial = evaluate(formula, d, real, lambda name: d.value(names[name]))
                 if partial != 0:
                     yield operand, partial, pair and k == 1
 

@@ -72,8 +72,13 @@ class Host(Op):
 
     def invoke(self, *values: Any) -> tuple[Any, ...]:
         """Make the call, and hold each of its results to the recorded type."""
+        return self.conformed(self.returned(values), values)
+
+    def returned(self, values: Sequence[Any]) -> Any:
         with np.errstate(all="ignore") if self.quiet else nullcontext():
-            returned = self.call.fill(values, {})
+            return self.call.fill(values, {})
+
+    def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:
         found = list(leaves(returned)) if self.results else []
         if len(found) != len(self.results):
             raise self._surprise(f"{len(found)} values, not {len(self.results)}")

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ..derivatives import Shadows, zero
 from ..ir import Effects, Linear, Op, Spec
 from ..loops import Loops
@@ -210,7 +208,7 @@ class IndexPut(Linear):
         values[...] = value
         values = values.reshape(key[0].shape + array.shape[len(key) :])
         if self.combine:
-            getattr(np, self.combine).at(array, key, values)
+            getattr(xp, self.combine).at(array, key, values)
         else:
             array[key] = values
         return []

@@ -135,7 +135,8 @@ class Reshape(Linear):
         return Effects(reads=[] if array_type(base).c_contiguous else [base], shares=[base])
 
     def run(self, xp: Any, base: Any, *shape: int) -> Sequence[Any]:
-        return [(base.ravel() if self.ravel else base).reshape(shape)]
+        copies = self.ravel and not base.flags.c_contiguous  # CuPy's own `ravel` may not.
+        return [(base.copy() if copies else base).reshape(shape)]
 
     def adjoint(self, d: Shadows, base: Operand, *shape: Size) -> None:
         """Right for a copy, and for a view too, whose cotangent is taken and then put back."""

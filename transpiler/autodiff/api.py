@@ -143,7 +143,7 @@ def vjp(f: Callable[..., Any], *args: Any, argnums: ArgNums = 0) -> Any:
 
 
 class Pullback:
-    """Each recording of `vjp` has a subclass, whose `__call__` is compiled; an instance has a log."""
+    """Each recording of `vjp` has a subclass, with a compiled `__call__`; instances have logs."""
 
     recipe: ClassVar[transforms.Recipe]
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from ...program import integers
 from ...program.builder import Scope
 from ...program.ir import Node, Region
-from ...program.ops import Check, GetElement, ListAppend, ListGet, ListPop, Loop, SetElement
+from ...program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
 from ...program.types import INT, Array, ListOf, Scalar
 from ...program.values import TRUE, Operand, Size, Value, as_operand, as_size, dtype_of, is_array
 from .algebra import Algebra
@@ -41,11 +41,6 @@ class Checkpoints(Algebra):
     def _is_read(self, value: Operand) -> bool:
         return not self.read.isdisjoint(self.flow.memory.roots(value))
 
-    def is_heavy(self) -> bool:
-        """Whether a pass tapes more than a fixed number of scalars."""
-        nested = any(isinstance(node.op, Loop) for node in self.body.walk())
-        return nested or any(is_array(track.pushed) for track in self.tracks)
-
     def can_replay(self, tangled: set[Value]) -> bool:
         """Whether copies of what the loop carries and rewrites are all that a second run needs."""
         memory, later = (
@@ -63,8 +58,11 @@ class Checkpoints(Algebra):
             and not any(n.effects.outside and (n.results or n.effects.writes) for n in nodes)
         )
 
-    def install(self, back: Region, index: Size, budget: Size) -> None:
-        """`back` is the body of the reverse, and `index` the pass of the loop that it reverses."""
+    def install(self, back: Region, index: Size, stretch: Size, budget: Size) -> None:
+        """`back` is the body of the reverse, and `index` the pass of the loop that it reverses.
+
+        The tape may always grow as large as the checkpoints, which bounds both by a square root.
+        """
         saved = [self.tape.new_list(value.type) for value in self.state]
         mapped = {value: self._again(value) for value in self.outer if not self._is_state(value)}
         with self.builder.inserting(back, None):
@@ -80,7 +78,8 @@ class Checkpoints(Algebra):
             for track in self.tracks:
                 if not is_array(track.pushed):
                     spent += self.length(track.items) * dtype_of(track.items).itemsize
-            room = integers.maximum(self.builder, budget - kept, kept)
+            room = integers.minimum(self.builder, stretch, budget - kept)
+            room = integers.maximum(self.builder, room, kept)
             first = integers.equal(self.builder, Size.of(self.body.params[0]), 0)
             due = self.builder.either(first, integers.at_least(self.builder, spent, room))
             self._when(due, lambda: self._save(saved, taped, held))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...program.derivatives import NoDerivative
-from ...program.ir import Node, Region
+from ...program.ir import Node, Region, Spec, define
 from ...program.ops import (
     Check,
     GetElement,
@@ -82,12 +82,24 @@ class Writer(Algebra):
         return [self.concatenate(pieces, ()) for pieces in self.pieces.values()]
 
 
-def logged_captures(region: Region, inputs: Sequence[Operand]) -> list[Value]:
-    """What a second run needs from outside the region: sizes first, since arrays have them."""
-    found = [value for value in captures(region) if not isinstance(value.type, Opaque)]
-    found += [v for operand in inputs for v in values_in(operand) if v.region is not region]
-    sizes = [v for value in found for n in value.shape for v in values_in(n.resolved())]
-    return sorted(dict.fromkeys([*found, *sizes]), key=lambda value: value.type != INT)
+def detached(
+    builder: Editor, region: Region, inputs: Sequence[Operand]
+) -> tuple[Region, list[Value], list[Operand]]:
+    """A copy of a region that takes all it needs as parameters; what those are; and its inputs."""
+    found = [*captures(region), *(v for each in inputs for v in values_in(each))]
+    found = [v for v in found if v.region is not region and not isinstance(v.type, Opaque)]
+    sizes = [n for v in found for n in ([Size.of(v)] if v.type == INT else v.shape)]
+    numbers = sorted({v for n in sizes for v in values_in(n.resolved())}, key=lambda v: v.serial)
+    needed = [*numbers, *dict.fromkeys(value for value in found if value.type != INT)]
+    cloner, copy = Cloner(builder, Mapped()), Region()
+    for value in needed:
+        (param,) = define([Spec(value.type, tuple(map(cloner.size, value.shape)))], copy)
+        copy_facts(value, param, cloner.fact)
+        cloner.mapped[value] = as_operand(param)
+        copy.params += (param,)
+    with builder.appending(copy):
+        copy.results = cloner.inline(region)
+    return copy, needed, [*map(cloner.operand, inputs)]
 
 
 class Replay(Cloner):

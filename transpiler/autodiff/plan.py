@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 
 from ...program.bounds import nonnegative
 from ...program.ir import Node
-from ...program.ops import Gather, GetElement, Iota, Map, Nonzero, View
+from ...program.ops import Gather, GetElement, Iota, Map, Nonzero, Reduce, View
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import INT
 from ...program.values import Value, dtype_of, is_array
@@ -75,6 +75,9 @@ class Plan:
             return isinstance(array, Value) and not self.flow.changes(self.sources(moment)[array])
         if isinstance(node.op, Map):
             return FUNCTIONS[node.op.function].cost <= _CHEAP or moment.value.type == INT
+        if isinstance(node.op, Reduce):
+            lengths = [node.operands[0].shape[axis].known for axis in node.op.axes]
+            return math.prod(_GUESS if n is None else n for n in lengths) <= _CHEAP // 2
         return isinstance(node.op, Iota | Nonzero)
 
     def _cost(self, moment: Moment) -> float:

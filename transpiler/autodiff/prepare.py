@@ -11,6 +11,7 @@ from ...program.ir import Node, Region, Spec
 from ...program.ops import (
     Empty,
     GetElement,
+    If,
     IndexPut,
     Loop,
     Map,
@@ -118,6 +119,10 @@ def _bypass_lists(flow: Flow) -> None:
             roots = flow.memory.roots(result) if isinstance(result.type, ListOf) else ()
             if len(roots) == 1 and flow.born(root := next(iter(roots))).region in visible:
                 kept[k] = False
+                if home is flow.region:  # The recording may go on to use the old name.
+                    arms = Region(results=(root,)), Region(results=(root,))
+                    result.node = Node(If(), (TRUE,), node.at, arms, (result,))
+                    home.nodes.append(result.node)
                 mapped.update(dict.fromkeys([result, *node.regions[0].params[k + 1 : k + 2]], root))
         if not all(kept):
             node.results = _picked(node.results, kept)
@@ -134,7 +139,7 @@ def _picked(items: Sequence[T], kept: Sequence[bool]) -> tuple[T, ...]:
 
 
 def _needs_loops(node: Node) -> bool:
-    """Ops such as `prod`, `cumprod` and `np.maximum.at`, whose derivative is that of their steps."""
+    """Ops such as `cumprod` and `np.maximum.at`, whose derivative is that of their steps."""
     op = node.op
     return (
         (isinstance(op, Reduce) and op.function == "multiply")

@@ -24,6 +24,7 @@ from ...program.values import (
 from . import host_calls
 from .activity import Activity
 from .algebra import Algebra, dense
+from .budget import DEFAULT_BUDGET, stretch
 from .checkpoints import Checkpoints
 from .editing import Mapped, captures
 from .flow import is_view
@@ -31,8 +32,6 @@ from .shadow import Shadow
 from .sparse import Rows
 from .tape import Tape
 from .windows import WHOLE, Window, look, may_repeat, window_of
-
-DEFAULT_BUDGET = 256_000_000
 
 
 class Forward(NamedTuple):
@@ -254,13 +253,14 @@ class Backward(Algebra):
         return [*map(self.cotangent, scalars)]
 
     def _bound_memory(self, loop: Node, back: Region, index: Size) -> None:
-        """Outermost loops share the budget. Unless one was named, a few scalars are not worth it."""
+        """The outermost loops share the budget equally."""
         outermost = [node for node in self.trips if not self.flow.loops(self.flow.home[node])]
         if loop in outermost:
             checkpoints = Checkpoints(self.tape, loop)
-            if checkpoints.can_replay(self.tangled) and (self.memory or checkpoints.is_heavy()):
-                share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
-                checkpoints.install(back, index, Size(share))
+            share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
+            replays = checkpoints.can_replay(self.tangled)
+            if replays and (step := stretch(self.flow, checkpoints.tracks, share)):
+                checkpoints.install(back, index, Size(step), Size(share))
 
     def gradient(self, value: Operand) -> tuple[Operand, ...]:
         """The cotangent of an input at the end, in memory of its own."""

@@ -8,15 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ...program.builder import Scope
 from ...program.derivatives import NoDerivative
 from ...program.ir import Region, Spec
 from ...program.ops import Map
 from ...program.selected_rows import SelectedRows
-from ...program.types import Scalar
-from ...program.values import Operand, Value, constant, dtype_of
+from ...program.types import Scalar, may_overlap
+from ...program.values import Operand, constant, dtype_of
 from ..errors import ConversionError
 from ..record import calls, current, keys, primitive
 from ..record.containers import Instance, SymList
@@ -24,11 +22,11 @@ from ..record.context import GiveUp, Raised
 from ..record.symbols import Bound, SymArray, describe, numeric, scalar
 from .algebra import Algebra
 from .custom import DIFFERENTIATING, Custom, strip_marks
-from .editing import Cloner, Editor, Mapped, adopt, substitute
+from .editing import Editor, Mapped, adopt, substitute
 from .forward import push_forward
 from .gradient import pull_back
 from .isolate import Surroundings, isolate
-from .log import Replay, Writer, logged_captures
+from .log import Replay, Writer, detached
 from .trees import Tree, conformed, map_numbers
 
 
@@ -57,7 +55,7 @@ def _overlapping_inputs() -> frozenset[tuple[int, int]]:
         if v in rec.outside.arrays
     ]
     pairs = itertools.combinations(arrays, 2)
-    return frozenset((i, j) for (i, a), (j, b) in pairs if np.may_share_memory(a, b))
+    return frozenset((i, j) for (i, a), (j, b) in pairs if may_overlap(a, b))
 
 
 def _pinned(numbers: Any) -> Any:
@@ -123,7 +121,7 @@ class Call:
         for position, tree in zip(self.positions, self.arguments.branches.values(), strict=True):
             if tree.cls is None and tree.dtype is None:
                 found = getattr(args[position], "dtype", None) or describe(args[position])
-                text = f"argument {position} is {found}: only floats and complex numbers, in arrays, tuples, lists, dicts or dataclasses, have gradients"
+                text = f"argument {position} is {found}, which has no gradient; pass floats"
                 current().raises(TypeError, text)
 
     def tables(self, sparse: Sequence[int], args: Sequence[Any]) -> list[Operand]:
@@ -239,10 +237,9 @@ def _slope(function: Any, tangents: Any, /, *args: Any) -> Any:
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that a pullback needs apart from the log: a copy of the region, and its surroundings."""
+    """All that a pullback needs apart from the log: a copy of the region, and the structures."""
 
     region: Region
-    captured: Sequence[Value]
     inputs: Sequence[Operand]
     arguments: Tree
     results: Tree
@@ -255,14 +252,12 @@ def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[
     call = Call(function, args, {}, argnums)
     call.require_inexact(args)
     with _editing() as d:
-        captured, cloner = logged_captures(call.region, call.inputs), Cloner(d.builder, Mapped())
-        region = cloner.region(call.region)
-        inputs = [*map(cloner.operand, call.inputs)]
+        region, captured, inputs = detached(d.builder, call.region, call.inputs)
         writer = Writer(d.builder, call.region, captured)
         adopt(d.builder.region, call.region)
         log = tuple(map(SymArray, writer.joined()))
     several = isinstance(argnums, tuple)
-    return call.result, Recipe(region, captured, inputs, call.arguments, call.results, several), log
+    return call.result, Recipe(region, inputs, call.arguments, call.results, several), log
 
 
 def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: Any) -> Any:
@@ -270,7 +265,7 @@ def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: Any) -> Any:
     with _editing() as d:
         logs = [array.operand for array in log]
         replay = Replay(d.builder, logs)
-        replay.restore(recipe.captured)
+        replay.restore(recipe.region.params)
         with d.builder.appending(region):
             region.results = replay.inline(recipe.region)
             seeds = [
