@@ -5,6 +5,16 @@
 
 #include "runtime.h"
 
+/* AddressSanitizer cannot see the ends of an array inside a pooled block unless it is told. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define FENCE(block, used) \
+    (ASAN_POISON_MEMORY_REGION(TS_MEMORY(block), class_bytes((block)->size_class) - TS_HEAD), \
+     ASAN_UNPOISON_MEMORY_REGION(TS_MEMORY(block), used))
+#else
+#define FENCE(block, used)
+#endif
+
 enum { CLASSES = 256, PAGE = 4096, HUGE_PAGE = 2 << 20, SLACK = 32 << 20 };
 
 typedef struct ts_heap {
@@ -71,6 +81,7 @@ static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
 }
 
 static void spare_block(ts_heap *heap, ts_buffer *block) {
+    FENCE(block, 0);
     block->next = heap->spare[block->size_class];
     heap->spare[block->size_class] = block;
     heap->spare_bytes += class_bytes(block->size_class);
@@ -80,6 +91,7 @@ static ts_buffer *allocate(ts_call *call, int64_t bytes) {
     ts_heap *heap = (ts_heap *)call;
     ts_buffer *buffer = (uint64_t)bytes >> 56 ? NULL : take_block(heap, class_for(bytes));
     if (!buffer) return NULL;
+    FENCE(buffer, bytes);
     heap->live_bytes += class_bytes(buffer->size_class);
     buffer->references = 1;
     buffer->owner = buffer->views = buffer->items = NULL;

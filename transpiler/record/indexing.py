@@ -25,7 +25,16 @@ from ...program.ops import (
 )
 from ...program.templates import error_of, store_in
 from ...program.types import BOOL, INT, DType
-from ...program.values import INT64_RANGE, Operand, Shape, Size, Value, as_size, is_array
+from ...program.values import (
+    AXIS_RANGE,
+    INT64_RANGE,
+    Operand,
+    Shape,
+    Size,
+    Value,
+    as_size,
+    is_array,
+)
 from . import arrays, calls, containers, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up
 from .recorder import root_of
@@ -72,6 +81,9 @@ def _sequence_as_key(items: Any) -> Any:
             current().require(empty, IndexError, _BAD_KEY)
         return arrays.as_array(items, BOOL.dtype if kind[0].kind == "b" else INT.dtype)
     array = arrays.as_array(items, INT.dtype if isinstance(items, iteration.Range) else None)
+    listed = [] if isinstance(items, iteration.Range) else iteration.items_of(items)
+    if listed and all(type(n) is int and 0 <= n <= AXIS_RANGE[1] for n in listed):
+        note_below(array.operand, Size(max(listed) + 1))
     return SymArray(arrays.cast(array.operand, INT.dtype)) if Size(0) in array.shape else array
 
 
@@ -220,7 +232,7 @@ def note_below(indices: Operand, limit: Size) -> Operand:
         bounds.learn_nonnegative(indices)
         bounds.learn_nonnegative(limit - indices - 1)
     else:
-        current().scopes[-1].memo["below", indices] = limit
+        current().scopes[-1].memo["below", indices] = limit, current().moment()
     return indices
 
 
@@ -233,9 +245,9 @@ def note_remainder(result: Operand, divisor: Size) -> None:
 def _known_limit(indices: Operand) -> Size | None:
     rec = current()
     while isinstance(indices, Value) and indices.node is not None:
-        limit: Size | None = rec.recall(("below", indices))
-        if limit is not None:
-            return limit if rec.unchanged(indices, indices.serial) else None
+        noted: tuple[Size, int] | None = rec.recall(("below", indices))
+        if noted is not None:
+            return noted[0] if rec.unchanged(indices, noted[1]) else None
         if not isinstance(indices.node.op, View | Reshape):
             break
         indices = indices.node.operands[0]

@@ -18,6 +18,7 @@ from ...program.ops import Check, Guard, Host, Loop, Map, Reinterpret, Reshape, 
 from ...program.templates import Call, Literal, Template, message
 from ...program.types import BOOL, INT, DType
 from ...program.values import FALSE, TRUE, Operand, Size, Value, constant, known, values_in, wrapped
+from ..errors import ConversionError
 from .context import Raised, give_up
 from .state import Journal
 
@@ -35,6 +36,7 @@ class Hints:
     speculate: bool = True  # Guard on relations between sizes that hold in this call.
     lengths: dict[Hashable, set[int]] = field(default_factory=dict)  # Seen, by input and axis.
     pin_small: bool = True  # Pin short axes until they are seen to vary.
+    blockers: list[ConversionError] | None = None  # Note refused calls here, and go on.
     pin_tests: bool = False  # Take only the branches that this call takes, where guards can tell.
     unroll: bool = False  # Unroll short loops in the user's code.
     recursive: set[CodeType] = field(default_factory=set)  # Their tests are always pinned.
@@ -115,7 +117,11 @@ class Recorder(Builder):
         return results
 
     def note_write(self, root: Value | None) -> None:
-        self.writes.append((Value(INT, self.entry).serial, root))
+        self.writes.append((self.moment(), root))
+
+    def moment(self) -> int:
+        """A serial between those of the values made so far and of those to come."""
+        return Value(INT, self.entry).serial
 
     def unchanged(self, array: Value, since: int) -> bool:
         """Whether nothing can have written `array` since the value with that serial was made."""

@@ -1,0 +1,110 @@
+"""Corners in which the compiled function once differed from NumPy, or easily might."""
+
+import numpy as np
+import pytest
+
+from case import Case
+from oracle import assert_same
+
+CASES = []
+
+
+def case(*calls):
+    def register(function):
+        CASES.append(Case(function, calls))
+        return function
+
+    return register
+
+
+def six(dtype=float):
+    return np.arange(6).astype(dtype)
+
+
+@case(lambda: (six(np.float32), np.float64(2)))
+def a_python_complex_takes_a_numpy_float_for_a_python_one(x, s):
+    return 1j * s, (1j * s) * x, (s * 1j) * x
+
+
+@case(lambda: (six(), -1), lambda: (six(), 2))
+def a_negative_integer_power_fails_after_the_write(x, k):
+    x[0] = 7
+    return np.int64(3) ** k
+
+
+@case(lambda: (six(int),))
+def where_spares_the_negative_exponents(x):
+    return np.power(2, x - 2, out=x.copy(), where=x >= 2)
+
+
+@case(
+    lambda: (six(), np.array([], bool)), lambda: (six(), six() > 2), lambda: (six(), six()[1:] > 2)
+)
+def an_empty_mask_fits_any_axis(x, mask):
+    x[mask] = 3
+    return x[mask]
+
+
+@case(
+    lambda: (np.zeros((3, 0)), np.zeros((2, 2, 0))), lambda: (np.zeros((3, 1)), np.ones((2, 2, 1)))
+)
+def an_empty_value_may_have_any_leading_axes(x, value):
+    x[[0, 1]] = value
+
+
+@case(*(lambda d=d, v=v: (six(d), v) for d in "?lD" for v in (np.ones(1), np.ones(2), [0, 0])))
+def a_sequence_in_one_element(x, value):
+    x[1] = 0
+    x[0] = value
+
+
+@case(lambda: (np.array(1.0),))
+def a_flag_on_a_0d_array_is_a_mask(x):
+    x[True] = np.ones((1, 1))
+
+
+@case(lambda: (np.zeros((1,) * 63),))
+def a_result_has_at_most_64_axes(x):
+    return x[None, None].ndim
+
+
+@case(lambda: (six(),), lambda: (-six(),))
+def lists_built_at_run_time_as_keys_and_values(x):
+    rows = [int(v) for v in x if v > 2]
+    np.add.at(x, rows, rows)
+    return x[rows], x[[v > 2 for v in x]]
+
+
+@case(lambda: (six(np.float32), np.array([0, 0, 1])), lambda: (six(int), np.array([0, 0, 1])))
+def at_rounds_from_a_wider_type_at_each_step(x, rows):
+    np.add.at(x, rows, 1.1)
+    np.negative.at(x, rows[1:])
+    np.maximum.at(x, rows, [1.5, 2, 3])
+
+
+@case(lambda: (six(),))
+def indices_that_were_in_range_are_checked_again_after_a_write(x):
+    rows = np.arange(len(x))
+    for _ in range(3):
+        x[rows] += 1
+        rows[::2] += 1
+
+
+@case(lambda: (six(),))
+def a_mask_is_counted_again_after_a_write(x):
+    total = x[x > 2].sum()
+    for k in range(len(x)):
+        total += x[x > 2].sum()
+        x[k] = 9
+    return total
+
+
+@case(lambda: (six(int),))
+def numpys_integers_wrap_where_sizes_would_not(x):
+    i, j = x[2] * 2**62, x[1] + (2**63 - 1)
+    return i > 0, i // 3, i % 7, abs(i), j > x[1], j - 1 > j
+
+
+@pytest.mark.parametrize("example", CASES, ids=str)
+def test_a_corner_does_what_numpy_does(example, backend):
+    assert_same(example.function, *example.calls, backend=backend)

@@ -1,0 +1,70 @@
+"""`ufunc.at`: a write that applies a function once for each index, repeated ones included."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...program.ops import GetElement, IndexPut, SetElement
+from ...program.values import Operand, Shape, Size, as_size, dtype_of
+from . import arrays, calls, indexing, ufuncs, views
+from .context import current, give_up, primitive
+from .symbols import SymArray, as_symbol, numeric
+
+_WRAPPING = ("add", "subtract", "multiply")  # Their low bits do not depend on the integer type.
+
+
+@primitive(np.ufunc.at)
+def at(ufunc: np.ufunc, a: Any, indices: Any, /, *others: Any) -> None:
+    if not isinstance(a, SymArray) or ufunc.nout != 1 or ufunc.nin != 1 + len(others):
+        raise NotImplementedError
+    if not a.type.writable:
+        give_up("`ufunc.at` is applied to a read-only array", "pass a copy")
+    calls.distribute(_at, (ufunc, a, indices, *map(arrays.as_array, others)), {})
+
+
+def _at(ufunc: np.ufunc, a: SymArray, indices: Any, *given: SymArray) -> None:
+    selection = indexing.Selection(a, indices, force_advanced=True)
+    checked, window = selection.checked_indices(), selection.window()
+    for value in given:
+        text = "array is not broadcastable to correct shape: {} and {}"
+        views.require_broadcastable(value.shape, selection.shape, text)
+    loop = ufuncs.resolve(ufunc, [a, *given], None)
+
+    def spread(operand: Operand) -> Operand:
+        return selection.to_gathered(views.stretched(operand, selection.shape))
+
+    name = ufunc.__name__
+    wraps = name in _WRAPPING and {loop[0].kind, a.dtype.kind} <= {"i", "u"}
+    if given and len(set(loop)) == 1 and (loop[0] == a.dtype or wraps) and "power" not in name:
+        op = IndexPut(ufuncs.name_of(ufunc, loop))
+        current().emit(op, window, spread(ufuncs.operand_as(given[0], a.dtype)), *checked)
+    else:
+        values = [spread(arrays.copy(value.operand)) for value in given]
+        _step_by_step(ufunc, window, [*map(arrays.copy, checked)], values)
+
+
+def _step_by_step(
+    ufunc: np.ufunc, window: Operand, indices: Sequence[Operand], values: Sequence[Operand]
+) -> None:
+    """What `IndexPut` cannot do, such as rounding from a wider type at each step."""
+    rec, picked = current(), indices[0].shape
+
+    def step(at: Shape) -> None:
+        rows = [as_size(rec.one(GetElement(), index, *at[: len(picked)])) for index in indices]
+        place = [*rows, *at[len(picked) :]]
+        items = [rec.one(GetElement(), value, *at) for value in values]
+        old = rec.one(GetElement(), window, *place)
+        new = as_symbol(ufuncs.call_ufunc(ufunc, *map(numeric, (old, *items))))
+        rec.emit(SetElement(), window, rec.cast(new.operand, dtype_of(window)), *place)
+
+    _for_each(picked + window.shape[len(indices) :], step)
+
+
+def _for_each(shape: Shape, step: Callable[[Shape], None], at: tuple[Size, ...] = ()) -> None:
+    if shape:
+        current().repeat(shape[0], lambda k: _for_each(shape[1:], step, (*at, k)))
+    else:
+        step(at)
