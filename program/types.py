@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, TypeAlias
@@ -124,7 +125,8 @@ def type_of(array: Any) -> Array:
 
 def describes(kind: Array, array: Any) -> bool:
     """Whether code compiled for `kind` is right for `array`."""
-    if (array.dtype, array.ndim, _is_writable(array)) != (kind.dtype, kind.ndim, kind.writable):
+    writable = getattr(array.flags, "writeable", kind.writable)
+    if (array.dtype, array.ndim, writable) != (kind.dtype, kind.ndim, kind.writable):
         return False
     if kind.packing == Packing.DENSE:
         return _is_dense(array, kind.order)
@@ -132,6 +134,30 @@ def describes(kind: Array, array: Any) -> bool:
         return False
     steps = [abs(array.strides[axis]) for axis in kind.order if array.shape[axis] > 1]
     return not kind.certain or (0 not in steps and steps == sorted(steps, reverse=True))
+
+
+def is_cupy(value: Any) -> bool:
+    """Whether it is a CuPy array. CuPy is never imported to find out."""
+    return type(value) is getattr(sys.modules.get("cupy"), "ndarray", None)
+
+
+def address(array: Any) -> int:
+    return int(array.data.ptr if is_cupy(array) else array.__array_interface__["data"][0])
+
+
+def byte_span(array: Any) -> tuple[int, int]:
+    """The lowest address of an array that has elements, and the one past its highest."""
+    reaches = [step * (length - 1) for step, length in zip(array.strides, array.shape, strict=True)]
+    low = address(array) + sum(reach for reach in reaches if reach < 0)
+    return low, low + sum(map(abs, reaches)) + array.itemsize
+
+
+def may_overlap(a: Any, b: Any) -> bool:
+    """`np.may_share_memory` on any device. CuPy's own misses two imports of one foreign buffer."""
+    if not (is_cupy(a) and is_cupy(b)):
+        return not (is_cupy(a) or is_cupy(b)) and np.may_share_memory(a, b)
+    starts, ends = zip(byte_span(a), byte_span(b), strict=True)
+    return bool(a.size and b.size and max(starts) < min(ends))
 
 
 def overlaps_itself(array: Any) -> bool:

@@ -12,8 +12,16 @@ BACKENDS = ("auto", "native", "reference")
 
 
 def executable(
-    program: Program, stats: Stats, backend: str, warn: Callable[[str], None]
+    program: Program,
+    stats: Stats,
+    backend: str,
+    warn: Callable[[str], None],
+    on_device: bool = False,
 ) -> Executable:
+    if on_device:
+        from .cuda import Fused, Stepwise
+
+        return (Stepwise if backend == "reference" else Fused)(program, stats)
     if backend == "reference":
         return Reference(program, stats)
     from .native import Native, NoCompiler

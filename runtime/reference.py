@@ -12,7 +12,16 @@ from ..program.effects import Memory
 from ..program.ir import Node, Program, Region
 from ..program.ops import Check, Guard, Host, If, Loop, Publish
 from ..program.templates import Made
-from ..program.types import INT, Array, ListOf, Scalar, Type, describes, overlaps_itself
+from ..program.types import (
+    INT,
+    Array,
+    ListOf,
+    Scalar,
+    Type,
+    describes,
+    may_overlap,
+    overlaps_itself,
+)
 from ..program.values import INT64_RANGE, Operand, Size, Value, wrapped
 from .boundary import MISS, RunPlain, Stats, fail
 
@@ -25,7 +34,7 @@ class Reference:
     def __call__(self, *inputs: Any) -> Any:
         if not self._accepts(inputs):
             return MISS
-        run, made = Run(self), Made()
+        run, made = self.start(), Made()
         run.assign(self.program.inputs, inputs)
         with np.errstate(all="ignore"):
             if not all(map(run.passes, self.program.entry.nodes)):
@@ -39,23 +48,26 @@ class Reference:
                 run.write_back(made)
         return self.program.result.fill([*map(_to_python, results)], made)
 
+    def start(self) -> Run:
+        return Run(self)
+
     def _accepts(self, inputs: Sequence[Any]) -> bool:
         kinds = [value.type for value in self.program.inputs]
-        if not all(map(self._has_type, inputs, kinds)):
+        if not all(map(self.has_type, inputs, kinds)):
             return False
         arrays = [k for k, kind in enumerate(kinds) if isinstance(kind, Array)]
         written = [k for k in self.written if k in arrays]
         return not any(overlaps_itself(inputs[k]) for k in written) and not any(
-            self.xp.may_share_memory(inputs[i], inputs[j])
+            may_overlap(inputs[i], inputs[j])
             for i, j in itertools.combinations(arrays, 2)
             if (i in written or j in written) and (i, j) not in self.program.overlapping
         )
 
-    def _has_type(self, given: Any, kind: Type) -> bool:
+    def has_type(self, given: Any, kind: Type) -> bool:
         if isinstance(kind, Array):
             return type(given) is self.xp.ndarray and describes(kind, given)
         if isinstance(kind, ListOf):
-            return all(self._has_type(item, kind.item) for item in given)
+            return all(self.has_type(item, kind.item) for item in given)
         return kind != INT or INT64_RANGE[0] <= given <= INT64_RANGE[1]
 
 
@@ -125,7 +137,7 @@ class Run:
         if isinstance(op, If):
             results = self.region(node.regions[0 if arguments[0] else 1])
         elif isinstance(op, Loop):
-            results = self._loop(node.regions[0], *arguments)
+            results = self.loop(node.regions[0], *arguments)
         elif isinstance(op, Check):
             if not arguments[0]:
                 error = op.error.fill([*map(_to_python, arguments[1:])], {})
@@ -135,10 +147,16 @@ class Run:
         elif isinstance(op, Host):
             results = self._host(node, op, arguments)
         else:
-            results = op.run(self.executor.xp, *arguments)
+            results = self.compute(node, arguments)
         self.assign(node.results, results)
 
-    def _loop(self, body: Region, count: int, *initial: Any) -> Sequence[Any]:
+    def compute(self, node: Node, arguments: Sequence[Any]) -> Sequence[Any]:
+        return node.op.run(self.executor.xp, *arguments)
+
+    def invoke(self, node: Node, op: Host, values: Sequence[Any]) -> Sequence[Any]:
+        return op.invoke(*values)
+
+    def loop(self, body: Region, count: int, *initial: Any) -> Sequence[Any]:
         carried = list(initial)
         for index in range(count):
             go_on, *carried = self.region(body, index, *carried)
@@ -152,6 +170,6 @@ class Run:
             self.write_back({})
         try:
             with np.errstate(**self.error_handling):
-                return op.invoke(*map(_to_python, arguments))
+                return self.invoke(node, op, [*map(_to_python, arguments)])
         except Exception as error:
             fail(self.executor.program, node, error)

@@ -17,6 +17,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..program.types import is_cupy
 from .record import primitive
 from .record.hooks import NAMES, Hooks
 from .rewrite import NoSource, hooks, rewrite_code
@@ -96,7 +97,7 @@ def _call(function: Any) -> Any:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         worthwhile = isinstance(function, MethodType) or any(
-            isinstance(arg, np.ndarray) for arg in (*args, *kwargs.values())
+            isinstance(arg, np.ndarray) or is_cupy(arg) for arg in (*args, *kwargs.values())
         )
         apply = _compiled(function, _apply) if worthwhile else _apply
         return apply(function, *args, **kwargs)

@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable
-from types import CodeType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, overload
 
 import numpy as np
@@ -17,10 +17,9 @@ from numpy._core.umath import _extobj_contextvar
 
 from ..program.ir import Program
 from ..program.location import Location
-from ..program.types import type_of
+from ..program.types import is_cupy, type_of
 from ..runtime.backends import BACKENDS, executable
 from ..runtime.boundary import MISS, RunPlain, Stats
-from ..runtime.reference import Reference
 from .errors import ConversionError, FallbackWarning
 from .partial import run_in_parts
 from .passes import optimize
@@ -28,6 +27,8 @@ from .record import Hints, NotToStatic, Recording, Wrapper, record
 from .record.entry import Entry
 from .record.recording import location_of
 from .rewrite import NoSource, rewritten_source
+from .tools.explain import Explanation
+from .tools.misses import why_missed
 
 MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
 MAX_ENTRIES = 1024  # For all combinations together.
@@ -47,6 +48,8 @@ class StaticFunction(Wrapper):
         self._history: dict[Any, tuple[Hints, int]] = {}
         self._parts: dict[CodeType, _Part] = {}
         self._warned: set[str] = set()
+        self._latest: Recording | None = None
+        self._reasons: list[str] = []  # Why each recording after the first was needed.
         self._error_state: Any = None  # NumPy's, when it was last seen not to raise.
         self._lock = threading.RLock()
 
@@ -68,18 +71,17 @@ class StaticFunction(Wrapper):
         return self if instance is None else _BoundFunction(self, instance)
 
     def __reduce__(self) -> Any:
-        """By name if it has taken its function's place in a module; else by its parts."""
+        """By name if it has taken its function's place in a module file; else by its parts."""
         name = getattr(self, "__qualname__", "")
         found: Any = functools.reduce(
             lambda o, part: getattr(o, part, None),
             name.split("."),
             sys.modules.get(self.__module__),
         )
-        return (
-            name
-            if found is self
-            else (StaticFunction, (self.__wrapped__, self.full_graph, self.backend))
-        )
+        if found is self and hasattr(sys.modules[self.__module__], "__file__"):
+            return name
+        make = _unpickled if isinstance(self.__wrapped__, FunctionType) else StaticFunction
+        return make, (self.__wrapped__, self.full_graph, self.backend)
 
     @property
     def code(self) -> str:
@@ -99,6 +101,10 @@ class StaticFunction(Wrapper):
         if recording.failure:
             raise recording.failure
         return optimize(recording.program)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        """What becomes of each line for these arguments, and why. Nothing is run."""
+        return Explanation(self.__wrapped__, args, kwargs, self._reasons)
 
     def _error(self, problem: str, hint: str) -> ConversionError:
         return ConversionError(location_of(self.__wrapped__), problem, hint)
@@ -134,18 +140,33 @@ class StaticFunction(Wrapper):
             return functools.partial(self._run_plain, error)
         hints.speculate = count < _SPECULATIVE_RECORDINGS
         self._history[signature] = hints, count + 1
-        recording = record(self.__wrapped__, args, kwargs, hints)
+        if self._latest:
+            self._reasons.append(why_missed(self._latest, args, kwargs))
+        self._latest = recording = record(self.__wrapped__, args, kwargs, hints)
         if recording.failure:
             entry = self._failing_entry(recording, recording.failure)
         else:
-            run = executable(optimize(recording.program), self.stats, self.backend, self._warn)
+            self._require_one_device((*args, *kwargs.values()))
+            program = optimize(recording.program)
+            run = executable(program, self.stats, self.backend, self._warn, recording.on_device)
             entry = recording.entry.compile(run)
             self.stats.recordings += 1
         self._entries = [entry, *self._entries]
         return entry
 
+    def _require_one_device(self, arguments: tuple[Any, ...]) -> None:
+        on_host = [k for k, each in enumerate(arguments) if isinstance(each, np.ndarray)]
+        if on_host and any(map(is_cupy, arguments)) and not isinstance(self, _Part):
+            raise TypeError(
+                f"`{location_of(self.__wrapped__).function}` is given CuPy arrays, but argument "
+                f"{on_host[0]} is a NumPy array; move it with `cupy.asarray`"
+            )
+
     def _failing_entry(self, recording: Recording, error: ConversionError) -> Entry:
-        fits = recording.entry.compile(Reference(recording.program, self.stats))
+        guards = executable(
+            recording.program, self.stats, "reference", self._warn, recording.on_device
+        )
+        fits = recording.entry.compile(guards)
 
         def entry(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             if fits(args, kwargs) is MISS:
@@ -186,6 +207,12 @@ class StaticFunction(Wrapper):
             warnings.warn_explicit(text, FallbackWarning, at.file, at.line)
 
 
+@functools.lru_cache(maxsize=64)
+def _unpickled(function: FunctionType, full_graph: bool, backend: str) -> StaticFunction:
+    """A worker that is sent a function with every task records it once."""
+    return StaticFunction(function, full_graph, backend)
+
+
 class _Part(StaticFunction):
     """A loop or a callee of a function that has fallen back, which has been reported already."""
 
@@ -203,7 +230,7 @@ def _signature(value: Any) -> Any:
     if isinstance(value, tuple | slice):
         items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
         return tuple(map(_signature, items[:8]))
-    return type_of(value) if isinstance(value, np.ndarray) else type(value)
+    return type_of(value) if isinstance(value, np.ndarray) or is_cupy(value) else type(value)
 
 
 class _BoundFunction(Wrapper):

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ..program.types import is_cupy
+from .static import to_static
+
 
 def index_put_(x: Any, indices: Any, value: Any, accumulate: bool = False) -> Any:
     """`x[indices] = value`, in place; returns `x`.
 
     With `accumulate` the values are added instead, each one even if its index is repeated.
     """
+    if is_cupy(x):
+        return _on_device(x, indices, value, accumulate)
     if isinstance(value, np.ndarray):
         value = value.copy()  # NumPy's own answer is unspecified if it overlaps `x`.
     if accumulate:
@@ -19,6 +24,10 @@ def index_put_(x: Any, indices: Any, value: Any, accumulate: bool = False) -> An
     else:
         x[indices] = value
     return x
+
+
+# CuPy's own writes wrap an index that is out of range, and leave repeated ones undefined.
+_on_device = to_static(index_put_, full_graph=True)
 
 
 def index_put(x: Any, indices: Any, value: Any, accumulate: bool = False) -> Any:

@@ -107,8 +107,20 @@ TS_INLINE TS_COMPLEX TS(ts_csin)(TS_COMPLEX z) {
     return TS(ts_make)(turned.im, -turned.re);
 }
 
-#ifdef TS_DEVICE
-#include "device_complex.h"
+#ifdef TS_DEVICE /* A GPU has no complex libm. */
+TS_HELPER TS_COMPLEX TS(ts_clog)(TS_COMPLEX z) {
+    return TS(ts_make)(TS(log)(TS(ts_cabs)(z)), TS(atan2)(z.im, z.re));
+}
+
+TS_HELPER TS_COMPLEX TS(ts_ctanh)(TS_COMPLEX z) {
+    TS_REAL t = TS(tanh)(z.re), u = TS(tan)(z.im), c = TS(cosh)(z.re), below = 1 + t * t * u * u;
+    return TS(ts_make)(t * (1 + u * u) / below, u / c / c / below);
+}
+
+TS_HELPER TS_COMPLEX TS(ts_ctan)(TS_COMPLEX z) {
+    TS_COMPLEX turned = TS(ts_ctanh)(TS(ts_make)(-z.im, z.re));
+    return TS(ts_make)(turned.im, -turned.re);
+}
 #else
 #define TS_EITHER union { TS_COMPLEX ours; TS_REAL _Complex libm; }
 #define TS_FROM_LIBM(ts_name, libm_name)            \

@@ -1,0 +1,193 @@
+"""A whole Python loop as one launch: a thread for each pass if they are independent, else one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ...program.ops import Check, If, Loop
+from ...program.types import Scalar
+from ...program.values import TRUE, Operand, Size, Value, as_size, dtype_of
+from ..loops import Action, Block, Kernel, Step
+from ..loops.expressions import NOWHERE, Fold
+from ..loops.kernel import TINY, Mode
+from ..loops.order import Order
+from ..loops.views import owner
+from ..native.code import braced, counting, declare
+from ..native.layout import Descriptor
+from ..native.scalars import c_type, element_type
+from .launches import Launch, Launcher
+from .threads import Thread, totals_of
+
+_MANY_PASSES = 1024  # With fewer, a loop over whole rows is better off launching each row.
+
+
+def _steps(action: Action) -> Iterator[Step]:
+    """The action and all that is inside it."""
+    yield action
+    for step in (step for block in action.blocks for step in block.steps):
+        yield from _steps(step) if isinstance(step, Action) else [step]
+
+
+def _length(array: Value) -> float:
+    return math.prod(math.inf if n.known is None else max(n.known, 1) for n in array.shape)
+
+
+class _Body:
+    """What is known of one loop."""
+
+    def __init__(self, loop: Action, order: Order) -> None:
+        self.loop, self.order, steps = loop, order, list(_steps(loop))
+        self.kernels = [step for step in steps if isinstance(step, Kernel)]
+        self.actions = [step for step in steps if isinstance(step, Action)]
+        self.blocks = [block for action in self.actions for block in action.blocks]
+        self.private = order.of(loop).uses & {a for block in self.blocks for a in block.fresh}
+        self.stores = [
+            w
+            for kernel in self.kernels
+            for w in kernel.stores
+            if owner(w.target) not in self.private
+        ]
+
+    def fits_a_thread(self) -> bool:
+        nodes = [action.node for action in self.actions]
+        return (
+            any(kernel.loads or kernel.stores for kernel in self.kernels)
+            and all(isinstance(node.op, If | Loop | Check) for node in nodes)
+            and all(isinstance(result.type, Scalar) for node in nodes for result in node.results)
+            and all(kernel.writes[0].mode is not Mode.PACK for kernel in self.kernels)
+            and all(_length(array) <= TINY for array in self.private)
+        )
+
+    def is_scalar(self) -> bool:
+        folds = (e for kernel in self.kernels for e in kernel.expressions if isinstance(e, Fold))
+        return all(kernel.is_tiny for kernel in self.kernels) and not any(folds)
+
+    def is_independent(self) -> bool:
+        """Whether each pass keeps to a slice of its own in every array that the loop writes."""
+        region, inside = self.loop.blocks[0].region, {NOWHERE, *(b.region for b in self.blocks)}
+        touched = [(load.array, load.index) for kernel in self.kernels for load in kernel.loads]
+        touched += [(write.target, write.index) for write in self.stores]
+
+        def separates(index: Size) -> bool:
+            return [value for value, _ in index.terms if value.region in inside] == [
+                region.params[0]
+            ]
+
+        def is_sliced(target: Operand) -> bool:
+            met = [(array, at) for array, at in touched if self.order.may_alias(array, target)]
+            axes = (set(axis) for axis in zip(*(at for _, at in met)))
+            return (
+                isinstance(target, Value)
+                and target.region not in inside
+                and all(array is target for array, _ in met)
+                and any(len(axis) == 1 and separates(*axis) for axis in axes)
+            )
+
+        return region.results == (TRUE,) and all(is_sliced(w.target) for w in self.stores)
+
+
+def loop_launch(loop: Action, order: Order) -> LoopLaunch | None:
+    """None for a loop that the host should drive, so that what is inside it can be spread."""
+    body = _Body(loop, order)
+    if not body.fits_a_thread():
+        return None
+    if body.is_independent():
+        return LoopLaunch(body, parallel=True)
+    inner = [action for action in body.actions[1:] if isinstance(action.node.op, Loop)]
+    long = [a for a in inner if (as_size(a.node.operands[0]).known or math.inf) > TINY]
+    if not body.is_scalar() or any(_Body(action, order).is_independent() for action in long):
+        return None
+    return LoopLaunch(body, parallel=False)
+
+
+class CheckFailed(Exception):
+    """A loop has failed a check on the device, and all that it wrote has been put back."""
+
+
+class LoopLaunch(Launch):
+    def __init__(self, body: _Body, parallel: bool) -> None:
+        super().__init__()
+        self.body, self.parallel, self.node = body, parallel, body.loop.node
+        self.fewest_passes = 0 if body.is_scalar() else _MANY_PASSES
+        self.checks = any(isinstance(action.node.op, Check) for action in body.actions)
+        self.results = list(self.node.results)
+        thread, (block,) = self.stage(), body.loop.blocks
+        if parallel:
+            self.layout.names[block.region.params[0]] = "point"
+            with thread.share([]):
+                thread.lines.extend(self._block(block))
+        else:
+            thread.lines.extend(self._action(body.loop))
+        for place, result in enumerate(self.results):
+            thread.leave(place, result, self.layout.scalar(result))
+
+    def run(self, launch: Launcher, results: Any) -> None:
+        count = launch.get(self.node.operands[0]) if self.parallel else 1
+        if not self.checks:
+            launch(0, count, count, None, results)
+            return
+        written = [*map(launch.get, {owner(write.target) for write in self.body.stores})]
+        before, failed = [array.copy() for array in written], launch.cupy.zeros((), "int64")
+        launch(0, count, count, failed, results)
+        if failed.item():
+            for array, saved in zip(written, before, strict=True):
+                array[...] = saved
+            raise CheckFailed
+
+    def _block(self, block: Block) -> list[str]:
+        lines = []
+        for array in sorted(block.fresh & self.body.private, key=lambda array: array.serial):
+            name, strides = self.layout.fresh("a"), self.layout.dense_strides(array)
+            self.layout.arrays[array] = Descriptor("", name, "", strides)
+            lines.append(declare(element_type(dtype_of(array)), f"{name}[{_length(array)}]"))
+        for step in block.steps:
+            lines += self._kernel(step) if isinstance(step, Kernel) else self._action(step)
+        return lines
+
+    def _define(self, value: Operand, text: str | None = None) -> str:
+        assert isinstance(value, Value)
+        self.layout.names[value] = self.layout.fresh("v")
+        return declare(c_type(dtype_of(value)), self.layout.names[value], text)
+
+    def _kernel(self, kernel: Kernel) -> list[str]:
+        thread, totals = Thread(self.layout), totals_of(kernel)
+        states = [
+            thread.open_total(t, w.other and thread.value(w.other)) for w, t in totals.items()
+        ]
+        with thread.nest(kernel.counters):
+            thread.point(kernel, states)
+        defined = [(w.target, t.result(state)) for (w, t), state in zip(totals.items(), states)]
+        defined += [
+            (w.target, thread.value(w.value)) for w in kernel.writes if w.mode is Mode.DEFINE
+        ]
+        return [*thread.lines, *(self._define(target, text) for target, text in defined)]
+
+    def _assign(self, targets: Sequence[Value], sources: Sequence[Operand]) -> list[str]:
+        """All at once, as one may be another's source."""
+        held = [
+            (self.layout.fresh("t"), t, self.layout.scalar(s)) for t, s in zip(targets, sources)
+        ]
+        lines = [declare(c_type(dtype_of(target)), name, text) for name, target, text in held]
+        return lines + [f"{self.layout.names[target]} = {name};" for name, target, _ in held]
+
+    def _action(self, action: Action) -> list[str]:
+        node, names = action.node, self.layout.names
+        first = self.layout.scalar(node.operands[0])
+        if isinstance(node.op, Check):
+            return [f"if (!{first}) {{ *scratch = 1; return; }}"]
+        lines = [*map(self._define, node.results)]
+        if isinstance(node.op, If):
+            for head, block in zip((f"if ({first})", "else"), action.blocks, strict=True):
+                body = self._block(block)
+                lines += braced(head, body + self._assign(node.results, block.region.results))
+            return lines
+        (block,) = action.blocks
+        (index, *carried), (go_on, *results) = block.region.params, block.region.results
+        lines += self._assign(node.results, node.operands[1:])
+        names[index] = self.layout.fresh("i")
+        names.update(zip(carried, (names[result] for result in node.results), strict=True))
+        body = [*self._block(block), declare("bool", "goes_on", self.layout.scalar(go_on))]
+        body += [*self._assign(carried, results), "if (!goes_on) break;"]
+        return lines + braced(counting(names[index], "0", first), body)

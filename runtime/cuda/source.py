@@ -1,0 +1,46 @@
+"""The CUDA text of a group of launches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from ...program.values import Value
+from ..native.code import braced
+from ..native.compiler import SOURCES
+from .launches import Launch
+
+BLOCK = 256  # Threads.
+OPTIONS = ("--fmad=false", "--device-int128", "-w")  # No contraction: NumPy rounds each product.
+
+_HEAD = f'extern "C" __global__ void __launch_bounds__({BLOCK}) @'
+_FIRST = ("int64_t threads", "int64_t points", "int64_t *scratch", "int64_t *results")
+_START = (
+    "int64_t thread = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;",
+    "if (thread >= threads) return;",
+)
+
+
+@cache
+def _header(name: str) -> str:
+    """With what it includes written out, as CuPy's cache of kernels is keyed by the text alone."""
+    path = next(p for p in (Path(__file__).with_name(name), SOURCES / name) if p.exists())
+    text = re.sub(r"^#include <.*\n", "", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    return re.sub(r'^#include "(.*)"', lambda found: _header(found[1]), text, flags=re.MULTILINE)
+
+
+def write_module(
+    launches: Iterable[Launch], resident: set[Value]
+) -> tuple[str, dict[Launch, list[str]]]:
+    """The text, and the function of each stage. Those with the same text share one."""
+    functions: dict[str, str] = {}
+    names: dict[Launch, list[str]] = {}
+    for launch in launches:
+        parameters, scalars = launch.layout.signature(resident)
+        head = f"{_HEAD}({', '.join([*_FIRST, *parameters])})"
+        texts = ["\n".join(braced(head, [*_START, *scalars, *s.lines])) for s in launch.stages]
+        names[launch] = [functions.setdefault(text, f"kernel{len(functions)}") for text in texts]
+    definitions = [text.replace("@", name) for text, name in functions.items()]
+    return "\n\n".join([_header("device.h"), *definitions]) + "\n", names

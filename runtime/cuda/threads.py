@@ -1,0 +1,149 @@
+"""What one GPU thread does. Expressions are written by the native back end's `Points`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ...program.ops.reductions import REDUCTIONS
+from ...program.values import Operand, Size, Value, array_type, dtype_of
+from ..loops.expressions import Apply, Counter, Expr
+from ..loops.kernel import Kernel, Mode, Write
+from ..loops.views import borrowing_node
+from ..native.code import declare
+from ..native.layout import Descriptor, Layout, pointer_type, product
+from ..native.points import Points
+from ..native.scalars import c_type, call, element_type, from_element, to_element
+from ..native.totals import Total
+
+_WRAPPING = ("add", "subtract", "multiply", "negative", "square")
+
+
+class _Names(dict[Value, str]):
+    def __init__(self) -> None:
+        self.given: list[Value] = []
+
+    def __missing__(self, value: Value) -> str:
+        self.given.append(value)
+        return self.setdefault(value, f"s{len(self.given)}")
+
+
+class Parameters(Layout):
+    """What a kernel names and has not defined becomes a parameter. It works out views itself."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.names = names = _Names()
+        self.scalars = names.given
+        self.owners: dict[
+            Operand, dict[int, str]
+        ] = {}  # With the strides that are passed, by axis.
+
+    def array(self, array: Operand) -> Descriptor:
+        if isinstance(array, Value) and array not in self.arrays and not borrowing_node(array):
+            name, implied = self.fresh("a"), self.implied_strides(array_type(array), array.shape)
+            passed = {axis: f"{name}_{axis}" for axis, text in enumerate(implied) if not text}
+            strides = tuple(text or passed[axis] for axis, text in enumerate(implied))
+            self.arrays[array], self.owners[array] = Descriptor("", name, "", strides), passed
+        return super().array(array)
+
+    def signature(self, resident: set[Value]) -> tuple[list[str], list[str]]:
+        """The parameters, and the lines that take each scalar from the host or the device."""
+        parameters, lines = [], []
+        for array, strides in self.owners.items():
+            parameters.append(f"{pointer_type(array)}{self.arrays[array].data}")
+            parameters += [f"int64_t {stride}" for stride in strides.values()]
+        for value in self.scalars:
+            name, dtype = self.names[value], dtype_of(value)
+            parameters.append(f"{element_type(dtype)} {name}_given")
+            if value in resident:
+                parameters.append(f"const {element_type(dtype)} *{name}_at")
+            text = f"{name}_at ? *{name}_at : " * (value in resident) + f"{name}_given"
+            lines.append(declare(c_type(dtype), name, from_element(dtype, text)))
+        return parameters, lines
+
+
+def totals_of(kernel: Kernel) -> dict[Write, Total]:
+    reductions = (write for write in kernel.writes if write.mode is Mode.REDUCE)
+    return {w: Total(w.function, w.value.dtype) for w in reductions if w.function}
+
+
+def is_atomic(write: Write) -> bool:
+    """Whether threads may combine their values into the elements in any order."""
+    any_order = write.function in REDUCTIONS or write.function == "subtract"
+    return write.function == "add" or (any_order and write.value.dtype.itemsize <= 8)
+
+
+class Thread(Points):
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout, lambda _, text: text, layout.fresh)
+
+    def _compute(self, expr: Expr) -> str:
+        """NVRTC has no `-fwrapv`, so integers wrap as unsigned ones."""
+        if isinstance(expr, Apply) and expr.function in _WRAPPING and expr.dtype.kind in "iu":
+            wide = f"(uint{max(32, 8 * expr.dtype.itemsize)}_t)"
+            operands = [f"({wide}{self.value(argument)})" for argument in expr.arguments]
+            text = call(expr.function, expr.dtype, [expr.dtype], operands)
+            return self.temporary(c_type(expr.dtype), text)
+        return super()._compute(expr)
+
+    @contextmanager
+    def share(self, groups: Sequence[Sequence[Counter]], in_order: bool = False) -> Iterator[None]:
+        """This thread's points: neighbours go to neighbouring threads, unless `in_order`."""
+        head = "for (int64_t point = thread; point < points; point += threads)"
+        if in_order:
+            part = self.temporary("int64_t", "(points + threads - 1) / threads")
+            stop = f"ts_min(points, (thread + 1) * {part})"
+            head = f"for (int64_t point = thread * {part}; point < {stop}; point++)"
+        counters = {counter: "0" for group in groups for counter in group}
+        with self.inside([head], counters):
+            rest = "point"
+            for group in reversed(groups[1:]):
+                length = product(*map(self.extent, group))
+                counters[group[-1]] = self.temporary("int64_t", f"{rest} % {length}")
+                rest = self.temporary("int64_t", f"{rest} / {length}")
+            counters.update({group[-1]: rest for group in groups[:1]})
+            yield
+
+    def point(self, kernel: Kernel, states: Sequence[Sequence[str]]) -> None:
+        """All that a kernel does at one point, where no other thread interferes."""
+        position = self.size(Size.of(kernel.counters[-1])) if kernel.counters else "0"
+        for (write, total), state in zip(totals_of(kernel).items(), states, strict=True):
+            self.add(total, state, write.value, position)
+        if kernel.writes[0].mode is Mode.SCAN:
+            self._scan(kernel.writes[0])
+        else:
+            self.store(kernel.stores)
+
+    def _scan(self, write: Write) -> None:
+        dtype, started = dtype_of(write.target), self.size(write.index[write.axis])
+        index = tuple(i - (axis == write.axis) for axis, i in enumerate(write.index))
+        value, before = self.value(write.value), self.element(write.target, index)
+        running = self.combined(
+            write, f"{started} ? {from_element(dtype, before)} : {value}", value
+        )
+        stored = to_element(dtype, f"{started} ? {running} : {value}")
+        self.lines.append(f"{self.element(write.target, write.index)} = {stored};")
+
+    def combine_atomically(self, write: Write) -> None:
+        assert write.function is not None
+        dtype, value = write.value.dtype, self.value(write.value)
+        place, kind = self.element(write.target, write.index), element_type(dtype)
+        if write.function == "add" and dtype.itemsize >= 4:
+            parts = (".re", ".im") if dtype.kind == "c" else ("",)
+            self.lines.extend(f"ts_atomic_add(&{place}{part}, {value}{part});" for part in parts)
+            return
+        old = declare(c_type(dtype), "old", from_element(dtype, "stored"))
+        new = declare(
+            c_type(dtype), "made", call(write.function, dtype, [dtype] * 2, ["old", value])
+        )
+        change = (
+            f"[=]({kind} stored) -> {kind} {{ {old} {new} return {to_element(dtype, 'made')}; }}"
+        )
+        self.lines.append(f"ts_atomic_update(&{place}, {change});")
+
+    def leave(self, place: int, target: Operand, text: str) -> None:
+        """Put a scalar result in its cell."""
+        dtype = dtype_of(target)
+        value = to_element(dtype, self.temporary(c_type(dtype), text))
+        self.lines.append(f"TS_CELL({element_type(dtype)}, results, {place}) = {value};")
