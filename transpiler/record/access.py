@@ -15,6 +15,7 @@ from ..library import LOWERINGS
 from . import (
     arrays,
     calls,
+    constants,
     containers,
     control,
     devices,
@@ -77,7 +78,7 @@ def get_item(owner: Any, key: Any) -> Any:
         or owner is np.index_exp
         or owner is None
     ):
-        return calls.fold(operator.getitem, owner, key)
+        return constants.fold(operator.getitem, owner, key)
     if isinstance(owner, np.generic) or (isinstance(owner, SymScalar) and not owner.weak):
         return indexing.read(arrays.as_array(owner), key)
     method = getattr(type(owner), "__getitem__", None)
@@ -106,7 +107,7 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         owner.set(key, value)
     elif isinstance(owner, containers.SymList):
         items = list(owner.items())
-        calls.fold(operator.setitem, items, key, iteration.items_of(value))
+        constants.fold(operator.setitem, items, key, iteration.items_of(value))
         owner.replace(containers.SymList(items).contents, resized=len(items) != owner.length())
     elif isinstance(owner, containers.SymDict):
         owner.set(containers.constant_key(key), value)
@@ -167,7 +168,8 @@ def _constant_attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, tuple) and name in prelude.NAMED_TUPLE_METHODS and hasattr(owner, name):
         return Bound(outside.adopt_constant(prelude.NAMED_TUPLE_METHODS[name]), (owner,))
     users = not outside.trusts(cls.__module__) and not issubclass(cls, enum.Enum)
-    if users and (name == "__init__" or (not name.startswith("__") and name != "_fields")):
+    special = name.startswith("__") or name == "_fields" or hasattr(type(cls), name)
+    if users and (name == "__init__" or not special):
         return objects.bind(
             objects.class_attribute(cls, name), None if owner is cls else owner, cls
         )

@@ -10,7 +10,7 @@ import numpy as np
 from ...program.ops import Empty, Map, SetElement, SetValue
 from ...program.types import DTYPES, FLOAT, Array, DType, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, dtype_of, is_array
-from . import calls, containers, control, iteration, mixed, numbers, objects, views
+from . import calls, constants, containers, control, iteration, mixed, numbers, objects, views
 from .context import current, give_up
 from .symbols import Choice, SymArray, Symbolic, describe, is_number, scalar
 
@@ -176,7 +176,7 @@ def _assemble(value: Any, dtype: DType) -> SymArray:
     literal = _literal(value)
     if literal is not None and np.size(np.array(literal, object)) > _INLINE_CONSTANTS:
         return SymArray(
-            copy(current().outside.constant_array(calls.fold(np.array, literal, dtype)))
+            copy(current().outside.constant_array(constants.fold(np.array, literal, dtype)))
         )
     result = empty(dtype, _shape(value))
     _fill(result, value, ())

@@ -12,16 +12,25 @@ from typing import Any
 
 import numpy as np
 
-from ...program.templates import call_with
 from ..library import LOWERINGS
 from ..rewrite import NoSource, is_rewritten, rewrite_code
-from . import arrays, containers, control, hooks, host, iteration, objects, prelude, ufuncs
+from . import (
+    arrays,
+    constants,
+    containers,
+    control,
+    hooks,
+    host,
+    iteration,
+    objects,
+    prelude,
+    ufuncs,
+)
 from .context import PRIMITIVES, STAND_INS, Restart, current, give_up
 from .state import UNSET, Marker
-from .symbols import Bound, Choice, Deferred, SymArray, Symbolic, describe
+from .symbols import Bound, Choice, SymArray, Symbolic, describe
 
 _DEEPEST_RECURSION = 24
-_CONSTANT_TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
 
 
 def has_choice(values: Sequence[Any]) -> bool:
@@ -53,46 +62,6 @@ def _substituted(value: Any, choice: Choice, alternative: Any) -> Any:
     return alternative if value is choice else value
 
 
-def fold(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Run a pure operation on constants now. Its error becomes the program's."""
-    try:
-        return function(*args, **kwargs)
-    except Exception as error:
-        current().reraise(error)
-
-
-def is_constant(value: Any) -> bool:
-    if isinstance(value, tuple | slice):
-        return all(
-            map(
-                is_constant,
-                value if isinstance(value, tuple) else (value.start, value.stop, value.step),
-            )
-        )
-    return not isinstance(value, Symbolic | Bound | Marker | FunctionType)
-
-
-def deferred(function: Callable[..., Any], *args: Any) -> Any:
-    """A string that is made now if it can be, else at run time from the values as they are now."""
-    return fold(function, *args) if is_constant(args) else Deferred(function, _snapshot(args))
-
-
-def _snapshot(value: Any) -> Any:
-    if isinstance(value, SymArray):
-        return SymArray(arrays.copy(value.operand))
-    if isinstance(value, Choice):
-        return control.split(value, _snapshot)
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(_snapshot, value))
-    if isinstance(value, containers.SymList):
-        return call(list, iteration.mapped(_snapshot, value))
-    if isinstance(value, containers.SymDict):
-        return containers.SymDict.of(_snapshot(tuple(value.entries().items())))
-    if isinstance(value, containers.Instance | objects.Foreign):
-        give_up(f"{describe(value)} is formatted", "format its numbers one by one")
-    return value
-
-
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     current().count_step()
     if isinstance(function, Choice):
@@ -111,7 +80,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         isinstance(function, type) and objects.is_plain_class(function)
     ):
         return _call_known(function, args, kwargs)
-    known = _call_ufunc if isinstance(function, np.ufunc) else _call_known
+    known: Any = _call_ufunc if isinstance(function, np.ufunc) else _call_known
     return distribute(lambda *a, **k: known(function, a, k), args, kwargs)
 
 
@@ -183,69 +152,21 @@ def _call_known(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         return _construct(function, args, kwargs)
     if pure:
         return host.call_pure(function, args, kwargs)
-    if (
-        issubclass(getattr(function, "__objclass__", object), _CONSTANT_TYPES)
-        or function in _FOLDED
-    ):
-        return _call_on_constants(function, args, kwargs)
+    if constants.can_fold(function):
+        return constants.call_on_constants(function, args, kwargs)
     name = getattr(function, "__qualname__", type(function).__name__)
     give_up(f"`{name}` is not known to be free of effects, or cannot take these arguments")
 
 
-_FOLDED = (
-    str,
-    repr,
-    format,
-    ascii,
-    chr,
-    ord,
-    bin,
-    hex,
-    oct,
-    frozenset,
-    issubclass,
-    int,
-    float,
-    complex,
-)
-
-
-def _call_on_constants(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if function is str.join:
-        args = (args[0], call(list, args[1]))
-    args = tuple(
-        a.items()
-        if isinstance(a, containers.SymList) and function is str.join and not a.is_dynamic
-        else a
-        for a in args
-    )
-    if is_constant((*args, *kwargs.values())):
-        result = fold(function, *args, **kwargs)
-        return containers.SymList(result) if isinstance(result, list) else result
-    if function in (
-        str,
-        repr,
-        format,
-        str.join,
-        str.format,
-        str.rjust,
-        str.ljust,
-        str.center,
-        str.strip,
-    ):
-        return deferred(call_with, function, args, tuple(kwargs.items()))
-    give_up(f"`{function.__qualname__}` is given a run-time value")
-
-
 def _construct(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if issubclass(cls, BaseException):
-        return Deferred(call_with, (cls, _snapshot(args), _snapshot(tuple(kwargs.items()))))
+        return constants.exception(cls, args, kwargs)
     if issubclass(cls, tuple) and cls.__new__.__module__.startswith("namedtuple_"):
-        return fold(cls, *args, **kwargs)
+        return constants.fold(cls, *args, **kwargs)
     if objects.is_plain_class(cls):
         return objects.instantiate(cls, args, kwargs)
-    if cls in _FOLDED or isinstance(cls, enum.EnumType):
-        return _call_on_constants(cls, args, kwargs)
+    if constants.can_fold(cls) or isinstance(cls, enum.EnumType):
+        return constants.call_on_constants(cls, args, kwargs)
     give_up(f"a `{cls.__name__}` is made", "use tuples, lists, dicts, arrays or plain classes")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NoReturn
 
 from ...program.ops import ListPop
 from ...program.values import Size
@@ -261,6 +261,11 @@ class Instance(Table):
 
 class ConstantSet(frozenset[Any]):
     """A `set` of constants. It has no methods that would change it."""
+
+    def __ior__(self, other: Any) -> NoReturn:  # type: ignore[misc]
+        give_up("a set is changed", "use a bool array")
+
+    __iand__ = __isub__ = __ixor__ = __ior__
 
 
 def wrapped(value: Any) -> Any:

@@ -10,10 +10,21 @@ from typing import Any, NoReturn
 
 from ...program.templates import join_text
 from ...program.values import FALSE
-from . import access, builtin, calls, containers, control, export, indexing, iteration, operators
-from .context import Raised, current, give_up
+from . import (
+    access,
+    builtin,
+    calls,
+    constants,
+    containers,
+    control,
+    export,
+    indexing,
+    iteration,
+    operators,
+)
+from .context import GiveUp, Raised, current, give_up
 from .state import UNBOUND, UNSET
-from .symbols import Choice, Deferred, SymArray, describe
+from .symbols import Choice, Deferred, SymArray, Unusable, describe
 
 NAMES = ("__ts__", "__ts_partial__")
 
@@ -114,11 +125,23 @@ class _Target(_Read):
 
 
 def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return calls.call(
-        function,
-        *map(containers.wrapped, args),
-        **{k: containers.wrapped(v) for k, v in kwargs.items()},
-    )
+    try:
+        return calls.call(
+            function,
+            *map(containers.wrapped, args),
+            **{k: containers.wrapped(v) for k, v in kwargs.items()},
+        )
+    except GiveUp as signal:
+        return _passed_over(signal)
+
+
+def _passed_over(signal: GiveUp) -> Unusable:
+    """For `explain`, which wants to see every blocker: go on as long as the result is not used."""
+    blockers = current().hints.blockers
+    if blockers is None or current().in_library():
+        raise signal
+    blockers.append(signal.error)
+    return Unusable(signal.error.problem, signal.error.hint)
 
 
 def _body(function: Any) -> Callable[..., Any]:
@@ -249,13 +272,13 @@ class Hooks:
 
     @staticmethod
     def join(*pieces: Any) -> Any:
-        return calls.deferred(join_text, *pieces)
+        return constants.deferred(join_text, *pieces)
 
     @staticmethod
     def format(value: Any, conversion: str, spec: Any) -> Any:
         if conversion:
-            value = calls.deferred({"r": repr, "s": str, "a": ascii}[conversion], value)
-        return calls.deferred(builtins.format, value, spec)
+            value = constants.deferred({"r": repr, "s": str, "a": ascii}[conversion], value)
+        return constants.deferred(builtins.format, value, spec)
 
     @staticmethod
     def percent(text: Any, values: Any) -> Any:
@@ -281,6 +304,9 @@ class Hooks:
         return manager
 
     @staticmethod
-    def unstaged(what: str) -> NoReturn:
+    def unstaged(what: str) -> None:
         current().could_retry = False
-        give_up(f"{what} cannot be recorded")
+        try:
+            give_up(f"{what} cannot be recorded")
+        except GiveUp as signal:
+            _passed_over(signal)

@@ -35,7 +35,7 @@ from ...program.values import (
     as_size,
     is_array,
 )
-from . import arrays, calls, containers, iteration, keys, numbers, ufuncs, views
+from . import arrays, constants, containers, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up
 from .recorder import root_of
 from .symbols import SymArray, is_number, kind_of, numeric
@@ -324,10 +324,10 @@ def _as_element(value: Any, dtype: DType) -> Operand:
     """A sequence that is stored in one element. What NumPy accepts varies, so it is asked."""
     rec = current()
     if not isinstance(value, SymArray):
-        calls.fold(store_in, dtype.name, [1])
+        constants.fold(store_in, dtype.name, [1])
         return numbers.nonzero(iteration.length_of(value))
     with warnings.catch_warnings(action="ignore"):
-        calls.fold(store_in, dtype.name, np.ones([1] * value.ndim))
+        constants.fold(store_in, dtype.name, np.ones([1] * value.ndim))
         error = error_of(store_in, dtype.name, np.ones(2))
     single = rec.both(*(rec.equal(length, 1) for length in value.shape))
     rec.require(single, type(error), "setting an array element with a sequence.")

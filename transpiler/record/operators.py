@@ -16,6 +16,7 @@ from . import (
     access,
     arrays,
     calls,
+    constants,
     containers,
     control,
     iteration,
@@ -119,11 +120,11 @@ def binary(name: str, a: Any, b: Any) -> Any:
     if _is_weak(a) and _is_weak(b) and (isinstance(a, SymScalar) or isinstance(b, SymScalar)):
         return ufuncs.with_origins(numbers.python_binary(ufunc.__name__, a, b), ufunc, (a, b))
     if name == "mod" and isinstance(a, str | Deferred):
-        return calls.deferred(operator.mod, a, b)
+        return constants.deferred(operator.mod, a, b)
     if isinstance(a, containers.Instance) or isinstance(b, containers.Instance):
         return _special_binary(name, a, b)
     if not any(map(_is_symbolic, (a, b))):
-        return calls.fold(getattr(operator, f"__{name}__"), a, b)
+        return constants.fold(getattr(operator, f"__{name}__"), a, b)
     strong = [isinstance(v, SymArray) or (is_number(v) and not _is_weak(v)) for v in (a, b)]
     repeats = name == "mul" and not any(isinstance(v, SymArray) for v in (a, b))
     if any(strong) and all(
@@ -168,12 +169,12 @@ def _other_binary(name: str, a: Any, b: Any) -> Any:
     sequences = (tuple, containers.SymList)
     if name == "mul" and isinstance(b, (*sequences, str)):
         a, b = b, a
-    if name == "mul" and isinstance(a, tuple | str):
+    if name == "mul" and isinstance(a, tuple):
         return a * keys.pinned(b, "the number of repeats")
     if name == "add" and isinstance(a, tuple) and isinstance(b, tuple):
         return a + b
-    if name == "add" and isinstance(a, str | Deferred):
-        return calls.deferred(operator.add, a, b)
+    if name in ("add", "mul") and isinstance(a, str | Deferred):
+        return constants.deferred(getattr(operator, name), a, b)
     alike = isinstance(a, sequences) and isinstance(
         b, tuple if isinstance(a, tuple) else containers.SymList
     )
@@ -219,7 +220,7 @@ def unary(name: str, value: Any) -> Any:
     if isinstance(value, containers.Instance):
         return objects.call_special(value, f"__{name}__")
     if not isinstance(value, Symbolic):
-        return calls.fold(getattr(operator, name), value)
+        return constants.fold(getattr(operator, name), value)
     if isinstance(value, SymScalar) and value.weak:
         return ufuncs.with_origins(
             numbers.python_unary(UNARY[name].__name__, value), UNARY[name], [value]
@@ -284,7 +285,7 @@ def contains(container: Any, item: Any) -> Any:
     if isinstance(container, SymArray):
         return as_bool(ufuncs.any_true(arrays.as_array(binary("eq", container, item)).operand))
     if not _is_symbolic(container) and not _is_symbolic(item):
-        return calls.fold(operator.contains, container, item)
+        return constants.fold(operator.contains, container, item)
     return calls.inline(prelude.contains, container, item)
 
 

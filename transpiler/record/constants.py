@@ -1,0 +1,79 @@
+"""Pure operations on constants run while recording; on run-time values they are put off."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ...program.templates import call_with
+from . import arrays, calls, containers, control, iteration, objects
+from .context import current, give_up
+from .state import Marker
+from .symbols import Bound, Choice, Deferred, SymArray, Symbolic, describe
+
+_TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
+_FORMATTERS = (str, repr, format, ascii, str.join, str.format, str.rjust, str.ljust, str.center)
+_BUILTINS = (*_FORMATTERS, chr, ord, bin, hex, oct, frozenset, issubclass, int, float, complex)
+
+
+def fold(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Run a pure operation on constants now. Its error becomes the program's."""
+    try:
+        return function(*args, **kwargs)
+    except Exception as error:
+        current().reraise(error)
+
+
+def is_constant(value: Any) -> bool:
+    if isinstance(value, tuple | slice):
+        return all(
+            map(
+                is_constant,
+                value if isinstance(value, tuple) else (value.start, value.stop, value.step),
+            )
+        )
+    return not isinstance(value, Symbolic | Bound | Marker | FunctionType)
+
+
+def deferred(function: Callable[..., Any], *args: Any) -> Any:
+    """A string that is made now if it can be, else at run time from the values as they are now."""
+    return fold(function, *args) if is_constant(args) else Deferred(function, _snapshot(args))
+
+
+def _snapshot(value: Any) -> Any:
+    if isinstance(value, SymArray):
+        return SymArray(arrays.copy(value.operand))
+    if isinstance(value, Choice):
+        return control.split(value, _snapshot)
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_snapshot, value))
+    if isinstance(value, containers.SymList):
+        return calls.call(list, iteration.mapped(_snapshot, value))
+    if isinstance(value, containers.SymDict):
+        return containers.SymDict.of(_snapshot(tuple(value.entries().items())))
+    if isinstance(value, containers.Instance | objects.Foreign):
+        give_up(f"{describe(value)} is formatted", "format its numbers one by one")
+    return value
+
+
+def can_fold(function: Any) -> bool:
+    return function in _BUILTINS or issubclass(getattr(function, "__objclass__", object), _TYPES)
+
+
+def call_on_constants(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if function is str.join:
+        pieces = calls.call(list, args[1])
+        args = (args[0], pieces if pieces.is_dynamic else pieces.items())
+    if is_constant((*args, *kwargs.values())):
+        result = fold(function, *args, **kwargs)
+        return containers.SymList(result) if isinstance(result, list) else result
+    if function not in _FORMATTERS:
+        give_up(f"`{function.__qualname__}` is given a run-time value")
+    return deferred(call_with, function, args, tuple(kwargs.items()))
+
+
+def exception(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Deferred:
+    return Deferred(call_with, _snapshot((cls, args, tuple(kwargs.items()))))

@@ -1,0 +1,174 @@
+"""The numeric builtins, NumPy's scalar types, and the functions of `math`."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ...program.types import FLOAT, INT, DType
+from ...program.values import Operand, Size
+from . import (
+    access,
+    constants,
+    host,
+    keys,
+    numbers,
+    operators,
+    shapes,
+    views,
+)
+from .context import PRIMITIVES, current, give_up, primitive
+from .symbols import (
+    SymArray,
+    Symbolic,
+    SymScalar,
+    as_symbol,
+    describe,
+    is_number,
+    kind_of,
+    scalar,
+)
+
+_COMPLEX = np.dtype(complex)
+
+
+def _number(value: Any) -> SymScalar:
+    """The argument of `float` and its like. Declines constants, which Python converts itself."""
+    if isinstance(value, SymArray) and not value.ndim:
+        return SymScalar(views.only_element(value.operand), False)
+    if isinstance(value, SymScalar):
+        return value
+    if isinstance(value, Symbolic):
+        give_up(f"{describe(value)} is converted to a number", "take an element of it")
+    raise NotImplementedError
+
+
+def _real(value: Any) -> Operand:
+    number = as_symbol(value) if is_number(value) else _number(value)
+    if number.dtype.kind == "c":
+        give_up("a complex number is used as a float", "take its `.real`")
+    return current().cast(number.operand, FLOAT.dtype)
+
+
+@primitive(bool, operator.truth)
+def _bool(value: Any = False, /) -> Any:
+    return operators.as_bool(operators.truth(value))
+
+
+@primitive(int, math.trunc)
+def _int(value: Any, /) -> Any:
+    return (
+        scalar(numbers.to_int(_number(value)), True)
+        if isinstance(value, Symbolic)
+        else constants.fold(int, value)
+    )
+
+
+@primitive(float)
+def _float(value: Any, /) -> Any:
+    return scalar(_real(_number(value)), True)
+
+
+@primitive(complex)
+def _complex(real: Any, imag: Any = None, /) -> Any:
+    rec = current()
+    if imag is None:
+        return scalar(rec.cast(_number(real).operand, _COMPLEX), True)
+    return scalar(rec.scalar("complex", _COMPLEX, _real(real), _real(imag)), True)
+
+
+def _rounding(function: str) -> Callable[..., Any]:
+    def rounded(value: Any, /) -> Any:
+        number = _number(value)
+        if number.dtype.kind == "f":
+            number = SymScalar(current().scalar(function, FLOAT.dtype, _real(number)), True)
+        return scalar(numbers.to_int(number), True)
+
+    return rounded
+
+
+PRIMITIVES.update({math.floor: _rounding("floor"), math.ceil: _rounding("ceil")})
+
+
+@primitive(round)
+def _round(number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None and isinstance(number, Symbolic):
+        return _rounding("rint")(number)
+    return host.call_pure(round, (number, ndigits), {})
+
+
+def _scalar_type(dtype: DType) -> Callable[..., Any]:
+    def convert(value: Any = 0, /) -> Any:
+        if is_number(value):
+            return scalar(numbers.convert(value, dtype, checked=False), False)
+        array = shapes.array(value, dtype)
+        return array if array.ndim else access.get_item(array, ())
+
+    return convert
+
+
+PRIMITIVES.update({dtype.type: _scalar_type(dtype) for dtype in map(np.dtype, "?bhilqBHILQefdFD")})
+
+
+def _extreme(pick: Callable[[Size, Size], Size]) -> Callable[..., Any]:
+    def of_ints(first: Any, second: Any, /, *more: Any) -> Any:
+        """On Python ints the result keeps its bounds; the prelude has the general form."""
+        values = (first, second, *more)
+        if any(kind_of(value) != (INT.dtype, True) for value in values):
+            raise NotImplementedError
+        sizes = [keys.integer(as_symbol(value)) for value in values]
+        return scalar(reduce(pick, sizes), True)
+
+    return of_ints
+
+
+PRIMITIVES.update({min: _extreme(keys.least), max: _extreme(keys.greatest)})
+
+
+def _math(function: Callable[..., float], name: str) -> Callable[..., Any]:
+    def checked(*args: Any) -> Any:
+        """`math` raises where the result is NaN or infinite, and no argument is as bad."""
+        if constants.is_constant(args) or len(args) != getattr(np, name).nin:
+            raise NotImplementedError
+        rec, operands = current(), [_real(arg) for arg in args]
+        if name.startswith("is"):
+            return scalar(numbers.test(name, *operands), True)
+        result = rec.scalar(name, FLOAT.dtype, *operands)
+        nan, infinite = (
+            rec.either(*(numbers.test(t, o) for o in operands)) for t in ("isnan", "isinf")
+        )
+        holds = rec.either(
+            numbers.test("isfinite", result), nan, rec.both(infinite, numbers.test("isinf", result))
+        )
+        if name not in _TOTAL:
+            numbers.require_like(holds, function, *(SymScalar(o, True) for o in operands))
+        return scalar(result, True)
+
+    return checked
+
+
+_TOTAL = ("fabs", "tanh", "arctan", "arctan2", "copysign", "hypot", "cbrt", "deg2rad", "rad2deg")
+_NAMESAKES = """sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh cbrt fabs fmod
+hypot copysign isnan isinf isfinite"""
+_MATH = {name: name for name in _NAMESAKES.split()}
+_MATH |= {
+    f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+}
+_MATH |= {"pow": "power", "radians": "deg2rad", "degrees": "rad2deg"}
+PRIMITIVES.update(
+    {getattr(math, own): _math(getattr(math, own), name) for own, name in _MATH.items()}
+)
+
+
+@primitive(pow)
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    return (
+        operators.binary("pow", base, exp)
+        if mod is None
+        else host.call_pure(pow, (base, exp, mod), {})
+    )
