@@ -59,6 +59,24 @@ def test_a_small_axis_is_pinned_only_until_it_varies():
     assert total.stats.recordings == 2
 
 
+def test_a_long_list_of_arrays_is_not_unrolled_unless_it_is_written(backend):
+    def lengths(series, out, write):
+        for s in series:
+            out[0] += s.max()
+            if write:
+                s[0] = out[0]
+        return [len(s) for s in series], series[3]
+
+    def given(count, write=False, shared=False):
+        series = [np.arange(5.0 + k) for k in range(count)]
+        return series, series[-1] if shared else np.zeros(5), write
+
+    many = assert_same(lengths, lambda: given(12), lambda: given(40), backend=backend)
+    assert many.stats.recordings == 1
+    calls = lambda: given(12), lambda: given(12, shared=True), lambda: given(12, write=True)
+    assert_same(lengths, *calls, backend=backend)
+
+
 def test_recording_has_no_effect(capsys):
     def noisy(x, rng, log):
         x[0] = rng.random()

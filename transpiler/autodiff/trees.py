@@ -12,7 +12,7 @@ from ...program import integers
 from ...program.derivatives import zero
 from ...program.templates import message
 from ...program.values import FALSE, Operand, dtype_of, is_array
-from ..record import access, arrays, calls, current, give_up, objects, views
+from ..record import access, arrays, calls, current, fetched, give_up, objects, views
 from ..record.containers import Instance, SymDict, SymList
 from ..record.symbols import (
     Choice,
@@ -30,7 +30,9 @@ from .algebra import Algebra
 def _children(value: Any) -> tuple[type, dict[Any, Any]] | None:
     if isinstance(value, tuple):
         return type(value), dict(enumerate(value))
-    if isinstance(value, SymList) and not value.is_dynamic:
+    if isinstance(value, SymList) and value.is_dynamic:
+        fetched.insist_on_items(current().outside, value.source)
+    elif isinstance(value, SymList):
         return list, dict(enumerate(value.items()))
     if isinstance(value, SymDict):
         return dict, value.entries()

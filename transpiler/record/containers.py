@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ...program.ops import ListPop
 from ...program.values import Size
-from . import control, forms, keys, merging
+from . import control, fetched, forms, keys, merging
 from .context import Restart, current, give_up
 from .state import UNBOUND, UNLOADED, Box, now
 from .symbols import Choice, Symbolic, SymScalar, describe, is_number, scalar
@@ -69,6 +69,7 @@ class SymList(Mutable):
         """All the items, which needs a length that is a constant or can be pinned."""
         if not self.is_dynamic:
             return tuple(self.contents)
+        fetched.insist_on_items(current().outside, self.source)
         count = keys.pinned(self.length(), "the length of this list")
         return tuple(self.contents.get(Size(k)) for k in range(count))
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from ...program.types import DTYPES, INT, Opaque, Scalar, is_cupy, may_overlap, type_of
 from ...program.values import Operand, Size, Value, as_operand
-from . import containers, devices, hooks, host, iteration, manual, objects, places
+from . import containers, devices, fetched, hooks, host, iteration, manual, objects, places
 from .context import PRIMITIVES, give_up
 from .entry import EntryCode
 from .recorder import PACKAGE, Recorder
@@ -26,7 +26,7 @@ from .state import UNBOUND
 from .symbols import BY_IDENTITY, Bound, SymArray, SymScalar, is_fixed, is_huge, kind_of
 
 _TRUSTED = {PACKAGE, "numpy", "cupy", "scipy", "cupyx", "math", "cmath", "builtins", "operator"}
-_TRUSTED |= {"numbers", "itertools", "functools", "dataclasses", "copy", "warnings", "typing", "collections"}
+_TRUSTED |= set("numbers itertools functools dataclasses copy warnings typing collections".split())
 _SMALL_AXIS = 4  # Pinned until seen to vary.
 _MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
 
@@ -46,6 +46,7 @@ class Outside:
     def __init__(self, rec: Recorder) -> None:
         self.rec, self.code = rec, EntryCode()
         self.arrays: dict[Value, tuple[str, Any]] = {}  # Each input array's source and object.
+        self.fetched: list[fetched.Fetched] = []
         self.identities_matter = False
         self.says_cupy = False
         self._adopted: dict[int, tuple[Any, str, Any]] = {}  # Real object, source and stand-in.
@@ -258,6 +259,9 @@ class Outside:
         sources = [source for _, source, _ in self._adopted.values()]
         if self.identities_matter and len(sources) > 1:
             self.code.guard(f"len({{{', '.join(f'id({s})' for s in sources)}}}) == {len(sources)}")
+        return self.overlapping()
+
+    def overlapping(self) -> frozenset[tuple[int, int]]:
         inputs = [
             (k, self.arrays[value][1])
             for k, value in enumerate(self.rec.entry.params)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ...program.ops import Publish
 from ...program.templates import Call
 from ...program.types import ListOf, Scalar
-from . import containers, export, forms, host
+from . import containers, export, fetched, forms, host
 from .context import give_up
 from .state import UNBOUND, UNLOADED, Box, CellBox
 from .symbols import is_fixed, is_huge, kind_of
@@ -107,6 +107,8 @@ class Places:
     def _items(self, real: Any, source: str, label: str) -> Any:
         seen = self.rec.hints.lengths.setdefault(("list", label), set())
         seen.add(len(real))
+        if arrays := fetched.fetch(self.outside, real, source):
+            return arrays
         classes = set(map(type, real))
         kind = kind_of(real[0]) if len(classes) == 1 and not any(map(is_huge, real)) else None
         if kind is None or (len(real) <= _LONG_LIST and len(seen) < 2):

@@ -41,6 +41,7 @@ class Hints:
     unroll: bool = False  # Unroll short loops in the user's code.
     recursive: set[CodeType] = field(default_factory=set)  # Their tests are always pinned.
     read_lists: set[int] = field(default_factory=set)  # Outside lists read after an append.
+    unrolled: set[int] = field(default_factory=set)  # Outside lists whose arrays may be written.
 
 
 class Recorder(Builder):

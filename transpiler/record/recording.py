@@ -18,11 +18,13 @@ from ...program.ops import Reshape
 from ...program.types import overlaps_itself
 from ...program.values import Operand, Size, Value, array_type
 from ..errors import ConversionError
-from . import calls, devices, export, manual
-from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, give_up
+from . import calls, devices, export, fetched, manual
+from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, current, give_up
 from .entry import EntryCode
 from .outside import Outside
 from .recorder import Hints, Recorder
+
+MAX_OPS = 40_000  # Beyond this, compiling takes minutes.
 
 
 @dataclass
@@ -72,7 +74,9 @@ def _attempt(
     try:
         _run(rec, program, function, args, kwargs)
         program.entry, program.overlapping = rec.entry, outside.finish()
+        fetched.complete(outside, program)
         manual.expose_outside_arrays(program)
+        _refuse_if_too_long(program)
         _resolve_sizes(program.body)
         _refuse_uncertain_writes(rec, program)
         devices.refuse_mixing(program, (*args, *kwargs.values()))
@@ -120,6 +124,13 @@ def _raised_at(error: Exception) -> Location | None:
         if getattr(f.f_globals, "users", False)
     ]
     return Location(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
+
+
+def _refuse_if_too_long(program: Program) -> None:
+    if sum(1 for _ in program.walk()) > MAX_OPS:
+        current().could_retry = False
+        hint = "loop over arrays or ranges rather than over long lists, or split the function"
+        give_up(f"the program would have more than {MAX_OPS} ops", hint)
 
 
 def _resolved(operand: Operand) -> Operand:
