@@ -52,10 +52,10 @@ class SelectedRows:
         return SelectedRows(self.rows, self.values * factor, self.height)
 
     def __rmul__(self, factor: Any) -> SelectedRows:
-        return self * factor
+        return self.__mul__(factor)
 
     def __truediv__(self, divisor: Any) -> SelectedRows:
-        return self * (1 / divisor)
+        return self.__mul__(1 / divisor)
 
     def __neg__(self) -> SelectedRows:
         return self * -1

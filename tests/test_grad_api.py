@@ -168,6 +168,21 @@ def test_a_custom_rule_can_cover_plain_python():
     assert_allclose(grad(lambda x: 3 * covered(x))(X), 6 * X)
 
 
+def test_plain_python_may_look_at_arrays_but_not_change_them():
+    seen, weights = [], X.copy()
+    look, spoil = not_to_static(lambda y: seen.append(y.copy())), not_to_static(weights.fill)
+
+    def loss(x, spoiling):
+        y = x * weights
+        spoil(0.0) if spoiling else look(y)
+        return y @ y
+
+    assert_allclose(grad(loss)(X, False), 2 * X**3)
+    assert_allclose(seen, [X * X])
+    with pytest.raises(RuntimeError, match="not_to_static"):
+        grad(loss)(X, True)
+
+
 def through_python(x):
     return 2 * opaque(x)
 

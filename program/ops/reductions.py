@@ -10,7 +10,7 @@ from ..derivatives import Derivatives, Shadows, Tangents
 from ..ir import Effects, Linear, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Packing, Scalar, c_order
-from ..values import Operand, Size, array_type, dtype_of
+from ..values import Operand, Size, array_type, constant, dtype_of
 
 REDUCTIONS = frozenset(
     [
@@ -108,7 +108,8 @@ class Reduce(Op):
         extreme, dtype = d.value(d.results[0]), dtype_of(array)
         hits = d.map("equal", d.value(array), d.spread(extreme, d.shape(array), self.axes))
         initial_hits = d.map("equal", d.value(initial), extreme)
-        count = d.map("add", d.sum(d.cast(hits, dtype), self.axes), d.cast(initial_hits, dtype))
+        ones = [d.map("where", each, constant(1, dtype), 0) for each in (hits, initial_hits)]
+        count = d.map("add", d.sum(ones[0], self.axes), ones[1])
         return hits, initial_hits, d.map("maximum", count, 1)
 
     def show(self, array: str, initial: str) -> str:

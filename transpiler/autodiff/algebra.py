@@ -38,7 +38,7 @@ from ...program.values import (
 )
 from .editing import Editor
 
-_TESTS = frozenset(["equal", "greater", "less"])
+_TESTS = frozenset(["equal", "greater", "less", "isnan"])
 _REAL_VALUED = frozenset(["absolute", "real", "imag"])
 
 

@@ -22,6 +22,11 @@ class Derivative(StaticFunction):
 
     can_run_plain = False
 
+    def __reduce__(self) -> Any:
+        """Through the cache, so that a worker that gets it with every task records it once."""
+        assert isinstance(self.__wrapped__, functools.partial)
+        return _transformed, (self.__wrapped__.func, *self.__wrapped__.args)
+
 
 class _Identity:
     """A cache key for any callable. Methods, which are made anew on each access, compare equal."""
@@ -56,8 +61,8 @@ def _transformed(transform: Callable[..., Any], function: Any, *options: Any) ->
     return _compiled(transform, _Identity(function), *options)
 
 
-def _numbers(numbers: ArgNums) -> Any:
-    if isinstance(numbers, int) or not isinstance(numbers, tuple | list | range | SymList):
+def _numbers(numbers: Any) -> Any:
+    if not isinstance(numbers, tuple | list | range | SymList):
         return operator.index(numbers)
     return tuple(map(operator.index, numbers))
 

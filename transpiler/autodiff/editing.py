@@ -35,6 +35,11 @@ def captures(*regions: Region) -> list[Value]:
     return sorted((value for value in used if value.region not in inside), key=lambda v: v.serial)
 
 
+def previous(region: Region, node: Node) -> Node | None:
+    position = region.nodes.index(node)
+    return region.nodes[position - 1] if position else None
+
+
 def substitute(operand: Operand, mapped: Mapping[Value, Operand]) -> Operand:
     if isinstance(operand, Size):
         return operand.substitute(mapped)

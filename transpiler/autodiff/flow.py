@@ -66,10 +66,9 @@ class Flow:
     def views(self, array: Value) -> tuple[Value, list[Node]]:
         """The holder of an array, and the views that lead from it to the array."""
         chain: list[Node] = []
-        while array.node is not None and array.node in self.home and is_view(array.node):
-            base = array.node.operands[0]
-            assert isinstance(base, Value)
-            array, chain = base, [array.node, *chain]
+        while (node := array.node) is not None and node in self.home and is_view(node):
+            assert isinstance(node.operands[0], Value)
+            array, chain = node.operands[0], [node, *chain]
         return array, chain
 
     def holder(self, array: Value) -> Value:
@@ -213,9 +212,9 @@ class Flow:
 
     def _last_uses(self) -> dict[Value, int]:
         last: dict[Value, int] = {}
-        uses = [(node, node.operands) for node in self.home if not is_view(node)]
-        for user, operands in (*uses, *((region, region.results) for region in self.nodes)):
-            for operand in operands:
+        users: list[Node | Region] = [*itertools.filterfalse(is_view, self.home), *self.nodes]
+        for user in users:
+            for operand in user.operands if isinstance(user, Node) else user.results:
                 if isinstance(operand, Value) and is_array(operand):
                     holder = self.holder(operand)
                     last[holder] = max(last.get(holder, 0), self._through_loops(holder, user))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...program.ir import Node, Region
-from ...program.ops import Host, SetValue
+from ...program.ops import Host, SetValue, View
 from ...program.types import Array
 from ...program.values import Operand, Shape, Value
 from . import host_calls
@@ -60,6 +60,7 @@ def push_forward(
         assert isinstance(value, Value)
         if value.region is region:  # One of several views of one buffer.
             _, (view,) = active.flow.views(value)
+            assert isinstance(view.op, View)
             if active(value):
                 window = d.one(
                     replace(view.op, read_only=False),

@@ -10,7 +10,7 @@ from ...program.derivatives import NoDerivative, Shadows, Tangents, zero
 from ...program.ir import Node
 from ...program.ops import Host
 from ...program.ops.host import leaves
-from ...program.templates import Call, Literal, Slot, Template, make_list, make_tuple
+from ...program.templates import Call, Literal, Slot, Template, call_method, make_list, make_tuple
 from ...program.values import Operand, as_operand, dtype_of, is_array
 from ..record import calls
 from ..record.symbols import SymArray, as_symbol, numeric, scalar
@@ -46,7 +46,7 @@ def _active_arguments(
     assert isinstance(node.op, Host)
     call, function = node.op.call, node.op.call.function
     rules = () if node.op.writes else rules_for(function)
-    name = f"`{Literal(function)}`"
+    name = "a call into Python" if node.op.outside else f"`{_name(call)}`"
     covered = {
         arg.index: rule
         for arg, rule in zip(call.args, rules, strict=False)
@@ -61,6 +61,10 @@ def _active_arguments(
             except TypeError:
                 raise NoDerivative(f"{name} with these arguments") from None
             yield node.operands[index], covered[index]
+
+
+def _name(call: Call) -> Template:
+    return call.args[1] if call.function is call_method else Literal(call.function)
 
 
 def _apply(

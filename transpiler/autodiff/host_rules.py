@@ -118,29 +118,29 @@ def _over_gaps(m: Array, values: Array) -> Array:
     return np.where(skipped, 0, m / np.where(skipped, 1, gaps))
 
 
-def _push_eigh(t: Array, y: Any, a: Array, UPLO: str = "L") -> Any:
+def _push_eigh(t: Array, y: Any, a: Array, UPLO: Any = "L") -> Any:
     values, vectors = y
     m = _h(vectors) @ _hermitian(t, UPLO in "Uu") @ vectors
     return np.real(np.diagonal(m, 0, -2, -1)), vectors @ _over_gaps(m, values)
 
 
-def _pull_eigh(g: Any, y: Any, a: Array, UPLO: str = "L") -> Array:
+def _pull_eigh(g: Any, y: Any, a: Array, UPLO: Any = "L") -> Array:
     values, vectors = y
     turned = vectors @ _over_gaps(_h(vectors) @ g[1], values)
     return _pull_hermitian((vectors * g[0][..., None, :] + turned) @ _h(vectors), UPLO in "Uu")
 
 
-def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: str = "L") -> Array:
+def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
     vectors = np.linalg.eigh(a, UPLO)[1]
     return _pull_hermitian((vectors * g[..., None, :]) @ _h(vectors), UPLO in "Uu")
 
 
-def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: str = "L") -> Array:
+def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
     vectors = np.linalg.eigh(a, UPLO)[1]
     return np.real(np.sum(np.conj(vectors) * (_hermitian(t, UPLO in "Uu") @ vectors), axis=-2))
 
 
-def _opposite(norm: str | None) -> str:
+def _opposite(norm: Any) -> Any:
     return "ortho" if norm == "ortho" else "backward" if norm == "forward" else "forward"
 
 
@@ -152,7 +152,7 @@ def _fitted(g: Array, a: Array, axis: int) -> Array:
     return found
 
 
-def _unfolded(g: Array, axis: int, norm: str | None) -> Array:
+def _unfolded(g: Array, axis: int, norm: Any) -> Array:
     """The adjoint of `irfft`, in which every frequency but the two real ones counts twice."""
     k = np.arange(g.shape[axis] // 2 + 1)
     counts = np.where((k == 0) | (2 * k == g.shape[axis]), 1, 2).astype(g.dtype)
@@ -160,10 +160,10 @@ def _unfolded(g: Array, axis: int, norm: str | None) -> Array:
 
 
 def _fourier(transform: Callable[..., Any], adjoint: Callable[..., Any]) -> tuple[Rule]:
-    def push(t: Array, y: Array, a: Array, n: Any, axis: int, norm: str | None) -> Array:
+    def push(t: Array, y: Array, a: Array, n: Any, axis: int, norm: Any) -> Array:
         return transform(t, n, axis, norm)
 
-    def pull(g: Array, y: Array, a: Array, n: Any, axis: int, norm: str | None) -> Array:
+    def pull(g: Array, y: Array, a: Array, n: Any, axis: int, norm: Any) -> Array:
         return _fitted(adjoint(g, a.shape[axis] if n is None else n, axis, norm), a, axis)
 
     return (Rule(push, pull),)

@@ -13,12 +13,12 @@ from ...program.builder import Builder
 from ...program.derivatives import NoDerivative, zero
 from ...program.effects import Memory
 from ...program.ir import Program, Region, Spec
-from ...program.ops import Host, ListAppend, ListGet, NewList, Reshape, SetValue, View
-from ...program.templates import Call, Slot
+from ...program.ops import Host, ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
+from ...program.templates import Call, Slot, message
 from ...program.types import INT, ListOf, Packing
-from ...program.values import Operand, Size, Value, array_type, as_size, dtype_of, is_array
+from ...program.values import TRUE, Operand, Size, Value, array_type, as_size, dtype_of, is_array
 from .algebra import Algebra
-from .editing import Editor, Mapped, captures, replace_uses
+from .editing import Editor, Mapped, captures, previous, regions_in, replace_uses
 from .flow import Flow, is_view
 
 
@@ -31,7 +31,7 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> Mapped:
     for items in captures(region):
         if isinstance(items.type, ListOf):
             with builder.inserting(region, None):
-                replace_uses(region, {items: (copy := copy_list(d, items))})
+                replace_uses(region, {items: (copy := _copy_list(d, items))})
                 mapped[items] = copy
     flow = Flow(region)
     arrays = [value for value in captures(region) if is_array(value)]
@@ -49,10 +49,30 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> Mapped:
                 SetValue(), d.window(array, (Size(0),) * len(array.shape)), zero(dtype_of(array))
             )
     replace_uses(region, {old: new for old, new in mapped.items() if is_array(old)})
+    _watch_python(d, region, arrays)
     return mapped
 
 
-def copy_list(d: Algebra, items: Operand) -> Operand:
+def _watch_python(d: Algebra, region: Region, outer: Sequence[Value]) -> None:
+    """No derivative can follow what a `not_to_static` function writes, so it must not write."""
+    text = "a `not_to_static` function has changed an array of a function being differentiated"
+    for home in list(regions_in(region)):
+        for node in list(home.nodes):
+            if not (isinstance(node.op, Host) and node.op.outside and node.op.views):
+                continue
+            arrays = [each for each in dict.fromkeys([*node.operands, *outer]) if is_array(each)]
+            d.builder.at = node.at
+            with d.builder.inserting(home, previous(home, node)):
+                copies = [*map(d.copy, arrays)]
+            with d.builder.inserting(home, node):
+                for old, new in zip(copies, arrays, strict=True):
+                    nans = d.map("logical_and", d.map("isnan", old), d.map("isnan", new))
+                    kept = d.map("logical_or", d.map("equal", old, new), nans)
+                    every = Reduce.of("logical_and", kept, range(len(kept.shape)))
+                    d.builder.check(d.one(every, kept, TRUE), message(RuntimeError, text))
+
+
+def _copy_list(d: Algebra, items: Operand) -> Operand:
     assert isinstance(items.type, ListOf)
     copy = d.one(NewList(items.type))
     d.repeat(
@@ -92,7 +112,7 @@ def _copy_together(d: Algebra, region: Region, arrays: Sequence[Value]) -> list[
     call = Call(layout, tuple(Slot(k) for k in range(len(arrays))))
     numbers = iter(d.emit(Host(call, (INT,) * count, ((),) * count), *arrays))
     buffer = d.empty((as_size(next(numbers)),), dtype_of(arrays[0]))
-    copies = []
+    copies: list[Operand] = []
     for array in arrays:
         kind = array_type(array)
         op = View(kind.ndim, tuple((axis, 0) for axis in range(kind.ndim)))

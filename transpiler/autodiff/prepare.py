@@ -34,7 +34,7 @@ from ...program.values import (
 )
 from .activity import Activity, Detach
 from .algebra import Algebra, dense
-from .editing import Editor, Mapped, add_param, add_result, regions_in, replace_uses
+from .editing import Editor, Mapped, add_param, add_result, previous, regions_in, replace_uses
 from .flow import Flow
 
 T = TypeVar("T")
@@ -104,8 +104,7 @@ def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
         with builder.inserting(inner, None):
             inner.results = defined(inner.results, node.results)
     if isinstance(node.op, Loop):
-        position = region.nodes.index(node)
-        with builder.inserting(region, region.nodes[position - 1] if position else None):
+        with builder.inserting(region, previous(region, node)):
             node.operands = defined(node.operands, node.results)
 
 

@@ -248,8 +248,8 @@ class Backward(Algebra):
         self._bound_memory(node, back, index)
         results = self.builder.loop(count, initial, back)
         self.scalars.update(zip(scalars, results[len(slots) :], strict=True))
-        for k, term in zip(slots, results, strict=False):
-            self.add(node.operands[k], term, owned=True)
+        for k, total in zip(slots, results, strict=False):
+            self.add(node.operands[k], total, owned=True)
         return [*map(self.cotangent, scalars)]
 
     def _bound_memory(self, loop: Node, back: Region, index: Size) -> None:

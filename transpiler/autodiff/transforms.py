@@ -13,7 +13,7 @@ from ...program.derivatives import NoDerivative
 from ...program.ir import Region, Spec
 from ...program.ops import Map
 from ...program.selected_rows import SelectedRows
-from ...program.types import Scalar, may_overlap
+from ...program.types import Scalar
 from ...program.values import Operand, constant, dtype_of
 from ..errors import ConversionError
 from ..record import calls, current, keys, primitive
@@ -45,17 +45,6 @@ def _editing() -> Iterator[Algebra]:
             strip_marks(emitted)
         adopt(rec.scopes[-1].region, emitted)
         rec.note_write(None)
-
-
-def _overlapping_inputs() -> frozenset[tuple[int, int]]:
-    rec = current()
-    arrays = [
-        (k, rec.outside.arrays[v][1])
-        for k, v in enumerate(rec.entry.params)
-        if v in rec.outside.arrays
-    ]
-    pairs = itertools.combinations(arrays, 2)
-    return frozenset((i, j) for (i, a), (j, b) in pairs if may_overlap(a, b))
 
 
 def _pinned(numbers: Any) -> Any:
@@ -138,7 +127,7 @@ class Call:
 
     def _isolate(self) -> Mapped:
         rec = current()
-        outside = Surroundings(rec, _overlapping_inputs())
+        outside = Surroundings(rec, rec.outside.overlapping())
         with _editing() as d:
             return isolate(d.builder, self.region, outside)
 
