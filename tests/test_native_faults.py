@@ -16,7 +16,7 @@ import pytest
 from tostatic import to_static
 from tostatic.runtime.boundary import Stats
 from tostatic.runtime.native import CompilerError, Native, NoCompiler, c_source, cache
-from tostatic.runtime.native.compiler import Build, find_compiler
+from tostatic.runtime.native.compiler import Build, Unit, find_compiler
 
 ANSWER = "int answer(void) { return 42; }"
 
@@ -30,7 +30,7 @@ def native(function):
 
 
 def answer(source=ANSWER):
-    with Build(source) as build:
+    with Build(Unit(source)) as build:
         return build.library().answer()
 
 
@@ -68,8 +68,8 @@ def fake_compiler(tmp_path, monkeypatch, script):
 
 
 BUILD = f"""
-    from tostatic.runtime.native.compiler import Build
-    with Build({ANSWER!r}) as build:
+    from tostatic.runtime.native.compiler import Build, Unit
+    with Build(Unit({ANSWER!r})) as build:
         print(build.library().answer())
 """
 

@@ -68,6 +68,24 @@ def prefers_inside(counter: Counter, fold: Fold) -> bool:
     return sum(_moves_along_rows(load, counter) for load in loads) > along_own
 
 
+def narrow_gathers(kernel: Kernel) -> list[Expr]:
+    """Gathers of elements narrower than their indices, if much work on them follows.
+
+    A compiler that cannot vectorise such a load gives up on the whole loop.
+    """
+    roots = [expr for write in kernel.writes for expr in write.expressions]
+    found: list[Expr] = [
+        load
+        for load in walk(roots, arms=0)
+        if isinstance(load, Load)
+        and load.dtype.itemsize < 8
+        and load.free.issubset(kernel.counters)
+        and any(index.arrays and kernel.counters[-1] in index.free for index in load.parts)
+    ]
+    work = sum(expr.cost for expr in set(walk(roots)).difference(walk(found)))
+    return found if work >= 4 * len(found) + 4 else []
+
+
 def costs(roots: Iterable[Expr]) -> dict[Shape, int]:
     """The work at one point, in additions, for each product of extents that repeats it."""
     expressions = list(walk(roots, arms=1))

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 
 from ...program.bounds import limits
 from ...program.ir import Node
 from ...program.ops import Check, Guard, Host, If, Loop, Publish, Reshape
 from ...program.types import Array, ListOf
 from ...program.values import TRUE, Operand, Size, Value, array_type, as_size, dtype_of, is_array
-from ..loops import Action, Block, Kernel, Plan
+from ..loops import Action, Block, Kernel, Plan, Step
 from ..loops.views import owner
 from .code import braced, counting, declare
 from .kernels import Kernels
 from .layout import Descriptor, Layout, pointer_type
 from .lists import list_lines
 from .scalars import element_type
+from .source import Source
 from .words import Variable, from_words, name_variables, parts, width, word_array
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
@@ -25,14 +25,9 @@ _STRETCH = 1 << 16
 _POLL = "call->poll(call)) return TS_RAISED;"
 
 
-@dataclass(frozen=True)
-class Source:
-    text: str
-    sites: Sequence[Node]  # By the number that `send` is given. The result's is the one after.
-
-
-def write_program(plan: Plan) -> Source:
-    return _Entry(plan).source()
+def write_program(plan: Plan, mark: Callable[[Step], list[str]] = lambda step: []) -> Source:
+    """`mark` gives lines to put before a step."""
+    return _Entry(plan, mark).source()
 
 
 def _has_buffer(operand: Operand) -> bool:
@@ -45,8 +40,8 @@ class _Entry:
     A view holds none, and counts as a use of its owner. An exit needs no cleaning up.
     """
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.layout = plan, Layout()
+    def __init__(self, plan: Plan, mark: Callable[[Step], list[str]]) -> None:
+        self.plan, self.mark, self.layout = plan, mark, Layout()
         self.kernels = Kernels(self.layout)
         self.sites: list[Node] = []
         self.handed_on = {*self._handed_on(plan.entry), *self._handed_on(plan.body)}
@@ -68,9 +63,7 @@ class _Entry:
         lines += self.steps(plan.body, [], plan.order.at_edges(plan.body))
         lines.append(f"return {self.send(len(self.sites), plan.body.region.results)};")
         function = braced("ts_status ts_program(ts_call *call, const ts_word *inputs)", lines)
-        includes = '#include "runtime.h"\n#include "vectors.h"'
-        text = "\n\n".join([includes, *self.kernels.definitions(), "\n".join(function)])
-        return Source(text + "\n", self.sites)
+        return Source(self.kernels.functions(), "\n".join(function), self.sites)
 
     def _used_in(self, block: Block) -> frozenset[Value]:
         order = self.plan.order
@@ -99,7 +92,7 @@ class _Entry:
 
         lines = self.release(expired(-1))
         for position, step in enumerate(block.steps):
-            lines += self.allocate(uses[position] & block.fresh, owned)
+            lines += self.mark(step) + self.allocate(uses[position] & block.fresh, owned)
             if isinstance(step, Kernel):
                 lines += self.kernels.run(step)
             elif isinstance(step.node.op, Loop):

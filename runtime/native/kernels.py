@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import NamedTuple
 
 from ...program.values import Size, Value, dtype_of
-from ..loops.access import costs, prefers_inside, runs
+from ..loops.access import costs, narrow_gathers, prefers_inside, runs
 from ..loops.expressions import Choice, Counter, Expr, Fold, computed_in, counters_in, walk
 from ..loops.kernel import Kernel, Mode, Write
 from .code import braced, counting, declare
@@ -21,15 +22,23 @@ _SUM_STRIP = 4096  # Terms that are summed apart, which keeps a long sum's error
 _GRAIN = 64  # Where a vectorised loop may be cut between threads.
 
 
+class Function(NamedTuple):
+    declaration: str
+    definition: str
+
+
 class Kernels:
     """The kernels of one program. Those with the same text share a function."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self._functions: dict[str, str] = {}
+        self._functions: dict[Function, str] = {}  # With @ for the name.
 
-    def definitions(self) -> list[str]:
-        return [text.replace("@", name) for text, name in self._functions.items()]
+    def functions(self) -> list[Function]:
+        return [
+            Function(*(text.replace("@", name) for text in function))
+            for function, name in self._functions.items()
+        ]
 
     def run(self, kernel: Kernel) -> list[str]:
         """The lines that run a kernel in the entry function. Its scalar results get names."""
@@ -82,7 +91,7 @@ class Kernels:
         for (write, reduction), arrays in zip(site.totals.items(), partials, strict=False):
             state = site.open_total(reduction, site.initial(write))
             update = reduction.update(state, [f"{array}[k]" for array in arrays])
-            site.lines.append(f"{counting('k', '0', blocks)} {update}")
+            site.lines.append(f"TS_EACH_BLOCK(k, {blocks}) {update}")
             self._name(
                 write, site.temporary(c_type(reduction.result_dtype), reduction.result(state))
             )
@@ -93,11 +102,13 @@ class Kernels:
     def _function(self, parameters: dict[tuple[str, str], str], body: Sequence[str]) -> str:
         named = [(kind, name) for (kind, _), name in parameters.items()]
         fields = " ".join(declare(kind, name) for kind, name in named)
-        head = "static void @(const void *given, int64_t start, int64_t stop, int64_t block)"
+        head = "TS_KERNEL @(const void *given, int64_t start, int64_t stop, int64_t block)"
         unpack = [declare(kind, name, f"arguments->{name}") for kind, name in named]
         lines = braced(head, ["const @_arguments *arguments = given;", *unpack, *body])
-        text = "\n".join([f"typedef struct {{ {fields} }} @_arguments;", *lines])
-        return self._functions.setdefault(text, f"kernel{len(self._functions)}")
+        function = Function(
+            f"typedef struct {{ {fields} }} @_arguments;\n{head};", "\n".join(lines)
+        )
+        return self._functions.setdefault(function, f"kernel{len(self._functions)}")
 
     def _plan(self, kernel: Kernel, groups: Sequence[Sequence[Counter]]) -> tuple[str, str, str]:
         """The passes of the outermost loop, the work in all, and where the loop may be cut."""
@@ -170,7 +181,7 @@ class _Nest(Points):
             if write.mode is Mode.REDUCE and write.function
         }
         self.runs: list[tuple[Counter, ...]] = []
-        self._held: dict[Expr, tuple[Total, list[str]]] = {}  # Folds done for the current strip.
+        self._held: dict[Expr, list[str]] = {}  # What is in arrays for the current strip.
         self._span = ("0", "0")
         self._carried = ""  # The length of a packed vector, or the last value of a scan.
 
@@ -219,15 +230,18 @@ class _Nest(Points):
         hint = [] if self.kernel.is_ordered(self.runs[-1][-1]) else self.vector_hint(clauses)
         folds = _folds(self.kernel)
         sums = any(t.function == "add" and t.dtype.char == "d" for t in self.totals.values())
+        gathers = narrow_gathers(self.kernel) if hint else []
         self._span = span
         if self.kernel.writes[0].mode is Mode.PACK:
             self._pack()
             return
         with ExitStack() as strip:
-            if folds or (sums and self.vectors):
-                strip.enter_context(self._strips(_STRIP if folds else _SUM_STRIP))
+            if folds or gathers or (sums and self.vectors):
+                strip.enter_context(self._strips(_STRIP if folds or gathers else _SUM_STRIP))
             for _, group in itertools.groupby(folds, lambda fold: fold.counters):
                 self._hold(list(group))
+            if gathers:
+                self._stage(gathers)
             if hint and (tests := _usual_tests(self.kernel)):
                 self._split(states, hint, tests)
             else:
@@ -279,24 +293,37 @@ class _Nest(Points):
     def _compute(self, expr: Expr) -> str:
         if expr not in self._held:
             return super()._compute(expr)
-        reduction, arrays = self._held[expr]
-        return self.temporary(c_type(expr.dtype), reduction.result(self._slots(arrays)))
+        text, *_ = slots = self._slots(self._held[expr])
+        if isinstance(expr, Fold):
+            text = Total(expr.function, expr.value.dtype).result(slots)
+        return self.temporary(c_type(expr.dtype), text)
+
+    def _strip_array(self, kind: str) -> str:
+        name = self.fresh("f")
+        self.lines.append(declare(kind, f"{name}[{_STRIP}]"))
+        return name
+
+    def _stage(self, loads: Sequence[Expr]) -> None:
+        """Make loads for a whole strip one by one, so that the work on them can be vectorised."""
+        held = {load: [self._strip_array(c_type(load.dtype))] for load in loads}
+        with self._across([]):
+            for load, arrays in held.items():
+                self._assign(arrays, [self.value(load)])
+        self._held.update(held)
 
     def _hold(self, folds: Sequence[Fold]) -> None:
         """Compute folds for a whole strip, so that they and what uses them are both vectorised."""
         held = {}
         for fold in folds:
             reduction = Total(fold.function, fold.value.dtype)
-            held[fold] = reduction, [self.fresh("f") for _ in reduction.c_types]
-            for kind, array in zip(reduction.c_types, held[fold][1], strict=True):
-                self.lines.append(declare(kind, f"{array}[{_STRIP}]"))
+            held[fold] = reduction, [*map(self._strip_array, reduction.c_types)]
         if prefers_inside(self.runs[-1][-1], folds[0]):
             self._fold_by_rows(held)
         else:
             with self._across([]):
                 for (_, arrays), state in zip(held.values(), self.fold_states(folds), strict=True):
                     self._assign(arrays, state)
-        self._held.update(held.items())
+        self._held.update((fold, arrays) for fold, (_, arrays) in held.items())
 
     def _assign(self, arrays: Sequence[str], state: Sequence[str]) -> None:
         self.lines.extend(f"{slot} = {part};" for slot, part in zip(self._slots(arrays), state))

@@ -7,6 +7,14 @@
 
 #define TS_UNLIKELY(test) __builtin_expect(!!(test), 0)
 
+/* A program may be compiled in parts. */
+#ifndef TS_KERNEL
+#define TS_KERNEL static void
+#endif
+
+/* The empty statement keeps this short loop from being vectorised. */
+#define TS_EACH_BLOCK(k, blocks) for (int64_t k = 0; k < (blocks); k++, ({ __asm__(""); }))
+
 typedef enum { TS_DONE, TS_MISS, TS_RAISED, TS_NO_MEMORY } ts_status;
 
 /* Values leave a program as words. A number takes one, and a complex number two. A list is its

@@ -96,6 +96,9 @@ def call(
     first = dtypes[0]
     if function == "cast":
         return convert(operands[0], first, result)
+    if function == "where" and result.kind == "c":  # A choice between structs is not vectorised.
+        parts = ("{0} ? {1}.{part} : {2}.{part}".format(*operands, part=p) for p in ("re", "im"))
+        return f"ts_make{_suffix(result)}({', '.join(parts)})"
     if result.kind == "b" and {dtype.name for dtype in dtypes} == {"int64", "uint64"}:
         operands = [f"((__int128){operand})" for operand in operands]
     forms = FUNCTIONS[function].c

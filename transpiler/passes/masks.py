@@ -10,7 +10,7 @@ from ...program.ir import Node, Op, Program, Region
 from ...program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import BOOL, Array, DType
-from ...program.values import Operand, array_type, constant, dtype_of, is_array, same_shape
+from ...program.values import Operand, Value, array_type, constant, dtype_of, is_array, same_shape
 from .editing import new_node, regions
 
 _NEUTRAL = {"add": 0, "logical_xor": 0, "bitwise_xor": 0, "multiply": 1}  # Else the initial value.
@@ -19,6 +19,8 @@ _NEUTRAL = {"add": 0, "logical_xor": 0, "bitwise_xor": 0, "multiply": 1}  # Else
 def predicate_masks(program: Program) -> None:
     """Beside each array of selected elements, compute the same for all elements, and use that in
     masked writes and in reductions. Whichever of the two ends up unused is left for `dead`.
+
+    It may run before differentiation as well as after it.
     """
     if any(isinstance(node.op, Nonzero) for node in program.body.walk()):
         memory = Memory(program)
@@ -71,6 +73,17 @@ class _Predicator:
     ) -> Operand:
         return self._emit(Map(function, Array(dtype, array_type(like).order)), *operands).results[0]
 
+    def _fenced(self, source: Operand, mask: Operand) -> Operand:
+        """A copy with 1 where the mask is false.
+
+        No derivative then flows back from the elements that are not selected, even if it is NaN,
+        and libm meets no value that the mask was there to keep from it.
+        """
+        dtype = dtype_of(source)
+        if dtype.kind not in "fc":
+            return self._map("cast", dtype, mask, [source])
+        return self._map("where", dtype, mask, [mask, source, constant(1, dtype)])
+
     def _follow(self, selection: _Selection) -> bool:
         """Do for all elements what the node does for the selected ones, if that is possible.
 
@@ -78,8 +91,7 @@ class _Predicator:
         """
         node, op, mask = self.node, self.node.op, selection.mask
         if isinstance(op, Gather) and selection.picks_from(node.operands[0], node.operands[1:]):
-            array = node.operands[0]
-            selection.spread[node.results[0]] = self._map("cast", dtype_of(array), mask, [array])
+            selection.spread[node.results[0]] = self._fenced(node.operands[0], mask)
         elif isinstance(op, IndexPut) and selection.picks_from(node.operands[0], node.operands[2:]):
             array, value = node.operands[0], selection.spreads(node.operands[1:2])
             if value is not None and not op.combine:
@@ -91,12 +103,13 @@ class _Predicator:
     def _follow_elements(self, selection: _Selection, operands: Sequence[Operand]) -> bool:
         node, op, mask = self.node, self.node.op, selection.mask
         if isinstance(op, Map) and _is_cheap_in_bulk(op):
-            result = self._map(op.function, op.result.dtype, mask, operands)
+            inputs = [self._fenced(o, mask) if _is_parameter(o) else o for o in operands]
+            result = self._map(op.function, op.result.dtype, mask, inputs)
             selection.spread[node.results[0]] = result
         elif isinstance(op, SetValue):
-            self._emit(op, *operands)
+            self._emit(op, *(self._fenced(o, mask) if _is_parameter(o) else o for o in operands))
         elif isinstance(op, Reduce) and not (
-            op.function == "multiply" and _is_complex(operands[0])
+            is_array(node.results[0]) or (op.function == "multiply" and _is_complex(operands[0]))
         ):
             (values, initial), dtype = operands, dtype_of(operands[0])
             neutral = constant(_NEUTRAL[op.function], dtype) if op.function in _NEUTRAL else initial
@@ -104,6 +117,10 @@ class _Predicator:
             node.op = Reduce.of(op.function, padded, range(len(mask.shape)))
             node.operands = (padded, initial)
         return isinstance(op, SetValue)
+
+
+def _is_parameter(operand: Operand) -> bool:
+    return isinstance(operand, Value) and not is_array(operand) and dtype_of(operand).kind in "fc"
 
 
 def _is_complex(operand: Operand) -> bool:

@@ -1,0 +1,66 @@
+"""Time per line: the program notes which line it is on, and a thread looks at that regularly."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from ...program.ir import Program
+from ...program.location import Location
+from ..boundary import Stats
+from ..loops import Kernel, Step
+from .entry import write_program
+from .executor import Native
+from .source import Source
+
+_SAMPLER = """
+#include <time.h>
+volatile int ts_line, ts_sampling;
+void ts_sample(long long *counts) {
+    for (struct timespec pause = {0, 100000}; ts_sampling; nanosleep(&pause, 0)) counts[ts_line]++;
+}
+"""
+
+
+class Profiled(Native):
+    """A fused kernel counts towards the last of its lines, which holds its write."""
+
+    def __init__(self, program: Program) -> None:
+        self._numbers: dict[Location | None, int] = {None: 0}
+        self.samples: dict[Location | None, int] = {}
+        super().__init__(program, Stats())
+        self._line = ctypes.c_int.in_dll(self._library, "ts_line")
+
+    def write(self) -> Source:
+        source = write_program(self.plan, self._mark)
+        return replace(source, entry=_SAMPLER + source.entry)
+
+    def _mark(self, step: Step) -> list[str]:
+        at = step.at[-1] if isinstance(step, Kernel) else step.node.at
+        return [f"ts_line = {self._numbers.setdefault(at, len(self._numbers))};"]
+
+    def __call__(self, *inputs: Any) -> Any:
+        try:
+            return super().__call__(*inputs)
+        finally:
+            self._line.value = 0
+
+    @contextmanager
+    def sampling(self) -> Iterator[None]:
+        """Fill `samples` from the calls that are made meanwhile. None stands for between calls."""
+        counts = (ctypes.c_longlong * len(self._numbers))()
+        running = ctypes.c_int.in_dll(self._library, "ts_sampling")
+        sample = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("ts_sample", self._library))
+        running.value = 1
+        sampler = threading.Thread(target=sample, args=[counts])
+        sampler.start()
+        try:
+            yield
+        finally:
+            running.value = 0
+            sampler.join()
+        self.samples = dict(zip(self._numbers, counts, strict=True))
