@@ -1,11 +1,51 @@
 """The `tostatic` command. Exit codes: 0 success, 1 a failed check or a bad input, 2 bad usage."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
+from .runtime.native import cache as kernels
+from .transpiler import saved
+from .transpiler.autodiff import value_and_grad
 from .transpiler.rewrite import files
+from .transpiler.tools.check import Checker
+from .transpiler.tools.explain import Explanation
+from .transpiler.tools.export import export as export_c
+from .transpiler.tools.outputs import run_saved
+from .transpiler.tools.stages import STAGES, stage_text
+from .transpiler.tools.targets import BadSpelling, Target, UserError, reporting
+
+F = TypeVar("F", bound=Callable[..., Any])
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@contextmanager
+def _user_errors() -> Iterator[None]:
+    try:
+        with reporting():
+            yield
+    except BadSpelling as error:
+        raise click.UsageError(str(error)) from None
+    except UserError as error:
+        click.echo(error, err=True)
+        sys.exit(1)
+
+
+def _targeted(command: F) -> F:
+    """The arguments of a command that works on one function."""
+    example = click.option(
+        "--args",
+        default="",
+        metavar="ARGS",
+        help='Example arguments: types, as in "f64[:,3], i64[:], int=5"; an .npz file; '
+        "or a function in FILE that returns them.",
+    )
+    return click.argument("target", metavar="FILE:FUNC")(example(_user_errors()(command)))
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -51,3 +91,134 @@ def convert(src: Path, output: Path | None, diff: bool, check: bool) -> None:
     for problem in problems:
         click.echo(problem, err=True)
     sys.exit(1 if problems else 0)
+
+
+@main.command()
+@_targeted
+@click.option("--stage", type=click.Choice(STAGES), default="optimized", show_default=True)
+def show(target: str, args: str, stage: str) -> None:
+    """Print a function at one stage of compilation."""
+    click.echo(stage_text(Target.find(target, args), stage).rstrip())
+
+
+@main.command()
+@_targeted
+@click.option("--profile", is_flag=True, help="Run the function, and add the time of each line.")
+@click.option("--html", type=_FILE, help="Write one self-contained page, and print nothing.")
+def explain(target: str, args: str, profile: bool, html: Path | None) -> None:
+    """Show line by line what is fused, copied, threaded or left to NumPy, and why.
+
+    Exits with 1 if something blocks compilation.
+    """
+    found = Target.find(target, args)
+    explanation = Explanation(found.function, found.make_args(), {})
+    if profile and not explanation.blockers:
+        explanation.profile()
+    if html:
+        files.write_whole(html, explanation.html().encode(errors="replace"))
+    else:
+        click.echo(explanation)
+    if explanation.blockers:
+        raise UserError(f"{found.name} cannot be compiled as a whole")
+
+
+@main.command()
+@_targeted
+@click.option("--grad", is_flag=True, help="Also hold gradients against finite differences.")
+@click.option(
+    "--golden",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also compare with the outputs stored in DIR/FUNC.npz.",
+)
+@click.option("--update", is_flag=True, help="Store the plain function's outputs in DIR first.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(min=0),
+    help="The largest error, relative to an array's largest element.  [default: by dtype]",
+)
+def check(
+    target: str, args: str, grad: bool, golden: Path | None, update: bool, tolerance: float | None
+) -> None:
+    """Run a function plain and compiled, compare the two, and give the speed-up."""
+    if update and not golden:
+        raise BadSpelling("--update needs --golden DIR.")
+    passed = True
+    for finding in Checker(lambda: Target.find(target, args), tolerance).findings(
+        grad, golden, update
+    ):
+        click.echo(finding)
+        passed &= finding.passed
+    if not passed:
+        raise UserError(f"{target}: the check has failed")
+
+
+_gradient = click.option(
+    "--grad",
+    type=click.IntRange(min=0),
+    multiple=True,
+    metavar="N",
+    help="Give the value and its gradient by argument N, counted from 0. May be repeated.",
+)
+
+
+def _differentiated(function: Any, positions: tuple[int, ...]) -> Any:
+    return value_and_grad(function, positions) if positions else function
+
+
+@main.command()
+@_targeted
+@_gradient
+@click.option("-o", "--output", type=_FILE, required=True, help="The file to write.")
+def save(target: str, args: str, grad: tuple[int, ...], output: Path) -> None:
+    """Save a function as a program that loads without its source."""
+    found = Target.find(target, args)
+    saved.save(_differentiated(found.function, grad), output, *found.make_args())
+
+
+@main.command()
+@click.argument("program", type=_EXISTING_FILE)
+@click.option("--inputs", type=_EXISTING_FILE, help="An .npz file with the arguments, by name.")
+@click.option("-o", "--output", type=_FILE, required=True, help="The .npz file to write.")
+@_user_errors()
+def run(program: Path, inputs: Path | None, output: Path) -> None:
+    """Run a saved PROGRAM, and write its result and the arguments that it changes."""
+    for name, array in run_saved(program, inputs, output).items():
+        click.echo(f"{name}: {array.dtype}{list(array.shape)}")
+
+
+@main.command()
+@_targeted
+@_gradient
+@click.option(
+    "-o", "--output", type=_FILE, metavar="STEM", help="Write STEM.c and STEM.h.  [default: FUNC]"
+)
+def export(target: str, args: str, grad: tuple[int, ...], output: Path | None) -> None:
+    """Write a function as a .c and .h pair that builds without Python."""
+    found = Target.find(target, args)
+    function = _differentiated(found.function, grad)
+    for path in export_c(function, found.make_args(), output or Path(found.name)):
+        click.echo(path)
+
+
+@main.group()
+def cache() -> None:
+    """Look at or empty the cache of compiled kernels."""
+
+
+@cache.command()
+@_user_errors()
+def info() -> None:
+    """Print where the cache is, and how full."""
+    sizes = [status.st_size for _, status in kernels.entries()]
+    click.echo(f"folder:    {kernels.folder()}\nlibraries: {len(sizes)}")
+    click.echo(f"size:      {sum(sizes) / 2**20:.1f} MiB of {kernels.MAX_BYTES >> 20} MiB")
+
+
+@cache.command()
+@_user_errors()
+def clear() -> None:
+    """Remove every compiled kernel. Running programs are not disturbed."""
+    count = len(kernels.entries())
+    kernels.clear()
+    click.echo(f"libraries removed: {count}")

@@ -162,3 +162,10 @@ def error_of(function: Callable[..., Any], *args: Any) -> Exception:
     except Exception as error:
         return error
     return ValueError(f"invalid value in {args}")
+
+
+def error_name(error: Template) -> str:
+    """The type of the exception that a template makes, as far as it shows before it is filled."""
+    found = (p.function if isinstance(p, Call) else getattr(p, "value", 0) for p in error.walk())
+    classes = [cls for cls in found if isinstance(cls, type) and issubclass(cls, BaseException)]
+    return classes[-1].__name__ if classes else "an arithmetic or conversion error"

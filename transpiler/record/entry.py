@@ -21,8 +21,7 @@ _SPELLINGS = (
     (r"^_\.get\('(\w+)', _\)|^kwargs\['(\w+)'\]", r"\1\2"),
     (r"\.get\((.*), _\)$", r"[\1]"),
     (r"^_\((.*), '(\w+)'\)$", r"\1.\2"),
-    (r"^_\(.*__closure__.*\)$", "a closure variable"),
-    (r"\.item\(\)$|\.__wrapped__$", ""),
+    (r"\.item\(\)$|\.copy\('K'\)$|\.__wrapped__$|\.cell_contents$", ""),
 )
 
 
@@ -31,6 +30,7 @@ class EntryCode:
         self.inputs: list[str] = []
         self.reads: list[str] = []  # The expressions that read outside state.
         self.compares_arrays = False  # A guard tests whether two arrays are one object.
+        self.labels: dict[str, str] = {}  # The user's names for closure cells, for messages.
         self._lines: list[str] = []
         self._constants: dict[str, Any] = {}
         self._names: dict[int, str] = {}
@@ -67,7 +67,9 @@ class EntryCode:
         for line in self._lines:
             test = line.removeprefix("if not ").removesuffix(": return MISS")
             with contextlib.suppress(Exception):
-                if exec(line, scope) is None if test == line else eval(test, scope):
+                if test == line:
+                    exec(line, scope)
+                if test == line or eval(test, scope):
                     continue
             return self.spell(next(iter(re.findall(r"\bv\d+\b", test)), "args"))
         return None
@@ -77,7 +79,7 @@ class EntryCode:
 
         def spelt(match: re.Match[str]) -> str:
             if match[1] == "v":
-                return self.spell(self.reads[int(match[2]) - 1])
+                return self.labels.get(match[0]) or self.spell(self.reads[int(match[2]) - 1])
             value = self._constants[match[0]]
             return repr(value) if isinstance(value, str | int) else "_"
 

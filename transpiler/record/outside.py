@@ -47,6 +47,7 @@ class Outside:
         self.rec, self.code = rec, EntryCode()
         self.arrays: dict[Value, tuple[str, Any]] = {}  # Each input array's source and object.
         self.fetched: list[fetched.Fetched] = []
+        self.copied: set[Value] = set()  # The inputs that are copies of misaligned arrays.
         self.identities_matter = False
         self.says_cupy = False
         self._adopted: dict[int, tuple[Any, str, Any]] = {}  # Real object, source and stand-in.
@@ -167,10 +168,14 @@ class Outside:
             code.guard(f"{source}.dtype == {code.constant(value.dtype)}")
             problem = f"arrays of dtype {value.dtype.str} are not compiled"
             return objects.Foreign(value, source, problem, "convert it to a native numeric dtype")
-        if _is_misaligned(value):
+        if _is_misaligned(value):  # As Dask's workers receive them, in the middle of a message.
             code.guard(f"{code.constant(_is_misaligned)}({source})")
-            return objects.Foreign(value, source, "an array is not aligned", "pass a copy of it")
-        array = self.add_input(source, type_of(value), value.ndim, label)
+            array = self.add_input(
+                f"{source}.copy('K')", type_of(value.copy("K")), value.ndim, label
+            )
+            self.copied.add(array)
+        else:
+            array = self.add_input(source, type_of(value), value.ndim, label)
         self.arrays[array] = source, value
         small = _SMALL_AXIS if rec.hints.speculate and rec.hints.pin_small else -1
         for axis, length in array.binds:
@@ -239,6 +244,7 @@ class Outside:
 
     def _adopt_cell(self, real: CellType, expression: str, name: str) -> CellType:
         source = self.code.bind(expression)
+        self.code.labels[source] = name
         cell: CellType = self._once(real, source, lambda: self.places.cell(real, source, name))
         return cell
 

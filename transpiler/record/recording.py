@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import os
 import traceback
 from collections.abc import Callable
@@ -79,6 +80,7 @@ def _attempt(
         _refuse_if_too_long(program)
         _resolve_sizes(program.body)
         _refuse_uncertain_writes(rec, program)
+        _refuse_noticeable_copies(outside, program)
         devices.refuse_mixing(program, (*args, *kwargs.values()))
     except GiveUp as signal:
         failure = signal.error
@@ -163,3 +165,20 @@ def _refuse_uncertain_writes(rec: Recorder, program: Program) -> None:
         if value in written and overlaps_itself(real):
             rec.outside.code.guard(f"{rec.outside.code.constant(overlaps_itself)}({source})")
             give_up("an array whose elements overlap is written", "pass a copy of it")
+
+
+def _refuse_noticeable_copies(outside: Outside, program: Program) -> None:
+    """A copy can stand for a misaligned array whose memory is neither changed nor handed on."""
+    if not outside.copied:
+        return
+    memory, code = Memory(program), outside.code
+    effects = [node.effects for node in program.body.walk()]
+    targets = [o for e in effects for o in e.writes if all(n.known != 0 for n in o.shape)]
+    kept = [o for e in effects if e.outside for o in e.keeps]
+    if outside.copied & memory.reach(*targets, *kept, *program.body.results):
+        give_up("an array that is not aligned is written or handed on", "pass a copy of it")
+    for copy, other in itertools.product(
+        outside.copied, memory.roots(*targets) & outside.arrays.keys()
+    ):
+        sources = f"{outside.arrays[copy][0]}, {outside.arrays[other][0]}"
+        code.guard(f"not {code.constant(np.may_share_memory)}({sources})")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import inspect
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,12 @@ class Leaf:
     """Stands for an array or a number of the examples, to see which input that becomes."""
 
     path: str
+    number: int = field(default_factory=itertools.count().__next__)  # Rises from left to right.
 
-    def item(self) -> Leaf:
+    def item(self, *args: Any) -> Leaf:
         return self
+
+    copy = item
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -53,7 +57,7 @@ def marked(value: Any, path: str, depth: int = 0) -> Any:
         return [*map(inner, value, range(len(value)))]
     if type(value) is dict:
         return {key: inner(item, key) for key, item in value.items()}
-    if _is_record(value):
+    if is_record(value):
         twin = copy.copy(value)
         for name, item in fields_of(value).items():
             object.__setattr__(twin, name, inner(item, name))
@@ -65,7 +69,7 @@ def marked(value: Any, path: str, depth: int = 0) -> Any:
     return value
 
 
-def _is_record(value: Any) -> bool:
+def is_record(value: Any) -> bool:
     plain = type(value) is not object and objects.is_plain_class(type(value))
     return plain and not hasattr(value, "__wrapped__")
 
@@ -92,7 +96,7 @@ def described(value: Any, inputs: Sequence[Any]) -> Any:
         return {"tuple" if isinstance(value, tuple) else "list": items}
     if isinstance(value, dict):
         return {"dict": [[write_literal(key), described(value[key], inputs)] for key in value]}
-    if _is_record(value):
+    if is_record(value):
         fields = {name: described(item, inputs) for name, item in fields_of(value).items()}
         return {"object": type(value).__name__, "fields": fields}
     return {"constant": write_literal(value)}

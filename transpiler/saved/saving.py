@@ -14,11 +14,13 @@ import numpy as np
 from ...program.effects import Memory
 from ...program.ir import Program
 from ...program.location import Location
+from ...program.ops import Check
 from ...program.saved import archive
 from ...program.saved.codec import Unsavable, write_literal, write_type
 from ...program.saved.writer import Writer
+from ...program.templates import error_name
 from ...program.types import INT, Opaque, Packing, Scalar
-from ...program.values import INT64_RANGE, Value, dtype_of
+from ...program.values import FALSE, INT64_RANGE, Value, dtype_of
 from ..errors import ConversionError
 from ..passes.dead import drop_dead_ops
 from ..record import Hints, Recording, record
@@ -80,6 +82,10 @@ def _record(
         recording = record(function, args, kwargs, Hints())
     if recording.failure:
         raise recording.failure
+    for node in recording.program.body.nodes[-1:]:
+        if isinstance(node.op, Check) and node.operands[0] == FALSE:
+            problem = f"with these examples the function always raises {error_name(node.op.error)}"
+            raise ConversionError(node.at, problem, "give arguments that it accepts")
     drop_dead_ops(recording.program)
     return recording
 

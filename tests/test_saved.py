@@ -1,0 +1,222 @@
+"""`save` and `load`, with the plain function as the judge."""
+
+import collections
+import dataclasses
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tostatic
+from corpus import CONFORMANCE, SAMPLES
+from oracle import assert_equal, observe
+from state import leaves
+from tostatic.program import ops
+from tostatic.program.saved.codec import OPS
+
+VERSION_1 = Path(__file__).parent / "golden" / "saved" / "version1.tsp"
+TABLE = np.array([[1.0, 2.0, 4.0], [0.5, 0.25, 0.125]]).T
+RATE = 0.1
+Summary = collections.namedtuple("Summary", "total peaks")
+
+
+@dataclasses.dataclass
+class Options:
+    steps: int = 3
+    damping: float = 0.5
+    mode: str = "wrap"
+
+
+def everything(u, pair, options):
+    """The source of the version-1 file. It has every op of the format, and must never change."""
+    sensors, gains = pair
+    peaks = []
+    for step in range(options.steps):
+        u[1:-1] += RATE * (u[2:] - 2 * u[1:-1] + u[:-2])
+        np.add.at(u, sensors, gains["in"] * TABLE[step % 3, 0])
+        if options.mode == "wrap" and u[0] < 2:
+            u[0] = options.damping * u[sensors].max()
+        peaks.append(u.max())
+    peaks[-1] = peaks[0] + peaks.pop()
+    spectrum = np.fft.rfft(u).real
+    total = (u[u > 0.5].cumsum()[-1] + (spectrum * np.arange(len(spectrum))).sum()) / u.argmax()
+    return {"summary": Summary(total, peaks), "rows": u.reshape(2, -1), "label": f"{total:.2f}"}
+
+
+def arguments(n=8, steps=3):
+    return np.linspace(0, 1, n), (np.array([1, 2, 2]), {"in": 0.25}), Options(steps)
+
+
+def diffuse(u, steps):
+    for _ in range(steps):
+        u[1:-1] += RATE * (u[2:] - 2 * u[1:-1] + u[:-2])
+    return (u * u).sum()
+
+
+@pytest.fixture
+def reloaded(tmp_path):
+    def through_a_file(function, *args, backend="reference", **kwargs):
+        tostatic.save(function, tmp_path / "f.tsp", *args, **kwargs)
+        return tostatic.load(tmp_path / "f.tsp", backend=backend)
+
+    return through_a_file
+
+
+def assert_alike(loaded, plain, make, exact=False):
+    seen = [observe(function, plain, [make]) for function in (loaded, plain)]
+    assert_equal(*({k: v for k, v in each.items() if "outside" not in k} for each in seen), exact)
+    assert not loaded.stats.fallbacks
+
+
+def test_the_version_1_file_still_runs_at_other_sizes(backend):
+    loaded = tostatic.load(VERSION_1, backend=backend)
+    assert_alike(loaded, everything, arguments)
+    assert_alike(loaded, everything, lambda: arguments(30, 7))
+
+
+def test_every_op_and_field_has_a_name_in_the_format():
+    named = {cls: set(fields) for cls, fields in OPS.values()}
+    classes = {getattr(ops, name) for name in ops.__all__} - {ops.Publish, ops.Surprise}
+    assert named == {cls: {field.name for field in dataclasses.fields(cls)} for cls in classes}
+
+
+def test_the_conformance_cases_and_samples_run_alike_or_are_refused(reloaded):
+    cases, refused = [*CONFORMANCE[::3], *SAMPLES[::16]], 0
+    for case in cases:
+        make = (case.calls or (tuple,))[0]
+        try:
+            loaded = reloaded(case.function, *make())
+        except tostatic.ConversionError as error:
+            assert "would not load" not in str(error)
+            refused += 1
+        else:
+            assert_alike(loaded, case.function, make, case.exact)
+    assert refused < len(cases) / 5
+
+
+def test_it_loads_in_a_fresh_process_without_the_source(tmp_path):
+    tostatic.save(diffuse, tmp_path / "f.tsp", np.ones(3), 1)
+    script = "import tostatic, numpy; print(tostatic.load('f.tsp')(numpy.arange(9.0) ** 2, 4))"
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert float(output) == pytest.approx(diffuse(np.arange(9.0) ** 2, 4))
+
+
+def test_saving_runs_nothing_and_is_reproducible(tmp_path):
+    u = np.arange(5.0) ** 2
+    for name in "ab":
+        tostatic.save(diffuse, tmp_path / name, u, 3)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert u.tolist() == [0, 1, 4, 9, 16]
+
+
+def test_it_holds_the_outside_values_of_the_time_of_saving(reloaded):
+    weights, shift = np.arange(4.0), [2.5]
+    loaded = reloaded(lambda x: x * weights + shift[0], np.ones(4))
+    weights[:], shift[0] = 0, 0
+    assert loaded(np.full(4, 2.0)).tolist() == [2.5, 4.5, 6.5, 8.5]
+
+
+def test_a_loaded_function_is_differentiated_and_a_gradient_is_saved(reloaded, backend):
+    u = np.linspace(0, 1, 11) ** 3
+    expected = tostatic.grad(tostatic.to_static(diffuse, backend="reference"))(u, 6)
+    loaded = reloaded(diffuse, np.ones(5), 2, backend=backend)
+    np.testing.assert_allclose(tostatic.grad(loaded)(u, 6), expected)
+    saved_gradient = reloaded(tostatic.grad(diffuse), np.ones(5), 2, backend=backend)
+    np.testing.assert_allclose(saved_gradient(u, 6), expected)
+
+
+def test_it_is_inlined_into_a_compiled_function(reloaded):
+    loaded = reloaded(diffuse, np.ones(5), 2)
+
+    def outer(inner, u):
+        return [inner(u[: 4 + k], k) for k in range(len(u) - 4)]
+
+    compiled = tostatic.to_static(outer, full_graph=True, backend="reference")
+    np.testing.assert_allclose(
+        compiled(loaded, np.arange(8.0) ** 2), outer(diffuse, np.arange(8.0) ** 2)
+    )
+
+
+def test_keywords_long_lists_and_optional_results(reloaded):
+    def pick(x, *, among):
+        for k in among:
+            if x[k] > 1:
+                return x[k:]
+
+    loaded = reloaded(pick, np.ones(30), among=list(range(20)))
+    assert loaded(x=np.arange(4.0), among=[0, 3]).tolist() == [3.0]
+    assert loaded(np.arange(4.0), among=[1]) is None
+
+
+def test_an_array_with_gaps_is_taken_if_it_is_only_read(reloaded):
+    assert reloaded(lambda x: x.sum(), np.ones(9))(np.arange(6.0)[::2]) == 6
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "text"),
+    [
+        (lambda u, p, o: (u.astype("f4"), p, o), TypeError, "1-d float64 array for `u`, not a 1-d"),
+        (lambda u, p, o: (u[::-1], p, o), ValueError, "no gaps"),
+        (lambda u, p, o: (u[:1], p, o), ValueError, r"u.shape\[0\] >= "),
+        (lambda u, p, o: (u, p[:1], o), TypeError, "a tuple with the keys"),
+        (lambda u, p, o: (u, (p[0], {}), o), TypeError, r"keys \['in'\] for `pair.1`"),
+        (lambda u, p, o: (u, p, Options(mode="x")), ValueError, "'wrap' for `options.mode`"),
+        (lambda u, p, o: (u, p, Options(steps=1.5)), TypeError, "int64 for `options.steps`"),
+        (lambda u, p, o: (u, p), TypeError, r"taking \(u, pair, options\)"),
+        (lambda u, p, o: (u, (p[0] + 99, p[1]), o), IndexError, "out of bounds"),
+    ],
+)
+def test_arguments_that_do_not_suit_get_a_clear_error(change, error, text):
+    with pytest.raises(error, match=text):
+        tostatic.load(VERSION_1, backend="reference")(*change(*arguments()))
+
+
+def test_written_arguments_may_not_share_memory(reloaded):
+    loaded, x = reloaded(lambda a, b: np.add(a, b, out=a), np.ones(5), np.ones(5)), np.ones(6)
+    with pytest.warns(tostatic.FallbackWarning), pytest.raises(ValueError, match="share memory"):
+        loaded(x[1:], x[:-1])
+    assert loaded(np.ones(2), np.ones(2)).tolist() == [2, 2]
+
+
+def test_it_runs_with_compilation_switched_off(monkeypatch):
+    monkeypatch.setenv("TOSTATIC_DISABLE", "1")
+    found = tostatic.load(VERSION_1)(*arguments())
+    assert_equal(leaves(found, ""), leaves(everything(*arguments()), ""), exact=False)
+
+
+class Counter:
+    calls = 0
+
+
+def stores(x):
+    Counter.calls = 1
+
+
+def draws(x):
+    return np.random.default_rng(0).random(3)
+
+
+def calls_python(x):
+    python_only(x)
+
+
+def calls_unlisted(x):
+    return np.polynomial.polynomial.polyval(x, x)
+
+
+python_only = tostatic.not_to_static(lambda x: None)
+
+
+@pytest.mark.parametrize("function", [stores, draws, calls_python, calls_unlisted])
+def test_what_cannot_be_saved_is_refused_by_line(function, tmp_path):
+    with pytest.raises(tostatic.ConversionError, match="cannot be saved") as refusal:
+        tostatic.save(function, tmp_path / "f.tsp", np.ones(5))
+    assert refusal.value.at.line == function.__code__.co_firstlineno + 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_function_as_an_argument_is_refused(reloaded):
+    with pytest.raises(tostatic.ConversionError, match="the argument `f`"):
+        reloaded(lambda f, x: f(x), diffuse, np.ones(5))

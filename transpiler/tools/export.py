@@ -1,0 +1,93 @@
+"""Records a function for `runtime.export`, and refuses by line what would need Python."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ...program.ops import Host, Publish
+from ...program.saved.codec import Unsavable, read_literal
+from ...program.templates import Literal
+from ...program.types import Array, ListOf, Opaque, Scalar
+from ...program.values import constant
+from ...runtime.export import Export, Interface
+from ..errors import ConversionError
+from ..passes import optimize
+from ..record import Hints
+from ..record.recording import location_of
+from ..record.symbols import kind_of
+from ..rewrite.files import write_whole
+from ..saved import results
+from ..saved.saving import Standalone, standalone
+from .targets import BadSpelling
+
+_HINT = "do that outside the function, or give small arrays fixed sizes, as in f64[3,3]"
+
+
+def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> list[Path]:
+    """Write `stem.c` and `stem.h`."""
+    stem = stem.with_suffix("") if stem.suffix in (".c", ".h") else stem
+    if not re.fullmatch(r"\w[\w.-]*", stem.name, re.ASCII):
+        raise BadSpelling("The name of the output may hold only ASCII letters, digits and . _ -")
+    try:
+        found = standalone(function, args, {}, Hints())
+        for node in found.program.walk():
+            if isinstance(node.op, Host | Publish):
+                pure = isinstance(node.op, Host) and not node.op.outside
+                what = (
+                    f"`{Literal(node.op.call.function)}`"
+                    if isinstance(node.op, Host) and pure
+                    else "this effect"
+                )
+                raise ConversionError(
+                    node.at, f"{what} needs Python, so it cannot be exported", _HINT
+                )
+        interface = _interface(found)
+    except Unsavable as error:
+        hint = "take and return numbers and contiguous arrays, alone or in tuples"
+        raise ConversionError(location_of(function), f"{error} cannot be exported", hint) from None
+    written = Export(optimize(found.program), interface, stem.name)
+    source, header = Path(f"{stem}.c"), Path(f"{stem}.h")
+    for path, text in {source: written.source(header.name), header: written.header()}.items():
+        write_whole(path, text.encode())
+    return [source, header]
+
+
+def _interface(found: Standalone) -> Interface:
+    program, parameters, held = found.program, {}, {}
+    for k, value in enumerate(program.inputs):
+        if isinstance(value.type, ListOf | Opaque):
+            raise Unsavable(f"`{found.names[value]}`, which is a long list or an object,")
+        if (leaf := found.leaf(k)) is None:
+            held[value] = found.sources[k]
+        elif isinstance(value.type, Array) and not value.type.c_contiguous:
+            raise Unsavable(f"`{found.names[value]}`, which is not in C order,")
+        else:
+            parameters[value] = leaf.number
+    operands = list(program.body.results)
+    fields = dict(_fields(results.described(program.result), "value", operands))
+    program.body.results = tuple(operands)
+    return Interface(found.names, sorted(parameters, key=parameters.__getitem__), held, fields)
+
+
+def _fields(tree: Any, path: str, operands: list[Any]) -> Iterator[tuple[str, int]]:
+    """The number of each operand that is a field. A constant number is added to the operands."""
+    if "slot" in tree and isinstance(operands[tree["slot"]].type, Scalar | Array):
+        yield path, tree["slot"]
+    elif "constant" in tree:
+        number = read_literal(tree["constant"])
+        if kind := kind_of(number):
+            operands.append(constant(number, kind[0]))
+            yield path, len(operands) - 1
+        elif number is not None:
+            raise Unsavable("a result that is no number")
+    elif items := tree.get("tuple", tree.get("list")):
+        for key, item in zip(tree.get("names", ())[1:] or range(len(items)), items, strict=True):
+            yield from _fields(item, f"{path}_{key}", operands)
+    elif pairs := tree.get("dict", tree.get("fields")):
+        for key, item in pairs:
+            yield from _fields(item, f"{path}_{key.get('constant')}", operands)
+    else:
+        raise Unsavable("a result whose form is known only at run time")

@@ -1,0 +1,63 @@
+"""Says why a recording does not serve a call, and what it has taken for granted."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...program.ir import Node
+from ...program.ops import Guard
+from ...program.text import formula
+from ...program.types import Array, Packing, c_order, describes, type_of
+from ...program.values import Value
+from ...runtime.boundary import Stats
+from ...runtime.reference import Reference, Run
+from ..record import Recording
+
+_PACKINGS = {Packing.STRIDED: "strided", Packing.UNIT: "sliced", Packing.DENSE: "contiguous"}
+
+
+def _names(recording: Recording) -> dict[Value, str]:
+    pairs = zip(recording.program.inputs, recording.entry.inputs, strict=False)
+    return {value: value.name or recording.entry.spell(source) for value, source in pairs}
+
+
+def _condition(recording: Recording, guard: Node) -> str:
+    return formula(guard.operands[0], _names(recording))
+
+
+def conditions(recording: Recording) -> list[str]:
+    """The guards on sizes and numbers. A call that fails one is recorded anew."""
+    guards = [node for node in recording.program.entry.nodes if isinstance(node.op, Guard)]
+    return [*dict.fromkeys(_condition(recording, guard) for guard in guards)]
+
+
+def _array(kind: Array) -> str:
+    order = "" if kind.order == c_order(kind.ndim) else "transposed "
+    access = "" if kind.writable else "read-only "
+    return f"a {access}{order}{_PACKINGS[kind.packing]} {kind.ndim}-d {kind.dtype} array"
+
+
+def why_missed(recording: Recording, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """The first guard that the call fails, in the order in which a call meets them."""
+    program, names = recording.program, _names(recording)
+    changed = recording.entry.obstacle(args, kwargs)
+    if changed == "args":
+        return "the arguments differ in number, in keywords, or in which are the same object"
+    if changed:
+        return f"`{changed}` has another type, length or constant value"
+    inputs = recording.entry.gather(args, kwargs)
+    for value, given in zip(program.inputs, inputs, strict=False):
+        if isinstance(value.type, Array) and not describes(value.type, given):
+            return f"`{names[value]}` is {_array(type_of(given))}, not {_array(value.type)}"
+    run = Run(Reference(program, Stats()))
+    try:
+        run.assign(program.inputs, inputs)
+    except OverflowError:
+        return "an integer has more than 64 bits"
+    with np.errstate(all="ignore"):
+        for node in program.entry.nodes:
+            if not run.passes(node):
+                return f"{_condition(recording, node)} no longer holds, for line {node.at.line}"
+    return "arrays that were apart share memory, or one is not aligned"

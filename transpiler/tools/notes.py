@@ -1,0 +1,75 @@
+"""Reads a plan, and says for each of the user's lines what has become of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...program.location import Location
+from ...program.ops import Check, Host, Loop, Publish, Reshape
+from ...program.templates import Literal, error_name
+from ...runtime.loops import Action, Block, Kernel, Plan
+from ...runtime.loops.expressions import Load
+from ...runtime.native.kernels import serial_because
+from ..library import LOWERINGS
+
+
+class Note(NamedTuple):
+    at: Location
+    kind: str  # One word, which is also its style on the page.
+    text: str
+
+
+def notes_on(plan: Plan) -> list[Note]:
+    numbers = {k: n for n, k in enumerate((k for k in plan.kernels() if not k.is_tiny), 1)}
+    return [*dict.fromkeys(_block(plan.body, numbers))]
+
+
+def _block(block: Block, numbers: dict[Kernel, int]) -> Iterator[Note]:
+    for step in block.steps:
+        if isinstance(step, Action):
+            yield from _action(step)
+            for inner in step.blocks:
+                yield from _block(inner, numbers)
+        elif step in numbers:
+            yield from _kernel(step, numbers[step], block)
+        elif step.counters:
+            yield Note(step.at[-1], "kernel", "inline, as it has only a few elements")
+
+
+def _kernel(kernel: Kernel, number: int, block: Block) -> Iterator[Note]:
+    *others, home = kernel.at
+    for at in others:
+        yield Note(at, "fused", f"into kernel {number}, at line {home.line}")
+    reason = serial_because(kernel)
+    threads = f"one thread, as {reason}" if reason else "threaded when large"
+    vectors = ", vectorised" if kernel.is_vectorised else ""
+    yield Note(home, "kernel", f"{number}: {threads}{vectors}")
+    why = f", as {' and '.join(kernel.notes)}" if kernel.notes else ""
+    fresh = [write for write in kernel.stores if write.target in block.fresh]
+    if any(isinstance(write.value, Load) for write in fresh):
+        yield Note(home, "copied", f"into a new array{why}")
+    elif fresh:
+        yield Note(home, "stored", f"in a new array{why}")
+
+
+def _action(action: Action) -> Iterator[Note]:
+    at, op = action.node.at, action.node.op
+    if isinstance(op, Loop):
+        yield Note(at, "loop", "runs in C")
+    elif isinstance(op, Check):
+        yield Note(at, "check", f"may raise {error_name(op.error)}")
+    elif isinstance(op, Reshape):
+        yield Note(at, "copied", "by a reshape, unless the strides allow a view")
+    elif isinstance(op, Publish):
+        yield Note(at, "python", "stores to outside state when the call ends")
+    elif isinstance(op, Host) and op.outside:
+        yield Note(at, "python", "is called at run time, for its effects")
+    elif isinstance(op, Host):
+        has_lowering = op.call.function in LOWERINGS
+        why = (
+            "NumPy's own routine suits these arguments"
+            if has_lowering
+            else "it has no compiled form"
+        )
+        yield Note(at, "numpy", f"runs `{Literal(op.call.function)}`, as {why}")
