@@ -224,7 +224,8 @@ FUNCTIONS: dict[str, Function] = {
     "scale": _row(
         lambda xp, a, b: xp.where(a == 0, a, a * b),
         f="{0} * ({0} == 0 ? 0 : {1})",
-        c="({0}.re == 0) & ({0}.im == 0) ? {0} : ts_cmul{f}({0}, {1})",
+        c="ts_cmul{f}({0}, ts_make{f}(({0}.re == 0) & ({0}.im == 0) ? 0 : {1}.re,"
+        " ({0}.re == 0) & ({0}.im == 0) ? 0 : {1}.im))",
         d="b, a",
     ),
 }

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..ir import Effects, Op, Spec
 from ..templates import Call, Template
-from ..types import Array, Packing, Scalar, describes
+from ..types import Array, Packing, Scalar, describes, may_overlap
 from ..values import Operand, is_array
 
 
@@ -104,7 +104,7 @@ class Host(Op):
         if isinstance(kind, Scalar):
             return array.item()
         if not self.views and any(
-            type(value) is type(array) and np.may_share_memory(value, array) for value in values
+            type(value) is type(array) and may_overlap(value, array) for value in values
         ):
             raise self._surprise("a view of an argument")
         if describes(kind, array):

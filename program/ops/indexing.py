@@ -41,7 +41,7 @@ def _credit(d: Shadows, value: Operand, flowing: Operand, shape: Shape) -> None:
         d.add(value, flowing if is_array(value) else d.sum(d.spread(flowing, shape)))
 
 
-def _are_distinct(indices: Sequence[Operand]) -> bool:
+def are_distinct(indices: Sequence[Operand]) -> bool:
     """Whether the indices are the positions at which one mask is true."""
     node = indices[0].node if isinstance(indices[0], Value) else None
     return node is not None and isinstance(node.op, Nonzero) and node.results == tuple(indices)
@@ -227,7 +227,7 @@ class IndexPut(Linear):
             flowing = d.map("negative", flowing)
         elif not self.combine:
             d.emit(self, elements, zero(dtype_of(array)), *at)
-            if d.active(value) and not _are_distinct(indices):
+            if d.active(value) and not are_distinct(indices):
                 flowing = d.map("where", _winners(d, elements, at), flowing, 0)
         _credit(d, value, flowing, flowing.shape)
 

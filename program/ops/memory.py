@@ -129,7 +129,9 @@ class Reshape(Linear):
     def infer(self, base: Operand, *shape: Size) -> Sequence[Spec]:
         kind = array_type(base)
         packing = Packing.DENSE if self.ravel or kind.c_contiguous else Packing.STRIDED
-        return [Spec(replace(kind, order=c_order(len(shape)), packing=packing), shape)]
+        in_order = self.ravel or len(shape) < 2 or kind.order == c_order(kind.ndim)
+        result = replace(kind, order=c_order(len(shape)), packing=packing)
+        return [Spec(replace(result, certain=kind.certain and in_order), shape)]
 
     def effects(self, base: Operand, *shape: Size) -> Effects:
         return Effects(reads=[] if array_type(base).c_contiguous else [base], shares=[base])

@@ -11,7 +11,7 @@ from ...program.ir import Node
 from ...program.ops import Gather, GetElement, Iota, Map, Nonzero, Reduce, View
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import INT
-from ...program.values import Value, dtype_of, is_array
+from ...program.values import Size, Value, dtype_of, is_array
 from .flow import Flow, Moment, is_view
 
 _GUESS = 200  # For a length or a number of passes that is not known.
@@ -97,8 +97,8 @@ def _covers(view: Node) -> bool:
     if not isinstance(view.op, View):
         return True
     base, shape = view.operands[0], view.results[0].shape
-    wide = {b for a, b in view.op.links if nonnegative(shape[a] + 16 - base.shape[b])}
-    return len(wide) == len(base.shape)
+    spans = {b: shape[a] for a, b in view.op.links}
+    return all(nonnegative(spans.get(b, Size(1)) + 16 - n) for b, n in enumerate(base.shape))
 
 
 def _side_of_cut(graph: Graph, start: Hashable, goal: Hashable) -> set[Hashable]:

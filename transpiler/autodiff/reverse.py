@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...program.builder import Scope
-from ...program.derivatives import zero
+from ...program.derivatives import Term, zero
 from ...program.ir import Node, Region, Spec
-from ...program.ops import GetElement, Host, IndexPut, Loop, SetElement
+from ...program.ops import Gather, GetElement, Host, IndexPut, Loop, SetElement
+from ...program.ops.indexing import are_distinct
 from ...program.types import Array, Scalar
 from ...program.values import (
     TRUE,
@@ -61,11 +62,24 @@ class Backward(Algebra):
         self.sparse: dict[Operand, Rows] = {}
         self.results: tuple[Operand, ...] = ()
         self.node: Node | None = None
+        self._fixed: set[Operand] = set()
 
     def value(self, operand: Operand) -> Operand:
         assert self.node is not None
         time = (self.flow.end if operand in self.node.results else self.flow.start)[self.node]
-        return self.tape.recall(operand, self.flow.home[self.node], time)
+        found = self.tape.recall(operand, self.flow.home[self.node], time)
+        self._fixed.add(found)
+        return found
+
+    def map(self, function: str, *terms: Term) -> Operand:
+        """What depends on the forward pass alone never changes, so it is computed once."""
+        if not self._fixed.issuperset(t for t in terms if isinstance(t, Value) and is_array(t)):
+            return super().map(function, *terms)
+        found: Operand | None = self.builder.recall((function, terms))
+        if found is None:
+            found = self.builder.scopes[-1].memo[function, terms] = super().map(function, *terms)
+            self._fixed.add(found)
+        return found
 
     def shape(self, operand: Operand) -> Shape:
         return tuple(map(self.size, operand.shape))
@@ -143,6 +157,11 @@ class Backward(Algebra):
                 spare = self.new(array_type(array), self.shape(array))
                 self.emit(IndexPut("add"), spare, term, *at)
                 shadow.add(window, spare)
+            elif many and len(at) == len(array.shape) and are_distinct(at):
+                target = look(self, shadow.settle(), window)  # In this form it needs only the mask.
+                self.emit(
+                    IndexPut(), target, self.map("add", self.one(Gather(), target, *at), term), *at
+                )
             elif many:
                 self.emit(IndexPut("add"), look(self, shadow.settle(), window), term, *at)
             else:
