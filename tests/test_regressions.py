@@ -99,6 +99,11 @@ def a_mask_is_counted_again_after_a_write(x):
     return total
 
 
+@case(lambda: (six(),))
+def a_reduction_over_no_axis_keeps_the_selected_elements(x):
+    return np.sum(x[x > 2], axis=())
+
+
 @case(lambda: (six(int),))
 def numpys_integers_wrap_where_sizes_would_not(x):
     i, j = x[2] * 2**62, x[1] + (2**63 - 1)

@@ -17,9 +17,17 @@ def require_equal(size: int, other: int, what: str) -> None:
         raise ValueError(f"{what}: the sizes {size} and {other} differ")
 
 
-def axis_order(a: Any) -> tuple[int, ...]:
-    """The axes of `a`, from the one with the longest steps in memory to the shortest."""
+def axis_order(a: Any, exact: bool = False) -> tuple[int, ...]:
+    """The axes of `a`, from the one with the longest steps in memory to the shortest.
+
+    In a recording that may be a guess, unless values depend on it and it must be `exact`.
+    """
     return tuple(sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis])))
+
+
+def empty_after(models: Sequence[Any], shape: Any, dtype: Any, order: Any = "C") -> Any:
+    """`np.empty`, in an order chosen from the layouts of `models`, and as certain as those are."""
+    return np.empty(shape, dtype, order)
 
 
 def counted(start: int, stop: int) -> range:

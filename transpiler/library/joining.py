@@ -22,7 +22,7 @@ from .arguments import (
     replaced,
     require_same_shape,
 )
-from .intrinsics import known, put_inside
+from .intrinsics import empty_after, known, put_inside
 from .registry import lowers
 from .views import long_axes, with_rank
 
@@ -70,7 +70,7 @@ def _empty_in_common_order(arrays: list[Array], shape: Shape, dtype: Any) -> Arr
             if votes and not blocked:
                 place = position
         order.insert(place, axis)
-    memory = np.empty(tuple([shape[axis] for axis in order]), dtype)
+    memory = empty_after(arrays, tuple([shape[axis] for axis in order]), dtype)
     if order == list(range(len(shape))):
         return memory
     return np.transpose(memory, tuple([order.index(axis) for axis in range(len(shape))]))
@@ -224,7 +224,7 @@ def empty_c_or_f(a: Array, shape: Shape) -> Array:
     """A new array in Fortran order if `a` is in that order and not in C order."""
     axes = long_axes(a)
     fortran = len(axes) > 1 and axes == sorted(axes)[::-1]
-    return np.empty(shape, a.dtype, "F" if fortran else "C")
+    return empty_after([a], shape, a.dtype, "F" if fortran else "C")
 
 
 @lowers(np.delete)

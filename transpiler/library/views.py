@@ -16,7 +16,7 @@ from .arguments import (
     some_axes,
 )
 from .intrinsics import axis_order, known
-from .registry import lowers
+from .registry import if_present, lowers
 
 
 @lowers(np.shape)
@@ -121,8 +121,9 @@ def _in_order(a: Array, order: Any) -> Array:
         return a
     if order == "F":
         return a.T
+    axes = axis_order(a, exact=True)  # NumPy's own function would go by our layout too.
     if order == "K":
-        return np.transpose(a, axis_order(a))
+        return np.transpose(a, axes)
     raise NotImplementedError
 
 
@@ -246,7 +247,7 @@ def trailing_diagonal(x: Any, /, *, offset: Any = 0) -> Array:
     return np.diagonal(x, offset, -2, -1)
 
 
-@lowers(np.unstack)
+@lowers(if_present("unstack"))
 def unstack(x: Array, /, *, axis: Any = 0) -> tuple[Array, ...]:
     if x.ndim == 0:
         raise ValueError("Input array must be at least 1-d.")

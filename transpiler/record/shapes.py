@@ -9,7 +9,7 @@ import numpy as np
 
 from ...program import integers
 from ...program.ops import Empty, Gather, IndexPut, Iota, Reinterpret, Reshape
-from ...program.types import INT, Packing
+from ...program.types import INT, Array, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, constant
 from ..library import intrinsics
 from . import arrays, indexing, iteration, keys, numbers, ufuncs, views
@@ -338,5 +338,24 @@ def require_equal(size: Any, other: Any, what: str) -> None:
 
 
 @primitive(intrinsics.axis_order)
-def axis_order(a: SymArray) -> tuple[int, ...]:
+def axis_order(a: SymArray, exact: bool = False) -> tuple[int, ...]:
+    if exact and not a.type.certain:
+        give_up("the memory layout of this array is not known", 'give the order as "C" or "F"')
     return a.type.order
+
+
+def _has_plain_layout(a: SymArray) -> bool:
+    """Whether its order alone tells NumPy's flags. Gaps and axes of length 1 change them."""
+    if a.ndim < 2 or a.type.order == c_order(a.ndim):
+        return a.type.certain or a.ndim < 2
+    long = all(size.known is not None or current().holds(size - 2) for size in a.shape)
+    return a.type.certain and a.type.packing == Packing.DENSE and long
+
+
+@primitive(intrinsics.empty_after)
+def empty_after(models: Any, shape: Any, dtype: Any, order: str = "C") -> SymArray:
+    certain = all(map(_has_plain_layout, iteration.items_of(models)))
+    sizes = shape_of(shape)
+    axes = c_order(len(sizes))[:: -1 if order == "F" else 1]
+    kind = Array(arrays.supported(dtype), axes, certain=certain)
+    return SymArray(current().one(Empty(kind), *sizes))
