@@ -1,6 +1,9 @@
+import sys
 from pathlib import Path
 
 import pytest
+
+import emulated_cupy
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -22,6 +25,25 @@ def kernel_cache(tmp_path_factory):
 def backend(request):
     """A test that takes `backend` runs on both."""
     return request.param
+
+
+@pytest.fixture(params=["emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
+def cupy(request):
+    """A test that takes `cupy` runs on the stand-in, and on a GPU if there is one."""
+    if request.param == "emulated":
+        return request.getfixturevalue("emulated")
+    real = pytest.importorskip("cupy", reason="CuPy is not installed")
+    if not real.is_available():
+        pytest.skip("there is no CUDA device")
+    return real
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    for name, module in emulated_cupy.MODULES.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    emulated_cupy.counts.clear()
+    return emulated_cupy.cupy
 
 
 @pytest.fixture

@@ -8,8 +8,6 @@ import pytest
 from corpus import CONFORMANCE, LOSSES, SAMPLES
 from device import assert_gradients_on_device, assert_same_on_device
 
-pytest_plugins = ["device"]
-
 WHOLE = [case for case in CONFORMANCE + SAMPLES if case.graph]
 
 

@@ -7,21 +7,26 @@ No thread waits for another inside a launch. Each has the same first parameters:
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from ...program.values import Operand, Shape, Size
-from ..loops.access import runs
-from ..loops.expressions import Counter, Number
+from ..loops.access import prefers_inside, runs
+from ..loops.expressions import ARG_FOLDS, Counter, Fold, Number, passes, walk
 from ..loops.kernel import Kernel, Mode, pins
-from ..native.layout import product, total
-from .threads import Parameters, Thread, is_atomic, totals_of
+from ..native.layout import product
+from ..native.scalars import c_type
+from ..native.totals import Total
+from .threads import Parameters, Thread, is_atomic, singly, totals_of
 from .transfers import Cells
 
 FAN = 384  # The partial results that one thread combines.
+LANES = 512  # The threads that share one long fold,
+_FEW_POINTS = 4096  # if the kernel has no more points than this.
 _PACKED_TOGETHER = 16  # The points of a mask that one thread looks at.
 
 
@@ -67,6 +72,8 @@ def launch_for(kernel: Kernel) -> Launch:
     sums = first.function == "add" and first.value.dtype.char not in "?e"
     if first.mode is Mode.SCAN and sums and kernel.is_ordered(kernel.counters[-1]):
         return _RunningSum(kernel)
+    if all(write.mode is Mode.STORE for write in kernel.writes) and (folds := _long_folds(kernel)):
+        return _Folding(kernel, folds)
     return _Reduction(kernel) if totals_of(kernel) else _Points(kernel)
 
 
@@ -89,6 +96,15 @@ def _only_spreads(kernel: Kernel, counter: Counter) -> bool:
     return len(axes) == 1 and counter not in _ordered(kernel)
 
 
+def _long_folds(kernel: Kernel) -> list[Fold]:
+    """Those that every point computes, and that may be cut up in any way."""
+    always = walk((expr for write in kernel.writes for expr in write.expressions), arms=0)
+    folds = (e for e in always if isinstance(e, Fold) and e.free.issubset(kernel.counters))
+    return [
+        f for f in folds if f.function not in ARG_FOLDS and (passes(f.counters) or LANES) >= LANES
+    ]
+
+
 class _Points(Launch):
     """A thread for each point; or, where the order matters, for each run of points."""
 
@@ -99,7 +115,7 @@ class _Points(Launch):
         atomic = scatters and bool(ordered) and is_atomic(first)
         serial = [] if atomic or (scatters and not first.function) else ordered
         self.counters = [counter for counter in kernel.counters if counter not in serial]
-        groups = [(c,) for c in self.counters] if ordered else runs(kernel)
+        groups = singly(self.counters) if ordered else runs(kernel)
         with thread.share(groups), thread.nest(serial):
             for write in kernel.writes if atomic else ():
                 thread.combine_atomically(write)
@@ -114,6 +130,53 @@ class _Points(Launch):
     def run(self, launch: Launcher, results: Any) -> None:
         points = _count(launch, self.counters) if _count(launch, self.all_counters) else 0
         launch(0, points, points, None, results)
+
+
+class _Folding(_Points):
+    """Where a few points have long folds, as in a sum down the rows, many threads share each."""
+
+    def __init__(self, kernel: Kernel, folds: Sequence[Fold]) -> None:
+        super().__init__(kernel)
+        self.folds, self.lane = folds, Counter(Size(LANES))
+        self.totals = {fold: Total(fold.function, fold.value.dtype) for fold in folds}
+        across = kernel.counters and prefers_inside(kernel.counters[-1], folds[0])
+        nest = (self.lane, *kernel.counters) if across else (*kernel.counters, self.lane)
+        thread = self.stage()
+        with thread.share(singly(nest)):
+            for fold, each in self.totals.items():
+                state, length = thread.open_total(each), product(*map(thread.extent, fold.counters))
+                steps = thread.size(Size.of(self.lane)), length, str(LANES)
+                with thread.flattened(singly(fold.counters), thread.fresh("i"), *steps):
+                    thread.add(each, state, fold.value, "0")
+                cells = self._cells(thread, fold, kernel.counters)
+                thread.lines.extend(f"{cell} = {part};" for cell, part in zip(cells, state))
+        thread = self.stage()
+        thread.special = {fold: partial(self._combined, thread, fold) for fold in folds}
+        with thread.share(singly(kernel.counters)):
+            thread.point(kernel, [])
+
+    def _cells(self, thread: Thread, fold: Fold, open_counters: Collection[Counter]) -> list[str]:
+        point = [Size.of(c if c in open_counters else 0) for c in self.counters]
+        index = [Size(self.folds.index(fold)), *point, Size.of(self.lane)]
+        shape = [Size(len(self.folds)), *(c.extent for c in (*self.counters, self.lane))]
+        at, kinds = thread.offset(index, shape), self.totals[fold].c_types
+        return [f"TS_CELL({kind}, scratch, 2 * {at} + {k})" for k, kind in enumerate(kinds)]
+
+    def _combined(self, thread: Thread, fold: Fold) -> str:
+        each = self.totals[fold]
+        state = thread.open_total(each, thread.value(fold.initial))
+        with thread.loop(self.lane):
+            thread.lines.append(each.update(state, self._cells(thread, fold, fold.free)))
+        return thread.temporary(c_type(fold.dtype), each.result(state))
+
+    def run(self, launch: Launcher, results: Any) -> None:
+        points = _count(launch, self.counters)
+        if points > _FEW_POINTS or all(_count(launch, f.counters) < LANES for f in self.folds):
+            super().run(launch, results)
+        else:
+            parts = Cells(launch.cupy, 2 * len(self.folds) * points * LANES).memory
+            launch(1, points * LANES, points * LANES, parts)
+            launch(2, points, points, parts)
 
 
 class _RunningSum(_Points):
@@ -149,8 +212,8 @@ class _Reduction(Launch):
         cells = iter(self._cells("scratch", "points", "point"))
         with thread.share([], in_order=True):
             for each, state in zip(totals.values(), states, strict=True):
-                partial = [thread.temporary(kind, next(cells)) for kind in each.c_types]
-                thread.lines.append(each.update(state, partial))
+                parts = [thread.temporary(kind, next(cells)) for kind in each.c_types]
+                thread.lines.append(each.update(state, parts))
         with thread.inside(["if (threads == 1)"], {}, is_branch=True):
             for place, (write, each) in enumerate(totals.items()):
                 assert write.other is not None
@@ -170,12 +233,12 @@ class _Reduction(Launch):
 
     def run(self, launch: Launcher, results: Any) -> None:
         points = _count(launch, self.counters)
-        stage, threads, partial = 0, min(points, FAN * FAN), None
+        stage, threads, parts = 0, min(points, FAN * FAN), None
         while not stage or threads > 1:
             fewer = Cells(launch.cupy, threads * len(self.kinds)).memory
-            launch(stage, threads, points, partial, fewer)
-            stage, threads, points, partial = 1, -(-threads // FAN), threads, fewer
-        launch(1, 1, points, partial, results)
+            launch(stage, threads, points, parts, fewer)
+            stage, threads, points, parts = 1, -(-threads // FAN), threads, fewer
+        launch(1, 1, points, parts, results)
 
 
 class _LastWins(Launch):
@@ -198,11 +261,11 @@ class _LastWins(Launch):
         ]
         for action in actions:
             thread = self.stage()
-            with thread.share([(counter,) for counter in keyed]):
+            with thread.share(singly(keyed)):
                 for key, rank in ranks.items():
                     thread.lines.append(action(*self._claim(thread, key, rank, len(keys))))
         thread = self.stage()
-        with thread.share([(counter,) for counter in kernel.counters]):
+        with thread.share(singly(kernel.counters)):
             for write, key in zip(kernel.writes, keys, strict=True):
                 holds = "if ({} == {})".format(*self._claim(thread, key, ranks[key], len(keys)))
                 with thread.inside([holds], {}, is_branch=True):
@@ -210,15 +273,8 @@ class _LastWins(Launch):
 
     def _claim(self, thread: Thread, key: Shape, rank: int, ranks: int) -> tuple[str, str]:
         """A place in the table, and the number of this write."""
-
-        def flat(index: Sequence[Size], lengths: Sequence[Size]) -> str:
-            text = "0"
-            for i, length in zip(index, self.layout.sizes(lengths), strict=True):
-                text = total([product(text, length), thread.size(i)])
-            return text
-
-        number = flat([*map(Size.of, self.keyed)], [counter.extent for counter in self.keyed])
-        place = f"scratch[{flat(key, self.table)}]"
+        number = thread.offset(map(Size.of, self.keyed), (c.extent for c in self.keyed))
+        place = f"scratch[{thread.offset(key, self.table)}]"
         return place, thread.temporary("int64_t", f"{number} * {ranks} + {rank}")
 
     def run(self, launch: Launcher, results: Any) -> None:
@@ -240,7 +296,7 @@ class _Pack(Launch):
             thread = self.stage()
             count = thread.temporary("int64_t", start)
             with (
-                thread.share([(counter,) for counter in kernel.counters], in_order=True),
+                thread.share(singly(kernel.counters), in_order=True),
                 thread.inside([f"if ({thread.value(selected)})"], {}, is_branch=True),
             ):
                 for write in writes:

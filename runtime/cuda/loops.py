@@ -154,7 +154,8 @@ class LoopLaunch(Launch):
     def _kernel(self, kernel: Kernel) -> list[str]:
         thread, totals = Thread(self.layout), totals_of(kernel)
         states = [
-            thread.open_total(t, w.other and thread.value(w.other)) for w, t in totals.items()
+            thread.open_total(t, thread.value(w.other) if w.other else None)
+            for w, t in totals.items()
         ]
         with thread.nest(kernel.counters):
             thread.point(kernel, states)

@@ -35,8 +35,8 @@ _ROUTINES = (np.matmul, np.dot, np.einsum, np.tensordot, np.sort, np.argsort, np
 class Stepwise(Reference):
     """NumPy arrays among the inputs are tables, which are copied to the device at each call."""
 
-    def __init__(self, program: Program, stats: Stats, xp: Any = None) -> None:
-        super().__init__(program, stats, xp or importlib.import_module("cupy"))
+    def __init__(self, program: Program, stats: Stats) -> None:
+        super().__init__(program, stats, importlib.import_module("cupy"))
 
     def __call__(self, *inputs: Any) -> Any:
         devices = sorted({given.device.id for given in inputs if is_cupy(given)})
@@ -67,7 +67,8 @@ class DeviceRun(Run):
         super().assign(targets, moved)
 
     def compute(self, node: Node, arguments: Sequence[Any]) -> Sequence[Any]:
-        op, first = node.op, arguments[0] if arguments else None
+        op = node.op
+        first: Any = arguments[0] if arguments else None
         if isinstance(op, Reduce) and op.function in _REDUCING and first.size:
             return [self._reduce(op, node.results[0], *arguments)]
         if isinstance(op, IndexPut) and not op.combine:
@@ -96,11 +97,11 @@ class DeviceRun(Run):
 
     def _last_writes(self, array: Any, value: Any, *indices: Any) -> Sequence[Any]:
         """The operands of an `IndexPut` without the writes that later ones repeat."""
-        flat, rest = 0, array.shape[len(indices) :]
-        for index, length in zip(indices, array.shape, strict=False):
-            flat = flat * length + index.flatten()
         if not is_cupy(value) or not value.size:
             return array, value, *indices
+        flat, rest = indices[0].flatten(), array.shape[len(indices) :]
+        for index, length in zip(indices[1:], array.shape[1:], strict=False):
+            flat = flat * length + index.flatten()
         kept = indices[0].size - 1 - self.cupy.unique(flat[::-1], return_index=True)[1]
         return array, value.reshape(-1, *rest)[kept], *(index.flatten()[kept] for index in indices)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 from ...program.ops.reductions import REDUCTIONS
 from ...program.values import Operand, Size, Value, array_type, dtype_of
@@ -11,10 +11,12 @@ from ..loops.expressions import Apply, Counter, Expr
 from ..loops.kernel import Kernel, Mode, Write
 from ..loops.views import borrowing_node
 from ..native.code import declare
-from ..native.layout import Descriptor, Layout, pointer_type, product
+from ..native.layout import Descriptor, Layout, pointer_type, product, total
 from ..native.points import Points
 from ..native.scalars import c_type, call, element_type, from_element, to_element
 from ..native.totals import Total
+
+Groups = Sequence[Sequence[Counter]]
 
 _WRAPPING = ("add", "subtract", "multiply", "negative", "square")
 
@@ -63,6 +65,10 @@ class Parameters(Layout):
         return parameters, lines
 
 
+def singly(counters: Iterable[Counter]) -> Groups:
+    return [(counter,) for counter in counters]
+
+
 def totals_of(kernel: Kernel) -> dict[Write, Total]:
     reductions = (write for write in kernel.writes if write.mode is Mode.REDUCE)
     return {w: Total(w.function, w.value.dtype) for w in reductions if w.function}
@@ -77,9 +83,12 @@ def is_atomic(write: Write) -> bool:
 class Thread(Points):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout, lambda _, text: text, layout.fresh)
+        self.special: dict[Expr, Callable[[], str]] = {}  # Those that are found in another way.
 
     def _compute(self, expr: Expr) -> str:
-        """NVRTC has no `-fwrapv`, so integers wrap as unsigned ones."""
+        if expr in self.special:
+            return self.special[expr]()
+        # NVRTC has no `-fwrapv`, so integers wrap as unsigned ones.
         if isinstance(expr, Apply) and expr.function in _WRAPPING and expr.dtype.kind in "iu":
             wide = f"(uint{max(32, 8 * expr.dtype.itemsize)}_t)"
             operands = [f"({wide}{self.value(argument)})" for argument in expr.arguments]
@@ -87,29 +96,41 @@ class Thread(Points):
             return self.temporary(c_type(expr.dtype), text)
         return super()._compute(expr)
 
-    @contextmanager
-    def share(self, groups: Sequence[Sequence[Counter]], in_order: bool = False) -> Iterator[None]:
+    def share(self, groups: Groups, in_order: bool = False) -> AbstractContextManager[None]:
         """This thread's points: neighbours go to neighbouring threads, unless `in_order`."""
-        head = "for (int64_t point = thread; point < points; point += threads)"
-        if in_order:
-            part = self.temporary("int64_t", "(points + threads - 1) / threads")
-            stop = f"ts_min(points, (thread + 1) * {part})"
-            head = f"for (int64_t point = thread * {part}; point < {stop}; point++)"
+        if not in_order:
+            return self.flattened(groups, "point", "thread", "points", "threads")
+        part = self.temporary("int64_t", "(points + threads - 1) / threads")
+        stop = f"ts_min(points, (thread + 1) * {part})"
+        return self.flattened(groups, "point", f"thread * {part}", stop, "1")
+
+    @contextmanager
+    def flattened(
+        self, groups: Groups, name: str, start: str, stop: str, step: str
+    ) -> Iterator[None]:
+        """One loop in the place of a nest. Each group of counters counts as its last one."""
         counters = {counter: "0" for group in groups for counter in group}
+        head = f"for (int64_t {name} = {start}; {name} < {stop}; {name} += {step})"
         with self.inside([head], counters):
-            rest = "point"
             for group in reversed(groups[1:]):
                 length = product(*map(self.extent, group))
-                counters[group[-1]] = self.temporary("int64_t", f"{rest} % {length}")
-                rest = self.temporary("int64_t", f"{rest} / {length}")
-            counters.update({group[-1]: rest for group in groups[:1]})
+                counters[group[-1]] = self.temporary("int64_t", f"{name} % {length}")
+                name = self.temporary("int64_t", f"{name} / {length}")
+            counters.update({group[-1]: name for group in groups[:1]})
             yield
+
+    def offset(self, index: Iterable[Size], shape: Iterable[Size]) -> str:
+        """Of an element of a dense array in C order."""
+        text = "0"
+        for i, length in zip(index, self.layout.sizes(shape), strict=True):
+            text = total([product(text, length), self.size(i)])
+        return text
 
     def point(self, kernel: Kernel, states: Sequence[Sequence[str]]) -> None:
         """All that a kernel does at one point, where no other thread interferes."""
         position = self.size(Size.of(kernel.counters[-1])) if kernel.counters else "0"
-        for (write, total), state in zip(totals_of(kernel).items(), states, strict=True):
-            self.add(total, state, write.value, position)
+        for (write, each), state in zip(totals_of(kernel).items(), states, strict=True):
+            self.add(each, state, write.value, position)
         if kernel.writes[0].mode is Mode.SCAN:
             self._scan(kernel.writes[0])
         else:

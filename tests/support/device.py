@@ -1,6 +1,5 @@
 """Holds a function on CuPy arrays, real or emulated, against the plain one on NumPy arrays."""
 
-import sys
 import types
 
 import numpy as np
@@ -14,25 +13,6 @@ from tostatic.program.types import is_cupy
 from tostatic.runtime.cuda.transfers import Mirror
 
 
-@pytest.fixture(params=["emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
-def cupy(request):
-    """A test that takes `cupy` runs on the stand-in, and on a GPU if there is one."""
-    if request.param == "emulated":
-        return request.getfixturevalue("emulated")
-    real = pytest.importorskip("cupy", reason="CuPy is not installed")
-    if not real.is_available():
-        pytest.skip("there is no CUDA device")
-    return real
-
-
-@pytest.fixture
-def emulated(monkeypatch):
-    for name, module in emulated_cupy.MODULES.items():
-        monkeypatch.setitem(sys.modules, name, module)
-    emulated_cupy.counts.clear()
-    return emulated_cupy.cupy
-
-
 def replaced(value, change):
     """`value` with `change` applied to its leaves; containers that can be changed stay the same."""
     if isinstance(value, tuple):
@@ -43,7 +23,7 @@ def replaced(value, change):
     elif (changed := change(value)) is not value:
         return changed
     elif hasattr(value, "__dict__") and not isinstance(value, (type, types.ModuleType)):
-        if not callable(value) and type(value).__module__ != "cupy":
+        if not callable(value):
             replaced(vars(value), change)
     return value
 
@@ -121,9 +101,10 @@ def assert_same_on_device(cupy, function, *make_args, backend="native", exact=Tr
     for error in got.values():
         if isinstance(error, tostatic.ConversionError) and "the NumPy array" in str(error):
             pytest.skip("it writes or returns a NumPy array that is no argument")
-    comparable = [path for path in expected if not path.endswith("is writeable")]
-    assert_equal({p: v for p, v in got.items() if not p.endswith("is writeable")},
-                 {path: expected[path] for path in comparable}, exact)  # fmt: skip
+    for seen in (got, expected):
+        for path in [path for path in seen if path.endswith("is writeable")]:
+            del seen[path]  # CuPy has no read-only arrays.
+    assert_equal(got, expected, exact)
     return compiled
 
 

@@ -8,6 +8,7 @@ and nothing converts to NumPy by itself.
 import collections
 import contextlib
 import ctypes
+import functools
 import math
 import operator
 import re
@@ -57,6 +58,7 @@ def lifted(function):
 
 class ndarray:
     __module__ = "cupy"
+    __slots__ = ("device", "host")
 
     def __init__(self, shape, dtype, memptr, strides=None):
         layout = {"shape": tuple(shape), "strides": strides and tuple(strides), "version": 3}
@@ -81,8 +83,6 @@ class ndarray:
         return getattr(getattr(cupy, ufunc.__name__), method)(*args, **kwargs)
 
     def __array_function__(self, function, types, args, kwargs):
-        if function is np.may_share_memory:
-            return function(*unwrap(args))
         return lifted(function)(*args, **kwargs)
 
     def get(self):
@@ -170,11 +170,13 @@ class RawModule:
     def __init__(self, *, code, options):
         self.code, self.options = code, options
 
-    def compile(self):
-        names = re.findall(r"__global__ .*? (kernel\d+)\(", self.code)
+    @functools.cached_property
+    def library(self):
+        code, options = self.code, self.options
+        names = re.findall(r"__global__ .*? (kernel\d+)\(", code)
         with tempfile.TemporaryDirectory() as folder:
             source, library = Path(folder, "module.cpp"), Path(folder, "module.so")
-            source.write_text(self.code + "".join(f"EXPORT({name})\n" for name in names))
+            source.write_text(code + "".join(f"EXPORT({name})\n" for name in names))
             header = Path(__file__).with_name("emulated_cuda.h")
             flags = [
                 "-std=c++17",
@@ -198,19 +200,20 @@ class RawModule:
                 "-lgcc",
             ]
             with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
-                nvrtc.compile_for_sm_90(self.code, self.options)
+                nvrtc.compile_for_sm_90(code, options)
                 report = build.communicate()[1]
             assert not build.returncode, report
-            self.library = ctypes.CDLL(str(library))
+            return ctypes.CDLL(str(library))
 
     def get_function(self, name):
+        run = getattr(self.library, f"run_{name}")
+
         def launch(grid, block, args):
             assert 0 < grid[0] < 2**31 and 0 < block[0] <= 1024
             assert all(isinstance(arg, (ndarray, np.generic)) for arg in args)
             values = [np.array(a.data.ptr if isinstance(a, ndarray) else a) for a in args]
             places = np.array([[value.ctypes.data, value.nbytes] for value in values])
             counts.update(launches=1, threads=math.prod(grid + block))
-            run = getattr(self.library, f"run_{name}")
             assert run(*grid, *block, settings.backwards, len(args), places.ctypes), "bad arguments"
 
         return launch

@@ -14,6 +14,7 @@ from ...program.effects import Memory
 from ...program.ir import Program
 from ...program.ops import Publish
 from ...program.types import is_cupy
+from ...program.values import Operand
 from . import host
 from .context import current, give_up, primitive
 from .symbols import SymArray
@@ -21,7 +22,7 @@ from .symbols import SymArray
 
 @cache
 def _namesakes(cupy: ModuleType) -> dict[int, Any]:
-    pairs = ((cupy, np), (cupy.linalg, np.linalg), (cupy.fft, np.fft))
+    pairs = ((cupy.fft, np.fft), (cupy.linalg, np.linalg), (cupy, np))  # The last name wins.
     return {
         id(theirs): ours
         for there, here in pairs
@@ -44,7 +45,7 @@ def namesake(value: Any) -> Any:
 def array_module(*values: Any) -> Any:
     """The module of these arrays, as the user's code would find them."""
     outside = current().outside
-    inputs = {value: real for value, (_, real) in outside.arrays.items()}
+    inputs: dict[Operand, Any] = {value: real for value, (_, real) in outside.arrays.items()}
     arrays = [value.operand for value in values if isinstance(value, SymArray)]
     on_device = (is_cupy(inputs[a]) if a in inputs else outside.on_device for a in arrays)
     return sys.modules["cupy"] if any(on_device) else np
