@@ -81,7 +81,8 @@ def test_a_function_that_is_unpickled_again_and_again_is_recorded_once(wrap):
 def test_misaligned_arrays_as_workers_receive_them_are_compiled_unless_written():
     x = np.frombuffer(bytearray(81), offset=1)
     x[:] = np.arange(10)
-    assert tostatic.to_static(energy, full_graph=True)(x) == 285
+    dot, y = tostatic.to_static(lambda a, b: (a * b).sum(), full_graph=True), x.copy()
+    assert [dot(x, y), dot(y, x), dot(y, y), dot.stats.recordings] == [285, 285, 285, 1]
     np.testing.assert_array_equal(tostatic.grad(energy)(x), 2 * x)
     for function in (lambda x: x.fill(1), lambda x: x[1:]):
         with pytest.raises(tostatic.ConversionError, match="not aligned"):
@@ -114,12 +115,13 @@ def test_the_shots_summed_on_the_cluster_give_the_local_gradient(client):
     import waveform_inversion as local
 
     truth, start = local.models()
-    value, gradient = dask_shots.objective_on(client, truth)(start.ravel())
     pulse, sources, receivers = local.survey()
     silence = np.zeros((local.STEPS, len(receivers)))
-    shots = [(s, receivers, local.residual(truth, pulse, s, receivers, silence)) for s in sources]
+    record = tostatic.to_static(local.residual)
+    shots = [(s, receivers, record(truth, pulse, s, receivers, silence)) for s in sources]
     one_shot = tostatic.value_and_grad(local.misfit)
     expected = dask_shots.total([one_shot(start.ravel(), pulse, *shot) for shot in shots])
+    value, gradient = dask_shots.objective_on(client, truth)(start.ravel())
     assert value == pytest.approx(expected[0]) and value > 0
     np.testing.assert_allclose(gradient, expected[1], atol=1e-9 * np.abs(gradient).max())
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -210,7 +210,7 @@ class Replay(Preconditions):
             if yields is None:
                 yields = (FALSE, *(undefined(spec.type) for spec in specs))
                 break
-            wider = [_widened(*pair) for pair in zip(specs, yields[1:], strict=True)]
+            wider = _widened(specs, yields[1:])
             if wider == specs:
                 break
             specs = wider
@@ -232,7 +232,17 @@ def _joined(a: Type, b: Type) -> Type:
     return kind
 
 
-def _widened(spec: Spec, operand: Operand) -> Spec:
-    lengths = zip(spec.shape, operand.shape, strict=False)
-    shape = tuple(old if isinstance(old, Size) and old.same(new) else None for old, new in lengths)
-    return Spec(_joined(spec.type, operand.type), shape)
+def _widened(specs: Sequence[Spec], yields: Sequence[Operand]) -> list[Spec]:
+    """Lengths that change get labels. Those that start alike and change alike share one."""
+    labels: dict[Hashable, int] = {}
+
+    def length(old: Hashable, new: Size) -> Hashable:
+        if isinstance(old, Size) and old.same(new):
+            return old
+        start = old.resolved() if isinstance(old, Size) else old
+        return labels.setdefault((start, new.resolved()), len(labels))
+
+    return [
+        Spec(_joined(spec.type, operand.type), tuple(map(length, spec.shape, operand.shape)))
+        for spec, operand in zip(specs, yields, strict=True)
+    ]

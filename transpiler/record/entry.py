@@ -21,7 +21,7 @@ _SPELLINGS = (
     (r"^_\.get\('(\w+)', _\)|^kwargs\['(\w+)'\]", r"\1\2"),
     (r"\.get\((.*), _\)$", r"[\1]"),
     (r"^_\((.*), '(\w+)'\)$", r"\1.\2"),
-    (r"\.item\(\)$|\.copy\('K'\)$|\.__wrapped__$|\.cell_contents$", ""),
+    (r"\.item\(\)$|\.__wrapped__$|\.cell_contents$", ""),
 )
 
 

@@ -48,7 +48,8 @@ def fetch(outside: Outside, real: list[Any], source: str) -> forms.Columns | Non
     if len(real) < _SHORTEST or type(real[0]) is not np.ndarray or id(real) in rec.hints.unrolled:
         return None
     kind = type_of(real[0])
-    if kind.dtype not in DTYPES or not kind.c_contiguous or not _all_alike(kind, real):
+    suits = rec.hints.fetch_lists and kind.dtype in DTYPES and kind.c_contiguous
+    if not suits or not _all_alike(kind, real):
         return None
     code.guard(f"{code.constant(_all_alike)}({code.constant(kind)}, {source})")
     length = Size.of(outside.add_input(f"len({source})", INT))

@@ -18,7 +18,18 @@ import numpy as np
 
 from ...program.types import DTYPES, INT, Opaque, Scalar, is_cupy, may_overlap, type_of
 from ...program.values import Operand, Size, Value, as_operand
-from . import containers, devices, fetched, hooks, host, iteration, manual, objects, places
+from . import (
+    alignment,
+    containers,
+    devices,
+    fetched,
+    hooks,
+    host,
+    iteration,
+    manual,
+    objects,
+    places,
+)
 from .context import PRIMITIVES, give_up
 from .entry import EntryCode
 from .recorder import PACKAGE, Recorder
@@ -37,17 +48,11 @@ class Wrapper:
     __wrapped__: Callable[..., Any]
 
 
-def _is_misaligned(array: Any) -> bool:
-    odd_steps = any(stride % array.itemsize for stride in array.strides)
-    return odd_steps or not getattr(array.flags, "aligned", True)
-
-
 class Outside:
     def __init__(self, rec: Recorder) -> None:
         self.rec, self.code = rec, EntryCode()
         self.arrays: dict[Value, tuple[str, Any]] = {}  # Each input array's source and object.
         self.fetched: list[fetched.Fetched] = []
-        self.copied: set[Value] = set()  # The inputs that are copies of misaligned arrays.
         self.identities_matter = False
         self.says_cupy = False
         self._adopted: dict[int, tuple[Any, str, Any]] = {}  # Real object, source and stand-in.
@@ -168,14 +173,7 @@ class Outside:
             code.guard(f"{source}.dtype == {code.constant(value.dtype)}")
             problem = f"arrays of dtype {value.dtype.str} are not compiled"
             return objects.Foreign(value, source, problem, "convert it to a native numeric dtype")
-        if _is_misaligned(value):  # As Dask's workers receive them, in the middle of a message.
-            code.guard(f"{code.constant(_is_misaligned)}({source})")
-            array = self.add_input(
-                f"{source}.copy('K')", type_of(value.copy("K")), value.ndim, label
-            )
-            self.copied.add(array)
-        else:
-            array = self.add_input(source, type_of(value), value.ndim, label)
+        array = self.add_input(source, type_of(alignment.aligned(value)), value.ndim, label)
         self.arrays[array] = source, value
         small = _SMALL_AXIS if rec.hints.speculate and rec.hints.pin_small else -1
         for axis, length in array.binds:

@@ -37,6 +37,7 @@ class Hints:
     lengths: dict[Hashable, set[int]] = field(default_factory=dict)  # Seen, by input and axis.
     pin_small: bool = True  # Pin short axes until they are seen to vary.
     blockers: list[ConversionError] | None = None  # Note refused calls here, and go on.
+    fetch_lists: bool = True  # Long lists of arrays may be read by host calls.
     pin_tests: bool = False  # Take only the branches that this call takes, where guards can tell.
     unroll: bool = False  # Unroll short loops in the user's code.
     recursive: set[CodeType] = field(default_factory=set)  # Their tests are always pinned.

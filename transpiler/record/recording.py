@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import itertools
 import os
 import traceback
 from collections.abc import Callable
@@ -13,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from ...program.effects import Memory
-from ...program.ir import Program, Region
+from ...program.ir import Node, Program, Region
 from ...program.location import Location
-from ...program.ops import Reshape
+from ...program.ops import Loop, Reshape
 from ...program.types import overlaps_itself
 from ...program.values import Operand, Size, Value, array_type
 from ..errors import ConversionError
-from . import calls, devices, export, fetched, manual
+from . import alignment, calls, devices, export, fetched, manual
 from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, current, give_up
 from .entry import EntryCode
 from .outside import Outside
@@ -80,7 +79,7 @@ def _attempt(
         _refuse_if_too_long(program)
         _resolve_sizes(program.body)
         _refuse_uncertain_writes(rec, program)
-        _refuse_noticeable_copies(outside, program)
+        alignment.admit_misaligned(outside, program)
         devices.refuse_mixing(program, (*args, *kwargs.values()))
     except GiveUp as signal:
         failure = signal.error
@@ -150,35 +149,27 @@ def _resolve_sizes(region: Region) -> None:
             _resolve_sizes(inner)
 
 
+def _is_uncertain_reshape(node: Node) -> bool:
+    kind = array_type(node.operands[0]) if isinstance(node.op, Reshape) else None
+    return kind is not None and not kind.certain and kind.ndim > 1
+
+
 def _refuse_uncertain_writes(rec: Recorder, program: Program) -> None:
     memory, reshaped = Memory(program), dict[Value, Location]()
     for node in program.body.walk():
         for root in memory.roots(*node.effects.writes) & reshaped.keys():
             problem = "whether this reshape is a view or a copy is not certain, and it is written"
             raise GiveUp(ConversionError(reshaped[root], problem, "reshape a `.copy()` of it"))
-        if isinstance(node.op, Reshape):
-            kind = array_type(node.operands[0])
-            if not kind.certain and kind.ndim > 1:
-                reshaped.update(dict.fromkeys(memory.roots(node.operands[0]), node.at))
+        if _is_uncertain_reshape(node):
+            reshaped.update(dict.fromkeys(memory.roots(node.operands[0]), node.at))
+        elif isinstance(node.op, Loop):  # The write may come first in the body, in the next pass.
+            (body,) = node.regions
+            for inner in filter(_is_uncertain_reshape, body.walk()):
+                roots = memory.roots(inner.operands[0])
+                older = (root for root in roots if root.serial < body.params[0].serial)
+                reshaped.update(dict.fromkeys(older, inner.at))
     written = memory.written()
     for value, (source, real) in rec.outside.arrays.items():
         if value in written and overlaps_itself(real):
             rec.outside.code.guard(f"{rec.outside.code.constant(overlaps_itself)}({source})")
             give_up("an array whose elements overlap is written", "pass a copy of it")
-
-
-def _refuse_noticeable_copies(outside: Outside, program: Program) -> None:
-    """A copy can stand for a misaligned array whose memory is neither changed nor handed on."""
-    if not outside.copied:
-        return
-    memory, code = Memory(program), outside.code
-    effects = [node.effects for node in program.body.walk()]
-    targets = [o for e in effects for o in e.writes if all(n.known != 0 for n in o.shape)]
-    kept = [o for e in effects if e.outside for o in e.keeps]
-    if outside.copied & memory.reach(*targets, *kept, *program.body.results):
-        give_up("an array that is not aligned is written or handed on", "pass a copy of it")
-    for copy, other in itertools.product(
-        outside.copied, memory.roots(*targets) & outside.arrays.keys()
-    ):
-        sources = f"{outside.arrays[copy][0]}, {outside.arrays[other][0]}"
-        code.guard(f"not {code.constant(np.may_share_memory)}({sources})")

@@ -26,10 +26,8 @@ class Leaf:
     path: str
     number: int = field(default_factory=itertools.count().__next__)  # Rises from left to right.
 
-    def item(self, *args: Any) -> Leaf:
+    def item(self) -> Leaf:
         return self
-
-    copy = item
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:

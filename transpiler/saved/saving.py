@@ -77,9 +77,10 @@ def standalone(
 def _record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
 ) -> Recording:
+    hints.fetch_lists = False
     recording = record(function, args, kwargs, hints)
     if recording.failure and not hints.pin_small:
-        recording = record(function, args, kwargs, Hints())
+        recording = record(function, args, kwargs, Hints(fetch_lists=False))
     if recording.failure:
         raise recording.failure
     for node in recording.program.body.nodes[-1:]:

@@ -1,0 +1,46 @@
+"""Misaligned arrays, which is how Dask's workers receive them, are read through copies."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...program.effects import Memory
+from ...program.ir import Program
+from ...program.types import may_overlap
+from .context import give_up
+
+if TYPE_CHECKING:
+    from .outside import Outside
+
+
+def _is_misaligned(array: Any) -> bool:
+    odd_steps = any(stride % array.itemsize for stride in array.strides)
+    return odd_steps or not getattr(array.flags, "aligned", True)
+
+
+def aligned(array: Any) -> Any:
+    return array.copy("K") if isinstance(array, np.ndarray) and _is_misaligned(array) else array
+
+
+def admit_misaligned(outside: Outside, program: Program) -> None:
+    """Once one array is misaligned, let all be so whose memory is neither changed nor handed on."""
+    arrays, code = outside.arrays, outside.code
+    misaligned = [value for value, (_, real) in arrays.items() if _is_misaligned(real)]
+    if not misaligned:
+        return
+    memory, effects = Memory(program), [node.effects for node in program.body.walk()]
+    targets = [o for e in effects for o in e.writes if all(n.known != 0 for n in o.shape)]
+    kept = [o for e in effects if e.outside for o in e.keeps]
+    noticeable = memory.reach(*targets, *kept, *program.body.results)
+    for value in misaligned:
+        if value in noticeable:
+            code.guard(f"{code.constant(_is_misaligned)}({arrays[value][0]})")
+            give_up("an array that is not aligned is written or handed on", "pass a copy of it")
+    copied = [value for value in arrays if value not in noticeable]
+    for value in copied:
+        code.inputs[program.inputs.index(value)] = f"{code.constant(aligned)}({arrays[value][0]})"
+    for a, b in itertools.product(copied, memory.roots(*targets) & arrays.keys()):
+        code.guard(f"not {code.constant(may_overlap)}({arrays[a][0]}, {arrays[b][0]})")
