@@ -240,6 +240,39 @@ def test_a_call_that_fails_keeps_no_reference():
     assert alive() is None
 
 
+def test_memory_stays_flat_over_many_calls_failing_ones_included(python):
+    script = """
+        import resource, numpy as np, tostatic
+
+        @tostatic.to_static(backend="native", full_graph=True)
+        def work(x, k):
+            rows = [x * step for step in range(k)]
+            return np.sort(rows[2])[1:], rows
+
+        def peak_after(calls):
+            for call in range(calls):
+                try:
+                    work(np.ones(4000), 2 + call % 2)
+                except IndexError:
+                    pass
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+        print(peak_after(1000), peak_after(5000))
+    """
+    early, late = map(int, python(script).communicate(timeout=120)[0].split())
+    assert late < 1.1 * early
+
+
+def test_large_zeros_are_zero_whether_their_memory_is_new_or_reused():
+    def stamp(n, at):
+        out = np.zeros(n)
+        out[at] = 1
+        return out
+
+    compiled = native(stamp)
+    assert [compiled(1 << 20, at).sum() for at in range(5, 9)] == [1] * 4
+
+
 def test_no_name_or_string_of_the_users_reaches_the_c():
     def bobby_tables(dropped):
         assert dropped[0] > 0, '*/ "quoted" \\'

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ...program.bounds import nonnegative
+from ...program.bounds import limits, nonnegative
 from ...program.ir import Region
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import INT, DType
@@ -157,7 +157,7 @@ class Choice(Expr):
 
 def choose(tests: Iterable[Size], inside: Expr, outside: Expr, usual: bool) -> Expr:
     open_tests = tuple(test for test in tests if not nonnegative(least(test)))
-    if any(nonnegative(-greatest(test) - 1) for test in open_tests):
+    if any(limits(greatest(test))[1] < 0 for test in open_tests):
         return outside
     return Choice(open_tests, inside, outside, usual) if open_tests else inside
 
@@ -175,8 +175,10 @@ def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
     first = arguments[0]
     if function == "cast" and first.dtype == dtype:
         return first
-    if function == "power" and constant_of(arguments[1]) == 2:
-        return Apply("square", dtype, (first,))
+    if function == "power" and constant_of(arguments[1]) in (2, 3, 4) and dtype.char != "e":
+        square, exponent = Apply("square", dtype, (first,)), constant_of(arguments[1])
+        rest = first if exponent == 3 else square
+        return square if exponent == 2 else Apply("multiply", dtype, (square, rest))
     if function in _BY_BITS and dtype.kind in "iu":
         divisor = int(constant_of(arguments[1]) or 0)
         if divisor > 0 and divisor.bit_count() == 1:

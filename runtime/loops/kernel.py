@@ -10,7 +10,17 @@ from typing import TypeAlias
 from ...program.ir import Node, Region
 from ...program.location import Location
 from ...program.values import Operand, Shape, Size, Value, is_array
-from .expressions import ARG_FOLDS, Counter, Expr, Load, Rewriter, computed_in, passes, walk
+from .expressions import (
+    ARG_FOLDS,
+    Counter,
+    Expr,
+    Load,
+    Rewriter,
+    computed_in,
+    constant_of,
+    passes,
+    walk,
+)
 
 MAX_DEPTH = 100  # Of an expression. Fusion stops here, well inside Python's recursion limit.
 TINY = 64  # A kernel with a constant number of points up to this is not worth a call.
@@ -94,6 +104,14 @@ class Kernel:
         """Whether the innermost loop can work on several points at once."""
         finds_position = any(write.function in ARG_FOLDS for write in self.writes)
         return not finds_position and not any(map(self.is_ordered, self.counters[-1:]))
+
+    @property
+    def clears(self) -> Operand | None:
+        """The array that it stores zeros in, if that is all that it does."""
+        write, *others = self.writes
+        value = constant_of(write.value)
+        is_zero = value is not None and not any(value.tobytes())
+        return write.target if is_zero and write.mode is Mode.STORE and not others else None
 
     def covers(self, write: Write) -> bool:
         """Whether `write` stores the whole of its target, each axis by a counter of its own."""

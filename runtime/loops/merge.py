@@ -7,7 +7,7 @@ from .kernel import MAX_DEPTH, Block, Kernel, Mode, Step, lines
 from .order import Order
 from .overlap import Meeting, meeting
 
-_REACH = 200  # How many steps back a partner is looked for. This keeps the pass linear.
+_REACH, _TRIES = 200, 6  # How many steps back, and how many partners. They keep the pass linear.
 _MAX_EXPRESSIONS = 800
 _MAX_WRITES = 64
 
@@ -31,13 +31,19 @@ def _merge_backwards(steps: list[Step], position: int, order: Order) -> int | No
     kernel = steps[position]
     if not isinstance(kernel, Kernel) or not _may_merge(kernel):
         return None
+    window = range(position - 1, max(position - _REACH, 0) - 1, -1)
+    partners = [earlier for earlier in window if _are_related(steps[earlier], kernel, order)]
     before: list[Step] = []
     after: list[Step] = []
-    for earlier in range(position - 1, max(position - _REACH, 0) - 1, -1):
+    for earlier in range(position - 1, min(partners[:_TRIES], default=position) - 1, -1):
         step = steps[earlier]
         if any(order.must_follow(needed, step) for needed in reversed(before)):
             before.append(step)
-        elif isinstance(step, Kernel) and (joined := _joined(step, kernel, order)):
+        elif (
+            isinstance(step, Kernel)
+            and earlier in partners
+            and (joined := _joined(step, kernel, order))
+        ):
             steps[earlier : position + 1] = [*reversed(before), joined, *reversed(after)]
             return earlier + len(before)
         else:
@@ -53,11 +59,16 @@ def _may_merge(kernel: Kernel) -> bool:
     )
 
 
-def _joined(first: Kernel, second: Kernel, order: Order) -> Kernel | None:
-    if first.counters != second.counters or not _may_merge(first):
-        return None
+def _are_related(first: Step, second: Kernel, order: Order) -> bool:
+    """Whether two steps run over the same points and have memory in common."""
+    if not isinstance(first, Kernel) or first.counters != second.counters or not _may_merge(first):
+        return False
     a, b = order.of(first), order.of(second)
-    if (a.reads | a.writes).isdisjoint(b.reads | b.writes) or not a.defines.isdisjoint(b.uses):
+    return not (a.reads | a.writes).isdisjoint(b.reads | b.writes)
+
+
+def _joined(first: Kernel, second: Kernel, order: Order) -> Kernel | None:
+    if not order.of(first).defines.isdisjoint(order.of(second).uses):
         return None
     if (
         len(first.expressions) + len(second.expressions) > _MAX_EXPRESSIONS

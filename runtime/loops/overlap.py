@@ -42,7 +42,7 @@ def meeting(order: Order, kernel: Kernel, write: Write, array: Operand, index: S
     if write.mode is Mode.STORE and index == write.index:
         return Meeting.ALWAYS
     axes = list(zip(write.index, index, strict=False))
-    if any(apart(m, n) for m, n in axes):
+    if any(m != n and apart(m, n) for m, n in axes):
         return Meeting.NEVER
     shared = [m for m, n in axes if m == n]
     if write.mode is Mode.STORE and all(any(pins(i, c) for i in shared) for c in kernel.counters):

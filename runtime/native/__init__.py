@@ -5,8 +5,9 @@ from ..loops import Plan
 from .compiler import CompilerError, NoCompiler
 from .entry import write_program
 from .executor import Native
+from .support import start_support
 
-__all__ = ["CompilerError", "Native", "NoCompiler", "c_source"]
+__all__ = ["CompilerError", "Native", "NoCompiler", "c_source", "start_support"]
 
 
 def c_source(program: Program) -> str:

@@ -92,8 +92,13 @@ class _Entry:
 
         lines = self.release(expired(-1))
         for position, step in enumerate(block.steps):
+            held = len(owned)
             lines += self.mark(step) + self.allocate(uses[position] & block.fresh, owned)
-            if isinstance(step, Kernel):
+            if isinstance(step, Kernel) and step.clears in owned[held:]:
+                lines += braced(
+                    f"if (!{self.buffer(owned[held])}->is_zero)", self.kernels.run(step)
+                )
+            elif isinstance(step, Kernel):
                 lines += self.kernels.run(step)
             elif isinstance(step.node.op, Loop):
                 lines += self.loop(step, expired(position, self._used_in(step.blocks[0])))

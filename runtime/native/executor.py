@@ -17,12 +17,11 @@ from ...program.templates import Made
 from ...program.values import is_array
 from ..boundary import MISS, RunPlain, Stats, fail
 from ..loops import Plan
-from .compiler import Build, Unit
+from .compiler import Build
 from .entry import write_program
 from .source import Source
+from .support import start_support, support
 from .tables import ProgramRow, Purpose, SiteRow, site_row, table, type_table
-
-_support: list[ctypes.PyDLL] = []  # Only the first is used: it holds the threads and the memory.
 
 
 def thread_count() -> int:
@@ -40,21 +39,16 @@ class Native:
 
     def __init__(self, program: Program, stats: Stats) -> None:
         self.program = program
-        with contextlib.ExitStack() as builds:
-            support = None
-            if not _support:
-                support = builds.enter_context(Build(Unit('#include "support.c"\n', quick=True)))
-                support.start()
-            self.plan = Plan(program)
-            source = self.write()
-            self.source = source.text
-            self._library = builds.enter_context(Build(*source.units(thread_count()))).library()
-            if support:
-                _support.append(support.library())
+        start_support()
+        self.plan = Plan(program)
+        source = self.write()
+        self.source = source.text
+        with Build(*source.units(thread_count())) as build:
+            self._library = build.library()
         self._description = self._describe(source, stats)
         bind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
         numpy_api = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
-        self._run = bind(("ts_bind", _support[0]))(ctypes.byref(self._description), numpy_api)
+        self._run = bind(("ts_bind", support()))(ctypes.byref(self._description), numpy_api)
 
     def write(self) -> Source:
         return write_program(self.plan)

@@ -49,14 +49,17 @@ static int64_t class_for(int64_t bytes) { return class_of(bytes + TS_HEAD); }
 static ts_buffer *new_block(int64_t size_class, int64_t colour) {
     int64_t bytes = class_bytes(size_class);
     bool large = bytes >= 4 * PAGE, huge = bytes >= 2 * HUGE_PAGE;
-    void *allocation;
-    if (posix_memalign(&allocation, huge ? HUGE_PAGE : large ? PAGE : 64, bytes + large * PAGE))
-        return NULL;
+    uintptr_t alignment = huge ? HUGE_PAGE : large ? PAGE : 64;
+    size_t total = bytes + alignment + large * PAGE;
+    char *allocation = huge ? calloc(total, 1) : malloc(total);
+    if (!allocation) return NULL;
+    char *start = allocation + (-(uintptr_t)allocation & (alignment - 1));
 #ifdef MADV_HUGEPAGE
-    if (huge) madvise(allocation, bytes, MADV_HUGEPAGE);
+    if (huge) madvise(start, bytes, MADV_HUGEPAGE);
 #endif
     /* Arrays that start alike within a page compete for the same sets of the cache. */
-    ts_buffer *block = (ts_buffer *)((char *)allocation + large * (colour * 9 * 64 % PAGE));
+    ts_buffer *block = (ts_buffer *)(start + large * (colour * 9 * 64 % PAGE));
+    block->is_zero = huge;
     block->allocation = allocation;
     block->size_class = size_class;
     return block;
@@ -82,6 +85,7 @@ static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
 
 static void spare_block(ts_heap *heap, ts_buffer *block) {
     FENCE(block, 0);
+    block->is_zero = false;
     block->next = heap->spare[block->size_class];
     heap->spare[block->size_class] = block;
     heap->spare_bytes += class_bytes(block->size_class);

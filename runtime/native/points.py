@@ -41,9 +41,11 @@ class Points:
     def lines(self) -> list[str]:
         return self.scopes[-1].lines
 
-    def vector_hint(self, clauses: Sequence[str | None]) -> list[str]:
-        """The lines before an innermost loop whose passes are independent, reductions apart."""
-        return []
+    def versions(
+        self, length: str, clauses: Sequence[str | None], values: Sequence[Expr]
+    ) -> Iterator[list[str]]:
+        """For each time that an innermost loop of reductions is to be written, its vector hint."""
+        yield []
 
     def temporary(self, kind: str, text: str) -> str:
         name = self.fresh("t")
@@ -162,9 +164,11 @@ class Points:
         totals = [Total(fold.function, fold.value.dtype) for fold in folds]
         states = [self.open_total(t, self.value(f.initial)) for t, f in zip(totals, folds)]
         clauses = [reduction.clause(state) for reduction, state in zip(totals, states)]
-        with self.nest(folds[0].counters, self.vector_hint(clauses)) as position:
-            for fold, reduction, state in zip(folds, totals, states):
-                self.add(reduction, state, fold.value, position)
+        counters = folds[0].counters
+        for hint in self.versions(self.extent(counters[-1]), clauses, [f.value for f in folds]):
+            with self.nest(counters, hint) as position:
+                for fold, reduction, state in zip(folds, totals, states):
+                    self.add(reduction, state, fold.value, position)
         return states
 
     @contextmanager

@@ -31,6 +31,7 @@ typedef struct ts_buffer {
     void *allocation;
     void *owner, *views; /* The caller's objects for this memory, if it has any. */
     bool owner_is_whole, owner_frees, holds_arrays;
+    bool is_zero; /* As allocated. Its pages cost nothing until they are touched. */
     ts_word *items; /* Of a list. They lie in a buffer of their own. */
     int64_t length, capacity, width;
 } ts_buffer;

@@ -96,9 +96,9 @@ class _Hoister:
             users[value.node].add(None)
         lifted: set[Node] = set()
         for node in reversed(region.nodes):
-            if node in self.costs and (
-                users[node].issubset(lifted) or (_cost(node) and self.costs[node] >= _WORTH_KEEPING)
-            ):
+            stored_anyway = any(user and isinstance(user.op, Host) for user in users[node])
+            pays = stored_anyway or self.costs.get(node, 0) >= _WORTH_KEEPING
+            if node in self.costs and (users[node].issubset(lifted) or (pays and _cost(node))):
                 lifted.add(node)
             for value in uses(node):
                 users[value.node].add(node)
