@@ -20,6 +20,8 @@ from oracle import assert_same
 from tostatic.transpiler.library import LOWERINGS
 
 ROWS = EXACT + ROUNDED
+PAGE_RELEASE = np.__version__.startswith(support_table.RELEASE + ".")
+only_in_page_release = pytest.mark.skipif(not PAGE_RELEASE, reason="NumPy has other functions")
 EVERYTHING = bool(os.environ.get("TOSTATIC_TEST_ALL"))
 DRAWN = DTYPES + DTYPES[:1] * 8
 COMPILED_ROWS = ROWS if EVERYTHING else random.Random(0).sample(ROWS, 10)
@@ -43,7 +45,7 @@ def check(function, row, backend, dtypes):
     """A dtype that NumPy rejects may be left to plain Python, which then raises."""
     for dtype in dtypes:
         make = functools.partial(arguments, row, dtype)
-        whole = dtype == DTYPES[0] or succeeds(function, make())
+        whole = (dtype == DTYPES[0] and PAGE_RELEASE) or succeeds(function, make())
         assert_same(function, make, backend=backend, exact=row in EXACT, full_graph=whole)
 
 
@@ -64,7 +66,7 @@ def test_every_lowering_has_a_row():
         if isinstance(node, ast.Attribute):
             called += [getattr(owner, node.attr, None) for owner in (np.ndarray, np.ufunc)]
             if ast.unparse(node.value) in support_table.MODULES:
-                found = getattr(support_table.MODULES[ast.unparse(node.value)], node.attr)
+                found = getattr(support_table.MODULES[ast.unparse(node.value)], node.attr, None)
                 called += [found, getattr(type(found), "__getitem__", None)]
     assert [target for target in LOWERINGS if not any(target is each for each in called)] == []
 
@@ -80,6 +82,7 @@ def test_a_function_vectorized_outside_is_inlined(backend):
     assert not assert_same(both, lambda: (np.linspace(-1, 2, 6),), backend=backend).stats.host_calls
 
 
+@only_in_page_release
 def test_a_row_of_several_calls_does_not_stop_at_an_error(functions):
     several = [row for row in ROWS if len(single_calls([row])) > 1]
     assert [row for row in several if not succeeds(functions[row], arguments(row, DTYPES[0]))] == []
@@ -96,6 +99,7 @@ def test_nearly_all_of_numpy_records_as_one_graph(statuses):
     assert len(plain) <= 0.05 * len(names), f"{len(plain)} of {len(names)} fall back: {plain}"
 
 
+@only_in_page_release
 def test_the_support_page_is_current(statuses):
     written = support_table.PAGE.read_text(encoding="utf-8")
     assert written == support_table.page(statuses), "run tests/support/support_table.py"

@@ -24,7 +24,7 @@ np.linalg.pinv(m), np.linalg.slogdet(four), np.linalg.svd(m), np.linalg.svdvals(
 np.linalg.lstsq(seven, v), np.linalg.cond(four), np.linalg.matrix_rank(m)
 np.linalg.multi_dot([m, n, f]), np.matmul(points, three)
 m.astype(int), m.copy(), m.view(np.int64), m.byteswap(), m.dtype == int, m.flat[k], m.imag, m.real
-m.itemsize, m.ndim, m.shape, m.size, m.strides, m.flags
+m.itemsize, m.ndim, m.shape, m.size, m.strides, m.flags.c_contiguous
 """)
 
 NOT_ABOUT_ARRAYS = """

@@ -21,6 +21,8 @@ from tostatic.transpiler.library import LOWERINGS
 
 PAGE = Path(__file__).parents[2] / "docs" / "support.md"
 Status = collections.namedtuple("Status", "runs gradient")
+UNTRIED = Status("fallback", "")  # What a newer NumPy adds counts against the share.
+RELEASE = "2.4"
 MODULES = {"np": np, "np.linalg": np.linalg, "np.fft": np.fft}
 INTRODUCTION = """\
 # NumPy support
@@ -29,7 +31,8 @@ Of the {total} public array functions and ufuncs in `numpy`, `numpy.linalg` and 
 {recorded} ({share:.1%}) record with `full_graph=True`: {native} run natively and {host} as host
 calls. The count leaves out functions for files, text, dates and settings.
 
-`python tests/support/support_table.py` writes this page from one recorded call of each function.
+`python tests/support/support_table.py` writes this page from one recorded call of each function,
+under NumPy {release}.
 
 | Runs as | Meaning |
 |---|---|
@@ -77,7 +80,8 @@ def subject(call):
         if isinstance(node, ast.Attribute):
             if ast.unparse(node.value) in MODULES:
                 return ast.unparse(node)
-            return f"ndarray.{node.attr}" if hasattr(np.ndarray, node.attr) else ""
+            if hasattr(np.ndarray, node.attr):
+                return f"ndarray.{node.attr}"
     return ""
 
 
@@ -116,8 +120,11 @@ def survey():
     calls = examples()
     names = [*public_functions(), *sorted(n for n in calls if n.startswith("ndarray."))]
     with tempfile.TemporaryDirectory() as folder:
-        functions = as_functions([calls[name] for name in names], Path(folder))
-        return {name: status(functions[calls[name]], calls[name]) for name in names}
+        functions = as_functions([calls[name] for name in names if name in calls], Path(folder))
+        return {
+            name: status(functions[calls[name]], calls[name]) if name in calls else UNTRIED
+            for name in names
+        }
 
 
 def compiled_parameters(target):
@@ -131,6 +138,7 @@ def page(statuses):
     counts = collections.Counter(statuses[name].runs for name in functions)
     recorded = len(functions) - counts["fallback"]
     text = INTRODUCTION.format(
+        release=RELEASE,
         total=len(functions),
         recorded=recorded,
         share=recorded / len(functions),

@@ -136,6 +136,8 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
             raise NotImplementedError  # A diagonal that can be written to.
         return np.transpose(arrays[0], _axes(inputs[0], output))
     dtype = np.result_type(*[a.dtype for a in arrays])
+    if dtype == np.float16:  # NumPy rounds the sums only, not the products within them.
+        return einsum(subscripts, *[a.astype(np.float32) for a in arrays]).astype(dtype)
     terms = []
     for i in range(len(arrays)):
         needed = "".join(inputs[:i] + inputs[i + 1 :]) + output

@@ -16,7 +16,10 @@ from .arguments import (
     pick,
     pinned,
 )
-from .registry import lowers
+from .registry import if_present, lowers, since
+
+_ARRAY_API_CLIP = since("2.1.0")
+_ROUNDING_COPIES_INTEGERS = since("2.4.0")
 
 
 @lowers(np.ufunc.outer)
@@ -35,7 +38,7 @@ def clip(
     min: Any = None,
     max: Any = None,
 ) -> Any:
-    if a_min is ABSENT and a_max is ABSENT:
+    if a_min is ABSENT and a_max is ABSENT and _ARRAY_API_CLIP:
         return clip_method(as_values(a), min, max, out)
     if a_min is ABSENT or a_max is ABSENT or min is not None or max is not None:
         raise NotImplementedError
@@ -44,7 +47,7 @@ def clip(
 
 @lowers(np.ndarray.clip)
 def clip_method(a: Array, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    if a.dtype.kind in "iu" and a.dtype != np.int64:
+    if a.dtype.kind in "iu" and a.dtype != np.int64 and _ARRAY_API_CLIP:
         min, max = _within_dtype(min, max, a.dtype)
     if min is None:
         return np.positive(a, out=out) if max is None else np.minimum(a, max, out=out)
@@ -67,7 +70,7 @@ def _within_dtype(low: Any, high: Any, dtype: Any) -> tuple[Any, Any]:
 def round_to(a: Any, decimals: Any = 0) -> Any:
     a, decimals = as_values(a), operator.index(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
-        return a.copy(order="K")[()]
+        return a[()] if a.ndim == 0 else a.copy(order="K") if _ROUNDING_COPIES_INTEGERS else a
     if a.dtype.kind != "f" or abs(decimals) > 22:
         raise NotImplementedError
     scale = 10.0 ** abs(decimals)
@@ -76,7 +79,7 @@ def round_to(a: Any, decimals: Any = 0) -> Any:
     return np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
 
 
-@lowers(np.fix)
+@lowers(if_present("fix"))
 def fix(x: Any) -> Any:
     return np.trunc(x)
 

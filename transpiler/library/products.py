@@ -16,7 +16,7 @@ from .arguments import (
     some_axes,
 )
 from .intrinsics import counted, known, on_host, require_equal
-from .registry import lowers
+from .registry import if_present, lowers
 from .views import with_rank
 
 TINY = 8
@@ -87,14 +87,14 @@ def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     return contract(a.conj(), b, -1)
 
 
-@lowers(np.matvec)
+@lowers(if_present("matvec"))
 def matvec(x1: Any, x2: Any, /) -> Array:
     if np.ndim(x1) < 2 or np.ndim(x2) < 1:
         raise NotImplementedError
     return vecdot(np.asarray(x1).conj(), np.asarray(x2)[..., None, :])
 
 
-@lowers(np.vecmat)
+@lowers(if_present("vecmat"))
 def vecmat(x1: Any, x2: Any, /) -> Array:
     if np.ndim(x1) < 1 or np.ndim(x2) < 2:
         raise NotImplementedError

@@ -17,7 +17,9 @@ from .arguments import (
     require_same_shape,
     some_axes,
 )
-from .registry import lowers
+from .registry import if_present, lowers, since
+
+_COUNTS_ARE_NUMPY_INTEGERS = since("2.3.0")
 
 
 def _reduce(
@@ -111,8 +113,8 @@ lowers(np.cumsum, np.ndarray.cumsum)(_running(np.add))
 lowers(np.cumprod, np.ndarray.cumprod)(_running(np.multiply))
 lowers(np.nancumsum)(_running(np.add, skips_nan=True))
 lowers(np.nancumprod)(_running(np.multiply, skips_nan=True))
-lowers(np.cumulative_sum)(_cumulative(np.add))
-lowers(np.cumulative_prod)(_cumulative(np.multiply))
+lowers(if_present("cumulative_sum"))(_cumulative(np.add))
+lowers(if_present("cumulative_prod"))(_cumulative(np.multiply))
 lowers(np.ndarray.argmax)(_position(np.argmax))
 lowers(np.ndarray.argmin)(_position(np.argmin))
 lowers(np.nanargmax)(_position(np.argmax, skips_nan=True))
@@ -126,7 +128,8 @@ def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 @lowers(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return np.sum(np.asarray(a).astype(bool, copy=False), axis, np.intp, keepdims=keepdims)
+    count = np.sum(np.asarray(a).astype(bool, copy=False), axis, np.intp, keepdims=keepdims)
+    return count if _COUNTS_ARE_NUMPY_INTEGERS or axis is not None or keepdims else int(count)
 
 
 @lowers(np.trace, np.ndarray.trace)

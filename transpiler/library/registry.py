@@ -3,9 +3,22 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.lib import NumpyVersion
+
 Lowering = TypeVar("Lowering", bound=Callable[..., Any])
 
 LOWERINGS: dict[Any, Callable[..., Any]] = {}
+
+
+def since(release: str) -> bool:
+    """Whether the installed NumPy is at least that release, where a behaviour has changed."""
+    return bool(NumpyVersion(np.__version__) >= release)
+
+
+def if_present(name: str) -> Any:
+    """A function that only some releases of NumPy have, as a target of `lowers`."""
+    return vars(np).get(name)
 
 
 def lowers(*targets: Any) -> Callable[[Lowering], Lowering]:
@@ -13,7 +26,7 @@ def lowers(*targets: Any) -> Callable[[Lowering], Lowering]:
 
     def register(lowering: Lowering) -> Lowering:
         for target in targets:
-            if LOWERINGS.setdefault(target, lowering) is not lowering:
+            if target is not None and LOWERINGS.setdefault(target, lowering) is not lowering:
                 raise ValueError(f"{target!r} is lowered twice")
         return lowering
 

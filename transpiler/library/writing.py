@@ -6,8 +6,10 @@ import numpy as np
 
 from .arguments import Array, as_indices, gather, is_weak, one_axis
 from .intrinsics import put_inside
-from .registry import lowers
+from .registry import lowers, since
 from .selection import along_axis_key, by_mode
+
+_COPIES_CHECK_INTEGERS = since("2.1.0")
 
 
 def _require_array(target: Any) -> None:
@@ -30,7 +32,8 @@ def _cycled(values: Array, positions: Array) -> Array:
 @lowers(np.copyto)
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     _require_array(dst)
-    if not (is_weak(src) and np.result_type(dst.dtype, src) == dst.dtype):
+    weak = is_weak(src) and (_COPIES_CHECK_INTEGERS or type(src) is not int)
+    if not (weak and np.result_type(dst.dtype, src) == dst.dtype):
         src = _converted(np.asarray(src), dst.dtype, casting)
     if where is True:
         dst[...] = src
