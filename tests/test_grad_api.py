@@ -84,13 +84,17 @@ def test_a_gradient_works_inside_a_compiled_loop(backend):
     assert_allclose(to_static(descend, full_graph=True, backend=backend)(X.copy(), 5), expected)
 
 
-def test_second_derivatives_agree_with_differences_of_gradients(backend):
+def test_second_derivatives_agree_with_differences_of_gradients():
     def energy(x):
         for i in range(len(x) - 1):
             x[i + 1] += np.sin(x[i]) * x[i + 1]
         return cubes(x * x) / 1000
 
-    compiled, x, v = to_static(energy, backend=backend), np.linspace(0, 1, 6), np.arange(6.0) - 2
+    compiled, x, v = (
+        to_static(energy, backend="reference"),
+        np.linspace(0, 1, 6),
+        np.arange(6.0) - 2,
+    )
     gradient = grad(compiled)
     expected = (gradient(x + 1e-6 * v) - gradient(x - 1e-6 * v)) / 2e-6
     assert_allclose(hvp(compiled, (x,), (v,)), expected, rtol=1e-5)

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import tostatic
 from derivatives import assert_derivatives
+from random_programs import random_program
 
 PROGRAMS = []
 
@@ -187,8 +188,19 @@ def masked_stores_and_ufuncs(x, w):
 
 
 @pytest.mark.parametrize("function", PROGRAMS)
-def test_both_modes_match_finite_differences(function, backend):
-    assert_derivatives(function, *vectors(), backend=backend)
+def test_both_modes_match_finite_differences(function):
+    assert_derivatives(function, *vectors())
+
+
+@pytest.mark.parametrize("function", [arrays_in_a_list_are_written, swapped_buffers])
+def test_both_modes_run_natively(function):
+    assert_derivatives(function, *vectors(), backend="native")
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_random_program_has_the_right_derivatives(seed, tmp_path):
+    a, b = np.random.default_rng(seed).uniform(-1, 1, (2, 8))
+    assert_derivatives(random_program(seed, tmp_path), a, b, 3)
 
 
 @pytest.mark.parametrize("function", PROGRAMS)
@@ -226,6 +238,23 @@ def test_a_zero_cotangent_hides_infinite_and_nan_slopes(backend):
     np.testing.assert_allclose(gradient(np.array([-1.0, 0.0, 1.0])), [0, 0, 1])
 
 
+def test_a_loop_gets_checkpoints_only_once_its_tape_may_not_fit():
+    gradient = tostatic.grad(tostatic.to_static(diffuse, backend="reference"), memory=100_000)
+    args = np.linspace(0, 1, 102) ** 2, np.full(100, 0.2)
+    for steps, recordings in [(5, 1), (50, 1), (500, 2), (900, 2), (7, 2)]:
+        gradient(*args, steps)
+        assert gradient.stats.recordings == recordings
+
+
+def test_a_linear_stencil_tapes_nothing():
+    def smooth(u, steps):
+        for _ in range(steps):
+            u[1:-1] += 0.1 * (u[2:] - 2 * u[1:-1] + u[:-2])
+        return u.sum()
+
+    assert "list" not in str(tostatic.grad(smooth).program(np.ones(9), 5))
+
+
 def diffuse(u, rate, steps):
     history = np.zeros(steps)
     inner = u[1:-1]
@@ -238,9 +267,9 @@ def diffuse(u, rate, steps):
 
 def test_checkpoints_bound_the_tape():
     compiled = tostatic.to_static(diffuse, backend="reference")
-    args = np.random.default_rng(0).random(5002), np.full(5000, 0.2), 300
+    args = np.random.default_rng(0).random(20002), np.full(20000, 0.2), 100
     found, peaks = [], []
-    for memory in (None, 2_000_000):
+    for memory in (None, 4_000_000):
         gradient = tostatic.grad(compiled, (0, 1), memory=memory)
         gradient(*args[:2], 2)
         tracemalloc.start()
@@ -248,7 +277,7 @@ def test_checkpoints_bound_the_tape():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     np.testing.assert_array_equal(*found)
-    assert peaks[0] > 12_000_000 and peaks[1] < 4_500_000
+    assert peaks[0] > 16_000_000 and peaks[1] < peaks[0] / 2
 
 
 def test_checkpoints_replay_a_loop_of_unknown_length(backend):

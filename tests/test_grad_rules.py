@@ -15,7 +15,7 @@ GENERAL = lines("""
 np.where(mask, v, s), v.real * v.imag, np.real(s) * np.imag(s), v.astype(complex) * (x + 1j)
 m.sum(), t.sum((0, 2)), f.sum(1), np.sum(m, 0, initial=x), m.prod(1), (v * mask).prod()
 v.cumsum(), f.cumsum(1), m.cumprod(0), s ** 2, x ** v, m[i], m[i, i[::-1]], t[:, i, 1], m[cells]
-wide @ wide.T, wide.reshape(2, 5, 9) @ wide, wide.T @ wide[:, :8].reshape(2, 9, 4), m @ n
+wide @ wide.T, np.stack([wide, -wide]) @ wide.T, wide[None] @ np.stack([wide.T] * 2), m @ n
 np.linalg.solve(seven, v), np.linalg.solve(seven, seven.T), np.linalg.solve(stacked, three[0])
 np.linalg.solve(np.stack([seven, seven.T]), seven[:, :2]), np.linalg.solve(three, stacked)
 np.linalg.inv(seven), np.linalg.inv(three), np.linalg.det(seven / 4), np.linalg.det(stacked)

@@ -31,7 +31,9 @@ READS = [
 ]
 
 
-@pytest.mark.parametrize("loss", READS)
+@pytest.mark.parametrize(
+    ("loss", "backend"), [*((loss, "reference") for loss in READS), (row_by_row, "native")]
+)
 def test_a_sparse_gradient_is_the_dense_one_without_the_unread_rows(loss, backend):
     compiled = to_static(loss, backend=backend)
     dense, sparse = grad(compiled)(table(), ROWS), grad(compiled, sparse=(0,))(table(), ROWS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import cast
 
 import numpy as np
@@ -174,6 +175,10 @@ class Algebra:
 
     def sum(self, array: Operand, axes: Sequence[int] | None = None) -> Operand:
         axes = range(len(array.shape)) if axes is None else axes
+        if dtype_of(array).kind == "c" and len(axes) == len(array.shape):
+            # Compilers vectorise a loop with two real totals, but not one with a complex total.
+            parts = [self.sum(self.map(part, array)) for part in ("real", "imag")]
+            return self._apply("complex", dtype_of(array), *parts)
         return self.one(Reduce.of("add", array, axes), array, zero(dtype_of(array)))
 
     def flip(self, array: Operand, axis: int) -> Operand:
@@ -211,6 +216,9 @@ class Algebra:
             )
         )
         return whole
+
+    def total(self, terms: Sequence[Operand]) -> Operand:
+        return reduce(partial(self.map, "add"), terms)
 
     def accumulate(self, window: Operand, term: Operand) -> None:
         """`window += term`."""

@@ -6,14 +6,12 @@ the first terms for a buffer are stored into it, with no zeros written first.
 
 from __future__ import annotations
 
-from functools import partial, reduce
-
 from ...program.derivatives import zero
 from ...program.ops import Reinterpret, SetValue, View
 from ...program.types import Array, DType
 from ...program.values import Operand, Shape, is_array, same_shape
 from .algebra import Algebra, dense
-from .stencils import Pending, gather_stencils
+from .stencils import Pending, pad_slices
 from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, look
 
 
@@ -55,8 +53,8 @@ class Shadow:
 
     def total(self) -> Operand:
         """The sum. It may be the buffer itself, and a scalar stands for an array full of it."""
-        gather_stencils(self.d, self.shape, self.pending)
-        if self.cleared or any(terms for window, terms in self.pending.items() if window):
+        pad_slices(self.d, self.kind, self.shape, self.pending)
+        if self.cleared or any(self.pending.keys() - {WHOLE}):
             return self.settle()
         return self._sum([*filter(None, [self.base]), *self.pending.get(WHOLE, [])])
 
@@ -89,7 +87,7 @@ class Shadow:
     def settle(self) -> Operand:
         """Bring the buffer up to date, and give it."""
         d = self.d
-        gather_stencils(d, self.shape, self.pending)
+        pad_slices(d, self.kind, self.shape, self.pending)
         if self.buffer is None:
             first = self.pending.pop(WHOLE, []) if not self.cleared else []
             self.buffer = d.new(
@@ -101,13 +99,12 @@ class Shadow:
             if len(self.cleared) > 1 or before is None or terms != [before]:
                 d.emit(SetValue(), look(d, self.buffer, window), self._sum(terms, window))
         for window, terms in self.pending.items():
-            if terms:
-                accumulate(d, self.buffer, window, self._sum(terms, window))
+            accumulate(d, self.buffer, window, self._sum(terms, window))
         self.base, self.cleared, self.pending = self.buffer, {}, {}
         return self.buffer
 
     def _sum(self, terms: list[Operand], window: Window = WHOLE) -> Operand:
-        return reduce(partial(self.d.map, "add"), terms, zero(self._dtype(window)))
+        return self.d.total(terms) if terms else zero(self._dtype(window))
 
     def _dtype(self, window: Window) -> DType:
         parts = [op.dtype for op, _ in window if isinstance(op, Reinterpret)]
