@@ -33,6 +33,8 @@ def _cycled(values: Array, positions: Array) -> Array:
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     _require_array(dst)
     weak = is_weak(src) and (_COPIES_CHECK_INTEGERS or type(src) is not int)
+    if is_weak(src) and not weak and casting != "unsafe":
+        raise NotImplementedError  # NumPy 2.0 decides the cast by the integer's value.
     if not (weak and np.result_type(dst.dtype, src) == dst.dtype):
         src = _converted(np.asarray(src), dst.dtype, casting)
     if where is True:
