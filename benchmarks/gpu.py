@@ -7,6 +7,7 @@ import argparse
 import functools
 import inspect
 import math
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -20,7 +21,7 @@ import report
 import tostatic
 from catalogue import WORKLOADS
 from harness import compiled, failure
-from measure import numbers, verify
+from measure import verify
 
 STENCILS_AND_MASKS = [
     *("acoustic_wave", "gray_scott", "lattice_boltzmann", "multigrid_poisson", "redblack_sor"),
@@ -44,13 +45,14 @@ def with_cupy(cupy, function):
             names[name] = cupy.asarray(value)
         elif inspect.isfunction(value) and value.__globals__ is function.__globals__:
             names[name] = FunctionType(value.__code__, names, name, value.__defaults__)
+            names[name].__kwdefaults__ = value.__kwdefaults__
     return names[function.__name__]
 
 
 def best_seconds(cupy, function, make_args, budget=1.0):
     """The shortest of the calls that start within `budget` seconds, each waited for."""
     best, deadline = math.inf, time.perf_counter() + budget
-    while time.perf_counter() < deadline:
+    while best == math.inf or time.perf_counter() < deadline:
         args = make_args()
         cupy.cuda.runtime.deviceSynchronize()
         start = time.perf_counter()
@@ -122,7 +124,7 @@ def index_put(cupy, count, accumulate):
     ):
         expected = peer(*theirs)
         expected = [t.cpu().numpy() for t in (expected if label != "forward" else [expected])]
-        verify(list(numbers(fetched(cupy, function(*ours)))), expected)
+        verify(fetched(cupy, function(*ours)), expected)
         seconds = best_seconds(cupy, function, lambda: ours)
         row[f"{label} (ms)"] = seconds * 1e3
         row[f"{label}, over torch (x)"] = best_seconds(cupy, peer, lambda: theirs) / seconds
@@ -153,7 +155,11 @@ def main(argv=None):
         sys.exit(f"This benchmark needs CuPy and a CUDA device: {error}")
     print(f"# {card.decode()}, CuPy {cupy.__version__}\n")
     workloads = {n: functools.partial(workload, cupy, n, options.size) for n in options.names}
-    print(report.table("Stencils and masks", measured(workloads)), flush=True)
+    rows = measured(workloads)
+    print(report.table("Stencils and masks", rows), flush=True)
+    if ratios := report.figures(rows, "over CuPy (x)").values():
+        mean = statistics.geometric_mean(ratios)
+        print(f"{mean:.2f}x plain CuPy over the {len(ratios)} that it runs; the target is 3x.\n")
     writes = {
         f"10^{power}{', accumulate' * add}": functools.partial(index_put, cupy, 10**power, add)
         for power in ((4, 6, 7) if options.size == "full" else (3,))

@@ -137,7 +137,7 @@ class Run:
         if isinstance(op, If):
             results = self.region(node.regions[0 if arguments[0] else 1])
         elif isinstance(op, Loop):
-            results = self.loop(node.regions[0], *arguments)
+            results = self._loop(node.regions[0], *arguments)
         elif isinstance(op, Check):
             if not arguments[0]:
                 error = op.error.fill([*map(_to_python, arguments[1:])], {})
@@ -156,7 +156,7 @@ class Run:
     def invoke(self, node: Node, op: Host, values: Sequence[Any]) -> Sequence[Any]:
         return op.invoke(*values)
 
-    def loop(self, body: Region, count: int, *initial: Any) -> Sequence[Any]:
+    def _loop(self, body: Region, count: int, *initial: Any) -> Sequence[Any]:
         carried = list(initial)
         for index in range(count):
             go_on, *carried = self.region(body, index, *carried)

@@ -137,6 +137,27 @@ def test_the_host_waits_only_for_what_it_needs(emulated):
     assert emulated_cupy.counts["waits"] == 1
 
 
+def test_an_index_array_that_a_loop_leaves_alone_is_checked_once(emulated):
+    def drain(u, sinks, steps):
+        for _ in range(steps):
+            u *= 0.5
+            u[sinks] = 0.0
+
+    whole(drain)(emulated.ones(50), emulated.asarray([1, -2, 3]), 20)
+    assert emulated_cupy.counts["waits"] == 1
+
+
+def test_a_scalar_is_computed_again_once_its_array_has_changed(cupy):
+    def grow(u, v, steps):
+        for _ in range(steps):
+            for _ in range(steps):
+                v += u[:3].sum() * u[4]
+            u += 1.0
+            v += u.max()
+
+    assert_same_on_device(cupy, grow, lambda: (np.arange(9.0), np.zeros(70), 3))
+
+
 def test_a_stencil_is_one_launch_without_fused_multiply_add():
     def step(u, v):
         v[1:-1] = u[1:-1] + 0.1 * (u[2:] - 2 * u[1:-1] + u[:-2])

@@ -57,6 +57,7 @@ class _FusedRun(DeviceRun):
     def __init__(self, executor: Fused) -> None:
         super().__init__(executor)
         self.fused, self.schedule = executor, executor.schedule
+        self.settled: set[Value] = set()  # The invariants of the running loops, after one pass.
 
     def get(self, operand: Operand) -> Any:
         for value in values_in(operand):
@@ -106,14 +107,14 @@ class _FusedRun(DeviceRun):
             self.values.pop(array, None)
 
     def _kernel(self, kernel: Kernel) -> None:
-        launch, uses = self.schedule.launches.get(kernel), self.schedule.plan.order.of(kernel).uses
-        if launch and not (
-            is_arithmetic(kernel) and not any(isinstance(self.values[v], Resident) for v in uses)
-        ):
+        launch, does = self.schedule.launches.get(kernel), self.schedule.plan.order.of(kernel)
+        if does.defines and does.defines <= self.settled:
+            return
+        on_device = (isinstance(self.values[value], Resident) for value in does.uses)
+        if launch and (not is_arithmetic(kernel) or any(on_device)):
             self._launch(launch)
         else:
-            (write,) = kernel.writes
-            self.assign([*values_in(write.target)], [self._evaluate(write.value)])
+            self.assign([*does.defines], [self._evaluate(kernel.writes[0].value)])
 
     def _evaluate(self, expr: Expr) -> Any:
         if isinstance(expr, Number):
@@ -131,7 +132,14 @@ class _FusedRun(DeviceRun):
             with contextlib.suppress(CheckFailed):
                 return self._launch(launch)
         self.fused.prepare(body)
-        self.assign(node.results, self.loop(body.region, count, *map(self.held, node.operands[1:])))
+        carried, invariant = [*map(self.held, node.operands[1:])], self.schedule.invariant[loop]
+        for index in range(count):
+            go_on, *carried = self.region(body.region, index, *carried)
+            if not go_on:
+                break
+            self.settled |= invariant
+        self.settled -= invariant
+        self.assign(node.results, carried)
 
     def _launch(self, launch: Launch) -> None:
         cells = Cells(self.cupy, len(launch.results)) if launch.results else None

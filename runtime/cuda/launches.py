@@ -17,7 +17,7 @@ import numpy as np
 from ...program.values import Operand, Shape, Size
 from ..loops.access import prefers_inside, runs
 from ..loops.expressions import ARG_FOLDS, Counter, Fold, Number, passes, walk
-from ..loops.kernel import Kernel, Mode, pins
+from ..loops.kernel import TINY, Kernel, Mode, pins
 from ..native.layout import product
 from ..native.scalars import c_type
 from ..native.totals import Total
@@ -197,7 +197,7 @@ class _Reduction(Launch):
 
     def __init__(self, kernel: Kernel) -> None:
         super().__init__()
-        self.counters, totals = kernel.counters, totals_of(kernel)
+        self.counters, self.totals = kernel.counters, (totals := totals_of(kernel))
         self.kinds = [kind for each in totals.values() for kind in each.c_types]
         self.results = [write.target for write in totals]
 
@@ -214,31 +214,32 @@ class _Reduction(Launch):
             for each, state in zip(totals.values(), states, strict=True):
                 parts = [thread.temporary(kind, next(cells)) for kind in each.c_types]
                 thread.lines.append(each.update(state, parts))
-        with thread.inside(["if (threads == 1)"], {}, is_branch=True):
-            for place, (write, each) in enumerate(totals.items()):
-                assert write.other is not None
-                final = thread.open_total(each, thread.value(write.other))
-                thread.lines.append(each.update(final, states[place]))
-                thread.leave(place, write.target, each.result(final))
-            thread.lines.append("return;")
         self._hand_on(thread, states)
 
     def _cells(self, array: str, count: str, at: str) -> list[str]:
         return [f"TS_CELL({t}, {array}, {k} * {count} + {at})" for k, t in enumerate(self.kinds)]
 
     def _hand_on(self, thread: Thread, states: Sequence[Sequence[str]]) -> None:
+        """A thread that is alone has the results. Others leave their states for the next launch."""
+        with thread.inside(["if (threads == 1)"], {}, is_branch=True):
+            for place, (write, each) in enumerate(self.totals.items()):
+                assert write.other is not None
+                final = thread.open_total(each, thread.value(write.other))
+                thread.lines.append(each.update(final, states[place]))
+                thread.leave(place, write.target, each.result(final))
+            thread.lines.append("return;")
         parts = [part for state in states for part in state]
         for cell, part in zip(self._cells("results", "threads", "thread"), parts, strict=True):
             thread.lines.append(f"{cell} = {part};")
 
     def run(self, launch: Launcher, results: Any) -> None:
         points = _count(launch, self.counters)
-        stage, threads, parts = 0, min(points, FAN * FAN), None
-        while not stage or threads > 1:
+        stage, threads, parts = 0, 1 if points <= TINY else min(points, FAN * FAN), None
+        while threads > 1:
             fewer = Cells(launch.cupy, threads * len(self.kinds)).memory
             launch(stage, threads, points, parts, fewer)
             stage, threads, points, parts = 1, -(-threads // FAN), threads, fewer
-        launch(1, 1, points, parts, results)
+        launch(stage if points else 1, 1, points, parts, results)
 
 
 class _LastWins(Launch):

@@ -9,7 +9,7 @@ from ...program.ir import Program, Region
 from ...program.ops import Loop
 from ...program.values import Operand, Value, is_array, values_in
 from ..loops import Action, Block, Kernel, Plan, Step
-from ..loops.expressions import Apply, Number
+from ..loops.expressions import NOWHERE, Apply, Number
 from ..loops.kernel import Mode
 from ..loops.views import owner
 from .launches import Launch, launch_for
@@ -39,6 +39,7 @@ class Schedule:
     def __init__(self, program: Program) -> None:
         self.plan = Plan(program)
         self.resident: set[Value] = set()  # The scalars that may be on the device.
+        self.invariant: dict[Step, set[Value]] = {}  # For each loop, scalars that one pass settles.
         self.launches: dict[Step, Launch] = {}
         self.blocks: dict[Region, tuple[Block, dict[int, list[Value]]]] = {}
 
@@ -56,7 +57,8 @@ class Schedule:
             uses, defines = order.of(step).uses, order.of(step).defines
             launch: Launch | None = None
             if isinstance(step, Action):
-                launch = loop_launch(step, order) if isinstance(step.node.op, Loop) else None
+                if isinstance(step.node.op, Loop):
+                    launch, self.invariant[step] = loop_launch(step, order), self._invariants(step)
                 for inner in () if launch else step.blocks:
                     yield from self._launches(inner)
                 self.resident.update(step.node.results if step.blocks else ())
@@ -65,6 +67,19 @@ class Schedule:
                 self.resident.update(defines)
             if launch:
                 yield step, launch
+
+    def _invariants(self, loop: Action) -> set[Value]:
+        """However small their kernels are, each costs a launch and often a wait."""
+        order, (body,) = self.plan.order, loop.blocks
+        found: set[Value] = set()
+        for step in body.steps:
+            does = order.of(step)
+            varying = (
+                value for value in does.uses - found if value.region in (body.region, NOWHERE)
+            )
+            if isinstance(step, Kernel) and not step.stores and not any(varying):
+                found |= does.defines if does.reads.isdisjoint(order.of(loop).writes) else set()
+        return found
 
     def _wanted_on_host(self, block: Block) -> set[Value]:
         """The scalars that checks, tests and host calls need: they are worked out on the host."""

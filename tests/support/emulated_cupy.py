@@ -61,7 +61,11 @@ class ndarray:
     __slots__ = ("device", "host")
 
     def __init__(self, shape, dtype, memptr, strides=None):
-        layout = {"shape": tuple(shape), "strides": strides and tuple(strides), "version": 3}
+        layout = {
+            "shape": tuple(shape),
+            "strides": tuple(strides) if strides else None,
+            "version": 3,
+        }
         layout |= {"typestr": np.dtype(dtype).str, "data": (memptr.ptr, False)}
         self.host = np.asarray(SimpleNamespace(__array_interface__=layout, memory=memptr.memory))
         self.device = SimpleNamespace(id=settings.device)
@@ -94,6 +98,9 @@ class ndarray:
 
     def __bool__(self):
         return bool(self.item())
+
+    def __int__(self):
+        return int(self.item())
 
     def __len__(self):
         return len(self.host)
