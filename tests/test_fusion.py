@@ -113,6 +113,14 @@ def test_columns_of_a_narrow_array_share_one_loop():
     assert len(kernel.counters) == 1 and len(kernel.writes) == 3
 
 
+def test_a_scatter_through_overlapping_windows_keeps_its_order():
+    def spread(out, values):
+        windows = np.lib.stride_tricks.sliding_window_view(np.arange(len(out)), 3)
+        np.add.at(out, windows, values)
+
+    assert_same(spread, numbers(502, (500, 3)))
+
+
 def rolled(a):
     return np.roll(a, 1, axis=0) - 2 * np.roll(a, 2, axis=1)
 

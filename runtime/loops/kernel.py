@@ -9,12 +9,13 @@ from typing import TypeAlias
 
 from ...program.ir import Node, Region
 from ...program.location import Location
-from ...program.values import Operand, Shape, Size, Value, is_array
+from ...program.values import Operand, Shape, Size, Value, array_type, is_array
 from .expressions import (
     ARG_FOLDS,
     Counter,
     Expr,
     Load,
+    Number,
     Rewriter,
     computed_in,
     constant_of,
@@ -92,10 +93,14 @@ class Kernel:
 
     def is_ordered(self, counter: Counter) -> bool:
         """Whether the passes of this loop must run one after another."""
+        scatters = [write.index for write in self.writes if write.mode is Mode.SCATTER]
+        if scatters:  # Unrolled copies stay apart only along an axis on which they all agree.
+            return not any(
+                len(set(axis)) == 1 and pins(axis[0], counter) for axis in zip(*scatters)
+            )
         return any(
             write.mode is Mode.PACK
             or (write.mode is Mode.SCAN and pins(write.index[write.axis], counter))
-            or (write.mode is Mode.SCATTER and not any(pins(i, counter) for i in write.index))
             for write in self.writes
         )
 
@@ -112,6 +117,18 @@ class Kernel:
         value = constant_of(write.value)
         is_zero = value is not None and not any(value.tobytes())
         return write.target if is_zero and write.mode is Mode.STORE and not others else None
+
+    def in_memory_order(self) -> tuple[Counter, ...]:
+        """The counters in the order that suits the first write, where their order is free."""
+        write = self.writes[0]
+        if write.mode not in (Mode.STORE, Mode.SCAN):
+            return self.counters
+        rank = {
+            counter: speed
+            for speed, axis in enumerate(array_type(write.target).order)
+            for counter in Number(write.index[axis]).free
+        }
+        return tuple(sorted(self.counters, key=lambda counter: rank.get(counter, 0)))
 
     def covers(self, write: Write) -> bool:
         """Whether `write` stores the whole of its target, each axis by a counter of its own."""

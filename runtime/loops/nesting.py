@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 
 from ...program.types import BOOL, INT, DType
-from ...program.values import Size, array_type
+from ...program.values import Size
 from .expressions import (
     ARG_FOLDS,
     Counter,
@@ -38,23 +38,11 @@ def arrange_loops(block: Block, counters: Counters) -> None:
     for position, step in enumerate(block.steps):
         if isinstance(step, Kernel):
             kernel = _unrolled(_without_short_folds(step))
-            nest = _in_memory_order(kernel)
+            nest = kernel.in_memory_order()
             named = tuple(counters[depth, c.extent] for depth, c in enumerate(nest))
             if named != nest:
                 kernel = kernel.rewritten(Rewriter(dict(zip(nest, map(Size.of, named)))))
             block.steps[position] = replace(kernel, counters=named)
-
-
-def _in_memory_order(kernel: Kernel) -> tuple[Counter, ...]:
-    write = kernel.writes[0]
-    if write.mode not in (Mode.STORE, Mode.SCAN):
-        return kernel.counters
-    rank = {
-        counter: speed
-        for speed, axis in enumerate(array_type(write.target).order)
-        for counter in Number(write.index[axis]).free
-    }
-    return tuple(sorted(kernel.counters, key=lambda counter: rank.get(counter, 0)))
 
 
 def _short_loops(counters: Sequence[Counter], size: int, trailing: bool = False) -> list[Counter]:

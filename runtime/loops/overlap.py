@@ -80,7 +80,7 @@ def _separated(kernel: Kernel, block: Block, order: Order) -> Iterator[Kernel]:
     for expr in dict.fromkeys(write.expressions):
         loads = (load for load in walk([expr]) if isinstance(load, Load))
         if any(meeting(order, kernel, write, e.array, e.index) is Meeting.ANYWHERE for e in loads):
-            counters = tuple(counter for counter in kernel.counters if counter in expr.free)
+            counters = tuple(c for c in kernel.in_memory_order() if c in expr.free)
             kind = Array(expr.dtype, c_order(len(counters)))
             (temporary,) = define([Spec(kind, tuple(c.extent for c in counters))], NOWHERE)
             block.fresh.add(temporary)

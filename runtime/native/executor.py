@@ -15,7 +15,7 @@ from ...program.ir import Node, Program
 from ...program.ops import Check, Host, Publish
 from ...program.templates import Made
 from ...program.values import is_array
-from ..boundary import MISS, RunPlain, Stats, fail
+from ..boundary import MISS, Executable, RunPlain, Stats, fail
 from ..loops import Plan
 from .compiler import Build
 from .entry import write_program
@@ -48,13 +48,13 @@ class Native:
         self._description = self._describe(source, stats)
         bind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
         numpy_api = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
-        self._run = bind(("ts_bind", support()))(ctypes.byref(self._description), numpy_api)
+        self.run: Executable = bind(("ts_bind", support()))(ctypes.byref(self._description), numpy_api)
 
     def write(self) -> Source:
         return write_program(self.plan)
 
     def __call__(self, *inputs: Any) -> Any:
-        return self._run(*inputs)
+        return self.run(*inputs)
 
     def _describe(self, source: Source, stats: Stats) -> ProgramRow:
         program = self.program
