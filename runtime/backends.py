@@ -6,9 +6,16 @@ from collections.abc import Callable
 
 from ..program.ir import Program
 from .boundary import Executable, Stats
+from .native import Native, NoCompiler, start_support
 from .reference import Reference
 
 BACKENDS = ("auto", "native", "reference")
+
+
+def prepare(backend: str) -> None:
+    """Begin, on another core, what the back end needs whatever the program will be."""
+    if backend != "reference":
+        start_support()
 
 
 def executable(
@@ -24,10 +31,8 @@ def executable(
         return (Stepwise if backend == "reference" else Fused)(program, stats)
     if backend == "reference":
         return Reference(program, stats)
-    from .native import Native, NoCompiler
-
     try:
-        return Native(program, stats)
+        return Native(program, stats).run
     except NoCompiler as error:
         if backend == "native":
             raise

@@ -18,7 +18,7 @@ from numpy._core.umath import _extobj_contextvar
 from ..program.ir import Program
 from ..program.location import Location
 from ..program.types import is_cupy, type_of
-from ..runtime.backends import BACKENDS, executable
+from ..runtime.backends import BACKENDS, executable, prepare
 from ..runtime.boundary import MISS, RunPlain, Stats
 from .errors import ConversionError, FallbackWarning
 from .partial import run_in_parts
@@ -140,6 +140,7 @@ class StaticFunction(Wrapper):
             return functools.partial(self._run_plain, error)
         hints.speculate = count < _SPECULATIVE_RECORDINGS
         self._history[signature] = hints, count + 1
+        prepare(self.backend)
         if self._latest:
             self._reasons.append(why_missed(self._latest, args, kwargs))
         self._latest = recording = record(self.__wrapped__, args, kwargs, hints)

@@ -46,9 +46,11 @@ class Native:
         with Build(*source.units(thread_count())) as build:
             self._library = build.library()
         self._description = self._describe(source, stats)
-        bind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
+        bind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *[ctypes.py_object] * 2)
         numpy_api = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
-        self.run: Executable = bind(("ts_bind", support()))(ctypes.byref(self._description), numpy_api)
+        self.run: Executable = bind(("ts_bind", support()))(
+            ctypes.byref(self._description), numpy_api, self
+        )
 
     def write(self) -> Source:
         return write_program(self.plan)

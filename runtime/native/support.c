@@ -289,7 +289,7 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
 }
 
 /* A Python function that runs `program`, which must outlive it. */
-PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule) {
+PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule, PyObject *owner) {
     static PyMethodDef method = {"program", call_program, METH_FASTCALL, NULL};
     static memory_handler handler = {
         "tostatic", 1, NULL, malloc_for_numpy, calloc_for_numpy, realloc_for_numpy, free_for_numpy,
@@ -297,7 +297,7 @@ PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule) {
     if (!(numpy_api = PyCapsule_GetPointer(numpy_capsule, NULL))) return NULL;
     if (!our_handler && !(our_handler = PyCapsule_New(&handler, "mem_handler", NULL))) return NULL;
     PyObject *self = PyLong_FromVoidPtr(program);
-    PyObject *function = self ? PyCFunction_NewEx(&method, self, NULL) : NULL;
+    PyObject *function = self ? PyCFunction_NewEx(&method, self, owner) : NULL; /* Keeps it. */
     Py_DecRef(self);
     return function;
 }
