@@ -58,6 +58,11 @@ def a_sequence_in_one_element(x, value):
     x[0] = value
 
 
+@case(*(lambda n=n: (np.zeros(n), [True] * n) for n in (5, 6, 7, 0)))
+def an_empty_list_is_no_mask(x, key):
+    x[key] = np.ones((1, 1))
+
+
 @case(lambda: (np.array(1.0),))
 def a_flag_on_a_0d_array_is_a_mask(x):
     x[True] = np.ones((1, 1))

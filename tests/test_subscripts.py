@@ -13,7 +13,7 @@ from outcome import assert_same_outcome, outcome
 from subscripts import STATEMENTS, calls, copied_first, forms, read
 
 SCALE = int(os.environ.get("SUBSCRIPT_SCALE", "1"))
-BUDGETS = {"reference": (25, 8), "native": (2, 50)}  # Forms, and calls of each.
+BUDGETS = {"reference": (25, 8), "native": (3, 30)}  # Forms, and calls of each.
 
 
 def examples(count, phases):

@@ -79,6 +79,17 @@ def test_a_layout_that_is_in_doubt_is_not_guessed(layout, shape, steps):
     compare(function, tostatic.to_static(function, backend="reference"), layout, shape, 0)
 
 
+def test_a_reshape_in_doubt_may_be_written_in_the_next_pass_of_a_loop():
+    def passes(x, k):
+        table, flat = np.broadcast_to(x, (2, len(x))).astype(float), np.zeros(2 * len(x))
+        for _ in range(k):
+            flat[0] = 9
+            flat = table.ravel()
+        return table
+
+    compare(passes, tostatic.to_static(passes, backend="reference"), "c", (6,), 3)
+
+
 def test_a_write_shows_through_where_it_does_in_numpy():
     compiled = sum(map(check, range(COUNT)))
     print(f"{compiled} of {COUNT} chains compiled for every call")

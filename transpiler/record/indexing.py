@@ -339,7 +339,7 @@ def _assigned(value: Any, selection: Selection) -> Operand:
     rec, dtype, shape = current(), selection.array.dtype, selection.shape
     if is_number(value):
         return numbers.convert(value, dtype, checked=not selection.picked)
-    if selection.is_element and (arrays.is_sequence(value) or getattr(value, "ndim", 0)):
+    if selection.is_element and (arrays.is_sequence(value) or getattr(value, "ndim", 0) > 0):
         return _as_element(value, dtype)
     given = value if isinstance(value, SymArray) else arrays.as_array(value, dtype)
     if not isinstance(given, SymArray):
@@ -348,7 +348,9 @@ def _assigned(value: Any, selection: Selection) -> Operand:
         return ufuncs.operand_as(given, dtype)
     if given.ndim > 1 and selection.whole_mask() is not None:
         text = "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input"
-        rec.raises(TypeError, f"{text}, input has {given.ndim} dimensions")
+        listed = not selection.copies and selection.array.ndim == 1  # An empty list is no mask.
+        spared = integers.equal(rec, selection.picked[0][0], 0) if listed else rec.either()
+        rec.require(spared, TypeError, f"{text}, input has {given.ndim} dimensions")
     extra = max(given.ndim - len(shape), 0)
     if extra and given is not value and not selection.picked:
         rec.raises(ValueError, "setting an array element with a sequence: too many dimensions")
