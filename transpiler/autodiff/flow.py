@@ -28,6 +28,11 @@ def is_view(node: Node) -> bool:
     return bool(effects.shares) and not effects.reads
 
 
+def as_program(region: Region) -> Program:
+    """The region as the body of a program whose inputs are what it captures."""
+    return Program("", Region(tuple(captures(region))), region)
+
+
 class Flow:
     """Facts about a region as it is now. What it captures is taken not to overlap.
 
@@ -38,7 +43,7 @@ class Flow:
 
     def __init__(self, region: Region) -> None:
         self.region = region
-        self.memory = Memory(Program("", Region(tuple(captures(region))), region))
+        self.memory = Memory(as_program(region))
         self.nodes: dict[Region, list[Node]] = {}
         self.home: dict[Node, Region] = {}
         self.owner: dict[Region, Node] = {}

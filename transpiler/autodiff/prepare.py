@@ -32,10 +32,11 @@ from ...program.values import (
     is_array,
     is_undefined,
 )
+from ..passes.masks import predicate_masks
 from .activity import Activity, Detach
 from .algebra import Algebra, dense
 from .editing import Editor, Mapped, add_param, add_result, previous, regions_in, replace_uses
-from .flow import Flow
+from .flow import Flow, as_program
 
 T = TypeVar("T")
 
@@ -47,6 +48,7 @@ def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activ
         for node in list(inner.nodes):
             _define_arrays(builder, inner, node)
     _bypass_lists(Flow(region))
+    predicate_masks(as_program(region))
     active = Activity(Flow(region), inputs, region.results)
     loops = {node for node in region.walk() if _needs_loops(node) and active.involves(node)}
     for node in region.walk():
