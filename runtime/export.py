@@ -168,6 +168,10 @@ class Export:
         tests = [
             formula(node.operands[0], self.c_names).replace(".shape", "_shape") for node in guards
         ]
+        for value, held in self.interface.held.items():
+            for axis, length in enumerate(np.shape(held)):
+                name = f"{self.c_names[value]}_shape[{axis}]"
+                tests = [test.replace(name, str(length)) for test in tests]
         tests = [test for test in dict.fromkeys([*tests, *self._ranges()]) if "arg" in test]
         return _HEADER.format(
             stem=self.stem,

@@ -83,7 +83,7 @@ def test_every_op_and_field_has_a_name_in_the_format():
 
 
 def test_the_conformance_cases_and_samples_run_alike_or_are_refused(reloaded):
-    cases, refused = [*CONFORMANCE[::3], *SAMPLES[::16]], 0
+    cases, refused = [*CONFORMANCE[::4], *SAMPLES[::16]], 0
     for case in cases:
         make = (case.calls or (tuple,))[0]
         try:

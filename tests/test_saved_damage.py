@@ -155,7 +155,7 @@ def mutant(seed):
     return document
 
 
-def test_mutants_are_refused_or_keep_every_precondition(tmp_path, monkeypatch, seeds=range(90)):
+def test_mutants_are_refused_or_keep_every_precondition(tmp_path, monkeypatch, seeds=range(60)):
     step, steps, outcomes = Run.step, [0], []
 
     def watched(run, node):

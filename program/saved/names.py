@@ -33,10 +33,10 @@ _MODULES = {
         sinc sort sort_complex stack std sum take take_along_axis tensordot tile trace trapezoid
         tril tril_indices trim_zeros triu triu_indices union1d unique unique_all unique_counts
         unique_inverse unique_values unpackbits unravel_index unwrap vander var vdot vstack
-        where""",
+        where put put_along_axis""",
     "numpy.linalg": """cholesky cond det eig eigh eigvals eigvalsh inv lstsq matrix_norm
         matrix_power matrix_rank multi_dot norm pinv qr slogdet solve svd svdvals tensorinv
-        tensorsolve vector_norm LinAlgError""",
+        tensorsolve vector_norm cross matmul outer tensordot trace vecdot LinAlgError""",
     "numpy.fft": f"{_TRANSFORMS} fftfreq rfftfreq fftshift ifftshift",
     "numpy.exceptions": "AxisError",
     "scipy.special": "logsumexp softmax log_softmax comb factorial sinc polygamma zeta",
