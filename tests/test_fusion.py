@@ -113,6 +113,16 @@ def test_columns_of_a_narrow_array_share_one_loop():
     assert len(kernel.counters) == 1 and len(kernel.writes) == 3
 
 
+def test_a_loop_over_the_channels_of_an_image_is_one_sweep():
+    def balance(image, gains):
+        out = np.empty_like(image)
+        for channel in range(3):
+            out[..., channel] = gains[channel] * image[..., channel] + image[..., 0]
+        return out
+
+    assert len(kernels(balance, numbers((20, 30, 3), 3))) == 1
+
+
 def test_a_scatter_through_overlapping_windows_keeps_its_order():
     def spread(out, values):
         windows = np.lib.stride_tricks.sliding_window_view(np.arange(len(out)), 3)

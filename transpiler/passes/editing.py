@@ -62,13 +62,9 @@ def recall(
     If `test` holds it gives `kept`, and otherwise it runs copies of the nodes.
     """
     computed = Region()
-    renamed: dict[Value, Value] = {}
-    for node in nodes:
-        copy = Node(node.op, tuple(_renamed(o, renamed) for o in node.operands), node.at)
-        copy.results = like(node.results, computed, copy)
-        renamed.update(zip(node.results, copy.results, strict=True))
-        computed.nodes.append(copy)
-    computed.results = tuple(as_operand(renamed[value]) for value in needed)
+    new: dict[Value, Operand] = {}
+    computed.nodes = copies(nodes, computed, new)
+    computed.results = tuple(_renamed(as_operand(value), new) for value in needed)
     arms = (Region(results=tuple(kept)), computed)
     branch = Node(If(), (test,), nodes[0].at, arms, tuple(needed))
     for value in needed:
@@ -76,7 +72,18 @@ def recall(
     return branch
 
 
-def _renamed(operand: Operand, renamed: dict[Value, Value]) -> Operand:
+def copies(nodes: Sequence[Node], region: Region, new: dict[Value, Operand]) -> list[Node]:
+    """Nodes without regions or bound sizes, for `region`. `new` renames, and gains the results."""
+    made = []
+    for node in nodes:
+        copy = Node(node.op, tuple(_renamed(operand, new) for operand in node.operands), node.at)
+        copy.results = like(node.results, region, copy)
+        new.update(zip(node.results, copy.results, strict=True))
+        made.append(copy)
+    return made
+
+
+def _renamed(operand: Operand, new: dict[Value, Operand]) -> Operand:
     if isinstance(operand, Size):
-        return operand.substitute(renamed)
-    return renamed.get(operand, operand) if isinstance(operand, Value) else operand
+        return operand.substitute(new)
+    return new.get(operand, operand) if isinstance(operand, Value) else operand
