@@ -36,7 +36,10 @@ def main():
     options = parser.parse_args()
     field = np.random.default_rng(0).random((options.size, options.size))
     cluster = LocalCluster(
-        n_workers=options.workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=options.workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
     )
     with cluster, Client(cluster):
         found = blockwise(field, chunk=max(options.size // 4, STEPS)).compute()

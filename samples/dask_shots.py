@@ -55,7 +55,10 @@ def main():
     parser.add_argument("--scheduler", help="a running cluster, whose workers can import samples/")
     options = parser.parse_args()
     cluster = options.scheduler or LocalCluster(
-        n_workers=options.workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=options.workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
     )
     with Client(cluster) as client:
         share = invert(client, options.iterations)

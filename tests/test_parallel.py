@@ -93,7 +93,7 @@ def test_misaligned_arrays_as_workers_receive_them_are_compiled_unless_written()
 def client():
     distributed = pytest.importorskip("distributed")
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
     with cluster, distributed.Client(cluster) as connected:
         yield connected
@@ -101,6 +101,17 @@ def client():
 
 def test_on_a_dask_cluster(client, functions):
     assert_all_run(client, functions)
+
+
+def test_a_function_that_no_worker_can_import_brings_its_source(client):
+    def square(x):
+        return x * x
+
+    def local(x):
+        return square(x).sum()
+
+    compiled = tostatic.to_static(local, full_graph=True)
+    assert_all_run(client, [(compiled, energy(X)), (tostatic.grad(local), 2 * X)])
 
 
 def test_dask_workers_are_processes_that_take_one_core_and_share_the_cache(client):

@@ -27,6 +27,7 @@ from .record import Hints, NotToStatic, Recording, Wrapper, record
 from .record.entry import Entry
 from .record.recording import location_of
 from .rewrite import NoSource, rewritten_source
+from .rewrite.source import RECEIVED, texts_to_send
 from .tools.explain import Explanation
 from .tools.misses import why_missed
 
@@ -48,6 +49,7 @@ class StaticFunction(Wrapper):
         self._history: dict[Any, tuple[Hints, int]] = {}
         self._parts: dict[CodeType, _Part] = {}
         self._warned: set[str] = set()
+        self._received: list[str] = []
         self._latest: Recording | None = None
         self._reasons: list[str] = []  # Why each recording after the first was needed.
         self._error_state: Any = None  # NumPy's, when it was last seen not to raise.
@@ -82,6 +84,16 @@ class StaticFunction(Wrapper):
             return name
         make = _unpickled if isinstance(self.__wrapped__, FunctionType) else StaticFunction
         return make, (self.__wrapped__, self.full_graph, self.backend)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Its source travels with it, where the receiver may have no way to import that."""
+        reduced, is_local = self.__reduce__(), "<" in getattr(self, "__qualname__", "")
+        texts = self._received or texts_to_send(location_of(inspect.unwrap(self)).file, is_local)
+        return reduced if isinstance(reduced, str) or not texts else (*reduced, texts)
+
+    def __setstate__(self, texts: list[str]) -> None:
+        self._received = texts  # A scheduler sends them on.
+        RECEIVED.update(texts)
 
     @property
     def code(self) -> str:

@@ -5,18 +5,23 @@ import __future__
 import ast
 import copy
 import functools
+import inspect
 import linecache
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 from .nodes import Node
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef)
+
+RECEIVED: set[str] = set()
+"""Texts that came with pickled functions. Code that has lost its file is looked for in them."""
 
 
 class NoSource(Exception):
@@ -52,6 +57,15 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from nested_codes(value)
 
 
+def texts_to_send(file: str, is_local: bool) -> list[str]:
+    """The source of a function that cloudpickle sends by value, with that of its likely callees."""
+    members = [inspect.unwrap(m) for m in vars(sys.modules["__main__"]).values() if callable(m)]
+    own = [m for m in members if isinstance(m, FunctionType) and m.__module__ == "__main__"]
+    files = {function.__code__.co_filename for function in own}
+    sent = files if file in files else {file} if is_local else set()
+    return ["".join(linecache.getlines(name)) for name in sorted(sent)]
+
+
 def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definition:
     """The definition of `code`, from the text that Python holds for its file or else from disk."""
     try:
@@ -63,14 +77,14 @@ def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definitio
 
 def _find(code: CodeType, module_globals: dict[str, Any]) -> Definition:
     text = "".join(linecache.getlines(code.co_filename, module_globals))
+    asserts = module_globals.get("@pytest_ar")
+    for file in map(_source_file, [text] if text else list(RECEIVED)):
+        for top in file.statements:
+            definition = locate(code, top) if _spans(top, code.co_firstlineno) else None
+            if definition and file.compiles_to(top, code, asserts):
+                return definition
     if not text:
         raise NoSource(f"the source of `{code.co_name}` is not available")
-    file = _source_file(text)
-    asserts = module_globals.get("@pytest_ar")
-    for top in file.statements:
-        definition = locate(code, top) if _spans(top, code.co_firstlineno) else None
-        if definition and file.compiles_to(top, code, asserts):
-            return definition
     raise NoSource(f"the source of `{code.co_name}` has changed since it was loaded")
 
 
