@@ -154,7 +154,9 @@ class Memory:
         A `Publish` does not count, as it can still be dropped.
         """
         inputs = any(root.node is None for root in self.writes(node))
-        return inputs or any(n.effects.outside and not isinstance(n.op, Publish) for n in _within(node))
+        return inputs or any(
+            n.effects.outside and not isinstance(n.op, Publish) for n in _within(node)
+        )
 
     def may_follow_effect(self, target: Node) -> bool:
         """Whether a visible effect may have happened by the time that `target` runs."""

@@ -11,8 +11,8 @@ import warnings
 
 import numpy as np
 import pytest
-from oracle import assert_same
 
+from oracle import assert_same
 from tostatic import (
     ConversionError,
     FallbackWarning,

@@ -16,6 +16,7 @@ from math import sqrt
 
 import numpy as np
 import pytest
+
 from oracle import assert_same
 
 PROGRAMS = []

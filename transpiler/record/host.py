@@ -182,9 +182,9 @@ def call_pure(
         give_up("a function is allowed to overwrite its input", "leave out that keyword")
     packer = export.Packer(by_value=True)
     call = packer.call(function, args, kwargs)
-    if isinstance(function, np.ufunc) and not function.signature and not kwargs:
-        if all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
-            shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])
+    elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
+    if elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
+        shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])
     return _emit(call, call, packer.operands, shape, outside=False)
 
 

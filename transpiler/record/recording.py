@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import os
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -83,7 +82,6 @@ def _attempt(
         devices.refuse_mixing(program, (*args, *kwargs.values()))
     except GiveUp as signal:
         failure = signal.error
-        failure.__cause__ = signal if os.environ.get("TSDEBUG") else None
     except Exception as error:
         failure = ConversionError(_raised_at(error) or rec.at, f"recording met {error!r}", REMEDY)
         failure.__cause__ = error
