@@ -30,6 +30,9 @@ def examples(count, phases):
 def other_errors(x, key, value):
     """Of several faults in one statement, NumPy reports the one that it happens to meet first."""
     yield outcome(read, (x, key, None))["raised"]
+    for item in key if isinstance(key, tuple) else ():
+        if isinstance(item, slice):
+            yield outcome(item.indices, (0,))["raised"]
     if isinstance(value, list):
         yield outcome(np.array, (value, x.dtype))["raised"]
 

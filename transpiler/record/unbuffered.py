@@ -28,10 +28,10 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, /, *others: Any) -> None:
 def _at(ufunc: np.ufunc, a: SymArray, indices: Any, *given: SymArray) -> None:
     selection = indexing.Selection(a, indices, force_advanced=True)
     checked, window = selection.checked_indices(), selection.window()
+    loop = ufuncs.resolve(ufunc, [a, *given], None)
     for value in given:
         text = "array is not broadcastable to correct shape: {} and {}"
         views.require_broadcastable(value.shape, selection.shape, text)
-    loop = ufuncs.resolve(ufunc, [a, *given], None)
 
     def spread(operand: Operand) -> Operand:
         return selection.to_gathered(views.stretched(operand, selection.shape))
