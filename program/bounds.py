@@ -28,7 +28,7 @@ def fits(size: Size) -> bool:
 def floors(size: Size) -> Iterator[Size]:
     """Numbers that `size` is never below: itself first, then ones in ever older values."""
     pending = deque([size])
-    for _ in range(_ATTEMPTS):
+    for left in reversed(range(_ATTEMPTS)):
         if not pending:
             return
         size = pending.popleft().resolved()
@@ -38,7 +38,8 @@ def floors(size: Size) -> Iterator[Size]:
             rest = Size(size.constant, size.terms[:-1])
             bounds = value.below if factor > 0 else value.above
             limit = Size(value.limits[factor < 0])
-            pending.extend(rest + bound * factor for bound in (*bounds, limit))
+            room = max(left - len(pending), 0)
+            pending.extend(rest + bound * factor for bound in (*bounds, limit)[:room])
 
 
 def nonnegative(size: Size) -> bool:
@@ -55,10 +56,10 @@ def learn_nonnegative(size: Size) -> None:
     low, high = value.limits
     if factor > 0:
         value.limits = (max(low, limits(-rest)[0]), high)
-        value.below += (-rest,) if rest.terms else ()
+        value.below += (-rest,) if rest.terms and -rest not in value.below else ()
     else:
         value.limits = (low, min(high, limits(rest)[1]))
-        value.above += (rest,) if rest.terms else ()
+        value.above += (rest,) if rest.terms and rest not in value.above else ()
 
 
 def learn_zero(size: Size) -> None:

@@ -15,7 +15,7 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("error::tostatic.FallbackWarning")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     script = tmp_path / "example.py"
     script.write_text("\n".join(examples(page)), "utf-8")

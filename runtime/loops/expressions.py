@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 from weakref import WeakValueDictionary
+
+import numpy as np
 
 from ...program.bounds import limits, nonnegative
 from ...program.ir import Region
@@ -16,6 +18,7 @@ from ...program.types import INT, DType
 from ...program.values import Operand, Shape, Size, Value, constant, dtype_of, known
 
 ARG_FOLDS = ("argmin", "argmax")
+_MOST_POWER = 8  # The error of the products grows with it.
 _BY_BITS = {"remainder": "bitwise_and", "floor_divide": "right_shift"}
 NOWHERE = Region()  # The region of the values that only the loops know.
 
@@ -175,10 +178,8 @@ def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
     first = arguments[0]
     if function == "cast" and first.dtype == dtype:
         return first
-    if function == "power" and constant_of(arguments[1]) in (2, 3, 4) and dtype.char != "e":
-        square, exponent = Apply("square", dtype, (first,)), constant_of(arguments[1])
-        rest = first if exponent == 3 else square
-        return square if exponent == 2 else Apply("multiply", dtype, (square, rest))
+    if function == "power" and (cheaper := _by_products(first, constant_of(arguments[1]))):
+        return cheaper
     if function in _BY_BITS and dtype.kind in "iu":
         divisor = int(constant_of(arguments[1]) or 0)
         if divisor > 0 and divisor.bit_count() == 1:
@@ -192,6 +193,31 @@ def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
         arms = (_arm(arguments[k], first, k) for k in (1, 2))
         arguments = (first, *arms)
     return Apply(function, dtype, arguments)
+
+
+def _by_products(base: Expr, exponent: Any) -> Expr | None:
+    """A small constant power, in eighths, as a product of squares and square roots."""
+    dtype = base.dtype
+    if exponent is None or dtype.char == "e" or not 0 < abs(exponent) <= _MOST_POWER:
+        return None
+    if exponent not in (2, 3, 4) and (dtype.kind != "f" or exponent * 8 % 1):
+        return None
+    whole, eighths = divmod(int(abs(exponent) * 8.0), 8)
+    if eighths:  # Unlike a root, such a power of -0 and of -inf is positive.
+        low, zero = (Number(constant(number, dtype)) for number in (-np.inf, 0))
+        flips = Apply("equal", np.dtype(bool), (base, low))
+        arms = Apply("negative", dtype, (base,)), Apply("add", dtype, (base, zero))
+        base = Apply("where", dtype, (flips, *arms))
+    factors, root, square = [], base, base
+    for bit in (4, 2, 1):
+        root = Apply("sqrt", dtype, (root,))
+        factors += [root] * bool(eighths & bit)
+    if exponent < 0:  # Each on its own, so that nothing overflows before the result does.
+        square, *factors = (Apply("reciprocal", dtype, (each,)) for each in (base, *factors))
+    for bit in range(whole.bit_length()):
+        factors += [square] * (whole >> bit & 1)
+        square = Apply("square", dtype, (square,))
+    return reduce(lambda a, b: Apply("multiply", dtype, (a, b)), factors)
 
 
 def _arm(expr: Expr, test: Expr, side: int) -> Expr:

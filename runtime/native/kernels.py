@@ -15,6 +15,7 @@ from .layout import Layout, product, total
 from .nest import Nest, strip_folds
 from .scalars import c_type
 
+_SLIGHT = 8  # Expressions. The call of such a kernel can cost as much as its work.
 _GRAIN = 64  # Where a vectorised loop may be cut between threads.
 
 
@@ -79,8 +80,11 @@ class Kernels:
                 nest.lines.append(f"{take(f'{kind} *', array)}[block] = {part};")
 
         name = self._function(parameters, nest.lines)
-        arguments = f"&({name}_arguments){{{', '.join(text for _, text in parameters)}}}"
-        launch = f"call->run(call, {name}, {arguments}, {', '.join(self._plan(kernel, nest.runs))})"
+        given = ", ".join(text for _, text in parameters)
+        plan = ", ".join(self._plan(kernel, nest.runs))
+        launch = f"call->run(call, {name}, &({name}_arguments){{{given}}}, {plan})"
+        if len(kernel.expressions) <= _SLIGHT:
+            launch = f"TS_RUN(call, {name}, {plan}, {given})"
         if not outputs:
             return [f"{launch};"]
         blocks = site.temporary("int64_t", launch)

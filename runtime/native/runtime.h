@@ -68,6 +68,16 @@ struct ts_call {
 
 typedef ts_status ts_entry(ts_call *, const ts_word *inputs);
 
+/* `run`, with a direct call for work that is far too little to share. */
+#define TS_RUN(call, kernel, passes, work, grain, ...)                               \
+    ({                                                                               \
+        const kernel##_arguments given = {__VA_ARGS__};                              \
+        uint64_t all = (work);                                                       \
+        all - 1 < 4096 && (call)->ticks >= (int64_t)all                              \
+            ? ((call)->ticks -= all, kernel(&given, 0, (passes), 0), INT64_C(1))     \
+            : (call)->run(call, kernel, &given, (passes), all, (grain));             \
+    })
+
 /* A product of sizes, which stays too large once it has been so. */
 static inline int64_t ts_times(int64_t a, int64_t b) {
     return __builtin_mul_overflow(a, b, &a) ? INT64_MAX : a;

@@ -195,9 +195,6 @@ def _power(base: Operand, exponent: Operand, like: Sequence[SymArray]) -> Operan
     if value in (1, 2, -1):
         name = {1: "positive", 2: "square", -1: "reciprocal"}[int(value.real)]
         return apply(name, dtype, base, like=like)
-    if value in (3, 4) and dtype != np.float16:
-        square = apply("square", dtype, base, like=like)
-        return apply("multiply", dtype, square, base if value == 3 else square)
     return apply("power", dtype, base, exponent, like=like)
 
 
