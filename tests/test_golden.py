@@ -47,4 +47,6 @@ def test_results(name, golden):
     rows = [[p, *digest(v)] for p, v in outcome.items() if isinstance(v, (np.ndarray, np.generic))]
     text = golden(f"samples/{name}.results.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
     for row, line in zip(rows, text.splitlines(), strict=True):
-        assert row == pytest.approx(json.loads(line), rel=1e-7, abs=1e-12)
+        path, kind, *figures = json.loads(line)
+        assert row[:2] == [path, kind]
+        assert row[2:] == pytest.approx(figures, rel=1e-7, abs=1e-12)

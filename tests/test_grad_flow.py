@@ -291,3 +291,13 @@ def test_checkpoints_replay_a_loop_of_unknown_length(backend):
     compiled, x = tostatic.to_static(settle, backend=backend), np.linspace(0.1, 1, 50)
     expected = tostatic.grad(compiled)(x)
     np.testing.assert_allclose(tostatic.grad(compiled, memory=3000)(x), expected)
+
+
+def test_an_adjoint_that_overflows_against_a_zero_does_no_harm(backend):
+    def grown(rate):
+        state = np.array([1.0, 0.0])
+        for _ in range(400):
+            state = state * np.array([1.0, 10.0]) * rate
+        return state.sum()
+
+    assert tostatic.grad(tostatic.to_static(grown, backend=backend))(1.0) == 400.0

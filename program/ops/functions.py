@@ -79,6 +79,12 @@ def _extreme(wins: str, nan: str) -> Function:
     )
 
 
+def _unless_zero(tested: int, kept: int) -> str:
+    """One complex operand, or zero where the other is."""
+    is_zero = f"({{{tested}}}.re == 0) & ({{{tested}}}.im == 0)"
+    return f"ts_make{{f}}({is_zero} ? 0 : {{{kept}}}.re, {is_zero} ? 0 : {{{kept}}}.im)"
+
+
 FUNCTIONS: dict[str, Function] = {
     "cast": _row(lambda xp, a: a, biufc="{0}", d="1"),  # Unchecked; to the same dtype it is a copy.
     "where": _row(lambda xp, test, a, b: xp.where(test, a, b), b="{0} ? {1} : {2}", d="0, a, ~a"),
@@ -220,12 +226,11 @@ FUNCTIONS: dict[str, Function] = {
     **{name: _libm(name, cost=1, biu="{0}", d="0") for name in ("floor", "ceil", "trunc")},
     "logaddexp": _libm("ts_logaddexp", 2, cost=40, d="exp(a - y), exp(b - y)"),
     "logaddexp2": _libm("ts_logaddexp2", 2, cost=40, d="exp2(a - y), exp2(b - y)"),
-    # The product of the chain rule: zero where the first factor is, even against a NaN.
+    # The product of the chain rule: zero where a factor is, even against a NaN.
     "scale": _row(
-        lambda xp, a, b: xp.where(a == 0, a, a * b),
-        f="{0} * ({0} == 0 ? 0 : {1})",
-        c="ts_cmul{f}({0}, ts_make{f}(({0}.re == 0) & ({0}.im == 0) ? 0 : {1}.re,"
-        " ({0}.re == 0) & ({0}.im == 0) ? 0 : {1}.im))",
+        lambda xp, a, b: xp.where(b == 0, b, a) * xp.where(a == 0, a, b),
+        f="({1} == 0 ? 0 : {0}) * ({0} == 0 ? 0 : {1})",
+        c=f"ts_cmul{{f}}({_unless_zero(1, 0)}, {_unless_zero(0, 1)})",
         d="b, a",
     ),
 }

@@ -18,7 +18,7 @@ from .totals import Total
 
 _STRIP = 512  # Points whose folds are held on the stack at a time.
 _SUM_STRIP = 4096  # Terms that are summed apart, which keeps a long sum's error small.
-_FEW, _LIGHT = 16, 12  # A short loop, in passes; a body worth writing twice, in additions.
+_FEW, _LIGHT = 32, 12  # A short loop, in passes; a body worth writing twice, in additions.
 
 
 def strip_folds(kernel: Kernel) -> list[Fold]:
@@ -135,15 +135,17 @@ class Nest(Points):
         if self.kernel.writes[0].mode is Mode.PACK:
             self._pack()
             return
-        if clauses and hint and len(self.runs) > 1 and not (folds or gathers or tests):
-            values = [write.value for write in self.kernel.writes]
-            for version in self.versions(span[1], clauses, values):
-                with self._across(version) as position:
-                    self._point(states, position)
-            return
         with ExitStack() as strip:
-            if folds or gathers or (sums and self.vectors):
+            if folds or gathers or (sums and self.vectors and (tests or len(self.runs) == 1)):
                 strip.enter_context(self._strips(_STRIP if folds or gathers else _SUM_STRIP))
+            if clauses and hint and not (folds or gathers or tests):
+                start, stop = self._span
+                length = stop if start == "0" else f"{stop} - {start}"
+                values = [write.value for write in self.kernel.writes]
+                for version in self.versions(length, clauses, values):
+                    with self._across(version) as position:
+                        self._point(states, position)
+                return
             for _, group in itertools.groupby(folds, lambda fold: fold.counters):
                 self._hold(list(group))
             if gathers:

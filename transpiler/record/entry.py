@@ -40,6 +40,9 @@ class EntryCode:
         self._constants[name] = value
         return name
 
+    def is_constant(self, source: str) -> bool:
+        return source in self._constants
+
     def bind(self, expression: str) -> str:
         if expression.isidentifier():
             return expression

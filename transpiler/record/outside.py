@@ -94,7 +94,8 @@ class Outside:
         if value is UNBOUND or self._is_known(value):
             code.guard(f"{source} is {code.constant(value)}")
             return value
-        code.guard(f"type({source}) is {code.constant(type(value))}")
+        if not code.is_constant(source):
+            code.guard(f"type({source}) is {code.constant(type(value))}")
         kind = kind_of(value)
         if kind is not None and not is_huge(value):
             return self._adopt_number(value, source, label, *kind)
@@ -216,6 +217,7 @@ class Outside:
         code, ours = self.code, self.trusts(real.__globals__.get("__name__"))
         if not ours:
             code.guard(f"{source}.__code__ is {code.constant(real.__code__)}")
+        if not ours and not code.is_constant(source):
             code.guard(f"{source}.__globals__ is {code.constant(real.__globals__)}")
         if id(real.__globals__) not in self._globals:
             self._globals[id(real.__globals__)] = hooks.Globals(real.__globals__, not ours)
