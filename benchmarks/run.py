@@ -20,6 +20,7 @@ sys.path.append(str(HERE.parent / "samples"))
 
 import forward
 import gradients
+import growth
 import report
 import statements
 from catalogue import LOOP_NESTS, WORKLOADS
@@ -38,6 +39,7 @@ SUITES = {  # title, the function that measures an item, and the items
     ),
     "calls": ("Warm call of a tiny function", statements.tiny_call, statements.TINY_CALLS),
     "scaling": ("How gradients scale", gradients.scaling, gradients.SCALING),
+    "growth": ("First call, by length of the function", growth.first_call, growth.LENGTHS),
 }
 
 

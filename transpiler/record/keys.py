@@ -118,7 +118,7 @@ def span(key: slice, n: Size) -> Span:
     start, stop, step = _bound(key.start), _bound(key.stop), _bound(key.step) or Size(1)
     rec.require(numbers.nonzero(step), ValueError, "slice step cannot be zero")
     if start and stop and all(bounds.limits(end) == (-_FAR, _FAR) for end in (start, stop)):
-        # Arrays cut at the same bounds from the data are mostly equally long, and then so are the cuts.
+        # Arrays cut at the same bounds from the data are mostly equally long, as are the cuts.
         rec.same(n, rec.scopes[-1].memo.setdefault(("cut", start, stop), n))
 
     def end(bound: Size | None, default: Size, low: Size | None, high: Size | None) -> Size:
