@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from harness import compiled
 from measure import timed_call, verify
 
