@@ -35,12 +35,14 @@ from ...program.values import (
     as_size,
     is_array,
 )
+from ..library.registry import since
 from . import arrays, constants, containers, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up
 from .recorder import root_of
 from .symbols import SymArray, is_number, kind_of, numeric
 
 _MOST_AXES = 64
+_CHECKS_EMPTY_RESULTS = since("2.3.0")  # Before, it only warned.
 _BAD_KEY = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
@@ -180,7 +182,8 @@ class Selection:
         rec = current()
         if not self.common:
             return [rec.one(Iota(), views.ONE)]
-        unused = rec.either(*(integers.equal(rec, size, 0) for size in self.common))
+        sizes = self.common if _CHECKS_EMPTY_RESULTS else self.shape
+        unused = rec.either(*(integers.equal(rec, size, 0) for size in sizes))
         checked = [_inside(i, length, axis or 0, unused) for length, axis, i in self.picked]
         return [views.stretched(indices, self.common) for indices in checked]
 

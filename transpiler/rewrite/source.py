@@ -157,10 +157,18 @@ def locate(code: CodeType, root: Node) -> Definition | None:
             for line, end_line, column, end_column in code.co_positions()
             if column or end_column
         ]
-        if found and not spots:
+        if found and all(column is None for _, _, column, _ in code.co_positions()):
             raise NoSource("lambdas cannot be told apart under `-X no_debug_ranges`")
-        found = [one for one in found if _holds(one.node.body, spots)]
+        found = [
+            o for o in found if (_holds(o.node.body, spots) if spots else _gives(o.node, code))
+        ]
     return found[-1] if found else None
+
+
+def _gives(node: Node, code: CodeType) -> bool:
+    """Early Python 3.12 keeps no position for a lambda that only returns a constant."""
+    names = tuple(parameter.arg for parameter in node.args.args)
+    return (names, ast.unparse(node.body)) == (code.co_varnames, repr(code.co_consts[-1]))
 
 
 def _holds(node: Node, spots: list[Any]) -> bool:
