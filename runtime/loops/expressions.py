@@ -208,12 +208,14 @@ def _by_products(base: Expr, exponent: Any) -> Expr | None:
         flips = Apply("equal", np.dtype(bool), (base, low))
         arms = Apply("negative", dtype, (base,)), Apply("add", dtype, (base, zero))
         base = Apply("where", dtype, (flips, *arms))
-    factors, root, square = [], base, base
+    factors: list[Expr] = []
+    root = square = base
     for bit in (4, 2, 1):
         root = Apply("sqrt", dtype, (root,))
         factors += [root] * bool(eighths & bit)
     if exponent < 0:  # Each on its own, so that nothing overflows before the result does.
-        square, *factors = (Apply("reciprocal", dtype, (each,)) for each in (base, *factors))
+        square = Apply("reciprocal", dtype, (base,))
+        factors = [Apply("reciprocal", dtype, (each,)) for each in factors]
     for bit in range(whole.bit_length()):
         factors += [square] * (whole >> bit & 1)
         square = Apply("square", dtype, (square,))
