@@ -1,6 +1,7 @@
 /* Calls a program with no Python: the caller's arrays are borrowed, and results are copied out. */
 #include "memory.c"
 #include "threads.c"
+#include "passes.c"
 
 #ifndef TOSTATIC_THREADS
 #define TOSTATIC_THREADS 1
@@ -28,6 +29,7 @@ static void export_begin(export_call *call, void *result) {
     call->heap.threads = TOSTATIC_THREADS;
     call->heap.before_long_work = export_busy;
     call->heap.call.run = run;
+    call->heap.call.repeat = repeat;
     call->heap.call.send = export_send;
     call->heap.call.poll = export_poll;
     call->result = result;

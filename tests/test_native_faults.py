@@ -213,6 +213,35 @@ def test_ctrl_c_ends_an_endless_loop_that_has_released_the_gil(python):
     assert python(script).communicate(timeout=120)[0] == "5.0\n"
 
 
+def test_ctrl_c_ends_endless_passes_that_threads_share(python):
+    script = """
+        import os, signal, threading, numpy as np, tostatic
+
+        @tostatic.to_static(backend="native", full_graph=True)
+        def count(x, limits):
+            for i in range(len(x)):
+                while x[i] != limits[i]:
+                    x[i] += 1
+
+        def interrupt():
+            while x[-1] < 1e6:
+                pass
+            os.kill(os.getpid(), signal.SIGINT)
+
+        os.environ["TOSTATIC_NUM_THREADS"] = "2"
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        x, limits = np.zeros(9), np.array([1e5] * 7 + [1e7, -1.0])
+        threading.Thread(target=interrupt).start()
+        try:
+            count(x, limits)
+        except KeyboardInterrupt:
+            x[:] = 0
+            count(x, np.full(9, 1e5))
+            print(x.sum())
+    """
+    assert python(script).communicate(timeout=120)[0] == "900000.0\n"
+
+
 def test_an_impossible_allocation_is_a_memory_error():
     square = native(lambda n: np.ones((n, n)))
     for n in 2**24, 2**29:

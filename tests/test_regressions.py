@@ -5,6 +5,7 @@ import pytest
 
 from case import Case
 from oracle import assert_same
+from tostatic import ConversionError, to_static
 
 CASES = []
 
@@ -115,6 +116,31 @@ def numpys_integers_wrap_where_sizes_would_not(x):
     return i > 0, i // 3, i % 7, abs(i), j > x[1], j - 1 > j
 
 
+@case(lambda: (six(),))
+def a_new_array_may_have_its_shape_set(x):
+    rows, columns = np.mgrid[0 : len(x), 0:2]
+    values = np.ndarray((len(x), 2))
+    values[...] = x[:, None]
+    kept = [np.asarray(values)]
+    rows.shape = columns.shape = values.shape = -1
+    return kept[0] + rows * columns
+
+
 @pytest.mark.parametrize("example", CASES, ids=str)
 def test_a_corner_does_what_numpy_does(example, backend):
     assert_same(example.function, *example.calls, backend=backend)
+
+
+def test_setting_the_shape_of_an_array_that_is_held_elsewhere_falls_back(backend):
+    def argument(x):
+        x.shape = (2, 3)
+
+    def merged(x):
+        new = x + 1
+        either = new if x[0] < 1 else x
+        new.shape = (2, 3)
+        return either
+
+    for function in (argument, merged):
+        with pytest.raises(ConversionError, match="held elsewhere"):
+            to_static(function, full_graph=True, backend=backend)(np.arange(6.0))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...program.ops import Check, If, Loop
 from ...program.types import Scalar
-from ...program.values import TRUE, Operand, Size, Value, as_size, dtype_of
-from ..loops import Action, Block, Kernel, Step
-from ..loops.expressions import NOWHERE, Fold
+from ...program.values import Operand, Value, dtype_of
+from ..loops import Action, Block, Kernel
 from ..loops.kernel import TINY, Mode
 from ..loops.order import Order
+from ..loops.passes import Passes
 from ..loops.views import owner
 from ..native.code import braced, counting, declare
 from ..native.layout import Descriptor
@@ -23,83 +23,41 @@ from .threads import Thread, totals_of
 _MANY_PASSES = 1024  # With fewer, a loop over whole rows is better off launching each row.
 
 
-def _steps(action: Action) -> Iterator[Step]:
-    """The action and all that is inside it."""
-    yield action
-    for step in (step for block in action.blocks for step in block.steps):
-        yield from _steps(step) if isinstance(step, Action) else [step]
-
-
 def _length(array: Value) -> float:
     return math.prod(math.inf if n.known is None else max(n.known, 1) for n in array.shape)
 
 
-class _Body:
-    """What is known of one loop."""
+def _private(passes: Passes) -> frozenset[Value]:
+    return passes.order.of(passes.loop).uses & passes.fresh
 
-    def __init__(self, loop: Action, order: Order) -> None:
-        self.loop, self.order, steps = loop, order, list(_steps(loop))
-        self.kernels = [step for step in steps if isinstance(step, Kernel)]
-        self.actions = [step for step in steps if isinstance(step, Action)]
-        self.blocks = [block for action in self.actions for block in action.blocks]
-        self.private = order.of(loop).uses & {a for block in self.blocks for a in block.fresh}
-        self.stores = [
-            w
-            for kernel in self.kernels
-            for w in kernel.stores
-            if owner(w.target) not in self.private
-        ]
 
-    def fits_a_thread(self) -> bool:
-        nodes = [action.node for action in self.actions]
-        return (
-            any(kernel.loads or kernel.stores for kernel in self.kernels)
-            and all(isinstance(node.op, If | Loop | Check) for node in nodes)
-            and all(isinstance(result.type, Scalar) for node in nodes for result in node.results)
-            and all(kernel.writes[0].mode is not Mode.PACK for kernel in self.kernels)
-            and all(_length(array) <= TINY for array in self.private)
-        )
+def _fits_a_thread(passes: Passes) -> bool:
+    nodes = [action.node for action in (passes.loop, *passes.actions)]
+    return (
+        any(kernel.loads or kernel.stores for kernel in passes.kernels)
+        and all(isinstance(node.op, If | Loop | Check) for node in nodes)
+        and all(isinstance(result.type, Scalar) for node in nodes for result in node.results)
+        and all(kernel.writes[0].mode is not Mode.PACK for kernel in passes.kernels)
+        and all(_length(array) <= TINY for array in _private(passes))
+    )
 
-    def is_scalar(self) -> bool:
-        folds = (e for kernel in self.kernels for e in kernel.expressions if isinstance(e, Fold))
-        return all(kernel.is_tiny for kernel in self.kernels) and not any(folds)
 
-    def is_independent(self) -> bool:
-        """Whether each pass keeps to a slice of its own in every array that the loop writes."""
-        region, inside = self.loop.blocks[0].region, {NOWHERE, *(b.region for b in self.blocks)}
-        touched = [(load.array, load.index) for kernel in self.kernels for load in kernel.loads]
-        touched += [(write.target, write.index) for write in self.stores]
-
-        def separates(index: Size) -> bool:
-            return [value for value, _ in index.terms if value.region in inside] == [
-                region.params[0]
-            ]
-
-        def is_sliced(target: Operand) -> bool:
-            met = [(array, at) for array, at in touched if self.order.may_alias(array, target)]
-            axes = (set(axis) for axis in zip(*(at for _, at in met)))
-            return (
-                isinstance(target, Value)
-                and target.region not in inside
-                and all(array is target for array, _ in met)
-                and any(len(axis) == 1 and separates(*axis) for axis in axes)
-            )
-
-        return region.results == (TRUE,) and all(is_sliced(w.target) for w in self.stores)
+def _is_scalar(passes: Passes) -> bool:
+    return all(kernel.is_in_place for kernel in passes.kernels)
 
 
 def loop_launch(loop: Action, order: Order) -> LoopLaunch | None:
     """None for a loop that the host should drive, so that what is inside it can be spread."""
-    body = _Body(loop, order)
-    if not body.fits_a_thread():
+    passes = Passes(loop, order)
+    if not _fits_a_thread(passes):
         return None
-    if body.is_independent():
-        return LoopLaunch(body, parallel=True)
-    inner = [action for action in body.actions[1:] if isinstance(action.node.op, Loop)]
-    long = [a for a in inner if (as_size(a.node.operands[0]).known or math.inf) > TINY]
-    if not body.is_scalar() or any(_Body(action, order).is_independent() for action in long):
+    if passes.are_independent:
+        return LoopLaunch(passes, parallel=True)
+    inner = [Passes(action, order) for action in passes.actions if isinstance(action.node.op, Loop)]
+    long = [each for each in inner if (each.count.known or math.inf) > TINY]
+    if not _is_scalar(passes) or any(each.are_independent for each in long):
         return None
-    return LoopLaunch(body, parallel=False)
+    return LoopLaunch(passes, parallel=False)
 
 
 class CheckFailed(Exception):
@@ -107,19 +65,19 @@ class CheckFailed(Exception):
 
 
 class LoopLaunch(Launch):
-    def __init__(self, body: _Body, parallel: bool) -> None:
+    def __init__(self, passes: Passes, parallel: bool) -> None:
         super().__init__()
-        self.body, self.parallel, self.node = body, parallel, body.loop.node
-        self.fewest_passes = 0 if body.is_scalar() else _MANY_PASSES
-        self.checks = any(isinstance(action.node.op, Check) for action in body.actions)
+        self.passes, self.parallel, self.node = passes, parallel, passes.loop.node
+        self.fewest_passes = 0 if _is_scalar(passes) else _MANY_PASSES
+        self.checks = passes.may_fail
         self.results = list(self.node.results)
-        thread, (block,) = self.stage(), body.loop.blocks
+        thread = self.stage()
         if parallel:
-            self.layout.names[block.region.params[0]] = "point"
+            self.layout.names[passes.index] = "point"
             with thread.share([]):
-                thread.lines.extend(self._block(block))
+                thread.lines.extend(self._block(passes.body))
         else:
-            thread.lines.extend(self._action(body.loop))
+            thread.lines.extend(self._action(passes.loop))
         for place, result in enumerate(self.results):
             thread.leave(place, result, self.layout.scalar(result))
 
@@ -128,7 +86,7 @@ class LoopLaunch(Launch):
         if not self.checks:
             launch(0, count, count, None, results)
             return
-        written = [*map(launch.get, {owner(write.target) for write in self.body.stores})]
+        written = [*map(launch.get, {owner(write.target) for write in self.passes.stores})]
         before, failed = [array.copy() for array in written], launch.cupy.zeros((), "int64")
         launch(0, count, count, failed, results)
         if failed.item():
@@ -138,7 +96,7 @@ class LoopLaunch(Launch):
 
     def _block(self, block: Block) -> list[str]:
         lines = []
-        for array in sorted(block.fresh & self.body.private, key=lambda array: array.serial):
+        for array in sorted(block.fresh & _private(self.passes), key=lambda array: array.serial):
             name, strides = self.layout.fresh("a"), self.layout.dense_strides(array)
             self.layout.arrays[array] = Descriptor("", name, "", strides)
             lines.append(declare(element_type(dtype_of(array)), f"{name}[{_length(array)}]"))

@@ -9,8 +9,9 @@ from ...program.ir import Program, Region
 from ...program.ops import Loop
 from ...program.values import Operand, Value, is_array, values_in
 from ..loops import Action, Block, Kernel, Plan, Step
-from ..loops.expressions import NOWHERE, Apply, Number
+from ..loops.expressions import Apply, Number
 from ..loops.kernel import Mode
+from ..loops.passes import Passes
 from ..loops.views import owner
 from .launches import Launch, launch_for
 from .loops import loop_launch
@@ -70,14 +71,11 @@ class Schedule:
 
     def _invariants(self, loop: Action) -> set[Value]:
         """However small their kernels are, each costs a launch and often a wait."""
-        order, (body,) = self.plan.order, loop.blocks
+        order, passes = self.plan.order, Passes(loop, self.plan.order)
         found: set[Value] = set()
-        for step in body.steps:
+        for step in passes.body.steps:
             does = order.of(step)
-            varying = (
-                value for value in does.uses - found if value.region in (body.region, NOWHERE)
-            )
-            if isinstance(step, Kernel) and not step.stores and not any(varying):
+            if isinstance(step, Kernel) and not step.stores and does.uses & passes.own <= found:
                 found |= does.defines if does.reads.isdisjoint(order.of(loop).writes) else set()
         return found
 

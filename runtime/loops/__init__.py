@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...program.ir import Program
+from ...program.ops import Loop
 from .inline import inline_temporaries
 from .kernel import Action, Block, Kernel, Step
 from .lowering import Counters, lower
@@ -12,8 +13,10 @@ from .merge import merge_kernels
 from .nesting import arrange_loops
 from .order import Order
 from .overlap import separate
+from .passes import Passes
 from .pieces import join_pieces
 from .unused import drop_unused
+from .widen import gains, widened
 
 __all__ = ["Action", "Block", "Kernel", "Plan", "Step"]
 
@@ -26,20 +29,46 @@ class Plan:
         self._counters = Counters()
         self.entry = lower(program.entry, self._counters)
         self.body = lower(program.body, self._counters)
-        self._fuse(self.body)
+        self._inline(self.body)
+        self._merge(self.body)
 
-    def _fuse(self, block: Block) -> None:
-        for step in block.steps:
-            for inner in step.blocks if isinstance(step, Action) else ():
-                self._fuse(inner)
-        if any(isinstance(step, Kernel) and step.counters for step in block.steps) or block.fresh:
+    def _inline(self, block: Block) -> None:
+        """The first half of fusion, after which each kernel still has one write."""
+        steps, block.steps = block.steps, []
+        for step in steps:
+            if isinstance(step, Action):
+                for inner in step.blocks:
+                    self._inline(inner)
+                if wide := self._widened(step):
+                    block.steps += wide.steps
+                    block.fresh |= wide.fresh
+                    continue
+                for inner in step.blocks:
+                    self._merge(inner)
+            block.steps.append(step)
+        if _has_array_work(block):
             inline_temporaries(block, self.order)
             if join_pieces(block, self.order, self._counters):
                 inline_temporaries(block, self.order)
+
+    def _merge(self, block: Block) -> None:
+        if _has_array_work(block):
             separate(block, self.order)
             arrange_loops(block, self._counters)
             merge_kernels(block, self.order)
             drop_unused(block, self.order)
+
+    def _widened(self, action: Action) -> Block | None:
+        if not isinstance(action.node.op, Loop) or action.node.results:
+            return None
+        passes = Passes(action, self.order)
+        wide = widened(passes)
+        if wide is None:
+            return None
+        self._inline(wide)
+        trial = Block(wide.region, [*wide.steps], {*wide.fresh})
+        self._merge(trial)
+        return wide if gains(passes, trial) else None
 
     def kernels(self, block: Block | None = None) -> Iterator[Kernel]:
         """The kernels that have loops, at every depth."""
@@ -49,3 +78,7 @@ class Plan:
                     yield from self.kernels(inner)
             elif step.counters:
                 yield step
+
+
+def _has_array_work(block: Block) -> bool:
+    return bool(block.fresh) or any(isinstance(s, Kernel) and s.counters for s in block.steps)

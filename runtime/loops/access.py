@@ -61,11 +61,20 @@ def _moves_along_rows(load: Load, counter: Counter) -> bool:
     return bool(moving) and counter in dict(load.index[moving[-1]].terms)
 
 
-def prefers_inside(counter: Counter, fold: Fold) -> bool:
-    """Whether the loads of a fold lie closer together along `counter` than along its own loop."""
-    loads = [e for e in walk([fold.value]) if isinstance(e, Load) and fold.counters[-1] in e.free]
-    along_own = sum(_moves_along_rows(load, fold.counters[-1]) for load in loads)
-    return sum(_moves_along_rows(load, counter) for load in loads) > along_own
+def prefers_inside(counter: Counter, fold: Fold) -> bool | None:
+    """Whether the loads of a fold lie closer together along `counter` than along its own loop.
+
+    None if they lie side by side along both, as those of a convolution do.
+    """
+    own = fold.counters[-1]
+    loads = [e for e in walk([fold.value]) if isinstance(e, Load) and own in e.free]
+    across, along = _strided(loads, counter), _strided(loads, own)
+    slides = not (across or along) and any(counter in load.free for load in loads)
+    return None if slides else across < along
+
+
+def _strided(loads: Iterable[Load], counter: Counter) -> int:
+    return sum(counter in load.free and not _moves_along_rows(load, counter) for load in loads)
 
 
 def narrow_gathers(kernel: Kernel) -> list[Expr]:

@@ -14,6 +14,7 @@ from .expressions import (
     ARG_FOLDS,
     Counter,
     Expr,
+    Fold,
     Load,
     Number,
     Rewriter,
@@ -90,6 +91,11 @@ class Kernel:
     def is_tiny(self) -> bool:
         count = passes(self.counters)
         return count is not None and count <= TINY
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether it is so little work, folds included, that it gets no function of its own."""
+        return self.is_tiny and not any(isinstance(expr, Fold) for expr in self.expressions)
 
     def is_ordered(self, counter: Counter) -> bool:
         """Whether the passes of this loop must run one after another."""

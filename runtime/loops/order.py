@@ -9,7 +9,7 @@ from ...program.effects import Memory
 from ...program.ir import Program
 from ...program.ops import Host
 from ...program.values import Operand, Value, is_array, values_in
-from .expressions import NOWHERE, Number
+from .expressions import NOWHERE, Computed, Counter, Number
 from .kernel import Action, Block, Kernel, Step
 from .views import borrowing_node
 
@@ -56,7 +56,11 @@ class Order:
             self._aliases[a, b] = a is b or self.memory.may_alias(a, b)
         return self._aliases[a, b]
 
-    def _roots(self, arrays: Iterable[Operand]) -> frozenset[Value]:
+    def is_exposed(self, array: Operand) -> bool:
+        """Whether Python could see the array, if the program stopped."""
+        return not self._exposed.isdisjoint(self.roots([array]))
+
+    def roots(self, arrays: Iterable[Operand]) -> frozenset[Value]:
         values = [array for array in arrays if isinstance(array, Value)]
         return self.memory.reach(*values).union(v for v in values if v.region is NOWHERE)
 
@@ -75,11 +79,11 @@ class Order:
         for write in kernel.stores:
             named.update(write.index)
         scalars = [write.target for write in kernel.writes if not is_array(write.target)]
-        writes = self._roots(stored)
+        writes = self.roots(stored)
         return Footprint(
             self.needs(named),
             frozenset(value for target in scalars for value in values_in(target)),
-            self._roots(loaded),
+            self.roots(loaded),
             writes,
             raises=False,
             visible=not writes.isdisjoint(self._exposed),
@@ -143,4 +147,4 @@ class Order:
 
 def _is_inner(value: Value) -> bool:
     """Counters and computed indices, as opposed to temporaries."""
-    return value.region is NOWHERE and not is_array(value)
+    return isinstance(value, Counter | Computed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from ...program.bounds import limits
 from ...program.ir import Node
@@ -11,23 +12,30 @@ from ...program.ops import Check, Guard, Host, If, Loop, Publish, Reshape
 from ...program.types import Array, ListOf
 from ...program.values import TRUE, Operand, Size, Value, array_type, as_size, dtype_of, is_array
 from ..loops import Action, Block, Kernel, Plan, Step
+from ..loops.passes import Passes
 from ..loops.views import owner
 from .code import braced, counting, declare
 from .kernels import Kernels
-from .layout import Descriptor, Layout, pointer_type
+from .layout import NO_BUFFER, Descriptor, Layout, pointer_type
 from .lists import list_lines
 from .scalars import element_type
+from .sharing import GRAIN, is_scalar, saved_arrays, unshared_because
 from .source import Source
 from .words import Variable, from_words, name_variables, parts, width, word_array
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
 _STRETCH = 1 << 16
 _POLL = "call->poll(call)) return TS_RAISED;"
+_TICK = f"if (TS_UNLIKELY((call->ticks -= 256) < 0) && {_POLL}"
 
 
 def write_program(plan: Plan, mark: Callable[[Step], list[str]] = lambda step: []) -> Source:
     """`mark` gives lines to put before a step."""
     return _Entry(plan, mark).source()
+
+
+def _unless_it_fails(call: str) -> str:
+    return f"{{ ts_status status = {call}; if (status) return status; }}"
 
 
 def _has_buffer(operand: Operand) -> bool:
@@ -46,6 +54,8 @@ class _Entry:
         self.sites: list[Node] = []
         self.handed_on = {*self._handed_on(plan.entry), *self._handed_on(plan.body)}
         self.stack_bytes = 0
+        self.shared: list[list[str]] = []  # The function for the passes of each shared loop.
+        self.is_sharing = False
 
     def _handed_on(self, block: Block) -> Iterable[Operand]:
         """The arrays that need a buffer, because something other than a kernel is given them."""
@@ -62,8 +72,10 @@ class _Entry:
         lines += self.steps(plan.entry, [], self._used_in(plan.body))
         lines += self.steps(plan.body, [], plan.order.at_edges(plan.body))
         lines.append(f"return {self.send(len(self.sites), plan.body.region.results)};")
-        function = braced("ts_status ts_program(ts_call *call, const ts_word *inputs)", lines)
-        return Source(self.kernels.functions(), "\n".join(function), self.sites)
+        clocks = [declare("int64_t", f"untimed{k}", "0") for k in range(len(self.shared))]
+        entry = braced("ts_status ts_program(ts_call *call, const ts_word *inputs)", clocks + lines)
+        text = "\n\n".join(map("\n".join, [*self.shared, entry]))
+        return Source(self.kernels.functions(), text, self.sites)
 
     def _used_in(self, block: Block) -> frozenset[Value]:
         order = self.plan.order
@@ -116,10 +128,9 @@ class _Entry:
             self.layout.arrays[array] = Descriptor(f"{name}_buffer", name, "0", strides)
             if count := self._count_on_stack(array):
                 lines.append(declare(element_type(dtype), f"{name}[{count}]"))
+                self.layout.arrays[array] = Descriptor(NO_BUFFER, name, "0", strides)
                 continue
-            size = str(dtype.itemsize)
-            for length in self.layout.sizes(array.shape):
-                size = f"ts_times({size}, {length})"
+            size = self.layout.bytes(array)
             lines += [
                 declare("ts_buffer *", f"{name}_buffer", f"call->allocate(call, {size})"),
                 f"if (TS_UNLIKELY(!{name}_buffer)) return TS_NO_MEMORY;",
@@ -165,7 +176,7 @@ class _Entry:
             count = sum(width(result.type) for result in node.results)
             sent = self.send(self.site(node), node.operands, words if count else "0")
             lines = [f"ts_word {words}[{count}];"] if count else []
-            lines.append(f"{{ ts_status status = {sent}; if (status) return status; }}")
+            lines.append(_unless_it_fails(sent))
         elif isinstance(op, Reshape):
             lines = self.reshape(node, op, words)
         else:
@@ -227,6 +238,10 @@ class _Entry:
 
     def loop(self, action: Action, expiring: Sequence[Value]) -> list[str]:
         node, (block,) = action.node, action.blocks
+        if not (node.results or self.is_sharing):
+            passes = Passes(action, self.plan.order)
+            if not unshared_because(passes):
+                return self.share(passes) + self.release(expiring)
         (count, *initial), (index, *carried) = node.operands, block.region.params
         go_on, *results = block.region.results
         targets, lines = self.merged(carried)
@@ -241,8 +256,39 @@ class _Entry:
             body.append(f"if (!{name}_goes_on) goto {name}_end;")
         for result, param in zip(node.results, carried, strict=True):
             self.rename(result, param)
-        lines += self.repeated(body, name, as_size(count), _is_scalar(block))
+        lines += self.repeated(body, name, as_size(count), is_scalar(block))
         return lines if go_on == TRUE else [*lines, f"{name}_end:;"]
+
+    def share(self, passes: Passes) -> list[str]:
+        """Hand a loop to the support library, with a function that runs any stretch of it."""
+        layout, number = self.layout, len(self.shared)
+        grain = GRAIN if is_scalar(passes.body) else 1
+        captured = word_array(layout, passes.captured)
+        with layout.set_aside():
+            self.shared.append(self._passes(passes, f"passes{number}", grain))
+        spans = [f"{{{layout.array(a).data}, {layout.bytes(a)}}}" for a in saved_arrays(passes)]
+        count = f"ts_max({layout.size(passes.count)}, 0)"
+        count = count if grain == 1 else f"({count} + {grain - 1}ull) / {grain}"
+        saved = f"(ts_span[]){{{', '.join(spans)}}}" if spans else "0"
+        loop = f"&(ts_loop){{passes{number}, {captured}, {count}, {saved}, {len(spans)}}}"
+        return [_unless_it_fails(f"call->repeat(call, {loop}, &untimed{number})")]
+
+    def _passes(self, passes: Passes, name: str, grain: int) -> list[str]:
+        """It counts no references to what it has captured, since other threads use that too."""
+        lines = self.unpack(passes.captured, "captured")
+        for array in filter(is_array, passes.captured):
+            self.layout.arrays[array] = replace(self.layout.arrays[array], buffer=NO_BUFFER)
+        index = self.layout.names[passes.index] = self.layout.fresh("i")
+        self.is_sharing = True
+        body = self.steps(passes.body, [], frozenset())
+        self.is_sharing = False
+        if grain > 1:
+            end = f"ts_min({self.layout.size(passes.count)}, (stretch + 1) * {grain})"
+            body = braced(counting(index, f"stretch * {grain}", "end"), body)
+            body, index = [declare("int64_t", "end", end), *body], "stretch"
+        lines += braced(counting(index, "start", "stop"), [_TICK, *body])
+        parameters = "ts_call *call, const ts_word *captured, int64_t start, int64_t stop"
+        return braced(f"static ts_status {name}({parameters})", [*lines, "return TS_DONE;"])
 
     def rename(self, result: Value, param: Value) -> None:
         """After a loop, its results are in the variables of its parameters."""
@@ -253,24 +299,14 @@ class _Entry:
         for axis, length in result.binds:
             self.layout.names[length] = self.layout.size(param.shape[axis])
 
-    def repeated(self, body: list[str], index: str, count: Size, is_scalar: bool) -> list[str]:
+    def repeated(self, body: list[str], index: str, count: Size, scalar: bool) -> list[str]:
         """A loop that lets Ctrl-C in. One of scalars alone does so between stretches of passes."""
         end = self.layout.size(count)
-        if not is_scalar:
-            poll = f"if (TS_UNLIKELY((call->ticks -= 256) < 0) && {_POLL}"
-            return braced(counting(index, "0", end), [poll, *body])
+        if not scalar:
+            return braced(counting(index, "0", end), [_TICK, *body])
         if limits(count)[1] <= _STRETCH:
             return braced(counting(index, "0", end), body)
         stop = f"int64_t stop = ts_min({end}, {index} + {_STRETCH})"
         stretch = braced(f"for ({stop}; {index} < stop; {index}++)", body)
         stretch += [f"if ({index} >= {end}) break;", f"if ({_POLL}"]
         return braced(f"for (int64_t {index} = 0;;)", stretch)
-
-
-def _is_scalar(block: Block) -> bool:
-    return all(
-        step.is_tiny
-        if isinstance(step, Kernel)
-        else not isinstance(step.node.op, Loop) and all(map(_is_scalar, step.blocks))
-        for step in block.steps
-    )

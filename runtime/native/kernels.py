@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...program.values import Value
 from ..loops.access import costs, prefers_inside
-from ..loops.expressions import Counter, Fold
+from ..loops.expressions import Counter
 from ..loops.kernel import Kernel, Mode, Write
 from .code import braced, declare
 from .layout import Layout, product, total
@@ -39,8 +39,7 @@ class Kernels:
 
     def run(self, kernel: Kernel) -> list[str]:
         """The lines that run a kernel in the entry function. Its scalar results get names."""
-        has_folds = any(isinstance(expr, Fold) for expr in kernel.expressions)
-        return self._in_place(kernel) if kernel.is_tiny and not has_folds else self._called(kernel)
+        return self._in_place(kernel) if kernel.is_in_place else self._called(kernel)
 
     def _name(self, write: Write, text: str) -> None:
         assert isinstance(write.target, Value)
@@ -121,7 +120,9 @@ class Kernels:
             return "1", work, "0"
         is_vector = len(groups) == 1 and len(each) == 1
         grain = 0 if serial_because(kernel) else _GRAIN if is_vector else 1
-        if len(groups) == 1 and any(prefers_inside(groups[0][-1], f) for f in strip_folds(kernel)):
+        if len(groups) == 1 and any(
+            prefers_inside(groups[0][-1], f) is not False for f in strip_folds(kernel)
+        ):
             grain *= _GRAIN
         return product(*sizes(counter.extent for counter in groups[0])), work, str(grain)
 

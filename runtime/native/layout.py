@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 
 from ...program.ir import Node
 from ...program.ops import Reinterpret, View
@@ -54,6 +56,17 @@ class Layout:
 
     def fresh(self, prefix: str) -> str:
         return f"{prefix}{next(self._numbers)}"
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Start with no names, for another function."""
+        kept, self.names, self.arrays = (self.names, self.arrays), {}, {}
+        yield
+        self.names, self.arrays = kept
+
+    def bytes(self, array: Operand) -> str:
+        lengths, item = self.sizes(array.shape), str(dtype_of(array).itemsize)
+        return reduce(lambda size, length: f"ts_times({size}, {length})", lengths, item)
 
     def size(self, size: Size) -> str:
         terms = (product(self.names[value], integer(factor)) for value, factor in size.terms)

@@ -23,6 +23,7 @@ typedef struct ts_heap {
     ts_buffer *spare[CLASSES]; /* Freed blocks, whose pages need not be faulted in again. */
     int64_t live_bytes, spare_bytes, peak_bytes, colour;
     int threads;
+    bool fills_threads; /* A kernel has had plenty of blocks for all of them. */
     void (*disown)(struct ts_heap *, ts_buffer *); /* Frees a buffer that has an owner. */
     void (*before_long_work)(struct ts_heap *);
 } ts_heap;

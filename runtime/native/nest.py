@@ -8,7 +8,16 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from ...program.values import Size, dtype_of
 from ..loops.access import narrow_gathers, prefers_inside, runs
-from ..loops.expressions import Choice, Counter, Expr, Fold, computed_in, counters_in, walk
+from ..loops.expressions import (
+    Choice,
+    Counter,
+    Expr,
+    Fold,
+    Rewriter,
+    computed_in,
+    counters_in,
+    walk,
+)
 from ..loops.kernel import Kernel, Mode, Write
 from .code import counting, declare
 from .layout import Layout, product
@@ -19,6 +28,9 @@ from .totals import Total
 _STRIP = 512  # Points whose folds are held on the stack at a time.
 _SUM_STRIP = 4096  # Terms that are summed apart, which keeps a long sum's error small.
 _FEW, _LIGHT = 32, 12  # A short loop, in passes; a body worth writing twice, in additions.
+_ROWS = 4
+
+_Held = dict[Fold, tuple[Total, list[str]]]  # The arrays that hold the state of each fold.
 
 
 def strip_folds(kernel: Kernel) -> list[Fold]:
@@ -225,24 +237,42 @@ class Nest(Points):
         for fold in folds:
             reduction = Total(fold.function, fold.value.dtype)
             held[fold] = reduction, [*map(self._strip_array, reduction.c_types)]
-        if prefers_inside(self.runs[-1][-1], folds[0]):
-            self._fold_by_rows(held)
+        by_rows = prefers_inside(self.runs[-1][-1], folds[0])
+        if by_rows is None:
+            (start, stop), own = self._span, self.extent(folds[0].counters[-1])
+            with self.inside([f"if ({stop} - {start} >= ts_min({own}, {_FEW}))"], {}):
+                self._fold_by_rows(held)
+            with self.inside(["else"], {}):
+                self._fold_by_points(held)
         else:
-            with self._across([]):
-                for (_, arrays), state in zip(held.values(), self.fold_states(folds), strict=True):
-                    self._assign(arrays, state)
+            (self._fold_by_rows if by_rows else self._fold_by_points)(held)
         self._held.update((fold, arrays) for fold, (_, arrays) in held.items())
 
     def _assign(self, arrays: Sequence[str], state: Sequence[str]) -> None:
         self.lines.extend(f"{slot} = {part};" for slot, part in zip(self._slots(arrays), state))
 
-    def _fold_by_rows(self, held: dict[Fold, tuple[Total, list[str]]]) -> None:
+    def _fold_by_points(self, held: _Held) -> None:
+        with self._across([]):
+            for (_, arrays), state in zip(held.values(), self.fold_states([*held]), strict=True):
+                self._assign(arrays, state)
+
+    def _fold_by_rows(self, held: _Held) -> None:
+        """Light rows are added several at a time, which saves loads and stores of the totals."""
         with self._across(self.vector_hint([])):
             for fold, (reduction, arrays) in held.items():
                 self._assign(arrays, reduction.start(self.value(fold.initial)))
-        with self.nest(next(iter(held)).counters) as position, self._across(self.vector_hint([])):
-            for fold, (reduction, arrays) in held.items():
-                self.add(reduction, self._slots(arrays), fold.value, position)
+        *outer, row = next(iter(held)).counters
+        is_light = sum(expr.cost for expr in walk(fold.value for fold in held)) <= _LIGHT
+        with self.nest(outer):
+            name, end = self.temporary("int64_t", "0"), self.extent(row)
+            for rows in (_ROWS, 1) if is_light else (1,):
+                head = f"for (; {name} + {rows} <= {end}; {name} += {rows})"
+                with self.inside([head], {row: name}), self._across(self.vector_hint([])):
+                    for k, (fold, (reduction, arrays)) in itertools.product(
+                        range(rows), held.items()
+                    ):
+                        value = Rewriter({row: Size.of(row) + k})(fold.value)
+                        self.add(reduction, self._slots(arrays), value, f"({name} + {k})")
 
     def _point(self, states: Sequence[Sequence[str]], position: str) -> None:
         for (write, reduction), state in zip(self.totals.items(), states, strict=True):

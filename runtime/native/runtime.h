@@ -43,8 +43,19 @@ enum { TS_HEAD = 128, TS_MAX_BLOCKS = 64, TS_MAX_DIMS = 64 };
 /* Runs the passes from `start` up to `stop` of a kernel's outermost loop, as its block `block`. */
 typedef void ts_kernel(const void *arguments, int64_t start, int64_t stop, int64_t block);
 
-/* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
 typedef struct ts_call ts_call;
+typedef struct { void *data; int64_t bytes; } ts_span;
+
+/* A loop whose passes may run in any order. */
+typedef struct {
+    ts_status (*passes)(ts_call *, const ts_word *captured, int64_t start, int64_t stop);
+    const ts_word *captured;
+    int64_t count;
+    const ts_span *saved; /* What to put back if a pass fails after later ones have run. */
+    int saved_count;
+} ts_loop;
+
+/* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
 struct ts_call {
     int64_t ticks; /* Work left until the next `poll`. */
     ts_buffer none; /* Of a placeholder. */
@@ -60,6 +71,9 @@ struct ts_call {
     /* Cuts `passes` into blocks, at multiples of `grain` unless that is 0, and gives their number. */
     int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t passes, uint64_t work,
                    int64_t grain);
+
+    /* `untimed` is the loop's own. It starts at 0, and lets a short loop do without the clock. */
+    ts_status (*repeat)(ts_call *, const ts_loop *, int64_t *untimed);
 
     /* The caller's part. `send` is a failed check, a host call, a store or the result. */
     ts_status (*send)(ts_call *, int site, const ts_word *operands, ts_word *results);

@@ -2,6 +2,7 @@
 #include "cpython.h"
 #include "memory.c"
 #include "threads.c"
+#include "passes.c"
 #include "values.c"
 
 enum { FINISH, FAIL, HOST, OUTSIDE, PUBLISH };
@@ -216,6 +217,7 @@ static python_call *begin(const ts_program *program) {
         call->heap.disown = disown;
         call->heap.before_long_work = drop_gil;
         call->heap.call.run = run;
+        call->heap.call.repeat = repeat;
         call->heap.call.send = send_to_python;
         call->heap.call.poll = poll_signals;
     } else {

@@ -110,8 +110,10 @@ static void hire(int workers) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+/* If there is a `meanwhile`, it is called during a long wait for the last blocks. */
 static void share(ts_kernel *kernel, const void *arguments, int64_t passes, int64_t grain,
-                  int blocks, int threads) {
+                  int blocks, int threads, void (*meanwhile)(const void *arguments)) {
+    if (threads > blocks) threads = blocks;
     if (pool.workers < threads - 1) hire(threads - 1);
     pool.kernel = kernel, pool.arguments = arguments, pool.passes = passes, pool.grain = grain;
     pool.blocks = pool.unfinished = blocks;
@@ -127,7 +129,7 @@ static void share(ts_kernel *kernel, const void *arguments, int64_t passes, int6
     take_blocks(0);
     for (int64_t spins = 0; pool.unfinished; spins++)
         if (spins < 4096) relax();
-        else sched_yield();
+        else if (sched_yield(), meanwhile) meanwhile(arguments);
 }
 
 static int64_t run(ts_call *call, ts_kernel *kernel, const void *arguments, int64_t passes,
@@ -143,7 +145,8 @@ static int64_t run(ts_call *call, ts_kernel *kernel, const void *arguments, int6
     if (blocks == 1) {
         kernel(arguments, 0, passes, 0);
     } else if (heap->threads > 1 && !atomic_exchange(&pool.busy, true)) {
-        share(kernel, arguments, passes, grain, blocks, heap->threads < blocks ? heap->threads : blocks);
+        share(kernel, arguments, passes, grain, blocks, heap->threads, NULL);
+        heap->fills_threads |= blocks > 2 * heap->threads;
         pool.busy = false;
     } else {
         for (int64_t block = 0; block < blocks; block++)

@@ -5,6 +5,7 @@ from numpy_calls import lines
 EXACT = lines("""
 np.zeros(k), np.zeros((k, 3), m.dtype, "F"), np.ones([2, k], dtype=m.dtype), np.ones(())
 np.zeros(-k)
+np.ndarray((k, 2), m.dtype).shape, np.ndarray(0)
 np.full((k, 3), x), np.full(3, k, m.dtype), np.full((2, 7), v), np.full(k, s, np.float32)
 np.full(3, 150 * k, np.uint8)
 np.zeros_like(f), np.ones_like(t, np.int8), np.full_like(m, 2.5), np.zeros_like(s, shape=(k, 2))

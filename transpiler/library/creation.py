@@ -26,6 +26,11 @@ def _filled(a: Array, value: Any) -> Array:
     return a
 
 
+@lowers(np.ndarray)
+def ndarray(shape: Any, dtype: Any = float, *, order: Any = "C") -> Array:
+    return np.empty(shape, dtype, order)
+
+
 @lowers(np.zeros)
 def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
     return _filled(np.empty(shape, dtype, order), False)

@@ -49,7 +49,7 @@ def matmul(x1: Any, x2: Any, /) -> Any:
         return in_c_order(contract(a, b, -1))
     if a.ndim == 1:
         return in_c_order(contract(a[:, None], b, -2))
-    if at_most(a.shape[-1], TINY) or at_most(b.shape[-2], TINY):
+    if at_most(a.shape[-1], TINY) or at_most(b.shape[-2], TINY) or at_most(b.shape[-1], 1):
         return _fused_product(a, b)
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     dtype = np.result_type(a.dtype, b.dtype)

@@ -236,6 +236,8 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         objects.set_instance_attribute(owner, name, value)
     elif isinstance(owner, SymArray) and name == "flat":
         set_item(objects.Flat(owner), slice(None), value)
+    elif isinstance(owner, SymArray) and name == "shape":
+        shapes.set_shape(owner, value)
     elif isinstance(owner, SymArray) and name in ("real", "imag"):
         if name == "imag" and owner.dtype.kind != "c":
             current().raises(TypeError, "array does not have imaginary part to set")

@@ -33,6 +33,7 @@ from ...program.values import (
     Size,
     Value,
     as_size,
+    dtype_of,
     is_array,
 )
 from ..library.registry import since
@@ -288,10 +289,22 @@ def _same_contents(a: Operand, b: Operand, since: int) -> bool:
     return all(_same_contents(x, y, since) for x, y in zip(a.node.operands, b.node.operands))
 
 
+def _element(array: Operand, at: Sequence[Size]) -> Operand:
+    """An integer that is read twice is one value, so that slices between such bounds are alike."""
+    rec, key = current(), ("element", array, *at)
+    found: Operand | None
+    found, when = rec.scopes[-1].memo.get(key, (None, 0))
+    if found is None or not (isinstance(array, Value) and rec.unchanged(array, when)):
+        found = rec.one(GetElement(), array, *at)
+        if dtype_of(array).kind in "iu":
+            rec.scopes[-1].memo[key] = found, rec.moment()
+    return found
+
+
 def read(array: SymArray, key: Any) -> Any:
     rec, selection = current(), Selection(array, key)
     if selection.is_element:
-        return numeric(rec.one(GetElement(), array.operand, *selection.starts))
+        return numeric(_element(array.operand, selection.starts))
     if not selection.picked:
         window = selection.window()
         return SymArray(arrays.copy(window) if selection.copies else window)

@@ -107,6 +107,12 @@ def _bound(value: Any) -> Size | None:
     return size
 
 
+def _is_from_data(bound: Size) -> bool:
+    """Whether nothing is known of it but the range of its dtype."""
+    low, high = bounds.limits(bound)
+    return high - low in (2 * _FAR, 2**32 - 1)
+
+
 def steps_within(distance: Size, step: Size) -> Size:
     """How many positive steps start within `distance`; not positive if none does."""
     return distance if step.same(1) else integers.floor_divide(current(), distance + step - 1, step)
@@ -117,7 +123,7 @@ def span(key: slice, n: Size) -> Span:
     rec = current()
     start, stop, step = _bound(key.start), _bound(key.stop), _bound(key.step) or Size(1)
     rec.require(numbers.nonzero(step), ValueError, "slice step cannot be zero")
-    if start and stop and all(bounds.limits(end) == (-_FAR, _FAR) for end in (start, stop)):
+    if start and stop and _is_from_data(start) and _is_from_data(stop):
         # Arrays cut at the same bounds from the data are mostly equally long, as are the cuts.
         rec.same(n, rec.scopes[-1].memo.setdefault(("cut", start, stop), n))
 

@@ -24,6 +24,7 @@ from .state import Journal
 
 if TYPE_CHECKING:
     from .outside import Outside
+    from .symbols import SymArray
 
 MAX_STEPS = 200_000  # Ops and inlined calls, those of discarded loop passes included.
 PACKAGE = __name__.partition(".")[0]
@@ -55,6 +56,7 @@ class Recorder(Builder):
         self.examples: dict[Value, Any] = {}  # Of the scalars that are computable at entry.
         self.from_arguments: set[Value] = set()  # Those that depend on more than axis lengths.
         self.writes: list[tuple[int, Value | None]] = []  # When, and to which root; None is any.
+        self.arrays: list[SymArray] = []  # Several may stand for one array object.
         self.inlining: list[CodeType] = []
         self.consumers: list[Callable[[Any], Any]] = []  # Of the generators being inlined.
         self.made_by_python: dict[int, tuple[Any, Any]] = {}  # Lists and dicts, and their twins.

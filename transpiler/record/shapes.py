@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...program import integers
-from ...program.ops import Empty, Gather, IndexPut, Iota, Reinterpret, Reshape
+from ...program.ir import Node
+from ...program.ops import Empty, Gather, Host, IndexPut, Iota, ListGet, Reinterpret, Reshape
 from ...program.types import INT, Array, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, constant
 from ..library import intrinsics
@@ -206,6 +207,27 @@ def reshaped(operand: Operand, shape: Shape, ravel: bool = False) -> Operand:
             operand, [old[new.index(k)] if k in new else None for k in range(len(shape))]
         )
     return current().one(Reshape(ravel), operand, *shape)
+
+
+def _handed_on(node: Node) -> list[Operand]:
+    yielded = [result for region in node.regions for result in region.results]
+    return [*node.operands, *yielded] if node.regions else [*node.effects.keeps]
+
+
+def set_shape(a: SymArray, shape: Any) -> None:
+    """`a.shape = shape`, for an array object that no variable of the program or of Python holds."""
+    rec, old = current(), a.operand
+    region = rec.scopes[-1].region
+    is_new = any(
+        old in node.results and not (node.regions or isinstance(node.op, Host | ListGet))
+        for node in region.nodes
+    )
+    held = [o for node in region.walk() for o in _handed_on(node)]
+    if not is_new or not a.type.c_contiguous or old in held:
+        give_up("the `shape` of an array that is held elsewhere is set", "use `reshape`")
+    new = vars(reshape(a, shape))
+    for same in [other for other in rec.arrays if other.operand is old]:
+        vars(same).update(new)
 
 
 @primitive(np.reshape, np.ndarray.reshape)

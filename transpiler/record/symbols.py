@@ -101,6 +101,8 @@ class SymArray(Symbolic):
         self.type: Array = array_type(operand)
         self.dtype, self.ndim = self.type.dtype, self.type.ndim
         self.temporary = False  # Read for an augmented assignment: nobody else can see it.
+        if rec := ACTIVE.get(None):
+            rec.arrays.append(self)
 
     @property
     def shape(self) -> Shape:

@@ -53,6 +53,12 @@ def _is_one(size: Size) -> bool:
     return current().same(size, 1)
 
 
+def _agree(a: Size, b: Size) -> bool:
+    """Whether two sizes are equal: by proof, by a guard, or by a check that has been made."""
+    rec = current()
+    return rec.same(a, b) or any(rec.decided(integers.equal(rec, *s)) for s in ((a, b), (b, a)))
+
+
 def broadcast_shapes(
     shapes: Sequence[Shape],
     error: type[Exception] = ValueError,
@@ -64,7 +70,7 @@ def broadcast_shapes(
     for shape in shapes:
         for axis, b in enumerate(shape, ndim - len(shape)):
             a = result[axis]
-            if b.same(1) or a.same(1) or rec.same(a, b):
+            if b.same(1) or a.same(1) or _agree(a, b):
                 result[axis] = a if b.same(1) else b if a.same(1) or b.known is not None else a
             elif _is_one(a) or _is_one(b):
                 result[axis] = b if _is_one(a) else a
@@ -82,7 +88,7 @@ def require_broadcastable(shape: Shape, target: Shape, text: str) -> None:
     rec = current()
     tests = [FALSE if len(shape) > len(target) else rec.both()]
     for a, b in zip(reversed(shape), reversed(target)):
-        if not (a.same(1) or rec.same(a, b) or _is_one(a)):
+        if not (a.same(1) or _agree(a, b) or _is_one(a)):
             tests.append(rec.either(integers.equal(rec, a, b), integers.equal(rec, a, 1)))
     message = text.format(shape_text(shape), shape_text(target))
     rec.require(rec.both(*tests), ValueError, message, *shape, *target)
@@ -97,7 +103,7 @@ def stretched(operand: Operand, shape: Shape, read_only: bool = False) -> Operan
         at = axis + len(shape) - len(operand.shape)
         if not size.same(1):
             moves = rec.negate(integers.equal(rec, size, 1))
-            step = ONE if rec.same(size, shape[at]) else as_size(rec.cast(moves, INT.dtype))
+            step = ONE if _agree(size, shape[at]) else as_size(rec.cast(moves, INT.dtype))
             links.append((at, axis, step))
     return view(operand, shape, links, read_only=read_only)
 

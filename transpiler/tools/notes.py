@@ -10,7 +10,9 @@ from ...program.ops import Check, Host, Loop, Publish, Reshape
 from ...program.templates import Literal, error_name
 from ...runtime.loops import Action, Block, Kernel, Plan
 from ...runtime.loops.expressions import Load
+from ...runtime.loops.passes import Passes
 from ...runtime.native.kernels import serial_because
+from ...runtime.native.sharing import unshared_because
 from ..library import LOWERINGS
 
 
@@ -22,27 +24,38 @@ class Note(NamedTuple):
 
 def notes_on(plan: Plan) -> list[Note]:
     numbers = {k: n for n, k in enumerate((k for k in plan.kernels() if not k.is_tiny), 1)}
-    return [*dict.fromkeys(_block(plan.body, numbers))]
+    return [*dict.fromkeys(_block(plan, plan.body, numbers))]
 
 
-def _block(block: Block, numbers: dict[Kernel, int]) -> Iterator[Note]:
+def _block(
+    plan: Plan, block: Block, numbers: dict[Kernel, int], is_shared: bool = False
+) -> Iterator[Note]:
     for step in block.steps:
         if isinstance(step, Action):
+            shares = is_shared
+            if isinstance(step.node.op, Loop):
+                outer = "a loop around it is threaded" if is_shared else None
+                reason = outer or unshared_because(Passes(step, plan.order))
+                yield Note(step.node.at, "loop", f"runs in C, {_threads(reason)}")
+                shares |= not reason
             yield from _action(step)
             for inner in step.blocks:
-                yield from _block(inner, numbers)
+                yield from _block(plan, inner, numbers, shares)
         elif step in numbers:
             yield from _kernel(step, numbers[step], block)
         elif step.counters:
             yield Note(step.at[-1], "kernel", "inline, as it has only a few elements")
 
 
+def _threads(reason: str | None) -> str:
+    return f"one thread, as {reason}" if reason else "threaded when large"
+
+
 def _kernel(kernel: Kernel, number: int, block: Block) -> Iterator[Note]:
     *others, home = kernel.at
     for at in others:
         yield Note(at, "fused", f"into kernel {number}, at line {home.line}")
-    reason = serial_because(kernel)
-    threads = f"one thread, as {reason}" if reason else "threaded when large"
+    threads = _threads(serial_because(kernel))
     vectors = ", vectorised" if kernel.is_vectorised else ""
     yield Note(home, "kernel", f"{number}: {threads}{vectors}")
     why = f", as {' and '.join(kernel.notes)}" if kernel.notes else ""
@@ -55,9 +68,7 @@ def _kernel(kernel: Kernel, number: int, block: Block) -> Iterator[Note]:
 
 def _action(action: Action) -> Iterator[Note]:
     at, op = action.node.at, action.node.op
-    if isinstance(op, Loop):
-        yield Note(at, "loop", "runs in C")
-    elif isinstance(op, Check):
+    if isinstance(op, Check):
         yield Note(at, "check", f"may raise {error_name(op.error)}")
     elif isinstance(op, Reshape):
         yield Note(at, "copied", "by a reshape, unless the strides allow a view")

@@ -1,0 +1,104 @@
+/* Shares the independent passes of a loop between threads. Include threads.c first.
+
+   Nobody can tell from the program how long a pass takes, so the first few are timed. If a shared
+   pass fails, what the others have written is put back, and the loop goes on in order. */
+
+enum {
+    SAMPLE_NANOSECONDS = 2000,
+    SHARED_NANOSECONDS = 40000, /* The least that is worth sharing. */
+    WORKER_TICKS = 1 << 18,
+};
+
+typedef struct {
+    ts_call *caller;
+    pthread_t thread; /* The caller's, which alone may poll it. */
+    const ts_loop *loop;
+    int64_t first;
+    atomic_int status;
+    atomic_bool interrupted;
+} shared_loop;
+
+typedef struct {
+    ts_heap heap; /* First, as the call is in the heap. */
+    shared_loop *shared;
+} worker_call;
+
+static void watch_signals(const void *given) {
+    shared_loop *shared = (shared_loop *)given;
+    if (!pthread_equal(pthread_self(), shared->thread) || shared->interrupted) return;
+    if (shared->caller->poll(shared->caller)) shared->interrupted = true, shared->status = TS_RAISED;
+}
+
+static ts_status worker_poll(ts_call *call) {
+    shared_loop *shared = ((worker_call *)call)->shared;
+    call->ticks = WORKER_TICKS;
+    watch_signals(shared);
+    return shared->status;
+}
+
+static ts_status worker_send(ts_call *call, int site, const ts_word *operands, ts_word *results) {
+    return TS_RAISED;
+}
+
+static void worker_busy(ts_heap *heap) {}
+
+static void run_passes(const void *given, int64_t start, int64_t stop, int64_t block) {
+    shared_loop *shared = (shared_loop *)given;
+    if (shared->status) return;
+    worker_call worker = {.shared = shared};
+    ts_call *call = &worker.heap.call;
+    open_heap(&worker.heap);
+    worker.heap.before_long_work = worker_busy;
+    call->ticks = 0, call->run = run, call->send = worker_send, call->poll = worker_poll;
+    const ts_loop *loop = shared->loop;
+    int status = loop->passes(call, loop->captured, shared->first + start, shared->first + stop);
+    if (status) atomic_compare_exchange_strong(&shared->status, &(int){TS_DONE}, status);
+    discard_all(&worker.heap);
+    trim(&worker.heap, 0);
+}
+
+static void move_saved(const ts_loop *loop, char *copy, bool back) {
+    for (const ts_span *span = loop->saved; span < loop->saved + loop->saved_count; span++) {
+        memcpy(back ? span->data : copy, back ? copy : span->data, span->bytes);
+        copy += span->bytes;
+    }
+}
+
+/* Gives TS_MISS if the passes from `first` on are still to be run. */
+static ts_status share_passes(ts_heap *heap, const ts_loop *loop, int64_t first, int64_t bytes) {
+    ts_buffer *copy = allocate(&heap->call, bytes);
+    if (!copy) return TS_MISS;
+    ts_status status = TS_MISS;
+    if (!atomic_exchange(&pool.busy, true)) {
+        shared_loop shared = {&heap->call, pthread_self(), loop, first};
+        int64_t left = loop->count - first, blocks = left < TS_MAX_BLOCKS ? left : TS_MAX_BLOCKS;
+        heap->before_long_work(heap);
+        move_saved(loop, TS_MEMORY(copy), false);
+        share(run_passes, &shared, left, 1, blocks, heap->threads, watch_signals);
+        pool.busy = false;
+        if (shared.status) move_saved(loop, TS_MEMORY(copy), true);
+        status = shared.interrupted ? TS_RAISED : shared.status == TS_RAISED ? TS_MISS : shared.status;
+    }
+    release(&heap->call, copy);
+    return status;
+}
+
+static ts_status repeat(ts_call *call, const ts_loop *loop, int64_t *untimed) {
+    ts_heap *heap = (ts_heap *)call;
+    int64_t count = loop->count, done = 0, taken = 0, bytes = 0;
+    if (heap->threads < 2 || count < 3 || count >> 56 || (*untimed -= count) >= 0)
+        return loop->passes(call, loop->captured, 0, count);
+    heap->fills_threads = false;
+    for (int64_t since = nanoseconds(); done < count && taken < SAMPLE_NANOSECONDS;) {
+        int64_t stop = 4 * done + 1 < count ? 4 * done + 1 : count;
+        ts_status status = loop->passes(call, loop->captured, done, stop);
+        if (status) return status;
+        done = stop, taken = nanoseconds() - since;
+    }
+    for (int k = 0; k < loop->saved_count; k++) bytes += loop->saved[k].bytes;
+    double each = (taken + 1.0) / done, worth = SHARED_NANOSECONDS + bytes;
+    *untimed = 8 * each * count < worth ? worth / each / 2 : 0;
+    bool pays = each * (count - done) >= worth && !heap->fills_threads;
+    ts_status status = pays ? share_passes(heap, loop, done, bytes) : TS_MISS;
+    return status == TS_MISS ? loop->passes(call, loop->captured, done, count) : status;
+}

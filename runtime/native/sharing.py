@@ -1,0 +1,45 @@
+"""Decides which of a program's loops threads may share, and what must be saved before they do."""
+
+from __future__ import annotations
+
+from ...program.bounds import limits
+from ...program.ops import Loop
+from ...program.types import Array, Packing, Scalar
+from ...program.values import Operand, array_type
+from ..loops import Block, Kernel
+from ..loops.passes import Passes
+
+GRAIN = 256
+"""Passes of scalars alone go together in such stretches, however they are shared.
+
+A compiler may vectorise them, and the rounding of `exp` may then depend on where a stretch begins.
+"""
+
+
+def is_scalar(block: Block) -> bool:
+    return all(
+        step.is_tiny
+        if isinstance(step, Kernel)
+        else not isinstance(step.node.op, Loop) and all(map(is_scalar, step.blocks))
+        for step in block.steps
+    )
+
+
+def saved_arrays(passes: Passes) -> list[Operand]:
+    """The arrays to put back if a pass fails: Python can see them, or the passes read them."""
+    loaded = {load.array for kernel in passes.kernels for load in kernel.loads}
+    written = dict.fromkeys(write.target for write in passes.stores if passes.may_fail)
+    return [array for array in written if array in loaded or passes.order.is_exposed(array)]
+
+
+def unshared_because(passes: Passes) -> str | None:
+    """Why threads cannot share the passes of a loop, however long they take."""
+    if not passes.are_independent:
+        return "a pass may depend on those before it"
+    if not all(isinstance(value.type, Scalar | Array) for value in passes.captured):
+        return "it uses a list or an object"
+    if limits(passes.count)[1] < 3 * (GRAIN if is_scalar(passes.body) else 1):
+        return "it is short"
+    if any(array_type(array).packing != Packing.DENSE for array in saved_arrays(passes)):
+        return "a pass may fail after others have written to a strided array"
+    return None
