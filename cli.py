@@ -211,8 +211,8 @@ def cache() -> None:
 def info() -> None:
     """Print where the cache is, and how full."""
     sizes = [status.st_size for _, status in kernels.entries()]
-    click.echo(f"folder:    {kernels.folder()}\nlibraries: {len(sizes)}")
-    click.echo(f"size:      {sum(sizes) / 2**20:.1f} MiB of {kernels.MAX_BYTES >> 20} MiB")
+    click.echo(f"folder: {kernels.folder()}\nfiles:  {len(sizes)}")
+    click.echo(f"size:   {sum(sizes) / 2**20:.1f} MiB of {kernels.MAX_BYTES >> 20} MiB")
 
 
 @cache.command()
@@ -221,4 +221,4 @@ def clear() -> None:
     """Remove every compiled kernel. Running programs are not disturbed."""
     count = len(kernels.entries())
     kernels.clear()
-    click.echo(f"libraries removed: {count}")
+    click.echo(f"files removed: {count}")

@@ -70,7 +70,10 @@ class Size:
 
     def resolved(self) -> Size:
         """The same number, without the values that guards have proved equal to something else."""
-        if all(value.equal is None for value, _ in self.terms):
+        for value, _ in self.terms:  # This is the recorder's most frequent call.
+            if value.equal is not None:
+                break
+        else:
             return self
         total = Size(self.constant)
         for value, factor in self.terms:
@@ -78,7 +81,7 @@ class Size:
         return total
 
     def same(self, other: Size | int) -> bool:
-        return (self - other).known == 0
+        return self is other or (self - other).known == 0
 
     def substitute(self, replacements: Mapping[Value, Any]) -> Size:
         total = Size(self.constant)

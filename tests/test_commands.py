@@ -214,7 +214,7 @@ def test_exported_functions_link_into_a_c_program_and_agree_with_numpy(golden):
 def test_the_cache_is_shown_and_cleared(golden, monkeypatch, tmp_path):
     monkeypatch.setenv("TOSTATIC_CACHE_DIR", str(tmp_path))
     tostatic.to_static(PLAIN["halve"], backend="native")(np.ones(5))
-    assert "libraries: 0" not in command("cache", "info")
+    assert "files:  0" not in command("cache", "info")
     text = command("cache", "clear") + command("cache", "info").replace(str(tmp_path), "DIR")
     text = re.sub(r"(kernels-|removed: )\d+", r"\1N", text)
     assert text == golden("commands/cache.txt", text)

@@ -201,7 +201,7 @@ def random_nest(seed):
 
     def statement(part):
         write = f"{part()} {pick(['=', '+='])} ({value(part)}) % 13"
-        total = f"t = np.{pick(['sum', 'max'])}({value(row)})"
+        total = f"t = np.{pick(['sum', 'max'])}({value(row)}) % 17"
         checked = f"t = c[0, int({row()}[0] % 7 * n // 2)]"
         return pick([write] * 5 + [total, total, checked, f"if t % 3 > 1: {write}"])
 

@@ -109,6 +109,21 @@ def test_a_truncated_library_is_built_again(cold, python):
     assert answer() == 42 and library.stat().st_size > 3000
 
 
+def test_stored_code_is_used_by_the_next_process_unless_it_is_damaged(cold, python):
+    script = """
+        import numpy as np, tostatic
+        from tostatic.transpiler.rewrite import code
+
+        print(tostatic.to_static(lambda x: np.var(x), backend="reference")(np.arange(3.0) * 3))
+        print(len(code._cache) > 1)
+    """
+    assert python(script).communicate(timeout=120)[0] == "6.0\nTrue\n"
+    assert python(script).communicate(timeout=120)[0] == "6.0\nFalse\n"
+    for path in cold.glob("*.code"):
+        path.write_bytes(path.read_bytes()[:-9])
+    assert python(script).communicate(timeout=120)[0] == "6.0\nTrue\n"
+
+
 def test_a_cache_that_cannot_be_made_is_done_without(cold):
     cold.parent.write_text("a file is in the way")
     assert answer() == 42

@@ -1,4 +1,4 @@
-"""Compiled libraries on disk. A cache that cannot be used only costs time."""
+"""Compiled libraries and rewritten code on disk. A cache that cannot be used only costs time."""
 
 from __future__ import annotations
 
@@ -55,6 +55,21 @@ def store(key: str, content: bytes) -> Path | None:
     return path
 
 
+def read(key: str) -> bytes | None:
+    """What `write` has stored, if it is whole."""
+    with contextlib.suppress(OSError):
+        stored = (_private_folder() / f"{key}.code").read_bytes()
+        if _digest(stored[32:]) == stored[:32]:
+            return stored[32:]
+    return None
+
+
+def write(key: str, content: bytes) -> None:
+    """For small contents: room is made when the next library is stored."""
+    with contextlib.suppress(OSError):
+        _write(_private_folder() / f"{key}.code", _digest(content) + content)
+
+
 def _write(path: Path, content: bytes) -> None:
     descriptor, partial = tempfile.mkstemp(".part", dir=path.parent)
     try:
@@ -66,9 +81,9 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:
-    """The libraries, and what killed processes have left half written; the least recent first."""
+    """What is stored, and what killed processes have left half written; the least recent first."""
     found = []
-    for path in (*folder().glob("*.so"), *folder().glob("*.part")):
+    for path in (path for kind in ("so", "code", "part") for path in folder().glob(f"*.{kind}")):
         with contextlib.suppress(FileNotFoundError):
             found.append((path, path.stat()))
     return sorted(found, key=lambda entry: entry[1].st_mtime)

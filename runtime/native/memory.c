@@ -21,7 +21,8 @@ typedef struct ts_heap {
     ts_call call; /* First, so that a call is its heap. */
     ts_buffer live; /* The head of a ring. */
     ts_buffer *spare[CLASSES]; /* Freed blocks, whose pages need not be faulted in again. */
-    int64_t live_bytes, spare_bytes, peak_bytes, colour;
+    int64_t live_bytes, spare_bytes, peak_bytes, slack_bytes, colour;
+    bool trimmed[CLASSES]; /* A block of this class was given up, and none has been wanted since. */
     int threads;
     bool fills_threads; /* A kernel has had plenty of blocks for all of them. */
     void (*disown)(struct ts_heap *, ts_buffer *); /* Frees a buffer that has an owner. */
@@ -41,6 +42,7 @@ static void trim(ts_heap *heap, int64_t limit) {
         for (ts_buffer *block; heap->spare_bytes > limit && (block = heap->spare[size_class]);) {
             heap->spare[size_class] = block->next;
             heap->spare_bytes -= class_bytes(size_class);
+            heap->trimmed[size_class] = true;
             free(block->allocation);
         }
 }
@@ -76,7 +78,11 @@ static ts_buffer *take_block(ts_heap *heap, int64_t wanted) {
     }
     int64_t needed = heap->live_bytes + class_bytes(wanted);
     if (needed > heap->peak_bytes) heap->peak_bytes = needed;
-    trim(heap, heap->peak_bytes + heap->peak_bytes / 4 + SLACK - needed);
+    /* Spare blocks raise the peak only as far as giving them up has proved a waste. */
+    if (heap->trimmed[wanted] && heap->slack_bytes < heap->peak_bytes / 4 + SLACK)
+        heap->slack_bytes += class_bytes(wanted);
+    heap->trimmed[wanted] = false;
+    trim(heap, heap->peak_bytes + heap->slack_bytes - needed);
     ts_buffer *block = new_block(wanted, heap->colour++);
     if (block) return block;
     trim(heap, 0);

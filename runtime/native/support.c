@@ -226,6 +226,7 @@ static python_call *begin(const ts_program *program) {
     call->program = program;
     call->heap.threads = program->threads;
     call->heap.peak_bytes = call->heap.spare_bytes;
+    call->heap.slack_bytes = 0;
     call->heap.call.ticks = TICKS;
     return call;
 }

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..library import LOWERINGS
-from ..rewrite import NoSource, is_rewritten, rewrite_code
+from ..rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
 from . import (
     arrays,
     constants,
@@ -176,8 +176,9 @@ def _call_python(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str
     rec, original = current(), function.__code__
     if scope.users and original in rec.inlining:
         _note_recursion(original)
+    rewrite = rewrite_code if scope.users else rewrite_own
     try:
-        code = original if is_rewritten(original) else rewrite_code(original, scope.real)
+        code = original if is_rewritten(original) else rewrite(original, scope.real)
     except NoSource as error:
         give_up(
             f"`{original.co_name}` cannot be read: {error}",

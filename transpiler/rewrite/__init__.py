@@ -3,5 +3,13 @@
 from .code import is_rewritten, rewrite_code, rewritten_source
 from .convert import convert_source
 from .source import NoSource
+from .stored import rewrite_own
 
-__all__ = ["NoSource", "convert_source", "is_rewritten", "rewrite_code", "rewritten_source"]
+__all__ = [
+    "NoSource",
+    "convert_source",
+    "is_rewritten",
+    "rewrite_code",
+    "rewrite_own",
+    "rewritten_source",
+]

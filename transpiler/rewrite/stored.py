@@ -1,0 +1,35 @@
+"""Keeps the rewritten form of tostatic's own functions on disk, as a first call needs dozens."""
+
+import hashlib
+import marshal
+import sys
+from functools import cache as memoize
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from ...runtime.native import cache
+from .code import rewrite_code
+
+_known: dict[tuple[CodeType, str], CodeType] = {}
+
+
+@memoize
+def _rewriter() -> bytes:
+    """What rewritten code depends on besides the function."""
+    files = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(repr((files, sys.version, sys.flags.optimize)).encode()).digest()
+
+
+def rewrite_own(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
+    """`rewrite_code`. A user's function is never stored: that its source is gone must show."""
+    if (code, code.co_filename) not in _known:
+        # Version 2 writes no references, so equal code gives equal bytes.
+        key = hashlib.sha256(_rewriter() + marshal.dumps(code, 2)).hexdigest()[:40]
+        if stored := cache.read(key):
+            rewritten = marshal.loads(stored)
+        else:
+            rewritten = rewrite_code(code, module_globals)
+            cache.write(key, marshal.dumps(rewritten))
+        _known[code, code.co_filename] = rewritten
+    return _known[code, code.co_filename]
