@@ -137,7 +137,7 @@ FUNCTIONS: dict[str, Function] = {
     "floor_divide": _row(
         cost=20,
         i="ts_quotient({0}, {1})",
-        v="ts_quotient_in_lanes({0}, {1})",
+        v="TS_QUOTIENT_IN_LANES({0}, {1})",
         u="{1} ? {0} / {1} : 0",
         f="ts_floor_divide{f}({0}, {1})",
         d="0, 0",
@@ -145,13 +145,13 @@ FUNCTIONS: dict[str, Function] = {
     "remainder": _row(
         cost=20,
         i="ts_modulo({0}, {1})",
-        v="{1} ? {0} - ts_quotient_in_lanes({0}, {1}) * {1} : 0",
+        v="{1} ? {0} - TS_QUOTIENT_IN_LANES({0}, {1}) * {1} : 0",
         u="{1} ? {0} % {1} : 0",
         f="ts_remainder{f}({0}, {1})",
         d="1, -floor_divide(a, b)",
     ),
     "fmod": _libm(
-        "fmod",
+        "ts_fmod",
         2,
         i="{1} && {1} != -1 ? {0} % {1} : 0",
         u="{1} ? {0} % {1} : 0",

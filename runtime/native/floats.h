@@ -7,16 +7,28 @@ typedef struct { TS_REAL re, im; } TS_COMPLEX;
 TS_INLINE bool TS(ts_isinf)(TS_REAL a) { return TS(fabs)(a) == INFINITY; }
 TS_INLINE bool TS(ts_isfinite)(TS_REAL a) { return TS(fabs)(a) < INFINITY; }
 
-TS_HELPER TS_REAL TS(ts_remainder)(TS_REAL a, TS_REAL b) {
-    if (a > 0 && a < b) return a;
-    TS_REAL rest = TS(fmod)(a, b);
+/* libm's takes a step for each bit of the quotient. With a quotient that rounding has at most made
+   one too large, the rest is exact in a fused multiply-add. */
+TS_INLINE TS_REAL TS(ts_fmod)(TS_REAL a, TS_REAL b) {
+#ifdef __FMA__
+    TS_REAL x = TS(fabs)(a), y = TS(fabs)(b), whole = TS(trunc)(x / y);
+    if (whole < (sizeof a == 4 ? 0x1p22f : 0x1p51f) && y < INFINITY) {
+        TS_REAL rest = TS(fma)(-whole, y, x);
+        return TS(copysign)(rest < 0 ? rest + y : rest, a);
+    }
+#endif
+    return TS(fmod)(a, b);
+}
+
+TS_INLINE TS_REAL TS(ts_remainder)(TS_REAL a, TS_REAL b) {
+    TS_REAL rest = TS(ts_fmod)(a, b);
     if (rest == 0) return TS(copysign)(0, b);
     return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 TS_HELPER TS_REAL TS(ts_floor_divide)(TS_REAL a, TS_REAL b) {
     if (b == 0) return a / b;
-    TS_REAL rest = TS(fmod)(a, b), nearly = (a - rest) / b;
+    TS_REAL rest = TS(ts_fmod)(a, b), nearly = (a - rest) / b;
     if (rest != 0 && (rest < 0) != (b < 0)) nearly -= 1;
     if (nearly == 0) return TS(copysign)(0, a / b);
     TS_REAL whole = TS(floor)(nearly);

@@ -176,17 +176,18 @@ static bool restride(const ts_word *from, int from_ndim, ts_word *to, int to_ndi
 
 static char *copy_out(char *to, const char *from, const ts_word *shape, const ts_word *strides,
                       int ndim, int64_t itemsize) {
-    for (int64_t k = 0; k < shape->i; k++, from += strides->i * itemsize) {
-        if (ndim > 1) {
-            to = copy_out(to, from, shape + 1, strides + 1, ndim - 1, itemsize);
-            continue;
-        }
-        if (itemsize == 8) memcpy(to, from, 8); /* A constant size makes it one move. */
-        else if (itemsize == 4) memcpy(to, from, 4);
-        else memcpy(to, from, itemsize);
-        to += itemsize;
+    int64_t count = shape->i, step = strides->i * itemsize;
+    if (ndim > 1) {
+        for (int64_t k = 0; k < count; k++)
+            to = copy_out(to, from + k * step, shape + 1, strides + 1, ndim - 1, itemsize);
+        return to;
     }
-    return to;
+#define EACH(bytes) for (int64_t k = 0; k < count; k++) memcpy(to + k * bytes, from + k * step, bytes)
+    if (step == itemsize) memcpy(to, from, count * itemsize);
+    else if (itemsize == 8) EACH(8); /* A constant size makes it one move. */
+    else if (itemsize == 4) EACH(4);
+    else EACH(itemsize);
+    return to + count * itemsize;
 }
 
 /* `to` comes with its tag and its shape. */

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from ...program.values import Size, dtype_of
 from ..loops.access import narrow_gathers, prefers_inside, runs
 from ..loops.expressions import (
+    ARG_FOLDS,
     Choice,
     Counter,
     Expr,
@@ -140,16 +141,19 @@ class Nest(Points):
         clauses = [t.clause(state) for t, state in zip(self.totals.values(), states, strict=True)]
         hint = [] if self.kernel.is_ordered(self.runs[-1][-1]) else self.vector_hint(clauses)
         folds = strip_folds(self.kernel)
-        sums = any(t.function == "add" and t.dtype.char == "d" for t in self.totals.values())
+        sums = any(t.function == "add" and t.dtype.char in "dD" for t in self.totals.values())
         gathers = narrow_gathers(self.kernel) if hint else []
         tests = _usual_tests(self.kernel) if hint else []
         self._span = span
         if self.kernel.writes[0].mode is Mode.PACK:
             self._pack()
             return
+        searches = self.vectors and any(t.finds_position for t in self.totals.values())
         with ExitStack() as strip:
-            if folds or gathers or (sums and self.vectors and (tests or len(self.runs) == 1)):
-                strip.enter_context(self._strips(_STRIP if folds or gathers else _SUM_STRIP))
+            if folds or gathers or searches:
+                strip.enter_context(self._strips(_STRIP))
+            elif sums and self.vectors and (tests or len(self.runs) == 1):
+                strip.enter_context(self._strips(_SUM_STRIP))
             if clauses and hint and not (folds or gathers or tests):
                 start, stop = self._span
                 length = stop if start == "0" else f"{stop} - {start}"
@@ -162,7 +166,10 @@ class Nest(Points):
                 self._hold(list(group))
             if gathers:
                 self._stage(gathers)
-            if tests:
+            if searches:
+                ((write, reduction),) = self.totals.items()
+                self._search(reduction, states[0], write.value, self.runs[-1])
+            elif tests:
                 self._split(states, hint, tests)
             else:
                 with self._across(hint) as position:
@@ -193,6 +200,38 @@ class Nest(Points):
         head = f"for (int64_t {i} = {first}; {i} < {stop}; {i} = {step})"
         with self.inside([head], {**dict.fromkeys(group, "0"), group[-1]: i}):
             self._point(states, i)
+
+    def _search(
+        self, reduction: Total, state: Sequence[str], value: Expr, group: Sequence[Counter]
+    ) -> None:
+        """Find a strip's extreme in vectors, and its position only if it is the best so far."""
+        extreme, (start, stop) = reduction.extreme(), self._span
+        values, found = self._strip_array(extreme.c_types[0]), self.open_total(extreme)
+        with self._run(group, self._span, self.vector_hint([extreme.clause(found)])) as i:
+            self.lines.append(f"{values}[{i} - {start}] = {self.value(value)};")
+            self.add(extreme, found, value, i)
+        top = self.temporary(extreme.c_types[0], extreme.result(found))
+        with self.inside([f"if ({reduction.improves(state[0], top)})"], {}):
+            first, seen = self.temporary("int64_t", stop), f"{values}[{{0}} - {start}]"
+            with self._run(group, self._span, self.vector_hint([f" reduction(min:{first})"])) as i:
+                hit = f"({seen} == {top}) | ({seen} != {seen})".format(i)
+                self.lines.append(f"{first} = ts_min({first}, {hit} ? {i} : INT64_MAX);")
+            self.lines.append(f"{state[0]} = {top}, {state[1]} = {first};")
+            if reduction.dtype.kind == "b":
+                self.lines.append("break;")  # Nothing can be better.
+
+    def fold_states(self, folds: Sequence[Fold]) -> list[list[str]]:
+        if not any(fold.function in ARG_FOLDS for fold in folds):
+            return super().fold_states(folds)
+        states, outer = [], self._span
+        for fold in folds:
+            reduction = Total(fold.function, fold.value.dtype)
+            states.append(self.open_total(reduction))
+            self._span = "0", self.extent(fold.counters[0])
+            with self._strips(_STRIP):
+                self._search(reduction, states[-1], fold.value, fold.counters)
+        self._span = outer
+        return states
 
     @contextmanager
     def _strips(self, length: int) -> Iterator[None]:
@@ -238,14 +277,16 @@ class Nest(Points):
             reduction = Total(fold.function, fold.value.dtype)
             held[fold] = reduction, [*map(self._strip_array, reduction.c_types)]
         by_rows = prefers_inside(self.runs[-1][-1], folds[0])
-        if by_rows is None:
+        if by_rows or (by_rows is False and folds[0].function not in ARG_FOLDS):
+            (self._fold_by_rows if by_rows else self._fold_by_points)(held)
+        else:  # The longer loop goes inside; for a short search that is worth strided loads.
             (start, stop), own = self._span, self.extent(folds[0].counters[-1])
-            with self.inside([f"if ({stop} - {start} >= ts_min({own}, {_FEW}))"], {}):
+            is_long = f"{stop} - {start} >= {_FEW} || " if by_rows is None else ""
+            test = f"{is_long}{own} <= ts_min({stop} - {start}, {_FEW})"
+            with self.inside([f"if ({test})"], {}):
                 self._fold_by_rows(held)
             with self.inside(["else"], {}):
                 self._fold_by_points(held)
-        else:
-            (self._fold_by_rows if by_rows else self._fold_by_points)(held)
         self._held.update((fold, arrays) for fold, (_, arrays) in held.items())
 
     def _assign(self, arrays: Sequence[str], state: Sequence[str]) -> None:

@@ -31,8 +31,8 @@ _ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
 class Total:
     """Reduces values of `dtype`. The state is one variable, or two.
 
-    The second is a position, or any NaN that a minimum or maximum has met: without a test for NaN
-    in it, the first takes a single instruction for each value.
+    The second is a position, the imaginary part of a sum, or any NaN that a minimum or maximum has
+    met: without a test for NaN in it, the first takes a single instruction for each value.
     """
 
     def __init__(self, function: str, dtype: DType) -> None:
@@ -44,6 +44,9 @@ class Total:
         first = element_type(self.wide) if dtype.kind == "b" else c_type(self.wide)
         self.sets_nan_apart = dtype.kind == "f" and function in ("minimum", "maximum")
         self.c_types = [first] + ["int64_t"] * self.finds_position + [first] * self.sets_nan_apart
+        self.in_parts = dtype.kind == "c" and function == "add"
+        if self.in_parts:
+            self.c_types = ["double", "double"]
 
     @property
     def _operator(self) -> str:
@@ -64,25 +67,39 @@ class Total:
 
     def start(self, initial: str | None = None) -> list[str]:
         """The state before the first value; with no `initial`, one that changes no result."""
+        if initial is None and self.in_parts:
+            return ["-0.0", "-0.0"]
         if initial is None or self.finds_position:
             return [literal(self.wide, self._identity()), "0"][: len(self.c_types)]
         return self.of(initial, "0")
 
     def of(self, value: str, position: str) -> list[str]:
         """The state of one value alone."""
+        if self.in_parts:
+            return [f"{value}.re", f"{value}.im"]
         second = f"({value} != {value} ? {value} : 0)" if self.sets_nan_apart else position
         return [convert(value, self.dtype, self.wide), second][: len(self.c_types)]
+
+    def extreme(self) -> Total:
+        """The reduction to the value whose position this one finds."""
+        return Total("minimum" if self.function == "argmin" else "maximum", self.dtype)
+
+    def improves(self, best: str, value: str) -> str:
+        """Whether a value takes the place of the best so far. The first NaN stays."""
+        stays = f"{best} {'<=' if self.function == 'argmin' else '>='} {value}"
+        return f"!({stays}) & ({best} == {best})"
 
     def update(self, state: Sequence[str], new: Sequence[str]) -> str:
         """Take in another state."""
         best, value = state[0], new[0]
         if self.finds_position:
-            stays = f"({best} {'<=' if self.function == 'argmin' else '>='} {value})"
-            taken = f"{best} = {value}, {state[1]} = {new[1]}"
-            return f"if (!{stays} && {best} == {best}) {taken};"
+            better = self.improves(best, value)
+            return f"if ({better}) {best} = {value}, {state[1]} = {new[1]};"
         if self.sets_nan_apart:
             wins = "<" if self.function == "minimum" else ">"
             return f"{best} = {best} {wins} {value} ? {best} : {value}, {state[1]} += {new[1]};"
+        if self.in_parts:
+            return f"{best} += {value}, {state[1]} += {new[1]};"
         if self.dtype.kind == "b":
             return f"{best} {self._operator}= {value};"
         return f"{best} = {call(self.function, self.wide, [self.wide] * 2, [best, value])};"
@@ -90,6 +107,8 @@ class Total:
     def result(self, state: Sequence[str]) -> str:
         if self.sets_nan_apart:
             return f"{state[1]} != {state[1]} ? {state[1]} : {state[0]}"
+        if self.in_parts:
+            return convert(f"ts_make({state[0]}, {state[1]})", self.wide, self.dtype)
         return state[1] if self.finds_position else convert(state[0], self.wide, self.dtype)
 
     @property
@@ -98,7 +117,7 @@ class Total:
 
     def clause(self, state: Sequence[str]) -> str | None:
         """What OpenMP must be told to vectorise the loop; None if it cannot."""
-        if self.finds_position or self.dtype.kind == "c":
+        if self.finds_position or (self.dtype.kind == "c" and not self.in_parts):
             return None
         is_declared = self.dtype.kind == "f" and self._operator in ("min", "max")
         operators = [self.function if is_declared else self._operator, "+"]

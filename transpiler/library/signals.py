@@ -153,7 +153,9 @@ def _slide(a: Array, v: Array, mode: str) -> Array:
     width = len(v)
     before, after = (width - 1, width - 1) if mode == "full" else (width // 2, (width - 1) // 2)
     result = np.empty(before + len(inside) + after, a.dtype)
-    result[before : before + len(inside)] = inside
+    middle = result[before : before + len(inside)]
+    require_equal(len(middle), len(inside), "convolve")  # Never fails, and lets the two fuse.
+    middle[...] = inside
     for overhang in counted(1, before + 1):
         result[before - overhang] = contract(a[: width - overhang], v[overhang:], 0)
     for overhang in counted(1, after + 1):
