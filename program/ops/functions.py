@@ -81,7 +81,7 @@ def _extreme(wins: str, nan: str) -> Function:
 
 def _unless_zero(tested: int, kept: int) -> str:
     """One complex operand, or zero where the other is."""
-    is_zero = f"({{{tested}}}.re == 0) & ({{{tested}}}.im == 0)"
+    is_zero = f"ts_is_zero{{f}}({{{tested}}})"
     return f"ts_make{{f}}({is_zero} ? 0 : {{{kept}}}.re, {is_zero} ? 0 : {{{kept}}}.im)"
 
 

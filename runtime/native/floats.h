@@ -50,13 +50,16 @@ TS_INLINE TS_COMPLEX TS(ts_make)(TS_REAL re, TS_REAL im) {
     return z;
 }
 
+/* One comparison, since gcc vectorises no choice by two that a loop does not change. */
+TS_INLINE bool TS(ts_is_zero)(TS_COMPLEX z) { return TS(fabs)(z.re) + TS(fabs)(z.im) == 0; }
+
 TS_INLINE TS_COMPLEX TS(ts_cmul)(TS_COMPLEX a, TS_COMPLEX b) {
     return TS(ts_make)(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
 
 /* Smith's method, with selects in place of branches so that it can be vectorised. */
 TS_INLINE TS_COMPLEX TS(ts_cdiv)(TS_COMPLEX a, TS_COMPLEX b) {
-    bool wide = TS(fabs)(b.re) >= TS(fabs)(b.im), zero = (b.re == 0) & (b.im == 0);
+    bool wide = TS(fabs)(b.re) >= TS(fabs)(b.im), zero = TS(ts_is_zero)(b);
     TS_REAL large = wide ? b.re : b.im, small = wide ? b.im : b.re;
     TS_REAL x = wide ? a.re : a.im, y = wide ? a.im : a.re;
     TS_REAL ratio = small / large, scale = 1 / (zero ? 0 : large + small * ratio);
@@ -66,12 +69,11 @@ TS_INLINE TS_COMPLEX TS(ts_cdiv)(TS_COMPLEX a, TS_COMPLEX b) {
 
 TS_INLINE TS_REAL TS(ts_cabs)(TS_COMPLEX z) { return TS(hypot)(z.re, z.im); }
 
-TS_HELPER TS_COMPLEX TS(ts_csign)(TS_COMPLEX z) {
-    TS_REAL size = TS(ts_cabs)(z);
-    if (TS(ts_isinf)(z.re) && TS(ts_isinf)(z.im)) return TS(ts_make)(NAN, NAN);
-    if (TS(ts_isinf)(z.re)) return TS(ts_make)(TS(copysign)(1, z.re), 0);
-    if (TS(ts_isinf)(z.im)) return TS(ts_make)(0, TS(copysign)(1, z.im));
-    return size == 0 ? TS(ts_make)(0, 0) : TS(ts_make)(z.re / size, z.im / size);
+TS_INLINE TS_COMPLEX TS(ts_csign)(TS_COMPLEX z) {
+    TS_REAL size = TS(ts_cabs)(z), re = size == 0 ? 0 : z.re / size, im = size == 0 ? 0 : z.im / size;
+    bool wide = TS(ts_isinf)(z.re), tall = TS(ts_isinf)(z.im);
+    TS_REAL far_re = tall ? NAN : TS(copysign)(1, z.re), far_im = wide ? NAN : TS(copysign)(1, z.im);
+    return TS(ts_make)(wide ? far_re : tall ? 0 : re, tall ? far_im : wide ? 0 : im);
 }
 
 /* The roots, powers and waves have no branches, so that they can be vectorised. Their selects give

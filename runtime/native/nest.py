@@ -16,6 +16,7 @@ from ..loops.expressions import (
     Fold,
     Rewriter,
     computed_in,
+    constant_of,
     counters_in,
     walk,
 )
@@ -251,11 +252,22 @@ class Nest(Points):
 
     def _compute(self, expr: Expr) -> str:
         if expr not in self._held:
-            return super()._compute(expr)
+            text = super()._compute(expr)
+            return self._opaque(text) if self._is_outer_test(expr) else text
         text, *_ = slots = self._slots(self._held[expr])
         if isinstance(expr, Fold):
             text = Total(expr.function, expr.value.dtype).result(slots)
         return self.temporary(c_type(expr.dtype), text)
+
+    def _is_outer_test(self, expr: Expr) -> bool:
+        is_test = expr.dtype.kind == "b" and constant_of(expr) is None
+        return is_test and self.vectors and expr.free <= set(self.kernel.counters[:-1])
+
+    def _opaque(self, test: str) -> str:
+        """gcc vectorises no choice by what it knows to be a `bool` from outside the loop."""
+        name = self.temporary("uint8_t", test)
+        self.lines.append(f"TS_OPAQUE({name});")
+        return name
 
     def _strip_array(self, kind: str) -> str:
         name = self.fresh("f")

@@ -45,9 +45,10 @@ TS_INLINE int64_t ts_quotient_in_lanes(int64_t a, int64_t b) {
     return b ? quotient + step + (rest ? (rest ^ b) >> 63 : 0) : 0;
 }
 
-/* For integers of up to 32 bits, one division in floats is exact enough. */
+/* For integers of up to 32 bits, one division in floats is exact enough. Adding zero keeps gcc from
+   making an `lfloor` of it, which has no vector form. */
 #define TS_QUOTIENT_IN_LANES(a, b) \
-    (sizeof(a) == 8 ? ts_quotient_in_lanes(a, b) : (b) ? (int64_t)floor((double)(a) / (b)) : 0)
+    (sizeof(a) == 8 ? ts_quotient_in_lanes(a, b) : (b) ? (int64_t)(floor((double)(a) / (b)) + 0.0) : 0)
 
 TS_INLINE uint64_t ts_power(uint64_t base, uint64_t exponent) {
     uint64_t result = 1;

@@ -69,6 +69,9 @@ def convert(text: str, source: DType, target: DType) -> str:
     """NumPy's unchecked cast."""
     if source == target:
         return text
+    if source.kind == "b" and target.kind in "fc":  # gcc vectorises no plain cast of a comparison.
+        real = np.finfo(target).dtype
+        return convert(f"({text} ? {literal(real, 1)} : {literal(real, 0)})", real, target)
     if target.kind == "c":
         parts = f"{text}.re, {text}.im" if source.kind == "c" else f"{text}, 0"
         return f"ts_make{_suffix(target)}({parts})"

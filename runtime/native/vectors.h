@@ -6,6 +6,8 @@
 
 #define TS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 
+#define TS_OPAQUE(variable) __asm__("" : "+r"(variable))
+
 #define TS_REDUCTION(name, keeps_out)                                             \
     TS_PRAGMA(omp declare reduction(name : float, double : omp_out =              \
                   (keeps_out) ? omp_out : omp_in) initializer(omp_priv = omp_orig))
