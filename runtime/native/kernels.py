@@ -12,8 +12,9 @@ from ..loops.expressions import Counter
 from ..loops.kernel import Kernel, Mode, Write
 from .code import braced, declare
 from .layout import Layout, product, total
-from .nest import Nest, strip_folds
+from .nest import Nest
 from .scalars import c_type
+from .strips import strip_folds
 
 _SLIGHT = 8  # Expressions. The call of such a kernel can cost as much as its work.
 _GRAIN = 64  # Where a vectorised loop may be cut between threads.
