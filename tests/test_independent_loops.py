@@ -67,6 +67,12 @@ def odd_from_even(a, b):
         a[i] = a[i - 1] + a[i + 1]
 
 
+def right_from_left(a, b):
+    half = len(a) // 2
+    for j in range(half, len(a)):
+        a[0, j] -= a[0, :half] @ a[1 : half + 1, j]
+
+
 def triangle(a, b):
     for i in range(len(a)):
         b[i, : i + 1] = a[: i + 1].sum(axis=1)
@@ -123,6 +129,7 @@ def by_index(a, b):
     ("function", "expected"),
     [
         *((f, "kernels") for f in (windows, swap, eliminate, by_columns, odd_from_even)),
+        (right_from_left, "kernels"),
         *((f, "shared") for f in (triangle, halvings, own_arrays)),
         *((f, "serial") for f in (next_from_last, last_from_next, from_a_row_that_changes)),
         *((f, "serial") for f in (through_a_transpose, into_one_row, by_index)),

@@ -8,7 +8,7 @@ from functools import cached_property
 from ...program.bounds import nonnegative
 from ...program.ops import Check, If, Loop, Reshape
 from ...program.values import TRUE, Operand, Shape, Size, Value, as_size, is_array
-from .expressions import Computed, Counter, computed_in, greatest, least
+from .expressions import Counter, computed_in, greatest, least
 from .kernel import Action, Kernel, Step, Write
 from .order import Order
 
@@ -89,21 +89,31 @@ class Passes:
 
     def _keeps_apart(self, first: Shape, second: Shape) -> bool:
         """Whether two accesses of one array never touch the same element in different passes."""
-        return any(self._differ(m, n) or self._differ(n, m) for m, n in zip(first, second))
+        axes = [(m, n) for m, n in zip(first, second) if not computed_in([m, n])]
+        return any(self._step_alike(m, n) for m, n in axes) or any(
+            self._stays_above(high, low)
+            for m, n in axes
+            for high, low in ((m, n), (n, m), (-m, -n), (-n, -m))
+        )
 
-    def _differ(self, m: Size, n: Size) -> bool:
-        moving = {
-            value: factor
-            for value, factor in m.terms
-            if value in self.varying or isinstance(value, Counter | Computed)
-        }
-        if not moving:
-            return not computed_in([n]) and (
-                nonnegative(least(n) - m - 1) or nonnegative(m - greatest(n) - 1)
-            )
-        gap = (m - n).known
-        steps_alike = gap is not None and moving.keys() == {self.index}
-        return steps_alike and (not gap or bool(gap % moving[self.index]))
+    def _moving(self, index: Size) -> dict[Value, int]:
+        return {v: n for v, n in index.terms if v in self.varying or isinstance(v, Counter)}
+
+    def _step_alike(self, m: Size, n: Size) -> bool:
+        """Whether both move with the pass alone, and are equal within it or never."""
+        gap, moving = (m - n).known, self._moving(m)
+        return (
+            gap is not None
+            and moving.keys() == {self.index}
+            and (not gap or bool(gap % moving[self.index]))
+        )
+
+    def _stays_above(self, high: Size, low: Size) -> bool:
+        """Whether the one, in any pass, is greater than the other in any pass."""
+        floor = least(high)
+        rises = dict(floor.terms).get(self.index, 0) > 0
+        floor = floor.substitute({self.index: 0 if rises else self.count - 1})
+        return not self._moving(floor) and nonnegative(floor - greatest(low) - 1)
 
     @cached_property
     def captured(self) -> list[Value]:
