@@ -157,8 +157,24 @@ def test_a_custom_rule_replaces_the_derivative(backend):
     assert_array_equal(clipped(X, 3.0), X)
     assert to_static(loss, full_graph=True)(X) == loss(X)
     assert_allclose(grad(to_static(loss, backend=backend))(X), [2, 3, 3])
-    with pytest.raises(ConversionError, match="custom_vjp"):
-        jvp(loss, (X,), (X,))
+
+
+@custom_vjp
+def doubled_slope(x, y):
+    return np.sin(x) * y
+
+
+doubled_slope.defvjp(
+    lambda x, y: (doubled_slope(x, y), (x, y)),
+    lambda saved, g: (2 * g * np.cos(saved[0]) * saved[1], doubled_slope(saved[0], g).sum()),
+)
+
+
+def test_a_custom_rule_serves_forward_mode_and_may_call_its_own_function(backend):
+    total = to_static(lambda x, y: doubled_slope(x, y).sum(), backend=backend)
+    assert_allclose(grad(total)(X, 3.0), 6 * np.cos(X))
+    assert_allclose(jvp(total, (X, 3.0), (X, 1.0))[1], 6 * np.cos(X) @ X + np.sin(X).sum())
+    assert_allclose(hvp(total, (X, 3.0), (X, None)), -6 * np.sin(X) * X)
 
 
 @not_to_static(returns=float)
@@ -196,7 +212,7 @@ def through_the_bits(x):
 
 
 def through_a_decomposition(x):
-    return np.linalg.svd(np.outer(x, x), compute_uv=False).sum()
+    return np.linalg.qr(np.outer(x, x), "complete")[1].sum()
 
 
 @pytest.mark.parametrize("function", [through_python, through_the_bits, through_a_decomposition])
@@ -211,7 +227,7 @@ def test_a_missing_derivative_off_the_active_path_does_no_harm():
     def loss(x, other):
         return x.sum() * through_a_decomposition(other), through_a_decomposition(x)
 
-    assert_allclose(grad(loss, has_aux=True)(X, X)[0], X @ X)
+    assert_allclose(grad(loss, has_aux=True)(X, X)[0], through_a_decomposition(X))
 
 
 @pytest.mark.parametrize(

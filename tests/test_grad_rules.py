@@ -1,12 +1,16 @@
 """Every derivative rule against finite differences, and the two modes against each other."""
 
+import cmath
+import math
+
 import numpy as np
 import pytest
 
 from derivatives import assert_derivatives
 from numpy_calls import arguments, as_functions, lines, single_calls
+from tostatic import ConversionError, grad
 from tostatic.program.ops.functions import FUNCTIONS
-from tostatic.transpiler.autodiff.host_rules import RULES, SLOPES
+from tostatic.transpiler.autodiff.host_rules import RULES
 
 UFUNCS = [name for name, row in FUNCTIONS.items() if row.partials and hasattr(np, name)]
 UFUNCS = [name for name in UFUNCS if isinstance(getattr(np, name), np.ufunc) and name != "ldexp"]
@@ -25,6 +29,14 @@ np.linalg.eigh(four)[0], abs(np.linalg.eigh(stacked, "U")[1]), np.linalg.eigvals
 np.fft.fft(v), np.fft.fft(m, 4, 0, "ortho"), np.fft.ifft(v, 9), np.fft.ifft2(m, norm="forward")
 np.fft.rfft(v.real), np.fft.rfft(m.real, 8, 0), np.fft.irfft(v), np.fft.irfft(m, 7, 0, "ortho")
 np.fft.hfft(v, 16), np.fft.ihfft(m.real, norm="forward"), np.fft.irfftn(t), np.sort(m, 0)
+np.linalg.eigh(a=four)[0], np.linalg.eig(four + 0j), np.linalg.eigvals(stacked + 0j)
+np.linalg.svd(m, compute_uv=False), np.linalg.svdvals(stacked), abs(np.linalg.svd(n)[0])
+np.linalg.svd(m, False)[0] @ np.linalg.svd(m, False)[2], np.linalg.qr(n), np.linalg.qr(m, "r")
+np.linalg.pinv(t), np.linalg.pinv(np.outer(v, long), 1e-10), np.linalg.lstsq(n, v[:6])
+np.linalg.lstsq(m, points, rcond=-1), np.linalg.norm(m, "nuc"), np.linalg.norm(t, -2, (2, 0), True)
+np.linalg.matrix_norm(stacked, ord=2), np.linalg.cond(m), np.linalg.cond(four, 1)
+np.linalg.matrix_power(stacked, k), np.linalg.matrix_power(four, -3), np.linalg.multi_dot([m, n, m])
+np.partition(m, [1, 3], 0), np.polyfit(v, seven, k, w=reals), np.add.reduceat(m, i, 1)
 """)
 REAL = lines("""
 np.ldexp(v, counts), m.max(0), t.min(), np.max(m, 1, initial=x + 3.5), np.fmax.reduce(m, 1)
@@ -32,6 +44,21 @@ np.maximum.accumulate(m, 1), np.logaddexp.accumulate(v), np.median(m, 1), np.sor
 np.std(m, 0), np.linalg.norm(m, axis=1), np.interp(v, reals, w), np.convolve(v, long, "same")
 np.einsum("ij,jk,k->i", m, n, points[:, 0]), np.pad(m, 2, "edge"), np.roll(m, k, 1), np.diff(v, 2)
 np.bincount(counts, v), np.clip(v, -x, 2), np.cross(points, points[::-1] ** 2), np.trace(m)
+np.linalg.svd(m), np.linalg.svd(points)[1:], np.logaddexp.reduce(m, 1), np.modf(v), np.tile(m, k)
+np.geomspace(x, reals, 5), np.array(m.tolist()), math.erf(s), math.erfc(x), math.fsum(v)
+math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.phase(s + 1j * x)
+""")
+SCIPY = lines("""
+special.erf(v), special.erfc(s), special.erfinv(reals / 3), special.ndtr(v), special.log_ndtr(v)
+special.ndtri(reals / 3), special.expit(v), special.log_expit(z), special.logit(reals / 3)
+special.gamma(reals), special.gammaln(x), special.digamma(reals), special.betaln(reals, x)
+special.xlogy(m, x), special.xlogy(counts, reals), special.entr(reals), special.softmax(m, axis=1)
+special.logsumexp(v, b=reals), special.logsumexp(t, (0, 2)), special.log_softmax(m)
+linalg.inv(seven), linalg.det(four), linalg.solve(seven, v), linalg.expm(four / 4)
+linalg.solve(four + 20 * np.eye(4), v[:4], assume_a="pos"), linalg.cholesky(four + 20 * np.eye(4))
+linalg.cho_solve(linalg.cho_factor(four + 20 * np.eye(4), lower=True), v[:4])
+linalg.solve_triangular(linalg.cholesky(seven + 20 * np.eye(7)), v)
+linalg.solve_triangular(seven, seven.T, "T", True), linalg.solve_triangular(seven, v, 0, 0, True)
 """)
 CASES = [(call, "float64") for call in single_calls(GENERAL + REAL)]
 CASES += [(call, "complex128") for call in single_calls(GENERAL)]
@@ -39,7 +66,9 @@ CASES += [(call, "complex128") for call in single_calls(GENERAL)]
 
 @pytest.fixture(scope="module")
 def functions(tmp_path_factory):
-    return as_functions(single_calls(GENERAL + REAL), tmp_path_factory.mktemp("rules"))
+    found = as_functions(single_calls(GENERAL + REAL + SCIPY), tmp_path_factory.mktemp("rules"))
+    found["m.sum()"].__globals__.update(math=math, cmath=cmath)
+    return found
 
 
 @pytest.mark.parametrize(("call", "dtype"), CASES)
@@ -74,15 +103,36 @@ def test_a_ufunc_has_the_right_derivative(name):
         assert_derivatives(of_arrays_and_scalars, *operands(ufunc, 0.3j))
 
 
-@pytest.mark.parametrize("name", SLOPES)
-def test_a_special_function_has_the_right_derivative(name):
-    ufunc = getattr(pytest.importorskip("scipy.special"), name)
-    assert_derivatives(lambda x: (ufunc(x), ufunc(x[0])), *operands(ufunc))
+@pytest.mark.parametrize("call", single_calls(SCIPY))
+def test_a_call_into_scipy_has_the_right_derivative(call, functions):
+    for name in ("special", "linalg"):
+        functions[call].__globals__[name] = pytest.importorskip(f"scipy.{name}")
+    assert_derivatives(functions[call], *arguments(call, "float64"))
+
+
+def test_the_calls_reach_every_rule_for_scipy():
+    rules = pytest.importorskip("tostatic.transpiler.autodiff.scipy_rules").RULES
+    text = "".join(SCIPY).replace("digamma", "psi")
+    assert not [rule for rule in rules if f".{rule.__name__}(" not in text]
+
+
+def test_singular_vectors_that_lapack_may_choose_have_no_number_for_a_gradient():
+    a = np.random.default_rng(0).random((6, 3))
+    assert np.isfinite(grad(lambda a: np.linalg.svd(a)[0][0, 2])(a)).all()
+    assert np.isnan(grad(lambda a: np.linalg.svd(a)[0][0, 3])(a)).all()
+
+
+def test_a_rule_refuses_arguments_that_it_does_not_cover():
+    a = np.random.default_rng(0).random((6, 3))
+    with pytest.raises(ConversionError, match="`qr` with these arguments has no derivative"):
+        grad(lambda a: np.linalg.qr(a, "complete")[0].sum())(a)
+    with pytest.raises(ValueError, match="rcond"):
+        grad(lambda a, rcond: np.linalg.pinv(a, rcond).sum())(a, 0.5)
 
 
 def test_host_rules_run_natively():
     def chain(a, b):
-        y = np.linalg.solve(a @ a.T + np.eye(len(a)), b)
+        y = np.linalg.solve(a @ a.T + np.eye(len(a)), b) * np.linalg.norm(a, 2)
         return np.sort(np.fft.irfft(np.fft.rfft(y) ** 2)) * np.linalg.slogdet(a)[1]
 
     rng = np.random.default_rng(0)

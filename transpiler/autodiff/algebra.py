@@ -23,7 +23,7 @@ from ...program.ops import (
     SetValue,
     View,
 )
-from ...program.types import BOOL, INT, Array, DType, Opaque, c_order
+from ...program.types import BOOL, INT, Array, DType, Opaque, Scalar, c_order
 from ...program.values import (
     TRUE,
     Operand,
@@ -131,6 +131,15 @@ class Algebra:
         kind = kind or array_type(operand)
         copy = self.new(kind, operand.shape, operand)
         return copy if kind.writable else self.alias(copy, Spec(kind, copy.shape))
+
+    def distinct(self, operand: Operand) -> Operand:
+        """A value of its own to differentiate by, even for a constant or what is passed twice."""
+        if isinstance(operand.type, Scalar):
+            return self.one(Map("cast", operand.type), operand)
+        return self.alias(operand, Spec(operand.type, operand.shape))
+
+    def zeros_like(self, like: Operand, shape: Shape) -> Operand:
+        return self.new(array_type(like), shape) if is_array(like) else zero(dtype_of(like))
 
     def count(self, shape: Shape) -> Size:
         return integers.element_count(self.builder, shape)

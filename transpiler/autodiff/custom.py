@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...program.derivatives import Shadows
+from ...program.derivatives import Shadows, Tangents
 from ...program.ir import Effects, Node, Op, Region, Spec
 from ...program.ops import Map
 from ...program.types import Array, Scalar
@@ -16,6 +17,7 @@ from ..record import Wrapper, calls, current, primitive
 from .activity import Detach
 from .algebra import Algebra
 from .editing import Editor, regions_in
+from .gradient import pull_back
 from .tracing import Traced
 from .trees import Tree, conformed, map_numbers
 
@@ -28,12 +30,12 @@ class CustomVJP(Wrapper):
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self.function = function
-        self.__wrapped__ = functools.partial(_call, function, None, None)
+        self.__wrapped__ = functools.partial(_call, function, None, None, "")
 
     def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
         """`fwd(*args)` gives `(result, saved)`, and `bwd(saved, cotangent)` a tuple that holds
         each argument's cotangent, or None for zero."""
-        self.__wrapped__ = functools.partial(_call, self.function, fwd, bwd)
+        self.__wrapped__ = functools.partial(_call, self.function, fwd, bwd, os.urandom(8).hex())
 
     def __call__(self, *args: Any) -> Any:
         return self.function(*args)
@@ -58,6 +60,16 @@ class Custom(Op):
     def effects(self, *operands: Operand) -> Effects:
         return Effects(reads=[operand for operand in operands if is_array(operand)])
 
+    def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
+        """The rule is linear in the cotangents, and its transpose takes tangents."""
+        assert isinstance(d, Algebra)
+        end = self.count + len(self.rule.region.results)
+        origin = [d.zeros_like(result, result.shape) for result in d.results]
+        tangents = [d.copy(d.tangent(argument)) for argument in operands[self.count : end]]
+        terms = self.rule.pulled_back(d, pull_back, operands[end:], origin, tangents)
+        pairs = zip(operands, terms, strict=False)
+        return [d.map("add", d.tangent(inner), term) for inner, term in pairs]
+
     def adjoint(self, d: Shadows, *operands: Operand) -> None:
         assert isinstance(d, Algebra)
         flowing = [d.cotangent(result) for result in d.results]
@@ -74,12 +86,23 @@ class Custom(Op):
 
 
 @primitive()
-def _call(function: Any, fwd: Any, bwd: Any, /, *args: Any) -> Any:
-    rec = current()
-    if not rec.recall(DIFFERENTIATING):
+def _call(function: Any, fwd: Any, bwd: Any, identity: str, /, *args: Any) -> Any:
+    """Within its own `fwd` and `bwd`, the function is plain."""
+    rec, key = current(), (Custom, identity)
+    if not rec.recall(DIFFERENTIATING) or rec.recall(key):
         return calls.call(function, *args)
     if fwd is None:
         rec.raises(TypeError, "a `custom_vjp` function is differentiated before its `defvjp`")
+    memo = rec.scopes[-1].memo
+    memo[key] = True
+    try:
+        return _call_with_rule(fwd, bwd, args)
+    finally:
+        memo.pop(key, None)
+
+
+def _call_with_rule(fwd: Any, bwd: Any, args: tuple[Any, ...]) -> Any:
+    rec = current()
     inputs: list[Operand] = []
     outputs: list[Operand] = []
     arguments = Tree.of(args, inputs)

@@ -9,9 +9,9 @@ from ...program.ir import Node, Region
 from ...program.ops import Host, SetValue, View
 from ...program.types import Array
 from ...program.values import Operand, Shape, Value
-from . import host_calls
 from .activity import Activity
 from .editing import Editor, Mapped, adopt, captures
+from .host_calls import HostCall
 from .prepare import prepare
 from .twins import Twins
 
@@ -35,7 +35,7 @@ class Tangents(Twins):
         if not any(map(self.active, node.operands)):
             return super().follow(node)
         if isinstance(node.op, Host):
-            found = host_calls.tangents(self, self, node)
+            found = HostCall(self, node, self.active).tangents(self, push_forward)
         else:
             found = node.op.tangent(self, *node.operands)
         if node.effects.shares:

@@ -42,7 +42,7 @@ def pull_back(
         with builder.appending(nodes):
             tape = Tape(builder, active.flow, plan)
             tape.enter(region)
-            d = Backward(forward, tape, memory)
+            d = Backward(forward, tape, memory, pull_back)
             d.sparse = {table: Rows(builder, table) for table in sparse}
             for result, cotangent in zip(region.results, cotangents, strict=True):
                 d.add(result, cotangent)

@@ -12,89 +12,147 @@ from ...program.ops import Host
 from ...program.ops.host import leaves
 from ...program.templates import Call, Literal, Slot, Template, call_method, make_list, make_tuple
 from ...program.values import Operand, as_operand, dtype_of, is_array
-from ..record import calls
+from ..record import calls, views
+from ..record.context import GiveUp, Raised
 from ..record.symbols import SymArray, as_symbol, numeric, scalar
 from .algebra import Algebra, is_inexact
-from .host_rules import Rule, rules_for
-from .tracing import Traced
+from .host_rules import rules_for
+from .rules import Rule
+from .tracing import Traced, Transform
+from .trees import conformed
 
 
-def tangents(d: Tangents, algebra: Algebra, node: Node) -> Sequence[Operand]:
-    totals = [zero(dtype_of(result)) for result in node.results]
-    for operand, rule in _active_arguments(d.active, node):
-        terms = _apply(algebra, node, rule.push, [operand], [d.tangent(operand)], d.value)
-        totals = [
-            d.map("add", total, d.cast(term, dtype_of(total))) if is_inexact(total) else total
-            for total, term in zip(totals, terms, strict=True)
+class HostCall:
+    """One node, of which some operands are active."""
+
+    def __init__(self, algebra: Algebra, node: Node, active: Callable[[Operand], bool]) -> None:
+        assert isinstance(node.op, Host)
+        self.algebra, self.node, self.call = algebra, node, node.op.call
+        named = (
+            self.call.args[1] if self.call.function is call_method else Literal(self.call.function)
+        )
+        self.name = "a call into Python" if node.op.outside else f"`{named}`"
+        self.rules = () if node.op.writes else rules_for(self.call.function)
+        slots = sorted({part.index for part in self.call.walk() if isinstance(part, Slot)})
+        self.varied = {k: node.operands[k] for k in slots if active(node.operands[k])}
+        self.results = [result for result in node.results if is_inexact(result)]
+
+    def tangents(self, d: Tangents, push_forward: Transform) -> Sequence[Operand]:
+        parts = []
+        if callable(self.rules):
+            traced, point = self._equivalent(self.rules), list(self.varied.values())
+            region, inputs = traced.region_at(self.algebra, traced.sources, point)
+            parts.append(
+                push_forward(self.algebra.builder, region, inputs, [*map(d.tangent, point)])
+            )
+        for operand, rule in self._argument_rules():
+            traced = self._rule(rule.push, [operand], [d.tangent(operand)])
+            parts.append(traced.emit(self.algebra.builder, traced.sources, [d.tangent(operand)]))
+        totals: dict[Operand, Operand] = {
+            result: self.algebra.total([self._fitted(term, result) for term in terms])
+            for result, *terms in zip(self.results, *parts, strict=True)
+        }
+        return [totals.get(result, zero(dtype_of(result))) for result in self.node.results]
+
+    def adjoint(self, d: Shadows, pull_back: Transform) -> None:
+        flowing = [
+            d.spread(d.cotangent(y), d.shape(y)) if is_array(y) else d.cotangent(y)
+            for y in self.results
         ]
-    return totals
 
+        def pulled_back(traced: Traced, point: Sequence[Operand]) -> Sequence[Operand]:
+            values = map(d.value, traced.sources)
+            return traced.pulled_back(self.algebra, pull_back, values, point, flowing)
 
-def adjoint(d: Shadows, algebra: Algebra, node: Node) -> None:
-    flowing = [
-        d.spread(d.cotangent(result), d.shape(result)) if is_array(result) else d.cotangent(result)
-        for result in node.results
-    ]
-    for operand, rule in _active_arguments(d.active, node):
-        (term,) = _apply(algebra, node, rule.pull, node.results, flowing, d.value)
-        d.add(operand, d.cast(term, dtype_of(operand)))
+        if callable(self.rules):
+            operands = list(self.varied.values())
+            terms = pulled_back(self._equivalent(self.rules), [*map(d.value, operands)])
+            for operand, term in zip(operands, terms, strict=True):
+                d.add(operand, term)
+        for operand, rule in self._argument_rules():
+            if rule.pull is None:
+                origin = self.algebra.zeros_like(operand, d.shape(operand))
+                (term,) = pulled_back(self._rule(rule.push, [operand], [origin]), [origin])
+            else:
+                traced = self._rule(rule.pull, self.results, flowing)
+                (term,) = traced.emit(self.algebra.builder, map(d.value, traced.sources), flowing)
+            d.add(operand, d.cast(term, dtype_of(operand)))
 
+    def _fitted(self, term: Operand, result: Operand) -> Operand:
+        if is_array(term):
+            term = self.algebra.resized(
+                conformed(self.algebra, term, result, "a derivative"), result.shape
+            )
+        return self.algebra.cast(term, dtype_of(result))
 
-def _active_arguments(
-    active: Callable[[Operand], bool], node: Node
-) -> Iterator[tuple[Operand, Rule]]:
-    assert isinstance(node.op, Host)
-    call, function = node.op.call, node.op.call.function
-    rules = () if node.op.writes else rules_for(function)
-    name = "a call into Python" if node.op.outside else f"`{_name(call)}`"
-    covered = {
-        arg.index: rule
-        for arg, rule in zip(call.args, rules, strict=False)
-        if isinstance(arg, Slot)
-    }
-    for index in sorted({part.index for part in call.walk() if isinstance(part, Slot)}):
-        if active(node.operands[index]):
+    def _argument_rules(self) -> Iterator[tuple[Operand, Rule]]:
+        if callable(self.rules):
+            return
+        covered = {}
+        for k, rule in enumerate(self.rules):
+            arguments = self._bound(rule.push, 0, 0, *self.call.args, **dict(self.call.kwargs)).args
+            if isinstance(slot := arguments[2 + k], Slot):
+                covered[slot.index] = rule
+        for index, operand in self.varied.items():
             if index not in covered:
-                raise NoDerivative(name)
-            try:
-                inspect.signature(covered[index].pull).bind(0, 0, *call.args, **dict(call.kwargs))
-            except TypeError:
-                raise NoDerivative(f"{name} with these arguments") from None
-            yield node.operands[index], covered[index]
+                raise NoDerivative(self.name)
+            yield operand, covered[index]
 
+    def _bound(
+        self, rule: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> inspect.BoundArguments:
+        try:
+            return inspect.signature(rule).bind(*args, **kwargs)
+        except TypeError:
+            raise NoDerivative(f"{self.name} with these arguments") from None
 
-def _name(call: Call) -> Template:
-    return call.args[1] if call.function is call_method else Literal(call.function)
+    def _rule(
+        self, rule: Callable[..., Any], likes: Sequence[Operand], derivatives: Sequence[Operand]
+    ) -> Traced:
+        """`rule(derivatives, results, *arguments)`. The derivatives are shaped like `likes`."""
+        traced = Traced()
+        given = [
+            numeric(traced.derivative(each.type, like))
+            for like, each in zip(likes, derivatives, strict=True)
+        ]
+        results = [numeric(traced.stand_in(as_operand(result))) for result in self.node.results]
+        operands = [*map(traced.stand_in, self.node.operands)]
+        return self._recorded(traced, rule, [_one_or_all(given), _one_or_all(results)], operands)
 
+    def _equivalent(self, function: Callable[..., Any]) -> Traced:
+        """The call of another function, with the active operands as the `derivatives`."""
+        traced = Traced()
+        operands = [
+            traced.derivative(each.type, each) if k in self.varied else traced.stand_in(each)
+            for k, each in enumerate(self.node.operands)
+        ]
+        return self._recorded(traced, function, [], operands)
 
-def _apply(
-    d: Algebra,
-    node: Node,
-    rule: Callable[..., Any],
-    likes: Sequence[Operand],
-    derivatives: Sequence[Operand],
-    value: Callable[[Operand], Operand],
-) -> Sequence[Operand]:
-    """Emit `rule(derivatives, results, *arguments)`. The derivatives are shaped like `likes`."""
-    assert isinstance(node.op, Host)
-    call, traced = node.op.call, Traced()
-    given = [
-        numeric(traced.derivative(each.type, like))
-        for like, each in zip(likes, derivatives, strict=True)
-    ]
-    results = [numeric(traced.stand_in(as_operand(result))) for result in node.results]
-    operands = [*map(traced.stand_in, node.operands)]
-    args = [_one_or_all(given), _one_or_all(results), *(_symbolic(a, operands) for a in call.args)]
-    kwargs = {name: _symbolic(arg, operands) for name, arg in call.kwargs}
+    def _recorded(
+        self,
+        traced: Traced,
+        rule: Callable[..., Any],
+        first: list[Any],
+        operands: Sequence[Operand],
+    ) -> Traced:
+        args = [*first, *(_symbolic(arg, operands) for arg in self.call.args)]
+        kwargs = {name: _symbolic(arg, operands) for name, arg in self.call.kwargs}
+        self._bound(rule, *args, **kwargs)
 
-    def run() -> Iterator[Operand]:
-        for found in leaves(calls.inline(rule, *args, **kwargs)):
-            yield (found if isinstance(found, SymArray) else as_symbol(found)).operand
+        def run() -> Iterator[Operand]:
+            for found in leaves(calls.inline(rule, *args, **kwargs)):
+                if not isinstance(found, SymArray):
+                    yield as_symbol(found).operand
+                else:
+                    yield found.operand if found.ndim else views.only_element(found.operand)
 
-    traced.record(run)
-    for inner in traced.region.walk():
-        inner.at = node.at
-    return traced.emit(d.builder, map(value, traced.sources), derivatives)
+        try:
+            traced.record(run)
+        except (NotImplementedError, GiveUp, Raised):
+            raise NoDerivative(f"{self.name} with these arguments") from None
+        for inner in traced.region.walk():
+            inner.at = self.node.at
+        return traced
 
 
 def _one_or_all(values: Sequence[Any]) -> Any:
@@ -108,6 +166,8 @@ def _symbolic(template: Template, operands: Sequence[Operand]) -> Any:
         return numeric(operand) if is_array(operand) else scalar(operand, template.dtype is None)
     if isinstance(template, Call) and template.function in (make_tuple, make_list):
         return tuple(_symbolic(item, operands) for item in template.args)
+    if isinstance(template, Call) and template.function is list:
+        return _symbolic(template.args[0], operands)
     if not isinstance(template, Literal):
         raise NoDerivative(f"a host call with the argument `{template}`")
     return template.value

@@ -22,16 +22,17 @@ from ...program.values import (
     dtype_of,
     is_array,
 )
-from . import host_calls
 from .activity import Activity
 from .algebra import Algebra, dense
 from .budget import DEFAULT_BUDGET, stretch
 from .checkpoints import Checkpoints
 from .editing import Mapped, captures
 from .flow import is_view
+from .host_calls import HostCall
 from .shadow import Shadow
 from .sparse import Rows
 from .tape import Tape
+from .tracing import Transform
 from .windows import WHOLE, Window, look, may_repeat, window_of
 
 
@@ -52,11 +53,13 @@ class Backward(Algebra):
     tangled arrays were made by the forward pass, and share memory as they do.
     """
 
-    def __init__(self, forward: Forward, tape: Tape, memory: int | None) -> None:
+    def __init__(
+        self, forward: Forward, tape: Tape, memory: int | None, pull_back: Transform
+    ) -> None:
         super().__init__(tape.builder)
         self.active, self.twins, self.trips, self.tangled = forward
         self.flow, self.tape, self.memory = tape.flow, tape, memory
-        self.size = tape.size
+        self.size, self.pull_back = tape.size, pull_back
         self.scalars: dict[Value, Operand] = {}
         self.shadows: dict[Value, Shadow] = {}
         self.sparse: dict[Operand, Rows] = {}
@@ -178,7 +181,7 @@ class Backward(Algebra):
             elif not is_view(node) and self._has_work(node):
                 self.node, self.results = node, node.results
                 if isinstance(node.op, Host):
-                    host_calls.adjoint(self, self, node)
+                    HostCall(self, node, self.active).adjoint(self, self.pull_back)
                 else:
                     node.op.adjoint(self, *node.operands)
 

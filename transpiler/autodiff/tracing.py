@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from ...program.builder import Scope
 from ...program.ir import Region, Spec, define
 from ...program.ops import Publish
 from ...program.types import Type
-from ...program.values import Operand, Size, Value, as_operand, is_array, values_in
-from ..record import arrays, current, primitive, ufuncs
-from ..record.symbols import numeric
+from ...program.values import Operand, Size, Value, as_operand, dtype_of, is_array, values_in
+from ..record import current
+from .algebra import Algebra
 from .editing import Cloner, Editor, captures
+from .trees import conformed
+
+Transform: TypeAlias = Callable[[Editor, Region, Sequence[Operand], Sequence[Operand]], Any]
+"""`pull_back` or `push_forward`, which rules are handed because both of them apply rules."""
 
 
 class Traced:
@@ -70,10 +74,29 @@ class Traced:
         builder.at = at
         return results
 
+    def region_at(
+        self, d: Algebra, values: Iterable[Operand], point: Sequence[Operand]
+    ) -> tuple[Region, list[Operand]]:
+        """A copy to differentiate, and its inputs, which hold `point` for the `derivatives`."""
+        values, inputs, region = list(values), [*map(d.distinct, point)], Region()
+        with d.builder.appending(region):
+            region.results = tuple(self.emit(d.builder, values, inputs))
+        return region, inputs
 
-@primitive()
-def scale(derivative: Any, slope: Any) -> Any:
-    """For recorded rules: the product, which is zero wherever `derivative` is."""
-    dtype = derivative.dtype
-    operands = [arrays.cast(ufuncs.operand_as(each, dtype), dtype) for each in (derivative, slope)]
-    return numeric(ufuncs.apply("scale", dtype, *operands))
+    def pulled_back(
+        self,
+        d: Algebra,
+        pull_back: Transform,
+        values: Iterable[Operand],
+        point: Sequence[Operand],
+        cotangents: Sequence[Operand],
+    ) -> list[Operand]:
+        """The cotangents of the `derivatives`. For a linear rule, that is its transpose."""
+        region, inputs = self.region_at(d, values, point)
+        pairs = zip(cotangents, region.results, strict=True)
+        seeds = [d.cast(term, dtype_of(like)) for term, like in pairs]
+        with d.builder.appending(region):
+            for term, like in zip(seeds, region.results, strict=True):
+                if is_array(term):
+                    conformed(d, term, like, "a derivative")
+        return [found for (found,) in pull_back(d.builder, region, inputs, seeds)]

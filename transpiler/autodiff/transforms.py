@@ -10,10 +10,8 @@ from typing import Any
 
 from ...program.builder import Scope
 from ...program.derivatives import NoDerivative
-from ...program.ir import Region, Spec
-from ...program.ops import Map
+from ...program.ir import Region
 from ...program.selected_rows import SelectedRows
-from ...program.types import Scalar
 from ...program.values import Operand, constant, dtype_of
 from ..errors import ConversionError
 from ..record import calls, current, keys, primitive
@@ -74,7 +72,7 @@ class Call:
         chosen = tuple(args[k] for k in self.positions)
         self.arguments = Tree.of(chosen, self.inputs)
         with _editing() as d:
-            self.inputs = [_distinct(d, each) for each in self.inputs]
+            self.inputs = [*map(d.distinct, self.inputs)]
         outputs: list[Operand] = []
         try:
             with rec.inside(Scope(self.region, memo={DIFFERENTIATING: True})):
@@ -132,11 +130,10 @@ class Call:
             return isolate(d.builder, self.region, outside)
 
 
-def _distinct(d: Algebra, operand: Operand) -> Operand:
-    """A value of its own for each argument, even if it is a constant or is passed twice."""
-    if isinstance(operand.type, Scalar):
-        return d.one(Map("cast", operand.type), operand)
-    return d.alias(operand, Spec(operand.type, operand.shape))
+def _forget_custom_rules(d: Algebra, region: Region) -> None:
+    """Once a `custom_vjp` has been applied, a higher derivative is that of its `fwd` and `bwd`."""
+    if any(isinstance(node.op, Custom) for node in region.walk()):
+        strip_marks(d.builder.region)
 
 
 def _gradients(
@@ -149,8 +146,7 @@ def _gradients(
 ) -> list[Any]:
     """By JAX's convention for complex numbers, which is the conjugate of the rules'."""
     found = pull_back(d.builder, region, inputs, cotangents, sparse, memory)
-    if any(isinstance(node.op, Custom) for node in region.walk()):
-        strip_marks(d.builder.region)
+    _forget_custom_rules(d, region)
     gradients: list[Any] = []
     for like, (*rows, values) in zip(inputs, found, strict=True):
         gradients.append(d.map("conjugate", values))
@@ -208,6 +204,7 @@ def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
     with _editing() as d:
         seeds = [conformed(d, t, x, "a tangent") for t, x in zip(given, call.inputs, strict=True)]
         found = push_forward(d.builder, call.region, call.inputs, seeds)
+        _forget_custom_rules(d, call.region)
     return call.result, call.results.build(iter(found))
 
 

@@ -1,0 +1,329 @@
+"""The derivatives of `matmul` and of `np.linalg`."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..library.arguments import Array, pinned, some_axes
+from ..library.intrinsics import on_host
+from .rules import Rule, Rules, scale
+
+_NEGLIGIBLE = 1e-5
+"""Singular values that a cut-off up to this one drops are taken to be zero."""
+
+
+def _h(a: Array) -> Array:
+    """The conjugate transpose of each matrix."""
+    flipped = np.swapaxes(a, -1, -2)
+    return np.conj(flipped) if a.dtype.kind == "c" else flipped
+
+
+def _sized(x: Array, a: Array, *lengths: int) -> Array:
+    """A result of a call on `a`, whose lengths the recorder learns only from this."""
+    return x.reshape((*a.shape[:-2], *lengths))
+
+
+def _per_matrix(numbers: Any) -> Array:
+    return np.asarray(numbers)[..., None, None]
+
+
+def _unstacked(g: Array, like: Array) -> Array:
+    """Sum over the axes along which the stack of matrices `like` was repeated."""
+    if g.ndim > like.ndim:
+        g = g.sum(axis=tuple(range(g.ndim - like.ndim)))
+    for axis in range(like.ndim - 2):
+        if like.shape[axis] != g.shape[axis]:
+            g = g.sum(axis=axis, keepdims=True)
+    return g
+
+
+def _solve(a: Array, b: Array) -> Array:
+    shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:])
+    return on_host(np.linalg.solve, shape, a, b)
+
+
+def _columns(x: Array, b: Array) -> Array:
+    return x[..., None] if b.ndim == 1 else x
+
+
+def _solve_like(a: Array, x: Array, b: Array) -> Array:
+    """Solve for right-hand sides that are vectors if `b` is one."""
+    found = _solve(a, _columns(x, b))
+    return found[..., 0] if b.ndim == 1 else found
+
+
+def _push_solve(t: Array, y: Array, a: Array, b: Array) -> Array:
+    found = -_solve(a, t @ _columns(y, b))
+    return found[..., 0] if b.ndim == 1 else found
+
+
+def _pull_solve(g: Array, y: Array, a: Array, b: Array) -> Array:
+    return _unstacked(-_solve(_h(a), _columns(g, b)) @ _h(_columns(y, b)), a)
+
+
+def _push_logdet(t: Array, a: Array) -> Any:
+    return np.trace(_solve(a, t), axis1=-2, axis2=-1)
+
+
+def _pull_logdet(g: Any, a: Array) -> Array:
+    return _per_matrix(g) * _h(on_host(np.linalg.inv, a.shape, a))
+
+
+def _push_slogdet(t: Array, y: Any, a: Array) -> Any:
+    change = _push_logdet(t, a)
+    return (change - np.real(change)) * y[0], np.real(change)
+
+
+def _pull_slogdet(g: Any, y: Any, a: Array) -> Array:
+    turn = g[0] * np.conj(y[0])
+    return _pull_logdet(g[1] + turn - np.real(turn), a)
+
+
+def _lower(a: Array) -> Array:
+    """The lower triangle, with half of the diagonal."""
+    return np.tril(a) - np.triu(np.tril(a)) / 2
+
+
+def _hermitian(a: Array, upper: bool) -> Array:
+    """The matrix that LAPACK sees, which reads one triangle only."""
+    half = _lower(_h(a) if upper else a)
+    return half + _h(half)
+
+
+def _pull_hermitian(g: Array, upper: bool) -> Array:
+    half = _lower(g + _h(g))
+    return _h(half) if upper else half
+
+
+def _push_cholesky(t: Array, y: Array, a: Array, upper: bool = False) -> Array:
+    factor = _h(y) if upper else y
+    found = factor @ _lower(_solve(factor, _h(_solve(factor, _hermitian(t, upper)))))
+    return _h(found) if upper else found
+
+
+def _pull_cholesky(g: Array, y: Array, a: Array, upper: bool = False) -> Array:
+    flipped = y if upper else _h(y)
+    middle = _lower(flipped @ (_h(g) if upper else g))
+    return _pull_hermitian(_solve(flipped, _h(_solve(flipped, middle))), upper)
+
+
+def _over_gaps(m: Array, values: Array) -> Array:
+    """Divide by the differences of the eigenvalues. Equal ones do no harm where `m` is zero."""
+    gaps = values[..., None, :] - values[..., :, None]
+    return scale(m, np.where(np.eye(m.shape[-1], dtype=bool), 0, 1 / gaps))
+
+
+def _diagonals(m: Array) -> Array:
+    return np.diagonal(m, 0, -2, -1)
+
+
+def _imaginary_diagonal(m: Array) -> Array:
+    return np.triu(np.tril(m - np.real(m)))
+
+
+def _push_eigh(t: Array, y: Any, a: Array, UPLO: Any = "L") -> Any:
+    values, vectors = y
+    m = _h(vectors) @ _hermitian(t, UPLO in "Uu") @ vectors
+    return np.real(_diagonals(m)), vectors @ _over_gaps(m, values)
+
+
+def _pull_eigh(g: Any, y: Any, a: Array, UPLO: Any = "L") -> Array:
+    values, vectors = y
+    turned = vectors @ _over_gaps(_h(vectors) @ g[1], values)
+    return _pull_hermitian((vectors * g[0][..., None, :] + turned) @ _h(vectors), UPLO in "Uu")
+
+
+def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
+    vectors = np.linalg.eigh(a, UPLO)[1]
+    return _pull_hermitian((vectors * g[..., None, :]) @ _h(vectors), UPLO in "Uu")
+
+
+def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
+    vectors = np.linalg.eigh(a, UPLO)[1]
+    return np.real(np.sum(np.conj(vectors) * (_hermitian(t, UPLO in "Uu") @ vectors), axis=-2))
+
+
+def _push_eig(t: Array, y: Any, a: Array) -> Any:
+    """Each vector keeps its unit length, and its largest element stays real, as in LAPACK."""
+    values, vectors = _sized(y[0], a, a.shape[-1]), y[1].reshape(a.shape)
+    m = _solve(vectors, t @ vectors)
+    moved = vectors @ _over_gaps(m, values)
+    stretch = np.real(np.sum(np.conj(vectors) * moved, -2, keepdims=True))
+    largest = np.argmax(np.abs(vectors), -2, keepdims=True)
+    turn = np.take_along_axis(moved, largest, -2) / np.take_along_axis(vectors, largest, -2)
+    return _diagonals(m), moved - vectors * (stretch + turn - np.real(turn))
+
+
+def _push_eigvals(t: Array, y: Array, a: Array) -> Array:
+    """`eig` may find the values in another order."""
+    values, vectors = np.linalg.eig(a + 0j)
+    vectors = vectors.reshape(a.shape)
+    places = np.argmin(np.abs(y[..., :, None] - values[..., None, :]), -1)
+    return np.take_along_axis(_diagonals(_solve(vectors, t @ vectors)), places, -1)
+
+
+def _push_qr(t: Array, y: Any, a: Array, mode: str = "reduced") -> Any:
+    if mode not in ("reduced", "r"):
+        raise NotImplementedError
+    q, r = np.linalg.qr(a) if mode == "r" else y
+    k = min(a.shape[-2], a.shape[-1])
+    q, r = _sized(q, a, a.shape[-2], k), _sized(r, a, k, a.shape[-1])
+    moved = _h(_solve(_h(r[..., :k]), _h(t[..., :k])))
+    m = _h(q) @ moved
+    turn = np.tril(m, -1) - _h(np.tril(m, -1)) + _imaginary_diagonal(m)
+    change = np.triu(_h(q) @ t - turn @ r)
+    return change if mode == "r" else (q @ (turn - m) + moved, change)
+
+
+def _singular(y: Any, a: Array, full: Any) -> Any:
+    """The factors of an SVD, with the last one transposed."""
+    rows, columns = a.shape[-2:]
+    k = min(rows, columns)
+    u, vh = (
+        _sized(y[0], a, rows, rows if full else k),
+        _sized(y[2], a, columns if full else k, columns),
+    )
+    return u, _sized(y[1], a, k), _h(vh)
+
+
+def _push_svdvals(t: Array, y: Any, a: Array) -> Array:
+    u, _, v = _singular(np.linalg.svd(a, full_matrices=False), a, False)
+    return np.real(np.sum(np.conj(u) * (t @ v), axis=-2))
+
+
+def _push_singular_vectors(whole: Array, moved: Array, turn: Array, s: Array) -> Array:
+    """The vectors of one side turn among themselves, and `moved / s` leads out of their span.
+
+    One further column of `whole` follows from them. Several are LAPACK's arbitrary choice.
+    """
+    k = s.shape[-1]
+    vectors, found = whole[..., :k], np.zeros(whole.shape, whole.dtype)
+    found[..., :k] = vectors @ turn
+    if whole.shape[-2] > k:
+        outward = scale(moved - vectors @ (_h(vectors) @ moved), 1 / s[..., None, :])
+        found[..., :k] += outward
+        rest = -vectors @ (_h(outward) @ whole[..., k:])
+        found[..., k:] = scale(rest, 1.0 if whole.shape[-1] == k + 1 else np.nan)
+    return found
+
+
+def _push_svd(t: Array, y: Any, a: Array, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+    if not isinstance(y, tuple):
+        return _push_svdvals(t, y, a)
+    u, s, v = _singular(y, a, full_matrices)
+    k, row = s.shape[-1], s[..., None, :]
+    left, right = t @ v[..., :k], _h(t) @ u[..., :k]
+    m = _h(u[..., :k]) @ left
+    turn_u = _over_gaps(m * row + _h(m * row), s * s) + scale(_imaginary_diagonal(m), 1 / row)
+    turn_v = _over_gaps(_h(m) * row + _h(_h(m) * row), s * s)
+    return (
+        _push_singular_vectors(u, left, turn_u, s),
+        np.real(_diagonals(m)),
+        _h(_push_singular_vectors(v, right, turn_v, s)),
+    )
+
+
+def _require_negligible(rcond: Any) -> None:
+    if rcond is not None and rcond > _NEGLIGIBLE:
+        raise ValueError(f"an `rcond` above {_NEGLIGIBLE} has no derivative; truncate an `svd`")
+
+
+def _push_pinv(t: Array, y: Array, a: Array, rcond: Any = None) -> Array:
+    """For a rank that stays as it is."""
+    _require_negligible(rcond)
+    y = y.reshape(_h(a).shape)
+    left, right = y @ _h(y) @ _h(t), _h(t) @ _h(y) @ y
+    return left + right - (y @ t + left @ a) @ y - y @ (a @ right)
+
+
+def least_squares(a: Array, rcond: Any) -> Array:
+    """The matrix by which `lstsq` multiplies its right-hand side."""
+    _require_negligible(rcond)
+    eps = float(np.finfo(np.float64).eps)
+    cutoff = eps * max(a.shape) if rcond is None else max(rcond, eps)
+    return on_host(np.linalg.pinv, a.T.shape, a, cutoff)
+
+
+def _push_residuals(t: Array, y: Any, a: Array, b: Array) -> Array:
+    """There are none unless the system is overdetermined."""
+    missed = b - a @ y[0].reshape((a.shape[1], *b.shape[1:]))
+    return 2 * np.real(np.sum(np.conj(_columns(missed, b)) * _columns(t, b), 0))[: len(y[1])]
+
+
+def _push_lstsq(t: Array, y: Any, a: Array, b: Array, rcond: Any = None) -> Any:
+    p, x = least_squares(a, rcond), y[0].reshape((a.shape[1], *b.shape[1:]))
+    free = _h(t) @ (_h(p) @ x)
+    change = free + p @ (_h(p) @ (_h(t) @ (b - a @ x)) - t @ x - a @ free)
+    return change, _push_residuals(-t @ x, y, a, b), _push_svdvals(t, None, a)
+
+
+def _push_lstsq_side(t: Array, y: Any, a: Array, b: Array, rcond: Any = None) -> Any:
+    return least_squares(a, rcond) @ t, _push_residuals(t, y, a, b), np.zeros_like(y[3])
+
+
+def _matrix_norm(x: Array, ord: Any, axis: Any = None, keepdims: Any = False) -> Any:
+    """The norms that are made of singular values."""
+    axes = some_axes(axis, x.ndim)
+    if len(axes) != 2 or not pinned(ord in ("nuc", 2, -2)):
+        raise NotImplementedError
+    s = np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1)))
+    found = np.sum(s, -1) if ord == "nuc" else s[..., 0 if ord > 0 else -1]
+    return np.expand_dims(found, axes) if keepdims else found
+
+
+def _cond(x: Array, p: Any = None) -> Any:
+    if p is None:
+        s = np.linalg.svdvals(x)
+        return s[..., 0] / s[..., -1]
+    inverse = np.linalg.pinv(x) if pinned(p in (2, -2)) else np.linalg.inv(x)
+    return np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(inverse, p, (-2, -1))
+
+
+def _matrix_power(a: Array, n: int) -> Array:
+    square, left = np.linalg.inv(a) if n < 0 else a.copy(), abs(n)
+    found = np.zeros_like(square) + np.eye(a.shape[-1], dtype=a.dtype)
+    while left:
+        if left % 2:
+            found = found @ square
+        square, left = square @ square if left > 1 else square, left // 2
+    return found
+
+
+RULES: Rules = {
+    np.matmul: (
+        Rule(lambda t, y, a, b: t @ b, lambda g, y, a, b: _unstacked(g @ _h(b), a)),
+        Rule(lambda t, y, a, b: a @ t, lambda g, y, a, b: _unstacked(_h(a) @ g, b)),
+    ),
+    np.linalg.solve: (
+        Rule(_push_solve, _pull_solve),
+        Rule(
+            lambda t, y, a, b: _solve_like(a, t, b),
+            lambda g, y, a, b: _unstacked(_solve_like(_h(a), g, b), b),
+        ),
+    ),
+    np.linalg.inv: (Rule(lambda t, y, a: -y @ t @ y, lambda g, y, a: -_h(y) @ g @ _h(y)),),
+    np.linalg.det: (
+        Rule(
+            lambda t, y, a: y * _push_logdet(t, a), lambda g, y, a: _pull_logdet(g * np.conj(y), a)
+        ),
+    ),
+    np.linalg.slogdet: (Rule(_push_slogdet, _pull_slogdet),),
+    np.linalg.cholesky: (Rule(_push_cholesky, _pull_cholesky),),
+    np.linalg.eigh: (Rule(_push_eigh, _pull_eigh),),
+    np.linalg.eigvalsh: (Rule(_push_eigvalsh, _pull_eigvalsh),),
+    np.linalg.eig: (Rule(_push_eig),),
+    np.linalg.eigvals: (Rule(_push_eigvals),),
+    np.linalg.qr: (Rule(_push_qr),),
+    np.linalg.svd: (Rule(_push_svd),),
+    np.linalg.svdvals: (Rule(_push_svdvals),),
+    np.linalg.pinv: (Rule(_push_pinv),),
+    np.linalg.lstsq: (Rule(_push_lstsq), Rule(_push_lstsq_side)),
+    np.linalg.norm: _matrix_norm,
+    np.linalg.matrix_norm: lambda x, keepdims=False, ord="fro": _matrix_norm(
+        x, ord, (-2, -1), keepdims
+    ),
+    np.linalg.cond: _cond,
+    np.linalg.matrix_power: _matrix_power,
+    np.linalg.multi_dot: lambda arrays: functools.reduce(np.matmul, arrays),
+}

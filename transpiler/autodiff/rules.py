@@ -1,0 +1,55 @@
+"""What the derivatives of host calls are written with. They are recorded like any user's code."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..record import primitive, ufuncs
+from ..record.symbols import numeric
+
+
+class Rule(NamedTuple):
+    """The derivative of a host call by one argument.
+
+    `push` takes the tangent `t` of that argument, and `pull` the cotangent `g` of the result; then
+    come the result `y` and the arguments of the call. They give, and `g` holds, only what is
+    inexact. Without a `pull`, reverse mode transposes `push`, which must be linear in form.
+    """
+
+    push: Callable[..., Any]
+    pull: Callable[..., Any] | None = None
+
+
+Rules: TypeAlias = dict[Any, tuple[Rule, ...] | Callable[..., Any]]
+"""By function: a rule for each of its leading arguments, or an equivalent to differentiate instead.
+
+Either declines a call by its signature, or by raising `NotImplementedError`.
+"""
+
+
+def scale(derivative: Any, slope: Any) -> Any:
+    """For rules: the product, which is zero wherever `derivative` is."""
+    shape = np.broadcast_shapes(np.shape(derivative), np.shape(slope))
+    return _scale(np.broadcast_to(derivative, shape), np.broadcast_to(slope, shape))
+
+
+@primitive()
+def _scale(derivative: Any, slope: Any) -> Any:
+    dtype = np.result_type(derivative.dtype, 1j if slope.dtype.kind == "c" else 1.0)
+    operands = [ufuncs.operand_as(each, dtype) for each in (derivative, slope)]
+    return numeric(ufuncs.apply("scale", dtype, *operands))
+
+
+def elementwise(*slopes: Callable[..., Any]) -> tuple[Rule, ...]:
+    """The rules of a ufunc, from its slope by each argument: `slope(y, *arguments)`."""
+
+    def rule(slope: Callable[..., Any]) -> Rule:
+        def push(t: Any, y: Any, *args: Any) -> Any:
+            if len(args) != len(slopes):
+                raise NotImplementedError
+            return scale(t, np.broadcast_to(slope(y, *args), np.shape(y)))
+
+        return Rule(push)
+
+    return tuple(map(rule, slopes))
