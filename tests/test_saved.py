@@ -127,6 +127,13 @@ def test_a_loaded_function_is_differentiated_and_a_gradient_is_saved(reloaded, b
     np.testing.assert_allclose(saved_gradient(u, 6), expected)
 
 
+def test_the_methods_of_ufuncs_are_saved(reloaded):
+    def totals(x):
+        return np.hypot.reduce(x), np.add.reduceat(x, [0, 2])
+
+    assert_alike(reloaded(totals, np.ones(6)), totals, lambda: (np.arange(9.0),))
+
+
 def test_it_is_inlined_into_a_compiled_function(reloaded):
     loaded = reloaded(diffuse, np.ones(5), 2)
 

@@ -12,11 +12,12 @@ from ..ir import Op
 from ..templates import Call, Literal, Pick, Rows, Slot, Template, call_method, call_with, error_of
 from ..types import DTYPES, Array, DType, ListOf, Packing, Scalar, Type
 from .archive import FileFormatError, expect
-from .names import allows_method, function_named, name_of
+from .names import UFUNC_METHODS, allows_method, function_named, name_of
 
 MAX_RANK = 32
 _DTYPES = {dtype.name: np.dtype(dtype.name) for dtype in DTYPES}
 _PACKINGS = {"strided": Packing.STRIDED, "unit": Packing.UNIT, "dense": Packing.DENSE}
+_TAKE_FUNCTIONS = (call_with, error_of, *UFUNC_METHODS)  # As their first argument.
 
 
 class Unsavable(Exception):
@@ -153,7 +154,7 @@ def write_template(template: Template) -> Any:
     assert isinstance(template, Call)
     found: dict[str, Any] = {"call": _write_function(template.function)}
     args: tuple[Any, ...] = template.args
-    if template.function in (call_with, error_of):
+    if template.function in _TAKE_FUNCTIONS:
         found["function"], args = _write_function(args[0].value), args[1:]
     if template.function is call_method and not allows_method(args[1].value):
         raise Unsavable(f"a call of the method `{args[1].value}`")
@@ -177,7 +178,7 @@ def read_template(found: Any) -> Template:
 
 def _read_call(found: Any) -> Call:
     function, args = function_named(found["call"]), tuple(map(read_template, found["args"]))
-    if function in (call_with, error_of):
+    if function in _TAKE_FUNCTIONS:
         args = (Literal(function_named(found["function"])), *args)
     keywords = tuple((key, read_template(arg)) for key, arg in found["keywords"].items())
     return Call(function, args, keywords)

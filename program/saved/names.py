@@ -57,6 +57,7 @@ _MODULES = {
 }
 _METHODS = """all any argmax argmin argpartition argsort clip compress conj cumprod cumsum dot max
     mean min nonzero partition prod repeat round searchsorted sort std sum take trace var"""
+UFUNC_METHODS = (np.ufunc.reduce, np.ufunc.accumulate, np.ufunc.reduceat)
 
 
 class _PlainFormatter(string.Formatter):
@@ -87,6 +88,7 @@ _HELPERS: dict[str, Callable[..., Any]] = {
     "surprise": Surprise,
     "format": _format,
     "method": _method,
+    **{f"ufunc.{method.__name__}": method for method in UFUNC_METHODS},
     **{f"str.{n}": getattr(str, n) for n in ("join", "rjust", "ljust", "center", "strip")},
 }
 _RESTRICTED = {str.format: "format", templates.call_method: "method"}
