@@ -1,15 +1,20 @@
 """Everyday Python, recorded whole: each function is held against its plain run."""
 
 import abc
+import bisect
 import cmath
+import collections
 import copy
 import dataclasses
 import enum
 import functools
+import heapq
 import itertools
 import math
 import operator
+import random
 import sys
+import time
 import types
 import typing
 from math import sqrt
@@ -534,6 +539,179 @@ def tables_of_lists(x):
 def silenced_errors(x):
     with np.errstate(all="ignore"):
         return x / 0, np.emath.log(x * x * 0)
+
+
+def labels():
+    return (np.random.default_rng(0).integers(-9, 30, 90),)
+
+
+@program(labels, lambda: (np.arange(0),))
+def deques(x):
+    queue, recent, seen = collections.deque(), collections.deque([0], maxlen=4), []
+    for v in x:
+        recent.appendleft(v) if v % 3 else recent.append(v)
+        queue.appendleft(v) if v < 0 else queue.append(v)
+        if v > 15:
+            seen.append(queue.popleft() if v % 4 else queue.pop())
+        seen.append(recent[0] - recent[-1])
+    return list(queue), list(reversed(recent)), np.mean(recent), seen, 3 in queue, queue[0]
+
+
+@program(labels)
+def dicts_with_keys_from_the_data(x):
+    last, counts = {x[0]: -1}, collections.defaultdict(int)
+    for k, v in enumerate(x):
+        counts[v % 3, v > 4] += 1
+        if last.get(v, 0) % 2:
+            del last[v]
+        else:
+            last[v] = k
+    return last, list(last), list(counts.items()), isinstance(last, dict), 2.0 in last
+
+
+@program(labels)
+def sets_of_data(x):
+    seen = set()
+    for v in x:
+        seen.discard(v - 1)
+        seen.add(v)
+    return sorted(seen), len(set(x / 2)), x[0] in {x[1], x[0]}
+
+
+MOVES = {0: (1, 0), 1: (0, -1), 2: (2, 2)}
+
+
+@program(labels)
+def an_outside_dict_as_a_table(x):
+    return [MOVES[v % 3][0] + MOVES.get(v, (0, 7))[1] for v in x]
+
+
+@program(lambda: (np.arange(40.0), 40), lambda: (np.arange(40.0), 0))
+def keys_that_the_first_pass_adds(x, steps):
+    log, mean = collections.defaultdict(list), dict.fromkeys("c", 0.0)
+    for k in range(steps):
+        for name in "ba":
+            log[name].append(x[k])
+            mean[name] = 0.9 * mean.get(name, 0) + x[k]
+    return dict(log), list(mean | {"d": 1})
+
+
+@program(labels)
+def heaps_and_sorted_lists(x):
+    heap, ranked = [(v % 5, k) for k, v in enumerate(x[:9])], []
+    heapq.heapify(heap)
+    for k, v in enumerate(x):
+        heapq.heappush(heap, (v % 7, k))
+        if v > 9:
+            bisect.insort(ranked, heapq.heappop(heap)[1])
+    del ranked[1::3]
+    return heap, sorted(heap), ranked, bisect.bisect_left(ranked, 20), (x[0], 1) < (x[0], 2)
+
+
+@program(ramp, other_ramp)
+def assignments_inside_expressions(x):
+    total = 0
+    sums = [total := total + square for v in x if (square := v * v) > 3]
+    return sums, total, square, x[0] > 0 and (half := x[0] / 2) > 1 and half
+
+
+@program(*(lambda n=n: (np.zeros(5), n) for n in (0, 3, 8)))
+def a_zipped_generator_is_advanced_as_in_python(x, n):
+    def ticks():
+        while True:
+            x[0] += 1
+            yield x[0]
+
+    return list(zip(range(n), ticks(), x[1:])), list(zip(x, ticks()))
+
+
+@program(ramp, other_ramp)
+def zipping_either_of_two_lists(x):
+    kept = []
+    for v in x:
+        if v > 0:
+            kept = (kept + [v])[-2:]  # noqa: RUF005
+    return [a * b for a, b in zip(kept, x)], list(reversed(kept))
+
+
+class Phase(enum.IntEnum):
+    SOLID = 0
+    LIQUID = 1
+
+
+@program(lambda: (np.arange(6, dtype=np.int8) % 2,))
+def int_enums(x):
+    x[x == Phase.SOLID] = Phase.LIQUID
+    counts = [np.sum(x == phase) for phase in Phase]
+    return counts, x + Phase.LIQUID, x[0] * Phase.LIQUID, np.full(2, Phase.SOLID), len(x) - Phase(1)
+
+
+@program(lambda: ("GATTACA" * 6, np.arange(9)))
+def letters_by_position(text, x):
+    return "".join([text[-k] for k in x]), sum(letter == "A" for letter in text)
+
+
+class Body:
+    def __init__(self, x):
+        self.x = self.same = x
+
+    @functools.cached_property
+    def total(self):
+        return self.x.sum()
+
+
+@program(lambda: (Body(np.arange(6.0)),))
+def copies_of_objects(body):
+    shallow, deep = copy.copy(body), copy.deepcopy([body, body])
+    deep[0].x += body.total
+    shallow.x += 1
+    return shallow, deep, body.total
+
+
+@program(ramp)
+def pythons_random_numbers_and_clock(x):
+    start, order = time.perf_counter(), list(range(len(x)))
+    random.seed(len(x))
+    random.shuffle(order)
+    np.random.Generator(np.random.PCG64(np.random.SeedSequence(1))).shuffle(order)
+    picks = random.sample(order, 3), random.choice(x), random.Random(2).gauss(0, 1)
+    return order, picks, time.perf_counter() >= start
+
+
+@program(ramp)
+def still_more_itertools(x):
+    triples = itertools.combinations(x, 3)
+    pairs = itertools.combinations_with_replacement(itertools.islice(x, 1, 4), 2)
+    products = itertools.starmap(operator.mul, pairs)
+    small = itertools.takewhile(lambda v: v < 9, itertools.chain.from_iterable(triples))
+    return list(products), list(small), max(enumerate(x), key=operator.itemgetter(1))
+
+
+def test_functions_of_scipy(backend):
+    special, stats = pytest.importorskip("scipy.special"), pytest.importorskip("scipy.stats")
+
+    def scores(x):
+        sums = [
+            special.logsumexp(x),
+            special.logsumexp(x, 1),
+            special.logsumexp(x[0], keepdims=True),
+        ]
+        return sums, special.softmax(x, 0), special.log_softmax(x, 1), stats.norm.cdf(x, scale=2)
+
+    odd = np.array([[0, -40, 0], [-np.inf] * 3, [np.inf, 1, -np.inf], [1, np.nan, 2]])
+    calls = (grid, lambda: (odd,), lambda: (odd[:3].astype(np.float32),))
+    assert_same(scores, *calls, backend=backend, exact=False)
+
+
+@pytest.mark.parametrize("name", ["csr_matrix", "csr_array", "csc_array"])
+def test_a_sparse_matrix_times_a_vector(name, backend):
+    matrix = getattr(pytest.importorskip("scipy.sparse"), name)(np.triu(grid()[0]))
+
+    def products(matrix, x):
+        return matrix @ x, matrix.dot(x * 1j), matrix.shape
+
+    calls = [lambda n=n: (matrix, np.arange(n)) for n in (6, 7)]
+    assert_same(products, *calls, backend=backend, exact=False)
 
 
 @pytest.mark.parametrize(("function", "calls"), PROGRAMS)

@@ -126,6 +126,41 @@ def a_new_array_may_have_its_shape_set(x):
     return kept[0] + rows * columns
 
 
+@case(lambda: (six().reshape(2, 3),))
+def a_flat_iterator_sees_later_writes(x):
+    total = 0.0
+    for value in x.T.flat:
+        x[-1, -1] += 1
+        total += value
+    return total
+
+
+@case(lambda: (six(),))
+def a_scalar_has_no_length(x):
+    return [hasattr(v, name) for v in (x[0], np.int8(1)) for name in ("__len__", "__iter__", "dot")]
+
+
+@case(lambda: (np.zeros((6, 6)), 6), lambda: (np.zeros((6, 6)), 0))
+def a_list_of_rows_that_may_be_empty_is_stored(x, n):
+    x[:n, :n] = [[i - j for i in range(n)] for j in range(n)]
+
+
+@case(lambda: (np.arange(80.0).reshape(40, 2),))
+def a_sum_over_some_rows_is_an_array(x):
+    total = sum(row for row in x)
+    return np.maximum(total, 0, out=total)
+
+
+@case(lambda: (np.arange(40),), lambda: (-np.arange(40),))
+def lists_and_totals_whose_dtype_depends_on_the_path(x):
+    counts, times, total = [], [0], 0
+    for v in x[x > 0]:
+        counts.append(v)
+        times.append(v / 2)
+        total += v / 4
+    return np.mean(counts), np.delete(x, counts), np.mean(times), np.diff(times), np.round(total, 1)
+
+
 @pytest.mark.parametrize("example", CASES, ids=str)
 def test_a_corner_does_what_numpy_does(example, backend):
     assert_same(example.function, *example.calls, backend=backend)

@@ -1,5 +1,6 @@
 """The table from NumPy's callables to the Python that the recorder inlines in their place."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,13 @@ def since(release: str) -> bool:
 def if_present(name: str) -> Any:
     """A function that only some releases of NumPy have, as a target of `lowers`."""
     return vars(np).get(name)
+
+
+def register_for(function: Any) -> None:
+    """Load the lowerings of the SciPy package that a function is from, if it has any."""
+    match str(getattr(function, "__module__", "")).split("."):
+        case ["scipy", "special" | "sparse" as package, *_]:
+            importlib.import_module(f".{package}", __package__)
 
 
 def lowers(*targets: Any) -> Callable[[Lowering], Lowering]:

@@ -1,6 +1,6 @@
 """Runs rewritten functions on symbolic values, with no effect, to record them as programs."""
 
-from . import builtin, maths, queries, reductions, shapes, unbuffered  # noqa: F401  These register primitives.
+from . import builtin, copies, maths, queries, reductions, shapes, standard, unbuffered  # noqa: F401  These register primitives.
 from .context import current, give_up, primitive
 from .manual import NotToStatic
 from .outside import Wrapper

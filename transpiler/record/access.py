@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...program import integers
-from ...program.templates import call_method
+from ...program.ir import Region
+from ...program.ops import Check
+from ...program.templates import call_method, error_name
+from ...program.values import Size
 from ..library import LOWERINGS
 from . import (
     arrays,
@@ -54,8 +57,8 @@ def get_item(owner: Any, key: Any) -> Any:
     if isinstance(owner, containers.SymList):
         return _slice_of(owner, key) if isinstance(key, slice) else owner.get(key)
     if isinstance(owner, containers.SymDict):
-        name = containers.constant_key(key)
-        return control.present(owner.get(name), KeyError, str(name))
+        name = str(key) if constants.is_constant(key) else "the key is not in the dict"
+        return control.present(owner.find(key), KeyError, name)
     if isinstance(owner, containers.Instance):
         return objects.call_special(owner, "__getitem__", key)
     if isinstance(owner, iteration.Range):
@@ -72,8 +75,10 @@ def get_item(owner: Any, key: Any) -> Any:
         return containers.pick(
             owner, keys.position(keys.integer(key), keys.integer(len(owner)), text)
         )
+    if isinstance(owner, str) and isinstance(key, SymScalar):
+        return _letter(owner, key)
     if (
-        isinstance(owner, tuple | str | list)
+        isinstance(owner, tuple | str | list | enum.EnumType)
         or owner is np.s_
         or owner is np.index_exp
         or owner is None
@@ -85,6 +90,15 @@ def get_item(owner: Any, key: Any) -> Any:
     if isinstance(owner, Symbolic) or method not in LOWERINGS:
         give_up(f"{describe(owner)} is subscripted")
     return calls.call(method, owner, key)
+
+
+def _letter(text: str, index: SymScalar) -> Any:
+    """One of the letters that occur in the text, by a table of their numbers."""
+    problem = "string index out of range: {} in a string of {}"
+    at = keys.position(keys.integer(index), Size(len(text)), problem)
+    letters, codes = np.unique(np.array([*map(ord, text)]), return_inverse=True)
+    code = indexing.read(SymArray(current().outside.constant_array(codes)), scalar(at, True))
+    return Choice(keys.integer(code), dict(enumerate(map(chr, letters))))
 
 
 def _slice_of(owner: containers.SymList, key: slice) -> Any:
@@ -110,7 +124,7 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         constants.fold(operator.setitem, items, key, iteration.items_of(value))
         owner.replace(containers.SymList(items).contents, resized=len(items) != owner.length())
     elif isinstance(owner, containers.SymDict):
-        owner.set(containers.constant_key(key), value)
+        owner.set(owner.key(key), value)
     elif isinstance(owner, containers.Instance):
         objects.call_special(owner, "__setitem__", key, value)
     elif owner is None or isinstance(owner, SymScalar | tuple | str | int | float | np.generic):
@@ -122,6 +136,10 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
 def delete_item(owner: Any, key: Any) -> None:
     if isinstance(owner, containers.SymDict | containers.SymList) and not isinstance(key, slice):
         calls.call(get_attribute(owner, "pop"), key)
+    elif isinstance(owner, containers.SymList):
+        calls.inline(prelude.delete_slice, owner, key)
+    elif isinstance(owner, containers.Instance):
+        objects.call_special(owner, "__delitem__", key)
     else:
         give_up(f"an item of {describe(owner)} is deleted")
 
@@ -174,9 +192,9 @@ def _constant_attribute(owner: Any, name: str) -> Any:
             objects.class_attribute(cls, name), None if owner is cls else owner, cls
         )
     if isinstance(owner, np.generic) and callable(getattr(np.ndarray, name, None)):
-        return Bound(getattr(np.ndarray, name), (owner,))
+        return Bound(getattr(np.ndarray, name), (owner,)) if hasattr(owner, name) else UNBOUND
     if isinstance(owner, containers.ConstantSet) and not hasattr(owner, name):
-        give_up("a set is changed", "use a bool array")
+        owner.refuse_change()
     found = getattr(owner, name, UNBOUND)
     method = getattr(type(owner), name, None)
     if (
@@ -191,9 +209,14 @@ def _constant_attribute(owner: Any, name: str) -> Any:
 def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
     if name in ("real", "imag"):
         return shapes.component(owner, name)
-    if owner.weak:
-        method = getattr(PYTHON_TYPES[owner.dtype.kind], name, None)
-        return Bound(call_method, (owner, name)) if method else UNBOUND
+    if isinstance(owner, SymScalar):
+        cls = PYTHON_TYPES[owner.dtype.kind] if owner.weak else owner.dtype.type
+        if not hasattr(cls, name):
+            return UNBOUND
+        if owner.weak or not hasattr(np.ndarray, name):
+            if not callable(getattr(cls, name)):
+                give_up(f"a number's `{name}` is not known while recording")
+            return Bound(call_method, (owner, name))
     if any(dtype != owner.dtype for dtype, _ in owner.origins) and name in (
         "dtype",
         "itemsize",
@@ -217,8 +240,7 @@ def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
     if member in LOWERINGS:
         return calls.call(member, owner)
     if member is None and not hasattr(devices.array_module(owner).ndarray, name):
-        exists = isinstance(owner, SymScalar) and hasattr(owner.dtype.type, name)
-        return Bound(call_method, (owner, name)) if exists else UNBOUND
+        return UNBOUND
     give_up(f"an array's `{name}` is not known while recording")
 
 
@@ -250,11 +272,23 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         give_up(f"{describe(owner)} has its `{name}` set")
 
 
+def _sought(owner: Any, name: str) -> Any:
+    """For `hasattr` and its like, which catch what a property or `__getattr__` raises."""
+    nodes = current().scopes[-1].region.nodes
+    first = len(nodes)
+    try:
+        return find_attribute(owner, name)
+    finally:
+        checks = (n.op for n in Region(nodes=nodes[first:]).walk() if isinstance(n.op, Check))
+        if any(error_name(check.error) == "AttributeError" for check in checks):
+            give_up("an attribute is looked for in code that may raise `AttributeError`")
+
+
 @primitive(getattr)
 def _getattr(owner: Any, name: str, default: Any = UNBOUND, /) -> Any:
     if default is UNBOUND:
         return get_attribute(owner, name)
-    return or_default(find_attribute(owner, name), default)
+    return or_default(_sought(owner, name), default)
 
 
 def or_default(found: Any, default: Any) -> Any:
@@ -267,4 +301,4 @@ def or_default(found: Any, default: Any) -> Any:
 def _hasattr(owner: Any, name: str, /) -> Any:
     if isinstance(owner, SymArray):
         return hasattr(devices.array_module(owner).ndarray, name)
-    return calls.call(operator.is_not, find_attribute(owner, name), UNBOUND)
+    return calls.call(operator.is_not, _sought(owner, name), UNBOUND)

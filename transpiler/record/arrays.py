@@ -12,7 +12,7 @@ from ...program.types import DTYPES, FLOAT, Array, DType, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, dtype_of, is_array
 from . import calls, constants, containers, control, iteration, mixed, numbers, objects, views
 from .context import current, give_up
-from .symbols import Choice, SymArray, Symbolic, describe, is_number, scalar
+from .symbols import Choice, SymArray, Symbolic, describe, is_number, plain_number, scalar
 
 _RAGGED = "setting an array element with a sequence: the items differ in shape"
 _INLINE_CONSTANTS = 16  # Longer literals become inputs rather than one store for each element.
@@ -75,7 +75,7 @@ def as_array(value: Any, dtype: DType | None = None) -> Any:
     if isinstance(value, Choice):
         return control.split(value, lambda alternative: as_array(alternative, dtype))
     if isinstance(value, containers.Instance) and objects.defines(value, "__array__"):
-        value = objects.call_special(value, "__array__")
+        return as_array(objects.call_special(value, "__array__"), dtype)
     if isinstance(value, SymArray):
         return (
             value if dtype is None or dtype == value.dtype else SymArray(copy(value.operand, dtype))
@@ -92,7 +92,8 @@ def as_array(value: Any, dtype: DType | None = None) -> Any:
             promoted, lambda: _assemble(value, other), lambda: _assemble(value, found)
         )
 
-    if _is_dynamic(value) and (found, ndim) != (if_empty, 1):
+    is_filled = isinstance(value, containers.SymList) and value.is_filled
+    if _is_dynamic(value) and not is_filled and (found, ndim) != (if_empty, 1):
         length = scalar(iteration.length_of(value), True)
         return control.branch(length, filled, lambda: SymArray(empty(if_empty, [Size(0)])))
     return filled()
@@ -116,8 +117,8 @@ def is_sequence(value: Any) -> bool:
 def _children(value: Any) -> Sequence[Any]:
     """The items of a sequence; for one of run-time length, a single item that stands for all."""
     if isinstance(value, containers.SymList):
-        return [value.sample()] if value.is_dynamic else value.items()
-    return [0] if isinstance(value, iteration.Range) else value
+        value = [value.sample()] if value.is_dynamic else value.items()
+    return [0] if isinstance(value, iteration.Range) else [*map(plain_number, value)]
 
 
 def _leaves(value: Any, depth: int = 0) -> Iterator[tuple[Any, int]]:

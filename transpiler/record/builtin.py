@@ -18,6 +18,7 @@ from . import (
     objects,
     operators,
     prelude,
+    substitutes,
 )
 from .context import PRIMITIVES, current, give_up, primitive
 from .state import UNBOUND
@@ -50,11 +51,6 @@ def _constant_order(ranks: containers.SymList) -> Any:
     if ranks.is_dynamic or not constants.is_constant(ranks.items()):
         return None
     return tuple(constants.fold(sorted, range(ranks.length()), key=ranks.items().__getitem__))
-
-
-@primitive(np.random.seed)
-def _seed(seed: Any = None) -> None:
-    host.call_for_effect(np.random.seed, (seed,), {})
 
 
 @primitive(prelude.expect_no_nan)
@@ -113,21 +109,47 @@ def _append(items: containers.SymList, item: Any, /) -> None:
 PRIMITIVES[list.pop] = lambda items, index=-1: items.pop(index)
 PRIMITIVES[list.clear] = lambda items: items.replace(containers.SymList().contents)
 PRIMITIVES[tuple] = lambda items=(): tuple(iteration.items_of(items))
-PRIMITIVES[set] = lambda items=(): containers.ConstantSet(
-    map(containers.constant_key, iteration.items_of(items))
-)
 PRIMITIVES[dict.keys] = lambda table: containers.DictView(table, lambda key, _: key)
 PRIMITIVES[dict.values] = lambda table: containers.DictView(table, lambda _, value: value)
 PRIMITIVES[dict.items] = lambda table: containers.DictView(table, lambda *pair: pair)
 
 
+@primitive(set)
+def make_set(items: Any = (), /) -> Any:
+    place = current().place_in_code()
+    if place in current().hints.adapted:
+        given = tuple(items) if type(items) is set else items
+        return objects.instantiate(substitutes.Set, (given,), {})
+    with current().adapting(place):
+        if type(items) is not set:  # One that Python has made keeps its order.
+            items = map(containers.constant_key, iteration.items_of(items))
+        made = containers.ConstantSet(items)
+    made.place = place
+    return made
+
+
+def make_dict(pairs: Any) -> Any:
+    if current().place_in_code() in current().hints.adapted:
+        return objects.instantiate(substitutes.Dict, (tuple(pairs),), {})
+    return containers.SymDict.of(pairs)
+
+
+@primitive(prelude.in_any_order)
+def _in_any_order(items: Any) -> Any:
+    is_set = objects.class_of(items) is substitutes.Set
+    return objects.call_special(items, "unordered") if is_set else items
+
+
+primitive(prelude.refuse)(lambda problem: give_up(problem))
+
+
 @primitive(dict.get)
 def _get(table: containers.SymDict, key: Any, default: Any = None, /) -> Any:
-    return access.or_default(table.get(containers.constant_key(key)), default)
+    return access.or_default(table.find(key), default)
 
 
 @primitive(dict.pop)
 def _pop(table: containers.SymDict, key: Any, /, *default: Any) -> Any:
     value = _get(table, key, *default) if default else access.get_item(table, key)
-    table.set(containers.constant_key(key), UNBOUND)
+    table.set(table.key(key), UNBOUND)
     return value

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..library import LOWERINGS
+from ..library import LOWERINGS, register_for
 from ..rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
 from . import (
     arrays,
@@ -22,15 +22,18 @@ from . import (
     hooks,
     host,
     iteration,
+    mixed,
     objects,
     prelude,
+    substitutes,
     ufuncs,
 )
-from .context import PRIMITIVES, STAND_INS, Restart, current, give_up
+from .context import PRIMITIVES, STAND_INS, GiveUp, Restart, current, give_up
 from .state import UNSET, Marker
-from .symbols import Bound, Choice, SymArray, Symbolic, describe
+from .symbols import Bound, Choice, SymArray, Symbolic, describe, kind_of, plain_number
 
 _DEEPEST_RECURSION = 24
+_FLOATS = [(np.dtype(float), weak) for weak in (False, True)]
 
 
 def has_choice(values: Sequence[Any]) -> bool:
@@ -76,11 +79,15 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call(objects.instance_attribute(function, "__call__"), *args, **kwargs)
     if isinstance(function, Symbolic | Marker) or not isinstance(function, Hashable):
         give_up(f"{describe(function)} is called")
-    if function in _KEEP_CHOICES or (
-        isinstance(function, type) and objects.is_plain_class(function)
-    ):
+    if function in substitutes.SUBSTITUTES:
+        return objects.instantiate(substitutes.SUBSTITUTES[function], args, kwargs)
+    takes_iterator = function in STAND_INS and any(isinstance(a, iteration.OneShot) for a in args)
+    is_plain_class = isinstance(function, type) and objects.is_plain_class(function)
+    if function in _KEEP_CHOICES or takes_iterator or is_plain_class:
         return _call_known(function, args, kwargs)
     known: Any = _call_ufunc if isinstance(function, np.ufunc) else _call_known
+    if known is _call_known and function in LOWERINGS:
+        known = _call_lowered
     return distribute(lambda *a, **k: known(function, a, k), args, kwargs)
 
 
@@ -91,6 +98,10 @@ _KEEP_CHOICES: set[Any] = {
     object.__setattr__,
     dict.get,
     dict.setdefault,
+    zip,
+    enumerate,
+    reversed,
+    iter,
 }
 
 
@@ -114,6 +125,7 @@ def _binds(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, 
 
 def _implementations(function: Any) -> Iterator[tuple[Callable[..., Any], Callable[..., Any]]]:
     """Each way to record a call, in the order to try them: for its signature, and to call."""
+    register_for(function)
     if function in PRIMITIVES:
         yield PRIMITIVES[function], PRIMITIVES[function]
     for table in (STAND_INS, LOWERINGS):
@@ -138,8 +150,57 @@ def _call_ufunc(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     return distribute(lambda *a, **k: _call_known(ufunc, a, k), given, kwargs)
 
 
+def _as_numpy_sees(value: Any) -> Any:
+    is_deque = objects.class_of(value) is substitutes.Deque
+    return call(list, value) if is_deque else plain_number(value, strong=True)
+
+
+def _call_lowered(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A lowering takes dtypes and ranks for constants. Where one is not, each is recorded apart."""
+    args = tuple(map(_as_numpy_sees, args))
+
+    def given(position: int, value: Any) -> Any:
+        return call(function, *args[:position], value, *args[position + 1 :], **kwargs)
+
+    for position, arg in enumerate(args):
+        if isinstance(arg, containers.SymList) and arg.is_dynamic and not arg.is_filled:
+            item = arg.sample()
+            if kind_of(item) not in _FLOATS or _varies_in_dtype(item):
+                return _by_emptiness(arg, partial(given, position))
+    try:
+        with control.tentatively():
+            return _call_known(function, args, kwargs)
+    except GiveUp as signal:
+        varying = [k for k, arg in enumerate(args) if _varies_in_dtype(arg)]
+        if signal.error.problem != mixed.PROBLEM or not varying:
+            raise
+    return mixed.split(partial(given, varying[0]), lambda kind: kind[0], [args[varying[0]]])
+
+
+def _varies_in_dtype(value: Any) -> bool:
+    return mixed.is_mixed(value) and any(dtype != value.dtype for dtype, _ in value.other_kinds)
+
+
+def _by_emptiness(items: containers.SymList, use: Callable[[Any], Any]) -> Any:
+    """An empty list gives an array of floats with one axis, whatever the type of its items."""
+
+    def filled() -> Any:
+        items.is_filled = True
+        try:
+            return use(arrays.as_array(items) if _varies_in_dtype(items.sample()) else items)
+        finally:
+            items.is_filled = False
+
+    def empty() -> Any:
+        return control.unless_refused(lambda: use(containers.SymList()), "an empty list")
+
+    return control.branch(items.length(), filled, empty)
+
+
 def _call_known(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     pure = host.is_pure(function)
+    if pure and not isinstance(function, type):
+        args = tuple(map(_as_numpy_sees, args))
     for signed, implementation in _implementations(function):
         given, out = dict(kwargs), None
         if pure and "out" in given and not _binds(signed, args, given):

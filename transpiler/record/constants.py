@@ -15,8 +15,9 @@ from .state import Marker
 from .symbols import Bound, Choice, Deferred, SymArray, Symbolic, describe
 
 _TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
-_FORMATTERS = (str, repr, format, ascii, str.join, str.format, str.rjust, str.ljust, str.center)
-_BUILTINS = (*_FORMATTERS, chr, ord, bin, hex, oct, frozenset, issubclass, int, float, complex)
+_TEXT_METHODS = (str.join, str.format, str.rjust, str.ljust, str.center, str.zfill)
+_FORMATTERS = (str, repr, format, ascii, bin, hex, oct, chr, *_TEXT_METHODS)
+_BUILTINS = (*_FORMATTERS, ord, frozenset, issubclass, int, float, complex)
 
 
 def fold(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

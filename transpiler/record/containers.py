@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
 from ...program.ops import ListPop
-from ...program.values import Size
-from . import control, fetched, forms, keys, merging
+from ...program.values import Size, as_size
+from . import calls, constants, control, fetched, forms, keys, merging, operators, substitutes
 from .context import Restart, current, give_up
 from .state import UNBOUND, UNLOADED, Box, now
 from .symbols import Choice, Symbolic, SymScalar, describe, is_number, scalar
@@ -52,6 +52,7 @@ class SymList(Mutable):
         contents = items if isinstance(items, forms.Columns) else forms.Items(items)
         self.box = Box(UNLOADED if load else contents, self.born, load)
         self.resized_at = 0
+        self.is_filled = False  # Known to have items, for the length of one call.
         self.appended_blindly: int | None = None
 
     @property
@@ -98,6 +99,8 @@ class SymList(Mutable):
 
     def get(self, index: Any) -> Any:
         at = self._position(index, "list index out of range")
+        if not self.contents or (self.is_dynamic and self.contents.form.item == forms.NOTHING):
+            current().raises(IndexError, "list index out of range")
         if not self.is_dynamic and (at.known is not None or not _tabular(self.contents)):
             return pick(self.contents, at)
         return self._columns().get(at)
@@ -162,6 +165,8 @@ def pick(items: tuple[Any, ...], at: Size) -> Any:
 class Table(Mutable):
     """Values by constant keys."""
 
+    outside_keys: Callable[[], tuple[Any, ...]] = tuple
+
     def __init__(self) -> None:
         super().__init__()
         self.boxes: dict[Hashable, Box] = {}
@@ -196,35 +201,65 @@ class Table(Mutable):
             self._store(key, box)
 
     def entries(self) -> dict[Any, Any]:
-        found = {key: box.get() for key, box in self.boxes.items()}
+        found = {key: self.get(key) for key in (*self.outside_keys(), *self.boxes)}
         return {key: value for key, value in found.items() if value is not UNBOUND}
 
 
 class SymDict(Table):
     what = "dict"
-    outside_keys: Callable[[], tuple[Any, ...]] = tuple
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.place: Hashable = current().place_in_code()
 
     @staticmethod
     def of(pairs: Any) -> SymDict:
         table = SymDict()
         for key, value in pairs:
-            table.set(constant_key(key), value)
+            table.set(table.key(key), value)
         return table
+
+    def key(self, key: Any) -> Hashable:
+        with current().adapting(self.place):
+            return constant_key(key)
 
     def set(self, key: Hashable, value: Any) -> None:
         held = self._box(key).held
+        if held is UNBOUND and self.born < max(current().journal.starts, default=0):
+            current().hints.wanted |= current().enclosing_loops()
         removed = held is UNBOUND and self.source is not None
         if value is not UNBOUND and (
             removed or (_may_be_missing(held) and [*self.boxes][-1] != key)
         ):
-            give_up("the order of this dict's keys is not certain", "set every key beforehand")
+            self._refuse_keys("the order of this dict's keys is not certain")
         super().set(key, value)
 
     def entries(self) -> dict[Any, Any]:
-        found = {key: self.get(key) for key in (*self.outside_keys(), *self.boxes)}
+        found = super().entries()
         if any(map(_may_be_missing, found.values())):
-            give_up("which keys this dict has depends on the data", "set every key beforehand")
-        return {key: value for key, value in found.items() if value is not UNBOUND}
+            self._refuse_keys("which keys this dict has depends on the data")
+        return found
+
+    def _refuse_keys(self, problem: str) -> NoReturn:
+        """A hash table is the last resort: the loops that add the keys are peeled first."""
+        hints = current().hints
+        with current().adapting(self.place if hints.wanted <= hints.adapted else None):
+            give_up(problem, "set every key beforehand")
+
+    def find(self, key: Any) -> Any:
+        """`get` for any key. One from the data is compared with each key of an outside dict."""
+        rec = current()
+        if not self.source or self.place not in rec.hints.adapted or constants.is_constant(key):
+            return self.get(self.key(key))
+        entries, tag = self.entries(), Size(0)
+        if len(entries) > _LONGEST_CHAIN:
+            give_up("a key from the data is looked up in a large outside dict", "use an array")
+        for k, own in enumerate(entries, 1):
+            found = operators.truth(calls.inline(substitutes.same_key, key, own))
+            tag = as_size(rec.select(found, Size(k), tag))
+        return control.split(
+            Choice(tag, dict(enumerate([UNBOUND, *entries.values()]))), lambda v: v
+        )
 
 
 class DictView(Symbolic):
@@ -263,10 +298,13 @@ class Instance(Table):
 class ConstantSet(frozenset[Any]):
     """A `set` of constants. It has no methods that would change it."""
 
-    def __ior__(self, other: Any) -> NoReturn:  # type: ignore[misc]
-        give_up("a set is changed", "use a bool array")
+    place: Hashable = None
 
-    __iand__ = __isub__ = __ixor__ = __ior__
+    def refuse_change(self, *other: Any) -> NoReturn:
+        with current().adapting(self.place):
+            give_up("a set is changed", "use a bool array")
+
+    __ior__ = __iand__ = __isub__ = __ixor__ = refuse_change
 
 
 def wrapped(value: Any) -> Any:

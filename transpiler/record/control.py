@@ -168,18 +168,23 @@ def split(choice: Choice, use: Callable[[Any], Any]) -> Any:
 
     def taken() -> Any:
         alternative = choice.alternatives[first]
-        if alternative is not None:
-            return use(alternative)
-        try:
-            with tentatively():
-                return use(None)
-        except GiveUp:
-            rec.assume(FALSE, TypeError, "None is used where a value was expected")
+        if alternative is None:
+            return unless_refused(lambda: use(None), "None")
+        return use(alternative)
 
     if not others:
         return taken()
     rest = Choice(choice.tag, {k: choice.alternatives[k] for k in others})
     return branch_on(tests[first], taken, lambda: split(rest, use))
+
+
+def unless_refused(run: Thunk, what: str) -> Any:
+    """`run()` on a value that is seldom meant. If that cannot be recorded, assume it is not."""
+    try:
+        with tentatively():
+            return run()
+    except GiveUp:
+        current().assume(FALSE, TypeError, f"{what} is used where a value was expected")
 
 
 def present(value: Any, error: type[Exception] = UnboundLocalError, text: str = _UNBOUND) -> Any:
@@ -233,10 +238,8 @@ def loop(count: Size, step: Callable[[Size], Operand]) -> None:
             UNSET if arm.raised else box.meaning(arm.changes.get(box, box.held)) for box in boxes
         )
         before = _extended(form, merger.describe(tuple(box.get() for box in new)))
-        previous, form = (
-            form,
-            before if arm.raised else merger.join(before, merger.describe(finals)),
-        )
+        after = before if arm.raised else merger.describe(finals)
+        previous, form = form, before if arm.raised else merger.join(before, after)
         if form == previous and not unsure:
             break
     else:
@@ -245,8 +248,24 @@ def loop(count: Size, step: Callable[[Size], Operand]) -> None:
     with rec.inside(scope) as body:
         body.results = (FALSE if arm.raised else arm.value, *merger.flatten(form, finals))
     initial = merger.flatten(form, tuple(box.get() for box in boxes))
-    for box, item in zip(boxes, form.build(iter(rec.loop(count, initial, body))), strict=True):
+    results = form.build(iter(rec.loop(count, initial, body)))
+    assert isinstance(form, forms.Composite) and isinstance(after, forms.Composite)
+    for box, item, carried, left in zip(boxes, results, form.children, after.children, strict=True):
+        if isinstance(carried, forms.OneOf) and left != forms.NOTHING:
+            item = _narrowed(item, carried.holding(left, merger), count)
         rec.journal.set(box, item)
+
+
+def _narrowed(choice: Choice, possible: set[int], count: Size) -> Any:
+    """Without what it holds only before the first pass, if the loop can be known to have one."""
+    rec = current()
+    if len(possible) == len(choice.alternatives):
+        return choice
+    runs = integers.at_least(rec, count, 1)
+    if not rec.decided(runs) and not (rec.hints.speculate and rec.example(runs) and rec.pin(runs)):
+        return choice
+    kept = {k: choice.alternatives[k] for k in sorted(possible)}
+    return Choice(choice.tag, kept) if len(kept) > 1 else kept[min(kept)]
 
 
 def _pass(boxes: list[Box], form: forms.Form, step: Callable[[Size], Operand]) -> Operand:

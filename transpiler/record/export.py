@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
@@ -23,6 +24,7 @@ from ...program.values import Operand, as_operand
 from . import containers, control, forms, hooks, iteration, objects
 from .context import current, give_up
 from .state import UNBOUND, Marker
+from .substitutes import Substitute
 from .symbols import PYTHON_TYPES, Bound, Choice, Deferred, SymArray, Symbolic, SymScalar, describe
 
 
@@ -124,16 +126,15 @@ class Packer:
         if isinstance(value, containers.SymList):
             return Call(list, (self.pack(value.contents),), identity=value.born or None)
         assert isinstance(value, containers.Table)
-        if isinstance(value, containers.Instance) and (self._by_value or value.source):
+        substitute = issubclass(objects.class_of(value), Substitute)
+        if isinstance(value, containers.Instance) and self._by_value and not substitute:
             give_up("an object is passed to NumPy")
         entries = value.entries() if value.source else containers.Table.entries(value)
         pairs = [Call(make_tuple, (self.pack(k), self.pack(v, True))) for k, v in entries.items()]
         if isinstance(value, containers.Instance):
-            return Call(
-                make_instance,
-                (Literal(value.cls), Call(make_dict, tuple(pairs))),
-                identity=value.born,
-            )
+            made = Call(make_instance, (Literal(value.cls), Call(make_dict, tuple(pairs))))
+            made = Call(value.cls.realised, (made,)) if substitute else made  # type: ignore[attr-defined]
+            return replace(made, identity=value.born)
         return Call(make_dict, tuple(pairs), identity=value.born or None)
 
 

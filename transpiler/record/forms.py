@@ -154,6 +154,13 @@ class OneOf(Form):
         tag = as_size(next(operands))
         return Choice(tag, {k: form.build(operands) for k, form in enumerate(self.alternatives)})
 
+    def holding(self, form: Form, merger: merging.Merger) -> set[int]:
+        """The alternatives that values of that form may go into."""
+        given = form.alternatives if isinstance(form, OneOf) else [form]
+        return {
+            k for k, own in enumerate(self.alternatives) if any(merger.unify(own, f) for f in given)
+        }
+
     def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
         rec = current()
         choice = value if isinstance(value, Choice) else Choice(Size(0), {0: value})

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ...program.templates import join_text
 from ...program.values import FALSE
+from ..rewrite import hooks as plain
 from . import (
     access,
     builtin,
@@ -90,11 +91,9 @@ class _Read:
     def __getitem__(self, key: Any) -> Any:
         return access.get_item(_held(self), key)
 
-    def __eq__(self, other: object) -> Any:
-        return operators.binary("eq", _held(self), other)
 
-    def __ne__(self, other: object) -> Any:
-        return operators.binary("ne", _held(self), other)
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    setattr(_Read, f"__{_name}__", lambda a, b, name=_name: operators.binary(name, _held(a), b))
 
 
 class _Target(_Read):
@@ -155,6 +154,7 @@ def _body(function: Any) -> Callable[..., Any]:
 class Hooks:
     UNSET = UNSET
     read, target = _Read, _Target
+    assign = staticmethod(plain.assign)
 
     @staticmethod
     def call(function: Any) -> Any:
@@ -163,12 +163,10 @@ class Hooks:
     @staticmethod
     def fresh(made: Any) -> Any:
         if isinstance(made, set):
-            return containers.ConstantSet(made)
-        return (
-            containers.SymList(made)
-            if isinstance(made, list)
-            else containers.SymDict.of(made.items())
-        )
+            return builtin.make_set(made)
+        if isinstance(made, list):
+            return containers.SymList(made)
+        return builtin.make_dict(made.items())
 
     @staticmethod
     def namespace() -> _Namespace:

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import io
 import logging
+import sys
+import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +21,11 @@ import numpy as np
 from ...program.ops import Host, Map
 from ...program.ops.host import leaves
 from ...program.ops.memory import allocate
-from ...program.templates import Call, Literal, Slot, call_method
+from ...program.templates import Call, call_method
 from ...program.types import DTYPES, INT, Array, ListOf, Packing, Scalar, c_order, type_of
 from ...program.values import Const, Operand, Shape, Size, array_type, dtype_of, is_array
 from ..library import intrinsics
-from . import access, calls, containers, export, iteration, keys, objects, shapes, views
+from . import access, calls, containers, export, iteration, keys, objects, randomness, views
 from .context import current, give_up, primitive
 from .symbols import SymArray, Unusable, describe, is_fixed, is_number, kind_of, scalar
 
@@ -31,7 +34,12 @@ _PURE_MODULES = (
     "scipy.special",
     "scipy.linalg",
     "scipy.fft",
+    "scipy.fftpack",
     "scipy.ndimage",
+    "scipy.signal",
+    "scipy.spatial.distance",
+    "scipy.integrate._quadrature",
+    "scipy.optimize._lsap",
     "math",
     "cmath",
 )
@@ -74,7 +82,8 @@ _IMPURE = frozenset(
         "require",
     ]
 )
-_GENERATORS = (np.random.Generator, np.random.RandomState)
+_DISTRIBUTIONS = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")
+_DENSITIES = ("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf")
 _SMALL = 8
 
 
@@ -83,15 +92,23 @@ def is_pure(function: Any) -> bool:
         return "O" not in "".join(function.types[:1]) and "(vectorized)" not in function.__name__
     owner = getattr(function, "__objclass__", function)
     module, name = f"{getattr(owner, '__module__', '')}.", getattr(function, "__name__", "")
+    if module.startswith("scipy.stats._distn_infrastructure."):
+        return name in _DENSITIES
     pure, impure = (
         module.startswith(tuple(f"{m}." for m in ms)) for ms in (_PURE_MODULES, _IMPURE_MODULES)
     )
     return pure and not impure and (name not in _IMPURE or function is np.resize)
 
 
+def is_distribution(value: Any) -> bool:
+    """Whether it is one of SciPy's, such as `scipy.stats.norm`, which hold no parameters."""
+    module = type(value).__module__
+    return module in _DISTRIBUTIONS and vars(sys.modules[module]).get(value.name) is value
+
+
 def is_effectful(value: Any) -> bool:
     """Whether all methods of the object are known effects."""
-    return isinstance(value, (*_GENERATORS, logging.Logger, io.IOBase))
+    return isinstance(value, (*randomness.GENERATORS, logging.Logger, io.IOBase))
 
 
 class _StandIns:
@@ -185,10 +202,10 @@ def call_pure(
     elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
     if elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
         shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])
-    return _emit(call, call, packer.operands, shape, outside=False)
+    return emit(call, call, packer.operands, shape, outside=False)
 
 
-def _emit(
+def emit(
     call: Call,
     probed: Call,
     operands: list[Operand],
@@ -286,39 +303,14 @@ def _print(*args: Any, **kwargs: Any) -> None:
     call_for_effect(print, args, kwargs)
 
 
+for _clock in (time.time, time.perf_counter, time.monotonic, time.process_time):
+    primitive(_clock)(partial(emit, Call(_clock), Call(float), [], None, True))
+
+
 @primitive(warnings.warn)
 def _warn(message: Any, category: Any = UserWarning, stacklevel: Any = 1) -> None:
     at = current().location()
     call_for_effect(warnings.warn_explicit, (message, category, at.file, at.line), {})
-
-
-def _keep(holder: list[Any], make: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-    holder[:] = [make(*args, **kwargs)]
-
-
-def _call_kept(holder: list[Any], name: str, /, *args: Any, **kwargs: Any) -> Any:
-    return call_method(holder[0], name, *args, **kwargs)
-
-
-def _making(make: Callable[..., Any]) -> Callable[..., Any]:
-    def record(seed: Any = None) -> Any:
-        if isinstance(seed, objects.Foreign):
-            return (
-                seed
-                if isinstance(seed.real, np.random.Generator)
-                else give_up(f"{describe(seed)} is a seed")
-            )
-        outside, packer = current().outside, export.Packer(by_value=True)
-        made = objects.MadeGenerator(make(0), outside.code.scratch())
-        parts = packer.slot(outside.as_input(made.source)), Literal(make), packer.pack(seed)
-        current().emit(Host(Call(_keep, parts), outside=True), *packer.operands)
-        return made
-
-    return record
-
-
-for _make in (np.random.default_rng, np.random.RandomState):
-    primitive(_make)(_making(_make))
 
 
 @primitive()
@@ -330,8 +322,8 @@ def call_by_name(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
 def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if not isinstance(owner, objects.Foreign):
         return call_pure(call_method, (owner, name, *args), kwargs)
-    if isinstance(owner.real, _GENERATORS):
-        return _draw(owner, name, args, kwargs)
+    if isinstance(owner.real, randomness.GENERATORS):
+        return randomness.draw(owner, name, args, kwargs)
     logs = isinstance(owner.real, logging.Logger) and name in (
         "debug",
         "info",
@@ -343,42 +335,3 @@ def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
         give_up(f"the method `{name}` of {describe(owner)} is called")
     call_for_effect(call_method, (owner, name, *args), kwargs)
     return None if name != "write" else Unusable("the result of `write` is used", "do not use it")
-
-
-def _draw(owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """A random generator's method. A scratch generator tells the type, so no number is lost."""
-    if name == "shuffle" and not isinstance(args[0], SymArray):
-        give_up("a list is shuffled", "shuffle an array")
-    packer = export.Packer(by_value=True)
-    tail = packer.call(call_method, (name, *args), kwargs)
-    scratch = (
-        np.random.default_rng(0)
-        if isinstance(owner.real, np.random.Generator)
-        else np.random.RandomState(0)
-    )
-    probed = replace(tail, args=(Literal(scratch), *tail.args))
-    function = _call_kept if isinstance(owner, objects.MadeGenerator) else call_method
-    call = Call(function, (Slot(len(packer.operands)), *tail.args), tail.kwargs)
-    shape = _drawn_shape(name, args, kwargs)
-    return _emit(
-        call, probed, packer.operands, shape, True, [current().outside.as_input(owner.source)]
-    )
-
-
-def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:
-    """The `size` argument, for the methods whose result has just that shape."""
-    position = _SIZE_POSITIONS.get(name)
-    size = tuple(args) if name in ("rand", "randn") else kwargs.get("size")
-    if position is not None and position < len(args):
-        size = args[position]
-    return (
-        shapes.shape_of(size)
-        if size is not None and (position is not None or name in ("rand", "randn"))
-        else None
-    )
-
-
-_SIZE_POSITIONS = {"random": 0, "standard_normal": 0, "exponential": 1, "poisson": 1}
-_SIZE_POSITIONS |= dict.fromkeys(
-    ("normal", "uniform", "integers", "randint", "binomial", "gamma"), 2
-)

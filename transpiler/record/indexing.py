@@ -37,10 +37,10 @@ from ...program.values import (
     is_array,
 )
 from ..library.registry import since
-from . import arrays, constants, containers, iteration, keys, numbers, ufuncs, views
+from . import arrays, calls, constants, containers, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up
 from .recorder import root_of
-from .symbols import SymArray, is_number, kind_of, numeric
+from .symbols import SymArray, is_number, kind_of, numeric, plain_number
 
 _MOST_AXES = 64
 _CHECKS_EMPTY_RESULTS = since("2.3.0")  # Before, it only warned.
@@ -350,16 +350,13 @@ def _as_element(value: Any, dtype: DType) -> Operand:
     return rec.cast(views.only_element(value.operand), dtype)
 
 
-def _assigned(value: Any, selection: Selection) -> Operand:
-    """The value of an assignment, converted, and broadcast unless it is a scalar."""
+def _assigned(value: Any, given: Any, selection: Selection) -> Operand:
+    """The value of an assignment, `given` as an array, broadcast unless it is a scalar."""
     rec, dtype, shape = current(), selection.array.dtype, selection.shape
     if is_number(value):
         return numbers.convert(value, dtype, checked=not selection.picked)
     if selection.is_element and (arrays.is_sequence(value) or getattr(value, "ndim", 0) > 0):
         return _as_element(value, dtype)
-    given = value if isinstance(value, SymArray) else arrays.as_array(value, dtype)
-    if not isinstance(given, SymArray):
-        give_up("a list whose length decides its rank is stored in an array", "pass an array")
     if not given.ndim:
         return ufuncs.operand_as(given, dtype)
     if given.ndim > 1 and selection.whole_mask() is not None:
@@ -385,8 +382,16 @@ def _assigned(value: Any, selection: Selection) -> Operand:
 
 def write(array: SymArray, key: Any, value: Any) -> None:
     require_writable(array)
-    rec, selection = current(), Selection(array, key)
-    operand, mask = _assigned(value, selection), selection.whole_mask()
+    selection, value = Selection(array, key), plain_number(value)
+    as_it_is = is_number(value) or isinstance(value, SymArray)
+    as_it_is |= selection.is_element and arrays.is_sequence(value)
+    given = value if as_it_is else arrays.as_array(value, array.dtype)
+    calls.distribute(lambda given: _store(selection, value, given), (given,), {})
+
+
+def _store(selection: Selection, value: Any, given: Any) -> None:
+    rec, array = current(), selection.array
+    operand, mask = _assigned(value, given, selection), selection.whole_mask()
     if selection.is_element:
         rec.emit(SetElement(), array.operand, operand, *selection.starts)
     elif not selection.picked:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from ...program.values import TRUE, Operand, Size, as_size
 from ..library import intrinsics
 from . import access, calls, containers, control, indexing, keys, numbers, objects, operators
 from .context import current, give_up, primitive
-from .state import Box, now
+from .state import UNSET, Box, now
 from .symbols import Choice, SymArray, Symbolic, describe, is_number, scalar
 
 Body = Callable[[Any], Any]
@@ -113,7 +114,11 @@ def _source(value: Any) -> Indexed | Pushed:
     if isinstance(value, SymArray) and value.ndim:
         return Indexed(value.shape[0], lambda k: indexing.read(value, k))
     if isinstance(value, objects.Flat):
-        return _source(calls.call(np.ravel, value.array))
+        array = value.array
+        if array.ndim < 2:
+            return _source(array if array.ndim else calls.call(np.ravel, array))
+        count = integers.element_count(rec, array.shape)
+        return Indexed(count, lambda k: access.get_item(value, k))
     if isinstance(value, containers.SymList):
         return Indexed(keys.integer(value.length()), value.get, not value.is_dynamic, [value])
     if isinstance(value, containers.SymDict):
@@ -124,13 +129,34 @@ def _source(value: Any) -> Indexed | Pushed:
     if isinstance(value, containers.Instance):
         return _source(objects.call_special(value, "__iter__"))
     if isinstance(value, Choice):
-        return Pushed(lambda body, stop: control.split(value, lambda v: run(v, body, stop)))
-    if isinstance(value, tuple | list | str | frozenset):
+        return _either(value)
+    if isinstance(value, str) and len(value) > _UNROLLED:
+        return Indexed(Size(len(value)), lambda k: access.get_item(value, k))
+    if isinstance(value, tuple | list | str | frozenset | enum.EnumType):
         items = tuple(value)
         return Indexed(Size(len(items)), lambda k: access.get_item(items, k), static=True)
     if value is None or isinstance(value, SymArray) or is_number(value):
         rec.raises(TypeError, f"{describe(value)} is not iterable")
     give_up(f"{describe(value)} is iterated over", "loop over a range, an array, a list or a tuple")
+
+
+def _either(choice: Choice) -> Indexed | Pushed:
+    """The items of whichever sequence the choice holds."""
+    held = choice.alternatives.values()
+    if not all(
+        one is None or isinstance(one, containers.SymList | SymArray | tuple) for one in held
+    ):
+        return _each_alternative(choice)
+    length = control.split(choice, lambda one: scalar(indexed(one).length, True))
+    return Indexed(
+        keys.integer(length),
+        lambda k: control.split(choice, lambda one: indexed(one).item(k)),
+        lists=[one for one in held if isinstance(one, containers.SymList)],
+    )
+
+
+def _each_alternative(choice: Choice) -> Pushed:
+    return Pushed(lambda body, stop: control.split(choice, lambda one: run(one, body, stop)))
 
 
 def length_of(value: Any) -> Size:
@@ -149,7 +175,8 @@ def items_of(value: Any) -> Sequence[Any]:
 
 def run(iterable: Any, body: Body, stop: Stop = None, eager: bool = False) -> None:
     """A `for` loop. With `eager` a short constant range is unrolled."""
-    rec, items = current(), _source(iterable)
+    rec = current()
+    items = _each_alternative(iterable) if isinstance(iterable, Choice) else _source(iterable)
     if isinstance(items, Pushed):
         items.consume()
         return items.run(body, stop)
@@ -162,13 +189,23 @@ def run(iterable: Any, body: Body, stop: Stop = None, eager: bool = False) -> No
     if count is not None and (items.static or unrolls or count <= 0):
         for k in range(count):
             control.branch(k and stop and stop(), lambda: None, lambda k=k: _pass(items, body, k))  # type: ignore[misc]
+    elif rec.peels_loop() and control.decide(integers.at_least(rec, items.length, 1)):
+        _pass(items, body, 0)
+        control.branch(stop and stop(), lambda: None, lambda: _loop(items, body, stop, 1))
     else:
+        _loop(items, body, stop, 0)
+    _require_same_lengths(items)
 
-        def step(index: Size) -> Operand:
-            _pass(items, body, scalar(index, True))
-            return rec.negate(operators.truth(stop())) if stop else TRUE
 
-        control.loop(items.length, step)
+def _loop(items: Indexed, body: Body, stop: Stop, first: int) -> None:
+    def step(index: Size) -> Operand:
+        _pass(items, body, scalar(index + first, True))
+        return current().negate(operators.truth(stop())) if stop else TRUE
+
+    control.loop(items.length - first, step)
+
+
+def _require_same_lengths(items: Indexed) -> None:
     if any(source.resized_at > items.made for source in items.lists):
         give_up("a list changes its length while it is iterated over", "use a `while` loop")
 
@@ -179,7 +216,7 @@ def _pass(items: Indexed, body: Body, position: Any) -> None:
 
 def run_while(test: Callable[[], Any], body: Callable[[], Any]) -> None:
     rec = current()
-    for _ in range(_UNROLLED * (rec.hints.unroll or rec.in_library())):
+    for _ in range(_UNROLLED if rec.hints.unroll or rec.in_library() else rec.peels_loop()):
         if control.foresee(test) is None:
             break
         if not control.decide(operators.truth(test())):
@@ -222,8 +259,10 @@ def _iter(iterable: Any, /) -> OneShot:
 
 
 @primitive(reversed)
-def _reversed(sequence: Any, /) -> IndexedIterator:
-    if isinstance(sequence, OneShot | containers.Instance):
+def _reversed(sequence: Any, /) -> Any:
+    if isinstance(sequence, containers.Instance):
+        return objects.call_special(sequence, "__reversed__")
+    if isinstance(sequence, OneShot):
         give_up(f"{describe(sequence)} is reversed")
     items = indexed(sequence)
 
@@ -250,12 +289,19 @@ def _enumerate(iterable: Any, start: Any = 0) -> OneShot:
 
 
 @primitive(zip)
-def _zip(*iterables: Any, strict: Any = False) -> IndexedIterator:
-    rec, sources = current(), [_source(iterable) for iterable in iterables]
-    if any(isinstance(source, Pushed) for source in sources):
-        give_up("a generator is zipped", "make it a list first")
+def _zip(*iterables: Any, strict: Any = False) -> Any:
+    sources = [_source(iterable) for iterable in iterables]
     parts = [source for source in sources if isinstance(source, Indexed)]
-    length = parts[0].length if parts else Size(0)
+    if len(parts) == len(sources):
+        return IndexedIterator(_abreast(parts, strict) if parts else indexed(()))
+    if strict or len(parts) < len(sources) - 1:
+        give_up("several generators are zipped, or one strictly", "make them lists first")
+    at = next(k for k, source in enumerate(sources) if isinstance(source, Pushed))
+    return _around(_abreast(parts[:at]), sources[at], _abreast(parts[at:]))
+
+
+def _abreast(parts: Sequence[Indexed], strict: Any = False) -> Indexed:
+    rec, length = current(), parts[0].length if parts else FOREVER
     for part in parts[1:]:
         if strict and not rec.same(length, part.length):
             rec.assume(
@@ -269,7 +315,53 @@ def _zip(*iterables: Any, strict: Any = False) -> IndexedIterator:
         rec.pin(length)
     lists = [source for part in parts for source in part.lists]
     row = lambda k: tuple(part.item(k) for part in parts)  # noqa: E731
-    return IndexedIterator(Indexed(length, row, static, lists))
+    return Indexed(length, row, static, lists)
+
+
+def _around(before: Indexed, generator: Any, after: Indexed) -> Pushed:
+    """A `zip` with one generator, which is advanced only once the parts before it have an item."""
+
+    def run_all(body: Body, stop: Stop) -> None:
+        rec, position, head = current(), Box(0, now()), Box(UNSET, now())
+
+        def has_item(rows: Indexed) -> Any:
+            return position.get() < scalar(rows.length, True)
+
+        def advance() -> bool:
+            rec.journal.set(head, before.item(position.get()))
+            return False
+
+        def give(item: Any) -> Any:
+            body((*head.get(), item, *after.item(position.get())))
+            rec.journal.set(position, position.get() + 1)
+            return control.branch(stop and stop(), lambda: True, is_exhausted)
+
+        def is_exhausted() -> Any:
+            return control.branch(has_item(before), advance, lambda: True)
+
+        def take(item: Any) -> None:
+            rec.journal.set(done, control.branch(has_item(after), lambda: give(item), lambda: True))
+
+        done = Box(is_exhausted(), now())
+        control.branch(done.get(), lambda: None, lambda: run(generator, take, done.get))
+        _require_same_lengths(before)
+        _require_same_lengths(after)
+
+    return Pushed(run_all)
+
+
+@primitive(itertools.islice)
+def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> IndexedIterator:
+    """Of a sequence. The prelude has that of a generator."""
+    if isinstance(iterable, Pushed | containers.Instance | Choice):
+        raise NotImplementedError
+    rec, items = current(), indexed(iterable)
+    start, stop = (0, first) if stop is ... else (0 if first is None else first, stop)
+    ends = [keys.integer(start), FOREVER if stop is None else keys.integer(stop)]
+    rec.require(rec.both(*(rec.at_least(end, 0) for end in ends)), ValueError, "negative index")
+    length = (items.length if stop is None else keys.least(items.length, ends[1])) - ends[0]
+    item = lambda k: items.item(scalar(ends[0] + keys.integer(k), True))  # noqa: E731
+    return IndexedIterator(Indexed(length, item, items.static, items.lists, items.rolled))
 
 
 @primitive(itertools.product)

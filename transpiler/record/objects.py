@@ -94,6 +94,9 @@ def bind(found: Any, instance: Any, cls: type) -> Any:
         return found
     if isinstance(found, property):
         return calls.call(adopt(found.fget), instance)
+    if isinstance(found, functools.cached_property):
+        instance.set(found.attrname, calls.call(adopt(found.func), instance))
+        return instance.get(found.attrname)
     if isinstance(found, Bound) and found.function is manual.call_manually:
         return Bound(found, (instance,))
     if isinstance(found, Function | FunctionType) or inspect.ismethoddescriptor(found):
@@ -162,7 +165,8 @@ def store_attribute(instance: containers.Instance, name: str, value: Any) -> Non
     ):
         current().raises(AttributeError, f"cannot set the attribute {name!r}")
     else:
-        bind(found, instance, instance.cls)
+        if isinstance(found, containers.Instance | Foreign):
+            bind(found, instance, instance.cls)  # Refuses a descriptor.
         instance.set(name, value)
 
 

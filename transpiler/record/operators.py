@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -40,6 +41,7 @@ from .symbols import (
     describe,
     is_number,
     kind_of,
+    plain_number,
     scalar,
 )
 
@@ -113,7 +115,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
     """`a + b` and the like, by the name that the `operator` module gives them."""
     if isinstance(a, Choice) or isinstance(b, Choice):
         return calls.distribute(lambda a, b: binary(name, a, b), (a, b), {})
-    a, b = containers.wrapped(a), containers.wrapped(b)
+    a, b = _as_operand(a, b, name), _as_operand(b, a, name)
     ufunc: np.ufunc = BINARY[name] if name in BINARY else COMPARISONS[name][0]
     if kind_of(a) == (np.dtype(complex), True) and kind_of(b) == (np.dtype(float), False):
         b = calls.call(float, b) if name in _COMPLEX_OPERATORS else b  # It is a `float` to Python.
@@ -138,6 +140,14 @@ def binary(name: str, a: Any, b: Any) -> Any:
             ufuncs.with_origins(result, ufunc, (a, b)) if is_number(a) and is_number(b) else result
         )
     return _other_binary(name, a, b)
+
+
+def _as_operand(value: Any, other: Any, name: str) -> Any:
+    if not isinstance(value, enum.Enum) or not isinstance(other, SymScalar | SymArray):
+        return containers.wrapped(value)
+    methods = (f"__{name}__", f"__r{name}__", *(f"__{each}__" for each in COMPARISONS))
+    as_int = all(getattr(type(value), m, None) is getattr(int, m, None) for m in methods)
+    return plain_number(value, strong=not other.weak) if as_int else value
 
 
 def _is_symbolic(value: Any) -> bool:
@@ -180,6 +190,8 @@ def _other_binary(name: str, a: Any, b: Any) -> Any:
     )
     if isinstance(a, containers.SymList) and (name == "mul" or (name == "add" and alike)):
         return calls.inline(prelude.repeated if name == "mul" else prelude.concatenated, a, b)
+    if name == "or" and isinstance(a, containers.SymDict) and isinstance(b, containers.SymDict):
+        return calls.inline(prelude.united, a, b)
     if name in ("eq", "ne") and alike:
         same = truth(calls.inline(prelude.equal_items, a, b))
         return as_bool(same if name == "eq" else current().negate(same))
@@ -208,6 +220,9 @@ def in_place(name: str, a: Any, b: Any) -> Any:
         if name != "add":
             give_up(f"a list is changed by `{name}`")
         calls.call(list.extend, a, b)
+        return a
+    if isinstance(a, containers.SymDict) and name == "or":
+        calls.call(dict.update, a, b)
         return a
     if isinstance(a, containers.Instance) and objects.defines(a, f"__i{name}__"):
         return objects.call_special(a, f"__i{name}__", b)
@@ -278,7 +293,7 @@ def contains(container: Any, item: Any) -> Any:
     if isinstance(container, Choice) or isinstance(item, Choice):
         return calls.distribute(contains, (container, item), {})
     if isinstance(container, containers.SymDict):
-        missing = identical(container.get(containers.constant_key(item)), UNBOUND)
+        missing = identical(container.find(item), UNBOUND)
         return as_bool(current().negate(truth(missing)))
     if isinstance(container, containers.Instance):
         return as_bool(truth(objects.call_special(container, "__contains__", item)))

@@ -134,7 +134,7 @@ class Outside:
         if type(value).__name__ == "cython_function_or_method":
             return self.trusts(value.__module__)
         index_trick = type(value).__module__.startswith("numpy.lib._index_tricks")
-        return isinstance(value, BY_IDENTITY) or index_trick
+        return isinstance(value, BY_IDENTITY) or index_trick or host.is_distribution(value)
 
     def _once(self, value: Any, source: str, make: Callable[[], Any]) -> Any:
         if id(value) in self._adopted:

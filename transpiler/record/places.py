@@ -73,17 +73,22 @@ class Places:
                 return self._slot(real, source, name, name)
             return self._entry(vars(real), f"{source}.__dict__", name)
 
-        return self._tie(containers.Instance(type(real)), source, load, _store_field)
+        table = containers.Instance(type(real))
+        table.outside_keys = functools.cache(lambda: self._keys(vars(real), f"{source}.__dict__"))
+        return self._tie(table, source, load, _store_field)
+
+    def _keys(self, real: Any, source: str) -> tuple[Any, ...]:
+        if len(real) > MOST_ITEMS or not all(map(is_fixed, real)):
+            give_up("a dict is too large to loop over, or has keys that are no constants")
+        self.code.guard(f"tuple({source}) == {self.code.constant(tuple(real))}")
+        return tuple(real)
 
     def mapping(self, real: Any, source: str) -> Any:
-        def keys() -> tuple[Any, ...]:
-            if len(real) > MOST_ITEMS or not all(map(is_fixed, real)):
-                give_up("a dict is too large to loop over, or has keys that are no constants")
-            self.code.guard(f"tuple({source}) == {self.code.constant(tuple(real))}")
-            return tuple(real)
-
         table = containers.SymDict()
-        table.outside_keys = functools.cache(keys)
+        table.place, table.outside_keys = (
+            id(real),
+            functools.cache(lambda: self._keys(real, source)),
+        )
         return self._tie(table, source, functools.partial(self._entry, real, source), _store_item)
 
     def namespace(self, owner: Any) -> containers.Table:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import itertools
 import math
 import numbers
 import operator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -78,20 +77,44 @@ def constant_order(ranks: Any) -> Any:
 
 @stands_in(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    items = list(iterable)[::-1] if reverse else list(iterable)
+    items = list(iterable if key else in_any_order(iterable))
+    items = items[::-1] if reverse else items
     ranks = [key(item) for item in items] if key else items
     order = constant_order(ranks)
     if order is None:
-        if np.ndim(ranks) != 1 or np.iscomplexobj(ranks):
-            raise NotImplementedError
-        expect_no_nan(np.isnan(ranks).any())
-        order = np.argsort(np.array(ranks), kind="stable")
+        order = _rising_order(ranks) if len(ranks) else np.arange(0)
     result = [items[order[position]] for position in range(len(items))]
     return result[::-1] if reverse else result
 
 
+def in_any_order(iterable: Any) -> Any:
+    """The items, for a use that does not show their order."""
+    return iterable
+
+
+def _rising_order(ranks: Any) -> Any:
+    """Of numbers, or of equally long tuples of numbers."""
+    order, columns = np.arange(len(ranks)), [ranks]
+    if isinstance(ranks[0], tuple):
+        width = operator.index(len(ranks[0]))
+        if any(len(rank) != width for rank in ranks):
+            raise NotImplementedError
+        columns = [[rank[k] for rank in ranks] for k in range(width)]
+    for column in reversed(columns):
+        if np.ndim(column) != 1 or np.iscomplexobj(column):
+            raise NotImplementedError
+        expect_no_nan(np.isnan(column).any())
+        order = order[np.argsort(np.array(column)[order], kind="stable")]
+    return order
+
+
 def expect_no_nan(found: Any) -> None:
     """Python orders NaN by its algorithm and finds it by identity; a program can do neither."""
+
+
+def refuse(problem: str) -> NoReturn:
+    """Ends a recording."""
+    raise NotImplementedError(problem)
 
 
 def _equal(a: Any, b: Any) -> Any:
@@ -131,6 +154,12 @@ def sliced(items: Any, key: slice) -> Any:
     return [items[position] for position in range(len(items))[key]]
 
 
+def delete_slice(items: Any, key: slice) -> None:
+    positions = range(len(items))[key]
+    for position in positions[:: -1 if positions.step > 0 else 1]:
+        items.pop(position)
+
+
 @stands_in(dict, dict.copy)
 def _dict(pairs: Any = (), /, **named: Any) -> Any:
     table: dict[Any, Any] = {}
@@ -146,31 +175,22 @@ def _update(table: Any, pairs: Any = (), /, **named: Any) -> None:
         table[key] = value
 
 
+@stands_in(dict.fromkeys)
+def _fromkeys(iterable: Any, value: Any = None, /) -> Any:
+    return _dict((key, value) for key in iterable)
+
+
+def united(a: Any, b: Any) -> Any:
+    table = dict(a)
+    table.update(b)
+    return table
+
+
 @stands_in(dict.setdefault)
 def _setdefault(table: Any, key: Any, default: Any = None, /) -> Any:
     if key not in table:
         table[key] = default
     return table[key]
-
-
-@stands_in(copy.copy)
-def _copy(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return value.copy("K")
-    if isinstance(value, list | dict):
-        return value.copy()
-    if isinstance(value, tuple | str) or np.isscalar(value):
-        return value
-    raise NotImplementedError
-
-
-@stands_in(copy.deepcopy)
-def _deepcopy(value: Any) -> Any:
-    if isinstance(value, list | dict | tuple):
-        items = value.values() if isinstance(value, dict) else value
-        if not all(np.isscalar(item) for item in items):
-            raise NotImplementedError  # Items that are one object would have to stay so.
-    return copy.copy(value)
 
 
 def _replace(row: Any, /, **changes: Any) -> Any:
@@ -333,14 +353,6 @@ def _pairwise(iterable: Any, /) -> Any:
     return ((items[k - 1], items[k]) for k in range(1, len(items)))
 
 
-@stands_in(itertools.combinations)
-def _combinations(iterable: Any, r: Any) -> Any:
-    if operator.index(r) != 2:
-        raise NotImplementedError
-    pool = list(iterable)
-    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(i + 1, len(pool)))
-
-
 @stands_in(np.ndenumerate)
 def _ndenumerate(arr: Any) -> Any:
     array = np.asarray(arr)
@@ -361,7 +373,10 @@ def flat_key(array: Any, key: Any) -> Any:
     """The key that selects `array.flat[key]`."""
     if array.ndim == 0:
         raise NotImplementedError
-    positions = np.arange(array.size)[key]
+    if type(key) in (int, np.int64):
+        positions = range(array.size)[key]
+    else:
+        positions = np.arange(array.size)[key]
     indices = []
     for length in array.shape[:0:-1]:
         positions, index = divmod(positions, length)
@@ -376,7 +391,7 @@ def store_flat(array: Any, key: Any, value: Any) -> None:
         array[indices] = value
     elif np.size(value):
         values = np.asarray(value, array.dtype).ravel()
-        order = np.arange(indices[0].size).reshape(indices[0].shape)
+        order = np.arange(np.size(indices[0])).reshape(np.shape(indices[0]))
         array[indices] = values[order % values.size]
 
 

@@ -17,6 +17,7 @@ from . import (
     objects,
 )
 from .context import PRIMITIVES, current, give_up, primitive
+from .substitutes import Substitute
 from .symbols import (
     PYTHON_TYPES,
     Bound,
@@ -36,7 +37,7 @@ def _types(value: Any) -> set[type]:
     if isinstance(value, objects.Foreign | objects.Function):
         return {type(value.real)}
     if isinstance(value, containers.Instance):
-        return {value.cls}
+        return {value.cls.real if issubclass(value.cls, Substitute) else value.cls}
     if isinstance(value, SymArray):
         return {(np if current().in_library() else devices.array_module(value)).ndarray}
     stand_ins = {

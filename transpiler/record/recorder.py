@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Sequence
+import traceback
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -19,7 +21,7 @@ from ...program.templates import Call, Literal, Template, message
 from ...program.types import BOOL, INT, DType
 from ...program.values import FALSE, TRUE, Operand, Size, Value, constant, known, values_in, wrapped
 from ..errors import ConversionError
-from .context import Raised, give_up
+from .context import GiveUp, Raised, give_up
 from .state import Journal
 
 if TYPE_CHECKING:
@@ -44,6 +46,8 @@ class Hints:
     recursive: set[CodeType] = field(default_factory=set)  # Their tests are always pinned.
     read_lists: set[int] = field(default_factory=set)  # Outside lists read after an append.
     unrolled: set[int] = field(default_factory=set)  # Outside lists whose arrays may be written.
+    adapted: set[Hashable] = field(default_factory=set)  # Dicts and sets to hash, loops to peel.
+    wanted: set[Hashable] = field(default_factory=set)  # Those to adapt, if all else fails.
 
 
 class Recorder(Builder):
@@ -83,6 +87,37 @@ class Recorder(Builder):
         while frame is not None and not hasattr(frame.f_globals, "users"):
             frame = frame.f_back
         return frame is not None and not getattr(frame.f_globals, "users", False)
+
+    def _frames(self) -> Iterator[tuple[tuple[CodeType, int], bool]]:
+        """Where each recorded function stands, from the innermost, and whether it is a user's."""
+        for frame, _ in traceback.walk_stack(sys._getframe(1)):
+            if hasattr(frame.f_globals, "users"):
+                yield (frame.f_code, frame.f_lasti), frame.f_globals.users
+
+    def place_in_code(self) -> Hashable:
+        """Names what is being recorded, alike in every attempt."""
+        found = []
+        for position, users in self._frames():
+            found.append(position)
+            if users:
+                break
+        return tuple(found)
+
+    def enclosing_loops(self) -> set[Hashable]:
+        """Places that include those of the user's loops being recorded."""
+        return {("loop", (at,)) for at, users in self._frames() if users and self.in_loop()}
+
+    def peels_loop(self) -> bool:
+        return bool(self.hints.adapted) and ("loop", self.place_in_code()) in self.hints.adapted
+
+    @contextmanager
+    def adapting(self, place: Hashable) -> Iterator[None]:
+        """If the block gives up, the container made at `place` may be hashed in a later attempt."""
+        try:
+            yield
+        except GiveUp:
+            self.hints.wanted |= {place} - {None}
+            raise
 
     def in_loop(self) -> bool:
         return any(scope.loop for scope in self.scopes)

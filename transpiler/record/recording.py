@@ -21,7 +21,7 @@ from . import alignment, calls, devices, export, fetched, manual
 from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, current, give_up
 from .entry import EntryCode
 from .outside import Outside
-from .recorder import Hints, Recorder
+from .recorder import MAX_STEPS, Hints, Recorder
 
 MAX_OPS = 40_000  # Beyond this, compiling takes minutes.
 
@@ -45,6 +45,17 @@ def location_of(function: Any) -> Location:
 def record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
 ) -> Recording:
+    """Dicts and sets become hash tables, and loops are peeled, only where nothing else will do."""
+    recording = _record_in_steps(function, args, kwargs, hints)
+    while recording.failure and not hints.wanted <= hints.adapted:
+        hints = replace(hints, adapted=set(hints.wanted))
+        recording = _record_in_steps(function, args, kwargs, hints)
+    return recording
+
+
+def _record_in_steps(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
+) -> Recording:
     """Regions come first, as they serve every call; then pinned tests, then unrolling."""
     first: Recording | None = None
     levels = [hints, replace(hints, pin_tests=True), replace(hints, pin_tests=True, unroll=True)]
@@ -60,6 +71,8 @@ def record(
             ACTIVE.reset(token)
         if recording.failure is None:
             return recording
+        if rec.steps > MAX_STEPS // 4:
+            hints.wanted.clear()  # Further attempts would take too long.
         first, levels = first or recording, levels[1:] if rec.could_retry else []
     assert first is not None
     return first

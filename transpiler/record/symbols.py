@@ -8,6 +8,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from types import (
     BuiltinFunctionType,
     MemberDescriptorType,
@@ -41,7 +42,7 @@ _PYTHON_DTYPES = {cls: np.dtype(cls) for cls in PYTHON_TYPES.values()}
 BY_IDENTITY = (
     *(type(None), bool, type(...), type(NotImplemented), type, ModuleType, enum.Enum, np.ufunc),
     *(BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType, MemberDescriptorType),
-    *(property, staticmethod, classmethod, type(np.sum), np.finfo, np.iinfo),
+    *(property, cached_property, staticmethod, classmethod, type(np.sum), np.finfo, np.iinfo),
 )
 
 
@@ -174,6 +175,13 @@ def kind_of(value: Any) -> Kind | None:
 
 def is_number(value: Any) -> bool:
     return kind_of(value) is not None
+
+
+def plain_number(value: Any, strong: bool = False) -> Any:
+    """A member of an `IntEnum` as an `int`; NumPy's functions take it for a `strong` one."""
+    if not isinstance(value, enum.Enum) or not isinstance(value, int):
+        return value
+    return np.asarray(value)[()] if strong else int(value)
 
 
 def is_fixed(value: Any) -> bool:

@@ -14,6 +14,7 @@ from .nodes import (
     Block,
     Node,
     constant,
+    declare,
     define,
     hook,
     is_name,
@@ -22,7 +23,6 @@ from .nodes import (
     negation,
     placed,
     statement,
-    store,
     thunk,
 )
 
@@ -35,12 +35,7 @@ class _Frame:
     needed: set[str] = field(default_factory=set)  # By it, or from it by the bodies within.
 
     def declarations(self, own: set[str], at: Node) -> Block:
-        """`name: object` makes a variable local to this function and leaves it unbound."""
-        unwritten = sorted((own & self.needed) - self.written)
-        return [
-            placed(gast.AnnAssign(store(name, at), load("object", at), None, 1), at)
-            for name in unwritten
-        ]
+        return [declare(name, at) for name in sorted((own & self.needed) - self.written)]
 
 
 def stage_control_flow(body: Block, scope: Scope) -> Block:

@@ -37,8 +37,24 @@ class Rules(ast.NodeTransformer):
         return self.visit(node)
 
     def can_defer(self, *nodes: Node) -> bool:
-        """Whether the expressions mean the same in a lambda, where `:=` would bind a local."""
-        return not (self.scope.uses.inline and uses(*nodes).inline)
+        """Whether the expressions can mean the same in a lambda, where `:=` would bind a local.
+
+        If so, each `:=` in them is marked to become a hook that stores to the function's variable.
+        """
+        if not (self.scope.uses.inline and uses(*nodes).inline):
+            return True
+        if not self.scope.has_statements:
+            return False
+        for node in walk(list(nodes)):
+            if type(node) is gast.NamedExpr:
+                node.deferred = True
+                self.scope.assigned_by_hook.add(node.target.id)
+        return True
+
+    def visit_NamedExpr(self, node: Node) -> Node:
+        if not getattr(node, "deferred", False):
+            return self.generic_visit(node)
+        return hook("assign", thunk(load(node.target.id, node)), self.visit(node.value), at=node)
 
     def visit_Constant(self, node: Node) -> Node:
         return node
@@ -127,7 +143,18 @@ class Containers(Rules):
         is_target = type(getattr(node, "ctx", None)) in (gast.Store, gast.Del)
         return node if is_target else hook("fresh", node, at=node)
 
-    visit_Dict = visit_Set = visit_List
+    def visit_Dict(self, node: Node) -> Node:
+        """Python would ask a computed key for its hash, so such keys go to the hook in a tuple."""
+        keys = node.elts if type(node) is gast.Set else node.keys
+        if None in keys or not uses(*keys).loads:
+            return self.visit_List(node)
+        self.generic_visit(node)
+        if type(node) is gast.Set:
+            return hook("collect", constant("set", node), tuple_of(node.elts, node), at=node)
+        pairs = [tuple_of(list(pair), node) for pair in zip(node.keys, node.values)]
+        return hook("collect", constant("dict", node), tuple_of(pairs, node), at=node)
+
+    visit_Set = visit_Dict
 
     def visit_Assign(self, node: Node) -> Node:
         self.generic_visit(node)
@@ -190,7 +217,8 @@ class Logic(Rules):
 def _comparison(left: Node, op: Node, right: Node, at: Node) -> Node:
     name = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_"}.get(type(op))
     if name is None:
-        if type(op) in (gast.Eq, gast.NotEq) and type(right) is not gast.Constant:
+        equality = type(op) in (gast.Eq, gast.NotEq) and type(right) is not gast.Constant
+        if equality or gast.Tuple in (type(left), type(right)):
             left = hook("read", left, at=at)  # Or tuples, such as shapes, would compare in C.
         return placed(gast.Compare(left, [op], [right]), at)
     test = hook(name, left, right, at=at)
@@ -233,7 +261,7 @@ class Comprehensions(Rules):
     """A comprehension becomes a flat map: `each` item, `when` it passes, gives `one` value."""
 
     def visit_GeneratorExp(self, node: Node) -> Node:
-        if not _is_flat_map(node):
+        if not _is_flat_map(node) or not self.can_defer(node):
             return hook("fresh", self.generic_visit(node), at=node)
         element = tuple_of([node.key, node.value], node) if hasattr(node, "key") else node.elt
         inner = hook("one", self.visit(element), at=element)
@@ -265,7 +293,7 @@ class Comprehensions(Rules):
 def _is_flat_map(node: Node) -> bool:
     """Whether it makes no difference that each item gets variables of its own."""
     inner = comprehension_uses(node)
-    if inner.inline or inner.captured & inner.stores:
+    if inner.captured & inner.stores:
         return False
     if any(getattr(n, "is_async", 0) or type(n) is gast.Await for n in walk([node])):
         return False

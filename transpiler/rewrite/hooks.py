@@ -37,6 +37,12 @@ def unstaged(what: str) -> None:
     """Announces a statement that cannot be recorded."""
 
 
+def assign(reader: Any, value: _T) -> _T:
+    """`name := value` from inside a lambda; `reader` is `lambda: name`."""
+    reader.__closure__[0].cell_contents = value
+    return value
+
+
 def in_(item: Any, container: Any) -> bool:
     return item in container
 

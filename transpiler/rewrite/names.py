@@ -154,6 +154,8 @@ class Scope:
         self.locals = (found.writes | self.parameters) - found.globals - found.nonlocals
         self._taken = found.reads | found.writes | self.parameters
         self.made: set[str] = set()
+        self.has_statements = type(function) is not gast.Lambda
+        self.assigned_by_hook: set[str] = set()  # No longer by syntax, so they need declaring.
         self._counts: Counter[str] = Counter()
         positional = [*function.args.posonlyargs, *function.args.args]
         calls_super = class_name and positional and "super" in self._taken - self.locals

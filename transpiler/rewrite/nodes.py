@@ -101,6 +101,11 @@ def thunk(body: Node, *names: str) -> Node:
     return node
 
 
+def declare(name: str, at: Node) -> Node:
+    """`name: object` makes a variable local to a function and leaves it unbound."""
+    return placed(gast.AnnAssign(store(name, at), load("object", at), None, 1), at)
+
+
 def define(name: str, names: list[str], body: Block, at: Node) -> Node:
     node = placed(gast.FunctionDef(name, signature(names, at), body, [], None, None, []), at)
     node.generated = True

@@ -18,6 +18,7 @@ from .nodes import (
     Node,
     assign,
     body_of,
+    declare,
     hook,
     is_name,
     load,
@@ -81,6 +82,7 @@ def rewrite_function(function: Node, scope: Scope) -> None:
     body = mark_unbound(body, scope)
     body = stage_control_flow(body, scope)
     body = Expressions(scope).visit_all(body)
+    body[:0] = [declare(name, function) for name in sorted(scope.assigned_by_hook & scope.locals)]
     if keywords := function.args.kwarg:  # Python makes this dict, and the body may change it.
         made = hook("fresh", load(keywords.id, function), at=function)
         body.insert(0, assign(keywords.id, made))

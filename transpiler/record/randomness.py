@@ -1,0 +1,139 @@
+"""Random generators. Every draw is a host call, so the stream is the plain function's."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...program.ops import Host
+from ...program.templates import Call, Literal, Slot, Template, call_method
+from ...program.values import Shape
+from . import calls, containers, export, host, objects, shapes
+from .context import current, give_up, primitive
+from .symbols import SymArray, describe
+
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+_BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
+_BY_SIZE_POSITION = (
+    "random random_sample standard_normal standard_exponential standard_cauchy",
+    "choice exponential poisson geometric rayleigh chisquare standard_gamma standard_t",
+    "normal uniform integers randint binomial gamma beta lognormal laplace gumbel",
+)
+_SIZE_POSITIONS = {name: k for k, names in enumerate(_BY_SIZE_POSITION) for name in names.split()}
+
+
+def _keep(holder: list[Any], make: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+    holder[:] = [make(*args, **kwargs)]
+
+
+def _making(make: Callable[..., Any]) -> Callable[..., Any]:
+    def record(seed: Any = None) -> Any:
+        outside, packer = current().outside, export.Packer(by_value=True)
+        given: Template
+        if not isinstance(seed, objects.Foreign):
+            example, given = 0, packer.pack(seed)
+        elif make is np.random.default_rng and isinstance(seed.real, np.random.Generator):
+            return seed
+        elif isinstance(seed, objects.MadeGenerator):
+            holder = packer.slot(outside.as_input(seed.source))
+            example, given = seed.real, Call(list.__getitem__, (holder, Literal(0)))
+        else:
+            give_up(f"{describe(seed)} is a seed")
+        made = objects.MadeGenerator(make(example), outside.code.scratch())
+        parts = packer.slot(outside.as_input(made.source)), Literal(make), given
+        current().emit(Host(Call(_keep, parts), outside=True), *packer.operands)
+        return made
+
+    return record
+
+
+for _make in (np.random.default_rng, np.random.SeedSequence, *GENERATORS, *_BITS):
+    primitive(_make)(_making(_make))
+
+
+@primitive(np.random.seed)
+def _seed(seed: Any = None) -> None:
+    host.call_for_effect(np.random.seed, (seed,), {})
+
+
+def _shuffle(generator: Any, x: Any) -> None:
+    order, items = np.arange(len(x)), list(x)
+    generator.shuffle(order)
+    for position in range(len(x)):
+        x[position] = items[order[position]]
+
+
+def _choice(generator: Any, seq: Any) -> Any:
+    if len(seq) == 0:
+        raise IndexError("Cannot choose from an empty sequence")
+    return seq[generator.randrange(len(seq))]
+
+
+def _sample_positions(generator: random.Random, count: int, k: int) -> Any:
+    return np.array(generator.sample(range(count), k), np.int64)
+
+
+def _sample(generator: Any, population: Any, k: Any) -> Any:
+    if not isinstance(population, (list, tuple, range, str)):
+        raise TypeError("Population must be a sequence")
+    positions = _positions(generator, len(population), k)
+    return [population[positions[each]] for each in range(k)]
+
+
+@primitive()
+def _positions(generator: objects.Foreign, count: Any, k: Any) -> Any:
+    return _call(generator, _sample_positions, (count, k), {}, shapes.shape_of(k))
+
+
+def draw(owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A method of a generator. Those that pick from Python's sequences draw positions."""
+    if type(owner.real) not in GENERATORS:
+        give_up(f"{describe(owner)}, a subclass of a generator, is drawn from")
+    if name == "shuffle" and len(args) == 1 and isinstance(args[0], containers.SymList):
+        return calls.inline(_shuffle, owner, *args, **kwargs)
+    if name == "shuffle" and not (args and isinstance(args[0], SymArray)):
+        give_up("what is shuffled is no array or list", "shuffle an array")
+    if not isinstance(owner.real, random.Random):
+        return _call(owner, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
+    if name in ("choices", "getstate", "getrandbits"):
+        give_up(f"`random.{name}` is called", "use NumPy's `Generator`")
+    if name in ("choice", "sample"):
+        return calls.inline(_choice if name == "choice" else _sample, owner, *args, **kwargs)
+    return _call(owner, call_method, (name, *args), kwargs, None)
+
+
+def _call(
+    owner: objects.Foreign,
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    shape: Shape | None,
+) -> Any:
+    """`function(generator, *args)`. A scratch generator tells the type, so no number is lost."""
+    packer, cls = export.Packer(by_value=True), type(owner.real)
+    tail = packer.call(function, args, kwargs)
+    scratch = np.random.default_rng(0) if cls is np.random.Generator else cls(0)
+    generator: Template = Slot(len(packer.operands))
+    if isinstance(owner, objects.MadeGenerator):
+        generator = Call(list.__getitem__, (generator, Literal(0)))
+    probed, call = (replace(tail, args=(g, *tail.args)) for g in (Literal(scratch), generator))
+    source = current().outside.as_input(owner.source)
+    return host.emit(call, probed, packer.operands, shape, True, [source])
+
+
+def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:
+    """The `size` argument, for the methods whose result has just that shape."""
+    position = _SIZE_POSITIONS.get(name)
+    size = tuple(args) if name in ("rand", "randn") else kwargs.get("size")
+    if position is not None and position < len(args):
+        size = args[position]
+    return (
+        shapes.shape_of(size)
+        if size is not None and (position is not None or name in ("rand", "randn"))
+        else None
+    )
