@@ -133,23 +133,20 @@ class Builder:
         return self.scalar("logical_not", BOOL.dtype, test)
 
     def both(self, *tests: Operand) -> Operand:
-        result: Operand = TRUE
-        for test in tests:
-            if known(test) is None:
-                joined = result == TRUE or self.scalar("logical_and", BOOL.dtype, result, test)
-                result = test if isinstance(joined, bool) else joined
-            elif not known(test):
-                return FALSE
-        return result
+        return self._connected("logical_and", TRUE, tests)
 
     def either(self, *tests: Operand) -> Operand:
-        result: Operand = FALSE
+        return self._connected("logical_or", FALSE, tests)
+
+    def _connected(self, function: str, neutral: Operand, tests: Sequence[Operand]) -> Operand:
+        result = neutral
         for test in tests:
             if known(test) is None:
-                joined = result == FALSE or self.scalar("logical_or", BOOL.dtype, result, test)
-                result = test if isinstance(joined, bool) else joined
-            elif known(test):
-                return TRUE
+                result = (
+                    test if result == neutral else self.scalar(function, BOOL.dtype, result, test)
+                )
+            elif bool(known(test)) != bool(known(neutral)):
+                return self.negate(neutral)
         return result
 
     def select(self, test: Operand, a: Operand, b: Operand) -> Operand:

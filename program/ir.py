@@ -150,6 +150,14 @@ class Program:
         return show_program(self)
 
 
+def regions_in(*regions: Region) -> Iterator[Region]:
+    """The regions and those in them, each before those inside it."""
+    for region in regions:
+        yield region
+        for node in region.nodes:
+            yield from regions_in(*node.regions)
+
+
 def define(specs: Sequence[Spec], region: Region, node: Node | None = None) -> tuple[Value, ...]:
     """New values for `specs`, each with the sizes that it binds."""
     shared: dict[Hashable, Size] = {}

@@ -186,6 +186,12 @@ def wrapped(number: int) -> int:
     return (number + 2**63) % 2**64 - 2**63
 
 
+def substitute(operand: Operand, mapped: Mapping[Value, Operand]) -> Operand:
+    if isinstance(operand, Size):
+        return operand.substitute(mapped)
+    return mapped.get(operand, operand) if isinstance(operand, Value) else operand
+
+
 def values_in(operand: Operand) -> Iterator[Value]:
     if isinstance(operand, Size):
         yield from (value for value, _ in operand.terms)

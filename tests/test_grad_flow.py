@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import tostatic
 from derivatives import assert_derivatives
-from random_programs import random_program
+from smooth_programs import smooth_program
 
 PROGRAMS = []
 
@@ -200,7 +200,7 @@ def test_both_modes_run_natively(function):
 @pytest.mark.parametrize("seed", [1, 3])
 def test_a_random_program_has_the_right_derivatives(seed, tmp_path):
     a, b = np.random.default_rng(seed).uniform(-1, 1, (2, 8))
-    assert_derivatives(random_program(seed, tmp_path), a, b, 3)
+    assert_derivatives(smooth_program(seed, tmp_path), a, b, 3)
 
 
 @pytest.mark.parametrize("function", PROGRAMS)

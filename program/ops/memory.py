@@ -62,6 +62,11 @@ class View(Linear):
     links: tuple[tuple[int, int], ...]
     read_only: bool = False
 
+    @staticmethod
+    def slicing(ndim: int, read_only: bool = False) -> View:
+        """The view that takes a slice along every axis."""
+        return View(ndim, tuple((axis, axis) for axis in range(ndim)), read_only)
+
     def window(self, operands: Sequence[T]) -> Window[T]:
         middle = self.ndim + len(self.links)
         return Window(operands[: self.ndim], operands[self.ndim : middle], operands[middle:])

@@ -66,7 +66,7 @@ def _expect_function(function: str, result: DType, *dtypes: DType) -> None:
 
 def read_only_view(builder: Builder, array: Operand) -> Operand:
     ndim = len(array.shape)
-    view = ops.View(ndim, tuple((axis, axis) for axis in range(ndim)), read_only=True)
+    view = ops.View.slicing(ndim, read_only=True)
     return builder.one(view, array, *array.shape, *[Size(1)] * ndim, *[Size(0)] * ndim)
 
 

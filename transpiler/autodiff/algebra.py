@@ -59,11 +59,10 @@ class Algebra:
         self.builder = builder
 
     def emit(self, op: Op, *operands: Operand) -> tuple[Operand, ...]:
-        return self.builder.place(op, operands, op.infer(*operands))
+        return self.builder.emit(op, *operands)
 
     def one(self, op: Op, *operands: Operand) -> Operand:
-        (result,) = self.emit(op, *operands)
-        return result
+        return self.builder.one(op, *operands)
 
     def map(self, function: str, *terms: Term) -> Operand:
         tests = [term for term in terms[: function == "where"] if isinstance(term, Operand)]
@@ -152,7 +151,7 @@ class Algebra:
     ) -> Operand:
         """A slice along every axis."""
         ndim = len(shape)
-        op = View(ndim, tuple((axis, axis) for axis in range(ndim)))
+        op = View.slicing(ndim)
         return self.one(
             op, array, *shape, *(steps or [Size(1)] * ndim), *(starts or [Size(0)] * ndim)
         )
@@ -167,7 +166,7 @@ class Algebra:
         """A view of all of an array, under a type and a shape that are true of it."""
         assert isinstance(spec.type, Array)
         ndim = spec.type.ndim
-        op = View(ndim, tuple((axis, axis) for axis in range(ndim)), not spec.type.writable)
+        op = View.slicing(ndim, not spec.type.writable)
         operands = [array, *cast(Shape, spec.shape), *[Size(1)] * ndim, *[Size(0)] * ndim]
         return self.builder.place(op, operands, [spec])[0]
 

@@ -13,12 +13,12 @@ from collections.abc import Callable, Sequence
 
 from ...program import integers
 from ...program.builder import Scope
-from ...program.ir import Node, Region
+from ...program.ir import Node, Region, regions_in
 from ...program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
 from ...program.types import INT, Array, ListOf, Scalar
 from ...program.values import TRUE, Operand, Size, Value, as_operand, as_size, dtype_of, is_array
 from .algebra import Algebra
-from .editing import Cloner, Mapped, captures, regions_in, specs_like
+from .editing import Cloner, Mapped, captures, specs_like
 from .flow import Moment
 from .tape import Tape, Track
 

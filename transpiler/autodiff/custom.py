@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...program.derivatives import Shadows, Tangents
-from ...program.ir import Effects, Node, Op, Region, Spec
+from ...program.ir import Effects, Node, Op, Region, Spec, regions_in
 from ...program.ops import Map
 from ...program.types import Array, Scalar
 from ...program.values import Operand, array_type, is_array
 from ..record import Wrapper, calls, current, primitive
 from .activity import Detach
 from .algebra import Algebra
-from .editing import Editor, regions_in
+from .editing import Editor
 from .gradient import pull_back
 from .tracing import Traced
 from .trees import Tree, conformed, map_numbers

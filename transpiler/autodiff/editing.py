@@ -6,23 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ...program.builder import Builder, Scope
-from ...program.ir import Node, Region, Spec, define
+from ...program.ir import Node, Region, Spec, define, regions_in
 from ...program.location import Location
 from ...program.ops import Loop
-from ...program.values import Operand, Size, Value, as_operand, values_in
+from ...program.values import Operand, Size, Value, as_operand, substitute, values_in
 
 Mapped = dict[Value, Operand]
 
 
 def with_binds(values: Iterable[Value]) -> list[Value]:
     return [each for value in values for each in (value, *(bound for _, bound in value.binds))]
-
-
-def regions_in(*regions: Region) -> Iterator[Region]:
-    for region in regions:
-        yield region
-        for node in region.nodes:
-            yield from regions_in(*node.regions)
 
 
 def captures(*regions: Region) -> list[Value]:
@@ -38,12 +31,6 @@ def captures(*regions: Region) -> list[Value]:
 def previous(region: Region, node: Node) -> Node | None:
     position = region.nodes.index(node)
     return region.nodes[position - 1] if position else None
-
-
-def substitute(operand: Operand, mapped: Mapping[Value, Operand]) -> Operand:
-    if isinstance(operand, Size):
-        return operand.substitute(mapped)
-    return mapped.get(operand, operand) if isinstance(operand, Value) else operand
 
 
 def replace_uses(region: Region, mapped: Mapping[Value, Operand]) -> None:

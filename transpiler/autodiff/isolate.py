@@ -12,13 +12,13 @@ import numpy as np
 from ...program.builder import Builder
 from ...program.derivatives import NoDerivative, zero
 from ...program.effects import Memory
-from ...program.ir import Program, Region, Spec
+from ...program.ir import Program, Region, Spec, regions_in
 from ...program.ops import Host, ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
 from ...program.templates import Call, Slot, message
 from ...program.types import INT, ListOf, Packing
 from ...program.values import TRUE, Operand, Size, Value, array_type, as_size, dtype_of, is_array
 from .algebra import Algebra
-from .editing import Editor, Mapped, captures, previous, regions_in, replace_uses
+from .editing import Editor, Mapped, captures, previous, replace_uses
 from .flow import Flow, is_view
 
 

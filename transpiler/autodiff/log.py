@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...program.derivatives import NoDerivative
-from ...program.ir import Node, Region, Spec, define
+from ...program.ir import Node, Region, Spec, define, regions_in
 from ...program.ops import (
     Check,
     GetElement,
@@ -30,7 +30,7 @@ from ...program.values import (
     values_in,
 )
 from .algebra import Algebra
-from .editing import Cloner, Editor, Mapped, captures, copy_facts, regions_in
+from .editing import Cloner, Editor, Mapped, captures, copy_facts
 
 
 def _is_effect(node: Node) -> bool:

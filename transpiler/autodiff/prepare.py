@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from ...program.derivatives import NoDerivative
-from ...program.ir import Node, Region, Spec
+from ...program.ir import Node, Region, Spec, regions_in
 from ...program.ops import (
     Empty,
     GetElement,
@@ -35,7 +35,7 @@ from ...program.values import (
 from ..passes.masks import predicate_masks
 from .activity import Activity, Detach
 from .algebra import Algebra, dense
-from .editing import Editor, Mapped, add_param, add_result, previous, regions_in, replace_uses
+from .editing import Editor, Mapped, add_param, add_result, previous, replace_uses
 from .flow import Flow, as_program
 
 T = TypeVar("T")

@@ -20,10 +20,6 @@ def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -
     return found if keepdims else np.squeeze(found, axis)
 
 
-def _log_softmax(x: Any, axis: Any = None) -> Any:
-    return x - _logsumexp(x, axis, keepdims=True)
-
-
 def _system(a: Array, b: Array) -> Array:
     """The matrix, with lengths that the recorder knows to be that of `b`."""
     if a.ndim != 2 or b.ndim > 2:
@@ -96,8 +92,6 @@ RULES: Rules = {
     ),
     special.entr: elementwise(lambda y, a: -1 - np.log(a)),
     special.logsumexp: _logsumexp,
-    special.log_softmax: _log_softmax,
-    special.softmax: lambda x, axis=None: np.exp(_log_softmax(x, axis)),
     linalg.inv: lambda a, *, check_finite=True: np.linalg.inv(a),
     linalg.det: lambda a, *, check_finite=True: np.linalg.det(a),
     linalg.solve: _solve,

@@ -12,7 +12,7 @@ from ...program.builder import Scope
 from ...program.derivatives import NoDerivative
 from ...program.ir import Region
 from ...program.selected_rows import SelectedRows
-from ...program.values import Operand, constant, dtype_of
+from ...program.values import Operand, constant, dtype_of, substitute
 from ..errors import ConversionError
 from ..record import calls, current, keys, primitive
 from ..record.containers import Instance, SymList
@@ -20,7 +20,7 @@ from ..record.context import GiveUp, Raised
 from ..record.symbols import Bound, SymArray, describe, numeric, scalar
 from .algebra import Algebra
 from .custom import DIFFERENTIATING, Custom, strip_marks
-from .editing import Editor, Mapped, adopt, substitute
+from .editing import Editor, Mapped, adopt
 from .forward import push_forward
 from .gradient import pull_back
 from .isolate import Surroundings, isolate

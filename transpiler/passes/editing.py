@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...program.ir import Node, Op, Program, Region, Spec, define
+from ...program.ir import Node, Op, Program, Region, Spec, define, regions_in
 from ...program.location import Location
 from ...program.ops import If, Loop
-from ...program.values import Operand, Size, Value, as_operand, undefined, values_in
-
-
-def regions(program: Program) -> Iterator[Region]:
-    """The body and every region in it, each before those inside it."""
-    yield program.body
-    yield from [region for node in program.body.walk() for region in node.regions]
+from ...program.values import Operand, Value, as_operand, substitute, undefined, values_in
 
 
 def loops(program: Program) -> list[tuple[Node, Region]]:
     """Every loop, with the region that holds it."""
-    return [(node, r) for r in regions(program) for node in r.nodes if isinstance(node.op, Loop)]
+    return [
+        (node, r) for r in regions_in(program.body) for node in r.nodes if isinstance(node.op, Loop)
+    ]
 
 
 def new_node(op: Op, operands: Sequence[Operand], region: Region, at: Location) -> Node:
@@ -64,7 +60,7 @@ def recall(
     computed = Region()
     new: dict[Value, Operand] = {}
     computed.nodes = copies(nodes, computed, new)
-    computed.results = tuple(_renamed(as_operand(value), new) for value in needed)
+    computed.results = tuple(substitute(as_operand(value), new) for value in needed)
     arms = (Region(results=tuple(kept)), computed)
     branch = Node(If(), (test,), nodes[0].at, arms, tuple(needed))
     for value in needed:
@@ -76,14 +72,8 @@ def copies(nodes: Sequence[Node], region: Region, new: dict[Value, Operand]) -> 
     """Nodes without regions or bound sizes, for `region`. `new` renames, and gains the results."""
     made = []
     for node in nodes:
-        copy = Node(node.op, tuple(_renamed(operand, new) for operand in node.operands), node.at)
+        copy = Node(node.op, tuple(substitute(operand, new) for operand in node.operands), node.at)
         copy.results = like(node.results, region, copy)
         new.update(zip(node.results, copy.results, strict=True))
         made.append(copy)
     return made
-
-
-def _renamed(operand: Operand, new: dict[Value, Operand]) -> Operand:
-    if isinstance(operand, Size):
-        return operand.substitute(new)
-    return new.get(operand, operand) if isinstance(operand, Value) else operand

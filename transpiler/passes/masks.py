@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...program.effects import Memory
-from ...program.ir import Node, Op, Program, Region
+from ...program.ir import Node, Op, Program, Region, regions_in
 from ...program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import BOOL, Array, DType
 from ...program.values import Operand, Value, array_type, constant, dtype_of, is_array, same_shape
-from .editing import new_node, regions
+from .editing import new_node
 
 _NEUTRAL = {"add": 0, "logical_xor": 0, "bitwise_xor": 0, "multiply": 1}  # Else the initial value.
 
@@ -24,7 +24,7 @@ def predicate_masks(program: Program) -> None:
     """
     if any(isinstance(node.op, Nonzero) for node in program.body.walk()):
         memory = Memory(program)
-        for region in regions(program):
+        for region in regions_in(program.body):
             _Predicator(region, memory).run()
 
 

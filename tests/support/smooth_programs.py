@@ -74,7 +74,7 @@ class Writer:
         return "import numpy as np\ndef program(a, b, n):\n" + "".join(f"    {x}\n" for x in body)
 
 
-def random_program(seed, folder):
+def smooth_program(seed, folder):
     """A function of two vectors of eight numbers and a small number of passes."""
     path = folder / f"program_{seed}.py"
     path.write_text(Writer(seed).source(), encoding="utf-8")
