@@ -687,6 +687,11 @@ def still_more_itertools(x):
     return list(products), list(small), max(enumerate(x), key=operator.itemgetter(1))
 
 
+@program(grid, lambda: (np.zeros((0, 2), np.float32),), lambda: (np.array([[np.nan], [-np.inf]]),))
+def sums_of_logarithms(x):
+    return np.logaddexp.reduce(x), np.logaddexp2.reduce(x, axis=-1, keepdims=True)
+
+
 def test_functions_of_scipy(backend):
     special, stats = pytest.importorskip("scipy.special"), pytest.importorskip("scipy.stats")
 

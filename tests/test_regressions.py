@@ -1,5 +1,8 @@
 """Corners in which the compiled function once differed from NumPy, or easily might."""
 
+import dataclasses
+import itertools
+
 import numpy as np
 import pytest
 
@@ -158,7 +161,35 @@ def lists_and_totals_whose_dtype_depends_on_the_path(x):
         counts.append(v)
         times.append(v / 2)
         total += v / 4
-    return np.mean(counts), np.delete(x, counts), np.mean(times), np.diff(times), np.round(total, 1)
+    rounded = np.round(total, 1), round(total, 1), np.mean([total, 1])
+    return np.mean(counts), np.delete(x, counts), np.mean(times), np.diff(times), rounded
+
+
+@case(lambda: (six(),))
+def product_reads_at_once_and_pairwise_as_it_goes(x):
+    for a, b in itertools.product(x, x[:2]):
+        x += a - b
+    for k, (a, b) in enumerate(itertools.pairwise(x)):
+        x[(k + 2) % 6] = a + b
+
+
+@case(lambda: (six(),))
+def none_may_be_the_best_item(x):
+    return max([None, 1], key=lambda item: x[item is None and 1], default=3)
+
+
+@dataclasses.dataclass
+class Scaled:
+    gain: dataclasses.InitVar[float] = 2.0
+    offset: dataclasses.InitVar[float] = 1.0
+
+    def __post_init__(self, gain, offset):
+        self.value = gain - 10 * offset
+
+
+@case(lambda: (six(),))
+def init_only_fields_have_their_defaults(x):
+    return Scaled(offset=x[3]).value, Scaled().value
 
 
 @pytest.mark.parametrize("example", CASES, ids=str)
@@ -179,3 +210,58 @@ def test_setting_the_shape_of_an_array_that_is_held_elsewhere_falls_back(backend
     for function in (argument, merged):
         with pytest.raises(ConversionError, match="held elsewhere"):
             to_static(function, full_graph=True, backend=backend)(np.arange(6.0))
+
+
+def objects_in_a_list_are_compared(x):
+    items = [Scaled(v) for v in x]
+    return sum(a is b for a in items for b in items), items[3] in items
+
+
+def merged_objects_are_compared(x):
+    a, b = [Scaled()] * 2 if x[1] > 0 else (Scaled(), Scaled())
+    return a is b
+
+
+def merged_tuples_are_compared(x):
+    first = x[0], x[1]
+    return (first if x[1] > 0 else (x[2], x[3])) is first
+
+
+def a_flat_iterator_is_resumed(x):
+    items = x.flat
+    return sum(items), sum(items)
+
+
+def a_dict_grows_while_it_is_iterated_over(x):
+    table = {0: x}
+    for key in table:
+        table[key + 1] = x
+
+
+def next_is_given_a_list(x):
+    return next([x[0]])
+
+
+class Proxy:
+    def __getattr__(self, name):
+        raise AttributeError(name)
+
+
+def a_missing_attribute_is_caught(x):
+    return hasattr(Proxy(), "size")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        objects_in_a_list_are_compared,
+        merged_objects_are_compared,
+        merged_tuples_are_compared,
+        a_flat_iterator_is_resumed,
+        a_dict_grows_while_it_is_iterated_over,
+        next_is_given_a_list,
+        a_missing_attribute_is_caught,
+    ],
+)
+def test_what_a_program_cannot_tell_is_left_to_python(function):
+    assert_same(function, lambda: (np.arange(40.0),), backend="reference", full_graph=False)

@@ -8,6 +8,7 @@ import numpy as np
 from .arguments import (
     ABSENT,
     Array,
+    along,
     as_values,
     flat_or_axis,
     one_axis,
@@ -140,6 +141,19 @@ def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = 
 @lowers(np.linalg.trace)
 def trailing_trace(x: Any, /, *, offset: Any = 0, dtype: Any = None) -> Any:
     return trace(x, offset, -2, -1, dtype)
+
+
+@lowers(np.ufunc.reduce)
+def reduce_logarithms(ufunc: np.ufunc, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
+    """These have no reduction of their own: the result is the last of the running ones."""
+    a = np.asarray(array)
+    if ufunc not in (np.logaddexp, np.logaddexp2) or a.dtype.kind != "f" or a.ndim == 0:
+        raise NotImplementedError
+    if axis is None or isinstance(axis, tuple):
+        raise NotImplementedError
+    axis = one_axis(axis, a.ndim)
+    last = ufunc.accumulate(a, axis)[along(axis, slice(-1, None))]
+    return last.max(axis, keepdims=keepdims, initial=-np.inf)
 
 
 def _count(a: Array, axis: Any, keepdims: Any, where: Any) -> Any:

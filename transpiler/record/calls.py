@@ -86,8 +86,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function in _KEEP_CHOICES or takes_iterator or is_plain_class:
         return _call_known(function, args, kwargs)
     known: Any = _call_ufunc if isinstance(function, np.ufunc) else _call_known
-    if known is _call_known and function in LOWERINGS:
-        known = _call_lowered
+    if known is _call_known and host.is_pure(function) and not isinstance(function, type):
+        known = _call_pure
     return distribute(lambda *a, **k: known(function, a, k), args, kwargs)
 
 
@@ -146,6 +146,7 @@ def _call_ufunc(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) 
             method = objects.instance_attribute(arg, "__array_ufunc__")
             out = {"out": (kwargs["out"],)} if isinstance(kwargs.get("out"), SymArray) else {}
             return call(method, ufunc, "__call__", *args, **kwargs | out)
+    args = tuple(map(_as_numpy_sees, args))
     given = tuple(arrays.as_array(arg) if arrays.is_sequence(arg) else arg for arg in args)
     return distribute(lambda *a, **k: _call_known(ufunc, a, k), given, kwargs)
 
@@ -155,8 +156,8 @@ def _as_numpy_sees(value: Any) -> Any:
     return call(list, value) if is_deque else plain_number(value, strong=True)
 
 
-def _call_lowered(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """A lowering takes dtypes and ranks for constants. Where one is not, each is recorded apart."""
+def _call_pure(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """NumPy's functions are recorded for constant dtypes and ranks: for each one, if they vary."""
     args = tuple(map(_as_numpy_sees, args))
 
     def given(position: int, value: Any) -> Any:
@@ -174,10 +175,15 @@ def _call_lowered(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         varying = [k for k, arg in enumerate(args) if _varies_in_dtype(arg)]
         if signal.error.problem != mixed.PROBLEM or not varying:
             raise
-    return mixed.split(partial(given, varying[0]), lambda kind: kind[0], [args[varying[0]]])
+    use, arg = partial(given, varying[0]), args[varying[0]]
+    if isinstance(arg, containers.SymList):
+        return use(arrays.as_array(arg))
+    return mixed.split(use, lambda kind: kind[0], [arg])
 
 
 def _varies_in_dtype(value: Any) -> bool:
+    if isinstance(value, containers.SymList):
+        return not value.is_dynamic and any(map(_varies_in_dtype, value.items()))
     return mixed.is_mixed(value) and any(dtype != value.dtype for dtype, _ in value.other_kinds)
 
 
@@ -199,8 +205,6 @@ def _by_emptiness(items: containers.SymList, use: Callable[[Any], Any]) -> Any:
 
 def _call_known(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     pure = host.is_pure(function)
-    if pure and not isinstance(function, type):
-        args = tuple(map(_as_numpy_sees, args))
     for signed, implementation in _implementations(function):
         given, out = dict(kwargs), None
         if pure and "out" in given and not _binds(signed, args, given):

@@ -21,8 +21,9 @@ class Mutable(Symbolic):
     def __init__(self, source: str | None = None) -> None:
         self.source = source
         self.born = now() if source is None else 0
-        self.changed_at = 0
+        self.changed_at = self.resized_at = 0
         self.frozen = False  # It has been copied by value, so a change would be seen by halves.
+        self.is_copy = False  # It has come out of such a copy, and may stand for any object.
         self.homes: dict[Hashable, Callable[[], None]] = {}  # Outside places to store it to again.
 
     def freeze(self) -> None:
@@ -51,7 +52,6 @@ class SymList(Mutable):
         super().__init__(source)
         contents = items if isinstance(items, forms.Columns) else forms.Items(items)
         self.box = Box(UNLOADED if load else contents, self.born, load)
-        self.resized_at = 0
         self.is_filled = False  # Known to have items, for the length of one call.
         self.appended_blindly: int | None = None
 
@@ -227,6 +227,10 @@ class SymDict(Table):
         held = self._box(key).held
         if held is UNBOUND and self.born < max(current().journal.starts, default=0):
             current().hints.wanted |= current().enclosing_loops()
+        box = self._box(key)
+        was = box.get() if box.was_loaded or held is not UNLOADED else UNBOUND
+        if value is UNBOUND or was is UNBOUND or _may_be_missing(was):
+            self.resized_at = now()
         removed = held is UNBOUND and self.source is not None
         if value is not UNBOUND and (
             removed or (_may_be_missing(held) and [*self.boxes][-1] != key)

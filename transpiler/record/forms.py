@@ -132,7 +132,7 @@ class Composite(Form):
     def build(self, operands: Iterator[Operand]) -> Any:
         value = self.make([child.build(operands) for child in self.children])
         if isinstance(value, containers.Mutable):
-            value.frozen = self.frozen
+            value.frozen = value.is_copy = self.frozen
         return value
 
     def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:

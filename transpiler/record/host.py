@@ -25,7 +25,7 @@ from ...program.templates import Call, call_method
 from ...program.types import DTYPES, INT, Array, ListOf, Packing, Scalar, c_order, type_of
 from ...program.values import Const, Operand, Shape, Size, array_type, dtype_of, is_array
 from ..library import intrinsics
-from . import access, calls, containers, export, iteration, keys, objects, randomness, views
+from . import access, calls, containers, export, iteration, keys, mixed, objects, randomness, views
 from .context import current, give_up, primitive
 from .symbols import SymArray, Unusable, describe, is_fixed, is_number, kind_of, scalar
 
@@ -197,6 +197,15 @@ def call_pure(
 ) -> Any:
     if any(key.startswith("overwrite") and value is not False for key, value in kwargs.items()):
         give_up("a function is allowed to overwrite its input", "leave out that keyword")
+    for k, arg in enumerate(args):
+        if mixed.is_mixed(arg) and len(arg.other_kinds) == 1:  # The result's type may follow it.
+            return mixed.split(
+                lambda one, k=k: call_pure(
+                    function, (*args[:k], one, *args[k + 1 :]), kwargs, shape
+                ),
+                lambda kind: kind,
+                [arg],
+            )
     packer = export.Packer(by_value=True)
     call = packer.call(function, args, kwargs)
     elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs

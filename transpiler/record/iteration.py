@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ class Indexed:
     length: Size  # Not positive if there are none.
     item: Callable[[Any], Any]
     static: bool = False
-    lists: list[containers.SymList] = field(default_factory=list)  # These must keep their length.
+    lists: list[containers.Mutable] = field(default_factory=list)  # These must keep their length.
     rolled: bool = False
     made: int = field(default_factory=now)
 
@@ -115,6 +115,7 @@ def _source(value: Any) -> Indexed | Pushed:
         return Indexed(value.shape[0], lambda k: indexing.read(value, k))
     if isinstance(value, objects.Flat):
         array = value.array
+        value.iterator.consume()
         if array.ndim < 2:
             return _source(array if array.ndim else calls.call(np.ravel, array))
         count = integers.element_count(rec, array.shape)
@@ -122,10 +123,11 @@ def _source(value: Any) -> Indexed | Pushed:
     if isinstance(value, containers.SymList):
         return Indexed(keys.integer(value.length()), value.get, not value.is_dynamic, [value])
     if isinstance(value, containers.SymDict):
-        return _source(tuple(value.entries()))
+        return replace(indexed(tuple(value.entries())), lists=[value])
     if isinstance(value, containers.DictView):
         names, table = tuple(value.table.entries()), value.table
-        return Indexed(Size(len(names)), lambda k: value.row(names[k], table.get(names[k])), True)
+        item = lambda k: value.row(names[k], table.get(names[k]))  # noqa: E731
+        return Indexed(Size(len(names)), item, True, [table])
     if isinstance(value, containers.Instance):
         return _source(objects.call_special(value, "__iter__"))
     if isinstance(value, Choice):
@@ -207,7 +209,9 @@ def _loop(items: Indexed, body: Body, stop: Stop, first: int) -> None:
 
 def _require_same_lengths(items: Indexed) -> None:
     if any(source.resized_at > items.made for source in items.lists):
-        give_up("a list changes its length while it is iterated over", "use a `while` loop")
+        give_up(
+            "a list or a dict changes its length while it is iterated over", "use a `while` loop"
+        )
 
 
 def _pass(items: Indexed, body: Body, position: Any) -> None:
@@ -366,7 +370,8 @@ def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> IndexedIterator:
 
 @primitive(itertools.product)
 def _product(*iterables: Any, repeat: int = 1) -> Pushed:
-    pools = [calls.call(list, it) if isinstance(it, OneShot) else it for it in iterables] * repeat
+    fixed = (Range, tuple, str)  # The others are read at once, as they may change.
+    pools = [it if isinstance(it, fixed) else calls.call(list, it) for it in iterables] * repeat
 
     def nest(chosen: tuple[Any, ...], body: Body, stop: Stop) -> None:
         if len(chosen) == len(pools):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from . import calls, containers, control, manual
+from . import calls, containers, control, iteration, manual
 from .context import current, give_up, primitive
 from .state import UNBOUND
 from .symbols import Bound, Choice, SymArray, Symbolic, Unusable
@@ -46,7 +46,7 @@ class Flat(Symbolic):
     what = "flat iterator"
 
     def __init__(self, array: SymArray) -> None:
-        self.array = array
+        self.array, self.iterator = array, iteration.OneShot()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -192,24 +192,27 @@ def instantiate(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> con
         for name, value in kwargs.items():
             instance.set(name, value)
     elif generated and dataclasses.is_dataclass(cls):
-        _initialise_fields(instance, inspect.signature(cls).bind(*args, **kwargs).arguments)
+        _initialise_fields(instance, inspect.signature(cls).bind(*args, **kwargs))
     else:
         calls.call(initialise, instance, *args, **kwargs)
     return instance
 
 
-def _initialise_fields(instance: containers.Instance, given: dict[str, Any]) -> None:
+def _initialise_fields(instance: containers.Instance, bound: inspect.BoundArguments) -> None:
     """What the `__init__` of a dataclass does, which has no source to read."""
-    adopt = current().outside.adopt_constant
+    adopt, given = current().outside.adopt_constant, bound.arguments
+    only_for_init = dict(bound.signature.parameters)
     for field in dataclasses.fields(instance.cls):
+        only_for_init.pop(field.name, None)
         if field.name in given:
-            instance.set(field.name, given.pop(field.name))
+            instance.set(field.name, given[field.name])
         elif field.default_factory is not dataclasses.MISSING:
             instance.set(field.name, calls.call(adopt(field.default_factory)))
         elif field.default is not dataclasses.MISSING:
             instance.set(field.name, adopt(field.default))
     if defines(instance, "__post_init__"):
-        call_special(instance, "__post_init__", *given.values())
+        further = [given[n] if n in given else adopt(p.default) for n, p in only_for_init.items()]
+        call_special(instance, "__post_init__", *further)
 
 
 @primitive(dataclasses.replace)

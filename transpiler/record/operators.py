@@ -270,9 +270,20 @@ def identical(a: Any, b: Any) -> Any:
             return binary("eq", a, b)
         if kinds[0] == kinds[1]:
             give_up("`is` compares two numbers", "use `==`")
+    if _may_be_one(a, b):
+        give_up("which objects are the same is not known here", "compare positions or contents")
     if all(getattr(value, "source", None) for value in (a, b) if isinstance(value, Symbolic)):
         rec.outside.identities_matter |= isinstance(a, Symbolic) and isinstance(b, Symbolic)
     return False
+
+
+def _may_be_one(a: Any, b: Any) -> bool:
+    """Whether two stand-ins may be for one object, which has been taken apart on its way here."""
+    if objects.class_of(a) is not objects.class_of(b):
+        return False
+    if isinstance(a, containers.Mutable):
+        return (a.is_copy or b.is_copy) and not (a.source or b.source)
+    return isinstance(a, tuple | slice | iteration.Range | Deferred)
 
 
 def _same_array(a: Operand, b: Operand) -> bool:

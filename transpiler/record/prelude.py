@@ -7,6 +7,7 @@ import itertools
 import math
 import numbers
 import operator
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,7 +25,7 @@ def _list(iterable: Any = (), /) -> Any:
 
 @stands_in(list.extend)
 def _extend(items: Any, more: Any, /) -> None:
-    for item in list(more) if more is items else more:
+    for item in list(more) if isinstance(more, list) else more:
         items.append(item)
 
 
@@ -234,13 +235,13 @@ def _all(iterable: Any, /) -> Any:
 
 
 def _best(args: Any, key: Any, default: Any, beats: Any) -> Any:
-    best = rank = None
+    best: Any = None
     for item in args[0] if len(args) == 1 else args:
-        own = item if key is None else key(item)
-        if rank is None or beats(own, rank):
-            best, rank = item, own
+        rank = item if key is None else key(item)
+        if best is None or beats(rank, best[1]):
+            best = item, rank
     if best is not None:
-        return _present(best)
+        return best[0]
     if default is ...:
         raise ValueError("arg is an empty sequence")
     return default
@@ -264,6 +265,8 @@ def _max(*args: Any, key: Any = None, default: Any = ...) -> Any:
 
 @stands_in(next)
 def _next(iterator: Any, default: Any = ..., /) -> Any:
+    if not isinstance(iterator, Iterator):
+        raise NotImplementedError
     for item in iterator:
         return item
     if default is ...:
@@ -349,8 +352,11 @@ def _permutations(iterable: Any, r: Any) -> Any:
 
 @stands_in(itertools.pairwise)
 def _pairwise(iterable: Any, /) -> Any:
-    items = list(iterable)
-    return ((items[k - 1], items[k]) for k in range(1, len(items)))
+    before: Any = None
+    for item in iterable:
+        if before is not None:
+            yield before[0], item
+        before = (item,)
 
 
 @stands_in(np.ndenumerate)
