@@ -127,6 +127,17 @@ def test_a_loaded_function_is_differentiated_and_a_gradient_is_saved(reloaded, b
     np.testing.assert_allclose(saved_gradient(u, 6), expected)
 
 
+def test_a_saved_gradient_takes_calls_whose_tape_is_over_the_budget(reloaded):
+    def iterated(x, steps):
+        for _ in range(steps):
+            x = np.sin(x)
+        return x.sum()
+
+    gradient = tostatic.grad(tostatic.to_static(iterated, backend="reference"), memory=1000)
+    x = np.linspace(0, 1, 20)
+    np.testing.assert_allclose(reloaded(gradient, np.ones(5), 2)(x, 50), gradient(x, 50))
+
+
 def test_the_methods_of_ufuncs_are_saved(reloaded):
     def totals(x):
         return np.hypot.reduce(x), np.add.reduceat(x, [0, 2])

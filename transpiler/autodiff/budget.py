@@ -6,12 +6,16 @@ from collections.abc import Sequence
 
 from ...program import bounds, integers
 from ...program.values import Size, as_size, dtype_of
-from ..record import current
+from ..record import Hints, current
 from .flow import Flow
 from .tape import Track
 
 DEFAULT_BUDGET = 256_000_000
 _CACHED = 24_000_000
+
+
+class FinalHints(Hints):
+    """For a program that leaves the process, where no other recording can take the larger calls."""
 
 
 def stretch(flow: Flow, tracks: Sequence[Track], budget: int) -> int | None:
@@ -32,6 +36,8 @@ def stretch(flow: Flow, tracks: Sequence[Track], budget: int) -> int | None:
         total += size
     if not rec.example(holds := integers.at_least(rec, Size(most), total)):
         return _CACHED if budget == most else budget
+    if isinstance(rec.hints, FinalHints) and not rec.decided(holds):
+        return budget
     rec.guard(holds)
     return None
 

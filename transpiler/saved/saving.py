@@ -21,6 +21,7 @@ from ...program.saved.writer import Writer
 from ...program.templates import error_name
 from ...program.types import INT, Opaque, Packing, Scalar
 from ...program.values import FALSE, INT64_RANGE, Value, dtype_of
+from ..autodiff.budget import FinalHints
 from ..errors import ConversionError
 from ..passes.dead import drop_dead_ops
 from ..record import Hints, Recording, record
@@ -77,10 +78,10 @@ def standalone(
 def _record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
 ) -> Recording:
-    hints.fetch_lists = False
-    recording = record(function, args, kwargs, hints)
+    final = FinalHints(**vars(hints) | {"fetch_lists": False})
+    recording = record(function, args, kwargs, final)
     if recording.failure and not hints.pin_small:
-        recording = record(function, args, kwargs, Hints(fetch_lists=False))
+        recording = record(function, args, kwargs, FinalHints(fetch_lists=False))
     if recording.failure:
         raise recording.failure
     for node in recording.program.body.nodes[-1:]:
