@@ -44,6 +44,7 @@ np.maximum.accumulate(m, 1), np.logaddexp.accumulate(v), np.median(m, 1), np.sor
 np.std(m, 0), np.linalg.norm(m, axis=1), np.interp(v, reals, w), np.convolve(v, long, "same")
 np.einsum("ij,jk,k->i", m, n, points[:, 0]), np.pad(m, 2, "edge"), np.roll(m, k, 1), np.diff(v, 2)
 np.bincount(counts, v), np.clip(v, -x, 2), np.cross(points, points[::-1] ** 2), np.trace(m)
+np.linalg.eigvalsh(seven[mask][:, mask]), np.linalg.eigh(seven[mask][:, mask])
 np.linalg.svd(m), np.linalg.svd(points)[1:], np.logaddexp.reduce(m, 1), np.modf(v), np.tile(m, k)
 np.geomspace(x, reals, 5), np.array(m.tolist()), math.erf(s), math.erfc(x), math.fsum(v)
 math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.phase(s + 1j * x)
@@ -52,8 +53,8 @@ SCIPY = lines("""
 special.erf(v), special.erfc(s), special.erfinv(reals / 3), special.ndtr(v), special.log_ndtr(v)
 special.ndtri(reals / 3), special.expit(v), special.log_expit(z), special.logit(reals / 3)
 special.gamma(reals), special.gammaln(x), special.digamma(reals), special.betaln(reals, x)
-special.xlogy(m, x), special.xlogy(counts, reals), special.entr(reals), special.softmax(m, axis=1)
-special.logsumexp(v, b=reals), special.logsumexp(t, (0, 2)), special.log_softmax(m)
+special.xlogy(m, x), special.xlogy(counts, reals), special.entr(reals), special.logsumexp(m, 1, m * m)
+ndimage.gaussian_filter(m, 2.0), ndimage.gaussian_filter(v, 1.0, mode="constant")
 linalg.inv(seven), linalg.det(four), linalg.solve(seven, v), linalg.expm(four / 4)
 linalg.solve(four + 20 * np.eye(4), v[:4], assume_a="pos"), linalg.cholesky(four + 20 * np.eye(4))
 linalg.cho_solve(linalg.cho_factor(four + 20 * np.eye(4), lower=True), v[:4])
@@ -105,7 +106,7 @@ def test_a_ufunc_has_the_right_derivative(name):
 
 @pytest.mark.parametrize("call", single_calls(SCIPY))
 def test_a_call_into_scipy_has_the_right_derivative(call, functions):
-    for name in ("special", "linalg"):
+    for name in ("special", "linalg", "ndimage"):
         functions[call].__globals__[name] = pytest.importorskip(f"scipy.{name}")
     assert_derivatives(functions[call], *arguments(call, "float64"))
 

@@ -122,31 +122,35 @@ def _imaginary_diagonal(m: Array) -> Array:
     return np.triu(np.tril(m - np.real(m)))
 
 
+def _eigen(y: Any, a: Array) -> tuple[Array, Array]:
+    return _sized(y[0], a, a.shape[-1]), y[1].reshape(a.shape)
+
+
 def _push_eigh(t: Array, y: Any, a: Array, UPLO: Any = "L") -> Any:
-    values, vectors = y
+    values, vectors = _eigen(y, a)
     m = _h(vectors) @ _hermitian(t, UPLO in "Uu") @ vectors
     return np.real(_diagonals(m)), vectors @ _over_gaps(m, values)
 
 
 def _pull_eigh(g: Any, y: Any, a: Array, UPLO: Any = "L") -> Array:
-    values, vectors = y
+    values, vectors = _eigen(y, a)
     turned = vectors @ _over_gaps(_h(vectors) @ g[1], values)
     return _pull_hermitian((vectors * g[0][..., None, :] + turned) @ _h(vectors), UPLO in "Uu")
 
 
 def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
-    vectors = np.linalg.eigh(a, UPLO)[1]
+    vectors = _eigen(np.linalg.eigh(a, UPLO), a)[1]
     return _pull_hermitian((vectors * g[..., None, :]) @ _h(vectors), UPLO in "Uu")
 
 
 def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
-    vectors = np.linalg.eigh(a, UPLO)[1]
+    vectors = _eigen(np.linalg.eigh(a, UPLO), a)[1]
     return np.real(np.sum(np.conj(vectors) * (_hermitian(t, UPLO in "Uu") @ vectors), axis=-2))
 
 
 def _push_eig(t: Array, y: Any, a: Array) -> Any:
     """Each vector keeps its unit length, and its largest element stays real, as in LAPACK."""
-    values, vectors = _sized(y[0], a, a.shape[-1]), y[1].reshape(a.shape)
+    values, vectors = _eigen(y, a)
     m = _solve(vectors, t @ vectors)
     moved = vectors @ _over_gaps(m, values)
     stretch = np.real(np.sum(np.conj(vectors) * moved, -2, keepdims=True))
@@ -157,8 +161,7 @@ def _push_eig(t: Array, y: Any, a: Array) -> Any:
 
 def _push_eigvals(t: Array, y: Array, a: Array) -> Array:
     """`eig` may find the values in another order."""
-    values, vectors = np.linalg.eig(a + 0j)
-    vectors = vectors.reshape(a.shape)
+    values, vectors = _eigen(np.linalg.eig(a + 0j), a)
     places = np.argmin(np.abs(y[..., :, None] - values[..., None, :]), -1)
     return np.take_along_axis(_diagonals(_solve(vectors, t @ vectors)), places, -1)
 

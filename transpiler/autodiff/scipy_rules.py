@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, ndimage, special
 
 from ..library.arguments import Array
 from .host_rules import erf_slope
@@ -73,7 +73,17 @@ def _push_expm(t: Array, y: Array, A: Array) -> Array:
     return linalg.expm(blocks)[..., :n, n:] * size
 
 
+def _blurred(
+    t: Array, y: Array, input: Array, sigma: Any, *, mode: Any = "reflect", truncate: Any = 4.0
+) -> Array:
+    """With these borders the filter is a symmetric matrix, and so its own transpose."""
+    if mode not in ("reflect", "wrap", "constant"):
+        raise NotImplementedError
+    return np.asarray(ndimage.gaussian_filter(t, sigma, mode=mode, truncate=truncate))
+
+
 RULES: Rules = {
+    ndimage.gaussian_filter: (Rule(_blurred, _blurred),),
     special.erf: elementwise(erf_slope),
     special.erfc: elementwise(lambda y, a: -erf_slope(y, a)),
     special.erfinv: elementwise(lambda y, a: math.sqrt(math.pi) / 2 * np.exp(y * y)),
