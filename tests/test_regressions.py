@@ -165,6 +165,12 @@ def lists_and_totals_whose_dtype_depends_on_the_path(x):
     return np.mean(counts), np.delete(x, counts), np.mean(times), np.diff(times), rounded
 
 
+@case(lambda: (six(int),), lambda: (-six(int),))
+def integers_that_may_be_pythons_or_numpys(x):
+    n = x[4] if x[1] > 0 else 3
+    return np.ravel_multi_index((n, 1), (6, 6)), np.linspace(0, 1, num=n), np.eye(n), np.roll(x, n)
+
+
 @case(lambda: (six(),))
 def product_reads_at_once_and_pairwise_as_it_goes(x):
     for a, b in itertools.product(x, x[:2]):

@@ -164,6 +164,7 @@ np.fft.fftshift(m), np.fft.ifftshift(t, axes=1), np.fft.fftshift(v)
 """)
 
 ROUNDED = lines("""
+np.logaddexp.reduce(m), np.logaddexp2.reduce(t, 1, keepdims=True)
 np.sum(m), m.sum(0), np.sum(t, (0, -1), keepdims=True), np.sum(empty), np.sum(z), np.sum([v, w], 0)
 np.sum(v, where=mask, initial=k), np.sum(cells, dtype=np.float32), np.prod(v), two.prod(1)
 np.sum(m, 2)

@@ -21,9 +21,9 @@ def pinned(condition: Any) -> bool:
 
 def integer(n: Any) -> int:
     """`operator.index(n)`, but left as a run-time value."""
-    if isinstance(n, int):
+    if isinstance(n, (int, np.integer)):
         return int(n)
-    if isinstance(n, (np.integer, np.ndarray)) and n.ndim == 0 and n.dtype.kind in "iu":
+    if isinstance(n, np.ndarray) and n.ndim == 0 and n.dtype.kind in "iu":
         return int(n)
     raise TypeError("only integers can be interpreted as a size or an index")
 

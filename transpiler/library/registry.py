@@ -22,11 +22,12 @@ def if_present(name: str) -> Any:
     return vars(np).get(name)
 
 
-def register_for(function: Any) -> None:
-    """Load the lowerings of the SciPy package that a function is from, if it has any."""
+def table_for(function: Any) -> dict[Any, Callable[..., Any]]:
+    """Where a function's lowering would be. SciPy's tables are loaded only once it is in use."""
     match str(getattr(function, "__module__", "")).split("."):
         case ["scipy", "special" | "sparse" as package, *_]:
-            importlib.import_module(f".{package}", __package__)
+            return dict(importlib.import_module(f".{package}", __package__).LOWERINGS)
+    return LOWERINGS
 
 
 def lowers(*targets: Any) -> Callable[[Lowering], Lowering]:

@@ -1,4 +1,4 @@
-"""A SciPy matrix in compressed rows or columns times a vector. See `register_for`."""
+"""A SciPy matrix in compressed rows or columns times a vector."""
 
 from typing import Any
 
@@ -7,17 +7,14 @@ from scipy import sparse
 
 from .arguments import Array
 from .intrinsics import counted, require_equal
-from .registry import lowers
 
 _BY_ROWS, _BY_COLUMNS = (sparse.csr_matrix, sparse.csr_array), (sparse.csc_matrix, sparse.csc_array)
 
 
-@lowers(*(cls.shape.fget for cls in _BY_ROWS))
 def shape(self: Any) -> Any:
     return self._shape
 
 
-@lowers(sparse.csr_array.__matmul__, sparse.csr_array.dot)
 def product(self: Any, other: Any) -> Array:
     by_rows = type(self) in _BY_ROWS
     if not (by_rows or type(self) in _BY_COLUMNS) or not isinstance(other, np.ndarray):
@@ -38,3 +35,10 @@ def product(self: Any, other: Any) -> Array:
             for k in entries:
                 result[self.indices[k]] += self.data[k] * other[line]
     return result
+
+
+LOWERINGS = {
+    **{cls.shape.fget: shape for cls in _BY_ROWS},
+    sparse.csr_array.__matmul__: product,
+    sparse.csr_array.dot: product,
+}

@@ -1,4 +1,4 @@
-"""The functions of `scipy.special` that are short in NumPy. See `register_for`."""
+"""The functions of `scipy.special` that are short in NumPy."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from .arguments import Array
-from .registry import lowers
 
 
 def _real(a: Any) -> Array:
@@ -16,7 +15,6 @@ def _real(a: Any) -> Array:
     return a
 
 
-@lowers(special.logsumexp)
 def logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     """The largest terms, each 1, are added last, so that small terms keep their digits."""
     a = _real(a)
@@ -28,16 +26,17 @@ def logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return total if keepdims else total.squeeze(axis)[()]
 
 
-@lowers(special.softmax)
 def softmax(x: Any, axis: Any = None) -> Array:
     x = _real(x)
     weights = np.exp(x - x.max(axis, keepdims=True))
     return weights / weights.sum(axis, keepdims=True)
 
 
-@lowers(special.log_softmax)
 def log_softmax(x: Any, axis: Any = None) -> Array:
     x = _real(x)
     top = x.max(axis, keepdims=True)
     below = x - np.where(np.isfinite(top), top, 0)
     return below - np.log(np.exp(below).sum(axis, keepdims=True))
+
+
+LOWERINGS = {getattr(special, f.__name__): f for f in (logsumexp, softmax, log_softmax)}

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..library import LOWERINGS, register_for
+from ..library import table_for
 from ..rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
 from . import (
     arrays,
@@ -59,7 +59,7 @@ def _first_choice(values: Sequence[Any]) -> Choice:
     return found if isinstance(found, Choice) else _first_choice(found)
 
 
-def _substituted(value: Any, choice: Choice, alternative: Any) -> Any:
+def _substituted(value: Any, choice: Any, alternative: Any) -> Any:
     if isinstance(value, tuple):
         return tuple.__new__(type(value), [_substituted(v, choice, alternative) for v in value])
     return alternative if value is choice else value
@@ -125,10 +125,9 @@ def _binds(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, 
 
 def _implementations(function: Any) -> Iterator[tuple[Callable[..., Any], Callable[..., Any]]]:
     """Each way to record a call, in the order to try them: for its signature, and to call."""
-    register_for(function)
     if function in PRIMITIVES:
         yield PRIMITIVES[function], PRIMITIVES[function]
-    for table in (STAND_INS, LOWERINGS):
+    for table in (STAND_INS, table_for(function)):
         if function in table:
             yield table[function], partial(inline, table[function])
     if isinstance(function, np.ufunc):
@@ -172,18 +171,32 @@ def _call_pure(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         with control.tentatively():
             return _call_known(function, args, kwargs)
     except GiveUp as signal:
-        varying = [k for k, arg in enumerate(args) if _varies_in_dtype(arg)]
-        if signal.error.problem != mixed.PROBLEM or not varying:
+        found = next(_mixed_among((*args, *kwargs.values())), None)
+        if signal.error.problem != mixed.PROBLEM or found is None:
             raise
-    use, arg = partial(given, varying[0]), args[varying[0]]
-    if isinstance(arg, containers.SymList):
-        return use(arrays.as_array(arg))
-    return mixed.split(use, lambda kind: kind[0], [arg])
+
+    def settled(value: Any) -> Any:
+        named = {key: _substituted(arg, found, value) for key, arg in kwargs.items()}
+        return call(function, *_substituted(args, found, value), **named)
+
+    if isinstance(found, containers.SymList):
+        return settled(arrays.as_array(found))
+    return mixed.split(settled, lambda kind: kind, [found])
+
+
+def _mixed_among(values: Sequence[Any]) -> Iterator[Any]:
+    """The numbers whose type depends on the path taken, and short lists of numbers with one."""
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _mixed_among(value)
+        elif isinstance(value, containers.SymList) and not value.is_dynamic:
+            if all(map(kind_of, value.items())) and any(map(mixed.is_mixed, value.items())):
+                yield value
+        elif mixed.is_mixed(value):
+            yield value
 
 
 def _varies_in_dtype(value: Any) -> bool:
-    if isinstance(value, containers.SymList):
-        return not value.is_dynamic and any(map(_varies_in_dtype, value.items()))
     return mixed.is_mixed(value) and any(dtype != value.dtype for dtype, _ in value.other_kinds)
 
 
