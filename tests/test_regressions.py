@@ -171,6 +171,22 @@ def integers_that_may_be_pythons_or_numpys(x):
     return np.ravel_multi_index((n, 1), (6, 6)), np.linspace(0, 1, num=n), np.eye(n), np.roll(x, n)
 
 
+class Options:
+    def __init__(self, gain):
+        self.hidden = {"gain": gain}
+
+    def keys(self):
+        return self.hidden.keys()
+
+    def __getitem__(self, key):
+        return self.hidden[key]
+
+
+@case(lambda: (six(),))
+def an_object_is_unpacked_by_its_own_keys(x):
+    return {**Options(x[1])}
+
+
 @case(lambda: (six(),))
 def product_reads_at_once_and_pairwise_as_it_goes(x):
     for a, b in itertools.product(x, x[:2]):

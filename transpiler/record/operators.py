@@ -334,7 +334,7 @@ def _install() -> None:
         "__iter__": _iterate,
         "__getitem__": lambda value, key: access.get_item(value, key),
         "__setitem__": lambda value, key, item: access.set_item(value, key, item),
-        "keys": lambda value: calls.call(dict.keys, value),  # For `**mapping`.
+        "keys": lambda value: calls.call(access.get_attribute(value, "keys")),  # For `**mapping`.
     }
     for name in (*BINARY, *COMPARISONS):
         methods[f"__{name}__"] = lambda a, b, name=name: binary(name, a, b)
