@@ -78,7 +78,8 @@ def standalone(
 def _record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
 ) -> Recording:
-    final = FinalHints(**vars(hints) | {"fetch_lists": False})
+    final = FinalHints(**vars(hints))
+    final.fetch_lists = False
     recording = record(function, args, kwargs, final)
     if recording.failure and not hints.pin_small:
         recording = record(function, args, kwargs, FinalHints(fetch_lists=False))
