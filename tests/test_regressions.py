@@ -188,6 +188,11 @@ def an_object_is_unpacked_by_its_own_keys(x):
 
 
 @case(lambda: (six(),))
+def a_host_call_takes_a_difference_of_unknown_sizes(x):
+    return np.random.default_rng(0).integers(len(x[x > 0]) - len(x[x > 3]), size=2)
+
+
+@case(lambda: (six(),))
 def product_reads_at_once_and_pairwise_as_it_goes(x):
     for a, b in itertools.product(x, x[:2]):
         x += a - b
@@ -287,3 +292,10 @@ def a_missing_attribute_is_caught(x):
 )
 def test_what_a_program_cannot_tell_is_left_to_python(function):
     assert_same(function, lambda: (np.arange(40.0),), backend="reference", full_graph=False)
+
+
+def test_a_vectorized_function_is_not_unrolled_over_several_short_axes():
+    def clipped(x):
+        return np.vectorize(lambda v: max(v, 0.0))(x[0] + np.zeros((9, 9, 9)))
+
+    assert len(str(to_static(clipped).program(six())).splitlines()) < 100

@@ -112,15 +112,20 @@ def is_effectful(value: Any) -> bool:
 
 
 class _StandIns:
-    """One guess at values for the operands: `length` for the sizes that are large or unknown."""
+    """One guess at values for the operands: `length` for the sizes that are large or unknown.
 
-    def __init__(self, length: int | None, number: int) -> None:
-        self.length, self.number = length, number
+    With `alike`, every size that is computed from the data is `length`, whatever its terms.
+    """
+
+    def __init__(self, length: int | None, number: int, alike: bool = False) -> None:
+        self.length, self.number, self.alike = length, number, alike
 
     def scalar(self, operand: Operand) -> Any:
         """Computed from the guesses for what it depends on, so that related sizes stay related."""
         if isinstance(operand, Size):
             size = operand.resolved()
+            if self.alike and current().example(size) is None:
+                return self.length
             return sum((int(self.scalar(value)) * n for value, n in size.terms), size.constant)
         if isinstance(operand, Const):
             return operand.value
@@ -166,7 +171,7 @@ def _probe(call: Call, operands: Sequence[Operand]) -> tuple[Any, list[Any], boo
     """The result on stand-ins, the stand-ins, and whether the call writes to them."""
     fixed = {size.known for o in operands for size in o.shape if size.known}
     fixed |= {n for o in operands for n in map(current().example, o.shape) if n and n < _SMALL}
-    guesses = [
+    guesses: list[tuple[Any, ...]] = [
         (8, 1),
         (8, 0),
         (3, 2),
@@ -176,6 +181,7 @@ def _probe(call: Call, operands: Sequence[Operand]) -> tuple[Any, list[Any], boo
         (None, 1),
         (None, 0),
         (None, 2),
+        *((n, 1, True) for n in (8, *fixed)),
     ]
     failure: Exception | None = None
     for guess in guesses:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -385,7 +386,11 @@ def _product(*iterables: Any, repeat: int = 1) -> Pushed:
 @primitive(np.ndindex)
 def _ndindex(*shape: Any) -> Pushed:
     sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
-    return _product(*map(make_range, sizes))
+    ranges = [make_range(size) for size in sizes]
+    count = math.prod(keys.integer(each.stop).known or 1 for each in ranges)
+    for each in ranges:
+        each.rolled = count > _UNROLLED and current().in_library()
+    return _product(*ranges)
 
 
 @primitive(itertools.count)
