@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -127,7 +128,7 @@ def make_list(*items: Any) -> list[Any]:
 
 def make_instance(cls: type, fields: dict[str, Any]) -> Any:
     """An instance whose `__init__` has run already, as part of the program."""
-    instance: Any = object.__new__(cls)
+    instance: Any = cls() if cls is SimpleNamespace else object.__new__(cls)
     for name, value in fields.items():
         object.__setattr__(instance, name, value)
     return instance

@@ -2,9 +2,11 @@
 
 import dataclasses
 import itertools
+import types
 
 import numpy as np
 import pytest
+import scipy.fft
 
 from case import Case
 from oracle import assert_same
@@ -217,6 +219,21 @@ class Scaled:
 @case(lambda: (six(),))
 def init_only_fields_have_their_defaults(x):
     return Scaled(offset=x[3]).value, Scaled().value
+
+
+@case(*(lambda t=t, n=n: (six(t), n) for t, n in [("i1", 255), ("i1", 9), ("u8", -1), ("u8", 9)]))
+def one_flat_element_that_overflows_is_a_value_error(x, number):
+    x.flat[2] = number
+
+
+@case(lambda: (six(),))
+def scipys_transforms_are_called(x):
+    return scipy.fft.dct(scipy.fft.fft(x).real)
+
+
+@case(lambda: (six(),))
+def a_simple_namespace_is_returned(x):
+    return types.SimpleNamespace(doubled=2 * x)
 
 
 @pytest.mark.parametrize("example", CASES, ids=str)

@@ -6,6 +6,7 @@ float64 and is there for its gradients. Any other one rounds nowhere that NumPy 
 """
 
 import random
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -405,6 +406,8 @@ class Writer:
 def smaller(block):
     """The block without one statement, or with a statement's body in its place, at any depth."""
     for k, statement in enumerate(block):
+        if re.fullmatch(r"c\d+ \+= 1", statement.line):  # A `while` would not end without it.
+            continue
         options = [(), statement.body, statement.otherwise][: 3 if statement.body else 1]
         options += [(replace(statement, body=body),) for body in smaller(statement.body) if body]
         options += [(replace(statement, otherwise=b),) for b in smaller(statement.otherwise)]

@@ -12,7 +12,7 @@ import numpy as np
 from ...program import integers
 from ...program.ir import Region
 from ...program.ops import Check
-from ...program.templates import call_method, error_name
+from ...program.templates import call_method, error_name, message
 from ...program.values import Size
 from ..library import LOWERINGS
 from . import (
@@ -27,6 +27,7 @@ from . import (
     keys,
     layouts,
     mixed,
+    numbers,
     objects,
     prelude,
     shapes,
@@ -43,6 +44,7 @@ from .symbols import (
     SymScalar,
     describe,
     integers_of,
+    is_number,
     scalar,
 )
 
@@ -116,6 +118,9 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
     elif isinstance(owner, SymArray):
         indexing.write(owner, key, value)
     elif isinstance(owner, objects.Flat):
+        if is_number(value) and keys.as_index(key) is not None:
+            refusal = message(ValueError, "Error setting single item of array.")
+            value = scalar(numbers.convert(value, owner.array.dtype, refusal=refusal), False)
         calls.inline(prelude.store_flat, owner.array, key, value)
     elif isinstance(owner, containers.SymList) and not isinstance(key, slice):
         owner.set(key, value)

@@ -8,9 +8,19 @@ from typing import Any
 import numpy as np
 
 from ...program import bounds, integers
-from ...program.templates import Call, Literal, Slot, error_of, store_in
+from ...program.templates import Call, Literal, Slot, Template, error_of, store_in
 from ...program.types import BOOL, FLOAT, INT, DType
-from ...program.values import INT64_RANGE, TRUE, Operand, Size, as_size, constant, dtype_of, known
+from ...program.values import (
+    FALSE,
+    INT64_RANGE,
+    TRUE,
+    Operand,
+    Size,
+    as_size,
+    constant,
+    dtype_of,
+    known,
+)
 from .context import current, give_up
 from .symbols import SymScalar, as_symbol, is_huge, scalar
 
@@ -36,10 +46,13 @@ def require_like(holds: Operand, function: Any, *numbers: SymScalar) -> None:
     current().insist(holds, error, *(number.operand for number in numbers))
 
 
-def convert(value: Any, dtype: DType, checked: bool = True) -> Operand:
+def convert(
+    value: Any, dtype: DType, checked: bool = True, refusal: Template | None = None
+) -> Operand:
     """A number as NumPy stores it in an array of `dtype`.
 
-    Python numbers must fit. NumPy scalars must fit a signed integer, if `checked`.
+    Python numbers must fit. NumPy scalars must fit a signed integer, if `checked`. A `refusal`
+    takes the place of the error for one that does not.
     """
     rec = current()
     if not isinstance(value, SymScalar) and (checked or not isinstance(value, np.generic)):
@@ -49,6 +62,8 @@ def convert(value: Any, dtype: DType, checked: bool = True) -> Operand:
                 value.real if np.iscomplexobj(value) and _drops_imag(value, dtype) else value
             )
         except (OverflowError, ValueError, TypeError) as error:
+            if refusal:
+                rec.insist(FALSE, refusal)
             rec.reraise(error)
         return constant(element[0], dtype)
     number = as_symbol(value)
@@ -58,7 +73,7 @@ def convert(value: Any, dtype: DType, checked: bool = True) -> Operand:
         number.dtype, dtype
     ):
         slot = Slot(0, None if number.weak else number.dtype)
-        refusal = Call(error_of, (Literal(store_in), Literal(dtype.name), slot))
+        refusal = refusal or Call(error_of, (Literal(store_in), Literal(dtype.name), slot))
         rec.insist(in_range(number.operand, dtype), refusal, number.operand)
     if number.weak and number.dtype.kind == "i" and dtype.kind in "fc":
         return rec.cast(rec.cast(number.operand, FLOAT.dtype), dtype)

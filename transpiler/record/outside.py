@@ -131,7 +131,7 @@ class Outside:
             return value in PRIMITIVES or (
                 library and self.trusts(value.__globals__.get("__name__"))
             )
-        if type(value).__name__ == "cython_function_or_method":
+        if type(value).__name__ in ("cython_function_or_method", "_Function"):  # As in `scipy.fft`.
             return self.trusts(value.__module__)
         index_trick = type(value).__module__.startswith("numpy.lib._index_tricks")
         return isinstance(value, BY_IDENTITY) or index_trick or host.is_distribution(value)
