@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ...program.types import Packing
 from ...program.values import Operand, Shape, array_type
-from .expressions import Counter, Expr, Fold, Load, counters_in, walk
+from .expressions import Counter, Expr, Fold, Load, computed_in, counters_in, walk
 from .kernel import Kernel, Mode
 
 
@@ -59,6 +59,22 @@ def _is_one_run(array: Operand, index: Shape, outer: Counter, inner: Counter) ->
 def _moves_along_rows(load: Load, counter: Counter) -> bool:
     moving = [a for a in array_type(load.array).order if load.array.shape[a].known != 1]
     return bool(moving) and counter in dict(load.index[moving[-1]].terms)
+
+
+def copied_rows(kernel: Kernel) -> Load | None:
+    """The load, if the innermost loop only copies neighbouring elements to neighbouring ones."""
+    (write, *others), counter = kernel.writes, kernel.counters[-1]
+    load = write.value
+    if others or write.mode is not Mode.STORE or not isinstance(load, Load) or load.parts:
+        return None
+
+    def is_row(array: Operand, index: Shape) -> bool:
+        kind = array_type(array)
+        steps = [dict(index[axis].terms).get(counter, 0) for axis in kind.order]
+        return kind.packing != Packing.STRIDED and steps[-1:] == [1] and not any(steps[:-1])
+
+    rows = is_row(load.array, load.index) and is_row(write.target, write.index)
+    return load if rows and not computed_in(write.index) else None
 
 
 def prefers_inside(counter: Counter, fold: Fold) -> bool | None:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from ...program.values import Size, dtype_of
-from ..loops.access import narrow_gathers, runs
+from ..loops.access import copied_rows, narrow_gathers, runs
 from ..loops.expressions import (
     Choice,
     Counter,
     Expr,
+    Load,
     computed_in,
     constant_of,
     counters_in,
@@ -25,6 +26,7 @@ from .strips import Span, Strips, strip_folds
 from .totals import Total
 
 _SUM_STRIP = 4096  # Terms that are summed apart, which keeps a long sum's error small.
+_LONG_ROW = 2048  # In bytes.
 
 
 def _usual_tests(kernel: Kernel) -> list[Size]:
@@ -84,6 +86,8 @@ class Nest(Strips):
                 loops.enter_context(self.across(outer))
             if first.mode is Mode.PACK:
                 self._pack(spans[-1])
+            elif self.vectors and (load := copied_rows(self.kernel)):
+                self._copy(load, spans[-1])
             else:
                 self._innermost(states, spans[-1])
 
@@ -163,6 +167,15 @@ class Nest(Strips):
             self._scan(first)
         else:
             self.store(self.kernel.stores)
+
+    def _copy(self, load: Load, span: Span) -> None:
+        """The C library aligns its stores, which pays on a long row."""
+        (write,), size = self.kernel.writes, f"({span.length}) * {load.dtype.itemsize}"
+        with self.inside([f"if ({size} >= {_LONG_ROW})"], span.at(span.start)):
+            places = self.element(write.target, write.index), self.element(load.array, load.index)
+            self.lines.append(f"__builtin_memmove(&{places[0]}, &{places[1]}, {size});")
+        with self.inside(["else"], {}):
+            self._innermost([], span)
 
     def _pack(self, span: Span) -> None:
         """Find 64 flags in vectors, then visit those that are set, with few branches to miss."""
