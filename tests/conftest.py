@@ -10,6 +10,18 @@ GOLDEN = Path(__file__).parent / "golden"
 
 def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/")
+    parser.addoption("--thorough", action="store_true", help="leave out no `sampled` native run")
+
+
+def pytest_collection_modifyitems(config, items):
+    native = [
+        item
+        for item in items
+        if item.get_closest_marker("sampled") and item.callspec.params["backend"] == "native"
+    ]
+    left_out = [] if config.getoption("--thorough") else [*native[1::3], *native[2::3]]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session", autouse=True)

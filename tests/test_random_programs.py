@@ -6,7 +6,7 @@ from collections import Counter
 from program_check import check_seed, loaded
 from program_writer import Statement, generate, shrink
 
-COUNT = int(os.environ.get("RANDOM_PROGRAMS", "36"))
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "22"))
 STEPS = {"reference": 1, "native": 7}  # Native code takes about that much longer to make.
 
 

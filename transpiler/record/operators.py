@@ -12,7 +12,8 @@ import numpy as np
 from ...program import integers
 from ...program.ops import Host, ListGet
 from ...program.types import BOOL
-from ...program.values import FALSE, TRUE, Operand, Value
+from ...program.values import FALSE, TRUE, Operand, Size, Value
+from ..library.registry import since
 from . import (
     access,
     arrays,
@@ -79,6 +80,9 @@ def truth(value: Any) -> Operand:
     if isinstance(value, SymArray):
         count = integers.element_count(rec, value.shape)
         text = "The truth value of an array with {} elements is ambiguous. Use a.any() or a.all()"
+        if not since("2.2.0"):  # An empty array was false.
+            rec.require(integers.at_least(rec, Size(1), count), ValueError, text, count)
+            return truth(calls.call(np.any, value))
         rec.require(integers.equal(rec, count, 1), ValueError, text, count)
         return numbers.nonzero(views.only_element(value.operand))
     if isinstance(value, SymScalar):

@@ -32,6 +32,7 @@ from ...program.values import (
     dtype_of,
     known,
 )
+from ..library.registry import since
 from .context import ACTIVE, give_up
 
 Kind: TypeAlias = tuple[DType, bool]
@@ -178,10 +179,10 @@ def is_number(value: Any) -> bool:
 
 
 def plain_number(value: Any, strong: bool = False) -> Any:
-    """A member of an `IntEnum` as an `int`; NumPy's functions take it for a `strong` one."""
+    """A member of an `IntEnum` as an `int`; from 2.1 on, NumPy takes it for a `strong` one."""
     if not isinstance(value, enum.Enum) or not isinstance(value, int):
         return value
-    return np.asarray(value)[()] if strong else int(value)
+    return np.asarray(value)[()] if strong and since("2.1.0") else int(value)
 
 
 def is_fixed(value: Any) -> bool:
