@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import gast
 
+from ..quiet import quietly
 from .names import Scope
 from .nodes import (
     HOOKS,
@@ -25,7 +26,7 @@ from .nodes import (
     walk,
 )
 from .pipeline import deep_stack, obstacle, rewrite_function
-from .source import first_line, quietly
+from .source import first_line
 
 _IMPORT = f"from tostatic import hooks as {HOOKS}"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

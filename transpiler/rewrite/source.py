@@ -8,13 +8,12 @@ import functools
 import inspect
 import linecache
 import sys
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
+from ..quiet import quietly
 from .nodes import Node
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -34,18 +33,10 @@ class Definition:
     class_name: str | None  # The class whose private names it sees.
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Python has already said what it thinks of this source, when it first compiled it."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
-
-
 def compile_tree(statements: list[Node], flags: int, filename: str) -> CodeType:
     module = ast.Module(statements, [])
     flags = flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    with quietly():
+    with quietly():  # Python has already given its warnings about this source.
         code: CodeType = compile(module, filename, "exec", flags, dont_inherit=True)
     return code
 

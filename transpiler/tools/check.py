@@ -7,7 +7,6 @@ import io
 import itertools
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..autodiff import vjp
+from ..quiet import quietly
 from ..saved.arguments import parameter_names
 from ..static import to_static
 from .outputs import flattened, write_arrays
@@ -40,7 +40,7 @@ def _plain_python() -> Iterator[None]:
     before = os.environ.get("TOSTATIC_DISABLE")
     os.environ["TOSTATIC_DISABLE"] = "1"
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             yield
     finally:
         os.environ.pop("TOSTATIC_DISABLE")
