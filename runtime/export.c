@@ -16,10 +16,8 @@ typedef struct {
 static ts_entry ts_program;
 static ts_status export_send(ts_call *call, int site, const ts_word *operands, ts_word *results);
 
-static void export_busy(ts_heap *heap) { heap->call.ticks = INT64_MAX / 2; }
-
 static ts_status export_poll(ts_call *call) {
-    export_busy((ts_heap *)call);
+    call->ticks = INT64_MAX / 2;
     return TS_DONE;
 }
 
@@ -27,7 +25,6 @@ static void export_begin(export_call *call, void *result) {
     memset(call, 0, sizeof *call);
     open_heap(&call->heap);
     call->heap.threads = TOSTATIC_THREADS;
-    call->heap.before_long_work = export_busy;
     call->heap.call.run = run;
     call->heap.call.repeat = repeat;
     call->heap.call.send = export_send;

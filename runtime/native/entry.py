@@ -6,11 +6,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from ...program.bounds import limits
 from ...program.ir import Node
 from ...program.ops import Check, Guard, Host, If, Loop, Publish, Reshape
 from ...program.types import Array, ListOf
-from ...program.values import TRUE, Operand, Size, Value, array_type, as_size, dtype_of, is_array
+from ...program.values import TRUE, Operand, Value, array_type, as_size, dtype_of, is_array
 from ..loops import Action, Block, Kernel, Plan, Step
 from ..loops.passes import Passes
 from ..loops.views import owner
@@ -18,15 +17,13 @@ from .code import braced, counting, declare
 from .kernels import Kernels
 from .layout import NO_BUFFER, Descriptor, Layout, pointer_type
 from .lists import list_lines
+from .polling import ScalarLoop, tick, work_in_place
 from .scalars import element_type
-from .sharing import GRAIN, is_scalar, saved_arrays, unshared_because
+from .sharing import GRAIN, can_rerun, is_scalar, saved_arrays, unshared_because
 from .source import Source
 from .words import Variable, from_words, name_variables, parts, width, word_array
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
-_STRETCH = 1 << 16
-_POLL = "call->poll(call)) return TS_RAISED;"
-_TICK = f"if (TS_UNLIKELY((call->ticks -= 256) < 0) && {_POLL}"
 
 
 def write_program(plan: Plan, mark: Callable[[Step], list[str]] = lambda step: []) -> Source:
@@ -252,11 +249,17 @@ class _Entry:
         if go_on != TRUE:
             body.append(declare("bool", f"{name}_goes_on", self.layout.scalar(go_on)))
         body += self.leave(results, targets, owned)
+        end = self.layout.size(as_size(count))
+        scalar = ScalarLoop(block, name, as_size(count), end) if is_scalar(block) else None
         if go_on != TRUE:
-            body.append(f"if (!{name}_goes_on) goto {name}_end;")
+            leaving = [*(scalar.counted(name) if scalar else []), f"goto {name}_end;"]
+            body += braced(f"if (!{name}_goes_on)", leaving)
         for result, param in zip(node.results, carried, strict=True):
             self.rename(result, param)
-        lines += self.repeated(body, name, as_size(count), is_scalar(block))
+        if scalar:
+            lines += scalar.around(body, [])
+        else:
+            lines += braced(counting(name, "0", end), [tick(work_in_place(block)), *body])
         return lines if go_on == TRUE else [*lines, f"{name}_end:;"]
 
     def share(self, passes: Passes) -> list[str]:
@@ -270,7 +273,8 @@ class _Entry:
         count = f"ts_max({layout.size(passes.count)}, 0)"
         count = count if grain == 1 else f"({count} + {grain - 1}ull) / {grain}"
         saved = f"(ts_span[]){{{', '.join(spans)}}}" if spans else "0"
-        loop = f"&(ts_loop){{passes{number}, {captured}, {count}, {saved}, {len(spans)}}}"
+        fields = [f"passes{number}", captured, count, saved, len(spans), int(can_rerun(passes))]
+        loop = f"&(ts_loop){{{', '.join(map(str, fields))}}}"
         return [_unless_it_fails(f"call->repeat(call, {loop}, &untimed{number})")]
 
     def _passes(self, passes: Passes, name: str, grain: int) -> list[str]:
@@ -286,7 +290,9 @@ class _Entry:
             end = f"ts_min({self.layout.size(passes.count)}, (stretch + 1) * {grain})"
             body = braced(counting(index, f"stretch * {grain}", "end"), body)
             body, index = [declare("int64_t", "end", end), *body], "stretch"
-        lines += braced(counting(index, "start", "stop"), [_TICK, *body])
+        lines += braced(
+            counting(index, "start", "stop"), [tick(grain * work_in_place(passes.body)), *body]
+        )
         parameters = "ts_call *call, const ts_word *captured, int64_t start, int64_t stop"
         return braced(f"static ts_status {name}({parameters})", [*lines, "return TS_DONE;"])
 
@@ -298,15 +304,3 @@ class _Entry:
             self.layout.names[result] = self.layout.names[param]
         for axis, length in result.binds:
             self.layout.names[length] = self.layout.size(param.shape[axis])
-
-    def repeated(self, body: list[str], index: str, count: Size, scalar: bool) -> list[str]:
-        """A loop that lets Ctrl-C in. One of scalars alone does so between stretches of passes."""
-        end = self.layout.size(count)
-        if not scalar:
-            return braced(counting(index, "0", end), [_TICK, *body])
-        if limits(count)[1] <= _STRETCH:
-            return braced(counting(index, "0", end), body)
-        stop = f"int64_t stop = ts_min({end}, {index} + {_STRETCH})"
-        stretch = braced(f"for ({stop}; {index} < stop; {index}++)", body)
-        stretch += [f"if ({index} >= {end}) break;", f"if ({_POLL}"]
-        return braced(f"for (int64_t {index} = 0;;)", stretch)

@@ -86,8 +86,9 @@ class Kernels:
         if len(kernel.expressions) <= _SLIGHT:
             launch = f"TS_RUN(call, {name}, {plan}, {given})"
         if not outputs:
-            return [f"{launch};"]
+            return [_unless_interrupted(launch)]
         blocks = site.temporary("int64_t", launch)
+        site.lines.append(_unless_interrupted(blocks))
         for (write, reduction), arrays in zip(site.totals.items(), partials, strict=False):
             state = site.open_total(reduction, site.initial(write))
             update = reduction.update(state, [f"{array}[k]" for array in arrays])
@@ -126,6 +127,10 @@ class Kernels:
         ):
             grain *= _GRAIN
         return product(*sizes(counter.extent for counter in groups[0])), work, str(grain)
+
+
+def _unless_interrupted(blocks: str) -> str:
+    return f"if (TS_UNLIKELY({blocks} < 0)) return TS_RAISED;"
 
 
 def serial_because(kernel: Kernel) -> str | None:

@@ -40,15 +40,13 @@ static ts_status worker_send(ts_call *call, int site, const ts_word *operands, t
     return TS_RAISED;
 }
 
-static void worker_busy(ts_heap *heap) {}
-
 static void run_passes(const void *given, int64_t start, int64_t stop, int64_t block) {
     shared_loop *shared = (shared_loop *)given;
     if (shared->status) return;
     worker_call worker = {.shared = shared};
     ts_call *call = &worker.heap.call;
     open_heap(&worker.heap);
-    worker.heap.before_long_work = worker_busy;
+    call->has_signals = shared->caller->has_signals, call->inputs = shared->caller->inputs;
     call->ticks = 0, call->run = run, call->send = worker_send, call->poll = worker_poll;
     const ts_loop *loop = shared->loop;
     int status = loop->passes(call, loop->captured, shared->first + start, shared->first + stop);
@@ -72,12 +70,12 @@ static ts_status share_passes(ts_heap *heap, const ts_loop *loop, int64_t first,
     if (!atomic_exchange(&pool.busy, true)) {
         shared_loop shared = {&heap->call, pthread_self(), loop, first};
         int64_t left = loop->count - first, blocks = left < TS_MAX_BLOCKS ? left : TS_MAX_BLOCKS;
-        heap->before_long_work(heap);
         move_saved(loop, TS_MEMORY(copy), false);
         share(run_passes, &shared, left, 1, blocks, heap->threads, watch_signals);
         pool.busy = false;
         if (shared.status) move_saved(loop, TS_MEMORY(copy), true);
-        status = shared.interrupted ? TS_RAISED : shared.status == TS_RAISED ? TS_MISS : shared.status;
+        bool goes_on = shared.status && loop->can_rerun;
+        status = shared.interrupted ? TS_RAISED : goes_on ? TS_MISS : shared.status;
     }
     release(&heap->call, copy);
     return status;

@@ -53,11 +53,14 @@ typedef struct {
     int64_t count;
     const ts_span *saved; /* What to put back if a pass fails after later ones have run. */
     int saved_count;
+    bool can_rerun; /* Once that is put back, running a pass a second time does no harm. */
 } ts_loop;
 
 /* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
 struct ts_call {
     int64_t ticks; /* Work left until the next `poll`. */
+    bool has_signals; /* Whether a `poll` can ever fail. */
+    const volatile ts_word *inputs; /* A `poll` or a `send` updates those that are watched. */
     ts_buffer none; /* Of a placeholder. */
 
     /* These give null or false if memory has run out. */
@@ -68,7 +71,8 @@ struct ts_call {
                     int64_t itemsize, bool ravel);
     void (*release)(ts_call *, ts_buffer *);
 
-    /* Cuts `passes` into blocks, at multiples of `grain` unless that is 0, and gives their number. */
+    /* Cuts `passes` into blocks, at multiples of `grain` unless that is 0, and gives their number.
+       That is -1 if a `poll` has failed. */
     int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t passes, uint64_t work,
                    int64_t grain);
 

@@ -25,11 +25,20 @@ def is_scalar(block: Block) -> bool:
     )
 
 
+def _loaded(passes: Passes) -> set[Operand]:
+    return {load.array for kernel in passes.kernels for load in kernel.loads}
+
+
 def saved_arrays(passes: Passes) -> list[Operand]:
     """The arrays to put back if a pass fails: Python can see them, or the passes read them."""
-    loaded = {load.array for kernel in passes.kernels for load in kernel.loads}
+    loaded = _loaded(passes)
     written = dict.fromkeys(write.target for write in passes.stores if passes.may_fail)
     return [array for array in written if array in loaded or passes.order.is_exposed(array)]
+
+
+def can_rerun(passes: Passes) -> bool:
+    """Whether passes may run again after a failure: what they both read and write is saved."""
+    return passes.may_fail or _loaded(passes).isdisjoint(write.target for write in passes.stores)
 
 
 def unshared_because(passes: Passes) -> str | None:

@@ -93,11 +93,6 @@ static void disown(ts_heap *heap, ts_buffer *buffer) {
 
 /* ---- The GIL is kept until a call has shown that it is not short. ---- */
 
-static void drop_gil(ts_heap *heap) {
-    python_call *call = (python_call *)heap;
-    if (!call->thread) call->thread = PyEval_SaveThread();
-}
-
 static void take_gil(python_call *call) {
     if (!call->thread) return;
     PyEval_RestoreThread(call->thread);
@@ -114,7 +109,7 @@ static ts_status poll_signals(ts_call *base) {
         call->polled = now;
         if (PyErr_CheckSignals()) return TS_RAISED;
     }
-    drop_gil(&call->heap);
+    if (!call->thread) call->thread = PyEval_SaveThread();
     return TS_DONE;
 }
 
@@ -215,7 +210,7 @@ static python_call *begin(const ts_program *program) {
     } else if ((call = calloc(1, sizeof *call))) {
         open_heap(&call->heap);
         call->heap.disown = disown;
-        call->heap.before_long_work = drop_gil;
+        call->heap.call.has_signals = true;
         call->heap.call.run = run;
         call->heap.call.repeat = repeat;
         call->heap.call.send = send_to_python;

@@ -43,6 +43,10 @@ static void relax(void) {
 
 static void run_block(ts_kernel *kernel, const void *arguments, int64_t passes, int64_t grain,
                       int64_t block, int64_t blocks) {
+    if (blocks == 1) {
+        kernel(arguments, 0, passes, 0);
+        return;
+    }
     int64_t grains = passes / grain, start = grains * block / blocks * grain;
     int64_t stop = block + 1 == blocks ? passes : grains * (block + 1) / blocks * grain;
     kernel(arguments, start, stop, block);
@@ -99,15 +103,20 @@ __attribute__((constructor)) static void open_pool(void) {
     pthread_atfork(NULL, NULL, reset_pool);
 }
 
-static void hire(int workers) {
+static bool start_thread(pthread_t *thread, void *(*function)(void *), void *argument) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* Signals are for the caller's threads. */
+    bool started = !pthread_create(thread, NULL, function, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void hire(int workers) {
     for (pthread_t thread; pool.workers < workers; pool.workers++) {
-        if (pthread_create(&thread, NULL, work, (void *)(intptr_t)(pool.workers + 1))) break;
+        if (!start_thread(&thread, work, (void *)(intptr_t)(pool.workers + 1))) break;
         pthread_detach(thread);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 /* If there is a `meanwhile`, it is called during a long wait for the last blocks. */
@@ -132,25 +141,31 @@ static void share(ts_kernel *kernel, const void *arguments, int64_t passes, int6
         else if (sched_yield(), meanwhile) meanwhile(arguments);
 }
 
+#include "long_kernels.c"
+
 static int64_t run(ts_call *call, ts_kernel *kernel, const void *arguments, int64_t passes,
                    uint64_t work, int64_t grain) {
     ts_heap *heap = (ts_heap *)call;
     if (!work) return 0;
     if (work >> 40) work = INT64_C(1) << 40;
-    if ((call->ticks -= work) < 0) heap->before_long_work(heap);
+    if ((call->ticks -= work) < 0 && call->poll(call)) return -1;
     int64_t blocks = 1;
     while (grain && blocks < TS_MAX_BLOCKS && 2 * blocks * grain <= passes &&
            (uint64_t)(blocks < 4 ? 2 * blocks : blocks * blocks) * BLOCK_WORK <= work)
         blocks *= 2;
-    if (blocks == 1) {
-        kernel(arguments, 0, passes, 0);
-    } else if (heap->threads > 1 && !atomic_exchange(&pool.busy, true)) {
-        share(kernel, arguments, passes, grain, blocks, heap->threads, NULL);
-        heap->fills_threads |= blocks > 2 * heap->threads;
-        pool.busy = false;
-    } else {
+    bool has_pool = blocks > 1 && heap->threads > 1 && !atomic_exchange(&pool.busy, true);
+    int threads = !has_pool ? 1 : heap->threads < blocks ? heap->threads : blocks;
+    ts_status status = TS_MISS;
+    if (work > (uint64_t)LONG_WORK * threads && call->has_signals)
+        status = run_long_kernel(call, kernel, arguments, passes, grain, blocks, threads);
+    if (status == TS_MISS && has_pool)
+        share(kernel, arguments, passes, grain, blocks, threads, NULL);
+    else if (status == TS_MISS)
         for (int64_t block = 0; block < blocks; block++)
             run_block(kernel, arguments, passes, grain, block, blocks);
+    if (has_pool) {
+        heap->fills_threads |= blocks > 2 * heap->threads;
+        pool.busy = false;
     }
-    return blocks;
+    return status == TS_RAISED ? -1 : blocks;
 }
