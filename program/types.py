@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, TypeAlias
@@ -43,7 +44,7 @@ class Array:
     dtype: DType
     order: tuple[int, ...]  # The axes from the slowest to the fastest.
     packing: Packing = Packing.DENSE
-    writable: bool = True
+    writable: bool = True  # Whether the program may write it.
     certain: bool = True  # False where NumPy may have laid the array out otherwise.
 
     @property
@@ -105,6 +106,17 @@ def _is_dense(array: Any, order: tuple[int, ...]) -> bool:
     return bool(array.transpose(order).flags.c_contiguous)
 
 
+def _is_nested(array: Any, order: Sequence[int]) -> bool:
+    """Whether each axis steps over all that the faster ones reach. Slices then keep the order."""
+    reach = array.itemsize
+    for axis in reversed(order):
+        step, length = abs(array.strides[axis]), array.shape[axis]
+        if length > 1 and step < reach:
+            return not array.size
+        reach += step * (length - 1)
+    return True
+
+
 def _is_writable(array: Any) -> bool:
     return bool(getattr(array.flags, "writeable", True))  # CuPy arrays have no such flag.
 
@@ -120,7 +132,7 @@ def type_of(array: Any) -> Array:
         return Array(array.dtype, order, Packing.DENSE, _is_writable(array))
     unit = array.strides[order[-1]] == array.itemsize
     packing = Packing.UNIT if unit else Packing.STRIDED
-    return Array(array.dtype, order, packing, _is_writable(array), 0 not in array.strides)
+    return Array(array.dtype, order, packing, _is_writable(array), _is_nested(array, order))
 
 
 def describes(kind: Array, array: Any) -> bool:
@@ -132,8 +144,7 @@ def describes(kind: Array, array: Any) -> bool:
         return _is_dense(array, kind.order)
     if kind.packing == Packing.UNIT and array.strides[kind.order[-1]] != array.itemsize:
         return False
-    steps = [abs(array.strides[axis]) for axis in kind.order if array.shape[axis] > 1]
-    return not kind.certain or (0 not in steps and steps == sorted(steps, reverse=True))
+    return not kind.certain or _is_nested(array, kind.order)
 
 
 def is_cupy(value: Any) -> bool:
@@ -162,9 +173,4 @@ def may_overlap(a: Any, b: Any) -> bool:
 
 def overlaps_itself(array: Any) -> bool:
     """Whether two elements may share memory, as after `as_strided`."""
-    reach = array.itemsize
-    for step, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if length > 1 and step < reach:
-            return bool(array.size)
-        reach += step * (length - 1)
-    return False
+    return not _is_nested(array, sorted(range(array.ndim), key=lambda k: -abs(array.strides[k])))

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import emulated_cupy
+from verifying import verify_every_pass
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -11,6 +12,10 @@ GOLDEN = Path(__file__).parent / "golden"
 def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/")
     parser.addoption("--thorough", action="store_true", help="leave out no `sampled` native run")
+
+
+def pytest_configure():
+    verify_every_pass()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -82,7 +82,10 @@ class View(Linear):
         )
         packing = self._packing(base, window, order) if plain else Packing.STRIDED
         writable = kind.writable and not self.read_only
-        result = Array(kind.dtype, order, packing, writable, kind.certain and plain)
+        # A broadcast, which is read-only, has a step of 0 where the base proves to be short.
+        may_repeat = self.read_only and any(step.known is None for step in window.steps)
+        certain = kind.certain and plain and not may_repeat
+        result = Array(kind.dtype, order, packing, writable, certain)
         return [Spec(result, tuple(window.shape))]
 
     def _packing(self, base: Operand, window: Window[Size], order: Sequence[int]) -> Packing:
@@ -125,7 +128,8 @@ class Reshape(Linear):
     """The same elements, in C order, under another shape of the same size.
 
     Like NumPy's, it is a view if the strides allow and a copy if not. With `ravel` it is a view
-    only of a C-contiguous array. The result of a copy has the writability of its type.
+    only of a C-contiguous array. The result has the writability of the base in its type, since it
+    may be a view; Python still gets a copy as a writeable array.
     """
 
     name = "reshape"

@@ -20,11 +20,15 @@ NO_BUFFER = "(&call->none)"
 
 @dataclass(frozen=True)
 class Descriptor:
-    """Expressions for the parts of an array other than its shape. Strides count elements."""
+    """Expressions for the parts of an array other than its shape. Strides count elements.
+
+    The tag keeps the identity of the objects that Python is given. It is 0 for a whole array,
+    negative for a view that has been made read-only, and positive for any other view.
+    """
 
     buffer: str
     data: str
-    tag: str  # 0 for a whole array. It keeps the identity of the objects that Python is given.
+    tag: str
     strides: tuple[str, ...]
 
 
@@ -120,7 +124,12 @@ class Layout:
             strides = tuple(product(stride, parts) for stride in base.strides)
         else:
             data, strides = base.data, self.dense_strides(result)
-        return Descriptor(base.buffer, data, self.fresh(""), strides)
+        tag = self.fresh("")
+        if isinstance(op, View) and op.read_only:
+            tag = f"-{tag}"
+        elif not array_type(result).writable:
+            tag = f"({base.tag} < 0 ? -{tag} : {tag})"
+        return Descriptor(base.buffer, data, tag, strides)
 
     def _window(
         self, view: View, base: Descriptor, operands: Sequence[str]

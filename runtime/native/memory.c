@@ -190,16 +190,24 @@ static char *copy_out(char *to, const char *from, const ts_word *shape, const ts
     return to + count * itemsize;
 }
 
+static bool is_c_contiguous(const ts_word *array, int ndim) {
+    const ts_word *shape = array + TS_SHAPE, *strides = shape + ndim;
+    for (int64_t axis = ndim - 1, step = 1; axis >= 0; step *= shape[axis--].i)
+        if (shape[axis].i > 1 && strides[axis].i != step) return false;
+    return true;
+}
+
 /* `to` comes with its tag and its shape. */
 static bool reshape(ts_call *call, const ts_word *from, int from_ndim, ts_word *to, int to_ndim,
                     int64_t itemsize, bool ravel) {
     int64_t count = 1;
     for (int axis = 0; axis < to_ndim; axis++) count *= to[TS_SHAPE + axis].i;
-    bool is_view = count <= 1 || (restride(from, from_ndim, to, to_ndim) &&
-                                  !(ravel && to[TS_SHAPE + 2 * to_ndim - 1].i != 1));
+    bool is_view = count <= 1 || ((!ravel || is_c_contiguous(from, from_ndim)) &&
+                                  restride(from, from_ndim, to, to_ndim));
     if (is_view) {
         to[TS_BUFFER] = from[TS_BUFFER];
         to[TS_DATA] = from[TS_DATA];
+        if (from[TS_TAG].i < 0) to[TS_TAG].i *= -1; /* A view of a read-only view is read-only. */
         ((ts_buffer *)to[TS_BUFFER].p)->references++;
         if (count > 1) return true;
     } else {

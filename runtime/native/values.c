@@ -29,21 +29,21 @@ static bool is_empty(const ndarray *array) {
 }
 
 static bool has_layout(const ndarray *array, const ts_type *type) {
-    bool dense = true, ordered = true, whole_steps = true;
-    int64_t packed = type->itemsize, last = 1;
+    bool dense = true, nested = true, whole_steps = true;
+    int64_t packed = type->itemsize, reach = type->itemsize;
     for (int k = type->ndim - 1; k >= 0; k--) {
         int64_t length = array->shape[type->order[k]], stride = array->strides[type->order[k]];
         if (length <= 1) continue;
         dense &= stride == packed;
-        ordered &= llabs(stride) >= last;
+        nested &= llabs(stride) >= reach;
         whole_steps &= !(stride & (type->itemsize - 1));
         packed *= length;
-        last = llabs(stride);
+        reach += llabs(stride) * (length - 1);
     }
     if (type->packing == DENSE) return dense || is_empty(array);
     if (type->packing == UNIT && array->strides[type->order[type->ndim - 1]] != type->itemsize)
         return false;
-    return whole_steps && (ordered || !type->certain);
+    return whole_steps && (nested || !type->certain || is_empty(array));
 }
 
 static bool has_type(PyObject *object, const ts_type *type) {
@@ -134,6 +134,12 @@ static ts_status unbox(ts_call *call, PyObject *object, const ts_type *type, ts_
 
 static PyObject *our_handler; /* Through it NumPy frees an array whose memory we allocated. */
 
+/* A read-only type may stand for the copy that a reshape has made, which Python may write. */
+static bool is_writeable(const ts_type *type, const ts_word *from) {
+    const ndarray *owner = ((ts_buffer *)from[TS_BUFFER].p)->owner;
+    return type->writable || (from[TS_TAG].i >= 0 && (!owner || owner->flags & WRITEABLE));
+}
+
 static ndarray *new_array(const ts_type *type, const ts_word *from) {
     intptr_t shape[TS_MAX_DIMS], strides[TS_MAX_DIMS];
     for (int axis = 0; axis < type->ndim; axis++) {
@@ -141,7 +147,7 @@ static ndarray *new_array(const ts_type *type, const ts_word *from) {
         strides[axis] = from[TS_SHAPE + type->ndim + axis].i * type->itemsize;
     }
     return PyArray_NewFromDescr(NDARRAY, shared(type->dtype), type->ndim, shape, strides,
-                                from[TS_DATA].p, type->writable ? WRITEABLE : 0, NULL);
+                                from[TS_DATA].p, is_writeable(type, from) ? WRITEABLE : 0, NULL);
 }
 
 /* Gives the memory to an array: the whole one if that is what Python sees first, else raw bytes. */

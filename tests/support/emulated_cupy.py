@@ -76,7 +76,11 @@ class ndarray:
         return getattr(self.host, name)
 
     data = property(lambda self: Pointer(self.host, self.host.ctypes.data))
-    flags = property(lambda self: SimpleNamespace(c_contiguous=self.host.flags.c_contiguous))
+    flags = property(
+        lambda self: SimpleNamespace(
+            c_contiguous=self.host.flags.c_contiguous, f_contiguous=self.host.flags.f_contiguous
+        )
+    )
     real = property(lifted(np.real))
     imag = property(lifted(np.imag), lambda self, value: self.imag.__setitem__(..., value))
 

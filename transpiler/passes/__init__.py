@@ -1,5 +1,7 @@
 """Program-to-program passes, in the order in which they run."""
 
+from collections.abc import Callable, Sequence
+
 from ...program.ir import Program
 from .columns import unroll_column_loops
 from .dead import drop_dead_ops
@@ -7,12 +9,17 @@ from .invariants import hoist_invariants
 from .masks import predicate_masks
 from .recurrences import carry_recurrences
 
+PASSES: Sequence[Callable[[Program], object]] = (
+    predicate_masks,
+    drop_dead_ops,
+    unroll_column_loops,
+    hoist_invariants,
+    carry_recurrences,
+)
+
 
 def optimize(program: Program) -> Program:
     """Improve a recorded or differentiated program in place, for any back end."""
-    predicate_masks(program)
-    drop_dead_ops(program)
-    unroll_column_loops(program)
-    hoist_invariants(program)
-    carry_recurrences(program)
+    for improve in PASSES:
+        improve(program)
     return program

@@ -10,7 +10,9 @@ import numpy as np
 from ...program.effects import Memory
 from ...program.ir import Program
 from ...program.types import may_overlap
-from .context import give_up
+from ...program.values import Operand, Value
+from .context import current, give_up
+from .recorder import root_of
 
 if TYPE_CHECKING:
     from .outside import Outside
@@ -23,6 +25,17 @@ def _is_misaligned(array: Any) -> bool:
 
 def aligned(array: Any) -> Any:
     return array.copy("K") if isinstance(array, np.ndarray) and _is_misaligned(array) else array
+
+
+def require_original(array: Operand) -> None:
+    """For code that looks at the layout of an array, which the copy of a misaligned one lacks."""
+    outside = current().outside
+    if isinstance(array, Value) and (root := root_of(array)) in outside.arrays:
+        source, real = outside.arrays[root]
+        misaligned = _is_misaligned(real)
+        outside.code.guard(f"{outside.code.constant(_is_misaligned)}({source}) == {misaligned}")
+        if misaligned:
+            give_up("the layout of an array that is not aligned is used", "pass a copy of it")
 
 
 def admit_misaligned(outside: Outside, program: Program) -> None:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...program.ops import Empty, Map, SetElement, SetValue
-from ...program.types import DTYPES, FLOAT, Array, DType, Packing, c_order
+from ...program.types import DTYPES, FLOAT, Array, DType, c_order
 from ...program.values import Operand, Shape, Size, array_type, dtype_of, is_array
 from . import calls, constants, containers, control, iteration, mixed, numbers, objects, views
 from .context import current, give_up
+from .contiguity import any_order
 from .symbols import Choice, SymArray, Symbolic, describe, is_number, plain_number, scalar
 
 _RAGGED = "setting an array element with a sequence: the items differ in shape"
@@ -39,28 +40,19 @@ def cast(operand: Operand, dtype: DType) -> Operand:
 
 
 def copy(array: Operand, dtype: DType | None = None, order: str = "K") -> Operand:
-    kind = array_type(array)
-    dtype = kind.dtype if dtype is None else dtype
+    dtype = dtype_of(array) if dtype is None else dtype
     if not array.shape:
         return boxed(cast(views.only_element(array), dtype))
-    return current().one(Map("cast", like(kind, dtype, order)), array)
+    return current().one(Map("cast", like(array, dtype, order)), array)
 
 
-def like(kind: Array, dtype: DType, order: str) -> Array:
-    """The type of a new array that is laid out like `kind`, by one of NumPy's order letters."""
-    forward, letter = c_order(kind.ndim), order.upper()
-    if letter == "A":
-        letter = "F" if is_laid_out(kind, "F") else "C"
+def like(array: Operand, dtype: DType, order: str) -> Array:
+    """The type of a new array that is laid out like `array`, by one of NumPy's order letters."""
+    kind, letter = array_type(array), order.upper()
     if letter == "K":
         return Array(dtype, kind.order, certain=kind.certain or kind.ndim < 2)
-    return Array(dtype, {"C": forward, "F": forward[::-1]}[letter])
-
-
-def is_laid_out(kind: Array, order: str) -> bool:
-    """Whether NumPy would find the array contiguous in the order "C" or "F"."""
-    if kind.packing != Packing.DENSE or not (kind.certain or kind.ndim < 2):
-        give_up("the memory layout of this array is not known", "make a `.copy()` of it first")
-    return kind.order == like(kind, kind.dtype, order).order
+    letter = any_order(array) if letter == "A" else letter
+    return Array(dtype, c_order(kind.ndim)[:: {"C": 1, "F": -1}[letter]])
 
 
 def boxed(number: Operand) -> Operand:

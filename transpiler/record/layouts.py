@@ -11,36 +11,41 @@ from ...program import integers
 from ...program.ops import Reshape
 from ...program.types import Packing
 from ...program.values import Size
-from . import containers, iteration, keys, shapes, views
+from . import alignment, containers, contiguity, iteration, keys, shapes, views
 from .context import current, give_up, primitive
 from .symbols import SymArray, integers_of
 
 
-def _require_plain_layout(array: SymArray) -> None:
+def strides(array: SymArray) -> tuple[Any, ...]:
     """NumPy is free in the strides of short axes, so those have to be ruled out."""
     rec, kind = current(), array.type
+    alignment.require_original(array.operand)
     if kind.packing != Packing.DENSE or not kind.certain:
-        give_up("the memory layout of this array is not known", "make a `.copy()` of it first")
+        contiguity.refuse_unknown_layout()
     long = rec.both(*(rec.at_least(size, 2) for size in array.shape))
     rec.assume(long, ValueError, "the layout of an array with an axis shorter than 2 is used")
-
-
-def strides(array: SymArray) -> tuple[Any, ...]:
-    _require_plain_layout(array)
-    faster = [array.type.order[array.type.order.index(axis) + 1 :] for axis in range(array.ndim)]
-    counts = (integers.element_count(current(), [array.shape[k] for k in axes]) for axes in faster)
+    faster = [kind.order[kind.order.index(axis) + 1 :] for axis in range(array.ndim)]
+    counts = (integers.element_count(rec, [array.shape[k] for k in axes]) for axes in faster)
     return integers_of(count * array.dtype.itemsize for count in counts)
 
 
+def _has_flag(array: SymArray, order: str) -> bool:
+    alignment.require_original(array.operand)
+    found = contiguity.is_contiguous(array.operand, order)
+    if found is None:
+        strides(array)  # It rules out gaps and short axes, which leaves the wrong order.
+    return bool(found)
+
+
 def flags(array: SymArray) -> Any:
-    _require_plain_layout(array)
-    forward = tuple(range(array.ndim))
+    orders = {"c_contiguous": "C", "contiguous": "C", "f_contiguous": "F", "fortran": "F"}
 
     def flag(name: str) -> bool:
-        known = {"c_contiguous": forward, "contiguous": forward, "f_contiguous": forward[::-1]}
-        if name not in (*known, "writeable"):
+        if name == "writeable":
+            return contiguity.is_writeable(array.operand)
+        if name not in orders:
             give_up(f"an array's `flags.{name}` is not known while recording")
-        return array.type.order == known[name] if name in known else array.type.writable
+        return _has_flag(array, orders[name])
 
     found = containers.Instance(SimpleNamespace)
     found.tie("", flag, lambda *_: give_up("an array's flags are set"))
@@ -52,6 +57,9 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
     """For reading only, and within the array, which NumPy leaves to the caller."""
     if not isinstance(x, SymArray) or not x.type.c_contiguous:
         raise NotImplementedError
+    alignment.require_original(x.operand)
+    if not x.type.certain and x.ndim > 1:
+        contiguity.refuse_unknown_layout()
     rec, sizes, item = current(), shapes.shape_of(shape), Size(x.dtype.itemsize)
     given = [keys.integer(stride) for stride in iteration.items_of(strides)]
     steps = [integers.floor_divide(rec, stride, item) for stride in given]
@@ -63,5 +71,6 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
     inside = rec.both(*whole, *forwards, rec.at_least(count - 1, keys.integer(last)))
     rec.assume(inside, ValueError, "`as_strided` steps backwards, or outside its array")
     links = [(axis, 0, step) for axis, step in enumerate(steps)]
-    flat = rec.one(Reshape(), x.operand, count)  # A write through a read-only reshape gives up.
-    return SymArray(views.view(flat, sizes, links, read_only=True))
+    view = views.view(rec.one(Reshape(), x.operand, count), sizes, links, read_only=True)
+    is_writeable = writeable and contiguity.is_writeable(x.operand)
+    return SymArray(contiguity.protect(view) if is_writeable else view)

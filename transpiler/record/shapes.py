@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...program.ops import Empty, Gather, Host, IndexPut, Iota, ListGet, Reinter
 from ...program.types import INT, Array, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, constant
 from ..library import intrinsics
-from . import arrays, indexing, iteration, keys, numbers, ufuncs, views
+from . import alignment, arrays, contiguity, indexing, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up, primitive
 from .symbols import Choice, SymArray, SymScalar, integers_of, kind_of, scalar
 from .views import ONE
@@ -63,7 +64,10 @@ def empty_like(
     sizes = given.shape if shape is None else shape_of(shape)
     if len(sizes) != given.ndim:
         return empty(integers_of(sizes), dtype, "F" if order == "F" else "C")
-    return SymArray(current().one(Empty(arrays.like(given.type, dtype, order or "K")), *sizes))
+    kind = arrays.like(given.operand, dtype, order or "K")
+    if shape is not None and (order or "K").upper() in "AK":  # A short axis may become long.
+        kind = replace(kind, certain=_has_plain_layout(given))
+    return SymArray(current().one(Empty(kind), *sizes))
 
 
 @primitive(np.arange)
@@ -91,15 +95,10 @@ def array(
     if isinstance(result, Choice):
         return result if order != "F" and not ndmin else give_up("a run-time list is reordered")
     converts = dtype is not None and dtype != result.dtype
-    copies = converts or (copy and result is object)
-    if not copies and copy is None and order in "CF" and _only_a_run_can_tell(result, order):
-        result = SymArray(_packed(result.operand, order))
-    elif copies or _must_reorder(result, order):
-        if copy is False:
-            current().raises(
-                ValueError, "Unable to avoid copy while creating an array as requested."
-            )
-        result = SymArray(arrays.copy(result.operand, dtype, order))
+    if converts or (copy and result is object):
+        result = _copied(result, dtype, "K" if converts and order == "A" else order, copy)
+    elif order in ("C", "F"):
+        result = _contiguous(result, order, copy)
     if result.ndim >= ndmin:
         return result
     return SymArray(
@@ -107,31 +106,22 @@ def array(
     )
 
 
-def _only_a_run_can_tell(given: SymArray, order: str) -> bool:
-    """Whether it is contiguous: a view may prove to have no gaps, and a short axis has no order."""
-    kind = given.type
-    if not kind.writable:
-        return False
-    if kind.packing != Packing.DENSE:
-        return getattr(given.operand, "node", None) is not None  # Of an input, the guard tells.
-    wanted = arrays.like(kind, kind.dtype, order).order
-    return kind.order != wanted and not all(current().holds(size - 2) for size in given.shape)
+def _copied(given: SymArray, dtype: Any, order: str, copy: Any) -> SymArray:
+    if copy is False:
+        current().raises(ValueError, "Unable to avoid copy while creating an array as requested.")
+    return SymArray(arrays.copy(given.operand, dtype, order))
 
 
-def _packed(operand: Operand, order: str) -> Operand:
-    """The array itself if it proves to be contiguous in that order, else a copy that is."""
-    axes = range(len(operand.shape))[:: 1 if order == "C" else -1]
-    turned = views.rearranged(operand, axes)
-    return views.rearranged(current().one(Reshape(ravel=True), turned, *turned.shape), axes)
-
-
-def _must_reorder(given: SymArray, order: str) -> bool:
-    if order not in "CF":
-        return False
-    operand = given.operand
-    if given.type.packing != Packing.DENSE and getattr(operand, "node", True) is None:
-        return True  # The entry guard tells a strided input from a contiguous one.
-    return not arrays.is_laid_out(given.type, order)
+def _contiguous(given: SymArray, order: str, copy: Any) -> SymArray:
+    """The array itself if it is contiguous in the order "C" or "F", else a copy that is."""
+    ask = contiguity.known_contiguous if copy is False else contiguity.is_contiguous
+    found = ask(given.operand, order)
+    if found is not None:
+        return given if found else _copied(given, None, order, copy)
+    axes = range(given.ndim)[:: 1 if order == "C" else -1]
+    turned = views.rearranged(given.operand, axes)
+    packed = views.rearranged(current().one(Reshape(ravel=True), turned, *turned.shape), axes)
+    return SymArray(contiguity.note_undecided(packed))
 
 
 @primitive(np.asarray, np.asanyarray)
@@ -152,9 +142,10 @@ def astype(
     if not np.can_cast(a.dtype, dtype, casting):
         text = f"Cannot cast array data from {a.dtype} to {dtype} according to the rule '{casting}'"
         current().raises(TypeError, text)
-    if isinstance(a, SymArray):
-        return array(a, dtype, copy=bool(copy) or None, order=order)
-    return scalar(numbers.convert(a, dtype, checked=False), False)
+    if not isinstance(a, SymArray):
+        return scalar(numbers.convert(a, dtype, checked=False), False)
+    order = contiguity.any_order(a.operand) if order in ("A", "a") else order
+    return array(a, dtype, copy=bool(copy) or None, order=order)
 
 
 @primitive(np.ndarray.copy)
@@ -202,7 +193,8 @@ def reshaped(operand: Operand, shape: Shape, ravel: bool = False) -> Operand:
     old = [axis for axis, size in enumerate(operand.shape) if not size.same(1)]
     new = [axis for axis, size in enumerate(shape) if not size.same(1)]
     alike = len(old) == len(new) and all(operand.shape[m].same(shape[n]) for m, n in zip(old, new))
-    if alike and (array_type(operand).c_contiguous or not ravel):
+    kind = array_type(operand)
+    if alike and ((kind.c_contiguous and kind.certain) or not ravel):
         return views.arranged(
             operand, [old[new.index(k)] if k in new else None for k in range(len(shape))]
         )
@@ -361,6 +353,8 @@ def require_equal(size: Any, other: Any, what: str) -> None:
 
 @primitive(intrinsics.axis_order)
 def axis_order(a: SymArray, exact: bool = False) -> tuple[int, ...]:
+    if exact:
+        alignment.require_original(a.operand)
     if exact and not a.type.certain:
         give_up("the memory layout of this array is not known", 'give the order as "C" or "F"')
     return a.type.order

@@ -132,6 +132,21 @@ def result_type(dtype: DType, shape: Shape, operands: Sequence[SymArray]) -> Arr
         order.insert(place, axis)
     moving = [axis for axis in reversed(order) if not shape[axis].same(1)]
     certain = all(a.type.certain or len(s) < 2 for a, s in zip(operands, speeds, strict=True))
+    certain = certain and _survives_short_axes(moving, shape, operands, speeds)
     return Array(
         dtype, c_order(ndim) if moving == sorted(moving) else tuple(order[::-1]), certain=certain
     )
+
+
+def _survives_short_axes(
+    order: list[int], shape: Shape, operands: Sequence[SymArray], speeds: Sequence[dict[int, int]]
+) -> bool:
+    """Whether NumPy's order is still `order` if some length proves to be 1, and has no vote."""
+    rec, votes = current(), [list(speed) for speed in speeds]
+    if all(axes == sorted(axes) for axes in votes):
+        return True
+    lengths = [(a.shape[k - len(shape)], k) for a, axes in zip(operands, votes) for k in axes]
+    agree = order in votes and all(axes == [k for k in order if k in axes] for axes in votes)
+    if (agree or len(order) < 3) and all(length.same(shape[k]) for length, k in lengths):
+        return True
+    return not rec.hints.final and all(rec.holds(length - 2) for length, _ in lengths)

@@ -79,10 +79,10 @@ def _record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
 ) -> Recording:
     final = FinalHints(**vars(hints))
-    final.fetch_lists = False
+    final.fetch_lists, final.final = False, True
     recording = record(function, args, kwargs, final)
     if recording.failure and not hints.pin_small:
-        recording = record(function, args, kwargs, FinalHints(fetch_lists=False))
+        recording = record(function, args, kwargs, FinalHints(fetch_lists=False, final=True))
     if recording.failure:
         raise recording.failure
     for node in recording.program.body.nodes[-1:]:

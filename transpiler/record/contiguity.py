@@ -1,0 +1,97 @@
+"""What NumPy's flags would say of an array. They decide whether it makes a view or a copy.
+
+A type is only a lower bound: a recording for a strided array also accepts a contiguous one, and an
+axis of length 1 has no place in the order. So each answer here is proved, guarded, or refused.
+"""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from ...program.ops import Reinterpret, Reshape, View
+from ...program.types import Packing
+from ...program.values import Operand, Value, array_type
+from .context import current, give_up
+
+
+def refuse_unknown_layout() -> NoReturn:
+    give_up("the memory layout of this array is not known", "make a `.copy()` of it first")
+
+
+def long_axes(array: Operand) -> list[int]:
+    """The axes from the slowest to the fastest, without those that are known to have length 1."""
+    return [axis for axis in array_type(array).order if not array.shape[axis].same(1)]
+
+
+def is_contiguous(array: Operand, order: str) -> bool | None:
+    """Whether it is contiguous in the order "C" or "F". None if only a run can tell."""
+    rec, kind, axes = current(), array_type(array), long_axes(array)
+    if not axes or any(size.same(0) for size in array.shape):
+        return True
+    if kind.packing == Packing.DENSE and kind.certain:
+        if axes == sorted(axes, reverse=order == "F"):
+            return True
+        if all(rec.holds(array.shape[axis] - 2) for axis in axes):
+            return False
+    if not isinstance(array, Value) or array not in rec.outside.arrays or rec.hints.final:
+        return None
+    source, real = rec.outside.arrays[array]
+    flag = f"{order.lower()}_contiguous"
+    found = bool(getattr(real.flags, flag))
+    rec.outside.code.guard(f"{source}.flags.{flag} == {found}")
+    return found
+
+
+def known_contiguous(array: Operand, order: str) -> bool:
+    """`is_contiguous`, where the recording cannot go on without the answer."""
+    found = is_contiguous(array, order)
+    return refuse_unknown_layout() if found is None else found
+
+
+def any_order(array: Operand) -> str:
+    """What the order "A" stands for: "F" if the array is contiguous in that order alone."""
+    axes = long_axes(array)
+    if len(axes) < 2 or (array_type(array).certain and axes == sorted(axes)):
+        return "C"
+    return "F" if known_contiguous(array, "F") else "C"
+
+
+def is_writeable(array: Operand) -> bool:
+    """NumPy's flag. A read-only type only says that the program must not write the array."""
+    rec = current()
+    while not array_type(array).writable:
+        if isinstance(array, Value) and array.region is rec.entry:
+            return False
+        node = array.node if isinstance(array, Value) else None
+        if node is None or not isinstance(node.op, View | Reshape | Reinterpret):
+            give_up("whether this array is writeable is not known", "make a `.copy()` of it first")
+        if is_protected(array):
+            give_up("a view whose elements may overlap is written", "write to the array itself")
+        if isinstance(node.op, View) and node.op.read_only:
+            return False
+        array = node.operands[0]
+        kind = array_type(array)
+        if isinstance(node.op, Reshape) and not (kind.c_contiguous and kind.certain):
+            problem = "a reshaped read-only array is writeable only if it is a copy"
+            give_up(problem, "make a `.copy()` of it first")
+    return True
+
+
+def protect(view: Operand) -> Operand:
+    """Note that NumPy's view is writeable, and ours read-only because its elements may overlap."""
+    current().scopes[0].memo["protected", view] = True
+    return view
+
+
+def is_protected(view: Operand) -> bool:
+    return bool(current().recall(("protected", view)))
+
+
+def note_undecided(array: Operand) -> Operand:
+    """Note that only a run can tell whether NumPy would make this array or return its argument."""
+    current().scopes[0].memo["undecided", array] = True
+    return array
+
+
+def is_undecided(array: Operand) -> bool:
+    return bool(current().recall(("undecided", array)))

@@ -1,0 +1,99 @@
+"""Refuses a recording in which the caller could notice that a layout or a flag was guessed.
+
+A reshape decides between a view and a copy at run time, by the strides, as NumPy does. The decision
+can differ from NumPy's only for a new array that NumPy may have laid out otherwise. That is
+harmless unless the memory is written while the reshaped array is in use, or Python gets both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+from ...program.effects import Memory
+from ...program.ir import Node, Program, Region
+from ...program.ops import Loop, Reshape
+from ...program.types import Array
+from ...program.values import Operand, Value, array_type, is_array
+from ..errors import ConversionError
+from .context import GiveUp
+from .contiguity import is_protected, long_axes
+
+Roots = frozenset[Value]
+
+
+def refuse_noticeable_guesses(program: Program, memory: Memory) -> None:
+    kept = (o for node in program.body.walk() if node.effects.outside for o in node.effects.keeps)
+    handed_out = {*program.body.results, *kept}
+    for node, region, written_afterwards in _with_context(memory, program.body, frozenset()):
+        if roots := _guessed_roots(memory, node):
+            users, escapes = _lifetime(memory, node, region)
+            written = written_afterwards if escapes else frozenset()
+            shown = [each for each in handed_out if roots & memory.reach(each)] if escapes else []
+            if roots & written.union(*map(memory.writes, users)) or len(shown) > 1:
+                problem = "whether this gives a view or a copy is not certain, and it matters"
+                _refuse(node, problem, "apply it to a `.copy()` of the array")
+        elif any(map(is_protected, node.results)):
+            roots = memory.roots(*node.results)
+            if any(roots & memory.reach(each) for each in handed_out if _is_read_only(each)):
+                problem = "a writeable view whose elements may overlap is handed to Python"
+                _refuse(node, problem, "return a `.copy()` of it")
+
+
+def _refuse(node: Node, problem: str, hint: str) -> NoReturn:
+    raise GiveUp(ConversionError(node.at, problem, hint))
+
+
+def _is_read_only(operand: Operand) -> bool:
+    kind = getattr(operand.type, "item", operand.type)
+    return isinstance(kind, Array) and not kind.writable
+
+
+def _with_context(
+    memory: Memory, region: Region, afterwards: Roots
+) -> Iterator[tuple[Node, Region, Roots]]:
+    """Each node, its region, and the roots that may be written once that region has ended."""
+    later = afterwards
+    for node in reversed(region.nodes):
+        yield node, region, afterwards
+        for inner in node.regions:
+            again: set[Value] = set()
+            if isinstance(node.op, Loop):  # The next pass writes the same older arrays.
+                again = {r for r in memory.writes(node) if r.serial < inner.params[0].serial}
+            yield from _with_context(memory, inner, later | again)
+        later |= memory.writes(node)
+
+
+def _guessed_roots(memory: Memory, node: Node) -> Roots:
+    """The new arrays of uncertain layout on which it depends whether a reshape copies."""
+    if not isinstance(node.op, Reshape):
+        return frozenset()
+    base = node.operands[0]
+    if array_type(base).certain or len(long_axes(base)) < (1 if node.op.ravel else 2):
+        return frozenset()
+    return frozenset(filter(_is_guessed, memory.roots(base)))
+
+
+def _is_guessed(root: Value) -> bool:
+    """An input has NumPy's strides, and the copy that a reshape makes is always in C order."""
+    is_new = root.node is not None and not isinstance(root.node.op, Reshape)
+    return is_new and not array_type(root).certain and len(long_axes(root)) > 1
+
+
+def _lifetime(memory: Memory, reshape: Node, region: Region) -> tuple[Sequence[Node], bool]:
+    """The nodes up to the last use of a reshape's result, and whether it outlives its region."""
+    following = region.nodes[region.nodes.index(reshape) + 1 :]
+    roots, aliases = memory.roots(*reshape.results), set[Operand](reshape.results)
+    end, is_kept = 0, False
+    for position, node in enumerate(following, 1):
+        within = [node, *(each for inner in node.regions for each in inner.walk())]
+        yielded = (result for each in within for inner in each.regions for result in inner.results)
+        if aliases.isdisjoint([*yielded, *(used for each in within for used in each.operands)]):
+            continue
+        end = position
+        for each in within:
+            defined = [*each.results, *(param for inner in each.regions for param in inner.params)]
+            aliases.update(v for v in defined if is_array(v) and roots & memory.roots(v))
+            is_kept |= not aliases.isdisjoint(each.effects.keeps)
+    escapes = is_kept or not aliases.isdisjoint(region.results)
+    return following if escapes else following[:end], escapes
