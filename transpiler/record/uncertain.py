@@ -13,11 +13,12 @@ from typing import NoReturn
 from ...program.effects import Memory
 from ...program.ir import Node, Program, Region
 from ...program.ops import Loop, Reshape
-from ...program.types import Array
+from ...program.types import Array, overlaps_itself
 from ...program.values import Operand, Value, array_type, is_array
 from ..errors import ConversionError
-from .context import GiveUp
+from .context import GiveUp, give_up
 from .contiguity import is_protected, long_axes
+from .outside import Outside
 
 Roots = frozenset[Value]
 
@@ -38,6 +39,15 @@ def refuse_noticeable_guesses(program: Program, memory: Memory) -> None:
             if any(roots & memory.reach(each) for each in handed_out if _is_read_only(each)):
                 problem = "a writeable view whose elements may overlap is handed to Python"
                 _refuse(node, problem, "return a `.copy()` of it")
+
+
+def refuse_self_overlap(outside: Outside, memory: Memory) -> None:
+    """What a write leaves in an array whose elements overlap depends on NumPy's order."""
+    written = memory.written()
+    for value, (source, real) in outside.arrays.items():
+        if value in written and overlaps_itself(real):
+            outside.code.guard(f"{outside.code.constant(overlaps_itself)}({source})")
+            give_up("an array whose elements overlap is written", "pass a copy of it")
 
 
 def _refuse(node: Node, problem: str, hint: str) -> NoReturn:
