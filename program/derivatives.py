@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 Term: TypeAlias = Operand | complex  # A Python number takes the dtype of its neighbours.
 
 
+DIFFERENTIATING = "differentiating"
+"""The key, in the memo of a scope, of the differentiations that its code will undergo: a tuple
+with "forward" or "reverse" for each, the outermost first."""
+
+
 class NoDerivative(Exception):
     """A derivative must pass through something that has none. The text says what."""
 
@@ -122,26 +127,38 @@ def formulas(text: str) -> Sequence[ast.expr]:
     return parsed.elts
 
 
+def factors(formula: ast.expr) -> Sequence[ast.expr]:
+    """The items of a formula that is a list, or else the formula itself."""
+    return formula.elts if isinstance(formula, ast.List) else [formula]
+
+
 def evaluate(
     formula: ast.expr, d: Algebra, real: DType, variable: Callable[[str], Operand]
 ) -> Term:
     """Emit a formula of elementwise functions. A variable is asked for only if it occurs."""
-    match formula:
-        case ast.Constant(float() as number):
-            return constant(number, real)
-        case ast.Constant(int() | complex() as number):
-            return number
-        case ast.Name(name):
-            return variable(name)
-        case ast.Call(ast.Name(function), arguments):
-            pass
-        case ast.UnaryOp(operator, operand):
-            function, arguments = _OPERATORS[type(operator)], [operand]
-        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
-            function, arguments = _OPERATORS[type(operator)], [left, right]
-        case _:
-            raise ValueError(ast.unparse(formula))
-    return d.map(function, *(evaluate(each, d, real, variable) for each in arguments))
+    assigned: dict[str, Term] = {}
+
+    def emit(part: ast.expr) -> Term:
+        match part:
+            case ast.Constant(float() as number):
+                return constant(number, real)
+            case ast.Constant(int() | complex() as number):
+                return number
+            case ast.NamedExpr(ast.Name(name), value):
+                return assigned.setdefault(name, emit(value))
+            case ast.Name(name):
+                return assigned[name] if name in assigned else variable(name)
+            case ast.Call(ast.Name(function), arguments):
+                pass
+            case ast.UnaryOp(operator, operand):
+                function, arguments = _OPERATORS[type(operator)], [operand]
+            case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+                function, arguments = _OPERATORS[type(operator)], [left, right]
+            case _:
+                raise ValueError(ast.unparse(part))
+        return d.map(function, *map(emit, arguments))
+
+    return emit(formula)
 
 
 def zero(dtype: DType) -> Operand:

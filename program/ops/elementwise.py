@@ -8,87 +8,74 @@ from typing import Any
 
 import numpy as np
 
-from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formulas, zero
+from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, factors, formulas, zero
 from ..ir import Effects, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
 from ..values import Operand, Size, dtype_of, is_array, known
-from .functions import FUNCTIONS
+from .functions import FUNCTIONS, Function
 from .memory import allocate
 
 
 @dataclass(frozen=True)
-class Map(Op):
-    """One of `FUNCTIONS`, on operands that have the dtypes of NumPy's inner loop already.
+class Elementwise(Op):
+    """A function of elements, with the derivatives that its `row` gives.
 
     On scalars it gives a scalar. Otherwise its array operands have one shape, and it gives a new
     array of the type `result`.
     """
 
-    name = "map"
     function: str
     result: Scalar | Array
 
+    @property
+    def row(self) -> Function:
+        raise NotImplementedError
+
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         shapes = [operand.shape for operand in operands if is_array(operand)]
-        assert self.function in FUNCTIONS and bool(shapes) == isinstance(self.result, Array)
+        assert self.row and bool(shapes) == isinstance(self.result, Array)
         assert len({len(shape) for shape in shapes}) <= 1
         return [Spec(self.result, shapes[0] if shapes else ())]
 
     def effects(self, *operands: Operand) -> Effects:
         return Effects(reads=[operand for operand in operands if is_array(operand)])
 
-    def run(self, xp: Any, *arguments: Any) -> Sequence[Any]:
-        operands = [np.int64(a) if type(a) is int else a for a in arguments]
-        if isinstance(self.result, Scalar):
-            return [_convert(np.asarray(self._compute(np, operands)), self.result.dtype)[()]]
-        shape = next(a.shape for a in operands if not isinstance(a, np.generic))
-        result = allocate(xp, self.result, shape)
-        result[...] = _convert(self._compute(xp, operands), self.result.dtype)
-        return [result]
-
-    def _compute(self, xp: Any, operands: Sequence[Any]) -> Any:
-        kernel = FUNCTIONS[self.function].kernel
-        return kernel(xp, *operands) if kernel else getattr(xp, self.function)(*operands)
-
-    def lower(self, loops: Loops, *operands: Operand) -> None:
-        (result,) = loops.results
-        at = loops.over(result.shape)
-        elements = [loops.load(operand, at) for operand in operands]
-        loops.store(result, at, loops.apply(self.function, self.result.dtype, *elements))
-
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
         total = zero(self.result.dtype)
         for operand, partial, mirrored in self._partials(d, operands):
-            moved = d.map("conjugate", d.tangent(operand)) if mirrored else d.tangent(operand)
-            total = d.map("add", total, d.cast(_times(d, moved, partial), self.result.dtype))
+            term = d.map("conjugate", d.tangent(operand)) if mirrored else d.tangent(operand)
+            for factor in partial:
+                term = _times(d, term, factor)
+            total = d.map("add", total, d.cast(term, self.result.dtype))
         return [total]
 
     def adjoint(self, d: Shadows, *operands: Operand) -> None:
         (result,) = d.results
         flowing = d.cotangent(result)
         for operand, partial, mirrored in self._partials(d, operands):
-            if mirrored:
-                term = _times(d, d.map("conjugate", flowing), partial)
-            else:
-                term = _times(d, flowing, d.map("conjugate", partial))
+            term = d.map("conjugate", flowing) if mirrored else flowing
+            for factor in partial:
+                term = _times(d, term, factor if mirrored else d.map("conjugate", factor))
             if is_array(result) and not is_array(operand):
                 term = d.sum(d.spread(term, d.shape(result)))
             d.add(operand, d.cast(term, dtype_of(operand)))
 
     def _partials(
         self, d: Derivatives, operands: Sequence[Operand]
-    ) -> Iterator[tuple[Operand, Term, bool]]:
-        """Each active operand with a derivative by it, and whether that is by its conjugate."""
-        row = FUNCTIONS[self.function]
+    ) -> Iterator[tuple[Operand, list[Term], bool]]:
+        """Each active operand, the factors of a derivative, and whether it is by the conjugate."""
+        row, real = self.row, np.finfo(self.result.dtype).dtype
         names = dict(zip("yabc", (*d.results, *operands), strict=False))
-        real = np.finfo(self.result.dtype).dtype
         pair = bool(row.wirtinger) and dtype_of(operands[0]).kind == "c"
         for k, formula in enumerate(formulas(row.wirtinger if pair else row.partials)):
             operand = operands[0 if pair else k]
             if d.active(operand):
-                partial = evaluate(formula, d, real, lambda name: d.value(names[name]))
-                if partial != 0:
+                partial = [
+                    evaluate(factor, d, real, lambda name: d.value(names[name]))
+                    for factor in factors(formula)
+                ]
+                if partial != [0]:
                     yield operand, partial, pair and k == 1
 
     def show(self, *operands: str) -> str:
@@ -102,6 +89,36 @@ def _times(d: Derivatives, derivative: Operand, partial: Term) -> Operand:
     number = known(partial) if isinstance(partial, Operand) else partial
     harmless = number is not None and np.isfinite(number)
     return d.map("multiply" if harmless else "scale", derivative, partial)
+
+
+@dataclass(frozen=True)
+class Map(Elementwise):
+    """One of `FUNCTIONS`, on operands that have the dtypes of NumPy's inner loop already."""
+
+    name = "map"
+
+    @property
+    def row(self) -> Function:
+        return FUNCTIONS[self.function]
+
+    def run(self, xp: Any, *arguments: Any) -> Sequence[Any]:
+        operands = [np.int64(a) if type(a) is int else a for a in arguments]
+        if isinstance(self.result, Scalar):
+            return [_convert(np.asarray(self._compute(np, operands)), self.result.dtype)[()]]
+        shape = next(a.shape for a in operands if not isinstance(a, np.generic))
+        result = allocate(xp, self.result, shape)
+        result[...] = _convert(self._compute(xp, operands), self.result.dtype)
+        return [result]
+
+    def _compute(self, xp: Any, operands: Sequence[Any]) -> Any:
+        kernel = self.row.kernel
+        return kernel(xp, *operands) if kernel else getattr(xp, self.function)(*operands)
+
+    def lower(self, loops: Loops, *operands: Operand) -> None:
+        (result,) = loops.results
+        at = loops.over(result.shape)
+        elements = [loops.load(operand, at) for operand in operands]
+        loops.store(result, at, loops.apply(self.function, self.result.dtype, *elements))
 
 
 def _convert(values: Any, dtype: DType) -> Any:

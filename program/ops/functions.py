@@ -9,6 +9,8 @@ from typing import Any
 
 from ..values import INT64_RANGE
 
+_LN2 = 0.6931471805599453
+
 
 @dataclass(frozen=True)
 class Function:
@@ -20,8 +22,9 @@ class Function:
     Names in `ts_` are defined in the native back end's `numbers.h`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
-    the result `y`; a boolean one selects. Where complex numbers need other formulas, `wirtinger`
-    has the derivatives by `a` and by its conjugate.
+    the result `y`; a boolean one selects. A list holds factors that are applied one after the
+    other, since their product may be out of range where the derivative is not. Where complex
+    numbers need other formulas, `wirtinger` has the derivatives by `a` and by its conjugate.
     """
 
     c: Mapping[str, str]
@@ -29,6 +32,7 @@ class Function:
     cost: int = 1  # Roughly, in additions.
     partials: str = ""
     wirtinger: str = ""
+    formula: str = ""  # The value of a row of `SLOPES`.
 
     @property
     def kinds(self) -> str:
@@ -45,8 +49,8 @@ def _libm(name: str, arity: int = 1, cost: int = 20, **others: str) -> Function:
     return _row(None, cost, f=f"{name}{{f}}({', '.join(['{0}', '{1}'][:arity])})", **others)
 
 
-def _analytic(name: str, d: str, cost: int = 20) -> Function:
-    return _libm(name, cost=cost, d=d, c=f"ts_c{name}{{f}}({{0}})")
+def _analytic(name: str, d: str, cost: int = 20, dz: str = "") -> Function:
+    return _libm(name, cost=cost, d=d, dz=dz, c=f"ts_c{name}{{f}}({{0}})")
 
 
 def _overflows(operation: Callable[[int, int], int]) -> Function:
@@ -99,7 +103,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "subtract": _row(iuf="{0} - {1}", c="ts_make{f}({0}.re - {1}.re, {0}.im - {1}.im)", d="1, -1"),
     "multiply": _row(b="{0} & {1}", iuf="{0} * {1}", c="ts_cmul{f}({0}, {1})", d="b, a"),
-    "divide": _row(cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, -y * (1 / b)"),
+    "divide": _row(cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, [1 / b, -y]"),
     "negative": _row(iuf="-{0}", c="ts_make{f}(-{0}.re, -{0}.im)", d="-1"),
     "positive": _row(iufc="{0}", d="1"),
     "conjugate": _row(iuf="{0}", c="ts_make{f}({0}.re, -{0}.im)", d="1", dz="0, 1"),
@@ -124,7 +128,7 @@ FUNCTIONS: dict[str, Function] = {
         u="{0} == 1",
         f="1 / {0}",
         c="ts_cdiv{f}(ts_make{f}(1, 0), {0})",
-        d="-y * y",
+        d="[y, -y]",
     ),
     "power": _row(
         _power,
@@ -198,34 +202,39 @@ FUNCTIONS: dict[str, Function] = {
     "rad2deg": _row(f="{0} * (180 / 3.141592653589793{f})", d="57.29577951308232"),
     "nextafter": _libm("nextafter", 2, e="ts_next_half({0}, {1})", d="1, 0"),
     "copysign": _libm("copysign", 2, cost=1, d="sign(a) * sign(y), 0"),
-    "arctan2": _libm("atan2", 2, cost=40, d="b / (a * a + b * b), -a / (a * a + b * b)"),
-    "hypot": _libm("hypot", 2, d="scale(a, 1 / y), scale(b, 1 / y)"),
+    "arctan2": _libm("atan2", 2, cost=40, d="arctan2_slope(a, b), -arctan2_slope(b, a)"),
+    "hypot": _libm("hypot", 2, d="hypot_slope(a, b, y), hypot_slope(b, a, y)"),
     "sqrt": _analytic("sqrt", "0.5 / y", cost=8),
     "exp": _analytic("exp", "y"),
     "log": _analytic("log", "1 / a"),
     "sin": _analytic("sin", "cos(a)"),
     "cos": _analytic("cos", "-sin(a)"),
-    "tan": _analytic("tan", "1 + y * y"),
+    "tan": _analytic("tan", "1 + y * y", dz="sech_squared(1j * a), 0"),
     "sinh": _analytic("sinh", "cosh(a)"),
     "cosh": _analytic("cosh", "sinh(a)"),
-    "tanh": _analytic("tanh", "1 - y * y"),
-    "exp2": _libm("exp2", d="0.6931471805599453 * y"),
-    "expm1": _libm("expm1", d="y + 1"),
+    "tanh": _analytic("tanh", "sech_squared(a)"),
+    "exp2": _libm("exp2", d=f"{_LN2} * y"),
+    "expm1": _libm("expm1", d="exp(a)"),
     "log2": _libm("log2", d="1.4426950408889634 / a"),
     "log10": _libm("log10", d="0.4342944819032518 / a"),
     "log1p": _libm("log1p", d="1 / (1 + a)"),
     "cbrt": _libm("cbrt", d="1 / (3 * y * y)"),
-    "arcsin": _libm("asin", d="1 / sqrt((1 - a) * (1 + a))"),
-    "arccos": _libm("acos", d="-1 / sqrt((1 - a) * (1 + a))"),
-    "arctan": _libm("atan", d="1 / (1 + a * a)"),
+    "arcsin": _libm("asin", d="1 / sqrt(one_minus_square(a))"),
+    "arccos": _libm("acos", d="-1 / sqrt(one_minus_square(a))"),
+    "arctan": _libm("atan", d="arctan_slope(a)"),
     "arcsinh": _libm("asinh", d="1 / hypot(a, 1)"),
     "arccosh": _libm("acosh", d="1 / (sqrt(a - 1) * sqrt(a + 1))"),
-    "arctanh": _libm("atanh", d="1 / ((1 - a) * (1 + a))"),
+    "arctanh": _libm("atanh", d="1 / one_minus_square(a)"),
     "fabs": _libm("fabs", cost=1, d="sign(a)"),
     "rint": _libm("rint", cost=1, d="0"),
     **{name: _libm(name, cost=1, biu="{0}", d="0") for name in ("floor", "ceil", "trunc")},
-    "logaddexp": _libm("ts_logaddexp", 2, cost=40, d="exp(a - y), exp(b - y)"),
-    "logaddexp2": _libm("ts_logaddexp2", 2, cost=40, d="exp2(a - y), exp2(b - y)"),
+    "logaddexp": _libm("ts_logaddexp", 2, cost=40, d="logistic(a - b), logistic(b - a)"),
+    "logaddexp2": _libm(
+        "ts_logaddexp2",
+        2,
+        cost=40,
+        d=f"logistic({_LN2} * (a - b)), logistic({_LN2} * (b - a))",
+    ),
     # The product of the chain rule: zero where a factor is, even against a NaN.
     "scale": _row(
         lambda xp, a, b: xp.where(b == 0, b, a) * xp.where(a == 0, a, b),
@@ -233,4 +242,26 @@ FUNCTIONS: dict[str, Function] = {
         c=f"ts_cmul{{f}}({_unless_zero(1, 0)}, {_unless_zero(0, 1)})",
         d="b, a",
     ),
+}
+
+
+def _slope(formula: str, d: str) -> Function:
+    return Function({}, partials=d, formula=formula)
+
+
+# Formulas above may use these. Each has derivatives of its own, because those of its formula would
+# cancel or overflow. No back end knows them: in the end each is replaced by its formula.
+SLOPES: dict[str, Function] = {
+    "one_minus_square": _slope("(1 - a) * (1 + a)", d="-2 * a"),
+    "sech_squared": _slope(
+        "4 * (e := exp(2 * where(real(a) < 0, a, -a))) / (1 + e) ** 2", d="-2 * tanh(a) * y"
+    ),
+    "logistic": _slope("1 / (1 + exp(-a))", d="0.25 * sech_squared(0.5 * a)"),
+    "arctan_slope": _slope("1 / (1 + a * a)", d="-2 * scale(a, y) * y"),
+    "arctan2_slope": _slope(
+        "b / (h := hypot(a, b)) / h",
+        d="-2 * scale(y, arctan2_slope(b, a)), ((q := arctan2_slope(b, a)) - y) * (q + y)",
+    ),
+    # The third operand is `hypot(a, b)`, which the derivatives by the other two account for.
+    "hypot_slope": _slope("where(c == 0, 0, a / c)", d="b / c * (b / c / c), -y * (b / c / c), 0"),
 }

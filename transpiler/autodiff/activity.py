@@ -4,34 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
-from ...program.derivatives import Shadows
-from ...program.ir import Effects, Node, Op, Spec
+from ...program.ir import Node
 from ...program.ops import Loop
-from ...program.types import Array, Scalar
-from ...program.values import Operand, Value, is_array
-from .algebra import dense, is_inexact
+from ...program.types import Scalar
+from ...program.values import Operand, Value
+from .algebra import is_inexact
 from .flow import Flow
+from .marks import Mark
 
 Edges = dict[Value, set[Value]]
-
-
-@dataclass(frozen=True)
-class Detach(Op):
-    """A copy through which no derivative flows."""
-
-    name = "detach"
-
-    def infer(self, operand: Operand) -> Sequence[Spec]:
-        kind = operand.type
-        return [Spec(dense(kind) if isinstance(kind, Array) else kind, operand.shape)]
-
-    def effects(self, operand: Operand) -> Effects:
-        return Effects(reads=[operand] if is_array(operand) else [])
-
-    def adjoint(self, d: Shadows, operand: Operand) -> None:
-        """Nothing flows."""
 
 
 class Activity:
@@ -67,7 +49,9 @@ class Activity:
         return set(filter(is_inexact, cells))
 
     def _dependencies(self, node: Node) -> Iterator[tuple[Sequence[Operand], Sequence[Operand]]]:
-        if not node.regions and not isinstance(node.op, Detach):
+        if isinstance(node.op, Mark):
+            yield node.op.differentiated(*node.operands), node.results
+        elif not node.regions:
             yield node.operands, (*node.results, *node.effects.writes)
         for k, result in enumerate(node.results if node.regions else ()):
             if not isinstance(result.type, Scalar):

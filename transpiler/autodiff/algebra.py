@@ -23,6 +23,7 @@ from ...program.ops import (
     SetValue,
     View,
 )
+from ...program.ops.functions import SLOPES
 from ...program.types import BOOL, INT, Array, DType, Opaque, Scalar, c_order
 from ...program.values import (
     TRUE,
@@ -38,6 +39,7 @@ from ...program.values import (
     same_shape,
 )
 from .editing import Editor
+from .marks import Slope
 
 _TESTS = frozenset(["equal", "greater", "less", "isnan"])
 _REAL_VALUED = frozenset(["absolute", "real", "imag"])
@@ -84,7 +86,7 @@ class Algebra:
 
     def _simplified(self, function: str, a: Operand, b: Operand | None = None) -> Operand | None:
         if b is None:
-            return a if function == "conjugate" and dtype_of(a).kind != "c" else None
+            return a if function in ("conjugate", "real") and dtype_of(a).kind != "c" else None
         left, right = known(a), known(b)
         if (function, right) in (("add", 0), ("multiply", 1), ("divide", 1), ("power", 1)):
             return a
@@ -96,10 +98,13 @@ class Algebra:
 
     def _apply(self, function: str, dtype: DType, *operands: Operand) -> Operand:
         kinds = [array_type(operand) for operand in operands if is_array(operand)]
-        if not kinds:
-            return self.builder.scalar(function, dtype, *operands)
-        order = max(kinds, key=lambda kind: kind.certain).order
-        return self.one(Map(function, Array(dtype, order)), *operands)
+        op = Slope if function in SLOPES else Map
+        if kinds:
+            order = max(kinds, key=lambda kind: kind.certain).order
+            return self.one(op(function, Array(dtype, order)), *operands)
+        if op is Slope:
+            return self.one(Slope(function, Scalar(dtype)), *operands)
+        return self.builder.scalar(function, dtype, *operands)
 
     def cast(self, operand: Operand, dtype: DType) -> Operand:
         return operand if dtype_of(operand) == dtype else self._apply("cast", dtype, operand)

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...program.derivatives import Shadows, Tangents
-from ...program.ir import Effects, Node, Op, Region, Spec, regions_in
-from ...program.ops import Map
-from ...program.types import Array, Scalar
+from ...program.ir import Node, Region, Spec
+from ...program.ops import Host
 from ...program.values import Operand, array_type, is_array
-from ..record import Wrapper, calls, current, primitive
-from .activity import Detach
+from ..record import Wrapper, calls, control, current, primitive
 from .algebra import Algebra
 from .editing import Editor
 from .gradient import pull_back
-from .tracing import Traced
+from .marks import Detach, Mark, copy_spec
+from .tracing import Traced, differentiations
 from .trees import Tree, conformed, map_numbers
-
-DIFFERENTIATING = "differentiating"  # In the memo of a scope that will be differentiated.
 
 
 class CustomVJP(Wrapper):
@@ -47,18 +45,23 @@ def custom_vjp(function: Callable[..., Any]) -> CustomVJP:
 
 
 @dataclass(frozen=True, eq=False)
-class Custom(Op):
-    """Copies of its first `count` operands; then come the arguments, and what `rule` uses."""
+class Custom(Mark):
+    """Copies of its first `count` operands; then come the arguments, and what `rule` uses.
+
+    It serves the differentiation at `depth`. Those around that one have marks of their own.
+    """
 
     name = "custom_vjp"
+    identity: str
+    depth: int
     count: int
     rule: Traced
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
-        return [spec for each in operands[: self.count] for spec in Detach().infer(each)]
+        return [*map(copy_spec, operands[: self.count])]
 
-    def effects(self, *operands: Operand) -> Effects:
-        return Effects(reads=[operand for operand in operands if is_array(operand)])
+    def is_needed(self, depth: int) -> bool:
+        return depth >= self.depth
 
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
         """The rule is linear in the cotangents, and its transpose takes tangents."""
@@ -87,55 +90,104 @@ class Custom(Op):
 
 @primitive()
 def _call(function: Any, fwd: Any, bwd: Any, identity: str, /, *args: Any) -> Any:
-    """Within its own `fwd` and `bwd`, the function is plain."""
+    """Each differentiation has a use for the rule, and forward mode a second one inside `bwd`.
+
+    Within its own `fwd` and `bwd`, the function serves the uses that are left, and then is plain.
+    """
     rec, key = current(), (Custom, identity)
-    if not rec.recall(DIFFERENTIATING) or rec.recall(key):
-        return calls.call(function, *args)
-    if fwd is None:
+    served = rec.recall(key) or frozenset()
+    uses = [
+        (depth, k)
+        for depth, mode in enumerate(differentiations(), 1)
+        for k in range(2 if mode == "forward" else 1)
+        if (depth, k) not in served
+    ]
+    if uses and fwd is None:
         rec.raises(TypeError, "a `custom_vjp` function is differentiated before its `defvjp`")
-    memo = rec.scopes[-1].memo
-    memo[key] = True
-    try:
-        return _call_with_rule(fwd, bwd, args)
-    finally:
-        memo.pop(key, None)
+    if uses:
+        with suppress(_Misfit), control.tentatively():
+            return _call_with_rule(function, fwd, bwd, identity, args, uses)
+    return calls.call(function, *args)
 
 
-def _call_with_rule(fwd: Any, bwd: Any, args: tuple[Any, ...]) -> Any:
-    rec = current()
+class _Misfit(NotImplementedError):
+    """The rule calls its function on arguments of ranks for which it was not written."""
+
+
+def _call_with_rule(
+    function: Any, fwd: Any, bwd: Any, identity: str, args: Any, uses: list[tuple[int, int]]
+) -> Any:
+    rec, key, depth = current(), (Custom, identity), uses[-1][0]
+    served = rec.recall(key) or frozenset()
     inputs: list[Operand] = []
     outputs: list[Operand] = []
     arguments = Tree.of(args, inputs)
-    pair = calls.call(fwd, *arguments.build((rec.one(Detach(), each) for each in inputs), args))
-    if not isinstance(pair, tuple) or len(pair) != 2:
-        rec.raises(TypeError, "the `fwd` of a `custom_vjp` must return a pair")
-    results, rule = Tree.of(pair[0], outputs), Traced()
+    still = arguments.build((rec.one(Detach(depth), each) for each in inputs), args)
+    with _remembering(key, served | {(depth, 0), (depth, 1)}):
+        start = len(rec.scopes[-1].region.nodes)
+        pair = calls.call(fwd, *still)
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            rec.raises(TypeError, "the `fwd` of a `custom_vjp` must return a pair")
+        if uses[0][0] < depth and _bypasses_rule(rec.scopes[-1].region.nodes[start:], identity):
+            pair = _with_result(pair, _call(function, fwd, bwd, identity, *still))
+    results = Tree.of(pair[0], outputs)
+    with _remembering(key, served | {uses[-1]}):
+        rule = _traced_rule(bwd, pair[1], arguments, inputs, results, outputs, bool(served))
+    op = Custom(identity, depth, len(outputs), rule)
+    return results.build(iter(rec.emit(op, *outputs, *inputs, *rule.sources)), pair[0])
+
+
+@contextmanager
+def _remembering(key: Hashable, value: Any) -> Iterator[None]:
+    rec = current()
+    memo, before = rec.scopes[-1].memo, rec.recall(key)
+    memo[key] = value
+    try:
+        yield
+    finally:
+        memo[key] = before
+
+
+def _bypasses_rule(nodes: list[Node], identity: str) -> bool:
+    """Whether these nodes of a `fwd` compute its result without the function, and may run again."""
+    return not any(
+        (isinstance(node.op, Custom) and node.op.identity == identity)
+        or (isinstance(node.op, Host) and node.op.outside)
+        for node in Region(nodes=nodes).walk()
+    )
+
+
+def _with_result(pair: tuple[Any, ...], result: Any) -> Any:
+    """What a `fwd` has returned, with an equal result in the place of its own, also where saved."""
+    old: list[Operand] = []
+    new: list[Operand] = []
+    Tree.of(pair[0], old)
+    Tree.of(result, new)
+    mapped = dict(zip(old, new, strict=True))
+    return result, map_numbers(pair[1], lambda operand: mapped.get(operand, operand))
+
+
+def _traced_rule(
+    bwd: Any,
+    saved: Any,
+    arguments: Tree,
+    inputs: Sequence[Operand],
+    results: Tree,
+    outputs: Sequence[Operand],
+    nested: bool,
+) -> Traced:
+    rule = Traced()
 
     def backward() -> Iterator[Operand]:
-        d = Algebra(Editor(rule.region, rec.location()))
-        given = [rule.derivative(Detach().infer(each)[0].type, each) for each in outputs]
-        saved = map_numbers(pair[1], rule.stand_in)
-        found = calls.call(bwd, saved, results.build(d.map("conjugate", g) for g in given))
+        d = Algebra(Editor(rule.region, current().location()))
+        given = [rule.derivative(copy_spec(each).type, each) for each in outputs]
+        kept = map_numbers(saved, rule.stand_in)
+        found = calls.call(bwd, kept, results.build(d.map("conjugate", g) for g in given))
         what = "what the `bwd` of a `custom_vjp` returns"
         for term, like in zip(arguments.match(found, what), inputs, strict=True):
+            if nested and term is not None and len(term.shape) != len(like.shape):
+                raise _Misfit
             yield d.map("conjugate", conformed(d, term, rule.stand_in(like), what))
 
     rule.record(backward)
-    copies = rec.emit(Custom(len(outputs), rule), *outputs, *inputs, *rule.sources)
-    return results.build(iter(copies), pair[0])
-
-
-def strip_marks(region: Region) -> None:
-    """Turn the ops of this file, which no back end knows, into plain copies."""
-    for inner in regions_in(region):
-        inner.nodes = [plain for node in inner.nodes for plain in _plain(node)]
-
-
-def _plain(node: Node) -> Iterator[Node]:
-    if not isinstance(node.op, Custom | Detach):
-        yield node
-        return
-    for result, source in zip(node.results, node.operands, strict=False):
-        assert isinstance(result.type, Scalar | Array)
-        result.node = Node(Map("cast", result.type), (source,), node.at, results=(result,))
-        yield result.node
+    return rule

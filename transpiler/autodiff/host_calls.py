@@ -21,6 +21,8 @@ from .rules import Rule
 from .tracing import Traced, Transform
 from .trees import conformed
 
+PYTHON_CALL = "a call into Python"
+
 
 class HostCall:
     """One node, of which some operands are active."""
@@ -31,7 +33,7 @@ class HostCall:
         named = (
             self.call.args[1] if self.call.function is call_method else Literal(self.call.function)
         )
-        self.name = "a call into Python" if node.op.outside else f"`{named}`"
+        self.name = PYTHON_CALL if node.op.outside else f"`{named}`"
         self.rules = () if node.op.writes else rules_for(self.call.function)
         slots = sorted({part.index for part in self.call.walk() if isinstance(part, Slot)})
         self.varied = {k: node.operands[k] for k in slots if active(node.operands[k])}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from ...program.derivatives import NoDerivative
+from ...program.derivatives import NoDerivative, Shadows, Tangents
 from ...program.ir import Node, Region, Spec, define, regions_in
 from ...program.ops import (
     Check,
@@ -29,8 +30,23 @@ from ...program.values import (
     dtype_of,
     values_in,
 )
-from .algebra import Algebra
+from .algebra import Algebra, is_inexact
 from .editing import Cloner, Editor, Mapped, captures, copy_facts
+from .host_calls import PYTHON_CALL
+from .marks import Mark
+
+
+@dataclass(frozen=True, eq=False)
+class Logged(Mark):
+    """What a call into Python made of the other operands. A pullback refuses it, as `grad` does."""
+
+    name = "logged"
+
+    def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
+        raise NoDerivative(PYTHON_CALL)
+
+    def adjoint(self, d: Shadows, *operands: Operand) -> None:
+        raise NoDerivative(PYTHON_CALL)
 
 
 def _is_effect(node: Node) -> bool:
@@ -126,9 +142,21 @@ class Replay(Cloner):
                 raise NoDerivative("a call that takes a Python object")
             super().node(node)
             return
+        self.builder.at = node.at
         self.restore(node.results)
+        for result in node.results:
+            self.mapped[result] = self._logged(self.mapped[result], node)
         for target in _changed(node)[len(node.results) :]:
-            self.d.emit(SetValue(), self.operand(target), self._read(target.type, target))
+            contents = self._logged(self._read(target.type, target), node)
+            self.d.emit(SetValue(), self.operand(target), contents)
+
+    def _logged(self, found: Operand, node: Node) -> Operand:
+        """What was read for an effect, as depending on the operands that the effect had."""
+        sources = [self.operand(operand) for operand in node.operands if is_inexact(operand)]
+        if not (sources and is_inexact(found)):
+            return found
+        copy = self.d.one(Logged(), found, *sources)
+        return copy if copy.type == found.type else self.d.alias(copy, Spec(found.type, copy.shape))
 
     def _read(self, kind: Type, like: Value | None = None) -> Operand:
         d = self.d

@@ -33,10 +33,11 @@ from ...program.values import (
     is_undefined,
 )
 from ..passes.masks import predicate_masks
-from .activity import Activity, Detach
+from .activity import Activity
 from .algebra import Algebra, dense
 from .editing import Editor, Mapped, add_param, add_result, previous, replace_uses
 from .flow import Flow, as_program
+from .marks import Detach
 
 T = TypeVar("T")
 

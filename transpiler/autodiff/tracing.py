@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from ...program.builder import Scope
+from ...program.derivatives import DIFFERENTIATING
 from ...program.ir import Region, Spec, define
 from ...program.ops import Publish
 from ...program.types import Type
@@ -17,6 +18,15 @@ from .trees import conformed
 
 Transform: TypeAlias = Callable[[Editor, Region, Sequence[Operand], Sequence[Operand]], Any]
 """`pull_back` or `push_forward`, which rules are handed because both of them apply rules."""
+
+
+def differentiations() -> tuple[str, ...]:
+    """The modes in which the code being recorded will be differentiated, outermost first."""
+    return current().recall(DIFFERENTIATING) or ()
+
+
+def differentiated_scope(region: Region, mode: str) -> Scope:
+    return Scope(region, memo={DIFFERENTIATING: (*differentiations(), mode)})
 
 
 class Traced:

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ...program.builder import Scope
 from ...program.derivatives import NoDerivative
-from ...program.ir import Region
+from ...program.ir import Node, Region, regions_in
+from ...program.ops import Map
 from ...program.selected_rows import SelectedRows
+from ...program.types import Array, Scalar
 from ...program.values import Operand, constant, dtype_of, substitute
 from ..errors import ConversionError
 from ..record import calls, current, keys, primitive
@@ -19,12 +20,13 @@ from ..record.containers import Instance, SymList
 from ..record.context import GiveUp, Raised
 from ..record.symbols import Bound, SymArray, describe, numeric, scalar
 from .algebra import Algebra
-from .custom import DIFFERENTIATING, Custom, strip_marks
 from .editing import Editor, Mapped, adopt
 from .forward import push_forward
 from .gradient import pull_back
 from .isolate import Surroundings, isolate
 from .log import Replay, Writer, detached
+from .marks import Mark
+from .tracing import differentiated_scope, differentiations
 from .trees import Tree, conformed, map_numbers
 
 
@@ -39,10 +41,31 @@ def _editing() -> Iterator[Algebra]:
         hint = "keep it off the path to the result, or give it a derivative with `custom_vjp`"
         raise GiveUp(ConversionError(editor.at, f"{missing} has no derivative", hint)) from None
     finally:
-        if not rec.recall(DIFFERENTIATING):
-            strip_marks(emitted)
+        _strip_marks(editor, emitted, len(differentiations()))
         adopt(rec.scopes[-1].region, emitted)
         rec.note_write(None)
+
+
+def _strip_marks(builder: Editor, region: Region, depth: int) -> None:
+    """Replace the marks that none of the `depth` differentiations around the region needs."""
+
+    def is_spent(node: Node) -> bool:
+        return isinstance(node.op, Mark) and not node.op.is_needed(depth)
+
+    def visit(node: Node) -> None:
+        if not is_spent(node):
+            builder.region.nodes.append(node)
+            return
+        assert isinstance(node.op, Mark)
+        sources = node.op.values(Algebra(builder), *node.operands)
+        for result, source in zip(node.results, sources, strict=False):
+            assert isinstance(result.type, Scalar | Array)
+            result.node = Node(Map("cast", result.type), (source,), node.at, results=(result,))
+            builder.region.nodes.append(result.node)
+
+    for inner in list(regions_in(region)):
+        while any(map(is_spent, inner.nodes)):  # The values of one mark may use another.
+            builder.rebuild(inner, visit)
 
 
 def _pinned(numbers: Any) -> Any:
@@ -61,6 +84,7 @@ class Call:
         kwargs: dict[str, Any],
         argnums: Any,
         has_aux: bool = False,
+        mode: str = "reverse",
     ) -> None:
         rec, self.region = current(), Region()
         self.inputs: list[Operand] = []
@@ -75,7 +99,7 @@ class Call:
             self.inputs = [*map(d.distinct, self.inputs)]
         outputs: list[Operand] = []
         try:
-            with rec.inside(Scope(self.region, memo={DIFFERENTIATING: True})):
+            with rec.inside(differentiated_scope(self.region, mode)):
                 given = dict(
                     zip(
                         self.positions, self.arguments.build(iter(self.inputs), chosen), strict=True
@@ -130,12 +154,6 @@ class Call:
             return isolate(d.builder, self.region, outside)
 
 
-def _forget_custom_rules(d: Algebra, region: Region) -> None:
-    """Once a `custom_vjp` has been applied, a higher derivative is that of its `fwd` and `bwd`."""
-    if any(isinstance(node.op, Custom) for node in region.walk()):
-        strip_marks(d.builder.region)
-
-
 def _gradients(
     d: Algebra,
     region: Region,
@@ -146,7 +164,6 @@ def _gradients(
 ) -> list[Any]:
     """By JAX's convention for complex numbers, which is the conjugate of the rules'."""
     found = pull_back(d.builder, region, inputs, cotangents, sparse, memory)
-    _forget_custom_rules(d, region)
     gradients: list[Any] = []
     for like, (*rows, values) in zip(inputs, found, strict=True):
         gradients.append(d.map("conjugate", values))
@@ -198,13 +215,12 @@ def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
     if len(args) != len(tangents):
         rec.raises(TypeError, "there must be one tangent, or None, for each of the primals")
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
-    call = Call(function, args, {}, argnums)
+    call = Call(function, args, {}, argnums, mode="forward")
     call.require_inexact(args)
     given = list(call.arguments.match(tuple(tangents[k] for k in argnums), "a tangent"))
     with _editing() as d:
         seeds = [conformed(d, t, x, "a tangent") for t, x in zip(given, call.inputs, strict=True)]
         found = push_forward(d.builder, call.region, call.inputs, seeds)
-        _forget_custom_rules(d, call.region)
     return call.result, call.results.build(iter(found))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ...program.derivatives import DIFFERENTIATING
 from ...program.ops import Host
 from ...program.templates import Call, Literal, Slot, Template, call_method
 from ...program.values import Shape
-from . import calls, containers, export, host, objects, shapes
+from . import calls, constants, containers, draws, export, host, objects, shapes
 from .context import current, give_up, primitive
 from .symbols import SymArray, describe
 
@@ -22,7 +24,7 @@ _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Phil
 _BY_SIZE_POSITION = (
     "random random_sample standard_normal standard_exponential standard_cauchy",
     "choice exponential poisson geometric rayleigh chisquare standard_gamma standard_t",
-    "normal uniform integers randint binomial gamma beta lognormal laplace gumbel",
+    "normal uniform integers randint binomial gamma beta lognormal laplace gumbel logistic",
 )
 _SIZE_POSITIONS = {name: k for k, names in enumerate(_BY_SIZE_POSITION) for name in names.split()}
 
@@ -98,6 +100,8 @@ def draw(owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[st
         return calls.inline(_shuffle, owner, *args, **kwargs)
     if name == "shuffle" and not (args and isinstance(args[0], SymArray)):
         give_up("what is shuffled is no array or list", "shuffle an array")
+    if (form := _reparameterised(owner, name, args, kwargs)) is not None:
+        return calls.inline(form, owner, *args, **kwargs)
     if not isinstance(owner.real, random.Random):
         return _call(owner, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
     if name in ("choices", "getstate", "getrandbits"):
@@ -105,6 +109,21 @@ def draw(owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[st
     if name in ("choice", "sample"):
         return calls.inline(_choice if name == "choice" else _sample, owner, *args, **kwargs)
     return _call(owner, call_method, (name, *args), kwargs, None)
+
+
+def _reparameterised(
+    owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Callable[..., Any] | None:
+    """The form of a draw that has derivatives, if they may be wanted."""
+    forms = draws.PYTHON_DRAWS if isinstance(owner.real, random.Random) else draws.NUMPY_DRAWS
+    if name not in forms or not current().recall(DIFFERENTIATING):
+        return None
+    try:
+        given = inspect.signature(forms[name]).bind(owner, *args, **kwargs).arguments
+    except TypeError:
+        return None
+    parameters = [value for key, value in given.items() if key not in draws.NOT_DIFFERENTIATED]
+    return None if constants.is_constant(tuple(parameters)) else forms[name]
 
 
 def _call(

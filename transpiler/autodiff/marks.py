@@ -1,0 +1,94 @@
+"""Ops that only steer differentiation. They are replaced before any back end sees the program."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...program.derivatives import Algebra, Shadows, Tangents, evaluate, formulas
+from ...program.ir import Effects, Op, Spec
+from ...program.ops.elementwise import Elementwise
+from ...program.ops.functions import SLOPES, Function
+from ...program.types import Array
+from ...program.values import Operand, is_array
+
+
+@dataclass(frozen=True, eq=False)
+class Mark(Op):
+    """By default, a copy of the first operand."""
+
+    def infer(self, *operands: Operand) -> Sequence[Spec]:
+        return [copy_spec(operands[0])]
+
+    def effects(self, *operands: Operand) -> Effects:
+        return Effects(reads=[operand for operand in operands if is_array(operand)])
+
+    def differentiated(self, *operands: Operand) -> Sequence[Operand]:
+        """The operands from which a derivative may flow to the results."""
+        return operands
+
+    def is_needed(self, depth: int) -> bool:
+        """Whether any of the `depth` differentiations that are still to come has a use for it."""
+        return depth > 0
+
+    def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:
+        """What the results are copies of, once the mark is gone."""
+        return operands
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate(Mark):
+    """The value of the first operand, with the derivatives of the second, to every order."""
+
+    name = "surrogate"
+
+    def differentiated(self, *operands: Operand) -> Sequence[Operand]:
+        return operands[1:]
+
+    def tangent(self, d: Tangents, value: Operand, model: Operand) -> Sequence[Operand]:
+        return [d.tangent(model)]
+
+    def adjoint(self, d: Shadows, value: Operand, model: Operand) -> None:
+        d.add(model, d.cotangent(d.results[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Detach(Mark):
+    """A copy that the differentiation at `depth`, and any inside it, takes for a constant."""
+
+    name = "detach"
+    depth: int
+
+    def differentiated(self, *operands: Operand) -> Sequence[Operand]:
+        return []
+
+    def is_needed(self, depth: int) -> bool:
+        return depth >= self.depth
+
+    def adjoint(self, d: Shadows, operand: Operand) -> None:
+        """Nothing flows."""
+
+
+@dataclass(frozen=True)
+class Slope(Elementwise, Mark):
+    """One of `SLOPES`."""
+
+    name = "slope"
+
+    @property
+    def row(self) -> Function:
+        return SLOPES[self.function]
+
+    def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:
+        (formula,) = formulas(self.row.formula)
+        names = dict(zip("abc", operands, strict=False))
+        found = evaluate(formula, d, np.finfo(self.result.dtype).dtype, names.__getitem__)
+        assert isinstance(found, Operand)
+        return [found]
+
+
+def copy_spec(operand: Operand) -> Spec:
+    kind = operand.type
+    return Spec(Array(kind.dtype, kind.order) if isinstance(kind, Array) else kind, operand.shape)
