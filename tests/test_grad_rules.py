@@ -54,7 +54,7 @@ special.erf(v), special.erfc(s), special.erfinv(reals / 3), special.ndtr(v), spe
 special.ndtri(reals / 3), special.expit(v), special.log_expit(z), special.logit(reals / 3)
 special.gamma(reals), special.gammaln(x), special.digamma(reals), special.betaln(reals, x)
 special.xlogy(m, x), special.xlogy(counts, reals), special.entr(reals)
-special.logsumexp(m, 1, m * m)
+special.logsumexp(m, 1, m * m), special.zeta(3, reals)
 ndimage.gaussian_filter(m, 2.0), ndimage.gaussian_filter(v, 1.0, mode="constant")
 linalg.inv(seven), linalg.det(four), linalg.solve(seven, v), linalg.expm(four / 4)
 linalg.solve(four + 20 * np.eye(4), v[:4], assume_a="pos"), linalg.cholesky(four + 20 * np.eye(4))

@@ -1,5 +1,6 @@
 """Reverse and forward mode, as transforms of a recorded region."""
 
+from . import models  # noqa: F401 (it registers its recordings)
 from .api import grad, hvp, jvp, value_and_grad, vjp
 from .custom import custom_vjp
 from .torch_bridge import to_torch

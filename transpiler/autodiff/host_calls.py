@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 from ...program.derivatives import NoDerivative, Shadows, Tangents, zero
@@ -63,8 +64,10 @@ class HostCall:
         ]
 
         def pulled_back(traced: Traced, point: Sequence[Operand]) -> Sequence[Operand]:
-            values = map(d.value, traced.sources)
-            return traced.pulled_back(self.algebra, pull_back, values, point, flowing)
+            values, used = map(d.value, traced.sources), [*map(d.active, self.results)]
+            traced.region.results = tuple(compress(traced.region.results, used))
+            seeds = [*compress(flowing, used)]
+            return traced.pulled_back(self.algebra, pull_back, values, point, seeds)
 
         if callable(self.rules):
             operands = list(self.varied.values())
@@ -72,6 +75,11 @@ class HostCall:
             for operand, term in zip(operands, terms, strict=True):
                 d.add(operand, term)
         for operand, rule in self._argument_rules():
+            if rule.admit is not None:
+                traced = self._rule(rule.admit, self.results, flowing, with_arguments=False)
+                flowing = [
+                    *traced.emit(self.algebra.builder, map(d.value, traced.sources), flowing)
+                ]
             if rule.pull is None:
                 origin = self.algebra.zeros_like(operand, d.shape(operand))
                 (term,) = pulled_back(self._rule(rule.push, [operand], [origin]), [origin])
@@ -109,7 +117,11 @@ class HostCall:
             raise NoDerivative(f"{self.name} with these arguments") from None
 
     def _rule(
-        self, rule: Callable[..., Any], likes: Sequence[Operand], derivatives: Sequence[Operand]
+        self,
+        rule: Callable[..., Any],
+        likes: Sequence[Operand],
+        derivatives: Sequence[Operand],
+        with_arguments: bool = True,
     ) -> Traced:
         """`rule(derivatives, results, *arguments)`. The derivatives are shaped like `likes`."""
         traced = Traced()
@@ -119,7 +131,10 @@ class HostCall:
         ]
         results = [numeric(traced.stand_in(as_operand(result))) for result in self.node.results]
         operands = [*map(traced.stand_in, self.node.operands)]
-        return self._recorded(traced, rule, [_one_or_all(given), _one_or_all(results)], operands)
+        args, kwargs = self._arguments(operands) if with_arguments else ([], {})
+        return self._recorded(
+            traced, rule, [_one_or_all(given), _one_or_all(results), *args], kwargs
+        )
 
     def _equivalent(self, function: Callable[..., Any]) -> Traced:
         """The call of another function, with the active operands as the `derivatives`."""
@@ -128,17 +143,20 @@ class HostCall:
             traced.derivative(each.type, each) if k in self.varied else traced.stand_in(each)
             for k, each in enumerate(self.node.operands)
         ]
-        return self._recorded(traced, function, [], operands)
+        return self._recorded(traced, function, *self._arguments(operands), mode="reverse")
+
+    def _arguments(self, operands: Sequence[Operand]) -> tuple[list[Any], dict[str, Any]]:
+        args = [_symbolic(arg, operands) for arg in self.call.args]
+        return args, {name: _symbolic(arg, operands) for name, arg in self.call.kwargs}
 
     def _recorded(
         self,
         traced: Traced,
         rule: Callable[..., Any],
-        first: list[Any],
-        operands: Sequence[Operand],
+        args: list[Any],
+        kwargs: dict[str, Any],
+        mode: str | None = None,
     ) -> Traced:
-        args = [*first, *(_symbolic(arg, operands) for arg in self.call.args)]
-        kwargs = {name: _symbolic(arg, operands) for name, arg in self.call.kwargs}
         self._bound(rule, *args, **kwargs)
 
         def run() -> Iterator[Operand]:
@@ -149,7 +167,7 @@ class HostCall:
                     yield found.operand if found.ndim else views.only_element(found.operand)
 
         try:
-            traced.record(run)
+            traced.record(run, mode)
         except (NotImplementedError, GiveUp, Raised):
             raise NoDerivative(f"{self.name} with these arguments") from None
         for inner in traced.region.walk():

@@ -83,6 +83,14 @@ def _reduceat(ufunc: np.ufunc, array: Array, indices: Any, axis: int = 0) -> Arr
     return found
 
 
+def _dist(p: Any, q: Any) -> Any:
+    """In units of the longest side, so that no square overflows."""
+    sides = np.real(p) - np.real(q)
+    unit = 2.0 ** np.floor(np.log2(np.max(np.abs(sides), initial=0)))
+    unit = unit if unit > 0 else 1.0
+    return np.linalg.norm(sides / unit) * unit
+
+
 def _modf(x: Any) -> Any:
     return x - np.trunc(x), np.trunc(x)
 
@@ -120,7 +128,7 @@ RULES: Rules = {
     ),
     math.modf: _modf,
     math.fsum: lambda seq: np.sum(np.real(seq)),
-    math.dist: lambda p, q: np.linalg.norm(np.real(p) - np.real(q)),
+    math.dist: _dist,
     math.erf: (Rule(lambda t, y, a: np.real(t) * erf_slope(y, np.real(a))),),
     math.erfc: (Rule(lambda t, y, a: -np.real(t) * erf_slope(y, np.real(a))),),
     cmath.exp: lambda z: np.exp(z + 0j),

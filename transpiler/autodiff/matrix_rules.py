@@ -7,7 +7,8 @@ import numpy as np
 
 from ..library.arguments import Array, pinned, some_axes
 from ..library.intrinsics import on_host
-from .rules import Rule, Rules, scale
+from .rules import Rule, Rules, product, scale, unless_idle
+from .ties import even, over_gaps, resolution, shared, symmetric
 
 _NEGLIGIBLE = 1e-5
 """Singular values that a cut-off up to this one drops are taken to be zero."""
@@ -43,23 +44,28 @@ def _solve(a: Array, b: Array) -> Array:
     return on_host(np.linalg.solve, shape, a, b)
 
 
+def _solve_columns(a: Array, b: Array) -> Array:
+    """A right-hand side of zeros gives zeros, even if the matrix has a NaN."""
+    return unless_idle(_solve(a, b), b, -2)
+
+
 def _columns(x: Array, b: Array) -> Array:
     return x[..., None] if b.ndim == 1 else x
 
 
 def _solve_like(a: Array, x: Array, b: Array) -> Array:
     """Solve for right-hand sides that are vectors if `b` is one."""
-    found = _solve(a, _columns(x, b))
+    found = _solve_columns(a, _columns(x, b))
     return found[..., 0] if b.ndim == 1 else found
 
 
 def _push_solve(t: Array, y: Array, a: Array, b: Array) -> Array:
-    found = -_solve(a, t @ _columns(y, b))
+    found = -_solve_columns(a, product(t, _columns(y, b)))
     return found[..., 0] if b.ndim == 1 else found
 
 
 def _pull_solve(g: Array, y: Array, a: Array, b: Array) -> Array:
-    return _unstacked(-_solve(_h(a), _columns(g, b)) @ _h(_columns(y, b)), a)
+    return _unstacked(-product(_solve_columns(_h(a), _columns(g, b)), _h(_columns(y, b))), a)
 
 
 def _push_logdet(t: Array, a: Array) -> Any:
@@ -67,7 +73,20 @@ def _push_logdet(t: Array, a: Array) -> Any:
 
 
 def _pull_logdet(g: Any, a: Array) -> Array:
-    return _per_matrix(g) * _h(on_host(np.linalg.inv, a.shape, a))
+    g = _per_matrix(g)
+    return unless_idle(g * _h(on_host(np.linalg.inv, a.shape, a)), g)
+
+
+def _cofactors(y: Any, a: Array) -> Array:
+    """The slopes of the determinant `y`. An SVD gives them where that is zero or out of range."""
+    info, size = np.finfo(a.dtype), np.abs(_per_matrix(y))
+    if not np.any((size < info.tiny) | (size > info.max)):
+        return _per_matrix(y) * np.swapaxes(on_host(np.linalg.inv, a.shape, a), -1, -2)
+    finite = np.all(np.isfinite(a), (-2, -1), keepdims=True)
+    u, s, v = _singular(np.linalg.svd(np.where(finite, a, 0)), a, False)
+    others = np.prod(np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]), -1)
+    turn = _per_matrix(np.linalg.det(u @ _h(v)))
+    return np.where(finite, turn * np.conj(u * others[..., None, :]) @ v.mT, np.nan)
 
 
 def _push_slogdet(t: Array, y: Any, a: Array) -> Any:
@@ -105,13 +124,7 @@ def _push_cholesky(t: Array, y: Array, a: Array, upper: bool = False) -> Array:
 def _pull_cholesky(g: Array, y: Array, a: Array, upper: bool = False) -> Array:
     flipped = y if upper else _h(y)
     middle = _lower(flipped @ (_h(g) if upper else g))
-    return _pull_hermitian(_solve(flipped, _h(_solve(flipped, middle))), upper)
-
-
-def _over_gaps(m: Array, values: Array) -> Array:
-    """Divide by the differences of the eigenvalues. Equal ones do no harm where `m` is zero."""
-    gaps = values[..., None, :] - values[..., :, None]
-    return scale(m, np.where(np.eye(m.shape[-1], dtype=bool), 0, 1 / gaps))
+    return unless_idle(_pull_hermitian(_solve(flipped, _h(_solve(flipped, middle))), upper), g)
 
 
 def _diagonals(m: Array) -> Array:
@@ -129,41 +142,53 @@ def _eigen(y: Any, a: Array) -> tuple[Array, Array]:
 def _push_eigh(t: Array, y: Any, a: Array, UPLO: Any = "L") -> Any:
     values, vectors = _eigen(y, a)
     m = _h(vectors) @ _hermitian(t, UPLO in "Uu") @ vectors
-    return np.real(_diagonals(m)), vectors @ _over_gaps(m, values)
+    return shared(np.real(_diagonals(m)), values), vectors @ over_gaps(m, values)
 
 
 def _pull_eigh(g: Any, y: Any, a: Array, UPLO: Any = "L") -> Array:
     values, vectors = _eigen(y, a)
-    turned = vectors @ _over_gaps(_h(vectors) @ g[1], values)
-    return _pull_hermitian((vectors * g[0][..., None, :] + turned) @ _h(vectors), UPLO in "Uu")
+    turned = vectors @ over_gaps(_h(vectors) @ g[1], values)
+    found = (vectors * g[0][..., None, :] + turned) @ _h(vectors)
+    used = (g[0][..., None, :] != 0) | (g[1] != 0)
+    return _pull_hermitian(unless_idle(found, used), UPLO in "Uu")
 
 
 def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
     vectors = _eigen(np.linalg.eigh(a, UPLO), a)[1]
-    return _pull_hermitian((vectors * g[..., None, :]) @ _h(vectors), UPLO in "Uu")
+    found = (vectors * g[..., None, :]) @ _h(vectors)
+    return _pull_hermitian(unless_idle(found, g[..., None, :]), UPLO in "Uu")
 
 
 def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
-    vectors = _eigen(np.linalg.eigh(a, UPLO), a)[1]
-    return np.real(np.sum(np.conj(vectors) * (_hermitian(t, UPLO in "Uu") @ vectors), axis=-2))
+    values, vectors = _eigen(np.linalg.eigh(a, UPLO), a)
+    moved = _hermitian(t, UPLO in "Uu") @ vectors
+    return shared(np.real(np.sum(np.conj(vectors) * moved, axis=-2)), values)
+
+
+def _in_eigenbasis(t: Array, vectors: Array) -> Array:
+    """The rows of a defective eigenvalue, whose vectors are nearly parallel, are NaN."""
+    left = on_host(np.linalg.inv, vectors.shape, vectors)
+    limit = float(np.finfo(vectors.dtype).eps) ** -0.75
+    defective = np.max(np.abs(left), -1, keepdims=True, initial=0) > limit
+    return scale(left @ t @ vectors, np.where(defective, np.nan, 1.0))
 
 
 def _push_eig(t: Array, y: Any, a: Array) -> Any:
     """Each vector keeps its unit length, and its largest element stays real, as in LAPACK."""
     values, vectors = _eigen(y, a)
-    m = _solve(vectors, t @ vectors)
-    moved = vectors @ _over_gaps(m, values)
+    m = _in_eigenbasis(t, vectors)
+    moved = vectors @ over_gaps(m, values)
     stretch = np.real(np.sum(np.conj(vectors) * moved, -2, keepdims=True))
     largest = np.argmax(np.abs(vectors), -2, keepdims=True)
     turn = np.take_along_axis(moved, largest, -2) / np.take_along_axis(vectors, largest, -2)
-    return _diagonals(m), moved - vectors * (stretch + turn - np.real(turn))
+    return shared(_diagonals(m), values), moved - vectors * (stretch + turn - np.real(turn))
 
 
 def _push_eigvals(t: Array, y: Array, a: Array) -> Array:
     """`eig` may find the values in another order."""
     values, vectors = _eigen(np.linalg.eig(a + 0j), a)
     places = np.argmin(np.abs(y[..., :, None] - values[..., None, :]), -1)
-    return np.take_along_axis(_diagonals(_solve(vectors, t @ vectors)), places, -1)
+    return np.take_along_axis(shared(_diagonals(_in_eigenbasis(t, vectors)), values), places, -1)
 
 
 def _push_qr(t: Array, y: Any, a: Array, mode: str = "reduced") -> Any:
@@ -191,8 +216,21 @@ def _singular(y: Any, a: Array, full: Any) -> Any:
 
 
 def _push_svdvals(t: Array, y: Any, a: Array) -> Array:
-    u, _, v = _singular(np.linalg.svd(a, full_matrices=False), a, False)
-    return np.real(np.sum(np.conj(u) * (t @ v), axis=-2))
+    u, s, v = _singular(np.linalg.svd(a, full_matrices=False), a, False)
+    return shared(np.real(np.sum(np.conj(u) * (t @ v), axis=-2)), s)
+
+
+def _admit_svd(g: Any, y: Any) -> Any:
+    return (g[0], even(g[1], y[1]), g[2]) if isinstance(y, tuple) else even(g, y)
+
+
+def _admit_eigen(g: Any, y: Any) -> Any:
+    return symmetric(g[0], y[0]), g[1]
+
+
+def _inverses(s: Array) -> Array:
+    """As a row. A singular value that is lost in rounding has none."""
+    return np.where(s <= resolution(s), np.nan, 1 / s)[..., None, :]
 
 
 def _push_singular_vectors(whole: Array, moved: Array, turn: Array, s: Array) -> Array:
@@ -204,7 +242,7 @@ def _push_singular_vectors(whole: Array, moved: Array, turn: Array, s: Array) ->
     vectors, found = whole[..., :k], np.zeros(whole.shape, whole.dtype)
     found[..., :k] = vectors @ turn
     if whole.shape[-2] > k:
-        outward = scale(moved - vectors @ (_h(vectors) @ moved), 1 / s[..., None, :])
+        outward = scale(moved - vectors @ (_h(vectors) @ moved), _inverses(s))
         found[..., :k] += outward
         rest = -vectors @ (_h(outward) @ whole[..., k:])
         found[..., k:] = scale(rest, 1.0 if whole.shape[-1] == k + 1 else np.nan)
@@ -218,11 +256,14 @@ def _push_svd(t: Array, y: Any, a: Array, full_matrices: Any = True, compute_uv:
     k, row = s.shape[-1], s[..., None, :]
     left, right = t @ v[..., :k], _h(t) @ u[..., :k]
     m = _h(u[..., :k]) @ left
-    turn_u = _over_gaps(m * row + _h(m * row), s * s) + scale(_imaginary_diagonal(m), 1 / row)
-    turn_v = _over_gaps(_h(m) * row + _h(_h(m) * row), s * s)
+    over_sums = np.where(np.eye(k, dtype=bool), 0, 1 / (row + row.mT))
+    together, apart = over_gaps(m + _h(m), s) / 2, scale(m - _h(m), over_sums) / 2
+    turn_u, turn_v = together + apart, together - apart
+    if m.dtype.kind == "c":
+        turn_u = turn_u + scale(_imaginary_diagonal(m), _inverses(s))
     return (
         _push_singular_vectors(u, left, turn_u, s),
-        np.real(_diagonals(m)),
+        shared(np.real(_diagonals(m)), s),
         _h(_push_singular_vectors(v, right, turn_v, s)),
     )
 
@@ -295,8 +336,8 @@ def _matrix_power(a: Array, n: int) -> Array:
 
 RULES: Rules = {
     np.matmul: (
-        Rule(lambda t, y, a, b: t @ b, lambda g, y, a, b: _unstacked(g @ _h(b), a)),
-        Rule(lambda t, y, a, b: a @ t, lambda g, y, a, b: _unstacked(_h(a) @ g, b)),
+        Rule(lambda t, y, a, b: product(t, b), lambda g, y, a, b: _unstacked(product(g, _h(b)), a)),
+        Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: _unstacked(product(_h(a), g), b)),
     ),
     np.linalg.solve: (
         Rule(_push_solve, _pull_solve),
@@ -305,21 +346,24 @@ RULES: Rules = {
             lambda g, y, a, b: _unstacked(_solve_like(_h(a), g, b), b),
         ),
     ),
-    np.linalg.inv: (Rule(lambda t, y, a: -y @ t @ y, lambda g, y, a: -_h(y) @ g @ _h(y)),),
+    np.linalg.inv: (
+        Rule(lambda t, y, a: -y @ t @ y, lambda g, y, a: unless_idle(-_h(y) @ g @ _h(y), g)),
+    ),
     np.linalg.det: (
         Rule(
-            lambda t, y, a: y * _push_logdet(t, a), lambda g, y, a: _pull_logdet(g * np.conj(y), a)
+            lambda t, y, a: np.sum(scale(t, _cofactors(y, a)), (-2, -1)),
+            lambda g, y, a: scale(_per_matrix(g), np.conj(_cofactors(y, a))),
         ),
     ),
     np.linalg.slogdet: (Rule(_push_slogdet, _pull_slogdet),),
     np.linalg.cholesky: (Rule(_push_cholesky, _pull_cholesky),),
-    np.linalg.eigh: (Rule(_push_eigh, _pull_eigh),),
-    np.linalg.eigvalsh: (Rule(_push_eigvalsh, _pull_eigvalsh),),
-    np.linalg.eig: (Rule(_push_eig),),
-    np.linalg.eigvals: (Rule(_push_eigvals),),
+    np.linalg.eigh: (Rule(_push_eigh, _pull_eigh, _admit_eigen),),
+    np.linalg.eigvalsh: (Rule(_push_eigvalsh, _pull_eigvalsh, symmetric),),
+    np.linalg.eig: (Rule(_push_eig, admit=_admit_eigen),),
+    np.linalg.eigvals: (Rule(_push_eigvals, admit=symmetric),),
     np.linalg.qr: (Rule(_push_qr),),
-    np.linalg.svd: (Rule(_push_svd),),
-    np.linalg.svdvals: (Rule(_push_svdvals),),
+    np.linalg.svd: (Rule(_push_svd, admit=_admit_svd),),
+    np.linalg.svdvals: (Rule(_push_svdvals, admit=even),),
     np.linalg.pinv: (Rule(_push_pinv),),
     np.linalg.lstsq: (Rule(_push_lstsq), Rule(_push_lstsq_side)),
     np.linalg.norm: _matrix_norm,

@@ -38,6 +38,9 @@ from .algebra import Algebra, dense
 from .editing import Editor, Mapped, add_param, add_result, previous, replace_uses
 from .flow import Flow, as_program
 from .marks import Detach
+from .roots import Kinks, Powers
+from .ties import doubt_tied_vectors
+from .tracing import differentiations
 
 T = TypeVar("T")
 
@@ -51,6 +54,7 @@ def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activ
     _bypass_lists(Flow(region))
     predicate_masks(as_program(region))
     active = Activity(Flow(region), inputs, region.results)
+    active = _mend_singularities(algebra, active, inputs)
     loops = {node for node in region.walk() if _needs_loops(node) and active.involves(node)}
     for node in region.walk():
         if isinstance(node.op, Reinterpret) and active(node.operands[0]):
@@ -68,6 +72,18 @@ def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activ
     for home in {active.flow.home[node] for node in loops}:
         builder.rebuild(home, visit)
     return Activity(Flow(region), inputs, region.results)
+
+
+def _mend_singularities(d: Algebra, active: Activity, inputs: Sequence[Operand]) -> Activity:
+    """Rewrite the places where the chain rule would give a wrong number."""
+    region, outer = active.flow.region, len(differentiations())
+
+    def anew() -> Activity:
+        return Activity(Flow(region), inputs, region.results)
+
+    active = anew() if Powers(d, active, outer > 0).rewrite() else active
+    active = anew() if outer and Kinks(d, active).rewrite(outer + 1) else active
+    return anew() if doubt_tied_vectors(d, active, region) else active
 
 
 def count_trips(region: Region, loop: Node) -> Size:

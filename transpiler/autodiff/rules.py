@@ -5,8 +5,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..record import primitive, ufuncs
+from ...program.types import Array, Scalar
+from ..library.intrinsics import counted
+from ..record import current, primitive, ufuncs
 from ..record.symbols import numeric
+from .marks import Slope, copy_spec
 
 
 class Rule(NamedTuple):
@@ -15,10 +18,12 @@ class Rule(NamedTuple):
     `push` takes the tangent `t` of that argument, and `pull` the cotangent `g` of the result; then
     come the result `y` and the arguments of the call. They give, and `g` holds, only what is
     inexact. Without a `pull`, reverse mode transposes `push`, which must be linear in form.
+    Either way it first takes `g` through `admit(g, y)`, if there is one.
     """
 
     push: Callable[..., Any]
     pull: Callable[..., Any] | None = None
+    admit: Callable[..., Any] | None = None
 
 
 Rules: TypeAlias = dict[Any, tuple[Rule, ...] | Callable[..., Any]]
@@ -39,6 +44,29 @@ def _scale(derivative: Any, slope: Any) -> Any:
     dtype = np.result_type(derivative.dtype, 1j if slope.dtype.kind == "c" else 1.0)
     operands = [ufuncs.operand_as(each, dtype) for each in (derivative, slope)]
     return numeric(ufuncs.apply("scale", dtype, *operands))
+
+
+def product(a: Any, b: Any) -> Any:
+    """For rules: `a @ b` of matrices, in which a zero times NaN or infinity is zero."""
+    found = a @ b
+    if np.any(np.isnan(found)):
+        for row in counted(0, found.shape[-2]):
+            found[..., row, :] = np.sum(scale(a[..., row, :, None].astype(found.dtype), b), -2)
+    return found
+
+
+def unless_idle(found: Any, g: Any, axes: Any = (-2, -1)) -> Any:
+    """For rules: zero in the place of NaN, where all of the cotangent `g` along `axes` is zero."""
+    return np.where(np.isfinite(found) | np.any(g != 0, axes, keepdims=True), found, 0)
+
+
+@primitive()
+def named_slope(name: str, a: Any) -> Any:
+    """For rules: one of `SLOPES`, of one operand."""
+    operand = ufuncs.operand_as(a, a.dtype)
+    kind = copy_spec(operand).type
+    assert isinstance(kind, Scalar | Array)
+    return numeric(current().one(Slope(name, kind), operand))
 
 
 def elementwise(*slopes: Callable[..., Any]) -> tuple[Rule, ...]:

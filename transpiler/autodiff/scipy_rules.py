@@ -6,11 +6,21 @@ from typing import Any
 import numpy as np
 from scipy import linalg, ndimage, special
 
-from ..library.arguments import Array
+from ..library.arguments import Array, pick
 from .host_rules import erf_slope
-from .rules import Rule, Rules, elementwise
+from .rules import Rule, Rules, elementwise, named_slope, scale, unless_idle
 
 _ROOT_2PI = math.sqrt(2 * math.pi)
+_FRACTION_TERMS = tuple(map(float, range(30, 0, -1)))
+_RECURRENCE_STEPS = tuple(map(float, range(16)))
+_DIGAMMA_SERIES = (
+    (1, 1 / 2),
+    (2, 1 / 12),
+    (4, -1 / 120),
+    (6, 1 / 252),
+    (8, -1 / 240),
+    (10, 1 / 132),
+)
 
 
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -> Any:
@@ -18,6 +28,46 @@ def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -
     terms = np.exp(a - shift) if b is None else b * np.exp(a - shift)
     found = np.log(np.sum(terms, axis, keepdims=True)) + shift
     return found if keepdims else np.squeeze(found, axis)
+
+
+def _log_ndtr_slope(y: Any, a: Any) -> Any:
+    """Far to the left the exponent cancels, and Laplace's continued fraction takes over."""
+    fraction = -a
+    for k in _FRACTION_TERMS:
+        fraction = k / fraction - a
+    return pick(a < -5, fraction, np.exp(-a * a / 2 - y) / _ROOT_2PI)
+
+
+def _trigamma(a: Any) -> Any:
+    """By reflection for negative numbers, on which `zeta` takes a step for each unit."""
+    wave = np.pi / np.sin(np.pi * (a - np.rint(a)))
+    series = special.zeta(2, pick(a < 0, 1 - a, a)).astype(wave.dtype)
+    return pick(a < 0, wave * wave - series, series)
+
+
+def _push_zeta(t: Any, y: Any, x: Any, q: Any) -> Any:
+    return scale(t, np.broadcast_to(-x * special.zeta(x + 1, q), np.shape(y)))
+
+
+def _refuse(t: Any, y: Any, x: Any, q: Any) -> Any:
+    raise NotImplementedError
+
+
+def _betaln_slope(a: Any, b: Any) -> Any:
+    """`digamma(a) - digamma(a + b)`.
+
+    That cancels if `b` is the smaller. Then the recurrence moves `a` up to where the asymptotic
+    series holds, and each of its terms is subtracted from its neighbour exactly.
+    """
+    found = 0 * b
+    for k in _RECURRENCE_STEPS:
+        found = found - b / (a + k + b) / (a + k)
+    far = a + len(_RECURRENCE_STEPS)
+    growth = np.log1p(b / far)
+    found = found - growth
+    for power, coefficient in _DIGAMMA_SERIES:
+        found = found + coefficient * far**-power * np.expm1(-power * growth)
+    return pick((b > 0) & (b < a), found, special.digamma(a) - special.digamma(a + b))
 
 
 def _system(a: Array, b: Array) -> Array:
@@ -66,7 +116,8 @@ def _cho_solve(c_and_lower: Any, b: Array, *, check_finite: Any = True) -> Array
 
 def _push_expm(t: Array, y: Array, A: Array) -> Array:
     """The corner of the exponential of a block matrix. The size of `t` must not slow that down."""
-    n, size = A.shape[-1], np.max(np.abs(t), initial=np.finfo(A.dtype).tiny)
+    n, size = A.shape[-1], np.max(np.abs(t), initial=0)
+    size = pick(size > 0, size, 1)
     blocks = np.zeros((*A.shape[:-2], 2 * n, 2 * n), y.dtype)
     blocks[..., :n, :n] = blocks[..., n:, n:] = A
     blocks[..., :n, n:] = t / size
@@ -88,17 +139,20 @@ RULES: Rules = {
     special.erfc: elementwise(lambda y, a: -erf_slope(y, a)),
     special.erfinv: elementwise(lambda y, a: math.sqrt(math.pi) / 2 * np.exp(y * y)),
     special.ndtr: elementwise(lambda y, a: np.exp(-a * a / 2) / _ROOT_2PI),
-    special.log_ndtr: elementwise(lambda y, a: np.exp(-a * a / 2 - y) / _ROOT_2PI),
+    special.log_ndtr: elementwise(_log_ndtr_slope),
     special.ndtri: elementwise(lambda y, a: np.exp(y * y / 2) * _ROOT_2PI),
-    special.expit: elementwise(lambda y, a: y * special.expit(-a)),
+    special.expit: elementwise(lambda y, a: named_slope("sech_squared", a / 2) / 4),
     special.log_expit: elementwise(lambda y, a: special.expit(-a)),
     special.logit: elementwise(lambda y, a: 1 / (a * (1 - a))),
     special.gamma: elementwise(lambda y, a: y * special.digamma(a)),
     special.gammaln: elementwise(lambda y, a: special.digamma(a)),
-    special.digamma: elementwise(lambda y, a: special.zeta(2, a)),
-    special.betaln: lambda a, b: special.gammaln(a) + special.gammaln(b) - special.gammaln(a + b),
+    special.digamma: elementwise(lambda y, a: _trigamma(a)),
+    special.zeta: (Rule(_refuse), Rule(_push_zeta)),
+    special.betaln: elementwise(
+        lambda y, a, b: _betaln_slope(a, b), lambda y, a, b: _betaln_slope(b, a)
+    ),
     special.xlogy: elementwise(
-        lambda z, x, y: np.log(y), lambda z, x, y: x / np.where(x == 0, 1, y)
+        lambda z, x, y: np.log(y), lambda z, x, y: scale(x + np.zeros_like(z), 1 / y)
     ),
     special.entr: elementwise(lambda y, a: -1 - np.log(a)),
     special.logsumexp: _logsumexp,
@@ -109,5 +163,7 @@ RULES: Rules = {
     linalg.cholesky: _cholesky,
     linalg.cho_factor: _cholesky,
     linalg.cho_solve: _cho_solve,
-    linalg.expm: (Rule(_push_expm, lambda g, y, A: _push_expm(g, y, np.conj(A.mT))),),
+    linalg.expm: (
+        Rule(_push_expm, lambda g, y, A: unless_idle(_push_expm(g, y, np.conj(A.mT)), g)),
+    ),
 }

@@ -61,8 +61,10 @@ class Traced:
         self.derivatives.append(self._new(kind, like))
         return as_operand(self.derivatives[-1])
 
-    def record(self, rule: Callable[[], Iterable[Operand]]) -> None:
-        with current().inside(Scope(self.region)):
+    def record(self, rule: Callable[[], Iterable[Operand]], mode: str | None = None) -> None:
+        """`mode` is given for a function that is about to be differentiated."""
+        scope = differentiated_scope(self.region, mode) if mode else Scope(self.region)
+        with current().inside(scope):
             self.region.results = tuple(rule())
         self.region.nodes = [n for n in self.region.nodes if not isinstance(n.op, Publish)]
         used = {value for node in self.region.walk() for value in node.uses()}

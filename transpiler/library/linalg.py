@@ -14,6 +14,8 @@ Rows = list[list[Any]]
 
 _LARGEST_INLINE, _LARGEST_INLINE_STACKED = 6, 3
 
+_SMALLEST = float(np.finfo(np.float64).tiny)
+
 _CANCELLED = 1e-10
 """A pivot this small beside its column may be an exact zero in LAPACK's order of operations."""
 
@@ -158,15 +160,28 @@ def inv(a: Any) -> Array:
     return x
 
 
+def _by_logarithms(sign: Any, pivots: list[Any]) -> Any:
+    """The product as NumPy takes it, in which no partial product leaves the range of floats."""
+    total: Any = 0.0
+    for pivot in pivots:
+        sign, total = sign * np.sign(pivot), total + np.log(abs(pivot))
+    return pick(sign == 0, 0.0, sign * np.exp(total))
+
+
 @lowers(np.linalg.det)
 def det(a: Any) -> Any:
     a = _square(a)
     if not _is_inline(a):
         raise NotImplementedError
     rows = _entries(a, a.shape[-1], a.shape[-1])
-    product = pick(_eliminate(rows), -1.0, 1.0)
-    for k in range(len(rows)):
-        product = product * rows[k][k]
+    product = sign = pick(_eliminate(rows), -1.0, 1.0)
+    pivots = [rows[k][k] for k in range(len(rows))]
+    lost: Any = False
+    for pivot in pivots:
+        product = product * pivot
+        lost = lost | (abs(product) < _SMALLEST) | (abs(product) == np.inf)
+    if np.any(lost):
+        product = pick(lost, _by_logarithms(sign, pivots), product)
     return (product + 0.0).astype(_result_dtype(a))  # A singular matrix gives +0.0.
 
 

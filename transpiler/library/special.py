@@ -21,7 +21,7 @@ def logsumexp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     top = a.max(axis, keepdims=True, initial=-np.inf)
     below = np.where(np.isfinite(top), a - top, 0)
     largest = below == 0
-    rest = np.where(largest, below, np.exp(below)).sum(axis, keepdims=True)
+    rest = (np.exp(below) - largest).sum(axis, keepdims=True)
     total = np.log1p(rest + (largest.sum(axis, a.dtype, keepdims=True) - 1)) + top
     return total if keepdims else total.squeeze(axis)[()]
 
