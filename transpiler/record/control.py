@@ -219,7 +219,7 @@ def tentatively() -> Iterator[None]:
         raise
 
 
-def loop(count: Size, step: Callable[[Size], Operand]) -> None:
+def loop(count: Size, step: Callable[[Size], Operand], may_break: bool = False) -> None:
     """Record `step(index)`, which tells whether to go on, until the carried forms settle."""
     rec, boxes, strangers = current(), list[Box](), -1
     form = merging.Merger(0).describe(())

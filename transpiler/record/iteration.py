@@ -205,7 +205,7 @@ def _loop(items: Indexed, body: Body, stop: Stop, first: int) -> None:
         _pass(items, body, scalar(index + first, True))
         return current().negate(operators.truth(stop())) if stop else TRUE
 
-    control.loop(items.length - first, step)
+    control.loop(items.length - first, step, may_break=stop is not None)
 
 
 def _require_same_lengths(items: Indexed) -> None:

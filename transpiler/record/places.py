@@ -48,8 +48,9 @@ class Places:
     def __init__(self, outside: Outside) -> None:
         self.outside, self.rec, self.code = outside, outside.rec, outside.code
         self.tables: list[containers.Table] = []
+        self.sequences: list[containers.SymList] = []
         self._namespaces: dict[int, containers.Table] = {}
-        self._cells: list[tuple[CellBox, str, Any]] = []  # With source and value on entry.
+        self.cells: list[tuple[CellBox, str, Any]] = []  # With source and value on entry.
         self._lists: dict[str | None, int] = {}  # The identity of the real list at each source.
         self._numbers: dict[Hashable, int] = {}
 
@@ -107,6 +108,7 @@ class Places:
         items = containers.SymList(source=source, load=lambda: self._items(real, source, label))
         items.homes[source] = lambda: self._publish(_store_item, source, slice(None), items.box)
         self._lists[source] = id(real)
+        self.sequences.append(items)
         return items
 
     def _items(self, real: Any, source: str, label: str) -> Any:
@@ -137,12 +139,12 @@ class Places:
         cell = CellType(self._slot(real, source, "cell_contents", name))
         box = self.rec.journal.cell(cell, 0)
         box.first_seen = 0
-        self._cells.append((box, source, box.held))
+        self.cells.append((box, source, box.held))
         return cell
 
     def publish_cells(self) -> None:
         """Store the outside closure variables that have changed, as no hook sees them assigned."""
-        for box, source, initial in self._cells:
+        for box, source, initial in self.cells:
             (published,) = self.rec.recall(("cell", source)) or (initial,)
             if box.held is not published:
                 self.rec.scopes[-1].memo["cell", source] = (box.held,)

@@ -38,6 +38,7 @@ class Box:
     def __init__(self, held: Any, born: int, load: Callable[[], Any] | None = None) -> None:
         self._held, self.born, self._load = held, born, load
         self._loaded: Any = UNLOADED
+        self.read_at = 0  # When the recorded code last read it, or was free to.
 
     @property
     def held(self) -> Any:
@@ -59,6 +60,7 @@ class Box:
         return self._loaded
 
     def get(self) -> Any:
+        self.read_at = now()
         return self.meaning(self.held)
 
 
@@ -104,7 +106,7 @@ class Journal:
         """
         for cell in getattr(function, "__closure__", None) or ():
             box = self.cell(cell, now() if own else 0)
-            self.set(box, box.held)
+            self.set(box, box.get())
 
     @contextmanager
     def undone(self) -> Iterator[dict[Box, Any]]:
