@@ -49,6 +49,8 @@ class ProgramRow(ctypes.Structure):
         ("sites", POINTER(SiteRow)),
         ("apart", POINTER(c_int)),
         *_ints("input_count", "apart_count", "places", "threads"),
+        ("watched", POINTER(c_int)),
+        *_ints("watched_count", "reader"),
     ]
 
 
