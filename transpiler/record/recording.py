@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 
 from ...program.effects import Memory
-from ...program.ir import Node, Program, Region
+from ...program.ir import Program, Region
 from ...program.location import Location
-from ...program.ops import Loop, Reshape
-from ...program.types import overlaps_itself
-from ...program.values import Operand, Size, Value, array_type
+from ...program.values import Operand, Size
 from ..errors import ConversionError
-from . import alignment, calls, devices, export, fetched, manual
+from . import alignment, calls, devices, export, fetched, manual, uncertain
 from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, current, give_up
 from .entry import EntryCode
 from .outside import Outside
@@ -90,7 +88,9 @@ def _attempt(
         manual.expose_outside_arrays(program)
         _refuse_if_too_long(program)
         _resolve_sizes(program.body)
-        _refuse_uncertain_writes(rec, program)
+        memory = Memory(program)
+        uncertain.refuse_noticeable_guesses(program, memory)
+        uncertain.refuse_self_overlap(outside, memory)
         alignment.admit_misaligned(outside, program)
         devices.refuse_mixing(program, (*args, *kwargs.values()))
     except GiveUp as signal:
@@ -158,29 +158,3 @@ def _resolve_sizes(region: Region) -> None:
         node.operands = tuple(map(_resolved, node.operands))
         for inner in node.regions:
             _resolve_sizes(inner)
-
-
-def _is_uncertain_reshape(node: Node) -> bool:
-    kind = array_type(node.operands[0]) if isinstance(node.op, Reshape) else None
-    return kind is not None and not kind.certain and kind.ndim > 1
-
-
-def _refuse_uncertain_writes(rec: Recorder, program: Program) -> None:
-    memory, reshaped = Memory(program), dict[Value, Location]()
-    for node in program.body.walk():
-        for root in memory.roots(*node.effects.writes) & reshaped.keys():
-            problem = "whether this reshape is a view or a copy is not certain, and it is written"
-            raise GiveUp(ConversionError(reshaped[root], problem, "reshape a `.copy()` of it"))
-        if _is_uncertain_reshape(node):
-            reshaped.update(dict.fromkeys(memory.roots(node.operands[0]), node.at))
-        elif isinstance(node.op, Loop):  # The write may come first in the body, in the next pass.
-            (body,) = node.regions
-            for inner in filter(_is_uncertain_reshape, body.walk()):
-                roots = memory.roots(inner.operands[0])
-                older = (root for root in roots if root.serial < body.params[0].serial)
-                reshaped.update(dict.fromkeys(older, inner.at))
-    written = memory.written()
-    for value, (source, real) in rec.outside.arrays.items():
-        if value in written and overlaps_itself(real):
-            rec.outside.code.guard(f"{rec.outside.code.constant(overlaps_itself)}({source})")
-            give_up("an array whose elements overlap is written", "pass a copy of it")
