@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from .ir import Node, Program, Region
-from .ops import If, Loop, Publish
+from .ops import Host, If, Loop, Publish
 from .types import Array, ListOf
 from .values import Operand, Value
 
@@ -15,7 +15,8 @@ class Memory:
     """Answers for one program. It must be made anew after the program has changed.
 
     A root is a value that brings a buffer or a list of its own: an input, or the result of an op
-    that allocates. Every array or list may live in a set of roots.
+    that allocates. Every array or list may live in a set of roots. The result of a callback is a
+    root too, but one that may overlap all the memory that Python can reach.
     """
 
     def __init__(self, program: Program) -> None:
@@ -33,6 +34,7 @@ class Memory:
         self._scan(program.entry)
         self._scan(program.body)
         self._propagate()
+        self._outside = self._join_outside_memory()
 
     def _scan(self, region: Region) -> None:
         self._number(region.params)
@@ -67,6 +69,18 @@ class Memory:
                 for holder in self.roots(*effects.writes):
                     self._contents[holder] |= self.roots(*effects.keeps)
 
+    def _join_outside_memory(self) -> frozenset[Value]:
+        """The roots that a callback can get at. An array that it returns may be any of them."""
+        nodes = [node for node in self.program.walk() if node.effects.outside]
+        returned = {r for node in nodes if _calls_back(node) for r in node.results if _is_array(r)}
+        kept = [array for node in nodes for array in node.effects.keeps]
+        roots = frozenset(filter(_is_array, self.reach(*self.program.inputs, *kept, *returned)))
+        for result in returned:
+            for root in roots - {result}:
+                self._partners[result].add(root)
+                self._partners[root].add(result)
+        return roots
+
     def _flowing_into(self, value: Value) -> frozenset[Value]:
         if value in self._merges:
             return self.roots(*self._merges[value][1])
@@ -77,8 +91,9 @@ class Memory:
 
     def _may_own(self, value: Value) -> bool:
         """A view never allocates; an op that both reads and shares may make a copy."""
+        node = value.node
         return value not in self._shares or (
-            value.node is not None and any(map(_is_array, value.node.effects.reads))
+            node is not None and (_calls_back(node) or any(map(_is_array, node.effects.reads)))
         )
 
     def _with_contents(self, roots: frozenset[Value]) -> frozenset[Value]:
@@ -90,7 +105,7 @@ class Memory:
         return frozenset().union(*found)
 
     def reach(self, *operands: Operand) -> frozenset[Value]:
-        """`roots`, with the arrays that lists hold and the inputs that may overlap any of them."""
+        """`roots`, with the arrays that lists hold and the outside ones that may overlap them."""
         roots = self._with_contents(self.roots(*operands))
         return roots.union(*(self._partners[root] for root in roots if root in self._partners))
 
@@ -125,10 +140,11 @@ class Memory:
     def _summary(self, node: Node) -> tuple[frozenset[Value], frozenset[Value]]:
         if node not in self._summaries:
             inner = [self._summary(n) for region in node.regions for n in region.nodes]
-            written = self.roots(*node.effects.writes)
+            reached = self._outside if _calls_back(node) else frozenset()
+            written = self.roots(*node.effects.writes) | reached
             written = written.union(*(self._partners.get(root, ()) for root in written))
             self._summaries[node] = (
-                self.reach(*node.effects.reads).union(*(reads for reads, _ in inner)),
+                self.reach(*node.effects.reads).union(reached, *(reads for reads, _ in inner)),
                 written.union(*(writes for _, writes in inner)),
             )
         return self._summaries[node]
@@ -142,7 +158,9 @@ class Memory:
         return self._summary(node)[1]
 
     def written(self) -> frozenset[Value]:
-        return frozenset().union(*map(self.writes, self.program.body.nodes))
+        """Without the read-only inputs, which change only through an array that overlaps them."""
+        roots = frozenset().union(*map(self.writes, self.program.body.nodes))
+        return roots - set(filter(_is_read_only, self.program.inputs))
 
     def written_inputs(self) -> list[int]:
         written = self.written()
@@ -175,6 +193,14 @@ class Memory:
                     return False
             else:
                 return False
+
+
+def _calls_back(node: Node) -> bool:
+    return isinstance(node.op, Host) and node.op.calls_back
+
+
+def _is_read_only(operand: Operand) -> bool:
+    return isinstance(operand.type, Array) and not operand.type.writable
 
 
 def _is_array(operand: Operand) -> bool:

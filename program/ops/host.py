@@ -53,6 +53,11 @@ class Host(Op):
     outside: bool = False
     quiet: bool = False  # Floating-point warnings are off, as under `np.errstate`.
 
+    @property
+    def calls_back(self) -> bool:
+        """Whether it runs the user's own Python, which may touch any array that it can reach."""
+        return self.outside and self.views
+
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [
             Spec(kind, tuple(None if at is None else operands[at] for at in shape))

@@ -19,6 +19,7 @@ from . import (
     constants,
     containers,
     control,
+    foreign,
     hooks,
     host,
     iteration,
@@ -86,7 +87,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function in _KEEP_CHOICES or takes_iterator or is_plain_class:
         return _call_known(function, args, kwargs)
     known: Any = _call_ufunc if isinstance(function, np.ufunc) else _call_known
-    if known is _call_known and host.is_pure(function) and not isinstance(function, type):
+    if known is _call_known and foreign.is_allowed(function) and not isinstance(function, type):
         known = _call_pure
     return distribute(lambda *a, **k: known(function, a, k), args, kwargs)
 
@@ -217,7 +218,7 @@ def _by_emptiness(items: containers.SymList, use: Callable[[Any], Any]) -> Any:
 
 
 def _call_known(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    pure = host.is_pure(function)
+    pure = foreign.is_allowed(function)
     for signed, implementation in _implementations(function):
         given, out = dict(kwargs), None
         if pure and "out" in given and not _binds(signed, args, given):

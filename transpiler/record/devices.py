@@ -15,7 +15,7 @@ from ...program.ir import Program
 from ...program.ops import Publish
 from ...program.types import is_cupy
 from ...program.values import Operand
-from . import host
+from . import foreign
 from .context import current, give_up, primitive
 from .symbols import SymArray
 
@@ -29,7 +29,7 @@ def _namesakes(cupy: ModuleType) -> dict[int, Any]:
         for name, theirs in vars(there).items()
         if (ours := vars(here).get(name)) is not theirs
         and not isinstance(ours, type)
-        and host.is_pure(ours)
+        and foreign.is_allowed(ours)
     }
 
 

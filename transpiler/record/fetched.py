@@ -80,7 +80,7 @@ def complete(outside: Outside, program: Program) -> None:
     memory, code = Memory(program), outside.code
     written = memory.written()
     targets = [given for value, given in outside.arrays.items() if value in written]
-    calls_back = any(isinstance(n.op, Host) and n.op.outside and n.op.views for n in program.walk())
+    calls_back = any(isinstance(n.op, Host) and n.op.calls_back for n in program.walk())
     for fetched in outside.fetched:
         items = memory.reach(fetched.column) - {fetched.column}
         shared = not all(_apart(fetched.real, array) for _, array in targets)

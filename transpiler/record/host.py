@@ -1,4 +1,4 @@
-"""Calls that stay calls into Python: NumPy's pure functions, and the known effects.
+"""Calls that stay calls into Python: the functions on the allow list, and the known effects.
 
 The type of a pure function's result is found by running it on small stand-ins, and is checked
 again at every call.
@@ -7,8 +7,8 @@ again at every call.
 from __future__ import annotations
 
 import io
+import itertools
 import logging
-import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -25,85 +25,24 @@ from ...program.templates import Call, call_method
 from ...program.types import DTYPES, INT, Array, ListOf, Packing, Scalar, c_order, type_of
 from ...program.values import Const, Operand, Shape, Size, array_type, dtype_of, is_array
 from ..library import intrinsics
-from . import access, calls, containers, export, iteration, keys, mixed, objects, randomness, views
+from ..quiet import quietly
+from . import (
+    access,
+    calls,
+    containers,
+    export,
+    foreign,
+    iteration,
+    keys,
+    mixed,
+    objects,
+    randomness,
+    views,
+)
 from .context import current, give_up, primitive
 from .symbols import SymArray, Unusable, describe, is_fixed, is_number, kind_of, scalar
 
-_PURE_MODULES = (
-    "numpy",
-    "scipy.special",
-    "scipy.linalg",
-    "scipy.fft",
-    "scipy.fftpack",
-    "scipy.ndimage",
-    "scipy.signal",
-    "scipy.spatial.distance",
-    "scipy.integrate._quadrature",
-    "scipy.optimize._lsap",
-    "math",
-    "cmath",
-)
-_IMPURE_MODULES = ("numpy.random", "numpy.testing", "numpy.ma", "numpy.ctypeslib", "numpy.f2py")
-_IMPURE = frozenset(
-    [
-        "load",
-        "loadtxt",
-        "genfromtxt",
-        "fromfile",
-        "fromregex",
-        "memmap",
-        "save",
-        "savez",
-        "savez_compressed",
-        "savetxt",
-        "tofile",
-        "dump",
-        "info",
-        "show_config",
-        "show_runtime",
-        "seterr",
-        "geterr",
-        "seterrcall",
-        "geterrcall",
-        "setbufsize",
-        "getbufsize",
-        "set_printoptions",
-        "get_printoptions",
-        "printoptions",
-        "setflags",
-        "resize",
-        "setfield",
-        "frombuffer",
-        "from_dlpack",
-        "as_strided",
-        "shares_memory",
-        "may_share_memory",
-        "isfortran",
-        "require",
-    ]
-)
-_DISTRIBUTIONS = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")
-_DENSITIES = ("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf")
 _SMALL = 8
-
-
-def is_pure(function: Any) -> bool:
-    if isinstance(function, np.ufunc):
-        return "O" not in "".join(function.types[:1]) and "(vectorized)" not in function.__name__
-    owner = getattr(function, "__objclass__", function)
-    module, name = f"{getattr(owner, '__module__', '')}.", getattr(function, "__name__", "")
-    if module.startswith("scipy.stats._distn_infrastructure."):
-        return name in _DENSITIES
-    pure, impure = (
-        module.startswith(tuple(f"{m}." for m in ms)) for ms in (_PURE_MODULES, _IMPURE_MODULES)
-    )
-    return pure and not impure and (name not in _IMPURE or function is np.resize)
-
-
-def is_distribution(value: Any) -> bool:
-    """Whether it is one of SciPy's, such as `scipy.stats.norm`, which hold no parameters."""
-    module = type(value).__module__
-    return module in _DISTRIBUTIONS and vars(sys.modules[module]).get(value.name) is value
 
 
 def is_effectful(value: Any) -> bool:
@@ -146,7 +85,7 @@ class _StandIns:
         if isinstance(kind, ListOf):
             return [self._item(kind.item) for _ in range(self.length or 4)]
         array = self._array(array_type(operand), [max(self.scalar(n), 0) for n in operand.shape])
-        array.setflags(write=writable and array_type(operand).writable)
+        array.setflags(write=writable)
         return array
 
     def _item(self, kind: Scalar | Array) -> Any:
@@ -167,8 +106,18 @@ class _StandIns:
         return array
 
 
-def _probe(call: Call, operands: Sequence[Operand]) -> tuple[Any, list[Any], bool]:
-    """The result on stand-ins, the stand-ins, and whether the call writes to them."""
+def _probe(
+    call: Call, operands: Sequence[Operand], declared: Sequence[int]
+) -> tuple[Any, list[Any], tuple[int, ...]]:
+    """The result on stand-ins, the stand-ins, and the positions of those that the call writes.
+
+    Only the `declared` ones can be written at first. A call that refuses this is taken to write
+    all that it can: some of NumPy's functions do not tell which of their parameters is `out`.
+    """
+    writable = [k for k, o in enumerate(operands) if is_array(o) and array_type(o).writable]
+    declared = [k for k in declared if is_array(operands[k])]
+    if not set(declared) <= set(writable):
+        give_up(f"{call} is to write a read-only array", "give it a copy")
     fixed = {size.known for o in operands for size in o.shape if size.known}
     fixed |= {n for o in operands for n in map(current().example, o.shape) if n and n < _SMALL}
     guesses: list[tuple[Any, ...]] = [
@@ -185,11 +134,11 @@ def _probe(call: Call, operands: Sequence[Operand]) -> tuple[Any, list[Any], boo
     ]
     failure: Exception | None = None
     for guess in guesses:
-        for writable in (False, True):
+        for written in (declared, writable):
             try:
-                values = [_StandIns(*guess).value(operand, writable) for operand in operands]
-                with warnings.catch_warnings(action="ignore"):
-                    return call.fill(values, {}), values, writable
+                values = [_StandIns(*guess).value(o, k in written) for k, o in enumerate(operands)]
+                with quietly():
+                    return call.fill(values, {}), values, tuple(written)
             except Exception as error:
                 failure = error
     assert failure is not None
@@ -201,8 +150,6 @@ def _probe(call: Call, operands: Sequence[Operand]) -> tuple[Any, list[Any], boo
 def call_pure(
     function: Any, args: Sequence[Any], kwargs: dict[str, Any], shape: Shape | None = None
 ) -> Any:
-    if any(key.startswith("overwrite") and value is not False for key, value in kwargs.items()):
-        give_up("a function is allowed to overwrite its input", "leave out that keyword")
     for k, arg in enumerate(args):
         if mixed.is_mixed(arg) and len(arg.other_kinds) == 1:  # The result's type may follow it.
             return mixed.split(
@@ -214,10 +161,12 @@ def call_pure(
             )
     packer = export.Packer(by_value=True)
     call = packer.call(function, args, kwargs)
+    foreign.refuse_effects(call)
     elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
     if elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
         shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])
-    return emit(call, call, packer.operands, shape, outside=False)
+    outside, writes = foreign.draws_numbers(function), foreign.declared_writes(call)
+    return emit(call, foreign.safe_form(call), packer.operands, shape, outside, writes=writes)
 
 
 def emit(
@@ -227,23 +176,23 @@ def emit(
     shape: Shape | None,
     outside: bool,
     extra: Sequence[Operand] = (),
+    writes: Sequence[int] = (),
 ) -> Any:
+    """Record `call`, with results like those of `probed`. It `writes` these of its operands."""
     rec = current()
-    result, values, writes = _probe(probed, operands)
+    result, values, written = _probe(probed, operands, writes)
     found, given = list(leaves(result)), [v for v in values if isinstance(v, np.ndarray)]
     if not operands and not outside and all(map(is_fixed, found)):
         return rebuilt(result, iter(found))
-    writes |= probed.function is np.ufunc.at
-    written = tuple(
-        k for k, o in enumerate(operands) if writes and is_array(o) and array_type(o).writable
-    )
-    if writes and isinstance(result, np.ndarray) and any(result is value for value in values):
+    if written and isinstance(result, np.ndarray) and any(result is value for value in values):
         rec.emit(Host(call, writes=written, outside=outside), *operands, *extra)
         return SymArray(next(o for o, value in zip(operands, values) if value is result))
     arrays = [leaf for leaf in found if isinstance(leaf, np.ndarray)]
     shares = any(leaf is v or np.may_share_memory(leaf, v) for leaf in arrays for v in given)
     if shares:
         found = list(leaves(probed.fill([_restored(v, o) for v, o in zip(values, operands)], {})))
+    elif any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2)):
+        give_up(f"{call} returns arrays that share their memory")
     kinds = tuple(_result_type(leaf, shares, call) for leaf in found)
     operands = [*operands, *extra]
     positions = tuple(range(len(operands), len(operands) + len(shape or ())))

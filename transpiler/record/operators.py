@@ -20,6 +20,7 @@ from . import (
     calls,
     constants,
     containers,
+    contiguity,
     control,
     iteration,
     keys,
@@ -297,6 +298,7 @@ def _same_array(a: Operand, b: Operand) -> bool:
         newer.node is not None
         and not newer.node.regions
         and not isinstance(newer.node.op, ListGet | Host)
+        and not contiguity.is_undecided(newer)
     ):
         return a is b
     if a.region is b.region is current().entry:

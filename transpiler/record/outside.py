@@ -23,6 +23,7 @@ from . import (
     containers,
     devices,
     fetched,
+    foreign,
     hooks,
     host,
     iteration,
@@ -134,7 +135,7 @@ class Outside:
         if type(value).__name__ in ("cython_function_or_method", "_Function"):  # As in `scipy.fft`.
             return self.trusts(value.__module__)
         index_trick = type(value).__module__.startswith("numpy.lib._index_tricks")
-        return isinstance(value, BY_IDENTITY) or index_trick or host.is_distribution(value)
+        return isinstance(value, BY_IDENTITY) or index_trick or foreign.is_distribution(value)
 
     def _once(self, value: Any, source: str, make: Callable[[], Any]) -> Any:
         if id(value) in self._adopted:
