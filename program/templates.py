@@ -108,7 +108,8 @@ class Rows(Template):
     row: Template
 
     def fill(self, values: Sequence[Any], made: Made) -> Any:
-        columns = [values[index] for index in self.indices]
+        given = [values[index] for index in self.indices]  # An inner list comes as an array.
+        columns = [each if isinstance(each, list) else each.tolist() for each in given]
         return [self.row.fill(row, {}) for row in zip(*columns, strict=True)]
 
     def parts(self) -> Sequence[Template]:

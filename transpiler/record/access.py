@@ -30,9 +30,11 @@ from . import (
     numbers,
     objects,
     prelude,
+    sets,
     shapes,
+    subclasses,
 )
-from .context import current, give_up, primitive
+from .context import current, give_up, is_trusted, primitive
 from .state import UNBOUND
 from .symbols import (
     PYTHON_TYPES,
@@ -178,7 +180,7 @@ def find_attribute(owner: Any, name: str) -> Any:
         return getattr(owner, name)
     if isinstance(owner, Symbolic | Bound | FunctionType):
         give_up(f"{describe(owner)} is asked for `{name}`")
-    if isinstance(owner, ModuleType) and not outside.trusts(owner.__name__):
+    if isinstance(owner, ModuleType) and not is_trusted(owner.__name__):
         found = outside.places.namespace(owner).get(name)
         return give_up(f"the module has no plain attribute `{name}`") if found is UNBOUND else found
     return _constant_attribute(owner, name)
@@ -186,20 +188,21 @@ def find_attribute(owner: Any, name: str) -> Any:
 
 def _constant_attribute(owner: Any, name: str) -> Any:
     outside, cls = current().outside, owner if isinstance(owner, type) else type(owner)
+    is_lent = name in prelude.NAMED_TUPLE_METHODS and not subclasses.own_attribute(cls, name)
+    if is_lent and isinstance(owner, tuple) and hasattr(owner, name):
+        return Bound(outside.adopt_constant(prelude.NAMED_TUPLE_METHODS[name]), (owner,))
+    if subclasses.is_users(cls) and not _never_changes(owner, cls, name):
+        if owner is cls:
+            return objects.attribute_of_class(cls, name)
+        return objects.attribute_of_constant(owner, name)
     if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
         return getattr(owner, name)
-    if isinstance(owner, tuple) and name in prelude.NAMED_TUPLE_METHODS and hasattr(owner, name):
-        return Bound(outside.adopt_constant(prelude.NAMED_TUPLE_METHODS[name]), (owner,))
-    users = not outside.trusts(cls.__module__) and not issubclass(cls, enum.Enum)
-    special = name.startswith("__") or name == "_fields" or hasattr(type(cls), name)
-    if users and (name == "__init__" or not special):
-        return objects.bind(
-            objects.class_attribute(cls, name), None if owner is cls else owner, cls
-        )
     if isinstance(owner, np.generic) and callable(getattr(np.ndarray, name, None)):
         return Bound(getattr(np.ndarray, name), (owner,)) if hasattr(owner, name) else UNBOUND
-    if isinstance(owner, containers.ConstantSet) and not hasattr(owner, name):
-        owner.refuse_change()
+    if isinstance(owner, sets.ConstantSet):
+        if not hasattr(frozenset, name):
+            owner.refuse_change()
+        return Bound(getattr(set, name), (owner,)) if name != "__class__" else set
     found = getattr(owner, name, UNBOUND)
     method = getattr(type(owner), name, None)
     if (
@@ -209,6 +212,15 @@ def _constant_attribute(owner: Any, name: str) -> Any:
     ):
         return Bound(outside.adopt_constant(method), (owner,))
     return found if found is UNBOUND else outside.adopt_constant(found)
+
+
+def _never_changes(owner: Any, cls: type, name: str) -> bool:
+    """The members of an enum, their names and values, and the fields of a named tuple."""
+    if issubclass(cls, enum.Enum):
+        is_own = owner is not cls and name in ("name", "value", "_name_", "_value_")
+        return name in cls.__members__ or (is_own and not subclasses.own_attribute(cls, name))
+    is_field = type(getattr(cls, name, None)).__name__ == "_tuplegetter"
+    return issubclass(cls, tuple) and (is_field or name == "_fields")
 
 
 def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
@@ -269,9 +281,11 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         if name == "imag" and owner.dtype.kind != "c":
             current().raises(TypeError, "array does not have imaginary part to set")
         set_item(shapes.component(owner, name), ..., value)
-    elif (isinstance(owner, ModuleType) and not outside.trusts(owner.__name__)) or (
-        isinstance(owner, type) and not outside.trusts(owner.__module__)
+    elif (isinstance(owner, ModuleType) and not is_trusted(owner.__name__)) or (
+        isinstance(owner, type) and not is_trusted(owner.__module__)
     ):
+        if isinstance(owner, type):
+            objects.require_plain_store(owner, name)
         outside.places.namespace(owner).set(name, value)
     else:
         give_up(f"{describe(owner)} has its `{name}` set")

@@ -18,6 +18,7 @@ from . import (
     objects,
     operators,
     prelude,
+    sets,
     substitutes,
 )
 from .context import PRIMITIVES, current, give_up, primitive
@@ -121,11 +122,21 @@ def make_set(items: Any = (), /) -> Any:
         given = tuple(items) if type(items) is set else items
         return objects.instantiate(substitutes.Set, (given,), {})
     with current().adapting(place):
-        if type(items) is not set:  # One that Python has made keeps its order.
-            items = map(containers.constant_key, iteration.items_of(items))
-        made = containers.ConstantSet(items)
+        if type(items) is set:  # Python has made it from a display.
+            made = sets.standing_for(items)
+        else:
+            origin = _as_python_has_it(items)
+            made = sets.standing_for(set(origin), origin)
     made.place = place
     return made
+
+
+def _as_python_has_it(items: Any) -> Any:
+    """`set` makes room beforehand for the items of a set or a dict, which changes their order."""
+    if isinstance(items, frozenset):
+        return sets.real(items)
+    found = tuple(map(containers.constant_key, iteration.items_of(items)))
+    return dict.fromkeys(found) if isinstance(items, containers.SymDict) else found
 
 
 def make_dict(pairs: Any) -> Any:

@@ -26,6 +26,7 @@ from . import (
     mixed,
     objects,
     prelude,
+    subclasses,
     substitutes,
     ufuncs,
 )
@@ -241,10 +242,13 @@ def _construct(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if issubclass(cls, BaseException):
         return constants.exception(cls, args, kwargs)
     if issubclass(cls, tuple) and cls.__new__.__module__.startswith("namedtuple_"):
+        subclasses.require_self_contained(cls, "__init__")
         return constants.fold(cls, *args, **kwargs)
     if objects.is_plain_class(cls):
         return objects.instantiate(cls, args, kwargs)
     if constants.can_fold(cls) or isinstance(cls, enum.EnumType):
+        subclasses.require_self_contained(cls, "_missing_")
+        subclasses.require_self_contained(type(cls), "__call__")
         return constants.call_on_constants(cls, args, kwargs)
     give_up(f"a `{cls.__name__}` is made", "use tuples, lists, dicts, arrays or plain classes")
 

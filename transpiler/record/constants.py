@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...program.templates import call_with
-from . import arrays, calls, containers, control, iteration, objects
+from . import arrays, calls, containers, control, formatting, iteration, objects, sets, subclasses
 from .context import current, give_up
 from .state import Marker
 from .symbols import Bound, Choice, Deferred, SymArray, Symbolic, describe
@@ -23,7 +23,7 @@ _BUILTINS = (*_FORMATTERS, ord, frozenset, issubclass, int, float, complex)
 def fold(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Run a pure operation on constants now. Its error becomes the program's."""
     try:
-        return function(*args, **kwargs)
+        return sets.standing_for(function(*map(sets.real, args), **kwargs))
     except Exception as error:
         current().reraise(error)
 
@@ -41,7 +41,19 @@ def is_constant(value: Any) -> bool:
 
 def deferred(function: Callable[..., Any], *args: Any) -> Any:
     """A string that is made now if it can be, else at run time from the values as they are now."""
-    return fold(function, *args) if is_constant(args) else Deferred(function, _snapshot(args))
+    _require_plain_text(args)
+    if is_constant(args):
+        return fold(function, *args)
+    text = Deferred(function, _snapshot(args))
+    formatting.raise_in_time(text)
+    return text
+
+
+def _require_plain_text(value: Any) -> None:
+    """The user's own `__str__` would run too early, or too late."""
+    subclasses.require_self_contained(type(value), *subclasses.TEXT_METHODS)
+    for item in value if isinstance(value, tuple | frozenset) else ():
+        _require_plain_text(item)
 
 
 def _snapshot(value: Any) -> Any:
@@ -61,7 +73,9 @@ def _snapshot(value: Any) -> Any:
 
 
 def can_fold(function: Any) -> bool:
-    return function in _BUILTINS or issubclass(getattr(function, "__objclass__", object), _TYPES)
+    owner = getattr(function, "__objclass__", object)
+    reads_a_set = owner is set and hasattr(frozenset, function.__name__)
+    return function in _BUILTINS or issubclass(owner, _TYPES) or reads_a_set
 
 
 def call_on_constants(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -69,6 +83,8 @@ def call_on_constants(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
         pieces = calls.call(list, args[1])
         args = (args[0], pieces if pieces.is_dynamic else pieces.items())
     if is_constant((*args, *kwargs.values())):
+        if function in _FORMATTERS:
+            _require_plain_text((*args, *kwargs.values()))
         result = fold(function, *args, **kwargs)
         return containers.SymList(result) if isinstance(result, list) else result
     if function not in _FORMATTERS:

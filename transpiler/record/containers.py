@@ -10,7 +10,7 @@ from ...program.values import Size, as_size
 from . import calls, constants, control, fetched, forms, keys, merging, operators, substitutes
 from .context import Restart, current, give_up
 from .state import UNBOUND, UNLOADED, Box, now
-from .symbols import Choice, Symbolic, SymScalar, describe, is_number, scalar
+from .symbols import Choice, Symbolic, SymScalar, describe, exact_key, is_number, scalar
 
 _LONGEST_CHAIN = 32  # Items picked by a run-time index through one branch each.
 
@@ -211,6 +211,7 @@ class SymDict(Table):
     def __init__(self) -> None:
         super().__init__()
         self.place: Hashable = current().place_in_code()
+        self._stored_keys: dict[Hashable, Hashable] = {}  # Each as it was first stored.
 
     @staticmethod
     def of(pairs: Any) -> SymDict:
@@ -236,7 +237,11 @@ class SymDict(Table):
             removed or (_may_be_missing(held) and [*self.boxes][-1] != key)
         ):
             self._refuse_keys("the order of this dict's keys is not certain")
-        super().set(key, value)
+        first = self._stored_keys.setdefault(key, key)
+        differs = value is not UNBOUND and exact_key(first) != exact_key(key)
+        if differs and (box.get() is UNBOUND or _may_be_missing(box.get())):
+            give_up("equal keys of different types are stored in a dict", "use one type")
+        super().set(first, value)
 
     def entries(self) -> dict[Any, Any]:
         found = super().entries()
@@ -283,7 +288,8 @@ def constant_key(key: Any) -> Hashable:
     if type(key) is tuple:
         return tuple(map(constant_key, key))
     if isinstance(key, SymScalar) and key.dtype.kind in "iu":
-        return keys.pinned(key, "this dict key")
+        number = keys.pinned(key, "this dict key")
+        return number if key.weak or key.origins else key.dtype.type(number)
     if isinstance(key, Symbolic):
         give_up(f"{describe(key)} is used as a key", "use constant keys, or an array")
     return key  # type: ignore[no-any-return]
@@ -297,18 +303,6 @@ class Instance(Table):
     def __init__(self, cls: type) -> None:
         super().__init__()
         self.cls = cls
-
-
-class ConstantSet(frozenset[Any]):
-    """A `set` of constants. It has no methods that would change it."""
-
-    place: Hashable = None
-
-    def refuse_change(self, *other: Any) -> NoReturn:
-        with current().adapting(self.place):
-            give_up("a set is changed", "use a bool array")
-
-    __ior__ = __iand__ = __isub__ = __ixor__ = refuse_change
 
 
 def wrapped(value: Any) -> Any:

@@ -16,6 +16,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 ACTIVE: ContextVar[Recorder] = ContextVar("recorder")
 REMEDY = "move it out of the function, or into a helper marked `not_to_static`"
 
+_TRUSTED = {__name__.partition(".")[0], "numpy", "cupy", "scipy", "cupyx", "math", "cmath"}
+_TRUSTED |= set("builtins operator numbers itertools functools dataclasses copy".split())
+_TRUSTED |= {"warnings", "typing", "collections"}
+
 PRIMITIVES: dict[Any, Callable[..., Any]] = {}
 """Callables that the recorder implements itself, on symbolic values."""
 
@@ -25,6 +29,11 @@ STAND_INS: dict[Any, Callable[..., Any]] = {}
 
 def current() -> Recorder:
     return ACTIVE.get()
+
+
+def is_trusted(module: str | None) -> bool:
+    """Whether a module's functions and attributes are taken never to change."""
+    return (module or "").partition(".")[0] in _TRUSTED
 
 
 class GiveUp(BaseException):

@@ -31,6 +31,7 @@ class EntryCode:
         self.reads: list[str] = []  # The expressions that read outside state.
         self.compares_arrays = False  # A guard tests whether two arrays are one object.
         self.labels: dict[str, str] = {}  # The user's names for closure cells, for messages.
+        self._watched: list[str] = []  # Containers whose items, or keys, the program relies on.
         self._lines: list[str] = []
         self._constants: dict[str, Any] = {}
         self._names: dict[int, str] = {}
@@ -49,6 +50,9 @@ class EntryCode:
         self.reads.append(expression)
         self._lines.append(f"v{len(self.reads)} = {expression}")
         return f"v{len(self.reads)}"
+
+    def watch_items(self, source: str) -> None:
+        self._watched.append(f"*{source}")
 
     def scratch(self) -> str:
         """A list that is new and empty in every call."""
@@ -95,7 +99,8 @@ class EntryCode:
         """`entry(args, kwargs)` gives `run(*inputs)`, or `MISS` if a guard fails."""
         checks = "".join(f"        {line}\n" for line in self._lines)
         if WATCH in self.inputs:
-            checks += f"        {WATCH} = lambda: ({''.join(f'{read}, ' for read in self.reads)})\n"
+            reads = "".join(f"{read}, " for read in (*self.reads, *self._watched))
+            checks += f"        {WATCH} = lambda: ({reads})\n"
         text = (
             f"def entry(args, kwargs):\n    try:\n{checks}"
             f"    except Exception: return MISS\n    return run({', '.join(self.inputs)})"

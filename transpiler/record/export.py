@@ -21,7 +21,7 @@ from ...program.templates import (
     make_tuple,
 )
 from ...program.values import Operand, as_operand
-from . import containers, control, forms, hooks, iteration, objects
+from . import containers, control, forms, hooks, iteration, objects, sets, subclasses
 from .context import current, give_up
 from .state import UNBOUND, Marker
 from .substitutes import Substitute
@@ -30,6 +30,11 @@ from .symbols import PYTHON_TYPES, Bound, Choice, Deferred, SymArray, Symbolic, 
 
 def make_dict(*pairs: tuple[Any, Any]) -> dict[Any, Any]:
     return {key: value for key, value in pairs if value is not UNBOUND}
+
+
+def _has_constructor(cls: type) -> bool:
+    """Whether calling the class would run the user's code, which has run for this value before."""
+    return any(subclasses.own_attribute(cls, name) for name in ("__new__", "__init__"))
 
 
 class Packer:
@@ -70,6 +75,8 @@ class Packer:
             return Pick(self.index(value.tag), tuple(options))
         if isinstance(value, forms.Columns):
             return self._rows(value)
+        if isinstance(value, tuple) and _has_constructor(type(value)):
+            return Call(tuple.__new__, (Literal(type(value)), self.call(make_tuple, value, {})))
         if isinstance(value, tuple):
             make = {tuple: make_tuple, forms.Items: make_list}.get(type(value), type(value))
             return self.call(make, value, {})
@@ -80,8 +87,10 @@ class Packer:
             return self.call(value.function, value.args, {})
         if isinstance(value, Bound):
             return self.call(functools.partial, (value.function, *value.args), dict(value.keywords))
-        if isinstance(value, containers.ConstantSet):
-            return Call(set, (Literal(frozenset(value)),))
+        if isinstance(value, sets.ConstantSet):
+            if value.source and not self._by_value:
+                return self.slot(current().outside.as_input(value.source))
+            return Call(set, (Literal(value.recipe()),), identity=value.born)
         if isinstance(value, list | dict):
             return self.pack(
                 containers.SymList(value)

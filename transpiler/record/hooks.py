@@ -23,7 +23,7 @@ from . import (
     iteration,
     operators,
 )
-from .context import GiveUp, Raised, current, give_up
+from .context import GiveUp, Raised, current, give_up, is_trusted
 from .state import UNBOUND, UNSET
 from .symbols import Choice, Deferred, SymArray, Unusable, describe
 
@@ -54,9 +54,9 @@ class Globals(dict[str, Any]):
 
 def _import(name: str, *details: Any) -> Any:
     """Importing runs a module's code, unless that has happened before."""
-    if details[-1] or (details[-2] and not current().outside.trusts(name)):
+    if details[-1] or (details[-2] and not is_trusted(name)):
         give_up("names are imported inside the function", "import them at the top of the file")
-    if name not in sys.modules and not current().outside.trusts(name):
+    if name not in sys.modules and not is_trusted(name):
         give_up(f"`{name}` is first imported inside the function", "import it at the top")
     return builtins.__import__(name, None, None, details[-2] or ())
 

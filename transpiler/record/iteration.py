@@ -13,12 +13,13 @@ import numpy as np
 
 from ...program import bounds, integers
 from ...program.ops.control import FOREVER
+from ...program.types import INT
 from ...program.values import TRUE, Operand, Size, as_size
 from ..library import intrinsics
-from . import access, calls, containers, control, indexing, keys, numbers, objects, operators
+from . import access, calls, containers, control, indexing, keys, mixed, numbers, objects, operators
 from .context import current, give_up, primitive
 from .state import UNSET, Box, now
-from .symbols import Choice, SymArray, Symbolic, describe, is_number, scalar
+from .symbols import Choice, SymArray, Symbolic, describe, is_number, kind_of, scalar
 
 Body = Callable[[Any], Any]
 Stop = Callable[[], Any] | None
@@ -395,4 +396,7 @@ def _ndindex(*shape: Any) -> Pushed:
 
 @primitive(itertools.count)
 def _count(start: Any = 0, step: Any = 1) -> IndexedIterator:
+    """Of Python's integers. Other numbers round or wrap as they are added, as in the prelude."""
+    if not all(kind_of(n) == (INT.dtype, True) and not mixed.is_mixed(n) for n in (start, step)):
+        raise NotImplementedError
     return IndexedIterator(Indexed(FOREVER, lambda k: start + k * step))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from types import MethodType
@@ -79,7 +80,7 @@ def _watched_call(
     before = state()
     result = function(*args, **kwargs)
     after = state()
-    if len(before) != len(after) or any(a is not b for a, b in zip(before, after)):
+    if len(before) != len(after) or any(map(operator.is_not, before, after)):
         raise RuntimeError(
             f"`{function.__name__}` is marked not_to_static and has rebound a value, or changed a "
             "container, that the compiled function uses; return the new value instead"

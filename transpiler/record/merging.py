@@ -21,6 +21,7 @@ from .symbols import (
     SymArray,
     SymScalar,
     as_symbol,
+    exact_key,
     is_huge,
     is_number,
 )
@@ -65,7 +66,9 @@ class Merger:
         owner = [value.cls] if isinstance(value, containers.Instance) else []
         names = tuple(entries)
         return Parts(
-            (cls, *owner, names), [*entries.values()], lambda v: _table(cls(*owner), names, v)
+            (cls, *owner, exact_key(names)),
+            [*entries.values()],
+            lambda v: _table(cls(*owner), names, v),
         )
 
     def describe(self, value: Any) -> forms.Form:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType, MemberDescriptorType, SimpleNamespace
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from . import calls, containers, control, iteration, manual
+from . import calls, containers, control, iteration, manual, subclasses
 from .context import current, give_up, primitive
 from .state import UNBOUND
 from .symbols import Bound, Choice, SymArray, Symbolic, Unusable
 
+_BUILT_IN_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
@@ -90,6 +92,7 @@ def bind(found: Any, instance: Any, cls: type) -> Any:
         return adopt(found.__func__)
     if isinstance(found, classmethod):
         return Bound(adopt(found.__func__), (cls,))
+    _refuse_descriptor(found)
     if instance is None:
         return found
     if isinstance(found, property):
@@ -101,10 +104,51 @@ def bind(found: Any, instance: Any, cls: type) -> Any:
         return Bound(found, (instance,))
     if isinstance(found, Function | FunctionType) or inspect.ismethoddescriptor(found):
         return Bound(found, (instance,))
-    real = found.cls if isinstance(found, containers.Instance) else getattr(found, "real", None)
-    if isinstance(found, containers.Instance | Foreign) and hasattr(real, "__get__"):
-        give_up("an attribute is computed by a custom descriptor", "use a method or a `property`")
     return found
+
+
+def _refuse_descriptor(found: Any) -> None:
+    """Also where the instance has an attribute of that name, as a descriptor may come first."""
+    if isinstance(found, containers.Instance | Foreign):
+        cls = found.cls if isinstance(found, containers.Instance) else type(found.real)
+        if hasattr(cls, "__get__") or hasattr(cls, "__set__"):
+            problem = "an attribute is computed by a custom descriptor"
+            give_up(problem, "use a method or a `property`")
+
+
+def attribute_of_class(cls: type, name: str) -> Any:
+    """In Python's order: a property of the metaclass, the class and its bases, the metaclass."""
+    outside, meta = current().outside, type(cls)
+    of_meta = class_attribute(meta, name)
+    if isinstance(of_meta, property):
+        return bind(of_meta, cls, meta)
+    if isinstance(inspect.getattr_static(meta, name, None), _BUILT_IN_FIELDS):  # As `__name__`.
+        given = ", ".join(map(outside.code.constant, (cls, name, UNBOUND)))
+        return outside.adopt(getattr(cls, name, UNBOUND), f"getattr({given})")
+    _refuse_descriptor(of_meta)
+    found = class_attribute(cls, name)
+    return bind(of_meta, cls, meta) if found is UNBOUND else bind(found, None, cls)
+
+
+def require_plain_store(cls: type, name: str) -> None:
+    if subclasses.obstacle(cls) or isinstance(cls, enum.EnumType) or hasattr(type(cls), name):
+        give_up(f"`{name}` of a class is set, which its metaclass has a say in")
+
+
+def attribute_of_constant(owner: Any, name: str) -> Any:
+    """Of an enum member, or of another object of a user's class that stands for itself."""
+    cls, outside = type(owner), current().outside
+    if name == "__class__":
+        return cls
+    found = class_attribute(cls, name)
+    if isinstance(found, (functools.cached_property, *_BUILT_IN_FIELDS)):
+        give_up(f"the attribute `{name}` of a `{cls.__name__}` is used", subclasses.HINT)
+    _refuse_descriptor(found)
+    if hasattr(owner, "__dict__") and not isinstance(owner, tuple):  # A tuple has been rebuilt.
+        own = outside.places.namespace(vars(owner)).get(name)
+        if own is not UNBOUND and not isinstance(found, property):
+            return own
+    return bind(found, owner, cls)
 
 
 def defines(instance: containers.Instance, name: str) -> bool:
@@ -129,15 +173,15 @@ def instance_attribute(instance: containers.Instance, name: str) -> Any:
         give_up("an object's `__dict__` is used", "read its attributes by name")
 
     def fall_back(own: Any) -> Any:
-        if own is not UNBOUND or isinstance(found, MemberDescriptorType):
+        if own is not UNBOUND:
             return own
-        if found is UNBOUND and defines(instance, "__getattr__"):
-            return call_special(instance, "__getattr__", name)
-        return found if found is UNBOUND else bind(found, instance, instance.cls)
+        if found is not UNBOUND and not isinstance(found, MemberDescriptorType):
+            return bind(found, instance, instance.cls)
+        asks = defines(instance, "__getattr__")
+        return call_special(instance, "__getattr__", name) if asks else UNBOUND
 
     own = instance.get(name)
-    if isinstance(found, containers.Instance | Foreign):
-        bind(found, instance, instance.cls)  # Refuses a descriptor, which would take precedence.
+    _refuse_descriptor(found)
     return (
         control.split(own, fall_back)
         if isinstance(own, Choice) and found is not UNBOUND
@@ -165,8 +209,9 @@ def store_attribute(instance: containers.Instance, name: str, value: Any) -> Non
     ):
         current().raises(AttributeError, f"cannot set the attribute {name!r}")
     else:
-        if isinstance(found, containers.Instance | Foreign):
-            bind(found, instance, instance.cls)  # Refuses a descriptor.
+        if name in ("__class__", "__dict__"):
+            give_up(f"an object's `{name}` is set")
+        _refuse_descriptor(found)
         instance.set(name, value)
 
 

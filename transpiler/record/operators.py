@@ -28,6 +28,7 @@ from . import (
     numbers,
     objects,
     prelude,
+    subclasses,
     ufuncs,
     views,
 )
@@ -130,6 +131,10 @@ def binary(name: str, a: Any, b: Any) -> Any:
         return constants.deferred(operator.mod, a, b)
     if isinstance(a, containers.Instance) or isinstance(b, containers.Instance):
         return _special_binary(name, a, b)
+    if isinstance(b, tuple) and is_number(a) and subclasses.own_attribute(type(b), f"__r{name}__"):
+        if not _is_weak(a):
+            give_up(f"`{name}` is applied to {describe(a)} and {describe(b)}")
+        return calls.call(access.get_attribute(b, f"__r{name}__"), a)
     if not any(map(_is_symbolic, (a, b))):
         return constants.fold(getattr(operator, f"__{name}__"), a, b)
     strong = [isinstance(v, SymArray) or (is_number(v) and not _is_weak(v)) for v in (a, b)]

@@ -30,15 +30,24 @@ from . import (
     manual,
     objects,
     places,
+    sets,
+    subclasses,
 )
-from .context import PRIMITIVES, give_up
+from .context import PRIMITIVES, give_up, is_trusted
 from .entry import EntryCode
 from .recorder import PACKAGE, Recorder
 from .state import UNBOUND
-from .symbols import BY_IDENTITY, Bound, SymArray, SymScalar, is_fixed, is_huge, kind_of
+from .symbols import (
+    BY_IDENTITY,
+    Bound,
+    SymArray,
+    SymScalar,
+    is_fixed,
+    is_huge,
+    kind_of,
+    same_constants,
+)
 
-_TRUSTED = {PACKAGE, "numpy", "cupy", "scipy", "cupyx", "math", "cmath", "builtins", "operator"}
-_TRUSTED |= set("numbers itertools functools dataclasses copy warnings typing collections".split())
 _SMALL_AXIS = 4  # Pinned until seen to vary.
 _MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
 
@@ -65,10 +74,6 @@ class Outside:
     def on_device(self) -> bool:
         return self.says_cupy or any(is_cupy(real) for _, real in self.arrays.values())
 
-    def trusts(self, module: str | None) -> bool:
-        """Whether a module's functions and attributes are taken never to change."""
-        return (module or "").partition(".")[0] in _TRUSTED
-
     def adopt_constant(self, value: Any) -> Any:
         """A value that belongs to something whose identity is guarded already."""
         if is_fixed(value) and not isinstance(value, BuiltinFunctionType):
@@ -85,6 +90,10 @@ class Outside:
             code.guard(f"{source} is {code.constant(value)}")
             self.says_cupy |= namesake is not devices.array_module
             return namesake
+        if problem := subclasses.obstacle(value):
+            code.guard(f"{code.constant(subclasses.obstacle)}({source})")
+            refused = objects.Foreign(value, source, problem, subclasses.HINT)
+            return self._once(value, source, lambda: refused)
         owner = (
             getattr(value, "__self__", None)
             if isinstance(value, BuiltinFunctionType | MethodType)
@@ -100,12 +109,18 @@ class Outside:
         kind = kind_of(value)
         if kind is not None and not is_huge(value):
             return self._adopt_number(value, source, label, *kind)
-        if isinstance(value, str | bytes | int | np.dtype) or type(value) in (set, frozenset):
-            constant = containers.ConstantSet(value) if type(value) is set else value
-            code.guard(f"{source} == {code.constant(constant)}")
-            if not isinstance(value, set | frozenset) or all(map(is_fixed, value)):
-                return constant
-        if type(value).__name__ == "ndarray" and self.trusts(type(value).__module__):
+        if isinstance(value, str | bytes | int | tuple) and hasattr(value, "__dict__"):
+            code.guard(f"bool({source}.__dict__) is {bool(vars(value))}")
+            if vars(value):
+                problem = f"a `{type(value).__name__}` with attributes of its own is not compiled"
+                return objects.Foreign(value, source, problem, subclasses.HINT)
+        if isinstance(value, str | bytes | int | np.dtype):
+            code.guard(f"{source} == {code.constant(value)}")
+            return value
+        if type(value) in (set, frozenset) and all(map(is_fixed, value)):
+            self.guard_items(value, source)
+            return self._once(value, source, lambda: self._adopt_set(value, source))
+        if type(value).__name__ == "ndarray" and is_trusted(type(value).__module__):
             return self._adopt_array(value, source, label)
         if isinstance(value, slice | range):
             ends = [
@@ -126,14 +141,27 @@ class Outside:
             return Bound(self.adopt(value.func, f"{source}.func"), args, tuple(keywords.items()))
         return self._once(value, source, lambda: self._adopt_object(value, source, label))
 
+    def guard_items(self, real: Any, source: str) -> tuple[Any, ...]:
+        """The constants in a set, or the keys of a dict, under a guard."""
+        items, code = tuple(real), self.code
+        code.guard(f"{code.constant(same_constants)}({source}, {code.constant(items)})")
+        code.watch_items(source)
+        return items
+
+    def _adopt_set(self, value: Any, source: str) -> Any:
+        stand_in = sets.standing_for(value)
+        if stand_in is not value:
+            stand_in.source = source
+        return stand_in
+
     def _is_known(self, value: Any) -> bool:
         if isinstance(value, FunctionType):
-            library = self.trusts(value.__module__) and not value.__module__.startswith(PACKAGE)
+            library = is_trusted(value.__module__) and not value.__module__.startswith(PACKAGE)
             return value in PRIMITIVES or (
-                library and self.trusts(value.__globals__.get("__name__"))
+                library and is_trusted(value.__globals__.get("__name__"))
             )
         if type(value).__name__ in ("cython_function_or_method", "_Function"):  # As in `scipy.fft`.
-            return self.trusts(value.__module__)
+            return is_trusted(value.__module__)
         index_trick = type(value).__module__.startswith("numpy.lib._index_tricks")
         return isinstance(value, BY_IDENTITY) or index_trick or foreign.is_distribution(value)
 
@@ -215,7 +243,7 @@ class Outside:
         return self.places.instance(value, source)
 
     def _rewritten(self, real: FunctionType, source: str) -> FunctionType:
-        code, ours = self.code, self.trusts(real.__globals__.get("__name__"))
+        code, ours = self.code, is_trusted(real.__globals__.get("__name__"))
         if not ours:
             code.guard(f"{source}.__code__ is {code.constant(real.__code__)}")
         if not ours and not code.is_constant(source):
@@ -263,10 +291,26 @@ class Outside:
 
     def finish(self) -> frozenset[tuple[int, int]]:
         """Guard which objects are distinct. Returns the pairs of inputs that may overlap."""
-        sources = [source for _, source, _ in self._adopted.values()]
-        if self.identities_matter and len(sources) > 1:
-            self.code.guard(f"len({{{', '.join(f'id({s})' for s in sources)}}}) == {len(sources)}")
+        holders = self._holders()
+        if self.identities_matter and len(holders) > 1:
+            count = len({*map(id, holders.values())})
+            self.code.guard(f"len({{{', '.join(f'id({s})' for s in holders)}}}) == {count}")
+            if count < len(holders):
+                problem = "the attributes of an object or a module are also reached as a dict"
+                give_up(problem, "pass only one of the two")
         return self.overlapping()
+
+    def _holders(self) -> dict[str, Any]:
+        """By its source, what holds the state of each outside object: itself, or its `__dict__`."""
+        holders = {}
+        for real, source, stand_in in self._adopted.values():
+            if isinstance(stand_in, containers.Instance) and hasattr(real, "__dict__"):
+                holders[f"{source}.__dict__"] = vars(real)
+            else:
+                holders[source] = real
+        if any(isinstance(stand_in, containers.SymDict) for *_, stand_in in self._adopted.values()):
+            holders |= {self.code.constant(real): real for real in self.places.module_dicts}
+        return holders
 
     def overlapping(self) -> frozenset[tuple[int, int]]:
         inputs = [

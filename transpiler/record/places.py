@@ -49,6 +49,7 @@ class Places:
         self.outside, self.rec, self.code = outside, outside.rec, outside.code
         self.tables: list[containers.Table] = []
         self.sequences: list[containers.SymList] = []
+        self.module_dicts: list[dict[str, Any]] = []
         self._namespaces: dict[int, containers.Table] = {}
         self.cells: list[tuple[CellBox, str, Any]] = []  # With source and value on entry.
         self._lists: dict[str | None, int] = {}  # The identity of the real list at each source.
@@ -81,8 +82,7 @@ class Places:
     def _keys(self, real: Any, source: str) -> tuple[Any, ...]:
         if len(real) > MOST_ITEMS or not all(map(is_fixed, real)):
             give_up("a dict is too large to loop over, or has keys that are no constants")
-        self.code.guard(f"tuple({source}) == {self.code.constant(tuple(real))}")
-        return tuple(real)
+        return self.outside.guard_items(real, source)
 
     def mapping(self, real: Any, source: str) -> Any:
         table = containers.SymDict()
@@ -102,6 +102,7 @@ class Places:
             store = _store_field if is_class else _store_item
             table = self._tie(containers.Table(), self.code.constant(holder), load, store)
             self._namespaces[id(holder)] = table
+            self.module_dicts += [] if is_class else [holder]
         return self._namespaces[id(holder)]
 
     def sequence(self, real: Any, source: str, label: str) -> containers.SymList:
@@ -112,6 +113,7 @@ class Places:
         return items
 
     def _items(self, real: Any, source: str, label: str) -> Any:
+        self.code.watch_items(source)
         seen = self.rec.hints.lengths.setdefault(("list", label), set())
         seen.add(len(real))
         if arrays := fetched.fetch(self.outside, real, source):
@@ -153,7 +155,9 @@ class Places:
     def _publish(self, store: Store, owner: str, key: Any, box: Box) -> None:
         """Have `store(owner, key, what the box holds)` called however the program ends."""
         self.outside.identities_matter = True
-        place = self._numbers.setdefault((owner, repr(key)), len(self._numbers))
+        place = self._numbers.setdefault(
+            (owner, ... if isinstance(key, slice) else key), len(self._numbers)
+        )
         packer = export.Packer(home=(place, lambda: self._publish(store, owner, key, box)))
         target = packer.slot(self.outside.as_input(owner)), packer.pack(key)
         call = Call(store, (*target, packer.pack(box.get(), may_be_unbound=True)))

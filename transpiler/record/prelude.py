@@ -7,6 +7,7 @@ import itertools
 import math
 import numbers
 import operator
+import sys
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -205,11 +206,34 @@ def _asdict(row: Any) -> Any:
 NAMED_TUPLE_METHODS = {"_replace": _replace, "_asdict": _asdict}
 
 
+def is_exactly(value: Any, *classes: type) -> Any:
+    """While recording, it also answers for a number whose type depends on the path taken."""
+    return type(value) in classes
+
+
+# From Python 3.12 on, `sum` keeps what rounding drops from a `float` total as it adds these.
+_COMPENSATED = (float,) * (sys.version_info >= (3, 12)) + (int, bool) * (
+    sys.version_info >= (3, 14)
+)
+
+
 @stands_in(sum)
 def _sum(iterable: Any, /, start: Any = 0) -> Any:
+    if isinstance(start, str | bytes):
+        raise TypeError("sum() can't sum strings")
+    total, dropped = start, 0.0
     for item in iterable:
-        start = start + item
-    return start
+        if not is_exactly(item, float, int, bool):
+            total, dropped = _corrected(total, dropped), 0.0
+        before, total = total, total + item
+        if is_exactly(item, *_COMPENSATED) and is_exactly(before, float):
+            added = total - before  # Knuth's TwoSum finds the rounding error exactly.
+            dropped += float((before - (total - added)) + (item - added))
+    return _corrected(total, dropped)
+
+
+def _corrected(total: Any, dropped: Any) -> Any:
+    return total + dropped if dropped and math.isfinite(dropped) else total
 
 
 @stands_in(math.prod)
@@ -328,12 +352,35 @@ def _accumulate(iterable: Any, func: Any = operator.add) -> Any:
         yield _present(total)
 
 
+@stands_in(itertools.count)
+def _count_from(start: Any = 0, step: Any = 1) -> Any:
+    if not isinstance(start, numbers.Number) or not isinstance(step, numbers.Number):
+        raise NotImplementedError
+    return _running_totals(start, step)
+
+
+def _running_totals(total: Any, step: Any) -> Any:
+    while True:
+        yield total
+        total = total + step
+
+
 @stands_in(itertools.islice)
-def _islice(iterable: Any, stop: Any, /) -> Any:
-    if stop > 0:
-        for position, item in enumerate(iterable, 1):
-            yield item
-            if position == stop:
+def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> Any:
+    start, stop = (None, first) if stop is ... else (first, stop)
+    for end in (start, stop):
+        if end is not None and (not isinstance(end, numbers.Integral) or end < 0):
+            raise ValueError("the ends of islice() must be None or integers that are not negative")
+    return _between(iterable, 0 if start is None else start, stop)
+
+
+def _between(iterable: Any, start: Any, stop: Any) -> Any:
+    last = None if stop is None else max(int(start), int(stop))
+    if last is None or last > 0:
+        for taken, item in enumerate(iterable, 1):
+            if taken > start:
+                yield item
+            if last is not None and taken == last:
                 return
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...program.values import FALSE, TRUE, Operand
 from . import (
     constants,
     containers,
@@ -15,6 +16,8 @@ from . import (
     iteration,
     mixed,
     objects,
+    prelude,
+    sets,
 )
 from .context import PRIMITIVES, current, give_up, primitive
 from .substitutes import Substitute
@@ -22,10 +25,13 @@ from .symbols import (
     PYTHON_TYPES,
     Bound,
     Deferred,
+    Kind,
     SymArray,
     Symbolic,
     SymScalar,
     describe,
+    kind_of,
+    scalar,
 )
 
 
@@ -44,7 +50,7 @@ def _types(value: Any) -> set[type]:
         containers.SymList: list,
         containers.SymDict: dict,
         iteration.Range: range,
-        containers.ConstantSet: set,
+        sets.ConstantSet: set,
         containers.DictView: Iterable,
     }
     if isinstance(value, iteration.OneShot):
@@ -65,6 +71,18 @@ def _agreed(answers: set[Any]) -> Any:
 @primitive(type)
 def _type(value: Any, /) -> Any:
     return _agreed(_types(value))
+
+
+@primitive(prelude.is_exactly)
+def _is_exactly(value: Any, *classes: type) -> Any:
+    def listed(kind: Kind | None) -> Operand:
+        return TRUE if kind and kind[1] and PYTHON_TYPES[kind[0].kind] in classes else FALSE
+
+    own = listed(kind_of(value))
+    if not mixed.is_mixed(value):
+        return scalar(own, True)
+    others = current().both(*map(listed, value.other_kinds))
+    return scalar(own if own == others else current().select(value.promoted, others, own), True)
 
 
 @primitive(isinstance)

@@ -6,7 +6,8 @@ Their operators are installed by `operators`, and their attributes answered by `
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterable
+import operator
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from types import (
@@ -33,6 +34,7 @@ from ...program.values import (
     known,
 )
 from ..library.registry import since
+from . import subclasses
 from .context import ACTIVE, give_up
 
 Kind: TypeAlias = tuple[DType, bool]
@@ -189,7 +191,23 @@ def is_fixed(value: Any) -> bool:
     """Whether a real object can stand for itself in a recording, as it never changes."""
     if type(value) is tuple:
         return all(map(is_fixed, value))
-    return isinstance(value, (*BY_IDENTITY, str, np.dtype)) or is_number(value)
+    is_atom = isinstance(value, (*BY_IDENTITY, str, np.dtype)) or is_number(value)
+    return is_atom and not subclasses.obstacle(value)
+
+
+def exact_key(value: Any) -> Hashable:
+    """Tells apart the constants that are equal but behave differently: 1, 1.0, True; 0.0, -0.0."""
+    if isinstance(value, tuple):
+        return type(value), *map(exact_key, value)
+    spelling: Hashable = repr(value) if isinstance(value, float | complex | np.inexact) else value
+    return value.__class__, spelling
+
+
+def same_constants(found: Collection[Any], known: tuple[Any, ...]) -> bool:
+    """Whether a dict's keys or a set's items are exactly these, in this order."""
+    if len(found) == len(known) and all(map(operator.is_, found, known)):
+        return True
+    return exact_key(tuple(found)) == exact_key(known)
 
 
 def is_huge(value: Any) -> bool:

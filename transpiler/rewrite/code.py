@@ -116,15 +116,23 @@ def _compile(function: Node, definition: Definition, original: CodeType) -> Code
     originals = {locate(nested, definition.node): nested for nested in nested_codes(original)}
     originals.pop(None, None)
 
+    # The order of a set's constants depends on the rest of the file, and on its cached bytecode.
+    constants = [value for each in (original, *nested_codes(original)) for value in each.co_consts]
+    sets = {_spelling(value): value for value in constants if isinstance(value, frozenset)}
+
     def finish(ours: CodeType) -> CodeType:
         """Give the user's nested functions their own code back, and mark the rest as rewritten."""
         values = [
             originals.get(locate(value, definition.node)) or finish(value)
             if isinstance(value, CodeType)
-            else value
+            else sets.get(_spelling(value), value)
             for value in ours.co_consts
         ]
         names = ours.co_names if HOOKS in ours.co_names else (*ours.co_names, HOOKS)
         return ours.replace(co_consts=tuple(values), co_names=names)
 
     return finish(code).replace(co_name=original.co_name, co_qualname=original.co_qualname)
+
+
+def _spelling(constant: Any) -> frozenset[str] | None:
+    return frozenset(map(repr, constant)) if isinstance(constant, frozenset) else None

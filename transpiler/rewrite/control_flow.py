@@ -18,6 +18,7 @@ from .nodes import (
     define,
     hook,
     is_name,
+    iterated,
     load,
     map_blocks,
     negation,
@@ -91,7 +92,7 @@ class _Staging:
             take = placed(gast.Assign([node.target], load(item, at), None), at)
             body = self.function("body", [take, *node.body], live, kept, frame, at, item)
         stop = node.stop and thunk(node.stop)
-        return _hand_over("for_", [node.iter, body, stop], node, node.iter)
+        return _hand_over("for_", [iterated(node.iter), body, stop], node, node.iter)
 
     def while_(self, node: Node, live: set[str], kept: set[str], frame: _Frame) -> Block:
         at = node.test

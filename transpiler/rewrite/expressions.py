@@ -14,8 +14,10 @@ from .nodes import (
     is_hook,
     is_name,
     is_user_scope,
+    iterated,
     load,
     placed,
+    store,
     thunk,
     tuple_of,
     walk,
@@ -154,7 +156,13 @@ class Containers(Rules):
         pairs = [tuple_of(list(pair), node) for pair in zip(node.keys, node.values)]
         return hook("collect", constant("dict", node), tuple_of(pairs, node), at=node)
 
-    visit_Set = visit_Dict
+    def visit_Set(self, node: Node) -> Node:
+        """A loop over a display of constants follows another order than one over the set."""
+        if not getattr(node, "is_iterated", False) or uses(*node.elts).loads:
+            return self.visit_Dict(node)
+        item = self.scope.new_name("item")
+        clause = gast.comprehension(store(item, node), self.generic_visit(node), [], 0)
+        return placed(gast.ListComp(load(item, node), [clause]), node)
 
     def visit_Assign(self, node: Node) -> Node:
         self.generic_visit(node)
@@ -268,7 +276,9 @@ class Comprehensions(Rules):
         for clause in reversed(node.generators):
             for test in reversed(clause.ifs):
                 inner = hook("when", self.visit_test(test), thunk(inner), at=test)
-            inner = hook("each", self.visit(clause.iter), self._binding(clause, inner), at=node)
+            inner = hook(
+                "each", self.visit(iterated(clause.iter)), self._binding(clause, inner), at=node
+            )
         kind = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"}.get(type(node))
         return hook("collect", constant(kind, node), inner, at=node) if kind else inner
 

@@ -181,3 +181,9 @@ def split_docstring(block: Block) -> tuple[Block, Block]:
     value = first.value if isinstance(first, gast.Expr) else None
     count = int(isinstance(value, gast.Constant) and isinstance(value.value, str))
     return block[:count], block[count:]
+
+
+def iterated(node: Node) -> Node:
+    """Note that a loop runs over this very expression."""
+    node.is_iterated = True
+    return node

@@ -37,6 +37,8 @@ def described(template: Template) -> Any:
         case Call(type() as cls, items) if hasattr(cls, "_fields"):
             names = [cls.__name__, *getattr(cls, "_fields")]  # noqa: B009
             return {"tuple": [*map(described, items)], "names": names}
+        case Call(function, (Literal(cls), Call(_, items))) if function is tuple.__new__:
+            return described(Call(cls, items))
         case Pick(index, (Slot() as slot, Call(type() as cls, (same,)))) if same is slot:
             return described(slot) | {"promoted": index, "from": codec.write_literal(cls)}
         case Pick(index, alternatives):

@@ -1,0 +1,110 @@
+"""Builtins and `itertools` where their arithmetic or their errors are easy to get wrong."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from oracle import assert_gradients, assert_same
+
+
+def steps_until(start, step, end):
+    seen = []
+    for t in itertools.count(start, step):
+        if t >= end:
+            break
+        seen.append(t)
+    return len(seen), seen[-1]
+
+
+def test_count_adds_its_step(backend):
+    calls = [(0.0, 0.1, 1.0), (np.float32(0.0), 0.1, 3.0), (3, 2, 10)]
+    assert_same(steps_until, *[lambda call=call: call for call in calls], backend=backend)
+
+
+def test_count_of_floats_in_other_iterators():
+    def paired(x, dt):
+        times = list(itertools.islice(itertools.count(0.0, dt), 3, 12))
+        return times, [t * v for t, v in zip(itertools.count(0.0, dt), x)]
+
+    assert_same(paired, lambda: (np.arange(12.0), 0.1), backend="reference")
+
+
+@pytest.mark.parametrize("ends", [(-1,), (None,), (2.0,), (0,), (3,), (4, 2), (1, None), (-1, 3)])
+def test_islice_of_a_generator(ends):
+    def taken(x, ends):
+        def marked():
+            for k in range(len(x)):
+                x[k] += 10
+                yield x[k]
+
+        return list(itertools.islice(marked(), *ends))
+
+    assert_same(taken, lambda: (np.arange(5.0), ends), backend="reference")
+
+
+SUMS = [
+    [0.1] * 10,
+    [0.1] * 100,
+    [1e100, 1.0, -1e100, 1.0],
+    [0.1, 0.2, 3, 0.3, True, 0.7],
+    [0.1] * 10 + [np.float64(0.1)] + [0.1] * 3,
+    [np.float64(0.1)] * 10,
+    [10**17, 1.0, 1.0, -1e17],
+    [1e308, 1e308, -1e308],
+    [-0.0],
+    [],
+]
+
+
+def test_sum_rounds_as_this_python_does():
+    assert_same(lambda values: sum(values), *[lambda v=v: (v,) for v in SUMS], backend="reference")
+
+
+def test_sum_of_a_generator(backend):
+    def totals(x):
+        return sum(float(v) for v in x), sum((v for v in x), 0.5), sum(x.tolist(), -3)
+
+    assert_same(totals, lambda: (np.full(50, 0.1),), lambda: (np.zeros(0),), backend=backend)
+    assert_gradients(lambda x: sum(float(v) ** 2 for v in x), lambda: (np.arange(9.0),))
+
+
+FORMATS = {
+    "f-string": lambda v: f"{v:d}",
+    "percent": lambda v: "%d" % v,
+    "too few": lambda v: "%f %f" % v,
+    "method": lambda v: "{:s}".format(v),
+    "character": lambda v: chr(int(v) - 2),
+    "array": lambda v: f"{np.full(2, v):.2f}",
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_format_fails_on_its_own_line(name):
+    def formatted(x, make):
+        text = make(x[1])
+        x[1] = 9
+        return text if x[0] else None
+
+    calls = [lambda v=v: (np.array([0.0, v]), FORMATS[name]) for v in (1.0, np.nan, np.inf)]
+    assert_same(formatted, *calls, backend="reference")
+
+
+def test_a_sound_format_costs_nothing_until_it_is_used():
+    def formatted(x):
+        text = f"{x[1]:.2f} of {len(x):d}" + "%d" % x[0]
+        return text if x[0] else None
+
+    compiled = assert_same(formatted, lambda: (np.arange(2.0),), backend="reference")
+    assert "host" not in str(compiled.program(np.arange(2.0)))
+
+
+def test_nested_lists_hold_python_numbers(backend):
+    def ragged(n):
+        rows = []
+        for k in range(n):
+            rows.append([0] * k)
+        print(rows)
+        return repr(rows), rows
+
+    assert_same(ragged, lambda: (4,), backend=backend)
