@@ -41,8 +41,9 @@ under NumPy {release}.
 | fallback | The calling function runs as plain Python, with a `FallbackWarning`. |
 
 Where "Compiled parameters" lists any, a call with another keyword (`out=` aside) is a host call
-with no gradient. So is a rare form of a listed one, such as `np.pad(mode="median")`. "Gradient" is
-blank where that call takes no float input to a float result.
+with no gradient. So is a rare form of a listed one, such as `np.pad(mode="median")`, and an
+argument of an odd type, such as the offset in `np.triu(a, 1.5)`. "Gradient" is blank where that
+call takes no float input to a float result.
 
 ## Where the size decides
 A size is *known* if it is a literal, or an argument's axis of at most 4 that has not varied.
@@ -53,11 +54,8 @@ A size is *known* if it is a literal, or an argument's axis of at most 4 that ha
 - `linalg.solve`, `inv` and `det` are native for real matrices of a known size of at most 6, or 3
   in a stack. Other matrices go to LAPACK, and so does a system that proves nearly singular.
 
-## Differences from NumPy
-- An empty input does not change the type of a result, as it does in NumPy for `np.bincount` with
-  `weights`, `np.nanquantile` with several `q`, and `np.polyval` of a scalar.
-- An array that `np.broadcast_arrays` had to stretch is read-only. NumPy warns on a write to it.
-- `np.searchsorted` and `np.interp` need sorted input, as in NumPy. Other input gives other
+## What NumPy leaves open
+- `np.searchsorted`, `np.digitize` and `np.interp` need sorted input. Other input may give other
   meaningless results than NumPy's.
 - Warnings such as "Mean of empty slice" and "All-NaN slice" are not emitted; the NaN is the same.
 """

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .intrinsics import known, require_equal, take_inside
+from .intrinsics import guarded, known, require_equal, take_inside
 
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
@@ -19,13 +19,18 @@ def pinned(condition: Any) -> bool:
     return operator.index(int(condition)) != 0
 
 
+def surely(condition: Any) -> bool:
+    """Whether the types or the arguments show that `condition` holds. The data are not asked."""
+    return known(int(guarded(condition))) == 1
+
+
 def integer(n: Any) -> int:
     """`operator.index(n)`, but left as a run-time value."""
     if isinstance(n, (int, np.integer)):
         return int(n)
     if isinstance(n, np.ndarray) and n.ndim == 0 and n.dtype.kind in "iu":
         return int(n)
-    raise TypeError("only integers can be interpreted as a size or an index")
+    raise NotImplementedError
 
 
 def items(values: Any) -> tuple[Any, ...]:
@@ -117,6 +122,8 @@ def as_values(value: Any, dtype: Any = None) -> Array:
     """`np.asarray` for an input that is only read: a number becomes a NumPy scalar."""
     value = as_operand(value)
     if is_weak(value):
+        if np.result_type(value).kind == "O":
+            raise NotImplementedError  # NumPy makes an array of objects of a huge integer.
         return np.dtype(np.result_type(value) if dtype is None else dtype).type(value)
     return value if dtype is None else value.astype(dtype, copy=False)
 

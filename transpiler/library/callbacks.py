@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, items
+from .arguments import Array, items, require_same_shape
 from .registry import lowers
 
 
@@ -21,8 +21,12 @@ def fromfunction(
 @lowers(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Array:
     x = np.asarray(x)
-    single = not isinstance(condlist, (list, tuple)) and np.ndim(condlist) == x.ndim
+    single = np.isscalar(condlist) or (
+        not isinstance(condlist[0], (list, np.ndarray)) and x.ndim > 0
+    )
     masks = [np.asarray(mask, dtype=bool) for mask in ([condlist] if single else items(condlist))]
+    for mask in masks:
+        require_same_shape(mask.shape, masks[0].shape, "the conditions of piecewise")
     if len(funclist) == len(masks) + 1:
         masks.append(~np.any(np.stack(masks), 0))
     if len(funclist) != len(masks):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import (
+    ABSENT,
     Array,
     as_operand,
     as_shape,
@@ -15,9 +16,9 @@ from .arguments import (
     is_weak,
     one_axis,
     oriented,
-    pick,
+    surely,
 )
-from .intrinsics import put_inside
+from .intrinsics import guarded, put_inside
 from .registry import lowers
 
 
@@ -98,16 +99,32 @@ def fromiter(iter: Any, dtype: Any) -> Array:
 
 
 @lowers(np.arange)
-def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+def arange(
+    start_or_stop: Any = ABSENT,
+    /,
+    stop: Any = None,
+    step: Any = None,
+    dtype: Any = None,
+    *,
+    start: Any = ABSENT,
+) -> Array:
     """NumPy stores the first two values in `dtype` and steps by their difference."""
-    if stop is None:
-        start, stop = None, start
-    start, step = 0 if start is None else start, 1 if step is None else step
+    if start is ABSENT and start_or_stop is not ABSENT:
+        start, stop = (0, start_or_stop) if stop is None else (start_or_stop, stop)
+    elif start_or_stop is not ABSENT:
+        raise NotImplementedError
+    start, step = 0 if start is ABSENT else start, 1 if step is None else step
+    if start is None or stop is None:
+        raise NotImplementedError
+    span = np.result_type(start, stop, step)  # NumPy finds the length in this dtype.
+    wraps = span.kind == "u" or (span.kind == "i" and span.itemsize < 4)
+    if wraps and span.itemsize < 4 and not (surely(start == 0) and surely(step == 1)):
+        raise NotImplementedError
     natural = np.result_type(np.intp, *[np.asarray(x).dtype for x in (start, stop, step)])
     dtype = natural if dtype is None else np.dtype(dtype)
     if natural.kind == "c" or dtype.kind in "bc" or dtype == np.float16:
         raise NotImplementedError
-    if natural.kind == "i" and is_weak(step):
+    if natural.kind == "i" and is_weak(step) and not wraps:
         length = -((int(start) - int(stop)) // step)
     else:
         length = _steps(start, stop, step)
@@ -125,6 +142,8 @@ def _steps(start: Any, stop: Any, step: Any) -> int:
     steps = float((stop - start) / step)
     if not math.isfinite(steps):
         raise ValueError("arange: cannot compute length")
+    if steps == 0 and stop != start:  # The step is so long that the quotient underflows.
+        return int(math.copysign(1.0, steps) > 0)
     return math.ceil(steps)
 
 
@@ -155,7 +174,7 @@ def linspace(
     if dtype is not None:
         values = (np.floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
     values = np.moveaxis(values, 0, one_axis(axis, values.ndim))
-    return (values, pick(intervals > 0, step, np.nan)) if retstep else values
+    return (values, step if guarded(intervals > 0) else math.nan) if retstep else values
 
 
 @lowers(np.logspace)
@@ -175,6 +194,8 @@ def logspace(
 
 @lowers(np.indices)
 def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    if np.dtype(dtype).kind == "b":
+        raise NotImplementedError
     shape = as_shape(dimensions)
     ndim = len(shape)
     lines = [oriented(np.arange(shape[axis]).astype(dtype), axis, ndim) for axis in range(ndim)]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, at_most, replaced
+from .arguments import Array, at_most, replaced, surely
 from .intrinsics import require_equal
 from .products import TINY, contract, grouped
 from .registry import lowers
@@ -125,6 +125,19 @@ def _cheapest_pair(inputs: list[str], output: str) -> tuple[int, int]:
     return min(costs)[2:]
 
 
+def _ends_in_a_product(arrays: list[Array], inputs: list[str]) -> bool:
+    """Whether every path to a number ends in a matrix product, which gives a 0-d array.
+
+    With `optimize`, other paths give a scalar in some releases of NumPy.
+    """
+    used = "".join(inputs)
+    paired = all(
+        len([each for each in inputs if label in each]) == used.count(label) == 2 for label in used
+    )
+    short = len(inputs) == 2 or (len(inputs) == 3 and min(map(len, inputs)) == 1)
+    return paired and short and all(inputs) and not any(surely(1 in a.shape) for a in arrays)
+
+
 @lowers(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str) or not operands:
@@ -135,6 +148,10 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
         if len(inputs[0]) > len(output):
             raise NotImplementedError  # A diagonal that can be written to.
         return np.transpose(arrays[0], _axes(inputs[0], output))
+    if optimize and not output:
+        if not _ends_in_a_product(arrays, inputs):
+            raise NotImplementedError
+        return np.asarray(einsum(subscripts, *arrays))
     dtype = np.result_type(*[a.dtype for a in arrays])
     if dtype == np.float16:  # NumPy rounds the sums only, not the products within them.
         return einsum(subscripts, *[a.astype(np.float32) for a in arrays]).astype(dtype)

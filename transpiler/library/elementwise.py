@@ -14,8 +14,9 @@ from .arguments import (
     is_weak,
     items,
     pick,
-    pinned,
+    surely,
 )
+from .intrinsics import guarded, known
 from .registry import if_present, lowers, since
 
 _ARRAY_API_CLIP = since("2.1.0")
@@ -35,20 +36,22 @@ def clip(
     a_max: Any = ABSENT,
     out: Any = None,
     *,
-    min: Any = None,
-    max: Any = None,
+    min: Any = ABSENT,
+    max: Any = ABSENT,
 ) -> Any:
     if a_min is ABSENT and a_max is ABSENT and _ARRAY_API_CLIP:
-        return clip_method(as_values(a), min, max, out)
-    if a_min is ABSENT or a_max is ABSENT or min is not None or max is not None:
+        a_min, a_max = None if min is ABSENT else min, None if max is ABSENT else max
+    elif a_min is ABSENT or a_max is ABSENT or min is not ABSENT or max is not ABSENT:
         raise NotImplementedError
     return clip_method(as_values(a), a_min, a_max, out)
 
 
 @lowers(np.ndarray.clip)
 def clip_method(a: Array, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    if a.dtype.kind in "iu" and a.dtype != np.int64 and _ARRAY_API_CLIP:
+    if a.dtype.kind in "iu" and _ARRAY_API_CLIP:
         min, max = _within_dtype(min, max, a.dtype)
+    elif min is None and max is None and not _ARRAY_API_CLIP:
+        raise ValueError("One of max or min must be given")
     if min is None:
         return np.positive(a, out=out) if max is None else np.minimum(a, max, out=out)
     if max is None:
@@ -57,12 +60,17 @@ def clip_method(a: Array, min: Any = None, max: Any = None, out: Any = None) -> 
     return np.minimum(np.maximum(a.astype(dtype, copy=False), min), max, out=out)
 
 
+def _is_int(value: Any) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)
+
+
 def _within_dtype(low: Any, high: Any, dtype: Any) -> tuple[Any, Any]:
     """A Python integer beyond the range of `dtype` clips nothing, and is no overflow."""
-    if isinstance(low, int):
-        low = max(low, int(np.iinfo(dtype).min))
-    if isinstance(high, int) and dtype.itemsize < 8:
-        high = min(high, int(np.iinfo(dtype).max))
+    least, most = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    if _is_int(low) and (dtype != np.int64 or known(low) is not None):
+        low = None if surely(low <= least) else max(low, least)
+    if _is_int(high) and (dtype.itemsize < 8 or known(high) is not None):
+        high = None if surely(high >= most) else min(high, most)
     return low, high
 
 
@@ -133,7 +141,7 @@ def isneginf(x: Any) -> Any:
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
-    x = np.array(x) if copy else np.asarray(x)
+    x = np.array(x, copy=copy)
     if x.dtype.kind in "fc":
         for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,):
             limit = np.finfo(part.dtype).max
@@ -171,7 +179,7 @@ def polyval(p: Any, x: Any) -> Any:
     if p.ndim != 1:
         raise NotImplementedError
     dtype = np.result_type(p.dtype, x.dtype)
-    if dtype != x.dtype and pinned(len(p) == 0):
+    if (dtype != x.dtype or x.ndim == 0) and guarded(len(p) == 0):
         return np.zeros_like(x)
     value = np.zeros_like(x, dtype) if x.ndim else dtype.type(0)
     for i in range(len(p)):
@@ -181,6 +189,8 @@ def polyval(p: Any, x: Any) -> Any:
 
 @lowers(np.select)
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
+    if np.isscalar(condlist) or np.isscalar(choicelist):
+        raise NotImplementedError
     conditions = [np.asarray(condition) for condition in items(condlist)]
     choices = [as_operand(choice) for choice in (*items(choicelist), default)]
     if not conditions or len(conditions) != len(choices) - 1:

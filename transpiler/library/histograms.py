@@ -14,8 +14,9 @@ from .arguments import (
     pick,
     pinned,
     require_same_shape,
+    surely,
 )
-from .intrinsics import put_inside, take_inside
+from .intrinsics import guarded, put_inside, take_inside
 from .registry import lowers
 
 
@@ -26,6 +27,8 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
     x, minlength = as_indices(x, "same_kind"), integer(minlength)
     if minlength < 0 or np.any(x < 0):
         raise ValueError("bincount needs non-negative elements and a non-negative 'minlength'")
+    if weights is not None and guarded(len(x) == 0):
+        return np.zeros(minlength, np.intp)
     length = max(int(np.max(x, initial=-1)) + 1, minlength)
     if weights is not None:
         weights = np.asarray(weights, dtype=np.float64)
@@ -49,6 +52,8 @@ def _samples(a: Any) -> Array:
 def _limits(x: Array, limits: Any) -> tuple[Any, Any]:
     """The outer edges, as floats of the type that NumPy computes the others in."""
     if limits is not None:
+        if np.shape(limits) != (2,):
+            raise NotImplementedError
         low, high = limits[0] * 1.0, limits[1] * 1.0
     elif x.dtype == np.float32:
         low, high = np.min(x, initial=np.inf), np.max(x, initial=-np.inf)
@@ -69,6 +74,8 @@ def _edges(x: Array, bins: Any, limits: Any) -> Array:
         raise NotImplementedError
     if np.ndim(bins) == 1:
         edges = np.asarray(bins)
+        if surely(len(edges) < 2):
+            raise NotImplementedError
         if np.any(edges[:-1] > edges[1:]):
             raise ValueError("`bins` must increase monotonically, when an array")
         return edges
@@ -143,6 +150,8 @@ def _histogram_of(
     columns: tuple[Array, ...], bins: Any, limits: Any, density: Any, weights: Any
 ) -> tuple[Array, list[Array]]:
     ndim = len(columns)
+    if ndim == 0 or np.isscalar(limits):
+        raise NotImplementedError
     bins = items(bins) if isinstance(bins, (tuple, list)) or np.ndim(bins) else (bins,) * ndim
     limits = (None,) * ndim if limits is None else items(limits)
     if len(bins) != ndim or len(limits) != ndim:
@@ -169,7 +178,7 @@ def histogram2d(
         raise NotImplementedError
     require_same_shape(np.shape(y), np.shape(x), "y")
     dtype = np.result_type(np.asarray(x).dtype, np.asarray(y).dtype)
-    if (isinstance(bins, (tuple, list)) or np.ndim(bins)) and pinned(len(bins) > 2):
+    if (isinstance(bins, (tuple, list)) or np.ndim(bins)) and pinned(len(bins) not in (1, 2)):
         bins = (np.asarray(bins), np.asarray(bins))
     columns = (np.asarray(x, dtype=dtype), np.asarray(y, dtype=dtype))
     counts, edges = _histogram_of(columns, bins, range, density, weights)

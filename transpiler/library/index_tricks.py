@@ -15,8 +15,10 @@ from .registry import lowers
 def ix_(*args: Any) -> tuple[Array, ...]:
     lines = []
     for axis in range(len(args)):
-        empty = isinstance(args[axis], (list, tuple)) and np.asarray(args[axis]).dtype.kind == "f"
-        line = np.asarray(args[axis], dtype=np.intp if empty and not args[axis] else None)
+        given = args[axis]
+        line = np.asarray(given, dtype=np.intp if isinstance(given, range) else None)
+        if not isinstance(given, np.ndarray) and line.dtype.kind == "f" and line.size == 0:
+            line = line.astype(np.intp)
         if line.ndim != 1:
             raise ValueError("Cross index must be 1 dimensional")
         lines.append(

@@ -11,6 +11,11 @@ def known(n: int) -> int | None:
     return n
 
 
+def guarded(condition: Any) -> Any:
+    """`condition`: a constant behind a guard if the arguments decide it, else a run-time value."""
+    return condition
+
+
 def require_equal(size: int, other: int, what: str) -> None:
     """Raise `ValueError` unless two sizes agree. Where a guard can tell, no test is left."""
     if size != other:

@@ -43,6 +43,8 @@ def _join(
     length = 0
     for each in arrays if uniform else samples:
         shape = (prepare(each) if uniform else each).shape
+        if len(shape) != first.ndim:
+            raise ValueError("all the input arrays must have same number of dimensions")
         require_same_shape(replaced(shape, axis, 0), replaced(first.shape, axis, 0), "concatenate")
         length += shape[axis]
     for sample in samples:
@@ -190,6 +192,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     if axis is None:
         return roll(as_vector(a), shift, 0).reshape(a.shape)
     shifts, axes = items(shift), [one_axis(each, a.ndim) for each in items(axis)]
+    if not shifts or not axes:
+        raise NotImplementedError
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise ValueError("'shift' and 'axis' must have the same length")
     totals: dict[int, int] = {}
@@ -229,6 +233,8 @@ def empty_c_or_f(a: Array, shape: Shape) -> Array:
 
 @lowers(np.delete)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Array:
+    if np.ndim(arr) == 0:
+        raise NotImplementedError
     arr, axis = flat_or_axis(arr, axis)
     keep = np.ones(arr.shape[axis], bool)
     if not isinstance(obj, slice):
@@ -246,7 +252,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Array:
 
 @lowers(np.insert)
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
-    if isinstance(obj, bool) or not isinstance(obj, (int, np.integer)):
+    if isinstance(obj, bool) or not isinstance(obj, (int, np.integer)) or np.ndim(arr) == 0:
         raise NotImplementedError
     arr, axis = flat_or_axis(arr, axis)
     length, index = arr.shape[axis], integer(obj)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from .arguments import Array, flat_or_axis, in_c_order, one_axis, some_axes
-from .intrinsics import on_host
+from .intrinsics import guarded, on_host
 from .products import grouped
-from .registry import lowers
+from .registry import lowers, since
+
+_MERGES_EMPTY_AXES = since("2.5.0")
 
 
 def _sorting(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,26 +42,29 @@ def argpartition(a: Array, kth: Any, axis: Any = -1) -> Array:
     return np.argpartition(a, kth, axis)
 
 
-def _sorted_lines(a: Any, axis: Any) -> tuple[Array, tuple[int, ...]]:
+def _sorted_lines(a: Any, axis: Any, skips_nan: bool) -> tuple[Array, tuple[int, ...]]:
     """The values with the reduced axes merged into a sorted last one, and those axes."""
     a = np.asarray(a)
     if a.dtype.kind not in "iuf" or a.dtype == np.float16 or a.ndim == 0:
         raise NotImplementedError
     axes = some_axes(axis, a.ndim)
     kept = [(each,) for each in range(a.ndim) if each not in axes]
-    return np.sort(grouped(a, (*kept, axes))), axes
+    lines = grouped(a, (*kept, axes))
+    if len(axes) != 1 and not (skips_nan or _MERGES_EMPTY_AXES) and 0 in lines.shape[:-1]:
+        raise ValueError("cannot merge several axes of an array of size 0")
+    return np.sort(lines), axes
 
 
 def _median(skips_nan: bool) -> Callable[..., Any]:
     def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-        lines, axes = _sorted_lines(a, axis)
+        lines, axes = _sorted_lines(a, axis, skips_nan)
         dtype = lines.dtype if lines.dtype.kind == "f" else np.float64
         middle = np.full((*lines.shape[:-1], 1), np.nan, dtype)
         if lines.shape[-1] > 0:
             count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)
             low = np.take_along_axis(lines, (count - 1) // 2, -1).astype(dtype)
             high = np.take_along_axis(lines, count // 2, -1).astype(dtype)
-            value = np.where(count % 2 == 1, low, (low + high) / 2)
+            value = np.where(count % 2 == 1, low, (low + high) / 2) + 0.0  # A mean is never -0.0.
             middle[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
         return np.expand_dims(middle[..., 0], axes) if keepdims else middle[..., 0][()]
 
@@ -73,12 +78,14 @@ lowers(np.nanmedian)(_median(skips_nan=True))
 def _quantile(skips_nan: bool, percent: bool) -> Callable[..., Any]:
     def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
         """The default, linear method, in float64."""
-        lines, axes = _sorted_lines(a, axis)
+        lines, axes = _sorted_lines(a, axis, skips_nan)
         share = np.asarray(np.true_divide(q, 100) if percent else q)
         if lines.dtype not in (np.float64, np.int64) or share.dtype != np.float64 or share.ndim > 1:
             raise NotImplementedError
         if not np.all((share >= 0) & (share <= 1)):
             raise ValueError(f"q must be in the range [0, {100 if percent else 1}]")
+        if skips_nan and share.ndim and guarded(lines.size == 0):
+            return np.nanmean(a, axis, keepdims=keepdims)  # It has no axis for `q`.
         values = np.full((*lines.shape[:-1], share.size), np.nan)
         if lines.shape[-1] > 0 or not skips_nan:
             count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)

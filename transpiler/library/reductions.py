@@ -55,13 +55,20 @@ def _total(ufunc: np.ufunc, skips_nan: bool = False) -> Callable[..., Any]:
     return total
 
 
-def _extreme(ufunc: np.ufunc, dtype: Any = None) -> Callable[..., Any]:
+def _extreme(ufunc: np.ufunc) -> Callable[..., Any]:
     def extreme(
         a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = ABSENT, where: Any = True
     ) -> Any:
-        return _reduce(ufunc, a, axis, dtype, keepdims, initial, where)
+        return _reduce(ufunc, a, axis, None, keepdims, initial, where)
 
     return extreme
+
+
+def _truth(ufunc: np.ufunc) -> Callable[..., Any]:
+    def truth(a: Any, axis: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
+        return _reduce(ufunc, a, axis, bool, keepdims, ABSENT, where)
+
+    return truth
 
 
 def _running(ufunc: np.ufunc, skips_nan: bool = False) -> Callable[..., Any]:
@@ -108,8 +115,8 @@ lowers(np.max, np.amax, np.ndarray.max)(_extreme(np.maximum))
 lowers(np.min, np.amin, np.ndarray.min)(_extreme(np.minimum))
 lowers(np.nanmax)(_extreme(np.fmax))
 lowers(np.nanmin)(_extreme(np.fmin))
-lowers(np.any, np.ndarray.any)(_extreme(np.logical_or, bool))
-lowers(np.all, np.ndarray.all)(_extreme(np.logical_and, bool))
+lowers(np.any, np.ndarray.any)(_truth(np.logical_or))
+lowers(np.all, np.ndarray.all)(_truth(np.logical_and))
 lowers(np.cumsum, np.ndarray.cumsum)(_running(np.add))
 lowers(np.cumprod, np.ndarray.cumprod)(_running(np.multiply))
 lowers(np.nancumsum)(_running(np.add, skips_nan=True))
@@ -245,9 +252,15 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
     a = np.asarray(a)
     axes = some_axes(axis, a.ndim)
     if weights is None:
-        return np.mean(a, axes, keepdims=keepdims)
+        result = np.mean(a, axes, keepdims=keepdims)
+        if result.size == 0:
+            raise ZeroDivisionError("division by zero")
+        return result
     weights = np.asarray(weights)
     if weights.ndim == a.ndim:
+        if len(axes) == a.ndim and list(axes) != sorted(axes) and weights.shape != a.shape:
+            require_same_shape(weights.shape, tuple([a.shape[each] for each in axes]), "weights")
+            weights = np.transpose(weights, [axes.index(each) for each in range(a.ndim)])
         if axis is None and weights.shape != a.shape:
             raise TypeError("Axis must be specified when shapes of a and weights differ.")
         require_same_shape(weights.shape, a.shape, "weights")

@@ -1,5 +1,6 @@
 """Reading by index, by mask and by binary search."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from .arguments import (
 )
 from .intrinsics import take_inside
 from .registry import lowers
+
+_MOST_CHOICES, _MOST_AXES = 64, 32  # The limits of `np.choose`.
 
 
 @lowers(np.ndarray.nonzero)
@@ -102,14 +105,18 @@ def extract(condition: Any, arr: Any) -> Array:
 
 @lowers(np.choose, np.ndarray.choose)
 def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+    if np.isscalar(choices) or np.asarray(a).dtype.kind not in "biu":
+        raise NotImplementedError
     options = [as_operand(choice) for choice in items(choices)]
+    if not 0 < len(options) < _MOST_CHOICES or max(map(np.ndim, (a, *options))) > _MOST_AXES:
+        raise NotImplementedError
     index = by_mode(as_indices(a), len(options), mode)
     if mode == "raise" and np.any((index < 0) | (index >= len(options))):
         raise ValueError("invalid entry in choice array")
     dtype = np.result_type(*options)
     chosen = np.zeros((), dtype)
     for i in range(len(options)):
-        chosen = np.where(index == i, np.asarray(options[i], dtype=dtype), chosen)
+        chosen = np.where(index == i, as_values(options[i]).astype(dtype, copy=False), chosen)
     return in_c_order(chosen)[()]
 
 
@@ -142,15 +149,24 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     return count_before(a.astype(dtype, copy=False), v.astype(dtype, copy=False), side == "right")
 
 
+def _falls(bins: Array) -> Any:
+    """The first two unequal neighbours set the direction. If one of them is NaN, it is down."""
+    earlier, later = bins[:-1], bins[1:]
+    index, end = np.arange(len(later)), len(bins)
+    first_change = np.min(np.where(earlier != later, index, end), initial=end)
+    first_rise = np.min(np.where(earlier < later, index, end), initial=end)
+    falls = first_change < first_rise
+    if first_rise < end and (falls or np.any(earlier > later)):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return falls
+
+
 @lowers(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     bins = np.asarray(bins)
-    if bins.ndim != 1 or np.iscomplexobj(x):
+    if bins.ndim != 1 or np.iscomplexobj(x) or np.iscomplexobj(bins):
         raise NotImplementedError
-    falls, rises = np.any(bins[1:] < bins[:-1]), np.any(bins[1:] > bins[:-1])
-    if falls and rises:
-        raise ValueError("bins must be monotonically increasing or decreasing")
-    index = np.arange(len(bins))
+    falls, index = _falls(bins.astype(np.float64, copy=False)), np.arange(len(bins))
     rising = gather(bins, np.where(falls, len(bins) - 1 - index, index), 0)
     count = searchsorted(rising, x, "left" if right else "right")
     return pick(falls, len(bins) - count, count)
@@ -179,10 +195,14 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: s
     plain = isinstance(mode, str) and order in ("C", "F") and len(sizes) == len(coordinates) > 0
     if not plain or any(each.dtype.kind not in "iu" for each in coordinates):
         raise NotImplementedError
+    if any(size < 0 for size in sizes) or math.prod([float(size) for size in sizes]) >= 2.0**63:
+        raise ValueError("invalid dims: they must not be negative, or describe too large an array")
     flat: Any = 0
+    outside: Any = False
     for axis in range(len(sizes)) if order == "C" else range(len(sizes) - 1, -1, -1):
         index = by_mode(coordinates[axis].astype(np.intp), sizes[axis], mode)
-        if np.any((index < 0) | (index >= sizes[axis])):
-            raise ValueError("invalid entry in coordinates array")
+        outside = outside | (index < 0) | (index >= sizes[axis])
         flat = flat * sizes[axis] + index
+    if np.any(outside):
+        raise ValueError("invalid entry in coordinates array")
     return flat

@@ -116,11 +116,13 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     if len(xp) == 0:
         raise ValueError("array of sample points is empty")
     count, last = count_before(xp, x, inclusive=True), len(xp) - 1
-    low, high = np.maximum(count - 1, 0), np.minimum(count, last)
+    low = np.maximum(count - 1, 0)
+    high = np.minimum(low + 1, last)
     x0, x1 = take_inside(xp, low), take_inside(xp, high)
     y0, y1 = take_inside(fp, low), take_inside(fp, high)
     # Beyond the ends the line is kept finite, or its gradient would be NaN although unused.
-    between = low < high
+    below, above = x < xp[0], x > xp[last]
+    between = (low < high) & ~below
     slope = (y1 - y0) / pick(between, x1 - x0, 1.0)
     inner = pick(between, x, x0)
     line = slope * (inner - x0) + y0
@@ -128,10 +130,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     rescued = pick(x == x0, y0, slope * (inner - x1) + y1)
     rescued = pick(np.isnan(rescued) & (y0 == y1), y0, rescued)
     value = pick(between, pick(np.isnan(line), rescued, line), y0)
-    if left is not None:
-        value = pick(x < xp[0], float(left), value)
-    if right is not None:
-        value = pick(x > xp[last], float(right), value)
+    value = pick(below, fp[0] if left is None else float(left), value)
+    value = pick(above, fp[last] if right is None else float(right), value)
     return pick(np.isnan(x) & (last > 0), x, value)
 
 

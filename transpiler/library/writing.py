@@ -17,6 +17,13 @@ def _require_array(target: Any) -> None:
         raise TypeError("the target of a write must be a numpy.ndarray")
 
 
+def _require_writeable(target: Array) -> None:
+    """NumPy asks this first, even if it has nothing to write."""
+    _require_array(target)
+    if not target.flags.writeable:
+        raise ValueError("the target of a write is read-only")
+
+
 def _converted(values: Any, dtype: Any, casting: Any = "safe") -> Array:
     """An array must cast by the given rule; anything else converts as it can."""
     if isinstance(values, np.ndarray) and not np.can_cast(values.dtype, dtype, casting):
@@ -53,7 +60,7 @@ def fill(a: Array, value: Any) -> None:
 
 @lowers(np.put)
 def put(a: Array, ind: Any, v: Any, mode: str = "raise") -> None:
-    _require_array(a)
+    _require_writeable(a)
     index, values = as_indices(ind).ravel(), np.asarray(v, dtype=a.dtype)
     if len(index) > 0 and a.size == 0:
         raise IndexError("cannot replace elements of an empty array")
@@ -67,7 +74,7 @@ def put_method(a: Array, indices: Any, values: Any, mode: str = "raise") -> None
 
 
 def _mask_for(a: Array, mask: Any) -> Array:
-    _require_array(a)
+    _require_writeable(a)
     if np.size(mask) != a.size:
         raise ValueError("mask and data must be the same size")
     return np.asarray(mask, dtype=bool).reshape(a.shape)
@@ -102,6 +109,7 @@ def fill_diagonal(a: Array, val: Any, wrap: bool = False) -> None:
         raise ValueError("array must be at least 2-d")
     if a.ndim > 2 and min(a.shape) != max(a.shape):
         raise ValueError("All dimensions of input must be of equal length")
+    _require_writeable(a)
     values = np.asarray(val, dtype=a.dtype)
     if wrap and a.ndim == 2:
         a.flat[:: a.shape[1] + 1] = values

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,10 +37,22 @@ from ...program.values import (
     is_array,
 )
 from ..library.registry import since
-from . import arrays, calls, constants, containers, iteration, keys, numbers, ufuncs, views
+from ..quiet import quietly
+from . import (
+    arrays,
+    calls,
+    constants,
+    containers,
+    contiguity,
+    iteration,
+    keys,
+    numbers,
+    ufuncs,
+    views,
+)
 from .context import current, give_up
 from .recorder import root_of
-from .symbols import SymArray, is_number, kind_of, numeric, plain_number
+from .symbols import SymArray, is_huge, is_number, kind_of, numeric, plain_number
 
 _MOST_AXES = 64
 _CHECKS_EMPTY_RESULTS = since("2.3.0")  # Before, it only warned.
@@ -65,6 +77,8 @@ def _classify(item: Any) -> Any:
         return item
     if arrays.is_sequence(item):
         item = _sequence_as_key(item)
+    if isinstance(item, int | np.integer) and is_huge(int(item)):
+        constants.fold(operator.getitem, np.empty(0), item)  # Its error depends on the size.
     kind = item.dtype if isinstance(item, SymArray) else (kind_of(item) or [None])[0]
     if kind == BOOL.dtype:
         return _Mask(ufuncs.operand_as(item, kind))
@@ -317,14 +331,8 @@ def read(array: SymArray, key: Any) -> Any:
 
 
 def require_writable(array: SymArray, text: str = "assignment destination is read-only") -> None:
-    if array.type.writable:
-        return
-    operand = array.operand
-    while isinstance(operand, Value) and operand is not root_of(operand) and operand.node:
-        if isinstance(operand.node.op, Reshape):
-            give_up("a reshaped read-only array is written, which works only if it is a copy")
-        operand = operand.node.operands[0]
-    current().raises(ValueError, text)
+    if not contiguity.is_writeable(array.operand):
+        current().raises(ValueError, text)
 
 
 def as_mask(value: Any, shape: Shape) -> Operand:
@@ -342,7 +350,7 @@ def _as_element(value: Any, dtype: DType) -> Operand:
     if not isinstance(value, SymArray):
         constants.fold(store_in, dtype.name, [1])
         return numbers.nonzero(iteration.length_of(value))
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         constants.fold(store_in, dtype.name, np.ones([1] * value.ndim))
         error = error_of(store_in, dtype.name, np.ones(2))
     single = rec.both(*(rec.equal(length, 1) for length in value.shape))

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from ...program import bounds, integers
 from ...program.types import INT
 from ...program.values import Size, as_size
+from ..library import intrinsics
 from . import numbers, views
-from .context import current, give_up
-from .symbols import Choice, SymArray, Symbolic, SymScalar, describe
+from .context import current, give_up, primitive
+from .symbols import Choice, SymArray, Symbolic, SymScalar, as_symbol, describe
 
 _FAR = 2**52  # Further than any axis is long: bounds beyond it act alike.
 
@@ -52,6 +53,12 @@ def pinned(value: Any, what: str) -> int:
     if number is None:
         give_up(f"{what} depends on the data or on a loop", "make it a constant or an argument")
     return int(number)
+
+
+@primitive(intrinsics.guarded)
+def _guarded(condition: Any) -> Any:
+    example = current().pin(as_symbol(condition).operand)
+    return condition if example is None else bool(example)
 
 
 def _by_sign(index: Size, negative: Size, other: Size) -> Size:

@@ -12,6 +12,7 @@ from ...program.ops import Map, Reduce, SetValue
 from ...program.ops.functions import FUNCTIONS
 from ...program.types import BOOL, DTYPES, INT, DType
 from ...program.values import FALSE, Operand, Shape, Size, constant, dtype_of, is_array, known
+from ..library.registry import since
 from . import arrays, indexing, mixed, numbers, views
 from .context import current, give_up, primitive
 from .symbols import (
@@ -27,6 +28,7 @@ from .symbols import (
 
 _ALIASES = {"degrees": "rad2deg", "radians": "deg2rad", "float_power": "power"}
 _UINT64 = np.dtype(np.uint64)
+_WHERE_CHECKS_INTEGERS = since("2.5.0")  # Before, a Python int that did not fit wrapped around.
 
 
 def apply(
@@ -115,6 +117,8 @@ def call_ufunc(
     values = [arrays.as_numeric(value) for value in args[: ufunc.nin]]
     if not isinstance(out, SymArray | None) or (out is None and where is not True):
         raise NotImplementedError
+    if ufunc.nin == 1 and is_huge(values[0]):
+        raise NotImplementedError  # Alone, a Python int takes the dtype that its value needs.
     options: dict[str, Any] = {"casting": casting}
     if dtype is not None:
         options["signature"] = (None,) * ufunc.nin + (arrays.supported(dtype),)
@@ -209,12 +213,15 @@ def _where(condition: Any, x: Any, y: Any, /) -> Any:
     if mixed.matters(promoted, values[1:]):
         return mixed.split(partial(_where, values[0]), promoted, values[1:])
     shape = views.broadcast_shapes([getattr(value, "shape", ()) for value in values])
-    strong = [
-        v if isinstance(v, SymArray) else SymScalar(as_symbol(v).operand, False) for v in values
+    given = [
+        v
+        if isinstance(v, SymArray) or _WHERE_CHECKS_INTEGERS
+        else SymScalar(as_symbol(v).operand, False)
+        for v in values
     ]
     operands = [
         views.stretched(operand_as(value, wanted), shape)
-        for value, wanted in zip(strong, (BOOL.dtype, dtype, dtype), strict=True)
+        for value, wanted in zip(given, (BOOL.dtype, dtype, dtype), strict=True)
     ]
     shaped = [value for value in values if isinstance(value, SymArray) and value.ndim]
     result = apply("where", dtype, *operands, like=shaped)
