@@ -35,6 +35,7 @@ class Effects:
     keeps: Sequence[Operand] = ()  # Arrays that it stores, to be read or handed out later.
     raises: bool = False
     outside: bool = False  # It changes what Python can see, such as a file or an attribute.
+    volatile: bool = False  # Run again on the same operands, it may give other results.
 
     @property
     def observable(self) -> bool:
@@ -126,6 +127,17 @@ class Region:
                 yield from region.walk()
 
 
+class Watch(NamedTuple):
+    """Inputs that are read again while the program runs, given by their positions.
+
+    An executor calls the input at `reader` at least every 50 ms or so, and after each host call
+    with outside effects. That gives a tuple with the present value of each of the `numbers`.
+    """
+
+    reader: int
+    numbers: tuple[int, ...]
+
+
 @dataclass(eq=False)
 class Program:
     """`entry` takes the inputs and holds the guards; `body` sees its values and does the work."""
@@ -135,6 +147,7 @@ class Program:
     body: Region
     result: Template = field(default_factory=lambda: Literal(None))  # Of `body.results`.
     overlapping: frozenset[tuple[int, int]] = frozenset()  # Inputs i < j that may share memory.
+    watch: Watch | None = None
 
     @property
     def inputs(self) -> tuple[Value, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..program.effects import Memory
 from ..program.ir import Node, Program, Region
-from ..program.ops import Check, Guard, Host, If, Loop, Publish
+from ..program.ops import Check, Guard, Host, If, Latest, Loop, Publish
 from ..program.templates import Made
 from ..program.types import (
     INT,
@@ -146,6 +146,8 @@ class Run:
             self.pending[op.place] = op, arguments
         elif isinstance(op, Host):
             results = self._host(node, op, arguments)
+        elif isinstance(op, Latest):
+            results = [self._watched()[op.position]]
         else:
             results = self.compute(node, arguments)
         self.assign(node.results, results)
@@ -156,9 +158,18 @@ class Run:
     def invoke(self, node: Node, op: Host, values: Sequence[Any]) -> Sequence[Any]:
         return op.invoke(*values)
 
+    def _watched(self) -> dict[int, Any]:
+        """Read the watched inputs again. That raises if one of them has changed in a wrong way."""
+        program = self.executor.program
+        if program.watch is None:
+            return {}
+        reader = self.values[program.inputs[program.watch.reader]]
+        return dict(zip(program.watch.numbers, reader(), strict=True))
+
     def _loop(self, body: Region, count: int, *initial: Any) -> Sequence[Any]:
         carried = list(initial)
         for index in range(count):
+            self._watched()
             go_on, *carried = self.region(body, index, *carried)
             if not go_on:
                 break

@@ -7,6 +7,7 @@ from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValu
 from .lists import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
 from .memory import Empty, Reinterpret, Reshape, View
 from .reductions import ArgReduce, Reduce, Scan
+from .watch import Latest, VolatileElement
 
 __all__ = [
     "ArgReduce",
@@ -19,6 +20,7 @@ __all__ = [
     "If",
     "IndexPut",
     "Iota",
+    "Latest",
     "ListAppend",
     "ListGet",
     "ListLength",
@@ -37,4 +39,5 @@ __all__ = [
     "SetValue",
     "Surprise",
     "View",
+    "VolatileElement",
 ]

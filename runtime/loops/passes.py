@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ...program.bounds import nonnegative
-from ...program.ops import Check, If, Loop, Reshape
+from ...program.ops import Check, If, Latest, Loop, Reshape
 from ...program.values import TRUE, Operand, Shape, Size, Value, as_size, is_array
 from .expressions import Counter, computed_in, greatest, least
 from .kernel import Action, Kernel, Step, Write
@@ -85,7 +85,7 @@ class Passes:
             return not any(self.order.may_alias(node.operands[0], w.target) for w in self.stores)
         if isinstance(node.op, Check):
             return not any(map(is_array, node.operands))
-        return isinstance(node.op, If | Loop)
+        return isinstance(node.op, If | Loop | Latest)
 
     def _keeps_apart(self, first: Shape, second: Shape) -> bool:
         """Whether two accesses of one array never touch the same element in different passes."""

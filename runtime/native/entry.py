@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from ...program.ir import Node
-from ...program.ops import Check, Guard, Host, If, Loop, Publish, Reshape
+from ...program.ir import Node, Program
+from ...program.ops import Check, Guard, Host, If, Latest, Loop, Publish, Reshape
 from ...program.types import Array, ListOf
 from ...program.values import TRUE, Operand, Value, array_type, as_size, dtype_of, is_array
 from ..loops import Action, Block, Kernel, Plan, Step
@@ -17,7 +17,7 @@ from .code import braced, counting, declare
 from .kernels import Kernels
 from .layout import NO_BUFFER, Descriptor, Layout, pointer_type
 from .lists import list_lines
-from .polling import ScalarLoop, tick, work_in_place
+from .polling import ScalarLoop, rereads_of, tick, work_in_place
 from .scalars import element_type
 from .sharing import GRAIN, can_rerun, is_scalar, saved_arrays, unshared_because
 from .source import Source
@@ -29,6 +29,11 @@ _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
 def write_program(plan: Plan, mark: Callable[[Step], list[str]] = lambda step: []) -> Source:
     """`mark` gives lines to put before a step."""
     return _Entry(plan, mark).source()
+
+
+def first_word(program: Program, position: int) -> int:
+    """Where the input at `position` begins among the words of all inputs."""
+    return sum(width(value.type) for value in program.inputs[:position])
 
 
 def _unless_it_fails(call: str) -> str:
@@ -169,6 +174,9 @@ class _Entry:
                 return [f"{fails} return TS_MISS;"]
             return [f"{fails} return {self.send(self.site(node), node.operands[1:])};"]
         words = self.layout.fresh("w")
+        if isinstance(op, Latest):
+            latest = f"call->inputs[{first_word(self.plan.program, op.position)}]"
+            return [f"ts_word {words}[] = {{{latest}}};", *self.unpack(node.results, words)]
         if isinstance(op, Host | Publish):
             count = sum(width(result.type) for result in node.results)
             sent = self.send(self.site(node), node.operands, words if count else "0")
@@ -245,7 +253,10 @@ class _Entry:
         lines += self.leave(initial, targets, expiring)
         name = self.layout.names[index] = self.layout.fresh("i")
         owned = list(filter(_has_buffer, carried))
-        body = self.steps(block, owned, self.plan.order.at_edges(block))
+        rereads = rereads_of(block) if is_scalar(block) else []
+        after_poll = [line for step in rereads for line in self.action(step)]
+        rest = replace(block, steps=[step for step in block.steps if step not in rereads])
+        body = self.steps(rest, owned, self.plan.order.at_edges(block))
         if go_on != TRUE:
             body.append(declare("bool", f"{name}_goes_on", self.layout.scalar(go_on)))
         body += self.leave(results, targets, owned)
@@ -257,7 +268,7 @@ class _Entry:
         for result, param in zip(node.results, carried, strict=True):
             self.rename(result, param)
         if scalar:
-            lines += scalar.around(body, [])
+            lines += scalar.around(body, after_poll)
         else:
             lines += braced(counting(name, "0", end), [tick(work_in_place(block)), *body])
         return lines if go_on == TRUE else [*lines, f"{name}_end:;"]

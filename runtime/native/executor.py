@@ -18,7 +18,7 @@ from ...program.values import is_array
 from ..boundary import MISS, Executable, RunPlain, Stats, fail
 from ..loops import Plan
 from .compiler import Build
-from .entry import write_program
+from .entry import first_word, write_program
 from .source import Source
 from .support import start_support, support
 from .tables import ProgramRow, Purpose, SiteRow, site_row, table, type_table
@@ -65,6 +65,8 @@ class Native:
         sites = [_site(program, stats, node, places) for node in source.sites]
         sites.append(site_row(program.result.fill, Purpose.FINISH, results))
         apart = [k for pair in self._apart() for k in pair]
+        reader, watched = program.watch or (-1, ())
+        words = [at for k in watched for at in (k, first_word(program, k))]
         return ProgramRow(
             ctypes.cast(self._library.ts_program, ctypes.c_void_p),
             MISS,
@@ -73,6 +75,7 @@ class Native:
             table(SiteRow, sites),
             table(ctypes.c_int, apart),
             *(len(program.inputs), len(apart), len(places), thread_count()),
+            *(table(ctypes.c_int, words), len(watched), reader),
         )
 
     def _apart(self) -> list[tuple[int, int]]:

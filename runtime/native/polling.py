@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...program.bounds import limits
-from ...program.ops import ListPop, Reshape
+from ...program.ops import Host, Latest, ListPop, Reshape
 from ...program.values import Size
-from ..loops import Block, Kernel, Step
+from ..loops import Action, Block, Kernel, Step
 from ..loops.expressions import passes
 from .code import braced, counting
 
@@ -34,6 +34,13 @@ def _work(step: Step) -> int:
     if isinstance(step.node.op, Reshape | ListPop):
         return _UNKNOWN
     return 1 + sum(map(work_in_place, step.blocks))
+
+
+def rereads_of(block: Block) -> list[Action]:
+    """The reads of watched inputs that a scalar loop need only make once after each poll."""
+    if any(isinstance(node.op, Host) for node in block.region.walk()):
+        return []  # A host call updates the inputs too.
+    return [s for s in block.steps if isinstance(s, Action) and isinstance(s.node.op, Latest)]
 
 
 def tick(work: int) -> str:

@@ -6,7 +6,8 @@
 #include "values.c"
 
 enum { FINISH, FAIL, HOST, OUTSIDE, PUBLISH };
-enum { TICKS = 1 << 18, POLL_NANOSECONDS = 50000000, KEPT_BYTES = 128 << 20 };
+enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
+enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
 
 typedef struct {
     PyObject *handler; /* Takes the operands and the containers made so far, as `fill` does. */
@@ -21,14 +22,19 @@ typedef struct {
     const ts_site *sites;
     const int *apart; /* Pairs of inputs that must not overlap; one with itself, not within itself. */
     int input_count, apart_count, places, threads;
+    const int *watched; /* For each input that is read again, its position and that of its word. */
+    int watched_count;
+    int reader; /* The position of the input that reads them, or -1. */
 } ts_program;
 
 typedef struct python_call {
     ts_heap heap; /* First, as the call is in the heap. */
     const ts_program *program;
+    PyObject *const *given;
+    ts_word *inputs;
     struct python_call *next_idle;
     void *thread; /* Not null while the GIL is released. */
-    int64_t polled;
+    int64_t polled, reread;
     ts_buffer *disowned; /* Freed buffers whose owners wait for the GIL. */
     ts_buffer **pending; /* For each place, its last store: a site's number and its operands. */
     PyObject *result;
@@ -100,6 +106,24 @@ static void take_gil(python_call *call) {
     collect(call);
 }
 
+/* Needs the GIL. Other threads of this call may be loading the words meanwhile. */
+static ts_status reread_inputs(python_call *call, bool at_once) {
+    const ts_program *program = call->program;
+    if (program->reader < 0) return TS_DONE;
+    int64_t now = nanoseconds();
+    if (!at_once && now - call->reread < REREAD_NANOSECONDS) return TS_DONE;
+    call->reread = now;
+    PyObject *numbers = PyObject_CallFunctionObjArgs(call->given[program->reader], NULL);
+    ts_status status = numbers ? TS_DONE : TS_RAISED;
+    for (int k = 0; !status && k < program->watched_count; k++) {
+        const int *at = program->watched + 2 * k;
+        status = unbox(&call->heap.call, PyTuple_GetItem(numbers, k), &program->inputs[at[0]],
+                       call->inputs + at[1]);
+    }
+    Py_DecRef(numbers);
+    return status;
+}
+
 static ts_status poll_signals(ts_call *base) {
     python_call *call = (python_call *)base;
     int64_t now = nanoseconds();
@@ -107,7 +131,7 @@ static ts_status poll_signals(ts_call *base) {
     if (!call->thread || now - call->polled > POLL_NANOSECONDS) {
         take_gil(call);
         call->polled = now;
-        if (PyErr_CheckSignals()) return TS_RAISED;
+        if (PyErr_CheckSignals() || reread_inputs(call, false)) return TS_RAISED;
     }
     if (!call->thread) call->thread = PyEval_SaveThread();
     return TS_DONE;
@@ -197,7 +221,7 @@ static ts_status send_to_python(ts_call *base, int number, const ts_word *operan
     if (site->purpose == FINISH) return call->result = returned, TS_DONE;
     ts_status status = unbox_results(base, site, returned, results);
     Py_DecRef(returned);
-    return status;
+    return status ? status : reread_inputs(call, site->purpose == OUTSIDE);
 }
 
 /* ---- A call ---- */
@@ -275,6 +299,9 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     ts_word words[total];
     ts_buffer *pending[program->places + 1];
     call->pending = memset(pending, 0, sizeof pending);
+    call->given = given;
+    if (program->reader >= 0) call->reread = nanoseconds();
+    call->heap.call.inputs = call->inputs = words;
 
     ts_status status = admit(call, given, words);
     if (!status) status = program->entry(&call->heap.call, words);

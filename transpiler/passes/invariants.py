@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ...program import exits
 from ...program.effects import Memory
 from ...program.ir import Node, Program, Region
 from ...program.ops import Empty, GetElement, Host, If, Map
 from ...program.ops.functions import FUNCTIONS
-from ...program.types import Array, Scalar
+from ...program.types import BOOL, Array, Scalar
 from ...program.values import TRUE, Operand, Value, as_operand, is_array, values_in
 from .editing import carry, like, loops, recall, uses, yielded
 
@@ -49,6 +50,8 @@ class _Hoister:
         self.written = memory.writes(loop)
         if any(isinstance(node.op, Host) and node.op.outside for node in self.body.walk()):
             self.written |= memory.reach(*memory.program.inputs)
+        # Another thread may set a flag in an array, so the tests for leaving are made each time.
+        self.tests = {value for value in exits.deciding(self.body) if value.type == BOOL}
         self.inside: set[Region] = set()
         self.costs: dict[Node | None, int] = {}  # Of the invariants: the work up to each.
 
@@ -81,6 +84,8 @@ class _Hoister:
             sources.issubset(self.costs)
             and all(isinstance(result.type, Scalar | Array) for result in node.results)
             and not (node.regions or node.effects.observable or isinstance(node.op, Empty))
+            and not node.effects.volatile
+            and self.tests.isdisjoint(node.results)
             and not any(length.region in self.inside for length in lengths)
             and self.written.isdisjoint(self.memory.reads(node))
             and self.unique.isdisjoint(node.results)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from ...program import integers
 from ...program.builder import Scope
 from ...program.ir import Region
 from ...program.ops import Map
+from ...program.ops.control import FOREVER
 from ...program.types import BOOL, Scalar
 from ...program.values import FALSE, Operand, Size, Value, as_operand, is_undefined
-from . import forms, merging, operators
+from . import flags, forms, merging, operators
 from .context import GiveUp, Raised, current, give_up
 from .state import UNBOUND, UNSET, Box, CellBox, now
 from .symbols import Choice, SymArray, SymScalar
@@ -33,6 +36,8 @@ def invoke(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def run_code(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(function, FunctionType) and getattr(function.__globals__, "users", False):
+        current().watcher.note_entered(function)
     try:
         return function(*args, **kwargs)
     except TypeError as error:
@@ -51,6 +56,7 @@ class _Arm:
     changes: dict[Box, Any]
     value: Any = UNSET
     raised: bool = False
+    readable: set[Box] = field(default_factory=set)  # The watched places that it leaves in step.
 
 
 def _record(scope: Scope, run: Thunk) -> _Arm:
@@ -59,9 +65,27 @@ def _record(scope: Scope, run: Thunk) -> _Arm:
         arm = _Arm(scope, changes)
         try:
             arm.value = run()
+            rec.watcher.synchronize()
+            arm.readable = {place.box for place in rec.watcher.readable()}
         except Raised:
             arm.raised = True
     return arm
+
+
+def _set_aside(arms: Sequence[_Arm], carried: Sequence[Box] = ()) -> set[Box]:
+    """Take watched places out of what the arms change, to be read again afterwards instead.
+
+    To carry them would keep threads from sharing a loop.
+    """
+    boxes = {
+        place.box
+        for place in current().watcher.readable()
+        if any(changed := [place.box in arm.changes for arm in arms]) and place.box not in carried
+        if all(place.box in arm.readable for arm in itertools.compress(arms, changed))
+    }
+    for arm in arms:
+        arm.changes = {box: held for box, held in arm.changes.items() if box not in boxes}
+    return boxes
 
 
 def _implied(test: Operand, truth: bool) -> Iterator[tuple[Operand, bool]]:
@@ -102,6 +126,7 @@ def branch_on(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
     rec, truth = current(), decide(test)
     if truth is not None:
         return then() if truth else otherwise()
+    rec.watcher.synchronize()
     merger = merging.Merger(now())
     arms = [
         _record(Scope(Region(), memo=dict(_implied(test, taken))), run)
@@ -109,6 +134,7 @@ def branch_on(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
     ]
     if any(arm.raised for arm in arms):
         return _continue_with_survivor(test, arms)
+    watched = _set_aside(arms)
     boxes = [box for box in {**arms[0].changes, **arms[1].changes} if _outlives(box)]
     states = [
         (arm.value, *(box.meaning(arm.changes.get(box, box.held)) for box in boxes)) for arm in arms
@@ -120,6 +146,7 @@ def branch_on(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
     value, *merged = form.build(iter(_merge(test, arms[0].scope.region, arms[1].scope.region)))
     for box, item in zip(boxes, merged, strict=True):
         rec.journal.set(box, item)
+    rec.watcher.synchronize(watched)
     return value
 
 
@@ -220,13 +247,31 @@ def tentatively() -> Iterator[None]:
 
 
 def loop(count: Size, step: Callable[[Size], Operand], may_break: bool = False) -> None:
-    """Record `step(index)`, which tells whether to go on, until the carried forms settle."""
+    """Record `step(index)`, which tells whether to go on, until the carried forms settle.
+
+    With `may_break` the source has a way out of the loop, though the recording may have none.
+    """
     rec, boxes, strangers = current(), list[Box](), -1
     form = merging.Merger(0).describe(())
-    for _ in range(_MOST_PASSES):
-        merger = merging.Merger(now())
+    stop_flags = flags.LoopFlags(may_break, is_endless=count == FOREVER)
+
+    def record_pass(first: Callable[[], None], run: Callable[[Size], Operand] = step) -> _Arm:
         scope = rec.loop_scope(count, form.specs())
-        arm = _record(scope, partial(_pass, boxes, form, step))
+        return _record(scope, partial(_pass, boxes, form, first, run))
+
+    def trial(first: Callable[[], None]) -> Region:
+        """Two iterations, as a flag may reach the test through a variable that is not carried."""
+        arm = record_pass(first, lambda index: rec.both(step(index), step(index)))
+        arm.scope.region.results = (FALSE if arm.raised else arm.value,)
+        return arm.scope.region
+
+    for _ in range(_MOST_PASSES):
+        merger, read_again = merging.Merger(now()), set(stop_flags.boxes)
+        arm = record_pass(stop_flags.read)
+        if stop_flags.has_new_place():
+            return loop(count, step, may_break)
+        stop_flags.boxes |= _set_aside([arm], boxes)
+        stop_flags.note_used()
         changed = [] if arm.raised else [box for box in arm.changes if box not in boxes]
         # A closure's variable that is first met in this pass is carried if it is met again.
         new = [
@@ -240,13 +285,18 @@ def loop(count: Size, step: Callable[[Size], Operand], may_break: bool = False) 
         before = _extended(form, merger.describe(tuple(box.get() for box in new)))
         after = before if arm.raised else merger.describe(finals)
         previous, form = form, before if arm.raised else merger.join(before, after)
-        if form == previous and not unsure:
+        if form != previous or unsure or stop_flags.boxes != read_again:
+            continue
+        with rec.inside(arm.scope) as body:
+            body.results = (FALSE if arm.raised else arm.value, *merger.flatten(form, finals))
+        stop_flags.search(body, boxes, trial)
+        if stop_flags.has_new_place():
+            return loop(count, step, may_break)
+        if stop_flags.boxes == read_again:
             break
     else:
         hint = "give each variable its final dtype and rank before the loop"
         give_up("the types of the variables of this loop keep changing", hint)
-    with rec.inside(scope) as body:
-        body.results = (FALSE if arm.raised else arm.value, *merger.flatten(form, finals))
     initial = merger.flatten(form, tuple(box.get() for box in boxes))
     results = form.build(iter(rec.loop(count, initial, body)))
     assert isinstance(form, forms.Composite) and isinstance(after, forms.Composite)
@@ -254,6 +304,7 @@ def loop(count: Size, step: Callable[[Size], Operand], may_break: bool = False) 
         if isinstance(carried, forms.OneOf) and left != forms.NOTHING:
             item = _narrowed(item, carried.holding(left, merger), count)
         rec.journal.set(box, item)
+    stop_flags.leave()
 
 
 def _narrowed(choice: Choice, possible: set[int], count: Size) -> Any:
@@ -268,12 +319,15 @@ def _narrowed(choice: Choice, possible: set[int], count: Size) -> Any:
     return Choice(choice.tag, kept) if len(kept) > 1 else kept[min(kept)]
 
 
-def _pass(boxes: list[Box], form: forms.Form, step: Callable[[Size], Operand]) -> Operand:
+def _pass(
+    boxes: list[Box], form: forms.Form, first: Callable[[], None], step: Callable[[Size], Operand]
+) -> Operand:
     rec = current()
     index, *carried = rec.scopes[-1].region.params
     rec.note_write(None)  # An earlier pass may have written anything.
     for box, item in zip(boxes, form.build(map(as_operand, carried)), strict=True):
         rec.journal.set(box, item)
+    first()
     return step(Size.of(index))
 
 

@@ -30,8 +30,10 @@ class EntryCode:
         self.inputs: list[str] = []
         self.reads: list[str] = []  # The expressions that read outside state.
         self.compares_arrays = False  # A guard tests whether two arrays are one object.
+        self.reads_layouts = False  # A result may depend on the strides or the flags of an input.
         self.labels: dict[str, str] = {}  # The user's names for closure cells, for messages.
         self._watched: list[str] = []  # Containers whose items, or keys, the program relies on.
+        self.volatile: set[str] = set()  # What the program reads again by itself, as spelt.
         self._lines: list[str] = []
         self._constants: dict[str, Any] = {}
         self._names: dict[int, str] = {}
@@ -99,7 +101,9 @@ class EntryCode:
         """`entry(args, kwargs)` gives `run(*inputs)`, or `MISS` if a guard fails."""
         checks = "".join(f"        {line}\n" for line in self._lines)
         if WATCH in self.inputs:
-            reads = "".join(f"{read}, " for read in (*self.reads, *self._watched))
+            names = (self.spell(f"v{k + 1}") for k in range(len(self.reads)))
+            fixed = [read for read, name in zip(self.reads, names) if name not in self.volatile]
+            reads = "".join(f"{read}, " for read in (*fixed, *self._watched))
             checks += f"        {WATCH} = lambda: ({reads})\n"
         text = (
             f"def entry(args, kwargs):\n    try:\n{checks}"

@@ -27,6 +27,7 @@ from .state import Journal
 if TYPE_CHECKING:
     from .outside import Outside
     from .symbols import SymArray
+    from .watching import Watcher
 
 MAX_STEPS = 200_000  # Ops and inlined calls, those of discarded loop passes included.
 PACKAGE = __name__.partition(".")[0]
@@ -49,10 +50,12 @@ class Hints:
     unrolled: set[int] = field(default_factory=set)  # Outside lists whose arrays may be written.
     adapted: set[Hashable] = field(default_factory=set)  # Dicts and sets to hash, loops to peel.
     wanted: set[Hashable] = field(default_factory=set)  # Those to adapt, if all else fails.
+    unwatched: set[str] = field(default_factory=set)  # Outside numbers never to read again.
 
 
 class Recorder(Builder):
     outside: Outside
+    watcher: Watcher
 
     def __init__(self, hints: Hints, at: Location) -> None:
         super().__init__()
@@ -146,6 +149,8 @@ class Recorder(Builder):
         results = super().place(op, operands, specs, regions, depth)
         for written in op.effects(*operands).writes:
             self.note_write(root_of(written) if isinstance(written, Value) else None)
+        if isinstance(op, Host) and op.calls_back:
+            self.watcher.after_python(self.scopes[depth].region.nodes[-1])
         if isinstance(op, Loop):
             self.note_write(None)
         elif isinstance(op, Map) and self.scopes[depth].region is self.entry:

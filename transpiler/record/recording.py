@@ -20,6 +20,7 @@ from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, current, give_up
 from .entry import EntryCode
 from .outside import Outside
 from .recorder import MAX_STEPS, Hints, Recorder
+from .watching import Watcher
 
 MAX_OPS = 40_000  # Beyond this, compiling takes minutes.
 
@@ -71,6 +72,8 @@ def _record_in_steps(
             return recording
         if rec.steps > MAX_STEPS // 4:
             hints.wanted.clear()  # Further attempts would take too long.
+        elif rec.watcher.gives_way(is_last_resort=len(levels) == 1 or not rec.could_retry):
+            continue
         first, levels = first or recording, levels[1:] if rec.could_retry else []
     assert first is not None
     return first
@@ -80,9 +83,11 @@ def _attempt(
     rec: Recorder, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Recording:
     rec.outside = outside = Outside(rec)
+    rec.watcher = Watcher(rec)
     program = Program(rec.at.function, rec.entry, rec.body)
     try:
         _run(rec, program, function, args, kwargs)
+        rec.watcher.complete(program)
         program.entry, program.overlapping = rec.entry, outside.finish()
         fetched.complete(outside, program)
         manual.expose_outside_arrays(program)

@@ -1,0 +1,98 @@
+"""Program slicing for stop flags: what decides whether a loop goes on, and what it feeds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from .ir import Node, Program, Region
+from .ops import Check, Host, If, Latest, ListAppend, Loop, Map, Publish, SetElement
+from .types import BOOL, Scalar
+from .values import FALSE, Operand, Value, dtype_of, is_array, values_in
+
+
+def _is_arithmetic(node: Node) -> bool:
+    return isinstance(node.op, Map) and not is_array(node.results[0])
+
+
+def _ends_in_raise(region: Region) -> bool:
+    return any(isinstance(n.op, Check) and n.operands[0] == FALSE for n in region.nodes[-1:])
+
+
+def raising_tests(body: Region) -> list[Operand]:
+    """The tests of the branches in a loop's body that have an arm that always raises."""
+    branches = (node for node in body.walk() if isinstance(node.op, If))
+    return [node.operands[0] for node in branches if any(map(_ends_in_raise, node.regions))]
+
+
+def deciding(body: Region) -> set[Value]:
+    """What decides a `break`, a `return` or the test of a `while`; and the bools for a `raise`."""
+    raising = _backward_slice(raising_tests(body), body)
+    return _backward_slice(body.results[:1], body) | {v for v in raising if v.type == BOOL}
+
+
+def uses(body: Region, operand: Operand) -> bool:
+    """Whether anything in a loop's body uses the operand, or a number that is computed from it."""
+    used = _backward_slice((value for node in body.walk() for value in node.uses()), body)
+    return not used.isdisjoint(values_in(operand))
+
+
+def _backward_slice(roots: Iterable[Operand], body: Region) -> set[Value]:
+    """The scalars that `roots` come from by arithmetic, by logic and through a loop's bools.
+
+    It does not go through arrays, other variables of a loop, or a choice between floats. Beyond
+    those lie the parameters of the whole computation, which nobody would call its stop flags.
+    """
+    carried = {param: [end] for param, end in zip(body.params[1:], body.results[1:])}
+    for loop in (node for node in body.walk() if isinstance(node.op, Loop)):
+        (inner,) = loop.regions
+        for k, result in enumerate(loop.results, 1):
+            carried[inner.params[k]] = [loop.operands[k], inner.results[k]]
+            carried[result] = [inner.params[k]]
+
+    def sources(value: Value) -> Sequence[Operand]:
+        node, is_float = value.node, dtype_of(value).kind in "fc"
+        if node and isinstance(node.op, If) and value in node.results:
+            arms = [region.results[node.results.index(value)] for region in node.regions]
+            return arms if is_float else [node.operands[0], *arms]
+        if node and _is_arithmetic(node):
+            return [each for each in node.operands if not (is_float and each.type == BOOL)]
+        return carried.get(value, ()) if value.type == BOOL else ()
+
+    found: set[Value] = set()
+    pending = list(roots)
+    while pending:
+        for value in values_in(pending.pop()):
+            if value not in found and isinstance(value.type, Scalar):
+                found.add(value)
+                pending += sources(value)
+    return found
+
+
+def needed_on_entry(program: Program) -> Iterator[int]:
+    """The watched inputs whose `Latest` values serve as sizes, indices or operands of arrays.
+
+    Such code is only quick, and its checks only vanish, if the number is known on entry.
+    """
+    origins: dict[Value, set[int]] = {}
+    for node in program.body.walk():
+        if isinstance(node.op, Latest):
+            origins[node.results[0]] = {node.op.position}
+        elif _is_arithmetic(node):
+            used = [value for value in node.uses() if value.region is not program.entry]
+            if used and all(value in origins for value in used):
+                origins[node.results[0]] = set().union(*(origins[value] for value in used))
+        else:
+            for value in _structural_uses(node):
+                yield from origins.get(value, ())
+
+
+def _structural_uses(node: Node) -> Iterable[Value]:
+    """What a node uses, other than to branch on it, to store it or to hand it to Python."""
+    op, operands = node.op, node.operands
+    if isinstance(op, If | Publish) or (isinstance(op, Host) and op.outside):
+        return ()
+    if isinstance(op, Check | Loop | ListAppend):
+        return values_in(operands[0])
+    if isinstance(op, SetElement):
+        return [value for index in operands[2:] for value in values_in(index)]
+    return node.uses()

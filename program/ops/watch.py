@@ -1,0 +1,40 @@
+"""The ops through which a loop sees what a signal handler or another thread has stored."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..ir import Effects, Op, Spec
+from ..types import Scalar
+from ..values import Operand, Size
+from .indexing import GetElement
+
+
+@dataclass(frozen=True)
+class Latest(Op):
+    """The number that the input at `position` stands for, as the executor has last read it.
+
+    The input is one of those in `Program.watch`.
+    """
+
+    name = "latest"
+    position: int
+    type: Scalar
+
+    def infer(self) -> Sequence[Spec]:
+        return [Spec(self.type)]
+
+    def effects(self) -> Effects:
+        return Effects(volatile=True)
+
+    def show(self) -> str:
+        return f"latest of input {self.position}"
+
+
+@dataclass(frozen=True)
+class VolatileElement(GetElement):
+    """An element that may change though the program does not write it."""
+
+    def effects(self, array: Operand, *at: Size) -> Effects:
+        return Effects(reads=[array], volatile=True)

@@ -1,0 +1,140 @@
+"""Finds the stop flags of one loop: the outside places that decide whether it goes on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from numbers import Integral
+from typing import Any
+
+from ...program import exits
+from ...program.derivatives import DIFFERENTIATING
+from ...program.ir import Region
+from ...program.ops import GetElement, VolatileElement
+from ...program.types import BOOL
+from ...program.values import TRUE, Value, dtype_of, values_in
+from .context import GiveUp, current, give_up
+from .recorder import root_of
+from .state import Box, now
+from .symbols import SymScalar, is_number, kind_of
+from .watched import Place, places_read
+from .watching import is_in_range
+
+Trial = Callable[[Callable[[], None]], Region]
+"""Records iterations that begin with the given step, only to look at their region."""
+
+
+class LoopFlags:
+    """With `may_break` the source has a way out of the loop, though the recording may have none."""
+
+    def __init__(self, may_break: bool, is_endless: bool) -> None:
+        self.rec = current()
+        self.watcher = self.rec.watcher
+        self.may_break, self.is_endless = may_break or is_endless, is_endless
+        self.boxes: set[Box] = set()  # Those that each iteration begins by reading again.
+        self.watcher.synchronize()
+        self._since, self._known = now(), len(self.watcher.watched)
+
+    def read(self) -> None:
+        self.watcher.synchronize(self.boxes)
+
+    def has_new_place(self) -> bool:
+        """Whether a place has come to be watched since the loop began, in it or in an inner one."""
+        return len(self.watcher.watched) > self._known
+
+    def leave(self) -> None:
+        self.read()
+        if self.boxes and not self.watcher.first_exit:
+            self.watcher.first_exit = now(), self.rec.location()
+
+    def note_used(self) -> None:
+        """An iteration has been recorded. Read again the watched places that it has read."""
+        if self.may_break and not self.rec.recall(DIFFERENTIATING):
+            self.boxes |= {p.box for p in self.watcher.watched if p.box.read_at > self._since}
+
+    def search(self, body: Region, carried: Collection[Box], trial: Trial) -> None:
+        """Watch the numbers that decide whether this finished body is the last iteration."""
+        rec, watcher = self.rec, self.watcher
+        if rec.hints.final or not (self.may_break or watcher.last_raise > self._since):
+            return
+        deciding, frozen = exits.deciding(body), list[Place]()
+        is_stuck = self.is_endless and body.results[0] == TRUE and not exits.raising_tests(body)
+        for place in list(places_read(rec.outside, self._since)):
+            value, is_carried = place.value(), place.box in carried
+            if place in watcher.watched and place.box in self.boxes:
+                continue
+            if not is_number(value):
+                frozen += [place] if self.may_break and place.is_plain() else []
+                continue
+            if isinstance(value, SymScalar) and not is_carried and exits.uses(body, value.operand):
+                decides = not deciding.isdisjoint(values_in(value.operand))
+            else:  # A number that the loop changes is its own variable, unless it is a bool.
+                suspect = _is_bool(value) or (not is_carried and (is_stuck or _is_flag(value)))
+                decides = suspect and self._decides_if_unknown(place, trial)
+            if decides and self._may_watch(place):
+                self.boxes.add(place.box)
+                watcher.add(place)
+            elif decides:
+                frozen.append(place)
+        frozen = [place for place in frozen if place.box not in carried]
+        if frozen and is_stuck and not self.has_new_place() and not self.boxes:
+            give_up(f"only a change of `{frozen[0].name}` could end this loop", "use a bool flag")
+        watcher.frozen.update(dict.fromkeys(frozen, rec.location()))
+        if rec.recall(DIFFERENTIATING):
+            for value in filter(_is_flag_in_array, deciding):
+                assert value.node
+                value.node.op = VolatileElement()  # So the backward pass will not load it again.
+
+    def _may_watch(self, place: Place) -> bool:
+        """A loop that reads a number again can have no checkpoints, and cannot run on a device."""
+        rec = self.rec
+        is_costly = rec.recall(DIFFERENTIATING) or rec.outside.on_device
+        is_wanted = not is_costly or _is_flag(place.value())
+        return is_wanted and is_in_range(place.value()) and place.name not in rec.hints.unwatched
+
+    def _decides_if_unknown(self, place: Place, trial: Trial) -> bool:
+        """The recorder drops a test whose outcome it knows, as for every outside bool.
+
+        A trial with an unknown value in that place shows whether the test was there.
+        """
+        rec, kind, key = self.rec, kind_of(place.value()), (place, self.rec.place_in_code())
+        if key in self.watcher.tried or kind is None:
+            return False
+        unknown: list[Value] = []
+
+        def forget_value() -> None:
+            latest = self.watcher.assign_latest(place, -1, kind)
+            unknown.extend(values_in(latest.operand))
+
+        steps, could_retry = rec.steps, rec.could_retry
+        try:
+            if not exits.deciding(trial(forget_value)).isdisjoint(unknown):
+                return True
+        except (GiveUp, Exception):  # The code for another value need not be recordable.
+            pass
+        finally:
+            rec.steps, rec.could_retry = steps, could_retry
+        self.watcher.tried.add(key)
+        return False
+
+
+def _is_bool(value: Any) -> bool:
+    kind = kind_of(value)
+    return kind is not None and kind[0] == BOOL.dtype
+
+
+def _is_flag(value: Any) -> bool:
+    """Whether it is a bool, or an integer that is 0 or 1 in this call."""
+    example = current().example(value.operand) if isinstance(value, SymScalar) else value
+    return _is_bool(value) or (isinstance(example, Integral) and example in (0, 1))
+
+
+def _is_flag_in_array(value: Value) -> bool:
+    """Whether it is a fixed element of an outside array, and no mere parameter of a computation."""
+    rec, node = current(), value.node
+    if node is None or type(node.op) is not GetElement:
+        return False
+    array, *index = node.operands
+    given = rec.outside.arrays.get(root_of(array)) if isinstance(array, Value) else None
+    if given is None or not rec.sees(*index):
+        return False
+    return dtype_of(value).kind in "biu" or given[1].size == 1

@@ -1,0 +1,144 @@
+"""The outside places that a running program looks at again, and the reader that does so."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ...program.location import Location
+from ...program.types import INT, DType
+from . import containers, forms, objects
+from .state import UNBOUND, UNLOADED, Box
+from .symbols import is_number
+
+if TYPE_CHECKING:
+    from .outside import Outside
+
+LARGEST_INT = 2**40  # As on entry, this limit spares most checks for overflow.
+
+
+@dataclass(frozen=True)
+class Place:
+    """A global, an attribute, a closure's variable, or an item of a dict or a short list."""
+
+    box: Box
+    owner: str  # The entry code's name for the object that holds it.
+    key: Any
+    name: str  # As the user would write it.
+    holder: Any = field(default=None, compare=False)  # The stand-in for the owner, if it has one.
+    initial: Any = field(default=UNLOADED, compare=False)  # What the box holds on entry.
+
+    @property
+    def is_item(self) -> bool:
+        """Whether the box holds a whole list, of which this is one item."""
+        return isinstance(self.holder, containers.SymList)
+
+    def within(self, held: Any) -> Any:
+        """What the place itself has, if its box holds `held`."""
+        found = self.box.meaning(held)
+        if self.is_item and isinstance(found, forms.Items):
+            return dict(enumerate(found)).get(self.key, UNBOUND)
+        return found
+
+    def value(self) -> Any:
+        """What recorded code would find there now, which may be the default of a class."""
+        found = self.within(self.box.held)
+        if found is UNBOUND and isinstance(self.holder, containers.Instance):
+            return objects.class_attribute(self.holder.cls, self.key)
+        return found
+
+    def is_inherited(self) -> bool:
+        """Whether it is an attribute for which, on entry, only the class has a value."""
+        cls = self.holder.cls if isinstance(self.holder, containers.Instance) else None
+        return cls is not None and hasattr(cls, self.key) and self.within(self.initial) is UNBOUND
+
+    def with_value(self, value: Any) -> Any:
+        """What the box holds once this place has `value`."""
+        if not self.is_item:
+            return value
+        items = self.box.meaning(self.box.held)
+        return forms.Items(value if k == self.key else item for k, item in enumerate(items))
+
+    def is_plain(self) -> bool:
+        """Whether it has something that could be a flag or a message, unlike an array."""
+        value = self.value()
+        if value is UNBOUND:  # A builtin is a missing global, and is no such thing.
+            return type(self.holder) is not containers.Table
+        return value is None or isinstance(value, str | enum.Enum) or is_number(value)
+
+
+def places_read(outside: Outside, since: int) -> Iterator[Place]:
+    """The places that recorded code has read after a moment of the journal's clock."""
+    spell = outside.code.spell
+    for table in list(outside.places.tables):
+        for key, box in list(table.boxes.items()):
+            if box.read_at > since and table.source:
+                step = f"[{key!r}]" if isinstance(table, containers.SymDict) else f".{key}"
+                name = (spell(table.source) + step).removeprefix("_.")
+                yield Place(box, table.source, key, name, table)
+    for box, source, initial in list(outside.places.cells):
+        if outside.rec.watcher.cells_used.get(id(box.cell), 0) > since:
+            yield Place(box, source, "cell_contents", spell(source), initial=initial)
+    for items in list(outside.places.sequences):
+        if items.box.read_at > since and items.source and items.box.was_loaded:
+            contents = items.box.meaning(UNLOADED)
+            # Of an empty list, the place is that of the item that may yet be appended.
+            for k in range(len(contents) or 1) if isinstance(contents, forms.Items) else ():
+                yield Place(items.box, items.source, k, f"{spell(items.source)}[{k}]", items)
+
+
+@dataclass(frozen=True)
+class Row:
+    """What the reader knows of one place."""
+
+    key: Any
+    name: str
+    at: Location  # Of the loop that relies on it.
+    dtype: DType | None = None  # Of the input that it updates. Without one, it must not change.
+    is_stored: bool = False  # The program itself stores to it, perhaps a value of another type.
+    is_message: bool = False  # It may change, as long as no watched number does.
+
+    def read(self, owner: Any, on_entry: Any) -> Any:
+        with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
+            if type(owner) in (dict, list):
+                return owner[self.key]
+            if isinstance(owner, type) or (on_entry is UNBOUND and self.dtype is None):
+                return vars(owner)[self.key]  # What a class supplies has a row of its own.
+            return object.__getattribute__(owner, self.key)
+        return UNBOUND
+
+    def converted(self, value: Any) -> Any:
+        """The value as the input's type."""
+        assert self.dtype is not None
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            number = self.dtype.type(value).item()
+            fits = self.dtype != INT.dtype or abs(number) <= LARGEST_INT
+            if fits and not _differ(number, value):
+                return number
+        if self.is_stored:
+            return self.dtype.type(value is not None and value is not UNBOUND).item()
+        self.refuse(f"has become {value!r}, which does not fit {self.dtype}")
+
+    def refuse(self, what: str) -> Any:
+        text = f"`{self.name}` {what}, while a compiled loop relies on it"
+        self.at.throw(RuntimeError(f"{text}; let a bool alone end the loop"))
+
+
+def _differ(old: Any, new: Any) -> bool:
+    if is_number(new) or isinstance(new, str):
+        return bool(old != new and (old == old or new == new))  # NaN stays NaN.
+    return old is not new
+
+
+def read_again(rows: Sequence[Row], owners: Sequence[Any], on_entry: Sequence[Any]) -> Any:
+    """The reader of `Program.watch`."""
+    values = [*map(Row.read, rows, owners, on_entry)]
+    changed = [row for row, old, new in zip(rows, on_entry, values) if _differ(old, new)]
+    is_signalled = any(row.dtype is not None for row in changed)
+    for row in changed:
+        if row.dtype is None and (is_signalled or not row.is_message):
+            row.refuse("has been changed")
+    return tuple(row.converted(value) for row, value in zip(rows, values) if row.dtype is not None)
