@@ -58,3 +58,8 @@ def on_host(function: Callable[..., Any], shape: Sequence[int], *args: Any, **kw
     result = function(*args, **kwargs)
     assert result.shape == tuple(shape)
     return result
+
+
+def stretched(a: Any, shape: tuple[int, ...]) -> Any:
+    """`np.broadcast_to`, but as writeable as `a`, which is what `np.broadcast_arrays` gives."""
+    return np.broadcast_arrays(a, np.broadcast_to(0, shape))[0]

@@ -15,7 +15,7 @@ from .arguments import (
     pinned,
     some_axes,
 )
-from .intrinsics import axis_order, known
+from .intrinsics import axis_order, known, stretched
 from .registry import if_present, lowers
 
 
@@ -139,6 +139,8 @@ def flatten(a: Array, order: Any = "C") -> Array:
 
 @lowers(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C") -> Array:
+    if isinstance(a, np.generic) and len(as_shape(shape)) == 0:
+        return a
     if order == "C":
         return np.reshape(np.asarray(a), as_shape(shape))
     if order != "F":
@@ -201,10 +203,10 @@ def atleast_3d(*arys: Any) -> Any:
 
 @lowers(np.broadcast_arrays)
 def broadcast_arrays(*args: Any) -> tuple[Array, ...]:
-    """An array that has the common shape already comes back as it is, and so stays writeable."""
+    """An array that has the common shape already comes back as it is."""
     arrays = [np.asarray(a) for a in args]
     common = np.broadcast_shapes(*[a.shape for a in arrays])
-    return tuple([a if _has_shape(a, common) else np.broadcast_to(a, common) for a in arrays])
+    return tuple([a if _has_shape(a, common) else stretched(a, common) for a in arrays])
 
 
 def _has_shape(a: Array, shape: tuple[int, ...]) -> bool:

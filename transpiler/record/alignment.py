@@ -28,8 +28,12 @@ def aligned(array: Any) -> Any:
 
 
 def require_original(array: Operand) -> None:
-    """For code that looks at the layout of an array, which the copy of a misaligned one lacks."""
+    """For code that reads the layout or the flags of an array, which a copy of it would not have.
+
+    Copies stand in for misaligned inputs, and for some inputs of a saved program.
+    """
     outside = current().outside
+    outside.code.reads_layouts = True
     if isinstance(array, Value) and (root := root_of(array)) in outside.arrays:
         source, real = outside.arrays[root]
         misaligned = _is_misaligned(real)

@@ -9,12 +9,22 @@ from __future__ import annotations
 from typing import NoReturn
 
 from ...program.ops import Reinterpret, Reshape, View
-from ...program.types import Packing
+from ...program.types import Packing, type_of
 from ...program.values import Operand, Value, array_type
+from .alignment import require_original
 from .context import current, give_up
 
 
+def guard_exact_layouts() -> None:
+    """Keep a refusal of these inputs from catching later calls whose arrays have fewer gaps."""
+    outside = current().outside
+    for source, real in outside.arrays.values():
+        exact = f"{outside.code.constant(type_of)}({source})"
+        outside.code.guard(f"{exact} == {outside.code.constant(type_of(real))}")
+
+
 def refuse_unknown_layout() -> NoReturn:
+    guard_exact_layouts()
     give_up("the memory layout of this array is not known", "make a `.copy()` of it first")
 
 
@@ -44,6 +54,7 @@ def is_contiguous(array: Operand, order: str) -> bool | None:
 
 def known_contiguous(array: Operand, order: str) -> bool:
     """`is_contiguous`, where the recording cannot go on without the answer."""
+    require_original(array)
     found = is_contiguous(array, order)
     return refuse_unknown_layout() if found is None else found
 

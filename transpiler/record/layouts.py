@@ -11,6 +11,7 @@ from ...program import integers
 from ...program.ops import Reshape
 from ...program.types import Packing
 from ...program.values import Size
+from ..library import intrinsics
 from . import alignment, containers, contiguity, iteration, keys, shapes, views
 from .context import current, give_up, primitive
 from .symbols import SymArray, integers_of
@@ -30,7 +31,6 @@ def strides(array: SymArray) -> tuple[Any, ...]:
 
 
 def _has_flag(array: SymArray, order: str) -> bool:
-    alignment.require_original(array.operand)
     found = contiguity.is_contiguous(array.operand, order)
     if found is None:
         strides(array)  # It rules out gaps and short axes, which leaves the wrong order.
@@ -41,6 +41,7 @@ def flags(array: SymArray) -> Any:
     orders = {"c_contiguous": "C", "contiguous": "C", "f_contiguous": "F", "fortran": "F"}
 
     def flag(name: str) -> bool:
+        alignment.require_original(array.operand)
         if name == "writeable":
             return contiguity.is_writeable(array.operand)
         if name not in orders:
@@ -74,3 +75,9 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
     view = views.view(rec.one(Reshape(), x.operand, count), sizes, links, read_only=True)
     is_writeable = writeable and contiguity.is_writeable(x.operand)
     return SymArray(contiguity.protect(view) if is_writeable else view)
+
+
+@primitive(intrinsics.stretched)
+def stretched(a: SymArray, shape: Any) -> SymArray:
+    view = shapes.broadcast_to(a, shape)
+    return SymArray(contiguity.protect(view.operand)) if a.type.writable else view

@@ -14,10 +14,23 @@ from ...program.ops import Empty, Gather, Host, IndexPut, Iota, ListGet, Reinter
 from ...program.types import INT, Array, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, constant
 from ..library import intrinsics
-from . import alignment, arrays, contiguity, indexing, iteration, keys, numbers, ufuncs, views
+from . import (
+    alignment,
+    arrays,
+    containers,
+    contiguity,
+    indexing,
+    iteration,
+    keys,
+    numbers,
+    ufuncs,
+    views,
+)
 from .context import current, give_up, primitive
-from .symbols import Choice, SymArray, SymScalar, integers_of, kind_of, scalar
+from .symbols import Choice, SymArray, SymScalar, integers_of, is_number, kind_of, scalar
 from .views import ONE
+
+_NEEDS_COPY = "Unable to avoid copy while creating an array as requested."
 
 
 def axis_of(axis: Any, ndim: int) -> int:
@@ -91,6 +104,12 @@ def array(
 ) -> Any:
     dtype = None if dtype is None else arrays.supported(dtype)
     order, ndmin = (order or "K").upper(), keys.pinned(ndmin, "`ndmin`")
+    if copy is False and (is_number(object) or arrays.is_sequence(object)):
+        current().raises(ValueError, _NEEDS_COPY)
+    if isinstance(object, containers.Instance) and copy is not None:
+        raise NotImplementedError  # NumPy hands `copy` on to `__array__`.
+    if dtype is not None and (kind := kind_of(object)) and not kind[1] and is_number(object):
+        object = astype(object, dtype)  # A NumPy scalar is cast, where a Python number is checked.
     result = object if isinstance(object, SymArray) else arrays.as_array(object, dtype)
     if isinstance(result, Choice):
         return result if order != "F" and not ndmin else give_up("a run-time list is reordered")
@@ -108,7 +127,7 @@ def array(
 
 def _copied(given: SymArray, dtype: Any, order: str, copy: Any) -> SymArray:
     if copy is False:
-        current().raises(ValueError, "Unable to avoid copy while creating an array as requested.")
+        current().raises(ValueError, _NEEDS_COPY)
     return SymArray(arrays.copy(given.operand, dtype, order))
 
 
@@ -224,7 +243,8 @@ def set_shape(a: SymArray, shape: Any) -> None:
 
 @primitive(np.reshape, np.ndarray.reshape)
 def reshape(a: Any, *given: Any, order: str = "C", shape: Any = None) -> SymArray:
-    if order != "C" or any(isinstance(size, str) for size in given):
+    is_scalar = isinstance(a, np.generic | SymScalar)  # It stays one if the shape is empty.
+    if order != "C" or is_scalar or any(isinstance(size, str) for size in given):
         raise NotImplementedError
     rec, operand = current(), arrays.as_array(a).operand
     sizes = [

@@ -10,7 +10,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -28,7 +28,17 @@ from ...program.values import Operand, Size, Value, as_operand, as_size
 from ...program.verify import verify
 from ...runtime.boundary import RunPlain, Stats
 from ...runtime.reference import Reference
-from ..record import Hints, arrays, containers, current, give_up, primitive, record
+from ..record import (
+    Hints,
+    alignment,
+    arrays,
+    containers,
+    contiguity,
+    current,
+    give_up,
+    primitive,
+    record,
+)
 from ..record.context import Raised
 from ..record.recorder import root_of
 from ..record.symbols import SymArray, as_symbol, kind_of
@@ -48,6 +58,7 @@ class Contents:
         self.arguments = {codec.label(name): tree for name, tree in document["arguments"].items()}
         self.positional = codec.natural(document["positional"], len(self.arguments))
         self.inputs = document["inputs"]
+        self.reads_layouts = codec.exactly(bool, document.get("reads_layouts", False))
         expect(len(self.inputs) <= MAX_INPUTS, f"it has more than {MAX_INPUTS} inputs")
         self.types = [codec.read_type(each["type"]) for each in self.inputs]
         self.paths = dict(p for n, tree in self.arguments.items() for p in arguments.paths(tree, n))
@@ -216,6 +227,10 @@ def _conformed(contents: Contents, number: int, value: Any) -> Operand:
     if not isinstance(value, SymArray) or (value.dtype, value.ndim) != (kind.dtype, kind.ndim):
         got = f", not a {value.ndim}-d {value.dtype} one" if isinstance(value, SymArray) else ""
         rec.raises(TypeError, saved.format(f"a {kind.ndim}-d {kind.dtype} array") + got)
+    if contents.reads_layouts:
+        alignment.require_original(value.operand)
+        if join(value.type, kind) != kind:
+            _refuse_layout(saved.format("an array of another layout or writability"))
     array = value.operand if kind.writable else read_only_view(rec, value.operand)
     if join(array.type, kind) == kind:
         return array
@@ -223,8 +238,13 @@ def _conformed(contents: Contents, number: int, value: Any) -> Operand:
         order = (
             "C order" if kind.order == tuple(range(kind.ndim)) else f"the axis order {kind.order}"
         )
-        rec.raises(ValueError, saved.format(f"a writable array with no gaps, in {order},"))
+        _refuse_layout(saved.format(f"a writable array with no gaps, in {order},"))
     return rec.one(ops.Map("cast", replace(kind, packing=Packing.DENSE)), array)
+
+
+def _refuse_layout(text: str) -> NoReturn:
+    contiguity.guard_exact_layouts()
+    current().raises(ValueError, text)
 
 
 def _listed(vector: Operand, kind: ListOf) -> Operand:

@@ -42,6 +42,7 @@ class Standalone:
     arguments: dict[str, Any]  # The examples by name, with a `Leaf` for each array and number.
     sources: list[Any]  # For each input a `Leaf`, a list of them, or else the outside value itself.
     names: dict[Value, str]
+    reads_layouts: bool
 
     def leaf(self, number: int) -> Leaf | None:
         source = self.sources[number]
@@ -64,7 +65,7 @@ def standalone(
     if entry.compares_arrays:
         raise Unsavable("a test of arrays by `is`")
     sources = entry.gather(tuple(marks.values())[: len(args)], {k: marks[k] for k in kwargs})
-    found = Standalone(program, marks, sources, {})
+    found = Standalone(program, marks, sources, {}, entry.reads_layouts)
     for k, value in enumerate(program.inputs):
         leaf = found.leaf(k)
         path = leaf.path if leaf else value.name or f"held{k}"
@@ -147,4 +148,4 @@ def _document(found: Standalone, writer: Writer, positional: int) -> tuple[Any, 
         "yields": yields,
         "result": results.described(program.result),
     }
-    return document, arrays
+    return document | ({"reads_layouts": True} if found.reads_layouts else {}), arrays
