@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,22 +11,22 @@ import numpy as np
 import pytest
 
 import tostatic
-from tostatic.runtime.native.compiler import find_compiler
+from sanitizers import sanitizing_environment
 
 TESTS = Path(__file__).parent
-EVERY = int(os.environ.get("SANITIZE_EVERY", "40"))  # 1 takes every case and 200 random programs.
+EVERY = int(os.environ.get("SANITIZE_EVERY", "40"))  # 1 takes every case.
 
 CORPUS = f"""
 from corpus import CONFORMANCE
 from oracle import assert_gradients, assert_same
-from program_check import check_seed
+from program_check import check_seeds
 
 for case in CONFORMANCE[::{EVERY}]:
     assert_same(case.function, *case.calls, exact=case.exact, full_graph=case.graph)
     if case.grad:
         assert_gradients(case.function, *case.calls, argnums=case.grad, full_graph=case.graph)
-for seed in range(1, 201, 3 * {EVERY} - 2):
-    check_seed(seed, "native")
+check_seeds("programs", range(2))
+check_seeds("chains", range(8))
 """
 OVERRUN = """
 import numpy as np
@@ -48,17 +47,10 @@ tostatic.to_static(peek, full_graph=True, backend="native")(np.ones(9), np.array
 @pytest.fixture
 def sanitized():
     """Runs a script in a process whose C is built with AddressSanitizer and UBSan."""
-    compiler = find_compiler()
-    asked = [*compiler, "-print-file-name=libasan.so"]
-    runtime = subprocess.run(asked, capture_output=True, text=True, check=False).stdout.strip()
-    if not os.path.isabs(runtime) or "clang" in compiler[0]:
+    if (sanitizing := sanitizing_environment()) is None:
         pytest.skip("needs gcc with libasan")
-    environment = os.environ | {
-        "CC": shlex.join([*compiler, "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]),
-        "LD_PRELOAD": runtime,
-        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
-        "PYTHONPATH": os.pathsep.join(map(str, [TESTS, TESTS / "support", *sys.path])),
-    }
+    path = os.pathsep.join(map(str, [TESTS, TESTS / "support", *sys.path]))
+    environment = os.environ | sanitizing | {"PYTHONPATH": path}
 
     def run(script):
         script = f"import os; del os.environ['LD_PRELOAD']\n{script}"  # The compiler goes without.

@@ -8,12 +8,16 @@ float64 and is there for its gradients. Any other one rounds nowhere that NumPy 
 import random
 import re
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 
 from outcome import LAYOUTS, laid_out
 
 ARRAYS = {"a": ("n",), "b": ("n",), "u": ("n", "m"), "v": ("n", "m"), "w": ("m", "n")}
+ARRAYS["state.table"] = ("n",)
+CHANGES = ("sizes", "layouts", "aliasing", "types")
+OTHER_WIDTH = {"d": "f", "f": "d", "e": "f", "l": "i", "i": "l", "h": "b", "b": "h"}
 HEADER = """\
 import numpy as np
 
@@ -51,52 +55,68 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Program:
+class Written:
+    """A function named `program`. Its `inputs` are the arguments and the globals of each call."""
+
     seed: int
     smooth: bool
-    dtypes: tuple[str, ...]
     body: tuple[Statement, ...]
 
     def source(self, copy_first=False):
-        text = HEADER + "".join(f"{line}\n" for s in self.body for line in s.lines("    "))
+        text = self.header + "".join(f"{line}\n" for s in self.body for line in s.lines("    "))
         if not copy_first:
             return text.replace("«", "").replace("»", "")
         model = "def first(x):\n    return x.copy() if isinstance(x, np.ndarray) else x\n"
         return text.replace("«", "first(").replace("»", ")") + model
 
-    def arguments(self, call):
-        """Calls differ in sizes and numbers; the later ones also in layout and aliasing."""
-        rng = np.random.default_rng([self.seed, call])
-        sizes = [5, 6, 7, 9, 12, 19] if call < 2 or self.smooth else [0, 1, 1, 2, 2, 3, 3, 4, 5, 8]
-        if (
-            call == 1
-            and not self.smooth
-            and self.seed % 3 == 0
-            and " in range(" not in self.source()
-        ):
+
+@dataclass(frozen=True)
+class Program(Written):
+    dtypes: tuple[str, ...]
+
+    header = HEADER
+    calls = 3
+    varied = (0, 1, 2, 3, 4)  # The arguments that a smooth one is differentiated by.
+
+    def inputs(self, call, lift=np.asarray):
+        """All calls differ in sizes and numbers. The last one has some of `CHANGES` too."""
+        rng, chooser = np.random.default_rng([self.seed, call]), random.Random(f"{self.seed}.")
+        changes = chooser.sample(CHANGES, chooser.randint(1, 2))
+        changes = changes if call == self.calls - 1 else []
+        sizes = [0, 1, 1, 2, 2, 3, 3, 4, 5, 8] if "sizes" in changes else [5, 6, 7, 9, 12, 19]
+        has_loops = " in range(" in self.source()
+        if call == 1 and not self.smooth and not has_loops and self.seed % 3 == 0:
             sizes = [67, 301, 520]  # Enough for vectors, blocks and threads.
         length = dict(zip("nm", rng.choice(sizes, 2).tolist()))
-        layouts = np.random.default_rng([self.seed, 9, call // 2]).choice(["c"] * 9 + [*LAYOUTS], 5)
+        layouts = chooser.choices(["c"] * 9 + [*LAYOUTS], k=len(ARRAYS))
+        layouts = rng.choice(LAYOUTS, len(ARRAYS)) if "layouts" in changes else layouts
         arrays = []
         for dims, dtype, layout in zip(ARRAYS.values(), self.dtypes, layouts):
+            if "types" in changes and not self.smooth and rng.random() < 0.5:
+                dtype = OTHER_WIDTH.get(dtype, dtype)
             values = rng.uniform(-4, 4, [length[dim] for dim in dims])
             values = values > 0 if dtype == "?" else abs(values) if dtype == "B" else values
-            arrays.append(laid_out(values.astype(dtype), layout))
-        if not self.smooth and (self.seed // 4 + call // 2) % 3 == 0:
-            a, b, u, v, w = arrays
+            arrays.append(laid_out(lift(values.astype(dtype)), layout))
+        if "aliasing" in changes:
+            a, b, u, v, w, _ = arrays
             aliases = [(1, a), (1, a[::-1]), (3, u), (3, u[::-1]), (4, u.T), (0, u[:, :1].ravel())]
-            position, alias = aliases[self.seed // 12 % len(aliases)]
-            if (alias.dtype, alias.shape) == (arrays[position].dtype, arrays[position].shape):
-                arrays[position] = alias
+            for position, alias in chooser.sample([*aliases, (5, a), (5, b[::-1])], 3):
+                if (alias.dtype, alias.shape) == (arrays[position].dtype, arrays[position].shape):
+                    arrays[position] = alias
         reach = max(min(length.values()), 1)
         rows = rng.integers(-reach, reach, rng.choice(sizes))
-        return (*arrays, rows, int(rng.integers(-3, 4)), int(rng.integers(5)), rng.uniform(-2, 2))
+        gain = rng.uniform(-2, 2)
+        if "types" in changes:
+            rows, gain = rows.astype(np.int32), chooser.choice([np.float32, np.float64])(gain)
+        state = SimpleNamespace(table=arrays.pop(), steps=int(rng.integers(4)), log=[0.5] * call)
+        numbers = int(rng.integers(-3, 4)), int(rng.integers(5)), rng.uniform(-2, 2)
+        return (*arrays, rows, *numbers), {"GAIN": gain, "state": state}
 
 
-def generate(seed):
-    writer = Writer(seed)
-    body = writer.block(writer.random.randint(3, 7))
-    return Program(seed, writer.smooth, writer.dtypes, (*body, writer.final_return()))
+def generate(seed, smooth=False):
+    writer = Writer(seed, smooth)
+    body = writer.block(writer.random.randint(1, 4) if smooth else writer.random.randint(2, 5))
+    return Program(seed, smooth, (*body, writer.final_return()), writer.dtypes)
 
 
 def slices_of(length):
@@ -111,8 +131,8 @@ def slices_of(length):
 
 
 class Writer:
-    def __init__(self, seed):
-        self.random, self.smooth = random.Random(seed), seed % 4 == 0
+    def __init__(self, seed, smooth):
+        self.random, self.smooth = random.Random(seed), smooth
         pool = "d" if self.smooth else self.pick("d", "d", "dl", "df", "dfl", "dfeliibhB?")
         self.dtypes = tuple(self.pick(*pool) for _ in ARRAYS)
         self.arrays = [
@@ -142,7 +162,7 @@ class Writer:
 
     def integer(self):
         base = self.pick("i", "j", "k", "1", "2", "-1", "0", *self.counters * 4)
-        other = self.pick("i", "j", "k", "n", "1", "2", "3", *self.counters)
+        other = self.pick("i", "j", "k", "n", "state.steps", "1", "2", "3", *self.counters)
         operator = self.pick("+", "-", "-", "*")
         return self.pick(base, base, f"({base} {operator} {other})", f"({base} // 2)")
 
@@ -217,7 +237,8 @@ class Writer:
     def number(self, kind):
         if kind == "b":
             return self.pick("True", "False", "(i > 0)")
-        return self.integer() if kind == "i" else self.pick("s", "t", "0.5", "-1.25", "2.0", "0.1")
+        floats = "s", "t", "GAIN", "0.5", "-1.25", "2.0", "0.1"
+        return self.integer() if kind == "i" else self.pick(*floats)
 
     def whole(self, shape, kind):
         """An expression that has exactly this shape."""
@@ -343,6 +364,13 @@ class Writer:
             lambda: f"j = ({self.integer()} + j) % 7 - 2",
         )
 
+    def store(self):
+        return self.pick(
+            f"state.steps = (state.steps + {self.integer()}) % 4",
+            f"state.log.append(float({self.value((), 'f', 1)}))",
+            f"state.latest = {self.array().text}",
+        )
+
     def element(self):
         x = self.array()
         target = f"{x.text}[{', '.join(map(self.index, x.shape))}]"
@@ -389,6 +417,7 @@ class Writer:
     def block(self, count):
         simple = [self.assignment] * 4 + [self.definition] * 2 + [self.function_write] * 2
         simple += [self.masked_write, self.rebinding, self.scalar]
+        simple += [self.store] * (not self.smooth)
         simple += [self.element] * (1 + 3 * self.loops)
         compound = [self.exit] + [self.branch, self.loop, self.loop] * (self.depth < 2)
         made = (self.either(*simple, *compound) for _ in range(count))

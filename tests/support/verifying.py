@@ -1,26 +1,63 @@
-"""Runs the verifier on every program as it was recorded or differentiated, and after each pass."""
+"""Runs the verifier on each program as recorded, and after every pass and every transform."""
+
+import functools
+import sys
+from contextvars import ContextVar
 
 from tostatic.program.verify import InvalidProgram, verify
-from tostatic.transpiler import passes
+from tostatic.transpiler import autodiff, passes
+from tostatic.transpiler.autodiff.flow import as_program
+from tostatic.transpiler.autodiff.forward import push_forward
+from tostatic.transpiler.autodiff.gradient import pull_back
+from tostatic.transpiler.autodiff.isolate import isolate
+from tostatic.transpiler.autodiff.prepare import prepare
 
-_PASSES = passes.PASSES
-
-
-def _verifier(stage):
-    def check(program):
-        try:
-            verify(program)
-        except InvalidProgram as error:
-            # Not an `Exception`, which a test could take for the error that NumPy raises.
-            raise BrokenProgram(f"after {stage}: {error}\n{program}") from error
-
-    return check
+IN_TRANSFORM = ContextVar("in_transform", default=False)
 
 
 class BrokenProgram(BaseException):
-    pass
+    """Not an `Exception`, which the recorder would answer by falling back to Python."""
 
 
+def verify_after(stage, program):
+    try:
+        verify(program)
+    except InvalidProgram as error:
+        raise BrokenProgram(f"after {stage}: {error}\n{program}") from error
+
+
+def verified_pass(improve):
+    def run(program):
+        improve(program)
+        verify_after(improve.__name__, program)
+
+    return run
+
+
+def verified_transform(transform, moves_region):
+    """A transform changes its region in place, or moves it into the one that is being built."""
+
+    def run(builder, region, *args, **kwargs):
+        is_nested = IN_TRANSFORM.get()
+        token = IN_TRANSFORM.set(True)
+        try:
+            found = transform(builder, region, *args, **kwargs)
+        finally:
+            IN_TRANSFORM.reset(token)
+        if not (moves_region and is_nested):  # Or the outer transform has yet to complete it.
+            verify_after(transform.__name__, as_program(builder.region if moves_region else region))
+        return found
+
+    return run
+
+
+@functools.cache
 def verify_every_pass():
-    checked = (step for improve in _PASSES for step in (improve, _verifier(improve.__name__)))
-    passes.PASSES = (_verifier("recording"), *checked)
+    first = functools.partial(verify_after, "recording")
+    passes.PASSES = (first, *map(verified_pass, passes.PASSES))
+    modules = [module for name, module in sys.modules.items() if name.startswith(autodiff.__name__)]
+    for transform in (isolate, prepare, pull_back, push_forward):
+        verified = verified_transform(transform, transform in (pull_back, push_forward))
+        for module in modules:
+            if getattr(module, transform.__name__, None) is transform:
+                setattr(module, transform.__name__, verified)

@@ -1,0 +1,72 @@
+"""Builds the C of many programs in one compilation, with the flags that each would get alone."""
+
+import ctypes
+import re
+from collections import defaultdict
+from contextlib import nullcontext
+from types import SimpleNamespace
+from unittest import mock
+
+from tostatic.runtime.boundary import MISS
+from tostatic.runtime.native import Native, executor
+from tostatic.runtime.native.compiler import Build, Unit
+from tostatic.runtime.reference import Reference
+from tostatic.transpiler import static
+
+GLOBAL_NAME = re.compile(r"\b(?=kernel\d|passes\d|ts_program\b)")
+
+
+class Batch:
+    """Make every call twice: under `collecting`, and again after `build`.
+
+    The first round records, and runs on the reference back end. The second finds the same
+    recordings, and runs them natively. Set `now` to a rising number before each call of a round.
+    """
+
+    def __init__(self):
+        self.programs, self.library, self.now, self.native_runs = [], None, 0, 0
+
+    def collecting(self):
+        return mock.patch.object(static, "executable", self._executable)
+
+    def _executable(self, program, stats, backend, *_):
+        if backend == "reference":
+            return Reference(program, stats)
+        self.programs.append(Member(self, program, stats))
+        return self.programs[-1]
+
+    def build(self):
+        texts = defaultdict(str)  # Units can be joined if their flags and their preambles agree.
+        for number, member in enumerate(self.programs):
+            for unit in member.units:
+                kind = unit.quick, unit.text.partition("\n")[0]
+                texts[kind] += GLOBAL_NAME.sub(f"program{number}_", unit.text)
+        with Build(Unit(""), *(Unit(text, quick) for (quick, _), text in texts.items())) as build:
+            self.library = build.library()
+        for number, member in enumerate(self.programs):
+            entry = self.library[f"program{number}_ts_program"]
+            member.native._description.entry = ctypes.cast(entry, ctypes.c_void_p)
+
+
+class Member:
+    """The executable of one program in a batch."""
+
+    def __init__(self, batch, program, stats):
+        self.batch, self.recorded_at = batch, batch.now
+        self.reference = Reference(program, stats)
+        with mock.patch.object(executor, "Build", self._postpone):
+            self.native = Native(program, stats)
+
+    def _postpone(self, *units):
+        self.units = units
+        return nullcontext(SimpleNamespace(library=lambda: SimpleNamespace(ts_program=None)))
+
+    def __call__(self, *inputs):
+        if self.batch.library is None:
+            return self.reference(*inputs)
+        if self.batch.now < self.recorded_at:  # Or it could take the calls of an older recording.
+            return MISS
+        self.batch.native_runs += 1
+        result = self.native.run(*inputs)
+        self.batch.native_runs -= result is MISS
+        return result
