@@ -25,6 +25,8 @@ from . import (
     iteration,
     mixed,
     objects,
+    overrides,
+    parameters,
     prelude,
     subclasses,
     substitutes,
@@ -142,13 +144,13 @@ def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
 
 
 def _call_ufunc(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    for arg in args:
-        if isinstance(arg, containers.Instance) and objects.defines(arg, "__array_ufunc__"):
-            method = objects.instance_attribute(arg, "__array_ufunc__")
-            out = {"out": (kwargs["out"],)} if isinstance(kwargs.get("out"), SymArray) else {}
-            return call(method, ufunc, "__call__", *args, **kwargs | out)
-    args = tuple(map(_as_numpy_sees, args))
-    given = tuple(arrays.as_array(arg) if arrays.is_sequence(arg) else arg for arg in args)
+    if overrides.ufunc_owners(args, kwargs):
+        return overrides.call_ufunc(ufunc, args, kwargs)
+    inputs = map(_as_numpy_sees, args[: ufunc.nin])
+    given = (
+        *[arrays.as_array(a) if arrays.is_sequence(a) else a for a in inputs],
+        *args[ufunc.nin :],
+    )
     return distribute(lambda *a, **k: _call_known(ufunc, a, k), given, kwargs)
 
 
@@ -224,7 +226,9 @@ def _call_known(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         given, out = dict(kwargs), None
         if pure and "out" in given and not _binds(signed, args, given):
             out = given.pop("out")
-        if _binds(signed, args, given) and isinstance(out, SymArray | None):
+        if not (_binds(signed, args, given) and isinstance(out, SymArray | None)):
+            continue
+        if parameters.are_usual(function, _signature(signed).bind(*args, **given), kwargs):
             with suppress(NotImplementedError), control.tentatively():
                 result = implementation(*args, **given)
                 return result if out is None else inline(prelude.store_result, out, result)

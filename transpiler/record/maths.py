@@ -106,7 +106,7 @@ def _scalar_type(dtype: DType) -> Callable[..., Any]:
     def convert(value: Any = 0, /) -> Any:
         if is_number(value):
             return scalar(numbers.convert(value, dtype, checked=False), False)
-        array = shapes.array(value, dtype)
+        array = shapes.asarray(value, dtype)
         return array if array.ndim else access.get_item(array, ())
 
     return convert

@@ -19,9 +19,9 @@ def _defines(value: Any, name: str) -> bool:
 
 def takes_part(value: Any, function_name: str) -> bool:
     """Whether NumPy's function of that name does more with the value than convert it."""
-    return any(
-        _defines(value, name) for name in ("__array_function__", "__array_wrap__", function_name)
-    )
+    own_method = () if function_name.startswith("__") else (function_name,)
+    names = ("__array_function__", "__array_wrap__", *own_method)
+    return any(_defines(value, name) for name in names)
 
 
 def ufunc_owners(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[containers.Instance]:

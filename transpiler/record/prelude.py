@@ -450,7 +450,7 @@ def store_flat(array: Any, key: Any, value: Any) -> None:
 
 def store_result(out: Any, result: Any) -> Any:
     """The `out=` of a function that is lowered without it."""
-    if np.result_type(result) != out.dtype:
+    if np.result_type(result) != out.dtype or np.ndim(result) != out.ndim:
         raise NotImplementedError
     if np.shape(result) != out.shape:
         raise ValueError("the output array has the wrong shape")
