@@ -127,9 +127,9 @@ def formulas(text: str) -> Sequence[ast.expr]:
     return parsed.elts
 
 
-def factors(formula: ast.expr) -> Sequence[ast.expr]:
-    """The items of a formula that is a list, or else the formula itself."""
-    return formula.elts if isinstance(formula, ast.List) else [formula]
+@cache
+def names_in(formula: ast.expr) -> frozenset[str]:
+    return frozenset(part.id for part in ast.walk(formula) if isinstance(part, ast.Name))
 
 
 def evaluate(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, factors, formulas, zero
+from ..derivatives import Derivatives, Shadows, Tangents, evaluate, formulas, names_in, zero
 from ..ir import Effects, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
@@ -43,52 +44,66 @@ class Elementwise(Op):
 
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
         total = zero(self.result.dtype)
-        for operand, partial, mirrored in self._partials(d, operands):
-            term = d.map("conjugate", d.tangent(operand)) if mirrored else d.tangent(operand)
-            for factor in partial:
-                term = _times(d, term, factor)
+        for operand, formula, mirrored in self._partials(d, operands):
+            moved = d.map("conjugate", d.tangent(operand)) if mirrored else d.tangent(operand)
+            term = self._times(d, moved, formula, operands, conjugated=False)
             total = d.map("add", total, d.cast(term, self.result.dtype))
         return [total]
 
     def adjoint(self, d: Shadows, *operands: Operand) -> None:
         (result,) = d.results
         flowing = d.cotangent(result)
-        for operand, partial, mirrored in self._partials(d, operands):
-            term = d.map("conjugate", flowing) if mirrored else flowing
-            for factor in partial:
-                term = _times(d, term, factor if mirrored else d.map("conjugate", factor))
+        for operand, formula, mirrored in self._partials(d, operands):
+            moved = d.map("conjugate", flowing) if mirrored else flowing
+            term = self._times(d, moved, formula, operands, conjugated=not mirrored)
             if is_array(result) and not is_array(operand):
                 term = d.sum(d.spread(term, d.shape(result)))
             d.add(operand, d.cast(term, dtype_of(operand)))
 
     def _partials(
         self, d: Derivatives, operands: Sequence[Operand]
-    ) -> Iterator[tuple[Operand, list[Term], bool]]:
-        """Each active operand, the factors of a derivative, and whether it is by the conjugate."""
-        row, real = self.row, np.finfo(self.result.dtype).dtype
-        names = dict(zip("yabc", (*d.results, *operands), strict=False))
+    ) -> Iterator[tuple[Operand, ast.expr, bool]]:
+        """Each active operand, a nonzero derivative, and whether it is by the conjugate."""
+        row = self.row
         pair = bool(row.wirtinger) and dtype_of(operands[0]).kind == "c"
         for k, formula in enumerate(formulas(row.wirtinger if pair else row.partials)):
             operand = operands[0 if pair else k]
-            if d.active(operand):
-                partial = [
-                    evaluate(factor, d, real, lambda name: d.value(names[name]))
-                    for factor in factors(formula)
-                ]
-                if partial != [0]:
-                    yield operand, partial, pair and k == 1
+            is_zero = isinstance(formula, ast.Constant) and formula.value == 0
+            if d.active(operand) and not is_zero:
+                yield operand, formula, pair and k == 1
+
+    def _times(
+        self,
+        d: Derivatives,
+        derivative: Operand,
+        formula: ast.expr,
+        operands: Sequence[Operand],
+        conjugated: bool,
+    ) -> Operand:
+        """The product with a slope or its conjugate, which is zero wherever `derivative` is."""
+        names = dict(zip("yabc", (*d.results, *operands), strict=False))
+
+        def variable(name: str) -> Operand:
+            return derivative if name == "t" else d.value(names[name])
+
+        def conjugate(name: str) -> Operand:
+            return derivative if name == "t" else d.map("conjugate", variable(name))
+
+        real = np.finfo(self.result.dtype).dtype
+        if "t" in names_in(formula):  # It has real coefficients, so its variables are conjugated.
+            product = evaluate(formula, d, real, conjugate if conjugated else variable)
+            assert isinstance(product, Operand)
+            return product
+        slope = evaluate(formula, d, real, variable)
+        slope = d.map("conjugate", slope) if conjugated else slope
+        if isinstance(slope, Operand) and dtype_of(slope).kind == "b":
+            return d.map("where", slope, derivative, 0)
+        number = known(slope) if isinstance(slope, Operand) else slope
+        harmless = number is not None and np.isfinite(number)
+        return d.map("multiply" if harmless else "scale", derivative, slope)
 
     def show(self, *operands: str) -> str:
         return f"{self.function} {', '.join(operands)}"
-
-
-def _times(d: Derivatives, derivative: Operand, partial: Term) -> Operand:
-    """The product, which is zero wherever `derivative` is, whatever `partial` is there."""
-    if isinstance(partial, Operand) and dtype_of(partial).kind == "b":
-        return d.map("where", partial, derivative, 0)
-    number = known(partial) if isinstance(partial, Operand) else partial
-    harmless = number is not None and np.isfinite(number)
-    return d.map("multiply" if harmless else "scale", derivative, partial)
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ class Function:
     Names in `ts_` are defined in the native back end's `numbers.h`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
-    the result `y`; a boolean one selects. A list holds factors that are applied one after the
-    other, since their product may be out of range where the derivative is not. Where complex
+    the result `y`; a boolean one selects. A formula that names `t` is the product of the slope and
+    the incoming derivative `t`, which may be in range where the slope alone is not. Where complex
     numbers need other formulas, `wirtinger` has the derivatives by `a` and by its conjugate.
     """
 
@@ -103,7 +103,9 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "subtract": _row(iuf="{0} - {1}", c="ts_make{f}({0}.re - {1}.re, {0}.im - {1}.im)", d="1, -1"),
     "multiply": _row(b="{0} & {1}", iuf="{0} * {1}", c="ts_cmul{f}({0}, {1})", d="b, a"),
-    "divide": _row(cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, [1 / b, -y]"),
+    "divide": _row(
+        cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, quotient(scale(t, -y), b)"
+    ),
     "negative": _row(iuf="-{0}", c="ts_make{f}(-{0}.re, -{0}.im)", d="-1"),
     "positive": _row(iufc="{0}", d="1"),
     "conjugate": _row(iuf="{0}", c="ts_make{f}({0}.re, -{0}.im)", d="1", dz="0, 1"),
@@ -128,7 +130,7 @@ FUNCTIONS: dict[str, Function] = {
         u="{0} == 1",
         f="1 / {0}",
         c="ts_cdiv{f}(ts_make{f}(1, 0), {0})",
-        d="[y, -y]",
+        d="scale(scale(t, y), -y)",
     ),
     "power": _row(
         _power,
@@ -136,7 +138,7 @@ FUNCTIONS: dict[str, Function] = {
         f="pow{f}({0}, {1})",
         iu="ts_power({0}, {1})",
         c="ts_cpow{f}({0}, {1})",
-        d="scale(b, a ** (b - 1)), scale(y, log(a))",
+        d="scale(b, a ** (b - 1)), power_slope(a, b, y)",
     ),
     "floor_divide": _row(
         cost=20,
@@ -262,6 +264,10 @@ SLOPES: dict[str, Function] = {
         "b / (h := hypot(a, b)) / h",
         d="-2 * scale(y, arctan2_slope(b, a)), ((q := arctan2_slope(b, a)) - y) * (q + y)",
     ),
-    # The third operand is `hypot(a, b)`, which the derivatives by the other two account for.
+    "quotient": _slope("scale(a, 1 / b)", d="1 / b, quotient(scale(t, -y), b)"),
+    # The third operand is the function's result, which the derivatives by the others account for.
+    "power_slope": _slope(
+        "scale(c, log(a))", d="scale(a ** (b - 1), 1 + scale(b, log(a))), scale(y, log(a)), 0"
+    ),
     "hypot_slope": _slope("where(c == 0, 0, a / c)", d="b / c * (b / c / c), -y * (b / c / c), 0"),
 }

@@ -61,12 +61,12 @@ def unless_idle(found: Any, g: Any, axes: Any = (-2, -1)) -> Any:
 
 
 @primitive()
-def named_slope(name: str, a: Any) -> Any:
-    """For rules: one of `SLOPES`, of one operand."""
-    operand = ufuncs.operand_as(a, a.dtype)
-    kind = copy_spec(operand).type
+def named_slope(name: str, *args: Any) -> Any:
+    """For rules: one of `SLOPES`, of arguments that have one shape."""
+    operands = [ufuncs.operand_as(each, args[0].dtype) for each in args]
+    kind = copy_spec(operands[0]).type
     assert isinstance(kind, Scalar | Array)
-    return numeric(current().one(Slope(name, kind), operand))
+    return numeric(current().one(Slope(name, kind), *operands))
 
 
 def elementwise(*slopes: Callable[..., Any]) -> tuple[Rule, ...]:

@@ -152,7 +152,8 @@ RULES: Rules = {
         lambda y, a, b: _betaln_slope(a, b), lambda y, a, b: _betaln_slope(b, a)
     ),
     special.xlogy: elementwise(
-        lambda z, x, y: np.log(y), lambda z, x, y: scale(x + np.zeros_like(z), 1 / y)
+        lambda z, x, y: np.log(y),
+        lambda z, x, y: named_slope("quotient", x + np.zeros_like(z), y + np.zeros_like(z)),
     ),
     special.entr: elementwise(lambda y, a: -1 - np.log(a)),
     special.logsumexp: _logsumexp,
