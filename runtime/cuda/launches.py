@@ -20,8 +20,8 @@ from ..loops.expressions import ARG_FOLDS, Counter, Fold, Number, passes, walk
 from ..loops.kernel import TINY, Kernel, Mode, pins
 from ..native.layout import product
 from ..native.scalars import c_type
-from ..native.totals import Total
-from .threads import Parameters, Thread, is_atomic, singly, totals_of
+from ..native.totals import Total, totals_of
+from .threads import Parameters, Thread, is_atomic, singly
 from .transfers import Cells
 
 FAN = 384  # The partial results that one thread combines.
@@ -165,7 +165,7 @@ class _Folding(_Points):
     def _combined(self, thread: Thread, fold: Fold) -> str:
         each = self.totals[fold]
         state = thread.open_total(each, thread.value(fold.initial))
-        with thread.loop(self.lane):
+        with thread.nest([self.lane]):
             thread.lines.append(each.update(state, self._cells(thread, fold, fold.free)))
         return thread.temporary(c_type(fold.dtype), each.result(state))
 

@@ -17,8 +17,9 @@ from ..loops.views import owner
 from ..native.code import braced, counting, declare
 from ..native.layout import Descriptor
 from ..native.scalars import c_type, element_type
+from ..native.totals import totals_of
 from .launches import Launch, Launcher
-from .threads import Thread, totals_of
+from .threads import Thread
 
 _MANY_PASSES = 1024  # With fewer, a loop over whole rows is better off launching each row.
 

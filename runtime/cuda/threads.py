@@ -14,7 +14,7 @@ from ..native.code import declare
 from ..native.layout import Descriptor, Layout, pointer_type, product, total
 from ..native.points import Points
 from ..native.scalars import c_type, call, element_type, from_element, to_element
-from ..native.totals import Total
+from ..native.totals import totals_of
 
 Groups = Sequence[Sequence[Counter]]
 
@@ -67,11 +67,6 @@ class Parameters(Layout):
 
 def singly(counters: Iterable[Counter]) -> Groups:
     return [(counter,) for counter in counters]
-
-
-def totals_of(kernel: Kernel) -> dict[Write, Total]:
-    reductions = (write for write in kernel.writes if write.mode is Mode.REDUCE)
-    return {w: Total(w.function, w.value.dtype) for w in reductions if w.function}
 
 
 def is_atomic(write: Write) -> bool:

@@ -35,6 +35,18 @@ TS_HELPER TS_REAL TS(ts_floor_divide)(TS_REAL a, TS_REAL b) {
     return nearly - whole > 0.5f ? whole + 1 : whole;
 }
 
+/* With AVX-512, NumPy has a `cbrt` of its own, which is exact for doubles that are cubes. One step
+   of Newton's method makes ours so. Elsewhere NumPy calls libm's, and so do we. */
+TS_INLINE TS_REAL TS(ts_cbrt)(TS_REAL a) {
+    TS_REAL root = TS(cbrt)(a);
+#ifdef __AVX512DQ__
+    TS_REAL square = root * root, low = TS(fma)(root, root, -square);
+    TS_REAL step = (TS(fma)(square, root, -a) + low * root) / (3 * square);
+    if (sizeof a == 8) root -= step == step ? step : 0;
+#endif
+    return root;
+}
+
 TS_INLINE TS_REAL TS(ts_logaddexp)(TS_REAL a, TS_REAL b) {
     TS_REAL gap = a == b ? 0 : TS(fabs)(a - b);
     return (a > b ? a : b) + TS(log1p)(TS(exp)(-gap));

@@ -15,6 +15,7 @@ from .layout import Layout, product, total
 from .nest import Nest
 from .scalars import c_type
 from .strips import strip_folds
+from .totals import totals_of
 
 _SLIGHT = 8  # Expressions. The call of such a kernel can cost as much as its work.
 _GRAIN = 64  # Where a vectorised loop may be cut between threads.
@@ -68,7 +69,10 @@ class Kernels:
 
         nest = Nest(kernel, self.layout, take, lambda prefix: f"{prefix}{next(numbers)}")
         site = Nest(kernel, self.layout, lambda _, text: text, self.layout.fresh)
-        states = [nest.open_total(reduction) for reduction in nest.totals.values()]
+        states = [
+            nest.open_total(reduction, nest.initial(write) if reduction.keeps_order else None)
+            for write, reduction in nest.totals.items()
+        ]
         nest.write(states, ("start", "stop"))
         outputs = [(t.c_types, s) for t, s in zip(nest.totals.values(), states, strict=True)]
         defined = [write for write in kernel.writes if write.mode is Mode.DEFINE]
@@ -90,9 +94,12 @@ class Kernels:
         blocks = site.temporary("int64_t", launch)
         site.lines.append(_unless_interrupted(blocks))
         for (write, reduction), arrays in zip(site.totals.items(), partials, strict=False):
-            state = site.open_total(reduction, site.initial(write))
-            update = reduction.update(state, [f"{array}[k]" for array in arrays])
-            site.lines.append(f"TS_EACH_BLOCK(k, {blocks}) {update}")
+            if reduction.keeps_order:  # It is one block, which has begun with the initial value.
+                state = [f"{array}[0]" for array in arrays]
+            else:
+                state = site.open_total(reduction, site.initial(write))
+                update = reduction.update(state, [f"{array}[k]" for array in arrays])
+                site.lines.append(f"TS_EACH_BLOCK(k, {blocks}) {update}")
             self._name(
                 write, site.temporary(c_type(reduction.result_dtype), reduction.result(state))
             )
@@ -139,4 +146,6 @@ def serial_because(kernel: Kernel) -> str | None:
         return "it is tiny"
     if kernel.counters and kernel.is_ordered(kernel.counters[0]):
         return "its writes must be made in order"
+    if any(reduction.keeps_order for reduction in totals_of(kernel).values()):
+        return "a product is taken in order"
     return None

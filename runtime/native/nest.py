@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 from ...program.values import Size, dtype_of
 from ..loops.access import copied_rows, narrow_gathers, runs
@@ -21,11 +21,11 @@ from ..loops.expressions import (
 from ..loops.kernel import Kernel, Mode, Write
 from .code import declare
 from .layout import Layout, product
+from .points import Carry, Span, compensated, may_be_long
 from .scalars import c_type, from_element, to_element
-from .strips import Span, Strips, strip_folds
-from .totals import Total
+from .strips import STRIP, Strips, strip_folds
+from .totals import totals_of
 
-_SUM_STRIP = 4096  # Terms that are summed apart, which keeps a long sum's error small.
 _LONG_ROW = 2048  # In bytes.
 
 
@@ -55,11 +55,7 @@ class Nest(Strips):
     ) -> None:
         super().__init__(layout, take, fresh, vectors)
         self.kernel = kernel
-        self.totals = {
-            write: Total(write.function, write.value.dtype)
-            for write in kernel.writes
-            if write.mode is Mode.REDUCE and write.function
-        }
+        self.totals = totals_of(kernel)
         self.runs: list[tuple[Counter, ...]] = []
         self._carried = ""  # The length of a packed vector, or the last value of a scan.
 
@@ -81,7 +77,8 @@ class Nest(Strips):
             return
         spans = [Span(self.runs[0], *span)] if span else []
         spans += [Span(group, "0", self._length(group)) for group in self.runs[len(spans) :]]
-        with ExitStack() as loops:
+        sums = compensated(self.totals.values(), states) * may_be_long(self.kernel.counters)
+        with self.carrying(sums) as carry, ExitStack() as loops:
             for outer in spans[:-1]:
                 loops.enter_context(self.across(outer))
             if first.mode is Mode.PACK:
@@ -89,37 +86,39 @@ class Nest(Strips):
             elif self.vectors and (load := copied_rows(self.kernel)):
                 self._copy(load, spans[-1])
             else:
-                self._innermost(states, spans[-1])
+                self._innermost(states, spans[-1], carry)
 
     def _length(self, group: Sequence[Counter]) -> str:
         return self.outer(product(*self.layout.sizes(counter.extent for counter in group)))
 
-    def _innermost(self, states: Sequence[Sequence[str]], span: Span) -> None:
+    def _innermost(
+        self, states: Sequence[Sequence[str]], span: Span, carry: Carry | None = None
+    ) -> None:
         clauses = [t.clause(state) for t, state in zip(self.totals.values(), states, strict=True)]
         hint = [] if self.kernel.is_ordered(span.counters[-1]) else self.vector_hint(clauses)
         folds = strip_folds(self.kernel)
-        sums = any(t.function == "add" and t.dtype.char in "dD" for t in self.totals.values())
         gathers = narrow_gathers(self.kernel) if hint else []
         tests = _usual_tests(self.kernel) if hint else []
         searches = self.vectors and any(t.finds_position for t in self.totals.values())
-        with ExitStack() as loop:
-            if folds or gathers or searches:
-                span = loop.enter_context(self.strips(span))
-            elif sums and self.vectors and (tests or len(self.runs) == 1):
-                span = loop.enter_context(self.strips(span, _SUM_STRIP))
-            for _, group in itertools.groupby(folds, lambda fold: fold.counters):
-                self.hold_folds(list(group), span)
-            if gathers:
-                self.hold_loads(gathers, span)
-            values = [write.value for write in self.kernel.writes]
-            if searches:
-                self.search(self.totals[self.kernel.writes[0]], states[0], values[0], span)
-            elif tests:
-                self._split(states, span, hint, tests)
-            else:
-                is_plain = clauses and hint and not (folds or gathers)
-                for version in self.versions(span.length, clauses, values) if is_plain else [hint]:
-                    with self.across(span, version) as position:
+        values = [write.value for write in self.kernel.writes]
+        in_strips = folds or gathers or searches
+        is_plain = clauses and hint and not (in_strips or tests)
+        versions = self.versions(span.length, clauses, values) if is_plain else [(hint, False)]
+        for version, is_short in versions:
+            with (
+                self.strips(span, STRIP) if in_strips else nullcontext(span) as strip,
+                self.runs_of_terms(strip, carry, not (in_strips or is_short)) as run,
+            ):
+                for _, group in itertools.groupby(folds, lambda fold: fold.counters):
+                    self.hold_folds(list(group), run, self._length(self.runs[-1]))
+                if gathers:
+                    self.hold_loads(gathers, run)
+                if searches:
+                    self.search(self.totals[self.kernel.writes[0]], states[0], values[0], run)
+                elif tests:
+                    self._split(states, run, version, tests)
+                else:
+                    with self.across(run, version) as position:
                         self._point(states, position)
 
     def _split(

@@ -94,6 +94,15 @@ TS_HELPER float ts_next_half(float from, float to) {
     return ts_half_value(ts_half_bits(from) + ((from < to) == (from > 0) ? 1 : -1));
 }
 
+/* ---- Long sums ---- */
+
+/* Moves `recent` into `earlier`, and leaves in it what rounding has dropped (Knuth's TwoSum). */
+TS_INLINE void ts_carry(double *earlier, double *recent) {
+    double sum = *earlier + *recent, added = sum - *earlier;
+    double dropped = (*earlier - (sum - added)) + (*recent - added);
+    *earlier = sum, *recent = fabs(dropped) > 0 ? dropped : -0.0; /* NaN if the sum is infinite. */
+}
+
 /* ---- Real and complex floats, once for each width ---- */
 
 #define TS_REAL float

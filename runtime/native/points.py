@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ...program.values import Operand, Shape, Size, Value, dtype_of
 from ..loops.expressions import Apply, Choice, Computed, Counter, Expr, Fold, Load, Number
@@ -12,7 +14,7 @@ from ..loops.kernel import Mode, Write
 from .code import braced, counting, declare
 from .layout import Layout, pointer_type, product, total
 from .scalars import c_type, call, from_element, integer, to_element
-from .totals import Total
+from .totals import RUN_OF_TERMS, Total
 
 
 @dataclass
@@ -22,6 +24,38 @@ class Scope:
     is_vector: bool = False
     lines: list[str] = field(default_factory=list)
     known: dict[Expr, str] = field(default_factory=dict)
+
+
+class Span(NamedTuple):
+    """A stretch of one loop. Its counters step as one: the last counts, and the others are 0."""
+
+    counters: Sequence[Counter]
+    start: str
+    stop: str
+
+    @property
+    def length(self) -> str:
+        return self.stop if self.start == "0" else f"{self.stop} - {self.start}"
+
+    def at(self, position: str) -> dict[Counter, str]:
+        return {**dict.fromkeys(self.counters, "0"), self.counters[-1]: position}
+
+
+class Carry(NamedTuple):
+    """How long sums keep their rounding errors small. See `ts_carry`."""
+
+    terms: str  # The variable that counts the terms since the last time.
+    lines: Sequence[str]
+
+
+def compensated(totals: Iterable[Total], states: Iterable[Sequence[str]]) -> list[str]:
+    """The variables of those reductions whose rounding errors would grow with their length."""
+    return [part for each, state in zip(totals, states) if each.is_compensated for part in state]
+
+
+def may_be_long(counters: Iterable[Counter]) -> bool:
+    extents = [counter.extent.known for counter in counters]
+    return None in extents or math.prod(filter(None, extents)) > RUN_OF_TERMS
 
 
 class Points:
@@ -43,9 +77,9 @@ class Points:
 
     def versions(
         self, length: str, clauses: Sequence[str | None], values: Sequence[Expr]
-    ) -> Iterator[list[str]]:
-        """For each time that an innermost loop of reductions is to be written, its vector hint."""
-        yield []
+    ) -> Iterator[tuple[list[str], bool]]:
+        """Each way to write an innermost loop of reductions: its hint, and whether it is short."""
+        yield [], False
 
     def temporary(self, kind: str, text: str) -> str:
         name = self.fresh("t")
@@ -63,13 +97,18 @@ class Points:
         self.lines.extend([*head[:-1], *braced(head[-1], body)])
 
     @contextmanager
-    def loop(
-        self, counter: Counter, hint: Sequence[str] = (), span: tuple[str, str] | None = None
-    ) -> Iterator[str]:
+    def across(self, span: Span, hint: Sequence[str] = ()) -> Iterator[str]:
         name = self.fresh("i")
-        head = counting(name, *(span or ("0", self.extent(counter))))
-        with self.inside([*hint, head], {counter: name}):
+        with self.inside([*hint, counting(name, span.start, span.stop)], span.at(name)):
             yield name
+
+    @contextmanager
+    def strips(self, span: Span, length: int) -> Iterator[Span]:
+        name = self.fresh("j")
+        head = f"for (int64_t {name} = {span.start}; {name} < {span.stop}; {name} += {length})"
+        with self.inside([head], {}):
+            stop = self.temporary("int64_t", f"ts_min({span.stop}, {name} + {length})")
+            yield Span(span.counters, name, stop)
 
     def outer(self, text: str) -> str:
         """An integer of the entry function. Constants stay in the text."""
@@ -164,22 +203,48 @@ class Points:
         totals = [Total(fold.function, fold.value.dtype) for fold in folds]
         states = [self.open_total(t, self.value(f.initial)) for t, f in zip(totals, folds)]
         clauses = [reduction.clause(state) for reduction, state in zip(totals, states)]
-        counters = folds[0].counters
-        for hint in self.versions(self.extent(counters[-1]), clauses, [f.value for f in folds]):
-            with self.nest(counters, hint) as position:
+        *outer, last = folds[0].counters
+        sums = compensated(totals, states) if may_be_long(folds[0].counters) else []
+        versions = self.versions(self.extent(last), clauses, [f.value for f in folds])
+        for hint, is_short in versions:
+            row = Span([last], "0", self.extent(last))
+            with (
+                self.carrying([] if is_short and not outer else sums) as carry,
+                self.nest(outer),
+                self.runs_of_terms(row, carry, not is_short) as run,
+                self.across(run, hint) as position,
+            ):
                 for fold, reduction, state in zip(folds, totals, states):
                     self.add(reduction, state, fold.value, position)
         return states
 
     @contextmanager
-    def nest(self, counters: Sequence[Counter], hint: Sequence[str] = ()) -> Iterator[str]:
-        """Whole loops, the hint before the last. Gives that one's counter."""
-        if not counters:
-            yield "0"
+    def carrying(self, sums: Sequence[str]) -> Iterator[Carry | None]:
+        """Around the loops of long sums. What it gives is for `runs_of_terms`."""
+        if not sums:
+            yield None
             return
-        first, *rest = counters
-        with self.loop(first, () if rest else hint) as outer, self.nest(rest, hint) as inner:
-            yield inner if rest else outer
+        pairs = [(self.temporary("double", "-0.0"), recent) for recent in sums]
+        lines = [f"ts_carry(&{earlier}, &{recent});" for earlier, recent in pairs]
+        yield Carry(self.temporary("int64_t", "0"), lines)
+        self.lines.extend(f"{recent} += {earlier};" for earlier, recent in pairs)
+
+    @contextmanager
+    def runs_of_terms(self, span: Span, carry: Carry | None, cuts: bool = True) -> Iterator[Span]:
+        """Carries after enough terms of a loop. One that is short anyway needs no `cuts`."""
+        with self.strips(span, RUN_OF_TERMS) if carry and cuts else nullcontext(span) as run:
+            yield run
+            if carry:
+                with self.inside([f"if (({carry.terms} += {run.length}) >= {RUN_OF_TERMS})"], {}):
+                    self.lines.extend([*carry.lines, f"{carry.terms} = 0;"])
+
+    @contextmanager
+    def nest(self, counters: Sequence[Counter]) -> Iterator[None]:
+        """Whole loops, one inside the other."""
+        with ExitStack() as loops:
+            for counter in counters:
+                loops.enter_context(self.across(Span([counter], "0", self.extent(counter))))
+            yield
 
     def store(self, writes: Sequence[Write]) -> None:
         """Make the stores and scatters of one point, after all of its loads."""

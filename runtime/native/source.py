@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...program.ir import Node
 from .compiler import Unit
 from .kernels import Function
+from .libm import vector_declarations
 
 _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
 _SHARED = '#define TS_KERNEL __attribute__((visibility("hidden"))) void'
@@ -20,9 +22,13 @@ class Source:
     entry: str
     sites: Sequence[Node]  # By the number that `send` is given. The result's is the one after.
 
+    @cached_property
+    def _head(self) -> str:
+        return "\n".join([_INCLUDES, *vector_declarations(k.definition for k in self.kernels)])
+
     @property
     def text(self) -> str:
-        return _joined(_INCLUDES, *(f"{head}\n{body}" for head, body in self.kernels), self.entry)
+        return _joined(self._head, *(f"{head}\n{body}" for head, body in self.kernels), self.entry)
 
     def units(self, processes: int) -> list[Unit]:
         """Kernels are quicker to compile, and better vectorised, with other flags than the entry.
@@ -39,8 +45,8 @@ class Source:
             min(groups, key=lambda group: sum(map(len, group))).extend(kernel)
         declarations = (kernel.declaration for kernel in self.kernels)
         return [
-            Unit(_joined(_SHARED, _INCLUDES, *declarations, self.entry)),
-            *(Unit(_joined(_SHARED, _INCLUDES, *group), quick=True) for group in groups),
+            Unit(_joined(_SHARED, self._head, *declarations, self.entry)),
+            *(Unit(_joined(_SHARED, self._head, *group), quick=True) for group in groups),
         ]
 
 

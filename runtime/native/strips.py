@@ -5,36 +5,20 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from ...program.values import Size
 from ..loops.access import prefers_inside
-from ..loops.expressions import ARG_FOLDS, Counter, Expr, Fold, Rewriter, walk
+from ..loops.expressions import ARG_FOLDS, Expr, Fold, Rewriter, walk
 from ..loops.kernel import Kernel
-from .code import counting, declare
+from .code import declare
 from .layout import Layout
-from .points import Points
+from .points import Carry, Points, Span, compensated, may_be_long
 from .scalars import c_type
 from .totals import Total
 
 STRIP = 512  # Points whose values are held on the stack at a time.
 _FEW, _LIGHT = 32, 12  # A short loop, in passes; a body worth writing twice, in additions.
 _ROWS = 4  # Of a fold, that are added in one go.
-
-
-class Span(NamedTuple):
-    """A stretch of one loop. Its counters step as one: the last counts, and the others are 0."""
-
-    counters: Sequence[Counter]
-    start: str
-    stop: str
-
-    @property
-    def length(self) -> str:
-        return self.stop if self.start == "0" else f"{self.stop} - {self.start}"
-
-    def at(self, position: str) -> dict[Counter, str]:
-        return {**dict.fromkeys(self.counters, "0"), self.counters[-1]: position}
 
 
 def strip_folds(kernel: Kernel) -> list[Fold]:
@@ -80,30 +64,16 @@ class Strips(Points):
 
     def versions(
         self, length: str, clauses: Sequence[str | None], values: Sequence[Expr]
-    ) -> Iterator[list[str]]:
+    ) -> Iterator[tuple[list[str], bool]]:
         """Combining the lanes of a short loop takes longer than the loop, so that has none."""
         hint = self.vector_hint(clauses)
         if length.isdigit() or not hint or not _is_light(values):
-            yield hint
+            yield hint, False
             return
         with self.inside([f"if ({length} < {_FEW})"], {}):
-            yield []
+            yield [], True
         with self.inside(["else"], {}):
-            yield hint
-
-    @contextmanager
-    def across(self, span: Span, hint: Sequence[str] = ()) -> Iterator[str]:
-        name = self.fresh("i")
-        with self.inside([*hint, counting(name, span.start, span.stop)], span.at(name)):
-            yield name
-
-    @contextmanager
-    def strips(self, span: Span, length: int = STRIP) -> Iterator[Span]:
-        name = self.fresh("j")
-        head = f"for (int64_t {name} = {span.start}; {name} < {span.stop}; {name} += {length})"
-        with self.inside([head], {}):
-            stop = self.temporary("int64_t", f"ts_min({span.stop}, {name} + {length})")
-            yield Span(span.counters, name, stop)
+            yield hint, False
 
     def _array(self, kind: str) -> str:
         name = self.fresh("f")
@@ -133,8 +103,11 @@ class Strips(Points):
                 self.assign(arrays, strip, [self.value(load)])
         self._held.update((load, (arrays, strip)) for load, arrays in held.items())
 
-    def hold_folds(self, folds: Sequence[Fold], strip: Span) -> None:
-        """Compute folds with the same counters for a whole strip."""
+    def hold_folds(self, folds: Sequence[Fold], strip: Span, points: str) -> None:
+        """Compute folds with the same counters for a strip of a loop with so many `points`.
+
+        The order of a fold's terms must not depend on the strip, or equal rows could differ.
+        """
         held = {fold: [*map(self._array, _total(fold).c_types)] for fold in folds}
         by_rows = prefers_inside(strip.counters[-1], folds[0])
         if by_rows:
@@ -142,8 +115,8 @@ class Strips(Points):
         elif by_rows is False and folds[0].function not in ARG_FOLDS:
             self._fold_by_points(held, strip)
         else:  # The longer loop goes inside; for a short search that is worth strided loads.
-            is_long = f"{strip.length} >= {_FEW} || " if by_rows is None else ""
-            is_longer = f"{self.extent(folds[0].counters[-1])} <= ts_min({strip.length}, {_FEW})"
+            is_long = f"{points} >= {_FEW} || " if by_rows is None else ""
+            is_longer = f"{self.extent(folds[0].counters[-1])} <= ts_min({points}, {_FEW})"
             with self.inside([f"if ({is_long}{is_longer})"], {}):
                 self._fold_by_rows(held, strip)
             with self.inside(["else"], {}):
@@ -156,27 +129,48 @@ class Strips(Points):
                 self.assign(arrays, strip, state)
 
     def _fold_by_rows(self, held: dict[Fold, list[str]], strip: Span) -> None:
-        """Light rows are added several at a time, which saves loads and stores of the totals."""
         with self.across(strip, self.vector_hint()):
             for fold, arrays in held.items():
                 self.assign(arrays, strip, _total(fold).start(self.value(fold.initial)))
-        *outer, row = next(iter(held)).counters
-        with self.nest(outer):
-            name, end = self.temporary("int64_t", "0"), self.extent(row)
-            for rows in (_ROWS, 1) if _is_light(fold.value for fold in held) else (1,):
-                head = f"for (; {name} + {rows} <= {end}; {name} += {rows})"
-                with self.inside([head], {row: name}), self.across(strip, self.vector_hint()):
-                    for k, fold in itertools.product(range(rows), held):
-                        value = Rewriter({row: Size.of(row) + k})(fold.value)
-                        state = self.slots(held[fold], strip)
-                        self.add(_total(fold), state, value, f"({name} + {k})")
+        *outer, row = counters = next(iter(held)).counters
+        sums = compensated(map(_total, held), held.values()) if may_be_long(counters) else []
+        with self._carrying_across(sums, strip) as carry, self.nest(outer):
+            rows = Span([row], "0", self.extent(row))
+            with self.runs_of_terms(rows, carry) as run:
+                self._add_rows(held, strip, run)
+
+    def _add_rows(self, held: dict[Fold, list[str]], strip: Span, run: Span) -> None:
+        """Light rows are added several at a time, which saves loads and stores of the totals."""
+        (row,), name = run.counters, self.temporary("int64_t", run.start)
+        for rows in (_ROWS, 1) if _is_light(fold.value for fold in held) else (1,):
+            head = f"for (; {name} + {rows} <= {run.stop}; {name} += {rows})"
+            with self.inside([head], {row: name}), self.across(strip, self.vector_hint()):
+                for k, fold in itertools.product(range(rows), held):
+                    value = Rewriter({row: Size.of(row) + k})(fold.value)
+                    self.add(_total(fold), self.slots(held[fold], strip), value, f"({name} + {k})")
+
+    @contextmanager
+    def _carrying_across(self, sums: list[str], strip: Span) -> Iterator[Carry | None]:
+        """As `carrying`, for arrays of sums. A fold that turns out to be short pays nothing."""
+        if not sums:
+            yield None
+            return
+        pairs = [(self._array("double"), recent) for recent in sums]
+        terms, carries = self.temporary("int64_t", "0"), self.temporary("int64_t", "0")
+        lines = [f"ts_carry_each({', '.join(pair)}, {strip.length}, !{carries});" for pair in pairs]
+        yield Carry(terms, [*lines, f"{carries}++;"])
+        with self.inside([f"if ({carries})"], {}), self.across(strip):
+            for pair in pairs:
+                self.lines.append("{1} += {0};".format(*self.slots(pair, strip)))
 
     def fold_states(self, folds: Sequence[Fold]) -> list[list[str]]:
         if not any(fold.function in ARG_FOLDS for fold in folds):
             return super().fold_states(folds)
         states = [self.open_total(_total(fold)) for fold in folds]
         for fold, state in zip(folds, states, strict=True):
-            with self.strips(Span(fold.counters, "0", self.extent(fold.counters[0]))) as strip:
+            with self.strips(
+                Span(fold.counters, "0", self.extent(fold.counters[0])), STRIP
+            ) as strip:
                 self.search(_total(fold), state, fold.value, strip)
         return states
 

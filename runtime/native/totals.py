@@ -9,6 +9,7 @@ import numpy as np
 
 from ...program.types import INT, DType
 from ..loops.expressions import ARG_FOLDS
+from ..loops.kernel import Kernel, Mode, Write
 from .scalars import c_type, call, convert, element_type, literal
 
 _OPERATORS = {
@@ -25,6 +26,7 @@ _OPERATORS = {
     "logical_or": "|",
     "logical_xor": "^",
 }
+RUN_OF_TERMS = 1024  # A sum of doubles takes so many plainly, and then carries; see `ts_carry`.
 _ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
 
 
@@ -44,6 +46,9 @@ class Total:
         first = element_type(self.wide) if dtype.kind == "b" else c_type(self.wide)
         self.sets_nan_apart = dtype.kind == "f" and function in ("minimum", "maximum")
         self.c_types = [first] + ["int64_t"] * self.finds_position + [first] * self.sets_nan_apart
+        self.is_compensated = function == "add" and dtype.char in "dD"
+        # In any other order than NumPy's, a partial product could overflow where its own does not.
+        self.keeps_order = function == "multiply" and dtype.kind in "fc"
         self.in_parts = dtype.kind == "c" and function == "add"
         if self.in_parts:
             self.c_types = ["double", "double"]
@@ -117,8 +122,17 @@ class Total:
 
     def clause(self, state: Sequence[str]) -> str | None:
         """What OpenMP must be told to vectorise the loop; None if it cannot."""
-        if self.finds_position or (self.dtype.kind == "c" and not self.in_parts):
+        if (
+            self.finds_position
+            or self.keeps_order
+            or (self.dtype.kind == "c" and not self.in_parts)
+        ):
             return None
         is_declared = self.dtype.kind == "f" and self._operator in ("min", "max")
         operators = [self.function if is_declared else self._operator, "+"]
         return "".join(f" reduction({operator}:{part})" for operator, part in zip(operators, state))
+
+
+def totals_of(kernel: Kernel) -> dict[Write, Total]:
+    reductions = [write for write in kernel.writes if write.mode is Mode.REDUCE]
+    return {w: Total(w.function, w.value.dtype) for w in reductions if w.function}

@@ -27,18 +27,94 @@ TS_INLINE uint64_t ts_bits(const uint8_t *flags, int64_t count) {
     return bits & UINT64_MAX >> (64 - count);
 }
 
-/* TS_LIBMVEC is the minor version of the oldest glibc whose vector functions are all there. */
-#if defined(TS_LIBMVEC) && !defined(__clang__)
-#define TS_VECTOR __attribute__((simd("notinbranch"), const))
-#define TS_UNARY(name) TS_VECTOR double name(double); TS_VECTOR float name##f(float);
-#define TS_BINARY(name) TS_VECTOR double name(double, double); TS_VECTOR float name##f(float, float);
+/* `ts_carry` for each point of a strip. Nothing is `earlier` the `first` time. */
+TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *recent,
+                                                       int64_t count, bool first) {
+    for (int64_t k = 0; first && k < count; k++) earlier[k] = -0.0;
+    TS_PRAGMA(omp simd)
+    for (int64_t k = 0; k < count; k++) ts_carry(earlier + k, recent + k);
+}
 
-TS_UNARY(exp) TS_UNARY(log) TS_UNARY(sin) TS_UNARY(cos) TS_BINARY(pow)
+/* TS_VECTORISE(needs, count, type, name) lets loops call libmvec for a function of `count` numbers.
+   `needs` is one of the conditions below. TS_LIBMVEC is the minor version of glibc.
+
+   libmvec rounds differently from libm, and its narrow forms from its wide ones. So that equal
+   inputs give equal outputs, all calls must reach one form, the widest. The other names that gcc
+   may call, down to the plain one of libm, are defined here as local functions that do so. */
+#define TS_VECTORISE(needs, count, type, name) TS_IF_##needs(TS_ROUTE(count, type, name))
+
+#if defined(TS_LIBMVEC) && !defined(__clang__)
+#define TS_IF_GLIBC_22(...) __VA_ARGS__
+#else
+#define TS_IF_GLIBC_22(...)
+#endif
 #if TS_LIBMVEC >= 35
-TS_UNARY(exp2) TS_UNARY(expm1) TS_UNARY(log2) TS_UNARY(log10) TS_UNARY(log1p) TS_UNARY(cbrt)
-TS_UNARY(tan) TS_UNARY(sinh) TS_UNARY(cosh) TS_UNARY(tanh) TS_BINARY(hypot) TS_BINARY(atan2)
-TS_UNARY(asin) TS_UNARY(acos) TS_UNARY(atan) TS_UNARY(asinh) TS_UNARY(acosh) TS_UNARY(atanh)
+#define TS_IF_GLIBC_35 TS_IF_GLIBC_22
+#else
+#define TS_IF_GLIBC_35(...)
 #endif
+#ifdef __AVX512DQ__
+#define TS_IF_AVX512 TS_IF_GLIBC_35
+#else
+#define TS_IF_AVX512(...)
 #endif
+
+/* For each size of vector in bytes, its part of a function's name in the x86-64 vector ABI. */
+#define TS_ABI_double_16 "bN2"
+#define TS_ABI_double_32 "dN4"
+#define TS_ABI_double_64 "eN8"
+#define TS_ABI_float_16 "bN4"
+#define TS_ABI_float_32 "dN8"
+#define TS_ABI_float_64 "eN16"
+#define TS_ABI_1 "v_"
+#define TS_ABI_2 "vv_"
+#define TS_SYMBOL(bytes, count, type, name) "_ZGV" TS_ABI_##type##_##bytes TS_ABI_##count #name
+
+#if defined(__AVX512F__)
+#define TS_FORMS(...) TS_WIDEST(64, __VA_ARGS__) TS_NARROW(32, __VA_ARGS__) TS_NARROW(16, __VA_ARGS__)
+#elif defined(__AVX2__)
+#define TS_FORMS(...) TS_WIDEST(32, __VA_ARGS__) TS_NARROW(16, __VA_ARGS__)
+#else
+#define TS_FORMS(...) TS_WIDEST(16, __VA_ARGS__)
+#endif
+
+#define TS_EACH_1(a, b) a
+#define TS_EACH_2(a, b) a, b
+
+#define TS_WIDEST(bytes, count, type, name)                                          \
+    typedef type ts_wide_##name __attribute__((vector_size(bytes)));                 \
+    ts_wide_##name ts_widest_##name(TS_EACH_##count(ts_wide_##name, ts_wide_##name)) \
+        __asm__(TS_SYMBOL(bytes, count, type, name));
+
+/* The lanes of `a`, again and again to fill the widest vector. */
+#define TS_REPEATED(a, name) ({                                  \
+    ts_wide_##name wide;                                         \
+    _Pragma("GCC unroll 16")                                     \
+    for (int k = 0; k < sizeof wide / sizeof wide[0]; k++)       \
+        wide[k] = a[k % (sizeof a / sizeof a[0])];               \
+    wide;                                                        \
+})
+
+#define TS_NARROW(bytes, count, type, name)                                                       \
+    typedef type ts_##name##bytes##_t __attribute__((vector_size(bytes)));                        \
+    TS_LOCAL(ts_##name##bytes##_t, ts_##name##bytes, count, TS_SYMBOL(bytes, count, type, name)) { \
+        union { ts_wide_##name all; ts_##name##bytes##_t first; } found = {                       \
+            ts_widest_##name(TS_EACH_##count(TS_REPEATED(a, name), TS_REPEATED(b, name)))};       \
+        return found.first;                                                                       \
+    }
+
+/* The head of a function that takes the place of `symbol` in this file. */
+#define TS_LOCAL(type, function, count, symbol)                          \
+    static type function(TS_EACH_##count(type, type)) __asm__(symbol);   \
+    static __attribute__((used)) type function(TS_EACH_##count(type a, type b))
+
+/* Subtracting a vector of zeros puts a number in every lane, and keeps the sign of a zero. */
+#define TS_ROUTE(count, type, name)                                                     \
+    __attribute__((simd("notinbranch"), const)) type name(TS_EACH_##count(type, type)); \
+    TS_FORMS(count, type, name)                                                         \
+    TS_LOCAL(type, ts_scalar_##name, count, #name) {                                    \
+        ts_wide_##name zeros = {0};                                                     \
+        return ts_widest_##name(TS_EACH_##count(a - zeros, b - zeros))[0];              \
+    }
 
 #endif
