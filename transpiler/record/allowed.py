@@ -61,7 +61,7 @@ PURE = {
     "numpy.lib.array_utils": """normalize_axis_index normalize_axis_tuple""",
     "numpy.polynomial.polyutils": """as_series getdomain mapdomain mapparms trimcoef trimseq""",
     "scipy.special": """ai_zeros assoc_laguerre bei_zeros beip_zeros ber_zeros bernoulli berp_zeros
-        bi_zeros comb diric ellip_harm ellip_harm_2 ellip_normal erf_zeros euler factorial
+        bi_zeros comb diric ellip_harm erf_zeros euler factorial
         factorial2 factorialk fresnel_zeros fresnelc_zeros fresnels_zeros h1vp h2vp ivp jn_zeros
         jnjnp_zeros jnp_zeros jnyn_zeros jvp kei_zeros keip_zeros kelvin_zeros ker_zeros kerp_zeros
         kvp lambertw lmbda log_softmax logsumexp lqmn lqn mathieu_even_coef mathieu_odd_coef
