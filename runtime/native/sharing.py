@@ -29,16 +29,24 @@ def _loaded(passes: Passes) -> set[Operand]:
     return {load.array for kernel in passes.kernels for load in kernel.loads}
 
 
+def _may_fail(passes: Passes) -> bool:
+    """Whether a pass has a check, or an array whose size it finds out, and which may not fit."""
+    lengths = [length for array in passes.fresh for length in array.shape]
+    loops = [a for a in (passes.loop, *passes.actions) if isinstance(a.node.op, Loop)]
+    found_out = passes.varying - {loop.blocks[0].region.params[0] for loop in loops}
+    return passes.may_fail or not found_out.isdisjoint(passes.order.needs(lengths))
+
+
 def saved_arrays(passes: Passes) -> list[Operand]:
     """The arrays to put back if a pass fails: Python can see them, or the passes read them."""
     loaded = _loaded(passes)
-    written = dict.fromkeys(write.target for write in passes.stores if passes.may_fail)
+    written = dict.fromkeys(write.target for write in passes.stores if _may_fail(passes))
     return [array for array in written if array in loaded or passes.order.is_exposed(array)]
 
 
 def can_rerun(passes: Passes) -> bool:
     """Whether passes may run again after a failure: what they both read and write is saved."""
-    return passes.may_fail or _loaded(passes).isdisjoint(write.target for write in passes.stores)
+    return _may_fail(passes) or _loaded(passes).isdisjoint(write.target for write in passes.stores)
 
 
 def unshared_because(passes: Passes) -> str | None:
