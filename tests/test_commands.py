@@ -218,3 +218,16 @@ def test_the_cache_is_shown_and_cleared(golden, monkeypatch, tmp_path):
     text = command("cache", "clear") + command("cache", "info").replace(str(tmp_path), "DIR")
     text = re.sub(r"(kernels-|removed: )\d+", r"\1N", text)
     assert text == golden("commands/cache.txt", text)
+
+
+@pytest.mark.parametrize(
+    ("content", "start"),
+    [
+        (b"def f(x):\n    return x\0\n", "bad.py:2:13: source code cannot contain null bytes"),
+        (b"\nexec('\\0')\n", "bad.py:2:1: "),
+        (b"# coding: nonsense\n", "bad.py:1:1: unknown encoding"),
+    ],
+)
+def test_a_file_that_python_refuses_is_reported_with_a_position(content, start):
+    Path("bad.py").write_bytes(content)
+    assert start in command("show", "bad.py:f", "--args", "float", code=1)

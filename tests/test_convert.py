@@ -157,7 +157,8 @@ def test_a_folder_is_converted_with_its_data_and_past_a_bad_file(tmp_path):
         (b"x = 1\nreturn x\n", "<stdin>:2:1: 'return' outside function"),
         (b"\n\nx = '\xe9'\n", "<stdin>:3:6: not valid utf-8"),
         (b"# coding: nonsense\n", "<stdin>:1:1: unknown encoding"),
-        (b"x = 1\0\n", "<stdin>:1:1: source code"),
+        (b"x = 1\0\n", "<stdin>:1:6: source code"),
+        (b"\r\n\rx = '\xc3\xa9\0'\n", "<stdin>:3:7: source code"),
     ],
 )
 def test_a_bad_file_gets_one_line_with_its_position(content, start):

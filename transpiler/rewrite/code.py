@@ -7,6 +7,7 @@ from typing import Any
 
 import gast
 
+from .grammar import unknown_syntax
 from .names import Scope
 from .nodes import (
     HOOKS,
@@ -66,6 +67,8 @@ def _rewritten(code: CodeType, module_globals: dict[str, Any]) -> _Rewritten:
 
 
 def _rewrite(definition: Definition, code: CodeType) -> Node:
+    if unknown := unknown_syntax(definition.node):
+        raise NoSource(f"`{code.co_name}` has syntax that tostatic does not know, {unknown}")
     function = gast.ast_to_gast(definition.node)
     if type(function) not in (gast.FunctionDef, gast.Lambda):
         raise NoSource(f"`{code.co_name}` is an `async` function")

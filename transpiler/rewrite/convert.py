@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import gast
 
 from ..quiet import quietly
+from .grammar import unknown_syntax
 from .names import Scope
 from .nodes import (
     HOOKS,
@@ -22,11 +23,12 @@ from .nodes import (
     header_of,
     is_name,
     is_user_scope,
+    placed,
     split_docstring,
     walk,
 )
 from .pipeline import deep_stack, obstacle, rewrite_function
-from .source import first_line
+from .source import first_line, refuse_null_bytes
 
 _IMPORT = f"from tostatic import hooks as {HOOKS}"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -40,15 +42,25 @@ def convert_source(source: str, filename: str = "<source>") -> str:
 
     Raises `SyntaxError` for text that Python would not compile.
     """
+    refuse_null_bytes(source, filename)
     with quietly(), deep_stack():
         compile(source, filename, "exec", dont_inherit=True)
-        module = gast.parse(source, filename)
+        module = gast.Module([*map(_if_known, ast.parse(source, filename).body)], [])
         text = _Text(source)
         imported = any(_imports_hooks(node) for node in module.body)
         edits = list(_edits(module.body, None, text))
         return text.edited(
             [*edits, _import_edit(module, text)] if edits and not imported else edits
         )
+
+
+def _if_known(statement: Node) -> Node:
+    """A statement as a gast tree. If it has newer syntax, a `pass` keeps its text from edits."""
+    if not unknown_syntax(statement):
+        return gast.ast_to_gast(statement)
+    stand_in = placed(gast.Pass(), statement)
+    stand_in.decorator_list = getattr(statement, "decorator_list", [])  # It starts at these.
+    return stand_in
 
 
 @dataclass(frozen=True, order=True)

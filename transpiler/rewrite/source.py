@@ -7,6 +7,7 @@ import copy
 import functools
 import inspect
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,6 +32,14 @@ class NoSource(Exception):
 class Definition:
     node: Node
     class_name: str | None  # The class whose private names it sees.
+
+
+def refuse_null_bytes(text: str, filename: str) -> None:
+    """Python refuses them too, but does not say where they are."""
+    if "\0" in text:
+        lines = re.split(r"\r\n|\r|\n", text.partition("\0")[0])
+        position = (filename, len(lines), len(lines[-1]) + 1, None)
+        raise SyntaxError("source code cannot contain null bytes", position)
 
 
 def compile_tree(statements: list[Node], flags: int, filename: str) -> CodeType:

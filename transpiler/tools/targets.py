@@ -27,6 +27,7 @@ from ...program.saved.archive import FileFormatError
 from ...program.types import DTYPES, Scalar
 from ...runtime.native import CompilerError
 from ..errors import ConversionError
+from ..rewrite.source import refuse_null_bytes
 from ..saved import load
 from ..saved.arguments import parameter_names
 from ..static import StaticFunction
@@ -59,11 +60,12 @@ def reporting() -> Iterator[None]:
         raise
     except ConversionError as error:
         raise UserError(_place(error.at) + str(error).removeprefix(str(error.at))) from None
-    except SyntaxError as error:
-        raise UserError(f"{error.filename}:{error.lineno}:{error.offset}: {error.msg}") from None
     except (FileFormatError, CompilerError) as error:
         raise UserError(str(error)) from None
     except (Exception, SystemExit) as error:
+        if isinstance(error, SyntaxError) and error.filename:
+            line, column = max(error.lineno or 1, 1), max(error.offset or 1, 1)
+            raise UserError(f"{error.filename}:{line}:{column}: {error.msg}") from None
         frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
         if frames:
             at = Location(frames[-1].filename, frames[-1].lineno or 1)
@@ -105,7 +107,9 @@ def _execute(path: Path) -> Any:
     assert spec is not None
     sys.modules[loader.name] = module = importlib.util.module_from_spec(spec)
     linecache.checkcache(str(path))
-    exec(loader.source_to_code(path.read_bytes(), str(path)), vars(module))
+    content = path.read_bytes()
+    refuse_null_bytes(content.decode("utf-8-sig", "replace"), str(path))
+    exec(loader.source_to_code(content, str(path)), vars(module))
     return module
 
 
