@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from ..program.ir import Program
 from .boundary import Executable, Stats
-from .native import Native, NoCompiler, start_support
+from .forks import NO_FORK
+from .native import CompilerError, Native, start_support
 from .reference import Reference
 
 BACKENDS = ("auto", "native", "reference")
@@ -26,14 +27,15 @@ def executable(
     on_device: bool = False,
 ) -> Executable:
     if on_device:
-        from .cuda import Fused, Stepwise
+        with NO_FORK:
+            from .cuda import Fused, Stepwise
 
         return (Stepwise if backend == "reference" else Fused)(program, stats)
     if backend == "reference":
         return Reference(program, stats)
     try:
         return Native(program, stats).run
-    except NoCompiler as error:
+    except CompilerError as error:
         if backend == "native":
             raise
         warn(f"{error}\nThe program runs op by op through NumPy.")

@@ -3,6 +3,7 @@
 import concurrent.futures
 import gc
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,9 +14,9 @@ import weakref
 import numpy as np
 import pytest
 
-from tostatic import to_static
+from tostatic import FallbackWarning, to_static
 from tostatic.runtime.boundary import Stats
-from tostatic.runtime.native import CompilerError, Native, NoCompiler, c_source, cache
+from tostatic.runtime.native import CompilerError, Native, NoCompiler, c_source, cache, compiler
 from tostatic.runtime.native.compiler import Build, Unit, find_compiler
 
 ANSWER = "int answer(void) { return 42; }"
@@ -93,6 +94,96 @@ def test_a_compiler_without_the_tuning_flags_is_used_without_them(cold, tmp_path
     fake_compiler(tmp_path, monkeypatch, f'case "$*" in *openmp*) exit 1;; esac; exec {real} "$@"')
     x = np.linspace(0, 1, 100)
     np.testing.assert_allclose(native(energy)(x)[1], energy(x)[1])
+
+
+def recording_compiler(tmp_path, monkeypatch, script):
+    """A working compiler that first runs `script`. Gives the file that lists its command lines."""
+    real, log = shlex.join(find_compiler()), tmp_path / "log"
+    fake_compiler(tmp_path, monkeypatch, f'echo "$*" >> \'{log}\'\n{script}\nexec {real} "$@"')
+    return log
+
+
+TUNED = """
+#ifdef TUNED
+int answer(void) { return 42; }
+#else
+int answer(void) { return 0; }
+#endif
+"""
+
+
+@pytest.fixture
+def tuned(cold, monkeypatch):
+    """`answer(TUNED)` tells whether the best flags were used."""
+    tunings = compiler._Tuning(("-DTUNED",)), compiler._Tuning()
+    monkeypatch.setattr(compiler, "_tunings", lambda: tunings)
+
+
+@pytest.mark.parametrize("crash", ["kill -KILL $$", "echo internal compiler error; exit 1", "exit"])
+def test_one_crash_of_the_compiler_costs_no_speed(crash, tuned, tmp_path, monkeypatch):
+    flag = tmp_path / "crashed"
+    recording_compiler(tmp_path, monkeypatch, f"[ -e '{flag}' ] || {{ touch '{flag}'; {crash}; }}")
+    assert answer(TUNED) == 42 and flag.exists()
+
+
+def test_a_slower_build_serves_only_while_the_compiler_crashes(tuned, tmp_path, monkeypatch):
+    cured = tmp_path / "cured"
+    script = f"case \"$*\" in *-DTUNED*) [ -e '{cured}' ] || exit 1;; esac"
+    log = recording_compiler(tmp_path, monkeypatch, script)
+    assert answer(TUNED) == answer(TUNED) == 0
+    assert sum("-DTUNED" not in line for line in log.read_text().splitlines()) == 1
+    cured.touch()
+    assert answer(TUNED) == 42
+
+
+def test_flags_that_a_compiler_lacks_are_tried_once(tuned, tmp_path, monkeypatch):
+    script = 'case "$*" in *-DTUNED*) echo "cc: error: unknown argument: x"; exit 1;; esac'
+    log = recording_compiler(tmp_path, monkeypatch, script)
+    assert (answer(TUNED), answer(TUNED), answer()) == (0, 0, 42)
+    assert ["-DTUNED" in line for line in log.read_text().splitlines()] == [True, False, False]
+
+
+def only_on_the_path(tmp_path, monkeypatch, **scripts):
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o700)
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+
+@pytest.mark.parametrize("gcc", ["#!/bin/sh\nexit 1", "#!/bin/sh\nexit 0", "no program"])
+def test_a_broken_gcc_gives_way_to_the_next_compiler(gcc, cold, tmp_path, monkeypatch):
+    path, real = shlex.quote(os.environ["PATH"]), shlex.join(find_compiler())
+    clang = f'#!/bin/sh\nPATH={path} exec {real} "$@"'
+    only_on_the_path(tmp_path, monkeypatch, gcc=gcc, clang=clang)
+    assert answer() == 42
+    monkeypatch.setattr(subprocess, "Popen", None)
+    assert answer() == 42
+
+
+def test_a_broken_gcc_gives_way_to_zig(cold, tmp_path, monkeypatch):
+    """A package of that name stands in for zig, whose first build takes very long."""
+    path, real = os.environ["PATH"], find_compiler()
+    if "ziglang" not in real:
+        arguments = f"[*{real!r}, *sys.argv[2:]], {{'PATH': {path!r}}}"
+        (tmp_path / "ziglang.py").write_text(f"import os, sys\nos.execve({real[0]!r}, {arguments})")
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    only_on_the_path(tmp_path, monkeypatch, gcc="#!/bin/sh\nexit 1")
+    assert to_static(lambda x: x[0] + 1)(np.ones(9)) == 2 and list(cold.glob("*.so"))
+
+
+def test_if_no_compiler_works_auto_warns_and_native_raises(cold, tmp_path, monkeypatch):
+    fake_compiler(tmp_path, monkeypatch, "echo out of cheese; exit 3")
+    with pytest.warns(FallbackWarning, match="out of cheese"):
+        assert to_static(energy)(np.zeros(9))[0] == 9
+    with pytest.raises(CompilerError, match="out of cheese"):
+        native(energy)(np.zeros(9))
+
+
+def test_the_cache_works_without_getuid(cold, monkeypatch):
+    monkeypatch.delattr(os, "getuid")
+    assert answer() == 42 and cache.folder() == cold and list(cold.glob("*.so"))
 
 
 def test_a_second_build_runs_no_compiler(cold, monkeypatch):
@@ -201,6 +292,151 @@ def test_a_fork_after_a_threaded_run_does_not_hang(python):
     assert python(script).communicate(timeout=120)[0] == "2000000.0\n" * 2
 
 
+FORK = """
+    import os, signal, sys, threading, numpy as np, tostatic
+
+    f = tostatic.to_static(lambda x: (np.roll(x, 1) + 1).sum(), backend="native")
+    reached, forked = threading.Event(), threading.Event()
+
+    def pause(frame, event, _):
+        if event == "call" and frame.f_code.co_qualname == PLACE:
+            sys.setprofile(None)
+            reached.set()
+            forked.wait(0.2)  # The fork may be waiting for this thread.
+
+    def first_call():
+        sys.setprofile(pause)
+        print(f(np.ones(50)))
+
+    limit, thread = sys.getrecursionlimit(), threading.Thread(target=first_call)
+    thread.start()
+    assert reached.wait(100)
+    if not (child := os.fork()):
+        signal.alarm(100)
+        sys.exit(f(np.ones(50)) != 100 or sys.getrecursionlimit() != limit or None)
+    forked.set()
+    thread.join()
+    print(os.waitpid(child, 0)[1])
+"""
+
+
+@pytest.mark.parametrize(
+    "place", ["find_definition", "record", "Kernel.expressions", "Build.library"]
+)
+def test_a_child_forked_during_another_thread_s_first_call_makes_its_own(place, python):
+    script = FORK.replace("PLACE", repr(place))
+    assert python(script).communicate(timeout=120)[0] == "100.0\n0\n"
+
+
+def test_a_child_that_exits_leaves_its_parent_s_build_alone(cold, python, tmp_path, monkeypatch):
+    gate = tmp_path / "gate"
+    log = recording_compiler(tmp_path, monkeypatch, f"until [ -e '{gate}' ]; do sleep 0.01; done")
+    script = f"""
+        import os, sys
+        from tostatic.runtime.native.compiler import Build, Unit
+
+        build = Build(Unit({ANSWER!r}))
+        build.start()
+        if not (child := os.fork()):
+            sys.exit()
+        os.waitpid(child, 0)
+        open({str(gate)!r}, "w").close()
+        with build:
+            print(build.library().answer())
+    """
+    assert python(script).communicate(timeout=120)[0] == "42\n"
+    assert log.read_text().count("\n") == 1
+
+
+def test_threads_free_and_reuse_each_other_s_results():
+    """Where Python has no GIL, only the support library's own lock keeps these apart."""
+    double, latest = native(lambda x: x * 2), [None]
+
+    def work(k):
+        x, wrong = np.full(50, float(k)), 0
+        for _ in range(3000):
+            latest[0] = result = double(x)
+            wrong += result[0] != 2 * k or result[-1] != 2 * k
+        return wrong
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [0] * 4
+
+
+@pytest.mark.parametrize("hidden", ["umath._extobj_contextvar", "_multiarray_umath._ARRAY_API"])
+def test_numpy_may_drop_a_private_name(hidden, python):
+    script = f"""
+        import warnings, numpy as np, numpy.fft, numpy.random
+        del np._core.{hidden}
+        import tostatic
+
+        inverse = tostatic.to_static(lambda x: 1 / x)
+        with warnings.catch_warnings(record=True) as caught:
+            print(inverse(np.zeros(1)), inverse.stats.fallbacks, len(caught))
+            try:
+                with np.errstate(divide="raise"):
+                    inverse(np.zeros(1))
+            except FloatingPointError:
+                print("raised")
+    """
+    warnings = int("API" in hidden)
+    assert python(script).communicate(timeout=120)[0] == f"[inf] 0 {warnings}\nraised\n"
+
+
+def test_an_unknown_binary_interface_of_numpy_is_not_used(monkeypatch):
+    monkeypatch.setattr("tostatic.runtime.native.support._NUMPY_ABI", 0)
+    with pytest.warns(FallbackWarning, match="C interface of NumPy"):
+        assert to_static(energy)(np.zeros(9))[0] == 9
+
+
+def one_long_kernel(x, out):
+    for i in range(len(x)):
+        out[i] = np.exp(-((x - x[i]) ** 2)).sum()
+
+
+def nested_scalar_loops(x, out):
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(len(x) // 20):
+            total = np.sin(total) + x[j]
+        out[i] = total
+
+
+def shared_scalar_loops(x, out):
+    for i in range(len(x)):
+        total = 0.0
+        for j in range(len(x) // 20):
+            total = np.sin(total) + x[j]
+        out[i] = total
+
+
+def shared_long_kernels(x, out):
+    for i in range(len(x)):
+        if x[i] > 0:
+            out[i] = np.sin(x[:, None] * x[i] + x).sum()
+
+
+@pytest.mark.parametrize(
+    "function", [one_long_kernel, nested_scalar_loops, shared_scalar_loops, shared_long_kernels]
+)
+def test_ctrl_c_ends_work_that_would_take_an_hour(function, monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "2")
+    compiled, small, expected = native(function), np.zeros(60), np.zeros(60)
+    x, out = np.ones(1_000_000), np.zeros(1_000_000)
+    compiled(x[:60], small)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+            compiled(x, out)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert np.count_nonzero(out) < 50_000 and compiled.stats.recordings == 1
+    compiled(x[:60], small), function(x[:60], expected)
+    np.testing.assert_allclose(small, expected)
+
+
 def test_ctrl_c_ends_an_endless_loop_that_has_released_the_gil(python):
     script = """
         import os, signal, threading, numpy as np, tostatic
@@ -263,6 +499,28 @@ def test_an_impossible_allocation_is_a_memory_error():
         with pytest.raises(MemoryError):
             square(n)
     assert square(7).sum() == 49
+
+
+def with_a_check(sizes, out):
+    for i in range(len(sizes)):
+        out[i] = np.cumsum(np.ones(sizes[i]))[-1]
+
+
+def with_no_check(sizes, out):
+    for i in range(len(sizes)):
+        out[i] += np.cumsum(np.arange(sizes[i])).sum()
+
+
+@pytest.mark.parametrize("function", [with_a_check, with_no_check])
+def test_a_memory_error_in_a_shared_loop_leaves_the_writes_before_it(function, monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "2")
+    sizes, found, expected = np.full(4000, 500), np.ones(4000), np.ones(4000)
+    sizes[1900] = 2**45
+    for run, out in (function, expected), (native(function), found):
+        with pytest.raises(MemoryError):
+            run(sizes, out)
+    np.testing.assert_array_equal(found, expected)
+    assert "call->repeat" in c_source(native(function).program(sizes, found))
 
 
 def test_a_result_owns_its_memory_and_a_view_keeps_its_base():

@@ -10,7 +10,7 @@ import pytest
 
 import tostatic
 from tostatic.runtime.native import cache
-from tostatic.runtime.native.executor import thread_count
+from tostatic.runtime.native.cores import thread_count
 
 X = np.linspace(0, 1, 400_000)  # Large enough for the thread pool.
 

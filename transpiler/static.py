@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Callable
 from types import CodeType, FunctionType, MethodType
 from typing import Any, overload
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar
 
 from ..program.ir import Program
 from ..program.location import Location
 from ..program.types import is_cupy, type_of
 from ..runtime.backends import BACKENDS, executable, prepare
 from ..runtime.boundary import MISS, RunPlain, Stats
+from ..runtime.forks import ProcessLock
 from .errors import ConversionError, FallbackWarning
 from .partial import run_in_parts
 from .passes import optimize
@@ -34,6 +34,12 @@ from .tools.misses import why_missed
 MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
 MAX_ENTRIES = 1024  # For all combinations together.
 _SPECULATIVE_RECORDINGS = 3
+
+_error_state: Callable[[], object]  # It gives the same object until NumPy's error settings change.
+try:
+    _error_state = importlib.import_module("numpy._core.umath")._extobj_contextvar.get
+except (ImportError, AttributeError):  # The name is private. Without it, each call asks `geterr`.
+    _error_state = object
 
 
 class StaticFunction(Wrapper):
@@ -53,10 +59,10 @@ class StaticFunction(Wrapper):
         self._latest: Recording | None = None
         self._reasons: list[str] = []  # Why each recording after the first was needed.
         self._error_state: Any = None  # NumPy's, when it was last seen not to raise.
-        self._lock = threading.RLock()
+        self._lock = ProcessLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if _extobj_contextvar.get() is not self._error_state and not self._tolerates_error_state():
+        if _error_state() is not self._error_state and not self._tolerates_error_state():
             problem = "NumPy is set to raise or report floating-point errors"
             return self._run_plain(self._error(problem, "test with `np.isfinite`"), args, kwargs)
         try:
@@ -122,15 +128,16 @@ class StaticFunction(Wrapper):
         return ConversionError(location_of(self.__wrapped__), problem, hint)
 
     def _tolerates_error_state(self) -> bool:
-        if set(np.geterr().values()) <= {"ignore", "warn"}:
-            self._error_state = _extobj_contextvar.get()
-        return self._error_state is _extobj_contextvar.get()
+        is_tolerable = set(np.geterr().values()) <= {"ignore", "warn"}
+        if is_tolerable:
+            self._error_state = _error_state()
+        return is_tolerable
 
     def _first_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.can_run_plain and os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0"):
             return self.__wrapped__(*args, **kwargs)
         known = self._entries
-        with self._lock:
+        with self._lock.get():
             entry = self._add_entry(args, kwargs) if self._entries is known else None
         if entry is None:  # Another thread has just made one.
             return self(*args, **kwargs)
@@ -284,7 +291,7 @@ def to_static(fn: Any = None, *, full_graph: bool = False, backend: str = "auto"
 
     What cannot be recorded runs as plain Python with one `FallbackWarning`, or raises
     `ConversionError` if `full_graph` is true. `backend` is "native", "reference", or "auto":
-    native if there is a C compiler.
+    native if there is a C compiler that works.
     """
     require_backend(backend)
     if fn is None:

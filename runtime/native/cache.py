@@ -8,21 +8,31 @@ import os
 import tempfile
 from pathlib import Path
 
+from ..forks import NO_FORK
+
 MAX_BYTES = 128 << 20
+
+
+def _user() -> int:
+    """Who owns the files that this process makes."""
+    if hasattr(os, "getuid"):
+        return os.getuid()
+    with tempfile.TemporaryFile() as file:
+        return os.fstat(file.fileno()).st_uid
 
 
 def folder() -> Path:
     """Where libraries are kept. It has a level of its own so that it can be closed to others."""
     chosen = os.environ.get("TOSTATIC_CACHE_DIR")
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(chosen or Path(caches, "tostatic")).absolute() / f"kernels-{os.getuid()}"
+    return Path(chosen or Path(caches, "tostatic")).absolute() / f"kernels-{_user()}"
 
 
 def _private_folder() -> Path:
     path = folder()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = path.stat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+    if status.st_uid != _user() or status.st_mode & 0o022:
         raise PermissionError(f"others can write to {path}")
     return path
 
@@ -71,7 +81,8 @@ def write(key: str, content: bytes) -> None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    descriptor, partial = tempfile.mkstemp(".part", dir=path.parent)
+    with NO_FORK:  # `tempfile` takes a lock when it is first used.
+        descriptor, partial = tempfile.mkstemp(".part", dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
             file.write(content)

@@ -8,6 +8,7 @@ import hashlib
 import importlib.util
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from functools import cache as memoize
 from pathlib import Path
 from typing import NamedTuple
 
+from ..forks import NO_FORK
 from . import cache
 
 SOURCES = Path(__file__).parent  # The headers that generated code includes, and the support code.
@@ -36,6 +38,10 @@ _GCC_FLAGS = (
     "--param=vect-max-peeling-for-alignment=0",  # Or rounding could depend on addresses.
 )
 _GCC_QUICK = ("-O1", "-fno-thread-jumps")  # Threading would turn selects into real branches.
+# How gcc, clang and zig say that they lack a flag.
+_REFUSAL = re.compile(r"error: (unknown|unrecognized|unsupported) [a-z -]*(option|argument)", re.I)
+
+_broken: set[tuple[str, ...]] = set()  # Compilers that have failed here, where another has not.
 
 
 class Unit(NamedTuple):
@@ -51,27 +57,45 @@ class _Tuning(NamedTuple):
     libraries: tuple[str, ...] = ()
 
 
+class _Recipe(NamedTuple):
+    """One way to build a library."""
+
+    compiler: tuple[str, ...]
+    tuning: _Tuning
+
+    def key(self, content: object) -> str:
+        """The cache's name for something that has come of this recipe."""
+        status = os.stat(self.compiler[0])
+        described = (content, self, status.st_size, status.st_mtime, _environment())
+        return hashlib.sha256(repr(described).encode()).hexdigest()[:40]
+
+
 class CompilerError(RuntimeError):
-    """The C compiler could not build a program."""
+    """A program could not be built as native code."""
 
 
 class NoCompiler(CompilerError):
     """There is no C compiler."""
 
 
-def find_compiler() -> tuple[str, ...]:
-    """The command that compiles C."""
+def _compilers() -> Iterator[tuple[str, ...]]:
+    """The commands that may compile C, the best first."""
     if chosen := os.environ.get("CC", "").strip():
         with contextlib.suppress(ValueError):
             name, *options = shlex.split(chosen)
             if path := shutil.which(name):
-                return (os.path.abspath(path), *options)
+                yield (os.path.abspath(path), *options)
+                return
         raise NoCompiler(f"the C compiler `{chosen}`, which CC names, was not found")
-    for name in ("gcc", "cc", "clang"):
-        if path := shutil.which(name):
-            return (path,)
+    yield from ((path,) for path in map(shutil.which, ("gcc", "cc", "clang")) if path)
     if importlib.util.find_spec("ziglang"):
-        return (sys.executable, "-m", "ziglang", "cc")
+        yield (sys.executable, "-m", "ziglang", "cc")
+
+
+def find_compiler() -> tuple[str, ...]:
+    """The command that is tried first."""
+    for compiler in _compilers():
+        return compiler
     raise NoCompiler(
         "no C compiler was found: install gcc or clang, name one in CC, "
         "or run `pip install tostatic[compiler]`"
@@ -101,84 +125,111 @@ def _environment() -> str:
     except (OSError, StopIteration):
         cpu = platform.node()
     files = [path.read_bytes() for path in sorted(SOURCES.glob("*.[ch]"))]
-    described = (_FLAGS, _LINK, _tunings(), cpu, platform.machine(), sys.platform, files)
+    described = (_FLAGS, _LINK, cpu, platform.machine(), sys.platform, files)
     return hashlib.sha256(repr(described).encode()).hexdigest()
 
 
+def _recipes() -> Iterator[_Recipe]:
+    """What to try, in order."""
+    find_compiler()  # It raises if there is none.
+    recipes = (
+        _Recipe(c, tuning) for c in _compilers() if c not in _broken for tuning in _tunings()
+    )
+    return (recipe for recipe in recipes if not cache.read(recipe.key("refused")))
+
+
 class Build(contextlib.ExitStack):
-    """A library that is taken from the cache, or else compiled while the caller does other work."""
+    """A library that is taken from the cache, or else compiled while the caller does other work.
+
+    It is cached under the recipe that made it, so the next process tries the better ones again.
+    Only that a compiler lacks the flags of a recipe is remembered.
+    """
 
     def __init__(self, *units: Unit) -> None:
         super().__init__()
-        self._units, self._compiler = units, find_compiler()
-        self._tunings = list(_tunings())
-        status = os.stat(self._compiler[0])
-        described = (units, self._compiler, status.st_size, status.st_mtime, _environment())
-        self._key = hashlib.sha256(repr(described).encode()).hexdigest()[:40]
-        self._loaded = _load_cached(cache.find(self._key))
+        self._units, self._recipes = units, _recipes()
+        self._failed: set[tuple[str, ...]] = set()  # The compilers that have failed to build it.
         self._running: list[subprocess.Popen[str]] = []
+        self._failure = ""  # The first that is no mere refusal of a flag.
+        self._take_next_recipe()
+
+    def _take_next_recipe(self) -> None:
+        recipe = next(self._recipes, None)
+        if recipe is None:
+            raise CompilerError(self._failure or "no C compiler works")
+        self._recipe, self._key = recipe, recipe.key(self._units)
+        self._loaded = _load_cached(cache.find(self._key))
 
     def start(self) -> None:
-        if self._loaded is not None or self._running:
-            return
-        tuning, alone = self._tunings[0], len(self._units) == 1
-        with self._reporting():
-            self._work = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tostatic-")))
-            for number, unit in enumerate(self._units):
-                path = self._work / f"{number}.c"
-                path.write_text(unit.text, encoding="utf-8")
-                flags = [*_FLAGS, *(tuning.quick if unit.quick else ["-O2"]), *tuning.flags]
-                output = self._linking() if alone else ["-c", "-o", f"{path}.o"]
-                self._spawn([*flags, f"-I{SOURCES}", str(path), *output])
-
-    def _linking(self) -> list[str]:
-        return ["-o", str(self._work / "program.so"), *self._tunings[0].libraries, *_LINK]
-
-    @contextlib.contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            compiler = shlex.join(self._compiler)
-            raise CompilerError(f"could not build with `{compiler}`: {error}") from error
-
-    def _spawn(self, arguments: Sequence[str]) -> None:
-        process = subprocess.Popen(
-            [*self._compiler, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        )
-        self._running.append(self.enter_context(process))
-        self.callback(process.kill)
-
-    def _wait(self) -> str | None:
-        """How the running compilers failed, if they did."""
-        running, self._running = self._running, []
-        reports = [(process.communicate()[0], process.returncode) for process in running]
-        return next(
-            (f"status {status}:\n{text[:2000]}" for text, status in reports if status), None
-        )
+        """Have the compiler begin, if it has to. `library` reports any failure."""
+        if self._loaded is None:
+            with contextlib.suppress(OSError):
+                self._running = self._compile()
 
     def library(self) -> ctypes.PyDLL:
         while self._loaded is None:
-            self.start()
-            with self._reporting():
-                failure = self._wait()
-                if not failure and len(self._units) > 1:
-                    self._spawn([*map(str, sorted(self._work.glob("*.o"))), *self._linking()])
-                    failure = self._wait()
-                if not failure:
-                    built = self._work / "program.so"
-                    stored = cache.store(self._key, built.read_bytes())
-                    self._loaded = _load_cached(stored) or ctypes.PyDLL(str(built))
-            del self._tunings[0]
-            if failure and not self._tunings:
-                compiler = shlex.join(self._compiler)
-                raise CompilerError(f"the C compiler `{compiler}` failed with {failure}")
+            try:
+                self._loaded = self._finish()
+            except (OSError, CompilerError) as error:
+                self._recover(error)
+        _broken.update(self._failed - {self._recipe.compiler})
         return self._loaded
+
+    def _recover(self, error: Exception) -> None:
+        """The first failure may be a chance crash, so that recipe is tried once more."""
+        failure = f"the C compiler `{shlex.join(self._recipe.compiler)}` failed: {error}"
+        self._failed.add(self._recipe.compiler)
+        if _REFUSAL.search(failure) and self._recipe.tuning != _Tuning():
+            cache.write(self._recipe.key("refused"), b"refused")
+        elif not self._failure:
+            self._failure = failure
+            return
+        self._take_next_recipe()
+
+    def _compile(self) -> list[subprocess.Popen[str]]:
+        # A `TemporaryDirectory` would also be removed by a forked child, when that exits.
+        with NO_FORK:
+            self._work = Path(tempfile.mkdtemp(prefix="tostatic-"))
+        self.callback(shutil.rmtree, self._work, ignore_errors=True)
+        tuning, running = self._recipe.tuning, []
+        for number, unit in enumerate(self._units):
+            path = self._work / f"{number}.c"
+            path.write_text(unit.text, encoding="utf-8")
+            flags = [*_FLAGS, *(tuning.quick if unit.quick else ["-O2"]), *tuning.flags]
+            output = self._linking() if len(self._units) == 1 else ["-c", "-o", f"{path}.o"]
+            running.append(self._spawn([*flags, f"-I{SOURCES}", str(path), *output]))
+        return running
+
+    def _linking(self) -> list[str]:
+        return ["-o", str(self._work / "program.so"), *self._recipe.tuning.libraries, *_LINK]
+
+    def _finish(self) -> ctypes.PyDLL:
+        running, self._running = self._running or self._compile(), []
+        _wait(running)
+        if len(self._units) > 1:
+            _wait([self._spawn([*map(str, sorted(self._work.glob("*.o"))), *self._linking()])])
+        built = self._work / "program.so"
+        return _load_cached(cache.store(self._key, built.read_bytes())) or ctypes.PyDLL(str(built))
+
+    def _spawn(self, arguments: Sequence[str]) -> subprocess.Popen[str]:
+        with NO_FORK:  # A child that inherited the pipes would keep them open, and us waiting.
+            process = subprocess.Popen(
+                [*self._recipe.compiler, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+            )
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+
+def _wait(running: Sequence[subprocess.Popen[str]]) -> None:
+    for text, status in [(process.communicate()[0], process.returncode) for process in running]:
+        if status:
+            raise CompilerError(f"status {status}:\n{text[:2000]}")
 
 
 def _load_cached(path: Path | None) -> ctypes.PyDLL | None:

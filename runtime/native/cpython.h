@@ -2,7 +2,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct PyObject { intptr_t references; struct PyObject *type; } PyObject;
+/* What comes before the type differs between builds of Python. support.py gives the size. */
+typedef struct PyObject {
+    char counts[TS_OBJECT_BYTES - sizeof(void *)];
+    struct PyObject *type;
+} PyObject;
 typedef struct {
     const char *name;
     PyObject *(*function)(PyObject *, PyObject *const *, intptr_t);

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
-import importlib
 import itertools
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -16,41 +13,33 @@ from ...program.ops import Check, Host, Publish
 from ...program.templates import Made
 from ...program.values import is_array
 from ..boundary import MISS, Executable, RunPlain, Stats, fail
+from ..forks import NO_FORK
 from ..loops import Plan
 from .compiler import Build
+from .cores import thread_count
 from .entry import first_word, write_program
 from .source import Source
-from .support import start_support, support
+from .support import numpy_api, start_support, support
 from .tables import ProgramRow, Purpose, SiteRow, site_row, table, type_table
-
-
-def thread_count() -> int:
-    """`OMP_NUM_THREADS` counts too, because that is how Dask and batch systems share out cores."""
-    for name in ("TOSTATIC_NUM_THREADS", "OMP_NUM_THREADS"):
-        with contextlib.suppress(KeyError, ValueError):
-            return min(max(int(os.environ[name]), 1), 1024)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class Native:
     """An `Executable`. Making one compiles the program, or raises `CompilerError`."""
 
     def __init__(self, program: Program, stats: Stats) -> None:
-        self.program = program
+        self.program, self._threads, api = program, thread_count(), numpy_api()
         start_support()
-        self.plan = Plan(program)
-        source = self.write()
+        with NO_FORK:
+            self.plan = Plan(program)
+            source = self.write()
         self.source = source.text
-        with Build(*source.units(thread_count())) as build:
+        with Build(*source.units(self._threads)) as build:
             self._library = build.library()
         self._description = self._describe(source, stats)
-        bind = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *[ctypes.py_object] * 2)
-        numpy_api = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
-        self.run: Executable = bind(("ts_bind", support()))(
-            ctypes.byref(self._description), numpy_api, self
-        )
+        signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *[ctypes.py_object] * 2)
+        bind = signature(("ts_bind", support()))
+        with NO_FORK:  # One thread at a time, as the first to bind sets the library's globals.
+            self.run: Executable = bind(ctypes.byref(self._description), api, self)
 
     def write(self) -> Source:
         return write_program(self.plan)
@@ -74,7 +63,7 @@ class Native:
             type_table([value.type for value in program.inputs]),
             table(SiteRow, sites),
             table(ctypes.c_int, apart),
-            *(len(program.inputs), len(apart), len(places), thread_count()),
+            *(len(program.inputs), len(apart), len(places), self._threads),
             *(table(ctypes.c_int, words), len(watched), reader),
         )
 

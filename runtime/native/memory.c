@@ -26,7 +26,6 @@ typedef struct ts_heap {
     int threads;
     bool fills_threads; /* A kernel has had plenty of blocks for all of them. */
     void (*disown)(struct ts_heap *, ts_buffer *); /* Frees a buffer that has an owner. */
-    void (*before_long_work)(struct ts_heap *);
 } ts_heap;
 
 /* Sizes are rounded up to one of four classes for each power of two. */

@@ -40,9 +40,24 @@ typedef struct python_call {
     PyObject *result;
 } python_call;
 
-/* ---- Memory that Python has seen. The GIL guards these. ---- */
+/* ---- Memory that Python has seen ---- */
 
-static python_call *idle, *collecting;
+/* The GIL guards the idle calls and their spare blocks. Where Python has none, a mutex does. */
+#if TS_FREE_THREADED
+static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
+static void lock_idle(void) { pthread_mutex_lock(&idle_lock); }
+static void unlock_idle(void) { pthread_mutex_unlock(&idle_lock); }
+__attribute__((constructor)) static void lock_idle_during_forks(void) {
+    pthread_atfork(lock_idle, unlock_idle, unlock_idle);
+}
+static _Thread_local python_call *collecting;
+#else
+#define lock_idle()
+#define unlock_idle()
+static python_call *collecting;
+#endif
+
+static python_call *idle;
 static int64_t idle_bytes;
 
 static void free_for_numpy(void *context, void *memory, size_t bytes) {
@@ -50,12 +65,16 @@ static void free_for_numpy(void *context, void *memory, size_t bytes) {
     ts_buffer *block = head_of(memory);
     if (collecting) {
         spare_block(&collecting->heap, block);
-    } else if (idle && idle_bytes + class_bytes(block->size_class) <= KEPT_BYTES) {
+        return;
+    }
+    lock_idle();
+    if (idle && idle_bytes + class_bytes(block->size_class) <= KEPT_BYTES) {
         idle_bytes += class_bytes(block->size_class);
         spare_block(&idle->heap, block);
     } else {
         free(block->allocation);
     }
+    unlock_idle();
 }
 
 /* NumPy allocates through an array's handler only for `resize` and `__setstate__`. */
@@ -227,11 +246,15 @@ static ts_status send_to_python(ts_call *base, int number, const ts_word *operan
 /* ---- A call ---- */
 
 static python_call *begin(const ts_program *program) {
+    lock_idle();
     python_call *call = idle;
     if (call) {
         idle = call->next_idle;
         idle_bytes -= call->heap.spare_bytes;
-    } else if ((call = calloc(1, sizeof *call))) {
+    }
+    unlock_idle();
+    if (!call) {
+        if (!(call = calloc(1, sizeof *call))) return NULL;
         open_heap(&call->heap);
         call->heap.disown = disown;
         call->heap.call.has_signals = true;
@@ -239,8 +262,6 @@ static python_call *begin(const ts_program *program) {
         call->heap.call.repeat = repeat;
         call->heap.call.send = send_to_python;
         call->heap.call.poll = poll_signals;
-    } else {
-        return NULL;
     }
     call->program = program;
     call->heap.threads = program->threads;
@@ -252,10 +273,12 @@ static python_call *begin(const ts_program *program) {
 
 static void end(python_call *call) {
     discard_all(&call->heap);
+    lock_idle();
     trim(&call->heap, KEPT_BYTES - idle_bytes);
     idle_bytes += call->heap.spare_bytes;
     call->next_idle = idle;
     idle = call;
+    unlock_idle();
 }
 
 static ts_status admit(python_call *call, PyObject *const *given, ts_word *words) {
@@ -319,7 +342,7 @@ PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule, PyObject *owner)
     static memory_handler handler = {
         "tostatic", 1, NULL, malloc_for_numpy, calloc_for_numpy, realloc_for_numpy, free_for_numpy,
     };
-    if (!(numpy_api = PyCapsule_GetPointer(numpy_capsule, NULL))) return NULL;
+    if (!numpy_api && !(numpy_api = PyCapsule_GetPointer(numpy_capsule, NULL))) return NULL;
     if (!our_handler && !(our_handler = PyCapsule_New(&handler, "mem_handler", NULL))) return NULL;
     PyObject *self = PyLong_FromVoidPtr(program);
     PyObject *function = self ? PyCFunction_NewEx(&method, self, owner) : NULL; /* Keeps it. */

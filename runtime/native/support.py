@@ -5,13 +5,36 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import importlib
 import os
+import sys
+
+import numpy as np
 
 from .compiler import Build, CompilerError, Unit
 
-_UNIT = Unit('#include "support.c"\n', quick=True)
+_TEXT = f"""\
+#define TS_OBJECT_BYTES {object.__basicsize__}
+#define TS_FREE_THREADED {int("t" in getattr(sys, "abiflags", ""))}
+#include "support.c"
+"""
+_UNIT = Unit(_TEXT, quick=True)
+_NUMPY_ABI = 0x02000000  # That of NumPy 2, which cpython.h describes.
 _loaded: list[ctypes.PyDLL] = []  # Only the first is used: it holds the threads and the memory.
 _started: dict[int, Build] = {}  # By process, since a forked child cannot wait for its parent's.
+
+
+def numpy_api() -> object:
+    """The capsule with the table of NumPy's C functions. Its name is private, and may change."""
+    with contextlib.suppress(ImportError, AttributeError):
+        capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
+        unpack = ctypes.PYFUNCTYPE(
+            ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_void_p
+        )
+        table = unpack(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
+        if ctypes.PYFUNCTYPE(ctypes.c_uint)(table[0])() == _NUMPY_ABI:
+            return capsule
+    raise CompilerError(f"the C interface of NumPy {np.__version__} is unknown: upgrade tostatic")
 
 
 def start_support() -> None:

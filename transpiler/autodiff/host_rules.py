@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...runtime.forks import NO_FORK
 from ..library.arguments import Array, along, flat_or_axis, one_axis, replaced
 from . import matrix_rules
 from .rules import Rule, Rules
@@ -140,6 +141,7 @@ RULES: Rules = {
 def rules_for(function: Any) -> tuple[Rule, ...] | Callable[..., Any]:
     if function in RULES or "scipy" not in sys.modules:
         return RULES.get(function, ())
-    from . import scipy_rules
+    with NO_FORK:
+        from . import scipy_rules
 
     return scipy_rules.RULES.get(function, ())

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib import NumpyVersion
 
+from ...runtime.forks import NO_FORK
+
 Lowering = TypeVar("Lowering", bound=Callable[..., Any])
 
 LOWERINGS: dict[Any, Callable[..., Any]] = {}
@@ -26,7 +28,8 @@ def table_for(function: Any) -> dict[Any, Callable[..., Any]]:
     """Where a function's lowering would be. SciPy's tables are loaded only once it is in use."""
     match str(getattr(function, "__module__", "")).split("."):
         case ["scipy", "special" | "sparse" as package, *_]:
-            return dict(importlib.import_module(f".{package}", __package__).LOWERINGS)
+            with NO_FORK:
+                return dict(importlib.import_module(f".{package}", __package__).LOWERINGS)
     return LOWERINGS
 
 

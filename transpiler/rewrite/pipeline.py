@@ -1,12 +1,12 @@
 """The passes in their order, and the functions that they must not touch."""
 
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import gast
 
+from ...runtime.forks import NO_FORK
 from . import statements
 from .control_flow import stage_control_flow
 from .expressions import Expressions
@@ -29,14 +29,13 @@ from .nodes import (
 )
 from .unbound import mark_unbound
 
-_STACK_LOCK = threading.RLock()
 _EXTRA_FRAMES = 20_000
 
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
     """Room to walk any tree that Python parses: a long sum or `elif` chain is a deep one."""
-    with _STACK_LOCK:
+    with NO_FORK:  # The limit is that of all threads.
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _EXTRA_FRAMES)
         try:
