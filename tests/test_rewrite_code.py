@@ -124,6 +124,7 @@ def test_the_header_is_not_evaluated_again_and_the_result_is_cached():
     def f(x: evaluated.append("annotation") = evaluated.append("default")):
         return x
 
+    assert "x" in f.__wrapped__.__annotations__  # From Python 3.14, this evaluates it.
     code = f.__wrapped__.__code__
     assert rewrite_code(code, globals()) is rewrite_code(code, globals())
     assert rewrite_code(code, globals()).co_firstlineno == code.co_firstlineno

@@ -28,7 +28,7 @@ from .nodes import (
     walk,
 )
 from .pipeline import deep_stack, obstacle, rewrite_function
-from .source import first_line, refuse_null_bytes
+from .source import first_line
 
 _IMPORT = f"from tostatic import hooks as {HOOKS}"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -42,7 +42,6 @@ def convert_source(source: str, filename: str = "<source>") -> str:
 
     Raises `SyntaxError` for text that Python would not compile.
     """
-    refuse_null_bytes(source, filename)
     with quietly(), deep_stack():
         compile(source, filename, "exec", dont_inherit=True)
         module = gast.Module([*map(_if_known, ast.parse(source, filename).body)], [])

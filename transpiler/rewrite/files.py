@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .convert import convert_source
+from .source import refuse_null_bytes
 
 STANDARD_STREAM = Path("-")
 
@@ -26,6 +27,7 @@ class Conversion:
     @classmethod
     def of(cls, name: str, before: bytes) -> "Conversion":
         """Raises a `SyntaxError` with a file, line and column if Python would refuse the bytes."""
+        refuse_null_bytes(before, name)
         try:
             encoding, _ = tokenize.detect_encoding(iter(before.splitlines(True)).__next__)
             converted = convert_source(before.decode(encoding), name)

@@ -34,10 +34,11 @@ class Definition:
     class_name: str | None  # The class whose private names it sees.
 
 
-def refuse_null_bytes(text: str, filename: str) -> None:
+def refuse_null_bytes(content: bytes, filename: str) -> None:
     """Python refuses them too, but does not say where they are."""
-    if "\0" in text:
-        lines = re.split(r"\r\n|\r|\n", text.partition("\0")[0])
+    if b"\0" in content:
+        before = content.partition(b"\0")[0].decode("utf-8-sig", "replace")
+        lines = re.split(r"\r\n|\r|\n", before)
         position = (filename, len(lines), len(lines[-1]) + 1, None)
         raise SyntaxError("source code cannot contain null bytes", position)
 

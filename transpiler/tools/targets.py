@@ -108,7 +108,7 @@ def _execute(path: Path) -> Any:
     sys.modules[loader.name] = module = importlib.util.module_from_spec(spec)
     linecache.checkcache(str(path))
     content = path.read_bytes()
-    refuse_null_bytes(content.decode("utf-8-sig", "replace"), str(path))
+    refuse_null_bytes(content, str(path))
     exec(loader.source_to_code(content, str(path)), vars(module))
     return module
 
