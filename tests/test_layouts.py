@@ -95,11 +95,28 @@ def test_no_layout_is_taken_for_that_of_an_earlier_call(body, first, tmp_path):
         ("c", (5, 6), "np.delete(np.flip(x.T), 0, 0); y = np.ascontiguousarray(x)"),
         ("rolled", (3, 5, 3), "x.reshape(3, -1); y = x.ravel('K')"),
         ("c", (6, 2), "np.broadcast_to(x[:1], x.shape).astype('d'); y = x.ravel('A')"),
+        ("fortran", (5, 6), "np.fft.fft2(x); y = x.ravel()"),
+        ("fortran", (5, 6), "np.sort(x if x.sum() else x.copy(), 0); y = x.ravel()"),
+        ("c", (5, 6), "np.nonzero(x)[0]; y = np.ascontiguousarray(x)"),
+        ("c", (5, 6), "np.unravel_index(np.arange(9), x.shape)[0]; y = x.ravel()"),
+        ("c", (5, 6), "np.histogram2d(x[0], x[1])[0]; y = x.ravel()"),
+        ("c", (5, 6, 3, 3), "x.swapaxes(0, 1) @ np.eye(3); y = x.ravel()"),
+        ("c", (9, 9), "np.einsum('ij,jk->ki', x, x); y = x.ravel()"),
+        ("c", (5, 5), "np.einsum('ji,k->ik', x, x[0]); y = x.ravel()"),
     ],
 )
 def test_a_layout_that_is_in_doubt_is_not_guessed(layout, shape, steps):
     function = loaded(f"import numpy as np\ndef program(x, k):\n    x = {steps}\n{WRITE}")
     compare(function, tostatic.to_static(function, backend="reference"), layout, shape, 0)
+
+
+def test_a_reshape_in_doubt_may_be_written_if_nothing_else_shows_its_memory():
+    def counts(x):
+        flat = np.histogram2d(x[0], x[1])[0].ravel()
+        flat += 1
+        return flat
+
+    assert_same(counts, lambda: (numbered(5, 6),), backend="reference")
 
 
 def test_a_reshape_in_doubt_may_be_written_in_the_next_pass_of_a_loop():

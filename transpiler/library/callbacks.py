@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Array, items, require_same_shape
+from .intrinsics import in_order_of
 from .registry import lowers
 
 
@@ -82,10 +83,10 @@ def _for_each_element(function: Callable[..., Any], dtype: Any, args: tuple[Any,
             raise NotImplementedError
         dtype = np.asarray(first).dtype
     results = np.empty(shape, dtype)
-    arrays = [np.broadcast_to(a, shape) for a in arrays]
+    given, arrays = arrays, [np.broadcast_to(a, shape) for a in arrays]
     for index in np.ndindex(shape):
         results[index] = function(*[a[index].item() for a in arrays])
-    return results
+    return in_order_of(results, *given)
 
 
 @lowers(np.vectorize)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Array, at_most, replaced, surely
-from .intrinsics import require_equal
+from .intrinsics import in_any_layout, require_equal
 from .products import TINY, contract, grouped
 from .registry import lowers
 
@@ -111,7 +111,7 @@ def _matrix_product(left: Term, right: Term, batch: str, summed: str) -> Array:
         grouped(b, (*[_axes(second, label) for label in batch], _axes(second, summed), columns)),
     )
     sizes = [a.shape[axis] for axis in rows] + [b.shape[axis] for axis in columns]
-    return product.reshape((*product.shape[:-2], *sizes))
+    return in_any_layout(product.reshape((*product.shape[:-2], *sizes)))
 
 
 def _cheapest_pair(inputs: list[str], output: str) -> tuple[int, int]:
@@ -159,9 +159,12 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
     for i in range(len(arrays)):
         needed = "".join(inputs[:i] + inputs[i + 1 :]) + output
         terms.append(_simplified(arrays[i].astype(dtype, copy=False), inputs[i], needed))
+    summed_early = any(len(terms[i][1]) < len(inputs[i]) for i in range(len(terms)))
     for _ in range(len(terms) - 1):
         i, j = _cheapest_pair([labels for _, labels in terms], output)
         right, left = terms.pop(j), terms.pop(i)
         terms.append(_product(left, right, "".join([labels for _, labels in terms]) + output))
     result, labels = terms[0]
+    if len(output) > 1 and (optimize or len(arrays) + summed_early > 2):
+        result = in_any_layout(result)  # NumPy's order follows from all labels at once.
     return np.transpose(result, _axes(labels, output)) if output else np.asarray(result)[()]

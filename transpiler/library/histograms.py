@@ -16,7 +16,7 @@ from .arguments import (
     require_same_shape,
     surely,
 )
-from .intrinsics import guarded, put_inside, take_inside
+from .intrinsics import guarded, in_any_layout, put_inside, take_inside
 from .registry import lowers
 
 
@@ -167,7 +167,7 @@ def _histogram_of(
         for axis in range(ndim):
             counts = counts / oriented(np.diff(edges[axis]), axis, ndim)
         counts = counts / np.sum(totals)
-    return counts, edges
+    return in_any_layout(counts), edges
 
 
 @lowers(np.histogram2d)

@@ -35,6 +35,16 @@ def empty_after(models: Sequence[Any], shape: Any, dtype: Any, order: Any = "C")
     return np.empty(shape, dtype, order)
 
 
+def in_any_layout(a: Any) -> Any:
+    """A new array, which NumPy may have given other strides. No recording relies on ours."""
+    return a
+
+
+def in_order_of(a: Any, *models: Any) -> Any:
+    """A new array in C order. NumPy's follows `models`, so that is a guess unless they have it."""
+    return np.asarray(a, order="C")
+
+
 def counted(start: int, stop: int) -> range:
     """A range whose loop is never unrolled, even between constant bounds."""
     return range(start, stop)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .arguments import Array, flat_or_axis, in_c_order, one_axis, some_axes
-from .intrinsics import guarded, on_host
+from .intrinsics import guarded, in_any_layout, on_host
 from .products import grouped
 from .registry import lowers, since
 
@@ -97,6 +97,8 @@ def _quantile(skips_nan: bool, percent: bool) -> Callable[..., Any]:
             value = np.where(part >= 0.5, high - rise * (1 - part), low + rise * part)
             values[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
         values = np.moveaxis(np.expand_dims(values, axes) if keepdims else values, -1, 0)
+        if skips_nan and share.ndim and values.ndim > 1:
+            return in_any_layout(values)
         return in_c_order(values) if share.ndim else values[0]
 
     return quantile

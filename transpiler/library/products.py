@@ -15,7 +15,7 @@ from .arguments import (
     require_same_shape,
     some_axes,
 )
-from .intrinsics import counted, known, on_host, require_equal
+from .intrinsics import counted, in_order_of, known, on_host, require_equal
 from .registry import if_present, lowers
 from .views import with_rank
 
@@ -35,8 +35,13 @@ def contract(a: Array, b: Array, axis: Any) -> Any:
     return ufunc.reduce(a * b, axis=axis, dtype=dtype)
 
 
+def _stacked(product: Any, core: int, a: Array, b: Array) -> Any:
+    """NumPy lays the last `core` axes out in C order, and the others like the operands."""
+    return in_order_of(product, a, b) if product.ndim > core + 1 else in_c_order(product)
+
+
 def _fused_product(a: Array, b: Array) -> Array:
-    return in_c_order(contract(a[..., None], b[..., None, :, :], -2))
+    return _stacked(contract(a[..., None], b[..., None, :, :], -2), 2, a, b)
 
 
 @lowers(np.matmul, np.linalg.matmul)
@@ -46,9 +51,9 @@ def matmul(x1: Any, x2: Any, /) -> Any:
         raise ValueError("matmul: an operand does not have enough dimensions")
     require_equal(a.shape[-1], b.shape[-min(b.ndim, 2)], "the inner axes of a product")
     if b.ndim == 1:
-        return in_c_order(contract(a, b, -1))
+        return _stacked(contract(a, b, -1), 1, a, b)
     if a.ndim == 1:
-        return in_c_order(contract(a[:, None], b, -2))
+        return _stacked(contract(a[:, None], b, -2), 1, a, b)
     if at_most(a.shape[-1], TINY) or at_most(b.shape[-2], TINY) or at_most(b.shape[-1], 1):
         return _fused_product(a, b)
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
@@ -59,7 +64,7 @@ def matmul(x1: Any, x2: Any, /) -> Any:
     product = np.empty(shape, dtype)
     for row in counted(0, shape[-2]):  # By rows, so that an unfused run needs little memory.
         product[..., row, :] = contract(a[..., row, :, None], b, -2)
-    return product
+    return in_order_of(product, a, b) if product.ndim > 3 else product
 
 
 @lowers(np.dot, np.ndarray.dot)
@@ -91,14 +96,16 @@ def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
 def matvec(x1: Any, x2: Any, /) -> Array:
     if np.ndim(x1) < 2 or np.ndim(x2) < 1:
         raise NotImplementedError
-    return vecdot(np.asarray(x1).conj(), np.asarray(x2)[..., None, :])
+    a, b = np.asarray(x1), np.asarray(x2)
+    return _stacked(vecdot(a.conj(), b[..., None, :]), 1, a, b)
 
 
 @lowers(if_present("vecmat"))
 def vecmat(x1: Any, x2: Any, /) -> Array:
     if np.ndim(x1) < 1 or np.ndim(x2) < 2:
         raise NotImplementedError
-    return vecdot(np.asarray(x1)[..., None, :], np.asarray(x2).mT)
+    a, b = np.asarray(x1), np.asarray(x2)
+    return _stacked(vecdot(a[..., None, :], b.mT), 1, a, b)
 
 
 @lowers(np.outer)

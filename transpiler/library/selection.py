@@ -21,7 +21,7 @@ from .arguments import (
     oriented,
     pick,
 )
-from .intrinsics import take_inside
+from .intrinsics import in_any_layout, take_inside
 from .registry import lowers
 
 _MOST_CHOICES, _MOST_AXES = 64, 32  # The limits of `np.choose`.
@@ -184,7 +184,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]
         raise ValueError(f"index is out of bounds for array with size {total}")
     coordinates = []
     for size in sizes[::-1] if order == "C" else sizes:
-        coordinates.append(rest % size)
+        coordinates.append(in_any_layout(rest % size) if len(sizes) > 1 else rest)
         rest = rest // size
     return tuple(coordinates[::-1] if order == "C" else coordinates)
 

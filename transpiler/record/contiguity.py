@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from ...program.ops import Reinterpret, Reshape, View
+from ...program.ops import Nonzero, Reinterpret, Reshape, View
 from ...program.types import Packing, type_of
 from ...program.values import Operand, Value, array_type
 from .alignment import require_original
 from .context import current, give_up
+from .recorder import root_of
 
 
 def guard_exact_layouts() -> None:
@@ -28,6 +29,13 @@ def refuse_unknown_layout() -> NoReturn:
     give_up("the memory layout of this array is not known", "make a `.copy()` of it first")
 
 
+def is_certain(array: Operand) -> bool:
+    """Whether NumPy's array has our strides. Its `nonzero` gives the columns of one table."""
+    node = root_of(array).node if isinstance(array, Value) else None
+    is_column = node is not None and isinstance(node.op, Nonzero) and len(node.results) > 1
+    return array_type(array).certain and not is_column
+
+
 def long_axes(array: Operand) -> list[int]:
     """The axes from the slowest to the fastest, without those that are known to have length 1."""
     return [axis for axis in array_type(array).order if not array.shape[axis].same(1)]
@@ -38,7 +46,7 @@ def is_contiguous(array: Operand, order: str) -> bool | None:
     rec, kind, axes = current(), array_type(array), long_axes(array)
     if not axes or any(size.same(0) for size in array.shape):
         return True
-    if kind.packing == Packing.DENSE and kind.certain:
+    if kind.packing == Packing.DENSE and is_certain(array):
         if axes == sorted(axes, reverse=order == "F"):
             return True
         if all(rec.holds(array.shape[axis] - 2) for axis in axes):

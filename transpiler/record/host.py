@@ -193,7 +193,7 @@ def emit(
         found = list(leaves(probed.fill([_restored(v, o) for v, o in zip(values, operands)], {})))
     elif any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2)):
         give_up(f"{call} returns arrays that share their memory")
-    kinds = tuple(_result_type(leaf, shares, call) for leaf in found)
+    kinds = tuple(_result_type(leaf, shares, call, operands) for leaf in found)
     operands = [*operands, *extra]
     positions = tuple(range(len(operands), len(operands) + len(shape or ())))
     ranks = [kind.ndim if isinstance(kind, Array) else 0 for kind in kinds]
@@ -211,7 +211,7 @@ def _restored(value: Any, operand: Operand) -> Any:
     return value
 
 
-def _result_type(leaf: Any, shares: bool, call: Call) -> Scalar | Array:
+def _result_type(leaf: Any, shares: bool, call: Call, given: Sequence[Operand]) -> Scalar | Array:
     kind = kind_of(leaf)
     if kind is not None:
         return Scalar(kind[0])
@@ -220,11 +220,15 @@ def _result_type(leaf: Any, shares: bool, call: Call) -> Scalar | Array:
     found = type_of(leaf)
     if shares:
         return replace(found, packing=Packing.STRIDED, certain=False)
-    return Array(
-        leaf.dtype,
-        c_order(leaf.ndim),
-        certain=leaf.ndim < 2 or (leaf.flags.c_contiguous and min(leaf.shape) > 1),
-    )
+    certain = leaf.flags.c_contiguous
+    if leaf.ndim > 1:  # The order often follows that of an operand, which a stand-in only guesses.
+        certain &= min(leaf.shape) > 1 and not any(map(_has_unknown_order, given))
+    return Array(leaf.dtype, c_order(leaf.ndim), certain=certain)
+
+
+def _has_unknown_order(operand: Operand) -> bool:
+    kind = getattr(operand.type, "item", operand.type)
+    return isinstance(kind, Array) and kind.ndim > 1 and not kind.certain
 
 
 def as_symbolic(operand: Operand, example: Any) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...program import integers
-from ...program.ops import Reshape
-from ...program.types import Packing
+from ...program.ops import Map, Reshape
+from ...program.types import Array, Packing, c_order
 from ...program.values import Size
 from ..library import intrinsics
 from . import alignment, containers, contiguity, iteration, keys, shapes, views
@@ -21,7 +21,7 @@ def strides(array: SymArray) -> tuple[Any, ...]:
     """NumPy is free in the strides of short axes, so those have to be ruled out."""
     rec, kind = current(), array.type
     alignment.require_original(array.operand)
-    if kind.packing != Packing.DENSE or not kind.certain:
+    if kind.packing != Packing.DENSE or not contiguity.is_certain(array.operand):
         contiguity.refuse_unknown_layout()
     long = rec.both(*(rec.at_least(size, 2) for size in array.shape))
     rec.assume(long, ValueError, "the layout of an array with an axis shorter than 2 is used")
@@ -59,7 +59,7 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
     if not isinstance(x, SymArray) or not x.type.c_contiguous:
         raise NotImplementedError
     alignment.require_original(x.operand)
-    if not x.type.certain and x.ndim > 1:
+    if not contiguity.is_certain(x.operand):
         contiguity.refuse_unknown_layout()
     rec, sizes, item = current(), shapes.shape_of(shape), Size(x.dtype.itemsize)
     given = [keys.integer(stride) for stride in iteration.items_of(strides)]
@@ -75,6 +75,24 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
     view = views.view(rec.one(Reshape(), x.operand, count), sizes, links, read_only=True)
     is_writeable = writeable and contiguity.is_writeable(x.operand)
     return SymArray(contiguity.protect(view) if is_writeable else view)
+
+
+@primitive(intrinsics.in_any_layout)
+def in_any_layout(a: Any) -> Any:
+    if not isinstance(a, SymArray) or not a.ndim:
+        return a
+    kind = Array(a.dtype, a.type.order, certain=False)
+    return SymArray(current().one(Map("cast", kind), a.operand))
+
+
+@primitive(intrinsics.in_order_of)
+def in_order_of(a: SymArray, *models: SymArray) -> SymArray:
+    certain = all(
+        each.ndim < 2 or (each.type.certain and each.type.order == c_order(each.ndim))
+        for each in models
+    )
+    kind = Array(a.dtype, c_order(a.ndim), certain=certain or a.ndim < 2)
+    return a if a.type == kind else SymArray(current().one(Map("cast", kind), a.operand))
 
 
 @primitive(intrinsics.stretched)

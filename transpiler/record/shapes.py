@@ -212,8 +212,8 @@ def reshaped(operand: Operand, shape: Shape, ravel: bool = False) -> Operand:
     old = [axis for axis, size in enumerate(operand.shape) if not size.same(1)]
     new = [axis for axis, size in enumerate(shape) if not size.same(1)]
     alike = len(old) == len(new) and all(operand.shape[m].same(shape[n]) for m, n in zip(old, new))
-    kind = array_type(operand)
-    if alike and ((kind.c_contiguous and kind.certain) or not ravel):
+    is_packed = array_type(operand).c_contiguous and contiguity.is_certain(operand)
+    if alike and (is_packed or not ravel):
         return views.arranged(
             operand, [old[new.index(k)] if k in new else None for k in range(len(shape))]
         )

@@ -2,7 +2,8 @@
 
 A reshape decides between a view and a copy at run time, by the strides, as NumPy does. The decision
 can differ from NumPy's only for a new array that NumPy may have laid out otherwise. That is
-harmless unless the memory is written while the reshaped array is in use, or Python gets both.
+harmless if nothing else shows that memory any more. Otherwise the memory must not be written while
+the reshaped array is in use, and Python must not get both.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from ...program.types import Array, overlaps_itself
 from ...program.values import Operand, Value, array_type, is_array
 from ..errors import ConversionError
 from .context import GiveUp, give_up
-from .contiguity import is_protected, long_axes
+from .contiguity import is_certain, is_protected, long_axes
 from .outside import Outside
 
 Roots = frozenset[Value]
@@ -28,7 +29,9 @@ def refuse_noticeable_guesses(program: Program, memory: Memory) -> None:
     handed_out = {*program.body.results, *kept}
     for node, region, written_afterwards in _with_context(memory, program.body, frozenset()):
         if roots := _guessed_roots(memory, node):
-            users, escapes = _lifetime(memory, node, region)
+            users, aliases, escapes = _lifetime(memory, node, region)
+            if _is_sole_owner(memory, node, region, aliases, handed_out):
+                continue
             written = written_afterwards if escapes else frozenset()
             shown = [each for each in handed_out if roots & memory.reach(each)] if escapes else []
             if roots & written.union(*map(memory.writes, users)) or len(shown) > 1:
@@ -79,7 +82,7 @@ def _guessed_roots(memory: Memory, node: Node) -> Roots:
     if not isinstance(node.op, Reshape):
         return frozenset()
     base = node.operands[0]
-    if array_type(base).certain or len(long_axes(base)) < (1 if node.op.ravel else 2):
+    if is_certain(base) or len(long_axes(base)) < (1 if node.op.ravel else 2):
         return frozenset()
     return frozenset(filter(_is_guessed, memory.roots(base)))
 
@@ -87,11 +90,14 @@ def _guessed_roots(memory: Memory, node: Node) -> Roots:
 def _is_guessed(root: Value) -> bool:
     """An input has NumPy's strides, and the copy that a reshape makes is always in C order."""
     is_new = root.node is not None and not isinstance(root.node.op, Reshape)
-    return is_new and not array_type(root).certain and len(long_axes(root)) > 1
+    is_vector = len(root.shape) == 1 and array_type(root).c_contiguous  # NumPy's may have gaps.
+    return is_new and not is_certain(root) and (is_vector or len(long_axes(root)) > 1)
 
 
-def _lifetime(memory: Memory, reshape: Node, region: Region) -> tuple[Sequence[Node], bool]:
-    """The nodes up to the last use of a reshape's result, and whether it outlives its region."""
+def _lifetime(
+    memory: Memory, reshape: Node, region: Region
+) -> tuple[Sequence[Node], set[Operand], bool]:
+    """The nodes up to the last use of a reshape, its views, and whether it outlives its region."""
     following = region.nodes[region.nodes.index(reshape) + 1 :]
     roots, aliases = memory.roots(*reshape.results), set[Operand](reshape.results)
     end, is_kept = 0, False
@@ -106,4 +112,17 @@ def _lifetime(memory: Memory, reshape: Node, region: Region) -> tuple[Sequence[N
             aliases.update(v for v in defined if is_array(v) and roots & memory.roots(v))
             is_kept |= not aliases.isdisjoint(each.effects.keeps)
     escapes = is_kept or not aliases.isdisjoint(region.results)
-    return following if escapes else following[:end], escapes
+    return following if escapes else following[:end], aliases, escapes
+
+
+def _is_sole_owner(
+    memory: Memory, reshape: Node, region: Region, aliases: set[Operand], handed_out: set[Operand]
+) -> bool:
+    """Whether the memory is new in this region, and only seen through `aliases` from now on."""
+    roots, nodes = _guessed_roots(memory, reshape), [*region.walk()]
+    later = nodes[nodes.index(reshape) + 1 :]
+    used = {operand for node in later for operand in node.operands}
+    yielded = {result for node in later for inner in node.regions for result in inner.results}
+    others = {*used, *yielded, *region.results, *handed_out} - aliases
+    is_new = all(root.node in nodes for root in roots)
+    return is_new and roots.isdisjoint(memory.reach(*others))
