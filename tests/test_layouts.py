@@ -97,6 +97,7 @@ def test_no_layout_is_taken_for_that_of_an_earlier_call(body, first, tmp_path):
         ("c", (6, 2), "np.broadcast_to(x[:1], x.shape).astype('d'); y = x.ravel('A')"),
         ("fortran", (5, 6), "np.fft.fft2(x); y = x.ravel()"),
         ("fortran", (5, 6), "np.sort(x if x.sum() else x.copy(), 0); y = x.ravel()"),
+        ("fortran", (5, 6), "np.dot(x, 2); y = x.ravel()"),
         ("c", (5, 6), "np.nonzero(x)[0]; y = np.ascontiguousarray(x)"),
         ("c", (5, 6), "np.unravel_index(np.arange(9), x.shape)[0]; y = x.ravel()"),
         ("c", (5, 6), "np.histogram2d(x[0], x[1])[0]; y = x.ravel()"),
@@ -128,6 +129,16 @@ def test_a_reshape_in_doubt_may_be_written_in_the_next_pass_of_a_loop():
         return table
 
     compare(passes, tostatic.to_static(passes, backend="reference"), "c", (6,), 3)
+
+
+def test_python_gets_no_guessed_layout_from_a_compiled_loop():
+    def sorts(x, k):
+        for _ in range(k):
+            x = np.sort(x, 0)
+        x.ravel()[0] = 100
+        return x
+
+    compare(sorts, tostatic.to_static(sorts, backend="reference"), "fortran", (5, 6), 1)
 
 
 def test_refusing_an_array_with_gaps_does_not_refuse_the_next_one_without(tmp_path):

@@ -21,5 +21,9 @@ class ConversionError(Exception):
         return _explain(self.at, self.problem, self.hint)
 
 
+class LayoutInDoubt(ConversionError):
+    """A result depends on strides that NumPy may choose otherwise, for a compiled part too."""
+
+
 class FallbackWarning(UserWarning):
     """A function, or a part of one, runs as plain Python."""

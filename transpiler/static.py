@@ -20,7 +20,7 @@ from ..program.types import is_cupy, type_of
 from ..runtime.backends import BACKENDS, executable, prepare
 from ..runtime.boundary import MISS, RunPlain, Stats
 from ..runtime.forks import ProcessLock
-from .errors import ConversionError, FallbackWarning
+from .errors import ConversionError, FallbackWarning, LayoutInDoubt
 from .partial import run_in_parts
 from .passes import optimize
 from .record import Hints, NotToStatic, Recording, Wrapper, record
@@ -191,7 +191,7 @@ class StaticFunction(Wrapper):
         def entry(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             if fits(args, kwargs) is MISS:
                 return MISS
-            return self._run_plain(error, args, kwargs, in_parts=True)
+            return self._run_plain(error, args, kwargs, not isinstance(error, LayoutInDoubt))
 
         return entry
 

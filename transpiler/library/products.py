@@ -71,7 +71,7 @@ def matmul(x1: Any, x2: Any, /) -> Any:
 def dot(a: Any, b: Any) -> Any:
     a, b = as_values(a), as_values(b)
     if a.ndim == 0 or b.ndim == 0:
-        return a * b
+        return in_order_of(a * b, a, b) if a.ndim + b.ndim > 1 else a * b
     return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 

@@ -11,8 +11,9 @@ from typing import NoReturn
 from ...program.ops import Nonzero, Reinterpret, Reshape, View
 from ...program.types import Packing, type_of
 from ...program.values import Operand, Value, array_type
+from ..errors import LayoutInDoubt
 from .alignment import require_original
-from .context import current, give_up
+from .context import GiveUp, current, give_up
 from .recorder import root_of
 
 
@@ -24,9 +25,10 @@ def guard_exact_layouts() -> None:
         outside.code.guard(f"{exact} == {outside.code.constant(type_of(real))}")
 
 
-def refuse_unknown_layout() -> NoReturn:
+def refuse_unknown_layout(hint: str = "make a `.copy()` of it first") -> NoReturn:
     guard_exact_layouts()
-    give_up("the memory layout of this array is not known", "make a `.copy()` of it first")
+    problem = "the memory layout of this array is not known"
+    raise GiveUp(LayoutInDoubt(current().location(), problem, hint))
 
 
 def is_certain(array: Operand) -> bool:

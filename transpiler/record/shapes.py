@@ -376,7 +376,7 @@ def axis_order(a: SymArray, exact: bool = False) -> tuple[int, ...]:
     if exact:
         alignment.require_original(a.operand)
     if exact and not a.type.certain:
-        give_up("the memory layout of this array is not known", 'give the order as "C" or "F"')
+        contiguity.refuse_unknown_layout('give the order as "C" or "F"')
     return a.type.order
 
 

@@ -16,7 +16,7 @@ from ...program.ir import Node, Program, Region
 from ...program.ops import Loop, Reshape
 from ...program.types import Array, overlaps_itself
 from ...program.values import Operand, Value, array_type, is_array
-from ..errors import ConversionError
+from ..errors import LayoutInDoubt
 from .context import GiveUp, give_up
 from .contiguity import is_certain, is_protected, long_axes
 from .outside import Outside
@@ -54,7 +54,7 @@ def refuse_self_overlap(outside: Outside, memory: Memory) -> None:
 
 
 def _refuse(node: Node, problem: str, hint: str) -> NoReturn:
-    raise GiveUp(ConversionError(node.at, problem, hint))
+    raise GiveUp(LayoutInDoubt(node.at, problem, hint))
 
 
 def _is_read_only(operand: Operand) -> bool:
