@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 
@@ -11,22 +12,16 @@ GOLDEN = Path(__file__).parent / "golden"
 
 def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/")
-    parser.addoption("--thorough", action="store_true", help="leave out no `sampled` native run")
 
 
 def pytest_configure():
     verify_every_pass()
 
 
-def pytest_collection_modifyitems(config, items):
-    native = [
-        item
-        for item in items
-        if item.get_closest_marker("sampled") and item.callspec.params["backend"] == "native"
-    ]
-    left_out = [] if config.getoption("--thorough") else [*native[1::3], *native[2::3]]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+def pytest_collection_finish():
+    """Otherwise a sixth of Python's time goes to searching the tests themselves for garbage."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,7 +1,7 @@
 """Every lowering, held against NumPy through `to_static`.
 
 The suite takes float64 for each row and another dtype for half, and compiles a seeded share.
-Set TOSTATIC_TEST_ALL=1 to take every dtype and compile every row.
+EVERY_NATIVE_CASE=1 compiles every row, and TOSTATIC_TEST_ALL=1 takes every dtype as well.
 """
 
 import ast
@@ -24,7 +24,8 @@ PAGE_RELEASE = np.__version__.startswith(support_table.RELEASE + ".")
 only_in_page_release = pytest.mark.skipif(not PAGE_RELEASE, reason="NumPy has other functions")
 EVERYTHING = bool(os.environ.get("TOSTATIC_TEST_ALL"))
 DRAWN = DTYPES + DTYPES[:1] * 8
-COMPILED_ROWS = ROWS if EVERYTHING else random.Random(0).sample(ROWS, 10)
+EVERY_ROW = EVERYTHING or os.environ.get("EVERY_NATIVE_CASE")
+COMPILED_ROWS = ROWS if EVERY_ROW else random.Random(0).sample(ROWS, 10)
 
 
 @pytest.fixture(scope="module")

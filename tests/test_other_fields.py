@@ -299,7 +299,6 @@ PROGRAMS = (
 ).split()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program_runs_unmodified(name, backend):
     inputs = globals()[f"{name}_inputs"]

@@ -720,6 +720,5 @@ def test_a_sparse_matrix_times_a_vector(name, backend):
 
 
 @pytest.mark.parametrize(("function", "calls"), PROGRAMS)
-@pytest.mark.sampled
 def test_recorded_whole(function, calls, backend):
     assert_same(function, *calls, backend=backend, exact=False)

@@ -14,7 +14,6 @@ def test_a_sample_does_what_numpy_does(case, backend):
     assert_same(case.function, *case.calls, backend=backend, exact=False)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("case", LOSSES, ids=str)
 def test_gradients_of_a_loss_match_finite_differences(case, backend):
     assert_gradients(case.function, *case.calls, argnums=case.grad, backend=backend)

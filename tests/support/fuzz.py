@@ -1,5 +1,6 @@
 """A long run of the generators, behind `scripts/fuzz`."""
 
+import gc
 import json
 import multiprocessing
 import os
@@ -21,6 +22,7 @@ BATCH = 50  # Few enough for the cache of derivatives to keep all that a batch h
 def start_worker():
     os.environ.pop("LD_PRELOAD", None)
     verify_every_pass()
+    gc.set_threshold(20_000)
 
 
 def run_batch(kind, seeds):
