@@ -14,14 +14,14 @@ def _is_arithmetic(node: Node) -> bool:
     return isinstance(node.op, Map) and not is_array(node.results[0])
 
 
-def _ends_in_raise(region: Region) -> bool:
+def ends_in_raise(region: Region) -> bool:
     return any(isinstance(n.op, Check) and n.operands[0] == FALSE for n in region.nodes[-1:])
 
 
 def raising_tests(body: Region) -> list[Operand]:
     """The tests of the branches in a loop's body that have an arm that always raises."""
     branches = (node for node in body.walk() if isinstance(node.op, If))
-    return [node.operands[0] for node in branches if any(map(_ends_in_raise, node.regions))]
+    return [node.operands[0] for node in branches if any(map(ends_in_raise, node.regions))]
 
 
 def deciding(body: Region) -> set[Value]:

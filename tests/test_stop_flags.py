@@ -2,8 +2,11 @@
 
 import contextlib
 import copy
+import enum
 import itertools
+import logging
 import signal
+import sys
 import threading
 import types
 
@@ -13,10 +16,12 @@ import pytest
 import tostatic
 from tostatic import FallbackWarning, not_to_static, to_static
 from tostatic.runtime.native import c_source
+from tostatic.transpiler.tools.export import export
 
 STOP, TICKS, LIMIT, TOLERANCE, REASON = False, 5, 10**11, 0.5, None
 OPTIONS, FLAGS, REQUESTS = {"stop": False}, [False, 7], []
 EVENT, STATE, MASK = threading.Event(), types.SimpleNamespace(), np.zeros(9, bool)
+PHASE, SIGNALS = enum.Enum("Phase", "RUNNING HALTED"), set()
 MOST = 10**11  # More iterations than any test would wait for.
 
 
@@ -28,6 +33,9 @@ class Unseen(BaseException):
 def lowered_flags():
     globals().update(STOP=False, TICKS=5, LIMIT=10**11, TOLERANCE=0.5, REASON=None)
     OPTIONS["stop"], FLAGS[0], STATE.running, MASK[:] = False, False, True, False
+    STATE.status, STATE.phase, STATE.work = "running", PHASE.RUNNING, [1]
+    OPTIONS.pop("cancel", None)
+    SIGNALS.clear()
     REQUESTS.clear()
     EVENT.clear()
 
@@ -351,6 +359,123 @@ def test_a_loop_that_only_an_object_can_end_runs_in_python(function, action):
         assert to_static(function)(x) == "enough"
 
 
+def a_key_that_is_missing(x):
+    for _ in range(MOST):
+        x[0] += 1
+        if x[1] > 5:
+            break
+        if OPTIONS.get("cancel"):
+            break
+
+
+def a_string(x):
+    while STATE.status == "running" and x[0] < MOST:
+        x[0] += 1
+
+
+def a_member_of_an_enum(x):
+    while STATE.phase is PHASE.RUNNING and x[0] < MOST:
+        x[0] += 1
+
+
+def an_empty_set(x):
+    while not SIGNALS and x[0] < MOST:
+        x[0] += 1
+
+
+def an_empty_list(x):
+    while not REQUESTS and x[0] < MOST:
+        x[0] += 1
+
+
+def a_list_that_is_emptied(x):
+    while STATE.work:
+        x[0] += 1
+
+
+def python_on_the_way_out(x):
+    for step in range(MOST):
+        x[0] += 1
+        if step % 100 == 0 and STOP:
+            logging.debug("stopped")
+            break
+
+
+def python_after_the_loop(x):
+    for _ in range(MOST):
+        x[0] += 1
+        if STOP:
+            break
+    if STOP:
+        logging.debug("stopped")
+
+
+@pytest.mark.parametrize(
+    ("function", "action"),
+    [
+        (a_key_that_is_missing, lambda: OPTIONS.update(cancel=True)),
+        (a_string, lambda: setattr(STATE, "status", "halted")),
+        (a_member_of_an_enum, lambda: setattr(STATE, "phase", PHASE.HALTED)),
+        (an_empty_set, lambda: SIGNALS.add(2)),
+        (an_empty_list, lambda: REQUESTS.append(2)),
+        (a_list_that_is_emptied, lambda: STATE.work.clear()),
+        (python_on_the_way_out, setting(STOP=True)),
+        (python_after_the_loop, setting(STOP=True)),
+    ],
+)
+def test_a_flag_that_no_program_could_obey_sends_the_loop_to_python(function, action):
+    x = np.zeros(9)
+    with once_running(x, action), pytest.warns(FallbackWarning, match="could end this loop"):
+        to_static(function, backend="reference")(x)
+
+
+def test_a_flag_leads_to_an_exit_in_a_callee():
+    def check():
+        if STOP:
+            sys.exit(3)
+
+    def run(x):
+        for _ in range(MOST):
+            x[0] += 1
+            check()
+
+    x = np.zeros(9)
+    with once_running(x, setting(STOP=True)), pytest.raises(SystemExit, match="3"):
+        with pytest.warns(FallbackWarning, match="could end this loop"):
+            to_static(run, backend="reference")(x)
+
+
+def test_options_that_are_no_flags_leave_a_loop_compiled():
+    def report(options):
+        if not options.verbose:
+            return
+        logging.debug("a step")
+        return
+
+    def solve(x, options):
+        for step in range(50):
+            if options.method == "halve":
+                x /= 2
+            else:
+                raise ValueError("no such method")
+            report(options)
+            if options.callback is not None and options.callback(x):
+                break
+            if options.most is not None and step > options.most:
+                break
+            if options.verbose:
+                assert x[0] > 0, logging.debug("negative")
+            if x[0] < 0.1:
+                if options.verbose:
+                    logging.debug("converged")
+                break
+        return step
+
+    options = types.SimpleNamespace(method="halve", callback=None, most=None, verbose=False)
+    function = to_static(solve, backend="reference")
+    assert function(np.ones(9), options) == 3 and function.stats.fallbacks == 0
+
+
 def bounded_wait_for_a_reason(x):
     while REASON is None and x[0] < MOST:
         x[0] += 1
@@ -374,6 +499,8 @@ def limit_that_is_a_size_too(x):
         (reason_beside_the_flag, setting(REASON="enough", STOP=True), "REASON"),
         (limit_that_is_a_size_too, setting(TICKS=1), "TICKS"),
         (global_flag, setting(STOP="yes"), "STOP"),
+        (an_empty_set, lambda: SIGNALS.add(2), "SIGNALS"),
+        (python_on_the_way_out, setting(STOP=True), "STOP"),
     ],
 )
 def test_a_change_that_cannot_be_followed_is_an_error(function, action, name, backend):
@@ -445,6 +572,24 @@ def decay(p, x):
         total = total + p * p
         x[0] += 1
     return total
+
+
+def test_a_gradient_is_that_of_the_iterations_that_ran(backend):
+    gradient, x = tostatic.value_and_grad(compiled(decay, backend)), np.zeros(9)
+    globals().update(LIMIT=3)
+    assert gradient(2.0, x) == (14, 13)
+    globals().update(LIMIT=10**11)
+    with once_running([3], setting(STOP=True)):  # The gradient counts in a copy of `x`.
+        value, slope = gradient(2.0, x)
+    steps = (value - 2) / 4
+    assert steps < LIMIT and slope == 1 + 4 * steps
+
+
+def test_an_exported_function_holds_the_flag_as_it_was(tmp_path):
+    globals().update(LIMIT=3)
+    files = export(decay, (2.0, np.zeros(9)), tmp_path / "decay")
+    source = "".join(path.read_text() for path in files)
+    assert "decay(" in source and "call->inputs[" not in source
 
 
 def test_a_saved_function_holds_the_flag_as_it_was(tmp_path):

@@ -158,6 +158,7 @@ class StaticFunction(Wrapper):
             error = self._error(problem, "see `f.explain` for what is pinned")
             return functools.partial(self._run_plain, error)
         hints.speculate = count < _SPECULATIVE_RECORDINGS
+        hints.must_compile = self.full_graph or not self.can_run_plain
         self._history[signature] = hints, count + 1
         prepare(self.backend)
         if self._latest:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,13 +12,16 @@ from ...program.derivatives import DIFFERENTIATING
 from ...program.ir import Region
 from ...program.ops import GetElement, VolatileElement
 from ...program.types import BOOL
-from ...program.values import TRUE, Value, dtype_of, values_in
+from ...program.values import FALSE, TRUE, Value, dtype_of, values_in
 from .context import GiveUp, current, give_up
+from .leaving import is_in_way_out
 from .recorder import root_of
 from .state import Box, now
 from .symbols import SymScalar, is_number, kind_of
 from .watched import Place, places_read
 from .watching import is_in_range
+
+_HINT = "use a bool flag, and act on it outside the function"
 
 Trial = Callable[[Callable[[], None]], Region]
 """Records iterations that begin with the given step, only to look at their region."""
@@ -58,12 +62,14 @@ class LoopFlags:
             return
         deciding, frozen = exits.deciding(body), list[Place]()
         is_stuck = self.is_endless and body.results[0] == TRUE and not exits.raising_tests(body)
-        for place in list(places_read(rec.outside, self._since)):
+        for place in (places := list(places_read(rec.outside, self._since))):
             value, is_carried = place.value(), place.box in carried
             if place in watcher.watched and place.box in self.boxes:
                 continue
             if not is_number(value):
-                frozen += [place] if self.may_break and place.is_plain() else []
+                if self.may_break and place.is_plain() and not is_carried:
+                    self._refuse_if_it_ends_loop(place, trial)
+                    frozen.append(place)
                 continue
             if isinstance(value, SymScalar) and not is_carried and exits.uses(body, value.operand):
                 decides = not deciding.isdisjoint(values_in(value.operand))
@@ -74,10 +80,13 @@ class LoopFlags:
                 self.boxes.add(place.box)
                 watcher.add(place)
             elif decides:
+                if type(value) is bool and not is_carried:
+                    self._refuse_if_it_ends_loop(place, trial)
                 frozen.append(place)
         frozen = [place for place in frozen if place.box not in carried]
-        if frozen and is_stuck and not self.has_new_place() and not self.boxes:
-            give_up(f"only a change of `{frozen[0].name}` could end this loop", "use a bool flag")
+        hopes = frozen + [place for place in places if place.is_item and place.box not in carried]
+        if hopes and is_stuck and not self.has_new_place() and not self.boxes:
+            give_up(f"only a change of `{hopes[0].name}` could end this loop", _HINT)
         watcher.frozen.update(dict.fromkeys(frozen, rec.location()))
         if rec.recall(DIFFERENTIATING):
             for value in filter(_is_flag_in_array, deciding):
@@ -96,25 +105,56 @@ class LoopFlags:
 
         A trial with an unknown value in that place shows whether the test was there.
         """
-        rec, kind, key = self.rec, kind_of(place.value()), (place, self.rec.place_in_code())
-        if key in self.watcher.tried or kind is None:
+        kind, unknown = kind_of(place.value()), list[Value]()
+        if kind is None or self._was_tried(place):
             return False
-        unknown: list[Value] = []
 
         def forget_value() -> None:
             latest = self.watcher.assign_latest(place, -1, kind)
             unknown.extend(values_in(latest.operand))
 
-        steps, could_retry = rec.steps, rec.could_retry
-        try:
-            if not exits.deciding(trial(forget_value)).isdisjoint(unknown):
-                return True
-        except (GiveUp, Exception):  # The code for another value need not be recordable.
-            pass
-        finally:
-            rec.steps, rec.could_retry = steps, could_retry
-        self.watcher.tried.add(key)
+        body = self._try(place, trial, forget_value)
+        if body and not exits.deciding(body).isdisjoint(unknown):
+            return True
+        self.watcher.tried.add((place, self.rec.place_in_code()))
         return False
+
+    def _refuse_if_it_ends_loop(self, place: Place, trial: Trial) -> None:
+        """What cannot be watched is a flag if, with another value, the loop would surely end."""
+        if not self._may_fall_back() or self._was_tried(place):
+            return
+        for value in place.other_values():
+            change = partial(self.rec.journal.set, place.box, place.with_value(value))
+            body = self._try(place, trial, change)
+            if body and body.results[0] == FALSE and not exits.ends_in_raise(body):
+                give_up(f"a change of `{place.name}` could end this loop", _HINT)
+        self.watcher.tried.add((place, self.rec.place_in_code()))
+
+    def _was_tried(self, place: Place) -> bool:
+        return (place, self.rec.place_in_code()) in self.watcher.tried
+
+    def _try(self, place: Place, trial: Trial, change: Callable[[], None]) -> Region | None:
+        """The trial's region. The code for another value need not be recordable.
+
+        But if that code leaves the loop, the place is a flag that no program can obey.
+        """
+        rec, watcher = self.rec, self.watcher
+        before = rec.steps, rec.could_retry, set(watcher.entered)
+        try:
+            return trial(change)
+        except (GiveUp, Exception) as failure:
+            is_flag = is_in_way_out(failure, known=before[2])
+        finally:
+            rec.steps, rec.could_retry, watcher.entered = before
+        if is_flag and self._may_fall_back():
+            problem = f"a change of `{place.name}` could end this loop, by code that needs Python"
+            give_up(problem, "move that code out of the function")
+        if is_flag:
+            watcher.frozen[place] = rec.location()
+        return None
+
+    def _may_fall_back(self) -> bool:
+        return not (self.rec.hints.must_compile or self.rec.recall(DIFFERENTIATING))
 
 
 def _is_bool(value: Any) -> bool:

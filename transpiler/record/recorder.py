@@ -41,6 +41,7 @@ class Hints:
     lengths: dict[Hashable, set[int]] = field(default_factory=dict)  # Seen, by input and axis.
     pin_small: bool = True  # Pin short axes until they are seen to vary.
     final: bool = False  # The program leaves the process, and the entry code's guards stay behind.
+    must_compile: bool = False  # A refusal would be an error, and not a fallback to Python.
     blockers: list[ConversionError] | None = None  # Note refused calls here, and go on.
     fetch_lists: bool = True  # Long lists of arrays may be read by host calls.
     pin_tests: bool = False  # Take only the branches that this call takes, where guards can tell.

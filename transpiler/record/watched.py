@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ...program.location import Location
 from ...program.types import INT, DType
 from . import containers, forms, objects
+from .sets import ConstantSet, standing_for
 from .state import UNBOUND, UNLOADED, Box
 from .symbols import is_number
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from .outside import Outside
 
 LARGEST_INT = 2**40  # As on entry, this limit spares most checks for overflow.
+_MEMBERS_TRIED = 3  # Of an enum. Each costs a trial recording of the loop.
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Place:
         """What the box holds once this place has `value`."""
         if not self.is_item:
             return value
-        items = self.box.meaning(self.box.held)
+        items = self.box.meaning(self.box.held) or [UNBOUND]
         return forms.Items(value if k == self.key else item for k, item in enumerate(items))
 
     def is_plain(self) -> bool:
@@ -67,7 +69,16 @@ class Place:
         value = self.value()
         if value is UNBOUND:  # A builtin is a missing global, and is no such thing.
             return type(self.holder) is not containers.Table
-        return value is None or isinstance(value, str | enum.Enum) or is_number(value)
+        return value is None or isinstance(value, str | enum.Enum | ConstantSet) or is_number(value)
+
+    def other_values(self) -> list[Any]:
+        """What a handler might put in a plain place, to make a loop stop."""
+        value = self.value()
+        if isinstance(value, enum.Enum):
+            return [member for member in type(value) if member is not value][:_MEMBERS_TRIED]
+        if isinstance(value, ConstantSet):
+            return [] if value else [standing_for({True})]
+        return [f"not {value}" if isinstance(value, str) else value is not True]
 
 
 def places_read(outside: Outside, since: int) -> Iterator[Place]:
@@ -128,7 +139,7 @@ class Row:
 
 
 def _differ(old: Any, new: Any) -> bool:
-    if is_number(new) or isinstance(new, str):
+    if is_number(new) or isinstance(new, str | set):
         return bool(old != new and (old == old or new == new))  # NaN stays NaN.
     return old is not new
 

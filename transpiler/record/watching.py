@@ -4,14 +4,12 @@ Outside state is read once, on entry. But a number that decides whether a loop g
 much like a volatile variable of C: it is read again, by a `Latest` op, in each iteration and after
 the loop, and the program's own stores to it are made at once. `flags.py` finds these numbers.
 
-What the loop relies on and cannot read again, such as a string, is *frozen*: if it changes while
-the program runs, the call raises.
+A flag that cannot be read again, such as a string, sends the function to Python. Whatever else of
+that kind the loop relies on is *frozen*: if it changes while the program runs, the call raises.
 """
 
 from __future__ import annotations
 
-import dis
-import functools
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from numbers import Integral
@@ -25,16 +23,14 @@ from ...program.ops import Host, Latest, Publish
 from ...program.templates import Call, Literal, make_tuple
 from ...program.types import BOOL, INT, Scalar
 from ...program.values import Size, Value, values_in
-from ..rewrite.source import nested_codes
 from .context import Restart
+from .leaving import may_raise
 from .state import Box, CellBox, now
 from .symbols import Kind, SymScalar, kind_of
 from .watched import LARGEST_INT, Place, Row, places_read, read_again
 
 if TYPE_CHECKING:
     from .recorder import Recorder
-
-_RAISE = dis.opmap["RAISE_VARARGS"]
 
 
 class _Input(NamedTuple):
@@ -44,12 +40,6 @@ class _Input(NamedTuple):
     kind: Kind
     is_read_on_entry: bool  # If not, it is valid only after the first host call.
     at: Location
-
-
-@functools.lru_cache(maxsize=1024)
-def _has_raise(code: CodeType) -> bool:
-    """Whether a function, or one that is nested in it, has a `raise` statement."""
-    return any(_RAISE in each.co_code[::2] for each in (code, *nested_codes(code)))
 
 
 def is_in_range(value: Any) -> bool:
@@ -68,10 +58,9 @@ class Watcher:
         self.frozen: dict[Place, Location] = {}
         self.tried: set[Hashable] = set()  # Places, with the loops that they do not end.
         self.first_exit: tuple[int, Location] | None = None  # When a loop with flags first ended.
-        self.last_raise = 0  # When user's code with a `raise` statement in it was last entered.
-        self.cells_used: dict[
-            int, int
-        ] = {}  # When the user's code last had each cell, by identity.
+        self.last_raise = 0  # When user's code that may raise or exit was last entered.
+        self.entered: set[CodeType] = set()  # The user's functions and bodies, as recorded so far.
+        self.cells_used: dict[int, int] = {}  # When the user's code last had each cell, by its id.
         self._stored_in_loops: dict[Place, set[Any]] = defaultdict(set)
         self._values_read: dict[int, SymScalar] = {}  # By identity.
         self._read_after_call: dict[Node, set[Place]] = {}
@@ -79,7 +68,8 @@ class Watcher:
     def note_entered(self, function: FunctionType) -> None:
         """A function of the user's, or a body in one, is about to be recorded."""
         self.cells_used.update(dict.fromkeys(map(id, function.__closure__ or ()), now()))
-        if _has_raise(function.__code__):
+        self.entered.add(function.__code__)
+        if may_raise(function.__code__):
             self.last_raise = now()
 
     def add(self, place: Place) -> None:
