@@ -107,10 +107,11 @@ def is_large(value):
 
 
 class Comparison:
-    def __init__(self, options):
-        self.options, self.test, self.busy = options, "on import", False
+    def __init__(self, config):
+        self.config, self.options = config, config.option
+        self.test, self.busy = "on import", False
         self.counts, self.calls = collections.Counter(), collections.Counter()
-        self.compiled, self.differences = {}, []
+        self.compiled, self.differences, self.unlisted = {}, 0, []
 
     def find_spec(self, name, path=None, target=None):
         if not name.rpartition(".")[2].startswith("test_"):
@@ -181,7 +182,8 @@ class Comparison:
             self.busy = False
         if found:
             place = f"{Path(line[0]).name}:{line[1]}"
-            self.differences.append(f"{self.test} ({place})\n  {Call(*copies[2])}\n  {found}")
+            self.differences += 1
+            self.unlisted.append(f"{self.test} ({place})\n  {Call(*copies[2])}\n  {found}")
 
     def compiled_for(self, call):
         """Calls of one signature share a compiled function, which also tests its guards."""
@@ -194,6 +196,12 @@ class Comparison:
     def pytest_runtest_logstart(self, nodeid):
         self.test = nodeid
 
+    def pytest_runtest_logfinish(self):
+        """List differences as they are found, since a whole run is long."""
+        writer = self.config.get_terminal_writer()
+        while self.unlisted:
+            writer.write(f"\n{self.unlisted.pop(0)}\n", flush=True)
+
     def pytest_sessionfinish(self, session):
         """A test that counts references or warnings fails under this plugin, which is no fault."""
         if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
@@ -203,7 +211,7 @@ class Comparison:
         terminalreporter.section(f"NumPy {np.__version__} and the {self.options.backend} back end")
         self.counts.pop("wanted", None)
         counts = [f"{count} calls {what}" for what, count in sorted(self.counts.items())]
-        for text in (*self.differences, *counts, f"{len(self.differences)} differences"):
+        for text in (*counts, f"{self.differences} differences"):
             terminalreporter.line(text)
 
 
@@ -216,6 +224,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    comparison = Comparison(config.option)
+    comparison = Comparison(config)
     config.pluginmanager.register(comparison)
     sys.meta_path.insert(0, comparison)

@@ -202,5 +202,5 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
     for i in range(len(conditions) - 1, -1, -1):
         if conditions[i].dtype != bool:
             raise TypeError(f"invalid entry {i} in condlist: should be boolean ndarray")
-        result = np.where(conditions[i], np.asarray(choices[i], dtype=dtype), result)
+        result = np.where(conditions[i], as_values(choices[i]).astype(dtype, copy=False), result)
     return in_c_order(result)

@@ -130,6 +130,8 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, Array]:
     weights, edges = _weights(weights, np.shape(a)), histogram_bin_edges(a, bins, range)
+    if range is not None and np.ndim(bins) == 0:
+        np.subtract(range[1], range[0])  # As in NumPy, a Python int must fit the other's dtype.
     index = _bin_of(_samples(a), edges, even=np.ndim(bins) == 0)
     totals = _tally((index,), (len(edges),), weights)[:-1]
     if weights is not None:

@@ -16,6 +16,10 @@ def guarded(condition: Any) -> Any:
     return condition
 
 
+def assume(holds: Any, otherwise: str) -> None:
+    """What a lowering relies on and NumPy does not check. A miss falls back, or raises."""
+
+
 def require_equal(size: int, other: int, what: str) -> None:
     """Raise `ValueError` unless two sizes agree. Where a guard can tell, no test is left."""
     if size != other:

@@ -11,6 +11,8 @@ from .registry import lowers
 
 def _pairs(values: Any, ndim: int) -> list[tuple[Any, Any]]:
     """Broadcast a setting to a (before, after) pair for each axis."""
+    if isinstance(values, (tuple, list)) and len(values) == 0:
+        raise NotImplementedError
     nested = isinstance(values, (tuple, list)) and isinstance(values[0], (tuple, list))
     rows = (
         [items(row) for row in items(values)] if nested or np.ndim(values) > 1 else [items(values)]
@@ -24,7 +26,7 @@ def _pairs(values: Any, ndim: int) -> list[tuple[Any, Any]]:
 
 def _width(width: Any) -> int:
     if np.result_type(width).kind != "i":
-        raise TypeError("`pad_width` must be of integral type.")
+        raise NotImplementedError  # NumPy goes by the common type of all the widths.
     if width < 0:
         raise ValueError("index can't contain negative values")
     return int(width)

@@ -125,6 +125,8 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
     a, b = np.asarray(a), np.asarray(b)
     if not isinstance(axes, (tuple, list)):
         axes = (range(-operator.index(axes), 0), range(operator.index(axes)))
+    if len(axes) != 2:
+        raise NotImplementedError
     left, right = some_axes(axes[0], a.ndim), some_axes(axes[1], b.ndim)
     summed = tuple([a.shape[axis] for axis in left])
     require_same_shape(tuple([b.shape[axis] for axis in right]), summed, "tensordot")

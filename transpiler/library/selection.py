@@ -1,6 +1,5 @@
 """Reading by index, by mask and by binary search."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from .arguments import (
     oriented,
     pick,
 )
-from .intrinsics import in_any_layout, take_inside
+from .intrinsics import assume, in_any_layout, take_inside
 from .registry import lowers
 
 _MOST_CHOICES, _MOST_AXES = 64, 32  # The limits of `np.choose`.
@@ -168,6 +167,9 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
         raise NotImplementedError
     falls, index = _falls(bins.astype(np.float64, copy=False)), np.arange(len(bins))
     rising = gather(bins, np.where(falls, len(bins) - 1 - index, index), 0)
+    # NumPy's test of the order lets NaN pass, and integers that are equal as floats.
+    earlier, later = rising[:-1], rising[1:]
+    assume(np.all((earlier <= later) | np.isnan(later)), "the bins of `digitize` are out of order")
     count = searchsorted(rising, x, "left" if right else "right")
     return pick(falls, len(bins) - count, count)
 
@@ -195,8 +197,12 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: s
     plain = isinstance(mode, str) and order in ("C", "F") and len(sizes) == len(coordinates) > 0
     if not plain or any(each.dtype.kind not in "iu" for each in coordinates):
         raise NotImplementedError
-    if any(size < 0 for size in sizes) or math.prod([float(size) for size in sizes]) >= 2.0**63:
-        raise ValueError("invalid dims: they must not be negative, or describe too large an array")
+    assume(min(sizes) >= 0, "a size in `ravel_multi_index` is negative")
+    room = 2**63 - 1
+    for size in sizes:
+        room //= max(size, 1)
+    if room == 0:
+        raise ValueError("invalid dims: they describe too large an array")
     flat: Any = 0
     outside: Any = False
     for axis in range(len(sizes)) if order == "C" else range(len(sizes) - 1, -1, -1):

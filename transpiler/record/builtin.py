@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..library import intrinsics
 from . import (
     access,
     constants,
@@ -54,10 +55,9 @@ def _constant_order(ranks: containers.SymList) -> Any:
     return tuple(constants.fold(sorted, range(ranks.length()), key=ranks.items().__getitem__))
 
 
-@primitive(prelude.expect_no_nan)
-def _expect_no_nan(found: Any) -> None:
-    rec = current()
-    rec.assume(rec.negate(operators.truth(found)), ValueError, "NaN is sorted or sought in a list")
+@primitive(intrinsics.assume)
+def _assume(holds: Any, otherwise: str) -> None:
+    current().assume(operators.truth(holds), ValueError, otherwise)
 
 
 @primitive(operator.is_)

@@ -67,8 +67,17 @@ def _is_flag(value: Any) -> bool:
     return kind is not None and kind[1] and _dtype_of(value).kind in "bi"
 
 
+def _is_canonical_dtype(value: Any) -> bool:
+    """`longlong` equals `int64`, yet NumPy makes a new view to get from one to the other."""
+    if not isinstance(value, str | type | np.dtype):
+        return True
+    dtype = constants.fold(np.dtype, value)
+    return not dtype.metadata and dtype.type is np.dtype(dtype.str).type
+
+
 _none, _integer, _real = _one_of(None), _number("iu"), _number("iuf")
 _count = _number("i", least_bytes=4)  # NumPy negates it or adds to it, in its own dtype.
+_limits = _sequence_of(_real)
 _integers = _either(_integer, _sequence_of(_integer))
 
 _TESTS: dict[str, Test] = {
@@ -88,6 +97,8 @@ _TESTS: dict[str, Test] = {
     "order": _one_of(None, *"CFAKcfak"),
     "casting": _one_of("no", "safe", "same_kind", "unsafe"),  # "equiv" crashes `resolve_dtypes`.
     "optimize": _one_of(False, True, "greedy", "optimal"),
+    "atol repeats rtol": lambda value: not is_huge(value),
+    "range": _either(_none, _limits, _sequence_of(_either(_none, _limits))),
     "initial": lambda value: value is not None,
     "mode": lambda value: isinstance(value, str),
     "dtype": lambda value: not (isinstance(value, np.dtype) and value.metadata),
@@ -100,7 +111,7 @@ _EXCEPTIONS: dict[tuple[str, str], Test] = {
         "quantile roll sliding_window_view",
         "axis",
     ): _either(_none, _integers),
-    ("apply_along_axis rollaxis stack unstack vecdot", "axis"): _integer,
+    ("apply_along_axis linspace rollaxis stack unstack vecdot", "axis"): _integer,
     ("cross cumulative_prod cumulative_sum", "axis"): _either(_none, _integer),
     ("fft2 fftn ifft2 ifftn irfft2 irfftn rfft2 rfftn rot90", "axes s"): _either(
         _none, _sequence_of(_integer)
@@ -115,6 +126,7 @@ _EXCEPTIONS: dict[tuple[str, str], Test] = {
     ("nan_to_num", "nan neginf posinf"): _either(_none, _real, _is_array),
     ("array_split dsplit hsplit split vsplit", "ary"): _is_array,
     ("apply_over_axes put", "a"): _is_array,
+    ("asanyarray asarray ascontiguousarray asfortranarray", "dtype"): _is_canonical_dtype,
     ("astype", "x"): _is_array,
     ("dtype", "args kwargs"): constants.is_constant,
 }

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..library.intrinsics import assume
 from .context import stands_in
 
 
@@ -112,6 +113,7 @@ def _rising_order(ranks: Any) -> Any:
 
 def expect_no_nan(found: Any) -> None:
     """Python orders NaN by its algorithm and finds it by identity; a program can do neither."""
+    assume(not found, "NaN is sorted or sought in a list")
 
 
 def refuse(problem: str) -> NoReturn:
