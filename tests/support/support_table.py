@@ -55,8 +55,8 @@ A size is *known* if it is a literal, or an argument's axis of at most 4 that ha
   in a stack. Other matrices go to LAPACK, and so does a system that proves nearly singular.
 
 ## What NumPy leaves open
-- `np.searchsorted`, `np.digitize` and `np.interp` need sorted input. Other input may give other
-  meaningless results than NumPy's.
+- `np.searchsorted` and `np.interp` need sorted input. Other input may give other meaningless
+  results than NumPy's.
 - Warnings such as "Mean of empty slice" and "All-NaN slice" are not emitted; the NaN is the same.
 """
 
