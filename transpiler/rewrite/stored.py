@@ -21,11 +21,23 @@ def _rewriter() -> bytes:
     return hashlib.sha256(repr((files, sys.version, sys.flags.optimize)).encode()).digest()
 
 
+def _content(constant: Any) -> bytes:
+    """Equal code gives equal bytes in version 2 of `marshal`, which writes no references.
+
+    That version lacks slices, which are constants from Python 3.14.
+    """
+    if isinstance(constant, CodeType):
+        constant = constant.replace(co_consts=tuple(map(_content, constant.co_consts)))
+    try:
+        return marshal.dumps(constant, 2)
+    except ValueError:
+        return repr(constant).encode()
+
+
 def rewrite_own(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
     """`rewrite_code`. A user's function is never stored: that its source is gone must show."""
     if (code, code.co_filename) not in _known:
-        # Version 2 writes no references, so equal code gives equal bytes.
-        key = hashlib.sha256(_rewriter() + marshal.dumps(code, 2)).hexdigest()[:40]
+        key = hashlib.sha256(_rewriter() + _content(code)).hexdigest()[:40]
         if stored := cache.read(key):
             rewritten = marshal.loads(stored)
         else:
