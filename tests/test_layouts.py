@@ -38,6 +38,15 @@ def test_a_gradient_flows_through_a_reshape_into_a_block(backend):
     assert_gradients(loss, lambda: (numbered(6, 6, 2) / 9, numbered(6, 15)), backend=backend)
 
 
+def test_a_tangent_flows_through_a_reshape_of_an_array_with_gaps():
+    def rows(x):
+        return x.reshape(len(x), -1) + 1
+
+    x = numbered(10, 12, 12)[::2, ::2, ::2]
+    result, tangent = tostatic.jvp(tostatic.to_static(rows, backend="native"), (x,), (2 * x,))
+    np.testing.assert_equal((result, tangent), (rows(x), 2 * x.reshape(5, 36)))
+
+
 def test_a_recording_for_a_strided_array_does_not_copy_a_contiguous_one(backend):
     def bump(x):
         np.ascontiguousarray(x)[0] += 1
@@ -129,6 +138,13 @@ def test_a_reshape_in_doubt_may_be_written_in_the_next_pass_of_a_loop():
         return table
 
     compare(passes, tostatic.to_static(passes, backend="reference"), "c", (6,), 3)
+
+
+def test_an_empty_view_from_a_host_call_stays_read_only():
+    def inner(x, k):
+        return x[:, 1:-1].ravel("A")
+
+    compare(inner, tostatic.to_static(inner, backend="reference"), "read-only", (3, 2), 0)
 
 
 def test_python_gets_no_guessed_layout_from_a_compiled_loop():

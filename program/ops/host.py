@@ -114,7 +114,8 @@ class Host(Op):
             raise self._surprise("a view of an argument")
         if describes(kind, array):
             return array
-        if self.views or kind.packing != Packing.DENSE:
+        may_be_view = self.views or not array.size  # An empty view overlaps nothing.
+        if may_be_view or kind.packing != Packing.DENSE:
             raise self._surprise("an array with other strides or flags than the recorded ones")
         return array.copy()
 

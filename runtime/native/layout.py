@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from ...program.ir import Node
@@ -100,7 +100,9 @@ class Layout:
         return strides
 
     def dense_strides(self, array: Operand) -> tuple[str, ...]:
-        return tuple(filter(None, self.implied_strides(array_type(array), array.shape)))
+        """The type may promise less: that of a reshape stays if its base is replaced."""
+        kind = replace(array_type(array), packing=Packing.DENSE)
+        return tuple(filter(None, self.implied_strides(kind, array.shape)))
 
     def array(self, array: Operand) -> Descriptor:
         """A view is no variable: its parts are expressions in those of its base."""
