@@ -71,6 +71,15 @@ def test_equal_rows_have_equal_sums():
         assert all(len(set(sums)) == 1 for sums in native(windows)(np.full(length, 0.3), weights))
 
 
+def test_a_sum_equals_itself():
+    def differences(x):
+        sums, products = x.sum(axis=0), x[:, 0] @ x
+        return (sums - sums[0])[0], (products == products[3]).sum()
+
+    compiled, rng = native(differences), np.random.default_rng(0)
+    assert all(compiled(rng.standard_normal((370, 19))) == (0, 1) for _ in range(5))
+
+
 FUNCTIONS = (np.exp, np.log, np.sin, np.tanh, np.cbrt, np.log1p, np.arctan)
 
 

@@ -93,6 +93,9 @@ class _Inliner:
                 return "its elements are each read many times"
             if len(repeats) > 1:
                 return "it is read in several places"
+        loads = [load for each in readers.values() for load in each.loads if load.array is array]
+        if len(loads) > 1 and any(map(_is_rounded_sum, producer.expressions)):
+            return "it is a sum, which could round differently in each place that reads it"
         serial = [reader for reader in readers.values() if not reader.is_vectorised]
         if serial and cost > _CHEAP_ALONE:
             return "it is computed in vectors, which its reader cannot use"
@@ -106,6 +109,10 @@ class _Inliner:
         if any(self.order.overwrites(step, producer) for step in between):
             return "what it is made from changes before it is read"
         return None
+
+
+def _is_rounded_sum(expr: Expr) -> bool:
+    return isinstance(expr, Fold) and expr.function == "add" and expr.dtype.kind in "fc"
 
 
 def _sites(reader: Kernel, array: Operand) -> Iterator[bool]:
