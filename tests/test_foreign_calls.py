@@ -230,3 +230,12 @@ def a_kept_array_is_reached_later(device, frozen):
 )
 def test_what_a_callback_can_reach_is_outside_memory(function, backend):
     assert_same(function, lambda: (Device(), np.broadcast_to(1.0, 50)), backend=backend)
+
+
+def test_a_tall_matrix_is_taken_to_have_full_rank():
+    def fit(a, b):
+        b *= 2
+        return scipy.linalg.lstsq(a, b)[:3]
+
+    rng = np.random.default_rng
+    assert_same(fit, lambda: (rng(0).random((50, 3)), np.arange(50.0)), backend="reference")

@@ -96,13 +96,15 @@ class _StandIns:
         )
 
     def _array(self, kind: Array, shape: list[int]) -> Any:
-        """Rising along the last axis; positive definite if it is square."""
+        """Rising along the last axis; of full rank; positive definite if it is square."""
         array = allocate(np, kind, shape)
         ramp = np.arange(shape[-1]) if shape else 0
         total = np.sum(ramp + 1) if self.number == 2 else 16  # Some take only probabilities.
         array[...] = (ramp + 1) / max(total, 1) if kind.dtype.kind in "fc" else ramp * self.number
         if len(shape) > 1 and shape[-1] == shape[-2]:
             array[...] = np.eye(shape[-1]) + (0.125 if kind.dtype.kind in "fc" else 0)
+        elif len(shape) > 1 and kind.dtype.kind in "fc" and self.number == 1:
+            array += np.eye(*shape[-2:], dtype=kind.dtype) / 32
         return array
 
 
