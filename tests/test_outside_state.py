@@ -394,3 +394,54 @@ def test_a_callback_cannot_change_a_container_unnoticed(held, change):
 
     with pytest.raises(RuntimeError, match="changed a container"):
         to_static(total, full_graph=True, backend="reference")()
+
+
+def test_a_callback_cannot_keep_a_container_that_is_changed_later():
+    kept = []
+    keep, keep_copy = not_to_static(kept.append), not_to_static(lambda v: kept.append(v[:]))
+
+    def changed_after(hand, n):
+        values = [1.0]
+        hand(values)
+        values.append(2.0)
+
+    def changed_in_the_next_iteration(hand, n):
+        values = [1.0]
+        for _ in range(n):
+            values.append(2.0)
+            hand(values)
+
+    def finished_before(hand, n):
+        for k in range(n):
+            values = [k]
+            if k:
+                values.append(n)
+                hand(values)
+
+    def run(function, hand):
+        kept.clear()
+        to_static(function, full_graph=True, backend="reference")(hand, 2)
+        return kept
+
+    for function in (changed_after, changed_in_the_next_iteration):
+        with pytest.raises(RuntimeError, match="has kept a container"):
+            run(function, keep)
+        assert run(function, keep_copy)[0][0] == 1.0
+    assert run(finished_before, keep) == [[1, 2]]
+
+
+def test_a_callback_cannot_change_a_kept_container_that_is_read_later():
+    kept = []
+    keep, extend = not_to_static(kept.append), not_to_static(lambda: kept[-1].append(9.0))
+
+    def hand_over(is_read):
+        values = [1.0]
+        keep(values)
+        extend()
+        return values if is_read else None
+
+    compiled = to_static(hand_over, full_graph=True, backend="reference")
+    compiled(False)
+    assert kept == [[1.0, 9.0]]
+    with pytest.raises(RuntimeError, match="changed a container"):
+        compiled(True)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
+import gc
+import itertools
 import operator
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from types import MethodType
 from typing import Any
@@ -16,9 +19,10 @@ from ...program.ops import Host
 from ...program.ops.host import leaves
 from ...program.templates import Call, make_tuple
 from ...program.types import Array, Packing, Scalar, is_cupy
-from . import arrays, export, host, objects
+from . import arrays, containers, export, host, objects
 from .context import current, primitive
 from .entry import WATCH
+from .state import now
 from .symbols import SymArray, Unusable
 
 
@@ -66,33 +70,85 @@ def _contents(value: Any) -> Iterator[Any]:
             yield from _contents(item)
 
 
-def _watched_call(
-    watch: Callable[[], Any], copies: Any, function: Any, /, *args: Any, **kwargs: Any
-) -> Any:
-    """The program has read the outside state at entry, and holds its own containers by value."""
+class _Caller:
+    """Calls a marked function, and raises if it does what the program cannot follow.
 
-    def state() -> list[Any]:
-        return [
-            *watch(),
-            *(item for copy in copies for item in _contents(getattr(copy, "__dict__", copy))),
-        ]
+    The program has read the outside state at entry, and hands over copies of its own containers.
+    """
 
-    before = state()
-    result = function(*args, **kwargs)
-    after = state()
-    if len(before) != len(after) or any(map(operator.is_not, before, after)):
-        raise RuntimeError(
-            f"`{function.__name__}` is marked not_to_static and has rebound a value, or changed a "
-            "container, that the compiled function uses; return the new value instead"
-        )
-    return result
+    __name__ = "not_to_static"  # For the text of a program.
+
+    def __init__(self) -> None:
+        self.handed: list[tuple[containers.Mutable, int]] = []  # While recording; with a moment.
+        self.used: list[int] = []  # The positions of those that the program uses after the call,
+        self.changed: list[int] = []  # and of those that it changes.
+
+    def note(self, handed: Iterable[containers.Mutable]) -> None:
+        """In a loop, what comes before the call comes after it too, in the next iteration."""
+        regions = zip(reversed(current().scopes), reversed(current().journal.starts))
+        loops = [start for scope, start in regions if scope.loop]
+        self.handed = [(c, min([now(), *(at for at in loops if at > c.born)])) for c in handed]
+
+    def complete(self) -> None:
+        for k, (container, moment) in enumerate(self.handed):
+            if container.changed_at > moment:
+                self.changed.append(k)
+            if max(container.changed_at, _last_read(container)) > moment:
+                self.used.append(k)
+        self.handed = []
+
+    def __call__(self, watch: Any, copies: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        kept = vars(watch).setdefault("kept", {})  # There is one `watch` for each run.
+
+        def state() -> list[Any]:
+            held = (
+                _contents(getattr(each, "__dict__", each)) for each in (*copies, *kept.values())
+            )
+            return [*watch(), *itertools.chain(*held)]
+
+        def references(result: Any = None) -> dict[int, int]:
+            """To each copy whose original is still in use, but for those from the result."""
+            returned = list(map(id, _contents(result))) if self.used else []
+            return {
+                k: sys.getrefcount(copies[k]) - returned.count(id(copies[k])) for k in self.used
+            }
+
+        before = state()
+        counts = references()
+        result = function(*args, **kwargs)
+        if any(references(result)[k] > counts[k] for k in self.changed):
+            gc.collect()  # Garbage keeps nothing.
+        taken = [k for k, count in references(result).items() if count > counts[k]]
+        after, subject = state(), f"`{function.__name__}` is marked not_to_static and has"
+        if len(before) != len(after) or any(map(operator.is_not, before, after)):
+            raise RuntimeError(
+                f"{subject} rebound a value, or changed a container, that the compiled function "
+                "uses; return the new value instead"
+            )
+        if any(k in self.changed for k in taken):
+            raise RuntimeError(
+                f"{subject} kept a container that the compiled function goes on to change; "
+                "keep a copy instead"
+            )
+        kept.update({(self, k): copies[k] for k in taken})
+        return result
+
+
+def _last_read(container: containers.Mutable) -> int:
+    if isinstance(container, containers.SymList):
+        return container.box.read_at
+    assert isinstance(container, containers.Table)
+    return max((box.read_at for box in container.boxes.values()), default=0)
 
 
 @primitive()
 def call_manually(marked: objects.Foreign, /, *args: Any, **kwargs: Any) -> Any:
     rec, packer, example = current(), export.Packer(), marked.real.example
-    call = packer.call(_watched_call, (marked, *args), kwargs)
-    copies = Call(make_tuple, tuple(map(packer.pack, list(packer.containers))))
+    caller = _Caller()
+    call = packer.call(caller, (marked, *args), kwargs)
+    handed = list(packer.containers)
+    copies = Call(make_tuple, tuple(map(packer.pack, handed)))
+    caller.note(handed)
     watch = packer.slot(rec.outside.as_input(WATCH))
     call = replace(call, args=(watch, copies, *call.args))
     examples = [] if example is ... else list(leaves(example))
@@ -117,11 +173,12 @@ def _kind(example: Any) -> Scalar | Array:
     return Scalar(dtype)
 
 
-def expose_outside_arrays(program: Program) -> None:
+def complete_calls(program: Program) -> None:
     """A marked function may touch any outside array, also one that is first met after its call."""
     inputs = [value for value in program.inputs if isinstance(value.type, Array)]
     for node in program.body.walk():
-        if isinstance(node.op, Host) and node.op.call.function is _watched_call:
+        if isinstance(node.op, Host) and isinstance(node.op.call.function, _Caller):
+            node.op.call.function.complete()
             node.operands += tuple(inputs)
             arrays = [
                 k

@@ -90,7 +90,7 @@ def _attempt(
         rec.watcher.complete(program)
         program.entry, program.overlapping = rec.entry, outside.finish()
         fetched.complete(outside, program)
-        manual.expose_outside_arrays(program)
+        manual.complete_calls(program)
         _refuse_if_too_long(program)
         _resolve_sizes(program.body)
         memory = Memory(program)
