@@ -157,6 +157,16 @@ def test_python_gets_no_guessed_layout_from_a_compiled_loop():
     compare(sorts, tostatic.to_static(sorts, backend="reference"), "fortran", (5, 6), 1)
 
 
+def test_a_doubt_that_only_a_later_attempt_meets_keeps_the_loops_in_python_too():
+    def widens(x, k):
+        for _ in range(k):
+            x = np.sort(x, 0)[None]
+        x.ravel()[0] = 100
+        return x
+
+    compare(widens, tostatic.to_static(widens, backend="reference"), "fortran", (5, 6), 1)
+
+
 def test_refusing_an_array_with_gaps_does_not_refuse_the_next_one_without(tmp_path):
     def bump(x):
         x += x.strides[0]

@@ -14,7 +14,7 @@ from ...program.effects import Memory
 from ...program.ir import Program, Region
 from ...program.location import Location
 from ...program.values import Operand, Size
-from ..errors import ConversionError
+from ..errors import ConversionError, LayoutInDoubt
 from . import alignment, calls, devices, export, fetched, manual, uncertain
 from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, current, give_up
 from .entry import EntryCode
@@ -74,6 +74,8 @@ def _record_in_steps(
             hints.wanted.clear()  # Further attempts would take too long.
         elif rec.watcher.gives_way(is_last_resort=len(levels) == 1 or not rec.could_retry):
             continue
+        if isinstance(recording.failure, LayoutInDoubt):  # It also rules out compiling parts.
+            first = recording
         first, levels = first or recording, levels[1:] if rec.could_retry else []
     assert first is not None
     return first
