@@ -196,3 +196,11 @@ def test_refusing_an_array_with_gaps_does_not_refuse_the_next_one_without(tmp_pa
 def test_numpy_decides_what_is_a_copy_and_what_is_writeable(body):
     function = loaded(f"import numpy as np\ndef program(x, k):\n    {body}\n")
     compare(function, tostatic.to_static(function, backend="reference"), "c", (5, 6), 1)
+
+
+def test_take_checks_no_index_if_an_earlier_axis_is_empty():
+    def first(x):
+        return np.take(x, [0], -1)
+
+    calls = [lambda shape=shape: (np.ones(shape),) for shape in [(5, 6), (0, 0), (5, 0)]]
+    assert_same(first, *calls, backend="reference")

@@ -20,7 +20,7 @@ from .arguments import (
     oriented,
     pick,
 )
-from .intrinsics import assume, in_any_layout, take_inside
+from .intrinsics import assume, guarded, in_any_layout, take_inside
 from .registry import lowers
 
 _MOST_CHOICES, _MOST_AXES = 64, 32  # The limits of `np.choose`.
@@ -63,6 +63,8 @@ def by_mode(indices: Array, length: int, mode: str) -> Array:
 def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
     a, axis = flat_or_axis(a, axis)
     index = np.asarray(by_mode(as_indices(indices, "same_kind"), a.shape[axis], mode))
+    if axis > 0 and guarded(np.size(a, tuple(range(axis))) == 0):  # NumPy checks no index then.
+        return np.empty((*a.shape[:axis], *index.shape, *a.shape[axis + 1 :]), a.dtype)
     return in_c_order(a[along(axis, index)])
 
 
