@@ -132,9 +132,7 @@ def names_in(formula: ast.expr) -> frozenset[str]:
     return frozenset(part.id for part in ast.walk(formula) if isinstance(part, ast.Name))
 
 
-def evaluate(
-    formula: ast.expr, d: Algebra, real: DType, variable: Callable[[str], Operand]
-) -> Term:
+def evaluate(formula: ast.expr, d: Algebra, real: DType, variable: Callable[[str], Term]) -> Term:
     """Emit a formula of elementwise functions. A variable is asked for only if it occurs."""
     assigned: dict[str, Term] = {}
 

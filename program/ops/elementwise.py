@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..derivatives import Derivatives, Shadows, Tangents, evaluate, formulas, names_in, zero
+from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formulas, names_in, zero
 from ..ir import Effects, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
@@ -83,19 +83,16 @@ class Elementwise(Op):
         """The product with a slope or its conjugate, which is zero wherever `derivative` is."""
         names = dict(zip("yabc", (*d.results, *operands), strict=False))
 
-        def variable(name: str) -> Operand:
-            return derivative if name == "t" else d.value(names[name])
+        def turned(term: Term) -> Term:
+            return d.map("conjugate", term) if conjugated else term
 
-        def conjugate(name: str) -> Operand:
-            return derivative if name == "t" else d.map("conjugate", variable(name))
+        def variable(name: str) -> Term:
+            return turned(derivative) if name == "t" else d.value(names[name])
 
-        real = np.finfo(self.result.dtype).dtype
-        if "t" in names_in(formula):  # It has real coefficients, so its variables are conjugated.
-            product = evaluate(formula, d, real, conjugate if conjugated else variable)
-            assert isinstance(product, Operand)
-            return product
-        slope = evaluate(formula, d, real, variable)
-        slope = d.map("conjugate", slope) if conjugated else slope
+        slope = turned(evaluate(formula, d, np.finfo(self.result.dtype).dtype, variable))
+        if "t" in names_in(formula):
+            assert isinstance(slope, Operand)
+            return slope
         if isinstance(slope, Operand) and dtype_of(slope).kind == "b":
             return d.map("where", slope, derivative, 0)
         number = known(slope) if isinstance(slope, Operand) else slope

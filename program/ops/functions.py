@@ -103,9 +103,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "subtract": _row(iuf="{0} - {1}", c="ts_make{f}({0}.re - {1}.re, {0}.im - {1}.im)", d="1, -1"),
     "multiply": _row(b="{0} & {1}", iuf="{0} * {1}", c="ts_cmul{f}({0}, {1})", d="b, a"),
-    "divide": _row(
-        cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, quotient(scale(t, -y), b)"
-    ),
+    "divide": _row(cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, quotient(t, -y, b)"),
     "negative": _row(iuf="-{0}", c="ts_make{f}(-{0}.re, -{0}.im)", d="-1"),
     "positive": _row(iufc="{0}", d="1"),
     "conjugate": _row(iuf="{0}", c="ts_make{f}({0}.re, -{0}.im)", d="1", dz="0, 1"),
@@ -130,7 +128,7 @@ FUNCTIONS: dict[str, Function] = {
         u="{0} == 1",
         f="1 / {0}",
         c="ts_cdiv{f}(ts_make{f}(1, 0), {0})",
-        d="scale(scale(t, y), -y)",
+        d="quotient(t, -y, a)",
     ),
     "power": _row(
         _power,
@@ -261,10 +259,14 @@ SLOPES: dict[str, Function] = {
     "logistic": _slope("1 / (1 + exp(-a))", d="0.25 * sech_squared(0.5 * a)"),
     "arctan_slope": _slope("1 / (1 + a * a)", d="-2 * scale(a, y) * y"),
     "arctan2_slope": _slope(
-        "b / (h := hypot(a, b)) / h",
+        "1 / (b + a * (a / b))",
         d="-2 * scale(y, arctan2_slope(b, a)), ((q := arctan2_slope(b, a)) - y) * (q + y)",
     ),
-    "quotient": _slope("scale(a, 1 / b)", d="1 / b, quotient(scale(t, -y), b)"),
+    # `a * b / c`, which is zero where a factor is.
+    "quotient": _slope(
+        "where((a == 0) | (b == 0), 0, a * b * (1 / c))",
+        d="quotient(t, b, c), quotient(t, a, c), quotient(t, -y, c)",
+    ),
     # The third operand is the function's result, which the derivatives by the others account for.
     "power_slope": _slope(
         "scale(c, log(a))", d="scale(a ** (b - 1), 1 + scale(b, log(a))), scale(y, log(a)), 0"

@@ -153,7 +153,7 @@ RULES: Rules = {
     ),
     special.xlogy: elementwise(
         lambda z, x, y: np.log(y),
-        lambda z, x, y: named_slope("quotient", x + np.zeros_like(z), y + np.zeros_like(z)),
+        lambda z, x, y: named_slope("quotient", np.ones_like(z), *np.broadcast_arrays(x, y)),
     ),
     special.entr: elementwise(lambda y, a: -1 - np.log(a)),
     special.logsumexp: _logsumexp,
