@@ -24,7 +24,7 @@ from ...program.ops import (
     View,
 )
 from ...program.ops.functions import SLOPES
-from ...program.types import BOOL, INT, Array, DType, Opaque, Scalar, c_order
+from ...program.types import BOOL, INT, Array, DType, Opaque, Scalar, Type, c_order
 from ...program.values import (
     TRUE,
     Operand,
@@ -166,6 +166,10 @@ class Algebra:
         if not is_array(operand) or same_shape(operand.shape, shape):
             return operand
         return self.alias(operand, Spec(operand.type, shape))
+
+    def retyped(self, copy: Operand, kind: Type) -> Operand:
+        """A copy, under the type of its original."""
+        return copy if copy.type == kind else self.alias(copy, Spec(kind, copy.shape))
 
     def alias(self, array: Operand, spec: Spec) -> Operand:
         """A view of all of an array, under a type and a shape that are true of it."""

@@ -12,12 +12,13 @@ from ...program.ir import Node
 from ...program.ops import Host
 from ...program.ops.host import leaves
 from ...program.templates import Call, Literal, Slot, Template, call_method, make_list, make_tuple
-from ...program.values import Operand, as_operand, dtype_of, is_array
+from ...program.values import Operand, Value, as_operand, dtype_of, is_array
 from ..record import calls, views
 from ..record.context import GiveUp, Raised
 from ..record.symbols import SymArray, as_symbol, numeric, scalar
 from .algebra import Algebra, is_inexact
 from .host_rules import rules_for
+from .marks import Surrogate
 from .rules import Rule
 from .tracing import Traced, Transform
 from .trees import conformed
@@ -39,6 +40,16 @@ class HostCall:
         slots = sorted({part.index for part in self.call.walk() if isinstance(part, Slot)})
         self.varied = {k: node.operands[k] for k in slots if active(node.operands[k])}
         self.results = [result for result in node.results if is_inexact(result)]
+
+    def surrogates(self) -> dict[Value, Operand]:
+        """Emit the equivalent, and for each result a copy that has its derivatives from that."""
+        assert callable(self.rules)
+        d, traced = self.algebra, self._equivalent(self.rules)
+        models = traced.emit(d.builder, traced.sources, list(self.varied.values()))
+        return {
+            result: d.retyped(d.one(Surrogate(), result, self._fitted(model, result)), result.type)
+            for result, model in zip(self.results, models, strict=True)
+        }
 
     def tangents(self, d: Tangents, push_forward: Transform) -> Sequence[Operand]:
         parts = []

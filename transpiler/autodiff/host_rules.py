@@ -130,6 +130,7 @@ RULES: Rules = {
     math.modf: _modf,
     math.fsum: lambda seq: np.sum(np.real(seq)),
     math.dist: _dist,
+    math.hypot: lambda *sides: _dist(sides, 0.0),
     math.erf: (Rule(lambda t, y, a: np.real(t) * erf_slope(y, np.real(a))),),
     math.erfc: (Rule(lambda t, y, a: -np.real(t) * erf_slope(y, np.real(a))),),
     cmath.exp: lambda z: np.exp(z + 0j),

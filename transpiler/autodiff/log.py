@@ -155,8 +155,7 @@ class Replay(Cloner):
         sources = [self.operand(operand) for operand in node.operands if is_inexact(operand)]
         if not (sources and is_inexact(found)):
             return found
-        copy = self.d.one(Logged(), found, *sources)
-        return copy if copy.type == found.type else self.d.alias(copy, Spec(found.type, copy.shape))
+        return self.d.retyped(self.d.one(Logged(), found, *sources), found.type)
 
     def _read(self, kind: Type, like: Value | None = None) -> Operand:
         d = self.d

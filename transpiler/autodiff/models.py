@@ -29,14 +29,15 @@ def _surrogate(value: Any, model: Any) -> Any:
 
 
 def _models(function: Callable[..., Any]) -> Callable[[Any], Any]:
-    """Register `form(lowering, argument)` as the recording of a differentiated `function`."""
+    """Register `form(lowering, *arguments)` as the recording of a differentiated `function`."""
 
     def register(form: Any) -> Any:
         @primitive(function)
         def record(*args: Any, **kwargs: Any) -> Any:
-            if not differentiations() or len(args) != 1 or kwargs:
+            if not differentiations():
                 raise NotImplementedError
-            return calls.inline(form, current().outside.adopt_constant(LOWERINGS[function]), *args)
+            lowering = current().outside.adopt_constant(LOWERINGS[function])
+            return calls.inline(form, lowering, *args, **kwargs)
 
         return form
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ...program.derivatives import NoDerivative
@@ -11,6 +11,7 @@ from ...program.ir import Node, Region, Spec, regions_in
 from ...program.ops import (
     Empty,
     GetElement,
+    Host,
     If,
     IndexPut,
     Loop,
@@ -35,8 +36,9 @@ from ...program.values import (
 from ..passes.masks import predicate_masks
 from .activity import Activity
 from .algebra import Algebra, dense
-from .editing import Editor, Mapped, add_param, add_result, previous, replace_uses
+from .editing import Editor, Mapped, add_param, add_result, adopt, previous, replace_uses
 from .flow import Flow, as_program
+from .host_calls import HostCall
 from .marks import Detach
 from .roots import Kinks, Powers
 from .ties import doubt_tied_vectors
@@ -47,43 +49,64 @@ T = TypeVar("T")
 
 def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activity:
     """Afterwards no array is undefined, and each active op is one that its rules cover."""
-    algebra = Algebra(builder)
+    d = Algebra(builder)
     for inner in list(regions_in(region)):
         for node in list(inner.nodes):
             _define_arrays(builder, inner, node)
     _bypass_lists(Flow(region))
     predicate_masks(as_program(region))
-    active = Activity(Flow(region), inputs, region.results)
-    active = _mend_singularities(algebra, active, inputs)
-    loops = {node for node in region.walk() if _needs_loops(node) and active.involves(node)}
+    active, outer = Activity(Flow(region), inputs, region.results), len(differentiations())
+    _refuse_unsupported(builder, active)
+    rewrites: list[Callable[[Activity], bool]] = [
+        lambda active: outer > 0 and _expose_equivalents(d, active),
+        lambda active: _expand_into_loops(d, active),
+        lambda active: Powers(d, active, outer > 0).rewrite(),
+        lambda active: outer > 0 and Kinks(d, active).rewrite(outer + 1),
+        lambda active: doubt_tied_vectors(d, active, region),
+    ]
+    for rewrite in rewrites:  # Each says whether it has changed the region.
+        if rewrite(active):
+            active = Activity(Flow(region), inputs, region.results)
+    return active
+
+
+def _refuse_unsupported(builder: Editor, active: Activity) -> None:
+    region = active.flow.region
     for node in region.walk():
         if isinstance(node.op, Reinterpret) and active(node.operands[0]):
             _require_part(builder, node)
         elif isinstance(node.op, Detach) and active.flow.is_written(node.results[0], region):
             builder.at = node.at
             raise NoDerivative("a `custom_vjp` function that writes its argument")
-    if not loops:
-        return active
+
+
+def _expose_equivalents(d: Algebra, active: Activity) -> bool:
+    """Let later rewrites see inside host calls, such as the square root in `math.dist`."""
+    flow, exposed = active.flow, False
+    for node, home in flow.home.items():
+        if not (isinstance(node.op, Host) and active.involves(node)):
+            continue
+        call, d.builder.at = HostCall(d, node, active), node.at
+        arrays = filter(is_array, node.results)
+        if callable(call.rules) and not any(flow.is_written(y, flow.region) for y in arrays):
+            with d.builder.appending(added := Region()):
+                mapped = Mapped(call.surrogates())
+            replace_uses(flow.region, mapped)
+            adopt(home, added, home.nodes.index(node) + 1)
+            exposed = True
+    return exposed
+
+
+def _expand_into_loops(d: Algebra, active: Activity) -> bool:
+    loops = {node for node in active.flow.home if _needs_loops(node) and active.involves(node)}
 
     def visit(node: Node) -> None:
-        if node not in loops or _spell_out(algebra, node):
-            builder.region.nodes.append(node)
+        if node not in loops or _spell_out(d, node):
+            d.builder.region.nodes.append(node)
 
     for home in {active.flow.home[node] for node in loops}:
-        builder.rebuild(home, visit)
-    return Activity(Flow(region), inputs, region.results)
-
-
-def _mend_singularities(d: Algebra, active: Activity, inputs: Sequence[Operand]) -> Activity:
-    """Rewrite the places where the chain rule would give a wrong number."""
-    region, outer = active.flow.region, len(differentiations())
-
-    def anew() -> Activity:
-        return Activity(Flow(region), inputs, region.results)
-
-    active = anew() if Powers(d, active, outer > 0).rewrite() else active
-    active = anew() if outer and Kinks(d, active).rewrite(outer + 1) else active
-    return anew() if doubt_tied_vectors(d, active, region) else active
+        d.builder.rebuild(home, visit)
+    return bool(loops)
 
 
 def count_trips(region: Region, loop: Node) -> Size:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +24,14 @@ from .algebra import Algebra
 from .editing import previous
 from .marks import Mark, Surrogate
 
-_MAGNITUDES = ("absolute", "fabs", "hypot")
+_MAGNITUDES = ("absolute", "fabs", "hypot", "copysign")
+_SERIES = {
+    "cos": (-1 / 2, 1 / 24, -1 / 720, 1 / 40320),
+    "cosh": (1 / 2, 1 / 24, 1 / 720, 1 / 40320),
+    "arccos": (-2, 1 / 3, -4 / 45, 1 / 35),
+    "arccosh": (2, -1 / 3, 4 / 45, -1 / 35),
+}
+"""Taylor coefficients from the first power on: of `f(sqrt(x))`, and of `arcf(1 + x) ** 2`."""
 _MOVES = (View, Gather, GetElement)
 _DEEPEST = 8
 """How many nodes back a pattern is followed."""
@@ -34,6 +42,18 @@ def _function(node: Node | None) -> str:
         return ""
     is_root = node.op.function == "power" and known(node.operands[1]) == 0.5
     return "sqrt" if is_root else node.op.function
+
+
+def _parts(node: Node) -> Sequence[Operand]:
+    """The operands of which the node is a magnitude."""
+    return node.operands if _function(node) == "hypot" else node.operands[:1]
+
+
+def _series(d: Algebra, coefficients: Sequence[float], x: Operand) -> Operand:
+    found = d.map("multiply", x, coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        found = d.map("multiply", x, d.map("add", found, coefficient))
+    return found
 
 
 class _Rewriter:
@@ -86,8 +106,7 @@ class Powers(_Rewriter):
         if function == "square":
             return self._smooth(node, base, 2, lambda square: square)
         if function in ("cos", "cosh"):
-            half = 0.5 if function == "cosh" else -0.5
-            return self._smooth(node, base, 2, lambda square: d.map("multiply", square, half))
+            return self._smooth(node, base, 2, partial(_series, d, _SERIES[function]))
         if function != "power" or dtype_of(base).kind != "f":
             return False
         exponent = node.operands[1]
@@ -184,8 +203,16 @@ class Powers(_Rewriter):
         d, function, first = self.d, _function(node), node.operands[0]
         if (function, degree) in (("sqrt", 2), ("cbrt", 3)):
             return self.after(node, lambda: d.copy(first))
+        if function in ("arccos", "arccosh") and degree == 2:
+            terms = _SERIES[function]
+            return self.after(node, lambda: _series(d, terms, d.map("subtract", first, 1)))
+        if isinstance(node.op, Surrogate):
+            return self._raised(node.operands[1], degree, node, depth)
+        if function == "negative":
+            power = self._raised(first, degree, node, depth - 1)
+            return power and self.after(node, lambda: d.map("multiply", power, (-1) ** degree))
         if function in self.magnitudes and degree == 2:
-            parts = node.operands
+            parts = _parts(node)
             return self.after(
                 node, lambda: d.total([d.map("square", x) for x in _real_parts(d, parts)])
             )
@@ -263,7 +290,7 @@ class Kinks(_Rewriter):
         d, function = self.d, _function(node)
         if function not in (*_MAGNITUDES, "sqrt") or not self.active.involves(node):
             return False
-        operands, dtype = node.operands, dtype_of(node.results[0])
+        operands, dtype = _parts(node), dtype_of(node.results[0])
         motion = self._motion(operands[0], node, _DEEPEST) if function == "sqrt" else None
         if dtype.kind != "f" or (function == "sqrt" and motion is None):
             return False

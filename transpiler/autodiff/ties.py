@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...program.ir import Node, Region, regions_in
-from ...program.ops import GetElement, Host, SetElement, View
+from ...program.ops import Gather, GetElement, Host, Map, Reshape, SetElement, View
 from ...program.types import FLOAT, Array
 from ...program.values import Operand, dtype_of, is_array
 from ..record import calls
@@ -79,22 +80,32 @@ def even(g: Any, values: Any) -> Any:
     return both[..., : g.shape[-1]]
 
 
-def _doubt(a: Any, values: Any, singular: bool) -> Any:
-    """A number whose slope is NaN by the matrices that have ties, and zero by the others."""
+def _doubts(vectors: Any, a: Any, values: Any, axis: int, singular: bool) -> Any:
+    """Shaped like `vectors`, which `axis` numbers. In each tied one the slopes by `a` are NaN."""
     values = values.reshape((*a.shape[:-2], values.shape[-1]))
+    found = np.zeros(vectors.shape)
+    by_vector = np.swapaxes(found, axis, -1)
     tied = np.any(_unresolved(values), -1)
     if singular:  # A zero is tied with the null space of the longer side.
-        tied = tied | (values <= resolution(values)) & (a.shape[-1] != a.shape[-2])
+        tied = tied | (values <= resolution(values)) & (by_vector.shape[-2] > values.shape[-1])
     slopes = np.where(np.any(tied, -1, keepdims=True), np.nan, 0.0)
-    return np.float64(np.sum(np.real(scale(a, slopes[..., None]))))
+    doubts = np.where(tied, np.sum(np.real(scale(a, slopes[..., None])), (-2, -1))[..., None], 0)
+    by_vector[..., : tied.shape[-1]] = doubts[..., None, :]
+    return found
 
 
-def doubt_tied_vectors(d: Algebra, active: Activity, region: Region) -> bool:
-    """Where all vectors of a matrix are used and some are tied, make every derivative by it NaN.
+def _doubts_of(d: Algebra, node: Node, vectors: Operand, axis: int) -> Operand:
+    assert isinstance(node.op, Host)
+    function, traced = node.op.call.function, Traced()
+    matrix = next(each for each in node.operands if is_array(each))
+    values = node.results[_DECOMPOSITIONS[function][0]]
+    args = [numeric(traced.stand_in(each)) for each in (vectors, matrix, values)]
+    traced.record(lambda: [calls.inline(_doubts, *args, axis, function is np.linalg.svd).operand])
+    return traced.emit(d.builder, traced.sources, [])[0]
 
-    The rules' own NaN is not enough: in `(v * log(w)) @ v.T` at the identity, the factor zero hides
-    it, although the vectors turn infinitely fast. Says whether the region has changed.
-    """
+
+def _readers(active: Activity, region: Region) -> dict[Operand, list[Node | None]]:
+    """The nodes that carry a derivative on from each operand; None for a loop's or arm's end."""
     readers: dict[Operand, list[Node | None]] = defaultdict(list)
     for inner in regions_in(region):
         for result in inner.results if inner is not region else ():
@@ -102,39 +113,44 @@ def doubt_tied_vectors(d: Algebra, active: Activity, region: Region) -> bool:
         for node in inner.nodes:
             for operand in node.operands if node.regions or active.involves(node) else ():
                 readers[operand].append(node)
+    return readers
 
-    def is_read_whole(vectors: Operand, axis: int) -> bool:
-        return any(map(bool, wholes(vectors, axis % len(vectors.shape))))
 
-    def wholes(vectors: Operand, axis: int) -> Iterator[bool]:
-        for node in readers[vectors]:
-            if node is None or not isinstance(node.op, View | GetElement):
-                yield True
-            elif isinstance(node.op, GetElement):
-                yield bool(active.flow.loops(active.flow.home[node]))
-            else:
-                (view,) = node.results
-                for k, base in node.op.links:
-                    if base == axis and view.shape[k] == vectors.shape[axis]:
-                        yield is_read_whole(view, k)
+def doubt_tied_vectors(d: Algebra, active: Activity, region: Region) -> bool:
+    """Where a tied vector of a matrix is used, make every derivative by that matrix NaN.
 
-    doubtful = [
-        node
+    The rules' own NaN is not enough: in `(v * log(w)) @ v.T` at the identity, the factor zero hides
+    it, although the vectors turn infinitely fast. So an array of doubts is subscripted as the
+    vectors are, and what is used of it is added to the results. Says whether the region changed.
+    """
+    readers = _readers(active, region)
+    used = [
+        (node, node.results[k], axis)
         for node in region.walk()
         if isinstance(node.op, Host) and len(node.results) > 1 and active.involves(node)
         for _, axes in filter(None, [_DECOMPOSITIONS.get(node.op.call.function)])
-        if any(is_read_whole(node.results[k], axis) for k, axis in axes.items())
+        for k, axis in axes.items()
+        if readers[node.results[k]]
     ]
-    if not doubtful:
+    if not used:
         return False
     with d.builder.inserting(region, None):
         total = d.new(Array(FLOAT.dtype, ()), ())
-    for node in doubtful:
+
+    def follow(node: Node, vectors: Operand, make: Callable[[], Operand]) -> None:
+        """`node` has made `vectors`, and `make` emits their doubts."""
+        moves = [each for each in readers[vectors] if each and _is_move(each)]
         d.builder.at = node.at
         with d.builder.inserting(active.flow.home[node], node):
-            d.emit(
-                SetElement(), total, d.map("add", d.one(GetElement(), total), _doubt_of(d, node))
-            )
+            doubts = make()
+            if len(moves) < len(readers[vectors]):
+                term = d.sum(doubts) if is_array(doubts) else doubts
+                d.emit(SetElement(), total, d.map("add", d.one(GetElement(), total), term))
+        for move in moves:
+            follow(move, move.results[0], partial(_moved, d, move, doubts))
+
+    for node, vectors, axis in used:
+        follow(node, vectors, partial(_doubts_of, d, node, vectors, axis))
     with d.builder.appending(region):
         doubt = d.one(GetElement(), total)
         region.results = tuple(
@@ -144,11 +160,11 @@ def doubt_tied_vectors(d: Algebra, active: Activity, region: Region) -> bool:
     return True
 
 
-def _doubt_of(d: Algebra, node: Node) -> Operand:
-    assert isinstance(node.op, Host)
-    function, traced = node.op.call.function, Traced()
-    matrix = next(each for each in node.operands if is_array(each))
-    values = node.results[_DECOMPOSITIONS[function][0]]
-    args = [numeric(traced.stand_in(each)) for each in (matrix, values)]
-    traced.record(lambda: [calls.inline(_doubt, *args, function is np.linalg.svd).operand])
-    return traced.emit(d.builder, traced.sources, [])[0]
+def _is_move(node: Node) -> bool:
+    """Whether the node only selects, arranges or copies the elements of its first operand."""
+    is_copy = isinstance(node.op, Map) and node.op.function == "cast"
+    return is_copy or isinstance(node.op, View | Reshape | Gather | GetElement)
+
+
+def _moved(d: Algebra, move: Node, doubts: Operand) -> Operand:
+    return doubts if isinstance(move.op, Map) else d.one(move.op, doubts, *move.operands[1:])
