@@ -1,5 +1,6 @@
 """The public face of differentiation: structures, options, composition and errors."""
 
+import random
 from collections import namedtuple
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from derivatives import assert_derivatives
 from tostatic import (
     ConversionError,
     custom_vjp,
@@ -177,6 +179,49 @@ def test_a_custom_rule_serves_forward_mode_and_may_call_its_own_function(backend
     assert_allclose(hvp(total, (X, 3.0), (X, None)), -6 * np.sin(X) * X)
 
 
+def bisect(a):
+    low, high = 0.0, 5.0
+    while high - low > 1e-14:
+        middle = (low + high) / 2
+        low, high = (low, middle) if middle**3 > a else (middle, high)
+    return low
+
+
+@pytest.mark.parametrize("calls_itself", [True, False])
+def test_higher_derivatives_use_a_custom_rule_for_what_it_saved(calls_itself):
+    root = custom_vjp(bisect)
+    inner = root if calls_itself else bisect
+    root.defvjp(lambda a: (x := inner(a), x), lambda x, g: (g / (3 * x * x),))
+    square = to_static(lambda a: root(a) ** 2, backend="reference")
+    slope = grad(square)
+    found = grad(slope)(8.0), jvp(slope, (8.0,), (1.0,))[1], hvp(square, (8.0,), (1.0,))
+    assert_allclose(found, -1 / 72)
+    assert_allclose(grad(grad(slope))(8.0), 1 / 432)
+
+
+def generator_draws(p):
+    rng = np.random.default_rng(0)
+    located = rng.normal(p[0], p, (2, 3)) + rng.laplace(p, p[1]) + rng.uniform(-p[0], high=p)
+    located = located + rng.logistic(scale=p) + rng.gumbel(p[2]) + rng.lognormal(p, p[0])
+    return located, rng.exponential(p[1]), rng.rayleigh(p), rng.gamma(2.0, p[0], 2), rng.random()
+
+
+def legacy_draws(p):
+    state = np.random.RandomState(0)
+    return state.normal([p[0], p[1]], p[2]), state.uniform(p[0], p[1]), state.exponential(p, 3)
+
+
+def python_draws(p):
+    rng = random.Random(0)
+    located = rng.gauss(p[0], p[1]), rng.uniform(p[0], p[2]), rng.normalvariate(p[1], p[2])
+    return *located, rng.lognormvariate(p[0], p[1]), rng.expovariate(p[2])
+
+
+@pytest.mark.parametrize("function", [generator_draws, legacy_draws, python_draws])
+def test_draws_keep_their_values_and_have_derivatives_by_location_and_scale(function):
+    assert_derivatives(function, X.copy())
+
+
 @not_to_static(returns=float)
 def opaque(x):
     return float(np.sum(x**2))
@@ -215,9 +260,31 @@ def through_a_decomposition(x):
     return np.linalg.qr(np.outer(x, x), "complete")[1].sum()
 
 
-@pytest.mark.parametrize("function", [through_python, through_the_bits, through_a_decomposition])
+def through_a_permutation(x):
+    return np.random.default_rng(0).permutation(x) @ X + x[0]
+
+
+def through_the_shape_of_a_distribution(x):
+    return np.random.default_rng(0).gamma(x[0], x[1])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        through_python,
+        through_the_bits,
+        through_a_decomposition,
+        through_a_permutation,
+        through_the_shape_of_a_distribution,
+    ],
+)
 def test_a_missing_derivative_names_its_line(function):
-    for differentiate in (grad(function), lambda x: jvp(function, (x,), (x,))):
+    for differentiate in (
+        grad(function),
+        lambda x: jvp(function, (x,), (x,)),
+        lambda x: hvp(function, (x,), (x,)),
+        lambda x: vjp(function, x)[1](1.0),
+    ):
         with pytest.raises(ConversionError, match="no derivative") as caught:
             differentiate(X)
         assert caught.value.at.line == function.__code__.co_firstlineno + 1
@@ -269,3 +336,17 @@ def test_torch_differentiates_through_a_compiled_function():
 
     inputs = [torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in (X, 0.3)]
     assert torch.autograd.gradcheck(to_torch(wave), (*inputs, 4))
+
+
+def test_torch_is_refused_a_second_derivative_and_a_missing_one():
+    torch = pytest.importorskip("torch")
+    from tostatic import to_torch
+
+    x = torch.tensor(X, requires_grad=True)
+    loss = to_torch(lambda x: (x**3).sum())(x) + x @ x
+    (gradient,) = torch.autograd.grad(loss, x, create_graph=True)
+    assert_allclose(gradient.detach(), 3 * X**2 + 2 * X)
+    with pytest.raises(RuntimeError, match="only once"):
+        gradient.sum().backward()
+    with pytest.raises(ConversionError, match="no derivative"):
+        to_torch(through_python)(x).backward()

@@ -48,6 +48,7 @@ np.linalg.eigvalsh(seven[mask][:, mask]), np.linalg.eigh(seven[mask][:, mask])
 np.linalg.svd(m), np.linalg.svd(points)[1:], np.logaddexp.reduce(m, 1), np.modf(v), np.tile(m, k)
 np.geomspace(x, reals, 5), np.array(m.tolist()), math.erf(s), math.erfc(x), math.fsum(v)
 math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.phase(s + 1j * x)
+math.hypot(s, x, 2.0)
 """)
 SCIPY = lines("""
 special.erf(v), special.erfc(s), special.erfinv(reals / 3), special.ndtr(v), special.log_ndtr(v)

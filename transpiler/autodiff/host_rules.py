@@ -92,6 +92,11 @@ def _dist(p: Any, q: Any) -> Any:
     return np.linalg.norm(sides / unit) * unit
 
 
+def _geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    sign = np.sign(start)
+    return sign * np.exp(np.linspace(np.log(start / sign), np.log(stop / sign), num, endpoint))
+
+
 def _modf(x: Any) -> Any:
     return x - np.trunc(x), np.trunc(x)
 
@@ -124,9 +129,7 @@ RULES: Rules = {
     np.ufunc.reduce: _reduce,
     np.ufunc.reduceat: _reduceat,
     np.modf: _modf,
-    np.geomspace: lambda start, stop, num=50, endpoint=True: (
-        start * np.exp(np.linspace(0, np.log(stop / start), num, endpoint))
-    ),
+    np.geomspace: _geomspace,
     math.modf: _modf,
     math.fsum: lambda seq: np.sum(np.real(seq)),
     math.dist: _dist,

@@ -210,7 +210,7 @@ class Powers(_Rewriter):
             return self._raised(node.operands[1], degree, node, depth)
         if function == "negative":
             power = self._raised(first, degree, node, depth - 1)
-            return power and self.after(node, lambda: d.map("multiply", power, (-1) ** degree))
+            return power and self.after(node, partial(d.map, "multiply", power, (-1) ** degree))
         if function in self.magnitudes and degree == 2:
             parts = _parts(node)
             return self.after(

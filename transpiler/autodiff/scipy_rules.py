@@ -12,7 +12,7 @@ from .rules import Rule, Rules, elementwise, named_slope, scale, unless_idle
 
 _ROOT_2PI = math.sqrt(2 * math.pi)
 _FRACTION_TERMS = tuple(map(float, range(30, 0, -1)))
-_RECURRENCE_STEPS = tuple(map(float, range(16)))
+_RECURRENCE_STEPS = 16
 _DIGAMMA_SERIES = (
     (1, 1 / 2),
     (2, 1 / 12),
@@ -59,14 +59,12 @@ def _betaln_slope(a: Any, b: Any) -> Any:
     That cancels if `b` is the smaller. Then the recurrence moves `a` up to where the asymptotic
     series holds, and each of its terms is subtracted from its neighbour exactly.
     """
-    found = 0 * b
-    for k in _RECURRENCE_STEPS:
-        found = found - b / (a + k + b) / (a + k)
-    far = a + len(_RECURRENCE_STEPS)
-    growth = np.log1p(b / far)
-    found = found - growth
-    for power, coefficient in _DIGAMMA_SERIES:
-        found = found + coefficient * far**-power * np.expm1(-power * growth)
+    dtype, far = np.result_type(a, b, 1.0), a + _RECURRENCE_STEPS
+    growth, step = np.log1p(b / far), np.expand_dims(b, -1)
+    near = np.add.outer(a, np.arange(_RECURRENCE_STEPS, dtype=dtype))
+    powers, coefficients = np.array(_DIGAMMA_SERIES, dtype).T
+    series = np.power.outer(far, -powers) * np.expm1(np.multiply.outer(growth, -powers))
+    found = np.sum(coefficients * series, -1) - growth - np.sum(step / (near + step) / near, -1)
     return pick((b > 0) & (b < a), found, special.digamma(a) - special.digamma(a + b))
 
 

@@ -112,13 +112,17 @@ def _eliminate(rows: Rows) -> Any:
 
 
 def _solve_into(x: Array, rows: Rows) -> Any:
-    """Solve the system whose right-hand sides end `rows`; say whether every pivot was sound."""
+    """Solve the system whose right-hand sides end `rows`; say whether every pivot was sound.
+
+    LAPACK multiplies by the reciprocals of the pivots, so those must be in range too.
+    """
     n = len(rows)
     _eliminate(rows)
     sound: Any = True
     for k in range(n - 1, -1, -1):
         row = rows[k]
-        sound = sound & (abs(row[k]) > _CANCELLED * sum([abs(above[k]) for above in rows[:k]]))
+        least = _SMALLEST + _CANCELLED * sum([abs(above[k]) for above in rows[:k]])
+        sound = sound & (abs(row[k]) > least) & (abs(row[k]) < 1 / _SMALLEST)
         pivot = pick(row[k] == 0, 1.0, row[k])
         for j in range(n, len(row)):
             for i in range(k + 1, n):
