@@ -8,6 +8,7 @@ The test gets NumPy's result, so it goes on after a difference. The run fails if
 import ast
 import collections
 import functools
+import gc
 import importlib.machinery
 import sys
 import threading
@@ -27,6 +28,7 @@ from tostatic.transpiler.record.context import PRIMITIVES
 MOST_BYTES = 1 << 18  # In one array.
 MOST_ITEMS = 400  # In all the lists and tuples of a call.
 MOST_RECORDINGS = 5  # Of one compiled function; then a new one takes over.
+MOST_KEPT = 200  # Compiled functions. Many tests collect garbage, which a large heap makes slow.
 CALLERS = ("assert_raises", "assert_raises_regex", "raises", "assert_warns", "warns")
 
 
@@ -177,7 +179,8 @@ class Comparison:
             self.counts["compared"] += 1
         except tostatic.ConversionError:
             self.counts["fell back"] += 1
-            found = self.compiled.pop(call.signature) and None
+            del self.compiled[call.signature]
+            found = None
         finally:
             self.busy = False
         if found:
@@ -187,11 +190,16 @@ class Comparison:
 
     def compiled_for(self, call):
         """Calls of one signature share a compiled function, which also tests its guards."""
-        compiled = self.compiled.get(call.signature)
+        compiled = self.compiled.pop(call.signature, None)
         if compiled is None or compiled.stats.recordings >= MOST_RECORDINGS:
             compiled = tostatic.to_static(invoke, full_graph=True, backend=self.options.backend)
         self.compiled[call.signature] = compiled
+        if len(self.compiled) > MOST_KEPT:
+            del self.compiled[next(iter(self.compiled))]
         return compiled
+
+    def pytest_collection_finish(self):
+        gc.freeze()
 
     def pytest_runtest_logstart(self, nodeid):
         self.test = nodeid

@@ -115,6 +115,8 @@ def difference(call, compiled, plain_arguments, compiled_arguments):
     )
     if call.name in UNINITIALISED or unwritten or "invalid value encountered in cast" in warned:
         got, expected = without_values(got), without_values(expected)
+    if has_twin_dtype(call):
+        got["result is args[1][0]"] = expected["result is args[1][0]"] = None
     got, expected = comparable(got), comparable(expected)
     for path, text in expected.items():
         if isinstance(text, str) and isinstance(got.get(path), str) and got[path] != text:
@@ -125,6 +127,14 @@ def difference(call, compiled, plain_arguments, compiled_arguments):
     except AssertionError as error:
         return " ".join(str(error).split())[:400]
     return None
+
+
+def has_twin_dtype(call):
+    """For an equal dtype that is another object, NumPy's tests accept the array or a view of it."""
+    if call.function is not np.array or not call.args or not isinstance(call.args[0], np.ndarray):
+        return False
+    own, given = call.args[0].dtype, call.kwargs.get("dtype")
+    return isinstance(given, np.dtype) and given == own and given is not own
 
 
 def without_values(seen):

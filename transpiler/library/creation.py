@@ -19,7 +19,9 @@ from .arguments import (
     surely,
 )
 from .intrinsics import guarded, put_inside
-from .registry import lowers
+from .registry import lowers, since
+
+_GRIDS_ARE_TUPLES = since("2.5.0")
 
 
 def _filled(a: Array, value: Any) -> Array:
@@ -215,7 +217,9 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     axes = [1, 0, *range(2, ndim)] if indexing == "xy" and ndim > 1 else list(range(ndim))
     lines = [oriented(np.reshape(xi[i], -1), axes[i], ndim) for i in range(ndim)]
     if not copy:
-        return lines if sparse else np.broadcast_arrays(*lines)
+        if sparse:
+            return tuple(lines) if _GRIDS_ARE_TUPLES else lines
+        return np.broadcast_arrays(*lines)
     shape = tuple([lines[axes[axis]].shape[axis] for axis in range(ndim)])
     return tuple([(line if sparse else np.broadcast_to(line, shape)).copy() for line in lines])
 

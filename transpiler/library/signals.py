@@ -19,10 +19,12 @@ from .arguments import (
     replaced,
     some_axes,
 )
-from .intrinsics import counted, require_equal, take_inside
+from .intrinsics import counted, guarded, require_equal, take_inside
 from .products import contract
-from .registry import lowers
+from .registry import lowers, since
 from .selection import count_before
+
+_INTERPOLATES_NOTHING = since("2.5.0")
 
 
 def _cut(a: Array, axis: int, start: int | None, stop: int | None) -> Array:
@@ -113,6 +115,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
         raise NotImplementedError
     x, xp, fp = [as_values(each, np.float64) for each in (x, xp, fp)]
     require_equal(len(xp), len(fp), "xp and fp")
+    if _INTERPOLATES_NOTHING and x.ndim and guarded(len(xp) + x.size == 0):
+        return np.zeros(x.shape)
     if len(xp) == 0:
         raise ValueError("array of sample points is empty")
     count, last = count_before(xp, x, inclusive=True), len(xp) - 1
