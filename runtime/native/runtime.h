@@ -5,7 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* To gcc, "unlikely" is one time in ten. After some dozens of such exits it would take the rest of
+   a program to be hardly ever reached, and compile that for size. */
+#if __GNUC__ >= 9
+#define TS_UNLIKELY(test) __builtin_expect_with_probability(!!(test), 0, 0.999)
+#else
 #define TS_UNLIKELY(test) __builtin_expect(!!(test), 0)
+#endif
 
 /* A program may be compiled in parts. */
 #ifndef TS_KERNEL
