@@ -32,8 +32,8 @@ class Native:
         with NO_FORK:
             self.plan = Plan(program)
             source = self.write()
-        self.source = source.text
-        with Build(*source.units(self._threads)) as build:
+            self.source, units = source.text, source.units(self._threads)
+        with Build(*units) as build:
             self._library = build.library()
         self._description = self._describe(source, stats)
         signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *[ctypes.py_object] * 2)
