@@ -278,6 +278,7 @@ ENTRIES = {
 }
 CASES = [(name, dtype) for name in ENTRIES for dtype in ("float64", "float32")]
 CASES += [(name, "complex128") for name, entry in ENTRIES.items() if entry.complex_points]
+NATIVE_CASES = [("divide", "float64"), ("arctan2", "float32"), ("tanh", "float64")]
 
 
 def test_every_elementwise_rule_has_an_entry():
@@ -330,8 +331,11 @@ def mistakes(name, x, modes):
                     yield f"{name}{point}, {mode}, part {j}: {found[k]} for {wanted}"
 
 
-@pytest.mark.parametrize(("name", "dtype"), CASES)
-def test_a_rule_is_right_to_second_order(name, dtype):
+@pytest.mark.parametrize(
+    ("name", "dtype", "backend"),
+    [(*case, "reference") for case in CASES] + [(*case, "native") for case in NATIVE_CASES],
+)
+def test_a_rule_is_right_to_second_order(name, dtype, backend):
     x = arguments(name, dtype)
-    compiled = to_static(in_both_modes, full_graph=True, backend="reference")
+    compiled = to_static(in_both_modes, full_graph=True, backend=backend)
     assert not list(mistakes(name, x, compiled(ENTRIES[name].function, *x)))

@@ -130,6 +130,7 @@ STACK = 8 * np.eye(8) + MISSING[:24, :8].reshape(3, 8, 8)
 
 BEHIND_NAN = {
     "product": lambda x: MISSING @ np.outer(MISSING[1], x),
+    "product from the right": lambda x: (np.outer(x, MISSING[1]) @ MISSING.T).T,
     "quotient": lambda x: x[0] / MISSING + MISSING / x[1],
     "solve": lambda x: np.linalg.solve(STACK * x[0], np.ones(8) * x[1]),
     "inv": lambda x: np.linalg.inv(STACK * x[0]),

@@ -47,9 +47,13 @@ def _scale(derivative: Any, slope: Any) -> Any:
 
 
 def product(a: Any, b: Any) -> Any:
-    """For rules: `a @ b` of matrices, in which a zero times NaN or infinity is zero."""
+    """For rules: `a @ b` of matrices, in which a zero times NaN or infinity is zero.
+
+    Such a factor spoils a whole row or column, so a look at the first of each rules it out.
+    """
     found = a @ b
-    if np.any(np.isnan(found)):
+    finite = np.all(np.isfinite(found[..., :1, :])) & np.all(np.isfinite(found[..., :1]))
+    if not finite and np.any(np.isnan(found)):
         for row in counted(0, found.shape[-2]):
             found[..., row, :] = np.sum(scale(a[..., row, :, None].astype(found.dtype), b), -2)
     return found
