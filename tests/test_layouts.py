@@ -74,6 +74,7 @@ def test_a_copy_of_a_read_only_view_is_writeable_and_a_view_of_it_is_not(backend
         "return np.array(x, copy=False, order='F') + 1",
         "return x.copy('A').ravel('K')",
         "return x.flatten('K')",
+        "return x.reshape(-1, order='A') + 0",
         "return np.lib.stride_tricks.as_strided(x, (3,), (8,)) + 1",
     ],
 )
@@ -106,6 +107,8 @@ def test_no_layout_is_taken_for_that_of_an_earlier_call(body, first, tmp_path):
         ("c", (6, 2), "np.broadcast_to(x[:1], x.shape).astype('d'); y = x.ravel('A')"),
         ("fortran", (5, 6), "np.fft.fft2(x); y = x.ravel()"),
         ("fortran", (5, 6), "np.sort(x if x.sum() else x.copy(), 0); y = x.ravel()"),
+        ("fortran", (5, 6), "np.sort(x, 0); y = np.reshape(x, -1, order='A')"),
+        ("fortran", (5, 6), "np.sort(x, 0); y = np.reshape(x, -1, copy=None)"),
         ("fortran", (5, 6), "np.dot(x, 2); y = x.ravel()"),
         ("c", (5, 6), "np.nonzero(x)[0]; y = np.ascontiguousarray(x)"),
         ("c", (5, 6), "np.unravel_index(np.arange(9), x.shape)[0]; y = x.ravel()"),

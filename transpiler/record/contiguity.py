@@ -6,7 +6,8 @@ axis of length 1 has no place in the order. So each answer here is proved, guard
 
 from __future__ import annotations
 
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from ...program.ops import Nonzero, Reinterpret, Reshape, View
 from ...program.types import Packing, type_of
@@ -67,6 +68,19 @@ def known_contiguous(array: Operand, order: str) -> bool:
     require_original(array)
     found = is_contiguous(array, order)
     return refuse_unknown_layout() if found is None else found
+
+
+def require_numpys_layout(array: Operand) -> None:
+    """For code whose values, or whose choice of a view or a copy, go by the strides of an array."""
+    require_original(array)
+    if not is_certain(array):
+        refuse_unknown_layout('give the order as "C" or "F", or make a `.copy()` first')
+
+
+def goes_by_layout(args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    """Whether these are the arguments of a NumPy function that looks at strides."""
+    letters = {arg.upper() for arg in (*args, *kwargs.values()) if isinstance(arg, str)}
+    return "copy" in kwargs or not letters.isdisjoint("AK")
 
 
 def any_order(array: Operand) -> str:

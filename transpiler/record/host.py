@@ -30,6 +30,7 @@ from . import (
     access,
     calls,
     containers,
+    contiguity,
     export,
     foreign,
     iteration,
@@ -164,6 +165,9 @@ def call_pure(
     packer = export.Packer(by_value=True)
     call = packer.call(function, args, kwargs)
     foreign.refuse_effects(call)
+    if contiguity.goes_by_layout(args, kwargs):
+        for operand in filter(is_array, packer.operands):
+            contiguity.require_numpys_layout(operand)
     elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
     if elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
         shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])

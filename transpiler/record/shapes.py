@@ -15,7 +15,6 @@ from ...program.types import INT, Array, Packing, c_order
 from ...program.values import Operand, Shape, Size, array_type, constant
 from ..library import intrinsics
 from . import (
-    alignment,
     arrays,
     containers,
     contiguity,
@@ -374,9 +373,7 @@ def require_equal(size: Any, other: Any, what: str) -> None:
 @primitive(intrinsics.axis_order)
 def axis_order(a: SymArray, exact: bool = False) -> tuple[int, ...]:
     if exact:
-        alignment.require_original(a.operand)
-    if exact and not a.type.certain:
-        contiguity.refuse_unknown_layout('give the order as "C" or "F"')
+        contiguity.require_numpys_layout(a.operand)
     return a.type.order
 
 
