@@ -78,7 +78,8 @@ def is_lowered(function):
 @functools.cache
 def lowered():
     def is_numpy(target):
-        return str(getattr(target, "__objclass__", target).__module__).startswith("numpy")
+        owner = getattr(target, "__objclass__", target)
+        return str(getattr(owner, "__module__", "")).startswith("numpy")
 
     # What `np.errstate` returns has a meaning only in a `with` statement.
     return {*map(id, [subscript, *LOWERINGS, *filter(is_numpy, PRIMITIVES)])} - {id(np.errstate)}

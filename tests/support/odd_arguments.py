@@ -1,6 +1,7 @@
 """Vary one argument of an ordinary call into NumPy: its type, its size, its range or its flags."""
 
 import ast
+import contextlib
 import functools
 import inspect
 
@@ -29,7 +30,11 @@ def ordinary_calls(rows, folder):
     nodes = [ast.parse(text, mode="eval").body for text in single_calls(rows)]
     texts = [_parts(node) for node in nodes if isinstance(node, ast.Call)]
     functions = as_functions(texts, folder)
-    return [Call(*functions[text](*arguments(text, "float64"))) for text in texts]
+    calls = []
+    for text in texts:
+        with contextlib.suppress(AttributeError):  # The installed NumPy lacks the function.
+            calls.append(Call(*functions[text](*arguments(text, "float64"))))
+    return calls
 
 
 def _parts(node):

@@ -25,6 +25,7 @@ INEXACT = set(
     """.split()
 )
 UNINITIALISED = {"empty", "empty_like", "ndarray"}
+SEARCHED = {"searchsorted": 0, "interp": 1}  # The position of the argument that must be sorted.
 SUBSCRIPTED = {np.r_: "r_", np.c_: "c_", np.mgrid: "mgrid", np.ogrid: "ogrid"}
 ALIGNMENT = 64
 
@@ -108,12 +109,7 @@ def difference(call, compiled, plain_arguments, compiled_arguments):
     expected, warned = observed(invoke, plain_arguments)
     if got["raised"] is not None and expected["raised"] is None:
         return f"raised: {got['raised']!r}, NumPy nothing"
-    unwritten = "where" in call.kwargs and isinstance(call.function, np.ufunc)
-    unwritten &= "out" not in call.kwargs and len(call.args) <= getattr(call.function, "nin", 0)
-    unwritten |= call.name == "pad" and "empty" in map(
-        str, (*call.args[2:], call.kwargs.get("mode"))
-    )
-    if call.name in UNINITIALISED or unwritten or "invalid value encountered in cast" in warned:
+    if has_open_values(call) or "invalid value encountered in cast" in warned:
         got, expected = without_values(got), without_values(expected)
     if has_twin_dtype(call):
         got["result is args[1][0]"] = expected["result is args[1][0]"] = None
@@ -127,6 +123,26 @@ def difference(call, compiled, plain_arguments, compiled_arguments):
     except AssertionError as error:
         return " ".join(str(error).split())[:400]
     return None
+
+
+def has_open_values(call):
+    """Whether NumPy leaves memory uninitialised, or searches input that is not sorted."""
+    args, kwargs = call.args, call.kwargs
+    if isinstance(call.function, np.ufunc):
+        return "where" in kwargs and "out" not in kwargs and len(args) <= call.function.nin
+    if call.name == "pad":
+        return "empty" in map(str, (*args[2:], kwargs.get("mode")))
+    if call.name in SEARCHED and len(args) > SEARCHED[call.name] and "sorter" not in kwargs:
+        return is_unsorted(args[SEARCHED[call.name]])
+    if call.name in ("hfft", "irfft", "irfft2", "irfftn"):
+        return isinstance(args[0], np.ndarray) and args[0].size == 0
+    return call.name in UNINITIALISED
+
+
+def is_unsorted(values):
+    values = np.asarray(values)
+    is_vector = values.ndim == 1 and values.dtype.kind in "biuf"
+    return is_vector and not np.array_equal(values, np.sort(values), equal_nan=True)
 
 
 def has_twin_dtype(call):

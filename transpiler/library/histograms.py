@@ -16,8 +16,10 @@ from .arguments import (
     require_same_shape,
     surely,
 )
-from .intrinsics import guarded, in_any_layout, put_inside, take_inside
-from .registry import lowers
+from .intrinsics import assume, guarded, in_any_layout, put_inside, take_inside
+from .registry import lowers, since
+
+_REJECTS_EMPTY_BINS = since("2.2.0")
 
 
 @lowers(np.bincount)
@@ -93,7 +95,7 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None) -> Array:
         weak = range is not None and np.result_type(range[0], range[1], np.float32) == np.float32
         edges = edges.astype(np.float32 if weak and x.dtype == np.float32 else edges.dtype)
         edges = edges.astype(np.result_type(edges.dtype, x.dtype))
-        if np.any(edges[:-1] >= edges[1:]):
+        if _REJECTS_EMPTY_BINS and np.any(edges[:-1] >= edges[1:]):
             raise ValueError(
                 f"Too many bins for data range. Cannot create {bins} finite-sized bins."
             )
@@ -106,6 +108,7 @@ def _bin_of(x: Array, edges: Array, even: bool) -> Array:
     low, high = edges[0], edges[count]
     inside = (x >= low) & (x <= high)
     if even:
+        assume(np.all(edges[:-1] < edges[1:]), "the range of a histogram is too narrow to divide")
         # Arithmetic comes within one bin of the answer, and the edges settle it.
         share = (np.where(inside, x, low).astype(np.float64) - low) / (np.float64(high) - low)
         guess = np.clip((share * count).astype(np.intp), 0, count - 1)

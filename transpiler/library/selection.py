@@ -55,7 +55,7 @@ def by_mode(indices: Array, length: int, mode: str) -> Array:
     if mode == "clip":
         return np.clip(indices, 0, length - 1)
     if mode != "raise":
-        raise ValueError("mode must be one of 'clip', 'raise', or 'wrap'")
+        raise NotImplementedError  # Older releases of NumPy go by the first letter.
     return indices
 
 
