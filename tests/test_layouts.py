@@ -110,6 +110,7 @@ def test_no_layout_is_taken_for_that_of_an_earlier_call(body, first, tmp_path):
         ("fortran", (5, 6), "np.sort(x, 0); y = np.reshape(x, -1, order='A')"),
         ("fortran", (5, 6), "np.sort(x, 0); y = np.reshape(x, -1, copy=None)"),
         ("fortran", (5, 6), "np.dot(x, 2); y = x.ravel()"),
+        ("misaligned", (3, 6), "np.delete(x, 0, 0); y = np.asarray(x, order='C')"),
         ("c", (5, 6), "np.nonzero(x)[0]; y = np.ascontiguousarray(x)"),
         ("c", (5, 6), "np.unravel_index(np.arange(9), x.shape)[0]; y = x.ravel()"),
         ("c", (5, 6), "np.histogram2d(x[0], x[1])[0]; y = x.ravel()"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...program.effects import Memory
 from ...program.ir import Program
-from ...program.types import may_overlap
+from ...program.types import Packing, may_overlap, type_of
 from ...program.values import Operand, Value
 from .context import current, give_up
 from .recorder import root_of
@@ -24,7 +24,14 @@ def _is_misaligned(array: Any) -> bool:
 
 
 def aligned(array: Any) -> Any:
-    return array.copy("K") if isinstance(array, np.ndarray) and _is_misaligned(array) else array
+    """The copy has gaps if the array has, since NumPy may choose an order by that."""
+    if not isinstance(array, np.ndarray) or not _is_misaligned(array):
+        return array
+    if type_of(array).packing == Packing.DENSE:
+        return array.copy("K")
+    spaced = np.empty_like(array, [("element", array.dtype), ("gap", array.dtype)])["element"]
+    spaced[...] = array
+    return spaced
 
 
 def require_original(array: Operand) -> None:
