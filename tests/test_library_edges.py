@@ -8,6 +8,7 @@ import itertools
 import os
 import warnings
 
+import numpy as np
 import pytest
 
 import tostatic
@@ -15,7 +16,7 @@ from lowered_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions, lines
 from odd_arguments import ordinary_calls, varied_calls
 from one_call import difference, invoke
-from oracle import assert_same
+from oracle import assert_gradients, assert_same
 
 EVERY = int(os.environ.get("ODD_ARGUMENTS_EVERY", "293"))
 
@@ -75,6 +76,7 @@ np.histogram2d(v, w, k, [[-1, 1], [0, ()]])
 np.histogram(np.array([0.5, 0.5 + 1e-15])), np.histogram_bin_edges(np.full(2, 1e17))
 np.histogram2d(np.full(7, 1e17), v, 4)
 np.take(v, far, mode="Clip")
+np.einsum("i,i,i->i", v, w, v, optimize=["einsum_path", (0, 1)])
 np.eye(3, k=x)
 np.sum(m, [0, 1])
 np.sum(m, out=one)
@@ -99,6 +101,24 @@ def test_an_edge_is_compiled(row, backend, functions):
 def test_a_rare_call_does_what_numpy_does(row, functions):
     make = functools.partial(arguments, row, "float64")
     assert_same(functions[row], make, backend="reference", full_graph=False)
+
+
+def test_einsum_with_a_planned_path_has_a_gradient():
+    a, b = np.linspace(1, 2, 30).reshape(5, 6), np.linspace(-1, 1, 6)
+    path, _ = np.einsum_path("ij,ik,k->j", a, a, b)
+
+    def product(a, b):
+        return np.einsum("ij,ik,k->j", a, a, b, optimize=path)
+
+    assert_gradients(product, lambda: (a.copy(), b.copy()), backend="reference")
+
+
+def test_a_histogram_takes_its_range_from_an_array():
+    def counts(x, limits):
+        return np.histogram2d(x, x * x, 3, limits)
+
+    args = np.linspace(-1, 2, 9), np.array([[0.0, 2.0], [0.0, 3.0]])
+    assert not assert_same(counts, lambda: args, backend="reference").stats.host_calls
 
 
 def test_ordinary_calls_with_one_odd_argument(tmp_path):

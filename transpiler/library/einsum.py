@@ -1,10 +1,11 @@
 """`np.einsum`, as a chain of products of two operands each."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
-from .arguments import Array, at_most, replaced, surely
+from .arguments import Array, at_most, items, replaced, surely
 from .intrinsics import in_any_layout, require_equal
 from .products import TINY, contract, grouped
 from .registry import lowers
@@ -138,9 +139,23 @@ def _ends_in_a_product(arrays: list[Array], inputs: list[str]) -> bool:
     return paired and short and all(inputs) and not any(surely(1 in a.shape) for a in arrays)
 
 
+def _is_whole_path(path: Any, count: int) -> bool:
+    """Whether the steps of a result of `np.einsum_path` join `count` operands into one."""
+    if len(path) < 2 or path[0] != "einsum_path":
+        return False
+    for step in items(path)[1:]:
+        taken = [operator.index(position) for position in step]
+        if not taken or any(taken.count(k) > 1 or not 0 <= k < count for k in taken):
+            return False
+        count -= len(taken) - 1
+    return count == 1
+
+
 @lowers(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str) or not operands:
+        raise NotImplementedError
+    if not isinstance(optimize, (bool, str)) and not _is_whole_path(optimize, len(operands)):
         raise NotImplementedError
     arrays = [np.asarray(operand) for operand in operands]
     inputs, output = _parse(subscripts, [a.ndim for a in arrays])

@@ -78,6 +78,7 @@ def _is_canonical_dtype(value: Any) -> bool:
 _none, _integer, _real = _one_of(None), _number("iu"), _number("iuf")
 _count = _number("i", least_bytes=4)  # NumPy negates it or adds to it, in its own dtype.
 _limits = _sequence_of(_real)
+_is_path = _sequence_of(_either(_one_of("einsum_path"), _tuple_of(_integer)))
 _integers = _either(_integer, _sequence_of(_integer))
 
 _TESTS: dict[str, Test] = {
@@ -96,9 +97,9 @@ _TESTS: dict[str, Test] = {
     "indices_or_sections": _either(_real, _sequence_of(_integer)),
     "order": _one_of(None, *"CFAKcfak"),
     "casting": _one_of("no", "safe", "same_kind", "unsafe"),  # "equiv" crashes `resolve_dtypes`.
-    "optimize": _one_of(False, True, "greedy", "optimal"),
+    "optimize": _either(_one_of(False, True, "greedy", "optimal"), _is_path),
     "atol repeats rtol": lambda value: not is_huge(value),
-    "range": _either(_none, _limits, _sequence_of(_either(_none, _limits))),
+    "range": _either(_none, _is_array, _limits, _sequence_of(_either(_none, _limits))),
     "initial": lambda value: value is not None,
     "mode": lambda value: isinstance(value, str),
     "dtype": lambda value: not (isinstance(value, np.dtype) and value.metadata),
