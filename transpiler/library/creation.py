@@ -127,6 +127,8 @@ def arange(
     if natural.kind == "c" or dtype.kind in "bc" or dtype == np.float16:
         raise NotImplementedError
     if natural.kind == "i" and is_weak(step) and not wraps:
+        if not (is_weak(start) and is_weak(stop)) and step == 0:
+            raise ValueError("arange: cannot compute length")  # NumPy's numbers divide by zero.
         length = -((int(start) - int(stop)) // step)
     else:
         length = _steps(start, stop, step)

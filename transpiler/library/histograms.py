@@ -114,6 +114,7 @@ def _bin_of(x: Array, edges: Array, even: bool) -> Array:
         guess = np.clip((share * count).astype(np.intp), 0, count - 1)
         index = guess - (x < take_inside(edges, guess)) + (x >= take_inside(edges, guess + 1))
     else:
+        assume(not np.any(np.isnan(edges)), "an edge of a histogram's bins is NaN")
         index = np.searchsorted(edges, x, "right") - 1
     return np.where(inside, np.clip(index, 0, max(count - 1, 0)), count)
 

@@ -25,7 +25,7 @@ def _pairs(values: Any, ndim: int) -> list[tuple[Any, Any]]:
 
 
 def _width(width: Any) -> int:
-    if np.result_type(width).kind != "i":
+    if np.ndim(width) > 0 or np.result_type(width).kind != "i":
         raise NotImplementedError  # NumPy goes by the common type of all the widths.
     if width < 0:
         raise ValueError("index can't contain negative values")

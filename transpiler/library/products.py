@@ -123,7 +123,7 @@ def vector_outer(x1: Any, x2: Any, /) -> Array:
 @lowers(np.tensordot, np.linalg.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
     a, b = np.asarray(a), np.asarray(b)
-    if not isinstance(axes, (tuple, list)):
+    if not isinstance(axes, (tuple, list)) and np.ndim(axes) == 0:
         axes = (range(-operator.index(axes), 0), range(operator.index(axes)))
     if len(axes) != 2:
         raise NotImplementedError
@@ -173,6 +173,8 @@ def cross(
 
 @lowers(np.linalg.cross)
 def cross_in_space(x1: Any, x2: Any, /, *, axis: Any = -1) -> Array:
+    if np.ndim(x1) == 0 or np.ndim(x2) == 0:
+        raise NotImplementedError
     if np.shape(x1)[axis] != 3 or np.shape(x2)[axis] != 3:
         raise ValueError("Both input arrays must be (arrays of) 3-dimensional vectors")
     return cross(x1, x2, axis=axis)

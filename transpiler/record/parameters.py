@@ -114,11 +114,12 @@ _EXCEPTIONS: dict[tuple[str, str], Test] = {
     ): _either(_none, _integers),
     ("apply_along_axis linspace rollaxis stack unstack vecdot", "axis"): _integer,
     ("cross cumulative_prod cumulative_sum", "axis"): _either(_none, _integer),
-    ("fft2 fftn ifft2 ifftn irfft2 irfftn rfft2 rfftn rot90", "axes s"): _either(
+    ("fft2 fftn ifft2 ifftn irfft2 irfftn rfft2 rfftn", "axes s"): _either(
         _none, _sequence_of(_integer)
     ),
-    ("tensordot", "axes"): _either(_integer, _sequence_of(_integers)),
+    ("tensordot", "axes"): _either(_count, _sequence_of(_integers)),
     ("rollaxis", "start"): _integer,
+    ("rot90", "axes"): _sequence_of(_integer),
     ("rot90", "k"): _integer,
     ("tril_indices triu_indices", "m"): _either(_none, _count),
     ("reshape", "given"): _integers,
