@@ -38,6 +38,16 @@ def test_a_gradient_flows_through_a_reshape_into_a_block(backend):
     assert_gradients(loss, lambda: (numbered(6, 6, 2) / 9, numbered(6, 15)), backend=backend)
 
 
+def test_the_length_of_an_input_may_be_guarded_to_equal_a_computed_one():
+    weights = {"late": numbered(6, 5)}
+
+    def scaled(x, k):
+        corner = x[:k, :k]
+        return weights["late"][::-1] * corner
+
+    assert_same(scaled, lambda: (numbered(6, 5), 9), lambda: (numbered(7, 5), 6))
+
+
 def test_a_tangent_flows_through_a_reshape_of_an_array_with_gaps():
     def rows(x):
         return x.reshape(len(x), -1) + 1
@@ -191,6 +201,8 @@ def test_refusing_an_array_with_gaps_does_not_refuse_the_next_one_without(tmp_pa
         "np.broadcast_arrays(x[0], x)[0][0, 0] = 9",
         "return np.broadcast_arrays(x[0], x)[0].flags.c_contiguous",
         "np.lib.stride_tricks.as_strided(x, (3,), (16,))[1] = 9",
+        "a = np.broadcast_arrays(x[0], x)[0]; np.broadcast_arrays(a[0], x)[0][0, 0] = 9",
+        "return np.tile(np.broadcast_to(x[:0], (0, 6)), 2), np.tile(np.diagonal(x), 2)",
         "y = x[::k]; return np.ascontiguousarray(y) is y",
         "return np.asarray(np.int64(300) + k, np.int8), np.array(np.int64(300), np.int8)",
         "return np.array([k], copy=False)",

@@ -96,7 +96,9 @@ class Layout:
         settled = {Packing.STRIDED: 0, Packing.UNIT: 1, Packing.DENSE: kind.ndim}[kind.packing]
         for axis in kind.order[::-1][:settled]:
             strides[axis] = product(*inner)
-            inner += self.sizes([shape[axis]])
+            length = shape[axis].resolved()  # For an input, it may not have been computed yet.
+            is_named = all(value in self.names for value, _ in length.terms)
+            inner.append(self.size(length if is_named else shape[axis]))
         return strides
 
     def dense_strides(self, array: Operand) -> tuple[str, ...]:

@@ -74,6 +74,11 @@ def on_host(function: Callable[..., Any], shape: Sequence[int], *args: Any, **kw
     return result
 
 
+def may_be_read_only(a: Any) -> bool:
+    """Unlike `flags.writeable`, a recording can always tell this."""
+    return not a.flags.writeable
+
+
 def stretched(a: Any, shape: tuple[int, ...]) -> Any:
     """`np.broadcast_to`, but as writeable as `a`, which is what `np.broadcast_arrays` gives."""
     return np.broadcast_arrays(a, np.broadcast_to(0, shape))[0]

@@ -22,7 +22,7 @@ from .arguments import (
     replaced,
     require_same_shape,
 )
-from .intrinsics import empty_after, known, put_inside
+from .intrinsics import empty_after, guarded, known, may_be_read_only, put_inside
 from .registry import lowers
 from .views import long_axes, with_rank
 
@@ -156,9 +156,12 @@ def tile(A: Any, reps: Any) -> Array:
     a = with_rank(A, len(counts))
     counts = (1,) * (a.ndim - len(counts)) + counts
     axes = range(a.ndim)
+    shape = tuple([counts[i] * a.shape[i] for i in axes])
+    if may_be_read_only(a) and guarded(a.size == 0) and any(n != 1 for n in counts):
+        return a.reshape(shape)  # With nothing to repeat, NumPy gives a view.
     tiles = np.empty(tuple([n for i in axes for n in (counts[i], a.shape[i])]), a.dtype)
     tiles[...] = a[(None, slice(None)) * a.ndim]
-    return tiles.reshape(tuple([counts[i] * a.shape[i] for i in axes]))
+    return tiles.reshape(shape)
 
 
 @lowers(np.repeat, np.ndarray.repeat)

@@ -98,4 +98,11 @@ def in_order_of(a: SymArray, *models: SymArray) -> SymArray:
 @primitive(intrinsics.stretched)
 def stretched(a: SymArray, shape: Any) -> SymArray:
     view = shapes.broadcast_to(a, shape)
-    return SymArray(contiguity.protect(view.operand)) if a.type.writable else view
+    return (
+        SymArray(contiguity.protect(view.operand)) if contiguity.is_writeable(a.operand) else view
+    )
+
+
+@primitive(intrinsics.may_be_read_only)
+def may_be_read_only(a: SymArray) -> bool:
+    return not a.type.writable
