@@ -48,7 +48,8 @@ def varied_calls(call):
     for position, value in enumerate(call.args):
         for other in variants(value):
             is_owner = position == 0 and isinstance(call.function, str)
-            if not is_owner or isinstance(other, np.ndarray | np.generic):
+            is_endless = call.name == "diff" and type(other) is int and other >= 2**63
+            if not is_endless and (not is_owner or isinstance(other, np.ndarray | np.generic)):
                 yield varied(_with_item(call.args, position, other), call.kwargs)
     for name, value in call.kwargs.items():
         for other in OPTIONS.get(name) or variants(value):

@@ -61,6 +61,14 @@ def some_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     return axes
 
 
+def size_along(a: Array, axis: Any) -> int:
+    """The product of the lengths of some axes."""
+    count = 1
+    for each in some_axes(axis, a.ndim):
+        count *= a.shape[each]
+    return count
+
+
 def as_vector(a: Any) -> Array:
     """`np.ravel` for an input that is only read: a strided vector is not copied."""
     a = np.asarray(a)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, items, require_same_shape
+from .arguments import Array, items, require_same_shape, size_along
 from .intrinsics import in_order_of
 from .registry import lowers
 
@@ -47,7 +47,7 @@ def apply_along_axis(
 ) -> Array:
     lines = np.moveaxis(arr, axis, -1)
     outer = lines.shape[:-1]
-    if np.size(lines, tuple(range(len(outer)))) == 0:
+    if size_along(lines, range(len(outer))) == 0:
         raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
     first = np.asarray(func1d(lines[(0,) * len(outer)], *args, **kwargs))
     results = np.empty(outer + first.shape, first.dtype)

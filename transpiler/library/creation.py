@@ -122,6 +122,8 @@ def arange(
     wraps = span.kind == "u" or (span.kind == "i" and span.itemsize < 4)
     if wraps and span.itemsize < 4 and not (surely(start == 0) and surely(step == 1)):
         raise NotImplementedError
+    if span.kind == "u" and surely(step < 0):
+        raise NotImplementedError
     natural = np.result_type(np.intp, *[np.asarray(x).dtype for x in (start, stop, step)])
     dtype = natural if dtype is None else np.dtype(dtype)
     if natural.kind == "c" or dtype.kind in "bc" or dtype == np.float16:

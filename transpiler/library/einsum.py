@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import Array, at_most, items, replaced, surely
+from .arguments import Array, at_most, items, replaced, size_along, surely
 from .intrinsics import in_any_layout, require_equal
 from .products import TINY, contract, grouped
 from .registry import lowers
@@ -81,7 +81,7 @@ def _aligned(term: Term, labels: str) -> Array:
 
 
 def _is_long(term: Term, labels: str) -> bool:
-    return len(labels) > 0 and not at_most(np.size(term[0], _axes(term[1], labels)), TINY)
+    return len(labels) > 0 and not at_most(size_along(term[0], _axes(term[1], labels)), TINY)
 
 
 def _product(left: Term, right: Term, needed: str) -> Term:

@@ -23,8 +23,10 @@ from .arguments import (
     require_same_shape,
 )
 from .intrinsics import empty_after, guarded, known, may_be_read_only, put_inside
-from .registry import lowers
+from .registry import lowers, since
 from .views import long_axes, with_rank
+
+_ROLLS_BY_UNSIGNED = since("2.1.2")
 
 
 def _join(
@@ -195,7 +197,8 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     if axis is None:
         return roll(as_vector(a), shift, 0).reshape(a.shape)
     shifts, axes = items(shift), [one_axis(each, a.ndim) for each in items(axis)]
-    if not shifts or not axes:
+    unsigned = not _ROLLS_BY_UNSIGNED and any(np.result_type(n).kind == "u" for n in shifts)
+    if unsigned or not shifts or not axes:
         raise NotImplementedError
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise ValueError("'shift' and 'axis' must have the same length")

@@ -13,6 +13,7 @@ from .arguments import (
     in_c_order,
     one_axis,
     require_same_shape,
+    size_along,
     some_axes,
 )
 from .intrinsics import counted, in_order_of, known, on_host, require_equal
@@ -143,7 +144,7 @@ def grouped(a: Array, groups: tuple[tuple[int, ...], ...]) -> Array:
     order = tuple([axis for group in groups for axis in group])
     if all(len(group) == 1 for group in groups):
         return np.transpose(a, order)
-    return np.transpose(a, order).reshape(tuple([np.size(a, group) for group in groups]))
+    return np.transpose(a, order).reshape(tuple([size_along(a, group) for group in groups]))
 
 
 @lowers(np.kron)

@@ -16,6 +16,7 @@ from .arguments import (
     pick,
     replaced,
     require_same_shape,
+    size_along,
     some_axes,
 )
 from .registry import if_present, lowers, since
@@ -165,7 +166,7 @@ def reduce_logarithms(ufunc: np.ufunc, array: Any, axis: Any = 0, *, keepdims: A
 
 def _count(a: Array, axis: Any, keepdims: Any, where: Any) -> Any:
     if where is True:
-        return np.intp(np.size(a, axis))
+        return np.intp(size_along(a, axis))
     return np.count_nonzero(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)
 
 

@@ -19,10 +19,12 @@ from .arguments import (
     one_axis,
     oriented,
     pick,
+    size_along,
 )
 from .intrinsics import assume, guarded, in_any_layout, take_inside
-from .registry import lowers
+from .registry import lowers, since
 
+_TAKE_CASTING = "same_kind" if since("2.1.0") else "safe"
 _MOST_CHOICES, _MOST_AXES = 64, 32  # The limits of `np.choose`.
 
 
@@ -62,8 +64,8 @@ def by_mode(indices: Array, length: int, mode: str) -> Array:
 @lowers(np.take, np.ndarray.take)
 def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
     a, axis = flat_or_axis(a, axis)
-    index = np.asarray(by_mode(as_indices(indices, "same_kind"), a.shape[axis], mode))
-    if axis > 0 and guarded(np.size(a, tuple(range(axis))) == 0):  # NumPy checks no index then.
+    index = np.asarray(by_mode(as_indices(indices, _TAKE_CASTING), a.shape[axis], mode))
+    if axis > 0 and guarded(size_along(a, range(axis)) == 0):  # NumPy checks no index then.
         return np.empty((*a.shape[:axis], *index.shape, *a.shape[axis + 1 :]), a.dtype)
     return in_c_order(a[along(axis, index)])
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from .arguments import ABSENT, Array, integer, items, one_axis, pinned, replaced
 from .intrinsics import on_host
-from .registry import lowers
+from .registry import lowers, since
 
 _HALVED_OUTPUT = (np.fft.rfft, np.fft.ihfft)
 _HALVED_INPUT = (np.fft.irfft, np.fft.hfft)
+_RFFTN_GOES_BACKWARDS = since("2.1.2")
 
 
 def _length(transform: Callable[..., Any], size: int, given: Any) -> int:
@@ -44,7 +45,10 @@ def _along_axes(last: Callable[..., Any], planar: bool) -> Callable[..., Any]:
             raise NotImplementedError
         others = np.fft.ifft if last in (np.fft.ifft, np.fft.irfft) else np.fft.fft
         count = len(axes)
-        for i in range(count) if last is np.fft.irfft else range(count - 1, -1, -1):
+        order = tuple(range(count) if last is np.fft.irfft else range(count - 1, -1, -1))
+        if last is np.fft.rfft and not _RFFTN_GOES_BACKWARDS:
+            order = (count - 1, *range(count - 1))
+        for i in order:
             a = (last if i == count - 1 else others)(a, sizes[i], axes[i], norm)
         return a
 

@@ -13,10 +13,13 @@ from .arguments import (
     items,
     one_axis,
     pinned,
+    size_along,
     some_axes,
 )
 from .intrinsics import axis_order, known, stretched
-from .registry import if_present, lowers
+from .registry import if_present, lowers, since
+
+_SIZE_TAKES_AXES = since("2.4.0")
 
 
 @lowers(np.shape)
@@ -26,11 +29,9 @@ def shape(a: Any) -> Any:
 
 @lowers(np.size)
 def size(a: Any, axis: Any = None) -> int:
-    a = np.asarray(a)
-    count = 1
-    for each in some_axes(axis, a.ndim):
-        count *= a.shape[each]
-    return count
+    if isinstance(axis, tuple) and not _SIZE_TAKES_AXES:
+        raise TypeError("`axis` must be an integer")
+    return size_along(np.asarray(a), axis)
 
 
 @lowers(np.ndarray.nbytes)

@@ -77,6 +77,8 @@ def refuse_effects(call: Call) -> None:
         is_flag = name.startswith(allowed.EFFECT_FLAGS)
         if name in allowed.SOURCES_OF_CHANCE or (is_flag and getattr(argument, "value", True)):
             give_up(f"`{call.function.__name__}` is given `{name}`", "leave out that argument")
+        if name == "copy" and not isinstance(argument, Literal):  # It decides what is written.
+            give_up(f"`{call.function.__name__}` is given a run-time `copy`", "pass True or False")
     for part in call.walk():
         if isinstance(part, Literal) and callable(part.value) and not _is_harmless(part.value):
             give_up(f"`{call.function.__name__}` is given `{part}`, which may have effects")
