@@ -139,7 +139,7 @@ def arange(
         return int(start) + index * int(step)
     # A value that the range does not reach need not fit the dtype.
     first = np.asarray(start * (length > 0), dtype=dtype)[()]
-    second = np.asarray((start + step) * (length > 1), dtype=dtype)[()]
+    second = np.asarray(start + step, dtype=dtype)[()] if length > 1 else first
     values = first + index.astype(dtype) * (second - first)
     return np.where(index > 1, values, np.where(index == 0, first, second))
 

@@ -164,10 +164,12 @@ def expand_dims(a: Any, axis: Any) -> Array:
 
 @lowers(np.squeeze, np.ndarray.squeeze)
 def squeeze(a: Any, axis: Any = None) -> Array:
+    if np.ndim(a) == 0 and axis is not None:
+        raise NotImplementedError
     if isinstance(a, np.generic):
         return a
     a = np.asarray(a)
-    if axis is None or a.ndim == 0:
+    if axis is None:
         axis = [each for each in range(a.ndim) if pinned(a.shape[each] == 1)]
     axes = some_axes(axis, a.ndim)
     for each in axes:

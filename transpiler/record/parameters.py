@@ -62,6 +62,10 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, SymArray)
 
 
+def _fits_64_bits(value: Any) -> bool:
+    return not is_huge(value)
+
+
 def _is_flag(value: Any) -> bool:
     kind = kind_of(value)
     return kind is not None and kind[1] and _dtype_of(value).kind in "bi"
@@ -87,7 +91,7 @@ _TESTS: dict[str, Test] = {
     "destination dims kth reps shapes shift source window_shape": _integers,
     "axes shape": _either(_none, _integers),
     "dimensions": _sequence_of(_integer),
-    "new_shape": _either(_count, _sequence_of(_integer)),
+    "new_shape": _either(lambda n: _count(n) and not _is_array(n), _sequence_of(_integer)),
     "k": _count,
     "M N n": _either(_none, _count),
     "keepdims bias": _is_flag,
@@ -98,7 +102,7 @@ _TESTS: dict[str, Test] = {
     "order": _one_of(None, *"CFAKcfak"),
     "casting": _one_of("no", "safe", "same_kind", "unsafe"),  # "equiv" crashes `resolve_dtypes`.
     "optimize": _either(_one_of(False, True, "greedy", "optimal"), _is_path),
-    "atol repeats rtol": lambda value: not is_huge(value),
+    "atol obj repeats rtol": _fits_64_bits,
     "range": _either(_none, _is_array, _limits, _sequence_of(_either(_none, _limits))),
     "initial": lambda value: value is not None,
     "mode": lambda value: isinstance(value, str),
@@ -129,6 +133,7 @@ _EXCEPTIONS: dict[tuple[str, str], Test] = {
     ("array_split dsplit hsplit split vsplit", "ary"): _is_array,
     ("apply_over_axes put", "a"): _is_array,
     ("asanyarray asarray ascontiguousarray asfortranarray", "dtype"): _is_canonical_dtype,
+    ("choose", "a"): _fits_64_bits,
     ("astype", "x"): _is_array,
     ("dtype", "args kwargs"): constants.is_constant,
 }

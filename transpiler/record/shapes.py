@@ -198,6 +198,8 @@ def component(a: Any, name: str) -> Any:
 @primitive(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Any:
     if isinstance(a, np.generic | SymScalar) and not getattr(a, "weak", False):
+        if axes is not None and iteration.items_of(axes if arrays.is_sequence(axes) else (axes,)):
+            current().raises(ValueError, "axes don't match array")
         return a
     given = arrays.as_array(a)
     order = range(given.ndim)[::-1] if axes is None else axes_of(axes, given.ndim)
