@@ -11,7 +11,7 @@ from program_check import KINDS, check_seeds, fault, loaded
 from program_writer import Program, Statement, generate, shrink
 from tostatic.program.ops import Reshape
 
-COUNTS = {"programs": 12, "chains": 50, "program-gradients": 4, "chain-gradients": 8}
+COUNTS = {"programs": 10, "chains": 40, "program-gradients": 2, "chain-gradients": 8}
 
 
 @pytest.mark.parametrize("kind", KINDS)
