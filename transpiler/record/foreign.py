@@ -40,8 +40,9 @@ def _is_in(table: dict[str, str], function: Any) -> bool:
 
 
 def is_allowed(function: Any) -> bool:
-    if isinstance(function, np.ufunc):
-        return any(_is_member(function, module) for module in allowed.UFUNC_MODULES)
+    if isinstance(function, np.ufunc):  # Its `__name__` need not be its name in the module.
+        modules = filter(None, map(sys.modules.get, allowed.UFUNC_MODULES))
+        return any(each is function for module in modules for each in [*vars(module).values()])
     return _is_in(allowed.PURE, function) or _is_in(allowed.WRITE_THEIR_FIRST, function)
 
 
