@@ -155,3 +155,10 @@ def test_ordinary_calls_with_one_odd_argument(tmp_path):
                 differences.append(f"{call}\n  {found}")
     assert not differences, "\n".join(differences)
     assert compared > 30_000 // EVERY
+
+
+def test_a_string_scalar_has_its_own_methods():
+    def methods(text):
+        return text.squeeze(axis=()), text.partition("b")
+
+    assert_same(methods, lambda: (np.str_("abc"),), backend="reference")

@@ -197,7 +197,7 @@ def _constant_attribute(owner: Any, name: str) -> Any:
         return objects.attribute_of_constant(owner, name)
     if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
         return getattr(owner, name)
-    if isinstance(owner, np.generic) and callable(getattr(np.ndarray, name, None)):
+    if isinstance(owner, np.number | np.bool) and callable(getattr(np.ndarray, name, None)):
         return Bound(getattr(np.ndarray, name), (owner,)) if hasattr(owner, name) else UNBOUND
     if isinstance(owner, sets.ConstantSet):
         if not hasattr(frozenset, name):
