@@ -55,10 +55,16 @@ SUMS = [
     [-0.0],
     [],
 ]
+COMPLEX_SUMS = [
+    [0.1 + 0.3j] * 10,
+    [1e100, 1.0, 1e100j, 1j, 2, -1e100j, 0.5, -1e100],
+    [1e100j, 1j, np.complex128(0), -1e100j],
+]
 
 
-def test_sum_rounds_as_this_python_does():
-    assert_same(lambda values: sum(values), *[lambda v=v: (v,) for v in SUMS], backend="reference")
+@pytest.mark.parametrize("lists", [SUMS, COMPLEX_SUMS], ids=["real", "complex"])
+def test_sum_rounds_as_this_python_does(lists):
+    assert_same(lambda values: sum(values), *[lambda v=v: (v,) for v in lists], backend="reference")
 
 
 def test_sum_of_a_generator(backend):
@@ -67,6 +73,15 @@ def test_sum_of_a_generator(backend):
 
     assert_same(totals, lambda: (np.full(50, 0.1),), lambda: (np.zeros(0),), backend=backend)
     assert_gradients(lambda x: sum(float(v) ** 2 for v in x), lambda: (np.arange(9.0),))
+
+
+def test_sum_of_complex_numbers_that_cancel(backend):
+    def totals(z):
+        return sum(complex(v) for v in z), sum(z.tolist(), 0.5), sum(v for v in z)
+
+    z = np.array([1e100, 1 + 1j, 1e100j, 2j, -1e100, -1e100j])
+    assert_same(totals, lambda: (z.copy(),), backend=backend)
+    assert_gradients(lambda x: abs(sum(complex(v, v * v) for v in x)), lambda: (np.arange(9.0),))
 
 
 FORMATS = {

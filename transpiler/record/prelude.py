@@ -217,25 +217,39 @@ def is_exactly(value: Any, *classes: type) -> Any:
 _COMPENSATED = (float,) * (sys.version_info >= (3, 12)) + (int, bool) * (
     sys.version_info >= (3, 14)
 )
+# From 3.14 on, it does so for both parts of a `complex` total.
+_COMPENSATES_COMPLEX = sys.version_info >= (3, 14)
 
 
 @stands_in(sum)
 def _sum(iterable: Any, /, start: Any = 0) -> Any:
     if isinstance(start, str | bytes):
         raise TypeError("sum() can't sum strings")
-    total, dropped = start, 0.0
+    total, real, imag = start, 0.0, 0.0  # The last two are what rounding has dropped.
     for item in iterable:
-        if not is_exactly(item, float, int, bool):
-            total, dropped = _corrected(total, dropped), 0.0
+        by_parts = _COMPENSATES_COMPLEX and is_exactly(total, complex)
+        by_parts = by_parts and is_exactly(item, complex, float, int, bool)
+        if not (by_parts or is_exactly(item, float, int, bool)):
+            total, real, imag = _corrected(total, real, imag), 0.0, 0.0
         before, total = total, total + item
-        if is_exactly(item, *_COMPENSATED) and is_exactly(before, float):
-            added = total - before  # Knuth's TwoSum finds the rounding error exactly.
-            dropped += float((before - (total - added)) + (item - added))
-    return _corrected(total, dropped)
+        if by_parts:
+            real += _dropped(before.real, item.real, total.real)
+            imag += _dropped(before.imag, item.imag, total.imag)
+        elif is_exactly(item, *_COMPENSATED) and is_exactly(before, float):
+            real += _dropped(before, item, total)
+    return _corrected(total, real, imag)
 
 
-def _corrected(total: Any, dropped: Any) -> Any:
-    return total + dropped if dropped and math.isfinite(dropped) else total
+def _dropped(a: Any, b: Any, total: Any) -> float:
+    """The exact rounding error of `total = a + b`, by Knuth's TwoSum."""
+    added = total - a
+    return float(((a - (total - added)) + (b - added)).real)
+
+
+def _corrected(total: Any, real: Any, imag: Any) -> Any:
+    if real and math.isfinite(real):
+        total = total + real
+    return total + complex(0.0, imag) if imag and math.isfinite(imag) else total
 
 
 @stands_in(math.prod)
