@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 import click
 
-from .runtime.native import cache as kernels
-from .transpiler import saved
-from .transpiler.autodiff import value_and_grad
-from .transpiler.rewrite import files
-from .transpiler.tools.check import Checker
-from .transpiler.tools.explain import Explanation
-from .transpiler.tools.export import export as export_c
-from .transpiler.tools.outputs import run_saved
-from .transpiler.tools.stages import STAGES, stage_text
-from .transpiler.tools.targets import BadSpelling, Target, UserError, reporting
+from tostatic.runtime import cache as kernels
+from tostatic.transpiler import saved
+from tostatic.transpiler.autodiff import value_and_grad
+from tostatic.transpiler.rewrite import files
+from tostatic.transpiler.tools.check import Checker
+from tostatic.transpiler.tools.explain import Explanation
+from tostatic.transpiler.tools.export import export as export_c
+from tostatic.transpiler.tools.outputs import run_saved
+from tostatic.transpiler.tools.stages import STAGES, stage_text
+from tostatic.transpiler.tools.targets import BadSpelling, Target, UserError, reporting
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, path_type=Path)

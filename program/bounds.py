@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
-from .values import INT64_RANGE, Size
+from .values import INT64_RANGE, Affine
 
 _ATTEMPTS = 48  # Bounds multiply with nesting; a missed proof only costs a run-time check.
 
 
-def limits(size: Size) -> tuple[int, int]:
+def limits(size: Affine) -> tuple[int, int]:
     """The least and the greatest number that `size` can be, judged term by term."""
     size = size.resolved()
     low = high = size.constant
@@ -20,12 +20,12 @@ def limits(size: Size) -> tuple[int, int]:
     return low, high
 
 
-def fits(size: Size) -> bool:
+def fits(size: Affine) -> bool:
     low, high = limits(size)
     return INT64_RANGE[0] <= low and high <= INT64_RANGE[1]
 
 
-def floors(size: Size) -> Iterator[Size]:
+def lower_bounds_of(size: Affine) -> Iterator[Affine]:
     """Numbers that `size` is never below: itself first, then ones in ever older values."""
     pending = deque([size])
     for left in reversed(range(_ATTEMPTS)):
@@ -35,39 +35,39 @@ def floors(size: Size) -> Iterator[Size]:
         yield size
         if size.terms:
             value, factor = size.terms[-1]
-            rest = Size(size.constant, size.terms[:-1])
-            bounds = value.below if factor > 0 else value.above
-            limit = Size(value.limits[factor < 0])
+            rest = Affine(size.constant, size.terms[:-1])
+            bounds = value.lower_bounds if factor > 0 else value.upper_bounds
+            limit = Affine(value.limits[factor < 0])
             room = max(left - len(pending), 0)
             pending.extend(rest + bound * factor for bound in (*bounds, limit)[:room])
 
 
-def nonnegative(size: Size) -> bool:
+def nonnegative(size: Affine) -> bool:
     """True if `size >= 0` can be proved."""
-    return limits(size)[1] >= 0 and any(limits(floor)[0] >= 0 for floor in floors(size))
+    return limits(size)[1] >= 0 and any(limits(floor)[0] >= 0 for floor in lower_bounds_of(size))
 
 
-def learn_nonnegative(size: Size) -> None:
+def learn_nonnegative(size: Affine) -> None:
     """Keep the fact `size >= 0`, which must hold wherever the newest value in it is defined."""
     size = size.resolved()
     if not size.terms or abs(size.terms[-1][1]) != 1:
         return
-    (value, factor), rest = size.terms[-1], Size(size.constant, size.terms[:-1])
+    (value, factor), rest = size.terms[-1], Affine(size.constant, size.terms[:-1])
     low, high = value.limits
     if factor > 0:
         value.limits = (max(low, limits(-rest)[0]), high)
-        value.below += (-rest,) if rest.terms and -rest not in value.below else ()
+        value.lower_bounds += (-rest,) if rest.terms and -rest not in value.lower_bounds else ()
     else:
         value.limits = (low, min(high, limits(rest)[1]))
-        value.above += (rest,) if rest.terms and rest not in value.above else ()
+        value.upper_bounds += (rest,) if rest.terms and rest not in value.upper_bounds else ()
 
 
-def learn_zero(size: Size) -> None:
+def learn_zero(size: Affine) -> None:
     """Keep the fact `size == 0`, which an entry guard has established."""
     size = size.resolved()
     if size.terms and abs(size.terms[-1][1]) == 1:
         value, factor = size.terms[-1]
         low, high = value.limits
-        value.equal = Size(size.constant, size.terms[:-1]) * -factor
+        value.equal = Affine(size.constant, size.terms[:-1]) * -factor
         learn_nonnegative(value.equal - low)
         learn_nonnegative(-value.equal + high)

@@ -13,13 +13,13 @@ from . import bounds
 from .ir import Node, Op, Region, Spec, define
 from .location import Location
 from .ops import Check, If, Loop, Map
-from .templates import Template
+from .recipes import ObjectRecipe
 from .types import BOOL, INT, DType, Scalar, Type, join
 from .values import (
     FALSE,
     TRUE,
+    Affine,
     Operand,
-    Size,
     Value,
     as_operand,
     constant,
@@ -72,7 +72,7 @@ class Builder:
     def sees(self, *operands: Operand) -> bool:
         return self.depth(*operands) < len(self.scopes)
 
-    def place(
+    def append(
         self,
         op: Op,
         operands: Sequence[Operand],
@@ -87,7 +87,7 @@ class Builder:
         return tuple(map(as_operand, node.results))
 
     def emit(self, op: Op, *operands: Operand) -> tuple[Operand, ...]:
-        return self.place(op, operands, op.infer(*operands))
+        return self.append(op, operands, op.infer(*operands))
 
     def one(self, op: Op, *operands: Operand) -> Operand:
         (result,) = self.emit(op, *operands)
@@ -99,7 +99,7 @@ class Builder:
         Integers move out to where their operands are defined. Floats stay in their branch,
         where their derivatives are valid.
         """
-        operands = tuple(o.resolved() if isinstance(o, Size) else o for o in operands)
+        operands = tuple(o.resolved() if isinstance(o, Affine) else o for o in operands)
         op, constants = Map(function, Scalar(dtype)), [known(operand) for operand in operands]
         if not any(value is None for value in constants):
             with np.errstate(all="ignore"):
@@ -108,7 +108,7 @@ class Builder:
         if result is None:
             movable = dtype.kind in "biu" or len(self.scopes) == 2
             depth = min(self.depth(*operands), len(self.scopes) - 1) if movable else -1
-            (result,) = self.place(op, operands, op.infer(*operands), depth=depth)
+            (result,) = self.append(op, operands, op.infer(*operands), depth=depth)
             self.scopes[depth].memo[op, operands] = result
         return result
 
@@ -118,7 +118,7 @@ class Builder:
         if source == dtype:
             return operand
         result = self.scalar("cast", dtype, operand)
-        if isinstance(result, Size) and source.kind in "biu" and source.itemsize < 8:
+        if isinstance(result, Affine) and source.kind in "biu" and source.itemsize < 8:
             info = np.iinfo(np.uint8 if source.kind == "b" else source)
             bounds.learn_nonnegative(result - int(info.min))
             bounds.learn_nonnegative(-result + int(info.max))
@@ -153,13 +153,13 @@ class Builder:
         if a == b or known(test) is not None:
             return a if known(test) else b
         result = self.scalar("where", dtype_of(a), test, a, b)
-        if isinstance(result, Size) and isinstance(a, Size) and isinstance(b, Size):
+        if isinstance(result, Affine) and isinstance(a, Affine) and isinstance(b, Affine):
             ends = bounds.limits(a) + bounds.limits(b)
             bounds.learn_nonnegative(result - min(ends))
             bounds.learn_nonnegative(-result + max(ends))
         return result
 
-    def check(self, holds: Operand, error: Template, *details: Operand) -> None:
+    def check(self, holds: Operand, error: ObjectRecipe, *details: Operand) -> None:
         if self.decided(holds) is not True:
             self.emit(Check(error), holds, *details)
             self.scopes[-1].memo[holds] = True
@@ -167,7 +167,7 @@ class Builder:
     def branch(self, test: Operand, then: Region, otherwise: Region) -> tuple[Operand, ...]:
         """Emit an `If` of two finished regions."""
         specs = [self._merged(a, b) for a, b in zip(then.results, otherwise.results, strict=True)]
-        return self.place(If(), [test], specs, (then, otherwise))
+        return self.append(If(), [test], specs, (then, otherwise))
 
     def _merged(self, a: Operand, b: Operand) -> Spec:
         a, b = b if is_undefined(a) else a, a if is_undefined(b) else b
@@ -176,27 +176,27 @@ class Builder:
         sizes = [(m.resolved(), n.resolved()) for m, n in zip(a.shape, b.shape, strict=True)]
         return Spec(kind, tuple(m if m == n and self.sees(m) else (m, n) for m, n in sizes))
 
-    def loop_scope(self, count: Size, carried: Sequence[Spec]) -> Scope:
+    def loop_scope(self, count: Affine, carried: Sequence[Spec]) -> Scope:
         """The body of a loop, with the parameters `(index, *carried)`."""
         region = Region()
         region.params = define([Spec(INT), *carried], region)
-        index = Size.of(region.params[0])
+        index = Affine.of(region.params[0])
         bounds.learn_nonnegative(index)
         bounds.learn_nonnegative(count - index - 1)
         return Scope(region, loop=True)
 
-    def loop(self, count: Size, initial: Sequence[Operand], body: Region) -> tuple[Operand, ...]:
+    def loop(self, count: Affine, initial: Sequence[Operand], body: Region) -> tuple[Operand, ...]:
         """Emit a `Loop` of a finished region that `loop_scope` made."""
         specs = [
             Spec(param.type, tuple(n if self.sees(n) else (n,) for n in param.shape))
             for param in body.params[1:]
         ]
-        return self.place(Loop(), [count, *initial], specs, (body,))
+        return self.append(Loop(), [count, *initial], specs, (body,))
 
-    def repeat(self, count: Size, step: Callable[[Size], object]) -> None:
+    def repeat(self, count: Affine, step: Callable[[Affine], object]) -> None:
         """Emit a loop that carries nothing, whose body `step(index)` builds."""
         with self.inside(self.loop_scope(count, [])) as body:
-            step(Size.of(body.params[0]))
+            step(Affine.of(body.params[0]))
             body.results = (TRUE,)
         self.loop(count, [], body)
 

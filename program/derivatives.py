@@ -12,7 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from .types import DType
-from .values import Operand, Shape, Size, constant
+from .values import Affine, Operand, Shape, constant
 
 if TYPE_CHECKING:
     from .ir import Op
@@ -101,7 +101,7 @@ class Shadows(Derivatives, Protocol):
     def cells(self, items: Operand) -> Operand | None:
         """The list of the cotangents of a list's items; None if these travel with the items."""
 
-    def size(self, size: Size) -> Size: ...
+    def size(self, size: Affine) -> Affine: ...
 
 
 _OPERATORS = {

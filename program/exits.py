@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from .ir import Node, Program, Region
-from .ops import Check, Host, If, Latest, ListAppend, Loop, Map, Publish, SetElement
+from .ops import Check, If, Latest, ListAppend, Loop, Map, SetElement, StoreExternal
+from .ops.host import PythonCall
 from .types import BOOL, Scalar
 from .values import FALSE, Operand, Value, dtype_of, is_array, values_in
 
@@ -89,7 +90,7 @@ def needed_on_entry(program: Program) -> Iterator[int]:
 def _structural_uses(node: Node) -> Iterable[Value]:
     """What a node uses, other than to branch on it, to store it or to hand it to Python."""
     op, operands = node.op, node.operands
-    if isinstance(op, If | Publish) or (isinstance(op, Host) and op.outside):
+    if isinstance(op, If | StoreExternal | PythonCall):
         return ()
     if isinstance(op, Check | Loop | ListAppend):
         return values_in(operands[0])

@@ -8,37 +8,37 @@ from functools import reduce
 from .bounds import learn_nonnegative, limits, nonnegative
 from .builder import Builder
 from .types import BOOL, INT
-from .values import AXIS_RANGE, FALSE, TRUE, Operand, Size, as_size
+from .values import AXIS_RANGE, FALSE, TRUE, Affine, Operand, as_affine
 
 
-def _apply(builder: Builder, function: str, a: Size, b: Size) -> Size:
-    return as_size(builder.scalar(function, INT.dtype, a, b))
+def _apply(builder: Builder, function: str, a: Affine, b: Affine) -> Affine:
+    return as_affine(builder.scalar(function, INT.dtype, a, b))
 
 
-def _between(result: Size, low: Size | int, high: Size | int) -> Size:
+def _between(result: Affine, low: Affine | int, high: Affine | int) -> Affine:
     learn_nonnegative(result - low)
     learn_nonnegative(-result + high)
     return result
 
 
-def at_least(builder: Builder, a: Size, b: Size | int) -> Operand:
+def at_least(builder: Builder, a: Affine, b: Affine | int) -> Operand:
     """The test `a >= b`."""
     if nonnegative(a - b):
         return TRUE
     if nonnegative(-a + b - 1):
         return FALSE
-    return builder.scalar("greater_equal", BOOL.dtype, a, Size.of(b))
+    return builder.scalar("greater_equal", BOOL.dtype, a, Affine.of(b))
 
 
-def equal(builder: Builder, a: Size, b: Size | int) -> Operand:
+def equal(builder: Builder, a: Affine, b: Affine | int) -> Operand:
     if a.same(b):
         return TRUE
     if nonnegative(a - b - 1) or nonnegative(-a + b - 1):
         return FALSE
-    return builder.scalar("equal", BOOL.dtype, a, Size.of(b))
+    return builder.scalar("equal", BOOL.dtype, a, Affine.of(b))
 
 
-def maximum(builder: Builder, a: Size, b: Size) -> Size:
+def maximum(builder: Builder, a: Affine, b: Affine) -> Affine:
     if nonnegative(a - b):
         return a
     if nonnegative(b - a):
@@ -48,7 +48,7 @@ def maximum(builder: Builder, a: Size, b: Size) -> Size:
     return result
 
 
-def minimum(builder: Builder, a: Size, b: Size) -> Size:
+def minimum(builder: Builder, a: Affine, b: Affine) -> Affine:
     if nonnegative(b - a):
         return a
     if nonnegative(a - b):
@@ -58,12 +58,12 @@ def minimum(builder: Builder, a: Size, b: Size) -> Size:
     return result
 
 
-def product_limits(a: Size, b: Size) -> tuple[int, int]:
+def product_limits(a: Affine, b: Affine) -> tuple[int, int]:
     corners = [m * n for m in limits(a) for n in limits(b)]
     return min(corners), max(corners)
 
 
-def multiply(builder: Builder, a: Size, b: Size) -> Size:
+def multiply(builder: Builder, a: Affine, b: Affine) -> Affine:
     """`a * b`, which the caller knows to fit in 64 bits."""
     if a.known is not None:
         return b * a.known
@@ -73,22 +73,22 @@ def multiply(builder: Builder, a: Size, b: Size) -> Size:
     return _between(_apply(builder, "multiply", a, b), *product_limits(a, b))
 
 
-def element_count(builder: Builder, shape: Iterable[Size]) -> Size:
+def element_count(builder: Builder, shape: Iterable[Affine]) -> Affine:
     """The number of elements of an existing array."""
-    count = reduce(lambda a, b: multiply(builder, a, b), shape, Size(1))
+    count = reduce(lambda a, b: multiply(builder, a, b), shape, Affine(1))
     if len(count.terms) == 1 and count.terms[0][0].length_of is None:
-        learn_nonnegative(Size(AXIS_RANGE[1] * 2**12) - Size.of(count.terms[0][0]))
+        learn_nonnegative(Affine(AXIS_RANGE[1] * 2**12) - Affine.of(count.terms[0][0]))
     return count
 
 
-def floor_divide(builder: Builder, a: Size, b: Size) -> Size:
+def floor_divide(builder: Builder, a: Affine, b: Affine) -> Affine:
     """`a // b`; zero where `b` is."""
     a, divisor = a.resolved(), b.known
     if divisor is None or divisor <= 0:
         result = _apply(builder, "floor_divide", a, b)
         return _between(result, 0, a) if nonnegative(a) and nonnegative(b) else result
     # Whole multiples come out, so that `(n + 1) // 2` and `(n - 1) // 2` differ by a constant.
-    whole = Size(
+    whole = Affine(
         a.constant // divisor, tuple((v, n // divisor) for v, n in a.terms if not n % divisor)
     )
     rest = a - whole * divisor
@@ -101,7 +101,7 @@ def floor_divide(builder: Builder, a: Size, b: Size) -> Size:
     return whole + result
 
 
-def remainder(builder: Builder, a: Size, b: Size) -> Size:
+def remainder(builder: Builder, a: Affine, b: Affine) -> Affine:
     """`a % b`; zero where `b` is."""
     if nonnegative(a) and nonnegative(b - a - 1):
         return a

@@ -9,20 +9,20 @@ from typing import Any, ClassVar, NamedTuple
 from .derivatives import NoDerivative, Shadows, Tangents
 from .location import Location
 from .loops import Loops
-from .templates import Literal, Template
+from .recipes import Literal, ObjectRecipe
 from .types import Type
-from .values import AXIS_RANGE, Operand, Size, Value, values_in
+from .values import AXIS_RANGE, Affine, Operand, Value, values_in
 
 
 class Spec(NamedTuple):
     """The type and shape of a value about to be defined.
 
-    An axis is a `Size` if its length is known already. Anything else stands for a length that
+    An axis is a `Affine` if its length is known already. Anything else stands for a length that
     the definition binds: None for one of its own, and equal labels for one that axes share.
     """
 
     type: Type
-    shape: tuple[Size | Hashable, ...] = ()
+    shape: tuple[Affine | Hashable, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,14 @@ class Effects:
     shares: Sequence[Operand] = ()  # Operands whose memory its results may share.
     keeps: Sequence[Operand] = ()  # Arrays that it stores, to be read or handed out later.
     raises: bool = False
-    outside: bool = False  # It changes what Python can see, such as a file or an attribute.
+    has_side_effects: bool = False  # It changes what Python can see, such as a file.
+    runs_python: bool = False  # Python code runs here, and must find every earlier write made.
+    clobbers: bool = False  # It may read and write every array that Python can reach.
     volatile: bool = False  # Run again on the same operands, it may give other results.
 
     @property
     def observable(self) -> bool:
-        return bool(self.writes) or self.raises or self.outside
+        return bool(self.writes) or self.raises or self.has_side_effects
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ class Program:
     name: str
     entry: Region
     body: Region
-    result: Template = field(default_factory=lambda: Literal(None))  # Of `body.results`.
+    result: ObjectRecipe = field(default_factory=lambda: Literal(None))  # Of `body.results`.
     overlapping: frozenset[tuple[int, int]] = frozenset()  # Inputs i < j that may share memory.
     watch: Watch | None = None
 
@@ -173,16 +175,16 @@ def regions_in(*regions: Region) -> Iterator[Region]:
 
 def define(specs: Sequence[Spec], region: Region, node: Node | None = None) -> tuple[Value, ...]:
     """New values for `specs`, each with the sizes that it binds."""
-    shared: dict[Hashable, Size] = {}
+    shared: dict[Hashable, Affine] = {}
     values = []
     for spec in specs:
         value = Value(spec.type, region, node)
         for axis, length in enumerate(spec.shape):
-            if not isinstance(length, Size) and (length is None or length not in shared):
-                bound = Value(Size.type, region, node)
+            if not isinstance(length, Affine) and (length is None or length not in shared):
+                bound = Value(Affine.type, region, node)
                 bound.limits, bound.length_of = AXIS_RANGE, value
                 value.binds += ((axis, bound),)
-                shared[length] = Size.of(bound)
-            value.shape += (length if isinstance(length, Size) else shared[length],)
+                shared[length] = Affine.of(bound)
+            value.shape += (length if isinstance(length, Affine) else shared[length],)
         values.append(value)
     return tuple(values)

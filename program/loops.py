@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
 from .types import DType
-from .values import Operand, Shape, Size, Value
+from .values import Affine, Operand, Shape, Value
 
 Element: TypeAlias = Any  # One number inside the loops. Only the back end looks into it.
-Position: TypeAlias = Sequence[Size]
+Position: TypeAlias = Sequence[Affine]
 
 
 class Loops(Protocol):
@@ -17,7 +17,7 @@ class Loops(Protocol):
 
     results: tuple[Value, ...]  # Of the node that is being lowered.
 
-    def over(self, shape: Shape) -> tuple[Size, ...]:
+    def over(self, shape: Shape) -> tuple[Affine, ...]:
         """Open one loop for each axis, and give their counters."""
 
     def load(self, source: Operand, at: Position) -> Element:
@@ -26,7 +26,7 @@ class Loops(Protocol):
     def apply(self, function: str, dtype: DType, *arguments: Element) -> Element:
         """One of the elementwise functions, with a result of `dtype`."""
 
-    def index(self, element: Element) -> Size:
+    def index(self, element: Element) -> Affine:
         """An int64 element, for use in a position."""
 
     def fold(self, function: str, counters: Position, value: Element, initial: Element) -> Element:

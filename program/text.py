@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from .ir import Program, Region
 from .ops import Map
 from .types import Array, Packing, c_order
-from .values import Const, Operand, Size, Value
+from .values import Affine, Const, Operand, Value
 
 
 class _Printer:
@@ -39,7 +39,7 @@ class _Printer:
         text, kind = f"{self.name(value)}: {value.type}", value.type
         if not isinstance(kind, Array):
             return text
-        bound = {axis: Size.of(length) for axis, length in value.binds}
+        bound = {axis: Affine.of(length) for axis, length in value.binds}
         shape = [bound.get(axis, length) for axis, length in enumerate(value.shape)]
         text += f"[{', '.join(map(self.operand, shape))}]"
         if kind.order != c_order(kind.ndim):
@@ -94,8 +94,8 @@ class _Formula(_Printer):
             return self.names.get(value, "...")
         function, operands = value.node.op.function, value.node.operands
         match operands:
-            case Size() as a, Size(known=0) if function in ("equal", "greater_equal"):
-                right = Size(-a.constant, tuple((v, -n) for v, n in a.terms if n < 0))
+            case Affine() as a, Affine(known=0) if function in ("equal", "greater_equal"):
+                right = Affine(-a.constant, tuple((v, -n) for v, n in a.terms if n < 0))
                 operands = (a + right, right)
         texts = [*map(self.operand, operands)]
         if function in _INFIX:

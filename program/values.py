@@ -34,86 +34,86 @@ class Value:
         self.node = node
         self.serial = next(_serials)
         self.name = ""
-        self.shape: tuple[Size, ...] = ()
+        self.shape: tuple[Affine, ...] = ()
         self.binds: tuple[tuple[int, Value], ...] = ()
         self.length_of: Value | None = None
         self.limits = INT64_RANGE
-        self.below: tuple[Size, ...] = ()
-        self.above: tuple[Size, ...] = ()
-        self.equal: Size | None = None
+        self.lower_bounds: tuple[Affine, ...] = ()
+        self.upper_bounds: tuple[Affine, ...] = ()
+        self.equal: Affine | None = None
 
     def __repr__(self) -> str:
         return f"%{self.name or self.serial}"
 
 
-class Size:
+class Affine:
     """An int64 operand: `constant + sum(factor * value)`, exact in 64 bits."""
 
     __slots__ = ("constant", "terms")
     type = INT
-    shape: tuple[Size, ...] = ()
+    shape: tuple[Affine, ...] = ()
 
     def __init__(self, constant: int, terms: tuple[tuple[Value, int], ...] = ()) -> None:
         self.constant = constant
         self.terms = terms  # Oldest value first; no factor is zero.
 
     @staticmethod
-    def of(number: Size | Value | int) -> Size:
-        if isinstance(number, Size):
+    def of(number: Affine | Value | int) -> Affine:
+        if isinstance(number, Affine):
             return number
-        return Size(0, ((number, 1),)) if isinstance(number, Value) else Size(int(number))
+        return Affine(0, ((number, 1),)) if isinstance(number, Value) else Affine(int(number))
 
     @property
     def known(self) -> int | None:
         size = self.resolved()
         return None if size.terms else size.constant
 
-    def resolved(self) -> Size:
+    def resolved(self) -> Affine:
         """The same number, without the values that guards have proved equal to something else."""
         for value, _ in self.terms:  # This is the recorder's most frequent call.
             if value.equal is not None:
                 break
         else:
             return self
-        total = Size(self.constant)
+        total = Affine(self.constant)
         for value, factor in self.terms:
-            total += (Size.of(value) if value.equal is None else value.equal.resolved()) * factor
+            total += (Affine.of(value) if value.equal is None else value.equal.resolved()) * factor
         return total
 
-    def same(self, other: Size | int) -> bool:
+    def same(self, other: Affine | int) -> bool:
         return self is other or (self - other).known == 0
 
-    def substitute(self, replacements: Mapping[Value, Any]) -> Size:
-        total = Size(self.constant)
+    def substitute(self, replacements: Mapping[Value, Any]) -> Affine:
+        total = Affine(self.constant)
         for value, factor in self.terms:
-            total += Size.of(replacements.get(value, value)) * factor
+            total += Affine.of(replacements.get(value, value)) * factor
         return total
 
-    def __add__(self, other: Size | int) -> Size:
-        if not isinstance(other, Size):
-            return Size(self.constant + other, self.terms)
+    def __add__(self, other: Affine | int) -> Affine:
+        if not isinstance(other, Affine):
+            return Affine(self.constant + other, self.terms)
         if not (self.terms and other.terms):
-            return Size(self.constant + other.constant, self.terms or other.terms)
+            return Affine(self.constant + other.constant, self.terms or other.terms)
         factors = dict(self.terms)
         for value, factor in other.terms:
             factors[value] = factors.get(value, 0) + factor
         terms = sorted((term for term in factors.items() if term[1]), key=lambda t: t[0].serial)
-        return Size(self.constant + other.constant, tuple(terms))
+        return Affine(self.constant + other.constant, tuple(terms))
 
-    def __mul__(self, factor: int) -> Size:
+    def __mul__(self, factor: int) -> Affine:
         if factor == 1:
             return self
         terms = tuple((value, old * factor) for value, old in self.terms) if factor else ()
-        return Size(self.constant * factor, terms)
+        return Affine(self.constant * factor, terms)
 
-    def __neg__(self) -> Size:
+    def __neg__(self) -> Affine:
         return self * -1
 
-    def __sub__(self, other: Size | int) -> Size:
+    def __sub__(self, other: Affine | int) -> Affine:
         return self + -other
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Size) and (self.constant, self.terms) == (
+        return isinstance(other, Affine) and (self.constant, self.terms) == (
             other.constant,
             other.terms,
         )
@@ -133,8 +133,8 @@ class Const:
     value: Any = None
 
     @property
-    def shape(self) -> tuple[Size, ...]:
-        return (Size(0),) * self.type.ndim if isinstance(self.type, Array) else ()
+    def shape(self) -> tuple[Affine, ...]:
+        return (Affine(0),) * self.type.ndim if isinstance(self.type, Array) else ()
 
     def _bits(self) -> tuple[Type, bytes | None]:
         return self.type, None if self.value is None else self.value.tobytes()
@@ -146,19 +146,19 @@ class Const:
         return hash(self._bits())
 
 
-Operand: TypeAlias = Value | Size | Const
-Shape: TypeAlias = tuple[Size, ...]
+Operand: TypeAlias = Value | Affine | Const
+Shape: TypeAlias = tuple[Affine, ...]
 
 TRUE = Const(Scalar(np.dtype(np.bool_)), np.True_)
 FALSE = Const(Scalar(np.dtype(np.bool_)), np.False_)
 
 
 def constant(number: Any, dtype: DType) -> Operand:
-    return Size(int(number)) if dtype == INT.dtype else Const(Scalar(dtype), dtype.type(number))
+    return Affine(int(number)) if dtype == INT.dtype else Const(Scalar(dtype), dtype.type(number))
 
 
 def undefined(kind: Type) -> Operand:
-    return Size(0) if kind == INT else Const(kind)
+    return Affine(0) if kind == INT else Const(kind)
 
 
 def is_undefined(operand: Operand) -> bool:
@@ -166,18 +166,18 @@ def is_undefined(operand: Operand) -> bool:
 
 
 def as_operand(value: Value) -> Operand:
-    """An int64 scalar is always used as a `Size`."""
-    return Size.of(value) if value.type == INT else value
+    """An int64 scalar is always used as a `Affine`."""
+    return Affine.of(value) if value.type == INT else value
 
 
-def as_size(operand: Operand) -> Size:
-    assert isinstance(operand, Size), operand
+def as_affine(operand: Operand) -> Affine:
+    assert isinstance(operand, Affine), operand
     return operand
 
 
 def known(operand: Operand) -> Any:
     """The operand as a NumPy scalar if it is a constant, else None."""
-    if isinstance(operand, Size):
+    if isinstance(operand, Affine):
         return None if operand.known is None else np.int64(wrapped(operand.known))
     return operand.value if isinstance(operand, Const) else None
 
@@ -187,13 +187,13 @@ def wrapped(number: int) -> int:
 
 
 def substitute(operand: Operand, mapped: Mapping[Value, Operand]) -> Operand:
-    if isinstance(operand, Size):
+    if isinstance(operand, Affine):
         return operand.substitute(mapped)
     return mapped.get(operand, operand) if isinstance(operand, Value) else operand
 
 
 def values_in(operand: Operand) -> Iterator[Value]:
-    if isinstance(operand, Size):
+    if isinstance(operand, Affine):
         yield from (value for value, _ in operand.terms)
     elif isinstance(operand, Value):
         yield operand

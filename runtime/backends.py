@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..program.ir import Program
+from tostatic.program.ir import Program
 from .boundary import Executable, Stats
+from .cpu import CompilerError, Native, start_support
 from .forks import NO_FORK
-from .native import CompilerError, Native, start_support
 from .reference import Reference
 
 BACKENDS = ("auto", "native", "reference")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Final, NoReturn, Protocol
 
-from ..program.effects import Memory
-from ..program.ir import Node, Program
-from ..program.ops import Surprise
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program
+from tostatic.program.ops import SpeculationFailed
 
 MISS: Final = object()
 
@@ -29,8 +29,8 @@ class Stats:
     host_calls: int = 0
 
 
-class RunPlain(Exception):
-    """The program has met a `Surprise` before any visible effect."""
+class Deoptimize(Exception):
+    """The program has met a `SpeculationFailed` before any visible effect."""
 
     def __init__(self, node: Node, error: Exception) -> None:
         super().__init__(error)
@@ -39,8 +39,8 @@ class RunPlain(Exception):
 
 def fail(program: Program, node: Node, error: BaseException) -> NoReturn:
     """Raise the error of a failed check or host call, from the user's line."""
-    if isinstance(error, Surprise):
-        if not Memory(program).may_follow_effect(node):
-            raise RunPlain(node, error.error)
+    if isinstance(error, SpeculationFailed):
+        if not AliasAnalysis(program).may_follow_effect(node):
+            raise Deoptimize(node, error.error)
         error = error.error
     node.at.throw(error)

@@ -14,19 +14,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..program.ir import Node, Program
-from ..program.ops import Check, Guard
-from ..program.templates import Literal, error_name
-from ..program.text import formula
-from ..program.types import INT, Array, DType, c_order
-from ..program.values import INT64_RANGE, Operand, Value, array_type, dtype_of, is_array
+from tostatic.program.ir import Node, Program
+from tostatic.program.ops import Check, Guard
+from tostatic.program.recipes import Literal, error_name
+from tostatic.program.text import formula
+from tostatic.program.types import INT, Array, DType, c_order
+from tostatic.program.values import INT64_RANGE, Operand, Value, array_type, dtype_of, is_array
+from .cpu.code import braced, declare
+from .cpu.compiler import SOURCES
+from .cpu.entry import write_program
+from .cpu.layout import product
+from .cpu.scalars import c_type, literal
+from .cpu.words import width
 from .loops import Plan
-from .native.code import braced, declare
-from .native.compiler import SOURCES
-from .native.entry import write_program
-from .native.layout import product
-from .native.scalars import c_type, literal
-from .native.words import width
 
 _FLAGS = "-O2 -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fopenmp-simd -pthread"
 _HEADER = """\

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..program.effects import Memory
-from ..program.ir import Node, Program, Region
-from ..program.ops import Check, Guard, Host, If, Latest, Loop, Publish
-from ..program.templates import Made
-from ..program.types import (
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, StoreExternal
+from tostatic.program.ops.host import PythonCall
+from tostatic.program.recipes import Made
+from tostatic.program.types import (
     INT,
     Array,
     ListOf,
@@ -22,14 +23,14 @@ from ..program.types import (
     may_overlap,
     overlaps_itself,
 )
-from ..program.values import INT64_RANGE, Operand, Size, Value, wrapped
-from .boundary import MISS, RunPlain, Stats, fail
+from tostatic.program.values import INT64_RANGE, Affine, Operand, Value, wrapped
+from .boundary import MISS, Deoptimize, Stats, fail
 
 
 class Reference:
     def __init__(self, program: Program, stats: Stats, xp: Any = np) -> None:
         self.program, self.stats, self.xp = program, stats, xp
-        self.written = Memory(program).written_inputs()
+        self.written = AliasAnalysis(program).written_inputs()
 
     def __call__(self, *inputs: Any) -> Any:
         if not self._accepts(inputs):
@@ -41,7 +42,7 @@ class Reference:
                 return MISS
             try:
                 results = run.region(self.program.body)
-            except RunPlain:
+            except Deoptimize:
                 run.pending.clear()
                 raise
             finally:
@@ -95,13 +96,13 @@ class Run:
     def __init__(self, executor: Reference) -> None:
         self.executor = executor
         self.values: dict[Value, Any] = {}
-        self.pending: dict[int, tuple[Publish, Sequence[Any]]] = {}
+        self.pending: dict[int, tuple[StoreExternal, Sequence[Any]]] = {}
         self.error_handling = np.geterr()
 
     def get(self, operand: Operand) -> Any:
         if isinstance(operand, Value):
             return self.values[operand]
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             terms = (self.values[value] * factor for value, factor in operand.terms)
             return wrapped(sum(terms, operand.constant))
         if operand.value is None and isinstance(operand.type, Scalar):
@@ -142,9 +143,9 @@ class Run:
             if not arguments[0]:
                 error = op.error.fill([*map(_to_python, arguments[1:])], {})
                 fail(self.executor.program, node, error)
-        elif isinstance(op, Publish):
-            self.pending[op.place] = op, arguments
-        elif isinstance(op, Host):
+        elif isinstance(op, StoreExternal):
+            self.pending[op.slot] = op, arguments
+        elif isinstance(op, HostCall):
             results = self._host(node, op, arguments)
         elif isinstance(op, Latest):
             results = [self._watched()[op.position]]
@@ -155,7 +156,7 @@ class Run:
     def compute(self, node: Node, arguments: Sequence[Any]) -> Sequence[Any]:
         return node.op.run(self.executor.xp, *arguments)
 
-    def invoke(self, node: Node, op: Host, values: Sequence[Any]) -> Sequence[Any]:
+    def invoke(self, node: Node, op: HostCall, values: Sequence[Any]) -> Sequence[Any]:
         return op.invoke(*values)
 
     def _watched(self) -> dict[int, Any]:
@@ -175,9 +176,9 @@ class Run:
                 break
         return carried
 
-    def _host(self, node: Node, op: Host, arguments: Sequence[Any]) -> Sequence[Any]:
+    def _host(self, node: Node, op: HostCall, arguments: Sequence[Any]) -> Sequence[Any]:
         self.executor.stats.host_calls += 1
-        if op.outside:
+        if isinstance(op, PythonCall):
             self.write_back({})
         try:
             with np.errstate(**self.error_handling):

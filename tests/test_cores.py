@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tostatic.runtime.native import cores
+from tostatic.runtime.cpu import cores
 
 
 @pytest.fixture(autouse=True)

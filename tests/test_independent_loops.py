@@ -9,9 +9,9 @@ import pytest
 from oracle import assert_same
 from program_check import loaded
 from tostatic import to_static
+from tostatic.runtime.cpu.sharing import unshared_because
 from tostatic.runtime.loops import Action, Plan
 from tostatic.runtime.loops.passes import Passes
-from tostatic.runtime.native.sharing import unshared_because
 from tostatic.transpiler.passes import optimize
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", "36")) // 3

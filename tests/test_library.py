@@ -17,7 +17,7 @@ import support_table
 from lowered_calls import EXACT, ROUNDED
 from numpy_calls import DTYPES, arguments, as_functions, single_calls
 from oracle import assert_same
-from tostatic.transpiler.library import LOWERINGS
+from tostatic.transpiler.library import DECOMPOSITIONS
 
 ROWS = EXACT + ROUNDED
 PAGE_RELEASE = np.__version__.startswith(support_table.RELEASE + ".")
@@ -69,7 +69,7 @@ def test_every_lowering_has_a_row():
             if ast.unparse(node.value) in support_table.MODULES:
                 found = getattr(support_table.MODULES[ast.unparse(node.value)], node.attr, None)
                 called += [found, getattr(type(found), "__getitem__", None)]
-    assert [target for target in LOWERINGS if not any(target is each for each in called)] == []
+    assert [target for target in DECOMPOSITIONS if not any(target is each for each in called)] == []
 
 
 def test_a_function_vectorized_outside_is_inlined(backend):

@@ -15,9 +15,10 @@ import numpy as np
 import pytest
 
 from tostatic import FallbackWarning, to_static
+from tostatic.runtime import cache
 from tostatic.runtime.boundary import Stats
-from tostatic.runtime.native import CompilerError, Native, NoCompiler, c_source, cache, compiler
-from tostatic.runtime.native.compiler import Build, Unit, find_compiler
+from tostatic.runtime.cpu import CompilerError, Native, NoCompiler, c_source, compiler
+from tostatic.runtime.cpu.compiler import Build, Unit, find_compiler
 
 ANSWER = "int answer(void) { return 42; }"
 
@@ -69,7 +70,7 @@ def fake_compiler(tmp_path, monkeypatch, script):
 
 
 BUILD = f"""
-    from tostatic.runtime.native.compiler import Build, Unit
+    from tostatic.runtime.cpu.compiler import Build, Unit
     with Build(Unit({ANSWER!r})) as build:
         print(build.library().answer())
 """
@@ -333,7 +334,7 @@ def test_a_child_that_exits_leaves_its_parent_s_build_alone(cold, python, tmp_pa
     log = recording_compiler(tmp_path, monkeypatch, f"until [ -e '{gate}' ]; do sleep 0.01; done")
     script = f"""
         import os, sys
-        from tostatic.runtime.native.compiler import Build, Unit
+        from tostatic.runtime.cpu.compiler import Build, Unit
 
         build = Build(Unit({ANSWER!r}))
         build.start()
@@ -384,7 +385,7 @@ def test_numpy_may_drop_a_private_name(hidden, python):
 
 
 def test_an_unknown_binary_interface_of_numpy_is_not_used(monkeypatch):
-    monkeypatch.setattr("tostatic.runtime.native.support._NUMPY_ABI", 0)
+    monkeypatch.setattr("tostatic.runtime.cpu.support._NUMPY_ABI", 0)
     with pytest.warns(FallbackWarning, match="C interface of NumPy"):
         assert to_static(energy)(np.zeros(9))[0] == 9
 

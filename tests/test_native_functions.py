@@ -9,10 +9,10 @@ from tostatic.program.builder import Builder
 from tostatic.program.ir import Program
 from tostatic.program.ops import Map
 from tostatic.program.ops.functions import FUNCTIONS
-from tostatic.program.templates import Call, Slot, make_tuple
+from tostatic.program.recipes import Call, Slot, make_tuple
 from tostatic.program.types import Array
 from tostatic.runtime.boundary import Stats
-from tostatic.runtime.native import Native
+from tostatic.runtime.cpu import Native
 from tostatic.runtime.reference import Reference
 
 DTYPES = [np.dtype(code) for code in "?bhilBHILefdFD"]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import tostatic
-from tostatic.runtime.native import cache
-from tostatic.runtime.native.cores import thread_count
+from tostatic.runtime import cache
+from tostatic.runtime.cpu.cores import thread_count
 
 X = np.linspace(0, 1, 400_000)  # Large enough for the thread pool.
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import tostatic
 from tostatic.runtime.boundary import Stats
-from tostatic.runtime.native import Native
+from tostatic.runtime.cpu import Native
 
 
 def combined(x, v):

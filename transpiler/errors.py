@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..program.location import Location
+from tostatic.program.location import Location
 
 
 def _explain(at: Location, problem: str, hint: str) -> str:

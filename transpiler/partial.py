@@ -17,7 +17,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..program.types import is_cupy
+from tostatic.program.types import is_cupy
 from .record import primitive
 from .record.hooks import NAMES, Hooks
 from .rewrite import NoSource, hooks, rewrite_code

@@ -14,12 +14,12 @@ from typing import Any, overload
 
 import numpy as np
 
-from ..program.ir import Program
-from ..program.location import Location
-from ..program.types import is_cupy, type_of
-from ..runtime.backends import BACKENDS, executable, prepare
-from ..runtime.boundary import MISS, RunPlain, Stats
-from ..runtime.forks import ProcessLock
+from tostatic.program.ir import Program
+from tostatic.program.location import Location
+from tostatic.program.types import is_cupy, type_of
+from tostatic.runtime.backends import BACKENDS, executable, prepare
+from tostatic.runtime.boundary import MISS, Deoptimize, Stats
+from tostatic.runtime.forks import ProcessLock
 from .errors import ConversionError, FallbackWarning, LayoutInDoubt
 from .partial import run_in_parts
 from .passes import optimize
@@ -71,7 +71,7 @@ class StaticFunction(Wrapper):
                 if result is not MISS:
                     return result
             return self._first_call(args, kwargs)
-        except RunPlain as surprise:
+        except Deoptimize as surprise:
             error = ConversionError(surprise.at, str(surprise.error), "use NumPy's types here")
         return self._run_plain(error, args, kwargs)
 

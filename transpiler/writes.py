@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..program.types import is_cupy
+from tostatic.program.types import is_cupy
 from .static import to_static
 
 

@@ -9,7 +9,6 @@ from numba import get_num_threads, prange
 from workloads.cloud_microphysics import AIR
 from workloads.pic_plasma import solve_field
 from workloads.redblack_sor import harmonic
-
 from . import drivers
 from .numba_options import by_thread_count, serial, threaded
 

@@ -2,7 +2,7 @@
 
 from .control import Check, Guard, If, Loop
 from .elementwise import Iota, Map
-from .host import Host, Publish, Surprise
+from .host import HostCall, LibraryCall, PureCall, PythonCall, SpeculationFailed, StoreExternal
 from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValue
 from .lists import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
 from .memory import Empty, Reinterpret, Reshape, View
@@ -16,11 +16,12 @@ __all__ = [
     "Gather",
     "GetElement",
     "Guard",
-    "Host",
+    "HostCall",
     "If",
     "IndexPut",
     "Iota",
     "Latest",
+    "LibraryCall",
     "ListAppend",
     "ListGet",
     "ListLength",
@@ -30,14 +31,16 @@ __all__ = [
     "Map",
     "NewList",
     "Nonzero",
-    "Publish",
+    "PureCall",
+    "PythonCall",
     "Reduce",
     "Reinterpret",
     "Reshape",
     "Scan",
     "SetElement",
     "SetValue",
-    "Surprise",
+    "SpeculationFailed",
+    "StoreExternal",
     "View",
     "VolatileElement",
 ]

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..ir import Effects, Op, Spec
-from ..templates import Template
+from ..recipes import ObjectRecipe
 from ..types import BOOL
-from ..values import Operand, Size, is_array
+from ..values import Affine, Operand, is_array
 
-FOREVER = Size(2**62)  # The count of a loop that only its body ends.
+FOREVER = Affine(2**62)  # The count of a loop that only its body ends.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Check(Op):
     """Unless the first operand is true, raise what `error` makes of the other operands."""
 
     name = "check"
-    error: Template
+    error: ObjectRecipe
 
     def infer(self, holds: Operand, *details: Operand) -> Sequence[Spec]:
         assert holds.type == BOOL

@@ -13,7 +13,7 @@ from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formul
 from ..ir import Effects, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
-from ..values import Operand, Size, dtype_of, is_array, known
+from ..values import Affine, Operand, dtype_of, is_array, known
 from .functions import FUNCTIONS, Function
 from .memory import allocate
 
@@ -144,12 +144,12 @@ class Iota(Op):
 
     name = "iota"
 
-    def infer(self, length: Size) -> Sequence[Spec]:
+    def infer(self, length: Affine) -> Sequence[Spec]:
         return [Spec(Array(INT.dtype, (0,)), (length,))]
 
     def run(self, xp: Any, length: int) -> Sequence[Any]:
         return [xp.arange(length, dtype=INT.dtype)]
 
-    def lower(self, loops: Loops, length: Size) -> None:
+    def lower(self, loops: Loops, length: Affine) -> None:
         at = loops.over((length,))
         loops.store(loops.results[0], at, loops.load(at[0], at))

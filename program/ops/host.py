@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..ir import Effects, Op, Spec
-from ..templates import Call, Template
+from ..recipes import Call, ObjectRecipe
 from ..types import Array, Packing, Scalar, describes, may_overlap
 from ..values import Operand, is_array
 
 
-class Surprise(Exception):
+class SpeculationFailed(Exception):
     """An assumption made while recording has failed at run time.
 
     If the program has had no visible effect yet, the plain function runs in its place.
@@ -37,26 +37,19 @@ def leaves(result: Any) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class Host(Op):
-    """Fill `call` from the operands, which makes the call; the results are its `leaves`.
+class HostCall(Op):
+    """A call that the interpreter makes: filling `call` from the operands calls the function.
 
-    `shapes` gives, for each axis of each result, the position of the operand that is its length,
-    or None. Without `outside` the call is pure, but for the operands at `writes`.
+    The results are the `leaves` of what it returns. `shapes` gives, for each axis of each result,
+    the position of the operand that is its length, or None. The subclasses differ in their effects.
     """
 
-    name = "host"
     call: Call
     results: tuple[Scalar | Array, ...] = ()
     shapes: tuple[tuple[int | None, ...], ...] = ()
-    writes: tuple[int, ...] = ()
+    writes: tuple[int, ...] = ()  # The positions of the operands that it writes.
     views: bool = False  # Its results may share memory with its operands.
-    outside: bool = False
     quiet: bool = False  # Floating-point warnings are off, as under `np.errstate`.
-
-    @property
-    def calls_back(self) -> bool:
-        """Whether it runs the user's own Python, which may touch any array that it can reach."""
-        return self.outside and self.views
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [
@@ -66,14 +59,8 @@ class Host(Op):
 
     def effects(self, *operands: Operand) -> Effects:
         stored = [operand for operand in operands if not isinstance(operand.type, Scalar)]
-        return Effects(
-            reads=stored,
-            writes=[operands[at] for at in self.writes],
-            shares=stored if self.views else [],
-            keeps=[operand for operand in stored if self.outside and is_array(operand)],
-            raises=True,
-            outside=self.outside,
-        )
+        writes = [operands[at] for at in self.writes]
+        return Effects(stored, writes, shares=stored if self.views else [], raises=True)
 
     def invoke(self, *values: Any) -> tuple[Any, ...]:
         """Make the call, and hold each of its results to the recorded type."""
@@ -119,11 +106,47 @@ class Host(Op):
             raise self._surprise("an array with other strides or flags than the recorded ones")
         return array.copy()
 
-    def _surprise(self, what: str) -> Surprise:
-        return Surprise(TypeError(f"in a compiled function, {self.call} returned {what}"))
+    def _surprise(self, what: str) -> SpeculationFailed:
+        return SpeculationFailed(TypeError(f"in a compiled function, {self.call} returned {what}"))
 
     def show(self, *operands: str) -> str:
-        return f"host {self.call} of {', '.join(operands)}".removesuffix(" of ")
+        return f"{self.name} {self.call} of {', '.join(operands)}".removesuffix(" of ")
+
+
+@dataclass(frozen=True)
+class PureCall(HostCall):
+    """A function on the allow list. It touches nothing but its operands."""
+
+    name = "pure_call"
+
+
+@dataclass(frozen=True)
+class LibraryCall(PureCall):
+    """A numerical routine, such as BLAS, LAPACK, an FFT or a sort, that our library code names.
+
+    It only reads its operands, and gives new arrays whose shapes are known beforehand.
+    """
+
+    name = "library_call"
+
+
+@dataclass(frozen=True)
+class PythonCall(HostCall):
+    """A call with side effects, such as `print` or a random draw. It may keep the arrays it gets.
+
+    With `views` it calls back into the user's own code, which may touch any array in its reach.
+    """
+
+    name = "python_call"
+
+    def effects(self, *operands: Operand) -> Effects:
+        return replace(
+            super().effects(*operands),
+            keeps=[*filter(is_array, operands)],
+            has_side_effects=True,
+            runs_python=True,
+            clobbers=self.views,
+        )
 
 
 def _describe(found: Any) -> str:
@@ -132,23 +155,23 @@ def _describe(found: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Publish(Op):
-    """A store to outside state, such as an attribute: `store`, filled from the operands.
+class StoreExternal(Op):
+    """A deferred store to external state, such as an attribute: `store`, filled from the operands.
 
-    Only the last one for each `place` is made: on any exit, and before a host call that has
-    outside effects, in the order of the places' numbers.
+    Only the last one for each `slot` is made: on any exit, and before a `PythonCall`, in the
+    order of the slots.
     """
 
-    name = "publish"
-    place: int
-    store: Template
+    name = "store_external"
+    slot: int
+    store: ObjectRecipe
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return []
 
     def effects(self, *operands: Operand) -> Effects:
         stored = [operand for operand in operands if not isinstance(operand.type, Scalar)]
-        return Effects(keeps=stored, outside=True)
+        return Effects(keeps=stored, has_side_effects=True)
 
     def show(self, *operands: str) -> str:
-        return f"publish {self.store} of {', '.join(operands)}"
+        return f"{self.name} {self.store} of {', '.join(operands)}"

@@ -10,7 +10,7 @@ from ..derivatives import Shadows, zero
 from ..ir import Effects, Linear, Op, Spec
 from ..loops import Loops
 from ..types import BOOL, INT, Array, Scalar, c_order
-from ..values import Operand, Shape, Size, Value, array_type, dtype_of, is_array
+from ..values import Affine, Operand, Shape, Value, array_type, dtype_of, is_array
 
 
 def _require_value(value: Operand, target: Operand, ndim: int) -> None:
@@ -62,20 +62,20 @@ class GetElement(Linear):
 
     name = "get_value"
 
-    def infer(self, array: Operand, *at: Size) -> Sequence[Spec]:
+    def infer(self, array: Operand, *at: Affine) -> Sequence[Spec]:
         assert len(at) == array_type(array).ndim
         return [Spec(Scalar(dtype_of(array)))]
 
-    def effects(self, array: Operand, *at: Size) -> Effects:
+    def effects(self, array: Operand, *at: Affine) -> Effects:
         return Effects(reads=[array])
 
     def run(self, xp: Any, array: Any, *at: int) -> Sequence[Any]:
         return [array.dtype.type(array[at].item())]
 
-    def lower(self, loops: Loops, array: Operand, *at: Size) -> None:
+    def lower(self, loops: Loops, array: Operand, *at: Affine) -> None:
         loops.store(loops.results[0], loops.over(()), loops.load(array, at))
 
-    def adjoint(self, d: Shadows, array: Operand, *at: Size) -> None:
+    def adjoint(self, d: Shadows, array: Operand, *at: Affine) -> None:
         d.scatter(array, d.cotangent(d.results[0]), *map(d.size, at))
 
     def show(self, array: str, *at: str) -> str:
@@ -88,22 +88,22 @@ class SetElement(Linear):
 
     name = "set_value"
 
-    def infer(self, array: Operand, value: Operand, *at: Size) -> Sequence[Spec]:
+    def infer(self, array: Operand, value: Operand, *at: Affine) -> Sequence[Spec]:
         assert len(at) == array_type(array).ndim and not is_array(value)
         _require_value(value, array, 0)
         return []
 
-    def effects(self, array: Operand, value: Operand, *at: Size) -> Effects:
+    def effects(self, array: Operand, value: Operand, *at: Affine) -> Effects:
         return Effects(writes=[array])
 
     def run(self, xp: Any, array: Any, value: Any, *at: int) -> Sequence[Any]:
         array[at] = value
         return []
 
-    def lower(self, loops: Loops, array: Operand, value: Operand, *at: Size) -> None:
+    def lower(self, loops: Loops, array: Operand, value: Operand, *at: Affine) -> None:
         loops.store(array, at, loops.load(value, loops.over(())))
 
-    def adjoint(self, d: Shadows, array: Operand, value: Operand, *at: Size) -> None:
+    def adjoint(self, d: Shadows, array: Operand, value: Operand, *at: Affine) -> None:
         elements, place = d.elements(array), [*map(d.size, at)]
         d.add(value, d.one(GetElement(), elements, *place))
         d.emit(self, elements, zero(dtype_of(array)), *place)
@@ -256,6 +256,6 @@ class Nonzero(Op):
         ((_, count),) = loops.results[0].binds
         at = loops.over(mask.shape)
         one = loops.apply("cast", INT.dtype, loops.load(mask, at))
-        loops.store(count, (), loops.fold("add", at, one, loops.load(Size(0), ())))
+        loops.store(count, (), loops.fold("add", at, one, loops.load(Affine(0), ())))
         at = loops.over(mask.shape)
         loops.pack(loops.results, [loops.load(i, at) for i in at], loops.load(mask, at))

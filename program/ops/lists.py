@@ -9,7 +9,7 @@ from typing import Any
 from ..derivatives import Shadows, zero
 from ..ir import Effects, Linear, Op, Spec
 from ..types import INT, Array, ListOf, Scalar, join
-from ..values import Operand, Size, as_size, dtype_of, is_array
+from ..values import Affine, Operand, as_affine, dtype_of, is_array
 from .indexing import SetValue
 
 
@@ -69,7 +69,7 @@ class ListAppend(Linear):
 
     def adjoint(self, d: Shadows, items: Operand, item: Operand) -> None:
         if (cells := d.cells(items)) is not None:
-            last = as_size(d.one(ListLength(), cells)) - 1
+            last = as_affine(d.one(ListLength(), cells)) - 1
             d.add(item, d.one(ListGet(), cells, last))
             d.emit(ListPop(), cells, last)
 
@@ -78,18 +78,18 @@ class ListAppend(Linear):
 class ListSet(Linear):
     name = "list_set"
 
-    def infer(self, items: Operand, index: Size, item: Operand) -> Sequence[Spec]:
+    def infer(self, items: Operand, index: Affine, item: Operand) -> Sequence[Spec]:
         assert join(item_type(items), item.type) == item_type(items)
         return []
 
-    def effects(self, items: Operand, index: Size, item: Operand) -> Effects:
+    def effects(self, items: Operand, index: Affine, item: Operand) -> Effects:
         return _storing(items, item)
 
     def run(self, xp: Any, items: list[Any], index: int, item: Any) -> Sequence[Any]:
         items[index] = item
         return []
 
-    def adjoint(self, d: Shadows, items: Operand, index: Size, item: Operand) -> None:
+    def adjoint(self, d: Shadows, items: Operand, index: Affine, item: Operand) -> None:
         if (cells := d.cells(items)) is not None:
             d.add(item, d.one(ListGet(), cells, d.size(index)))
             d.emit(self, cells, d.size(index), zero(dtype_of(items)))
@@ -102,18 +102,18 @@ class ListGet(Linear):
     name = "list_get"
     fixed: tuple[int, ...] = ()
 
-    def infer(self, items: Operand, index: Size, *lengths: Size) -> Sequence[Spec]:
+    def infer(self, items: Operand, index: Affine, *lengths: Affine) -> Sequence[Spec]:
         kind, fixed = item_type(items), dict(zip(self.fixed, lengths, strict=True))
         ndim = kind.ndim if isinstance(kind, Array) else 0
         return [Spec(kind, tuple(fixed.get(axis) for axis in range(ndim)))]
 
-    def effects(self, items: Operand, *sizes: Size) -> Effects:
+    def effects(self, items: Operand, *sizes: Affine) -> Effects:
         return Effects(reads=[items], shares=[items])
 
     def run(self, xp: Any, items: list[Any], index: int, *lengths: int) -> Sequence[Any]:
         return [items[index]]
 
-    def adjoint(self, d: Shadows, items: Operand, index: Size, *lengths: Size) -> None:
+    def adjoint(self, d: Shadows, items: Operand, index: Affine, *lengths: Affine) -> None:
         if (cells := d.cells(items)) is not None:
             cell = d.one(self, cells, *map(d.size, (index, *lengths)))
             total = d.map("add", cell, d.cotangent(d.results[0]))
@@ -129,22 +129,22 @@ class ListPop(Linear):
 
     name = "list_pop"
 
-    def infer(self, items: Operand, index: Size) -> Sequence[Spec]:
+    def infer(self, items: Operand, index: Affine) -> Sequence[Spec]:
         assert isinstance(items.type, ListOf)
         return []
 
-    def effects(self, items: Operand, index: Size) -> Effects:
+    def effects(self, items: Operand, index: Affine) -> Effects:
         return Effects(writes=[items])
 
     def run(self, xp: Any, items: list[Any], index: int) -> Sequence[Any]:
         del items[index]
         return []
 
-    def adjoint(self, d: Shadows, items: Operand, index: Size) -> None:
+    def adjoint(self, d: Shadows, items: Operand, index: Affine) -> None:
         """Insert a zero. A list of arrays that loses items has no cells."""
         if (cells := d.cells(items)) is None:
             return
-        end, nothing = as_size(d.one(ListLength(), cells)), zero(dtype_of(items))
+        end, nothing = as_affine(d.one(ListLength(), cells)), zero(dtype_of(items))
         d.emit(ListAppend(), cells, nothing)
         d.repeat(
             (end - d.size(index),),

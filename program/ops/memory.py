@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from ..derivatives import Shadows
 from ..ir import Effects, Linear, Spec
 from ..types import Array, DType, Packing, c_order
-from ..values import Operand, Size, array_type
+from ..values import Affine, Operand, array_type
 
 T = TypeVar("T")
 
@@ -29,14 +29,14 @@ class Empty(Linear):
     name = "empty"
     result: Array
 
-    def infer(self, *shape: Size) -> Sequence[Spec]:
+    def infer(self, *shape: Affine) -> Sequence[Spec]:
         assert len(shape) == self.result.ndim and self.result.packing == Packing.DENSE
         return [Spec(self.result, shape)]
 
     def run(self, xp: Any, *shape: int) -> Sequence[Any]:
         return [allocate(xp, self.result, shape)]
 
-    def adjoint(self, d: Shadows, *shape: Size) -> None:
+    def adjoint(self, d: Shadows, *shape: Affine) -> None:
         """Nothing was read."""
 
 
@@ -71,7 +71,7 @@ class View(Linear):
         middle = self.ndim + len(self.links)
         return Window(operands[: self.ndim], operands[self.ndim : middle], operands[middle:])
 
-    def infer(self, base: Operand, *operands: Size) -> Sequence[Spec]:
+    def infer(self, base: Operand, *operands: Affine) -> Sequence[Spec]:
         kind, window = array_type(base), self.window(operands)
         assert len(window.starts) == kind.ndim
         linked = {axis: kind.order.index(base_axis) for axis, base_axis in self.links}
@@ -88,7 +88,7 @@ class View(Linear):
         result = Array(kind.dtype, order, packing, writable, certain)
         return [Spec(result, tuple(window.shape))]
 
-    def _packing(self, base: Operand, window: Window[Size], order: Sequence[int]) -> Packing:
+    def _packing(self, base: Operand, window: Window[Affine], order: Sequence[int]) -> Packing:
         kind = array_type(base)
         unit = {b: a for (a, b), s in zip(self.links, window.steps, strict=True) if s.same(1)}
         fastest = kind.order[kind.ndim - len(self.links) :]
@@ -101,7 +101,7 @@ class View(Linear):
         contiguous_rows = kind.packing >= Packing.UNIT and unit.get(kind.order[-1]) == order[-1]
         return Packing.UNIT if contiguous_rows else Packing.STRIDED
 
-    def effects(self, base: Operand, *operands: Size) -> Effects:
+    def effects(self, base: Operand, *operands: Affine) -> Effects:
         return Effects(shares=[base])
 
     def run(self, xp: Any, base: Any, *arguments: int) -> Sequence[Any]:
@@ -135,21 +135,21 @@ class Reshape(Linear):
     name = "reshape"
     ravel: bool = False
 
-    def infer(self, base: Operand, *shape: Size) -> Sequence[Spec]:
+    def infer(self, base: Operand, *shape: Affine) -> Sequence[Spec]:
         kind = array_type(base)
         packing = Packing.DENSE if self.ravel or kind.c_contiguous else Packing.STRIDED
         in_order = self.ravel or len(shape) < 2 or kind.order == c_order(kind.ndim)
         result = replace(kind, order=c_order(len(shape)), packing=packing)
         return [Spec(replace(result, certain=kind.certain and in_order), shape)]
 
-    def effects(self, base: Operand, *shape: Size) -> Effects:
+    def effects(self, base: Operand, *shape: Affine) -> Effects:
         return Effects(reads=[] if array_type(base).c_contiguous else [base], shares=[base])
 
     def run(self, xp: Any, base: Any, *shape: int) -> Sequence[Any]:
         copies = self.ravel and not base.flags.c_contiguous  # CuPy's own `ravel` may not.
         return [(base.copy() if copies else base).reshape(shape)]
 
-    def adjoint(self, d: Shadows, base: Operand, *shape: Size) -> None:
+    def adjoint(self, d: Shadows, base: Operand, *shape: Affine) -> None:
         """Right for a copy, and for a view too, whose cotangent is taken and then put back."""
         flowing = d.spread(d.take(d.results[0]), d.shape(d.results[0]))
         d.add(base, d.one(Reshape(ravel=True), flowing, *d.shape(base)))

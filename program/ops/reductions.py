@@ -10,7 +10,7 @@ from ..derivatives import Derivatives, Shadows, Tangents
 from ..ir import Effects, Linear, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Packing, Scalar, c_order
-from ..values import Operand, Size, array_type, constant, dtype_of
+from ..values import Affine, Operand, array_type, constant, dtype_of
 
 REDUCTIONS = frozenset(
     [
@@ -140,7 +140,7 @@ class ArgReduce(Op):
 
     def lower(self, loops: Loops, array: Operand) -> None:
         at = loops.over(array.shape)
-        found = loops.fold(self.function, at[-1:], loops.load(array, at), loops.load(Size(0), ()))
+        found = loops.fold(self.function, at[-1:], loops.load(array, at), loops.load(Affine(0), ()))
         loops.store(loops.results[0], at[:-1], found)
 
     def show(self, array: str) -> str:

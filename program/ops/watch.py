@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..ir import Effects, Op, Spec
 from ..types import Scalar
-from ..values import Operand, Size
+from ..values import Affine, Operand
 from .indexing import GetElement
 
 
@@ -36,5 +36,5 @@ class Latest(Op):
 class VolatileElement(GetElement):
     """An element that may change though the program does not write it."""
 
-    def effects(self, array: Operand, *at: Size) -> Effects:
+    def effects(self, array: Operand, *at: Affine) -> Effects:
         return Effects(reads=[array], volatile=True)

@@ -9,7 +9,17 @@ import numpy as np
 
 from .. import ops
 from ..ir import Op
-from ..templates import Call, Literal, Pick, Rows, Slot, Template, call_method, call_with, error_of
+from ..recipes import (
+    Call,
+    Literal,
+    ObjectRecipe,
+    Pick,
+    Rows,
+    Slot,
+    call_method,
+    call_with,
+    error_of,
+)
 from ..types import DTYPES, Array, DType, ListOf, Packing, Scalar, Type
 from .archive import FileFormatError, expect
 from .names import UFUNC_METHODS, allows_method, function_named, name_of
@@ -141,16 +151,16 @@ def _write_function(function: Any) -> str:
     return name
 
 
-def write_template(template: Template) -> Any:
+def write_recipe(template: ObjectRecipe) -> Any:
     match template:
         case Literal(value):
             return {"constant": write_literal(value)}
         case Slot(index, dtype):
             return {"slot": index, "dtype": None if dtype is None else dtype.name}
         case Pick(index, alternatives):
-            return {"pick": index, "of": [*map(write_template, alternatives)]}
+            return {"pick": index, "of": [*map(write_recipe, alternatives)]}
         case Rows(indices, row):
-            return {"rows": indices, "row": write_template(row)}
+            return {"rows": indices, "row": write_recipe(row)}
     assert isinstance(template, Call)
     found: dict[str, Any] = {"call": _write_function(template.function)}
     args: tuple[Any, ...] = template.args
@@ -158,11 +168,11 @@ def write_template(template: Template) -> Any:
         found["function"], args = _write_function(args[0].value), args[1:]
     if template.function is call_method and not allows_method(args[1].value):
         raise Unsavable(f"a call of the method `{args[1].value}`")
-    keywords = {key: write_template(arg) for key, arg in template.kwargs}
-    return found | {"args": [*map(write_template, args)], "keywords": keywords}
+    keywords = {key: write_recipe(arg) for key, arg in template.kwargs}
+    return found | {"args": [*map(write_recipe, args)], "keywords": keywords}
 
 
-def read_template(found: Any) -> Template:
+def read_recipe(found: Any) -> ObjectRecipe:
     """A function is never a value, so only those that are named here are ever called."""
     if "constant" in found:
         return Literal(read_literal(found["constant"]))
@@ -170,17 +180,17 @@ def read_template(found: Any) -> Template:
         dtype = found["dtype"]
         return Slot(natural(found["slot"]), None if dtype is None else read_dtype(dtype))
     if "pick" in found:
-        return Pick(natural(found["pick"]), tuple(map(read_template, found["of"])))
+        return Pick(natural(found["pick"]), tuple(map(read_recipe, found["of"])))
     if "rows" in found:
-        return Rows(tuple(map(natural, found["rows"])), read_template(found["row"]))
+        return Rows(tuple(map(natural, found["rows"])), read_recipe(found["row"]))
     return _read_call(found)
 
 
 def _read_call(found: Any) -> Call:
-    function, args = function_named(found["call"]), tuple(map(read_template, found["args"]))
+    function, args = function_named(found["call"]), tuple(map(read_recipe, found["args"]))
     if function in _TAKE_FUNCTIONS:
         args = (Literal(function_named(found["function"])), *args)
-    keywords = tuple((key, read_template(arg)) for key, arg in found["keywords"].items())
+    keywords = tuple((key, read_recipe(arg)) for key, arg in found["keywords"].items())
     return Call(function, args, keywords)
 
 
@@ -204,7 +214,7 @@ OPS: dict[str, tuple[type[Op], dict[str, Codec]]] = {
     "if": (ops.If, {}),
     "loop": (ops.Loop, {}),
     "guard": (ops.Guard, {}),
-    "check": (ops.Check, {"error": Codec(write_template, read_template)}),
+    "check": (ops.Check, {"error": Codec(write_recipe, read_recipe)}),
     "map": (ops.Map, {"function": _NAME, "result": _ITEM}),
     "iota": (ops.Iota, {}),
     "empty": (ops.Empty, {"result": _ITEM}),
@@ -227,13 +237,13 @@ OPS: dict[str, tuple[type[Op], dict[str, Codec]]] = {
     "list_set": (ops.ListSet, {}),
     "list_pop": (ops.ListPop, {}),
     "host": (
-        ops.Host,
+        ops.HostCall,
         {
-            "call": Codec(write_template, _read_call),
+            "call": Codec(write_recipe, _read_call),
             "results": _tuples(_ITEM),
             "shapes": _tuples(_tuples(_optional(_POSITION))),
             "writes": _tuples(_POSITION),
-            **dict.fromkeys(("views", "outside", "quiet"), _FLAG),
+            **dict.fromkeys(("views", "quiet"), _FLAG),
         },
     ),
 }
@@ -241,12 +251,15 @@ OPS: dict[str, tuple[type[Op], dict[str, Codec]]] = {
 
 def write_op(op: Op) -> dict[str, Any]:
     for name, (cls, fields) in OPS.items():
-        if type(op) is cls:
-            return {"op": name} | {key: c.write(getattr(op, key)) for key, c in fields.items()}
+        if cls in (type(op), ops.HostCall) and isinstance(op, cls):
+            found = {"op": name} | {key: c.write(getattr(op, key)) for key, c in fields.items()}
+            return found | ({"outside": isinstance(op, ops.PythonCall)} if name == "host" else {})
     raise Unsavable("a store to an attribute, a global or a container outside the function")
 
 
 def read_op(found: Any) -> Op:
     expect(found["op"] in OPS, f"it has the unknown op {found['op']!r:.40}")
     cls, fields = OPS[found["op"]]
+    if cls is ops.HostCall:  # The format has one op for all host calls.
+        cls = ops.PythonCall if exactly(bool, found["outside"]) else ops.PureCall
     return cls(**{key: codec.read(found[key]) for key, codec in fields.items()})

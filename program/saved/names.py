@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import templates
-from ..ops import Surprise
+from .. import recipes
+from ..ops import SpeculationFailed
 from .archive import FileFormatError, expect
 
 _TRANSFORMS = "fft ifft fft2 ifft2 fftn ifftn rfft irfft rfft2 irfft2 rfftn irfftn hfft ihfft"
@@ -75,23 +75,23 @@ def _format(text: str, /, *args: Any, **kwargs: Any) -> str:
 def _method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if not allows_method(name):
         raise ValueError(f"a saved program may not call the method `{name}`")
-    return templates.call_method(owner, name, *args, **kwargs)
+    return recipes.call_method(owner, name, *args, **kwargs)
 
 
 _HELPERS: dict[str, Callable[..., Any]] = {
-    "tuple": templates.make_tuple,
-    "list": templates.make_list,
-    "join": templates.join_text,
-    "apply": templates.call_with,
-    "error_of": templates.error_of,
-    "store": templates.store_in,
-    "surprise": Surprise,
+    "tuple": recipes.make_tuple,
+    "list": recipes.make_list,
+    "join": recipes.join_text,
+    "apply": recipes.call_with,
+    "error_of": recipes.error_of,
+    "store": recipes.store_in,
+    "surprise": SpeculationFailed,
     "format": _format,
     "method": _method,
     **{f"ufunc.{method.__name__}": method for method in UFUNC_METHODS},
     **{f"str.{n}": getattr(str, n) for n in ("join", "rjust", "ljust", "center", "strip")},
 }
-_RESTRICTED = {str.format: "format", templates.call_method: "method"}
+_RESTRICTED = {str.format: "format", recipes.call_method: "method"}
 
 
 @cache

@@ -13,17 +13,17 @@ from .. import integers, ops
 from ..builder import Builder
 from ..ir import Op
 from ..ops.functions import FUNCTIONS
-from ..templates import Template, message
+from ..recipes import ObjectRecipe, message
 from ..types import BOOL, INT, Array, DType, ListOf, Packing, Scalar, c_order
 from ..values import (
     AXIS_RANGE,
     FALSE,
     TRUE,
+    Affine,
     Operand,
     Shape,
-    Size,
     array_type,
-    as_size,
+    as_affine,
     dtype_of,
     is_array,
 )
@@ -67,21 +67,21 @@ def _expect_function(function: str, result: DType, *dtypes: DType) -> None:
 def read_only_view(builder: Builder, array: Operand) -> Operand:
     ndim = len(array.shape)
     view = ops.View.slicing(ndim, read_only=True)
-    return builder.one(view, array, *array.shape, *[Size(1)] * ndim, *[Size(0)] * ndim)
+    return builder.one(view, array, *array.shape, *[Affine(1)] * ndim, *[Affine(0)] * ndim)
 
 
 class Preconditions:
-    """Emits ops that cannot leave their memory. Every `Size` that it is given fits in 64 bits."""
+    """Emits ops that cannot leave their memory. Every `Affine` that it is given fits in 64 bits."""
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.positions: dict[Operand, Size] = {}  # Index arrays that stay below a known length.
+        self.positions: dict[Operand, Affine] = {}  # Index arrays that stay below a known length.
 
-    def at_least(self, a: Size, b: Size | int) -> Operand:
+    def at_least(self, a: Affine, b: Affine | int) -> Operand:
         """The test `a >= b`, which is expected to pass."""
         return integers.at_least(self.builder, a, b)
 
-    def check(self, holds: Operand, error: Template, *details: Operand) -> None:
+    def check(self, holds: Operand, error: ObjectRecipe, *details: Operand) -> None:
         expect(holds.type == BOOL, "a test is no boolean")
         if self.builder.decided(holds) is False:
             self.builder.emit(ops.Check(error), FALSE, *details)
@@ -93,13 +93,13 @@ class Preconditions:
         for test in tests:
             self.check(test, error)
 
-    def _within(self, size: Size, low: int, high: Size) -> list[Operand]:
+    def _within(self, size: Affine, low: int, high: Affine) -> list[Operand]:
         return [self.at_least(size, low), self.at_least(high, size)]
 
     def _lengths(self, shape: Sequence[Operand]) -> None:
         expect(len(shape) <= MAX_RANK, "an array has too many axes")
-        for length in map(as_size, shape):
-            small = integers.at_least(self.builder, Size(AXIS_RANGE[1]), length)
+        for length in map(as_affine, shape):
+            small = integers.at_least(self.builder, Affine(AXIS_RANGE[1]), length)
             self._require("a length is out of range", self.at_least(length, 0), small)
 
     def _same_shape(self, shape: Shape, *operands: Operand) -> None:
@@ -108,24 +108,24 @@ class Preconditions:
             self._require("shapes differ", *(integers.equal(self.builder, a, b) for a, b in pairs))
 
     def _index(self, index: Operand, length: Operand) -> None:
-        inside = self._within(as_size(index), 0, as_size(length) - 1)
+        inside = self._within(as_affine(index), 0, as_affine(length) - 1)
         self._require("an index is out of range", *inside)
 
-    def _product(self, a: Size, b: Size, tests: list[Operand]) -> Size:
+    def _product(self, a: Affine, b: Affine, tests: list[Operand]) -> Affine:
         """`a * b`, which is exact if all `tests` hold afterwards."""
         if max(map(abs, integers.product_limits(a, b))) <= _REACH:
             return integers.multiply(self.builder, a, b)
         tests.append(
             self.builder.negate(self.builder.scalar("multiply_overflows", BOOL.dtype, a, b))
         )
-        return as_size(self.builder.scalar("multiply", INT.dtype, a, b))
+        return as_affine(self.builder.scalar("multiply", INT.dtype, a, b))
 
     def emit(self, op: Op, *operands: Operand) -> tuple[Operand, ...]:
         specs = op.infer(*operands)
         for kind, shape in specs:
             ndim = kind.ndim if isinstance(kind, Array) else 0
             expect(len(shape) == ndim <= MAX_RANK, "a result has the wrong rank")
-        if isinstance(op, ops.Host):
+        if isinstance(op, ops.HostCall):
             return self._host(op, operands)
         self._establish(op, operands)
         return self.builder.emit(op, *operands)
@@ -138,10 +138,10 @@ class Preconditions:
             case ((ops.Empty() | ops.Iota()), _):
                 self._lengths(operands)
             case ops.View(), (base, *window):
-                self._view(op, base, [*map(as_size, window)])
+                self._view(op, base, [*map(as_affine, window)])
             case ops.Reshape(), (base, *shape):
                 self._lengths(shape)
-                self._same_count(base.shape, tuple(map(as_size, shape)))
+                self._same_count(base.shape, tuple(map(as_affine, shape)))
             case (ops.GetElement(), (array, *at)) | (ops.SetElement(), (array, _, *at)):
                 for index, length in zip(at, array.shape, strict=True):
                     self._index(index, length)
@@ -186,10 +186,10 @@ class Preconditions:
         self, item: Operand, axes: Sequence[int], claimed: Sequence[Operand]
     ) -> None:
         for axis, length in zip(axes, claimed, strict=True):
-            same = integers.equal(self.builder, item.shape[axis], as_size(length))
+            same = integers.equal(self.builder, item.shape[axis], as_affine(length))
             self._require("shapes differ", same)
 
-    def _view(self, op: ops.View, base: Operand, operands: Sequence[Size]) -> None:
+    def _view(self, op: ops.View, base: Operand, operands: Sequence[Affine]) -> None:
         shape, steps, starts = op.window(operands)
         expect(len(set(op.links)) == len(op.links) <= 2 * MAX_RANK, "a view has too many links")
         self._lengths(shape)
@@ -200,9 +200,9 @@ class Preconditions:
                 (highs if step.known > 0 else lows)[base_axis] += (shape[axis] - 1) * step.known
                 continue
             reach = self._product(step, shape[axis] - 1, tests)
-            tests += self._within(reach, -_REACH, Size(_REACH))
-            lows[base_axis] += integers.minimum(self.builder, reach, Size(0))
-            highs[base_axis] += integers.maximum(self.builder, reach, Size(0))
+            tests += self._within(reach, -_REACH, Affine(_REACH))
+            lows[base_axis] += integers.minimum(self.builder, reach, Affine(0))
+            highs[base_axis] += integers.maximum(self.builder, reach, Affine(0))
         for start, low, high, length in zip(starts, lows, highs, base.shape, strict=True):
             tests += [self.at_least(low, 0), self.at_least(length - 1, high)]
             if any(test != TRUE for test in tests):  # Keeps the sums above from wrapping.
@@ -213,7 +213,7 @@ class Preconditions:
 
     def _same_count(self, old: Shape, new: Shape) -> None:
         tests: list[Operand] = []
-        counts = [Size(1), Size(1)]
+        counts = [Affine(1), Affine(1)]
         for side, shape in enumerate((old, new)):
             for length in shape:
                 counts[side] = self._product(counts[side], length, tests)
@@ -228,7 +228,7 @@ class Preconditions:
                     continue
             self._require("an index is out of range", self._all_below(index, length))
 
-    def _all_below(self, index: Operand, length: Size) -> Operand:
+    def _all_below(self, index: Operand, length: Affine) -> Operand:
         """As unsigned numbers, negative indices are huge."""
         one, kind = self.builder.one, partial(Array, order=c_order(len(index.shape)))
         unsigned = one(ops.Map("cast", kind(_UNSIGNED)), index)
@@ -237,7 +237,7 @@ class Preconditions:
         )
         return one(ops.Reduce.of("logical_and", below, range(len(index.shape))), below, TRUE)
 
-    def _host(self, op: ops.Host, operands: Sequence[Operand]) -> tuple[Operand, ...]:
+    def _host(self, op: ops.HostCall, operands: Sequence[Operand]) -> tuple[Operand, ...]:
         """A function can write only to what the passes are told that it writes."""
         for axes in op.shapes:
             self._lengths([operands[at] for at in axes if at is not None])

@@ -11,18 +11,9 @@ from .. import bounds, integers, ops
 from ..builder import Builder, Scope
 from ..ir import Region, Spec
 from ..location import Location
-from ..templates import message
+from ..recipes import message
 from ..types import BOOL, INT, Array, ListOf, Packing, Scalar, Type, join
-from ..values import (
-    FALSE,
-    INT64_RANGE,
-    Operand,
-    Size,
-    Value,
-    as_size,
-    constant,
-    undefined,
-)
+from ..values import FALSE, INT64_RANGE, Affine, Operand, Value, as_affine, constant, undefined
 from .archive import FileFormatError, expect
 from .codec import exactly, label, natural, read_literal, read_op, read_type
 from .preconditions import Ended, Preconditions
@@ -59,7 +50,7 @@ class Replay(Preconditions):
         """Guard a test on the inputs, and give its truth; None if it must be left to a check."""
         if self.builder.depth(test):
             return None
-        self.builder.place(ops.Guard(), [test], [], depth=0)
+        self.builder.append(ops.Guard(), [test], [], depth=0)
         return True
 
     def require(self, test: Operand, text: str) -> None:
@@ -75,9 +66,9 @@ class Replay(Preconditions):
             return
         node = test.node if isinstance(test, Value) else None
         match node and (node.op, node.operands):
-            case ops.Map("equal"), (Size() as a, Size() as b):
+            case ops.Map("equal"), (Affine() as a, Affine() as b):
                 bounds.learn_zero(a - b)
-            case ops.Map("greater_equal"), (Size() as a, Size() as b):
+            case ops.Map("greater_equal"), (Affine() as a, Affine() as b):
                 bounds.learn_nonnegative(a - b)
 
     def define(self, definitions: Sequence[Any], operands: Sequence[Operand]) -> None:
@@ -99,9 +90,9 @@ class Replay(Preconditions):
 
     def _size(self, offset: int, *terms: Any) -> Operand:
         """A sum that may wrap becomes a value of its own, so that nothing is proved from it."""
-        size = Size(_int64(offset))
+        size = Affine(_int64(offset))
         for factor, value in terms:
-            size += as_size(self.operand(natural(value))) * _int64(factor)
+            size += as_affine(self.operand(natural(value))) * _int64(factor)
         size = size.resolved()
         return size if bounds.fits(size) else self.builder.scalar("positive", INT.dtype, size)
 
@@ -112,7 +103,7 @@ class Replay(Preconditions):
         if isinstance(kind, ListOf):
             return self.builder.one(ops.NewList(kind))
         empty = ops.Empty(replace(kind, packing=Packing.DENSE))
-        return self.builder.one(empty, *[Size(0)] * kind.ndim)
+        return self.builder.one(empty, *[Affine(0)] * kind.ndim)
 
     def nodes(self, found: Sequence[Any]) -> None:
         for node in found:
@@ -159,10 +150,10 @@ class Replay(Preconditions):
                 return self.builder.both(*operands)
             case "logical_or", _:
                 return self.builder.either(*operands)
-            case "multiply", (Size() as a, Size() as b):
+            case "multiply", (Affine() as a, Affine() as b):
                 if max(map(abs, integers.product_limits(a, b))) <= INT64_RANGE[1]:
                     return integers.multiply(self.builder, a, b)
-            case function, (Size() as a, Size() as b) if function in _INTEGER_FUNCTIONS:
+            case function, (Affine() as a, Affine() as b) if function in _INTEGER_FUNCTIONS:
                 return _INTEGER_FUNCTIONS[function](self.builder, a, b)
         return self.builder.scalar(op.function, op.result.dtype, *operands)
 
@@ -172,7 +163,7 @@ class Replay(Preconditions):
         at, self._values = self.builder.at, self._values.new_child()
         try:
             with self.builder.inside(scope) as region:
-                params = [Size.of(p) if p.type == INT else p for p in region.params]
+                params = [Affine.of(p) if p.type == INT else p for p in region.params]
                 self.define(found["params"], params)
                 self.nodes(found["nodes"])
                 return tuple(map(self.operand, found["yields"]))
@@ -205,7 +196,7 @@ class Replay(Preconditions):
         (body,) = found
         specs = [Spec(operand.type, operand.shape) for operand in initial]
         while True:
-            scope = self.builder.loop_scope(as_size(count), specs)
+            scope = self.builder.loop_scope(as_affine(count), specs)
             yields = self._region(body, scope)
             if yields is None:
                 yields = (FALSE, *(undefined(spec.type) for spec in specs))
@@ -216,7 +207,7 @@ class Replay(Preconditions):
             specs = wider
         expect(yields[0].type == BOOL, "a test is no boolean")
         scope.region.results = yields
-        return self.builder.loop(as_size(count), initial, scope.region)
+        return self.builder.loop(as_affine(count), initial, scope.region)
 
 
 def _int64(found: Any) -> int:
@@ -236,10 +227,10 @@ def _widened(specs: Sequence[Spec], yields: Sequence[Operand]) -> list[Spec]:
     """Lengths that change get labels. Those that start alike and change alike share one."""
     labels: dict[Hashable, int] = {}
 
-    def length(old: Hashable, new: Size) -> Hashable:
-        if isinstance(old, Size) and old.same(new):
+    def length(old: Hashable, new: Affine) -> Hashable:
+        if isinstance(old, Affine) and old.same(new):
             return old
-        start = old.resolved() if isinstance(old, Size) else old
+        start = old.resolved() if isinstance(old, Affine) else old
         return labels.setdefault((start, new.resolved()), len(labels))
 
     return [

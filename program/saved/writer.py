@@ -11,7 +11,7 @@ from ..location import Location
 from ..ops import Guard
 from ..text import formula
 from ..types import Opaque
-from ..values import Operand, Size, Value
+from ..values import Affine, Operand, Value
 from .codec import Unsavable, write_literal, write_op, write_type
 
 
@@ -33,7 +33,7 @@ class Writer:
     def operand(self, operand: Operand) -> Any:
         if isinstance(operand.type, Opaque):
             raise Unsavable("a Python object or a random generator that is used at run time")
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             return [operand.constant, *([factor, self._id(v)] for v, factor in operand.terms)]
         if isinstance(operand, Value):
             return self._id(operand)

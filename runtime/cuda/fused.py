@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ir import Program, Region
-from ...program.ops import Loop, Map
-from ...program.ops.memory import allocate
-from ...program.types import INT, Scalar
-from ...program.values import Operand, Size, Value, array_type, dtype_of, values_in
+from tostatic.program.ir import Program, Region
+from tostatic.program.ops import Loop, Map
+from tostatic.program.ops.memory import allocate
+from tostatic.program.types import INT, Scalar
+from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of, values_in
 from ..boundary import Stats
 from ..loops import Action, Block, Kernel
 from ..loops.expressions import Apply, Expr, Number
@@ -74,7 +74,9 @@ class _FusedRun(DeviceRun):
     def held(self, operand: Operand) -> Any:
         """Like `get`, but a scalar on the device stays there."""
         for value in values_in(operand):
-            if operand in (value, Size.of(value)) and isinstance(self.values.get(value), Resident):
+            if operand in (value, Affine.of(value)) and isinstance(
+                self.values.get(value), Resident
+            ):
                 return self.values[value]
         return self.get(operand)
 

@@ -14,13 +14,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...program.values import Operand, Shape, Size
+from tostatic.program.values import Affine, Operand, Shape
+from ..cpu.layout import product
+from ..cpu.scalars import c_type
+from ..cpu.totals import Total, totals_of
 from ..loops.access import prefers_inside, runs
 from ..loops.expressions import ARG_FOLDS, Counter, Fold, Number, passes, walk
 from ..loops.kernel import TINY, Kernel, Mode, pins
-from ..native.layout import product
-from ..native.scalars import c_type
-from ..native.totals import Total, totals_of
 from .threads import Parameters, Thread, is_atomic, singly
 from .transfers import Cells
 
@@ -137,7 +137,7 @@ class _Folding(_Points):
 
     def __init__(self, kernel: Kernel, folds: Sequence[Fold]) -> None:
         super().__init__(kernel)
-        self.folds, self.lane = folds, Counter(Size(LANES))
+        self.folds, self.lane = folds, Counter(Affine(LANES))
         self.totals = {fold: Total(fold.function, fold.value.dtype) for fold in folds}
         across = kernel.counters and prefers_inside(kernel.counters[-1], folds[0])
         nest = (self.lane, *kernel.counters) if across else (*kernel.counters, self.lane)
@@ -145,7 +145,7 @@ class _Folding(_Points):
         with thread.share(singly(nest)):
             for fold, each in self.totals.items():
                 state, length = thread.open_total(each), product(*map(thread.extent, fold.counters))
-                steps = thread.size(Size.of(self.lane)), length, str(LANES)
+                steps = thread.size(Affine.of(self.lane)), length, str(LANES)
                 with thread.flattened(singly(fold.counters), thread.fresh("i"), *steps):
                     thread.add(each, state, fold.value, "0")
                 cells = self._cells(thread, fold, kernel.counters)
@@ -156,9 +156,9 @@ class _Folding(_Points):
             thread.point(kernel, [])
 
     def _cells(self, thread: Thread, fold: Fold, open_counters: Collection[Counter]) -> list[str]:
-        point = [Size.of(c if c in open_counters else 0) for c in self.counters]
-        index = [Size(self.folds.index(fold)), *point, Size.of(self.lane)]
-        shape = [Size(len(self.folds)), *(c.extent for c in (*self.counters, self.lane))]
+        point = [Affine.of(c if c in open_counters else 0) for c in self.counters]
+        index = [Affine(self.folds.index(fold)), *point, Affine.of(self.lane)]
+        shape = [Affine(len(self.folds)), *(c.extent for c in (*self.counters, self.lane))]
         at, kinds = thread.offset(index, shape), self.totals[fold].c_types
         return [f"TS_CELL({kind}, scratch, 2 * {at} + {k})" for k, kind in enumerate(kinds)]
 
@@ -274,7 +274,7 @@ class _LastWins(Launch):
 
     def _claim(self, thread: Thread, key: Shape, rank: int, ranks: int) -> tuple[str, str]:
         """A place in the table, and the number of this write."""
-        number = thread.offset(map(Size.of, self.keyed), (c.extent for c in self.keyed))
+        number = thread.offset(map(Affine.of, self.keyed), (c.extent for c in self.keyed))
         place = f"scratch[{thread.offset(key, self.table)}]"
         return place, thread.temporary("int64_t", f"{number} * {ranks} + {rank}")
 

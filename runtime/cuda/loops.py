@@ -6,18 +6,18 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...program.ops import Check, If, Loop
-from ...program.types import Scalar
-from ...program.values import Operand, Value, dtype_of
+from tostatic.program.ops import Check, If, Loop
+from tostatic.program.types import Scalar
+from tostatic.program.values import Operand, Value, dtype_of
+from ..cpu.code import braced, counting, declare
+from ..cpu.layout import Descriptor
+from ..cpu.scalars import c_type, element_type
+from ..cpu.totals import totals_of
 from ..loops import Action, Block, Kernel
 from ..loops.kernel import TINY, Mode
 from ..loops.order import Order
 from ..loops.passes import Passes
 from ..loops.views import owner
-from ..native.code import braced, counting, declare
-from ..native.layout import Descriptor
-from ..native.scalars import c_type, element_type
-from ..native.totals import totals_of
 from .launches import Launch, Launcher
 from .threads import Thread
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...program.ir import Program, Region
-from ...program.ops import Loop
-from ...program.values import Operand, Value, is_array, values_in
+from tostatic.program.ir import Program, Region
+from tostatic.program.ops import Loop
+from tostatic.program.values import Operand, Value, is_array, values_in
 from ..loops import Action, Block, Kernel, Plan, Step
 from ..loops.expressions import Apply, Number
 from ..loops.kernel import Mode

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from ...program.values import Value
-from ..native.code import braced
-from ..native.compiler import SOURCES
+from tostatic.program.values import Value
+from ..cpu.code import braced
+from ..cpu.compiler import SOURCES
 from .launches import Launch
 
 BLOCK = 256  # Threads.

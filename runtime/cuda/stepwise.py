@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ir import Node, Program
-from ...program.ops import ArgReduce, Host, IndexPut, Map, Reduce, Scan
-from ...program.ops.host import leaves
-from ...program.ops.memory import allocate
-from ...program.types import Array, ListOf, Scalar, Type, describes, is_cupy
-from ...program.values import Value, array_type, is_array
+from tostatic.program.ir import Node, Program
+from tostatic.program.ops import ArgReduce, HostCall, IndexPut, Map, Reduce, Scan
+from tostatic.program.ops.host import PythonCall, leaves
+from tostatic.program.ops.memory import allocate
+from tostatic.program.types import Array, ListOf, Scalar, Type, describes, is_cupy
+from tostatic.program.values import Value, array_type, is_array
 from ..boundary import Stats
 from ..reference import Reference, Run
 from .transfers import Mirror, upload
@@ -105,8 +105,8 @@ class DeviceRun(Run):
         kept = indices[0].size - 1 - self.cupy.unique(flat[::-1], return_index=True)[1]
         return array, value.reshape(-1, *rest)[kept], *(index.flatten()[kept] for index in indices)
 
-    def invoke(self, node: Node, op: Host, values: Sequence[Any]) -> Sequence[Any]:
-        if op.outside and (op.views or not (op.results or op.writes)):
+    def invoke(self, node: Node, op: HostCall, values: Sequence[Any]) -> Sequence[Any]:
+        if isinstance(op, PythonCall) and (op.views or not (op.results or op.writes)):
             returned = op.call.fill(values, {})  # The user's own code gets the CuPy arrays.
         elif (returned := self._through_cupy(op, values)) is None:
             returned = self._through_numpy(node, lambda *copies: op.returned(copies), values)
@@ -116,7 +116,7 @@ class DeviceRun(Run):
                 found[k] = leaf.get()[()]
         return op.conformed(found, values)
 
-    def _through_cupy(self, op: Host, values: Sequence[Any]) -> Any:
+    def _through_cupy(self, op: HostCall, values: Sequence[Any]) -> Any:
         """None unless CuPy gives the recorded dtypes: errors are NumPy's to raise."""
         function = op.call.function
         module = "numpy" if function in _ROUTINES else getattr(function, "__module__", None)

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from ...program.ops.reductions import REDUCTIONS
-from ...program.values import Operand, Size, Value, array_type, dtype_of
+from tostatic.program.ops.reductions import REDUCTIONS
+from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of
+from ..cpu.code import declare
+from ..cpu.layout import Descriptor, Layout, pointer_type, product, total
+from ..cpu.points import Points
+from ..cpu.scalars import c_type, call, element_type, from_element, to_element
+from ..cpu.totals import totals_of
 from ..loops.expressions import Apply, Counter, Expr
 from ..loops.kernel import Kernel, Mode, Write
 from ..loops.views import borrowing_node
-from ..native.code import declare
-from ..native.layout import Descriptor, Layout, pointer_type, product, total
-from ..native.points import Points
-from ..native.scalars import c_type, call, element_type, from_element, to_element
-from ..native.totals import totals_of
 
 Groups = Sequence[Sequence[Counter]]
 
@@ -114,7 +114,7 @@ class Thread(Points):
             counters.update({group[-1]: name for group in groups[:1]})
             yield
 
-    def offset(self, index: Iterable[Size], shape: Iterable[Size]) -> str:
+    def offset(self, index: Iterable[Affine], shape: Iterable[Affine]) -> str:
         """Of an element of a dense array in C order."""
         text = "0"
         for i, length in zip(index, self.layout.sizes(shape), strict=True):
@@ -123,7 +123,7 @@ class Thread(Points):
 
     def point(self, kernel: Kernel, states: Sequence[Sequence[str]]) -> None:
         """All that a kernel does at one point, where no other thread interferes."""
-        position = self.size(Size.of(kernel.counters[-1])) if kernel.counters else "0"
+        position = self.size(Affine.of(kernel.counters[-1])) if kernel.counters else "0"
         for (write, each), state in zip(totals_of(kernel).items(), states, strict=True):
             self.add(each, state, write.value, position)
         if kernel.writes[0].mode is Mode.SCAN:

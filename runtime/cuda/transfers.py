@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ops.memory import allocate
-from ...program.types import DType, address, byte_span, type_of
+from tostatic.program.ops.memory import allocate
+from tostatic.program.types import DType, address, byte_span, type_of
 
 CELL = 16  # The bytes that are set aside for one scalar of any dtype.
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...program.ir import Program
-from ...program.ops import Loop
+from tostatic.program.ir import Program
+from tostatic.program.ops import Loop
 from .inline import inline_temporaries
 from .kernel import Action, Block, Kernel, Step
 from .lowering import Counters, lower

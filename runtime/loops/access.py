@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...program.types import Packing
-from ...program.values import Operand, Shape, array_type
+from tostatic.program.types import Packing
+from tostatic.program.values import Operand, Shape, array_type
 from .expressions import Counter, Expr, Fold, Load, computed_in, counters_in, walk
 from .kernel import Kernel, Mode
 

@@ -11,11 +11,11 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ...program.bounds import limits, nonnegative
-from ...program.ir import Region
-from ...program.ops.functions import FUNCTIONS
-from ...program.types import INT, DType
-from ...program.values import Operand, Shape, Size, Value, constant, dtype_of, known
+from tostatic.program.bounds import limits, nonnegative
+from tostatic.program.ir import Region
+from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.types import INT, DType
+from tostatic.program.values import Affine, Operand, Shape, Value, constant, dtype_of, known
 
 ARG_FOLDS = ("argmin", "argmax")
 _MOST_POWER = 8  # The error of the products grows with it.
@@ -26,13 +26,13 @@ NOWHERE = Region()  # The region of the values that only the loops know.
 class Counter(Value):
     """The variable of a loop from 0 to `extent - 1`."""
 
-    def __init__(self, extent: Size) -> None:
+    def __init__(self, extent: Affine) -> None:
         super().__init__(INT, NOWHERE)
         self.extent = extent
 
 
 class Computed(Value):
-    """An element in the role of an index. With these, every index is a `Size`."""
+    """An element in the role of an index. With these, every index is a `Affine`."""
 
     def __init__(self, element: Expr) -> None:
         super().__init__(INT, NOWHERE)
@@ -45,25 +45,25 @@ def passes(counters: Iterable[Counter]) -> int | None:
     return None if any(n.terms for n in extents) else math.prod(n.constant for n in extents)
 
 
-def computed_in(sizes: Iterable[Size]) -> tuple[Expr, ...]:
+def computed_in(sizes: Iterable[Affine]) -> tuple[Expr, ...]:
     return tuple(v.element for size in sizes for v, _ in size.terms if isinstance(v, Computed))
 
 
-def counters_in(sizes: Iterable[Size]) -> frozenset[Counter]:
+def counters_in(sizes: Iterable[Affine]) -> frozenset[Counter]:
     """The counters that are terms of the sizes themselves."""
     return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, Counter))
 
 
-def least(index: Size) -> Size:
+def least(index: Affine) -> Affine:
     """The least value that an index takes as its counters run."""
     factors = dict(index.terms)
-    ends: dict[Value, Size | int] = {
+    ends: dict[Value, Affine | int] = {
         c: 0 if factors[c] > 0 else c.extent - 1 for c in counters_in([index])
     }
     return index.substitute(ends)
 
 
-def greatest(index: Size) -> Size:
+def greatest(index: Affine) -> Affine:
     return -least(-index)
 
 
@@ -94,8 +94,8 @@ class Expr(metaclass=_Interned):
         self.depth = 1 + max([part.depth for part in parts], default=0)
 
     @cached_property
-    def as_index(self) -> Size:
-        return Size.of(Computed(self))
+    def as_index(self) -> Affine:
+        return Affine.of(Computed(self))
 
 
 @dataclass(eq=False)
@@ -105,7 +105,7 @@ class Number(Expr):
     operand: Operand
 
     def __post_init__(self) -> None:
-        sizes = (self.operand,) if isinstance(self.operand, Size) else ()
+        sizes = (self.operand,) if isinstance(self.operand, Affine) else ()
         self._derive(dtype_of(self.operand), (), sizes, 0)
 
 
@@ -158,7 +158,7 @@ class Choice(Expr):
         self._derive(self.inside.dtype, (self.inside, self.outside), self.tests, 0)
 
 
-def choose(tests: Iterable[Size], inside: Expr, outside: Expr, usual: bool) -> Expr:
+def choose(tests: Iterable[Affine], inside: Expr, outside: Expr, usual: bool) -> Expr:
     open_tests = tuple(test for test in tests if not nonnegative(least(test)))
     if any(limits(greatest(test))[1] < 0 for test in open_tests):
         return outside
@@ -228,7 +228,7 @@ def _arm(expr: Expr, test: Expr, side: int) -> Expr:
     return expr.parts[side] if settled else expr
 
 
-def index_of(element: Expr) -> Size:
+def index_of(element: Expr) -> Affine:
     is_affine = isinstance(element, Number) and element.sizes
     return element.sizes[0] if is_affine else element.as_index
 
@@ -251,11 +251,11 @@ class Rewriter:
 
     def __init__(
         self,
-        counters: Mapping[Counter, Size] | None = None,
+        counters: Mapping[Counter, Affine] | None = None,
         change: Callable[[Expr], Expr] = lambda expr: expr,
         concerns: Callable[[Expr], bool] | None = None,
     ) -> None:
-        self.counters = {c: to for c, to in (counters or {}).items() if to != Size.of(c)}
+        self.counters = {c: to for c, to in (counters or {}).items() if to != Affine.of(c)}
         self.change = change
         self.concerns = concerns or (lambda expr: not expr.free.isdisjoint(self.counters))
         self._done: dict[Expr, Expr] = {}
@@ -265,8 +265,8 @@ class Rewriter:
             self._done[expr] = self.change(self._rebuild(expr)) if self.concerns(expr) else expr
         return self._done[expr]
 
-    def size(self, size: Size) -> Size:
-        replaced: dict[Value, Size] = {}
+    def size(self, size: Affine) -> Affine:
+        replaced: dict[Value, Affine] = {}
         for value, _ in size.terms:
             if isinstance(value, Computed):
                 replaced[value] = index_of(self(value.element))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...program.values import Operand, Size, Value
+from tostatic.program.values import Affine, Operand, Value
 from .expressions import (
     Choice,
     Counter,
@@ -137,5 +137,5 @@ def _walks_along(reader: Kernel, array: Operand) -> bool:
     )
 
 
-def _moves_with(index: Size) -> set[Value]:
+def _moves_with(index: Affine) -> set[Value]:
     return {value for value, _ in index.terms if isinstance(value, Counter)}

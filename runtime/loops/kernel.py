@@ -7,9 +7,9 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TypeAlias
 
-from ...program.ir import Node, Region
-from ...program.location import Location
-from ...program.values import Operand, Shape, Size, Value, array_type, is_array
+from tostatic.program.ir import Node, Region
+from tostatic.program.location import Location
+from tostatic.program.values import Affine, Operand, Shape, Value, array_type, is_array
 from .expressions import (
     ARG_FOLDS,
     Counter,
@@ -138,11 +138,11 @@ class Kernel:
 
     def covers(self, write: Write) -> bool:
         """Whether `write` stores the whole of its target, each axis by a counter of its own."""
-        extents = {Size.of(counter): counter.extent for counter in self.counters}
+        extents = {Affine.of(counter): counter.extent for counter in self.counters}
         axes = zip(write.index, write.target.shape, strict=True)
         return (
             write.mode is Mode.STORE
-            and all(length.same(extents.pop(i, Size(1))) for i, length in axes)
+            and all(length.same(extents.pop(i, Affine(1))) for i, length in axes)
             and not extents
         )
 
@@ -153,7 +153,7 @@ class Kernel:
         return replace(self, notes=(*self.notes, note))
 
 
-def pins(index: Size, counter: Counter) -> bool:
+def pins(index: Affine, counter: Counter) -> bool:
     """Whether `index` differs for different values of `counter`, whatever else varies."""
     return (
         not computed_in([index])

@@ -4,31 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...program.ir import Node, Op, Region
-from ...program.location import Location
-from ...program.loops import Position
-from ...program.ops import Empty, Reinterpret
-from ...program.types import DType
-from ...program.values import Operand, Shape, Size, Value, as_size, dtype_of, is_array
-from .expressions import (
-    Counter,
-    Expr,
-    Fold,
-    Load,
-    Number,
-    Rewriter,
-    apply,
-    counters_in,
-    index_of,
-)
+from tostatic.program.ir import Node, Op, Region
+from tostatic.program.location import Location
+from tostatic.program.loops import Position
+from tostatic.program.ops import Empty, Reinterpret
+from tostatic.program.types import DType
+from tostatic.program.values import Affine, Operand, Shape, Value, as_affine, dtype_of, is_array
+from .expressions import Counter, Expr, Fold, Load, Number, Rewriter, apply, counters_in, index_of
 from .kernel import Action, Block, Kernel, Mode, Write
 from .views import borrowing_node, borrows, resolve
 
 
-class Counters(dict[tuple[int, Size], Counter]):
+class Counters(dict[tuple[int, Affine], Counter]):
     """One counter for each depth and extent, so that equal loops have equal expressions."""
 
-    def __missing__(self, key: tuple[int, Size]) -> Counter:
+    def __missing__(self, key: tuple[int, Affine]) -> Counter:
         return self.setdefault(key, Counter(key[1]))
 
 
@@ -59,10 +49,10 @@ class _Nests:
         self.block.fresh.update(filter(is_array, node.results))
         node.op.lower(self, *node.operands)
 
-    def over(self, shape: Shape) -> tuple[Size, ...]:
+    def over(self, shape: Shape) -> tuple[Affine, ...]:
         counters = [self.counters[axis, n.resolved()] for axis, n in enumerate(shape)]
-        self.open = [counter for counter in counters if counter.extent != Size(1)]
-        return tuple(map(Size.of, counters))
+        self.open = [counter for counter in counters if counter.extent != Affine(1)]
+        return tuple(map(Affine.of, counters))
 
     def _position(self, at: Position) -> Shape:
         """With 0 for the counter of a loop that runs once, which is never opened."""
@@ -72,8 +62,8 @@ class _Nests:
     def load(self, source: Operand, at: Position) -> Expr:
         if not is_array(source):
             # A guard must compare sizes as they are written: it is what makes them equal.
-            in_loops = isinstance(source, Size) and bool(at)
-            return Number(self._position([as_size(source)])[0] if in_loops else source)
+            in_loops = isinstance(source, Affine) and bool(at)
+            return Number(self._position([as_affine(source)])[0] if in_loops else source)
         array, index = resolve(source, self._position(at))
         node = borrowing_node(array)
         if node and isinstance(node.op, Reinterpret):
@@ -85,15 +75,15 @@ class _Nests:
     def apply(self, function: str, dtype: DType, *arguments: Expr) -> Expr:
         return apply(function, dtype, *arguments)
 
-    def index(self, element: Expr) -> Size:
+    def index(self, element: Expr) -> Affine:
         return index_of(element)
 
     def fold(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
         closed = [c for i in counters for c in counters_in([i]) if c in self.open]
         own = {counter: Counter(counter.extent) for counter in closed}
         self.open = [counter for counter in self.open if counter not in own]
-        renamed = Rewriter({old: Size.of(new) for old, new in own.items()})(value)
-        return Fold(function, tuple(own.values()) or (Counter(Size(1)),), renamed, initial)
+        renamed = Rewriter({old: Affine.of(new) for old, new in own.items()})(value)
+        return Fold(function, tuple(own.values()) or (Counter(Affine(1)),), renamed, initial)
 
     def store(self, target: Operand, at: Position, value: Expr) -> None:
         if is_array(target):

@@ -9,19 +9,9 @@ from functools import reduce
 
 import numpy as np
 
-from ...program.types import BOOL, INT, DType
-from ...program.values import Size
-from .expressions import (
-    ARG_FOLDS,
-    Counter,
-    Expr,
-    Fold,
-    Number,
-    Rewriter,
-    apply,
-    passes,
-    walk,
-)
+from tostatic.program.types import BOOL, INT, DType
+from tostatic.program.values import Affine
+from .expressions import ARG_FOLDS, Counter, Expr, Fold, Number, Rewriter, apply, passes, walk
 from .kernel import Block, Kernel, Mode, Write
 from .lowering import Counters
 
@@ -41,7 +31,7 @@ def arrange_loops(block: Block, counters: Counters) -> None:
             nest = kernel.in_memory_order()
             named = tuple(counters[depth, c.extent] for depth, c in enumerate(nest))
             if named != nest:
-                kernel = kernel.rewritten(Rewriter(dict(zip(nest, map(Size.of, named)))))
+                kernel = kernel.rewritten(Rewriter(dict(zip(nest, map(Affine.of, named)))))
             block.steps[position] = replace(kernel, counters=named)
 
 
@@ -59,7 +49,7 @@ def _short_loops(counters: Sequence[Counter], size: int, trailing: bool = False)
 
 def _points(counters: Sequence[Counter]) -> Iterator[Rewriter]:
     for point in itertools.product(*(range(counter.extent.constant) for counter in counters)):
-        yield Rewriter(dict(zip(counters, map(Size, point), strict=True)))
+        yield Rewriter(dict(zip(counters, map(Affine, point), strict=True)))
 
 
 def _combined(function: str, values: Sequence[Expr], dtype: DType) -> Expr:
@@ -100,11 +90,11 @@ def improves(function: str, value: Expr, best: Expr) -> Expr:
 
 def _position_of_best(function: str, values: Sequence[Expr]) -> Expr:
     best = values[0]
-    position: Expr = Number(Size(0))
+    position: Expr = Number(Affine(0))
     for k, value in enumerate(values[1:], 1):
         better = improves(function, value, best)
         best = apply("where", value.dtype, better, value, best)
-        position = apply("where", INT.dtype, better, Number(Size(k)), position)
+        position = apply("where", INT.dtype, better, Number(Affine(k)), position)
     return position
 
 

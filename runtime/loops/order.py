@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...program.effects import Memory
-from ...program.ir import Program
-from ...program.ops import Host
-from ...program.values import Operand, Value, is_array, values_in
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Program
+from tostatic.program.values import Operand, Value, is_array, values_in
 from .expressions import NOWHERE, Computed, Counter, Number
 from .kernel import Action, Block, Kernel, Step
 from .views import borrowing_node
@@ -18,7 +17,7 @@ from .views import borrowing_node
 class Footprint:
     uses: frozenset[Value]  # Scalars, lists, and the owners of arrays.
     defines: frozenset[Value]
-    reads: frozenset[Value]  # Roots, as in `Memory`.
+    reads: frozenset[Value]  # Roots, as in `AliasAnalysis`.
     writes: frozenset[Value]
     raises: bool
     visible: bool  # Python could tell that it has run, if the program stopped after it.
@@ -29,8 +28,8 @@ class Order:
     """Answers for one program, whose steps may be rearranged meanwhile."""
 
     def __init__(self, program: Program) -> None:
-        self.memory = memory = Memory(program)
-        outside = [node for node in program.walk() if node.effects.outside]
+        self.memory = memory = AliasAnalysis(program)
+        outside = [node for node in program.walk() if node.effects.has_side_effects]
         handed = [value for node in outside for value in (*node.effects.keeps, *node.results)]
         self._exposed = memory.reach(*program.inputs, *handed)
         self._footprints: dict[Step, Footprint] = {}
@@ -96,7 +95,7 @@ class Order:
         defines = {v for result in node.results for v in (result, *dict(result.binds).values())}
         named = [*node.operands, *(n for result in node.results for n in result.shape)]
         uses = self.needs(named).union(*map(self.at_edges, action.blocks)) - defines
-        anything = self._exposed if isinstance(node.op, Host) and effects.outside else ()
+        anything = self._exposed if effects.runs_python else ()
         writes = self.memory.writes(node).union(anything, *(part.writes for part in inner))
         return Footprint(
             uses.union(*(part.uses for part in inner)),
@@ -104,7 +103,7 @@ class Order:
             self.memory.reads(node) | self.memory.reach(*effects.keeps),
             writes,
             raises=effects.raises or any(part.raises for part in inner),
-            visible=effects.outside
+            visible=effects.has_side_effects
             or not writes.isdisjoint(self._exposed)
             or any(part.visible for part in inner),
             guarded=True,

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
 
-from ...program.bounds import nonnegative
-from ...program.ir import Spec, define
-from ...program.types import Array, c_order
-from ...program.values import Operand, Shape, Size
+from tostatic.program.bounds import nonnegative
+from tostatic.program.ir import Spec, define
+from tostatic.program.types import Array, c_order
+from tostatic.program.values import Affine, Operand, Shape
 from .expressions import (
     NOWHERE,
     Computed,
@@ -50,7 +50,7 @@ def meeting(order: Order, kernel: Kernel, write: Write, array: Operand, index: S
     return Meeting.ANYWHERE
 
 
-def apart(m: Size, n: Size) -> bool:
+def apart(m: Affine, n: Affine) -> bool:
     """Whether two indices differ at any two points, by parity or by their ranges."""
     varying = [f for value, f in (*m.terms, *n.terms) if isinstance(value, Counter | Computed)]
     gap = m - n
@@ -84,7 +84,7 @@ def _separated(kernel: Kernel, block: Block, order: Order) -> Iterator[Kernel]:
             kind = Array(expr.dtype, c_order(len(counters)))
             (temporary,) = define([Spec(kind, tuple(c.extent for c in counters))], NOWHERE)
             block.fresh.add(temporary)
-            index = tuple(map(Size.of, counters))
+            index = tuple(map(Affine.of, counters))
             copies[expr] = Load(temporary, index)
             first = Kernel(counters, (Write(Mode.STORE, temporary, index, expr),), kernel.at)
             yield first.noting("what is read may overlap what is written")

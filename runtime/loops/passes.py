@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from ...program.bounds import nonnegative
-from ...program.ops import Check, If, Latest, Loop, Reshape
-from ...program.values import TRUE, Operand, Shape, Size, Value, as_size, is_array
+from tostatic.program.bounds import nonnegative
+from tostatic.program.ops import Check, If, Latest, Loop, Reshape
+from tostatic.program.values import TRUE, Affine, Operand, Shape, Value, as_affine, is_array
 from .expressions import Counter, computed_in, greatest, least
 from .kernel import Action, Kernel, Step, Write
 from .order import Order
@@ -25,7 +25,7 @@ class Passes:
 
     def __init__(self, loop: Action, order: Order) -> None:
         self.loop, self.order, steps = loop, order, list(_steps(loop))
-        (self.body,), self.count = loop.blocks, as_size(loop.node.operands[0])
+        (self.body,), self.count = loop.blocks, as_affine(loop.node.operands[0])
         self.index = self.body.region.params[0]
         self.kernels = [step for step in steps if isinstance(step, Kernel)]
         self.actions = [step for step in steps if isinstance(step, Action)]
@@ -96,10 +96,10 @@ class Passes:
             for high, low in ((m, n), (n, m), (-m, -n), (-n, -m))
         )
 
-    def _moving(self, index: Size) -> dict[Value, int]:
+    def _moving(self, index: Affine) -> dict[Value, int]:
         return {v: n for v, n in index.terms if v in self.varying or isinstance(v, Counter)}
 
-    def _step_alike(self, m: Size, n: Size) -> bool:
+    def _step_alike(self, m: Affine, n: Affine) -> bool:
         """Whether both move with the pass alone, and are equal within it or never."""
         gap, moving = (m - n).known, self._moving(m)
         return (
@@ -108,7 +108,7 @@ class Passes:
             and (not gap or bool(gap % moving[self.index]))
         )
 
-    def _stays_above(self, high: Size, low: Size) -> bool:
+    def _stays_above(self, high: Affine, low: Affine) -> bool:
         """Whether the one, in any pass, is greater than the other in any pass."""
         floor = least(high)
         rises = dict(floor.terms).get(self.index, 0) > 0

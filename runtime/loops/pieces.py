@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...program.values import Operand, Size
+from tostatic.program.values import Affine, Operand
 from .expressions import Counter, Expr, Fold, Rewriter, choose, computed_in, counters_in, zero
 from .kernel import Block, Kernel, Mode, Write, lines
 from .lowering import Counters
@@ -25,8 +25,8 @@ _MAX_PIECES = 7
 class _Piece:
     position: int
     kernel: Kernel
-    starts: list[Size]
-    lengths: list[Size]
+    starts: list[Affine]
+    lengths: list[Affine]
 
     @property
     def write(self) -> Write:
@@ -40,7 +40,7 @@ class _Piece:
             for rim, whole in zip(rims, shape, strict=True)
         )
 
-    def over(self, at: Sequence[Size], otherwise: Expr, usual: bool) -> Expr:
+    def over(self, at: Sequence[Affine], otherwise: Expr, usual: bool) -> Expr:
         """The array's element at `at` once this piece has been written."""
         inside = [i - start for i, start in zip(at, self.starts, strict=True)]
         tests = [*inside, *(n - i - 1 for n, i in zip(self.lengths, inside, strict=True))]
@@ -78,8 +78,8 @@ def _as_piece(position: int, kernel: Kernel) -> _Piece | None:
     unused: set[Counter] = set(kernel.counters)
     for index in write.index:
         counter = next(iter(counters_in([index]) & unused), None)
-        piece.starts.append(index - Size.of(counter or 0))
-        piece.lengths.append(counter.extent if counter else Size(1))
+        piece.starts.append(index - Affine.of(counter or 0))
+        piece.lengths.append(counter.extent if counter else Affine(1))
         unused -= {counter}
     return None if unused or counters_in(piece.starts) else piece
 
@@ -103,11 +103,11 @@ def _joined(pieces: Sequence[_Piece], counters: Counters) -> Kernel | None:
             return None
     array = main.write.target
     nest = [counters[axis, length.resolved()] for axis, length in enumerate(array.shape)]
-    at = tuple(Size(0) if counter.extent == Size(1) else Size.of(counter) for counter in nest)
+    at = tuple(Affine(0) if counter.extent == Affine(1) else Affine.of(counter) for counter in nest)
     value = zero(main.write.value.dtype)
     for piece in [*(piece for piece in pieces if piece is not main), main]:
         value = piece.over(at, value, usual=piece is main)
-    opened = tuple(counter for counter in nest if counter.extent != Size(1))
+    opened = tuple(counter for counter in nest if counter.extent != Affine(1))
     return Kernel(
         opened, (Write(Mode.STORE, array, at, value),), lines(*(p.kernel for p in pieces))
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...program.values import Operand, is_array
+from tostatic.program.values import Operand, is_array
 from .expressions import replacing_loads, zero
 from .kernel import Action, Block, Kernel, Step
 from .order import Order

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...program.ir import Node
-from ...program.ops import Reinterpret, Reshape, View
-from ...program.types import INT
-from ...program.values import Operand, Shape, Size, Value, array_type, as_size
+from tostatic.program.ir import Node
+from tostatic.program.ops import Reinterpret, Reshape, View
+from tostatic.program.types import INT
+from tostatic.program.values import Affine, Operand, Shape, Value, array_type, as_affine
 from .expressions import Number, apply, index_of
 
 
@@ -30,13 +30,13 @@ def owner(array: Operand) -> Operand:
     return array
 
 
-def resolve(array: Operand, index: Sequence[Size]) -> tuple[Operand, Shape]:
+def resolve(array: Operand, index: Sequence[Affine]) -> tuple[Operand, Shape]:
     """The same element, in the oldest array in which its index can be told."""
     while node := borrowing_node(array):
         base = node.operands[0]
         if isinstance(node.op, View):
             index = _through_view(
-                node.op, [as_size(n).resolved() for n in node.operands[1:]], index
+                node.op, [as_affine(n).resolved() for n in node.operands[1:]], index
             )
         elif isinstance(node.op, Reshape) and (split := _joined(array.shape, base.shape, index)):
             index = split
@@ -46,24 +46,26 @@ def resolve(array: Operand, index: Sequence[Size]) -> tuple[Operand, Shape]:
     return array, tuple(index)
 
 
-def _through_view(view: View, operands: Sequence[Size], index: Sequence[Size]) -> Sequence[Size]:
+def _through_view(
+    view: View, operands: Sequence[Affine], index: Sequence[Affine]
+) -> Sequence[Affine]:
     window = view.window(operands)
     position = list(window.starts)
     for (axis, base_axis), step in zip(view.links, window.steps, strict=True):
         if not step.terms:
             position[base_axis] += index[axis] * step.constant
-        elif index[axis] != Size(0):
+        elif index[axis] != Affine(0):
             product = apply("multiply", INT.dtype, Number(step), Number(index[axis]))
             position[base_axis] += index_of(product)
     return position
 
 
-def _joined(shape: Shape, base: Shape, index: Sequence[Size]) -> Sequence[Size] | None:
+def _joined(shape: Shape, base: Shape, index: Sequence[Affine]) -> Sequence[Affine] | None:
     """The index in `base`, if `shape` only adds axes of length 1 and splits off constant ones."""
     axes = [(n, i) for n, i in zip(shape, index, strict=True) if n.known != 1]
-    position: list[Size] = []
+    position: list[Affine] = []
     for length in reversed(base):
-        total, stride = Size(0), 1
+        total, stride = Affine(0), 1
         while length.known != stride:
             if not axes:
                 return None

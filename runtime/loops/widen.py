@@ -9,10 +9,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...program.bounds import learn_nonnegative, limits, nonnegative
-from ...program.ir import Spec, define
-from ...program.types import INT, Array
-from ...program.values import Operand, Size, Value, array_type, dtype_of, is_array, values_in
+from tostatic.program.bounds import learn_nonnegative, limits, nonnegative
+from tostatic.program.ir import Spec, define
+from tostatic.program.types import INT, Array
+from tostatic.program.values import (
+    Affine,
+    Operand,
+    Value,
+    array_type,
+    dtype_of,
+    is_array,
+    values_in,
+)
 from .expressions import NOWHERE, Counter, Expr, Fold, Load, Number, Rewriter, apply
 from .kernel import Block, Kernel, Mode, Write
 from .passes import Passes
@@ -64,7 +72,7 @@ def gains(passes: Passes, fused: Block) -> bool:
 
 
 def _runs_across_rows(kernel: Kernel, index: Value) -> bool:
-    def rows() -> Iterator[Size]:
+    def rows() -> Iterator[Affine]:
         yield from (e.index[array_type(e.array).order[-1]] for e in kernel.loads if e.index)
         yield from (w.index[array_type(w.target).order[-1]] for w in kernel.stores if w.index)
 
@@ -76,16 +84,16 @@ class _Widening(Rewriter):
         super().__init__(change=self._per_pass, concerns=lambda expr: True)
         self.passes, self.block = passes, Block(NOWHERE)
         self.counter = Counter(self._extent())
-        self.at = Size.of(self.counter)
+        self.at = Affine.of(self.counter)
         self.expanded: dict[Operand, Value] = {}
 
-    def _extent(self) -> Size:
+    def _extent(self) -> Affine:
         count = self.passes.count.resolved()
         if nonnegative(count):
             return count
-        extent = Size.of(Value(INT, NOWHERE))
+        extent = Affine.of(Value(INT, NOWHERE))
         learn_nonnegative(extent)
-        value = apply("maximum", INT.dtype, Number(count), Number(Size(0)))
+        value = apply("maximum", INT.dtype, Number(count), Number(Affine(0)))
         write = Write(Mode.DEFINE, extent.terms[0][0], (), value)
         self.block.steps.append(Kernel((), (write,), (self.passes.loop.node.at,)))
         return extent
@@ -121,7 +129,7 @@ class _Widening(Rewriter):
             return Load(self.expanded[expr.operand], (self.at,))
         return expr
 
-    def size(self, size: Size) -> Size:
+    def size(self, size: Affine) -> Affine:
         size = super().size(size)
         own = [value for value in values_in(size) if value in self.expanded]
         loaded = {value: Load(self.expanded[value], (self.at,)).as_index for value in own}

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from unittest import mock
 
 from tostatic.runtime.boundary import MISS
-from tostatic.runtime.native import Native, executor
-from tostatic.runtime.native.compiler import Build, Unit
+from tostatic.runtime.cpu import Native, executor
+from tostatic.runtime.cpu.compiler import Build, Unit
 from tostatic.runtime.reference import Reference
 from tostatic.transpiler import static
 

@@ -22,7 +22,7 @@ from numpy.lib.array_utils import byte_bounds
 import tostatic
 from one_call import SUBSCRIPTED, Call, difference, invoke
 from state import walk
-from tostatic.transpiler.library import LOWERINGS
+from tostatic.transpiler.library import DECOMPOSITIONS
 from tostatic.transpiler.record.context import PRIMITIVES
 
 MOST_BYTES = 1 << 18  # In one array.
@@ -82,7 +82,9 @@ def lowered():
         return str(getattr(owner, "__module__", "")).startswith("numpy")
 
     # What `np.errstate` returns has a meaning only in a `with` statement.
-    return {*map(id, [subscript, *LOWERINGS, *filter(is_numpy, PRIMITIVES)])} - {id(np.errstate)}
+    return {*map(id, [subscript, *DECOMPOSITIONS, *filter(is_numpy, PRIMITIVES)])} - {
+        id(np.errstate)
+    }
 
 
 def signature(value):

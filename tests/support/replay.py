@@ -16,16 +16,16 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-
 import test_other_fields
 import test_python
 import test_regressions
+
 import tostatic
 from corpus import CONFORMANCE, LOSSES, SAMPLES
 from lowered_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions
+from tostatic.runtime.cpu import c_source
 from tostatic.runtime.cuda import cuda_source
-from tostatic.runtime.native import c_source
 from tostatic.transpiler.passes import optimize
 from tostatic.transpiler.record import Hints, record
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...program.ir import Node
-from ...program.ops import Loop
-from ...program.types import Scalar
-from ...program.values import Operand, Value
+from tostatic.program.ir import Node
+from tostatic.program.ops import Loop
+from tostatic.program.types import Scalar
+from tostatic.program.values import Operand, Value
 from .algebra import is_inexact
 from .flow import Flow
 from .marks import Mark

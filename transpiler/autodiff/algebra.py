@@ -8,10 +8,10 @@ from typing import cast
 
 import numpy as np
 
-from ...program import integers
-from ...program.derivatives import Term, zero
-from ...program.ir import Op, Spec
-from ...program.ops import (
+from tostatic.program import integers
+from tostatic.program.derivatives import Term, zero
+from tostatic.program.ir import Op, Spec
+from tostatic.program.ops import (
     Empty,
     Iota,
     ListGet,
@@ -23,15 +23,15 @@ from ...program.ops import (
     SetValue,
     View,
 )
-from ...program.ops.functions import SLOPES
-from ...program.types import BOOL, INT, Array, DType, Opaque, Scalar, Type, c_order
-from ...program.values import (
+from tostatic.program.ops.functions import SLOPES
+from tostatic.program.types import BOOL, INT, Array, DType, Opaque, Scalar, Type, c_order
+from tostatic.program.values import (
     TRUE,
+    Affine,
     Operand,
     Shape,
-    Size,
     array_type,
-    as_size,
+    as_affine,
     constant,
     dtype_of,
     is_array,
@@ -115,7 +115,7 @@ class Algebra:
     def new(self, kind: Array, shape: Shape, contents: Operand | None = None) -> Operand:
         """A new array, laid out like `kind`, that holds `contents` or else zeros."""
         if contents is not None and is_array(contents):
-            return self.builder.place(
+            return self.builder.append(
                 Map("cast", dense(kind)), [contents], [Spec(dense(kind), shape)]
             )[0]
         array = self.one(Empty(dense(kind)), *shape)
@@ -145,11 +145,11 @@ class Algebra:
     def zeros_like(self, like: Operand, shape: Shape) -> Operand:
         return self.new(array_type(like), shape) if is_array(like) else zero(dtype_of(like))
 
-    def count(self, shape: Shape) -> Size:
+    def count(self, shape: Shape) -> Affine:
         return integers.element_count(self.builder, shape)
 
-    def length(self, items: Operand) -> Size:
-        return as_size(self.one(ListLength(), items))
+    def length(self, items: Operand) -> Affine:
+        return as_affine(self.one(ListLength(), items))
 
     def window(
         self, array: Operand, shape: Shape, starts: Shape = (), steps: Shape = ()
@@ -158,7 +158,7 @@ class Algebra:
         ndim = len(shape)
         op = View.slicing(ndim)
         return self.one(
-            op, array, *shape, *(steps or [Size(1)] * ndim), *(starts or [Size(0)] * ndim)
+            op, array, *shape, *(steps or [Affine(1)] * ndim), *(starts or [Affine(0)] * ndim)
         )
 
     def resized(self, operand: Operand, shape: Shape) -> Operand:
@@ -176,8 +176,8 @@ class Algebra:
         assert isinstance(spec.type, Array)
         ndim = spec.type.ndim
         op = View.slicing(ndim, not spec.type.writable)
-        operands = [array, *cast(Shape, spec.shape), *[Size(1)] * ndim, *[Size(0)] * ndim]
-        return self.builder.place(op, operands, [spec])[0]
+        operands = [array, *cast(Shape, spec.shape), *[Affine(1)] * ndim, *[Affine(0)] * ndim]
+        return self.builder.append(op, operands, [spec])[0]
 
     def spread(self, operand: Operand, shape: Shape, axes: Sequence[int] = ()) -> Operand:
         if not is_array(operand):
@@ -188,7 +188,7 @@ class Algebra:
             return operand
         kept = [axis for axis in range(len(shape)) if axis not in axes]
         op = View(len(shape), tuple((axis, k) for k, axis in enumerate(kept)))
-        return self.one(op, operand, *shape, *[Size(1)] * len(kept), *[Size(0)] * len(kept))
+        return self.one(op, operand, *shape, *[Affine(1)] * len(kept), *[Affine(0)] * len(kept))
 
     def sum(self, array: Operand, axes: Sequence[int] | None = None) -> Operand:
         axes = range(len(array.shape)) if axes is None else axes
@@ -199,8 +199,8 @@ class Algebra:
         return self.one(Reduce.of("add", array, axes), array, zero(dtype_of(array)))
 
     def flip(self, array: Operand, axis: int) -> Operand:
-        ends = tuple(n - 1 if k == axis else Size(0) for k, n in enumerate(array.shape))
-        steps = tuple(Size(-1 if k == axis else 1) for k in range(len(ends)))
+        ends = tuple(n - 1 if k == axis else Affine(0) for k, n in enumerate(array.shape))
+        steps = tuple(Affine(-1 if k == axis else 1) for k in range(len(ends)))
         return self.window(array, array.shape, ends, steps)
 
     def numbered(self, shape: Shape) -> Operand:
@@ -216,17 +216,17 @@ class Algebra:
     def concatenate(self, arrays: Operand, rest: Shape) -> Operand:
         """Join the arrays of a list along their first axis; `rest` are their other lengths."""
 
-        def each(step: Callable[[Size, Operand], object]) -> Size:
+        def each(step: Callable[[Affine, Operand], object]) -> Affine:
             count = self.length(arrays)
             with self.builder.inside(self.builder.loop_scope(count, [Spec(INT)])) as body:
-                k, start = map(Size.of, body.params)
+                k, start = map(Affine.of, body.params)
                 part = self.one(ListGet(tuple(range(1, len(rest) + 1))), arrays, k, *rest)
                 step(start, part)
                 body.results = (TRUE, start + part.shape[0])
-            return as_size(self.builder.loop(count, [Size(0)], body)[0])
+            return as_affine(self.builder.loop(count, [Affine(0)], body)[0])
 
         whole = self.empty((each(lambda start, part: None), *rest), dtype_of(arrays))
-        corner = [Size(0)] * len(rest)
+        corner = [Affine(0)] * len(rest)
         each(
             lambda at, part: self.emit(
                 SetValue(), self.window(whole, part.shape, (at, *corner)), part

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...program import bounds, integers
-from ...program.values import Size, as_size, dtype_of
+from tostatic.program import bounds, integers
+from tostatic.program.values import Affine, as_affine, dtype_of
 from ..record import Hints, current
 from .flow import Flow
 from .tape import Track
@@ -24,17 +24,17 @@ def stretch(flow: Flow, tracks: Sequence[Track], budget: int) -> int | None:
     A guard then sends larger calls to another recording. A loop that is likely to run twice anyway
     gets short stretches, whose tape stays in the cache.
     """
-    rec, total, most = current(), Size(0), min(budget, 2**31)
+    rec, total, most = current(), Affine(0), min(budget, 2**31)
     for track in tracks:
         counts = [loop.operands[0] for loop in flow.loops(track.region)]
-        factors = [_ceiling(as_size(factor)) for factor in (*counts, *track.pushed.shape)]
+        factors = [_ceiling(as_affine(factor)) for factor in (*counts, *track.pushed.shape)]
         if track.region not in flow.nodes or any(factor is None for factor in factors):
             return budget
-        size = Size(dtype_of(track.pushed).itemsize)
+        size = Affine(dtype_of(track.pushed).itemsize)
         for factor in filter(None, factors):
             size = _capped(integers.multiply(rec, size, _capped(factor, most)), most)
         total += size
-    if not rec.example(holds := integers.at_least(rec, Size(most), total)):
+    if not rec.example(holds := integers.at_least(rec, Affine(most), total)):
         return _CACHED if budget == most else budget
     if isinstance(rec.hints, FinalHints) and not rec.decided(holds):
         return budget
@@ -42,12 +42,14 @@ def stretch(flow: Flow, tracks: Sequence[Track], budget: int) -> int | None:
     return None
 
 
-def _capped(size: Size, budget: int) -> Size:
+def _capped(size: Affine, budget: int) -> Affine:
     """Small enough that the product of two cannot overflow."""
     rec = current()
-    return integers.minimum(rec, integers.maximum(rec, size, Size(0)), Size(budget + 1))
+    return integers.minimum(rec, integers.maximum(rec, size, Affine(0)), Affine(budget + 1))
 
 
-def _ceiling(size: Size) -> Size | None:
+def _ceiling(size: Affine) -> Affine | None:
     """A number that is known on entry and that `size` never exceeds."""
-    return next((-n for n in bounds.floors(-size) if current().example(n) is not None), None)
+    return next(
+        (-n for n in bounds.lower_bounds_of(-size) if current().example(n) is not None), None
+    )

@@ -11,12 +11,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from ...program import integers
-from ...program.builder import Scope
-from ...program.ir import Node, Region, regions_in
-from ...program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
-from ...program.types import INT, Array, ListOf, Scalar
-from ...program.values import TRUE, Operand, Size, Value, as_operand, as_size, dtype_of, is_array
+from tostatic.program import integers
+from tostatic.program.builder import Scope
+from tostatic.program.ir import Node, Region, regions_in
+from tostatic.program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
+from tostatic.program.types import INT, Array, ListOf, Scalar
+from tostatic.program.values import (
+    TRUE,
+    Affine,
+    Operand,
+    Value,
+    as_affine,
+    as_operand,
+    dtype_of,
+    is_array,
+)
 from .algebra import Algebra
 from .editing import Cloner, Mapped, captures, specs_like
 from .flow import Moment
@@ -55,10 +64,12 @@ class Checkpoints(Algebra):
             and all(isinstance(value.type, Scalar | Array) for value in self.state)
             and tangled.isdisjoint(memory.roots(*used, *self.body.params))
             and not any(any(self.flow.writers(items, *later)) for items in lists)
-            and not any(n.effects.outside and (n.results or n.effects.writes) for n in nodes)
+            and not any(
+                n.effects.has_side_effects and (n.results or n.effects.writes) for n in nodes
+            )
         )
 
-    def install(self, back: Region, index: Size, stretch: Size, budget: Size) -> None:
+    def install(self, back: Region, index: Affine, stretch: Affine, budget: Affine) -> None:
         """`back` is the body of the reverse, and `index` the pass of the loop that it reverses.
 
         The tape may always grow as large as the checkpoints, which bounds both by a square root.
@@ -80,7 +91,7 @@ class Checkpoints(Algebra):
                     spent += self.length(track.items) * dtype_of(track.items).itemsize
             room = integers.minimum(self.builder, stretch, budget - kept)
             room = integers.maximum(self.builder, room, kept)
-            first = integers.equal(self.builder, Size.of(self.body.params[0]), 0)
+            first = integers.equal(self.builder, Affine.of(self.body.params[0]), 0)
             due = self.builder.either(first, integers.at_least(self.builder, spent, room))
             self._when(due, lambda: self._save(saved, taped, held))
 
@@ -99,7 +110,7 @@ class Checkpoints(Algebra):
     def _save(self, saved: Sequence[Operand], taped: Operand, held: Operand) -> None:
         for track in self.tracks:
             self._clear(track.items)
-        self.emit(SetElement(), taped, Size(0))
+        self.emit(SetElement(), taped, Affine(0))
         for items, value in zip(saved, self.state, strict=True):
             changes = self.flow.changes(Moment(value, self.body, None))
             self.emit(ListAppend(), items, self.snapshot(value) if changes else as_operand(value))
@@ -109,7 +120,7 @@ class Checkpoints(Algebra):
         count = self.length(items)
         self.repeat((count,), lambda k: self.emit(ListPop(), items, count - 1 - k))
 
-    def _replay(self, saved: Sequence[Operand], mapped: Mapped, last: Size) -> None:
+    def _replay(self, saved: Sequence[Operand], mapped: Mapped, last: Affine) -> None:
         for items in saved:
             self.emit(ListPop(), items, self.length(items) - 1)
         first, *state = [self.one(ListGet(), items, self.length(items) - 1) for items in saved]
@@ -121,19 +132,19 @@ class Checkpoints(Algebra):
                 if view.results[0] not in mapped:
                     mapped.update((v, self._again(v)) for v in view.uses() if not is_array(v))
                     cloner.node(view)
-        count = last + 1 - as_size(first)
+        count = last + 1 - as_affine(first)
         with self.builder.inside(
             self.builder.loop_scope(count, specs_like(params, cloner.size))
         ) as body:
             cloner.pair(params, body.params[1:])
-            mapped[self.body.params[0]] = as_size(first) + Size.of(body.params[0])
+            mapped[self.body.params[0]] = as_affine(first) + Affine.of(body.params[0])
             body.results = (TRUE, *cloner.inline(self.body)[1:])
         self.builder.loop(count, state[: len(params)], body)
 
     def _is_needed(self, node: Node) -> bool:
         """The second run checks nothing, tells nobody, and writes only what it goes on to read."""
         effects = node.effects
-        if isinstance(node.op, Check) or effects.outside:
+        if isinstance(node.op, Check) or effects.has_side_effects:
             return False
         if node in self.flow.home:
             return (
@@ -147,14 +158,14 @@ class Checkpoints(Algebra):
             step()
         self.builder.branch(test, then, Region())
 
-    def _last(self, items: Operand) -> Size:
-        return as_size(self.one(ListGet(), items, self.length(items) - 1))
+    def _last(self, items: Operand) -> Affine:
+        return as_affine(self.one(ListGet(), items, self.length(items) - 1))
 
     def _counter(self) -> Operand:
         return self.new(Array(INT.dtype, ()), ())
 
-    def _read(self, counter: Operand) -> Size:
-        return as_size(self.one(GetElement(), counter))
+    def _read(self, counter: Operand) -> Affine:
+        return as_affine(self.one(GetElement(), counter))
 
     def _increase(self, counter: Operand, values: Sequence[Operand]) -> None:
         sizes = (self.count(value.shape) * dtype_of(value).itemsize for value in values)

@@ -9,10 +9,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ...program.derivatives import Shadows, Tangents
-from ...program.ir import Node, Region, Spec
-from ...program.ops import Host
-from ...program.values import Operand, array_type, is_array
+from tostatic.program.derivatives import Shadows, Tangents
+from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.values import Operand, array_type, is_array
 from ..record import Wrapper, calls, control, current, primitive
 from .algebra import Algebra
 from .editing import Editor
@@ -151,8 +150,7 @@ def _remembering(key: Hashable, value: Any) -> Iterator[None]:
 def _bypasses_rule(nodes: list[Node], identity: str) -> bool:
     """Whether these nodes of a `fwd` compute its result without the function, and may run again."""
     return not any(
-        (isinstance(node.op, Custom) and node.op.identity == identity)
-        or (isinstance(node.op, Host) and node.op.outside)
+        (isinstance(node.op, Custom) and node.op.identity == identity) or node.effects.runs_python
         for node in Region(nodes=nodes).walk()
     )
 

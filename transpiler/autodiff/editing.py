@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from ...program.builder import Builder, Scope
-from ...program.ir import Node, Region, Spec, define, regions_in
-from ...program.location import Location
-from ...program.ops import Loop
-from ...program.values import Operand, Size, Value, as_operand, substitute, values_in
+from tostatic.program.builder import Builder, Scope
+from tostatic.program.ir import Node, Region, Spec, define, regions_in
+from tostatic.program.location import Location
+from tostatic.program.ops import Loop
+from tostatic.program.values import Affine, Operand, Value, as_operand, substitute, values_in
 
 Mapped = dict[Value, Operand]
 
@@ -41,17 +41,17 @@ def replace_uses(region: Region, mapped: Mapping[Value, Operand]) -> None:
             node.operands = tuple(substitute(operand, mapped) for operand in node.operands)
 
 
-def specs_like(values: Sequence[Value], size: Callable[[Size], Size]) -> list[Spec]:
+def specs_like(values: Sequence[Value], size: Callable[[Affine], Affine]) -> list[Spec]:
     """Specs for new values like these: they bind the same sizes; `size` translates the rest."""
-    labels = {Size.of(bound): bound for value in values for _, bound in value.binds}
+    labels = {Affine.of(bound): bound for value in values for _, bound in value.binds}
     return [Spec(v.type, tuple(labels.get(n) or size(n) for n in v.shape)) for v in values]
 
 
-def copy_facts(old: Value, new: Value, size: Callable[[Size], Size | None]) -> None:
+def copy_facts(old: Value, new: Value, size: Callable[[Affine], Affine | None]) -> None:
     """Know of `new` what is known of `old`, as far as `size` can translate it."""
     new.name, new.limits = old.name, old.limits
-    new.below = tuple(bound for bound in map(size, old.below) if bound is not None)
-    new.above = tuple(bound for bound in map(size, old.above) if bound is not None)
+    new.lower_bounds = tuple(bound for bound in map(size, old.lower_bounds) if bound is not None)
+    new.upper_bounds = tuple(bound for bound in map(size, old.upper_bounds) if bound is not None)
 
 
 def adopt(region: Region, source: Region, position: int | None = None) -> None:
@@ -75,8 +75,10 @@ class Editor(Builder):
         regions = {value.region for operand in operands for value in values_in(operand)}
         return max((k for k, s in enumerate(self.scopes) if s.region in regions), default=0)
 
-    def loop(self, count: Size, initial: Sequence[Operand], body: Region) -> tuple[Operand, ...]:
-        return self.place(Loop(), [count, *initial], specs_like(body.params[1:], Size.of), (body,))
+    def loop(self, count: Affine, initial: Sequence[Operand], body: Region) -> tuple[Operand, ...]:
+        return self.append(
+            Loop(), [count, *initial], specs_like(body.params[1:], Affine.of), (body,)
+        )
 
     @property
     def region(self) -> Region:
@@ -128,11 +130,13 @@ class Cloner:
     ) -> None:
         self.builder, self.mapped, self.keeps = builder, mapped, keeps
 
-    def size(self, size: Size) -> Size:
+    def size(self, size: Affine) -> Affine:
         return size.resolved().substitute(self.mapped)
 
     def operand(self, operand: Operand) -> Operand:
-        return self.size(operand) if isinstance(operand, Size) else substitute(operand, self.mapped)
+        return (
+            self.size(operand) if isinstance(operand, Affine) else substitute(operand, self.mapped)
+        )
 
     def inline(self, region: Region) -> tuple[Operand, ...]:
         """Copy the nodes of a region whose parameters are mapped already; give its results."""
@@ -144,7 +148,7 @@ class Cloner:
         regions = tuple(map(self.region, node.regions))
         operands, specs = [*map(self.operand, node.operands)], specs_like(node.results, self.size)
         self.builder.at = node.at
-        self.builder.place(node.op, operands, specs, regions)
+        self.builder.append(node.op, operands, specs, regions)
         self.pair(node.results, self.builder.scopes[-1].region.nodes[-1].results)
 
     def region(self, region: Region) -> Region:
@@ -159,7 +163,7 @@ class Cloner:
             copy_facts(before, after, self.fact)
             self.mapped[before] = as_operand(after)
 
-    def fact(self, bound: Size) -> Size | None:
+    def fact(self, bound: Affine) -> Affine | None:
         """A bound in the copy's values, if they all have counterparts."""
         seen = all(value in self.mapped for value in values_in(bound.resolved()))
         return self.size(bound) if seen else None

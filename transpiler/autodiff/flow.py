@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...program.effects import Memory
-from ...program.ir import Node, Program, Region
-from ...program.ops import ListPop, ListSet, Loop
-from ...program.types import Array, ListOf
-from ...program.values import Operand, Value, is_array
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ops import ListPop, ListSet, Loop
+from tostatic.program.types import Array, ListOf
+from tostatic.program.values import Operand, Value, is_array
 from .editing import captures
 
 
@@ -43,7 +43,7 @@ class Flow:
 
     def __init__(self, region: Region) -> None:
         self.region = region
-        self.memory = Memory(as_program(region))
+        self.memory = AliasAnalysis(as_program(region))
         self.nodes: dict[Region, list[Node]] = {}
         self.home: dict[Node, Region] = {}
         self.owner: dict[Region, Node] = {}

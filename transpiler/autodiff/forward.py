@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...program.ir import Node, Region
-from ...program.ops import Host, SetValue, View
-from ...program.types import Array
-from ...program.values import Operand, Shape, Value
+from tostatic.program.ir import Node, Region
+from tostatic.program.ops import HostCall, SetValue, View
+from tostatic.program.types import Array
+from tostatic.program.values import Operand, Shape, Value
 from .activity import Activity
 from .editing import Editor, Mapped, adopt, captures
-from .host_calls import HostCall
+from .host_calls import HostDerivative
 from .prepare import prepare
 from .twins import Twins
 
@@ -34,8 +34,8 @@ class Tangents(Twins):
         self.results = node.results
         if not any(map(self.active, node.operands)):
             return super().follow(node)
-        if isinstance(node.op, Host):
-            found = HostCall(self, node, self.active).tangents(self, push_forward)
+        if isinstance(node.op, HostCall):
+            found = HostDerivative(self, node, self.active).tangents(self, push_forward)
         else:
             found = node.op.tangent(self, *node.operands)
         if node.effects.shares:

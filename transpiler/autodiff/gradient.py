@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from ...program.derivatives import NoDerivative
-from ...program.ir import Region
-from ...program.ops import Loop
-from ...program.types import ListOf
-from ...program.values import Operand, Value, is_array
+from tostatic.program.derivatives import NoDerivative
+from tostatic.program.ir import Region
+from tostatic.program.ops import Loop
+from tostatic.program.types import ListOf
+from tostatic.program.values import Operand, Value, is_array
 from .activity import Activity
 from .editing import Editor, Mapped, adopt, captures
 from .plan import Plan

@@ -7,14 +7,22 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from typing import Any
 
-from ...program.derivatives import NoDerivative, Shadows, Tangents, zero
-from ...program.ir import Node
-from ...program.ops import Host
-from ...program.ops.host import leaves
-from ...program.templates import Call, Literal, Slot, Template, call_method, make_list, make_tuple
-from ...program.values import Operand, Value, as_operand, dtype_of, is_array
+from tostatic.program.derivatives import NoDerivative, Shadows, Tangents, zero
+from tostatic.program.ir import Node
+from tostatic.program.ops import HostCall
+from tostatic.program.ops.host import leaves
+from tostatic.program.recipes import (
+    Call,
+    Literal,
+    ObjectRecipe,
+    Slot,
+    call_method,
+    make_list,
+    make_tuple,
+)
+from tostatic.program.values import Operand, Value, as_operand, dtype_of, is_array
 from ..record import calls, views
-from ..record.context import GiveUp, Raised
+from ..record.context import Unreachable, Unsupported
 from ..record.symbols import SymArray, as_symbol, numeric, scalar
 from .algebra import Algebra, is_inexact
 from .host_rules import rules_for
@@ -26,16 +34,16 @@ from .trees import conformed
 PYTHON_CALL = "a call into Python"
 
 
-class HostCall:
+class HostDerivative:
     """One node, of which some operands are active."""
 
     def __init__(self, algebra: Algebra, node: Node, active: Callable[[Operand], bool]) -> None:
-        assert isinstance(node.op, Host)
+        assert isinstance(node.op, HostCall)
         self.algebra, self.node, self.call = algebra, node, node.op.call
         named = (
             self.call.args[1] if self.call.function is call_method else Literal(self.call.function)
         )
-        self.name = PYTHON_CALL if node.op.outside else f"`{named}`"
+        self.name = PYTHON_CALL if node.effects.runs_python else f"`{named}`"
         self.rules = () if node.op.writes else rules_for(self.call.function)
         slots = sorted({part.index for part in self.call.walk() if isinstance(part, Slot)})
         self.varied = {k: node.operands[k] for k in slots if active(node.operands[k])}
@@ -179,7 +187,7 @@ class HostCall:
 
         try:
             traced.record(run, mode)
-        except (NotImplementedError, GiveUp, Raised):
+        except (NotImplementedError, Unsupported, Unreachable):
             raise NoDerivative(f"{self.name} with these arguments") from None
         for inner in traced.region.walk():
             inner.at = self.node.at
@@ -190,7 +198,7 @@ def _one_or_all(values: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else tuple(values)
 
 
-def _symbolic(template: Template, operands: Sequence[Operand]) -> Any:
+def _symbolic(template: ObjectRecipe, operands: Sequence[Operand]) -> Any:
     """An argument of a host call, as the recorded code saw it."""
     if isinstance(template, Slot):
         operand = operands[template.index]

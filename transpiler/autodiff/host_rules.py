@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.forks import NO_FORK
+from tostatic.runtime.forks import NO_FORK
 from ..library.arguments import Array, along, flat_or_axis, one_axis, replaced
 from . import matrix_rules
 from .rules import Rule, Rules

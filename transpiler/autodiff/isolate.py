@@ -9,14 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from ...program.builder import Builder
-from ...program.derivatives import NoDerivative, zero
-from ...program.effects import Memory
-from ...program.ir import Program, Region, Spec, regions_in
-from ...program.ops import Host, ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
-from ...program.templates import Call, Slot, message
-from ...program.types import INT, ListOf, Packing
-from ...program.values import TRUE, Operand, Size, Value, array_type, as_size, dtype_of, is_array
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.builder import Builder
+from tostatic.program.derivatives import NoDerivative, zero
+from tostatic.program.ir import Program, Region, Spec, regions_in
+from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
+from tostatic.program.ops.host import PureCall
+from tostatic.program.recipes import Call, Slot, message
+from tostatic.program.types import INT, ListOf, Packing
+from tostatic.program.values import (
+    TRUE,
+    Affine,
+    Operand,
+    Value,
+    array_type,
+    as_affine,
+    dtype_of,
+    is_array,
+)
 from .algebra import Algebra
 from .editing import Editor, Mapped, captures, previous, replace_uses
 from .flow import Flow, is_view
@@ -46,7 +56,7 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> Mapped:
                 mapped[array] = d.snapshot(array)
         if array.shape:  # An empty write has the entry guard test what overlaps the array.
             d.emit(
-                SetValue(), d.window(array, (Size(0),) * len(array.shape)), zero(dtype_of(array))
+                SetValue(), d.window(array, (Affine(0),) * len(array.shape)), zero(dtype_of(array))
             )
     replace_uses(region, {old: new for old, new in mapped.items() if is_array(old)})
     _watch_python(d, region, arrays)
@@ -58,7 +68,7 @@ def _watch_python(d: Algebra, region: Region, outer: Sequence[Value]) -> None:
     text = "a `not_to_static` function has changed an array of a function being differentiated"
     for home in list(regions_in(region)):
         for node in list(home.nodes):
-            if not (isinstance(node.op, Host) and node.op.outside and node.op.views):
+            if not node.effects.clobbers:
                 continue
             arrays = [each for each in dict.fromkeys([*node.operands, *outer]) if is_array(each)]
             d.builder.at = node.at
@@ -89,7 +99,7 @@ class Surroundings:
         regions = [scope.region for scope in builder.scopes[1:]]
         self.carried = tuple(param for region in regions for param in region.params)
         body = Region(self.carried, [node for region in regions for node in region.nodes])
-        self.memory = Memory(Program("", builder.entry, body, overlapping=overlapping))
+        self.memory = AliasAnalysis(Program("", builder.entry, body, overlapping=overlapping))
 
     def overlapping(self, array: Value, others: Sequence[Value]) -> list[Value]:
         group = [array]
@@ -110,8 +120,8 @@ def _copy_together(d: Algebra, region: Region, arrays: Sequence[Value]) -> list[
         raise NoDerivative("a write to an argument that overlaps one of another dtype")
     count = 1 + sum(1 + len(array.shape) for array in arrays)
     call = Call(layout, tuple(Slot(k) for k in range(len(arrays))))
-    numbers = iter(d.emit(Host(call, (INT,) * count, ((),) * count), *arrays))
-    buffer = d.empty((as_size(next(numbers)),), dtype_of(arrays[0]))
+    numbers = iter(d.emit(PureCall(call, (INT,) * count, ((),) * count), *arrays))
+    buffer = d.empty((as_affine(next(numbers)),), dtype_of(arrays[0]))
     copies: list[Operand] = []
     for array in arrays:
         kind = array_type(array)
@@ -120,7 +130,7 @@ def _copy_together(d: Algebra, region: Region, arrays: Sequence[Value]) -> list[
         d.emit(SetValue(), d.one(op, *operands), array)
         with d.builder.inserting(region, None):
             op = replace(op, read_only=not kind.writable)
-            copies += d.builder.place(op, operands, [Spec(kind, array.shape)])
+            copies += d.builder.append(op, operands, [Spec(kind, array.shape)])
     return copies
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...program.derivatives import NoDerivative, Shadows, Tangents
-from ...program.ir import Node, Region, Spec, define, regions_in
-from ...program.ops import (
+from tostatic.program.derivatives import NoDerivative, Shadows, Tangents
+from tostatic.program.ir import Node, Region, Spec, define, regions_in
+from tostatic.program.ops import (
     Check,
     GetElement,
     ListAppend,
@@ -18,15 +18,15 @@ from ...program.ops import (
     SetValue,
     View,
 )
-from ...program.types import INT, Array, DType, ListOf, Opaque, Type
-from ...program.values import (
+from tostatic.program.types import INT, Array, DType, ListOf, Opaque, Type
+from tostatic.program.values import (
     AXIS_RANGE,
+    Affine,
     Operand,
     Shape,
-    Size,
     Value,
+    as_affine,
     as_operand,
-    as_size,
     dtype_of,
     values_in,
 )
@@ -50,7 +50,7 @@ class Logged(Mark):
 
 
 def _is_effect(node: Node) -> bool:
-    return node.effects.outside
+    return node.effects.has_side_effects
 
 
 def _changed(node: Node) -> list[Value]:
@@ -61,7 +61,9 @@ def _by_speed(d: Algebra, array: Operand, kind: Array, inverse: bool = False) ->
     """The view whose axes are in the order in which `kind` has them in memory, or its inverse."""
     axes = [kind.order.index(k) for k in range(kind.ndim)] if inverse else kind.order
     op, ndim = View(kind.ndim, tuple(enumerate(axes))), kind.ndim
-    return d.one(op, array, *(array.shape[k] for k in axes), *[Size(1)] * ndim, *[Size(0)] * ndim)
+    return d.one(
+        op, array, *(array.shape[k] for k in axes), *[Affine(1)] * ndim, *[Affine(0)] * ndim
+    )
 
 
 class Writer(Algebra):
@@ -91,7 +93,7 @@ class Writer(Algebra):
             copy = self.copy(_by_speed(self, operand, operand.type))
             piece = self.one(Reshape(ravel=True), copy, self.count(operand.shape))
         else:
-            piece = self.new(Array(dtype_of(operand), (0,)), (Size(1),), operand)
+            piece = self.new(Array(dtype_of(operand), (0,)), (Affine(1),), operand)
         self.emit(ListAppend(), self.pieces[dtype_of(operand)], piece)
 
     def joined(self) -> list[Operand]:
@@ -104,7 +106,7 @@ def detached(
     """A copy of a region that takes all it needs as parameters; what those are; and its inputs."""
     found = [*captures(region), *(v for each in inputs for v in values_in(each))]
     found = [v for v in found if v.region is not region and not isinstance(v.type, Opaque)]
-    sizes = [n for v in found for n in ([Size.of(v)] if v.type == INT else v.shape)]
+    sizes = [n for v in found for n in ([Affine.of(v)] if v.type == INT else v.shape)]
     numbers = sorted({v for n in sizes for v in values_in(n.resolved())}, key=lambda v: v.serial)
     needed = [*numbers, *dict.fromkeys(value for value in found if value.type != INT)]
     cloner, copy = Cloner(builder, Mapped()), Region()
@@ -161,12 +163,12 @@ class Replay(Cloner):
         d = self.d
         if isinstance(kind, ListOf):
             items = d.one(NewList(kind))
-            length = as_size(self._read(INT))
+            length = as_affine(self._read(INT))
             d.repeat((length,), lambda k: d.emit(ListAppend(), items, self._read(kind.item)))
             return items
         assert not isinstance(kind, Opaque)
         if not isinstance(kind, Array):
-            return d.one(GetElement(), *self._advance(kind.dtype, Size(1)))
+            return d.one(GetElement(), *self._advance(kind.dtype, Affine(1)))
         shape = self._shape(kind, like)
         log, start = self._advance(kind.dtype, count := d.count(shape))
         piece = d.window(log, (count,), (start,))
@@ -174,7 +176,7 @@ class Replay(Cloner):
         return d.snapshot(_by_speed(d, ordered, kind, inverse=True), kind)
 
     def _shape(self, kind: Array, like: Value | None) -> Shape:
-        shape = tuple(as_size(self._read(INT)) for _ in range(kind.ndim))
+        shape = tuple(as_affine(self._read(INT)) for _ in range(kind.ndim))
         for length in shape:
             length.terms[0][0].limits = AXIS_RANGE
         if like is None:
@@ -183,8 +185,8 @@ class Replay(Cloner):
             self.mapped.setdefault(bound, shape[axis])
         return tuple(map(self.size, like.shape))
 
-    def _advance(self, dtype: DType, count: Size) -> tuple[Operand, Size]:
+    def _advance(self, dtype: DType, count: Affine) -> tuple[Operand, Affine]:
         log, cursor = self.logs[dtype]
-        start = as_size(self.d.one(GetElement(), cursor))
+        start = as_affine(self.d.one(GetElement(), cursor))
         self.d.emit(SetElement(), cursor, start + count)
         return log, start

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...program.derivatives import Algebra, Shadows, Tangents, evaluate, formulas
-from ...program.ir import Effects, Op, Spec
-from ...program.ops.elementwise import Elementwise
-from ...program.ops.functions import SLOPES, Function
-from ...program.types import Array
-from ...program.values import Operand, is_array
+from tostatic.program.derivatives import Algebra, Shadows, Tangents, evaluate, formulas
+from tostatic.program.ir import Effects, Op, Spec
+from tostatic.program.ops.elementwise import Elementwise
+from tostatic.program.ops.functions import SLOPES, Function
+from tostatic.program.types import Array
+from tostatic.program.values import Operand, is_array
 
 
 @dataclass(frozen=True, eq=False)

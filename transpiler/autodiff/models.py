@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..library import LOWERINGS
+from ..library import DECOMPOSITIONS
 from ..library.arguments import Array, as_values, pick
 from ..record import calls, current, primitive
 from ..record.symbols import SymArray, as_symbol, numeric
@@ -36,7 +36,7 @@ def _models(function: Callable[..., Any]) -> Callable[[Any], Any]:
         def record(*args: Any, **kwargs: Any) -> Any:
             if not differentiations():
                 raise NotImplementedError
-            lowering = current().outside.adopt_constant(LOWERINGS[function])
+            lowering = current().outside.wrap_constant(DECOMPOSITIONS[function])
             return calls.inline(form, lowering, *args, **kwargs)
 
         return form

@@ -6,12 +6,12 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 
-from ...program.bounds import nonnegative
-from ...program.ir import Node
-from ...program.ops import Gather, GetElement, Iota, Map, Nonzero, Reduce, View
-from ...program.ops.functions import FUNCTIONS
-from ...program.types import INT
-from ...program.values import Size, Value, dtype_of, is_array
+from tostatic.program.bounds import nonnegative
+from tostatic.program.ir import Node
+from tostatic.program.ops import Gather, GetElement, Iota, Map, Nonzero, Reduce, View
+from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.types import INT
+from tostatic.program.values import Affine, Value, dtype_of, is_array
 from .flow import Flow, Moment, is_view
 
 _GUESS = 200  # For a length or a number of passes that is not known.
@@ -98,7 +98,7 @@ def _covers(view: Node) -> bool:
         return True
     base, shape = view.operands[0], view.results[0].shape
     spans = {b: shape[a] for a, b in view.op.links}
-    return all(nonnegative(spans.get(b, Size(1)) + 16 - n) for b, n in enumerate(base.shape))
+    return all(nonnegative(spans.get(b, Affine(1)) + 16 - n) for b, n in enumerate(base.shape))
 
 
 def _side_of_cut(graph: Graph, start: Hashable, goal: Hashable) -> set[Hashable]:

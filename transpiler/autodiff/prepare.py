@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ...program.derivatives import NoDerivative
-from ...program.ir import Node, Region, Spec, regions_in
-from ...program.ops import (
+from tostatic.program.derivatives import NoDerivative
+from tostatic.program.ir import Node, Region, Spec, regions_in
+from tostatic.program.ops import (
     Empty,
     GetElement,
-    Host,
+    HostCall,
     If,
     IndexPut,
     Loop,
@@ -21,14 +21,14 @@ from ...program.ops import (
     Scan,
     SetElement,
 )
-from ...program.types import INT, Array, ListOf, Scalar
-from ...program.values import (
+from tostatic.program.types import INT, Array, ListOf, Scalar
+from tostatic.program.values import (
     TRUE,
+    Affine,
     Operand,
-    Size,
     Value,
     array_type,
-    as_size,
+    as_affine,
     dtype_of,
     is_array,
     is_undefined,
@@ -38,7 +38,7 @@ from .activity import Activity
 from .algebra import Algebra, dense
 from .editing import Editor, Mapped, add_param, add_result, adopt, previous, replace_uses
 from .flow import Flow, as_program
-from .host_calls import HostCall
+from .host_calls import HostDerivative
 from .marks import Detach
 from .roots import Kinks, Powers
 from .ties import doubt_tied_vectors
@@ -84,9 +84,9 @@ def _expose_equivalents(d: Algebra, active: Activity) -> bool:
     """Let later rewrites see inside host calls, such as the square root in `math.dist`."""
     flow, exposed = active.flow, False
     for node, home in flow.home.items():
-        if not (isinstance(node.op, Host) and active.involves(node)):
+        if not (isinstance(node.op, HostCall) and active.involves(node)):
             continue
-        call, d.builder.at = HostCall(d, node, active), node.at
+        call, d.builder.at = HostDerivative(d, node, active), node.at
         arrays = filter(is_array, node.results)
         if callable(call.rules) and not any(flow.is_written(y, flow.region) for y in arrays):
             with d.builder.appending(added := Region()):
@@ -109,15 +109,15 @@ def _expand_into_loops(d: Algebra, active: Activity) -> bool:
     return bool(loops)
 
 
-def count_trips(region: Region, loop: Node) -> Size:
+def count_trips(region: Region, loop: Node) -> Affine:
     """How many passes a loop of `region` makes. One that may end early is made to count them."""
     (body,) = loop.regions
     if body.results[0] == TRUE:
-        return as_size(loop.operands[0])
+        return as_affine(loop.operands[0])
     add_param(body, Spec(INT))
-    loop.operands += (Size(0),)
-    body.results += (Size.of(body.params[0]) + 1,)
-    return as_size(add_result(loop, Spec(INT), region))
+    loop.operands += (Affine(0),)
+    body.results += (Affine.of(body.params[0]) + 1,)
+    return as_affine(add_result(loop, Spec(INT), region))
 
 
 def _require_part(builder: Editor, node: Node) -> None:
@@ -132,14 +132,14 @@ def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
     d = Algebra(builder)
 
     def defined(operands: Sequence[Operand], targets: Sequence[Value]) -> tuple[Operand, ...]:
-        bound = {Size.of(length) for target in targets for _, length in target.binds}
+        bound = {Affine.of(length) for target in targets for _, length in target.binds}
         skipped = len(operands) - len(targets)
         return tuple(operands[:skipped]) + tuple(
             d.alias(d.one(Empty(dense(target.type)), *shape), Spec(target.type, shape))
             if is_undefined(operand) and isinstance(target.type, Array)
             else operand
             for operand, target in zip(operands[skipped:], targets, strict=True)
-            for shape in [tuple(Size(0) if n in bound else n for n in target.shape)]
+            for shape in [tuple(Affine(0) if n in bound else n for n in target.shape)]
         )
 
     for inner in node.regions:
@@ -203,7 +203,7 @@ def _spell_out(d: Algebra, node: Node) -> bool:
         value, *indices = map(d.copy, node.operands[1:])
         ndim = len(indices[0].shape)
 
-        def put(*at: Size) -> None:
+        def put(*at: Affine) -> None:
             place = [*(get(index, at[:ndim]) for index in indices), *at[ndim:]]
             combine(str(op.combine), array, place, get(array, place), get(value, at))
 
@@ -215,7 +215,7 @@ def _spell_out(d: Algebra, node: Node) -> bool:
         kind = result.type if isinstance(result.type, Array) else Array(dtype_of(result), ())
         out = d.new(kind, result.shape, node.operands[1])
 
-        def fold(*at: Size) -> None:
+        def fold(*at: Affine) -> None:
             place = [i for axis, i in enumerate(at) if axis not in op.axes]
             combine(op.function, out, place, get(out, place), get(array, at))
 
@@ -224,7 +224,7 @@ def _spell_out(d: Algebra, node: Node) -> bool:
         assert isinstance(op, Scan)
         out = d.new(array_type(result), result.shape, array)
 
-        def advance(*at: Size) -> None:
+        def advance(*at: Affine) -> None:
             place = [i + (axis == op.axis) for axis, i in enumerate(at)]
             combine(op.function, out, place, get(out, at), get(out, place))
 

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...program.builder import Scope
-from ...program.derivatives import Term, zero
-from ...program.ir import Node, Region, Spec
-from ...program.ops import Gather, GetElement, Host, IndexPut, Loop, SetElement
-from ...program.ops.indexing import are_distinct
-from ...program.types import Array, Scalar
-from ...program.values import (
+from tostatic.program.builder import Scope
+from tostatic.program.derivatives import Term, zero
+from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.ops import Gather, GetElement, HostCall, IndexPut, Loop, SetElement
+from tostatic.program.ops.indexing import are_distinct
+from tostatic.program.types import Array, Scalar
+from tostatic.program.values import (
     TRUE,
+    Affine,
     Operand,
     Shape,
-    Size,
     Value,
     array_type,
     dtype_of,
@@ -28,7 +28,7 @@ from .budget import DEFAULT_BUDGET, stretch
 from .checkpoints import Checkpoints
 from .editing import Mapped, captures
 from .flow import is_view
-from .host_calls import HostCall
+from .host_calls import HostDerivative
 from .shadow import Shadow
 from .sparse import Rows
 from .tape import Tape
@@ -41,7 +41,7 @@ class Forward(NamedTuple):
 
     active: Activity
     twins: Mapped
-    trips: dict[Node, Size]  # How often each loop ran.
+    trips: dict[Node, Affine]  # How often each loop ran.
     tangled: set[Value]
 
 
@@ -180,8 +180,8 @@ class Backward(Algebra):
                     self._control(node)
             elif not is_view(node) and self._has_work(node):
                 self.node, self.results = node, node.results
-                if isinstance(node.op, Host):
-                    HostCall(self, node, self.active).adjoint(self, self.pull_back)
+                if isinstance(node.op, HostCall):
+                    HostDerivative(self, node, self.active).adjoint(self, self.pull_back)
                 else:
                     node.op.adjoint(self, *node.operands)
 
@@ -259,7 +259,7 @@ class Backward(Algebra):
         count = self.size(self.trips[node])
         initial += map(self.cotangent, scalars)
         with self.builder.inside(self.builder.loop_scope(count, specs)) as back:
-            index, carried = count - 1 - Size.of(back.params[0]), back.params[1:]
+            index, carried = count - 1 - Affine.of(back.params[0]), back.params[1:]
             self.tape.enter(body, index)
             self.scalars.update(zip(scalars, carried[len(slots) :], strict=True))
             for k, term in zip(slots, carried, strict=False):
@@ -274,7 +274,7 @@ class Backward(Algebra):
             self.add(node.operands[k], total, owned=True)
         return [*map(self.cotangent, scalars)]
 
-    def _bound_memory(self, loop: Node, back: Region, index: Size) -> None:
+    def _bound_memory(self, loop: Node, back: Region, index: Affine) -> None:
         """The outermost loops share the budget equally."""
         outermost = [node for node in self.trips if not self.flow.loops(self.flow.home[node])]
         if loop in outermost:
@@ -282,7 +282,7 @@ class Backward(Algebra):
             share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
             replays = checkpoints.can_replay(self.tangled)
             if replays and (step := stretch(self.flow, checkpoints.tracks, share)):
-                checkpoints.install(back, index, Size(step), Size(share))
+                checkpoints.install(back, index, Affine(step), Affine(share))
 
     def gradient(self, value: Operand) -> tuple[Operand, ...]:
         """The cotangent of an input at the end, in memory of its own."""

@@ -14,11 +14,11 @@ from functools import partial
 
 import numpy as np
 
-from ...program import derivatives
-from ...program.derivatives import Shadows, Tangents
-from ...program.ir import Node, Op
-from ...program.ops import Gather, GetElement, Map, Reduce, View
-from ...program.values import Operand, Value, dtype_of, known
+from tostatic.program import derivatives
+from tostatic.program.derivatives import Shadows, Tangents
+from tostatic.program.ir import Node, Op
+from tostatic.program.ops import Gather, GetElement, Map, Reduce, View
+from tostatic.program.values import Operand, Value, dtype_of, known
 from .activity import Activity
 from .algebra import Algebra
 from .editing import previous

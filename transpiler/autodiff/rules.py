@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...program.types import Array, Scalar
+from tostatic.program.types import Array, Scalar
 from ..library.intrinsics import counted
 from ..record import current, primitive, ufuncs
 from ..record.symbols import numeric

@@ -6,10 +6,10 @@ the first terms for a buffer are stored into it, with no zeros written first.
 
 from __future__ import annotations
 
-from ...program.derivatives import zero
-from ...program.ops import Reinterpret, SetValue, View
-from ...program.types import Array, DType
-from ...program.values import Operand, Shape, is_array, same_shape
+from tostatic.program.derivatives import zero
+from tostatic.program.ops import Reinterpret, SetValue, View
+from tostatic.program.types import Array, DType
+from tostatic.program.values import Operand, Shape, is_array, same_shape
 from .algebra import Algebra, dense
 from .stencils import Pending, pad_slices
 from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, look

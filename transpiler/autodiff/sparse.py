@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...program.ops import (
-    IndexPut,
-    ListAppend,
-    NewList,
-    Reshape,
-    View,
-)
-from ...program.types import INT, Array, ListOf, c_order
-from ...program.values import Operand, Shape, Size, dtype_of, is_array
+from tostatic.program.ops import IndexPut, ListAppend, NewList, Reshape, View
+from tostatic.program.types import INT, Array, ListOf, c_order
+from tostatic.program.values import Affine, Operand, Shape, dtype_of, is_array
 from .algebra import Algebra
 from .editing import Editor
 from .windows import Axes, Window, accumulate, folded, look, may_repeat
@@ -33,7 +27,7 @@ class Rows(Algebra):
         if axes is None or len(along) > 1:
             accumulate(self, self._block(self.numbered(self.shape[:1])), window, term)
             return
-        positions = self.numbered((axes.shape[along[0]] if along else Size(1),))
+        positions = self.numbered((axes.shape[along[0]] if along else Affine(1),))
         block, narrow = self._rows_at(axes, along, positions)
         accumulate(self, block, (*narrow, *window[1:]), term)
 
@@ -61,11 +55,11 @@ class Rows(Algebra):
 
     def _rows_at(self, axes: Axes, along: list[int], positions: Operand) -> tuple[Operand, Window]:
         """A block for the rows at some positions of a view, and that view of the block."""
-        step = axes.steps[along[0], 0] if along else Size(0)
+        step = axes.steps[along[0], 0] if along else Affine(0)
         block = self._block(self.map("add", self.map("multiply", positions, step), axes.starts[0]))
         shape = tuple(block.shape[0] if k in along else n for k, n in enumerate(axes.shape))
-        steps = axes.steps | {(axis, 0): Size(1) for axis in along}
-        return block, (Axes(shape, steps, (Size(0), *axes.starts[1:])).step(),)
+        steps = axes.steps | {(axis, 0): Affine(1) for axis in along}
+        return block, (Axes(shape, steps, (Affine(0), *axes.starts[1:])).step(),)
 
     def _block(self, numbers: Operand) -> Operand:
         block = self.new(self.kind, (numbers.shape[0], *self.shape[1:]))

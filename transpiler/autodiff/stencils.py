@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from ...program.ops import SetValue, View
-from ...program.types import Array
-from ...program.values import Operand, Shape
+from tostatic.program.ops import SetValue, View
+from tostatic.program.types import Array
+from tostatic.program.values import Operand, Shape
 from .algebra import Algebra
 from .windows import WHOLE, Axes, Window, are_apart, look
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ...program.derivatives import NoDerivative
-from ...program.ir import Node, Region, Spec, define
-from ...program.ops import ListAppend, ListGet, ListPop, Loop, NewList
-from ...program.types import Array, ListOf, Scalar, Type
-from ...program.values import Operand, Size, Value, as_operand, as_size, values_in
+from tostatic.program.derivatives import NoDerivative
+from tostatic.program.ir import Node, Region, Spec, define
+from tostatic.program.ops import ListAppend, ListGet, ListPop, Loop, NewList
+from tostatic.program.types import Array, ListOf, Scalar, Type
+from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand, values_in
 from .algebra import Algebra
 from .editing import Editor, copy_facts, specs_like, with_binds
 from .flow import Flow, Moment
@@ -48,19 +48,19 @@ class Tape(Algebra):
         self._found: dict[Moment, Operand] = {}
         self._depths: dict[Region, int] = {}
 
-    def enter(self, region: Region, *index: Size) -> None:
+    def enter(self, region: Region, *index: Affine) -> None:
         """The innermost scope is the reverse of `region`; of its pass `index` if it is a loop."""
         self._depths[region] = len(self.builder.scopes)
         self._found.update(zip(map(self.flow.born, region.params), index, strict=False))
 
     def recall(self, operand: Operand, region: Region, time: int) -> Operand:
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             return self.size(operand)
         if isinstance(operand, Value):
             return self._get(self.flow.moment(operand, region, time))
         return operand
 
-    def size(self, size: Size) -> Size:
+    def size(self, size: Affine) -> Affine:
         size = size.resolved()
         return size.substitute({v: self._get(self.flow.born(v)) for v in values_in(size)})
 
@@ -125,14 +125,14 @@ class Tape(Algebra):
             raise NoDerivative("a list that a loop replaces by another")
         flat = self.new_list(kind.item)
 
-        def push(k: Size) -> None:
+        def push(k: Affine) -> None:
             item = self.one(ListGet(), items, k)
             self.emit(ListAppend(), flat, item)
             self.tracks.append(Track(flat, self.builder.region, item))
 
         with self.builder.inserting(region, region.nodes[-1]):
             self.repeat((length := self.length(items),), push)
-        count = as_size(self._pop(self._push(length, region, region.nodes[-1]), ()))
+        count = as_affine(self._pop(self._push(length, region, region.nodes[-1]), ()))
         again, end = self.one(NewList(kind)), self.length(flat)
         self.repeat(
             (count,),
@@ -148,7 +148,7 @@ class Tape(Algebra):
         self.tracks.append(Track(items, region, kept))
         return items
 
-    def _pop(self, items: Operand, shape: tuple[Size, ...]) -> Operand:
+    def _pop(self, items: Operand, shape: tuple[Affine, ...]) -> Operand:
         last = self.length(items) - 1
         item = self.one(ListGet(tuple(range(len(shape)))), items, last, *shape)
         self.emit(ListPop(), items, last)
@@ -162,7 +162,7 @@ class Tape(Algebra):
             self._get(sources[o]) if isinstance(o, Value) else self.recall(o, moment.region, 0)
             for o in node.operands
         ]
-        self.builder.place(node.op, operands, specs_like(node.results, self.size))
+        self.builder.append(node.op, operands, specs_like(node.results, self.size))
         copy = self.builder.region.nodes[-1]
         copy.at = node.at
         for old, new in zip(with_binds(node.results), with_binds(copy.results), strict=True):
@@ -170,7 +170,7 @@ class Tape(Algebra):
             self._found[moment._replace(value=old)] = as_operand(new)
         return self._found[moment]
 
-    def _fact(self, bound: Size) -> Size | None:
+    def _fact(self, bound: Affine) -> Affine | None:
         """A bound for the backward pass, unless it would have to be taped for that alone."""
         moments = map(self.flow.born, values_in(bound.resolved()))
         at_hand = all(m in self._found or m.region is self.flow.region for m in moments)

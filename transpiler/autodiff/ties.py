@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ir import Node, Region, regions_in
-from ...program.ops import Gather, GetElement, Host, Map, Reshape, SetElement, View
-from ...program.types import FLOAT, Array
-from ...program.values import Operand, dtype_of, is_array
+from tostatic.program.ir import Node, Region, regions_in
+from tostatic.program.ops import Gather, GetElement, HostCall, Map, Reshape, SetElement, View
+from tostatic.program.types import FLOAT, Array
+from tostatic.program.values import Operand, dtype_of, is_array
 from ..record import calls
 from ..record.symbols import numeric
 from .activity import Activity
@@ -95,7 +95,7 @@ def _doubts(vectors: Any, a: Any, values: Any, axis: int, singular: bool) -> Any
 
 
 def _doubts_of(d: Algebra, node: Node, vectors: Operand, axis: int) -> Operand:
-    assert isinstance(node.op, Host)
+    assert isinstance(node.op, HostCall)
     function, traced = node.op.call.function, Traced()
     matrix = next(each for each in node.operands if is_array(each))
     values = node.results[_DECOMPOSITIONS[function][0]]
@@ -127,7 +127,7 @@ def doubt_tied_vectors(d: Algebra, active: Activity, region: Region) -> bool:
     used = [
         (node, node.results[k], axis)
         for node in region.walk()
-        if isinstance(node.op, Host) and len(node.results) > 1 and active.involves(node)
+        if isinstance(node.op, HostCall) and len(node.results) > 1 and active.involves(node)
         for _, axes in filter(None, [_DECOMPOSITIONS.get(node.op.call.function)])
         for k, axis in axes.items()
         if readers[node.results[k]]

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from ...program.builder import Scope
-from ...program.derivatives import DIFFERENTIATING
-from ...program.ir import Region, Spec, define
-from ...program.ops import Publish
-from ...program.types import Type
-from ...program.values import Operand, Size, Value, as_operand, dtype_of, is_array, values_in
+from tostatic.program.builder import Scope
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import Region, Spec, define
+from tostatic.program.ops import StoreExternal
+from tostatic.program.types import Type
+from tostatic.program.values import (
+    Affine,
+    Operand,
+    Value,
+    as_operand,
+    dtype_of,
+    is_array,
+    values_in,
+)
 from ..record import current
 from .algebra import Algebra
 from .editing import Cloner, Editor, captures
@@ -40,7 +48,7 @@ class Traced:
         self._stand_ins: dict[Value, Value] = {}
 
     def stand_in(self, operand: Operand) -> Operand:
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             size = operand.resolved()
             return size.substitute({value: self._for(value) for value in values_in(size)})
         return self._for(operand) if isinstance(operand, Value) else operand
@@ -66,7 +74,7 @@ class Traced:
         scope = differentiated_scope(self.region, mode) if mode else Scope(self.region)
         with current().inside(scope):
             self.region.results = tuple(rule())
-        self.region.nodes = [n for n in self.region.nodes if not isinstance(n.op, Publish)]
+        self.region.nodes = [n for n in self.region.nodes if not isinstance(n.op, StoreExternal)]
         used = {value for node in self.region.walk() for value in node.uses()}
         used.update(value for result in self.region.results for value in values_in(result))
         pairs = [

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ...program.derivatives import NoDerivative
-from ...program.ir import Node, Region, regions_in
-from ...program.ops import Map
-from ...program.selected_rows import SelectedRows
-from ...program.types import Array, Scalar
-from ...program.values import Operand, constant, dtype_of, substitute
+from tostatic.program.derivatives import NoDerivative
+from tostatic.program.ir import Node, Region, regions_in
+from tostatic.program.ops import Map
+from tostatic.program.selected_rows import SelectedRows
+from tostatic.program.types import Array, Scalar
+from tostatic.program.values import Operand, constant, dtype_of, substitute
 from ..errors import ConversionError
 from ..record import calls, current, keys, primitive
 from ..record.containers import Instance, SymList
-from ..record.context import GiveUp, Raised
+from ..record.context import Unreachable, Unsupported
 from ..record.symbols import Bound, SymArray, describe, numeric, scalar
 from .algebra import Algebra
 from .editing import Editor, Mapped, adopt
@@ -39,7 +39,9 @@ def _editing() -> Iterator[Algebra]:
         yield Algebra(editor)
     except NoDerivative as missing:
         hint = "keep it off the path to the result, or give it a derivative with `custom_vjp`"
-        raise GiveUp(ConversionError(editor.at, f"{missing} has no derivative", hint)) from None
+        raise Unsupported(
+            ConversionError(editor.at, f"{missing} has no derivative", hint)
+        ) from None
     finally:
         _strip_marks(editor, emitted, len(differentiations()))
         adopt(rec.scopes[-1].region, emitted)
@@ -111,7 +113,7 @@ class Call:
                 if has_aux and not (isinstance(result, tuple) and len(result) == 2):
                     rec.raises(TypeError, "with `has_aux`, the function must return a pair")
                 self.results = Tree.of(result[0] if has_aux else result, outputs)
-        except Raised:
+        except Unreachable:
             self._isolate()
             with _editing() as d:
                 adopt(d.builder.region, self.region)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ...program import integers
-from ...program.derivatives import zero
-from ...program.templates import message
-from ...program.values import FALSE, Operand, dtype_of, is_array
+from tostatic.program import integers
+from tostatic.program.derivatives import zero
+from tostatic.program.recipes import message
+from tostatic.program.values import FALSE, Operand, dtype_of, is_array
 from ..record import access, arrays, calls, current, fetched, give_up, objects, views
 from ..record.containers import Instance, SymDict, SymList
 from ..record.symbols import (
-    Choice,
     SymArray,
     SymScalar,
+    SymUnion,
     as_symbol,
     is_number,
     kind_of,
@@ -71,14 +71,14 @@ class Tree:
         """Appends the operands of the leaves that have derivatives."""
         if (found := _children(value)) is not None:
             return Tree(found[0], {key: Tree.of(item, leaves) for key, item in found[1].items()})
-        if isinstance(value, Choice):
+        if isinstance(value, SymUnion):
             give_up("the type of a differentiated value depends on the data", "give it one type")
         listed = isinstance(value, SymList)
         weak = bool((kind_of(value.sample() if listed else value) or (None, False))[1])
         value = (
             arrays.as_array(value) if listed else as_symbol(value) if is_number(value) else value
         )
-        if isinstance(value, Choice) or (isinstance(value, objects.Foreign) and value.problem):
+        if isinstance(value, SymUnion) or (isinstance(value, objects.SymOpaque) and value.problem):
             give_up("a differentiated value is not made of plain arrays", "pass `np.asarray` of it")
         if not isinstance(value, SymArray | SymScalar) or value.dtype.kind not in "fc":
             return Tree(label=value if isinstance(value, str) else None)

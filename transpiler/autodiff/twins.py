@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...program.derivatives import zero
-from ...program.ir import Node, Region, Spec
-from ...program.ops import Host, Loop, NewList, View
-from ...program.types import Array, ListOf, Type
-from ...program.values import Operand, Value, dtype_of, is_undefined
+from tostatic.program.derivatives import zero
+from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.ops import HostCall, Loop, NewList, View
+from tostatic.program.types import Array, ListOf, Type
+from tostatic.program.values import Operand, Value, dtype_of, is_undefined
 from .algebra import Algebra, is_inexact
 from .editing import Editor, Mapped, add_param, add_result
 
@@ -36,7 +36,7 @@ class Twins(Algebra):
         """Emit what the node means for the twins; give one for each result. By default, zeros."""
         effects = node.effects
         stored = [*node.results, *effects.writes]
-        views = bool(effects.shares) and not isinstance(node.op, Host)
+        views = bool(effects.shares) and not isinstance(node.op, HostCall)
         if views or any(isinstance(operand.type, ListOf) for operand in stored):
             return self.mirror()
         return [*map(self.zeros, node.results)]
@@ -61,7 +61,7 @@ class Twins(Algebra):
             op = replace(op, read_only=False)
         elif isinstance(op, NewList):
             op = replace(op, result=twin_type(op.result))  # type: ignore[arg-type]
-        return self.builder.place(op, operands, [*map(_spec, node.results)])
+        return self.builder.append(op, operands, [*map(_spec, node.results)])
 
     def region(self, region: Region, twinned: Sequence[Operand]) -> tuple[Operand, ...]:
         """Add the twins of a region's nodes, and give those of `twinned` at its end."""

@@ -6,12 +6,20 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ...program import integers
-from ...program.bounds import nonnegative
-from ...program.builder import Builder
-from ...program.ir import Node, Op
-from ...program.ops import View
-from ...program.values import Operand, Shape, Size, array_type, as_size, is_array, same_shape
+from tostatic.program import integers
+from tostatic.program.bounds import nonnegative
+from tostatic.program.builder import Builder
+from tostatic.program.ir import Node, Op
+from tostatic.program.ops import View
+from tostatic.program.values import (
+    Affine,
+    Operand,
+    Shape,
+    array_type,
+    as_affine,
+    is_array,
+    same_shape,
+)
 from .algebra import Algebra
 
 
@@ -30,7 +38,7 @@ class Axes(NamedTuple):
     """A `View`, taken apart."""
 
     shape: Shape
-    steps: dict[tuple[int, int], Size]  # By link.
+    steps: dict[tuple[int, int], Affine]  # By link.
     starts: Shape
 
     @staticmethod
@@ -41,7 +49,9 @@ class Axes(NamedTuple):
 
     @staticmethod
     def whole(shape: Shape) -> Axes:
-        return Axes(shape, {(k, k): Size(1) for k in range(len(shape))}, (Size(0),) * len(shape))
+        return Axes(
+            shape, {(k, k): Affine(1) for k in range(len(shape))}, (Affine(0),) * len(shape)
+        )
 
     def step(self) -> Step:
         links = tuple(sorted(link for link, step in self.steps.items() if step.known != 0))
@@ -63,12 +73,12 @@ class Axes(NamedTuple):
 
 
 def window_of(
-    builder: Builder, shape: Shape, views: Sequence[Node], size: Callable[[Size], Size]
+    builder: Builder, shape: Shape, views: Sequence[Node], size: Callable[[Affine], Affine]
 ) -> Window:
     """The window that `views` open on a holder of `shape`, with neighbouring `View`s made one."""
     steps: list[Step] = []
     for node in views:
-        step = Step(node.op, tuple(size(as_size(operand)) for operand in node.operands[1:]))
+        step = Step(node.op, tuple(size(as_affine(operand)) for operand in node.operands[1:]))
         if isinstance(step.op, View):
             axes = Axes.of(step)
             if steps and isinstance(steps[-1].op, View):
@@ -81,7 +91,7 @@ def window_of(
 
 
 def _compose(builder: Builder, first: Axes, then: Axes) -> Axes:
-    starts, steps = list(first.starts), defaultdict[tuple[int, int], Size](lambda: Size(0))
+    starts, steps = list(first.starts), defaultdict[tuple[int, int], Affine](lambda: Affine(0))
     for (middle, base), outer in first.steps.items():
         starts[base] += integers.multiply(builder, outer, then.starts[middle])
         for (axis, linked), inner in then.steps.items():
@@ -119,7 +129,7 @@ def are_apart(a: Window, b: Window) -> bool:
     )
 
 
-def _extents(axes: Axes) -> dict[int, tuple[Size, Size]]:
+def _extents(axes: Axes) -> dict[int, tuple[Affine, Affine]]:
     """For the axes of the base along which it is simple: where the view starts and stops."""
     found = {}
     for base, start in enumerate(axes.starts):
@@ -161,20 +171,20 @@ def accumulate(d: Algebra, buffer: Operand, window: Window, term: Operand) -> No
 
 def _in_layers(d: Algebra, base: Operand, axes: Axes, term: Operand) -> None:
     """Loop over each axis that may repeat; one whose step proves not to be zero takes one pass."""
-    passes, lengths = [Size(1)] * len(axes.shape), list(axes.shape)
+    passes, lengths = [Affine(1)] * len(axes.shape), list(axes.shape)
     for (axis, linked), step in axes.steps.items():
         if any(b == linked and a < axis for a, b in axes.steps):
-            passes[axis], lengths[axis] = axes.shape[axis], Size(1)
+            passes[axis], lengths[axis] = axes.shape[axis], Affine(1)
         elif not (nonnegative(step - 1) or nonnegative(-step - 1)) and passes[axis].same(1):
             stuck = integers.equal(d.builder, step, 0)
-            passes[axis] = as_size(d.builder.select(stuck, axes.shape[axis], Size(1)))
-            lengths[axis] = as_size(d.builder.select(stuck, Size(1), axes.shape[axis]))
+            passes[axis] = as_affine(d.builder.select(stuck, axes.shape[axis], Affine(1)))
+            lengths[axis] = as_affine(d.builder.select(stuck, Affine(1), axes.shape[axis]))
     looped = [axis for axis, count in enumerate(passes) if not count.same(1)]
     target = look(d, base, (axes.step(),))
 
-    def layer(*at: Size) -> None:
+    def layer(*at: Affine) -> None:
         where = dict(zip(looped, at, strict=True))
-        starts = tuple(where.get(axis, Size(0)) for axis in range(len(lengths)))
+        starts = tuple(where.get(axis, Affine(0)) for axis in range(len(lengths)))
         part = d.window(term, tuple(lengths), starts) if is_array(term) else term
         d.accumulate(d.window(target, tuple(lengths), starts), part)
 

@@ -25,6 +25,6 @@ from . import (  # noqa: F401 (each module registers its lowerings)
     views,
     writing,
 )
-from .registry import LOWERINGS, table_for
+from .registry import DECOMPOSITIONS, table_for
 
-__all__ = ["LOWERINGS", "table_for"]
+__all__ = ["DECOMPOSITIONS", "table_for"]

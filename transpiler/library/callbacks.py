@@ -8,10 +8,10 @@ import numpy as np
 
 from .arguments import Array, items, require_same_shape, size_along
 from .intrinsics import in_order_of
-from .registry import lowers
+from .registry import decomposition
 
 
-@lowers(np.fromfunction)
+@decomposition(np.fromfunction)
 def fromfunction(
     function: Callable[..., Any], shape: Any, *, dtype: Any = float, **kwargs: Any
 ) -> Any:
@@ -19,7 +19,7 @@ def fromfunction(
     return function(*[grid[axis] for axis in range(grid.ndim - 1)], **kwargs)
 
 
-@lowers(np.piecewise)
+@decomposition(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Array:
     x = np.asarray(x)
     single = np.isscalar(condlist) or (
@@ -41,7 +41,7 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Ar
     return result
 
 
-@lowers(np.apply_along_axis)
+@decomposition(np.apply_along_axis)
 def apply_along_axis(
     func1d: Callable[..., Any], axis: Any, arr: Any, *args: Any, **kwargs: Any
 ) -> Array:
@@ -59,7 +59,7 @@ def apply_along_axis(
     return np.moveaxis(results, range(len(outer), results.ndim), range(start, start + first.ndim))
 
 
-@lowers(np.apply_over_axes)
+@decomposition(np.apply_over_axes)
 def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Array:
     a = np.asarray(a)
     for each in items(axes):
@@ -89,7 +89,7 @@ def _for_each_element(function: Callable[..., Any], dtype: Any, args: tuple[Any,
     return in_order_of(results, *given)
 
 
-@lowers(np.vectorize)
+@decomposition(np.vectorize)
 def vectorize(pyfunc: Callable[..., Any], otypes: Any = None) -> Callable[..., Array]:
     if otypes is not None and len(otypes) != 1:
         raise NotImplementedError
@@ -106,7 +106,7 @@ def vectorize(pyfunc: Callable[..., Any], otypes: Any = None) -> Callable[..., A
     return vectorized
 
 
-@lowers(np.vectorize.__call__)
+@decomposition(np.vectorize.__call__)
 def call_vectorized(vectorized: Any, /, *args: Any, **kwargs: Any) -> Array:
     if vectorized.excluded or vectorized.cache or vectorized.signature is not None:
         raise NotImplementedError

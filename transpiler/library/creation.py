@@ -19,7 +19,7 @@ from .arguments import (
     surely,
 )
 from .intrinsics import guarded, put_inside
-from .registry import lowers, since
+from .registry import decomposition, since
 
 _GRIDS_ARE_TUPLES = since("2.5.0")
 
@@ -29,65 +29,65 @@ def _filled(a: Array, value: Any) -> Array:
     return a
 
 
-@lowers(np.ndarray)
+@decomposition(np.ndarray)
 def ndarray(shape: Any, dtype: Any = float, *, order: Any = "C") -> Array:
     return np.empty(shape, dtype, order)
 
 
-@lowers(np.zeros)
+@decomposition(np.zeros)
 def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
     return _filled(np.empty(shape, dtype, order), False)
 
 
-@lowers(np.ones)
+@decomposition(np.ones)
 def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
     return _filled(np.empty(shape, dtype, order), True)
 
 
-@lowers(np.full)
+@decomposition(np.full)
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
     dtype = np.asarray(fill_value).dtype if dtype is None else dtype
     return _filled(np.empty(shape, dtype, order), fill_value)
 
 
-@lowers(np.zeros_like)
+@decomposition(np.zeros_like)
 def zeros_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
     return full_like(a, False, dtype, order, shape=shape)
 
 
-@lowers(np.ones_like)
+@decomposition(np.ones_like)
 def ones_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
     return full_like(a, True, dtype, order, shape=shape)
 
 
-@lowers(np.full_like)
+@decomposition(np.full_like)
 def full_like(
     a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
 ) -> Array:
     return _filled(np.empty_like(np.asarray(a), dtype=dtype, order=order, shape=shape), fill_value)
 
 
-@lowers(np.copy)
+@decomposition(np.copy)
 def copy(a: Any, order: Any = "K") -> Array:
     return np.array(a, order=order)
 
 
-@lowers(np.astype)
+@decomposition(np.astype)
 def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
     return x.astype(dtype, copy=copy)
 
 
-@lowers(np.ascontiguousarray)
+@decomposition(np.ascontiguousarray)
 def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
     return np.atleast_1d(np.asarray(a, dtype=dtype, order="C"))
 
 
-@lowers(np.asfortranarray)
+@decomposition(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None) -> Array:
     return np.atleast_1d(np.asarray(a, dtype=dtype, order="F"))
 
 
-@lowers(np.asarray_chkfinite)
+@decomposition(np.asarray_chkfinite)
 def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
     a = np.asarray(a, dtype=dtype, order=order)
     if not np.all(np.isfinite(a)):
@@ -95,12 +95,12 @@ def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
     return a
 
 
-@lowers(np.fromiter)
+@decomposition(np.fromiter)
 def fromiter(iter: Any, dtype: Any) -> Array:
     return np.array(list(iter), dtype=dtype)
 
 
-@lowers(np.arange)
+@decomposition(np.arange)
 def arange(
     start_or_stop: Any = ABSENT,
     /,
@@ -153,7 +153,7 @@ def _steps(start: Any, stop: Any, step: Any) -> int:
     return math.ceil(steps)
 
 
-@lowers(np.linspace)
+@decomposition(np.linspace)
 def linspace(
     start: Any,
     stop: Any,
@@ -183,7 +183,7 @@ def linspace(
     return (values, step if guarded(intervals > 0) else math.nan) if retstep else values
 
 
-@lowers(np.logspace)
+@decomposition(np.logspace)
 def logspace(
     start: Any,
     stop: Any,
@@ -198,7 +198,7 @@ def logspace(
     return values if dtype is None else values.astype(dtype)
 
 
-@lowers(np.indices)
+@decomposition(np.indices)
 def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
     if np.dtype(dtype).kind == "b":
         raise NotImplementedError
@@ -213,7 +213,7 @@ def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
     return grid
 
 
-@lowers(np.meshgrid)
+@decomposition(np.meshgrid)
 def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
@@ -233,19 +233,19 @@ def _diagonal_offsets(rows: Any, columns: Any) -> Array:
     return np.arange(columns) - np.arange(rows)[:, None]
 
 
-@lowers(np.eye)
+@decomposition(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: Any = "C") -> Array:
     matrix = np.empty((N, N if M is None else M), dtype, order)
     matrix[...] = _diagonal_offsets(*matrix.shape) == integer(k)
     return matrix
 
 
-@lowers(np.identity)
+@decomposition(np.identity)
 def identity(n: Any, dtype: Any = None) -> Array:
     return eye(n, dtype=dtype)
 
 
-@lowers(np.tri)
+@decomposition(np.tri)
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
     return (_diagonal_offsets(N, N if M is None else M) <= k).astype(dtype)
 
@@ -256,19 +256,19 @@ def _offsets_in(m: Array) -> Array:
     return _diagonal_offsets(m.shape[-min(m.ndim, 2)], m.shape[-1])
 
 
-@lowers(np.tril)
+@decomposition(np.tril)
 def tril(m: Any, k: Any = 0) -> Array:
     m = np.asarray(m)
     return np.where(_offsets_in(m) <= k, m, False)
 
 
-@lowers(np.triu)
+@decomposition(np.triu)
 def triu(m: Any, k: Any = 0) -> Array:
     m = np.asarray(m)
     return np.where(_offsets_in(m) >= k, m, False)
 
 
-@lowers(np.diag)
+@decomposition(np.diag)
 def diag(v: Any, k: Any = 0) -> Array:
     v = np.asarray(v)
     if v.ndim == 2:
@@ -278,7 +278,7 @@ def diag(v: Any, k: Any = 0) -> Array:
     return diagflat(v, k)
 
 
-@lowers(np.diagflat)
+@decomposition(np.diagflat)
 def diagflat(v: Any, k: Any = 0) -> Array:
     v, k = as_vector(v), integer(k)
     matrix = np.zeros((len(v) + abs(k), len(v) + abs(k)), v.dtype)
@@ -287,7 +287,7 @@ def diagflat(v: Any, k: Any = 0) -> Array:
     return matrix
 
 
-@lowers(np.vander)
+@decomposition(np.vander)
 def vander(x: Any, N: Any = None, increasing: bool = False) -> Array:
     x = np.asarray(x)
     if x.ndim != 1:

@@ -8,7 +8,7 @@ import numpy as np
 from .arguments import Array, at_most, items, replaced, size_along, surely
 from .intrinsics import in_any_layout, require_equal
 from .products import TINY, contract, grouped
-from .registry import lowers
+from .registry import decomposition
 
 Term = tuple[Array, str]
 """An operand, and one label for each of its axes."""
@@ -151,7 +151,7 @@ def _is_whole_path(path: Any, count: int) -> bool:
     return count == 1
 
 
-@lowers(np.einsum)
+@decomposition(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str) or not operands:
         raise NotImplementedError

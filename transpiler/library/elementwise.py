@@ -17,19 +17,19 @@ from .arguments import (
     surely,
 )
 from .intrinsics import guarded, known
-from .registry import if_present, lowers, since
+from .registry import decomposition, if_present, since
 
 _ARRAY_API_CLIP = since("2.1.0")
 _ROUNDING_COPIES_INTEGERS = since("2.4.0")
 
 
-@lowers(np.ufunc.outer)
+@decomposition(np.ufunc.outer)
 def outer(ufunc: np.ufunc, A: Any, B: Any, /, *, dtype: Any = None) -> Any:
     a, b = np.asarray(A), np.asarray(B)
     return ufunc(a[(..., *[None] * b.ndim)], b, dtype=dtype)
 
 
-@lowers(np.clip)
+@decomposition(np.clip)
 def clip(
     a: Any,
     a_min: Any = ABSENT,
@@ -46,7 +46,7 @@ def clip(
     return clip_method(as_values(a), a_min, a_max, out)
 
 
-@lowers(np.ndarray.clip)
+@decomposition(np.ndarray.clip)
 def clip_method(a: Array, min: Any = None, max: Any = None, out: Any = None) -> Any:
     if a.dtype.kind in "iu" and _ARRAY_API_CLIP:
         min, max = _within_dtype(min, max, a.dtype)
@@ -74,7 +74,7 @@ def _within_dtype(low: Any, high: Any, dtype: Any) -> tuple[Any, Any]:
     return low, high
 
 
-@lowers(np.round, np.around, np.ndarray.round)
+@decomposition(np.round, np.around, np.ndarray.round)
 def round_to(a: Any, decimals: Any = 0) -> Any:
     a, decimals = as_values(a), operator.index(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
@@ -87,36 +87,36 @@ def round_to(a: Any, decimals: Any = 0) -> Any:
     return np.rint(a * scale) / scale if decimals > 0 else np.rint(a / scale) * scale
 
 
-@lowers(if_present("fix"))
+@decomposition(if_present("fix"))
 def fix(x: Any) -> Any:
     return np.trunc(x)
 
 
-@lowers(np.ndarray.conj, np.ndarray.conjugate)
+@decomposition(np.ndarray.conj, np.ndarray.conjugate)
 def conjugate(a: Array) -> Array:
     return np.conjugate(a) if a.dtype.kind == "c" else a
 
 
-@lowers(np.angle)
+@decomposition(np.angle)
 def angle(z: Any, deg: bool = False) -> Any:
     z = as_values(z)
     radians = np.arctan2(z.imag, z.real) if z.dtype.kind == "c" else np.arctan2(0, z)
     return radians * (180 / np.pi) if deg else radians
 
 
-@lowers(np.sinc)
+@decomposition(np.sinc)
 def sinc(x: Any) -> Any:
     x = np.pi * as_values(x)
     safe = pick(x != 0, x, np.finfo(x.dtype).eps if x.dtype.kind == "f" else 1e-20)
     return np.sin(safe) / safe
 
 
-@lowers(np.isreal)
+@decomposition(np.isreal)
 def isreal(x: Any) -> Any:
     return np.imag(x) == 0
 
 
-@lowers(np.iscomplex)
+@decomposition(np.iscomplex)
 def iscomplex(x: Any) -> Any:
     return as_values(x).imag != 0
 
@@ -127,17 +127,17 @@ def _is_infinity(x: Any, infinity: float) -> Any:
     return np.equal(x, infinity)
 
 
-@lowers(np.isposinf)
+@decomposition(np.isposinf)
 def isposinf(x: Any) -> Any:
     return _is_infinity(x, np.inf)
 
 
-@lowers(np.isneginf)
+@decomposition(np.isneginf)
 def isneginf(x: Any) -> Any:
     return _is_infinity(x, -np.inf)
 
 
-@lowers(np.nan_to_num)
+@decomposition(np.nan_to_num)
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
@@ -151,7 +151,7 @@ def nan_to_num(
     return x[()] if x.ndim == 0 else x
 
 
-@lowers(np.isclose)
+@decomposition(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     a, b = as_operand(a), as_operand(b)
     b = b * 1.0 if is_weak(b) else b.astype(np.result_type(b, 1.0), copy=False)
@@ -160,12 +160,12 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
     return close | np.isnan(a) & np.isnan(b) if equal_nan else close
 
 
-@lowers(np.allclose)
+@decomposition(np.allclose)
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
     return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
 
 
-@lowers(np.array_equal)
+@decomposition(np.array_equal)
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     a, b = np.asarray(a1), np.asarray(a2)
     if a.ndim != b.ndim or a.shape != b.shape:
@@ -173,7 +173,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     return bool(np.all((a == b) | np.isnan(a) & np.isnan(b) if equal_nan else a == b))
 
 
-@lowers(np.polyval)
+@decomposition(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
     p, x = np.asarray(p), as_values(x)
     if p.ndim != 1:
@@ -187,7 +187,7 @@ def polyval(p: Any, x: Any) -> Any:
     return value
 
 
-@lowers(np.select)
+@decomposition(np.select)
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
     if np.isscalar(condlist) or np.isscalar(choicelist):
         raise NotImplementedError

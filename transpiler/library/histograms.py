@@ -17,12 +17,12 @@ from .arguments import (
     surely,
 )
 from .intrinsics import assume, guarded, in_any_layout, put_inside, take_inside
-from .registry import lowers, since
+from .registry import decomposition, since
 
 _REJECTS_EMPTY_BINS = since("2.2.0")
 
 
-@lowers(np.bincount)
+@decomposition(np.bincount)
 def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
     if np.asarray(x).dtype.kind not in "biu" or np.ndim(x) != 1 or np.iscomplexobj(weights):
         raise NotImplementedError
@@ -87,7 +87,7 @@ def _edges(x: Array, bins: Any, limits: Any) -> Array:
     return np.linspace(low, high, integer(bins) + 1)
 
 
-@lowers(np.histogram_bin_edges)
+@decomposition(np.histogram_bin_edges)
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None) -> Array:
     x = _samples(a)
     edges = _edges(x, bins, range)
@@ -129,7 +129,7 @@ def _weights(weights: Any, shape: tuple[int, ...]) -> Any:
     return weights.ravel()
 
 
-@lowers(np.histogram)
+@decomposition(np.histogram)
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, Array]:
@@ -143,7 +143,7 @@ def histogram(
     return totals / np.diff(edges).astype(np.float64) / np.sum(totals) if density else totals, edges
 
 
-@lowers(np.histogramdd)
+@decomposition(np.histogramdd)
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, list[Array]]:
@@ -176,7 +176,7 @@ def _histogram_of(
     return in_any_layout(counts), edges
 
 
-@lowers(np.histogram2d)
+@decomposition(np.histogram2d)
 def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, Array, Array]:

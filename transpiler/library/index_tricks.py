@@ -8,10 +8,10 @@ import numpy as np
 
 from .arguments import Array, as_operand, oriented
 from .joining import as_columns
-from .registry import lowers
+from .registry import decomposition
 
 
-@lowers(np.ix_)
+@decomposition(np.ix_)
 def ix_(*args: Any) -> tuple[Array, ...]:
     lines = []
     for axis in range(len(args)):
@@ -27,24 +27,24 @@ def ix_(*args: Any) -> tuple[Array, ...]:
     return tuple(lines)
 
 
-@lowers(np.diag_indices)
+@decomposition(np.diag_indices)
 def diag_indices(n: Any, ndim: int = 2) -> tuple[Array, ...]:
     return (np.arange(n),) * ndim
 
 
-@lowers(np.diag_indices_from)
+@decomposition(np.diag_indices_from)
 def diag_indices_from(arr: Array) -> tuple[Array, ...]:
     if arr.ndim < 2 or min(arr.shape) != max(arr.shape):
         raise ValueError("input must have at least two dimensions, all of equal length")
     return diag_indices(len(arr), arr.ndim)
 
 
-@lowers(np.tril_indices)
+@decomposition(np.tril_indices)
 def tril_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
     return np.nonzero(np.tri(n, m, k, bool))
 
 
-@lowers(np.triu_indices)
+@decomposition(np.triu_indices)
 def triu_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
     return np.nonzero(~np.tri(n, m, k - 1, bool))
 
@@ -58,16 +58,16 @@ def _for_matrix(indices: Callable[..., Any]) -> Callable[..., Any]:
     return indices_from
 
 
-lowers(np.tril_indices_from)(_for_matrix(tril_indices))
-lowers(np.triu_indices_from)(_for_matrix(triu_indices))
+decomposition(np.tril_indices_from)(_for_matrix(tril_indices))
+decomposition(np.triu_indices_from)(_for_matrix(triu_indices))
 
 
-@lowers(np.mask_indices)
+@decomposition(np.mask_indices)
 def mask_indices(n: Any, mask_func: Callable[..., Any], k: Any = 0) -> Any:
     return np.nonzero(mask_func(np.ones((n, n), int), k))
 
 
-@lowers(type(np.s_).__getitem__)
+@decomposition(type(np.s_).__getitem__)
 def index_expression(builder: Any, key: Any) -> Any:
     return (key,) if builder is np.index_exp and not isinstance(key, tuple) else key
 
@@ -76,7 +76,7 @@ def _bounds(span: slice) -> tuple[Any, Any, Any]:
     return 0 if span.start is None else span.start, span.stop, 1 if span.step is None else span.step
 
 
-@lowers(type(np.r_).__getitem__)
+@decomposition(type(np.r_).__getitem__)
 def concatenation(builder: Any, key: Any) -> Array:
     """`np.r_` and `np.c_`. An imaginary step is a number of points."""
     parts = []
@@ -109,7 +109,7 @@ def _grid_line(span: slice, dtype: Any, dense: bool = False) -> Array:
     return (np.arange(count).astype(dtype) * step + start).astype(dtype)
 
 
-@lowers(type(np.mgrid).__getitem__)
+@decomposition(type(np.mgrid).__getitem__)
 def grid(builder: Any, key: Any) -> Any:
     """`np.mgrid` and `np.ogrid`."""
     spans = key if isinstance(key, tuple) else (key,)

@@ -23,7 +23,7 @@ from .arguments import (
     require_same_shape,
 )
 from .intrinsics import empty_after, guarded, known, may_be_read_only, put_inside
-from .registry import lowers, since
+from .registry import decomposition, since
 from .views import long_axes, with_rank
 
 _ROLLS_BY_UNSIGNED = since("2.1.2")
@@ -80,7 +80,7 @@ def _empty_in_common_order(arrays: list[Array], shape: Shape, dtype: Any) -> Arr
     return np.transpose(memory, tuple([order.index(axis) for axis in range(len(shape))]))
 
 
-@lowers(np.concatenate)
+@decomposition(np.concatenate)
 def concatenate(
     arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Array:
@@ -91,24 +91,24 @@ def concatenate(
     return _join(arrays, as_vector, 0, dtype, casting)
 
 
-@lowers(np.stack)
+@decomposition(np.stack)
 def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Array:
     return _join(arrays, lambda a: np.expand_dims(a, axis), axis, dtype, casting)
 
 
-@lowers(np.vstack)
+@decomposition(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Array:
     return _join(tup, np.atleast_2d, 0, dtype, casting)
 
 
-@lowers(np.hstack)
+@decomposition(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Array:
     if len(tup) == 0:
         raise ValueError("need at least one array to concatenate")
     return _join(tup, np.atleast_1d, 1 if np.ndim(tup[0]) > 1 else 0, dtype, casting)
 
 
-@lowers(np.dstack)
+@decomposition(np.dstack)
 def dstack(tup: Any) -> Array:
     return _join(tup, np.atleast_3d, 2, None, "same_kind")
 
@@ -118,12 +118,12 @@ def as_columns(a: Any) -> Array:
     return a[:, None] if a.ndim == 1 else a
 
 
-@lowers(np.column_stack)
+@decomposition(np.column_stack)
 def column_stack(tup: Any) -> Array:
     return _join(tup, as_columns, 1, None, "same_kind")
 
 
-@lowers(np.block)
+@decomposition(np.block)
 def block(arrays: Any) -> Array:
     depth, ndim = _nesting(arrays)
     return _assemble(arrays, depth, max(depth, ndim)) if depth else np.array(arrays)
@@ -147,12 +147,12 @@ def _assemble(blocks: Any, depth: int, ndim: int) -> Array:
     return np.concatenate([_assemble(each, depth - 1, ndim) for each in items(blocks)], -depth)
 
 
-@lowers(np.append)
+@decomposition(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Array:
     return np.concatenate((np.asarray(arr), np.asarray(values)), axis)
 
 
-@lowers(np.tile)
+@decomposition(np.tile)
 def tile(A: Any, reps: Any) -> Array:
     counts = as_shape(reps)
     a = with_rank(A, len(counts))
@@ -166,7 +166,7 @@ def tile(A: Any, reps: Any) -> Array:
     return tiles.reshape(shape)
 
 
-@lowers(np.repeat, np.ndarray.repeat)
+@decomposition(np.repeat, np.ndarray.repeat)
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
     a, axis = flat_or_axis(a, axis)
     length = a.shape[axis]
@@ -183,7 +183,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
     return copies.reshape(replaced(a.shape, axis, length * int(repeats)))
 
 
-@lowers(np.resize)
+@decomposition(np.resize)
 def resize(a: Any, new_shape: Any) -> Array:
     resized, a = np.zeros(new_shape, np.asarray(a).dtype), as_vector(a)
     if len(a) > 0:
@@ -191,7 +191,7 @@ def resize(a: Any, new_shape: Any) -> Array:
     return resized
 
 
-@lowers(np.roll)
+@decomposition(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     a = np.asarray(a)
     if axis is None:
@@ -237,7 +237,7 @@ def empty_c_or_f(a: Array, shape: Shape) -> Array:
     return empty_after([a], shape, a.dtype, "F" if fortran else "C")
 
 
-@lowers(np.delete)
+@decomposition(np.delete)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Array:
     if np.ndim(arr) == 0:
         raise NotImplementedError
@@ -256,7 +256,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Array:
     return shorter
 
 
-@lowers(np.insert)
+@decomposition(np.insert)
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
     if isinstance(obj, bool) or not isinstance(obj, (int, np.integer)) or np.ndim(arr) == 0:
         raise NotImplementedError

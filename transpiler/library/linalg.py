@@ -7,7 +7,7 @@ import numpy as np
 from .arguments import Array, as_inexact, at_most, pick, pinned, some_axes
 from .intrinsics import on_host, require_equal
 from .reductions import squared_magnitude
-from .registry import lowers
+from .registry import decomposition
 
 Rows = list[list[Any]]
 """A matrix as its entries, each a scalar, or an array over the matrices of a stack."""
@@ -37,7 +37,7 @@ def _vector_norm(x: Array, order: Any, axes: tuple[int, ...], keepdims: Any) -> 
     return np.sum(size ** float(order), axes, keepdims=keepdims) ** (1 / size.dtype.type(order))
 
 
-@lowers(np.linalg.norm)
+@decomposition(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     x = as_inexact(x)
     if x.dtype == np.float16:
@@ -55,13 +55,13 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     return _vector_norm(sums, np.inf if ord > 0 else -np.inf, axes, keepdims)
 
 
-@lowers(np.linalg.vector_norm)
+@decomposition(np.linalg.vector_norm)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Any:
     x = as_inexact(x)
     return _vector_norm(x, ord, some_axes(axis, x.ndim), keepdims)
 
 
-@lowers(np.linalg.matrix_norm)
+@decomposition(np.linalg.matrix_norm)
 def matrix_norm(x: Any, /, *, keepdims: Any = False, ord: Any = "fro") -> Any:
     return norm(x, ord, (-2, -1), keepdims)
 
@@ -132,7 +132,7 @@ def _solve_into(x: Array, rows: Rows) -> Any:
     return np.all(sound)
 
 
-@lowers(np.linalg.solve)
+@decomposition(np.linalg.solve)
 def solve(a: Any, b: Any) -> Array:
     a, b = _square(a), np.asarray(b)
     if b.ndim == 0:
@@ -151,7 +151,7 @@ def solve(a: Any, b: Any) -> Array:
     return x
 
 
-@lowers(np.linalg.inv)
+@decomposition(np.linalg.inv)
 def inv(a: Any) -> Array:
     a = _square(a)
     if not _is_inline(a):
@@ -172,7 +172,7 @@ def _by_logarithms(sign: Any, pivots: list[Any]) -> Any:
     return pick(sign == 0, 0.0, sign * np.exp(total))
 
 
-@lowers(np.linalg.det)
+@decomposition(np.linalg.det)
 def det(a: Any) -> Any:
     a = _square(a)
     if not _is_inline(a):
@@ -189,7 +189,7 @@ def det(a: Any) -> Any:
     return (product + 0.0).astype(_result_dtype(a))  # A singular matrix gives +0.0.
 
 
-@lowers(np.linalg.cholesky)
+@decomposition(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> Array:
     a = _square(a)
     if upper:

@@ -8,7 +8,7 @@ import numpy as np
 from .arguments import Array, flat_or_axis, in_c_order, one_axis, some_axes
 from .intrinsics import guarded, in_any_layout, on_host
 from .products import grouped
-from .registry import lowers, since
+from .registry import decomposition, since
 
 _MERGES_EMPTY_AXES = since("2.5.0")
 
@@ -23,21 +23,21 @@ def _sorting(function: Callable[..., Any]) -> Callable[..., Any]:
     return lowering
 
 
-lowers(np.sort)(_sorting(np.sort))
-lowers(np.argsort, np.ndarray.argsort)(_sorting(np.argsort))
+decomposition(np.sort)(_sorting(np.sort))
+decomposition(np.argsort, np.ndarray.argsort)(_sorting(np.argsort))
 
 
-@lowers(np.ndarray.sort)
+@decomposition(np.ndarray.sort)
 def sort_in_place(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
     a[...] = np.sort(a, one_axis(axis, a.ndim), kind, stable=stable)
 
 
-@lowers(np.ndarray.partition)
+@decomposition(np.ndarray.partition)
 def partition_in_place(a: Array, kth: Any, axis: Any = -1) -> None:
     a[...] = np.partition(a, kth, one_axis(axis, a.ndim))
 
 
-@lowers(np.ndarray.argpartition)
+@decomposition(np.ndarray.argpartition)
 def argpartition(a: Array, kth: Any, axis: Any = -1) -> Array:
     return np.argpartition(a, kth, axis)
 
@@ -71,8 +71,8 @@ def _median(skips_nan: bool) -> Callable[..., Any]:
     return median
 
 
-lowers(np.median)(_median(skips_nan=False))
-lowers(np.nanmedian)(_median(skips_nan=True))
+decomposition(np.median)(_median(skips_nan=False))
+decomposition(np.nanmedian)(_median(skips_nan=True))
 
 
 def _quantile(skips_nan: bool, percent: bool) -> Callable[..., Any]:
@@ -104,7 +104,7 @@ def _quantile(skips_nan: bool, percent: bool) -> Callable[..., Any]:
     return quantile
 
 
-lowers(np.quantile)(_quantile(skips_nan=False, percent=False))
-lowers(np.percentile)(_quantile(skips_nan=False, percent=True))
-lowers(np.nanquantile)(_quantile(skips_nan=True, percent=False))
-lowers(np.nanpercentile)(_quantile(skips_nan=True, percent=True))
+decomposition(np.quantile)(_quantile(skips_nan=False, percent=False))
+decomposition(np.percentile)(_quantile(skips_nan=False, percent=True))
+decomposition(np.nanquantile)(_quantile(skips_nan=True, percent=False))
+decomposition(np.nanpercentile)(_quantile(skips_nan=True, percent=True))

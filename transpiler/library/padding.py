@@ -6,7 +6,7 @@ import numpy as np
 
 from .arguments import ABSENT, Array, along, as_values, gather, items, replaced
 from .joining import empty_c_or_f
-from .registry import lowers
+from .registry import decomposition
 
 
 def _pairs(values: Any, ndim: int) -> list[tuple[Any, Any]]:
@@ -42,7 +42,7 @@ def _source(position: Array, length: int, mode: str) -> Array:
     return np.minimum(phase, period - repeats_edge - phase)
 
 
-@lowers(np.pad)
+@decomposition(np.pad)
 def pad(
     array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = ABSENT
 ) -> Any:

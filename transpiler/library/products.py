@@ -17,7 +17,7 @@ from .arguments import (
     some_axes,
 )
 from .intrinsics import counted, in_order_of, known, on_host, require_equal
-from .registry import if_present, lowers
+from .registry import decomposition, if_present
 from .views import with_rank
 
 TINY = 8
@@ -45,7 +45,7 @@ def _fused_product(a: Array, b: Array) -> Array:
     return _stacked(contract(a[..., None], b[..., None, :, :], -2), 2, a, b)
 
 
-@lowers(np.matmul, np.linalg.matmul)
+@decomposition(np.matmul, np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /) -> Any:
     a, b = np.asarray(x1), np.asarray(x2)
     if a.ndim == 0 or b.ndim == 0:
@@ -68,7 +68,7 @@ def matmul(x1: Any, x2: Any, /) -> Any:
     return in_order_of(product, a, b) if product.ndim > 3 else product
 
 
-@lowers(np.dot, np.ndarray.dot)
+@decomposition(np.dot, np.ndarray.dot)
 def dot(a: Any, b: Any) -> Any:
     a, b = as_values(a), as_values(b)
     if a.ndim == 0 or b.ndim == 0:
@@ -76,24 +76,24 @@ def dot(a: Any, b: Any) -> Any:
     return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 
-@lowers(np.inner)
+@decomposition(np.inner)
 def inner(a: Any, b: Any, /) -> Any:
     return dot(a, np.swapaxes(b, -1, -2) if np.ndim(a) > 0 and np.ndim(b) > 1 else b)
 
 
-@lowers(np.vdot)
+@decomposition(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
     return matmul(as_vector(a).conj(), as_vector(b))
 
 
-@lowers(np.vecdot, np.linalg.vecdot)
+@decomposition(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     a, b = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
     require_equal(a.shape[-1], b.shape[-1], "the inner axes of a product")
     return contract(a.conj(), b, -1)
 
 
-@lowers(if_present("matvec"))
+@decomposition(if_present("matvec"))
 def matvec(x1: Any, x2: Any, /) -> Array:
     if np.ndim(x1) < 2 or np.ndim(x2) < 1:
         raise NotImplementedError
@@ -101,7 +101,7 @@ def matvec(x1: Any, x2: Any, /) -> Array:
     return _stacked(vecdot(a.conj(), b[..., None, :]), 1, a, b)
 
 
-@lowers(if_present("vecmat"))
+@decomposition(if_present("vecmat"))
 def vecmat(x1: Any, x2: Any, /) -> Array:
     if np.ndim(x1) < 1 or np.ndim(x2) < 2:
         raise NotImplementedError
@@ -109,19 +109,19 @@ def vecmat(x1: Any, x2: Any, /) -> Array:
     return _stacked(vecdot(a[..., None, :], b.mT), 1, a, b)
 
 
-@lowers(np.outer)
+@decomposition(np.outer)
 def outer(a: Any, b: Any) -> Array:
     return as_vector(a)[:, None] * as_vector(b)
 
 
-@lowers(np.linalg.outer)
+@decomposition(np.linalg.outer)
 def vector_outer(x1: Any, x2: Any, /) -> Array:
     if np.ndim(x1) != 1 or np.ndim(x2) != 1:
         raise ValueError("Input arrays must be one-dimensional")
     return outer(x1, x2)
 
 
-@lowers(np.tensordot, np.linalg.tensordot)
+@decomposition(np.tensordot, np.linalg.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
     a, b = np.asarray(a), np.asarray(b)
     if not isinstance(axes, (tuple, list)) and np.ndim(axes) == 0:
@@ -147,7 +147,7 @@ def grouped(a: Array, groups: tuple[tuple[int, ...], ...]) -> Array:
     return np.transpose(a, order).reshape(tuple([size_along(a, group) for group in groups]))
 
 
-@lowers(np.kron)
+@decomposition(np.kron)
 def kron(a: Any, b: Any) -> Any:
     ndim = max(np.ndim(a), np.ndim(b))
     if np.ndim(a) == 0 or np.ndim(b) == 0:
@@ -157,7 +157,7 @@ def kron(a: Any, b: Any) -> Any:
     return blocks.reshape(tuple([a.shape[axis] * b.shape[axis] for axis in range(ndim)]))
 
 
-@lowers(np.cross)
+@decomposition(np.cross)
 def cross(
     a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None
 ) -> Array:
@@ -172,7 +172,7 @@ def cross(
     return np.moveaxis(product, -1, one_axis(axisc, product.ndim))
 
 
-@lowers(np.linalg.cross)
+@decomposition(np.linalg.cross)
 def cross_in_space(x1: Any, x2: Any, /, *, axis: Any = -1) -> Array:
     if np.ndim(x1) == 0 or np.ndim(x2) == 0:
         raise NotImplementedError

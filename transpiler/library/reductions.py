@@ -19,7 +19,7 @@ from .arguments import (
     size_along,
     some_axes,
 )
-from .registry import if_present, lowers, since
+from .registry import decomposition, if_present, since
 
 _COUNTS_ARE_NUMPY_INTEGERS = since("2.3.0")
 
@@ -108,50 +108,50 @@ def _position(search: Callable[..., Any], skips_nan: bool = False) -> Callable[.
     return position
 
 
-lowers(np.sum, np.ndarray.sum)(_total(np.add))
-lowers(np.prod, np.ndarray.prod)(_total(np.multiply))
-lowers(np.nansum)(_total(np.add, skips_nan=True))
-lowers(np.nanprod)(_total(np.multiply, skips_nan=True))
-lowers(np.max, np.amax, np.ndarray.max)(_extreme(np.maximum))
-lowers(np.min, np.amin, np.ndarray.min)(_extreme(np.minimum))
-lowers(np.nanmax)(_extreme(np.fmax))
-lowers(np.nanmin)(_extreme(np.fmin))
-lowers(np.any, np.ndarray.any)(_truth(np.logical_or))
-lowers(np.all, np.ndarray.all)(_truth(np.logical_and))
-lowers(np.cumsum, np.ndarray.cumsum)(_running(np.add))
-lowers(np.cumprod, np.ndarray.cumprod)(_running(np.multiply))
-lowers(np.nancumsum)(_running(np.add, skips_nan=True))
-lowers(np.nancumprod)(_running(np.multiply, skips_nan=True))
-lowers(if_present("cumulative_sum"))(_cumulative(np.add))
-lowers(if_present("cumulative_prod"))(_cumulative(np.multiply))
-lowers(np.ndarray.argmax)(_position(np.argmax))
-lowers(np.ndarray.argmin)(_position(np.argmin))
-lowers(np.nanargmax)(_position(np.argmax, skips_nan=True))
-lowers(np.nanargmin)(_position(np.argmin, skips_nan=True))
+decomposition(np.sum, np.ndarray.sum)(_total(np.add))
+decomposition(np.prod, np.ndarray.prod)(_total(np.multiply))
+decomposition(np.nansum)(_total(np.add, skips_nan=True))
+decomposition(np.nanprod)(_total(np.multiply, skips_nan=True))
+decomposition(np.max, np.amax, np.ndarray.max)(_extreme(np.maximum))
+decomposition(np.min, np.amin, np.ndarray.min)(_extreme(np.minimum))
+decomposition(np.nanmax)(_extreme(np.fmax))
+decomposition(np.nanmin)(_extreme(np.fmin))
+decomposition(np.any, np.ndarray.any)(_truth(np.logical_or))
+decomposition(np.all, np.ndarray.all)(_truth(np.logical_and))
+decomposition(np.cumsum, np.ndarray.cumsum)(_running(np.add))
+decomposition(np.cumprod, np.ndarray.cumprod)(_running(np.multiply))
+decomposition(np.nancumsum)(_running(np.add, skips_nan=True))
+decomposition(np.nancumprod)(_running(np.multiply, skips_nan=True))
+decomposition(if_present("cumulative_sum"))(_cumulative(np.add))
+decomposition(if_present("cumulative_prod"))(_cumulative(np.multiply))
+decomposition(np.ndarray.argmax)(_position(np.argmax))
+decomposition(np.ndarray.argmin)(_position(np.argmin))
+decomposition(np.nanargmax)(_position(np.argmax, skips_nan=True))
+decomposition(np.nanargmin)(_position(np.argmin, skips_nan=True))
 
 
-@lowers(np.ptp)
+@decomposition(np.ptp)
 def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.subtract(np.max(a, axis, keepdims=keepdims), np.min(a, axis, keepdims=keepdims))
 
 
-@lowers(np.count_nonzero)
+@decomposition(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     count = np.sum(np.asarray(a).astype(bool, copy=False), axis, np.intp, keepdims=keepdims)
     return count if _COUNTS_ARE_NUMPY_INTEGERS or axis is not None or keepdims else int(count)
 
 
-@lowers(np.trace, np.ndarray.trace)
+@decomposition(np.trace, np.ndarray.trace)
 def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
     return np.sum(np.diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
-@lowers(np.linalg.trace)
+@decomposition(np.linalg.trace)
 def trailing_trace(x: Any, /, *, offset: Any = 0, dtype: Any = None) -> Any:
     return trace(x, offset, -2, -1, dtype)
 
 
-@lowers(np.ufunc.reduce)
+@decomposition(np.ufunc.reduce)
 def reduce_logarithms(ufunc: np.ufunc, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
     """These have no reduction of their own: the result is the last of the running ones."""
     a = np.asarray(array)
@@ -195,7 +195,7 @@ def _masked(a: Array, where: Any) -> Array:
     return np.where(where, a, False)
 
 
-@lowers(np.mean, np.ndarray.mean)
+@decomposition(np.mean, np.ndarray.mean)
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True
 ) -> Any:
@@ -205,7 +205,7 @@ def mean(
     return _mean(a, axis, dtype, keepdims, where)
 
 
-@lowers(np.nanmean)
+@decomposition(np.nanmean)
 def nanmean(a: Any, axis: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
     a = np.asarray(a)
     return _mean(a, axis, None, keepdims, _present(a, where))
@@ -242,13 +242,13 @@ def _spread(root: bool, skips_nan: bool) -> Callable[..., Any]:
     return spread
 
 
-lowers(np.var, np.ndarray.var)(_spread(root=False, skips_nan=False))
-lowers(np.std, np.ndarray.std)(_spread(root=True, skips_nan=False))
-lowers(np.nanvar)(_spread(root=False, skips_nan=True))
-lowers(np.nanstd)(_spread(root=True, skips_nan=True))
+decomposition(np.var, np.ndarray.var)(_spread(root=False, skips_nan=False))
+decomposition(np.std, np.ndarray.std)(_spread(root=True, skips_nan=False))
+decomposition(np.nanvar)(_spread(root=False, skips_nan=True))
+decomposition(np.nanstd)(_spread(root=True, skips_nan=True))
 
 
-@lowers(np.average)
+@decomposition(np.average)
 def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
     a = np.asarray(a)
     axes = some_axes(axis, a.ndim)
@@ -277,7 +277,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
     return np.sum(np.multiply(a, weights, dtype=dtype), axes, keepdims=keepdims) / scale
 
 
-@lowers(np.cov)
+@decomposition(np.cov)
 def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Array:
     samples = [np.asarray(each) for each in (m, y) if each is not None]
     if any(each.ndim not in (1, 2) for each in samples) or isinstance(ddof, float):
@@ -292,7 +292,7 @@ def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: An
     return np.squeeze(centred @ centred.T.conj() * np.true_divide(1, max(freedom, 0)))
 
 
-@lowers(np.corrcoef)
+@decomposition(np.corrcoef)
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Array:
     covariance = cov(x, y, rowvar)
     if covariance.ndim == 0 or covariance.dtype.kind == "c":

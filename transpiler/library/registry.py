@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib import NumpyVersion
 
-from ...runtime.forks import NO_FORK
+from tostatic.runtime.forks import NO_FORK
 
-Lowering = TypeVar("Lowering", bound=Callable[..., Any])
+Decomposition = TypeVar("Decomposition", bound=Callable[..., Any])
 
-LOWERINGS: dict[Any, Callable[..., Any]] = {}
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}
 
 
 def since(release: str) -> bool:
@@ -20,7 +20,7 @@ def since(release: str) -> bool:
 
 
 def if_present(name: str) -> Any:
-    """A function that only some releases of NumPy have, as a target of `lowers`."""
+    """A function that only some releases of NumPy have, as a target of `decomposition`."""
     return vars(np).get(name)
 
 
@@ -29,16 +29,16 @@ def table_for(function: Any) -> dict[Any, Callable[..., Any]]:
     match str(getattr(function, "__module__", "")).split("."):
         case ["scipy", "special" | "sparse" as package, *_]:
             with NO_FORK:
-                return dict(importlib.import_module(f".{package}", __package__).LOWERINGS)
-    return LOWERINGS
+                return dict(importlib.import_module(f".{package}", __package__).DECOMPOSITIONS)
+    return DECOMPOSITIONS
 
 
-def lowers(*targets: Any) -> Callable[[Lowering], Lowering]:
+def decomposition(*targets: Any) -> Callable[[Decomposition], Decomposition]:
     """Register a function as the meaning of each target. Parameters keep NumPy's names."""
 
-    def register(lowering: Lowering) -> Lowering:
+    def register(lowering: Decomposition) -> Decomposition:
         for target in targets:
-            if target is not None and LOWERINGS.setdefault(target, lowering) is not lowering:
+            if target is not None and DECOMPOSITIONS.setdefault(target, lowering) is not lowering:
                 raise ValueError(f"{target!r} is lowered twice")
         return lowering
 

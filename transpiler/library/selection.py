@@ -22,28 +22,28 @@ from .arguments import (
     size_along,
 )
 from .intrinsics import assume, guarded, in_any_layout, take_inside
-from .registry import lowers, since
+from .registry import decomposition, since
 
 _TAKE_CASTING = "same_kind" if since("2.1.0") else "safe"
 _MOST_CHOICES, _MOST_AXES = 64, 32  # The limits of `np.choose`.
 
 
-@lowers(np.ndarray.nonzero)
+@decomposition(np.ndarray.nonzero)
 def nonzero(a: Array) -> Any:
     return np.nonzero(a)
 
 
-@lowers(np.where)
+@decomposition(np.where)
 def where(condition: Any, /) -> Any:
     return np.nonzero(np.asarray(condition))
 
 
-@lowers(np.flatnonzero)
+@decomposition(np.flatnonzero)
 def flatnonzero(a: Any) -> Array:
     return np.nonzero(as_vector(a))[0]
 
 
-@lowers(np.argwhere)
+@decomposition(np.argwhere)
 def argwhere(a: Any) -> Array:
     if np.ndim(a) == 0:
         raise NotImplementedError
@@ -61,7 +61,7 @@ def by_mode(indices: Array, length: int, mode: str) -> Array:
     return indices
 
 
-@lowers(np.take, np.ndarray.take)
+@decomposition(np.take, np.ndarray.take)
 def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
     a, axis = flat_or_axis(a, axis)
     index = np.asarray(by_mode(as_indices(indices, _TAKE_CASTING), a.shape[axis], mode))
@@ -83,30 +83,30 @@ def along_axis_key(a: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     )
 
 
-@lowers(np.take_along_axis)
+@decomposition(np.take_along_axis)
 def take_along_axis(arr: Array, indices: Array, axis: Any = -1) -> Array:
     arr, axis = (arr.ravel(), 0) if axis is None else (arr, one_axis(axis, arr.ndim))
     return arr[along_axis_key(arr, indices, axis)]
 
 
-@lowers(np.compress)
+@decomposition(np.compress)
 def compress(condition: Any, a: Any, axis: Any = None) -> Array:
     if np.ndim(condition) != 1:
         raise ValueError("condition must be a 1-d array")
     return take(a, flatnonzero(condition), axis)
 
 
-@lowers(np.ndarray.compress)
+@decomposition(np.ndarray.compress)
 def compress_method(a: Array, condition: Any, axis: Any = None) -> Array:
     return compress(condition, a, axis)
 
 
-@lowers(np.extract)
+@decomposition(np.extract)
 def extract(condition: Any, arr: Any) -> Array:
     return take(arr, flatnonzero(condition))
 
 
-@lowers(np.choose, np.ndarray.choose)
+@decomposition(np.choose, np.ndarray.choose)
 def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     if np.isscalar(choices) or np.asarray(a).dtype.kind not in "biu":
         raise NotImplementedError
@@ -143,7 +143,7 @@ def count_before(a: Array, values: Array, inclusive: bool) -> Any:
     return count
 
 
-@lowers(np.searchsorted, np.ndarray.searchsorted)
+@decomposition(np.searchsorted, np.ndarray.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     a, v = np.asarray(a), as_values(v)
     dtype = np.result_type(a.dtype, v.dtype)
@@ -164,7 +164,7 @@ def _falls(bins: Array) -> Any:
     return falls
 
 
-@lowers(np.digitize)
+@decomposition(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     bins = np.asarray(bins)
     if bins.ndim != 1 or np.iscomplexobj(x) or np.iscomplexobj(bins):
@@ -178,7 +178,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     return pick(falls, len(bins) - count, count)
 
 
-@lowers(np.unravel_index)
+@decomposition(np.unravel_index)
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
     sizes, flat = as_shape(shape), as_values(indices)
     if flat.dtype.kind not in "iu" or not sizes or order not in ("C", "F"):
@@ -195,7 +195,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]
     return tuple(coordinates[::-1] if order == "C" else coordinates)
 
 
-@lowers(np.ravel_multi_index)
+@decomposition(np.ravel_multi_index)
 def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Any:
     sizes, coordinates = as_shape(dims), [as_values(each) for each in items(multi_index)]
     plain = isinstance(mode, str) and order in ("C", "F") and len(sizes) == len(coordinates) > 0

@@ -21,7 +21,7 @@ from .arguments import (
 )
 from .intrinsics import counted, guarded, require_equal, take_inside
 from .products import contract
-from .registry import lowers, since
+from .registry import decomposition, since
 from .selection import count_before
 
 _INTERPOLATES_NOTHING = since("2.5.0")
@@ -31,7 +31,7 @@ def _cut(a: Array, axis: int, start: int | None, stop: int | None) -> Array:
     return a[along(axis, slice(start, stop))]
 
 
-@lowers(np.diff)
+@decomposition(np.diff)
 def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any = ABSENT) -> Any:
     n = operator.index(n)
     if n == 0:
@@ -50,13 +50,13 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any 
     return a
 
 
-@lowers(np.ediff1d)
+@decomposition(np.ediff1d)
 def ediff1d(ary: Any) -> Array:
     flat = as_vector(ary)
     return flat[1:] - flat[:-1]
 
 
-@lowers(np.gradient)
+@decomposition(np.gradient)
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     f = np.asarray(f)
     axes = some_axes(axis, f.ndim)
@@ -84,7 +84,7 @@ def _slope(f: Array, axis: int, dx: Any, edge_order: int) -> Array:
     return slope
 
 
-@lowers(np.trapezoid)
+@decomposition(np.trapezoid)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = np.asarray(y)
     if y.ndim == 0:
@@ -95,7 +95,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return np.sum(dx * (_cut(y, index, 1, None) + _cut(y, index, None, -1)) / 2.0, axis)
 
 
-@lowers(np.unwrap)
+@decomposition(np.unwrap)
 def unwrap(p: Any, *, axis: Any = -1, period: Any = 2 * np.pi) -> Array:
     p = np.asarray(p)
     if p.dtype.kind != "f" or not isinstance(period, (int, float)):
@@ -109,7 +109,7 @@ def unwrap(p: Any, *, axis: Any = -1, period: Any = 2 * np.pi) -> Array:
     return unwrapped
 
 
-@lowers(np.interp)
+@decomposition(np.interp)
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     if any(np.iscomplexobj(each) for each in (x, xp, fp)) or np.ndim(xp) != 1 or np.ndim(fp) != 1:
         raise NotImplementedError
@@ -168,7 +168,7 @@ def _slide(a: Array, v: Array, mode: str) -> Array:
     return result
 
 
-@lowers(np.convolve)
+@decomposition(np.convolve)
 def convolve(a: Any, v: Any, mode: Any = "full") -> Array:
     a, v = _vectors(a, v, mode)
     if len(v) > len(a):
@@ -176,7 +176,7 @@ def convolve(a: Any, v: Any, mode: Any = "full") -> Array:
     return _slide(a, v[::-1].copy(), mode)
 
 
-@lowers(np.correlate)
+@decomposition(np.correlate)
 def correlate(a: Any, v: Any, mode: Any = "valid") -> Array:
     a, v = _vectors(a, v, mode)
     v = v.conj()
@@ -197,16 +197,16 @@ def _cosine_window(size: Any, weights: tuple[float, ...]) -> Array:
     return np.where(size == 1, 1.0, window)
 
 
-@lowers(np.hanning)
+@decomposition(np.hanning)
 def hanning(M: Any) -> Array:
     return _cosine_window(M, (0.5, 0.5))
 
 
-@lowers(np.hamming)
+@decomposition(np.hamming)
 def hamming(M: Any) -> Array:
     return _cosine_window(M, (0.54, 0.46))
 
 
-@lowers(np.blackman)
+@decomposition(np.blackman)
 def blackman(M: Any) -> Array:
     return _cosine_window(M, (0.42, 0.5, 0.08))

@@ -37,7 +37,7 @@ def product(self: Any, other: Any) -> Array:
     return result
 
 
-LOWERINGS = {
+DECOMPOSITIONS = {
     **{cls.shape.fget: shape for cls in _BY_ROWS},
     sparse.csr_array.__matmul__: product,
     sparse.csr_array.dot: product,

@@ -39,4 +39,4 @@ def log_softmax(x: Any, axis: Any = None) -> Array:
     return below - np.log(np.exp(below).sum(axis, keepdims=True))
 
 
-LOWERINGS = {getattr(special, f.__name__): f for f in (logsumexp, softmax, log_softmax)}
+DECOMPOSITIONS = {getattr(special, f.__name__): f for f in (logsumexp, softmax, log_softmax)}

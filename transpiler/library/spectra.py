@@ -7,7 +7,7 @@ import numpy as np
 
 from .arguments import ABSENT, Array, integer, items, one_axis, pinned, replaced
 from .intrinsics import on_host
-from .registry import lowers, since
+from .registry import decomposition, since
 
 _HALVED_OUTPUT = (np.fft.rfft, np.fft.ihfft)
 _HALVED_INPUT = (np.fft.irfft, np.fft.hfft)
@@ -57,10 +57,10 @@ def _along_axes(last: Callable[..., Any], planar: bool) -> Callable[..., Any]:
 
 for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
     _transform = getattr(np.fft, _name)
-    lowers(_transform)(_along_one_axis(_transform))
+    decomposition(_transform)(_along_one_axis(_transform))
     if "h" not in _name:
-        lowers(getattr(np.fft, _name + "2"))(_along_axes(_transform, planar=True))
-        lowers(getattr(np.fft, _name + "n"))(_along_axes(_transform, planar=False))
+        decomposition(getattr(np.fft, _name + "2"))(_along_axes(_transform, planar=True))
+        decomposition(getattr(np.fft, _name + "n"))(_along_axes(_transform, planar=False))
 
 
 def _points(n: Any) -> int:
@@ -69,7 +69,7 @@ def _points(n: Any) -> int:
     return int(n)
 
 
-@lowers(np.fft.fftfreq)
+@decomposition(np.fft.fftfreq)
 def fftfreq(n: Any, d: Any = 1.0) -> Array:
     points, unit = _points(n), 1.0 / (n * d)
     if points < 0:
@@ -78,7 +78,7 @@ def fftfreq(n: Any, d: Any = 1.0) -> Array:
     return np.where(index < (points + 1) // 2, index, index - points) * unit
 
 
-@lowers(np.fft.rfftfreq)
+@decomposition(np.fft.rfftfreq)
 def rfftfreq(n: Any, d: Any = 1.0) -> Array:
     return np.arange(_points(n) // 2 + 1) * (1.0 / (n * d))
 
@@ -89,11 +89,11 @@ def _shift(x: Any, axes: Any, sign: int) -> Array:
     return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], axes)
 
 
-@lowers(np.fft.fftshift)
+@decomposition(np.fft.fftshift)
 def fftshift(x: Any, axes: Any = None) -> Array:
     return _shift(x, axes, 1)
 
 
-@lowers(np.fft.ifftshift)
+@decomposition(np.fft.ifftshift)
 def ifftshift(x: Any, axes: Any = None) -> Array:
     return _shift(x, axes, -1)

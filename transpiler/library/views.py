@@ -17,39 +17,39 @@ from .arguments import (
     some_axes,
 )
 from .intrinsics import axis_order, known, stretched
-from .registry import if_present, lowers, since
+from .registry import decomposition, if_present, since
 
 _SIZE_TAKES_AXES = since("2.4.0")
 
 
-@lowers(np.shape)
+@decomposition(np.shape)
 def shape(a: Any) -> Any:
     return np.asarray(a).shape
 
 
-@lowers(np.size)
+@decomposition(np.size)
 def size(a: Any, axis: Any = None) -> int:
     if isinstance(axis, tuple) and not _SIZE_TAKES_AXES:
         raise TypeError("`axis` must be an integer")
     return size_along(np.asarray(a), axis)
 
 
-@lowers(np.ndarray.nbytes)
+@decomposition(np.ndarray.nbytes)
 def nbytes(a: Array) -> Any:
     return a.size * a.itemsize
 
 
-@lowers(np.real)
+@decomposition(np.real)
 def real(val: Any) -> Any:
     return (np.asarray(val) if isinstance(val, (list, tuple)) else val).real
 
 
-@lowers(np.imag)
+@decomposition(np.imag)
 def imag(val: Any) -> Any:
     return (np.asarray(val) if isinstance(val, (list, tuple)) else val).imag
 
 
-@lowers(np.ndarray.item)
+@decomposition(np.ndarray.item)
 def item(a: Array, *args: Any) -> Any:
     index = items(args[0]) if len(args) == 1 else args
     if len(index) == 0:
@@ -63,12 +63,12 @@ def item(a: Array, *args: Any) -> Any:
     return {"b": bool, "i": int, "u": int, "f": float, "c": complex}[a.dtype.kind](value)
 
 
-@lowers(np.ndarray.tolist)
+@decomposition(np.ndarray.tolist)
 def tolist(a: Array) -> Any:
     return item(a) if a.ndim == 0 else [tolist(row) for row in a]
 
 
-@lowers(np.ndarray.transpose)
+@decomposition(np.ndarray.transpose)
 def transpose(a: Array, *axes: Any) -> Array:
     given = axes[0] if len(axes) == 1 else axes or None
     if a.ndim == 0 and given is None and isinstance(a, np.generic):
@@ -76,19 +76,19 @@ def transpose(a: Array, *axes: Any) -> Array:
     return np.transpose(a, tuple(range(a.ndim))[::-1] if given is None else items(given))
 
 
-@lowers(np.ndarray.T)
+@decomposition(np.ndarray.T)
 def reverse_axes(a: Array) -> Array:
     return transpose(a)
 
 
-@lowers(np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.mT)
+@decomposition(np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.mT)
 def matrix_transpose(x: Any, /) -> Array:
     if np.ndim(x) < 2:
         raise ValueError("matrix transpose with ndim < 2 is undefined")
     return swapaxes(x, -1, -2)
 
 
-@lowers(np.swapaxes, np.ndarray.swapaxes)
+@decomposition(np.swapaxes, np.ndarray.swapaxes)
 def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
     a = np.asarray(a)
     first, second = one_axis(axis1, a.ndim), one_axis(axis2, a.ndim)
@@ -96,7 +96,7 @@ def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
     return np.transpose(a, tuple([swapped.get(axis, axis) for axis in range(a.ndim)]))
 
 
-@lowers(np.moveaxis)
+@decomposition(np.moveaxis)
 def moveaxis(a: Any, source: Any, destination: Any) -> Array:
     a = np.asarray(a)
     sources, targets = some_axes(source, a.ndim), some_axes(destination, a.ndim)
@@ -109,7 +109,7 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Array:
     return np.transpose(a, tuple(order))
 
 
-@lowers(np.rollaxis)
+@decomposition(np.rollaxis)
 def rollaxis(a: Array, axis: Any, start: Any = 0) -> Array:
     axis, start = one_axis(axis, a.ndim), operator.index(start)
     start = start if start == a.ndim else one_axis(start, a.ndim)
@@ -128,17 +128,17 @@ def _in_order(a: Array, order: Any) -> Array:
     raise NotImplementedError
 
 
-@lowers(np.ravel, np.ndarray.ravel)
+@decomposition(np.ravel, np.ndarray.ravel)
 def ravel(a: Any, order: Any = "C") -> Array:
     return np.ravel(_in_order(np.asarray(a), order))
 
 
-@lowers(np.ndarray.flatten)
+@decomposition(np.ndarray.flatten)
 def flatten(a: Array, order: Any = "C") -> Array:
     return np.array(_in_order(a, order), order="C").ravel()
 
 
-@lowers(np.reshape)
+@decomposition(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C") -> Array:
     if isinstance(a, np.generic) and len(as_shape(shape)) == 0:
         return a
@@ -149,12 +149,12 @@ def reshape(a: Any, /, shape: Any, order: Any = "C") -> Array:
     return np.reshape(np.asarray(a).T, as_shape(shape)[::-1]).T
 
 
-@lowers(np.ndarray.reshape)
+@decomposition(np.ndarray.reshape)
 def reshape_method(a: Array, *shape: Any, order: Any = "C") -> Array:
     return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
-@lowers(np.expand_dims)
+@decomposition(np.expand_dims)
 def expand_dims(a: Any, axis: Any) -> Array:
     a = np.asarray(a)
     ndim = a.ndim + len(items(axis))
@@ -162,7 +162,7 @@ def expand_dims(a: Any, axis: Any) -> Array:
     return a[(*[None if each in new else slice(None) for each in range(ndim)], ...)]
 
 
-@lowers(np.squeeze, np.ndarray.squeeze)
+@decomposition(np.squeeze, np.ndarray.squeeze)
 def squeeze(a: Any, axis: Any = None) -> Array:
     if np.ndim(a) == 0 and axis is not None:
         raise NotImplementedError
@@ -188,23 +188,23 @@ def _one_or_all(arrays: list[Array]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
-@lowers(np.atleast_1d)
+@decomposition(np.atleast_1d)
 def atleast_1d(*arys: Any) -> Any:
     return _one_or_all([with_rank(a, 1) for a in arys])
 
 
-@lowers(np.atleast_2d)
+@decomposition(np.atleast_2d)
 def atleast_2d(*arys: Any) -> Any:
     return _one_or_all([with_rank(a, 2) for a in arys])
 
 
-@lowers(np.atleast_3d)
+@decomposition(np.atleast_3d)
 def atleast_3d(*arys: Any) -> Any:
     matrices = [with_rank(a, 2) for a in arys]
     return _one_or_all([a[:, :, None] if a.ndim == 2 else a for a in matrices])
 
 
-@lowers(np.broadcast_arrays)
+@decomposition(np.broadcast_arrays)
 def broadcast_arrays(*args: Any) -> tuple[Array, ...]:
     """An array that has the common shape already comes back as it is."""
     arrays = [np.asarray(a) for a in args]
@@ -216,24 +216,24 @@ def _has_shape(a: Array, shape: tuple[int, ...]) -> bool:
     return a.ndim == len(shape) and all(pinned(a.shape[i] == shape[i]) for i in range(a.ndim))
 
 
-@lowers(np.flip)
+@decomposition(np.flip)
 def flip(m: Any, axis: Any = None) -> Array:
     m = np.asarray(m)
     axes = some_axes(axis, m.ndim)
     return m[tuple([slice(None, None, -1 if each in axes else None) for each in range(m.ndim)])]
 
 
-@lowers(np.flipud)
+@decomposition(np.flipud)
 def flipud(m: Any) -> Array:
     return flip(m, 0)
 
 
-@lowers(np.fliplr)
+@decomposition(np.fliplr)
 def fliplr(m: Any) -> Array:
     return flip(m, 1)
 
 
-@lowers(np.rot90)
+@decomposition(np.rot90)
 def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Array:
     m = np.asarray(m)
     first, second = some_axes(axes, m.ndim)
@@ -242,24 +242,24 @@ def rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Array:
     return swapaxes(flipped, first, second) if turns % 2 else flipped
 
 
-@lowers(np.ndarray.diagonal)
+@decomposition(np.ndarray.diagonal)
 def diagonal(a: Array, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
     return np.diagonal(a, offset, axis1, axis2)
 
 
-@lowers(np.linalg.diagonal)
+@decomposition(np.linalg.diagonal)
 def trailing_diagonal(x: Any, /, *, offset: Any = 0) -> Array:
     return np.diagonal(x, offset, -2, -1)
 
 
-@lowers(if_present("unstack"))
+@decomposition(if_present("unstack"))
 def unstack(x: Array, /, *, axis: Any = 0) -> tuple[Array, ...]:
     if x.ndim == 0:
         raise ValueError("Input array must be at least 1-d.")
     return items(moveaxis(x, axis, 0))
 
 
-@lowers(np.array_split)
+@decomposition(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Array]:
     ary = np.asarray(ary)
     length = ary.shape[axis]
@@ -286,7 +286,7 @@ def _is_count(value: Any) -> bool:
     return not isinstance(value, (list, tuple, range)) and np.ndim(value) == 0
 
 
-@lowers(np.split)
+@decomposition(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Array]:
     if _is_count(indices_or_sections) and np.shape(ary)[axis] % indices_or_sections != 0:
         raise ValueError("array split does not result in an equal division")
@@ -299,24 +299,24 @@ def _split_with_rank(ary: Any, indices_or_sections: Any, axis: int) -> list[Arra
     return split(ary, indices_or_sections, axis)
 
 
-@lowers(np.hsplit)
+@decomposition(np.hsplit)
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
     return _split_with_rank(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
 
 
-@lowers(np.vsplit)
+@decomposition(np.vsplit)
 def vsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
     if np.ndim(ary) < 2:
         raise ValueError("vsplit only works on arrays of 2 or more dimensions")
     return split(ary, indices_or_sections, 0)
 
 
-@lowers(np.dsplit)
+@decomposition(np.dsplit)
 def dsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
     return _split_with_rank(ary, indices_or_sections, 2)
 
 
-@lowers(np.trim_zeros)
+@decomposition(np.trim_zeros)
 def trim_zeros(filt: Any, trim: str = "fb") -> Array:
     if not isinstance(filt, np.ndarray) or filt.ndim != 1 or trim not in ("fb", "bf", "f", "b"):
         raise NotImplementedError

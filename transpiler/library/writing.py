@@ -6,7 +6,7 @@ import numpy as np
 
 from .arguments import Array, as_indices, gather, is_weak, one_axis
 from .intrinsics import put_inside
-from .registry import lowers, since
+from .registry import decomposition, since
 from .selection import along_axis_key, by_mode
 
 _COPIES_CHECK_INTEGERS = since("2.1.0")
@@ -36,7 +36,7 @@ def _cycled(values: Array, positions: Array) -> Array:
     return values if values.ndim == 0 else gather(values.ravel(), positions % values.size, 0)
 
 
-@lowers(np.copyto)
+@decomposition(np.copyto)
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     _require_array(dst)
     weak = is_weak(src) and (_COPIES_CHECK_INTEGERS or type(src) is not int)
@@ -51,14 +51,14 @@ def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) 
         dst[...] = np.where(mask, np.asarray(src, dtype=dst.dtype), dst)
 
 
-@lowers(np.ndarray.fill)
+@decomposition(np.ndarray.fill)
 def fill(a: Array, value: Any) -> None:
     if np.ndim(value) > 0:
         raise ValueError("setting an array element with a sequence.")
     np.asarray(a)[...] = value
 
 
-@lowers(np.put)
+@decomposition(np.put)
 def put(a: Array, ind: Any, v: Any, mode: str = "raise") -> None:
     _require_writeable(a)
     index, values = as_indices(ind).ravel(), np.asarray(v, dtype=a.dtype)
@@ -68,7 +68,7 @@ def put(a: Array, ind: Any, v: Any, mode: str = "raise") -> None:
         a.flat[by_mode(index, a.size, mode)] = _cycled(values, np.arange(len(index)))
 
 
-@lowers(np.ndarray.put)
+@decomposition(np.ndarray.put)
 def put_method(a: Array, indices: Any, values: Any, mode: str = "raise") -> None:
     put(a, indices, values, mode)
 
@@ -80,15 +80,15 @@ def _mask_for(a: Array, mask: Any) -> Array:
     return np.asarray(mask, dtype=bool).reshape(a.shape)
 
 
-@lowers(np.putmask)
+@decomposition(np.putmask)
 def putmask(a: Array, /, mask: Any, values: Any) -> None:
     mask, values = _mask_for(a, mask), _converted(values, a.dtype)
     if values.size > 0:
         a[mask] = _cycled(values, np.flatnonzero(mask))
 
 
-@lowers(np.place)
-def place(arr: Array, mask: Any, vals: Any) -> None:
+@decomposition(np.place)
+def append(arr: Array, mask: Any, vals: Any) -> None:
     mask, values = _mask_for(arr, mask), _converted(vals, arr.dtype)
     if values.size > 0:
         arr[mask] = _cycled(values, np.arange(int(np.count_nonzero(mask))))
@@ -96,14 +96,14 @@ def place(arr: Array, mask: Any, vals: Any) -> None:
         raise ValueError("Cannot insert from an empty array!")
 
 
-@lowers(np.put_along_axis)
+@decomposition(np.put_along_axis)
 def put_along_axis(arr: Array, indices: Array, values: Any, axis: Any) -> None:
     if axis is None:
         raise NotImplementedError  # Whether NumPy can write to it depends on the strides.
     arr[along_axis_key(arr, indices, one_axis(axis, arr.ndim))] = values
 
 
-@lowers(np.fill_diagonal)
+@decomposition(np.fill_diagonal)
 def fill_diagonal(a: Array, val: Any, wrap: bool = False) -> None:
     if a.ndim < 2:
         raise ValueError("array must be at least 2-d")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ...program.ir import Program
+from tostatic.program.ir import Program
 from .columns import unroll_column_loops
 from .dead import drop_dead_ops
 from .invariants import hoist_invariants

@@ -6,9 +6,9 @@ a single sweep.
 
 from __future__ import annotations
 
-from ...program.ir import Node, Program, Region
-from ...program.ops import View
-from ...program.values import TRUE, Size, Value, array_type, as_size
+from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ops import View
+from tostatic.program.values import TRUE, Affine, Value, array_type, as_affine
 from .editing import copies, loops
 
 _MAX_PASSES, _MAX_NODES = 9, 400
@@ -16,13 +16,13 @@ _MAX_PASSES, _MAX_NODES = 9, 400
 
 def unroll_column_loops(program: Program) -> None:
     for loop, holder in loops(program):
-        (body,), count = loop.regions, as_size(loop.operands[0]).known
+        (body,), count = loop.regions, as_affine(loop.operands[0]).known
         if (
             count
             and count <= min(_MAX_PASSES, _MAX_NODES // (len(body.nodes) + 1))
             and _suits(body)
         ):
-            passes = [copies(body.nodes, holder, {body.params[0]: Size(k)}) for k in range(count)]
+            passes = [copies(body.nodes, holder, {body.params[0]: Affine(k)}) for k in range(count)]
             position = holder.nodes.index(loop)
             holder.nodes[position : position + 1] = [node for each in passes for node in each]
 
@@ -43,4 +43,4 @@ def _takes_column(node: Node, index: Value) -> bool:
         return False
     base, *operands = node.operands
     starts = node.op.window(operands).starts
-    return any(index in dict(as_size(starts[a]).terms) for a in array_type(base).order[-1:])
+    return any(index in dict(as_affine(starts[a]).terms) for a in array_type(base).order[-1:])

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from ...program.effects import Memory
-from ...program.ir import Node, Program, Region
-from ...program.ops import Loop
-from ...program.values import TRUE, Operand, Value, values_in
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ops import Loop
+from tostatic.program.values import TRUE, Operand, Value, values_in
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def drop_dead_ops(program: Program) -> None:
 
 class _Liveness:
     def __init__(self, program: Program) -> None:
-        self.memory = Memory(program)
+        self.memory = AliasAnalysis(program)
         self.values: set[Value] = set()
         self.nodes: set[Node] = set()
         self.seen: set[Value] = set(program.inputs) | self.memory.reach(*program.body.results)
@@ -50,7 +50,7 @@ class _Liveness:
         effects = node.effects
         if node in self.nodes or not (
             effects.raises
-            or effects.outside
+            or effects.has_side_effects
             or not self.values.isdisjoint(node.results)
             or not self.seen.isdisjoint(self.memory.writes(node))
         ):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...program.ir import Node, Op, Program, Region, Spec, define, regions_in
-from ...program.location import Location
-from ...program.ops import If, Loop
-from ...program.values import Operand, Value, as_operand, substitute, undefined, values_in
+from tostatic.program.ir import Node, Op, Program, Region, Spec, define, regions_in
+from tostatic.program.location import Location
+from tostatic.program.ops import If, Loop
+from tostatic.program.values import Operand, Value, as_operand, substitute, undefined, values_in
 
 
 def loops(program: Program) -> list[tuple[Node, Region]]:

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...program import exits
-from ...program.effects import Memory
-from ...program.ir import Node, Program, Region
-from ...program.ops import Empty, GetElement, Host, If, Map
-from ...program.ops.functions import FUNCTIONS
-from ...program.types import BOOL, Array, Scalar
-from ...program.values import TRUE, Operand, Value, as_operand, is_array, values_in
+from tostatic.program import exits
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ops import Empty, GetElement, HostCall, If, Map
+from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.types import BOOL, Array, Scalar
+from tostatic.program.values import TRUE, Operand, Value, as_operand, is_array, values_in
 from .editing import carry, like, loops, recall, uses, yielded
 
 _WORTH_KEEPING = 5  # In additions for each element. Less is as quick to compute as to load.
@@ -23,7 +23,7 @@ _WORTH_KEEPING = 5  # In additions for each element. Less is as quick to compute
 
 def hoist_invariants(program: Program) -> None:
     if found := loops(program):
-        memory = Memory(program)
+        memory = AliasAnalysis(program)
         kept = [array for node in program.walk() for array in node.effects.keeps]
         given = [result for node in program.walk() for r in node.regions for result in r.results]
         unique = memory.written() | memory.reach(*kept, *given, *program.body.results)
@@ -45,10 +45,10 @@ def _cost(node: Node) -> int:
 class _Hoister:
     """For one loop. An array in `unique` is written or handed on, so each pass needs its own."""
 
-    def __init__(self, loop: Node, memory: Memory, unique: frozenset[Value]) -> None:
+    def __init__(self, loop: Node, memory: AliasAnalysis, unique: frozenset[Value]) -> None:
         (self.body,), self.memory, self.unique = loop.regions, memory, unique
         self.written = memory.writes(loop)
-        if any(isinstance(node.op, Host) and node.op.outside for node in self.body.walk()):
+        if any(node.effects.runs_python for node in self.body.walk()):
             self.written |= memory.reach(*memory.program.inputs)
         # Another thread may set a flag in an array, so the tests for leaving are made each time.
         self.tests = {value for value in exits.deciding(self.body) if value.type == BOOL}
@@ -101,7 +101,7 @@ class _Hoister:
             users[value.node].add(None)
         lifted: set[Node] = set()
         for node in reversed(region.nodes):
-            stored_anyway = any(user and isinstance(user.op, Host) for user in users[node])
+            stored_anyway = any(user and isinstance(user.op, HostCall) for user in users[node])
             pays = stored_anyway or self.costs.get(node, 0) >= _WORTH_KEEPING
             if node in self.costs and (users[node].issubset(lifted) or (pays and _cost(node))):
                 lifted.add(node)

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...program.effects import Memory
-from ...program.ir import Node, Op, Program, Region, regions_in
-from ...program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
-from ...program.ops.functions import FUNCTIONS
-from ...program.types import BOOL, Array, DType
-from ...program.values import Operand, Value, array_type, constant, dtype_of, is_array, same_shape
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Op, Program, Region, regions_in
+from tostatic.program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
+from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.types import BOOL, Array, DType
+from tostatic.program.values import (
+    Operand,
+    Value,
+    array_type,
+    constant,
+    dtype_of,
+    is_array,
+    same_shape,
+)
 from .editing import new_node
 
 _NEUTRAL = {"add": 0, "logical_xor": 0, "bitwise_xor": 0, "multiply": 1}  # Else the initial value.
@@ -23,7 +31,7 @@ def predicate_masks(program: Program) -> None:
     It may run before differentiation as well as after it.
     """
     if any(isinstance(node.op, Nonzero) for node in program.body.walk()):
-        memory = Memory(program)
+        memory = AliasAnalysis(program)
         for region in regions_in(program.body):
             _Predicator(region, memory).run()
 
@@ -45,7 +53,7 @@ class _Selection:
 class _Predicator:
     """Each new node stands beside the old one, so it reads memory at the same moment."""
 
-    def __init__(self, region: Region, memory: Memory) -> None:
+    def __init__(self, region: Region, memory: AliasAnalysis) -> None:
         self.region, self.memory = region, memory
         self.selections: list[_Selection] = []
 

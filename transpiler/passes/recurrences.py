@@ -6,10 +6,10 @@ large part of that wait.
 
 from __future__ import annotations
 
-from ...program.effects import Memory
-from ...program.ir import Node, Program, Region
-from ...program.ops import GetElement, Host, SetElement
-from ...program.values import TRUE, Size, as_operand, as_size, values_in
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ops import GetElement, SetElement
+from tostatic.program.values import TRUE, Affine, as_affine, as_operand, values_in
 from .editing import carry, like, loops, recall
 
 
@@ -21,7 +21,7 @@ def carry_recurrences(program: Program) -> None:
     ]
     if not found:
         return
-    memory = Memory(program)
+    memory = AliasAnalysis(program)
     found = [each for each in found if _writes_alone(each[3], each[0].regions[0], memory)]
     for loop, holder, load, store in found:
         (body,) = loop.regions
@@ -37,19 +37,21 @@ def _pairs(body: Region) -> list[tuple[Node, Node]]:
     loads: dict[tuple[object, ...], Node] = {}
     for node in body.nodes:
         if isinstance(node.op, GetElement):
-            loads[node.operands[0], *(as_size(i).resolved() for i in node.operands[1:])] = node
+            loads[node.operands[0], *(as_affine(i).resolved() for i in node.operands[1:])] = node
         elif isinstance(node.op, SetElement):
             array, _, *at = node.operands
             needs = [value for operand in (array, *at) for value in values_in(operand)]
-            earlier = [as_size(i).substitute({index: Size.of(index) - 1}).resolved() for i in at]
+            earlier = [
+                as_affine(i).substitute({index: Affine.of(index) - 1}).resolved() for i in at
+            ]
             load = loads.pop((array, *earlier), None)
             if load and all(value is index or value.region is not body for value in needs):
                 pairs.append((load, node))
     return pairs
 
 
-def _writes_alone(store: Node, body: Region, memory: Memory) -> bool:
+def _writes_alone(store: Node, body: Region, memory: AliasAnalysis) -> bool:
     written = memory.writes(store)
-    return not any(isinstance(node.op, Host) and node.op.outside for node in body.walk()) and all(
+    return not any(node.effects.runs_python for node in body.walk()) and all(
         node is store or written.isdisjoint(memory.writes(node)) for node in body.nodes
     )

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ...program import integers
-from ...program.ir import Region
-from ...program.ops import Check
-from ...program.templates import call_method, error_name, message
-from ...program.values import Size
-from ..library import LOWERINGS
+from tostatic.program import integers
+from tostatic.program.ir import Region
+from tostatic.program.ops import Check
+from tostatic.program.recipes import call_method, error_name, message
+from tostatic.program.values import Affine
+from ..library import DECOMPOSITIONS
 from . import (
     arrays,
     calls,
@@ -39,11 +39,11 @@ from .state import UNBOUND
 from .symbols import (
     PYTHON_TYPES,
     Bound,
-    Choice,
-    Deferred,
+    LazyCall,
     SymArray,
     Symbolic,
     SymScalar,
+    SymUnion,
     describe,
     integers_of,
     is_number,
@@ -91,7 +91,7 @@ def get_item(owner: Any, key: Any) -> Any:
     if isinstance(owner, np.generic) or (isinstance(owner, SymScalar) and not owner.weak):
         return indexing.read(arrays.as_array(owner), key)
     method = getattr(type(owner), "__getitem__", None)
-    if isinstance(owner, Symbolic) or method not in LOWERINGS:
+    if isinstance(owner, Symbolic) or method not in DECOMPOSITIONS:
         give_up(f"{describe(owner)} is subscripted")
     return calls.call(method, owner, key)
 
@@ -99,10 +99,10 @@ def get_item(owner: Any, key: Any) -> Any:
 def _letter(text: str, index: SymScalar) -> Any:
     """One of the letters that occur in the text, by a table of their numbers."""
     problem = "string index out of range: {} in a string of {}"
-    at = keys.position(keys.integer(index), Size(len(text)), problem)
+    at = keys.position(keys.integer(index), Affine(len(text)), problem)
     letters, codes = np.unique(np.array([*map(ord, text)]), return_inverse=True)
     code = indexing.read(SymArray(current().outside.constant_array(codes)), scalar(at, True))
-    return Choice(keys.integer(code), dict(enumerate(map(chr, letters))))
+    return SymUnion(keys.integer(code), dict(enumerate(map(chr, letters))))
 
 
 def _slice_of(owner: containers.SymList, key: slice) -> Any:
@@ -152,15 +152,15 @@ def delete_item(owner: Any, key: Any) -> None:
 
 
 def find_attribute(owner: Any, name: str) -> Any:
-    """The attribute; `UNBOUND`, or a `Choice` with it, if there may be none."""
+    """The attribute; `UNBOUND`, or a `SymUnion` with it, if there may be none."""
     outside = current().outside
-    if isinstance(owner, Choice):
+    if isinstance(owner, SymUnion):
         return control.split(owner, lambda one: find_attribute(control.present(one), name))
     if isinstance(owner, SymArray | SymScalar):
         return _numeric_attribute(owner, name)
     if isinstance(owner, containers.Instance):
         return objects.instance_attribute(owner, name)
-    if isinstance(owner, containers.SymList | containers.SymDict | Deferred):
+    if isinstance(owner, containers.SymList | containers.SymDict | LazyCall):
         cls: Any = {containers.SymList: list, containers.SymDict: dict}.get(type(owner), str)
         return Bound(getattr(cls, name), (owner,)) if hasattr(cls, name) else UNBOUND
     if isinstance(owner, objects.Super):
@@ -169,13 +169,13 @@ def find_attribute(owner: Any, name: str) -> Any:
         found = objects.class_attribute(cls, name, owner.after)
         return objects.bind(found, None if instance is cls else instance, cls)
     if (
-        isinstance(owner, objects.Foreign)
+        isinstance(owner, objects.SymOpaque)
         and not owner.problem
         and callable(getattr(type(owner.real), name, None))
     ):
         return Bound(call_method, (owner, name))
     if isinstance(owner, objects.Function) and name in ("__name__", "__qualname__", "__doc__"):
-        return outside.adopt(getattr(owner.real, name), f"{owner.source}.{name}")
+        return outside.wrap(getattr(owner.real, name), f"{owner.source}.{name}")
     if isinstance(owner, iteration.Range | slice) and name in ("start", "stop", "step"):
         return getattr(owner, name)
     if isinstance(owner, Symbolic | Bound | FunctionType):
@@ -190,7 +190,7 @@ def _constant_attribute(owner: Any, name: str) -> Any:
     outside, cls = current().outside, owner if isinstance(owner, type) else type(owner)
     is_lent = name in prelude.NAMED_TUPLE_METHODS and not subclasses.own_attribute(cls, name)
     if is_lent and isinstance(owner, tuple) and hasattr(owner, name):
-        return Bound(outside.adopt_constant(prelude.NAMED_TUPLE_METHODS[name]), (owner,))
+        return Bound(outside.wrap_constant(prelude.NAMED_TUPLE_METHODS[name]), (owner,))
     if subclasses.is_users(cls) and not _never_changes(owner, cls, name):
         if owner is cls:
             return objects.attribute_of_class(cls, name)
@@ -210,8 +210,8 @@ def _constant_attribute(owner: Any, name: str) -> Any:
         and callable(method)
         and not isinstance(owner, type)
     ):
-        return Bound(outside.adopt_constant(method), (owner,))
-    return found if found is UNBOUND else outside.adopt_constant(found)
+        return Bound(outside.wrap_constant(method), (owner,))
+    return found if found is UNBOUND else outside.wrap_constant(found)
 
 
 def _never_changes(owner: Any, cls: type, name: str) -> bool:
@@ -234,7 +234,7 @@ def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
             if not callable(getattr(cls, name)):
                 give_up(f"a number's `{name}` is not known while recording")
             return Bound(call_method, (owner, name))
-    if any(dtype != owner.dtype for dtype, _ in owner.origins) and name in (
+    if any(dtype != owner.dtype for dtype, _ in owner.possible_types) and name in (
         "dtype",
         "itemsize",
         "nbytes",
@@ -254,7 +254,7 @@ def _numeric_attribute(owner: SymArray | SymScalar, name: str) -> Any:
     member = getattr(np.ndarray, name, None)
     if callable(member):
         return Bound(member, (owner,))
-    if member in LOWERINGS:
+    if member in DECOMPOSITIONS:
         return calls.call(member, owner)
     if member is None and not hasattr(devices.array_module(owner).ndarray, name):
         return UNBOUND
@@ -269,7 +269,7 @@ def get_attribute(owner: Any, name: str) -> Any:
 @primitive(setattr)
 def set_attribute(owner: Any, name: str, value: Any) -> None:
     outside = current().outside
-    if isinstance(owner, Choice):
+    if isinstance(owner, SymUnion):
         control.split(owner, lambda one: set_attribute(one, name, value))
     elif isinstance(owner, containers.Instance):
         objects.set_instance_attribute(owner, name, value)
@@ -311,7 +311,7 @@ def _getattr(owner: Any, name: str, default: Any = UNBOUND, /) -> Any:
 
 
 def or_default(found: Any, default: Any) -> Any:
-    if isinstance(found, Choice):
+    if isinstance(found, SymUnion):
         return control.split(found, lambda one: or_default(one, default))
     return default if found is UNBOUND else found
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...program.effects import Memory
-from ...program.ir import Program
-from ...program.types import Packing, may_overlap, type_of
-from ...program.values import Operand, Value
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Program
+from tostatic.program.types import Packing, may_overlap, type_of
+from tostatic.program.values import Operand, Value
 from .context import current, give_up
 from .recorder import root_of
 
 if TYPE_CHECKING:
-    from .outside import Outside
+    from .outside import InputTracker
 
 
 def _is_misaligned(array: Any) -> bool:
@@ -49,15 +49,15 @@ def require_original(array: Operand) -> None:
             give_up("the layout of an array that is not aligned is used", "pass a copy of it")
 
 
-def admit_misaligned(outside: Outside, program: Program) -> None:
+def admit_misaligned(outside: InputTracker, program: Program) -> None:
     """Once one array is misaligned, let all be so whose memory is neither changed nor handed on."""
     arrays, code = outside.arrays, outside.code
     misaligned = [value for value, (_, real) in arrays.items() if _is_misaligned(real)]
     if not misaligned:
         return
-    memory, effects = Memory(program), [node.effects for node in program.body.walk()]
+    memory, effects = AliasAnalysis(program), [node.effects for node in program.body.walk()]
     targets = [o for e in effects for o in e.writes if all(n.known != 0 for n in o.shape)]
-    kept = [o for e in effects if e.outside for o in e.keeps]
+    kept = [o for e in effects if e.has_side_effects for o in e.keeps]
     noticeable = memory.reach(*targets, *kept, *program.body.results)
     for value in misaligned:
         if value in noticeable:

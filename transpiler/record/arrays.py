@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ops import Empty, Map, SetElement, SetValue
-from ...program.types import DTYPES, FLOAT, Array, DType, c_order
-from ...program.values import Operand, Shape, Size, array_type, dtype_of, is_array
+from tostatic.program.ops import Empty, Map, SetElement, SetValue
+from tostatic.program.types import DTYPES, FLOAT, Array, DType, c_order
+from tostatic.program.values import Affine, Operand, Shape, array_type, dtype_of, is_array
 from . import calls, constants, containers, control, iteration, mixed, numbers, objects, views
 from .context import current, give_up
 from .contiguity import any_order
-from .symbols import Choice, SymArray, Symbolic, describe, is_number, plain_number, scalar
+from .symbols import SymArray, Symbolic, SymUnion, describe, is_number, plain_number, scalar
 
 _RAGGED = "setting an array element with a sequence: the items differ in shape"
 _INLINE_CONSTANTS = 16  # Longer literals become inputs rather than one store for each element.
@@ -28,7 +28,7 @@ def supported(dtype: Any) -> DType:
     return found
 
 
-def empty(dtype: DType, shape: Sequence[Size], order: tuple[int, ...] | None = None) -> Operand:
+def empty(dtype: DType, shape: Sequence[Affine], order: tuple[int, ...] | None = None) -> Operand:
     return current().one(Empty(Array(dtype, order or c_order(len(shape)))), *shape)
 
 
@@ -63,8 +63,8 @@ def boxed(number: Operand) -> Operand:
 
 
 def as_array(value: Any, dtype: DType | None = None) -> Any:
-    """`np.asarray`. It gives a `Choice` where the type depends on what a sequence holds."""
-    if isinstance(value, Choice):
+    """`np.asarray`. It gives a `SymUnion` where the type depends on what a sequence holds."""
+    if isinstance(value, SymUnion):
         return control.split(value, lambda alternative: as_array(alternative, dtype))
     if isinstance(value, containers.Instance) and objects.defines(value, "__array__"):
         return as_array(objects.call_special(value, "__array__"), dtype)
@@ -87,7 +87,7 @@ def as_array(value: Any, dtype: DType | None = None) -> Any:
     is_filled = isinstance(value, containers.SymList) and value.is_filled
     if _is_dynamic(value) and not is_filled and (found, ndim) != (if_empty, 1):
         length = scalar(iteration.length_of(value), True)
-        return control.branch(length, filled, lambda: SymArray(empty(if_empty, [Size(0)])))
+        return control.branch(length, filled, lambda: SymArray(empty(if_empty, [Affine(0)])))
     return filled()
 
 
@@ -123,7 +123,7 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[tuple[Any, int]]:
             yield from _leaves(child, depth + 1)
     elif is_number(value) or isinstance(value, SymArray):
         yield value, depth + getattr(value, "ndim", 0)
-    elif isinstance(value, Choice):
+    elif isinstance(value, SymUnion):
         give_up("the items of this sequence have no common type", "give them one dtype and rank")
     else:
         give_up(f"{describe(value)} is converted to an array")
@@ -152,7 +152,7 @@ def _unpromoted_dtype(value: Any, dtype: DType) -> DType:
 
 def _all_promoted(value: Any) -> Any:
     if mixed.is_mixed(value) and any(dtype != value.dtype for dtype, _ in value.other_kinds):
-        return scalar(value.promoted, True)
+        return scalar(value.was_promoted, True)
     return calls.call(all, iteration.mapped(_all_promoted, value)) if is_sequence(value) else True
 
 
@@ -184,21 +184,21 @@ def _literal(value: Any) -> Any:
     return None if any(item is None for item in items) else items
 
 
-def _fill(result: Operand, value: Any, at: tuple[Size, ...]) -> None:
+def _fill(result: Operand, value: Any, at: tuple[Affine, ...]) -> None:
     rec, dtype, rest = current(), dtype_of(result), result.shape[len(at) :]
     if is_number(value):
         rec.emit(SetElement(), result, numbers.convert(value, dtype), *at)
         return
     shape = value.shape if isinstance(value, SymArray) else (iteration.length_of(value),)
     alike = rec.both(*(rec.equal(a, b) for a, b in zip(shape, rest)))
-    rec.require(alike, ValueError, _RAGGED)
+    rec.check_with_message(alike, ValueError, _RAGGED)
     if isinstance(value, SymArray):
         links = [(k, len(at) + k, views.ONE) for k in range(len(rest))]
-        window = views.view(result, shape, links, [*at, *[Size(0)] * len(rest)])
+        window = views.view(result, shape, links, [*at, *[Affine(0)] * len(rest)])
         rec.emit(SetValue(), window, cast(value.operand, dtype))
     elif _is_dynamic(value):
         items = iteration.indexed(value)
         rec.repeat(shape[0], lambda k: _fill(result, items.item(scalar(k, True)), (*at, k)))
     else:
         for k, child in enumerate(_children(value)):
-            _fill(result, child, (*at, Size(k)))
+            _fill(result, child, (*at, Affine(k)))

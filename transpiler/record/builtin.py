@@ -24,13 +24,7 @@ from . import (
 )
 from .context import PRIMITIVES, current, give_up, primitive
 from .state import UNBOUND
-from .symbols import (
-    Choice,
-    SymArray,
-    Symbolic,
-    SymScalar,
-    scalar,
-)
+from .symbols import SymArray, Symbolic, SymScalar, SymUnion, scalar
 
 
 @primitive(len)
@@ -57,7 +51,7 @@ def _constant_order(ranks: containers.SymList) -> Any:
 
 @primitive(intrinsics.assume)
 def _assume(holds: Any, otherwise: str) -> None:
-    current().assume(operators.truth(holds), ValueError, otherwise)
+    current().speculate(operators.truth(holds), ValueError, otherwise)
 
 
 @primitive(operator.is_)
@@ -101,7 +95,7 @@ def _errstate(**modes: Any) -> Quiet:
 
 @primitive(list.append)
 def _append(items: containers.SymList, item: Any, /) -> None:
-    if isinstance(items, Choice):
+    if isinstance(items, SymUnion):
         control.split(items, lambda one: _append(one, item))
     else:
         items.append(item)
@@ -117,7 +111,7 @@ PRIMITIVES[dict.items] = lambda table: containers.DictView(table, lambda *pair: 
 
 @primitive(set)
 def make_set(items: Any = (), /) -> Any:
-    place = current().place_in_code()
+    place = current().site()
     if place in current().hints.adapted:
         given = tuple(items) if type(items) is set else items
         return objects.instantiate(substitutes.Set, (given,), {})
@@ -140,7 +134,7 @@ def _as_python_has_it(items: Any) -> Any:
 
 
 def make_dict(pairs: Any) -> Any:
-    if current().place_in_code() in current().hints.adapted:
+    if current().site() in current().hints.adapted:
         return objects.instantiate(substitutes.Dict, (tuple(pairs),), {})
     return containers.SymDict.of(pairs)
 

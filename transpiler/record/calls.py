@@ -32,20 +32,20 @@ from . import (
     substitutes,
     ufuncs,
 )
-from .context import PRIMITIVES, STAND_INS, GiveUp, Restart, current, give_up
+from .context import POLYFILLS, PRIMITIVES, Restart, Unsupported, current, give_up
 from .state import UNSET, Marker
-from .symbols import Bound, Choice, SymArray, Symbolic, describe, kind_of, plain_number
+from .symbols import Bound, SymArray, Symbolic, SymUnion, describe, kind_of, plain_number
 
 _DEEPEST_RECURSION = 24
 _FLOATS = [(np.dtype(float), weak) for weak in (False, True)]
 
 
 def has_choice(values: Sequence[Any]) -> bool:
-    return any(isinstance(v, Choice) or (isinstance(v, tuple) and has_choice(v)) for v in values)
+    return any(isinstance(v, SymUnion) or (isinstance(v, tuple) and has_choice(v)) for v in values)
 
 
 def distribute(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Call `function` once for each alternative of every `Choice` among the arguments."""
+    """Call `function` once for each alternative of every `SymUnion` among the arguments."""
     values = (*args, *kwargs.values())
     if not has_choice(values):
         return function(*args, **kwargs)
@@ -58,9 +58,9 @@ def distribute(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict
     return control.split(choice, chosen)
 
 
-def _first_choice(values: Sequence[Any]) -> Choice:
+def _first_choice(values: Sequence[Any]) -> SymUnion:
     found = next(value for value in values if has_choice([value]))
-    return found if isinstance(found, Choice) else _first_choice(found)
+    return found if isinstance(found, SymUnion) else _first_choice(found)
 
 
 def _substituted(value: Any, choice: Any, alternative: Any) -> Any:
@@ -71,7 +71,7 @@ def _substituted(value: Any, choice: Any, alternative: Any) -> Any:
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     current().count_step()
-    if isinstance(function, Choice):
+    if isinstance(function, SymUnion):
         return control.split(function, lambda one: call(control.present(one), *args, **kwargs))
     if isinstance(function, Bound):
         return call(function.function, *function.args, *args, **dict(function.keywords) | kwargs)
@@ -83,9 +83,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call(objects.instance_attribute(function, "__call__"), *args, **kwargs)
     if isinstance(function, Symbolic | Marker) or not isinstance(function, Hashable):
         give_up(f"{describe(function)} is called")
-    if function in substitutes.SUBSTITUTES:
-        return objects.instantiate(substitutes.SUBSTITUTES[function], args, kwargs)
-    takes_iterator = function in STAND_INS and any(isinstance(a, iteration.OneShot) for a in args)
+    if function in substitutes.POLYFILL_CLASSES:
+        return objects.instantiate(substitutes.POLYFILL_CLASSES[function], args, kwargs)
+    takes_iterator = function in POLYFILLS and any(isinstance(a, iteration.OneShot) for a in args)
     is_plain_class = isinstance(function, type) and objects.is_plain_class(function)
     if function in _KEEP_CHOICES or takes_iterator or is_plain_class:
         return _call_known(function, args, kwargs)
@@ -111,7 +111,7 @@ _KEEP_CHOICES: set[Any] = {
 
 def inline(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Record one of tostatic's own functions that is written like a user's."""
-    return call(current().outside.adopt_constant(function), *args, **kwargs)
+    return call(current().outside.wrap_constant(function), *args, **kwargs)
 
 
 @cache
@@ -131,7 +131,7 @@ def _implementations(function: Any) -> Iterator[tuple[Callable[..., Any], Callab
     """Each way to record a call, in the order to try them: for its signature, and to call."""
     if function in PRIMITIVES:
         yield PRIMITIVES[function], PRIMITIVES[function]
-    for table in (STAND_INS, table_for(function)):
+    for table in (POLYFILLS, table_for(function)):
         if function in table:
             yield table[function], partial(inline, table[function])
     if isinstance(function, np.ufunc):
@@ -174,7 +174,7 @@ def _call_pure(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     try:
         with control.tentatively():
             return _call_known(function, args, kwargs)
-    except GiveUp as signal:
+    except Unsupported as signal:
         found = next(_mixed_among((*args, *kwargs.values())), None)
         if signal.error.problem != mixed.PROBLEM or found is None:
             raise

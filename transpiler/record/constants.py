@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...program.templates import call_with
+from tostatic.program.recipes import call_with
 from . import arrays, calls, containers, control, formatting, iteration, objects, sets, subclasses
 from .context import current, give_up
 from .state import Marker
-from .symbols import Bound, Choice, Deferred, SymArray, Symbolic, describe
+from .symbols import Bound, LazyCall, SymArray, Symbolic, SymUnion, describe
 
 _TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
 _TEXT_METHODS = (str.join, str.format, str.rjust, str.ljust, str.center, str.zfill)
@@ -44,7 +44,7 @@ def deferred(function: Callable[..., Any], *args: Any) -> Any:
     _require_plain_text(args)
     if is_constant(args):
         return fold(function, *args)
-    text = Deferred(function, _snapshot(args))
+    text = LazyCall(function, _snapshot(args))
     formatting.raise_in_time(text)
     return text
 
@@ -59,7 +59,7 @@ def _require_plain_text(value: Any) -> None:
 def _snapshot(value: Any) -> Any:
     if isinstance(value, SymArray):
         return SymArray(arrays.copy(value.operand))
-    if isinstance(value, Choice):
+    if isinstance(value, SymUnion):
         return control.split(value, _snapshot)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(_snapshot, value))
@@ -67,7 +67,7 @@ def _snapshot(value: Any) -> Any:
         return calls.call(list, iteration.mapped(_snapshot, value))
     if isinstance(value, containers.SymDict):
         return containers.SymDict.of(_snapshot(tuple(value.entries().items())))
-    if isinstance(value, containers.Instance | objects.Foreign):
+    if isinstance(value, containers.Instance | objects.SymOpaque):
         give_up(f"{describe(value)} is formatted", "format its numbers one by one")
     return value
 
@@ -92,5 +92,5 @@ def call_on_constants(function: Any, args: tuple[Any, ...], kwargs: dict[str, An
     return deferred(call_with, function, args, tuple(kwargs.items()))
 
 
-def exception(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Deferred:
-    return Deferred(call_with, _snapshot((cls, args, tuple(kwargs.items()))))
+def exception(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> LazyCall:
+    return LazyCall(call_with, _snapshot((cls, args, tuple(kwargs.items()))))

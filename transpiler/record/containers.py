@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
-from ...program.ops import ListPop
-from ...program.values import Size, as_size
+from tostatic.program.ops import ListPop
+from tostatic.program.values import Affine, as_affine
 from . import calls, constants, control, fetched, forms, keys, merging, operators, substitutes
 from .context import Restart, current, give_up
 from .state import UNBOUND, UNLOADED, Box, now
-from .symbols import Choice, Symbolic, SymScalar, describe, exact_key, is_number, scalar
+from .symbols import Symbolic, SymScalar, SymUnion, describe, exact_key, is_number, scalar
 
 _LONGEST_CHAIN = 32  # Items picked by a run-time index through one branch each.
 
@@ -72,7 +72,7 @@ class SymList(Mutable):
             return tuple(self.contents)
         fetched.insist_on_items(current().outside, self.source)
         count = keys.pinned(self.length(), "the length of this list")
-        return tuple(self.contents.get(Size(k)) for k in range(count))
+        return tuple(self.contents.get(Affine(k)) for k in range(count))
 
     def length(self) -> Any:
         return scalar(self.contents.length(), True) if self.is_dynamic else len(self.contents)
@@ -91,7 +91,7 @@ class SymList(Mutable):
         current().journal.set(self.box, columns)
         return columns
 
-    def _position(self, index: Any, text: str) -> Size:
+    def _position(self, index: Any, text: str) -> Affine:
         size = keys.as_index(index)
         if size is None:
             current().raises(TypeError, "list indices must be integers or slices")
@@ -108,7 +108,7 @@ class SymList(Mutable):
     def set(self, index: Any, item: Any) -> None:
         at = self._position(index, "list assignment index out of range")
         if not self.is_dynamic and not all(map(is_number, (*self.contents, item))):
-            current().pin(at)
+            current().specialize(at)
         if self.is_dynamic or at.known is None:
             columns = self._columns(item)
             columns.set(at, item)
@@ -149,17 +149,17 @@ def _tabular(items: tuple[Any, ...]) -> bool:
     )
 
 
-def pick(items: tuple[Any, ...], at: Size) -> Any:
+def pick(items: tuple[Any, ...], at: Affine) -> Any:
     """The item at a position that is known to be valid."""
     rec = current()
     if at.known is None and (rec.in_library() or rec.hints.pin_tests):
-        rec.pin(at)
+        rec.specialize(at)
     if at.known is not None:
         return items[at.known]
     rec.could_retry = True
     if len(items) > _LONGEST_CHAIN:
         return merging.as_columns(forms.Items(items)).get(at)
-    return control.split(Choice(at, dict(enumerate(items))), lambda item: item)
+    return control.split(SymUnion(at, dict(enumerate(items))), lambda item: item)
 
 
 class Table(Mutable):
@@ -188,7 +188,7 @@ class Table(Mutable):
         return self.boxes[key]
 
     def get(self, key: Hashable) -> Any:
-        """The value; `UNBOUND`, or a `Choice` with it, if the key may be missing."""
+        """The value; `UNBOUND`, or a `SymUnion` with it, if the key may be missing."""
         return self._box(key).get() if self._load or key in self.boxes else UNBOUND
 
     def set(self, key: Hashable, value: Any) -> None:
@@ -210,7 +210,7 @@ class SymDict(Table):
 
     def __init__(self) -> None:
         super().__init__()
-        self.place: Hashable = current().place_in_code()
+        self.place: Hashable = current().site()
         self._stored_keys: dict[Hashable, Hashable] = {}  # Each as it was first stored.
 
     @staticmethod
@@ -260,14 +260,14 @@ class SymDict(Table):
         rec = current()
         if not self.source or self.place not in rec.hints.adapted or constants.is_constant(key):
             return self.get(self.key(key))
-        entries, tag = self.entries(), Size(0)
+        entries, tag = self.entries(), Affine(0)
         if len(entries) > _LONGEST_CHAIN:
             give_up("a key from the data is looked up in a large outside dict", "use an array")
         for k, own in enumerate(entries, 1):
             found = operators.truth(calls.inline(substitutes.same_key, key, own))
-            tag = as_size(rec.select(found, Size(k), tag))
+            tag = as_affine(rec.select(found, Affine(k), tag))
         return control.split(
-            Choice(tag, dict(enumerate([UNBOUND, *entries.values()]))), lambda v: v
+            SymUnion(tag, dict(enumerate([UNBOUND, *entries.values()]))), lambda v: v
         )
 
 
@@ -281,7 +281,9 @@ class DictView(Symbolic):
 
 
 def _may_be_missing(value: Any) -> bool:
-    return isinstance(value, Choice) and any(one is UNBOUND for one in value.alternatives.values())
+    return isinstance(value, SymUnion) and any(
+        one is UNBOUND for one in value.alternatives.values()
+    )
 
 
 def constant_key(key: Any) -> Hashable:
@@ -289,7 +291,7 @@ def constant_key(key: Any) -> Hashable:
         return tuple(map(constant_key, key))
     if isinstance(key, SymScalar) and key.dtype.kind in "iu":
         number = keys.pinned(key, "this dict key")
-        return number if key.weak or key.origins else key.dtype.type(number)
+        return number if key.weak or key.possible_types else key.dtype.type(number)
     if isinstance(key, Symbolic):
         give_up(f"{describe(key)} is used as a key", "use constant keys, or an array")
     return key  # type: ignore[no-any-return]

@@ -23,7 +23,7 @@ _TRUSTED |= {"warnings", "typing", "collections"}
 PRIMITIVES: dict[Any, Callable[..., Any]] = {}
 """Callables that the recorder implements itself, on symbolic values."""
 
-STAND_INS: dict[Any, Callable[..., Any]] = {}
+POLYFILLS: dict[Any, Callable[..., Any]] = {}
 """Builtins that are recorded by inlining a Python function with the same meaning."""
 
 
@@ -36,14 +36,14 @@ def is_trusted(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _TRUSTED
 
 
-class GiveUp(BaseException):
+class Unsupported(BaseException):
     """The function cannot be recorded. A `BaseException`, so that no user code catches it."""
 
     def __init__(self, error: ConversionError) -> None:
         self.error = error
 
 
-class Raised(BaseException):
+class Unreachable(BaseException):
     """The region being recorded ends here with an unconditional `raise` op."""
 
 
@@ -52,7 +52,7 @@ class Restart(BaseException):
 
 
 def give_up(problem: str, hint: str = REMEDY) -> NoReturn:
-    raise GiveUp(ConversionError(current().location(), problem, hint))
+    raise Unsupported(ConversionError(current().location(), problem, hint))
 
 
 def _registering(
@@ -73,5 +73,5 @@ def primitive(*targets: Any) -> Callable[[F], F]:
     return _registering(PRIMITIVES, targets)
 
 
-def stands_in(*targets: Any) -> Callable[[F], F]:
-    return _registering(STAND_INS, targets)
+def polyfill(*targets: Any) -> Callable[[F], F]:
+    return _registering(POLYFILLS, targets)

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ...program.ops import Nonzero, Reinterpret, Reshape, View
-from ...program.types import Packing, type_of
-from ...program.values import Operand, Value, array_type
+from tostatic.program.ops import Nonzero, Reinterpret, Reshape, View
+from tostatic.program.types import Packing, type_of
+from tostatic.program.values import Operand, Value, array_type
 from ..errors import LayoutInDoubt
 from .alignment import require_original
-from .context import GiveUp, current, give_up
+from .context import Unsupported, current, give_up
 from .recorder import root_of
 
 
@@ -29,7 +29,7 @@ def guard_exact_layouts() -> None:
 def refuse_unknown_layout(hint: str = "make a `.copy()` of it first") -> NoReturn:
     guard_exact_layouts()
     problem = "the memory layout of this array is not known"
-    raise GiveUp(LayoutInDoubt(current().location(), problem, hint))
+    raise Unsupported(LayoutInDoubt(current().location(), problem, hint))
 
 
 def is_certain(array: Operand) -> bool:
@@ -52,7 +52,7 @@ def is_contiguous(array: Operand, order: str) -> bool | None:
     if kind.packing == Packing.DENSE and is_certain(array):
         if axes == sorted(axes, reverse=order == "F"):
             return True
-        if all(rec.holds(array.shape[axis] - 2) for axis in axes):
+        if all(rec.prove_or_guard_nonnegative(array.shape[axis] - 2) for axis in axes):
             return False
     if not isinstance(array, Value) or array not in rec.outside.arrays or rec.hints.final:
         return None

@@ -10,17 +10,17 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from ...program import integers
-from ...program.builder import Scope
-from ...program.ir import Region
-from ...program.ops import Map
-from ...program.ops.control import FOREVER
-from ...program.types import BOOL, Scalar
-from ...program.values import FALSE, Operand, Size, Value, as_operand, is_undefined
+from tostatic.program import integers
+from tostatic.program.builder import Scope
+from tostatic.program.ir import Region
+from tostatic.program.ops import Map
+from tostatic.program.ops.control import FOREVER
+from tostatic.program.types import BOOL, Scalar
+from tostatic.program.values import FALSE, Affine, Operand, Value, as_operand, is_undefined
 from . import flags, forms, merging, operators
-from .context import GiveUp, Raised, current, give_up
+from .context import Unreachable, Unsupported, current, give_up
 from .state import UNBOUND, UNSET, Box, CellBox, now
-from .symbols import Choice, SymArray, SymScalar
+from .symbols import SymArray, SymScalar, SymUnion
 
 Thunk = Callable[[], Any]
 
@@ -67,7 +67,7 @@ def _record(scope: Scope, run: Thunk) -> _Arm:
             arm.value = run()
             rec.watcher.synchronize()
             arm.readable = {place.box for place in rec.watcher.readable()}
-        except Raised:
+        except Unreachable:
             arm.raised = True
     return arm
 
@@ -106,7 +106,7 @@ def decide(test: Operand) -> bool | None:
         truth = None if negated is None else not negated
     if truth is None and rec.example(test) is not None:
         if rec.hints.pin_tests or not rec.hints.recursive.isdisjoint(rec.inlining[-1:]):
-            return bool(rec.pin(test))
+            return bool(rec.specialize(test))
         rec.could_retry = True
     return truth
 
@@ -127,7 +127,7 @@ def branch_on(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
     if truth is not None:
         return then() if truth else otherwise()
     rec.watcher.synchronize()
-    merger = merging.Merger(now())
+    merger = merging.TypeJoiner(now())
     arms = [
         _record(Scope(Region(), memo=dict(_implied(test, taken))), run)
         for taken, run in ((True, then), (False, otherwise))
@@ -171,7 +171,7 @@ def _continue_with_survivor(test: Operand, arms: list[_Arm]) -> Any:
     rec.branch(test, *(arm.scope.region if arm.raised else Region() for arm in arms))
     survivor = next((arm for arm in arms if not arm.raised), None)
     if survivor is None:
-        raise Raised
+        raise Unreachable
     scope = rec.scopes[-1]
     for node in survivor.scope.region.nodes:
         scope.region.nodes.append(node)
@@ -184,7 +184,7 @@ def _continue_with_survivor(test: Operand, arms: list[_Arm]) -> Any:
     return survivor.value
 
 
-def split(choice: Choice, use: Callable[[Any], Any]) -> Any:
+def split(choice: SymUnion, use: Callable[[Any], Any]) -> Any:
     """`use(alternative)` for the alternative that `choice` holds at run time."""
     rec = current()
     tests = {k: integers.equal(rec, choice.tag, k) for k in choice.alternatives}
@@ -201,7 +201,7 @@ def split(choice: Choice, use: Callable[[Any], Any]) -> Any:
 
     if not others:
         return taken()
-    rest = Choice(choice.tag, {k: choice.alternatives[k] for k in others})
+    rest = SymUnion(choice.tag, {k: choice.alternatives[k] for k in others})
     return branch_on(tests[first], taken, lambda: split(rest, use))
 
 
@@ -210,8 +210,8 @@ def unless_refused(run: Thunk, what: str) -> Any:
     try:
         with tentatively():
             return run()
-    except GiveUp:
-        current().assume(FALSE, TypeError, f"{what} is used where a value was expected")
+    except Unsupported:
+        current().speculate(FALSE, TypeError, f"{what} is used where a value was expected")
 
 
 def present(value: Any, error: type[Exception] = UnboundLocalError, text: str = _UNBOUND) -> Any:
@@ -219,16 +219,16 @@ def present(value: Any, error: type[Exception] = UnboundLocalError, text: str = 
     rec = current()
     if value is UNBOUND:
         rec.raises(error, text)
-    if not isinstance(value, Choice):
+    if not isinstance(value, SymUnion):
         return value
     kept = {}
     for k, alternative in value.alternatives.items():
         test = integers.equal(rec, value.tag, k)
         if alternative is UNBOUND:
-            rec.require(rec.negate(test), error, text)
+            rec.check_with_message(rec.negate(test), error, text)
         elif rec.decided(test) is not False:
             kept[k] = alternative
-    return Choice(value.tag, kept) if len(kept) > 1 else next(iter(kept.values()), UNSET)
+    return SymUnion(value.tag, kept) if len(kept) > 1 else next(iter(kept.values()), UNSET)
 
 
 @contextmanager
@@ -238,7 +238,7 @@ def tentatively() -> Iterator[None]:
     nodes, facts = len(scope.region.nodes), len(scope.memo)
     try:
         yield
-    except (NotImplementedError, GiveUp):
+    except (NotImplementedError, Unsupported):
         del scope.region.nodes[nodes:]
         while len(scope.memo) > facts:
             scope.memo.popitem()
@@ -246,16 +246,16 @@ def tentatively() -> Iterator[None]:
         raise
 
 
-def loop(count: Size, step: Callable[[Size], Operand], may_break: bool = False) -> None:
+def loop(count: Affine, step: Callable[[Affine], Operand], may_break: bool = False) -> None:
     """Record `step(index)`, which tells whether to go on, until the carried forms settle.
 
     With `may_break` the source has a way out of the loop, though the recording may have none.
     """
     rec, boxes, strangers = current(), list[Box](), -1
-    form = merging.Merger(0).describe(())
+    form = merging.TypeJoiner(0).describe(())
     stop_flags = flags.LoopFlags(may_break, is_endless=count == FOREVER)
 
-    def record_pass(first: Callable[[], None], run: Callable[[Size], Operand] = step) -> _Arm:
+    def record_pass(first: Callable[[], None], run: Callable[[Affine], Operand] = step) -> _Arm:
         scope = rec.loop_scope(count, form.specs())
         return _record(scope, partial(_pass, boxes, form, first, run))
 
@@ -266,7 +266,7 @@ def loop(count: Size, step: Callable[[Size], Operand], may_break: bool = False) 
         return arm.scope.region
 
     for _ in range(_MOST_PASSES):
-        merger, read_again = merging.Merger(now()), set(stop_flags.boxes)
+        merger, read_again = merging.TypeJoiner(now()), set(stop_flags.boxes)
         arm = record_pass(stop_flags.read)
         if stop_flags.has_new_place():
             return loop(count, step, may_break)
@@ -299,28 +299,33 @@ def loop(count: Size, step: Callable[[Size], Operand], may_break: bool = False) 
         give_up("the types of the variables of this loop keep changing", hint)
     initial = merger.flatten(form, tuple(box.get() for box in boxes))
     results = form.build(iter(rec.loop(count, initial, body)))
-    assert isinstance(form, forms.Composite) and isinstance(after, forms.Composite)
+    assert isinstance(form, forms.StructType) and isinstance(after, forms.StructType)
     for box, item, carried, left in zip(boxes, results, form.children, after.children, strict=True):
-        if isinstance(carried, forms.OneOf) and left != forms.NOTHING:
+        if isinstance(carried, forms.UnionType) and left != forms.NOTHING:
             item = _narrowed(item, carried.holding(left, merger), count)
         rec.journal.set(box, item)
     stop_flags.leave()
 
 
-def _narrowed(choice: Choice, possible: set[int], count: Size) -> Any:
+def _narrowed(choice: SymUnion, possible: set[int], count: Affine) -> Any:
     """Without what it holds only before the first pass, if the loop can be known to have one."""
     rec = current()
     if len(possible) == len(choice.alternatives):
         return choice
     runs = integers.at_least(rec, count, 1)
-    if not rec.decided(runs) and not (rec.hints.speculate and rec.example(runs) and rec.pin(runs)):
+    if not rec.decided(runs) and not (
+        rec.hints.speculate and rec.example(runs) and rec.specialize(runs)
+    ):
         return choice
     kept = {k: choice.alternatives[k] for k in sorted(possible)}
-    return Choice(choice.tag, kept) if len(kept) > 1 else kept[min(kept)]
+    return SymUnion(choice.tag, kept) if len(kept) > 1 else kept[min(kept)]
 
 
 def _pass(
-    boxes: list[Box], form: forms.Form, first: Callable[[], None], step: Callable[[Size], Operand]
+    boxes: list[Box],
+    form: forms.CarriedType,
+    first: Callable[[], None],
+    step: Callable[[Affine], Operand],
 ) -> Operand:
     rec = current()
     index, *carried = rec.scopes[-1].region.params
@@ -328,9 +333,9 @@ def _pass(
     for box, item in zip(boxes, form.build(map(as_operand, carried)), strict=True):
         rec.journal.set(box, item)
     first()
-    return step(Size.of(index))
+    return step(Affine.of(index))
 
 
-def _extended(form: forms.Form, more: forms.Form) -> forms.Form:
-    assert isinstance(form, forms.Composite) and isinstance(more, forms.Composite)
-    return forms.Composite(tuple, form.children + more.children, form.make)
+def _extended(form: forms.CarriedType, more: forms.CarriedType) -> forms.CarriedType:
+    assert isinstance(form, forms.StructType) and isinstance(more, forms.StructType)
+    return forms.StructType(tuple, form.children + more.children, form.make)

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import calls, containers, objects, operators, substitutes
 from .context import current, give_up, primitive
-from .symbols import Deferred, SymArray, SymScalar, describe, is_fixed
+from .symbols import LazyCall, SymArray, SymScalar, describe, is_fixed
 
 _PROTOCOL = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__")
 
@@ -20,7 +20,7 @@ def _shell(value: Any, special: str) -> containers.Table:
         return containers.SymDict()
     if (
         not isinstance(value, containers.Instance)
-        or issubclass(value.cls, substitutes.Substitute)
+        or issubclass(value.cls, substitutes.PolyfillClass)
         or any(objects.defines(value, name) for name in (special, *_PROTOCOL))
     ):
         give_up(f"{describe(value)} is copied")
@@ -28,7 +28,7 @@ def _shell(value: Any, special: str) -> containers.Table:
 
 
 def _is_atom(value: Any) -> bool:
-    return isinstance(value, SymScalar | Deferred | objects.Function) or is_fixed(value)
+    return isinstance(value, SymScalar | LazyCall | objects.Function) or is_fixed(value)
 
 
 @primitive(copy.copy)

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...program.effects import Memory
-from ...program.ir import Program
-from ...program.ops import Publish
-from ...program.types import is_cupy
-from ...program.values import Operand
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Program
+from tostatic.program.ops import StoreExternal
+from tostatic.program.types import is_cupy
+from tostatic.program.values import Operand
 from . import foreign
 from .context import current, give_up, primitive
 from .symbols import SymArray
@@ -64,8 +64,10 @@ def refuse_mixing(program: Program, arguments: Iterable[Any]) -> None:
     passed = any(isinstance(argument, np.ndarray) for argument in arguments)
     if outside.says_cupy and (passed or len(on_host) == len(outside.arrays)):
         give_up("CuPy is called in a function of NumPy arrays", hint)
-    memory = Memory(program)
-    stored = [o for node in program.walk() if isinstance(node.op, Publish) for o in node.operands]
+    memory = AliasAnalysis(program)
+    stored = [
+        o for node in program.walk() if isinstance(node.op, StoreExternal) for o in node.operands
+    ]
     exposed = memory.written() | memory.reach(*program.body.results, *stored)
     for value in exposed.intersection(on_host):
         name = f" `{value.name}`" if value.name else ""

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ...runtime.boundary import MISS
+from tostatic.runtime.boundary import MISS
 
 WATCH = "watch"  # An input that reads all the outside state again when it is called.
 
@@ -25,7 +25,7 @@ _SPELLINGS = (
 )
 
 
-class EntryCode:
+class GuardSet:
     def __init__(self) -> None:
         self.inputs: list[str] = []
         self.reads: list[str] = []  # The expressions that read outside state.

@@ -8,24 +8,33 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
-from ...program.ir import define
-from ...program.templates import (
+from tostatic.program.ir import define
+from tostatic.program.recipes import (
     Call,
     Literal,
+    ObjectRecipe,
     Pick,
     Rows,
     Slot,
-    Template,
     make_instance,
     make_list,
     make_tuple,
 )
-from ...program.values import Operand, as_operand
+from tostatic.program.values import Operand, as_operand
 from . import containers, control, forms, hooks, iteration, objects, sets, subclasses
 from .context import current, give_up
 from .state import UNBOUND, Marker
-from .substitutes import Substitute
-from .symbols import PYTHON_TYPES, Bound, Choice, Deferred, SymArray, Symbolic, SymScalar, describe
+from .substitutes import PolyfillClass
+from .symbols import (
+    PYTHON_TYPES,
+    Bound,
+    LazyCall,
+    SymArray,
+    Symbolic,
+    SymScalar,
+    SymUnion,
+    describe,
+)
 
 
 def make_dict(*pairs: tuple[Any, Any]) -> dict[Any, Any]:
@@ -37,7 +46,7 @@ def _has_constructor(cls: type) -> bool:
     return any(subclasses.own_attribute(cls, name) for name in ("__new__", "__init__"))
 
 
-class Packer:
+class Reconstructor:
     """Collects the operands of the templates that it makes.
 
     With `by_value`, outside lists and dicts are rebuilt from what they hold now. `home` is called
@@ -62,14 +71,14 @@ class Packer:
         packed = tuple(self.pack(arg) for arg in args)
         return Call(function, packed, tuple((key, self.pack(arg)) for key, arg in kwargs.items()))
 
-    def pack(self, value: Any, may_be_unbound: bool = False) -> Template:
+    def pack(self, value: Any, may_be_unbound: bool = False) -> ObjectRecipe:
         if not may_be_unbound:
             value = control.present(value)
         if isinstance(value, SymArray):
             return self.slot(value.operand)
         if isinstance(value, SymScalar):
             return self._number(value)
-        if isinstance(value, Choice):
+        if isinstance(value, SymUnion):
             last = max(value.alternatives)
             options = [self.pack(value.alternatives.get(k), True) for k in range(last + 1)]
             return Pick(self.index(value.tag), tuple(options))
@@ -83,7 +92,7 @@ class Packer:
         if isinstance(value, slice | iteration.Range):
             ends = (value.start, value.stop, value.step)
             return self.call(slice if isinstance(value, slice) else range, ends, {})
-        if isinstance(value, Deferred):
+        if isinstance(value, LazyCall):
             return self.call(value.function, value.args, {})
         if isinstance(value, Bound):
             return self.call(functools.partial, (value.function, *value.args), dict(value.keywords))
@@ -100,7 +109,7 @@ class Packer:
         if isinstance(value, containers.Mutable) and (value.source is None or self._by_value):
             return self._container(value)
         if (
-            isinstance(value, containers.Mutable | objects.Function | objects.Foreign)
+            isinstance(value, containers.Mutable | objects.Function | objects.SymOpaque)
             and value.source
             and not isinstance(value, objects.MadeGenerator)
         ):
@@ -115,27 +124,27 @@ class Packer:
             give_up(f"{describe(value)} is handed to Python")
         return Literal(value)
 
-    def _number(self, number: SymScalar) -> Template:
+    def _number(self, number: SymScalar) -> ObjectRecipe:
         slot = Slot(self.index(number.operand), None if number.weak else number.dtype)
         if len(number.other_kinds) != 1 or number.dtype.kind == "c":
             return slot
         ((dtype, weak),) = number.other_kinds
         unpromoted = Call(PYTHON_TYPES[dtype.kind] if weak else dtype.type, (slot,))
-        return Pick(self.index(number.promoted), (slot, unpromoted))
+        return Pick(self.index(number.was_promoted), (slot, unpromoted))
 
-    def _rows(self, contents: forms.Columns) -> Template:
+    def _rows(self, contents: forms.Columns) -> ObjectRecipe:
         values = [as_operand(v) for v in define(contents.form.item.specs(), current().entry)]
-        row = _RowPacker(values).pack(contents.form.item.build(iter(values)), True)
+        row = _RowReconstructor(values).pack(contents.form.item.build(iter(values)), True)
         return Rows(tuple(map(self.index, contents.columns)), row)
 
-    def _container(self, value: containers.Mutable) -> Template:
+    def _container(self, value: containers.Mutable) -> ObjectRecipe:
         self.containers.append(value)
         if self._home and value.source is None:
             value.homes[self._home[0]] = self._home[1]
         if isinstance(value, containers.SymList):
             return Call(list, (self.pack(value.contents),), identity=value.born or None)
         assert isinstance(value, containers.Table)
-        substitute = issubclass(objects.class_of(value), Substitute)
+        substitute = issubclass(objects.class_of(value), PolyfillClass)
         if isinstance(value, containers.Instance) and self._by_value and not substitute:
             give_up("an object is passed to NumPy")
         entries = value.entries() if value.source else containers.Table.entries(value)
@@ -147,7 +156,7 @@ class Packer:
         return Call(make_dict, tuple(pairs), identity=value.born or None)
 
 
-class _RowPacker(Packer):
+class _RowReconstructor(Reconstructor):
     """Packs one item of a run-time list, whose operands have their places already."""
 
     def __init__(self, row: list[Operand]) -> None:

@@ -12,17 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...program.effects import Memory
-from ...program.ir import Node, Program
-from ...program.ops import Host, ListAppend, NewList
-from ...program.templates import Call, Slot
-from ...program.types import DTYPES, INT, Array, ListOf, describes, type_of
-from ...program.values import Operand, Size
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program
+from tostatic.program.ops import ListAppend, NewList
+from tostatic.program.ops.host import PureCall
+from tostatic.program.recipes import Call, Slot
+from tostatic.program.types import DTYPES, INT, Array, ListOf, describes, type_of
+from tostatic.program.values import Affine, Operand
 from . import forms
 from .context import Restart
 
 if TYPE_CHECKING:
-    from .outside import Outside
+    from .outside import InputTracker
 
 _SHORTEST = 9
 
@@ -43,7 +44,7 @@ def _apart(items: list[Any], array: Any) -> bool:
     return not any(np.may_share_memory(item, array) for item in items)
 
 
-def fetch(outside: Outside, real: list[Any], source: str) -> forms.Columns | None:
+def fetch(outside: InputTracker, real: list[Any], source: str) -> forms.Columns | None:
     rec, code = outside.rec, outside.code
     if len(real) < _SHORTEST or type(real[0]) is not np.ndarray or id(real) in rec.hints.unrolled:
         return None
@@ -52,20 +53,20 @@ def fetch(outside: Outside, real: list[Any], source: str) -> forms.Columns | Non
     if not suits or not _all_alike(kind, real):
         return None
     code.guard(f"{code.constant(_all_alike)}({code.constant(kind)}, {source})")
-    length = Size.of(outside.add_input(f"len({source})", INT))
+    length = Affine.of(outside.add_input(f"len({source})", INT))
     owner, item = outside.as_input(source), Call(operator.getitem, (Slot(0), Slot(1)))
     inner, rec.scopes = rec.scopes, rec.scopes[:2]
     first = len(rec.body.nodes)
     column = rec.one(NewList(ListOf(kind)))
-    op = Host(item, (kind,), ((None,) * kind.ndim,))
+    op = PureCall(item, (kind,), ((None,) * kind.ndim,))
     rec.repeat(length, lambda k: rec.emit(ListAppend(), column, rec.one(op, owner, k)))
     outside.fetched.append(Fetched(real, source, column, rec.body.nodes[first:]))
     del rec.body.nodes[first:]
     rec.scopes = inner
-    return forms.Columns(forms.ListForm(forms.ArrayForm(kind, (None,) * kind.ndim)), (column,))
+    return forms.Columns(forms.ListType(forms.ArrayType(kind, (None,) * kind.ndim)), (column,))
 
 
-def insist_on_items(outside: Outside, source: str | None) -> None:
+def insist_on_items(outside: InputTracker, source: str | None) -> None:
     """If the list at `source` has been fetched, record again with each item an input."""
     for fetched in outside.fetched:
         if fetched.source == source:
@@ -73,14 +74,14 @@ def insist_on_items(outside: Outside, source: str | None) -> None:
             raise Restart
 
 
-def complete(outside: Outside, program: Program) -> None:
+def complete(outside: InputTracker, program: Program) -> None:
     if not outside.fetched:
         return
     program.body.nodes[:0] = [node for fetched in outside.fetched for node in fetched.nodes]
-    memory, code = Memory(program), outside.code
+    memory, code = AliasAnalysis(program), outside.code
     written = memory.written()
     targets = [given for value, given in outside.arrays.items() if value in written]
-    calls_back = any(isinstance(n.op, Host) and n.op.calls_back for n in program.walk())
+    calls_back = any(n.effects.clobbers for n in program.walk())
     for fetched in outside.fetched:
         items = memory.reach(fetched.column) - {fetched.column}
         shared = not all(_apart(fetched.real, array) for _, array in targets)

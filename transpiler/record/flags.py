@@ -7,13 +7,13 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-from ...program import exits
-from ...program.derivatives import DIFFERENTIATING
-from ...program.ir import Region
-from ...program.ops import GetElement, VolatileElement
-from ...program.types import BOOL
-from ...program.values import FALSE, TRUE, Value, dtype_of, values_in
-from .context import GiveUp, current, give_up
+from tostatic.program import exits
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import Region
+from tostatic.program.ops import GetElement, VolatileElement
+from tostatic.program.types import BOOL
+from tostatic.program.values import FALSE, TRUE, Value, dtype_of, values_in
+from .context import Unsupported, current, give_up
 from .leaving import is_in_way_out
 from .recorder import root_of
 from .state import Box, now
@@ -116,7 +116,7 @@ class LoopFlags:
         body = self._try(place, trial, forget_value)
         if body and not exits.deciding(body).isdisjoint(unknown):
             return True
-        self.watcher.tried.add((place, self.rec.place_in_code()))
+        self.watcher.tried.add((place, self.rec.site()))
         return False
 
     def _refuse_if_it_ends_loop(self, place: Place, trial: Trial) -> None:
@@ -128,10 +128,10 @@ class LoopFlags:
             body = self._try(place, trial, change)
             if body and body.results[0] == FALSE and not exits.ends_in_raise(body):
                 give_up(f"a change of `{place.name}` could end this loop", _HINT)
-        self.watcher.tried.add((place, self.rec.place_in_code()))
+        self.watcher.tried.add((place, self.rec.site()))
 
     def _was_tried(self, place: Place) -> bool:
-        return (place, self.rec.place_in_code()) in self.watcher.tried
+        return (place, self.rec.site()) in self.watcher.tried
 
     def _try(self, place: Place, trial: Trial, change: Callable[[], None]) -> Region | None:
         """The trial's region. The code for another value need not be recordable.
@@ -142,7 +142,7 @@ class LoopFlags:
         before = rec.steps, rec.could_retry, set(watcher.entered)
         try:
             return trial(change)
-        except (GiveUp, Exception) as failure:
+        except (Unsupported, Exception) as failure:
             is_flag = is_in_way_out(failure, known=before[2])
         finally:
             rec.steps, rec.could_retry, watcher.entered = before

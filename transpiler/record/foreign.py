@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...program.templates import Call, Literal, Slot, Template
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot
 from . import allowed
 from .context import give_up
 
@@ -62,7 +62,7 @@ def safe_form(call: Call) -> Call:
     return replace(call, function=partial(form, call.function)) if form else call
 
 
-def _by_name(call: Call) -> dict[str, Template]:
+def _by_name(call: Call) -> dict[str, ObjectRecipe]:
     """The arguments by their parameters' names, as far as the function tells them."""
     try:
         parameters = list(inspect.signature(call.function).parameters.values())
@@ -108,5 +108,5 @@ def declared_writes(call: Call) -> list[int]:
     return outputs
 
 
-def _slots(arguments: Iterable[Template]) -> list[int]:
+def _slots(arguments: Iterable[ObjectRecipe]) -> list[int]:
     return [part.index for each in arguments for part in each.walk() if isinstance(part, Slot)]

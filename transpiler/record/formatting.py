@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ops import Host
-from ...program.templates import Call, Pick
-from ...program.types import Array, ListOf, Scalar
+from tostatic.program.ops.host import PureCall
+from tostatic.program.recipes import Call, Pick
+from tostatic.program.types import Array, ListOf, Scalar
 from ..quiet import quietly
 from . import export, numbers
-from .context import GiveUp, current
-from .symbols import Deferred, SymScalar
+from .context import Unsupported, current
+from .symbols import LazyCall, SymScalar
 
 
-def raise_in_time(text: Deferred) -> None:
-    rec, packer = current(), export.Packer()
+def raise_in_time(text: LazyCall) -> None:
+    rec, packer = current(), export.Reconstructor()
     try:
         call = packer.call(text.function, text.args, {})
-    except GiveUp:
+    except Unsupported:
         return  # The text can never be made, so any use of it ends the recording.
     operands, tags = packer.operands, {p.index for p in call.walk() if isinstance(p, Pick)}
     trials = [
@@ -30,7 +30,7 @@ def raise_in_time(text: Deferred) -> None:
         for length in range(3)
     ]
     if not all(_succeeds(call, values) for values in trials):
-        rec.emit(Host(call), *operands)
+        rec.emit(PureCall(call), *operands)
         return
     for k, value in enumerate(trials[0]):
         with_nan = [*trials[0][:k], np.nan, *trials[0][k + 1 :]]

@@ -11,101 +11,95 @@ from typing import Any
 
 import numpy as np
 
-from ...program import bounds, integers
-from ...program.builder import Scope
-from ...program.ir import Region, Spec, define
-from ...program.ops import GetElement, ListAppend, ListGet, ListLength, ListSet, NewList, SetElement
-from ...program.types import BOOL, INT, Array, DType, ListOf, Scalar
-from ...program.values import (
-    AXIS_RANGE,
-    FALSE,
-    TRUE,
-    Operand,
-    Size,
-    as_operand,
-    as_size,
+from tostatic.program import bounds, integers
+from tostatic.program.builder import Scope
+from tostatic.program.ir import Region, Spec, define
+from tostatic.program.ops import (
+    GetElement,
+    ListAppend,
+    ListGet,
+    ListLength,
+    ListSet,
+    NewList,
+    SetElement,
 )
+from tostatic.program.types import BOOL, INT, Array, DType, ListOf, Scalar
+from tostatic.program.values import AXIS_RANGE, FALSE, TRUE, Affine, Operand, as_affine, as_operand
 from . import arrays, containers, merging, mixed, numbers
 from .context import current, give_up
 from .state import UNSET
-from .symbols import (
-    Choice,
-    Kind,
-    SymArray,
-    SymScalar,
-    as_symbol,
-    is_number,
-    scalar,
-)
+from .symbols import ScalarKind, SymArray, SymScalar, SymUnion, as_symbol, is_number, scalar
 
 
 class Items(tuple[Any, ...]):
     """The contents of a list of constant length."""
 
 
-class Form:
+class CarriedType:
     def specs(self) -> list[Spec]:
         return []
 
     def build(self, operands: Iterator[Operand]) -> Any:
         raise NotImplementedError
 
-    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+    def flatten(self, value: Any, merger: merging.TypeJoiner) -> list[Operand]:
         return []
 
 
 @dataclass(frozen=True, eq=False)
-class Same(Form):
+class Constant(CarriedType):
     """One value on every path."""
 
     value: Any
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Same) and _identical(self.value, other.value)
+        return isinstance(other, Constant) and _identical(self.value, other.value)
 
     def build(self, operands: Iterator[Operand]) -> Any:
         return self.value
 
 
-NOTHING: Form = Same(UNSET)
+NOTHING: CarriedType = Constant(UNSET)
 
 
 def _identical(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if isinstance(a, SymArray | SymScalar):
-        return (a.operand, a.weak) == (b.operand, b.weak) and not (a.origins or b.origins)
+        return (a.operand, a.weak) == (b.operand, b.weak) and not (
+            a.possible_types or b.possible_types
+        )
     return (is_number(a) or isinstance(a, str | np.dtype)) and repr(a) == repr(b)
 
 
 @dataclass(frozen=True)
-class Number(Form):
+class Number(CarriedType):
     dtype: DType
     weak: bool
-    origins: frozenset[Kind] = frozenset()
+    possible_types: frozenset[ScalarKind] = frozenset()
 
     def specs(self) -> list[Spec]:
-        return [Spec(Scalar(self.dtype)), *[Spec(BOOL)] * bool(self.origins)]
+        return [Spec(Scalar(self.dtype)), *[Spec(BOOL)] * bool(self.possible_types)]
 
     def build(self, operands: Iterator[Operand]) -> Any:
         operand = next(operands)
-        if not self.origins:
+        if not self.possible_types:
             return scalar(operand, self.weak)
-        return SymScalar(operand, self.weak, self.origins, next(operands))
+        return SymScalar(operand, self.weak, self.possible_types, next(operands))
 
-    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+    def flatten(self, value: Any, merger: merging.TypeJoiner) -> list[Operand]:
         rec, number = current(), as_symbol(value)
         if number.weak and number.dtype.kind == "i" and self.dtype.kind in "iu":
             text = f"a Python int does not fit the {self.dtype} that it is merged with"
-            rec.assume(numbers.in_range(number.operand, self.dtype), OverflowError, text)
-        promoted = number.promoted if mixed.kind(number) == (self.dtype, self.weak) else TRUE
-        return [rec.cast(number.operand, self.dtype), *[promoted] * bool(self.origins)]
+            rec.speculate(numbers.in_range(number.operand, self.dtype), OverflowError, text)
+        promoted = number.was_promoted if mixed.kind(number) == (self.dtype, self.weak) else TRUE
+        return [rec.cast(number.operand, self.dtype), *[promoted] * bool(self.possible_types)]
 
 
 @dataclass(frozen=True)
-class ArrayForm(Form):
+class ArrayType(CarriedType):
     type: Array
-    shape: tuple[Size | Hashable, ...]
+    shape: tuple[Affine | Hashable, ...]
 
     def specs(self) -> list[Spec]:
         return [Spec(self.type, self.shape)]
@@ -113,16 +107,16 @@ class ArrayForm(Form):
     def build(self, operands: Iterator[Operand]) -> Any:
         return SymArray(next(operands))
 
-    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+    def flatten(self, value: Any, merger: merging.TypeJoiner) -> list[Operand]:
         return [value.operand]
 
 
 @dataclass(frozen=True)
-class Composite(Form):
+class StructType(CarriedType):
     """A tuple or a slice; or a list, dict or object that was made in the region, by value."""
 
     key: Hashable
-    children: tuple[Form, ...]
+    children: tuple[CarriedType, ...]
     make: Callable[[list[Any]], Any] = field(compare=False)
     frozen: bool = False
 
@@ -135,7 +129,7 @@ class Composite(Form):
             value.frozen = value.is_copy = self.frozen
         return value
 
-    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+    def flatten(self, value: Any, merger: merging.TypeJoiner) -> list[Operand]:
         parts = merger.parts(value)
         assert parts is not None
         if isinstance(value, containers.Mutable) and not merger.since:
@@ -144,26 +138,26 @@ class Composite(Form):
 
 
 @dataclass(frozen=True)
-class OneOf(Form):
-    alternatives: tuple[Form, ...]
+class UnionType(CarriedType):
+    alternatives: tuple[CarriedType, ...]
 
     def specs(self) -> list[Spec]:
         return [Spec(INT), *(spec for form in self.alternatives for spec in form.specs())]
 
     def build(self, operands: Iterator[Operand]) -> Any:
-        tag = as_size(next(operands))
-        return Choice(tag, {k: form.build(operands) for k, form in enumerate(self.alternatives)})
+        tag = as_affine(next(operands))
+        return SymUnion(tag, {k: form.build(operands) for k, form in enumerate(self.alternatives)})
 
-    def holding(self, form: Form, merger: merging.Merger) -> set[int]:
+    def holding(self, form: CarriedType, merger: merging.TypeJoiner) -> set[int]:
         """The alternatives that values of that form may go into."""
-        given = form.alternatives if isinstance(form, OneOf) else [form]
+        given = form.alternatives if isinstance(form, UnionType) else [form]
         return {
             k for k, own in enumerate(self.alternatives) if any(merger.unify(own, f) for f in given)
         }
 
-    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+    def flatten(self, value: Any, merger: merging.TypeJoiner) -> list[Operand]:
         rec = current()
-        choice = value if isinstance(value, Choice) else Choice(Size(0), {0: value})
+        choice = value if isinstance(value, SymUnion) else SymUnion(Affine(0), {0: value})
         parts = [merger.flatten(form, UNSET) for form in self.alternatives]
         renumbered: dict[int, int] = {}
         for old, alternative in choice.alternatives.items():
@@ -180,15 +174,15 @@ class OneOf(Form):
         tag: Operand = choice.tag
         for old, new in renumbered.items():
             if old != new:
-                tag = rec.select(integers.equal(rec, choice.tag, old), Size(new), tag)
+                tag = rec.select(integers.equal(rec, choice.tag, old), Affine(new), tag)
         return [tag, *(operand for part in parts for operand in part)]
 
 
 @dataclass(frozen=True)
-class ListForm(Form):
+class ListType(CarriedType):
     """The contents of a run-time list; `packed` in arrays if it is itself an item of one."""
 
-    item: Form
+    item: CarriedType
     packed: bool = False
 
     def column_specs(self) -> list[Spec]:
@@ -206,11 +200,11 @@ class ListForm(Form):
     def build(self, operands: Iterator[Operand]) -> Columns:
         return Columns(self, tuple(next(operands) for _ in self.column_specs()))
 
-    def flatten(self, value: Any, merger: merging.Merger) -> list[Operand]:
+    def flatten(self, value: Any, merger: merging.TypeJoiner) -> list[Operand]:
         rec, kinds = current(), [spec.type for spec in self.specs()]
         if isinstance(value, Columns) and [column.type for column in value.columns] == kinds:
             return list(value.columns)
-        length = value.length() if isinstance(value, Columns) else Size(len(value))
+        length = value.length() if isinstance(value, Columns) else Affine(len(value))
         made = [
             rec.one(NewList(kind))
             if isinstance(kind, ListOf)
@@ -223,7 +217,7 @@ class ListForm(Form):
             rec.repeat(length, lambda k: store(k, value.get(k)))
         else:
             for k, item in enumerate(value):
-                store(Size(k), item)
+                store(Affine(k), item)
         return made
 
 
@@ -231,32 +225,34 @@ class ListForm(Form):
 class Columns:
     """A list of run-time length: one list of the program for each operand of an item."""
 
-    form: ListForm
+    form: ListType
     columns: tuple[Operand, ...]
 
-    def length(self) -> Size:
+    def length(self) -> Affine:
         rec, first = current(), self.columns[0]
         if self.form.packed:
             return first.shape[0]
-        length = as_size(rec.one(ListLength(), first))
+        length = as_affine(rec.one(ListLength(), first))
         bounds.learn_nonnegative(length)
-        bounds.learn_nonnegative(Size(AXIS_RANGE[1]) - length)
+        bounds.learn_nonnegative(Affine(AXIS_RANGE[1]) - length)
         return length
 
-    def get(self, at: Size) -> Any:
+    def get(self, at: Affine) -> Any:
         operands = []
         for column, spec in zip(self.columns, self.form.item.specs()):
-            fixed = {axis: size for axis, size in enumerate(spec.shape) if isinstance(size, Size)}
+            fixed = {axis: size for axis, size in enumerate(spec.shape) if isinstance(size, Affine)}
             op = GetElement() if self.form.packed else ListGet(tuple(fixed))
             operands.append(current().one(op, column, at, *fixed.values()))
         return self.form.item.build(iter(operands))
 
     def _operands(self, item: Any) -> Iterator[tuple[Operand, Operand]]:
         return zip(
-            self.columns, merging.Merger(0).flatten(self.form.item, item) or [FALSE], strict=True
+            self.columns,
+            merging.TypeJoiner(0).flatten(self.form.item, item) or [FALSE],
+            strict=True,
         )
 
-    def set(self, at: Size, item: Any) -> None:
+    def set(self, at: Affine, item: Any) -> None:
         for column, operand in self._operands(item):
             if self.form.packed:
                 current().emit(SetElement(), column, operand, at)

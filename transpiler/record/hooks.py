@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from ...program.templates import join_text
-from ...program.values import FALSE
+from tostatic.program.recipes import join_text
+from tostatic.program.values import FALSE
 from ..rewrite import hooks as plain
 from . import (
     access,
@@ -23,9 +23,9 @@ from . import (
     iteration,
     operators,
 )
-from .context import GiveUp, Raised, current, give_up, is_trusted
+from .context import Unreachable, Unsupported, current, give_up, is_trusted
 from .state import UNBOUND, UNSET
-from .symbols import Choice, Deferred, SymArray, Unusable, describe
+from .symbols import LazyCall, Poison, SymArray, SymUnion, describe
 
 NAMES = ("__ts__", "__ts_partial__")
 
@@ -41,11 +41,11 @@ class Globals(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         outside = current().outside
         if not self.users:
-            self[name] = outside.adopt_constant(self.real.get(name, getattr(builtins, name, None)))
+            self[name] = outside.wrap_constant(self.real.get(name, getattr(builtins, name, None)))
             return self[name]
         found = outside.places.namespace(self.real).get(name)
         if found is UNBOUND and hasattr(builtins, name):
-            return outside.adopt_constant(getattr(builtins, name))
+            return outside.wrap_constant(getattr(builtins, name))
         return control.present(found, NameError, f"name {name!r} is not defined")
 
     def store(self, name: str, value: Any) -> None:
@@ -130,17 +130,17 @@ def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             *map(containers.wrapped, args),
             **{k: containers.wrapped(v) for k, v in kwargs.items()},
         )
-    except GiveUp as signal:
+    except Unsupported as signal:
         return _passed_over(signal)
 
 
-def _passed_over(signal: GiveUp) -> Unusable:
+def _passed_over(signal: Unsupported) -> Poison:
     """For `explain`, which wants to see every blocker: go on as long as the result is not used."""
     blockers = current().hints.blockers
     if blockers is None or current().in_library():
         raise signal
     blockers.append(signal.error)
-    return Unusable(signal.error.problem, signal.error.hint)
+    return Poison(signal.error.problem, signal.error.hint)
 
 
 def _body(function: Any) -> Callable[..., Any]:
@@ -261,11 +261,11 @@ class Hooks:
 
     @staticmethod
     def unpack(value: Any, count: int) -> Any:
-        if isinstance(value, Choice):
+        if isinstance(value, SymUnion):
             return control.split(value, lambda one: Hooks.unpack(control.present(one), count))
         rec, items = current(), iteration.indexed(value)
         text = f"cannot unpack {{}} values into {count} variables"
-        rec.require(rec.equal(items.length, count), ValueError, text, items.length)
+        rec.check_with_message(rec.equal(items.length, count), ValueError, text, items.length)
         return tuple(items.item(k) for k in range(count))
 
     @staticmethod
@@ -286,14 +286,14 @@ class Hooks:
     def error(error: Any) -> NoReturn:
         rec = current()
         error = calls.call(error) if isinstance(error, type) else error
-        if not isinstance(error, Deferred):
+        if not isinstance(error, LazyCall):
             give_up(f"{describe(error)} is raised")
         if error.args[0] is NotImplementedError and rec.in_library():
             raise NotImplementedError
-        packer = export.Packer()
+        packer = export.Reconstructor()
         template = packer.pack(error)
-        rec.insist(FALSE, template, *packer.operands)
-        raise Raised
+        rec.check_or_abort(FALSE, template, *packer.operands)
+        raise Unreachable
 
     @staticmethod
     def context(manager: Any) -> Any:
@@ -306,5 +306,5 @@ class Hooks:
         current().could_retry = False
         try:
             give_up(f"{what} cannot be recorded")
-        except GiveUp as signal:
+        except Unsupported as signal:
             _passed_over(signal)

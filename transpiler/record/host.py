@@ -18,12 +18,12 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ops import Host, Map
-from ...program.ops.host import leaves
-from ...program.ops.memory import allocate
-from ...program.templates import Call, call_method
-from ...program.types import DTYPES, INT, Array, ListOf, Packing, Scalar, c_order, type_of
-from ...program.values import Const, Operand, Shape, Size, array_type, dtype_of, is_array
+from tostatic.program.ops import HostCall, Map
+from tostatic.program.ops.host import LibraryCall, PureCall, PythonCall, leaves
+from tostatic.program.ops.memory import allocate
+from tostatic.program.recipes import Call, call_method
+from tostatic.program.types import DTYPES, INT, Array, ListOf, Packing, Scalar, c_order, type_of
+from tostatic.program.values import Affine, Const, Operand, Shape, array_type, dtype_of, is_array
 from ..library import intrinsics
 from ..quiet import quietly
 from . import (
@@ -41,7 +41,7 @@ from . import (
     views,
 )
 from .context import current, give_up, primitive
-from .symbols import SymArray, Unusable, describe, is_fixed, is_number, kind_of, scalar
+from .symbols import Poison, SymArray, describe, is_fixed, is_number, kind_of, scalar
 
 _SMALL = 8
 
@@ -62,7 +62,7 @@ class _StandIns:
 
     def scalar(self, operand: Operand) -> Any:
         """Computed from the guesses for what it depends on, so that related sizes stay related."""
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             size = operand.resolved()
             if self.alike and current().example(size) is None:
                 return self.length
@@ -153,6 +153,8 @@ def _probe(
 def call_pure(
     function: Any, args: Sequence[Any], kwargs: dict[str, Any], shape: Shape | None = None
 ) -> Any:
+    """A call of a function on the allow list. Library code gives the `shape` of its result."""
+    op: type[HostCall] = PureCall if shape is None else LibraryCall
     for k, arg in enumerate(args):
         if mixed.is_mixed(arg) and len(arg.other_kinds) == 1:  # The result's type may follow it.
             return mixed.split(
@@ -162,7 +164,7 @@ def call_pure(
                 lambda kind: kind,
                 [arg],
             )
-    packer = export.Packer(by_value=True)
+    packer = export.Reconstructor(by_value=True)
     call = packer.call(function, args, kwargs)
     foreign.refuse_effects(call)
     if contiguity.goes_by_layout(args, kwargs):
@@ -171,8 +173,11 @@ def call_pure(
     elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
     if elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
         shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])
-    outside, writes = foreign.draws_numbers(function), foreign.declared_writes(call)
-    return emit(call, foreign.safe_form(call), packer.operands, shape, outside, writes=writes)
+    op, writes = (
+        PythonCall if foreign.draws_numbers(function) else op,
+        foreign.declared_writes(call),
+    )
+    return emit(call, foreign.safe_form(call), packer.operands, shape, op, writes=writes)
 
 
 def emit(
@@ -180,7 +185,7 @@ def emit(
     probed: Call,
     operands: list[Operand],
     shape: Shape | None,
-    outside: bool,
+    op: type[HostCall],
     extra: Sequence[Operand] = (),
     writes: Sequence[int] = (),
 ) -> Any:
@@ -188,13 +193,14 @@ def emit(
     rec = current()
     result, values, written = _probe(probed, operands, writes)
     found, given = list(leaves(result)), [v for v in values if isinstance(v, np.ndarray)]
-    if not operands and not outside and all(map(is_fixed, found)):
+    if not operands and op is not PythonCall and all(map(is_fixed, found)):
         return rebuilt(result, iter(found))
-    if written and isinstance(result, np.ndarray) and any(result is value for value in values):
-        rec.emit(Host(call, writes=written, outside=outside), *operands, *extra)
-        return SymArray(next(o for o, value in zip(operands, values) if value is result))
     arrays = [leaf for leaf in found if isinstance(leaf, np.ndarray)]
     shares = any(leaf is v or np.may_share_memory(leaf, v) for leaf in arrays for v in given)
+    op = PureCall if op is LibraryCall and (written or shares) else op
+    if written and isinstance(result, np.ndarray) and any(result is value for value in values):
+        rec.emit(op(call, writes=written), *operands, *extra)
+        return SymArray(next(o for o, value in zip(operands, values) if value is result))
     if shares:
         found = list(leaves(probed.fill([_restored(v, o) for v, o in zip(values, operands)], {})))
     elif any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2)):
@@ -206,8 +212,9 @@ def emit(
     shapes = tuple(
         positions if shape is not None and rank == len(shape) else (None,) * rank for rank in ranks
     )
-    op = Host(call, kinds, shapes, written, shares, outside, rec.quiet)
-    results = rec.emit(op, *operands, *(shape or ()))
+    results = rec.emit(
+        op(call, kinds, shapes, written, shares, rec.quiet), *operands, *(shape or ())
+    )
     return rebuilt(result, map(as_symbolic, results, found))
 
 
@@ -265,11 +272,11 @@ def call_for_effect(
     function: Any, args: Sequence[Any], kwargs: dict[str, Any], keeps: bool = False
 ) -> None:
     """A call whose result is not used. If it `keeps` its arguments, they may no longer change."""
-    packer = export.Packer()
+    packer = export.Reconstructor()
     call = packer.call(function, args, kwargs)
     for container in packer.containers if keeps else ():
         container.freeze()
-    current().emit(Host(call, outside=True), *packer.operands)
+    current().emit(PythonCall(call), *packer.operands)
 
 
 @primitive(print)
@@ -278,7 +285,7 @@ def _print(*args: Any, **kwargs: Any) -> None:
 
 
 for _clock in (time.time, time.perf_counter, time.monotonic, time.process_time):
-    primitive(_clock)(partial(emit, Call(_clock), Call(float), [], None, True))
+    primitive(_clock)(partial(emit, Call(_clock), Call(float), [], None, PythonCall))
 
 
 @primitive(warnings.warn)
@@ -294,7 +301,7 @@ def call_by_name(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 @primitive(call_method)
 def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    if not isinstance(owner, objects.Foreign):
+    if not isinstance(owner, objects.SymOpaque):
         return call_pure(call_method, (owner, name, *args), kwargs)
     if isinstance(owner.real, randomness.GENERATORS):
         return randomness.draw(owner, name, args, kwargs)
@@ -308,4 +315,4 @@ def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if not logs and not (isinstance(owner.real, io.IOBase) and name in ("write", "flush")):
         give_up(f"the method `{name}` of {describe(owner)} is called")
     call_for_effect(call_method, (owner, name, *args), kwargs)
-    return None if name != "write" else Unusable("the result of `write` is used", "do not use it")
+    return None if name != "write" else Poison("the result of `write` is used", "do not use it")

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...program import bounds, integers
-from ...program.ops import (
+from tostatic.program import bounds, integers
+from tostatic.program.ops import (
     Gather,
     GetElement,
     IndexPut,
@@ -23,16 +23,16 @@ from ...program.ops import (
     SetValue,
     View,
 )
-from ...program.templates import error_of, store_in
-from ...program.types import BOOL, INT, DType
-from ...program.values import (
+from tostatic.program.recipes import error_of, store_in
+from tostatic.program.types import BOOL, INT, DType
+from tostatic.program.values import (
     AXIS_RANGE,
     INT64_RANGE,
+    Affine,
     Operand,
     Shape,
-    Size,
     Value,
-    as_size,
+    as_affine,
     dtype_of,
     is_array,
 )
@@ -95,13 +95,13 @@ def _sequence_as_key(items: Any) -> Any:
             give_up("a list of run-time length that does not hold numbers is used as an index")
         if kind[0].kind in "fc":
             empty = integers.equal(current(), iteration.length_of(items), 0)
-            current().require(empty, IndexError, _BAD_KEY)
+            current().check_with_message(empty, IndexError, _BAD_KEY)
         return arrays.as_array(items, BOOL.dtype if kind[0].kind == "b" else INT.dtype)
     array = arrays.as_array(items, INT.dtype if isinstance(items, iteration.Range) else None)
     listed = [] if isinstance(items, iteration.Range) else iteration.items_of(items)
     if listed and all(type(n) is int and 0 <= n <= AXIS_RANGE[1] for n in listed):
-        note_below(array.operand, Size(max(listed) + 1))
-    return SymArray(arrays.cast(array.operand, INT.dtype)) if Size(0) in array.shape else array
+        note_below(array.operand, Affine(max(listed) + 1))
+    return SymArray(arrays.cast(array.operand, INT.dtype)) if Affine(0) in array.shape else array
 
 
 def _axes_used(item: Any) -> int:
@@ -125,14 +125,14 @@ class Selection:
         if used > array.ndim:
             text = f"array is {array.ndim}-dimensional, but {used} were indexed"
             rec.raises(IndexError, f"too many indices for array: {text}")
-        self.is_element = used == array.ndim and all(isinstance(i, Size) for i in self.items)
-        self.starts = [Size(0)] * array.ndim
-        self.kept: list[tuple[Size, int | None, Size]] = []  # Length, base axis and step.
-        self.picked: list[tuple[Size, int | None, Operand]] = []  # Length, base axis and indices.
+        self.is_element = used == array.ndim and all(isinstance(i, Affine) for i in self.items)
+        self.starts = [Affine(0)] * array.ndim
+        self.kept: list[tuple[Affine, int | None, Affine]] = []  # Length, base axis and step.
+        self.picked: list[tuple[Affine, int | None, Operand]] = []  # Length, base axis and indices.
         self.front = 0  # How many kept axes come before the picked ones in the result.
         self._walk(self.items if ellipses else [*self.items, Ellipsis], array.ndim - used)
         if force_advanced and not self.picked:
-            self.picked.append((views.ONE, None, Size(0)))
+            self.picked.append((views.ONE, None, Affine(0)))
         text = "shape mismatch: indexing arrays could not be broadcast together with shapes"
         self.common = views.broadcast_shapes([i.shape for *_, i in self.picked], IndexError, text)
         kept = tuple(length for length, _, _ in self.kept)
@@ -143,7 +143,7 @@ class Selection:
     def _walk(self, items: Sequence[Any], skipped: int) -> None:
         shape, axis, places = self.array.shape, 0, list[int]()
         for place, item in enumerate(items):
-            if isinstance(item, Size | _Mask | _Indices):
+            if isinstance(item, Affine | _Mask | _Indices):
                 self.front = self.front if places else len(self.kept)
                 places.append(place)
             if item is None:
@@ -154,7 +154,7 @@ class Selection:
             elif isinstance(item, slice):
                 self.starts[axis], step, length = keys.span(item, shape[axis])
                 self.kept.append((length, axis, step))
-            elif isinstance(item, Size):
+            elif isinstance(item, Affine):
                 self.starts[axis] = keys.position(item, shape[axis], _out_of_bounds(axis))
             elif isinstance(item, _Indices):
                 self.picked.append((shape[axis], axis, item.operand))
@@ -167,7 +167,7 @@ class Selection:
     def _add_mask(self, mask: Operand, axis: int) -> None:
         rec = current()
         if not is_array(mask):
-            count = as_size(rec.cast(mask, INT.dtype))
+            count = as_affine(rec.cast(mask, INT.dtype))
             self.picked.append((views.ONE, None, note_below(rec.one(Iota(), count), views.ONE)))
             return
         lengths = self.array.shape[axis:]
@@ -177,7 +177,7 @@ class Selection:
                 "size of axis is {} but size of corresponding boolean axis is {}"
             )
             fits = rec.either(rec.equal(length, given), integers.equal(rec, given, 0))
-            rec.require(fits, IndexError, text, length, given)
+            rec.check_with_message(fits, IndexError, text, length, given)
         for k, found in enumerate(positions(mask, shared=True)):
             self.picked.append((mask.shape[k], axis + k, found))
 
@@ -188,7 +188,7 @@ class Selection:
         axes = (
             axes if self.common or not self.picked else [(views.ONE, None, views.ONE), *self.kept]
         )
-        if self.picked and axes == whole and not any(start != Size(0) for start in self.starts):
+        if self.picked and axes == whole and not any(start != Affine(0) for start in self.starts):
             return self.array.operand
         links = [(k, axis, step) for k, (_, axis, step) in enumerate(axes) if axis is not None]
         return views.view(self.array.operand, [length for length, _, _ in axes], links, self.starts)
@@ -222,31 +222,33 @@ class Selection:
         return first.operand if full and not others else None
 
 
-def _inside(indices: Operand, length: Size, axis: int, unused: Operand) -> Operand:
+def _inside(indices: Operand, length: Affine, axis: int, unused: Operand) -> Operand:
     """Index arrays are checked in full before the first element is touched."""
     rec, limit = current(), _known_limit(indices)
-    if limit is not None and rec.holds(length - limit):
+    if limit is not None and rec.prove_or_guard_nonnegative(length - limit):
         return indices
     axes = range(len(indices.shape))
-    low = as_size(rec.one(Reduce.of("minimum", indices, axes), indices, Size(INT64_RANGE[1])))
-    high = as_size(rec.one(Reduce.of("maximum", indices, axes), indices, Size(INT64_RANGE[0])))
+    low = as_affine(rec.one(Reduce.of("minimum", indices, axes), indices, Affine(INT64_RANGE[1])))
+    high = as_affine(rec.one(Reduce.of("maximum", indices, axes), indices, Affine(INT64_RANGE[0])))
     fits_low, fits_high = (
         integers.at_least(rec, low, -length),
         integers.at_least(rec, length - 1, high),
     )
     holds = rec.either(rec.both(fits_low, fits_high), unused)
-    rec.require(holds, IndexError, _out_of_bounds(axis), rec.select(fits_high, low, high), length)
+    rec.check_with_message(
+        holds, IndexError, _out_of_bounds(axis), rec.select(fits_high, low, high), length
+    )
     if limit is not None:
         return indices
-    negative = ufuncs.apply("less", BOOL.dtype, indices, Size(0))
+    negative = ufuncs.apply("less", BOOL.dtype, indices, Affine(0))
     return ufuncs.apply(
         "where", INT.dtype, negative, ufuncs.apply("add", INT.dtype, indices, length), indices
     )
 
 
-def note_below(indices: Operand, limit: Size) -> Operand:
+def note_below(indices: Operand, limit: Affine) -> Operand:
     """Remember that the indices, as they are now, lie in `0..limit - 1`."""
-    if isinstance(indices, Size):
+    if isinstance(indices, Affine):
         bounds.learn_nonnegative(indices)
         bounds.learn_nonnegative(limit - indices - 1)
     else:
@@ -254,16 +256,18 @@ def note_below(indices: Operand, limit: Size) -> Operand:
     return indices
 
 
-def note_remainder(result: Operand, divisor: Size) -> None:
+def note_remainder(result: Operand, divisor: Affine) -> None:
     rec = current()
-    if bounds.nonnegative(divisor - 1) or (rec.in_loop() and rec.holds(divisor - 1)):
+    if bounds.nonnegative(divisor - 1) or (
+        rec.in_loop() and rec.prove_or_guard_nonnegative(divisor - 1)
+    ):
         note_below(result, divisor)
 
 
-def _known_limit(indices: Operand) -> Size | None:
+def _known_limit(indices: Operand) -> Affine | None:
     rec = current()
     while isinstance(indices, Value) and indices.node is not None:
-        noted: tuple[Size, int] | None = rec.recall(("below", indices))
+        noted: tuple[Affine, int] | None = rec.recall(("below", indices))
         if noted is not None:
             return noted[0] if rec.unchanged(indices, noted[1]) else None
         if not isinstance(indices.node.op, View | Reshape):
@@ -303,7 +307,7 @@ def _same_contents(a: Operand, b: Operand, since: int) -> bool:
     return all(_same_contents(x, y, since) for x, y in zip(a.node.operands, b.node.operands))
 
 
-def _element(array: Operand, at: Sequence[Size]) -> Operand:
+def _element(array: Operand, at: Sequence[Affine]) -> Operand:
     """An integer that is read twice is one value, so that slices between such bounds are alike."""
     rec, key = current(), ("element", array, *at)
     found: Operand | None
@@ -354,7 +358,7 @@ def _as_element(value: Any, dtype: DType) -> Operand:
         constants.fold(store_in, dtype.name, np.ones([1] * value.ndim))
         error = error_of(store_in, dtype.name, np.ones(2))
     single = rec.both(*(rec.equal(length, 1) for length in value.shape))
-    rec.require(single, type(error), "setting an array element with a sequence.")
+    rec.check_with_message(single, type(error), "setting an array element with a sequence.")
     return rec.cast(views.only_element(value.operand), dtype)
 
 
@@ -371,7 +375,7 @@ def _assigned(value: Any, given: Any, selection: Selection) -> Operand:
         text = "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input"
         listed = not selection.copies and selection.array.ndim == 1  # An empty list is no mask.
         spared = integers.equal(rec, selection.picked[0][0], 0) if listed else rec.either()
-        rec.require(spared, TypeError, f"{text}, input has {given.ndim} dimensions")
+        rec.check_with_message(spared, TypeError, f"{text}, input has {given.ndim} dimensions")
     extra = max(given.ndim - len(shape), 0)
     if extra and given is not value and not selection.picked:
         rec.raises(ValueError, "setting an array element with a sequence: too many dimensions")
@@ -380,7 +384,9 @@ def _assigned(value: Any, given: Any, selection: Selection) -> Operand:
     if extra and selection.picked:  # NumPy reshapes the value, which an empty one always allows.
         empty = rec.either(*(integers.equal(rec, size, 0) for size in given.shape[extra:]))
         leading = tuple(
-            views.ONE if rec.same(size, 1) else as_size(rec.select(empty, size, views.ONE))
+            views.ONE
+            if rec.prove_or_guard_equal(size, 1)
+            else as_affine(rec.select(empty, size, views.ONE))
             for size in given.shape[:extra]
         )
     views.require_broadcastable(given.shape, leading + shape, text)

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from ...program import bounds, integers
-from ...program.ops.control import FOREVER
-from ...program.types import INT
-from ...program.values import TRUE, Operand, Size, as_size
+from tostatic.program import bounds, integers
+from tostatic.program.ops.control import FOREVER
+from tostatic.program.types import INT
+from tostatic.program.values import TRUE, Affine, Operand, as_affine
 from ..library import intrinsics
 from . import access, calls, containers, control, indexing, keys, mixed, numbers, objects, operators
 from .context import current, give_up, primitive
 from .state import UNSET, Box, now
-from .symbols import Choice, SymArray, Symbolic, describe, is_number, kind_of, scalar
+from .symbols import SymArray, Symbolic, SymUnion, describe, is_number, kind_of, scalar
 
 Body = Callable[[Any], Any]
 Stop = Callable[[], Any] | None
@@ -57,7 +57,7 @@ class OneShot(Symbolic):
 class Indexed:
     """Items by position. `static` ones differ in type, so their loop is always unrolled."""
 
-    length: Size  # Not positive if there are none.
+    length: Affine  # Not positive if there are none.
     item: Callable[[Any], Any]
     static: bool = False
     lists: list[containers.Mutable] = field(default_factory=list)  # These must keep their length.
@@ -79,7 +79,7 @@ class Pushed(OneShot):
         self.run = run
 
 
-def _arithmetic(start: Size, step: Size, count: Size, rolled: bool = False) -> Indexed:
+def _arithmetic(start: Affine, step: Affine, count: Affine, rolled: bool = False) -> Indexed:
     def item(k: Any) -> Any:
         return scalar(start + integers.multiply(current(), keys.integer(k), step), True)
 
@@ -96,7 +96,7 @@ def _range_items(steps: Range) -> Indexed:
             start, step, keys.steps_within(distance * sign, step * sign), steps.rolled
         )
     counts = keys.steps_within(distance, step), keys.steps_within(-distance, -step)
-    return _arithmetic(start, step, as_size(rec.select(integers.at_least(rec, step, 1), *counts)))
+    return _arithmetic(start, step, as_affine(rec.select(integers.at_least(rec, step, 1), *counts)))
 
 
 def indexed(value: Any) -> Indexed:
@@ -129,22 +129,22 @@ def _source(value: Any) -> Indexed | Pushed:
     if isinstance(value, containers.DictView):
         names, table = tuple(value.table.entries()), value.table
         item = lambda k: value.row(names[k], table.get(names[k]))  # noqa: E731
-        return Indexed(Size(len(names)), item, True, [table])
+        return Indexed(Affine(len(names)), item, True, [table])
     if isinstance(value, containers.Instance):
         return _source(objects.call_special(value, "__iter__"))
-    if isinstance(value, Choice):
+    if isinstance(value, SymUnion):
         return _either(value)
     if isinstance(value, str) and len(value) > _UNROLLED:
-        return Indexed(Size(len(value)), lambda k: access.get_item(value, k))
+        return Indexed(Affine(len(value)), lambda k: access.get_item(value, k))
     if isinstance(value, tuple | list | str | frozenset | enum.EnumType):
         items = tuple(value)
-        return Indexed(Size(len(items)), lambda k: access.get_item(items, k), static=True)
+        return Indexed(Affine(len(items)), lambda k: access.get_item(items, k), static=True)
     if value is None or isinstance(value, SymArray) or is_number(value):
         rec.raises(TypeError, f"{describe(value)} is not iterable")
     give_up(f"{describe(value)} is iterated over", "loop over a range, an array, a list or a tuple")
 
 
-def _either(choice: Choice) -> Indexed | Pushed:
+def _either(choice: SymUnion) -> Indexed | Pushed:
     """The items of whichever sequence the choice holds."""
     held = choice.alternatives.values()
     if not all(
@@ -159,12 +159,12 @@ def _either(choice: Choice) -> Indexed | Pushed:
     )
 
 
-def _each_alternative(choice: Choice) -> Pushed:
+def _each_alternative(choice: SymUnion) -> Pushed:
     return Pushed(lambda body, stop: control.split(choice, lambda one: run(one, body, stop)))
 
 
-def length_of(value: Any) -> Size:
-    return integers.maximum(current(), indexed(value).length, Size(0))
+def length_of(value: Any) -> Affine:
+    return integers.maximum(current(), indexed(value).length, Affine(0))
 
 
 def items_of(value: Any) -> Sequence[Any]:
@@ -180,14 +180,14 @@ def items_of(value: Any) -> Sequence[Any]:
 def run(iterable: Any, body: Body, stop: Stop = None, eager: bool = False) -> None:
     """A `for` loop. With `eager` a short constant range is unrolled."""
     rec = current()
-    items = _each_alternative(iterable) if isinstance(iterable, Choice) else _source(iterable)
+    items = _each_alternative(iterable) if isinstance(iterable, SymUnion) else _source(iterable)
     if isinstance(items, Pushed):
         items.consume()
         return items.run(body, stop)
     count = items.length.known
     short = rec.example(items.length) is not None and rec.example(items.length) <= _UNROLLED
     if short and rec.hints.unroll and not items.rolled:
-        count = rec.pin(items.length)
+        count = rec.specialize(items.length)
     rec.could_retry |= short
     unrolls = short and (eager or rec.hints.unroll or rec.in_library()) and not items.rolled
     if count is not None and (items.static or unrolls or count <= 0):
@@ -202,7 +202,7 @@ def run(iterable: Any, body: Body, stop: Stop = None, eager: bool = False) -> No
 
 
 def _loop(items: Indexed, body: Body, stop: Stop, first: int) -> None:
-    def step(index: Size) -> Operand:
+    def step(index: Affine) -> Operand:
         _pass(items, body, scalar(index + first, True))
         return current().negate(operators.truth(stop())) if stop else TRUE
 
@@ -249,7 +249,7 @@ def _python_int(value: Any) -> Any:
 def make_range(first: Any, stop: Any = None, step: Any = 1, /) -> Range:
     ends = map(_python_int, (0, first) if stop is None else (first, stop))
     text = "range() arg 3 must not be zero"
-    current().require(numbers.nonzero(keys.integer(step)), ValueError, text)
+    current().check_with_message(numbers.nonzero(keys.integer(step)), ValueError, text)
     return Range(next(ends), next(ends), _python_int(step))
 
 
@@ -309,16 +309,20 @@ def _zip(*iterables: Any, strict: Any = False) -> Any:
 def _abreast(parts: Sequence[Indexed], strict: Any = False) -> Indexed:
     rec, length = current(), parts[0].length if parts else FOREVER
     for part in parts[1:]:
-        if strict and not rec.same(length, part.length):
-            rec.assume(
+        if strict and not rec.prove_or_guard_equal(length, part.length):
+            rec.speculate(
                 integers.equal(rec, length, part.length),
                 ValueError,
                 "zip() arguments differ in length",
             )
-        length = length if rec.same(length, part.length) else keys.least(length, part.length)
+        length = (
+            length
+            if rec.prove_or_guard_equal(length, part.length)
+            else keys.least(length, part.length)
+        )
     static = any(part.static for part in parts)
     if static:
-        rec.pin(length)
+        rec.specialize(length)
     lists = [source for part in parts for source in part.lists]
     row = lambda k: tuple(part.item(k) for part in parts)  # noqa: E731
     return Indexed(length, row, static, lists)
@@ -359,12 +363,14 @@ def _around(before: Indexed, generator: Any, after: Indexed) -> Pushed:
 @primitive(itertools.islice)
 def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> IndexedIterator:
     """Of a sequence. The prelude has that of a generator."""
-    if isinstance(iterable, Pushed | containers.Instance | Choice):
+    if isinstance(iterable, Pushed | containers.Instance | SymUnion):
         raise NotImplementedError
     rec, items = current(), indexed(iterable)
     start, stop = (0, first) if stop is ... else (0 if first is None else first, stop)
     ends = [keys.integer(start), FOREVER if stop is None else keys.integer(stop)]
-    rec.require(rec.both(*(rec.at_least(end, 0) for end in ends)), ValueError, "negative index")
+    rec.check_with_message(
+        rec.both(*(rec.at_least(end, 0) for end in ends)), ValueError, "negative index"
+    )
     length = (items.length if stop is None else keys.least(items.length, ends[1])) - ends[0]
     item = lambda k: items.item(scalar(ends[0] + keys.integer(k), True))  # noqa: E731
     return IndexedIterator(Indexed(length, item, items.static, items.lists, items.rolled))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...program import integers
-from ...program.ops import Map, Reshape
-from ...program.types import Array, Packing, c_order
-from ...program.values import Size
+from tostatic.program import integers
+from tostatic.program.ops import Map, Reshape
+from tostatic.program.types import Array, Packing, c_order
+from tostatic.program.values import Affine
 from ..library import intrinsics
 from . import alignment, containers, contiguity, iteration, keys, shapes, views
 from .context import current, give_up, primitive
@@ -24,7 +24,7 @@ def strides(array: SymArray) -> tuple[Any, ...]:
     if kind.packing != Packing.DENSE or not contiguity.is_certain(array.operand):
         contiguity.refuse_unknown_layout()
     long = rec.both(*(rec.at_least(size, 2) for size in array.shape))
-    rec.assume(long, ValueError, "the layout of an array with an axis shorter than 2 is used")
+    rec.speculate(long, ValueError, "the layout of an array with an axis shorter than 2 is used")
     faster = [kind.order[kind.order.index(axis) + 1 :] for axis in range(array.ndim)]
     counts = (integers.element_count(rec, [array.shape[k] for k in axes]) for axes in faster)
     return integers_of(count * array.dtype.itemsize for count in counts)
@@ -61,7 +61,7 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
     alignment.require_original(x.operand)
     if not contiguity.is_certain(x.operand):
         contiguity.refuse_unknown_layout()
-    rec, sizes, item = current(), shapes.shape_of(shape), Size(x.dtype.itemsize)
+    rec, sizes, item = current(), shapes.shape_of(shape), Affine(x.dtype.itemsize)
     given = [keys.integer(stride) for stride in iteration.items_of(strides)]
     steps = [integers.floor_divide(rec, stride, item) for stride in given]
     count, last = integers.element_count(rec, x.shape), 0
@@ -70,7 +70,7 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
     whole = [rec.equal(step * item.constant, stride) for step, stride in zip(steps, given)]
     forwards = [rec.at_least(step, 0) for step in steps]
     inside = rec.both(*whole, *forwards, rec.at_least(count - 1, keys.integer(last)))
-    rec.assume(inside, ValueError, "`as_strided` steps backwards, or outside its array")
+    rec.speculate(inside, ValueError, "`as_strided` steps backwards, or outside its array")
     links = [(axis, 0, step) for axis, step in enumerate(steps)]
     view = views.view(rec.one(Reshape(), x.operand, count), sizes, links, read_only=True)
     is_writeable = writeable and contiguity.is_writeable(x.operand)

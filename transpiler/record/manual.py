@@ -14,16 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ir import Program
-from ...program.ops import Host
-from ...program.ops.host import leaves
-from ...program.templates import Call, make_tuple
-from ...program.types import Array, Packing, Scalar, is_cupy
+from tostatic.program.ir import Program
+from tostatic.program.ops import HostCall
+from tostatic.program.ops.host import PythonCall, leaves
+from tostatic.program.recipes import Call, make_tuple
+from tostatic.program.types import Array, Packing, Scalar, is_cupy
 from . import arrays, containers, export, host, objects
 from .context import current, primitive
 from .entry import WATCH
 from .state import now
-from .symbols import SymArray, Unusable
+from .symbols import Poison, SymArray
 
 
 class NotToStatic:
@@ -142,8 +142,8 @@ def _last_read(container: containers.Mutable) -> int:
 
 
 @primitive()
-def call_manually(marked: objects.Foreign, /, *args: Any, **kwargs: Any) -> Any:
-    rec, packer, example = current(), export.Packer(), marked.real.example
+def call_manually(marked: objects.SymOpaque, /, *args: Any, **kwargs: Any) -> Any:
+    rec, packer, example = current(), export.Reconstructor(), marked.real.example
     caller = _Caller()
     call = packer.call(caller, (marked, *args), kwargs)
     handed = list(packer.containers)
@@ -156,13 +156,11 @@ def call_manually(marked: objects.Foreign, /, *args: Any, **kwargs: Any) -> Any:
     shapes = tuple((None,) * np.ndim(leaf) for leaf in examples)
     stored = [box.held for table in rec.outside.places.tables for box in table.boxes.values()]
     reachable = [value.operand for value in stored if isinstance(value, SymArray)]
-    results = rec.emit(
-        Host(call, kinds, shapes, views=True, outside=True), *packer.operands, *reachable
-    )
+    results = rec.emit(PythonCall(call, kinds, shapes, views=True), *packer.operands, *reachable)
     rec.note_write(None)
     if example is ...:
         hint = "say what it gives, as in `not_to_static(fn, returns=float)`"
-        return Unusable("the result of a `not_to_static` function is used", hint)
+        return Poison("the result of a `not_to_static` function is used", hint)
     return host.rebuilt(example, map(host.as_symbolic, results, examples))
 
 
@@ -177,7 +175,7 @@ def complete_calls(program: Program) -> None:
     """A marked function may touch any outside array, also one that is first met after its call."""
     inputs = [value for value in program.inputs if isinstance(value.type, Array)]
     for node in program.body.walk():
-        if isinstance(node.op, Host) and isinstance(node.op.call.function, _Caller):
+        if isinstance(node.op, HostCall) and isinstance(node.op.call.function, _Caller):
             node.op.call.function.complete()
             node.operands += tuple(inputs)
             arrays = [

@@ -10,29 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...program.types import FLOAT, INT, DType
-from ...program.values import Operand, Size
-from . import (
-    access,
-    constants,
-    host,
-    keys,
-    numbers,
-    operators,
-    shapes,
-    views,
-)
+from tostatic.program.types import FLOAT, INT, DType
+from tostatic.program.values import Affine, Operand
+from . import access, constants, host, keys, numbers, operators, shapes, views
 from .context import PRIMITIVES, current, give_up, primitive
-from .symbols import (
-    SymArray,
-    Symbolic,
-    SymScalar,
-    as_symbol,
-    describe,
-    is_number,
-    kind_of,
-    scalar,
-)
+from .symbols import SymArray, Symbolic, SymScalar, as_symbol, describe, is_number, kind_of, scalar
 
 _COMPLEX = np.dtype(complex)
 
@@ -115,7 +97,7 @@ def _scalar_type(dtype: DType) -> Callable[..., Any]:
 PRIMITIVES.update({dtype.type: _scalar_type(dtype) for dtype in map(np.dtype, "?bhilqBHILQefdFD")})
 
 
-def _extreme(pick: Callable[[Size, Size], Size]) -> Callable[..., Any]:
+def _extreme(pick: Callable[[Affine, Affine], Affine]) -> Callable[..., Any]:
     def of_ints(first: Any, second: Any, /, *more: Any) -> Any:
         """On Python ints the result keeps its bounds; the prelude has the general form."""
         values = (first, second, *more)

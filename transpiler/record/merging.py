@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...program.types import Array, join
-from ...program.values import Operand, Size, undefined
+from tostatic.program.types import Array, join
+from tostatic.program.values import Affine, Operand, undefined
 from . import containers, forms, iteration, mixed
 from .context import current, give_up
 from .state import UNSET
 from .symbols import (
     PYTHON_TYPES,
-    Choice,
-    Deferred,
+    LazyCall,
     SymArray,
     SymScalar,
+    SymUnion,
     as_symbol,
     exact_key,
     is_huge,
@@ -41,7 +41,7 @@ def _table(table: containers.Table, names: Sequence[Any], values: Sequence[Any])
     return table
 
 
-class Merger:
+class TypeJoiner:
     """Containers made after the time `since` go by value; older ones keep their identity."""
 
     def __init__(self, since: int) -> None:
@@ -54,9 +54,9 @@ class Merger:
             return Parts(cls, value, lambda items: tuple.__new__(cls, items))
         if isinstance(value, slice | iteration.Range):
             return Parts(cls, (value.start, value.stop, value.step), lambda ends: cls(*ends))
-        if isinstance(value, Deferred):
+        if isinstance(value, LazyCall):
             return Parts(
-                value.function, value.args, lambda args: Deferred(value.function, tuple(args))
+                value.function, value.args, lambda args: LazyCall(value.function, tuple(args))
             )
         if not isinstance(value, containers.Mutable) or value.born <= self.since:
             return None
@@ -71,7 +71,7 @@ class Merger:
             lambda v: _table(cls(*owner), names, v),
         )
 
-    def describe(self, value: Any) -> forms.Form:
+    def describe(self, value: Any) -> forms.CarriedType:
         self._freeze_shared(value, set())
         return self._describe(value)
 
@@ -84,41 +84,43 @@ class Merger:
             seen.add(id(value))
         for child in parts.children if parts else ():
             self._freeze_shared(child, seen)
-        for alternative in value.alternatives.values() if isinstance(value, Choice) else ():
+        for alternative in value.alternatives.values() if isinstance(value, SymUnion) else ():
             self._freeze_shared(alternative, seen)
 
-    def _describe(self, value: Any) -> forms.Form:
+    def _describe(self, value: Any) -> forms.CarriedType:
         if mixed.is_mixed(value) or (
             isinstance(value, SymArray | SymScalar) and not current().sees(value.operand)
         ):
-            return _widened(forms.Same(value))
-        if isinstance(value, Choice):
+            return _widened(forms.Constant(value))
+        if isinstance(value, SymUnion):
             return reduce(self.join, map(self._describe, value.alternatives.values()))
         if isinstance(value, forms.Columns):
             return replace(value.form, item=_private(value.form.item))
         parts = self.parts(value)
         if parts is None:
-            return forms.Same(value)
+            return forms.Constant(value)
         frozen = isinstance(value, containers.Mutable) and (value.frozen or not self.since)
-        return forms.Composite(
+        return forms.StructType(
             parts.key, tuple(map(self._describe, parts.children)), parts.make, frozen
         )
 
-    def flatten(self, form: forms.Form, value: Any) -> list[Operand]:
+    def flatten(self, form: forms.CarriedType, value: Any) -> list[Operand]:
         if value is UNSET:
             return [undefined(spec.type) for spec in form.specs()]
         return form.flatten(value, self)
 
-    def join(self, a: forms.Form, b: forms.Form) -> forms.Form:
+    def join(self, a: forms.CarriedType, b: forms.CarriedType) -> forms.CarriedType:
         if a == forms.NOTHING or b == forms.NOTHING:
             return _private(b if a == forms.NOTHING else a)
         common = (
-            None if isinstance(a, forms.OneOf) or isinstance(b, forms.OneOf) else self.unify(a, b)
+            None
+            if isinstance(a, forms.UnionType) or isinstance(b, forms.UnionType)
+            else self.unify(a, b)
         )
         if common is not None:
             return common
-        alternatives = list(a.alternatives if isinstance(a, forms.OneOf) else [a])
-        for form in b.alternatives if isinstance(b, forms.OneOf) else [b]:
+        alternatives = list(a.alternatives if isinstance(a, forms.UnionType) else [a])
+        for form in b.alternatives if isinstance(b, forms.UnionType) else [b]:
             for k, own in enumerate(alternatives):
                 if common := self.unify(own, form):
                     alternatives[k] = common
@@ -127,25 +129,25 @@ class Merger:
                 alternatives.append(form)
         if len(alternatives) > _MOST_ALTERNATIVES:
             give_up("a variable has too many different types here")
-        return forms.OneOf(tuple(map(_private, alternatives)))
+        return forms.UnionType(tuple(map(_private, alternatives)))
 
-    def unify(self, a: forms.Form, b: forms.Form) -> forms.Form | None:
-        """One form that is no `OneOf` for the values of both, if there is one."""
-        if isinstance(a, forms.Same) and a == b:
+    def unify(self, a: forms.CarriedType, b: forms.CarriedType) -> forms.CarriedType | None:
+        """One form that is no `UnionType` for the values of both, if there is one."""
+        if isinstance(a, forms.Constant) and a == b:
             return a
         a, b = _widened(a), _widened(b)
         if isinstance(a, forms.Number) and isinstance(b, forms.Number):
             return _common_number(a, b)
-        if isinstance(a, forms.ArrayForm) and isinstance(b, forms.ArrayForm):
+        if isinstance(a, forms.ArrayType) and isinstance(b, forms.ArrayType):
             kind = join(a.type, b.type)
             return (
-                forms.ArrayForm(kind, tuple(map(self._length, a.shape, b.shape)))
+                forms.ArrayType(kind, tuple(map(self._length, a.shape, b.shape)))
                 if isinstance(kind, Array)
                 else None
             )
         if (
-            isinstance(a, forms.Composite)
-            and isinstance(b, forms.Composite)
+            isinstance(a, forms.StructType)
+            and isinstance(b, forms.StructType)
             and (a.key, len(a.children)) == (b.key, len(b.children))
         ):
             children = tuple(map(self.join, a.children, b.children))
@@ -155,28 +157,28 @@ class Merger:
             return None
         return list_form([*first, *second])
 
-    def _length(self, a: Size | Hashable, b: Size | Hashable) -> Size | Hashable:
+    def _length(self, a: Affine | Hashable, b: Affine | Hashable) -> Affine | Hashable:
         """Axes that are equally long on every path share a label, and so stay equal."""
         if a is None or b is None:
             return None
-        a, b = (n.resolved() if isinstance(n, Size) else n for n in (a, b))
+        a, b = (n.resolved() if isinstance(n, Affine) else n for n in (a, b))
         if (
-            isinstance(a, Size)
-            and isinstance(b, Size)
+            isinstance(a, Affine)
+            and isinstance(b, Affine)
             and current().sees(a, b)
-            and current().same(a, b)
+            and current().prove_or_guard_equal(a, b)
         ):
             return a.resolved()
         return self._labels.setdefault((a, b), len(self._labels))
 
 
-def _widened(form: forms.Form) -> forms.Form:
-    value = form.value if isinstance(form, forms.Same) else None
+def _widened(form: forms.CarriedType) -> forms.CarriedType:
+    value = form.value if isinstance(form, forms.Constant) else None
     if isinstance(value, SymArray):
-        return forms.ArrayForm(value.type, value.shape)
+        return forms.ArrayType(value.type, value.shape)
     if is_number(value) and not is_huge(value):
         number = as_symbol(value)
-        return forms.Number(number.dtype, number.weak, number.origins)
+        return forms.Number(number.dtype, number.weak, number.possible_types)
     return form
 
 
@@ -185,58 +187,64 @@ def _common_number(a: forms.Number, b: forms.Number) -> forms.Number | None:
     kinds = {a.dtype.kind, b.dtype.kind}
     if ("b" in kinds and len(kinds) > 1) or (kinds <= set("iu") and dtype.kind == "f"):
         return None
-    origins = frozenset().union(*(n.origins or {(n.dtype, n.weak)} for n in (a, b)))
-    return forms.Number(dtype, a.weak and b.weak, origins if len(origins) > 1 else frozenset())
+    possible_types = frozenset().union(*(n.possible_types or {(n.dtype, n.weak)} for n in (a, b)))
+    return forms.Number(
+        dtype, a.weak and b.weak, possible_types if len(possible_types) > 1 else frozenset()
+    )
 
 
-def _rebuilt(form: forms.Form, change: Callable[[forms.Form], forms.Form]) -> forms.Form:
-    if isinstance(form, forms.Composite):
+def _rebuilt(
+    form: forms.CarriedType, change: Callable[[forms.CarriedType], forms.CarriedType]
+) -> forms.CarriedType:
+    if isinstance(form, forms.StructType):
         return replace(form, children=tuple(map(change, form.children)))
-    if isinstance(form, forms.OneOf):
-        return forms.OneOf(tuple(map(change, form.alternatives)))
-    return replace(form, item=change(form.item)) if isinstance(form, forms.ListForm) else form
+    if isinstance(form, forms.UnionType):
+        return forms.UnionType(tuple(map(change, form.alternatives)))
+    return replace(form, item=change(form.item)) if isinstance(form, forms.ListType) else form
 
 
-def _private(form: forms.Form) -> forms.Form:
+def _private(form: forms.CarriedType) -> forms.CarriedType:
     """The form with no length that other arrays rely on, as its array may be a placeholder."""
-    if not isinstance(form, forms.ArrayForm):
+    if not isinstance(form, forms.ArrayType):
         return _rebuilt(form, _private)
-    kept = [n.resolved() if isinstance(n, Size) and current().sees(n) else None for n in form.shape]
+    kept = [
+        n.resolved() if isinstance(n, Affine) and current().sees(n) else None for n in form.shape
+    ]
     return replace(form, shape=tuple(kept))
 
 
-def _as_item(form: forms.Form) -> forms.Form:
+def _as_item(form: forms.CarriedType) -> forms.CarriedType:
     """The form as that of a list's items, which are values of their own."""
     if (
-        isinstance(form, forms.Same)
+        isinstance(form, forms.Constant)
         and isinstance(form.value, containers.Mutable)
         and form.value.born
     ):
-        form = Merger(0).describe(form.value)
+        form = TypeJoiner(0).describe(form.value)
     form = _rebuilt(_widened(form), _as_item)
-    if isinstance(form, forms.Composite):
+    if isinstance(form, forms.StructType):
         return replace(form, frozen=True)
-    return replace(form, packed=True) if isinstance(form, forms.ListForm) else form
+    return replace(form, packed=True) if isinstance(form, forms.ListType) else form
 
 
-def _item_forms(form: forms.Form) -> Sequence[forms.Form] | None:
-    if isinstance(form, forms.ListForm):
+def _item_forms(form: forms.CarriedType) -> Sequence[forms.CarriedType] | None:
+    if isinstance(form, forms.ListType):
         return [form.item]
-    return form.children if isinstance(form, forms.Composite) and form.key is forms.Items else None
+    return form.children if isinstance(form, forms.StructType) and form.key is forms.Items else None
 
 
-def list_form(items: Sequence[forms.Form]) -> forms.ListForm:
-    return forms.ListForm(
-        _private(_as_item(reduce(Merger(0).join, map(_as_item, items), forms.NOTHING)))
+def list_form(items: Sequence[forms.CarriedType]) -> forms.ListType:
+    return forms.ListType(
+        _private(_as_item(reduce(TypeJoiner(0).join, map(_as_item, items), forms.NOTHING)))
     )
 
 
 def as_columns(contents: forms.Items | forms.Columns, *further: Any) -> forms.Columns:
     """The contents of a list as a run-time list that can take the `further` items too."""
-    merger = Merger(0)
+    merger = TypeJoiner(0)
     known = _item_forms(merger.describe(contents)) or ()
     form = list_form([*known, *map(merger.describe, further)])
-    form = forms.ListForm(form.item, isinstance(contents, forms.Columns) and contents.form.packed)
+    form = forms.ListType(form.item, isinstance(contents, forms.Columns) and contents.form.packed)
     if isinstance(contents, forms.Columns) and contents.form == form:
         return contents
     return form.build(iter(form.flatten(contents, merger)))

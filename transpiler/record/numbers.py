@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ...program import bounds, integers
-from ...program.templates import Call, Literal, Slot, Template, error_of, store_in
-from ...program.types import BOOL, FLOAT, INT, DType
-from ...program.values import (
+from tostatic.program import bounds, integers
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, error_of, store_in
+from tostatic.program.types import BOOL, FLOAT, INT, DType
+from tostatic.program.values import (
     FALSE,
     INT64_RANGE,
     TRUE,
+    Affine,
     Operand,
-    Size,
-    as_size,
+    as_affine,
     constant,
     dtype_of,
     known,
@@ -34,7 +34,7 @@ def test(function: str, *operands: Operand) -> Operand:
 
 
 def nonzero(operand: Operand) -> Operand:
-    if isinstance(operand, Size):
+    if isinstance(operand, Affine):
         return current().negate(integers.equal(current(), operand, 0))
     return current().cast(operand, BOOL.dtype)
 
@@ -43,11 +43,11 @@ def require_like(holds: Operand, function: Any, *numbers: SymScalar) -> None:
     """Unless `holds`, raise whatever `function` raises on these numbers."""
     slots = [Slot(k, None if number.weak else number.dtype) for k, number in enumerate(numbers)]
     error = Call(error_of, (Literal(function), *slots))
-    current().insist(holds, error, *(number.operand for number in numbers))
+    current().check_or_abort(holds, error, *(number.operand for number in numbers))
 
 
 def convert(
-    value: Any, dtype: DType, checked: bool = True, refusal: Template | None = None
+    value: Any, dtype: DType, checked: bool = True, refusal: ObjectRecipe | None = None
 ) -> Operand:
     """A number as NumPy stores it in an array of `dtype`.
 
@@ -63,7 +63,7 @@ def convert(
             )
         except (OverflowError, ValueError, TypeError) as error:
             if refusal:
-                rec.insist(FALSE, refusal)
+                rec.check_or_abort(FALSE, refusal)
             rec.reraise(error)
         return constant(element[0], dtype)
     number = as_symbol(value)
@@ -74,7 +74,7 @@ def convert(
     ):
         slot = Slot(0, None if number.weak else number.dtype)
         refusal = refusal or Call(error_of, (Literal(store_in), Literal(dtype.name), slot))
-        rec.insist(in_range(number.operand, dtype), refusal, number.operand)
+        rec.check_or_abort(in_range(number.operand, dtype), refusal, number.operand)
     if number.weak and number.dtype.kind == "i" and dtype.kind in "fc":
         return rec.cast(rec.cast(number.operand, FLOAT.dtype), dtype)
     return rec.cast(number.operand, dtype)
@@ -93,13 +93,13 @@ def in_range(operand: Operand, dtype: DType) -> Operand:
         return rec.both(test("greater_equal", whole, low), test("less", whole, past))
     if kind == np.uint64:
         return test("less_equal", operand, constant(info.max, kind))
-    size, high = as_size(rec.cast(operand, INT.dtype)), min(info.max, INT64_RANGE[1])
+    size, high = as_affine(rec.cast(operand, INT.dtype)), min(info.max, INT64_RANGE[1])
     return rec.both(
-        integers.at_least(rec, size, info.min), integers.at_least(rec, Size(high), size)
+        integers.at_least(rec, size, info.min), integers.at_least(rec, Affine(high), size)
     )
 
 
-def compare_sizes(function: str, a: Size, b: Size) -> Operand:
+def compare_sizes(function: str, a: Affine, b: Affine) -> Operand:
     rec = current()
     if function in ("equal", "not_equal"):
         result = integers.equal(rec, a, b)
@@ -109,7 +109,7 @@ def compare_sizes(function: str, a: Size, b: Size) -> Operand:
     return rec.negate(result) if function in ("not_equal", "less", "greater") else result
 
 
-def size_arithmetic(function: str, *sizes: Size) -> Operand | None:
+def size_arithmetic(function: str, *sizes: Affine) -> Operand | None:
     """int64 arithmetic in a form that proofs can follow, if it cannot wrap."""
     rec, a, b = current(), sizes[0], sizes[-1]
     if function in COMPARISONS:
@@ -122,29 +122,29 @@ def size_arithmetic(function: str, *sizes: Size) -> Operand | None:
         fits = INT64_RANGE[0] <= low and high <= INT64_RANGE[1]
         return integers.multiply(rec, a, b) if fits else None
     if function in ("floor_divide", "remainder", "minimum", "maximum"):
-        bounded: Size = getattr(integers, function)(rec, a, b)
+        bounded: Affine = getattr(integers, function)(rec, a, b)
         return bounded
     return None
 
 
-def _exact(function: str, a: Size, b: Size) -> Size:
+def _exact(function: str, a: Affine, b: Affine) -> Affine:
     """Python's sum, difference or product of two ints."""
     rec, result = current(), size_arithmetic(function, a, b)
     if result is None:
-        rec.assume(rec.negate(test(f"{function}_overflows", a, b)), OverflowError, _TOO_BIG)
+        rec.speculate(rec.negate(test(f"{function}_overflows", a, b)), OverflowError, _TOO_BIG)
         result = rec.scalar(function, INT.dtype, a, b)
-    return as_size(result)
+    return as_affine(result)
 
 
 def _widen(number: SymScalar, dtype: DType, exactly: bool) -> Operand:
     """Python compares and divides ints exactly, which a float can only follow up to 2**53."""
     rec, operand = current(), number.operand
-    if exactly and isinstance(operand, Size) and dtype.kind in "fc":
+    if exactly and isinstance(operand, Affine) and dtype.kind in "fc":
         small = [
             integers.at_least(rec, operand, -(2**53)),
-            integers.at_least(rec, Size(2**53), operand),
+            integers.at_least(rec, Affine(2**53), operand),
         ]
-        rec.assume(rec.both(*small), OverflowError, "a Python int beyond 2**53 meets a float")
+        rec.speculate(rec.both(*small), OverflowError, "a Python int beyond 2**53 meets a float")
     return rec.cast(operand, dtype)
 
 
@@ -165,8 +165,8 @@ def python_binary(function: str, left: Any, right: Any) -> Any:
     if unordered or (dtype.kind != "i" and (function in _BITWISE or "shift" in function)):
         rec.raises(TypeError, f"unsupported operand type(s) for `{function}`")
     if function in ("divide", "floor_divide", "remainder"):
-        rec.require(nonzero(b.operand), ZeroDivisionError, "division by zero")
-    if isinstance(x, Size) and isinstance(y, Size):
+        rec.check_with_message(nonzero(b.operand), ZeroDivisionError, "division by zero")
+    if isinstance(x, Affine) and isinstance(y, Affine):
         return scalar(_int_binary(function, x, y), True)
     if function == "power":
         return scalar(_float_power(SymScalar(x, True), SymScalar(y, True)), True)
@@ -175,38 +175,42 @@ def python_binary(function: str, left: Any, right: Any) -> Any:
     )
 
 
-def _int_binary(function: str, a: Size, b: Size) -> Operand:
+def _int_binary(function: str, a: Affine, b: Affine) -> Operand:
     rec = current()
     if function in ("add", "subtract", "multiply"):
         return _exact(function, a, b)
     if function == "power":
         return _int_power(a, b)
     if "shift" in function:
-        rec.require(integers.at_least(rec, b, 0), ValueError, "negative shift count")
-    if function == "remainder" and a.known is not None and rec.holds(b - abs(a.known) - 1):
+        rec.check_with_message(integers.at_least(rec, b, 0), ValueError, "negative shift count")
+    if (
+        function == "remainder"
+        and a.known is not None
+        and rec.prove_or_guard_nonnegative(b - abs(a.known) - 1)
+    ):
         return a if a.known >= 0 else a + b
     if function == "floor_divide" and not bounds.nonnegative(b):
         wraps = rec.both(integers.equal(rec, a, INT64_RANGE[0]), integers.equal(rec, b, -1))
-        rec.assume(rec.negate(wraps), OverflowError, _TOO_BIG)
+        rec.speculate(rec.negate(wraps), OverflowError, _TOO_BIG)
     result = size_arithmetic(function, a, b) or rec.scalar(function, INT.dtype, a, b)
     if function == "left_shift":
         back = rec.scalar("right_shift", INT.dtype, result, b)
-        rec.assume(integers.equal(rec, as_size(back), a), OverflowError, _TOO_BIG)
+        rec.speculate(integers.equal(rec, as_affine(back), a), OverflowError, _TOO_BIG)
     return result
 
 
-def _int_power(a: Size, b: Size) -> Operand:
+def _int_power(a: Affine, b: Affine) -> Operand:
     rec = current()
     if b.known is not None and b.known <= 4:
-        result = Size(1)
+        result = Affine(1)
         for _ in range(b.known):
             result = _exact("multiply", result, a)
         return result
-    rec.assume(integers.at_least(rec, b, 0), ValueError, "an int to a negative power is a float")
+    rec.speculate(integers.at_least(rec, b, 0), ValueError, "an int to a negative power is a float")
     rough = rec.scalar("power", FLOAT.dtype, rec.cast(a, FLOAT.dtype), rec.cast(b, FLOAT.dtype))
     bound = constant(2.0**63 - 2.0**20, FLOAT.dtype)
     fits = test("less", rec.scalar("absolute", FLOAT.dtype, rough), bound)
-    rec.assume(fits, OverflowError, _TOO_BIG)
+    rec.speculate(fits, OverflowError, _TOO_BIG)
     return rec.scalar("power", INT.dtype, a, b)
 
 
@@ -219,7 +223,7 @@ def _float_power(a: SymScalar, b: SymScalar) -> Operand:
     unbounded = rec.negate(rec.both(test("isfinite", x), test("isfinite", y)))
     if a.dtype.kind == "f" and (exponent is None or not float(exponent).is_integer()):
         real = rec.either(rec.negate(test("isnan", result)), unbounded)
-        rec.assume(real, ValueError, "a negative float to a fractional power is complex")
+        rec.speculate(real, ValueError, "a negative float to a fractional power is complex")
     require_like(rec.either(test("isfinite", result), unbounded), operator.pow, a, b)
     return result
 
@@ -227,10 +231,10 @@ def _float_power(a: SymScalar, b: SymScalar) -> Operand:
 def python_unary(function: str, number: SymScalar) -> Any:
     rec = current()
     operand = rec.cast(number.operand, np.result_type(number.dtype, int))
-    if isinstance(operand, Size):
+    if isinstance(operand, Affine):
         if function == "invert":
             return scalar(rec.scalar("invert", INT.dtype, operand), True)
-        negated = operand if function == "positive" else _exact("subtract", Size(0), operand)
+        negated = operand if function == "positive" else _exact("subtract", Affine(0), operand)
         return scalar(
             integers.maximum(rec, operand, negated) if function == "absolute" else negated, True
         )
@@ -241,7 +245,7 @@ def python_unary(function: str, number: SymScalar) -> Any:
     )
 
 
-def to_int(number: SymScalar) -> Size:
+def to_int(number: SymScalar) -> Affine:
     """`int(number)`."""
     rec, operand = current(), number.operand
     if number.dtype.kind == "c":
@@ -249,5 +253,5 @@ def to_int(number: SymScalar) -> Size:
     if number.dtype.kind == "f":
         require_like(test("isfinite", operand), int, number)
     fits = TRUE if np.can_cast(number.dtype, INT.dtype) else in_range(operand, INT.dtype)
-    rec.assume(fits, OverflowError, _TOO_BIG)
-    return as_size(rec.cast(operand, INT.dtype))
+    rec.speculate(fits, OverflowError, _TOO_BIG)
+    return as_affine(rec.cast(operand, INT.dtype))

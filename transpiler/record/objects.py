@@ -13,7 +13,7 @@ from typing import Any
 from . import calls, containers, control, iteration, manual, subclasses
 from .context import current, give_up, primitive
 from .state import UNBOUND
-from .symbols import Bound, Choice, SymArray, Symbolic, Unusable
+from .symbols import Bound, Poison, SymArray, Symbolic, SymUnion
 
 _BUILT_IN_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
@@ -30,7 +30,7 @@ class Function(Symbolic):
         self.real, self.source, self.rewritten = real, source, functools.cache(rewritten)
 
 
-class Foreign(Unusable):
+class SymOpaque(Poison):
     """An outside object that the program can only pass on."""
 
     def __init__(self, real: Any, source: str, problem: str = "", hint: str = "") -> None:
@@ -40,7 +40,7 @@ class Foreign(Unusable):
         self.always_true = not hasattr(real, "__bool__") and not hasattr(real, "__len__")
 
 
-class MadeGenerator(Foreign):
+class MadeGenerator(SymOpaque):
     """A generator made by the program. `source` is a one-item list that each call brings anew."""
 
 
@@ -87,18 +87,18 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
 
 def bind(found: Any, instance: Any, cls: type) -> Any:
     """A class attribute as seen from an instance, or from the class if that is None."""
-    adopt = current().outside.adopt_constant
+    wrap = current().outside.wrap_constant
     if isinstance(found, staticmethod):
-        return adopt(found.__func__)
+        return wrap(found.__func__)
     if isinstance(found, classmethod):
-        return Bound(adopt(found.__func__), (cls,))
+        return Bound(wrap(found.__func__), (cls,))
     _refuse_descriptor(found)
     if instance is None:
         return found
     if isinstance(found, property):
-        return calls.call(adopt(found.fget), instance)
+        return calls.call(wrap(found.fget), instance)
     if isinstance(found, functools.cached_property):
-        instance.set(found.attrname, calls.call(adopt(found.func), instance))
+        instance.set(found.attrname, calls.call(wrap(found.func), instance))
         return instance.get(found.attrname)
     if isinstance(found, Bound) and found.function is manual.call_manually:
         return Bound(found, (instance,))
@@ -109,7 +109,7 @@ def bind(found: Any, instance: Any, cls: type) -> Any:
 
 def _refuse_descriptor(found: Any) -> None:
     """Also where the instance has an attribute of that name, as a descriptor may come first."""
-    if isinstance(found, containers.Instance | Foreign):
+    if isinstance(found, containers.Instance | SymOpaque):
         cls = found.cls if isinstance(found, containers.Instance) else type(found.real)
         if hasattr(cls, "__get__") or hasattr(cls, "__set__"):
             problem = "an attribute is computed by a custom descriptor"
@@ -124,7 +124,7 @@ def attribute_of_class(cls: type, name: str) -> Any:
         return bind(of_meta, cls, meta)
     if isinstance(inspect.getattr_static(meta, name, None), _BUILT_IN_FIELDS):  # As `__name__`.
         given = ", ".join(map(outside.code.constant, (cls, name, UNBOUND)))
-        return outside.adopt(getattr(cls, name, UNBOUND), f"getattr({given})")
+        return outside.wrap(getattr(cls, name, UNBOUND), f"getattr({given})")
     _refuse_descriptor(of_meta)
     found = class_attribute(cls, name)
     return bind(of_meta, cls, meta) if found is UNBOUND else bind(found, None, cls)
@@ -163,7 +163,7 @@ def call_special(instance: containers.Instance, name: str, *args: Any) -> Any:
 
 
 def instance_attribute(instance: containers.Instance, name: str) -> Any:
-    """The attribute; `UNBOUND`, or a `Choice` with it, if there may be none."""
+    """The attribute; `UNBOUND`, or a `SymUnion` with it, if there may be none."""
     if name == "__class__":
         return instance.cls
     found = class_attribute(instance.cls, name)
@@ -184,7 +184,7 @@ def instance_attribute(instance: containers.Instance, name: str) -> Any:
     _refuse_descriptor(found)
     return (
         control.split(own, fall_back)
-        if isinstance(own, Choice) and found is not UNBOUND
+        if isinstance(own, SymUnion) and found is not UNBOUND
         else fall_back(own)
     )
 
@@ -203,7 +203,7 @@ def set_instance_attribute(instance: containers.Instance, name: str, value: Any)
 def store_attribute(instance: containers.Instance, name: str, value: Any) -> None:
     found = class_attribute(instance.cls, name)
     if isinstance(found, property) and found.fset:
-        calls.call(current().outside.adopt_constant(found.fset), instance, value)
+        calls.call(current().outside.wrap_constant(found.fset), instance, value)
     elif isinstance(found, property) or not (
         instance.cls.__dictoffset__ or isinstance(found, MemberDescriptorType)
     ):
@@ -245,18 +245,18 @@ def instantiate(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> con
 
 def _initialise_fields(instance: containers.Instance, bound: inspect.BoundArguments) -> None:
     """What the `__init__` of a dataclass does, which has no source to read."""
-    adopt, given = current().outside.adopt_constant, bound.arguments
+    wrap, given = current().outside.wrap_constant, bound.arguments
     only_for_init = dict(bound.signature.parameters)
     for field in dataclasses.fields(instance.cls):
         only_for_init.pop(field.name, None)
         if field.name in given:
             instance.set(field.name, given[field.name])
         elif field.default_factory is not dataclasses.MISSING:
-            instance.set(field.name, calls.call(adopt(field.default_factory)))
+            instance.set(field.name, calls.call(wrap(field.default_factory)))
         elif field.default is not dataclasses.MISSING:
-            instance.set(field.name, adopt(field.default))
+            instance.set(field.name, wrap(field.default))
     if defines(instance, "__post_init__"):
-        further = [given[n] if n in given else adopt(p.default) for n, p in only_for_init.items()]
+        further = [given[n] if n in given else wrap(p.default) for n, p in only_for_init.items()]
         call_special(instance, "__post_init__", *further)
 
 

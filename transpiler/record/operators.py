@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...program import integers
-from ...program.ops import Host, ListGet
-from ...program.types import BOOL
-from ...program.values import FALSE, TRUE, Operand, Size, Value
+from tostatic.program import integers
+from tostatic.program.ops import HostCall, ListGet
+from tostatic.program.types import BOOL
+from tostatic.program.values import FALSE, TRUE, Affine, Operand, Value
 from ..library.registry import since
 from . import (
     access,
@@ -35,12 +35,12 @@ from . import (
 from .context import PRIMITIVES, current, give_up
 from .state import UNBOUND, Marker
 from .symbols import (
-    Choice,
-    Deferred,
+    LazyCall,
+    Poison,
     SymArray,
     Symbolic,
     SymScalar,
-    Unusable,
+    SymUnion,
     describe,
     is_number,
     kind_of,
@@ -77,15 +77,17 @@ UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": n
 
 def truth(value: Any) -> Operand:
     rec = current()
-    if isinstance(value, Choice):
+    if isinstance(value, SymUnion):
         return truth(control.split(value, lambda v: as_bool(truth(control.present(v)))))
     if isinstance(value, SymArray):
         count = integers.element_count(rec, value.shape)
         text = "The truth value of an array with {} elements is ambiguous. Use a.any() or a.all()"
         if not since("2.2.0"):  # An empty array was false.
-            rec.require(integers.at_least(rec, Size(1), count), ValueError, text, count)
+            rec.check_with_message(
+                integers.at_least(rec, Affine(1), count), ValueError, text, count
+            )
             return truth(calls.call(np.any, value))
-        rec.require(integers.equal(rec, count, 1), ValueError, text, count)
+        rec.check_with_message(integers.equal(rec, count, 1), ValueError, text, count)
         return numbers.nonzero(views.only_element(value.operand))
     if isinstance(value, SymScalar):
         return numbers.nonzero(value.operand)
@@ -97,7 +99,7 @@ def truth(value: Any) -> Operand:
     ):
         return truth(calls.call(len, value))
     if isinstance(value, objects.Function) or (
-        isinstance(value, objects.Foreign) and value.always_true
+        isinstance(value, objects.SymOpaque) and value.always_true
     ):
         return TRUE
     if isinstance(value, Symbolic | Marker):
@@ -119,7 +121,7 @@ def _is_weak(value: Any) -> bool:
 
 def binary(name: str, a: Any, b: Any) -> Any:
     """`a + b` and the like, by the name that the `operator` module gives them."""
-    if isinstance(a, Choice) or isinstance(b, Choice):
+    if isinstance(a, SymUnion) or isinstance(b, SymUnion):
         return calls.distribute(lambda a, b: binary(name, a, b), (a, b), {})
     a, b = _as_operand(a, b, name), _as_operand(b, a, name)
     ufunc: np.ufunc = BINARY[name] if name in BINARY else COMPARISONS[name][0]
@@ -127,7 +129,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
         b = calls.call(float, b) if name in _COMPLEX_OPERATORS else b  # It is a `float` to Python.
     if _is_weak(a) and _is_weak(b) and (isinstance(a, SymScalar) or isinstance(b, SymScalar)):
         return ufuncs.with_origins(numbers.python_binary(ufunc.__name__, a, b), ufunc, (a, b))
-    if name == "mod" and isinstance(a, str | Deferred):
+    if name == "mod" and isinstance(a, str | LazyCall):
         return constants.deferred(operator.mod, a, b)
     if isinstance(a, containers.Instance) or isinstance(b, containers.Instance):
         return _special_binary(name, a, b)
@@ -193,7 +195,7 @@ def _other_binary(name: str, a: Any, b: Any) -> Any:
         return a * keys.pinned(b, "the number of repeats")
     if name == "add" and isinstance(a, tuple) and isinstance(b, tuple):
         return a + b
-    if name in ("add", "mul") and isinstance(a, str | Deferred):
+    if name in ("add", "mul") and isinstance(a, str | LazyCall):
         return constants.deferred(getattr(operator, name), a, b)
     alike = isinstance(a, sequences) and isinstance(
         b, tuple if isinstance(a, tuple) else containers.SymList
@@ -222,7 +224,7 @@ def _other_binary(name: str, a: Any, b: Any) -> Any:
 
 
 def in_place(name: str, a: Any, b: Any) -> Any:
-    if isinstance(a, Choice) or isinstance(b, Choice):
+    if isinstance(a, SymUnion) or isinstance(b, SymUnion):
         return calls.distribute(lambda a, b: in_place(name, a, b), (a, b), {})
     if isinstance(a, SymArray):
         return calls.call(BINARY[name], a, b, out=a)
@@ -240,7 +242,7 @@ def in_place(name: str, a: Any, b: Any) -> Any:
 
 
 def unary(name: str, value: Any) -> Any:
-    if isinstance(value, Choice):
+    if isinstance(value, SymUnion):
         return control.split(value, lambda alternative: unary(name, alternative))
     if isinstance(value, containers.Instance):
         return objects.call_special(value, f"__{name}__")
@@ -258,8 +260,8 @@ def unary(name: str, value: Any) -> Any:
 def identical(a: Any, b: Any) -> Any:
     """`a is b`."""
     rec = current()
-    if isinstance(a, Choice) or isinstance(b, Choice):
-        choice, other = (a, b) if isinstance(a, Choice) else (b, a)
+    if isinstance(a, SymUnion) or isinstance(b, SymUnion):
+        choice, other = (a, b) if isinstance(a, SymUnion) else (b, a)
         tests = (
             rec.both(integers.equal(rec, choice.tag, k), truth(identical(alternative, other)))
             for k, alternative in choice.alternatives.items()
@@ -268,7 +270,7 @@ def identical(a: Any, b: Any) -> Any:
     if a is b:
         return True
     for value in (a, b):
-        if type(value) is Unusable:
+        if type(value) is Poison:
             give_up(value.problem, value.hint)
     if isinstance(a, SymArray) and isinstance(b, SymArray):
         return _same_array(a.operand, b.operand)
@@ -293,7 +295,7 @@ def _may_be_one(a: Any, b: Any) -> bool:
         return False
     if isinstance(a, containers.Mutable):
         return (a.is_copy or b.is_copy) and not (a.source or b.source)
-    return isinstance(a, tuple | slice | iteration.Range | Deferred)
+    return isinstance(a, tuple | slice | iteration.Range | LazyCall)
 
 
 def _same_array(a: Operand, b: Operand) -> bool:
@@ -302,7 +304,7 @@ def _same_array(a: Operand, b: Operand) -> bool:
     if a is b or (
         newer.node is not None
         and not newer.node.regions
-        and not isinstance(newer.node.op, ListGet | Host)
+        and not isinstance(newer.node.op, ListGet | HostCall)
         and not contiguity.is_undecided(newer)
     ):
         return a is b
@@ -312,7 +314,7 @@ def _same_array(a: Operand, b: Operand) -> bool:
 
 
 def contains(container: Any, item: Any) -> Any:
-    if isinstance(container, Choice) or isinstance(item, Choice):
+    if isinstance(container, SymUnion) or isinstance(item, SymUnion):
         return calls.distribute(contains, (container, item), {})
     if isinstance(container, containers.SymDict):
         missing = identical(container.find(item), UNBOUND)
@@ -327,7 +329,7 @@ def contains(container: Any, item: Any) -> Any:
 
 
 def _pinned_truth(value: Any) -> bool:
-    found = current().pin(truth(value))
+    found = current().specialize(truth(value))
     if found is None:
         give_up("Python needs the truth of a run-time value here", "test it in an `if` statement")
     return bool(found)

@@ -5,19 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable
-from types import (
-    BuiltinFunctionType,
-    CellType,
-    FunctionType,
-    MethodType,
-    ModuleType,
-)
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ...program.types import DTYPES, INT, Opaque, Scalar, is_cupy, may_overlap, type_of
-from ...program.values import Operand, Size, Value, as_operand
+from tostatic.program.types import DTYPES, INT, Opaque, Scalar, is_cupy, may_overlap, type_of
+from tostatic.program.values import Affine, Operand, Value, as_operand
 from . import (
     alignment,
     containers,
@@ -34,7 +28,7 @@ from . import (
     subclasses,
 )
 from .context import PRIMITIVES, give_up, is_trusted
-from .entry import EntryCode
+from .entry import GuardSet
 from .recorder import PACKAGE, Recorder
 from .state import UNBOUND
 from .symbols import (
@@ -58,9 +52,9 @@ class Wrapper:
     __wrapped__: Callable[..., Any]
 
 
-class Outside:
+class InputTracker:
     def __init__(self, rec: Recorder) -> None:
-        self.rec, self.code = rec, EntryCode()
+        self.rec, self.code = rec, GuardSet()
         self.arrays: dict[Value, tuple[str, Any]] = {}  # Each input array's source and object.
         self.fetched: list[fetched.Fetched] = []
         self.identities_matter = False
@@ -68,31 +62,31 @@ class Outside:
         self._adopted: dict[int, tuple[Any, str, Any]] = {}  # Real object, source and stand-in.
         self._globals: dict[int, hooks.Globals] = {}
         self._objects: dict[str, Operand] = {}
-        self.places = places.Places(self)
+        self.places = places.ExternalState(self)
 
     @property
     def on_device(self) -> bool:
         return self.says_cupy or any(is_cupy(real) for _, real in self.arrays.values())
 
-    def adopt_constant(self, value: Any) -> Any:
+    def wrap_constant(self, value: Any) -> Any:
         """A value that belongs to something whose identity is guarded already."""
         if is_fixed(value) and not isinstance(value, BuiltinFunctionType):
             return value
-        return self.adopt(value, self.code.constant(value))
+        return self.wrap(value, self.code.constant(value))
 
-    def adopt(self, value: Any, expression: str, label: str = "") -> Any:
+    def wrap(self, value: Any, expression: str, label: str = "") -> Any:
         """What recorded code sees for `value`, which the entry code finds by `expression`."""
         code, source = self.code, self.code.bind(expression)
         if isinstance(value, Wrapper):
             code.guard(f"isinstance({source}, {code.constant(Wrapper)})")
-            return self.adopt(value.__wrapped__, f"{source}.__wrapped__")
+            return self.wrap(value.__wrapped__, f"{source}.__wrapped__")
         if (namesake := devices.namesake(value)) is not None:
             code.guard(f"{source} is {code.constant(value)}")
             self.says_cupy |= namesake is not devices.array_module
             return namesake
         if problem := subclasses.obstacle(value):
             code.guard(f"{code.constant(subclasses.obstacle)}({source})")
-            refused = objects.Foreign(value, source, problem, subclasses.HINT)
+            refused = objects.SymOpaque(value, source, problem, subclasses.HINT)
             return self._once(value, source, lambda: refused)
         owner = (
             getattr(value, "__self__", None)
@@ -113,7 +107,7 @@ class Outside:
             code.guard(f"bool({source}.__dict__) is {bool(vars(value))}")
             if vars(value):
                 problem = f"a `{type(value).__name__}` with attributes of its own is not compiled"
-                return objects.Foreign(value, source, problem, subclasses.HINT)
+                return objects.SymOpaque(value, source, problem, subclasses.HINT)
         if isinstance(value, str | bytes | int | np.dtype):
             code.guard(f"{source} == {code.constant(value)}")
             return value
@@ -124,21 +118,21 @@ class Outside:
             return self._adopt_array(value, source, label)
         if isinstance(value, slice | range):
             ends = [
-                self.adopt(getattr(value, end), f"{source}.{end}")
+                self.wrap(getattr(value, end), f"{source}.{end}")
                 for end in ("start", "stop", "step")
             ]
             if isinstance(value, range) and value.step == 1:
-                self.rec.pin(ends[2].operand)
+                self.rec.specialize(ends[2].operand)
             return (slice if isinstance(value, slice) else iteration.Range)(*ends)
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
-            return tuple.__new__(type(value), self.adopt_items(value, source, label))
+            return tuple.__new__(type(value), self.wrap_items(value, source, label))
         if isinstance(value, manual.NotToStatic):
             code.guard(f"{source}.example is {code.constant(value.example)}")
-            return Bound(manual.call_manually, (objects.Foreign(value, source),))
+            return Bound(manual.call_manually, (objects.SymOpaque(value, source),))
         if isinstance(value, functools.partial):
-            keywords = self.adopt(value.keywords, f"{source}.keywords").entries()
-            args = self.adopt(value.args, f"{source}.args")
-            return Bound(self.adopt(value.func, f"{source}.func"), args, tuple(keywords.items()))
+            keywords = self.wrap(value.keywords, f"{source}.keywords").entries()
+            args = self.wrap(value.args, f"{source}.args")
+            return Bound(self.wrap(value.func, f"{source}.func"), args, tuple(keywords.items()))
         return self._once(value, source, lambda: self._adopt_object(value, source, label))
 
     def guard_items(self, real: Any, source: str) -> tuple[Any, ...]:
@@ -175,9 +169,9 @@ class Outside:
 
     def _adopt_method(self, value: Any, source: str) -> Any:
         self.code.guard(f"type({source}) is {self.code.constant(type(value))}")
-        owner = self.adopt(value.__self__, f"{source}.__self__")
-        if isinstance(value, MethodType) and not isinstance(owner, objects.Foreign):
-            return Bound(self.adopt(value.__func__, f"{source}.__func__"), (owner,))
+        owner = self.wrap(value.__self__, f"{source}.__self__")
+        if isinstance(value, MethodType) and not isinstance(owner, objects.SymOpaque):
+            return Bound(self.wrap(value.__func__, f"{source}.__func__"), (owner,))
         self.code.guard(f"{source}.__name__ == {self.code.constant(value.__name__)}")
         return Bound(host.call_by_name, (owner, value.__name__))
 
@@ -202,7 +196,7 @@ class Outside:
         if value.dtype not in DTYPES:
             code.guard(f"{source}.dtype == {code.constant(value.dtype)}")
             problem = f"arrays of dtype {value.dtype.str} are not compiled"
-            return objects.Foreign(value, source, problem, "convert it to a native numeric dtype")
+            return objects.SymOpaque(value, source, problem, "convert it to a native numeric dtype")
         array = self.add_input(source, type_of(alignment.aligned(value)), value.ndim, label)
         self.arrays[array] = source, value
         small = _SMALL_AXIS if rec.hints.speculate and rec.hints.pin_small else -1
@@ -211,7 +205,7 @@ class Outside:
             seen = rec.hints.lengths.setdefault((len(self.arrays), value.ndim, axis), set())
             seen.add(value.shape[axis])
             if len(seen) == 1 and value.shape[axis] <= small:
-                rec.pin(Size.of(length))
+                rec.specialize(Affine.of(length))
         return SymArray(array)
 
     def constant_array(self, value: Any) -> Operand:
@@ -219,15 +213,15 @@ class Outside:
         array = self.add_input(self.code.constant(value), type_of(value), value.ndim)
         for axis, length in array.binds:
             self.rec.examples[length] = value.shape[axis]
-            self.rec.pin(Size.of(length))
+            self.rec.specialize(Affine.of(length))
         return array
 
-    def adopt_items(self, items: Any, source: str, label: str) -> list[Any]:
+    def wrap_items(self, items: Any, source: str, label: str) -> list[Any]:
         if len(items) > places.MOST_ITEMS:
             self.code.guard(f"len({source}) > {places.MOST_ITEMS}")
             give_up(f"a sequence has more than {places.MOST_ITEMS} items", "pass an array")
         self.code.guard(f"len({source}) == {len(items)}")
-        return [self.adopt(item, f"{source}[{k}]", f"{label}_{k}") for k, item in enumerate(items)]
+        return [self.wrap(item, f"{source}[{k}]", f"{label}_{k}") for k, item in enumerate(items)]
 
     def _adopt_object(self, value: Any, source: str, label: str) -> Any:
         if type(value) is list:
@@ -239,7 +233,7 @@ class Outside:
         if host.is_effectful(value) or not objects.is_plain_class(type(value)):
             problem = f"`{type(value).__name__}`, a subclass of ndarray, is not compiled"
             subclass = isinstance(value, np.ndarray)
-            return objects.Foreign(value, source, problem * subclass, "pass `np.asarray` of it")
+            return objects.SymOpaque(value, source, problem * subclass, "pass `np.asarray` of it")
         return self.places.instance(value, source)
 
     def _rewritten(self, real: FunctionType, source: str) -> FunctionType:
@@ -263,11 +257,11 @@ class Outside:
             if not ours:
                 code.guard(f"{source}.__defaults__ is {code.constant(real.__defaults__)}")
         else:
-            twin.__defaults__ = self.adopt(real.__defaults__, f"{source}.__defaults__")
+            twin.__defaults__ = self.wrap(real.__defaults__, f"{source}.__defaults__")
         if ours and all(map(is_fixed, (real.__kwdefaults__ or {}).values())):
             twin.__kwdefaults__ = real.__kwdefaults__
         elif real.__code__.co_kwonlyargcount:
-            named = self.adopt(real.__kwdefaults__, f"{source}.__kwdefaults__")
+            named = self.wrap(real.__kwdefaults__, f"{source}.__kwdefaults__")
             twin.__kwdefaults__ = None if named is None else named.entries()
         return twin
 

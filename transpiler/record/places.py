@@ -1,4 +1,4 @@
-"""Outside objects that can change: read lazily under guards, and stored to by `Publish` ops."""
+"""External state that can change: read lazily under guards, and written by `StoreExternal` ops."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from collections.abc import Callable, Hashable
 from types import CellType, MemberDescriptorType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from ...program.ops import Publish
-from ...program.templates import Call
-from ...program.types import ListOf, Scalar
+from tostatic.program.ops import StoreExternal
+from tostatic.program.recipes import Call
+from tostatic.program.types import ListOf, Scalar
 from . import containers, export, fetched, forms, host
 from .context import give_up
 from .state import UNBOUND, UNLOADED, Box, CellBox
 from .symbols import is_fixed, is_huge, kind_of
 
 if TYPE_CHECKING:
-    from .outside import Outside
+    from .outside import InputTracker
 
 MOST_ITEMS = 1000
 _LONG_LIST = 16  # Longer lists of numbers are run-time lists, as are those whose length varies.
@@ -44,8 +44,8 @@ def _store_field(owner: Any, name: str, value: Any) -> None:
         (setattr if isinstance(owner, type) else object.__setattr__)(owner, name, value)
 
 
-class Places:
-    def __init__(self, outside: Outside) -> None:
+class ExternalState:
+    def __init__(self, outside: InputTracker) -> None:
         self.outside, self.rec, self.code = outside, outside.rec, outside.code
         self.tables: list[containers.Table] = []
         self.sequences: list[containers.SymList] = []
@@ -57,11 +57,11 @@ class Places:
 
     def _entry(self, real: Any, mapping: str, key: Any) -> Any:
         found = f"{mapping}.get({self.code.constant(key)}, {self.code.constant(UNBOUND)})"
-        return self.outside.adopt(real.get(key, UNBOUND), found, key if type(key) is str else "")
+        return self.outside.wrap(real.get(key, UNBOUND), found, key if type(key) is str else "")
 
     def _slot(self, real: Any, source: str, name: str, label: str) -> Any:
         found = f"{self.code.constant(_field)}({source}, {self.code.constant(name)})"
-        return self.outside.adopt(_field(real, name), found, label)
+        return self.outside.wrap(_field(real, name), found, label)
 
     def _tie(self, table: Any, source: str, load: Callable[[Any], Any], store: Store) -> Any:
         table.tie(source, load, functools.partial(self._publish, store, source))
@@ -121,11 +121,11 @@ class Places:
         classes = set(map(type, real))
         kind = kind_of(real[0]) if len(classes) == 1 and not any(map(is_huge, real)) else None
         if kind is None or (len(real) <= _LONG_LIST and len(seen) < 2):
-            return forms.Items(self.outside.adopt_items(real, source, label))
+            return forms.Items(self.outside.wrap_items(real, source, label))
         self.code.guard(f"{{*map(type, {source})}} <= {self.code.constant(classes)}")
         given = source if kind[1] else f"[item.item() for item in {source}]"
         column = self.outside.add_input(given, ListOf(Scalar(kind[0])), label=label)
-        return forms.Columns(forms.ListForm(forms.Number(*kind)), (column,))
+        return forms.Columns(forms.ListType(forms.Number(*kind)), (column,))
 
     def appends_blindly(self, items: containers.SymList, item: Any) -> bool:
         """Append to an outside list by a host call, if its contents are never looked at."""
@@ -158,7 +158,7 @@ class Places:
         place = self._numbers.setdefault(
             (owner, ... if isinstance(key, slice) else key), len(self._numbers)
         )
-        packer = export.Packer(home=(place, lambda: self._publish(store, owner, key, box)))
+        packer = export.Reconstructor(home=(place, lambda: self._publish(store, owner, key, box)))
         target = packer.slot(self.outside.as_input(owner)), packer.pack(key)
         call = Call(store, (*target, packer.pack(box.get(), may_be_unbound=True)))
-        self.rec.emit(Publish(place, call), *packer.operands)
+        self.rec.emit(StoreExternal(place, call), *packer.operands)

@@ -14,10 +14,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..library.intrinsics import assume
-from .context import stands_in
+from .context import polyfill
 
 
-@stands_in(list, list.copy)
+@polyfill(list, list.copy)
 def _list(iterable: Any = (), /) -> Any:
     items = []
     for item in (item for item in iterable):  # As a generator, a short range is unrolled.
@@ -25,13 +25,13 @@ def _list(iterable: Any = (), /) -> Any:
     return items
 
 
-@stands_in(list.extend)
+@polyfill(list.extend)
 def _extend(items: Any, more: Any, /) -> None:
     for item in list(more) if isinstance(more, list) else more:
         items.append(item)
 
 
-@stands_in(list.insert)
+@polyfill(list.insert)
 def _insert(items: Any, index: Any, item: Any, /) -> None:
     after = items[index:]
     for _ in range(len(after)):
@@ -40,7 +40,7 @@ def _insert(items: Any, index: Any, item: Any, /) -> None:
     items.extend(after)
 
 
-@stands_in(list.index, tuple.index)
+@polyfill(list.index, tuple.index)
 def _index(items: Any, wanted: Any, /) -> Any:
     for position, item in enumerate(items):
         if _equal(item, wanted):
@@ -48,12 +48,12 @@ def _index(items: Any, wanted: Any, /) -> Any:
     raise ValueError("the item is not in the sequence")
 
 
-@stands_in(list.count, tuple.count)
+@polyfill(list.count, tuple.count)
 def _count(items: Any, wanted: Any, /) -> Any:
     return sum(1 for item in items if _equal(item, wanted))
 
 
-@stands_in(list.remove)
+@polyfill(list.remove)
 def _remove(items: Any, wanted: Any, /) -> None:
     items.pop(items.index(wanted))
 
@@ -63,12 +63,12 @@ def _refill(items: Any, contents: Any) -> None:
         items[position] = item
 
 
-@stands_in(list.reverse)
+@polyfill(list.reverse)
 def _reverse(items: Any, /) -> None:
     _refill(items, items[::-1])
 
 
-@stands_in(list.sort)
+@polyfill(list.sort)
 def _sort(items: Any, /, *, key: Any = None, reverse: Any = False) -> None:
     _refill(items, sorted(items, key=key, reverse=reverse))
 
@@ -78,7 +78,7 @@ def constant_order(ranks: Any) -> Any:
     return sorted(range(len(ranks)), key=ranks.__getitem__)
 
 
-@stands_in(sorted)
+@polyfill(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = list(iterable if key else in_any_order(iterable))
     items = items[::-1] if reverse else items
@@ -164,14 +164,14 @@ def delete_slice(items: Any, key: slice) -> None:
         items.pop(position)
 
 
-@stands_in(dict, dict.copy)
+@polyfill(dict, dict.copy)
 def _dict(pairs: Any = (), /, **named: Any) -> Any:
     table: dict[Any, Any] = {}
     table.update(pairs, **named)
     return table
 
 
-@stands_in(dict.update)
+@polyfill(dict.update)
 def _update(table: Any, pairs: Any = (), /, **named: Any) -> None:
     for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
         table[key] = value
@@ -179,7 +179,7 @@ def _update(table: Any, pairs: Any = (), /, **named: Any) -> None:
         table[key] = value
 
 
-@stands_in(dict.fromkeys)
+@polyfill(dict.fromkeys)
 def _fromkeys(iterable: Any, value: Any = None, /) -> Any:
     return _dict((key, value) for key in iterable)
 
@@ -190,7 +190,7 @@ def united(a: Any, b: Any) -> Any:
     return table
 
 
-@stands_in(dict.setdefault)
+@polyfill(dict.setdefault)
 def _setdefault(table: Any, key: Any, default: Any = None, /) -> Any:
     if key not in table:
         table[key] = default
@@ -221,7 +221,7 @@ _COMPENSATED = (float,) * (sys.version_info >= (3, 12)) + (int, bool) * (
 _COMPENSATES_COMPLEX = sys.version_info >= (3, 14)
 
 
-@stands_in(sum)
+@polyfill(sum)
 def _sum(iterable: Any, /, start: Any = 0) -> Any:
     if isinstance(start, str | bytes):
         raise TypeError("sum() can't sum strings")
@@ -252,14 +252,14 @@ def _corrected(total: Any, real: Any, imag: Any) -> Any:
     return total + complex(0.0, imag) if imag and math.isfinite(imag) else total
 
 
-@stands_in(math.prod)
+@polyfill(math.prod)
 def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
     for item in iterable:
         start = start * item
     return start
 
 
-@stands_in(any)
+@polyfill(any)
 def _any(iterable: Any, /) -> Any:
     found = False
     for item in iterable:
@@ -269,7 +269,7 @@ def _any(iterable: Any, /) -> Any:
     return found
 
 
-@stands_in(all)
+@polyfill(all)
 def _all(iterable: Any, /) -> Any:
     return not any(not item for item in iterable)
 
@@ -293,17 +293,17 @@ def _present(value: Any) -> Any:
     return value
 
 
-@stands_in(min)
+@polyfill(min)
 def _min(*args: Any, key: Any = None, default: Any = ...) -> Any:
     return _best(args, key, default, operator.lt)
 
 
-@stands_in(max)
+@polyfill(max)
 def _max(*args: Any, key: Any = None, default: Any = ...) -> Any:
     return _best(args, key, default, operator.gt)
 
 
-@stands_in(next)
+@polyfill(next)
 def _next(iterator: Any, default: Any = ..., /) -> Any:
     if not isinstance(iterator, Iterator):
         raise NotImplementedError
@@ -314,39 +314,39 @@ def _next(iterator: Any, default: Any = ..., /) -> Any:
     return default
 
 
-@stands_in(divmod)
+@polyfill(divmod)
 def _divmod(a: Any, b: Any, /) -> Any:
     return a // b, a % b
 
 
-@stands_in(operator.is_not)
+@polyfill(operator.is_not)
 def _is_not(a: Any, b: Any, /) -> Any:
     return a is not b
 
 
-@stands_in(operator.not_)
+@polyfill(operator.not_)
 def _not(value: Any, /) -> Any:
     return not value
 
 
-@stands_in(map)
+@polyfill(map)
 def _map(function: Any, first: Any, /, *others: Any) -> Any:
     if others:
         return (function(*items) for items in zip(first, *others))
     return (function(item) for item in first)
 
 
-@stands_in(filter)
+@polyfill(filter)
 def _filter(function: Any, iterable: Any, /) -> Any:
     return (item for item in iterable if (item if function is None else function(item)))
 
 
-@stands_in(functools.partial)
+@polyfill(functools.partial)
 def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
     return lambda *args, **kwargs: function(*first, *args, **{**named, **kwargs})
 
 
-@stands_in(functools.reduce)
+@polyfill(functools.reduce)
 def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
     for item in iterable:
         initial = item if initial is ... else function(initial, item)
@@ -355,12 +355,12 @@ def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
     return initial
 
 
-@stands_in(itertools.chain)
+@polyfill(itertools.chain)
 def _chain(*iterables: Any) -> Any:
     return (item for iterable in iterables for item in iterable)
 
 
-@stands_in(itertools.accumulate)
+@polyfill(itertools.accumulate)
 def _accumulate(iterable: Any, func: Any = operator.add) -> Any:
     total = None
     for item in iterable:
@@ -368,7 +368,7 @@ def _accumulate(iterable: Any, func: Any = operator.add) -> Any:
         yield _present(total)
 
 
-@stands_in(itertools.count)
+@polyfill(itertools.count)
 def _count_from(start: Any = 0, step: Any = 1) -> Any:
     if not isinstance(start, numbers.Number) or not isinstance(step, numbers.Number):
         raise NotImplementedError
@@ -381,7 +381,7 @@ def _running_totals(total: Any, step: Any) -> Any:
         total = total + step
 
 
-@stands_in(itertools.islice)
+@polyfill(itertools.islice)
 def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> Any:
     start, stop = (None, first) if stop is ... else (first, stop)
     for end in (start, stop):
@@ -400,12 +400,12 @@ def _between(iterable: Any, start: Any, stop: Any) -> Any:
                 return
 
 
-@stands_in(itertools.repeat)
+@polyfill(itertools.repeat)
 def _repeat(object: Any, times: Any) -> Any:
     return (object for _ in range(times))
 
 
-@stands_in(itertools.permutations)
+@polyfill(itertools.permutations)
 def _permutations(iterable: Any, r: Any) -> Any:
     if operator.index(r) != 2:
         raise NotImplementedError
@@ -413,7 +413,7 @@ def _permutations(iterable: Any, r: Any) -> Any:
     return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(len(pool)) if i != j)
 
 
-@stands_in(itertools.pairwise)
+@polyfill(itertools.pairwise)
 def _pairwise(iterable: Any, /) -> Any:
     before: Any = None
     for item in iterable:
@@ -422,18 +422,18 @@ def _pairwise(iterable: Any, /) -> Any:
         before = (item,)
 
 
-@stands_in(np.ndenumerate)
+@polyfill(np.ndenumerate)
 def _ndenumerate(arr: Any) -> Any:
     array = np.asarray(arr)
     return ((index, array[index]) for index in np.ndindex(array.shape))
 
 
-@stands_in(np.fromiter)
+@polyfill(np.fromiter)
 def _fromiter(iter: Any, dtype: Any) -> Any:
     return np.array(list(iter), dtype)
 
 
-@stands_in(math.log)
+@polyfill(math.log)
 def _log(x: Any, base: Any, /) -> Any:
     return math.log(x) / math.log(base)
 

@@ -8,24 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ...program.values import FALSE, TRUE, Operand
-from . import (
-    constants,
-    containers,
-    devices,
-    iteration,
-    mixed,
-    objects,
-    prelude,
-    sets,
-)
+from tostatic.program.values import FALSE, TRUE, Operand
+from . import constants, containers, devices, iteration, mixed, objects, prelude, sets
 from .context import PRIMITIVES, current, give_up, primitive
-from .substitutes import Substitute
+from .substitutes import PolyfillClass
 from .symbols import (
     PYTHON_TYPES,
     Bound,
-    Deferred,
-    Kind,
+    LazyCall,
+    ScalarKind,
     SymArray,
     Symbolic,
     SymScalar,
@@ -38,12 +29,12 @@ from .symbols import (
 def _types(value: Any) -> set[type]:
     """The classes that the value may have in plain Python."""
     if isinstance(value, SymScalar):
-        kinds = value.origins or {(value.dtype, value.weak)}
+        kinds = value.possible_types or {(value.dtype, value.weak)}
         return {PYTHON_TYPES[dtype.kind] if weak else dtype.type for dtype, weak in kinds}
-    if isinstance(value, objects.Foreign | objects.Function):
+    if isinstance(value, objects.SymOpaque | objects.Function):
         return {type(value.real)}
     if isinstance(value, containers.Instance):
-        return {value.cls.real if issubclass(value.cls, Substitute) else value.cls}
+        return {value.cls.real if issubclass(value.cls, PolyfillClass) else value.cls}
     if isinstance(value, SymArray):
         return {(np if current().in_library() else devices.array_module(value)).ndarray}
     stand_ins = {
@@ -55,7 +46,7 @@ def _types(value: Any) -> set[type]:
     }
     if isinstance(value, iteration.OneShot):
         return {Iterator}
-    if isinstance(value, Deferred):
+    if isinstance(value, LazyCall):
         return {value.args[0] if isinstance(value.args[0], type) else str}
     if type(value) not in stand_ins and isinstance(value, Symbolic | Bound):
         give_up(f"the type of {describe(value)} is asked for")
@@ -75,14 +66,14 @@ def _type(value: Any, /) -> Any:
 
 @primitive(prelude.is_exactly)
 def _is_exactly(value: Any, *classes: type) -> Any:
-    def listed(kind: Kind | None) -> Operand:
+    def listed(kind: ScalarKind | None) -> Operand:
         return TRUE if kind and kind[1] and PYTHON_TYPES[kind[0].kind] in classes else FALSE
 
     own = listed(kind_of(value))
     if not mixed.is_mixed(value):
         return scalar(own, True)
     others = current().both(*map(listed, value.other_kinds))
-    return scalar(own if own == others else current().select(value.promoted, others, own), True)
+    return scalar(own if own == others else current().select(value.was_promoted, others, own), True)
 
 
 @primitive(isinstance)
@@ -110,7 +101,7 @@ def _about_types(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _each_kind(value: Any) -> list[Any]:
-    kinds = value.origins if mixed.is_mixed(value) else ()
+    kinds = value.possible_types if mixed.is_mixed(value) else ()
     return [PYTHON_TYPES[d.kind](1) if weak else d.type(1) for d, weak in kinds] or [value]
 
 

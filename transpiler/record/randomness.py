@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ...program.derivatives import DIFFERENTIATING
-from ...program.ops import Host
-from ...program.templates import Call, Literal, Slot, Template, call_method
-from ...program.values import Shape
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ops.host import PythonCall
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
+from tostatic.program.values import Shape
 from . import calls, constants, containers, draws, export, host, objects, shapes
 from .context import current, give_up, primitive
 from .symbols import SymArray, describe
@@ -35,9 +35,9 @@ def _keep(holder: list[Any], make: Callable[..., Any], *args: Any, **kwargs: Any
 
 def _making(make: Callable[..., Any]) -> Callable[..., Any]:
     def record(seed: Any = None) -> Any:
-        outside, packer = current().outside, export.Packer(by_value=True)
-        given: Template
-        if not isinstance(seed, objects.Foreign):
+        outside, packer = current().outside, export.Reconstructor(by_value=True)
+        given: ObjectRecipe
+        if not isinstance(seed, objects.SymOpaque):
             example, given = 0, packer.pack(seed)
         elif make is np.random.default_rng and isinstance(seed.real, np.random.Generator):
             return seed
@@ -48,7 +48,7 @@ def _making(make: Callable[..., Any]) -> Callable[..., Any]:
             give_up(f"{describe(seed)} is a seed")
         made = objects.MadeGenerator(make(example), outside.code.scratch())
         parts = packer.slot(outside.as_input(made.source)), Literal(make), given
-        current().emit(Host(Call(_keep, parts), outside=True), *packer.operands)
+        current().emit(PythonCall(Call(_keep, parts)), *packer.operands)
         return made
 
     return record
@@ -88,11 +88,11 @@ def _sample(generator: Any, population: Any, k: Any) -> Any:
 
 
 @primitive()
-def _positions(generator: objects.Foreign, count: Any, k: Any) -> Any:
+def _positions(generator: objects.SymOpaque, count: Any, k: Any) -> Any:
     return _call(generator, _sample_positions, (count, k), {}, shapes.shape_of(k))
 
 
-def draw(owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def draw(owner: objects.SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A method of a generator. Those that pick from Python's sequences draw positions."""
     if type(owner.real) not in GENERATORS:
         give_up(f"{describe(owner)}, a subclass of a generator, is drawn from")
@@ -112,7 +112,7 @@ def draw(owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[st
 
 
 def _reparameterised(
-    owner: objects.Foreign, name: str, args: Sequence[Any], kwargs: dict[str, Any]
+    owner: objects.SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Callable[..., Any] | None:
     """The form of a draw that has derivatives, if they may be wanted."""
     forms = draws.PYTHON_DRAWS if isinstance(owner.real, random.Random) else draws.NUMPY_DRAWS
@@ -127,22 +127,22 @@ def _reparameterised(
 
 
 def _call(
-    owner: objects.Foreign,
+    owner: objects.SymOpaque,
     function: Callable[..., Any],
     args: Sequence[Any],
     kwargs: dict[str, Any],
     shape: Shape | None,
 ) -> Any:
     """`function(generator, *args)`. A scratch generator tells the type, so no number is lost."""
-    packer, cls = export.Packer(by_value=True), type(owner.real)
+    packer, cls = export.Reconstructor(by_value=True), type(owner.real)
     tail = packer.call(function, args, kwargs)
     scratch = np.random.default_rng(0) if cls is np.random.Generator else cls(0)
-    generator: Template = Slot(len(packer.operands))
+    generator: ObjectRecipe = Slot(len(packer.operands))
     if isinstance(owner, objects.MadeGenerator):
         generator = Call(list.__getitem__, (generator, Literal(0)))
     probed, call = (replace(tail, args=(g, *tail.args)) for g in (Literal(scratch), generator))
     source = current().outside.as_input(owner.source)
-    return host.emit(call, probed, packer.operands, shape, True, [source])
+    return host.emit(call, probed, packer.operands, shape, PythonCall, [source])
 
 
 def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:

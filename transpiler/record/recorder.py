@@ -12,20 +12,40 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from ...program import bounds, integers
-from ...program.builder import Builder
-from ...program.ir import Op, Region, Spec
-from ...program.location import Location
-from ...program.ops import Check, Guard, Host, Loop, Map, Reinterpret, Reshape, Surprise, View
-from ...program.templates import Call, Literal, Template, message
-from ...program.types import BOOL, INT, DType
-from ...program.values import FALSE, TRUE, Operand, Size, Value, constant, known, values_in, wrapped
+from tostatic.program import bounds, integers
+from tostatic.program.builder import Builder
+from tostatic.program.ir import Op, Region, Spec
+from tostatic.program.location import Location
+from tostatic.program.ops import (
+    Check,
+    Guard,
+    HostCall,
+    Loop,
+    Map,
+    Reinterpret,
+    Reshape,
+    SpeculationFailed,
+    View,
+)
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
+from tostatic.program.types import BOOL, INT, DType
+from tostatic.program.values import (
+    FALSE,
+    TRUE,
+    Affine,
+    Operand,
+    Value,
+    constant,
+    known,
+    values_in,
+    wrapped,
+)
 from ..errors import ConversionError
-from .context import GiveUp, Raised, give_up
+from .context import Unreachable, Unsupported, give_up
 from .state import Journal
 
 if TYPE_CHECKING:
-    from .outside import Outside
+    from .outside import InputTracker
     from .symbols import SymArray
     from .watching import Watcher
 
@@ -55,7 +75,7 @@ class Hints:
 
 
 class Recorder(Builder):
-    outside: Outside
+    outside: InputTracker
     watcher: Watcher
 
     def __init__(self, hints: Hints, at: Location) -> None:
@@ -99,7 +119,7 @@ class Recorder(Builder):
             if hasattr(frame.f_globals, "users"):
                 yield (frame.f_code, frame.f_lasti), frame.f_globals.users
 
-    def place_in_code(self) -> Hashable:
+    def site(self) -> Hashable:
         """Names what is being recorded, alike in every attempt."""
         found = []
         for position, users in self._frames():
@@ -113,14 +133,14 @@ class Recorder(Builder):
         return {("loop", (at,)) for at, users in self._frames() if users and self.in_loop()}
 
     def peels_loop(self) -> bool:
-        return bool(self.hints.adapted) and ("loop", self.place_in_code()) in self.hints.adapted
+        return bool(self.hints.adapted) and ("loop", self.site()) in self.hints.adapted
 
     @contextmanager
     def adapting(self, place: Hashable) -> Iterator[None]:
         """If the block gives up, the container made at `place` may be hashed in a later attempt."""
         try:
             yield
-        except GiveUp:
+        except Unsupported:
             self.hints.wanted |= {place} - {None}
             raise
 
@@ -134,7 +154,7 @@ class Recorder(Builder):
             hint = "loop over arrays or ranges rather than over long lists, or split the function"
             give_up(f"recording takes more than {MAX_STEPS} steps", hint)
 
-    def place(
+    def append(
         self,
         op: Op,
         operands: Sequence[Operand],
@@ -145,12 +165,13 @@ class Recorder(Builder):
         self.count_step()
         if not self.sees(*operands):
             give_up("a value made in a branch or a loop is reached from outside it by a closure")
-        if isinstance(op, Check | Host):
+        if isinstance(op, Check | HostCall):
             self.outside.places.publish_cells()
-        results = super().place(op, operands, specs, regions, depth)
-        for written in op.effects(*operands).writes:
+        results = super().append(op, operands, specs, regions, depth)
+        effects = op.effects(*operands)
+        for written in effects.writes:
             self.note_write(root_of(written) if isinstance(written, Value) else None)
-        if isinstance(op, Host) and op.calls_back:
+        if effects.clobbers:
             self.watcher.after_python(self.scopes[depth].region.nodes[-1])
         if isinstance(op, Loop):
             self.note_write(None)
@@ -183,22 +204,22 @@ class Recorder(Builder):
         """What the operand is in this call, if that can be computed at entry; else None."""
         if not all(value in self.examples for value in values_in(operand)):
             return known(operand)
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             terms = (int(self.examples[value]) * factor for value, factor in operand.terms)
             return wrapped(sum(terms, operand.constant))
         return self.examples[operand] if isinstance(operand, Value) else operand.value
 
     def guard(self, holds: Operand) -> None:
         if known(holds) is None and not self.scopes[0].memo.get(holds):
-            self.place(Guard(), [holds], [], depth=0)
+            self.append(Guard(), [holds], [], depth=0)
             self.scopes[0].memo[holds] = True
 
-    def pin(self, operand: Operand) -> Any:
+    def specialize(self, operand: Operand) -> Any:
         """Make an integer or a bool a constant by a guard. None if it is not known at entry."""
-        example = self.example(operand.resolved() if isinstance(operand, Size) else operand)
+        example = self.example(operand.resolved() if isinstance(operand, Affine) else operand)
         if example is None:
             return None
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             self._guard_zero(operand - example)
         elif operand.type == BOOL:
             self.guard(operand if example else self.negate(operand))
@@ -207,28 +228,28 @@ class Recorder(Builder):
             self.guard(self.scalar("equal", BOOL.dtype, operand, constant(example, dtype)))
         return example
 
-    def _guard_zero(self, size: Size) -> None:
-        self.guard(self.scalar("equal", BOOL.dtype, size, Size(0)))
+    def _guard_zero(self, size: Affine) -> None:
+        self.guard(self.scalar("equal", BOOL.dtype, size, Affine(0)))
         bounds.learn_zero(size)
 
-    def _worth_guarding(self, size: Size) -> bool:
+    def _worth_guarding(self, size: Affine) -> bool:
         """Integer arguments vary freely, so they are only guarded for the sake of a loop."""
         plain = self.from_arguments.isdisjoint(values_in(size))
         return self.hints.speculate and bounds.fits(size) and (plain or self.in_loop())
 
-    def holds(self, size: Size) -> bool:
+    def prove_or_guard_nonnegative(self, size: Affine) -> bool:
         """Whether `size >= 0`: by proof, or by a guard that this call passes."""
         if bounds.nonnegative(size):
             return True
-        for floor in bounds.floors(size):
+        for floor in bounds.lower_bounds_of(size):
             example = self.example(floor)
             if example is not None and example >= 0 and self._worth_guarding(floor):
-                self.guard(self.scalar("greater_equal", BOOL.dtype, floor, Size(0)))
+                self.guard(self.scalar("greater_equal", BOOL.dtype, floor, Affine(0)))
                 bounds.learn_nonnegative(floor)
                 return True
         return False
 
-    def same(self, a: Size, b: Size | int) -> bool:
+    def prove_or_guard_equal(self, a: Affine, b: Affine | int) -> bool:
         """Whether two sizes are equal: by proof, or by a guard that this call passes."""
         difference = (a - b).resolved()
         if difference.terms and self.hints.speculate and self.example(difference) == 0:
@@ -236,36 +257,38 @@ class Recorder(Builder):
             return True
         return difference.known == 0
 
-    def at_least(self, a: Size, b: Size | int) -> Operand:
+    def at_least(self, a: Affine, b: Affine | int) -> Operand:
         """The test `a >= b`, for a check that is expected to pass."""
-        return TRUE if self.holds(a - b) else integers.at_least(self, a, b)
+        return TRUE if self.prove_or_guard_nonnegative(a - b) else integers.at_least(self, a, b)
 
-    def equal(self, a: Size, b: Size | int) -> Operand:
+    def equal(self, a: Affine, b: Affine | int) -> Operand:
         """The test `a == b`, for a check that is expected to pass."""
-        return TRUE if self.same(a, b) else integers.equal(self, a, b)
+        return TRUE if self.prove_or_guard_equal(a, b) else integers.equal(self, a, b)
 
-    def insist(self, holds: Operand, error: Template, *details: Operand) -> None:
+    def check_or_abort(self, holds: Operand, error: ObjectRecipe, *details: Operand) -> None:
         """Check, and end the region if the check can only fail."""
         if self.decided(holds) is False:
             self.emit(Check(error), FALSE, *details)
-            raise Raised
+            raise Unreachable
         self.doomed |= len(self.scopes) == 2 and self.example(holds) is np.False_
         self.check(holds, error, *details)
 
-    def require(self, holds: Operand, error: type[Exception], text: str, *details: Operand) -> None:
+    def check_with_message(
+        self, holds: Operand, error: type[Exception], text: str, *details: Operand
+    ) -> None:
         """Raise `error` unless `holds`. Each `{}` in the text stands for one of the details."""
-        self.insist(holds, message(error, text, len(details)), *details)
+        self.check_or_abort(holds, message(error, text, len(details)), *details)
 
     def raises(self, error: type[Exception], text: str, *details: Operand) -> NoReturn:
-        self.require(FALSE, error, text, *details)
-        raise Raised
+        self.check_with_message(FALSE, error, text, *details)
+        raise Unreachable
 
     def reraise(self, error: Exception) -> NoReturn:
         """Make an error that Python or NumPy has just raised on constants the program's."""
-        self.insist(FALSE, Call(type(error), tuple(map(Literal, error.args))))
-        raise Raised
+        self.check_or_abort(FALSE, Call(type(error), tuple(map(Literal, error.args))))
+        raise Unreachable
 
-    def assume(self, holds: Operand, error: type[Exception], text: str) -> None:
+    def speculate(self, holds: Operand, error: type[Exception], text: str) -> None:
         """Check what plain Python does not need, such as that an `int` fits in 64 bits."""
         example = self.example(holds)
         if example:
@@ -273,7 +296,7 @@ class Recorder(Builder):
         elif example is not None and len(self.scopes) == 2 and not self.doomed:
             give_up(text, "use NumPy's types, whose size and kind do not depend on the value")
         else:
-            self.insist(holds, Call(Surprise, (message(error, text),)))
+            self.check_or_abort(holds, Call(SpeculationFailed, (message(error, text),)))
 
 
 def root_of(array: Value) -> Value:

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from ...program.effects import Memory
-from ...program.ir import Program, Region
-from ...program.location import Location
-from ...program.values import Operand, Size
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Program, Region
+from tostatic.program.location import Location
+from tostatic.program.values import Affine, Operand
 from ..errors import ConversionError, LayoutInDoubt
 from . import alignment, calls, devices, export, fetched, manual, uncertain
-from .context import ACTIVE, REMEDY, GiveUp, Raised, Restart, current, give_up
-from .entry import EntryCode
-from .outside import Outside
+from .context import ACTIVE, REMEDY, Restart, Unreachable, Unsupported, current, give_up
+from .entry import GuardSet
+from .outside import InputTracker
 from .recorder import MAX_STEPS, Hints, Recorder
 from .watching import Watcher
 
@@ -30,7 +30,7 @@ class Recording:
     """With a `failure`, the program is empty and its guards tell which calls would fail alike."""
 
     program: Program
-    entry: EntryCode
+    entry: GuardSet
     on_device: bool  # It is for CuPy arrays.
     failure: ConversionError | None = None
 
@@ -84,7 +84,7 @@ def _record_in_steps(
 def _attempt(
     rec: Recorder, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Recording:
-    rec.outside = outside = Outside(rec)
+    rec.outside = outside = InputTracker(rec)
     rec.watcher = Watcher(rec)
     program = Program(rec.at.function, rec.entry, rec.body)
     try:
@@ -95,12 +95,12 @@ def _attempt(
         manual.complete_calls(program)
         _refuse_if_too_long(program)
         _resolve_sizes(program.body)
-        memory = Memory(program)
+        memory = AliasAnalysis(program)
         uncertain.refuse_noticeable_guesses(program, memory)
         uncertain.refuse_self_overlap(outside, memory)
         alignment.admit_misaligned(outside, program)
         devices.refuse_mixing(program, (*args, *kwargs.values()))
-    except GiveUp as signal:
+    except Unsupported as signal:
         failure = signal.error
     except Exception as error:
         failure = ConversionError(_raised_at(error) or rec.at, f"recording met {error!r}", REMEDY)
@@ -123,14 +123,14 @@ def _run(
         f"len(args) == {len(args)} and "
         + (f"tuple(kwargs) == {code.constant(tuple(kwargs))}" if kwargs else "not kwargs")
     )
-    given = [outside.adopt(arg, f"args[{k}]", names[k]) for k, arg in enumerate(args)]
+    given = [outside.wrap(arg, f"args[{k}]", names[k]) for k, arg in enumerate(args)]
     named = {
-        key: outside.adopt(arg, f"kwargs[{code.constant(key)}]", key) for key, arg in kwargs.items()
+        key: outside.wrap(arg, f"kwargs[{code.constant(key)}]", key) for key, arg in kwargs.items()
     }
-    packer = export.Packer()
+    packer = export.Reconstructor()
     try:
-        program.result = packer.pack(calls.call(outside.adopt_constant(function), *given, **named))
-    except Raised:
+        program.result = packer.pack(calls.call(outside.wrap_constant(function), *given, **named))
+    except Unreachable:
         return
     outside.places.publish_cells()
     rec.body.results = tuple(packer.operands)
@@ -153,7 +153,7 @@ def _refuse_if_too_long(program: Program) -> None:
 
 
 def _resolved(operand: Operand) -> Operand:
-    return operand.resolved() if isinstance(operand, Size) else operand
+    return operand.resolved() if isinstance(operand, Affine) else operand
 
 
 def _resolve_sizes(region: Region) -> None:

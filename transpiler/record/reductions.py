@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...program import integers
-from ...program.ops import ArgReduce, Reduce, Scan
-from ...program.ops.reductions import REDUCTIONS
-from ...program.types import BOOL, DType
-from ...program.values import Operand, constant, is_array
+from tostatic.program import integers
+from tostatic.program.ops import ArgReduce, Reduce, Scan
+from tostatic.program.ops.reductions import REDUCTIONS
+from tostatic.program.types import BOOL, DType
+from tostatic.program.values import Operand, constant, is_array
 from . import arrays, indexing, numbers, shapes, ufuncs, views
 from .context import current, primitive
 from .symbols import SymArray, as_symbol, numeric
@@ -72,7 +72,9 @@ def reduce(
     neutral = constant(_neutral(name, given.dtype), given.dtype)
     if initial is None and ufunc.identity is None:
         text = f"zero-size array to reduction operation {name} which has no identity"
-        rec.require(rec.both(*(rec.at_least(given.shape[k], 1) for k in axes)), ValueError, text)
+        rec.check_with_message(
+            rec.both(*(rec.at_least(given.shape[k], 1) for k in axes)), ValueError, text
+        )
     if where is not True:
         mask = indexing.as_mask(arrays.as_numeric(where), given.shape)
         operand = ufuncs.apply("where", given.dtype, mask, operand, neutral, like=[given])
@@ -119,7 +121,9 @@ def _arg_reduce(name: str, a: Any, axis: Any, keepdims: Any) -> Any:
     if len(axes) > 1:
         operand = shapes.reshaped(operand, (integers.element_count(rec, given.shape),))
     length = operand.shape[-1]
-    rec.require(rec.at_least(length, 1), ValueError, f"attempt to get {name} of an empty sequence")
+    rec.check_with_message(
+        rec.at_least(length, 1), ValueError, f"attempt to get {name} of an empty sequence"
+    )
     result = rec.one(ArgReduce(name), operand)
     indexing.note_below(result, length)
     return _with_axes(result, axes, given.ndim) if keepdims else numeric(result)

@@ -8,25 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ...program import integers
-from ...program.ir import Node
-from ...program.ops import Empty, Gather, Host, IndexPut, Iota, ListGet, Reinterpret, Reshape
-from ...program.types import INT, Array, Packing, c_order
-from ...program.values import Operand, Shape, Size, array_type, constant
-from ..library import intrinsics
-from . import (
-    arrays,
-    containers,
-    contiguity,
-    indexing,
-    iteration,
-    keys,
-    numbers,
-    ufuncs,
-    views,
+from tostatic.program import integers
+from tostatic.program.ir import Node
+from tostatic.program.ops import (
+    Empty,
+    Gather,
+    HostCall,
+    IndexPut,
+    Iota,
+    ListGet,
+    Reinterpret,
+    Reshape,
 )
+from tostatic.program.types import INT, Array, Packing, c_order
+from tostatic.program.values import Affine, Operand, Shape, array_type, constant
+from ..library import intrinsics
+from . import arrays, containers, contiguity, indexing, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up, primitive
-from .symbols import Choice, SymArray, SymScalar, integers_of, is_number, kind_of, scalar
+from .symbols import SymArray, SymScalar, SymUnion, integers_of, is_number, kind_of, scalar
 from .views import ONE
 
 _NEEDS_COPY = "Unable to avoid copy while creating an array as requested."
@@ -56,8 +55,8 @@ def axes_of(axes: Any, ndim: int) -> list[int]:
 def shape_of(value: Any) -> Shape:
     rec, shape = current(), tuple(keys.integer(size) for size in _several(value))
     valid = rec.both(*(rec.at_least(size, 0) for size in shape))
-    rec.require(valid, ValueError, "negative dimensions are not allowed")
-    return tuple(integers.maximum(rec, size, Size(0)) for size in shape)
+    rec.check_with_message(valid, ValueError, "negative dimensions are not allowed")
+    return tuple(integers.maximum(rec, size, Affine(0)) for size in shape)
 
 
 @primitive(np.empty)
@@ -87,7 +86,11 @@ def arange(stop: Any, /) -> SymArray:
     if kind_of(stop) not in ((INT.dtype, True), (INT.dtype, False)):
         raise NotImplementedError
     rec, length = current(), keys.integer(stop)
-    length = length if rec.holds(length) else integers.maximum(rec, length, Size(0))
+    length = (
+        length
+        if rec.prove_or_guard_nonnegative(length)
+        else integers.maximum(rec, length, Affine(0))
+    )
     return SymArray(indexing.note_below(rec.one(Iota(), length), length))
 
 
@@ -110,7 +113,7 @@ def array(
     if dtype is not None and (kind := kind_of(object)) and not kind[1] and is_number(object):
         object = astype(object, dtype)  # A NumPy scalar is cast, where a Python number is checked.
     result = object if isinstance(object, SymArray) else arrays.as_array(object, dtype)
-    if isinstance(result, Choice):
+    if isinstance(result, SymUnion):
         return result if order != "F" and not ndmin else give_up("a run-time list is reordered")
     converts = dtype is not None and dtype != result.dtype
     if converts or (copy and result is object):
@@ -231,7 +234,7 @@ def set_shape(a: SymArray, shape: Any) -> None:
     rec, old = current(), a.operand
     region = rec.scopes[-1].region
     is_new = any(
-        old in node.results and not (node.regions or isinstance(node.op, Host | ListGet))
+        old in node.results and not (node.regions or isinstance(node.op, HostCall | ListGet))
         for node in region.nodes
     )
     held = [o for node in region.walk() for o in _handed_on(node)]
@@ -256,12 +259,12 @@ def reshape(a: Any, *given: Any, order: str = "C", shape: Any = None) -> SymArra
         rec.raises(ValueError, "can only specify one unknown dimension")
     others = [size for axis, size in enumerate(sizes) if axis not in unknown]
     for size in others:
-        rec.assume(rec.at_least(size, 0), ValueError, "a run-time size in `reshape` is negative")
+        rec.speculate(rec.at_least(size, 0), ValueError, "a run-time size in `reshape` is negative")
     rest, unmatched = list(operand.shape), []  # Equal sizes cancel, which keeps the others exact.
     for size in others:
         match = next((old for old in rest if old.same(size)), None)
         rest.remove(match) if match is not None else unmatched.append(size)
-    have, wanted = integers.element_count(rec, rest), Size(1)
+    have, wanted = integers.element_count(rec, rest), Affine(1)
     for size in unmatched:
         wanted = keys.integer(numbers.python_binary("multiply", *integers_of([wanted, size])))
     if unknown:
@@ -274,9 +277,9 @@ def reshape(a: Any, *given: Any, order: str = "C", shape: Any = None) -> SymArra
             rec.equal(have, wanted), *(integers.equal(rec, size, 0) for size in matched)
         )
     text = f"cannot reshape array of shape {views.shape_text(operand.shape)} into that shape"
-    rec.require(fits, ValueError, text, *operand.shape)
+    rec.check_with_message(fits, ValueError, text, *operand.shape)
     return SymArray(
-        reshaped(operand, tuple(integers.maximum(rec, size, Size(0)) for size in sizes))
+        reshaped(operand, tuple(integers.maximum(rec, size, Affine(0)) for size in sizes))
     )
 
 
@@ -306,15 +309,17 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> SymArra
     if given.ndim < 2:
         rec.raises(ValueError, "diag requires an array of at least two dimensions")
     rows, columns = axes_of((axis1, axis2), given.ndim)
-    starts = [Size(0)] * given.ndim
-    starts[rows], starts[columns] = (integers.maximum(rec, s, Size(0)) for s in (-shift, shift))
+    starts = [Affine(0)] * given.ndim
+    starts[rows], starts[columns] = (integers.maximum(rec, s, Affine(0)) for s in (-shift, shift))
     height, width = (given.shape[axis] - starts[axis] for axis in (rows, columns))
-    length = height if rec.same(height, width) else integers.minimum(rec, height, width)
+    length = (
+        height if rec.prove_or_guard_equal(height, width) else integers.minimum(rec, height, width)
+    )
     kept = [axis for axis in range(given.ndim) if axis not in (rows, columns)]
     links = [
         (k, axis, ONE) for k, axis in [*enumerate(kept), (len(kept), rows), (len(kept), columns)]
     ]
-    shape = [*(given.shape[axis] for axis in kept), integers.maximum(rec, length, Size(0))]
+    shape = [*(given.shape[axis] for axis in kept), integers.maximum(rec, length, Affine(0))]
     return SymArray(views.view(given.operand, shape, links, starts, read_only=True))
 
 
@@ -327,8 +332,8 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> SymArray
     shape = list(given.shape)
     for k, length in zip(axes, window, strict=True):
         text = "window shape cannot be larger than input array shape"
-        rec.require(rec.at_least(shape[k], length), ValueError, text)
-        shape[k] = integers.maximum(rec, shape[k] - length + 1, Size(0))
+        rec.check_with_message(rec.at_least(shape[k], length), ValueError, text)
+        shape[k] = integers.maximum(rec, shape[k] - length + 1, Affine(0))
     links = [(k, axis, ONE) for k, axis in enumerate([*range(given.ndim), *axes])]
     return SymArray(views.view(given.operand, [*shape, *window], links, read_only=True))
 
@@ -369,7 +374,9 @@ def known(n: Any) -> int | None:
 @primitive(intrinsics.require_equal)
 def require_equal(size: Any, other: Any, what: str) -> None:
     rec, sizes = current(), (keys.integer(size), keys.integer(other))
-    rec.require(rec.equal(*sizes), ValueError, f"{what}: the sizes {{}} and {{}} differ", *sizes)
+    rec.check_with_message(
+        rec.equal(*sizes), ValueError, f"{what}: the sizes {{}} and {{}} differ", *sizes
+    )
 
 
 @primitive(intrinsics.axis_order)
@@ -383,7 +390,9 @@ def _has_plain_layout(a: SymArray) -> bool:
     """Whether its order alone tells NumPy's flags. Gaps and axes of length 1 change them."""
     if a.ndim < 2 or a.type.order == c_order(a.ndim):
         return a.type.certain or a.ndim < 2
-    long = all(size.known is not None or current().holds(size - 2) for size in a.shape)
+    long = all(
+        size.known is not None or current().prove_or_guard_nonnegative(size - 2) for size in a.shape
+    )
     return a.type.certain and a.type.packing == Packing.DENSE and long
 
 

@@ -8,20 +8,20 @@ import itertools
 import operator
 from typing import Any
 
-from .context import stands_in
+from .context import polyfill
 
 
-@stands_in(itertools.chain.from_iterable)
+@polyfill(itertools.chain.from_iterable)
 def _from_iterable(iterables: Any, /) -> Any:
     return (item for iterable in iterables for item in iterable)
 
 
-@stands_in(itertools.starmap)
+@polyfill(itertools.starmap)
 def _starmap(function: Any, iterable: Any, /) -> Any:
     return (function(*args) for args in iterable)
 
 
-@stands_in(itertools.takewhile)
+@polyfill(itertools.takewhile)
 def _takewhile(predicate: Any, iterable: Any, /) -> Any:
     for item in iterable:
         if not predicate(item):
@@ -42,22 +42,22 @@ def _rising(pool: Any, count: int, start: Any, gap: int) -> Any:
     )
 
 
-@stands_in(itertools.combinations)
+@polyfill(itertools.combinations)
 def _combinations(iterable: Any, r: Any) -> Any:
     return _rising(list(iterable), operator.index(r), 0, 1)
 
 
-@stands_in(itertools.combinations_with_replacement)
+@polyfill(itertools.combinations_with_replacement)
 def _combinations_with_replacement(iterable: Any, r: Any) -> Any:
     return _rising(list(iterable), operator.index(r), 0, 0)
 
 
-@stands_in(operator.itemgetter)
+@polyfill(operator.itemgetter)
 def _itemgetter(key: Any, /, *more: Any) -> Any:
     return lambda owner: tuple([owner[each] for each in (key, *more)]) if more else owner[key]
 
 
-@stands_in(operator.attrgetter)
+@polyfill(operator.attrgetter)
 def _attrgetter(name: str, /) -> Any:
     if "." in name:
         raise NotImplementedError
@@ -80,11 +80,11 @@ def _bisecting(goes_before: Any) -> Any:
     return search
 
 
-stands_in(bisect.bisect_right)(_bisecting(operator.lt))
-stands_in(bisect.bisect_left)(_bisecting(lambda x, item: not operator.lt(item, x)))
+polyfill(bisect.bisect_right)(_bisecting(operator.lt))
+polyfill(bisect.bisect_left)(_bisecting(lambda x, item: not operator.lt(item, x)))
 
 
-@stands_in(bisect.insort)
+@polyfill(bisect.insort)
 def _insort(a: Any, x: Any) -> None:
     a.insert(bisect.bisect_right(a, x), x)
 
@@ -110,26 +110,26 @@ def _sink(heap: Any, top: Any) -> None:
     _rise(heap, top, at)
 
 
-@stands_in(heapq.heappush)
+@polyfill(heapq.heappush)
 def _heappush(heap: Any, item: Any, /) -> None:
     list.append(heap, item)
     _rise(heap, 0, len(heap) - 1)
 
 
-@stands_in(heapq.heapreplace)
+@polyfill(heapq.heapreplace)
 def _heapreplace(heap: Any, item: Any, /) -> Any:
     least, heap[0] = heap[0], item
     _sink(heap, 0)
     return least
 
 
-@stands_in(heapq.heappop)
+@polyfill(heapq.heappop)
 def _heappop(heap: Any, /) -> Any:
     last = heap.pop()
     return _heapreplace(heap, last) if heap else last
 
 
-@stands_in(heapq.heapify)
+@polyfill(heapq.heapify)
 def _heapify(heap: Any, /) -> None:
     for top in reversed(range(len(heap) // 2)):
         _sink(heap, top)

@@ -12,14 +12,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .context import STAND_INS
+from .context import POLYFILLS
 from .prelude import expect_no_nan, refuse
 
 _PRIME = 2**31 - 1
 _END, _REMOVED = -1, -2
 
 
-class Substitute:
+class PolyfillClass:
     real: ClassVar[type]
 
     def realised(self) -> Any:
@@ -32,7 +32,7 @@ class Substitute:
         refuse(f"a `{self.real.__name__}` is compared")
 
 
-class Deque(Substitute):
+class Deque(PolyfillClass):
     """The items are those of `_items` from `_head` on."""
 
     real = collections.deque
@@ -144,7 +144,7 @@ def _hash(key: Any) -> Any:
     return int(key % _PRIME * 1024) % _PRIME if math.isfinite(key) else 0
 
 
-class _Table(Substitute):
+class _Table(PolyfillClass):
     """Entries in the order of insertion; each links to the next one of its bucket."""
 
     def _start(self) -> None:
@@ -253,7 +253,7 @@ class Set(_Table):
             self._remove(key)
 
 
-class _View(Substitute):
+class _View(PolyfillClass):
     """What `keys()`, `values()` and `items()` give: that `part` of each entry."""
 
     real = collections.abc.Collection
@@ -314,10 +314,10 @@ class Dict(_Table):
     def pop(self, key: Any, /, *default: Any) -> Any:
         return default[0] if default and key not in self else self._remove(key)
 
-    update, setdefault = STAND_INS[dict.update], STAND_INS[dict.setdefault]
+    update, setdefault = POLYFILLS[dict.update], POLYFILLS[dict.setdefault]
 
 
-class DefaultDict(Substitute):
+class DefaultDict(PolyfillClass):
     """Leaves all but a missing key to the dict `_table`."""
 
     real = collections.defaultdict
@@ -357,4 +357,4 @@ class DefaultDict(Substitute):
         return self._table[key]
 
 
-SUBSTITUTES = {cls.real: cls for cls in (Deque, DefaultDict)}
+POLYFILL_CLASSES = {cls.real: cls for cls in (Deque, DefaultDict)}

@@ -21,13 +21,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ...program.types import DTYPES, Array, DType
-from ...program.values import (
+from tostatic.program.types import DTYPES, Array, DType
+from tostatic.program.values import (
     FALSE,
     INT64_RANGE,
+    Affine,
     Operand,
     Shape,
-    Size,
     array_type,
     constant,
     dtype_of,
@@ -37,7 +37,7 @@ from ..library.registry import since
 from . import subclasses
 from .context import ACTIVE, give_up
 
-Kind: TypeAlias = tuple[DType, bool]
+ScalarKind: TypeAlias = tuple[DType, bool]
 """A scalar's dtype, and whether it is a Python number: weak, as in NEP 50."""
 
 PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
@@ -71,8 +71,8 @@ class Symbolic:
 class SymScalar(Symbolic):
     """A Python number if `weak`, else a NumPy scalar.
 
-    `origins` are the kinds that it may have had in plain Python, if several met at a merge, and
-    `promoted` tells at run time whether it would have had one of the others there.
+    If numbers of several types met at a merge, plain Python would hold one of `possible_types`.
+    `was_promoted` then tells at run time whether that is another type than this one.
     """
 
     what = "number"
@@ -83,22 +83,27 @@ class SymScalar(Symbolic):
         self,
         operand: Operand,
         weak: bool,
-        origins: frozenset[Kind] = frozenset(),
+        possible_types: frozenset[ScalarKind] = frozenset(),
         promoted: Operand = FALSE,
     ) -> None:
-        self.operand, self.weak, self.origins, self.promoted = operand, weak, origins, promoted
+        self.operand, self.weak, self.possible_types, self.was_promoted = (
+            operand,
+            weak,
+            possible_types,
+            promoted,
+        )
         self.dtype = dtype_of(operand)
 
     @property
-    def other_kinds(self) -> list[Kind]:
+    def other_kinds(self) -> list[ScalarKind]:
         """What it may be in plain Python when `promoted` is true."""
-        return [kind for kind in self.origins if kind != (self.dtype, self.weak)]
+        return [kind for kind in self.possible_types if kind != (self.dtype, self.weak)]
 
 
 class SymArray(Symbolic):
     what = "array"
     weak = False
-    origins: frozenset[Kind] = frozenset()
+    possible_types: frozenset[ScalarKind] = frozenset()
 
     def __init__(self, operand: Operand) -> None:
         self.operand = operand
@@ -116,21 +121,21 @@ class SymArray(Symbolic):
 Numeric: TypeAlias = SymScalar | SymArray
 
 
-class Choice(Symbolic):
+class SymUnion(Symbolic):
     """One of several values with no common type, such as None or an array: number `tag`."""
 
-    def __init__(self, tag: Size, alternatives: dict[int, Any]) -> None:
+    def __init__(self, tag: Affine, alternatives: dict[int, Any]) -> None:
         self.tag, self.alternatives = tag, alternatives
 
 
-class Unusable(Symbolic):
+class Poison(Symbolic):
     """A value that cannot be recorded. Only using it ends the recording."""
 
     def __init__(self, problem: str, hint: str) -> None:
         self.problem, self.hint = problem, hint
 
 
-class Deferred(Symbolic):
+class LazyCall(Symbolic):
     """`function(*args)`, a string or an exception, which Python makes when it is needed."""
 
     what = "string"
@@ -161,11 +166,11 @@ def numeric(operand: Operand) -> Any:
     return SymArray(operand) if isinstance(operand.type, Array) else scalar(operand, False)
 
 
-def integers_of(sizes: Iterable[Size]) -> tuple[Any, ...]:
+def integers_of(sizes: Iterable[Affine]) -> tuple[Any, ...]:
     return tuple(scalar(size, True) for size in sizes)
 
 
-def kind_of(value: Any) -> Kind | None:
+def kind_of(value: Any) -> ScalarKind | None:
     """The kind of a number, constant or not; None for anything else."""
     if isinstance(value, SymScalar):
         return value.dtype, value.weak
@@ -226,7 +231,7 @@ def as_symbol(value: Any) -> SymScalar:
 
 def describe(value: Any) -> str:
     """The value in the message of a refusal. One that has a refusal of its own gives that."""
-    if isinstance(value, Unusable) and value.problem:
+    if isinstance(value, Poison) and value.problem:
         give_up(value.problem, value.hint)
     if isinstance(value, Symbolic):
         return f"a run-time {value.what}"

@@ -8,16 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ops import Map, Reduce, SetValue
-from ...program.ops.functions import FUNCTIONS
-from ...program.types import BOOL, DTYPES, INT, DType
-from ...program.values import FALSE, Operand, Shape, Size, constant, dtype_of, is_array, known
+from tostatic.program.ops import Map, Reduce, SetValue
+from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.types import BOOL, DTYPES, INT, DType
+from tostatic.program.values import (
+    FALSE,
+    Affine,
+    Operand,
+    Shape,
+    constant,
+    dtype_of,
+    is_array,
+    known,
+)
 from ..library.registry import since
 from . import arrays, indexing, mixed, numbers, views
 from .context import current, give_up, primitive
 from .symbols import (
     PYTHON_TYPES,
-    Kind,
+    ScalarKind,
     SymArray,
     SymScalar,
     as_symbol,
@@ -40,7 +49,7 @@ def apply(
     if shaped:
         kind = views.result_type(dtype, shaped[0].shape, like or [*map(SymArray, shaped)])
         return rec.one(Map(function, kind), *operands)
-    sizes = [operand for operand in operands if isinstance(operand, Size)]
+    sizes = [operand for operand in operands if isinstance(operand, Affine)]
     result = numbers.size_arithmetic(function, *sizes) if len(sizes) == len(operands) else None
     return result or rec.scalar(function, dtype, *operands)
 
@@ -51,7 +60,9 @@ def any_true(mask: Operand) -> Operand:
     return current().one(Reduce.of("logical_or", mask, range(len(mask.shape))), mask, FALSE)
 
 
-def _loop(ufunc: np.ufunc, kinds: Sequence[Kind], out: DType | None, **options: Any) -> list[DType]:
+def _loop(
+    ufunc: np.ufunc, kinds: Sequence[ScalarKind], out: DType | None, **options: Any
+) -> list[DType]:
     """The dtypes of the inner loop that NumPy picks."""
     alone = all(weak for _, weak in kinds) and ufunc.__name__ in numbers.COMPARISONS
     given = [
@@ -71,7 +82,7 @@ def resolve(
         current().reraise(error)
 
 
-def _outcome(ufunc: np.ufunc, *kinds: Kind) -> tuple[DType, ...]:
+def _outcome(ufunc: np.ufunc, *kinds: ScalarKind) -> tuple[DType, ...]:
     try:
         return tuple(_loop(ufunc, kinds, None))
     except TypeError:
@@ -81,7 +92,7 @@ def _outcome(ufunc: np.ufunc, *kinds: Kind) -> tuple[DType, ...]:
 def with_origins(result: Any, ufunc: np.ufunc, values: Sequence[Any], python: bool = True) -> Any:
     """A scalar result, with what it would be in plain Python. An operator may give a Python one."""
 
-    def outcome(*kinds: Kind) -> Kind:
+    def outcome(*kinds: ScalarKind) -> ScalarKind:
         return _outcome(ufunc, *kinds)[-1], python and all(weak for _, weak in kinds)
 
     return mixed.propagated(result, outcome, values)
@@ -162,7 +173,7 @@ def _compute(name: str, values: Sequence[Any], loop: list[DType], shape: Shape) 
     if name == "power":
         return _power(operands[0], operands[1], shaped)
     result = apply(name, loop[-1], *operands, like=shaped)
-    if name == "remainder" and is_array(result) and isinstance(operands[1], Size):
+    if name == "remainder" and is_array(result) and isinstance(operands[1], Affine):
         indexing.note_remainder(result, operands[1])
     return result
 
@@ -193,7 +204,7 @@ def _power(base: Operand, exponent: Operand, like: Sequence[SymArray]) -> Operan
         if is_array(base):
             negative = current().both(negative, *map(numbers.nonzero, base.shape))
         text = "Integers to negative integer powers are not allowed."
-        current().require(current().negate(negative), ValueError, text)
+        current().check_with_message(current().negate(negative), ValueError, text)
     if value == 0.5 and is_array(base):
         return apply("sqrt", dtype, base, like=like)
     if value in (1, 2, -1):
@@ -206,7 +217,7 @@ def _power(base: Operand, exponent: Operand, like: Sequence[SymArray]) -> Operan
 def _where(condition: Any, x: Any, y: Any, /) -> Any:
     values = [arrays.as_numeric(value) for value in (condition, x, y)]
 
-    def promoted(*kinds: Kind) -> DType:
+    def promoted(*kinds: ScalarKind) -> DType:
         return np.result_type(*(PYTHON_TYPES[d.kind]() if weak else d for d, weak in kinds))
 
     dtype = promoted(mixed.kind(values[1]), mixed.kind(values[2]))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ops import GetElement, IndexPut, SetElement
-from ...program.values import Operand, Shape, Size, as_size, dtype_of
+from tostatic.program.ops import GetElement, IndexPut, SetElement
+from tostatic.program.values import Affine, Operand, Shape, as_affine, dtype_of
 from . import arrays, calls, indexing, ufuncs, views
 from .context import current, give_up, primitive
 from .symbols import SymArray, as_symbol, numeric
@@ -53,7 +53,7 @@ def _step_by_step(
     rec, picked = current(), indices[0].shape
 
     def step(at: Shape) -> None:
-        rows = [as_size(rec.one(GetElement(), index, *at[: len(picked)])) for index in indices]
+        rows = [as_affine(rec.one(GetElement(), index, *at[: len(picked)])) for index in indices]
         place = [*rows, *at[len(picked) :]]
         items = [rec.one(GetElement(), value, *at) for value in values]
         old = rec.one(GetElement(), window, *place)
@@ -63,7 +63,7 @@ def _step_by_step(
     _for_each(picked + window.shape[len(indices) :], step)
 
 
-def _for_each(shape: Shape, step: Callable[[Shape], None], at: tuple[Size, ...] = ()) -> None:
+def _for_each(shape: Shape, step: Callable[[Shape], None], at: tuple[Affine, ...] = ()) -> None:
     if shape:
         current().repeat(shape[0], lambda k: _for_each(shape[1:], step, (*at, k)))
     else:

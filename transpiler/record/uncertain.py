@@ -11,21 +11,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
-from ...program.effects import Memory
-from ...program.ir import Node, Program, Region
-from ...program.ops import Loop, Reshape
-from ...program.types import Array, overlaps_itself
-from ...program.values import Operand, Value, array_type, is_array
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ops import Loop, Reshape
+from tostatic.program.types import Array, overlaps_itself
+from tostatic.program.values import Operand, Value, array_type, is_array
 from ..errors import LayoutInDoubt
-from .context import GiveUp, give_up
+from .context import Unsupported, give_up
 from .contiguity import is_certain, is_protected, long_axes
-from .outside import Outside
+from .outside import InputTracker
 
 Roots = frozenset[Value]
 
 
-def refuse_noticeable_guesses(program: Program, memory: Memory) -> None:
-    kept = (o for node in program.body.walk() if node.effects.outside for o in node.effects.keeps)
+def refuse_noticeable_guesses(program: Program, memory: AliasAnalysis) -> None:
+    kept = (
+        o
+        for node in program.body.walk()
+        if node.effects.has_side_effects
+        for o in node.effects.keeps
+    )
     handed_out = {*program.body.results, *kept}
     for node, region, written_afterwards in _with_context(memory, program.body, frozenset()):
         if roots := _guessed_roots(memory, node):
@@ -44,7 +49,7 @@ def refuse_noticeable_guesses(program: Program, memory: Memory) -> None:
                 _refuse(node, problem, "return a `.copy()` of it")
 
 
-def refuse_self_overlap(outside: Outside, memory: Memory) -> None:
+def refuse_self_overlap(outside: InputTracker, memory: AliasAnalysis) -> None:
     """What a write leaves in an array whose elements overlap depends on NumPy's order."""
     written = memory.written()
     for value, (source, real) in outside.arrays.items():
@@ -54,7 +59,7 @@ def refuse_self_overlap(outside: Outside, memory: Memory) -> None:
 
 
 def _refuse(node: Node, problem: str, hint: str) -> NoReturn:
-    raise GiveUp(LayoutInDoubt(node.at, problem, hint))
+    raise Unsupported(LayoutInDoubt(node.at, problem, hint))
 
 
 def _is_read_only(operand: Operand) -> bool:
@@ -63,7 +68,7 @@ def _is_read_only(operand: Operand) -> bool:
 
 
 def _with_context(
-    memory: Memory, region: Region, afterwards: Roots
+    memory: AliasAnalysis, region: Region, afterwards: Roots
 ) -> Iterator[tuple[Node, Region, Roots]]:
     """Each node, its region, and the roots that may be written once that region has ended."""
     later = afterwards
@@ -77,7 +82,7 @@ def _with_context(
         later |= memory.writes(node)
 
 
-def _guessed_roots(memory: Memory, node: Node) -> Roots:
+def _guessed_roots(memory: AliasAnalysis, node: Node) -> Roots:
     """The new arrays of uncertain layout on which it depends whether a reshape copies."""
     if not isinstance(node.op, Reshape):
         return frozenset()
@@ -95,7 +100,7 @@ def _is_guessed(root: Value) -> bool:
 
 
 def _lifetime(
-    memory: Memory, reshape: Node, region: Region
+    memory: AliasAnalysis, reshape: Node, region: Region
 ) -> tuple[Sequence[Node], set[Operand], bool]:
     """The nodes up to the last use of a reshape, its views, and whether it outlives its region."""
     following = region.nodes[region.nodes.index(reshape) + 1 :]
@@ -116,7 +121,11 @@ def _lifetime(
 
 
 def _is_sole_owner(
-    memory: Memory, reshape: Node, region: Region, aliases: set[Operand], handed_out: set[Operand]
+    memory: AliasAnalysis,
+    reshape: Node,
+    region: Region,
+    aliases: set[Operand],
+    handed_out: set[Operand],
 ) -> bool:
     """Whether the memory is new in this region, and only seen through `aliases` from now on."""
     roots, nodes = _guessed_roots(memory, reshape), [*region.walk()]

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...program import integers
-from ...program.ops import GetElement, View
-from ...program.types import INT, Array, DType, c_order
-from ...program.values import FALSE, Operand, Shape, Size, as_size, is_array, same_shape
+from tostatic.program import integers
+from tostatic.program.ops import GetElement, View
+from tostatic.program.types import INT, Array, DType, c_order
+from tostatic.program.values import FALSE, Affine, Operand, Shape, as_affine, is_array, same_shape
 from .context import current
 from .symbols import SymArray
 
-ONE = Size(1)
+ONE = Affine(1)
 
-Link = tuple[int, int, Size]
+Link = tuple[int, int, Affine]
 """An axis of a view, the axis of the base that it moves along, and its step."""
 
 
 def view(
     base: Operand,
-    shape: Sequence[Size],
+    shape: Sequence[Affine],
     links: Sequence[Link],
-    starts: Sequence[Size] | None = None,
+    starts: Sequence[Affine] | None = None,
     read_only: bool = False,
 ) -> Operand:
     op = View(len(shape), tuple((axis, base_axis) for axis, base_axis, _ in links), read_only)
-    starts = [Size(0)] * len(base.shape) if starts is None else starts
+    starts = [Affine(0)] * len(base.shape) if starts is None else starts
     return current().one(op, base, *shape, *(step for _, _, step in links), *starts)
 
 
@@ -41,7 +41,7 @@ def rearranged(base: Operand, axes: Sequence[int | None]) -> Operand:
 
 
 def only_element(array: Operand) -> Operand:
-    return current().one(GetElement(), array, *[Size(0)] * len(array.shape))
+    return current().one(GetElement(), array, *[Affine(0)] * len(array.shape))
 
 
 def shape_text(shape: Shape) -> str:
@@ -49,14 +49,16 @@ def shape_text(shape: Shape) -> str:
     return "({},)" if len(shape) == 1 else f"({','.join(['{}'] * len(shape))})"
 
 
-def _is_one(size: Size) -> bool:
-    return current().same(size, 1)
+def _is_one(size: Affine) -> bool:
+    return current().prove_or_guard_equal(size, 1)
 
 
-def _agree(a: Size, b: Size) -> bool:
+def _agree(a: Affine, b: Affine) -> bool:
     """Whether two sizes are equal: by proof, by a guard, or by a check that has been made."""
     rec = current()
-    return rec.same(a, b) or any(rec.decided(integers.equal(rec, *s)) for s in ((a, b), (b, a)))
+    return rec.prove_or_guard_equal(a, b) or any(
+        rec.decided(integers.equal(rec, *s)) for s in ((a, b), (b, a))
+    )
 
 
 def broadcast_shapes(
@@ -77,9 +79,11 @@ def broadcast_shapes(
             else:
                 a_is_one, b_is_one = integers.equal(rec, a, 1), integers.equal(rec, b, 1)
                 tests.append(rec.either(integers.equal(rec, a, b), a_is_one, b_is_one))
-                result[axis] = b if b_is_one == FALSE else as_size(rec.select(a_is_one, b, a))
+                result[axis] = b if b_is_one == FALSE else as_affine(rec.select(a_is_one, b, a))
     message = " ".join([text, *map(shape_text, shapes)])
-    rec.require(rec.both(*tests), error, message, *(size for shape in shapes for size in shape))
+    rec.check_with_message(
+        rec.both(*tests), error, message, *(size for shape in shapes for size in shape)
+    )
     return tuple(size.resolved() for size in result)
 
 
@@ -91,7 +95,7 @@ def require_broadcastable(shape: Shape, target: Shape, text: str) -> None:
         if not (a.same(1) or _agree(a, b) or _is_one(a)):
             tests.append(rec.either(integers.equal(rec, a, b), integers.equal(rec, a, 1)))
     message = text.format(shape_text(shape), shape_text(target))
-    rec.require(rec.both(*tests), ValueError, message, *shape, *target)
+    rec.check_with_message(rec.both(*tests), ValueError, message, *shape, *target)
 
 
 def stretched(operand: Operand, shape: Shape, read_only: bool = False) -> Operand:
@@ -103,7 +107,7 @@ def stretched(operand: Operand, shape: Shape, read_only: bool = False) -> Operan
         at = axis + len(shape) - len(operand.shape)
         if not size.same(1):
             moves = rec.negate(integers.equal(rec, size, 1))
-            step = ONE if _agree(size, shape[at]) else as_size(rec.cast(moves, INT.dtype))
+            step = ONE if _agree(size, shape[at]) else as_affine(rec.cast(moves, INT.dtype))
             links.append((at, axis, step))
     return view(operand, shape, links, read_only=read_only)
 
@@ -149,4 +153,6 @@ def _survives_short_axes(
     agree = order in votes and all(axes == [k for k in order if k in axes] for axes in votes)
     if (agree or len(order) < 3) and all(length.same(shape[k]) for length, k in lengths):
         return True
-    return not rec.hints.final and all(rec.holds(length - 2) for length, _ in lengths)
+    return not rec.hints.final and all(
+        rec.prove_or_guard_nonnegative(length - 2) for length, _ in lengths
+    )

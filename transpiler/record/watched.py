@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ...program.location import Location
-from ...program.types import INT, DType
+from tostatic.program.location import Location
+from tostatic.program.types import INT, DType
 from . import containers, forms, objects
 from .sets import ConstantSet, standing_for
 from .state import UNBOUND, UNLOADED, Box
 from .symbols import is_number
 
 if TYPE_CHECKING:
-    from .outside import Outside
+    from .outside import InputTracker
 
 LARGEST_INT = 2**40  # As on entry, this limit spares most checks for overflow.
 _MEMBERS_TRIED = 3  # Of an enum. Each costs a trial recording of the loop.
@@ -81,7 +81,7 @@ class Place:
         return [f"not {value}" if isinstance(value, str) else value is not True]
 
 
-def places_read(outside: Outside, since: int) -> Iterator[Place]:
+def places_read(outside: InputTracker, since: int) -> Iterator[Place]:
     """The places that recorded code has read after a moment of the journal's clock."""
     spell = outside.code.spell
     for table in list(outside.places.tables):

@@ -16,17 +16,18 @@ from numbers import Integral
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from ...program import bounds, exits
-from ...program.ir import Node, Program, Watch
-from ...program.location import Location
-from ...program.ops import Host, Latest, Publish
-from ...program.templates import Call, Literal, make_tuple
-from ...program.types import BOOL, INT, Scalar
-from ...program.values import Size, Value, values_in
+from tostatic.program import bounds, exits
+from tostatic.program.ir import Node, Program, Watch
+from tostatic.program.location import Location
+from tostatic.program.ops import Latest, StoreExternal
+from tostatic.program.ops.host import PythonCall
+from tostatic.program.recipes import Call, Literal, make_tuple
+from tostatic.program.types import BOOL, INT, Scalar
+from tostatic.program.values import Affine, Value, values_in
 from .context import Restart
 from .leaving import may_raise
 from .state import Box, CellBox, now
-from .symbols import Kind, SymScalar, kind_of
+from .symbols import ScalarKind, SymScalar, kind_of
 from .watched import LARGEST_INT, Place, Row, places_read, read_again
 
 if TYPE_CHECKING:
@@ -37,14 +38,14 @@ class _Input(NamedTuple):
     """The input that the executor updates for a watched place."""
 
     position: int
-    kind: Kind
+    kind: ScalarKind
     is_read_on_entry: bool  # If not, it is valid only after the first host call.
     at: Location
 
 
 def is_in_range(value: Any) -> bool:
     """Whether a number is one that a watched place may have."""
-    if isinstance(value, SymScalar) and isinstance(value.operand, Size):
+    if isinstance(value, SymScalar) and isinstance(value.operand, Affine):
         return max(map(abs, bounds.limits(value.operand))) <= LARGEST_INT
     return not isinstance(value, Integral) or abs(int(value)) <= LARGEST_INT
 
@@ -107,7 +108,7 @@ class Watcher:
         for place in pending:
             self._check_store(place)
         if pending:  # Stores are made before any host call with outside effects.
-            self.rec.emit(Host(Call(make_tuple), outside=True))
+            self.rec.emit(PythonCall(Call(make_tuple)))
         self._read(place for place in readable if place in pending or place.box in boxes)
 
     def _is_pending(self, place: Place) -> bool:
@@ -132,7 +133,7 @@ class Watcher:
         for place in places:
             self.assign_latest(place, self.watched[place].position, self.watched[place].kind)
 
-    def assign_latest(self, place: Place, position: int, kind: Kind) -> SymScalar:
+    def assign_latest(self, place: Place, position: int, kind: ScalarKind) -> SymScalar:
         """Give a place the latest value of an input, which needs no storing."""
         rec, memo = self.rec, self.rec.scopes[-1].memo
         latest = SymScalar(rec.one(Latest(position, Scalar(kind[0]))), kind[1])
@@ -163,7 +164,7 @@ class Watcher:
         if not (self.watched or self.frozen):
             return
         code, nodes = self.rec.outside.code, list(program.body.walk())
-        stores = {self._target(node) for node in nodes if isinstance(node.op, Publish)}
+        stores = {self._target(node) for node in nodes if isinstance(node.op, StoreExternal)}
         needed = set(exits.needed_on_entry(program))
         if unfit := [place for place in self.watched if self._is_unfit(place, needed, stores)]:
             self._start_again_without(unfit)
@@ -178,8 +179,8 @@ class Watcher:
         program.watch = Watch(len(self.rec.entry.params) - 1, numbers)
 
     def _target(self, node: Node) -> tuple[str, Any]:
-        """The owner and the key that a `Publish` stores to. The key of a whole list is None."""
-        assert isinstance(node.op, Publish) and isinstance(node.op.store, Call)
+        """The owner and the key of a `StoreExternal`. The key of a whole list is None."""
+        assert isinstance(node.op, StoreExternal) and isinstance(node.op.store, Call)
         owner, key = node.operands[0], node.op.store.args[1]
         assert isinstance(owner, Value)
         source = self.rec.outside.code.inputs[self.rec.entry.params.index(owner)]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import gast
 
-from ...runtime.forks import NO_FORK
+from tostatic.runtime.forks import NO_FORK
 from . import statements
 from .control_flow import stage_control_flow
 from .expressions import Expressions

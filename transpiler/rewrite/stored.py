@@ -8,7 +8,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from ...runtime.native import cache
+from tostatic.runtime import cache
 from .code import rewrite_code
 
 _known: dict[tuple[CodeType, str], CodeType] = {}

@@ -11,8 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from ...program.saved.archive import FileFormatError
-from ...program.saved.codec import Unsavable, exactly, label, natural, read_literal, write_literal
+from tostatic.program.saved.archive import FileFormatError
+from tostatic.program.saved.codec import (
+    Unsavable,
+    exactly,
+    label,
+    natural,
+    read_literal,
+    write_literal,
+)
 from ..record import access, containers, current, objects
 from ..record.symbols import Symbolic, is_huge, kind_of
 

@@ -14,20 +14,20 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ...program import integers, ops
-from ...program.builder import Builder
-from ...program.effects import Memory
-from ...program.ir import Program
-from ...program.ops.memory import allocate
-from ...program.saved import archive, codec
-from ...program.saved.archive import FileFormatError, expect
-from ...program.saved.preconditions import Ended, read_only_view
-from ...program.saved.replay import Replay
-from ...program.types import Array, ListOf, Packing, Scalar, Type, describes, join
-from ...program.values import Operand, Size, Value, as_operand, as_size
-from ...program.verify import verify
-from ...runtime.boundary import RunPlain, Stats
-from ...runtime.reference import Reference
+from tostatic.program import integers, ops
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.builder import Builder
+from tostatic.program.ir import Program
+from tostatic.program.ops.memory import allocate
+from tostatic.program.saved import archive, codec
+from tostatic.program.saved.archive import FileFormatError, expect
+from tostatic.program.saved.preconditions import Ended, read_only_view
+from tostatic.program.saved.replay import Replay
+from tostatic.program.types import Array, ListOf, Packing, Scalar, Type, describes, join
+from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand
+from tostatic.program.verify import verify
+from tostatic.runtime.boundary import Deoptimize, Stats
+from tostatic.runtime.reference import Reference
 from ..record import (
     Hints,
     alignment,
@@ -39,7 +39,7 @@ from ..record import (
     primitive,
     record,
 )
-from ..record.context import Raised
+from ..record.context import Unreachable
 from ..record.recorder import root_of
 from ..record.symbols import SymArray, as_symbol, kind_of
 from ..static import StaticFunction, require_backend
@@ -71,7 +71,7 @@ class Contents:
             builder.body.results = self.replay(replay, [*map(as_operand, inputs)])
         program = Program(self.name, builder.entry, builder.body)
         verify(program)
-        memory = Memory(program)
+        memory = AliasAnalysis(program)
         written, returned = memory.written(), memory.reach(*builder.body.results)
         self.written = memory.written_inputs()
         self.shared = [k for k, value in enumerate(inputs) if value in written | returned]
@@ -106,10 +106,10 @@ class Contents:
         replay.define(self.inputs, given)
         for k, each in enumerate(self.inputs):
             if "range" in each:
-                low, high = (as_size(replay.operand([end])) for end in each["range"])
+                low, high = (as_affine(replay.operand([end])) for end in each["range"])
                 text = f"{low.constant} <= {self.paths.get(k)} <= {high.constant}"
-                replay.require(integers.at_least(replay.builder, as_size(given[k]), low), text)
-                replay.require(integers.at_least(replay.builder, high, as_size(given[k])), text)
+                replay.require(integers.at_least(replay.builder, as_affine(given[k]), low), text)
+                replay.require(integers.at_least(replay.builder, high, as_affine(given[k])), text)
         replay.nodes(self.document["nodes"])
         return tuple(map(replay.operand, self.document["yields"]))
 
@@ -138,11 +138,11 @@ def _laid_out(stored: Any, kind: Type) -> Any:
 class _Recording(Replay):
     """Guards what this call's sizes allow, as the recorder does for source."""
 
-    def at_least(self, a: Size, b: Size | int) -> Operand:
+    def at_least(self, a: Affine, b: Affine | int) -> Operand:
         return current().at_least(a, b)
 
     def settle(self, test: Operand) -> bool | None:
-        truth = current().pin(test)
+        truth = current().specialize(test)
         return None if truth is None else bool(truth)
 
     def result(self, contents: Contents, inputs: Sequence[Operand]) -> Any:
@@ -150,7 +150,7 @@ class _Recording(Replay):
         try:
             return Rebuilder(self, contents.replay(self, inputs))(contents.document["result"])
         except Ended:
-            raise Raised from None
+            raise Unreachable from None
         finally:
             self.builder.at = at
 
@@ -179,7 +179,7 @@ def call_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -
         raise ValueError(recording.failure.problem)
     try:
         return recording.entry.compile(Reference(recording.program, Stats()))(args, kwargs)
-    except RunPlain as surprise:
+    except Deoptimize as surprise:
         surprise.at.throw(surprise.error)
 
 
@@ -196,7 +196,7 @@ def _record_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any
     for name, tree in contents.arguments.items():
         given.update(arguments.matched(tree, named[name], name, contents.name))
     inputs = [
-        _conformed(contents, k, given[k]) if k in given else Size(0)
+        _conformed(contents, k, given[k]) if k in given else Affine(0)
         for k in range(len(contents.types))
     ]
     _refuse_overlap(contents, inputs)

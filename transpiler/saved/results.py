@@ -8,30 +8,30 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from ...program import templates
-from ...program.ops import ListGet, ListLength
-from ...program.saved import codec
-from ...program.saved.archive import expect
-from ...program.saved.replay import Replay
-from ...program.selected_rows import SelectedRows
-from ...program.templates import Call, Literal, Pick, Rows, Slot, Template
-from ...program.types import BOOL, Array, ListOf, Scalar
-from ...program.values import Operand, as_size, is_array
+from tostatic.program import recipes
+from tostatic.program.ops import ListGet, ListLength
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, Rows, Slot
+from tostatic.program.saved import codec
+from tostatic.program.saved.archive import expect
+from tostatic.program.saved.replay import Replay
+from tostatic.program.selected_rows import SelectedRows
+from tostatic.program.types import BOOL, Array, ListOf, Scalar
+from tostatic.program.values import Operand, as_affine, is_array
 from ..record import calls, containers, export, iteration, keys
-from ..record.symbols import Choice, Deferred, SymArray, SymScalar, scalar
+from ..record.symbols import LazyCall, SymArray, SymScalar, SymUnion, scalar
 
 
-def described(template: Template) -> Any:
+def described(template: ObjectRecipe) -> Any:
     match template:
-        case Call(templates.make_tuple, items):
+        case Call(recipes.make_tuple, items):
             return {"tuple": [*map(described, items)]}
-        case Call(templates.make_list, items):
+        case Call(recipes.make_list, items):
             return {"list": [*map(described, items)]}
         case Call(function, (items,)) if function is list:
             return described(items)
         case Call(export.make_dict, pairs):
             return {"dict": [described(pair)["tuple"] for pair in pairs]}
-        case Call(templates.make_instance, (Literal(cls), fields)):
+        case Call(recipes.make_instance, (Literal(cls), fields)):
             name = "tostatic.SelectedRows" if cls is SelectedRows else cls.__name__
             return {"object": name, "fields": described(fields)["dict"]}
         case Call(type() as cls, items) if hasattr(cls, "_fields"):
@@ -45,7 +45,7 @@ def described(template: Template) -> Any:
             return {"pick": index, "of": [*map(described, alternatives)]}
         case Rows(indices, row):
             return {"rows": indices, "row": described(row)}
-    return codec.write_template(template)
+    return codec.write_recipe(template)
 
 
 @cache
@@ -74,19 +74,19 @@ class Rebuilder:
                 instance.set(codec.label(self(name)), self(item))
             return instance
         if "pick" in tree:
-            return Choice(
-                as_size(self._operand(tree["pick"])), dict(enumerate(map(self, tree["of"])))
+            return SymUnion(
+                as_affine(self._operand(tree["pick"])), dict(enumerate(map(self, tree["of"])))
             )
         if "rows" in tree:
             return self._rows([*map(self._operand, tree["rows"])], tree["row"])
         if "promoted" in tree:
             return self._promoted(tree)
-        return self._template(codec.read_template(tree))
+        return self._template(codec.read_recipe(tree))
 
     def _operand(self, index: Any) -> Operand:
         return self.operands[codec.natural(index)]
 
-    def _template(self, template: Template) -> Any:
+    def _template(self, template: ObjectRecipe) -> Any:
         if isinstance(template, Literal):
             return template.value
         if isinstance(template, Slot):
@@ -99,9 +99,9 @@ class Rebuilder:
             raise codec.Unsavable("text that is made from a run-time list")
         if isinstance(template, Pick):
             options = dict(enumerate(map(self._template, template.alternatives)))
-            return Choice(as_size(self.operands[template.index]), options)
+            return SymUnion(as_affine(self.operands[template.index]), options)
         assert isinstance(template, Call) and not template.kwargs
-        return Deferred(template.function, tuple(map(self._template, template.args)))
+        return LazyCall(template.function, tuple(map(self._template, template.args)))
 
     def _promoted(self, tree: Any) -> SymScalar:
         """A number that has a narrower type on some paths."""

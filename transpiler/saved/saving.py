@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ...program.effects import Memory
-from ...program.ir import Program
-from ...program.location import Location
-from ...program.ops import Check
-from ...program.saved import archive
-from ...program.saved.codec import Unsavable, write_literal, write_type
-from ...program.saved.writer import Writer
-from ...program.templates import error_name
-from ...program.types import INT, Opaque, Packing, Scalar
-from ...program.values import FALSE, INT64_RANGE, Value, dtype_of
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Program
+from tostatic.program.location import Location
+from tostatic.program.ops import Check
+from tostatic.program.recipes import error_name
+from tostatic.program.saved import archive
+from tostatic.program.saved.codec import Unsavable, write_literal, write_type
+from tostatic.program.saved.writer import Writer
+from tostatic.program.types import INT, Opaque, Packing, Scalar
+from tostatic.program.values import FALSE, INT64_RANGE, Value, dtype_of
 from ..autodiff.budget import FinalHints
 from ..errors import ConversionError
 from ..passes.dead import drop_dead_ops
@@ -70,7 +70,7 @@ def standalone(
         leaf = found.leaf(k)
         path = leaf.path if leaf else value.name or f"held{k}"
         found.names[value] = path.rpartition(".")[0] if leaf and leaf is not sources[k] else path
-    written = Memory(program).written_inputs()
+    written = AliasAnalysis(program).written_inputs()
     if any(set(pair) & set(written) for pair in program.overlapping):
         raise Unsavable("a write to one of two arrays that share memory")
     return found
@@ -118,7 +118,7 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
 
 def _document(found: Standalone, writer: Writer, positional: int) -> tuple[Any, list[Any]]:
     program, start, arrays = found.program, writer.at, list[Any]()
-    written = Memory(program).written()
+    written = AliasAnalysis(program).written()
     inputs = []
     for k, (value, source) in enumerate(zip(program.inputs, found.sources, strict=True)):
         if value.type == Opaque():

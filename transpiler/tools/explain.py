@@ -12,9 +12,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ...program.location import Location
-from ...runtime.loops import Plan
-from ...runtime.native.profile import Profiled
+from tostatic.program.location import Location
+from tostatic.runtime.cpu.profile import Profiled
+from tostatic.runtime.loops import Plan
 from ..errors import ConversionError
 from ..passes import optimize
 from ..record import Hints, record

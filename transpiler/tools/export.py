@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ...program.ops import Host, Publish
-from ...program.saved.codec import Unsavable, read_literal
-from ...program.templates import Literal
-from ...program.types import Array, ListOf, Opaque, Scalar
-from ...program.values import constant
-from ...runtime.export import Export, Interface
+from tostatic.program.ops import HostCall, StoreExternal
+from tostatic.program.ops.host import PureCall
+from tostatic.program.recipes import Literal
+from tostatic.program.saved.codec import Unsavable, read_literal
+from tostatic.program.types import Array, ListOf, Opaque, Scalar
+from tostatic.program.values import constant
+from tostatic.runtime.export import Export, Interface
 from ..errors import ConversionError
 from ..passes import optimize
 from ..record import Hints
@@ -34,11 +35,10 @@ def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> l
     try:
         found = standalone(function, args, {}, Hints())
         for node in found.program.walk():
-            if isinstance(node.op, Host | Publish):
-                pure = isinstance(node.op, Host) and not node.op.outside
+            if isinstance(node.op, HostCall | StoreExternal):
                 what = (
                     f"`{Literal(node.op.call.function)}`"
-                    if isinstance(node.op, Host) and pure
+                    if isinstance(node.op, PureCall)
                     else "this effect"
                 )
                 raise ConversionError(

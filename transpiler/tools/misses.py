@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ir import Node
-from ...program.ops import Guard
-from ...program.text import formula
-from ...program.types import Array, Packing, c_order, describes, type_of
-from ...program.values import Value
-from ...runtime.boundary import Stats
-from ...runtime.reference import Reference, Run
+from tostatic.program.ir import Node
+from tostatic.program.ops import Guard
+from tostatic.program.text import formula
+from tostatic.program.types import Array, Packing, c_order, describes, type_of
+from tostatic.program.values import Value
+from tostatic.runtime.boundary import Stats
+from tostatic.runtime.reference import Reference, Run
 from ..record import Recording
 
 _PACKINGS = {Packing.STRIDED: "strided", Packing.UNIT: "sliced", Packing.DENSE: "contiguous"}

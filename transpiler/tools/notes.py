@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...program.location import Location
-from ...program.ops import Check, Host, Loop, Publish, Reshape
-from ...program.templates import Literal, error_name
-from ...runtime.loops import Action, Block, Kernel, Plan
-from ...runtime.loops.expressions import Load
-from ...runtime.loops.passes import Passes
-from ...runtime.native.kernels import serial_because
-from ...runtime.native.sharing import unshared_because
-from ..library import LOWERINGS
+from tostatic.program.location import Location
+from tostatic.program.ops import Check, HostCall, Loop, Reshape, StoreExternal
+from tostatic.program.ops.host import PythonCall
+from tostatic.program.recipes import Literal, error_name
+from tostatic.runtime.cpu.kernels import serial_because
+from tostatic.runtime.cpu.sharing import unshared_because
+from tostatic.runtime.loops import Action, Block, Kernel, Plan
+from tostatic.runtime.loops.expressions import Load
+from tostatic.runtime.loops.passes import Passes
+from ..library import DECOMPOSITIONS
 
 
 class Note(NamedTuple):
@@ -72,12 +73,12 @@ def _action(action: Action) -> Iterator[Note]:
         yield Note(at, "check", f"may raise {error_name(op.error)}")
     elif isinstance(op, Reshape):
         yield Note(at, "copied", "by a reshape, unless the strides allow a view")
-    elif isinstance(op, Publish):
+    elif isinstance(op, StoreExternal):
         yield Note(at, "python", "stores to outside state when the call ends")
-    elif isinstance(op, Host) and op.outside:
+    elif isinstance(op, PythonCall):
         yield Note(at, "python", "is called at run time, for its effects")
-    elif isinstance(op, Host):
-        has_lowering = op.call.function in LOWERINGS
+    elif isinstance(op, HostCall):
+        has_lowering = op.call.function in DECOMPOSITIONS
         why = (
             "NumPy's own routine suits these arguments"
             if has_lowering

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...program.saved.codec import read_literal
-from ...program.types import Array
+from tostatic.program.saved.codec import read_literal
+from tostatic.program.types import Array
 from ..rewrite.files import write_whole
 from ..saved import SavedFunction, arguments, load
 from .targets import UserError, number_in, read_arrays

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...runtime.cuda import cuda_source
-from ...runtime.native import c_source
+from tostatic.runtime.cpu import c_source
+from tostatic.runtime.cuda import cuda_source
 from ..passes import optimize
 from ..record import Hints, record
 from ..static import to_static

@@ -22,10 +22,10 @@ from typing import Any
 
 import numpy as np
 
-from ...program.location import Location
-from ...program.saved.archive import FileFormatError
-from ...program.types import DTYPES, Scalar
-from ...runtime.native import CompilerError
+from tostatic.program.location import Location
+from tostatic.program.saved.archive import FileFormatError
+from tostatic.program.types import DTYPES, Scalar
+from tostatic.runtime.cpu import CompilerError
 from ..errors import ConversionError
 from ..rewrite.source import refuse_null_bytes
 from ..saved import load

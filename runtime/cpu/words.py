@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...program.types import Array, ListOf, Scalar, Type
-from ...program.values import Operand, Value
+from tostatic.program.types import Array, ListOf, Scalar, Type
+from tostatic.program.values import Operand, Value
 from .layout import Descriptor, Layout, pointer_type
 from .scalars import c_type, convert
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...program.types import INT, DType
+from tostatic.program.types import INT, DType
 from ..loops.expressions import ARG_FOLDS
 from ..loops.kernel import Kernel, Mode, Write
 from .scalars import c_type, call, convert, element_type, literal

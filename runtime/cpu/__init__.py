@@ -1,6 +1,6 @@
 """The native back end: a whole program as one C function, built by the system's compiler."""
 
-from ...program.ir import Program
+from tostatic.program.ir import Program
 from ..loops import Plan
 from .compiler import CompilerError, NoCompiler
 from .entry import write_program

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...program.values import Value
+from tostatic.program.values import Value
 from ..loops.access import costs, prefers_inside
 from ..loops.expressions import Counter
 from ..loops.kernel import Kernel, Mode, Write

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...program.ir import Node
-from ...program.ops import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
-from ...program.ops.lists import item_type
-from ...program.types import Array
+from tostatic.program.ir import Node
+from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
+from tostatic.program.ops.lists import item_type
+from tostatic.program.types import Array
 from .layout import Layout
 from .words import to_words, width
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...program.ir import Node
+from tostatic.program.ir import Node
 from .compiler import Unit
 from .kernels import Function
 from .libm import vector_declarations

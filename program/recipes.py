@@ -17,22 +17,22 @@ from .types import DType
 Made: TypeAlias = dict[int, Any]
 
 
-class Template:
+class ObjectRecipe:
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         """Make the object. `made` holds the containers made so far, to keep them identical."""
         raise NotImplementedError
 
-    def parts(self) -> Sequence[Template]:
+    def parts(self) -> Sequence[ObjectRecipe]:
         return ()
 
-    def walk(self) -> Iterator[Template]:
+    def walk(self) -> Iterator[ObjectRecipe]:
         yield self
         for part in self.parts():
             yield from part.walk()
 
 
 @dataclass(frozen=True, eq=False)
-class Literal(Template):
+class Literal(ObjectRecipe):
     value: Any
 
     def fill(self, values: Sequence[Any], made: Made) -> Any:
@@ -43,7 +43,7 @@ class Literal(Template):
 
 
 @dataclass(frozen=True)
-class Slot(Template):
+class Slot(ObjectRecipe):
     """One of the values: as it is, or as a NumPy scalar of `dtype`."""
 
     index: int
@@ -58,12 +58,12 @@ class Slot(Template):
 
 
 @dataclass(frozen=True, eq=False)
-class Call(Template):
+class Call(ObjectRecipe):
     """A call. Calls with the same `identity` make one object between them."""
 
     function: Callable[..., Any]
-    args: tuple[Template, ...] = ()
-    kwargs: tuple[tuple[str, Template], ...] = ()
+    args: tuple[ObjectRecipe, ...] = ()
+    kwargs: tuple[tuple[str, ObjectRecipe], ...] = ()
     identity: int | None = None
 
     def fill(self, values: Sequence[Any], made: Made) -> Any:
@@ -75,7 +75,7 @@ class Call(Template):
             made[self.identity] = result
         return result
 
-    def parts(self) -> Sequence[Template]:
+    def parts(self) -> Sequence[ObjectRecipe]:
         return (*self.args, *(arg for _, arg in self.kwargs))
 
     def __str__(self) -> str:
@@ -84,16 +84,16 @@ class Call(Template):
 
 
 @dataclass(frozen=True, eq=False)
-class Pick(Template):
+class Pick(ObjectRecipe):
     """The alternative whose number is the value at `index`."""
 
     index: int
-    alternatives: tuple[Template, ...]
+    alternatives: tuple[ObjectRecipe, ...]
 
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         return self.alternatives[values[self.index]].fill(values, made)
 
-    def parts(self) -> Sequence[Template]:
+    def parts(self) -> Sequence[ObjectRecipe]:
         return self.alternatives
 
     def __str__(self) -> str:
@@ -101,18 +101,18 @@ class Pick(Template):
 
 
 @dataclass(frozen=True, eq=False)
-class Rows(Template):
+class Rows(ObjectRecipe):
     """A list with one `row` for each position of the equally long lists at `indices`."""
 
     indices: tuple[int, ...]
-    row: Template
+    row: ObjectRecipe
 
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         given = [values[index] for index in self.indices]  # An inner list comes as an array.
         columns = [each if isinstance(each, list) else each.tolist() for each in given]
         return [self.row.fill(row, {}) for row in zip(*columns, strict=True)]
 
-    def parts(self) -> Sequence[Template]:
+    def parts(self) -> Sequence[ObjectRecipe]:
         return (self.row,)
 
     def __str__(self) -> str:
@@ -151,7 +151,7 @@ def store_in(dtype: str, number: Any) -> None:
     np.empty(1, dtype)[0] = number
 
 
-def message(error: type[BaseException], text: str, count: int = 0) -> Template:
+def message(error: type[BaseException], text: str, count: int = 0) -> ObjectRecipe:
     """`error(text)`, with the first `count` values in the place of each `{}`."""
     slots = tuple(Slot(index) for index in range(count))
     return Call(error, (Call(str.format, (Literal(text), *slots)) if count else Literal(text),))
@@ -166,7 +166,7 @@ def error_of(function: Callable[..., Any], *args: Any) -> Exception:
     return ValueError(f"invalid value in {args}")
 
 
-def error_name(error: Template) -> str:
+def error_name(error: ObjectRecipe) -> str:
     """The type of the exception that a template makes, as far as it shows before it is filled."""
     found = (p.function if isinstance(p, Call) else getattr(p, "value", 0) for p in error.walk())
     classes = [cls for cls in found if isinstance(cls, type) and issubclass(cls, BaseException)]

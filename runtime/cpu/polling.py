@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...program.bounds import limits
-from ...program.ops import Host, Latest, ListPop, Reshape
-from ...program.values import Size
+from tostatic.program.bounds import limits
+from tostatic.program.ops import HostCall, Latest, ListPop, Reshape
+from tostatic.program.values import Affine
 from ..loops import Action, Block, Kernel, Step
 from ..loops.expressions import passes
 from .code import braced, counting
@@ -38,7 +38,7 @@ def _work(step: Step) -> int:
 
 def rereads_of(block: Block) -> list[Action]:
     """The reads of watched inputs that a scalar loop need only make once after each poll."""
-    if any(isinstance(node.op, Host) for node in block.region.walk()):
+    if any(isinstance(node.op, HostCall) for node in block.region.walk()):
         return []  # A host call updates the inputs too.
     return [s for s in block.steps if isinstance(s, Action) and isinstance(s.node.op, Latest)]
 
@@ -53,7 +53,7 @@ class ScalarLoop:
     It counts its work when it ends, so that a loop around it polls in time.
     """
 
-    def __init__(self, block: Block, index: str, count: Size, end: str) -> None:
+    def __init__(self, block: Block, index: str, count: Affine, end: str) -> None:
         self.index, self.end, self.work = index, end, work_in_place(block)
         self.most = limits(count)[1]
         self.stretch = min(1 << (_STRETCH_WORK // self.work).bit_length(), _LONGEST_STRETCH)

@@ -8,10 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from ...program.ir import Node
-from ...program.ops import Reinterpret, View
-from ...program.types import Array, Opaque, Packing, Scalar
-from ...program.values import Const, Operand, Shape, Size, Value, array_type, as_size, dtype_of
+from tostatic.program.ir import Node
+from tostatic.program.ops import Reinterpret, View
+from tostatic.program.types import Array, Opaque, Packing, Scalar
+from tostatic.program.values import (
+    Affine,
+    Const,
+    Operand,
+    Shape,
+    Value,
+    array_type,
+    as_affine,
+    dtype_of,
+)
 from ..loops.views import borrowing_node
 from .scalars import element_type, integer, literal
 
@@ -72,16 +81,16 @@ class Layout:
         lengths, item = self.sizes(array.shape), str(dtype_of(array).itemsize)
         return reduce(lambda size, length: f"ts_times({size}, {length})", lengths, item)
 
-    def size(self, size: Size) -> str:
+    def size(self, size: Affine) -> str:
         terms = (product(self.names[value], integer(factor)) for value, factor in size.terms)
         return total(terms, size.constant)
 
     def sizes(self, shape: Iterable[Operand]) -> list[str]:
-        return [self.size(as_size(length).resolved()) for length in shape]
+        return [self.size(as_affine(length).resolved()) for length in shape]
 
     def scalar(self, operand: Operand) -> str:
         """Also a list, which is its buffer, or an object."""
-        if isinstance(operand, Size):
+        if isinstance(operand, Affine):
             return self.size(operand) if operand.terms else f"((int64_t){self.size(operand)})"
         if isinstance(operand, Value):
             return self.names[operand]

@@ -19,8 +19,8 @@ from functools import cache as memoize
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import cache
 from ..forks import NO_FORK
-from . import cache
 
 SOURCES = Path(__file__).parent  # The headers that generated code includes, and the support code.
 

@@ -8,7 +8,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from ..forks import NO_FORK
+from .forks import NO_FORK
 
 MAX_BYTES = 128 << 20
 

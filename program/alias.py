@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from .ir import Node, Program, Region
-from .ops import Host, If, Loop, Publish
+from .ops import If, Loop
 from .types import Array, ListOf
 from .values import Operand, Value
 
 
-class Memory:
+class AliasAnalysis:
     """Answers for one program. It must be made anew after the program has changed.
 
     A root is a value that brings a buffer or a list of its own: an input, or the result of an op
@@ -71,8 +71,10 @@ class Memory:
 
     def _join_outside_memory(self) -> frozenset[Value]:
         """The roots that a callback can get at. An array that it returns may be any of them."""
-        nodes = [node for node in self.program.walk() if node.effects.outside]
-        returned = {r for node in nodes if _calls_back(node) for r in node.results if _is_array(r)}
+        nodes = [node for node in self.program.walk() if node.effects.has_side_effects]
+        returned = {
+            r for node in nodes if node.effects.clobbers for r in node.results if _is_array(r)
+        }
         kept = [array for node in nodes for array in node.effects.keeps]
         roots = frozenset(filter(_is_array, self.reach(*self.program.inputs, *kept, *returned)))
         for result in returned:
@@ -93,7 +95,7 @@ class Memory:
         """A view never allocates; an op that both reads and shares may make a copy."""
         node = value.node
         return value not in self._shares or (
-            node is not None and (_calls_back(node) or any(map(_is_array, node.effects.reads)))
+            node is not None and (node.effects.clobbers or any(map(_is_array, node.effects.reads)))
         )
 
     def _with_contents(self, roots: frozenset[Value]) -> frozenset[Value]:
@@ -140,7 +142,7 @@ class Memory:
     def _summary(self, node: Node) -> tuple[frozenset[Value], frozenset[Value]]:
         if node not in self._summaries:
             inner = [self._summary(n) for region in node.regions for n in region.nodes]
-            reached = self._outside if _calls_back(node) else frozenset()
+            reached = self._outside if node.effects.clobbers else frozenset()
             written = self.roots(*node.effects.writes) | reached
             written = written.union(*(self._partners.get(root, ()) for root in written))
             self._summaries[node] = (
@@ -169,12 +171,10 @@ class Memory:
     def is_visible(self, node: Node) -> bool:
         """Whether Python could tell that the node has run, had the program stopped after it.
 
-        A `Publish` does not count, as it can still be dropped.
+        A `StoreExternal` does not count, as it can still be dropped.
         """
         inputs = any(root.node is None for root in self.writes(node))
-        return inputs or any(
-            n.effects.outside and not isinstance(n.op, Publish) for n in _within(node)
-        )
+        return inputs or any(n.effects.runs_python for n in _within(node))
 
     def may_follow_effect(self, target: Node) -> bool:
         """Whether a visible effect may have happened by the time that `target` runs."""
@@ -193,10 +193,6 @@ class Memory:
                     return False
             else:
                 return False
-
-
-def _calls_back(node: Node) -> bool:
-    return isinstance(node.op, Host) and node.op.calls_back
 
 
 def _is_read_only(operand: Operand) -> bool:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
 
-from ...program.values import Size, dtype_of
+from tostatic.program.values import Affine, dtype_of
 from ..loops.access import copied_rows, narrow_gathers, runs
 from ..loops.expressions import (
     Choice,
@@ -29,7 +29,7 @@ from .totals import totals_of
 _LONG_ROW = 2048  # In bytes.
 
 
-def _usual_tests(kernel: Kernel) -> list[Size]:
+def _usual_tests(kernel: Kernel) -> list[Affine]:
     """The tests that nearly all points pass, and that bound the innermost loop simply."""
     usual = walk((expr for write in kernel.writes for expr in write.expressions), arms=1)
     tests = [t for expr in usual if isinstance(expr, Choice) and expr.usual for t in expr.tests]
@@ -122,13 +122,13 @@ class Nest(Strips):
                         self._point(states, position)
 
     def _split(
-        self, states: Sequence[Sequence[str]], span: Span, hint: list[str], tests: Sequence[Size]
+        self, states: Sequence[Sequence[str]], span: Span, hint: list[str], tests: Sequence[Affine]
     ) -> None:
         """A loop without branches where the tests hold, and a plain one for the points around."""
         counter, low, high = span.counters[-1], span.start, span.stop
         for test in tests:
             factor = dict(test.terms).get(counter, 0)
-            rest = self.size(test - Size.of(counter) * factor)
+            rest = self.size(test - Affine.of(counter) * factor)
             if factor > 0:
                 low = f"ts_max({low}, -{rest})"
             else:
@@ -201,7 +201,7 @@ class Nest(Strips):
         dtype, along = dtype_of(write.target), write.index[write.axis]
         value, started = self.value(write.value), self.size(along)
         previous = self._carried
-        if along != Size.of(self.kernel.counters[-1]):
+        if along != Affine.of(self.kernel.counters[-1]):
             index = tuple(i - (axis == write.axis) for axis, i in enumerate(write.index))
             before = from_element(dtype, self.element(write.target, index))
             previous = f"{started} ? {before} : {value}"

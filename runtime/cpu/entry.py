@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from ...program.ir import Node, Program
-from ...program.ops import Check, Guard, Host, If, Latest, Loop, Publish, Reshape
-from ...program.types import Array, ListOf
-from ...program.values import TRUE, Operand, Value, array_type, as_size, dtype_of, is_array
+from tostatic.program.ir import Node, Program
+from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, Reshape, StoreExternal
+from tostatic.program.types import Array, ListOf
+from tostatic.program.values import TRUE, Operand, Value, array_type, as_affine, dtype_of, is_array
 from ..loops import Action, Block, Kernel, Plan, Step
 from ..loops.passes import Passes
 from ..loops.views import owner
@@ -177,7 +177,7 @@ class _Entry:
         if isinstance(op, Latest):
             latest = f"call->inputs[{first_word(self.plan.program, op.position)}]"
             return [f"ts_word {words}[] = {{{latest}}};", *self.unpack(node.results, words)]
-        if isinstance(op, Host | Publish):
+        if isinstance(op, HostCall | StoreExternal):
             count = sum(width(result.type) for result in node.results)
             sent = self.send(self.site(node), node.operands, words if count else "0")
             lines = [f"ts_word {words}[{count}];"] if count else []
@@ -260,8 +260,8 @@ class _Entry:
         if go_on != TRUE:
             body.append(declare("bool", f"{name}_goes_on", self.layout.scalar(go_on)))
         body += self.leave(results, targets, owned)
-        end = self.layout.size(as_size(count))
-        scalar = ScalarLoop(block, name, as_size(count), end) if is_scalar(block) else None
+        end = self.layout.size(as_affine(count))
+        scalar = ScalarLoop(block, name, as_affine(count), end) if is_scalar(block) else None
         if go_on != TRUE:
             leaving = [*(scalar.counted(name) if scalar else []), f"goto {name}_end;"]
             body += braced(f"if (!{name}_goes_on)", leaving)

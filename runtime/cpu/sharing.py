@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...program.bounds import limits
-from ...program.ops import Loop
-from ...program.types import Array, Packing, Scalar
-from ...program.values import Operand, array_type
+from tostatic.program.bounds import limits
+from tostatic.program.ops import Loop
+from tostatic.program.types import Array, Packing, Scalar
+from tostatic.program.values import Operand, array_type
 from ..loops import Block, Kernel
 from ..loops.passes import Passes
 

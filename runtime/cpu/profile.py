@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ...program.ir import Program
-from ...program.location import Location
+from tostatic.program.ir import Program
+from tostatic.program.location import Location
 from ..boundary import Stats
 from ..loops import Kernel, Step
 from .entry import write_program

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...program.values import Operand, Shape, Size, Value, dtype_of
+from tostatic.program.values import Affine, Operand, Shape, Value, dtype_of
 from ..loops.expressions import Apply, Choice, Computed, Counter, Expr, Fold, Load, Number
 from ..loops.kernel import Mode, Write
 from .code import braced, counting, declare
@@ -69,7 +69,7 @@ class Points:
     ) -> None:
         self.layout, self.fresh, self._take = layout, fresh, take
         self.scopes = [Scope({})]
-        self.settled: set[Size] = set()  # Tests that hold in the open loops.
+        self.settled: set[Affine] = set()  # Tests that hold in the open loops.
 
     @property
     def lines(self) -> list[str]:
@@ -117,9 +117,9 @@ class Points:
     def extent(self, counter: Counter) -> str:
         return self.outer(self.layout.size(counter.extent))
 
-    def size(self, size: Size) -> str:
+    def size(self, size: Affine) -> str:
         inner = [(v, n) for v, n in size.terms if isinstance(v, Counter | Computed)]
-        fixed = Size(0, tuple(term for term in size.terms if term not in inner))
+        fixed = Affine(0, tuple(term for term in size.terms if term not in inner))
         terms = sorted(product(self._variable(value), integer(n)) for value, n in inner)
         return total([self.outer(self.layout.size(fixed)), *terms], size.constant)
 
@@ -136,7 +136,7 @@ class Points:
         offsets = [
             product(self.size(i), self.outer(stride))
             for i, stride in zip(index, self.layout.array(array).strides, strict=True)
-            if i != Size(0)
+            if i != Affine(0)
         ]
         return f"{self.pointer(array)}[{' + '.join(offsets) or '0'}]"
 
@@ -186,7 +186,7 @@ class Points:
 
     def _number(self, number: Number) -> str:
         operand = number.operand
-        if isinstance(operand, Size) and operand.terms:
+        if isinstance(operand, Affine) and operand.terms:
             text = self.size(operand)
             return text if text.isidentifier() else self.temporary("int64_t", text)
         text = self.layout.scalar(operand)

@@ -8,7 +8,7 @@ from ctypes import POINTER, c_int, c_uint8, c_void_p, py_object
 from enum import IntEnum
 from typing import Any
 
-from ...program.types import Array, ListOf, Scalar, Type
+from tostatic.program.types import Array, ListOf, Scalar, Type
 
 
 class Purpose(IntEnum):

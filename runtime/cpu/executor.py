@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ...program.ir import Node, Program
-from ...program.ops import Check, Host, Publish
-from ...program.templates import Made
-from ...program.values import is_array
-from ..boundary import MISS, Executable, RunPlain, Stats, fail
+from tostatic.program.ir import Node, Program
+from tostatic.program.ops import Check, HostCall, StoreExternal
+from tostatic.program.recipes import Made
+from tostatic.program.values import is_array
+from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
 from ..loops import Plan
 from .compiler import Build
@@ -49,7 +49,9 @@ class Native:
 
     def _describe(self, source: Source, stats: Stats) -> ProgramRow:
         program = self.program
-        places = sorted({node.op.place for node in source.sites if isinstance(node.op, Publish)})
+        places = sorted(
+            {node.op.slot for node in source.sites if isinstance(node.op, StoreExternal)}
+        )
         results = [result.type for result in program.body.results]
         sites = [_site(program, stats, node, places) for node in source.sites]
         sites.append(site_row(program.result.fill, Purpose.FINISH, results))
@@ -59,7 +61,7 @@ class Native:
         return ProgramRow(
             ctypes.cast(self._library.ts_program, ctypes.c_void_p),
             MISS,
-            RunPlain,
+            Deoptimize,
             type_table([value.type for value in program.inputs]),
             table(SiteRow, sites),
             table(ctypes.c_int, apart),
@@ -82,10 +84,10 @@ def _site(program: Program, stats: Stats, node: Node, places: Sequence[int]) -> 
     op, operands = node.op, [operand.type for operand in node.operands]
     if isinstance(op, Check):
         return site_row(partial(_raise, program, node, op), Purpose.FAIL, operands[1:])
-    if isinstance(op, Publish):
-        return site_row(op.store.fill, Purpose.PUBLISH, operands, place=places.index(op.place))
-    assert isinstance(op, Host)
-    purpose = Purpose.OUTSIDE if op.outside else Purpose.HOST
+    if isinstance(op, StoreExternal):
+        return site_row(op.store.fill, Purpose.PUBLISH, operands, place=places.index(op.slot))
+    assert isinstance(op, HostCall)
+    purpose = Purpose.OUTSIDE if node.effects.runs_python else Purpose.HOST
     return site_row(partial(_call, program, stats, node, op), purpose, operands, op.results)
 
 
@@ -94,7 +96,7 @@ def _raise(program: Program, node: Node, op: Check, values: Sequence[Any], made:
 
 
 def _call(
-    program: Program, stats: Stats, node: Node, op: Host, values: Sequence[Any], made: Made
+    program: Program, stats: Stats, node: Node, op: HostCall, values: Sequence[Any], made: Made
 ) -> tuple[Any, ...]:
     stats.host_calls += 1
     try:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from ...program.values import Size
+from tostatic.program.values import Affine
 from ..loops.access import prefers_inside
 from ..loops.expressions import ARG_FOLDS, Expr, Fold, Rewriter, walk
 from ..loops.kernel import Kernel
@@ -82,7 +82,7 @@ class Strips(Points):
 
     def slots(self, arrays: Sequence[str], strip: Span) -> list[str]:
         """The elements for the current point, of arrays that have one for each in the strip."""
-        position = self.size(Size.of(strip.counters[-1]))
+        position = self.size(Affine.of(strip.counters[-1]))
         return [f"{array}[{position} - {strip.start}]" for array in arrays]
 
     def assign(self, arrays: Sequence[str], strip: Span, values: Sequence[str]) -> None:
@@ -146,7 +146,7 @@ class Strips(Points):
             head = f"for (; {name} + {rows} <= {run.stop}; {name} += {rows})"
             with self.inside([head], {row: name}), self.across(strip, self.vector_hint()):
                 for k, fold in itertools.product(range(rows), held):
-                    value = Rewriter({row: Size.of(row) + k})(fold.value)
+                    value = Rewriter({row: Affine.of(row) + k})(fold.value)
                     self.add(_total(fold), self.slots(held[fold], strip), value, f"({name} + {k})")
 
     @contextmanager

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...program.ops.functions import FUNCTIONS
-from ...program.types import DType
-from ...program.values import wrapped
+from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.types import DType
+from tostatic.program.values import wrapped
 
 _HALF = np.dtype(np.float16)
 
