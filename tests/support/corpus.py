@@ -8,7 +8,8 @@ import catalogue
 from case import CASES, Case
 
 for path in sorted(Path(__file__).parents[1].glob("conformance/*.py")):
-    importlib.import_module(f"conformance.{path.stem}")
+    if not path.name.startswith("test_"):
+        importlib.import_module(f"conformance.{path.stem}")
 
 CONFORMANCE = [case for case in CASES if case.function.__module__.startswith("conformance.")]
 SAMPLES = [

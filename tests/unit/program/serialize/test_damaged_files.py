@@ -7,7 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from test_saved import VERSION_1, arguments
+from unit.transpiler.saved.test_saved import VERSION_1, arguments
 
 import tostatic
 from tostatic.program import ops

@@ -16,7 +16,7 @@ from state import leaves
 from tostatic.program import ops
 from tostatic.program.saved.codec import OPS
 
-VERSION_1 = Path(__file__).parent / "golden" / "saved" / "version1.tsp"
+VERSION_1 = Path(__file__).parents[3] / "golden" / "saved" / "version1.tsp"
 TABLE = np.array([[1.0, 2.0, 4.0], [0.5, 0.25, 0.125]]).T
 RATE = 0.1
 Summary = collections.namedtuple("Summary", "total peaks")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-SUPPORT = Path(__file__).parent / "support"
+SUPPORT = Path(__file__).parents[2] / "support"
 TESTS = """
 import numpy as np
 from numpy.testing import assert_raises

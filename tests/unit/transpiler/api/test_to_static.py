@@ -193,7 +193,7 @@ def test_a_fallback_warns_once_and_compiles_the_loops_and_callees(backend):
 
 def test_full_graph_raises_before_any_write():
     x = np.ones(9)
-    with pytest.raises(ConversionError, match=r"test_decorator.py:\d+: a `Counter` is made"):
+    with pytest.raises(ConversionError, match=r"test_to_static.py:\d+: a `Counter` is made"):
         reference(partly_recordable)(x, 9)
     assert (x == 1).all()
 

@@ -14,7 +14,7 @@ import tostatic
 from tostatic.cli import main
 from tostatic.runtime.cpu.compiler import find_compiler
 
-SOLVER = Path(__file__).parent / "golden" / "commands" / "solver.py"
+SOLVER = Path(__file__).parents[1] / "golden" / "commands" / "solver.py"
 PLAIN = runpy.run_path(str(SOLVER))
 DIFFUSE = ("solver.py:diffuse", "--args", "f64[:], i64[:], int")
 

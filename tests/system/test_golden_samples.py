@@ -1,6 +1,6 @@
 """The samples' rewritten source, program text and results match the files in golden/samples/.
 
-After an intended change, run `scripts/test tests/test_golden.py --update-golden` and read the diff.
+After an intended change, run this file with `--update-golden` and read the diff.
 """
 
 import json

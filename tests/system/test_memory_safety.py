@@ -13,7 +13,7 @@ import pytest
 import tostatic
 from sanitizers import sanitizing_environment
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 EVERY = int(os.environ.get("SANITIZE_EVERY", "40"))  # 1 takes every case.
 
 CORPUS = f"""
