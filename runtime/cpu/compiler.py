@@ -20,9 +20,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import cache
+from ..codegen.headers import SHARED_HEADERS
 from ..forks import NO_FORK
 
-SOURCES = Path(__file__).parent  # The headers that generated code includes, and the support code.
+SOURCES = Path(__file__).with_name("csrc")  # The support library, and the headers for the CPU.
+_INCLUDE_PATH = (SOURCES, SHARED_HEADERS)
 
 # The first three are what makes arithmetic agree with NumPy's.
 _FLAGS = (
@@ -124,7 +126,7 @@ def _environment() -> str:
             cpu = next(line for line in lines if line.startswith(("flags", "Features")))
     except (OSError, StopIteration):
         cpu = platform.node()
-    files = [path.read_bytes() for path in sorted(SOURCES.glob("*.[ch]"))]
+    files = [path.read_bytes() for each in _INCLUDE_PATH for path in sorted(each.glob("*.[ch]"))]
     described = (_FLAGS, _LINK, cpu, platform.machine(), sys.platform, files)
     return hashlib.sha256(repr(described).encode()).hexdigest()
 
@@ -196,8 +198,9 @@ class Build(contextlib.ExitStack):
             path = self._work / f"{number}.c"
             path.write_text(unit.text, encoding="utf-8")
             flags = [*_FLAGS, *(tuning.quick if unit.quick else ["-O2"]), *tuning.flags]
+            flags += [f"-I{folder}" for folder in _INCLUDE_PATH]
             output = self._linking() if len(self._units) == 1 else ["-c", "-o", f"{path}.o"]
-            running.append(self._spawn([*flags, f"-I{SOURCES}", str(path), *output]))
+            running.append(self._spawn([*flags, str(path), *output]))
         return running
 
     def _linking(self) -> list[str]:

@@ -14,13 +14,13 @@ from tostatic.program.recipes import Made
 from tostatic.program.values import is_array
 from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
-from ..loops import Plan
+from ..loops import LoopProgram
 from .compiler import Build
 from .cores import thread_count
-from .entry import first_word, write_program
-from .source import Source
+from .emit.entry import first_word, write_program
+from .emit.source import Source
 from .support import numpy_api, start_support, support
-from .tables import ProgramRow, Purpose, SiteRow, site_row, table, type_table
+from .tables import ProgramRow, SiteKind, SiteRow, site_row, table, type_table
 
 
 class Native:
@@ -30,7 +30,7 @@ class Native:
         self.program, self._threads, api = program, thread_count(), numpy_api()
         start_support()
         with NO_FORK:
-            self.plan = Plan(program)
+            self.plan = LoopProgram(program)
             source = self.write()
             self.source, units = source.text, source.units(self._threads)
         with Build(*units) as build:
@@ -54,7 +54,7 @@ class Native:
         )
         results = [result.type for result in program.body.results]
         sites = [_site(program, stats, node, places) for node in source.sites]
-        sites.append(site_row(program.result.fill, Purpose.FINISH, results))
+        sites.append(site_row(program.result.fill, SiteKind.FINISH, results))
         apart = [k for pair in self._apart() for k in pair]
         reader, watched = program.watch or (-1, ())
         words = [at for k in watched for at in (k, first_word(program, k))]
@@ -83,11 +83,11 @@ class Native:
 def _site(program: Program, stats: Stats, node: Node, places: Sequence[int]) -> SiteRow:
     op, operands = node.op, [operand.type for operand in node.operands]
     if isinstance(op, Check):
-        return site_row(partial(_raise, program, node, op), Purpose.FAIL, operands[1:])
+        return site_row(partial(_raise, program, node, op), SiteKind.FAIL, operands[1:])
     if isinstance(op, StoreExternal):
-        return site_row(op.store.fill, Purpose.PUBLISH, operands, place=places.index(op.slot))
+        return site_row(op.store.fill, SiteKind.PUBLISH, operands, place=places.index(op.slot))
     assert isinstance(op, HostCall)
-    purpose = Purpose.OUTSIDE if node.effects.runs_python else Purpose.HOST
+    purpose = SiteKind.OUTSIDE if node.effects.runs_python else SiteKind.HOST
     return site_row(partial(_call, program, stats, node, op), purpose, operands, op.results)
 
 

@@ -13,9 +13,9 @@ from tostatic.program.ir import Program
 from tostatic.program.location import Location
 from ..boundary import Stats
 from ..loops import Kernel, Step
-from .entry import write_program
+from .emit.entry import write_program
+from .emit.source import Source
 from .executor import Native
-from .source import Source
 
 _SAMPLER = """
 #include <time.h>

@@ -11,7 +11,7 @@ from typing import Any
 from tostatic.program.types import Array, ListOf, Scalar, Type
 
 
-class Purpose(IntEnum):
+class SiteKind(IntEnum):
     FINISH = 0
     FAIL = 1
     HOST = 2
@@ -73,7 +73,7 @@ def _type_row(kind: Type) -> TypeRow:
 
 def site_row(
     handler: Callable[..., Any],
-    purpose: Purpose,
+    purpose: SiteKind,
     operands: Sequence[Type],
     results: Sequence[Type] = (),
     place: int = 0,

@@ -19,11 +19,11 @@ from ..loops import Action, Block, Kernel
 from ..loops.expressions import Apply, Expr, Number
 from ..loops.views import borrowing_node
 from .launches import Launch
-from .loops import CheckFailed, LoopLaunch
-from .schedule import Schedule, is_arithmetic
+from .placement import Schedule, is_arithmetic
 from .source import BLOCK, OPTIONS
 from .stepwise import DeviceRun, Stepwise
 from .transfers import Cells, Resident
+from .whole_loops import CheckFailed, LoopLaunch
 
 _MOST_THREADS = 1 << 30  # Beyond that, each takes several points.
 _NULL = np.intp(0)

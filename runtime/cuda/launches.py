@@ -15,12 +15,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from tostatic.program.values import Affine, Operand, Shape
-from ..cpu.layout import product
-from ..cpu.scalars import c_type
-from ..cpu.totals import Total, totals_of
+from ..codegen.accumulators import Accumulator, totals_of
+from ..codegen.names import product
+from ..codegen.scalars import c_type
 from ..loops.access import prefers_inside, runs
-from ..loops.expressions import ARG_FOLDS, Counter, Fold, Number, passes, walk
-from ..loops.kernel import TINY, Kernel, Mode, pins
+from ..loops.expressions import ARG_FOLDS, LoopVar, Number, Reduction, passes, walk
+from ..loops.ir import TINY, Kernel, Mode, pins
 from .threads import Parameters, Thread, is_atomic, singly
 from .transfers import Cells
 
@@ -77,11 +77,11 @@ def launch_for(kernel: Kernel) -> Launch:
     return _Reduction(kernel) if totals_of(kernel) else _Points(kernel)
 
 
-def _count(launch: Launcher, counters: Sequence[Counter]) -> int:
+def _count(launch: Launcher, counters: Sequence[LoopVar]) -> int:
     return math.prod(launch.get(counter.extent) for counter in counters)
 
 
-def _ordered(kernel: Kernel) -> list[Counter]:
+def _ordered(kernel: Kernel) -> list[LoopVar]:
     """The loops whose passes may touch one element."""
     axes = [set(axis) for axis in zip(*(write.index for write in kernel.writes))]
     if kernel.writes[0].mode is not Mode.SCATTER:
@@ -90,16 +90,16 @@ def _ordered(kernel: Kernel) -> list[Counter]:
     return [c for c in kernel.counters if not any(pins(index, c) for index in shared)]
 
 
-def _only_spreads(kernel: Kernel, counter: Counter) -> bool:
+def _only_spreads(kernel: Kernel, counter: LoopVar) -> bool:
     """Whether a loop of a scatter just runs along one axis of each element that is picked."""
     axes = {k for w in kernel.writes for k, i in enumerate(w.index) if counter in Number(i).free}
     return len(axes) == 1 and counter not in _ordered(kernel)
 
 
-def _long_folds(kernel: Kernel) -> list[Fold]:
+def _long_folds(kernel: Kernel) -> list[Reduction]:
     """Those that every point computes, and that may be cut up in any way."""
     always = walk((expr for write in kernel.writes for expr in write.expressions), arms=0)
-    folds = (e for e in always if isinstance(e, Fold) and e.free.issubset(kernel.counters))
+    folds = (e for e in always if isinstance(e, Reduction) and e.free.issubset(kernel.counters))
     return [
         f for f in folds if f.function not in ARG_FOLDS and (passes(f.counters) or LANES) >= LANES
     ]
@@ -135,10 +135,10 @@ class _Points(Launch):
 class _Folding(_Points):
     """Where a few points have long folds, as in a sum down the rows, many threads share each."""
 
-    def __init__(self, kernel: Kernel, folds: Sequence[Fold]) -> None:
+    def __init__(self, kernel: Kernel, folds: Sequence[Reduction]) -> None:
         super().__init__(kernel)
-        self.folds, self.lane = folds, Counter(Affine(LANES))
-        self.totals = {fold: Total(fold.function, fold.value.dtype) for fold in folds}
+        self.folds, self.lane = folds, LoopVar(Affine(LANES))
+        self.totals = {fold: Accumulator(fold.function, fold.value.dtype) for fold in folds}
         across = kernel.counters and prefers_inside(kernel.counters[-1], folds[0])
         nest = (self.lane, *kernel.counters) if across else (*kernel.counters, self.lane)
         thread = self.stage()
@@ -155,14 +155,16 @@ class _Folding(_Points):
         with thread.share(singly(kernel.counters)):
             thread.point(kernel, [])
 
-    def _cells(self, thread: Thread, fold: Fold, open_counters: Collection[Counter]) -> list[str]:
+    def _cells(
+        self, thread: Thread, fold: Reduction, open_counters: Collection[LoopVar]
+    ) -> list[str]:
         point = [Affine.of(c if c in open_counters else 0) for c in self.counters]
         index = [Affine(self.folds.index(fold)), *point, Affine.of(self.lane)]
         shape = [Affine(len(self.folds)), *(c.extent for c in (*self.counters, self.lane))]
         at, kinds = thread.offset(index, shape), self.totals[fold].c_types
         return [f"TS_CELL({kind}, scratch, 2 * {at} + {k})" for k, kind in enumerate(kinds)]
 
-    def _combined(self, thread: Thread, fold: Fold) -> str:
+    def _combined(self, thread: Thread, fold: Reduction) -> str:
         each = self.totals[fold]
         state = thread.open_total(each, thread.value(fold.initial))
         with thread.nest([self.lane]):
@@ -248,7 +250,7 @@ class _LastWins(Launch):
     The table of claims is not cleared first, so the cost is that of the writes alone.
     """
 
-    def __init__(self, kernel: Kernel, keyed: Sequence[Counter]) -> None:
+    def __init__(self, kernel: Kernel, keyed: Sequence[LoopVar]) -> None:
         super().__init__()
         self.keyed, self.counters, first = keyed, kernel.counters, kernel.writes[0]
         spreading = set(kernel.counters).difference(keyed)

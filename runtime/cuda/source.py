@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from tostatic.program.values import Value
-from ..cpu.code import braced
-from ..cpu.compiler import SOURCES
+from ..codegen.headers import expand_includes
+from ..codegen.syntax import braced
 from .launches import Launch
 
 BLOCK = 256  # Threads.
@@ -24,11 +24,10 @@ _START = (
 
 
 @cache
-def _header(name: str) -> str:
-    """With what it includes written out, as CuPy's cache of kernels is keyed by the text alone."""
-    path = next(p for p in (Path(__file__).with_name(name), SOURCES / name) if p.exists())
-    text = re.sub(r"^#include <.*\n", "", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
-    return re.sub(r'^#include "(.*)"', lambda found: _header(found[1]), text, flags=re.MULTILINE)
+def _header() -> str:
+    """The header is written out, because CuPy's cache of kernels is keyed by the text alone."""
+    text = expand_includes('#include "device.h"', Path(__file__).with_name("csrc"))
+    return re.sub(r"^#include <.*\n", "", text, flags=re.MULTILINE)  # NVRTC has none of these.
 
 
 def write_module(
@@ -43,4 +42,4 @@ def write_module(
         texts = ["\n".join(braced(head, [*_START, *scalars, *s.lines])) for s in launch.stages]
         names[launch] = [functions.setdefault(text, f"kernel{len(functions)}") for text in texts]
     definitions = [text.replace("@", name) for text, name in functions.items()]
-    return "\n\n".join([_header("device.h"), *definitions]) + "\n", names
+    return "\n\n".join([_header(), *definitions]) + "\n", names

@@ -1,4 +1,4 @@
-"""What one GPU thread does. Expressions are written by the native back end's `Points`."""
+"""What one GPU thread does. Expressions are written by the native back end's `ExprEmitter`."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from contextlib import AbstractContextManager, contextmanager
 
 from tostatic.program.ops.reductions import REDUCTIONS
 from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of
-from ..cpu.code import declare
-from ..cpu.layout import Descriptor, Layout, pointer_type, product, total
-from ..cpu.points import Points
-from ..cpu.scalars import c_type, call, element_type, from_element, to_element
-from ..cpu.totals import totals_of
-from ..loops.expressions import Apply, Counter, Expr
-from ..loops.kernel import Kernel, Mode, Write
+from ..codegen.accumulators import totals_of
+from ..codegen.expressions import ExprEmitter
+from ..codegen.names import CNames, Descriptor, pointer_type, product, total
+from ..codegen.scalars import c_type, call, element_type, from_element, to_element
+from ..codegen.syntax import declare
+from ..loops.expressions import Apply, Expr, LoopVar
+from ..loops.ir import Kernel, Mode, Write
 from ..loops.views import borrowing_node
 
-Groups = Sequence[Sequence[Counter]]
+Groups = Sequence[Sequence[LoopVar]]
 
 _WRAPPING = ("add", "subtract", "multiply", "negative", "square")
 
@@ -30,7 +30,7 @@ class _Names(dict[Value, str]):
         return self.setdefault(value, f"s{len(self.given)}")
 
 
-class Parameters(Layout):
+class Parameters(CNames):
     """What a kernel names and has not defined becomes a parameter. It works out views itself."""
 
     def __init__(self) -> None:
@@ -65,7 +65,7 @@ class Parameters(Layout):
         return parameters, lines
 
 
-def singly(counters: Iterable[Counter]) -> Groups:
+def singly(counters: Iterable[LoopVar]) -> Groups:
     return [(counter,) for counter in counters]
 
 
@@ -75,8 +75,8 @@ def is_atomic(write: Write) -> bool:
     return write.function == "add" or (any_order and write.value.dtype.itemsize <= 8)
 
 
-class Thread(Points):
-    def __init__(self, layout: Layout) -> None:
+class Thread(ExprEmitter):
+    def __init__(self, layout: CNames) -> None:
         super().__init__(layout, lambda _, text: text, layout.fresh)
         self.special: dict[Expr, Callable[[], str]] = {}  # Those that are found in another way.
 

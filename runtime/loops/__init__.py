@@ -6,27 +6,27 @@ from collections.abc import Iterator
 
 from tostatic.program.ir import Program
 from tostatic.program.ops import Loop
-from .inline import inline_temporaries
-from .kernel import Action, Block, Kernel, Step
-from .lowering import Counters, lower
-from .merge import merge_kernels
-from .nesting import arrange_loops
-from .order import Order
-from .overlap import separate
-from .passes import Passes
-from .pieces import join_pieces
-from .unused import drop_unused
-from .widen import gains, widened
+from .dependence import DependenceGraph
+from .ir import Action, Block, Kernel, Step
+from .loop_info import LoopInfo
+from .lowering import LoopVars, lower
+from .transforms.absorb import gains, widened
+from .transforms.arrange import arrange_loops
+from .transforms.dead_stores import drop_unused
+from .transforms.fuse import merge_kernels
+from .transforms.inline import inline_temporaries
+from .transforms.piecewise import join_pieces
+from .transforms.temporaries import separate
 
 __all__ = ["Action", "Block", "Kernel", "Plan", "Step"]
 
 
-class Plan:
+class LoopProgram:
     """How a program is run as loops. Making it leaves the program as it is."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self.order = program, Order(program)
-        self._counters = Counters()
+        self.program, self.order = program, DependenceGraph(program)
+        self._counters = LoopVars()
         self.entry = lower(program.entry, self._counters)
         self.body = lower(program.body, self._counters)
         self._inline(self.body)
@@ -61,7 +61,7 @@ class Plan:
     def _widened(self, action: Action) -> Block | None:
         if not isinstance(action.node.op, Loop) or action.node.results:
             return None
-        passes = Passes(action, self.order)
+        passes = LoopInfo(action, self.order)
         wide = widened(passes)
         if wide is None:
             return None

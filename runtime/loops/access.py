@@ -6,16 +6,16 @@ from collections.abc import Iterable
 
 from tostatic.program.types import Packing
 from tostatic.program.values import Operand, Shape, array_type
-from .expressions import Counter, Expr, Fold, Load, computed_in, counters_in, walk
-from .kernel import Kernel, Mode
+from .expressions import Expr, Load, LoopVar, Reduction, computed_in, counters_in, walk
+from .ir import Kernel, Mode
 
 
-def runs(kernel: Kernel) -> list[tuple[Counter, ...]]:
+def runs(kernel: Kernel) -> list[tuple[LoopVar, ...]]:
     """The counters, in groups that step through every array as a single loop would.
 
     Such a loop takes the place of the last counter of its group, with 0 for the others.
     """
-    groups: list[tuple[Counter, ...]] = []
+    groups: list[tuple[LoopVar, ...]] = []
     for counter in kernel.counters:
         if groups and _continues(kernel, groups[-1][-1], counter):
             groups[-1] += (counter,)
@@ -24,7 +24,7 @@ def runs(kernel: Kernel) -> list[tuple[Counter, ...]]:
     return groups
 
 
-def _continues(kernel: Kernel, outer: Counter, inner: Counter) -> bool:
+def _continues(kernel: Kernel, outer: LoopVar, inner: LoopVar) -> bool:
     pair = {outer, inner}
     if any(w.mode in (Mode.SCAN, Mode.PACK) for w in kernel.writes):
         return False
@@ -37,7 +37,7 @@ def _continues(kernel: Kernel, outer: Counter, inner: Counter) -> bool:
     return all(_is_one_run(array, index, outer, inner) for array, index in accesses)
 
 
-def _is_one_run(array: Operand, index: Shape, outer: Counter, inner: Counter) -> bool:
+def _is_one_run(array: Operand, index: Shape, outer: LoopVar, inner: LoopVar) -> bool:
     kind = array_type(array)
     axes = [axis for axis in kind.order if array.shape[axis].known != 1]
     steps = [
@@ -56,7 +56,7 @@ def _is_one_run(array: Operand, index: Shape, outer: Counter, inner: Counter) ->
     )
 
 
-def _moves_along_rows(load: Load, counter: Counter) -> bool:
+def _moves_along_rows(load: Load, counter: LoopVar) -> bool:
     moving = [a for a in array_type(load.array).order if load.array.shape[a].known != 1]
     return bool(moving) and counter in dict(load.index[moving[-1]].terms)
 
@@ -77,7 +77,7 @@ def copied_rows(kernel: Kernel) -> Load | None:
     return load if rows and not computed_in(write.index) else None
 
 
-def prefers_inside(counter: Counter, fold: Fold) -> bool | None:
+def prefers_inside(counter: LoopVar, fold: Reduction) -> bool | None:
     """Whether the loads of a fold lie closer together along `counter` than along its own loop.
 
     None if they lie side by side along both, as those of a convolution do.
@@ -89,7 +89,7 @@ def prefers_inside(counter: Counter, fold: Fold) -> bool | None:
     return None if slides else across < along
 
 
-def _strided(loads: Iterable[Load], counter: Counter) -> int:
+def _strided(loads: Iterable[Load], counter: LoopVar) -> int:
     return sum(counter in load.free and not _moves_along_rows(load, counter) for load in loads)
 
 
@@ -114,7 +114,7 @@ def narrow_gathers(kernel: Kernel) -> list[Expr]:
 def costs(roots: Iterable[Expr]) -> dict[Shape, int]:
     """The work at one point, in additions, for each product of extents that repeats it."""
     expressions = list(walk(roots, arms=1))
-    own = {c for expr in expressions if isinstance(expr, Fold) for c in expr.counters}
+    own = {c for expr in expressions if isinstance(expr, Reduction) for c in expr.counters}
     found: dict[Shape, int] = {(): 0}
     for expr in expressions:
         extents = tuple(c.extent for c in sorted(expr.free & own, key=lambda c: c.serial))

@@ -23,7 +23,7 @@ _BY_BITS = {"remainder": "bitwise_and", "floor_divide": "right_shift"}
 NOWHERE = Region()  # The region of the values that only the loops know.
 
 
-class Counter(Value):
+class LoopVar(Value):
     """The variable of a loop from 0 to `extent - 1`."""
 
     def __init__(self, extent: Affine) -> None:
@@ -39,7 +39,7 @@ class Computed(Value):
         self.element = element
 
 
-def passes(counters: Iterable[Counter]) -> int | None:
+def passes(counters: Iterable[LoopVar]) -> int | None:
     """How often the body of these loops runs, if that is a constant."""
     extents = [counter.extent for counter in counters]
     return None if any(n.terms for n in extents) else math.prod(n.constant for n in extents)
@@ -49,9 +49,9 @@ def computed_in(sizes: Iterable[Affine]) -> tuple[Expr, ...]:
     return tuple(v.element for size in sizes for v, _ in size.terms if isinstance(v, Computed))
 
 
-def counters_in(sizes: Iterable[Affine]) -> frozenset[Counter]:
+def counters_in(sizes: Iterable[Affine]) -> frozenset[LoopVar]:
     """The counters that are terms of the sizes themselves."""
-    return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, Counter))
+    return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, LoopVar))
 
 
 def least(index: Affine) -> Affine:
@@ -81,7 +81,7 @@ class Expr(metaclass=_Interned):
     dtype: DType
     parts: tuple[Expr, ...]  # Those inside its indices included.
     sizes: Shape
-    free: frozenset[Counter]  # The counters that it varies with.
+    free: frozenset[LoopVar]  # The counters that it varies with.
     arrays: frozenset[Operand]
     depth: int
     cost: int  # Of this step alone, in additions.
@@ -131,11 +131,11 @@ class Apply(Expr):
 
 
 @dataclass(eq=False)
-class Fold(Expr):
+class Reduction(Expr):
     """A reduction by loops of its own, the innermost last."""
 
     function: str
-    counters: tuple[Counter, ...]
+    counters: tuple[LoopVar, ...]
     value: Expr
     initial: Expr
 
@@ -146,7 +146,7 @@ class Fold(Expr):
 
 
 @dataclass(eq=False)
-class Choice(Expr):
+class Piecewise(Expr):
     """`inside` where no test is negative, else `outside`. Only the chosen one may be computed."""
 
     tests: Shape
@@ -162,7 +162,7 @@ def choose(tests: Iterable[Affine], inside: Expr, outside: Expr, usual: bool) ->
     open_tests = tuple(test for test in tests if not nonnegative(least(test)))
     if any(limits(greatest(test))[1] < 0 for test in open_tests):
         return outside
-    return Choice(open_tests, inside, outside, usual) if open_tests else inside
+    return Piecewise(open_tests, inside, outside, usual) if open_tests else inside
 
 
 def zero(dtype: DType) -> Expr:
@@ -234,7 +234,7 @@ def index_of(element: Expr) -> Affine:
 
 
 def walk(roots: Iterable[Expr], arms: int = 2) -> Iterator[Expr]:
-    """Every expression once, each before its parts; of a `Choice`, only the first `arms`."""
+    """Every expression once, each before its parts; of a `Piecewise`, only the first `arms`."""
     seen: set[Expr] = set()
     pending = list(roots)[::-1]
     while pending:
@@ -242,7 +242,7 @@ def walk(roots: Iterable[Expr], arms: int = 2) -> Iterator[Expr]:
         if expr not in seen:
             seen.add(expr)
             yield expr
-            skips = arms < 2 and isinstance(expr, Choice)
+            skips = arms < 2 and isinstance(expr, Piecewise)
             pending.extend(expr.parts[:arms] if skips else expr.parts[::-1])
 
 
@@ -251,7 +251,7 @@ class Rewriter:
 
     def __init__(
         self,
-        counters: Mapping[Counter, Affine] | None = None,
+        counters: Mapping[LoopVar, Affine] | None = None,
         change: Callable[[Expr], Expr] = lambda expr: expr,
         concerns: Callable[[Expr], bool] | None = None,
     ) -> None:
@@ -270,7 +270,7 @@ class Rewriter:
         for value, _ in size.terms:
             if isinstance(value, Computed):
                 replaced[value] = index_of(self(value.element))
-            elif isinstance(value, Counter) and value in self.counters:
+            elif isinstance(value, LoopVar) and value in self.counters:
                 replaced[value] = self.counters[value]
         return size.substitute(replaced) if replaced else size
 
@@ -279,9 +279,9 @@ class Rewriter:
             return apply(expr.function, expr.dtype, *map(self, expr.arguments))
         if isinstance(expr, Load):
             return Load(expr.array, tuple(map(self.size, expr.index)))
-        if isinstance(expr, Fold):
-            return Fold(expr.function, expr.counters, self(expr.value), self(expr.initial))
-        if isinstance(expr, Choice):
+        if isinstance(expr, Reduction):
+            return Reduction(expr.function, expr.counters, self(expr.value), self(expr.initial))
+        if isinstance(expr, Piecewise):
             tests = map(self.size, expr.tests)
             return choose(tests, self(expr.inside), self(expr.outside), expr.usual)
         return Number(self.size(expr.sizes[0])) if expr.sizes else expr

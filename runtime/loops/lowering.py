@@ -10,19 +10,29 @@ from tostatic.program.loops import Position
 from tostatic.program.ops import Empty, Reinterpret
 from tostatic.program.types import DType
 from tostatic.program.values import Affine, Operand, Shape, Value, as_affine, dtype_of, is_array
-from .expressions import Counter, Expr, Fold, Load, Number, Rewriter, apply, counters_in, index_of
-from .kernel import Action, Block, Kernel, Mode, Write
+from .expressions import (
+    Expr,
+    Load,
+    LoopVar,
+    Number,
+    Reduction,
+    Rewriter,
+    apply,
+    counters_in,
+    index_of,
+)
+from .ir import Action, Block, Kernel, Mode, Write
 from .views import borrowing_node, borrows, resolve
 
 
-class Counters(dict[tuple[int, Affine], Counter]):
+class LoopVars(dict[tuple[int, Affine], LoopVar]):
     """One counter for each depth and extent, so that equal loops have equal expressions."""
 
-    def __missing__(self, key: tuple[int, Affine]) -> Counter:
-        return self.setdefault(key, Counter(key[1]))
+    def __missing__(self, key: tuple[int, Affine]) -> LoopVar:
+        return self.setdefault(key, LoopVar(key[1]))
 
 
-def lower(region: Region, counters: Counters) -> Block:
+def lower(region: Region, counters: LoopVars) -> Block:
     block = Block(region)
     nests = _Nests(block, counters)
     for node in region.nodes:
@@ -38,10 +48,10 @@ def lower(region: Region, counters: Counters) -> Block:
 class _Nests:
     """The `Loops` that ops are given."""
 
-    def __init__(self, block: Block, counters: Counters) -> None:
+    def __init__(self, block: Block, counters: LoopVars) -> None:
         self.block, self.counters = block, counters
         self.results: tuple[Value, ...] = ()
-        self.open: list[Counter] = []
+        self.open: list[LoopVar] = []
         self.at = Location()
 
     def add(self, node: Node) -> None:
@@ -80,15 +90,15 @@ class _Nests:
 
     def fold(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
         closed = [c for i in counters for c in counters_in([i]) if c in self.open]
-        own = {counter: Counter(counter.extent) for counter in closed}
+        own = {counter: LoopVar(counter.extent) for counter in closed}
         self.open = [counter for counter in self.open if counter not in own]
         renamed = Rewriter({old: Affine.of(new) for old, new in own.items()})(value)
-        return Fold(function, tuple(own.values()) or (Counter(Affine(1)),), renamed, initial)
+        return Reduction(function, tuple(own.values()) or (LoopVar(Affine(1)),), renamed, initial)
 
     def store(self, target: Operand, at: Position, value: Expr) -> None:
         if is_array(target):
             self._close(Write(Mode.STORE, *resolve(target, self._position(at)), value))
-        elif isinstance(value, Fold):
+        elif isinstance(value, Reduction):
             self.open = list(value.counters)
             self._close(Write(Mode.REDUCE, target, (), value.value, value.function, value.initial))
         else:

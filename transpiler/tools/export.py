@@ -13,7 +13,7 @@ from tostatic.program.recipes import Literal
 from tostatic.program.saved.codec import Unsavable, read_literal
 from tostatic.program.types import Array, ListOf, Opaque, Scalar
 from tostatic.program.values import constant
-from tostatic.runtime.export import Export, Interface
+from tostatic.runtime.cpu.standalone import Export, Interface
 from ..errors import ConversionError
 from ..passes import optimize
 from ..record import Hints

@@ -9,11 +9,11 @@ from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, Loop, Reshape, StoreExternal
 from tostatic.program.ops.host import PythonCall
 from tostatic.program.recipes import Literal, error_name
-from tostatic.runtime.cpu.kernels import serial_because
-from tostatic.runtime.cpu.sharing import unshared_because
-from tostatic.runtime.loops import Action, Block, Kernel, Plan
+from tostatic.runtime.cpu.emit.kernels import serial_because
+from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram
 from tostatic.runtime.loops.expressions import Load
-from tostatic.runtime.loops.passes import Passes
+from tostatic.runtime.loops.loop_info import LoopInfo
+from tostatic.runtime.loops.transforms.parallelise import unshared_because
 from ..library import DECOMPOSITIONS
 
 
@@ -23,20 +23,20 @@ class Note(NamedTuple):
     text: str
 
 
-def notes_on(plan: Plan) -> list[Note]:
+def notes_on(plan: LoopProgram) -> list[Note]:
     numbers = {k: n for n, k in enumerate((k for k in plan.kernels() if not k.is_tiny), 1)}
     return [*dict.fromkeys(_block(plan, plan.body, numbers))]
 
 
 def _block(
-    plan: Plan, block: Block, numbers: dict[Kernel, int], is_shared: bool = False
+    plan: LoopProgram, block: Block, numbers: dict[Kernel, int], is_shared: bool = False
 ) -> Iterator[Note]:
     for step in block.steps:
         if isinstance(step, Action):
             shares = is_shared
             if isinstance(step.node.op, Loop):
                 outer = "a loop around it is threaded" if is_shared else None
-                reason = outer or unshared_because(Passes(step, plan.order))
+                reason = outer or unshared_because(LoopInfo(step, plan.order))
                 yield Note(step.node.at, "loop", f"runs in C, {_threads(reason)}")
                 shares |= not reason
             yield from _action(step)

@@ -5,9 +5,9 @@ import pytest
 
 from oracle import assert_same
 from tostatic import to_static
-from tostatic.runtime.loops import Plan
-from tostatic.runtime.loops.kernel import Mode
-from tostatic.runtime.loops.order import Order
+from tostatic.runtime.loops import LoopProgram
+from tostatic.runtime.loops.dependence import DependenceGraph
+from tostatic.runtime.loops.ir import Mode
 
 
 def numbers(*shapes):
@@ -16,7 +16,7 @@ def numbers(*shapes):
 
 def kernels(function, make, exact=True):
     assert_same(function, make, exact=exact)
-    return list(Plan(to_static(function).program(*make())).kernels())
+    return list(LoopProgram(to_static(function).program(*make())).kernels())
 
 
 def read_before_a_write(a):
@@ -48,7 +48,7 @@ def test_a_read_stays_before_a_write(function):
 
 @pytest.mark.parametrize("function", ORDERED)
 def test_those_cases_fail_without_the_order_check(function, monkeypatch):
-    monkeypatch.setattr(Order, "overwrites", lambda self, writer, reader: False)
+    monkeypatch.setattr(DependenceGraph, "overwrites", lambda self, writer, reader: False)
     with pytest.raises(AssertionError):
         assert_same(function, numbers(100))
 

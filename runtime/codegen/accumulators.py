@@ -1,0 +1,138 @@
+"""The running state of a reduction, in C."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.types import INT, DType
+from ..loops.expressions import ARG_FOLDS
+from ..loops.ir import Kernel, Mode, Write
+from .scalars import c_type, call, convert, element_type, literal
+
+_OPERATORS = {
+    "add": "+",
+    "multiply": "*",
+    "minimum": "min",
+    "maximum": "max",
+    "fmin": "min",
+    "fmax": "max",
+    "bitwise_and": "&",
+    "bitwise_or": "|",
+    "bitwise_xor": "^",
+    "logical_and": "&",
+    "logical_or": "|",
+    "logical_xor": "^",
+}
+RUN_OF_TERMS = 1024  # A sum of doubles takes so many plainly, and then carries; see `ts_carry`.
+_ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
+
+
+class Accumulator:
+    """Reduces values of `dtype`. The state is one variable, or two.
+
+    The second is a position, the imaginary part of a sum, or any NaN that a minimum or maximum has
+    met: without a test for NaN in it, the first takes a single instruction for each value.
+    """
+
+    def __init__(self, function: str, dtype: DType) -> None:
+        self.function, self.dtype = function, dtype
+        self.finds_position = function in ARG_FOLDS
+        self.wide = dtype
+        if dtype.kind in "fc":  # Sums in double are as exact as NumPy's pairwise ones.
+            self.wide = np.promote_types(dtype, np.float64 if function == "add" else np.float32)
+        first = element_type(self.wide) if dtype.kind == "b" else c_type(self.wide)
+        self.sets_nan_apart = dtype.kind == "f" and function in ("minimum", "maximum")
+        self.c_types = [first] + ["int64_t"] * self.finds_position + [first] * self.sets_nan_apart
+        self.is_compensated = function == "add" and dtype.char in "dD"
+        # In any other order than NumPy's, a partial product could overflow where its own does not.
+        self.keeps_order = function == "multiply" and dtype.kind in "fc"
+        self.in_parts = dtype.kind == "c" and function == "add"
+        if self.in_parts:
+            self.c_types = ["double", "double"]
+
+    @property
+    def _operator(self) -> str:
+        operator = _OPERATORS[
+            {"argmin": "fmin", "argmax": "fmax"}.get(self.function, self.function)
+        ]
+        return _ON_BOOLEANS.get(operator, operator) if self.dtype.kind == "b" else operator
+
+    def _identity(self) -> Any:
+        operator, kind = self._operator, self.dtype.kind
+        if operator not in ("min", "max"):
+            return {"*": 1, "&": -1}.get(operator, -0.0 if kind in "fc" else 0)
+        if kind == "f":
+            skips_nan = self.function in ("fmin", "fmax")
+            return np.nan if skips_nan else np.inf if operator == "min" else -np.inf
+        info = np.iinfo(self.dtype)
+        return info.max if operator == "min" else info.min
+
+    def start(self, initial: str | None = None) -> list[str]:
+        """The state before the first value; with no `initial`, one that changes no result."""
+        if initial is None and self.in_parts:
+            return ["-0.0", "-0.0"]
+        if initial is None or self.finds_position:
+            return [literal(self.wide, self._identity()), "0"][: len(self.c_types)]
+        return self.of(initial, "0")
+
+    def of(self, value: str, position: str) -> list[str]:
+        """The state of one value alone."""
+        if self.in_parts:
+            return [f"{value}.re", f"{value}.im"]
+        second = f"({value} != {value} ? {value} : 0)" if self.sets_nan_apart else position
+        return [convert(value, self.dtype, self.wide), second][: len(self.c_types)]
+
+    def extreme(self) -> Accumulator:
+        """The reduction to the value whose position this one finds."""
+        return Accumulator("minimum" if self.function == "argmin" else "maximum", self.dtype)
+
+    def improves(self, best: str, value: str) -> str:
+        """Whether a value takes the place of the best so far. The first NaN stays."""
+        stays = f"{best} {'<=' if self.function == 'argmin' else '>='} {value}"
+        return f"!({stays}) & ({best} == {best})"
+
+    def update(self, state: Sequence[str], new: Sequence[str]) -> str:
+        """Take in another state."""
+        best, value = state[0], new[0]
+        if self.finds_position:
+            better = self.improves(best, value)
+            return f"if ({better}) {best} = {value}, {state[1]} = {new[1]};"
+        if self.sets_nan_apart:
+            wins = "<" if self.function == "minimum" else ">"
+            return f"{best} = {best} {wins} {value} ? {best} : {value}, {state[1]} += {new[1]};"
+        if self.in_parts:
+            return f"{best} += {value}, {state[1]} += {new[1]};"
+        if self.dtype.kind == "b":
+            return f"{best} {self._operator}= {value};"
+        return f"{best} = {call(self.function, self.wide, [self.wide] * 2, [best, value])};"
+
+    def result(self, state: Sequence[str]) -> str:
+        if self.sets_nan_apart:
+            return f"{state[1]} != {state[1]} ? {state[1]} : {state[0]}"
+        if self.in_parts:
+            return convert(f"ts_make({state[0]}, {state[1]})", self.wide, self.dtype)
+        return state[1] if self.finds_position else convert(state[0], self.wide, self.dtype)
+
+    @property
+    def result_dtype(self) -> DType:
+        return INT.dtype if self.finds_position else self.dtype
+
+    def clause(self, state: Sequence[str]) -> str | None:
+        """What OpenMP must be told to vectorise the loop; None if it cannot."""
+        if (
+            self.finds_position
+            or self.keeps_order
+            or (self.dtype.kind == "c" and not self.in_parts)
+        ):
+            return None
+        is_declared = self.dtype.kind == "f" and self._operator in ("min", "max")
+        operators = [self.function if is_declared else self._operator, "+"]
+        return "".join(f" reduction({operator}:{part})" for operator, part in zip(operators, state))
+
+
+def totals_of(kernel: Kernel) -> dict[Write, Accumulator]:
+    reductions = [write for write in kernel.writes if write.mode is Mode.REDUCE]
+    return {w: Accumulator(w.function, w.value.dtype) for w in reductions if w.function}

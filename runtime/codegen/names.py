@@ -1,0 +1,156 @@
+"""The C text for a program's values, inside its entry function."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from tostatic.program.ir import Node
+from tostatic.program.ops import Reinterpret, View
+from tostatic.program.types import Array, Opaque, Packing, Scalar
+from tostatic.program.values import (
+    Affine,
+    Const,
+    Operand,
+    Shape,
+    Value,
+    array_type,
+    as_affine,
+    dtype_of,
+)
+from ..loops.views import borrowing_node
+from .scalars import element_type, integer, literal
+
+NO_BUFFER = "(&call->none)"
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """Expressions for the parts of an array other than its shape. Strides count elements.
+
+    The tag keeps the identity of the objects that Python is given. It is 0 for a whole array,
+    negative for a view that has been made read-only, and positive for any other view.
+    """
+
+    buffer: str
+    data: str
+    tag: str
+    strides: tuple[str, ...]
+
+
+def pointer_type(array: Operand) -> str:
+    return f"{element_type(dtype_of(array))} *"
+
+
+def product(*factors: str) -> str:
+    """Equal products have equal text, so that a kernel takes them as one parameter."""
+    number = 1
+    for factor in filter(str.isdigit, factors):
+        number *= int(factor)
+    rest = [factor for factor in factors if not factor.isdigit()] if number else []
+    rest += [integer(number)] if number != 1 or not rest else []
+    return rest[0] if len(rest) == 1 else f"({' * '.join(rest)})"
+
+
+def total(terms: Iterable[str], constant: int = 0) -> str:
+    kept = [term for term in terms if term != "0"]
+    kept += [integer(constant)] if constant or not kept else []
+    return kept[0] if len(kept) == 1 else f"({' + '.join(kept)})"
+
+
+class CNames:
+    def __init__(self) -> None:
+        self.names: dict[Value, str] = {}  # Of scalars, lists and objects.
+        self.arrays: dict[Operand, Descriptor] = {}
+        self._numbers = itertools.count(1)
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self._numbers)}"
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Start with no names, for another function."""
+        kept, self.names, self.arrays = (self.names, self.arrays), {}, {}
+        yield
+        self.names, self.arrays = kept
+
+    def bytes(self, array: Operand) -> str:
+        lengths, item = self.sizes(array.shape), str(dtype_of(array).itemsize)
+        return reduce(lambda size, length: f"ts_times({size}, {length})", lengths, item)
+
+    def size(self, size: Affine) -> str:
+        terms = (product(self.names[value], integer(factor)) for value, factor in size.terms)
+        return total(terms, size.constant)
+
+    def sizes(self, shape: Iterable[Operand]) -> list[str]:
+        return [self.size(as_affine(length).resolved()) for length in shape]
+
+    def scalar(self, operand: Operand) -> str:
+        """Also a list, which is its buffer, or an object."""
+        if isinstance(operand, Affine):
+            return self.size(operand) if operand.terms else f"((int64_t){self.size(operand)})"
+        if isinstance(operand, Value):
+            return self.names[operand]
+        if isinstance(operand.type, Scalar):
+            return literal(operand.type.dtype, 0 if operand.value is None else operand.value)
+        return "0" if isinstance(operand.type, Opaque) else NO_BUFFER
+
+    def implied_strides(self, kind: Array, shape: Shape) -> list[str | None]:
+        """The strides that follow from the type, and None for the others."""
+        strides: list[str | None] = [None] * kind.ndim
+        inner: list[str] = []
+        settled = {Packing.STRIDED: 0, Packing.UNIT: 1, Packing.DENSE: kind.ndim}[kind.packing]
+        for axis in kind.order[::-1][:settled]:
+            strides[axis] = product(*inner)
+            length = shape[axis].resolved()  # For an input, it may not have been computed yet.
+            is_named = all(value in self.names for value, _ in length.terms)
+            inner.append(self.size(length if is_named else shape[axis]))
+        return strides
+
+    def dense_strides(self, array: Operand) -> tuple[str, ...]:
+        """The type may promise less: that of a reshape stays if its base is replaced."""
+        kind = replace(array_type(array), packing=Packing.DENSE)
+        return tuple(filter(None, self.implied_strides(kind, array.shape)))
+
+    def array(self, array: Operand) -> Descriptor:
+        """A view is no variable: its parts are expressions in those of its base."""
+        if isinstance(array, Const):
+            null = f"(({pointer_type(array)})0)"
+            return Descriptor(NO_BUFFER, null, "0", ("0",) * len(array.shape))
+        if array not in self.arrays:
+            node = borrowing_node(array)
+            assert node is not None, array
+            self.arrays[array] = self._borrowed(node)
+        return self.arrays[array]
+
+    def _borrowed(self, node: Node) -> Descriptor:
+        op, (result,), base = node.op, node.results, self.array(node.operands[0])
+        if isinstance(op, View):
+            data, strides = self._window(op, base, self.sizes(node.operands[1:]))
+        elif isinstance(op, Reinterpret):
+            size = op.dtype.itemsize
+            data = f"(({pointer_type(result)}){base.data} + {op.offset // size})"
+            parts = str(dtype_of(node.operands[0]).itemsize // size)
+            strides = tuple(product(stride, parts) for stride in base.strides)
+        else:
+            data, strides = base.data, self.dense_strides(result)
+        tag = self.fresh("")
+        if isinstance(op, View) and op.read_only:
+            tag = f"-{tag}"
+        elif not array_type(result).writable:
+            tag = f"({base.tag} < 0 ? -{tag} : {tag})"
+        return Descriptor(base.buffer, data, tag, strides)
+
+    def _window(
+        self, view: View, base: Descriptor, operands: Sequence[str]
+    ) -> tuple[str, tuple[str, ...]]:
+        window = view.window(operands)
+        links = list(zip(view.links, window.steps, strict=True))
+        strides = tuple(
+            total(product(step, base.strides[to]) for (at, to), step in links if at == axis)
+            for axis in range(view.ndim)
+        )
+        return total([base.data, *map(product, window.starts, base.strides)]), strides

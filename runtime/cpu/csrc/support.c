@@ -1,0 +1,351 @@
+/* The library that all programs share: it calls one from Python. Its tables mirror tables.py. */
+#include "cpython.h"
+#include "memory.c"
+#include "threads.c"
+#include "parallel_for.c"
+#include "values.c"
+
+enum { FINISH, FAIL, HOST, OUTSIDE, PUBLISH };
+enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
+enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
+
+typedef struct {
+    PyObject *handler; /* Takes the operands and the containers made so far, as `fill` does. */
+    const ts_type *operands, *results;
+    int purpose, place, operand_count, result_count;
+} ts_site;
+
+typedef struct {
+    ts_entry *entry;
+    PyObject *miss, *run_plain;
+    const ts_type *inputs;
+    const ts_site *sites;
+    const int *apart; /* Pairs of inputs that must not overlap; one with itself, not within itself. */
+    int input_count, apart_count, places, threads;
+    const int *watched; /* For each input that is read again, its position and that of its word. */
+    int watched_count;
+    int reader; /* The position of the input that reads them, or -1. */
+} ts_program;
+
+typedef struct python_call {
+    ts_heap heap; /* First, as the call is in the heap. */
+    const ts_program *program;
+    PyObject *const *given;
+    ts_word *inputs;
+    struct python_call *next_idle;
+    void *thread; /* Not null while the GIL is released. */
+    int64_t polled, reread;
+    ts_buffer *disowned; /* Freed buffers whose owners wait for the GIL. */
+    ts_buffer **pending; /* For each place, its last store: a site's number and its operands. */
+    PyObject *result;
+} python_call;
+
+/* ---- Memory that Python has seen ---- */
+
+/* The GIL guards the idle calls and their spare blocks. Where Python has none, a mutex does. */
+#if TS_FREE_THREADED
+static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
+static void lock_idle(void) { pthread_mutex_lock(&idle_lock); }
+static void unlock_idle(void) { pthread_mutex_unlock(&idle_lock); }
+__attribute__((constructor)) static void lock_idle_during_forks(void) {
+    pthread_atfork(lock_idle, unlock_idle, unlock_idle);
+}
+static _Thread_local python_call *collecting;
+#else
+#define lock_idle()
+#define unlock_idle()
+static python_call *collecting;
+#endif
+
+static python_call *idle;
+static int64_t idle_bytes;
+
+static void free_for_numpy(void *context, void *memory, size_t bytes) {
+    if (!memory) return;
+    ts_buffer *block = head_of(memory);
+    if (collecting) {
+        spare_block(&collecting->heap, block);
+        return;
+    }
+    lock_idle();
+    if (idle && idle_bytes + class_bytes(block->size_class) <= KEPT_BYTES) {
+        idle_bytes += class_bytes(block->size_class);
+        spare_block(&idle->heap, block);
+    } else {
+        free(block->allocation);
+    }
+    unlock_idle();
+}
+
+/* NumPy allocates through an array's handler only for `resize` and `__setstate__`. */
+static void *malloc_for_numpy(void *context, size_t bytes) {
+    ts_buffer *block = bytes >> 56 ? NULL : new_block(class_for(bytes), 0);
+    return block ? TS_MEMORY(block) : NULL;
+}
+
+static void *calloc_for_numpy(void *context, size_t count, size_t size) {
+    void *memory = malloc_for_numpy(context, ts_times(count, size));
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+static void *realloc_for_numpy(void *context, void *old, size_t bytes) {
+    void *memory = malloc_for_numpy(context, bytes);
+    if (!memory || !old) return memory;
+    size_t held = class_bytes(head_of(old)->size_class) - TS_HEAD;
+    memcpy(memory, TS_MEMORY(head_of(old)), held < bytes ? held : bytes);
+    free(head_of(old)->allocation);
+    return memory;
+}
+
+static void collect(python_call *call) {
+    for (ts_buffer *buffer; (buffer = call->disowned);) {
+        PyObject *owner = buffer->owner, *views = buffer->views;
+        call->disowned = buffer->next;
+        if (!buffer->owner_frees) spare_block(&call->heap, buffer);
+        collecting = call;
+        Py_DecRef(views);
+        Py_DecRef(owner);
+        collecting = NULL;
+    }
+}
+
+static void disown(ts_heap *heap, ts_buffer *buffer) {
+    python_call *call = (python_call *)heap;
+    buffer->next = call->disowned;
+    call->disowned = buffer;
+    if (!call->thread) collect(call);
+}
+
+/* ---- The GIL is kept until a call has shown that it is not short. ---- */
+
+static void take_gil(python_call *call) {
+    if (!call->thread) return;
+    PyEval_RestoreThread(call->thread);
+    call->thread = NULL;
+    collect(call);
+}
+
+/* Needs the GIL. Other threads of this call may be loading the words meanwhile. */
+static ts_status reread_inputs(python_call *call, bool at_once) {
+    const ts_program *program = call->program;
+    if (program->reader < 0) return TS_DONE;
+    int64_t now = nanoseconds();
+    if (!at_once && now - call->reread < REREAD_NANOSECONDS) return TS_DONE;
+    call->reread = now;
+    PyObject *numbers = PyObject_CallFunctionObjArgs(call->given[program->reader], NULL);
+    ts_status status = numbers ? TS_DONE : TS_RAISED;
+    for (int k = 0; !status && k < program->watched_count; k++) {
+        const int *at = program->watched + 2 * k;
+        status = unbox(&call->heap.call, PyTuple_GetItem(numbers, k), &program->inputs[at[0]],
+                       call->inputs + at[1]);
+    }
+    Py_DecRef(numbers);
+    return status;
+}
+
+static ts_status poll_signals(ts_call *base) {
+    python_call *call = (python_call *)base;
+    int64_t now = nanoseconds();
+    base->ticks = TICKS;
+    if (!call->thread || now - call->polled > POLL_NANOSECONDS) {
+        take_gil(call);
+        call->polled = now;
+        if (PyErr_CheckSignals() || reread_inputs(call, false)) return TS_RAISED;
+    }
+    if (!call->thread) call->thread = PyEval_SaveThread();
+    return TS_DONE;
+}
+
+/* ---- Sites ---- */
+
+static PyObject *handle(python_call *call, const ts_site *site, const ts_word *from, PyObject *made) {
+    PyObject *operands = made ? PyTuple_New(site->operand_count) : NULL;
+    for (int k = 0; operands && k < site->operand_count; from += width(&site->operands[k++])) {
+        PyObject *operand = box(&call->heap.call, &site->operands[k], from);
+        if (operand) PyTuple_SetItem(operands, k, operand);
+        else Py_DecRef(operands), operands = NULL;
+    }
+    if (!operands) return NULL;
+    PyObject *result = PyObject_CallFunctionObjArgs(site->handler, operands, made, NULL);
+    Py_DecRef(operands);
+    return result;
+}
+
+/* Retains the buffers of a store for a `change` of 1, and releases them for -1. */
+static void hold(python_call *call, const ts_word *store, int change) {
+    const ts_site *site = &call->program->sites[store++->i];
+    for (int k = 0; k < site->operand_count; store += width(&site->operands[k++])) {
+        if (!site->operands[k].is_list && site->operands[k].kind != 'a') continue;
+        if (change > 0) ((ts_buffer *)store->p)->references++;
+        else release(&call->heap.call, store->p);
+    }
+}
+
+static void forget_store(python_call *call, ts_buffer *store) {
+    if (!store) return;
+    hold(call, TS_MEMORY(store), -1);
+    release(&call->heap.call, store);
+}
+
+static ts_status publish(python_call *call, int number, const ts_word *operands) {
+    const ts_site *site = &call->program->sites[number];
+    int64_t bytes = 0;
+    for (int k = 0; k < site->operand_count; k++) bytes += width(&site->operands[k]) * sizeof(ts_word);
+    ts_buffer *store = allocate(&call->heap.call, bytes + sizeof(ts_word));
+    if (!store) return TS_NO_MEMORY;
+    ts_word *words = TS_MEMORY(store);
+    words->i = number;
+    memcpy(words + 1, operands, bytes);
+    hold(call, words, 1);
+    forget_store(call, call->pending[site->place]);
+    call->pending[site->place] = store;
+    return TS_DONE;
+}
+
+static bool write_back(python_call *call, PyObject *made) {
+    for (int place = 0; place < call->program->places; place++) {
+        ts_buffer *store = call->pending[place];
+        if (!store) continue;
+        call->pending[place] = NULL;
+        const ts_word *words = TS_MEMORY(store);
+        PyObject *stored = handle(call, &call->program->sites[words->i], words + 1, made);
+        if (!stored) return false;
+        Py_DecRef(stored);
+        forget_store(call, store);
+    }
+    return true;
+}
+
+static ts_status unbox_results(ts_call *call, const ts_site *site, PyObject *results, ts_word *to) {
+    ts_status status = TS_DONE;
+    for (int k = 0; !status && k < site->result_count; to += width(&site->results[k++]))
+        status = unbox(call, PyTuple_GetItem(results, k), &site->results[k], to);
+    if (status != TS_MISS) return status;
+    PyErr_SetString(PyExc_TypeError, "in a compiled function, a call returned an array that is "
+                                     "unaligned, or laid out otherwise than the recorded one");
+    return TS_RAISED;
+}
+
+static ts_status send_to_python(ts_call *base, int number, const ts_word *operands, ts_word *results) {
+    python_call *call = (python_call *)base;
+    const ts_site *site = &call->program->sites[number];
+    if (site->purpose == PUBLISH) return publish(call, number, operands);
+    take_gil(call);
+    base->ticks = TICKS;
+    PyObject *made = PyDict_New();
+    bool ready = (site->purpose != FINISH && site->purpose != OUTSIDE) || write_back(call, made);
+    PyObject *returned = ready ? handle(call, site, operands, made) : NULL;
+    Py_DecRef(made);
+    if (!returned) return TS_RAISED;
+    if (site->purpose == FINISH) return call->result = returned, TS_DONE;
+    ts_status status = unbox_results(base, site, returned, results);
+    Py_DecRef(returned);
+    return status ? status : reread_inputs(call, site->purpose == OUTSIDE);
+}
+
+/* ---- A call ---- */
+
+static python_call *begin(const ts_program *program) {
+    lock_idle();
+    python_call *call = idle;
+    if (call) {
+        idle = call->next_idle;
+        idle_bytes -= call->heap.spare_bytes;
+    }
+    unlock_idle();
+    if (!call) {
+        if (!(call = calloc(1, sizeof *call))) return NULL;
+        open_heap(&call->heap);
+        call->heap.disown = disown;
+        call->heap.call.has_signals = true;
+        call->heap.call.run = run;
+        call->heap.call.repeat = repeat;
+        call->heap.call.send = send_to_python;
+        call->heap.call.poll = poll_signals;
+    }
+    call->program = program;
+    call->heap.threads = program->threads;
+    call->heap.peak_bytes = call->heap.spare_bytes;
+    call->heap.slack_bytes = 0;
+    call->heap.call.ticks = TICKS;
+    return call;
+}
+
+static void end(python_call *call) {
+    discard_all(&call->heap);
+    lock_idle();
+    trim(&call->heap, KEPT_BYTES - idle_bytes);
+    idle_bytes += call->heap.spare_bytes;
+    call->next_idle = idle;
+    idle = call;
+    unlock_idle();
+}
+
+static ts_status admit(python_call *call, PyObject *const *given, ts_word *words) {
+    const ts_program *program = call->program;
+    for (int k = 0; k < program->input_count; words += width(&program->inputs[k++])) {
+        ts_status status = unbox(&call->heap.call, given[k], &program->inputs[k], words);
+        if (status) return status;
+    }
+    for (const int *pair = program->apart; pair < program->apart + program->apart_count; pair += 2) {
+        const ndarray *a = (ndarray *)given[pair[0]], *b = (ndarray *)given[pair[1]];
+        const ts_type *first = &program->inputs[pair[0]], *second = &program->inputs[pair[1]];
+        if (first == second ? first->packing != DENSE && overlaps_itself(a, first->itemsize)
+                            : may_share_memory(a, first->itemsize, b, second->itemsize))
+            return TS_MISS;
+    }
+    return TS_DONE;
+}
+
+/* The stores made before an error stand, unless the plain function is to run instead. */
+static void write_back_after_error(python_call *call) {
+    if (PyErr_ExceptionMatches(call->program->run_plain)) return;
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *made = PyDict_New();
+    bool written = write_back(call, made);
+    Py_DecRef(made);
+    if (written) PyErr_Restore(type, error, traceback);
+    else Py_DecRef(type), Py_DecRef(error), Py_DecRef(traceback);
+}
+
+static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t count) {
+    const ts_program *program = PyLong_AsVoidPtr(self);
+    if (count != program->input_count) {
+        PyErr_SetString(PyExc_TypeError, "a program was given the wrong number of inputs");
+        return NULL;
+    }
+    python_call *call = begin(program);
+    if (!call) return PyErr_NoMemory();
+    int total = 1;
+    for (int k = 0; k < count; k++) total += width(&program->inputs[k]);
+    ts_word words[total];
+    ts_buffer *pending[program->places + 1];
+    call->pending = memset(pending, 0, sizeof pending);
+    call->given = given;
+    if (program->reader >= 0) call->reread = nanoseconds();
+    call->heap.call.inputs = call->inputs = words;
+
+    ts_status status = admit(call, given, words);
+    if (!status) status = program->entry(&call->heap.call, words);
+    take_gil(call);
+    if (status == TS_NO_MEMORY) PyErr_NoMemory();
+    if (status >= TS_RAISED) write_back_after_error(call);
+    PyObject *result = !status ? call->result : status == TS_MISS ? shared(program->miss) : NULL;
+    end(call);
+    return result;
+}
+
+/* A Python function that runs `program`, which must outlive it. */
+PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule, PyObject *owner) {
+    static PyMethodDef method = {"program", call_program, METH_FASTCALL, NULL};
+    static memory_handler handler = {
+        "tostatic", 1, NULL, malloc_for_numpy, calloc_for_numpy, realloc_for_numpy, free_for_numpy,
+    };
+    if (!numpy_api && !(numpy_api = PyCapsule_GetPointer(numpy_capsule, NULL))) return NULL;
+    if (!our_handler && !(our_handler = PyCapsule_New(&handler, "mem_handler", NULL))) return NULL;
+    PyObject *self = PyLong_FromVoidPtr(program);
+    PyObject *function = self ? PyCFunction_NewEx(&method, self, owner) : NULL; /* Keeps it. */
+    Py_DecRef(self);
+    return function;
+}

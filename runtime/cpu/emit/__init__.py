@@ -1,0 +1,1 @@
+"""Code generation for the CPU: it prints a loop program as C."""

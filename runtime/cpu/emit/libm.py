@@ -1,0 +1,50 @@
+"""Which functions of libm a program takes from libmvec: those that its vector loops may call.
+
+A program with no such loop keeps libm's, which are quicker for one number. See `vectors.h`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from tostatic.runtime.codegen.headers import SHARED_HEADERS
+
+_BY_CONDITION = {
+    "GLIBC_22": "exp log sin cos pow",
+    "GLIBC_35": """exp2 expm1 log2 log10 log1p tan sinh cosh tanh hypot atan2 asin acos atan asinh
+        acosh atanh""",
+    "AVX512": "cbrt",  # See `ts_cbrt`.
+}
+_BINARY = ("pow", "hypot", "atan2")
+
+
+@cache
+def _helpers() -> dict[str, list[str]]:
+    """The functions that each inline helper of `floats.h` calls, for both widths."""
+    text = (SHARED_HEADERS / "floats.h").read_text(encoding="utf-8")
+    calls: dict[str, list[str]] = {}
+    for definition in re.findall(r"^TS_INLINE .*?(?=^TS_|\Z)", text, re.DOTALL | re.MULTILINE):
+        name, *called = re.findall(r"\bTS\((\w+)\)", definition)
+        calls |= {name + suffix: [each + suffix for each in called] for suffix in ("", "f")}
+    return calls
+
+
+def _reached(names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        yield name
+        yield from _reached(_helpers().get(name, ()))
+
+
+def vector_declarations(kernels: Iterable[str]) -> list[str]:
+    """The lines that every part of a program with these kernels has to begin with."""
+    vectorised = "".join(text for text in kernels if "#pragma omp simd" in text)
+    called = set(_reached(set(re.findall(r"\b(\w+)\(", vectorised))))
+    return [
+        f"TS_VECTORISE({condition}, {1 + (name in _BINARY)}, {kind}, {name}{suffix})"
+        for condition, names in _BY_CONDITION.items()
+        for name in names.split()
+        for kind, suffix in (("double", ""), ("float", "f"))
+        if name + suffix in called
+    ]

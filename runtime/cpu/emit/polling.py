@@ -1,0 +1,82 @@
+"""Writes the loops of a program so that they let signals in, at no cost to a light iteration.
+
+Work is counted down in `call->ticks`, roughly in additions, and the caller is polled when that
+runs out. A kernel with a function of its own is counted by the support library.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tostatic.program.bounds import limits
+from tostatic.program.ops import HostCall, Latest, ListPop, Reshape
+from tostatic.program.values import Affine
+from tostatic.runtime.codegen.syntax import braced, counting
+from tostatic.runtime.loops import Action, Block, Kernel, Step
+from tostatic.runtime.loops.expressions import passes
+
+_ITERATION = 256  # The least that an iteration with kernels or loops in it counts for.
+_UNKNOWN = 1024  # What an action counts for, if it may move a whole array or list.
+_NEGLIGIBLE = 4096  # A loop with no more work than this in all is not counted.
+_STRETCH_WORK, _LONGEST_STRETCH = 1 << 22, 1 << 16
+_POLL = "call->poll(call)) return TS_RAISED;"
+
+
+def work_in_place(block: Block) -> int:
+    """The work of one iteration that nobody else counts, with each inner loop run once."""
+    return 1 + sum(map(_work, block.steps))
+
+
+def _work(step: Step) -> int:
+    if isinstance(step, Kernel):
+        points = (passes(step.counters) or 1) if step.is_tiny else 1
+        return points * (len(step.writes) + sum(expr.cost for expr in step.expressions))
+    if isinstance(step.node.op, Reshape | ListPop):
+        return _UNKNOWN
+    return 1 + sum(map(work_in_place, step.blocks))
+
+
+def rereads_of(block: Block) -> list[Action]:
+    """The reads of watched inputs that a scalar loop need only make once after each poll."""
+    if any(isinstance(node.op, HostCall) for node in block.region.walk()):
+        return []  # A host call updates the inputs too.
+    return [s for s in block.steps if isinstance(s, Action) and isinstance(s.node.op, Latest)]
+
+
+def tick(work: int) -> str:
+    return f"if (TS_UNLIKELY((call->ticks -= {max(work, _ITERATION)}) < 0) && {_POLL}"
+
+
+class ScalarLoop:
+    """A loop of scalar work alone, which polls between stretches of iterations.
+
+    It counts its work when it ends, so that a loop around it polls in time.
+    """
+
+    def __init__(self, block: Block, index: str, count: Affine, end: str) -> None:
+        self.index, self.end, self.work = index, end, work_in_place(block)
+        self.most = limits(count)[1]
+        self.stretch = min(1 << (_STRETCH_WORK // self.work).bit_length(), _LONGEST_STRETCH)
+
+    def counted(self, iterations: str) -> list[str]:
+        """What to run when the loop ends after so many iterations."""
+        if self.most * self.work <= _NEGLIGIBLE:
+            return []
+        return [f"call->ticks -= {iterations} * {self.work};"]
+
+    def around(self, body: Sequence[str], after_poll: Sequence[str]) -> list[str]:
+        """The whole loop. `after_poll` opens each stretch."""
+        index, end = self.index, self.end
+        if self.most <= self.stretch:
+            return [
+                *after_poll,
+                *braced(counting(index, "0", end), body),
+                *self.counted(f"ts_max({end}, 0)"),
+            ]
+        stop = f"int64_t stop = ts_min({end}, {index} + {self.stretch})"
+        lines = [*after_poll, *braced(f"for ({stop}; {index} < stop; {index}++)", body)]
+        lines += [
+            *braced(f"if ({index} >= {end})", [*self.counted(index), "break;"]),
+            f"if ({_POLL}",
+        ]
+        return braced(f"for (int64_t {index} = 0;;)", lines)

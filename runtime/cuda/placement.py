@@ -1,0 +1,105 @@
+"""Which steps of a plan are launched, which the host does, and how long each array lives."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tostatic.program.ir import Program, Region
+from tostatic.program.ops import Loop
+from tostatic.program.values import Operand, Value, is_array, values_in
+from ..loops import Action, Block, Kernel, LoopProgram, Step
+from ..loops.expressions import Apply, Number
+from ..loops.ir import Mode
+from ..loops.loop_info import LoopInfo
+from ..loops.views import owner
+from .launches import Launch, launch_for
+from .source import write_module
+from .whole_loops import loop_launch
+
+
+def cuda_source(program: Program) -> str:
+    """The CUDA text of a program. It takes neither CuPy nor a GPU."""
+    schedule = Schedule(program)
+    return schedule.add(schedule.plan.body)[0]
+
+
+def is_arithmetic(step: Step) -> bool:
+    """Whether the step only computes a scalar from scalars, which the host can do as well."""
+    return (
+        isinstance(step, Kernel)
+        and step.writes[0].mode is Mode.DEFINE
+        and all(
+            isinstance(e, Apply) or (isinstance(e, Number) and not e.parts)
+            for e in step.expressions
+        )
+    )
+
+
+class Schedule:
+    def __init__(self, program: Program) -> None:
+        self.plan = LoopProgram(program)
+        self.resident: set[Value] = set()  # The scalars that may be on the device.
+        self.invariant: dict[Step, set[Value]] = {}  # For each loop, scalars that one pass settles.
+        self.launches: dict[Step, Launch] = {}
+        self.blocks: dict[Region, tuple[Block, dict[int, list[Value]]]] = {}
+
+    def add(self, block: Block) -> tuple[str, dict[Launch, list[str]]]:
+        """Have the host drive a block. Gives the module of what it launches, and its functions."""
+        launches = dict(self._launches(block))
+        self.launches.update(launches)
+        return write_module(launches.values(), self.resident)
+
+    def _launches(self, block: Block) -> Iterator[tuple[Step, Launch]]:
+        order, wanted = self.plan.order, self._wanted_on_host(block)
+        self.blocks[block.region] = block, self._expiries(block)
+        self.resident.update(block.region.params[1:])
+        for step in block.steps:
+            uses, defines = order.of(step).uses, order.of(step).defines
+            launch: Launch | None = None
+            if isinstance(step, Action):
+                if isinstance(step.node.op, Loop):
+                    launch, self.invariant[step] = loop_launch(step, order), self._invariants(step)
+                for inner in () if launch else step.blocks:
+                    yield from self._launches(inner)
+                self.resident.update(step.node.results if step.blocks else ())
+            elif not is_arithmetic(step) or (uses & self.resident and not defines <= wanted):
+                launch = launch_for(step)
+                self.resident.update(defines)
+            if launch:
+                yield step, launch
+
+    def _invariants(self, loop: Action) -> set[Value]:
+        """However small their kernels are, each costs a launch and often a wait."""
+        order, passes = self.plan.order, LoopInfo(loop, self.plan.order)
+        found: set[Value] = set()
+        for step in passes.body.steps:
+            does = order.of(step)
+            if isinstance(step, Kernel) and not step.stores and does.uses & passes.own <= found:
+                found |= does.defines if does.reads.isdisjoint(order.of(loop).writes) else set()
+        return found
+
+    def _wanted_on_host(self, block: Block) -> set[Value]:
+        """The scalars that checks, tests and host calls need: they are worked out on the host."""
+        wanted = {*values_in(block.region.results[0])} if block.region.params else set()
+        for step in reversed(block.steps):
+            if isinstance(step, Action):
+                operands = step.node.operands[: 1 if step.blocks else None]
+                wanted.update(value for operand in operands for value in values_in(operand))
+            elif is_arithmetic(step) and self.plan.order.of(step).defines <= wanted:
+                wanted |= self.plan.order.of(step).uses
+        return wanted
+
+    def _expiries(self, block: Block) -> dict[int, list[Value]]:
+        """The block's arrays by the step that uses them last, after which CuPy's pool has them."""
+        order, end = self.plan.order, len(block.steps)
+        made = [value for node in block.region.nodes for value in node.results]
+        own = {*block.fresh, *filter(is_array, [*block.region.params, *made])}
+        uses = [*(order.of(step).uses for step in block.steps), order.at_edges(block)]
+        last: dict[Operand, int] = {
+            v: position for position, used in enumerate(uses) for v in used & own
+        }
+        expiries = defaultdict(list)
+        for array in own:
+            expiries[last.get(owner(array), end)].append(array)
+        return dict(expiries)

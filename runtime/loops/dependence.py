@@ -1,0 +1,189 @@
+"""What each step needs and touches, and so which steps must keep their order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.bounds import nonnegative
+from tostatic.program.ir import Program
+from tostatic.program.values import Affine, Operand, Shape, Value, is_array, values_in
+from .expressions import NOWHERE, Computed, LoopVar, Number, computed_in, greatest, least
+from .ir import Action, Block, Kernel, Mode, Step, Write, pins
+from .views import borrowing_node
+
+
+@dataclass(frozen=True)
+class Footprint:
+    uses: frozenset[Value]  # Scalars, lists, and the owners of arrays.
+    defines: frozenset[Value]
+    reads: frozenset[Value]  # Roots, as in `AliasAnalysis`.
+    writes: frozenset[Value]
+    raises: bool
+    visible: bool  # Python could tell that it has run, if the program stopped after it.
+    guarded: bool  # An earlier check may be what makes it safe.
+
+
+class DependenceGraph:
+    """Answers for one program, whose steps may be rearranged meanwhile."""
+
+    def __init__(self, program: Program) -> None:
+        self.memory = memory = AliasAnalysis(program)
+        outside = [node for node in program.walk() if node.effects.has_side_effects]
+        handed = [value for node in outside for value in (*node.effects.keeps, *node.results)]
+        self._exposed = memory.reach(*program.inputs, *handed)
+        self._footprints: dict[Step, Footprint] = {}
+        self._needs: dict[Value, frozenset[Value]] = {}
+        self._aliases: dict[tuple[Operand, Operand], bool] = {}
+
+    def needs(self, operands: Iterable[Operand]) -> frozenset[Value]:
+        """The values that it takes to describe the operands."""
+        values = [value for operand in operands for value in values_in(operand)]
+        return frozenset().union(*[self._need(v) for v in values if not _is_inner(v)])
+
+    def _need(self, value: Value) -> frozenset[Value]:
+        if value not in self._needs:
+            if node := borrowing_node(value):
+                self._needs[value] = self.needs([*node.operands, *value.shape])
+            else:
+                self._needs[value] = self.needs([*value.shape, *filter(None, [value.equal])])
+                self._needs[value] |= {value}
+        return self._needs[value]
+
+    def may_alias(self, a: Operand, b: Operand) -> bool:
+        if (a, b) not in self._aliases:
+            self._aliases[a, b] = a is b or self.memory.may_alias(a, b)
+        return self._aliases[a, b]
+
+    def is_exposed(self, array: Operand) -> bool:
+        """Whether Python could see the array, if the program stopped."""
+        return not self._exposed.isdisjoint(self.roots([array]))
+
+    def roots(self, arrays: Iterable[Operand]) -> frozenset[Value]:
+        values = [array for array in arrays if isinstance(array, Value)]
+        return self.memory.reach(*values).union(v for v in values if v.region is NOWHERE)
+
+    def of(self, step: Step) -> Footprint:
+        if step not in self._footprints:
+            made = self._of_kernel(step) if isinstance(step, Kernel) else self._of_action(step)
+            self._footprints[step] = made
+        return self._footprints[step]
+
+    def _of_kernel(self, kernel: Kernel) -> Footprint:
+        loaded = [load.array for load in kernel.loads]
+        stored = [write.target for write in kernel.stores]
+        named: set[Operand] = {*loaded, *stored, *(counter.extent for counter in kernel.counters)}
+        for expr in kernel.expressions:
+            named.update([expr.operand] if isinstance(expr, Number) else expr.sizes)
+        for write in kernel.stores:
+            named.update(write.index)
+        scalars = [write.target for write in kernel.writes if not is_array(write.target)]
+        writes = self.roots(stored)
+        return Footprint(
+            self.needs(named),
+            frozenset(value for target in scalars for value in values_in(target)),
+            self.roots(loaded),
+            writes,
+            raises=False,
+            visible=not writes.isdisjoint(self._exposed),
+            guarded=bool(loaded or stored),
+        )
+
+    def _of_action(self, action: Action) -> Footprint:
+        node, effects = action.node, action.node.effects
+        inner = [self.of(step) for block in action.blocks for step in block.steps]
+        defines = {v for result in node.results for v in (result, *dict(result.binds).values())}
+        named = [*node.operands, *(n for result in node.results for n in result.shape)]
+        uses = self.needs(named).union(*map(self.at_edges, action.blocks)) - defines
+        anything = self._exposed if effects.runs_python else ()
+        writes = self.memory.writes(node).union(anything, *(part.writes for part in inner))
+        return Footprint(
+            uses.union(*(part.uses for part in inner)),
+            frozenset(defines),
+            self.memory.reads(node) | self.memory.reach(*effects.keeps),
+            writes,
+            raises=effects.raises or any(part.raises for part in inner),
+            visible=effects.has_side_effects
+            or not writes.isdisjoint(self._exposed)
+            or any(part.visible for part in inner),
+            guarded=True,
+        )
+
+    def at_edges(self, block: Block) -> frozenset[Value]:
+        """What the results and the parameters of a block need."""
+        lengths = [n for param in block.region.params for n in param.shape]
+        return self.needs([*block.region.results, *lengths])
+
+    def overwrites(self, writer: Step, reader: Step) -> bool:
+        """Whether one step may write memory that the other reads."""
+        if self.of(writer).writes.isdisjoint(self.of(reader).reads):
+            return False
+        if isinstance(writer, Action) or isinstance(reader, Action):
+            return True
+        return self._any_alias(writer, {load.array for load in reader.loads})
+
+    def _both_write(self, a: Step, b: Step) -> bool:
+        if self.of(a).writes.isdisjoint(self.of(b).writes):
+            return False
+        if isinstance(a, Action) or isinstance(b, Action):
+            return True
+        return self._any_alias(a, {write.target for write in b.stores})
+
+    def _any_alias(self, writer: Kernel, arrays: set[Operand]) -> bool:
+        return any(self.may_alias(w.target, array) for w in writer.stores for array in arrays)
+
+    def must_follow(self, later: Step, earlier: Step) -> bool:
+        a, b = self.of(earlier), self.of(later)
+        return (
+            not a.defines.isdisjoint(b.uses)
+            or (a.raises and b.guarded)
+            or (a.visible and (b.raises or (b.visible and isinstance(later, Action))))
+            or self.overwrites(earlier, later)
+            or self.overwrites(later, earlier)
+            or self._both_write(earlier, later)
+        )
+
+
+class Dependence(IntEnum):
+    """Where a write and another access in the same loops may touch one element."""
+
+    NEVER = 0
+    ALWAYS = 1  # At each point, and never across points.
+    WITHIN_A_POINT = 2  # At some points, but never across points.
+    ANYWHERE = 3
+
+
+def dependence(
+    order: DependenceGraph, kernel: Kernel, write: Write, array: Operand, index: Shape
+) -> Dependence:
+    if array is not write.target:
+        return Dependence.ANYWHERE if order.may_alias(array, write.target) else Dependence.NEVER
+    if write.mode is Mode.STORE and index == write.index:
+        return Dependence.ALWAYS
+    axes = list(zip(write.index, index, strict=False))
+    if any(m != n and apart(m, n) for m, n in axes):
+        return Dependence.NEVER
+    shared = [m for m, n in axes if m == n]
+    if write.mode is Mode.STORE and all(any(pins(i, c) for i in shared) for c in kernel.counters):
+        return Dependence.WITHIN_A_POINT
+    return Dependence.ANYWHERE
+
+
+def apart(m: Affine, n: Affine) -> bool:
+    """Whether two indices differ at any two points, by parity or by their ranges."""
+    varying = [f for value, f in (*m.terms, *n.terms) if isinstance(value, LoopVar | Computed)]
+    gap = m - n
+    step = math.gcd(*varying, *(factor for _, factor in gap.terms))
+    if gap.constant % step if step else gap.constant:
+        return True
+    return not computed_in([m, n]) and (
+        nonnegative(least(m) - greatest(n) - 1) or nonnegative(least(n) - greatest(m) - 1)
+    )
+
+
+def _is_inner(value: Value) -> bool:
+    """Counters and computed indices, as opposed to temporaries."""
+    return isinstance(value, LoopVar | Computed)

@@ -1,0 +1,1 @@
+"""Loop transformations. `schedule.py` applies them in order."""

@@ -1,0 +1,48 @@
+"""Drops the writes that fusion has left without a reader, and loads of what nobody has written."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tostatic.program.values import Operand, is_array
+from ..dependence import DependenceGraph
+from ..expressions import replacing_loads, zero
+from ..ir import Action, Block, Kernel, Step
+from ..views import owner
+
+
+def drop_unused(block: Block, order: DependenceGraph) -> None:
+    _drop_loads_of_nothing(block, order)
+    captured = [order.of(step).uses for step in block.steps if isinstance(step, Action)]
+    private = block.fresh.difference(*captured)
+    needed: set[Operand] = set(order.at_edges(block))
+    kept: list[Step] = []
+    for step in reversed(block.steps):
+        if isinstance(step, Kernel):
+            writes = tuple(
+                write
+                for write in step.writes
+                if owner(write.target) in needed
+                or (is_array(write.target) and owner(write.target) not in private)
+            )
+            if not writes:
+                continue
+            step = step if len(writes) == len(step.writes) else replace(step, writes=writes)
+            needed -= {write.target for write in step.stores if step.covers(write)}
+            needed.update(owner(load.array) for load in step.loads)
+            needed.update(value for value in order.of(step).uses if not is_array(value))
+        else:
+            needed.update(order.of(step).uses)
+        kept.append(step)
+    block.steps = kept[::-1]
+
+
+def _drop_loads_of_nothing(block: Block, order: DependenceGraph) -> None:
+    """A masked write keeps the other elements, which in a new array may as well be zero."""
+    untouched = set(block.fresh)
+    for position, step in enumerate(block.steps):
+        if isinstance(step, Kernel) and any(load.array in untouched for load in step.loads):
+            block.steps[position] = step.rewritten(
+                replacing_loads(untouched, lambda e: zero(e.dtype))
+            )
+        untouched -= order.of(step).uses

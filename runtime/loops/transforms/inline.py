@@ -1,0 +1,141 @@
+"""Computes a temporary array's elements where they are used, in place of storing them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tostatic.program.values import Affine, Operand, Value
+from ..dependence import DependenceGraph
+from ..expressions import (
+    Expr,
+    Load,
+    LoopVar,
+    Piecewise,
+    Reduction,
+    Rewriter,
+    computed_in,
+    replacing_loads,
+    walk,
+)
+from ..ir import MAX_DEPTH, Action, Block, Kernel, lines
+from ..views import owner
+
+_CHEAP = 4  # Computing this much again costs no more than a store and a load.
+_CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
+
+
+def inline_temporaries(block: Block, order: DependenceGraph) -> None:
+    inliner = _Inliner(block, order)
+    kept = [position for position in range(len(block.steps)) if not inliner.inline(position)]
+    block.steps = [block.steps[position] for position in kept]
+
+
+class _Inliner:
+    def __init__(self, block: Block, order: DependenceGraph) -> None:
+        self.block, self.steps, self.order = block, block.steps, order
+        self.results = order.at_edges(block)
+        self.users: dict[Operand, list[int]] = defaultdict(list)
+        for position, step in enumerate(self.steps):
+            for array in order.of(step).uses & block.fresh:
+                self.users[array].append(position)
+
+    def inline(self, position: int) -> bool:
+        """Move the work of one step into its readers, if that is right and pays."""
+        producer = self.steps[position]
+        if isinstance(producer, Action) or len(producer.writes) != 1:
+            return False
+        (write,) = producer.writes
+        if write.target not in self.block.fresh or not producer.covers(write):
+            return False
+        readers = self._readers(write.target, position)
+        if readers is None:
+            return False
+        if obstacle := self._obstacle(producer, position, readers):
+            self.steps[position] = producer.noting(obstacle)
+            return False
+
+        def computed(load: Load) -> Expr:
+            axes = zip(write.index, load.index, strict=True)
+            at = {c: i for own, i in axes for c, _ in own.terms if isinstance(c, LoopVar)}
+            return Rewriter(at)(write.value)
+
+        rewriter = replacing_loads([write.target], computed)
+        for later, reader in readers.items():
+            self.steps[later] = replace(reader.rewritten(rewriter), at=lines(producer, reader))
+        return True
+
+    def _readers(self, array: Operand, position: int) -> dict[int, Kernel] | None:
+        """The kernels that load what was stored at `position`; None if anything else needs it."""
+        readers = {}
+        for other in self.users[array]:
+            step = self.steps[other]
+            if isinstance(step, Action):
+                return None
+            if other <= position:
+                continue
+            bases = {load.array for load in step.loads} | {write.target for write in step.stores}
+            if any(base is not array and owner(base) is array for base in bases):
+                return None
+            if any(load.array is array for load in step.loads):
+                readers[other] = step
+            if stores := [write for write in step.stores if write.target is array]:
+                return readers if step.covers(stores[0]) else None
+        return None if array in self.results else readers
+
+    def _obstacle(self, producer: Kernel, position: int, readers: dict[int, Kernel]) -> str | None:
+        array = producer.writes[0].target
+        cost = sum(expr.cost for expr in walk([producer.writes[0].value], arms=1))
+        if cost > _CHEAP:
+            repeats = [r for reader in readers.values() for r in _sites(reader, array)]
+            if any(repeats):
+                return "its elements are each read many times"
+            if len(repeats) > 1:
+                return "it is read in several places"
+        loads = [load for each in readers.values() for load in each.loads if load.array is array]
+        if len(loads) > 1 and any(map(_is_rounded_sum, producer.expressions)):
+            return "it is a sum, which could round differently in each place that reads it"
+        serial = [reader for reader in readers.values() if not reader.is_vectorised]
+        if serial and cost > _CHEAP_ALONE:
+            return "it is computed in vectors, which its reader cannot use"
+        if any(isinstance(expr, Piecewise) for expr in producer.expressions) and (
+            serial or not all(_walks_along(reader, array) for reader in readers.values())
+        ):
+            return "it is made of pieces, and is not read in their order"
+        if any(producer.depth + reader.depth > MAX_DEPTH for reader in readers.values()):
+            return "the fused expression would be too deep"
+        between = self.steps[position + 1 : max(readers, default=0)]
+        if any(self.order.overwrites(step, producer) for step in between):
+            return "what it is made from changes before it is read"
+        return None
+
+
+def _is_rounded_sum(expr: Expr) -> bool:
+    return isinstance(expr, Reduction) and expr.function == "add" and expr.dtype.kind in "fc"
+
+
+def _sites(reader: Kernel, array: Operand) -> Iterator[bool]:
+    """For each load of `array` in a loop, whether it may read an element more than once."""
+    folds = [expr for expr in reader.expressions if isinstance(expr, Reduction)]
+    for load in reader.loads:
+        if load.array is array and (reader.counters or load.free):
+            inner = [c for fold in folds if load in walk([fold.value]) for c in fold.counters]
+            axes = [_moves_with(i) for i in load.index]
+            gathers = any(element.arrays for element in computed_in(load.index))
+            distinct = all(len(counters) <= 1 for counters in axes)
+            yield gathers or not distinct or not load.free.issuperset([*reader.counters, *inner])
+
+
+def _walks_along(reader: Kernel, array: Operand) -> bool:
+    """Whether each index into `array` is at most one counter of the kernel, plus an offset."""
+    indices = [i for load in reader.loads if load.array is array for i in load.index]
+    return not computed_in(indices) and all(
+        len(_moves_with(i)) <= 1
+        and all(c in reader.counters and abs(dict(i.terms)[c]) == 1 for c in _moves_with(i))
+        for i in indices
+    )
+
+
+def _moves_with(index: Affine) -> set[Value]:
+    return {value for value, _ in index.terms if isinstance(value, LoopVar)}
