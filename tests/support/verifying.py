@@ -6,11 +6,11 @@ from contextvars import ContextVar
 
 from tostatic.program.verify import InvalidProgram, verify
 from tostatic.transpiler import autodiff, passes
-from tostatic.transpiler.autodiff.flow import as_program
+from tostatic.transpiler.autodiff.analysis.timeline import as_program
 from tostatic.transpiler.autodiff.forward import push_forward
-from tostatic.transpiler.autodiff.gradient import pull_back
-from tostatic.transpiler.autodiff.isolate import isolate
-from tostatic.transpiler.autodiff.prepare import prepare
+from tostatic.transpiler.autodiff.prepare.isolate import isolate
+from tostatic.transpiler.autodiff.prepare.normalize import prepare
+from tostatic.transpiler.autodiff.reverse.gradient import pull_back
 
 IN_TRANSFORM = ContextVar("in_transform", default=False)
 

@@ -9,11 +9,11 @@ from tostatic.program.ir import Node, Region
 from tostatic.program.ops import HostCall, SetValue, View
 from tostatic.program.types import Array
 from tostatic.program.values import Operand, Shape, Value
-from .activity import Activity
+from .analysis.activity import Activity
+from .core.host_calls import HostDerivative
+from .core.shadows import Twins
 from .editing import Editor, Mapped, adopt, captures
-from .host_calls import HostDerivative
-from .prepare import prepare
-from .twins import Twins
+from .prepare.normalize import prepare
 
 
 class Tangents(Twins):

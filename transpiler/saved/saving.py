@@ -21,7 +21,7 @@ from tostatic.program.saved.codec import Unsavable, write_literal, write_type
 from tostatic.program.saved.writer import Writer
 from tostatic.program.types import INT, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, INT64_RANGE, Value, dtype_of
-from ..autodiff.budget import FinalHints
+from ..autodiff.reverse.budget import FinalHints
 from ..errors import ConversionError
 from ..passes.dead import drop_dead_ops
 from ..record import Hints, Recording, record

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tostatic
-from tostatic.transpiler.autodiff import prepare
+from tostatic.transpiler.autodiff.prepare import normalize
 from tostatic.transpiler.passes import PASSES
 from verifying import BrokenProgram
 
@@ -26,6 +26,6 @@ def test_each_step_of_optimize_verifies_the_program():
 
 
 def test_a_transform_that_breaks_its_region_is_named(monkeypatch):
-    monkeypatch.setattr(prepare, "predicate_masks", scramble)
+    monkeypatch.setattr(normalize, "predicate_masks", scramble)
     with pytest.raises(BrokenProgram, match="after prepare"):
         tostatic.grad(wave)(np.ones(9))

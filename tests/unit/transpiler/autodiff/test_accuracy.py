@@ -13,7 +13,7 @@ from scipy import special
 from exact_slopes import by_differences, in_both_modes
 from tostatic import to_static
 from tostatic.program.ops.functions import FUNCTIONS
-from tostatic.transpiler.autodiff import host_rules, scipy_rules
+from tostatic.transpiler.autodiff.rules import numpy_rules, scipy_rules
 
 
 def signed(*sizes):
@@ -284,7 +284,7 @@ NATIVE_CASES = [("divide", "float64"), ("arctan2", "float32"), ("tanh", "float64
 def test_every_elementwise_rule_has_an_entry():
     rows = {name for name, row in FUNCTIONS.items() if row.partials}
     assert rows - NUMPY.keys() == {"scale"}, "`scale` is the product in every other rule"
-    rules = {**host_rules.RULES, **scipy_rules.RULES}
+    rules = {**numpy_rules.RULES, **scipy_rules.RULES}
     hosted = {f for f in rules if getattr(special, f.__name__, None) is f}
     hosted |= {f for f, rule in rules.items() if f in vars(math).values() and not callable(rule)}
     assert hosted - SCIPY.keys() - PYTHON.keys() == {special.logsumexp}, "that is a reduction"

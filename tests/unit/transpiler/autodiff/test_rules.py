@@ -10,7 +10,7 @@ from derivatives import assert_derivatives
 from numpy_calls import arguments, as_functions, lines, single_calls
 from tostatic import ConversionError, grad
 from tostatic.program.ops.functions import FUNCTIONS
-from tostatic.transpiler.autodiff.host_rules import RULES
+from tostatic.transpiler.autodiff.rules.numpy_rules import RULES
 
 UFUNCS = [name for name, row in FUNCTIONS.items() if row.partials and hasattr(np, name)]
 UFUNCS = [name for name in UFUNCS if isinstance(getattr(np, name), np.ufunc) and name != "ldexp"]
@@ -114,7 +114,7 @@ def test_a_call_into_scipy_has_the_right_derivative(call, functions):
 
 
 def test_the_calls_reach_every_rule_for_scipy():
-    rules = pytest.importorskip("tostatic.transpiler.autodiff.scipy_rules").RULES
+    rules = pytest.importorskip("tostatic.transpiler.autodiff.rules.scipy_rules").RULES
     text = "".join(SCIPY).replace("digamma", "psi")
     assert not [rule for rule in rules if f".{rule.__name__}(" not in text]
 

@@ -1,0 +1,73 @@
+"""Which values depend on the differentiated arguments and matter to the result."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from tostatic.program.ir import Node
+from tostatic.program.ops import Loop
+from tostatic.program.types import Scalar
+from tostatic.program.values import Operand, Value
+from ..core.algebra import is_inexact
+from ..core.marks import Mark
+from .timeline import Flow
+
+Edges = dict[Value, set[Value]]
+
+
+class Activity:
+    """A scalar is active on its own; an array or a list is active at all times, by its roots."""
+
+    def __init__(self, flow: Flow, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:
+        self.flow = flow
+        onward: Edges = defaultdict(set)
+        back: Edges = defaultdict(set)
+        for node in flow.home:
+            for sources, targets in self._dependencies(node):
+                for source in self._cells(sources):
+                    for target in self._cells(targets):
+                        onward[source].add(target)
+                        back[target].add(source)
+        self.varied = _reachable(self._cells(inputs), onward)
+        self.cells = flow.closed(self.varied & _reachable(self._cells(outputs), back))
+
+    def __call__(self, operand: Operand) -> bool:
+        return not self.cells.isdisjoint(self._cells([operand]))
+
+    def involves(self, node: Node) -> bool:
+        """Whether a node that has no regions makes or writes anything active."""
+        return any(map(self, (*node.results, *node.effects.writes)))
+
+    def _cells(self, operands: Iterable[Operand]) -> set[Value]:
+        cells: set[Value] = set()
+        for operand in operands:
+            if isinstance(operand, Value) and isinstance(operand.type, Scalar):
+                cells.add(operand)
+            else:
+                cells |= self.flow.memory.reach(operand)
+        return set(filter(is_inexact, cells))
+
+    def _dependencies(self, node: Node) -> Iterator[tuple[Sequence[Operand], Sequence[Operand]]]:
+        if isinstance(node.op, Mark):
+            yield node.op.differentiated(*node.operands), node.results
+        elif not node.regions:
+            yield node.operands, (*node.results, *node.effects.writes)
+        for k, result in enumerate(node.results if node.regions else ()):
+            if not isinstance(result.type, Scalar):
+                continue  # Its roots are those of its sources.
+            if isinstance(node.op, Loop):
+                (body,) = node.regions
+                yield [node.operands[k + 1], body.results[k + 1]], [body.params[k + 1]]
+                yield [body.params[k + 1]], [result]
+            else:
+                yield [region.results[k] for region in node.regions], [result]
+
+
+def _reachable(start: set[Value], edges: Edges) -> set[Value]:
+    found, pending = set(start), list(start)
+    while pending:
+        new = edges[pending.pop()] - found
+        found |= new
+        pending += new
+    return found

@@ -1,0 +1,1 @@
+"""What forward mode and reverse mode both build with."""

@@ -1,0 +1,249 @@
+"""Array arithmetic on operands that are known to agree, for the derivative rules to write in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import cast
+
+import numpy as np
+
+from tostatic.program import integers
+from tostatic.program.derivatives import Term, zero
+from tostatic.program.ir import Op, Spec
+from tostatic.program.ops import (
+    Empty,
+    Iota,
+    ListGet,
+    ListLength,
+    Map,
+    Reduce,
+    Reshape,
+    SetElement,
+    SetValue,
+    View,
+)
+from tostatic.program.ops.functions import SLOPES
+from tostatic.program.types import BOOL, INT, Array, DType, Opaque, Scalar, Type, c_order
+from tostatic.program.values import (
+    TRUE,
+    Affine,
+    Operand,
+    Shape,
+    array_type,
+    as_affine,
+    constant,
+    dtype_of,
+    is_array,
+    known,
+    same_shape,
+)
+from ..editing import Editor
+from .marks import Slope
+
+_TESTS = frozenset(["equal", "greater", "less", "isnan"])
+_REAL_VALUED = frozenset(["absolute", "real", "imag"])
+
+
+def dense(kind: Array) -> Array:
+    """The type of a new array with the dtype and the axis order of `kind`."""
+    return Array(kind.dtype, kind.order)
+
+
+def is_inexact(operand: Operand) -> bool:
+    return not isinstance(operand.type, Opaque) and dtype_of(operand).kind in "fc"
+
+
+class Algebra:
+    """Implements `program.derivatives.Algebra` on a builder."""
+
+    def __init__(self, builder: Editor) -> None:
+        self.builder = builder
+
+    def emit(self, op: Op, *operands: Operand) -> tuple[Operand, ...]:
+        return self.builder.emit(op, *operands)
+
+    def one(self, op: Op, *operands: Operand) -> Operand:
+        return self.builder.one(op, *operands)
+
+    def map(self, function: str, *terms: Term) -> Operand:
+        tests = [term for term in terms[: function == "where"] if isinstance(term, Operand)]
+        terms = terms[len(tests) :]
+        dtype = np.result_type(*(dtype_of(t) if isinstance(t, Operand) else t for t in terms))
+        if function in ("multiply", "scale") and any(isinstance(t, Operand) for t in terms):
+            dtype = _precision_of(terms[0], dtype)
+        operands = [
+            self.cast(term, dtype) if isinstance(term, Operand) else constant(term, dtype)
+            for term in terms
+        ]
+        if (simpler := self._simplified(function, *operands[:2])) is not None:
+            return simpler
+        if function in _TESTS:
+            dtype = BOOL.dtype
+        elif function in _REAL_VALUED:
+            dtype = dtype.type(0).real.dtype
+        return self._apply(function, dtype, *tests, *operands)
+
+    def _simplified(self, function: str, a: Operand, b: Operand | None = None) -> Operand | None:
+        if b is None:
+            return a if function in ("conjugate", "real") and dtype_of(a).kind != "c" else None
+        left, right = known(a), known(b)
+        if (function, right) in (("add", 0), ("multiply", 1), ("divide", 1), ("power", 1)):
+            return a
+        if (function, left) in (("add", 0), ("multiply", 1), ("scale", 1)):
+            return b
+        if (function, right) == ("power", 2):
+            return self.map("square", a)
+        return a if (function, left) == ("scale", 0) else None
+
+    def _apply(self, function: str, dtype: DType, *operands: Operand) -> Operand:
+        kinds = [array_type(operand) for operand in operands if is_array(operand)]
+        op = Slope if function in SLOPES else Map
+        if kinds:
+            order = max(kinds, key=lambda kind: kind.certain).order
+            return self.one(op(function, Array(dtype, order)), *operands)
+        if op is Slope:
+            return self.one(Slope(function, Scalar(dtype)), *operands)
+        return self.builder.scalar(function, dtype, *operands)
+
+    def cast(self, operand: Operand, dtype: DType) -> Operand:
+        return operand if dtype_of(operand) == dtype else self._apply("cast", dtype, operand)
+
+    def empty(self, shape: Shape, dtype: DType) -> Operand:
+        return self.one(Empty(Array(dtype, c_order(len(shape)))), *shape)
+
+    def new(self, kind: Array, shape: Shape, contents: Operand | None = None) -> Operand:
+        """A new array, laid out like `kind`, that holds `contents` or else zeros."""
+        if contents is not None and is_array(contents):
+            return self.builder.append(
+                Map("cast", dense(kind)), [contents], [Spec(dense(kind), shape)]
+            )[0]
+        array = self.one(Empty(dense(kind)), *shape)
+        self.emit(SetValue(), array, zero(kind.dtype) if contents is None else contents)
+        return array
+
+    def copy(self, operand: Operand) -> Operand:
+        """What an operand holds now, safe from later writes."""
+        if not is_array(operand):
+            return operand
+        return self.new(array_type(operand), operand.shape, operand)
+
+    def snapshot(self, operand: Operand, kind: Array | None = None) -> Operand:
+        """A copy that can take the place of the original, or of any array of the type `kind`."""
+        if not is_array(operand):
+            return operand
+        kind = kind or array_type(operand)
+        copy = self.new(kind, operand.shape, operand)
+        return copy if kind.writable else self.alias(copy, Spec(kind, copy.shape))
+
+    def distinct(self, operand: Operand) -> Operand:
+        """A value of its own to differentiate by, even for a constant or what is passed twice."""
+        if isinstance(operand.type, Scalar):
+            return self.one(Map("cast", operand.type), operand)
+        return self.alias(operand, Spec(operand.type, operand.shape))
+
+    def zeros_like(self, like: Operand, shape: Shape) -> Operand:
+        return self.new(array_type(like), shape) if is_array(like) else zero(dtype_of(like))
+
+    def count(self, shape: Shape) -> Affine:
+        return integers.element_count(self.builder, shape)
+
+    def length(self, items: Operand) -> Affine:
+        return as_affine(self.one(ListLength(), items))
+
+    def window(
+        self, array: Operand, shape: Shape, starts: Shape = (), steps: Shape = ()
+    ) -> Operand:
+        """A slice along every axis."""
+        ndim = len(shape)
+        op = View.slicing(ndim)
+        return self.one(
+            op, array, *shape, *(steps or [Affine(1)] * ndim), *(starts or [Affine(0)] * ndim)
+        )
+
+    def resized(self, operand: Operand, shape: Shape) -> Operand:
+        """The same array, with its lengths spelt as in `shape`, so that ops on it can fuse."""
+        if not is_array(operand) or same_shape(operand.shape, shape):
+            return operand
+        return self.alias(operand, Spec(operand.type, shape))
+
+    def retyped(self, copy: Operand, kind: Type) -> Operand:
+        """A copy, under the type of its original."""
+        return copy if copy.type == kind else self.alias(copy, Spec(kind, copy.shape))
+
+    def alias(self, array: Operand, spec: Spec) -> Operand:
+        """A view of all of an array, under a type and a shape that are true of it."""
+        assert isinstance(spec.type, Array)
+        ndim = spec.type.ndim
+        op = View.slicing(ndim, not spec.type.writable)
+        operands = [array, *cast(Shape, spec.shape), *[Affine(1)] * ndim, *[Affine(0)] * ndim]
+        return self.builder.append(op, operands, [spec])[0]
+
+    def spread(self, operand: Operand, shape: Shape, axes: Sequence[int] = ()) -> Operand:
+        if not is_array(operand):
+            scalar, operand = operand, self.empty((), dtype_of(operand))
+            self.emit(SetElement(), operand, scalar)
+            axes = range(len(shape))
+        if not axes:
+            return operand
+        kept = [axis for axis in range(len(shape)) if axis not in axes]
+        op = View(len(shape), tuple((axis, k) for k, axis in enumerate(kept)))
+        return self.one(op, operand, *shape, *[Affine(1)] * len(kept), *[Affine(0)] * len(kept))
+
+    def sum(self, array: Operand, axes: Sequence[int] | None = None) -> Operand:
+        axes = range(len(array.shape)) if axes is None else axes
+        if dtype_of(array).kind == "c" and len(axes) == len(array.shape):
+            # Compilers vectorise a loop with two real totals, but not one with a complex total.
+            parts = [self.sum(self.map(part, array)) for part in ("real", "imag")]
+            return self._apply("complex", dtype_of(array), *parts)
+        return self.one(Reduce.of("add", array, axes), array, zero(dtype_of(array)))
+
+    def flip(self, array: Operand, axis: int) -> Operand:
+        ends = tuple(n - 1 if k == axis else Affine(0) for k, n in enumerate(array.shape))
+        steps = tuple(Affine(-1 if k == axis else 1) for k in range(len(ends)))
+        return self.window(array, array.shape, ends, steps)
+
+    def numbered(self, shape: Shape) -> Operand:
+        numbers = self.one(Iota(), self.count(shape))
+        return numbers if len(shape) == 1 else self.one(Reshape(), numbers, *shape)
+
+    def repeat(self, shape: Shape, step: Callable[..., object]) -> None:
+        if not shape:
+            step()
+            return
+        self.builder.repeat(shape[0], lambda i: self.repeat(shape[1:], lambda *at: step(i, *at)))
+
+    def concatenate(self, arrays: Operand, rest: Shape) -> Operand:
+        """Join the arrays of a list along their first axis; `rest` are their other lengths."""
+
+        def each(step: Callable[[Affine, Operand], object]) -> Affine:
+            count = self.length(arrays)
+            with self.builder.inside(self.builder.loop_scope(count, [Spec(INT)])) as body:
+                k, start = map(Affine.of, body.params)
+                part = self.one(ListGet(tuple(range(1, len(rest) + 1))), arrays, k, *rest)
+                step(start, part)
+                body.results = (TRUE, start + part.shape[0])
+            return as_affine(self.builder.loop(count, [Affine(0)], body)[0])
+
+        whole = self.empty((each(lambda start, part: None), *rest), dtype_of(arrays))
+        corner = [Affine(0)] * len(rest)
+        each(
+            lambda at, part: self.emit(
+                SetValue(), self.window(whole, part.shape, (at, *corner)), part
+            )
+        )
+        return whole
+
+    def total(self, terms: Sequence[Operand]) -> Operand:
+        return reduce(partial(self.map, "add"), terms)
+
+    def accumulate(self, window: Operand, term: Operand) -> None:
+        """`window += term`."""
+        self.emit(SetValue(), window, self.map("add", window, term))
+
+
+def _precision_of(first: Term, dtype: DType) -> DType:
+    """A factor never widens the derivative that it multiplies, but may make it complex."""
+    if not isinstance(first, Operand) or dtype_of(first).kind not in "fc":
+        return dtype
+    return np.result_type(dtype_of(first), 1j if dtype.kind == "c" else 1.0)

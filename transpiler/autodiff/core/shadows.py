@@ -1,0 +1,99 @@
+"""Values that travel beside others, through the same views, loops, branches and lists.
+
+In forward mode the twins are the tangents. In reverse mode they are cotangents that have to share
+memory just as their arrays do.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tostatic.program.derivatives import zero
+from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.ops import HostCall, Loop, NewList, View
+from tostatic.program.types import Array, ListOf, Type
+from tostatic.program.values import Operand, Value, dtype_of, is_undefined
+from ..editing import Editor, Mapped, add_param, add_result
+from .algebra import Algebra, is_inexact
+
+
+def twin_type(kind: Type) -> Type:
+    if isinstance(kind, ListOf) and isinstance(kind.item, Array):
+        return ListOf(replace(kind.item, writable=True))
+    return replace(kind, writable=True) if isinstance(kind, Array) else kind
+
+
+class Twins(Algebra):
+    """Adds twins to a region in place. `follow` makes those of a node that has no regions."""
+
+    def __init__(self, builder: Editor, wanted: Callable[[Operand], bool], twins: Mapped) -> None:
+        super().__init__(builder)
+        self.wanted, self.twins = wanted, twins
+        self.node: Node
+
+    def follow(self, node: Node) -> Sequence[Operand]:
+        """Emit what the node means for the twins; give one for each result. By default, zeros."""
+        effects = node.effects
+        stored = [*node.results, *effects.writes]
+        views = bool(effects.shares) and not isinstance(node.op, HostCall)
+        if views or any(isinstance(operand.type, ListOf) for operand in stored):
+            return self.mirror()
+        return [*map(self.zeros, node.results)]
+
+    def zeros(self, like: Operand) -> Operand:
+        kind = twin_type(like.type)
+        if isinstance(kind, Array):
+            return self.new(kind, like.shape)
+        if isinstance(kind, ListOf):
+            assert is_undefined(like)
+            return self.one(NewList(kind))
+        return zero(dtype_of(like))
+
+    def tangent(self, operand: Operand) -> Operand:
+        found = self.twins.get(operand) if isinstance(operand, Value) else None
+        return self.zeros(operand) if found is None else found
+
+    def mirror(self) -> Sequence[Operand]:
+        node, op = self.node, self.node.op
+        operands = [self.tangent(each) if is_inexact(each) else each for each in node.operands]
+        if isinstance(op, View):
+            op = replace(op, read_only=False)
+        elif isinstance(op, NewList):
+            op = replace(op, result=twin_type(op.result))  # type: ignore[arg-type]
+        return self.builder.append(op, operands, [*map(_spec, node.results)])
+
+    def region(self, region: Region, twinned: Sequence[Operand]) -> tuple[Operand, ...]:
+        """Add the twins of a region's nodes, and give those of `twinned` at its end."""
+        self.builder.rebuild(region, self._visit)
+        with self.builder.appending(region):
+            return tuple(map(self.tangent, twinned))
+
+    def _visit(self, node: Node) -> None:
+        home = self.builder.region
+        if node.regions:
+            self._control(node, home)
+        home.nodes.append(node)
+        if not node.regions and any(map(self.wanted, (*node.results, *node.effects.writes))):
+            self.node = node
+            for result, twin in zip(node.results, self.follow(node), strict=True):
+                if self.wanted(result):
+                    self.twins[result] = twin
+
+    def _control(self, node: Node, home: Region) -> None:
+        skipped = isinstance(node.op, Loop)
+        params = node.regions[0].params[1:] or node.results
+        slots = [k for k, param in enumerate(params) if self.wanted(param)]
+        if skipped:
+            node.operands += tuple(self.tangent(node.operands[k + 1]) for k in slots)
+            for k in slots:
+                self.twins[params[k]] = add_param(node.regions[0], _spec(params[k]))
+        for region in node.regions:
+            region.results += self.region(region, [region.results[k + skipped] for k in slots])
+        for k in slots:
+            self.twins[node.results[k]] = add_result(node, _spec(node.results[k]), home)
+
+
+def _spec(value: Value) -> Spec:
+    """A twin's sizes are those of its value, even where that binds them."""
+    return Spec(twin_type(value.type), value.shape)

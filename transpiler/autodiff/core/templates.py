@@ -1,0 +1,122 @@
+"""Records a rule that is written in NumPy, to be emitted where the recorder cannot go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from tostatic.program.builder import Scope
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import Region, Spec, define
+from tostatic.program.ops import StoreExternal
+from tostatic.program.types import Type
+from tostatic.program.values import (
+    Affine,
+    Operand,
+    Value,
+    as_operand,
+    dtype_of,
+    is_array,
+    values_in,
+)
+from tostatic.transpiler.record import current
+from ..editing import Cloner, Editor, captures
+from ..frontend.trees import conformed
+from .algebra import Algebra
+
+Transform: TypeAlias = Callable[[Editor, Region, Sequence[Operand], Sequence[Operand]], Any]
+"""`pull_back` or `push_forward`, which rules are handed because both of them apply rules."""
+
+
+def differentiations() -> tuple[str, ...]:
+    """The modes in which the code being recorded will be differentiated, outermost first."""
+    return current().recall(DIFFERENTIATING) or ()
+
+
+def differentiated_scope(region: Region, mode: str) -> Scope:
+    return Scope(region, memo={DIFFERENTIATING: (*differentiations(), mode)})
+
+
+class Traced:
+    """A region on stand-ins: for values of the program, and for derivatives."""
+
+    def __init__(self) -> None:
+        self.region = Region()
+        self.derivatives: list[Value] = []
+        self.inputs: list[Value] = []  # Those that the region uses, other than the derivatives.
+        self.sources: list[Operand] = []  # What each of them stands for.
+        self._stand_ins: dict[Value, Value] = {}
+
+    def stand_in(self, operand: Operand) -> Operand:
+        if isinstance(operand, Affine):
+            size = operand.resolved()
+            return size.substitute({value: self._for(value) for value in values_in(size)})
+        return self._for(operand) if isinstance(operand, Value) else operand
+
+    def _for(self, value: Value) -> Value:
+        """An input of the program stands for itself, so that guards can still decide its size."""
+        if value.region is current().entry:
+            return value
+        if value not in self._stand_ins:
+            self._stand_ins[value] = self._new(value.type, value)
+            self._stand_ins[value].limits = value.limits
+        return self._stand_ins[value]
+
+    def _new(self, kind: Type, like: Operand) -> Value:
+        return define([Spec(kind, tuple(map(self.stand_in, like.shape)))], self.region)[0]
+
+    def derivative(self, kind: Type, like: Operand) -> Operand:
+        self.derivatives.append(self._new(kind, like))
+        return as_operand(self.derivatives[-1])
+
+    def record(self, rule: Callable[[], Iterable[Operand]], mode: str | None = None) -> None:
+        """`mode` is given for a function that is about to be differentiated."""
+        scope = differentiated_scope(self.region, mode) if mode else Scope(self.region)
+        with current().inside(scope):
+            self.region.results = tuple(rule())
+        self.region.nodes = [n for n in self.region.nodes if not isinstance(n.op, StoreExternal)]
+        used = {value for node in self.region.walk() for value in node.uses()}
+        used.update(value for result in self.region.results for value in values_in(result))
+        pairs = [
+            (new, old) for old, new in self._stand_ins.items() if new in used or not is_array(new)
+        ]
+        for new, old in (*pairs, *((value, value) for value in captures(self.region))):
+            self.inputs.append(new)
+            self.sources.append(as_operand(old))
+
+    def emit(
+        self, builder: Editor, values: Iterable[Operand], derivatives: Sequence[Operand]
+    ) -> Sequence[Operand]:
+        """Copy the region, with `values` for its `sources`."""
+        mapped = dict(zip([*self.inputs, *self.derivatives], [*values, *derivatives], strict=True))
+        at = builder.at
+        results = Cloner(builder, mapped).inline(self.region)
+        builder.at = at
+        return results
+
+    def region_at(
+        self, d: Algebra, values: Iterable[Operand], point: Sequence[Operand]
+    ) -> tuple[Region, list[Operand]]:
+        """A copy to differentiate, and its inputs, which hold `point` for the `derivatives`."""
+        values, inputs, region = list(values), [*map(d.distinct, point)], Region()
+        with d.builder.appending(region):
+            region.results = tuple(self.emit(d.builder, values, inputs))
+        return region, inputs
+
+    def pulled_back(
+        self,
+        d: Algebra,
+        pull_back: Transform,
+        values: Iterable[Operand],
+        point: Sequence[Operand],
+        cotangents: Sequence[Operand],
+    ) -> list[Operand]:
+        """The cotangents of the `derivatives`. For a linear rule, that is its transpose."""
+        region, inputs = self.region_at(d, values, point)
+        pairs = zip(cotangents, region.results, strict=True)
+        seeds = [d.cast(term, dtype_of(like)) for term, like in pairs]
+        with d.builder.appending(region):
+            for term, like in zip(seeds, region.results, strict=True):
+                if is_array(term):
+                    conformed(d, term, like, "a derivative")
+        return [found for (found,) in pull_back(d.builder, region, inputs, seeds)]

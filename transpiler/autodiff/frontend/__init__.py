@@ -1,0 +1,1 @@
+"""The part of differentiation that works with the recorder."""

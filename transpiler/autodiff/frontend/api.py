@@ -1,0 +1,168 @@
+"""The public transforms. Each is a compiled function, and is inlined inside another one."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from tostatic.transpiler.record import calls, primitive
+from tostatic.transpiler.record.containers import Instance, SymList
+from tostatic.transpiler.record.context import ACTIVE
+from tostatic.transpiler.record.symbols import Bound
+from tostatic.transpiler.static import StaticFunction
+from . import transforms
+
+ArgNums = int | Sequence[int]
+
+
+class Derivative(StaticFunction):
+    """A compiled function that has no plain meaning to fall back on."""
+
+    can_run_plain = False
+
+    def __reduce__(self) -> Any:
+        """Through the cache, so that a worker that gets it with every task records it once."""
+        assert isinstance(self.__wrapped__, functools.partial)
+        return _transformed, (self.__wrapped__.func, *self.__wrapped__.args)
+
+
+class _Identity:
+    """A cache key for any callable. Methods, which are made anew on each access, compare equal."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.key = (
+            id(getattr(function, "__self__", None)),
+            id(getattr(function, "__func__", function)),
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and self.key == other.key
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(transform: Callable[..., Any], of: _Identity, *options: Any) -> StaticFunction:
+    """Kept, so that `grad(f)(x)` or `vjp(f, x)` in a loop records once."""
+    if not callable(of.function):
+        raise TypeError(f"only a callable can be differentiated, not {type(of.function).__name__}")
+    wrapped = functools.partial(transform, of.function, *options)
+    functools.update_wrapper(wrapped, of.function, updated=())
+    return Derivative(wrapped, True, getattr(of.function, "backend", "auto"))
+
+
+def _transformed(transform: Callable[..., Any], function: Any, *options: Any) -> Any:
+    if ACTIVE.get(None) is not None:
+        return Bound(transform, (function, *options))
+    return _compiled(transform, _Identity(function), *options)
+
+
+def _numbers(numbers: Any) -> Any:
+    if not isinstance(numbers, tuple | list | range | SymList):
+        return operator.index(numbers)
+    return tuple(map(operator.index, numbers))
+
+
+def _options(argnums: ArgNums, has_aux: bool, sparse: ArgNums, memory: int | None) -> Any:
+    if memory is not None and not memory >= 1:
+        raise ValueError(f"`memory` must be a positive number of bytes, not {memory}")
+    tables = _numbers(sparse)
+    budget = (
+        None if memory is None else operator.index(int(memory) if type(memory) is float else memory)
+    )
+    return (
+        _numbers(argnums),
+        bool(has_aux),
+        tables if isinstance(tables, tuple) else (tables,),
+        budget,
+    )
+
+
+@primitive()
+def value_and_grad(
+    f: Callable[..., Any],
+    argnums: ArgNums = 0,
+    *,
+    has_aux: bool = False,
+    sparse: ArgNums = (),
+    memory: int | None = None,
+) -> Any:
+    """A compiled function that gives `(f(*args), gradient)`; see `grad`.
+
+    With `has_aux` it gives `((value, aux), gradient)`.
+    """
+    options = _options(argnums, has_aux, sparse, memory)
+    return _transformed(transforms.value_and_gradient, f, *options)
+
+
+@primitive()
+def grad(
+    f: Callable[..., Any],
+    argnums: ArgNums = 0,
+    *,
+    has_aux: bool = False,
+    sparse: ArgNums = (),
+    memory: int | None = None,
+) -> Any:
+    """A compiled function that gives the gradient of the real scalar `f(*args)`.
+
+    It is taken by the values that the arguments at `argnums` have on entry; a tuple of positions
+    gives a tuple of gradients. No array of the caller's is changed. With `has_aux`, `f` returns
+    `(value, aux)` and the result is `(gradient, aux)`. The gradients of the tables at the positions
+    `sparse` are `SelectedRows`. Long loops keep about `memory` bytes for the backward pass.
+    """
+    return _transformed(transforms.gradient, f, *_options(argnums, has_aux, sparse, memory))
+
+
+def _call(function: Any, *args: Any) -> Any:
+    return calls.call(function, *args) if isinstance(function, Bound) else function(*args)
+
+
+@primitive()
+def jvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    """`f(*primals)` and its derivative along `tangents`, in which None holds an argument still."""
+    return _call(_transformed(transforms.directional, f), primals, tangents)
+
+
+@primitive()
+def hvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    """The Hessian of the real scalar `f(*primals)` times `tangents`, as `jvp` takes them.
+
+    If several arguments have tangents, the result is a tuple with one part for each of them.
+    """
+    return _call(_transformed(transforms.curvature, f), primals, tangents)
+
+
+@primitive()
+def vjp(f: Callable[..., Any], *args: Any, argnums: ArgNums = 0) -> Any:
+    """`f(*args)`, and a pullback that takes a cotangent of that to the gradients for `argnums`.
+
+    The pullback has its own copy of all that `f` read, and can be called any number of times.
+    """
+    backend = "auto" if ACTIVE.get(None) else getattr(f, "backend", "auto")
+    return _call(_transformed(_value_and_pullback, f, _numbers(argnums), backend), *args)
+
+
+class Pullback:
+    """Each recording of `vjp` has a subclass, with a compiled `__call__`; instances have logs."""
+
+    recipe: ClassVar[transforms.Recipe]
+
+
+@primitive()
+def _value_and_pullback(function: Any, argnums: Any, backend: str, /, *args: Any) -> Any:
+    result, recipe, log = transforms.value_and_recipe(function, argnums, args)
+    members = {"recipe": recipe, "__call__": Derivative(_pull, True, backend)}
+    pullback = Instance(type("Pullback", (Pullback,), members))
+    pullback.set("log", log)
+    return result, pullback
+
+
+@primitive()
+def _pull(pullback: Instance, cotangent: Any, /) -> Any:
+    assert issubclass(pullback.cls, Pullback)
+    return transforms.pulled_back(pullback.cls.recipe, pullback.get("log"), cotangent)

@@ -1,0 +1,191 @@
+"""`custom_vjp`: a function whose reverse-mode derivative the user gives."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tostatic.program.derivatives import Shadows, Tangents
+from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.values import Operand, array_type, is_array
+from tostatic.transpiler.record import Wrapper, calls, control, current, primitive
+from ..core.algebra import Algebra
+from ..core.marks import Detach, Mark, copy_spec
+from ..core.templates import Traced, differentiations
+from ..editing import Editor
+from ..reverse.gradient import pull_back
+from .trees import Tree, conformed, map_numbers
+
+
+class CustomVJP(Wrapper):
+    """What `custom_vjp` returns."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.function = function
+        self.__wrapped__ = functools.partial(_call, function, None, None, "")
+
+    def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
+        """`fwd(*args)` gives `(result, saved)`, and `bwd(saved, cotangent)` a tuple that holds
+        each argument's cotangent, or None for zero."""
+        self.__wrapped__ = functools.partial(_call, self.function, fwd, bwd, os.urandom(8).hex())
+
+    def __call__(self, *args: Any) -> Any:
+        return self.function(*args)
+
+
+def custom_vjp(function: Callable[..., Any]) -> CustomVJP:
+    """Give a function a derivative of your own, by calling `defvjp` on the result."""
+    return CustomVJP(function)
+
+
+@dataclass(frozen=True, eq=False)
+class Custom(Mark):
+    """Copies of its first `count` operands; then come the arguments, and what `rule` uses.
+
+    It serves the differentiation at `depth`. Those around that one have marks of their own.
+    """
+
+    name = "custom_vjp"
+    identity: str
+    depth: int
+    count: int
+    rule: Traced
+
+    def infer(self, *operands: Operand) -> Sequence[Spec]:
+        return [*map(copy_spec, operands[: self.count])]
+
+    def is_needed(self, depth: int) -> bool:
+        return depth >= self.depth
+
+    def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
+        """The rule is linear in the cotangents, and its transpose takes tangents."""
+        assert isinstance(d, Algebra)
+        end = self.count + len(self.rule.region.results)
+        origin = [d.zeros_like(result, result.shape) for result in d.results]
+        tangents = [d.copy(d.tangent(argument)) for argument in operands[self.count : end]]
+        terms = self.rule.pulled_back(d, pull_back, operands[end:], origin, tangents)
+        pairs = zip(operands, terms, strict=False)
+        return [d.map("add", d.tangent(inner), term) for inner, term in pairs]
+
+    def adjoint(self, d: Shadows, *operands: Operand) -> None:
+        assert isinstance(d, Algebra)
+        flowing = [d.cotangent(result) for result in d.results]
+        for inner, term in zip(operands, flowing, strict=False):
+            d.add(inner, term)  # For what the function reads apart from its arguments.
+        own = [
+            d.new(array_type(result), d.shape(result), term) if is_array(result) else term
+            for result, term in zip(d.results, flowing, strict=True)
+        ]
+        end = self.count + len(self.rule.region.results)
+        terms = self.rule.emit(d.builder, map(d.value, operands[end:]), own)
+        for argument, term in zip(operands[self.count : end], terms, strict=True):
+            d.add(argument, term)
+
+
+@primitive()
+def _call(function: Any, fwd: Any, bwd: Any, identity: str, /, *args: Any) -> Any:
+    """Each differentiation has a use for the rule, and forward mode a second one inside `bwd`.
+
+    Within its own `fwd` and `bwd`, the function serves the uses that are left, and then is plain.
+    """
+    rec, key = current(), (Custom, identity)
+    served = rec.recall(key) or frozenset()
+    uses = [
+        (depth, k)
+        for depth, mode in enumerate(differentiations(), 1)
+        for k in range(2 if mode == "forward" else 1)
+        if (depth, k) not in served
+    ]
+    if uses and fwd is None:
+        rec.raises(TypeError, "a `custom_vjp` function is differentiated before its `defvjp`")
+    if uses:
+        with suppress(_Misfit), control.tentatively():
+            return _call_with_rule(function, fwd, bwd, identity, args, uses)
+    return calls.call(function, *args)
+
+
+class _Misfit(NotImplementedError):
+    """The rule calls its function on arguments of ranks for which it was not written."""
+
+
+def _call_with_rule(
+    function: Any, fwd: Any, bwd: Any, identity: str, args: Any, uses: list[tuple[int, int]]
+) -> Any:
+    rec, key, depth = current(), (Custom, identity), uses[-1][0]
+    served = rec.recall(key) or frozenset()
+    inputs: list[Operand] = []
+    outputs: list[Operand] = []
+    arguments = Tree.of(args, inputs)
+    still = arguments.build((rec.one(Detach(depth), each) for each in inputs), args)
+    with _remembering(key, served | {(depth, 0), (depth, 1)}):
+        start = len(rec.scopes[-1].region.nodes)
+        pair = calls.call(fwd, *still)
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            rec.raises(TypeError, "the `fwd` of a `custom_vjp` must return a pair")
+        if uses[0][0] < depth and _bypasses_rule(rec.scopes[-1].region.nodes[start:], identity):
+            pair = _with_result(pair, _call(function, fwd, bwd, identity, *still))
+    results = Tree.of(pair[0], outputs)
+    with _remembering(key, served | {uses[-1]}):
+        rule = _traced_rule(bwd, pair[1], arguments, inputs, results, outputs, bool(served))
+    op = Custom(identity, depth, len(outputs), rule)
+    return results.build(iter(rec.emit(op, *outputs, *inputs, *rule.sources)), pair[0])
+
+
+@contextmanager
+def _remembering(key: Hashable, value: Any) -> Iterator[None]:
+    rec = current()
+    memo, before = rec.scopes[-1].memo, rec.recall(key)
+    memo[key] = value
+    try:
+        yield
+    finally:
+        memo[key] = before
+
+
+def _bypasses_rule(nodes: list[Node], identity: str) -> bool:
+    """Whether these nodes of a `fwd` compute its result without the function, and may run again."""
+    return not any(
+        (isinstance(node.op, Custom) and node.op.identity == identity) or node.effects.runs_python
+        for node in Region(nodes=nodes).walk()
+    )
+
+
+def _with_result(pair: tuple[Any, ...], result: Any) -> Any:
+    """What a `fwd` has returned, with an equal result in the place of its own, also where saved."""
+    old: list[Operand] = []
+    new: list[Operand] = []
+    Tree.of(pair[0], old)
+    Tree.of(result, new)
+    mapped = dict(zip(old, new, strict=True))
+    return result, map_numbers(pair[1], lambda operand: mapped.get(operand, operand))
+
+
+def _traced_rule(
+    bwd: Any,
+    saved: Any,
+    arguments: Tree,
+    inputs: Sequence[Operand],
+    results: Tree,
+    outputs: Sequence[Operand],
+    nested: bool,
+) -> Traced:
+    rule = Traced()
+
+    def backward() -> Iterator[Operand]:
+        d = Algebra(Editor(rule.region, current().location()))
+        given = [rule.derivative(copy_spec(each).type, each) for each in outputs]
+        kept = map_numbers(saved, rule.stand_in)
+        found = calls.call(bwd, kept, results.build(d.map("conjugate", g) for g in given))
+        what = "what the `bwd` of a `custom_vjp` returns"
+        for term, like in zip(arguments.match(found, what), inputs, strict=True):
+            if nested and term is not None and len(term.shape) != len(like.shape):
+                raise _Misfit
+            yield d.map("conjugate", conformed(d, term, rule.stand_in(like), what))
+
+    rule.record(backward)
+    return rule

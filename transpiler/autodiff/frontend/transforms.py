@@ -1,0 +1,282 @@
+"""What `grad`, `vjp` and `jvp` mean while recording: record the function, then transform it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from tostatic.program.derivatives import NoDerivative
+from tostatic.program.ir import Node, Region, regions_in
+from tostatic.program.ops import Map
+from tostatic.program.selected_rows import SelectedRows
+from tostatic.program.types import Array, Scalar
+from tostatic.program.values import Operand, constant, dtype_of, substitute
+from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.record import calls, current, keys, primitive
+from tostatic.transpiler.record.containers import Instance, SymList
+from tostatic.transpiler.record.context import Unreachable, Unsupported
+from tostatic.transpiler.record.symbols import Bound, SymArray, describe, numeric, scalar
+from ..core.algebra import Algebra
+from ..core.marks import Mark
+from ..core.templates import differentiated_scope, differentiations
+from ..editing import Editor, Mapped, adopt
+from ..forward import push_forward
+from ..prepare.isolate import Surroundings, isolate
+from ..reverse.gradient import pull_back
+from ..reverse.log import Replay, Writer, detached
+from .trees import Tree, conformed, map_numbers
+
+
+@contextmanager
+def _editing() -> Iterator[Algebra]:
+    """Append to the recording with an editor; say where a derivative is missing."""
+    rec, emitted = current(), Region()
+    editor = Editor(emitted, rec.location())
+    try:
+        yield Algebra(editor)
+    except NoDerivative as missing:
+        hint = "keep it off the path to the result, or give it a derivative with `custom_vjp`"
+        raise Unsupported(
+            ConversionError(editor.at, f"{missing} has no derivative", hint)
+        ) from None
+    finally:
+        _strip_marks(editor, emitted, len(differentiations()))
+        adopt(rec.scopes[-1].region, emitted)
+        rec.note_write(None)
+
+
+def _strip_marks(builder: Editor, region: Region, depth: int) -> None:
+    """Replace the marks that none of the `depth` differentiations around the region needs."""
+
+    def is_spent(node: Node) -> bool:
+        return isinstance(node.op, Mark) and not node.op.is_needed(depth)
+
+    def visit(node: Node) -> None:
+        if not is_spent(node):
+            builder.region.nodes.append(node)
+            return
+        assert isinstance(node.op, Mark)
+        sources = node.op.values(Algebra(builder), *node.operands)
+        for result, source in zip(node.results, sources, strict=False):
+            assert isinstance(result.type, Scalar | Array)
+            result.node = Node(Map("cast", result.type), (source,), node.at, results=(result,))
+            builder.region.nodes.append(result.node)
+
+    for inner in list(regions_in(region)):
+        while any(map(is_spent, inner.nodes)):  # The values of one mark may use another.
+            builder.rebuild(inner, visit)
+
+
+def _pinned(numbers: Any) -> Any:
+    if isinstance(numbers, tuple):
+        return tuple(map(_pinned, numbers))
+    return numbers if numbers is None else keys.pinned(numbers, "this option")
+
+
+class Call:
+    """One call of a function, recorded into a region that leaves the caller's arrays alone."""
+
+    def __init__(
+        self,
+        function: Any,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        argnums: Any,
+        has_aux: bool = False,
+        mode: str = "reverse",
+    ) -> None:
+        rec, self.region = current(), Region()
+        self.inputs: list[Operand] = []
+        self.positions = [
+            self._position(k, args) for k in (argnums if isinstance(argnums, tuple) else [argnums])
+        ]
+        if len(set(self.positions)) < len(self.positions):
+            rec.raises(ValueError, "`argnums` names an argument twice")
+        chosen = tuple(args[k] for k in self.positions)
+        self.arguments = Tree.of(chosen, self.inputs)
+        with _editing() as d:
+            self.inputs = [*map(d.distinct, self.inputs)]
+        outputs: list[Operand] = []
+        try:
+            with rec.inside(differentiated_scope(self.region, mode)):
+                given = dict(
+                    zip(
+                        self.positions, self.arguments.build(iter(self.inputs), chosen), strict=True
+                    )
+                )
+                result = calls.call(
+                    function, *(given.get(k, arg) for k, arg in enumerate(args)), **kwargs
+                )
+                if has_aux and not (isinstance(result, tuple) and len(result) == 2):
+                    rec.raises(TypeError, "with `has_aux`, the function must return a pair")
+                self.results = Tree.of(result[0] if has_aux else result, outputs)
+        except Unreachable:
+            self._isolate()
+            with _editing() as d:
+                adopt(d.builder.region, self.region)
+            raise
+        self.region.results = tuple(outputs)
+        mapped = self._isolate()
+        self.inputs = [substitute(each, mapped) for each in self.inputs]
+        self.result = map_numbers(result, lambda operand: substitute(operand, mapped))
+
+    def _position(self, number: int, args: Sequence[Any]) -> int:
+        if not -len(args) <= number < len(args):
+            current().raises(
+                TypeError, f"`argnums` has {number}, but there are {len(args)} arguments"
+            )
+        return number % len(args)
+
+    def require_inexact(self, args: Sequence[Any]) -> None:
+        for position, tree in zip(self.positions, self.arguments.branches.values(), strict=True):
+            if tree.cls is None and tree.dtype is None:
+                found = getattr(args[position], "dtype", None) or describe(args[position])
+                text = f"argument {position} is {found}, which has no gradient; pass floats"
+                current().raises(TypeError, text)
+
+    def tables(self, sparse: Sequence[int], args: Sequence[Any]) -> list[Operand]:
+        """The inputs that are arrays in the arguments at the positions `sparse`."""
+        chosen, found, inputs = {self._position(k, args) for k in sparse}, [], iter(self.inputs)
+        for position, tree in zip(self.positions, self.arguments.branches.values(), strict=True):
+            leaves = [*itertools.islice(inputs, tree.count())]
+            if position in chosen and any(leaf.shape for leaf in leaves):
+                chosen.remove(position)
+                found += [leaf for leaf in leaves if leaf.shape]
+        if chosen:
+            current().raises(ValueError, "`sparse` must name tables that `argnums` names too")
+        return found
+
+    def _isolate(self) -> Mapped:
+        rec = current()
+        outside = Surroundings(rec, rec.outside.overlapping())
+        with _editing() as d:
+            return isolate(d.builder, self.region, outside)
+
+
+def _gradients(
+    d: Algebra,
+    region: Region,
+    inputs: Sequence[Operand],
+    cotangents: Sequence[Operand],
+    sparse: Sequence[Operand] = (),
+    memory: int | None = None,
+) -> list[Any]:
+    """By JAX's convention for complex numbers, which is the conjugate of the rules'."""
+    found = pull_back(d.builder, region, inputs, cotangents, sparse, memory)
+    gradients: list[Any] = []
+    for like, (*rows, values) in zip(inputs, found, strict=True):
+        gradients.append(d.map("conjugate", values))
+        if rows:
+            fields = numeric(rows[0]), numeric(gradients.pop()), scalar(like.shape[0], True)
+            gradients.append(Instance(SelectedRows))
+            for name, field in zip(("rows", "values", "height"), fields, strict=True):
+                gradients[-1].set(name, field)
+    return gradients
+
+
+@primitive()
+def value_and_gradient(
+    function: Any,
+    argnums: Any,
+    has_aux: bool,
+    sparse: Any,
+    memory: Any,
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    rec, argnums = current(), _pinned(argnums)
+    call = Call(function, args, kwargs, argnums, has_aux)
+    call.require_inexact(args)
+    results = call.region.results
+    if call.results.cls or not results or results[0].shape or dtype_of(results[0]).kind != "f":
+        rec.raises(TypeError, "a gradient needs a function that returns a real scalar; see `vjp`")
+    tables = call.tables(_pinned(sparse), args)
+    with _editing() as d:
+        one = constant(1, dtype_of(results[0]))
+        found = _gradients(d, call.region, call.inputs, [one], tables, _pinned(memory))
+    gradients = call.arguments.build(iter(found))
+    return call.result, gradients if isinstance(argnums, tuple) else gradients[0]
+
+
+@primitive()
+def gradient(function: Any, argnums: Any, has_aux: bool, /, *args: Any, **kwargs: Any) -> Any:
+    value, found = value_and_gradient(function, argnums, has_aux, *args, **kwargs)
+    return (found, value[1]) if has_aux else found
+
+
+@primitive()
+def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
+    rec = current()
+    if not all(isinstance(each, tuple | SymList) for each in (primals, tangents)):
+        rec.raises(TypeError, "the primals and the tangents must be tuples or lists")
+    args, tangents = tuple(primals), tuple(tangents)
+    if len(args) != len(tangents):
+        rec.raises(TypeError, "there must be one tangent, or None, for each of the primals")
+    argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
+    call = Call(function, args, {}, argnums, mode="forward")
+    call.require_inexact(args)
+    given = list(call.arguments.match(tuple(tangents[k] for k in argnums), "a tangent"))
+    with _editing() as d:
+        seeds = [conformed(d, t, x, "a tangent") for t, x in zip(given, call.inputs, strict=True)]
+        found = push_forward(d.builder, call.region, call.inputs, seeds)
+    return call.result, call.results.build(iter(found))
+
+
+@primitive()
+def curvature(function: Any, primals: Any, tangents: Any, /) -> Any:
+    """The gradient of the directional derivative, by the arguments that have tangents."""
+    argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
+    slope = Bound(_slope, (function, tangents))
+    return gradient(slope, argnums[0] if len(argnums) == 1 else argnums, False, (), None, *primals)
+
+
+@primitive()
+def _slope(function: Any, tangents: Any, /, *args: Any) -> Any:
+    return directional(function, args, tangents)[1]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a pullback needs apart from the log: a copy of the region, and the structures."""
+
+    region: Region
+    inputs: Sequence[Operand]
+    arguments: Tree
+    results: Tree
+    several: bool
+
+
+def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[Any, Recipe, Any]:
+    """The function's result, and the recipe and the log of its pullback."""
+    argnums = _pinned(argnums)
+    call = Call(function, args, {}, argnums)
+    call.require_inexact(args)
+    with _editing() as d:
+        region, captured, inputs = detached(d.builder, call.region, call.inputs)
+        writer = Writer(d.builder, call.region, captured)
+        adopt(d.builder.region, call.region)
+        log = tuple(map(SymArray, writer.joined()))
+    several = isinstance(argnums, tuple)
+    return call.result, Recipe(region, inputs, call.arguments, call.results, several), log
+
+
+def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: Any) -> Any:
+    given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
+    with _editing() as d:
+        logs = [array.operand for array in log]
+        replay = Replay(d.builder, logs)
+        replay.restore(recipe.region.params)
+        with d.builder.appending(region):
+            region.results = replay.inline(recipe.region)
+            seeds = [
+                conformed(d, term, like, "the cotangent")
+                for term, like in zip(given, region.results, strict=True)
+            ]
+        seeds = [d.map("conjugate", seed) for seed in seeds]
+        found = _gradients(d, region, [*map(replay.operand, recipe.inputs)], seeds)
+    gradients = recipe.arguments.build(iter(found))
+    return gradients if recipe.several else gradients[0]

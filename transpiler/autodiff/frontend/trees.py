@@ -1,0 +1,163 @@
+"""Arguments and results as trees: tuples, lists, dicts and dataclasses with numbers as leaves."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tostatic.program import integers
+from tostatic.program.derivatives import zero
+from tostatic.program.recipes import message
+from tostatic.program.values import FALSE, Operand, dtype_of, is_array
+from tostatic.transpiler.record import (
+    access,
+    arrays,
+    calls,
+    current,
+    fetched,
+    give_up,
+    objects,
+    views,
+)
+from tostatic.transpiler.record.containers import Instance, SymDict, SymList
+from tostatic.transpiler.record.symbols import (
+    SymArray,
+    SymScalar,
+    SymUnion,
+    as_symbol,
+    is_number,
+    kind_of,
+    numeric,
+    scalar,
+)
+from ..core.algebra import Algebra
+
+
+def _children(value: Any) -> tuple[type, dict[Any, Any]] | None:
+    if isinstance(value, tuple):
+        return type(value), dict(enumerate(value))
+    if isinstance(value, SymList) and value.is_dynamic:
+        fetched.insist_on_items(current().outside, value.source)
+    elif isinstance(value, SymList):
+        return list, dict(enumerate(value.items()))
+    if isinstance(value, SymDict):
+        return dict, value.entries()
+    if isinstance(value, Instance) and dataclasses.is_dataclass(value.cls):
+        names = [field.name for field in dataclasses.fields(value.cls)]
+        return value.cls, {name: objects.instance_attribute(value, name) for name in names}
+    return None
+
+
+def _container(cls: type, items: dict[Any, Any]) -> Any:
+    if issubclass(cls, tuple):
+        return tuple.__new__(cls, items.values())
+    if cls is list:
+        return SymList(items.values())
+    table = SymDict() if cls is dict else Instance(cls)
+    for key, item in items.items():
+        table.set(key, item)
+    return table
+
+
+@dataclasses.dataclass(frozen=True)
+class Tree:
+    """The structure of a value. It holds nothing of the recording that it was found in.
+
+    A leaf that has a derivative has a `dtype`. A list of run-time length is one leaf, an array.
+    """
+
+    cls: type | None = None
+    branches: dict[Any, Tree] = dataclasses.field(default_factory=dict)
+    dtype: Any = None
+    weak: bool = False
+    label: str | None = None  # A string is kept as it is.
+
+    @staticmethod
+    def of(value: Any, leaves: list[Operand]) -> Tree:
+        """Appends the operands of the leaves that have derivatives."""
+        if (found := _children(value)) is not None:
+            return Tree(found[0], {key: Tree.of(item, leaves) for key, item in found[1].items()})
+        if isinstance(value, SymUnion):
+            give_up("the type of a differentiated value depends on the data", "give it one type")
+        listed = isinstance(value, SymList)
+        weak = bool((kind_of(value.sample() if listed else value) or (None, False))[1])
+        value = (
+            arrays.as_array(value) if listed else as_symbol(value) if is_number(value) else value
+        )
+        if isinstance(value, SymUnion) or (isinstance(value, objects.SymOpaque) and value.problem):
+            give_up("a differentiated value is not made of plain arrays", "pass `np.asarray` of it")
+        if not isinstance(value, SymArray | SymScalar) or value.dtype.kind not in "fc":
+            return Tree(label=value if isinstance(value, str) else None)
+        leaves.append(value.operand)
+        return Tree(list if listed else None, dtype=value.dtype, weak=weak)
+
+    def count(self) -> int:
+        return (self.dtype is not None) + sum(tree.count() for tree in self.branches.values())
+
+    def build(self, leaves: Iterator[Any], others: Any = None) -> Any:
+        """A value with new leaves. Where there is no derivative, it has what `others` has."""
+        if self.dtype is not None:
+            return self._leaf(next(leaves))
+        if self.cls is None:
+            return others if self.label is None else self.label
+        given = (_children(others) or (None, {}))[1]
+        items = {key: tree.build(leaves, given.get(key)) for key, tree in self.branches.items()}
+        return _container(self.cls, items)
+
+    def _leaf(self, leaf: Any) -> Any:
+        if not isinstance(leaf, Operand):
+            return leaf
+        if self.cls is not list:
+            return numeric(leaf) if is_array(leaf) else scalar(leaf, self.weak)
+        if self.weak:
+            return calls.call(access.get_attribute(SymArray(leaf), "tolist"))
+        return calls.call(list, SymArray(leaf))
+
+    def match(self, value: Any, what: str) -> Iterator[Operand | None]:
+        """The leaves of derivatives that the user gives, cast. None stands for zeros."""
+        if self.dtype is not None:
+            yield None if value is None else self._given(value, what)
+        elif self.cls is not None:
+            found = (None, dict.fromkeys(self.branches)) if value is None else _children(value)
+            if found is None or found[1].keys() != self.branches.keys():
+                current().raises(TypeError, f"{what} has the wrong structure")
+            for key, tree in self.branches.items():
+                yield from tree.match(found[1][key], what)
+
+    def _given(self, value: Any, what: str) -> Operand:
+        if isinstance(value, tuple | SymDict | Instance):
+            current().raises(TypeError, f"{what} has the wrong structure")
+        operand = as_symbol(value).operand if is_number(value) else arrays.as_array(value).operand
+        if not np.can_cast(dtype_of(operand), self.dtype, "same_kind"):
+            current().raises(TypeError, f"{what} is {dtype_of(operand)}, not {self.dtype}")
+        operand = operand if operand.shape or not is_array(operand) else views.only_element(operand)
+        return arrays.cast(operand, self.dtype)
+
+
+def map_numbers(value: Any, function: Callable[[Operand], Operand]) -> Any:
+    """The value with other operands. What has none that change stays the object that it is."""
+    if isinstance(value, SymArray | SymScalar):
+        operand = function(value.operand)
+        if operand == value.operand:
+            return value
+        return SymArray(operand) if is_array(operand) else scalar(operand, value.weak)
+    if (found := _children(value)) is None:
+        return value
+    items = {key: map_numbers(item, function) for key, item in found[1].items()}
+    same = all(items[key] is item for key, item in found[1].items())
+    return value if same else _container(found[0], items)
+
+
+def conformed(d: Algebra, term: Operand | None, like: Operand, what: str) -> Operand:
+    """A derivative that the user gives, once it is checked to have the shape of `like`."""
+    if term is None:
+        return zero(dtype_of(like))
+    editor, shapes = d.builder, (term.shape, like.shape)
+    tests = [integers.equal(editor, a, b) for a, b in zip(*shapes, strict=False)]
+    holds = editor.both(*tests) if len(term.shape) == len(like.shape) else FALSE
+    text = "{} has the shape {}, not {}".format(what, *map(views.shape_text, shapes))
+    editor.check(holds, message(ValueError, text, sum(map(len, shapes))), *term.shape, *like.shape)
+    return zero(dtype_of(like)) if holds == FALSE else term

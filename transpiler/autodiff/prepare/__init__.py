@@ -1,0 +1,1 @@
+"""Rewrites that a region undergoes before either mode differentiates it."""

@@ -1,0 +1,151 @@
+"""Leaves the caller's arrays unchanged: a region gets copies of those that it writes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.builder import Builder
+from tostatic.program.derivatives import NoDerivative, zero
+from tostatic.program.ir import Program, Region, Spec, regions_in
+from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
+from tostatic.program.ops.host import PureCall
+from tostatic.program.recipes import Call, Slot, message
+from tostatic.program.types import INT, ListOf, Packing
+from tostatic.program.values import (
+    TRUE,
+    Affine,
+    Operand,
+    Value,
+    array_type,
+    as_affine,
+    dtype_of,
+    is_array,
+)
+from ..analysis.timeline import Flow, is_view
+from ..core.algebra import Algebra
+from ..editing import Editor, Mapped, captures, previous, replace_uses
+
+
+def isolate(builder: Editor, region: Region, outside: Surroundings) -> Mapped:
+    """Change a region so that nothing it captures overlaps what it writes, or is the caller's.
+
+    Copies of arrays that share memory share it in the same way. Gives what replaced what.
+    """
+    d, mapped = Algebra(builder), Mapped()
+    for items in captures(region):
+        if isinstance(items.type, ListOf):
+            with builder.inserting(region, None):
+                replace_uses(region, {items: (copy := _copy_list(d, items))})
+                mapped[items] = copy
+    flow = Flow(region)
+    arrays = [value for value in captures(region) if is_array(value)]
+    written = [array for array in arrays if array in flow.memory.written()]
+    strides_matter = any(isinstance(n.op, Reshape) and not is_view(n) for n in region.walk())
+    for array in written:
+        if array not in mapped:
+            group = outside.overlapping(array, arrays)
+            if len(group) > 1 or (strides_matter and array_type(array).packing != Packing.DENSE):
+                mapped.update(zip(group, _copy_together(d, region, group), strict=True))
+            else:
+                mapped[array] = d.snapshot(array)
+        if array.shape:  # An empty write has the entry guard test what overlaps the array.
+            d.emit(
+                SetValue(), d.window(array, (Affine(0),) * len(array.shape)), zero(dtype_of(array))
+            )
+    replace_uses(region, {old: new for old, new in mapped.items() if is_array(old)})
+    _watch_python(d, region, arrays)
+    return mapped
+
+
+def _watch_python(d: Algebra, region: Region, outer: Sequence[Value]) -> None:
+    """No derivative can follow what a `not_to_static` function writes, so it must not write."""
+    text = "a `not_to_static` function has changed an array of a function being differentiated"
+    for home in list(regions_in(region)):
+        for node in list(home.nodes):
+            if not node.effects.clobbers:
+                continue
+            arrays = [each for each in dict.fromkeys([*node.operands, *outer]) if is_array(each)]
+            d.builder.at = node.at
+            with d.builder.inserting(home, previous(home, node)):
+                copies = [*map(d.copy, arrays)]
+            with d.builder.inserting(home, node):
+                for old, new in zip(copies, arrays, strict=True):
+                    nans = d.map("logical_and", d.map("isnan", old), d.map("isnan", new))
+                    kept = d.map("logical_or", d.map("equal", old, new), nans)
+                    every = Reduce.of("logical_and", kept, range(len(kept.shape)))
+                    d.builder.check(d.one(every, kept, TRUE), message(RuntimeError, text))
+
+
+def _copy_list(d: Algebra, items: Operand) -> Operand:
+    assert isinstance(items.type, ListOf)
+    copy = d.one(NewList(items.type))
+    d.repeat(
+        (d.length(items),),
+        lambda k: d.emit(ListAppend(), copy, d.snapshot(d.one(ListGet(), items, k))),
+    )
+    return copy
+
+
+class Surroundings:
+    """What may share memory in the program so far, whose loops may still be open."""
+
+    def __init__(self, builder: Builder, overlapping: frozenset[tuple[int, int]]) -> None:
+        regions = [scope.region for scope in builder.scopes[1:]]
+        self.carried = tuple(param for region in regions for param in region.params)
+        body = Region(self.carried, [node for region in regions for node in region.nodes])
+        self.memory = AliasAnalysis(Program("", builder.entry, body, overlapping=overlapping))
+
+    def overlapping(self, array: Value, others: Sequence[Value]) -> list[Value]:
+        group = [array]
+        for member in group:
+            group += [o for o in others if o not in group and self._may_alias(member, o)]
+        return group
+
+    def _may_alias(self, a: Value, b: Value) -> bool:
+        pairs = itertools.product(self.memory.roots(a), self.memory.roots(b))
+        newer = (max(pair, key=lambda root: root.serial) for pair in pairs)
+        unsettled = dtype_of(a) == dtype_of(b) and any(root in self.carried for root in newer)
+        return unsettled or self.memory.may_alias(a, b)
+
+
+def _copy_together(d: Algebra, region: Region, arrays: Sequence[Value]) -> list[Operand]:
+    """Views of one new buffer, with the strides and the overlaps of `arrays`, and their values."""
+    if len({dtype_of(array) for array in arrays}) > 1:
+        raise NoDerivative("a write to an argument that overlaps one of another dtype")
+    count = 1 + sum(1 + len(array.shape) for array in arrays)
+    call = Call(layout, tuple(Slot(k) for k in range(len(arrays))))
+    numbers = iter(d.emit(PureCall(call, (INT,) * count, ((),) * count), *arrays))
+    buffer = d.empty((as_affine(next(numbers)),), dtype_of(arrays[0]))
+    copies: list[Operand] = []
+    for array in arrays:
+        kind = array_type(array)
+        op = View(kind.ndim, tuple((axis, 0) for axis in range(kind.ndim)))
+        operands = [buffer, *array.shape, *itertools.islice(numbers, kind.ndim + 1)]
+        d.emit(SetValue(), d.one(op, *operands), array)
+        with d.builder.inserting(region, None):
+            op = replace(op, read_only=not kind.writable)
+            copies += d.builder.append(op, operands, [Spec(kind, array.shape)])
+    return copies
+
+
+def layout(*arrays: Any) -> list[int]:
+    """The length of a buffer that can mimic the arrays; then the steps and the start of each."""
+    size = arrays[0].itemsize
+    spans = [np.lib.array_utils.byte_bounds(array) for array in arrays]
+    total, end, shifts = 0, 0, {}
+    for low, high in sorted(spans):
+        total, end = total + max(high, end) - max(low, end), max(high, end)
+        shifts[low, high] = total - end
+    found = [total // size]
+    for array, span in zip(arrays, spans, strict=True):
+        places = [*array.strides, array.__array_interface__["data"][0] + shifts[span]]
+        if any(place % size for place in places):
+            raise ValueError("a gradient cannot follow arrays whose elements overlap in part")
+        found += [place // size for place in places]
+    return found

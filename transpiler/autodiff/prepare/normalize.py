@@ -1,0 +1,234 @@
+"""Brings a region into the form that both modes expect, without changing what it computes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tostatic.program.derivatives import NoDerivative
+from tostatic.program.ir import Node, Region, Spec, regions_in
+from tostatic.program.ops import (
+    Empty,
+    GetElement,
+    HostCall,
+    If,
+    IndexPut,
+    Loop,
+    Map,
+    Reduce,
+    Reinterpret,
+    Scan,
+    SetElement,
+)
+from tostatic.program.types import INT, Array, ListOf, Scalar
+from tostatic.program.values import (
+    TRUE,
+    Affine,
+    Operand,
+    Value,
+    array_type,
+    as_affine,
+    dtype_of,
+    is_array,
+    is_undefined,
+)
+from tostatic.transpiler.passes.masks import predicate_masks
+from ..analysis.activity import Activity
+from ..analysis.timeline import Flow, as_program
+from ..core.algebra import Algebra, dense
+from ..core.host_calls import HostDerivative
+from ..core.marks import Detach
+from ..core.templates import differentiations
+from ..editing import Editor, Mapped, add_param, add_result, adopt, previous, replace_uses
+from .roots import Kinks, Powers
+from .ties import doubt_tied_vectors
+
+T = TypeVar("T")
+
+
+def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activity:
+    """Afterwards no array is undefined, and each active op is one that its rules cover."""
+    d = Algebra(builder)
+    for inner in list(regions_in(region)):
+        for node in list(inner.nodes):
+            _define_arrays(builder, inner, node)
+    _bypass_lists(Flow(region))
+    predicate_masks(as_program(region))
+    active, outer = Activity(Flow(region), inputs, region.results), len(differentiations())
+    _refuse_unsupported(builder, active)
+    rewrites: list[Callable[[Activity], bool]] = [
+        lambda active: outer > 0 and _expose_equivalents(d, active),
+        lambda active: _expand_into_loops(d, active),
+        lambda active: Powers(d, active, outer > 0).rewrite(),
+        lambda active: outer > 0 and Kinks(d, active).rewrite(outer + 1),
+        lambda active: doubt_tied_vectors(d, active, region),
+    ]
+    for rewrite in rewrites:  # Each says whether it has changed the region.
+        if rewrite(active):
+            active = Activity(Flow(region), inputs, region.results)
+    return active
+
+
+def _refuse_unsupported(builder: Editor, active: Activity) -> None:
+    region = active.flow.region
+    for node in region.walk():
+        if isinstance(node.op, Reinterpret) and active(node.operands[0]):
+            _require_part(builder, node)
+        elif isinstance(node.op, Detach) and active.flow.is_written(node.results[0], region):
+            builder.at = node.at
+            raise NoDerivative("a `custom_vjp` function that writes its argument")
+
+
+def _expose_equivalents(d: Algebra, active: Activity) -> bool:
+    """Let later rewrites see inside host calls, such as the square root in `math.dist`."""
+    flow, exposed = active.flow, False
+    for node, home in flow.home.items():
+        if not (isinstance(node.op, HostCall) and active.involves(node)):
+            continue
+        call, d.builder.at = HostDerivative(d, node, active), node.at
+        arrays = filter(is_array, node.results)
+        if callable(call.rules) and not any(flow.is_written(y, flow.region) for y in arrays):
+            with d.builder.appending(added := Region()):
+                mapped = Mapped(call.surrogates())
+            replace_uses(flow.region, mapped)
+            adopt(home, added, home.nodes.index(node) + 1)
+            exposed = True
+    return exposed
+
+
+def _expand_into_loops(d: Algebra, active: Activity) -> bool:
+    loops = {node for node in active.flow.home if _needs_loops(node) and active.involves(node)}
+
+    def visit(node: Node) -> None:
+        if node not in loops or _spell_out(d, node):
+            d.builder.region.nodes.append(node)
+
+    for home in {active.flow.home[node] for node in loops}:
+        d.builder.rebuild(home, visit)
+    return bool(loops)
+
+
+def count_trips(region: Region, loop: Node) -> Affine:
+    """How many passes a loop of `region` makes. One that may end early is made to count them."""
+    (body,) = loop.regions
+    if body.results[0] == TRUE:
+        return as_affine(loop.operands[0])
+    add_param(body, Spec(INT))
+    loop.operands += (Affine(0),)
+    body.results += (Affine.of(body.params[0]) + 1,)
+    return as_affine(add_result(loop, Spec(INT), region))
+
+
+def _require_part(builder: Editor, node: Node) -> None:
+    before, after = dtype_of(node.operands[0]), dtype_of(node.results[0])
+    if after not in (before, before.type(0).real.dtype):
+        builder.at = node.at
+        raise NoDerivative(f"a view of {before} as {after}")
+
+
+def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
+    """Put an uninitialised array where a variable is unbound, so that any array can be copied."""
+    d = Algebra(builder)
+
+    def defined(operands: Sequence[Operand], targets: Sequence[Value]) -> tuple[Operand, ...]:
+        bound = {Affine.of(length) for target in targets for _, length in target.binds}
+        skipped = len(operands) - len(targets)
+        return tuple(operands[:skipped]) + tuple(
+            d.alias(d.one(Empty(dense(target.type)), *shape), Spec(target.type, shape))
+            if is_undefined(operand) and isinstance(target.type, Array)
+            else operand
+            for operand, target in zip(operands[skipped:], targets, strict=True)
+            for shape in [tuple(Affine(0) if n in bound else n for n in target.shape)]
+        )
+
+    for inner in node.regions:
+        with builder.inserting(inner, None):
+            inner.results = defined(inner.results, node.results)
+    if isinstance(node.op, Loop):
+        with builder.inserting(region, previous(region, node)):
+            node.operands = defined(node.operands, node.results)
+
+
+def _bypass_lists(flow: Flow) -> None:
+    """Where a loop or a branch always hands on the same list, name that list itself."""
+    mapped = Mapped()
+    for node, home in flow.home.items():
+        visible = {home, *(flow.home[outer] for outer in flow.around(home))}
+        kept = [True] * len(node.results)
+        for k, result in enumerate(node.results if node.regions else ()):
+            roots = flow.memory.roots(result) if isinstance(result.type, ListOf) else ()
+            if len(roots) == 1 and flow.born(root := next(iter(roots))).region in visible:
+                kept[k] = False
+                if home is flow.region:  # The recording may go on to use the old name.
+                    arms = Region(results=(root,)), Region(results=(root,))
+                    result.node = Node(If(), (TRUE,), node.at, arms, (result,))
+                    home.nodes.append(result.node)
+                mapped.update(dict.fromkeys([result, *node.regions[0].params[k + 1 : k + 2]], root))
+        if not all(kept):
+            node.results = _picked(node.results, kept)
+            node.operands = _picked(node.operands, kept if isinstance(node.op, Loop) else [])
+            for region in node.regions:
+                region.results = _picked(region.results, kept)
+                region.params = _picked(region.params, kept if region.params else [])
+    replace_uses(flow.region, mapped)
+
+
+def _picked(items: Sequence[T], kept: Sequence[bool]) -> tuple[T, ...]:
+    """The flags are those of the last items."""
+    return tuple(itertools.compress(items, [*[True] * (len(items) - len(kept)), *kept]))
+
+
+def _needs_loops(node: Node) -> bool:
+    """Ops such as `cumprod` and `np.maximum.at`, whose derivative is that of their steps."""
+    op = node.op
+    return (
+        (isinstance(op, Reduce) and op.function == "multiply")
+        or (isinstance(op, Scan) and op.function != "add")
+        or (isinstance(op, IndexPut) and op.combine not in (None, "add", "subtract"))
+    )
+
+
+def _spell_out(d: Algebra, node: Node) -> bool:
+    """Emit the node's work as scalar loops. Says whether the node stays, to name their result."""
+    op, array = node.op, node.operands[0]
+
+    def get(source: Operand, at: Sequence[Operand]) -> Operand:
+        return d.one(GetElement(), source, *at) if is_array(source) else source
+
+    def combine(function: str, target: Operand, at: Sequence[Operand], *terms: Operand) -> None:
+        d.emit(SetElement(), target, d.map(function, *terms), *at)
+
+    if isinstance(op, IndexPut):
+        value, *indices = map(d.copy, node.operands[1:])
+        ndim = len(indices[0].shape)
+
+        def put(*at: Affine) -> None:
+            place = [*(get(index, at[:ndim]) for index in indices), *at[ndim:]]
+            combine(str(op.combine), array, place, get(array, place), get(value, at))
+
+        d.repeat(indices[0].shape + array.shape[len(indices) :], put)
+        return False
+
+    (result,) = node.results
+    if isinstance(op, Reduce):
+        kind = result.type if isinstance(result.type, Array) else Array(dtype_of(result), ())
+        out = d.new(kind, result.shape, node.operands[1])
+
+        def fold(*at: Affine) -> None:
+            place = [i for axis, i in enumerate(at) if axis not in op.axes]
+            combine(op.function, out, place, get(out, place), get(array, at))
+
+        d.repeat(array.shape, fold)
+    else:
+        assert isinstance(op, Scan)
+        out = d.new(array_type(result), result.shape, array)
+
+        def advance(*at: Affine) -> None:
+            place = [i + (axis == op.axis) for axis, i in enumerate(at)]
+            combine(op.function, out, place, get(out, at), get(out, place))
+
+        d.repeat(tuple(n - (axis == op.axis) for axis, n in enumerate(out.shape)), advance)
+    node.op = GetElement() if isinstance(result.type, Scalar) else Map("cast", array_type(result))
+    node.operands = (out,)
+    return True

@@ -1,0 +1,344 @@
+"""Roots and magnitudes at zero, where the chain rule would multiply zero by infinity.
+
+`norm(r) ** 2` is smooth although `norm` is not. So a power of a root is differentiated at zero as
+the power of what is under the root. For any other function of a magnitude, the curvature that the
+chain rule would lose there is made NaN.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tostatic.program import derivatives
+from tostatic.program.derivatives import Shadows, Tangents
+from tostatic.program.ir import Node, Op
+from tostatic.program.ops import Gather, GetElement, Map, Reduce, View
+from tostatic.program.values import Operand, Value, dtype_of, known
+from ..analysis.activity import Activity
+from ..core.algebra import Algebra
+from ..core.marks import Mark, Surrogate
+from ..editing import previous
+
+_MAGNITUDES = ("absolute", "fabs", "hypot", "copysign")
+_SERIES = {
+    "cos": (-1 / 2, 1 / 24, -1 / 720, 1 / 40320),
+    "cosh": (1 / 2, 1 / 24, 1 / 720, 1 / 40320),
+    "arccos": (-2, 1 / 3, -4 / 45, 1 / 35),
+    "arccosh": (2, -1 / 3, 4 / 45, -1 / 35),
+}
+"""Taylor coefficients from the first power on: of `f(sqrt(x))`, and of `arcf(1 + x) ** 2`."""
+_MOVES = (View, Gather, GetElement)
+_DEEPEST = 8
+"""How many nodes back a pattern is followed."""
+
+
+def _function(node: Node | None) -> str:
+    if node is None or not isinstance(node.op, Map):
+        return ""
+    is_root = node.op.function == "power" and known(node.operands[1]) == 0.5
+    return "sqrt" if is_root else node.op.function
+
+
+def _parts(node: Node) -> Sequence[Operand]:
+    """The operands of which the node is a magnitude."""
+    return node.operands if _function(node) == "hypot" else node.operands[:1]
+
+
+def _series(d: Algebra, coefficients: Sequence[float], x: Operand) -> Operand:
+    found = d.map("multiply", x, coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        found = d.map("multiply", x, d.map("add", found, coefficient))
+    return found
+
+
+class _Rewriter:
+    """What both rewrites ask of the region."""
+
+    def __init__(self, d: Algebra, active: Activity) -> None:
+        self.d, self.active, self.flow = d, active, active.flow
+
+    def is_unchanged(self, operand: Operand, reader: Node) -> bool:
+        """Whether the reader finds in the operand what it held when it was made."""
+        if not isinstance(operand, Value):
+            return True
+        flow = self.flow
+        return flow.moment(operand, flow.home[reader], flow.start[reader]) == flow.born(operand)
+
+    def maker(self, operand: Operand, reader: Node) -> Node | None:
+        """The node whose result the reader finds in an active operand."""
+        if not isinstance(operand, Value) or operand.node not in self.flow.home:
+            return None
+        return operand.node if self.active(operand) and self.is_unchanged(operand, reader) else None
+
+    def after(self, node: Node, build: Callable[[], Operand]) -> Operand:
+        self.d.builder.at = node.at
+        with self.d.builder.inserting(self.flow.home[node], node):
+            return build()
+
+    def wrap(self, node: Node, mark: Op, build: Callable[[Operand], Sequence[Operand]]) -> None:
+        """Make the node a mark of its plain result, and of what `build` makes of that."""
+        home, self.d.builder.at = self.flow.home[node], node.at
+        with self.d.builder.inserting(home, previous(home, node)):
+            plain = self.d.one(node.op, *node.operands)
+            node.op, node.operands = mark, (plain, *build(plain))
+
+
+class Powers(_Rewriter):
+    """Magnitudes count as roots only `twice`: for a derivative that is differentiated again."""
+
+    def __init__(self, d: Algebra, active: Activity, twice: bool) -> None:
+        super().__init__(d, active)
+        self.magnitudes = _MAGNITUDES if twice else ()
+
+    def rewrite(self) -> bool:
+        """Says whether anything has changed."""
+        return sum(self._rewrite(node) for node in self.flow.home if _function(node)) > 0
+
+    def _rewrite(self, node: Node) -> bool:
+        d, function, base = self.d, _function(node), node.operands[0]
+        if function == "multiply":
+            return self._product(node)
+        if function == "square":
+            return self._smooth(node, base, 2, lambda square: square)
+        if function in ("cos", "cosh"):
+            return self._smooth(node, base, 2, partial(_series, d, _SERIES[function]))
+        if function != "power" or dtype_of(base).kind != "f":
+            return False
+        exponent = node.operands[1]
+        return any(
+            self._smooth(
+                node,
+                base,
+                degree,
+                lambda power, k=degree: d.map("power", power, d.map("divide", exponent, k)),  # type: ignore[misc]
+                exponent,
+            )
+            for degree in (2, 3)
+            if known(exponent) is None or known(exponent) >= degree
+        )
+
+    def _product(self, node: Node) -> bool:
+        """A product in which a root occurs twice, as in `0.5 * d * d`."""
+        factors = self._factors(node, node, 2)
+        for (i, a), (j, b) in itertools.combinations(enumerate(factors), 2):
+            if self._are_equal(a, b, node, _DEEPEST):
+                others = [each for k, each in enumerate(factors) if k not in (i, j)]
+
+                def model(square: Operand, others: Sequence[Operand] = others) -> Operand:
+                    for other in others:
+                        square = self.d.map("multiply", square, other)
+                    return square
+
+                if self._smooth(node, a, 2, model):
+                    return True
+        return False
+
+    def _factors(self, node: Node, reader: Node, depth: int) -> list[Operand]:
+        found: list[Operand] = []
+        for operand in node.operands:
+            inner = self.maker(operand, reader) if depth else None
+            if (
+                inner
+                and _function(inner) == "multiply"
+                and all(self.is_unchanged(each, reader) for each in inner.operands)
+            ):
+                found += self._factors(inner, reader, depth - 1)
+            else:
+                found.append(operand)
+        return found
+
+    def _are_equal(self, a: Operand, b: Operand, reader: Node, depth: int) -> bool:
+        """Whether two operands are one, or were computed in the same way."""
+        if a == b:
+            return depth == _DEEPEST or self.is_unchanged(a, reader)
+        if not (depth and isinstance(a, Value) and isinstance(b, Value)):
+            return False
+        first, second = a.node, b.node
+        return (
+            first in self.flow.home
+            and second in self.flow.home
+            and isinstance(first.op, (Map, Reduce, *_MOVES))
+            and first.op == second.op
+            and self.is_unchanged(a, reader)
+            and self.is_unchanged(b, reader)
+            and all(
+                self._are_equal(x, y, reader, depth - 1)
+                for x, y in zip(first.operands, second.operands, strict=True)
+            )
+        )
+
+    def _smooth(
+        self,
+        node: Node,
+        base: Operand,
+        degree: int,
+        model: Callable[[Operand], Operand],
+        exponent: Operand | None = None,
+    ) -> bool:
+        """Where `base` is a root that is zero, differentiate the node as `model(base**degree)`."""
+        d, power = self.d, self._raised(base, degree, node, _DEEPEST)
+        if power is None:
+            return False
+
+        def build(plain: Operand) -> list[Operand]:
+            applies = d.map("equal", base, 0)
+            if exponent is not None and known(exponent) is None:
+                large = d.map("logical_not", d.map("less", exponent, degree))
+                applies = d.map("logical_and", applies, large)
+            return [d.map("where", applies, model(power), plain)]
+
+        self.wrap(node, Surrogate(), build)
+        return True
+
+    def _raised(self, operand: Operand, degree: int, reader: Node, depth: int) -> Operand | None:
+        """`operand ** degree` without the root that it is a multiple of; None if there is none."""
+        node = self.maker(operand, reader) if depth else None
+        if node is None or not node.operands:
+            return None
+        d, function, first = self.d, _function(node), node.operands[0]
+        if (function, degree) in (("sqrt", 2), ("cbrt", 3)):
+            return self.after(node, lambda: d.copy(first))
+        if function in ("arccos", "arccosh") and degree == 2:
+            terms = _SERIES[function]
+            return self.after(node, lambda: _series(d, terms, d.map("subtract", first, 1)))
+        if isinstance(node.op, Surrogate):
+            return self._raised(node.operands[1], degree, node, depth)
+        if function == "negative":
+            power = self._raised(first, degree, node, depth - 1)
+            return power and self.after(node, partial(d.map, "multiply", power, (-1) ** degree))
+        if function in self.magnitudes and degree == 2:
+            parts = _parts(node)
+            return self.after(
+                node, lambda: d.total([d.map("square", x) for x in _real_parts(d, parts)])
+            )
+        if isinstance(node.op, _MOVES) or function in ("cast", "positive"):
+            moved = self._raised(first, degree, node, depth - 1)
+            return moved and self.after(node, lambda: _moved(d, node, moved))
+        if function not in ("multiply", "divide"):
+            return None
+        for k in range(2 if function == "multiply" else 1):
+            if (power := self._raised(node.operands[k], degree, node, depth - 1)) is not None:
+                return self._scaled(node, power, node.operands[1 - k], degree)
+        return None
+
+    def _scaled(self, node: Node, power: Operand, factor: Operand, degree: int) -> Operand:
+        def build() -> Operand:
+            found = power
+            for _ in range(degree):
+                found = self.d.map(_function(node), found, factor)
+            return found
+
+        return self.after(node, build)
+
+
+def _real_parts(d: Algebra, operands: Sequence[Operand]) -> list[Operand]:
+    return [
+        d.map(part, operand)
+        for operand in operands
+        for part in (("real", "imag") if dtype_of(operand).kind == "c" else ("real",))
+    ]
+
+
+def _moved(d: Algebra, node: Node, operand: Operand) -> Operand:
+    """What a view, a subscript or a cast makes of another first operand."""
+    if isinstance(node.op, Map):
+        return d.cast(operand, dtype_of(node.results[0]))
+    return d.one(node.op, operand, *node.operands[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Kink(Mark):
+    """A magnitude, with two terms that are zero but have a slope where the magnitude is zero.
+
+    The differentiations around `depth` see the first term, whose slope is NaN. The one at `depth`
+    sees the second, whose slope is not zero, so that it does not hide that NaN from them.
+    """
+
+    name = "kink"
+    depth: int
+
+    def is_needed(self, depth: int) -> bool:
+        return depth >= self.depth
+
+    def values(self, d: derivatives.Algebra, *operands: Operand) -> Sequence[Operand]:
+        return [d.map("add", *operands[:2])]
+
+    def tangent(self, d: Tangents, size: Operand, _: Operand, term: Operand) -> Sequence[Operand]:
+        return [d.map("add", d.tangent(size), d.tangent(term))]
+
+    def adjoint(self, d: Shadows, size: Operand, _: Operand, term: Operand) -> None:
+        assert isinstance(d, Algebra)
+        flowing = d.cotangent(d.results[0])
+        d.add(size, flowing)
+        if isinstance(flowing, Value):  # The first derivative keeps its value.
+            d.add(term, d.one(Surrogate(), d.zeros_like(flowing, flowing.shape), flowing))
+
+
+class Kinks(_Rewriter):
+    """Marks the magnitudes in a region whose derivative will be differentiated again."""
+
+    def rewrite(self, depth: int) -> bool:
+        """Says whether anything has changed."""
+        return sum(self._rewrite(node, Kink(depth)) for node in self.flow.home) > 0
+
+    def _rewrite(self, node: Node, mark: Kink) -> bool:
+        d, function = self.d, _function(node)
+        if function not in (*_MAGNITUDES, "sqrt") or not self.active.involves(node):
+            return False
+        operands, dtype = _parts(node), dtype_of(node.results[0])
+        motion = self._motion(operands[0], node, _DEEPEST) if function == "sqrt" else None
+        if dtype.kind != "f" or (function == "sqrt" and motion is None):
+            return False
+
+        def build(size: Operand) -> list[Operand]:
+            at_zero = d.map("equal", size, 0)
+            if motion is not None:
+                return [d.map("where", at_zero, motion, 0)] * 2
+            parts = _real_parts(d, operands)
+            unknown = _sloping(d, parts, at_zero, np.nan)
+            if len(parts) > 1 or dtype.itemsize < 4:
+                return [unknown, unknown]
+            # One slope cannot cancel, so a negligible one will do, which keeps `abs` flat at zero.
+            return [unknown, _sloping(d, parts, at_zero, float(np.finfo(dtype).tiny) ** 0.5)]
+
+        self.wrap(node, mark, build)
+        return True
+
+    def _motion(self, operand: Operand, reader: Node, depth: int) -> Operand | None:
+        """For a sum of squares: zero, with the slope NaN by each number that is squared at zero."""
+        node = self.maker(operand, reader) if depth else None
+        if node is None or dtype_of(operand).kind != "f":
+            return None
+        d, function, operands = self.d, _function(node), node.operands
+        varied = [each for each in operands if self.active(each)]
+        if function in ("square", "power") or (function == "multiply" and len(varied) == 2):
+            return self.after(node, lambda: _sloping(d, varied, d.map("equal", operand, 0), np.nan))
+        if isinstance(node.op, Surrogate):
+            return self._motion(operands[1], node, depth)
+        is_sum = isinstance(node.op, Reduce) and node.op.function == "add"
+        if is_sum or isinstance(node.op, _MOVES) or function == "cast":
+            moved = self._motion(operands[0], node, depth - 1)
+            return moved and self.after(node, lambda: _moved(d, node, moved))
+        if function not in ("add", "subtract", "multiply", "divide", "where"):
+            return None
+        terms = [*filter(None, (self._motion(each, node, depth - 1) for each in varied))]
+        if not terms:
+            return None
+        return self.after(
+            node,
+            lambda: d.spread(d.total(terms), operand.shape) if operand.shape else d.total(terms),
+        )
+
+
+def _sloping(d: Algebra, parts: Sequence[Operand], where: Operand, slope: float) -> Operand:
+    """Zero, with the given slope by each of the parts that is zero `where` the test holds."""
+    terms = []
+    for part in parts:
+        holds = d.map("logical_and", where, d.map("equal", part, 0))
+        terms.append(d.map("scale", d.map("where", holds, part, 0), slope))
+    return d.total(terms)

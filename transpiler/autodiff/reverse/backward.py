@@ -1,0 +1,304 @@
+"""Reverse mode: the backward pass of a region, built node by node from the last."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from tostatic.program.builder import Scope
+from tostatic.program.derivatives import Term, zero
+from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.ops import Gather, GetElement, HostCall, IndexPut, Loop, SetElement
+from tostatic.program.ops.indexing import are_distinct
+from tostatic.program.types import Array, Scalar
+from tostatic.program.values import (
+    TRUE,
+    Affine,
+    Operand,
+    Shape,
+    Value,
+    array_type,
+    dtype_of,
+    is_array,
+)
+from ..analysis.activity import Activity
+from ..analysis.timeline import is_view
+from ..core.algebra import Algebra, dense
+from ..core.host_calls import HostDerivative
+from ..core.templates import Transform
+from ..editing import Mapped, captures
+from .budget import DEFAULT_BUDGET, stretch
+from .checkpoints import Checkpoints
+from .cotangents import Shadow
+from .sparse import Rows
+from .tape import Tape
+from .windows import WHOLE, Window, look, may_repeat, window_of
+
+
+class Forward(NamedTuple):
+    """The forward pass, ready to be reversed."""
+
+    active: Activity
+    twins: Mapped
+    trips: dict[Node, Affine]  # How often each loop ran.
+    tangled: set[Value]
+
+
+class Backward(Algebra):
+    """Implements `program.derivatives.Shadows`, and takes its rules through loops and branches.
+
+    Cotangents of scalars are SSA values. Those of arrays belong to their holders: where a loop or
+    a branch hands an array on, its cotangent is handed back. Only the `twins` of lists and of
+    tangled arrays were made by the forward pass, and share memory as they do.
+    """
+
+    def __init__(
+        self, forward: Forward, tape: Tape, memory: int | None, pull_back: Transform
+    ) -> None:
+        super().__init__(tape.builder)
+        self.active, self.twins, self.trips, self.tangled = forward
+        self.flow, self.tape, self.memory = tape.flow, tape, memory
+        self.size, self.pull_back = tape.size, pull_back
+        self.scalars: dict[Value, Operand] = {}
+        self.shadows: dict[Value, Shadow] = {}
+        self.sparse: dict[Operand, Rows] = {}
+        self.results: tuple[Operand, ...] = ()
+        self.node: Node | None = None
+        self._fixed: set[Operand] = set()
+
+    def value(self, operand: Operand) -> Operand:
+        assert self.node is not None
+        time = (self.flow.end if operand in self.node.results else self.flow.start)[self.node]
+        found = self.tape.recall(operand, self.flow.home[self.node], time)
+        self._fixed.add(found)
+        return found
+
+    def map(self, function: str, *terms: Term) -> Operand:
+        """What depends on the forward pass alone never changes, so it is computed once."""
+        if not self._fixed.issuperset(t for t in terms if isinstance(t, Value) and is_array(t)):
+            return super().map(function, *terms)
+        found: Operand | None = self.builder.recall((function, terms))
+        if found is None:
+            found = self.builder.scopes[-1].memo[function, terms] = super().map(function, *terms)
+            self._fixed.add(found)
+        return found
+
+    def shape(self, operand: Operand) -> Shape:
+        return tuple(map(self.size, operand.shape))
+
+    def cells(self, items: Operand) -> Operand | None:
+        assert isinstance(items, Value)
+        contents = self.flow.memory.reach(items) - self.flow.memory.roots(items)
+        return None if any(root in self.twins for root in contents) else self.twin(items)
+
+    def twin(self, value: Value) -> Operand:
+        twin = self.twins[value]
+        assert isinstance(twin, Value)
+        return self.tape.reference(twin)
+
+    @contextmanager
+    def _shadow(self, array: Operand) -> Iterator[tuple[Shadow, Window]]:
+        assert isinstance(array, Value)
+        holder, views = self.flow.views(array)
+        if holder not in self.shadows:
+            self.shadows[holder] = Shadow(self, array_type(holder), self.shape(holder))
+            if holder in self.twins:
+                shared = self.shadows[holder]
+                shared.base = shared.buffer = self.twin(holder)
+                shared.pins = 1
+        shadow = self.shadows[holder]
+        yield shadow, window_of(self.builder, shadow.shape, views, self.size)
+        if holder in self.twins:
+            shadow.settle()
+
+    def cotangent(self, result: Operand) -> Operand:
+        assert isinstance(result, Value)
+        if not is_array(result):
+            return self.scalars.get(result, zero(dtype_of(result)))
+        with self._shadow(result) as (shadow, window):
+            return look(self, shadow.settle(), window) if window else shadow.total()
+
+    def add(self, operand: Operand, term: Operand, owned: bool = False) -> None:
+        if (
+            not isinstance(operand, Value)
+            or not self.active(operand)
+            or term == zero(dtype_of(term))
+        ):
+            return
+        if not is_array(operand):
+            self.scalars[operand] = self.map("add", self.cotangent(operand), term)
+            return
+        term = self.resized(term, self.shape(operand))
+        with self._shadow(operand) as (shadow, window):
+            if (rows := self.sparse.get(self.flow.holder(operand))) is not None:
+                rows.add(window, term)
+            elif owned and window == WHOLE:
+                shadow.give(term)
+            else:
+                shadow.add(window, term)
+
+    def take(self, window: Operand, wanted: bool = True) -> Operand:
+        assert isinstance(window, Value) and self.node is not None
+        filling = self.flow.is_unread(self.flow.holder(window), self.node)
+        with self._shadow(window) as (shadow, part):
+            return self.resized(shadow.take(part, wanted, filling), self.shape(window))
+
+    def elements(self, array: Operand) -> Operand:
+        with self._shadow(array) as (shadow, window):
+            return look(self, shadow.settle(), window)
+
+    def scatter(self, array: Operand, term: Operand, *at: Operand) -> None:
+        if not self.active(array):
+            return
+        assert isinstance(array, Value)
+        many = any(map(is_array, at))
+        with self._shadow(array) as (shadow, window):
+            if (rows := self.sparse.get(self.flow.holder(array))) is not None:
+                rows.scatter(window, self.shape(array), term, at)
+            elif many and may_repeat(window):
+                spare = self.new(array_type(array), self.shape(array))
+                self.emit(IndexPut("add"), spare, term, *at)
+                shadow.add(window, spare)
+            elif many and len(at) == len(array.shape) and are_distinct(at):
+                target = look(self, shadow.settle(), window)  # In this form it needs only the mask.
+                self.emit(
+                    IndexPut(), target, self.map("add", self.one(Gather(), target, *at), term), *at
+                )
+            elif many:
+                self.emit(IndexPut("add"), look(self, shadow.settle(), window), term, *at)
+            else:
+                target = look(self, shadow.settle(), window)
+                total = self.map("add", self.one(GetElement(), target, *at), term)
+                self.emit(SetElement(), target, total, *at)
+
+    def region(self, region: Region) -> None:
+        for node in reversed(self.flow.nodes[region]):
+            self.builder.at = node.at
+            if node.regions:
+                if self._is_active(node):
+                    self._control(node)
+            elif not is_view(node) and self._has_work(node):
+                self.node, self.results = node, node.results
+                if isinstance(node.op, HostCall):
+                    HostDerivative(self, node, self.active).adjoint(self, self.pull_back)
+                else:
+                    node.op.adjoint(self, *node.operands)
+
+    def _has_work(self, node: Node) -> bool:
+        targets = [each for each in (*node.results, *node.effects.writes) if self.active(each)]
+        return any(map(self.active, node.operands)) and not all(map(self.is_zero, targets))
+
+    def is_zero(self, operand: Operand) -> bool:
+        """Whether no cotangent has reached the operand so far."""
+        if not isinstance(operand, Value) or not is_array(operand):
+            return operand not in self.scalars and operand not in self.twins
+        holder = self.flow.holder(operand)
+        shadow = self.shadows.get(holder)
+        return holder not in self.twins and (shadow is None or shadow.is_zero())
+
+    def _is_handed_back(self, value: Value) -> bool:
+        return self.active(value) and value not in self.twins
+
+    def _is_active(self, node: Node) -> bool:
+        inside = (each for region in node.regions for each in region.walk())
+        return any(map(self.active, node.regions[0].params)) or any(
+            map(self.active.involves, (node, *inside))
+        )
+
+    def _control(self, node: Node) -> None:
+        outer = [value for value in captures(*node.regions) if self.active(value)]
+        scalars = [value for value in outer if isinstance(value.type, Scalar)]
+        holders = dict.fromkeys(self.flow.holder(value) for value in outer if is_array(value))
+        pinned = []
+        for holder in holders:
+            if holder not in self.sparse:
+                with self._shadow(holder) as (shadow, _):
+                    pinned.append(shadow)
+
+        def reverse(region: Region) -> list[Operand]:
+            self.region(region)
+            for shadow in pinned:
+                shadow.settle()
+            return [*map(self.cotangent, scalars)]
+
+        for shadow in pinned:
+            shadow.settle()
+            shadow.pins += 1
+        control = self._loop if isinstance(node.op, Loop) else self._branch
+        self.scalars.update(zip(scalars, control(node, scalars, reverse), strict=True))
+        for shadow in pinned:
+            shadow.pins -= 1
+
+    def _branch(
+        self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
+    ) -> Sequence[Operand]:
+        slots = [k for k, result in enumerate(node.results) if self._is_handed_back(result)]
+        flowing = {k: self.cotangent(node.results[k]) for k in slots}
+        before = [*map(self.cotangent, scalars)]
+        test = self.tape.recall(node.operands[0], self.flow.home[node], 0)
+        arms = []
+        for region in node.regions:
+            with self.builder.inside(Scope(Region())) as arm:
+                self.tape.enter(region)
+                self.scalars.update(zip(scalars, before, strict=True))
+                for k, term in flowing.items():
+                    self.add(region.results[k], term)
+                arm.results = tuple(reverse(region))
+            arms.append(arm)
+        self.builder.at = node.at
+        return self.builder.branch(test, *arms)
+
+    def _loop(
+        self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
+    ) -> Sequence[Operand]:
+        (body,) = node.regions
+        slots = [k for k, param in enumerate(body.params) if self._is_handed_back(param)]
+        initial = [self._owned(node.results[k - 1]) for k in slots]
+        specs = [self._carried(body.params[k]) for k in slots] + [Spec(v.type) for v in scalars]
+        count = self.size(self.trips[node])
+        initial += map(self.cotangent, scalars)
+        with self.builder.inside(self.builder.loop_scope(count, specs)) as back:
+            index, carried = count - 1 - Affine.of(back.params[0]), back.params[1:]
+            self.tape.enter(body, index)
+            self.scalars.update(zip(scalars, carried[len(slots) :], strict=True))
+            for k, term in zip(slots, carried, strict=False):
+                self.add(body.results[k], term, owned=True)
+            sums = reverse(body)
+            back.results = (TRUE, *(self._owned(body.params[k]) for k in slots), *sums)
+        self.builder.at = node.at
+        self._bound_memory(node, back, index)
+        results = self.builder.loop(count, initial, back)
+        self.scalars.update(zip(scalars, results[len(slots) :], strict=True))
+        for k, total in zip(slots, results, strict=False):
+            self.add(node.operands[k], total, owned=True)
+        return [*map(self.cotangent, scalars)]
+
+    def _bound_memory(self, loop: Node, back: Region, index: Affine) -> None:
+        """The outermost loops share the budget equally."""
+        outermost = [node for node in self.trips if not self.flow.loops(self.flow.home[node])]
+        if loop in outermost:
+            checkpoints = Checkpoints(self.tape, loop)
+            share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
+            replays = checkpoints.can_replay(self.tangled)
+            if replays and (step := stretch(self.flow, checkpoints.tracks, share)):
+                checkpoints.install(back, index, Affine(step), Affine(share))
+
+    def gradient(self, value: Operand) -> tuple[Operand, ...]:
+        """The cotangent of an input at the end, in memory of its own."""
+        if value in self.sparse:
+            return self.sparse[value].joined()
+        assert isinstance(value, Value)
+        shared = is_array(value) and self.flow.holder(value) is not value
+        return (self.copy(self._owned(value)) if shared else self._owned(value),)
+
+    def _owned(self, value: Value) -> Operand:
+        return self.elements(value) if is_array(value) else self.cotangent(value)
+
+    def _carried(self, param: Value) -> Spec:
+        kind = dense(param.type) if isinstance(param.type, Array) else param.type
+        varies = [any(v.region is param.region for v, _ in n.terms) for n in param.shape]
+        return Spec(
+            kind,
+            tuple(None if v else self.size(n) for v, n in zip(varies, param.shape, strict=True)),
+        )

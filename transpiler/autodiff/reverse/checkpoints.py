@@ -1,0 +1,181 @@
+"""Keeps the tape of an outermost loop within a budget, by running parts of the loop twice.
+
+The loop tapes as usual. Whenever the tape has outgrown the budget, it is thrown away and the loop's
+state is saved in its place. When the backward loop has used up the tape, it runs the previous
+stretch again from the state saved for it. So a loop whose tape fits runs only once, and nobody has
+to know the number of passes beforehand.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from tostatic.program import integers
+from tostatic.program.builder import Scope
+from tostatic.program.ir import Node, Region, regions_in
+from tostatic.program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
+from tostatic.program.types import INT, Array, ListOf, Scalar
+from tostatic.program.values import (
+    TRUE,
+    Affine,
+    Operand,
+    Value,
+    as_affine,
+    as_operand,
+    dtype_of,
+    is_array,
+)
+from ..analysis.timeline import Moment
+from ..core.algebra import Algebra
+from ..editing import Cloner, Mapped, captures, specs_like
+from .tape import Tape, Track
+
+
+class Checkpoints(Algebra):
+    """For one loop, whose reverse has been built."""
+
+    def __init__(self, tape: Tape, loop: Node) -> None:
+        super().__init__(tape.builder)
+        self.tape, self.flow, self.loop = tape, tape.flow, loop
+        (self.body,) = loop.regions
+        inside = set(regions_in(self.body))
+        self.tracks = [track for track in tape.tracks if track.region in inside]
+        self.outer = captures(self.body)
+        self.read = self.flow.memory.reads(loop)
+        holders = dict.fromkeys(self.flow.holder(v) for v in self.outer if is_array(v))
+        self.rewritten = [h for h in holders if self._is_read(h) and self.flow.is_written(h, loop)]
+        self.state = [*self.body.params, *self.rewritten]
+
+    def _is_read(self, value: Operand) -> bool:
+        return not self.read.isdisjoint(self.flow.memory.roots(value))
+
+    def can_replay(self, tangled: set[Value]) -> bool:
+        """Whether copies of what the loop carries and rewrites are all that a second run needs."""
+        memory, later = (
+            self.flow.memory,
+            (self.flow.start[self.loop], self.flow.end[self.flow.region]),
+        )
+        nodes = list(self.body.walk())
+        lists = [v for v in self.outer if isinstance(v.type, ListOf) and self._is_read(v)]
+        used = [each for node in nodes for each in (*node.operands, *node.results)]
+        return (
+            bool(self.tracks)
+            and all(isinstance(value.type, Scalar | Array) for value in self.state)
+            and tangled.isdisjoint(memory.roots(*used, *self.body.params))
+            and not any(any(self.flow.writers(items, *later)) for items in lists)
+            and not any(
+                n.effects.has_side_effects and (n.results or n.effects.writes) for n in nodes
+            )
+        )
+
+    def install(self, back: Region, index: Affine, stretch: Affine, budget: Affine) -> None:
+        """`back` is the body of the reverse, and `index` the pass of the loop that it reverses.
+
+        The tape may always grow as large as the checkpoints, which bounds both by a square root.
+        """
+        saved = [self.tape.new_list(value.type) for value in self.state]
+        mapped = {value: self._again(value) for value in self.outer if not self._is_state(value)}
+        with self.builder.inserting(back, None):
+            used_up = self.builder.negate(
+                integers.at_least(self.builder, index, self._last(saved[0]))
+            )
+            self._when(used_up, lambda: self._replay(saved, mapped, index))
+        with self.builder.inserting(self.flow.region, None):
+            taped, held = self._counter(), self._counter()
+        self._count_arrays(taped)
+        with self.builder.inserting(self.body, None):
+            spent, kept = self._read(taped), self._read(held)
+            for track in self.tracks:
+                if not is_array(track.pushed):
+                    spent += self.length(track.items) * dtype_of(track.items).itemsize
+            room = integers.minimum(self.builder, stretch, budget - kept)
+            room = integers.maximum(self.builder, room, kept)
+            first = integers.equal(self.builder, Affine.of(self.body.params[0]), 0)
+            due = self.builder.either(first, integers.at_least(self.builder, spent, room))
+            self._when(due, lambda: self._save(saved, taped, held))
+
+    def _is_state(self, value: Value) -> bool:
+        return is_array(value) and self.flow.holder(value) in self.rewritten
+
+    def _again(self, value: Value) -> Operand:
+        """A value from before the loop, for the second run."""
+        if any(value is track.items for track in self.tracks):
+            return value
+        if isinstance(value.type, ListOf):
+            return self.tape.reference(value) if self._is_read(value) else value
+        home = self.flow.home[self.loop]
+        return self.tape.recall(as_operand(value), home, self.flow.start[self.loop])
+
+    def _save(self, saved: Sequence[Operand], taped: Operand, held: Operand) -> None:
+        for track in self.tracks:
+            self._clear(track.items)
+        self.emit(SetElement(), taped, Affine(0))
+        for items, value in zip(saved, self.state, strict=True):
+            changes = self.flow.changes(Moment(value, self.body, None))
+            self.emit(ListAppend(), items, self.snapshot(value) if changes else as_operand(value))
+        self._increase(held, self.state)
+
+    def _clear(self, items: Operand) -> None:
+        count = self.length(items)
+        self.repeat((count,), lambda k: self.emit(ListPop(), items, count - 1 - k))
+
+    def _replay(self, saved: Sequence[Operand], mapped: Mapped, last: Affine) -> None:
+        for items in saved:
+            self.emit(ListPop(), items, self.length(items) - 1)
+        first, *state = [self.one(ListGet(), items, self.length(items) - 1) for items in saved]
+        cloner, params = Cloner(self.builder, mapped, self._is_needed), self.body.params[1:]
+        for holder, array in zip(self.rewritten, state[len(params) :], strict=True):
+            mapped[holder] = self.resized(array, tuple(map(self.tape.size, holder.shape)))
+        for value in filter(self._is_state, self.outer):
+            for view in self.flow.views(value)[1]:
+                if view.results[0] not in mapped:
+                    mapped.update((v, self._again(v)) for v in view.uses() if not is_array(v))
+                    cloner.node(view)
+        count = last + 1 - as_affine(first)
+        with self.builder.inside(
+            self.builder.loop_scope(count, specs_like(params, cloner.size))
+        ) as body:
+            cloner.pair(params, body.params[1:])
+            mapped[self.body.params[0]] = as_affine(first) + Affine.of(body.params[0])
+            body.results = (TRUE, *cloner.inline(self.body)[1:])
+        self.builder.loop(count, state[: len(params)], body)
+
+    def _is_needed(self, node: Node) -> bool:
+        """The second run checks nothing, tells nobody, and writes only what it goes on to read."""
+        effects = node.effects
+        if isinstance(node.op, Check) or effects.has_side_effects:
+            return False
+        if node in self.flow.home:
+            return (
+                not effects.writes or any(map(self._is_read, effects.writes)) or bool(node.results)
+            )
+        tapes = [track.items for track in self.tracks]
+        return all(target in tapes or target not in self.outer for target in effects.writes)
+
+    def _when(self, test: Operand, step: Callable[[], None]) -> None:
+        with self.builder.inside(Scope(Region())) as then:
+            step()
+        self.builder.branch(test, then, Region())
+
+    def _last(self, items: Operand) -> Affine:
+        return as_affine(self.one(ListGet(), items, self.length(items) - 1))
+
+    def _counter(self) -> Operand:
+        return self.new(Array(INT.dtype, ()), ())
+
+    def _read(self, counter: Operand) -> Affine:
+        return as_affine(self.one(GetElement(), counter))
+
+    def _increase(self, counter: Operand, values: Sequence[Operand]) -> None:
+        sizes = (self.count(value.shape) * dtype_of(value).itemsize for value in values)
+        self.emit(SetElement(), counter, sum(sizes, self._read(counter)))
+
+    def _count_arrays(self, taped: Operand) -> None:
+        arrays: dict[Region, list[Track]] = defaultdict(list)
+        for track in self.tracks:
+            if is_array(track.pushed):
+                arrays[track.region].append(track)
+        for region, tracks in arrays.items():
+            with self.builder.inserting(region, region.nodes[-1]):
+                self._increase(taped, [track.pushed for track in tracks])

@@ -1,0 +1,192 @@
+"""What a pullback remembers of its call: every input and every effect's result, as flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tostatic.program.derivatives import NoDerivative, Shadows, Tangents
+from tostatic.program.ir import Node, Region, Spec, define, regions_in
+from tostatic.program.ops import (
+    Check,
+    GetElement,
+    ListAppend,
+    ListGet,
+    NewList,
+    Reshape,
+    SetElement,
+    SetValue,
+    View,
+)
+from tostatic.program.types import INT, Array, DType, ListOf, Opaque, Type
+from tostatic.program.values import (
+    AXIS_RANGE,
+    Affine,
+    Operand,
+    Shape,
+    Value,
+    as_affine,
+    as_operand,
+    dtype_of,
+    values_in,
+)
+from ..core.algebra import Algebra, is_inexact
+from ..core.host_calls import PYTHON_CALL
+from ..core.marks import Mark
+from ..editing import Cloner, Editor, Mapped, captures, copy_facts
+
+
+@dataclass(frozen=True, eq=False)
+class Logged(Mark):
+    """What a call into Python made of the other operands. A pullback refuses it, as `grad` does."""
+
+    name = "logged"
+
+    def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
+        raise NoDerivative(PYTHON_CALL)
+
+    def adjoint(self, d: Shadows, *operands: Operand) -> None:
+        raise NoDerivative(PYTHON_CALL)
+
+
+def _is_effect(node: Node) -> bool:
+    return node.effects.has_side_effects
+
+
+def _changed(node: Node) -> list[Value]:
+    return [*node.results, *(v for target in node.effects.writes for v in values_in(target))]
+
+
+def _by_speed(d: Algebra, array: Operand, kind: Array, inverse: bool = False) -> Operand:
+    """The view whose axes are in the order in which `kind` has them in memory, or its inverse."""
+    axes = [kind.order.index(k) for k in range(kind.ndim)] if inverse else kind.order
+    op, ndim = View(kind.ndim, tuple(enumerate(axes))), kind.ndim
+    return d.one(
+        op, array, *(array.shape[k] for k in axes), *[Affine(1)] * ndim, *[Affine(0)] * ndim
+    )
+
+
+class Writer(Algebra):
+    """Logs what a region captures, and makes it log what its effects bring."""
+
+    def __init__(self, builder: Editor, region: Region, captured: Sequence[Value]) -> None:
+        super().__init__(builder)
+        effects = [(r, node) for r in regions_in(region) for node in r.nodes if _is_effect(node)]
+        values = [*captured, *(value for _, node in effects for value in _changed(node))]
+        dtypes = dict.fromkeys([INT.dtype, *map(dtype_of, values)])
+        self.pieces = {dtype: self.one(NewList(ListOf(Array(dtype, (0,))))) for dtype in dtypes}
+        for value in captured:
+            self._write(as_operand(value))
+        for home, node in effects:
+            with builder.inserting(home, node):
+                for value in _changed(node):
+                    self._write(as_operand(value))
+
+    def _write(self, operand: Operand) -> None:
+        if isinstance(operand.type, ListOf):
+            self._write(length := self.length(operand))
+            self.repeat((length,), lambda k: self._write(self.one(ListGet(), operand, k)))
+            return
+        for length in operand.shape:
+            self._write(length)
+        if isinstance(operand.type, Array):
+            copy = self.copy(_by_speed(self, operand, operand.type))
+            piece = self.one(Reshape(ravel=True), copy, self.count(operand.shape))
+        else:
+            piece = self.new(Array(dtype_of(operand), (0,)), (Affine(1),), operand)
+        self.emit(ListAppend(), self.pieces[dtype_of(operand)], piece)
+
+    def joined(self) -> list[Operand]:
+        return [self.concatenate(pieces, ()) for pieces in self.pieces.values()]
+
+
+def detached(
+    builder: Editor, region: Region, inputs: Sequence[Operand]
+) -> tuple[Region, list[Value], list[Operand]]:
+    """A copy of a region that takes all it needs as parameters; what those are; and its inputs."""
+    found = [*captures(region), *(v for each in inputs for v in values_in(each))]
+    found = [v for v in found if v.region is not region and not isinstance(v.type, Opaque)]
+    sizes = [n for v in found for n in ([Affine.of(v)] if v.type == INT else v.shape)]
+    numbers = sorted({v for n in sizes for v in values_in(n.resolved())}, key=lambda v: v.serial)
+    needed = [*numbers, *dict.fromkeys(value for value in found if value.type != INT)]
+    cloner, copy = Cloner(builder, Mapped()), Region()
+    for value in needed:
+        (param,) = define([Spec(value.type, tuple(map(cloner.size, value.shape)))], copy)
+        copy_facts(value, param, cloner.fact)
+        cloner.mapped[value] = as_operand(param)
+        copy.params += (param,)
+    with builder.appending(copy):
+        copy.results = cloner.inline(region)
+    return copy, needed, [*map(cloner.operand, inputs)]
+
+
+class Replay(Cloner):
+    """Copies a region for a second run, which has no effects and reads the log in their place."""
+
+    def __init__(self, builder: Editor, logs: Sequence[Operand]) -> None:
+        super().__init__(builder, Mapped(), lambda node: not isinstance(node.op, Check))
+        self.d = Algebra(builder)
+        cursor = Array(INT.dtype, ())
+        self.logs = {dtype_of(log): (log, self.d.new(cursor, ())) for log in logs}
+
+    def restore(self, values: Sequence[Value]) -> None:
+        """Read values in the order in which they were logged."""
+        for value in values:
+            found = self._read(value.type, value)
+            if value.type == INT:
+                (number,) = values_in(found)
+                copy_facts(value, number, self.fact)
+            self.mapped[value] = found
+
+    def node(self, node: Node) -> None:
+        if not _is_effect(node):
+            if any(isinstance(operand.type, Opaque) for operand in node.operands):
+                raise NoDerivative("a call that takes a Python object")
+            super().node(node)
+            return
+        self.builder.at = node.at
+        self.restore(node.results)
+        for result in node.results:
+            self.mapped[result] = self._logged(self.mapped[result], node)
+        for target in _changed(node)[len(node.results) :]:
+            contents = self._logged(self._read(target.type, target), node)
+            self.d.emit(SetValue(), self.operand(target), contents)
+
+    def _logged(self, found: Operand, node: Node) -> Operand:
+        """What was read for an effect, as depending on the operands that the effect had."""
+        sources = [self.operand(operand) for operand in node.operands if is_inexact(operand)]
+        if not (sources and is_inexact(found)):
+            return found
+        return self.d.retyped(self.d.one(Logged(), found, *sources), found.type)
+
+    def _read(self, kind: Type, like: Value | None = None) -> Operand:
+        d = self.d
+        if isinstance(kind, ListOf):
+            items = d.one(NewList(kind))
+            length = as_affine(self._read(INT))
+            d.repeat((length,), lambda k: d.emit(ListAppend(), items, self._read(kind.item)))
+            return items
+        assert not isinstance(kind, Opaque)
+        if not isinstance(kind, Array):
+            return d.one(GetElement(), *self._advance(kind.dtype, Affine(1)))
+        shape = self._shape(kind, like)
+        log, start = self._advance(kind.dtype, count := d.count(shape))
+        piece = d.window(log, (count,), (start,))
+        ordered = d.one(Reshape(), piece, *(shape[axis] for axis in kind.order))
+        return d.snapshot(_by_speed(d, ordered, kind, inverse=True), kind)
+
+    def _shape(self, kind: Array, like: Value | None) -> Shape:
+        shape = tuple(as_affine(self._read(INT)) for _ in range(kind.ndim))
+        for length in shape:
+            length.terms[0][0].limits = AXIS_RANGE
+        if like is None:
+            return shape
+        for axis, bound in like.binds:
+            self.mapped.setdefault(bound, shape[axis])
+        return tuple(map(self.size, like.shape))
+
+    def _advance(self, dtype: DType, count: Affine) -> tuple[Operand, Affine]:
+        log, cursor = self.logs[dtype]
+        start = as_affine(self.d.one(GetElement(), cursor))
+        self.d.emit(SetElement(), cursor, start + count)
+        return log, start

@@ -1,0 +1,376 @@
+"""The derivatives of `matmul` and of `np.linalg`."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tostatic.transpiler.library.arguments import Array, pinned, some_axes
+from tostatic.transpiler.library.intrinsics import on_host
+from ..prepare.ties import even, over_gaps, resolution, shared, symmetric
+from .common import Rule, Rules, product, scale, unless_idle
+
+_NEGLIGIBLE = 1e-5
+"""Singular values that a cut-off up to this one drops are taken to be zero."""
+
+
+def _h(a: Array) -> Array:
+    """The conjugate transpose of each matrix."""
+    flipped = np.swapaxes(a, -1, -2)
+    return np.conj(flipped) if a.dtype.kind == "c" else flipped
+
+
+def _sized(x: Array, a: Array, *lengths: int) -> Array:
+    """A result of a call on `a`, whose lengths the recorder learns only from this."""
+    return x.reshape((*a.shape[:-2], *lengths))
+
+
+def _per_matrix(numbers: Any) -> Array:
+    return np.asarray(numbers)[..., None, None]
+
+
+def _unstacked(g: Array, like: Array) -> Array:
+    """Sum over the axes along which the stack of matrices `like` was repeated."""
+    if g.ndim > like.ndim:
+        g = g.sum(axis=tuple(range(g.ndim - like.ndim)))
+    for axis in range(like.ndim - 2):
+        if like.shape[axis] != g.shape[axis]:
+            g = g.sum(axis=axis, keepdims=True)
+    return g
+
+
+def _solve(a: Array, b: Array) -> Array:
+    shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:])
+    return on_host(np.linalg.solve, shape, a, b)
+
+
+def _solve_columns(a: Array, b: Array) -> Array:
+    """A right-hand side of zeros gives zeros, even if the matrix has a NaN."""
+    return unless_idle(_solve(a, b), b, -2)
+
+
+def _columns(x: Array, b: Array) -> Array:
+    return x[..., None] if b.ndim == 1 else x
+
+
+def _solve_like(a: Array, x: Array, b: Array) -> Array:
+    """Solve for right-hand sides that are vectors if `b` is one."""
+    found = _solve_columns(a, _columns(x, b))
+    return found[..., 0] if b.ndim == 1 else found
+
+
+def _push_solve(t: Array, y: Array, a: Array, b: Array) -> Array:
+    found = -_solve_columns(a, product(t, _columns(y, b)))
+    return found[..., 0] if b.ndim == 1 else found
+
+
+def _pull_solve(g: Array, y: Array, a: Array, b: Array) -> Array:
+    return _unstacked(-product(_solve_columns(_h(a), _columns(g, b)), _h(_columns(y, b))), a)
+
+
+def _push_logdet(t: Array, a: Array) -> Any:
+    return np.trace(_solve(a, t), axis1=-2, axis2=-1)
+
+
+def _pull_logdet(g: Any, a: Array) -> Array:
+    g = _per_matrix(g)
+    return unless_idle(g * _h(on_host(np.linalg.inv, a.shape, a)), g)
+
+
+def _cofactors(y: Any, a: Array) -> Array:
+    """The slopes of the determinant `y`. An SVD gives them where that is zero or out of range."""
+    info, size = np.finfo(a.dtype), np.abs(_per_matrix(y))
+    if not np.any((size < info.tiny) | (size > info.max)):
+        return _per_matrix(y) * np.swapaxes(on_host(np.linalg.inv, a.shape, a), -1, -2)
+    finite = np.all(np.isfinite(a), (-2, -1), keepdims=True)
+    u, s, v = _singular(np.linalg.svd(np.where(finite, a, 0)), a, False)
+    others = np.prod(np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]), -1)
+    turn = _per_matrix(np.linalg.det(u @ _h(v)))
+    return np.where(finite, turn * np.conj(u * others[..., None, :]) @ v.mT, np.nan)
+
+
+def _push_slogdet(t: Array, y: Any, a: Array) -> Any:
+    change = _push_logdet(t, a)
+    return (change - np.real(change)) * y[0], np.real(change)
+
+
+def _pull_slogdet(g: Any, y: Any, a: Array) -> Array:
+    turn = g[0] * np.conj(y[0])
+    return _pull_logdet(g[1] + turn - np.real(turn), a)
+
+
+def _lower(a: Array) -> Array:
+    """The lower triangle, with half of the diagonal."""
+    return np.tril(a) - np.triu(np.tril(a)) / 2
+
+
+def _hermitian(a: Array, upper: bool) -> Array:
+    """The matrix that LAPACK sees, which reads one triangle only."""
+    half = _lower(_h(a) if upper else a)
+    return half + _h(half)
+
+
+def _pull_hermitian(g: Array, upper: bool) -> Array:
+    half = _lower(g + _h(g))
+    return _h(half) if upper else half
+
+
+def _push_cholesky(t: Array, y: Array, a: Array, upper: bool = False) -> Array:
+    factor = _h(y) if upper else y
+    found = factor @ _lower(_solve(factor, _h(_solve(factor, _hermitian(t, upper)))))
+    return _h(found) if upper else found
+
+
+def _pull_cholesky(g: Array, y: Array, a: Array, upper: bool = False) -> Array:
+    flipped = y if upper else _h(y)
+    middle = _lower(flipped @ (_h(g) if upper else g))
+    return unless_idle(_pull_hermitian(_solve(flipped, _h(_solve(flipped, middle))), upper), g)
+
+
+def _diagonals(m: Array) -> Array:
+    return np.diagonal(m, 0, -2, -1)
+
+
+def _imaginary_diagonal(m: Array) -> Array:
+    return np.triu(np.tril(m - np.real(m)))
+
+
+def _eigen(y: Any, a: Array) -> tuple[Array, Array]:
+    return _sized(y[0], a, a.shape[-1]), y[1].reshape(a.shape)
+
+
+def _push_eigh(t: Array, y: Any, a: Array, UPLO: Any = "L") -> Any:
+    values, vectors = _eigen(y, a)
+    m = _h(vectors) @ _hermitian(t, UPLO in "Uu") @ vectors
+    return shared(np.real(_diagonals(m)), values), vectors @ over_gaps(m, values)
+
+
+def _pull_eigh(g: Any, y: Any, a: Array, UPLO: Any = "L") -> Array:
+    values, vectors = _eigen(y, a)
+    turned = vectors @ over_gaps(_h(vectors) @ g[1], values)
+    found = (vectors * g[0][..., None, :] + turned) @ _h(vectors)
+    used = (g[0][..., None, :] != 0) | (g[1] != 0)
+    return _pull_hermitian(unless_idle(found, used), UPLO in "Uu")
+
+
+def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
+    vectors = _eigen(np.linalg.eigh(a, UPLO), a)[1]
+    found = (vectors * g[..., None, :]) @ _h(vectors)
+    return _pull_hermitian(unless_idle(found, g[..., None, :]), UPLO in "Uu")
+
+
+def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
+    values, vectors = _eigen(np.linalg.eigh(a, UPLO), a)
+    moved = _hermitian(t, UPLO in "Uu") @ vectors
+    return shared(np.real(np.sum(np.conj(vectors) * moved, axis=-2)), values)
+
+
+def _in_eigenbasis(t: Array, vectors: Array) -> Array:
+    """The rows of a defective eigenvalue, whose vectors are nearly parallel, are NaN."""
+    left = on_host(np.linalg.inv, vectors.shape, vectors)
+    limit = float(np.finfo(vectors.dtype).eps) ** -0.75
+    defective = np.max(np.abs(left), -1, keepdims=True, initial=0) > limit
+    return scale(left @ t @ vectors, np.where(defective, np.nan, 1.0))
+
+
+def _push_eig(t: Array, y: Any, a: Array) -> Any:
+    """Each vector keeps its unit length, and its largest element stays real, as in LAPACK."""
+    values, vectors = _eigen(y, a)
+    m = _in_eigenbasis(t, vectors)
+    moved = vectors @ over_gaps(m, values)
+    stretch = np.real(np.sum(np.conj(vectors) * moved, -2, keepdims=True))
+    largest = np.argmax(np.abs(vectors), -2, keepdims=True)
+    turn = np.take_along_axis(moved, largest, -2) / np.take_along_axis(vectors, largest, -2)
+    return shared(_diagonals(m), values), moved - vectors * (stretch + turn - np.real(turn))
+
+
+def _push_eigvals(t: Array, y: Array, a: Array) -> Array:
+    """`eig` may find the values in another order."""
+    values, vectors = _eigen(np.linalg.eig(a + 0j), a)
+    places = np.argmin(np.abs(y[..., :, None] - values[..., None, :]), -1)
+    return np.take_along_axis(shared(_diagonals(_in_eigenbasis(t, vectors)), values), places, -1)
+
+
+def _push_qr(t: Array, y: Any, a: Array, mode: str = "reduced") -> Any:
+    if mode not in ("reduced", "r"):
+        raise NotImplementedError
+    q, r = np.linalg.qr(a) if mode == "r" else y
+    k = min(a.shape[-2], a.shape[-1])
+    q, r = _sized(q, a, a.shape[-2], k), _sized(r, a, k, a.shape[-1])
+    moved = _h(_solve(_h(r[..., :k]), _h(t[..., :k])))
+    m = _h(q) @ moved
+    turn = np.tril(m, -1) - _h(np.tril(m, -1)) + _imaginary_diagonal(m)
+    change = np.triu(_h(q) @ t - turn @ r)
+    return change if mode == "r" else (q @ (turn - m) + moved, change)
+
+
+def _singular(y: Any, a: Array, full: Any) -> Any:
+    """The factors of an SVD, with the last one transposed."""
+    rows, columns = a.shape[-2:]
+    k = min(rows, columns)
+    u, vh = (
+        _sized(y[0], a, rows, rows if full else k),
+        _sized(y[2], a, columns if full else k, columns),
+    )
+    return u, _sized(y[1], a, k), _h(vh)
+
+
+def _push_svdvals(t: Array, y: Any, a: Array) -> Array:
+    u, s, v = _singular(np.linalg.svd(a, full_matrices=False), a, False)
+    return shared(np.real(np.sum(np.conj(u) * (t @ v), axis=-2)), s)
+
+
+def _admit_svd(g: Any, y: Any) -> Any:
+    return (g[0], even(g[1], y[1]), g[2]) if isinstance(y, tuple) else even(g, y)
+
+
+def _admit_eigen(g: Any, y: Any) -> Any:
+    return symmetric(g[0], y[0]), g[1]
+
+
+def _inverses(s: Array) -> Array:
+    """As a row. A singular value that is lost in rounding has none."""
+    return np.where(s <= resolution(s), np.nan, 1 / s)[..., None, :]
+
+
+def _push_singular_vectors(whole: Array, moved: Array, turn: Array, s: Array) -> Array:
+    """The vectors of one side turn among themselves, and `moved / s` leads out of their span.
+
+    One further column of `whole` follows from them. Several are LAPACK's arbitrary choice.
+    """
+    k = s.shape[-1]
+    vectors, found = whole[..., :k], np.zeros(whole.shape, whole.dtype)
+    found[..., :k] = vectors @ turn
+    if whole.shape[-2] > k:
+        outward = scale(moved - vectors @ (_h(vectors) @ moved), _inverses(s))
+        found[..., :k] += outward
+        rest = -vectors @ (_h(outward) @ whole[..., k:])
+        found[..., k:] = scale(rest, 1.0 if whole.shape[-1] == k + 1 else np.nan)
+    return found
+
+
+def _push_svd(t: Array, y: Any, a: Array, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+    if not isinstance(y, tuple):
+        return _push_svdvals(t, y, a)
+    u, s, v = _singular(y, a, full_matrices)
+    k, row = s.shape[-1], s[..., None, :]
+    left, right = t @ v[..., :k], _h(t) @ u[..., :k]
+    m = _h(u[..., :k]) @ left
+    over_sums = np.where(np.eye(k, dtype=bool), 0, 1 / (row + row.mT))
+    together, apart = over_gaps(m + _h(m), s) / 2, scale(m - _h(m), over_sums) / 2
+    turn_u, turn_v = together + apart, together - apart
+    if m.dtype.kind == "c":
+        turn_u = turn_u + scale(_imaginary_diagonal(m), _inverses(s))
+    return (
+        _push_singular_vectors(u, left, turn_u, s),
+        shared(np.real(_diagonals(m)), s),
+        _h(_push_singular_vectors(v, right, turn_v, s)),
+    )
+
+
+def _require_negligible(rcond: Any) -> None:
+    if rcond is not None and rcond > _NEGLIGIBLE:
+        raise ValueError(f"an `rcond` above {_NEGLIGIBLE} has no derivative; truncate an `svd`")
+
+
+def _push_pinv(t: Array, y: Array, a: Array, rcond: Any = None) -> Array:
+    """For a rank that stays as it is."""
+    _require_negligible(rcond)
+    y = y.reshape(_h(a).shape)
+    left, right = y @ _h(y) @ _h(t), _h(t) @ _h(y) @ y
+    return left + right - (y @ t + left @ a) @ y - y @ (a @ right)
+
+
+def least_squares(a: Array, rcond: Any) -> Array:
+    """The matrix by which `lstsq` multiplies its right-hand side."""
+    _require_negligible(rcond)
+    eps = float(np.finfo(np.float64).eps)
+    cutoff = eps * max(a.shape) if rcond is None else max(rcond, eps)
+    return on_host(np.linalg.pinv, a.T.shape, a, cutoff)
+
+
+def _push_residuals(t: Array, y: Any, a: Array, b: Array) -> Array:
+    """There are none unless the system is overdetermined."""
+    missed = b - a @ y[0].reshape((a.shape[1], *b.shape[1:]))
+    return 2 * np.real(np.sum(np.conj(_columns(missed, b)) * _columns(t, b), 0))[: len(y[1])]
+
+
+def _push_lstsq(t: Array, y: Any, a: Array, b: Array, rcond: Any = None) -> Any:
+    p, x = least_squares(a, rcond), y[0].reshape((a.shape[1], *b.shape[1:]))
+    free = _h(t) @ (_h(p) @ x)
+    change = free + p @ (_h(p) @ (_h(t) @ (b - a @ x)) - t @ x - a @ free)
+    return change, _push_residuals(-t @ x, y, a, b), _push_svdvals(t, None, a)
+
+
+def _push_lstsq_side(t: Array, y: Any, a: Array, b: Array, rcond: Any = None) -> Any:
+    return least_squares(a, rcond) @ t, _push_residuals(t, y, a, b), np.zeros_like(y[3])
+
+
+def _matrix_norm(x: Array, ord: Any, axis: Any = None, keepdims: Any = False) -> Any:
+    """The norms that are made of singular values."""
+    axes = some_axes(axis, x.ndim)
+    if len(axes) != 2 or not pinned(ord in ("nuc", 2, -2)):
+        raise NotImplementedError
+    s = np.linalg.svdvals(np.moveaxis(x, axes, (-2, -1)))
+    found = np.sum(s, -1) if ord == "nuc" else s[..., 0 if ord > 0 else -1]
+    return np.expand_dims(found, axes) if keepdims else found
+
+
+def _cond(x: Array, p: Any = None) -> Any:
+    if p is None:
+        s = np.linalg.svdvals(x)
+        return s[..., 0] / s[..., -1]
+    inverse = np.linalg.pinv(x) if pinned(p in (2, -2)) else np.linalg.inv(x)
+    return np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(inverse, p, (-2, -1))
+
+
+def _matrix_power(a: Array, n: int) -> Array:
+    square, left = np.linalg.inv(a) if n < 0 else a.copy(), abs(n)
+    found = np.zeros_like(square) + np.eye(a.shape[-1], dtype=a.dtype)
+    while left:
+        if left % 2:
+            found = found @ square
+        square, left = square @ square if left > 1 else square, left // 2
+    return found
+
+
+RULES: Rules = {
+    np.matmul: (
+        Rule(lambda t, y, a, b: product(t, b), lambda g, y, a, b: _unstacked(product(g, _h(b)), a)),
+        Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: _unstacked(product(_h(a), g), b)),
+    ),
+    np.linalg.solve: (
+        Rule(_push_solve, _pull_solve),
+        Rule(
+            lambda t, y, a, b: _solve_like(a, t, b),
+            lambda g, y, a, b: _unstacked(_solve_like(_h(a), g, b), b),
+        ),
+    ),
+    np.linalg.inv: (
+        Rule(lambda t, y, a: -y @ t @ y, lambda g, y, a: unless_idle(-_h(y) @ g @ _h(y), g)),
+    ),
+    np.linalg.det: (
+        Rule(
+            lambda t, y, a: np.sum(scale(t, _cofactors(y, a)), (-2, -1)),
+            lambda g, y, a: scale(_per_matrix(g), np.conj(_cofactors(y, a))),
+        ),
+    ),
+    np.linalg.slogdet: (Rule(_push_slogdet, _pull_slogdet),),
+    np.linalg.cholesky: (Rule(_push_cholesky, _pull_cholesky),),
+    np.linalg.eigh: (Rule(_push_eigh, _pull_eigh, _admit_eigen),),
+    np.linalg.eigvalsh: (Rule(_push_eigvalsh, _pull_eigvalsh, symmetric),),
+    np.linalg.eig: (Rule(_push_eig, admit=_admit_eigen),),
+    np.linalg.eigvals: (Rule(_push_eigvals, admit=symmetric),),
+    np.linalg.qr: (Rule(_push_qr),),
+    np.linalg.svd: (Rule(_push_svd, admit=_admit_svd),),
+    np.linalg.svdvals: (Rule(_push_svdvals, admit=even),),
+    np.linalg.pinv: (Rule(_push_pinv),),
+    np.linalg.lstsq: (Rule(_push_lstsq), Rule(_push_lstsq_side)),
+    np.linalg.norm: _matrix_norm,
+    np.linalg.matrix_norm: lambda x, keepdims=False, ord="fro": _matrix_norm(
+        x, ord, (-2, -1), keepdims
+    ),
+    np.linalg.cond: _cond,
+    np.linalg.matrix_power: _matrix_power,
+    np.linalg.multi_dot: lambda arrays: functools.reduce(np.matmul, arrays),
+}

@@ -1,0 +1,151 @@
+"""The derivatives of the functions that programs leave to NumPy and to Python's own modules."""
+
+import cmath
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tostatic.runtime.forks import NO_FORK
+from tostatic.transpiler.library.arguments import Array, along, flat_or_axis, one_axis, replaced
+from . import matrix_rules
+from .common import Rule, Rules
+
+
+def _opposite(norm: Any) -> Any:
+    return "ortho" if norm == "ortho" else "backward" if norm == "forward" else "forward"
+
+
+def _fitted(g: Array, a: Array, axis: int) -> Array:
+    """Undo the padding or the cropping that a transform did to `a`."""
+    found = np.zeros(replaced(g.shape, axis, a.shape[axis]), g.dtype)
+    common = (slice(None),) * axis + (slice(min(g.shape[axis], a.shape[axis])),)
+    found[common] = g[common]
+    return found
+
+
+def _unfolded(g: Array, axis: int, norm: Any) -> Array:
+    """The adjoint of `irfft`, in which every frequency but the two real ones counts twice."""
+    k = np.arange(g.shape[axis] // 2 + 1)
+    counts = np.where((k == 0) | (2 * k == g.shape[axis]), 1, 2).astype(g.dtype)
+    return np.fft.rfft(g, None, axis, norm) * counts.reshape((-1,) + (1,) * (g.ndim - 1 - axis))
+
+
+def _fourier(transform: Callable[..., Any], adjoint: Callable[..., Any]) -> tuple[Rule]:
+    def push(t: Array, y: Array, a: Array, n: Any, axis: int, norm: Any) -> Array:
+        return transform(t, n, axis, norm)
+
+    def pull(g: Array, y: Array, a: Array, n: Any, axis: int, norm: Any) -> Array:
+        return _fitted(adjoint(g, a.shape[axis] if n is None else n, axis, norm), a, axis)
+
+    return (Rule(push, pull),)
+
+
+def _push_sort(t: Array, y: Array, a: Array, axis: int, kind: Any, stable: Any) -> Array:
+    return np.take_along_axis(t, np.argsort(a, axis, stable=True), axis)
+
+
+def _pull_sort(g: Array, y: Array, a: Array, axis: int, kind: Any, stable: Any) -> Array:
+    found = np.zeros_like(g)
+    np.put_along_axis(found, np.argsort(a, axis, stable=True), g, axis)
+    return found
+
+
+def _push_partition(t: Array, y: Array, a: Array, kth: Any, axis: Any = -1) -> Array:
+    """`argpartition` may arrange the elements otherwise, so they are matched by their ranks."""
+    (a, along_axis), t = flat_or_axis(a, axis), flat_or_axis(t, axis)[0]
+    ranked = _push_sort(t, y, a, along_axis, None, None)
+    return _pull_sort(ranked, a, y, along_axis, None, None)
+
+
+def _polyfit(x: Array, y: Array, deg: int, rcond: Any = None, *, w: Any = None) -> Array:
+    weights = np.ones(len(x)) if w is None else np.asarray(w)
+    powers = np.vander(x, deg + 1) * weights[:, None]
+    sizes = np.linalg.norm(powers, axis=0)
+    inverse = matrix_rules.least_squares(powers / sizes, rcond) / sizes[:, None]
+    return (inverse * weights) @ np.asarray(y)
+
+
+def _reduce(ufunc: np.ufunc, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
+    if isinstance(axis, tuple) or (axis is None and np.ndim(array) > 1):
+        raise NotImplementedError
+    array, axis = flat_or_axis(array, axis)
+    return ufunc.accumulate(array, axis)[along(axis, slice(-1, None) if keepdims else -1)]
+
+
+def _reduceat(ufunc: np.ufunc, array: Array, indices: Any, axis: int = 0) -> Array:
+    starts, axis = np.asarray(indices), one_axis(axis, array.ndim)
+    found = np.empty(replaced(array.shape, axis, len(starts)), array.dtype)
+    for k, start in enumerate(starts):
+        stop = max(starts[k + 1], start + 1) if k + 1 < len(starts) else array.shape[axis]
+        found[along(axis, k)] = ufunc.reduce(array[along(axis, slice(start, stop))], axis)
+    return found
+
+
+def _dist(p: Any, q: Any) -> Any:
+    """In units of the longest side, so that no square overflows."""
+    sides = np.real(p) - np.real(q)
+    unit = 2.0 ** np.floor(np.log2(np.max(np.abs(sides), initial=0)))
+    unit = unit if unit > 0 else 1.0
+    return np.linalg.norm(sides / unit) * unit
+
+
+def _geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    sign = np.sign(start)
+    return sign * np.exp(np.linspace(np.log(start / sign), np.log(stop / sign), num, endpoint))
+
+
+def _modf(x: Any) -> Any:
+    return x - np.trunc(x), np.trunc(x)
+
+
+def erf_slope(y: Any, a: Any) -> Any:
+    return 2 / math.sqrt(math.pi) * np.exp(-a * a)
+
+
+RULES: Rules = {
+    **matrix_rules.RULES,
+    np.fft.fft: _fourier(
+        np.fft.fft, lambda g, n, axis, norm: np.fft.ifft(g, n, axis, _opposite(norm))
+    ),
+    np.fft.ifft: _fourier(
+        np.fft.ifft, lambda g, n, axis, norm: np.fft.fft(g, n, axis, _opposite(norm))
+    ),
+    np.fft.rfft: _fourier(
+        np.fft.rfft, lambda g, n, axis, norm: np.fft.ifft(g, n, axis, _opposite(norm))
+    ),
+    np.fft.ihfft: _fourier(
+        np.fft.ihfft, lambda g, n, axis, norm: np.fft.ifft(np.conj(g), n, axis, norm)
+    ),
+    np.fft.irfft: _fourier(
+        np.fft.irfft, lambda g, n, axis, norm: _unfolded(g, axis, _opposite(norm))
+    ),
+    np.fft.hfft: _fourier(np.fft.hfft, lambda g, n, axis, norm: np.conj(_unfolded(g, axis, norm))),
+    np.sort: (Rule(_push_sort, _pull_sort),),
+    np.partition: (Rule(_push_partition),),
+    np.polyfit: _polyfit,
+    np.ufunc.reduce: _reduce,
+    np.ufunc.reduceat: _reduceat,
+    np.modf: _modf,
+    np.geomspace: _geomspace,
+    math.modf: _modf,
+    math.fsum: lambda seq: np.sum(np.real(seq)),
+    math.dist: _dist,
+    math.hypot: lambda *sides: _dist(sides, 0.0),
+    math.erf: (Rule(lambda t, y, a: np.real(t) * erf_slope(y, np.real(a))),),
+    math.erfc: (Rule(lambda t, y, a: -np.real(t) * erf_slope(y, np.real(a))),),
+    cmath.exp: lambda z: np.exp(z + 0j),
+    cmath.sqrt: lambda z: np.sqrt(z + 0j),
+    cmath.phase: lambda z: np.angle(z),
+}
+
+
+def rules_for(function: Any) -> tuple[Rule, ...] | Callable[..., Any]:
+    if function in RULES or "scipy" not in sys.modules:
+        return RULES.get(function, ())
+    with NO_FORK:
+        from . import scipy_rules
+
+    return scipy_rules.RULES.get(function, ())

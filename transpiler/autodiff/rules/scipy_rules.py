@@ -1,0 +1,168 @@
+"""The derivatives of SciPy's functions. Only a program that has imported SciPy imports this."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import linalg, ndimage, special
+
+from tostatic.transpiler.library.arguments import Array, pick
+from .common import Rule, Rules, elementwise, named_slope, scale, unless_idle
+from .numpy_rules import erf_slope
+
+_ROOT_2PI = math.sqrt(2 * math.pi)
+_FRACTION_TERMS = tuple(map(float, range(30, 0, -1)))
+_RECURRENCE_STEPS = 16
+_DIGAMMA_SERIES = (
+    (1, 1 / 2),
+    (2, 1 / 12),
+    (4, -1 / 120),
+    (6, 1 / 252),
+    (8, -1 / 240),
+    (10, 1 / 132),
+)
+
+
+def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -> Any:
+    shift = np.nan_to_num(np.max(np.real(a), axis, keepdims=True), neginf=0)
+    terms = np.exp(a - shift) if b is None else b * np.exp(a - shift)
+    found = np.log(np.sum(terms, axis, keepdims=True)) + shift
+    return found if keepdims else np.squeeze(found, axis)
+
+
+def _log_ndtr_slope(y: Any, a: Any) -> Any:
+    """Far to the left the exponent cancels, and Laplace's continued fraction takes over."""
+    fraction = -a
+    for k in _FRACTION_TERMS:
+        fraction = k / fraction - a
+    return pick(a < -5, fraction, np.exp(-a * a / 2 - y) / _ROOT_2PI)
+
+
+def _trigamma(a: Any) -> Any:
+    """By reflection for negative numbers, on which `zeta` takes a step for each unit."""
+    wave = np.pi / np.sin(np.pi * (a - np.rint(a)))
+    series = special.zeta(2, pick(a < 0, 1 - a, a)).astype(wave.dtype)
+    return pick(a < 0, wave * wave - series, series)
+
+
+def _push_zeta(t: Any, y: Any, x: Any, q: Any) -> Any:
+    return scale(t, np.broadcast_to(-x * special.zeta(x + 1, q), np.shape(y)))
+
+
+def _refuse(t: Any, y: Any, x: Any, q: Any) -> Any:
+    raise NotImplementedError
+
+
+def _betaln_slope(a: Any, b: Any) -> Any:
+    """`digamma(a) - digamma(a + b)`.
+
+    That cancels if `b` is the smaller. Then the recurrence moves `a` up to where the asymptotic
+    series holds, and each of its terms is subtracted from its neighbour exactly.
+    """
+    dtype, far = np.result_type(a, b, 1.0), a + _RECURRENCE_STEPS
+    growth, step = np.log1p(b / far), np.expand_dims(b, -1)
+    near = np.add.outer(a, np.arange(_RECURRENCE_STEPS, dtype=dtype))
+    powers, coefficients = np.array(_DIGAMMA_SERIES, dtype).T
+    series = np.power.outer(far, -powers) * np.expm1(np.multiply.outer(growth, -powers))
+    found = np.sum(coefficients * series, -1) - growth - np.sum(step / (near + step) / near, -1)
+    return pick((b > 0) & (b < a), found, special.digamma(a) - special.digamma(a + b))
+
+
+def _system(a: Array, b: Array) -> Array:
+    """The matrix, with lengths that the recorder knows to be that of `b`."""
+    if a.ndim != 2 or b.ndim > 2:
+        raise NotImplementedError
+    return a.reshape(len(b), len(b))
+
+
+def _solve(
+    a: Array, b: Array, lower: Any = False, *, assume_a: Any = None, check_finite: Any = True
+) -> Array:
+    if assume_a in ("pos", "positive definite"):
+        return _cho_solve((_cholesky(a, lower), lower), b)
+    if assume_a not in (None, "gen", "general"):
+        raise NotImplementedError
+    return np.linalg.solve(_system(a, b), b)
+
+
+def _solve_triangular(
+    a: Array,
+    b: Array,
+    trans: Any = 0,
+    lower: Any = False,
+    unit_diagonal: Any = False,
+    *,
+    check_finite: Any = True,
+) -> Array:
+    a, skipped = _system(a, b), int(unit_diagonal)
+    seen = np.tril(a, -skipped) if lower else np.triu(a, skipped)
+    seen = seen + skipped * np.eye(a.shape[-1], dtype=a.dtype)
+    if trans not in (0, "N"):
+        seen = (seen.mT if trans in (1, "T") else np.conj(seen.mT)).copy()
+    return np.linalg.solve(seen, b)
+
+
+def _cholesky(a: Array, lower: Any = False, *, check_finite: Any = True) -> Array:
+    return np.linalg.cholesky(a) if lower else np.linalg.cholesky(a, upper=True)
+
+
+def _cho_solve(c_and_lower: Any, b: Array, *, check_finite: Any = True) -> Array:
+    c, lower = _system(c_and_lower[0], b), c_and_lower[1]
+    factor = np.tril(c) if lower else np.conj(np.triu(c).mT).copy()
+    return np.linalg.solve(np.conj(factor.mT), np.linalg.solve(factor, b))
+
+
+def _push_expm(t: Array, y: Array, A: Array) -> Array:
+    """The corner of the exponential of a block matrix. The size of `t` must not slow that down."""
+    n, size = A.shape[-1], np.max(np.abs(t), initial=0)
+    size = pick(size > 0, size, 1)
+    blocks = np.zeros((*A.shape[:-2], 2 * n, 2 * n), y.dtype)
+    blocks[..., :n, :n] = blocks[..., n:, n:] = A
+    blocks[..., :n, n:] = t / size
+    return linalg.expm(blocks)[..., :n, n:] * size
+
+
+def _blurred(
+    t: Array, y: Array, input: Array, sigma: Any, *, mode: Any = "reflect", truncate: Any = 4.0
+) -> Array:
+    """With these borders the filter is a symmetric matrix, and so its own transpose."""
+    if mode not in ("reflect", "wrap", "constant"):
+        raise NotImplementedError
+    return np.asarray(ndimage.gaussian_filter(t, sigma, mode=mode, truncate=truncate))
+
+
+RULES: Rules = {
+    ndimage.gaussian_filter: (Rule(_blurred, _blurred),),
+    special.erf: elementwise(erf_slope),
+    special.erfc: elementwise(lambda y, a: -erf_slope(y, a)),
+    special.erfinv: elementwise(lambda y, a: math.sqrt(math.pi) / 2 * np.exp(y * y)),
+    special.ndtr: elementwise(lambda y, a: np.exp(-a * a / 2) / _ROOT_2PI),
+    special.log_ndtr: elementwise(_log_ndtr_slope),
+    special.ndtri: elementwise(lambda y, a: np.exp(y * y / 2) * _ROOT_2PI),
+    special.expit: elementwise(lambda y, a: named_slope("sech_squared", a / 2) / 4),
+    special.log_expit: elementwise(lambda y, a: special.expit(-a)),
+    special.logit: elementwise(lambda y, a: 1 / (a * (1 - a))),
+    special.gamma: elementwise(lambda y, a: y * special.digamma(a)),
+    special.gammaln: elementwise(lambda y, a: special.digamma(a)),
+    special.digamma: elementwise(lambda y, a: _trigamma(a)),
+    special.zeta: (Rule(_refuse), Rule(_push_zeta)),
+    special.betaln: elementwise(
+        lambda y, a, b: _betaln_slope(a, b), lambda y, a, b: _betaln_slope(b, a)
+    ),
+    special.xlogy: elementwise(
+        lambda z, x, y: np.log(y),
+        lambda z, x, y: named_slope("quotient", np.ones_like(z), *np.broadcast_arrays(x, y)),
+    ),
+    special.entr: elementwise(lambda y, a: -1 - np.log(a)),
+    special.logsumexp: _logsumexp,
+    linalg.inv: lambda a, *, check_finite=True: np.linalg.inv(a),
+    linalg.det: lambda a, *, check_finite=True: np.linalg.det(a),
+    linalg.solve: _solve,
+    linalg.solve_triangular: _solve_triangular,
+    linalg.cholesky: _cholesky,
+    linalg.cho_factor: _cholesky,
+    linalg.cho_solve: _cho_solve,
+    linalg.expm: (
+        Rule(_push_expm, lambda g, y, A: unless_idle(_push_expm(g, y, np.conj(A.mT)), g)),
+    ),
+}
