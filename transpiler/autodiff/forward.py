@@ -11,12 +11,12 @@ from tostatic.program.types import Array
 from tostatic.program.values import Operand, Shape, Value
 from .analysis.activity import Activity
 from .core.host_calls import HostDerivative
-from .core.shadows import Twins
+from .core.shadows import ShadowBuilder
 from .editing import Editor, Mapped, adopt, captures
 from .prepare.normalize import prepare
 
 
-class Tangents(Twins):
+class ForwardMode(ShadowBuilder):
     """Implements `program.derivatives.Tangents`."""
 
     def __init__(self, builder: Editor, active: Activity, tangents: Mapped) -> None:
@@ -54,12 +54,12 @@ def push_forward(
 ) -> tuple[Operand, ...]:
     """Emit an isolated region with its tangents, and give those of its results."""
     active = prepare(builder, region, inputs)
-    d = Tangents(builder, active, Mapped())
-    d.twins.update((value, d.zeros(value)) for value in captures(region) if active(value))
+    d = ForwardMode(builder, active, Mapped())
+    d.shadows.update((value, d.zeros(value)) for value in captures(region) if active(value))
     for value, tangent in zip(inputs, tangents, strict=True):
         assert isinstance(value, Value)
         if value.region is region:  # One of several views of one buffer.
-            _, (view,) = active.flow.views(value)
+            _, (view,) = active.timeline.views(value)
             assert isinstance(view.op, View)
             if active(value):
                 window = d.one(
@@ -69,7 +69,7 @@ def push_forward(
                 )
                 d.emit(SetValue(), window, tangent)
         else:
-            d.twins[value] = d.owned(value, tangent)
+            d.shadows[value] = d.owned(value, tangent)
     found = d.region(region, region.results)
     adopt(builder.region, region)
     return found

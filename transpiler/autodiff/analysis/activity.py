@@ -11,7 +11,7 @@ from tostatic.program.types import Scalar
 from tostatic.program.values import Operand, Value
 from ..core.algebra import is_inexact
 from ..core.marks import Mark
-from .timeline import Flow
+from .timeline import MemoryTimeline
 
 Edges = dict[Value, set[Value]]
 
@@ -19,18 +19,20 @@ Edges = dict[Value, set[Value]]
 class Activity:
     """A scalar is active on its own; an array or a list is active at all times, by its roots."""
 
-    def __init__(self, flow: Flow, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:
-        self.flow = flow
+    def __init__(
+        self, timeline: MemoryTimeline, inputs: Sequence[Operand], outputs: Sequence[Operand]
+    ) -> None:
+        self.timeline = timeline
         onward: Edges = defaultdict(set)
         back: Edges = defaultdict(set)
-        for node in flow.home:
+        for node in timeline.home:
             for sources, targets in self._dependencies(node):
                 for source in self._cells(sources):
                     for target in self._cells(targets):
                         onward[source].add(target)
                         back[target].add(source)
         self.varied = _reachable(self._cells(inputs), onward)
-        self.cells = flow.closed(self.varied & _reachable(self._cells(outputs), back))
+        self.cells = timeline.closed(self.varied & _reachable(self._cells(outputs), back))
 
     def __call__(self, operand: Operand) -> bool:
         return not self.cells.isdisjoint(self._cells([operand]))
@@ -45,7 +47,7 @@ class Activity:
             if isinstance(operand, Value) and isinstance(operand.type, Scalar):
                 cells.add(operand)
             else:
-                cells |= self.flow.memory.reach(operand)
+                cells |= self.timeline.memory.reach(operand)
         return set(filter(is_inexact, cells))
 
     def _dependencies(self, node: Node) -> Iterator[tuple[Sequence[Operand], Sequence[Operand]]]:

@@ -15,7 +15,7 @@ from tostatic.program.values import Operand, Value, is_array
 from ..editing import captures
 
 
-class Moment(NamedTuple):
+class ValueVersion(NamedTuple):
     """A value with the contents that it has in `region`: after a node, or else from the start."""
 
     value: Value
@@ -33,7 +33,7 @@ def as_program(region: Region) -> Program:
     return Program("", Region(tuple(captures(region))), region)
 
 
-class Flow:
+class MemoryTimeline:
     """Facts about a region as it is now. What it captures is taken not to overlap.
 
     Time counts the starts and ends of nodes and regions in the order of the text. The *holder* of
@@ -79,14 +79,14 @@ class Flow:
     def holder(self, array: Value) -> Value:
         return self.views(array)[0]
 
-    def born(self, value: Value) -> Moment:
+    def born(self, value: Value) -> ValueVersion:
         """A value as it was defined, or as the region found it."""
         if value.region not in self.nodes:
-            return Moment(value, self.region, None)
-        return Moment(value, value.region, value.node)
+            return ValueVersion(value, self.region, None)
+        return ValueVersion(value, value.region, value.node)
 
-    def time(self, moment: Moment) -> int:
-        return self.start[moment.region] if moment.after is None else self.end[moment.after]
+    def time(self, version: ValueVersion) -> int:
+        return self.start[version.region] if version.after is None else self.end[version.after]
 
     def around(self, region: Region) -> Iterator[Node]:
         """The loops and branches that enclose a region, from the inside out."""
@@ -107,7 +107,7 @@ class Flow:
     def is_written(self, array: Value, within: Node | Region) -> bool:
         return any(self.writers(array, self.start[within], self.end[within]))
 
-    def moment(self, value: Value, region: Region, time: int) -> Moment:
+    def version(self, value: Value, region: Region, time: int) -> ValueVersion:
         """The earliest point from which on `value` is what it is in `region` at `time`."""
         born = self.born(value)
         if not is_array(value):
@@ -116,21 +116,21 @@ class Flow:
         last = max(self.writers(value, since, time), key=self.end.__getitem__, default=None)
         if last is not None:
             holding = (n for n in (last, *self.around(self.home[last])) if self.home[n] is region)
-            return Moment(value, region, next(holding))
+            return ValueVersion(value, region, next(holding))
         if region is born.region:
             return born
-        owner, here = self.owner[region], Moment(value, region, None)
+        owner, here = self.owner[region], ValueVersion(value, region, None)
         # Were it to leave a branch, a copy would be made even when the branch is not taken.
         stays = self.is_written(value, owner) if isinstance(owner.op, Loop) else self.changes(here)
-        return here if stays else self.moment(value, self.home[owner], self.start[owner])
+        return here if stays else self.version(value, self.home[owner], self.start[owner])
 
-    def changes(self, moment: Moment) -> bool:
+    def changes(self, version: ValueVersion) -> bool:
         """Whether the value's memory may be written after that moment."""
-        return is_array(moment.value) and self._changes(moment, set())
+        return is_array(version.value) and self._changes(version, set())
 
-    def _changes(self, moment: Moment, seen: set[Value]) -> bool:
-        value, loops = moment.value, self.loops(moment.region)
-        if any(self.writers(value, self.time(moment), self.end[self.region])):
+    def _changes(self, version: ValueVersion, seen: set[Value]) -> bool:
+        value, loops = version.value, self.loops(version.region)
+        if any(self.writers(value, self.time(version), self.end[self.region])):
             return True
         roots = self.memory.roots(value)
         if loops and any(roots & self.memory.roots(item) for _, item in self._keeps):
@@ -145,7 +145,7 @@ class Flow:
             for alias in aliases:
                 if alias not in seen:
                     seen.add(alias)
-                    if self._changes(Moment(alias, body, None), seen):
+                    if self._changes(ValueVersion(alias, body, None), seen):
                         return True
         return False
 
@@ -174,7 +174,7 @@ class Flow:
             if self.time(born) < self.start[node] < self.start[until]
         )
 
-    def tangled(self) -> set[Value]:
+    def aliased_writes(self) -> set[Value]:
         """The roots for which a write through one holder may be seen through another.
 
         For all others, a loop, a branch or a list might as well hand on copies.

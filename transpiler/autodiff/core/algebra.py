@@ -45,16 +45,16 @@ _TESTS = frozenset(["equal", "greater", "less", "isnan"])
 _REAL_VALUED = frozenset(["absolute", "real", "imag"])
 
 
-def dense(kind: Array) -> Array:
+def dense(type_: Array) -> Array:
     """The type of a new array with the dtype and the axis order of `kind`."""
-    return Array(kind.dtype, kind.order)
+    return Array(type_.dtype, type_.order)
 
 
 def is_inexact(operand: Operand) -> bool:
     return not isinstance(operand.type, Opaque) and dtype_of(operand).kind in "fc"
 
 
-class Algebra:
+class Arithmetic:
     """Implements `program.derivatives.Algebra` on a builder."""
 
     def __init__(self, builder: Editor) -> None:
@@ -97,10 +97,10 @@ class Algebra:
         return a if (function, left) == ("scale", 0) else None
 
     def _apply(self, function: str, dtype: DType, *operands: Operand) -> Operand:
-        kinds = [array_type(operand) for operand in operands if is_array(operand)]
+        types = [array_type(operand) for operand in operands if is_array(operand)]
         op = Slope if function in SLOPES else Map
-        if kinds:
-            order = max(kinds, key=lambda kind: kind.certain).order
+        if types:
+            order = max(types, key=lambda type_: type_.certain).order
             return self.one(op(function, Array(dtype, order)), *operands)
         if op is Slope:
             return self.one(Slope(function, Scalar(dtype)), *operands)
@@ -112,14 +112,14 @@ class Algebra:
     def empty(self, shape: Shape, dtype: DType) -> Operand:
         return self.one(Empty(Array(dtype, c_order(len(shape)))), *shape)
 
-    def new(self, kind: Array, shape: Shape, contents: Operand | None = None) -> Operand:
+    def new(self, type_: Array, shape: Shape, contents: Operand | None = None) -> Operand:
         """A new array, laid out like `kind`, that holds `contents` or else zeros."""
         if contents is not None and is_array(contents):
             return self.builder.append(
-                Map("cast", dense(kind)), [contents], [Spec(dense(kind), shape)]
+                Map("cast", dense(type_)), [contents], [Spec(dense(type_), shape)]
             )[0]
-        array = self.one(Empty(dense(kind)), *shape)
-        self.emit(SetValue(), array, zero(kind.dtype) if contents is None else contents)
+        array = self.one(Empty(dense(type_)), *shape)
+        self.emit(SetValue(), array, zero(type_.dtype) if contents is None else contents)
         return array
 
     def copy(self, operand: Operand) -> Operand:
@@ -128,13 +128,13 @@ class Algebra:
             return operand
         return self.new(array_type(operand), operand.shape, operand)
 
-    def snapshot(self, operand: Operand, kind: Array | None = None) -> Operand:
+    def snapshot(self, operand: Operand, type_: Array | None = None) -> Operand:
         """A copy that can take the place of the original, or of any array of the type `kind`."""
         if not is_array(operand):
             return operand
-        kind = kind or array_type(operand)
-        copy = self.new(kind, operand.shape, operand)
-        return copy if kind.writable else self.alias(copy, Spec(kind, copy.shape))
+        type_ = type_ or array_type(operand)
+        copy = self.new(type_, operand.shape, operand)
+        return copy if type_.writable else self.alias(copy, Spec(type_, copy.shape))
 
     def distinct(self, operand: Operand) -> Operand:
         """A value of its own to differentiate by, even for a constant or what is passed twice."""
@@ -167,9 +167,9 @@ class Algebra:
             return operand
         return self.alias(operand, Spec(operand.type, shape))
 
-    def retyped(self, copy: Operand, kind: Type) -> Operand:
+    def retyped(self, copy: Operand, type_: Type) -> Operand:
         """A copy, under the type of its original."""
-        return copy if copy.type == kind else self.alias(copy, Spec(kind, copy.shape))
+        return copy if copy.type == type_ else self.alias(copy, Spec(type_, copy.shape))
 
     def alias(self, array: Operand, spec: Spec) -> Operand:
         """A view of all of an array, under a type and a shape that are true of it."""

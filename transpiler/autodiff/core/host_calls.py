@@ -27,9 +27,9 @@ from tostatic.transpiler.record.symbols import SymArray, as_symbol, numeric, sca
 from ..frontend.trees import conformed
 from ..rules.common import Rule
 from ..rules.numpy_rules import rules_for
-from .algebra import Algebra, is_inexact
+from .algebra import Arithmetic, is_inexact
 from .marks import Surrogate
-from .templates import Traced, Transform
+from .templates import RuleTemplate, Transform
 
 PYTHON_CALL = "a call into Python"
 
@@ -37,7 +37,7 @@ PYTHON_CALL = "a call into Python"
 class HostDerivative:
     """One node, of which some operands are active."""
 
-    def __init__(self, algebra: Algebra, node: Node, active: Callable[[Operand], bool]) -> None:
+    def __init__(self, algebra: Arithmetic, node: Node, active: Callable[[Operand], bool]) -> None:
         assert isinstance(node.op, HostCall)
         self.algebra, self.node, self.call = algebra, node, node.op.call
         named = (
@@ -52,8 +52,8 @@ class HostDerivative:
     def surrogates(self) -> dict[Value, Operand]:
         """Emit the equivalent, and for each result a copy that has its derivatives from that."""
         assert callable(self.rules)
-        d, traced = self.algebra, self._equivalent(self.rules)
-        models = traced.emit(d.builder, traced.sources, list(self.varied.values()))
+        d, template = self.algebra, self._equivalent(self.rules)
+        models = template.emit(d.builder, template.sources, list(self.varied.values()))
         return {
             result: d.retyped(d.one(Surrogate(), result, self._fitted(model, result)), result.type)
             for result, model in zip(self.results, models, strict=True)
@@ -62,14 +62,16 @@ class HostDerivative:
     def tangents(self, d: Tangents, push_forward: Transform) -> Sequence[Operand]:
         parts = []
         if callable(self.rules):
-            traced, point = self._equivalent(self.rules), list(self.varied.values())
-            region, inputs = traced.region_at(self.algebra, traced.sources, point)
+            template, point = self._equivalent(self.rules), list(self.varied.values())
+            region, inputs = template.region_at(self.algebra, template.sources, point)
             parts.append(
                 push_forward(self.algebra.builder, region, inputs, [*map(d.tangent, point)])
             )
         for operand, rule in self._argument_rules():
-            traced = self._rule(rule.push, [operand], [d.tangent(operand)])
-            parts.append(traced.emit(self.algebra.builder, traced.sources, [d.tangent(operand)]))
+            template = self._rule(rule.push, [operand], [d.tangent(operand)])
+            parts.append(
+                template.emit(self.algebra.builder, template.sources, [d.tangent(operand)])
+            )
         totals: dict[Operand, Operand] = {
             result: self.algebra.total([self._fitted(term, result) for term in terms])
             for result, *terms in zip(self.results, *parts, strict=True)
@@ -82,11 +84,11 @@ class HostDerivative:
             for y in self.results
         ]
 
-        def pulled_back(traced: Traced, point: Sequence[Operand]) -> Sequence[Operand]:
-            values, used = map(d.value, traced.sources), [*map(d.active, self.results)]
-            traced.region.results = tuple(compress(traced.region.results, used))
+        def pulled_back(template: RuleTemplate, point: Sequence[Operand]) -> Sequence[Operand]:
+            values, used = map(d.value, template.sources), [*map(d.active, self.results)]
+            template.region.results = tuple(compress(template.region.results, used))
             seeds = [*compress(flowing, used)]
-            return traced.pulled_back(self.algebra, pull_back, values, point, seeds)
+            return template.pulled_back(self.algebra, pull_back, values, point, seeds)
 
         if callable(self.rules):
             operands = list(self.varied.values())
@@ -95,16 +97,18 @@ class HostDerivative:
                 d.add(operand, term)
         for operand, rule in self._argument_rules():
             if rule.admit is not None:
-                traced = self._rule(rule.admit, self.results, flowing, with_arguments=False)
+                template = self._rule(rule.admit, self.results, flowing, with_arguments=False)
                 flowing = [
-                    *traced.emit(self.algebra.builder, map(d.value, traced.sources), flowing)
+                    *template.emit(self.algebra.builder, map(d.value, template.sources), flowing)
                 ]
             if rule.pull is None:
                 origin = self.algebra.zeros_like(operand, d.shape(operand))
                 (term,) = pulled_back(self._rule(rule.push, [operand], [origin]), [origin])
             else:
-                traced = self._rule(rule.pull, self.results, flowing)
-                (term,) = traced.emit(self.algebra.builder, map(d.value, traced.sources), flowing)
+                template = self._rule(rule.pull, self.results, flowing)
+                (term,) = template.emit(
+                    self.algebra.builder, map(d.value, template.sources), flowing
+                )
             d.add(operand, d.cast(term, dtype_of(operand)))
 
     def _fitted(self, term: Operand, result: Operand) -> Operand:
@@ -141,28 +145,30 @@ class HostDerivative:
         likes: Sequence[Operand],
         derivatives: Sequence[Operand],
         with_arguments: bool = True,
-    ) -> Traced:
+    ) -> RuleTemplate:
         """`rule(derivatives, results, *arguments)`. The derivatives are shaped like `likes`."""
-        traced = Traced()
+        template = RuleTemplate()
         given = [
-            numeric(traced.derivative(each.type, like))
+            numeric(template.derivative(each.type, like))
             for like, each in zip(likes, derivatives, strict=True)
         ]
-        results = [numeric(traced.stand_in(as_operand(result))) for result in self.node.results]
-        operands = [*map(traced.stand_in, self.node.operands)]
+        results = [
+            numeric(template.placeholder(as_operand(result))) for result in self.node.results
+        ]
+        operands = [*map(template.placeholder, self.node.operands)]
         args, kwargs = self._arguments(operands) if with_arguments else ([], {})
         return self._recorded(
-            traced, rule, [_one_or_all(given), _one_or_all(results), *args], kwargs
+            template, rule, [_one_or_all(given), _one_or_all(results), *args], kwargs
         )
 
-    def _equivalent(self, function: Callable[..., Any]) -> Traced:
+    def _equivalent(self, function: Callable[..., Any]) -> RuleTemplate:
         """The call of another function, with the active operands as the `derivatives`."""
-        traced = Traced()
+        template = RuleTemplate()
         operands = [
-            traced.derivative(each.type, each) if k in self.varied else traced.stand_in(each)
+            template.derivative(each.type, each) if k in self.varied else template.placeholder(each)
             for k, each in enumerate(self.node.operands)
         ]
-        return self._recorded(traced, function, *self._arguments(operands), mode="reverse")
+        return self._recorded(template, function, *self._arguments(operands), mode="reverse")
 
     def _arguments(self, operands: Sequence[Operand]) -> tuple[list[Any], dict[str, Any]]:
         args = [_symbolic(arg, operands) for arg in self.call.args]
@@ -170,12 +176,12 @@ class HostDerivative:
 
     def _recorded(
         self,
-        traced: Traced,
+        template: RuleTemplate,
         rule: Callable[..., Any],
         args: list[Any],
         kwargs: dict[str, Any],
         mode: str | None = None,
-    ) -> Traced:
+    ) -> RuleTemplate:
         self._bound(rule, *args, **kwargs)
 
         def run() -> Iterator[Operand]:
@@ -186,12 +192,12 @@ class HostDerivative:
                     yield found.operand if found.ndim else views.only_element(found.operand)
 
         try:
-            traced.record(run, mode)
+            template.record(run, mode)
         except (NotImplementedError, Unsupported, Unreachable):
             raise NoDerivative(f"{self.name} with these arguments") from None
-        for inner in traced.region.walk():
+        for inner in template.region.walk():
             inner.at = self.node.at
-        return traced
+        return template
 
 
 def _one_or_all(values: Sequence[Any]) -> Any:

@@ -90,5 +90,7 @@ class Slope(Elementwise, Mark):
 
 
 def copy_spec(operand: Operand) -> Spec:
-    kind = operand.type
-    return Spec(Array(kind.dtype, kind.order) if isinstance(kind, Array) else kind, operand.shape)
+    type_ = operand.type
+    return Spec(
+        Array(type_.dtype, type_.order) if isinstance(type_, Array) else type_, operand.shape
+    )

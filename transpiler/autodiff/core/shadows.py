@@ -15,21 +15,21 @@ from tostatic.program.ops import HostCall, Loop, NewList, View
 from tostatic.program.types import Array, ListOf, Type
 from tostatic.program.values import Operand, Value, dtype_of, is_undefined
 from ..editing import Editor, Mapped, add_param, add_result
-from .algebra import Algebra, is_inexact
+from .algebra import Arithmetic, is_inexact
 
 
-def twin_type(kind: Type) -> Type:
-    if isinstance(kind, ListOf) and isinstance(kind.item, Array):
-        return ListOf(replace(kind.item, writable=True))
-    return replace(kind, writable=True) if isinstance(kind, Array) else kind
+def shadow_type(type_: Type) -> Type:
+    if isinstance(type_, ListOf) and isinstance(type_.item, Array):
+        return ListOf(replace(type_.item, writable=True))
+    return replace(type_, writable=True) if isinstance(type_, Array) else type_
 
 
-class Twins(Algebra):
+class ShadowBuilder(Arithmetic):
     """Adds twins to a region in place. `follow` makes those of a node that has no regions."""
 
-    def __init__(self, builder: Editor, wanted: Callable[[Operand], bool], twins: Mapped) -> None:
+    def __init__(self, builder: Editor, wanted: Callable[[Operand], bool], shadows: Mapped) -> None:
         super().__init__(builder)
-        self.wanted, self.twins = wanted, twins
+        self.wanted, self.shadows = wanted, shadows
         self.node: Node
 
     def follow(self, node: Node) -> Sequence[Operand]:
@@ -42,16 +42,16 @@ class Twins(Algebra):
         return [*map(self.zeros, node.results)]
 
     def zeros(self, like: Operand) -> Operand:
-        kind = twin_type(like.type)
-        if isinstance(kind, Array):
-            return self.new(kind, like.shape)
-        if isinstance(kind, ListOf):
+        type_ = shadow_type(like.type)
+        if isinstance(type_, Array):
+            return self.new(type_, like.shape)
+        if isinstance(type_, ListOf):
             assert is_undefined(like)
-            return self.one(NewList(kind))
+            return self.one(NewList(type_))
         return zero(dtype_of(like))
 
     def tangent(self, operand: Operand) -> Operand:
-        found = self.twins.get(operand) if isinstance(operand, Value) else None
+        found = self.shadows.get(operand) if isinstance(operand, Value) else None
         return self.zeros(operand) if found is None else found
 
     def mirror(self) -> Sequence[Operand]:
@@ -60,14 +60,14 @@ class Twins(Algebra):
         if isinstance(op, View):
             op = replace(op, read_only=False)
         elif isinstance(op, NewList):
-            op = replace(op, result=twin_type(op.result))  # type: ignore[arg-type]
+            op = replace(op, result=shadow_type(op.result))  # type: ignore[arg-type]
         return self.builder.append(op, operands, [*map(_spec, node.results)])
 
-    def region(self, region: Region, twinned: Sequence[Operand]) -> tuple[Operand, ...]:
+    def region(self, region: Region, operands: Sequence[Operand]) -> tuple[Operand, ...]:
         """Add the twins of a region's nodes, and give those of `twinned` at its end."""
         self.builder.rebuild(region, self._visit)
         with self.builder.appending(region):
-            return tuple(map(self.tangent, twinned))
+            return tuple(map(self.tangent, operands))
 
     def _visit(self, node: Node) -> None:
         home = self.builder.region
@@ -76,9 +76,9 @@ class Twins(Algebra):
         home.nodes.append(node)
         if not node.regions and any(map(self.wanted, (*node.results, *node.effects.writes))):
             self.node = node
-            for result, twin in zip(node.results, self.follow(node), strict=True):
+            for result, shadow in zip(node.results, self.follow(node), strict=True):
                 if self.wanted(result):
-                    self.twins[result] = twin
+                    self.shadows[result] = shadow
 
     def _control(self, node: Node, home: Region) -> None:
         skipped = isinstance(node.op, Loop)
@@ -87,13 +87,13 @@ class Twins(Algebra):
         if skipped:
             node.operands += tuple(self.tangent(node.operands[k + 1]) for k in slots)
             for k in slots:
-                self.twins[params[k]] = add_param(node.regions[0], _spec(params[k]))
+                self.shadows[params[k]] = add_param(node.regions[0], _spec(params[k]))
         for region in node.regions:
             region.results += self.region(region, [region.results[k + skipped] for k in slots])
         for k in slots:
-            self.twins[node.results[k]] = add_result(node, _spec(node.results[k]), home)
+            self.shadows[node.results[k]] = add_result(node, _spec(node.results[k]), home)
 
 
 def _spec(value: Value) -> Spec:
     """A twin's sizes are those of its value, even where that binds them."""
-    return Spec(twin_type(value.type), value.shape)
+    return Spec(shadow_type(value.type), value.shape)

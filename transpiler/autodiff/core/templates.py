@@ -22,7 +22,7 @@ from tostatic.program.values import (
 from tostatic.transpiler.record import current
 from ..editing import Cloner, Editor, captures
 from ..frontend.trees import conformed
-from .algebra import Algebra
+from .algebra import Arithmetic
 
 Transform: TypeAlias = Callable[[Editor, Region, Sequence[Operand], Sequence[Operand]], Any]
 """`pull_back` or `push_forward`, which rules are handed because both of them apply rules."""
@@ -37,7 +37,7 @@ def differentiated_scope(region: Region, mode: str) -> Scope:
     return Scope(region, memo={DIFFERENTIATING: (*differentiations(), mode)})
 
 
-class Traced:
+class RuleTemplate:
     """A region on stand-ins: for values of the program, and for derivatives."""
 
     def __init__(self) -> None:
@@ -45,9 +45,9 @@ class Traced:
         self.derivatives: list[Value] = []
         self.inputs: list[Value] = []  # Those that the region uses, other than the derivatives.
         self.sources: list[Operand] = []  # What each of them stands for.
-        self._stand_ins: dict[Value, Value] = {}
+        self._placeholders: dict[Value, Value] = {}
 
-    def stand_in(self, operand: Operand) -> Operand:
+    def placeholder(self, operand: Operand) -> Operand:
         if isinstance(operand, Affine):
             size = operand.resolved()
             return size.substitute({value: self._for(value) for value in values_in(size)})
@@ -57,16 +57,16 @@ class Traced:
         """An input of the program stands for itself, so that guards can still decide its size."""
         if value.region is current().entry:
             return value
-        if value not in self._stand_ins:
-            self._stand_ins[value] = self._new(value.type, value)
-            self._stand_ins[value].limits = value.limits
-        return self._stand_ins[value]
+        if value not in self._placeholders:
+            self._placeholders[value] = self._new(value.type, value)
+            self._placeholders[value].limits = value.limits
+        return self._placeholders[value]
 
-    def _new(self, kind: Type, like: Operand) -> Value:
-        return define([Spec(kind, tuple(map(self.stand_in, like.shape)))], self.region)[0]
+    def _new(self, type_: Type, like: Operand) -> Value:
+        return define([Spec(type_, tuple(map(self.placeholder, like.shape)))], self.region)[0]
 
-    def derivative(self, kind: Type, like: Operand) -> Operand:
-        self.derivatives.append(self._new(kind, like))
+    def derivative(self, type_: Type, like: Operand) -> Operand:
+        self.derivatives.append(self._new(type_, like))
         return as_operand(self.derivatives[-1])
 
     def record(self, rule: Callable[[], Iterable[Operand]], mode: str | None = None) -> None:
@@ -78,7 +78,9 @@ class Traced:
         used = {value for node in self.region.walk() for value in node.uses()}
         used.update(value for result in self.region.results for value in values_in(result))
         pairs = [
-            (new, old) for old, new in self._stand_ins.items() if new in used or not is_array(new)
+            (new, old)
+            for old, new in self._placeholders.items()
+            if new in used or not is_array(new)
         ]
         for new, old in (*pairs, *((value, value) for value in captures(self.region))):
             self.inputs.append(new)
@@ -95,7 +97,7 @@ class Traced:
         return results
 
     def region_at(
-        self, d: Algebra, values: Iterable[Operand], point: Sequence[Operand]
+        self, d: Arithmetic, values: Iterable[Operand], point: Sequence[Operand]
     ) -> tuple[Region, list[Operand]]:
         """A copy to differentiate, and its inputs, which hold `point` for the `derivatives`."""
         values, inputs, region = list(values), [*map(d.distinct, point)], Region()
@@ -105,7 +107,7 @@ class Traced:
 
     def pulled_back(
         self,
-        d: Algebra,
+        d: Arithmetic,
         pull_back: Transform,
         values: Iterable[Operand],
         point: Sequence[Operand],

@@ -13,9 +13,9 @@ from tostatic.program.derivatives import Shadows, Tangents
 from tostatic.program.ir import Node, Region, Spec
 from tostatic.program.values import Operand, array_type, is_array
 from tostatic.transpiler.record import Wrapper, calls, control, current, primitive
-from ..core.algebra import Algebra
+from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Mark, copy_spec
-from ..core.templates import Traced, differentiations
+from ..core.templates import RuleTemplate, differentiations
 from ..editing import Editor
 from ..reverse.gradient import pull_back
 from .trees import Tree, conformed, map_numbers
@@ -54,7 +54,7 @@ class Custom(Mark):
     identity: str
     depth: int
     count: int
-    rule: Traced
+    rule: RuleTemplate
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [*map(copy_spec, operands[: self.count])]
@@ -64,7 +64,7 @@ class Custom(Mark):
 
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
         """The rule is linear in the cotangents, and its transpose takes tangents."""
-        assert isinstance(d, Algebra)
+        assert isinstance(d, Arithmetic)
         end = self.count + len(self.rule.region.results)
         origin = [d.zeros_like(result, result.shape) for result in d.results]
         tangents = [d.copy(d.tangent(argument)) for argument in operands[self.count : end]]
@@ -73,7 +73,7 @@ class Custom(Mark):
         return [d.map("add", d.tangent(inner), term) for inner, term in pairs]
 
     def adjoint(self, d: Shadows, *operands: Operand) -> None:
-        assert isinstance(d, Algebra)
+        assert isinstance(d, Arithmetic)
         flowing = [d.cotangent(result) for result in d.results]
         for inner, term in zip(operands, flowing, strict=False):
             d.add(inner, term)  # For what the function reads apart from its arguments.
@@ -173,19 +173,19 @@ def _traced_rule(
     results: Tree,
     outputs: Sequence[Operand],
     nested: bool,
-) -> Traced:
-    rule = Traced()
+) -> RuleTemplate:
+    rule = RuleTemplate()
 
     def backward() -> Iterator[Operand]:
-        d = Algebra(Editor(rule.region, current().location()))
+        d = Arithmetic(Editor(rule.region, current().location()))
         given = [rule.derivative(copy_spec(each).type, each) for each in outputs]
-        kept = map_numbers(saved, rule.stand_in)
+        kept = map_numbers(saved, rule.placeholder)
         found = calls.call(bwd, kept, results.build(d.map("conjugate", g) for g in given))
         what = "what the `bwd` of a `custom_vjp` returns"
         for term, like in zip(arguments.match(found, what), inputs, strict=True):
             if nested and term is not None and len(term.shape) != len(like.shape):
                 raise _Misfit
-            yield d.map("conjugate", conformed(d, term, rule.stand_in(like), what))
+            yield d.map("conjugate", conformed(d, term, rule.placeholder(like), what))
 
     rule.record(backward)
     return rule

@@ -19,24 +19,24 @@ from tostatic.transpiler.record import calls, current, keys, primitive
 from tostatic.transpiler.record.containers import Instance, SymList
 from tostatic.transpiler.record.context import Unreachable, Unsupported
 from tostatic.transpiler.record.symbols import Bound, SymArray, describe, numeric, scalar
-from ..core.algebra import Algebra
+from ..core.algebra import Arithmetic
 from ..core.marks import Mark
 from ..core.templates import differentiated_scope, differentiations
 from ..editing import Editor, Mapped, adopt
 from ..forward import push_forward
 from ..prepare.isolate import Surroundings, isolate
 from ..reverse.gradient import pull_back
-from ..reverse.log import Replay, Writer, detached
+from ..reverse.log import LogReplay, LogWriter, detached
 from .trees import Tree, conformed, map_numbers
 
 
 @contextmanager
-def _editing() -> Iterator[Algebra]:
+def _editing() -> Iterator[Arithmetic]:
     """Append to the recording with an editor; say where a derivative is missing."""
     rec, emitted = current(), Region()
     editor = Editor(emitted, rec.location())
     try:
-        yield Algebra(editor)
+        yield Arithmetic(editor)
     except NoDerivative as missing:
         hint = "keep it off the path to the result, or give it a derivative with `custom_vjp`"
         raise Unsupported(
@@ -59,7 +59,7 @@ def _strip_marks(builder: Editor, region: Region, depth: int) -> None:
             builder.region.nodes.append(node)
             return
         assert isinstance(node.op, Mark)
-        sources = node.op.values(Algebra(builder), *node.operands)
+        sources = node.op.values(Arithmetic(builder), *node.operands)
         for result, source in zip(node.results, sources, strict=False):
             assert isinstance(result.type, Scalar | Array)
             result.node = Node(Map("cast", result.type), (source,), node.at, results=(result,))
@@ -70,13 +70,13 @@ def _strip_marks(builder: Editor, region: Region, depth: int) -> None:
             builder.rebuild(inner, visit)
 
 
-def _pinned(numbers: Any) -> Any:
+def _specialized(numbers: Any) -> Any:
     if isinstance(numbers, tuple):
-        return tuple(map(_pinned, numbers))
+        return tuple(map(_specialized, numbers))
     return numbers if numbers is None else keys.pinned(numbers, "this option")
 
 
-class Call:
+class RecordedCall:
     """One call of a function, recorded into a region that leaves the caller's arrays alone."""
 
     def __init__(
@@ -157,7 +157,7 @@ class Call:
 
 
 def _gradients(
-    d: Algebra,
+    d: Arithmetic,
     region: Region,
     inputs: Sequence[Operand],
     cotangents: Sequence[Operand],
@@ -188,16 +188,16 @@ def value_and_gradient(
     *args: Any,
     **kwargs: Any,
 ) -> Any:
-    rec, argnums = current(), _pinned(argnums)
-    call = Call(function, args, kwargs, argnums, has_aux)
+    rec, argnums = current(), _specialized(argnums)
+    call = RecordedCall(function, args, kwargs, argnums, has_aux)
     call.require_inexact(args)
     results = call.region.results
     if call.results.cls or not results or results[0].shape or dtype_of(results[0]).kind != "f":
         rec.raises(TypeError, "a gradient needs a function that returns a real scalar; see `vjp`")
-    tables = call.tables(_pinned(sparse), args)
+    tables = call.tables(_specialized(sparse), args)
     with _editing() as d:
         one = constant(1, dtype_of(results[0]))
-        found = _gradients(d, call.region, call.inputs, [one], tables, _pinned(memory))
+        found = _gradients(d, call.region, call.inputs, [one], tables, _specialized(memory))
     gradients = call.arguments.build(iter(found))
     return call.result, gradients if isinstance(argnums, tuple) else gradients[0]
 
@@ -217,7 +217,7 @@ def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
     if len(args) != len(tangents):
         rec.raises(TypeError, "there must be one tangent, or None, for each of the primals")
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
-    call = Call(function, args, {}, argnums, mode="forward")
+    call = RecordedCall(function, args, {}, argnums, mode="forward")
     call.require_inexact(args)
     given = list(call.arguments.match(tuple(tangents[k] for k in argnums), "a tangent"))
     with _editing() as d:
@@ -252,12 +252,12 @@ class Recipe:
 
 def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[Any, Recipe, Any]:
     """The function's result, and the recipe and the log of its pullback."""
-    argnums = _pinned(argnums)
-    call = Call(function, args, {}, argnums)
+    argnums = _specialized(argnums)
+    call = RecordedCall(function, args, {}, argnums)
     call.require_inexact(args)
     with _editing() as d:
         region, captured, inputs = detached(d.builder, call.region, call.inputs)
-        writer = Writer(d.builder, call.region, captured)
+        writer = LogWriter(d.builder, call.region, captured)
         adopt(d.builder.region, call.region)
         log = tuple(map(SymArray, writer.joined()))
     several = isinstance(argnums, tuple)
@@ -268,7 +268,7 @@ def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: Any) -> Any:
     given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
     with _editing() as d:
         logs = [array.operand for array in log]
-        replay = Replay(d.builder, logs)
+        replay = LogReplay(d.builder, logs)
         replay.restore(recipe.region.params)
         with d.builder.appending(region):
             region.results = replay.inline(recipe.region)

@@ -33,7 +33,7 @@ from tostatic.transpiler.record.symbols import (
     numeric,
     scalar,
 )
-from ..core.algebra import Algebra
+from ..core.algebra import Arithmetic
 
 
 def _children(value: Any) -> tuple[type, dict[Any, Any]] | None:
@@ -151,7 +151,7 @@ def map_numbers(value: Any, function: Callable[[Operand], Operand]) -> Any:
     return value if same else _container(found[0], items)
 
 
-def conformed(d: Algebra, term: Operand | None, like: Operand, what: str) -> Operand:
+def conformed(d: Arithmetic, term: Operand | None, like: Operand, what: str) -> Operand:
     """A derivative that the user gives, once it is checked to have the shape of `like`."""
     if term is None:
         return zero(dtype_of(like))

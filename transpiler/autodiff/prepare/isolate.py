@@ -27,8 +27,8 @@ from tostatic.program.values import (
     dtype_of,
     is_array,
 )
-from ..analysis.timeline import Flow, is_view
-from ..core.algebra import Algebra
+from ..analysis.timeline import MemoryTimeline, is_view
+from ..core.algebra import Arithmetic
 from ..editing import Editor, Mapped, captures, previous, replace_uses
 
 
@@ -37,15 +37,15 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> Mapped:
 
     Copies of arrays that share memory share it in the same way. Gives what replaced what.
     """
-    d, mapped = Algebra(builder), Mapped()
+    d, mapped = Arithmetic(builder), Mapped()
     for items in captures(region):
         if isinstance(items.type, ListOf):
             with builder.inserting(region, None):
                 replace_uses(region, {items: (copy := _copy_list(d, items))})
                 mapped[items] = copy
-    flow = Flow(region)
+    timeline = MemoryTimeline(region)
     arrays = [value for value in captures(region) if is_array(value)]
-    written = [array for array in arrays if array in flow.memory.written()]
+    written = [array for array in arrays if array in timeline.memory.written()]
     strides_matter = any(isinstance(n.op, Reshape) and not is_view(n) for n in region.walk())
     for array in written:
         if array not in mapped:
@@ -63,7 +63,7 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> Mapped:
     return mapped
 
 
-def _watch_python(d: Algebra, region: Region, outer: Sequence[Value]) -> None:
+def _watch_python(d: Arithmetic, region: Region, outer: Sequence[Value]) -> None:
     """No derivative can follow what a `not_to_static` function writes, so it must not write."""
     text = "a `not_to_static` function has changed an array of a function being differentiated"
     for home in list(regions_in(region)):
@@ -82,7 +82,7 @@ def _watch_python(d: Algebra, region: Region, outer: Sequence[Value]) -> None:
                     d.builder.check(d.one(every, kept, TRUE), message(RuntimeError, text))
 
 
-def _copy_list(d: Algebra, items: Operand) -> Operand:
+def _copy_list(d: Arithmetic, items: Operand) -> Operand:
     assert isinstance(items.type, ListOf)
     copy = d.one(NewList(items.type))
     d.repeat(
@@ -114,7 +114,7 @@ class Surroundings:
         return unsettled or self.memory.may_alias(a, b)
 
 
-def _copy_together(d: Algebra, region: Region, arrays: Sequence[Value]) -> list[Operand]:
+def _copy_together(d: Arithmetic, region: Region, arrays: Sequence[Value]) -> list[Operand]:
     """Views of one new buffer, with the strides and the overlaps of `arrays`, and their values."""
     if len({dtype_of(array) for array in arrays}) > 1:
         raise NoDerivative("a write to an argument that overlaps one of another dtype")
@@ -124,13 +124,13 @@ def _copy_together(d: Algebra, region: Region, arrays: Sequence[Value]) -> list[
     buffer = d.empty((as_affine(next(numbers)),), dtype_of(arrays[0]))
     copies: list[Operand] = []
     for array in arrays:
-        kind = array_type(array)
-        op = View(kind.ndim, tuple((axis, 0) for axis in range(kind.ndim)))
-        operands = [buffer, *array.shape, *itertools.islice(numbers, kind.ndim + 1)]
+        type_ = array_type(array)
+        op = View(type_.ndim, tuple((axis, 0) for axis in range(type_.ndim)))
+        operands = [buffer, *array.shape, *itertools.islice(numbers, type_.ndim + 1)]
         d.emit(SetValue(), d.one(op, *operands), array)
         with d.builder.inserting(region, None):
-            op = replace(op, read_only=not kind.writable)
-            copies += d.builder.append(op, operands, [Spec(kind, array.shape)])
+            op = replace(op, read_only=not type_.writable)
+            copies += d.builder.append(op, operands, [Spec(type_, array.shape)])
     return copies
 
 
@@ -144,8 +144,8 @@ def layout(*arrays: Any) -> list[int]:
         shifts[low, high] = total - end
     found = [total // size]
     for array, span in zip(arrays, spans, strict=True):
-        places = [*array.strides, array.__array_interface__["data"][0] + shifts[span]]
-        if any(place % size for place in places):
+        offsets = [*array.strides, array.__array_interface__["data"][0] + shifts[span]]
+        if any(offset % size for offset in offsets):
             raise ValueError("a gradient cannot follow arrays whose elements overlap in part")
-        found += [place // size for place in places]
+        found += [offset // size for offset in offsets]
     return found

@@ -35,8 +35,8 @@ from tostatic.program.values import (
 )
 from tostatic.transpiler.passes.masks import predicate_masks
 from ..analysis.activity import Activity
-from ..analysis.timeline import Flow, as_program
-from ..core.algebra import Algebra, dense
+from ..analysis.timeline import MemoryTimeline, as_program
+from ..core.algebra import Arithmetic, dense
 from ..core.host_calls import HostDerivative
 from ..core.marks import Detach
 from ..core.templates import differentiations
@@ -49,13 +49,16 @@ T = TypeVar("T")
 
 def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activity:
     """Afterwards no array is undefined, and each active op is one that its rules cover."""
-    d = Algebra(builder)
+    d = Arithmetic(builder)
     for inner in list(regions_in(region)):
         for node in list(inner.nodes):
             _define_arrays(builder, inner, node)
-    _bypass_lists(Flow(region))
+    _bypass_lists(MemoryTimeline(region))
     predicate_masks(as_program(region))
-    active, outer = Activity(Flow(region), inputs, region.results), len(differentiations())
+    active, outer = (
+        Activity(MemoryTimeline(region), inputs, region.results),
+        len(differentiations()),
+    )
     _refuse_unsupported(builder, active)
     rewrites: list[Callable[[Activity], bool]] = [
         lambda active: outer > 0 and _expose_equivalents(d, active),
@@ -66,45 +69,47 @@ def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activ
     ]
     for rewrite in rewrites:  # Each says whether it has changed the region.
         if rewrite(active):
-            active = Activity(Flow(region), inputs, region.results)
+            active = Activity(MemoryTimeline(region), inputs, region.results)
     return active
 
 
 def _refuse_unsupported(builder: Editor, active: Activity) -> None:
-    region = active.flow.region
+    region = active.timeline.region
     for node in region.walk():
         if isinstance(node.op, Reinterpret) and active(node.operands[0]):
             _require_part(builder, node)
-        elif isinstance(node.op, Detach) and active.flow.is_written(node.results[0], region):
+        elif isinstance(node.op, Detach) and active.timeline.is_written(node.results[0], region):
             builder.at = node.at
             raise NoDerivative("a `custom_vjp` function that writes its argument")
 
 
-def _expose_equivalents(d: Algebra, active: Activity) -> bool:
+def _expose_equivalents(d: Arithmetic, active: Activity) -> bool:
     """Let later rewrites see inside host calls, such as the square root in `math.dist`."""
-    flow, exposed = active.flow, False
-    for node, home in flow.home.items():
+    timeline, exposed = active.timeline, False
+    for node, home in timeline.home.items():
         if not (isinstance(node.op, HostCall) and active.involves(node)):
             continue
         call, d.builder.at = HostDerivative(d, node, active), node.at
         arrays = filter(is_array, node.results)
-        if callable(call.rules) and not any(flow.is_written(y, flow.region) for y in arrays):
+        if callable(call.rules) and not any(
+            timeline.is_written(y, timeline.region) for y in arrays
+        ):
             with d.builder.appending(added := Region()):
                 mapped = Mapped(call.surrogates())
-            replace_uses(flow.region, mapped)
+            replace_uses(timeline.region, mapped)
             adopt(home, added, home.nodes.index(node) + 1)
             exposed = True
     return exposed
 
 
-def _expand_into_loops(d: Algebra, active: Activity) -> bool:
-    loops = {node for node in active.flow.home if _needs_loops(node) and active.involves(node)}
+def _expand_into_loops(d: Arithmetic, active: Activity) -> bool:
+    loops = {node for node in active.timeline.home if _needs_loops(node) and active.involves(node)}
 
     def visit(node: Node) -> None:
         if node not in loops or _spell_out(d, node):
             d.builder.region.nodes.append(node)
 
-    for home in {active.flow.home[node] for node in loops}:
+    for home in {active.timeline.home[node] for node in loops}:
         d.builder.rebuild(home, visit)
     return bool(loops)
 
@@ -129,7 +134,7 @@ def _require_part(builder: Editor, node: Node) -> None:
 
 def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
     """Put an uninitialised array where a variable is unbound, so that any array can be copied."""
-    d = Algebra(builder)
+    d = Arithmetic(builder)
 
     def defined(operands: Sequence[Operand], targets: Sequence[Value]) -> tuple[Operand, ...]:
         bound = {Affine.of(length) for target in targets for _, length in target.binds}
@@ -150,17 +155,17 @@ def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
             node.operands = defined(node.operands, node.results)
 
 
-def _bypass_lists(flow: Flow) -> None:
+def _bypass_lists(timeline: MemoryTimeline) -> None:
     """Where a loop or a branch always hands on the same list, name that list itself."""
     mapped = Mapped()
-    for node, home in flow.home.items():
-        visible = {home, *(flow.home[outer] for outer in flow.around(home))}
+    for node, home in timeline.home.items():
+        visible = {home, *(timeline.home[outer] for outer in timeline.around(home))}
         kept = [True] * len(node.results)
         for k, result in enumerate(node.results if node.regions else ()):
-            roots = flow.memory.roots(result) if isinstance(result.type, ListOf) else ()
-            if len(roots) == 1 and flow.born(root := next(iter(roots))).region in visible:
+            roots = timeline.memory.roots(result) if isinstance(result.type, ListOf) else ()
+            if len(roots) == 1 and timeline.born(root := next(iter(roots))).region in visible:
                 kept[k] = False
-                if home is flow.region:  # The recording may go on to use the old name.
+                if home is timeline.region:  # The recording may go on to use the old name.
                     arms = Region(results=(root,)), Region(results=(root,))
                     result.node = Node(If(), (TRUE,), node.at, arms, (result,))
                     home.nodes.append(result.node)
@@ -171,7 +176,7 @@ def _bypass_lists(flow: Flow) -> None:
             for region in node.regions:
                 region.results = _picked(region.results, kept)
                 region.params = _picked(region.params, kept if region.params else [])
-    replace_uses(flow.region, mapped)
+    replace_uses(timeline.region, mapped)
 
 
 def _picked(items: Sequence[T], kept: Sequence[bool]) -> tuple[T, ...]:
@@ -189,7 +194,7 @@ def _needs_loops(node: Node) -> bool:
     )
 
 
-def _spell_out(d: Algebra, node: Node) -> bool:
+def _spell_out(d: Arithmetic, node: Node) -> bool:
     """Emit the node's work as scalar loops. Says whether the node stays, to name their result."""
     op, array = node.op, node.operands[0]
 
@@ -204,20 +209,20 @@ def _spell_out(d: Algebra, node: Node) -> bool:
         ndim = len(indices[0].shape)
 
         def put(*at: Affine) -> None:
-            place = [*(get(index, at[:ndim]) for index in indices), *at[ndim:]]
-            combine(str(op.combine), array, place, get(array, place), get(value, at))
+            position = [*(get(index, at[:ndim]) for index in indices), *at[ndim:]]
+            combine(str(op.combine), array, position, get(array, position), get(value, at))
 
         d.repeat(indices[0].shape + array.shape[len(indices) :], put)
         return False
 
     (result,) = node.results
     if isinstance(op, Reduce):
-        kind = result.type if isinstance(result.type, Array) else Array(dtype_of(result), ())
-        out = d.new(kind, result.shape, node.operands[1])
+        type_ = result.type if isinstance(result.type, Array) else Array(dtype_of(result), ())
+        out = d.new(type_, result.shape, node.operands[1])
 
         def fold(*at: Affine) -> None:
-            place = [i for axis, i in enumerate(at) if axis not in op.axes]
-            combine(op.function, out, place, get(out, place), get(array, at))
+            position = [i for axis, i in enumerate(at) if axis not in op.axes]
+            combine(op.function, out, position, get(out, position), get(array, at))
 
         d.repeat(array.shape, fold)
     else:
@@ -225,8 +230,8 @@ def _spell_out(d: Algebra, node: Node) -> bool:
         out = d.new(array_type(result), result.shape, array)
 
         def advance(*at: Affine) -> None:
-            place = [i + (axis == op.axis) for axis, i in enumerate(at)]
-            combine(op.function, out, place, get(out, at), get(out, place))
+            position = [i + (axis == op.axis) for axis, i in enumerate(at)]
+            combine(op.function, out, position, get(out, at), get(out, position))
 
         d.repeat(tuple(n - (axis == op.axis) for axis, n in enumerate(out.shape)), advance)
     node.op = GetElement() if isinstance(result.type, Scalar) else Map("cast", array_type(result))

@@ -14,13 +14,12 @@ from functools import partial
 
 import numpy as np
 
-from tostatic.program import derivatives
-from tostatic.program.derivatives import Shadows, Tangents
+from tostatic.program.derivatives import Algebra, Shadows, Tangents
 from tostatic.program.ir import Node, Op
 from tostatic.program.ops import Gather, GetElement, Map, Reduce, View
 from tostatic.program.values import Operand, Value, dtype_of, known
 from ..analysis.activity import Activity
-from ..core.algebra import Algebra
+from ..core.algebra import Arithmetic
 from ..core.marks import Mark, Surrogate
 from ..editing import previous
 
@@ -49,7 +48,7 @@ def _parts(node: Node) -> Sequence[Operand]:
     return node.operands if _function(node) == "hypot" else node.operands[:1]
 
 
-def _series(d: Algebra, coefficients: Sequence[float], x: Operand) -> Operand:
+def _series(d: Arithmetic, coefficients: Sequence[float], x: Operand) -> Operand:
     found = d.map("multiply", x, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         found = d.map("multiply", x, d.map("add", found, coefficient))
@@ -59,30 +58,32 @@ def _series(d: Algebra, coefficients: Sequence[float], x: Operand) -> Operand:
 class _Rewriter:
     """What both rewrites ask of the region."""
 
-    def __init__(self, d: Algebra, active: Activity) -> None:
-        self.d, self.active, self.flow = d, active, active.flow
+    def __init__(self, d: Arithmetic, active: Activity) -> None:
+        self.d, self.active, self.timeline = d, active, active.timeline
 
     def is_unchanged(self, operand: Operand, reader: Node) -> bool:
         """Whether the reader finds in the operand what it held when it was made."""
         if not isinstance(operand, Value):
             return True
-        flow = self.flow
-        return flow.moment(operand, flow.home[reader], flow.start[reader]) == flow.born(operand)
+        timeline = self.timeline
+        return timeline.version(
+            operand, timeline.home[reader], timeline.start[reader]
+        ) == timeline.born(operand)
 
     def maker(self, operand: Operand, reader: Node) -> Node | None:
         """The node whose result the reader finds in an active operand."""
-        if not isinstance(operand, Value) or operand.node not in self.flow.home:
+        if not isinstance(operand, Value) or operand.node not in self.timeline.home:
             return None
         return operand.node if self.active(operand) and self.is_unchanged(operand, reader) else None
 
     def after(self, node: Node, build: Callable[[], Operand]) -> Operand:
         self.d.builder.at = node.at
-        with self.d.builder.inserting(self.flow.home[node], node):
+        with self.d.builder.inserting(self.timeline.home[node], node):
             return build()
 
     def wrap(self, node: Node, mark: Op, build: Callable[[Operand], Sequence[Operand]]) -> None:
         """Make the node a mark of its plain result, and of what `build` makes of that."""
-        home, self.d.builder.at = self.flow.home[node], node.at
+        home, self.d.builder.at = self.timeline.home[node], node.at
         with self.d.builder.inserting(home, previous(home, node)):
             plain = self.d.one(node.op, *node.operands)
             node.op, node.operands = mark, (plain, *build(plain))
@@ -91,13 +92,13 @@ class _Rewriter:
 class Powers(_Rewriter):
     """Magnitudes count as roots only `twice`: for a derivative that is differentiated again."""
 
-    def __init__(self, d: Algebra, active: Activity, twice: bool) -> None:
+    def __init__(self, d: Arithmetic, active: Activity, twice: bool) -> None:
         super().__init__(d, active)
         self.magnitudes = _MAGNITUDES if twice else ()
 
     def rewrite(self) -> bool:
         """Says whether anything has changed."""
-        return sum(self._rewrite(node) for node in self.flow.home if _function(node)) > 0
+        return sum(self._rewrite(node) for node in self.timeline.home if _function(node)) > 0
 
     def _rewrite(self, node: Node) -> bool:
         d, function, base = self.d, _function(node), node.operands[0]
@@ -160,8 +161,8 @@ class Powers(_Rewriter):
             return False
         first, second = a.node, b.node
         return (
-            first in self.flow.home
-            and second in self.flow.home
+            first in self.timeline.home
+            and second in self.timeline.home
             and isinstance(first.op, (Map, Reduce, *_MOVES))
             and first.op == second.op
             and self.is_unchanged(a, reader)
@@ -236,7 +237,7 @@ class Powers(_Rewriter):
         return self.after(node, build)
 
 
-def _real_parts(d: Algebra, operands: Sequence[Operand]) -> list[Operand]:
+def _real_parts(d: Arithmetic, operands: Sequence[Operand]) -> list[Operand]:
     return [
         d.map(part, operand)
         for operand in operands
@@ -244,7 +245,7 @@ def _real_parts(d: Algebra, operands: Sequence[Operand]) -> list[Operand]:
     ]
 
 
-def _moved(d: Algebra, node: Node, operand: Operand) -> Operand:
+def _moved(d: Arithmetic, node: Node, operand: Operand) -> Operand:
     """What a view, a subscript or a cast makes of another first operand."""
     if isinstance(node.op, Map):
         return d.cast(operand, dtype_of(node.results[0]))
@@ -265,14 +266,14 @@ class Kink(Mark):
     def is_needed(self, depth: int) -> bool:
         return depth >= self.depth
 
-    def values(self, d: derivatives.Algebra, *operands: Operand) -> Sequence[Operand]:
+    def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:
         return [d.map("add", *operands[:2])]
 
     def tangent(self, d: Tangents, size: Operand, _: Operand, term: Operand) -> Sequence[Operand]:
         return [d.map("add", d.tangent(size), d.tangent(term))]
 
     def adjoint(self, d: Shadows, size: Operand, _: Operand, term: Operand) -> None:
-        assert isinstance(d, Algebra)
+        assert isinstance(d, Arithmetic)
         flowing = d.cotangent(d.results[0])
         d.add(size, flowing)
         if isinstance(flowing, Value):  # The first derivative keeps its value.
@@ -284,7 +285,7 @@ class Kinks(_Rewriter):
 
     def rewrite(self, depth: int) -> bool:
         """Says whether anything has changed."""
-        return sum(self._rewrite(node, Kink(depth)) for node in self.flow.home) > 0
+        return sum(self._rewrite(node, Kink(depth)) for node in self.timeline.home) > 0
 
     def _rewrite(self, node: Node, mark: Kink) -> bool:
         d, function = self.d, _function(node)
@@ -335,7 +336,7 @@ class Kinks(_Rewriter):
         )
 
 
-def _sloping(d: Algebra, parts: Sequence[Operand], where: Operand, slope: float) -> Operand:
+def _sloping(d: Arithmetic, parts: Sequence[Operand], where: Operand, slope: float) -> Operand:
     """Zero, with the given slope by each of the parts that is zero `where` the test holds."""
     terms = []
     for part in parts:

@@ -16,8 +16,8 @@ from tostatic.program.values import Operand, dtype_of, is_array
 from tostatic.transpiler.record import calls
 from tostatic.transpiler.record.symbols import numeric
 from ..analysis.activity import Activity
-from ..core.algebra import Algebra, is_inexact
-from ..core.templates import Traced
+from ..core.algebra import Arithmetic, is_inexact
+from ..core.templates import RuleTemplate
 from ..rules.common import scale
 
 _DECOMPOSITIONS: dict[Any, tuple[int, dict[int, int]]] = {
@@ -94,14 +94,14 @@ def _doubts(vectors: Any, a: Any, values: Any, axis: int, singular: bool) -> Any
     return found
 
 
-def _doubts_of(d: Algebra, node: Node, vectors: Operand, axis: int) -> Operand:
+def _doubts_of(d: Arithmetic, node: Node, vectors: Operand, axis: int) -> Operand:
     assert isinstance(node.op, HostCall)
-    function, traced = node.op.call.function, Traced()
+    function, template = node.op.call.function, RuleTemplate()
     matrix = next(each for each in node.operands if is_array(each))
     values = node.results[_DECOMPOSITIONS[function][0]]
-    args = [numeric(traced.stand_in(each)) for each in (vectors, matrix, values)]
-    traced.record(lambda: [calls.inline(_doubts, *args, axis, function is np.linalg.svd).operand])
-    return traced.emit(d.builder, traced.sources, [])[0]
+    args = [numeric(template.placeholder(each)) for each in (vectors, matrix, values)]
+    template.record(lambda: [calls.inline(_doubts, *args, axis, function is np.linalg.svd).operand])
+    return template.emit(d.builder, template.sources, [])[0]
 
 
 def _readers(active: Activity, region: Region) -> dict[Operand, list[Node | None]]:
@@ -116,7 +116,7 @@ def _readers(active: Activity, region: Region) -> dict[Operand, list[Node | None
     return readers
 
 
-def doubt_tied_vectors(d: Algebra, active: Activity, region: Region) -> bool:
+def doubt_tied_vectors(d: Arithmetic, active: Activity, region: Region) -> bool:
     """Where a tied vector of a matrix is used, make every derivative by that matrix NaN.
 
     The rules' own NaN is not enough: in `(v * log(w)) @ v.T` at the identity, the factor zero hides
@@ -141,7 +141,7 @@ def doubt_tied_vectors(d: Algebra, active: Activity, region: Region) -> bool:
         """`node` has made `vectors`, and `make` emits their doubts."""
         moves = [each for each in readers[vectors] if each and _is_move(each)]
         d.builder.at = node.at
-        with d.builder.inserting(active.flow.home[node], node):
+        with d.builder.inserting(active.timeline.home[node], node):
             doubts = make()
             if len(moves) < len(readers[vectors]):
                 term = d.sum(doubts) if is_array(doubts) else doubts
@@ -166,5 +166,5 @@ def _is_move(node: Node) -> bool:
     return is_copy or isinstance(node.op, View | Reshape | Gather | GetElement)
 
 
-def _moved(d: Algebra, move: Node, doubts: Operand) -> Operand:
+def _moved(d: Arithmetic, move: Node, doubts: Operand) -> Operand:
     return doubts if isinstance(move.op, Map) else d.one(move.op, doubts, *move.operands[1:])

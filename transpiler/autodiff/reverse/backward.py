@@ -24,28 +24,28 @@ from tostatic.program.values import (
 )
 from ..analysis.activity import Activity
 from ..analysis.timeline import is_view
-from ..core.algebra import Algebra, dense
+from ..core.algebra import Arithmetic, dense
 from ..core.host_calls import HostDerivative
 from ..core.templates import Transform
 from ..editing import Mapped, captures
-from .budget import DEFAULT_BUDGET, stretch
+from .budget import DEFAULT_BUDGET, checkpoint_interval
 from .checkpoints import Checkpoints
-from .cotangents import Shadow
-from .sparse import Rows
+from .cotangents import LazyCotangent
+from .sparse import SparseCotangent
 from .tape import Tape
 from .windows import WHOLE, Window, look, may_repeat, window_of
 
 
-class Forward(NamedTuple):
+class ForwardSweep(NamedTuple):
     """The forward pass, ready to be reversed."""
 
     active: Activity
-    twins: Mapped
-    trips: dict[Node, Affine]  # How often each loop ran.
-    tangled: set[Value]
+    shadows: Mapped
+    trip_counts: dict[Node, Affine]  # How often each loop ran.
+    aliased_writes: set[Value]
 
 
-class Backward(Algebra):
+class ReverseMode(Arithmetic):
     """Implements `program.derivatives.Shadows`, and takes its rules through loops and branches.
 
     Cotangents of scalars are SSA values. Those of arrays belong to their holders: where a loop or
@@ -54,23 +54,25 @@ class Backward(Algebra):
     """
 
     def __init__(
-        self, forward: Forward, tape: Tape, memory: int | None, pull_back: Transform
+        self, forward: ForwardSweep, tape: Tape, memory: int | None, pull_back: Transform
     ) -> None:
         super().__init__(tape.builder)
-        self.active, self.twins, self.trips, self.tangled = forward
-        self.flow, self.tape, self.memory = tape.flow, tape, memory
+        self.active, self.shadows, self.trip_counts, self.aliased_writes = forward
+        self.timeline, self.tape, self.memory = tape.timeline, tape, memory
         self.size, self.pull_back = tape.size, pull_back
         self.scalars: dict[Value, Operand] = {}
-        self.shadows: dict[Value, Shadow] = {}
-        self.sparse: dict[Operand, Rows] = {}
+        self.arrays: dict[Value, LazyCotangent] = {}
+        self.sparse: dict[Operand, SparseCotangent] = {}
         self.results: tuple[Operand, ...] = ()
         self.node: Node | None = None
         self._fixed: set[Operand] = set()
 
     def value(self, operand: Operand) -> Operand:
         assert self.node is not None
-        time = (self.flow.end if operand in self.node.results else self.flow.start)[self.node]
-        found = self.tape.recall(operand, self.flow.home[self.node], time)
+        time = (self.timeline.end if operand in self.node.results else self.timeline.start)[
+            self.node
+        ]
+        found = self.tape.recall(operand, self.timeline.home[self.node], time)
         self._fixed.add(found)
         return found
 
@@ -89,35 +91,35 @@ class Backward(Algebra):
 
     def cells(self, items: Operand) -> Operand | None:
         assert isinstance(items, Value)
-        contents = self.flow.memory.reach(items) - self.flow.memory.roots(items)
-        return None if any(root in self.twins for root in contents) else self.twin(items)
+        contents = self.timeline.memory.reach(items) - self.timeline.memory.roots(items)
+        return None if any(root in self.shadows for root in contents) else self.shadow(items)
 
-    def twin(self, value: Value) -> Operand:
-        twin = self.twins[value]
-        assert isinstance(twin, Value)
-        return self.tape.reference(twin)
+    def shadow(self, value: Value) -> Operand:
+        shadow = self.shadows[value]
+        assert isinstance(shadow, Value)
+        return self.tape.reference(shadow)
 
     @contextmanager
-    def _shadow(self, array: Operand) -> Iterator[tuple[Shadow, Window]]:
+    def _locate(self, array: Operand) -> Iterator[tuple[LazyCotangent, Window]]:
         assert isinstance(array, Value)
-        holder, views = self.flow.views(array)
-        if holder not in self.shadows:
-            self.shadows[holder] = Shadow(self, array_type(holder), self.shape(holder))
-            if holder in self.twins:
-                shared = self.shadows[holder]
-                shared.base = shared.buffer = self.twin(holder)
+        holder, views = self.timeline.views(array)
+        if holder not in self.arrays:
+            self.arrays[holder] = LazyCotangent(self, array_type(holder), self.shape(holder))
+            if holder in self.shadows:
+                shared = self.arrays[holder]
+                shared.base = shared.buffer = self.shadow(holder)
                 shared.pins = 1
-        shadow = self.shadows[holder]
-        yield shadow, window_of(self.builder, shadow.shape, views, self.size)
-        if holder in self.twins:
-            shadow.settle()
+        lazy = self.arrays[holder]
+        yield lazy, window_of(self.builder, lazy.shape, views, self.size)
+        if holder in self.shadows:
+            lazy.settle()
 
     def cotangent(self, result: Operand) -> Operand:
         assert isinstance(result, Value)
         if not is_array(result):
             return self.scalars.get(result, zero(dtype_of(result)))
-        with self._shadow(result) as (shadow, window):
-            return look(self, shadow.settle(), window) if window else shadow.total()
+        with self._locate(result) as (lazy, window):
+            return look(self, lazy.settle(), window) if window else lazy.total()
 
     def add(self, operand: Operand, term: Operand, owned: bool = False) -> None:
         if (
@@ -130,50 +132,50 @@ class Backward(Algebra):
             self.scalars[operand] = self.map("add", self.cotangent(operand), term)
             return
         term = self.resized(term, self.shape(operand))
-        with self._shadow(operand) as (shadow, window):
-            if (rows := self.sparse.get(self.flow.holder(operand))) is not None:
+        with self._locate(operand) as (lazy, window):
+            if (rows := self.sparse.get(self.timeline.holder(operand))) is not None:
                 rows.add(window, term)
             elif owned and window == WHOLE:
-                shadow.give(term)
+                lazy.give(term)
             else:
-                shadow.add(window, term)
+                lazy.add(window, term)
 
     def take(self, window: Operand, wanted: bool = True) -> Operand:
         assert isinstance(window, Value) and self.node is not None
-        filling = self.flow.is_unread(self.flow.holder(window), self.node)
-        with self._shadow(window) as (shadow, part):
-            return self.resized(shadow.take(part, wanted, filling), self.shape(window))
+        filling = self.timeline.is_unread(self.timeline.holder(window), self.node)
+        with self._locate(window) as (lazy, part):
+            return self.resized(lazy.take(part, wanted, filling), self.shape(window))
 
     def elements(self, array: Operand) -> Operand:
-        with self._shadow(array) as (shadow, window):
-            return look(self, shadow.settle(), window)
+        with self._locate(array) as (lazy, window):
+            return look(self, lazy.settle(), window)
 
     def scatter(self, array: Operand, term: Operand, *at: Operand) -> None:
         if not self.active(array):
             return
         assert isinstance(array, Value)
         many = any(map(is_array, at))
-        with self._shadow(array) as (shadow, window):
-            if (rows := self.sparse.get(self.flow.holder(array))) is not None:
+        with self._locate(array) as (lazy, window):
+            if (rows := self.sparse.get(self.timeline.holder(array))) is not None:
                 rows.scatter(window, self.shape(array), term, at)
             elif many and may_repeat(window):
                 spare = self.new(array_type(array), self.shape(array))
                 self.emit(IndexPut("add"), spare, term, *at)
-                shadow.add(window, spare)
+                lazy.add(window, spare)
             elif many and len(at) == len(array.shape) and are_distinct(at):
-                target = look(self, shadow.settle(), window)  # In this form it needs only the mask.
+                target = look(self, lazy.settle(), window)  # In this form it needs only the mask.
                 self.emit(
                     IndexPut(), target, self.map("add", self.one(Gather(), target, *at), term), *at
                 )
             elif many:
-                self.emit(IndexPut("add"), look(self, shadow.settle(), window), term, *at)
+                self.emit(IndexPut("add"), look(self, lazy.settle(), window), term, *at)
             else:
-                target = look(self, shadow.settle(), window)
+                target = look(self, lazy.settle(), window)
                 total = self.map("add", self.one(GetElement(), target, *at), term)
                 self.emit(SetElement(), target, total, *at)
 
     def region(self, region: Region) -> None:
-        for node in reversed(self.flow.nodes[region]):
+        for node in reversed(self.timeline.nodes[region]):
             self.builder.at = node.at
             if node.regions:
                 if self._is_active(node):
@@ -192,13 +194,13 @@ class Backward(Algebra):
     def is_zero(self, operand: Operand) -> bool:
         """Whether no cotangent has reached the operand so far."""
         if not isinstance(operand, Value) or not is_array(operand):
-            return operand not in self.scalars and operand not in self.twins
-        holder = self.flow.holder(operand)
-        shadow = self.shadows.get(holder)
-        return holder not in self.twins and (shadow is None or shadow.is_zero())
+            return operand not in self.scalars and operand not in self.shadows
+        holder = self.timeline.holder(operand)
+        lazy = self.arrays.get(holder)
+        return holder not in self.shadows and (lazy is None or lazy.is_zero())
 
     def _is_handed_back(self, value: Value) -> bool:
-        return self.active(value) and value not in self.twins
+        return self.active(value) and value not in self.shadows
 
     def _is_active(self, node: Node) -> bool:
         inside = (each for region in node.regions for each in region.walk())
@@ -209,26 +211,26 @@ class Backward(Algebra):
     def _control(self, node: Node) -> None:
         outer = [value for value in captures(*node.regions) if self.active(value)]
         scalars = [value for value in outer if isinstance(value.type, Scalar)]
-        holders = dict.fromkeys(self.flow.holder(value) for value in outer if is_array(value))
+        holders = dict.fromkeys(self.timeline.holder(value) for value in outer if is_array(value))
         pinned = []
         for holder in holders:
             if holder not in self.sparse:
-                with self._shadow(holder) as (shadow, _):
-                    pinned.append(shadow)
+                with self._locate(holder) as (lazy, _):
+                    pinned.append(lazy)
 
         def reverse(region: Region) -> list[Operand]:
             self.region(region)
-            for shadow in pinned:
-                shadow.settle()
+            for lazy in pinned:
+                lazy.settle()
             return [*map(self.cotangent, scalars)]
 
-        for shadow in pinned:
-            shadow.settle()
-            shadow.pins += 1
+        for lazy in pinned:
+            lazy.settle()
+            lazy.pins += 1
         control = self._loop if isinstance(node.op, Loop) else self._branch
         self.scalars.update(zip(scalars, control(node, scalars, reverse), strict=True))
-        for shadow in pinned:
-            shadow.pins -= 1
+        for lazy in pinned:
+            lazy.pins -= 1
 
     def _branch(
         self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
@@ -236,7 +238,7 @@ class Backward(Algebra):
         slots = [k for k, result in enumerate(node.results) if self._is_handed_back(result)]
         flowing = {k: self.cotangent(node.results[k]) for k in slots}
         before = [*map(self.cotangent, scalars)]
-        test = self.tape.recall(node.operands[0], self.flow.home[node], 0)
+        test = self.tape.recall(node.operands[0], self.timeline.home[node], 0)
         arms = []
         for region in node.regions:
             with self.builder.inside(Scope(Region())) as arm:
@@ -256,7 +258,7 @@ class Backward(Algebra):
         slots = [k for k, param in enumerate(body.params) if self._is_handed_back(param)]
         initial = [self._owned(node.results[k - 1]) for k in slots]
         specs = [self._carried(body.params[k]) for k in slots] + [Spec(v.type) for v in scalars]
-        count = self.size(self.trips[node])
+        count = self.size(self.trip_counts[node])
         initial += map(self.cotangent, scalars)
         with self.builder.inside(self.builder.loop_scope(count, specs)) as back:
             index, carried = count - 1 - Affine.of(back.params[0]), back.params[1:]
@@ -276,12 +278,14 @@ class Backward(Algebra):
 
     def _bound_memory(self, loop: Node, back: Region, index: Affine) -> None:
         """The outermost loops share the budget equally."""
-        outermost = [node for node in self.trips if not self.flow.loops(self.flow.home[node])]
+        outermost = [
+            node for node in self.trip_counts if not self.timeline.loops(self.timeline.home[node])
+        ]
         if loop in outermost:
             checkpoints = Checkpoints(self.tape, loop)
             share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
-            replays = checkpoints.can_replay(self.tangled)
-            if replays and (step := stretch(self.flow, checkpoints.tracks, share)):
+            replays = checkpoints.can_replay(self.aliased_writes)
+            if replays and (step := checkpoint_interval(self.timeline, checkpoints.lists, share)):
                 checkpoints.install(back, index, Affine(step), Affine(share))
 
     def gradient(self, value: Operand) -> tuple[Operand, ...]:
@@ -289,16 +293,16 @@ class Backward(Algebra):
         if value in self.sparse:
             return self.sparse[value].joined()
         assert isinstance(value, Value)
-        shared = is_array(value) and self.flow.holder(value) is not value
+        shared = is_array(value) and self.timeline.holder(value) is not value
         return (self.copy(self._owned(value)) if shared else self._owned(value),)
 
     def _owned(self, value: Value) -> Operand:
         return self.elements(value) if is_array(value) else self.cotangent(value)
 
     def _carried(self, param: Value) -> Spec:
-        kind = dense(param.type) if isinstance(param.type, Array) else param.type
+        type_ = dense(param.type) if isinstance(param.type, Array) else param.type
         varies = [any(v.region is param.region for v, _ in n.terms) for n in param.shape]
         return Spec(
-            kind,
+            type_,
             tuple(None if v else self.size(n) for v, n in zip(varies, param.shape, strict=True)),
         )

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from tostatic.program import bounds, integers
 from tostatic.program.values import Affine, as_affine, dtype_of
 from tostatic.transpiler.record import Hints, current
-from ..analysis.timeline import Flow
-from .tape import Track
+from ..analysis.timeline import MemoryTimeline
+from .tape import TapeList
 
 DEFAULT_BUDGET = 256_000_000
 _CACHED = 24_000_000
@@ -18,19 +18,21 @@ class FinalHints(Hints):
     """For a program that leaves the process, where no other recording can take the larger calls."""
 
 
-def stretch(flow: Flow, tracks: Sequence[Track], budget: int) -> int | None:
+def checkpoint_interval(
+    timeline: MemoryTimeline, lists: Sequence[TapeList], budget: int
+) -> int | None:
     """The bytes to tape between checkpoints; None if the whole tape is certain to fit.
 
     A guard then sends larger calls to another recording. A loop that is likely to run twice anyway
     gets short stretches, whose tape stays in the cache.
     """
     rec, total, most = current(), Affine(0), min(budget, 2**31)
-    for track in tracks:
-        counts = [loop.operands[0] for loop in flow.loops(track.region)]
-        factors = [_ceiling(as_affine(factor)) for factor in (*counts, *track.pushed.shape)]
-        if track.region not in flow.nodes or any(factor is None for factor in factors):
+    for entry in lists:
+        counts = [loop.operands[0] for loop in timeline.loops(entry.region)]
+        factors = [_ceiling(as_affine(factor)) for factor in (*counts, *entry.pushed.shape)]
+        if entry.region not in timeline.nodes or any(factor is None for factor in factors):
             return budget
-        size = Affine(dtype_of(track.pushed).itemsize)
+        size = Affine(dtype_of(entry.pushed).itemsize)
         for factor in filter(None, factors):
             size = _capped(integers.multiply(rec, size, _capped(factor, most)), most)
         total += size

@@ -26,50 +26,52 @@ from tostatic.program.values import (
     dtype_of,
     is_array,
 )
-from ..analysis.timeline import Moment
-from ..core.algebra import Algebra
+from ..analysis.timeline import ValueVersion
+from ..core.algebra import Arithmetic
 from ..editing import Cloner, Mapped, captures, specs_like
-from .tape import Tape, Track
+from .tape import Tape, TapeList
 
 
-class Checkpoints(Algebra):
+class Checkpoints(Arithmetic):
     """For one loop, whose reverse has been built."""
 
     def __init__(self, tape: Tape, loop: Node) -> None:
         super().__init__(tape.builder)
-        self.tape, self.flow, self.loop = tape, tape.flow, loop
+        self.tape, self.timeline, self.loop = tape, tape.timeline, loop
         (self.body,) = loop.regions
         inside = set(regions_in(self.body))
-        self.tracks = [track for track in tape.tracks if track.region in inside]
+        self.lists = [entry for entry in tape.lists if entry.region in inside]
         self.outer = captures(self.body)
-        self.read = self.flow.memory.reads(loop)
-        holders = dict.fromkeys(self.flow.holder(v) for v in self.outer if is_array(v))
-        self.rewritten = [h for h in holders if self._is_read(h) and self.flow.is_written(h, loop)]
+        self.read = self.timeline.memory.reads(loop)
+        holders = dict.fromkeys(self.timeline.holder(v) for v in self.outer if is_array(v))
+        self.rewritten = [
+            h for h in holders if self._is_read(h) and self.timeline.is_written(h, loop)
+        ]
         self.state = [*self.body.params, *self.rewritten]
 
     def _is_read(self, value: Operand) -> bool:
-        return not self.read.isdisjoint(self.flow.memory.roots(value))
+        return not self.read.isdisjoint(self.timeline.memory.roots(value))
 
-    def can_replay(self, tangled: set[Value]) -> bool:
+    def can_replay(self, aliased_writes: set[Value]) -> bool:
         """Whether copies of what the loop carries and rewrites are all that a second run needs."""
         memory, later = (
-            self.flow.memory,
-            (self.flow.start[self.loop], self.flow.end[self.flow.region]),
+            self.timeline.memory,
+            (self.timeline.start[self.loop], self.timeline.end[self.timeline.region]),
         )
         nodes = list(self.body.walk())
-        lists = [v for v in self.outer if isinstance(v.type, ListOf) and self._is_read(v)]
+        read_lists = [v for v in self.outer if isinstance(v.type, ListOf) and self._is_read(v)]
         used = [each for node in nodes for each in (*node.operands, *node.results)]
         return (
-            bool(self.tracks)
+            bool(self.lists)
             and all(isinstance(value.type, Scalar | Array) for value in self.state)
-            and tangled.isdisjoint(memory.roots(*used, *self.body.params))
-            and not any(any(self.flow.writers(items, *later)) for items in lists)
+            and aliased_writes.isdisjoint(memory.roots(*used, *self.body.params))
+            and not any(any(self.timeline.writers(items, *later)) for items in read_lists)
             and not any(
                 n.effects.has_side_effects and (n.results or n.effects.writes) for n in nodes
             )
         )
 
-    def install(self, back: Region, index: Affine, stretch: Affine, budget: Affine) -> None:
+    def install(self, back: Region, index: Affine, interval: Affine, budget: Affine) -> None:
         """`back` is the body of the reverse, and `index` the pass of the loop that it reverses.
 
         The tape may always grow as large as the checkpoints, which bounds both by a square root.
@@ -81,38 +83,38 @@ class Checkpoints(Algebra):
                 integers.at_least(self.builder, index, self._last(saved[0]))
             )
             self._when(used_up, lambda: self._replay(saved, mapped, index))
-        with self.builder.inserting(self.flow.region, None):
+        with self.builder.inserting(self.timeline.region, None):
             taped, held = self._counter(), self._counter()
         self._count_arrays(taped)
         with self.builder.inserting(self.body, None):
             spent, kept = self._read(taped), self._read(held)
-            for track in self.tracks:
-                if not is_array(track.pushed):
-                    spent += self.length(track.items) * dtype_of(track.items).itemsize
-            room = integers.minimum(self.builder, stretch, budget - kept)
+            for entry in self.lists:
+                if not is_array(entry.pushed):
+                    spent += self.length(entry.items) * dtype_of(entry.items).itemsize
+            room = integers.minimum(self.builder, interval, budget - kept)
             room = integers.maximum(self.builder, room, kept)
             first = integers.equal(self.builder, Affine.of(self.body.params[0]), 0)
             due = self.builder.either(first, integers.at_least(self.builder, spent, room))
             self._when(due, lambda: self._save(saved, taped, held))
 
     def _is_state(self, value: Value) -> bool:
-        return is_array(value) and self.flow.holder(value) in self.rewritten
+        return is_array(value) and self.timeline.holder(value) in self.rewritten
 
     def _again(self, value: Value) -> Operand:
         """A value from before the loop, for the second run."""
-        if any(value is track.items for track in self.tracks):
+        if any(value is entry.items for entry in self.lists):
             return value
         if isinstance(value.type, ListOf):
             return self.tape.reference(value) if self._is_read(value) else value
-        home = self.flow.home[self.loop]
-        return self.tape.recall(as_operand(value), home, self.flow.start[self.loop])
+        home = self.timeline.home[self.loop]
+        return self.tape.recall(as_operand(value), home, self.timeline.start[self.loop])
 
     def _save(self, saved: Sequence[Operand], taped: Operand, held: Operand) -> None:
-        for track in self.tracks:
-            self._clear(track.items)
+        for entry in self.lists:
+            self._clear(entry.items)
         self.emit(SetElement(), taped, Affine(0))
         for items, value in zip(saved, self.state, strict=True):
-            changes = self.flow.changes(Moment(value, self.body, None))
+            changes = self.timeline.changes(ValueVersion(value, self.body, None))
             self.emit(ListAppend(), items, self.snapshot(value) if changes else as_operand(value))
         self._increase(held, self.state)
 
@@ -128,7 +130,7 @@ class Checkpoints(Algebra):
         for holder, array in zip(self.rewritten, state[len(params) :], strict=True):
             mapped[holder] = self.resized(array, tuple(map(self.tape.size, holder.shape)))
         for value in filter(self._is_state, self.outer):
-            for view in self.flow.views(value)[1]:
+            for view in self.timeline.views(value)[1]:
                 if view.results[0] not in mapped:
                     mapped.update((v, self._again(v)) for v in view.uses() if not is_array(v))
                     cloner.node(view)
@@ -146,11 +148,11 @@ class Checkpoints(Algebra):
         effects = node.effects
         if isinstance(node.op, Check) or effects.has_side_effects:
             return False
-        if node in self.flow.home:
+        if node in self.timeline.home:
             return (
                 not effects.writes or any(map(self._is_read, effects.writes)) or bool(node.results)
             )
-        tapes = [track.items for track in self.tracks]
+        tapes = [entry.items for entry in self.lists]
         return all(target in tapes or target not in self.outer for target in effects.writes)
 
     def _when(self, test: Operand, step: Callable[[], None]) -> None:
@@ -172,10 +174,10 @@ class Checkpoints(Algebra):
         self.emit(SetElement(), counter, sum(sizes, self._read(counter)))
 
     def _count_arrays(self, taped: Operand) -> None:
-        arrays: dict[Region, list[Track]] = defaultdict(list)
-        for track in self.tracks:
-            if is_array(track.pushed):
-                arrays[track.region].append(track)
-        for region, tracks in arrays.items():
+        arrays: dict[Region, list[TapeList]] = defaultdict(list)
+        for entry in self.lists:
+            if is_array(entry.pushed):
+                arrays[entry.region].append(entry)
+        for region, lists in arrays.items():
             with self.builder.inserting(region, region.nodes[-1]):
-                self._increase(taped, [track.pushed for track in tracks])
+                self._increase(taped, [entry.pushed for entry in lists])

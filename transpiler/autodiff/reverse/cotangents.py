@@ -10,19 +10,19 @@ from tostatic.program.derivatives import zero
 from tostatic.program.ops import Reinterpret, SetValue, View
 from tostatic.program.types import Array, DType
 from tostatic.program.values import Operand, Shape, is_array, same_shape
-from ..core.algebra import Algebra, dense
+from ..core.algebra import Arithmetic, dense
 from .stencils import Pending, pad_slices
 from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, look
 
 
-class Shadow:
+class LazyCotangent:
     """It is `base` (or zero), with the `cleared` windows set to zero, plus the `pending` terms.
 
     Terms never change. The base may be written only if it is the `buffer`.
     """
 
-    def __init__(self, d: Algebra, kind: Array, shape: Shape) -> None:
-        self.d, self.kind, self.shape = d, kind, shape
+    def __init__(self, d: Arithmetic, type_: Array, shape: Shape) -> None:
+        self.d, self.type, self.shape = d, type_, shape
         self.base: Operand | None = None
         self.buffer: Operand | None = None
         self.cleared: dict[Window, Operand | None] = {}  # With a copy of what was there.
@@ -46,14 +46,14 @@ class Shadow:
 
     def give(self, array: Operand) -> None:
         """Add an array that nobody else has, which may therefore serve as the buffer."""
-        if self.buffer is None and self.base is None and array.type == dense(self.kind):
+        if self.buffer is None and self.base is None and array.type == dense(self.type):
             self.base = self.buffer = array
         else:
             self.add(WHOLE, array)
 
     def total(self) -> Operand:
         """The sum. It may be the buffer itself, and a scalar stands for an array full of it."""
-        pad_slices(self.d, self.kind, self.shape, self.pending)
+        pad_slices(self.d, self.type, self.shape, self.pending)
         if self.cleared or any(self.pending.keys() - {WHOLE}):
             return self.settle()
         return self._sum([*filter(None, [self.base]), *self.pending.get(WHOLE, [])])
@@ -87,11 +87,11 @@ class Shadow:
     def settle(self) -> Operand:
         """Bring the buffer up to date, and give it."""
         d = self.d
-        pad_slices(d, self.kind, self.shape, self.pending)
+        pad_slices(d, self.type, self.shape, self.pending)
         if self.buffer is None:
             first = self.pending.pop(WHOLE, []) if not self.cleared else []
             self.buffer = d.new(
-                self.kind, self.shape, self._sum([*filter(None, [self.base]), *first])
+                self.type, self.shape, self._sum([*filter(None, [self.base]), *first])
             )
         last = next(reversed(self.cleared), None)
         for window, before in self.cleared.items():
@@ -108,4 +108,4 @@ class Shadow:
 
     def _dtype(self, window: Window) -> DType:
         parts = [op.dtype for op, _ in window if isinstance(op, Reinterpret)]
-        return parts[-1] if parts else self.kind.dtype
+        return parts[-1] if parts else self.type.dtype

@@ -10,12 +10,12 @@ from tostatic.program.ops import Loop
 from tostatic.program.types import ListOf
 from tostatic.program.values import Operand, Value, is_array
 from ..analysis.activity import Activity
-from ..core.shadows import Twins
+from ..core.shadows import ShadowBuilder
 from ..editing import Editor, Mapped, adopt, captures
 from ..prepare.normalize import count_trips, prepare
-from .backward import Backward, Forward
-from .remat import Plan
-from .sparse import Rows
+from .backward import ForwardSweep, ReverseMode
+from .remat import RematPlan
+from .sparse import SparseCotangent
 from .tape import Tape
 
 
@@ -34,16 +34,16 @@ def pull_back(
     active = prepare(builder, region, inputs)
     forward = _augment(builder, active)
     tables = [table for table in sparse if active(table)]
-    if any(isinstance(t, Value) and active.flow.is_written(t, region) for t in tables):
+    if any(isinstance(t, Value) and active.timeline.is_written(t, region) for t in tables):
         raise NoDerivative("a write to a table whose gradient is to be sparse")
 
-    def backward(plan: Plan | None) -> tuple[Region, Tape, list[tuple[Operand, ...]]]:
+    def backward(plan: RematPlan | None) -> tuple[Region, Tape, list[tuple[Operand, ...]]]:
         nodes = Region()
         with builder.appending(nodes):
-            tape = Tape(builder, active.flow, plan)
+            tape = Tape(builder, active.timeline, plan)
             tape.enter(region)
-            d = Backward(forward, tape, memory, pull_back)
-            d.sparse = {table: Rows(builder, table) for table in sparse}
+            d = ReverseMode(forward, tape, memory, pull_back)
+            d.sparse = {table: SparseCotangent(builder, table) for table in sparse}
             for result, cotangent in zip(region.results, cotangents, strict=True):
                 d.add(result, cotangent)
             d.region(region)
@@ -52,27 +52,31 @@ def pull_back(
     # A rehearsal shows which values the rules use, before any is taped or computed again.
     nodes, tape, _ = backward(None)
     used = {value for node in nodes.walk() for value in node.uses()}
-    plan = Plan(active.flow, [moment for value, moment in tape.wanted.items() if value in used])
+    plan = RematPlan(
+        active.timeline, [version for value, version in tape.wanted.items() if value in used]
+    )
     nodes, _, gradients = backward(plan)
     for part in (region, nodes):
         adopt(builder.region, part)
     return gradients
 
 
-def _augment(builder: Editor, active: Activity) -> Forward:
+def _augment(builder: Editor, active: Activity) -> ForwardSweep:
     """Have the forward pass count its trips, and make the cotangents that must share memory."""
-    flow = active.flow
-    tangled = flow.tangled()
+    timeline = active.timeline
+    aliased_writes = timeline.aliased_writes()
 
     def travels(operand: Operand) -> bool:
-        shared = isinstance(operand.type, ListOf) or bool(flow.memory.roots(operand) & tangled)
+        shared = isinstance(operand.type, ListOf) or bool(
+            timeline.memory.roots(operand) & aliased_writes
+        )
         return shared and active(operand)
 
-    twins = Twins(builder, travels, Mapped())
-    twins.twins.update(
-        (v, twins.zeros(v)) for v in captures(flow.region) if is_array(v) and travels(v)
+    shadows = ShadowBuilder(builder, travels, Mapped())
+    shadows.shadows.update(
+        (v, shadows.zeros(v)) for v in captures(timeline.region) if is_array(v) and travels(v)
     )
-    twins.region(flow.region, ())
-    loops = [node for node in flow.home if isinstance(node.op, Loop)]
-    trips = {loop: count_trips(flow.home[loop], loop) for loop in loops}
-    return Forward(active, twins.twins, trips, tangled)
+    shadows.region(timeline.region, ())
+    loops = [node for node in timeline.home if isinstance(node.op, Loop)]
+    trip_counts = {loop: count_trips(timeline.home[loop], loop) for loop in loops}
+    return ForwardSweep(active, shadows.shadows, trip_counts, aliased_writes)

@@ -30,7 +30,7 @@ from tostatic.program.values import (
     dtype_of,
     values_in,
 )
-from ..core.algebra import Algebra, is_inexact
+from ..core.algebra import Arithmetic, is_inexact
 from ..core.host_calls import PYTHON_CALL
 from ..core.marks import Mark
 from ..editing import Cloner, Editor, Mapped, captures, copy_facts
@@ -57,16 +57,16 @@ def _changed(node: Node) -> list[Value]:
     return [*node.results, *(v for target in node.effects.writes for v in values_in(target))]
 
 
-def _by_speed(d: Algebra, array: Operand, kind: Array, inverse: bool = False) -> Operand:
+def _by_speed(d: Arithmetic, array: Operand, type_: Array, inverse: bool = False) -> Operand:
     """The view whose axes are in the order in which `kind` has them in memory, or its inverse."""
-    axes = [kind.order.index(k) for k in range(kind.ndim)] if inverse else kind.order
-    op, ndim = View(kind.ndim, tuple(enumerate(axes))), kind.ndim
+    axes = [type_.order.index(k) for k in range(type_.ndim)] if inverse else type_.order
+    op, ndim = View(type_.ndim, tuple(enumerate(axes))), type_.ndim
     return d.one(
         op, array, *(array.shape[k] for k in axes), *[Affine(1)] * ndim, *[Affine(0)] * ndim
     )
 
 
-class Writer(Algebra):
+class LogWriter(Arithmetic):
     """Logs what a region captures, and makes it log what its effects bring."""
 
     def __init__(self, builder: Editor, region: Region, captured: Sequence[Value]) -> None:
@@ -120,12 +120,12 @@ def detached(
     return copy, needed, [*map(cloner.operand, inputs)]
 
 
-class Replay(Cloner):
+class LogReplay(Cloner):
     """Copies a region for a second run, which has no effects and reads the log in their place."""
 
     def __init__(self, builder: Editor, logs: Sequence[Operand]) -> None:
         super().__init__(builder, Mapped(), lambda node: not isinstance(node.op, Check))
-        self.d = Algebra(builder)
+        self.d = Arithmetic(builder)
         cursor = Array(INT.dtype, ())
         self.logs = {dtype_of(log): (log, self.d.new(cursor, ())) for log in logs}
 
@@ -159,24 +159,24 @@ class Replay(Cloner):
             return found
         return self.d.retyped(self.d.one(Logged(), found, *sources), found.type)
 
-    def _read(self, kind: Type, like: Value | None = None) -> Operand:
+    def _read(self, type_: Type, like: Value | None = None) -> Operand:
         d = self.d
-        if isinstance(kind, ListOf):
-            items = d.one(NewList(kind))
+        if isinstance(type_, ListOf):
+            items = d.one(NewList(type_))
             length = as_affine(self._read(INT))
-            d.repeat((length,), lambda k: d.emit(ListAppend(), items, self._read(kind.item)))
+            d.repeat((length,), lambda k: d.emit(ListAppend(), items, self._read(type_.item)))
             return items
-        assert not isinstance(kind, Opaque)
-        if not isinstance(kind, Array):
-            return d.one(GetElement(), *self._advance(kind.dtype, Affine(1)))
-        shape = self._shape(kind, like)
-        log, start = self._advance(kind.dtype, count := d.count(shape))
+        assert not isinstance(type_, Opaque)
+        if not isinstance(type_, Array):
+            return d.one(GetElement(), *self._advance(type_.dtype, Affine(1)))
+        shape = self._shape(type_, like)
+        log, start = self._advance(type_.dtype, count := d.count(shape))
         piece = d.window(log, (count,), (start,))
-        ordered = d.one(Reshape(), piece, *(shape[axis] for axis in kind.order))
-        return d.snapshot(_by_speed(d, ordered, kind, inverse=True), kind)
+        ordered = d.one(Reshape(), piece, *(shape[axis] for axis in type_.order))
+        return d.snapshot(_by_speed(d, ordered, type_, inverse=True), type_)
 
-    def _shape(self, kind: Array, like: Value | None) -> Shape:
-        shape = tuple(as_affine(self._read(INT)) for _ in range(kind.ndim))
+    def _shape(self, type_: Array, like: Value | None) -> Shape:
+        shape = tuple(as_affine(self._read(INT)) for _ in range(type_.ndim))
         for length in shape:
             length.terms[0][0].limits = AXIS_RANGE
         if like is None:

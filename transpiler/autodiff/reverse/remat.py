@@ -12,7 +12,7 @@ from tostatic.program.ops import Gather, GetElement, Iota, Map, Nonzero, Reduce,
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.types import INT
 from tostatic.program.values import Affine, Value, dtype_of, is_array
-from ..analysis.timeline import Flow, Moment, is_view
+from ..analysis.timeline import MemoryTimeline, ValueVersion, is_view
 
 _GUESS = 200  # For a length or a number of passes that is not known.
 _CHEAP = 8  # Up to a square root, a function costs less than a trip through memory.
@@ -20,76 +20,84 @@ _CHEAP = 8  # Up to a square root, a function costs less than a trip through mem
 Graph = dict[Hashable, dict[Hashable, float]]
 
 
-class Plan:
-    def __init__(self, flow: Flow, wanted: Iterable[Moment]) -> None:
-        self.flow = flow
+class RematPlan:
+    def __init__(self, timeline: MemoryTimeline, wanted: Iterable[ValueVersion]) -> None:
+        self.timeline = timeline
         graph: Graph = defaultdict(lambda: defaultdict(float))
         pending = list(dict.fromkeys(wanted))
-        for moment in pending:
-            graph["sink"][moment] = math.inf
+        for version in pending:
+            graph["sink"][version] = math.inf
         self.considered = set(pending)
         while pending:  # Edges run against the data, so that the cut lies as late as it can.
-            moment = pending.pop()
-            graph[moment][moment, "made"] = (
-                math.inf if self._is_free(moment) else self._cost(moment)
+            version = pending.pop()
+            graph[version][version, "made"] = (
+                math.inf if self._is_free(version) else self._cost(version)
             )
-            sources = self.sources(moment).values() if self._can_recompute(moment) else None
+            sources = self.sources(version).values() if self._can_recompute(version) else None
             for source in ["source"] if sources is None else sources:
-                graph[moment, "made"][source] = math.inf
+                graph[version, "made"][source] = math.inf
             new = [each for each in sources or () if each not in self.considered]
             self.considered.update(new)
             pending += new
         late = _side_of_cut(graph, "sink", "source")
-        self.recomputed = {moment for moment in self.considered if (moment, "made") in late}
+        self.recomputed = {version for version in self.considered if (version, "made") in late}
 
-    def recomputes(self, moment: Moment) -> bool:
-        return moment in self.recomputed or self._is_free(moment)
+    def recomputes(self, version: ValueVersion) -> bool:
+        return version in self.recomputed or self._is_free(version)
 
-    def sources(self, moment: Moment) -> dict[Value, Moment]:
+    def sources(self, version: ValueVersion) -> dict[Value, ValueVersion]:
         """The operands of the node that made a value, as they must be to make it again."""
-        node = moment.value.node
+        node = version.value.node
         assert node is not None
-        time = self.flow.time(moment) if is_view(node) else self.flow.start[node]
+        time = self.timeline.time(version) if is_view(node) else self.timeline.start[node]
         values = [operand for operand in node.operands if isinstance(operand, Value)]
-        return {value: self.flow.moment(value, moment.region, time) for value in values}
+        return {value: self.timeline.version(value, version.region, time) for value in values}
 
-    def _is_free(self, moment: Moment) -> bool:
+    def _is_free(self, version: ValueVersion) -> bool:
         """Integer arithmetic, which keeps its facts, and the positions of a mask, which fuse."""
-        node = moment.value.node
-        if node is None or not self._can_recompute(moment):
+        node = version.value.node
+        if node is None or not self._can_recompute(version):
             return False
         integral = all(operand.type == INT for operand in node.operands)
-        outermost = moment.region is self.flow.region
+        outermost = version.region is self.timeline.region
         return isinstance(node.op, Nonzero) or (integral and not outermost)
 
-    def _can_recompute(self, moment: Moment) -> bool:
-        node = moment.value.node
-        if node is None or node not in self.flow.home:
+    def _can_recompute(self, version: ValueVersion) -> bool:
+        node = version.value.node
+        if node is None or node not in self.timeline.home:
             return False
         if is_view(node):
-            return _covers(node) or not any(map(self.flow.changes, self.sources(moment).values()))
-        if moment != self.flow.born(moment.value):
+            return _covers(node) or not any(
+                map(self.timeline.changes, self.sources(version).values())
+            )
+        if version != self.timeline.born(version.value):
             return False
         if isinstance(node.op, Gather | GetElement):
             array = node.operands[0]
-            return isinstance(array, Value) and not self.flow.changes(self.sources(moment)[array])
+            return isinstance(array, Value) and not self.timeline.changes(
+                self.sources(version)[array]
+            )
         if isinstance(node.op, Map):
-            return FUNCTIONS[node.op.function].cost <= _CHEAP or moment.value.type == INT
+            return FUNCTIONS[node.op.function].cost <= _CHEAP or version.value.type == INT
         if isinstance(node.op, Reduce):
             lengths = [node.operands[0].shape[axis].known for axis in node.op.axes]
             return math.prod(_GUESS if n is None else n for n in lengths) <= _CHEAP // 2
         return isinstance(node.op, Iota | Nonzero)
 
-    def _cost(self, moment: Moment) -> float:
-        value = moment.value
-        outermost = moment.region is self.flow.region
-        if outermost and value.node not in self.flow.home and not self.flow.changes(moment):
+    def _cost(self, version: ValueVersion) -> float:
+        value = version.value
+        outermost = version.region is self.timeline.region
+        if (
+            outermost
+            and value.node not in self.timeline.home
+            and not self.timeline.changes(version)
+        ):
             return 0
         if outermost and not is_array(value):
             return 0
         count = math.prod(_GUESS if n.known is None else n.known for n in value.shape)
         size = dtype_of(value).itemsize * count + 64 * is_array(value)
-        return float(size * _GUESS ** len(self.flow.loops(moment.region)))
+        return float(size * _GUESS ** len(self.timeline.loops(version.region)))
 
 
 def _covers(view: Node) -> bool:

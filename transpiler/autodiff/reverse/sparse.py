@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from tostatic.program.ops import IndexPut, ListAppend, NewList, Reshape, View
 from tostatic.program.types import INT, Array, ListOf, c_order
 from tostatic.program.values import Affine, Operand, Shape, dtype_of, is_array
-from ..core.algebra import Algebra
+from ..core.algebra import Arithmetic
 from ..editing import Editor
 from .windows import Axes, Window, accumulate, folded, look, may_repeat
 
 
-class Rows(Algebra):
+class SparseCotangent(Arithmetic):
     """Collects blocks of rows, each with the numbers of its rows."""
 
     def __init__(self, builder: Editor, table: Operand) -> None:
         super().__init__(builder)
-        self.shape, self.kind = table.shape, Array(dtype_of(table), c_order(len(table.shape)))
+        self.shape, self.type = table.shape, Array(dtype_of(table), c_order(len(table.shape)))
         self.numbers = self.one(NewList(ListOf(Array(INT.dtype, (0,)))))
-        self.blocks = self.one(NewList(ListOf(self.kind)))
+        self.blocks = self.one(NewList(ListOf(self.type)))
 
     def add(self, window: Window, term: Operand) -> None:
         window, term = folded(self, window, term)
@@ -37,7 +37,7 @@ class Rows(Algebra):
         axes, along = self._first_view(window)
         by_row = len(along) == 1 and along[0] < len(at) and len(window) < 2
         if axes is None or not by_row or may_repeat(window):
-            spare = self.new(Array(self.kind.dtype, c_order(len(shape))), shape)
+            spare = self.new(Array(self.type.dtype, c_order(len(shape))), shape)
             self.emit(IndexPut("add"), spare, term, *at) if at else self.accumulate(spare, term)
             self.add(window, spare)
             return
@@ -62,7 +62,7 @@ class Rows(Algebra):
         return block, (Axes(shape, steps, (Affine(0), *axes.starts[1:])).step(),)
 
     def _block(self, numbers: Operand) -> Operand:
-        block = self.new(self.kind, (numbers.shape[0], *self.shape[1:]))
+        block = self.new(self.type, (numbers.shape[0], *self.shape[1:]))
         self.emit(ListAppend(), self.numbers, self.copy(numbers))
         self.emit(ListAppend(), self.blocks, block)
         return block

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from tostatic.program.ops import SetValue, View
 from tostatic.program.types import Array
 from tostatic.program.values import Operand, Shape
-from ..core.algebra import Algebra
+from ..core.algebra import Arithmetic
 from .windows import WHOLE, Axes, Window, are_apart, look
 
 _RIM = 16  # How much shorter than the holder a wide slice may be.
@@ -15,7 +15,7 @@ _RIM = 16  # How much shorter than the holder a wide slice may be.
 Pending: TypeAlias = dict[Window, list[Operand]]
 
 
-def pad_slices(d: Algebra, kind: Array, shape: Shape, pending: Pending) -> None:
+def pad_slices(d: Arithmetic, type_: Array, shape: Shape, pending: Pending) -> None:
     """Turn each term for a wide slice into one for the whole, by a rim of zeros.
 
     The loop IR computes such a padded array where it is used. Terms for slices that lie in the rim
@@ -28,7 +28,7 @@ def pad_slices(d: Algebra, kind: Array, shape: Shape, pending: Pending) -> None:
     thin = [window for window in slices if window not in wide]
     for window in wide:
         rim = next((other for other in thin if other in pending and are_apart(window, other)), None)
-        padded = d.new(kind, shape)
+        padded = d.new(type_, shape)
         for part in filter(None, [rim, window]):
             d.emit(SetValue(), look(d, padded, part), d.total(pending.pop(part)))
         pending.setdefault(WHOLE, []).append(padded)

@@ -20,7 +20,7 @@ from tostatic.program.values import (
     is_array,
     same_shape,
 )
-from ..core.algebra import Algebra
+from ..core.algebra import Arithmetic
 
 
 class Step(NamedTuple):
@@ -100,7 +100,7 @@ def _compose(builder: Builder, first: Axes, then: Axes) -> Axes:
     return Axes(then.shape, steps, tuple(starts))
 
 
-def look(d: Algebra, array: Operand, window: Window) -> Operand:
+def look(d: Arithmetic, array: Operand, window: Window) -> Operand:
     for op, sizes in window:
         array = d.one(op, array, *sizes)
     return array
@@ -139,7 +139,7 @@ def _extents(axes: Axes) -> dict[int, tuple[Affine, Affine]]:
     return found
 
 
-def folded(d: Algebra, window: Window, term: Operand) -> tuple[Window, Operand]:
+def folded(d: Arithmetic, window: Window, term: Operand) -> tuple[Window, Operand]:
     """The same contribution, summed over the axes along which the window only repeats itself."""
     if not window or not isinstance(window[-1].op, View):
         return window, term
@@ -155,7 +155,7 @@ def folded(d: Algebra, window: Window, term: Operand) -> tuple[Window, Operand]:
     return (*window[:-1], narrow.step()), term
 
 
-def accumulate(d: Algebra, buffer: Operand, window: Window, term: Operand) -> None:
+def accumulate(d: Arithmetic, buffer: Operand, window: Window, term: Operand) -> None:
     """`window += term`, where an element that the window shows twice gets both terms."""
     window, term = folded(d, window, term)
     if not may_repeat(window):
@@ -169,17 +169,17 @@ def accumulate(d: Algebra, buffer: Operand, window: Window, term: Operand) -> No
         _in_layers(d, look(d, buffer, window[:-1]), Axes.of(window[-1]), term)
 
 
-def _in_layers(d: Algebra, base: Operand, axes: Axes, term: Operand) -> None:
+def _in_layers(d: Arithmetic, base: Operand, axes: Axes, term: Operand) -> None:
     """Loop over each axis that may repeat; one whose step proves not to be zero takes one pass."""
-    passes, lengths = [Affine(1)] * len(axes.shape), list(axes.shape)
+    counts, lengths = [Affine(1)] * len(axes.shape), list(axes.shape)
     for (axis, linked), step in axes.steps.items():
         if any(b == linked and a < axis for a, b in axes.steps):
-            passes[axis], lengths[axis] = axes.shape[axis], Affine(1)
-        elif not (nonnegative(step - 1) or nonnegative(-step - 1)) and passes[axis].same(1):
+            counts[axis], lengths[axis] = axes.shape[axis], Affine(1)
+        elif not (nonnegative(step - 1) or nonnegative(-step - 1)) and counts[axis].same(1):
             stuck = integers.equal(d.builder, step, 0)
-            passes[axis] = as_affine(d.builder.select(stuck, axes.shape[axis], Affine(1)))
+            counts[axis] = as_affine(d.builder.select(stuck, axes.shape[axis], Affine(1)))
             lengths[axis] = as_affine(d.builder.select(stuck, Affine(1), axes.shape[axis]))
-    looped = [axis for axis, count in enumerate(passes) if not count.same(1)]
+    looped = [axis for axis, count in enumerate(counts) if not count.same(1)]
     target = look(d, base, (axes.step(),))
 
     def layer(*at: Affine) -> None:
@@ -188,4 +188,4 @@ def _in_layers(d: Algebra, base: Operand, axes: Axes, term: Operand) -> None:
         part = d.window(term, tuple(lengths), starts) if is_array(term) else term
         d.accumulate(d.window(target, tuple(lengths), starts), part)
 
-    d.repeat(tuple(passes[axis] for axis in looped), layer)
+    d.repeat(tuple(counts[axis] for axis in looped), layer)

@@ -68,9 +68,9 @@ def unless_idle(found: Any, g: Any, axes: Any = (-2, -1)) -> Any:
 def named_slope(name: str, *args: Any) -> Any:
     """For rules: one of `SLOPES`, of arguments that have one shape."""
     operands = [ufuncs.operand_as(each, args[0].dtype) for each in args]
-    kind = copy_spec(operands[0]).type
-    assert isinstance(kind, Scalar | Array)
-    return numeric(current().one(Slope(name, kind), *operands))
+    type_ = copy_spec(operands[0]).type
+    assert isinstance(type_, Scalar | Array)
+    return numeric(current().one(Slope(name, type_), *operands))
 
 
 def elementwise(*slopes: Callable[..., Any]) -> tuple[Rule, ...]:

@@ -187,8 +187,8 @@ def _push_eig(t: Array, y: Any, a: Array) -> Any:
 def _push_eigvals(t: Array, y: Array, a: Array) -> Array:
     """`eig` may find the values in another order."""
     values, vectors = _eigen(np.linalg.eig(a + 0j), a)
-    places = np.argmin(np.abs(y[..., :, None] - values[..., None, :]), -1)
-    return np.take_along_axis(shared(_diagonals(_in_eigenbasis(t, vectors)), values), places, -1)
+    nearest = np.argmin(np.abs(y[..., :, None] - values[..., None, :]), -1)
+    return np.take_along_axis(shared(_diagonals(_in_eigenbasis(t, vectors)), values), nearest, -1)
 
 
 def _push_qr(t: Array, y: Any, a: Array, mode: str = "reduced") -> Any:
