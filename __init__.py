@@ -1,7 +1,7 @@
 """Compile unmodified NumPy functions, in-place writes and all."""
 
-from tostatic.program.saved.archive import FileFormatError
 from tostatic.program.selected_rows import SelectedRows
+from tostatic.program.serialize.archive import FileFormatError
 from tostatic.transpiler.autodiff import custom_vjp, grad, hvp, jvp, to_torch, value_and_grad, vjp
 from tostatic.transpiler.errors import ConversionError, FallbackWarning
 from tostatic.transpiler.rewrite import hooks

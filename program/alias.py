@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from .ir import Node, Program, Region
-from .ops import If, Loop
+from .ops import Loop, phis
 from .types import Array, ListOf
 from .values import Operand, Value
 
@@ -22,7 +22,7 @@ class AliasAnalysis:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._position: dict[Value, int] = {}
-        self._merges: dict[Value, tuple[object, list[Operand]]] = {}
+        self._merges: dict[Value, tuple[Node | Region, Sequence[Operand]]] = {}
         self._shares: dict[Value, list[Value]] = {}
         self._roots: dict[Value, set[Value]] = defaultdict(set)
         self._contents: dict[Value, set[Value]] = defaultdict(set)  # By the root of a list.
@@ -42,15 +42,10 @@ class AliasAnalysis:
             for inner in node.regions:
                 self._scan(inner)
             self._number(node.results)
-            if isinstance(node.op, If):
-                for k, result in enumerate(node.results):
-                    self._merges[result] = node, [inner.results[k] for inner in node.regions]
-            elif isinstance(node.op, Loop):
-                (body,) = node.regions
-                for k, result in enumerate(node.results, 1):
-                    sources = [node.operands[k], body.results[k]]
-                    self._merges[result] = node, sources
-                    self._merges[body.params[k]] = body, sources
+            if node.regions:
+                for phi in phis(node):
+                    self._merges[phi.param] = node.regions[0], phi.sources
+                    self._merges[phi.result] = node, phi.sources
             elif shared := [source for source in node.effects.shares if isinstance(source, Value)]:
                 self._shares.update(dict.fromkeys(node.results, shared))
 

@@ -62,7 +62,7 @@ class Builder:
 
     def depth(self, *operands: Operand) -> int:
         """The outermost open scope that sees all the operands; past the last if none does."""
-        regions = {value.region for operand in operands for value in values_in(operand)}
+        regions = {value.region for value in values_in(*operands)}
         for depth, scope in enumerate(self.scopes):
             regions.discard(scope.region)
             if not regions:
@@ -180,7 +180,7 @@ class Builder:
         """The body of a loop, with the parameters `(index, *carried)`."""
         region = Region()
         region.params = define([Spec(INT), *carried], region)
-        index = Affine.of(region.params[0])
+        index = Affine.of(region.index)
         bounds.learn_nonnegative(index)
         bounds.learn_nonnegative(count - index - 1)
         return Scope(region, loop=True)
@@ -189,14 +189,14 @@ class Builder:
         """Emit a `Loop` of a finished region that `loop_scope` made."""
         specs = [
             Spec(param.type, tuple(n if self.sees(n) else (n,) for n in param.shape))
-            for param in body.params[1:]
+            for param in body.carried
         ]
         return self.append(Loop(), [count, *initial], specs, (body,))
 
     def repeat(self, count: Affine, step: Callable[[Affine], object]) -> None:
         """Emit a loop that carries nothing, whose body `step(index)` builds."""
         with self.inside(self.loop_scope(count, [])) as body:
-            step(Affine.of(body.params[0]))
+            step(Affine.of(body.index))
             body.results = (TRUE,)
         self.loop(count, [], body)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from .ir import Node, Program, Region
-from .ops import Check, If, Latest, ListAppend, Loop, Map, SetElement, StoreExternal
+from .ops import Check, If, Latest, ListAppend, Loop, Map, SetElement, StoreExternal, phis
 from .ops.host import PythonCall
 from .types import BOOL, Scalar
 from .values import FALSE, Operand, Value, dtype_of, is_array, values_in
@@ -16,19 +16,19 @@ def _is_arithmetic(node: Node) -> bool:
 
 
 def ends_in_raise(region: Region) -> bool:
-    return any(isinstance(n.op, Check) and n.operands[0] == FALSE for n in region.nodes[-1:])
+    return any(isinstance(n.op, Check) and n.test == FALSE for n in region.nodes[-1:])
 
 
 def raising_tests(body: Region) -> list[Operand]:
     """The tests of the branches in a loop's body that have an arm that always raises."""
     branches = (node for node in body.walk() if isinstance(node.op, If))
-    return [node.operands[0] for node in branches if any(map(ends_in_raise, node.regions))]
+    return [node.test for node in branches if any(map(ends_in_raise, node.regions))]
 
 
 def deciding(body: Region) -> set[Value]:
     """What decides a `break`, a `return` or the test of a `while`; and the bools for a `raise`."""
     raising = _backward_slice(raising_tests(body), body)
-    return _backward_slice(body.results[:1], body) | {v for v in raising if v.type == BOOL}
+    return _backward_slice([body.proceeds], body) | {v for v in raising if v.type == BOOL}
 
 
 def uses(body: Region, operand: Operand) -> bool:
@@ -43,18 +43,18 @@ def _backward_slice(roots: Iterable[Operand], body: Region) -> set[Value]:
     It does not go through arrays, other variables of a loop, or a choice between floats. Beyond
     those lie the parameters of the whole computation, which nobody would call its stop flags.
     """
-    carried = {param: [end] for param, end in zip(body.params[1:], body.results[1:])}
+    carried: dict[Value, Sequence[Operand]] = {
+        param: [end] for param, end in zip(body.carried, body.updates)
+    }
     for loop in (node for node in body.walk() if isinstance(node.op, Loop)):
-        (inner,) = loop.regions
-        for k, result in enumerate(loop.results, 1):
-            carried[inner.params[k]] = [loop.operands[k], inner.results[k]]
-            carried[result] = [inner.params[k]]
+        for phi in phis(loop):
+            carried[phi.param], carried[phi.result] = phi.sources, [phi.param]
 
     def sources(value: Value) -> Sequence[Operand]:
         node, is_float = value.node, dtype_of(value).kind in "fc"
         if node and isinstance(node.op, If) and value in node.results:
             arms = [region.results[node.results.index(value)] for region in node.regions]
-            return arms if is_float else [node.operands[0], *arms]
+            return arms if is_float else [node.test, *arms]
         if node and _is_arithmetic(node):
             return [each for each in node.operands if not (is_float and each.type == BOOL)]
         return carried.get(value, ()) if value.type == BOOL else ()
@@ -95,5 +95,5 @@ def _structural_uses(node: Node) -> Iterable[Value]:
     if isinstance(op, Check | Loop | ListAppend):
         return values_in(operands[0])
     if isinstance(op, SetElement):
-        return [value for index in operands[2:] for value in values_in(index)]
+        return values_in(*operands[2:])
     return node.uses()

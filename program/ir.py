@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,7 +11,7 @@ from .location import Location
 from .loops import Loops
 from .recipes import Literal, ObjectRecipe
 from .types import Type
-from .values import AXIS_RANGE, Affine, Operand, Value, values_in
+from .values import AXIS_RANGE, Affine, Operand, Value, as_affine, values_in
 
 
 class Spec(NamedTuple):
@@ -102,24 +102,59 @@ class Node:
         return self.op.effects(*self.operands)
 
     def uses(self) -> Iterator[Value]:
-        """The values that this node needs, the sizes of its arrays included, regions aside."""
-        for operand in self.operands:
-            yield from values_in(operand)
+        """The values in this node's operands and in the shapes of its arrays, regions aside."""
+        yield from values_in(*self.operands)
         for array in (*self.operands, *self.results):
-            for size in array.shape:
-                yield from (value for value in values_in(size) if not self.defines(value))
+            yield from (value for value in values_in(*array.shape) if value.node is not self)
 
-    def defines(self, value: Value) -> bool:
-        return value.node is self
+    @property
+    def test(self) -> Operand:
+        """The condition of a branch, a check or a guard."""
+        return self.operands[0]
+
+    @property
+    def count(self) -> Affine:
+        """The greatest trip count of a loop."""
+        return as_affine(self.operands[0])
+
+    @property
+    def initial(self) -> tuple[Operand, ...]:
+        """What a loop's carried variables are before the first iteration."""
+        return self.operands[1:]
+
+    @property
+    def body(self) -> Region:
+        """The one region of a loop."""
+        (body,) = self.regions
+        return body
 
 
 @dataclass(eq=False)
 class Region:
-    """Nodes that run in order. They see the values of every enclosing region."""
+    """Nodes that run in order. They see the values of every enclosing region.
+
+    A loop's body has the parameters `(index, *carried)` and the results `(proceeds, *updates)`.
+    """
 
     params: tuple[Value, ...] = ()
     nodes: list[Node] = field(default_factory=list)
     results: tuple[Operand, ...] = ()
+
+    @property
+    def index(self) -> Value:
+        return self.params[0]
+
+    @property
+    def carried(self) -> tuple[Value, ...]:
+        return self.params[1:]
+
+    @property
+    def proceeds(self) -> Operand:
+        return self.results[0]
+
+    @property
+    def updates(self) -> tuple[Operand, ...]:
+        return self.results[1:]
 
     def walk(self) -> Iterator[Node]:
         """Every node at every depth, each before those of its regions."""
@@ -171,6 +206,11 @@ def regions_in(*regions: Region) -> Iterator[Region]:
         yield region
         for node in region.nodes:
             yield from regions_in(*node.regions)
+
+
+def with_binds(values: Iterable[Value]) -> list[Value]:
+    """Each value, followed by the lengths that it binds."""
+    return [each for value in values for each in (value, *(bound for _, bound in value.binds))]
 
 
 def define(specs: Sequence[Spec], region: Region, node: Node | None = None) -> tuple[Value, ...]:

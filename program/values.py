@@ -192,11 +192,13 @@ def substitute(operand: Operand, mapped: Mapping[Value, Operand]) -> Operand:
     return mapped.get(operand, operand) if isinstance(operand, Value) else operand
 
 
-def values_in(operand: Operand) -> Iterator[Value]:
-    if isinstance(operand, Affine):
-        yield from (value for value, _ in operand.terms)
-    elif isinstance(operand, Value):
-        yield operand
+def values_in(*operands: Operand) -> Iterator[Value]:
+    for operand in operands:
+        if isinstance(operand, Affine):
+            for value, _ in operand.terms:
+                yield value
+        elif isinstance(operand, Value):
+            yield operand
 
 
 def is_array(operand: Operand) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from .ir import Node, Program, Region
+from .ir import Node, Program, Region, with_binds
 from .ops import Guard, If, Loop
 from .types import BOOL, INT, join
 from .values import Operand, Value, is_undefined, values_in
@@ -21,12 +21,8 @@ def verify(program: Program) -> None:
         raise InvalidProgram("a guard stands outside the entry region")
 
 
-def _defined(values: Iterable[Value]) -> set[Value]:
-    return {v for value in values for v in (value, *(length for _, length in value.binds))}
-
-
 def _verify_region(region: Region, outer: set[Value]) -> set[Value]:
-    visible = outer | _defined(region.params)
+    visible = outer.union(with_binds(region.params))
     for node in region.nodes:
         if missing := [value for value in node.uses() if value not in visible]:
             raise InvalidProgram(f"{node.at}: `{node.op.name}` uses the undefined {missing[0]}")
@@ -34,8 +30,8 @@ def _verify_region(region: Region, outer: set[Value]) -> set[Value]:
             _verify_region(inner, visible)
         if not _well_typed(node):
             raise InvalidProgram(f"{node.at}: `{node.op.name}` is wrongly typed")
-        visible |= _defined(node.results)
-    if any(value not in visible for result in region.results for value in values_in(result)):
+        visible.update(with_binds(node.results))
+    if not visible.issuperset(values_in(*region.results)):
         raise InvalidProgram("a region gives a value that it does not see")
     return visible
 
@@ -53,11 +49,10 @@ def _well_typed(node: Node) -> bool:
         arms = [_flows(region.results, node.results) for region in node.regions]
         return kinds == [BOOL] and arms == [True, True]
     if isinstance(node.op, Loop):
-        (body,) = node.regions
-        heads = (kinds[0], body.params[0].type, body.results[0].type) == (INT, INT, BOOL)
-        carried = body.params[1:]
-        flows = _flows(node.operands[1:], carried) and _flows(body.results[1:], carried)
-        return heads and flows and _flows(carried, node.results)
+        body = node.body
+        heads = (kinds[0], body.index.type, body.proceeds.type) == (INT, INT, BOOL)
+        flows = _flows(node.initial, body.carried) and _flows(body.updates, body.carried)
+        return heads and flows and _flows(body.carried, node.results)
     try:
         specs = node.op.infer(*node.operands)
     except (AssertionError, TypeError):

@@ -1,6 +1,6 @@
 """The primitive ops. Each class holds all that is known about one op."""
 
-from .control import Check, Guard, If, Loop
+from .control import Check, Guard, If, Loop, phis
 from .elementwise import Iota, Map
 from .host import HostCall, LibraryCall, PureCall, PythonCall, SpeculationFailed, StoreExternal
 from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValue
@@ -43,4 +43,5 @@ __all__ = [
     "StoreExternal",
     "View",
     "VolatileElement",
+    "phis",
 ]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..ir import Effects, Op, Spec
+from ..ir import Effects, Node, Op, Region, Spec
 from ..recipes import ObjectRecipe
 from ..types import BOOL
-from ..values import Affine, Operand, is_array
+from ..values import Affine, Operand, Value, is_array
 
 FOREVER = Affine(2**62)  # The count of a loop that only its body ends.
 
@@ -22,13 +23,36 @@ class If(Op):
 
 @dataclass(frozen=True)
 class Loop(Op):
-    """Operands `(count, *carried)`; one region, with parameters `(index, *carried)`.
+    """Operands `(count, *initial)`; one region, with parameters `(index, *carried)`.
 
-    The region gives `(go_on, *carried)`. It runs for `index` from 0 to `count - 1`, so not at all
-    if `count <= 0`, and no further once `go_on` is false. The results are the carried values.
+    The region gives `(proceeds, *updates)`. It runs for `index` from 0 to `count - 1`, so not at
+    all if `count <= 0`, and no further once `proceeds` is false. The results are the last updates.
     """
 
     name = "loop"
+
+
+class Phi(NamedTuple):
+    """One result of a branch or a loop, with the operands that may flow into it."""
+
+    result: Value
+    param: Value  # Its name inside a loop's body. For a branch this is the result again.
+    yields: dict[Region, Operand]  # What each region gives for it.
+    initial: tuple[Operand, ...] = ()  # A loop has one initial value, and a branch has none.
+
+    @property
+    def sources(self) -> tuple[Operand, ...]:
+        return (*self.initial, *self.yields.values())
+
+
+def phis(node: Node) -> list[Phi]:
+    """The phi functions of a node, in the order of its results. Only control flow has any."""
+    if isinstance(node.op, Loop):
+        body = node.body
+        rows = zip(node.results, body.carried, body.updates, node.initial, strict=True)
+        return [Phi(result, param, {body: last}, (first,)) for result, param, last, first in rows]
+    results = enumerate(node.results if node.regions else ())
+    return [Phi(each, each, {arm: arm.results[k] for arm in node.regions}) for k, each in results]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tostatic.program.editing import Editor, ValueMap, captures, move_nodes
 from tostatic.program.ir import Node, Region
 from tostatic.program.ops import HostCall, SetValue, View
 from tostatic.program.types import Array
@@ -12,14 +13,13 @@ from tostatic.program.values import Operand, Shape, Value
 from .analysis.activity import Activity
 from .core.host_calls import HostDerivative
 from .core.shadows import ShadowBuilder
-from .editing import Editor, Mapped, adopt, captures
 from .prepare.normalize import prepare
 
 
 class ForwardMode(ShadowBuilder):
     """Implements `program.derivatives.Tangents`."""
 
-    def __init__(self, builder: Editor, active: Activity, tangents: Mapped) -> None:
+    def __init__(self, builder: Editor, active: Activity, tangents: ValueMap) -> None:
         super().__init__(builder, active, tangents)
         self.active = active
         self.results: tuple[Operand, ...] = ()
@@ -54,7 +54,7 @@ def push_forward(
 ) -> tuple[Operand, ...]:
     """Emit an isolated region with its tangents, and give those of its results."""
     active = prepare(builder, region, inputs)
-    d = ForwardMode(builder, active, Mapped())
+    d = ForwardMode(builder, active, ValueMap())
     d.shadows.update((value, d.zeros(value)) for value in captures(region) if active(value))
     for value, tangent in zip(inputs, tangents, strict=True):
         assert isinstance(value, Value)
@@ -71,5 +71,5 @@ def push_forward(
         else:
             d.shadows[value] = d.owned(value, tangent)
     found = d.region(region, region.results)
-    adopt(builder.region, region)
+    move_nodes(builder.region, region)
     return found

@@ -1,20 +1,20 @@
-"""Program-to-program passes, in the order in which they run."""
+"""The optimiser: compiler passes that change a program in place, in the order in which they run."""
 
 from collections.abc import Callable, Sequence
 
 from tostatic.program.ir import Program
-from .columns import unroll_column_loops
-from .dead import drop_dead_ops
-from .invariants import hoist_invariants
-from .masks import predicate_masks
-from .recurrences import carry_recurrences
+from .dead_code import eliminate_dead_code
+from .licm import hoist_invariants
+from .predication import predicate_masks
+from .store_forwarding import forward_stores
+from .unroll import unroll_column_loops
 
 PASSES: Sequence[Callable[[Program], object]] = (
     predicate_masks,
-    drop_dead_ops,
+    eliminate_dead_code,
     unroll_column_loops,
     hoist_invariants,
-    carry_recurrences,
+    forward_stores,
 )
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.saved.archive import FileFormatError
-from tostatic.program.saved.codec import (
+from tostatic.program.serialize.archive import FileFormatError
+from tostatic.program.serialize.codec import (
     Unsavable,
     exactly,
     label,

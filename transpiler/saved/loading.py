@@ -19,10 +19,10 @@ from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Builder
 from tostatic.program.ir import Program
 from tostatic.program.ops.memory import allocate
-from tostatic.program.saved import archive, codec
-from tostatic.program.saved.archive import FileFormatError, expect
-from tostatic.program.saved.preconditions import Ended, read_only_view
-from tostatic.program.saved.replay import Replay
+from tostatic.program.serialize import archive, codec
+from tostatic.program.serialize.archive import FileFormatError, expect
+from tostatic.program.serialize.preconditions import Ended, read_only_view
+from tostatic.program.serialize.replay import Replay
 from tostatic.program.types import Array, ListOf, Packing, Scalar, Type, describes, join
 from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand
 from tostatic.program.verify import verify

@@ -11,10 +11,10 @@ from typing import Any
 from tostatic.program import recipes
 from tostatic.program.ops import ListGet, ListLength
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, Rows, Slot
-from tostatic.program.saved import codec
-from tostatic.program.saved.archive import expect
-from tostatic.program.saved.replay import Replay
 from tostatic.program.selected_rows import SelectedRows
+from tostatic.program.serialize import codec
+from tostatic.program.serialize.archive import expect
+from tostatic.program.serialize.replay import Replay
 from tostatic.program.types import BOOL, Array, ListOf, Scalar
 from tostatic.program.values import Operand, as_affine, is_array
 from ..record import calls, containers, export, iteration, keys

@@ -16,14 +16,14 @@ from tostatic.program.ir import Program
 from tostatic.program.location import Location
 from tostatic.program.ops import Check
 from tostatic.program.recipes import error_name
-from tostatic.program.saved import archive
-from tostatic.program.saved.codec import Unsavable, write_literal, write_type
-from tostatic.program.saved.writer import Writer
+from tostatic.program.serialize import archive
+from tostatic.program.serialize.codec import Unsavable, write_literal, write_type
+from tostatic.program.serialize.writer import Writer
 from tostatic.program.types import INT, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, INT64_RANGE, Value, dtype_of
 from ..autodiff.reverse.budget import FinalHints
 from ..errors import ConversionError
-from ..passes.dead import drop_dead_ops
+from ..passes.dead_code import eliminate_dead_code
 from ..record import Hints, Recording, record
 from ..record.recording import location_of
 from ..rewrite.files import write_whole
@@ -90,7 +90,7 @@ def _record(
         if isinstance(node.op, Check) and node.operands[0] == FALSE:
             problem = f"with these examples the function always raises {error_name(node.op.error)}"
             raise ConversionError(node.at, problem, "give arguments that it accepts")
-    drop_dead_ops(recording.program)
+    eliminate_dead_code(recording.program)
     return recording
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from tostatic.program.ops import HostCall, StoreExternal
 from tostatic.program.ops.host import PureCall
 from tostatic.program.recipes import Literal
-from tostatic.program.saved.codec import Unsavable, read_literal
+from tostatic.program.serialize.codec import Unsavable, read_literal
 from tostatic.program.types import Array, ListOf, Opaque, Scalar
 from tostatic.program.values import constant
 from tostatic.runtime.cpu.standalone import Export, Interface

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.saved.codec import read_literal
+from tostatic.program.serialize.codec import read_literal
 from tostatic.program.types import Array
 from ..rewrite.files import write_whole
 from ..saved import SavedFunction, arguments, load

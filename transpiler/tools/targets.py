@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.location import Location
-from tostatic.program.saved.archive import FileFormatError
+from tostatic.program.serialize.archive import FileFormatError
 from tostatic.program.types import DTYPES, Scalar
 from tostatic.runtime.cpu import CompilerError
 from ..errors import ConversionError

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from tostatic.program.ir import Node
-from tostatic.program.ops import Loop
+from tostatic.program.ops.control import phis
 from tostatic.program.types import Scalar
 from tostatic.program.values import Operand, Value
 from ..core.algebra import is_inexact
@@ -55,15 +55,10 @@ class Activity:
             yield node.op.differentiated(*node.operands), node.results
         elif not node.regions:
             yield node.operands, (*node.results, *node.effects.writes)
-        for k, result in enumerate(node.results if node.regions else ()):
-            if not isinstance(result.type, Scalar):
-                continue  # Its roots are those of its sources.
-            if isinstance(node.op, Loop):
-                (body,) = node.regions
-                yield [node.operands[k + 1], body.results[k + 1]], [body.params[k + 1]]
-                yield [body.params[k + 1]], [result]
-            else:
-                yield [region.results[k] for region in node.regions], [result]
+        for phi in phis(node):
+            if isinstance(phi.result.type, Scalar):  # An array's roots are those of its sources.
+                yield phi.sources, [phi.param]
+                yield [phi.param], [phi.result]
 
 
 def _reachable(start: set[Value], edges: Edges) -> set[Value]:

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tostatic.program.alias import AliasAnalysis
+from tostatic.program.editing import captures
 from tostatic.program.ir import Node, Program, Region
 from tostatic.program.ops import ListPop, ListSet, Loop
+from tostatic.program.ops.control import phis
 from tostatic.program.types import Array, ListOf
 from tostatic.program.values import Operand, Value, is_array
-from ..editing import captures
 
 
 class ValueVersion(NamedTuple):
@@ -138,9 +139,8 @@ class MemoryTimeline:
             if any(self._is_item(window) for _, window in writes):
                 return True
         for loop in loops:
-            (body,) = loop.regions
-            carried = zip(body.params, body.results, strict=False)
-            aliases = [p for p, result in carried if self.memory.may_alias(result, value)]
+            body = loop.body
+            aliases = [p.param for p in phis(loop) if self.memory.may_alias(p.yields[body], value)]
             aliases += [v for v in self._outer(loop, roots) if self.memory.may_alias(v, value)]
             for alias in aliases:
                 if alias not in seen:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tostatic.program import integers
 from tostatic.program.derivatives import Term, zero
+from tostatic.program.editing import Editor
 from tostatic.program.ir import Op, Spec
 from tostatic.program.ops import (
     Empty,
@@ -38,7 +39,6 @@ from tostatic.program.values import (
     known,
     same_shape,
 )
-from ..editing import Editor
 from .marks import Slope
 
 _TESTS = frozenset(["equal", "greater", "less", "isnan"])

@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tostatic.program.derivatives import zero
+from tostatic.program.editing import Editor, ValueMap, add_param, add_result
 from tostatic.program.ir import Node, Region, Spec
 from tostatic.program.ops import HostCall, Loop, NewList, View
+from tostatic.program.ops.control import phis
 from tostatic.program.types import Array, ListOf, Type
 from tostatic.program.values import Operand, Value, dtype_of, is_undefined
-from ..editing import Editor, Mapped, add_param, add_result
 from .algebra import Arithmetic, is_inexact
 
 
@@ -27,7 +28,9 @@ def shadow_type(type_: Type) -> Type:
 class ShadowBuilder(Arithmetic):
     """Adds twins to a region in place. `follow` makes those of a node that has no regions."""
 
-    def __init__(self, builder: Editor, wanted: Callable[[Operand], bool], shadows: Mapped) -> None:
+    def __init__(
+        self, builder: Editor, wanted: Callable[[Operand], bool], shadows: ValueMap
+    ) -> None:
         super().__init__(builder)
         self.wanted, self.shadows = wanted, shadows
         self.node: Node
@@ -81,17 +84,15 @@ class ShadowBuilder(Arithmetic):
                     self.shadows[result] = shadow
 
     def _control(self, node: Node, home: Region) -> None:
-        skipped = isinstance(node.op, Loop)
-        params = node.regions[0].params[1:] or node.results
-        slots = [k for k, param in enumerate(params) if self.wanted(param)]
-        if skipped:
-            node.operands += tuple(self.tangent(node.operands[k + 1]) for k in slots)
-            for k in slots:
-                self.shadows[params[k]] = add_param(node.regions[0], _spec(params[k]))
+        wanted = [phi for phi in phis(node) if self.wanted(phi.param)]
+        if isinstance(node.op, Loop):
+            node.operands += tuple(self.tangent(*phi.initial) for phi in wanted)
+            for phi in wanted:
+                self.shadows[phi.param] = add_param(node.body, _spec(phi.param))
         for region in node.regions:
-            region.results += self.region(region, [region.results[k + skipped] for k in slots])
-        for k in slots:
-            self.shadows[node.results[k]] = add_result(node, _spec(node.results[k]), home)
+            region.results += self.region(region, [phi.yields[region] for phi in wanted])
+        for phi in wanted:
+            self.shadows[phi.result] = add_result(node, _spec(phi.result), home)
 
 
 def _spec(value: Value) -> Spec:

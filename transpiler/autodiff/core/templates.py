@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.editing import Cloner, Editor, captures
 from tostatic.program.ir import Region, Spec, define
 from tostatic.program.ops import StoreExternal
 from tostatic.program.types import Type
@@ -20,7 +21,6 @@ from tostatic.program.values import (
     values_in,
 )
 from tostatic.transpiler.record import current
-from ..editing import Cloner, Editor, captures
 from ..frontend.trees import conformed
 from .algebra import Arithmetic
 

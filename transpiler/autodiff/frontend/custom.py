@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program.derivatives import Shadows, Tangents
+from tostatic.program.editing import Editor
 from tostatic.program.ir import Node, Region, Spec
 from tostatic.program.values import Operand, array_type, is_array
 from tostatic.transpiler.record import Wrapper, calls, control, current, primitive
 from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Mark, copy_spec
 from ..core.templates import RuleTemplate, differentiations
-from ..editing import Editor
 from ..reverse.gradient import pull_back
 from .trees import Tree, conformed, map_numbers
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program.derivatives import NoDerivative
+from tostatic.program.editing import Editor, ValueMap, move_nodes
 from tostatic.program.ir import Node, Region, regions_in
 from tostatic.program.ops import Map
 from tostatic.program.selected_rows import SelectedRows
@@ -22,7 +23,6 @@ from tostatic.transpiler.record.symbols import Bound, SymArray, describe, numeri
 from ..core.algebra import Arithmetic
 from ..core.marks import Mark
 from ..core.templates import differentiated_scope, differentiations
-from ..editing import Editor, Mapped, adopt
 from ..forward import push_forward
 from ..prepare.isolate import Surroundings, isolate
 from ..reverse.gradient import pull_back
@@ -44,7 +44,7 @@ def _editing() -> Iterator[Arithmetic]:
         ) from None
     finally:
         _strip_marks(editor, emitted, len(differentiations()))
-        adopt(rec.scopes[-1].region, emitted)
+        move_nodes(rec.scopes[-1].region, emitted)
         rec.note_write(None)
 
 
@@ -116,7 +116,7 @@ class RecordedCall:
         except Unreachable:
             self._isolate()
             with _editing() as d:
-                adopt(d.builder.region, self.region)
+                move_nodes(d.builder.region, self.region)
             raise
         self.region.results = tuple(outputs)
         mapped = self._isolate()
@@ -149,7 +149,7 @@ class RecordedCall:
             current().raises(ValueError, "`sparse` must name tables that `argnums` names too")
         return found
 
-    def _isolate(self) -> Mapped:
+    def _isolate(self) -> ValueMap:
         rec = current()
         outside = Surroundings(rec, rec.outside.overlapping())
         with _editing() as d:
@@ -258,7 +258,7 @@ def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[
     with _editing() as d:
         region, captured, inputs = detached(d.builder, call.region, call.inputs)
         writer = LogWriter(d.builder, call.region, captured)
-        adopt(d.builder.region, call.region)
+        move_nodes(d.builder.region, call.region)
         log = tuple(map(SymArray, writer.joined()))
     several = isinstance(argnums, tuple)
     return call.result, Recipe(region, inputs, call.arguments, call.results, several), log

@@ -12,6 +12,7 @@ import numpy as np
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Builder
 from tostatic.program.derivatives import NoDerivative, zero
+from tostatic.program.editing import Editor, ValueMap, captures, previous, replace_uses
 from tostatic.program.ir import Program, Region, Spec, regions_in
 from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
 from tostatic.program.ops.host import PureCall
@@ -29,15 +30,14 @@ from tostatic.program.values import (
 )
 from ..analysis.timeline import MemoryTimeline, is_view
 from ..core.algebra import Arithmetic
-from ..editing import Editor, Mapped, captures, previous, replace_uses
 
 
-def isolate(builder: Editor, region: Region, outside: Surroundings) -> Mapped:
+def isolate(builder: Editor, region: Region, outside: Surroundings) -> ValueMap:
     """Change a region so that nothing it captures overlaps what it writes, or is the caller's.
 
     Copies of arrays that share memory share it in the same way. Gives what replaced what.
     """
-    d, mapped = Arithmetic(builder), Mapped()
+    d, mapped = Arithmetic(builder), ValueMap()
     for items in captures(region):
         if isinstance(items.type, ListOf):
             with builder.inserting(region, None):

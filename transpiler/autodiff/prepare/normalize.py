@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from tostatic.program.derivatives import NoDerivative
+from tostatic.program.editing import (
+    Editor,
+    ValueMap,
+    carry,
+    keep_phis,
+    move_nodes,
+    previous,
+    replace_uses,
+    values_like,
+)
 from tostatic.program.ir import Node, Region, Spec, regions_in
 from tostatic.program.ops import (
     Empty,
@@ -21,30 +29,27 @@ from tostatic.program.ops import (
     Scan,
     SetElement,
 )
-from tostatic.program.types import INT, Array, ListOf, Scalar
+from tostatic.program.ops.control import phis
+from tostatic.program.types import Array, ListOf, Scalar
 from tostatic.program.values import (
     TRUE,
     Affine,
     Operand,
     Value,
     array_type,
-    as_affine,
     dtype_of,
     is_array,
     is_undefined,
 )
-from tostatic.transpiler.passes.masks import predicate_masks
+from tostatic.transpiler.passes.predication import predicate_masks
 from ..analysis.activity import Activity
 from ..analysis.timeline import MemoryTimeline, as_program
 from ..core.algebra import Arithmetic, dense
 from ..core.host_calls import HostDerivative
 from ..core.marks import Detach
 from ..core.templates import differentiations
-from ..editing import Editor, Mapped, add_param, add_result, adopt, previous, replace_uses
 from .roots import Kinks, Powers
 from .ties import doubt_tied_vectors
-
-T = TypeVar("T")
 
 
 def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activity:
@@ -95,9 +100,9 @@ def _expose_equivalents(d: Arithmetic, active: Activity) -> bool:
             timeline.is_written(y, timeline.region) for y in arrays
         ):
             with d.builder.appending(added := Region()):
-                mapped = Mapped(call.surrogates())
+                mapped = ValueMap(call.surrogates())
             replace_uses(timeline.region, mapped)
-            adopt(home, added, home.nodes.index(node) + 1)
+            move_nodes(home, added, home.nodes.index(node) + 1)
             exposed = True
     return exposed
 
@@ -116,13 +121,11 @@ def _expand_into_loops(d: Arithmetic, active: Activity) -> bool:
 
 def count_trips(region: Region, loop: Node) -> Affine:
     """How many passes a loop of `region` makes. One that may end early is made to count them."""
-    (body,) = loop.regions
-    if body.results[0] == TRUE:
-        return as_affine(loop.operands[0])
-    add_param(body, Spec(INT))
-    loop.operands += (Affine(0),)
-    body.results += (Affine.of(body.params[0]) + 1,)
-    return as_affine(add_result(loop, Spec(INT), region))
+    if loop.body.proceeds == TRUE:
+        return loop.count
+    (trips,) = values_like([loop.count], loop.body)
+    carry(loop, region, {trips: Affine.of(loop.body.index) + 1})
+    return Affine.of(loop.results[-1])
 
 
 def _require_part(builder: Editor, node: Node) -> None:
@@ -157,11 +160,11 @@ def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
 
 def _bypass_lists(timeline: MemoryTimeline) -> None:
     """Where a loop or a branch always hands on the same list, name that list itself."""
-    mapped = Mapped()
+    mapped = ValueMap()
     for node, home in timeline.home.items():
         visible = {home, *(timeline.home[outer] for outer in timeline.around(home))}
         kept = [True] * len(node.results)
-        for k, result in enumerate(node.results if node.regions else ()):
+        for k, (result, param, *_) in enumerate(phis(node)):
             roots = timeline.memory.roots(result) if isinstance(result.type, ListOf) else ()
             if len(roots) == 1 and timeline.born(root := next(iter(roots))).region in visible:
                 kept[k] = False
@@ -169,19 +172,10 @@ def _bypass_lists(timeline: MemoryTimeline) -> None:
                     arms = Region(results=(root,)), Region(results=(root,))
                     result.node = Node(If(), (TRUE,), node.at, arms, (result,))
                     home.nodes.append(result.node)
-                mapped.update(dict.fromkeys([result, *node.regions[0].params[k + 1 : k + 2]], root))
+                mapped[result] = mapped[param] = root
         if not all(kept):
-            node.results = _picked(node.results, kept)
-            node.operands = _picked(node.operands, kept if isinstance(node.op, Loop) else [])
-            for region in node.regions:
-                region.results = _picked(region.results, kept)
-                region.params = _picked(region.params, kept if region.params else [])
+            keep_phis(node, kept)
     replace_uses(timeline.region, mapped)
-
-
-def _picked(items: Sequence[T], kept: Sequence[bool]) -> tuple[T, ...]:
-    """The flags are those of the last items."""
-    return tuple(itertools.compress(items, [*[True] * (len(items) - len(kept)), *kept]))
 
 
 def _needs_loops(node: Node) -> bool:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import Term, zero
+from tostatic.program.editing import ValueMap, captures
 from tostatic.program.ir import Node, Region, Spec
 from tostatic.program.ops import Gather, GetElement, HostCall, IndexPut, Loop, SetElement
+from tostatic.program.ops.control import phis
 from tostatic.program.ops.indexing import are_distinct
 from tostatic.program.types import Array, Scalar
 from tostatic.program.values import (
@@ -27,7 +29,6 @@ from ..analysis.timeline import is_view
 from ..core.algebra import Arithmetic, dense
 from ..core.host_calls import HostDerivative
 from ..core.templates import Transform
-from ..editing import Mapped, captures
 from .budget import DEFAULT_BUDGET, checkpoint_interval
 from .checkpoints import Checkpoints
 from .cotangents import LazyCotangent
@@ -40,7 +41,7 @@ class ForwardSweep(NamedTuple):
     """The forward pass, ready to be reversed."""
 
     active: Activity
-    shadows: Mapped
+    shadows: ValueMap
     trip_counts: dict[Node, Affine]  # How often each loop ran.
     aliased_writes: set[Value]
 
@@ -235,17 +236,17 @@ class ReverseMode(Arithmetic):
     def _branch(
         self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
     ) -> Sequence[Operand]:
-        slots = [k for k, result in enumerate(node.results) if self._is_handed_back(result)]
-        flowing = {k: self.cotangent(node.results[k]) for k in slots}
+        handed = [phi for phi in phis(node) if self._is_handed_back(phi.result)]
+        flowing = [self.cotangent(phi.result) for phi in handed]
         before = [*map(self.cotangent, scalars)]
-        test = self.tape.recall(node.operands[0], self.timeline.home[node], 0)
+        test = self.tape.recall(node.test, self.timeline.home[node], 0)
         arms = []
         for region in node.regions:
             with self.builder.inside(Scope(Region())) as arm:
                 self.tape.enter(region)
                 self.scalars.update(zip(scalars, before, strict=True))
-                for k, term in flowing.items():
-                    self.add(region.results[k], term)
+                for phi, term in zip(handed, flowing, strict=True):
+                    self.add(phi.yields[region], term)
                 arm.results = tuple(reverse(region))
             arms.append(arm)
         self.builder.at = node.at
@@ -254,26 +255,25 @@ class ReverseMode(Arithmetic):
     def _loop(
         self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
     ) -> Sequence[Operand]:
-        (body,) = node.regions
-        slots = [k for k, param in enumerate(body.params) if self._is_handed_back(param)]
-        initial = [self._owned(node.results[k - 1]) for k in slots]
-        specs = [self._carried(body.params[k]) for k in slots] + [Spec(v.type) for v in scalars]
+        body, handed = node.body, [phi for phi in phis(node) if self._is_handed_back(phi.param)]
+        initial = [self._owned(phi.result) for phi in handed]
+        specs = [self._carried(phi.param) for phi in handed] + [Spec(v.type) for v in scalars]
         count = self.size(self.trip_counts[node])
         initial += map(self.cotangent, scalars)
         with self.builder.inside(self.builder.loop_scope(count, specs)) as back:
-            index, carried = count - 1 - Affine.of(back.params[0]), back.params[1:]
+            index, carried = count - 1 - Affine.of(back.index), back.carried
             self.tape.enter(body, index)
-            self.scalars.update(zip(scalars, carried[len(slots) :], strict=True))
-            for k, term in zip(slots, carried, strict=False):
-                self.add(body.results[k], term, owned=True)
+            self.scalars.update(zip(scalars, carried[len(handed) :], strict=True))
+            for phi, term in zip(handed, carried, strict=False):
+                self.add(phi.yields[body], term, owned=True)
             sums = reverse(body)
-            back.results = (TRUE, *(self._owned(body.params[k]) for k in slots), *sums)
+            back.results = (TRUE, *(self._owned(phi.param) for phi in handed), *sums)
         self.builder.at = node.at
         self._bound_memory(node, back, index)
         results = self.builder.loop(count, initial, back)
-        self.scalars.update(zip(scalars, results[len(slots) :], strict=True))
-        for k, total in zip(slots, results, strict=False):
-            self.add(node.operands[k], total, owned=True)
+        self.scalars.update(zip(scalars, results[len(handed) :], strict=True))
+        for phi, total in zip(handed, results, strict=False):
+            self.add(phi.initial[0], total, owned=True)
         return [*map(self.cotangent, scalars)]
 
     def _bound_memory(self, loop: Node, back: Region, index: Affine) -> None:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 
 from tostatic.program import integers
 from tostatic.program.builder import Scope
+from tostatic.program.editing import Cloner, ValueMap, captures, specs_like
 from tostatic.program.ir import Node, Region, regions_in
 from tostatic.program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
 from tostatic.program.types import INT, Array, ListOf, Scalar
@@ -28,7 +29,6 @@ from tostatic.program.values import (
 )
 from ..analysis.timeline import ValueVersion
 from ..core.algebra import Arithmetic
-from ..editing import Cloner, Mapped, captures, specs_like
 from .tape import Tape, TapeList
 
 
@@ -38,7 +38,7 @@ class Checkpoints(Arithmetic):
     def __init__(self, tape: Tape, loop: Node) -> None:
         super().__init__(tape.builder)
         self.tape, self.timeline, self.loop = tape, tape.timeline, loop
-        (self.body,) = loop.regions
+        self.body = loop.body
         inside = set(regions_in(self.body))
         self.lists = [entry for entry in tape.lists if entry.region in inside]
         self.outer = captures(self.body)
@@ -93,7 +93,7 @@ class Checkpoints(Arithmetic):
                     spent += self.length(entry.items) * dtype_of(entry.items).itemsize
             room = integers.minimum(self.builder, interval, budget - kept)
             room = integers.maximum(self.builder, room, kept)
-            first = integers.equal(self.builder, Affine.of(self.body.params[0]), 0)
+            first = integers.equal(self.builder, Affine.of(self.body.index), 0)
             due = self.builder.either(first, integers.at_least(self.builder, spent, room))
             self._when(due, lambda: self._save(saved, taped, held))
 
@@ -122,11 +122,11 @@ class Checkpoints(Arithmetic):
         count = self.length(items)
         self.repeat((count,), lambda k: self.emit(ListPop(), items, count - 1 - k))
 
-    def _replay(self, saved: Sequence[Operand], mapped: Mapped, last: Affine) -> None:
+    def _replay(self, saved: Sequence[Operand], mapped: ValueMap, last: Affine) -> None:
         for items in saved:
             self.emit(ListPop(), items, self.length(items) - 1)
         first, *state = [self.one(ListGet(), items, self.length(items) - 1) for items in saved]
-        cloner, params = Cloner(self.builder, mapped, self._is_needed), self.body.params[1:]
+        cloner, params = Cloner(self.builder, mapped, self._is_needed), self.body.carried
         for holder, array in zip(self.rewritten, state[len(params) :], strict=True):
             mapped[holder] = self.resized(array, tuple(map(self.tape.size, holder.shape)))
         for value in filter(self._is_state, self.outer):
@@ -138,8 +138,8 @@ class Checkpoints(Arithmetic):
         with self.builder.inside(
             self.builder.loop_scope(count, specs_like(params, cloner.size))
         ) as body:
-            cloner.pair(params, body.params[1:])
-            mapped[self.body.params[0]] = as_affine(first) + Affine.of(body.params[0])
+            cloner.pair(params, body.carried)
+            mapped[self.body.index] = as_affine(first) + Affine.of(body.index)
             body.results = (TRUE, *cloner.inline(self.body)[1:])
         self.builder.loop(count, state[: len(params)], body)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from tostatic.program.derivatives import NoDerivative
+from tostatic.program.editing import Editor, ValueMap, captures, move_nodes
 from tostatic.program.ir import Region
 from tostatic.program.ops import Loop
 from tostatic.program.types import ListOf
 from tostatic.program.values import Operand, Value, is_array
 from ..analysis.activity import Activity
 from ..core.shadows import ShadowBuilder
-from ..editing import Editor, Mapped, adopt, captures
 from ..prepare.normalize import count_trips, prepare
 from .backward import ForwardSweep, ReverseMode
 from .remat import RematPlan
@@ -57,7 +57,7 @@ def pull_back(
     )
     nodes, _, gradients = backward(plan)
     for part in (region, nodes):
-        adopt(builder.region, part)
+        move_nodes(builder.region, part)
     return gradients
 
 
@@ -72,7 +72,7 @@ def _augment(builder: Editor, active: Activity) -> ForwardSweep:
         )
         return shared and active(operand)
 
-    shadows = ShadowBuilder(builder, travels, Mapped())
+    shadows = ShadowBuilder(builder, travels, ValueMap())
     shadows.shadows.update(
         (v, shadows.zeros(v)) for v in captures(timeline.region) if is_array(v) and travels(v)
     )

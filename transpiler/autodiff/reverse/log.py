@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tostatic.program.derivatives import NoDerivative, Shadows, Tangents
+from tostatic.program.editing import Cloner, Editor, ValueMap, captures, copy_facts
 from tostatic.program.ir import Node, Region, Spec, define, regions_in
 from tostatic.program.ops import (
     Check,
@@ -33,7 +34,6 @@ from tostatic.program.values import (
 from ..core.algebra import Arithmetic, is_inexact
 from ..core.host_calls import PYTHON_CALL
 from ..core.marks import Mark
-from ..editing import Cloner, Editor, Mapped, captures, copy_facts
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ def detached(
     sizes = [n for v in found for n in ([Affine.of(v)] if v.type == INT else v.shape)]
     numbers = sorted({v for n in sizes for v in values_in(n.resolved())}, key=lambda v: v.serial)
     needed = [*numbers, *dict.fromkeys(value for value in found if value.type != INT)]
-    cloner, copy = Cloner(builder, Mapped()), Region()
+    cloner, copy = Cloner(builder, ValueMap()), Region()
     for value in needed:
         (param,) = define([Spec(value.type, tuple(map(cloner.size, value.shape)))], copy)
         copy_facts(value, param, cloner.fact)
@@ -124,7 +124,7 @@ class LogReplay(Cloner):
     """Copies a region for a second run, which has no effects and reads the log in their place."""
 
     def __init__(self, builder: Editor, logs: Sequence[Operand]) -> None:
-        super().__init__(builder, Mapped(), lambda node: not isinstance(node.op, Check))
+        super().__init__(builder, ValueMap(), lambda node: not isinstance(node.op, Check))
         self.d = Arithmetic(builder)
         cursor = Array(INT.dtype, ())
         self.logs = {dtype_of(log): (log, self.d.new(cursor, ())) for log in logs}

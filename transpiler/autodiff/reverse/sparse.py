@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tostatic.program.editing import Editor
 from tostatic.program.ops import IndexPut, ListAppend, NewList, Reshape, View
 from tostatic.program.types import INT, Array, ListOf, c_order
 from tostatic.program.values import Affine, Operand, Shape, dtype_of, is_array
 from ..core.algebra import Arithmetic
-from ..editing import Editor
 from .windows import Axes, Window, accumulate, folded, look, may_repeat
 
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from tostatic.program.derivatives import NoDerivative
-from tostatic.program.ir import Node, Region, Spec, define
+from tostatic.program.editing import Editor, copy_facts, specs_like
+from tostatic.program.ir import Node, Region, Spec, define, with_binds
 from tostatic.program.ops import ListAppend, ListGet, ListPop, Loop, NewList
 from tostatic.program.types import Array, ListOf, Scalar, Type
 from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand, values_in
 from ..analysis.timeline import MemoryTimeline, ValueVersion
 from ..core.algebra import Arithmetic
-from ..editing import Editor, copy_facts, specs_like, with_binds
 from .remat import RematPlan
 
 

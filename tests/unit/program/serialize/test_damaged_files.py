@@ -11,7 +11,7 @@ from unit.transpiler.saved.test_saved import VERSION_1, arguments
 
 import tostatic
 from tostatic.program import ops
-from tostatic.program.saved import archive
+from tostatic.program.serialize import archive
 from tostatic.runtime.reference import Run
 
 TEXT, ARRAYS = archive.unpack(VERSION_1)

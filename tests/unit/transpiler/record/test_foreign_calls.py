@@ -15,7 +15,7 @@ import scipy.stats
 
 from oracle import assert_same
 from tostatic import ConversionError, not_to_static, to_static
-from tostatic.program.saved import names
+from tostatic.program.serialize import names
 from tostatic.transpiler.record import allowed, foreign
 
 

@@ -14,7 +14,7 @@ from corpus import CONFORMANCE, SAMPLES
 from oracle import assert_equal, observe
 from state import leaves
 from tostatic.program import ops
-from tostatic.program.saved.codec import OPS
+from tostatic.program.serialize.codec import OPS
 
 VERSION_1 = Path(__file__).parents[3] / "golden" / "saved" / "version1.tsp"
 TABLE = np.array([[1.0, 2.0, 4.0], [0.5, 0.25, 0.125]]).T

@@ -1,4 +1,4 @@
-"""Turns work on `x[mask]` into work on all of `x` under the mask, which builds no index array."""
+"""Predication: work on `x[mask]` becomes work on all of `x` under the mask, with no index array."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Node, Op, Program, Region, regions_in
+from tostatic.program.editing import Editor
+from tostatic.program.ir import Node, Program, Region, regions_in
+from tostatic.program.location import Location
 from tostatic.program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.types import BOOL, Array, DType
@@ -19,28 +21,29 @@ from tostatic.program.values import (
     is_array,
     same_shape,
 )
-from .editing import new_node
 
 _NEUTRAL = {"add": 0, "logical_xor": 0, "bitwise_xor": 0, "multiply": 1}  # Else the initial value.
 
 
 def predicate_masks(program: Program) -> None:
-    """Beside each array of selected elements, compute the same for all elements, and use that in
-    masked writes and in reductions. Whichever of the two ends up unused is left for `dead`.
+    """Beside each array of selected elements, compute its counterpart for all elements.
 
-    It may run before differentiation as well as after it.
+    Masked writes and reductions then use the counterpart, and dead-code elimination removes
+    whichever of the two ends up unused. The pass may run before differentiation as well as after.
     """
     if any(isinstance(node.op, Nonzero) for node in program.body.walk()):
-        memory = AliasAnalysis(program)
+        aliases = AliasAnalysis(program)
         for region in regions_in(program.body):
-            _Predicator(region, memory).run()
+            _Predicator(region, aliases).run()
 
 
 @dataclass
 class _Selection:
+    """One `Nonzero`. `spread` maps an array of selected elements to its full-size counterpart."""
+
     positions: tuple[Operand, ...]
     mask: Operand  # A copy, as it was when the positions were found.
-    spread: dict[Operand, Operand] = field(default_factory=dict)  # By the array of selected ones.
+    spread: dict[Operand, Operand] = field(default_factory=dict)
 
     def picks_from(self, array: Operand, indices: Sequence[Operand]) -> bool:
         return tuple(indices) == self.positions and same_shape(array.shape, self.mask.shape)
@@ -51,35 +54,32 @@ class _Selection:
 
 
 class _Predicator:
-    """Each new node stands beside the old one, so it reads memory at the same moment."""
+    """Treats one region. A new node stands beside the old one, so both read the same memory."""
 
-    def __init__(self, region: Region, memory: AliasAnalysis) -> None:
-        self.region, self.memory = region, memory
+    def __init__(self, region: Region, aliases: AliasAnalysis) -> None:
+        self.editor, self.aliases = Editor(region, Location()), aliases
         self.selections: list[_Selection] = []
 
     def run(self) -> None:
-        nodes, self.region.nodes = self.region.nodes, []
-        for self.node in nodes:
-            written = self.memory.writes(self.node)
-            self.selections = [s for s in self.selections if written.isdisjoint(s.positions)]
-            for selection in self.selections:
-                if not self._follow(selection):
-                    for stale in written:
-                        selection.spread.pop(stale, None)
-            if isinstance(self.node.op, Nonzero):
-                (mask,) = self.node.operands
-                copy = self._map("cast", BOOL.dtype, mask, [mask])
-                self.selections.append(_Selection(self.node.results, copy))
-            self.region.nodes.append(self.node)
+        self.editor.rebuild(self.editor.region, self._visit)
 
-    def _emit(self, op: Op, *operands: Operand) -> Node:
-        self.region.nodes.append(new_node(op, operands, self.region, self.node.at))
-        return self.region.nodes[-1]
+    def _visit(self, node: Node) -> None:
+        written = self.aliases.writes(node)
+        self.selections = [s for s in self.selections if written.isdisjoint(s.positions)]
+        for selection in self.selections:
+            if not self._follow(node, selection):
+                for stale in written:
+                    selection.spread.pop(stale, None)
+        if isinstance(node.op, Nonzero):
+            (mask,) = node.operands
+            copy = self._map("cast", BOOL.dtype, mask, [mask])
+            self.selections.append(_Selection(node.results, copy))
+        self.editor.region.nodes.append(node)
 
     def _map(
         self, function: str, dtype: DType, like: Operand, operands: Sequence[Operand]
     ) -> Operand:
-        return self._emit(Map(function, Array(dtype, array_type(like).order)), *operands).results[0]
+        return self.editor.one(Map(function, Array(dtype, array_type(like).order)), *operands)
 
     def _fenced(self, source: Operand, mask: Operand) -> Operand:
         """A copy with 1 where the mask is false.
@@ -92,12 +92,16 @@ class _Predicator:
             return self._map("cast", dtype, mask, [source])
         return self._map("where", dtype, mask, [mask, source, constant(1, dtype)])
 
-    def _follow(self, selection: _Selection) -> bool:
+    def _inputs(self, operands: Sequence[Operand], mask: Operand) -> list[Operand]:
+        """The operands, with each inexact run-time scalar fenced as the arrays already are."""
+        return [self._fenced(o, mask) if _is_parameter(o) else o for o in operands]
+
+    def _follow(self, node: Node, selection: _Selection) -> bool:
         """Do for all elements what the node does for the selected ones, if that is possible.
 
-        Gives True if the node is a write to selected elements, and has been matched.
+        Give True if the node writes an array of selected elements, whose counterpart stays valid.
         """
-        node, op, mask = self.node, self.node.op, selection.mask
+        op, mask = node.op, selection.mask
         if isinstance(op, Gather) and selection.picks_from(node.operands[0], node.operands[1:]):
             selection.spread[node.results[0]] = self._fenced(node.operands[0], mask)
         elif isinstance(op, IndexPut) and selection.picks_from(node.operands[0], node.operands[2:]):
@@ -105,17 +109,18 @@ class _Predicator:
             if value is not None and not op.combine:
                 node.op, node.operands = SetValue(), (array, *value, mask)
         elif any(map(is_array, node.operands)) and (operands := selection.spreads(node.operands)):
-            return self._follow_elements(selection, operands)
+            return self._follow_elements(node, selection, operands)
         return False
 
-    def _follow_elements(self, selection: _Selection, operands: Sequence[Operand]) -> bool:
-        node, op, mask = self.node, self.node.op, selection.mask
+    def _follow_elements(
+        self, node: Node, selection: _Selection, operands: Sequence[Operand]
+    ) -> bool:
+        op, mask = node.op, selection.mask
         if isinstance(op, Map) and _is_cheap_in_bulk(op):
-            inputs = [self._fenced(o, mask) if _is_parameter(o) else o for o in operands]
-            result = self._map(op.function, op.result.dtype, mask, inputs)
+            result = self._map(op.function, op.result.dtype, mask, self._inputs(operands, mask))
             selection.spread[node.results[0]] = result
         elif isinstance(op, SetValue):
-            self._emit(op, *(self._fenced(o, mask) if _is_parameter(o) else o for o in operands))
+            self.editor.emit(op, *self._inputs(operands, mask))
         elif isinstance(op, Reduce) and not (
             is_array(node.results[0]) or (op.function == "multiply" and _is_complex(operands[0]))
         ):
