@@ -2,12 +2,15 @@
 
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.serialize.archive import FileFormatError
+from tostatic.transpiler.api.static import not_to_static, to_static
+from tostatic.transpiler.api.writes import index_put, index_put_
 from tostatic.transpiler.autodiff import custom_vjp, grad, hvp, jvp, to_torch, value_and_grad, vjp
 from tostatic.transpiler.errors import ConversionError, FallbackWarning
+from tostatic.transpiler.released import alias_moved_modules
 from tostatic.transpiler.rewrite import hooks
 from tostatic.transpiler.saved import load, save
-from tostatic.transpiler.static import not_to_static, to_static
-from tostatic.transpiler.writes import index_put, index_put_
+
+alias_moved_modules()
 
 __all__ = [
     "ConversionError",

@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 import click
 
 from tostatic.runtime import cache as kernels
+from tostatic.tools import files
+from tostatic.tools.check import Checker
+from tostatic.tools.export import export as export_c
+from tostatic.tools.outputs import run_saved
+from tostatic.tools.stages import STAGES, stage_text
+from tostatic.tools.targets import BadSpelling, Target, UserError, reporting
 from tostatic.transpiler import saved
+from tostatic.transpiler.atomic import write_whole
 from tostatic.transpiler.autodiff import value_and_grad
-from tostatic.transpiler.rewrite import files
-from tostatic.transpiler.tools.check import Checker
-from tostatic.transpiler.tools.explain import Explanation
-from tostatic.transpiler.tools.export import export as export_c
-from tostatic.transpiler.tools.outputs import run_saved
-from tostatic.transpiler.tools.stages import STAGES, stage_text
-from tostatic.transpiler.tools.targets import BadSpelling, Target, UserError, reporting
+from tostatic.transpiler.explain.explanation import Explanation
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -115,7 +116,7 @@ def explain(target: str, args: str, profile: bool, html: Path | None) -> None:
     if profile and not explanation.blockers:
         explanation.profile()
     if html:
-        files.write_whole(html, explanation.html().encode(errors="replace"))
+        write_whole(html, explanation.html().encode(errors="replace"))
     else:
         click.echo(explanation)
     if explanation.blockers:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["program", "runtime", "transpiler"]  # each may import those before it
+LAYERS = ["program", "runtime", "transpiler", "tools"]  # each may import those before it
 SOURCES = sorted(path for layer in LAYERS for path in (ROOT / layer).rglob("*.py"))
 
 
@@ -27,10 +27,12 @@ def imports(path):
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def test_the_listed_packages_are_the_source_folders():
+def test_the_wheel_s_patterns_find_every_source_file():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    folders = {"tostatic", *map(package_of, SOURCES)}
-    assert set(settings["tool"]["setuptools"]["packages"]) == folders
+    patterns = settings["tool"]["setuptools"]["package-data"]["tostatic"]
+    found = {path for pattern in patterns for path in ROOT.glob(pattern)}
+    files = {path for layer in LAYERS for path in (ROOT / layer).rglob("*.*")}
+    assert not {path for path in files - found if path.suffix != ".pyc"}
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -11,7 +11,7 @@ from tostatic.runtime.boundary import MISS
 from tostatic.runtime.cpu import Native, executor
 from tostatic.runtime.cpu.compiler import Build, Unit
 from tostatic.runtime.reference import Reference
-from tostatic.transpiler import static
+from tostatic.transpiler.api import static
 
 GLOBAL_NAME = re.compile(r"\b(?=kernel\d|passes\d|ts_program\b)")
 

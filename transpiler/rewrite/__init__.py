@@ -1,13 +1,11 @@
 """Rewrites Python functions into plain Python that calls hooks; see `hooks` for their meaning."""
 
 from .code import is_rewritten, rewrite_code, rewritten_source
-from .convert import convert_source
 from .source import NoSource
 from .stored import rewrite_own
 
 __all__ = [
     "NoSource",
-    "convert_source",
     "is_rewritten",
     "rewrite_code",
     "rewrite_own",

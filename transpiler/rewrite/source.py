@@ -7,7 +7,6 @@ import copy
 import functools
 import inspect
 import linecache
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,15 +31,6 @@ class NoSource(Exception):
 class Definition:
     node: Node
     class_name: str | None  # The class whose private names it sees.
-
-
-def refuse_null_bytes(content: bytes, filename: str) -> None:
-    """Python refuses them too, but does not say where they are."""
-    if b"\0" in content:
-        before = content.partition(b"\0")[0].decode("utf-8-sig", "replace")
-        lines = re.split(r"\r\n|\r|\n", before)
-        position = (filename, len(lines), len(lines[-1]) + 1, None)
-        raise SyntaxError("source code cannot contain null bytes", position)
 
 
 def compile_tree(statements: list[Node], flags: int, filename: str) -> CodeType:

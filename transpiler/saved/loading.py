@@ -28,6 +28,7 @@ from tostatic.program.values import Affine, Operand, Value, as_affine, as_operan
 from tostatic.program.verify import verify
 from tostatic.runtime.boundary import Deoptimize, Stats
 from tostatic.runtime.reference import Reference
+from ..api.static import StaticFunction, require_backend
 from ..record import (
     Hints,
     alignment,
@@ -42,7 +43,6 @@ from ..record import (
 from ..record.context import Unreachable
 from ..record.recorder import root_of
 from ..record.symbols import SymArray, as_symbol, kind_of
-from ..static import StaticFunction, require_backend
 from . import arguments
 from .results import Rebuilder
 

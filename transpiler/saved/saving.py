@@ -21,12 +21,12 @@ from tostatic.program.serialize.codec import Unsavable, write_literal, write_typ
 from tostatic.program.serialize.writer import Writer
 from tostatic.program.types import INT, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, INT64_RANGE, Value, dtype_of
+from ..atomic import write_whole
 from ..autodiff.reverse.budget import FinalHints
 from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code
 from ..record import Hints, Recording, record
 from ..record.recording import location_of
-from ..rewrite.files import write_whole
 from . import arguments, results
 from .arguments import Leaf
 from .loading import Contents

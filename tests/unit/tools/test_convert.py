@@ -10,7 +10,8 @@ from click.testing import CliRunner
 
 from rewriting import run_module
 from tostatic.cli import main
-from tostatic.transpiler.rewrite import convert_source, is_rewritten
+from tostatic.tools.convert import convert_source
+from tostatic.transpiler.rewrite import is_rewritten
 
 IMPORT = "from tostatic import hooks as __ts__"
 SIMPLE = b"def f(x):\n    return abs(x)\n"

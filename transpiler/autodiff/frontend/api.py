@@ -7,11 +7,11 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+from tostatic.transpiler.api.static import StaticFunction
 from tostatic.transpiler.record import calls, primitive
 from tostatic.transpiler.record.containers import Instance, SymList
 from tostatic.transpiler.record.context import ACTIVE
 from tostatic.transpiler.record.symbols import Bound
-from tostatic.transpiler.static import StaticFunction
 from . import transforms
 
 ArgNums = int | Sequence[int]

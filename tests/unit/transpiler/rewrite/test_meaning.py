@@ -7,7 +7,7 @@ import random
 import pytest
 
 from rewriting import load_file, outcome, rewritten, run_module
-from tostatic.transpiler.rewrite import convert_source
+from tostatic.tools.convert import convert_source
 
 CASES = []
 counter = 0

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from tostatic import FallbackWarning, to_static
-from tostatic.transpiler.rewrite import convert_source, grammar
+from tostatic.tools.convert import convert_source
+from tostatic.transpiler.rewrite import grammar
 
 MODULE = """\
 @(lambda function: function)

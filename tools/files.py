@@ -3,17 +3,25 @@
 import difflib
 import io
 import os
-import shutil
+import re
 import sys
-import tempfile
 import tokenize
 from dataclasses import dataclass
 from pathlib import Path
 
+from tostatic.transpiler.atomic import write_whole
 from .convert import convert_source
-from .source import refuse_null_bytes
 
 STANDARD_STREAM = Path("-")
+
+
+def refuse_null_bytes(content: bytes, filename: str) -> None:
+    """Python refuses them too, but does not say where they are."""
+    if b"\0" in content:
+        before = content.partition(b"\0")[0].decode("utf-8-sig", "replace")
+        lines = re.split(r"\r\n|\r|\n", before)
+        position = (filename, len(lines), len(lines[-1]) + 1, None)
+        raise SyntaxError("source code cannot contain null bytes", position)
 
 
 @dataclass(frozen=True)
@@ -108,18 +116,3 @@ def _is_wanted(folder: Path, output: Path | None) -> bool:
         return False
     is_output = output is not None and folder.resolve() == output.resolve()
     return not is_output and not (folder / "pyvenv.cfg").exists()
-
-
-def write_whole(path: Path, content: bytes, like: Path | None = None) -> None:
-    """Write beside `path` and rename, with the permissions of `like`."""
-    if path.exists() and not path.is_file():  # A device or a pipe must not be renamed over.
-        path.write_bytes(content)
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".tostatic-") as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
-        if like:
-            shutil.copymode(like, draft)
-        draft.replace(path)

@@ -14,14 +14,14 @@ from tostatic.program.serialize.codec import Unsavable, read_literal
 from tostatic.program.types import Array, ListOf, Opaque, Scalar
 from tostatic.program.values import constant
 from tostatic.runtime.cpu.standalone import Export, Interface
-from ..errors import ConversionError
-from ..passes import optimize
-from ..record import Hints
-from ..record.recording import location_of
-from ..record.symbols import kind_of
-from ..rewrite.files import write_whole
-from ..saved import results
-from ..saved.saving import Standalone, standalone
+from tostatic.transpiler.atomic import write_whole
+from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.passes import optimize
+from tostatic.transpiler.record import Hints
+from tostatic.transpiler.record.recording import location_of
+from tostatic.transpiler.record.symbols import kind_of
+from tostatic.transpiler.saved import results
+from tostatic.transpiler.saved.saving import Standalone, standalone
 from .targets import BadSpelling
 
 _HINT = "do that outside the function, or give small arrays fixed sizes, as in f64[3,3]"

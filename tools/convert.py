@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import gast
 
-from ..quiet import quietly
-from .grammar import unknown_syntax
-from .names import Scope
-from .nodes import (
+from tostatic.transpiler.quiet import quietly
+from tostatic.transpiler.rewrite.grammar import unknown_syntax
+from tostatic.transpiler.rewrite.names import Scope
+from tostatic.transpiler.rewrite.nodes import (
     HOOKS,
     PREFIX,
     Block,
@@ -27,8 +27,8 @@ from .nodes import (
     split_docstring,
     walk,
 )
-from .pipeline import deep_stack, obstacle, rewrite_function
-from .source import first_line
+from tostatic.transpiler.rewrite.pipeline import deep_stack, obstacle, rewrite_function
+from tostatic.transpiler.rewrite.source import first_line
 
 _IMPORT = f"from tostatic import hooks as {HOOKS}"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

@@ -26,11 +26,11 @@ from tostatic.program.location import Location
 from tostatic.program.serialize.archive import FileFormatError
 from tostatic.program.types import DTYPES, Scalar
 from tostatic.runtime.cpu import CompilerError
-from ..errors import ConversionError
-from ..rewrite.source import refuse_null_bytes
-from ..saved import load
-from ..saved.arguments import parameter_names
-from ..static import StaticFunction
+from tostatic.transpiler.api.static import StaticFunction
+from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.saved import load
+from tostatic.transpiler.saved.arguments import parameter_names
+from .files import refuse_null_bytes
 
 FREE_LENGTH = 16  # Of an axis that is written as `:`.
 _DTYPES = {name: np.dtype(d.name) for d in DTYPES for name in (str(Scalar(d)), d.name)}

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..autodiff import vjp
-from ..quiet import quietly
-from ..saved.arguments import parameter_names
-from ..static import to_static
+from tostatic.transpiler.api.static import to_static
+from tostatic.transpiler.autodiff import vjp
+from tostatic.transpiler.explain.page import duration
+from tostatic.transpiler.quiet import quietly
+from tostatic.transpiler.saved.arguments import parameter_names
 from .outputs import flattened, write_arrays
-from .page import duration
 from .targets import Target, read_arrays
 
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # By the bytes of a real number.

@@ -18,9 +18,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from tostatic.program.types import is_cupy
-from .record import primitive
-from .record.hooks import NAMES, Hooks
-from .rewrite import NoSource, hooks, rewrite_code
+from ..record import primitive
+from ..record.hooks import NAMES, Hooks
+from ..rewrite import NoSource, hooks, rewrite_code
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 

@@ -20,16 +20,16 @@ from tostatic.program.types import is_cupy, type_of
 from tostatic.runtime.backends import BACKENDS, executable, prepare
 from tostatic.runtime.boundary import MISS, Deoptimize, Stats
 from tostatic.runtime.forks import ProcessLock
-from .errors import ConversionError, FallbackWarning, LayoutInDoubt
-from .partial import run_in_parts
-from .passes import optimize
-from .record import Hints, NotToStatic, Recording, Wrapper, record
-from .record.entry import Entry
-from .record.recording import location_of
-from .rewrite import NoSource, rewritten_source
-from .rewrite.source import RECEIVED, texts_to_send
-from .tools.explain import Explanation
-from .tools.misses import why_missed
+from ..errors import ConversionError, FallbackWarning, LayoutInDoubt
+from ..explain.explanation import Explanation
+from ..explain.misses import why_missed
+from ..passes import optimize
+from ..record import Hints, NotToStatic, Recording, Wrapper, record
+from ..record.entry import Entry
+from ..record.recording import location_of
+from ..rewrite import NoSource, rewritten_source
+from ..rewrite.source import RECEIVED, texts_to_send
+from .graph_break import run_in_parts
 
 MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
 MAX_ENTRIES = 1024  # For all combinations together.

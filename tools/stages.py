@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tostatic.runtime.cpu import c_source
 from tostatic.runtime.cuda import cuda_source
-from ..passes import optimize
-from ..record import Hints, record
-from ..static import to_static
+from tostatic.transpiler.api.static import to_static
+from tostatic.transpiler.passes import optimize
+from tostatic.transpiler.record import Hints, record
 from .targets import Target
 
 STAGES = ("source", "program", "optimized", "c", "cuda")

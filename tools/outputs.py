@@ -12,8 +12,8 @@ import numpy as np
 
 from tostatic.program.serialize.codec import read_literal
 from tostatic.program.types import Array
-from ..rewrite.files import write_whole
-from ..saved import SavedFunction, arguments, load
+from tostatic.transpiler.atomic import write_whole
+from tostatic.transpiler.saved import SavedFunction, arguments, load
 from .targets import UserError, number_in, read_arrays
 
 _DEEPEST = 8

@@ -1,0 +1,1 @@
+"""What the commands do. Only `cli.py` imports this package."""

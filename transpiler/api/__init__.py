@@ -1,0 +1,1 @@
+"""`to_static` and what stands behind it: dispatch on guards, the fallback, and graph breaks."""

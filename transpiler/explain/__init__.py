@@ -1,0 +1,1 @@
+"""`f.explain`: optimisation remarks for each line, and the reasons for recording again."""

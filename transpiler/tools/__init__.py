@@ -1,1 +1,0 @@
-"""What the commands do: show, explain, check, run and export."""
