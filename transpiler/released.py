@@ -10,6 +10,8 @@ import sys
 # Each path in a released pickle, and the module that has its names now. Python imports the
 # packages on a path too, so a package that is gone needs a row of its own.
 MOVED = {
+    "program.saved": "program.serialize",
+    "program.saved.archive": "program.serialize.archive",
     "runtime.native": "runtime.cpu",
     "runtime.native.compiler": "runtime.cpu.compiler",
     "transpiler.autodiff.api": "transpiler.autodiff.frontend.api",
