@@ -1,4 +1,4 @@
-"""The conformance cases and the samples on CuPy arrays, with their gradients.
+"""The core cases and the samples on CuPy arrays, with their gradients.
 
 On the stand-in, every module of kernels is also compiled by NVRTC for sm_90. Emulation is slow, so
 there the samples run only as kernels, and a part of the gradients is taken; a GPU runs everything.
@@ -8,10 +8,10 @@ import os
 
 import pytest
 
-from corpus import CONFORMANCE, LOSSES, SAMPLES
+from corpus import CORE, LOSSES, SAMPLES
 from device import assert_gradients_on_device, assert_same_on_device
 
-CASES = [case for case in CONFORMANCE if case.graph]
+CASES = [case for case in CORE if case.graph]
 GRADIENTS = [case for case in CASES if case.grad]
 AS_KERNELS = GRADIENTS if os.environ.get("EVERY_NATIVE_CASE") else GRADIENTS[::3]
 

@@ -12,6 +12,7 @@ class Case:
     grad: positions of the arguments whose gradients are checked too.
     graph: False where the function may fall back to plain Python.
     exact: False where it uses an operation that may round differently from NumPy's.
+    native: False to save the C compiler's time, where the back end is not what the case is about.
     """
 
     function: Callable
@@ -19,6 +20,11 @@ class Case:
     grad: tuple[int, ...] = ()
     graph: bool = True
     exact: bool = True
+    native: bool = True
+
+    @property
+    def backends(self):
+        return ("reference", "native") if self.native else ("reference",)
 
     def __str__(self):
         return f"{self.function.__module__.rpartition('.')[2]}.{self.function.__name__}"

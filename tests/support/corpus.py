@@ -7,11 +7,19 @@ from pathlib import Path
 import catalogue
 from case import CASES, Case
 
-for path in sorted(Path(__file__).parents[1].glob("conformance/*.py")):
-    if not path.name.startswith("test_"):
-        importlib.import_module(f"conformance.{path.stem}")
+for path in sorted(Path(__file__).parents[1].glob("conformance/*/*.py")):
+    importlib.import_module(f"conformance.{path.parent.name}.{path.stem}")
 
-CONFORMANCE = [case for case in CASES if case.function.__module__.startswith("conformance.")]
+
+def cases_in(name):
+    """The cases of one folder or module of conformance/, as "core" or "python.syntax"."""
+    found = [c for c in CASES if f"{c.function.__module__}.".startswith(f"conformance.{name}.")]
+    assert found, f"conformance.{name} has no cases"
+    return found
+
+
+CONFORMANCE = sorted(CASES, key=lambda case: case.function.__module__)
+CORE = cases_in("core")  # These also run on CuPy arrays, under the sanitizers and from files.
 SAMPLES = [
     Case(sample.run, (partial(sample.inputs, "small"),), exact=False)
     for sample in catalogue.SAMPLES.values()

@@ -63,7 +63,7 @@ def finite_difference(function, make, position, line, weights):
     def shifted(step):
         args = make()
         args[position][...] += step * line
-        return sum(np.sum(w * out) for w, out in zip(weights, as_tuple(function(*args))))
+        return sum(np.sum(w * out).real for w, out in zip(weights, as_tuple(function(*args))))
 
     slopes = [(shifted(h) - shifted(-h)) / (2 * h) for h in (1e-4, 1e-5, 1e-6, 1e-7, 1e-8)]
     spread, slope = min((abs(a - b), a) for a, b in itertools.pairwise(slopes))

@@ -17,11 +17,11 @@ TESTS = Path(__file__).parents[1]
 EVERY = int(os.environ.get("SANITIZE_EVERY", "40"))  # 1 takes every case.
 
 CORPUS = f"""
-from corpus import CONFORMANCE
+from corpus import CORE
 from oracle import assert_gradients, assert_same
 from program_check import check_seeds
 
-for case in CONFORMANCE[::{EVERY}]:
+for case in CORE[::{EVERY}]:
     assert_same(case.function, *case.calls, exact=case.exact, full_graph=case.graph)
     if case.grad:
         assert_gradients(case.function, *case.calls, argnums=case.grad, full_graph=case.graph)

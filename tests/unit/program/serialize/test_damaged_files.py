@@ -7,12 +7,12 @@ import zipfile
 
 import numpy as np
 import pytest
-from unit.transpiler.saved.test_saved import VERSION_1, arguments
 
 import tostatic
 from tostatic.program import ops
 from tostatic.program.serialize import archive
 from tostatic.runtime.reference import Run
+from unit.transpiler.saved.test_saved import VERSION_1, arguments
 
 TEXT, ARRAYS = archive.unpack(VERSION_1)
 

@@ -4,195 +4,22 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
 
 import tostatic
+from conformance.derivatives.lists import arrays_in_a_list_are_written
+from conformance.derivatives.loops import two_buffers_take_turns
+from conformance.inputs import vectors
+from corpus import cases_in
 from derivatives import assert_derivatives
 from smooth_programs import smooth_program
 
-PROGRAMS = []
+
+@pytest.mark.parametrize("case", cases_in("derivatives"), ids=str)
+def test_both_modes_match_finite_differences(case):
+    assert_derivatives(case.function, *vectors())
 
 
-def program(function):
-    """Each takes two vectors of six numbers between 0.5 and 1.5."""
-    PROGRAMS.append(function)
-    return function
-
-
-def vectors():
-    return tuple(np.random.default_rng(1).uniform(0.5, 1.5, (2, 6)).copy())
-
-
-@program
-def swapped_buffers(x, w):
-    old, new = x.copy(), np.zeros_like(x)
-    for _ in range(len(x) - 1):
-        new[1:-1] = np.sin(old[2:]) * w[1:-1] + old[:-2] * old[1:-1]
-        old, new = new, old
-    return old, new
-
-
-@program
-def a_write_through_a_merged_name_is_seen_through_the_others(x, w):
-    a, b = x * 2, w * 3
-    for i in range(len(x)):
-        chosen = a if x[i] > 1 else b
-        chosen[i:] *= np.cos(a[i] * b[i])
-    return a * b
-
-
-@program
-def a_carried_view_shrinks(x, w):
-    y = x * w
-    rest = y[:]
-    while len(rest) > 1:
-        rest[1:] *= np.tanh(rest[0])
-        rest = rest[1:]
-    return y
-
-
-@program
-def two_carried_names_start_as_one_array(x, w):
-    a = b = x * w
-    for _ in range(len(x) // 2):
-        a *= np.sin(b)
-        a, b = b, a + w
-    return a, b
-
-
-@program
-def a_reshape_that_is_a_view_or_a_copy(x, w):
-    grid = np.outer(x, w)
-    viewed, copied = grid[:, ::2].reshape(-1), grid[:, :4].reshape(-1)
-    viewed[3:9] *= w
-    copied[:6] *= x
-    return grid, copied
-
-
-@program
-def a_while_loop_with_break_and_continue(x, w):
-    total, i = 0.0, 0
-    while True:
-        i += 1
-        if x[i % 6] > 1.2:
-            continue
-        total = total * 0.9 + x[i % 6] * w[i % 5]
-        if total > 5:
-            break
-    return float(total)
-
-
-@program
-def a_carried_array_changes_its_length(x, w):
-    for i in range(len(w) - 3):
-        x = np.concatenate([x[x > x.min()], w[i:]]) * w[i]
-    return x
-
-
-@program
-def a_name_is_bound_only_inside_a_loop(x, w):
-    last = None
-    for i in range(len(x)):
-        if last is not None:
-            x = x * np.cos(last)
-        last = x * w[i]
-    return x
-
-
-@program
-def a_list_of_numbers_is_read_changed_and_popped(x, w):
-    items = [x[0]]
-    for i in range(len(x)):
-        items.append(items[-1] * w[i] + items[i // 2])
-        items[0] = items[0] * x[i]
-    return items.pop(2) * items.pop() + np.array(items)
-
-
-@program
-def a_list_of_arrays_is_read_later(x, w):
-    frames = []
-    for i in range(len(x)):
-        x = np.sin(x * w[i])
-        frames.append(x)
-    return np.stack(frames) * frames[len(frames) // 2]
-
-
-@program
-def arrays_in_a_list_are_written(x, w):
-    frames = []
-    for i in range(len(x)):
-        x = x * w[i]
-        frames.append(x)
-        frames[i // 2][i] *= x[0]
-    frames.pop(0)
-    return np.stack(frames), x
-
-
-@program
-def a_list_is_made_in_each_pass(x, w):
-    for i in range(len(x)):
-        x[i] = np.array([np.sin(x[j] * w[i]) for j in range(i + 1)]).prod()
-    return x
-
-
-@program
-def a_value_is_overwritten_after_the_loop_that_reads_it(x, w):
-    for _ in range(len(x)):
-        x = np.sin(x * w)
-    w *= x
-    return w
-
-
-@program
-def overlapping_windows_repeat_elements(x, w):
-    windows = sliding_window_view(x, 3)
-    return windows * w[:3], windows[[0, 0, 2], [1, 1, 0]], windows[1:].T[2] ** 2
-
-
-@program
-def a_computed_length_of_one_is_broadcast(x, w):
-    return x[x == x.max()] * w, x[x > 0] * w
-
-
-@program
-def a_stencil_in_two_dimensions(x, w):
-    u = np.outer(x, w)
-    for _ in range(len(x) - 3):
-        u[1:-1, 1:-1] += w[0] * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] - 3 * u[1:-1, 1:-1])
-    return u
-
-
-@program
-def overlapping_and_reversed_writes(x, w):
-    x[1:] = x[:-1] * w[1:]
-    x[::-1] = x
-    y = np.empty(8)
-    y[:6], y[2:], y[3] = x, w * x, x[0]
-    return y
-
-
-@program
-def parts_of_complex_numbers_are_views(x, w):
-    z = x * np.exp(1j * w)
-    z.imag[::2] *= z.real[1::2]
-    return z * z, np.abs(z)
-
-
-@program
-def masked_stores_and_ufuncs(x, w):
-    np.multiply(x, w, out=x, where=w > 1)
-    x[x < 0.8] = w[0]
-    np.maximum.at(x, [0, 0, 3], w[:3] * 1.5)
-    np.multiply.at(x, [1, 1], w[3:5])
-    return x
-
-
-@pytest.mark.parametrize("function", PROGRAMS)
-def test_both_modes_match_finite_differences(function):
-    assert_derivatives(function, *vectors())
-
-
-@pytest.mark.parametrize("function", [arrays_in_a_list_are_written, swapped_buffers])
+@pytest.mark.parametrize("function", [arrays_in_a_list_are_written, two_buffers_take_turns])
 def test_both_modes_run_natively(function):
     assert_derivatives(function, *vectors(), backend="native")
 
@@ -203,8 +30,10 @@ def test_a_random_program_has_the_right_derivatives(seed, tmp_path):
     assert_derivatives(smooth_program(seed, tmp_path), a, b, 3)
 
 
-@pytest.mark.parametrize("function", PROGRAMS)
-def test_a_tiny_memory_budget_changes_nothing(function):
+@pytest.mark.parametrize("case", cases_in("derivatives"), ids=str)
+def test_a_tiny_memory_budget_changes_nothing(case):
+    function = case.function
+
     def loss(x, w):
         result = function(x, w)
         return np.sum(np.abs(np.ravel(result[0] if isinstance(result, tuple) else result)) ** 2)

@@ -8,28 +8,6 @@ import pytest
 from oracle import assert_gradients, assert_same
 
 
-def steps_until(start, step, end):
-    seen = []
-    for t in itertools.count(start, step):
-        if t >= end:
-            break
-        seen.append(t)
-    return len(seen), seen[-1]
-
-
-def test_count_adds_its_step(backend):
-    calls = [(0.0, 0.1, 1.0), (np.float32(0.0), 0.1, 3.0), (3, 2, 10)]
-    assert_same(steps_until, *[lambda call=call: call for call in calls], backend=backend)
-
-
-def test_count_of_floats_in_other_iterators():
-    def paired(x, dt):
-        times = list(itertools.islice(itertools.count(0.0, dt), 3, 12))
-        return times, [t * v for t, v in zip(itertools.count(0.0, dt), x)]
-
-    assert_same(paired, lambda: (np.arange(12.0), 0.1), backend="reference")
-
-
 @pytest.mark.parametrize("ends", [(-1,), (None,), (2.0,), (0,), (3,), (4, 2), (1, None), (-1, 3)])
 def test_islice_of_a_generator(ends):
     def taken(x, ends):
@@ -112,14 +90,3 @@ def test_a_sound_format_costs_nothing_until_it_is_used():
 
     compiled = assert_same(formatted, lambda: (np.arange(2.0),), backend="reference")
     assert "host" not in str(compiled.program(np.arange(2.0)))
-
-
-def test_nested_lists_hold_python_numbers(backend):
-    def ragged(n):
-        rows = []
-        for k in range(n):
-            rows.append([0] * k)
-        print(rows)
-        return repr(rows), rows
-
-    assert_same(ragged, lambda: (4,), backend=backend)

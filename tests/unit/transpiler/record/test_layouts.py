@@ -220,3 +220,18 @@ def test_take_checks_no_index_if_an_earlier_axis_is_empty():
 
     calls = [lambda shape=shape: (np.ones(shape),) for shape in [(5, 6), (0, 0), (5, 0)]]
     assert_same(first, *calls, backend="reference")
+
+
+def test_setting_the_shape_of_an_array_that_is_held_elsewhere_falls_back(backend):
+    def argument(x):
+        x.shape = (2, 3)
+
+    def merged(x):
+        new = x + 1
+        either = new if x[0] < 1 else x
+        new.shape = (2, 3)
+        return either
+
+    for function in (argument, merged):
+        with pytest.raises(tostatic.ConversionError, match="held elsewhere"):
+            tostatic.to_static(function, full_graph=True, backend=backend)(np.arange(6.0))

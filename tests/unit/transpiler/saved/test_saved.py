@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tostatic
-from corpus import CONFORMANCE, SAMPLES
+from corpus import CORE, SAMPLES
 from oracle import assert_equal, observe
 from state import leaves
 from tostatic.program import ops
@@ -88,7 +88,7 @@ def test_every_op_and_field_has_a_name_in_the_format():
 
 
 def test_the_conformance_cases_and_samples_run_alike_or_are_refused(reloaded):
-    cases, refused = [*CONFORMANCE[::4], *SAMPLES[::16]], 0
+    cases, refused = [*CORE[::4], *SAMPLES[::16]], 0
     for case in cases:
         make = (case.calls or (tuple,))[0]
         try:

@@ -1,0 +1,109 @@
+"""Lists, deques, dicts, sets and heaps whose contents come from the data."""
+
+import bisect
+import collections
+import heapq
+
+import numpy as np
+
+from case import case
+from conformance.inputs import forty, labels, other_ramp, ramp
+
+
+@case(ramp, other_ramp)
+def list_methods(x):
+    stack = []
+    for v in x:
+        while stack and stack[-1] < v:
+            stack.pop()
+        stack.append(v)
+    stack.extend(x[:2])
+    stack += [x[0]]
+    stack.insert(1, x[3])
+    stack.reverse()
+    stack[0] = stack[-1]
+    del stack[1]
+    counts = [0] * len(x)
+    for i in range(len(x)):
+        counts[i % 3] += 1
+    return stack, stack[1:-1], stack.count(x[0]), x[3] in stack, counts, counts + [1], len(stack)
+
+
+@case(ramp)
+def tables_of_lists(x):
+    n = len(x)
+    best = [[0.0] * (n + 1) for _ in range(n + 1)]
+    for i in range(1, n + 1):
+        for j in range(1, n + 1):
+            best[i][j] = max(best[i - 1][j], best[i][j - 1]) + float(x[i - 1] * x[j - 1])
+    return best[n][n], best[2]
+
+
+@case(labels, lambda: (np.arange(0),))
+def deques(x):
+    queue, recent, seen = collections.deque(), collections.deque([0], maxlen=4), []
+    for v in x:
+        recent.appendleft(v) if v % 3 else recent.append(v)
+        queue.appendleft(v) if v < 0 else queue.append(v)
+        if v > 15:
+            seen.append(queue.popleft() if v % 4 else queue.pop())
+        seen.append(recent[0] - recent[-1])
+    return list(queue), list(reversed(recent)), np.mean(recent), seen, 3 in queue, queue[0]
+
+
+@case(labels)
+def dicts_with_keys_from_the_data(x):
+    last, counts = {x[0]: -1}, collections.defaultdict(int)
+    for k, v in enumerate(x):
+        counts[v % 3, v > 4] += 1
+        if last.get(v, 0) % 2:
+            del last[v]
+        else:
+            last[v] = k
+    return last, list(last), list(counts.items()), isinstance(last, dict), 2.0 in last
+
+
+MOVES = {0: (1, 0), 1: (0, -1), 2: (2, 2)}
+
+
+@case(labels)
+def an_outside_dict_as_a_table(x):
+    return [MOVES[v % 3][0] + MOVES.get(v, (0, 7))[1] for v in x]
+
+
+@case(lambda: (np.arange(40.0), 40), lambda: (np.arange(40.0), 0))
+def keys_that_the_first_pass_adds(x, steps):
+    log, mean = collections.defaultdict(list), dict.fromkeys("c", 0.0)
+    for k in range(steps):
+        for name in "ba":
+            log[name].append(x[k])
+            mean[name] = 0.9 * mean.get(name, 0) + x[k]
+    return dict(log), list(mean | {"d": 1})
+
+
+@case(forty, graph=False, native=False)
+def a_dict_grows_while_it_is_iterated_over(x):
+    table = {0: x}
+    for key in table:
+        table[key + 1] = x
+
+
+@case(labels)
+def sets_of_data(x):
+    seen = set()
+    for v in x:
+        seen.discard(v - 1)
+        seen.add(v)
+    return sorted(seen), len(set(x / 2)), x[0] in {x[1], x[0]}
+
+
+@case(labels)
+def heaps_and_sorted_lists(x):
+    heap, ranked = [(v % 5, k) for k, v in enumerate(x[:9])], []
+    heapq.heapify(heap)
+    for k, v in enumerate(x):
+        heapq.heappush(heap, (v % 7, k))
+        if v > 9:
+            bisect.insort(ranked, heapq.heappop(heap)[1])
+    del ranked[1::3]
+    return heap, sorted(heap), ranked, bisect.bisect_left(ranked, 20), (x[0], 1) < (x[0], 2)
