@@ -25,8 +25,7 @@ class Spec(NamedTuple):
     shape: tuple[Affine | Hashable, ...] = ()
 
 
-@dataclass(frozen=True)
-class Effects:
+class Effects(NamedTuple):
     """What a node does, apart from its regions. Passes ask this, never the name of an op."""
 
     reads: Sequence[Operand] = ()  # Arrays and lists whose contents it reads.

@@ -33,6 +33,7 @@ class Function:
     partials: str = ""
     wirtinger: str = ""
     formula: str = ""  # The value of a row of `SLOPES`.
+    vectorizes: bool = True  # False if it takes floats one at a time, even in a vectorised loop.
 
     @property
     def kinds(self) -> str:
@@ -40,12 +41,18 @@ class Function:
 
 
 def _row(
-    kernel: Callable[..., Any] | None = None, cost: int = 1, d: str = "", dz: str = "", **c: str
+    kernel: Callable[..., Any] | None = None,
+    cost: int = 1,
+    d: str = "",
+    dz: str = "",
+    vectorizes: bool = True,
+    **c: str,
 ) -> Function:
-    return Function(c, kernel, cost, d, dz)
+    """`d` is `partials`, `dz` is `wirtinger`, and the other keywords are the entries of `c`."""
+    return Function(c, kernel, cost, d, dz, vectorizes=vectorizes)
 
 
-def _libm(name: str, arity: int = 1, cost: int = 20, **others: str) -> Function:
+def _libm(name: str, arity: int = 1, cost: int = 20, **others: Any) -> Function:
     return _row(None, cost, f=f"{name}{{f}}({', '.join(['{0}', '{1}'][:arity])})", **others)
 
 
@@ -140,6 +147,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "floor_divide": _row(
         cost=20,
+        vectorizes=False,
         i="ts_quotient({0}, {1})",
         v="TS_QUOTIENT_IN_LANES({0}, {1})",
         u="{1} ? {0} / {1} : 0",
@@ -148,6 +156,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "remainder": _row(
         cost=20,
+        vectorizes=False,
         i="ts_modulo({0}, {1})",
         v="{1} ? {0} - TS_QUOTIENT_IN_LANES({0}, {1}) * {1} : 0",
         u="{1} ? {0} % {1} : 0",
@@ -157,6 +166,7 @@ FUNCTIONS: dict[str, Function] = {
     "fmod": _libm(
         "ts_fmod",
         2,
+        vectorizes=False,
         i="{1} && {1} != -1 ? {0} % {1} : 0",
         u="{1} ? {0} % {1} : 0",
         d="1, rint((y - a) / b)",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -140,8 +140,8 @@ class PythonCall(HostCall):
     name = "python_call"
 
     def effects(self, *operands: Operand) -> Effects:
-        return replace(
-            super().effects(*operands),
+        inherited = super().effects(*operands)
+        return inherited._replace(
             keeps=[*filter(is_array, operands)],
             has_side_effects=True,
             runs_python=True,

@@ -6,28 +6,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ..derivatives import Derivatives, Shadows, Tangents
 from ..ir import Effects, Linear, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Packing, Scalar, c_order
 from ..values import Affine, Operand, array_type, constant, dtype_of
 
-REDUCTIONS = frozenset(
-    [
-        "add",
-        "multiply",
-        "minimum",
-        "maximum",
-        "fmin",
-        "fmax",
-        "logical_and",
-        "logical_or",
-        "logical_xor",
-        "bitwise_and",
-        "bitwise_or",
-        "bitwise_xor",
-    ]
-)
+_IDENTITIES = {"add": 0, "multiply": 1, "logical_and": 1, "logical_or": 0, "logical_xor": 0}
+_IDENTITIES |= {"bitwise_and": -1, "bitwise_or": 0, "bitwise_xor": 0}
+_EXTREMES = ("minimum", "maximum", "fmin", "fmax")
+REDUCTIONS = frozenset([*_IDENTITIES, *_EXTREMES])
+IDEMPOTENT = REDUCTIONS - {"add", "multiply", "logical_xor", "bitwise_xor"}  # f(x, x) is x.
+
+
+def identity(function: str, dtype: DType) -> Any:
+    """The identity element of one of `REDUCTIONS`. A sum starts from +0.0, as NumPy's does."""
+    if function in _IDENTITIES:
+        return np.array(_IDENTITIES[function]).astype(dtype)[()]
+    if dtype.kind == "f":
+        low, high = (np.nan, np.nan) if function in ("fmin", "fmax") else (-np.inf, np.inf)
+    else:
+        low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (0, 1)
+    return dtype.type(high if function in ("minimum", "fmin") else low)
 
 
 def _without(array: Operand, axes: Sequence[int], dtype: DType) -> Spec:

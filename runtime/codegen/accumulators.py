@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ops.reductions import identity
 from tostatic.program.types import INT, DType
 from ..loops.expressions import ARG_FOLDS
 from ..loops.ir import Kernel, Mode, Write
@@ -61,14 +62,9 @@ class Accumulator:
         return _ON_BOOLEANS.get(operator, operator) if self.dtype.kind == "b" else operator
 
     def _identity(self) -> Any:
-        operator, kind = self._operator, self.dtype.kind
-        if operator not in ("min", "max"):
-            return {"*": 1, "&": -1}.get(operator, -0.0 if kind in "fc" else 0)
-        if kind == "f":
-            skips_nan = self.function in ("fmin", "fmax")
-            return np.nan if skips_nan else np.inf if operator == "min" else -np.inf
-        info = np.iinfo(self.dtype)
-        return info.max if operator == "min" else info.min
+        if self.function == "add" and self.dtype.kind == "f":
+            return -0.0  # Unlike +0.0, it keeps the sign of a zero that it is added to.
+        return identity((self.extreme() if self.finds_position else self).function, self.wide)
 
     def start(self, initial: str | None = None) -> list[str]:
         """The state before the first value; with no `initial`, one that changes no result."""

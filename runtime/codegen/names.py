@@ -21,7 +21,7 @@ from tostatic.program.values import (
     as_affine,
     dtype_of,
 )
-from ..loops.views import borrowing_node
+from tostatic.program.views import viewing_node
 from .scalars import element_type, integer, literal
 
 NO_BUFFER = "(&call->none)"
@@ -121,7 +121,7 @@ class CNames:
             null = f"(({pointer_type(array)})0)"
             return Descriptor(NO_BUFFER, null, "0", ("0",) * len(array.shape))
         if array not in self.arrays:
-            node = borrowing_node(array)
+            node = viewing_node(array)
             assert node is not None, array
             self.arrays[array] = self._borrowed(node)
         return self.arrays[array]

@@ -14,10 +14,10 @@ from tostatic.program.ops import Loop, Map
 from tostatic.program.ops.memory import allocate
 from tostatic.program.types import INT, Scalar
 from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of, values_in
+from tostatic.program.views import viewing_node
 from ..boundary import Stats
 from ..loops import Action, Block, Kernel
 from ..loops.expressions import Apply, Expr, Number
-from ..loops.views import borrowing_node
 from .launches import Launch
 from .placement import Schedule, is_arithmetic
 from .source import BLOCK, OPTIONS
@@ -62,7 +62,7 @@ class _FusedRun(DeviceRun):
     def get(self, operand: Operand) -> Any:
         for value in values_in(operand):
             if value not in self.values:
-                if node := borrowing_node(value):
+                if node := viewing_node(value):
                     self.step(node)
                 else:
                     shape = [*map(self.get, value.shape)]

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from tostatic.program.ir import Program, Region
 from tostatic.program.ops import Loop
 from tostatic.program.values import Operand, Value, is_array, values_in
+from tostatic.program.views import base_of
 from ..loops import Action, Block, Kernel, LoopProgram, Step
 from ..loops.expressions import Apply, Number
 from ..loops.ir import Mode
 from ..loops.loop_info import LoopInfo
-from ..loops.views import owner
 from .launches import Launch, launch_for
 from .source import write_module
 from .whole_loops import loop_launch
@@ -101,5 +101,5 @@ class Schedule:
         }
         expiries = defaultdict(list)
         for array in own:
-            expiries[last.get(owner(array), end)].append(array)
+            expiries[last.get(base_of(array), end)].append(array)
         return dict(expiries)

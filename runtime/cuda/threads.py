@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from tostatic.program.ops.reductions import REDUCTIONS
 from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of
+from tostatic.program.views import viewing_node
 from ..codegen.accumulators import totals_of
 from ..codegen.expressions import ExprEmitter
 from ..codegen.names import CNames, Descriptor, pointer_type, product, total
@@ -14,7 +15,6 @@ from ..codegen.scalars import c_type, call, element_type, from_element, to_eleme
 from ..codegen.syntax import declare
 from ..loops.expressions import Apply, Expr, LoopVar
 from ..loops.ir import Kernel, Mode, Write
-from ..loops.views import borrowing_node
 
 Groups = Sequence[Sequence[LoopVar]]
 
@@ -42,7 +42,7 @@ class Parameters(CNames):
         ] = {}  # With the strides that are passed, by axis.
 
     def array(self, array: Operand) -> Descriptor:
-        if isinstance(array, Value) and array not in self.arrays and not borrowing_node(array):
+        if isinstance(array, Value) and array not in self.arrays and not viewing_node(array):
             name, implied = self.fresh("a"), self.implied_strides(array_type(array), array.shape)
             passed = {axis: f"{name}_{axis}" for axis, text in enumerate(implied) if not text}
             strides = tuple(text or passed[axis] for axis, text in enumerate(implied))

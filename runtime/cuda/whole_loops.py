@@ -9,6 +9,7 @@ from typing import Any
 from tostatic.program.ops import Check, If, Loop
 from tostatic.program.types import Scalar
 from tostatic.program.values import Operand, Value, dtype_of
+from tostatic.program.views import base_of
 from ..codegen.accumulators import totals_of
 from ..codegen.names import Descriptor
 from ..codegen.scalars import c_type, element_type
@@ -17,7 +18,6 @@ from ..loops import Action, Block, Kernel
 from ..loops.dependence import DependenceGraph
 from ..loops.ir import TINY, Mode
 from ..loops.loop_info import LoopInfo
-from ..loops.views import owner
 from .launches import Launch, Launcher
 from .threads import Thread
 
@@ -89,7 +89,7 @@ class LoopLaunch(Launch):
         if not self.checks:
             launch(0, count, count, None, results)
             return
-        written = [*map(launch.get, {owner(write.target) for write in self.passes.stores})]
+        written = [*map(launch.get, {base_of(write.target) for write in self.passes.stores})]
         before, failed = [array.copy() for array in written], launch.cupy.zeros((), "int64")
         launch(0, count, count, failed, results)
         if failed.item():

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.bounds import nonnegative
 from tostatic.program.ir import Program
+from tostatic.program.overlap import never_equal
 from tostatic.program.values import Affine, Operand, Shape, Value, is_array, values_in
-from .expressions import NOWHERE, Computed, LoopVar, Number, computed_in, greatest, least
+from tostatic.program.views import viewing_node
+from .expressions import NOWHERE, Computed, LoopVar, Number, extents_in
 from .ir import Action, Block, Kernel, Mode, Step, Write, pins
-from .views import borrowing_node
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class DependenceGraph:
 
     def _need(self, value: Value) -> frozenset[Value]:
         if value not in self._needs:
-            if node := borrowing_node(value):
+            if node := viewing_node(value):
                 self._needs[value] = self.needs([*node.operands, *value.shape])
             else:
                 self._needs[value] = self.needs([*value.shape, *filter(None, [value.equal])])
@@ -173,15 +172,8 @@ def dependence(
 
 
 def apart(m: Affine, n: Affine) -> bool:
-    """Whether two indices differ at any two points, by parity or by their ranges."""
-    varying = [f for value, f in (*m.terms, *n.terms) if isinstance(value, LoopVar | Computed)]
-    gap = m - n
-    step = math.gcd(*varying, *(factor for _, factor in gap.terms))
-    if gap.constant % step if step else gap.constant:
-        return True
-    return not computed_in([m, n]) and (
-        nonnegative(least(m) - greatest(n) - 1) or nonnegative(least(n) - greatest(m) - 1)
-    )
+    """Whether two subscripts in a kernel differ at any two of its points."""
+    return never_equal(m, n, extents_in(m, n), {*filter(_is_inner, values_in(m, n))})
 
 
 def _is_inner(value: Value) -> bool:

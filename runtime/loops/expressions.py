@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -14,8 +14,18 @@ import numpy as np
 from tostatic.program.bounds import limits, nonnegative
 from tostatic.program.ir import Region
 from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.overlap import greatest, least
 from tostatic.program.types import INT, DType
-from tostatic.program.values import Affine, Operand, Shape, Value, constant, dtype_of, known
+from tostatic.program.values import (
+    Affine,
+    Operand,
+    Shape,
+    Value,
+    constant,
+    dtype_of,
+    known,
+    values_in,
+)
 
 ARG_FOLDS = ("argmin", "argmax")
 _MOST_POWER = 8  # The error of the products grows with it.
@@ -54,17 +64,9 @@ def counters_in(sizes: Iterable[Affine]) -> frozenset[LoopVar]:
     return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, LoopVar))
 
 
-def least(index: Affine) -> Affine:
-    """The least value that an index takes as its counters run."""
-    factors = dict(index.terms)
-    ends: dict[Value, Affine | int] = {
-        c: 0 if factors[c] > 0 else c.extent - 1 for c in counters_in([index])
-    }
-    return index.substitute(ends)
-
-
-def greatest(index: Affine) -> Affine:
-    return -least(-index)
+def extents_in(*indices: Affine) -> dict[Value, Affine]:
+    """The loop variables that are terms of the indices, each with its extent."""
+    return {v: v.extent for v in values_in(*indices) if isinstance(v, LoopVar)}
 
 
 class _Interned(type):
@@ -158,9 +160,10 @@ class Piecewise(Expr):
         self._derive(self.inside.dtype, (self.inside, self.outside), self.tests, 0)
 
 
-def choose(tests: Iterable[Affine], inside: Expr, outside: Expr, usual: bool) -> Expr:
-    open_tests = tuple(test for test in tests if not nonnegative(least(test)))
-    if any(limits(greatest(test))[1] < 0 for test in open_tests):
+def choose(tests: Sequence[Affine], inside: Expr, outside: Expr, usual: bool) -> Expr:
+    extents = extents_in(*tests)
+    open_tests = tuple(test for test in tests if not nonnegative(least(test, extents)))
+    if any(limits(greatest(test, extents))[1] < 0 for test in open_tests):
         return outside
     return Piecewise(open_tests, inside, outside, usual) if open_tests else inside
 
@@ -282,7 +285,7 @@ class Rewriter:
         if isinstance(expr, Reduction):
             return Reduction(expr.function, expr.counters, self(expr.value), self(expr.initial))
         if isinstance(expr, Piecewise):
-            tests = map(self.size, expr.tests)
+            tests = [*map(self.size, expr.tests)]
             return choose(tests, self(expr.inside), self(expr.outside), expr.usual)
         return Number(self.size(expr.sizes[0])) if expr.sizes else expr
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from tostatic.program.bounds import nonnegative
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape
-from tostatic.program.values import TRUE, Affine, Operand, Shape, Value, as_affine, is_array
+from tostatic.program.overlap import differ_across_iterations
+from tostatic.program.values import TRUE, Operand, Shape, Value, as_affine, is_array
 from .dependence import DependenceGraph
-from .expressions import LoopVar, computed_in, greatest, least
+from .expressions import computed_in, extents_in
 from .ir import Action, Kernel, Step, Write
 
 
@@ -90,30 +90,10 @@ class LoopInfo:
     def _keeps_apart(self, first: Shape, second: Shape) -> bool:
         """Whether two accesses of one array never touch the same element in different passes."""
         axes = [(m, n) for m, n in zip(first, second) if not computed_in([m, n])]
-        return any(self._step_alike(m, n) for m, n in axes) or any(
-            self._stays_above(high, low)
-            for m, n in axes
-            for high, low in ((m, n), (n, m), (-m, -n), (-n, -m))
+        extents = extents_in(*first, *second) | {self.index: self.count}
+        return any(
+            differ_across_iterations(m, n, self.index, extents, self.varying) for m, n in axes
         )
-
-    def _moving(self, index: Affine) -> dict[Value, int]:
-        return {v: n for v, n in index.terms if v in self.varying or isinstance(v, LoopVar)}
-
-    def _step_alike(self, m: Affine, n: Affine) -> bool:
-        """Whether both move with the pass alone, and are equal within it or never."""
-        gap, moving = (m - n).known, self._moving(m)
-        return (
-            gap is not None
-            and moving.keys() == {self.index}
-            and (not gap or bool(gap % moving[self.index]))
-        )
-
-    def _stays_above(self, high: Affine, low: Affine) -> bool:
-        """Whether the one, in any pass, is greater than the other in any pass."""
-        floor = least(high)
-        rises = dict(floor.terms).get(self.index, 0) > 0
-        floor = floor.substitute({self.index: 0 if rises else self.count - 1})
-        return not self._moving(floor) and nonnegative(floor - greatest(low) - 1)
 
     @cached_property
     def captured(self) -> list[Value]:

@@ -10,6 +10,7 @@ from tostatic.program.loops import Position
 from tostatic.program.ops import Empty, Reinterpret
 from tostatic.program.types import DType
 from tostatic.program.values import Affine, Operand, Shape, Value, as_affine, dtype_of, is_array
+from tostatic.program.views import is_view, viewing_node
 from .expressions import (
     Expr,
     Load,
@@ -22,7 +23,7 @@ from .expressions import (
     index_of,
 )
 from .ir import Action, Block, Kernel, Mode, Write
-from .views import borrowing_node, borrows, resolve
+from .views import resolve
 
 
 class LoopVars(dict[tuple[int, Affine], LoopVar]):
@@ -40,7 +41,7 @@ def lower(region: Region, counters: LoopVars) -> Block:
             nests.add(node)
         elif isinstance(node.op, Empty):
             block.fresh.update(node.results)
-        elif not borrows(node):
+        elif not is_view(node):
             block.steps.append(Action(node, tuple(lower(r, counters) for r in node.regions)))
     return block
 
@@ -75,7 +76,7 @@ class _Nests:
             in_loops = isinstance(source, Affine) and bool(at)
             return Number(self._position([as_affine(source)])[0] if in_loops else source)
         array, index = resolve(source, self._position(at))
-        node = borrowing_node(array)
+        node = viewing_node(array)
         if node and isinstance(node.op, Reinterpret):
             whole, dtype = node.operands[0], node.op.dtype
             if dtype.kind == "f" and dtype_of(whole).itemsize > dtype.itemsize:

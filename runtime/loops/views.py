@@ -4,35 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tostatic.program.ir import Node
-from tostatic.program.ops import Reinterpret, Reshape, View
+from tostatic.program.ops import Reshape, View
 from tostatic.program.types import INT
-from tostatic.program.values import Affine, Operand, Shape, Value, array_type, as_affine
+from tostatic.program.values import Affine, Operand, Shape, as_affine
+from tostatic.program.views import viewing_node
 from .expressions import Number, apply, index_of
-
-
-def borrows(node: Node) -> bool:
-    """Whether the node gives its first operand's memory under another description."""
-    if isinstance(node.op, Reshape):
-        return array_type(node.operands[0]).c_contiguous
-    return isinstance(node.op, View | Reinterpret)
-
-
-def borrowing_node(array: Operand) -> Node | None:
-    node = array.node if isinstance(array, Value) else None
-    return node if node is not None and borrows(node) else None
-
-
-def owner(array: Operand) -> Operand:
-    """The value that keeps the buffer of `array` alive."""
-    while node := borrowing_node(array):
-        array = node.operands[0]
-    return array
 
 
 def resolve(array: Operand, index: Sequence[Affine]) -> tuple[Operand, Shape]:
     """The same element, in the oldest array in which its index can be told."""
-    while node := borrowing_node(array):
+    while node := viewing_node(array):
         base = node.operands[0]
         if isinstance(node.op, View):
             index = _through_view(

@@ -11,6 +11,7 @@ from tostatic.program.ir import Node, Program, Region, regions_in
 from tostatic.program.location import Location
 from tostatic.program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
 from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.ops.reductions import IDEMPOTENT, identity
 from tostatic.program.types import BOOL, Array, DType
 from tostatic.program.values import (
     Operand,
@@ -21,8 +22,6 @@ from tostatic.program.values import (
     is_array,
     same_shape,
 )
-
-_NEUTRAL = {"add": 0, "logical_xor": 0, "bitwise_xor": 0, "multiply": 1}  # Else the initial value.
 
 
 def predicate_masks(program: Program) -> None:
@@ -125,7 +124,9 @@ class _Predicator:
             is_array(node.results[0]) or (op.function == "multiply" and _is_complex(operands[0]))
         ):
             (values, initial), dtype = operands, dtype_of(operands[0])
-            neutral = constant(_NEUTRAL[op.function], dtype) if op.function in _NEUTRAL else initial
+            neutral = initial
+            if op.function not in IDEMPOTENT:
+                neutral = constant(identity(op.function, dtype), dtype)
             padded = self._map("where", dtype, mask, [mask, values, neutral])
             node.op = Reduce.of(op.function, padded, range(len(mask.shape)))
             node.operands = (padded, initial)
@@ -144,4 +145,4 @@ def _is_complex(operand: Operand) -> bool:
 def _is_cheap_in_bulk(op: Map) -> bool:
     """Few elements may be selected, so a costly function must at least be vectorised."""
     row = FUNCTIONS[op.function]
-    return row.cost < 20 or (op.result.dtype.char in "fd" and "u" not in row.c)
+    return row.cost < 20 or (op.result.dtype.char in "fd" and row.vectorizes)

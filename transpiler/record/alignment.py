@@ -11,8 +11,8 @@ from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Program
 from tostatic.program.types import Packing, may_overlap, type_of
 from tostatic.program.values import Operand, Value
+from tostatic.program.views import base_of
 from .context import current, give_up
-from .recorder import root_of
 
 if TYPE_CHECKING:
     from .outside import InputTracker
@@ -41,7 +41,7 @@ def require_original(array: Operand) -> None:
     """
     outside = current().outside
     outside.code.reads_layouts = True
-    if isinstance(array, Value) and (root := root_of(array)) in outside.arrays:
+    if isinstance(array, Value) and (root := base_of(array, possible=True)) in outside.arrays:
         source, real = outside.arrays[root]
         misaligned = _is_misaligned(real)
         outside.code.guard(f"{outside.code.constant(_is_misaligned)}({source}) == {misaligned}")

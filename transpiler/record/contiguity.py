@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 from tostatic.program.ops import Nonzero, Reinterpret, Reshape, View
 from tostatic.program.types import Packing, type_of
 from tostatic.program.values import Operand, Value, array_type
+from tostatic.program.views import base_of
 from ..errors import LayoutInDoubt
 from .alignment import require_original
 from .context import Unsupported, current, give_up
-from .recorder import root_of
 
 
 def guard_exact_layouts() -> None:
@@ -34,7 +34,7 @@ def refuse_unknown_layout(hint: str = "make a `.copy()` of it first") -> NoRetur
 
 def is_certain(array: Operand) -> bool:
     """Whether NumPy's array has our strides. Its `nonzero` gives the columns of one table."""
-    node = root_of(array).node if isinstance(array, Value) else None
+    node = base_of(array, possible=True).node if isinstance(array, Value) else None
     is_column = node is not None and isinstance(node.op, Nonzero) and len(node.results) > 1
     return array_type(array).certain and not is_column
 

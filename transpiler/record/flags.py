@@ -13,9 +13,9 @@ from tostatic.program.ir import Region
 from tostatic.program.ops import GetElement, VolatileElement
 from tostatic.program.types import BOOL
 from tostatic.program.values import FALSE, TRUE, Value, dtype_of, values_in
+from tostatic.program.views import base_of
 from .context import Unsupported, current, give_up
 from .leaving import is_in_way_out
-from .recorder import root_of
 from .state import Box, now
 from .symbols import SymScalar, is_number, kind_of
 from .watched import Place, places_read
@@ -174,7 +174,9 @@ def _is_flag_in_array(value: Value) -> bool:
     if node is None or type(node.op) is not GetElement:
         return False
     array, *index = node.operands
-    given = rec.outside.arrays.get(root_of(array)) if isinstance(array, Value) else None
+    given = (
+        rec.outside.arrays.get(base_of(array, possible=True)) if isinstance(array, Value) else None
+    )
     if given is None or not rec.sees(*index):
         return False
     return dtype_of(value).kind in "biu" or given[1].size == 1

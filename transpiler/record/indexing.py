@@ -36,6 +36,7 @@ from tostatic.program.values import (
     dtype_of,
     is_array,
 )
+from tostatic.program.views import base_of
 from ..library.registry import since
 from ..quiet import quietly
 from . import (
@@ -51,7 +52,6 @@ from . import (
     views,
 )
 from .context import current, give_up
-from .recorder import root_of
 from .symbols import SymArray, is_huge, is_number, kind_of, numeric, plain_number
 
 _MOST_AXES = 64
@@ -420,4 +420,4 @@ def _store(selection: Selection, value: Any, given: Any) -> None:
 def is_gathered(item: SymArray, owner: SymArray) -> bool:
     """Whether a subscript of `owner` has given a new array rather than a view."""
     assert isinstance(item.operand, Value) and isinstance(owner.operand, Value)
-    return root_of(item.operand) is not root_of(owner.operand)
+    return base_of(item.operand, possible=True) is not base_of(owner.operand, possible=True)

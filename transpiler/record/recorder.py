@@ -16,17 +16,7 @@ from tostatic.program import bounds, integers
 from tostatic.program.builder import Builder
 from tostatic.program.ir import Op, Region, Spec
 from tostatic.program.location import Location
-from tostatic.program.ops import (
-    Check,
-    Guard,
-    HostCall,
-    Loop,
-    Map,
-    Reinterpret,
-    Reshape,
-    SpeculationFailed,
-    View,
-)
+from tostatic.program.ops import Check, Guard, HostCall, Loop, Map, SpeculationFailed
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.types import BOOL, INT, DType
 from tostatic.program.values import (
@@ -40,6 +30,7 @@ from tostatic.program.values import (
     values_in,
     wrapped,
 )
+from tostatic.program.views import base_of
 from ..errors import ConversionError
 from .context import Unreachable, Unsupported, give_up
 from .state import Journal
@@ -170,7 +161,7 @@ class Recorder(Builder):
         results = super().append(op, operands, specs, regions, depth)
         effects = op.effects(*operands)
         for written in effects.writes:
-            self.note_write(root_of(written) if isinstance(written, Value) else None)
+            self.note_write(base_of(written, possible=True) if isinstance(written, Value) else None)
         if effects.clobbers:
             self.watcher.after_python(self.scopes[depth].region.nodes[-1])
         if isinstance(op, Loop):
@@ -192,7 +183,7 @@ class Recorder(Builder):
 
     def unchanged(self, array: Value, since: int) -> bool:
         """Whether nothing can have written `array` since the value with that serial was made."""
-        root = root_of(array)
+        root = base_of(array, possible=True)
         for time, written in reversed(self.writes):
             if time < since:
                 break
@@ -297,16 +288,6 @@ class Recorder(Builder):
             give_up(text, "use NumPy's types, whose size and kind do not depend on the value")
         else:
             self.check_or_abort(holds, Call(SpeculationFailed, (message(error, text),)))
-
-
-def root_of(array: Value) -> Value:
-    """The array that a chain of views starts from."""
-    while array.node is not None and isinstance(array.node.op, View | Reshape | Reinterpret):
-        base = array.node.operands[0]
-        if not isinstance(base, Value):
-            break
-        array = base
-    return array
 
 
 def _distinct(a: Value, b: Value) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tostatic.program import integers
 from tostatic.program.ops import ArgReduce, Reduce, Scan
-from tostatic.program.ops.reductions import REDUCTIONS
+from tostatic.program.ops.reductions import REDUCTIONS, identity
 from tostatic.program.types import BOOL, DType
 from tostatic.program.values import Operand, constant, is_array
 from . import arrays, indexing, numbers, shapes, ufuncs, views
@@ -39,17 +39,6 @@ def _prepared(ufunc: np.ufunc, array: Any, dtype: Any) -> tuple[str, Operand]:
     return ufuncs.name_of(ufunc, loop), arrays.cast(given.operand, loop[0])
 
 
-def _neutral(name: str, dtype: DType) -> Any:
-    if name in ("fmin", "fmax") and dtype.kind == "f":
-        return np.nan
-    if name in ("minimum", "maximum", "fmin", "fmax"):
-        low, high = (-np.inf, np.inf) if dtype.kind == "f" else (False, True)
-        if dtype.kind in "iu":
-            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-        return high if "min" in name else low
-    return np.array(getattr(np, name).identity).astype(dtype)
-
-
 @primitive(np.ufunc.reduce)
 def reduce(
     ufunc: np.ufunc,
@@ -69,7 +58,7 @@ def reduce(
     axes = range(given.ndim) if axis is None else shapes.axes_of(axis, given.ndim)
     if name not in REDUCTIONS or (where is not True and initial is None and ufunc.identity is None):
         raise NotImplementedError
-    neutral = constant(_neutral(name, given.dtype), given.dtype)
+    neutral = constant(identity(name, given.dtype), given.dtype)
     if initial is None and ufunc.identity is None:
         text = f"zero-size array to reduction operation {name} which has no identity"
         rec.check_with_message(

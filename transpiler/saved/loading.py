@@ -26,6 +26,7 @@ from tostatic.program.serialize.replay import Replay
 from tostatic.program.types import Array, ListOf, Packing, Scalar, Type, describes, join
 from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand
 from tostatic.program.verify import verify
+from tostatic.program.views import base_of
 from tostatic.runtime.boundary import Deoptimize, Stats
 from tostatic.runtime.reference import Reference
 from ..api.static import StaticFunction, require_backend
@@ -41,7 +42,6 @@ from ..record import (
     record,
 )
 from ..record.context import Unreachable
-from ..record.recorder import root_of
 from ..record.symbols import SymArray, as_symbol, kind_of
 from . import arguments
 from .results import Rebuilder
@@ -260,7 +260,11 @@ def _listed(vector: Operand, kind: ListOf) -> Operand:
 def _refuse_overlap(contents: Contents, inputs: Sequence[Operand]) -> None:
     """The program was recorded for arrays that are apart, and a gradient depends on that."""
     outside = current().outside.arrays
-    roots = {k: root_of(o) for k, o in enumerate(inputs) if isinstance(o, Value) and o.shape}
+    roots = {
+        k: base_of(o, possible=True)
+        for k, o in enumerate(inputs)
+        if isinstance(o, Value) and o.shape
+    }
     for (i, a), (j, b) in itertools.combinations(roots.items(), 2):
         real = a in outside and b in outside and np.may_share_memory(outside[a][1], outside[b][1])
         if (a is b or real) and (i in contents.written or j in contents.written):

@@ -10,6 +10,7 @@ from tostatic.program.ir import Node, Program
 from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, Reshape, StoreExternal
 from tostatic.program.types import Array, ListOf
 from tostatic.program.values import TRUE, Operand, Value, array_type, as_affine, dtype_of, is_array
+from tostatic.program.views import base_of
 from tostatic.runtime.codegen.names import NO_BUFFER, CNames, Descriptor, pointer_type
 from tostatic.runtime.codegen.scalars import element_type
 from tostatic.runtime.codegen.syntax import braced, counting, declare
@@ -22,7 +23,6 @@ from tostatic.runtime.loops.transforms.parallelise import (
     saved_arrays,
     unshared_because,
 )
-from tostatic.runtime.loops.views import owner
 from .abi import Variable, from_words, name_variables, parts, width, word_array
 from .kernels import Kernels
 from .lists import list_lines
@@ -67,10 +67,10 @@ class _Entry:
 
     def _handed_on(self, block: Block) -> Iterable[Operand]:
         """The arrays that need a buffer, because something other than a kernel is given them."""
-        yield from map(owner, block.region.results)
+        yield from map(base_of, block.region.results)
         for step in block.steps:
             if isinstance(step, Action):
-                yield from map(owner, step.node.operands)
+                yield from map(base_of, step.node.operands)
                 for inner in step.blocks:
                     yield from self._handed_on(inner)
 
@@ -214,7 +214,7 @@ class _Entry:
         """Give references to `targets` and drop those of `owned`; then assign, all at once."""
         dropped, retained = list(owned), []
         for source in sources:
-            held = owner(source)
+            held = base_of(source)
             if isinstance(held, Value) and held in dropped:
                 dropped.remove(held)  # Its reference moves.
             else:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tostatic.program.values import Operand, is_array
+from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import replacing_loads, zero
 from ..ir import Action, Block, Kernel, Step
-from ..views import owner
 
 
 def drop_unused(block: Block, order: DependenceGraph) -> None:
@@ -22,14 +22,14 @@ def drop_unused(block: Block, order: DependenceGraph) -> None:
             writes = tuple(
                 write
                 for write in step.writes
-                if owner(write.target) in needed
-                or (is_array(write.target) and owner(write.target) not in private)
+                if base_of(write.target) in needed
+                or (is_array(write.target) and base_of(write.target) not in private)
             )
             if not writes:
                 continue
             step = step if len(writes) == len(step.writes) else replace(step, writes=writes)
             needed -= {write.target for write in step.stores if step.covers(write)}
-            needed.update(owner(load.array) for load in step.loads)
+            needed.update(base_of(load.array) for load in step.loads)
             needed.update(value for value in order.of(step).uses if not is_array(value))
         else:
             needed.update(order.of(step).uses)

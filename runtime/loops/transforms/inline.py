@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tostatic.program.values import Affine, Operand, Value
+from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import (
     Expr,
@@ -20,7 +21,6 @@ from ..expressions import (
     walk,
 )
 from ..ir import MAX_DEPTH, Action, Block, Kernel, lines
-from ..views import owner
 
 _CHEAP = 4  # Computing this much again costs no more than a store and a load.
 _CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
@@ -76,7 +76,7 @@ class _Inliner:
             if other <= position:
                 continue
             bases = {load.array for load in step.loads} | {write.target for write in step.stores}
-            if any(base is not array and owner(base) is array for base in bases):
+            if any(base is not array and base_of(base) is array for base in bases):
                 return None
             if any(load.array is array for load in step.loads):
                 readers[other] = step

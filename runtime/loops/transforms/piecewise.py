@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tostatic.program.values import Affine, Operand
+from tostatic.program.views import nearly_covers
 from ..dependence import DependenceGraph, apart
 from ..expressions import Expr, LoopVar, Reduction, Rewriter, choose, computed_in, counters_in, zero
 from ..ir import Block, Kernel, Mode, Write, lines
 from ..lowering import LoopVars
 
-_THIN = 16  # The widest rim, both sides together.
 _MAX_PIECES = 7
 
 
@@ -32,12 +32,7 @@ class _Piece:
         return self.kernel.writes[0]
 
     def nearly_fills(self) -> bool:
-        shape = self.write.target.shape
-        rims = [(whole - length).known for whole, length in zip(shape, self.lengths, strict=True)]
-        return all(
-            rim == 0 or (rim is not None and rim <= _THIN and whole.known is None)
-            for rim, whole in zip(rims, shape, strict=True)
-        )
+        return nearly_covers(tuple(self.lengths), self.write.target.shape)
 
     def over(self, at: Sequence[Affine], otherwise: Expr, usual: bool) -> Expr:
         """The array's element at `at` once this piece has been written."""

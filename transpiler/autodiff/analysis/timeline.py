@@ -14,6 +14,7 @@ from tostatic.program.ops import ListPop, ListSet, Loop
 from tostatic.program.ops.control import phis
 from tostatic.program.types import Array, ListOf
 from tostatic.program.values import Operand, Value, is_array
+from tostatic.program.views import base_of, is_view, viewing_node
 
 
 class ValueVersion(NamedTuple):
@@ -22,11 +23,6 @@ class ValueVersion(NamedTuple):
     value: Value
     region: Region
     after: Node | None
-
-
-def is_view(node: Node) -> bool:
-    effects = node.effects
-    return bool(effects.shares) and not effects.reads
 
 
 def as_program(region: Region) -> Program:
@@ -69,16 +65,16 @@ class MemoryTimeline:
             self._keeps += [(node, item) for item in effects.keeps if effects.writes]
         self.end[region] = next(clock)
 
+    def holder(self, array: Value) -> Value:
+        return base_of(array, within=self.home)
+
     def views(self, array: Value) -> tuple[Value, list[Node]]:
         """The holder of an array, and the views that lead from it to the array."""
-        chain: list[Node] = []
-        while (node := array.node) is not None and node in self.home and is_view(node):
-            assert isinstance(node.operands[0], Value)
-            array, chain = node.operands[0], [node, *chain]
-        return array, chain
-
-    def holder(self, array: Value) -> Value:
-        return self.views(array)[0]
+        holder, chain = self.holder(array), list[Node]()
+        while (node := viewing_node(chain[0].operands[0] if chain else array)) in self.home:
+            assert node is not None
+            chain.insert(0, node)
+        return holder, chain
 
     def born(self, value: Value) -> ValueVersion:
         """A value as it was defined, or as the region found it."""

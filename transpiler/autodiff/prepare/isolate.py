@@ -28,7 +28,8 @@ from tostatic.program.values import (
     dtype_of,
     is_array,
 )
-from ..analysis.timeline import MemoryTimeline, is_view
+from tostatic.program.views import is_view
+from ..analysis.timeline import MemoryTimeline
 from ..core.algebra import Arithmetic
 
 

@@ -24,8 +24,8 @@ from tostatic.program.values import (
     dtype_of,
     is_array,
 )
+from tostatic.program.views import is_view
 from ..analysis.activity import Activity
-from ..analysis.timeline import is_view
 from ..core.algebra import Arithmetic, dense
 from ..core.host_calls import HostDerivative
 from ..core.templates import Transform

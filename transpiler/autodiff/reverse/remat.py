@@ -12,7 +12,8 @@ from tostatic.program.ops import Gather, GetElement, Iota, Map, Nonzero, Reduce,
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.types import INT
 from tostatic.program.values import Affine, Value, dtype_of, is_array
-from ..analysis.timeline import MemoryTimeline, ValueVersion, is_view
+from tostatic.program.views import HALO, is_view
+from ..analysis.timeline import MemoryTimeline, ValueVersion
 
 _GUESS = 200  # For a length or a number of passes that is not known.
 _CHEAP = 8  # Up to a square root, a function costs less than a trip through memory.
@@ -106,7 +107,7 @@ def _covers(view: Node) -> bool:
         return True
     base, shape = view.operands[0], view.results[0].shape
     spans = {b: shape[a] for a, b in view.op.links}
-    return all(nonnegative(spans.get(b, Affine(1)) + 16 - n) for b, n in enumerate(base.shape))
+    return all(nonnegative(spans.get(b, Affine(1)) + HALO - n) for b, n in enumerate(base.shape))
 
 
 def _side_of_cut(graph: Graph, start: Hashable, goal: Hashable) -> set[Hashable]:

@@ -7,10 +7,9 @@ from typing import TypeAlias
 from tostatic.program.ops import SetValue, View
 from tostatic.program.types import Array
 from tostatic.program.values import Operand, Shape
+from tostatic.program.views import nearly_covers
 from ..core.algebra import Arithmetic
 from .windows import WHOLE, Axes, Window, are_apart, look
-
-_RIM = 16  # How much shorter than the holder a wide slice may be.
 
 Pending: TypeAlias = dict[Window, list[Operand]]
 
@@ -22,7 +21,7 @@ def pad_slices(d: Arithmetic, type_: Array, shape: Shape, pending: Pending) -> N
     go there, as the wrapped ends of `np.roll` do.
     """
     slices = [window for window in pending if _is_slice(window)]
-    wide = [window for window in slices if _is_wide(window, shape)]
+    wide = [window for window in slices if nearly_covers(Axes.of(window[0]).shape, shape)]
     if len(wide) + (WHOLE in pending) < 2:
         return
     thin = [window for window in slices if window not in wide]
@@ -36,11 +35,3 @@ def pad_slices(d: Arithmetic, type_: Array, shape: Shape, pending: Pending) -> N
 
 def _is_slice(window: Window) -> bool:
     return len(window) == 1 and isinstance(window[0].op, View) and Axes.of(window[0]).is_slice()
-
-
-def _is_wide(window: Window, shape: Shape) -> bool:
-    rims = [(whole - n).known for whole, n in zip(shape, Axes.of(window[0]).shape, strict=True)]
-    return all(
-        rim == 0 or (rim is not None and rim <= _RIM and whole.known is None)
-        for rim, whole in zip(rims, shape, strict=True)
-    )

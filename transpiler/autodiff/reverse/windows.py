@@ -9,12 +9,15 @@ from typing import NamedTuple, TypeAlias
 from tostatic.program import integers
 from tostatic.program.bounds import nonnegative
 from tostatic.program.builder import Builder
-from tostatic.program.ir import Node, Op
+from tostatic.program.ir import Node, Op, Region
 from tostatic.program.ops import View
+from tostatic.program.overlap import never_equal
+from tostatic.program.types import INT
 from tostatic.program.values import (
     Affine,
     Operand,
     Shape,
+    Value,
     array_type,
     as_affine,
     is_array,
@@ -121,21 +124,20 @@ def are_apart(a: Window, b: Window) -> bool:
     """Whether two windows are known to have no element in common."""
     if not (a and b and isinstance(a[0].op, View) and isinstance(b[0].op, View)):
         return False
-    first, second = _extents(Axes.of(a[0])), _extents(Axes.of(b[0]))
-    return any(
-        nonnegative(second[axis][0] - first[axis][1])
-        or nonnegative(first[axis][0] - second[axis][1])
-        for axis in first.keys() & second.keys()
-    )
+    extents: dict[Value, Affine] = {}
+    first, second = (_subscripts(Axes.of(window[0]), extents) for window in (a, b))
+    return any(never_equal(first[k], second[k], extents) for k in first.keys() & second.keys())
 
 
-def _extents(axes: Axes) -> dict[int, tuple[Affine, Affine]]:
-    """For the axes of the base along which it is simple: where the view starts and stops."""
+def _subscripts(axes: Axes, extents: dict[Value, Affine]) -> dict[int, Affine]:
+    """The view's subscript along each base axis that it slices or indexes. It adds to `extents`."""
     found = {}
     for base, start in enumerate(axes.starts):
         links = [(axis, step) for (axis, linked), step in axes.steps.items() if linked == base]
         if not links or (len(links) == 1 and links[0][1].same(1)):
-            found[base] = start, start + (axes.shape[links[0][0]] if links else 1)
+            position = Value(INT, Region())
+            extents[position] = axes.shape[links[0][0]] if links else Affine(1)
+            found[base] = start + Affine.of(position)
     return found
 
 
