@@ -171,3 +171,8 @@ def error_name(error: ObjectRecipe) -> str:
     found = (p.function if isinstance(p, Call) else getattr(p, "value", 0) for p in error.walk())
     classes = [cls for cls in found if isinstance(cls, type) and issubclass(cls, BaseException)]
     return classes[-1].__name__ if classes else "an arithmetic or conversion error"
+
+
+def shape_text(shape: Sequence[object]) -> str:
+    """A shape in the text of a `message`, with `{}` for each of its sizes."""
+    return "({},)" if len(shape) == 1 else f"({','.join(['{}'] * len(shape))})"

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tostatic.program.editing import Editor, ValueMap, captures, move_nodes
+from tostatic.program.editing import Editor, captures, move_nodes
 from tostatic.program.ir import Node, Region
 from tostatic.program.ops import HostCall, SetValue, View
 from tostatic.program.types import Array
 from tostatic.program.values import Operand, Shape, Value
 from .analysis.activity import Activity
+from .core.context import Context
 from .core.host_calls import HostDerivative
 from .core.shadows import ShadowBuilder
 from .prepare.normalize import prepare
@@ -19,9 +20,9 @@ from .prepare.normalize import prepare
 class ForwardMode(ShadowBuilder):
     """Implements `program.derivatives.Tangents`."""
 
-    def __init__(self, builder: Editor, active: Activity, tangents: ValueMap) -> None:
-        super().__init__(builder, active, tangents)
-        self.active = active
+    def __init__(self, builder: Editor, active: Activity, context: Context) -> None:
+        super().__init__(builder, active)
+        self.active, self.context = active, context
         self.results: tuple[Operand, ...] = ()
 
     def value(self, operand: Operand) -> Operand:
@@ -35,7 +36,9 @@ class ForwardMode(ShadowBuilder):
         if not any(map(self.active, node.operands)):
             return super().follow(node)
         if isinstance(node.op, HostCall):
-            found = HostDerivative(self, node, self.active).tangents(self, push_forward)
+            found = HostDerivative(self, node, self.active, self.context).tangents(
+                self, push_forward
+            )
         else:
             found = node.op.tangent(self, *node.operands)
         if node.effects.shares:
@@ -50,11 +53,15 @@ class ForwardMode(ShadowBuilder):
 
 
 def push_forward(
-    builder: Editor, region: Region, inputs: Sequence[Operand], tangents: Sequence[Operand]
+    builder: Editor,
+    region: Region,
+    inputs: Sequence[Operand],
+    tangents: Sequence[Operand],
+    context: Context,
 ) -> tuple[Operand, ...]:
     """Emit an isolated region with its tangents, and give those of its results."""
-    active = prepare(builder, region, inputs)
-    d = ForwardMode(builder, active, ValueMap())
+    active = prepare(builder, region, inputs, context)
+    d = ForwardMode(builder, active, context)
     d.shadows.update((value, d.zeros(value)) for value in captures(region) if active(value))
     for value, tangent in zip(inputs, tangents, strict=True):
         assert isinstance(value, Value)

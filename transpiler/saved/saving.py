@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,6 @@ from tostatic.program.serialize.writer import Writer
 from tostatic.program.types import INT, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, INT64_RANGE, Value, dtype_of
 from ..atomic import write_whole
-from ..autodiff.reverse.budget import FinalHints
 from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code
 from ..record import Hints, Recording, record
@@ -79,11 +78,9 @@ def standalone(
 def _record(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
 ) -> Recording:
-    final = FinalHints(**vars(hints))
-    final.fetch_lists, final.final = False, True
-    recording = record(function, args, kwargs, final)
+    recording = record(function, args, kwargs, replace(hints, fetch_lists=False, final=True))
     if recording.failure and not hints.pin_small:
-        recording = record(function, args, kwargs, FinalHints(fetch_lists=False, final=True))
+        recording = record(function, args, kwargs, Hints(fetch_lists=False, final=True))
     if recording.failure:
         raise recording.failure
     for node in recording.program.body.nodes[-1:]:

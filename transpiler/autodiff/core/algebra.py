@@ -25,8 +25,10 @@ from tostatic.program.ops import (
     View,
 )
 from tostatic.program.ops.functions import SLOPES
+from tostatic.program.recipes import message, shape_text
 from tostatic.program.types import BOOL, INT, Array, DType, Opaque, Scalar, Type, c_order
 from tostatic.program.values import (
+    FALSE,
     TRUE,
     Affine,
     Operand,
@@ -233,6 +235,18 @@ class Arithmetic:
             )
         )
         return whole
+
+    def conformed(self, term: Operand | None, like: Operand, what: str) -> Operand:
+        """Check that a derivative has the shape of `like`, and give it. None means zeros."""
+        if term is None:
+            return zero(dtype_of(like))
+        builder, shapes = self.builder, (term.shape, like.shape)
+        tests = [integers.equal(builder, a, b) for a, b in zip(*shapes, strict=False)]
+        holds = builder.both(*tests) if len(term.shape) == len(like.shape) else FALSE
+        text = "{} has the shape {}, not {}".format(what, *map(shape_text, shapes))
+        sizes = (*term.shape, *like.shape)
+        builder.check(holds, message(ValueError, text, len(sizes)), *sizes)
+        return zero(dtype_of(like)) if holds == FALSE else term
 
     def total(self, terms: Sequence[Operand]) -> Operand:
         return reduce(partial(self.map, "add"), terms)

@@ -5,29 +5,14 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
-from typing import Any
 
 from tostatic.program.derivatives import NoDerivative, Shadows, Tangents, zero
 from tostatic.program.ir import Node
 from tostatic.program.ops import HostCall
-from tostatic.program.ops.host import leaves
-from tostatic.program.recipes import (
-    Call,
-    Literal,
-    ObjectRecipe,
-    Slot,
-    call_method,
-    make_list,
-    make_tuple,
-)
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method, make_tuple
 from tostatic.program.values import Operand, Value, as_operand, dtype_of, is_array
-from tostatic.transpiler.record import calls, views
-from tostatic.transpiler.record.context import Unreachable, Unsupported
-from tostatic.transpiler.record.symbols import SymArray, as_symbol, numeric, scalar
-from ..frontend.trees import conformed
-from ..rules.common import Rule
-from ..rules.numpy_rules import rules_for
 from .algebra import Arithmetic, is_inexact
+from .context import Context, Decomposition, NumPyCode, Rule
 from .marks import Surrogate
 from .templates import RuleTemplate, Transform
 
@@ -37,14 +22,16 @@ PYTHON_CALL = "a call into Python"
 class HostDerivative:
     """One node, of which some operands are active."""
 
-    def __init__(self, algebra: Arithmetic, node: Node, active: Callable[[Operand], bool]) -> None:
+    def __init__(
+        self, algebra: Arithmetic, node: Node, active: Callable[[Operand], bool], context: Context
+    ) -> None:
         assert isinstance(node.op, HostCall)
-        self.algebra, self.node, self.call = algebra, node, node.op.call
+        self.algebra, self.node, self.call, self.context = algebra, node, node.op.call, context
         named = (
             self.call.args[1] if self.call.function is call_method else Literal(self.call.function)
         )
         self.name = PYTHON_CALL if node.effects.runs_python else f"`{named}`"
-        self.rules = () if node.op.writes else rules_for(self.call.function)
+        self.rules = () if node.op.writes else context.tracer.rules_for(self.call.function)
         slots = sorted({part.index for part in self.call.walk() if isinstance(part, Slot)})
         self.varied = {k: node.operands[k] for k in slots if active(node.operands[k])}
         self.results = [result for result in node.results if is_inexact(result)]
@@ -64,9 +51,8 @@ class HostDerivative:
         if callable(self.rules):
             template, point = self._equivalent(self.rules), list(self.varied.values())
             region, inputs = template.region_at(self.algebra, template.sources, point)
-            parts.append(
-                push_forward(self.algebra.builder, region, inputs, [*map(d.tangent, point)])
-            )
+            seeds = [*map(d.tangent, point)]
+            parts.append(push_forward(self.algebra.builder, region, inputs, seeds, self.context))
         for operand, rule in self._argument_rules():
             template = self._rule(rule.push, [operand], [d.tangent(operand)])
             parts.append(
@@ -88,7 +74,7 @@ class HostDerivative:
             values, used = map(d.value, template.sources), [*map(d.active, self.results)]
             template.region.results = tuple(compress(template.region.results, used))
             seeds = [*compress(flowing, used)]
-            return template.pulled_back(self.algebra, pull_back, values, point, seeds)
+            return template.pulled_back(self.algebra, pull_back, self.context, values, point, seeds)
 
         if callable(self.rules):
             operands = list(self.varied.values())
@@ -111,10 +97,32 @@ class HostDerivative:
                 )
             d.add(operand, d.cast(term, dtype_of(operand)))
 
+    def vector_results(self) -> Sequence[int]:
+        """The positions of the results that hold eigenvectors or singular vectors."""
+        found = self._decomposition()
+        return [*found.vectors] if found and len(self.node.results) > 1 else []
+
+    def poison(self, vectors: Value) -> Operand:
+        """Emit zeros shaped like such a result, whose slopes are NaN in each tied vector."""
+        found, results, template = (
+            self._decomposition(),
+            self.node.results,
+            RuleTemplate(self.context.tracer),
+        )
+        assert found is not None
+        given = vectors, next(filter(is_array, self.node.operands)), results[found.values]
+        axis = Literal(found.vectors[results.index(vectors)])
+        call = Call(found.poison, (Slot(0), Slot(1), Slot(2), axis))
+        self._traced(template, call, [*map(template.placeholder, given)])
+        return template.emit(self.algebra.builder, template.sources, [])[0]
+
+    def _decomposition(self) -> Decomposition | None:
+        return self.rules[0].decomposition if self.rules and not callable(self.rules) else None
+
     def _fitted(self, term: Operand, result: Operand) -> Operand:
         if is_array(term):
             term = self.algebra.resized(
-                conformed(self.algebra, term, result, "a derivative"), result.shape
+                self.algebra.conformed(term, result, "a derivative"), result.shape
             )
         return self.algebra.cast(term, dtype_of(result))
 
@@ -123,96 +131,66 @@ class HostDerivative:
             return
         covered = {}
         for k, rule in enumerate(self.rules):
-            arguments = self._bound(rule.push, 0, 0, *self.call.args, **dict(self.call.kwargs)).args
-            if isinstance(slot := arguments[2 + k], Slot):
+            call = Call(rule.push, (Literal(None),) * 2 + self.call.args, self.call.kwargs)
+            if isinstance(slot := self._bound(call).args[2 + k], Slot):
                 covered[slot.index] = rule
         for index, operand in self.varied.items():
             if index not in covered:
                 raise NoDerivative(self.name)
             yield operand, covered[index]
 
-    def _bound(
-        self, rule: Callable[..., Any], /, *args: Any, **kwargs: Any
-    ) -> inspect.BoundArguments:
+    def _bound(self, call: Call) -> inspect.BoundArguments:
         try:
-            return inspect.signature(rule).bind(*args, **kwargs)
+            return inspect.signature(call.function).bind(*call.args, **dict(call.kwargs))
         except TypeError:
             raise NoDerivative(f"{self.name} with these arguments") from None
 
     def _rule(
         self,
-        rule: Callable[..., Any],
+        rule: NumPyCode,
         likes: Sequence[Operand],
         derivatives: Sequence[Operand],
         with_arguments: bool = True,
     ) -> RuleTemplate:
-        """`rule(derivatives, results, *arguments)`. The derivatives are shaped like `likes`."""
-        template = RuleTemplate()
-        given = [
-            numeric(template.derivative(each.type, like))
-            for like, each in zip(likes, derivatives, strict=True)
-        ]
-        results = [
-            numeric(template.placeholder(as_operand(result))) for result in self.node.results
-        ]
+        """Trace `rule(derivatives, results, *arguments)`, for derivatives shaped like `likes`."""
+        template = RuleTemplate(self.context.tracer)
+        pairs = zip(likes, derivatives, strict=True)
+        given = [template.derivative(each.type, like) for like, each in pairs]
+        results = [template.placeholder(as_operand(result)) for result in self.node.results]
         operands = [*map(template.placeholder, self.node.operands)]
-        args, kwargs = self._arguments(operands) if with_arguments else ([], {})
-        return self._recorded(
-            template, rule, [_one_or_all(given), _one_or_all(results), *args], kwargs
-        )
+        call = Call(rule, (_packed(given, operands), _packed(results, operands)))
+        if with_arguments:
+            call = Call(rule, call.args + self.call.args, self.call.kwargs)
+        return self._traced(template, call, operands)
 
-    def _equivalent(self, function: Callable[..., Any]) -> RuleTemplate:
-        """The call of another function, with the active operands as the `derivatives`."""
-        template = RuleTemplate()
+    def _equivalent(self, function: NumPyCode) -> RuleTemplate:
+        """Trace the same call of another function, with the active operands as `derivatives`."""
+        template = RuleTemplate(self.context.tracer)
         operands = [
             template.derivative(each.type, each) if k in self.varied else template.placeholder(each)
             for k, each in enumerate(self.node.operands)
         ]
-        return self._recorded(template, function, *self._arguments(operands), mode="reverse")
+        call = Call(function, self.call.args, self.call.kwargs)
+        return self._traced(template, call, operands, differentiated=True)
 
-    def _arguments(self, operands: Sequence[Operand]) -> tuple[list[Any], dict[str, Any]]:
-        args = [_symbolic(arg, operands) for arg in self.call.args]
-        return args, {name: _symbolic(arg, operands) for name, arg in self.call.kwargs}
-
-    def _recorded(
+    def _traced(
         self,
         template: RuleTemplate,
-        rule: Callable[..., Any],
-        args: list[Any],
-        kwargs: dict[str, Any],
-        mode: str | None = None,
+        call: Call,
+        operands: list[Operand],
+        differentiated: bool = False,
     ) -> RuleTemplate:
-        self._bound(rule, *args, **kwargs)
-
-        def run() -> Iterator[Operand]:
-            for found in leaves(calls.inline(rule, *args, **kwargs)):
-                if not isinstance(found, SymArray):
-                    yield as_symbol(found).operand
-                else:
-                    yield found.operand if found.ndim else views.only_element(found.operand)
-
-        try:
-            template.record(run, mode)
-        except (NotImplementedError, Unsupported, Unreachable):
-            raise NoDerivative(f"{self.name} with these arguments") from None
+        self._bound(call)
+        if not self.context.tracer.trace(template.region, call, operands, differentiated):
+            raise NoDerivative(f"{self.name} with these arguments")
+        template.finish()
         for inner in template.region.walk():
             inner.at = self.node.at
         return template
 
 
-def _one_or_all(values: Sequence[Any]) -> Any:
-    return values[0] if len(values) == 1 else tuple(values)
-
-
-def _symbolic(template: ObjectRecipe, operands: Sequence[Operand]) -> Any:
-    """An argument of a host call, as the recorded code saw it."""
-    if isinstance(template, Slot):
-        operand = operands[template.index]
-        return numeric(operand) if is_array(operand) else scalar(operand, template.dtype is None)
-    if isinstance(template, Call) and template.function in (make_tuple, make_list):
-        return tuple(_symbolic(item, operands) for item in template.args)
-    if isinstance(template, Call) and template.function is list:
-        return _symbolic(template.args[0], operands)
-    if not isinstance(template, Literal):
-        raise NoDerivative(f"a host call with the argument `{template}`")
-    return template.value
+def _packed(values: Sequence[Operand], operands: list[Operand]) -> ObjectRecipe:
+    """Append the values to `operands`. The recipe gives the only one, or else a tuple of all."""
+    slots = tuple(Slot(k, dtype_of(value)) for k, value in enumerate(values, len(operands)))
+    operands += values
+    return slots[0] if len(slots) == 1 else Call(make_tuple, slots)

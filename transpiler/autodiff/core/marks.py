@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tostatic.program.derivatives import Algebra, Shadows, Tangents, evaluate, formulas
-from tostatic.program.ir import Effects, Op, Spec
-from tostatic.program.ops.elementwise import Elementwise
+from tostatic.program.editing import Editor
+from tostatic.program.ir import Effects, Node, Op, Region, Spec, regions_in
+from tostatic.program.ops.elementwise import Elementwise, Map
 from tostatic.program.ops.functions import SLOPES, Function
-from tostatic.program.types import Array
+from tostatic.program.types import Array, Scalar
 from tostatic.program.values import Operand, is_array
 
 
@@ -94,3 +95,25 @@ def copy_spec(operand: Operand) -> Spec:
     return Spec(
         Array(type_.dtype, type_.order) if isinstance(type_, Array) else type_, operand.shape
     )
+
+
+def strip_marks(d: Algebra, builder: Editor, region: Region, depth: int) -> None:
+    """Replace the marks that none of the `depth` differentiations around the region needs."""
+
+    def is_spent(node: Node) -> bool:
+        return isinstance(node.op, Mark) and not node.op.is_needed(depth)
+
+    def visit(node: Node) -> None:
+        if not is_spent(node):
+            builder.region.nodes.append(node)
+            return
+        assert isinstance(node.op, Mark)
+        sources = node.op.values(d, *node.operands)
+        for result, source in zip(node.results, sources, strict=False):
+            assert isinstance(result.type, Scalar | Array)
+            result.node = Node(Map("cast", result.type), (source,), node.at, results=(result,))
+            builder.region.nodes.append(result.node)
+
+    for inner in list(regions_in(region)):
+        while any(map(is_spent, inner.nodes)):  # The values of one mark may use another.
+            builder.rebuild(inner, visit)

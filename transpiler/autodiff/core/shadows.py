@@ -28,11 +28,9 @@ def shadow_type(type_: Type) -> Type:
 class ShadowBuilder(Arithmetic):
     """Adds twins to a region in place. `follow` makes those of a node that has no regions."""
 
-    def __init__(
-        self, builder: Editor, wanted: Callable[[Operand], bool], shadows: ValueMap
-    ) -> None:
+    def __init__(self, builder: Editor, wanted: Callable[[Operand], bool]) -> None:
         super().__init__(builder)
-        self.wanted, self.shadows = wanted, shadows
+        self.wanted, self.shadows = wanted, ValueMap()
         self.node: Node
 
     def follow(self, node: Node) -> Sequence[Operand]:

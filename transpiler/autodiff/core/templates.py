@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from tostatic.program.builder import Scope
-from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.editing import Cloner, Editor, captures
 from tostatic.program.ir import Region, Spec, define
 from tostatic.program.ops import StoreExternal
@@ -20,28 +18,20 @@ from tostatic.program.values import (
     is_array,
     values_in,
 )
-from tostatic.transpiler.record import current
-from ..frontend.trees import conformed
 from .algebra import Arithmetic
+from .context import Context, RuleTracer
 
-Transform: TypeAlias = Callable[[Editor, Region, Sequence[Operand], Sequence[Operand]], Any]
+Transform: TypeAlias = Callable[
+    [Editor, Region, Sequence[Operand], Sequence[Operand], Context], Any
+]
 """`pull_back` or `push_forward`, which rules are handed because both of them apply rules."""
-
-
-def differentiations() -> tuple[str, ...]:
-    """The modes in which the code being recorded will be differentiated, outermost first."""
-    return current().recall(DIFFERENTIATING) or ()
-
-
-def differentiated_scope(region: Region, mode: str) -> Scope:
-    return Scope(region, memo={DIFFERENTIATING: (*differentiations(), mode)})
 
 
 class RuleTemplate:
     """A region on stand-ins: for values of the program, and for derivatives."""
 
-    def __init__(self) -> None:
-        self.region = Region()
+    def __init__(self, tracer: RuleTracer) -> None:
+        self.tracer, self.region = tracer, Region()
         self.derivatives: list[Value] = []
         self.inputs: list[Value] = []  # Those that the region uses, other than the derivatives.
         self.sources: list[Operand] = []  # What each of them stands for.
@@ -55,7 +45,7 @@ class RuleTemplate:
 
     def _for(self, value: Value) -> Value:
         """An input of the program stands for itself, so that guards can still decide its size."""
-        if value.region is current().entry:
+        if self.tracer.sees(value):
             return value
         if value not in self._placeholders:
             self._placeholders[value] = self._new(value.type, value)
@@ -69,11 +59,8 @@ class RuleTemplate:
         self.derivatives.append(self._new(type_, like))
         return as_operand(self.derivatives[-1])
 
-    def record(self, rule: Callable[[], Iterable[Operand]], mode: str | None = None) -> None:
-        """`mode` is given for a function that is about to be differentiated."""
-        scope = differentiated_scope(self.region, mode) if mode else Scope(self.region)
-        with current().inside(scope):
-            self.region.results = tuple(rule())
+    def finish(self) -> None:
+        """Find the inputs of the region, once the rule has been traced into it."""
         self.region.nodes = [n for n in self.region.nodes if not isinstance(n.op, StoreExternal)]
         used = {value for node in self.region.walk() for value in node.uses()}
         used.update(value for result in self.region.results for value in values_in(result))
@@ -109,6 +96,7 @@ class RuleTemplate:
         self,
         d: Arithmetic,
         pull_back: Transform,
+        context: Context,
         values: Iterable[Operand],
         point: Sequence[Operand],
         cotangents: Sequence[Operand],
@@ -120,5 +108,5 @@ class RuleTemplate:
         with d.builder.appending(region):
             for term, like in zip(seeds, region.results, strict=True):
                 if is_array(term):
-                    conformed(d, term, like, "a derivative")
-        return [found for (found,) in pull_back(d.builder, region, inputs, seeds)]
+                    d.conformed(term, like, "a derivative")
+        return [found for (found,) in pull_back(d.builder, region, inputs, seeds, context)]

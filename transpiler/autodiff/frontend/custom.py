@@ -16,9 +16,11 @@ from tostatic.program.values import Operand, array_type, is_array
 from tostatic.transpiler.record import Wrapper, calls, control, current, primitive
 from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Mark, copy_spec
-from ..core.templates import RuleTemplate, differentiations
+from ..core.templates import RuleTemplate
+from ..forward import ForwardMode
 from ..reverse.gradient import pull_back
-from .trees import Tree, conformed, map_numbers
+from .tracing import InlineTracer, differentiations, record_into
+from .trees import Tree, map_numbers
 
 
 class CustomVJP(Wrapper):
@@ -64,11 +66,11 @@ class Custom(Mark):
 
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
         """The rule is linear in the cotangents, and its transpose takes tangents."""
-        assert isinstance(d, Arithmetic)
+        assert isinstance(d, ForwardMode)
         end = self.count + len(self.rule.region.results)
         origin = [d.zeros_like(result, result.shape) for result in d.results]
         tangents = [d.copy(d.tangent(argument)) for argument in operands[self.count : end]]
-        terms = self.rule.pulled_back(d, pull_back, operands[end:], origin, tangents)
+        terms = self.rule.pulled_back(d, pull_back, d.context, operands[end:], origin, tangents)
         pairs = zip(operands, terms, strict=False)
         return [d.map("add", d.tangent(inner), term) for inner, term in pairs]
 
@@ -174,7 +176,7 @@ def _traced_rule(
     outputs: Sequence[Operand],
     nested: bool,
 ) -> RuleTemplate:
-    rule = RuleTemplate()
+    rule = RuleTemplate(InlineTracer())
 
     def backward() -> Iterator[Operand]:
         d = Arithmetic(Editor(rule.region, current().location()))
@@ -185,7 +187,8 @@ def _traced_rule(
         for term, like in zip(arguments.match(found, what), inputs, strict=True):
             if nested and term is not None and len(term.shape) != len(like.shape):
                 raise _Misfit
-            yield d.map("conjugate", conformed(d, term, rule.placeholder(like), what))
+            yield d.map("conjugate", d.conformed(term, rule.placeholder(like), what))
 
-    rule.record(backward)
+    record_into(rule.region, backward, None)
+    rule.finish()
     return rule

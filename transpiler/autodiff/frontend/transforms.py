@@ -8,12 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from tostatic.program.derivatives import NoDerivative
-from tostatic.program.editing import Editor, ValueMap, move_nodes
-from tostatic.program.ir import Node, Region, regions_in
-from tostatic.program.ops import Map
+from tostatic.program.editing import ValueMap, move_nodes
+from tostatic.program.ir import Region
 from tostatic.program.selected_rows import SelectedRows
-from tostatic.program.types import Array, Scalar
 from tostatic.program.values import Operand, constant, dtype_of, substitute
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.record import calls, current, keys, primitive
@@ -21,53 +18,24 @@ from tostatic.transpiler.record.containers import Instance, SymList
 from tostatic.transpiler.record.context import Unreachable, Unsupported
 from tostatic.transpiler.record.symbols import Bound, SymArray, describe, numeric, scalar
 from ..core.algebra import Arithmetic
-from ..core.marks import Mark
-from ..core.templates import differentiated_scope, differentiations
-from ..forward import push_forward
 from ..prepare.isolate import Surroundings, isolate
-from ..reverse.gradient import pull_back
+from ..programs import emit_jvp, emit_vjp, emitting
 from ..reverse.log import LogReplay, LogWriter, detached
-from .trees import Tree, conformed, map_numbers
+from .tracing import differentiations, record_into, recording_context
+from .trees import Tree, map_numbers
 
 
 @contextmanager
 def _editing() -> Iterator[Arithmetic]:
-    """Append to the recording with an editor; say where a derivative is missing."""
-    rec, emitted = current(), Region()
-    editor = Editor(emitted, rec.location())
+    """Append to the recording what the block emits."""
+    rec = current()
     try:
-        yield Arithmetic(editor)
-    except NoDerivative as missing:
-        hint = "keep it off the path to the result, or give it a derivative with `custom_vjp`"
-        raise Unsupported(
-            ConversionError(editor.at, f"{missing} has no derivative", hint)
-        ) from None
+        with emitting(rec.scopes[-1].region, rec.location(), len(differentiations())) as d:
+            yield d
+    except ConversionError as error:
+        raise Unsupported(error) from None
     finally:
-        _strip_marks(editor, emitted, len(differentiations()))
-        move_nodes(rec.scopes[-1].region, emitted)
         rec.note_write(None)
-
-
-def _strip_marks(builder: Editor, region: Region, depth: int) -> None:
-    """Replace the marks that none of the `depth` differentiations around the region needs."""
-
-    def is_spent(node: Node) -> bool:
-        return isinstance(node.op, Mark) and not node.op.is_needed(depth)
-
-    def visit(node: Node) -> None:
-        if not is_spent(node):
-            builder.region.nodes.append(node)
-            return
-        assert isinstance(node.op, Mark)
-        sources = node.op.values(Arithmetic(builder), *node.operands)
-        for result, source in zip(node.results, sources, strict=False):
-            assert isinstance(result.type, Scalar | Array)
-            result.node = Node(Map("cast", result.type), (source,), node.at, results=(result,))
-            builder.region.nodes.append(result.node)
-
-    for inner in list(regions_in(region)):
-        while any(map(is_spent, inner.nodes)):  # The values of one mark may use another.
-            builder.rebuild(inner, visit)
 
 
 def _specialized(numbers: Any) -> Any:
@@ -99,29 +67,28 @@ class RecordedCall:
         self.arguments = Tree.of(chosen, self.inputs)
         with _editing() as d:
             self.inputs = [*map(d.distinct, self.inputs)]
-        outputs: list[Operand] = []
+
+        def body() -> list[Operand]:
+            given = dict(zip(self.positions, self.arguments.build(iter(self.inputs), chosen)))
+            self.result = result = calls.call(
+                function, *(given.get(k, arg) for k, arg in enumerate(args)), **kwargs
+            )
+            if has_aux and not (isinstance(result, tuple) and len(result) == 2):
+                rec.raises(TypeError, "with `has_aux`, the function must return a pair")
+            outputs: list[Operand] = []
+            self.results = Tree.of(result[0] if has_aux else result, outputs)
+            return outputs
+
         try:
-            with rec.inside(differentiated_scope(self.region, mode)):
-                given = dict(
-                    zip(
-                        self.positions, self.arguments.build(iter(self.inputs), chosen), strict=True
-                    )
-                )
-                result = calls.call(
-                    function, *(given.get(k, arg) for k, arg in enumerate(args)), **kwargs
-                )
-                if has_aux and not (isinstance(result, tuple) and len(result) == 2):
-                    rec.raises(TypeError, "with `has_aux`, the function must return a pair")
-                self.results = Tree.of(result[0] if has_aux else result, outputs)
+            record_into(self.region, body, mode)
         except Unreachable:
             self._isolate()
             with _editing() as d:
                 move_nodes(d.builder.region, self.region)
             raise
-        self.region.results = tuple(outputs)
         mapped = self._isolate()
         self.inputs = [substitute(each, mapped) for each in self.inputs]
-        self.result = map_numbers(result, lambda operand: substitute(operand, mapped))
+        self.result = map_numbers(self.result, lambda operand: substitute(operand, mapped))
 
     def _position(self, number: int, args: Sequence[Any]) -> int:
         if not -len(args) <= number < len(args):
@@ -151,30 +118,20 @@ class RecordedCall:
 
     def _isolate(self) -> ValueMap:
         rec = current()
-        outside = Surroundings(rec, rec.outside.overlapping())
+        regions = [scope.region for scope in rec.scopes[1:]]
+        outside = Surroundings(rec.entry, regions, rec.outside.overlapping())
         with _editing() as d:
             return isolate(d.builder, self.region, outside)
 
 
-def _gradients(
-    d: Arithmetic,
-    region: Region,
-    inputs: Sequence[Operand],
-    cotangents: Sequence[Operand],
-    sparse: Sequence[Operand] = (),
-    memory: int | None = None,
-) -> list[Any]:
-    """By JAX's convention for complex numbers, which is the conjugate of the rules'."""
-    found = pull_back(d.builder, region, inputs, cotangents, sparse, memory)
-    gradients: list[Any] = []
-    for like, (*rows, values) in zip(inputs, found, strict=True):
-        gradients.append(d.map("conjugate", values))
-        if rows:
-            fields = numeric(rows[0]), numeric(gradients.pop()), scalar(like.shape[0], True)
-            gradients.append(Instance(SelectedRows))
-            for name, field in zip(("rows", "values", "height"), fields, strict=True):
-                gradients[-1].set(name, field)
-    return gradients
+def _gradient_leaf(like: Operand, parts: Sequence[Operand]) -> Operand | Instance:
+    """The leaf of a tree for what `emit_vjp` gives for the input `like`."""
+    if len(parts) == 1:
+        return parts[0]
+    leaf, fields = Instance(SelectedRows), (*map(numeric, parts), scalar(like.shape[0], True))
+    for name, field in zip(("rows", "values", "height"), fields, strict=True):
+        leaf.set(name, field)
+    return leaf
 
 
 @primitive()
@@ -196,9 +153,9 @@ def value_and_gradient(
         rec.raises(TypeError, "a gradient needs a function that returns a real scalar; see `vjp`")
     tables = call.tables(_specialized(sparse), args)
     with _editing() as d:
-        one = constant(1, dtype_of(results[0]))
-        found = _gradients(d, call.region, call.inputs, [one], tables, _specialized(memory))
-    gradients = call.arguments.build(iter(found))
+        one, context = constant(1, dtype_of(results[0])), recording_context()
+        found = emit_vjp(d, call.region, call.inputs, [one], context, tables, _specialized(memory))
+    gradients = call.arguments.build(map(_gradient_leaf, call.inputs, found))
     return call.result, gradients if isinstance(argnums, tuple) else gradients[0]
 
 
@@ -221,8 +178,7 @@ def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
     call.require_inexact(args)
     given = list(call.arguments.match(tuple(tangents[k] for k in argnums), "a tangent"))
     with _editing() as d:
-        seeds = [conformed(d, t, x, "a tangent") for t, x in zip(given, call.inputs, strict=True)]
-        found = push_forward(d.builder, call.region, call.inputs, seeds)
+        found = emit_jvp(d, call.region, call.inputs, given, recording_context())
     return call.result, call.results.build(iter(found))
 
 
@@ -272,11 +228,7 @@ def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: Any) -> Any:
         replay.restore(recipe.region.params)
         with d.builder.appending(region):
             region.results = replay.inline(recipe.region)
-            seeds = [
-                conformed(d, term, like, "the cotangent")
-                for term, like in zip(given, region.results, strict=True)
-            ]
-        seeds = [d.map("conjugate", seed) for seed in seeds]
-        found = _gradients(d, region, [*map(replay.operand, recipe.inputs)], seeds)
-    gradients = recipe.arguments.build(iter(found))
+        inputs = [*map(replay.operand, recipe.inputs)]
+        found = emit_vjp(d, region, inputs, given, recording_context())
+    gradients = recipe.arguments.build(dense for (dense,) in found)
     return gradients if recipe.several else gradients[0]

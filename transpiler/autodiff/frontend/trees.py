@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program import integers
-from tostatic.program.derivatives import zero
-from tostatic.program.recipes import message
-from tostatic.program.values import FALSE, Operand, dtype_of, is_array
+from tostatic.program.values import Operand, dtype_of, is_array
 from tostatic.transpiler.record import (
     access,
     arrays,
@@ -33,7 +30,6 @@ from tostatic.transpiler.record.symbols import (
     numeric,
     scalar,
 )
-from ..core.algebra import Arithmetic
 
 
 def _children(value: Any) -> tuple[type, dict[Any, Any]] | None:
@@ -149,15 +145,3 @@ def map_numbers(value: Any, function: Callable[[Operand], Operand]) -> Any:
     items = {key: map_numbers(item, function) for key, item in found[1].items()}
     same = all(items[key] is item for key, item in found[1].items())
     return value if same else _container(found[0], items)
-
-
-def conformed(d: Arithmetic, term: Operand | None, like: Operand, what: str) -> Operand:
-    """A derivative that the user gives, once it is checked to have the shape of `like`."""
-    if term is None:
-        return zero(dtype_of(like))
-    editor, shapes = d.builder, (term.shape, like.shape)
-    tests = [integers.equal(editor, a, b) for a, b in zip(*shapes, strict=False)]
-    holds = editor.both(*tests) if len(term.shape) == len(like.shape) else FALSE
-    text = "{} has the shape {}, not {}".format(what, *map(views.shape_text, shapes))
-    editor.check(holds, message(ValueError, text, sum(map(len, shapes))), *term.shape, *like.shape)
-    return zero(dtype_of(like)) if holds == FALSE else term

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.builder import Builder
 from tostatic.program.derivatives import NoDerivative, zero
 from tostatic.program.editing import Editor, ValueMap, captures, previous, replace_uses
 from tostatic.program.ir import Program, Region, Spec, regions_in
@@ -96,11 +95,12 @@ def _copy_list(d: Arithmetic, items: Operand) -> Operand:
 class Surroundings:
     """What may share memory in the program so far, whose loops may still be open."""
 
-    def __init__(self, builder: Builder, overlapping: frozenset[tuple[int, int]]) -> None:
-        regions = [scope.region for scope in builder.scopes[1:]]
+    def __init__(
+        self, entry: Region, regions: Sequence[Region], overlapping: frozenset[tuple[int, int]]
+    ) -> None:
         self.carried = tuple(param for region in regions for param in region.params)
         body = Region(self.carried, [node for region in regions for node in region.nodes])
-        self.memory = AliasAnalysis(Program("", builder.entry, body, overlapping=overlapping))
+        self.memory = AliasAnalysis(Program("", entry, body, overlapping=overlapping))
 
     def overlapping(self, array: Value, others: Sequence[Value]) -> list[Value]:
         group = [array]

@@ -45,14 +45,16 @@ from tostatic.transpiler.passes.predication import predicate_masks
 from ..analysis.activity import Activity
 from ..analysis.timeline import MemoryTimeline, as_program
 from ..core.algebra import Arithmetic, dense
+from ..core.context import Context
 from ..core.host_calls import HostDerivative
 from ..core.marks import Detach
-from ..core.templates import differentiations
 from .roots import Kinks, Powers
-from .ties import doubt_tied_vectors
+from .ties import poison_tied_vectors
 
 
-def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activity:
+def prepare(
+    builder: Editor, region: Region, inputs: Sequence[Operand], context: Context
+) -> Activity:
     """Afterwards no array is undefined, and each active op is one that its rules cover."""
     d = Arithmetic(builder)
     for inner in list(regions_in(region)):
@@ -60,17 +62,14 @@ def prepare(builder: Editor, region: Region, inputs: Sequence[Operand]) -> Activ
             _define_arrays(builder, inner, node)
     _bypass_lists(MemoryTimeline(region))
     predicate_masks(as_program(region))
-    active, outer = (
-        Activity(MemoryTimeline(region), inputs, region.results),
-        len(differentiations()),
-    )
+    active, outer = Activity(MemoryTimeline(region), inputs, region.results), context.depth
     _refuse_unsupported(builder, active)
     rewrites: list[Callable[[Activity], bool]] = [
-        lambda active: outer > 0 and _expose_equivalents(d, active),
+        lambda active: outer > 0 and _expose_equivalents(d, active, context),
         lambda active: _expand_into_loops(d, active),
         lambda active: Powers(d, active, outer > 0).rewrite(),
         lambda active: outer > 0 and Kinks(d, active).rewrite(outer + 1),
-        lambda active: doubt_tied_vectors(d, active, region),
+        lambda active: poison_tied_vectors(d, active, context),
     ]
     for rewrite in rewrites:  # Each says whether it has changed the region.
         if rewrite(active):
@@ -88,13 +87,13 @@ def _refuse_unsupported(builder: Editor, active: Activity) -> None:
             raise NoDerivative("a `custom_vjp` function that writes its argument")
 
 
-def _expose_equivalents(d: Arithmetic, active: Activity) -> bool:
+def _expose_equivalents(d: Arithmetic, active: Activity, context: Context) -> bool:
     """Let later rewrites see inside host calls, such as the square root in `math.dist`."""
     timeline, exposed = active.timeline, False
     for node, home in timeline.home.items():
         if not (isinstance(node.op, HostCall) and active.involves(node)):
             continue
-        call, d.builder.at = HostDerivative(d, node, active), node.at
+        call, d.builder.at = HostDerivative(d, node, active, context), node.at
         arrays = filter(is_array, node.results)
         if callable(call.rules) and not any(
             timeline.is_written(y, timeline.region) for y in arrays

@@ -27,10 +27,10 @@ from tostatic.program.values import (
 from tostatic.program.views import is_view
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic, dense
+from ..core.context import Context
 from ..core.host_calls import HostDerivative
 from ..core.templates import Transform
-from .budget import DEFAULT_BUDGET, checkpoint_interval
-from .checkpoints import Checkpoints
+from .checkpoints import DEFAULT_BUDGET, Checkpoints
 from .cotangents import LazyCotangent
 from .sparse import SparseCotangent
 from .tape import Tape
@@ -55,12 +55,17 @@ class ReverseMode(Arithmetic):
     """
 
     def __init__(
-        self, forward: ForwardSweep, tape: Tape, memory: int | None, pull_back: Transform
+        self,
+        forward: ForwardSweep,
+        tape: Tape,
+        context: Context,
+        memory: int | None,
+        pull_back: Transform,
     ) -> None:
         super().__init__(tape.builder)
         self.active, self.shadows, self.trip_counts, self.aliased_writes = forward
         self.timeline, self.tape, self.memory = tape.timeline, tape, memory
-        self.size, self.pull_back = tape.size, pull_back
+        self.context, self.size, self.pull_back = context, tape.size, pull_back
         self.scalars: dict[Value, Operand] = {}
         self.arrays: dict[Value, LazyCotangent] = {}
         self.sparse: dict[Operand, SparseCotangent] = {}
@@ -184,7 +189,8 @@ class ReverseMode(Arithmetic):
             elif not is_view(node) and self._has_work(node):
                 self.node, self.results = node, node.results
                 if isinstance(node.op, HostCall):
-                    HostDerivative(self, node, self.active).adjoint(self, self.pull_back)
+                    call = HostDerivative(self, node, self.active, self.context)
+                    call.adjoint(self, self.pull_back)
                 else:
                     node.op.adjoint(self, *node.operands)
 
@@ -284,9 +290,10 @@ class ReverseMode(Arithmetic):
         if loop in outermost:
             checkpoints = Checkpoints(self.tape, loop)
             share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
-            replays = checkpoints.can_replay(self.aliased_writes)
-            if replays and (step := checkpoint_interval(self.timeline, checkpoints.lists, share)):
-                checkpoints.install(back, index, Affine(step), Affine(share))
+            if checkpoints.can_replay(self.aliased_writes):
+                interval = checkpoints.checkpoint_interval(share, self.context.speculation)
+                if interval:
+                    checkpoints.install(back, index, Affine(interval), Affine(share))
 
     def gradient(self, value: Operand) -> tuple[Operand, ...]:
         """The cotangent of an input at the end, in memory of its own."""

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from tostatic.program import integers
+from tostatic.program import bounds, integers
 from tostatic.program.builder import Scope
 from tostatic.program.editing import Cloner, ValueMap, captures, specs_like
 from tostatic.program.ir import Node, Region, regions_in
@@ -29,7 +29,11 @@ from tostatic.program.values import (
 )
 from ..analysis.timeline import ValueVersion
 from ..core.algebra import Arithmetic
+from ..core.context import Speculation
 from .tape import Tape, TapeList
+
+DEFAULT_BUDGET = 256_000_000
+_CACHED = 24_000_000  # A tape of this many bytes stays in the processor's cache.
 
 
 class Checkpoints(Arithmetic):
@@ -70,6 +74,40 @@ class Checkpoints(Arithmetic):
                 n.effects.has_side_effects and (n.results or n.effects.writes) for n in nodes
             )
         )
+
+    def checkpoint_interval(self, budget: int, speculation: Speculation) -> int | None:
+        """The bytes to tape between checkpoints; None if the whole tape is certain to fit.
+
+        The tape's size is bounded in terms of the sizes on entry, and a guard sends larger calls
+        to another recording. A loop that is likely to run twice anyway gets short intervals.
+        """
+        builder, example, guard = speculation
+        total, most = Affine(0), min(budget, 2**31)
+
+        def upper_bound(size: Operand) -> Affine | None:
+            candidates = bounds.lower_bounds_of(-as_affine(size))
+            return next((-n for n in candidates if example(n) is not None), None)
+
+        def capped(size: Affine) -> Affine:  # So that the product of two cannot overflow.
+            size = integers.maximum(builder, size, Affine(0))
+            return integers.minimum(builder, size, Affine(most + 1))
+
+        for entry in self.lists:
+            counts = [loop.operands[0] for loop in self.timeline.loops(entry.region)]
+            factors = [*map(upper_bound, (*counts, *entry.pushed.shape))]
+            if entry.region not in self.timeline.nodes or None in factors:
+                return budget
+            size = Affine(dtype_of(entry.pushed).itemsize)
+            for factor in filter(None, factors):
+                size = capped(integers.multiply(builder, size, capped(factor)))
+            total += size
+        fits = integers.at_least(builder, Affine(most), total)
+        if not example(fits):
+            return _CACHED if budget == most else budget
+        if guard is None:
+            return None if builder.decided(fits) else budget
+        guard(fits)
+        return None
 
     def install(self, back: Region, index: Affine, interval: Affine, budget: Affine) -> None:
         """`back` is the body of the reverse, and `index` the pass of the loop that it reverses.

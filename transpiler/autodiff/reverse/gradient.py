@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from tostatic.program.derivatives import NoDerivative
-from tostatic.program.editing import Editor, ValueMap, captures, move_nodes
+from tostatic.program.editing import Editor, captures, move_nodes
 from tostatic.program.ir import Region
 from tostatic.program.ops import Loop
 from tostatic.program.types import ListOf
 from tostatic.program.values import Operand, Value, is_array
 from ..analysis.activity import Activity
+from ..core.context import Context
 from ..core.shadows import ShadowBuilder
 from ..prepare.normalize import count_trips, prepare
 from .backward import ForwardSweep, ReverseMode
@@ -24,6 +25,7 @@ def pull_back(
     region: Region,
     inputs: Sequence[Operand],
     cotangents: Sequence[Operand],
+    context: Context,
     sparse: Collection[Operand] = (),
     memory: int | None = None,
 ) -> list[tuple[Operand, ...]]:
@@ -31,7 +33,7 @@ def pull_back(
 
     Each is one operand, or for an input in `sparse` the numbers of some rows, and the rows.
     """
-    active = prepare(builder, region, inputs)
+    active = prepare(builder, region, inputs, context)
     forward = _augment(builder, active)
     tables = [table for table in sparse if active(table)]
     if any(isinstance(t, Value) and active.timeline.is_written(t, region) for t in tables):
@@ -42,7 +44,7 @@ def pull_back(
         with builder.appending(nodes):
             tape = Tape(builder, active.timeline, plan)
             tape.enter(region)
-            d = ReverseMode(forward, tape, memory, pull_back)
+            d = ReverseMode(forward, tape, context, memory, pull_back)
             d.sparse = {table: SparseCotangent(builder, table) for table in sparse}
             for result, cotangent in zip(region.results, cotangents, strict=True):
                 d.add(result, cotangent)
@@ -72,7 +74,7 @@ def _augment(builder: Editor, active: Activity) -> ForwardSweep:
         )
         return shared and active(operand)
 
-    shadows = ShadowBuilder(builder, travels, ValueMap())
+    shadows = ShadowBuilder(builder, travels)
     shadows.shadows.update(
         (v, shadows.zeros(v)) for v in captures(timeline.region) if is_array(v) and travels(v)
     )

@@ -1,14 +1,16 @@
 """The derivatives of `matmul` and of `np.linalg`."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tostatic.transpiler.library.arguments import Array, pinned, some_axes
 from tostatic.transpiler.library.intrinsics import on_host
-from ..prepare.ties import even, over_gaps, resolution, shared, symmetric
-from .common import Rule, Rules, product, scale, unless_idle
+from ..core.context import Rule, Rules
+from .common import product, scale, unless_idle
+from .spectra import EIGEN, SINGULAR, even, over_gaps, resolution, shared, symmetric
 
 _NEGLIGIBLE = 1e-5
 """Singular values that a cut-off up to this one drops are taken to be zero."""
@@ -334,7 +336,7 @@ def _matrix_power(a: Array, n: int) -> Array:
     return found
 
 
-RULES: Rules = {
+RULES: dict[Callable[..., Any], Rules] = {
     np.matmul: (
         Rule(lambda t, y, a, b: product(t, b), lambda g, y, a, b: _unstacked(product(g, _h(b)), a)),
         Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: _unstacked(product(_h(a), g), b)),
@@ -357,12 +359,12 @@ RULES: Rules = {
     ),
     np.linalg.slogdet: (Rule(_push_slogdet, _pull_slogdet),),
     np.linalg.cholesky: (Rule(_push_cholesky, _pull_cholesky),),
-    np.linalg.eigh: (Rule(_push_eigh, _pull_eigh, _admit_eigen),),
+    np.linalg.eigh: (Rule(_push_eigh, _pull_eigh, _admit_eigen, EIGEN),),
     np.linalg.eigvalsh: (Rule(_push_eigvalsh, _pull_eigvalsh, symmetric),),
-    np.linalg.eig: (Rule(_push_eig, admit=_admit_eigen),),
+    np.linalg.eig: (Rule(_push_eig, admit=_admit_eigen, decomposition=EIGEN),),
     np.linalg.eigvals: (Rule(_push_eigvals, admit=symmetric),),
     np.linalg.qr: (Rule(_push_qr),),
-    np.linalg.svd: (Rule(_push_svd, admit=_admit_svd),),
+    np.linalg.svd: (Rule(_push_svd, admit=_admit_svd, decomposition=SINGULAR),),
     np.linalg.svdvals: (Rule(_push_svdvals, admit=even),),
     np.linalg.pinv: (Rule(_push_pinv),),
     np.linalg.lstsq: (Rule(_push_lstsq), Rule(_push_lstsq_side)),

@@ -2,16 +2,14 @@
 
 import cmath
 import math
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tostatic.runtime.forks import NO_FORK
 from tostatic.transpiler.library.arguments import Array, along, flat_or_axis, one_axis, replaced
+from ..core.context import Rule, Rules
 from . import matrix_rules
-from .common import Rule, Rules
 
 
 def _opposite(norm: Any) -> Any:
@@ -105,7 +103,7 @@ def erf_slope(y: Any, a: Any) -> Any:
     return 2 / math.sqrt(math.pi) * np.exp(-a * a)
 
 
-RULES: Rules = {
+RULES: dict[Callable[..., Any], Rules] = {
     **matrix_rules.RULES,
     np.fft.fft: _fourier(
         np.fft.fft, lambda g, n, axis, norm: np.fft.ifft(g, n, axis, _opposite(norm))
@@ -140,12 +138,3 @@ RULES: Rules = {
     cmath.sqrt: lambda z: np.sqrt(z + 0j),
     cmath.phase: lambda z: np.angle(z),
 }
-
-
-def rules_for(function: Any) -> tuple[Rule, ...] | Callable[..., Any]:
-    if function in RULES or "scipy" not in sys.modules:
-        return RULES.get(function, ())
-    with NO_FORK:
-        from . import scipy_rules
-
-    return scipy_rules.RULES.get(function, ())

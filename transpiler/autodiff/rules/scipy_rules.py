@@ -1,13 +1,16 @@
 """The derivatives of SciPy's functions. Only a program that has imported SciPy imports this."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import linalg, ndimage, special
 
 from tostatic.transpiler.library.arguments import Array, pick
-from .common import Rule, Rules, elementwise, named_slope, scale, unless_idle
+from ..core.context import Rule, Rules
+from .common import elementwise, scale, unless_idle
+from .intrinsics import named_slope
 from .numpy_rules import erf_slope
 
 _ROOT_2PI = math.sqrt(2 * math.pi)
@@ -131,7 +134,7 @@ def _blurred(
     return np.asarray(ndimage.gaussian_filter(t, sigma, mode=mode, truncate=truncate))
 
 
-RULES: Rules = {
+RULES: dict[Callable[..., Any], Rules] = {
     ndimage.gaussian_filter: (Rule(_blurred, _blurred),),
     special.erf: elementwise(erf_slope),
     special.erfc: elementwise(lambda y, a: -erf_slope(y, a)),

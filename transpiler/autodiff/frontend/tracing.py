@@ -1,0 +1,115 @@
+"""Implements `core/context.py` with the recorder, which traces a rule like any user's code."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.builder import Scope
+from tostatic.program.derivatives import DIFFERENTIATING, NoDerivative
+from tostatic.program.ir import Region
+from tostatic.program.location import Location
+from tostatic.program.ops.host import leaves
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_list, make_tuple
+from tostatic.program.values import Operand, Value, is_array
+from tostatic.runtime.forks import NO_FORK
+from tostatic.transpiler.record import Hints, calls, current, views
+from tostatic.transpiler.record.context import ACTIVE, Unreachable, Unsupported
+from tostatic.transpiler.record.outside import InputTracker
+from tostatic.transpiler.record.recorder import Recorder
+from tostatic.transpiler.record.symbols import SymArray, as_symbol, numeric, scalar
+from tostatic.transpiler.record.watching import Watcher
+from ..core.context import Context, Rules, RuleTracer, Speculation
+from ..rules.numpy_rules import RULES
+
+
+def differentiations() -> tuple[str, ...]:
+    """The modes in which the code being recorded will be differentiated, outermost first."""
+    return current().recall(DIFFERENTIATING) or ()
+
+
+def record_into(region: Region, body: Callable[[], Iterable[Operand]], mode: str | None) -> None:
+    """Record `body`, which gives the results. `mode` is given if it will be differentiated."""
+    scope = Scope(region, memo={DIFFERENTIATING: (*differentiations(), mode)} if mode else {})
+    with current().inside(scope):
+        region.results = tuple(body())
+
+
+def recording_context() -> Context:
+    """The context for a differentiation at this point of the recording that is under way."""
+    rec = current()
+    speculation = Speculation(rec, rec.example, None if rec.hints.final else rec.guard)
+    return Context(InlineTracer(), speculation, len(differentiations()))
+
+
+class InlineTracer(RuleTracer):
+    """Traces with the recorder that is at work, so that guards can decide the sizes in a rule."""
+
+    def rules_for(self, function: Callable[..., Any]) -> Rules:
+        if function in RULES or "scipy" not in sys.modules:
+            return RULES.get(function, ())
+        with NO_FORK:
+            from ..rules import scipy_rules
+
+        return scipy_rules.RULES.get(function, ())
+
+    def sees(self, value: Value) -> bool:
+        return value.region is current().entry
+
+    def trace(
+        self, region: Region, call: Call, operands: Sequence[Operand], differentiated: bool
+    ) -> bool:
+        args = [_symbolic(arg, operands) for arg in call.args]
+        kwargs = {name: _symbolic(arg, operands) for name, arg in call.kwargs}
+
+        def body() -> Iterator[Operand]:
+            for found in leaves(calls.inline(call.function, *args, **kwargs)):
+                if not isinstance(found, SymArray):
+                    yield as_symbol(found).operand
+                else:
+                    yield found.operand if found.ndim else views.only_element(found.operand)
+
+        try:
+            record_into(region, body, "reverse" if differentiated else None)
+        except (NotImplementedError, Unsupported, Unreachable):
+            return False
+        return True
+
+
+class StandaloneTracer(InlineTracer):
+    """The tracer for finished programs. It makes a recorder of its own for each rule."""
+
+    def sees(self, value: Value) -> bool:
+        return False
+
+    def trace(
+        self, region: Region, call: Call, operands: Sequence[Operand], differentiated: bool
+    ) -> bool:
+        rec = Recorder(Hints(speculate=False, final=True), Location())
+        rec.outside, rec.watcher = InputTracker(rec), Watcher(rec)
+        token = ACTIVE.set(rec)
+        try:
+            with np.errstate(all="ignore"):
+                # A finished program has no caller who could supply further inputs.
+                return (
+                    super().trace(region, call, operands, differentiated) and not rec.entry.params
+                )
+        finally:
+            ACTIVE.reset(token)
+
+
+def _symbolic(recipe: ObjectRecipe, operands: Sequence[Operand]) -> Any:
+    """Rebuild an argument of a host call as the recorded code saw it."""
+    if isinstance(recipe, Slot):
+        operand = operands[recipe.index]
+        return numeric(operand) if is_array(operand) else scalar(operand, recipe.dtype is None)
+    if isinstance(recipe, Call) and recipe.function in (make_tuple, make_list):
+        return tuple(_symbolic(item, operands) for item in recipe.args)
+    if isinstance(recipe, Call) and recipe.function is list:
+        return _symbolic(recipe.args[0], operands)
+    if not isinstance(recipe, Literal):
+        raise NoDerivative(f"a host call with the argument `{recipe}`")
+    return recipe.value

@@ -1,0 +1,60 @@
+"""What rules need that NumPy cannot express. No other module of `rules/` imports the recorder."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.types import Array, Scalar
+from tostatic.transpiler.library import DECOMPOSITIONS
+from tostatic.transpiler.record import calls, current, primitive, ufuncs
+from tostatic.transpiler.record.symbols import SymArray, as_symbol, numeric
+from ..core.context import NumPyCode
+from ..core.marks import Slope, Surrogate, copy_spec
+
+
+@primitive()
+def scale_alike(derivative: Any, slope: Any) -> Any:
+    """The elementwise function `scale`, of arguments that have one shape."""
+    dtype = np.result_type(derivative.dtype, 1j if slope.dtype.kind == "c" else 1.0)
+    operands = [ufuncs.operand_as(each, dtype) for each in (derivative, slope)]
+    return numeric(ufuncs.apply("scale", dtype, *operands))
+
+
+@primitive()
+def named_slope(name: str, *args: Any) -> Any:
+    """One of `SLOPES`, of arguments that have one shape."""
+    operands = [ufuncs.operand_as(each, args[0].dtype) for each in args]
+    type_ = copy_spec(operands[0]).type
+    assert isinstance(type_, Scalar | Array)
+    return numeric(current().one(Slope(name, type_), *operands))
+
+
+@primitive()
+def surrogate(value: Any, model: Any) -> Any:
+    """`value`, with the derivatives of `model`, which has the same shape and dtype."""
+    pair = [each if isinstance(each, SymArray) else as_symbol(each) for each in (value, model)]
+    return numeric(current().one(Surrogate(), *(each.operand for each in pair)))
+
+
+@primitive()
+def subsets(n: int, size: int) -> tuple[tuple[int, ...], ...]:
+    return tuple(itertools.combinations(range(n), size))
+
+
+def when_differentiated(function: Callable[..., Any]) -> Callable[[NumPyCode], NumPyCode]:
+    """In code to differentiate, record `function` as `model(its decomposition, *arguments)`."""
+
+    def register(model: NumPyCode) -> NumPyCode:
+        @primitive(function)
+        def record(*args: Any, **kwargs: Any) -> Any:
+            if not current().recall(DIFFERENTIATING):
+                raise NotImplementedError
+            decomposition = current().outside.wrap_constant(DECOMPOSITIONS[function])
+            return calls.inline(model, decomposition, *args, **kwargs)
+
+        return model
+
+    return register
