@@ -41,7 +41,7 @@ def backend(request):
 
 @pytest.fixture(params=["emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
 def cupy(request):
-    """A test that takes `cupy` runs on the stand-in, and on a GPU if there is one."""
+    """A test that takes `cupy` runs on the emulation, and on a GPU if there is one."""
     if request.param == "emulated":
         return request.getfixturevalue("emulated")
     real = pytest.importorskip("cupy", reason="CuPy is not installed")

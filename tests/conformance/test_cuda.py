@@ -1,6 +1,6 @@
 """The core cases and the samples on CuPy arrays, with their gradients.
 
-On the stand-in, every module of kernels is also compiled by NVRTC for sm_90. Emulation is slow, so
+On the emulation, every module of kernels is also compiled by NVRTC for sm_90. It is slow, so
 there the samples run only as kernels, and a part of the gradients is taken; a GPU runs everything.
 """
 
@@ -17,7 +17,7 @@ AS_KERNELS = GRADIENTS if os.environ.get("EVERY_NATIVE_CASE") else GRADIENTS[::3
 
 
 def runs(on_gpu, **emulated):
-    """Every case for each back end on a GPU, and those listed by back end on the stand-in."""
+    """Every case for each back end on a GPU, and those listed by back end on the emulation."""
     found = [("emulated", backend, case) for backend in emulated for case in emulated[backend]]
     found += [
         pytest.param("gpu", backend, case, marks=pytest.mark.gpu)

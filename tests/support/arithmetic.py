@@ -111,16 +111,16 @@ def differences(kinds, backend, functions=None):
     """Yields a line for each result that differs from that of plain Python."""
     functions = tuple(functions or (UNARY if len(kinds) == 1 else BINARY))
     compiled = tostatic.to_static(batch(functions), full_graph=True, backend=backend)
-    places, raised = np.arange(len(functions)), set()
+    positions, raised = np.arange(len(functions)), set()
     for args in itertools.product(*map(operands, kinds, (0, 1))):
         expected = [attempt(f, *args) if is_in_scope(f, args) else None for f in functions]
-        tried = [k for k in places if expected[k] is not None]
+        tried = [k for k in positions if expected[k] is not None]
         tried = [k for k in tried if not needs_python(functions[k], args, expected[k])]
         fine = [k for k in tried if not isinstance(expected[k], Exception)]
         errors = {(k, type(expected[k])) for k in tried if k not in fine} - raised
         raised |= errors
         for group in (fine, *([k] for k, _ in errors)):
-            results = attempt(compiled, np.isin(places, group), *args)
+            results = attempt(compiled, np.isin(positions, group), *args)
             for k in group:
                 got = results if isinstance(results, Exception) else results[k]
                 if not agree(functions[k], got, expected[k]):

@@ -18,11 +18,13 @@ extern "C" { double ldexp(double, int); float ldexpf(float, int); }
 
 static float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 
-template <class T> static void atomicAdd(T *place, T value) { *place += value; }
-template <class T> static void atomicMax(T *place, T value) { if (value > *place) *place = value; }
-template <class T> static T atomicCAS(T *place, T expected, T value) {
-    T old = *place;
-    if (old == expected) *place = value;
+template <class T> static void atomicAdd(T *address, T value) { *address += value; }
+template <class T> static void atomicMax(T *address, T value) {
+    if (value > *address) *address = value;
+}
+template <class T> static T atomicCAS(T *address, T expected, T value) {
+    T old = *address;
+    if (old == expected) *address = value;
     return old;
 }
 

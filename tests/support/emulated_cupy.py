@@ -1,4 +1,4 @@
-"""A stand-in for CuPy over host memory, which runs the real CUDA source on the CPU.
+"""An emulation of CuPy over host memory, which runs the real CUDA source on the CPU.
 
 It has only what the product may rely on, and takes the liberties that CuPy takes: index arrays
 wrap, the first of repeated writes wins, scalar results are 0-d arrays, new memory holds garbage,
@@ -223,9 +223,9 @@ class RawModule:
             assert 0 < grid[0] < 2**31 and 0 < block[0] <= 1024
             assert all(isinstance(arg, (ndarray, np.generic)) for arg in args)
             values = [np.array(a.data.ptr if isinstance(a, ndarray) else a) for a in args]
-            places = np.array([[value.ctypes.data, value.nbytes] for value in values])
+            spans = np.array([[value.ctypes.data, value.nbytes] for value in values])
             counts.update(launches=1, threads=math.prod(grid + block))
-            assert run(*grid, *block, settings.backwards, len(args), places.ctypes), "bad arguments"
+            assert run(*grid, *block, settings.backwards, len(args), spans.ctypes), "bad arguments"
 
         return launch
 

@@ -1,4 +1,4 @@
-"""A pytest plugin that compares each lowered function with NumPy's, wherever a test calls one.
+"""A pytest plugin that compares each compiled function with NumPy's, wherever a test calls one.
 
 `scripts/numpy-tests` runs NumPy's own tests with it. As a test file is imported, each `f(...)`
 becomes `__watched__(f)(...)`, which reaches methods and ufuncs too and patches nothing in NumPy.
@@ -67,16 +67,16 @@ def subscript(builder, key):
     return builder[key]
 
 
-def is_lowered(function):
+def is_compiled(function):
     owner = getattr(function, "__self__", None)
     if isinstance(owner, np.ndarray | np.generic | np.ufunc):
         cls = np.ufunc if isinstance(owner, np.ufunc) else np.ndarray
         function = getattr(cls, function.__name__, None)
-    return isinstance(function, np.ufunc) or id(function) in lowered()
+    return isinstance(function, np.ufunc) or id(function) in compiled_functions()
 
 
 @functools.cache
-def lowered():
+def compiled_functions():
     def is_numpy(target):
         owner = getattr(target, "__objclass__", target)
         return str(getattr(owner, "__module__", "")).startswith("numpy")
@@ -131,7 +131,7 @@ class Comparison:
             return function
         if isinstance(function, types.FunctionType) and function.__name__ in CALLERS:
             return lambda *args, **kwargs: function(*map(self.watched, args), **kwargs)
-        if not is_lowered(function):
+        if not is_compiled(function):
             return function
         caller = sys._getframe(1)
         while caller.f_globals is globals():
@@ -187,9 +187,9 @@ class Comparison:
         finally:
             self.busy = False
         if found:
-            place = f"{Path(line[0]).name}:{line[1]}"
+            site = f"{Path(line[0]).name}:{line[1]}"
             self.differences += 1
-            self.unlisted.append(f"{self.test} ({place})\n  {Call(*copies[2])}\n  {found}")
+            self.unlisted.append(f"{self.test} ({site})\n  {Call(*copies[2])}\n  {found}")
 
     def compiled_for(self, call):
         """Calls of one signature share a compiled function, which also tests its guards."""

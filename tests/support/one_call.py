@@ -49,7 +49,9 @@ class Call:
         given = [value for _, value in walk((self.args, self.kwargs), "")]
         dtypes = [value for value in given if isinstance(value, np.dtype)]
         kept = {id(each): each for each in (*SUBSCRIPTED, *dtypes)}  # NumPy goes by their identity.
-        return self.function, *copy.deepcopy((self.args, self.kwargs), twins(numeric) | kept)
+        return self.function, *copy.deepcopy(
+            (self.args, self.kwargs), overlapping_copies(numeric) | kept
+        )
 
     def __str__(self):
         with np.printoptions(threshold=12, edgeitems=2, linewidth=10_000, legacy=False):
@@ -64,7 +66,7 @@ def shown(value):
     return text
 
 
-def twins(arrays):
+def overlapping_copies(arrays):
     """A copy of each array, by its `id`. Arrays that overlap lie in one new buffer."""
     groups = []  # The lowest address, the end of the highest, and the arrays between them.
     for array in sorted(arrays, key=byte_bounds):
@@ -79,8 +81,8 @@ def twins(arrays):
         start = (low - np.frombuffer(buffer, np.uint8).ctypes.data) % ALIGNMENT
         buffer[start : start + high - low] = ctypes.string_at(low, high - low)
         for a in members:
-            place = (buffer, start + a.ctypes.data - low, a.strides) if a.size else ()
-            made[id(a)] = np.ndarray(a.shape, a.dtype, *place)
+            layout = (buffer, start + a.ctypes.data - low, a.strides) if a.size else ()
+            made[id(a)] = np.ndarray(a.shape, a.dtype, *layout)
             made[id(a)].flags.writeable = a.flags.writeable
     return made
 
@@ -111,7 +113,7 @@ def difference(call, compiled, plain_arguments, compiled_arguments):
         return f"raised: {got['raised']!r}, NumPy nothing"
     if has_open_values(call) or "invalid value encountered in cast" in warned:
         got, expected = without_values(got), without_values(expected)
-    if has_twin_dtype(call):
+    if has_equal_but_distinct_dtype(call):
         got["result is args[1][0]"] = expected["result is args[1][0]"] = None
     got, expected = comparable(got), comparable(expected)
     for path, text in expected.items():
@@ -145,7 +147,7 @@ def is_unsorted(values):
     return is_vector and not np.array_equal(values, np.sort(values), equal_nan=True)
 
 
-def has_twin_dtype(call):
+def has_equal_but_distinct_dtype(call):
     """For an equal dtype that is another object, NumPy's tests accept the array or a view of it."""
     if call.function is not np.array or not call.args or not isinstance(call.args[0], np.ndarray):
         return False

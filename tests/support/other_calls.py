@@ -1,4 +1,4 @@
-"""A call of each public array function that has no lowering: primitives and host calls."""
+"""A call of each public array function that has no decomposition: primitives and host calls."""
 
 from numpy_calls import lines
 

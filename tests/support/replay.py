@@ -20,7 +20,7 @@ import numpy as np
 import program_check
 import tostatic
 from corpus import CONFORMANCE, LOSSES, SAMPLES
-from lowered_calls import EXACT, ROUNDED
+from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions
 from other_calls import OTHER
 from tostatic.runtime.cpu import c_source

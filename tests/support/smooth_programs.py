@@ -75,7 +75,7 @@ class Writer:
 
 
 def smooth_program(seed, folder):
-    """A function of two vectors of eight numbers and a small number of passes."""
+    """A function of two vectors of eight numbers and a small number of iterations."""
     path = folder / f"program_{seed}.py"
     path.write_text(Writer(seed).source(), encoding="utf-8")
     spec = importlib.util.spec_from_file_location(path.stem, path)

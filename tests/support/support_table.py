@@ -14,7 +14,7 @@ import numpy as np
 
 import tostatic
 from derivatives import gradient_status
-from lowered_calls import EXACT, ROUNDED
+from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions, single_calls
 from other_calls import NOT_ABOUT_ARRAYS, OTHER
 from tostatic.transpiler.library import DECOMPOSITIONS

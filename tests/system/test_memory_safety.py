@@ -125,7 +125,7 @@ def test_an_array_of_more_than_2_to_the_31_elements_is_indexed_correctly(backend
         np.testing.assert_equal(ours[start : start + 4104], numpys[start : start + 4104])
 
 
-def test_a_loop_passes_over_more_than_2_to_the_31_elements():
+def test_a_loop_runs_over_more_than_2_to_the_31_elements():
     def scan(x):
         return x.max(), x.argmax()
 

@@ -300,7 +300,7 @@ FORK = """
     reached, forked = threading.Event(), threading.Event()
 
     def pause(frame, event, _):
-        if event == "call" and frame.f_code.co_qualname == PLACE:
+        if event == "call" and frame.f_code.co_qualname == QUALNAME:
             sys.setprofile(None)
             reached.set()
             forked.wait(0.2)  # The fork may be waiting for this thread.
@@ -322,10 +322,10 @@ FORK = """
 
 
 @pytest.mark.parametrize(
-    "place", ["find_definition", "record", "Kernel.expressions", "Build.library"]
+    "qualname", ["find_definition", "record", "Kernel.expressions", "Build.library"]
 )
-def test_a_child_forked_during_another_thread_s_first_call_makes_its_own(place, python):
-    script = FORK.replace("PLACE", repr(place))
+def test_a_child_forked_during_another_thread_s_first_call_makes_its_own(qualname, python):
+    script = FORK.replace("QUALNAME", repr(qualname))
     assert python(script).communicate(timeout=120)[0] == "100.0\n0\n"
 
 
@@ -465,7 +465,7 @@ def test_ctrl_c_ends_an_endless_loop_that_has_released_the_gil(python):
     assert python(script).communicate(timeout=120)[0] == "5.0\n"
 
 
-def test_ctrl_c_ends_endless_passes_that_threads_share(python):
+def test_ctrl_c_ends_endless_iterations_that_threads_share(python):
     script = """
         import os, signal, threading, numpy as np, tostatic
 

@@ -1,4 +1,4 @@
-"""The plugin behind `scripts/numpy-tests` finds a difference that is planted in a lowering."""
+"""The plugin behind `scripts/numpy-tests` finds a difference that is planted in a decomposition."""
 
 import os
 import subprocess

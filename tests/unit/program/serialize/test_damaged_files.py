@@ -22,17 +22,17 @@ def written(path, document):
     return path
 
 
-def places(tree):
+def entries(tree):
     """Every container of the JSON, with each of its keys."""
     if isinstance(tree, dict | list):
         for key in tree if isinstance(tree, dict) else range(len(tree)):
             if key != "at":
                 yield tree, key
-                yield from places(tree[key])
+                yield from entries(tree[key])
 
 
 def first(document, op):
-    return next(tree for tree, key in places(document) if key == "op" and tree[key] == op)
+    return next(tree for tree, key in entries(document) if key == "op" and tree[key] == op)
 
 
 def rezipped(path, name, change):
@@ -96,7 +96,7 @@ def test_no_text_of_a_file_reaches_the_c_source(tmp_path):
 
 def test_without_its_checks_a_program_is_checked_all_the_same(tmp_path, backend):
     document = json.loads(TEXT)
-    for tree, key in [*places(document)]:
+    for tree, key in [*entries(document)]:
         if key == "nodes":
             tree[key] = [node for node in tree[key] if node["op"] not in ("check", "guard")]
     loaded = tostatic.load(written(tmp_path / "f.tsp", document), backend=backend)
@@ -141,9 +141,9 @@ def is_sound(op, given):
 
 def mutant(seed):
     rng, document = random.Random(seed), json.loads(TEXT)
-    everywhere = [*places(document)]
+    everywhere = [*entries(document)]
     operands = [
-        place for tree, key in everywhere if key == "operands" for place in places(tree[key])
+        entry for tree, key in everywhere if key == "operands" for entry in entries(tree[key])
     ]
     for tree, key in rng.choices(operands if seed % 3 else everywhere, k=rng.choice([1, 1, 2])):
         if type(tree[key]) is int:

@@ -104,7 +104,7 @@ def smooth_rows(x, y):
         y[i] = x[i - 1] + x[i + 1] if x[i] > 0 else 0.0
 
 
-def test_an_independent_loop_is_one_launch_with_a_thread_for_each_pass(emulated):
+def test_an_independent_loop_is_one_launch_with_a_thread_for_each_iteration(emulated):
     whole(smooth_rows)(emulated.asarray(random(514)), emulated.zeros(514))
     assert (emulated_cupy.counts["launches"], emulated_cupy.counts["threads"]) == (1, 512)
 

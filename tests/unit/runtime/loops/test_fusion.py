@@ -147,7 +147,7 @@ def interior(a):
 
 
 @pytest.mark.parametrize("function", [rolled, padded, interior])
-def test_an_array_made_of_a_box_and_a_rim_is_never_stored(function):
+def test_an_array_made_of_an_interior_and_a_boundary_is_never_stored(function):
     assert len(kernels(function, numbers((17, 40)))) == 1
     assert_same(function, *(numbers(shape) for shape in [(5, 6), (2, 3), (1, 7), (300, 301)]))
 

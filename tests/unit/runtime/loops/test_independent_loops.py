@@ -1,4 +1,4 @@
-"""Loops whose passes are independent become kernels, or are shared between threads."""
+"""Loops whose iterations are independent become kernels, or are shared between threads."""
 
 import os
 import random
@@ -135,12 +135,12 @@ def by_index(a, b):
         *((f, "serial") for f in (through_a_transpose, into_one_row, by_index)),
     ],
 )
-def test_only_independent_passes_are_reordered(function, expected):
+def test_only_independent_iterations_are_reordered(function, expected):
     size = 200 if function in (triangle, own_arrays) else 40
     assert outer_loop(function, whole_numbers((size, size), (size, size))) == expected
 
 
-def test_one_array_passed_twice_makes_the_passes_depend():
+def test_one_array_passed_twice_makes_the_iterations_depend():
     def shift(a, b):
         for i in range(len(a) - 1):
             b[i + 1] = a[i] + 1
@@ -150,7 +150,7 @@ def test_one_array_passed_twice_makes_the_passes_depend():
 
 
 @pytest.mark.parametrize("count", [-3, 0, 1, 5])
-def test_a_loop_with_few_or_no_passes(count):
+def test_a_loop_with_few_or_no_iterations(count):
     def fill(a, n):
         for i in range(n):
             a[i] = a[7] + i
@@ -159,7 +159,7 @@ def test_a_loop_with_few_or_no_passes(count):
 
 
 @pytest.mark.parametrize("failing", [0, 40, 700, 1499])
-def test_a_shared_pass_that_fails_leaves_the_writes_before_it_and_no_others(failing):
+def test_a_shared_iteration_that_fails_leaves_the_writes_before_it_and_no_others(failing):
     def lookup(totals, table, rows):
         for i in range(len(rows)):
             totals[i, 0] += 1
@@ -173,7 +173,7 @@ def test_a_shared_pass_that_fails_leaves_the_writes_before_it_and_no_others(fail
     assert outer_loop(lookup, make) == "shared"
 
 
-def test_a_later_endless_pass_does_not_outlive_an_earlier_failure():
+def test_a_later_endless_iteration_does_not_outlive_an_earlier_failure():
     def count_down(out, starts):
         for i in range(len(starts)):
             assert starts[i] != 0

@@ -53,7 +53,7 @@ def test_the_program_does_not_grow_with_sizes_or_steps():
     assert "set_value" in str(small) and "index_put" in str(small)
 
 
-def test_a_small_axis_is_pinned_only_until_it_varies():
+def test_a_small_axis_is_specialized_only_until_it_varies():
     total = reference(lambda x: x.sum())
     assert [total(np.ones(n)) for n in (3, 4, 2, 50)] == [3, 4, 2, 50]
     assert total.stats.recordings == 2
@@ -127,16 +127,16 @@ def test_outside_changes_are_seen_in_the_next_call(monkeypatch, backend):
         assert not np.array_equal(before, function(x))
 
 
-def test_two_places_that_become_one_object():
+def test_two_references_that_become_one_object():
     def bump(a, b):
         a.value += 1
         return b.value
 
-    def places(same):
+    def holders(same):
         one = types.SimpleNamespace(value=1)
         return one, one if same else types.SimpleNamespace(value=1)
 
-    assert_same(bump, lambda: places(False), lambda: places(True), backend="reference")
+    assert_same(bump, lambda: holders(False), lambda: holders(True), backend="reference")
 
 
 def test_methods_lambdas_partials_and_callable_objects():

@@ -1,4 +1,4 @@
-"""Every lowering, held against NumPy through `to_static`.
+"""Every decomposition, held against NumPy through `to_static`.
 
 The suite takes float64 for each row and another dtype for half, and compiles a seeded share.
 EVERY_NATIVE_CASE=1 compiles every row, and TOSTATIC_TEST_ALL=1 takes every dtype as well.
@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import support_table
-from lowered_calls import EXACT, ROUNDED
+from library_calls import EXACT, ROUNDED
 from numpy_calls import DTYPES, arguments, as_functions, single_calls
 from oracle import assert_same
 from tostatic.transpiler.library import DECOMPOSITIONS
@@ -51,17 +51,17 @@ def check(function, row, backend, dtypes):
 
 
 @pytest.mark.parametrize("row", ROWS)
-def test_a_lowering_does_what_numpy_does(row, functions):
+def test_a_decomposition_does_what_numpy_does(row, functions):
     dtypes = DTYPES if EVERYTHING else sorted({DTYPES[0], random.Random(row).choice(DRAWN)})
     check(functions[row], row, "reference", dtypes)
 
 
 @pytest.mark.parametrize("row", COMPILED_ROWS)
-def test_a_compiled_lowering_does_what_numpy_does(row, functions):
+def test_a_compiled_decomposition_does_what_numpy_does(row, functions):
     check(functions[row], row, "native", DTYPES[:3] if EVERYTHING else DTYPES[:1])
 
 
-def test_every_lowering_has_a_row():
+def test_every_decomposition_has_a_row():
     called = [np.vectorize.__call__]  # It needs an object from outside: see the test below.
     for node in ast.walk(ast.parse("\n".join(ROWS))):
         if isinstance(node, ast.Attribute):

@@ -1,4 +1,4 @@
-"""NumPy's functions on empty, invalid and odd arguments, where a lowering easily goes astray.
+"""NumPy's functions on empty, invalid and odd arguments, where a decomposition easily goes astray.
 
 EVERY_NATIVE_CASE=1 compiles every row, and ODD_ARGUMENTS_EVERY=1 compares every generated call.
 """
@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import tostatic
-from lowered_calls import EXACT, ROUNDED
+from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions, lines
 from odd_arguments import ordinary_calls, varied_calls
 from one_call import difference, invoke

@@ -143,15 +143,15 @@ def test_a_reshape_in_doubt_may_be_written_if_nothing_else_shows_its_memory():
     assert_same(counts, lambda: (numbered(5, 6),), backend="reference")
 
 
-def test_a_reshape_in_doubt_may_be_written_in_the_next_pass_of_a_loop():
-    def passes(x, k):
+def test_a_reshape_in_doubt_may_be_written_in_the_next_iteration_of_a_loop():
+    def iterates(x, k):
         table, flat = np.broadcast_to(x, (2, len(x))).astype(float), np.zeros(2 * len(x))
         for _ in range(k):
             flat[0] = 9
             flat = table.ravel()
         return table
 
-    compare(passes, tostatic.to_static(passes, backend="reference"), "c", (6,), 3)
+    compare(iterates, tostatic.to_static(iterates, backend="reference"), "c", (6,), 3)
 
 
 def test_an_empty_view_from_a_host_call_stays_read_only():

@@ -317,13 +317,13 @@ def test_an_object_beside_its_dict():
         box.v += 1
         return fields["v"]
 
-    def through_the_twin(box, other):
+    def through_the_other(box, other):
         box.v += 1
         return other.v
 
     apart, beside = lambda: (Box(), {"v": 1.0}), lambda: (box := Box(), vars(box))
     same(through_the_dict, apart, beside, whole=False)
-    same(through_the_twin, lambda: (Box(), Box()), lambda: sharing(Box()), whole=False)
+    same(through_the_other, lambda: (Box(), Box()), lambda: sharing(Box()), whole=False)
 
 
 def test_globals_beside_their_dict():

@@ -1,11 +1,11 @@
-"""Where a lowering claims to know the layout of its result, that layout is NumPy's."""
+"""Where a decomposition claims to know the layout of its result, that layout is NumPy's."""
 
 import numpy as np
 import pytest
 
 import tostatic
 from chain_writer import arranged
-from lowered_calls import EXACT, ROUNDED
+from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions, single_calls
 from outcome import outcome
 from tostatic.program.values import is_array

@@ -87,7 +87,7 @@ def test_every_op_and_field_has_a_name_in_the_format():
     assert named == {cls: {field.name for field in dataclasses.fields(cls)} for cls in classes}
 
 
-def test_the_conformance_cases_and_samples_run_alike_or_are_refused(reloaded):
+def test_the_core_cases_and_samples_run_alike_or_are_refused(reloaded):
     cases, refused = [*CORE[::4], *SAMPLES[::16]], 0
     for case in cases:
         make = (case.calls or (tuple,))[0]

@@ -1,4 +1,4 @@
-"""Calls that reach every lowering. `numpy_calls.inputs` gives the names their values."""
+"""Calls that reach every decomposition. `numpy_calls.inputs` gives the names their values."""
 
 from numpy_calls import lines
 
