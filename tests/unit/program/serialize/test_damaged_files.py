@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import tostatic
+from saved_version1 import VERSION_1, arguments
 from tostatic.program import ops
 from tostatic.program.serialize import archive
 from tostatic.runtime.reference import Run
-from unit.transpiler.saved.test_saved import VERSION_1, arguments
 
 TEXT, ARRAYS = archive.unpack(VERSION_1)
 
