@@ -1,4 +1,4 @@
-"""Runs a program op by op through NumPy. It is meant to be plainly right, not fast."""
+"""The reference interpreter: it runs a program op by op through NumPy, to be plainly right."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Reference:
         run, made = self.start(), Made()
         run.assign(self.program.inputs, inputs)
         with np.errstate(all="ignore"):
-            if not all(map(run.passes, self.program.entry.nodes)):
+            if not all(map(run.step_or_miss, self.program.entry.nodes)):
                 return MISS
             try:
                 results = run.region(self.program.body)
@@ -53,10 +53,10 @@ class Reference:
         return Run(self)
 
     def _accepts(self, inputs: Sequence[Any]) -> bool:
-        kinds = [value.type for value in self.program.inputs]
-        if not all(map(self.has_type, inputs, kinds)):
+        types = [value.type for value in self.program.inputs]
+        if not all(map(self.has_type, inputs, types)):
             return False
-        arrays = [k for k, kind in enumerate(kinds) if isinstance(kind, Array)]
+        arrays = [k for k, type_ in enumerate(types) if isinstance(type_, Array)]
         written = [k for k in self.written if k in arrays]
         return not any(overlaps_itself(inputs[k]) for k in written) and not any(
             may_overlap(inputs[i], inputs[j])
@@ -64,12 +64,12 @@ class Reference:
             if (i in written or j in written) and (i, j) not in self.program.overlapping
         )
 
-    def has_type(self, given: Any, kind: Type) -> bool:
-        if isinstance(kind, Array):
-            return type(given) is self.xp.ndarray and describes(kind, given)
-        if isinstance(kind, ListOf):
-            return all(self.has_type(item, kind.item) for item in given)
-        return kind != INT or INT64_RANGE[0] <= given <= INT64_RANGE[1]
+    def has_type(self, given: Any, type_: Type) -> bool:
+        if isinstance(type_, Array):
+            return type(given) is self.xp.ndarray and describes(type_, given)
+        if isinstance(type_, ListOf):
+            return all(self.has_type(item, type_.item) for item in given)
+        return type_ != INT or INT64_RANGE[0] <= given <= INT64_RANGE[1]
 
 
 class _List(list[Any]):
@@ -82,11 +82,11 @@ def _to_python(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _typed(value: Any, kind: Type) -> Any:
-    if isinstance(kind, ListOf) and type(value) is list:
-        return _List(_typed(item, kind.item) for item in value)
-    if isinstance(kind, Scalar):
-        return int(value) if kind == INT else kind.dtype.type(value)
+def _typed(value: Any, type_: Type) -> Any:
+    if isinstance(type_, ListOf) and type(value) is list:
+        return _List(_typed(item, type_.item) for item in value)
+    if isinstance(type_, Scalar):
+        return int(value) if type_ == INT else type_.dtype.type(value)
     return value
 
 
@@ -116,11 +116,13 @@ class Run:
                 self.values[length] = 0 if result is None else result.shape[axis]
 
     def write_back(self, made: Made) -> None:
-        for place in sorted(self.pending):
-            op, arguments = self.pending.pop(place)
+        """Make the pending external stores, in the order of their slots."""
+        for slot in sorted(self.pending):
+            op, arguments = self.pending.pop(slot)
             op.store.fill([*map(_to_python, arguments)], made)
 
-    def passes(self, node: Node) -> bool:
+    def step_or_miss(self, node: Node) -> bool:
+        """Run a node of the entry region. Give False if it is a guard that fails."""
         if isinstance(node.op, Guard):
             return bool(self.get(node.operands[0]))
         self.step(node)

@@ -1,4 +1,4 @@
-"""The running state of a reduction, in C."""
+"""Accumulators: the C variables that hold the running state of a reduction, and their updates."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tostatic.program.ops.reductions import identity
 from tostatic.program.types import INT, DType
-from ..loops.expressions import ARG_FOLDS
+from ..loops.expressions import ARG_REDUCTIONS, Reduction
 from ..loops.ir import Kernel, Mode, Write
 from .scalars import c_type, call, convert, element_type, literal
 
@@ -27,7 +27,7 @@ _OPERATORS = {
     "logical_or": "|",
     "logical_xor": "^",
 }
-RUN_OF_TERMS = 1024  # A sum of doubles takes so many plainly, and then carries; see `ts_carry`.
+RUN_OF_TERMS = 1024  # A sum of doubles is compensated after so many terms; see `ts_carry`.
 _ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
 
 
@@ -40,7 +40,7 @@ class Accumulator:
 
     def __init__(self, function: str, dtype: DType) -> None:
         self.function, self.dtype = function, dtype
-        self.finds_position = function in ARG_FOLDS
+        self.finds_position = function in ARG_REDUCTIONS
         self.wide = dtype
         if dtype.kind in "fc":  # Sums in double are as exact as NumPy's pairwise ones.
             self.wide = np.promote_types(dtype, np.float64 if function == "add" else np.float32)
@@ -72,9 +72,9 @@ class Accumulator:
             return ["-0.0", "-0.0"]
         if initial is None or self.finds_position:
             return [literal(self.wide, self._identity()), "0"][: len(self.c_types)]
-        return self.of(initial, "0")
+        return self.state_of(initial, "0")
 
-    def of(self, value: str, position: str) -> list[str]:
+    def state_of(self, value: str, position: str) -> list[str]:
         """The state of one value alone."""
         if self.in_parts:
             return [f"{value}.re", f"{value}.im"]
@@ -91,7 +91,7 @@ class Accumulator:
         return f"!({stays}) & ({best} == {best})"
 
     def update(self, state: Sequence[str], new: Sequence[str]) -> str:
-        """Take in another state."""
+        """The statement that combines the state `new` into `state`."""
         best, value = state[0], new[0]
         if self.finds_position:
             better = self.improves(best, value)
@@ -129,6 +129,10 @@ class Accumulator:
         return "".join(f" reduction({operator}:{part})" for operator, part in zip(operators, state))
 
 
-def totals_of(kernel: Kernel) -> dict[Write, Accumulator]:
+def accumulator_of(reduction: Reduction) -> Accumulator:
+    return Accumulator(reduction.function, reduction.value.dtype)
+
+
+def accumulators_of(kernel: Kernel) -> dict[Write, Accumulator]:
     reductions = [write for write in kernel.writes if write.mode is Mode.REDUCE]
     return {w: Accumulator(w.function, w.value.dtype) for w in reductions if w.function}

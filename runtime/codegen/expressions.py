@@ -1,35 +1,35 @@
-"""Writes expressions as C statements, each in the outermost loop that it does not vary within."""
+"""Prints a kernel's expressions as C, eliminating common subexpressions and hoisting invariants."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tostatic.program.values import Affine, Operand, Shape, Value, dtype_of
-from ..loops.expressions import Apply, Computed, Expr, Load, LoopVar, Number, Piecewise, Reduction
+from ..loops.expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction
 from ..loops.ir import Mode, Write
-from .accumulators import RUN_OF_TERMS, Accumulator
+from .accumulators import RUN_OF_TERMS, Accumulator, accumulator_of
 from .names import CNames, pointer_type, product, total
 from .scalars import c_type, call, from_element, integer, to_element
 from .syntax import braced, counting, declare
 
 
 @dataclass
-class Scope:
-    counters: Mapping[LoopVar, str]
+class CScope:
+    loop_vars: Mapping[LoopVar, str]
     is_branch: bool = False  # What is computed in it may be unsafe outside it.
     is_vector: bool = False
     lines: list[str] = field(default_factory=list)
     known: dict[Expr, str] = field(default_factory=dict)
 
 
-class Span(NamedTuple):
-    """A stretch of one loop. Its counters step as one: the last counts, and the others are 0."""
+class LoopRange(NamedTuple):
+    """A range of one collapsed loop: the last variable counts, and the others are 0."""
 
-    counters: Sequence[LoopVar]
+    loop_vars: Sequence[LoopVar]
     start: str
     stop: str
 
@@ -38,117 +38,127 @@ class Span(NamedTuple):
         return self.stop if self.start == "0" else f"{self.stop} - {self.start}"
 
     def at(self, position: str) -> dict[LoopVar, str]:
-        return {**dict.fromkeys(self.counters, "0"), self.counters[-1]: position}
+        return {**dict.fromkeys(self.loop_vars, "0"), self.loop_vars[-1]: position}
 
 
 class Carry(NamedTuple):
-    """How long sums keep their rounding errors small. See `ts_carry`."""
+    """The state of compensated summation in a long sum. See `ts_carry`."""
 
-    terms: str  # The variable that counts the terms since the last time.
-    lines: Sequence[str]
-
-
-def compensated(totals: Iterable[Accumulator], states: Iterable[Sequence[str]]) -> list[str]:
-    """The variables of those reductions whose rounding errors would grow with their length."""
-    return [part for each, state in zip(totals, states) if each.is_compensated for part in state]
+    terms: str  # The variable that counts the terms since the last compensation.
+    lines: Sequence[str]  # The statements that compensate.
 
 
-def may_be_long(counters: Iterable[LoopVar]) -> bool:
-    extents = [counter.extent.known for counter in counters]
-    return None in extents or math.prod(filter(None, extents)) > RUN_OF_TERMS
+def compensated(
+    accs: Iterable[Accumulator], states: Iterable[Sequence[str]], loops: Iterable[LoopVar]
+) -> list[str]:
+    """The variables of the sums that need compensation, as their `loops` may be long."""
+    extents = [var.extent.known for var in loops]
+    if None not in extents and math.prod(filter(None, extents)) <= RUN_OF_TERMS:
+        return []
+    return [part for acc, state in zip(accs, states) if acc.is_compensated for part in state]
 
 
 class ExprEmitter:
-    """The body of one kernel. Whoever owns it opens the loops; folds open their own.
+    """Prints the body of one kernel. The caller opens the loops; reductions open their own.
 
-    `take(c_type, text)` turns an expression of the entry function into one that the body can use.
+    An `outlined` body is a function of its own, which gets what it uses as `parameters`.
     """
 
-    def __init__(
-        self, layout: CNames, take: Callable[[str, str], str], fresh: Callable[[str], str]
-    ) -> None:
-        self.layout, self.fresh, self._take = layout, fresh, take
-        self.scopes = [Scope({})]
+    def __init__(self, names: CNames, outlined: bool = False) -> None:
+        self.names, self.outlined = names, outlined
+        self.fresh = (CNames(first=0) if outlined else names).fresh  # Equal kernels get equal text.
+        self.parameters: dict[tuple[str, str], str] = {}  # By C type and the caller's expression.
+        self.scopes = [CScope({})]
         self.settled: set[Affine] = set()  # Tests that hold in the open loops.
 
     @property
     def lines(self) -> list[str]:
         return self.scopes[-1].lines
 
+    def capture(self, ctype: str, text: str) -> str:
+        """How the body refers to an expression of the function that runs the kernel."""
+        if not self.outlined:
+            return text
+        return self.parameters.setdefault((ctype, text), f"p{len(self.parameters)}")
+
     def versions(
         self, length: str, clauses: Sequence[str | None], values: Sequence[Expr]
     ) -> Iterator[tuple[list[str], bool]]:
-        """Each way to write an innermost loop of reductions: its hint, and whether it is short."""
+        """Each version of an innermost reduction loop: its pragma, and whether it is short."""
         yield [], False
 
-    def temporary(self, kind: str, text: str) -> str:
+    def temporary(self, ctype: str, text: str) -> str:
         name = self.fresh("t")
-        self.lines.append(declare(kind, name, text))
+        self.lines.append(declare(ctype, name, text))
         return name
 
     @contextmanager
     def inside(
-        self, head: Sequence[str], counters: Mapping[LoopVar, str], is_branch: bool = False
+        self, head: Sequence[str], loop_vars: Mapping[LoopVar, str], is_branch: bool = False
     ) -> Iterator[None]:
-        """A block that binds counters. `head` is the line that opens it, after any vector hint."""
-        self.scopes.append(Scope(counters, is_branch, is_vector=len(head) > 1))
+        """Open a C block that binds `loop_vars`. `head` is its first line, after any pragma."""
+        self.scopes.append(CScope(loop_vars, is_branch, is_vector=len(head) > 1))
         yield
         body = self.scopes.pop().lines
         self.lines.extend([*head[:-1], *braced(head[-1], body)])
 
     @contextmanager
-    def across(self, span: Span, hint: Sequence[str] = ()) -> Iterator[str]:
+    def loop_over(self, span: LoopRange, hint: Sequence[str] = ()) -> Iterator[str]:
         name = self.fresh("i")
         with self.inside([*hint, counting(name, span.start, span.stop)], span.at(name)):
             yield name
 
     @contextmanager
-    def strips(self, span: Span, length: int) -> Iterator[Span]:
+    def strips(self, span: LoopRange, length: int) -> Iterator[LoopRange]:
         name = self.fresh("j")
         head = f"for (int64_t {name} = {span.start}; {name} < {span.stop}; {name} += {length})"
         with self.inside([head], {}):
             stop = self.temporary("int64_t", f"ts_min({span.stop}, {name} + {length})")
-            yield Span(span.counters, name, stop)
+            yield LoopRange(span.loop_vars, name, stop)
 
     def outer(self, text: str) -> str:
-        """An integer of the entry function. Constants stay in the text."""
-        return text if text.strip("(-)").isdigit() else self._take("int64_t", text)
+        """Capture an integer. A constant stays in the text."""
+        return text if text.strip("(-)").isdigit() else self.capture("int64_t", text)
 
-    def extent(self, counter: LoopVar) -> str:
-        return self.outer(self.layout.size(counter.extent))
+    def extent(self, var: LoopVar) -> str:
+        return self.outer(self.names.size(var.extent))
 
     def size(self, size: Affine) -> str:
         inner = [(v, n) for v, n in size.terms if isinstance(v, LoopVar | Computed)]
         fixed = Affine(0, tuple(term for term in size.terms if term not in inner))
         terms = sorted(product(self._variable(value), integer(n)) for value, n in inner)
-        return total([self.outer(self.layout.size(fixed)), *terms], size.constant)
+        return total([self.outer(self.names.size(fixed)), *terms], size.constant)
 
     def _variable(self, value: Value) -> str:
         if isinstance(value, Computed):
             return self.value(value.element)
         assert isinstance(value, LoopVar)
-        return next(s.counters[value] for s in reversed(self.scopes) if value in s.counters)
+        return next(s.loop_vars[value] for s in reversed(self.scopes) if value in s.loop_vars)
 
     def pointer(self, array: Operand) -> str:
-        return self._take(pointer_type(array), self.layout.array(array).data)
+        return self.capture(pointer_type(array), self.names.array(array).data)
 
     def element(self, array: Operand, index: Shape) -> str:
         offsets = [
             product(self.size(i), self.outer(stride))
-            for i, stride in zip(index, self.layout.array(array).strides, strict=True)
+            for i, stride in zip(index, self.names.array(array).strides, strict=True)
             if i != Affine(0)
         ]
         return f"{self.pointer(array)}[{' + '.join(offsets) or '0'}]"
 
     def value(self, expr: Expr) -> str:
-        """A name or a literal."""
+        """Emit an expression, unless an open scope has it already, and give its name or literal.
+
+        It goes in the innermost scope whose variables it uses, but is never hoisted out of a
+        branch.
+        """
         branch = 0
         for depth in reversed(range(len(self.scopes))):
             scope = self.scopes[depth]
             if expr in scope.known:
                 return scope.known[expr]
             branch = branch or depth * scope.is_branch
-            if not expr.free.isdisjoint(scope.counters):
+            if not expr.free.isdisjoint(scope.loop_vars):
                 break
         depth = max(depth, branch)
         self.scopes, inner = self.scopes[: depth + 1], self.scopes[depth + 1 :]
@@ -157,10 +167,10 @@ class ExprEmitter:
         return text
 
     def _compute(self, expr: Expr) -> str:
-        if isinstance(expr, Number):
-            return self._number(expr)
+        if isinstance(expr, Leaf):
+            return self._leaf(expr)
         if isinstance(expr, Piecewise):
-            return self._choice(expr)
+            return self._piecewise(expr)
         if isinstance(expr, Load):
             text = from_element(expr.dtype, self.element(expr.array, expr.index))
         elif isinstance(expr, Apply):
@@ -169,58 +179,63 @@ class ExprEmitter:
             text = call(expr.function, expr.dtype, dtypes, operands, self.scopes[-1].is_vector)
         else:
             assert isinstance(expr, Reduction)
-            text = Accumulator(expr.function, expr.value.dtype).result(self.fold_states([expr])[0])
+            text = accumulator_of(expr).result(self.reduce_together([expr])[0])
         return self.temporary(c_type(expr.dtype), text)
 
-    def _choice(self, choice: Piecewise) -> str:
-        tests = [f"{self.size(test)} >= 0" for test in choice.tests if test not in self.settled]
+    def _piecewise(self, expr: Piecewise) -> str:
+        tests = [f"{self.size(test)} >= 0" for test in expr.tests if test not in self.settled]
         if not tests:
-            return self.value(choice.inside)
+            return self.value(expr.inside)
         name = self.fresh("t")
-        self.lines.append(declare(c_type(choice.dtype), name))
-        for head, arm in ((f"if ({' && '.join(tests)})", choice.inside), ("else", choice.outside)):
+        self.lines.append(declare(c_type(expr.dtype), name))
+        for head, arm in ((f"if ({' && '.join(tests)})", expr.inside), ("else", expr.outside)):
             with self.inside([head], {}, is_branch=True):
                 value = self.value(arm)
                 self.lines.append(f"{name} = {value};")
         return name
 
-    def _number(self, number: Number) -> str:
-        operand = number.operand
+    def _leaf(self, leaf: Leaf) -> str:
+        operand = leaf.operand
         if isinstance(operand, Affine) and operand.terms:
             text = self.size(operand)
             return text if text.isidentifier() else self.temporary("int64_t", text)
-        text = self.layout.scalar(operand)
-        return self._take(c_type(number.dtype), text) if isinstance(operand, Value) else text
+        text = self.names.scalar(operand)
+        return self.capture(c_type(leaf.dtype), text) if isinstance(operand, Value) else text
 
-    def open_total(self, reduction: Accumulator, initial: str | None = None) -> list[str]:
-        return [*map(self.temporary, reduction.c_types, reduction.start(initial))]
+    def other(self, write: Write) -> str:
+        """The initial value of a reduction, or the mask of a pack."""
+        assert write.other is not None
+        return self.value(write.other)
 
-    def add(self, reduction: Accumulator, state: Sequence[str], value: Expr, position: str) -> None:
-        self.lines.append(reduction.update(state, reduction.of(self.value(value), position)))
+    def declare_state(self, acc: Accumulator, initial: str | None = None) -> list[str]:
+        return [*map(self.temporary, acc.c_types, acc.start(initial))]
 
-    def fold_states(self, folds: Sequence[Reduction]) -> list[list[str]]:
-        """Run folds that have the same counters in one nest of loops."""
-        totals = [Accumulator(fold.function, fold.value.dtype) for fold in folds]
-        states = [self.open_total(t, self.value(f.initial)) for t, f in zip(totals, folds)]
-        clauses = [reduction.clause(state) for reduction, state in zip(totals, states)]
-        *outer, last = folds[0].counters
-        sums = compensated(totals, states) if may_be_long(folds[0].counters) else []
-        versions = self.versions(self.extent(last), clauses, [f.value for f in folds])
+    def add(self, acc: Accumulator, state: Sequence[str], value: Expr, position: str) -> None:
+        self.lines.append(acc.update(state, acc.state_of(self.value(value), position)))
+
+    def reduce_together(self, reductions: Sequence[Reduction]) -> list[list[str]]:
+        """Run reductions that have the same loop variables in one nest of loops."""
+        accs = [*map(accumulator_of, reductions)]
+        states = [self.declare_state(a, self.value(r.initial)) for a, r in zip(accs, reductions)]
+        clauses = [acc.clause(state) for acc, state in zip(accs, states)]
+        *outer, last = reductions[0].loop_vars
+        sums = compensated(accs, states, reductions[0].loop_vars)
+        versions = self.versions(self.extent(last), clauses, [r.value for r in reductions])
         for hint, is_short in versions:
-            row = Span([last], "0", self.extent(last))
+            row = LoopRange([last], "0", self.extent(last))
             with (
                 self.carrying([] if is_short and not outer else sums) as carry,
                 self.nest(outer),
                 self.runs_of_terms(row, carry, not is_short) as run,
-                self.across(run, hint) as position,
+                self.loop_over(run, hint) as position,
             ):
-                for fold, reduction, state in zip(folds, totals, states):
-                    self.add(reduction, state, fold.value, position)
+                for reduction, acc, state in zip(reductions, accs, states):
+                    self.add(acc, state, reduction.value, position)
         return states
 
     @contextmanager
     def carrying(self, sums: Sequence[str]) -> Iterator[Carry | None]:
-        """Around the loops of long sums. What it gives is for `runs_of_terms`."""
+        """Wrap the loops of long sums, to compensate them. Give the result to `runs_of_terms`."""
         if not sums:
             yield None
             return
@@ -230,8 +245,10 @@ class ExprEmitter:
         self.lines.extend(f"{recent} += {earlier};" for earlier, recent in pairs)
 
     @contextmanager
-    def runs_of_terms(self, span: Span, carry: Carry | None, cuts: bool = True) -> Iterator[Span]:
-        """Carries after enough terms of a loop. One that is short anyway needs no `cuts`."""
+    def runs_of_terms(
+        self, span: LoopRange, carry: Carry | None, cuts: bool = True
+    ) -> Iterator[LoopRange]:
+        """Strip-mine a loop, if it `cuts`, and compensate the sums once enough terms are in."""
         with self.strips(span, RUN_OF_TERMS) if carry and cuts else nullcontext(span) as run:
             yield run
             if carry:
@@ -239,21 +256,21 @@ class ExprEmitter:
                     self.lines.extend([*carry.lines, f"{carry.terms} = 0;"])
 
     @contextmanager
-    def nest(self, counters: Sequence[LoopVar]) -> Iterator[None]:
-        """Whole loops, one inside the other."""
+    def nest(self, loop_vars: Sequence[LoopVar]) -> Iterator[None]:
+        """Open whole loops, one inside the other."""
         with ExitStack() as loops:
-            for counter in counters:
-                loops.enter_context(self.across(Span([counter], "0", self.extent(counter))))
+            for var in loop_vars:
+                loops.enter_context(self.loop_over(LoopRange([var], "0", self.extent(var))))
             yield
 
     def store(self, writes: Sequence[Write]) -> None:
         """Make the stores and scatters of one point, after all of its loads."""
-        places = [(self.element(w.target, w.index), self.value(w.value)) for w in writes]
-        for write, (place, value) in zip(writes, places, strict=True):
+        elements = [(self.element(w.target, w.index), self.value(w.value)) for w in writes]
+        for write, (element, value) in zip(writes, elements, strict=True):
             dtype = dtype_of(write.target)
             if write.mode is Mode.SCATTER and write.function:
-                value = self.combined(write, from_element(dtype, place), value)
-            self.lines.append(f"{place} = {to_element(dtype, value)};")
+                value = self.combined(write, from_element(dtype, element), value)
+            self.lines.append(f"{element} = {to_element(dtype, value)};")
 
     def combined(self, write: Write, old: str, value: str) -> str:
         assert write.function is not None

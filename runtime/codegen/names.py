@@ -1,4 +1,4 @@
-"""The C text for a program's values, inside its entry function."""
+"""The symbol table of generated code: the C expression for each of a program's values."""
 
 from __future__ import annotations
 
@@ -62,10 +62,10 @@ def total(terms: Iterable[str], constant: int = 0) -> str:
 
 
 class CNames:
-    def __init__(self) -> None:
-        self.names: dict[Value, str] = {}  # Of scalars, lists and objects.
+    def __init__(self, first: int = 1) -> None:
+        self.scalars: dict[Value, str] = {}  # Lists and objects are here too.
         self.arrays: dict[Operand, Descriptor] = {}
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count(first)
 
     def fresh(self, prefix: str) -> str:
         return f"{prefix}{next(self._numbers)}"
@@ -73,50 +73,50 @@ class CNames:
     @contextmanager
     def set_aside(self) -> Iterator[None]:
         """Start with no names, for another function."""
-        kept, self.names, self.arrays = (self.names, self.arrays), {}, {}
+        kept, self.scalars, self.arrays = (self.scalars, self.arrays), {}, {}
         yield
-        self.names, self.arrays = kept
+        self.scalars, self.arrays = kept
 
     def bytes(self, array: Operand) -> str:
         lengths, item = self.sizes(array.shape), str(dtype_of(array).itemsize)
         return reduce(lambda size, length: f"ts_times({size}, {length})", lengths, item)
 
     def size(self, size: Affine) -> str:
-        terms = (product(self.names[value], integer(factor)) for value, factor in size.terms)
+        terms = (product(self.scalars[value], integer(factor)) for value, factor in size.terms)
         return total(terms, size.constant)
 
     def sizes(self, shape: Iterable[Operand]) -> list[str]:
         return [self.size(as_affine(length).resolved()) for length in shape]
 
     def scalar(self, operand: Operand) -> str:
-        """Also a list, which is its buffer, or an object."""
+        """The expression for a scalar, for a list, which is its buffer, or for an object."""
         if isinstance(operand, Affine):
             return self.size(operand) if operand.terms else f"((int64_t){self.size(operand)})"
         if isinstance(operand, Value):
-            return self.names[operand]
+            return self.scalars[operand]
         if isinstance(operand.type, Scalar):
             return literal(operand.type.dtype, 0 if operand.value is None else operand.value)
         return "0" if isinstance(operand.type, Opaque) else NO_BUFFER
 
-    def implied_strides(self, kind: Array, shape: Shape) -> list[str | None]:
+    def implied_strides(self, type_: Array, shape: Shape) -> list[str | None]:
         """The strides that follow from the type, and None for the others."""
-        strides: list[str | None] = [None] * kind.ndim
+        strides: list[str | None] = [None] * type_.ndim
         inner: list[str] = []
-        settled = {Packing.STRIDED: 0, Packing.UNIT: 1, Packing.DENSE: kind.ndim}[kind.packing]
-        for axis in kind.order[::-1][:settled]:
+        settled = {Packing.STRIDED: 0, Packing.UNIT: 1, Packing.DENSE: type_.ndim}[type_.packing]
+        for axis in type_.order[::-1][:settled]:
             strides[axis] = product(*inner)
             length = shape[axis].resolved()  # For an input, it may not have been computed yet.
-            is_named = all(value in self.names for value, _ in length.terms)
+            is_named = all(value in self.scalars for value, _ in length.terms)
             inner.append(self.size(length if is_named else shape[axis]))
         return strides
 
     def dense_strides(self, array: Operand) -> tuple[str, ...]:
-        """The type may promise less: that of a reshape stays if its base is replaced."""
-        kind = replace(array_type(array), packing=Packing.DENSE)
-        return tuple(filter(None, self.implied_strides(kind, array.shape)))
+        """The strides of a dense array, whose type may promise less if it comes of a reshape."""
+        type_ = replace(array_type(array), packing=Packing.DENSE)
+        return tuple(filter(None, self.implied_strides(type_, array.shape)))
 
     def array(self, array: Operand) -> Descriptor:
-        """A view is no variable: its parts are expressions in those of its base."""
+        """The parts of an array. Those of a view are expressions in the parts of its base."""
         if isinstance(array, Const):
             null = f"(({pointer_type(array)})0)"
             return Descriptor(NO_BUFFER, null, "0", ("0",) * len(array.shape))

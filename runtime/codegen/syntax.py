@@ -1,4 +1,4 @@
-"""Lines of C."""
+"""The pieces of C syntax that the emitters build their lines from."""
 
 from __future__ import annotations
 

@@ -59,14 +59,14 @@ class _Tuning(NamedTuple):
     libraries: tuple[str, ...] = ()
 
 
-class _Recipe(NamedTuple):
+class _Toolchain(NamedTuple):
     """One way to build a library."""
 
     compiler: tuple[str, ...]
     tuning: _Tuning
 
     def key(self, content: object) -> str:
-        """The cache's name for something that has come of this recipe."""
+        """The cache's name for something that has come of this toolchain."""
         status = os.stat(self.compiler[0])
         described = (content, self, status.st_size, status.st_mtime, _environment())
         return hashlib.sha256(repr(described).encode()).hexdigest()[:40]
@@ -131,35 +131,35 @@ def _environment() -> str:
     return hashlib.sha256(repr(described).encode()).hexdigest()
 
 
-def _recipes() -> Iterator[_Recipe]:
+def _toolchains() -> Iterator[_Toolchain]:
     """What to try, in order."""
     find_compiler()  # It raises if there is none.
-    recipes = (
-        _Recipe(c, tuning) for c in _compilers() if c not in _broken for tuning in _tunings()
+    toolchains = (
+        _Toolchain(c, tuning) for c in _compilers() if c not in _broken for tuning in _tunings()
     )
-    return (recipe for recipe in recipes if not cache.read(recipe.key("refused")))
+    return (toolchain for toolchain in toolchains if not cache.read(toolchain.key("refused")))
 
 
 class Build(contextlib.ExitStack):
     """A library that is taken from the cache, or else compiled while the caller does other work.
 
-    It is cached under the recipe that made it, so the next process tries the better ones again.
-    Only that a compiler lacks the flags of a recipe is remembered.
+    It is cached under the toolchain that made it, so the next process tries the better ones again.
+    Only that a compiler lacks the flags of a toolchain is remembered.
     """
 
     def __init__(self, *units: Unit) -> None:
         super().__init__()
-        self._units, self._recipes = units, _recipes()
+        self._units, self._toolchains = units, _toolchains()
         self._failed: set[tuple[str, ...]] = set()  # The compilers that have failed to build it.
         self._running: list[subprocess.Popen[str]] = []
         self._failure = ""  # The first that is no mere refusal of a flag.
-        self._take_next_recipe()
+        self._take_next_toolchain()
 
-    def _take_next_recipe(self) -> None:
-        recipe = next(self._recipes, None)
-        if recipe is None:
+    def _take_next_toolchain(self) -> None:
+        toolchain = next(self._toolchains, None)
+        if toolchain is None:
             raise CompilerError(self._failure or "no C compiler works")
-        self._recipe, self._key = recipe, recipe.key(self._units)
+        self._toolchain, self._key = toolchain, toolchain.key(self._units)
         self._loaded = _load_cached(cache.find(self._key))
 
     def start(self) -> None:
@@ -174,26 +174,26 @@ class Build(contextlib.ExitStack):
                 self._loaded = self._finish()
             except (OSError, CompilerError) as error:
                 self._recover(error)
-        _broken.update(self._failed - {self._recipe.compiler})
+        _broken.update(self._failed - {self._toolchain.compiler})
         return self._loaded
 
     def _recover(self, error: Exception) -> None:
-        """The first failure may be a chance crash, so that recipe is tried once more."""
-        failure = f"the C compiler `{shlex.join(self._recipe.compiler)}` failed: {error}"
-        self._failed.add(self._recipe.compiler)
-        if _REFUSAL.search(failure) and self._recipe.tuning != _Tuning():
-            cache.write(self._recipe.key("refused"), b"refused")
+        """The first failure may be a chance crash, so that toolchain is tried once more."""
+        failure = f"the C compiler `{shlex.join(self._toolchain.compiler)}` failed: {error}"
+        self._failed.add(self._toolchain.compiler)
+        if _REFUSAL.search(failure) and self._toolchain.tuning != _Tuning():
+            cache.write(self._toolchain.key("refused"), b"refused")
         elif not self._failure:
             self._failure = failure
             return
-        self._take_next_recipe()
+        self._take_next_toolchain()
 
     def _compile(self) -> list[subprocess.Popen[str]]:
         # A `TemporaryDirectory` would also be removed by a forked child, when that exits.
         with NO_FORK:
             self._work = Path(tempfile.mkdtemp(prefix="tostatic-"))
         self.callback(shutil.rmtree, self._work, ignore_errors=True)
-        tuning, running = self._recipe.tuning, []
+        tuning, running = self._toolchain.tuning, []
         for number, unit in enumerate(self._units):
             path = self._work / f"{number}.c"
             path.write_text(unit.text, encoding="utf-8")
@@ -204,7 +204,7 @@ class Build(contextlib.ExitStack):
         return running
 
     def _linking(self) -> list[str]:
-        return ["-o", str(self._work / "program.so"), *self._recipe.tuning.libraries, *_LINK]
+        return ["-o", str(self._work / "program.so"), *self._toolchain.tuning.libraries, *_LINK]
 
     def _finish(self) -> ctypes.PyDLL:
         running, self._running = self._running or self._compile(), []
@@ -217,7 +217,7 @@ class Build(contextlib.ExitStack):
     def _spawn(self, arguments: Sequence[str]) -> subprocess.Popen[str]:
         with NO_FORK:  # A child that inherited the pipes would keep them open, and us waiting.
             process = subprocess.Popen(
-                [*self._recipe.compiler, *arguments],
+                [*self._toolchain.compiler, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -17,8 +17,8 @@ from ..forks import NO_FORK
 from ..loops import LoopProgram
 from .compiler import Build
 from .cores import thread_count
-from .emit.entry import first_word, write_program
-from .emit.source import Source
+from .emit.entry import first_slot, write_program
+from .emit.source import CSource
 from .support import numpy_api, start_support, support
 from .tables import ProgramRow, SiteKind, SiteRow, site_row, table, type_table
 
@@ -30,7 +30,7 @@ class Native:
         self.program, self._threads, api = program, thread_count(), numpy_api()
         start_support()
         with NO_FORK:
-            self.plan = LoopProgram(program)
+            self.loops = LoopProgram(program)
             source = self.write()
             self.source, units = source.text, source.units(self._threads)
         with Build(*units) as build:
@@ -41,13 +41,13 @@ class Native:
         with NO_FORK:  # One thread at a time, as the first to bind sets the library's globals.
             self.run: Executable = bind(ctypes.byref(self._description), api, self)
 
-    def write(self) -> Source:
-        return write_program(self.plan)
+    def write(self) -> CSource:
+        return write_program(self.loops)
 
     def __call__(self, *inputs: Any) -> Any:
         return self.run(*inputs)
 
-    def _describe(self, source: Source, stats: Stats) -> ProgramRow:
+    def _describe(self, source: CSource, stats: Stats) -> ProgramRow:
         program = self.program
         places = sorted(
             {node.op.slot for node in source.sites if isinstance(node.op, StoreExternal)}
@@ -57,7 +57,7 @@ class Native:
         sites.append(site_row(program.result.fill, SiteKind.FINISH, results))
         apart = [k for pair in self._apart() for k in pair]
         reader, watched = program.watch or (-1, ())
-        words = [at for k in watched for at in (k, first_word(program, k))]
+        slots = [at for k in watched for at in (k, first_slot(program, k))]
         return ProgramRow(
             ctypes.cast(self._library.ts_program, ctypes.c_void_p),
             MISS,
@@ -66,13 +66,13 @@ class Native:
             table(SiteRow, sites),
             table(ctypes.c_int, apart),
             *(len(program.inputs), len(apart), len(places), self._threads),
-            *(table(ctypes.c_int, words), len(watched), reader),
+            *(table(ctypes.c_int, slots), len(watched), reader),
         )
 
     def _apart(self) -> list[tuple[int, int]]:
         """The pairs of inputs that the code takes not to overlap."""
         arrays = [k for k, value in enumerate(self.program.inputs) if is_array(value)]
-        written = set(self.plan.order.memory.written_inputs())
+        written = set(self.loops.graph.alias.written_inputs())
         return [
             pair
             for pair in itertools.combinations_with_replacement(arrays, 2)

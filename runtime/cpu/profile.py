@@ -14,7 +14,7 @@ from tostatic.program.location import Location
 from ..boundary import Stats
 from ..loops import Kernel, Step
 from .emit.entry import write_program
-from .emit.source import Source
+from .emit.source import CSource
 from .executor import Native
 
 _SAMPLER = """
@@ -35,8 +35,8 @@ class Profiled(Native):
         super().__init__(program, Stats())
         self._line = ctypes.c_int.in_dll(self._library, "ts_line")
 
-    def write(self) -> Source:
-        source = write_program(self.plan, self._mark)
+    def write(self) -> CSource:
+        source = write_program(self.loops, self._mark)
         return replace(source, entry=_SAMPLER + source.entry)
 
     def _mark(self, step: Step) -> list[str]:

@@ -58,13 +58,13 @@ def table(row: Any, rows: Sequence[Any]) -> Any:
     return (row * len(rows))(*rows)
 
 
-def type_table(kinds: Sequence[Type]) -> Any:
-    return table(TypeRow, [_type_row(kind) for kind in kinds])
+def type_table(types: Sequence[Type]) -> Any:
+    return table(TypeRow, [_type_row(type_) for type_ in types])
 
 
-def _type_row(kind: Type) -> TypeRow:
-    is_list = isinstance(kind, ListOf)
-    item = kind.item if isinstance(kind, ListOf) else kind
+def _type_row(type_: Type) -> TypeRow:
+    is_list = isinstance(type_, ListOf)
+    item = type_.item if isinstance(type_, ListOf) else type_
     if not isinstance(item, Array):
         return TypeRow(None, ord(item.dtype.kind if isinstance(item, Scalar) else "o"), is_list)
     layout = (item.ndim, item.packing, item.writable, item.certain, item.order)

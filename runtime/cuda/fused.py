@@ -1,4 +1,4 @@
-"""Runs a program's plan: the reference executor's control flow, around launches of its kernels."""
+"""Runs a loop program on a GPU: the host interprets its control flow, and launches its kernels."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of
 from tostatic.program.views import viewing_node
 from ..boundary import Stats
 from ..loops import Action, Block, Kernel
-from ..loops.expressions import Apply, Expr, Number
+from ..loops.expressions import Apply, Expr, Leaf
 from .launches import Launch
-from .placement import Schedule, is_arithmetic
+from .placement import Placement, is_arithmetic
 from .source import BLOCK, OPTIONS
 from .stepwise import DeviceRun, Stepwise
 from .transfers import Cells, Resident
@@ -34,9 +34,9 @@ class Fused(Stepwise):
 
     def __init__(self, program: Program, stats: Stats) -> None:
         super().__init__(program, stats)
-        self.schedule, self._lock = Schedule(program), threading.Lock()
+        self.placement, self._lock = Placement(program), threading.Lock()
         self.functions: dict[Launch, list[Any]] = {}  # A `RawKernel` for each stage.
-        self.prepare(self.schedule.plan.body)
+        self.prepare(self.placement.loops.body)
 
     def start(self) -> DeviceRun:
         return _FusedRun(self)
@@ -44,8 +44,8 @@ class Fused(Stepwise):
     def prepare(self, block: Block) -> None:
         """The body of a loop that is launched whole is compiled only if the host must drive it."""
         with self._lock:
-            if block.region not in self.schedule.blocks:
-                text, stages = self.schedule.add(block)
+            if block.region not in self.placement.blocks:
+                text, stages = self.placement.add(block)
                 module = self.xp.RawModule(code=text, options=OPTIONS)
                 for launch, names in stages.items():
                     self.functions[launch] = [*map(module.get_function, names)]
@@ -56,8 +56,8 @@ class _FusedRun(DeviceRun):
 
     def __init__(self, executor: Fused) -> None:
         super().__init__(executor)
-        self.fused, self.schedule = executor, executor.schedule
-        self.settled: set[Value] = set()  # The invariants of the running loops, after one pass.
+        self.fused, self.placement = executor, executor.placement
+        self.settled: set[Value] = set()  # The loop invariants that have been computed.
 
     def get(self, operand: Operand) -> Any:
         for value in values_in(operand):
@@ -74,9 +74,8 @@ class _FusedRun(DeviceRun):
     def held(self, operand: Operand) -> Any:
         """Like `get`, but a scalar on the device stays there."""
         for value in values_in(operand):
-            if operand in (value, Affine.of(value)) and isinstance(
-                self.values.get(value), Resident
-            ):
+            is_resident = isinstance(self.values.get(value), Resident)
+            if is_resident and operand in (value, Affine.of(value)):
                 return self.values[value]
         return self.get(operand)
 
@@ -88,7 +87,7 @@ class _FusedRun(DeviceRun):
                 super().assign([target], [result])
 
     def region(self, region: Region, *arguments: Any) -> list[Any]:
-        block, expiries = self.schedule.blocks[region]
+        block, expiries = self.placement.blocks[region]
         self.assign(region.params, arguments)
         for position, step in enumerate(block.steps):
             if isinstance(step, Kernel):
@@ -98,9 +97,8 @@ class _FusedRun(DeviceRun):
             else:
                 self.step(step.node)
             self._forget(expiries.get(position, ()))
-        results = [
-            *map(self.get if block is self.schedule.plan.body else self.held, region.results)
-        ]
+        is_outermost = block is self.placement.loops.body
+        results = [*map(self.get if is_outermost else self.held, region.results)]
         self._forget(expiries.get(len(block.steps), ()))
         return results
 
@@ -109,32 +107,32 @@ class _FusedRun(DeviceRun):
             self.values.pop(array, None)
 
     def _kernel(self, kernel: Kernel) -> None:
-        launch, does = self.schedule.launches.get(kernel), self.schedule.plan.order.of(kernel)
-        if does.defines and does.defines <= self.settled:
+        launch = self.placement.launches.get(kernel)
+        footprint = self.placement.loops.graph.of(kernel)
+        if footprint.defines and footprint.defines <= self.settled:
             return
-        on_device = (isinstance(self.values[value], Resident) for value in does.uses)
+        on_device = (isinstance(self.values[value], Resident) for value in footprint.uses)
         if launch and (not is_arithmetic(kernel) or any(on_device)):
             self._launch(launch)
         else:
-            self.assign([*does.defines], [self._evaluate(kernel.writes[0].value)])
+            self.assign([*footprint.defines], [self._evaluate(kernel.writes[0].value)])
 
     def _evaluate(self, expr: Expr) -> Any:
-        if isinstance(expr, Number):
+        if isinstance(expr, Leaf):
             return self.get(expr.operand)
         assert isinstance(expr, Apply)
-        return Map(expr.function, Scalar(expr.dtype)).run(np, *map(self._evaluate, expr.arguments))[
-            0
-        ]
+        arguments = map(self._evaluate, expr.arguments)
+        return Map(expr.function, Scalar(expr.dtype)).run(np, *arguments)[0]
 
-    def _run_loop(self, loop: Action) -> None:
-        """After a failed check the host runs the loop again, up to the pass that raises."""
-        node, launch, (body,) = loop.node, self.schedule.launches.get(loop), loop.blocks
+    def _run_loop(self, action: Action) -> None:
+        """After a failed check the host runs the loop again, up to the iteration that raises."""
+        node, launch, (body,) = action.node, self.placement.launches.get(action), action.blocks
         count = self.get(node.operands[0])
-        if isinstance(launch, LoopLaunch) and max(count, 0) >= launch.fewest_passes:
+        if isinstance(launch, LoopLaunch) and max(count, 0) >= launch.fewest_iterations:
             with contextlib.suppress(CheckFailed):
                 return self._launch(launch)
         self.fused.prepare(body)
-        carried, invariant = [*map(self.held, node.operands[1:])], self.schedule.invariant[loop]
+        carried, invariant = [*map(self.held, node.operands[1:])], self.placement.invariant[action]
         for index in range(count):
             go_on, *carried = self.region(body.region, index, *carried)
             if not go_on:
@@ -146,9 +144,9 @@ class _FusedRun(DeviceRun):
     def _launch(self, launch: Launch) -> None:
         cells = Cells(self.cupy, len(launch.results)) if launch.results else None
         launch.run(_Launcher(self, launch), cells and cells.memory)
-        for place, result in enumerate(launch.results):
+        for cell, result in enumerate(launch.results):
             assert cells and isinstance(result, Value)
-            self.values[result] = Resident(cells, place, dtype_of(result))
+            self.values[result] = Resident(cells, cell, dtype_of(result))
 
 
 class _Launcher:
@@ -156,8 +154,8 @@ class _Launcher:
         self.cupy, self.get, self.arguments = run.cupy, run.get, []
         self.functions = run.fused.functions[launch]
         # Held here, or a scalar that is fetched meanwhile would give its cell back to the pool.
-        self.scalars = {value: run.values[value] for value in launch.layout.scalars}
-        for value, strides in launch.layout.owners.items():
+        self.scalars = {value: run.values[value] for value in launch.names.given_scalars}
+        for value, strides in launch.names.owners.items():
             array = run.get(value)
             self.arguments.append(_NULL if array is None else array)
             steps = (
@@ -167,13 +165,13 @@ class _Launcher:
         for value, held in self.scalars.items():
             on_device = isinstance(held, Resident)
             self.arguments.append(dtype_of(value).type(0 if on_device else held))
-            if value in run.schedule.resident:
+            if value in run.placement.resident:
                 self.arguments.append(np.intp(held.address) if on_device else _NULL)
 
     def __call__(
         self, stage: int, threads: int, points: int, scratch: Any = None, results: Any = None
     ) -> None:
-        """On CuPy's current stream, without waiting."""
+        """Launch one stage on CuPy's current stream, without waiting."""
         if (threads := min(threads, _MOST_THREADS)) > 0:
             buffers = (_NULL if buffer is None else buffer for buffer in (scratch, results))
             arguments = (np.int64(threads), np.int64(points), *buffers, *self.arguments)

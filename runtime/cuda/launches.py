@@ -15,17 +15,17 @@ from typing import Any, Protocol
 import numpy as np
 
 from tostatic.program.values import Affine, Operand, Shape
-from ..codegen.accumulators import Accumulator, totals_of
+from ..codegen.accumulators import accumulator_of, accumulators_of
 from ..codegen.names import product
 from ..codegen.scalars import c_type
-from ..loops.access import prefers_inside, runs
-from ..loops.expressions import ARG_FOLDS, LoopVar, Number, Reduction, passes, walk
-from ..loops.ir import TINY, Kernel, Mode, pins
-from .threads import Parameters, Thread, is_atomic, singly
+from ..loops.access import collapse, outer_reductions, prefers_inside
+from ..loops.expressions import ARG_REDUCTIONS, Leaf, LoopVar, Reduction, trip_count
+from ..loops.ir import TINY, Kernel, Mode
+from .threads import KernelParameters, ThreadEmitter, is_atomic, singly
 from .transfers import Cells
 
 FAN = 384  # The partial results that one thread combines.
-LANES = 512  # The threads that share one long fold,
+LANES = 512  # The threads that share one long reduction,
 _FEW_POINTS = 4096  # if the kernel has no more points than this.
 _PACKED_TOGETHER = 16  # The points of a mask that one thread looks at.
 
@@ -46,14 +46,12 @@ class Launch:
     """The bodies of some CUDA functions that share their parameters, and how to launch them."""
 
     def __init__(self) -> None:
-        self.layout = Parameters()
-        self.stages: list[Thread] = []
-        self.results: list[
-            Operand
-        ] = []  # The scalars that it defines, in the order of their cells.
+        self.names = KernelParameters()
+        self.stages: list[ThreadEmitter] = []
+        self.results: list[Operand] = []  # The scalars that it defines, one in each cell.
 
-    def stage(self) -> Thread:
-        self.stages.append(Thread(self.layout))
+    def stage(self) -> ThreadEmitter:
+        self.stages.append(ThreadEmitter(self.names))
         return self.stages[-1]
 
     def run(self, launch: Launcher, results: Any) -> None:
@@ -65,44 +63,37 @@ def launch_for(kernel: Kernel) -> Launch:
     if first.mode is Mode.PACK:
         return _Pack(kernel)
     if first.mode is Mode.SCATTER and not first.function:
-        keyed = [counter for counter in kernel.counters if not _only_spreads(kernel, counter)]
+        keyed = [var for var in kernel.loop_vars if not _only_spreads(kernel, var)]
         values = {write.value for write in kernel.writes}
         if _ordered(kernel) and (len(values) > 1 or not first.value.free.isdisjoint(keyed)):
             return _LastWins(kernel, keyed)
     sums = first.function == "add" and first.value.dtype.char not in "?e"
-    if first.mode is Mode.SCAN and sums and kernel.is_ordered(kernel.counters[-1]):
+    if first.mode is Mode.SCAN and sums and kernel.is_ordered(kernel.loop_vars[-1]):
         return _RunningSum(kernel)
-    if all(write.mode is Mode.STORE for write in kernel.writes) and (folds := _long_folds(kernel)):
-        return _Folding(kernel, folds)
-    return _Reduction(kernel) if totals_of(kernel) else _Points(kernel)
+    only_stores = all(write.mode is Mode.STORE for write in kernel.writes)
+    if only_stores and (reductions := _long_reductions(kernel)):
+        return _SplitReductions(kernel, reductions)
+    return _ScalarReduction(kernel) if accumulators_of(kernel) else _Points(kernel)
 
 
-def _count(launch: Launcher, counters: Sequence[LoopVar]) -> int:
-    return math.prod(launch.get(counter.extent) for counter in counters)
+def _count(launch: Launcher, loop_vars: Sequence[LoopVar]) -> int:
+    return math.prod(launch.get(var.extent) for var in loop_vars)
 
 
 def _ordered(kernel: Kernel) -> list[LoopVar]:
-    """The loops whose passes may touch one element."""
-    axes = [set(axis) for axis in zip(*(write.index for write in kernel.writes))]
-    if kernel.writes[0].mode is not Mode.SCATTER:
-        return [*filter(kernel.is_ordered, kernel.counters)]
-    shared = [index for axis in axes if len(axis) == 1 for index in axis]
-    return [c for c in kernel.counters if not any(pins(index, c) for index in shared)]
+    return [*filter(kernel.is_ordered, kernel.loop_vars)]
 
 
-def _only_spreads(kernel: Kernel, counter: LoopVar) -> bool:
+def _only_spreads(kernel: Kernel, var: LoopVar) -> bool:
     """Whether a loop of a scatter just runs along one axis of each element that is picked."""
-    axes = {k for w in kernel.writes for k, i in enumerate(w.index) if counter in Number(i).free}
-    return len(axes) == 1 and counter not in _ordered(kernel)
+    axes = {k for w in kernel.writes for k, i in enumerate(w.index) if var in Leaf(i).free}
+    return len(axes) == 1 and var not in _ordered(kernel)
 
 
-def _long_folds(kernel: Kernel) -> list[Reduction]:
-    """Those that every point computes, and that may be cut up in any way."""
-    always = walk((expr for write in kernel.writes for expr in write.expressions), arms=0)
-    folds = (e for e in always if isinstance(e, Reduction) and e.free.issubset(kernel.counters))
-    return [
-        f for f in folds if f.function not in ARG_FOLDS and (passes(f.counters) or LANES) >= LANES
-    ]
+def _long_reductions(kernel: Kernel) -> list[Reduction]:
+    """The reductions that may be long, and can be cut up in any way."""
+    long = [r for r in outer_reductions(kernel) if (trip_count(r.loop_vars) or LANES) >= LANES]
+    return [each for each in long if each.function not in ARG_REDUCTIONS]
 
 
 class _Points(Launch):
@@ -114,69 +105,71 @@ class _Points(Launch):
         scatters = first.mode is Mode.SCATTER
         atomic = scatters and bool(ordered) and is_atomic(first)
         serial = [] if atomic or (scatters and not first.function) else ordered
-        self.counters = [counter for counter in kernel.counters if counter not in serial]
-        groups = singly(self.counters) if ordered else runs(kernel)
-        with thread.share(groups), thread.nest(serial):
+        self.loop_vars = [var for var in kernel.loop_vars if var not in serial]
+        groups = singly(self.loop_vars) if ordered else collapse(kernel)
+        with thread.own_points(groups), thread.nest(serial):
             for write in kernel.writes if atomic else ():
                 thread.combine_atomically(write)
             if not atomic:
                 thread.point(kernel, [])
             for write in kernel.writes:
                 if write.mode is Mode.DEFINE:
-                    thread.leave(len(self.results), write.target, thread.value(write.value))
+                    thread.store_result(len(self.results), write.target, thread.value(write.value))
                     self.results.append(write.target)
-        self.all_counters = kernel.counters
+        self.all_vars = kernel.loop_vars
 
     def run(self, launch: Launcher, results: Any) -> None:
-        points = _count(launch, self.counters) if _count(launch, self.all_counters) else 0
+        points = _count(launch, self.loop_vars) if _count(launch, self.all_vars) else 0
         launch(0, points, points, None, results)
 
 
-class _Folding(_Points):
-    """Where a few points have long folds, as in a sum down the rows, many threads share each."""
+class _SplitReductions(_Points):
+    """Where a few points have long reductions, as in a sum down rows, threads share each."""
 
-    def __init__(self, kernel: Kernel, folds: Sequence[Reduction]) -> None:
+    def __init__(self, kernel: Kernel, reductions: Sequence[Reduction]) -> None:
         super().__init__(kernel)
-        self.folds, self.lane = folds, LoopVar(Affine(LANES))
-        self.totals = {fold: Accumulator(fold.function, fold.value.dtype) for fold in folds}
-        across = kernel.counters and prefers_inside(kernel.counters[-1], folds[0])
-        nest = (self.lane, *kernel.counters) if across else (*kernel.counters, self.lane)
+        self.reductions, self.lane = reductions, LoopVar(Affine(LANES))
+        across = kernel.loop_vars and prefers_inside(kernel.loop_vars[-1], reductions[0])
+        nest = (self.lane, *kernel.loop_vars) if across else (*kernel.loop_vars, self.lane)
         thread = self.stage()
-        with thread.share(singly(nest)):
-            for fold, each in self.totals.items():
-                state, length = thread.open_total(each), product(*map(thread.extent, fold.counters))
+        with thread.own_points(singly(nest)):
+            for reduction in reductions:
+                acc = accumulator_of(reduction)
+                state = thread.declare_state(acc)
+                length = product(*map(thread.extent, reduction.loop_vars))
                 steps = thread.size(Affine.of(self.lane)), length, str(LANES)
-                with thread.flattened(singly(fold.counters), thread.fresh("i"), *steps):
-                    thread.add(each, state, fold.value, "0")
-                cells = self._cells(thread, fold, kernel.counters)
+                with thread.flattened(singly(reduction.loop_vars), thread.fresh("i"), *steps):
+                    thread.add(acc, state, reduction.value, "0")
+                cells = self._cells(thread, reduction, kernel.loop_vars)
                 thread.lines.extend(f"{cell} = {part};" for cell, part in zip(cells, state))
         thread = self.stage()
-        thread.special = {fold: partial(self._combined, thread, fold) for fold in folds}
-        with thread.share(singly(kernel.counters)):
+        thread.special = {each: partial(self._combined, thread, each) for each in reductions}
+        with thread.own_points(singly(kernel.loop_vars)):
             thread.point(kernel, [])
 
     def _cells(
-        self, thread: Thread, fold: Reduction, open_counters: Collection[LoopVar]
+        self, thread: ThreadEmitter, reduction: Reduction, open_vars: Collection[LoopVar]
     ) -> list[str]:
-        point = [Affine.of(c if c in open_counters else 0) for c in self.counters]
-        index = [Affine(self.folds.index(fold)), *point, Affine.of(self.lane)]
-        shape = [Affine(len(self.folds)), *(c.extent for c in (*self.counters, self.lane))]
-        at, kinds = thread.offset(index, shape), self.totals[fold].c_types
-        return [f"TS_CELL({kind}, scratch, 2 * {at} + {k})" for k, kind in enumerate(kinds)]
+        point = [Affine.of(c if c in open_vars else 0) for c in self.loop_vars]
+        index = [Affine(self.reductions.index(reduction)), *point, Affine.of(self.lane)]
+        shape = [Affine(len(self.reductions)), *(c.extent for c in (*self.loop_vars, self.lane))]
+        at, c_types = thread.offset(index, shape), accumulator_of(reduction).c_types
+        return [f"TS_CELL({ctype}, scratch, 2 * {at} + {k})" for k, ctype in enumerate(c_types)]
 
-    def _combined(self, thread: Thread, fold: Reduction) -> str:
-        each = self.totals[fold]
-        state = thread.open_total(each, thread.value(fold.initial))
+    def _combined(self, thread: ThreadEmitter, reduction: Reduction) -> str:
+        each = accumulator_of(reduction)
+        state = thread.declare_state(each, thread.value(reduction.initial))
         with thread.nest([self.lane]):
-            thread.lines.append(each.update(state, self._cells(thread, fold, fold.free)))
-        return thread.temporary(c_type(fold.dtype), each.result(state))
+            thread.lines.append(each.update(state, self._cells(thread, reduction, reduction.free)))
+        return thread.temporary(c_type(reduction.dtype), each.result(state))
 
     def run(self, launch: Launcher, results: Any) -> None:
-        points = _count(launch, self.counters)
-        if points > _FEW_POINTS or all(_count(launch, f.counters) < LANES for f in self.folds):
+        points = _count(launch, self.loop_vars)
+        are_short = all(_count(launch, each.loop_vars) < LANES for each in self.reductions)
+        if points > _FEW_POINTS or are_short:
             super().run(launch, results)
         else:
-            parts = Cells(launch.cupy, 2 * len(self.folds) * points * LANES).memory
+            parts = Cells(launch.cupy, 2 * len(self.reductions) * points * LANES).memory
             launch(1, points * LANES, points * LANES, parts)
             launch(2, points, points, parts)
 
@@ -194,67 +187,70 @@ class _RunningSum(_Points):
         terms[...] = terms.cumsum(self.write.axis, terms.dtype)
 
 
-class _Reduction(Launch):
-    """Each thread leaves partial results, which are combined in an order fixed by the shape."""
+class _ScalarReduction(Launch):
+    """A tree reduction, whose partial results are combined in an order fixed by the shape."""
 
     def __init__(self, kernel: Kernel) -> None:
         super().__init__()
-        self.counters, self.totals = kernel.counters, (totals := totals_of(kernel))
-        self.kinds = [kind for each in totals.values() for kind in each.c_types]
-        self.results = [write.target for write in totals]
+        self.loop_vars, self.accs = kernel.loop_vars, (accs := accumulators_of(kernel))
+        self.c_types = [ctype for each in accs.values() for ctype in each.c_types]
+        self.results = [write.target for write in accs]
 
         thread = self.stage()
-        states = [*map(thread.open_total, totals.values())]
-        with thread.share(runs(kernel), any(each.finds_position for each in totals.values())):
+        states = [*map(thread.declare_state, accs.values())]
+        with thread.own_points(
+            collapse(kernel), any(each.finds_position for each in accs.values())
+        ):
             thread.point(kernel, states)
         self._hand_on(thread, states)
 
         thread = self.stage()
-        states = [*map(thread.open_total, totals.values())]
+        states = [*map(thread.declare_state, accs.values())]
         cells = iter(self._cells("scratch", "points", "point"))
-        with thread.share([], in_order=True):
-            for each, state in zip(totals.values(), states, strict=True):
-                parts = [thread.temporary(kind, next(cells)) for kind in each.c_types]
+        with thread.own_points([], in_order=True):
+            for each, state in zip(accs.values(), states, strict=True):
+                parts = [thread.temporary(ctype, next(cells)) for ctype in each.c_types]
                 thread.lines.append(each.update(state, parts))
         self._hand_on(thread, states)
 
     def _cells(self, array: str, count: str, at: str) -> list[str]:
-        return [f"TS_CELL({t}, {array}, {k} * {count} + {at})" for k, t in enumerate(self.kinds)]
+        return [f"TS_CELL({t}, {array}, {k} * {count} + {at})" for k, t in enumerate(self.c_types)]
 
-    def _hand_on(self, thread: Thread, states: Sequence[Sequence[str]]) -> None:
+    def _hand_on(self, thread: ThreadEmitter, states: Sequence[Sequence[str]]) -> None:
         """A thread that is alone has the results. Others leave their states for the next launch."""
         with thread.inside(["if (threads == 1)"], {}, is_branch=True):
-            for place, (write, each) in enumerate(self.totals.items()):
-                assert write.other is not None
-                final = thread.open_total(each, thread.value(write.other))
-                thread.lines.append(each.update(final, states[place]))
-                thread.leave(place, write.target, each.result(final))
+            for k, (write, each) in enumerate(self.accs.items()):
+                final = thread.declare_state(each, thread.other(write))
+                thread.lines.append(each.update(final, states[k]))
+                thread.store_result(k, write.target, each.result(final))
             thread.lines.append("return;")
         parts = [part for state in states for part in state]
         for cell, part in zip(self._cells("results", "threads", "thread"), parts, strict=True):
             thread.lines.append(f"{cell} = {part};")
 
     def run(self, launch: Launcher, results: Any) -> None:
-        points = _count(launch, self.counters)
+        points = _count(launch, self.loop_vars)
         stage, threads, parts = 0, 1 if points <= TINY else min(points, FAN * FAN), None
         while threads > 1:
-            fewer = Cells(launch.cupy, threads * len(self.kinds)).memory
+            fewer = Cells(launch.cupy, threads * len(self.c_types)).memory
             launch(stage, threads, points, parts, fewer)
             stage, threads, points, parts = 1, -(-threads // FAN), threads, fewer
         launch(stage if points else 1, 1, points, parts, results)
 
 
 class _LastWins(Launch):
-    """Writes that may repeat an index. Each claims its place with its number; the highest writes.
+    """A scatter that may repeat an index, where the last write in C order must win.
 
-    The table of claims is not cleared first, so the cost is that of the writes alone.
+    Each write has a number. The first stage stores it in a table of claims, in any order, the
+    second raises each claim to the highest number, and the third makes the writes that hold their
+    claims. The table is not cleared first, so the cost is that of the writes alone.
     """
 
     def __init__(self, kernel: Kernel, keyed: Sequence[LoopVar]) -> None:
         super().__init__()
-        self.keyed, self.counters, first = keyed, kernel.counters, kernel.writes[0]
-        spreading = set(kernel.counters).difference(keyed)
-        axes = [k for k, index in enumerate(first.index) if not Number(index).free & spreading]
+        self.keyed, self.loop_vars, first = keyed, kernel.loop_vars, kernel.writes[0]
+        spreading = set(kernel.loop_vars).difference(keyed)
+        axes = [k for k, index in enumerate(first.index) if not Leaf(index).free & spreading]
         self.table = tuple(first.target.shape[axis] for axis in axes)
         keys = [tuple(write.index[axis] for axis in axes) for write in kernel.writes]
         ranks = {key: rank for rank, key in enumerate(keys)}
@@ -264,24 +260,24 @@ class _LastWins(Launch):
         ]
         for action in actions:
             thread = self.stage()
-            with thread.share(singly(keyed)):
+            with thread.own_points(singly(keyed)):
                 for key, rank in ranks.items():
                     thread.lines.append(action(*self._claim(thread, key, rank, len(keys))))
         thread = self.stage()
-        with thread.share(singly(kernel.counters)):
+        with thread.own_points(singly(kernel.loop_vars)):
             for write, key in zip(kernel.writes, keys, strict=True):
                 holds = "if ({} == {})".format(*self._claim(thread, key, ranks[key], len(keys)))
                 with thread.inside([holds], {}, is_branch=True):
                     thread.store([write])
 
-    def _claim(self, thread: Thread, key: Shape, rank: int, ranks: int) -> tuple[str, str]:
-        """A place in the table, and the number of this write."""
+    def _claim(self, thread: ThreadEmitter, key: Shape, rank: int, ranks: int) -> tuple[str, str]:
+        """An element of the table of claims, and the number of this write."""
         number = thread.offset(map(Affine.of, self.keyed), (c.extent for c in self.keyed))
-        place = f"scratch[{thread.offset(key, self.table)}]"
-        return place, thread.temporary("int64_t", f"{number} * {ranks} + {rank}")
+        cell = f"scratch[{thread.offset(key, self.table)}]"
+        return cell, thread.temporary("int64_t", f"{number} * {ranks} + {rank}")
 
     def run(self, launch: Launcher, results: Any) -> None:
-        if points := _count(launch, self.counters):
+        if points := _count(launch, self.loop_vars):
             claims = launch.cupy.empty([*map(launch.get, self.table)], np.int64)
             picks = _count(launch, self.keyed)
             for stage, count in enumerate([picks, picks, points]):
@@ -289,17 +285,17 @@ class _LastWins(Launch):
 
 
 class _Pack(Launch):
-    """Each thread counts its selected points; the running count says where it puts them."""
+    """Stream compaction: each thread counts its selected points, and a prefix sum places them."""
 
     def __init__(self, kernel: Kernel) -> None:
         super().__init__()
-        self.counters, selected = kernel.counters, kernel.writes[0].other
+        self.loop_vars, selected = kernel.loop_vars, kernel.writes[0].other
         assert selected is not None
         for start, writes in (("0", ()), ("thread ? scratch[thread - 1] : 0", kernel.writes)):
             thread = self.stage()
             count = thread.temporary("int64_t", start)
             with (
-                thread.share(singly(kernel.counters), in_order=True),
+                thread.own_points(singly(kernel.loop_vars), in_order=True),
                 thread.inside([f"if ({thread.value(selected)})"], {}, is_branch=True),
             ):
                 for write in writes:
@@ -309,7 +305,7 @@ class _Pack(Launch):
             thread.lines.extend([] if writes else [f"scratch[thread] = {count};"])
 
     def run(self, launch: Launcher, results: Any) -> None:
-        if points := _count(launch, self.counters):
+        if points := _count(launch, self.loop_vars):
             counts = launch.cupy.empty(-(-points // _PACKED_TOGETHER), np.int64)
             launch(0, counts.size, points, counts)
             launch(1, counts.size, points, counts.cumsum())

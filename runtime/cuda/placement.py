@@ -1,4 +1,4 @@
-"""Which steps of a plan are launched, which the host does, and how long each array lives."""
+"""Placement: which steps the device runs, which the host does, and how long each array lives."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from tostatic.program.ir import Program, Region
 from tostatic.program.ops import Loop
-from tostatic.program.values import Operand, Value, is_array, values_in
+from tostatic.program.values import Value, is_array, values_in
 from tostatic.program.views import base_of
 from ..loops import Action, Block, Kernel, LoopProgram, Step
-from ..loops.expressions import Apply, Number
+from ..loops.expressions import Apply, Leaf
 from ..loops.ir import Mode
 from ..loops.loop_info import LoopInfo
 from .launches import Launch, launch_for
@@ -20,8 +20,8 @@ from .whole_loops import loop_launch
 
 def cuda_source(program: Program) -> str:
     """The CUDA text of a program. It takes neither CuPy nor a GPU."""
-    schedule = Schedule(program)
-    return schedule.add(schedule.plan.body)[0]
+    placement = Placement(program)
+    return placement.add(placement.loops.body)[0]
 
 
 def is_arithmetic(step: Step) -> bool:
@@ -30,17 +30,16 @@ def is_arithmetic(step: Step) -> bool:
         isinstance(step, Kernel)
         and step.writes[0].mode is Mode.DEFINE
         and all(
-            isinstance(e, Apply) or (isinstance(e, Number) and not e.parts)
-            for e in step.expressions
+            isinstance(e, Apply) or (isinstance(e, Leaf) and not e.parts) for e in step.expressions
         )
     )
 
 
-class Schedule:
+class Placement:
     def __init__(self, program: Program) -> None:
-        self.plan = LoopProgram(program)
+        self.loops = LoopProgram(program)
         self.resident: set[Value] = set()  # The scalars that may be on the device.
-        self.invariant: dict[Step, set[Value]] = {}  # For each loop, scalars that one pass settles.
+        self.invariant: dict[Step, set[Value]] = {}  # The invariant scalars of each loop.
         self.launches: dict[Step, Launch] = {}
         self.blocks: dict[Region, tuple[Block, dict[int, list[Value]]]] = {}
 
@@ -51,15 +50,16 @@ class Schedule:
         return write_module(launches.values(), self.resident)
 
     def _launches(self, block: Block) -> Iterator[tuple[Step, Launch]]:
-        order, wanted = self.plan.order, self._wanted_on_host(block)
+        graph, wanted = self.loops.graph, self._wanted_on_host(block)
         self.blocks[block.region] = block, self._expiries(block)
         self.resident.update(block.region.params[1:])
         for step in block.steps:
-            uses, defines = order.of(step).uses, order.of(step).defines
+            uses, defines = graph.of(step).uses, graph.of(step).defines
             launch: Launch | None = None
             if isinstance(step, Action):
                 if isinstance(step.node.op, Loop):
-                    launch, self.invariant[step] = loop_launch(step, order), self._invariants(step)
+                    loop = LoopInfo(step, graph)
+                    launch, self.invariant[step] = loop_launch(loop), self._invariants(loop)
                 for inner in () if launch else step.blocks:
                     yield from self._launches(inner)
                 self.resident.update(step.node.results if step.blocks else ())
@@ -69,14 +69,14 @@ class Schedule:
             if launch:
                 yield step, launch
 
-    def _invariants(self, loop: Action) -> set[Value]:
-        """However small their kernels are, each costs a launch and often a wait."""
-        order, passes = self.plan.order, LoopInfo(loop, self.plan.order)
+    def _invariants(self, loop: LoopInfo) -> set[Value]:
+        """The scalars to compute in one iteration only. Each costs a launch and often a wait."""
+        written = loop.graph.of(loop.action).writes
         found: set[Value] = set()
-        for step in passes.body.steps:
-            does = order.of(step)
-            if isinstance(step, Kernel) and not step.stores and does.uses & passes.own <= found:
-                found |= does.defines if does.reads.isdisjoint(order.of(loop).writes) else set()
+        for step in loop.body.steps:
+            footprint = loop.graph.of(step)
+            if isinstance(step, Kernel) and not step.stores and footprint.uses & loop.own <= found:
+                found |= footprint.defines if footprint.reads.isdisjoint(written) else set()
         return found
 
     def _wanted_on_host(self, block: Block) -> set[Value]:
@@ -86,19 +86,16 @@ class Schedule:
             if isinstance(step, Action):
                 operands = step.node.operands[: 1 if step.blocks else None]
                 wanted.update(value for operand in operands for value in values_in(operand))
-            elif is_arithmetic(step) and self.plan.order.of(step).defines <= wanted:
-                wanted |= self.plan.order.of(step).uses
+            elif is_arithmetic(step) and self.loops.graph.of(step).defines <= wanted:
+                wanted |= self.loops.graph.of(step).uses
         return wanted
 
     def _expiries(self, block: Block) -> dict[int, list[Value]]:
         """The block's arrays by the step that uses them last, after which CuPy's pool has them."""
-        order, end = self.plan.order, len(block.steps)
+        graph, end = self.loops.graph, len(block.steps)
         made = [value for node in block.region.nodes for value in node.results]
         own = {*block.fresh, *filter(is_array, [*block.region.params, *made])}
-        uses = [*(order.of(step).uses for step in block.steps), order.at_edges(block)]
-        last: dict[Operand, int] = {
-            v: position for position, used in enumerate(uses) for v in used & own
-        }
+        last = graph.last_uses(block, graph.live_out(block))
         expiries = defaultdict(list)
         for array in own:
             expiries[last.get(base_of(array), end)].append(array)

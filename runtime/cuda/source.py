@@ -37,7 +37,7 @@ def write_module(
     functions: dict[str, str] = {}
     names: dict[Launch, list[str]] = {}
     for launch in launches:
-        parameters, scalars = launch.layout.signature(resident)
+        parameters, scalars = launch.names.signature(resident)
         head = f"{_HEAD}({', '.join([*_FIRST, *parameters])})"
         texts = ["\n".join(braced(head, [*_START, *scalars, *s.lines])) for s in launch.stages]
         names[launch] = [functions.setdefault(text, f"kernel{len(functions)}") for text in texts]

@@ -48,10 +48,10 @@ class Stepwise(Reference):
     def start(self) -> Run:
         return DeviceRun(self)
 
-    def has_type(self, given: Any, kind: Type) -> bool:
-        if isinstance(kind, Array):
-            return describes(kind, given) and not any(s % given.itemsize for s in given.strides)
-        return super().has_type(given, kind)
+    def has_type(self, given: Any, type_: Type) -> bool:
+        if isinstance(type_, Array):
+            return describes(type_, given) and not any(s % given.itemsize for s in given.strides)
+        return super().has_type(given, type_)
 
 
 class DeviceRun(Run):
@@ -111,8 +111,8 @@ class DeviceRun(Run):
         elif (returned := self._through_cupy(op, values)) is None:
             returned = self._through_numpy(node, lambda *copies: op.returned(copies), values)
         found = list(leaves(returned)) if op.results else []
-        for k, (leaf, kind) in enumerate(zip(found, op.results, strict=False)):
-            if isinstance(kind, Scalar) and is_cupy(leaf) and not leaf.ndim:
+        for k, (leaf, type_) in enumerate(zip(found, op.results, strict=False)):
+            if isinstance(type_, Scalar) and is_cupy(leaf) and not leaf.ndim:
                 found[k] = leaf.get()[()]
         return op.conformed(found, values)
 
@@ -129,7 +129,7 @@ class DeviceRun(Run):
             library = importlib.import_module(str(module).replace("numpy", "cupy"))
             call = replace(op.call, function=getattr(library, function.__name__))
             found = list(leaves(call.fill(values, {})))
-            if [leaf.dtype for leaf in found] == [kind.dtype for kind in op.results]:
+            if [leaf.dtype for leaf in found] == [type_.dtype for type_ in op.results]:
                 return found
         return None
 
@@ -140,10 +140,10 @@ class DeviceRun(Run):
         stored = [value for operand, value in given if isinstance(operand.type, Array | ListOf)]
         mirror = Mirror(self.cupy, filter(is_cupy, leaves(stored)))
 
-        def copied(kind: Type, value: Any) -> Any:
-            if isinstance(kind, ListOf):
-                return [copied(kind.item, item) for item in value]
-            return mirror.on_host(value) if isinstance(kind, Array) and is_cupy(value) else value
+        def copied(type_: Type, value: Any) -> Any:
+            if isinstance(type_, ListOf):
+                return [copied(type_.item, item) for item in value]
+            return mirror.on_host(value) if isinstance(type_, Array) and is_cupy(value) else value
 
         try:
             returned = function(*(copied(operand.type, value) for operand, value in given))

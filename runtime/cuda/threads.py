@@ -1,4 +1,4 @@
-"""What one GPU thread does. Expressions are written by the native back end's `ExprEmitter`."""
+"""Prints what one GPU thread does, on top of the `ExprEmitter` that C shares."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from tostatic.program.ops.reductions import REDUCTIONS
 from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of
 from tostatic.program.views import viewing_node
-from ..codegen.accumulators import totals_of
+from ..codegen.accumulators import accumulators_of
 from ..codegen.expressions import ExprEmitter
 from ..codegen.names import CNames, Descriptor, pointer_type, product, total
 from ..codegen.scalars import c_type, call, element_type, from_element, to_element
@@ -30,16 +30,14 @@ class _Names(dict[Value, str]):
         return self.setdefault(value, f"s{len(self.given)}")
 
 
-class Parameters(CNames):
-    """What a kernel names and has not defined becomes a parameter. It works out views itself."""
+class KernelParameters(CNames):
+    """A symbol table in which each value that is used but not defined becomes a parameter."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.names = names = _Names()
-        self.scalars = names.given
-        self.owners: dict[
-            Operand, dict[int, str]
-        ] = {}  # With the strides that are passed, by axis.
+        self.scalars = scalars = _Names()
+        self.given_scalars = scalars.given
+        self.owners: dict[Operand, dict[int, str]] = {}  # Each with its run-time strides, by axis.
 
     def array(self, array: Operand) -> Descriptor:
         if isinstance(array, Value) and array not in self.arrays and not viewing_node(array):
@@ -55,8 +53,8 @@ class Parameters(CNames):
         for array, strides in self.owners.items():
             parameters.append(f"{pointer_type(array)}{self.arrays[array].data}")
             parameters += [f"int64_t {stride}" for stride in strides.values()]
-        for value in self.scalars:
-            name, dtype = self.names[value], dtype_of(value)
+        for value in self.given_scalars:
+            name, dtype = self.scalars[value], dtype_of(value)
             parameters.append(f"{element_type(dtype)} {name}_given")
             if value in resident:
                 parameters.append(f"const {element_type(dtype)} *{name}_at")
@@ -65,8 +63,8 @@ class Parameters(CNames):
         return parameters, lines
 
 
-def singly(counters: Iterable[LoopVar]) -> Groups:
-    return [(counter,) for counter in counters]
+def singly(loop_vars: Iterable[LoopVar]) -> Groups:
+    return [(var,) for var in loop_vars]
 
 
 def is_atomic(write: Write) -> bool:
@@ -75,10 +73,10 @@ def is_atomic(write: Write) -> bool:
     return write.function == "add" or (any_order and write.value.dtype.itemsize <= 8)
 
 
-class Thread(ExprEmitter):
-    def __init__(self, layout: CNames) -> None:
-        super().__init__(layout, lambda _, text: text, layout.fresh)
-        self.special: dict[Expr, Callable[[], str]] = {}  # Those that are found in another way.
+class ThreadEmitter(ExprEmitter):
+    def __init__(self, names: CNames) -> None:
+        super().__init__(names)
+        self.special: dict[Expr, Callable[[], str]] = {}  # Overrides for emitting expressions.
 
     def _compute(self, expr: Expr) -> str:
         if expr in self.special:
@@ -91,8 +89,8 @@ class Thread(ExprEmitter):
             return self.temporary(c_type(expr.dtype), text)
         return super()._compute(expr)
 
-    def share(self, groups: Groups, in_order: bool = False) -> AbstractContextManager[None]:
-        """This thread's points: neighbours go to neighbouring threads, unless `in_order`."""
+    def own_points(self, groups: Groups, in_order: bool = False) -> AbstractContextManager[None]:
+        """Loop over this thread's points: grid-strided, or a contiguous range if `in_order`."""
         if not in_order:
             return self.flattened(groups, "point", "thread", "points", "threads")
         part = self.temporary("int64_t", "(points + threads - 1) / threads")
@@ -103,28 +101,28 @@ class Thread(ExprEmitter):
     def flattened(
         self, groups: Groups, name: str, start: str, stop: str, step: str
     ) -> Iterator[None]:
-        """One loop in the place of a nest. Each group of counters counts as its last one."""
-        counters = {counter: "0" for group in groups for counter in group}
+        """Coalesce a nest into one loop. Each collapsed group counts in its last variable."""
+        loop_vars = {var: "0" for group in groups for var in group}
         head = f"for (int64_t {name} = {start}; {name} < {stop}; {name} += {step})"
-        with self.inside([head], counters):
+        with self.inside([head], loop_vars):
             for group in reversed(groups[1:]):
                 length = product(*map(self.extent, group))
-                counters[group[-1]] = self.temporary("int64_t", f"{name} % {length}")
+                loop_vars[group[-1]] = self.temporary("int64_t", f"{name} % {length}")
                 name = self.temporary("int64_t", f"{name} / {length}")
-            counters.update({group[-1]: name for group in groups[:1]})
+            loop_vars.update({group[-1]: name for group in groups[:1]})
             yield
 
     def offset(self, index: Iterable[Affine], shape: Iterable[Affine]) -> str:
-        """Of an element of a dense array in C order."""
+        """The offset of an element in a dense array in C order."""
         text = "0"
-        for i, length in zip(index, self.layout.sizes(shape), strict=True):
+        for i, length in zip(index, self.names.sizes(shape), strict=True):
             text = total([product(text, length), self.size(i)])
         return text
 
     def point(self, kernel: Kernel, states: Sequence[Sequence[str]]) -> None:
         """All that a kernel does at one point, where no other thread interferes."""
-        position = self.size(Affine.of(kernel.counters[-1])) if kernel.counters else "0"
-        for (write, each), state in zip(totals_of(kernel).items(), states, strict=True):
+        position = self.size(Affine.of(kernel.loop_vars[-1])) if kernel.loop_vars else "0"
+        for (write, each), state in zip(accumulators_of(kernel).items(), states, strict=True):
             self.add(each, state, write.value, position)
         if kernel.writes[0].mode is Mode.SCAN:
             self._scan(kernel.writes[0])
@@ -135,31 +133,27 @@ class Thread(ExprEmitter):
         dtype, started = dtype_of(write.target), self.size(write.index[write.axis])
         index = tuple(i - (axis == write.axis) for axis, i in enumerate(write.index))
         value, before = self.value(write.value), self.element(write.target, index)
-        running = self.combined(
-            write, f"{started} ? {from_element(dtype, before)} : {value}", value
-        )
+        previous = f"{started} ? {from_element(dtype, before)} : {value}"
+        running = self.combined(write, previous, value)
         stored = to_element(dtype, f"{started} ? {running} : {value}")
         self.lines.append(f"{self.element(write.target, write.index)} = {stored};")
 
     def combine_atomically(self, write: Write) -> None:
         assert write.function is not None
         dtype, value = write.value.dtype, self.value(write.value)
-        place, kind = self.element(write.target, write.index), element_type(dtype)
+        element, ctype = self.element(write.target, write.index), element_type(dtype)
         if write.function == "add" and dtype.itemsize >= 4:
             parts = (".re", ".im") if dtype.kind == "c" else ("",)
-            self.lines.extend(f"ts_atomic_add(&{place}{part}, {value}{part});" for part in parts)
+            self.lines.extend(f"ts_atomic_add(&{element}{part}, {value}{part});" for part in parts)
             return
         old = declare(c_type(dtype), "old", from_element(dtype, "stored"))
-        new = declare(
-            c_type(dtype), "made", call(write.function, dtype, [dtype] * 2, ["old", value])
-        )
-        change = (
-            f"[=]({kind} stored) -> {kind} {{ {old} {new} return {to_element(dtype, 'made')}; }}"
-        )
-        self.lines.append(f"ts_atomic_update(&{place}, {change});")
+        combined = call(write.function, dtype, [dtype] * 2, ["old", value])
+        new = declare(c_type(dtype), "made", combined)
+        body = f"{{ {old} {new} return {to_element(dtype, 'made')}; }}"
+        self.lines.append(f"ts_atomic_update(&{element}, [=]({ctype} stored) -> {ctype} {body});")
 
-    def leave(self, place: int, target: Operand, text: str) -> None:
+    def store_result(self, cell: int, target: Operand, text: str) -> None:
         """Put a scalar result in its cell."""
         dtype = dtype_of(target)
         value = to_element(dtype, self.temporary(c_type(dtype), text))
-        self.lines.append(f"TS_CELL({element_type(dtype)}, results, {place}) = {value};")
+        self.lines.append(f"TS_CELL({element_type(dtype)}, results, {cell}) = {value};")

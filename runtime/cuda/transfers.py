@@ -28,12 +28,12 @@ class Cells:
 class Resident:
     """A scalar that stays on the device until the host needs it."""
 
-    def __init__(self, cells: Cells, place: int, dtype: DType) -> None:
-        self.cells, self.place, self.dtype = cells, place, dtype
-        self.address = address(cells.memory) + CELL * place
+    def __init__(self, cells: Cells, cell: int, dtype: DType) -> None:
+        self.cells, self.cell, self.dtype = cells, cell, dtype
+        self.address = address(cells.memory) + CELL * cell
 
     def fetch(self) -> Any:
-        return self.cells.fetched[self.place].view(self.dtype)[0]
+        return self.cells.fetched[self.cell].view(self.dtype)[0]
 
     def __bool__(self) -> bool:
         return bool(self.fetch())

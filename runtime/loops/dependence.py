@@ -1,4 +1,4 @@
-"""What each step needs and touches, and so which steps must keep their order."""
+"""Dependence analysis: between the steps of a block, and between the points of a kernel."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from tostatic.program.ir import Program
 from tostatic.program.overlap import never_equal
 from tostatic.program.values import Affine, Operand, Shape, Value, is_array, values_in
 from tostatic.program.views import viewing_node
-from .expressions import NOWHERE, Computed, LoopVar, Number, extents_in
-from .ir import Action, Block, Kernel, Mode, Step, Write, pins
+from .expressions import NOWHERE, Computed, Leaf, LoopVar, extents_in
+from .ir import Action, Block, Kernel, Mode, Step, Write, determines
 
 
 @dataclass(frozen=True)
 class Footprint:
+    """What a step uses, defines, reads and writes, the blocks inside it included."""
+
     uses: frozenset[Value]  # Scalars, lists, and the owners of arrays.
     defines: frozenset[Value]
     reads: frozenset[Value]  # Roots, as in `AliasAnalysis`.
@@ -27,19 +29,22 @@ class Footprint:
 
 
 class DependenceGraph:
-    """Answers for one program, whose steps may be rearranged meanwhile."""
+    """The dependences between the steps of one program.
+
+    Edges are not stored. Each query compares two footprints, so transforms may rearrange steps.
+    """
 
     def __init__(self, program: Program) -> None:
-        self.memory = memory = AliasAnalysis(program)
+        self.alias = alias = AliasAnalysis(program)
         outside = [node for node in program.walk() if node.effects.has_side_effects]
         handed = [value for node in outside for value in (*node.effects.keeps, *node.results)]
-        self._exposed = memory.reach(*program.inputs, *handed)
+        self._exposed = alias.reach(*program.inputs, *handed)
         self._footprints: dict[Step, Footprint] = {}
         self._needs: dict[Value, frozenset[Value]] = {}
         self._aliases: dict[tuple[Operand, Operand], bool] = {}
 
     def needs(self, operands: Iterable[Operand]) -> frozenset[Value]:
-        """The values that it takes to describe the operands."""
+        """The values that must be live to use the operands: their bases and their sizes too."""
         values = [value for operand in operands for value in values_in(operand)]
         return frozenset().union(*[self._need(v) for v in values if not _is_inner(v)])
 
@@ -54,7 +59,7 @@ class DependenceGraph:
 
     def may_alias(self, a: Operand, b: Operand) -> bool:
         if (a, b) not in self._aliases:
-            self._aliases[a, b] = a is b or self.memory.may_alias(a, b)
+            self._aliases[a, b] = a is b or self.alias.may_alias(a, b)
         return self._aliases[a, b]
 
     def is_exposed(self, array: Operand) -> bool:
@@ -63,7 +68,7 @@ class DependenceGraph:
 
     def roots(self, arrays: Iterable[Operand]) -> frozenset[Value]:
         values = [array for array in arrays if isinstance(array, Value)]
-        return self.memory.reach(*values).union(v for v in values if v.region is NOWHERE)
+        return self.alias.reach(*values).union(v for v in values if v.region is NOWHERE)
 
     def of(self, step: Step) -> Footprint:
         if step not in self._footprints:
@@ -72,23 +77,21 @@ class DependenceGraph:
         return self._footprints[step]
 
     def _of_kernel(self, kernel: Kernel) -> Footprint:
-        loaded = [load.array for load in kernel.loads]
-        stored = [write.target for write in kernel.stores]
-        named: set[Operand] = {*loaded, *stored, *(counter.extent for counter in kernel.counters)}
+        named: set[Operand] = {var.extent for var in kernel.loop_vars}
+        for array, index in kernel.accesses:
+            named.update([array, *index])
         for expr in kernel.expressions:
-            named.update([expr.operand] if isinstance(expr, Number) else expr.sizes)
-        for write in kernel.stores:
-            named.update(write.index)
+            named.update([expr.operand] if isinstance(expr, Leaf) else expr.sizes)
         scalars = [write.target for write in kernel.writes if not is_array(write.target)]
-        writes = self.roots(stored)
+        writes = self.roots(write.target for write in kernel.stores)
         return Footprint(
             self.needs(named),
             frozenset(value for target in scalars for value in values_in(target)),
-            self.roots(loaded),
+            self.roots(load.array for load in kernel.loads),
             writes,
             raises=False,
             visible=not writes.isdisjoint(self._exposed),
-            guarded=bool(loaded or stored),
+            guarded=bool(kernel.loads or kernel.stores),
         )
 
     def _of_action(self, action: Action) -> Footprint:
@@ -96,13 +99,13 @@ class DependenceGraph:
         inner = [self.of(step) for block in action.blocks for step in block.steps]
         defines = {v for result in node.results for v in (result, *dict(result.binds).values())}
         named = [*node.operands, *(n for result in node.results for n in result.shape)]
-        uses = self.needs(named).union(*map(self.at_edges, action.blocks)) - defines
+        uses = self.needs(named).union(*map(self.live_out, action.blocks)) - defines
         anything = self._exposed if effects.runs_python else ()
-        writes = self.memory.writes(node).union(anything, *(part.writes for part in inner))
+        writes = self.alias.writes(node).union(anything, *(part.writes for part in inner))
         return Footprint(
             uses.union(*(part.uses for part in inner)),
             frozenset(defines),
-            self.memory.reads(node) | self.memory.reach(*effects.keeps),
+            self.alias.reads(node) | self.alias.reach(*effects.keeps),
             writes,
             raises=effects.raises or any(part.raises for part in inner),
             visible=effects.has_side_effects
@@ -111,10 +114,15 @@ class DependenceGraph:
             guarded=True,
         )
 
-    def at_edges(self, block: Block) -> frozenset[Value]:
-        """What the results and the parameters of a block need."""
+    def live_out(self, block: Block) -> frozenset[Value]:
+        """The values that are live at a block's end: its results, and its parameters' sizes."""
         lengths = [n for param in block.region.params for n in param.shape]
         return self.needs([*block.region.results, *lengths])
+
+    def last_uses(self, block: Block, live_out: frozenset[Value]) -> dict[Operand, int]:
+        """Liveness: the position of the last step that uses each value, or one past the end."""
+        uses = [*(self.of(step).uses for step in block.steps), live_out]
+        return {value: position for position, used in enumerate(uses) for value in used}
 
     def overwrites(self, writer: Step, reader: Step) -> bool:
         """Whether one step may write memory that the other reads."""
@@ -135,6 +143,11 @@ class DependenceGraph:
         return any(self.may_alias(w.target, array) for w in writer.stores for array in arrays)
 
     def must_follow(self, later: Step, earlier: Step) -> bool:
+        """Whether two steps must keep their order.
+
+        Besides flow, anti and output dependences, an access stays after a check that may guard it,
+        and a write that Python can see stays before a step that may raise.
+        """
         a, b = self.of(earlier), self.of(later)
         return (
             not a.defines.isdisjoint(b.uses)
@@ -147,28 +160,27 @@ class DependenceGraph:
 
 
 class Dependence(IntEnum):
-    """Where a write and another access in the same loops may touch one element."""
+    """At which points a write and another access in the same loops may touch one element."""
 
     NEVER = 0
-    ALWAYS = 1  # At each point, and never across points.
-    WITHIN_A_POINT = 2  # At some points, but never across points.
+    ALWAYS = 1  # They coincide at each point, and no loop carries the dependence.
+    SAME_POINT = 2  # They may coincide at some points, but no loop carries the dependence.
     ANYWHERE = 3
 
 
 def dependence(
-    order: DependenceGraph, kernel: Kernel, write: Write, array: Operand, index: Shape
+    graph: DependenceGraph, kernel: Kernel, write: Write, array: Operand, index: Shape
 ) -> Dependence:
     if array is not write.target:
-        return Dependence.ANYWHERE if order.may_alias(array, write.target) else Dependence.NEVER
+        return Dependence.ANYWHERE if graph.may_alias(array, write.target) else Dependence.NEVER
     if write.mode is Mode.STORE and index == write.index:
         return Dependence.ALWAYS
     axes = list(zip(write.index, index, strict=False))
     if any(m != n and apart(m, n) for m, n in axes):
         return Dependence.NEVER
     shared = [m for m, n in axes if m == n]
-    if write.mode is Mode.STORE and all(any(pins(i, c) for i in shared) for c in kernel.counters):
-        return Dependence.WITHIN_A_POINT
-    return Dependence.ANYWHERE
+    same_point = all(any(determines(i, var) for i in shared) for var in kernel.loop_vars)
+    return Dependence.SAME_POINT if write.mode is Mode.STORE and same_point else Dependence.ANYWHERE
 
 
 def apart(m: Affine, n: Affine) -> bool:
@@ -177,5 +189,5 @@ def apart(m: Affine, n: Affine) -> bool:
 
 
 def _is_inner(value: Value) -> bool:
-    """Counters and computed indices, as opposed to temporaries."""
+    """Whether the value varies from point to point of a kernel."""
     return isinstance(value, LoopVar | Computed)

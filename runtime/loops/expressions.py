@@ -1,4 +1,4 @@
-"""What a kernel computes at one point. Equal expressions are one object, so `is` compares them."""
+"""What a kernel computes at one point. Expressions are hash-consed, so `is` compares them."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ from tostatic.program.values import (
     values_in,
 )
 
-ARG_FOLDS = ("argmin", "argmax")
-_MOST_POWER = 8  # The error of the products grows with it.
+ARG_REDUCTIONS = ("argmin", "argmax")
+_MOST_POWER = 8  # The largest exponent that becomes products, whose error grows with it.
 _BY_BITS = {"remainder": "bitwise_and", "floor_divide": "right_shift"}
-NOWHERE = Region()  # The region of the values that only the loops know.
+NOWHERE = Region()  # The region of the values that the loop IR adds to those of the program.
 
 
 class LoopVar(Value):
@@ -42,16 +42,16 @@ class LoopVar(Value):
 
 
 class Computed(Value):
-    """An element in the role of an index. With these, every index is a `Affine`."""
+    """A computed index, as in a gather, named as a value so that every index is an `Affine`."""
 
     def __init__(self, element: Expr) -> None:
         super().__init__(INT, NOWHERE)
         self.element = element
 
 
-def passes(counters: Iterable[LoopVar]) -> int | None:
+def trip_count(loop_vars: Iterable[LoopVar]) -> int | None:
     """How often the body of these loops runs, if that is a constant."""
-    extents = [counter.extent for counter in counters]
+    extents = [var.extent for var in loop_vars]
     return None if any(n.terms for n in extents) else math.prod(n.constant for n in extents)
 
 
@@ -59,8 +59,8 @@ def computed_in(sizes: Iterable[Affine]) -> tuple[Expr, ...]:
     return tuple(v.element for size in sizes for v, _ in size.terms if isinstance(v, Computed))
 
 
-def counters_in(sizes: Iterable[Affine]) -> frozenset[LoopVar]:
-    """The counters that are terms of the sizes themselves."""
+def loop_vars_in(sizes: Iterable[Affine]) -> frozenset[LoopVar]:
+    """The loop variables that are terms of the sizes, leaving out those in computed indices."""
     return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, LoopVar))
 
 
@@ -81,17 +81,17 @@ class _Interned(type):
 
 class Expr(metaclass=_Interned):
     dtype: DType
-    parts: tuple[Expr, ...]  # Those inside its indices included.
-    sizes: Shape
-    free: frozenset[LoopVar]  # The counters that it varies with.
-    arrays: frozenset[Operand]
+    parts: tuple[Expr, ...]  # Its children, which include the computed indices in `sizes`.
+    sizes: Shape  # The affine expressions that it holds: indices, extents or tests.
+    free: frozenset[LoopVar]  # The loop variables that it varies with.
+    arrays: frozenset[Operand]  # The arrays that it loads from, at any depth.
     depth: int
-    cost: int  # Of this step alone, in additions.
+    cost: int  # The cost of this operation without its parts, in additions.
 
     def _derive(self, dtype: DType, parts: tuple[Expr, ...], sizes: Shape, cost: int) -> None:
         self.dtype, self.sizes, self.cost = dtype, sizes, cost
         self.parts = parts = parts + computed_in(sizes)
-        self.free = counters_in(sizes).union(*[part.free for part in parts])
+        self.free = loop_vars_in(sizes).union(*[part.free for part in parts])
         self.arrays = frozenset().union(*[part.arrays for part in parts])
         self.depth = 1 + max([part.depth for part in parts], default=0)
 
@@ -101,8 +101,8 @@ class Expr(metaclass=_Interned):
 
 
 @dataclass(eq=False)
-class Number(Expr):
-    """A scalar of the program, a constant, or an integer that is affine in counters."""
+class Leaf(Expr):
+    """A scalar of the program, a constant, or an integer that is affine in loop variables."""
 
     operand: Operand
 
@@ -134,17 +134,17 @@ class Apply(Expr):
 
 @dataclass(eq=False)
 class Reduction(Expr):
-    """A reduction by loops of its own, the innermost last."""
+    """A reduction of `value` over loops of its own, the innermost last."""
 
     function: str
-    counters: tuple[LoopVar, ...]
+    loop_vars: tuple[LoopVar, ...]
     value: Expr
     initial: Expr
 
     def __post_init__(self) -> None:
-        extents = tuple(counter.extent for counter in self.counters)
+        extents = tuple(var.extent for var in self.loop_vars)
         self._derive(self.initial.dtype, (self.value, self.initial), extents, 8)
-        self.free -= set(self.counters)
+        self.free -= set(self.loop_vars)
 
 
 @dataclass(eq=False)
@@ -154,7 +154,7 @@ class Piecewise(Expr):
     tests: Shape
     inside: Expr
     outside: Expr
-    usual: bool  # Nearly all points are inside.
+    usual: bool  # Nearly all points are inside, so it pays to peel the others off the loop.
 
     def __post_init__(self) -> None:
         self._derive(self.inside.dtype, (self.inside, self.outside), self.tests, 0)
@@ -169,15 +169,15 @@ def choose(tests: Sequence[Affine], inside: Expr, outside: Expr, usual: bool) ->
 
 
 def zero(dtype: DType) -> Expr:
-    return Number(constant(0, dtype))
+    return Leaf(constant(0, dtype))
 
 
 def constant_of(expr: Expr) -> Any:
-    return known(expr.operand) if isinstance(expr, Number) else None
+    return known(expr.operand) if isinstance(expr, Leaf) else None
 
 
 def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
-    """An `Apply`, or something simpler with the same value."""
+    """An `Apply`, after algebraic simplification and strength reduction."""
     first = arguments[0]
     if function == "cast" and first.dtype == dtype:
         return first
@@ -187,7 +187,7 @@ def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
         divisor = int(constant_of(arguments[1]) or 0)
         if divisor > 0 and divisor.bit_count() == 1:
             by = divisor - 1 if function == "remainder" else divisor.bit_length() - 1
-            return Apply(_BY_BITS[function], dtype, (first, Number(constant(by, dtype))))
+            return Apply(_BY_BITS[function], dtype, (first, Leaf(constant(by, dtype))))
     if function == "where":
         if constant_of(first) is not None:
             return arguments[1 if constant_of(first) else 2]
@@ -199,7 +199,7 @@ def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
 
 
 def _by_products(base: Expr, exponent: Any) -> Expr | None:
-    """A small constant power, in eighths, as a product of squares and square roots."""
+    """A small constant power that is a multiple of 1/8, as a product of squares and roots."""
     dtype = base.dtype
     if exponent is None or dtype.char == "e" or not 0 < abs(exponent) <= _MOST_POWER:
         return None
@@ -207,7 +207,7 @@ def _by_products(base: Expr, exponent: Any) -> Expr | None:
         return None
     whole, eighths = divmod(int(abs(exponent) * 8.0), 8)
     if eighths:  # Unlike a root, such a power of -0 and of -inf is positive.
-        low, zero = (Number(constant(number, dtype)) for number in (-np.inf, 0))
+        low, zero = (Leaf(constant(number, dtype)) for number in (-np.inf, 0))
         flips = Apply("equal", np.dtype(bool), (base, low))
         arms = Apply("negative", dtype, (base,)), Apply("add", dtype, (base, zero))
         base = Apply("where", dtype, (flips, *arms))
@@ -226,18 +226,22 @@ def _by_products(base: Expr, exponent: Any) -> Expr | None:
 
 
 def _arm(expr: Expr, test: Expr, side: int) -> Expr:
-    """`expr`, on one side of a `where` that has settled `test`."""
+    """Simplify an arm of a `where` that is itself a `where` on the same `test`."""
     settled = isinstance(expr, Apply) and expr.function == "where" and expr.parts[0] is test
     return expr.parts[side] if settled else expr
 
 
 def index_of(element: Expr) -> Affine:
-    is_affine = isinstance(element, Number) and element.sizes
+    is_affine = isinstance(element, Leaf) and element.sizes
     return element.sizes[0] if is_affine else element.as_index
 
 
 def walk(roots: Iterable[Expr], arms: int = 2) -> Iterator[Expr]:
-    """Every expression once, each before its parts; of a `Piecewise`, only the first `arms`."""
+    """Every expression once, each before its parts.
+
+    `arms` limits what is visited of a `Piecewise`: 1 is only `inside`, and 0 is nothing, which
+    leaves the expressions that are computed unconditionally.
+    """
     seen: set[Expr] = set()
     pending = list(roots)[::-1]
     while pending:
@@ -249,18 +253,21 @@ def walk(roots: Iterable[Expr], arms: int = 2) -> Iterator[Expr]:
             pending.extend(expr.parts[:arms] if skips else expr.parts[::-1])
 
 
-class Rewriter:
-    """Rebuilds expressions with other values for counters, then lets `change` replace each part."""
+class ExprRewriter:
+    """Rebuilds expressions bottom-up: it substitutes `loop_vars`, then applies `change` to each.
+
+    It leaves alone any subtree for which `concerns` is false.
+    """
 
     def __init__(
         self,
-        counters: Mapping[LoopVar, Affine] | None = None,
+        loop_vars: Mapping[LoopVar, Affine] | None = None,
         change: Callable[[Expr], Expr] = lambda expr: expr,
         concerns: Callable[[Expr], bool] | None = None,
     ) -> None:
-        self.counters = {c: to for c, to in (counters or {}).items() if to != Affine.of(c)}
+        self.loop_vars = {c: to for c, to in (loop_vars or {}).items() if to != Affine.of(c)}
         self.change = change
-        self.concerns = concerns or (lambda expr: not expr.free.isdisjoint(self.counters))
+        self.concerns = concerns or (lambda expr: not expr.free.isdisjoint(self.loop_vars))
         self._done: dict[Expr, Expr] = {}
 
     def __call__(self, expr: Expr) -> Expr:
@@ -273,8 +280,8 @@ class Rewriter:
         for value, _ in size.terms:
             if isinstance(value, Computed):
                 replaced[value] = index_of(self(value.element))
-            elif isinstance(value, LoopVar) and value in self.counters:
-                replaced[value] = self.counters[value]
+            elif isinstance(value, LoopVar) and value in self.loop_vars:
+                replaced[value] = self.loop_vars[value]
         return size.substitute(replaced) if replaced else size
 
     def _rebuild(self, expr: Expr) -> Expr:
@@ -283,16 +290,16 @@ class Rewriter:
         if isinstance(expr, Load):
             return Load(expr.array, tuple(map(self.size, expr.index)))
         if isinstance(expr, Reduction):
-            return Reduction(expr.function, expr.counters, self(expr.value), self(expr.initial))
+            return Reduction(expr.function, expr.loop_vars, self(expr.value), self(expr.initial))
         if isinstance(expr, Piecewise):
             tests = [*map(self.size, expr.tests)]
             return choose(tests, self(expr.inside), self(expr.outside), expr.usual)
-        return Number(self.size(expr.sizes[0])) if expr.sizes else expr
+        return Leaf(self.size(expr.sizes[0])) if expr.sizes else expr
 
 
-def replacing_loads(arrays: Iterable[Operand], replace: Callable[[Load], Expr]) -> Rewriter:
+def replacing_loads(arrays: Iterable[Operand], replace: Callable[[Load], Expr]) -> ExprRewriter:
     wanted = frozenset(arrays)
-    return Rewriter(
+    return ExprRewriter(
         change=lambda e: replace(e) if isinstance(e, Load) and e.array in wanted else e,
         concerns=lambda expr: not wanted.isdisjoint(expr.arrays),
     )

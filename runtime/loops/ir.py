@@ -1,7 +1,11 @@
-"""A nest of loops with its writes, and the blocks of steps that a region becomes."""
+"""The loop IR: kernels, which are perfect loop nests, and the blocks of steps that hold them.
+
+A point is one iteration of a kernel's whole nest. `expressions.py` has what a point computes.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -9,32 +13,34 @@ from typing import TypeAlias
 
 from tostatic.program.ir import Node, Region
 from tostatic.program.location import Location
+from tostatic.program.ops import Loop
 from tostatic.program.values import Affine, Operand, Shape, Value, array_type, is_array
 from .expressions import (
-    ARG_FOLDS,
+    ARG_REDUCTIONS,
     Expr,
+    ExprRewriter,
+    Leaf,
     Load,
     LoopVar,
-    Number,
     Reduction,
-    Rewriter,
     computed_in,
     constant_of,
-    passes,
+    loop_vars_in,
+    trip_count,
     walk,
 )
 
-MAX_DEPTH = 100  # Of an expression. Fusion stops here, well inside Python's recursion limit.
+MAX_DEPTH = 100  # Fusion makes no deeper expression, to stay inside Python's recursion limit.
 TINY = 64  # A kernel with a constant number of points up to this is not worth a call.
 
 
 class Mode(Enum):
-    STORE = auto()  # Each point has an element of its own.
-    SCATTER = auto()  # Points take turns in C order; `function` combines, if there is one.
-    SCAN = auto()  # The running `function` along the target's `axis`.
-    PACK = auto()  # Appended to the target where `other` is true.
-    DEFINE = auto()  # A scalar, in a kernel with no loops.
-    REDUCE = auto()  # A scalar: `function` over all points, starting from `other`.
+    STORE = auto()  # Each point stores to an element of its own.
+    SCATTER = auto()  # Points may collide, so they write in C order, through any `function`.
+    SCAN = auto()  # It stores the prefix reduction by `function` along the target's `axis`.
+    PACK = auto()  # Stream compaction: the value is appended to the target where `other` is true.
+    DEFINE = auto()  # It defines a scalar, in a kernel with no loops.
+    REDUCE = auto()  # It defines a scalar: `function` over all points, starting from `other`.
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Write:
     def expressions(self) -> tuple[Expr, ...]:
         return (self.value, *filter(None, [self.other]), *computed_in(self.index))
 
-    def rewritten(self, rewriter: Rewriter) -> Write:
+    def rewritten(self, rewriter: ExprRewriter) -> Write:
         index = tuple(map(rewriter.size, self.index))
         other = self.other and rewriter(self.other)
         return replace(self, index=index, value=rewriter(self.value), other=other)
@@ -61,18 +67,27 @@ class Write:
 class Kernel:
     """Loops, the outermost first, around writes that are made in order at each point.
 
-    Every load means the element as it was before the kernel. Once `separate` has run, it is
-    enough for that to make each point's loads before its writes.
+    Every load means the element as it was before the kernel, which is NumPy's rule for one op.
+    After `insert_temporaries`, code keeps that rule by making each point's loads before its writes.
     """
 
-    counters: tuple[LoopVar, ...]
+    loop_vars: tuple[LoopVar, ...]
     writes: tuple[Write, ...]
     at: tuple[Location, ...]  # The lines that were fused into it.
     notes: tuple[str, ...] = ()  # Why its results are kept in memory, where that was a choice.
 
+    @property
+    def roots(self) -> list[Expr]:
+        """The expressions that the writes use directly."""
+        return [expr for write in self.writes for expr in write.expressions]
+
     @cached_property
     def expressions(self) -> tuple[Expr, ...]:
-        return tuple(walk(expr for write in self.writes for expr in write.expressions))
+        return tuple(walk(self.roots))
+
+    @cached_property
+    def reductions(self) -> list[Reduction]:
+        return [expr for expr in self.expressions if isinstance(expr, Reduction)]
 
     @cached_property
     def loads(self) -> tuple[Load, ...]:
@@ -83,62 +98,67 @@ class Kernel:
         """The writes to arrays."""
         return tuple(write for write in self.writes if is_array(write.target))
 
+    @cached_property
+    def accesses(self) -> list[tuple[Operand, Shape]]:
+        """The array and the index of every load and store."""
+        return [(e.array, e.index) for e in self.loads] + [(w.target, w.index) for w in self.stores]
+
     @property
     def depth(self) -> int:
-        return max(expr.depth for write in self.writes for expr in write.expressions)
+        return max(expr.depth for expr in self.roots)
 
     @property
     def is_tiny(self) -> bool:
-        count = passes(self.counters)
+        count = trip_count(self.loop_vars)
         return count is not None and count <= TINY
 
     @property
-    def is_in_place(self) -> bool:
-        """Whether it is so little work, folds included, that it gets no function of its own."""
-        return self.is_tiny and not any(isinstance(expr, Reduction) for expr in self.expressions)
+    def is_inline(self) -> bool:
+        """Whether the kernel does so little work that it gets no function of its own."""
+        return self.is_tiny and not self.reductions
 
-    def is_ordered(self, counter: LoopVar) -> bool:
-        """Whether the passes of this loop must run one after another."""
+    def is_ordered(self, var: LoopVar) -> bool:
+        """Whether this loop carries a dependence, so that its iterations must run in order."""
         scatters = [write.index for write in self.writes if write.mode is Mode.SCATTER]
         if scatters:  # Unrolled copies stay apart only along an axis on which they all agree.
             return not any(
-                len(set(axis)) == 1 and pins(axis[0], counter) for axis in zip(*scatters)
+                len(set(axis)) == 1 and determines(axis[0], var) for axis in zip(*scatters)
             )
         return any(
             write.mode is Mode.PACK
-            or (write.mode is Mode.SCAN and pins(write.index[write.axis], counter))
+            or (write.mode is Mode.SCAN and determines(write.index[write.axis], var))
             for write in self.writes
         )
 
     @property
     def is_vectorised(self) -> bool:
         """Whether the innermost loop can work on several points at once."""
-        finds_position = any(write.function in ARG_FOLDS for write in self.writes)
-        return not finds_position and not any(map(self.is_ordered, self.counters[-1:]))
+        finds_position = any(write.function in ARG_REDUCTIONS for write in self.writes)
+        return not finds_position and not any(map(self.is_ordered, self.loop_vars[-1:]))
 
     @property
     def clears(self) -> Operand | None:
-        """The array that it stores zeros in, if that is all that it does."""
+        """The array that the kernel stores zeros in, if it does nothing else."""
         write, *others = self.writes
         value = constant_of(write.value)
         is_zero = value is not None and not any(value.tobytes())
         return write.target if is_zero and write.mode is Mode.STORE and not others else None
 
     def in_memory_order(self) -> tuple[LoopVar, ...]:
-        """The counters in the order that suits the first write, where their order is free."""
+        """The loops, interchanged where that is legal to follow the first target's layout."""
         write = self.writes[0]
         if write.mode not in (Mode.STORE, Mode.SCAN):
-            return self.counters
+            return self.loop_vars
         rank = {
-            counter: speed
+            var: speed
             for speed, axis in enumerate(array_type(write.target).order)
-            for counter in Number(write.index[axis]).free
+            for var in Leaf(write.index[axis]).free
         }
-        return tuple(sorted(self.counters, key=lambda counter: rank.get(counter, 0)))
+        return tuple(sorted(self.loop_vars, key=lambda var: rank.get(var, 0)))
 
     def covers(self, write: Write) -> bool:
-        """Whether `write` stores the whole of its target, each axis by a counter of its own."""
-        extents = {Affine.of(counter): counter.extent for counter in self.counters}
+        """Whether `write` stores the whole of its target, each axis by a loop of its own."""
+        extents = {Affine.of(var): var.extent for var in self.loop_vars}
         axes = zip(write.index, write.target.shape, strict=True)
         return (
             write.mode is Mode.STORE
@@ -146,20 +166,16 @@ class Kernel:
             and not extents
         )
 
-    def rewritten(self, rewriter: Rewriter) -> Kernel:
+    def rewritten(self, rewriter: ExprRewriter) -> Kernel:
         return replace(self, writes=tuple(write.rewritten(rewriter) for write in self.writes))
 
     def noting(self, note: str) -> Kernel:
         return replace(self, notes=(*self.notes, note))
 
 
-def pins(index: Affine, counter: LoopVar) -> bool:
-    """Whether `index` differs for different values of `counter`, whatever else varies."""
-    return (
-        not computed_in([index])
-        and counter in dict(index.terms)
-        and (sum(isinstance(value, LoopVar) for value, _ in index.terms) == 1)
-    )
+def determines(index: Affine, var: LoopVar) -> bool:
+    """Whether `index` differs for different values of `var`, whatever else varies."""
+    return not computed_in([index]) and loop_vars_in([index]) == {var}
 
 
 @dataclass(eq=False)
@@ -175,14 +191,29 @@ Step: TypeAlias = Kernel | Action
 
 @dataclass(eq=False)
 class Block:
-    """A region as steps. Views are no steps, and neither are allocations.
+    """A region as a list of steps. Views and allocations are implicit.
 
-    An array in `fresh` is allocated for the first step that names it, if any does.
+    An array in `fresh` is allocated for the first step that uses it, if any does.
     """
 
     region: Region
     steps: list[Step] = field(default_factory=list)
     fresh: set[Value] = field(default_factory=set)
+
+    def walk(self) -> Iterator[Step]:
+        """Every step at every depth, each before those of its blocks."""
+        for step in self.steps:
+            yield step
+            for inner in step.blocks if isinstance(step, Action) else ():
+                yield from inner.walk()
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether the block holds no loop, and only tiny kernels."""
+        return all(
+            step.is_tiny if isinstance(step, Kernel) else not isinstance(step.node.op, Loop)
+            for step in self.walk()
+        )
 
 
 def lines(*kernels: Kernel) -> tuple[Location, ...]:

@@ -1,4 +1,4 @@
-"""Turns each array op into a kernel of its own, by handing the op a `Loops`."""
+"""Lowering to the loop IR: each array op's `lower` builds one kernel, and the rest are actions."""
 
 from __future__ import annotations
 
@@ -13,44 +13,44 @@ from tostatic.program.values import Affine, Operand, Shape, Value, as_affine, dt
 from tostatic.program.views import is_view, viewing_node
 from .expressions import (
     Expr,
+    ExprRewriter,
+    Leaf,
     Load,
     LoopVar,
-    Number,
     Reduction,
-    Rewriter,
     apply,
-    counters_in,
     index_of,
+    loop_vars_in,
 )
 from .ir import Action, Block, Kernel, Mode, Write
 from .views import resolve
 
 
 class LoopVars(dict[tuple[int, Affine], LoopVar]):
-    """One counter for each depth and extent, so that equal loops have equal expressions."""
+    """One loop variable for each depth and extent, so that equal loops have equal expressions."""
 
     def __missing__(self, key: tuple[int, Affine]) -> LoopVar:
         return self.setdefault(key, LoopVar(key[1]))
 
 
-def lower(region: Region, counters: LoopVars) -> Block:
+def lower(region: Region, loop_vars: LoopVars) -> Block:
     block = Block(region)
-    nests = _Nests(block, counters)
+    builder = _KernelBuilder(block, loop_vars)
     for node in region.nodes:
         if type(node.op).lower is not Op.lower:
-            nests.add(node)
+            builder.add(node)
         elif isinstance(node.op, Empty):
             block.fresh.update(node.results)
         elif not is_view(node):
-            block.steps.append(Action(node, tuple(lower(r, counters) for r in node.regions)))
+            block.steps.append(Action(node, tuple(lower(r, loop_vars) for r in node.regions)))
     return block
 
 
-class _Nests:
-    """The `Loops` that ops are given."""
+class _KernelBuilder:
+    """The `Loops` that ops are given. `open` holds the loops of the kernel being built."""
 
-    def __init__(self, block: Block, counters: LoopVars) -> None:
-        self.block, self.counters = block, counters
+    def __init__(self, block: Block, loop_vars: LoopVars) -> None:
+        self.block, self.loop_vars = block, loop_vars
         self.results: tuple[Value, ...] = ()
         self.open: list[LoopVar] = []
         self.at = Location()
@@ -61,20 +61,20 @@ class _Nests:
         node.op.lower(self, *node.operands)
 
     def over(self, shape: Shape) -> tuple[Affine, ...]:
-        counters = [self.counters[axis, n.resolved()] for axis, n in enumerate(shape)]
-        self.open = [counter for counter in counters if counter.extent != Affine(1)]
-        return tuple(map(Affine.of, counters))
+        loop_vars = [self.loop_vars[axis, n.resolved()] for axis, n in enumerate(shape)]
+        self.open = [var for var in loop_vars if var.extent != Affine(1)]
+        return tuple(map(Affine.of, loop_vars))
 
     def _position(self, at: Position) -> Shape:
-        """With 0 for the counter of a loop that runs once, which is never opened."""
-        once: dict[Value, int] = dict.fromkeys(counters_in(at).difference(self.open), 0)
+        """The position with 0 for the variable of a loop that runs once, which is never opened."""
+        once: dict[Value, int] = dict.fromkeys(loop_vars_in(at).difference(self.open), 0)
         return tuple((i.substitute(once) if once else i).resolved() for i in at)
 
     def load(self, source: Operand, at: Position) -> Expr:
         if not is_array(source):
             # A guard must compare sizes as they are written: it is what makes them equal.
             in_loops = isinstance(source, Affine) and bool(at)
-            return Number(self._position([as_affine(source)])[0] if in_loops else source)
+            return Leaf(self._position([as_affine(source)])[0] if in_loops else source)
         array, index = resolve(source, self._position(at))
         node = viewing_node(array)
         if node and isinstance(node.op, Reinterpret):
@@ -90,17 +90,17 @@ class _Nests:
         return index_of(element)
 
     def fold(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
-        closed = [c for i in counters for c in counters_in([i]) if c in self.open]
-        own = {counter: LoopVar(counter.extent) for counter in closed}
-        self.open = [counter for counter in self.open if counter not in own]
-        renamed = Rewriter({old: Affine.of(new) for old, new in own.items()})(value)
+        closed = [c for i in counters for c in loop_vars_in([i]) if c in self.open]
+        own = {var: LoopVar(var.extent) for var in closed}
+        self.open = [var for var in self.open if var not in own]
+        renamed = ExprRewriter({old: Affine.of(new) for old, new in own.items()})(value)
         return Reduction(function, tuple(own.values()) or (LoopVar(Affine(1)),), renamed, initial)
 
     def store(self, target: Operand, at: Position, value: Expr) -> None:
         if is_array(target):
             self._close(Write(Mode.STORE, *resolve(target, self._position(at)), value))
         elif isinstance(value, Reduction):
-            self.open = list(value.counters)
+            self.open = list(value.loop_vars)
             self._close(Write(Mode.REDUCE, target, (), value.value, value.function, value.initial))
         else:
             self._close(Write(Mode.DEFINE, target, (), value))

@@ -1,4 +1,4 @@
-"""Sees through views, so that all loads from one array have one base and comparable indices."""
+"""Index arithmetic for views, so that all accesses to an array have comparable indices."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from tostatic.program.ops import Reshape, View
 from tostatic.program.types import INT
 from tostatic.program.values import Affine, Operand, Shape, as_affine
 from tostatic.program.views import viewing_node
-from .expressions import Number, apply, index_of
+from .expressions import Leaf, apply, index_of
 
 
 def resolve(array: Operand, index: Sequence[Affine]) -> tuple[Operand, Shape]:
@@ -36,7 +36,7 @@ def _through_view(
         if not step.terms:
             position[base_axis] += index[axis] * step.constant
         elif index[axis] != Affine(0):
-            product = apply("multiply", INT.dtype, Number(step), Number(index[axis]))
+            product = apply("multiply", INT.dtype, Leaf(step), Leaf(index[axis]))
             position[base_axis] += index_of(product)
     return position
 

@@ -58,6 +58,6 @@ def why_missed(recording: Recording, args: tuple[Any, ...], kwargs: dict[str, An
         return "an integer has more than 64 bits"
     with np.errstate(all="ignore"):
         for node in program.entry.nodes:
-            if not run.passes(node):
+            if not run.step_or_miss(node):
                 return f"{_condition(recording, node)} no longer holds, for line {node.at.line}"
     return "arrays that were apart share memory, or one is not aligned"

@@ -36,7 +36,7 @@ def _block(
             shares = is_shared
             if isinstance(step.node.op, Loop):
                 outer = "a loop around it is threaded" if is_shared else None
-                reason = outer or unshared_because(LoopInfo(step, plan.order))
+                reason = outer or unshared_because(LoopInfo(step, plan.graph))
                 yield Note(step.node.at, "loop", f"runs in C, {_threads(reason)}")
                 shares |= not reason
             yield from _action(step)
@@ -44,7 +44,7 @@ def _block(
                 yield from _block(plan, inner, numbers, shares)
         elif step in numbers:
             yield from _kernel(step, numbers[step], block)
-        elif step.counters:
+        elif step.loop_vars:
             yield Note(step.at[-1], "kernel", "inline, as it has only a few elements")
 
 

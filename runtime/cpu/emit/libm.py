@@ -42,9 +42,9 @@ def vector_declarations(kernels: Iterable[str]) -> list[str]:
     vectorised = "".join(text for text in kernels if "#pragma omp simd" in text)
     called = set(_reached(set(re.findall(r"\b(\w+)\(", vectorised))))
     return [
-        f"TS_VECTORISE({condition}, {1 + (name in _BINARY)}, {kind}, {name}{suffix})"
+        f"TS_VECTORISE({condition}, {1 + (name in _BINARY)}, {ctype}, {name}{suffix})"
         for condition, names in _BY_CONDITION.items()
         for name in names.split()
-        for kind, suffix in (("double", ""), ("float", "f"))
+        for ctype, suffix in (("double", ""), ("float", "f"))
         if name + suffix in called
     ]

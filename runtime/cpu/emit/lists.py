@@ -7,36 +7,36 @@ from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop, ListS
 from tostatic.program.ops.lists import item_type
 from tostatic.program.types import Array
 from tostatic.runtime.codegen.names import CNames
-from .abi import to_words, width
+from .abi import to_slots, width
 
 
-def list_lines(layout: CNames, node: Node, words: str) -> list[str]:
-    """Run a list op, and leave its result, if it has one, in a C array named `words`."""
+def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
+    """Run a list op, and leave its result, if it has one, in a C array named `slots`."""
     op, operands = node.op, node.operands
-    kind = item_type(node.results[0] if isinstance(op, NewList) else operands[0])
-    size, holds_arrays = width(kind), isinstance(kind, Array)
+    type_ = item_type(node.results[0] if isinstance(op, NewList) else operands[0])
+    size, holds_arrays = width(type_), isinstance(type_, Array)
     if isinstance(op, NewList):
         return [
-            f"ts_word {words}[] = {{{{.p = call->new_list(call, {size}, {int(holds_arrays)})}}}};",
-            f"if (!{words}[0].p) return TS_NO_MEMORY;",
+            f"ts_word {slots}[] = {{{{.p = call->new_list(call, {size}, {int(holds_arrays)})}}}};",
+            f"if (!{slots}[0].p) return TS_NO_MEMORY;",
         ]
-    items = layout.scalar(operands[0])
+    items = names.scalar(operands[0])
     if isinstance(op, ListLength):
-        return [f"ts_word {words}[] = {{{{.i = {items}->length}}}};"]
-    index = f"{items}->length++" if isinstance(op, ListAppend) else layout.scalar(operands[1])
-    lines = [f"ts_word *{words} = {items}->items + {index} * {size};"]
+        return [f"ts_word {slots}[] = {{{{.i = {items}->length}}}};"]
+    index = f"{items}->length++" if isinstance(op, ListAppend) else names.scalar(operands[1])
+    lines = [f"ts_word *{slots} = {items}->items + {index} * {size};"]
     if isinstance(op, ListAppend):
         full = f"TS_UNLIKELY({items}->length == {items}->capacity)"
         lines.insert(0, f"if ({full} && !call->grow(call, {items})) return TS_NO_MEMORY;")
     if holds_arrays and isinstance(op, ListAppend | ListSet):
-        lines.append(f"{layout.array(operands[-1]).buffer}->references++;")
+        lines.append(f"{names.array(operands[-1]).buffer}->references++;")
     if holds_arrays and isinstance(op, ListGet):
-        lines.append(f"((ts_buffer *){words}[TS_BUFFER].p)->references++;")
+        lines.append(f"((ts_buffer *){slots}[TS_BUFFER].p)->references++;")
     if holds_arrays and isinstance(op, ListSet | ListPop):
-        lines.append(f"call->release(call, {words}[TS_BUFFER].p);")
+        lines.append(f"call->release(call, {slots}[TS_BUFFER].p);")
     if isinstance(op, ListAppend | ListSet):
-        stored = enumerate(to_words(layout, operands[-1]))
-        lines += [f"{words}[{k}].{member} = {text};" for k, (member, text) in stored]
+        stored = enumerate(to_slots(names, operands[-1]))
+        lines += [f"{slots}[{k}].{member} = {text};" for k, (member, text) in stored]
     if isinstance(op, ListPop):
         lines.append(f"ts_list_remove({items}, {index}, {size});")
     return lines

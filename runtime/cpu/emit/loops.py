@@ -1,18 +1,18 @@
-"""The loops of one kernel on a CPU, arranged so that the compiler can vectorise them."""
+"""Prints the loops of one kernel for a CPU, arranged so that the C compiler can vectorise them."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 
 from tostatic.program.values import Affine, dtype_of
-from tostatic.runtime.codegen.accumulators import totals_of
-from tostatic.runtime.codegen.expressions import Carry, Span, compensated, may_be_long
+from tostatic.runtime.codegen.accumulators import accumulators_of
+from tostatic.runtime.codegen.expressions import Carry, LoopRange, compensated
 from tostatic.runtime.codegen.names import CNames, product
 from tostatic.runtime.codegen.scalars import c_type, from_element, to_element
 from tostatic.runtime.codegen.syntax import declare
-from tostatic.runtime.loops.access import copied_rows, narrow_gathers, runs
+from tostatic.runtime.loops.access import collapse, copied_rows, narrow_gathers
 from tostatic.runtime.loops.expressions import (
     Expr,
     Load,
@@ -20,88 +20,77 @@ from tostatic.runtime.loops.expressions import (
     Piecewise,
     computed_in,
     constant_of,
-    counters_in,
+    loop_vars_in,
     walk,
 )
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
-from .strips import STRIP, StripMiner, strip_folds
+from .strips import STRIP, StripMiner, strip_reductions
+
+States = Sequence[Sequence[str]]
 
 _LONG_ROW = 2048  # In bytes.
 
 
 def _usual_tests(kernel: Kernel) -> list[Affine]:
-    """The tests that nearly all points pass, and that bound the innermost loop simply."""
-    usual = walk((expr for write in kernel.writes for expr in write.expressions), arms=1)
+    """The tests that hold at nearly all points, and that can become bounds of the inner loop."""
+    usual = walk(kernel.roots, arms=1)
     tests = [t for expr in usual if isinstance(expr, Piecewise) and expr.usual for t in expr.tests]
     return [
         test
         for test in dict.fromkeys(tests)
         if not computed_in([test])
-        and counters_in([test]).issubset(kernel.counters)
-        and abs(dict(test.terms).get(kernel.counters[-1], 0)) <= 1
+        and loop_vars_in([test]).issubset(kernel.loop_vars)
+        and abs(dict(test.terms).get(kernel.loop_vars[-1], 0)) <= 1
     ]
 
 
 class LoopEmitter(StripMiner):
-    """The loops of one kernel."""
+    """Prints one kernel. `states` always holds the variables of each of its accumulators."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        layout: CNames,
-        take: Callable[[str, str], str],
-        fresh: Callable[[str], str],
-        vectors: bool = True,
-    ) -> None:
-        super().__init__(layout, take, fresh, vectors)
+    def __init__(self, kernel: Kernel, names: CNames, outlined: bool = False) -> None:
+        super().__init__(names, outlined)
         self.kernel = kernel
-        self.totals = totals_of(kernel)
-        self.runs: list[tuple[LoopVar, ...]] = []
+        self.accs = accumulators_of(kernel)
+        self.groups = collapse(kernel)
         self._carried = ""  # The length of a packed vector, or the last value of a scan.
 
-    def initial(self, write: Write) -> str:
-        assert write.other is not None
-        return self.value(write.other)
-
-    def write(self, states: Sequence[Sequence[str]], span: tuple[str, str] | None = None) -> None:
-        """The loops; the outermost one over `span`, if there is one."""
-        self.runs = runs(self.kernel)
+    def write(self, states: States, span: tuple[str, str] | None = None) -> None:
+        """Emit the loops. The outermost one runs only over `span`, if there is one."""
         first = self.kernel.writes[0]
         if first.mode is Mode.PACK:
             self._carried = self.temporary("int64_t", "0")
         elif first.mode is Mode.SCAN:
-            kind = c_type(first.value.dtype)
-            self._carried = self.temporary(kind, f"({kind}){{0}}")
-        if not self.runs:
+            ctype = c_type(first.value.dtype)
+            self._carried = self.temporary(ctype, f"({ctype}){{0}}")
+        if not self.groups:
             self._point(states, "0")
             return
-        spans = [Span(self.runs[0], *span)] if span else []
-        spans += [Span(group, "0", self._length(group)) for group in self.runs[len(spans) :]]
-        sums = compensated(self.totals.values(), states) * may_be_long(self.kernel.counters)
+        spans = [LoopRange(self.groups[0], *span)] if span else []
+        spans += [LoopRange(group, "0", self._length(group)) for group in self.groups[len(spans) :]]
+        sums = compensated(self.accs.values(), states, self.kernel.loop_vars)
         with self.carrying(sums) as carry, ExitStack() as loops:
             for outer in spans[:-1]:
-                loops.enter_context(self.across(outer))
+                loops.enter_context(self.loop_over(outer))
             if first.mode is Mode.PACK:
                 self._pack(spans[-1])
-            elif self.vectors and (load := copied_rows(self.kernel)):
+            elif self.outlined and (load := copied_rows(self.kernel)):
                 self._copy(load, spans[-1])
             else:
                 self._innermost(states, spans[-1], carry)
 
     def _length(self, group: Sequence[LoopVar]) -> str:
-        return self.outer(product(*self.layout.sizes(counter.extent for counter in group)))
+        return self.outer(product(*self.names.sizes(var.extent for var in group)))
 
-    def _innermost(
-        self, states: Sequence[Sequence[str]], span: Span, carry: Carry | None = None
-    ) -> None:
-        clauses = [t.clause(state) for t, state in zip(self.totals.values(), states, strict=True)]
-        hint = [] if self.kernel.is_ordered(span.counters[-1]) else self.vector_hint(clauses)
-        folds = strip_folds(self.kernel)
+    def _innermost(self, states: States, span: LoopRange, carry: Carry | None = None) -> None:
+        """Emit the innermost loop: in versions, in strips, or with its boundary peeled off."""
+        clauses = [a.clause(state) for a, state in zip(self.accs.values(), states, strict=True)]
+        hint = [] if self.kernel.is_ordered(span.loop_vars[-1]) else self.vector_hint(clauses)
+        reductions = strip_reductions(self.kernel)
         gathers = narrow_gathers(self.kernel) if hint else []
         tests = _usual_tests(self.kernel) if hint else []
-        searches = self.vectors and any(t.finds_position for t in self.totals.values())
+        searches = self.outlined and any(acc.finds_position for acc in self.accs.values())
         values = [write.value for write in self.kernel.writes]
-        in_strips = folds or gathers or searches
+        in_strips = reductions or gathers or searches
         is_plain = clauses and hint and not (in_strips or tests)
         versions = self.versions(span.length, clauses, values) if is_plain else [(hint, False)]
         for version, is_short in versions:
@@ -109,26 +98,30 @@ class LoopEmitter(StripMiner):
                 self.strips(span, STRIP) if in_strips else nullcontext(span) as strip,
                 self.runs_of_terms(strip, carry, not (in_strips or is_short)) as run,
             ):
-                for _, group in itertools.groupby(folds, lambda fold: fold.counters):
-                    self.hold_folds(list(group), run, self._length(self.runs[-1]))
+                for _, group in itertools.groupby(reductions, lambda each: each.loop_vars):
+                    self.precompute_reductions(list(group), run, self._length(self.groups[-1]))
                 if gathers:
-                    self.hold_loads(gathers, run)
+                    self.precompute_loads(gathers, run)
                 if searches:
-                    self.search(self.totals[self.kernel.writes[0]], states[0], values[0], run)
+                    self.search(self.accs[self.kernel.writes[0]], states[0], values[0], run)
                 elif tests:
-                    self._split(states, run, version, tests)
+                    self._peel_boundary(states, run, version, tests)
                 else:
-                    with self.across(run, version) as position:
+                    with self.loop_over(run, version) as position:
                         self._point(states, position)
 
-    def _split(
-        self, states: Sequence[Sequence[str]], span: Span, hint: list[str], tests: Sequence[Affine]
+    def _peel_boundary(
+        self,
+        states: States,
+        span: LoopRange,
+        hint: list[str],
+        tests: Sequence[Affine],
     ) -> None:
-        """A loop without branches where the tests hold, and a plain one for the points around."""
-        counter, low, high = span.counters[-1], span.start, span.stop
+        """Index-set splitting: a branch-free loop where the tests hold, and one for the rest."""
+        var, low, high = span.loop_vars[-1], span.start, span.stop
         for test in tests:
-            factor = dict(test.terms).get(counter, 0)
-            rest = self.size(test - Affine.of(counter) * factor)
+            factor = dict(test.terms).get(var, 0)
+            rest = self.size(test - Affine.of(var) * factor)
             if factor > 0:
                 low = f"ts_max({low}, -{rest})"
             else:
@@ -137,7 +130,7 @@ class LoopEmitter(StripMiner):
         high = self.temporary("int64_t", f"ts_max({low}, {high})")
         self.settled = set(tests)
         branch = self.inside([f"if ({low} < {high})"], {}, is_branch=True)
-        with branch, self.across(Span(span.counters, low, high), hint) as position:
+        with branch, self.loop_over(LoopRange(span.loop_vars, low, high), hint) as position:
             self._point(states, position)
         self.settled = set()
         i = self.fresh("i")
@@ -149,44 +142,44 @@ class LoopEmitter(StripMiner):
     def _compute(self, expr: Expr) -> str:
         text = super()._compute(expr)
         is_test = expr.dtype.kind == "b" and constant_of(expr) is None
-        if is_test and self.vectors and expr.free.issubset(self.kernel.counters[:-1]):
+        if is_test and self.outlined and expr.free.issubset(self.kernel.loop_vars[:-1]):
             # gcc vectorises no choice by what it knows to be a `bool` from outside the loop.
             text = self.temporary("uint8_t", text)
             self.lines.append(f"TS_OPAQUE({text});")
         return text
 
-    def _point(self, states: Sequence[Sequence[str]], position: str) -> None:
-        for (write, reduction), state in zip(self.totals.items(), states, strict=True):
-            self.add(reduction, state, write.value, position)
+    def _point(self, states: States, position: str) -> None:
+        for (write, acc), state in zip(self.accs.items(), states, strict=True):
+            self.add(acc, state, write.value, position)
         first = self.kernel.writes[0]
         if first.mode is Mode.PACK:
-            with self.inside([f"if ({self.initial(first)})"], {}):
+            with self.inside([f"if ({self.other(first)})"], {}):
                 self._append()
         elif first.mode is Mode.SCAN:
             self._scan(first)
         else:
             self.store(self.kernel.stores)
 
-    def _copy(self, load: Load, span: Span) -> None:
-        """The C library aligns its stores, which pays on a long row."""
+    def _copy(self, load: Load, span: LoopRange) -> None:
+        """Copy a long row by `memmove`, which aligns its stores."""
         (write,), size = self.kernel.writes, f"({span.length}) * {load.dtype.itemsize}"
         with self.inside([f"if ({size} >= {_LONG_ROW})"], span.at(span.start)):
-            places = self.element(write.target, write.index), self.element(load.array, load.index)
-            self.lines.append(f"__builtin_memmove(&{places[0]}, &{places[1]}, {size});")
+            elements = self.element(write.target, write.index), self.element(load.array, load.index)
+            self.lines.append(f"__builtin_memmove(&{elements[0]}, &{elements[1]}, {size});")
         with self.inside(["else"], {}):
             self._innermost([], span)
 
-    def _pack(self, span: Span) -> None:
+    def _pack(self, span: LoopRange) -> None:
         """Find 64 flags in vectors, then visit those that are set, with few branches to miss."""
         flags, first = self.fresh("f"), self.kernel.writes[0]
         self.scopes[0].lines.append(declare("uint8_t", f"{flags}[64]", "{0}"))
         with self.strips(span, 64) as strip:
-            with self.across(strip, self.vector_hint()):
-                self.assign([flags], strip, [self.initial(first)])
+            with self.loop_over(strip, self.vector_hint()):
+                self.assign([flags], strip, [self.other(first)])
             bits = self.fresh("b")
             found = f"uint64_t {bits} = ts_bits({flags}, {strip.length})"
             # Another thread may have changed the mask since it was counted.
-            room = f"{self._carried} < {self.outer(*self.layout.sizes(first.target.shape))}"
+            room = f"{self._carried} < {self.outer(*self.names.sizes(first.target.shape))}"
             head = f"for ({found}; {bits} && {room}; {bits} &= {bits} - 1)"
             with self.inside([head], strip.at(f"({strip.start} + __builtin_ctzll({bits}))")):
                 self._append()
@@ -201,7 +194,7 @@ class LoopEmitter(StripMiner):
         dtype, along = dtype_of(write.target), write.index[write.axis]
         value, started = self.value(write.value), self.size(along)
         previous = self._carried
-        if along != Affine.of(self.kernel.counters[-1]):
+        if along != Affine.of(self.kernel.loop_vars[-1]):
             index = tuple(i - (axis == write.axis) for axis, i in enumerate(write.index))
             before = from_element(dtype, self.element(write.target, index))
             previous = f"{started} ? {before} : {value}"
@@ -209,6 +202,5 @@ class LoopEmitter(StripMiner):
         result = self.temporary(c_type(dtype), running)
         if previous == self._carried:
             self.lines.append(f"{self._carried} = {result};")
-        self.lines.append(
-            f"{self.element(write.target, write.index)} = {to_element(dtype, result)};"
-        )
+        element = self.element(write.target, write.index)
+        self.lines.append(f"{element} = {to_element(dtype, result)};")

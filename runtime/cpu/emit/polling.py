@@ -1,4 +1,4 @@
-"""Writes the loops of a program so that they let signals in, at no cost to a light iteration.
+"""Safepoints: the loops of a program poll for signals, at no cost to a light iteration.
 
 Work is counted down in `call->ticks`, roughly in additions, and the caller is polled when that
 runs out. A kernel with a function of its own is counted by the support library.
@@ -13,27 +13,27 @@ from tostatic.program.ops import HostCall, Latest, ListPop, Reshape
 from tostatic.program.values import Affine
 from tostatic.runtime.codegen.syntax import braced, counting
 from tostatic.runtime.loops import Action, Block, Kernel, Step
-from tostatic.runtime.loops.expressions import passes
+from tostatic.runtime.loops.expressions import trip_count
 
 _ITERATION = 256  # The least that an iteration with kernels or loops in it counts for.
 _UNKNOWN = 1024  # What an action counts for, if it may move a whole array or list.
 _NEGLIGIBLE = 4096  # A loop with no more work than this in all is not counted.
-_STRETCH_WORK, _LONGEST_STRETCH = 1 << 22, 1 << 16
+_CHUNK_WORK, _LONGEST_CHUNK = 1 << 22, 1 << 16
 _POLL = "call->poll(call)) return TS_RAISED;"
 
 
-def work_in_place(block: Block) -> int:
-    """The work of one iteration that nobody else counts, with each inner loop run once."""
+def inline_work(block: Block) -> int:
+    """The work of one iteration outside outlined kernels, with each inner loop run once."""
     return 1 + sum(map(_work, block.steps))
 
 
 def _work(step: Step) -> int:
     if isinstance(step, Kernel):
-        points = (passes(step.counters) or 1) if step.is_tiny else 1
+        points = (trip_count(step.loop_vars) or 1) if step.is_tiny else 1
         return points * (len(step.writes) + sum(expr.cost for expr in step.expressions))
     if isinstance(step.node.op, Reshape | ListPop):
         return _UNKNOWN
-    return 1 + sum(map(work_in_place, step.blocks))
+    return 1 + sum(map(inline_work, step.blocks))
 
 
 def rereads_of(block: Block) -> list[Action]:
@@ -48,15 +48,15 @@ def tick(work: int) -> str:
 
 
 class ScalarLoop:
-    """A loop of scalar work alone, which polls between stretches of iterations.
+    """A loop of scalar work alone, which polls between chunks of iterations.
 
     It counts its work when it ends, so that a loop around it polls in time.
     """
 
     def __init__(self, block: Block, index: str, count: Affine, end: str) -> None:
-        self.index, self.end, self.work = index, end, work_in_place(block)
+        self.index, self.end, self.work = index, end, inline_work(block)
         self.most = limits(count)[1]
-        self.stretch = min(1 << (_STRETCH_WORK // self.work).bit_length(), _LONGEST_STRETCH)
+        self.chunk = min(1 << (_CHUNK_WORK // self.work).bit_length(), _LONGEST_CHUNK)
 
     def counted(self, iterations: str) -> list[str]:
         """What to run when the loop ends after so many iterations."""
@@ -65,15 +65,15 @@ class ScalarLoop:
         return [f"call->ticks -= {iterations} * {self.work};"]
 
     def around(self, body: Sequence[str], after_poll: Sequence[str]) -> list[str]:
-        """The whole loop. `after_poll` opens each stretch."""
+        """The whole loop. `after_poll` opens each chunk."""
         index, end = self.index, self.end
-        if self.most <= self.stretch:
+        if self.most <= self.chunk:
             return [
                 *after_poll,
                 *braced(counting(index, "0", end), body),
                 *self.counted(f"ts_max({end}, 0)"),
             ]
-        stop = f"int64_t stop = ts_min({end}, {index} + {self.stretch})"
+        stop = f"int64_t stop = ts_min({end}, {index} + {self.chunk})"
         lines = [*after_poll, *braced(f"for ({stop}; {index} < stop; {index}++)", body)]
         lines += [
             *braced(f"if ({index} >= {end})", [*self.counted(index), "break;"]),

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tostatic.program.ir import Node
 from ..compiler import Unit
-from .kernels import Function
+from .kernels import KernelText
 from .libm import vector_declarations
 
 _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
@@ -17,8 +17,8 @@ _WORTH_A_PROCESS = 5000  # Characters.
 
 
 @dataclass(frozen=True)
-class Source:
-    kernels: Sequence[Function]
+class CSource:
+    kernels: Sequence[KernelText]
     entry: str
     sites: Sequence[Node]  # By the number that `send` is given. The result's is the one after.
 

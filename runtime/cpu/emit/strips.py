@@ -1,71 +1,53 @@
-"""Works on a strip of a kernel's points at a time, so that folds and gathers can be vectorised."""
+"""Strip-mining: reductions and gathers are computed for a strip of points ahead of the rest."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tostatic.program.values import Affine
-from tostatic.runtime.codegen.accumulators import Accumulator
-from tostatic.runtime.codegen.expressions import Carry, ExprEmitter, Span, compensated, may_be_long
+from tostatic.runtime.codegen.accumulators import Accumulator, accumulator_of
+from tostatic.runtime.codegen.expressions import Carry, ExprEmitter, LoopRange, compensated
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import declare
-from tostatic.runtime.loops.access import prefers_inside
-from tostatic.runtime.loops.expressions import ARG_FOLDS, Expr, Reduction, Rewriter, walk
+from tostatic.runtime.loops.access import outer_reductions, prefers_inside
+from tostatic.runtime.loops.expressions import ARG_REDUCTIONS, Expr, ExprRewriter, Reduction, walk
 from tostatic.runtime.loops.ir import Kernel
 
 STRIP = 512  # Points whose values are held on the stack at a time.
-_FEW, _LIGHT = 32, 12  # A short loop, in passes; a body worth writing twice, in additions.
-_ROWS = 4  # Of a fold, that are added in one go.
+_FEW, _LIGHT = 32, 12  # A short loop, in iterations; a body worth writing twice, in additions.
+_ROWS = 4  # The factor by which the rows of a reduction are unrolled.
 
 
-def strip_folds(kernel: Kernel) -> list[Reduction]:
-    """The folds that vary with the innermost loop and with no other fold, each after its parts."""
-    return sorted(
-        (
-            expr
-            for expr in walk((e for write in kernel.writes for e in write.expressions), arms=0)
-            if isinstance(expr, Reduction)
-            and expr.free.issubset(kernel.counters)
-            and not expr.free.isdisjoint(kernel.counters[-1:])
-        ),
-        key=lambda fold: fold.depth,
-    )
+def strip_reductions(kernel: Kernel) -> list[Reduction]:
+    """The reductions that are computed for a strip at a time, each after those inside it."""
+    varying = [r for r in outer_reductions(kernel) if not r.free.isdisjoint(kernel.loop_vars[-1:])]
+    return sorted(varying, key=lambda each: each.depth)
 
 
 def _is_light(values: Iterable[Expr]) -> bool:
     return sum(expr.cost for expr in walk(values)) <= _LIGHT
 
 
-def _total(fold: Reduction) -> Accumulator:
-    return Accumulator(fold.function, fold.value.dtype)
-
-
 class StripMiner(ExprEmitter):
-    """Without `vectors` it gives no hints, as for a kernel that is written in place."""
+    """Keeps values for a strip in arrays on the stack, so that each loop can be vectorised."""
 
-    def __init__(
-        self,
-        layout: CNames,
-        take: Callable[[str, str], str],
-        fresh: Callable[[str], str],
-        vectors: bool,
-    ) -> None:
-        super().__init__(layout, take, fresh)
-        self.vectors = vectors
-        self._held: dict[Expr, tuple[list[str], Span]] = {}  # What is in arrays, for which strip.
+    def __init__(self, names: CNames, outlined: bool) -> None:
+        super().__init__(names, outlined)
+        self._held: dict[Expr, tuple[list[str], LoopRange]] = {}  # Its arrays, and their strip.
 
     def vector_hint(self, clauses: Sequence[str | None] = ()) -> list[str]:
-        if not self.vectors or None in clauses:
+        """The pragma for a loop, unless a clause is None or the kernel is written inline."""
+        if not self.outlined or None in clauses:
             return []
         return [f"#pragma omp simd{''.join(filter(None, clauses))}"]
 
     def versions(
         self, length: str, clauses: Sequence[str | None], values: Sequence[Expr]
     ) -> Iterator[tuple[list[str], bool]]:
-        """Combining the lanes of a short loop takes longer than the loop, so that has none."""
+        """A short loop gets a scalar version, as combining its lanes would outlast the loop."""
         hint = self.vector_hint(clauses)
         if length.isdigit() or not hint or not _is_light(values):
             yield hint, False
@@ -75,83 +57,88 @@ class StripMiner(ExprEmitter):
         with self.inside(["else"], {}):
             yield hint, False
 
-    def _array(self, kind: str) -> str:
+    def _array(self, ctype: str) -> str:
         name = self.fresh("f")
-        self.lines.append(declare(kind, f"{name}[{STRIP}]"))
+        self.lines.append(declare(ctype, f"{name}[{STRIP}]"))
         return name
 
-    def slots(self, arrays: Sequence[str], strip: Span) -> list[str]:
+    def elements(self, arrays: Sequence[str], strip: LoopRange) -> list[str]:
         """The elements for the current point, of arrays that have one for each in the strip."""
-        position = self.size(Affine.of(strip.counters[-1]))
+        position = self.size(Affine.of(strip.loop_vars[-1]))
         return [f"{array}[{position} - {strip.start}]" for array in arrays]
 
-    def assign(self, arrays: Sequence[str], strip: Span, values: Sequence[str]) -> None:
-        self.lines.extend(f"{s} = {value};" for s, value in zip(self.slots(arrays, strip), values))
+    def assign(self, arrays: Sequence[str], strip: LoopRange, values: Sequence[str]) -> None:
+        for element, value in zip(self.elements(arrays, strip), values):
+            self.lines.append(f"{element} = {value};")
 
     def _compute(self, expr: Expr) -> str:
         if expr not in self._held:
             return super()._compute(expr)
-        slots = self.slots(*self._held[expr])
-        text = _total(expr).result(slots) if isinstance(expr, Reduction) else slots[0]
+        state = self.elements(*self._held[expr])
+        text = accumulator_of(expr).result(state) if isinstance(expr, Reduction) else state[0]
         return self.temporary(c_type(expr.dtype), text)
 
-    def hold_loads(self, loads: Sequence[Expr], strip: Span) -> None:
+    def precompute_loads(self, loads: Sequence[Expr], strip: LoopRange) -> None:
         """Make loads for a whole strip one by one, so that the work on them can be vectorised."""
         held = {load: [self._array(c_type(load.dtype))] for load in loads}
-        with self.across(strip):
+        with self.loop_over(strip):
             for load, arrays in held.items():
                 self.assign(arrays, strip, [self.value(load)])
         self._held.update((load, (arrays, strip)) for load, arrays in held.items())
 
-    def hold_folds(self, folds: Sequence[Reduction], strip: Span, points: str) -> None:
-        """Compute folds with the same counters for a strip of a loop with so many `points`.
+    def precompute_reductions(
+        self, reductions: Sequence[Reduction], strip: LoopRange, points: str
+    ) -> None:
+        """Compute reductions over the same loops, for a strip of a loop with so many `points`.
 
-        The order of a fold's terms must not depend on the strip, or equal rows could differ.
+        "By points" finishes each point in turn; "by rows" interchanges the loops. The order of the
+        terms must not depend on the strip, or equal rows could give different results.
         """
-        held = {fold: [*map(self._array, _total(fold).c_types)] for fold in folds}
-        by_rows = prefers_inside(strip.counters[-1], folds[0])
+        held = {each: [*map(self._array, accumulator_of(each).c_types)] for each in reductions}
+        by_rows = prefers_inside(strip.loop_vars[-1], reductions[0])
         if by_rows:
-            self._fold_by_rows(held, strip)
-        elif by_rows is False and folds[0].function not in ARG_FOLDS:
-            self._fold_by_points(held, strip)
+            self._reduce_by_rows(held, strip)
+        elif by_rows is False and reductions[0].function not in ARG_REDUCTIONS:
+            self._reduce_by_points(held, strip)
         else:  # The longer loop goes inside; for a short search that is worth strided loads.
             is_long = f"{points} >= {_FEW} || " if by_rows is None else ""
-            is_longer = f"{self.extent(folds[0].counters[-1])} <= ts_min({points}, {_FEW})"
+            is_longer = f"{self.extent(reductions[0].loop_vars[-1])} <= ts_min({points}, {_FEW})"
             with self.inside([f"if ({is_long}{is_longer})"], {}):
-                self._fold_by_rows(held, strip)
+                self._reduce_by_rows(held, strip)
             with self.inside(["else"], {}):
-                self._fold_by_points(held, strip)
-        self._held.update((fold, (arrays, strip)) for fold, arrays in held.items())
+                self._reduce_by_points(held, strip)
+        self._held.update((reduction, (arrays, strip)) for reduction, arrays in held.items())
 
-    def _fold_by_points(self, held: dict[Reduction, list[str]], strip: Span) -> None:
-        with self.across(strip):
-            for arrays, state in zip(held.values(), self.fold_states([*held]), strict=True):
+    def _reduce_by_points(self, held: dict[Reduction, list[str]], strip: LoopRange) -> None:
+        with self.loop_over(strip):
+            for arrays, state in zip(held.values(), self.reduce_together([*held]), strict=True):
                 self.assign(arrays, strip, state)
 
-    def _fold_by_rows(self, held: dict[Reduction, list[str]], strip: Span) -> None:
-        with self.across(strip, self.vector_hint()):
-            for fold, arrays in held.items():
-                self.assign(arrays, strip, _total(fold).start(self.value(fold.initial)))
-        *outer, row = counters = next(iter(held)).counters
-        sums = compensated(map(_total, held), held.values()) if may_be_long(counters) else []
+    def _reduce_by_rows(self, held: dict[Reduction, list[str]], strip: LoopRange) -> None:
+        with self.loop_over(strip, self.vector_hint()):
+            for each, arrays in held.items():
+                self.assign(arrays, strip, accumulator_of(each).start(self.value(each.initial)))
+        *outer, row = loop_vars = next(iter(held)).loop_vars
+        sums = compensated(map(accumulator_of, held), held.values(), loop_vars)
         with self._carrying_across(sums, strip) as carry, self.nest(outer):
-            rows = Span([row], "0", self.extent(row))
+            rows = LoopRange([row], "0", self.extent(row))
             with self.runs_of_terms(rows, carry) as run:
                 self._add_rows(held, strip, run)
 
-    def _add_rows(self, held: dict[Reduction, list[str]], strip: Span, run: Span) -> None:
-        """Light rows are added several at a time, which saves loads and stores of the totals."""
-        (row,), name = run.counters, self.temporary("int64_t", run.start)
-        for rows in (_ROWS, 1) if _is_light(fold.value for fold in held) else (1,):
+    def _add_rows(self, held: dict[Reduction, list[str]], strip: LoopRange, run: LoopRange) -> None:
+        """Unroll and jam light rows, which saves loads and stores of the accumulators."""
+        (row,), name = run.loop_vars, self.temporary("int64_t", run.start)
+        for rows in (_ROWS, 1) if _is_light(reduction.value for reduction in held) else (1,):
             head = f"for (; {name} + {rows} <= {run.stop}; {name} += {rows})"
-            with self.inside([head], {row: name}), self.across(strip, self.vector_hint()):
-                for k, fold in itertools.product(range(rows), held):
-                    value = Rewriter({row: Affine.of(row) + k})(fold.value)
-                    self.add(_total(fold), self.slots(held[fold], strip), value, f"({name} + {k})")
+            with self.inside([head], {row: name}), self.loop_over(strip, self.vector_hint()):
+                for k, reduction in itertools.product(range(rows), held):
+                    value = ExprRewriter({row: Affine.of(row) + k})(reduction.value)
+                    state = self.elements(held[reduction], strip)
+                    self.add(accumulator_of(reduction), state, value, f"({name} + {k})")
 
     @contextmanager
-    def _carrying_across(self, sums: list[str], strip: Span) -> Iterator[Carry | None]:
-        """As `carrying`, for arrays of sums. A fold that turns out to be short pays nothing."""
+    def _carrying_across(self, sums: list[str], strip: LoopRange) -> Iterator[Carry | None]:
+        """Like `carrying`, for arrays of sums. A sum that turns out to be short pays nothing."""
         if not sums:
             yield None
             return
@@ -159,37 +146,34 @@ class StripMiner(ExprEmitter):
         terms, carries = self.temporary("int64_t", "0"), self.temporary("int64_t", "0")
         lines = [f"ts_carry_each({', '.join(pair)}, {strip.length}, !{carries});" for pair in pairs]
         yield Carry(terms, [*lines, f"{carries}++;"])
-        with self.inside([f"if ({carries})"], {}), self.across(strip):
+        with self.inside([f"if ({carries})"], {}), self.loop_over(strip):
             for pair in pairs:
-                self.lines.append("{1} += {0};".format(*self.slots(pair, strip)))
+                self.lines.append("{1} += {0};".format(*self.elements(pair, strip)))
 
-    def fold_states(self, folds: Sequence[Reduction]) -> list[list[str]]:
-        if not any(fold.function in ARG_FOLDS for fold in folds):
-            return super().fold_states(folds)
-        states = [self.open_total(_total(fold)) for fold in folds]
-        for fold, state in zip(folds, states, strict=True):
-            with self.strips(
-                Span(fold.counters, "0", self.extent(fold.counters[0])), STRIP
-            ) as strip:
-                self.search(_total(fold), state, fold.value, strip)
+    def reduce_together(self, reductions: Sequence[Reduction]) -> list[list[str]]:
+        if not any(reduction.function in ARG_REDUCTIONS for reduction in reductions):
+            return super().reduce_together(reductions)
+        states = [self.declare_state(accumulator_of(reduction)) for reduction in reductions]
+        for reduction, state in zip(reductions, states, strict=True):
+            whole = LoopRange(reduction.loop_vars, "0", self.extent(reduction.loop_vars[0]))
+            with self.strips(whole, STRIP) as strip:
+                self.search(accumulator_of(reduction), state, reduction.value, strip)
         return states
 
-    def search(
-        self, reduction: Accumulator, state: Sequence[str], value: Expr, strip: Span
-    ) -> None:
+    def search(self, acc: Accumulator, state: Sequence[str], value: Expr, strip: LoopRange) -> None:
         """Find a strip's extreme in vectors, and its position only if it is the best so far."""
-        extreme = reduction.extreme()
-        values, found = [self._array(extreme.c_types[0])], self.open_total(extreme)
-        with self.across(strip, self.vector_hint([extreme.clause(found)])) as position:
+        extreme = acc.extreme()
+        values, found = [self._array(extreme.c_types[0])], self.declare_state(extreme)
+        with self.loop_over(strip, self.vector_hint([extreme.clause(found)])) as position:
             self.assign(values, strip, [self.value(value)])
             self.add(extreme, found, value, position)
         top = self.temporary(extreme.c_types[0], extreme.result(found))
-        with self.inside([f"if ({reduction.improves(state[0], top)})"], {}):
+        with self.inside([f"if ({acc.improves(state[0], top)})"], {}):
             first = self.temporary("int64_t", strip.stop)
-            with self.across(strip, self.vector_hint([f" reduction(min:{first})"])) as position:
-                (seen,) = self.slots(values, strip)
+            with self.loop_over(strip, self.vector_hint([f" reduction(min:{first})"])) as position:
+                (seen,) = self.elements(values, strip)
                 hit = f"({seen} == {top}) | ({seen} != {seen})"
                 self.lines.append(f"{first} = ts_min({first}, {hit} ? {position} : INT64_MAX);")
             self.lines.append(f"{state[0]} = {top}, {state[1]} = {first};")
-            if reduction.dtype.kind == "b":
+            if acc.dtype.kind == "b":
                 self.lines.append("break;")  # Nothing can be better.

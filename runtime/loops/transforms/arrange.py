@@ -1,4 +1,4 @@
-"""Gives each kernel its loops: short constant ones unrolled, the others in memory order."""
+"""Full unrolling of short constant loops, and interchange of the others into memory order."""
 
 from __future__ import annotations
 
@@ -11,45 +11,55 @@ import numpy as np
 
 from tostatic.program.types import BOOL, INT, DType
 from tostatic.program.values import Affine
-from ..expressions import ARG_FOLDS, Expr, LoopVar, Number, Reduction, Rewriter, apply, passes, walk
+from ..expressions import (
+    ARG_REDUCTIONS,
+    Expr,
+    ExprRewriter,
+    Leaf,
+    LoopVar,
+    Reduction,
+    apply,
+    trip_count,
+    walk,
+)
 from ..ir import Block, Kernel, Mode, Write
 from ..lowering import LoopVars
 
 _SHORT = 9  # The most copies that unrolling makes of one expression.
-_BUDGET = 600  # The most expressions that it leaves in one kernel or fold.
+_BUDGET = 600  # The most expressions that it leaves in one kernel or reduction.
 
 
-def arrange_loops(block: Block, counters: LoopVars) -> None:
-    """Afterwards, kernels over the same points have the same counters and can be compared.
+def arrange_loops(block: Block, loop_vars: LoopVars) -> None:
+    """Normalise each kernel, so that kernels over the same points have the same loop variables.
 
-    Unrolling makes the long axis of an `(n, 3)` array the one that is vectorised, and lets work
-    on the whole array merge with work on its columns.
+    Unrolling makes the long axis of an `(n, 3)` array the one that is vectorised, and lets work on
+    the whole array fuse with work on its columns.
     """
     for position, step in enumerate(block.steps):
         if isinstance(step, Kernel):
-            kernel = _unrolled(_without_short_folds(step))
+            kernel = _unrolled(_without_short_reductions(step))
             nest = kernel.in_memory_order()
-            named = tuple(counters[depth, c.extent] for depth, c in enumerate(nest))
+            named = tuple(loop_vars[depth, c.extent] for depth, c in enumerate(nest))
             if named != nest:
-                kernel = kernel.rewritten(Rewriter(dict(zip(nest, map(Affine.of, named)))))
-            block.steps[position] = replace(kernel, counters=named)
+                kernel = kernel.rewritten(ExprRewriter(dict(zip(nest, map(Affine.of, named)))))
+            block.steps[position] = replace(kernel, loop_vars=named)
 
 
-def _short_loops(counters: Sequence[LoopVar], size: int, trailing: bool = False) -> list[LoopVar]:
+def _short_loops(loop_vars: Sequence[LoopVar], size: int, trailing: bool = False) -> list[LoopVar]:
     """The innermost short loops that fit the budget; with `trailing`, none outside a long one."""
     chosen: list[LoopVar] = []
-    for counter in reversed(counters):
-        copies = passes([counter, *chosen])
+    for var in reversed(loop_vars):
+        copies = trip_count([var, *chosen])
         if copies and copies <= _SHORT and copies * size <= _BUDGET:
-            chosen.insert(0, counter)
+            chosen.insert(0, var)
         elif trailing:
             break
     return chosen
 
 
-def _points(counters: Sequence[LoopVar]) -> Iterator[Rewriter]:
-    for point in itertools.product(*(range(counter.extent.constant) for counter in counters)):
-        yield Rewriter(dict(zip(counters, map(Affine, point), strict=True)))
+def _unrollings(loop_vars: Sequence[LoopVar]) -> Iterator[ExprRewriter]:
+    for point in itertools.product(*(range(var.extent.constant) for var in loop_vars)):
+        yield ExprRewriter(dict(zip(loop_vars, map(Affine, point), strict=True)))
 
 
 def _combined(function: str, values: Sequence[Expr], dtype: DType) -> Expr:
@@ -58,59 +68,49 @@ def _combined(function: str, values: Sequence[Expr], dtype: DType) -> Expr:
     return apply("cast", dtype, reduce(lambda a, b: apply(function, exact, a, b), widened))
 
 
-def _without_short_folds(kernel: Kernel) -> Kernel:
-    if not any(isinstance(expr, Reduction) for expr in kernel.expressions):
+def _without_short_reductions(kernel: Kernel) -> Kernel:
+    if not kernel.reductions:
         return kernel
-    return kernel.rewritten(Rewriter(change=_unrolled_fold, concerns=lambda expr: True))
+    return kernel.rewritten(ExprRewriter(change=_unrolled_reduction, concerns=lambda expr: True))
 
 
-def _unrolled_fold(fold: Expr) -> Expr:
-    if not isinstance(fold, Reduction):
-        return fold
-    short = _short_loops(fold.counters, len(list(walk([fold.value]))))
-    values = [point(fold.value) for point in _points(short)]
-    long = tuple(counter for counter in fold.counters if counter not in short)
+def _unrolled_reduction(expr: Expr) -> Expr:
+    if not isinstance(expr, Reduction):
+        return expr
+    short = _short_loops(expr.loop_vars, len(list(walk([expr.value]))))
     if not short:
-        return fold
-    if fold.function in ARG_FOLDS:
-        return _position_of_best(fold.function, values)
-    if long:
-        return Reduction(
-            fold.function, long, _combined(fold.function, values, fold.dtype), fold.initial
-        )
-    return _combined(fold.function, [fold.initial, *values], fold.dtype)
-
-
-def improves(function: str, value: Expr, best: Expr) -> Expr:
-    """Whether `value` takes the place of `best` in an "argmin" or "argmax". The first NaN stays."""
-    holds = apply(
-        "less_equal" if function == "argmin" else "greater_equal", BOOL.dtype, best, value
-    )
-    stays = apply("logical_or", BOOL.dtype, holds, apply("isnan", BOOL.dtype, best))
-    return apply("logical_not", BOOL.dtype, stays)
+        return expr
+    function, values = expr.function, [point(expr.value) for point in _unrollings(short)]
+    if function in ARG_REDUCTIONS:
+        return _position_of_best(function, values)
+    if long := tuple(var for var in expr.loop_vars if var not in short):
+        return Reduction(function, long, _combined(function, values, expr.dtype), expr.initial)
+    return _combined(function, [expr.initial, *values], expr.dtype)
 
 
 def _position_of_best(function: str, values: Sequence[Expr]) -> Expr:
-    best = values[0]
-    position: Expr = Number(Affine(0))
+    """An "argmin" or "argmax" as a chain of selects. The first NaN wins, as in NumPy."""
+    best, compare = values[0], "less_equal" if function == "argmin" else "greater_equal"
+    position: Expr = Leaf(Affine(0))
     for k, value in enumerate(values[1:], 1):
-        better = improves(function, value, best)
-        best = apply("where", value.dtype, better, value, best)
-        position = apply("where", INT.dtype, better, Number(Affine(k)), position)
+        holds = apply(compare, BOOL.dtype, best, value)
+        stays = apply("logical_or", BOOL.dtype, holds, apply("isnan", BOOL.dtype, best))
+        best = apply("where", value.dtype, stays, best, value)
+        position = apply("where", INT.dtype, stays, position, Leaf(Affine(k)))
     return position
 
 
 def _unrolled(kernel: Kernel) -> Kernel:
     write = kernel.writes[0]
-    if kernel.is_tiny or write.mode in (Mode.SCAN, Mode.PACK) or write.function in ARG_FOLDS:
+    if kernel.is_tiny or write.mode in (Mode.SCAN, Mode.PACK) or write.function in ARG_REDUCTIONS:
         return kernel
-    short = _short_loops(kernel.counters, len(kernel.expressions), write.mode is Mode.SCATTER)
+    short = _short_loops(kernel.loop_vars, len(kernel.expressions), write.mode is Mode.SCATTER)
     if not short:
         return kernel
-    writes: list[Write] = [write.rewritten(point) for point in _points(short)]
+    writes: list[Write] = [write.rewritten(point) for point in _unrollings(short)]
     if write.mode is Mode.REDUCE:
         assert write.function is not None
         total = _combined(write.function, [each.value for each in writes], write.value.dtype)
         writes = [replace(write, value=total)]
-    long = tuple(counter for counter in kernel.counters if counter not in short)
-    return replace(kernel, counters=long, writes=tuple(writes))
+    long = tuple(var for var in kernel.loop_vars if var not in short)
+    return replace(kernel, loop_vars=long, writes=tuple(writes))

@@ -1,4 +1,4 @@
-"""Drops the writes that fusion has left without a reader, and loads of what nobody has written."""
+"""Dead-store elimination: a backward liveness scan drops the writes that have no reader left."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from ..expressions import replacing_loads, zero
 from ..ir import Action, Block, Kernel, Step
 
 
-def drop_unused(block: Block, order: DependenceGraph) -> None:
-    _drop_loads_of_nothing(block, order)
-    captured = [order.of(step).uses for step in block.steps if isinstance(step, Action)]
+def drop_dead_stores(block: Block, graph: DependenceGraph) -> None:
+    _drop_uninitialised_loads(block, graph)
+    captured = [graph.of(step).uses for step in block.steps if isinstance(step, Action)]
     private = block.fresh.difference(*captured)
-    needed: set[Operand] = set(order.at_edges(block))
+    needed: set[Operand] = set(graph.live_out(block))
     kept: list[Step] = []
     for step in reversed(block.steps):
         if isinstance(step, Kernel):
@@ -30,19 +30,18 @@ def drop_unused(block: Block, order: DependenceGraph) -> None:
             step = step if len(writes) == len(step.writes) else replace(step, writes=writes)
             needed -= {write.target for write in step.stores if step.covers(write)}
             needed.update(base_of(load.array) for load in step.loads)
-            needed.update(value for value in order.of(step).uses if not is_array(value))
+            needed.update(value for value in graph.of(step).uses if not is_array(value))
         else:
-            needed.update(order.of(step).uses)
+            needed.update(graph.of(step).uses)
         kept.append(step)
     block.steps = kept[::-1]
 
 
-def _drop_loads_of_nothing(block: Block, order: DependenceGraph) -> None:
+def _drop_uninitialised_loads(block: Block, graph: DependenceGraph) -> None:
     """A masked write keeps the other elements, which in a new array may as well be zero."""
     untouched = set(block.fresh)
     for position, step in enumerate(block.steps):
         if isinstance(step, Kernel) and any(load.array in untouched for load in step.loads):
-            block.steps[position] = step.rewritten(
-                replacing_loads(untouched, lambda e: zero(e.dtype))
-            )
-        untouched -= order.of(step).uses
+            as_zeros = replacing_loads(untouched, lambda load: zero(load.dtype))
+            block.steps[position] = step.rewritten(as_zeros)
+        untouched -= graph.of(step).uses

@@ -1,4 +1,4 @@
-"""Computes a temporary array's elements where they are used, in place of storing them."""
+"""Producer-consumer fusion: a temporary array's elements are computed where they are loaded."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tostatic.program.values import Affine, Operand, Value
+from tostatic.program.values import Operand
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import (
     Expr,
+    ExprRewriter,
     Load,
-    LoopVar,
     Piecewise,
     Reduction,
-    Rewriter,
     computed_in,
+    loop_vars_in,
     replacing_loads,
     walk,
 )
@@ -26,23 +26,23 @@ _CHEAP = 4  # Computing this much again costs no more than a store and a load.
 _CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
 
 
-def inline_temporaries(block: Block, order: DependenceGraph) -> None:
-    inliner = _Inliner(block, order)
+def inline_temporaries(block: Block, graph: DependenceGraph) -> None:
+    inliner = _Inliner(block, graph)
     kept = [position for position in range(len(block.steps)) if not inliner.inline(position)]
     block.steps = [block.steps[position] for position in kept]
 
 
 class _Inliner:
-    def __init__(self, block: Block, order: DependenceGraph) -> None:
-        self.block, self.steps, self.order = block, block.steps, order
-        self.results = order.at_edges(block)
+    def __init__(self, block: Block, graph: DependenceGraph) -> None:
+        self.block, self.steps, self.graph = block, block.steps, graph
+        self.results = graph.live_out(block)
         self.users: dict[Operand, list[int]] = defaultdict(list)
         for position, step in enumerate(self.steps):
-            for array in order.of(step).uses & block.fresh:
+            for array in graph.of(step).uses & block.fresh:
                 self.users[array].append(position)
 
     def inline(self, position: int) -> bool:
-        """Move the work of one step into its readers, if that is right and pays."""
+        """Move the work of one step into its readers, if that is legal and profitable."""
         producer = self.steps[position]
         if isinstance(producer, Action) or len(producer.writes) != 1:
             return False
@@ -58,8 +58,8 @@ class _Inliner:
 
         def computed(load: Load) -> Expr:
             axes = zip(write.index, load.index, strict=True)
-            at = {c: i for own, i in axes for c, _ in own.terms if isinstance(c, LoopVar)}
-            return Rewriter(at)(write.value)
+            at = {var: i for own, i in axes for var in loop_vars_in([own])}
+            return ExprRewriter(at)(write.value)
 
         rewriter = replacing_loads([write.target], computed)
         for later, reader in readers.items():
@@ -88,13 +88,13 @@ class _Inliner:
         array = producer.writes[0].target
         cost = sum(expr.cost for expr in walk([producer.writes[0].value], arms=1))
         if cost > _CHEAP:
-            repeats = [r for reader in readers.values() for r in _sites(reader, array)]
+            repeats = [r for reader in readers.values() for r in _rereads(reader, array)]
             if any(repeats):
                 return "its elements are each read many times"
             if len(repeats) > 1:
                 return "it is read in several places"
         loads = [load for each in readers.values() for load in each.loads if load.array is array]
-        if len(loads) > 1 and any(map(_is_rounded_sum, producer.expressions)):
+        if len(loads) > 1 and any(map(_is_rounded_sum, producer.reductions)):
             return "it is a sum, which could round differently in each place that reads it"
         serial = [reader for reader in readers.values() if not reader.is_vectorised]
         if serial and cost > _CHEAP_ALONE:
@@ -106,36 +106,30 @@ class _Inliner:
         if any(producer.depth + reader.depth > MAX_DEPTH for reader in readers.values()):
             return "the fused expression would be too deep"
         between = self.steps[position + 1 : max(readers, default=0)]
-        if any(self.order.overwrites(step, producer) for step in between):
+        if any(self.graph.overwrites(step, producer) for step in between):
             return "what it is made from changes before it is read"
         return None
 
 
-def _is_rounded_sum(expr: Expr) -> bool:
-    return isinstance(expr, Reduction) and expr.function == "add" and expr.dtype.kind in "fc"
+def _is_rounded_sum(expr: Reduction) -> bool:
+    return expr.function == "add" and expr.dtype.kind in "fc"
 
 
-def _sites(reader: Kernel, array: Operand) -> Iterator[bool]:
+def _rereads(reader: Kernel, array: Operand) -> Iterator[bool]:
     """For each load of `array` in a loop, whether it may read an element more than once."""
-    folds = [expr for expr in reader.expressions if isinstance(expr, Reduction)]
     for load in reader.loads:
-        if load.array is array and (reader.counters or load.free):
-            inner = [c for fold in folds if load in walk([fold.value]) for c in fold.counters]
-            axes = [_moves_with(i) for i in load.index]
+        if load.array is array and (reader.loop_vars or load.free):
+            inner = [v for r in reader.reductions if load in walk([r.value]) for v in r.loop_vars]
             gathers = any(element.arrays for element in computed_in(load.index))
-            distinct = all(len(counters) <= 1 for counters in axes)
-            yield gathers or not distinct or not load.free.issuperset([*reader.counters, *inner])
+            distinct = all(len(loop_vars_in([i])) <= 1 for i in load.index)
+            yield gathers or not distinct or not load.free.issuperset([*reader.loop_vars, *inner])
 
 
 def _walks_along(reader: Kernel, array: Operand) -> bool:
-    """Whether each index into `array` is at most one counter of the kernel, plus an offset."""
+    """Whether each index into `array` is at most one of the kernel's loops, plus an offset."""
     indices = [i for load in reader.loads if load.array is array for i in load.index]
     return not computed_in(indices) and all(
-        len(_moves_with(i)) <= 1
-        and all(c in reader.counters and abs(dict(i.terms)[c]) == 1 for c in _moves_with(i))
+        len(loop_vars_in([i])) <= 1
+        and all(c in reader.loop_vars and abs(dict(i.terms)[c]) == 1 for c in loop_vars_in([i]))
         for i in indices
     )
-
-
-def _moves_with(index: Affine) -> set[Value]:
-    return {value for value, _ in index.terms if isinstance(value, LoopVar)}

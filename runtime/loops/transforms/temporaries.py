@@ -1,4 +1,4 @@
-"""Tells how the elements that a kernel writes relate to others, and keeps them apart."""
+"""Breaks the loop-carried anti-dependences of a kernel, as in `u[1:] += u[:-1]`, by copying."""
 
 from __future__ import annotations
 
@@ -9,42 +9,39 @@ from tostatic.program.ir import Spec, define
 from tostatic.program.types import Array, c_order
 from tostatic.program.values import Affine
 from ..dependence import Dependence, DependenceGraph, dependence
-from ..expressions import NOWHERE, Expr, Load, Rewriter, walk
+from ..expressions import NOWHERE, Expr, ExprRewriter, Load, walk
 from ..ir import Block, Kernel, Mode, Write
 
 
-def separate(block: Block, order: DependenceGraph) -> None:
+def insert_temporaries(block: Block, graph: DependenceGraph) -> None:
     """Where a kernel may load what another of its points writes, compute into a temporary first."""
-    block.steps = [
-        piece
-        for step in block.steps
-        for piece in (_separated(step, block, order) if isinstance(step, Kernel) else [step])
-    ]
+    steps, block.steps = block.steps, []
+    for step in steps:
+        block.steps += _separated(step, block, graph) if isinstance(step, Kernel) else [step]
 
 
-def _separated(kernel: Kernel, block: Block, order: DependenceGraph) -> Iterator[Kernel]:
-    if not (kernel.counters and kernel.stores and order.overwrites(kernel, kernel)):
+def _separated(kernel: Kernel, block: Block, graph: DependenceGraph) -> Iterator[Kernel]:
+    if not (kernel.loop_vars and kernel.stores and graph.overwrites(kernel, kernel)):
         yield kernel
         return
     (write,) = kernel.writes
     copies: dict[Expr, Expr] = {}
     for expr in dict.fromkeys(write.expressions):
         loads = (load for load in walk([expr]) if isinstance(load, Load))
-        if any(
-            dependence(order, kernel, write, e.array, e.index) is Dependence.ANYWHERE for e in loads
-        ):
-            counters = tuple(c for c in kernel.in_memory_order() if c in expr.free)
-            kind = Array(expr.dtype, c_order(len(counters)))
-            (temporary,) = define([Spec(kind, tuple(c.extent for c in counters))], NOWHERE)
+        found = (dependence(graph, kernel, write, load.array, load.index) for load in loads)
+        if Dependence.ANYWHERE in found:
+            loop_vars = tuple(c for c in kernel.in_memory_order() if c in expr.free)
+            type_ = Array(expr.dtype, c_order(len(loop_vars)))
+            (temporary,) = define([Spec(type_, tuple(c.extent for c in loop_vars))], NOWHERE)
             block.fresh.add(temporary)
-            index = tuple(map(Affine.of, counters))
+            index = tuple(map(Affine.of, loop_vars))
             copies[expr] = Load(temporary, index)
-            first = Kernel(counters, (Write(Mode.STORE, temporary, index, expr),), kernel.at)
+            first = Kernel(loop_vars, (Write(Mode.STORE, temporary, index, expr),), kernel.at)
             yield first.noting("what is read may overlap what is written")
     yield replace(kernel, writes=(write.rewritten(_Replacing(copies)),))
 
 
-class _Replacing(Rewriter):
+class _Replacing(ExprRewriter):
     def __init__(self, copies: dict[Expr, Expr]) -> None:
         super().__init__()
         self.copies = copies

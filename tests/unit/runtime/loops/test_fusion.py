@@ -110,7 +110,7 @@ def test_columns_of_a_narrow_array_share_one_loop():
         p[:, 2] += length
 
     (kernel,) = kernels(normalise, numbers((100, 3)))
-    assert len(kernel.counters) == 1 and len(kernel.writes) == 3
+    assert len(kernel.loop_vars) == 1 and len(kernel.writes) == 3
 
 
 def test_a_loop_over_the_channels_of_an_image_is_one_sweep():

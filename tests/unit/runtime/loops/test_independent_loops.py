@@ -37,7 +37,7 @@ def outer_loop(function, make):
     loops = [step for step in plan.body.steps if isinstance(step, Action) and step.blocks]
     if not loops:
         return "kernels"
-    return "serial" if unshared_because(LoopInfo(loops[0], plan.order)) else "shared"
+    return "serial" if unshared_because(LoopInfo(loops[0], plan.graph)) else "shared"
 
 
 def windows(a, b):
@@ -191,8 +191,8 @@ def test_a_later_endless_iteration_does_not_outlive_an_earlier_failure():
 def random_nest(seed):
     pick = random.Random(seed).choice
 
-    def index(*counters):
-        k = pick(counters)
+    def index(*loop_vars):
+        k = pick(loop_vars)
         return pick([k] * 12 + [f"{k} + 1", f"{k} - 1", f"2 * {k}", f"n - {k}", "0", "n + 1"])
 
     def element():
