@@ -46,7 +46,7 @@ def in_workers(kind, batches):
 
 
 @click.command()
-@click.argument("kind", type=click.SymUnion(KINDS))
+@click.argument("kind", type=click.Choice(KINDS))
 @click.argument("start", type=click.IntRange(0))
 @click.argument("stop", type=click.IntRange(0), required=False)
 @click.option("--sanitize", is_flag=True, help="Build with AddressSanitizer and UBSan.")
