@@ -1,12 +1,13 @@
 """The text of a function at each stage on its way to machine code."""
 
-from __future__ import annotations
+from collections.abc import Callable
 
+from tostatic.program.ir import Program
 from tostatic.runtime.cpu import c_source
 from tostatic.runtime.cuda import cuda_source
 from tostatic.transpiler.api.static import to_static
 from tostatic.transpiler.passes import optimize
-from tostatic.transpiler.record import Hints, record
+from tostatic.transpiler.pipeline import recorded_program
 from .targets import Target
 
 STAGES = ("source", "program", "optimized", "c", "cuda")
@@ -15,14 +16,8 @@ STAGES = ("source", "program", "optimized", "c", "cuda")
 def stage_text(target: Target, stage: str) -> str:
     if stage == "source":
         return to_static(target.function).code
-    recording = record(target.function, target.make_args(), {}, Hints())
-    if recording.failure:
-        raise recording.failure
+    program = recorded_program(target.function, target.make_args(), {})
     if stage == "program":
-        return str(recording.program)
-    program = optimize(recording.program)
-    return (
-        str(program)
-        if stage == "optimized"
-        else (c_source if stage == "c" else cuda_source)(program)
-    )
+        return str(program)
+    printers: dict[str, Callable[[Program], str]] = {"c": c_source, "cuda": cuda_source}
+    return printers.get(stage, str)(optimize(program))

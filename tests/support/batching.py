@@ -11,7 +11,7 @@ from tostatic.runtime.boundary import MISS
 from tostatic.runtime.cpu import Native, executor
 from tostatic.runtime.cpu.compiler import Build, Unit
 from tostatic.runtime.reference import Reference
-from tostatic.transpiler.api import static
+from tostatic.transpiler import pipeline
 
 GLOBAL_NAME = re.compile(r"\b(?=kernel\d|passes\d|ts_program\b)")
 
@@ -27,7 +27,7 @@ class Batch:
         self.programs, self.library, self.now, self.native_runs = [], None, 0, 0
 
     def collecting(self):
-        return mock.patch.object(static, "executable", self._executable)
+        return mock.patch.object(pipeline, "executable", self._executable)
 
     def _executable(self, program, stats, backend, *_):
         if backend == "reference":

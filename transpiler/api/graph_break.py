@@ -1,59 +1,67 @@
-"""After a fallback: runs a function as Python, with its loops and callees compiled on their own.
+"""Graph breaks: a function that cannot be recorded runs as Python, with its parts compiled.
 
-The function runs in its rewritten form, in its real globals, under hooks that hand each loop and
-each call of a user's function to a compiled part. A part that cannot be recorded does the same.
+The function runs in its rewritten form and in its real globals. Its hooks hand each loop, and each
+call of a user's function, to a dispatcher of its own. A part that cannot be recorded either runs as
+Python under the same hooks, so the loops and callees inside it get their turn.
 """
 
 from __future__ import annotations
 
-import builtins
-import functools
 import inspect
 import sysconfig
 from collections.abc import Callable
 from contextvars import ContextVar
-from types import CodeType, FunctionType, MethodType, SimpleNamespace
-from typing import Any, Protocol
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tostatic.program.types import is_cupy
 from ..record import primitive
-from ..record.hooks import NAMES, Hooks
-from ..rewrite import NoSource, hooks, rewrite_code
+from ..record.hooks import Hooks
+from ..rewrite import NoSource, bind_hooks, hooks
+
+R = TypeVar("R")
+# It takes the code of a loop's body or of a callee, and a function to compile for that code.
+PartCompiler = Callable[[CodeType, Callable[..., Any]], Callable[..., Any]]
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_compile_part: ContextVar[PartCompiler | None] = ContextVar("compile_part", default=None)
 
 
-class Owner(Protocol):
-    def part(self, key: CodeType, function: Callable[..., Any]) -> Callable[..., Any]:
-        """`function` compiled for one loop or callee; if that fails, it is called as it is."""
-
-
-_owner: ContextVar[Owner | None] = ContextVar("owner", default=None)
-
-
-def run_in_parts(owner: Owner, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    token = _owner.set(owner)
+def run_in_parts(
+    compile_part: PartCompiler, function: Callable[..., R], args: Any, kwargs: dict[str, Any]
+) -> R:
+    token = _compile_part.set(compile_part)
     try:
-        return _apply(function, *args, **kwargs)
+        result: R = _apply(function, *args, **kwargs)
     finally:
-        _owner.reset(token)
+        _compile_part.reset(token)
+    return result
 
 
 def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function under this module's hooks, or as it is if it cannot be rewritten."""
     if isinstance(function, MethodType):
         return _apply(function.__func__, function.__self__, *args, **kwargs)
-    code = _with_hooks(function) if isinstance(function, FunctionType) else None
-    if code is None:
-        return function(*args, **kwargs)
+    return _with_hooks(function)(*args, **kwargs)
+
+
+def _with_hooks(function: Any) -> Any:
+    if not isinstance(function, FunctionType) or function.__code__.co_flags & inspect.CO_GENERATOR:
+        return function
+    try:
+        code = bind_hooks(function.__code__, function.__globals__, _HOOKS)
+    except NoSource:
+        return function
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
     closure = tuple(cells[name] for name in code.co_freevars)
-    twin = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin(*args, **kwargs)
+    rewritten = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    rewritten.__kwdefaults__ = function.__kwdefaults__
+    return rewritten
 
 
+# A part is a call of `_apply`, `hooks.while_` or `hooks.for_`. This is how each is recorded.
 primitive(_apply)(lambda function, /, *args, **kwargs: Hooks.call(function)(*args, **kwargs))
 primitive(hooks.while_)(lambda test, body: Hooks.while_(Hooks.call(test), Hooks.call(body)))
 
@@ -63,32 +71,13 @@ def _record_for(items: Any, body: Any, stop: Any) -> None:
     Hooks.for_(items, Hooks.call(body), None if stop is None else Hooks.call(stop))
 
 
-def _with_hooks(function: FunctionType) -> CodeType | None:
-    if function.__code__.co_flags & inspect.CO_GENERATOR:
-        return None
-    try:
-        code = rewrite_code(function.__code__, function.__globals__)
-    except NoSource:
-        return None
-    # Among the builtins, the hooks are found from any module without touching its globals.
-    vars(builtins).setdefault(NAMES[1], _HOOKS)
-    return _renamed(code, code.co_filename)
-
-
-@functools.cache
-def _renamed(code: CodeType, file: str) -> CodeType:
-    """`file` is only part of the cache's key: code objects from different files can be equal."""
-    names = tuple(NAMES[1] if name == NAMES[0] else name for name in code.co_names)
-    constants = tuple(_renamed(c, file) if isinstance(c, CodeType) else c for c in code.co_consts)
-    return code.replace(co_names=names, co_consts=constants)
-
-
 def _compiled(key: Any, function: Callable[..., Any]) -> Callable[..., Any]:
-    owner = _owner.get()
-    return function if owner is None else owner.part(key.__code__, function)
+    compile_part = _compile_part.get()  # None in a closure that has outlived the call.
+    return function if compile_part is None else compile_part(key.__code__, function)
 
 
 def _call(function: Any) -> Any:
+    """A callee of the user's is compiled if it is a method or is given an array."""
     code = getattr(function, "__code__", None)
     if not isinstance(function, FunctionType | MethodType) or not isinstance(code, CodeType):
         return function
@@ -105,7 +94,8 @@ def _call(function: Any) -> Any:
     return call
 
 
-_HOOKS = SimpleNamespace(**vars(hooks))
+_HOOKS: Any = ModuleType("graph_break_hooks")  # A constant of a code object must be hashable.
+vars(_HOOKS).update({name: hook for name, hook in vars(hooks).items() if name[0] != "_"})
 _HOOKS.call = _call
 _HOOKS.for_ = lambda items, body, stop: _compiled(body, hooks.for_)(items, body, stop)
 _HOOKS.while_ = lambda test, body: _compiled(body, hooks.while_)(test, body)

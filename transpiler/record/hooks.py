@@ -27,14 +27,12 @@ from .context import Unreachable, Unsupported, current, give_up, is_trusted
 from .state import UNBOUND, UNSET
 from .symbols import LazyCall, Poison, SymArray, SymUnion, describe
 
-NAMES = ("__ts__", "__ts_partial__")
-
 
 class Globals(dict[str, Any]):
     """A module's globals. Looking a name up makes it an input or a guard, if it is the `users`."""
 
     def __init__(self, real: dict[str, Any], users: bool) -> None:
-        super().__init__(dict.fromkeys(NAMES, Hooks), __name__=real.get("__name__"))
+        super().__init__(__ts__=Hooks, __name__=real.get("__name__"))
         self["__builtins__"] = {"__import__": _import}
         self.real, self.users = real, users
 

@@ -274,7 +274,7 @@ def _refuse_overlap(contents: Contents, inputs: Sequence[Operand]) -> None:
             )
 
 
-class SavedFunction(StaticFunction):
+class SavedFunction(StaticFunction[..., Any]):
     """What `load` returns."""
 
     def __init__(self, text: str, held: tuple[Any, ...], backend: str) -> None:

@@ -17,7 +17,7 @@ from . import transforms
 ArgNums = int | Sequence[int]
 
 
-class Derivative(StaticFunction):
+class Derivative(StaticFunction[..., Any]):
     """A compiled function that has no plain meaning to fall back on."""
 
     can_run_plain = False
@@ -46,7 +46,7 @@ class _Identity:
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(transform: Callable[..., Any], of: _Identity, *options: Any) -> StaticFunction:
+def _compiled(transform: Callable[..., Any], of: _Identity, *options: Any) -> Derivative:
     """Kept, so that `grad(f)(x)` or `vjp(f, x)` in a loop records once."""
     if not callable(of.function):
         raise TypeError(f"only a callable can be differentiated, not {type(of.function).__name__}")

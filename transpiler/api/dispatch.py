@@ -1,0 +1,173 @@
+"""Guarded dispatch: a polymorphic inline cache of the compiled versions of one function.
+
+A call tries the entries from the newest to the oldest, and the first whose guards hold runs. If all
+miss, the call is recorded and becomes a new entry. A recording that fails has guards too, so the
+calls that would fail alike go straight to the fallback.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+from collections.abc import Callable
+from types import CodeType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+from tostatic.program.types import is_cupy, type_of
+from tostatic.runtime.backends import prepare
+from tostatic.runtime.boundary import MISS, Deoptimize
+from tostatic.runtime.forks import ProcessLock
+from ..errors import ConversionError, LayoutInDoubt
+from ..explain.misses import why_missed
+from ..pipeline import compile_recording
+from ..record import Hints, Recording, Wrapper, record
+from ..record.entry import Entry
+from ..record.recording import location_of
+from .fallback import Fallback
+from .graph_break import run_in_parts
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+
+MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
+MAX_ENTRIES = 1024  # For all combinations together.
+_SPECULATIVE_RECORDINGS = 3  # Later ones no longer guard on relations between sizes.
+
+_error_state: Callable[[], object]  # It gives the same object until NumPy's error settings change.
+try:
+    _error_state = importlib.import_module("numpy._core.umath")._extobj_contextvar.get
+except (ImportError, AttributeError):  # The name is private. Without it, each call asks `geterr`.
+    _error_state = object
+
+
+class Dispatcher(Wrapper, Generic[P, R]):
+    can_run_plain = True  # Whether `TOSTATIC_DISABLE` may call the function itself.
+
+    def __init__(self, function: Callable[P, R], backend: str, fallback: Fallback) -> None:
+        self.__wrapped__, self.backend, self._fallback = function, backend, fallback
+        self.stats = fallback.stats
+        self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
+        self._history: dict[object, tuple[Hints, int]] = {}  # By `_argument_type`; with a count.
+        self._parts: dict[CodeType, _Part] = {}
+        self._latest: Recording | None = None
+        self._reasons: list[str] = []  # Why each recording after the first was needed.
+        self._error_state: object = None  # NumPy's, when it was last seen not to raise.
+        self._lock = ProcessLock()
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if _error_state() is not self._error_state and not self._tolerates_error_state():
+            problem = "NumPy is set to raise or report floating-point errors"
+            return self._fall_back(self._error(problem, "test with `np.isfinite`"), args, kwargs)
+        try:
+            for entry in self._entries:
+                result: R = entry(args, kwargs)
+                if result is not MISS:
+                    return result
+            return self._on_miss(args, kwargs)
+        except Deoptimize as failed:
+            error = ConversionError(failed.at, str(failed.error), "use NumPy's types here")
+        return self._fall_back(error, args, kwargs)
+
+    def _error(self, problem: str, hint: str) -> ConversionError:
+        return ConversionError(location_of(self.__wrapped__), problem, hint)
+
+    def _tolerates_error_state(self) -> bool:
+        is_tolerable = set(np.geterr().values()) <= {"ignore", "warn"}
+        if is_tolerable:
+            self._error_state = _error_state()
+        return is_tolerable
+
+    def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
+        function: Callable[..., R] = self.__wrapped__
+        if self.can_run_plain and os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0"):
+            return function(*args, **kwargs)
+        known = self._entries
+        with self._lock.get():
+            entry = self._add_entry(args, kwargs) if self._entries is known else None
+        if entry is None:  # Another thread has just made one.
+            return self(*args, **kwargs)
+        result: R = entry(args, kwargs)
+        if result is MISS:
+            problem = "what it reads changes while it is recorded"
+            return self._fall_back(self._error(problem, "pass it as an argument"), args, kwargs)
+        return result
+
+    def _add_entry(self, args: Args, kwargs: Kwargs) -> Entry:
+        signature = (*map(_argument_type, (*args, *kwargs.values())), *kwargs)
+        hints, count = self._history.get(signature) or (Hints(), 0)
+        if count >= MAX_RECORDINGS or len(self._entries) >= MAX_ENTRIES:
+            times = MAX_RECORDINGS if count >= MAX_RECORDINGS else MAX_ENTRIES
+            problem = f"it has been recorded {times} times, as what it depends on keeps changing"
+            error = self._error(problem, "see `f.explain` for what is pinned")
+            return functools.partial(self._fall_back, error)
+        hints.speculate = count < _SPECULATIVE_RECORDINGS
+        hints.must_compile = self._fallback.is_error
+        self._history[signature] = hints, count + 1
+        prepare(self.backend)
+        if self._latest:
+            self._reasons.append(why_missed(self._latest, args, kwargs))
+        self._latest = recording = record(self.__wrapped__, args, kwargs, hints)
+        if not recording.failure:
+            self._require_one_device((*args, *kwargs.values()))
+        entry = compile_recording(recording, self.stats, self.backend, self._fallback.warn)
+        if recording.failure:
+            entry = functools.partial(self._fall_back_if, entry, recording.failure)
+        else:
+            self.stats.recordings += 1
+        self._entries = [entry, *self._entries]
+        return entry
+
+    def _require_one_device(self, arguments: Args) -> None:
+        on_host = [k for k, each in enumerate(arguments) if isinstance(each, np.ndarray)]
+        if on_host and any(map(is_cupy, arguments)):
+            raise TypeError(
+                f"`{location_of(self.__wrapped__).function}` is given CuPy arrays, but argument "
+                f"{on_host[0]} is a NumPy array; move it with `cupy.asarray`"
+            )
+
+    def _fall_back_if(
+        self, guards: Entry, error: ConversionError, args: Args, kwargs: Kwargs
+    ) -> Any:
+        if guards(args, kwargs) is MISS:
+            return MISS
+        return self._fall_back(error, args, kwargs, in_parts=not isinstance(error, LayoutInDoubt))
+
+    def _fall_back(
+        self, error: ConversionError, args: Args, kwargs: Kwargs, in_parts: bool = False
+    ) -> R:
+        """Run the call as Python; `in_parts`, with its loops and callees compiled on their own."""
+        function: Callable[..., R] = self.__wrapped__
+        self._fallback.report(error, in_parts)
+        if in_parts:
+            return run_in_parts(self._part, function, args, kwargs)
+        return function(*args, **kwargs)
+
+    def _part(self, key: CodeType, function: Callable[..., Any]) -> _Part:
+        if key not in self._parts:
+            self._parts[key] = _Part(function, self.backend, self._fallback)
+        return self._parts[key]
+
+
+class _Part(Dispatcher[..., Any]):
+    """A loop or a callee of a function that has fallen back. It falls back without a report."""
+
+    def _fall_back(
+        self, error: ConversionError, args: Args, kwargs: Kwargs, in_parts: bool = False
+    ) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def _require_one_device(self, arguments: Args) -> None:
+        """The user has not chosen these arguments, so they may be on both devices."""
+
+
+def _argument_type(value: object) -> object:
+    """A coarse type, by which the recordings of a function are counted."""
+    if isinstance(value, tuple | slice):
+        items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
+        return tuple(map(_argument_type, items[:8]))
+    return type_of(value) if isinstance(value, np.ndarray) or is_cupy(value) else type(value)

@@ -1,0 +1,38 @@
+"""The compilation pipeline, as plain functions from the value of one stage to that of the next.
+
+function -record-> Recording(guards, Program) -optimise-> Program -compile-> Executable
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from tostatic.program.ir import Program
+from tostatic.runtime.backends import executable
+from tostatic.runtime.boundary import Stats
+from .passes import optimize
+from .record import Hints, Recording, record
+from .record.entry import Entry
+
+
+def recorded_program(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Program:
+    """The program of one call, not yet optimised. Raises `ConversionError` if there is none."""
+    recording = record(function, args, kwargs, Hints())
+    if recording.failure:
+        raise recording.failure
+    return recording.program
+
+
+def compile_recording(
+    recording: Recording, stats: Stats, backend: str, warn: Callable[[str], None]
+) -> Entry:
+    """The function that checks a call's guards, and gives `MISS` or else runs the program.
+
+    The program of a failed recording holds only guards, so it is interpreted as it is.
+    """
+    if recording.failure:
+        program, backend = recording.program, "reference"
+    else:
+        program = optimize(recording.program)
+    return recording.entry.compile(executable(program, stats, backend, warn, recording.on_device))
