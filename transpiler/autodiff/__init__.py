@@ -1,4 +1,8 @@
-"""Reverse and forward mode, as transforms of a recorded region."""
+"""Automatic differentiation by source transformation, in forward and in reverse mode.
+
+Only `frontend/` and `rules/intrinsics.py` import the recorder. `programs.py` is the entry to the
+rest, which gets all that it needs from a recording through `core/context.py`.
+"""
 
 from .frontend.api import grad, hvp, jvp, value_and_grad, vjp
 from .frontend.custom import custom_vjp

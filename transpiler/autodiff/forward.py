@@ -1,4 +1,4 @@
-"""Forward mode: each active value gets a tangent, computed right after it."""
+"""Forward mode: each active value gets a tangent, which is computed right after the value."""
 
 from __future__ import annotations
 
@@ -36,9 +36,8 @@ class ForwardMode(ShadowBuilder):
         if not any(map(self.active, node.operands)):
             return super().follow(node)
         if isinstance(node.op, HostCall):
-            found = HostDerivative(self, node, self.active, self.context).tangents(
-                self, push_forward
-            )
+            call = HostDerivative(self.builder, node, self.active, self.context)
+            found = call.tangents(self, push_forward)
         else:
             found = node.op.tangent(self, *node.operands)
         if node.effects.shares:
@@ -46,7 +45,7 @@ class ForwardMode(ShadowBuilder):
         return [*map(self.owned, node.results, found)]
 
     def owned(self, result: Value, tangent: Operand) -> Operand:
-        """The tangent of a new array is a new array with the same layout."""
+        """Copy a tangent into memory of its own, since writes to the result are mirrored on it."""
         if not (isinstance(result.type, Array) and self.active(result)):
             return tangent
         return self.new(result.type, result.shape, tangent)
@@ -59,22 +58,18 @@ def push_forward(
     tangents: Sequence[Operand],
     context: Context,
 ) -> tuple[Operand, ...]:
-    """Emit an isolated region with its tangents, and give those of its results."""
+    """Emit an isolated region with its tangents, and give the tangents of its results."""
     active = prepare(builder, region, inputs, context)
     d = ForwardMode(builder, active, context)
     d.shadows.update((value, d.zeros(value)) for value in captures(region) if active(value))
     for value, tangent in zip(inputs, tangents, strict=True):
         assert isinstance(value, Value)
-        if value.region is region:  # One of several views of one buffer.
+        if value.region is region:  # `isolate` has made it a view of a buffer that inputs share.
             _, (view,) = active.timeline.views(value)
             assert isinstance(view.op, View)
             if active(value):
-                window = d.one(
-                    replace(view.op, read_only=False),
-                    d.tangent(view.operands[0]),
-                    *view.operands[1:],
-                )
-                d.emit(SetValue(), window, tangent)
+                op, (buffer, *sizes) = replace(view.op, read_only=False), view.operands
+                d.emit(SetValue(), d.one(op, d.tangent(buffer), *sizes), tangent)
         else:
             d.shadows[value] = d.owned(value, tangent)
     found = d.region(region, region.results)

@@ -124,11 +124,8 @@ def _copied(
     mapped = ValueMap(zip(_values(program.entry), map(as_operand, _values(new.entry)), strict=True))
     with emitting(new.body, Location(), context.depth) as d:
         mapped.update({value: d.distinct(mapped[value]) for value in chosen})
-        inputs, cloner, region = (
-            [*map(mapped.__getitem__, chosen)],
-            Cloner(d.builder, mapped),
-            Region(),
-        )
+        inputs = [mapped[value] for value in chosen]
+        cloner, region = Cloner(d.builder, mapped), Region()
         with d.builder.appending(region):
             for node in program.entry.nodes:  # Arithmetic on float inputs is hoisted to the entry.
                 if any(map(is_inexact, node.results)):

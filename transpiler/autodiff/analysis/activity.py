@@ -1,4 +1,4 @@
-"""Which values depend on the differentiated arguments and matter to the result."""
+"""Activity analysis: which values both vary with the inputs and are useful to the outputs."""
 
 from __future__ import annotations
 
@@ -17,40 +17,45 @@ Edges = dict[Value, set[Value]]
 
 
 class Activity:
-    """A scalar is active on its own; an array or a list is active at all times, by its roots."""
+    """A flow-insensitive analysis, by reachability in a graph of data dependences.
+
+    Each inexact scalar is a vertex of its own. An array or a list is represented by the roots of
+    its memory, so it is active either at all times or never.
+    """
 
     def __init__(
         self, timeline: MemoryTimeline, inputs: Sequence[Operand], outputs: Sequence[Operand]
     ) -> None:
         self.timeline = timeline
-        onward: Edges = defaultdict(set)
-        back: Edges = defaultdict(set)
+        forward: Edges = defaultdict(set)
+        backward: Edges = defaultdict(set)
         for node in timeline.home:
             for sources, targets in self._dependencies(node):
-                for source in self._cells(sources):
-                    for target in self._cells(targets):
-                        onward[source].add(target)
-                        back[target].add(source)
-        self.varied = _reachable(self._cells(inputs), onward)
-        self.cells = timeline.closed(self.varied & _reachable(self._cells(outputs), back))
+                for source in self._locations(sources):
+                    for target in self._locations(targets):
+                        forward[source].add(target)
+                        backward[target].add(source)
+        varied = _reachable(self._locations(inputs), forward)
+        self.locations = timeline.closed(varied & _reachable(self._locations(outputs), backward))
 
     def __call__(self, operand: Operand) -> bool:
-        return not self.cells.isdisjoint(self._cells([operand]))
+        return not self.locations.isdisjoint(self._locations([operand]))
 
     def involves(self, node: Node) -> bool:
-        """Whether a node that has no regions makes or writes anything active."""
+        """Whether a node that has no regions defines or writes anything active."""
         return any(map(self, (*node.results, *node.effects.writes)))
 
-    def _cells(self, operands: Iterable[Operand]) -> set[Value]:
-        cells: set[Value] = set()
+    def _locations(self, operands: Iterable[Operand]) -> set[Value]:
+        locations: set[Value] = set()
         for operand in operands:
             if isinstance(operand, Value) and isinstance(operand.type, Scalar):
-                cells.add(operand)
+                locations.add(operand)
             else:
-                cells |= self.timeline.memory.reach(operand)
-        return set(filter(is_inexact, cells))
+                locations |= self.timeline.memory.reach(operand)
+        return set(filter(is_inexact, locations))
 
     def _dependencies(self, node: Node) -> Iterator[tuple[Sequence[Operand], Sequence[Operand]]]:
+        """Pairs of sources and targets, where each target may depend on each source."""
         if isinstance(node.op, Mark):
             yield node.op.differentiated(*node.operands), node.results
         elif not node.regions:

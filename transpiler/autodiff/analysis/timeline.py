@@ -1,4 +1,4 @@
-"""When things happen to the memory of one region: who holds it, and when it is written."""
+"""Reaching writes and liveness for the memory of one region, as memory SSA would give them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from tostatic.program.views import base_of, is_view, viewing_node
 
 
 class ValueVersion(NamedTuple):
-    """A value with the contents that it has in `region`: after a node, or else from the start."""
+    """A value with the contents that it has in `region` after a node, or else at the start."""
 
     value: Value
     region: Region
@@ -26,28 +26,28 @@ class ValueVersion(NamedTuple):
 
 
 def as_program(region: Region) -> Program:
-    """The region as the body of a program whose inputs are what it captures."""
+    """Wrap a region as the body of a program whose inputs are the region's free variables."""
     return Program("", Region(tuple(captures(region))), region)
 
 
 class MemoryTimeline:
-    """Facts about a region as it is now. What it captures is taken not to overlap.
+    """A snapshot of when a region writes memory. Its free variables are taken not to overlap.
 
-    Time counts the starts and ends of nodes and regions in the order of the text. The *holder* of
-    an array is the value that it is a view of, or itself: a captured or a new array, or one that
-    a loop, a branch or a list hands on.
+    Time numbers the starts and ends of nodes and regions in the order of the text. The *base* of an
+    array is the start of its chain of views within the region: a free variable, a new array, a phi,
+    or an item of a list. Two bases may still share a root of the alias analysis.
     """
 
     def __init__(self, region: Region) -> None:
         self.region = region
         self.memory = AliasAnalysis(as_program(region))
         self.nodes: dict[Region, list[Node]] = {}
-        self.home: dict[Node, Region] = {}
-        self.owner: dict[Region, Node] = {}
+        self.home: dict[Node, Region] = {}  # The region that holds each node.
+        self.owner: dict[Region, Node] = {}  # The loop or the branch of each inner region.
         self.start: dict[Node | Region, int] = {}
         self.end: dict[Node | Region, int] = {}
         self._writes: dict[Value, list[tuple[Node, Operand]]] = defaultdict(list)  # By root.
-        self._keeps: list[tuple[Node, Operand]] = []
+        self._keeps: list[tuple[Node, Operand]] = []  # The stores of arrays into lists.
         self._scan(region, itertools.count())
 
     def _scan(self, region: Region, clock: Iterator[int]) -> None:
@@ -65,19 +65,19 @@ class MemoryTimeline:
             self._keeps += [(node, item) for item in effects.keeps if effects.writes]
         self.end[region] = next(clock)
 
-    def holder(self, array: Value) -> Value:
+    def base(self, array: Value) -> Value:
         return base_of(array, within=self.home)
 
     def views(self, array: Value) -> tuple[Value, list[Node]]:
-        """The holder of an array, and the views that lead from it to the array."""
-        holder, chain = self.holder(array), list[Node]()
+        """The base of an array, and the views that lead from the base to the array."""
+        base, chain = self.base(array), list[Node]()
         while (node := viewing_node(chain[0].operands[0] if chain else array)) in self.home:
             assert node is not None
             chain.insert(0, node)
-        return holder, chain
+        return base, chain
 
     def born(self, value: Value) -> ValueVersion:
-        """A value as it was defined, or as the region found it."""
+        """The first version of a value: as it was defined, or as the region found it."""
         if value.region not in self.nodes:
             return ValueVersion(value, self.region, None)
         return ValueVersion(value, value.region, value.node)
@@ -105,7 +105,12 @@ class MemoryTimeline:
         return any(self.writers(array, self.start[within], self.end[within]))
 
     def version(self, value: Value, region: Region, time: int) -> ValueVersion:
-        """The earliest point from which on `value` is what it is in `region` at `time`."""
+        """The version of `value` that a read in `region` at `time` sees.
+
+        It begins after the last node of the region that may write the array. If there is none, the
+        search goes on in the enclosing region, unless the enclosing loop writes the array. Reads
+        that see the same version share one entry on the tape.
+        """
         born = self.born(value)
         if not is_array(value):
             return born
@@ -117,12 +122,16 @@ class MemoryTimeline:
         if region is born.region:
             return born
         owner, here = self.owner[region], ValueVersion(value, region, None)
-        # Were it to leave a branch, a copy would be made even when the branch is not taken.
+        # A version that must be copied stays in its branch, so that an untaken one copies nothing.
         stays = self.is_written(value, owner) if isinstance(owner.op, Loop) else self.changes(here)
         return here if stays else self.version(value, self.home[owner], self.start[owner])
 
     def changes(self, version: ValueVersion) -> bool:
-        """Whether the value's memory may be written after that moment."""
+        """Whether the version may be overwritten later, so that the tape needs a copy of it.
+
+        A write may follow in the text, or in a later iteration of an enclosing loop. There it may
+        reach the memory through a phi, through an array older than the loop, or through a list.
+        """
         return is_array(version.value) and self._changes(version, set())
 
     def _changes(self, version: ValueVersion, seen: set[Value]) -> bool:
@@ -146,79 +155,82 @@ class MemoryTimeline:
         return False
 
     def _outer(self, loop: Node, roots: Iterable[Value]) -> set[Value]:
-        """The holders, older than a loop, through which it writes any of the roots."""
+        """The bases, older than a loop, through which the loop writes any of the roots."""
         written = [
-            self.holder(window)
+            self.base(window)
             for root in roots
             for node, window in self._writes.get(root, ())
             if isinstance(window, Value) and self.start[loop] < self.start[node] < self.end[loop]
         ]
-        return {holder for holder in written if self.time(self.born(holder)) < self.start[loop]}
+        return {base for base in written if self.time(self.born(base)) < self.start[loop]}
 
     def _is_item(self, array: Operand) -> bool:
         """Whether the array may have come out of a list."""
         assert isinstance(array, Value)
-        holder = self.holder(array)
-        return holder not in self.memory.roots(holder)
+        base = self.base(array)
+        return base not in self.memory.roots(base)
 
-    def is_unread(self, holder: Value, until: Node) -> bool:
-        """Whether the array is still being filled: new, and not read since."""
-        born, region = self.born(holder), self.home[until]
+    def is_unread(self, base: Value, until: Node) -> bool:
+        """Whether an array is still being filled at `until`: new in its region, and unread."""
+        born, region = self.born(base), self.home[until]
         return born.region is region and not any(
-            holder in self.memory.reads(node)
+            base in self.memory.reads(node)
             for node in self.nodes[region]
             if self.time(born) < self.start[node] < self.start[until]
         )
 
     def aliased_writes(self) -> set[Value]:
-        """The roots for which a write through one holder may be seen through another.
+        """The roots for which a write through one base may be seen through another.
 
-        For all others, a loop, a branch or a list might as well hand on copies.
+        All other arrays have value semantics: a phi or a list might as well hold a copy of them. So
+        their cotangents need not share memory, and the reverse sweep can allocate them.
         """
         last_use, found = self._last_uses(), set[Value]()
         for root, writes in self._writes.items():
-            rivals = [holder for holder in last_use if root in self.memory.roots(holder)]
+            rivals = [base for base in last_use if root in self.memory.roots(base)]
             for node, window in writes:
                 assert isinstance(window, Value)
                 if isinstance(window.type, ListOf):
                     if isinstance(node.op, ListPop | ListSet):
                         found |= self.memory.reach(window) - self.memory.roots(window)
-                elif self._is_seen(node, self.holder(window), rivals, last_use):
+                elif self._is_seen(node, self.base(window), rivals, last_use):
                     found.add(root)
         return self.closed(found, arrays_only=True)
 
     def _is_seen(
-        self, write: Node, holder: Value, rivals: Iterable[Value], last_use: dict[Value, int]
+        self, write: Node, base: Value, rivals: Iterable[Value], last_use: dict[Value, int]
     ) -> bool:
+        """Whether another base that is live at the write, or a list, may hold the same memory."""
         now = self.start[write]
         if any(
-            other is not holder
+            other is not base
             and self.time(self.born(other)) < now <= last_use[other]
-            and self.memory.may_alias(other, holder)
+            and self.memory.may_alias(other, base)
             for other in rivals
         ):
             return True
-        roots = self.memory.roots(holder)
+        roots = self.memory.roots(base)
         kept = [node for node, item in self._keeps if roots & self.memory.roots(item)]
-        if roots != {holder}:
+        if roots != {base}:
             return bool(kept)
-        return any(self.start[node] < self._through_loops(holder, write) for node in kept)
+        return any(self.start[node] < self._through_loops(base, write) for node in kept)
 
     def _through_loops(self, value: Value, user: Node | Region) -> int:
-        """The last time of a use, given that a loop repeats it."""
+        """The time of a use; or the end of a loop that repeats the use, but not the definition."""
         region = user if isinstance(user, Region) else self.home[user]
         birth = self.time(self.born(value))
         ends = [self.end[loop] for loop in self.loops(region) if birth < self.start[loop]]
         return max([self.end[user] if isinstance(user, Region) else self.start[user], *ends])
 
     def _last_uses(self) -> dict[Value, int]:
+        """The end of each base's live range, which the uses of its views extend."""
         last: dict[Value, int] = {}
         users: list[Node | Region] = [*itertools.filterfalse(is_view, self.home), *self.nodes]
         for user in users:
             for operand in user.operands if isinstance(user, Node) else user.results:
                 if isinstance(operand, Value) and is_array(operand):
-                    holder = self.holder(operand)
-                    last[holder] = max(last.get(holder, 0), self._through_loops(holder, user))
+                    base = self.base(operand)
+                    last[base] = max(last.get(base, 0), self._through_loops(base, user))
         return last
 
     def values(self) -> Iterator[Value]:
@@ -227,7 +239,7 @@ class MemoryTimeline:
             yield from (value for node in nodes for value in node.results)
 
     def closed(self, roots: set[Value], arrays_only: bool = False) -> set[Value]:
-        """The roots, with all that some array or list may mix with them."""
+        """Extend a set of roots to a fixed point, by those that share a value with it."""
         groups = {
             frozenset(
                 root

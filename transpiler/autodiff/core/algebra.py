@@ -1,4 +1,4 @@
-"""Array arithmetic on operands that are known to agree, for the derivative rules to write in."""
+"""Builds array arithmetic for derivative rules. It neither broadcasts nor checks shapes."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ _REAL_VALUED = frozenset(["absolute", "real", "imag"])
 
 
 def dense(type_: Array) -> Array:
-    """The type of a new array with the dtype and the axis order of `kind`."""
+    """The type of a new array with the dtype and the axis order of `type_`."""
     return Array(type_.dtype, type_.order)
 
 
@@ -57,7 +57,7 @@ def is_inexact(operand: Operand) -> bool:
 
 
 class Arithmetic:
-    """Implements `program.derivatives.Algebra` on a builder."""
+    """Implements `program.derivatives.Algebra`. By convention an instance is called `d`."""
 
     def __init__(self, builder: Editor) -> None:
         self.builder = builder
@@ -87,6 +87,7 @@ class Arithmetic:
         return self._apply(function, dtype, *tests, *operands)
 
     def _simplified(self, function: str, a: Operand, b: Operand | None = None) -> Operand | None:
+        """Apply an identity such as `a + 0` or `1 * b`. None if there is none to apply."""
         if b is None:
             return a if function in ("conjugate", "real") and dtype_of(a).kind != "c" else None
         left, right = known(a), known(b)
@@ -115,7 +116,7 @@ class Arithmetic:
         return self.one(Empty(Array(dtype, c_order(len(shape)))), *shape)
 
     def new(self, type_: Array, shape: Shape, contents: Operand | None = None) -> Operand:
-        """A new array, laid out like `kind`, that holds `contents` or else zeros."""
+        """A new array, laid out like `type_`, that holds `contents` or else zeros."""
         if contents is not None and is_array(contents):
             return self.builder.append(
                 Map("cast", dense(type_)), [contents], [Spec(dense(type_), shape)]
@@ -125,13 +126,13 @@ class Arithmetic:
         return array
 
     def copy(self, operand: Operand) -> Operand:
-        """What an operand holds now, safe from later writes."""
+        """Copy an array into new, dense memory. A scalar is immutable, and is given as it is."""
         if not is_array(operand):
             return operand
         return self.new(array_type(operand), operand.shape, operand)
 
     def snapshot(self, operand: Operand, type_: Array | None = None) -> Operand:
-        """A copy that can take the place of the original, or of any array of the type `kind`."""
+        """Make a copy that can replace the original, or any array of the type `type_`."""
         if not is_array(operand):
             return operand
         type_ = type_ or array_type(operand)
@@ -139,7 +140,10 @@ class Arithmetic:
         return copy if type_.writable else self.alias(copy, Spec(type_, copy.shape))
 
     def distinct(self, operand: Operand) -> Operand:
-        """A value of its own to differentiate by, even for a constant or what is passed twice."""
+        """Give an operand an SSA value of its own, so that it can be differentiated by.
+
+        The operand may be a constant, or be used elsewhere in a way that is to be held still.
+        """
         if isinstance(operand.type, Scalar):
             return self.one(Map("cast", operand.type), operand)
         return self.alias(operand, Spec(operand.type, operand.shape))
@@ -170,7 +174,7 @@ class Arithmetic:
         return self.alias(operand, Spec(operand.type, shape))
 
     def retyped(self, copy: Operand, type_: Type) -> Operand:
-        """A copy, under the type of its original."""
+        """View a copy under the type of its original, which may be read-only or strided."""
         return copy if copy.type == type_ else self.alias(copy, Spec(type_, copy.shape))
 
     def alias(self, array: Operand, spec: Spec) -> Operand:

@@ -1,4 +1,4 @@
-"""Applies the rules of `host_rules` to the host calls of a program."""
+"""Differentiates a host call by tracing its rules. The call itself stays, and gives the value."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 
 from tostatic.program.derivatives import NoDerivative, Shadows, Tangents, zero
+from tostatic.program.editing import Editor
 from tostatic.program.ir import Node
 from tostatic.program.ops import HostCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method, make_tuple
@@ -19,17 +20,17 @@ from .templates import RuleTemplate, Transform
 PYTHON_CALL = "a call into Python"
 
 
-class HostDerivative:
-    """One node, of which some operands are active."""
+class HostDerivative(Arithmetic):
+    """Emits the derivative of one host call that has active operands."""
 
     def __init__(
-        self, algebra: Arithmetic, node: Node, active: Callable[[Operand], bool], context: Context
+        self, builder: Editor, node: Node, active: Callable[[Operand], bool], context: Context
     ) -> None:
         assert isinstance(node.op, HostCall)
-        self.algebra, self.node, self.call, self.context = algebra, node, node.op.call, context
-        named = (
-            self.call.args[1] if self.call.function is call_method else Literal(self.call.function)
-        )
+        super().__init__(builder)
+        self.node, self.call, self.context = node, node.op.call, context
+        is_method = self.call.function is call_method
+        named = self.call.args[1] if is_method else Literal(self.call.function)
         self.name = PYTHON_CALL if node.effects.runs_python else f"`{named}`"
         self.rules = () if node.op.writes else context.tracer.rules_for(self.call.function)
         slots = sorted({part.index for part in self.call.walk() if isinstance(part, Slot)})
@@ -37,35 +38,39 @@ class HostDerivative:
         self.results = [result for result in node.results if is_inexact(result)]
 
     def surrogates(self) -> dict[Value, Operand]:
-        """Emit the equivalent, and for each result a copy that has its derivatives from that."""
+        """Emit the equivalent, and give copies of the results that have its derivatives."""
         assert callable(self.rules)
-        d, template = self.algebra, self._equivalent(self.rules)
-        models = template.emit(d.builder, template.sources, list(self.varied.values()))
+        template = self._equivalent(self.rules)
+        models = template.emit(self.builder, template.sources, list(self.varied.values()))
         return {
-            result: d.retyped(d.one(Surrogate(), result, self._fitted(model, result)), result.type)
-            for result, model in zip(self.results, models, strict=True)
+            y: self.retyped(self.one(Surrogate(), y, self._fitted(model, y)), y.type)
+            for y, model in zip(self.results, models, strict=True)
         }
 
     def tangents(self, d: Tangents, push_forward: Transform) -> Sequence[Operand]:
+        """Push the tangents through the equivalent, or add up the `push` of each active operand."""
         parts = []
         if callable(self.rules):
             template, point = self._equivalent(self.rules), list(self.varied.values())
-            region, inputs = template.region_at(self.algebra, template.sources, point)
+            region, inputs = template.region_at(self, template.sources, point)
             seeds = [*map(d.tangent, point)]
-            parts.append(push_forward(self.algebra.builder, region, inputs, seeds, self.context))
+            parts.append(push_forward(self.builder, region, inputs, seeds, self.context))
         for operand, rule in self._argument_rules():
             template = self._rule(rule.push, [operand], [d.tangent(operand)])
-            parts.append(
-                template.emit(self.algebra.builder, template.sources, [d.tangent(operand)])
-            )
+            parts.append(template.emit(self.builder, template.sources, [d.tangent(operand)]))
         totals: dict[Operand, Operand] = {
-            result: self.algebra.total([self._fitted(term, result) for term in terms])
+            result: self.total([self._fitted(term, result) for term in terms])
             for result, *terms in zip(self.results, *parts, strict=True)
         }
         return [totals.get(result, zero(dtype_of(result))) for result in self.node.results]
 
     def adjoint(self, d: Shadows, pull_back: Transform) -> None:
-        flowing = [
+        """Pull the cotangents through the equivalent, or through each active operand's rule.
+
+        A rule without a `pull` is transposed: its `push` is linear, so reverse mode on it at the
+        origin gives the transpose.
+        """
+        flowing: Sequence[Operand] = [
             d.spread(d.cotangent(y), d.shape(y)) if is_array(y) else d.cotangent(y)
             for y in self.results
         ]
@@ -74,7 +79,7 @@ class HostDerivative:
             values, used = map(d.value, template.sources), [*map(d.active, self.results)]
             template.region.results = tuple(compress(template.region.results, used))
             seeds = [*compress(flowing, used)]
-            return template.pulled_back(self.algebra, pull_back, self.context, values, point, seeds)
+            return template.pulled_back(self, pull_back, self.context, values, point, seeds)
 
         if callable(self.rules):
             operands = list(self.varied.values())
@@ -84,17 +89,13 @@ class HostDerivative:
         for operand, rule in self._argument_rules():
             if rule.admit is not None:
                 template = self._rule(rule.admit, self.results, flowing, with_arguments=False)
-                flowing = [
-                    *template.emit(self.algebra.builder, map(d.value, template.sources), flowing)
-                ]
+                flowing = template.emit(self.builder, map(d.value, template.sources), flowing)
             if rule.pull is None:
-                origin = self.algebra.zeros_like(operand, d.shape(operand))
+                origin = self.zeros_like(operand, d.shape(operand))
                 (term,) = pulled_back(self._rule(rule.push, [operand], [origin]), [origin])
             else:
                 template = self._rule(rule.pull, self.results, flowing)
-                (term,) = template.emit(
-                    self.algebra.builder, map(d.value, template.sources), flowing
-                )
+                (term,) = template.emit(self.builder, map(d.value, template.sources), flowing)
             d.add(operand, d.cast(term, dtype_of(operand)))
 
     def vector_results(self) -> Sequence[int]:
@@ -104,29 +105,26 @@ class HostDerivative:
 
     def poison(self, vectors: Value) -> Operand:
         """Emit zeros shaped like such a result, whose slopes are NaN in each tied vector."""
-        found, results, template = (
-            self._decomposition(),
-            self.node.results,
-            RuleTemplate(self.context.tracer),
-        )
+        found, results = self._decomposition(), self.node.results
+        template = RuleTemplate(self.context.tracer)
         assert found is not None
         given = vectors, next(filter(is_array, self.node.operands)), results[found.values]
         axis = Literal(found.vectors[results.index(vectors)])
         call = Call(found.poison, (Slot(0), Slot(1), Slot(2), axis))
         self._traced(template, call, [*map(template.placeholder, given)])
-        return template.emit(self.algebra.builder, template.sources, [])[0]
+        return template.emit(self.builder, template.sources, [])[0]
 
     def _decomposition(self) -> Decomposition | None:
         return self.rules[0].decomposition if self.rules and not callable(self.rules) else None
 
     def _fitted(self, term: Operand, result: Operand) -> Operand:
+        """Give a derivative the dtype and the very length expressions of `result`."""
         if is_array(term):
-            term = self.algebra.resized(
-                self.algebra.conformed(term, result, "a derivative"), result.shape
-            )
-        return self.algebra.cast(term, dtype_of(result))
+            term = self.resized(self.conformed(term, result, "a derivative"), result.shape)
+        return self.cast(term, dtype_of(result))
 
     def _argument_rules(self) -> Iterator[tuple[Operand, Rule]]:
+        """Pair each active operand with the rule of the parameter that it is passed to."""
         if callable(self.rules):
             return
         covered = {}

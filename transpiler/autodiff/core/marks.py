@@ -1,4 +1,7 @@
-"""Ops that only steer differentiation. They are replaced before any back end sees the program."""
+"""Marks: ops that only steer differentiation. `strip_marks` replaces them before any back end.
+
+Differentiations nest. The outermost has the depth 1, and the innermost is carried out first.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from tostatic.program.values import Operand, is_array
 
 @dataclass(frozen=True, eq=False)
 class Mark(Op):
-    """By default, a copy of the first operand."""
+    """An op whose value is, by default, a copy of its first operand."""
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [copy_spec(operands[0])]
@@ -35,7 +38,7 @@ class Mark(Op):
         return depth > 0
 
     def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:
-        """What the results are copies of, once the mark is gone."""
+        """Emit the plain operands of which the results are copies once the mark is gone."""
         return operands
 
 
@@ -74,7 +77,7 @@ class Detach(Mark):
 
 @dataclass(frozen=True)
 class Slope(Elementwise, Mark):
-    """One of `SLOPES`."""
+    """One of `SLOPES`: a derivative with rules of its own, as its formula would cancel."""
 
     name = "slope"
 

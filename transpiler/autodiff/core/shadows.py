@@ -1,7 +1,7 @@
-"""Values that travel beside others, through the same views, loops, branches and lists.
+"""Shadow values, in Enzyme's sense: derivatives that mirror their values' views, phis and lists.
 
-In forward mode the twins are the tangents. In reverse mode they are cotangents that have to share
-memory just as their arrays do.
+In forward mode the shadows are the tangents. In reverse mode they are those cotangents that have to
+share memory just as their arrays do.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ def shadow_type(type_: Type) -> Type:
 
 
 class ShadowBuilder(Arithmetic):
-    """Adds twins to a region in place. `follow` makes those of a node that has no regions."""
+    """Gives each `wanted` value of a region a shadow, by adding nodes and phis in place."""
 
     def __init__(self, builder: Editor, wanted: Callable[[Operand], bool]) -> None:
         super().__init__(builder)
@@ -34,7 +34,7 @@ class ShadowBuilder(Arithmetic):
         self.node: Node
 
     def follow(self, node: Node) -> Sequence[Operand]:
-        """Emit what the node means for the twins; give one for each result. By default, zeros."""
+        """Emit the shadows of a node's results: zeros, unless it is a view or a list op."""
         effects = node.effects
         stored = [*node.results, *effects.writes]
         views = bool(effects.shares) and not isinstance(node.op, HostCall)
@@ -56,6 +56,7 @@ class ShadowBuilder(Arithmetic):
         return self.zeros(operand) if found is None else found
 
     def mirror(self) -> Sequence[Operand]:
+        """Emit the current node again, on the shadows of its inexact operands."""
         node, op = self.node, self.node.op
         operands = [self.tangent(each) if is_inexact(each) else each for each in node.operands]
         if isinstance(op, View):
@@ -65,7 +66,7 @@ class ShadowBuilder(Arithmetic):
         return self.builder.append(op, operands, [*map(_spec, node.results)])
 
     def region(self, region: Region, operands: Sequence[Operand]) -> tuple[Operand, ...]:
-        """Add the twins of a region's nodes, and give those of `twinned` at its end."""
+        """Add the shadows of a region's nodes, and give those of `operands` at its end."""
         self.builder.rebuild(region, self._visit)
         with self.builder.appending(region):
             return tuple(map(self.tangent, operands))
@@ -94,5 +95,5 @@ class ShadowBuilder(Arithmetic):
 
 
 def _spec(value: Value) -> Spec:
-    """A twin's sizes are those of its value, even where that binds them."""
+    """A shadow uses the lengths of its value, even those that the value binds."""
     return Spec(shadow_type(value.type), value.shape)

@@ -1,4 +1,8 @@
-"""Records a rule that is written in NumPy, to be emitted where the recorder cannot go."""
+"""A traced rule is a template: a region over placeholders, which is cloned where it is needed.
+
+The recorder cannot append to the reverse sweep, whose values it has never seen. So a rule is traced
+on placeholders that have the types and shapes of the real operands.
+"""
 
 from __future__ import annotations
 
@@ -24,17 +28,17 @@ from .context import Context, RuleTracer
 Transform: TypeAlias = Callable[
     [Editor, Region, Sequence[Operand], Sequence[Operand], Context], Any
 ]
-"""`pull_back` or `push_forward`, which rules are handed because both of them apply rules."""
+"""`pull_back` or `push_forward`. Both apply rules, so a rule that needs one is handed it."""
 
 
 class RuleTemplate:
-    """A region on stand-ins: for values of the program, and for derivatives."""
+    """A region with two sorts of free variable: `inputs` from the program, and `derivatives`."""
 
     def __init__(self, tracer: RuleTracer) -> None:
         self.tracer, self.region = tracer, Region()
         self.derivatives: list[Value] = []
-        self.inputs: list[Value] = []  # Those that the region uses, other than the derivatives.
-        self.sources: list[Operand] = []  # What each of them stands for.
+        self.inputs: list[Value] = []  # The region's free variables, other than the derivatives.
+        self.sources: list[Operand] = []  # The operand of the program that each input stands for.
         self._placeholders: dict[Value, Value] = {}
 
     def placeholder(self, operand: Operand) -> Operand:
@@ -44,7 +48,7 @@ class RuleTemplate:
         return self._for(operand) if isinstance(operand, Value) else operand
 
     def _for(self, value: Value) -> Value:
-        """An input of the program stands for itself, so that guards can still decide its size."""
+        """The placeholder of a value. One that the tracer sees stays, so guards can decide it."""
         if self.tracer.sees(value):
             return value
         if value not in self._placeholders:
@@ -56,6 +60,7 @@ class RuleTemplate:
         return define([Spec(type_, tuple(map(self.placeholder, like.shape)))], self.region)[0]
 
     def derivative(self, type_: Type, like: Operand) -> Operand:
+        """Add a placeholder for a tangent or a cotangent, with the shape of `like`."""
         self.derivatives.append(self._new(type_, like))
         return as_operand(self.derivatives[-1])
 
@@ -76,7 +81,7 @@ class RuleTemplate:
     def emit(
         self, builder: Editor, values: Iterable[Operand], derivatives: Sequence[Operand]
     ) -> Sequence[Operand]:
-        """Copy the region, with `values` for its `sources`."""
+        """Clone the region, with `values` for its `sources`, and give the clone's results."""
         mapped = dict(zip([*self.inputs, *self.derivatives], [*values, *derivatives], strict=True))
         at = builder.at
         results = Cloner(builder, mapped).inline(self.region)
@@ -86,7 +91,7 @@ class RuleTemplate:
     def region_at(
         self, d: Arithmetic, values: Iterable[Operand], point: Sequence[Operand]
     ) -> tuple[Region, list[Operand]]:
-        """A copy to differentiate, and its inputs, which hold `point` for the `derivatives`."""
+        """Clone the region to differentiate it at `point`. Give the clone and its inputs."""
         values, inputs, region = list(values), [*map(d.distinct, point)], Region()
         with d.builder.appending(region):
             region.results = tuple(self.emit(d.builder, values, inputs))
@@ -101,7 +106,7 @@ class RuleTemplate:
         point: Sequence[Operand],
         cotangents: Sequence[Operand],
     ) -> list[Operand]:
-        """The cotangents of the `derivatives`. For a linear rule, that is its transpose."""
+        """Emit the cotangents of the `derivatives`. For a linear rule, that is its transpose."""
         region, inputs = self.region_at(d, values, point)
         pairs = zip(cotangents, region.results, strict=True)
         seeds = [d.cast(term, dtype_of(like)) for term, like in pairs]

@@ -1,4 +1,4 @@
-"""The public transforms. Each is a compiled function, and is inlined inside another one."""
+"""The public transforms. Each is a compiled function, and is inlined when another one calls it."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ ArgNums = int | Sequence[int]
 
 
 class Derivative(StaticFunction[..., Any]):
-    """A compiled function that has no plain meaning to fall back on."""
+    """A compiled function that cannot fall back to plain Python."""
 
     can_run_plain = False
 
     def __reduce__(self) -> Any:
-        """Through the cache, so that a worker that gets it with every task records it once."""
+        """Unpickle through the cache, so that a worker that gets it with each task records once."""
         assert isinstance(self.__wrapped__, functools.partial)
         return _transformed, (self.__wrapped__.func, *self.__wrapped__.args)
 
@@ -47,7 +47,7 @@ class _Identity:
 
 @functools.lru_cache(maxsize=64)
 def _compiled(transform: Callable[..., Any], of: _Identity, *options: Any) -> Derivative:
-    """Kept, so that `grad(f)(x)` or `vjp(f, x)` in a loop records once."""
+    """The cache lets `grad(f)(x)` or `vjp(f, x)` in a loop record only once."""
     if not callable(of.function):
         raise TypeError(f"only a callable can be differentiated, not {type(of.function).__name__}")
     wrapped = functools.partial(transform, of.function, *options)
@@ -56,6 +56,7 @@ def _compiled(transform: Callable[..., Any], of: _Identity, *options: Any) -> De
 
 
 def _transformed(transform: Callable[..., Any], function: Any, *options: Any) -> Any:
+    """Apply a transform: inside a recording as a call to inline, else as a compiled function."""
     if ACTIVE.get(None) is not None:
         return Bound(transform, (function, *options))
     return _compiled(transform, _Identity(function), *options)
@@ -71,15 +72,10 @@ def _options(argnums: ArgNums, has_aux: bool, sparse: ArgNums, memory: int | Non
     if memory is not None and not memory >= 1:
         raise ValueError(f"`memory` must be a positive number of bytes, not {memory}")
     tables = _numbers(sparse)
-    budget = (
-        None if memory is None else operator.index(int(memory) if type(memory) is float else memory)
-    )
-    return (
-        _numbers(argnums),
-        bool(has_aux),
-        tables if isinstance(tables, tuple) else (tables,),
-        budget,
-    )
+    if memory is not None:
+        memory = operator.index(int(memory) if type(memory) is float else memory)
+    tables = tables if isinstance(tables, tuple) else (tables,)
+    return _numbers(argnums), bool(has_aux), tables, memory
 
 
 @primitive()

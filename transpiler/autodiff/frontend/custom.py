@@ -1,4 +1,8 @@
-"""`custom_vjp`: a function whose reverse-mode derivative the user gives."""
+"""`custom_vjp`: a function whose reverse-mode derivative the user gives.
+
+A call is recorded as its `fwd` on detached arguments. A `Custom` mark on the results then carries
+the traced `bwd` to the differentiation.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +51,7 @@ def custom_vjp(function: Callable[..., Any]) -> CustomVJP:
 
 @dataclass(frozen=True, eq=False)
 class Custom(Mark):
-    """Copies of its first `count` operands; then come the arguments, and what `rule` uses.
+    """Copies of its first `count` operands. The arguments follow, then the sources of `rule`.
 
     It serves the differentiation at `depth`. Those around that one have marks of their own.
     """
@@ -65,7 +69,7 @@ class Custom(Mark):
         return depth >= self.depth
 
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
-        """The rule is linear in the cotangents, and its transpose takes tangents."""
+        """The rule is linear in the cotangents, so its transpose maps tangents to tangents."""
         assert isinstance(d, ForwardMode)
         end = self.count + len(self.rule.region.results)
         origin = [d.zeros_like(result, result.shape) for result in d.results]
@@ -91,9 +95,11 @@ class Custom(Mark):
 
 @primitive()
 def _call(function: Any, fwd: Any, bwd: Any, identity: str, /, *args: Any) -> Any:
-    """Each differentiation has a use for the rule, and forward mode a second one inside `bwd`.
+    """Record a call of a `custom_vjp` function, with its rule if a differentiation needs that.
 
-    Within its own `fwd` and `bwd`, the function serves the uses that are left, and then is plain.
+    Each differentiation has one *use* for the rule, and forward mode has a second one, as it
+    transposes `bwd`. A call within the function's own `fwd` or `bwd` serves only the uses that are
+    left, so the recursion ends with a plain call.
     """
     rec, key = current(), (Custom, identity)
     served = rec.recall(key) or frozenset()
@@ -118,6 +124,11 @@ class _Misfit(NotImplementedError):
 def _call_with_rule(
     function: Any, fwd: Any, bwd: Any, identity: str, args: Any, uses: list[tuple[int, int]]
 ) -> Any:
+    """Serve the last of the `uses`, which is the innermost: record `fwd`, `bwd` and the mark.
+
+    If outer uses remain and `fwd` did not call the function, its result is recorded once more by
+    such a call, so that the outer differentiations meet the rule as well.
+    """
     rec, key, depth = current(), (Custom, identity), uses[-1][0]
     served = rec.recall(key) or frozenset()
     inputs: list[Operand] = []
@@ -158,7 +169,7 @@ def _bypasses_rule(nodes: list[Node], identity: str) -> bool:
 
 
 def _with_result(pair: tuple[Any, ...], result: Any) -> Any:
-    """What a `fwd` has returned, with an equal result in the place of its own, also where saved."""
+    """Replace the result in what `fwd` returned by an equal one, also where `fwd` saved it."""
     old: list[Operand] = []
     new: list[Operand] = []
     Tree.of(pair[0], old)
@@ -176,6 +187,7 @@ def _traced_rule(
     outputs: Sequence[Operand],
     nested: bool,
 ) -> RuleTemplate:
+    """Trace `bwd` on placeholders. Complex cotangents are conjugated to and from JAX's form."""
     rule = RuleTemplate(InlineTracer())
 
     def backward() -> Iterator[Operand]:

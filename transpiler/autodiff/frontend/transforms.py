@@ -45,7 +45,11 @@ def _specialized(numbers: Any) -> Any:
 
 
 class RecordedCall:
-    """One call of a function, recorded into a region that leaves the caller's arrays alone."""
+    """One call of a function, recorded into an isolated region that is not yet emitted.
+
+    `inputs` are the leaves of the arguments at `argnums`, and the region's results are the inexact
+    leaves of `result`. The trees `arguments` and `results` give their structures.
+    """
 
     def __init__(
         self,
@@ -58,9 +62,8 @@ class RecordedCall:
     ) -> None:
         rec, self.region = current(), Region()
         self.inputs: list[Operand] = []
-        self.positions = [
-            self._position(k, args) for k in (argnums if isinstance(argnums, tuple) else [argnums])
-        ]
+        numbers = argnums if isinstance(argnums, tuple) else (argnums,)
+        self.positions = [self._position(k, args) for k in numbers]
         if len(set(self.positions)) < len(self.positions):
             rec.raises(ValueError, "`argnums` names an argument twice")
         chosen = tuple(args[k] for k in self.positions)
@@ -81,7 +84,7 @@ class RecordedCall:
 
         try:
             record_into(self.region, body, mode)
-        except Unreachable:
+        except Unreachable:  # The function always raises. Its nodes are emitted as they are.
             self._isolate()
             with _editing() as d:
                 move_nodes(d.builder.region, self.region)
@@ -92,9 +95,8 @@ class RecordedCall:
 
     def _position(self, number: int, args: Sequence[Any]) -> int:
         if not -len(args) <= number < len(args):
-            current().raises(
-                TypeError, f"`argnums` has {number}, but there are {len(args)} arguments"
-            )
+            text = f"`argnums` has {number}, but there are {len(args)} arguments"
+            current().raises(TypeError, text)
         return number % len(args)
 
     def require_inexact(self, args: Sequence[Any]) -> None:
@@ -184,7 +186,7 @@ def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
 
 @primitive()
 def curvature(function: Any, primals: Any, tangents: Any, /) -> Any:
-    """The gradient of the directional derivative, by the arguments that have tangents."""
+    """Reverse over forward mode: the gradient of the directional derivative is the `hvp`."""
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
     slope = Bound(_slope, (function, tangents))
     return gradient(slope, argnums[0] if len(argnums) == 1 else argnums, False, (), None, *primals)
@@ -207,7 +209,7 @@ class Recipe:
 
 
 def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[Any, Recipe, Any]:
-    """The function's result, and the recipe and the log of its pullback."""
+    """Record the first half of `vjp`: give the function's result, and a recipe and a log."""
     argnums = _specialized(argnums)
     call = RecordedCall(function, args, {}, argnums)
     call.require_inexact(args)
@@ -221,6 +223,7 @@ def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[
 
 
 def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: Any) -> Any:
+    """Record a pullback: run the recipe's region again from the log, and reverse it."""
     given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
     with _editing() as d:
         logs = [array.operand for array in log]

@@ -1,4 +1,4 @@
-"""Arguments and results as trees: tuples, lists, dicts and dataclasses with numbers as leaves."""
+"""Flattens arguments and results, as JAX's pytrees do: tuples, lists, dicts and dataclasses."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class Tree:
 
     @staticmethod
     def of(value: Any, leaves: list[Operand]) -> Tree:
-        """Appends the operands of the leaves that have derivatives."""
+        """Find the structure of a value, and append to `leaves` its inexact operands."""
         if (found := _children(value)) is not None:
             return Tree(found[0], {key: Tree.of(item, leaves) for key, item in found[1].items()})
         if isinstance(value, SymUnion):
@@ -94,7 +94,7 @@ class Tree:
         return (self.dtype is not None) + sum(tree.count() for tree in self.branches.values())
 
     def build(self, leaves: Iterator[Any], others: Any = None) -> Any:
-        """A value with new leaves. Where there is no derivative, it has what `others` has."""
+        """Unflatten new leaves. Where there is no derivative, the value has what `others` has."""
         if self.dtype is not None:
             return self._leaf(next(leaves))
         if self.cls is None:
@@ -113,7 +113,7 @@ class Tree:
         return calls.call(list, SymArray(leaf))
 
     def match(self, value: Any, what: str) -> Iterator[Operand | None]:
-        """The leaves of derivatives that the user gives, cast. None stands for zeros."""
+        """Flatten a user's derivative, and cast it to the leaves' dtypes. None means zeros."""
         if self.dtype is not None:
             yield None if value is None else self._given(value, what)
         elif self.cls is not None:
@@ -134,7 +134,7 @@ class Tree:
 
 
 def map_numbers(value: Any, function: Callable[[Operand], Operand]) -> Any:
-    """The value with other operands. What has none that change stays the object that it is."""
+    """Map the operands in a value. A part in which none changes stays the object that it is."""
     if isinstance(value, SymArray | SymScalar):
         operand = function(value.operand)
         if operand == value.operand:

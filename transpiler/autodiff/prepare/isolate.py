@@ -1,4 +1,4 @@
-"""Leaves the caller's arrays unchanged: a region gets copies of those that it writes."""
+"""Copy-in: a differentiated region gets private copies of the outer arrays that it writes."""
 
 from __future__ import annotations
 
@@ -33,9 +33,10 @@ from ..core.algebra import Arithmetic
 
 
 def isolate(builder: Editor, region: Region, outside: Surroundings) -> ValueMap:
-    """Change a region so that nothing it captures overlaps what it writes, or is the caller's.
+    """Rewrite a region so that it writes none of its free variables. Give their replacements.
 
-    Copies of arrays that share memory share it in the same way. Gives what replaced what.
+    The caller's arrays then stay unchanged, and `MemoryTimeline` may take the free variables not to
+    overlap. Arrays that may share memory with a written one become views of one new buffer.
     """
     d, mapped = Arithmetic(builder), ValueMap()
     for items in captures(region):
@@ -64,7 +65,7 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> ValueMap:
 
 
 def _watch_python(d: Arithmetic, region: Region, outer: Sequence[Value]) -> None:
-    """No derivative can follow what a `not_to_static` function writes, so it must not write."""
+    """Check at run time that `not_to_static` calls write no array: no derivative could follow."""
     text = "a `not_to_static` function has changed an array of a function being differentiated"
     for home in list(regions_in(region)):
         for node in list(home.nodes):
@@ -93,7 +94,7 @@ def _copy_list(d: Arithmetic, items: Operand) -> Operand:
 
 
 class Surroundings:
-    """What may share memory in the program so far, whose loops may still be open."""
+    """Alias analysis of the code before a region. `regions` are open, so loops are unfinished."""
 
     def __init__(
         self, entry: Region, regions: Sequence[Region], overlapping: frozenset[tuple[int, int]]
@@ -103,12 +104,14 @@ class Surroundings:
         self.memory = AliasAnalysis(Program("", entry, body, overlapping=overlapping))
 
     def overlapping(self, array: Value, others: Sequence[Value]) -> list[Value]:
+        """The array, and those `others` that may overlap it directly or through one another."""
         group = [array]
         for member in group:
             group += [o for o in others if o not in group and self._may_alias(member, o)]
         return group
 
     def _may_alias(self, a: Value, b: Value) -> bool:
+        """An open loop's phi has no update yet, so it may alias any older array of its dtype."""
         pairs = itertools.product(self.memory.roots(a), self.memory.roots(b))
         newer = (max(pair, key=lambda root: root.serial) for pair in pairs)
         unsettled = dtype_of(a) == dtype_of(b) and any(root in self.carried for root in newer)
@@ -116,7 +119,10 @@ class Surroundings:
 
 
 def _copy_together(d: Arithmetic, region: Region, arrays: Sequence[Value]) -> list[Operand]:
-    """Views of one new buffer, with the strides and the overlaps of `arrays`, and their values."""
+    """Copy arrays to views of one new buffer, with the same strides and overlaps.
+
+    Only the run time knows those, so the program asks `layout` for them by a host call.
+    """
     if len({dtype_of(array) for array in arrays}) > 1:
         raise NoDerivative("a write to an argument that overlaps one of another dtype")
     count = 1 + sum(1 + len(array.shape) for array in arrays)
@@ -136,7 +142,10 @@ def _copy_together(d: Arithmetic, region: Region, arrays: Sequence[Value]) -> li
 
 
 def layout(*arrays: Any) -> list[int]:
-    """The length of a buffer that can mimic the arrays; then the steps and the start of each."""
+    """Give the length of a buffer that can mimic the arrays, then the steps and start of each.
+
+    The buffer is the union of the arrays' byte ranges, with the gaps between them closed.
+    """
     size = arrays[0].itemsize
     spans = [np.lib.array_utils.byte_bounds(array) for array in arrays]
     total, end, shifts = 0, 0, {}

@@ -1,20 +1,11 @@
-"""Brings a region into the form that both modes expect, without changing what it computes."""
+"""Normalisation: rewrites a region into the form that both modes expect, keeping its values."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
 from tostatic.program.derivatives import NoDerivative
-from tostatic.program.editing import (
-    Editor,
-    ValueMap,
-    carry,
-    keep_phis,
-    move_nodes,
-    previous,
-    replace_uses,
-    values_like,
-)
+from tostatic.program.editing import Editor, ValueMap, keep_phis, move_nodes, previous, replace_uses
 from tostatic.program.ir import Node, Region, Spec, regions_in
 from tostatic.program.ops import (
     Empty,
@@ -55,7 +46,11 @@ from .ties import poison_tied_vectors
 def prepare(
     builder: Editor, region: Region, inputs: Sequence[Operand], context: Context
 ) -> Activity:
-    """Afterwards no array is undefined, and each active op is one that its rules cover."""
+    """Run the rewrites in order, and give the activity analysis of the outcome.
+
+    Afterwards no array is undefined, each active op is one that its rules cover, and the singular
+    points of `roots.py` and `ties.py` are marked.
+    """
     d = Arithmetic(builder)
     for inner in list(regions_in(region)):
         for node in list(inner.nodes):
@@ -93,11 +88,9 @@ def _expose_equivalents(d: Arithmetic, active: Activity, context: Context) -> bo
     for node, home in timeline.home.items():
         if not (isinstance(node.op, HostCall) and active.involves(node)):
             continue
-        call, d.builder.at = HostDerivative(d, node, active, context), node.at
-        arrays = filter(is_array, node.results)
-        if callable(call.rules) and not any(
-            timeline.is_written(y, timeline.region) for y in arrays
-        ):
+        call, d.builder.at = HostDerivative(d.builder, node, active, context), node.at
+        written = (timeline.is_written(y, timeline.region) for y in node.results if is_array(y))
+        if callable(call.rules) and not any(written):
             with d.builder.appending(added := Region()):
                 mapped = ValueMap(call.surrogates())
             replace_uses(timeline.region, mapped)
@@ -118,16 +111,8 @@ def _expand_into_loops(d: Arithmetic, active: Activity) -> bool:
     return bool(loops)
 
 
-def count_trips(region: Region, loop: Node) -> Affine:
-    """How many passes a loop of `region` makes. One that may end early is made to count them."""
-    if loop.body.proceeds == TRUE:
-        return loop.count
-    (trips,) = values_like([loop.count], loop.body)
-    carry(loop, region, {trips: Affine.of(loop.body.index) + 1})
-    return Affine.of(loop.results[-1])
-
-
 def _require_part(builder: Editor, node: Node) -> None:
+    """A view under another dtype has a derivative only if it is a real or an imaginary part."""
     before, after = dtype_of(node.operands[0]), dtype_of(node.results[0])
     if after not in (before, before.type(0).real.dtype):
         builder.at = node.at
@@ -158,7 +143,7 @@ def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
 
 
 def _bypass_lists(timeline: MemoryTimeline) -> None:
-    """Where a loop or a branch always hands on the same list, name that list itself."""
+    """Remove each phi that always holds the same list, and use that list itself."""
     mapped = ValueMap()
     for node, home in timeline.home.items():
         visible = {home, *(timeline.home[outer] for outer in timeline.around(home))}
@@ -178,7 +163,7 @@ def _bypass_lists(timeline: MemoryTimeline) -> None:
 
 
 def _needs_loops(node: Node) -> bool:
-    """Ops such as `cumprod` and `np.maximum.at`, whose derivative is that of their steps."""
+    """Whether the op, like `cumprod` or `np.maximum.at`, is differentiated step by step."""
     op = node.op
     return (
         (isinstance(op, Reduce) and op.function == "multiply")
@@ -188,7 +173,7 @@ def _needs_loops(node: Node) -> bool:
 
 
 def _spell_out(d: Arithmetic, node: Node) -> bool:
-    """Emit the node's work as scalar loops. Says whether the node stays, to name their result."""
+    """Emit the node's work as scalar loops. Say whether the node stays, to copy their result."""
     op, array = node.op, node.operands[0]
 
     def get(source: Operand, at: Sequence[Operand]) -> Operand:

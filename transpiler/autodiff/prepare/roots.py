@@ -1,4 +1,4 @@
-"""Roots and magnitudes at zero, where the chain rule would multiply zero by infinity.
+"""Peephole rewrites for roots and magnitudes at zero, where the chain rule gives 0 * inf.
 
 `norm(r) ** 2` is smooth although `norm` is not. So a power of a root is differentiated at zero as
 the power of what is under the root. For any other function of a magnitude, the curvature that the
@@ -56,7 +56,7 @@ def _series(d: Arithmetic, coefficients: Sequence[float], x: Operand) -> Operand
 
 
 class _Rewriter:
-    """What both rewrites ask of the region."""
+    """Pattern matching along use-def chains, which stops at an array that was written since."""
 
     def __init__(self, d: Arithmetic, active: Activity) -> None:
         self.d, self.active, self.timeline = d, active, active.timeline
@@ -71,7 +71,7 @@ class _Rewriter:
         ) == timeline.born(operand)
 
     def maker(self, operand: Operand, reader: Node) -> Node | None:
-        """The node whose result the reader finds in an active operand."""
+        """The node that defines an active operand, if the reader still sees that node's result."""
         if not isinstance(operand, Value) or operand.node not in self.timeline.home:
             return None
         return operand.node if self.active(operand) and self.is_unchanged(operand, reader) else None
@@ -82,7 +82,7 @@ class _Rewriter:
             return build()
 
     def wrap(self, node: Node, mark: Op, build: Callable[[Operand], Sequence[Operand]]) -> None:
-        """Make the node a mark of its plain result, and of what `build` makes of that."""
+        """Turn the node into `mark(plain, *build(plain))`, where `plain` is its old result."""
         home, self.d.builder.at = self.timeline.home[node], node.at
         with self.d.builder.inserting(home, previous(home, node)):
             plain = self.d.one(node.op, *node.operands)
@@ -90,14 +90,17 @@ class _Rewriter:
 
 
 class Powers(_Rewriter):
-    """Magnitudes count as roots only `twice`: for a derivative that is differentiated again."""
+    """Gives each power of a root a `Surrogate` that is smooth where the root is zero.
+
+    With `twice`, for a derivative that is differentiated again, magnitudes count as roots too.
+    """
 
     def __init__(self, d: Arithmetic, active: Activity, twice: bool) -> None:
         super().__init__(d, active)
         self.magnitudes = _MAGNITUDES if twice else ()
 
     def rewrite(self) -> bool:
-        """Says whether anything has changed."""
+        """Rewrite every match, and say whether there was one."""
         return sum(self._rewrite(node) for node in self.timeline.home if _function(node)) > 0
 
     def _rewrite(self, node: Node) -> bool:
@@ -124,7 +127,7 @@ class Powers(_Rewriter):
         )
 
     def _product(self, node: Node) -> bool:
-        """A product in which a root occurs twice, as in `0.5 * d * d`."""
+        """Rewrite a product in which a root occurs twice, as in `0.5 * d * d`."""
         factors = self._factors(node, node, 2)
         for (i, a), (j, b) in itertools.combinations(enumerate(factors), 2):
             if self._are_equal(a, b, node, _DEEPEST):
@@ -140,6 +143,7 @@ class Powers(_Rewriter):
         return False
 
     def _factors(self, node: Node, reader: Node, depth: int) -> list[Operand]:
+        """Flatten nested multiplications, down to `depth` levels."""
         found: list[Operand] = []
         for operand in node.operands:
             inner = self.maker(operand, reader) if depth else None
@@ -154,7 +158,7 @@ class Powers(_Rewriter):
         return found
 
     def _are_equal(self, a: Operand, b: Operand, reader: Node, depth: int) -> bool:
-        """Whether two operands are one, or were computed in the same way."""
+        """Whether two operands are one, or were computed alike, as value numbering would find."""
         if a == b:
             return depth == _DEEPEST or self.is_unchanged(a, reader)
         if not (depth and isinstance(a, Value) and isinstance(b, Value)):
@@ -197,7 +201,11 @@ class Powers(_Rewriter):
         return True
 
     def _raised(self, operand: Operand, degree: int, reader: Node, depth: int) -> Operand | None:
-        """`operand ** degree` without the root that it is a multiple of; None if there is none."""
+        """Emit `operand ** degree` without the root in it. None if it is no multiple of a root.
+
+        The search walks back through moves, signs and factors to the root. The radicand then takes
+        the same steps, with each factor raised to the degree.
+        """
         node = self.maker(operand, reader) if depth else None
         if node is None or not node.operands:
             return None
@@ -246,7 +254,7 @@ def _real_parts(d: Arithmetic, operands: Sequence[Operand]) -> list[Operand]:
 
 
 def _moved(d: Arithmetic, node: Node, operand: Operand) -> Operand:
-    """What a view, a subscript or a cast makes of another first operand."""
+    """Apply a view, a subscript or a cast to another first operand."""
     if isinstance(node.op, Map):
         return d.cast(operand, dtype_of(node.results[0]))
     return d.one(node.op, operand, *node.operands[1:])
@@ -284,7 +292,7 @@ class Kinks(_Rewriter):
     """Marks the magnitudes in a region whose derivative will be differentiated again."""
 
     def rewrite(self, depth: int) -> bool:
-        """Says whether anything has changed."""
+        """Rewrite every match, and say whether there was one."""
         return sum(self._rewrite(node, Kink(depth)) for node in self.timeline.home) > 0
 
     def _rewrite(self, node: Node, mark: Kink) -> bool:
@@ -311,7 +319,10 @@ class Kinks(_Rewriter):
         return True
 
     def _motion(self, operand: Operand, reader: Node, depth: int) -> Operand | None:
-        """For a sum of squares: zero, with the slope NaN by each number that is squared at zero."""
+        """If `operand` is a sum of squares, emit a zero that has NaN slopes where those are zero.
+
+        The slopes are by the numbers that are squared. The zero is summed and moved as they are.
+        """
         node = self.maker(operand, reader) if depth else None
         if node is None or dtype_of(operand).kind != "f":
             return None
@@ -337,7 +348,7 @@ class Kinks(_Rewriter):
 
 
 def _sloping(d: Arithmetic, parts: Sequence[Operand], where: Operand, slope: float) -> Operand:
-    """Zero, with the given slope by each of the parts that is zero `where` the test holds."""
+    """Emit a zero that has the given slope by each of the parts that is zero `where` is true."""
     terms = []
     for part in parts:
         holds = d.map("logical_and", where, d.map("equal", part, 0))

@@ -1,4 +1,4 @@
-"""Equal eigenvalues and singular values, whose vectors LAPACK chooses freely."""
+"""Makes a derivative NaN where it depends on the vectors of tied eigenvalues or singular values."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..core.host_calls import HostDerivative
 
 
 def _readers(active: Activity, region: Region) -> dict[Operand, list[Node | None]]:
-    """The nodes that carry a derivative on from each operand; None for a loop's or arm's end."""
+    """The nodes that carry a derivative on from each operand; None stands for a phi."""
     readers: dict[Operand, list[Node | None]] = defaultdict(list)
     for inner in regions_in(region):
         for result in inner.results if inner is not region else ():
@@ -31,9 +31,10 @@ def _readers(active: Activity, region: Region) -> dict[Operand, list[Node | None
 def poison_tied_vectors(d: Arithmetic, active: Activity, context: Context) -> bool:
     """Where a tied vector of a matrix is used, make every derivative by that matrix NaN.
 
-    The rules' own NaN is not enough: in `(v * log(w)) @ v.T` at the identity, the factor zero hides
-    it, although the vectors turn infinitely fast. So an array of doubts is subscripted as the
-    vectors are, and what is used of it is added to the results. Says whether the region changed.
+    LAPACK chooses such vectors freely. The rules' own NaN is not enough: in `(v * log(w)) @ v.T` at
+    the identity, the factor zero hides it, although the vectors turn infinitely fast. So an array
+    of *poison*, which is zero but has NaN slopes in the tied vectors, is subscripted as the vectors
+    are, and what is used of it is added to the results. Says whether the region changed.
     """
     region = active.timeline.region
     readers = _readers(active, region)
@@ -41,7 +42,7 @@ def poison_tied_vectors(d: Arithmetic, active: Activity, context: Context) -> bo
         (call, node.results[k])
         for node in region.walk()
         if isinstance(node.op, HostCall) and active.involves(node)
-        for call in [HostDerivative(d, node, active, context)]
+        for call in [HostDerivative(d.builder, node, active, context)]
         for k in call.vector_results()
         if readers[node.results[k]]
     ]
@@ -51,7 +52,7 @@ def poison_tied_vectors(d: Arithmetic, active: Activity, context: Context) -> bo
         total = d.new(Array(FLOAT.dtype, ()), ())
 
     def follow(node: Node, vectors: Operand, make: Callable[[], Operand]) -> None:
-        """`node` has made `vectors`, and `make` emits their doubts."""
+        """Emit the poison of `vectors` after `node`, by `make`, and follow it to their uses."""
         moves = [each for each in readers[vectors] if each and _is_move(each)]
         d.builder.at = node.at
         with d.builder.inserting(active.timeline.home[node], node):

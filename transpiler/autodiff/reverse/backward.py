@@ -1,4 +1,4 @@
-"""Reverse mode: the backward pass of a region, built node by node from the last."""
+"""The reverse sweep: visits a region's nodes from the last, and applies their adjoint rules."""
 
 from __future__ import annotations
 
@@ -34,24 +34,25 @@ from .checkpoints import DEFAULT_BUDGET, Checkpoints
 from .cotangents import LazyCotangent
 from .sparse import SparseCotangent
 from .tape import Tape
-from .windows import WHOLE, Window, look, may_repeat, window_of
+from .windows import WHOLE, Window, may_repeat, view_of, window_of
 
 
 class ForwardSweep(NamedTuple):
-    """The forward pass, ready to be reversed."""
+    """What the reverse sweep needs to know of the region, once that has been augmented."""
 
     active: Activity
-    shadows: ValueMap
-    trip_counts: dict[Node, Affine]  # How often each loop ran.
+    shadows: ValueMap  # The cotangents that the forward sweep allocates.
+    trip_counts: dict[Node, Affine]
     aliased_writes: set[Value]
 
 
 class ReverseMode(Arithmetic):
     """Implements `program.derivatives.Shadows`, and takes its rules through loops and branches.
 
-    Cotangents of scalars are SSA values. Those of arrays belong to their holders: where a loop or
-    a branch hands an array on, its cotangent is handed back. Only the `twins` of lists and of
-    tangled arrays were made by the forward pass, and share memory as they do.
+    The cotangent of a scalar is an SSA value. That of an array is a window of the `LazyCotangent`
+    of its base, and the cotangent of a phi is a phi of the reversed loop or branch. Lists and
+    arrays with aliased writes are the exception: the forward sweep allocates their cotangents as
+    `shadows`, which share memory as the arrays do.
     """
 
     def __init__(
@@ -71,25 +72,23 @@ class ReverseMode(Arithmetic):
         self.sparse: dict[Operand, SparseCotangent] = {}
         self.results: tuple[Operand, ...] = ()
         self.node: Node | None = None
-        self._fixed: set[Operand] = set()
+        self._primal: set[Operand] = set()  # Values that depend on the forward sweep alone.
 
     def value(self, operand: Operand) -> Operand:
         assert self.node is not None
-        time = (self.timeline.end if operand in self.node.results else self.timeline.start)[
-            self.node
-        ]
-        found = self.tape.recall(operand, self.timeline.home[self.node], time)
-        self._fixed.add(found)
+        times = self.timeline.end if operand in self.node.results else self.timeline.start
+        found = self.tape.recall(operand, self.timeline.home[self.node], times[self.node])
+        self._primal.add(found)
         return found
 
     def map(self, function: str, *terms: Term) -> Operand:
-        """What depends on the forward pass alone never changes, so it is computed once."""
-        if not self._fixed.issuperset(t for t in terms if isinstance(t, Value) and is_array(t)):
+        """Also numbers values, where they depend on the forward sweep alone and so never change."""
+        if not self._primal.issuperset(t for t in terms if isinstance(t, Value) and is_array(t)):
             return super().map(function, *terms)
         found: Operand | None = self.builder.recall((function, terms))
         if found is None:
             found = self.builder.scopes[-1].memo[function, terms] = super().map(function, *terms)
-            self._fixed.add(found)
+            self._primal.add(found)
         return found
 
     def shape(self, operand: Operand) -> Shape:
@@ -107,17 +106,21 @@ class ReverseMode(Arithmetic):
 
     @contextmanager
     def _locate(self, array: Operand) -> Iterator[tuple[LazyCotangent, Window]]:
+        """Find the cotangent of an array's base, and the array's window in it.
+
+        A shadow may be read under another name, so its terms are stored as soon as the block ends.
+        """
         assert isinstance(array, Value)
-        holder, views = self.timeline.views(array)
-        if holder not in self.arrays:
-            self.arrays[holder] = LazyCotangent(self, array_type(holder), self.shape(holder))
-            if holder in self.shadows:
-                shared = self.arrays[holder]
-                shared.base = shared.buffer = self.shadow(holder)
+        base, views = self.timeline.views(array)
+        if base not in self.arrays:
+            self.arrays[base] = LazyCotangent(self, array_type(base), self.shape(base))
+            if base in self.shadows:
+                shared = self.arrays[base]
+                shared.initial = shared.buffer = self.shadow(base)
                 shared.pins = 1
-        lazy = self.arrays[holder]
+        lazy = self.arrays[base]
         yield lazy, window_of(self.builder, lazy.shape, views, self.size)
-        if holder in self.shadows:
+        if base in self.shadows:
             lazy.settle()
 
     def cotangent(self, result: Operand) -> Operand:
@@ -125,21 +128,19 @@ class ReverseMode(Arithmetic):
         if not is_array(result):
             return self.scalars.get(result, zero(dtype_of(result)))
         with self._locate(result) as (lazy, window):
-            return look(self, lazy.settle(), window) if window else lazy.total()
+            return view_of(self, lazy.settle(), window) if window else lazy.total()
 
     def add(self, operand: Operand, term: Operand, owned: bool = False) -> None:
-        if (
-            not isinstance(operand, Value)
-            or not self.active(operand)
-            or term == zero(dtype_of(term))
-        ):
+        """Add a term to a cotangent. An `owned` term is an array that nothing else uses."""
+        is_zero = term == zero(dtype_of(term))
+        if is_zero or not (isinstance(operand, Value) and self.active(operand)):
             return
         if not is_array(operand):
             self.scalars[operand] = self.map("add", self.cotangent(operand), term)
             return
         term = self.resized(term, self.shape(operand))
         with self._locate(operand) as (lazy, window):
-            if (rows := self.sparse.get(self.timeline.holder(operand))) is not None:
+            if (rows := self.sparse.get(self.timeline.base(operand))) is not None:
                 rows.add(window, term)
             elif owned and window == WHOLE:
                 lazy.give(term)
@@ -148,13 +149,13 @@ class ReverseMode(Arithmetic):
 
     def take(self, window: Operand, wanted: bool = True) -> Operand:
         assert isinstance(window, Value) and self.node is not None
-        filling = self.timeline.is_unread(self.timeline.holder(window), self.node)
+        filling = self.timeline.is_unread(self.timeline.base(window), self.node)
         with self._locate(window) as (lazy, part):
             return self.resized(lazy.take(part, wanted, filling), self.shape(window))
 
     def elements(self, array: Operand) -> Operand:
         with self._locate(array) as (lazy, window):
-            return look(self, lazy.settle(), window)
+            return view_of(self, lazy.settle(), window)
 
     def scatter(self, array: Operand, term: Operand, *at: Operand) -> None:
         if not self.active(array):
@@ -162,21 +163,20 @@ class ReverseMode(Arithmetic):
         assert isinstance(array, Value)
         many = any(map(is_array, at))
         with self._locate(array) as (lazy, window):
-            if (rows := self.sparse.get(self.timeline.holder(array))) is not None:
+            if (rows := self.sparse.get(self.timeline.base(array))) is not None:
                 rows.scatter(window, self.shape(array), term, at)
             elif many and may_repeat(window):
                 spare = self.new(array_type(array), self.shape(array))
                 self.emit(IndexPut("add"), spare, term, *at)
                 lazy.add(window, spare)
             elif many and len(at) == len(array.shape) and are_distinct(at):
-                target = look(self, lazy.settle(), window)  # In this form it needs only the mask.
-                self.emit(
-                    IndexPut(), target, self.map("add", self.one(Gather(), target, *at), term), *at
-                )
+                target = view_of(self, lazy.settle(), window)  # Predication fuses this form.
+                total = self.map("add", self.one(Gather(), target, *at), term)
+                self.emit(IndexPut(), target, total, *at)
             elif many:
-                self.emit(IndexPut("add"), look(self, lazy.settle(), window), term, *at)
+                self.emit(IndexPut("add"), view_of(self, lazy.settle(), window), term, *at)
             else:
-                target = look(self, lazy.settle(), window)
+                target = view_of(self, lazy.settle(), window)
                 total = self.map("add", self.one(GetElement(), target, *at), term)
                 self.emit(SetElement(), target, total, *at)
 
@@ -189,7 +189,7 @@ class ReverseMode(Arithmetic):
             elif not is_view(node) and self._has_work(node):
                 self.node, self.results = node, node.results
                 if isinstance(node.op, HostCall):
-                    call = HostDerivative(self, node, self.active, self.context)
+                    call = HostDerivative(self.builder, node, self.active, self.context)
                     call.adjoint(self, self.pull_back)
                 else:
                     node.op.adjoint(self, *node.operands)
@@ -202,11 +202,11 @@ class ReverseMode(Arithmetic):
         """Whether no cotangent has reached the operand so far."""
         if not isinstance(operand, Value) or not is_array(operand):
             return operand not in self.scalars and operand not in self.shadows
-        holder = self.timeline.holder(operand)
-        lazy = self.arrays.get(holder)
-        return holder not in self.shadows and (lazy is None or lazy.is_zero())
+        base = self.timeline.base(operand)
+        lazy = self.arrays.get(base)
+        return base not in self.shadows and (lazy is None or lazy.is_zero())
 
-    def _is_handed_back(self, value: Value) -> bool:
+    def _has_own_cotangent(self, value: Value) -> bool:
         return self.active(value) and value not in self.shadows
 
     def _is_active(self, node: Node) -> bool:
@@ -216,13 +216,18 @@ class ReverseMode(Arithmetic):
         )
 
     def _control(self, node: Node) -> None:
+        """Reverse a loop or a branch, whose regions add to the cotangents of their free variables.
+
+        Those of scalars become phis. Those of arrays are pinned in their buffers, and are brought
+        up to date on entering and on leaving each region.
+        """
         outer = [value for value in captures(*node.regions) if self.active(value)]
         scalars = [value for value in outer if isinstance(value.type, Scalar)]
-        holders = dict.fromkeys(self.timeline.holder(value) for value in outer if is_array(value))
+        bases = dict.fromkeys(self.timeline.base(value) for value in outer if is_array(value))
         pinned = []
-        for holder in holders:
-            if holder not in self.sparse:
-                with self._locate(holder) as (lazy, _):
+        for base in bases:
+            if base not in self.sparse:
+                with self._locate(base) as (lazy, _):
                     pinned.append(lazy)
 
         def reverse(region: Region) -> list[Operand]:
@@ -242,8 +247,9 @@ class ReverseMode(Arithmetic):
     def _branch(
         self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
     ) -> Sequence[Operand]:
-        handed = [phi for phi in phis(node) if self._is_handed_back(phi.result)]
-        flowing = [self.cotangent(phi.result) for phi in handed]
+        """Emit a branch on the same test, whose arms reverse the old ones."""
+        active_phis = [phi for phi in phis(node) if self._has_own_cotangent(phi.result)]
+        flowing = [self.cotangent(phi.result) for phi in active_phis]
         before = [*map(self.cotangent, scalars)]
         test = self.tape.recall(node.test, self.timeline.home[node], 0)
         arms = []
@@ -251,7 +257,7 @@ class ReverseMode(Arithmetic):
             with self.builder.inside(Scope(Region())) as arm:
                 self.tape.enter(region)
                 self.scalars.update(zip(scalars, before, strict=True))
-                for phi, term in zip(handed, flowing, strict=True):
+                for phi, term in zip(active_phis, flowing, strict=True):
                     self.add(phi.yields[region], term)
                 arm.results = tuple(reverse(region))
             arms.append(arm)
@@ -261,32 +267,38 @@ class ReverseMode(Arithmetic):
     def _loop(
         self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
     ) -> Sequence[Operand]:
-        body, handed = node.body, [phi for phi in phis(node) if self._is_handed_back(phi.param)]
-        initial = [self._owned(phi.result) for phi in handed]
-        specs = [self._carried(phi.param) for phi in handed] + [Spec(v.type) for v in scalars]
+        """Emit a loop that reverses the iterations from the last to the first.
+
+        It carries the cotangents of the old loop's phis, and then those of the outer `scalars`.
+        """
+        body, active_phis = (
+            node.body,
+            [phi for phi in phis(node) if self._has_own_cotangent(phi.param)],
+        )
+        initial = [self._owned(phi.result) for phi in active_phis]
+        specs = [self._carried(phi.param) for phi in active_phis] + [Spec(v.type) for v in scalars]
         count = self.size(self.trip_counts[node])
         initial += map(self.cotangent, scalars)
         with self.builder.inside(self.builder.loop_scope(count, specs)) as back:
             index, carried = count - 1 - Affine.of(back.index), back.carried
             self.tape.enter(body, index)
-            self.scalars.update(zip(scalars, carried[len(handed) :], strict=True))
-            for phi, term in zip(handed, carried, strict=False):
+            self.scalars.update(zip(scalars, carried[len(active_phis) :], strict=True))
+            for phi, term in zip(active_phis, carried, strict=False):
                 self.add(phi.yields[body], term, owned=True)
             sums = reverse(body)
-            back.results = (TRUE, *(self._owned(phi.param) for phi in handed), *sums)
+            back.results = (TRUE, *(self._owned(phi.param) for phi in active_phis), *sums)
         self.builder.at = node.at
         self._bound_memory(node, back, index)
         results = self.builder.loop(count, initial, back)
-        self.scalars.update(zip(scalars, results[len(handed) :], strict=True))
-        for phi, total in zip(handed, results, strict=False):
+        self.scalars.update(zip(scalars, results[len(active_phis) :], strict=True))
+        for phi, total in zip(active_phis, results, strict=False):
             self.add(phi.initial[0], total, owned=True)
         return [*map(self.cotangent, scalars)]
 
     def _bound_memory(self, loop: Node, back: Region, index: Affine) -> None:
-        """The outermost loops share the budget equally."""
-        outermost = [
-            node for node in self.trip_counts if not self.timeline.loops(self.timeline.home[node])
-        ]
+        """Checkpoint the loop if it is an outermost one. Those share the budget equally."""
+        timeline = self.timeline
+        outermost = [node for node in self.trip_counts if not timeline.loops(timeline.home[node])]
         if loop in outermost:
             checkpoints = Checkpoints(self.tape, loop)
             share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
@@ -296,20 +308,18 @@ class ReverseMode(Arithmetic):
                     checkpoints.install(back, index, Affine(interval), Affine(share))
 
     def gradient(self, value: Operand) -> tuple[Operand, ...]:
-        """The cotangent of an input at the end, in memory of its own."""
+        """Give the final cotangent of an input, in memory of its own."""
         if value in self.sparse:
             return self.sparse[value].joined()
         assert isinstance(value, Value)
-        shared = is_array(value) and self.timeline.holder(value) is not value
+        shared = is_array(value) and self.timeline.base(value) is not value
         return (self.copy(self._owned(value)) if shared else self._owned(value),)
 
     def _owned(self, value: Value) -> Operand:
         return self.elements(value) if is_array(value) else self.cotangent(value)
 
     def _carried(self, param: Value) -> Spec:
+        """The spec of a phi's cotangent. Lengths that vary between iterations are bound anew."""
         type_ = dense(param.type) if isinstance(param.type, Array) else param.type
-        varies = [any(v.region is param.region for v, _ in n.terms) for n in param.shape]
-        return Spec(
-            type_,
-            tuple(None if v else self.size(n) for v, n in zip(varies, param.shape, strict=True)),
-        )
+        inner = {n for n in param.shape if any(v.region is param.region for v, _ in n.terms)}
+        return Spec(type_, tuple(None if n in inner else self.size(n) for n in param.shape))

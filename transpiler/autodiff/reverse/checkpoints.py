@@ -1,9 +1,9 @@
-"""Keeps the tape of an outermost loop within a budget, by running parts of the loop twice.
+"""Online checkpointing: keeps the tape of an outermost loop within a budget of bytes.
 
-The loop tapes as usual. Whenever the tape has outgrown the budget, it is thrown away and the loop's
-state is saved in its place. When the backward loop has used up the tape, it runs the previous
-stretch again from the state saved for it. So a loop whose tape fits runs only once, and nobody has
-to know the number of passes beforehand.
+The loop tapes as usual. Whenever the tape has outgrown the checkpoint interval, the loop drops it
+and saves its own state instead. When the reversed loop has used up the tape, it runs the previous
+interval again from the state saved for it. So a loop whose tape fits runs only once, and the trip
+count need not be known beforehand.
 """
 
 from __future__ import annotations
@@ -37,7 +37,10 @@ _CACHED = 24_000_000  # A tape of this many bytes stays in the processor's cache
 
 
 class Checkpoints(Arithmetic):
-    """For one loop, whose reverse has been built."""
+    """Adds checkpoints to one loop, after its reverse has been built.
+
+    The loop's `state` is its index, its phis, and the outer arrays that it both reads and writes.
+    """
 
     def __init__(self, tape: Tape, loop: Node) -> None:
         super().__init__(tape.builder)
@@ -47,9 +50,9 @@ class Checkpoints(Arithmetic):
         self.lists = [entry for entry in tape.lists if entry.region in inside]
         self.outer = captures(self.body)
         self.read = self.timeline.memory.reads(loop)
-        holders = dict.fromkeys(self.timeline.holder(v) for v in self.outer if is_array(v))
+        bases = dict.fromkeys(self.timeline.base(v) for v in self.outer if is_array(v))
         self.rewritten = [
-            h for h in holders if self._is_read(h) and self.timeline.is_written(h, loop)
+            b for b in bases if self._is_read(b) and tape.timeline.is_written(b, loop)
         ]
         self.state = [*self.body.params, *self.rewritten]
 
@@ -58,10 +61,8 @@ class Checkpoints(Arithmetic):
 
     def can_replay(self, aliased_writes: set[Value]) -> bool:
         """Whether copies of what the loop carries and rewrites are all that a second run needs."""
-        memory, later = (
-            self.timeline.memory,
-            (self.timeline.start[self.loop], self.timeline.end[self.timeline.region]),
-        )
+        timeline, memory = self.timeline, self.timeline.memory
+        later = timeline.start[self.loop], timeline.end[timeline.region]
         nodes = list(self.body.walk())
         read_lists = [v for v in self.outer if isinstance(v.type, ListOf) and self._is_read(v)]
         used = [each for node in nodes for each in (*node.operands, *node.results)]
@@ -69,7 +70,7 @@ class Checkpoints(Arithmetic):
             bool(self.lists)
             and all(isinstance(value.type, Scalar | Array) for value in self.state)
             and aliased_writes.isdisjoint(memory.roots(*used, *self.body.params))
-            and not any(any(self.timeline.writers(items, *later)) for items in read_lists)
+            and not any(any(timeline.writers(items, *later)) for items in read_lists)
             and not any(
                 n.effects.has_side_effects and (n.results or n.effects.writes) for n in nodes
             )
@@ -93,7 +94,7 @@ class Checkpoints(Arithmetic):
             return integers.minimum(builder, size, Affine(most + 1))
 
         for entry in self.lists:
-            counts = [loop.operands[0] for loop in self.timeline.loops(entry.region)]
+            counts = [loop.count for loop in self.timeline.loops(entry.region)]
             factors = [*map(upper_bound, (*counts, *entry.pushed.shape))]
             if entry.region not in self.timeline.nodes or None in factors:
                 return budget
@@ -110,19 +111,18 @@ class Checkpoints(Arithmetic):
         return None
 
     def install(self, back: Region, index: Affine, interval: Affine, budget: Affine) -> None:
-        """`back` is the body of the reverse, and `index` the pass of the loop that it reverses.
+        """Make the loop save checkpoints, and make its reverse replay them.
 
-        The tape may always grow as large as the checkpoints, which bounds both by a square root.
+        `back` is the body of the reversed loop, and `index` the iteration that it reverses. The
+        tape may always grow as large as the checkpoints, which bounds both by a square root.
         """
         saved = [self.tape.new_list(value.type) for value in self.state]
         mapped = {value: self._again(value) for value in self.outer if not self._is_state(value)}
         with self.builder.inserting(back, None):
-            used_up = self.builder.negate(
-                integers.at_least(self.builder, index, self._last(saved[0]))
-            )
-            self._when(used_up, lambda: self._replay(saved, mapped, index))
+            is_taped = integers.at_least(self.builder, index, self._last(saved[0]))
+            self._when(self.builder.negate(is_taped), lambda: self._replay(saved, mapped, index))
         with self.builder.inserting(self.timeline.region, None):
-            taped, held = self._counter(), self._counter()
+            taped, held = self._counter(), self._counter()  # Bytes of taped arrays; of checkpoints.
         self._count_arrays(taped)
         with self.builder.inserting(self.body, None):
             spent, kept = self._read(taped), self._read(held)
@@ -136,10 +136,10 @@ class Checkpoints(Arithmetic):
             self._when(due, lambda: self._save(saved, taped, held))
 
     def _is_state(self, value: Value) -> bool:
-        return is_array(value) and self.timeline.holder(value) in self.rewritten
+        return is_array(value) and self.timeline.base(value) in self.rewritten
 
     def _again(self, value: Value) -> Operand:
-        """A value from before the loop, for the second run."""
+        """Fetch a value from before the loop, for the second run."""
         if any(value is entry.items for entry in self.lists):
             return value
         if isinstance(value.type, ListOf):
@@ -161,28 +161,32 @@ class Checkpoints(Arithmetic):
         self.repeat((count,), lambda k: self.emit(ListPop(), items, count - 1 - k))
 
     def _replay(self, saved: Sequence[Operand], mapped: ValueMap, last: Affine) -> None:
+        """Emit the second run, which tapes the iterations from the previous checkpoint to `last`.
+
+        The newest checkpoint is spent, and is dropped. A clone of the body then runs on the saved
+        state, with the outer views of that state made anew.
+        """
         for items in saved:
             self.emit(ListPop(), items, self.length(items) - 1)
         first, *state = [self.one(ListGet(), items, self.length(items) - 1) for items in saved]
         cloner, params = Cloner(self.builder, mapped, self._is_needed), self.body.carried
-        for holder, array in zip(self.rewritten, state[len(params) :], strict=True):
-            mapped[holder] = self.resized(array, tuple(map(self.tape.size, holder.shape)))
+        for base, array in zip(self.rewritten, state[len(params) :], strict=True):
+            mapped[base] = self.resized(array, tuple(map(self.tape.size, base.shape)))
         for value in filter(self._is_state, self.outer):
             for view in self.timeline.views(value)[1]:
                 if view.results[0] not in mapped:
                     mapped.update((v, self._again(v)) for v in view.uses() if not is_array(v))
                     cloner.node(view)
         count = last + 1 - as_affine(first)
-        with self.builder.inside(
-            self.builder.loop_scope(count, specs_like(params, cloner.size))
-        ) as body:
+        scope = self.builder.loop_scope(count, specs_like(params, cloner.size))
+        with self.builder.inside(scope) as body:
             cloner.pair(params, body.carried)
             mapped[self.body.index] = as_affine(first) + Affine.of(body.index)
             body.results = (TRUE, *cloner.inline(self.body)[1:])
         self.builder.loop(count, state[: len(params)], body)
 
     def _is_needed(self, node: Node) -> bool:
-        """The second run checks nothing, tells nobody, and writes only what it goes on to read."""
+        """The second run has no checks and no side effects, and writes only what it reads."""
         effects = node.effects
         if isinstance(node.op, Check) or effects.has_side_effects:
             return False
@@ -212,6 +216,7 @@ class Checkpoints(Arithmetic):
         self.emit(SetElement(), counter, sum(sizes, self._read(counter)))
 
     def _count_arrays(self, taped: Operand) -> None:
+        """Make each region of the loop add to `taped` the bytes of the arrays that it tapes."""
         arrays: dict[Region, list[TapeList]] = defaultdict(list)
         for entry in self.lists:
             if is_array(entry.pushed):

@@ -1,19 +1,19 @@
-"""Puts the forward and the backward pass of a region into the program that is being built."""
+"""The driver of reverse mode: emits the forward sweep of a region, and then its reverse sweep."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
 from tostatic.program.derivatives import NoDerivative
-from tostatic.program.editing import Editor, captures, move_nodes
-from tostatic.program.ir import Region
+from tostatic.program.editing import Editor, captures, carry, move_nodes, values_like
+from tostatic.program.ir import Node, Region
 from tostatic.program.ops import Loop
 from tostatic.program.types import ListOf
-from tostatic.program.values import Operand, Value, is_array
+from tostatic.program.values import TRUE, Affine, Operand, Value, is_array
 from ..analysis.activity import Activity
 from ..core.context import Context
 from ..core.shadows import ShadowBuilder
-from ..prepare.normalize import count_trips, prepare
+from ..prepare.normalize import prepare
 from .backward import ForwardSweep, ReverseMode
 from .remat import RematPlan
 from .sparse import SparseCotangent
@@ -31,7 +31,7 @@ def pull_back(
 ) -> list[tuple[Operand, ...]]:
     """Emit an isolated region, and then the cotangents of `inputs` for those of its results.
 
-    Each is one operand, or for an input in `sparse` the numbers of some rows, and the rows.
+    Each is one operand; for an input in `sparse` it is two, the row numbers and the rows.
     """
     active = prepare(builder, region, inputs, context)
     forward = _augment(builder, active)
@@ -51,34 +51,38 @@ def pull_back(
             d.region(region)
             return nodes, tape, [d.gradient(operand) for operand in inputs]
 
-    # A rehearsal shows which values the rules use, before any is taped or computed again.
+    # A dry run shows which values the rules use, before any is taped or recomputed.
     nodes, tape, _ = backward(None)
     used = {value for node in nodes.walk() for value in node.uses()}
-    plan = RematPlan(
-        active.timeline, [version for value, version in tape.wanted.items() if value in used]
-    )
-    nodes, _, gradients = backward(plan)
+    needed = [version for value, version in tape.wanted.items() if value in used]
+    nodes, _, gradients = backward(RematPlan(active.timeline, needed))
     for part in (region, nodes):
         move_nodes(builder.region, part)
     return gradients
 
 
 def _augment(builder: Editor, active: Activity) -> ForwardSweep:
-    """Have the forward pass count its trips, and make the cotangents that must share memory."""
+    """Have the forward sweep count its iterations, and allocate the shadows that it must."""
     timeline = active.timeline
     aliased_writes = timeline.aliased_writes()
 
-    def travels(operand: Operand) -> bool:
-        shared = isinstance(operand.type, ListOf) or bool(
-            timeline.memory.roots(operand) & aliased_writes
-        )
-        return shared and active(operand)
+    def has_shadow(operand: Operand) -> bool:
+        is_aliased = not aliased_writes.isdisjoint(timeline.memory.roots(operand))
+        return (is_aliased or isinstance(operand.type, ListOf)) and active(operand)
 
-    shadows = ShadowBuilder(builder, travels)
-    shadows.shadows.update(
-        (v, shadows.zeros(v)) for v in captures(timeline.region) if is_array(v) and travels(v)
-    )
+    shadows = ShadowBuilder(builder, has_shadow)
+    for array in filter(has_shadow, filter(is_array, captures(timeline.region))):
+        shadows.shadows[array] = shadows.zeros(array)
     shadows.region(timeline.region, ())
     loops = [node for node in timeline.home if isinstance(node.op, Loop)]
-    trip_counts = {loop: count_trips(timeline.home[loop], loop) for loop in loops}
+    trip_counts = {loop: _trip_count(timeline.home[loop], loop) for loop in loops}
     return ForwardSweep(active, shadows.shadows, trip_counts, aliased_writes)
+
+
+def _trip_count(region: Region, loop: Node) -> Affine:
+    """The trip count of a loop in `region`. A loop that may end early gets a counter for it."""
+    if loop.body.proceeds == TRUE:
+        return loop.count
+    (trips,) = values_like([loop.count], loop.body)
+    carry(loop, region, {trips: Affine.of(loop.body.index) + 1})
+    return Affine.of(loop.results[-1])

@@ -1,4 +1,8 @@
-"""What a pullback remembers of its call: every input and every effect's result, as flat arrays."""
+"""Record and replay for a pullback, which runs its function again in a later call.
+
+The *log* holds every input of the function and every result of a side effect, as one flat array for
+each dtype.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +42,7 @@ from ..core.marks import Mark
 
 @dataclass(frozen=True, eq=False)
 class Logged(Mark):
-    """What a call into Python made of the other operands. A pullback refuses it, as `grad` does."""
+    """A Python call's logged result, then the call's operands. Like the call, it has no rule."""
 
     name = "logged"
 
@@ -58,7 +62,7 @@ def _changed(node: Node) -> list[Value]:
 
 
 def _by_speed(d: Arithmetic, array: Operand, type_: Array, inverse: bool = False) -> Operand:
-    """The view whose axes are in the order in which `kind` has them in memory, or its inverse."""
+    """Transpose an array to the axis order that `type_` has in memory, or back from that order."""
     axes = [type_.order.index(k) for k in range(type_.ndim)] if inverse else type_.order
     op, ndim = View(type_.ndim, tuple(enumerate(axes))), type_.ndim
     return d.one(
@@ -67,7 +71,7 @@ def _by_speed(d: Arithmetic, array: Operand, type_: Array, inverse: bool = False
 
 
 class LogWriter(Arithmetic):
-    """Logs what a region captures, and makes it log what its effects bring."""
+    """Logs a region's free variables, and makes the region log what its side effects give."""
 
     def __init__(self, builder: Editor, region: Region, captured: Sequence[Value]) -> None:
         super().__init__(builder)
@@ -103,7 +107,10 @@ class LogWriter(Arithmetic):
 def detached(
     builder: Editor, region: Region, inputs: Sequence[Operand]
 ) -> tuple[Region, list[Value], list[Operand]]:
-    """A copy of a region that takes all it needs as parameters; what those are; and its inputs."""
+    """Closure conversion: copy a region so that its free variables become parameters.
+
+    Gives the copy, the values to pass for its parameters, and what `inputs` are in the copy.
+    """
     found = [*captures(region), *(v for each in inputs for v in values_in(each))]
     found = [v for v in found if v.region is not region and not isinstance(v.type, Opaque)]
     sizes = [n for v in found for n in ([Affine.of(v)] if v.type == INT else v.shape)]
@@ -121,7 +128,7 @@ def detached(
 
 
 class LogReplay(Cloner):
-    """Copies a region for a second run, which has no effects and reads the log in their place."""
+    """Clones a region for a second run, which reads the log instead of repeating side effects."""
 
     def __init__(self, builder: Editor, logs: Sequence[Operand]) -> None:
         super().__init__(builder, ValueMap(), lambda node: not isinstance(node.op, Check))
@@ -153,7 +160,7 @@ class LogReplay(Cloner):
             self.d.emit(SetValue(), self.operand(target), contents)
 
     def _logged(self, found: Operand, node: Node) -> Operand:
-        """What was read for an effect, as depending on the operands that the effect had."""
+        """Mark a logged value as depending on the operands of the side effect that made it."""
         sources = [self.operand(operand) for operand in node.operands if is_inexact(operand)]
         if not (sources and is_inexact(found)):
             return found
@@ -176,6 +183,7 @@ class LogReplay(Cloner):
         return d.snapshot(_by_speed(d, ordered, type_, inverse=True), type_)
 
     def _shape(self, type_: Array, like: Value | None) -> Shape:
+        """Read a shape. The lengths of `like` are preferred, as they keep their known relations."""
         shape = tuple(as_affine(self._read(INT)) for _ in range(type_.ndim))
         for length in shape:
             length.terms[0][0].limits = AXIS_RANGE

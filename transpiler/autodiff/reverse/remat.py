@@ -1,4 +1,4 @@
-"""Chooses what to tape and what to compute again: a minimum cut, weighed in bytes."""
+"""Rematerialisation: chooses what to tape and what to recompute, by a minimum cut in bytes."""
 
 from __future__ import annotations
 
@@ -15,13 +15,20 @@ from tostatic.program.values import Affine, Value, dtype_of, is_array
 from tostatic.program.views import HALO, is_view
 from ..analysis.timeline import MemoryTimeline, ValueVersion
 
-_GUESS = 200  # For a length or a number of passes that is not known.
-_CHEAP = 8  # Up to a square root, a function costs less than a trip through memory.
+_GUESS = 200  # For a length or a trip count that is not known.
+_CHEAP = 8  # A function up to the cost of a square root is cheaper than a store and a load.
 
 Graph = dict[Hashable, dict[Hashable, float]]
 
 
 class RematPlan:
+    """The cheapest set of versions to tape from which all the `wanted` ones can be recomputed.
+
+    Each version is two vertices of a flow network, joined by an edge whose capacity is the cost of
+    taping it. Infinite edges lead on to its operands, or to the source if it cannot be recomputed.
+    The versions on the cut are taped, and those on the sink's side of it are recomputed.
+    """
+
     def __init__(self, timeline: MemoryTimeline, wanted: Iterable[ValueVersion]) -> None:
         self.timeline = timeline
         graph: Graph = defaultdict(lambda: defaultdict(float))
@@ -29,7 +36,7 @@ class RematPlan:
         for version in pending:
             graph["sink"][version] = math.inf
         self.considered = set(pending)
-        while pending:  # Edges run against the data, so that the cut lies as late as it can.
+        while pending:  # Edges run against the data flow, so that the cut lies as late as it can.
             version = pending.pop()
             graph[version][version, "made"] = (
                 math.inf if self._is_free(version) else self._cost(version)
@@ -47,7 +54,7 @@ class RematPlan:
         return version in self.recomputed or self._is_free(version)
 
     def sources(self, version: ValueVersion) -> dict[Value, ValueVersion]:
-        """The operands of the node that made a value, as they must be to make it again."""
+        """The versions of the operands from which a version can be recomputed."""
         node = version.value.node
         assert node is not None
         time = self.timeline.time(version) if is_view(node) else self.timeline.start[node]
@@ -55,7 +62,7 @@ class RematPlan:
         return {value: self.timeline.version(value, version.region, time) for value in values}
 
     def _is_free(self, version: ValueVersion) -> bool:
-        """Integer arithmetic, which keeps its facts, and the positions of a mask, which fuse."""
+        """Whether to recompute always: integers keep their bounds so, and a mask's indices fuse."""
         node = version.value.node
         if node is None or not self._can_recompute(version):
             return False
@@ -64,6 +71,7 @@ class RematPlan:
         return isinstance(node.op, Nonzero) or (integral and not outermost)
 
     def _can_recompute(self, version: ValueVersion) -> bool:
+        """Only views and cheap ops qualify. A read by index must not force a copy of its array."""
         node = version.value.node
         if node is None or node not in self.timeline.home:
             return False
@@ -86,6 +94,7 @@ class RematPlan:
         return isinstance(node.op, Iota | Nonzero)
 
     def _cost(self, version: ValueVersion) -> float:
+        """Estimate the bytes taped. Outside loops and branches, only arrays cost anything."""
         value = version.value
         outermost = version.region is self.timeline.region
         if (
@@ -111,7 +120,7 @@ def _covers(view: Node) -> bool:
 
 
 def _side_of_cut(graph: Graph, start: Hashable, goal: Hashable) -> set[Hashable]:
-    """What `start` still reaches once the greatest flow to `goal` has used up the edges."""
+    """Find a maximum flow by Edmonds-Karp, and give what `start` reaches in the residual graph."""
     while True:
         before: dict[Hashable, Hashable] = {start: start}
         queue = deque([start])

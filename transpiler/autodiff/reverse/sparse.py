@@ -1,4 +1,4 @@
-"""The cotangent of a table as the rows that were read, so that nothing costs the table's height."""
+"""Sparse cotangents: only the rows of a table that were read, so its height costs nothing."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from tostatic.program.ops import IndexPut, ListAppend, NewList, Reshape, View
 from tostatic.program.types import INT, Array, ListOf, c_order
 from tostatic.program.values import Affine, Operand, Shape, dtype_of, is_array
 from ..core.algebra import Arithmetic
-from .windows import Axes, Window, accumulate, folded, look, may_repeat
+from .windows import Axes, Window, accumulate, folded, may_repeat, view_of
 
 
 class SparseCotangent(Arithmetic):
-    """Collects blocks of rows, each with the numbers of its rows."""
+    """Two run-time lists: blocks of rows, and the row numbers of each block."""
 
     def __init__(self, builder: Editor, table: Operand) -> None:
         super().__init__(builder)
@@ -22,6 +22,7 @@ class SparseCotangent(Arithmetic):
         self.blocks = self.one(NewList(ListOf(self.type)))
 
     def add(self, window: Window, term: Operand) -> None:
+        """Append a block for the rows that a window touches, and add the term to it."""
         window, term = folded(self, window, term)
         axes, along = self._first_view(window)
         if axes is None or len(along) > 1:
@@ -44,7 +45,7 @@ class SparseCotangent(Arithmetic):
         index, at[along[0]] = at[along[0]], self.numbered(at[0].shape)
         count = self.count(index.shape)
         block, narrow = self._rows_at(axes, along, self.one(Reshape(ravel=True), index, count))
-        self.emit(IndexPut("add"), look(self, block, narrow), term, *at)
+        self.emit(IndexPut("add"), view_of(self, block, narrow), term, *at)
 
     def _first_view(self, window: Window) -> tuple[Axes | None, list[int]]:
         """The window's first step if it is a `View`, and which of its axes run along the rows."""
@@ -54,7 +55,7 @@ class SparseCotangent(Arithmetic):
         return axes, [axis for axis, base in axes.steps if base == 0]
 
     def _rows_at(self, axes: Axes, along: list[int], positions: Operand) -> tuple[Operand, Window]:
-        """A block for the rows at some positions of a view, and that view of the block."""
+        """Append a block for the rows at some positions of a view. Give it, and that view of it."""
         step = axes.steps[along[0], 0] if along else Affine(0)
         block = self._block(self.map("add", self.map("multiply", positions, step), axes.starts[0]))
         shape = tuple(block.shape[0] if k in along else n for k, n in enumerate(axes.shape))
@@ -68,5 +69,5 @@ class SparseCotangent(Arithmetic):
         return block
 
     def joined(self) -> tuple[Operand, Operand]:
-        """The numbers of all the rows, and the rows."""
+        """Concatenate the blocks, and give all the row numbers and all the rows."""
         return self.concatenate(self.numbers, ()), self.concatenate(self.blocks, self.shape[1:])

@@ -1,4 +1,4 @@
-"""Hands values of the forward pass to the backward pass: as they are, taped, or computed again."""
+"""The tape: brings values of the forward sweep to the reverse sweep, stored or recomputed."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .remat import RematPlan
 
 
 class TapeList(NamedTuple):
-    """A list that the forward pass pushes one value onto, in `region`."""
+    """A run-time stack, onto which the forward sweep pushes the value `pushed` in `region`."""
 
     items: Operand
     region: Region
@@ -35,25 +35,27 @@ def _is_new(items: Operand) -> bool:
 
 
 class Tape(Arithmetic):
-    """One list for each taped value, so the order in which they are asked for does not matter.
+    """Fetches versions on demand, and inserts the pushes for them into the forward sweep.
 
-    Without a plan it only notes in `wanted` what is asked for, and leaves the region alone.
+    Each taped version has a stack of its own, so the order of the requests does not matter. Without
+    a plan the tape makes a dry run: it only notes the requests in `wanted`.
     """
 
     def __init__(self, builder: Editor, timeline: MemoryTimeline, plan: RematPlan | None) -> None:
         super().__init__(builder)
         self.timeline, self.plan = timeline, plan
-        self.wanted: dict[Value, ValueVersion] = {}  # By the value that stands in for it.
+        self.wanted: dict[Value, ValueVersion] = {}  # In a dry run, by their placeholders.
         self.lists: list[TapeList] = []
         self._found: dict[ValueVersion, Operand] = {}
         self._depths: dict[Region, int] = {}
 
     def enter(self, region: Region, *index: Affine) -> None:
-        """The innermost scope is the reverse of `region`; of its pass `index` if it is a loop."""
+        """Note that the innermost scope reverses `region`; for a loop, its iteration `index`."""
         self._depths[region] = len(self.builder.scopes)
         self._found.update(zip(map(self.timeline.born, region.params), index, strict=False))
 
     def recall(self, operand: Operand, region: Region, time: int) -> Operand:
+        """Fetch an operand with the contents that it had in `region` at `time`."""
         if isinstance(operand, Affine):
             return self.size(operand)
         if isinstance(operand, Value):
@@ -65,11 +67,12 @@ class Tape(Arithmetic):
         return size.substitute({v: self._get(self.timeline.born(v)) for v in values_in(size)})
 
     def reference(self, value: Value) -> Operand:
-        """An array or a list itself, whatever has been written to it since."""
+        """Fetch an array or a list itself, whatever has been written to it since."""
         return self._get(self.timeline.born(value), exact=False)
 
     @contextmanager
     def _reversing(self, region: Region) -> Iterator[None]:
+        """Append to the scope that reverses `region`, so that each push has exactly one pop."""
         scopes, depth = self.builder.scopes, self._depths[region]
         inner, scopes[depth:] = scopes[depth:], []
         try:
@@ -84,6 +87,10 @@ class Tape(Arithmetic):
         return self._found[version]
 
     def _fetch(self, version: ValueVersion, exact: bool) -> Operand:
+        """Recompute a version, or tape it. Only an `exact` fetch copies what is overwritten later.
+
+        A value of the outermost region is still in scope in the reverse sweep, and needs no stack.
+        """
         value = version.value
         if self.plan is not None and exact and self.plan.recomputes(version):
             return self._recompute(version, self.plan)
@@ -110,13 +117,16 @@ class Tape(Arithmetic):
         return popped
 
     def new_list(self, item: Type) -> Operand:
-        """A list that both passes see."""
+        """Make a list that both sweeps see."""
         assert isinstance(item, Scalar | Array)
         with self.builder.inserting(self.timeline.region, None):
             return self.one(NewList(ListOf(item)))
 
     def _tape_list(self, items: Value, type_: ListOf) -> Operand:
-        """A list with the items that one made in a loop or a branch has at the end of that."""
+        """Tape a list that is made in a loop or a branch, as it is at the end of that region.
+
+        Lists cannot hold lists, so its items go on one flat stack and its length on another.
+        """
         region = items.region
         owner = self.timeline.owner[region]
         if items in region.results and not isinstance(owner.op, Loop):
@@ -171,7 +181,7 @@ class Tape(Arithmetic):
         return self._found[version]
 
     def _fact(self, bound: Affine) -> Affine | None:
-        """A bound for the backward pass, unless it would have to be taped for that alone."""
+        """Translate a bound to the reverse sweep, unless that would tape a value for it alone."""
         versions = map(self.timeline.born, values_in(bound.resolved()))
         at_hand = all(m in self._found or m.region is self.timeline.region for m in versions)
         return self.size(bound) if at_hand else None

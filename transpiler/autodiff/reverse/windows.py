@@ -1,4 +1,4 @@
-"""The part of a holder that an array shows, and how to add to that part of a cotangent."""
+"""Windows: the part of its base that a view shows, and how to add to that part of a cotangent."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from ..core.algebra import Arithmetic
 
 
 class Step(NamedTuple):
-    """One op that views an array, with its other operands."""
+    """One op in a chain of views, with the operands that follow the array."""
 
     op: Op
     sizes: Shape
@@ -38,10 +38,10 @@ WHOLE: Window = ()
 
 
 class Axes(NamedTuple):
-    """A `View`, taken apart."""
+    """A `View`, taken apart into an affine map from its positions to those of its base."""
 
     shape: Shape
-    steps: dict[tuple[int, int], Affine]  # By link.
+    steps: dict[tuple[int, int], Affine]  # By an axis of the view and one of the base.
     starts: Shape
 
     @staticmethod
@@ -65,20 +65,29 @@ class Axes(NamedTuple):
         """Whether it only cuts the ends off the axes."""
         return len(self.shape) == len(self.starts) and self.steps == Axes.whole(self.shape).steps
 
-    def repeating(self) -> int | None:
-        """An axis whose elements may be the same in memory as others of the view."""
+    def broadcasts(self) -> bool:
+        """Whether an axis that may be longer than one steps along no axis of the base."""
+        linked = {axis for axis, _ in self.steps}
+        return any(axis not in linked and not n.same(1) for axis, n in enumerate(self.shape))
+
+    def may_overlap_itself(self) -> bool:
+        """Whether a step may be zero, or two axes step along the same axis of the base."""
         longer = {link: n for link, n in self.steps.items() if not self.shape[link[0]].same(1)}
-        for (axis, base), step in longer.items():
-            shared = any(b == base and a < axis for a, b in longer)
-            if shared or not (nonnegative(step - 1) or nonnegative(-step - 1)):
-                return axis
-        return None
+        bases = {base for _, base in longer}
+        return len(bases) < len(longer) or not all(map(_is_nonzero, longer.values()))
+
+
+def _is_nonzero(step: Affine) -> bool:
+    return nonnegative(step - 1) or nonnegative(-step - 1)
 
 
 def window_of(
     builder: Builder, shape: Shape, views: Sequence[Node], size: Callable[[Affine], Affine]
 ) -> Window:
-    """The window that `views` open on a holder of `shape`, with neighbouring `View`s made one."""
+    """The window that `views` open on a base of `shape`, with adjacent `View`s composed.
+
+    `size` translates the views' operands from the forward sweep to the reverse sweep.
+    """
     steps: list[Step] = []
     for node in views:
         step = Step(node.op, tuple(size(as_affine(operand)) for operand in node.operands[1:]))
@@ -103,21 +112,16 @@ def _compose(builder: Builder, first: Axes, then: Axes) -> Axes:
     return Axes(then.shape, steps, tuple(starts))
 
 
-def look(d: Arithmetic, array: Operand, window: Window) -> Operand:
+def view_of(d: Arithmetic, array: Operand, window: Window) -> Operand:
     for op, sizes in window:
         array = d.one(op, array, *sizes)
     return array
 
 
 def may_repeat(window: Window) -> bool:
-    """Whether two elements of the window may be one element of the holder."""
+    """Whether two elements of the window may be one element of the base."""
     views = [Axes.of(step) for step in window if isinstance(step.op, View)]
-    return any(axes.repeating() is not None or _repeats(axes) for axes in views)
-
-
-def _repeats(axes: Axes) -> list[int]:
-    linked = {axis for axis, _ in axes.steps}
-    return [axis for axis, n in enumerate(axes.shape) if axis not in linked and not n.same(1)]
+    return any(axes.may_overlap_itself() or axes.broadcasts() for axes in views)
 
 
 def are_apart(a: Window, b: Window) -> bool:
@@ -142,7 +146,7 @@ def _subscripts(axes: Axes, extents: dict[Value, Affine]) -> dict[int, Affine]:
 
 
 def folded(d: Arithmetic, window: Window, term: Operand) -> tuple[Window, Operand]:
-    """The same contribution, summed over the axes along which the window only repeats itself."""
+    """Sum a term over the axes that the window broadcasts, and drop those from the window."""
     if not window or not isinstance(window[-1].op, View):
         return window, term
     axes = Axes.of(window[-1])
@@ -152,37 +156,40 @@ def folded(d: Arithmetic, window: Window, term: Operand) -> tuple[Window, Operan
         return window, term
     steps = {(kept.index(axis), base): step for (axis, base), step in axes.steps.items()}
     narrow = Axes(tuple(axes.shape[axis] for axis in kept), steps, axes.starts)
-    if is_array(term) or _repeats(axes):
+    if is_array(term) or axes.broadcasts():
         term = d.sum(d.spread(term, axes.shape), dropped)
     return (*window[:-1], narrow.step()), term
 
 
 def accumulate(d: Arithmetic, buffer: Operand, window: Window, term: Operand) -> None:
-    """`window += term`, where an element that the window shows twice gets both terms."""
+    """Emit `window += term`, where an element that the window shows twice gets both terms."""
     window, term = folded(d, window, term)
     if not may_repeat(window):
-        d.accumulate(look(d, buffer, window), term)
+        d.accumulate(view_of(d, buffer, window), term)
     elif may_repeat(window[:-1]):
-        base = look(d, buffer, window[:-1])
+        base = view_of(d, buffer, window[:-1])
         spare = d.new(array_type(base), base.shape)
         accumulate(d, spare, window[-1:], term)
         accumulate(d, buffer, window[:-1], spare)
     else:
-        _in_layers(d, look(d, buffer, window[:-1]), Axes.of(window[-1]), term)
+        _in_layers(d, view_of(d, buffer, window[:-1]), Axes.of(window[-1]), term)
 
 
 def _in_layers(d: Arithmetic, base: Operand, axes: Axes, term: Operand) -> None:
-    """Loop over each axis that may repeat; one whose step proves not to be zero takes one pass."""
+    """Add to a view that may overlap itself, by loops over the axes along which it may.
+
+    An axis whose step turns out at run time not to be zero is added whole, in one iteration.
+    """
     counts, lengths = [Affine(1)] * len(axes.shape), list(axes.shape)
     for (axis, linked), step in axes.steps.items():
         if any(b == linked and a < axis for a, b in axes.steps):
             counts[axis], lengths[axis] = axes.shape[axis], Affine(1)
-        elif not (nonnegative(step - 1) or nonnegative(-step - 1)) and counts[axis].same(1):
+        elif not _is_nonzero(step) and counts[axis].same(1):
             stuck = integers.equal(d.builder, step, 0)
             counts[axis] = as_affine(d.builder.select(stuck, axes.shape[axis], Affine(1)))
             lengths[axis] = as_affine(d.builder.select(stuck, Affine(1), axes.shape[axis]))
     looped = [axis for axis, count in enumerate(counts) if not count.same(1)]
-    target = look(d, base, (axes.step(),))
+    target = view_of(d, base, (axes.step(),))
 
     def layer(*at: Affine) -> None:
         where = dict(zip(looped, at, strict=True))

@@ -1,4 +1,4 @@
-"""What the derivatives of host calls are written with. They are recorded like any user's code."""
+"""Helpers for writing rules, which keep a zero derivative zero beside NaN and infinity."""
 
 from typing import Any
 
@@ -10,13 +10,13 @@ from .intrinsics import scale_alike
 
 
 def scale(derivative: Any, slope: Any) -> Any:
-    """For rules: the product, which is zero wherever `derivative` is."""
+    """The product, which is zero wherever `derivative` is."""
     shape = np.broadcast_shapes(np.shape(derivative), np.shape(slope))
     return scale_alike(np.broadcast_to(derivative, shape), np.broadcast_to(slope, shape))
 
 
 def product(a: Any, b: Any) -> Any:
-    """For rules: `a @ b` of matrices, in which a zero times NaN or infinity is zero.
+    """`a @ b` of matrices, in which a zero times NaN or infinity is zero.
 
     Such a factor spoils a whole row or column, so a look at the first of each rules it out.
     """
@@ -29,7 +29,7 @@ def product(a: Any, b: Any) -> Any:
 
 
 def unless_idle(found: Any, g: Any, axes: Any = (-2, -1)) -> Any:
-    """For rules: zero in the place of NaN, where all of the cotangent `g` along `axes` is zero."""
+    """Replace what is not finite by zero, where the cotangent `g` is zero all along `axes`."""
     return np.where(np.isfinite(found) | np.any(g != 0, axes, keepdims=True), found, 0)
 
 

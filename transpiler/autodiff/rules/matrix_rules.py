@@ -1,4 +1,4 @@
-"""The derivatives of `matmul` and of `np.linalg`."""
+"""The derivatives of `matmul` and of `np.linalg`. See `Rule` for the arguments."""
 
 import functools
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def _h(a: Array) -> Array:
 
 
 def _sized(x: Array, a: Array, *lengths: int) -> Array:
-    """A result of a call on `a`, whose lengths the recorder learns only from this."""
+    """Reshape a result of a call on `a` to the lengths that it has, so the recorder knows them."""
     return x.reshape((*a.shape[:-2], *lengths))
 
 

@@ -1,4 +1,4 @@
-"""The derivatives of the functions that programs leave to NumPy and to Python's own modules."""
+"""The derivatives of the host calls to NumPy, `math` and `cmath`. See `Rule` for the arguments."""
 
 import cmath
 import math

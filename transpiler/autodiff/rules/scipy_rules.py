@@ -128,7 +128,7 @@ def _push_expm(t: Array, y: Array, A: Array) -> Array:
 def _blurred(
     t: Array, y: Array, input: Array, sigma: Any, *, mode: Any = "reflect", truncate: Any = 4.0
 ) -> Array:
-    """With these borders the filter is a symmetric matrix, and so its own transpose."""
+    """With these boundaries the filter is a symmetric matrix, and so its own transpose."""
     if mode not in ("reflect", "wrap", "constant"):
         raise NotImplementedError
     return np.asarray(ndimage.gaussian_filter(t, sigma, mode=mode, truncate=truncate))

@@ -1,6 +1,8 @@
 """`jvp` and `vjp` of finished programs, held against finite differences."""
 
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from tostatic.program.ops import HostCall
 from tostatic.program.verify import verify
 from tostatic.runtime.boundary import MISS, Stats
 from tostatic.runtime.reference import Reference
+from tostatic.transpiler import autodiff
 from tostatic.transpiler.autodiff.core.context import Context
 from tostatic.transpiler.autodiff.frontend.tracing import StandaloneTracer
 from tostatic.transpiler.autodiff.programs import jvp, vjp
@@ -269,3 +272,11 @@ def watching(x, control):
 def test_what_only_the_front_end_can_differentiate_is_refused(function, args, problem):
     with pytest.raises(ConversionError, match=problem):
         vjp(program_of(function, *args), [0], WITH_RULES)
+
+
+def test_the_core_imports_neither_the_recorder_nor_what_does():
+    root = Path(autodiff.__file__).parent
+    outer = {root / "frontend", root / "rules"}
+    core = [p for p in root.rglob("*.py") if p.parent not in outer and p != root / "__init__.py"]
+    pattern = re.compile(r"^\s*(from|import) .*\b(record|frontend|rules)\b", re.MULTILINE)
+    assert core and not [path for path in core if pattern.search(path.read_text())]
