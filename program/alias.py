@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from .ir import Node, Program, Region
-from .ops import Loop, phis
+from .ops import phis
+from .ops.control import If
 from .types import Array, ListOf
 from .values import Operand, Value
 
@@ -171,23 +172,23 @@ class AliasAnalysis:
         inputs = any(root.node is None for root in self.writes(node))
         return inputs or any(n.effects.runs_python for n in _within(node))
 
-    def may_follow_effect(self, target: Node) -> bool:
-        """Whether a visible effect may have happened by the time that `target` runs."""
-        region = self.program.body
-        while True:
-            for node in region.nodes:
-                if node is target:
-                    return self.is_visible(node)  # A host call fails after it has run.
-                holder = next((r for r in node.regions if target in r.walk()), None)
-                if holder is not None and not isinstance(node.op, Loop):
-                    region = holder
-                    break
+    def after_visible_effects(self) -> set[Node]:
+        """The nodes that may fail after a visible effect. A host call fails after its own."""
+        found: set[Node] = set()
+
+        def visit(region: Region) -> None:
+            for position, node in enumerate(region.nodes):
                 if self.is_visible(node):
-                    return True
-                if holder is not None:
-                    return False
-            else:
-                return False
+                    found.update(*map(_within, region.nodes[position + 1 :]))
+                    if isinstance(node.op, If):
+                        for arm in node.regions:
+                            visit(arm)
+                    else:  # In a loop, any node may follow the effects of an earlier iteration.
+                        found.update(_within(node))
+                    return
+
+        visit(self.program.body)
+        return found
 
 
 def _is_read_only(operand: Operand) -> bool:

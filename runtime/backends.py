@@ -1,4 +1,4 @@
-"""Chooses the executor of a program."""
+"""The one entry to the runtime: it takes a program through the stages of a back end."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from tostatic.program.ir import Program
 from .boundary import Executable, Stats
-from .cpu import CompilerError, Native, start_support
+from .cpu import CompilerError, emit_c, load, start_support
 from .forks import NO_FORK
+from .loops import schedule
 from .reference import Reference
 
 BACKENDS = ("auto", "native", "reference")
@@ -33,8 +34,11 @@ def executable(
         return (Stepwise if backend == "reference" else Fused)(program, stats)
     if backend == "reference":
         return Reference(program, stats)
+    start_support()
+    with NO_FORK:
+        artifact = emit_c(schedule(program))
     try:
-        return Native(program, stats).run
+        return load(artifact, stats)
     except CompilerError as error:
         if backend == "native":
             raise

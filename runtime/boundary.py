@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, Final, NoReturn, Protocol
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Node, Program
+from tostatic.program.location import Location
 from tostatic.program.ops import SpeculationFailed
+from tostatic.program.values import is_array
 
 MISS: Final = object()
 
@@ -32,15 +34,26 @@ class Stats:
 class Deoptimize(Exception):
     """The program has met a `SpeculationFailed` before any visible effect."""
 
-    def __init__(self, node: Node, error: Exception) -> None:
+    def __init__(self, at: Location, error: Exception) -> None:
         super().__init__(error)
-        self.at, self.error = node.at, error
+        self.at, self.error = at, error
 
 
-def fail(program: Program, node: Node, error: BaseException) -> NoReturn:
+def fail(error: BaseException, at: Location, may_follow_effect: bool) -> NoReturn:
     """Raise the error of a failed check or host call, from the user's line."""
     if isinstance(error, SpeculationFailed):
-        if not AliasAnalysis(program).may_follow_effect(node):
-            raise Deoptimize(node, error.error)
+        if not may_follow_effect:
+            raise Deoptimize(at, error.error)
         error = error.error
-    node.at.throw(error)
+    at.throw(error)
+
+
+def disjoint_inputs(alias: AliasAnalysis) -> list[tuple[int, int]]:
+    """The pairs of array inputs that must not overlap. `(k, k)` must not overlap itself."""
+    program, written = alias.program, set(alias.written_inputs())
+    arrays = [k for k, value in enumerate(program.inputs) if is_array(value)]
+    return [
+        pair
+        for pair in itertools.combinations_with_replacement(arrays, 2)
+        if not written.isdisjoint(pair) and pair not in program.overlapping
+    ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,13 +23,14 @@ from tostatic.program.types import (
     overlaps_itself,
 )
 from tostatic.program.values import INT64_RANGE, Affine, Operand, Value, wrapped
-from .boundary import MISS, Deoptimize, Stats, fail
+from .boundary import MISS, Deoptimize, Stats, disjoint_inputs, fail
 
 
 class Reference:
     def __init__(self, program: Program, stats: Stats, xp: Any = np) -> None:
         self.program, self.stats, self.xp = program, stats, xp
-        self.written = AliasAnalysis(program).written_inputs()
+        alias = AliasAnalysis(program)
+        self.disjoint, self.after_effects = disjoint_inputs(alias), alias.after_visible_effects()
 
     def __call__(self, *inputs: Any) -> Any:
         if not self._accepts(inputs):
@@ -56,12 +56,9 @@ class Reference:
         types = [value.type for value in self.program.inputs]
         if not all(map(self.has_type, inputs, types)):
             return False
-        arrays = [k for k, type_ in enumerate(types) if isinstance(type_, Array)]
-        written = [k for k in self.written if k in arrays]
-        return not any(overlaps_itself(inputs[k]) for k in written) and not any(
-            may_overlap(inputs[i], inputs[j])
-            for i, j in itertools.combinations(arrays, 2)
-            if (i in written or j in written) and (i, j) not in self.program.overlapping
+        return not any(
+            overlaps_itself(inputs[i]) if i == j else may_overlap(inputs[i], inputs[j])
+            for i, j in self.disjoint
         )
 
     def has_type(self, given: Any, type_: Type) -> bool:
@@ -144,7 +141,7 @@ class Run:
         elif isinstance(op, Check):
             if not arguments[0]:
                 error = op.error.fill([*map(_to_python, arguments[1:])], {})
-                fail(self.executor.program, node, error)
+                fail(error, node.at, node in self.executor.after_effects)
         elif isinstance(op, StoreExternal):
             self.pending[op.slot] = op, arguments
         elif isinstance(op, HostCall):
@@ -186,4 +183,4 @@ class Run:
             with np.errstate(**self.error_handling):
                 return self.invoke(node, op, [*map(_to_python, arguments)])
         except Exception as error:
-            fail(self.executor.program, node, error)
+            fail(error, node.at, node in self.executor.after_effects)

@@ -1,4 +1,4 @@
-"""Time per line: the program notes which line it is on, and a thread looks at that regularly."""
+"""A sampling profiler: the program stores its current line, and a thread reads that regularly."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from typing import Any
 from tostatic.program.ir import Program
 from tostatic.program.location import Location
 from ..boundary import Stats
-from ..loops import Kernel, Step
-from .emit.entry import write_program
-from .emit.source import CSource
-from .executor import Native
+from ..forks import NO_FORK
+from ..loops import Kernel, Step, schedule
+from .emit.program import emit_c
+from .executor import bind, build_library
 
 _SAMPLER = """
 #include <time.h>
@@ -26,18 +26,17 @@ void ts_sample(long long *counts) {
 """
 
 
-class Profiled(Native):
-    """A fused kernel counts towards the last of its lines, which holds its write."""
+class Profiled:
+    """An `Executable`. A fused kernel counts towards its last line, which holds its write."""
 
     def __init__(self, program: Program) -> None:
         self._numbers: dict[Location | None, int] = {None: 0}
         self.samples: dict[Location | None, int] = {}
-        super().__init__(program, Stats())
+        with NO_FORK:
+            artifact = emit_c(schedule(program), self._mark)
+        self._library = build_library(replace(artifact, entry=_SAMPLER + artifact.entry))
+        self._run = bind(artifact, self._library.ts_program, Stats())
         self._line = ctypes.c_int.in_dll(self._library, "ts_line")
-
-    def write(self) -> CSource:
-        source = write_program(self.loops, self._mark)
-        return replace(source, entry=_SAMPLER + source.entry)
 
     def _mark(self, step: Step) -> list[str]:
         at = step.at[-1] if isinstance(step, Kernel) else step.node.at
@@ -45,7 +44,7 @@ class Profiled(Native):
 
     def __call__(self, *inputs: Any) -> Any:
         try:
-            return super().__call__(*inputs)
+            return self._run(*inputs)
         finally:
             self._line.value = 0
 

@@ -1,22 +1,13 @@
-"""Describes a program's inputs and sites to the support library. These mirror its C structs."""
+"""The ctypes mirrors of the structs in `support.c` and `values.c`, which describe a program."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from ctypes import POINTER, c_int, c_uint8, c_void_p, py_object
-from enum import IntEnum
 from typing import Any
 
 from tostatic.program.types import Array, ListOf, Scalar, Type
-
-
-class SiteKind(IntEnum):
-    FINISH = 0
-    FAIL = 1
-    HOST = 2
-    OUTSIDE = 3  # A host call before which pending stores are made.
-    PUBLISH = 4
 
 
 def _ints(*names: str) -> list[tuple[str, Any]]:
@@ -36,7 +27,7 @@ class SiteRow(ctypes.Structure):
         ("handler", py_object),
         ("operands", POINTER(TypeRow)),
         ("results", POINTER(TypeRow)),
-        *_ints("purpose", "place", "operand_count", "result_count"),
+        *_ints("kind", "store_slot", "operand_count", "result_count"),
     ]
 
 
@@ -44,12 +35,12 @@ class ProgramRow(ctypes.Structure):
     _fields_ = [
         ("entry", c_void_p),
         ("miss", py_object),
-        ("run_plain", py_object),
+        ("deoptimize", py_object),
         ("inputs", POINTER(TypeRow)),
         ("sites", POINTER(SiteRow)),
-        ("apart", POINTER(c_int)),
-        *_ints("input_count", "apart_count", "places", "threads"),
-        ("watched", POINTER(c_int)),
+        ("disjoint", POINTER(c_int * 2)),
+        *_ints("input_count", "disjoint_count", "store_slots", "threads"),
+        ("watched", POINTER(c_int * 2)),
         *_ints("watched_count", "reader"),
     ]
 
@@ -69,14 +60,3 @@ def _type_row(type_: Type) -> TypeRow:
         return TypeRow(None, ord(item.dtype.kind if isinstance(item, Scalar) else "o"), is_list)
     layout = (item.ndim, item.packing, item.writable, item.certain, item.order)
     return TypeRow(item.dtype, ord("a"), is_list, item.dtype.itemsize, *layout)
-
-
-def site_row(
-    handler: Callable[..., Any],
-    purpose: SiteKind,
-    operands: Sequence[Type],
-    results: Sequence[Type] = (),
-    place: int = 0,
-) -> SiteRow:
-    types = (type_table(operands), type_table(results))
-    return SiteRow(handler, *types, purpose, place, len(operands), len(results))

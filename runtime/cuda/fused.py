@@ -16,7 +16,7 @@ from tostatic.program.types import INT, Scalar
 from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of, values_in
 from tostatic.program.views import viewing_node
 from ..boundary import Stats
-from ..loops import Action, Block, Kernel
+from ..loops import Action, Block, Kernel, schedule
 from ..loops.expressions import Apply, Expr, Leaf
 from .launches import Launch
 from .placement import Placement, is_arithmetic
@@ -34,7 +34,7 @@ class Fused(Stepwise):
 
     def __init__(self, program: Program, stats: Stats) -> None:
         super().__init__(program, stats)
-        self.placement, self._lock = Placement(program), threading.Lock()
+        self.placement, self._lock = Placement(schedule(program)), threading.Lock()
         self.functions: dict[Launch, list[Any]] = {}  # A `RawKernel` for each stage.
         self.prepare(self.placement.loops.body)
 

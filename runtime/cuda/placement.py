@@ -9,7 +9,7 @@ from tostatic.program.ir import Program, Region
 from tostatic.program.ops import Loop
 from tostatic.program.values import Value, is_array, values_in
 from tostatic.program.views import base_of
-from ..loops import Action, Block, Kernel, LoopProgram, Step
+from ..loops import Action, Block, Kernel, LoopProgram, Step, schedule
 from ..loops.expressions import Apply, Leaf
 from ..loops.ir import Mode
 from ..loops.loop_info import LoopInfo
@@ -20,7 +20,7 @@ from .whole_loops import loop_launch
 
 def cuda_source(program: Program) -> str:
     """The CUDA text of a program. It takes neither CuPy nor a GPU."""
-    placement = Placement(program)
+    placement = Placement(schedule(program))
     return placement.add(placement.loops.body)[0]
 
 
@@ -36,8 +36,8 @@ def is_arithmetic(step: Step) -> bool:
 
 
 class Placement:
-    def __init__(self, program: Program) -> None:
-        self.loops = LoopProgram(program)
+    def __init__(self, loops: LoopProgram) -> None:
+        self.loops = loops
         self.resident: set[Value] = set()  # The scalars that may be on the device.
         self.invariant: dict[Step, set[Value]] = {}  # The invariant scalars of each loop.
         self.launches: dict[Step, Launch] = {}

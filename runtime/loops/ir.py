@@ -5,7 +5,7 @@ A point is one iteration of a kernel's whole nest. `expressions.py` has what a p
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -178,12 +178,24 @@ def determines(index: Affine, var: LoopVar) -> bool:
     return not computed_in([index]) and loop_vars_in([index]) == {var}
 
 
+@dataclass(frozen=True)
+class ParallelLoop:
+    """How threads run the iterations of a loop. See `transforms/parallelise.py`."""
+
+    captured: Sequence[Value]  # The values from outside that its body uses.
+    grain: int  # The iterations in one chunk, which is never cut.
+    saved: Sequence[Operand]  # The arrays to restore if an iteration fails.
+    can_rerun: bool  # Once they are restored, running an iteration again does no harm.
+
+
 @dataclass(eq=False)
 class Action:
     """A node that is no loop nest: control flow, a check, a host call, a list op, a reshape."""
 
     node: Node
     blocks: tuple[Block, ...] = ()
+    parallel: ParallelLoop | None = None  # Each loop has either this or `serial_because`.
+    serial_because: str | None = None
 
 
 Step: TypeAlias = Kernel | Action

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape
 from tostatic.program.overlap import differ_across_iterations
-from tostatic.program.values import TRUE, Operand, Shape, Value, as_affine, is_array
+from tostatic.program.values import TRUE, Operand, Shape, as_affine, is_array
 from .dependence import DependenceGraph
 from .expressions import computed_in, extents_in
 from .ir import Action, Kernel, Write
@@ -72,7 +72,7 @@ class LoopInfo:
         )
 
     def _is_plain(self, action: Action) -> bool:
-        """Whether the action needs no Python and no list, and reads nothing that the loop writes."""
+        """Whether the action needs no Python and no list, and reads nothing the loop writes."""
         node = action.node
         if isinstance(node.op, Reshape):
             return not any(self.graph.may_alias(node.operands[0], w.target) for w in self.stores)
@@ -87,8 +87,3 @@ class LoopInfo:
         return any(
             differ_across_iterations(m, n, self.index, extents, self.varying) for m, n in axes
         )
-
-    @cached_property
-    def captured(self) -> list[Value]:
-        """The values from outside the loop that its body uses."""
-        return sorted(self.graph.of(self.action).uses - self.own, key=lambda value: value.serial)

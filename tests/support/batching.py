@@ -1,15 +1,15 @@
 """Builds the C of many programs in one compilation, with the flags that each would get alone."""
 
-import ctypes
 import re
 from collections import defaultdict
-from contextlib import nullcontext
-from types import SimpleNamespace
 from unittest import mock
 
 from tostatic.runtime.boundary import MISS
-from tostatic.runtime.cpu import Native, executor
+from tostatic.runtime.cpu import emit_c
 from tostatic.runtime.cpu.compiler import Build, Unit
+from tostatic.runtime.cpu.cores import thread_count
+from tostatic.runtime.cpu.executor import bind
+from tostatic.runtime.loops import schedule
 from tostatic.runtime.reference import Reference
 from tostatic.transpiler import pipeline
 
@@ -45,7 +45,7 @@ class Batch:
             self.library = build.library()
         for number, member in enumerate(self.programs):
             entry = self.library[f"program{number}_ts_program"]
-            member.native._description.entry = ctypes.cast(entry, ctypes.c_void_p)
+            member.native = bind(member.artifact, entry, member.stats)
 
 
 class Member:
@@ -54,12 +54,8 @@ class Member:
     def __init__(self, batch, program, stats):
         self.batch, self.recorded_at = batch, batch.now
         self.reference = Reference(program, stats)
-        with mock.patch.object(executor, "Build", self._postpone):
-            self.native = Native(program, stats)
-
-    def _postpone(self, *units):
-        self.units = units
-        return nullcontext(SimpleNamespace(library=lambda: SimpleNamespace(ts_program=None)))
+        self.artifact, self.stats = emit_c(schedule(program)), stats
+        self.units = self.artifact.units(thread_count())
 
     def __call__(self, *inputs):
         if self.batch.library is None:
@@ -67,6 +63,6 @@ class Member:
         if self.batch.now < self.recorded_at:  # Or it could take the calls of an older recording.
             return MISS
         self.batch.native_runs += 1
-        result = self.native.run(*inputs)
+        result = self.native(*inputs)
         self.batch.native_runs -= result is MISS
         return result

@@ -9,15 +9,14 @@ import pytest
 
 from native_builds import answer, energy, fake_compiler, native, recording_compiler
 from tostatic import FallbackWarning, to_static
-from tostatic.runtime.boundary import Stats
-from tostatic.runtime.cpu import CompilerError, Native, NoCompiler, compiler
+from tostatic.runtime.cpu import CompilerError, NoCompiler, compiler
 from tostatic.runtime.cpu.compiler import find_compiler
 
 
 def test_a_missing_compiler_is_named(monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     with pytest.raises(NoCompiler, match="no-such-compiler"):
-        Native(native(energy).program(np.ones(9)), Stats())
+        native(energy)(np.ones(9))
 
 
 def test_a_failing_compiler_is_quoted_and_the_next_build_works(cold, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from typing import Any
 
 from tostatic.program.location import Location
 from tostatic.runtime.cpu.profile import Profiled
-from tostatic.runtime.loops import LoopProgram
+from tostatic.runtime.loops import schedule
 from ..errors import ConversionError
 from ..passes import optimize
 from ..record import Hints, record
@@ -43,7 +43,7 @@ class Explanation:
         if self.blockers:
             self.notes = [Note(e.at, "blocked", f"{e.problem}; {e.hint}") for e in self.blockers]
         else:
-            self._plan = LoopProgram(optimize(recording.program))
+            self._plan = schedule(optimize(recording.program))
             self.notes = notes_on(self._plan)
 
     def profile(self, seconds: float = 0.5) -> Explanation:

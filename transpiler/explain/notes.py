@@ -12,8 +12,6 @@ from tostatic.program.recipes import Literal, error_name
 from tostatic.runtime.cpu.emit.kernels import serial_because
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram
 from tostatic.runtime.loops.expressions import Load
-from tostatic.runtime.loops.loop_info import LoopInfo
-from tostatic.runtime.loops.transforms.parallelise import unshared_because
 from ..library import DECOMPOSITIONS
 
 
@@ -25,23 +23,17 @@ class Note(NamedTuple):
 
 def notes_on(plan: LoopProgram) -> list[Note]:
     numbers = {k: n for n, k in enumerate((k for k in plan.kernels() if not k.is_tiny), 1)}
-    return [*dict.fromkeys(_block(plan, plan.body, numbers))]
+    return [*dict.fromkeys(_block(plan.body, numbers))]
 
 
-def _block(
-    plan: LoopProgram, block: Block, numbers: dict[Kernel, int], is_shared: bool = False
-) -> Iterator[Note]:
+def _block(block: Block, numbers: dict[Kernel, int]) -> Iterator[Note]:
     for step in block.steps:
         if isinstance(step, Action):
-            shares = is_shared
             if isinstance(step.node.op, Loop):
-                outer = "a loop around it is threaded" if is_shared else None
-                reason = outer or unshared_because(LoopInfo(step, plan.graph))
-                yield Note(step.node.at, "loop", f"runs in C, {_threads(reason)}")
-                shares |= not reason
+                yield Note(step.node.at, "loop", f"runs in C, {_threads(step.serial_because)}")
             yield from _action(step)
             for inner in step.blocks:
-                yield from _block(plan, inner, numbers, shares)
+                yield from _block(inner, numbers)
         elif step in numbers:
             yield from _kernel(step, numbers[step], block)
         elif step.loop_vars:

@@ -5,24 +5,24 @@
 #include "parallel_for.c"
 #include "values.c"
 
-enum { FINISH, FAIL, HOST, OUTSIDE, PUBLISH };
+enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, STORE_EXTERNAL }; /* `SiteKind` */
 enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
 enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
 
 typedef struct {
     PyObject *handler; /* Takes the operands and the containers made so far, as `fill` does. */
     const ts_type *operands, *results;
-    int purpose, place, operand_count, result_count;
+    int kind, store_slot, operand_count, result_count;
 } ts_site;
 
 typedef struct {
     ts_entry *entry;
-    PyObject *miss, *run_plain;
+    PyObject *miss, *deoptimize;
     const ts_type *inputs;
     const ts_site *sites;
-    const int *apart; /* Pairs of inputs that must not overlap; one with itself, not within itself. */
-    int input_count, apart_count, places, threads;
-    const int *watched; /* For each input that is read again, its position and that of its word. */
+    const int (*disjoint)[2]; /* Inputs that must not overlap each other, or one itself. */
+    int input_count, disjoint_count, store_slots, threads;
+    const int (*watched)[2]; /* For each input that is read again, its position and its slot. */
     int watched_count;
     int reader; /* The position of the input that reads them, or -1. */
 } ts_program;
@@ -36,7 +36,7 @@ typedef struct python_call {
     void *thread; /* Not null while the GIL is released. */
     int64_t polled, reread;
     ts_buffer *disowned; /* Freed buffers whose owners wait for the GIL. */
-    ts_buffer **pending; /* For each place, its last store: a site's number and its operands. */
+    ts_buffer **pending; /* The last store for each store slot: a site's number and its operands. */
     PyObject *result;
 } python_call;
 
@@ -135,7 +135,7 @@ static ts_status reread_inputs(python_call *call, bool at_once) {
     PyObject *numbers = PyObject_CallFunctionObjArgs(call->given[program->reader], NULL);
     ts_status status = numbers ? TS_DONE : TS_RAISED;
     for (int k = 0; !status && k < program->watched_count; k++) {
-        const int *at = program->watched + 2 * k;
+        const int *at = program->watched[k];
         status = unbox(&call->heap.call, PyTuple_GetItem(numbers, k), &program->inputs[at[0]],
                        call->inputs + at[1]);
     }
@@ -187,7 +187,7 @@ static void forget_store(python_call *call, ts_buffer *store) {
     release(&call->heap.call, store);
 }
 
-static ts_status publish(python_call *call, int number, const ts_word *operands) {
+static ts_status store_external(python_call *call, int number, const ts_word *operands) {
     const ts_site *site = &call->program->sites[number];
     int64_t bytes = 0;
     for (int k = 0; k < site->operand_count; k++) bytes += width(&site->operands[k]) * sizeof(ts_word);
@@ -197,16 +197,16 @@ static ts_status publish(python_call *call, int number, const ts_word *operands)
     words->i = number;
     memcpy(words + 1, operands, bytes);
     hold(call, words, 1);
-    forget_store(call, call->pending[site->place]);
-    call->pending[site->place] = store;
+    forget_store(call, call->pending[site->store_slot]);
+    call->pending[site->store_slot] = store;
     return TS_DONE;
 }
 
 static bool write_back(python_call *call, PyObject *made) {
-    for (int place = 0; place < call->program->places; place++) {
-        ts_buffer *store = call->pending[place];
+    for (int slot = 0; slot < call->program->store_slots; slot++) {
+        ts_buffer *store = call->pending[slot];
         if (!store) continue;
-        call->pending[place] = NULL;
+        call->pending[slot] = NULL;
         const ts_word *words = TS_MEMORY(store);
         PyObject *stored = handle(call, &call->program->sites[words->i], words + 1, made);
         if (!stored) return false;
@@ -229,18 +229,18 @@ static ts_status unbox_results(ts_call *call, const ts_site *site, PyObject *res
 static ts_status send_to_python(ts_call *base, int number, const ts_word *operands, ts_word *results) {
     python_call *call = (python_call *)base;
     const ts_site *site = &call->program->sites[number];
-    if (site->purpose == PUBLISH) return publish(call, number, operands);
+    if (site->kind == STORE_EXTERNAL) return store_external(call, number, operands);
     take_gil(call);
     base->ticks = TICKS;
     PyObject *made = PyDict_New();
-    bool ready = (site->purpose != FINISH && site->purpose != OUTSIDE) || write_back(call, made);
+    bool ready = (site->kind != RETURN && site->kind != PYTHON_CALL) || write_back(call, made);
     PyObject *returned = ready ? handle(call, site, operands, made) : NULL;
     Py_DecRef(made);
     if (!returned) return TS_RAISED;
-    if (site->purpose == FINISH) return call->result = returned, TS_DONE;
+    if (site->kind == RETURN) return call->result = returned, TS_DONE;
     ts_status status = unbox_results(base, site, returned, results);
     Py_DecRef(returned);
-    return status ? status : reread_inputs(call, site->purpose == OUTSIDE);
+    return status ? status : reread_inputs(call, site->kind == PYTHON_CALL);
 }
 
 /* ---- A call ---- */
@@ -287,7 +287,8 @@ static ts_status admit(python_call *call, PyObject *const *given, ts_word *words
         ts_status status = unbox(&call->heap.call, given[k], &program->inputs[k], words);
         if (status) return status;
     }
-    for (const int *pair = program->apart; pair < program->apart + program->apart_count; pair += 2) {
+    for (int k = 0; k < program->disjoint_count; k++) {
+        const int *pair = program->disjoint[k];
         const ndarray *a = (ndarray *)given[pair[0]], *b = (ndarray *)given[pair[1]];
         const ts_type *first = &program->inputs[pair[0]], *second = &program->inputs[pair[1]];
         if (first == second ? first->packing != DENSE && overlaps_itself(a, first->itemsize)
@@ -299,7 +300,7 @@ static ts_status admit(python_call *call, PyObject *const *given, ts_word *words
 
 /* The stores made before an error stand, unless the plain function is to run instead. */
 static void write_back_after_error(python_call *call) {
-    if (PyErr_ExceptionMatches(call->program->run_plain)) return;
+    if (PyErr_ExceptionMatches(call->program->deoptimize)) return;
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     PyObject *made = PyDict_New();
@@ -320,7 +321,7 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     int total = 1;
     for (int k = 0; k < count; k++) total += width(&program->inputs[k]);
     ts_word words[total];
-    ts_buffer *pending[program->places + 1];
+    ts_buffer *pending[program->store_slots + 1];
     call->pending = memset(pending, 0, sizeof pending);
     call->given = given;
     if (program->reader >= 0) call->reread = nanoseconds();
@@ -336,7 +337,7 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     return result;
 }
 
-/* A Python function that runs `program`, which must outlive it. */
+/* A Python function that runs `program`. It holds `owner`, which must keep `program` alive. */
 PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule, PyObject *owner) {
     static PyMethodDef method = {"program", call_program, METH_FASTCALL, NULL};
     static memory_handler handler = {
@@ -345,7 +346,7 @@ PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule, PyObject *owner)
     if (!numpy_api && !(numpy_api = PyCapsule_GetPointer(numpy_capsule, NULL))) return NULL;
     if (!our_handler && !(our_handler = PyCapsule_New(&handler, "mem_handler", NULL))) return NULL;
     PyObject *self = PyLong_FromVoidPtr(program);
-    PyObject *function = self ? PyCFunction_NewEx(&method, self, owner) : NULL; /* Keeps it. */
+    PyObject *function = self ? PyCFunction_NewEx(&method, self, owner) : NULL;
     Py_DecRef(self);
     return function;
 }

@@ -26,6 +26,11 @@ def width(type_: Type) -> int:
     return 2 if isinstance(type_, Scalar) and type_.dtype.kind == "c" else 1
 
 
+def first_slot(values: Sequence[Value], position: int) -> int:
+    """Where the value at `position` begins among the slots of all the values."""
+    return sum(width(value.type) for value in values[:position])
+
+
 def _members(type_: Type) -> str:
     """The member of the union that each slot uses."""
     if isinstance(type_, Array):

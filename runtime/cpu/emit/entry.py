@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tostatic.program.ir import Node, Program
+from tostatic.program.ir import Node
 from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, Reshape, StoreExternal
 from tostatic.program.types import Array, ListOf
 from tostatic.program.values import TRUE, Operand, Value, array_type, as_affine, dtype_of, is_array
@@ -15,32 +15,15 @@ from tostatic.runtime.codegen.names import NO_BUFFER, CNames, Descriptor, pointe
 from tostatic.runtime.codegen.scalars import element_type
 from tostatic.runtime.codegen.syntax import braced, counting, declare
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram, Step
-from tostatic.runtime.loops.loop_info import LoopInfo
-from tostatic.runtime.loops.transforms.parallelise import (
-    GRAIN,
-    can_rerun,
-    saved_arrays,
-    unshared_because,
-)
-from .abi import CVariable, from_slots, name_variables, parts, slot_array, width
+from tostatic.runtime.loops.ir import ParallelLoop
+from .abi import CVariable, first_slot, from_slots, name_variables, parts, slot_array, width
 from .kernels import KernelEmitter
 from .lists import list_lines
 from .polling import ScalarLoop, inline_work, rereads_of, tick
-from .source import CSource
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
 
-
-def write_program(
-    loops: LoopProgram, mark: Callable[[Step], list[str]] = lambda step: []
-) -> CSource:
-    """`mark` gives lines to put before a step."""
-    return _EntryEmitter(loops, mark).source()
-
-
-def first_slot(program: Program, position: int) -> int:
-    """Where the input at `position` begins among the slots of all inputs."""
-    return sum(width(value.type) for value in program.inputs[:position])
+Mark = Callable[[Step], list[str]]  # It gives lines to put before a step, as for a profile.
 
 
 def _unless_it_fails(call: str) -> str:
@@ -51,21 +34,20 @@ def _has_buffer(operand: Operand) -> bool:
     return isinstance(operand.type, Array | ListOf)
 
 
-class _EntryEmitter:
+class EntryEmitter:
     """Every array and list holds one reference, from its definition to its last use.
 
     A view holds none, and counts as a use of its base. An exit releases nothing, because the call's
     heap frees whatever is left.
     """
 
-    def __init__(self, loops: LoopProgram, mark: Callable[[Step], list[str]]) -> None:
+    def __init__(self, loops: LoopProgram, mark: Mark) -> None:
         self.loops, self.mark, self.names = loops, mark, CNames()
         self.kernels = KernelEmitter(self.names)
-        self.sites: list[Node] = []
+        self.sites: list[Node] = []  # By number. The number of the return is the one after.
         self.escaping = {*self._escaping(loops.entry), *self._escaping(loops.body)}
         self.stack_bytes = 0
-        self.outlined: list[list[str]] = []  # The function for the iterations of each shared loop.
-        self.in_parallel = False
+        self.outlined: list[list[str]] = []  # The function for the body of each parallel loop.
 
     def _escaping(self, block: Block) -> Iterable[Operand]:
         """The arrays that escape to something other than a kernel, and so need a buffer."""
@@ -76,7 +58,7 @@ class _EntryEmitter:
                 for inner in step.blocks:
                     yield from self._escaping(inner)
 
-    def source(self) -> CSource:
+    def text(self) -> str:
         loops = self.loops
         lines = self.unpack(loops.program.inputs, "inputs")
         lines += self.steps(loops.entry, [], self._used_in(loops.body))
@@ -84,8 +66,7 @@ class _EntryEmitter:
         lines.append(f"return {self.call_host(len(self.sites), loops.body.region.results)};")
         clocks = [declare("int64_t", f"untimed{k}", "0") for k in range(len(self.outlined))]
         entry = braced("ts_status ts_program(ts_call *call, const ts_word *inputs)", clocks + lines)
-        text = "\n\n".join(map("\n".join, [*self.outlined, entry]))
-        return CSource(self.kernels.functions(), text, self.sites)
+        return "\n\n".join(map("\n".join, [*self.outlined, entry]))
 
     def _used_in(self, block: Block) -> frozenset[Value]:
         graph = self.loops.graph
@@ -179,7 +160,7 @@ class _EntryEmitter:
             return [f"{fails} return {self.call_host(self.site(node), node.operands[1:])};"]
         slots = self.names.fresh("w")
         if isinstance(op, Latest):
-            latest = f"call->inputs[{first_slot(self.loops.program, op.position)}]"
+            latest = f"call->inputs[{first_slot(self.loops.program.inputs, op.position)}]"
             return [f"ts_word {slots}[] = {{{latest}}};", *self.unpack(node.results, slots)]
         if isinstance(op, HostCall | StoreExternal):
             count = sum(width(result.type) for result in node.results)
@@ -247,11 +228,9 @@ class _EntryEmitter:
 
     def emit_loop(self, action: Action, expiring: Sequence[Value]) -> list[str]:
         """Emit a loop. The references in `expiring` are not needed once it has begun."""
+        if action.parallel:
+            return self.parallel_for(action, action.parallel) + self.release(expiring)
         node, (block,) = action.node, action.blocks
-        if not (node.results or self.in_parallel):
-            loop = LoopInfo(action, self.loops.graph)
-            if not unshared_because(loop):
-                return self.parallel_for(loop) + self.release(expiring)
         (count, *initial), (index, *carried) = node.operands, block.region.params
         go_on, *results = block.region.results
         targets, lines = self.declare_joined(carried)
@@ -278,37 +257,33 @@ class _EntryEmitter:
             lines += braced(counting(name, "0", end), [tick(inline_work(block)), *body])
         return lines if go_on == TRUE else [*lines, f"{name}_end:;"]
 
-    def parallel_for(self, loop: LoopInfo) -> list[str]:
-        """Hand a loop to the support library, with a function that runs any chunk of it."""
-        names, number = self.names, len(self.outlined)
-        grain = GRAIN if loop.body.is_scalar else 1
+    def parallel_for(self, action: Action, loop: ParallelLoop) -> list[str]:
+        """Hand a loop to the support library, with a function that runs any range of its chunks."""
+        names, number, grain = self.names, len(self.outlined), loop.grain
         captured = slot_array(names, loop.captured)
         with names.set_aside():
-            self.outlined.append(self._outline(loop, f"passes{number}", grain))
-        spans = [f"{{{names.array(a).data}, {names.bytes(a)}}}" for a in saved_arrays(loop)]
-        count = f"ts_max({names.size(loop.count)}, 0)"
+            self.outlined.append(self._outline(action, loop, f"passes{number}"))
+        spans = [f"{{{names.array(a).data}, {names.bytes(a)}}}" for a in loop.saved]
+        count = f"ts_max({names.size(as_affine(action.node.operands[0]))}, 0)"
         count = count if grain == 1 else f"({count} + {grain - 1}ull) / {grain}"
         saved = f"(ts_span[]){{{', '.join(spans)}}}" if spans else "0"
-        fields = [f"passes{number}", captured, count, saved, len(spans), int(can_rerun(loop))]
+        fields = [f"passes{number}", captured, count, saved, len(spans), int(loop.can_rerun)]
         description = f"&(ts_loop){{{', '.join(map(str, fields))}}}"
         return [_unless_it_fails(f"call->repeat(call, {description}, &untimed{number})")]
 
-    def _outline(self, loop: LoopInfo, name: str, grain: int) -> list[str]:
-        """It counts no references to what it has captured, since other threads use that too."""
+    def _outline(self, action: Action, loop: ParallelLoop, name: str) -> list[str]:
+        """The function counts no references to what it captures, as other threads use that too."""
+        (block,), count, grain = action.blocks, as_affine(action.node.operands[0]), loop.grain
         lines = self.unpack(loop.captured, "captured")
         for array in filter(is_array, loop.captured):
             self.names.arrays[array] = replace(self.names.arrays[array], buffer=NO_BUFFER)
-        index = self.names.scalars[loop.index] = self.names.fresh("i")
-        self.in_parallel = True
-        body = self.steps(loop.body, [], frozenset())
-        self.in_parallel = False
+        index = self.names.scalars[block.region.params[0]] = self.names.fresh("i")
+        body = self.steps(block, [], frozenset())
         if grain > 1:
-            end = f"ts_min({self.names.size(loop.count)}, (stretch + 1) * {grain})"
+            end = f"ts_min({self.names.size(count)}, (stretch + 1) * {grain})"
             body = braced(counting(index, f"stretch * {grain}", "end"), body)
             body, index = [declare("int64_t", "end", end), *body], "stretch"
-        lines += braced(
-            counting(index, "start", "stop"), [tick(grain * inline_work(loop.body)), *body]
-        )
+        lines += braced(counting(index, "start", "stop"), [tick(grain * inline_work(block)), *body])
         parameters = "ts_call *call, const ts_word *captured, int64_t start, int64_t stop"
         return braced(f"static ts_status {name}({parameters})", [*lines, "return TS_DONE;"])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tostatic.program.values import Value
 from tostatic.runtime.codegen.accumulators import accumulators_of
@@ -14,16 +13,12 @@ from tostatic.runtime.codegen.syntax import braced, declare
 from tostatic.runtime.loops.access import costs, prefers_inside
 from tostatic.runtime.loops.expressions import LoopVar
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
+from ..artifact import KernelText
 from .loops import LoopEmitter
 from .strips import strip_reductions
 
 _SLIGHT = 8  # A kernel with no more expressions may be called directly, to save overhead.
 _GRAIN = 64  # A vectorised loop is cut between threads only at multiples of this.
-
-
-class KernelText(NamedTuple):
-    declaration: str
-    definition: str
 
 
 class KernelEmitter:

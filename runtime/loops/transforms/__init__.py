@@ -1,1 +1,1 @@
-"""Loop transformations. `schedule.py` applies them in order."""
+"""Loop transformations. `scheduler.py` applies them in order."""

@@ -1,52 +1,60 @@
-"""Decides which of a program's loops threads may share, and what must be saved before they do."""
+"""Speculative parallelisation of the loops that have not been absorbed into kernels.
+
+If an iteration fails, later ones may have run already. So the arrays that they write are saved
+first, and after a failure the loop runs again in order, up to the error.
+"""
 
 from __future__ import annotations
 
 from tostatic.program.bounds import limits
 from tostatic.program.ops import Loop
 from tostatic.program.types import Array, Packing, Scalar
-from tostatic.program.values import Operand, array_type
+from tostatic.program.values import array_type
+from ..dependence import DependenceGraph
+from ..ir import Action, Block, ParallelLoop
 from ..loop_info import LoopInfo
 
-GRAIN = 256
-"""Iterations of scalars alone go together in such chunks, however they are shared.
-
-A compiler may vectorise them, and the rounding of `exp` may then depend on where a chunk begins.
-"""
+# A C compiler may vectorise a loop of scalar work, and the rounding of `exp` may then depend on
+# where a chunk begins. So such a loop is always cut into chunks of this many iterations.
+_GRAIN = 256
 
 
-def _loaded(loop: LoopInfo) -> set[Operand]:
-    return {load.array for kernel in loop.kernels for load in kernel.loads}
+def parallelise(block: Block, graph: DependenceGraph, in_parallel: bool = False) -> None:
+    """Mark each loop as parallel, or with the reason why not. Only the outermost can be."""
+    for step in block.steps:
+        if isinstance(step, Action):
+            if isinstance(step.node.op, Loop):
+                found = "a loop around it is threaded" if in_parallel else _decide(step, graph)
+                if isinstance(found, str):
+                    step.serial_because = found
+                else:
+                    step.parallel = found
+            for inner in step.blocks:
+                parallelise(inner, graph, in_parallel or step.parallel is not None)
+
+
+def _decide(action: Action, graph: DependenceGraph) -> ParallelLoop | str:
+    if action.node.results or not (loop := LoopInfo(action, graph)).is_independent:
+        return "an iteration may depend on those before it"
+    captured = sorted(graph.of(action).uses - loop.own, key=lambda value: value.serial)
+    if not all(isinstance(value.type, Scalar | Array) for value in captured):
+        return "it uses a list or an object"
+    grain = _GRAIN if loop.body.is_scalar else 1
+    if limits(loop.count)[1] < 3 * grain:
+        return "it is short"
+    loaded = {load.array for kernel in loop.kernels for load in kernel.loads}
+    written = dict.fromkeys(write.target for write in loop.stores)
+    if not _may_fail(loop):
+        return ParallelLoop(captured, grain, [], can_rerun=loaded.isdisjoint(written))
+    saved = [array for array in written if array in loaded or graph.is_exposed(array)]
+    if any(array_type(array).packing != Packing.DENSE for array in saved):
+        return "an iteration may fail after others have written to a strided array"
+    return ParallelLoop(captured, grain, saved, can_rerun=True)
 
 
 def _may_fail(loop: LoopInfo) -> bool:
     """Whether an iteration has a check, or allocates an array of a size that it computes."""
     lengths = [length for array in loop.fresh for length in array.shape]
     loops = [a for a in (loop.action, *loop.actions) if isinstance(a.node.op, Loop)]
-    found_out = loop.varying - {each.blocks[0].region.params[0] for each in loops}
-    return loop.may_fail or not found_out.isdisjoint(loop.graph.needs(lengths))
-
-
-def saved_arrays(loop: LoopInfo) -> list[Operand]:
-    """The arrays to restore if an iteration fails: Python can see them, or the loop reads them."""
-    loaded = _loaded(loop)
-    written = dict.fromkeys(write.target for write in loop.stores if _may_fail(loop))
-    return [array for array in written if array in loaded or loop.graph.is_exposed(array)]
-
-
-def can_rerun(loop: LoopInfo) -> bool:
-    """Whether iterations may run again after a failure: what they both read and write is saved."""
-    return _may_fail(loop) or _loaded(loop).isdisjoint(write.target for write in loop.stores)
-
-
-def unshared_because(loop: LoopInfo) -> str | None:
-    """Why threads cannot share the iterations of a loop, however long they take."""
-    if not loop.is_independent:
-        return "a pass may depend on those before it"
-    if not all(isinstance(value.type, Scalar | Array) for value in loop.captured):
-        return "it uses a list or an object"
-    if limits(loop.count)[1] < 3 * (GRAIN if loop.body.is_scalar else 1):
-        return "it is short"
-    if any(array_type(array).packing != Packing.DENSE for array in saved_arrays(loop)):
-        return "a pass may fail after others have written to a strided array"
-    return None
+    computed = loop.varying - {each.blocks[0].region.params[0] for each in loops}
+    return loop.may_fail or not computed.isdisjoint(loop.graph.needs(lengths))

@@ -11,8 +11,8 @@ from tostatic.program.ops import Map
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.recipes import Call, Slot, make_tuple
 from tostatic.program.types import Array
+from tostatic.runtime.backends import executable
 from tostatic.runtime.boundary import Stats
-from tostatic.runtime.cpu import Native
 from tostatic.runtime.reference import Reference
 
 DTYPES = [np.dtype(code) for code in "?bhilBHILefdFD"]
@@ -46,7 +46,8 @@ def both_results(calls, arrays):
     )
     result = Call(make_tuple, tuple(map(Slot, range(len(calls)))))
     program = Program("table", builder.entry, builder.body, result)
-    return zip(calls, Native(program, Stats())(*arrays), Reference(program, Stats())(*arrays))
+    native = executable(program, Stats(), "native", pytest.fail)
+    return zip(calls, native(*arrays), Reference(program, Stats())(*arrays))
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

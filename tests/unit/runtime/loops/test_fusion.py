@@ -5,7 +5,7 @@ import pytest
 
 from oracle import assert_same
 from tostatic import to_static
-from tostatic.runtime.loops import LoopProgram
+from tostatic.runtime.loops import schedule
 from tostatic.runtime.loops.dependence import DependenceGraph
 from tostatic.runtime.loops.ir import Mode
 
@@ -16,7 +16,7 @@ def numbers(*shapes):
 
 def kernels(function, make, exact=True):
     assert_same(function, make, exact=exact)
-    return list(LoopProgram(to_static(function).program(*make())).kernels())
+    return list(schedule(to_static(function).program(*make())).kernels())
 
 
 def read_before_a_write(a):

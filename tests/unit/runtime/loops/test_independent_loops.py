@@ -9,9 +9,7 @@ import pytest
 from oracle import assert_same
 from program_check import loaded
 from tostatic import to_static
-from tostatic.runtime.loops import Action, LoopProgram
-from tostatic.runtime.loops.loop_info import LoopInfo
-from tostatic.runtime.loops.transforms.parallelise import unshared_because
+from tostatic.runtime.loops import Action, schedule
 from tostatic.transpiler.passes import optimize
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", "36")) // 3
@@ -33,11 +31,11 @@ def whole_numbers(*shapes):
 def outer_loop(function, make):
     """What becomes of the function's loop, once it has been held against NumPy."""
     assert_same(function, make)
-    plan = LoopProgram(optimize(to_static(function).program(*make())))
+    plan = schedule(optimize(to_static(function).program(*make())))
     loops = [step for step in plan.body.steps if isinstance(step, Action) and step.blocks]
     if not loops:
         return "kernels"
-    return "serial" if unshared_because(LoopInfo(loops[0], plan.graph)) else "shared"
+    return "shared" if loops[0].parallel else "serial"
 
 
 def windows(a, b):

@@ -3,8 +3,7 @@
 import numpy as np
 
 import tostatic
-from tostatic.runtime.boundary import Stats
-from tostatic.runtime.cpu import Native
+from tostatic.runtime.loops import schedule
 
 
 def combined(x, v):
@@ -38,7 +37,7 @@ def test_a_combined_key_is_a_view_and_one_index_put(golden):
 def test_a_scalar_under_a_mask_is_one_loop_with_no_index_array(golden):
     program, names = recorded(masked, golden, np.zeros((6, 7)))
     assert {"nonzero", "index_put"}.isdisjoint(names)
-    assert len(list(Native(program, Stats()).plan.kernels())) == 1
+    assert len(schedule(program).kernels()) == 1
 
 
 def test_the_public_functions_are_one_index_put_each(golden):

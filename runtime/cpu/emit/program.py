@@ -1,0 +1,52 @@
+"""The last stage before the C compiler: from a loop program to an artifact."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node
+from tostatic.program.location import Location
+from tostatic.program.ops import Check, HostCall, StoreExternal
+from tostatic.runtime.boundary import disjoint_inputs
+from tostatic.runtime.loops import LoopProgram
+from ..artifact import Artifact, Site, SiteKind
+from .abi import first_slot
+from .entry import EntryEmitter, Mark
+from .libm import vector_declarations
+
+_INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
+
+
+def emit_c(loops: LoopProgram, mark: Mark = lambda step: []) -> Artifact:
+    program, emitter = loops.program, EntryEmitter(loops, mark)
+    entry, kernels = emitter.text(), emitter.kernels.functions()
+    reader, watched = program.watch or (None, ())
+    return Artifact(
+        head="\n".join([_INCLUDES, *vector_declarations(k.definition for k in kernels)]),
+        kernels=tuple(kernels),
+        entry=entry,
+        inputs=tuple(value.type for value in program.inputs),
+        disjoint=tuple(disjoint_inputs(loops.graph.alias)),
+        sites=tuple(_sites(emitter.sites, loops.graph.alias)),
+        reader=reader,
+        watched=tuple((k, first_slot(program.inputs, k)) for k in watched),
+    )
+
+
+def _sites(nodes: Sequence[Node], alias: AliasAnalysis) -> Iterator[Site]:
+    after_effects = alias.after_visible_effects()
+    slots = sorted({node.op.slot for node in nodes if isinstance(node.op, StoreExternal)})
+    for node in nodes:
+        op, types = node.op, tuple(operand.type for operand in node.operands)
+        if isinstance(op, Check):
+            yield Site(SiteKind.RAISE, op.error, types[1:], node.at, node in after_effects)
+        elif isinstance(op, StoreExternal):
+            slot = slots.index(op.slot)
+            yield Site(SiteKind.STORE_EXTERNAL, op.store, types, node.at, store_slot=slot)
+        else:
+            assert isinstance(op, HostCall)
+            kind = SiteKind.PYTHON_CALL if node.effects.runs_python else SiteKind.PURE_CALL
+            yield Site(kind, op, types, node.at, node in after_effects)
+    types = tuple(result.type for result in alias.program.body.results)
+    yield Site(SiteKind.RETURN, alias.program.result, types, Location())

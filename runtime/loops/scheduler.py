@@ -1,0 +1,79 @@
+"""The scheduler: it lowers a program to kernels, and runs the loop transformations in order."""
+
+from __future__ import annotations
+
+from tostatic.program.ir import Program
+from tostatic.program.ops import Loop
+from .dependence import DependenceGraph
+from .ir import Action, Block, Kernel
+from .loop_info import LoopInfo
+from .lowering import LoopVars, lower
+from .program import LoopProgram
+from .transforms.absorb import absorb_loop, is_profitable
+from .transforms.arrange import arrange_loops
+from .transforms.dead_stores import drop_dead_stores
+from .transforms.fuse import fuse_kernels
+from .transforms.inline import inline_temporaries
+from .transforms.parallelise import parallelise
+from .transforms.piecewise import join_piecewise_fills
+from .transforms.temporaries import insert_temporaries
+
+
+def schedule(program: Program) -> LoopProgram:
+    """Decide how a program runs as loops. The program itself is left as it is."""
+    graph, loop_vars = DependenceGraph(program), LoopVars()
+    entry, body = lower(program.entry, loop_vars), lower(program.body, loop_vars)
+    fusion = _Fusion(graph, loop_vars)
+    fusion.inline(body)
+    fusion.fuse(body)
+    parallelise(body, graph)
+    return LoopProgram(program, graph, entry, body)
+
+
+class _Fusion:
+    """Fusion in two halves. A loop can be absorbed only between them, before kernels are joined."""
+
+    def __init__(self, graph: DependenceGraph, loop_vars: LoopVars) -> None:
+        self.graph, self.loop_vars = graph, loop_vars
+
+    def inline(self, block: Block) -> None:
+        """The first half, which leaves each kernel one write. Inner blocks get both halves."""
+        steps, block.steps = block.steps, []
+        for step in steps:
+            if isinstance(step, Action):
+                for inner in step.blocks:
+                    self.inline(inner)
+                if absorbed := self._absorbed(step):
+                    block.steps += absorbed.steps
+                    block.fresh |= absorbed.fresh
+                    continue
+                for inner in step.blocks:
+                    self.fuse(inner)
+            block.steps.append(step)
+        if _has_array_work(block):
+            inline_temporaries(block, self.graph)
+            if join_piecewise_fills(block, self.graph, self.loop_vars):
+                inline_temporaries(block, self.graph)
+
+    def fuse(self, block: Block) -> None:
+        if _has_array_work(block):
+            insert_temporaries(block, self.graph)
+            arrange_loops(block, self.loop_vars)
+            fuse_kernels(block, self.graph)
+            drop_dead_stores(block, self.graph)
+
+    def _absorbed(self, action: Action) -> Block | None:
+        if not isinstance(action.node.op, Loop) or action.node.results:
+            return None
+        loop = LoopInfo(action, self.graph)
+        absorbed = absorb_loop(loop)
+        if absorbed is None:
+            return None
+        self.inline(absorbed)
+        trial = Block(absorbed.region, [*absorbed.steps], {*absorbed.fresh})
+        self.fuse(trial)
+        return absorbed if is_profitable(loop, trial) else None
+
+
+def _has_array_work(block: Block) -> bool:
+    return bool(block.fresh) or any(isinstance(s, Kernel) and s.loop_vars for s in block.steps)

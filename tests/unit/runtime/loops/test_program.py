@@ -1,0 +1,49 @@
+"""The text form of a loop program shows what the scheduler has decided."""
+
+from textwrap import dedent
+
+import numpy as np
+
+from tostatic import to_static
+from tostatic.runtime.loops import schedule
+
+
+def body_text(function, *args):
+    """The text from the last guard on."""
+    text = str(schedule(to_static(function).program(*args)))
+    return text.rpartition("guard")[2].partition("\n")[2]
+
+
+def test_an_overlapping_update_goes_through_a_temporary():
+    def smooth(u):
+        u[1:] += u[:-1]
+
+    expected = """\
+        for i0 < %1 - 1
+          %3[i0] = add(%0[i0 + 1], %0[i0])
+        for i0 < %1 - 1
+          %0[i0 + 1] = %3[i0]"""
+    assert body_text(smooth, np.ones(99)) == dedent(expected)
+
+
+def test_a_shared_expression_is_named_and_reductions_show_their_loops():
+    def spread(a):
+        rows = a.sum(axis=1)
+        return (rows * rows).sum()
+
+    text = str(schedule(to_static(spread).program(np.ones((99, 99)))))
+    assert "  e2 = (reduce add for i1 < %2: %0[i0, i1] from 0.0)\n" in text
+    assert "= reduce add multiply(e2, e2), 0.0\n" in text
+
+
+def test_only_the_outermost_independent_loop_is_parallel():
+    def clip(a):
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1]):
+                for _ in range(int(a[i, j])):
+                    a[i, j] /= 2
+
+    lines = body_text(clip, np.ones((99, 99))).splitlines()
+    loops = [line for line in lines if "loop" in line]
+    assert [line.startswith("parallel loop") for line in loops] == [True, False, False]
+    assert sum("parallel" in line for line in loops) == 1
