@@ -1,4 +1,8 @@
-"""Compiled libraries and rewritten code on disk. A cache that cannot be used only costs time."""
+"""Compiled libraries and rewritten code on disk. A cache that cannot be used only costs time.
+
+Each entry is one file, renamed into place, that ends with the SHA-256 of the rest. A dynamic loader
+ignores those extra bytes.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,8 @@ from pathlib import Path
 from .forks import NO_FORK
 
 MAX_BYTES = 128 << 20
+_CHECKSUM_BYTES = 32
+_SUFFIXES = ("so", "code", "part", "sum")  # The first release kept checksums in files of their own.
 
 
 def _user() -> int:
@@ -37,64 +43,60 @@ def _private_folder() -> Path:
     return path
 
 
-def _digest(content: bytes) -> bytes:
-    return hashlib.sha256(content).digest()
-
-
-def find(key: str) -> Path | None:
-    """The library for `key`, if it is whole: loading a damaged one could crash the process."""
-    try:
-        path = _private_folder() / f"{key}.so"
-        if _digest(path.read_bytes()) != path.with_suffix(".sum").read_bytes():
-            return None
-    except OSError:
-        return None
+def _verified(name: str) -> bytes | None:
+    """The content of an entry, if it is whole. That counts as a use of the entry."""
     with contextlib.suppress(OSError):
-        os.utime(path)
-    return path
-
-
-def store(key: str, content: bytes) -> Path | None:
-    try:
-        path = _private_folder() / f"{key}.so"
-        _evict(MAX_BYTES - len(content))
-        _write(path, content)
-        _write(path.with_suffix(".sum"), _digest(content))
-    except OSError:
-        return None
-    return path
-
-
-def read(key: str) -> bytes | None:
-    """What `write` has stored, if it is whole."""
-    with contextlib.suppress(OSError):
-        stored = (_private_folder() / f"{key}.code").read_bytes()
-        if _digest(stored[32:]) == stored[:32]:
-            return stored[32:]
+        path = _private_folder() / name
+        stored = path.read_bytes()
+        content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+        if hashlib.sha256(content).digest() == checksum:
+            with contextlib.suppress(OSError):
+                os.utime(path)
+            return content
     return None
 
 
-def write(key: str, content: bytes) -> None:
-    """For small contents: room is made when the next library is stored."""
-    with contextlib.suppress(OSError):
-        _write(_private_folder() / f"{key}.code", _digest(content) + content)
-
-
-def _write(path: Path, content: bytes) -> None:
+def _save(name: str, content: bytes) -> Path:
+    path = _private_folder() / name
     with NO_FORK:  # `tempfile` takes a lock when it is first used.
         descriptor, partial = tempfile.mkstemp(".part", dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
-            file.write(content)
+            file.write(content + hashlib.sha256(content).digest())
         os.replace(partial, path)
     finally:
         Path(partial).unlink(missing_ok=True)
+    return path
+
+
+def find(key: str) -> Path | None:
+    """The library for `key`, if it is whole: loading a damaged one could crash the process."""
+    return None if _verified(f"{key}.so") is None else folder() / f"{key}.so"
+
+
+def store(key: str, library: bytes) -> Path | None:
+    with contextlib.suppress(OSError):
+        _private_folder()  # Nothing is removed from a folder that is not ours alone.
+        _evict(MAX_BYTES - len(library) - _CHECKSUM_BYTES)
+        return _save(f"{key}.so", library)
+    return None
+
+
+def read(key: str) -> bytes | None:
+    """What `write` has stored, if it is whole."""
+    return _verified(f"{key}.code")
+
+
+def write(key: str, content: bytes) -> None:
+    """Store something small. Room for it is made when the next library is stored."""
+    with contextlib.suppress(OSError):
+        _save(f"{key}.code", content)
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:
     """What is stored, and what killed processes have left half written; the least recent first."""
     found = []
-    for path in (path for kind in ("so", "code", "part") for path in folder().glob(f"*.{kind}")):
+    for path in (path for suffix in _SUFFIXES for path in folder().glob(f"*.{suffix}")):
         with contextlib.suppress(FileNotFoundError):
             found.append((path, path.stat()))
     return sorted(found, key=lambda entry: entry[1].st_mtime)
@@ -107,7 +109,6 @@ def _evict(limit: int) -> None:
         if total <= limit:
             break
         path.unlink(missing_ok=True)
-        path.with_suffix(".sum").unlink(missing_ok=True)
         total -= status.st_size
 
 

@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 from native_builds import ANSWER, answer, fake_compiler
 from tostatic.runtime import cache
 from tostatic.runtime.cpu.compiler import find_compiler
@@ -69,8 +71,18 @@ def test_a_cache_that_others_can_write_is_not_trusted(cold):
     assert cache.find(key) is None
 
 
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-1], lambda b: b"x" + b[1:]])
+def test_libraries_and_code_are_checked_alike(cold, damage):
+    cache.store("key", b"content")
+    cache.write("key", b"content")
+    assert cache.find("key") and cache.read("key") == b"content"
+    for path in cold.iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    assert cache.find("key") is None and cache.read("key") is None
+
+
 def test_the_cache_drops_what_was_used_longest_ago(cold, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 250)
+    monkeypatch.setattr(cache, "MAX_BYTES", 300)
     for age, key in enumerate("ab"):
         os.utime(cache.store(key, bytes(100)), (age, age))
     cache.find("a")
