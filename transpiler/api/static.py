@@ -23,6 +23,7 @@ from .fallback import Fallback
 
 Rest = ParamSpec("Rest")
 Owner = TypeVar("Owner")
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -35,21 +36,17 @@ class StaticFunction(Dispatcher[P, R]):
         self.full_graph = full_graph
         self._received: list[str] = []  # The source texts that its pickle brought.
 
-    # A type checker also asks `__get__` about a class method (first) and a static one (last).
+    # For type checkers: a class method, a method on its class and on an instance, a static method.
     @overload
-    def __get__(
-        self: StaticFunction[Concatenate[type[Owner], Rest], R],
-        instance: Owner | None,
-        owner: type[Owner],
-    ) -> _BoundFunction[Rest, R]: ...
+    def __get__(  # type: ignore[misc]
+        self: Callable[Concatenate[type[Any], Rest], T], instance: object, owner: type | None = None
+    ) -> _BoundFunction[Rest, T]: ...
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
     @overload
     def __get__(
-        self: StaticFunction[Concatenate[Owner, Rest], R],
-        instance: Owner,
-        owner: type | None = None,
-    ) -> _BoundFunction[Rest, R]: ...
+        self: Callable[Concatenate[Owner, Rest], T], instance: Owner, owner: type | None = None
+    ) -> _BoundFunction[Rest, T]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None) -> Self: ...
     def __get__(self, instance: Any, owner: Any = None) -> Any:
