@@ -76,7 +76,7 @@ def reporting() -> Iterator[None]:
 
 
 def _is_users(file: str) -> bool:
-    libraries = (Path(__file__).parents[2], Path(np.__path__[0]).parent, Path(ast.__file__).parent)
+    libraries = (Path(__file__).parents[1], Path(np.__path__[0]).parent, Path(ast.__file__).parent)
     internal = file.startswith(("<frozen", "<string>"))
     return not internal and not any(map(Path(file).is_relative_to, libraries))
 
