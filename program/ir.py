@@ -49,9 +49,13 @@ class Op:
 
     Only `Check` and host calls fail. Every other op requires its sizes and indices to be
     valid, and whoever emits it emits the checks that make them so.
+
+    `syntax` drives both the printer and the parser. `{0}` is one operand and `{axes}` a field;
+    `{1: of }` is all operands from the second on, after " of " if there are any.
     """
 
     name: ClassVar[str]
+    syntax: ClassVar[str] = "{name}{0: }"
 
     def infer(self, *operands: Any) -> Sequence[Spec]:
         """The results. Asserts what can be told from the operands' types."""
@@ -75,9 +79,6 @@ class Op:
     def adjoint(self, d: Shadows, *operands: Any) -> None:
         """Reverse mode: move cotangents from the results and what is written to what is read."""
         raise NoDerivative(f"`{self.name}`")
-
-    def show(self, *operands: Any) -> str:
-        return f"{self.name} {', '.join(operands)}".rstrip()
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ class Check(Op):
     """Unless the first operand is true, raise what `error` makes of the other operands."""
 
     name = "check"
+    syntax = "check {0} else {error}{1: of }"
     error: ObjectRecipe
 
     def infer(self, holds: Operand, *details: Operand) -> Sequence[Spec]:
@@ -68,10 +69,6 @@ class Check(Op):
 
     def effects(self, holds: Operand, *details: Operand) -> Effects:
         return Effects(reads=[detail for detail in details if is_array(detail)], raises=True)
-
-    def show(self, holds: str, *details: str) -> str:
-        error = str(self.error).partition("(")[0]
-        return f"raise {error}" if holds == "False" else f"check {holds} else {error}"
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class Elementwise(Op):
     array of the type `result`.
     """
 
+    syntax = "{function}{0: }"
     function: str
     result: Scalar | Array
 
@@ -98,9 +99,6 @@ class Elementwise(Op):
         number = known(slope) if isinstance(slope, Operand) else slope
         harmless = number is not None and np.isfinite(number)
         return d.map("multiply" if harmless else "scale", derivative, slope)
-
-    def show(self, *operands: str) -> str:
-        return f"{self.function} {', '.join(operands)}"
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class HostCall(Op):
     the position of the operand that is its length, or None. The subclasses differ in their effects.
     """
 
+    syntax = "{name} {call}{0: of }"
     call: Call
     results: tuple[Scalar | Array, ...] = ()
     shapes: tuple[tuple[int | None, ...], ...] = ()
@@ -109,9 +110,6 @@ class HostCall(Op):
     def _surprise(self, what: str) -> SpeculationFailed:
         return SpeculationFailed(TypeError(f"in a compiled function, {self.call} returned {what}"))
 
-    def show(self, *operands: str) -> str:
-        return f"{self.name} {self.call} of {', '.join(operands)}".removesuffix(" of ")
-
 
 @dataclass(frozen=True)
 class PureCall(HostCall):
@@ -163,6 +161,7 @@ class StoreExternal(Op):
     """
 
     name = "store_external"
+    syntax = "store_external {store}{0: of }"
     slot: int
     store: ObjectRecipe
 
@@ -172,6 +171,3 @@ class StoreExternal(Op):
     def effects(self, *operands: Operand) -> Effects:
         stored = [operand for operand in operands if not isinstance(operand.type, Scalar)]
         return Effects(keeps=stored, has_side_effects=True)
-
-    def show(self, *operands: str) -> str:
-        return f"{self.name} {self.store} of {', '.join(operands)}"

@@ -61,6 +61,7 @@ class GetElement(Linear):
     """`array[i, j, ...]`, with one index for each axis."""
 
     name = "get_value"
+    syntax = "get_value {0}[{1:}]"
 
     def infer(self, array: Operand, *at: Affine) -> Sequence[Spec]:
         assert len(at) == array_type(array).ndim
@@ -78,15 +79,13 @@ class GetElement(Linear):
     def adjoint(self, d: Shadows, array: Operand, *at: Affine) -> None:
         d.scatter(array, d.cotangent(d.results[0]), *map(d.size, at))
 
-    def show(self, array: str, *at: str) -> str:
-        return f"get_value {array}[{', '.join(at)}]"
-
 
 @dataclass(frozen=True)
 class SetElement(Linear):
     """`array[i, j, ...] = value`, with one index for each axis: a `SetValue` of one element."""
 
     name = "set_value"
+    syntax = "set_value {0}[{2:}], {1}"
 
     def infer(self, array: Operand, value: Operand, *at: Affine) -> Sequence[Spec]:
         assert len(at) == array_type(array).ndim and not is_array(value)
@@ -108,9 +107,6 @@ class SetElement(Linear):
         d.add(value, d.one(GetElement(), elements, *place))
         d.emit(self, elements, zero(dtype_of(array)), *place)
 
-    def show(self, array: str, value: str, *at: str) -> str:
-        return f"set_value {array}[{', '.join(at)}], {value}"
-
 
 @dataclass(frozen=True)
 class SetValue(Linear):
@@ -120,6 +116,7 @@ class SetValue(Linear):
     """
 
     name = "set_value"
+    syntax = "set_value {0}, {1}{2: where }"
 
     def infer(self, window: Operand, value: Operand, *mask: Operand) -> Sequence[Spec]:
         _require_value(value, window, len(window.shape))
@@ -148,15 +145,13 @@ class SetValue(Linear):
             flowing = d.map("where", d.value(mask[0]), flowing, 0)
         _credit(d, value, flowing, d.shape(window))
 
-    def show(self, window: str, value: str, *mask: str) -> str:
-        return " where ".join([f"set_value {window}, {value}", *mask])
-
 
 @dataclass(frozen=True)
 class Gather(Linear):
     """`array[indices]`: int64 arrays of one shape, for the leading axes, none negative."""
 
     name = "gather"
+    syntax = "gather {0}[{1:}]"
 
     def infer(self, array: Operand, *indices: Operand) -> Sequence[Spec]:
         shape = _picked_shape(array, indices)
@@ -179,9 +174,6 @@ class Gather(Linear):
     def adjoint(self, d: Shadows, array: Operand, *indices: Operand) -> None:
         d.scatter(array, d.cotangent(d.results[0]), *map(d.value, indices))
 
-    def show(self, array: str, *indices: str) -> str:
-        return f"gather {array}[{', '.join(indices)}]"
-
 
 @dataclass(frozen=True)
 class IndexPut(Linear):
@@ -192,6 +184,7 @@ class IndexPut(Linear):
     """
 
     name = "index_put"
+    syntax = "index_put {0}[{2:}], {1}"
     combine: str | None = None
 
     def infer(self, array: Operand, value: Operand, *indices: Operand) -> Sequence[Spec]:
@@ -230,10 +223,6 @@ class IndexPut(Linear):
             if d.active(value) and not are_distinct(indices):
                 flowing = d.map("where", _winners(d, elements, at), flowing, 0)
         _credit(d, value, flowing, flowing.shape)
-
-    def show(self, array: str, value: str, *indices: str) -> str:
-        accumulate = f", accumulate={self.combine}" if self.combine else ""
-        return f"index_put {array}[{', '.join(indices)}], {value}{accumulate}"
 
 
 @dataclass(frozen=True)

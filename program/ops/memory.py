@@ -58,6 +58,7 @@ class View(Linear):
     """
 
     name = "view"
+    syntax = "view {0}[{links}]"
     ndim: int
     links: tuple[tuple[int, int], ...]
     read_only: bool = False
@@ -115,13 +116,6 @@ class View(Linear):
             view.setflags(write=False)
         return [view]
 
-    def show(self, base: str, *operands: str) -> str:
-        window = self.window(operands)
-        positions = [[] if start == "0" else [start] for start in window.starts]
-        for (axis, base_axis), step in zip(self.links, window.steps, strict=True):
-            positions[base_axis].append(f"i{axis}" if step == "1" else f"({step})*i{axis}")
-        return f"view {base}[{', '.join(' + '.join(terms) or '0' for terms in positions)}]"
-
 
 @dataclass(frozen=True)
 class Reshape(Linear):
@@ -160,6 +154,7 @@ class Reinterpret(Linear):
     """The bytes from `offset` on of each element, seen as `dtype`: `.view`, `.real`, `.imag`."""
 
     name = "reinterpret"
+    syntax = "reinterpret {0} from byte {offset}"
     dtype: DType
     offset: int = 0
 
@@ -181,6 +176,3 @@ class Reinterpret(Linear):
         if self.dtype.itemsize == base.itemsize:
             return [base.view(self.dtype)]
         return [base.imag if self.offset else base.real]
-
-    def show(self, base: str) -> str:
-        return f"reinterpret {base} from byte {self.offset}"

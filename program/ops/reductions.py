@@ -56,6 +56,7 @@ class Reduce(Op):
     """
 
     name = "reduce"
+    syntax = "reduce {function} {0} over {axes} from {1}"
     function: str
     axes: tuple[int, ...]
     order: tuple[int, ...]
@@ -114,9 +115,6 @@ class Reduce(Op):
         count = d.map("add", d.sum(ones[0], self.axes), ones[1])
         return hits, initial_hits, d.map("maximum", count, 1)
 
-    def show(self, array: str, initial: str) -> str:
-        return f"reduce {self.function} {array} over {list(self.axes)} from {initial}"
-
 
 @dataclass(frozen=True)
 class ArgReduce(Op):
@@ -126,6 +124,7 @@ class ArgReduce(Op):
     """
 
     name = "arg_reduce"
+    syntax = "arg_reduce {function} {0}"
     function: str  # "argmin" or "argmax"
 
     def infer(self, array: Operand) -> Sequence[Spec]:
@@ -145,15 +144,13 @@ class ArgReduce(Op):
         found = loops.fold(self.function, at[-1:], loops.load(array, at), loops.load(Affine(0), ()))
         loops.store(loops.results[0], at[:-1], found)
 
-    def show(self, array: str) -> str:
-        return f"{self.function} {array}"
-
 
 @dataclass(frozen=True)
 class Scan(Linear):
     """`function.accumulate` along `axis`, strictly in order."""
 
     name = "scan"
+    syntax = "scan {function} {0} along {axis}"
     function: str
     axis: int
     order: tuple[int, ...]
@@ -178,6 +175,3 @@ class Scan(Linear):
         """For sums. Other scans are spelt out as loops."""
         flowing = d.flip(d.spread(d.cotangent(d.results[0]), d.shape(array)), self.axis)
         d.add(array, d.flip(d.one(self, flowing), self.axis))
-
-    def show(self, array: str) -> str:
-        return f"scan {self.function} {array} along {self.axis}"

@@ -19,22 +19,22 @@ class Latest(Op):
     """
 
     name = "latest"
+    syntax = "latest of input {position}"
     position: int
-    type: Scalar
+    result: Scalar
 
     def infer(self) -> Sequence[Spec]:
-        return [Spec(self.type)]
+        return [Spec(self.result)]
 
     def effects(self) -> Effects:
         return Effects(volatile=True)
-
-    def show(self) -> str:
-        return f"latest of input {self.position}"
 
 
 @dataclass(frozen=True)
 class VolatileElement(GetElement):
     """An element that may change though the program does not write it."""
+
+    syntax = "get_value volatile {0}[{1:}]"
 
     def effects(self, array: Operand, *at: Affine) -> Effects:
         return Effects(reads=[array], volatile=True)

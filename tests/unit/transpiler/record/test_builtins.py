@@ -89,4 +89,4 @@ def test_a_sound_format_costs_nothing_until_it_is_used():
         return text if x[0] else None
 
     compiled = assert_same(formatted, lambda: (np.arange(2.0),), backend="reference")
-    assert "host" not in str(compiled.program(np.arange(2.0)))
+    assert "_call " not in str(compiled.program(np.arange(2.0)))

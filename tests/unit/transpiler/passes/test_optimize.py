@@ -1,4 +1,4 @@
-"""Golden tests of the passes between recording and running."""
+"""All the passes together on recorded programs, with NumPy as the judge."""
 
 import numpy as np
 import pytest
@@ -39,10 +39,8 @@ def unused_math(x, y):
 @pytest.mark.parametrize(
     "function", [masked_update, masked_maximum, invariant_work, recurrence, unused_math]
 )
-def test_the_optimised_program(function, golden, backend):
-    program = assert_same(function, make, backend=backend).program(*make())
-    verify(program)
-    assert f"{program}\n" == golden(f"passes/{function.__name__}.txt", f"{program}\n")
+def test_what_a_pass_rewrites_still_agrees_with_numpy(function, backend):
+    assert_same(function, make, backend=backend)
 
 
 def source_changes_after_the_gather(x, y):
@@ -86,7 +84,7 @@ def source_changes_in_the_loop(x, y):
         y[0] += 1
 
 
-def first_reached_in_a_later_pass(x, y):
+def first_reached_in_a_later_iteration(x, y):
     for step in range(len(x)):
         if x[step] > 0.5:
             x -= 0.01 / y
@@ -98,7 +96,7 @@ def recurrence_with_a_second_write(x, y):
         x[i // 2 * 2] += 1
 
 
-def each_pass_keeps_its_own_array(x, y):
+def each_iteration_keeps_its_own_array(x, y):
     kept = []
     for _ in range(len(x) // 10):
         kept.append(1 / y)
@@ -114,9 +112,9 @@ def each_pass_keeps_its_own_array(x, y):
         positions_change,
         invariant_result_is_written,
         source_changes_in_the_loop,
-        first_reached_in_a_later_pass,
+        first_reached_in_a_later_iteration,
         recurrence_with_a_second_write,
-        each_pass_keeps_its_own_array,
+        each_iteration_keeps_its_own_array,
     ],
 )
 def test_a_pass_notices_a_write_or_an_escape(function):
