@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 FOLDERS = ["program", "runtime", "transpiler", "tools"]
 
 # The layers, from the bottom up. A module's layer is the longest prefix of its path that is here.
