@@ -19,6 +19,7 @@ LAYERS = [
     "runtime/forks.py",
     "runtime/boundary.py  runtime/cache.py  runtime/loops/",
     "runtime/loops/transforms/",
+    "runtime/loops/scheduler.py",
     "runtime/loops/__init__.py",
     "runtime/codegen/  runtime/reference.py",
     "runtime/cpu/  runtime/cuda/",
