@@ -1,1 +1,1 @@
-"""The static program: types, values, ops, and what can be known about them."""
+"""The intermediate representation: structured SSA with explicit memory, and its analyses."""

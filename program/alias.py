@@ -1,4 +1,4 @@
-"""The one analysis of what may share memory, and of what each node may read and write."""
+"""Alias analysis by inclusion-based points-to sets, with a mod/ref summary for each node."""
 
 from __future__ import annotations
 
@@ -9,26 +9,26 @@ from .ir import Node, Program, Region
 from .ops import phis
 from .ops.control import If
 from .types import Array, ListOf
-from .values import Operand, Value
+from .values import Operand, Value, is_array
 
 
 class AliasAnalysis:
     """Answers for one program. It must be made anew after the program has changed.
 
     A root is a value that brings a buffer or a list of its own: an input, or the result of an op
-    that allocates. Every array or list may live in a set of roots. The result of a callback is a
-    root too, but one that may overlap all the memory that Python can reach.
+    that allocates. The points-to set of an array or a list is the set of roots that it may live in.
+    An array that a callback returns is a root too, but may overlap all that Python can reach.
     """
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._position: dict[Value, int] = {}
-        self._merges: dict[Value, tuple[Node | Region, Sequence[Operand]]] = {}
+        self._position: dict[Value, int] = {}  # Of arrays and lists, in order of definition.
+        self._phis: dict[Value, tuple[Node | Region, Sequence[Operand]]] = {}
         self._shares: dict[Value, list[Value]] = {}
         self._roots: dict[Value, set[Value]] = defaultdict(set)
         self._contents: dict[Value, set[Value]] = defaultdict(set)  # By the root of a list.
         self._summaries: dict[Node, tuple[frozenset[Value], frozenset[Value]]] = {}
-        self._partners: dict[Value, set[Value]] = defaultdict(set)
+        self._partners: dict[Value, set[Value]] = defaultdict(set)  # Roots that may overlap.
         for i, j in program.overlapping:
             self._partners[program.inputs[i]].add(program.inputs[j])
             self._partners[program.inputs[j]].add(program.inputs[i])
@@ -38,6 +38,7 @@ class AliasAnalysis:
         self._outside = self._join_outside_memory()
 
     def _scan(self, region: Region) -> None:
+        """Collect the constraints: what flows into each phi, and what each result may share."""
         self._number(region.params)
         for node in region.nodes:
             for inner in node.regions:
@@ -45,8 +46,8 @@ class AliasAnalysis:
             self._number(node.results)
             if node.regions:
                 for phi in phis(node):
-                    self._merges[phi.param] = node.regions[0], phi.sources
-                    self._merges[phi.result] = node, phi.sources
+                    self._phis[phi.param] = node.regions[0], phi.sources
+                    self._phis[phi.result] = node, phi.sources
             elif shared := [source for source in node.effects.shares if isinstance(source, Value)]:
                 self._shares.update(dict.fromkeys(node.results, shared))
 
@@ -56,23 +57,24 @@ class AliasAnalysis:
                 self._position[value] = len(self._position)
 
     def _propagate(self) -> None:
+        """Grow the points-to sets, and the contents of lists, until none of them changes."""
         stores = [node.effects for node in self.program.walk() if node.effects.keeps]
         total = -1
         while total != (total := sum(map(len, (*self._roots.values(), *self._contents.values())))):
             for value in self._position:
                 self._roots[value] |= self._flowing_into(value)
             for effects in stores:
-                for holder in self.roots(*effects.writes):
-                    self._contents[holder] |= self.roots(*effects.keeps)
+                for items in self.roots(*effects.writes):
+                    self._contents[items] |= self.roots(*effects.keeps)
 
     def _join_outside_memory(self) -> frozenset[Value]:
         """The roots that a callback can get at. An array that it returns may be any of them."""
         nodes = [node for node in self.program.walk() if node.effects.has_side_effects]
         returned = {
-            r for node in nodes if node.effects.clobbers for r in node.results if _is_array(r)
+            r for node in nodes if node.effects.clobbers for r in node.results if is_array(r)
         }
         kept = [array for node in nodes for array in node.effects.keeps]
-        roots = frozenset(filter(_is_array, self.reach(*self.program.inputs, *kept, *returned)))
+        roots = frozenset(filter(is_array, self.reach(*self.program.inputs, *kept, *returned)))
         for result in returned:
             for root in roots - {result}:
                 self._partners[result].add(root)
@@ -80,8 +82,9 @@ class AliasAnalysis:
         return roots
 
     def _flowing_into(self, value: Value) -> frozenset[Value]:
-        if value in self._merges:
-            return self.roots(*self._merges[value][1])
+        """The transfer function: the roots of a value's sources, and itself if it may allocate."""
+        if value in self._phis:
+            return self.roots(*self._phis[value][1])
         roots = self.roots(*self._shares.get(value, ()))
         own = not roots or (value.node is not None and bool(value.node.effects.reads))
         found = self._with_contents(roots) | ({value} if own and self._may_own(value) else set())
@@ -91,7 +94,7 @@ class AliasAnalysis:
         """A view never allocates; an op that both reads and shares may make a copy."""
         node = value.node
         return value not in self._shares or (
-            node is not None and (node.effects.clobbers or any(map(_is_array, node.effects.reads)))
+            node is not None and (node.effects.clobbers or any(map(is_array, node.effects.reads)))
         )
 
     def _with_contents(self, roots: frozenset[Value]) -> frozenset[Value]:
@@ -116,6 +119,11 @@ class AliasAnalysis:
         return self._alias(a, b, set())
 
     def _alias(self, a: Operand, b: Operand, assumed: set[tuple[Value, Value]]) -> bool:
+        """Replace the newer value by its sources until both are roots.
+
+        Two phis of one node are expanded together, edge by edge. A pair that comes up again is
+        `assumed` to be distinct, which is an induction over the iterations of a loop.
+        """
         if not isinstance(a, Value) or not isinstance(b, Value):
             return False
         if a is b:
@@ -125,17 +133,18 @@ class AliasAnalysis:
         assumed.add((a, b))
         if self._position[a] < self._position[b]:
             a, b = b, a
-        if a in self._merges:
-            merge, sources = self._merges[a]
-            together = b in self._merges and self._merges[b][0] is merge
-            others = self._merges[b][1] if together else [b] * len(sources)
+        if a in self._phis:
+            owner, sources = self._phis[a]
+            together = b in self._phis and self._phis[b][0] is owner
+            others = self._phis[b][1] if together else [b] * len(sources)
             return any(self._alias(x, y, assumed) for x, y in zip(sources, others, strict=True))
         if a in self._shares:
             shared = self._shares[a]
-            return any(not _is_array(x) or self._alias(x, b, assumed) for x in shared)
+            return any(not is_array(x) or self._alias(x, b, assumed) for x in shared)
         return a.node is None  # Two inputs that overlap; anything else is newly allocated.
 
     def _summary(self, node: Node) -> tuple[frozenset[Value], frozenset[Value]]:
+        """The roots that a node may read, and those that it may write."""
         if node not in self._summaries:
             inner = [self._summary(n) for region in node.regions for n in region.nodes]
             reached = self._outside if node.effects.clobbers else frozenset()
@@ -156,7 +165,7 @@ class AliasAnalysis:
         return self._summary(node)[1]
 
     def written(self) -> frozenset[Value]:
-        """Without the read-only inputs, which change only through an array that overlaps them."""
+        """The roots that the program may write. A read-only input only changes by an alias."""
         roots = frozenset().union(*map(self.writes, self.program.body.nodes))
         return roots - set(filter(_is_read_only, self.program.inputs))
 
@@ -195,11 +204,5 @@ def _is_read_only(operand: Operand) -> bool:
     return isinstance(operand.type, Array) and not operand.type.writable
 
 
-def _is_array(operand: Operand) -> bool:
-    return isinstance(operand.type, Array)
-
-
 def _within(node: Node) -> Iterator[Node]:
-    yield node
-    for region in node.regions:
-        yield from region.walk()
+    return Region(nodes=[node]).walk()

@@ -1,4 +1,8 @@
-"""Proofs about sizes: an integer is at least zero if it stays so when bounds replace its values."""
+"""Symbolic range analysis: a bounded prover for affine inequalities.
+
+To prove `size >= 0` it replaces the newest value in `size` by each of that value's bounds, which
+name only older values, and repeats. This is Fourier-Motzkin elimination with a budget.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ _ATTEMPTS = 48  # Bounds multiply with nesting; a missed proof only costs a run-
 
 
 def limits(size: Affine) -> tuple[int, int]:
-    """The least and the greatest number that `size` can be, judged term by term."""
+    """The least and the greatest number that `size` can be, by interval arithmetic."""
     size = size.resolved()
     low = high = size.constant
     for value, factor in size.terms:
@@ -21,6 +25,7 @@ def limits(size: Affine) -> tuple[int, int]:
 
 
 def fits(size: Affine) -> bool:
+    """Whether `size` provably stays within int64."""
     low, high = limits(size)
     return INT64_RANGE[0] <= low and high <= INT64_RANGE[1]
 

@@ -1,4 +1,4 @@
-"""Appends nodes to a program: typed, with scalars folded, numbered and hoisted on the way."""
+"""The IR builder. On scalars it folds constants, numbers values and hoists as it appends."""
 
 from __future__ import annotations
 
@@ -40,6 +40,8 @@ class Scope:
 
 
 class Builder:
+    """Appends to the innermost of the open `scopes`. The first two are the entry and the body."""
+
     def __init__(self) -> None:
         self.entry, self.body = Region(), Region()
         self.scopes = [Scope(self.entry), Scope(self.body)]
@@ -58,6 +60,7 @@ class Builder:
             self.scopes.pop()
 
     def recall(self, key: Hashable) -> Any:
+        """The innermost entry for `key` in the scopes' memos, or None."""
         return next((s.memo[key] for s in reversed(self.scopes) if key in s.memo), None)
 
     def depth(self, *operands: Operand) -> int:
@@ -80,6 +83,7 @@ class Builder:
         regions: tuple[Region, ...] = (),
         depth: int = -1,
     ) -> tuple[Operand, ...]:
+        """Add a node, whose results are as `specs` say, to the scope at `depth`."""
         region = self.scopes[depth].region
         node = Node(op, tuple(operands), self.location(), regions)
         node.results = define(specs, region, node)
@@ -94,7 +98,7 @@ class Builder:
         return result
 
     def scalar(self, function: str, dtype: DType, *operands: Operand) -> Operand:
-        """An elementwise function of scalars, computed once and as early as is harmless.
+        """An elementwise function of scalars, folded, or else found by value numbering.
 
         Integers move out to where their operands are defined. Floats stay in their branch,
         where their derivatives are valid.
@@ -139,6 +143,7 @@ class Builder:
         return self._connected("logical_or", FALSE, tests)
 
     def _connected(self, function: str, neutral: Operand, tests: Sequence[Operand]) -> Operand:
+        """A conjunction or a disjunction, in which constant tests drop out or decide."""
         result = neutral
         for test in tests:
             if known(test) is None:
@@ -160,6 +165,7 @@ class Builder:
         return result
 
     def check(self, holds: Operand, error: ObjectRecipe, *details: Operand) -> None:
+        """Emit a `Check` unless the test is known to hold. Afterwards it is known."""
         if self.decided(holds) is not True:
             self.emit(Check(error), holds, *details)
             self.scopes[-1].memo[holds] = True
@@ -170,11 +176,12 @@ class Builder:
         return self.append(If(), [test], specs, (then, otherwise))
 
     def _merged(self, a: Operand, b: Operand) -> Spec:
+        """The phi of two operands. Where their lengths differ, it binds a length of its own."""
         a, b = b if is_undefined(a) else a, a if is_undefined(b) else b
-        kind = join(a.type, b.type)
-        assert kind is not None, (a.type, b.type)
+        type_ = join(a.type, b.type)
+        assert type_ is not None, (a.type, b.type)
         sizes = [(m.resolved(), n.resolved()) for m, n in zip(a.shape, b.shape, strict=True)]
-        return Spec(kind, tuple(m if m == n and self.sees(m) else (m, n) for m, n in sizes))
+        return Spec(type_, tuple(m if m == n and self.sees(m) else (m, n) for m, n in sizes))
 
     def loop_scope(self, count: Affine, carried: Sequence[Spec]) -> Scope:
         """The body of a loop, with the parameters `(index, *carried)`."""
@@ -200,8 +207,8 @@ class Builder:
             body.results = (TRUE,)
         self.loop(count, [], body)
 
-    def add_input(self, kind: Type, ndim: int = 0, name: str = "") -> Value:
-        (value,) = define([Spec(kind, (None,) * ndim)], self.entry)
+    def add_input(self, type_: Type, ndim: int = 0, name: str = "") -> Value:
+        (value,) = define([Spec(type_, (None,) * ndim)], self.entry)
         value.name = name
         self.entry.params += (value,)
         return value

@@ -1,4 +1,4 @@
-"""What an op's derivative rules are given: the program's own arithmetic, and the derivatives.
+"""The interfaces that an op's JVP and VJP rules are written against, and derivative formulas.
 
 The cotangent of a complex number holds the derivative by its real part in its real part, and that
 by its imaginary part in its imaginary part. So `.real` and `.imag` are views of it, too.
@@ -26,7 +26,7 @@ with "forward" or "reverse" for each, the outermost first."""
 
 
 class NoDerivative(Exception):
-    """A derivative must pass through something that has none. The text says what."""
+    """A derivative must flow through something that has none. The text says what."""
 
 
 class Algebra(Protocol):
@@ -82,7 +82,7 @@ class Tangents(Derivatives, Protocol):
 
 
 class Shadows(Derivatives, Protocol):
-    """Reverse mode. Rules run from the last node to the first."""
+    """Reverse mode. Rules run from the last node to the first, and add up cotangents."""
 
     def cotangent(self, result: Operand) -> Operand: ...
 

@@ -1,4 +1,4 @@
-"""Integer arithmetic that is not affine, with what each result is known to lie between."""
+"""Non-affine integer arithmetic. Each function folds what is provable and bounds its result."""
 
 from __future__ import annotations
 
@@ -59,6 +59,7 @@ def minimum(builder: Builder, a: Affine, b: Affine) -> Affine:
 
 
 def product_limits(a: Affine, b: Affine) -> tuple[int, int]:
+    """The least and the greatest exact product, which may lie beyond 64 bits."""
     corners = [m * n for m in limits(a) for n in limits(b)]
     return min(corners), max(corners)
 

@@ -17,7 +17,7 @@ from .values import AXIS_RANGE, Affine, Operand, Value, as_affine, values_in
 class Spec(NamedTuple):
     """The type and shape of a value about to be defined.
 
-    An axis is a `Affine` if its length is known already. Anything else stands for a length that
+    An axis is an `Affine` if its length is known already. Anything else stands for a length that
     the definition binds: None for one of its own, and equal labels for one that axes share.
     """
 
@@ -45,7 +45,7 @@ class Effects(NamedTuple):
 
 @dataclass(frozen=True)
 class Op:
-    """One kind of step. Its fields are fixed when it is recorded; operands come at run time.
+    """An operation. Its fields are attributes, fixed at recording; operands come at run time.
 
     Only `Check` and host calls fail. Every other op requires its sizes and indices to be
     valid, and whoever emits it emits the checks that make them so.
@@ -91,6 +91,8 @@ class Linear(Op):
 
 @dataclass(eq=False)
 class Node:
+    """One application of an op. Its results belong to it, and name it as their `node`."""
+
     op: Op
     operands: tuple[Operand, ...]
     at: Location

@@ -1,4 +1,4 @@
-"""A place in the user's source."""
+"""Source locations, through which errors name the user's own line."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What an array op is given to describe itself as a nest of loops, for C and CUDA alike."""
+"""The lowering interface, through which an op describes itself as loops for C and CUDA alike."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ class Loops(Protocol):
     results: tuple[Value, ...]  # Of the node that is being lowered.
 
     def over(self, shape: Shape) -> tuple[Affine, ...]:
-        """Open one loop for each axis, and give their counters."""
+        """Open one loop for each axis, and give their induction variables."""
 
     def load(self, source: Operand, at: Position) -> Element:
-        """An element of an array. A scalar, a counter included, is the same at every position."""
+        """An element of an array. A scalar or a loop variable is the same at every position."""
 
     def apply(self, function: str, dtype: DType, *arguments: Element) -> Element:
         """One of the elementwise functions, with a result of `dtype`."""
@@ -29,11 +29,13 @@ class Loops(Protocol):
     def index(self, element: Element) -> Affine:
         """An int64 element, for use in a position."""
 
-    def fold(self, function: str, counters: Position, value: Element, initial: Element) -> Element:
-        """Close the loops of `counters` by a reduction; "argmin" and "argmax" give the counter."""
+    def reduce(
+        self, function: str, counters: Position, value: Element, initial: Element
+    ) -> Element:
+        """Close the loops over `counters` by a reduction; "argmin" and "argmax" give a position."""
 
     def store(self, target: Operand, at: Position, value: Element) -> None:
-        """Write an element that no other pass of the loops writes, or define a scalar result."""
+        """Write an element that no other iteration writes, or define a scalar result."""
 
     def scatter(self, target: Operand, at: Position, value: Element, combine: str | None) -> None:
         """Write elements, or combine values into them, one after another in C order."""

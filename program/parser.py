@@ -37,7 +37,7 @@ _DEFINITION = re.compile(
 
 
 class ParseError(ValueError):
-    pass
+    """A text is no program. The message names the line."""
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,14 @@ import numpy as np
 
 from .types import DType
 
-Made: TypeAlias = dict[int, Any]
+Made: TypeAlias = dict[int, Any]  # The objects that are made already, by `Call.identity`.
 
 
 class ObjectRecipe:
+    """An expression tree, whose leaves are Python constants and run-time values."""
+
     def fill(self, values: Sequence[Any], made: Made) -> Any:
-        """Make the object. `made` holds the containers made so far, to keep them identical."""
+        """Make the object. A container that occurs twice is made once."""
         raise NotImplementedError
 
     def parts(self) -> Sequence[ObjectRecipe]:
@@ -152,7 +154,7 @@ def store_in(dtype: str, number: Any) -> None:
 
 
 def message(error: type[BaseException], text: str, count: int = 0) -> ObjectRecipe:
-    """`error(text)`, with the first `count` values in the place of each `{}`."""
+    """`error(text)`, with the first `count` values substituted for each `{}`."""
     slots = tuple(Slot(index) for index in range(count))
     return Call(error, (Call(str.format, (Literal(text), *slots)) if count else Literal(text),))
 
@@ -167,7 +169,7 @@ def error_of(function: Callable[..., Any], *args: Any) -> Exception:
 
 
 def error_name(error: ObjectRecipe) -> str:
-    """The type of the exception that a template makes, as far as it shows before it is filled."""
+    """The type of the exception that a recipe makes, as far as it shows before it is filled."""
     found = (p.function if isinstance(p, Call) else getattr(p, "value", 0) for p in error.walk())
     classes = [cls for cls in found if isinstance(cls, type) and issubclass(cls, BaseException)]
     return classes[-1].__name__ if classes else "an arithmetic or conversion error"

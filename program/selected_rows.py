@@ -1,4 +1,4 @@
-"""A table of which only some rows are not zero."""
+"""A row-sparse table, such as the gradient of an embedding."""
 
 from __future__ import annotations
 
@@ -41,9 +41,9 @@ class SelectedRows:
 
     def merged(self) -> SelectedRows:
         """The same table with each row named once, in ascending order."""
-        rows, places = np.unique(self.rows, return_inverse=True)
+        rows, inverse = np.unique(self.rows, return_inverse=True)
         return SelectedRows(
-            rows, SelectedRows(places, self.values, len(rows)).to_dense(), self.height
+            rows, SelectedRows(inverse, self.values, len(rows)).to_dense(), self.height
         )
 
     def __mul__(self, factor: Any) -> SelectedRows:

@@ -89,7 +89,7 @@ def c_order(ndim: int) -> tuple[int, ...]:
 
 
 def join(a: Type, b: Type) -> Type | None:
-    """The type that describes values of both types, if they differ in layout at most."""
+    """The least upper bound of two types. There is one only if they differ in layout at most."""
     if isinstance(a, ListOf) and isinstance(b, ListOf):
         item = join(a.item, b.item)
         return ListOf(item) if isinstance(item, Scalar | Array) else None
@@ -135,16 +135,16 @@ def type_of(array: Any) -> Array:
     return Array(array.dtype, order, packing, _is_writable(array), _is_nested(array, order))
 
 
-def describes(kind: Array, array: Any) -> bool:
-    """Whether code compiled for `kind` is right for `array`."""
-    writable = getattr(array.flags, "writeable", kind.writable)
-    if (array.dtype, array.ndim, writable) != (kind.dtype, kind.ndim, kind.writable):
+def describes(type_: Array, array: Any) -> bool:
+    """Whether code compiled for `type_` is right for `array`."""
+    writable = getattr(array.flags, "writeable", type_.writable)
+    if (array.dtype, array.ndim, writable) != (type_.dtype, type_.ndim, type_.writable):
         return False
-    if kind.packing == Packing.DENSE:
-        return _is_dense(array, kind.order)
-    if kind.packing == Packing.UNIT and array.strides[kind.order[-1]] != array.itemsize:
+    if type_.packing == Packing.DENSE:
+        return _is_dense(array, type_.order)
+    if type_.packing == Packing.UNIT and array.strides[type_.order[-1]] != array.itemsize:
         return False
-    return not kind.certain or _is_nested(array, kind.order)
+    return not type_.certain or _is_nested(array, type_.order)
 
 
 def is_cupy(value: Any) -> bool:

@@ -24,12 +24,12 @@ class Value:
     """A result of a node, a parameter of a region, or the length of one axis of either.
 
     Defining an array also defines the sizes in `binds`. An integer carries what is known of it:
-    `limits` always holds, `below` and `above` are bounds in terms of older values, and `equal`
+    `limits` is a constant range, `lower_bounds` and `upper_bounds` name older values, and `equal`
     is what an entry guard has proved it to be.
     """
 
-    def __init__(self, kind: Type, region: Region, node: Node | None = None) -> None:
-        self.type = kind
+    def __init__(self, type_: Type, region: Region, node: Node | None = None) -> None:
+        self.type = type_
         self.region = region
         self.node = node
         self.serial = next(_serials)
@@ -65,6 +65,7 @@ class Affine:
 
     @property
     def known(self) -> int | None:
+        """The number, if it is a constant or guards have made it one."""
         size = self.resolved()
         return None if size.terms else size.constant
 
@@ -81,6 +82,7 @@ class Affine:
         return total
 
     def same(self, other: Affine | int) -> bool:
+        """Whether both are equal given the guards. `==` compares only the expressions."""
         return self is other or (self - other).known == 0
 
     def substitute(self, replacements: Mapping[Value, Any]) -> Affine:
@@ -127,7 +129,7 @@ class Affine:
 
 @dataclass(frozen=True, eq=False)
 class Const:
-    """A NumPy scalar; or, with no value, a placeholder on a path that never reads it."""
+    """A NumPy scalar; or, with no value, `undef`: a phi's source on a path that never reads it."""
 
     type: Type
     value: Any = None
@@ -157,8 +159,8 @@ def constant(number: Any, dtype: DType) -> Operand:
     return Affine(int(number)) if dtype == INT.dtype else Const(Scalar(dtype), dtype.type(number))
 
 
-def undefined(kind: Type) -> Operand:
-    return Affine(0) if kind == INT else Const(kind)
+def undefined(type_: Type) -> Operand:
+    return Affine(0) if type_ == INT else Const(type_)
 
 
 def is_undefined(operand: Operand) -> bool:
@@ -166,7 +168,7 @@ def is_undefined(operand: Operand) -> bool:
 
 
 def as_operand(value: Value) -> Operand:
-    """An int64 scalar is always used as a `Affine`."""
+    """An int64 scalar is always used as an `Affine`."""
     return Affine.of(value) if value.type == INT else value
 
 
@@ -211,9 +213,9 @@ def array_type(operand: Operand) -> Array:
 
 
 def dtype_of(operand: Operand) -> DType:
-    kind = operand.type
-    assert not isinstance(kind, Opaque)
-    return kind.dtype if isinstance(kind, Scalar | Array) else kind.item.dtype
+    type_ = operand.type
+    assert not isinstance(type_, Opaque)
+    return type_.dtype if isinstance(type_, Scalar | Array) else type_.item.dtype
 
 
 def same_shape(a: Shape, b: Shape) -> bool:

@@ -1,4 +1,4 @@
-"""Checks that a program is well formed: each value defined before its use, and well typed."""
+"""The verifier: every definition dominates its uses, and every node is well typed."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .values import Operand, Value, is_undefined, values_in
 
 
 class InvalidProgram(ValueError):
-    pass
+    """A program is not well formed. The text names the first fault."""
 
 
 def verify(program: Program) -> None:
@@ -22,6 +22,7 @@ def verify(program: Program) -> None:
 
 
 def _verify_region(region: Region, outer: set[Value]) -> set[Value]:
+    """Give the values that are visible at the end of the region."""
     visible = outer.union(with_binds(region.params))
     for node in region.nodes:
         if missing := [value for value in node.uses() if value not in visible]:
@@ -37,6 +38,7 @@ def _verify_region(region: Region, outer: set[Value]) -> set[Value]:
 
 
 def _flows(sources: Sequence[Operand], targets: Sequence[Value]) -> bool:
+    """Whether each source may flow into its phi, whose type must be at least as general."""
     return len(sources) == len(targets) and all(
         is_undefined(source) or join(source.type, target.type) == target.type
         for source, target in zip(sources, targets, strict=True)
@@ -44,13 +46,13 @@ def _flows(sources: Sequence[Operand], targets: Sequence[Value]) -> bool:
 
 
 def _well_typed(node: Node) -> bool:
-    kinds = [operand.type for operand in node.operands]
+    types = [operand.type for operand in node.operands]
     if isinstance(node.op, If):
         arms = [_flows(region.results, node.results) for region in node.regions]
-        return kinds == [BOOL] and arms == [True, True]
+        return types == [BOOL] and arms == [True, True]
     if isinstance(node.op, Loop):
         body = node.body
-        heads = (kinds[0], body.index.type, body.proceeds.type) == (INT, INT, BOOL)
+        heads = (types[0], body.index.type, body.proceeds.type) == (INT, INT, BOOL)
         flows = _flows(node.initial, body.carried) and _flows(body.updates, body.carried)
         return heads and flows and _flows(body.carried, node.results)
     try:

@@ -14,7 +14,7 @@ from ..ir import Effects, Op, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
 from ..values import Affine, Operand, dtype_of, is_array, known
-from .functions import FUNCTIONS, Function
+from .functions import FUNCTIONS, FunctionRow
 from .memory import allocate
 
 
@@ -31,7 +31,7 @@ class Elementwise(Op):
     result: Scalar | Array
 
     @property
-    def row(self) -> Function:
+    def row(self) -> FunctionRow:
         raise NotImplementedError
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
@@ -44,9 +44,10 @@ class Elementwise(Op):
         return Effects(reads=[operand for operand in operands if is_array(operand)])
 
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
+        """The chain rule: the sum of each operand's tangent times its partial derivative."""
         total = zero(self.result.dtype)
-        for operand, formula, mirrored in self._partials(d, operands):
-            moved = d.map("conjugate", d.tangent(operand)) if mirrored else d.tangent(operand)
+        for operand, formula, by_conjugate in self._partials(d, operands):
+            moved = d.map("conjugate", d.tangent(operand)) if by_conjugate else d.tangent(operand)
             term = self._times(d, moved, formula, operands, conjugated=False)
             total = d.map("add", total, d.cast(term, self.result.dtype))
         return [total]
@@ -54,9 +55,9 @@ class Elementwise(Op):
     def adjoint(self, d: Shadows, *operands: Operand) -> None:
         (result,) = d.results
         flowing = d.cotangent(result)
-        for operand, formula, mirrored in self._partials(d, operands):
-            moved = d.map("conjugate", flowing) if mirrored else flowing
-            term = self._times(d, moved, formula, operands, conjugated=not mirrored)
+        for operand, formula, by_conjugate in self._partials(d, operands):
+            moved = d.map("conjugate", flowing) if by_conjugate else flowing
+            term = self._times(d, moved, formula, operands, conjugated=not by_conjugate)
             if is_array(result) and not is_array(operand):
                 term = d.sum(d.spread(term, d.shape(result)))
             d.add(operand, d.cast(term, dtype_of(operand)))
@@ -84,13 +85,13 @@ class Elementwise(Op):
         """The product with a slope or its conjugate, which is zero wherever `derivative` is."""
         names = dict(zip("yabc", (*d.results, *operands), strict=False))
 
-        def turned(term: Term) -> Term:
+        def oriented(term: Term) -> Term:
             return d.map("conjugate", term) if conjugated else term
 
         def variable(name: str) -> Term:
-            return turned(derivative) if name == "t" else d.value(names[name])
+            return oriented(derivative) if name == "t" else d.value(names[name])
 
-        slope = turned(evaluate(formula, d, np.finfo(self.result.dtype).dtype, variable))
+        slope = oriented(evaluate(formula, d, np.finfo(self.result.dtype).dtype, variable))
         if "t" in names_in(formula):
             assert isinstance(slope, Operand)
             return slope
@@ -108,7 +109,7 @@ class Map(Elementwise):
     name = "map"
 
     @property
-    def row(self) -> Function:
+    def row(self) -> FunctionRow:
         return FUNCTIONS[self.function]
 
     def run(self, xp: Any, *arguments: Any) -> Sequence[Any]:

@@ -13,7 +13,7 @@ _LN2 = 0.6931471805599453
 
 
 @dataclass(frozen=True)
-class Function:
+class FunctionRow:
     """`c` maps dtype kinds of the first operand to a C expression; other kinds go to NumPy.
 
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
@@ -47,20 +47,20 @@ def _row(
     dz: str = "",
     vectorizes: bool = True,
     **c: str,
-) -> Function:
+) -> FunctionRow:
     """`d` is `partials`, `dz` is `wirtinger`, and the other keywords are the entries of `c`."""
-    return Function(c, kernel, cost, d, dz, vectorizes=vectorizes)
+    return FunctionRow(c, kernel, cost, d, dz, vectorizes=vectorizes)
 
 
-def _libm(name: str, arity: int = 1, cost: int = 20, **others: Any) -> Function:
+def _libm(name: str, arity: int = 1, cost: int = 20, **others: Any) -> FunctionRow:
     return _row(None, cost, f=f"{name}{{f}}({', '.join(['{0}', '{1}'][:arity])})", **others)
 
 
-def _analytic(name: str, d: str, cost: int = 20, dz: str = "") -> Function:
+def _analytic(name: str, d: str, cost: int = 20, dz: str = "") -> FunctionRow:
     return _libm(name, cost=cost, d=d, dz=dz, c=f"ts_c{name}{{f}}({{0}})")
 
 
-def _overflows(operation: Callable[[int, int], int]) -> Function:
+def _overflows(operation: Callable[[int, int], int]) -> FunctionRow:
     """Whether exact arithmetic on two int64 scalars leaves 64 bits."""
     low, high = INT64_RANGE
     return _row(
@@ -81,7 +81,7 @@ def _power(xp: Any, a: Any, b: Any) -> Any:
     return xp.power(a, b) if a.ndim or b.ndim else a**b
 
 
-def _extreme(wins: str, nan: str) -> Function:
+def _extreme(wins: str, nan: str) -> FunctionRow:
     """Operands that tie share the derivative equally."""
     return _row(
         d="where(a == b, 0.5, where(a == y, 1.0, 0)), where(a == b, 0.5, where(b == y, 1.0, 0))",
@@ -96,7 +96,7 @@ def _unless_zero(tested: int, kept: int) -> str:
     return f"ts_make{{f}}({is_zero} ? 0 : {{{kept}}}.re, {is_zero} ? 0 : {{{kept}}}.im)"
 
 
-FUNCTIONS: dict[str, Function] = {
+FUNCTIONS: dict[str, FunctionRow] = {
     "cast": _row(lambda xp, a: a, biufc="{0}", d="1"),  # Unchecked; to the same dtype it is a copy.
     "where": _row(lambda xp, test, a, b: xp.where(test, a, b), b="{0} ? {1} : {2}", d="0, a, ~a"),
     "real": _row(lambda xp, a: a.real, c="{0}.re", d="1"),
@@ -255,13 +255,13 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 
-def _slope(formula: str, d: str) -> Function:
-    return Function({}, partials=d, formula=formula)
+def _slope(formula: str, d: str) -> FunctionRow:
+    return FunctionRow({}, partials=d, formula=formula)
 
 
 # Formulas above may use these. Each has derivatives of its own, because those of its formula would
 # cancel or overflow. No back end knows them: in the end each is replaced by its formula.
-SLOPES: dict[str, Function] = {
+SLOPES: dict[str, FunctionRow] = {
     "one_minus_square": _slope("(1 - a) * (1 + a)", d="-2 * a"),
     "sech_squared": _slope(
         "4 * (e := exp(2 * where(real(a) < 0, a, -a))) / (1 + e) ** 2", d="-2 * tanh(a) * y"

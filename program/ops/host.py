@@ -18,7 +18,7 @@ from ..values import Operand, is_array
 class SpeculationFailed(Exception):
     """An assumption made while recording has failed at run time.
 
-    If the program has had no visible effect yet, the plain function runs in its place.
+    If the program has had no visible effect yet, the plain function runs instead.
     Otherwise the caller gets `error`.
     """
 
@@ -54,8 +54,8 @@ class HostCall(Op):
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [
-            Spec(kind, tuple(None if at is None else operands[at] for at in shape))
-            for kind, shape in zip(self.results, self.shapes, strict=True)
+            Spec(type_, tuple(None if at is None else operands[at] for at in shape))
+            for type_, shape in zip(self.results, self.shapes, strict=True)
         ]
 
     def effects(self, *operands: Operand) -> Effects:
@@ -74,40 +74,41 @@ class HostCall(Op):
     def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:
         found = list(leaves(returned)) if self.results else []
         if len(found) != len(self.results):
-            raise self._surprise(f"{len(found)} values, not {len(self.results)}")
+            raise self._mismatch(f"{len(found)} values, not {len(self.results)}")
         return tuple(
             self._conform(*result, values)
             for result in zip(found, self.results, self.shapes, strict=True)
         )
 
     def _conform(
-        self, found: Any, kind: Scalar | Array, shape: Sequence[int | None], values: Sequence[Any]
+        self, found: Any, type_: Scalar | Array, shape: Sequence[int | None], values: Sequence[Any]
     ) -> Any:
+        """One result as the program expects it. A new array in another layout is copied."""
         is_number = isinstance(found, int | float | complex | np.generic)
         array: Any = np.asarray(found) if is_number else found
         if (
-            is_number != isinstance(kind, Scalar)
+            is_number != isinstance(type_, Scalar)
             or type(array).__name__ != "ndarray"
-            or (array.dtype, array.ndim) != (kind.dtype, len(shape))
+            or (array.dtype, array.ndim) != (type_.dtype, len(shape))
             or any(
                 i is not None and values[i] != n for i, n in zip(shape, array.shape, strict=True)
             )
         ):
-            raise self._surprise(f"{_describe(found)}, not the recorded {kind.dtype}")
-        if isinstance(kind, Scalar):
+            raise self._mismatch(f"{_describe(found)}, not the recorded {type_.dtype}")
+        if isinstance(type_, Scalar):
             return array.item()
         if not self.views and any(
             type(value) is type(array) and may_overlap(value, array) for value in values
         ):
-            raise self._surprise("a view of an argument")
-        if describes(kind, array):
+            raise self._mismatch("a view of an argument")
+        if describes(type_, array):
             return array
         may_be_view = self.views or not array.size  # An empty view overlaps nothing.
-        if may_be_view or kind.packing != Packing.DENSE:
-            raise self._surprise("an array with other strides or flags than the recorded ones")
+        if may_be_view or type_.packing != Packing.DENSE:
+            raise self._mismatch("an array with other strides or flags than the recorded ones")
         return array.copy()
 
-    def _surprise(self, what: str) -> SpeculationFailed:
+    def _mismatch(self, what: str) -> SpeculationFailed:
         return SpeculationFailed(TypeError(f"in a compiled function, {self.call} returned {what}"))
 
 

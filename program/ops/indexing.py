@@ -1,4 +1,4 @@
-"""Reading and writing elements. A write reads all its operands as if it had copied them first."""
+"""Loads, stores, gathers and scatters. A store reads its operands as if it had copied them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ def _require_value(value: Operand, target: Operand, ndim: int) -> None:
 
 
 def _picked_shape(array: Operand, indices: Sequence[Operand]) -> Shape:
+    """The shape of `array[indices]`."""
     assert 0 < len(indices) <= len(array.shape)
     assert all(array_type(index).dtype == INT.dtype for index in indices)
     assert len({len(index.shape) for index in indices}) == 1
@@ -103,9 +104,9 @@ class SetElement(Linear):
         loops.store(array, at, loops.load(value, loops.over(())))
 
     def adjoint(self, d: Shadows, array: Operand, value: Operand, *at: Affine) -> None:
-        elements, place = d.elements(array), [*map(d.size, at)]
-        d.add(value, d.one(GetElement(), elements, *place))
-        d.emit(self, elements, zero(dtype_of(array)), *place)
+        elements, position = d.elements(array), [*map(d.size, at)]
+        d.add(value, d.one(GetElement(), elements, *position))
+        d.emit(self, elements, zero(dtype_of(array)), *position)
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,10 @@ class Gather(Linear):
 
     def infer(self, array: Operand, *indices: Operand) -> Sequence[Spec]:
         shape = _picked_shape(array, indices)
-        kinds = [array_type(operand) for operand in indices]
+        types = [array_type(operand) for operand in indices]
         rest = [axis for axis in array_type(array).order if axis >= len(indices)]
         certain = rest == sorted(rest) and (len(rest) < 2 or array_type(array).certain)
-        certain &= all(k.ndim < 2 or (k.certain and k.order == c_order(k.ndim)) for k in kinds)
+        certain &= all(k.ndim < 2 or (k.certain and k.order == c_order(k.ndim)) for k in types)
         return [Spec(Array(dtype_of(array), c_order(len(shape)), certain=certain), shape)]
 
     def effects(self, *operands: Operand) -> Effects:
@@ -245,6 +246,6 @@ class Nonzero(Op):
         ((_, count),) = loops.results[0].binds
         at = loops.over(mask.shape)
         one = loops.apply("cast", INT.dtype, loops.load(mask, at))
-        loops.store(count, (), loops.fold("add", at, one, loops.load(Affine(0), ())))
+        loops.store(count, (), loops.reduce("add", at, one, loops.load(Affine(0), ())))
         at = loops.over(mask.shape)
         loops.pack(loops.results, [loops.load(i, at) for i in at], loops.load(mask, at))

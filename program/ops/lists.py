@@ -103,9 +103,9 @@ class ListGet(Linear):
     fixed: tuple[int, ...] = ()
 
     def infer(self, items: Operand, index: Affine, *lengths: Affine) -> Sequence[Spec]:
-        kind, fixed = item_type(items), dict(zip(self.fixed, lengths, strict=True))
-        ndim = kind.ndim if isinstance(kind, Array) else 0
-        return [Spec(kind, tuple(fixed.get(axis) for axis in range(ndim)))]
+        type_, fixed = item_type(items), dict(zip(self.fixed, lengths, strict=True))
+        ndim = type_.ndim if isinstance(type_, Array) else 0
+        return [Spec(type_, tuple(fixed.get(axis) for axis in range(ndim)))]
 
     def effects(self, items: Operand, *sizes: Affine) -> Effects:
         return Effects(reads=[items], shares=[items])

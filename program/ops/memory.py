@@ -1,4 +1,4 @@
-"""Ops that allocate an array or look at one in another way."""
+"""Allocation, and the ops that give a view of an array."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from ..values import Affine, Operand, array_type
 T = TypeVar("T")
 
 
-def allocate(xp: Any, kind: Array, shape: Sequence[int]) -> Any:
-    """An uninitialised array with the axis order of `kind`."""
-    array = xp.empty([shape[axis] for axis in kind.order], kind.dtype)
-    if kind.c_contiguous:
+def allocate(xp: Any, type_: Array, shape: Sequence[int]) -> Any:
+    """An uninitialised array with the axis order of `type_`."""
+    array = xp.empty([shape[axis] for axis in type_.order], type_.dtype)
+    if type_.c_contiguous:
         return array
-    return array.transpose([kind.order.index(axis) for axis in range(kind.ndim)])
+    return array.transpose([type_.order.index(axis) for axis in range(type_.ndim)])
 
 
 @dataclass(frozen=True)
@@ -73,33 +73,38 @@ class View(Linear):
         return Window(operands[: self.ndim], operands[self.ndim : middle], operands[middle:])
 
     def infer(self, base: Operand, *operands: Affine) -> Sequence[Spec]:
-        kind, window = array_type(base), self.window(operands)
-        assert len(window.starts) == kind.ndim
-        linked = {axis: kind.order.index(base_axis) for axis, base_axis in self.links}
+        """The view's axes keep the order in memory of the base axes that they are linked to.
+
+        It is `plain` if the links pair axes one to one, so neither a diagonal nor a broadcast.
+        """
+        type_, window = array_type(base), self.window(operands)
+        assert len(window.starts) == type_.ndim
+        linked = {axis: type_.order.index(base_axis) for axis, base_axis in self.links}
         by_speed = iter(sorted(linked, key=linked.__getitem__))
         order = tuple(next(by_speed) if axis in linked else axis for axis in range(self.ndim))
         plain = len(linked) == len(set(linked.values())) == len(self.links) and all(
             window.shape[axis].same(1) for axis in order if axis not in linked
         )
         packing = self._packing(base, window, order) if plain else Packing.STRIDED
-        writable = kind.writable and not self.read_only
+        writable = type_.writable and not self.read_only
         # A broadcast, which is read-only, has a step of 0 where the base proves to be short.
         may_repeat = self.read_only and any(step.known is None for step in window.steps)
-        certain = kind.certain and plain and not may_repeat
-        result = Array(kind.dtype, order, packing, writable, certain)
+        certain = type_.certain and plain and not may_repeat
+        result = Array(type_.dtype, order, packing, writable, certain)
         return [Spec(result, tuple(window.shape))]
 
     def _packing(self, base: Operand, window: Window[Affine], order: Sequence[int]) -> Packing:
-        kind = array_type(base)
+        """A view is dense if it takes the base's fastest axes whole, but for the slowest one."""
+        type_ = array_type(base)
         unit = {b: a for (a, b), s in zip(self.links, window.steps, strict=True) if s.same(1)}
-        fastest = kind.order[kind.ndim - len(self.links) :]
+        fastest = type_.order[type_.ndim - len(self.links) :]
         if not self.links or (
-            kind.packing == Packing.DENSE
+            type_.packing == Packing.DENSE
             and all(axis in unit for axis in fastest)
             and all(window.shape[unit[axis]].same(base.shape[axis]) for axis in fastest[1:])
         ):
             return Packing.DENSE
-        contiguous_rows = kind.packing >= Packing.UNIT and unit.get(kind.order[-1]) == order[-1]
+        contiguous_rows = type_.packing >= Packing.UNIT and unit.get(type_.order[-1]) == order[-1]
         return Packing.UNIT if contiguous_rows else Packing.STRIDED
 
     def effects(self, base: Operand, *operands: Affine) -> Effects:
@@ -130,11 +135,11 @@ class Reshape(Linear):
     ravel: bool = False
 
     def infer(self, base: Operand, *shape: Affine) -> Sequence[Spec]:
-        kind = array_type(base)
-        packing = Packing.DENSE if self.ravel or kind.c_contiguous else Packing.STRIDED
-        in_order = self.ravel or len(shape) < 2 or kind.order == c_order(kind.ndim)
-        result = replace(kind, order=c_order(len(shape)), packing=packing)
-        return [Spec(replace(result, certain=kind.certain and in_order), shape)]
+        type_ = array_type(base)
+        packing = Packing.DENSE if self.ravel or type_.c_contiguous else Packing.STRIDED
+        in_order = self.ravel or len(shape) < 2 or type_.order == c_order(type_.ndim)
+        result = replace(type_, order=c_order(len(shape)), packing=packing)
+        return [Spec(replace(result, certain=type_.certain and in_order), shape)]
 
     def effects(self, base: Operand, *shape: Affine) -> Effects:
         return Effects(reads=[] if array_type(base).c_contiguous else [base], shares=[base])
@@ -159,15 +164,15 @@ class Reinterpret(Linear):
     offset: int = 0
 
     def infer(self, base: Operand) -> Sequence[Spec]:
-        kind = array_type(base)
-        whole = self.dtype.itemsize == kind.dtype.itemsize
+        type_ = array_type(base)
+        whole = self.dtype.itemsize == type_.dtype.itemsize
         assert (whole and not self.offset) or (
-            kind.dtype.kind == "c"
-            and (self.dtype.kind, 2 * self.dtype.itemsize) == ("f", kind.dtype.itemsize)
+            type_.dtype.kind == "c"
+            and (self.dtype.kind, 2 * self.dtype.itemsize) == ("f", type_.dtype.itemsize)
             and self.offset in (0, self.dtype.itemsize)
         )
-        packing = kind.packing if whole or not kind.ndim else Packing.STRIDED
-        return [Spec(replace(kind, dtype=self.dtype, packing=packing), base.shape)]
+        packing = type_.packing if whole or not type_.ndim else Packing.STRIDED
+        return [Spec(replace(type_, dtype=self.dtype, packing=packing), base.shape)]
 
     def effects(self, base: Operand) -> Effects:
         return Effects(shares=[base])

@@ -33,19 +33,21 @@ def identity(function: str, dtype: DType) -> Any:
 
 
 def _without(array: Operand, axes: Sequence[int], dtype: DType) -> Spec:
-    kind = array_type(array)
-    assert all(0 <= axis < kind.ndim for axis in axes)
-    kept = [axis for axis in range(kind.ndim) if axis not in axes]
+    """The result of reducing `axes` away, with the other axes in their old order in memory."""
+    type_ = array_type(array)
+    assert all(0 <= axis < type_.ndim for axis in axes)
+    kept = [axis for axis in range(type_.ndim) if axis not in axes]
     if not kept:
         return Spec(Scalar(dtype))
-    order = tuple(kept.index(axis) for axis in kind.order if axis in kept)
-    result = Array(dtype, order, certain=kind.certain or len(kept) == 1)
+    order = tuple(kept.index(axis) for axis in type_.order if axis in kept)
+    result = Array(dtype, order, certain=type_.certain or len(kept) == 1)
     return Spec(result, tuple(array.shape[axis] for axis in kept))
 
 
-def _laid_out(result: Any, spec_order: Sequence[int]) -> Any:
-    inverse = [list(spec_order).index(axis) for axis in range(len(spec_order))]
-    return result.transpose(spec_order).copy().transpose(inverse)
+def _laid_out(result: Any, order: Sequence[int]) -> Any:
+    """A dense copy whose axes, from the slowest to the fastest, are in that order."""
+    inverse = [list(order).index(axis) for axis in range(len(order))]
+    return result.transpose(order).copy().transpose(inverse)
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,17 @@ class Reduce(Op):
     @staticmethod
     def of(function: str, array: Operand, axes: Sequence[int]) -> Reduce:
         """The reduction whose result keeps the operand's axis order, as NumPy's does."""
-        kind = _without(array, axes, dtype_of(array)).type
-        return Reduce(function, tuple(sorted(axes)), kind.order if isinstance(kind, Array) else ())
+        type_ = _without(array, axes, dtype_of(array)).type
+        return Reduce(
+            function, tuple(sorted(axes)), type_.order if isinstance(type_, Array) else ()
+        )
 
     def infer(self, array: Operand, initial: Operand) -> Sequence[Spec]:
         assert self.function in REDUCTIONS and initial.type == Scalar(dtype_of(array))
-        kind, shape = _without(array, self.axes, dtype_of(array))
-        return [Spec(replace(kind, order=self.order) if isinstance(kind, Array) else kind, shape)]
+        type_, shape = _without(array, self.axes, dtype_of(array))
+        return [
+            Spec(replace(type_, order=self.order) if isinstance(type_, Array) else type_, shape)
+        ]
 
     def effects(self, array: Operand, initial: Operand) -> Effects:
         return Effects(reads=[array])
@@ -81,9 +87,9 @@ class Reduce(Op):
 
     def lower(self, loops: Loops, array: Operand, initial: Operand) -> None:
         at = loops.over(array.shape)
-        folded = [at[axis] for axis in array_type(array).order if axis in self.axes]
-        total = loops.fold(self.function, folded, loops.load(array, at), loops.load(initial, ()))
-        loops.store(loops.results[0], [i for i in at if i not in folded], total)
+        reduced = [at[axis] for axis in array_type(array).order if axis in self.axes]
+        total = loops.reduce(self.function, reduced, loops.load(array, at), loops.load(initial, ()))
+        loops.store(loops.results[0], [i for i in at if i not in reduced], total)
 
     def tangent(self, d: Tangents, array: Operand, initial: Operand) -> Sequence[Operand]:
         """For sums and extremes, as `adjoint` is. A product is spelt out as loops."""
@@ -141,7 +147,9 @@ class ArgReduce(Op):
 
     def lower(self, loops: Loops, array: Operand) -> None:
         at = loops.over(array.shape)
-        found = loops.fold(self.function, at[-1:], loops.load(array, at), loops.load(Affine(0), ()))
+        found = loops.reduce(
+            self.function, at[-1:], loops.load(array, at), loops.load(Affine(0), ())
+        )
         loops.store(loops.results[0], at[:-1], found)
 
 
@@ -156,9 +164,11 @@ class Scan(Linear):
     order: tuple[int, ...]
 
     def infer(self, array: Operand) -> Sequence[Spec]:
-        kind = array_type(array)
-        assert 0 <= self.axis < kind.ndim == len(self.order)
-        return [Spec(Array(kind.dtype, self.order, Packing.DENSE, True, kind.certain), array.shape)]
+        type_ = array_type(array)
+        assert 0 <= self.axis < type_.ndim == len(self.order)
+        return [
+            Spec(Array(type_.dtype, self.order, Packing.DENSE, True, type_.certain), array.shape)
+        ]
 
     def effects(self, array: Operand) -> Effects:
         return Effects(reads=[array])

@@ -1,4 +1,4 @@
-"""The ops through which a loop sees what a signal handler or another thread has stored."""
+"""Volatile loads, by which a loop sees what a signal handler or another thread has stored."""
 
 from __future__ import annotations
 

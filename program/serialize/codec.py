@@ -1,4 +1,4 @@
-"""Types, constants, templates and ops as JSON, and back. Reading trusts nothing."""
+"""Types, constants, recipes and ops as JSON, and back. Reading trusts nothing."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ class Unsavable(Exception):
 
 
 class Codec(NamedTuple):
+    """How one field of an op becomes JSON, and is read back and validated."""
+
     write: Callable[[Any], Any]
     read: Callable[[Any], Any]
 
@@ -65,16 +67,16 @@ def read_dtype(name: str) -> DType:
     return _DTYPES[name]
 
 
-def write_type(kind: Type) -> Any:
-    if isinstance(kind, Scalar):
-        return kind.dtype.name
-    if isinstance(kind, ListOf):
-        return {"list": write_type(kind.item)}
-    if not isinstance(kind, Array):
+def write_type(type_: Type) -> Any:
+    if isinstance(type_, Scalar):
+        return type_.dtype.name
+    if isinstance(type_, ListOf):
+        return {"list": write_type(type_.item)}
+    if not isinstance(type_, Array):
         raise Unsavable("a Python object")
-    packing = next(name for name, each in _PACKINGS.items() if each == kind.packing)
-    layout = {"order": kind.order, "packing": packing, "certain": kind.certain}
-    return {"array": kind.dtype.name, **layout, "writable": kind.writable}
+    packing = next(name for name, each in _PACKINGS.items() if each == type_.packing)
+    layout = {"order": type_.order, "packing": packing, "certain": type_.certain}
+    return {"array": type_.dtype.name, **layout, "writable": type_.writable}
 
 
 def read_type(found: Any) -> Scalar | Array | ListOf:
@@ -88,10 +90,10 @@ def read_type(found: Any) -> Scalar | Array | ListOf:
 
 
 def _read_item_type(found: Any) -> Scalar | Array:
-    kind = read_type(found)
-    if isinstance(kind, ListOf):
+    type_ = read_type(found)
+    if isinstance(type_, ListOf):
         raise FileFormatError("it has a list in the place of a number or an array")
-    return kind
+    return type_
 
 
 def _read_order(found: Any) -> tuple[int, ...]:
@@ -151,8 +153,8 @@ def _write_function(function: Any) -> str:
     return name
 
 
-def write_recipe(template: ObjectRecipe) -> Any:
-    match template:
+def write_recipe(recipe: ObjectRecipe) -> Any:
+    match recipe:
         case Literal(value):
             return {"constant": write_literal(value)}
         case Slot(index, dtype):
@@ -161,14 +163,14 @@ def write_recipe(template: ObjectRecipe) -> Any:
             return {"pick": index, "of": [*map(write_recipe, alternatives)]}
         case Rows(indices, row):
             return {"rows": indices, "row": write_recipe(row)}
-    assert isinstance(template, Call)
-    found: dict[str, Any] = {"call": _write_function(template.function)}
-    args: tuple[Any, ...] = template.args
-    if template.function in _TAKE_FUNCTIONS:
+    assert isinstance(recipe, Call)
+    found: dict[str, Any] = {"call": _write_function(recipe.function)}
+    args: tuple[Any, ...] = recipe.args
+    if recipe.function in _TAKE_FUNCTIONS:
         found["function"], args = _write_function(args[0].value), args[1:]
-    if template.function is call_method and not allows_method(args[1].value):
+    if recipe.function is call_method and not allows_method(args[1].value):
         raise Unsavable(f"a call of the method `{args[1].value}`")
-    keywords = {key: write_recipe(arg) for key, arg in template.kwargs}
+    keywords = {key: write_recipe(arg) for key, arg in recipe.kwargs}
     return found | {"args": [*map(write_recipe, args)], "keywords": keywords}
 
 

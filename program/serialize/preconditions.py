@@ -1,4 +1,4 @@
-"""What each op takes for granted, established again: by proof where possible, else by a check."""
+"""Memory safety for loaded programs: each op's preconditions are proved, or else checked."""
 
 from __future__ import annotations
 
@@ -122,8 +122,8 @@ class Preconditions:
 
     def emit(self, op: Op, *operands: Operand) -> tuple[Operand, ...]:
         specs = op.infer(*operands)
-        for kind, shape in specs:
-            ndim = kind.ndim if isinstance(kind, Array) else 0
+        for type_, shape in specs:
+            ndim = type_.ndim if isinstance(type_, Array) else 0
             expect(len(shape) == ndim <= MAX_RANK, "a result has the wrong rank")
         if isinstance(op, ops.HostCall):
             return self._host(op, operands)
@@ -190,6 +190,7 @@ class Preconditions:
             self._require("shapes differ", same)
 
     def _view(self, op: ops.View, base: Operand, operands: Sequence[Affine]) -> None:
+        """Require the view to be empty, or its extreme positions to lie inside the base."""
         shape, steps, starts = op.window(operands)
         expect(len(set(op.links)) == len(op.links) <= 2 * MAX_RANK, "a view has too many links")
         self._lengths(shape)
@@ -212,6 +213,7 @@ class Preconditions:
             self._require("a view leaves its array", self.builder.either(inside, *empty))
 
     def _same_count(self, old: Shape, new: Shape) -> None:
+        """Require two shapes to have as many elements, with no overflow in either product."""
         tests: list[Operand] = []
         counts = [Affine(1), Affine(1)]
         for side, shape in enumerate((old, new)):
@@ -230,10 +232,10 @@ class Preconditions:
 
     def _all_below(self, index: Operand, length: Affine) -> Operand:
         """As unsigned numbers, negative indices are huge."""
-        one, kind = self.builder.one, partial(Array, order=c_order(len(index.shape)))
-        unsigned = one(ops.Map("cast", kind(_UNSIGNED)), index)
+        one, type_ = self.builder.one, partial(Array, order=c_order(len(index.shape)))
+        unsigned = one(ops.Map("cast", type_(_UNSIGNED)), index)
         below = one(
-            ops.Map("less", kind(BOOL.dtype)), unsigned, self.builder.cast(length, _UNSIGNED)
+            ops.Map("less", type_(BOOL.dtype)), unsigned, self.builder.cast(length, _UNSIGNED)
         )
         return one(ops.Reduce.of("logical_and", below, range(len(index.shape))), below, TRUE)
 

@@ -15,7 +15,7 @@ from ..values import Affine, Operand, Value
 from .codec import Unsavable, write_literal, write_op, write_type
 
 
-class Writer:
+class NodeWriter:
     """After `Unsavable`, `at` is the line that caused it."""
 
     def __init__(self, at: Location, names: Mapping[Value, str]) -> None:

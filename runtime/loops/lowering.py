@@ -89,7 +89,7 @@ class _KernelBuilder:
     def index(self, element: Expr) -> Affine:
         return index_of(element)
 
-    def fold(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
+    def reduce(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
         closed = [c for i in counters for c in loop_vars_in([i]) if c in self.open]
         own = {var: LoopVar(var.extent) for var in closed}
         self.open = [var for var in self.open if var not in own]

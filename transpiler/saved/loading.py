@@ -22,7 +22,7 @@ from tostatic.program.ops.memory import allocate
 from tostatic.program.serialize import archive, codec
 from tostatic.program.serialize.archive import FileFormatError, expect
 from tostatic.program.serialize.preconditions import Ended, read_only_view
-from tostatic.program.serialize.replay import Replay
+from tostatic.program.serialize.reader import NodeReader
 from tostatic.program.types import Array, ListOf, Packing, Scalar, Type, describes, join
 from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand
 from tostatic.program.verify import verify
@@ -65,7 +65,7 @@ class Contents:
         given = {k for k, each in enumerate(self.inputs) if not each.keys() & {"constant", "held"}}
         expect(self.paths.keys() == given, "its arguments and its inputs differ")
         builder = Builder()
-        replay = Replay(builder, self.name)
+        replay = NodeReader(builder, self.name)
         inputs = [builder.add_input(kind, getattr(kind, "ndim", 0)) for kind in self.types]
         with contextlib.suppress(Ended):
             builder.body.results = self.replay(replay, [*map(as_operand, inputs)])
@@ -98,7 +98,7 @@ class Contents:
                 raise FileFormatError(f"its result is damaged ({rehearsal.failure.problem})")
             return held
 
-    def replay(self, replay: Replay, inputs: Sequence[Operand]) -> tuple[Operand, ...]:
+    def replay(self, replay: NodeReader, inputs: Sequence[Operand]) -> tuple[Operand, ...]:
         given = [
             replay.operand(each["constant"]) if "constant" in each else operand
             for each, operand in zip(self.inputs, inputs, strict=True)
@@ -135,7 +135,7 @@ def _laid_out(stored: Any, kind: Type) -> Any:
     return array
 
 
-class _Recording(Replay):
+class _Recording(NodeReader):
     """Guards what this call's sizes allow, as the recorder does for source."""
 
     def at_least(self, a: Affine, b: Affine | int) -> Operand:
@@ -158,7 +158,7 @@ class _Recording(Replay):
 class _Rehearsal(_Recording):
     """Has no call to look at, so it takes every guard to hold."""
 
-    at_least, settle = Replay.at_least, Replay.settle
+    at_least, settle = NodeReader.at_least, NodeReader.settle
 
 
 @primitive()

@@ -14,7 +14,7 @@ from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, Rows, Sl
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.serialize import codec
 from tostatic.program.serialize.archive import expect
-from tostatic.program.serialize.replay import Replay
+from tostatic.program.serialize.reader import NodeReader
 from tostatic.program.types import BOOL, Array, ListOf, Scalar
 from tostatic.program.values import Operand, as_affine, is_array
 from ..record import calls, containers, export, iteration, keys
@@ -56,7 +56,7 @@ def _named_tuple(name: str, *fields: str) -> Any:
 class Rebuilder:
     """Gives recorded code the result that a description makes of some operands."""
 
-    def __init__(self, replay: Replay, operands: Sequence[Operand]) -> None:
+    def __init__(self, replay: NodeReader, operands: Sequence[Operand]) -> None:
         self.replay, self.operands = replay, operands
 
     def __call__(self, tree: Any) -> Any:

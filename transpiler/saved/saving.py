@@ -18,7 +18,7 @@ from tostatic.program.ops import Check
 from tostatic.program.recipes import error_name
 from tostatic.program.serialize import archive
 from tostatic.program.serialize.codec import Unsavable, write_literal, write_type
-from tostatic.program.serialize.writer import Writer
+from tostatic.program.serialize.writer import NodeWriter
 from tostatic.program.types import INT, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, INT64_RANGE, Value, dtype_of
 from ..atomic import write_whole
@@ -101,7 +101,7 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
     writer = None
     try:
         found = standalone(f, args, kwargs, Hints(pin_small=False))
-        writer = Writer(at, found.names)
+        writer = NodeWriter(at, found.names)
         document, arrays = _document(found, writer, len(args))
     except Unsavable as error:
         raise refusal(writer.at if writer else at, error) from None
@@ -113,7 +113,7 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
     write_whole(Path(path), archive.pack(text, arrays))
 
 
-def _document(found: Standalone, writer: Writer, positional: int) -> tuple[Any, list[Any]]:
+def _document(found: Standalone, writer: NodeWriter, positional: int) -> tuple[Any, list[Any]]:
     program, start, arrays = found.program, writer.at, list[Any]()
     written = AliasAnalysis(program).written()
     inputs = []

@@ -14,7 +14,7 @@ from tostatic.program.derivatives import Algebra, Shadows, Tangents, evaluate, f
 from tostatic.program.editing import Editor
 from tostatic.program.ir import Effects, Node, Op, Region, Spec, regions_in
 from tostatic.program.ops.elementwise import Elementwise, Map
-from tostatic.program.ops.functions import SLOPES, Function
+from tostatic.program.ops.functions import SLOPES, FunctionRow
 from tostatic.program.types import Array, Scalar
 from tostatic.program.values import Operand, is_array
 
@@ -82,7 +82,7 @@ class Slope(Elementwise, Mark):
     name = "slope"
 
     @property
-    def row(self) -> Function:
+    def row(self) -> FunctionRow:
         return SLOPES[self.function]
 
     def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:

@@ -1,4 +1,4 @@
-"""Emits the nodes of a file into a builder, which infers their types, shapes and bounds anew."""
+"""The deserialiser. It emits a file's nodes into a builder, which infers all their facts anew."""
 
 from __future__ import annotations
 
@@ -13,12 +13,22 @@ from ..ir import Region, Spec
 from ..location import Location
 from ..recipes import message
 from ..types import BOOL, INT, Array, ListOf, Packing, Scalar, Type, join
-from ..values import FALSE, INT64_RANGE, Affine, Operand, Value, as_affine, constant, undefined
+from ..values import (
+    FALSE,
+    INT64_RANGE,
+    Affine,
+    Operand,
+    Value,
+    as_affine,
+    as_operand,
+    constant,
+    undefined,
+)
 from .archive import FileFormatError, expect
 from .codec import exactly, label, natural, read_literal, read_op, read_type
 from .preconditions import Ended, Preconditions
 
-MAX_STEPS = 100_000  # Nodes, those of the discarded passes over loops included.
+MAX_STEPS = 100_000  # Nodes, counted each time that a loop's body is read again.
 MAX_DEPTH = 64
 _INTEGER_FUNCTIONS = {
     "equal": integers.equal,
@@ -36,8 +46,11 @@ def read_location(found: Any) -> Location:
     return Location(f"<{label(file)}>", max(natural(line), 1), label(function))
 
 
-class Replay(Preconditions):
-    """`steady` has the `id` of each `nonzero` node whose results are known never to be written."""
+class NodeReader(Preconditions):
+    """Reads nodes that nobody vouches for, and emits each with its preconditions.
+
+    `steady` has the `id` of each `nonzero` node whose results are known never to be written.
+    """
 
     def __init__(self, builder: Builder, name: str, steady: Collection[int] = ()) -> None:
         super().__init__(builder)
@@ -84,7 +97,7 @@ class Replay(Preconditions):
             expect(found in self._values, "it uses a value that is not defined")
             return self._values[found]
         if "unset" in found:
-            return self._stand_in(read_type(found["unset"]))
+            return self._placeholder(read_type(found["unset"]))
         number = read_literal(found)
         return constant(number, number.dtype)
 
@@ -96,14 +109,14 @@ class Replay(Preconditions):
         size = size.resolved()
         return size if bounds.fits(size) else self.builder.scalar("positive", INT.dtype, size)
 
-    def _stand_in(self, kind: Scalar | Array | ListOf) -> Operand:
-        """For a variable that is not set: a real value, which it is harmless to read."""
-        if isinstance(kind, Scalar):
-            return constant(0, kind.dtype)
-        if isinstance(kind, ListOf):
-            return self.builder.one(ops.NewList(kind))
-        empty = ops.Empty(replace(kind, packing=Packing.DENSE))
-        return self.builder.one(empty, *[Affine(0)] * kind.ndim)
+    def _placeholder(self, type_: Scalar | Array | ListOf) -> Operand:
+        """A real value for a variable that is not set, so that reading it is harmless."""
+        if isinstance(type_, Scalar):
+            return constant(0, type_.dtype)
+        if isinstance(type_, ListOf):
+            return self.builder.one(ops.NewList(type_))
+        empty = ops.Empty(replace(type_, packing=Packing.DENSE))
+        return self.builder.one(empty, *[Affine(0)] * type_.ndim)
 
     def nodes(self, found: Sequence[Any]) -> None:
         for node in found:
@@ -139,6 +152,7 @@ class Replay(Preconditions):
         return ()
 
     def _scalar(self, op: ops.Map, operands: Sequence[Operand]) -> Operand:
+        """Emit through the helper that the recorder used, so that the same bounds are learnt."""
         self.expect_map(op, operands)
         expect(all(isinstance(o.type, Scalar) for o in operands), "an array stands for a number")
         match op.function, operands:
@@ -163,7 +177,7 @@ class Replay(Preconditions):
         at, self._values = self.builder.at, self._values.new_child()
         try:
             with self.builder.inside(scope) as region:
-                params = [Affine.of(p) if p.type == INT else p for p in region.params]
+                params = [*map(as_operand, region.params)]
                 self.define(found["params"], params)
                 self.nodes(found["nodes"])
                 return tuple(map(self.operand, found["yields"]))
@@ -173,6 +187,7 @@ class Replay(Preconditions):
             self.builder.at, self._values = at, self._values.parents
 
     def _branch(self, found: Sequence[Any], test: Operand) -> Sequence[Operand]:
+        """A decided branch is inlined. An arm that always raises yields undefined values."""
         expect(test.type == BOOL and len(found) == 2, "a branch needs a boolean and two regions")
         if (truth := self.builder.decided(test)) is not None:
             self.nodes(found[not truth]["nodes"])
@@ -192,7 +207,7 @@ class Replay(Preconditions):
         return results
 
     def _loop(self, found: Sequence[Any], count: Operand, *initial: Operand) -> Sequence[Operand]:
-        """What is carried keeps its first layout and lengths, unless the body is seen not to."""
+        """Iterate to a fixed point: assume the initial types and lengths, read the body, widen."""
         (body,) = found
         specs = [Spec(operand.type, operand.shape) for operand in initial]
         while True:
@@ -217,10 +232,10 @@ def _int64(found: Any) -> int:
 
 def _joined(a: Type, b: Type) -> Type:
     """A list keeps its type: through a wider one it could be given what its readers cannot take."""
-    kind = join(a, b)
-    if kind is None or (isinstance(a, ListOf) and a != b):
+    type_ = join(a, b)
+    if type_ is None or (isinstance(a, ListOf) and a != b):
         raise FileFormatError(f"the types {a} and {b} meet")
-    return kind
+    return type_
 
 
 def _widened(specs: Sequence[Spec], yields: Sequence[Operand]) -> list[Spec]:
