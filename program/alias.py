@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from .ir import Node, Program, Region
+from .ir import Node, Operand, Region, Value
 from .ops import phis
 from .ops.control import If
+from .program import Program
 from .types import Array, ListOf
-from .values import Operand, Value, is_array
+from .values import is_array
 
 
 class AliasAnalysis:

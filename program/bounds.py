@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
-from .values import INT64_RANGE, Affine
+from .ir import INT64_RANGE, Affine
 
 _ATTEMPTS = 48  # Bounds multiply with nesting; a missed proof only costs a run-time check.
 

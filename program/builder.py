@@ -10,24 +10,12 @@ from typing import Any
 import numpy as np
 
 from . import bounds
-from .ir import Node, Op, Region, Spec, define
+from .ir import Affine, Node, Op, Operand, Region, Spec, Value, define, values_in
 from .location import Location
 from .ops import Check, If, Loop, Map
 from .recipes import ObjectRecipe
 from .types import BOOL, INT, DType, Scalar, Type, join
-from .values import (
-    FALSE,
-    TRUE,
-    Affine,
-    Operand,
-    Value,
-    as_operand,
-    constant,
-    dtype_of,
-    is_undefined,
-    known,
-    values_in,
-)
+from .values import FALSE, TRUE, as_operand, constant, dtype_of, is_undefined, known
 
 
 @dataclass(eq=False)

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
+from .ir import Affine, Op, Operand, Shape
 from .types import DType
-from .values import Affine, Operand, Shape, constant
-
-if TYPE_CHECKING:
-    from .ir import Op
+from .values import constant
 
 Term: TypeAlias = Operand | complex  # A Python number takes the dtype of its neighbours.
 
@@ -23,10 +22,6 @@ Term: TypeAlias = Operand | complex  # A Python number takes the dtype of its ne
 DIFFERENTIATING = "differentiating"
 """The key, in the memo of a scope, of the differentiations that its code will undergo: a tuple
 with "forward" or "reverse" for each, the outermost first."""
-
-
-class NoDerivative(Exception):
-    """A derivative must flow through something that has none. The text says what."""
 
 
 class Algebra(Protocol):
@@ -102,6 +97,14 @@ class Shadows(Derivatives, Protocol):
         """The list of the cotangents of a list's items; None if these travel with the items."""
 
     def size(self, size: Affine) -> Affine: ...
+
+
+@dataclass(frozen=True)
+class Linear(Op):
+    """An op that only moves or adds its inexact operands, and so does the same to tangents."""
+
+    def tangent(self, d: Tangents, *operands: Any) -> Sequence[Operand]:
+        return d.mirror()
 
 
 _OPERATORS = {

@@ -11,10 +11,21 @@ from itertools import compress
 from typing import TypeAlias
 
 from .builder import Builder, Scope
-from .ir import Node, Region, Spec, define, regions_in, with_binds
+from .ir import (
+    Affine,
+    Node,
+    Operand,
+    Region,
+    Spec,
+    Value,
+    define,
+    regions_in,
+    values_in,
+    with_binds,
+)
 from .location import Location
 from .ops import If, Loop
-from .values import Affine, Operand, Value, as_operand, substitute, undefined, values_in
+from .values import as_operand, substitute, undefined
 
 ValueMap: TypeAlias = dict[Value, Operand]
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from .ir import Node, Program, Region
+from .ir import Node, Operand, Region, Value, values_in
 from .ops import Check, If, Latest, ListAppend, Loop, Map, SetElement, StoreExternal, phis
 from .ops.host import PythonCall
+from .program import Program
 from .types import BOOL, Scalar
-from .values import FALSE, Operand, Value, dtype_of, is_array, values_in
+from .values import FALSE, dtype_of, is_array
 
 
 def _is_arithmetic(node: Node) -> bool:

@@ -7,8 +7,9 @@ from functools import reduce
 
 from .bounds import learn_nonnegative, limits, nonnegative
 from .builder import Builder
+from .ir import AXIS_RANGE, Affine, Operand, as_affine
 from .types import BOOL, INT
-from .values import AXIS_RANGE, FALSE, TRUE, Affine, Operand, as_affine
+from .values import FALSE, TRUE
 
 
 def _apply(builder: Builder, function: str, a: Affine, b: Affine) -> Affine:

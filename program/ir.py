@@ -1,17 +1,173 @@
-"""Ops, the nodes that apply them, regions of nodes, and the program."""
+"""The core of the IR: SSA values and other operands, ops, nodes, and regions of nodes.
+
+These types all refer to each other, so they share a module. Control flow is structured: a loop or
+a branch is one node that owns regions, whose parameters and results take the role of phis.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from .derivatives import NoDerivative, Shadows, Tangents
 from .location import Location
-from .loops import Loops
-from .recipes import Literal, ObjectRecipe
-from .types import Type
-from .values import AXIS_RANGE, Affine, Operand, Value, as_affine, values_in
+from .types import INT, Array, Type
+
+INT64_RANGE = (-(2**63), 2**63 - 1)
+AXIS_RANGE = (0, 2**48)
+
+_serials = itertools.count()
+
+
+class Value:
+    """A result of a node, a parameter of a region, or the length of one axis of either.
+
+    Defining an array also defines the sizes in `binds`. An integer carries what is known of it:
+    `limits` is a constant range, `lower_bounds` and `upper_bounds` name older values, and `equal`
+    is what an entry guard has proved it to be.
+    """
+
+    def __init__(self, type_: Type, region: Region, node: Node | None = None) -> None:
+        self.type = type_
+        self.region = region
+        self.node = node
+        self.serial = next(_serials)
+        self.name = ""
+        self.shape: tuple[Affine, ...] = ()
+        self.binds: tuple[tuple[int, Value], ...] = ()
+        self.length_of: Value | None = None
+        self.limits = INT64_RANGE
+        self.lower_bounds: tuple[Affine, ...] = ()
+        self.upper_bounds: tuple[Affine, ...] = ()
+        self.equal: Affine | None = None
+
+    def __repr__(self) -> str:
+        return f"%{self.name or self.serial}"
+
+
+class Affine:
+    """An int64 operand: `constant + sum(factor * value)`, exact in 64 bits."""
+
+    __slots__ = ("constant", "terms")
+    type = INT
+    shape: tuple[Affine, ...] = ()
+
+    def __init__(self, constant: int, terms: tuple[tuple[Value, int], ...] = ()) -> None:
+        self.constant = constant
+        self.terms = terms  # Oldest value first; no factor is zero.
+
+    @staticmethod
+    def of(number: Affine | Value | int) -> Affine:
+        if isinstance(number, Affine):
+            return number
+        return Affine(0, ((number, 1),)) if isinstance(number, Value) else Affine(int(number))
+
+    @property
+    def known(self) -> int | None:
+        """The number, if it is a constant or guards have made it one."""
+        size = self.resolved()
+        return None if size.terms else size.constant
+
+    def resolved(self) -> Affine:
+        """The same number, without the values that guards have proved equal to something else."""
+        for value, _ in self.terms:  # This is the recorder's most frequent call.
+            if value.equal is not None:
+                break
+        else:
+            return self
+        total = Affine(self.constant)
+        for value, factor in self.terms:
+            total += (Affine.of(value) if value.equal is None else value.equal.resolved()) * factor
+        return total
+
+    def same(self, other: Affine | int) -> bool:
+        """Whether both are equal given the guards. `==` compares only the expressions."""
+        return self is other or (self - other).known == 0
+
+    def substitute(self, replacements: Mapping[Value, Any]) -> Affine:
+        total = Affine(self.constant)
+        for value, factor in self.terms:
+            total += Affine.of(replacements.get(value, value)) * factor
+        return total
+
+    def __add__(self, other: Affine | int) -> Affine:
+        if not isinstance(other, Affine):
+            return Affine(self.constant + other, self.terms)
+        if not (self.terms and other.terms):
+            return Affine(self.constant + other.constant, self.terms or other.terms)
+        factors = dict(self.terms)
+        for value, factor in other.terms:
+            factors[value] = factors.get(value, 0) + factor
+        terms = sorted((term for term in factors.items() if term[1]), key=lambda t: t[0].serial)
+        return Affine(self.constant + other.constant, tuple(terms))
+
+    def __mul__(self, factor: int) -> Affine:
+        if factor == 1:
+            return self
+        terms = tuple((value, old * factor) for value, old in self.terms) if factor else ()
+        return Affine(self.constant * factor, terms)
+
+    def __neg__(self) -> Affine:
+        return self * -1
+
+    def __sub__(self, other: Affine | int) -> Affine:
+        return self + -other
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Affine) and (self.constant, self.terms) == (
+            other.constant,
+            other.terms,
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.constant, self.terms))
+
+    def __repr__(self) -> str:
+        return " + ".join([*(f"{n}*{value}" for value, n in self.terms), str(self.constant)])
+
+
+@dataclass(frozen=True, eq=False)
+class Const:
+    """A NumPy scalar; or, with no value, `undef`: a phi's source on a path that never reads it."""
+
+    type: Type
+    value: Any = None
+
+    @property
+    def shape(self) -> tuple[Affine, ...]:
+        return (Affine(0),) * self.type.ndim if isinstance(self.type, Array) else ()
+
+    def _bits(self) -> tuple[Type, bytes | None]:
+        return self.type, None if self.value is None else self.value.tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Const) and self._bits() == other._bits()
+
+    def __hash__(self) -> int:
+        return hash(self._bits())
+
+
+Operand: TypeAlias = Value | Affine | Const
+Shape: TypeAlias = tuple[Affine, ...]
+
+
+def as_affine(operand: Operand) -> Affine:
+    assert isinstance(operand, Affine), operand
+    return operand
+
+
+def values_in(*operands: Operand) -> Iterator[Value]:
+    for operand in operands:
+        if isinstance(operand, Affine):
+            for value, _ in operand.terms:
+                yield value
+        elif isinstance(operand, Value):
+            yield operand
+
+
+class NoDerivative(Exception):
+    """A derivative must flow through something that has none. The text says what."""
 
 
 class Spec(NamedTuple):
@@ -50,6 +206,9 @@ class Op:
     Only `Check` and host calls fail. Every other op requires its sizes and indices to be
     valid, and whoever emits it emits the checks that make them so.
 
+    Each op narrows the parameters that are `Any` here: `loops` is a `Loops`, and `d` is `Tangents`
+    or `Shadows`, which are interfaces that are themselves declared in terms of this module.
+
     `syntax` drives both the printer and the parser. `{0}` is one operand and `{axes}` a field;
     `{1: of }` is all operands from the second on, after " of " if there are any.
     """
@@ -68,25 +227,17 @@ class Op:
         """The results, computed by the array module `xp`. An int64 scalar is a Python int."""
         raise NotImplementedError
 
-    def lower(self, loops: Loops, *operands: Any) -> None:
+    def lower(self, loops: Any, *operands: Any) -> None:
         """Describe the work as loops. Ops that touch no element are a back end's own matter."""
         raise NotImplementedError
 
-    def tangent(self, d: Tangents, *operands: Any) -> Sequence[Operand]:
+    def tangent(self, d: Any, *operands: Any) -> Sequence[Operand]:
         """Forward mode: give the tangents of the results, and update those of what is written."""
         raise NoDerivative(f"`{self.name}`")
 
-    def adjoint(self, d: Shadows, *operands: Any) -> None:
+    def adjoint(self, d: Any, *operands: Any) -> None:
         """Reverse mode: move cotangents from the results and what is written to what is read."""
         raise NoDerivative(f"`{self.name}`")
-
-
-@dataclass(frozen=True)
-class Linear(Op):
-    """An op that only moves or adds its inexact operands, and so does the same to tangents."""
-
-    def tangent(self, d: Tangents, *operands: Any) -> Sequence[Operand]:
-        return d.mirror()
 
 
 @dataclass(eq=False)
@@ -164,42 +315,6 @@ class Region:
             yield node
             for region in node.regions:
                 yield from region.walk()
-
-
-class Watch(NamedTuple):
-    """Inputs that are read again while the program runs, given by their positions.
-
-    An executor calls the input at `reader` at least every 50 ms or so, and after each host call
-    with outside effects. That gives a tuple with the present value of each of the `numbers`.
-    """
-
-    reader: int
-    numbers: tuple[int, ...]
-
-
-@dataclass(eq=False)
-class Program:
-    """`entry` takes the inputs and holds the guards; `body` sees its values and does the work."""
-
-    name: str
-    entry: Region
-    body: Region
-    result: ObjectRecipe = field(default_factory=lambda: Literal(None))  # Of `body.results`.
-    overlapping: frozenset[tuple[int, int]] = frozenset()  # Inputs i < j that may share memory.
-    watch: Watch | None = None
-
-    @property
-    def inputs(self) -> tuple[Value, ...]:
-        return self.entry.params
-
-    def walk(self) -> Iterator[Node]:
-        yield from self.entry.walk()
-        yield from self.body.walk()
-
-    def __str__(self) -> str:
-        from .text import show_program
-
-        return show_program(self)
 
 
 def regions_in(*regions: Region) -> Iterator[Region]:

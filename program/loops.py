@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
+from .ir import Affine, Operand, Shape, Value
 from .types import DType
-from .values import Affine, Operand, Shape, Value
 
 Element: TypeAlias = Any  # One number inside the loops. Only the back end looks into it.
 Position: TypeAlias = Sequence[Affine]

@@ -12,7 +12,7 @@ from collections.abc import Container, Mapping
 from typing import TypeAlias
 
 from .bounds import nonnegative
-from .values import Affine, Value
+from .ir import Affine, Value
 
 Extents: TypeAlias = Mapping[Value, Affine]
 

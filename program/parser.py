@@ -14,13 +14,14 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from . import ops
-from .ir import Node, Op, Program, Region, Spec, Watch, define, with_binds
+from .ir import Affine, Node, Op, Operand, Region, Spec, Value, as_affine, define, with_binds
 from .location import Location
 from .ops.functions import FUNCTIONS
+from .program import Program, Watch
 from .recipes import ObjectRecipe
 from .text import FLAGS, HOLE, implied_fields
 from .types import BOOL, DTYPES, Array, ListOf, Opaque, Scalar, Type, c_order
-from .values import Affine, Operand, Value, as_affine, as_operand, constant, undefined
+from .values import as_operand, constant, undefined
 
 _SCALARS = {str(Scalar(dtype)): Scalar(dtype) for dtype in DTYPES}
 _NAME = r"%[\w.]+"

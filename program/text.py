@@ -12,10 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from .ir import Node, Program, Region, with_binds
+from .ir import Affine, Const, Node, Operand, Region, Value
 from .ops import Map, View
 from .types import BOOL, FLOAT, Array, ListOf, Packing, Type, c_order
-from .values import Affine, Const, Operand, Value
 
 HOLE = re.compile(r"\{(\w+)(?::([^}]*))?\}")  # In `Op.syntax`: a name, and perhaps a prefix.
 FLAGS: dict[str, tuple[str, object]] = {  # The words after an array's shape, and what they set.
@@ -142,27 +141,6 @@ class Printer:
                 yield from self.lines(inner, indent + "  ")
                 if inner.results:
                     yield f"{indent}  yield {self.operands(inner.results)}"
-
-
-def show_program(self: Program) -> str:
-    printer = Printer()
-    lines = [f"program {self.name}({printer.definitions(self.inputs)})"]
-    lines += printer.lines(self.entry)
-    for value in with_binds(
-        [*self.inputs, *(v for node in self.entry.nodes for v in node.results)]
-    ):
-        if value.equal is not None:
-            lines.append(f"  known {printer.name(value)} == {printer.operand(value.equal)}")
-    groups = [("overlapping", pair) for pair in sorted(self.overlapping)]
-    watched = [("watch", (self.watch.reader, *self.watch.numbers))] if self.watch else []
-    for word, positions in (*groups, *watched):
-        lines.append(f"  {word} {printer.operands(self.inputs[k] for k in positions)}")
-    lines += ["body"] if len(lines) > 1 else []
-    lines += printer.lines(self.body)
-    lines.append(
-        f"  return {printer.recipe(self.result)}{printer.operands(self.body.results, ' of ')}"
-    )
-    return "\n".join(lines)
 
 
 _INFIX = {"equal": "==", "not_equal": "!=", "greater_equal": ">=", "less_equal": "<="}

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .ir import Node, Program, Region, with_binds
+from .ir import Node, Operand, Region, Value, values_in, with_binds
 from .ops import Guard, If, Loop
+from .program import Program
 from .types import BOOL, INT, join
-from .values import Operand, Value, is_undefined, values_in
+from .values import is_undefined
 
 
 class InvalidProgram(ValueError):

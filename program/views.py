@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import TypeVar
 
-from .ir import Node
+from .ir import Node, Operand, Shape, Value
 from .ops import Reshape
-from .values import Operand, Shape, Value
 
 HALO = 16  # How much shorter than its array the interior of a stencil may be, along one axis.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tostatic.program.ir import Program
+from tostatic.program.program import Program
 from .boundary import Executable, Stats
 from .cpu import CompilerError, emit_c, load, start_support
 from .forks import NO_FORK

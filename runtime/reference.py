@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ir import INT64_RANGE, Affine, Node, Operand, Region, Value
 from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, StoreExternal
 from tostatic.program.ops.host import PythonCall
+from tostatic.program.program import Program
 from tostatic.program.recipes import Made
 from tostatic.program.types import (
     INT,
@@ -22,7 +23,7 @@ from tostatic.program.types import (
     may_overlap,
     overlaps_itself,
 )
-from tostatic.program.values import INT64_RANGE, Affine, Operand, Value, wrapped
+from tostatic.program.values import wrapped
 from .boundary import MISS, Deoptimize, Stats, disjoint_inputs, fail
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tostatic.program.ir import Program
+from tostatic.program.program import Program
 from tostatic.runtime.cpu import c_source
 from tostatic.runtime.cuda import cuda_source
 from tostatic.transpiler.api.static import to_static

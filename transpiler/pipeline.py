@@ -6,7 +6,7 @@ function -record-> Recording(guards, Program) -optimise-> Program -compile-> Exe
 from collections.abc import Callable
 from typing import Any
 
-from tostatic.program.ir import Program
+from tostatic.program.program import Program
 from tostatic.runtime.backends import executable
 from tostatic.runtime.boundary import Stats
 from .passes import optimize

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..ir import Effects, Node, Op, Region, Spec
+from ..ir import Affine, Effects, Node, Op, Operand, Region, Spec, Value
 from ..recipes import ObjectRecipe
 from ..types import BOOL
-from ..values import Affine, Operand, Value, is_array
+from ..values import is_array
 
 FOREVER = Affine(2**62)  # The count of a loop that only its body ends.
 

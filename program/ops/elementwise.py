@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formulas, names_in, zero
-from ..ir import Effects, Op, Spec
+from ..ir import Affine, Effects, Op, Operand, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
-from ..values import Affine, Operand, dtype_of, is_array, known
+from ..values import dtype_of, is_array, known
 from .functions import FUNCTIONS, FunctionRow
 from .memory import allocate
 

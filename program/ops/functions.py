@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..values import INT64_RANGE
+from ..ir import INT64_RANGE
 
 _LN2 = 0.6931471805599453
 

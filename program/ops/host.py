@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..ir import Effects, Op, Spec
+from ..ir import Effects, Op, Operand, Spec
 from ..recipes import Call, ObjectRecipe
 from ..types import Array, Packing, Scalar, describes, may_overlap
-from ..values import Operand, is_array
+from ..values import is_array
 
 
 class SpeculationFailed(Exception):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..derivatives import Shadows, zero
-from ..ir import Effects, Linear, Op, Spec
+from ..derivatives import Linear, Shadows, zero
+from ..ir import Affine, Effects, Op, Operand, Shape, Spec, Value
 from ..loops import Loops
 from ..types import BOOL, INT, Array, Scalar, c_order
-from ..values import Affine, Operand, Shape, Value, array_type, dtype_of, is_array
+from ..values import array_type, dtype_of, is_array
 
 
 def _require_value(value: Operand, target: Operand, ndim: int) -> None:

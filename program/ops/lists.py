@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..derivatives import Shadows, zero
-from ..ir import Effects, Linear, Op, Spec
+from ..derivatives import Linear, Shadows, zero
+from ..ir import Affine, Effects, Op, Operand, Spec, as_affine
 from ..types import INT, Array, ListOf, Scalar, join
-from ..values import Affine, Operand, as_affine, dtype_of, is_array
+from ..values import dtype_of, is_array
 from .indexing import SetValue
 
 

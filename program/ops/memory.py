@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ..derivatives import Shadows
-from ..ir import Effects, Linear, Spec
+from ..derivatives import Linear, Shadows
+from ..ir import Affine, Effects, Operand, Spec
 from ..types import Array, DType, Packing, c_order
-from ..values import Affine, Operand, array_type
+from ..values import array_type
 
 T = TypeVar("T")
 

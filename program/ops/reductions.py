@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..derivatives import Derivatives, Shadows, Tangents
-from ..ir import Effects, Linear, Op, Spec
+from ..derivatives import Derivatives, Linear, Shadows, Tangents
+from ..ir import Affine, Effects, Op, Operand, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Packing, Scalar, c_order
-from ..values import Affine, Operand, array_type, constant, dtype_of
+from ..values import array_type, constant, dtype_of
 
 _IDENTITIES = {"add": 0, "multiply": 1, "logical_and": 1, "logical_or": 0, "logical_xor": 0}
 _IDENTITIES |= {"bitwise_and": -1, "bitwise_or": 0, "bitwise_xor": 0}

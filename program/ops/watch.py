@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..ir import Effects, Op, Spec
+from ..ir import Affine, Effects, Op, Operand, Spec
 from ..types import Scalar
-from ..values import Affine, Operand
 from .indexing import GetElement
 
 

@@ -11,22 +11,11 @@ import numpy as np
 
 from .. import integers, ops
 from ..builder import Builder
-from ..ir import Op
+from ..ir import AXIS_RANGE, Affine, Op, Operand, Shape, as_affine
 from ..ops.functions import FUNCTIONS
 from ..recipes import ObjectRecipe, message
 from ..types import BOOL, INT, Array, DType, ListOf, Packing, Scalar, c_order
-from ..values import (
-    AXIS_RANGE,
-    FALSE,
-    TRUE,
-    Affine,
-    Operand,
-    Shape,
-    array_type,
-    as_affine,
-    dtype_of,
-    is_array,
-)
+from ..values import FALSE, TRUE, array_type, dtype_of, is_array
 from .archive import FileFormatError, expect
 from .codec import MAX_RANK
 

@@ -9,21 +9,11 @@ from typing import Any
 
 from .. import bounds, integers, ops
 from ..builder import Builder, Scope
-from ..ir import Region, Spec
+from ..ir import INT64_RANGE, Affine, Operand, Region, Spec, Value, as_affine
 from ..location import Location
 from ..recipes import message
 from ..types import BOOL, INT, Array, ListOf, Packing, Scalar, Type, join
-from ..values import (
-    FALSE,
-    INT64_RANGE,
-    Affine,
-    Operand,
-    Value,
-    as_affine,
-    as_operand,
-    constant,
-    undefined,
-)
+from ..values import FALSE, as_operand, constant, undefined
 from .archive import FileFormatError, expect
 from .codec import exactly, label, natural, read_literal, read_op, read_type
 from .preconditions import Ended, Preconditions

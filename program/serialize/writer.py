@@ -6,12 +6,11 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..ir import Node, Region
+from ..ir import Affine, Node, Operand, Region, Value
 from ..location import Location
 from ..ops import Guard
 from ..text import formula
 from ..types import Opaque
-from ..values import Affine, Operand, Value
 from .codec import Unsavable, write_literal, write_op, write_type
 
 

@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tostatic.program.values import Affine, Operand, Shape, Value, dtype_of
+from tostatic.program.ir import Affine, Operand, Shape, Value
+from tostatic.program.values import dtype_of
 from ..loops.expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction
 from ..loops.ir import Mode, Write
 from .accumulators import RUN_OF_TERMS, Accumulator, accumulator_of

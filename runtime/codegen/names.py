@@ -8,19 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from tostatic.program.ir import Node
+from tostatic.program.ir import Affine, Const, Node, Operand, Shape, Value, as_affine
 from tostatic.program.ops import Reinterpret, View
 from tostatic.program.types import Array, Opaque, Packing, Scalar
-from tostatic.program.values import (
-    Affine,
-    Const,
-    Operand,
-    Shape,
-    Value,
-    array_type,
-    as_affine,
-    dtype_of,
-)
+from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node
 from .scalars import element_type, integer, literal
 

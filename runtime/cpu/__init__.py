@@ -1,6 +1,6 @@
 """The CPU back end: a whole program as one C function, built by the system's compiler."""
 
-from tostatic.program.ir import Program
+from tostatic.program.program import Program
 from ..loops import schedule
 from .compiler import CompilerError, NoCompiler
 from .emit.program import emit_c

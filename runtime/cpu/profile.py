@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from tostatic.program.ir import Program
 from tostatic.program.location import Location
+from tostatic.program.program import Program
 from ..boundary import Stats
 from ..forks import NO_FORK
 from ..loops import Kernel, Step, schedule

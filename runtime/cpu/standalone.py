@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tostatic.program.ir import Program
+from tostatic.program.ir import INT64_RANGE, Operand, Value
 from tostatic.program.ops import Guard
+from tostatic.program.program import Program
 from tostatic.program.recipes import Literal, ObjectRecipe, error_name
 from tostatic.program.text import formula
 from tostatic.program.types import INT, Array, DType, c_order
-from tostatic.program.values import INT64_RANGE, Operand, Value, array_type, dtype_of, is_array
+from tostatic.program.values import array_type, dtype_of, is_array
 from ..codegen.headers import expand_includes
 from ..codegen.names import product
 from ..codegen.scalars import c_type, literal

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Program, Region
+from tostatic.program.ir import Affine, Operand, Region, Value, values_in
 from tostatic.program.ops import Loop, Map
 from tostatic.program.ops.memory import allocate
+from tostatic.program.program import Program
 from tostatic.program.types import INT, Scalar
-from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of, values_in
+from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node
 from ..boundary import Stats
 from ..loops import Action, Block, Kernel, schedule

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tostatic.program.values import Affine, Operand, Shape
+from tostatic.program.ir import Affine, Operand, Shape
 from ..codegen.accumulators import accumulator_of, accumulators_of
 from ..codegen.names import product
 from ..codegen.scalars import c_type

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tostatic.program.ir import Program, Region
+from tostatic.program.ir import Region, Value, values_in
 from tostatic.program.ops import Loop
-from tostatic.program.values import Value, is_array, values_in
+from tostatic.program.program import Program
+from tostatic.program.values import is_array
 from tostatic.program.views import base_of
 from ..loops import Action, Block, Kernel, LoopProgram, Step, schedule
 from ..loops.expressions import Apply, Leaf

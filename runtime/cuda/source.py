@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from tostatic.program.values import Value
+from tostatic.program.ir import Value
 from ..codegen.headers import expand_includes
 from ..codegen.syntax import braced
 from .launches import Launch

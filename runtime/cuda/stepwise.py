@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Node, Program
+from tostatic.program.ir import Node, Value
 from tostatic.program.ops import ArgReduce, HostCall, IndexPut, Map, Reduce, Scan
 from tostatic.program.ops.host import PythonCall, leaves
 from tostatic.program.ops.memory import allocate
+from tostatic.program.program import Program
 from tostatic.program.types import Array, ListOf, Scalar, Type, describes, is_cupy
-from tostatic.program.values import Value, array_type, is_array
+from tostatic.program.values import array_type, is_array
 from ..boundary import Stats
 from ..reference import Reference, Run
 from .transfers import Mirror, upload

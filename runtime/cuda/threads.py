@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
+from tostatic.program.ir import Affine, Operand, Value
 from tostatic.program.ops.reductions import REDUCTIONS
-from tostatic.program.values import Affine, Operand, Value, array_type, dtype_of
+from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node
 from ..codegen.accumulators import accumulators_of
 from ..codegen.expressions import ExprEmitter

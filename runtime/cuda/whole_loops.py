@@ -6,9 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from tostatic.program.ir import Operand, Value
 from tostatic.program.ops import Check, If, Loop
 from tostatic.program.types import Scalar
-from tostatic.program.values import Operand, Value, dtype_of
+from tostatic.program.values import dtype_of
 from tostatic.program.views import base_of
 from ..codegen.accumulators import accumulators_of
 from ..codegen.names import Descriptor

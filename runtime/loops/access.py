@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from tostatic.program.ir import Operand, Shape
 from tostatic.program.types import Packing
-from tostatic.program.values import Operand, Shape, array_type
+from tostatic.program.values import array_type
 from .expressions import Expr, Load, LoopVar, Reduction, computed_in, loop_vars_in, walk
 from .ir import Kernel, Mode
 

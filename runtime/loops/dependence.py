@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Program
+from tostatic.program.ir import Affine, Operand, Shape, Value, values_in
 from tostatic.program.overlap import never_equal
-from tostatic.program.values import Affine, Operand, Shape, Value, is_array, values_in
+from tostatic.program.program import Program
+from tostatic.program.values import is_array
 from tostatic.program.views import viewing_node
 from .expressions import NOWHERE, Computed, Leaf, LoopVar, extents_in
 from .ir import Action, Block, Kernel, Mode, Step, Write, determines

@@ -12,20 +12,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from tostatic.program.bounds import limits, nonnegative
-from tostatic.program.ir import Region
+from tostatic.program.ir import Affine, Operand, Region, Shape, Value, values_in
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.overlap import greatest, least
 from tostatic.program.types import INT, DType
-from tostatic.program.values import (
-    Affine,
-    Operand,
-    Shape,
-    Value,
-    constant,
-    dtype_of,
-    known,
-    values_in,
-)
+from tostatic.program.values import constant, dtype_of, known
 
 ARG_REDUCTIONS = ("argmin", "argmax")
 _MOST_POWER = 8  # The largest exponent that becomes products, whose error grows with it.

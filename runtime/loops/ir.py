@@ -11,10 +11,10 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TypeAlias
 
-from tostatic.program.ir import Node, Region
+from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Loop
-from tostatic.program.values import Affine, Operand, Shape, Value, array_type, is_array
+from tostatic.program.values import array_type, is_array
 from .expressions import (
     ARG_REDUCTIONS,
     Expr,

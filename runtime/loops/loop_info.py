@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from tostatic.program.ir import Operand, Shape, as_affine
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape
 from tostatic.program.overlap import differ_across_iterations
-from tostatic.program.values import TRUE, Operand, Shape, as_affine, is_array
+from tostatic.program.values import TRUE, is_array
 from .dependence import DependenceGraph
 from .expressions import computed_in, extents_in
 from .ir import Action, Kernel, Write

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tostatic.program.ir import Node, Op, Region
+from tostatic.program.ir import Affine, Node, Op, Operand, Region, Shape, Value, as_affine
 from tostatic.program.location import Location
 from tostatic.program.loops import Position
 from tostatic.program.ops import Empty, Reinterpret
 from tostatic.program.types import DType
-from tostatic.program.values import Affine, Operand, Shape, Value, as_affine, dtype_of, is_array
+from tostatic.program.values import dtype_of, is_array
 from tostatic.program.views import is_view, viewing_node
 from .expressions import (
     Expr,

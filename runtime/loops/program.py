@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tostatic.program.ir import Program
-from tostatic.program.values import Const, Operand, Shape, Value, is_array
+from tostatic.program.ir import Const, Operand, Shape, Value
+from tostatic.program.program import Program
+from tostatic.program.values import is_array
 from tostatic.program.views import base_of, viewing_node
 from .dependence import DependenceGraph
 from .expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction

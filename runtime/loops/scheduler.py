@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tostatic.program.ir import Program
 from tostatic.program.ops import Loop
+from tostatic.program.program import Program
 from .dependence import DependenceGraph
 from .ir import Action, Block, Kernel
 from .loop_info import LoopInfo

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tostatic.program.ir import Affine, Operand, Shape, as_affine
 from tostatic.program.ops import Reshape, View
 from tostatic.program.types import INT
-from tostatic.program.values import Affine, Operand, Shape, as_affine
 from tostatic.program.views import viewing_node
 from .expressions import Leaf, apply, index_of
 

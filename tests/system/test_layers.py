@@ -52,7 +52,7 @@ LAYERS = [
 ]
 
 # TEMPORARY: imports from one module to another inside these folders are not checked yet.
-UNCHECKED = ("program/", "transpiler/record/")
+UNCHECKED = ("transpiler/record/",)
 
 
 def imported_names(tree, package):

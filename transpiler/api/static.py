@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
-from tostatic.program.ir import Program
+from tostatic.program.program import Program
 from tostatic.runtime.backends import BACKENDS
 from ..explain.explanation import Explanation
 from ..passes import optimize

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tostatic.program.editing import Editor, captures, move_nodes
-from tostatic.program.ir import Node, Region
+from tostatic.program.ir import Node, Operand, Region, Shape, Value
 from tostatic.program.ops import HostCall, SetValue, View
 from tostatic.program.types import Array
-from tostatic.program.values import Operand, Shape, Value
 from .analysis.activity import Activity
 from .core.context import Context
 from .core.host_calls import HostDerivative

@@ -11,14 +11,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tostatic.program.derivatives import NoDerivative
 from tostatic.program.editing import Cloner, Editor, ValueMap, move_nodes
-from tostatic.program.ir import Program, Region, Spec, define, with_binds
+from tostatic.program.ir import NoDerivative, Operand, Region, Spec, Value, define, with_binds
 from tostatic.program.location import Location
 from tostatic.program.ops import Latest
+from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Slot, make_tuple
 from tostatic.program.types import Array, ListOf, c_order
-from tostatic.program.values import Operand, Value, as_operand, dtype_of, is_array, substitute
+from tostatic.program.values import as_operand, dtype_of, is_array, substitute
 from ..errors import ConversionError
 from .core.algebra import Arithmetic, is_inexact
 from .core.context import Context

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Node
+from tostatic.program.ir import Node, Value
 from tostatic.program.ops import Guard
 from tostatic.program.text import formula
 from tostatic.program.types import Array, Packing, c_order, describes, type_of
-from tostatic.program.values import Value
 from tostatic.runtime.boundary import Stats
 from tostatic.runtime.reference import Reference, Run
 from ..record import Recording

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tostatic.program.ir import Program
+from tostatic.program.program import Program
 from .dead_code import eliminate_dead_code
 from .licm import hoist_invariants
 from .predication import predicate_masks

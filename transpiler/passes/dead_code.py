@@ -6,10 +6,11 @@ from collections.abc import Iterable
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import keep_phis
-from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ir import Node, Operand, Region, Value, values_in
 from tostatic.program.ops import Loop, phis
 from tostatic.program.ops.control import Phi
-from tostatic.program.values import TRUE, Operand, Value, values_in
+from tostatic.program.program import Program
+from tostatic.program.values import TRUE
 
 
 def eliminate_dead_code(program: Program) -> None:

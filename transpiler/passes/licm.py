@@ -21,11 +21,12 @@ from tostatic.program.editing import (
     reuse_or_compute,
     values_like,
 )
-from tostatic.program.ir import Node, Program, Region, Spec
+from tostatic.program.ir import Node, Region, Spec, Value, values_in
 from tostatic.program.ops import Empty, GetElement, HostCall, If, Map
 from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.program import Program
 from tostatic.program.types import BOOL, Array, Scalar
-from tostatic.program.values import TRUE, Value, as_operand, is_array, values_in
+from tostatic.program.values import TRUE, as_operand, is_array
 
 _WORTH_KEEPING = 5  # In additions for each element. Less is as quick to compute as to load.
 

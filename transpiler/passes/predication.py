@@ -7,21 +7,14 @@ from dataclasses import dataclass, field
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import Editor
-from tostatic.program.ir import Node, Program, Region, regions_in
+from tostatic.program.ir import Node, Operand, Region, Value, regions_in
 from tostatic.program.location import Location
 from tostatic.program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.ops.reductions import IDEMPOTENT, identity
+from tostatic.program.program import Program
 from tostatic.program.types import BOOL, Array, DType
-from tostatic.program.values import (
-    Operand,
-    Value,
-    array_type,
-    constant,
-    dtype_of,
-    is_array,
-    same_shape,
-)
+from tostatic.program.values import array_type, constant, dtype_of, is_array, same_shape
 
 
 def predicate_masks(program: Program) -> None:

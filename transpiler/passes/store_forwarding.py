@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import carry, loops_in, reuse_or_compute, values_like
-from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ir import Affine, Node, Region, as_affine, values_in
 from tostatic.program.ops import GetElement, SetElement
-from tostatic.program.values import TRUE, Affine, as_affine, values_in
+from tostatic.program.program import Program
+from tostatic.program.values import TRUE
 
 
 def forward_stores(program: Program) -> None:

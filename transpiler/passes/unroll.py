@@ -7,9 +7,10 @@ fuse into a single sweep.
 from __future__ import annotations
 
 from tostatic.program.editing import Cloner, Editor, loops_in
-from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ir import Affine, Node, Region, Value, values_in
 from tostatic.program.ops import View
-from tostatic.program.values import TRUE, Affine, Value, array_type, values_in
+from tostatic.program.program import Program
+from tostatic.program.values import TRUE, array_type
 
 _MAX_TRIPS, _MAX_NODES = 9, 400
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
-from tostatic.program.ir import Region
+from tostatic.program.ir import Affine, Region
 from tostatic.program.ops import Check
 from tostatic.program.recipes import call_method, error_name, message
-from tostatic.program.values import Affine
 from ..library import DECOMPOSITIONS
 from . import (
     arrays,

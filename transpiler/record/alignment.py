@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Program
+from tostatic.program.ir import Operand, Value
+from tostatic.program.program import Program
 from tostatic.program.types import Packing, may_overlap, type_of
-from tostatic.program.values import Operand, Value
 from tostatic.program.views import base_of
 from .context import current, give_up
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ir import Affine, Operand, Shape
 from tostatic.program.ops import Empty, Map, SetElement, SetValue
 from tostatic.program.types import DTYPES, FLOAT, Array, DType, c_order
-from tostatic.program.values import Affine, Operand, Shape, array_type, dtype_of, is_array
+from tostatic.program.values import array_type, dtype_of, is_array
 from . import calls, constants, containers, control, iteration, mixed, numbers, objects, views
 from .context import current, give_up
 from .contiguity import any_order

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
+from tostatic.program.ir import Affine, as_affine
 from tostatic.program.ops import ListPop
-from tostatic.program.values import Affine, as_affine
 from . import calls, constants, control, fetched, forms, keys, merging, operators, substitutes
 from .context import Restart, current, give_up
 from .state import UNBOUND, UNLOADED, Box, now

@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from tostatic.program.ir import Operand, Value
 from tostatic.program.ops import Nonzero, Reinterpret, Reshape, View
 from tostatic.program.types import Packing, type_of
-from tostatic.program.values import Operand, Value, array_type
+from tostatic.program.values import array_type
 from tostatic.program.views import base_of
 from ..errors import LayoutInDoubt
 from .alignment import require_original

@@ -12,11 +12,11 @@ from typing import Any
 
 from tostatic.program import integers
 from tostatic.program.builder import Scope
-from tostatic.program.ir import Region
+from tostatic.program.ir import Affine, Operand, Region, Value
 from tostatic.program.ops import Map
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import BOOL, Scalar
-from tostatic.program.values import FALSE, Affine, Operand, Value, as_operand, is_undefined
+from tostatic.program.values import FALSE, as_operand, is_undefined
 from . import flags, forms, merging, operators
 from .context import Unreachable, Unsupported, current, give_up
 from .state import UNBOUND, UNSET, Box, CellBox, now

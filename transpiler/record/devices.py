@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Program
+from tostatic.program.ir import Operand
 from tostatic.program.ops import StoreExternal
+from tostatic.program.program import Program
 from tostatic.program.types import is_cupy
-from tostatic.program.values import Operand
 from . import foreign
 from .context import current, give_up, primitive
 from .symbols import SymArray

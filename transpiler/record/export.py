@@ -8,7 +8,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
-from tostatic.program.ir import define
+from tostatic.program.ir import Operand, define
 from tostatic.program.recipes import (
     Call,
     Literal,
@@ -20,7 +20,7 @@ from tostatic.program.recipes import (
     make_list,
     make_tuple,
 )
-from tostatic.program.values import Operand, as_operand
+from tostatic.program.values import as_operand
 from . import containers, control, forms, hooks, iteration, objects, sets, subclasses
 from .context import current, give_up
 from .state import UNBOUND, Marker

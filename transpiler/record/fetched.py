@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Node, Program
+from tostatic.program.ir import Affine, Node, Operand
 from tostatic.program.ops import ListAppend, NewList
 from tostatic.program.ops.host import PureCall
+from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Slot
 from tostatic.program.types import DTYPES, INT, Array, ListOf, describes, type_of
-from tostatic.program.values import Affine, Operand
 from . import forms
 from .context import Restart
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from tostatic.program import exits
 from tostatic.program.derivatives import DIFFERENTIATING
-from tostatic.program.ir import Region
+from tostatic.program.ir import Region, Value, values_in
 from tostatic.program.ops import GetElement, VolatileElement
 from tostatic.program.types import BOOL
-from tostatic.program.values import FALSE, TRUE, Value, dtype_of, values_in
+from tostatic.program.values import FALSE, TRUE, dtype_of
 from tostatic.program.views import base_of
 from .context import Unsupported, current, give_up
 from .leaving import is_in_way_out

@@ -13,7 +13,7 @@ import numpy as np
 
 from tostatic.program import bounds, integers
 from tostatic.program.builder import Scope
-from tostatic.program.ir import Region, Spec, define
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Region, Spec, as_affine, define
 from tostatic.program.ops import (
     GetElement,
     ListAppend,
@@ -24,7 +24,7 @@ from tostatic.program.ops import (
     SetElement,
 )
 from tostatic.program.types import BOOL, INT, Array, DType, ListOf, Scalar
-from tostatic.program.values import AXIS_RANGE, FALSE, TRUE, Affine, Operand, as_affine, as_operand
+from tostatic.program.values import FALSE, TRUE, as_operand
 from . import arrays, containers, merging, mixed, numbers
 from .context import current, give_up
 from .state import UNSET

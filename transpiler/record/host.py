@@ -18,12 +18,13 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ir import Affine, Const, Operand, Shape
 from tostatic.program.ops import HostCall, Map
 from tostatic.program.ops.host import LibraryCall, PureCall, PythonCall, leaves
 from tostatic.program.ops.memory import allocate
 from tostatic.program.recipes import Call, call_method
 from tostatic.program.types import DTYPES, INT, Array, ListOf, Packing, Scalar, c_order, type_of
-from tostatic.program.values import Affine, Const, Operand, Shape, array_type, dtype_of, is_array
+from tostatic.program.values import array_type, dtype_of, is_array
 from ..library import intrinsics
 from ..quiet import quietly
 from . import (

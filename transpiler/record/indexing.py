@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import bounds, integers
+from tostatic.program.ir import AXIS_RANGE, INT64_RANGE, Affine, Operand, Shape, Value, as_affine
 from tostatic.program.ops import (
     Gather,
     GetElement,
@@ -25,17 +26,7 @@ from tostatic.program.ops import (
 )
 from tostatic.program.recipes import error_of, store_in
 from tostatic.program.types import BOOL, INT, DType
-from tostatic.program.values import (
-    AXIS_RANGE,
-    INT64_RANGE,
-    Affine,
-    Operand,
-    Shape,
-    Value,
-    as_affine,
-    dtype_of,
-    is_array,
-)
+from tostatic.program.values import dtype_of, is_array
 from tostatic.program.views import base_of
 from ..library.registry import since
 from ..quiet import quietly

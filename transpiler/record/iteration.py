@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import bounds, integers
+from tostatic.program.ir import Affine, Operand, as_affine
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import INT
-from tostatic.program.values import TRUE, Affine, Operand, as_affine
+from tostatic.program.values import TRUE
 from ..library import intrinsics
 from . import access, calls, containers, control, indexing, keys, mixed, numbers, objects, operators
 from .context import current, give_up, primitive

@@ -6,8 +6,8 @@ import operator
 from typing import Any, NamedTuple
 
 from tostatic.program import bounds, integers
+from tostatic.program.ir import Affine, as_affine
 from tostatic.program.types import INT
-from tostatic.program.values import Affine, as_affine
 from ..library import intrinsics
 from . import numbers, views
 from .context import current, give_up, primitive

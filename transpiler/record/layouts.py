@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
+from tostatic.program.ir import Affine
 from tostatic.program.ops import Map, Reshape
 from tostatic.program.types import Array, Packing, c_order
-from tostatic.program.values import Affine
 from ..library import intrinsics
 from . import alignment, containers, contiguity, iteration, keys, shapes, views
 from .context import current, give_up, primitive

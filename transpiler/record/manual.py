@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Program
 from tostatic.program.ops import HostCall
 from tostatic.program.ops.host import PythonCall, leaves
+from tostatic.program.program import Program
 from tostatic.program.recipes import Call, make_tuple
 from tostatic.program.types import Array, Packing, Scalar, is_cupy
 from . import arrays, containers, export, host, objects

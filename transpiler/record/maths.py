@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ir import Affine, Operand
 from tostatic.program.types import FLOAT, INT, DType
-from tostatic.program.values import Affine, Operand
 from . import access, constants, host, keys, numbers, operators, shapes, views
 from .context import PRIMITIVES, current, give_up, primitive
 from .symbols import SymArray, Symbolic, SymScalar, as_symbol, describe, is_number, kind_of, scalar

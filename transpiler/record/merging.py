@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tostatic.program.ir import Affine, Operand
 from tostatic.program.types import Array, join
-from tostatic.program.values import Affine, Operand, undefined
+from tostatic.program.values import undefined
 from . import containers, forms, iteration, mixed
 from .context import current, give_up
 from .state import UNSET

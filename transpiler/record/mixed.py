@@ -10,7 +10,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tostatic.program.values import TRUE, Operand
+from tostatic.program.ir import Operand
+from tostatic.program.values import TRUE
 from . import control
 from .context import current, give_up
 from .symbols import ScalarKind, SymScalar, as_symbol, is_number, kind_of

@@ -8,19 +8,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import bounds, integers
+from tostatic.program.ir import INT64_RANGE, Affine, Operand, as_affine
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, error_of, store_in
 from tostatic.program.types import BOOL, FLOAT, INT, DType
-from tostatic.program.values import (
-    FALSE,
-    INT64_RANGE,
-    TRUE,
-    Affine,
-    Operand,
-    as_affine,
-    constant,
-    dtype_of,
-    known,
-)
+from tostatic.program.values import FALSE, TRUE, constant, dtype_of, known
 from .context import current, give_up
 from .symbols import SymScalar, as_symbol, is_huge, scalar
 

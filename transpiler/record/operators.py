@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
+from tostatic.program.ir import Affine, Operand, Value
 from tostatic.program.ops import HostCall, ListGet
 from tostatic.program.types import BOOL
-from tostatic.program.values import FALSE, TRUE, Affine, Operand, Value
+from tostatic.program.values import FALSE, TRUE
 from ..library.registry import since
 from . import (
     access,

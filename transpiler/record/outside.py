@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ir import Affine, Operand, Value
 from tostatic.program.types import DTYPES, INT, Opaque, Scalar, is_cupy, may_overlap, type_of
-from tostatic.program.values import Affine, Operand, Value, as_operand
+from tostatic.program.values import as_operand
 from . import (
     alignment,
     containers,

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.values import FALSE, TRUE, Operand
+from tostatic.program.ir import Operand
+from tostatic.program.values import FALSE, TRUE
 from . import constants, containers, devices, iteration, mixed, objects, prelude, sets
 from .context import PRIMITIVES, current, give_up, primitive
 from .substitutes import PolyfillClass

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import Shape
 from tostatic.program.ops.host import PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
-from tostatic.program.values import Shape
 from . import calls, constants, containers, draws, export, host, objects, shapes
 from .context import current, give_up, primitive
 from .symbols import SymArray, describe

@@ -14,22 +14,12 @@ import numpy as np
 
 from tostatic.program import bounds, integers
 from tostatic.program.builder import Builder
-from tostatic.program.ir import Op, Region, Spec
+from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value, values_in
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, Guard, HostCall, Loop, Map, SpeculationFailed
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.types import BOOL, INT, DType
-from tostatic.program.values import (
-    FALSE,
-    TRUE,
-    Affine,
-    Operand,
-    Value,
-    constant,
-    known,
-    values_in,
-    wrapped,
-)
+from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
 from tostatic.program.views import base_of
 from ..errors import ConversionError
 from .context import Unreachable, Unsupported, give_up

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Program, Region
+from tostatic.program.ir import Affine, Operand, Region
 from tostatic.program.location import Location
-from tostatic.program.values import Affine, Operand
+from tostatic.program.program import Program
 from ..errors import ConversionError, LayoutInDoubt
 from . import alignment, calls, devices, export, fetched, manual, uncertain
 from .context import ACTIVE, REMEDY, Restart, Unreachable, Unsupported, current, give_up

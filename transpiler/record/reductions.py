@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
+from tostatic.program.ir import Operand
 from tostatic.program.ops import ArgReduce, Reduce, Scan
 from tostatic.program.ops.reductions import REDUCTIONS, identity
 from tostatic.program.types import BOOL, DType
-from tostatic.program.values import Operand, constant, is_array
+from tostatic.program.values import constant, is_array
 from . import arrays, indexing, numbers, shapes, ufuncs, views
 from .context import current, primitive
 from .symbols import SymArray, as_symbol, numeric

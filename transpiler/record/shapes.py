@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
-from tostatic.program.ir import Node
+from tostatic.program.ir import Affine, Node, Operand, Shape
 from tostatic.program.ops import (
     Empty,
     Gather,
@@ -21,7 +21,7 @@ from tostatic.program.ops import (
     Reshape,
 )
 from tostatic.program.types import INT, Array, Packing, c_order
-from tostatic.program.values import Affine, Operand, Shape, array_type, constant
+from tostatic.program.values import array_type, constant
 from ..library import intrinsics
 from . import arrays, containers, contiguity, indexing, iteration, keys, numbers, ufuncs, views
 from .context import current, give_up, primitive

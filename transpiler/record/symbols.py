@@ -21,18 +21,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from tostatic.program.ir import INT64_RANGE, Affine, Operand, Shape
 from tostatic.program.types import DTYPES, Array, DType
-from tostatic.program.values import (
-    FALSE,
-    INT64_RANGE,
-    Affine,
-    Operand,
-    Shape,
-    array_type,
-    constant,
-    dtype_of,
-    known,
-)
+from tostatic.program.values import FALSE, array_type, constant, dtype_of, known
 from ..library.registry import since
 from . import subclasses
 from .context import ACTIVE, give_up

@@ -8,19 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ir import Affine, Operand, Shape
 from tostatic.program.ops import Map, Reduce, SetValue
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.types import BOOL, DTYPES, INT, DType
-from tostatic.program.values import (
-    FALSE,
-    Affine,
-    Operand,
-    Shape,
-    constant,
-    dtype_of,
-    is_array,
-    known,
-)
+from tostatic.program.values import FALSE, constant, dtype_of, is_array, known
 from ..library.registry import since
 from . import arrays, indexing, mixed, numbers, views
 from .context import current, give_up, primitive

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ir import Affine, Operand, Shape, as_affine
 from tostatic.program.ops import GetElement, IndexPut, SetElement
-from tostatic.program.values import Affine, Operand, Shape, as_affine, dtype_of
+from tostatic.program.values import dtype_of
 from . import arrays, calls, indexing, ufuncs, views
 from .context import current, give_up, primitive
 from .symbols import SymArray, as_symbol, numeric

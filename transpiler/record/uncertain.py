@@ -12,10 +12,11 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import Loop, Reshape
+from tostatic.program.program import Program
 from tostatic.program.types import Array, overlaps_itself
-from tostatic.program.values import Operand, Value, array_type, is_array
+from tostatic.program.values import array_type, is_array
 from ..errors import LayoutInDoubt
 from .context import Unsupported, give_up
 from .contiguity import is_certain, is_protected, long_axes

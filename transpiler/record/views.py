@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tostatic.program import integers
+from tostatic.program.ir import Affine, Operand, Shape, as_affine
 from tostatic.program.ops import GetElement, View
 from tostatic.program.types import INT, Array, DType, c_order
-from tostatic.program.values import FALSE, Affine, Operand, Shape, as_affine, is_array, same_shape
+from tostatic.program.values import FALSE, is_array, same_shape
 from .context import current
 from .symbols import SymArray
 

@@ -17,13 +17,13 @@ from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tostatic.program import bounds, exits
-from tostatic.program.ir import Node, Program, Watch
+from tostatic.program.ir import Affine, Node, Value, values_in
 from tostatic.program.location import Location
 from tostatic.program.ops import Latest, StoreExternal
 from tostatic.program.ops.host import PythonCall
+from tostatic.program.program import Program, Watch
 from tostatic.program.recipes import Call, Literal, make_tuple
 from tostatic.program.types import BOOL, INT, Scalar
-from tostatic.program.values import Affine, Value, values_in
 from .context import Restart
 from .leaving import may_raise
 from .state import Box, CellBox, now

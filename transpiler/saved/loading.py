@@ -17,14 +17,15 @@ import numpy as np
 from tostatic.program import integers, ops
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Builder
-from tostatic.program.ir import Program
+from tostatic.program.ir import Affine, Operand, Value, as_affine
 from tostatic.program.ops.memory import allocate
+from tostatic.program.program import Program
 from tostatic.program.serialize import archive, codec
 from tostatic.program.serialize.archive import FileFormatError, expect
 from tostatic.program.serialize.preconditions import Ended, read_only_view
 from tostatic.program.serialize.reader import NodeReader
 from tostatic.program.types import Array, ListOf, Packing, Scalar, Type, describes, join
-from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand
+from tostatic.program.values import as_operand
 from tostatic.program.verify import verify
 from tostatic.program.views import base_of
 from tostatic.runtime.boundary import Deoptimize, Stats

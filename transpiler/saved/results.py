@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tostatic.program import recipes
+from tostatic.program.ir import Operand, as_affine
 from tostatic.program.ops import ListGet, ListLength
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, Rows, Slot
 from tostatic.program.selected_rows import SelectedRows
@@ -16,7 +17,7 @@ from tostatic.program.serialize import codec
 from tostatic.program.serialize.archive import expect
 from tostatic.program.serialize.reader import NodeReader
 from tostatic.program.types import BOOL, Array, ListOf, Scalar
-from tostatic.program.values import Operand, as_affine, is_array
+from tostatic.program.values import is_array
 from ..record import calls, containers, export, iteration, keys
 from ..record.symbols import LazyCall, SymArray, SymScalar, SymUnion, scalar
 

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Program
+from tostatic.program.ir import INT64_RANGE, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Check
+from tostatic.program.program import Program
 from tostatic.program.recipes import error_name
 from tostatic.program.serialize import archive
 from tostatic.program.serialize.codec import Unsavable, write_literal, write_type
 from tostatic.program.serialize.writer import NodeWriter
 from tostatic.program.types import INT, Opaque, Packing, Scalar
-from tostatic.program.values import FALSE, INT64_RANGE, Value, dtype_of
+from tostatic.program.values import FALSE, dtype_of
 from ..atomic import write_whole
 from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code

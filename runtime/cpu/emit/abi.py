@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tostatic.program.ir import Operand, Value
 from tostatic.program.types import FLOAT, Array, ListOf, Scalar, Type
-from tostatic.program.values import Operand, Value
 from tostatic.runtime.codegen.names import CNames, Descriptor, pointer_type
 from tostatic.runtime.codegen.scalars import c_type, convert
 

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tostatic.program.ir import Node
+from tostatic.program.ir import Node, Operand, Value, as_affine
 from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, Reshape, StoreExternal
 from tostatic.program.types import Array, ListOf
-from tostatic.program.values import TRUE, Operand, Value, array_type, as_affine, dtype_of, is_array
+from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from tostatic.program.views import base_of
 from tostatic.runtime.codegen.names import NO_BUFFER, CNames, Descriptor, pointer_type
 from tostatic.runtime.codegen.scalars import element_type

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tostatic.program.values import Value
+from tostatic.program.ir import Value
 from tostatic.runtime.codegen.accumulators import accumulators_of
 from tostatic.runtime.codegen.expressions import ExprEmitter
 from tostatic.runtime.codegen.names import CNames, product, total

@@ -6,7 +6,8 @@ import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 
-from tostatic.program.values import Affine, dtype_of
+from tostatic.program.ir import Affine
+from tostatic.program.values import dtype_of
 from tostatic.runtime.codegen.accumulators import accumulators_of
 from tostatic.runtime.codegen.expressions import Carry, LoopRange, compensated
 from tostatic.runtime.codegen.names import CNames, product

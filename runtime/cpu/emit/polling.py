@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tostatic.program.bounds import limits
+from tostatic.program.ir import Affine
 from tostatic.program.ops import HostCall, Latest, ListPop, Reshape
-from tostatic.program.values import Affine
 from tostatic.runtime.codegen.syntax import braced, counting
 from tostatic.runtime.loops import Action, Block, Kernel, Step
 from tostatic.runtime.loops.expressions import trip_count

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from tostatic.program.values import Affine
+from tostatic.program.ir import Affine
 from tostatic.runtime.codegen.accumulators import Accumulator, accumulator_of
 from tostatic.runtime.codegen.expressions import Carry, ExprEmitter, LoopRange, compensated
 from tostatic.runtime.codegen.names import CNames

@@ -10,17 +10,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tostatic.program.bounds import learn_nonnegative, limits, nonnegative
-from tostatic.program.ir import Spec, define
+from tostatic.program.ir import Affine, Operand, Spec, Value, define, values_in
 from tostatic.program.types import INT, Array
-from tostatic.program.values import (
-    Affine,
-    Operand,
-    Value,
-    array_type,
-    dtype_of,
-    is_array,
-    values_in,
-)
+from tostatic.program.values import array_type, dtype_of, is_array
 from ..expressions import NOWHERE, Expr, ExprRewriter, Leaf, Load, LoopVar, Reduction, apply
 from ..ir import Block, Kernel, Mode, Write
 from ..loop_info import LoopInfo

@@ -9,8 +9,8 @@ from functools import reduce
 
 import numpy as np
 
+from tostatic.program.ir import Affine
 from tostatic.program.types import BOOL, INT, DType
-from tostatic.program.values import Affine
 from ..expressions import (
     ARG_REDUCTIONS,
     Expr,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tostatic.program.values import Operand, is_array
+from tostatic.program.ir import Operand
+from tostatic.program.values import is_array
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import replacing_loads, zero

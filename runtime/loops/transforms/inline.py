@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tostatic.program.values import Operand
+from tostatic.program.ir import Operand
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import (

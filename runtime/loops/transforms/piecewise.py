@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tostatic.program.values import Affine, Operand
+from tostatic.program.ir import Affine, Operand
 from tostatic.program.views import nearly_covers
 from ..dependence import DependenceGraph, apart
 from ..expressions import Expr, ExprRewriter, LoopVar, choose, computed_in, loop_vars_in, zero

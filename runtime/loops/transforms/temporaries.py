@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tostatic.program.ir import Spec, define
+from tostatic.program.ir import Affine, Spec, define
 from tostatic.program.types import Array, c_order
-from tostatic.program.values import Affine
 from ..dependence import Dependence, DependenceGraph, dependence
 from ..expressions import NOWHERE, Expr, ExprRewriter, Load, walk
 from ..ir import Block, Kernel, Mode, Write

@@ -2,9 +2,10 @@
 
 from tostatic.program.builder import Builder
 from tostatic.program.editing import Cloner, captures, keep_phis
-from tostatic.program.ir import Program, with_binds
+from tostatic.program.ir import with_binds
 from tostatic.program.ops import phis
 from tostatic.program.parser import parse
+from tostatic.program.program import Program
 from tostatic.program.verify import verify
 
 COUNTING = """

@@ -2,10 +2,10 @@
 
 import itertools
 
-from tostatic.program.ir import Region
+from tostatic.program.ir import AXIS_RANGE, Region
 from tostatic.program.overlap import differ_across_iterations, never_equal
 from tostatic.program.types import INT
-from tostatic.program.values import AXIS_RANGE, Affine, Value
+from tostatic.program.values import Affine, Value
 
 I_, J_, N_ = (Value(INT, Region()) for _ in range(3))
 N_.limits = AXIS_RANGE

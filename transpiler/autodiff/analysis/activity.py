@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tostatic.program.ir import Node
+from tostatic.program.ir import Node, Operand, Value
 from tostatic.program.ops.control import phis
 from tostatic.program.types import Scalar
-from tostatic.program.values import Operand, Value
 from ..core.algebra import is_inexact
 from ..core.marks import Mark
 from .timeline import MemoryTimeline

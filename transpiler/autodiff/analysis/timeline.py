@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import captures
-from tostatic.program.ir import Node, Program, Region
+from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import ListPop, ListSet, Loop
 from tostatic.program.ops.control import phis
+from tostatic.program.program import Program
 from tostatic.program.types import Array, ListOf
-from tostatic.program.values import Operand, Value, is_array
+from tostatic.program.values import is_array
 from tostatic.program.views import base_of, is_view, viewing_node
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tostatic.program import integers
 from tostatic.program.derivatives import Term, zero
 from tostatic.program.editing import Editor
-from tostatic.program.ir import Op, Spec
+from tostatic.program.ir import Affine, Op, Operand, Shape, Spec, as_affine
 from tostatic.program.ops import (
     Empty,
     Iota,
@@ -30,11 +30,7 @@ from tostatic.program.types import BOOL, INT, Array, DType, Opaque, Scalar, Type
 from tostatic.program.values import (
     FALSE,
     TRUE,
-    Affine,
-    Operand,
-    Shape,
     array_type,
-    as_affine,
     constant,
     dtype_of,
     is_array,

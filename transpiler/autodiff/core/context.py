@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from tostatic.program.builder import Builder
-from tostatic.program.ir import Region
+from tostatic.program.ir import Operand, Region, Value
 from tostatic.program.recipes import Call
-from tostatic.program.values import Operand, Value, known
+from tostatic.program.values import known
 
 NumPyCode: TypeAlias = Callable[..., Any]
 """A Python function that is never run on arrays, but only traced into a region."""

@@ -6,12 +6,12 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 
-from tostatic.program.derivatives import NoDerivative, Shadows, Tangents, zero
+from tostatic.program.derivatives import Shadows, Tangents, zero
 from tostatic.program.editing import Editor
-from tostatic.program.ir import Node
+from tostatic.program.ir import Node, NoDerivative, Operand, Value
 from tostatic.program.ops import HostCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method, make_tuple
-from tostatic.program.values import Operand, Value, as_operand, dtype_of, is_array
+from tostatic.program.values import as_operand, dtype_of, is_array
 from .algebra import Arithmetic, is_inexact
 from .context import Context, Decomposition, NumPyCode, Rule
 from .marks import Surrogate

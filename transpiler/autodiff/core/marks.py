@@ -12,11 +12,11 @@ import numpy as np
 
 from tostatic.program.derivatives import Algebra, Shadows, Tangents, evaluate, formulas
 from tostatic.program.editing import Editor
-from tostatic.program.ir import Effects, Node, Op, Region, Spec, regions_in
+from tostatic.program.ir import Effects, Node, Op, Operand, Region, Spec, regions_in
 from tostatic.program.ops.elementwise import Elementwise, Map
 from tostatic.program.ops.functions import SLOPES, FunctionRow
 from tostatic.program.types import Array, Scalar
-from tostatic.program.values import Operand, is_array
+from tostatic.program.values import is_array
 
 
 @dataclass(frozen=True, eq=False)

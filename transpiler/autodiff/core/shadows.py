@@ -11,11 +11,11 @@ from dataclasses import replace
 
 from tostatic.program.derivatives import zero
 from tostatic.program.editing import Editor, ValueMap, add_param, add_result
-from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.ir import Node, Operand, Region, Spec, Value
 from tostatic.program.ops import HostCall, Loop, NewList, View
 from tostatic.program.ops.control import phis
 from tostatic.program.types import Array, ListOf, Type
-from tostatic.program.values import Operand, Value, dtype_of, is_undefined
+from tostatic.program.values import dtype_of, is_undefined
 from .algebra import Arithmetic, is_inexact
 
 

@@ -10,18 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from tostatic.program.editing import Cloner, Editor, captures
-from tostatic.program.ir import Region, Spec, define
+from tostatic.program.ir import Affine, Operand, Region, Spec, Value, define, values_in
 from tostatic.program.ops import StoreExternal
 from tostatic.program.types import Type
-from tostatic.program.values import (
-    Affine,
-    Operand,
-    Value,
-    as_operand,
-    dtype_of,
-    is_array,
-    values_in,
-)
+from tostatic.program.values import as_operand, dtype_of, is_array
 from .algebra import Arithmetic
 from .context import Context, RuleTracer
 

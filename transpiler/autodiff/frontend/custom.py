@@ -15,8 +15,8 @@ from typing import Any
 
 from tostatic.program.derivatives import Shadows, Tangents
 from tostatic.program.editing import Editor
-from tostatic.program.ir import Node, Region, Spec
-from tostatic.program.values import Operand, array_type, is_array
+from tostatic.program.ir import Node, Operand, Region, Spec
+from tostatic.program.values import array_type, is_array
 from tostatic.transpiler.record import Wrapper, calls, control, current, primitive
 from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Mark, copy_spec

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.builder import Scope
-from tostatic.program.derivatives import DIFFERENTIATING, NoDerivative
-from tostatic.program.ir import Region
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import NoDerivative, Operand, Region, Value
 from tostatic.program.location import Location
 from tostatic.program.ops.host import leaves
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_list, make_tuple
-from tostatic.program.values import Operand, Value, is_array
+from tostatic.program.values import is_array
 from tostatic.runtime.forks import NO_FORK
 from tostatic.transpiler.record import Hints, calls, current, views
 from tostatic.transpiler.record.context import ACTIVE, Unreachable, Unsupported

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program.editing import ValueMap, move_nodes
-from tostatic.program.ir import Region
+from tostatic.program.ir import Operand, Region
 from tostatic.program.selected_rows import SelectedRows
-from tostatic.program.values import Operand, constant, dtype_of, substitute
+from tostatic.program.values import constant, dtype_of, substitute
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.record import calls, current, keys, primitive
 from tostatic.transpiler.record.containers import Instance, SymList

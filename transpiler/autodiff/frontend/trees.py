@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.values import Operand, dtype_of, is_array
+from tostatic.program.ir import Operand
+from tostatic.program.values import dtype_of, is_array
 from tostatic.transpiler.record import (
     access,
     arrays,

@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.derivatives import NoDerivative, zero
+from tostatic.program.derivatives import zero
 from tostatic.program.editing import Editor, ValueMap, captures, previous, replace_uses
-from tostatic.program.ir import Program, Region, Spec, regions_in
+from tostatic.program.ir import (
+    Affine,
+    NoDerivative,
+    Operand,
+    Region,
+    Spec,
+    Value,
+    as_affine,
+    regions_in,
+)
 from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
 from tostatic.program.ops.host import PureCall
+from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Slot, message
 from tostatic.program.types import INT, ListOf, Packing
-from tostatic.program.values import (
-    TRUE,
-    Affine,
-    Operand,
-    Value,
-    array_type,
-    as_affine,
-    dtype_of,
-    is_array,
-)
+from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from tostatic.program.views import is_view
 from ..analysis.timeline import MemoryTimeline
 from ..core.algebra import Arithmetic

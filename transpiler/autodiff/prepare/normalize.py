@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tostatic.program.derivatives import NoDerivative
 from tostatic.program.editing import Editor, ValueMap, keep_phis, move_nodes, previous, replace_uses
-from tostatic.program.ir import Node, Region, Spec, regions_in
+from tostatic.program.ir import Affine, Node, NoDerivative, Operand, Region, Spec, Value, regions_in
 from tostatic.program.ops import (
     Empty,
     GetElement,
@@ -22,16 +21,7 @@ from tostatic.program.ops import (
 )
 from tostatic.program.ops.control import phis
 from tostatic.program.types import Array, ListOf, Scalar
-from tostatic.program.values import (
-    TRUE,
-    Affine,
-    Operand,
-    Value,
-    array_type,
-    dtype_of,
-    is_array,
-    is_undefined,
-)
+from tostatic.program.values import TRUE, array_type, dtype_of, is_array, is_undefined
 from tostatic.transpiler.passes.predication import predicate_masks
 from ..analysis.activity import Activity
 from ..analysis.timeline import MemoryTimeline, as_program

@@ -16,9 +16,9 @@ import numpy as np
 
 from tostatic.program.derivatives import Algebra, Shadows, Tangents
 from tostatic.program.editing import previous
-from tostatic.program.ir import Node, Op
+from tostatic.program.ir import Node, Op, Operand, Value
 from tostatic.program.ops import Gather, GetElement, Map, Reduce, View
-from tostatic.program.values import Operand, Value, dtype_of, known
+from tostatic.program.values import dtype_of, known
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic
 from ..core.marks import Mark, Surrogate

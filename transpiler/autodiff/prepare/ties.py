@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from tostatic.program.ir import Node, Region, regions_in
+from tostatic.program.ir import Node, Operand, Region, regions_in
 from tostatic.program.ops import Gather, GetElement, HostCall, Map, Reshape, SetElement, View
 from tostatic.program.types import FLOAT, Array
-from tostatic.program.values import Operand, dtype_of, is_array
+from tostatic.program.values import dtype_of, is_array
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic, is_inexact
 from ..core.context import Context

@@ -9,21 +9,12 @@ from typing import NamedTuple
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import Term, zero
 from tostatic.program.editing import ValueMap, captures
-from tostatic.program.ir import Node, Region, Spec
+from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Spec, Value
 from tostatic.program.ops import Gather, GetElement, HostCall, IndexPut, Loop, SetElement
 from tostatic.program.ops.control import phis
 from tostatic.program.ops.indexing import are_distinct
 from tostatic.program.types import Array, Scalar
-from tostatic.program.values import (
-    TRUE,
-    Affine,
-    Operand,
-    Shape,
-    Value,
-    array_type,
-    dtype_of,
-    is_array,
-)
+from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from tostatic.program.views import is_view
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic, dense

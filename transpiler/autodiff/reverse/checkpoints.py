@@ -14,19 +14,10 @@ from collections.abc import Callable, Sequence
 from tostatic.program import bounds, integers
 from tostatic.program.builder import Scope
 from tostatic.program.editing import Cloner, ValueMap, captures, specs_like
-from tostatic.program.ir import Node, Region, regions_in
+from tostatic.program.ir import Affine, Node, Operand, Region, Value, as_affine, regions_in
 from tostatic.program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
 from tostatic.program.types import INT, Array, ListOf, Scalar
-from tostatic.program.values import (
-    TRUE,
-    Affine,
-    Operand,
-    Value,
-    as_affine,
-    as_operand,
-    dtype_of,
-    is_array,
-)
+from tostatic.program.values import TRUE, as_operand, dtype_of, is_array
 from ..analysis.timeline import ValueVersion
 from ..core.algebra import Arithmetic
 from ..core.context import Speculation

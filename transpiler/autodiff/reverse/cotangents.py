@@ -7,9 +7,10 @@ first terms for a buffer are stored into it, with no zeros written first.
 from __future__ import annotations
 
 from tostatic.program.derivatives import zero
+from tostatic.program.ir import Operand, Shape
 from tostatic.program.ops import Reinterpret, SetValue, View
 from tostatic.program.types import Array, DType
-from tostatic.program.values import Operand, Shape, is_array, same_shape
+from tostatic.program.values import is_array, same_shape
 from tostatic.program.views import nearly_covers
 from ..core.algebra import Arithmetic, dense
 from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, view_of

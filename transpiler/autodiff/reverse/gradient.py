@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from tostatic.program.derivatives import NoDerivative
 from tostatic.program.editing import Editor, captures, carry, move_nodes, values_like
-from tostatic.program.ir import Node, Region
+from tostatic.program.ir import Affine, Node, NoDerivative, Operand, Region, Value
 from tostatic.program.ops import Loop
 from tostatic.program.types import ListOf
-from tostatic.program.values import TRUE, Affine, Operand, Value, is_array
+from tostatic.program.values import TRUE, is_array
 from ..analysis.activity import Activity
 from ..core.context import Context
 from ..core.shadows import ShadowBuilder

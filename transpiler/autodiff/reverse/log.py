@@ -9,9 +9,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tostatic.program.derivatives import NoDerivative, Shadows, Tangents
+from tostatic.program.derivatives import Shadows, Tangents
 from tostatic.program.editing import Cloner, Editor, ValueMap, captures, copy_facts
-from tostatic.program.ir import Node, Region, Spec, define, regions_in
+from tostatic.program.ir import (
+    AXIS_RANGE,
+    Affine,
+    Node,
+    NoDerivative,
+    Operand,
+    Region,
+    Shape,
+    Spec,
+    Value,
+    as_affine,
+    define,
+    regions_in,
+    values_in,
+)
 from tostatic.program.ops import (
     Check,
     GetElement,
@@ -24,17 +38,7 @@ from tostatic.program.ops import (
     View,
 )
 from tostatic.program.types import INT, Array, DType, ListOf, Opaque, Type
-from tostatic.program.values import (
-    AXIS_RANGE,
-    Affine,
-    Operand,
-    Shape,
-    Value,
-    as_affine,
-    as_operand,
-    dtype_of,
-    values_in,
-)
+from tostatic.program.values import as_operand, dtype_of
 from ..core.algebra import Arithmetic, is_inexact
 from ..core.host_calls import PYTHON_CALL
 from ..core.marks import Mark

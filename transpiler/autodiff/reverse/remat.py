@@ -7,11 +7,11 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 
 from tostatic.program.bounds import nonnegative
-from tostatic.program.ir import Node
+from tostatic.program.ir import Affine, Node, Value
 from tostatic.program.ops import Gather, GetElement, Iota, Map, Nonzero, Reduce, View
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.types import INT
-from tostatic.program.values import Affine, Value, dtype_of, is_array
+from tostatic.program.values import dtype_of, is_array
 from tostatic.program.views import HALO, is_view
 from ..analysis.timeline import MemoryTimeline, ValueVersion
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tostatic.program.editing import Editor
+from tostatic.program.ir import Affine, Operand, Shape
 from tostatic.program.ops import IndexPut, ListAppend, NewList, Reshape, View
 from tostatic.program.types import INT, Array, ListOf, c_order
-from tostatic.program.values import Affine, Operand, Shape, dtype_of, is_array
+from tostatic.program.values import dtype_of, is_array
 from ..core.algebra import Arithmetic
 from .windows import Axes, Window, accumulate, folded, may_repeat, view_of
 

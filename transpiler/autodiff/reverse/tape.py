@@ -6,12 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tostatic.program.derivatives import NoDerivative
 from tostatic.program.editing import Editor, copy_facts, specs_like
-from tostatic.program.ir import Node, Region, Spec, define, with_binds
+from tostatic.program.ir import (
+    Affine,
+    Node,
+    NoDerivative,
+    Operand,
+    Region,
+    Spec,
+    Value,
+    as_affine,
+    define,
+    values_in,
+    with_binds,
+)
 from tostatic.program.ops import ListAppend, ListGet, ListPop, Loop, NewList
 from tostatic.program.types import Array, ListOf, Scalar, Type
-from tostatic.program.values import Affine, Operand, Value, as_affine, as_operand, values_in
+from tostatic.program.values import as_operand
 from ..analysis.timeline import MemoryTimeline, ValueVersion
 from ..core.algebra import Arithmetic
 from .remat import RematPlan

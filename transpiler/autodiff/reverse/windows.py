@@ -9,20 +9,11 @@ from typing import NamedTuple, TypeAlias
 from tostatic.program import integers
 from tostatic.program.bounds import nonnegative
 from tostatic.program.builder import Builder
-from tostatic.program.ir import Node, Op, Region
+from tostatic.program.ir import Affine, Node, Op, Operand, Region, Shape, Value, as_affine
 from tostatic.program.ops import View
 from tostatic.program.overlap import never_equal
 from tostatic.program.types import INT
-from tostatic.program.values import (
-    Affine,
-    Operand,
-    Shape,
-    Value,
-    array_type,
-    as_affine,
-    is_array,
-    same_shape,
-)
+from tostatic.program.values import array_type, is_array, same_shape
 from ..core.algebra import Arithmetic
 
 

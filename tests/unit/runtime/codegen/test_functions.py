@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tostatic.program.builder import Builder
-from tostatic.program.ir import Program
 from tostatic.program.ops import Map
 from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Slot, make_tuple
 from tostatic.program.types import Array
 from tostatic.runtime.backends import executable

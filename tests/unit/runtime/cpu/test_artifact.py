@@ -11,7 +11,8 @@ import pytest
 from tostatic import to_static
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Builder
-from tostatic.program.ir import Node, Program
+from tostatic.program.ir import Node
+from tostatic.program.program import Program
 from tostatic.program.values import Value
 from tostatic.runtime.boundary import MISS, Deoptimize, Stats
 from tostatic.runtime.cpu import emit_c, load
