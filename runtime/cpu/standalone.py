@@ -137,7 +137,7 @@ class Export:
         return f"int {self.name}(\n    {listed})"
 
     def _fields(self) -> Iterator[tuple[str, int, Operand]]:
-        """Each field of the result, with the first of its words."""
+        """Each field of the result, with the first of its slots."""
         results = self.program.body.results
         starts = [0, *itertools.accumulate(width(result.type) for result in results)]
         names = [*map(identifier, self.interface.results)]
@@ -193,7 +193,7 @@ class Export:
             [f'#include "{header}"'],
             [expand_includes(f'#include "standalone.c"\n{artifact}', SOURCES)],
             [line for value in self.interface.held for line in self._held(value)],
-            self._send(artifact.sites[:-1]),
+            self._call_host(artifact.sites[:-1]),
             braced(f"void {self.name}_free({self.name}_result *result)", self._free()),
             braced(self._signature(), self._call()),
         ]
@@ -217,7 +217,7 @@ class Export:
         arrays = [f"result->{name}.data" for name, _, result in self._fields() if is_array(result)]
         return [line for data in arrays for line in (f"free({data});", f"{data} = NULL;")]
 
-    def _send(self, checks: Sequence[Site]) -> list[str]:
+    def _call_host(self, checks: Sequence[Site]) -> list[str]:
         errors = [f"{_string(_message(site))}," for site in checks]
         lines = braced("static const char *const errors[] =", [*errors, "NULL"], ";")
         lines.append(declare(f"{self.name}_result *", "result", "((export_call *)call)->result"))
@@ -226,16 +226,18 @@ class Export:
             dtype, field = dtype_of(result), f"result->{name}"
             if is_array(result):
                 sizes = f"{len(result.shape)}, {dtype.itemsize}, {field}.shape"
-                copy = f"export_copy(words + {start}, {sizes})"
+                copy = f"export_copy(slots + {start}, {sizes})"
                 lines.append(f"if (!({field}.data = {copy})) return TS_NO_MEMORY;")
             elif dtype.kind == "c":
                 lines.append(
-                    f"{field}_real = words[{start}].f, {field}_imag = words[{start + 1}].f;"
+                    f"{field}_real = slots[{start}].f, {field}_imag = slots[{start + 1}].f;"
                 )
             else:
-                lines.append(f"{field} = words[{start}].{'f' if dtype.kind == 'f' else 'i'};")
-        parameters = "ts_call *call, int site, const ts_word *words, ts_word *results"
-        return braced(f"static ts_status export_send({parameters})", [*lines, "return TS_DONE;"])
+                lines.append(f"{field} = slots[{start}].{'f' if dtype.kind == 'f' else 'i'};")
+        parameters = "ts_call *call, int site, const ts_slot *slots, ts_slot *results"
+        return braced(
+            f"static ts_status export_call_host({parameters})", [*lines, "return TS_DONE;"]
+        )
 
     def _extent(self, array: Value) -> str:
         shape = f"{self.c_names[array]}_shape" if array.shape else "NULL"
@@ -248,19 +250,19 @@ class Export:
             if a in self.written or b in self.written:
                 spans = ", ".join(f"{self.c_names[v]}, {self._extent(v)}" for v in (a, b))
                 tests.append(f"export_apart({spans})")
-        words = [" ".join(f"{{{word}}}," for word in self._words(v)) for v in self.program.inputs]
+        slots = [" ".join(f"{{{slot}}}," for slot in self._slots(v)) for v in self.program.inputs]
         return [
             "memset(result, 0, sizeof *result);",
             *(f"if (!({test})) return TS_MISS;" for test in tests),
             "export_call call;",
             "export_begin(&call, result);",
-            *braced("const ts_word inputs[] =", [*words, "{0}"], ";"),
+            *braced("const ts_slot inputs[] =", [*slots, "{0}"], ";"),
             "ts_status status = export_run(&call, inputs);",
             f"if (status) {self.name}_free(result);",
             "return status;",
         ]
 
-    def _words(self, value: Value) -> list[str]:
+    def _slots(self, value: Value) -> list[str]:
         name, dtype, held = self.c_names[value], dtype_of(value), self.interface.held
         if not is_array(value):
             parts = [name] if dtype.kind != "c" else [f"{name}_real", f"{name}_imag"]

@@ -13,7 +13,7 @@ from tostatic.runtime.loops import schedule
 from tostatic.runtime.reference import Reference
 from tostatic.transpiler import pipeline
 
-GLOBAL_NAME = re.compile(r"\b(?=kernel\d|passes\d|ts_program\b)")
+GLOBAL_NAME = re.compile(r"\b(?=kernel\d|loop_body\d|ts_program\b)")
 
 
 class Batch:

@@ -37,7 +37,7 @@ def test_a_memory_error_in_a_shared_loop_leaves_the_writes_before_it(function, m
         with pytest.raises(MemoryError):
             run(sizes, out)
     np.testing.assert_array_equal(found, expected)
-    assert "call->repeat" in c_source(native(function).program(sizes, found))
+    assert "call->parallel_for" in c_source(native(function).program(sizes, found))
 
 
 def test_a_result_owns_its_memory_and_a_view_keeps_its_base():

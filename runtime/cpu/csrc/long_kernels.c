@@ -13,7 +13,7 @@ enum {
 typedef struct {
     ts_kernel *kernel;
     const void *arguments;
-    int64_t passes, grain;
+    int64_t trip_count, grain;
     int blocks;
     atomic_int next, finished;
     pthread_mutex_t lock;
@@ -24,7 +24,7 @@ static void *take_long_blocks(void *given) {
     long_kernel *job = given;
     for (int block, before; (block = job->next++) < job->blocks; job->finished++) {
         pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &before);
-        run_block(job->kernel, job->arguments, job->passes, job->grain, block, job->blocks);
+        run_block(job->kernel, job->arguments, job->trip_count, job->grain, block, job->blocks);
         pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &before);
     }
     pthread_mutex_lock(&job->lock);
@@ -48,8 +48,8 @@ static bool await_long_kernel(long_kernel *job) {
 
 /* Gives TS_MISS, with nothing done, if no thread can be started. */
 static ts_status run_long_kernel(ts_call *call, ts_kernel *kernel, const void *arguments,
-                                 int64_t passes, int64_t grain, int blocks, int threads) {
-    long_kernel job = {kernel, arguments, passes, grain, blocks, 0, 0,
+                                 int64_t trip_count, int64_t grain, int blocks, int threads) {
+    long_kernel job = {kernel, arguments, trip_count, grain, blocks, 0, 0,
                        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
     pthread_t thread[TS_MAX_BLOCKS];
     int started = 0;

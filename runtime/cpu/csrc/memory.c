@@ -141,7 +141,7 @@ static ts_buffer *new_list(ts_call *call, int64_t width, bool holds_arrays) {
 }
 
 static bool grow(ts_call *call, ts_buffer *list) {
-    int64_t capacity = 2 * list->capacity + 32, item = list->width * sizeof(ts_word);
+    int64_t capacity = 2 * list->capacity + 32, item = list->width * sizeof(ts_slot);
     ts_buffer *larger = allocate(call, ts_times(capacity, item));
     if (!larger) return false;
     if (list->items) {
@@ -155,8 +155,8 @@ static bool grow(ts_call *call, ts_buffer *list) {
 
 /* Strides that show the elements of `from` in C order under the shape of `to`, if there are any.
    Both shapes are read from the end. `run` elements of `from` lie `step` apart and are unused. */
-static bool restride(const ts_word *from, int from_ndim, ts_word *to, int to_ndim) {
-    const ts_word *shape = from + TS_SHAPE, *strides = shape + from_ndim;
+static bool restride(const ts_slot *from, int from_ndim, ts_slot *to, int to_ndim) {
+    const ts_slot *shape = from + TS_SHAPE, *strides = shape + from_ndim;
     int64_t run = 1, step = 1;
     for (int axis = to_ndim - 1, source = from_ndim; axis >= 0; axis--) {
         int64_t length = to[TS_SHAPE + axis].i;
@@ -173,7 +173,7 @@ static bool restride(const ts_word *from, int from_ndim, ts_word *to, int to_ndi
     return true;
 }
 
-static char *copy_out(char *to, const char *from, const ts_word *shape, const ts_word *strides,
+static char *copy_out(char *to, const char *from, const ts_slot *shape, const ts_slot *strides,
                       int ndim, int64_t itemsize) {
     int64_t count = shape->i, step = strides->i * itemsize;
     if (ndim > 1) {
@@ -189,15 +189,15 @@ static char *copy_out(char *to, const char *from, const ts_word *shape, const ts
     return to + count * itemsize;
 }
 
-static bool is_c_contiguous(const ts_word *array, int ndim) {
-    const ts_word *shape = array + TS_SHAPE, *strides = shape + ndim;
+static bool is_c_contiguous(const ts_slot *array, int ndim) {
+    const ts_slot *shape = array + TS_SHAPE, *strides = shape + ndim;
     for (int64_t axis = ndim - 1, step = 1; axis >= 0; step *= shape[axis--].i)
         if (shape[axis].i > 1 && strides[axis].i != step) return false;
     return true;
 }
 
 /* `to` comes with its tag and its shape. */
-static bool reshape(ts_call *call, const ts_word *from, int from_ndim, ts_word *to, int to_ndim,
+static bool reshape(ts_call *call, const ts_slot *from, int from_ndim, ts_slot *to, int to_ndim,
                     int64_t itemsize, bool ravel) {
     int64_t count = 1;
     for (int axis = 0; axis < to_ndim; axis++) count *= to[TS_SHAPE + axis].i;

@@ -1,7 +1,7 @@
-/* Shares the independent passes of a loop between threads. Include threads.c first.
+/* Shares the independent iterations of a loop between threads. Include threads.c first.
 
-   Nobody can tell from the program how long a pass takes, so the first few are timed. If a shared
-   pass fails, what the others have written is put back, and the loop goes on in order. */
+   Nobody can tell from the program how long an iteration takes, so the first few are timed. If a shared
+   iteration fails, what the others have written is put back, and the loop goes on in order. */
 
 enum {
     SAMPLE_NANOSECONDS = 2000,
@@ -16,40 +16,40 @@ typedef struct {
     int64_t first;
     atomic_int status;
     atomic_bool interrupted;
-} shared_loop;
+} parallel_loop;
 
 typedef struct {
     ts_heap heap; /* First, as the call is in the heap. */
-    shared_loop *shared;
+    parallel_loop *shared;
 } worker_call;
 
 static void watch_signals(const void *given) {
-    shared_loop *shared = (shared_loop *)given;
+    parallel_loop *shared = (parallel_loop *)given;
     if (!pthread_equal(pthread_self(), shared->thread) || shared->interrupted) return;
     if (shared->caller->poll(shared->caller)) shared->interrupted = true, shared->status = TS_RAISED;
 }
 
 static ts_status worker_poll(ts_call *call) {
-    shared_loop *shared = ((worker_call *)call)->shared;
+    parallel_loop *shared = ((worker_call *)call)->shared;
     call->ticks = WORKER_TICKS;
     watch_signals(shared);
     return shared->status;
 }
 
-static ts_status worker_send(ts_call *call, int site, const ts_word *operands, ts_word *results) {
+static ts_status worker_call_host(ts_call *call, int site, const ts_slot *operands, ts_slot *results) {
     return TS_RAISED;
 }
 
-static void run_passes(const void *given, int64_t start, int64_t stop, int64_t block) {
-    shared_loop *shared = (shared_loop *)given;
+static void run_iterations(const void *given, int64_t start, int64_t stop, int64_t block) {
+    parallel_loop *shared = (parallel_loop *)given;
     if (shared->status) return;
     worker_call worker = {.shared = shared};
     ts_call *call = &worker.heap.call;
     open_heap(&worker.heap);
     call->has_signals = shared->caller->has_signals, call->inputs = shared->caller->inputs;
-    call->ticks = 0, call->run = run, call->send = worker_send, call->poll = worker_poll;
+    call->ticks = 0, call->run = run, call->call_host = worker_call_host, call->poll = worker_poll;
     const ts_loop *loop = shared->loop;
-    int status = loop->passes(call, loop->captured, shared->first + start, shared->first + stop);
+    int status = loop->body(call, loop->captured, shared->first + start, shared->first + stop);
     if (status) atomic_compare_exchange_strong(&shared->status, &(int){TS_DONE}, status);
     discard_all(&worker.heap);
     trim(&worker.heap, 0);
@@ -62,16 +62,16 @@ static void move_saved(const ts_loop *loop, char *copy, bool back) {
     }
 }
 
-/* Gives TS_MISS if the passes from `first` on are still to be run. */
-static ts_status share_passes(ts_heap *heap, const ts_loop *loop, int64_t first, int64_t bytes) {
+/* Gives TS_MISS if the iterations from `first` on are still to be run. */
+static ts_status run_in_parallel(ts_heap *heap, const ts_loop *loop, int64_t first, int64_t bytes) {
     ts_buffer *copy = allocate(&heap->call, bytes);
     if (!copy) return TS_MISS;
     ts_status status = TS_MISS;
     if (!atomic_exchange(&pool.busy, true)) {
-        shared_loop shared = {&heap->call, pthread_self(), loop, first};
+        parallel_loop shared = {&heap->call, pthread_self(), loop, first};
         int64_t left = loop->count - first, blocks = left < TS_MAX_BLOCKS ? left : TS_MAX_BLOCKS;
         move_saved(loop, TS_MEMORY(copy), false);
-        share(run_passes, &shared, left, 1, blocks, heap->threads, watch_signals);
+        run_on_pool(run_iterations, &shared, left, 1, blocks, heap->threads, watch_signals);
         pool.busy = false;
         if (shared.status) move_saved(loop, TS_MEMORY(copy), true);
         bool goes_on = shared.status && loop->can_rerun;
@@ -81,15 +81,15 @@ static ts_status share_passes(ts_heap *heap, const ts_loop *loop, int64_t first,
     return status;
 }
 
-static ts_status repeat(ts_call *call, const ts_loop *loop, int64_t *untimed) {
+static ts_status parallel_for(ts_call *call, const ts_loop *loop, int64_t *untimed) {
     ts_heap *heap = (ts_heap *)call;
     int64_t count = loop->count, done = 0, taken = 0, bytes = 0;
     if (heap->threads < 2 || count < 3 || count >> 56 || (*untimed -= count) >= 0)
-        return loop->passes(call, loop->captured, 0, count);
+        return loop->body(call, loop->captured, 0, count);
     heap->fills_threads = false;
     for (int64_t since = nanoseconds(); done < count && taken < SAMPLE_NANOSECONDS;) {
         int64_t stop = 4 * done + 1 < count ? 4 * done + 1 : count;
-        ts_status status = loop->passes(call, loop->captured, done, stop);
+        ts_status status = loop->body(call, loop->captured, done, stop);
         if (status) return status;
         done = stop, taken = nanoseconds() - since;
     }
@@ -97,6 +97,6 @@ static ts_status repeat(ts_call *call, const ts_loop *loop, int64_t *untimed) {
     double each = (taken + 1.0) / done, worth = SHARED_NANOSECONDS + bytes;
     *untimed = 8 * each * count < worth ? worth / each / 2 : 0;
     bool pays = each * (count - done) >= worth && !heap->fills_threads;
-    ts_status status = pays ? share_passes(heap, loop, done, bytes) : TS_MISS;
-    return status == TS_MISS ? loop->passes(call, loop->captured, done, count) : status;
+    ts_status status = pays ? run_in_parallel(heap, loop, done, bytes) : TS_MISS;
+    return status == TS_MISS ? loop->body(call, loop->captured, done, count) : status;
 }

@@ -23,9 +23,9 @@
 
 typedef enum { TS_DONE, TS_MISS, TS_RAISED, TS_NO_MEMORY } ts_status;
 
-/* Values leave a program as words. A number takes one, and a complex number two. A list is its
+/* Values leave a program as slots. A number takes one, and a complex number two. A list is its
    buffer. An array is laid out as below, with its strides, in elements, after its shape. */
-typedef union { int64_t i; double f; void *p; } ts_word;
+typedef union { int64_t i; double f; void *p; } ts_slot;
 
 enum { TS_BUFFER, TS_DATA, TS_TAG, TS_SHAPE }; /* The tag is 0, or tells one view from another. */
 
@@ -38,7 +38,7 @@ typedef struct ts_buffer {
     void *owner, *views; /* The caller's objects for this memory, if it has any. */
     bool owner_is_whole, owner_frees, holds_arrays;
     bool is_zero; /* As allocated. Its pages cost nothing until they are touched. */
-    ts_word *items; /* Of a list. They lie in a buffer of their own. */
+    ts_slot *items; /* Of a list. They lie in a buffer of their own. */
     int64_t length, capacity, width;
 } ts_buffer;
 
@@ -46,60 +46,60 @@ enum { TS_HEAD = 128, TS_MAX_BLOCKS = 64, TS_MAX_DIMS = 64 };
 
 #define TS_MEMORY(buffer) ((void *)((char *)(buffer) + TS_HEAD))
 
-/* Runs the passes from `start` up to `stop` of a kernel's outermost loop, as its block `block`. */
+/* Runs the iterations from `start` up to `stop` of a kernel's outermost loop, as its block `block`. */
 typedef void ts_kernel(const void *arguments, int64_t start, int64_t stop, int64_t block);
 
 typedef struct ts_call ts_call;
 typedef struct { void *data; int64_t bytes; } ts_span;
 
-/* A loop whose passes may run in any order. */
+/* A loop whose iterations may run in any order. */
 typedef struct {
-    ts_status (*passes)(ts_call *, const ts_word *captured, int64_t start, int64_t stop);
-    const ts_word *captured;
+    ts_status (*body)(ts_call *, const ts_slot *captured, int64_t start, int64_t stop);
+    const ts_slot *captured;
     int64_t count;
-    const ts_span *saved; /* What to put back if a pass fails after later ones have run. */
+    const ts_span *saved; /* What to put back if an iteration fails after later ones have run. */
     int saved_count;
-    bool can_rerun; /* Once that is put back, running a pass a second time does no harm. */
+    bool can_rerun; /* Once that is put back, running an iteration a second time does no harm. */
 } ts_loop;
 
 /* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
 struct ts_call {
     int64_t ticks; /* Work left until the next `poll`. */
     bool has_signals; /* Whether a `poll` can ever fail. */
-    const volatile ts_word *inputs; /* A `poll` or a `send` updates those that are watched. */
+    const volatile ts_slot *inputs; /* A `poll` or a `call_host` updates those that are watched. */
     ts_buffer none; /* Of a placeholder. */
 
     /* These give null or false if memory has run out. */
     ts_buffer *(*allocate)(ts_call *, int64_t bytes);
     ts_buffer *(*new_list)(ts_call *, int64_t width, bool holds_arrays);
     bool (*grow)(ts_call *, ts_buffer *list);
-    bool (*reshape)(ts_call *, const ts_word *from, int from_ndim, ts_word *to, int to_ndim,
+    bool (*reshape)(ts_call *, const ts_slot *from, int from_ndim, ts_slot *to, int to_ndim,
                     int64_t itemsize, bool ravel);
     void (*release)(ts_call *, ts_buffer *);
 
-    /* Cuts `passes` into blocks, at multiples of `grain` unless that is 0, and gives their number.
+    /* Cuts `trip_count` into blocks, at multiples of `grain` unless that is 0, and gives their number.
        That is -1 if a `poll` has failed. */
-    int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t passes, uint64_t work,
+    int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t trip_count, uint64_t work,
                    int64_t grain);
 
     /* `untimed` is the loop's own. It starts at 0, and lets a short loop do without the clock. */
-    ts_status (*repeat)(ts_call *, const ts_loop *, int64_t *untimed);
+    ts_status (*parallel_for)(ts_call *, const ts_loop *, int64_t *untimed);
 
-    /* The caller's part. `send` is a failed check, a host call, a store or the result. */
-    ts_status (*send)(ts_call *, int site, const ts_word *operands, ts_word *results);
+    /* The caller's part. `call_host` is a failed check, a host call, a store or the result. */
+    ts_status (*call_host)(ts_call *, int site, const ts_slot *operands, ts_slot *results);
     ts_status (*poll)(ts_call *);
 };
 
-typedef ts_status ts_entry(ts_call *, const ts_word *inputs);
+typedef ts_status ts_entry(ts_call *, const ts_slot *inputs);
 
 /* `run`, with a direct call for work that is far too little to share. */
-#define TS_RUN(call, kernel, passes, work, grain, ...)                               \
+#define TS_RUN(call, kernel, trip_count, work, grain, ...)                               \
     ({                                                                               \
         const kernel##_arguments given = {__VA_ARGS__};                              \
         uint64_t all = (work);                                                       \
         all - 1 < 4096 && (call)->ticks >= (int64_t)all                              \
-            ? ((call)->ticks -= all, kernel(&given, 0, (passes), 0), INT64_C(1))     \
-            : (call)->run(call, kernel, &given, (passes), all, (grain));             \
+            ? ((call)->ticks -= all, kernel(&given, 0, (trip_count), 0), INT64_C(1))     \
+            : (call)->run(call, kernel, &given, (trip_count), all, (grain));             \
     })
 
 /* A product of sizes, which stays too large once it has been so. */
@@ -110,7 +110,7 @@ static inline int64_t ts_times(int64_t a, int64_t b) {
 static inline void ts_list_remove(ts_buffer *list, int64_t index, int64_t width) {
     if (TS_UNLIKELY(index < --list->length))
         __builtin_memmove(list->items + index * width, list->items + (index + 1) * width,
-                          (list->length - index) * width * sizeof(ts_word));
+                          (list->length - index) * width * sizeof(ts_slot));
 }
 
 #endif

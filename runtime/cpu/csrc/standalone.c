@@ -14,7 +14,7 @@ typedef struct {
 } export_call;
 
 static ts_entry ts_program;
-static ts_status export_send(ts_call *call, int site, const ts_word *operands, ts_word *results);
+static ts_status export_call_host(ts_call *call, int site, const ts_slot *operands, ts_slot *results);
 
 static ts_status export_poll(ts_call *call) {
     call->ticks = INT64_MAX / 2;
@@ -26,13 +26,13 @@ static void export_begin(export_call *call, void *result) {
     open_heap(&call->heap);
     call->heap.threads = TOSTATIC_THREADS;
     call->heap.call.run = run;
-    call->heap.call.repeat = repeat;
-    call->heap.call.send = export_send;
+    call->heap.call.parallel_for = parallel_for;
+    call->heap.call.call_host = export_call_host;
     call->heap.call.poll = export_poll;
     call->result = result;
 }
 
-static ts_status export_run(export_call *call, const ts_word *inputs) {
+static ts_status export_run(export_call *call, const ts_slot *inputs) {
     ts_status status = ts_program(&call->heap.call, inputs);
     discard_all(&call->heap);
     trim(&call->heap, 0);
@@ -54,7 +54,7 @@ static inline bool export_apart(const void *a, int64_t a_bytes, const void *b, i
 }
 
 /* A copy in C order, for `free`; null if memory has run out. */
-static inline void *export_copy(const ts_word *array, int ndim, int64_t itemsize, int64_t *shape) {
+static inline void *export_copy(const ts_slot *array, int ndim, int64_t itemsize, int64_t *shape) {
     for (int axis = 0; axis < ndim; axis++) shape[axis] = array[TS_SHAPE + axis].i;
     int64_t bytes = export_bytes(shape, ndim, itemsize);
     char *copy = malloc(bytes ? bytes : 1);

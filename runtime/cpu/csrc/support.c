@@ -31,7 +31,7 @@ typedef struct python_call {
     ts_heap heap; /* First, as the call is in the heap. */
     const ts_program *program;
     PyObject *const *given;
-    ts_word *inputs;
+    ts_slot *inputs;
     struct python_call *next_idle;
     void *thread; /* Not null while the GIL is released. */
     int64_t polled, reread;
@@ -125,7 +125,7 @@ static void take_gil(python_call *call) {
     collect(call);
 }
 
-/* Needs the GIL. Other threads of this call may be loading the words meanwhile. */
+/* Needs the GIL. Other threads of this call may be loading the slots meanwhile. */
 static ts_status reread_inputs(python_call *call, bool at_once) {
     const ts_program *program = call->program;
     if (program->reader < 0) return TS_DONE;
@@ -158,7 +158,7 @@ static ts_status poll_signals(ts_call *base) {
 
 /* ---- Sites ---- */
 
-static PyObject *handle(python_call *call, const ts_site *site, const ts_word *from, PyObject *made) {
+static PyObject *handle(python_call *call, const ts_site *site, const ts_slot *from, PyObject *made) {
     PyObject *operands = made ? PyTuple_New(site->operand_count) : NULL;
     for (int k = 0; operands && k < site->operand_count; from += width(&site->operands[k++])) {
         PyObject *operand = box(&call->heap.call, &site->operands[k], from);
@@ -172,7 +172,7 @@ static PyObject *handle(python_call *call, const ts_site *site, const ts_word *f
 }
 
 /* Retains the buffers of a store for a `change` of 1, and releases them for -1. */
-static void hold(python_call *call, const ts_word *store, int change) {
+static void hold(python_call *call, const ts_slot *store, int change) {
     const ts_site *site = &call->program->sites[store++->i];
     for (int k = 0; k < site->operand_count; store += width(&site->operands[k++])) {
         if (!site->operands[k].is_list && site->operands[k].kind != 'a') continue;
@@ -187,16 +187,16 @@ static void forget_store(python_call *call, ts_buffer *store) {
     release(&call->heap.call, store);
 }
 
-static ts_status store_external(python_call *call, int number, const ts_word *operands) {
+static ts_status store_external(python_call *call, int number, const ts_slot *operands) {
     const ts_site *site = &call->program->sites[number];
     int64_t bytes = 0;
-    for (int k = 0; k < site->operand_count; k++) bytes += width(&site->operands[k]) * sizeof(ts_word);
-    ts_buffer *store = allocate(&call->heap.call, bytes + sizeof(ts_word));
+    for (int k = 0; k < site->operand_count; k++) bytes += width(&site->operands[k]) * sizeof(ts_slot);
+    ts_buffer *store = allocate(&call->heap.call, bytes + sizeof(ts_slot));
     if (!store) return TS_NO_MEMORY;
-    ts_word *words = TS_MEMORY(store);
-    words->i = number;
-    memcpy(words + 1, operands, bytes);
-    hold(call, words, 1);
+    ts_slot *slots = TS_MEMORY(store);
+    slots->i = number;
+    memcpy(slots + 1, operands, bytes);
+    hold(call, slots, 1);
     forget_store(call, call->pending[site->store_slot]);
     call->pending[site->store_slot] = store;
     return TS_DONE;
@@ -207,8 +207,8 @@ static bool write_back(python_call *call, PyObject *made) {
         ts_buffer *store = call->pending[slot];
         if (!store) continue;
         call->pending[slot] = NULL;
-        const ts_word *words = TS_MEMORY(store);
-        PyObject *stored = handle(call, &call->program->sites[words->i], words + 1, made);
+        const ts_slot *slots = TS_MEMORY(store);
+        PyObject *stored = handle(call, &call->program->sites[slots->i], slots + 1, made);
         if (!stored) return false;
         Py_DecRef(stored);
         forget_store(call, store);
@@ -216,7 +216,7 @@ static bool write_back(python_call *call, PyObject *made) {
     return true;
 }
 
-static ts_status unbox_results(ts_call *call, const ts_site *site, PyObject *results, ts_word *to) {
+static ts_status unbox_results(ts_call *call, const ts_site *site, PyObject *results, ts_slot *to) {
     ts_status status = TS_DONE;
     for (int k = 0; !status && k < site->result_count; to += width(&site->results[k++]))
         status = unbox(call, PyTuple_GetItem(results, k), &site->results[k], to);
@@ -226,7 +226,7 @@ static ts_status unbox_results(ts_call *call, const ts_site *site, PyObject *res
     return TS_RAISED;
 }
 
-static ts_status send_to_python(ts_call *base, int number, const ts_word *operands, ts_word *results) {
+static ts_status call_python(ts_call *base, int number, const ts_slot *operands, ts_slot *results) {
     python_call *call = (python_call *)base;
     const ts_site *site = &call->program->sites[number];
     if (site->kind == STORE_EXTERNAL) return store_external(call, number, operands);
@@ -259,8 +259,8 @@ static python_call *begin(const ts_program *program) {
         call->heap.disown = disown;
         call->heap.call.has_signals = true;
         call->heap.call.run = run;
-        call->heap.call.repeat = repeat;
-        call->heap.call.send = send_to_python;
+        call->heap.call.parallel_for = parallel_for;
+        call->heap.call.call_host = call_python;
         call->heap.call.poll = poll_signals;
     }
     call->program = program;
@@ -281,10 +281,10 @@ static void end(python_call *call) {
     unlock_idle();
 }
 
-static ts_status admit(python_call *call, PyObject *const *given, ts_word *words) {
+static ts_status admit(python_call *call, PyObject *const *given, ts_slot *slots) {
     const ts_program *program = call->program;
-    for (int k = 0; k < program->input_count; words += width(&program->inputs[k++])) {
-        ts_status status = unbox(&call->heap.call, given[k], &program->inputs[k], words);
+    for (int k = 0; k < program->input_count; slots += width(&program->inputs[k++])) {
+        ts_status status = unbox(&call->heap.call, given[k], &program->inputs[k], slots);
         if (status) return status;
     }
     for (int k = 0; k < program->disjoint_count; k++) {
@@ -320,19 +320,19 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     if (!call) return PyErr_NoMemory();
     int total = 1;
     for (int k = 0; k < count; k++) total += width(&program->inputs[k]);
-    ts_word words[total];
+    ts_slot slots[total];
     ts_buffer *pending[program->store_slots + 1];
     call->pending = memset(pending, 0, sizeof pending);
     call->given = given;
     if (program->reader >= 0) call->reread = nanoseconds();
-    call->heap.call.inputs = call->inputs = words;
+    call->heap.call.inputs = call->inputs = slots;
 
-    ts_status status = admit(call, given, words);
-    if (!status) status = program->entry(&call->heap.call, words);
+    ts_status status = admit(call, given, slots);
+    if (!status) status = program->entry(&call->heap.call, slots);
     take_gil(call);
     if (status == TS_NO_MEMORY) PyErr_NoMemory();
     if (status >= TS_RAISED) write_back_after_error(call);
-    PyObject *result = !status ? call->result : status == TS_MISS ? shared(program->miss) : NULL;
+    PyObject *result = !status ? call->result : status == TS_MISS ? new_reference(program->miss) : NULL;
     end(call);
     return result;
 }

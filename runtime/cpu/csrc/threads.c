@@ -16,7 +16,7 @@ enum {
 static struct {
     ts_kernel *kernel; /* These may be read only while holding a block. */
     const void *arguments;
-    int64_t passes, grain;
+    int64_t trip_count, grain;
     _Alignas(64) atomic_int round, blocks, threads;
     _Alignas(64) atomic_int unfinished;
     struct { _Alignas(64) atomic_bool is_open; } block[TS_MAX_BLOCKS];
@@ -41,14 +41,14 @@ static void relax(void) {
 #endif
 }
 
-static void run_block(ts_kernel *kernel, const void *arguments, int64_t passes, int64_t grain,
+static void run_block(ts_kernel *kernel, const void *arguments, int64_t trip_count, int64_t grain,
                       int64_t block, int64_t blocks) {
     if (blocks == 1) {
-        kernel(arguments, 0, passes, 0);
+        kernel(arguments, 0, trip_count, 0);
         return;
     }
-    int64_t grains = passes / grain, start = grains * block / blocks * grain;
-    int64_t stop = block + 1 == blocks ? passes : grains * (block + 1) / blocks * grain;
+    int64_t grains = trip_count / grain, start = grains * block / blocks * grain;
+    int64_t stop = block + 1 == blocks ? trip_count : grains * (block + 1) / blocks * grain;
     kernel(arguments, start, stop, block);
 }
 
@@ -62,7 +62,7 @@ static void take_blocks(int thread) {
         int block = (k < own ? first + k : first + blocks - 1 - (k - own)) % blocks;
         atomic_bool *is_open = &pool.block[block].is_open;
         if (!*is_open || !atomic_exchange(is_open, false)) continue;
-        run_block(pool.kernel, pool.arguments, pool.passes, pool.grain, block, pool.blocks);
+        run_block(pool.kernel, pool.arguments, pool.trip_count, pool.grain, block, pool.blocks);
         done++;
     }
     if (done) pool.unfinished -= done;
@@ -112,7 +112,7 @@ static bool start_thread(pthread_t *thread, void *(*function)(void *), void *arg
     return started;
 }
 
-static void hire(int workers) {
+static void start_workers(int workers) {
     for (pthread_t thread; pool.workers < workers; pool.workers++) {
         if (!start_thread(&thread, work, (void *)(intptr_t)(pool.workers + 1))) break;
         pthread_detach(thread);
@@ -120,11 +120,11 @@ static void hire(int workers) {
 }
 
 /* If there is a `meanwhile`, it is called during a long wait for the last blocks. */
-static void share(ts_kernel *kernel, const void *arguments, int64_t passes, int64_t grain,
+static void run_on_pool(ts_kernel *kernel, const void *arguments, int64_t trip_count, int64_t grain,
                   int blocks, int threads, void (*meanwhile)(const void *arguments)) {
     if (threads > blocks) threads = blocks;
-    if (pool.workers < threads - 1) hire(threads - 1);
-    pool.kernel = kernel, pool.arguments = arguments, pool.passes = passes, pool.grain = grain;
+    if (pool.workers < threads - 1) start_workers(threads - 1);
+    pool.kernel = kernel, pool.arguments = arguments, pool.trip_count = trip_count, pool.grain = grain;
     pool.blocks = pool.unfinished = blocks;
     pool.threads = threads;
     for (int block = 0; block < blocks; block++)
@@ -143,26 +143,26 @@ static void share(ts_kernel *kernel, const void *arguments, int64_t passes, int6
 
 #include "long_kernels.c"
 
-static int64_t run(ts_call *call, ts_kernel *kernel, const void *arguments, int64_t passes,
+static int64_t run(ts_call *call, ts_kernel *kernel, const void *arguments, int64_t trip_count,
                    uint64_t work, int64_t grain) {
     ts_heap *heap = (ts_heap *)call;
     if (!work) return 0;
     if (work >> 40) work = INT64_C(1) << 40;
     if ((call->ticks -= work) < 0 && call->poll(call)) return -1;
     int64_t blocks = 1;
-    while (grain && blocks < TS_MAX_BLOCKS && 2 * blocks * grain <= passes &&
+    while (grain && blocks < TS_MAX_BLOCKS && 2 * blocks * grain <= trip_count &&
            (uint64_t)(blocks < 4 ? 2 * blocks : blocks * blocks) * BLOCK_WORK <= work)
         blocks *= 2;
     bool has_pool = blocks > 1 && heap->threads > 1 && !atomic_exchange(&pool.busy, true);
     int threads = !has_pool ? 1 : heap->threads < blocks ? heap->threads : blocks;
     ts_status status = TS_MISS;
     if (work > (uint64_t)LONG_WORK * threads && call->has_signals)
-        status = run_long_kernel(call, kernel, arguments, passes, grain, blocks, threads);
+        status = run_long_kernel(call, kernel, arguments, trip_count, grain, blocks, threads);
     if (status == TS_MISS && has_pool)
-        share(kernel, arguments, passes, grain, blocks, threads, NULL);
+        run_on_pool(kernel, arguments, trip_count, grain, blocks, threads, NULL);
     else if (status == TS_MISS)
         for (int64_t block = 0; block < blocks; block++)
-            run_block(kernel, arguments, passes, grain, block, blocks);
+            run_block(kernel, arguments, trip_count, grain, block, blocks);
     if (has_pool) {
         heap->fills_threads |= blocks > 2 * heap->threads;
         pool.busy = false;

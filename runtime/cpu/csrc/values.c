@@ -1,4 +1,4 @@
-/* Python objects to words and back, and the guards on arrays. All of it runs under the GIL. */
+/* Python objects to slots and back, and the guards on arrays. All of it runs under the GIL. */
 
 enum { STRIDED, UNIT, DENSE };
 
@@ -15,7 +15,7 @@ static int item_width(const ts_type *type) {
 
 static int width(const ts_type *type) { return type->is_list ? 1 : item_width(type); }
 
-static PyObject *shared(PyObject *object) {
+static PyObject *new_reference(PyObject *object) {
     Py_IncRef(object);
     return object;
 }
@@ -82,12 +82,12 @@ static bool may_share_memory(const ndarray *a, int64_t a_size, const ndarray *b,
 
 /* ---- From Python ---- */
 
-static ts_status unbox_array(ts_call *call, PyObject *object, const ts_type *type, ts_word *to) {
+static ts_status unbox_array(ts_call *call, PyObject *object, const ts_type *type, ts_slot *to) {
     if (!has_type(object, type)) return TS_MISS;
     const ndarray *array = (ndarray *)object;
     ts_buffer *buffer = allocate(call, 0);
     if (!buffer) return TS_NO_MEMORY;
-    buffer->owner = shared(object);
+    buffer->owner = new_reference(object);
     buffer->owner_is_whole = true;
     buffer->owner_frees = false;
     to[TS_BUFFER].p = buffer;
@@ -100,7 +100,7 @@ static ts_status unbox_array(ts_call *call, PyObject *object, const ts_type *typ
     return TS_DONE;
 }
 
-static ts_status unbox_item(ts_call *call, PyObject *object, const ts_type *type, ts_word *to) {
+static ts_status unbox_item(ts_call *call, PyObject *object, const ts_type *type, ts_slot *to) {
     switch (type->kind) {
     case 'a': return unbox_array(call, object, type, to);
     case 'o': to->p = object; return TS_DONE;
@@ -115,7 +115,7 @@ static ts_status unbox_item(ts_call *call, PyObject *object, const ts_type *type
     return TS_MISS;
 }
 
-static ts_status unbox(ts_call *call, PyObject *object, const ts_type *type, ts_word *to) {
+static ts_status unbox(ts_call *call, PyObject *object, const ts_type *type, ts_slot *to) {
     if (!type->is_list) return unbox_item(call, object, type, to);
     ts_buffer *list = to->p = new_list(call, item_width(type), type->kind == 'a');
     if (!list) return TS_NO_MEMORY;
@@ -135,23 +135,23 @@ static ts_status unbox(ts_call *call, PyObject *object, const ts_type *type, ts_
 static PyObject *our_handler; /* Through it NumPy frees an array whose memory we allocated. */
 
 /* A read-only type may stand for the copy that a reshape has made, which Python may write. */
-static bool is_writeable(const ts_type *type, const ts_word *from) {
+static bool is_writeable(const ts_type *type, const ts_slot *from) {
     const ndarray *owner = ((ts_buffer *)from[TS_BUFFER].p)->owner;
     return type->writable || (from[TS_TAG].i >= 0 && (!owner || owner->flags & WRITEABLE));
 }
 
-static ndarray *new_array(const ts_type *type, const ts_word *from) {
+static ndarray *new_array(const ts_type *type, const ts_slot *from) {
     intptr_t shape[TS_MAX_DIMS], strides[TS_MAX_DIMS];
     for (int axis = 0; axis < type->ndim; axis++) {
         shape[axis] = from[TS_SHAPE + axis].i;
         strides[axis] = from[TS_SHAPE + type->ndim + axis].i * type->itemsize;
     }
-    return PyArray_NewFromDescr(NDARRAY, shared(type->dtype), type->ndim, shape, strides,
+    return PyArray_NewFromDescr(NDARRAY, new_reference(type->dtype), type->ndim, shape, strides,
                                 from[TS_DATA].p, is_writeable(type, from) ? WRITEABLE : 0, NULL);
 }
 
 /* Gives the memory to an array: the whole one if that is what Python sees first, else raw bytes. */
-static bool hand_over(ts_buffer *buffer, const ts_type *type, const ts_word *from) {
+static bool hand_over(ts_buffer *buffer, const ts_type *type, const ts_slot *from) {
     intptr_t bytes = class_bytes(buffer->size_class) - TS_HEAD;
     buffer->owner_is_whole = !from[TS_TAG].i;
     ndarray *owner = buffer->owner_is_whole
@@ -160,12 +160,12 @@ static bool hand_over(ts_buffer *buffer, const ts_type *type, const ts_word *fro
                                                 NULL, TS_MEMORY(buffer), WRITEABLE, NULL);
     if (!owner) return false;
     owner->flags |= OWNS_DATA;
-    owner->memory_handler = shared(our_handler);
+    owner->memory_handler = new_reference(our_handler);
     buffer->owner = owner;
     return buffer->owner_frees = true;
 }
 
-static bool shows(const ndarray *view, const ts_type *type, const ts_word *from) {
+static bool shows(const ndarray *view, const ts_type *type, const ts_slot *from) {
     bool same = view->data == from[TS_DATA].p && view->ndim == type->ndim;
     for (int axis = 0; same && axis < type->ndim; axis++)
         same = view->shape[axis] == from[TS_SHAPE + axis].i &&
@@ -174,33 +174,33 @@ static bool shows(const ndarray *view, const ts_type *type, const ts_word *from)
 }
 
 /* A view that Python has seen before comes back as the same object. */
-static PyObject *box_view(ts_buffer *buffer, PyObject *tag, const ts_type *type, const ts_word *from) {
+static PyObject *box_view(ts_buffer *buffer, PyObject *tag, const ts_type *type, const ts_slot *from) {
     if (!buffer->views && !(buffer->views = PyDict_New())) return NULL;
     PyObject *view = PyDict_GetItem(buffer->views, tag);
-    if (view && shows((ndarray *)view, type, from)) return shared(view);
+    if (view && shows((ndarray *)view, type, from)) return new_reference(view);
     if (!(view = (PyObject *)new_array(type, from))) return NULL;
-    if (!PyArray_SetBaseObject((ndarray *)view, shared(buffer->owner)) &&
+    if (!PyArray_SetBaseObject((ndarray *)view, new_reference(buffer->owner)) &&
         !PyDict_SetItem(buffer->views, tag, view))
         return view;
     Py_DecRef(view);
     return NULL;
 }
 
-static PyObject *box_array(ts_call *call, const ts_type *type, const ts_word *from) {
+static PyObject *box_array(ts_call *call, const ts_type *type, const ts_slot *from) {
     ts_buffer *buffer = from[TS_BUFFER].p;
-    if (buffer == &call->none) return shared(&_Py_NoneStruct);
+    if (buffer == &call->none) return new_reference(&_Py_NoneStruct);
     if (!buffer->owner && !hand_over(buffer, type, from)) return NULL;
-    if (buffer->owner_is_whole && !from[TS_TAG].i) return shared(buffer->owner);
+    if (buffer->owner_is_whole && !from[TS_TAG].i) return new_reference(buffer->owner);
     PyObject *tag = PyLong_FromLongLong(from[TS_TAG].i);
     PyObject *view = tag ? box_view(buffer, tag, type, from) : NULL;
     Py_DecRef(tag);
     return view;
 }
 
-static PyObject *box_item(ts_call *call, const ts_type *type, const ts_word *from) {
+static PyObject *box_item(ts_call *call, const ts_type *type, const ts_slot *from) {
     switch (type->kind) {
     case 'a': return box_array(call, type, from);
-    case 'o': return shared(from->p ? from->p : &_Py_NoneStruct);
+    case 'o': return new_reference(from->p ? from->p : &_Py_NoneStruct);
     case 'b': return PyBool_FromLong(from->i);
     case 'i': return PyLong_FromLongLong(from->i);
     case 'u': return PyLong_FromUnsignedLongLong(from->i);
@@ -209,10 +209,10 @@ static PyObject *box_item(ts_call *call, const ts_type *type, const ts_word *fro
     }
 }
 
-static PyObject *box(ts_call *call, const ts_type *type, const ts_word *from) {
+static PyObject *box(ts_call *call, const ts_type *type, const ts_slot *from) {
     if (!type->is_list) return box_item(call, type, from);
     const ts_buffer *list = from->p;
-    if (list == &call->none) return shared(&_Py_NoneStruct);
+    if (list == &call->none) return new_reference(&_Py_NoneStruct);
     PyObject *items = PyList_New(list->length);
     for (int64_t k = 0; items && k < list->length; k++) {
         PyObject *item = box_item(call, type, list->items + k * list->width);

@@ -58,7 +58,7 @@ def to_slots(names: CNames, operand: Operand) -> list[tuple[str, str]]:
 
 def slot_array(names: CNames, operands: Iterable[Operand]) -> str:
     slots = [f"{{.{member} = {text}}}" for o in operands for member, text in to_slots(names, o)]
-    return f"(ts_word[]){{{', '.join(slots or ['{0}'])}}}"
+    return f"(ts_slot[]){{{', '.join(slots or ['{0}'])}}}"
 
 
 def from_slots(type_: Type, slots: str, start: int = 0) -> list[str]:

@@ -65,7 +65,7 @@ class EntryEmitter:
         lines += self.steps(loops.body, [], loops.graph.live_out(loops.body))
         lines.append(f"return {self.call_host(len(self.sites), loops.body.region.results)};")
         clocks = [declare("int64_t", f"untimed{k}", "0") for k in range(len(self.outlined))]
-        entry = braced("ts_status ts_program(ts_call *call, const ts_word *inputs)", clocks + lines)
+        entry = braced("ts_status ts_program(ts_call *call, const ts_slot *inputs)", clocks + lines)
         return "\n\n".join(map("\n".join, [*self.outlined, entry]))
 
     def _used_in(self, block: Block) -> frozenset[Value]:
@@ -143,7 +143,7 @@ class EntryEmitter:
         return lines
 
     def call_host(self, site: int, operands: Sequence[Operand], results: str = "0") -> str:
-        return f"call->send(call, {site}, {slot_array(self.names, operands)}, {results})"
+        return f"call->call_host(call, {site}, {slot_array(self.names, operands)}, {results})"
 
     def site(self, node: Node) -> int:
         self.sites.append(node)
@@ -158,14 +158,14 @@ class EntryEmitter:
             if isinstance(op, Guard):
                 return [f"{fails} return TS_MISS;"]
             return [f"{fails} return {self.call_host(self.site(node), node.operands[1:])};"]
-        slots = self.names.fresh("w")
+        slots = self.names.fresh("s")
         if isinstance(op, Latest):
             latest = f"call->inputs[{first_slot(self.loops.program.inputs, op.position)}]"
-            return [f"ts_word {slots}[] = {{{latest}}};", *self.unpack(node.results, slots)]
+            return [f"ts_slot {slots}[] = {{{latest}}};", *self.unpack(node.results, slots)]
         if isinstance(op, HostCall | StoreExternal):
             count = sum(width(result.type) for result in node.results)
             call = self.call_host(self.site(node), node.operands, slots if count else "0")
-            lines = [f"ts_word {slots}[{count}];"] if count else []
+            lines = [f"ts_slot {slots}[{count}];"] if count else []
             lines.append(_unless_it_fails(call))
         elif isinstance(op, Reshape):
             lines = self.reshape(node, op, slots)
@@ -179,7 +179,7 @@ class EntryEmitter:
         arguments = [slot_array(self.names, [base]), array_type(base).ndim, slots, len(shape)]
         arguments += [dtype_of(base).itemsize, int(op.ravel)]
         return [
-            f"ts_word {slots}[{width(node.results[0].type)}];",
+            f"ts_slot {slots}[{width(node.results[0].type)}];",
             *(f"{slots}[TS_TAG + {k}].i = {text};" for k, text in enumerate(given)),
             f"if (!call->reshape(call, {', '.join(map(str, arguments))})) return TS_NO_MEMORY;",
         ]
@@ -262,14 +262,14 @@ class EntryEmitter:
         names, number, grain = self.names, len(self.outlined), loop.grain
         captured = slot_array(names, loop.captured)
         with names.set_aside():
-            self.outlined.append(self._outline(action, loop, f"passes{number}"))
+            self.outlined.append(self._outline(action, loop, f"loop_body{number}"))
         spans = [f"{{{names.array(a).data}, {names.bytes(a)}}}" for a in loop.saved]
         count = f"ts_max({names.size(as_affine(action.node.operands[0]))}, 0)"
         count = count if grain == 1 else f"({count} + {grain - 1}ull) / {grain}"
         saved = f"(ts_span[]){{{', '.join(spans)}}}" if spans else "0"
-        fields = [f"passes{number}", captured, count, saved, len(spans), int(loop.can_rerun)]
+        fields = [f"loop_body{number}", captured, count, saved, len(spans), int(loop.can_rerun)]
         description = f"&(ts_loop){{{', '.join(map(str, fields))}}}"
-        return [_unless_it_fails(f"call->repeat(call, {description}, &untimed{number})")]
+        return [_unless_it_fails(f"call->parallel_for(call, {description}, &untimed{number})")]
 
     def _outline(self, action: Action, loop: ParallelLoop, name: str) -> list[str]:
         """The function counts no references to what it captures, as other threads use that too."""
@@ -280,11 +280,11 @@ class EntryEmitter:
         index = self.names.scalars[block.region.params[0]] = self.names.fresh("i")
         body = self.steps(block, [], frozenset())
         if grain > 1:
-            end = f"ts_min({self.names.size(count)}, (stretch + 1) * {grain})"
-            body = braced(counting(index, f"stretch * {grain}", "end"), body)
-            body, index = [declare("int64_t", "end", end), *body], "stretch"
+            end = f"ts_min({self.names.size(count)}, (chunk + 1) * {grain})"
+            body = braced(counting(index, f"chunk * {grain}", "end"), body)
+            body, index = [declare("int64_t", "end", end), *body], "chunk"
         lines += braced(counting(index, "start", "stop"), [tick(grain * inline_work(block)), *body])
-        parameters = "ts_call *call, const ts_word *captured, int64_t start, int64_t stop"
+        parameters = "ts_call *call, const ts_slot *captured, int64_t start, int64_t stop"
         return braced(f"static ts_status {name}({parameters})", [*lines, "return TS_DONE;"])
 
     def rename(self, result: Value, param: Value) -> None:

@@ -17,14 +17,14 @@ def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
     size, holds_arrays = width(type_), isinstance(type_, Array)
     if isinstance(op, NewList):
         return [
-            f"ts_word {slots}[] = {{{{.p = call->new_list(call, {size}, {int(holds_arrays)})}}}};",
+            f"ts_slot {slots}[] = {{{{.p = call->new_list(call, {size}, {int(holds_arrays)})}}}};",
             f"if (!{slots}[0].p) return TS_NO_MEMORY;",
         ]
     items = names.scalar(operands[0])
     if isinstance(op, ListLength):
-        return [f"ts_word {slots}[] = {{{{.i = {items}->length}}}};"]
+        return [f"ts_slot {slots}[] = {{{{.i = {items}->length}}}};"]
     index = f"{items}->length++" if isinstance(op, ListAppend) else names.scalar(operands[1])
-    lines = [f"ts_word *{slots} = {items}->items + {index} * {size};"]
+    lines = [f"ts_slot *{slots} = {items}->items + {index} * {size};"]
     if isinstance(op, ListAppend):
         full = f"TS_UNLIKELY({items}->length == {items}->capacity)"
         lines.insert(0, f"if ({full} && !call->grow(call, {items})) return TS_NO_MEMORY;")

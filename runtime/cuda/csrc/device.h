@@ -17,8 +17,8 @@ typedef unsigned long long uint64_t;
 #define TS_INLINE static __device__ __forceinline__
 #define TS_HELPER static __device__
 
-/* The scalar in the 16-byte cell number `place`. */
-#define TS_CELL(type, cells, place) (*(type *)((cells) + 2 * (int64_t)(place)))
+/* The scalar in the 16-byte cell number `k`. */
+#define TS_CELL(type, cells, k) (*(type *)((cells) + 2 * (int64_t)(k)))
 
 TS_INLINE bool ts_fits(__int128 exact) { return exact == (int64_t)exact; }
 #define __builtin_add_overflow(a, b, result) !ts_fits((__int128)(a) + (b))
@@ -32,16 +32,16 @@ TS_INLINE bool ts_fits(__int128 exact) { return exact == (int64_t)exact; }
 
 /* ---- Writes that several threads may make to one element ---- */
 
-template <class T> TS_INLINE void ts_atomic_add(T *place, T value) { atomicAdd(place, value); }
+template <class T> TS_INLINE void ts_atomic_add(T *element, T value) { atomicAdd(element, value); }
 
-TS_INLINE void ts_atomic_add(int64_t *place, int64_t value) {
-    atomicAdd((uint64_t *)place, (uint64_t)value);
+TS_INLINE void ts_atomic_add(int64_t *element, int64_t value) {
+    atomicAdd((uint64_t *)element, (uint64_t)value);
 }
 
-/* `*place = change(*place)` as one step, by swapping the eight bytes that hold the element. */
-template <class T, class Change> TS_INLINE void ts_atomic_update(T *place, Change change) {
-    uint64_t *word = (uint64_t *)((uint64_t)place & ~7ULL), seen = *word, before;
-    int at = ((uint64_t)place & 7) / sizeof(T);
+/* `*element = change(*element)` as one step, by swapping the eight bytes that hold the element. */
+template <class T, class Change> TS_INLINE void ts_atomic_update(T *element, Change change) {
+    uint64_t *word = (uint64_t *)((uint64_t)element & ~7ULL), seen = *word, before;
+    int at = ((uint64_t)element & 7) / sizeof(T);
     do {
         union { uint64_t bits; T parts[8 / sizeof(T)]; } after = {before = seen};
         after.parts[at] = change(after.parts[at]);

@@ -562,7 +562,7 @@ def test_watched_limits_leave_a_loop_shared_and_its_iterations_free_of_reads():
     np.testing.assert_array_equal(found, expected)
     source = c_source(function.program(c, found))
     innermost = source.partition("for (int64_t stop")[2].partition("goto")[0]
-    assert "call->repeat" in source and "call->inputs" in source
+    assert "call->parallel_for" in source and "call->inputs" in source
     assert "fabs" in innermost and "call->inputs" not in innermost
 
 
