@@ -95,7 +95,7 @@ def call(
     operands: Sequence[str],
     in_vectors: bool = False,
 ) -> str:
-    """An expression whose value, once assigned to the C type of `result`, is the function's."""
+    """The C for an elementwise function. It is exact once assigned to the type of `result`."""
     first = dtypes[0]
     if function == "cast":
         return convert(operands[0], first, result)

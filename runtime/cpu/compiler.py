@@ -60,7 +60,7 @@ class _Tuning(NamedTuple):
 
 
 class _Toolchain(NamedTuple):
-    """One way to build a library."""
+    """One way to build a library: a compiler, and the flags that tune it."""
 
     compiler: tuple[str, ...]
     tuning: _Tuning

@@ -1,4 +1,4 @@
-"""A program as a `.c` and `.h` pair that builds without Python.
+"""Ahead-of-time export: a program as a `.c` and `.h` pair that builds without Python.
 
 Of the user's text, only ASCII letters and digits reach a name; messages are escaped strings.
 """

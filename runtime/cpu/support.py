@@ -1,4 +1,4 @@
-"""The library that all programs share. It is built once, while the first program is prepared."""
+"""The support library, which all programs use. It is built while the first one is recorded."""
 
 from __future__ import annotations
 

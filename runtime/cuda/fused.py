@@ -156,7 +156,7 @@ class _Launcher:
         self.functions = run.fused.functions[launch]
         # Held here, or a scalar that is fetched meanwhile would give its cell back to the pool.
         self.scalars = {value: run.values[value] for value in launch.names.given_scalars}
-        for value, strides in launch.names.owners.items():
+        for value, strides in launch.names.bases.items():
             array = run.get(value)
             self.arguments.append(_NULL if array is None else array)
             steps = (

@@ -150,9 +150,9 @@ class _SplitReductions(_Points):
     def _cells(
         self, thread: ThreadEmitter, reduction: Reduction, open_vars: Collection[LoopVar]
     ) -> list[str]:
-        point = [Affine.of(c if c in open_vars else 0) for c in self.loop_vars]
+        point = [Affine.of(var if var in open_vars else 0) for var in self.loop_vars]
         index = [Affine(self.reductions.index(reduction)), *point, Affine.of(self.lane)]
-        shape = [Affine(len(self.reductions)), *(c.extent for c in (*self.loop_vars, self.lane))]
+        shape = [Affine(len(self.reductions)), *(v.extent for v in (*self.loop_vars, self.lane))]
         at, c_types = thread.offset(index, shape), accumulator_of(reduction).c_types
         return [f"TS_CELL({ctype}, scratch, 2 * {at} + {k})" for k, ctype in enumerate(c_types)]
 
@@ -272,7 +272,7 @@ class _LastWins(Launch):
 
     def _claim(self, thread: ThreadEmitter, key: Shape, rank: int, ranks: int) -> tuple[str, str]:
         """An element of the table of claims, and the number of this write."""
-        number = thread.offset(map(Affine.of, self.keyed), (c.extent for c in self.keyed))
+        number = thread.offset(map(Affine.of, self.keyed), (var.extent for var in self.keyed))
         cell = f"scratch[{thread.offset(key, self.table)}]"
         return cell, thread.temporary("int64_t", f"{number} * {ranks} + {rank}")
 

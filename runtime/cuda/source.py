@@ -33,7 +33,7 @@ def _header() -> str:
 def write_module(
     launches: Iterable[Launch], resident: set[Value]
 ) -> tuple[str, dict[Launch, list[str]]]:
-    """The text, and the function of each stage. Those with the same text share one."""
+    """The module's text, and the function for each stage. Equal stages share one function."""
     functions: dict[str, str] = {}
     names: dict[Launch, list[str]] = {}
     for launch in launches:

@@ -38,20 +38,20 @@ class KernelParameters(CNames):
         super().__init__()
         self.scalars = scalars = _Names()
         self.given_scalars = scalars.given
-        self.owners: dict[Operand, dict[int, str]] = {}  # Each with its run-time strides, by axis.
+        self.bases: dict[Operand, dict[int, str]] = {}  # Each with its run-time strides, by axis.
 
     def array(self, array: Operand) -> Descriptor:
         if isinstance(array, Value) and array not in self.arrays and not viewing_node(array):
             name, implied = self.fresh("a"), self.implied_strides(array_type(array), array.shape)
             passed = {axis: f"{name}_{axis}" for axis, text in enumerate(implied) if not text}
             strides = tuple(text or passed[axis] for axis, text in enumerate(implied))
-            self.arrays[array], self.owners[array] = Descriptor("", name, "", strides), passed
+            self.arrays[array], self.bases[array] = Descriptor("", name, "", strides), passed
         return super().array(array)
 
     def signature(self, resident: set[Value]) -> tuple[list[str], list[str]]:
         """The parameters, and the lines that take each scalar from the host or the device."""
         parameters, lines = [], []
-        for array, strides in self.owners.items():
+        for array, strides in self.bases.items():
             parameters.append(f"{pointer_type(array)}{self.arrays[array].data}")
             parameters += [f"int64_t {stride}" for stride in strides.values()]
         for value in self.given_scalars:

@@ -118,9 +118,9 @@ def narrow_gathers(kernel: Kernel) -> list[Expr]:
 def costs(kernel: Kernel) -> dict[Shape, int]:
     """The work at one point, in additions, keyed by the extents of the reductions around it."""
     expressions = list(walk(kernel.roots, arms=1))
-    own = {c for expr in expressions if isinstance(expr, Reduction) for c in expr.loop_vars}
+    own = {var for expr in expressions if isinstance(expr, Reduction) for var in expr.loop_vars}
     found: dict[Shape, int] = {(): len(kernel.writes)}
     for expr in expressions:
-        extents = tuple(c.extent for c in sorted(expr.free & own, key=lambda c: c.serial))
+        extents = tuple(var.extent for var in sorted(expr.free & own, key=lambda var: var.serial))
         found[extents] = found.get(extents, 0) + expr.cost
     return found

@@ -20,7 +20,7 @@ from .ir import Action, Block, Kernel, Mode, Step, Write, determines
 class Footprint:
     """What a step uses, defines, reads and writes, the blocks inside it included."""
 
-    uses: frozenset[Value]  # Scalars, lists, and the owners of arrays.
+    uses: frozenset[Value]  # Scalars, lists, and the bases of arrays.
     defines: frozenset[Value]
     reads: frozenset[Value]  # Roots, as in `AliasAnalysis`.
     writes: frozenset[Value]

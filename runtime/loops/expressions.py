@@ -256,7 +256,7 @@ class ExprRewriter:
         change: Callable[[Expr], Expr] = lambda expr: expr,
         concerns: Callable[[Expr], bool] | None = None,
     ) -> None:
-        self.loop_vars = {c: to for c, to in (loop_vars or {}).items() if to != Affine.of(c)}
+        self.loop_vars = {var: to for var, to in (loop_vars or {}).items() if to != Affine.of(var)}
         self.change = change
         self.concerns = concerns or (lambda expr: not expr.free.isdisjoint(self.loop_vars))
         self._done: dict[Expr, Expr] = {}

@@ -90,7 +90,7 @@ class _KernelBuilder:
         return index_of(element)
 
     def reduce(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
-        closed = [c for i in counters for c in loop_vars_in([i]) if c in self.open]
+        closed = [var for i in counters for var in loop_vars_in([i]) if var in self.open]
         own = {var: LoopVar(var.extent) for var in closed}
         self.open = [var for var in self.open if var not in own]
         renamed = ExprRewriter({old: Affine.of(new) for old, new in own.items()})(value)

@@ -1,4 +1,4 @@
-/* Buffers and lists. A heap serves one call at a time, so nothing here takes a lock. */
+/* Buffers and lists, from segregated free lists. A heap serves one call, so it takes no lock. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,7 +19,7 @@ enum { CLASSES = 256, PAGE = 4096, HUGE_PAGE = 2 << 20, SLACK = 32 << 20 };
 
 typedef struct ts_heap {
     ts_call call; /* First, so that a call is its heap. */
-    ts_buffer live; /* The head of a ring. */
+    ts_buffer live; /* The head of a circular list of the buffers in use. */
     ts_buffer *spare[CLASSES]; /* Freed blocks, whose pages need not be faulted in again. */
     int64_t live_bytes, spare_bytes, peak_bytes, slack_bytes, colour;
     bool trimmed[CLASSES]; /* A block of this class was given up, and none has been wanted since. */
@@ -36,6 +36,7 @@ static int64_t class_of(int64_t bytes) {
     return 4 * shift + ((bytes - 1) >> shift) - 3;
 }
 
+/* Frees spare blocks, the largest first, until no more than `limit` bytes of them are left. */
 static void trim(ts_heap *heap, int64_t limit) {
     for (int size_class = CLASSES - 1; size_class >= 0 && heap->spare_bytes > limit; size_class--)
         for (ts_buffer *block; heap->spare_bytes > limit && (block = heap->spare[size_class]);) {
@@ -59,7 +60,7 @@ static ts_buffer *new_block(int64_t size_class, int64_t colour) {
 #ifdef MADV_HUGEPAGE
     if (huge) madvise(start, bytes, MADV_HUGEPAGE);
 #endif
-    /* Arrays that start alike within a page compete for the same sets of the cache. */
+    /* Cache colouring: arrays at one offset in their pages would compete for the same sets. */
     ts_buffer *block = (ts_buffer *)(start + large * (colour * 9 * 64 % PAGE));
     block->is_zero = huge;
     block->allocation = allocation;

@@ -1,11 +1,11 @@
-/* Shares the independent iterations of a loop between threads. Include threads.c first.
+/* Runs the independent iterations of a loop on the pool's threads. Include threads.c first.
 
-   Nobody can tell from the program how long an iteration takes, so the first few are timed. If a shared
-   iteration fails, what the others have written is put back, and the loop goes on in order. */
+   The program does not show how long an iteration takes, so the first few are timed. The rest run
+   speculatively: if one fails, the saved arrays are restored, and the loop goes on in order. */
 
 enum {
     SAMPLE_NANOSECONDS = 2000,
-    SHARED_NANOSECONDS = 40000, /* The least that is worth sharing. */
+    SHARED_NANOSECONDS = 40000, /* The least work that is worth threads. */
     WORKER_TICKS = 1 << 18,
 };
 
@@ -19,7 +19,7 @@ typedef struct {
 } parallel_loop;
 
 typedef struct {
-    ts_heap heap; /* First, as the call is in the heap. */
+    ts_heap heap; /* First, so that a `ts_call *` can be cast to this. */
     parallel_loop *shared;
 } worker_call;
 
@@ -36,8 +36,8 @@ static ts_status worker_poll(ts_call *call) {
     return shared->status;
 }
 
-static ts_status worker_call_host(ts_call *call, int site, const ts_slot *operands, ts_slot *results) {
-    return TS_RAISED;
+static ts_status worker_call_host(ts_call *call, int site, const ts_slot *from, ts_slot *to) {
+    return TS_RAISED; /* A check has failed. The serial rerun raises its error. */
 }
 
 static void run_iterations(const void *given, int64_t start, int64_t stop, int64_t block) {
@@ -81,6 +81,8 @@ static ts_status run_in_parallel(ts_heap *heap, const ts_loop *loop, int64_t fir
     return status;
 }
 
+/* Times growing batches of iterations, and runs the rest in parallel if that pays for the copy. A
+   loop that proves far too short sets `untimed` to the iterations that run without the clock. */
 static ts_status parallel_for(ts_call *call, const ts_loop *loop, int64_t *untimed) {
     ts_heap *heap = (ts_heap *)call;
     int64_t count = loop->count, done = 0, taken = 0, bytes = 0;

@@ -29,7 +29,7 @@ typedef union { int64_t i; double f; void *p; } ts_slot;
 
 enum { TS_BUFFER, TS_DATA, TS_TAG, TS_SHAPE }; /* The tag is 0, or tells one view from another. */
 
-/* The counted head of a block of memory, of a list, or of an array that the caller owns. */
+/* The reference-counted header of a block of memory, a list, or an array of the caller's. */
 typedef struct ts_buffer {
     int64_t references;
     struct ts_buffer *previous, *next;
@@ -46,7 +46,7 @@ enum { TS_HEAD = 128, TS_MAX_BLOCKS = 64, TS_MAX_DIMS = 64 };
 
 #define TS_MEMORY(buffer) ((void *)((char *)(buffer) + TS_HEAD))
 
-/* Runs the iterations from `start` up to `stop` of a kernel's outermost loop, as its block `block`. */
+/* Runs block number `block` of a kernel: its outermost loop from `start` up to `stop`. */
 typedef void ts_kernel(const void *arguments, int64_t start, int64_t stop, int64_t block);
 
 typedef struct ts_call ts_call;
@@ -57,9 +57,9 @@ typedef struct {
     ts_status (*body)(ts_call *, const ts_slot *captured, int64_t start, int64_t stop);
     const ts_slot *captured;
     int64_t count;
-    const ts_span *saved; /* What to put back if an iteration fails after later ones have run. */
+    const ts_span *saved; /* What to restore if an iteration fails after later ones have run. */
     int saved_count;
-    bool can_rerun; /* Once that is put back, running an iteration a second time does no harm. */
+    bool can_rerun; /* Once that is restored, running an iteration a second time does no harm. */
 } ts_loop;
 
 /* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
@@ -67,7 +67,7 @@ struct ts_call {
     int64_t ticks; /* Work left until the next `poll`. */
     bool has_signals; /* Whether a `poll` can ever fail. */
     const volatile ts_slot *inputs; /* A `poll` or a `call_host` updates those that are watched. */
-    ts_buffer none; /* Of a placeholder. */
+    ts_buffer none; /* The buffer of an undefined value, or of an array that is not counted. */
 
     /* These give null or false if memory has run out. */
     ts_buffer *(*allocate)(ts_call *, int64_t bytes);
@@ -77,15 +77,15 @@ struct ts_call {
                     int64_t itemsize, bool ravel);
     void (*release)(ts_call *, ts_buffer *);
 
-    /* Cuts `trip_count` into blocks, at multiples of `grain` unless that is 0, and gives their number.
-       That is -1 if a `poll` has failed. */
+    /* Runs a kernel in blocks, which are cut at multiples of `grain`; with 0 there is one block.
+       Gives their number, or -1 if a `poll` has failed. */
     int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t trip_count, uint64_t work,
                    int64_t grain);
 
     /* `untimed` is the loop's own. It starts at 0, and lets a short loop do without the clock. */
     ts_status (*parallel_for)(ts_call *, const ts_loop *, int64_t *untimed);
 
-    /* The caller's part. `call_host` is a failed check, a host call, a store or the result. */
+    /* The caller supplies these. A site is a failed check, a host call, a store or the return. */
     ts_status (*call_host)(ts_call *, int site, const ts_slot *operands, ts_slot *results);
     ts_status (*poll)(ts_call *);
 };
@@ -102,7 +102,7 @@ typedef ts_status ts_entry(ts_call *, const ts_slot *inputs);
             : (call)->run(call, kernel, &given, (trip_count), all, (grain));             \
     })
 
-/* A product of sizes, which stays too large once it has been so. */
+/* A saturating product of sizes. */
 static inline int64_t ts_times(int64_t a, int64_t b) {
     return __builtin_mul_overflow(a, b, &a) ? INT64_MAX : a;
 }

@@ -8,13 +8,13 @@
 #endif
 
 typedef struct {
-    ts_heap heap; /* First, as the call is in the heap. */
+    ts_heap heap; /* First, so that a `ts_call *` can be cast to this. */
     void *result;
     const char *error;
 } export_call;
 
 static ts_entry ts_program;
-static ts_status export_call_host(ts_call *call, int site, const ts_slot *operands, ts_slot *results);
+static ts_status export_call_host(ts_call *call, int site, const ts_slot *from, ts_slot *to);
 
 static ts_status export_poll(ts_call *call) {
     call->ticks = INT64_MAX / 2;

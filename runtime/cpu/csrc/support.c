@@ -1,4 +1,4 @@
-/* The library that all programs share: it calls one from Python. Its tables mirror tables.py. */
+/* The support library: it calls any compiled program from Python. tables.py mirrors its tables. */
 #include "cpython.h"
 #include "memory.c"
 #include "threads.c"
@@ -28,7 +28,7 @@ typedef struct {
 } ts_program;
 
 typedef struct python_call {
-    ts_heap heap; /* First, as the call is in the heap. */
+    ts_heap heap; /* First, so that a `ts_call *` can be cast to this. */
     const ts_program *program;
     PyObject *const *given;
     ts_slot *inputs;
@@ -97,6 +97,7 @@ static void *realloc_for_numpy(void *context, void *old, size_t bytes) {
     return memory;
 }
 
+/* Drops the Python owners of the buffers that were freed while the GIL was released. */
 static void collect(python_call *call) {
     for (ts_buffer *buffer; (buffer = call->disowned);) {
         PyObject *owner = buffer->owner, *views = buffer->views;
@@ -187,6 +188,7 @@ static void forget_store(python_call *call, ts_buffer *store) {
     release(&call->heap.call, store);
 }
 
+/* Defers a store: its operands replace those pending for its slot, until `write_back`. */
 static ts_status store_external(python_call *call, int number, const ts_slot *operands) {
     const ts_site *site = &call->program->sites[number];
     int64_t bytes = 0;
@@ -281,6 +283,7 @@ static void end(python_call *call) {
     unlock_idle();
 }
 
+/* Unboxes the inputs, and gives TS_MISS if one has another type or overlaps another. */
 static ts_status admit(python_call *call, PyObject *const *given, ts_slot *slots) {
     const ts_program *program = call->program;
     for (int k = 0; k < program->input_count; slots += width(&program->inputs[k++])) {
@@ -332,7 +335,8 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     take_gil(call);
     if (status == TS_NO_MEMORY) PyErr_NoMemory();
     if (status >= TS_RAISED) write_back_after_error(call);
-    PyObject *result = !status ? call->result : status == TS_MISS ? new_reference(program->miss) : NULL;
+    PyObject *result = status == TS_MISS ? new_reference(program->miss) : NULL;
+    if (!status) result = call->result;
     end(call);
     return result;
 }

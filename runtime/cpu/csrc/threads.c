@@ -1,7 +1,7 @@
 /* Runs a kernel's blocks on a pool of threads. Include memory.c first.
 
    How work is cut depends on its size alone, so no result depends on the number of threads. The
-   caller takes blocks too and waits only for those that have been taken, never for a sleeper. */
+   caller takes blocks too and waits only for those taken, never for a sleeping thread. */
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -52,8 +52,8 @@ static void run_block(ts_kernel *kernel, const void *arguments, int64_t trip_cou
     kernel(arguments, start, stop, block);
 }
 
-/* A thread starts with a share of its own, which is in its cache from the last kernel, and then
-   takes what is left of the others' shares from their far ends. */
+/* Work stealing. A thread starts with its own share, which is in its cache from the last kernel,
+   and then takes what is left of the others' shares from their far ends. */
 static void take_blocks(int thread) {
     int blocks = pool.blocks, threads = pool.threads, done = 0;
     if (thread >= threads) return;
@@ -68,7 +68,7 @@ static void take_blocks(int thread) {
     if (done) pool.unfinished -= done;
 }
 
-/* Waits keenly, then politely, since BLAS may want this core, and at last asleep. */
+/* Spins, then yields, since BLAS may want this core, and at last sleeps. */
 static void await_round(int seen) {
     for (int64_t since = nanoseconds(), waited = 0; waited < SPIN_NANOSECONDS;) {
         for (int k = 0; k < 64; k++, relax())
@@ -124,7 +124,8 @@ static void run_on_pool(ts_kernel *kernel, const void *arguments, int64_t trip_c
                   int blocks, int threads, void (*meanwhile)(const void *arguments)) {
     if (threads > blocks) threads = blocks;
     if (pool.workers < threads - 1) start_workers(threads - 1);
-    pool.kernel = kernel, pool.arguments = arguments, pool.trip_count = trip_count, pool.grain = grain;
+    pool.kernel = kernel, pool.arguments = arguments;
+    pool.trip_count = trip_count, pool.grain = grain;
     pool.blocks = pool.unfinished = blocks;
     pool.threads = threads;
     for (int block = 0; block < blocks; block++)

@@ -1,4 +1,4 @@
-/* Python objects to slots and back, and the guards on arrays. All of it runs under the GIL. */
+/* Unboxing Python objects to ABI slots, boxing, and the guards on arrays. It needs the GIL. */
 
 enum { STRIDED, UNIT, DENSE };
 

@@ -130,6 +130,6 @@ def _walks_along(reader: Kernel, array: Operand) -> bool:
     indices = [i for load in reader.loads if load.array is array for i in load.index]
     return not computed_in(indices) and all(
         len(loop_vars_in([i])) <= 1
-        and all(c in reader.loop_vars and abs(dict(i.terms)[c]) == 1 for c in loop_vars_in([i]))
+        and all(v in reader.loop_vars and abs(dict(i.terms)[v]) == 1 for v in loop_vars_in([i]))
         for i in indices
     )

@@ -33,14 +33,11 @@ class _Piece:
     def write(self) -> Write:
         return self.kernel.writes[0]
 
-    def nearly_fills(self) -> bool:
-        return nearly_covers(tuple(self.lengths), self.write.target.shape)
-
     def over(self, at: Sequence[Affine], otherwise: Expr, usual: bool) -> Expr:
         """The array's element at `at` once this piece has been written."""
         inside = [i - start for i, start in zip(at, self.starts, strict=True)]
         tests = [*inside, *(n - i - 1 for n, i in zip(self.lengths, inside, strict=True))]
-        own = {c: i for index, i in zip(self.write.index, inside) for c in loop_vars_in([index])}
+        own = {v: i for index, i in zip(self.write.index, inside) for v in loop_vars_in([index])}
         return choose(tests, ExprRewriter(own)(self.write.value), otherwise, usual)
 
 
@@ -91,13 +88,13 @@ def _can_move(pieces: Sequence[_Piece], block: Block, graph: DependenceGraph) ->
 
 
 def _joined(pieces: Sequence[_Piece], loop_vars: LoopVars) -> Kernel | None:
-    main = next((piece for piece in reversed(pieces) if piece.nearly_fills()), None)
+    array = pieces[0].write.target
+    main = next((p for p in reversed(pieces) if nearly_covers(tuple(p.lengths), array.shape)), None)
     if main is None:
         return None
     for later in pieces[pieces.index(main) + 1 :]:
         if not any(map(apart, main.write.index, later.write.index)):
             return None
-    array = main.write.target
     nest = [loop_vars[axis, length.resolved()] for axis, length in enumerate(array.shape)]
     at = tuple(Affine(0) if var.extent == Affine(1) else Affine.of(var) for var in nest)
     value = zero(main.write.value.dtype)

@@ -29,9 +29,9 @@ def _separated(kernel: Kernel, block: Block, graph: DependenceGraph) -> Iterator
         loads = (load for load in walk([expr]) if isinstance(load, Load))
         found = (dependence(graph, kernel, write, load.array, load.index) for load in loads)
         if Dependence.ANYWHERE in found:
-            loop_vars = tuple(c for c in kernel.in_memory_order() if c in expr.free)
+            loop_vars = tuple(var for var in kernel.in_memory_order() if var in expr.free)
             type_ = Array(expr.dtype, c_order(len(loop_vars)))
-            (temporary,) = define([Spec(type_, tuple(c.extent for c in loop_vars))], NOWHERE)
+            (temporary,) = define([Spec(type_, tuple(var.extent for var in loop_vars))], NOWHERE)
             block.fresh.add(temporary)
             index = tuple(map(Affine.of, loop_vars))
             copies[expr] = Load(temporary, index)
