@@ -14,7 +14,7 @@ from tostatic.tools.check import Checker
 from tostatic.tools.export import export as export_c
 from tostatic.tools.outputs import run_saved
 from tostatic.tools.stages import STAGES, stage_text
-from tostatic.tools.targets import BadSpelling, Target, UserError, reporting
+from tostatic.tools.targets import BadUsage, Target, UserError, reporting
 from tostatic.transpiler import saved
 from tostatic.transpiler.atomic import write_whole
 from tostatic.transpiler.autodiff import value_and_grad
@@ -30,7 +30,7 @@ def _user_errors() -> Iterator[None]:
     try:
         with reporting():
             yield
-    except BadSpelling as error:
+    except BadUsage as error:
         raise click.UsageError(str(error)) from None
     except UserError as error:
         click.echo(error, err=True)
@@ -143,14 +143,14 @@ def check(
 ) -> None:
     """Run a function plain and compiled, compare the two, and give the speed-up."""
     if update and not golden:
-        raise BadSpelling("--update needs --golden DIR.")
-    passed = True
+        raise BadUsage("--update needs --golden DIR.")
+    all_ok = True
     for finding in Checker(lambda: Target.find(target, args), tolerance).findings(
         grad, golden, update
     ):
         click.echo(finding)
-        passed &= finding.passed
-    if not passed:
+        all_ok &= finding.ok
+    if not all_ok:
         raise UserError(f"{target}: the check has failed")
 
 

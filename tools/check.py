@@ -1,6 +1,4 @@
-"""Holds a compiled function against the plain one, finite differences, and stored outputs."""
-
-from __future__ import annotations
+"""Differential testing of a compiled function: against Python, finite differences and files."""
 
 import contextlib
 import io
@@ -27,11 +25,11 @@ _TIMING_SECONDS = 0.3
 
 
 class Finding(NamedTuple):
-    passed: bool
+    ok: bool
     text: str
 
     def __str__(self) -> str:
-        return f"{'ok  ' if self.passed else 'FAIL'}  {self.text}"
+        return f"{'ok  ' if self.ok else 'FAIL'}  {self.text}"
 
 
 @contextlib.contextmanager
@@ -140,7 +138,7 @@ class Checker:
 
 
 def _gradients(compiled: Callable[..., Any], plain: Target) -> Iterator[Finding]:
-    """A random weighting of the results, along one random direction for each float argument."""
+    """Check the slope of a randomly weighted sum of the results, along random directions."""
     rng, args = np.random.default_rng(0), plain.make_args()
     names = parameter_names(plain.function, len(args))
     floats = [k for k, arg in enumerate(args) if _is_float(arg)]
@@ -156,9 +154,9 @@ def _gradients(compiled: Callable[..., Any], plain: Target) -> Iterator[Finding]
         slope, doubt = _finite_difference(plain, k, direction, flattened(weights, ""))
         have = float(np.sum(gradient * direction))
         precision = float(np.finfo(np.asarray(args[k]).dtype).eps) ** (1 / 3)
-        passed = abs(have - slope) <= precision * abs(slope) + 3 * doubt + 1e-12
+        ok = abs(have - slope) <= precision * abs(slope) + 3 * doubt + 1e-12
         yield Finding(
-            passed, f"gradient by `{names[k]}`: slope {have:.5g}, finite difference {slope:.5g}"
+            ok, f"gradient by `{names[k]}`: slope {have:.5g}, finite difference {slope:.5g}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Rewriting every function of a module in its text, so that all other text stays as it is."""
+"""Rewrites a module by edits to its text: function bodies change, and all other text stays."""
 
 import ast
 import bisect
@@ -12,7 +12,7 @@ import gast
 
 from tostatic.transpiler.quiet import quietly
 from tostatic.transpiler.rewrite.grammar import unknown_syntax
-from tostatic.transpiler.rewrite.names import Scope
+from tostatic.transpiler.rewrite.names import FunctionScope
 from tostatic.transpiler.rewrite.nodes import (
     HOOKS,
     PREFIX,
@@ -23,7 +23,7 @@ from tostatic.transpiler.rewrite.nodes import (
     header_of,
     is_name,
     is_user_scope,
-    placed,
+    located,
     split_docstring,
     walk,
 )
@@ -57,9 +57,9 @@ def _if_known(statement: Node) -> Node:
     """A statement as a gast tree. If it has newer syntax, a `pass` keeps its text from edits."""
     if not unknown_syntax(statement):
         return gast.ast_to_gast(statement)
-    stand_in = placed(gast.Pass(), statement)
-    stand_in.decorator_list = getattr(statement, "decorator_list", [])  # It starts at these.
-    return stand_in
+    placeholder = located(gast.Pass(), statement)
+    placeholder.decorator_list = getattr(statement, "decorator_list", [])  # It starts at these.
+    return placeholder
 
 
 @dataclass(frozen=True, order=True)
@@ -122,7 +122,7 @@ def _scopes(nodes: list[Node]) -> Iterator[Node]:
 
 
 def _edits(nodes: list[Node], class_name: str | None, text: _Text) -> Iterator[_Edit]:
-    """Replace the body of each outermost function that comes to need a hook."""
+    """An edit for the body of each outermost function whose rewritten form calls a hook."""
     for scope in _scopes(nodes):
         body = body_of(scope)
         if type(scope) is gast.ClassDef:
@@ -152,7 +152,7 @@ def _convert(scope: Node, class_name: str | None) -> None:
     if type(scope) is gast.ClassDef:
         class_name = scope.name
     elif _is_convertible(scope, class_name):
-        rewrite_function(scope, Scope(scope, class_name))
+        rewrite_function(scope, FunctionScope(scope, class_name))
     for inner in nested:
         _convert(inner, class_name)
 
@@ -170,7 +170,7 @@ def _is_convertible(function: Node, class_name: str | None) -> bool:
         )
         if word == HOOKS or word in _FRAME_READERS or isinstance(node, gast.Yield | gast.YieldFrom):
             return False
-    return obstacle(function, Scope(function, class_name)) is None
+    return obstacle(function, FunctionScope(function, class_name)) is None
 
 
 def _unparse(node: Node) -> str:

@@ -1,6 +1,4 @@
-"""Records a function for `runtime.export`, and refuses by line what would need Python."""
-
-from __future__ import annotations
+"""Ahead-of-time compilation to a C file. What would need Python is refused, with its line."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,7 +20,7 @@ from tostatic.transpiler.record.recording import location_of
 from tostatic.transpiler.record.symbols import kind_of
 from tostatic.transpiler.saved import results
 from tostatic.transpiler.saved.saving import Standalone, standalone
-from .targets import BadSpelling
+from .targets import BadUsage
 
 _HINT = "do that outside the function, or give small arrays fixed sizes, as in f64[3,3]"
 
@@ -31,7 +29,7 @@ def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> l
     """Write `stem.c` and `stem.h`."""
     stem = stem.with_suffix("") if stem.suffix in (".c", ".h") else stem
     if not re.fullmatch(r"\w[\w.-]*", stem.name, re.ASCII):
-        raise BadSpelling("The name of the output may hold only ASCII letters, digits and . _ -")
+        raise BadUsage("The name of the output may hold only ASCII letters, digits and . _ -")
     try:
         found = standalone(function, args, {}, Hints())
         for node in found.program.walk():
@@ -78,8 +76,8 @@ def _fields(tree: Any, path: str, operands: list[Any]) -> Iterator[tuple[str, in
         yield path, tree["slot"]
     elif "constant" in tree:
         number = read_literal(tree["constant"])
-        if kind := kind_of(number):
-            operands.append(constant(number, kind[0]))
+        if scalar_kind := kind_of(number):
+            operands.append(constant(number, scalar_kind[0]))
             yield path, len(operands) - 1
         elif number is not None:
             raise Unsavable("a result that is no number")

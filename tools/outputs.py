@@ -1,6 +1,4 @@
-"""Values as named arrays, and a saved program run from one `.npz` file to another."""
-
-from __future__ import annotations
+"""Flattens values into named arrays, and runs a saved program from one `.npz` file to another."""
 
 import io
 import zipfile

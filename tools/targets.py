@@ -39,27 +39,27 @@ _TYPE = re.compile(r"(\w+)\s*(?:\[([\d:,\s]*)\]|=(.+))?")
 
 
 class UserError(Exception):
-    """A mistake of the user's. The text starts with its place."""
+    """A mistake of the user's. The message starts with the file, and the position in it."""
 
 
-class BadSpelling(Exception):
+class BadUsage(Exception):
     """The command line cannot be understood."""
 
 
-def _place(at: Location) -> str:
+def _position(at: Location) -> str:
     text = linecache.getline(at.file, at.line)
     return f"{at.file}:{at.line}:{len(text) - len(text.lstrip()) + 1}"
 
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Turns what the user's code or files raise into a `UserError`. Our own faults pass."""
+    """Turn what the user's code or files raise into a `UserError`; let tostatic's bugs through."""
     try:
         yield
-    except (UserError, BadSpelling, BrokenPipeError):
+    except (UserError, BadUsage, BrokenPipeError):
         raise
     except ConversionError as error:
-        raise UserError(_place(error.at) + str(error).removeprefix(str(error.at))) from None
+        raise UserError(f"{_position(error.at)}: {error.details()}") from None
     except (FileFormatError, CompilerError) as error:
         raise UserError(str(error)) from None
     except (Exception, SystemExit) as error:
@@ -69,7 +69,7 @@ def reporting() -> Iterator[None]:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
         if frames:
             at = Location(frames[-1].filename, frames[-1].lineno or 1)
-            raise UserError(f"{_place(at)}: {type(error).__name__}: {error}") from None
+            raise UserError(f"{_position(at)}: {type(error).__name__}: {error}") from None
         if isinstance(error, OSError):
             raise UserError(f"{error.filename}: {error.strerror}") from None
         raise
@@ -122,7 +122,7 @@ def _member(module: Any, name: str, path: Path) -> Any:
 
 @dataclass(frozen=True)
 class Target:
-    """A function, and how to get the same arguments for it again and again."""
+    """A function, and a factory that gives equal, fresh arguments for each call of it."""
 
     name: str
     function: Callable[..., Any]
@@ -135,9 +135,7 @@ class Target:
             try:
                 signature.bind(*args)
             except TypeError as error:
-                raise BadSpelling(
-                    f"--args does not suit {self.name}{signature}: {error}."
-                ) from None
+                raise BadUsage(f"--args does not suit {self.name}{signature}: {error}.") from None
         return args
 
     @staticmethod
@@ -148,7 +146,7 @@ class Target:
             function: Any = load(text)
             return Target(function.__name__, function, _maker(args, function, None, Path(text)))
         if not file or not name:
-            raise BadSpelling(f"`{text}` is neither FILE:FUNC nor a saved program.")
+            raise BadUsage(f"`{text}` is neither FILE:FUNC nor a saved program.")
         module = _execute(Path(file))
         function = _member(module, name, Path(file))
         function = function.__wrapped__ if type(function) is StaticFunction else function
@@ -156,6 +154,7 @@ class Target:
 
 
 def _maker(text: str, function: Any, module: Any, path: Path) -> Callable[[], tuple[Any, ...]]:
+    """What makes fresh arguments from `--args`: an .npz file, types, or a function to call."""
     if text.endswith(".npz"):
         arrays = read_arrays(Path(text))
         names = parameter_names(function, len(arrays))
@@ -168,7 +167,7 @@ def _maker(text: str, function: Any, module: Any, path: Path) -> Callable[[], tu
         parts = re.findall(r"""(?:\[.*?\]|\(.*?\)|".*?"|'.*?'|[^,])+""", text)
         return functools.partial(copy.deepcopy, tuple(_example(p.strip(), rng) for p in parts))
     if not call[1] and module is None:
-        raise BadSpelling(f"Name the file of `{call[2]}`, as in FILE:{call[2]}.")
+        raise BadUsage(f"Name the file of `{call[2]}`, as in FILE:{call[2]}.")
     path = Path(call[1] or path)
     build = _member(_execute(path) if call[1] else module, call[2], path)
     given = _literal(f"[{call[3] or ''}]")
@@ -179,7 +178,7 @@ def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError):
-        raise BadSpelling(
+        raise BadUsage(
             f"`{text}` is neither a type, such as f64[:,3] or int, nor a constant."
         ) from None
 
@@ -198,13 +197,13 @@ def _example(text: str, rng: np.random.Generator) -> Any:
         try:
             return dtype.type(number).item() if name in _NUMBERS else dtype.type(number)
         except (TypeError, ValueError, OverflowError):
-            raise BadSpelling(f"`{value}` is no `{name}`.") from None
+            raise BadUsage(f"`{value}` is no `{name}`.") from None
     lengths = [axis.strip() for axis in axes.split(",")] if axes.strip() else []
     if not all(length == ":" or length.isdigit() for length in lengths):
-        raise BadSpelling(f"Each axis of `{text}` must be `:` or a length.")
+        raise BadUsage(f"Each axis of `{text}` must be `:` or a length.")
     shape = [FREE_LENGTH if length == ":" else int(length) for length in lengths]
     if math.prod(shape) > 2**32 or len(shape) > 32:
-        raise BadSpelling(f"`{text}` is too large.")
+        raise BadUsage(f"`{text}` is too large.")
     if dtype.kind in "fc":
         return rng.uniform(0.5, 1.5, shape).astype(dtype)
     bound = 2 if dtype.kind == "b" else min([FREE_LENGTH, *shape[-1:]])

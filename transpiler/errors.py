@@ -1,13 +1,6 @@
 """What users see when a function cannot be recorded."""
 
-from __future__ import annotations
-
 from tostatic.program.location import Location
-
-
-def _explain(at: Location, problem: str, hint: str) -> str:
-    source = f"\n{at.line:5} | {at.source}" if at.source else ""
-    return f"{at}: {problem}{source}\nhint: {hint}"
 
 
 class ConversionError(Exception):
@@ -18,11 +11,16 @@ class ConversionError(Exception):
         self.at, self.problem, self.hint = at, problem, hint
 
     def __str__(self) -> str:
-        return _explain(self.at, self.problem, self.hint)
+        return f"{self.at}: {self.details()}"
+
+    def details(self) -> str:
+        """The message after the position: the problem, the line's source, and the hint."""
+        source = f"\n{self.at.line:5} | {self.at.source}" if self.at.source else ""
+        return f"{self.problem}{source}\nhint: {self.hint}"
 
 
 class LayoutInDoubt(ConversionError):
-    """A result depends on strides that NumPy may choose otherwise, for a compiled part too."""
+    """A result depends on strides that NumPy may choose otherwise, so no part may be compiled."""
 
 
 class FallbackWarning(UserWarning):

@@ -9,7 +9,7 @@ from typing import Any
 
 
 class _QuietThreads(threading.local):
-    """Stands in for the message pattern of a warnings filter, and matches only in quiet threads.
+    """Serves as the message pattern of a warnings filter, and matches only in quiet threads.
 
     Both forms of `match` are built-in functions. One written in Python would let another thread
     shorten the list of filters while this one is searching it.

@@ -118,11 +118,13 @@ def graph():
 
 
 def test_no_module_is_in_an_import_cycle(graph):
-    assert not find_cycle(graph)
+    cycle = find_cycle(graph)
+    assert not cycle, " imports ".join(cycle)
 
 
 def test_imports_follow_the_order_of_the_layers(graph):
-    assert not against_the_order(graph, LAYERS)
+    wrong = against_the_order(graph, LAYERS)
+    assert not wrong, "\n".join(wrong)
 
 
 @pytest.mark.parametrize(

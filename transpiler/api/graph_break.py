@@ -5,8 +5,6 @@ call of a user's function, to a dispatcher of its own. A part that cannot be rec
 Python under the same hooks, so the loops and callees inside it get their turn.
 """
 
-from __future__ import annotations
-
 import inspect
 import sysconfig
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`x[indices] = value` as a function. Inside `to_static` these are recorded like any other."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -43,8 +43,8 @@ class Explanation:
         if self.blockers:
             self.notes = [Note(e.at, "blocked", f"{e.problem}; {e.hint}") for e in self.blockers]
         else:
-            self._plan = schedule(optimize(recording.program))
-            self.notes = notes_on(self._plan)
+            self._loops = schedule(optimize(recording.program))
+            self.notes = notes_on(self._loops)
 
     def profile(self, seconds: float = 0.5) -> Explanation:
         """Add the time per line, from calls on copies of the arguments for about that long.
@@ -70,8 +70,8 @@ class Explanation:
         if self.blockers:
             summary = f"runs as plain Python: {_counted(len(self.blockers), 'blocker')}"
         else:
-            kernels = sum(not kernel.is_tiny for kernel in self._plan.kernels())
-            calls = sum(note.kind in ("numpy", "python") for note in self.notes)
+            kernels = sum(not kernel.is_tiny for kernel in self._loops.kernels())
+            calls = sum(note.category in ("numpy", "python") for note in self.notes)
             summary = f"compiles to {_counted(kernels, 'kernel')}, with {_counted(calls, 'call')} "
             summary += "into NumPy or Python"
         lists = {"Recorded for": self.conditions, "Recorded anew because": self.reasons}
@@ -112,7 +112,11 @@ def _counted(count: int, noun: str) -> str:
 def _blockers(
     function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: ConversionError | None
 ) -> list[ConversionError]:
-    """Record once more, past each refused call. A use of its result repeats its problem."""
+    """All that blocks compilation, once for each line.
+
+    A second recording goes on past each refused call, and adds it to `found`. If it then fails at a
+    use of such a call's result, the error repeats that call's problem and is left out.
+    """
     if first is None:
         return []
     found = [first]

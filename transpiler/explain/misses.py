@@ -1,4 +1,4 @@
-"""Says why a recording does not serve a call, and what it has taken for granted."""
+"""Guards in words: which ones a recording has, and which of them a call fails."""
 
 from __future__ import annotations
 
@@ -32,10 +32,10 @@ def conditions(recording: Recording) -> list[str]:
     return [*dict.fromkeys(_condition(recording, guard) for guard in guards)]
 
 
-def _array(kind: Array) -> str:
-    order = "" if kind.order == c_order(kind.ndim) else "transposed "
-    access = "" if kind.writable else "read-only "
-    return f"a {access}{order}{_PACKINGS[kind.packing]} {kind.ndim}-d {kind.dtype} array"
+def _array(type_: Array) -> str:
+    order = "" if type_.order == c_order(type_.ndim) else "transposed "
+    access = "" if type_.writable else "read-only "
+    return f"a {access}{order}{_PACKINGS[type_.packing]} {type_.ndim}-d {type_.dtype} array"
 
 
 def why_missed(recording: Recording, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:

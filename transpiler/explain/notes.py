@@ -1,6 +1,4 @@
-"""Reads a plan, and says for each of the user's lines what has become of it."""
-
-from __future__ import annotations
+"""Optimisation remarks: reads the loop IR, and notes what has become of each source line."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,13 +15,13 @@ from ..library import DECOMPOSITIONS
 
 class Note(NamedTuple):
     at: Location
-    kind: str  # One word, which is also its style on the page.
+    category: str  # One word, which is also its style on the page.
     text: str
 
 
-def notes_on(plan: LoopProgram) -> list[Note]:
-    numbers = {k: n for n, k in enumerate((k for k in plan.kernels() if not k.is_tiny), 1)}
-    return [*dict.fromkeys(_block(plan.body, numbers))]
+def notes_on(loops: LoopProgram) -> list[Note]:
+    numbers = {k: n for n, k in enumerate((k for k in loops.kernels() if not k.is_tiny), 1)}
+    return [*dict.fromkeys(_block(loops.body, numbers))]
 
 
 def _block(block: Block, numbers: dict[Kernel, int]) -> Iterator[Note]:
@@ -70,10 +68,10 @@ def _action(action: Action) -> Iterator[Note]:
     elif isinstance(op, PythonCall):
         yield Note(at, "python", "is called at run time, for its effects")
     elif isinstance(op, HostCall):
-        has_lowering = op.call.function in DECOMPOSITIONS
+        is_decomposed = op.call.function in DECOMPOSITIONS
         why = (
             "NumPy's own routine suits these arguments"
-            if has_lowering
+            if is_decomposed
             else "it has no compiled form"
         )
         yield Note(at, "numpy", f"runs `{Literal(op.call.function)}`, as {why}")

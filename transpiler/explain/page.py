@@ -1,7 +1,5 @@
 """An explanation as text and as HTML. All of the user's text is escaped, and there is no script."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -73,13 +71,13 @@ class Report:
                 rows += [""] * gap
                 rows.append(f"{self._time(line):>{width}}{line.number:5} | {line.source}".rstrip())
                 indent = " " * (width + 8 + len(line.source) - len(line.source.lstrip()))
-                rows += [f"{indent}^ {note.kind} {note.text}" for note in line.notes]
+                rows += [f"{indent}^ {note.category} {note.text}" for note in line.notes]
         for title, items in self.lists.items():
             rows += ["", title, *(f"  {item}" for item in items)] if items else []
         return "\n".join(rows)
 
     def _row(self, gap: bool, line: Line) -> str:
-        notes = (f'<b class="{n.kind}">{n.kind}</b> {escape(n.text)}' for n in line.notes)
+        notes = (f'<b class="{n.category}">{n.category}</b> {escape(n.text)}' for n in line.notes)
         share = f"--share: {line.seconds / (self.total or 1):.0%}"
         time = f'<td class="time" style="{share}">{self._time(line)}</td>' if self.total else ""
         return (

@@ -1,4 +1,4 @@
-"""Rewrites Python functions into plain Python that calls hooks; see `hooks` for their meaning."""
+"""Source-to-source rewriting, by which the recorder can overload Python's syntax; see `hooks`."""
 
 from .code import bind_hooks, is_rewritten, rewrite_code, rewritten_source
 from .source import NoSource

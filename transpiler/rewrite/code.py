@@ -14,15 +14,15 @@ from typing import Any
 import gast
 
 from .grammar import unknown_syntax
-from .names import Scope
+from .names import FunctionScope
 from .nodes import (
     HOOKS,
     PREFIX,
     Node,
     body_of,
     define,
+    located,
     parameters,
-    placed,
     split_docstring,
     statement,
     walk,
@@ -104,7 +104,7 @@ def _rewrite(definition: Definition, code: CodeType) -> Node:
     _strip_header(function)
     if is_rewritten(code):
         return function
-    scope = Scope(function, definition.class_name)
+    scope = FunctionScope(function, definition.class_name)
     is_generator = code.co_flags & inspect.CO_GENERATOR
     if blocked := obstacle(function, scope):
         what, at = blocked
@@ -138,7 +138,7 @@ def _compile(
     edit: ast.NodeTransformer | None = None,
 ) -> CodeType:
     """Compile inside a function that has the free variables, inside a class that mangles names."""
-    at = placed(gast.Pass(), function)
+    at = located(gast.Pass(), function)
     at.lineno, at.col_offset = original.co_firstlineno, 0
     if type(function) is gast.Lambda:
         inner = statement(function)
@@ -147,7 +147,7 @@ def _compile(
         inner.args = function.args
     scaffold = define(PREFIX, list(original.co_freevars), [inner], at)
     if definition.class_name:
-        scaffold = placed(gast.ClassDef(definition.class_name, [], [], [scaffold], [], []), at)
+        scaffold = located(gast.ClassDef(definition.class_name, [], [], [scaffold], [], []), at)
     tree = gast.gast_to_ast(scaffold)  # This is a copy.
     tree = edit.visit(tree) if edit else tree
     module = compile_tree([tree], original.co_flags, original.co_filename)

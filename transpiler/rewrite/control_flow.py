@@ -1,7 +1,7 @@
-"""`if`, `while` and `for` become nested functions handed to a hook.
+"""Outlining: each block of an `if`, `while` or `for` becomes a nested function, handed to a hook.
 
-A body shares a variable with the code around it only where a value may cross its edge. The rest
-are its own locals, so that a recorded loop does not carry its temporaries.
+Such a function is called a body. It shares a variable with the code around it only if the variable
+is live on entry or on exit. The rest are its locals, so a recorded loop carries no temporaries.
 """
 
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import gast
 
 from .liveness import Liveness
-from .names import Scope, uses
+from .names import FunctionScope, uses
 from .nodes import (
     Block,
     Node,
@@ -20,9 +20,9 @@ from .nodes import (
     is_name,
     iterated,
     load,
+    located,
     map_blocks,
     negation,
-    placed,
     statement,
     thunk,
 )
@@ -33,26 +33,29 @@ class _Frame:
     """The names seen while one function, the user's or a body, is being built."""
 
     written: set[str] = field(default_factory=set)  # By its own statements.
-    needed: set[str] = field(default_factory=set)  # By it, or from it by the bodies within.
+    needed: set[str] = field(default_factory=set)  # Read by it, or shared with the bodies within.
 
     def declarations(self, own: set[str], at: Node) -> Block:
         return [declare(name, at) for name in sorted((own & self.needed) - self.written)]
 
 
-def stage_control_flow(body: Block, scope: Scope) -> Block:
+def outline_blocks(body: Block, scope: FunctionScope) -> Block:
     if not body:
         return body
     found = scope.uses
     kept = found.captured | found.inline | found.nonlocals | {scope.receiver or ""}
     frame = _Frame(written=set(scope.parameters))
-    staged = _Staging(scope).block(body, set(), kept, frame)
-    return frame.declarations(scope.locals | scope.made, body[0]) + staged
+    outlined = _Outliner(scope).block(body, set(), kept, frame)
+    return frame.declarations(scope.locals | scope.made, body[0]) + outlined
 
 
-class _Staging:
-    """Throughout, `live` is what is live after the code, and `kept` what is live all through it."""
+class _Outliner:
+    """Outlines the blocks from last to first, as liveness is a backward analysis.
 
-    def __init__(self, scope: Scope) -> None:
+    In each method, `live` is what is live after the code, and `kept` what is live all through it.
+    """
+
+    def __init__(self, scope: FunctionScope) -> None:
         self.scope = scope
         self.liveness = Liveness()
 
@@ -89,7 +92,7 @@ class _Staging:
             body = self.function("body", node.body, live, kept, frame, at, at.id)
         else:
             item = self.scope.new_name("item")
-            take = placed(gast.Assign([node.target], load(item, at), None), at)
+            take = located(gast.Assign([node.target], load(item, at), None), at)
             body = self.function("body", [take, *node.body], live, kept, frame, at, item)
         stop = node.stop and thunk(node.stop)
         return _hand_over("for_", [iterated(node.iter), body, stop], node, node.iter)
@@ -100,13 +103,13 @@ class _Staging:
         function = thunk(test)
         if bound := uses(test).inline:  # In a lambda, `:=` would bind a local of the lambda.
             frame.needed |= bound
-            body = [placed(gast.Nonlocal(sorted(bound)), at), placed(gast.Return(test), at)]
+            body = [located(gast.Nonlocal(sorted(bound)), at), located(gast.Return(test), at)]
             function = define(self.scope.new_name("test"), [], body, at)
         if node.stop and type(at) is gast.Constant and at.value:
             function = thunk(negation(node.stop))
         elif node.stop:
             *first, both = _hand_over("and_", [negation(node.stop), function], at, at)
-            body = [*first, placed(gast.Return(both.value), at)]
+            body = [*first, located(gast.Return(both.value), at)]
             function = define(self.scope.new_name("test"), [], body, at)
         loop_body = self.function("body", node.body, live, kept, frame, at)
         return _hand_over("while_", [function, loop_body], node, at)
@@ -121,21 +124,22 @@ class _Staging:
         at: Node,
         *parameters: str,
     ) -> Node:
-        flow = self.liveness.block(block)
-        written = (flow.written - self.scope.uses.globals) | set(parameters)
-        shared = (written & (flow.exposed | live | kept)) - set(parameters)
+        """Outline `block`. Of what it writes, it shares what may be read outside or next time."""
+        summary = self.liveness.block(block)
+        written = (summary.written - self.scope.uses.globals) | set(parameters)
+        shared = (written & (summary.exposed | live | kept)) - set(parameters)
         frame = _Frame(written=set(parameters))
         body = self.block(block, live, kept, frame)
         body[:0] = frame.declarations(written - shared, at)
         if assigned := sorted(shared & frame.written):
-            body.insert(0, placed(gast.Nonlocal(assigned), at))
+            body.insert(0, located(gast.Nonlocal(assigned), at))
         outer.needed |= (frame.needed - written) | shared
         return define(self.scope.new_name(role), list(parameters), body, at)
 
 
 def _hand_over(name: str, arguments: list[Node], node: Node, header_end: Node) -> Block:
     """Define the functions among `arguments`, then call the hook from the statement's header."""
-    at = placed(gast.Pass(), header_end)
+    at = located(gast.Pass(), header_end)
     at.lineno, at.col_offset = node.lineno, node.col_offset
     functions = [argument for argument in arguments if type(argument) is gast.FunctionDef]
     values = [

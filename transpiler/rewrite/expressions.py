@@ -1,10 +1,10 @@
-"""Expressions become hook calls. Each class has the rules of one construct; one walk runs all."""
+"""Expressions become hook calls. Each class has the rules of one construct; one visit runs all."""
 
 import ast
 
 import gast
 
-from .names import Scope, comprehension_uses, uses
+from .names import FunctionScope, comprehension_uses, uses
 from .nodes import (
     MAX_NESTING,
     Node,
@@ -16,7 +16,7 @@ from .nodes import (
     is_user_scope,
     iterated,
     load,
-    placed,
+    located,
     store,
     thunk,
     tuple_of,
@@ -27,7 +27,7 @@ from .nodes import (
 class Rules(ast.NodeTransformer):
     """Walks one function, and leaves the bodies of the user's nested functions alone."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: FunctionScope) -> None:
         self.scope = scope
 
     def visit_all(self, nodes: list[Node]) -> list[Node]:
@@ -115,7 +115,7 @@ class Calls(Rules):
         return node
 
 
-class Places(Rules):
+class Accesses(Rules):
     """`x[k] = v` becomes `__ts__.target(x)[k] = v`; Python keeps its order of evaluation."""
 
     def visit_Subscript(self, node: Node) -> Node:
@@ -134,11 +134,11 @@ class Places(Rules):
         if type(node.ctx) is gast.Param or node.id not in self.scope.uses.globals:
             return node
         key = constant(self.scope.mangled(node.id), node)
-        return placed(gast.Subscript(hook("namespace", at=node), key, node.ctx), node)
+        return located(gast.Subscript(hook("namespace", at=node), key, node.ctx), node)
 
 
 class Containers(Rules):
-    """Displays are announced as new, and tuple targets say how many values they take."""
+    """`[a, b]` or `{a: b}` goes through `fresh`, and the value for `a, b =` through `unpack`."""
 
     def visit_List(self, node: Node) -> Node:
         self.generic_visit(node)
@@ -157,12 +157,12 @@ class Containers(Rules):
         return hook("collect", constant("dict", node), tuple_of(pairs, node), at=node)
 
     def visit_Set(self, node: Node) -> Node:
-        """A loop over a display of constants follows another order than one over the set."""
+        """Python loops over `{1, 2}` as a frozenset, whose order may differ from a set's."""
         if not getattr(node, "is_iterated", False) or uses(*node.elts).loads:
             return self.visit_Dict(node)
         item = self.scope.new_name("item")
         clause = gast.comprehension(store(item, node), self.generic_visit(node), [], 0)
-        return placed(gast.ListComp(load(item, node), [clause]), node)
+        return located(gast.ListComp(load(item, node), [clause]), node)
 
     def visit_Assign(self, node: Node) -> Node:
         self.generic_visit(node)
@@ -180,7 +180,7 @@ def _unpacked(value: Node, target: Node) -> Node:
 
 
 class Logic(Rules):
-    """Operators that ask for a truth value, which Python lets no object defer."""
+    """Operators that Python lets no object overload. A lazy operand becomes a thunk."""
 
     def visit_BoolOp(self, node: Node) -> Node:
         if not self.can_defer(*node.values[1:]):
@@ -227,8 +227,8 @@ def _comparison(left: Node, op: Node, right: Node, at: Node) -> Node:
     if name is None:
         equality = type(op) in (gast.Eq, gast.NotEq) and type(right) is not gast.Constant
         if equality or gast.Tuple in (type(left), type(right)):
-            left = hook("read", left, at=at)  # Or tuples, such as shapes, would compare in C.
-        return placed(gast.Compare(left, [op], [right]), at)
+            left = hook("read", left, at=at)  # Else tuples, such as shapes, bypass the hooks.
+        return located(gast.Compare(left, [op], [right]), at)
     test = hook(name, left, right, at=at)
     return hook("not_", test, at=at) if type(op) in (gast.IsNot, gast.NotIn) else test
 
@@ -266,7 +266,7 @@ class Text(Rules):
 
 
 class Comprehensions(Rules):
-    """A comprehension becomes a flat map: `each` item, `when` it passes, gives `one` value."""
+    """A comprehension becomes a flat map: `each` item, `when` the tests hold, gives `one` value."""
 
     def visit_GeneratorExp(self, node: Node) -> Node:
         if not _is_flat_map(node) or not self.can_defer(node):
@@ -279,8 +279,8 @@ class Comprehensions(Rules):
             inner = hook(
                 "each", self.visit(iterated(clause.iter)), self._binding(clause, inner), at=node
             )
-        kind = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"}.get(type(node))
-        return hook("collect", constant(kind, node), inner, at=node) if kind else inner
+        name = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"}.get(type(node))
+        return hook("collect", constant(name, node), inner, at=node) if name else inner
 
     visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp
 
@@ -296,12 +296,12 @@ class Comprehensions(Rules):
             return thunk(inner, at.id)
         item = self.scope.new_name("item")
         once = gast.comprehension(at, tuple_of([_unpacked(load(item, at), at)], at), [], 0)
-        single = placed(gast.ListComp(inner, [once]), at)
-        return thunk(placed(gast.Subscript(single, constant(0, at), gast.Load()), at), item)
+        single = located(gast.ListComp(inner, [once]), at)
+        return thunk(located(gast.Subscript(single, constant(0, at), gast.Load()), at), item)
 
 
 def _is_flat_map(node: Node) -> bool:
-    """Whether it makes no difference that each item gets variables of its own."""
+    """Whether a comprehension means the same if each iteration gets variables of its own."""
     inner = comprehension_uses(node)
     if inner.captured & inner.stores:
         return False
@@ -317,5 +317,5 @@ def _is_flat_map(node: Node) -> bool:
     return True
 
 
-class Expressions(Calls, Places, Containers, Logic, Text, Comprehensions):
+class Expressions(Calls, Accesses, Containers, Logic, Text, Comprehensions):
     """All the rules."""

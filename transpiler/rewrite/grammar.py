@@ -38,14 +38,14 @@ _FIELDS = frozenset(
 
 
 def unknown_syntax(tree: Node) -> str | None:
-    """A description of the first thing in one of Python's own trees that is new to us."""
+    """A description of the first thing in one of Python's own trees that is not listed."""
     for node in ast.walk(tree):
-        kind = type(node).__name__
-        if kind not in _NODES:
-            return f"`{kind}`"
+        node_type = type(node).__name__
+        if node_type not in _NODES:
+            return f"`{node_type}`"
         for field, value in ast.iter_fields(node):
             if value and field not in _FIELDS:
-                return f"`{kind}.{field}`"
+                return f"`{node_type}.{field}`"
         unpacks_dict = isinstance(node, ast.DictComp) and node.value is None
         if unpacks_dict or isinstance(getattr(node, "elt", None), ast.Starred):
             return "unpacking in a comprehension"

@@ -1,6 +1,6 @@
-"""The hooks that rewritten code calls, doing just what Python does, in Python's order.
+"""The plain hooks, under which rewritten code does just what Python does, in Python's order.
 
-A converted file imports this module as `__ts__`. The recorder stands in an object with these names.
+A converted file imports this module as `__ts__`. The recorder has hooks of the same names.
 """
 
 import builtins
@@ -34,7 +34,7 @@ def unpack(value: _T, count: int) -> _T:
 
 
 def unstaged(what: str) -> None:
-    """Announces a statement that cannot be recorded."""
+    """Marks a statement that cannot be recorded. Only the recorder's hook acts on it."""
 
 
 def assign(reader: Any, value: _T) -> _T:
@@ -130,9 +130,9 @@ def one(value: _T) -> tuple[_T]:
     return (value,)
 
 
-def collect(kind: str, items: Iterable[Any]) -> Any:
+def collect(container: str, items: Iterable[Any]) -> Any:
     try:
-        return {"list": list, "set": set, "dict": dict}[kind](items)
+        return {"list": list, "set": set, "dict": dict}[container](items)
     except NameError as missing:
         _raise_as_python_would(missing)
     except RuntimeError as failure:

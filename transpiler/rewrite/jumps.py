@@ -1,11 +1,14 @@
-"""`break`, `continue`, `return` and a loop's `else` become flags, so that blocks can move."""
+"""Jump elimination: `break`, `continue`, `return` and a loop's `else` become flags and tests.
+
+A jump cannot leave a nested function, so this pass runs before blocks are outlined.
+"""
 
 from collections import deque
 from dataclasses import dataclass, replace
 
 import gast
 
-from .names import Scope
+from .names import FunctionScope
 from .nodes import (
     LOOPS,
     MAX_NESTING,
@@ -18,10 +21,10 @@ from .nodes import (
     constant,
     hook_attribute,
     load,
+    located,
     map_blocks,
     map_statements,
     negation,
-    placed,
 )
 
 NEXT = "next"
@@ -66,22 +69,22 @@ def returns_early(body: Block) -> bool:
     return "return" in exits(body[:-1] if body and type(body[-1]) is gast.Return else body)
 
 
-def lower_jumps(body: Block, scope: Scope) -> Block:
+def lower_jumps(body: Block, scope: FunctionScope) -> Block:
     """Remove every jump but a last `return`. A loop that can be left early gains a `stop` test."""
     lowering = _Lowering(scope)
     flags = {"return": scope.new_name("returned")} if returns_early(body) else {}
-    lowered = lowering.block(body, _Place(flags))
+    lowered = lowering.block(body, _JumpContext(flags))
     if flags:
         first, last = body[0], body[-1]
         start = assign(lowering.result, hook_attribute("UNSET", first))
-        end = placed(gast.Return(load(lowering.result, last)), last)
+        end = located(gast.Return(load(lowering.result, last)), last)
         lowered = [start, lowering.set_flag(flags["return"], False, first), *lowered, end]
     return map_statements(lowered, lowering.drop_untested)
 
 
 @dataclass(frozen=True)
-class _Place:
-    """Where a block stands: the flag for each jump out of it, and what surrounds it."""
+class _JumpContext:
+    """What surrounds a block: the flag for each jump out of it, and how deeply it is nested."""
 
     flags: dict[str, str]
     depth: int = 0
@@ -89,7 +92,7 @@ class _Place:
 
 
 class _Lowering:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: FunctionScope) -> None:
         self.scope = scope
         self.result = scope.new_name("result")
         self.tested: set[str] = set()
@@ -103,22 +106,22 @@ class _Lowering:
     def drop_untested(self, node: Node) -> Block:
         return [] if node in self.settings and self.settings[node] not in self.tested else [node]
 
-    def any_taken(self, jumps: set[str], place: _Place, at: Node) -> Node:
-        flags = [place.flags[jump] for jump in sorted(jumps)]
+    def any_taken(self, jumps: set[str], context: _JumpContext, at: Node) -> Node:
+        flags = [context.flags[jump] for jump in sorted(jumps)]
         self.tested.update(flags)
         tests = [load(flag, at) for flag in flags]
-        return placed(gast.BoolOp(gast.Or(), tests), at) if len(tests) > 1 else tests[0]
+        return located(gast.BoolOp(gast.Or(), tests), at) if len(tests) > 1 else tests[0]
 
-    def block(self, block: Block, place: _Place) -> Block:
-        """Lower a block. What follows a possible jump is guarded, in a row and not nested."""
-        inner = replace(place, depth=place.depth + 1)
+    def block(self, block: Block, context: _JumpContext) -> Block:
+        """Lower a block. The code after each possible jump gets a test; the tests do not nest."""
+        inner = replace(context, depth=context.depth + 1)
         pending = deque(block)
         lowered: Block = []
         current = lowered
         jumps: set[str] = set()
         while pending:
             node = pending.popleft()
-            if type(node) is gast.If and pending and place.depth < MAX_NESTING:
+            if type(node) is gast.If and pending and context.depth < MAX_NESTING:
                 _absorb_rest(node, pending)
             if isinstance(node, LOOPS):
                 ways = exits(node.body) & {"return"} | {NEXT}
@@ -133,33 +136,33 @@ class _Lowering:
             if pending and ways != {NEXT}:
                 jumps |= ways - {NEXT}
                 current = []
-                lowered.append(branch(negation(self.any_taken(jumps, place, node)), current, []))
+                lowered.append(branch(negation(self.any_taken(jumps, context, node)), current, []))
         return lowered
 
-    def statement(self, node: Node, jumps: set[str], place: _Place) -> Block:
+    def statement(self, node: Node, jumps: set[str], context: _JumpContext) -> Block:
         if type(node) in JUMPS:
-            return self.jump(node, place)
+            return self.jump(node, context)
         if not isinstance(node, (gast.With, *TRIES)):
-            return [map_blocks(node, lambda block: self.block(block, place))]
+            return [map_blocks(node, lambda block: self.block(block, context))]
         if jumps and type(node) is gast.With and len(node.items) > 1:
-            node.body = [placed(gast.With(node.items[1:], node.body, None), node)]
+            node.body = [located(gast.With(node.items[1:], node.body, None), node)]
             node.items = node.items[:1]
         if getattr(node, "orelse", None) and (early := exits(node.body) - {NEXT}):
-            node.orelse = [branch(negation(self.any_taken(early, place, node)), node.orelse, [])]
-        map_blocks(node, lambda block: self.block(block, replace(place, catching=True)))
+            node.orelse = [branch(negation(self.any_taken(early, context, node)), node.orelse, [])]
+        map_blocks(node, lambda block: self.block(block, replace(context, catching=True)))
         cleans_up = type(node) is gast.With or node.finalbody
-        return [self.cancelling(node, jumps, place) if jumps and cleans_up else node]
+        return [self.cancelling(node, jumps, context) if jumps and cleans_up else node]
 
-    def cancelling(self, node: Node, jumps: set[str], place: _Place) -> Node:
-        """An exception from a clean-up cancels the jump under way; whoever catches it goes on."""
-        if not place.catching:
+    def cancelling(self, node: Node, jumps: set[str], context: _JumpContext) -> Node:
+        """Clear the flags if a clean-up raises, since in Python that cancels a pending jump."""
+        if not context.catching:
             return node
-        cancel = [self.set_flag(place.flags[jump], False, node) for jump in sorted(jumps)]
-        handler = gast.ExceptHandler(None, None, [*cancel, placed(gast.Raise(None, None), node)])
-        return placed(gast.Try([node], [placed(handler, node)], [], []), node)
+        cancel = [self.set_flag(context.flags[jump], False, node) for jump in sorted(jumps)]
+        handler = gast.ExceptHandler(None, None, [*cancel, located(gast.Raise(None, None), node)])
+        return located(gast.Try([node], [located(handler, node)], [], []), node)
 
-    def jump(self, node: Node, place: _Place) -> Block:
-        flag = place.flags.get(JUMPS[type(node)])
+    def jump(self, node: Node, context: _JumpContext) -> Block:
+        flag = context.flags.get(JUMPS[type(node)])
         if flag is None:
             return [node]
         taken = self.set_flag(flag, True, node)
@@ -167,17 +170,17 @@ class _Lowering:
             return [assign(self.result, node.value or constant(None, node)), taken]
         return [taken]
 
-    def loop(self, node: Node, place: _Place, pending: deque[Node]) -> Block:
+    def loop(self, node: Node, context: _JumpContext, pending: deque[Node]) -> Block:
         """Lower a loop, and put its `else` block at the front of `pending`."""
         jumps = exits(node.body) - {NEXT}
         own = {jump: self.scope.new_name(jump) for jump in sorted(jumps - {"return"})}
-        place = replace(place, flags=place.flags | own)
+        context = replace(context, flags=context.flags | own)
         orelse, node.orelse = node.orelse, []
-        map_blocks(node, lambda block: self.block(block, place))
+        map_blocks(node, lambda block: self.block(block, context))
         if "continue" in own:
             node.body.insert(0, self.set_flag(own["continue"], False, node))
         stops = jumps - {"continue"}
-        node.stop = self.any_taken(stops, place, node) if stops else None
+        node.stop = self.any_taken(stops, context, node) if stops else None
         if "break" not in own:
             pending.extendleft(reversed(orelse))
             return [node]

@@ -1,4 +1,4 @@
-"""Liveness over blocks without jumps: which variables hold a value that may still be read."""
+"""Live-variable analysis of structured code without jumps, by gen and kill sets."""
 
 from dataclasses import dataclass, field
 
@@ -10,10 +10,10 @@ from .unbound import bound_on_entry
 
 
 @dataclass
-class Flow:
+class Summary:
     """What a statement or block does to variables, whatever is live after it."""
 
-    exposed: set[str] = field(default_factory=set)  # May be read before it is bound here.
+    exposed: set[str] = field(default_factory=set)  # Upward-exposed: may be read before a store.
     killed: set[str] = field(default_factory=set)  # Is bound here on every path.
     written: set[str] = field(default_factory=set)  # Is bound here on some path.
 
@@ -25,7 +25,7 @@ class Liveness:
     """Summarises each statement once, so that nested loops need no fixed point."""
 
     def __init__(self) -> None:
-        self._flows: dict[Node, Flow] = {}
+        self._summaries: dict[Node, Summary] = {}
         self._headers: dict[Node, Uses] = {}
 
     def header(self, node: Node) -> Uses:
@@ -35,25 +35,25 @@ class Liveness:
                 self._headers[node].add(stop)
         return self._headers[node]
 
-    def block(self, block: Block) -> Flow:
-        total = Flow()
-        for flow in map(self.statement, block):
-            total.exposed |= flow.exposed - total.killed
-            total.killed |= flow.killed
-            total.written |= flow.written
+    def block(self, block: Block) -> Summary:
+        total = Summary()
+        for summary in map(self.statement, block):
+            total.exposed |= summary.exposed - total.killed
+            total.killed |= summary.killed
+            total.written |= summary.written
         return total
 
-    def statement(self, node: Node) -> Flow:
-        if node not in self._flows:
-            self._flows[node] = self._summarise(node)
-        return self._flows[node]
+    def statement(self, node: Node) -> Summary:
+        if node not in self._summaries:
+            self._summaries[node] = self._summarise(node)
+        return self._summaries[node]
 
-    def _summarise(self, node: Node) -> Flow:
+    def _summarise(self, node: Node) -> Summary:
         header = self.header(node)
         if not block_fields(node):
-            return Flow(header.reads, header.stores | header.fixed, header.writes)
+            return Summary(header.reads, header.stores | header.fixed, header.writes)
         inner = [self.block(block) for block in blocks(node)]
-        exposed = set().union(*(flow.exposed for flow in inner)) - bound_on_entry(node)
+        exposed = set().union(*(summary.exposed for summary in inner)) - bound_on_entry(node)
         killed = inner[0].killed & inner[1].killed if type(node) is gast.If else set()
-        written = header.writes.union(*(flow.written for flow in inner))
-        return Flow(header.reads | exposed, killed, written)
+        written = header.writes.union(*(summary.written for summary in inner))
+        return Summary(header.reads | exposed, killed, written)

@@ -1,4 +1,4 @@
-"""Which names a piece of code reads, binds and leaves to closures."""
+"""Scope analysis: which names a piece of code reads, binds and leaves to closures."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -44,20 +44,20 @@ class Uses:
         return self.stores | self.deletes | self.inline | self.fixed
 
     def add(self, node: Node) -> None:
-        kind = type(node)
-        if kind is gast.Name:
+        node_type = type(node)
+        if node_type is gast.Name:
             self._add_name(node)
-        elif kind in SCOPES:
+        elif node_type in SCOPES:
             self._add_scope(node)
-        elif kind in COMPREHENSIONS:
-            self._add_comprehension(node, lazy=kind is gast.GeneratorExp)
-        elif kind is gast.Call and _consumes_generator(node):
+        elif node_type in COMPREHENSIONS:
+            self._add_comprehension(node, lazy=node_type is gast.GeneratorExp)
+        elif node_type is gast.Call and _consumes_generator(node):
             self._add_comprehension(node.args[0], lazy=False)
             self.add_all([node.func, *node.args[1:], *node.keywords])
-        elif kind is gast.NamedExpr:
+        elif node_type is gast.NamedExpr:
             self.inline.add(node.target.id)
             self.add(node.value)
-        elif kind is gast.AnnAssign and not (node.simple or node.value):
+        elif node_type is gast.AnnAssign and not (node.simple or node.value):
             self.add_all(children(node.target))  # `(x): int` does not make `x` local.
         else:
             self.add_bindings(node)
@@ -75,24 +75,24 @@ class Uses:
             (self.deletes if type(node.ctx) is gast.Del else self.stores).add(node.id)
 
     def add_bindings(self, node: Node) -> None:
-        kind = type(node)
-        if kind is gast.AugAssign and type(node.target) is gast.Name:
+        node_type = type(node)
+        if node_type is gast.AugAssign and type(node.target) is gast.Name:
             self.loads.append(node.target)
-        elif kind is gast.alias:
+        elif node_type is gast.alias:
             self.fixed.add(node.asname or node.name.partition(".")[0])
-        elif kind is gast.ExceptHandler and node.name:
+        elif node_type is gast.ExceptHandler and node.name:
             self.fixed.add(node.name.id)
             self.deletes.add(node.name.id)
-        elif kind in (gast.MatchAs, gast.MatchStar) and node.name:
+        elif node_type in (gast.MatchAs, gast.MatchStar) and node.name:
             self.fixed.add(node.name)
-        elif kind is gast.MatchMapping and node.rest:
+        elif node_type is gast.MatchMapping and node.rest:
             self.fixed.add(node.rest)
-        elif kind is gast.TypeAlias:
+        elif node_type is gast.TypeAlias:
             self.fixed.add(node.name.id)
             self.captured |= uses(node.value, *node.type_params).reads
-        elif kind is gast.Global:
+        elif node_type is gast.Global:
             self.globals.update(node.names)
-        elif kind is gast.Nonlocal:
+        elif node_type is gast.Nonlocal:
             self.nonlocals.update(node.names)
 
     def _add_scope(self, node: Node) -> None:
@@ -144,8 +144,8 @@ def header_uses(node: Node) -> Uses:
     return found
 
 
-class Scope:
-    """What the passes know about the function as the user wrote it."""
+class FunctionScope:
+    """The symbol table of the function as the user wrote it, and the source of fresh names."""
 
     def __init__(self, function: Node, class_name: str | None) -> None:
         self.class_name = class_name
@@ -153,12 +153,13 @@ class Scope:
         self.parameters = {parameter.id for parameter in parameters(function)}
         self.locals = (found.writes | self.parameters) - found.globals - found.nonlocals
         self._taken = found.reads | found.writes | self.parameters
-        self.made: set[str] = set()
+        self.made: set[str] = set()  # The names that `new_name` has given out.
         self.has_statements = type(function) is not gast.Lambda
         self.assigned_by_hook: set[str] = set()  # No longer by syntax, so they need declaring.
         self._counts: Counter[str] = Counter()
         positional = [*function.args.posonlyargs, *function.args.args]
         calls_super = class_name and positional and "super" in self._taken - self.locals
+        # `super()` finds the first parameter by its frame, so in a body it must be named.
         self.receiver: str | None = positional[0].id if calls_super else None
 
     def new_name(self, role: str) -> str:

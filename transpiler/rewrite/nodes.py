@@ -22,38 +22,38 @@ TRIES = (gast.Try, gast.TryStar)
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 
 
-def placed(node: Node, at: Node) -> Node:
+def located(node: Node, at: Node) -> Node:
     node.lineno, node.col_offset = at.lineno, at.col_offset
     node.end_lineno, node.end_col_offset = at.end_lineno, at.end_col_offset
     return node
 
 
 def load(name: str, at: Node) -> Node:
-    return placed(gast.Name(name, gast.Load(), None, None), at)
+    return located(gast.Name(name, gast.Load(), None, None), at)
 
 
 def store(name: str, at: Node) -> Node:
-    return placed(gast.Name(name, gast.Store(), None, None), at)
+    return located(gast.Name(name, gast.Store(), None, None), at)
 
 
 def constant(value: object, at: Node) -> Node:
-    return placed(gast.Constant(value, None), at)
+    return located(gast.Constant(value, None), at)
 
 
 def tuple_of(items: list[Node], at: Node) -> Node:
-    return placed(gast.Tuple(items, gast.Load()), at)
+    return located(gast.Tuple(items, gast.Load()), at)
 
 
 def call(function: Node, *args: Node, at: Node) -> Node:
-    return placed(gast.Call(function, list(args), []), at)
+    return located(gast.Call(function, list(args), []), at)
 
 
 def negation(test: Node) -> Node:
-    return placed(gast.UnaryOp(gast.Not(), test), test)
+    return located(gast.UnaryOp(gast.Not(), test), test)
 
 
 def hook_attribute(name: str, at: Node) -> Node:
-    node = placed(gast.Attribute(load(HOOKS, at), name, gast.Load()), at)
+    node = located(gast.Attribute(load(HOOKS, at), name, gast.Load()), at)
     if at.end_lineno != at.lineno:  # Python reports a method call on its attribute's last line.
         node.end_lineno, node.end_col_offset = at.lineno, at.col_offset
     return node
@@ -72,19 +72,19 @@ def is_name(node: Node, *names: str) -> bool:
 
 
 def statement(value: Node) -> Node:
-    return placed(gast.Expr(value), value)
+    return located(gast.Expr(value), value)
 
 
 def assign(name: str, value: Node) -> Node:
-    return placed(gast.Assign([store(name, value)], value, None), value)
+    return located(gast.Assign([store(name, value)], value, None), value)
 
 
 def branch(test: Node, body: Block, orelse: Block) -> Node:
-    return placed(gast.If(test, body, orelse), test)
+    return located(gast.If(test, body, orelse), test)
 
 
 def signature(names: list[str], at: Node) -> Node:
-    args = [placed(gast.Name(name, gast.Param(), None, None), at) for name in names]
+    args = [located(gast.Name(name, gast.Param(), None, None), at) for name in names]
     return gast.arguments(args, [], None, [], [], None, [])
 
 
@@ -95,19 +95,19 @@ def parameters(function: Node) -> list[Node]:
 
 
 def thunk(body: Node, *names: str) -> Node:
-    """A lambda of ours: unlike the user's, it counts as part of the function around it."""
-    node = placed(gast.Lambda(signature(list(names), body), body), body)
+    """A generated lambda. Unlike the user's, it counts as part of the function around it."""
+    node = located(gast.Lambda(signature(list(names), body), body), body)
     node.generated = True
     return node
 
 
 def declare(name: str, at: Node) -> Node:
     """`name: object` makes a variable local to a function and leaves it unbound."""
-    return placed(gast.AnnAssign(store(name, at), load("object", at), None, 1), at)
+    return located(gast.AnnAssign(store(name, at), load("object", at), None, 1), at)
 
 
 def define(name: str, names: list[str], body: Block, at: Node) -> Node:
-    node = placed(gast.FunctionDef(name, signature(names, at), body, [], None, None, []), at)
+    node = located(gast.FunctionDef(name, signature(names, at), body, [], None, None, []), at)
     node.generated = True
     return node
 
@@ -164,7 +164,7 @@ def blocks(node: Node) -> list[Block]:
 def map_blocks(node: Node, change: Callable[[Block], Block]) -> Node:
     for holder, field in block_fields(node):
         if block := getattr(holder, field):
-            setattr(holder, field, change(block) or [placed(gast.Pass(), block[0])])
+            setattr(holder, field, change(block) or [located(gast.Pass(), block[0])])
     return node
 
 

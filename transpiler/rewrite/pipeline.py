@@ -1,4 +1,4 @@
-"""The passes in their order, and the functions that they must not touch."""
+"""The order of the rewriting passes, and the test for functions that they must leave alone."""
 
 import sys
 from collections.abc import Iterator
@@ -8,10 +8,10 @@ import gast
 
 from tostatic.runtime.forks import NO_FORK
 from . import statements
-from .control_flow import stage_control_flow
+from .control_flow import outline_blocks
 from .expressions import Expressions
 from .jumps import NEXT, exits, lower_jumps, returns_early
-from .names import Scope
+from .names import FunctionScope
 from .nodes import (
     TRIES,
     Block,
@@ -22,8 +22,8 @@ from .nodes import (
     hook,
     is_name,
     load,
+    located,
     map_statements,
-    placed,
     split_docstring,
     walk,
 )
@@ -34,7 +34,7 @@ _EXTRA_FRAMES = 20_000
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    """Room to walk any tree that Python parses: a long sum or `elif` chain is a deep one."""
+    """Raise the recursion limit: a long sum or `elif` chain is a deep tree."""
     with NO_FORK:  # The limit is that of all threads.
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _EXTRA_FRAMES)
@@ -44,8 +44,8 @@ def deep_stack() -> Iterator[None]:
             sys.setrecursionlimit(limit)
 
 
-def obstacle(function: Node, scope: Scope) -> tuple[str, Node] | None:
-    """What, and where, would change its meaning if the function's blocks became functions."""
+def obstacle(function: Node, scope: FunctionScope) -> tuple[str, Node] | None:
+    """The construct, in words and as a node, whose meaning outlining would change; else None."""
     found = scope.uses
     if names := found.globals & (found.fixed | found.inline):
         return f"this way of binding the global `{min(names)}`", function
@@ -62,12 +62,12 @@ def obstacle(function: Node, scope: Scope) -> tuple[str, Node] | None:
 
 
 def _expects_unbound(clause: Node) -> bool:
-    """In a body the error starts as a `NameError`, and is only put right as it leaves a hook."""
+    """In a body that error is a `NameError`, which a hook converts only as it leaves the body."""
     caught = clause.context_expr if type(clause) is gast.withitem else clause.type
     return bool(caught) and any(is_name(node, "UnboundLocalError") for node in walk([caught]))
 
 
-def rewrite_function(function: Node, scope: Scope) -> None:
+def rewrite_function(function: Node, scope: FunctionScope) -> None:
     """Rewrite, in place, a `def` or lambda that has no `obstacle`, and yields only by statement."""
     if type(function) is gast.Lambda:
         function.body = Expressions(scope).visit(function.body)
@@ -75,22 +75,22 @@ def rewrite_function(function: Node, scope: Scope) -> None:
     docstring, body = split_docstring(function.body)
     body = _simplify(body, scope)
     if returns_early(body) and NEXT in exits(body):
-        body.append(placed(gast.Return(None), body[-1]))
+        body.append(located(gast.Return(None), body[-1]))
     body = statements.cut_chains(body, scope)
     body = lower_jumps(body, scope)
     body = mark_unbound(body, scope)
-    body = stage_control_flow(body, scope)
+    body = outline_blocks(body, scope)
     body = Expressions(scope).visit_all(body)
     body[:0] = [declare(name, function) for name in sorted(scope.assigned_by_hook & scope.locals)]
     if keywords := function.args.kwarg:  # Python makes this dict, and the body may change it.
         made = hook("fresh", load(keywords.id, function), at=function)
         body.insert(0, assign(keywords.id, made))
     declared = ((gast.Global, scope.uses.globals), (gast.Nonlocal, scope.uses.nonlocals))
-    head = [placed(kind(sorted(names)), function) for kind, names in declared if names]
-    function.body = docstring + head + body or [placed(gast.Pass(), function)]
+    head = [located(node_type(sorted(names)), function) for node_type, names in declared if names]
+    function.body = docstring + head + body or [located(gast.Pass(), function)]
 
 
-def _simplify(body: Block, scope: Scope) -> Block:
+def _simplify(body: Block, scope: FunctionScope) -> Block:
     for rule in (
         statements.drop_declaration,
         statements.split_delete,

@@ -1,4 +1,4 @@
-"""Finding the syntax tree that a code object was compiled from, and proving that it was."""
+"""Finds the syntax tree of a code object, and checks it by compiling it again."""
 
 import __future__
 

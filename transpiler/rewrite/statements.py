@@ -1,8 +1,8 @@
-"""Rules that reduce one kind of statement to simpler ones, before control flow is staged."""
+"""Desugaring: each rule reduces one statement to simpler ones, before blocks are outlined."""
 
 import gast
 
-from .names import Scope
+from .names import FunctionScope
 from .nodes import (
     MAX_NESTING,
     Block,
@@ -13,9 +13,9 @@ from .nodes import (
     constant,
     hook,
     load,
+    located,
     map_blocks,
     negation,
-    placed,
     statement,
     store,
 )
@@ -34,6 +34,7 @@ def marker(what: str, at: Node) -> Node:
 
 
 def mark_unstaged(node: Node) -> Block:
+    """Put a call of the `unstaged` hook before a statement that cannot be recorded."""
     if type(node) is gast.Raise and node.exc is None:
         return [marker("a bare `raise`", node), node]
     return [marker(UNSTAGED[type(node)], node), node] if type(node) in UNSTAGED else [node]
@@ -42,7 +43,7 @@ def mark_unstaged(node: Node) -> Block:
 def drop_declaration(node: Node) -> Block:
     """Drop `global`, `nonlocal` and annotations of names, which must not move into a body."""
     if type(node) is gast.AnnAssign and node.value:
-        return [placed(gast.Assign([node.target], node.value, None), node)]
+        return [located(gast.Assign([node.target], node.value, None), node)]
     annotates_name = type(node) is gast.AnnAssign and type(node.target) is gast.Name
     return [] if annotates_name or type(node) in (gast.Global, gast.Nonlocal) else [node]
 
@@ -54,9 +55,9 @@ def split_delete(node: Node) -> Block:
     parts = []
     for target in node.targets:
         if isinstance(target, gast.Tuple | gast.List):
-            parts += split_delete(placed(gast.Delete(target.elts), node))
+            parts += split_delete(located(gast.Delete(target.elts), node))
         else:
-            parts.append(placed(gast.Delete([target]), node))
+            parts.append(located(gast.Delete([target]), node))
     return parts
 
 
@@ -65,7 +66,7 @@ def lower_assert(node: Node) -> Block:
     if type(node) is not gast.Assert:
         return [node]
     error = call(load("AssertionError", node), *filter(None, [node.msg]), at=node)
-    check = branch(negation(node.test), [placed(gast.Raise(error, None), node)], [])
+    check = branch(negation(node.test), [located(gast.Raise(error, None), node)], [])
     return [branch(load("__debug__", node), [check], [])]
 
 
@@ -73,22 +74,22 @@ def is_yield_statement(node: Node) -> bool:
     return type(node) is gast.Expr and isinstance(node.value, gast.Yield | gast.YieldFrom)
 
 
-def push_yield(node: Node, scope: Scope) -> Block:
+def push_yield(node: Node, scope: FunctionScope) -> Block:
     """`yield v` hands `v` to the consumer, and returns if the consumer wants no more."""
     if not is_yield_statement(node):
         return [node]
 
     def push(value: Node) -> Block:
-        return [branch(hook("yield_", value, at=node), [placed(gast.Return(None), node)], [])]
+        return [branch(hook("yield_", value, at=node), [located(gast.Return(None), node)], [])]
 
     if type(node.value) is gast.Yield:
         return push(node.value.value or constant(None, node))
     item = scope.new_name("item")
     loop = gast.For(store(item, node), node.value.value, push(load(item, node)), [], None)
-    return [placed(loop, node)]
+    return [located(loop, node)]
 
 
-def cut_chains(block: Block, scope: Scope) -> Block:
+def cut_chains(block: Block, scope: FunctionScope) -> Block:
     """Cut each long `elif` chain into short ones in a row, each enabled by the one before."""
     result = []
     for node in block:

@@ -1,4 +1,4 @@
-"""Keeps the rewritten form of tostatic's own functions on disk, as a first call needs dozens."""
+"""A disk cache of tostatic's own functions in rewritten form, as a first call needs dozens."""
 
 import hashlib
 import marshal
@@ -16,7 +16,7 @@ _known: dict[tuple[CodeType, str], CodeType] = {}
 
 @memoize
 def _rewriter() -> bytes:
-    """What rewritten code depends on besides the function."""
+    """A digest of what rewritten code depends on besides the function."""
     files = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     return hashlib.sha256(repr((files, sys.version, sys.flags.optimize)).encode()).digest()
 
@@ -35,7 +35,7 @@ def _content(constant: Any) -> bytes:
 
 
 def rewrite_own(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
-    """`rewrite_code`. A user's function is never stored: that its source is gone must show."""
+    """`rewrite_code` through the cache. It is not for a user's function, whose source may go."""
     if (code, code.co_filename) not in _known:
         key = hashlib.sha256(_rewriter() + _content(code)).hexdigest()[:40]
         if stored := cache.read(key):

@@ -1,17 +1,17 @@
-"""Definite assignment: which loads may find their variable without a value."""
+"""Definite-assignment analysis: which loads may find their variable without a value."""
 
 import gast
 
-from .names import Scope, header_uses, uses
+from .names import FunctionScope, header_uses, uses
 from .nodes import Block, Node, assign, block_fields, load
 
 
-def mark_unbound(body: Block, scope: Scope) -> Block:
+def mark_unbound(body: Block, scope: FunctionScope) -> Block:
     """Set `maybe_unbound` on each load of a local that some path reaches before any store."""
     return _mark(body, scope.locals - (scope.parameters - scope.uses.deletes), scope)
 
 
-def _mark(block: Block, unsure: set[str], scope: Scope) -> Block:
+def _mark(block: Block, unsure: set[str], scope: FunctionScope) -> Block:
     """Mark the loads in `block`, and take the names that it always binds out of `unsure`."""
     marked = []
     for node in block:

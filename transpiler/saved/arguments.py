@@ -27,13 +27,14 @@ _DEEPEST = 16
 
 
 @dataclass(eq=False)
-class Leaf:
-    """Stands for an array or a number of the examples, to see which input that becomes."""
+class InputLabel:
+    """Replaces an array or a number in the examples, to trace which input it becomes."""
 
     path: str
     number: int = field(default_factory=itertools.count().__next__)  # Rises from left to right.
 
-    def item(self) -> Leaf:
+    def item(self) -> InputLabel:
+        """The entry code calls this on a NumPy scalar."""
         return self
 
 
@@ -47,7 +48,7 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
 
 
 def marked(value: Any, path: str, depth: int = 0) -> Any:
-    """A copy of an example with a `Leaf` for each array and number."""
+    """A copy of an example with an `InputLabel` for each array and number."""
 
     def inner(item: Any, key: Any) -> Any:
         return marked(item, f"{path}.{key}", depth + 1)
@@ -55,7 +56,7 @@ def marked(value: Any, path: str, depth: int = 0) -> Any:
     if depth > _DEEPEST:
         raise Unsavable(f"the argument `{path}`, which is nested too deeply,")
     if type(value) is np.ndarray or (kind_of(value) and type(value) is not bool):
-        return value if is_huge(value) else Leaf(path)
+        return value if is_huge(value) else InputLabel(path)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(inner, value, range(len(value))))
     if type(value) is list:
@@ -63,10 +64,10 @@ def marked(value: Any, path: str, depth: int = 0) -> Any:
     if type(value) is dict:
         return {key: inner(item, key) for key, item in value.items()}
     if is_record(value):
-        twin = copy.copy(value)
+        clone = copy.copy(value)
         for name, item in fields_of(value).items():
-            object.__setattr__(twin, name, inner(item, name))
-        return twin
+            object.__setattr__(clone, name, inner(item, name))
+        return clone
     try:
         write_literal(value)
     except Unsavable as error:
@@ -89,7 +90,7 @@ def fields_of(value: Any) -> dict[str, Any]:
 
 def described(value: Any, inputs: Sequence[Any]) -> Any:
     """The JSON for a marked example. `inputs` are what the entry code has gathered from it."""
-    if isinstance(value, Leaf):
+    if isinstance(value, InputLabel):
         return {"inputs": [k for k, each in enumerate(inputs) if each is value]}
     if isinstance(value, tuple | list):
         whole = [
@@ -146,8 +147,8 @@ def matched(tree: Any, value: Any, path: str, owner: str) -> Iterator[tuple[int,
     keys = [key for key, _ in parts(tree)]
     found = _contents(tree, value, keys)
     if found is None or list(found) != keys:
-        kind = next(kind for kind in ("object", "dict", "tuple", "list") if kind in tree)
-        refuse(TypeError, f"a {tree['object'] if kind == 'object' else kind} with the keys {keys}")
+        tag = next(tag for tag in ("object", "dict", "tuple", "list") if tag in tree)
+        refuse(TypeError, f"a {tree['object'] if tag == 'object' else tag} with the keys {keys}")
     for key, item in parts(tree):
         assert found is not None
         yield from matched(item, found[key], f"{path}.{key}", owner)

@@ -1,4 +1,7 @@
-"""A loaded function replays its file into the recording, so it compiles and differentiates."""
+"""Loading: a call replays the file's ops into the current recording, as if they were inlined.
+
+So a loaded function is optimised, compiled and differentiated like one that has source.
+"""
 
 from __future__ import annotations
 
@@ -51,7 +54,7 @@ MAX_INPUTS = 1000
 
 
 class Contents:
-    """The document of a file. Making one replays it once, which finds all that is wrong with it."""
+    """The parsed document of a file. The constructor validates it, by replaying it once."""
 
     def __init__(self, text: str) -> None:
         self.document = document = json.loads(text)
@@ -67,7 +70,7 @@ class Contents:
         expect(self.paths.keys() == given, "its arguments and its inputs differ")
         builder = Builder()
         replay = NodeReader(builder, self.name)
-        inputs = [builder.add_input(kind, getattr(kind, "ndim", 0)) for kind in self.types]
+        inputs = [builder.add_input(type_, getattr(type_, "ndim", 0)) for type_ in self.types]
         with contextlib.suppress(Ended):
             builder.body.results = self.replay(replay, [*map(as_operand, inputs)])
         program = Program(self.name, builder.entry, builder.body)
@@ -90,8 +93,8 @@ class Contents:
             contents = Contents.of(text)
             pairs = zip(contents.inputs, contents.types, strict=True)
             held = tuple(
-                _laid_out(stored[codec.natural(each["held"])], kind)
-                for each, kind in pairs
+                _laid_out(stored[codec.natural(each["held"])], type_)
+                for each, type_ in pairs
                 if "held" in each
             )
             rehearsal = record(functools.partial(_rehearse, text), (), {}, Hints(speculate=False))
@@ -122,10 +125,10 @@ class Contents:
         )
 
 
-def _laid_out(stored: Any, kind: Type) -> Any:
-    expect(not isinstance(kind, Scalar), "a number is held as an array")
-    layout = kind if isinstance(kind, Array) else Array(stored.dtype, (0,))
-    dtype = kind.item.dtype if isinstance(kind, ListOf) else layout.dtype
+def _laid_out(stored: Any, type_: Type) -> Any:
+    expect(not isinstance(type_, Scalar), "a number is held as an array")
+    layout = type_ if isinstance(type_, Array) else Array(stored.dtype, (0,))
+    dtype = type_.item.dtype if isinstance(type_, ListOf) else layout.dtype
     fits = (stored.dtype.name, stored.ndim) == (dtype.name, layout.ndim)
     expect(fits, "a held array has the wrong type")
     if describes(layout, stored):
@@ -137,7 +140,7 @@ def _laid_out(stored: Any, kind: Type) -> Any:
 
 
 class _Recording(NodeReader):
-    """Guards what this call's sizes allow, as the recorder does for source."""
+    """A reader that specialises on this call's sizes under guards, as the recorder does."""
 
     def at_least(self, a: Affine, b: Affine | int) -> Operand:
         return current().at_least(a, b)
@@ -157,14 +160,14 @@ class _Recording(NodeReader):
 
 
 class _Rehearsal(_Recording):
-    """Has no call to look at, so it takes every guard to hold."""
+    """A dry run: it has no arguments to look at, so it assumes that every guard holds."""
 
     at_least, settle = NodeReader.at_least, NodeReader.settle
 
 
 @primitive()
 def _rehearse(text: str) -> None:
-    """Build the result once, of inputs that stand for any."""
+    """Build the result once from abstract inputs, to find damage in its description."""
     rec, contents = current(), Contents.of(text)
     inputs = [rec.add_input(kind, getattr(kind, "ndim", 0)) for kind in contents.types]
     for value in (v for each in inputs for v in (each, *(length for _, length in each.binds))):
@@ -180,8 +183,8 @@ def call_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -
         raise ValueError(recording.failure.problem)
     try:
         return recording.entry.compile(Reference(recording.program, Stats()))(args, kwargs)
-    except Deoptimize as surprise:
-        surprise.at.throw(surprise.error)
+    except Deoptimize as failed:
+        failed.at.throw(failed.error)
 
 
 @primitive(call_saved)

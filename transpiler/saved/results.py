@@ -1,6 +1,4 @@
-"""The structure of a saved function's result: from a template to JSON, and on to symbols."""
-
-from __future__ import annotations
+"""The structure of a saved function's result: from a recipe to JSON, then to symbols."""
 
 from collections import namedtuple
 from collections.abc import Sequence
@@ -22,8 +20,8 @@ from ..record import calls, containers, export, iteration, keys
 from ..record.symbols import LazyCall, SymArray, SymScalar, SymUnion, scalar
 
 
-def described(template: ObjectRecipe) -> Any:
-    match template:
+def described(recipe: ObjectRecipe) -> Any:
+    match recipe:
         case Call(recipes.make_tuple, items):
             return {"tuple": [*map(described, items)]}
         case Call(recipes.make_list, items):
@@ -46,7 +44,7 @@ def described(template: ObjectRecipe) -> Any:
             return {"pick": index, "of": [*map(described, alternatives)]}
         case Rows(indices, row):
             return {"rows": indices, "row": described(row)}
-    return codec.write_recipe(template)
+    return codec.write_recipe(recipe)
 
 
 @cache
@@ -55,7 +53,7 @@ def _named_tuple(name: str, *fields: str) -> Any:
 
 
 class Rebuilder:
-    """Gives recorded code the result that a description makes of some operands."""
+    """Builds the symbolic result from its JSON description and the operands that it refers to."""
 
     def __init__(self, replay: NodeReader, operands: Sequence[Operand]) -> None:
         self.replay, self.operands = replay, operands
@@ -82,27 +80,25 @@ class Rebuilder:
             return self._rows([*map(self._operand, tree["rows"])], tree["row"])
         if "promoted" in tree:
             return self._promoted(tree)
-        return self._template(codec.read_recipe(tree))
+        return self._rebuilt(codec.read_recipe(tree))
 
     def _operand(self, index: Any) -> Operand:
         return self.operands[codec.natural(index)]
 
-    def _template(self, template: ObjectRecipe) -> Any:
-        if isinstance(template, Literal):
-            return template.value
-        if isinstance(template, Slot):
-            operand = self.operands[template.index]
+    def _rebuilt(self, recipe: ObjectRecipe) -> Any:
+        if isinstance(recipe, Literal):
+            return recipe.value
+        if isinstance(recipe, Slot):
+            operand = self.operands[recipe.index]
             expect(isinstance(operand.type, Scalar | Array), "a list stands for an array")
-            return (
-                SymArray(operand) if is_array(operand) else scalar(operand, template.dtype is None)
-            )
-        if isinstance(template, Rows):
+            return SymArray(operand) if is_array(operand) else scalar(operand, recipe.dtype is None)
+        if isinstance(recipe, Rows):
             raise codec.Unsavable("text that is made from a run-time list")
-        if isinstance(template, Pick):
-            options = dict(enumerate(map(self._template, template.alternatives)))
-            return SymUnion(as_affine(self.operands[template.index]), options)
-        assert isinstance(template, Call) and not template.kwargs
-        return LazyCall(template.function, tuple(map(self._template, template.args)))
+        if isinstance(recipe, Pick):
+            options = dict(enumerate(map(self._rebuilt, recipe.alternatives)))
+            return SymUnion(as_affine(self.operands[recipe.index]), options)
+        assert isinstance(recipe, Call) and not recipe.kwargs
+        return LazyCall(recipe.function, tuple(map(self._rebuilt, recipe.args)))
 
     def _promoted(self, tree: Any) -> SymScalar:
         """A number that has a narrower type on some paths."""

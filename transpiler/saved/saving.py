@@ -1,7 +1,5 @@
 """Records a function so that it serves as many calls as it can, and writes it to a file."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable
@@ -28,7 +26,7 @@ from ..passes.dead_code import eliminate_dead_code
 from ..record import Hints, Recording, record
 from ..record.recording import location_of
 from . import arguments, results
-from .arguments import Leaf
+from .arguments import InputLabel
 from .loading import Contents
 
 _HINT = "do that outside the function; bind other objects to it with `functools.partial`"
@@ -36,18 +34,18 @@ _HINT = "do that outside the function; bind other objects to it with `functools.
 
 @dataclass
 class Standalone:
-    """A program, with where each input comes from."""
+    """A program that needs no guards on outside state, and the source of each of its inputs."""
 
     program: Program
-    arguments: dict[str, Any]  # The examples by name, with a `Leaf` for each array and number.
-    sources: list[Any]  # For each input a `Leaf`, a list of them, or else the outside value itself.
+    arguments: dict[str, Any]  # The examples by name, with labels for arrays and numbers.
+    sources: list[Any]  # For each input its label, a list of labels, or the outside value itself.
     names: dict[Value, str]
     reads_layouts: bool
 
-    def leaf(self, number: int) -> Leaf | None:
+    def leaf(self, number: int) -> InputLabel | None:
         source = self.sources[number]
         first = source[0] if type(source) is list and source else source
-        return first if isinstance(first, Leaf) else None
+        return first if isinstance(first, InputLabel) else None
 
 
 def refusal(at: Location, what: object, verb: str = "saved") -> ConversionError:
