@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
+from . import undo
 from .ir import INT64_RANGE, Affine
 
 _ATTEMPTS = 48  # Bounds multiply with nesting; a missed proof only costs a run-time check.
@@ -60,11 +61,13 @@ def learn_nonnegative(size: Affine) -> None:
     (value, factor), rest = size.terms[-1], Affine(size.constant, size.terms[:-1])
     low, high = value.limits
     if factor > 0:
-        value.limits = (max(low, limits(-rest)[0]), high)
-        value.lower_bounds += (-rest,) if rest.terms and -rest not in value.lower_bounds else ()
+        undo.assign(value, limits=(max(low, limits(-rest)[0]), high))
+        if rest.terms and -rest not in value.lower_bounds:
+            undo.assign(value, lower_bounds=(*value.lower_bounds, -rest))
     else:
-        value.limits = (low, min(high, limits(rest)[1]))
-        value.upper_bounds += (rest,) if rest.terms and rest not in value.upper_bounds else ()
+        undo.assign(value, limits=(low, min(high, limits(rest)[1])))
+        if rest.terms and rest not in value.upper_bounds:
+            undo.assign(value, upper_bounds=(*value.upper_bounds, rest))
 
 
 def learn_zero(size: Affine) -> None:
@@ -73,6 +76,7 @@ def learn_zero(size: Affine) -> None:
     if size.terms and abs(size.terms[-1][1]) == 1:
         value, factor = size.terms[-1]
         low, high = value.limits
-        value.equal = Affine(size.constant, size.terms[:-1]) * -factor
-        learn_nonnegative(value.equal - low)
-        learn_nonnegative(-value.equal + high)
+        equal = Affine(size.constant, size.terms[:-1]) * -factor
+        undo.assign(value, equal=equal)
+        learn_nonnegative(equal - low)
+        learn_nonnegative(-equal + high)

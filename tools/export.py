@@ -15,9 +15,9 @@ from tostatic.runtime.cpu.standalone import Export, Interface
 from tostatic.transpiler.atomic import write_whole
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.passes import optimize
-from tostatic.transpiler.record import Hints
+from tostatic.transpiler.record.core.decisions import Options
 from tostatic.transpiler.record.recording import location_of
-from tostatic.transpiler.record.symbols import kind_of
+from tostatic.transpiler.record.values.numbers import kind_of
 from tostatic.transpiler.saved import results
 from tostatic.transpiler.saved.saving import Standalone, standalone
 from .targets import BadUsage
@@ -31,7 +31,7 @@ def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> l
     if not re.fullmatch(r"\w[\w.-]*", stem.name, re.ASCII):
         raise BadUsage("The name of the output may hold only ASCII letters, digits and . _ -")
     try:
-        found = standalone(function, args, {}, Hints())
+        found = standalone(function, args, {}, Options())
         for node in found.program.walk():
             if isinstance(node.op, HostCall | StoreExternal):
                 what = (

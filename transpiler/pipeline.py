@@ -10,15 +10,15 @@ from tostatic.program.program import Program
 from tostatic.runtime.backends import executable
 from tostatic.runtime.boundary import Stats
 from .passes import optimize
-from .record import Hints, Recording, record
-from .record.entry import Entry
+from .record import Recording, record
+from .record.guards.guard_set import Entry
 
 
 def recorded_program(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Program:
     """The program of one call, not yet optimised. Raises `ConversionError` if there is none."""
-    recording = record(function, args, kwargs, Hints())
+    recording = record(function, args, kwargs)
     if recording.failure:
         raise recording.failure
     return recording.program
@@ -35,4 +35,4 @@ def compile_recording(
         program, backend = recording.program, "reference"
     else:
         program = optimize(recording.program)
-    return recording.entry.compile(executable(program, stats, backend, warn, recording.on_device))
+    return recording.guards.compile(executable(program, stats, backend, warn, recording.on_device))

@@ -18,6 +18,7 @@ MOVED = {
     "transpiler.autodiff.custom": "transpiler.autodiff.frontend.custom",
     "transpiler.autodiff.torch_bridge": "transpiler.autodiff.frontend.torch_bridge",
     "transpiler.autodiff.transforms": "transpiler.autodiff.frontend.transforms",
+    "transpiler.record.manual": "transpiler.record.foreign.not_to_static",
     "transpiler.static": "transpiler.api.static",
     "transpiler.writes": "transpiler.api.writes",
 }

@@ -7,19 +7,9 @@ import pytest
 from corpus import CONFORMANCE
 from oracle import assert_gradients, assert_same
 
-# These cases must fail, so that whoever mends a fault also takes it off the list.
-KNOWN_FAULTS = {
-    "syntax.generator_expressions_stay_lazy_generators": "`inspect.isgenerator` gives False",
-    "syntax.globals_are_written_and_deleted": "`del` of an unbound global raises no NameError",
-}
-
 
 def on_each_backend(cases):
-    runs = []
-    for case in cases:
-        fault = KNOWN_FAULTS.get(str(case))
-        marks = [pytest.mark.xfail(reason=fault, strict=True)] if fault else []
-        runs += [pytest.param(backend, case, marks=marks) for backend in case.backends]
+    runs = [(backend, case) for case in cases for backend in case.backends]
     return pytest.mark.parametrize(("backend", "case"), runs, ids=str)
 
 

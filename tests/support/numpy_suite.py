@@ -22,8 +22,7 @@ from numpy.lib.array_utils import byte_bounds
 import tostatic
 from one_call import SUBSCRIPTED, Call, difference, invoke
 from state import walk
-from tostatic.transpiler.library import DECOMPOSITIONS
-from tostatic.transpiler.record.context import PRIMITIVES
+from tostatic.transpiler.registry import MEANINGS, Role
 
 MOST_BYTES = 1 << 18  # In one array.
 MOST_ITEMS = 400  # In all the lists and tuples of a call.
@@ -82,9 +81,12 @@ def compiled_functions():
         return str(getattr(owner, "__module__", "")).startswith("numpy")
 
     # What `np.errstate` returns has a meaning only in a `with` statement.
-    return {*map(id, [subscript, *DECOMPOSITIONS, *filter(is_numpy, PRIMITIVES)])} - {
-        id(np.errstate)
-    }
+    return {
+        *map(
+            id,
+            [subscript, *MEANINGS[Role.DECOMPOSITION], *filter(is_numpy, MEANINGS[Role.PRIMITIVE])],
+        )
+    } - {id(np.errstate)}
 
 
 def signature(value):

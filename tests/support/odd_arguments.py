@@ -9,7 +9,7 @@ import numpy as np
 
 from numpy_calls import DTYPES, arguments, as_functions, single_calls
 from one_call import Call
-from tostatic.transpiler.library import DECOMPOSITIONS
+from tostatic.transpiler.registry import MEANINGS, Role
 
 INTEGERS = [0, 1, -1, 3, -7, 300, 2**63, 2**70, True, np.uint8(2), np.int8(-1), np.uint64(1)]
 FLOATS = [0.0, 1.5, 2.0, -0.5, np.nan, np.inf, np.float32(2.5), np.float64(1), 1j]
@@ -62,9 +62,9 @@ def varied_calls(call):
 def _left_out(call):
     is_method = isinstance(call.function, str)
     target = getattr(type(call.args[0]), call.function) if is_method else call.function
-    if target not in DECOMPOSITIONS:
+    if target not in MEANINGS[Role.DECOMPOSITION]:
         return []
-    parameters = list(inspect.signature(DECOMPOSITIONS[target]).parameters.values())[
+    parameters = list(inspect.signature(MEANINGS[Role.DECOMPOSITION][target]).parameters.values())[
         len(call.args) :
     ]
     return [p.name for p in parameters if p.default is not p.empty and p.name not in call.kwargs]

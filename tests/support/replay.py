@@ -26,7 +26,7 @@ from other_calls import OTHER
 from tostatic.runtime.cpu import c_source
 from tostatic.runtime.cuda import cuda_source
 from tostatic.transpiler.passes import optimize
-from tostatic.transpiler.record import Hints, record
+from tostatic.transpiler.record import record
 
 PROGRAMS = {}  # By name: a function, and what makes its arguments.
 GENERATED = {"programs": 20, "chains": 30, "program-gradients": 3, "chain-gradients": 8}  # Seeds.
@@ -69,7 +69,7 @@ def collect(folder):
 
 
 def stages(function, args):
-    recording = record(function, args, {}, Hints())
+    recording = record(function, args, {})
     if recording.failure:
         yield "refused", recording.failure.problem
         return

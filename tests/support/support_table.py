@@ -17,7 +17,7 @@ from derivatives import gradient_status
 from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions, single_calls
 from other_calls import NOT_ABOUT_ARRAYS, OTHER
-from tostatic.transpiler.library import DECOMPOSITIONS
+from tostatic.transpiler.registry import MEANINGS, Role
 
 PAGE = Path(__file__).parents[2] / "docs" / "support.md"
 Status = collections.namedtuple("Status", "runs gradient")
@@ -126,9 +126,11 @@ def survey():
 
 
 def compiled_parameters(target):
-    if target not in DECOMPOSITIONS or not callable(target):
+    if target not in MEANINGS[Role.DECOMPOSITION] or not callable(target):
         return ""
-    return ", ".join(f"`{name}`" for name in inspect.signature(DECOMPOSITIONS[target]).parameters)
+    return ", ".join(
+        f"`{name}`" for name in inspect.signature(MEANINGS[Role.DECOMPOSITION][target]).parameters
+    )
 
 
 def page(statuses):

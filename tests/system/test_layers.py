@@ -31,6 +31,7 @@ LAYERS = [
     "transpiler/autodiff/prepare/",
     "transpiler/autodiff/forward.py  transpiler/autodiff/reverse/",
     "transpiler/autodiff/programs.py",
+    "transpiler/record/markers.py  transpiler/record/trust.py",
     "transpiler/record/guards/",
     "transpiler/record/core/",
     "transpiler/record/values/",
@@ -50,9 +51,6 @@ LAYERS = [
     "tools/",
     "cli.py",
 ]
-
-# TEMPORARY: imports from one module to another inside these folders are not checked yet.
-UNCHECKED = ("transpiler/record/",)
 
 
 def imported_names(tree, package):
@@ -109,12 +107,7 @@ def against_the_order(graph, rows):
 @pytest.fixture(scope="module")
 def graph():
     paths = [*ROOT.glob("*.py"), *(p for folder in FOLDERS for p in (ROOT / folder).rglob("*.py"))]
-    found = import_graph({path.relative_to(ROOT).as_posix(): path.read_bytes() for path in paths})
-    for folder in UNCHECKED:
-        for path in found:
-            if path.startswith(folder):
-                found[path] = {other for other in found[path] if not other.startswith(folder)}
-    return found
+    return import_graph({path.relative_to(ROOT).as_posix(): path.read_bytes() for path in paths})
 
 
 def test_no_module_is_in_an_import_cycle(graph):

@@ -23,8 +23,9 @@ from tostatic.runtime.forks import ProcessLock
 from ..errors import ConversionError, LayoutInDoubt
 from ..explain.misses import why_missed
 from ..pipeline import compile_recording
-from ..record import Hints, Recording, Wrapper, record
-from ..record.entry import Entry
+from ..record import Recording, Wrapper, record
+from ..record.core.decisions import Options, Profile
+from ..record.guards.guard_set import Entry
 from ..record.recording import location_of
 from .fallback import Fallback
 from .graph_break import run_in_parts
@@ -52,7 +53,7 @@ class Dispatcher(Wrapper, Generic[P, R]):
         self.__wrapped__, self.backend, self._fallback = function, backend, fallback
         self.stats = fallback.stats
         self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
-        self._history: dict[object, tuple[Hints, int]] = {}  # By `_argument_type`; with a count.
+        self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
         self._parts: dict[CodeType, _Part] = {}
         self._latest: Recording | None = None
         self._reasons: list[str] = []  # Why each recording after the first was needed.
@@ -99,19 +100,19 @@ class Dispatcher(Wrapper, Generic[P, R]):
 
     def _add_entry(self, args: Args, kwargs: Kwargs) -> Entry:
         signature = (*map(_argument_type, (*args, *kwargs.values())), *kwargs)
-        hints, count = self._history.get(signature) or (Hints(), 0)
+        profile, count = self._history.get(signature) or (Profile(), 0)
         if count >= MAX_RECORDINGS or len(self._entries) >= MAX_ENTRIES:
             times = MAX_RECORDINGS if count >= MAX_RECORDINGS else MAX_ENTRIES
             problem = f"it has been recorded {times} times, as what it depends on keeps changing"
-            error = self._error(problem, "see `f.explain` for what is pinned")
+            error = self._error(problem, "see `f.explain` for what is specialised")
             return functools.partial(self._fall_back, error)
-        hints.speculate = count < _SPECULATIVE_RECORDINGS
-        hints.must_compile = self._fallback.is_error
-        self._history[signature] = hints, count + 1
+        speculate, must_compile = count < _SPECULATIVE_RECORDINGS, self._fallback.is_error
+        options = Options(speculate=speculate, must_compile=must_compile)
+        self._history[signature] = profile, count + 1
         prepare(self.backend)
         if self._latest:
             self._reasons.append(why_missed(self._latest, args, kwargs))
-        self._latest = recording = record(self.__wrapped__, args, kwargs, hints)
+        self._latest = recording = record(self.__wrapped__, args, kwargs, options, profile)
         if not recording.failure:
             self._require_one_device((*args, *kwargs.values()))
         entry = compile_recording(recording, self.stats, self.backend, self._fallback.warn)

@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tostatic.program.types import is_cupy
-from ..record import primitive
-from ..record.hooks import Hooks
+from ..record.python.hooks import Hooks
+from ..registry import primitive
 from ..rewrite import NoSource, bind_hooks, hooks
 
 R = TypeVar("R")

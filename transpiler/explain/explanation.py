@@ -17,7 +17,8 @@ from tostatic.runtime.cpu.profile import Profiled
 from tostatic.runtime.loops import schedule
 from ..errors import ConversionError
 from ..passes import optimize
-from ..record import Hints, record
+from ..record import record
+from ..record.core.decisions import Options
 from ..record.recording import location_of
 from .misses import conditions
 from .notes import Note, notes_on
@@ -35,7 +36,7 @@ class Explanation:
         reasons: Sequence[str] = (),
     ) -> None:
         self._call, self._at = (args, kwargs), location_of(function)
-        self._recording = recording = record(function, args, kwargs, Hints())
+        self._recording = recording = record(function, args, kwargs)
         self.reasons = list(reasons)
         self.conditions = conditions(recording)
         self.blockers = _blockers(function, args, kwargs, recording.failure)
@@ -54,7 +55,7 @@ class Explanation:
         if self.blockers:
             raise self.blockers[0]
         program = Profiled(self._recording.program)
-        entry, calls, spent = self._recording.entry.compile(program), 0, 0.0
+        entry, calls, spent = self._recording.guards.compile(program), 0, 0.0
         end = time.perf_counter() + seconds
         with contextlib.redirect_stdout(io.StringIO()), program.sampling():
             while not calls or time.perf_counter() < end:
@@ -120,8 +121,8 @@ def _blockers(
     if first is None:
         return []
     found = [first]
-    last = record(function, args, kwargs, Hints(blockers=found)).failure
-    if last and last.__cause__ is None and all(last.problem != each.problem for each in found):
+    last = record(function, args, kwargs, Options(blockers=found)).failure
+    if last and last.__cause__ is None:
         found.append(last)
     return [*{error.at: error for error in reversed(found)}.values()][::-1]
 

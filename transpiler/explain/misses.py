@@ -13,13 +13,14 @@ from tostatic.program.types import Array, Packing, c_order, describes, type_of
 from tostatic.runtime.boundary import Stats
 from tostatic.runtime.reference import Reference, Run
 from ..record import Recording
+from ..record.guards.sources import ARGS, KEYWORDS, KWARGS
 
 _PACKINGS = {Packing.STRIDED: "strided", Packing.UNIT: "sliced", Packing.DENSE: "contiguous"}
 
 
 def _names(recording: Recording) -> dict[Value, str]:
-    pairs = zip(recording.program.inputs, recording.entry.inputs, strict=False)
-    return {value: value.name or recording.entry.spell(source) for value, source in pairs}
+    pairs = zip(recording.program.inputs, recording.guards.inputs, strict=False)
+    return {value: value.name or str(source) for value, source in pairs}
 
 
 def _condition(recording: Recording, guard: Node) -> str:
@@ -41,12 +42,12 @@ def _array(type_: Array) -> str:
 def why_missed(recording: Recording, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     """The first guard that the call fails, in the order in which a call meets them."""
     program, names = recording.program, _names(recording)
-    changed = recording.entry.obstacle(args, kwargs)
-    if changed == "args":
-        return "the arguments differ in number, in keywords, or in which are the same object"
+    changed = recording.guards.first_failure(args, kwargs)
+    if changed in (ARGS, KWARGS, KEYWORDS):
+        return "the arguments differ in number or in keywords"
     if changed:
         return f"`{changed}` has another type, length or constant value"
-    inputs = recording.entry.gather(args, kwargs)
+    inputs = recording.guards.gather(args, kwargs)
     for value, given in zip(program.inputs, inputs, strict=False):
         if isinstance(value.type, Array) and not describes(value.type, given):
             return f"`{names[value]}` is {_array(type_of(given))}, not {_array(value.type)}"

@@ -10,7 +10,7 @@ from tostatic.program.recipes import Literal, error_name
 from tostatic.runtime.cpu.emit.kernels import serial_because
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram
 from tostatic.runtime.loops.expressions import Load
-from ..library import DECOMPOSITIONS
+from ..registry import MEANINGS, Role
 
 
 class Note(NamedTuple):
@@ -68,7 +68,7 @@ def _action(action: Action) -> Iterator[Note]:
     elif isinstance(op, PythonCall):
         yield Note(at, "python", "is called at run time, for its effects")
     elif isinstance(op, HostCall):
-        is_decomposed = op.call.function in DECOMPOSITIONS
+        is_decomposed = op.call.function in MEANINGS[Role.DECOMPOSITION]
         why = (
             "NumPy's own routine suits these arguments"
             if is_decomposed

@@ -1,19 +1,33 @@
-"""Runs rewritten functions on symbolic values, with no effect, to record them as programs."""
+"""Records a program by running rewritten functions on symbolic values, with no effect.
 
-from . import builtin, copies, maths, queries, reductions, shapes, standard, unbuffered  # noqa: F401  These register primitives.
-from .context import current, give_up, primitive
-from .manual import NotToStatic
-from .outside import Wrapper
-from .recorder import Hints
+Each package imports only those before it:
+
+    guards       where external values come from, and what must hold of them
+    core         the recorder, its journal and frames, transactions and decisions
+    values       the protocol of symbolic values, and one class for each kind
+    numpy        the primitives that emit array ops
+    foreign      host calls of code that is not recorded
+    inputs       external objects as inputs, guards and deferred stores
+    stop_flags   external variables that may end a running loop
+    control      branches and loops
+    python       the hooks of rewritten code, calls, and builtins
+"""
+
+from . import foreign, numpy, python, values  # noqa: F401 (they fill the registries)
+from .core.decisions import Options, Profile
+from .core.errors import Unsupported
+from .core.recorder import current
+from .foreign.not_to_static import NotToStatic
+from .inputs.tracker import Wrapper
 from .recording import Recording, record
 
 __all__ = [
-    "Hints",
     "NotToStatic",
+    "Options",
+    "Profile",
     "Recording",
+    "Unsupported",
     "Wrapper",
     "current",
-    "give_up",
-    "primitive",
     "record",
 ]

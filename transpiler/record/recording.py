@@ -1,26 +1,45 @@
-"""Records one call of a function, trying harder in steps before it gives up."""
+"""Records one call of a function: the first stage of the pipeline."""
 
 from __future__ import annotations
 
 import inspect
-import traceback
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
 
+from tostatic.program import undo
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Affine, Operand, Region
+from tostatic.program.ir import Affine, Op, Operand, Region, Spec
 from tostatic.program.location import Location
+from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
-from ..errors import ConversionError, LayoutInDoubt
-from . import alignment, calls, devices, export, fetched, manual, uncertain
-from .context import ACTIVE, REMEDY, Restart, Unreachable, Unsupported, current, give_up
-from .entry import GuardSet
-from .outside import InputTracker
-from .recorder import MAX_STEPS, Hints, Recorder
-from .watching import Watcher
+from ..errors import ConversionError
+from .control.branch import record_branch
+from .control.statements import record_for
+from .core.decisions import LAST_RESORTS, Decisions, Offer, Options, Profile
+from .core.errors import ACTIVE, REMEDY, Hopeless, Restart, Unreachable, Unsupported
+from .core.frames import recorded_traceback
+from .core.recorder import MAX_STEPS, TOO_LARGE, Body, Namespace, Recorder, Stop, Thunk
+from .core.transaction import recover
+from .foreign import not_to_static
+from .guards.guard_set import GuardSet
+from .guards.predicates import Equals, HasLength
+from .guards.sources import ARGS, KEYWORDS, KWARGS, Item, Known, Source
+from .inputs import array_lists, devices
+from .inputs.external_state import ExternalState
+from .inputs.tracker import InputTracker
+from .numpy import alignment, guessed_layouts
+from .python import calls
+from .python.hooks import Globals
+from .stop_flags.watcher import Watcher
+from .values.dispatch import call
+from .values.numbers import is_fixed
+from .values.protocol import Reconstructor
 
 MAX_OPS = 40_000  # Beyond this, compiling takes minutes.
 
@@ -30,7 +49,7 @@ class Recording:
     """With a `failure`, the program is empty and its guards tell which calls would fail alike."""
 
     program: Program
-    entry: GuardSet
+    guards: GuardSet
     on_device: bool  # It is for CuPy arrays.
     failure: ConversionError | None = None
 
@@ -41,115 +60,131 @@ def location_of(function: Any) -> Location:
     return Location(code.co_filename, code.co_firstlineno, code.co_name) if code else Location()
 
 
-def record(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
-) -> Recording:
-    """Dicts and sets become hash tables, and loops are peeled, only where nothing else will do."""
-    recording = _record_in_steps(function, args, kwargs, hints)
-    while recording.failure and not hints.wanted <= hints.adapted:
-        hints = replace(hints, adapted=set(hints.wanted))
-        recording = _record_in_steps(function, args, kwargs, hints)
-    return recording
+class Tracer(Recorder):
+    """The recorder with all the layers behind its interface."""
 
+    def __init__(self, options: Options, profile: Profile, decisions: Decisions) -> None:
+        super().__init__(options, profile, decisions)
+        self.tracker = InputTracker(self, Globals)
 
-def _record_in_steps(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
-) -> Recording:
-    """Regions come first, as they serve every call; then pinned tests, then unrolling."""
-    first: Recording | None = None
-    levels = [hints, replace(hints, pin_tests=True), replace(hints, pin_tests=True, unroll=True)]
-    while levels:
-        rec = Recorder(levels[0], location_of(function))
-        token = ACTIVE.set(rec)
+    def branch_on(self, test: Operand, then: Thunk, otherwise: Thunk) -> Any:
+        return record_branch(test, then, otherwise)
+
+    def for_each(self, iterable: object, body: Body, stop: Stop, eager: bool = False) -> None:
+        record_for(iterable, body, stop, eager)
+
+    def call_real(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return calls.call_real(function, args, kwargs)
+
+    def wrap(self, value: object, source: Source | None = None, label: str = "") -> Any:
+        if source is None and is_fixed(value) and not isinstance(value, BuiltinFunctionType):
+            return value
+        return self.tracker.wrap(value, source or Known(value), label)
+
+    def namespace(self, owner: object) -> Namespace:
+        return self.state(ExternalState).namespace(owner)
+
+    def append(
+        self,
+        op: Op,
+        operands: Sequence[Operand],
+        specs: Sequence[Spec],
+        regions: tuple[Region, ...] = (),
+        depth: int = -1,
+    ) -> tuple[Operand, ...]:
+        if isinstance(op, Check | HostCall):  # Python may get to see the external state here.
+            self.state(ExternalState).store_cells()
+        results = super().append(op, operands, specs, regions, depth)
+        if isinstance(op, HostCall) and op.effects(*operands).clobbers:
+            self.state(Watcher).after_python(self.scopes[depth].region.nodes[-1])
+        return results
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        tokens = ACTIVE.set(self), undo.ACTIVE_LOG.set(self.undo_log)
         try:
             with np.errstate(all="ignore"):
-                recording = _attempt(rec, function, args, kwargs)
-        except Restart:
-            continue
+                yield
         finally:
-            ACTIVE.reset(token)
-        if recording.failure is None:
-            return recording
-        if rec.steps > MAX_STEPS // 4:
-            hints.wanted.clear()  # Further attempts would take too long.
-        elif rec.watcher.gives_way(is_last_resort=len(levels) == 1 or not rec.could_retry):
-            continue
-        if isinstance(recording.failure, LayoutInDoubt):  # It also rules out compiling parts.
-            first = recording
-        first, levels = first or recording, levels[1:] if rec.could_retry else []
-    assert first is not None
-    return first
+            ACTIVE.reset(tokens[0])
+            undo.ACTIVE_LOG.reset(tokens[1])
 
 
-def _attempt(
-    rec: Recorder, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+def record(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    options: Options = Options(),  # noqa: B008 (it is frozen)
+    profile: Profile | None = None,
 ) -> Recording:
-    rec.outside = outside = InputTracker(rec)
-    rec.watcher = Watcher(rec)
-    program = Program(rec.at.function, rec.entry, rec.body)
-    try:
-        _run(rec, program, function, args, kwargs)
-        rec.watcher.complete(program)
-        program.entry, program.overlapping = rec.entry, outside.finish()
-        fetched.complete(outside, program)
-        manual.complete_calls(program)
-        _refuse_if_too_long(program)
-        _resolve_sizes(program.body)
-        memory = AliasAnalysis(program)
-        uncertain.refuse_noticeable_guesses(program, memory)
-        uncertain.refuse_self_overlap(outside, memory)
-        alignment.admit_misaligned(outside, program)
-        devices.refuse_mixing(program, (*args, *kwargs.values()))
-    except Unsupported as signal:
-        failure = signal.error
-    except Exception as error:
-        failure = ConversionError(_raised_at(error) or rec.at, f"recording met {error!r}", REMEDY)
-        failure.__cause__ = error
-    else:
-        return Recording(program, outside.code, outside.on_device)
-    empty = Program(program.name, rec.entry, Region())
-    return Recording(empty, outside.code, outside.on_device, failure)
+    """Most failures are mended by the statement that they occur in; see `transaction.recover`.
+
+    A new attempt is made only for what changes code that was recorded earlier: a lesson for the
+    profile, or one of the last resorts.
+    """
+    profile, resorts = profile or Profile(), set[Offer]()
+    while True:
+        rec = Tracer(options, profile, Decisions(set(resorts)))
+        rec.at = location_of(function)
+        with rec.active():
+            try:
+                program = recover(partial(_record_program, rec, function, args, kwargs))
+                return Recording(program, rec.guards, rec.inputs.on_device)
+            except Restart:
+                continue
+            except Unsupported as unsupported:
+                failure = unsupported.error
+            except Exception as error:
+                failure = ConversionError(
+                    _raised_at(error) or rec.at, f"recording met {error!r}", REMEDY
+                )
+                failure.__cause__ = error
+            offers = rec.decisions.open_offers(*LAST_RESORTS)
+            if rec.steps > MAX_STEPS // 4 or not (rec.state(Watcher).gives_way() or offers):
+                empty = Program(rec.at.function, rec.entry, Region())
+                return Recording(empty, rec.guards, rec.inputs.on_device, failure)
+            if not rec.state(Watcher).watched:
+                resorts |= offers
 
 
-def _run(
-    rec: Recorder, program: Program, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> None:
-    outside, code = rec.outside, rec.outside.code
-    names = [
-        *getattr(getattr(function, "__code__", None), "co_varnames", ())[: len(args)],
-        *[""] * len(args),
-    ]
-    code.guard(
-        f"len(args) == {len(args)} and "
-        + (f"tuple(kwargs) == {code.constant(tuple(kwargs))}" if kwargs else "not kwargs")
-    )
-    given = [outside.wrap(arg, f"args[{k}]", names[k]) for k, arg in enumerate(args)]
-    named = {
-        key: outside.wrap(arg, f"kwargs[{code.constant(key)}]", key) for key, arg in kwargs.items()
-    }
-    packer = export.Reconstructor()
-    try:
-        program.result = packer.pack(calls.call(outside.wrap_constant(function), *given, **named))
-    except Unreachable:
-        return
-    outside.places.publish_cells()
-    rec.body.results = tuple(packer.operands)
+def _record_program(
+    rec: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Program:
+    program, into = Program(rec.at.function, rec.entry, rec.body), Reconstructor()
+    rec.guards.require(ARGS, HasLength(len(args)))
+    rec.guards.require(*(KEYWORDS, Equals(tuple(kwargs))) if kwargs else (KWARGS, HasLength(0)))
+    names = getattr(getattr(function, "__code__", None), "co_varnames", ())
+    given = [rec.wrap(arg, Item(ARGS, k), "".join(names[k : k + 1])) for k, arg in enumerate(args)]
+    named = {key: rec.wrap(arg, Item(KWARGS, key), key) for key, arg in kwargs.items()}
+    rec.body.results = ()
+    with suppress(Unreachable):
+        program.result = into.pack(call(rec.wrap(function), *given, **named))
+        rec.state(ExternalState).store_cells()
+        rec.body.results = tuple(into.operands)
+    _complete(rec, program, (*args, *kwargs.values()))
+    return program
+
+
+def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> None:
+    """What can be added or checked only once the whole program is known."""
+    rec.state(Watcher).complete(program)
+    rec.tracker.guard_identities()
+    program.overlapping = rec.inputs.overlapping()
+    array_lists.complete(program)
+    not_to_static.complete_calls(program)
+    if sum(1 for _ in program.walk()) > MAX_OPS:
+        raise Hopeless(f"the program would have more than {MAX_OPS} ops", TOO_LARGE)
+    _resolve_sizes(program.body)
+    aliases = AliasAnalysis(program)
+    guessed_layouts.refuse_noticeable_guesses(program, aliases)
+    guessed_layouts.refuse_self_overlap(aliases)
+    alignment.admit_misaligned(program, aliases)
+    devices.refuse_mixing(program, aliases, arguments)
 
 
 def _raised_at(error: Exception) -> Location | None:
-    frames = [
-        (f, line)
-        for f, line in traceback.walk_tb(error.__traceback__)
-        if getattr(f.f_globals, "users", False)
-    ]
-    return Location(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
-
-
-def _refuse_if_too_long(program: Program) -> None:
-    if sum(1 for _ in program.walk()) > MAX_OPS:
-        current().could_retry = False
-        hint = "loop over arrays or ranges rather than over long lists, or split the function"
-        give_up(f"the program would have more than {MAX_OPS} ops", hint)
+    lines = recorded_traceback(error, users=True)[-1:]
+    return next((Location(code.co_filename, line) for code, line in lines), None)
 
 
 def _resolved(operand: Operand) -> Operand:

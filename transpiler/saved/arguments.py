@@ -20,8 +20,14 @@ from tostatic.program.serialize.codec import (
     read_literal,
     write_literal,
 )
-from ..record import access, containers, current, objects
-from ..record.symbols import Symbolic, is_huge, kind_of
+from ..record import current
+from ..record.values.classes import is_plain_class
+from ..record.values.dicts import SymDict
+from ..record.values.dispatch import get_attribute
+from ..record.values.instance import Instance
+from ..record.values.lists import SymList
+from ..record.values.numbers import is_huge, kind_of
+from ..record.values.proxy import Proxy
 
 _DEEPEST = 16
 
@@ -76,7 +82,7 @@ def marked(value: Any, path: str, depth: int = 0) -> Any:
 
 
 def is_record(value: Any) -> bool:
-    plain = type(value) is not object and objects.is_plain_class(type(value))
+    plain = type(value) is not object and is_plain_class(type(value))
     return plain and not hasattr(value, "__wrapped__")
 
 
@@ -141,7 +147,7 @@ def matched(tree: Any, value: Any, path: str, owner: str) -> Iterator[tuple[int,
         return
     if "constant" in tree:
         wanted = read_literal(tree["constant"])
-        if isinstance(value, Symbolic) or type(value) is not type(wanted) or value != wanted:
+        if isinstance(value, Proxy) or type(value) is not type(wanted) or value != wanted:
             refuse(ValueError, f"the constant {wanted!r}")
         return
     keys = [key for key, _ in parts(tree)]
@@ -156,13 +162,13 @@ def matched(tree: Any, value: Any, path: str, owner: str) -> Iterator[tuple[int,
 
 def _contents(tree: Any, value: Any, keys: Sequence[Any]) -> dict[Any, Any] | None:
     """A dict may stand for an object, whose class the loading process need not have."""
-    if isinstance(value, containers.SymDict) and "dict" in tree:
+    if isinstance(value, SymDict) and "dict" in tree:
         return value.entries()
-    if isinstance(value, containers.SymDict) and "object" in tree:
+    if isinstance(value, SymDict) and "object" in tree:
         entries = value.entries()
         return {key: entries[key] for key in keys} if entries.keys() == set(keys) else None
-    if isinstance(value, containers.Instance) and value.cls.__name__ == tree.get("object"):
-        return {key: access.get_attribute(value, key) for key in keys}
-    if isinstance(value, containers.SymList) and "list" in tree:
+    if isinstance(value, Instance) and value.cls.__name__ == tree.get("object"):
+        return {key: get_attribute(value, key) for key in keys}
+    if isinstance(value, SymList) and "list" in tree:
         return dict(enumerate(value.items()))
     return dict(enumerate(value)) if isinstance(value, tuple) and "tuple" in tree else None

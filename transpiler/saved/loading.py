@@ -34,19 +34,15 @@ from tostatic.program.views import base_of
 from tostatic.runtime.boundary import Deoptimize, Stats
 from tostatic.runtime.reference import Reference
 from ..api.static import StaticFunction, require_backend
-from ..record import (
-    Hints,
-    alignment,
-    arrays,
-    containers,
-    contiguity,
-    current,
-    give_up,
-    primitive,
-    record,
-)
-from ..record.context import Unreachable
-from ..record.symbols import SymArray, as_symbol, kind_of
+from ..record import current, record
+from ..record.core.decisions import Options
+from ..record.core.errors import Unreachable, Unsupported
+from ..record.numpy import alignment, arrays, contiguity
+from ..record.values.array import SymArray
+from ..record.values.lists import SymList
+from ..record.values.numbers import kind_of
+from ..record.values.scalars import as_symbol
+from ..registry import primitive
 from . import arguments
 from .results import Rebuilder
 
@@ -97,7 +93,7 @@ class Contents:
                 for each, type_ in pairs
                 if "held" in each
             )
-            rehearsal = record(functools.partial(_rehearse, text), (), {}, Hints(speculate=False))
+            rehearsal = record(functools.partial(_rehearse, text), (), {}, Options(speculate=False))
             if rehearsal.failure:
                 raise FileFormatError(f"its result is damaged ({rehearsal.failure.problem})")
             return held
@@ -178,11 +174,11 @@ def _rehearse(text: str) -> None:
 
 def call_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
     """What a loaded function does as plain Python: it runs op by op."""
-    recording = record(functools.partial(call_saved, text, held), args, kwargs, Hints())
+    recording = record(functools.partial(call_saved, text, held), args, kwargs)
     if recording.failure:
         raise ValueError(recording.failure.problem)
     try:
-        return recording.entry.compile(Reference(recording.program, Stats()))(args, kwargs)
+        return recording.guards.compile(Reference(recording.program, Stats()))(args, kwargs)
     except Deoptimize as failed:
         failed.at.throw(failed.error)
 
@@ -219,7 +215,7 @@ def _conformed(contents: Contents, number: int, value: Any) -> Operand:
             rec.raises(TypeError, saved.format(f"a number of type {kind.dtype}"))
         return rec.cast(as_symbol(value).operand, kind.dtype)
     if isinstance(kind, ListOf):
-        if isinstance(value, containers.SymList):
+        if isinstance(value, SymList):
             value = arrays.as_array(value)
         if (
             not isinstance(value, SymArray)
@@ -263,7 +259,7 @@ def _listed(vector: Operand, kind: ListOf) -> Operand:
 
 def _refuse_overlap(contents: Contents, inputs: Sequence[Operand]) -> None:
     """The program was recorded for arrays that are apart, and a gradient depends on that."""
-    outside = current().outside.arrays
+    outside = current().inputs.arrays
     roots = {
         k: base_of(o, possible=True)
         for k, o in enumerate(inputs)
@@ -273,7 +269,7 @@ def _refuse_overlap(contents: Contents, inputs: Sequence[Operand]) -> None:
         real = a in outside and b in outside and np.may_share_memory(outside[a][1], outside[b][1])
         if (a is b or real) and (i in contents.written or j in contents.written):
             names = " and ".join(f"`{contents.paths.get(k, 'a held array')}`" for k in (i, j))
-            give_up(
+            raise Unsupported(
                 f"`{contents.name}` writes to one of {names}, which share memory", "pass a copy"
             )
 

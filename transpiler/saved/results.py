@@ -16,8 +16,17 @@ from tostatic.program.serialize.archive import expect
 from tostatic.program.serialize.reader import NodeReader
 from tostatic.program.types import BOOL, Array, ListOf, Scalar
 from tostatic.program.values import is_array
-from ..record import calls, containers, export, iteration, keys
-from ..record.symbols import LazyCall, SymArray, SymScalar, SymUnion, scalar
+from ..record.values import mutable
+from ..record.values.array import SymArray
+from ..record.values.dicts import SymDict
+from ..record.values.dispatch import call, integer
+from ..record.values.instance import Instance
+from ..record.values.iterator import mapped
+from ..record.values.lists import SymList
+from ..record.values.numbers import ScalarKind
+from ..record.values.scalars import SymScalar, scalar
+from ..record.values.text import LazyCall
+from ..record.values.union import SymUnion
 
 
 def described(recipe: ObjectRecipe) -> Any:
@@ -28,7 +37,7 @@ def described(recipe: ObjectRecipe) -> Any:
             return {"list": [*map(described, items)]}
         case Call(function, (items,)) if function is list:
             return described(items)
-        case Call(export.make_dict, pairs):
+        case Call(mutable.make_dict, pairs):
             return {"dict": [described(pair)["tuple"] for pair in pairs]}
         case Call(recipes.make_instance, (Literal(cls), fields)):
             name = "tostatic.SelectedRows" if cls is SelectedRows else cls.__name__
@@ -63,12 +72,12 @@ class Rebuilder:
             cls = _named_tuple(*map(codec.label, tree["names"])) if "names" in tree else tuple
             return tuple.__new__(cls, map(self, tree["tuple"]))
         if "list" in tree:
-            return containers.SymList(map(self, tree["list"]))
+            return SymList(map(self, tree["list"]))
         if "dict" in tree:
-            return containers.SymDict.of((self(key), self(item)) for key, item in tree["dict"])
+            return SymDict.of((self(key), self(item)) for key, item in tree["dict"])
         if "object" in tree:
             sparse = tree["object"] == "tostatic.SelectedRows"
-            instance = containers.Instance(SelectedRows if sparse else SimpleNamespace)
+            instance = Instance(SelectedRows if sparse else SimpleNamespace)
             for name, item in tree["fields"]:
                 instance.set(codec.label(self(name)), self(item))
             return instance
@@ -105,16 +114,16 @@ class Rebuilder:
         number, flag = self._operand(tree["slot"]), self._operand(tree["promoted"])
         expect(isinstance(number.type, Scalar) and flag.type == BOOL, "a result is wrongly typed")
         tag, name = codec.only_entry(tree["from"])
-        origin = codec.read_dtype(name), tag == "python_type"
-        return SymScalar(number, tree["dtype"] is None, frozenset([origin]), flag)
+        kind = ScalarKind(codec.read_dtype(name), tag == "python_type")
+        return SymScalar(number, tree["dtype"] is None, frozenset([kind]), flag)
 
     def _rows(self, columns: Sequence[Operand], row: Any) -> Any:
         expect(all(isinstance(each.type, ListOf) for each in columns), "a result is wrongly typed")
 
         def item(index: Any) -> Any:
-            at = keys.integer(index)
+            at = integer(index)
             cells = [self.replay.emit(ListGet(), column, at)[0] for column in columns]
             return Rebuilder(self.replay, cells)(row)
 
         (length,) = self.replay.emit(ListLength(), columns[0])
-        return calls.call(list, iteration.mapped(item, calls.call(range, scalar(length, True))))
+        return call(list, mapped(item, call(range, scalar(length, True))))

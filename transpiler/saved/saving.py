@@ -23,7 +23,8 @@ from tostatic.program.values import FALSE, dtype_of
 from ..atomic import write_whole
 from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code
-from ..record import Hints, Recording, record
+from ..record import Recording, record
+from ..record.core.decisions import Options
 from ..record.recording import location_of
 from . import arguments, results
 from .arguments import InputLabel
@@ -53,17 +54,17 @@ def refusal(at: Location, what: object, verb: str = "saved") -> ConversionError:
 
 
 def standalone(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], options: Options
 ) -> Standalone:
     """Raises `ConversionError` for what cannot be recorded, and `Unsavable` for the arguments."""
     given = dict(zip(arguments.parameter_names(function, len(args)), args, strict=True)) | kwargs
     marks = {name: arguments.marked(value, name) for name, value in given.items()}
-    recording = _record(function, args, kwargs, hints)
-    program, entry = recording.program, recording.entry
-    if entry.compares_arrays:
+    recording = _record(function, args, kwargs, options)
+    program, guards = recording.program, recording.guards
+    if guards.compares_arrays:
         raise Unsavable("a test of arrays by `is`")
-    sources = entry.gather(tuple(marks.values())[: len(args)], {k: marks[k] for k in kwargs})
-    found = Standalone(program, marks, sources, {}, entry.reads_layouts)
+    sources = guards.gather(tuple(marks.values())[: len(args)], {k: marks[k] for k in kwargs})
+    found = Standalone(program, marks, sources, {}, guards.reads_layouts)
     for k, value in enumerate(program.inputs):
         leaf = found.leaf(k)
         path = leaf.path if leaf else value.name or f"held{k}"
@@ -75,11 +76,11 @@ def standalone(
 
 
 def _record(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], hints: Hints
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], options: Options
 ) -> Recording:
-    recording = record(function, args, kwargs, replace(hints, fetch_lists=False, final=True))
-    if recording.failure and not hints.pin_small:
-        recording = record(function, args, kwargs, Hints(fetch_lists=False, final=True))
+    recording = record(function, args, kwargs, replace(options, final=True))
+    if recording.failure and not options.specialize_short_axes:
+        recording = record(function, args, kwargs, Options(final=True))
     if recording.failure:
         raise recording.failure
     for node in recording.program.body.nodes[-1:]:
@@ -99,7 +100,7 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
     at = location_of(f)
     writer = None
     try:
-        found = standalone(f, args, kwargs, Hints(pin_small=False))
+        found = standalone(f, args, kwargs, Options(specialize_short_axes=False))
         writer = NodeWriter(at, found.names)
         document, arrays = _document(found, writer, len(args))
     except Unsavable as error:

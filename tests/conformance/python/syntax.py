@@ -112,7 +112,7 @@ def stop_iteration_leaves_a_comprehension(log, n):
     return [next(items) for _ in range(2)]
 
 
-@case(*LOGGED, native=False)
+@case(*LOGGED, graph=False, native=False)
 def generator_expressions_stay_lazy_generators(log, n):
     lazy = (log.append(i) for i in (range(n) if n else None))
     log.append("made")

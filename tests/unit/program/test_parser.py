@@ -15,7 +15,7 @@ from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.values import is_undefined
 from tostatic.program.verify import verify
 from tostatic.transpiler.passes import optimize
-from tostatic.transpiler.record import Hints, record
+from tostatic.transpiler.record import record
 
 GROUPS, EVERY = 8, 7
 
@@ -53,7 +53,7 @@ def read_back(program):
 def test_a_parsed_program_is_the_same_and_is_optimised_alike(corpus, group):
     for function, make in corpus[::EVERY][group::GROUPS]:
         with warnings.catch_warnings(action="ignore"):
-            recording = record(function, make(), {}, Hints())
+            recording = record(function, make(), {})
         if not recording.failure:
             parsed = read_back(recording.program)
             assert str(optimize(parsed)) == str(read_back(optimize(recording.program)))

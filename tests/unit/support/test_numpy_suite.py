@@ -24,7 +24,7 @@ def test_calls():
 """
 PLANTED = """
 import numpy as np
-from tostatic.transpiler.library import DECOMPOSITIONS
+from tostatic.transpiler.registry import MEANINGS, Role
 
 def wrong_error(v):
     raise TypeError("planted")
@@ -36,7 +36,7 @@ def read_only(m): return np.broadcast_to(np.flip(m, 1), m.shape)
 def result_type(a): return np.asarray(np.diagonal(a).sum())
 def shape(builder, key): return np.stack(key)
 
-DECOMPOSITIONS.update({
+MEANINGS[Role.DECOMPOSITION].update({
     np.triu: value, np.identity: dtype, np.flipud: copy, np.fliplr: read_only,
     np.ndarray.trace: result_type, np.diag: wrong_error, type(np.r_).__getitem__: shape,
 })

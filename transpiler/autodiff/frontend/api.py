@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from tostatic.transpiler.api.static import StaticFunction
-from tostatic.transpiler.record import calls, primitive
-from tostatic.transpiler.record.containers import Instance, SymList
-from tostatic.transpiler.record.context import ACTIVE
-from tostatic.transpiler.record.symbols import Bound
+from tostatic.transpiler.record.core.errors import ACTIVE
+from tostatic.transpiler.record.values.bound import Bound
+from tostatic.transpiler.record.values.dispatch import call
+from tostatic.transpiler.record.values.instance import Instance
+from tostatic.transpiler.record.values.lists import SymList
+from tostatic.transpiler.registry import primitive
 from . import transforms
 
 ArgNums = int | Sequence[int]
@@ -115,7 +117,7 @@ def grad(
 
 
 def _call(function: Any, *args: Any) -> Any:
-    return calls.call(function, *args) if isinstance(function, Bound) else function(*args)
+    return call(function, *args) if isinstance(function, Bound) else function(*args)
 
 
 @primitive()

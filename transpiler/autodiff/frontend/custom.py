@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,11 @@ from tostatic.program.derivatives import Shadows, Tangents
 from tostatic.program.editing import Editor
 from tostatic.program.ir import Node, Operand, Region, Spec
 from tostatic.program.values import array_type, is_array
-from tostatic.transpiler.record import Wrapper, calls, control, current, primitive
+from tostatic.transpiler.record import Wrapper, current
+from tostatic.transpiler.record.core.errors import Declined
+from tostatic.transpiler.record.core.transaction import Transaction
+from tostatic.transpiler.record.values.dispatch import call
+from tostatic.transpiler.registry import primitive
 from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Mark, copy_spec
 from ..core.templates import RuleTemplate
@@ -112,12 +116,15 @@ def _call(function: Any, fwd: Any, bwd: Any, identity: str, /, *args: Any) -> An
     if uses and fwd is None:
         rec.raises(TypeError, "a `custom_vjp` function is differentiated before its `defvjp`")
     if uses:
-        with suppress(_Misfit), control.tentatively():
+        transaction = Transaction()
+        try:
             return _call_with_rule(function, fwd, bwd, identity, args, uses)
-    return calls.call(function, *args)
+        except _Misfit:
+            transaction.rollback()
+    return call(function, *args)
 
 
-class _Misfit(NotImplementedError):
+class _Misfit(Declined):
     """The rule calls its function on arguments of ranks for which it was not written."""
 
 
@@ -137,7 +144,7 @@ def _call_with_rule(
     still = arguments.build((rec.one(Detach(depth), each) for each in inputs), args)
     with _remembering(key, served | {(depth, 0), (depth, 1)}):
         start = len(rec.scopes[-1].region.nodes)
-        pair = calls.call(fwd, *still)
+        pair = call(fwd, *still)
         if not isinstance(pair, tuple) or len(pair) != 2:
             rec.raises(TypeError, "the `fwd` of a `custom_vjp` must return a pair")
         if uses[0][0] < depth and _bypasses_rule(rec.scopes[-1].region.nodes[start:], identity):
@@ -194,7 +201,7 @@ def _traced_rule(
         d = Arithmetic(Editor(rule.region, current().location()))
         given = [rule.derivative(copy_spec(each).type, each) for each in outputs]
         kept = map_numbers(saved, rule.placeholder)
-        found = calls.call(bwd, kept, results.build(d.map("conjugate", g) for g in given))
+        found = call(bwd, kept, results.build(d.map("conjugate", g) for g in given))
         what = "what the `bwd` of a `custom_vjp` returns"
         for term, like in zip(arguments.match(found, what), inputs, strict=True):
             if nested and term is not None and len(term.shape) != len(like.shape):

@@ -6,22 +6,20 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import NoDerivative, Operand, Region, Value
-from tostatic.program.location import Location
 from tostatic.program.ops.host import leaves
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_list, make_tuple
 from tostatic.program.values import is_array
 from tostatic.runtime.forks import NO_FORK
-from tostatic.transpiler.record import Hints, calls, current, views
-from tostatic.transpiler.record.context import ACTIVE, Unreachable, Unsupported
-from tostatic.transpiler.record.outside import InputTracker
-from tostatic.transpiler.record.recorder import Recorder
-from tostatic.transpiler.record.symbols import SymArray, as_symbol, numeric, scalar
-from tostatic.transpiler.record.watching import Watcher
+from tostatic.transpiler.record import current
+from tostatic.transpiler.record.core.decisions import Decisions, Options, Profile
+from tostatic.transpiler.record.core.errors import Declined, Unreachable, Unsupported
+from tostatic.transpiler.record.recording import Tracer
+from tostatic.transpiler.record.values.array import SymArray, numeric, only_element
+from tostatic.transpiler.record.values.dispatch import inline
+from tostatic.transpiler.record.values.scalars import as_symbol, scalar
 from ..core.context import Context, Rules, RuleTracer, Speculation
 from ..rules.numpy_rules import RULES
 
@@ -41,7 +39,7 @@ def record_into(region: Region, body: Callable[[], Iterable[Operand]], mode: str
 def recording_context() -> Context:
     """The context for a differentiation at this point of the recording that is under way."""
     rec = current()
-    speculation = Speculation(rec, rec.example, None if rec.hints.final else rec.guard)
+    speculation = Speculation(rec, rec.example, None if rec.options.final else rec.guard)
     return Context(InlineTracer(), speculation, len(differentiations()))
 
 
@@ -66,15 +64,15 @@ class InlineTracer(RuleTracer):
         kwargs = {name: _symbolic(arg, operands) for name, arg in call.kwargs}
 
         def body() -> Iterator[Operand]:
-            for found in leaves(calls.inline(call.function, *args, **kwargs)):
+            for found in leaves(inline(call.function, *args, **kwargs)):
                 if not isinstance(found, SymArray):
                     yield as_symbol(found).operand
                 else:
-                    yield found.operand if found.ndim else views.only_element(found.operand)
+                    yield found.operand if found.ndim else only_element(found.operand)
 
         try:
             record_into(region, body, "reverse" if differentiated else None)
-        except (NotImplementedError, Unsupported, Unreachable):
+        except (Declined, Unsupported, Unreachable):
             return False
         return True
 
@@ -88,17 +86,9 @@ class StandaloneTracer(InlineTracer):
     def trace(
         self, region: Region, call: Call, operands: Sequence[Operand], differentiated: bool
     ) -> bool:
-        rec = Recorder(Hints(speculate=False, final=True), Location())
-        rec.outside, rec.watcher = InputTracker(rec), Watcher(rec)
-        token = ACTIVE.set(rec)
-        try:
-            with np.errstate(all="ignore"):
-                # A finished program has no caller who could supply further inputs.
-                return (
-                    super().trace(region, call, operands, differentiated) and not rec.entry.params
-                )
-        finally:
-            ACTIVE.reset(token)
+        rec = Tracer(Options(speculate=False, final=True), Profile(), Decisions())
+        with rec.active():  # A finished program has no caller who could supply further inputs.
+            return super().trace(region, call, operands, differentiated) and not rec.entry.params
 
 
 def _symbolic(recipe: ObjectRecipe, operands: Sequence[Operand]) -> Any:

@@ -13,10 +13,16 @@ from tostatic.program.ir import Operand, Region
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.values import constant, dtype_of, substitute
 from tostatic.transpiler.errors import ConversionError
-from tostatic.transpiler.record import calls, current, keys, primitive
-from tostatic.transpiler.record.containers import Instance, SymList
-from tostatic.transpiler.record.context import Unreachable, Unsupported
-from tostatic.transpiler.record.symbols import Bound, SymArray, describe, numeric, scalar
+from tostatic.transpiler.record import current
+from tostatic.transpiler.record.core.errors import Unreachable, Unsupported
+from tostatic.transpiler.record.values.array import SymArray, numeric
+from tostatic.transpiler.record.values.bound import Bound
+from tostatic.transpiler.record.values.dispatch import call, specialized
+from tostatic.transpiler.record.values.instance import Instance
+from tostatic.transpiler.record.values.lists import SymList
+from tostatic.transpiler.record.values.protocol import describe
+from tostatic.transpiler.record.values.scalars import scalar
+from tostatic.transpiler.registry import primitive
 from ..core.algebra import Arithmetic
 from ..prepare.isolate import Surroundings, isolate
 from ..programs import emit_jvp, emit_vjp, emitting
@@ -33,15 +39,15 @@ def _editing() -> Iterator[Arithmetic]:
         with emitting(rec.scopes[-1].region, rec.location(), len(differentiations())) as d:
             yield d
     except ConversionError as error:
-        raise Unsupported(error) from None
+        raise Unsupported(error.problem, error.hint, error.at) from None
     finally:
-        rec.note_write(None)
+        rec.writes.note(None)
 
 
 def _specialized(numbers: Any) -> Any:
     if isinstance(numbers, tuple):
         return tuple(map(_specialized, numbers))
-    return numbers if numbers is None else keys.pinned(numbers, "this option")
+    return numbers if numbers is None else specialized(numbers, "this option")
 
 
 class RecordedCall:
@@ -73,7 +79,7 @@ class RecordedCall:
 
         def body() -> list[Operand]:
             given = dict(zip(self.positions, self.arguments.build(iter(self.inputs), chosen)))
-            self.result = result = calls.call(
+            self.result = result = call(
                 function, *(given.get(k, arg) for k, arg in enumerate(args)), **kwargs
             )
             if has_aux and not (isinstance(result, tuple) and len(result) == 2):
@@ -121,7 +127,7 @@ class RecordedCall:
     def _isolate(self) -> ValueMap:
         rec = current()
         regions = [scope.region for scope in rec.scopes[1:]]
-        outside = Surroundings(rec.entry, regions, rec.outside.overlapping())
+        outside = Surroundings(rec.entry, regions, rec.inputs.overlapping())
         with _editing() as d:
             return isolate(d.builder, self.region, outside)
 

@@ -10,41 +10,32 @@ import numpy as np
 
 from tostatic.program.ir import Operand
 from tostatic.program.values import dtype_of, is_array
-from tostatic.transpiler.record import (
-    access,
-    arrays,
-    calls,
-    current,
-    fetched,
-    give_up,
-    objects,
-    views,
-)
-from tostatic.transpiler.record.containers import Instance, SymDict, SymList
-from tostatic.transpiler.record.symbols import (
-    SymArray,
-    SymScalar,
-    SymUnion,
-    as_symbol,
-    is_number,
-    kind_of,
-    numeric,
-    scalar,
-)
+from tostatic.transpiler.record import current
+from tostatic.transpiler.record.core.errors import Unsupported
+from tostatic.transpiler.record.numpy import arrays
+from tostatic.transpiler.record.values.array import SymArray, numeric, only_element
+from tostatic.transpiler.record.values.dicts import SymDict
+from tostatic.transpiler.record.values.dispatch import call, get_attribute
+from tostatic.transpiler.record.values.instance import Instance
+from tostatic.transpiler.record.values.lists import SymList
+from tostatic.transpiler.record.values.numbers import is_number, is_weak
+from tostatic.transpiler.record.values.opaque import SymOpaque
+from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scalar
+from tostatic.transpiler.record.values.union import SymUnion
 
 
 def _children(value: Any) -> tuple[type, dict[Any, Any]] | None:
     if isinstance(value, tuple):
         return type(value), dict(enumerate(value))
     if isinstance(value, SymList) and value.is_dynamic:
-        fetched.insist_on_items(current().outside, value.source)
+        value.prefer_items()
     elif isinstance(value, SymList):
         return list, dict(enumerate(value.items()))
     if isinstance(value, SymDict):
         return dict, value.entries()
     if isinstance(value, Instance) and dataclasses.is_dataclass(value.cls):
         names = [field.name for field in dataclasses.fields(value.cls)]
-        return value.cls, {name: objects.instance_attribute(value, name) for name in names}
+        return value.cls, {name: value.getattr(name) for name in names}
     return None
 
 
@@ -78,14 +69,18 @@ class Tree:
         if (found := _children(value)) is not None:
             return Tree(found[0], {key: Tree.of(item, leaves) for key, item in found[1].items()})
         if isinstance(value, SymUnion):
-            give_up("the type of a differentiated value depends on the data", "give it one type")
+            raise Unsupported(
+                "the type of a differentiated value depends on the data", "give it one type"
+            )
         listed = isinstance(value, SymList)
-        weak = bool((kind_of(value.sample() if listed else value) or (None, False))[1])
+        weak = is_weak(value.representatives()[0] if listed else value)
         value = (
             arrays.as_array(value) if listed else as_symbol(value) if is_number(value) else value
         )
-        if isinstance(value, SymUnion) or (isinstance(value, objects.SymOpaque) and value.problem):
-            give_up("a differentiated value is not made of plain arrays", "pass `np.asarray` of it")
+        if isinstance(value, SymUnion) or (isinstance(value, SymOpaque) and value.problem):
+            raise Unsupported(
+                "a differentiated value is not made of plain arrays", "pass `np.asarray` of it"
+            )
         if not isinstance(value, SymArray | SymScalar) or value.dtype.kind not in "fc":
             return Tree(label=value if isinstance(value, str) else None)
         leaves.append(value.operand)
@@ -110,8 +105,8 @@ class Tree:
         if self.cls is not list:
             return numeric(leaf) if is_array(leaf) else scalar(leaf, self.weak)
         if self.weak:
-            return calls.call(access.get_attribute(SymArray(leaf), "tolist"))
-        return calls.call(list, SymArray(leaf))
+            return call(get_attribute(SymArray(leaf), "tolist"))
+        return call(list, SymArray(leaf))
 
     def match(self, value: Any, what: str) -> Iterator[Operand | None]:
         """Flatten a user's derivative, and cast it to the leaves' dtypes. None means zeros."""
@@ -130,7 +125,7 @@ class Tree:
         operand = as_symbol(value).operand if is_number(value) else arrays.as_array(value).operand
         if not np.can_cast(dtype_of(operand), self.dtype, "same_kind"):
             current().raises(TypeError, f"{what} is {dtype_of(operand)}, not {self.dtype}")
-        operand = operand if operand.shape or not is_array(operand) else views.only_element(operand)
+        operand = operand if operand.shape or not is_array(operand) else only_element(operand)
         return arrays.cast(operand, self.dtype)
 
 

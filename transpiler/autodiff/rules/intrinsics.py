@@ -8,9 +8,13 @@ import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.types import Array, Scalar
-from tostatic.transpiler.library import DECOMPOSITIONS
-from tostatic.transpiler.record import calls, current, primitive, ufuncs
-from tostatic.transpiler.record.symbols import SymArray, as_symbol, numeric
+from tostatic.transpiler.record import current
+from tostatic.transpiler.record.core.errors import Declined
+from tostatic.transpiler.record.numpy import arrays
+from tostatic.transpiler.record.values.array import SymArray, numeric
+from tostatic.transpiler.record.values.dispatch import inline
+from tostatic.transpiler.record.values.scalars import as_symbol
+from tostatic.transpiler.registry import MEANINGS, Role, primitive
 from ..core.context import NumPyCode
 from ..core.marks import Slope, Surrogate, copy_spec
 
@@ -19,14 +23,14 @@ from ..core.marks import Slope, Surrogate, copy_spec
 def scale_alike(derivative: Any, slope: Any) -> Any:
     """The elementwise function `scale`, of arguments that have one shape."""
     dtype = np.result_type(derivative.dtype, 1j if slope.dtype.kind == "c" else 1.0)
-    operands = [ufuncs.operand_as(each, dtype) for each in (derivative, slope)]
-    return numeric(ufuncs.apply("scale", dtype, *operands))
+    operands = [arrays.operand_as(each, dtype) for each in (derivative, slope)]
+    return numeric(arrays.elementwise("scale", dtype, *operands))
 
 
 @primitive()
 def named_slope(name: str, *args: Any) -> Any:
     """One of `SLOPES`, of arguments that have one shape."""
-    operands = [ufuncs.operand_as(each, args[0].dtype) for each in args]
+    operands = [arrays.operand_as(each, args[0].dtype) for each in args]
     type_ = copy_spec(operands[0]).type
     assert isinstance(type_, Scalar | Array)
     return numeric(current().one(Slope(name, type_), *operands))
@@ -51,9 +55,9 @@ def when_differentiated(function: Callable[..., Any]) -> Callable[[NumPyCode], N
         @primitive(function)
         def record(*args: Any, **kwargs: Any) -> Any:
             if not current().recall(DIFFERENTIATING):
-                raise NotImplementedError
-            decomposition = current().outside.wrap_constant(DECOMPOSITIONS[function])
-            return calls.inline(model, decomposition, *args, **kwargs)
+                raise Declined
+            decomposition = current().wrap(MEANINGS[Role.DECOMPOSITION][function])
+            return inline(model, decomposition, *args, **kwargs)
 
         return model
 

@@ -17,7 +17,7 @@ import support_table
 from library_calls import EXACT, ROUNDED
 from numpy_calls import DTYPES, arguments, as_functions, single_calls
 from oracle import assert_same
-from tostatic.transpiler.library import DECOMPOSITIONS
+from tostatic.transpiler.registry import MEANINGS, Role
 
 ROWS = EXACT + ROUNDED
 PAGE_RELEASE = np.__version__.startswith(support_table.RELEASE + ".")
@@ -69,7 +69,9 @@ def test_every_decomposition_has_a_row():
             if ast.unparse(node.value) in support_table.MODULES:
                 found = getattr(support_table.MODULES[ast.unparse(node.value)], node.attr, None)
                 called += [found, getattr(type(found), "__getitem__", None)]
-    assert [target for target in DECOMPOSITIONS if not any(target is each for each in called)] == []
+    ours = MEANINGS[Role.DECOMPOSITION].items()
+    targets = [target for target, meaning in ours if ".scipy." not in meaning.__module__]
+    assert [target for target in targets if not any(target is each for each in called)] == []
 
 
 def test_a_function_vectorized_outside_is_inlined(backend):

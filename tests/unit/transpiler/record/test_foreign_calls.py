@@ -16,7 +16,7 @@ import scipy.stats
 from oracle import assert_same
 from tostatic import ConversionError, not_to_static, to_static
 from tostatic.program.serialize import names
-from tostatic.transpiler.record import allowed, foreign
+from tostatic.transpiler.record.foreign import allowed, purity
 
 
 def normal(*shape):
@@ -33,13 +33,13 @@ def listed():
 
 
 def test_every_listed_function_is_recognised():
-    assert [name for name, each in listed() if each and not foreign.is_allowed(each)] == []
+    assert [name for name, each in listed() if each and not purity.is_allowed(each)] == []
 
 
 def test_whatever_a_saved_program_may_call_is_allowed():
     for module in set(names._MODULES) - {"operator", "builtins"}:
         functions = [each for each in names._members(module).values() if not isinstance(each, type)]
-        assert [each for each in functions if not foreign.is_allowed(each)] == []
+        assert [each for each in functions if not purity.is_allowed(each)] == []
 
 
 def labels_into(mask, labels):

@@ -9,7 +9,7 @@ from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions, single_calls
 from outcome import outcome
 from tostatic.program.values import is_array
-from tostatic.transpiler.record.contiguity import is_certain
+from tostatic.transpiler.record.numpy.contiguity import is_certain
 
 CALLS = single_calls(EXACT + ROUNDED)
 

@@ -1,0 +1,38 @@
+"""An undo log: changes that are made through this module can be taken back, newest first.
+
+The recorder keeps one for its transactions. While no log is active, a change is simply made.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+UndoLog: TypeAlias = list[Callable[[], object]]
+ACTIVE_LOG: ContextVar[UndoLog | None] = ContextVar("undo_log", default=None)
+
+
+def _log(undo: Callable[[], object]) -> None:
+    if (log := ACTIVE_LOG.get()) is not None:
+        log.append(undo)
+
+
+def assign(owner: object, **values: object) -> None:
+    """Set attributes that exist already."""
+    for name, value in values.items():
+        _log(partial(setattr, owner, name, getattr(owner, name)))
+        setattr(owner, name, value)
+
+
+def put(table: dict[K, V], key: K, value: V) -> V:
+    _log(partial(table.update, {key: table[key]}) if key in table else partial(table.pop, key))
+    table[key] = value
+    return value
+
+
+def append(items: list[V], item: V) -> V:
+    _log(items.pop)
+    items.append(item)
+    return item

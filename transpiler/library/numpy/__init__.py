@@ -1,0 +1,21 @@
+"""Decompositions of NumPy's functions."""
+
+from . import (  # noqa: F401 (they fill the registry)
+    callbacks,
+    creation,
+    einsum,
+    elementwise,
+    histograms,
+    index_tricks,
+    joining,
+    linalg,
+    ordering,
+    padding,
+    products,
+    reductions,
+    selection,
+    signals,
+    spectra,
+    views,
+    writing,
+)

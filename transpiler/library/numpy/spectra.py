@@ -1,0 +1,100 @@
+"""Fourier transforms, which NumPy computes, and the frequencies and shifts around them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tostatic.transpiler.registry import decomposition
+from ..arguments import ABSENT, Array, integer, items, one_axis, pinned, replaced
+from ..intrinsics import on_host
+from ..versions import since
+
+_HALVED_OUTPUT = (np.fft.rfft, np.fft.ihfft)
+_HALVED_INPUT = (np.fft.irfft, np.fft.hfft)
+_RFFTN_GOES_BACKWARDS = since("2.1.2")
+
+
+def _length(transform: Callable[..., Any], size: int, given: Any) -> int:
+    """The size of the result along the axis that a real transform halves."""
+    natural = 2 * (size - 1) if transform in _HALVED_INPUT else size
+    points = natural if given is None else integer(given)
+    return points // 2 + 1 if transform in _HALVED_OUTPUT else points
+
+
+def _along_one_axis(transform: Callable[..., Any]) -> Callable[..., Any]:
+    def lowering(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Array:
+        a = np.asarray(a)
+        axis = one_axis(axis, a.ndim)
+        shape = replaced(a.shape, axis, _length(transform, a.shape[axis], n))
+        return on_host(transform, shape, a, n=n, axis=axis, norm=norm)
+
+    return lowering
+
+
+def _along_axes(last: Callable[..., Any], planar: bool) -> Callable[..., Any]:
+    """A transform of several axes is one transform for each, in NumPy's order."""
+
+    def lowering(a: Any, s: Any = None, axes: Any = ABSENT, norm: Any = None) -> Array:
+        if axes is ABSENT:
+            axes = (-2, -1) if planar else None
+        if (s is not None and (axes is None or len(s) != len(axes))) or np.ndim(a) == 0:
+            raise NotImplementedError
+        axes = items(range(np.ndim(a)) if axes is None else axes)
+        sizes = (None,) * len(axes) if s is None else items(s)
+        if not axes or any(size is not None and pinned(size == -1) for size in sizes):
+            raise NotImplementedError
+        others = np.fft.ifft if last in (np.fft.ifft, np.fft.irfft) else np.fft.fft
+        count = len(axes)
+        order = tuple(range(count) if last is np.fft.irfft else range(count - 1, -1, -1))
+        if last is np.fft.rfft and not _RFFTN_GOES_BACKWARDS:
+            order = (count - 1, *range(count - 1))
+        for i in order:
+            a = (last if i == count - 1 else others)(a, sizes[i], axes[i], norm)
+        return a
+
+    return lowering
+
+
+for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
+    _transform = getattr(np.fft, _name)
+    decomposition(_transform)(_along_one_axis(_transform))
+    if "h" not in _name:
+        decomposition(getattr(np.fft, _name + "2"))(_along_axes(_transform, planar=True))
+        decomposition(getattr(np.fft, _name + "n"))(_along_axes(_transform, planar=False))
+
+
+def _points(n: Any) -> int:
+    if not isinstance(n, (int, np.integer)):
+        raise ValueError("n should be an integer")
+    return int(n)
+
+
+@decomposition(np.fft.fftfreq)
+def fftfreq(n: Any, d: Any = 1.0) -> Array:
+    points, unit = _points(n), 1.0 / (n * d)
+    if points < 0:
+        raise ValueError("negative dimensions are not allowed")
+    index = np.arange(points)
+    return np.where(index < (points + 1) // 2, index, index - points) * unit
+
+
+@decomposition(np.fft.rfftfreq)
+def rfftfreq(n: Any, d: Any = 1.0) -> Array:
+    return np.arange(_points(n) // 2 + 1) * (1.0 / (n * d))
+
+
+def _shift(x: Any, axes: Any, sign: int) -> Array:
+    x = np.asarray(x)
+    axes = items(range(x.ndim) if axes is None else axes)
+    return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], axes)
+
+
+@decomposition(np.fft.fftshift)
+def fftshift(x: Any, axes: Any = None) -> Array:
+    return _shift(x, axes, 1)
+
+
+@decomposition(np.fft.ifftshift)
+def ifftshift(x: Any, axes: Any = None) -> Array:
+    return _shift(x, axes, -1)

@@ -1,0 +1,474 @@
+"""Builtins and the methods of containers, in Python that is recorded like a user's."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import numbers
+import operator
+import sys
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tostatic.transpiler.registry import polyfill
+from ..intrinsics import assume
+
+
+@polyfill(list, list.copy)
+def _list(iterable: Any = (), /) -> Any:
+    items = []
+    for item in (item for item in iterable):  # As a generator, a short range is unrolled.
+        items.append(item)
+    return items
+
+
+@polyfill(list.extend)
+def _extend(items: Any, more: Any, /) -> None:
+    for item in list(more) if isinstance(more, list) else more:
+        items.append(item)
+
+
+@polyfill(list.insert)
+def _insert(items: Any, index: Any, item: Any, /) -> None:
+    after = items[index:]
+    for _ in range(len(after)):
+        items.pop()
+    items.append(item)
+    items.extend(after)
+
+
+@polyfill(list.index, tuple.index)
+def _index(items: Any, wanted: Any, /) -> Any:
+    for position, item in enumerate(items):
+        if _equal(item, wanted):
+            return position
+    raise ValueError("the item is not in the sequence")
+
+
+@polyfill(list.count, tuple.count)
+def _count(items: Any, wanted: Any, /) -> Any:
+    return sum(1 for item in items if _equal(item, wanted))
+
+
+@polyfill(list.remove)
+def _remove(items: Any, wanted: Any, /) -> None:
+    items.pop(items.index(wanted))
+
+
+def _refill(items: Any, contents: Any) -> None:
+    for position, item in enumerate(contents):
+        items[position] = item
+
+
+@polyfill(list.reverse)
+def _reverse(items: Any, /) -> None:
+    _refill(items, items[::-1])
+
+
+@polyfill(list.sort)
+def _sort(items: Any, /, *, key: Any = None, reverse: Any = False) -> None:
+    _refill(items, sorted(items, key=key, reverse=reverse))
+
+
+def constant_order(ranks: Any) -> Any:
+    """The positions of the ranks in rising order; while recording, None unless constant."""
+    return sorted(range(len(ranks)), key=ranks.__getitem__)
+
+
+@polyfill(sorted)
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = list(iterable if key else in_any_order(iterable))
+    items = items[::-1] if reverse else items
+    ranks = [key(item) for item in items] if key else items
+    order = constant_order(ranks)
+    if order is None:
+        order = _rising_order(ranks) if len(ranks) else np.arange(0)
+    result = [items[order[position]] for position in range(len(items))]
+    return result[::-1] if reverse else result
+
+
+def in_any_order(iterable: Any) -> Any:
+    """The items, for a use that does not show their order."""
+    return iterable
+
+
+def _rising_order(ranks: Any) -> Any:
+    """Of numbers, or of equally long tuples of numbers."""
+    order, columns = np.arange(len(ranks)), [ranks]
+    if isinstance(ranks[0], tuple):
+        width = operator.index(len(ranks[0]))
+        if any(len(rank) != width for rank in ranks):
+            raise NotImplementedError
+        columns = [[rank[k] for rank in ranks] for k in range(width)]
+    for column in reversed(columns):
+        if np.ndim(column) != 1 or np.iscomplexobj(column):
+            raise NotImplementedError
+        expect_no_nan(np.isnan(column).any())
+        order = order[np.argsort(np.array(column)[order], kind="stable")]
+    return order
+
+
+def expect_no_nan(found: Any) -> None:
+    """Python orders NaN by its algorithm and finds it by identity; a program can do neither."""
+    assume(not found, "NaN is sorted or sought in a list")
+
+
+def refuse(problem: str) -> NoReturn:
+    """Ends a recording."""
+    raise NotImplementedError(problem)
+
+
+def _equal(a: Any, b: Any) -> Any:
+    if isinstance(a, np.ndarray):
+        return a is b or a == b
+    if isinstance(a, numbers.Number | np.bool_):
+        expect_no_nan(a != a and b != b)
+    return a == b
+
+
+def in_order(a: Any, b: Any, compare: Any) -> Any:
+    for x, y in zip(a, b):
+        if not _equal(x, y):
+            return compare(x, y)
+    return compare(len(a), len(b))
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    return any(_equal(item, wanted) for item in items)
+
+
+def equal_items(a: Any, b: Any) -> Any:
+    return len(a) == len(b) and all(_equal(x, y) for x, y in zip(a, b))
+
+
+def concatenated(a: Any, b: Any) -> Any:
+    items = list(a)
+    items.extend(b)
+    return items
+
+
+def repeated(items: Any, count: Any) -> Any:
+    return [item for _ in range(count) for item in items]
+
+
+def sliced(items: Any, key: slice) -> Any:
+    return [items[position] for position in range(len(items))[key]]
+
+
+def delete_slice(items: Any, key: slice) -> None:
+    positions = range(len(items))[key]
+    for position in positions[:: -1 if positions.step > 0 else 1]:
+        items.pop(position)
+
+
+@polyfill(dict, dict.copy)
+def _dict(pairs: Any = (), /, **named: Any) -> Any:
+    table: dict[Any, Any] = {}
+    table.update(pairs, **named)
+    return table
+
+
+@polyfill(dict.update)
+def dict_update(table: Any, pairs: Any = (), /, **named: Any) -> None:
+    for key, value in pairs.items() if isinstance(pairs, dict) else pairs:
+        table[key] = value
+    for key, value in named.items():
+        table[key] = value
+
+
+@polyfill(dict.fromkeys)
+def _fromkeys(iterable: Any, value: Any = None, /) -> Any:
+    return _dict((key, value) for key in iterable)
+
+
+def united(a: Any, b: Any) -> Any:
+    table = dict(a)
+    table.update(b)
+    return table
+
+
+@polyfill(dict.setdefault)
+def dict_setdefault(table: Any, key: Any, default: Any = None, /) -> Any:
+    if key not in table:
+        table[key] = default
+    return table[key]
+
+
+def _replace(row: Any, /, **changes: Any) -> Any:
+    return type(row)(**{**row._asdict(), **changes})
+
+
+def _asdict(row: Any) -> Any:
+    return dict(zip(row._fields, row))
+
+
+NAMED_TUPLE_METHODS = {"_replace": _replace, "_asdict": _asdict}
+
+
+def is_exactly(value: Any, *classes: type) -> Any:
+    """While recording, it also answers for a number whose type depends on the path taken."""
+    return type(value) in classes
+
+
+# From Python 3.12 on, `sum` keeps what rounding drops from a `float` total as it adds these.
+_COMPENSATED = (float,) * (sys.version_info >= (3, 12)) + (int, bool) * (
+    sys.version_info >= (3, 14)
+)
+# From 3.14 on, it does so for both parts of a `complex` total.
+_COMPENSATES_COMPLEX = sys.version_info >= (3, 14)
+
+
+@polyfill(sum)
+def _sum(iterable: Any, /, start: Any = 0) -> Any:
+    if isinstance(start, str | bytes):
+        raise TypeError("sum() can't sum strings")
+    total, real, imag = start, 0.0, 0.0  # The last two are what rounding has dropped.
+    for item in iterable:
+        by_parts = _COMPENSATES_COMPLEX and is_exactly(total, complex)
+        by_parts = by_parts and is_exactly(item, complex, float, int, bool)
+        if not (by_parts or is_exactly(item, float, int, bool)):
+            total, real, imag = _corrected(total, real, imag), 0.0, 0.0
+        before, total = total, total + item
+        if by_parts:
+            real += _dropped(before.real, item.real, total.real)
+            imag += _dropped(before.imag, item.imag, total.imag)
+        elif is_exactly(item, *_COMPENSATED) and is_exactly(before, float):
+            real += _dropped(before, item, total)
+    return _corrected(total, real, imag)
+
+
+def _dropped(a: Any, b: Any, total: Any) -> float:
+    """The exact rounding error of `total = a + b`, by Knuth's TwoSum."""
+    added = total - a
+    return float(((a - (total - added)) + (b - added)).real)
+
+
+def _corrected(total: Any, real: Any, imag: Any) -> Any:
+    if real and math.isfinite(real):
+        total = total + real
+    return total + complex(0.0, imag) if imag and math.isfinite(imag) else total
+
+
+@polyfill(math.prod)
+def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+@polyfill(any)
+def _any(iterable: Any, /) -> Any:
+    found = False
+    for item in iterable:
+        found = bool(item)
+        if found:
+            break
+    return found
+
+
+@polyfill(all)
+def _all(iterable: Any, /) -> Any:
+    return not any(not item for item in iterable)
+
+
+def _best(args: Any, key: Any, default: Any, beats: Any) -> Any:
+    best: Any = None
+    for item in args[0] if len(args) == 1 else args:
+        rank = item if key is None else key(item)
+        if best is None or beats(rank, best[1]):
+            best = item, rank
+    if best is not None:
+        return best[0]
+    if default is ...:
+        raise ValueError("arg is an empty sequence")
+    return default
+
+
+def _present(value: Any) -> Any:
+    if value is None:
+        raise TypeError("None cannot be compared")
+    return value
+
+
+@polyfill(min)
+def _min(*args: Any, key: Any = None, default: Any = ...) -> Any:
+    return _best(args, key, default, operator.lt)
+
+
+@polyfill(max)
+def _max(*args: Any, key: Any = None, default: Any = ...) -> Any:
+    return _best(args, key, default, operator.gt)
+
+
+@polyfill(next)
+def _next(iterator: Any, default: Any = ..., /) -> Any:
+    if not isinstance(iterator, Iterator):
+        raise NotImplementedError
+    for item in iterator:
+        return item
+    if default is ...:
+        raise StopIteration
+    return default
+
+
+@polyfill(divmod)
+def _divmod(a: Any, b: Any, /) -> Any:
+    return a // b, a % b
+
+
+@polyfill(operator.is_not)
+def _is_not(a: Any, b: Any, /) -> Any:
+    return a is not b
+
+
+@polyfill(operator.not_)
+def _not(value: Any, /) -> Any:
+    return not value
+
+
+@polyfill(map)
+def _map(function: Any, first: Any, /, *others: Any) -> Any:
+    if others:
+        return (function(*items) for items in zip(first, *others))
+    return (function(item) for item in first)
+
+
+@polyfill(filter)
+def _filter(function: Any, iterable: Any, /) -> Any:
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
+@polyfill(functools.partial)
+def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
+    return lambda *args, **kwargs: function(*first, *args, **{**named, **kwargs})
+
+
+@polyfill(functools.reduce)
+def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
+    for item in iterable:
+        initial = item if initial is ... else function(initial, item)
+    if initial is ...:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return initial
+
+
+@polyfill(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    return (item for iterable in iterables for item in iterable)
+
+
+@polyfill(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = operator.add) -> Any:
+    total = None
+    for item in iterable:
+        total = item if total is None else func(total, item)
+        yield _present(total)
+
+
+@polyfill(itertools.count)
+def _count_from(start: Any = 0, step: Any = 1) -> Any:
+    if not isinstance(start, numbers.Number) or not isinstance(step, numbers.Number):
+        raise NotImplementedError
+    return _running_totals(start, step)
+
+
+def _running_totals(total: Any, step: Any) -> Any:
+    while True:
+        yield total
+        total = total + step
+
+
+@polyfill(itertools.islice)
+def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> Any:
+    start, stop = (None, first) if stop is ... else (first, stop)
+    for end in (start, stop):
+        if end is not None and (not isinstance(end, numbers.Integral) or end < 0):
+            raise ValueError("the ends of islice() must be None or integers that are not negative")
+    return _between(iterable, 0 if start is None else start, stop)
+
+
+def _between(iterable: Any, start: Any, stop: Any) -> Any:
+    last = None if stop is None else max(int(start), int(stop))
+    if last is None or last > 0:
+        for taken, item in enumerate(iterable, 1):
+            if taken > start:
+                yield item
+            if last is not None and taken == last:
+                return
+
+
+@polyfill(itertools.repeat)
+def _repeat(object: Any, times: Any) -> Any:
+    return (object for _ in range(times))
+
+
+@polyfill(itertools.permutations)
+def _permutations(iterable: Any, r: Any) -> Any:
+    if operator.index(r) != 2:
+        raise NotImplementedError
+    pool = list(iterable)
+    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(len(pool)) if i != j)
+
+
+@polyfill(itertools.pairwise)
+def _pairwise(iterable: Any, /) -> Any:
+    before: Any = None
+    for item in iterable:
+        if before is not None:
+            yield before[0], item
+        before = (item,)
+
+
+@polyfill(np.ndenumerate)
+def _ndenumerate(arr: Any) -> Any:
+    array = np.asarray(arr)
+    return ((index, array[index]) for index in np.ndindex(array.shape))
+
+
+@polyfill(np.fromiter)
+def _fromiter(iter: Any, dtype: Any) -> Any:
+    return np.array(list(iter), dtype)
+
+
+@polyfill(math.log)
+def _log(x: Any, base: Any, /) -> Any:
+    return math.log(x) / math.log(base)
+
+
+def flat_key(array: Any, key: Any) -> Any:
+    """The key that selects `array.flat[key]`."""
+    if array.ndim == 0:
+        raise NotImplementedError
+    if type(key) in (int, np.int64):
+        positions = range(array.size)[key]
+    else:
+        positions = np.arange(array.size)[key]
+    indices = []
+    for length in array.shape[:0:-1]:
+        positions, index = divmod(positions, length)
+        indices.append(index)
+    return (positions, *indices[::-1])
+
+
+def store_flat(array: Any, key: Any, value: Any) -> None:
+    """`array.flat[key] = value`, which repeats the value rather than broadcasts it."""
+    indices = flat_key(array, key)
+    if np.ndim(value) == 0:
+        array[indices] = value
+    elif np.size(value):
+        values = np.asarray(value, array.dtype).ravel()
+        order = np.arange(np.size(indices[0])).reshape(np.shape(indices[0]))
+        array[indices] = values[order % values.size]
+
+
+def store_result(out: Any, result: Any) -> Any:
+    """The `out=` of a function that is lowered without it."""
+    if np.result_type(result) != out.dtype or np.ndim(result) != out.ndim:
+        raise NotImplementedError
+    if np.shape(result) != out.shape:
+        raise ValueError("the output array has the wrong shape")
+    out[...] = result
+    return out

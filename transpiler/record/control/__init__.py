@@ -1,0 +1,1 @@
+"""Control flow: branches and loops on run-time values become regions of the program."""

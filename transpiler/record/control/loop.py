@@ -1,0 +1,188 @@
+"""Loops: the body is recorded again and again, to a fixed point of what the loop carries.
+
+Each recording of the body is a *round*. The first assumes that nothing changes, and so discovers
+which boxes do. Each later round carries those boxes, with the join of the types seen so far. The
+round that finds no new box and no wider type is kept.
+
+If inner loops went to their own fixed points in an outer round that is then discarded, a nest of
+depth d would record its body 2**d times. So there an inner loop stops after one round, and stands
+in with values of the widened types. That makes the outer round inexact, and it is never kept.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final, TypeAlias
+
+from tostatic.program import integers
+from tostatic.program.builder import Scope
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import Affine, Operand, Region
+from tostatic.program.ops.control import FOREVER
+from tostatic.program.values import FALSE, TRUE, as_operand
+from ..core.errors import Unsupported
+from ..core.journal import Box, CellBox, now
+from ..core.recorder import Thunk, current
+from ..stop_flags.search import FlagSearch
+from ..values.carried import CarriedType
+from ..values.join import NOTHING, StructType, TypeJoiner
+from ..values.union import SymUnion, UnionType
+from .arms import Arm, record_arm, set_watched_aside
+
+_MOST_ROUNDS = 10
+Step: TypeAlias = Callable[[Affine], Operand]  # Records an iteration, and tells whether to go on.
+
+
+@dataclass
+class _Round:
+    is_first: bool
+    began: int = field(default_factory=now)
+    is_exact: bool = True
+    has_inner_rounds: bool = False  # A loop inside it has not settled in its first round.
+
+
+_ROUND: Final = "round"  # The key, in the memo of a loop's scope, of the round that records it.
+
+
+def record_loop(count: Affine, step: Step, may_break: bool = False) -> None:
+    """With `may_break` the source has a way out of the loop, though the recording may have none."""
+    while not _Loop(count, step, may_break).record():
+        pass  # The loop has a newly watched variable, which it must read from its start.
+
+
+class _Loop:
+    def __init__(self, count: Affine, step: Step, may_break: bool) -> None:
+        self.rec, self.count, self.step = current(), count, step
+        self.flags = FlagSearch(may_break, is_endless=count == FOREVER)
+        self.boxes: list[Box] = []  # Those that it carries,
+        self.types: tuple[CarriedType, ...] = ()  # and their types.
+        self._unsure_cells = -1
+
+    def record(self) -> bool:
+        for number in range(_MOST_ROUNDS):
+            this, types, flags = _Round(number == 0), self.types, set(self.flags.boxes)
+            arm = self._record_body(self.flags.read, self.step, this)
+            if self.flags.has_new_variable():
+                return False
+            self.flags.boxes |= set_watched_aside([arm], self.boxes)
+            self.flags.note_used()
+            joiner = TypeJoiner(this.began)
+            new, is_sure = self._newly_changed(arm, this.began)
+            finals = self._widen(arm, new, joiner)
+            if not (this.is_exact and is_sure and (self.types, self.flags.boxes) == (types, flags)):
+                if self._may_stop_early(this, new):
+                    self._finish(self._empty_body(), finals, joiner)
+                    return True
+                continue
+            with self.rec.inside(arm.scope) as body:
+                operands = joiner.flatten(_struct(self.types), tuple(map(arm.final, self.boxes)))
+                body.results = (FALSE if arm.raised else arm.value, *operands)
+            self.flags.search(body, self.boxes, self._trial)
+            if self.flags.has_new_variable():
+                return False
+            if self.flags.boxes == flags:
+                self._finish(body, finals, joiner)
+                self.flags.leave()
+                return True
+        hint = "give each variable its final dtype and rank before the loop"
+        raise Unsupported("the types of the variables of this loop keep changing", hint)
+
+    def _new_scope(self) -> Scope:
+        return self.rec.loop_scope(self.count, _struct(self.types).specs())
+
+    def _record_body(self, begin: Thunk, step: Step, this: _Round) -> Arm:
+        rec, scope = self.rec, self._new_scope()
+        scope.memo[_ROUND] = this
+
+        def iteration() -> Operand:
+            index, *carried = scope.region.params
+            rec.writes.note(None)  # An earlier iteration may have written anything.
+            for box, item in zip(self.boxes, _struct(self.types).build(map(as_operand, carried))):
+                rec.journal.set(box, item)
+            begin()
+            return step(Affine.of(index))
+
+        return record_arm(scope, iteration)
+
+    def _trial(self, begin: Thunk) -> Region:
+        """Two iterations, as a flag may reach the test through a variable that is not carried."""
+        arm = self._record_body(
+            begin, lambda k: self.rec.both(self.step(k), self.step(k)), _Round(False)
+        )
+        arm.scope.region.results = (FALSE if arm.raised else arm.value,)
+        return arm.scope.region
+
+    def _newly_changed(self, arm: Arm, began: int) -> tuple[list[Box], bool]:
+        """The boxes that the loop has to carry from now on, and whether that is certain.
+
+        A closure's cell that is first met in this round may be older than the loop, or made anew
+        by each iteration. Another round tells: an old cell is met again, and is then carried. If
+        just as many unknown cells turn up once more, they are the iteration's own.
+        """
+        changed = [] if arm.raised else [box for box in arm.changes if box not in self.boxes]
+        new = [box for box in changed if not isinstance(box, CellBox) or box.first_seen < began]
+        before, self._unsure_cells = self._unsure_cells, len(changed) - len(new)
+        return new, self._unsure_cells in (0, before)
+
+    def _widen(self, arm: Arm, new: list[Box], joiner: TypeJoiner) -> Sequence[CarriedType]:
+        """Join the types at the start of an iteration with those at its end, which it returns."""
+        self.boxes += new
+        finals = tuple(map(arm.final, self.boxes))
+        self.types += _children(joiner.describe(tuple(box.get() for box in new)))
+        if arm.raised:
+            return self.types
+        after = _children(joiner.describe(finals))
+        self.types = tuple(map(joiner.join, self.types, after))
+        return after
+
+    def _may_stop_early(self, this: _Round, new: Sequence[Box]) -> bool:
+        """Whether to leave the fixed point to a later round of the enclosing loop.
+
+        That costs nothing if this loop changes something older than the enclosing round, which is
+        then discarded anyway. It pays too if rounds have multiplied inside this loop already.
+        """
+        scopes = (
+            s for s in reversed(self.rec.scopes) if _ROUND in s.memo or DIFFERENTIATING in s.memo
+        )
+        outer: _Round | None = next((scope.memo.get(_ROUND) for scope in scopes), None)
+        if outer is None or not (outer.is_first and this.is_first):
+            return False
+        outer.has_inner_rounds = True
+        if this.has_inner_rounds or any(box.born < outer.began for box in new):
+            outer.is_exact = False
+        return not outer.is_exact
+
+    def _empty_body(self) -> Region:
+        body = self._new_scope().region
+        body.results = (TRUE, *map(as_operand, body.params[1:]))
+        return body
+
+    def _finish(self, body: Region, finals: Sequence[CarriedType], joiner: TypeJoiner) -> None:
+        carried = _struct(self.types)
+        initial = joiner.flatten(carried, tuple(box.get() for box in self.boxes))
+        results = carried.build(iter(self.rec.loop(self.count, initial, body)))
+        for box, item, own, final in zip(self.boxes, results, self.types, finals, strict=True):
+            if isinstance(own, UnionType) and final != NOTHING:
+                item = self._narrowed(item, own.holding(final, joiner))
+            self.rec.journal.set(box, item)
+
+    def _narrowed(self, union: SymUnion, possible: Sequence[int]) -> Any:
+        """Drop what a union holds only before the first iteration, if there is sure to be one."""
+        rec = self.rec
+        if len(possible) == len(union.alternatives):
+            return union
+        runs = integers.at_least(rec, self.count, 1)
+        is_sure = rec.decided(runs) or (
+            rec.options.speculate and rec.example(runs) and rec.specialize(runs)
+        )
+        return union.only(possible) if is_sure else union
+
+
+def _struct(types: tuple[CarriedType, ...]) -> StructType:
+    return StructType(tuple, types, tuple)
+
+
+def _children(struct: CarriedType) -> tuple[CarriedType, ...]:
+    assert isinstance(struct, StructType)
+    return struct.children

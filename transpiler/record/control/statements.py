@@ -1,0 +1,88 @@
+"""`for` and `while`: each is unrolled, or becomes a loop, perhaps with one iteration peeled."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from tostatic.program import integers
+from tostatic.program.builder import Scope
+from tostatic.program.ir import Affine, Operand, Region
+from tostatic.program.ops.control import FOREVER
+from tostatic.program.values import TRUE
+from ..core.decisions import Decision
+from ..core.recorder import Body, Stop, Thunk, current
+from ..values.dispatch import branch, truth
+from ..values.items import SHORT_LOOP, Indexed, Producer
+from ..values.protocol import symbolic
+from ..values.scalars import scalar
+from ..values.union import SymUnion
+from .arms import record_arm
+from .branch import decide
+from .loop import record_loop
+
+
+def record_for(iterable: object, body: Body, stop: Stop, eager: bool) -> None:
+    rec = current()
+    items = (
+        iterable.each_in_turn() if isinstance(iterable, SymUnion) else symbolic(iterable).iterate()
+    )
+    if isinstance(items, Producer):
+        return items.produce(body, stop)
+
+    def iteration(position: object) -> None:
+        body(items.item(position))
+
+    def loop_from(first: int) -> None:
+        def step(index: Affine) -> Operand:
+            iteration(scalar(index + first, True))
+            return rec.negate(truth(stop())) if stop else TRUE
+
+        record_loop(items.length - first, step, may_break=stop is not None)
+
+    if (count := _unrolled_count(items, eager)) is not None:
+        for k in range(count):
+            branch(k and stop and stop(), lambda: None, partial(iteration, k))
+    elif _is_peeled() and decide(integers.at_least(rec, items.length, 1)):
+        iteration(0)
+        branch(stop and stop(), lambda: None, partial(loop_from, 1))
+    else:
+        loop_from(0)
+    items.require_same_lengths()
+
+
+def _unrolled_count(items: Indexed, eager: bool) -> int | None:
+    """The trip count of a loop that is to be unrolled."""
+    rec, count = current(), items.length.known
+    example = rec.example(items.length)
+    is_short = example is not None and example <= SHORT_LOOP and not items.rolled
+    if count is not None and (items.static or count <= 0):
+        return count
+    if count is not None and is_short and (eager or rec.frames.in_library):
+        return count
+    return (
+        int(rec.specialize(items.length)) if is_short and rec.has_decided(Decision.UNROLL) else None
+    )
+
+
+def _is_peeled() -> bool:
+    taken = current().decisions.taken
+    return bool(taken) and (Decision.PEEL, current().frames.site()) in taken
+
+
+def record_while(test: Thunk, body: Thunk) -> None:
+    """Iterations are unrolled only for as long as the test can be decided while recording."""
+    rec = current()
+    unrolls = rec.frames.in_library or rec.has_decided(Decision.UNROLL)
+    for _ in range(SHORT_LOOP if unrolls else _is_peeled()):
+        probe = record_arm(Scope(Region()), lambda: decide(truth(test())))  # It changes nothing.
+        if probe.raised or probe.value is None:
+            break
+        if not decide(truth(test())):
+            return
+        body()
+
+    def iteration() -> bool:
+        body()
+        return True
+
+    record_loop(FOREVER, lambda _: truth(branch(test(), iteration, lambda: False)))

@@ -1,0 +1,81 @@
+"""How to record: the caller's options, the profile of earlier calls, and a decision for each site.
+
+Every site is first recorded in its most general way. A site that has a more special way offers it
+by asking for that decision. After a failure, `transaction.recover` takes up some of the offers.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NoReturn, TypeAlias
+
+from tostatic.transpiler.errors import ConversionError
+from .errors import Restart
+
+
+@dataclass(frozen=True)
+class Options:
+    speculate: bool = True  # Guard on relations between sizes that hold in this call.
+    specialize_short_axes: bool = True  # Until they are seen to vary.
+    final: bool = False  # The program leaves the process, and its `GuardSet` stays behind.
+    must_compile: bool = False  # A refusal would be an error, and not a fallback to Python.
+    blockers: list[ConversionError] | None = None  # Note refused calls here, and go on.
+
+
+class Lesson(enum.Enum):
+    """What a recording finds out too late, about a function, a list or a variable."""
+
+    RECURSIVE = "Specialise the tests of this function, so that its recursion ends."
+    LIST_IS_READ = "Load this external list, as it is read after an append."
+    LIST_BY_ITEM = "Make each array of this external list an input of its own."
+    UNWATCHED = "Never read this external number again while the program runs."
+
+
+@dataclass
+class Profile:
+    """What the recordings of one function have seen so far."""
+
+    lengths: dict[Hashable, set[int]] = field(default_factory=lambda: defaultdict(set))
+    lessons: set[tuple[Lesson, Hashable]] = field(default_factory=set)
+
+    def has_varied(self, key: Hashable, length: int) -> bool:
+        """Note the length of an axis or a list, and tell whether it has had another."""
+        self.lengths[key].add(length)
+        return len(self.lengths[key]) > 1
+
+    def knows(self, lesson: Lesson, about: Hashable) -> bool:
+        return (lesson, about) in self.lessons
+
+    def learn_and_restart(self, lesson: Lesson, *about: Hashable) -> NoReturn:
+        self.lessons.update((lesson, each) for each in about)
+        raise Restart
+
+
+class Decision(enum.Enum):
+    SPECIALIZE = "Make a test or an index the constant that it is in this call, behind a guard."
+    UNROLL = "Unroll a short loop."
+    PEEL = "Record the first iteration of a loop before the loop."
+    HASH_TABLE = "Keep a dict or a set as a hash table in the program."
+
+
+Offer: TypeAlias = tuple[Decision, Hashable]  # With the site that it is for.
+LAST_RESORTS = (Decision.PEEL, Decision.HASH_TABLE)  # They are taken for a whole new attempt.
+
+
+@dataclass
+class Decisions:
+    taken: set[Offer] = field(default_factory=set)
+    offered: list[Offer] = field(default_factory=list)  # In order. No rollback removes one.
+    futile: set[Offer] = field(default_factory=set)  # Tried against the present failure, in vain.
+
+    def ask(self, decision: Decision, site: Hashable) -> bool:
+        """Whether the decision has been taken for the site. If not, it is on offer from now on."""
+        if (decision, site) not in self.taken:
+            self.offered.append((decision, site))
+        return (decision, site) in self.taken
+
+    def open_offers(self, *decisions: Decision, since: int = 0) -> set[Offer]:
+        return {offer for offer in self.offered[since:] if offer[0] in decisions} - self.taken

@@ -1,0 +1,148 @@
+"""The mutable state of the recorded code, and the journal that finds what a region changes.
+
+Variables, attributes, dict entries and the contents of lists are all boxes. So a branch or a loop
+finds what it changes by running, even when the change is made in a callee.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import CellType
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from tostatic.program import undo
+from ..markers import UNBOUND, UNLOADED
+
+T = TypeVar("T")
+_clock = itertools.count(1)
+
+
+def now() -> int:
+    """The journal's logical clock. External state counts as made at time 0."""
+    return next(_clock)
+
+
+class Observation(NamedTuple):
+    """Recorded code has relied on the state of something that was made at the time `born`."""
+
+    born: int
+    still_holds: Callable[[], bool]
+
+
+OBSERVATIONS: ContextVar[list[Observation] | None] = ContextVar("observations", default=None)
+
+
+def observe(born: int, read: Callable[[], object], value: object) -> None:
+    """Note that `read()` gives `value`, if a call is being summarised."""
+    if (observations := OBSERVATIONS.get()) is not None:
+        observations.append(Observation(born, lambda: read() is value))
+
+
+class Lazy(Generic[T]):
+    """A read of external state. It is made, with its guards, on first use; a rollback undoes it."""
+
+    def __init__(self, load: Callable[[], T]) -> None:
+        self._load = load
+        self._loaded: list[T] = []
+
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self._loaded)
+
+    def get(self) -> T:
+        return self._loaded[0] if self._loaded else undo.append(self._loaded, self._load())
+
+
+class Box:
+    """One mutable location. An external one holds `UNLOADED`, and so its value on entry."""
+
+    def __init__(self, held: object, born: int, load: Callable[[], object] | None = None) -> None:
+        self._held, self.born = held, born
+        self._on_entry = Lazy(load) if load else None
+        self.read_at = 0  # When the recorded code last read it, or was free to.
+
+    @property
+    def held(self) -> Any:
+        return self._held
+
+    @held.setter
+    def held(self, value: object) -> None:
+        self._held = value
+
+    @property
+    def was_loaded(self) -> bool:
+        return self._on_entry is not None and self._on_entry.is_loaded
+
+    def resolve(self, held: object) -> Any:
+        """The value that this box has while it holds `held`."""
+        return self._on_entry.get() if held is UNLOADED and self._on_entry else held
+
+    def get(self) -> Any:
+        self.read_at, value = now(), self.resolve(self.held)
+        observe(self.born, self.get, value)
+        return value
+
+
+class CellBox(Box):
+    """A variable that closures share. Python stores to it directly, so it is noted beforehand."""
+
+    def __init__(self, cell: CellType, born: int) -> None:
+        super().__init__(UNBOUND, born)
+        self.cell = cell
+        self.first_seen = now()
+
+    @property
+    def held(self) -> Any:
+        try:
+            return self.cell.cell_contents
+        except ValueError:
+            return UNBOUND
+
+    @held.setter
+    def held(self, value: object) -> None:
+        self.cell.cell_contents = value  # Even `UNBOUND`, which the `bound` hook looks for.
+
+
+class Journal:
+    """Has a page for each open region, with what its changed boxes held when it began."""
+
+    def __init__(self) -> None:
+        self._pages: list[dict[Box, Any]] = [{}]
+        self._cells: dict[int, CellBox] = {}
+        self.starts: list[int] = []  # Of the regions being recorded.
+
+    def set(self, box: Box, value: object) -> None:
+        self._pages[-1].setdefault(box, box.held)
+        undo.assign(box, held=value)
+
+    def cell(self, cell: CellType, born: int) -> CellBox:
+        if id(cell) not in self._cells:
+            self._cells[id(cell)] = CellBox(cell, born)
+        return self._cells[id(cell)]
+
+    def note_cells(self, function: object, own: bool = True) -> None:
+        """Note the variables that `function` may assign, before it runs.
+
+        A branch's or a loop's body has the cells of the running function as its `own`, and they
+        are older than the region that starts next. A closure's cells may be of any age.
+        """
+        for cell in getattr(function, "__closure__", None) or ():
+            box = self.cell(cell, now() if own else 0)
+            self.set(box, box.get())
+
+    @contextmanager
+    def undone(self) -> Iterator[dict[Box, Any]]:
+        """Undo what the block changes in older boxes. The dict then holds their final values."""
+        start, changes = now(), dict[Box, Any]()
+        self._pages.append({})
+        self.starts.append(start)
+        try:
+            yield changes
+        finally:
+            self.starts.pop()
+            for box, before in self._pages.pop().items():
+                if box.born < start and box.held is not before:
+                    changes[box], box.held = box.held, before

@@ -1,0 +1,241 @@
+"""The builder of one recording: where the user's code is, and what may be assumed of this call.
+
+What can be computed from the sizes and numbers that a call brings is computed in the program's
+entry region. The recorder knows its *example*, the value in this call, and so can guard on it.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NoReturn, Protocol, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from tostatic.program import bounds, integers, undo
+from tostatic.program.builder import Builder
+from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value, values_in
+from tostatic.program.location import Location
+from tostatic.program.ops import Check, Guard, Loop, Map, SpeculationFailed
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
+from tostatic.program.types import BOOL, DType
+from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
+from ..guards.guard_set import GuardSet
+from ..guards.sources import Source
+from .decisions import Decision, Decisions, Options, Profile
+from .errors import ACTIVE, Hopeless, Unreachable, Unsupported
+from .frames import FrameStack
+from .inputs import Inputs
+from .journal import Journal
+from .writes import WriteLog
+
+MAX_STEPS = 200_000  # Ops and inlined calls, those of a loop's discarded rounds included.
+TOO_LARGE = "loop over arrays or ranges rather than over long lists, or split the function"
+T = TypeVar("T")
+Thunk: TypeAlias = Callable[[], Any]
+Body: TypeAlias = Callable[[Any], object]  # Of a `for` loop: it takes an item.
+Stop: TypeAlias = Thunk | None  # Tells after an iteration whether the loop has been left.
+
+
+class Namespace(Protocol):
+    def get(self, key: Hashable) -> Any: ...
+
+    def set(self, key: Hashable, value: object) -> None: ...
+
+
+class Recorder(Builder, abc.ABC):
+    """The abstract methods are all that a symbolic value needs of the layers above it."""
+
+    def __init__(self, options: Options, profile: Profile, decisions: Decisions) -> None:
+        super().__init__()
+        self.options, self.profile, self.decisions = options, profile, decisions
+        self.undo_log: undo.UndoLog = []
+        self.frames, self.journal, self.writes = FrameStack(), Journal(), WriteLog()
+        self.guards = GuardSet()
+        self.inputs = Inputs(self, self.guards)
+        self.examples: dict[Value, Any] = {}
+        self.from_arguments: set[Value] = set()  # Those that depend on more than axis lengths.
+        self.quiet = False  # Inside `np.errstate`.
+        self.doomed = False  # This call will fail a check that has been recorded already.
+        self.steps = self.wasted_steps = 0  # The latter have been rolled back.
+        self._states: dict[type, Any] = {}
+
+    @abc.abstractmethod
+    def branch_on(self, test: Operand, then: Thunk, otherwise: Thunk) -> Any:
+        """Record `then() if test else otherwise()`."""
+
+    @abc.abstractmethod
+    def for_each(self, iterable: object, body: Body, stop: Stop, eager: bool = False) -> None:
+        """Record a `for` loop. With `eager`, a short one of constant length is unrolled."""
+
+    @abc.abstractmethod
+    def call_real(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Record a call of a real function or class."""
+
+    @abc.abstractmethod
+    def wrap(self, value: object, source: Source | None = None, label: str = "") -> Any:
+        """What recorded code holds for an external value, which becomes an input or is guarded.
+
+        No `source` is needed for a part of something whose identity is guarded already.
+        """
+
+    @abc.abstractmethod
+    def namespace(self, owner: object) -> Namespace:
+        """The attributes of a module or a class, or the entries of a function's globals."""
+
+    def state(self, cls: type[T]) -> T:
+        """This recording's one instance of a class, in which a higher layer keeps its state."""
+        if cls not in self._states:
+            self._states[cls] = cls()
+        return cast(T, self._states[cls])
+
+    def location(self) -> Location:
+        return self.frames.location() or self.at
+
+    def has_decided(self, decision: Decision) -> bool:
+        """Ask for a decision about the site that is being recorded."""
+        return self.decisions.ask(decision, self.frames.site())
+
+    def in_loop(self) -> bool:
+        return any(scope.loop for scope in self.scopes)
+
+    def count_step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise Hopeless(f"recording takes more than {MAX_STEPS} steps", TOO_LARGE)
+
+    def append(
+        self,
+        op: Op,
+        operands: Sequence[Operand],
+        specs: Sequence[Spec],
+        regions: tuple[Region, ...] = (),
+        depth: int = -1,
+    ) -> tuple[Operand, ...]:
+        self.count_step()
+        if not self.sees(*operands):
+            raise Unsupported(
+                "a value made in a branch or a loop is reached from outside it by a closure"
+            )
+        results = super().append(op, operands, specs, regions, depth)
+        for written in op.effects(*operands).writes:
+            self.writes.note(written)
+        if isinstance(op, Loop):
+            self.writes.note(None)
+        elif isinstance(op, Map) and self.scopes[depth].region is self.entry:
+            (result,) = values_in(results[0])
+            with np.errstate(all="ignore"):
+                (self.examples[result],) = op.run(np, *map(self.example, operands))
+            if any(v in self.from_arguments for o in operands for v in values_in(o)):
+                self.from_arguments.add(result)
+        return results
+
+    def example(self, operand: Operand) -> Any:
+        """What the operand is in this call, if that can be computed at entry; else None."""
+        if not all(value in self.examples for value in values_in(operand)):
+            return known(operand)
+        if isinstance(operand, Affine):
+            terms = (int(self.examples[value]) * factor for value, factor in operand.terms)
+            return wrapped(sum(terms, operand.constant))
+        return self.examples[operand] if isinstance(operand, Value) else operand.value
+
+    def guard(self, holds: Operand) -> None:
+        """Restrict the program to the calls that pass a test of the entry region."""
+        if known(holds) is None and not self.scopes[0].memo.get(holds):
+            self.append(Guard(), [holds], [], depth=0)
+            self.scopes[0].memo[holds] = True
+
+    def specialize(self, operand: Operand) -> Any:
+        """Make an integer or a bool a constant by a guard. None if it is not known at entry."""
+        example = self.example(operand.resolved() if isinstance(operand, Affine) else operand)
+        if example is None:
+            return None
+        if isinstance(operand, Affine):
+            self._guard_zero(operand - example)
+        elif operand.type == BOOL:
+            self.guard(operand if example else self.negate(operand))
+        else:
+            dtype: DType = example.dtype
+            self.guard(self.scalar("equal", BOOL.dtype, operand, constant(example, dtype)))
+        return example
+
+    def _guard_zero(self, size: Affine) -> None:
+        self.guard(self.scalar("equal", BOOL.dtype, size, Affine(0)))
+        bounds.learn_zero(size)
+
+    def _worth_guarding(self, size: Affine) -> bool:
+        """Integer arguments vary freely, so they are only guarded for the sake of a loop."""
+        plain = self.from_arguments.isdisjoint(values_in(size))
+        return self.options.speculate and bounds.fits(size) and (plain or self.in_loop())
+
+    def prove_or_guard_nonnegative(self, size: Affine) -> bool:
+        """Whether `size >= 0`: by proof, or by a guard that this call passes."""
+        if bounds.nonnegative(size):
+            return True
+        for floor in bounds.lower_bounds_of(size):
+            example = self.example(floor)
+            if example is not None and example >= 0 and self._worth_guarding(floor):
+                self.guard(self.scalar("greater_equal", BOOL.dtype, floor, Affine(0)))
+                bounds.learn_nonnegative(floor)
+                return True
+        return False
+
+    def prove_or_guard_equal(self, a: Affine, b: Affine | int) -> bool:
+        """Whether two sizes are equal: by proof, or by a guard that this call passes."""
+        difference = (a - b).resolved()
+        if difference.terms and self.options.speculate and self.example(difference) == 0:
+            self._guard_zero(difference)
+            return True
+        return difference.known == 0
+
+    def at_least(self, a: Affine, b: Affine | int) -> Operand:
+        """The test `a >= b`, for a check that is expected to pass."""
+        return TRUE if self.prove_or_guard_nonnegative(a - b) else integers.at_least(self, a, b)
+
+    def equal(self, a: Affine, b: Affine | int) -> Operand:
+        """The test `a == b`, for a check that is expected to pass."""
+        return TRUE if self.prove_or_guard_equal(a, b) else integers.equal(self, a, b)
+
+    def check_or_abort(self, holds: Operand, error: ObjectRecipe, *details: Operand) -> None:
+        """Check, and end the region if the check can only fail."""
+        if self.decided(holds) is False:
+            self.emit(Check(error), FALSE, *details)
+            raise Unreachable
+        if len(self.scopes) == 2 and self.example(holds) is np.False_:
+            undo.assign(self, doomed=True)
+        self.check(holds, error, *details)
+
+    def check_with_message(
+        self, holds: Operand, error: type[Exception], text: str, *details: Operand
+    ) -> None:
+        """Raise `error` unless `holds`. Each `{}` in the text stands for one of the details."""
+        self.check_or_abort(holds, message(error, text, len(details)), *details)
+
+    def raises(self, error: type[Exception], text: str, *details: Operand) -> NoReturn:
+        self.check_with_message(FALSE, error, text, *details)
+        raise Unreachable
+
+    def reraise(self, error: Exception) -> NoReturn:
+        """Make an error that Python or NumPy has just raised on constants the program's."""
+        self.check_or_abort(FALSE, Call(type(error), tuple(map(Literal, error.args))))
+        raise Unreachable
+
+    def speculate(self, holds: Operand, error: type[Exception], text: str) -> None:
+        """Check what plain Python does not need, such as that an `int` fits in 64 bits.
+
+        That is a guard if this call is known to pass, and a refusal if it is certain to fail.
+        Otherwise it is a check, whose failure deoptimises.
+        """
+        example = self.example(holds)
+        if example:
+            self.guard(holds)
+        elif example is not None and len(self.scopes) == 2 and not self.doomed:
+            raise Unsupported(
+                text, "use NumPy's types, whose size and kind do not depend on the value"
+            )
+        else:
+            self.check_or_abort(holds, Call(SpeculationFailed, (message(error, text),)))
+
+
+current = cast(Callable[[], Recorder], ACTIVE.get)
+"""The recording under way."""

@@ -1,0 +1,77 @@
+"""Transactions: a failed piece of a recording is rolled back, and recorded in another way."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .decisions import Decision, Offer
+from .errors import Declined, Hopeless, UnknownLayout, Unsupported
+from .recorder import MAX_STEPS, Thunk, current
+
+
+class Transaction:
+    """It begins when it is made, and needs no commit.
+
+    A rollback takes back nodes, facts, guards, inputs, and the changes to variables and objects.
+    A builder only ever adds to its open scopes, so those are cut back to their earlier lengths.
+    All else is changed through `program.undo`.
+    """
+
+    def __init__(self) -> None:
+        self._rec = rec = current()
+        self._logged, self._inputs = len(rec.undo_log), rec.entry.params
+        self._scopes = [(s, len(s.region.nodes), len(s.memo)) for s in rec.scopes]
+
+    def rollback(self) -> None:
+        log = self._rec.undo_log
+        while len(log) > self._logged:
+            log.pop()()
+        self._rec.entry.params = self._inputs
+        for scope, nodes, facts in self._scopes:
+            del scope.region.nodes[nodes:]
+            while len(scope.memo) > facts:
+                scope.memo.popitem()
+
+
+def recover(statement: Thunk) -> Any:
+    """Record a statement. If that fails, take up the offers that were made in it, and retry.
+
+    Statements nest, so the innermost one around a failure has the first try, and the sites outside
+    it stay general. Specialising comes before unrolling. If no offer helps, the decisions are
+    withdrawn and the statement fails as it first did; then the enclosing statement has its turn.
+    It starts only if it has an offer that has not proved futile, which bounds the retries.
+    """
+    rec = current()
+    decisions, steps = rec.decisions, rec.steps
+    transaction, first, taken = Transaction(), len(decisions.offered), set[Offer]()
+    while True:
+        try:
+            result = statement()
+        except Declined:
+            raise
+        except (Unsupported, Exception) as failure:  # Python's own errors may be ours to mend too.
+            offers = set() if isinstance(failure, Hopeless) else _next_offers(first, bool(taken))
+            if not offers:
+                decisions.taken -= taken
+                decisions.futile |= taken
+                if not taken or isinstance(failure, UnknownLayout):  # That one must be reported.
+                    raise
+        else:
+            if taken:
+                decisions.futile.clear()
+            return result
+        transaction.rollback()
+        rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
+        if not offers:
+            return statement()
+        taken |= offers
+        decisions.taken |= offers
+
+
+def _next_offers(since: int, has_begun: bool) -> set[Offer]:
+    rec, decisions = current(), current().decisions
+    tests, loops = (
+        decisions.open_offers(d, since=since) for d in (Decision.SPECIALIZE, Decision.UNROLL)
+    )
+    is_worthwhile = has_begun or not (tests | loops) <= decisions.futile
+    return tests or loops if is_worthwhile and rec.wasted_steps < MAX_STEPS else set()

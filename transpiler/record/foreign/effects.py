@@ -1,0 +1,65 @@
+"""The side effects that a program may have: printing, logging, warnings, clocks, file writes."""
+
+from __future__ import annotations
+
+import io
+import logging
+import time
+import warnings
+from functools import partial
+from typing import Any
+
+from tostatic.program.ops import PythonCall
+from tostatic.program.recipes import Call, call_method
+from tostatic.transpiler.registry import primitive
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from ..values.dispatch import call, get_attribute
+from ..values.opaque import Poison, SymOpaque
+from ..values.protocol import describe
+from . import randomness
+from .host_calls import call_for_effect, call_pure, emit
+
+
+def is_effectful(value: Any) -> bool:
+    """Whether all methods of the object are known effects."""
+    return isinstance(value, (*randomness.GENERATORS, logging.Logger, io.IOBase))
+
+
+@primitive(print)
+def _print(*args: Any, **kwargs: Any) -> None:
+    call_for_effect(print, args, kwargs)
+
+
+@primitive(warnings.warn)
+def _warn(message: Any, category: Any = UserWarning, stacklevel: Any = 1) -> None:
+    at = current().location()
+    call_for_effect(warnings.warn_explicit, (message, category, at.file, at.line), {})
+
+
+@primitive()
+def call_by_name(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return call(get_attribute(owner, name), *args, **kwargs)
+
+
+@primitive(call_method)
+def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if not isinstance(owner, SymOpaque):
+        return call_pure(call_method, (owner, name, *args), kwargs)
+    if isinstance(owner.real, randomness.GENERATORS):
+        return randomness.draw(owner, name, args, kwargs)
+    logs = isinstance(owner.real, logging.Logger) and name in (
+        "debug",
+        "info",
+        "warning",
+        "error",
+        "log",
+    )
+    if not logs and not (isinstance(owner.real, io.IOBase) and name in ("write", "flush")):
+        raise Unsupported(f"the method `{name}` of {describe(owner)} is called")
+    call_for_effect(call_method, (owner, name, *args), kwargs)
+    return None if name != "write" else Poison("the result of `write` is used", "do not use it")
+
+
+for _clock in (time.time, time.perf_counter, time.monotonic, time.process_time):
+    primitive(_clock)(partial(emit, Call(_clock), Call(float), [], None, PythonCall))

@@ -1,0 +1,201 @@
+"""Calls of functions that the user has marked `not_to_static`."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import itertools
+import operator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.ops import HostCall
+from tostatic.program.ops.host import PythonCall, leaves
+from tostatic.program.program import Program
+from tostatic.program.recipes import Call, make_tuple
+from tostatic.program.types import Array, Packing, Scalar, is_cupy
+from ..core.journal import now
+from ..core.recorder import current
+from ..guards.predicates import Is
+from ..guards.sources import REREAD, Attribute, Known, Source
+from ..numpy import arrays
+from ..values.array import SymArray
+from ..values.dispatch import distribute
+from ..values.mutable import ExternalTables, Mutable
+from ..values.opaque import Poison, SymOpaque
+from ..values.protocol import Reconstructor, wraps
+from . import host_calls
+
+
+class NotToStatic:
+    """A function that stays Python. Outside a recording it is the function itself."""
+
+    def __init__(self, function: Callable[..., Any], returns: Any) -> None:
+        functools.update_wrapper(self, function)
+        self.function, self.example = function, _example(returns)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+
+def _example(returns: Any) -> Any:
+    if is_cupy(returns):
+        return np.empty((0,) * returns.ndim, returns.dtype)
+    if isinstance(returns, tuple | list):
+        return type(returns)(map(_example, returns))
+    if any(returns is cls for cls in (bool, int, float, complex)):
+        return returns()
+    if isinstance(returns, np.dtype) or (
+        isinstance(returns, type) and issubclass(returns, np.generic)
+    ):
+        return np.dtype(returns).type(0)
+    if (
+        returns is None
+        or returns is ...
+        or isinstance(returns, np.ndarray | np.generic | int | float | complex)
+    ):
+        return returns
+    raise TypeError(
+        f"`returns` takes None, a number's type, an example, or a tuple; not {returns!r}"
+    )
+
+
+def _contents(value: Any) -> Iterator[Any]:
+    """Everything in nested containers, to tell by identity whether a call has changed them."""
+    yield value
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _contents(item)
+
+
+class _Caller:
+    """Calls a marked function, and raises if it does what the program cannot follow.
+
+    The program has read the external state at entry, and hands over copies of its own containers.
+    """
+
+    __name__ = "not_to_static"  # For the text of a program.
+
+    def __init__(self) -> None:
+        self.handed: list[tuple[Mutable, int]] = []  # While recording; with a moment.
+        self.used: list[int] = []  # The positions of those that the program uses after the call,
+        self.changed: list[int] = []  # and of those that it changes.
+
+    def note(self, handed: Iterable[Mutable]) -> None:
+        """In a loop, what comes before the call comes after it too, in the next iteration."""
+        regions = zip(reversed(current().scopes), reversed(current().journal.starts))
+        loops = [start for scope, start in regions if scope.loop]
+        self.handed = [(c, min([now(), *(at for at in loops if at > c.born)])) for c in handed]
+
+    def complete(self) -> None:
+        for k, (container, moment) in enumerate(self.handed):
+            if container.changed_at > moment:
+                self.changed.append(k)
+            if max(container.changed_at, container.read_at) > moment:
+                self.used.append(k)
+        self.handed = []
+
+    def __call__(
+        self, reread: Any, copies: Any, function: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        kept = vars(reread).setdefault("kept", {})  # There is one `reread` for each run.
+
+        def state() -> list[Any]:
+            held = (
+                _contents(getattr(each, "__dict__", each)) for each in (*copies, *kept.values())
+            )
+            return [*reread(), *itertools.chain(*held)]
+
+        def references(result: Any = None) -> dict[int, int]:
+            """To each copy whose original is still in use, but for those from the result."""
+            returned = list(map(id, _contents(result))) if self.used else []
+            return {
+                k: sys.getrefcount(copies[k]) - returned.count(id(copies[k])) for k in self.used
+            }
+
+        before = state()
+        counts = references()
+        result = function(*args, **kwargs)
+        if any(references(result)[k] > counts[k] for k in self.changed):
+            gc.collect()  # Garbage keeps nothing.
+        taken = [k for k, count in references(result).items() if count > counts[k]]
+        after, subject = state(), f"`{function.__name__}` is marked not_to_static and has"
+        if len(before) != len(after) or any(map(operator.is_not, before, after)):
+            raise RuntimeError(
+                f"{subject} rebound a value, or changed a container, that the compiled function "
+                "uses; return the new value instead"
+            )
+        if any(k in self.changed for k in taken):
+            raise RuntimeError(
+                f"{subject} kept a container that the compiled function goes on to change; "
+                "keep a copy instead"
+            )
+        kept.update({(self, k): copies[k] for k in taken})
+        return result
+
+
+class _SymCallback(SymOpaque):
+    binds_as_method = True
+
+    def __init__(self, real: NotToStatic, source: Source, label: str) -> None:
+        super().__init__(real, source)
+        self.cls = None  # Its `__get__` does what a function's does.
+        current().guards.require(Attribute(source, "example"), Is(Known(real.example)))
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return distribute(_call_back, self, *args, **kwargs)
+
+
+wraps(NotToStatic)(_SymCallback)
+
+
+def _call_back(marked: SymOpaque, /, *args: object, **kwargs: object) -> Any:
+    rec, into, example = current(), Reconstructor(), marked.real.example
+    caller = _Caller()
+    call = into.call(caller, (marked, *args), kwargs)
+    handed = list(into.containers)
+    copies = Call(make_tuple, tuple(map(into.pack, handed)))
+    caller.note(handed)
+    reread = into.external(REREAD)
+    call = replace(call, args=(reread, copies, *call.args))
+    examples = [] if example is ... else list(leaves(example))
+    kinds = tuple(_result_type(leaf) for leaf in examples)
+    shapes = tuple((None,) * np.ndim(leaf) for leaf in examples)
+    stored = [box.held for table in rec.state(ExternalTables) for box in table.boxes.values()]
+    reachable = [value.operand for value in stored if isinstance(value, SymArray)]
+    results = rec.emit(PythonCall(call, kinds, shapes, views=True), *into.operands, *reachable)
+    rec.writes.note(None)
+    if example is ...:
+        hint = "say what it gives, as in `not_to_static(fn, returns=float)`"
+        return Poison("the result of a `not_to_static` function is used", hint)
+    return host_calls.rebuilt(example, map(host_calls.as_symbolic, results, examples))
+
+
+def _result_type(example: Any) -> Scalar | Array:
+    dtype = arrays.supported(np.asarray(example).dtype)
+    if isinstance(example, np.ndarray):
+        return Array(dtype, tuple(range(example.ndim)), Packing.STRIDED, certain=False)
+    return Scalar(dtype)
+
+
+def complete_calls(program: Program) -> None:
+    """A marked function may touch any external array, also one that is first met after its call."""
+    inputs = [value for value in program.inputs if isinstance(value.type, Array)]
+    for node in program.body.walk():
+        if isinstance(node.op, HostCall) and isinstance(node.op.call.function, _Caller):
+            node.op.call.function.complete()
+            node.operands += tuple(inputs)
+            arrays = [
+                k
+                for k, o in enumerate(node.operands)
+                if isinstance(o.type, Array) and o.type.writable
+            ]
+            node.op = replace(node.op, writes=tuple(arrays))

@@ -1,0 +1,175 @@
+"""Random generators. Every draw is a host call, so the stream is the plain function's."""
+
+from __future__ import annotations
+
+import inspect
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import Shape
+from tostatic.program.ops.host import PythonCall
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
+from tostatic.transpiler.library.numpy import draws
+from tostatic.transpiler.registry import primitive
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from ..guards.sources import Scratch
+from ..numpy import shapes
+from ..values.array import SymArray
+from ..values.dispatch import inline
+from ..values.folding import is_constant
+from ..values.lists import SymList
+from ..values.opaque import SymOpaque
+from ..values.protocol import Reconstructor, describe
+from . import host_calls
+
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+_BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
+_BY_SIZE_POSITION = (
+    "random random_sample standard_normal standard_exponential standard_cauchy",
+    "choice exponential poisson geometric rayleigh chisquare standard_gamma standard_t",
+    "normal uniform integers randint binomial gamma beta lognormal laplace gumbel logistic",
+)
+_SIZE_POSITIONS = {name: k for k, names in enumerate(_BY_SIZE_POSITION) for name in names.split()}
+
+
+class _MadeGenerator(SymOpaque):
+    """One that the program makes. It lives in a list at `source`, which each call brings anew."""
+
+    def reconstruct(self, into: Reconstructor) -> NoReturn:
+        raise Unsupported(f"{self.description} is handed to Python")
+
+
+def _keep(holder: list[Any], make: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+    holder[:] = [make(*args, **kwargs)]
+
+
+def _making(make: Callable[..., Any]) -> Callable[..., Any]:
+    def record(seed: Any = None) -> Any:
+        into = Reconstructor(by_value=True)
+        given: ObjectRecipe
+        if not isinstance(seed, SymOpaque):
+            example, given = 0, into.pack(seed)
+        elif make is np.random.default_rng and isinstance(seed.real, np.random.Generator):
+            return seed
+        elif isinstance(seed, _MadeGenerator):
+            holder = into.external(seed.source)
+            example, given = seed.real, Call(list.__getitem__, (holder, Literal(0)))
+        else:
+            raise Unsupported(f"{describe(seed)} is a seed")
+        made = _MadeGenerator(make(example), current().guards.read(Scratch()))
+        parts = into.external(made.source), Literal(make), given
+        current().emit(PythonCall(Call(_keep, parts)), *into.operands)
+        return made
+
+    return record
+
+
+for _make in (np.random.default_rng, np.random.SeedSequence, *GENERATORS, *_BITS):
+    primitive(_make)(_making(_make))
+
+
+@primitive(np.random.seed)
+def _seed(seed: Any = None) -> None:
+    host_calls.call_for_effect(np.random.seed, (seed,), {})
+
+
+def _shuffle(generator: Any, x: Any) -> None:
+    order, items = np.arange(len(x)), list(x)
+    generator.shuffle(order)
+    for position in range(len(x)):
+        x[position] = items[order[position]]
+
+
+def _choice(generator: Any, seq: Any) -> Any:
+    if len(seq) == 0:
+        raise IndexError("Cannot choose from an empty sequence")
+    return seq[generator.randrange(len(seq))]
+
+
+def _sample_positions(generator: random.Random, count: int, k: int) -> Any:
+    return np.array(generator.sample(range(count), k), np.int64)
+
+
+def _sample(generator: Any, population: Any, k: Any) -> Any:
+    if not isinstance(population, (list, tuple, range, str)):
+        raise TypeError("Population must be a sequence")
+    positions = _positions(generator, len(population), k)
+    return [population[positions[each]] for each in range(k)]
+
+
+@primitive()
+def _positions(generator: SymOpaque, count: Any, k: Any) -> Any:
+    return _call(generator, _sample_positions, (count, k), {}, shapes.shape_of(k))
+
+
+def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A method of a generator. Those that pick from Python's sequences draw positions."""
+    if type(owner.real) not in GENERATORS:
+        raise Unsupported(f"{describe(owner)}, a subclass of a generator, is drawn from")
+    if name == "shuffle" and len(args) == 1 and isinstance(args[0], SymList):
+        return inline(_shuffle, owner, *args, **kwargs)
+    if name == "shuffle" and not (args and isinstance(args[0], SymArray)):
+        raise Unsupported("what is shuffled is no array or list", "shuffle an array")
+    if (form := _reparameterised(owner, name, args, kwargs)) is not None:
+        return inline(form, owner, *args, **kwargs)
+    if not isinstance(owner.real, random.Random):
+        return _call(owner, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
+    if name in ("choices", "getstate", "getrandbits"):
+        raise Unsupported(f"`random.{name}` is called", "use NumPy's `Generator`")
+    if name in ("choice", "sample"):
+        return inline(_choice if name == "choice" else _sample, owner, *args, **kwargs)
+    return _call(owner, call_method, (name, *args), kwargs, None)
+
+
+def _reparameterised(
+    owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Callable[..., Any] | None:
+    """The form of a draw that has derivatives, if they may be wanted."""
+    forms = draws.PYTHON_DRAWS if isinstance(owner.real, random.Random) else draws.NUMPY_DRAWS
+    if name not in forms or not current().recall(DIFFERENTIATING):
+        return None
+    try:
+        given = inspect.signature(forms[name]).bind(owner, *args, **kwargs).arguments
+    except TypeError:
+        return None
+    parameters = [value for key, value in given.items() if key not in draws.NOT_DIFFERENTIATED]
+    return None if is_constant(tuple(parameters)) else forms[name]
+
+
+def _call(
+    owner: SymOpaque,
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    shape: Shape | None,
+) -> Any:
+    """`function(generator, *args)`. A scratch generator tells the type, so no number is lost."""
+    into, cls = Reconstructor(by_value=True), type(owner.real)
+    tail = into.call(function, args, kwargs)
+    scratch = np.random.default_rng(0) if cls is np.random.Generator else cls(0)
+    generator: ObjectRecipe = Slot(len(into.operands))
+    if isinstance(owner, _MadeGenerator):
+        generator = Call(list.__getitem__, (generator, Literal(0)))
+    probed, call = (replace(tail, args=(g, *tail.args)) for g in (Literal(scratch), generator))
+    source = current().inputs.object_at(owner.source)
+    return host_calls.emit(call, probed, into.operands, shape, PythonCall, [source])
+
+
+def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:
+    """The `size` argument, for the methods whose result has just that shape."""
+    position = _SIZE_POSITIONS.get(name)
+    size = tuple(args) if name in ("rand", "randn") else kwargs.get("size")
+    if position is not None and position < len(args):
+        size = args[position]
+    return (
+        shapes.shape_of(size)
+        if size is not None and (position is not None or name in ("rand", "randn"))
+        else None
+    )

@@ -1,0 +1,1 @@
+"""External state: how real objects become inputs and guards, and how stores reach them."""

@@ -1,0 +1,89 @@
+"""Long external lists of arrays, fetched into a run-time list so that loops over them stay loops.
+
+The program takes the items for arrays of its own. That holds while nothing writes them, which is
+checked once the recording is complete; otherwise the list is recorded again, item by item.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tostatic.program import undo
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Affine, Node, Operand
+from tostatic.program.ops import ListAppend, NewList
+from tostatic.program.ops.host import PureCall
+from tostatic.program.program import Program
+from tostatic.program.recipes import Call, Slot
+from tostatic.program.types import DTYPES, INT, Array, ListOf, describes, type_of
+from ..core.decisions import Lesson
+from ..core.recorder import current
+from ..guards.predicates import Satisfies
+from ..guards.sources import Derived, Source
+from ..values.array import ArrayType
+from ..values.columns import Columns, ListType
+
+_SHORTEST = 9
+
+
+class _Fetched(NamedTuple):
+    real: list[Any]
+    source: Source
+    column: Operand
+    nodes: list[Node]  # They fill the column, and go first in the program.
+
+
+class _AllFetched(list[_Fetched]):
+    """Those of one recording."""
+
+
+def _all_alike(items: list[Any], of: Array) -> bool:
+    return all(type(a) is np.ndarray and a.flags.aligned and describes(of, a) for a in items)
+
+
+def _apart(items: list[Any], array: Any) -> bool:
+    return not any(np.may_share_memory(item, array) for item in items)
+
+
+def fetch(real: list[Any], source: Source) -> Columns | None:
+    rec = current()
+    if len(real) < _SHORTEST or type(real[0]) is not np.ndarray or rec.options.final:
+        return None
+    item = type_of(real[0])
+    suits = item.dtype in DTYPES and item.c_contiguous and _all_alike(real, item)
+    if not suits or rec.profile.knows(Lesson.LIST_BY_ITEM, id(real)):
+        return None
+    rec.guards.require(source, Satisfies(_all_alike, (item,)))
+    length = Affine.of(rec.inputs.add(Derived(len, (source,)), INT))
+    owner, shape = rec.inputs.object_at(source), (None,) * item.ndim
+    get = PureCall(Call(operator.getitem, (Slot(0), Slot(1))), (item,), (shape,))
+    inner, rec.scopes, first = rec.scopes, rec.scopes[:2], len(rec.body.nodes)
+    try:
+        column = rec.one(NewList(ListOf(item)))
+        rec.repeat(length, lambda k: rec.emit(ListAppend(), column, rec.one(get, owner, k)))
+    finally:
+        rec.scopes = inner
+    undo.append(rec.state(_AllFetched), _Fetched(real, source, column, rec.body.nodes[first:]))
+    del rec.body.nodes[first:]
+    return Columns(ListType(ArrayType(item, shape)), (column,))
+
+
+def complete(program: Program) -> None:
+    rec = current()
+    if not (lists := rec.state(_AllFetched)):
+        return
+    program.body.nodes[:0] = [node for fetched in lists for node in fetched.nodes]
+    aliases = AliasAnalysis(program)
+    written = aliases.written()
+    targets = [given for value, given in rec.inputs.arrays.items() if value in written]
+    calls_back = any(node.effects.clobbers for node in program.walk())
+    for fetched in lists:
+        items = aliases.reach(fetched.column) - {fetched.column}
+        shared = not all(_apart(fetched.real, target.real) for target in targets)
+        if calls_back or shared or not written.isdisjoint(items):
+            rec.profile.learn_and_restart(Lesson.LIST_BY_ITEM, id(fetched.real))
+        for target in targets:
+            rec.guards.require(fetched.source, Satisfies(_apart, (target.source,)))

@@ -1,0 +1,248 @@
+"""External objects that can change. Reads are lazy and guarded, and stores are deferred.
+
+Each store is a `StoreExternal` op, which the executor carries out however the program ends.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from types import CellType, MemberDescriptorType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tostatic.program import undo
+from tostatic.program.ops import StoreExternal
+from tostatic.program.recipes import Call
+from tostatic.program.types import ListOf, Scalar
+from ..core.decisions import Lesson
+from ..core.errors import Unsupported
+from ..core.facts import Fact
+from ..core.journal import Box, CellBox, Lazy
+from ..core.recorder import current
+from ..foreign import host_calls
+from ..guards.predicates import Between, HasLength, Satisfies
+from ..guards.sources import (
+    Attribute,
+    Cell,
+    Derived,
+    DictEntry,
+    Field,
+    Global,
+    InstanceAttribute,
+    Item,
+    Known,
+    Member,
+    Source,
+    read_field,
+)
+from ..markers import UNBOUND, UNLOADED
+from ..values.columns import Columns, Items, ListType
+from ..values.lists import SymList
+from ..values.mutable import Table
+from ..values.numbers import is_fixed, is_huge, kind_of, same_constants
+from ..values.protocol import Reconstructor
+from ..values.scalars import NumberType
+from . import array_lists
+
+MOST_ITEMS = 1000
+_LONG_LIST = 16  # Longer lists of numbers are run-time lists, as are those whose length varies.
+_STORED = Fact[tuple[object]]()  # By a cell's source: the value that was last stored to it.
+
+
+def _store_item(owner: Any, key: Any, value: Any) -> None:
+    if value is UNBOUND:
+        owner.pop(key, None)
+    else:
+        owner[key] = value
+
+
+def _store_field(owner: Any, name: str, value: Any) -> None:
+    if value is not UNBOUND:
+        (setattr if isinstance(owner, type) else object.__setattr__)(owner, name, value)
+
+
+class ExternalCell(NamedTuple):
+    box: CellBox
+    source: Field
+    initial: object
+
+
+class ExternalState:
+    """The external namespaces, lists and closure cells of one recording."""
+
+    def __init__(self) -> None:
+        self.namespaces: dict[Known, Table] = {}
+        self.lists: list[ExternalList] = []
+        self.cells: list[ExternalCell] = []
+        self._slots: dict[Hashable, int] = {}
+
+    def namespace(self, owner: Any) -> Table:
+        source = Known(vars(owner) if isinstance(owner, ModuleType) else owner)
+        if source not in self.namespaces:
+            undo.put(self.namespaces, source, Table(_Namespace(source.value, source)))
+        return self.namespaces[source]
+
+    def cell(self, real: CellType, source: Cell) -> CellType:
+        contents = Field(source, "cell_contents")
+        cell = CellType(
+            current().wrap(read_field(real, "cell_contents"), contents, source.variable)
+        )
+        box = current().journal.cell(cell, 0)
+        box.first_seen = 0
+        undo.append(self.cells, ExternalCell(box, contents, box.held))
+        return cell
+
+    def store_cells(self) -> None:
+        """Store the closure variables that have changed. No hook sees them being assigned."""
+        for box, source, initial in self.cells:
+            (stored,) = _STORED.recall(source) or (initial,)
+            if box.held is not stored:
+                note_stored(source, box.held)
+                self.store(_store_field, source.owner, source.key, box)
+
+    def store(
+        self, write: Callable[[Any, Any, Any], None], owner: Source, key: object, box: Box
+    ) -> None:
+        """Have `write(owner, key, what the box holds)` called however the program ends."""
+        current().inputs.identities_matter = True
+        target = owner, ... if isinstance(key, slice) else key
+        slot = undo.put(self._slots, target, self._slots.get(target, len(self._slots)))
+        into = Reconstructor(home=(slot, lambda: self.store(write, owner, key, box)))
+        call = Call(write, (into.external(owner), into.pack(key), into.pack(box.get(), True)))
+        current().emit(StoreExternal(slot, call), *into.operands)
+
+
+def note_stored(cell: Source, value: object) -> None:
+    _STORED.note(cell, (value,))
+
+
+class RealDict:
+    """The `External` of a dict, and the base of the others."""
+
+    def __init__(self, real: Any, source: Source) -> None:
+        self.real, self.source = real, source
+        self.keys = Lazy(self._keys)
+
+    def _keys(self) -> tuple[Any, ...]:
+        return _guard_keys(self.real, self.source)
+
+    def source_of(self, key: Hashable) -> Member:
+        return DictEntry(self.source, key)
+
+    def _read(self, key: Any) -> object:
+        return self.real.get(key, UNBOUND)
+
+    def load(self, key: Hashable) -> object:
+        return current().wrap(self._read(key), self.source_of(key), key if type(key) is str else "")
+
+    def store(self, key: Hashable, box: Box) -> None:
+        write = _store_item if isinstance(self.real, dict) else _store_field
+        current().state(ExternalState).store(write, self.source, key, box)
+
+
+class _Namespace(RealDict):
+    def source_of(self, key: Hashable) -> Member:
+        return Global(self.source, key)
+
+    def _read(self, key: Any) -> object:
+        return (vars(self.real) if isinstance(self.real, type) else self.real).get(key, UNBOUND)
+
+
+class RealObject(RealDict):
+    def _keys(self) -> tuple[Any, ...]:
+        return _guard_keys(vars(self.real), Attribute(self.source, "__dict__"))
+
+    def _is_slot(self, name: Any) -> bool:
+        is_declared = isinstance(getattr(type(self.real), name, None), MemberDescriptorType)
+        return is_declared or not hasattr(self.real, "__dict__")
+
+    def source_of(self, key: Hashable) -> Member:
+        return (Field if self._is_slot(key) else InstanceAttribute)(self.source, key)
+
+    def _read(self, key: Any) -> object:
+        return (
+            read_field(self.real, key) if self._is_slot(key) else vars(self.real).get(key, UNBOUND)
+        )
+
+
+def _guard_keys(real: dict[Any, Any], source: Source) -> tuple[Any, ...]:
+    if len(real) > MOST_ITEMS or not all(map(is_fixed, real)):
+        raise Unsupported("a dict is too large to loop over, or has keys that are no constants")
+    return guard_constants(real, source)
+
+
+def guard_constants(real: Iterable[object], source: Source) -> tuple[Any, ...]:
+    """The constants in a set, or the keys of a dict, under a guard."""
+    items, guards = tuple(real), current().guards
+    guards.require(source, Satisfies(same_constants, (items,)))
+    undo.append(guards.containers, source)
+    return items
+
+
+def wrap_items(real: Sequence[object], source: Source, label: str) -> list[Any]:
+    rec = current()
+    if len(real) > MOST_ITEMS:
+        rec.guards.require(Derived(len, (source,)), Between(MOST_ITEMS + 1, sys.maxsize))
+        raise Unsupported(f"a sequence has more than {MOST_ITEMS} items", "pass an array")
+    rec.guards.require(source, HasLength(len(real)))
+    return [rec.wrap(item, Item(source, k), f"{label}_{k}") for k, item in enumerate(real)]
+
+
+class ExternalList(SymList):
+    """If its contents are never looked at, appends are host calls and nothing is loaded."""
+
+    source: Source
+
+    def __init__(self, real: list[Any], source: Source, label: str) -> None:
+        super().__init__()
+        self.source, self.born, self._real = source, 0, real
+        self.box = Box(UNLOADED, 0, partial(self._load, label))
+        self._is_appended_to = self._is_fetched = False
+        state = current().state(ExternalState)
+        self.homes[source] = lambda: state.store(_store_item, source, slice(None), self.box)
+        undo.append(state.lists, self)
+
+    def _load(self, label: str) -> Items | Columns:
+        rec, real, source = current(), self._real, self.source
+        undo.append(rec.guards.containers, source)
+        has_varied = rec.profile.has_varied(("list", label), len(real))
+        if fetched := array_lists.fetch(real, source):
+            self._is_fetched = True
+            return fetched
+        classes = set(map(type, real))
+        kind = kind_of(real[0]) if len(classes) == 1 and not any(map(is_huge, real)) else None
+        if kind is None or (len(real) <= _LONG_LIST and not has_varied):
+            return Items(wrap_items(real, source, label))
+        rec.guards.require(source, Satisfies(_all_of_types, (classes,)))
+        given = source if kind.weak else Derived(_python_numbers, (source,))
+        column = rec.inputs.add(given, ListOf(Scalar(kind.dtype)), label=label)
+        return Columns(ListType(NumberType(kind)), (column,))
+
+    @property
+    def contents(self) -> Items | Columns:
+        if self._is_appended_to:
+            current().profile.learn_and_restart(Lesson.LIST_IS_READ, id(self._real))
+        return super().contents
+
+    def prefer_items(self) -> None:
+        if self._is_fetched:
+            current().profile.learn_and_restart(Lesson.LIST_BY_ITEM, id(self._real))
+
+    def append(self, item: object) -> None:
+        is_untouched = not self.box.was_loaded and self.box.held is UNLOADED
+        if not is_untouched or current().profile.knows(Lesson.LIST_IS_READ, id(self._real)):
+            return super().append(item)
+        undo.assign(self, _is_appended_to=True)
+        current().inputs.identities_matter = True
+        host_calls.call_for_effect(list.append, (self, item), {}, keeps=True)
+
+
+def _all_of_types(items: list[object], classes: set[type]) -> bool:
+    return {*map(type, items)} <= classes
+
+
+def _python_numbers(items: list[np.generic]) -> list[object]:
+    return [item.item() for item in items]

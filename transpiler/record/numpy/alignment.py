@@ -1,0 +1,73 @@
+"""Misaligned arrays, which is how Dask's workers receive them, are read through copies."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Operand, Value
+from tostatic.program.program import Program
+from tostatic.program.types import Packing, may_overlap, type_of
+from tostatic.program.views import base_of
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from ..guards.predicates import Satisfies
+from ..guards.sources import Derived
+
+
+def _is_misaligned(array: Any) -> bool:
+    odd_steps = any(stride % array.itemsize for stride in array.strides)
+    return odd_steps or not getattr(array.flags, "aligned", True)
+
+
+def aligned(array: Any) -> Any:
+    """The copy has gaps if the array has, since NumPy may choose an order by that."""
+    if not isinstance(array, np.ndarray) or not _is_misaligned(array):
+        return array
+    if type_of(array).packing == Packing.DENSE:
+        return array.copy("K")
+    spaced = np.empty_like(array, [("element", array.dtype), ("gap", array.dtype)])["element"]
+    spaced[...] = array
+    return spaced
+
+
+def require_original(array: Operand) -> None:
+    """For code that reads the layout or the flags of an array, which a copy of it would not have.
+
+    Copies stand in for misaligned inputs, and for some inputs of a saved program.
+    """
+    rec = current()
+    rec.guards.reads_layouts = True
+    if isinstance(array, Value) and (given := rec.inputs.arrays.get(base_of(array, possible=True))):
+        misaligned = _is_misaligned(given.real)
+        rec.guards.require(given.source, Satisfies(_is_misaligned, expected=misaligned))
+        if misaligned:
+            raise Unsupported(
+                "the layout of an array that is not aligned is used", "pass a copy of it"
+            )
+
+
+def admit_misaligned(program: Program, aliases: AliasAnalysis) -> None:
+    """Once one array is misaligned, let all be so whose memory is neither changed nor handed on."""
+    arrays, guards = current().inputs.arrays, current().guards
+    misaligned = [value for value, (_, real) in arrays.items() if _is_misaligned(real)]
+    if not misaligned:
+        return
+    effects = [node.effects for node in program.body.walk()]
+    targets = [o for e in effects for o in e.writes if all(n.known != 0 for n in o.shape)]
+    kept = [o for e in effects if e.has_side_effects for o in e.keeps]
+    noticeable = aliases.reach(*targets, *kept, *program.body.results)
+    for value in misaligned:
+        if value in noticeable:
+            guards.require(arrays[value].source, Satisfies(_is_misaligned))
+            raise Unsupported(
+                "an array that is not aligned is written or handed on", "pass a copy of it"
+            )
+    copied = [value for value in arrays if value not in noticeable]
+    for value in copied:
+        guards.inputs[program.inputs.index(value)] = Derived(aligned, (arrays[value].source,))
+    for a, b in itertools.product(copied, aliases.roots(*targets) & arrays.keys()):
+        guards.require(arrays[a].source, Satisfies(may_overlap, (arrays[b].source,), False))

@@ -1,0 +1,155 @@
+"""The builtins that the prelude is built on, other than the numeric ones and the iterators."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tostatic.program.ir import Region
+from tostatic.program.ops import Check
+from tostatic.program.recipes import error_name
+from tostatic.transpiler.library import intrinsics
+from tostatic.transpiler.library.python import containers, prelude
+from tostatic.transpiler.registry import primitive
+from ..core.decisions import Decision
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from ..foreign import host_calls
+from ..markers import UNBOUND
+from ..values import constant_set, dispatch
+from ..values.array import SymArray
+from ..values.dicts import SymDict, constant_key, offering_hash_table
+from ..values.dispatch import call, find_attribute, get_attribute, items_of, length_of, or_default
+from ..values.folding import fold, is_constant
+from ..values.instance import Instance, instantiate
+from ..values.lists import SymList
+from ..values.protocol import DeepCopy, symbolic
+from ..values.scalars import scalar
+
+
+@primitive(prelude.constant_order)
+def _constant_order(ranks: SymList) -> Any:
+    if ranks.is_dynamic or not is_constant(ranks.items()):
+        return None
+    return tuple(fold(sorted, range(ranks.length()), key=ranks.items().__getitem__))
+
+
+@primitive(intrinsics.assume)
+def _assume(holds: Any, otherwise: str) -> None:
+    current().speculate(dispatch.truth(holds), ValueError, otherwise)
+
+
+@primitive(slice)
+def _slice(*ends: Any) -> slice:
+    return slice(*ends)
+
+
+@primitive(slice.indices)
+def _indices(key: slice, length: Any, /) -> Any:
+    if not is_constant((key, length)):
+        return host_calls.call_pure(slice.indices, (key, length), {})
+    return key.indices(length)
+
+
+class Quiet:
+    """`np.errstate`. Native code emits no floating-point warning; this silences the host calls."""
+
+    def __enter__(self) -> None:
+        self.before, current().quiet = current().quiet, True
+
+    def __exit__(self, *error: object) -> None:
+        current().quiet = self.before
+
+
+@primitive(np.errstate)
+def _errstate(**modes: Any) -> Quiet:
+    if not all(isinstance(mode, str) and mode in ("ignore", "warn") for mode in modes.values()):
+        raise Unsupported(
+            "floating-point errors are to be raised or reported", "test with `np.isfinite`"
+        )
+    return Quiet()
+
+
+primitive(tuple)(lambda items=(): tuple(items_of(items)))
+primitive(copy.copy)(lambda x: symbolic(x).copy(None))
+
+
+@primitive(copy.deepcopy)
+def _deepcopy(x: object) -> Any:
+    current().inputs.identities_matter = True
+    return DeepCopy()(x)
+
+
+@primitive(len)
+def _len(value: object, /) -> Any:
+    length = symbolic(value).length()
+    return scalar(length_of(value), True) if length is NotImplemented else length
+
+
+def _sought(owner: object, name: str) -> Any:
+    """For `hasattr` and its like, which catch what a property or `__getattr__` raises."""
+    nodes = current().scopes[-1].region.nodes
+    first = len(nodes)
+    try:
+        return find_attribute(owner, name)
+    finally:
+        checks = (n.op for n in Region(nodes=nodes[first:]).walk() if isinstance(n.op, Check))
+        if any(error_name(check.error) == "AttributeError" for check in checks):
+            raise Unsupported("an attribute is looked for in code that may raise `AttributeError`")
+
+
+@primitive(getattr)
+def _getattr(owner: object, name: str, default: object = UNBOUND, /) -> Any:
+    if default is UNBOUND:
+        return get_attribute(owner, name)
+    return or_default(_sought(owner, name), default)
+
+
+@primitive(hasattr)
+def _hasattr(owner: object, name: str, /) -> Any:
+    if isinstance(owner, SymArray):
+        return owner.has_attribute(name)
+    return call(operator.is_not, _sought(owner, name), UNBOUND)
+
+
+@primitive(set)
+def make_set(items: Any = (), /) -> Any:
+    site = current().frames.site()
+    if (Decision.HASH_TABLE, site) in current().decisions.taken:
+        return instantiate(containers.Set, (tuple(items) if type(items) is set else items,), {})
+    with offering_hash_table(site):
+        if type(items) is set:  # Python has made it from a display.
+            made = constant_set.standing_for(items)
+        else:
+            origin = _as_python_has_it(items)
+            made = constant_set.standing_for(set(origin), origin)
+    made.site = site
+    return made
+
+
+def _as_python_has_it(items: Any) -> Any:
+    """`set` makes room beforehand for the items of a set or a dict, which changes their order."""
+    if isinstance(items, frozenset):
+        return constant_set.real(items)
+    found = tuple(map(constant_key, items_of(items)))
+    return dict.fromkeys(found) if isinstance(items, SymDict) else found
+
+
+def make_mapping(pairs: Iterable[tuple[object, object]]) -> SymDict | Instance:
+    if (Decision.HASH_TABLE, current().frames.site()) in current().decisions.taken:
+        return instantiate(containers.Dict, (tuple(pairs),), {})
+    return SymDict.of(pairs)
+
+
+@primitive(prelude.in_any_order)
+def _in_any_order(items: Any) -> Any:
+    return items.call_special("unordered") if symbolic(items).cls is containers.Set else items
+
+
+@primitive(prelude.refuse)
+def _refuse(problem: str) -> NoReturn:
+    raise Unsupported(problem)

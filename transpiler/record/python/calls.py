@@ -1,0 +1,234 @@
+"""A call of a real function or class: by its meanings in the registry, or else as a host call."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from types import FunctionType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tostatic.program.recipes import call_with
+from tostatic.transpiler.library.python import containers, prelude
+from tostatic.transpiler.library.scipy import load_decompositions
+from tostatic.transpiler.registry import MEANINGS, Meaning, Role
+from ..core.errors import Declined, PathDependentType, Unsupported
+from ..core.frames import RecordedGlobals
+from ..core.transaction import Transaction
+from ..foreign import host_calls, purity
+from ..numpy import arrays, overrides, parameters, ufuncs
+from ..values import subclasses
+from ..values.array import SymArray
+from ..values.classes import is_plain_class
+from ..values.dispatch import branch, call, distribute, inline, is_sequence, substituted
+from ..values.folding import fold, is_constant
+from ..values.instance import Instance, instantiate
+from ..values.iterator import OneShot
+from ..values.lists import SymList
+from ..values.numbers import kind_of, plain_number
+from ..values.protocol import symbolic
+from ..values.scalars import SymScalar, for_each_kind, may_be_promoted
+from ..values.text import LazyCall, lazy_text, require_plain_text
+from ..values.union import unless_refused
+from .inlining import inline_function
+
+Args: TypeAlias = tuple[Any, ...]
+Keywords: TypeAlias = dict[str, Any]
+
+_FLOATS = [(np.dtype(float), weak) for weak in (False, True)]
+# These only store or pass on their arguments, so a union need not be split for them.
+_TAKE_UNIONS: set[object] = {list.append, setattr, print, object.__setattr__, dict.get}
+_TAKE_UNIONS |= {dict.setdefault, zip, enumerate, reversed, iter}
+_TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
+_TEXT_METHODS = (str.join, str.format, str.rjust, str.ljust, str.center, str.zfill)
+_FORMATTERS = (str, repr, format, ascii, bin, hex, oct, chr, *_TEXT_METHODS)
+_FOLDED = (*_FORMATTERS, ord, frozenset, issubclass, int, float, complex)
+
+
+def call_real(function: Any, args: Args, kwargs: Keywords) -> Any:
+    if isinstance(function, FunctionType) and isinstance(function.__globals__, RecordedGlobals):
+        return inline_function(function, args, kwargs)
+    polyfill = MEANINGS[Role.POLYFILL].get(function)
+    if isinstance(polyfill, type):
+        return instantiate(polyfill, args, kwargs)
+    takes_iterator = polyfill and any(isinstance(arg, OneShot) for arg in args)
+    is_class = isinstance(function, type)
+    if function in _TAKE_UNIONS or takes_iterator or (is_class and is_plain_class(function)):
+        return _call_known(function, args, kwargs)
+    record = _call_pure if purity.is_allowed(function) and not is_class else _call_known
+    record = _call_ufunc if isinstance(function, np.ufunc) else record
+    return distribute(lambda *args, **kwargs: record(function, args, kwargs), *args, **kwargs)
+
+
+def _call_ufunc(ufunc: Any, args: Args, kwargs: Keywords, /) -> Any:
+    if overrides.ufunc_owners(args, kwargs):
+        return overrides.call_ufunc(ufunc, args, kwargs)
+    inputs = [
+        arrays.as_array(a) if is_sequence(a) else a for a in map(_as_numpy_sees, args[: ufunc.nin])
+    ]
+    return distribute(
+        lambda *a, **k: _call_known(ufunc, a, k), *inputs, *args[ufunc.nin :], **kwargs
+    )
+
+
+def _as_numpy_sees(value: object) -> Any:
+    is_deque = isinstance(value, Instance) and value.cls is containers.Deque
+    return call(list, value) if is_deque else plain_number(value, strong=True)
+
+
+def _call_pure(function: Any, args: Args, kwargs: Keywords, /) -> Any:
+    """NumPy's functions are recorded for constant dtypes and ranks: for each one, if they vary."""
+    args = tuple(map(_as_numpy_sees, args))
+
+    def with_argument(position: int, value: object) -> Any:
+        return call(function, *args[:position], value, *args[position + 1 :], **kwargs)
+
+    for position, arg in enumerate(args):
+        if isinstance(arg, SymList) and arg.is_dynamic and not arg.is_filled:
+            (item,) = arg.representatives()
+            if kind_of(item) not in _FLOATS or _varies_in_dtype(item):
+                return _by_emptiness(arg, partial(with_argument, position))
+    transaction = Transaction()
+    try:
+        return _call_known(function, args, kwargs)
+    except PathDependentType:
+        if (found := next(_promoted_among((*args, *kwargs.values())), None)) is None:
+            raise
+        transaction.rollback()
+
+    def settled(value: object) -> Any:
+        named = {key: substituted(arg, found, value) for key, arg in kwargs.items()}
+        return call(function, *substituted(args, found, value), **named)
+
+    if isinstance(found, SymList):
+        return settled(arrays.as_array(found))
+    return for_each_kind(settled, lambda kind: kind, [found])
+
+
+def _promoted_among(values: Sequence[Any]) -> Iterator[Any]:
+    """The numbers whose type depends on the path taken, and short lists of numbers with one."""
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _promoted_among(value)
+        elif isinstance(value, SymList) and not value.is_dynamic:
+            if all(map(kind_of, value.items())) and any(map(may_be_promoted, value.items())):
+                yield value
+        elif may_be_promoted(value):
+            yield value
+
+
+def _varies_in_dtype(value: object) -> bool:
+    return isinstance(value, SymScalar) and value.varies_in_dtype
+
+
+def _by_emptiness(items: SymList, use: Callable[[Any], Any]) -> Any:
+    """An empty list gives an array of floats with one axis, whatever the type of its items."""
+
+    def filled() -> Any:
+        items.is_filled = True
+        try:
+            return use(
+                arrays.as_array(items) if _varies_in_dtype(*items.representatives()) else items
+            )
+        finally:
+            items.is_filled = False
+
+    def empty() -> Any:
+        return unless_refused(lambda: use(SymList()), "an empty list")
+
+    return branch(items.length(), filled, empty)
+
+
+@cache
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(function)
+
+
+def _binds(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    try:
+        _signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def _meanings(function: object) -> Iterator[tuple[Meaning, Meaning]]:
+    """Each way to record a call, in the order to try them: for its signature, and to call."""
+    load_decompositions(function)
+    for role, table in MEANINGS.items():
+        if meaning := table.get(function):
+            yield meaning, meaning if role is Role.PRIMITIVE else partial(inline, meaning)
+    if isinstance(function, np.ufunc):
+        yield _call_of(function), _call_of(function)
+
+
+@cache
+def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
+    return partial(ufuncs.call_ufunc, ufunc)
+
+
+def _call_known(function: Any, args: Args, kwargs: Keywords) -> Any:
+    is_pure = purity.is_allowed(function)
+    for signed, meaning in _meanings(function):
+        given, out = dict(kwargs), None
+        if is_pure and "out" in given and not _binds(signed, args, given):
+            out = given.pop("out")
+        if not (_binds(signed, args, given) and isinstance(out, SymArray | None)):
+            continue
+        if parameters.are_usual(function, _signature(signed).bind(*args, **given), kwargs):
+            transaction = Transaction()
+            try:
+                result = meaning(*args, **given)
+                return result if out is None else inline(prelude.store_result, out, result)
+            except Declined:
+                transaction.rollback()
+    if isinstance(function, type) and (not is_pure or issubclass(function, BaseException)):
+        return _construct(function, args, kwargs)
+    if is_pure:
+        return host_calls.call_pure(function, args, kwargs)
+    if _can_fold(function):
+        return _call_on_constants(function, args, kwargs)
+    name = getattr(function, "__qualname__", type(function).__name__)
+    raise Unsupported(
+        f"`{name}` is not known to be free of effects, or cannot take these arguments"
+    )
+
+
+def _construct(cls: type, args: Args, kwargs: Keywords) -> Any:
+    if issubclass(cls, BaseException):
+        return LazyCall(call_with, symbolic((cls, args, tuple(kwargs.items()))).snapshot())
+    if issubclass(cls, tuple) and cls.__new__.__module__.startswith("namedtuple_"):
+        subclasses.require_self_contained(cls, "__init__")
+        return fold(cls, *args, **kwargs)
+    if is_plain_class(cls):
+        return instantiate(cls, args, kwargs)
+    if _can_fold(cls) or isinstance(cls, enum.EnumType):
+        subclasses.require_self_contained(cls, "_missing_")
+        subclasses.require_self_contained(type(cls), "__call__")
+        return _call_on_constants(cls, args, kwargs)
+    raise Unsupported(
+        f"a `{cls.__name__}` is made", "use tuples, lists, dicts, arrays or plain classes"
+    )
+
+
+def _can_fold(function: Any) -> bool:
+    owner = getattr(function, "__objclass__", object)
+    reads_a_set = owner is set and hasattr(frozenset, function.__name__)
+    return function in _FOLDED or issubclass(owner, _TYPES) or reads_a_set
+
+
+def _call_on_constants(function: Any, args: Args, kwargs: Keywords) -> Any:
+    if function is str.join:
+        pieces = call(list, args[1])
+        args = (args[0], pieces if pieces.is_dynamic else pieces.items())
+    if is_constant((*args, *kwargs.values())):
+        if function in _FORMATTERS:
+            require_plain_text((*args, *kwargs.values()))
+        result = fold(function, *args, **kwargs)
+        return SymList(result) if isinstance(result, list) else result
+    if function not in _FORMATTERS:
+        raise Unsupported(f"`{function.__qualname__}` is given a run-time value")
+    return lazy_text(call_with, function, args, tuple(kwargs.items()))

@@ -1,0 +1,334 @@
+"""What rewritten code finds under `__ts__`, and among its globals, while it is recorded."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tostatic.program import undo
+from tostatic.program.recipes import join_text
+from tostatic.program.values import FALSE
+from tostatic.transpiler.rewrite import hooks as plain
+from ..control.arms import run_code
+from ..control.statements import record_while
+from ..core.errors import Declined, Hopeless, Unreachable, Unsupported
+from ..core.frames import RecordedGlobals
+from ..core.recorder import Body, Stop, current
+from ..core.transaction import recover
+from ..markers import UNBOUND, UNSET
+from ..numpy import indexing
+from ..trust import is_trusted
+from ..values import dispatch
+from ..values.array import SymArray
+from ..values.dispatch import branch, truth
+from ..values.iterator import Generator
+from ..values.lists import SymList
+from ..values.numbers import kind_of
+from ..values.opaque import Poison
+from ..values.protocol import Reconstructor, describe, present, symbolic
+from ..values.scalars import as_bool
+from ..values.text import LazyCall, lazy_text
+from . import builtin
+
+
+class Globals(RecordedGlobals):
+    """To look a name up in the user's globals makes it an input, or guards it."""
+
+    def __init__(self, real: dict[str, Any]) -> None:
+        super().__init__(__ts__=Hooks, __name__=real.get("__name__"))
+        self["__builtins__"] = {"__import__": _import}
+        self.real, self.is_users = real, not is_trusted(real.get("__name__"))
+
+    def __missing__(self, name: str) -> Any:
+        rec = current()
+        if not self.is_users:
+            return undo.put(
+                self, name, rec.wrap(self.real.get(name, getattr(builtins, name, None)))
+            )
+        found = rec.namespace(self.real).get(name)
+        if found is UNBOUND and hasattr(builtins, name):
+            return rec.wrap(getattr(builtins, name))
+        return present(found, NameError, f"name {name!r} is not defined")
+
+
+def _import(name: str, *details: Any) -> Any:
+    """Importing runs a module's code, unless that has happened before."""
+    if details[-1] or (details[-2] and not is_trusted(name)):
+        raise Unsupported(
+            "names are imported inside the function", "import them at the top of the file"
+        )
+    if name not in sys.modules and not is_trusted(name):
+        raise Unsupported(f"`{name}` is first imported inside the function", "import it at the top")
+    return builtins.__import__(name, None, None, details[-2] or ())
+
+
+class _Namespace:
+    def __init__(self, scope: Globals) -> None:
+        self._scope = scope
+
+    def __getitem__(self, name: str) -> Any:
+        return self._scope[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        current().namespace(self._scope.real).set(name, value)
+
+    def __delitem__(self, name: str) -> None:
+        present(
+            current().namespace(self._scope.real).get(name),
+            NameError,
+            f"name {name!r} is not defined",
+        )
+        self[name] = UNBOUND
+
+
+def _held(proxy: _Read) -> Any:
+    return object.__getattribute__(proxy, "owner")
+
+
+class _Read:
+    """Routes the one subscript, attribute or comparison that follows it."""
+
+    def __init__(self, owner: Any) -> None:
+        object.__setattr__(self, "owner", owner)
+
+    def __getattribute__(self, name: str) -> Any:
+        return dispatch.get_attribute(_held(self), name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return dispatch.get_item(_held(self), key)
+
+
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    setattr(_Read, f"__{_name}__", lambda a, b, name=_name: dispatch.binary(name, _held(a), b))
+
+
+class _Target(_Read):
+    """The left side of an assignment. In `x[key] += v` it is read first, and then written."""
+
+    def __getitem__(self, key: Any) -> Any:
+        owner = _held(self)
+        item = dispatch.get_item(owner, key)
+        if isinstance(owner, SymArray) and isinstance(item, SymArray):
+            gathered = indexing.is_gathered(item, owner)
+            item.temporary = gathered and item.ndim > 0
+            object.__setattr__(self, "window", None if gathered else item)
+        return item
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        written_already = object.__getattribute__(self, "__dict__").get("window")
+        if written_already is None or value is not written_already:
+            dispatch.set_item(_held(self), key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        dispatch.on_each(_held(self), lambda one: one.delitem(key))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        dispatch.set_attribute(_held(self), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        raise Unsupported("an attribute is deleted")
+
+
+def _statement(record: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Record a user's statement or call in a transaction, in which a failure can be mended."""
+    if current().frames.in_library:
+        return record(*args, **kwargs)
+    return recover(partial(record, *args, **kwargs))
+
+
+def _call(function: object, /, *args: object, **kwargs: object) -> Any:
+    named = {key: _proxied(arg) for key, arg in kwargs.items()}
+    try:
+        return _statement(dispatch.call, function, *map(_proxied, args), **named)
+    except Unsupported as failure:
+        return _passed_over(failure)
+
+
+def _proxied(value: object) -> Any:
+    """The proxy of a list or a dict that Python itself has made; any other value as it is."""
+    return symbolic(value).held if type(value) in (list, dict) else value
+
+
+def _passed_over(failure: Unsupported) -> Poison:
+    """For `explain`, which wants to see every blocker: go on as long as the result is not used."""
+    blockers = current().options.blockers
+    if blockers is None or current().frames.in_library:
+        raise failure
+    blockers.append(failure.error)
+    return Poison(failure.error.problem, failure.error.hint, failure.error)
+
+
+def _body(function: Callable[..., Any] | None) -> Callable[..., Any]:
+    """A body of the rewritten code, whose variables are known to be older than its region."""
+    if function is None:
+        return lambda: None
+    current().journal.note_cells(function)
+
+    def run(*args: object) -> Any:
+        current().journal.note_cells(function)
+        return run_code(function, *args)
+
+    return run
+
+
+def _short_circuit(left: object, outcome: bool) -> Any:
+    """What `left` is on the path that skips the right operand. For a bool that is a constant."""
+    return outcome if kind_of(left) == (np.dtype(bool), True) else left
+
+
+class Hooks:
+    """Each has the meaning of its namesake in `rewrite/hooks.py`, for symbolic values."""
+
+    UNSET = UNSET
+    read, target = _Read, _Target
+    assign = staticmethod(plain.assign)
+
+    @staticmethod
+    def call(function: Any) -> Any:
+        return partial(_call, function)
+
+    @staticmethod
+    def fresh(made: Any) -> Any:
+        if isinstance(made, set):
+            return builtin.make_set(made)
+        if isinstance(made, list):
+            return SymList(made)
+        return builtin.make_mapping(made.items())
+
+    @staticmethod
+    def namespace() -> _Namespace:
+        scope = sys._getframe(1).f_globals
+        assert isinstance(scope, Globals)
+        return _Namespace(scope)
+
+    @staticmethod
+    def bound(value: Any) -> Any:
+        return present(value)
+
+    @staticmethod
+    def truth(value: Any) -> Any:
+        return as_bool(truth(value))
+
+    @staticmethod
+    def not_(value: Any) -> Any:
+        return as_bool(current().negate(truth(value)))
+
+    @staticmethod
+    def is_(a: Any, b: Any) -> Any:
+        return dispatch.identical(a, b)
+
+    @staticmethod
+    def in_(item: Any, container: Any) -> Any:
+        return dispatch.contains(container, item)
+
+    @staticmethod
+    def if_(test: Any, then: Any, otherwise: Any) -> Any:
+        return _statement(branch, test, _body(then), _body(otherwise))
+
+    if_exp = if_
+
+    @staticmethod
+    def and_(left: Any, right: Any) -> Any:
+        return branch(left, _body(right), lambda: _short_circuit(left, False))
+
+    @staticmethod
+    def or_(left: Any, right: Any) -> Any:
+        return branch(left, lambda: _short_circuit(left, True), _body(right))
+
+    @staticmethod
+    def while_(test: Any, body: Any) -> None:
+        _statement(record_while, _body(test), _body(body))
+
+    @staticmethod
+    def for_(iterable: Any, body: Any, stop: Any) -> None:
+        _statement(current().for_each, iterable, _body(body), stop and _body(stop))
+
+    @staticmethod
+    def each(iterable: Any, inner: Any) -> Any:
+        def run(body: Body, stop: Stop) -> None:
+            current().for_each(
+                iterable,
+                lambda item: current().for_each(inner(item), body, stop),
+                stop,
+                True,
+            )
+
+        inner = _body(inner)
+        return Generator(run)
+
+    @staticmethod
+    def when(test: Any, inner: Any) -> Any:
+        items = _body(inner)
+        return Generator(
+            lambda body, stop: branch(
+                test, lambda: current().for_each(items(), body, stop), lambda: None
+            )
+        )
+
+    @staticmethod
+    def one(value: Any) -> tuple[Any]:
+        return (value,)
+
+    @staticmethod
+    def collect(kind: str, items: Any) -> Any:
+        return _statement(dispatch.call, {"list": list, "set": set, "dict": dict}[kind], items)
+
+    @staticmethod
+    def yield_(value: Any) -> Any:
+        consumers = current().frames.consumers
+        consume = consumers.pop()  # A `yield` in the consumer is not this generator's.
+        try:
+            return consume(value)
+        finally:
+            consumers.append(consume)
+
+    @staticmethod
+    def unpack(value: Any, count: int) -> Any:
+        if dispatch.is_union(value):
+            return dispatch.on_each(value, lambda one: Hooks.unpack(one.held, count))
+        rec, items = current(), dispatch.indexed(value)
+        text = f"cannot unpack {{}} values into {count} variables"
+        rec.check_with_message(rec.equal(items.length, count), ValueError, text, items.length)
+        return tuple(items.item(k) for k in range(count))
+
+    @staticmethod
+    def join(*pieces: Any) -> Any:
+        return lazy_text(join_text, *pieces)
+
+    @staticmethod
+    def format(value: Any, conversion: str, spec: Any) -> Any:
+        if conversion:
+            value = lazy_text({"r": repr, "s": str, "a": ascii}[conversion], value)
+        return lazy_text(builtins.format, value, spec)
+
+    @staticmethod
+    def percent(text: Any, values: Any) -> Any:
+        return dispatch.binary("mod", text, values)
+
+    @staticmethod
+    def error(error: Any) -> NoReturn:
+        rec = current()
+        error = dispatch.call(error) if isinstance(error, type) else error
+        if not isinstance(error, LazyCall):
+            raise Unsupported(f"{describe(error)} is raised")
+        if error.args[0] is NotImplementedError and rec.frames.in_library:
+            raise Declined
+        into = Reconstructor()
+        recipe = into.pack(error)
+        rec.check_or_abort(FALSE, recipe, *into.operands)
+        raise Unreachable
+
+    @staticmethod
+    def context(manager: Any) -> Any:
+        if not isinstance(manager, builtin.Quiet):
+            raise Unsupported(f"{describe(manager)} is used in a `with` statement")
+        return manager
+
+    @staticmethod
+    def unstaged(what: str) -> None:
+        _passed_over(Hopeless(f"{what} cannot be recorded"))

@@ -1,0 +1,180 @@
+"""The builtins and the functions of `itertools` that make iterators without a loop of their own."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tostatic.program import integers
+from tostatic.program.ops.control import FOREVER
+from tostatic.program.types import INT
+from tostatic.transpiler.registry import primitive
+from ..core.errors import Declined, Unsupported
+from ..core.journal import Box, now
+from ..core.recorder import Body, Stop, current
+from ..markers import UNSET
+from ..values import indices
+from ..values.dispatch import branch, call, indexed, integer
+from ..values.instance import Instance
+from ..values.items import SHORT_LOOP, Indexed, Producer
+from ..values.iterator import Generator, IndexedIterator, OneShot, mapped
+from ..values.numbers import kind_of
+from ..values.protocol import describe, symbolic
+from ..values.ranges import SymRange, make_range, python_int
+from ..values.scalars import may_be_promoted, scalar
+from ..values.union import SymUnion
+
+
+@primitive(iter)
+def _iter(iterable: object, /) -> IndexedIterator | Producer:
+    items = symbolic(iterable).iterate()
+    return IndexedIterator(items) if isinstance(items, Indexed) else items
+
+
+@primitive(reversed)
+def _reversed(sequence: Any, /) -> Any:
+    if isinstance(sequence, Instance):
+        return sequence.call_special("__reversed__")
+    if isinstance(sequence, OneShot):
+        raise Unsupported(f"{describe(sequence)} is reversed")
+    items = indexed(sequence)
+
+    def item(k: Any) -> Any:
+        return items.item(scalar(items.length - 1 - integer(k), True))
+
+    return IndexedIterator(items.rearranged(items.length, item))
+
+
+@primitive(enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> OneShot:
+    items, first = symbolic(iterable).iterate(), python_int(start)
+    if isinstance(items, Indexed):
+        return IndexedIterator(items.rearranged(items.length, lambda k: (first + k, items.item(k))))
+    counter = Box(first, now())
+
+    def number(item: Any) -> tuple[Any, Any]:
+        position = counter.get()
+        current().journal.set(counter, position + 1)
+        return position, item
+
+    return mapped(number, items)
+
+
+@primitive(zip)
+def _zip(*iterables: Any, strict: Any = False) -> Any:
+    sources = [symbolic(iterable).iterate() for iterable in iterables]
+    parts = [source for source in sources if isinstance(source, Indexed)]
+    if len(parts) == len(sources):
+        return IndexedIterator(_abreast(parts, strict) if parts else indexed(()))
+    if strict or len(parts) < len(sources) - 1:
+        raise Unsupported("several generators are zipped, or one strictly", "make them lists first")
+    at = next(k for k, source in enumerate(sources) if isinstance(source, Producer))
+    return _around(_abreast(parts[:at]), sources[at], _abreast(parts[at:]))
+
+
+def _abreast(parts: Sequence[Indexed], strict: Any = False) -> Indexed:
+    rec, length = current(), parts[0].length if parts else FOREVER
+    for part in parts[1:]:
+        if strict and not rec.prove_or_guard_equal(length, part.length):
+            rec.speculate(
+                integers.equal(rec, length, part.length),
+                ValueError,
+                "zip() arguments differ in length",
+            )
+        length = (
+            length
+            if rec.prove_or_guard_equal(length, part.length)
+            else indices.least(length, part.length)
+        )
+    static = any(part.static for part in parts)
+    if static:
+        rec.specialize(length)
+    containers = [each for part in parts for each in part.containers]
+    return Indexed(length, lambda k: tuple(part.item(k) for part in parts), static, containers)
+
+
+def _around(before: Indexed, generator: Any, after: Indexed) -> Generator:
+    """A `zip` with one generator, which is advanced only once the parts before it have an item."""
+
+    def run_all(body: Body, stop: Stop) -> None:
+        rec, position, head = current(), Box(0, now()), Box(UNSET, now())
+
+        def has_item(rows: Indexed) -> Any:
+            return position.get() < scalar(rows.length, True)
+
+        def advance() -> bool:
+            rec.journal.set(head, before.item(position.get()))
+            return False
+
+        def give(item: Any) -> Any:
+            body((*head.get(), item, *after.item(position.get())))
+            rec.journal.set(position, position.get() + 1)
+            return branch(stop and stop(), lambda: True, is_exhausted)
+
+        def is_exhausted() -> Any:
+            return branch(has_item(before), advance, lambda: True)
+
+        def take(item: Any) -> None:
+            rec.journal.set(done, branch(has_item(after), lambda: give(item), lambda: True))
+
+        done = Box(is_exhausted(), now())
+        branch(done.get(), lambda: None, lambda: rec.for_each(generator, take, done.get))
+        before.require_same_lengths()
+        after.require_same_lengths()
+
+    return Generator(run_all)
+
+
+@primitive(itertools.islice)
+def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> IndexedIterator:
+    """Of a sequence. The prelude has that of a generator."""
+    if isinstance(iterable, Generator | Instance | SymUnion):
+        raise Declined
+    rec, items = current(), indexed(iterable)
+    start, stop = (0, first) if stop is ... else (0 if first is None else first, stop)
+    ends = [integer(start), FOREVER if stop is None else integer(stop)]
+    rec.check_with_message(
+        rec.both(*(rec.at_least(end, 0) for end in ends)), ValueError, "negative index"
+    )
+    length = (items.length if stop is None else indices.least(items.length, ends[1])) - ends[0]
+    return IndexedIterator(
+        items.rearranged(length, lambda k: items.item(scalar(ends[0] + integer(k), True)))
+    )
+
+
+@primitive(itertools.product)
+def _product(*iterables: Any, repeat: int = 1) -> Generator:
+    fixed = (SymRange, tuple, str)  # The others are read at once, as they may change.
+    pools = [it if isinstance(it, fixed) else call(list, it) for it in iterables] * repeat
+
+    def nest(chosen: tuple[Any, ...], body: Body, stop: Stop) -> None:
+        if len(chosen) == len(pools):
+            body(chosen)
+        else:
+            current().for_each(
+                pools[len(chosen)], lambda item: nest((*chosen, item), body, stop), stop
+            )
+
+    return Generator(lambda body, stop: nest((), body, stop))
+
+
+@primitive(np.ndindex)
+def _ndindex(*shape: Any) -> Generator:
+    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    ranges = [make_range(size) for size in sizes]
+    count = math.prod(integer(each.stop).known or 1 for each in ranges)
+    for each in ranges:
+        each.rolled = count > SHORT_LOOP and current().frames.in_library
+    return _product(*ranges)
+
+
+@primitive(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> IndexedIterator:
+    """Of Python's integers. Other numbers round or wrap as they are added, as in the prelude."""
+    if not all(kind_of(n) == (INT.dtype, True) and not may_be_promoted(n) for n in (start, step)):
+        raise Declined
+    return IndexedIterator(Indexed(FOREVER, lambda k: start + k * step))

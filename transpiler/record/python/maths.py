@@ -1,0 +1,171 @@
+"""The numeric builtins, NumPy's scalar types, and the functions of `math`."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.ir import Affine, Operand
+from tostatic.program.types import FLOAT, INT, DType
+from tostatic.transpiler.registry import primitive
+from ..core.errors import Declined, Unsupported
+from ..core.recorder import current
+from ..foreign import host_calls
+from ..numpy import shapes
+from ..values import arithmetic, dispatch, indices
+from ..values.array import SymArray, only_element
+from ..values.casts import convert
+from ..values.dispatch import get_item, integer
+from ..values.folding import fold, is_constant
+from ..values.numbers import is_number, kind_of
+from ..values.protocol import describe
+from ..values.proxy import Proxy
+from ..values.scalars import SymScalar, as_bool, as_symbol, scalar
+
+_COMPLEX = np.dtype(complex)
+
+
+def _number(value: Any) -> SymScalar:
+    """The argument of `float` and its like. Declines constants, which Python converts itself."""
+    if isinstance(value, SymArray) and not value.ndim:
+        return SymScalar(only_element(value.operand), False)
+    if isinstance(value, SymScalar):
+        return value
+    if isinstance(value, Proxy):
+        raise Unsupported(f"{describe(value)} is converted to a number", "take an element of it")
+    raise Declined
+
+
+def _to_int(number: SymScalar) -> Affine:
+    return arithmetic.to_int(number.operand, number.weak)
+
+
+def _real(value: Any) -> Operand:
+    number = as_symbol(value) if is_number(value) else _number(value)
+    if number.dtype.kind == "c":
+        raise Unsupported("a complex number is used as a float", "take its `.real`")
+    return current().cast(number.operand, FLOAT.dtype)
+
+
+@primitive(bool, operator.truth)
+def _bool(value: Any = False, /) -> Any:
+    return as_bool(dispatch.truth(value))
+
+
+@primitive(int, math.trunc)
+def _int(value: Any, /) -> Any:
+    return scalar(_to_int(_number(value)), True) if isinstance(value, Proxy) else fold(int, value)
+
+
+@primitive(float)
+def _float(value: Any, /) -> Any:
+    return scalar(_real(_number(value)), True)
+
+
+@primitive(complex)
+def _complex(real: Any, imag: Any = None, /) -> Any:
+    rec = current()
+    if imag is None:
+        return scalar(rec.cast(_number(real).operand, _COMPLEX), True)
+    return scalar(rec.scalar("complex", _COMPLEX, _real(real), _real(imag)), True)
+
+
+def _rounding(function: str) -> Callable[..., Any]:
+    def rounded(value: Any, /) -> Any:
+        number = _number(value)
+        if number.dtype.kind == "f":
+            number = SymScalar(current().scalar(function, FLOAT.dtype, _real(number)), True)
+        return scalar(_to_int(number), True)
+
+    return rounded
+
+
+primitive(math.floor)(_rounding("floor"))
+primitive(math.ceil)(_rounding("ceil"))
+
+
+@primitive(round)
+def _round(number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None and isinstance(number, Proxy):
+        return _rounding("rint")(number)
+    return host_calls.call_pure(round, (number, ndigits), {})
+
+
+def _scalar_type(dtype: DType) -> Callable[..., Any]:
+    def cast(value: Any = 0, /) -> Any:
+        if is_number(value):
+            return scalar(convert(value, dtype, checked=False), False)
+        array = shapes.asarray(value, dtype)
+        return array if array.ndim else get_item(array, ())
+
+    return cast
+
+
+for _dtype in {np.dtype(code).type: np.dtype(code) for code in "?bhilqBHILQefdFD"}.values():
+    primitive(_dtype.type)(_scalar_type(_dtype))
+
+
+def _extreme(pick: Callable[[Affine, Affine], Affine]) -> Callable[..., Any]:
+    def of_ints(first: Any, second: Any, /, *more: Any) -> Any:
+        """On Python ints the result keeps its bounds; the prelude has the general form."""
+        values = (first, second, *more)
+        if any(kind_of(value) != (INT.dtype, True) for value in values):
+            raise Declined
+        sizes = [integer(as_symbol(value)) for value in values]
+        return scalar(reduce(pick, sizes), True)
+
+    return of_ints
+
+
+primitive(min)(_extreme(indices.least))
+primitive(max)(_extreme(indices.greatest))
+
+
+def _math(function: Callable[..., float], name: str) -> Callable[..., Any]:
+    def checked(*args: Any) -> Any:
+        """`math` raises where the result is NaN or infinite, and no argument is as bad."""
+        if is_constant(args) or len(args) != getattr(np, name).nin:
+            raise Declined
+        rec, operands = current(), [_real(arg) for arg in args]
+        if name.startswith("is"):
+            return scalar(arithmetic.test(name, *operands), True)
+        result = rec.scalar(name, FLOAT.dtype, *operands)
+        nan, infinite = (
+            rec.either(*(arithmetic.test(t, o) for o in operands)) for t in ("isnan", "isinf")
+        )
+        holds = rec.either(
+            arithmetic.test("isfinite", result),
+            nan,
+            rec.both(infinite, arithmetic.test("isinf", result)),
+        )
+        if name not in _TOTAL:
+            arithmetic.require_like(holds, function, *operands)
+        return scalar(result, True)
+
+    return checked
+
+
+_TOTAL = ("fabs", "tanh", "arctan", "arctan2", "copysign", "hypot", "cbrt", "deg2rad", "rad2deg")
+_NAMESAKES = """sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh cbrt fabs fmod
+hypot copysign isnan isinf isfinite"""
+_MATH = {name: name for name in _NAMESAKES.split()}
+_MATH |= {
+    f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+}
+_MATH |= {"pow": "power", "radians": "deg2rad", "degrees": "rad2deg"}
+for _own, _name in _MATH.items():
+    primitive(getattr(math, _own))(_math(getattr(math, _own), _name))
+
+
+@primitive(pow)
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    return (
+        dispatch.binary("pow", base, exp)
+        if mod is None
+        else host_calls.call_pure(pow, (base, exp, mod), {})
+    )

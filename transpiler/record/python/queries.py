@@ -1,0 +1,100 @@
+"""Questions about types, Python's and NumPy's, which are all answered while recording."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Callable
+from typing import Any, get_args
+
+import numpy as np
+
+from tostatic.program.ir import Operand
+from tostatic.program.values import FALSE, TRUE
+from tostatic.transpiler.library.python import prelude
+from tostatic.transpiler.registry import primitive
+from ..core.errors import PathDependentType, Unsupported
+from ..core.recorder import current
+from ..values.bound import Bound
+from ..values.folding import fold
+from ..values.numbers import ScalarKind, kind_of
+from ..values.protocol import describe, symbolic
+from ..values.scalars import may_be_promoted, scalar
+
+
+def _agreed(answers: set[Any]) -> Any:
+    if len(answers) > 1:
+        raise PathDependentType
+    return answers.pop()
+
+
+@primitive(type)
+def _type(value: Any, /) -> Any:
+    cls = _agreed(symbolic(value).python_types())
+    if inspect.isabstract(cls):
+        raise Unsupported(f"the type of {describe(value)} is asked for")
+    return cls
+
+
+@primitive(prelude.is_exactly)
+def _is_exactly(value: Any, *classes: type) -> Any:
+    def listed(kind: ScalarKind | None) -> Operand:
+        return TRUE if kind and kind.weak and kind.cls in classes else FALSE
+
+    own = listed(kind_of(value))
+    if not may_be_promoted(value):
+        return scalar(own, True)
+    others = current().both(*map(listed, value.other_kinds))
+    return scalar(own if own == others else current().select(value.was_promoted, others, own), True)
+
+
+@primitive(isinstance)
+def _isinstance(value: Any, classes: Any, /) -> Any:
+    own = symbolic(value).python_types()
+    found = _agreed({issubclass(cls, classes) for cls in own})
+    if not found and any(_may_be_meant(cls, classes) for cls in own if inspect.isabstract(cls)):
+        raise Unsupported(f"the type of {describe(value)} is asked for")
+    return found
+
+
+def _may_be_meant(abstract: type, classes: Any) -> bool:
+    """An iterator or a dict view is known only by an abstract base, and to be no container."""
+    if isinstance(classes, tuple) or get_args(classes):
+        return any(_may_be_meant(abstract, each) for each in get_args(classes) or classes)
+    containers = (list, tuple, dict, set, frozenset, str, bytes, range, np.ndarray)
+    return issubclass(classes, abstract) and not issubclass(classes, containers)
+
+
+@primitive(callable)
+def _callable(value: Any, /) -> bool:
+    return isinstance(value, Bound) or any(
+        "__call__" in dir(cls) for cls in symbolic(value).python_types()
+    )
+
+
+def _about_types(function: Callable[..., Any]) -> Callable[..., Any]:
+    def answer(*args: Any, **kwargs: Any) -> Any:
+        """NumPy's own answer, on examples of the same types."""
+        outcomes = {
+            repr(fold(function, *map(_example, settled), **kwargs))
+            for settled in itertools.product(*map(_each_kind, args))
+        }
+        if len(outcomes) > 1:
+            raise PathDependentType
+        return fold(function, *map(_example, args), **kwargs)
+
+    return answer
+
+
+def _each_kind(value: Any) -> list[object]:
+    return [kind.cls(1) for kind in value.possible_types] if may_be_promoted(value) else [value]
+
+
+def _example(value: object) -> object:
+    return symbolic(value).example()
+
+
+_QUESTIONS = """result_type can_cast issubdtype isdtype promote_types dtype finfo iinfo isscalar
+ndim iscomplexobj isrealobj iterable common_type"""
+for _name in _QUESTIONS.split():
+    primitive(getattr(np, _name))(_about_types(getattr(np, _name)))

@@ -1,0 +1,53 @@
+"""A number on its way into an array, with NumPy's range checks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.ir import Operand
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, error_of, store_in
+from tostatic.program.types import FLOAT, DType
+from tostatic.program.values import FALSE, constant
+from ..core.recorder import current
+from .arithmetic import in_range
+from .scalars import SymScalar, as_symbol
+
+
+def convert(
+    value: Any, dtype: DType, checked: bool = True, refusal: ObjectRecipe | None = None
+) -> Operand:
+    """A number as NumPy stores it in an array of `dtype`.
+
+    Python numbers must fit. NumPy scalars must fit a signed integer, if `checked`. A `refusal`
+    takes the place of the error for one that does not.
+    """
+    rec = current()
+    if not isinstance(value, SymScalar) and (checked or not isinstance(value, np.generic)):
+        try:
+            element = np.empty(1, dtype)
+            element[0] = (
+                value.real if np.iscomplexobj(value) and _drops_imag(value, dtype) else value
+            )
+        except (OverflowError, ValueError, TypeError) as error:
+            if refusal:
+                rec.check_or_abort(FALSE, refusal)
+            rec.reraise(error)
+        return constant(element[0], dtype)
+    number = as_symbol(value)
+    if number.weak and number.dtype.kind == "c" and dtype.kind not in "bc":
+        rec.raises(TypeError, f"a Python complex cannot be stored as {dtype}")
+    if dtype.kind in ("iu" if number.weak else "i" * checked) and not np.can_cast(
+        number.dtype, dtype
+    ):
+        slot = Slot(0, None if number.weak else number.dtype)
+        refusal = refusal or Call(error_of, (Literal(store_in), Literal(dtype.name), slot))
+        rec.check_or_abort(in_range(number.operand, dtype), refusal, number.operand)
+    if number.weak and number.dtype.kind == "i" and dtype.kind in "fc":
+        return rec.cast(rec.cast(number.operand, FLOAT.dtype), dtype)
+    return rec.cast(number.operand, dtype)
+
+
+def _drops_imag(value: Any, dtype: DType) -> bool:
+    return isinstance(value, np.generic) and dtype.kind not in "bc"

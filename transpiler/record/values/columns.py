@@ -1,0 +1,217 @@
+"""The contents of a list: `Items` while its length is a constant, and `Columns` once it is not.
+
+Columns are a struct of arrays: each operand of an item goes into a list of the program.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from tostatic.program import bounds
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Spec, as_affine, define
+from tostatic.program.ops import Empty
+from tostatic.program.ops.indexing import GetElement, SetElement
+from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListSet, NewList
+from tostatic.program.recipes import ObjectRecipe, Rows, make_list
+from tostatic.program.types import BOOL, Array, ListOf, Scalar, Type
+from tostatic.program.values import FALSE, as_operand
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from .carried import CarriedType, Joiner, Parts
+from .constants import Constant
+from .join import NOTHING, ConstantType, StructType, TypeJoiner
+from .mutable import Mutable
+from .protocol import Reconstructor, SymbolicValue, adapts
+
+
+class Items(tuple[Any, ...]):
+    """The items as recorded code holds them."""
+
+
+@adapts(Items)
+class _ItemsAdaptor(Constant):
+    def parts(self, since: int) -> Parts:
+        return Parts(Items, self.value, Items)
+
+    def carried_type(self, joiner: Joiner) -> CarriedType:
+        return _ItemsType(Items, tuple(map(joiner.describe, self.value)), Items)
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        return into.call(make_list, self.value, {})
+
+
+class _ItemsType(StructType):
+    def unify(self, other: CarriedType, joiner: Joiner) -> CarriedType | None:
+        return super().unify(other, joiner) or _common_list(self, other)
+
+
+@dataclass(frozen=True)
+class ListType(CarriedType):
+    """The contents of a run-time list; `packed` in arrays if it is itself an item of one."""
+
+    item: CarriedType
+    packed: bool = False
+
+    def column_specs(self) -> list[Spec]:
+        return self.item.specs() or [Spec(BOOL)]  # Something has to keep the length.
+
+    def specs(self) -> list[Spec]:
+        types = [spec.type for spec in self.column_specs()]
+        items = [each for each in types if isinstance(each, Scalar | Array)]
+        if self.packed and all(isinstance(item, Scalar) for item in items):
+            return [Spec(Array(item.dtype, (0,)), (None,)) for item in items]
+        if self.packed or len(items) < len(types):
+            raise Unsupported(
+                "run-time lists are nested too deeply", "use an array for the inner ones"
+            )
+        return [Spec(ListOf(item)) for item in items]
+
+    def build(self, operands: Iterator[Operand]) -> Columns:
+        return Columns(self, tuple(next(operands) for _ in self.column_specs()))
+
+    def flatten(self, value: Any, joiner: Joiner) -> list[Operand]:
+        rec, types = current(), [spec.type for spec in self.specs()]
+        if isinstance(value, Columns) and [column.type for column in value.columns] == types:
+            return list(value.columns)
+        length = value.count() if isinstance(value, Columns) else Affine(len(value))
+        made = [
+            rec.one(NewList(each)) if isinstance(each, ListOf) else _vector(each, length)
+            for each in types
+        ]
+        target = Columns(self, tuple(made))
+        store = target.set if self.packed else lambda _, item: target.append(item)
+        if isinstance(value, Columns):
+            rec.repeat(length, lambda k: store(k, value.get(k)))
+        else:
+            for k, item in enumerate(value):
+                store(Affine(k), item)
+        return made
+
+    def unify(self, other: CarriedType, joiner: Joiner) -> CarriedType | None:
+        return _common_list(self, other)
+
+    def map(self, change: Callable[[CarriedType], CarriedType]) -> CarriedType:
+        return replace(self, item=change(self.item))
+
+
+@dataclass(frozen=True, eq=False)
+class Columns(SymbolicValue):
+    """A list of run-time length: one list of the program for each operand of an item."""
+
+    type: ListType
+    columns: tuple[Operand, ...]
+
+    def count(self) -> Affine:
+        rec, first = current(), self.columns[0]
+        if self.type.packed:
+            return first.shape[0]
+        length = as_affine(rec.one(ListLength(), first))
+        bounds.learn_nonnegative(length)
+        bounds.learn_nonnegative(Affine(AXIS_RANGE[1]) - length)
+        return length
+
+    def get(self, at: Affine) -> Any:
+        operands = []
+        for column, spec in zip(self.columns, self.type.item.specs()):
+            fixed = {axis: size for axis, size in enumerate(spec.shape) if isinstance(size, Affine)}
+            op = GetElement() if self.type.packed else ListGet(tuple(fixed))
+            operands.append(current().one(op, column, at, *fixed.values()))
+        return self.type.item.build(iter(operands))
+
+    def _operands(self, item: Any) -> Iterator[tuple[Operand, Operand]]:
+        return zip(
+            self.columns,
+            TypeJoiner(0).flatten(self.type.item, item) or [FALSE],
+            strict=True,
+        )
+
+    def set(self, at: Affine, item: Any) -> None:
+        for column, operand in self._operands(item):
+            if self.type.packed:
+                current().emit(SetElement(), column, operand, at)
+            else:
+                current().emit(ListSet(), column, at, operand)
+
+    def resizable(self) -> tuple[Operand, ...]:
+        if self.type.packed:
+            raise Unsupported(
+                "a list inside a run-time list is resized", "use an array for the inner one"
+            )
+        return self.columns
+
+    def append(self, item: Any) -> None:
+        self.resizable()
+        for column, operand in self._operands(item):
+            current().emit(ListAppend(), column, operand)
+
+    def sample(self) -> Any:
+        values = define(self.type.item.specs(), current().entry)
+        return self.type.item.build(map(as_operand, values))
+
+    def carried_type(self, joiner: Joiner) -> CarriedType:
+        return self.type.detached()
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        values = [as_operand(v) for v in define(self.type.item.specs(), current().entry)]
+        row = _RowReconstructor(values).pack(self.type.item.build(iter(values)), True)
+        return Rows(tuple(map(into.index, self.columns)), row)
+
+
+def _vector(of_type: Type, length: Affine) -> Operand:
+    assert isinstance(of_type, Array)
+    return current().one(Empty(of_type), length)
+
+
+class _RowReconstructor(Reconstructor):
+    """Packs one item of a run-time list, whose operands have their slots already."""
+
+    def __init__(self, row: list[Operand]) -> None:
+        super().__init__()
+        self._row = row
+
+    def index(self, operand: Operand) -> int:
+        if operand not in self._row:
+            raise Unsupported("a run-time list of external objects is handed to Python")
+        return self._row.index(operand)
+
+
+def _as_item(carried: CarriedType) -> CarriedType:
+    """The type for a list's items. No item is a constant, and containers go in by value."""
+    if (
+        isinstance(carried, ConstantType)
+        and isinstance(carried.value, Mutable)
+        and carried.value.born
+    ):
+        carried = TypeJoiner(0).describe(carried.value)
+    carried = carried.widened().map(_as_item)
+    if isinstance(carried, StructType):
+        return replace(carried, frozen=True)
+    return replace(carried, packed=True) if isinstance(carried, ListType) else carried
+
+
+def _item_types(contents: CarriedType) -> Sequence[CarriedType] | None:
+    if isinstance(contents, ListType):
+        return [contents.item]
+    return contents.children if isinstance(contents, _ItemsType) else None
+
+
+def _common_item(items: Sequence[CarriedType]) -> CarriedType:
+    return _as_item(reduce(TypeJoiner(0).join, map(_as_item, items), NOTHING)).detached()
+
+
+def _common_list(a: CarriedType, b: CarriedType) -> ListType | None:
+    first, second = _item_types(a), _item_types(b)
+    return None if first is None or second is None else ListType(_common_item([*first, *second]))
+
+
+def as_columns(contents: Items | Columns, *further: object) -> Columns:
+    """The contents of a list as a run-time list that can take the `further` items too."""
+    joiner = TypeJoiner(0)
+    items = [*(_item_types(joiner.describe(contents)) or ()), *map(joiner.describe, further)]
+    wanted = ListType(_common_item(items), isinstance(contents, Columns) and contents.type.packed)
+    if isinstance(contents, Columns) and contents.type == wanted:
+        return contents
+    return wanted.build(iter(wanted.flatten(contents, joiner)))

@@ -1,0 +1,69 @@
+"""Sets of constants. Python's order of a set depends on how it was made, so Python makes each."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NoReturn
+
+from ..core.decisions import Decision
+from ..core.errors import Unsupported
+from ..core.journal import now
+from ..core.recorder import current
+from ..guards.sources import Source
+
+
+class ConstantSet(frozenset[Any]):
+    """Stands for the set `real`, and has no methods that would change it.
+
+    `set(origin)` makes it anew. `source` is where it is found, if it is external.
+    """
+
+    real: set[Any]
+    origin: Any
+    born: int
+    source: Source | None = None
+    site: Hashable = None  # Where recorded code has made it.
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.real)
+
+    def __repr__(self) -> str:
+        return repr(self.real)
+
+    def refuse_change(self, *other: Any) -> NoReturn:
+        if self.site is not None:
+            current().decisions.ask(Decision.HASH_TABLE, self.site)
+        raise Unsupported("a set is changed", "use a bool array")
+
+    __ior__ = __iand__ = __isub__ = __ixor__ = refuse_change
+
+    def recipe(self) -> Any:
+        """Items that never change, from which `set` makes this one in its own order."""
+        for items in (copy.copy(self.origin), self.real.copy(), tuple(self.real)):
+            if items is not None and [*set(items)] == [*self.real]:
+                return items
+        raise Unsupported(
+            "a set is handed to Python that cannot be made again in its order", "sort it"
+        )
+
+
+def standing_for(value: Any, origin: object = None, source: Source | None = None) -> Any:
+    """A `ConstantSet` in the place of a `set`. Anything else is returned as it is."""
+    if type(value) is not set:
+        return value
+    made = ConstantSet(value)
+    made.real, made.origin, made.born, made.source = value, origin, now(), source
+    return made
+
+
+def real(value: Any) -> Any:
+    return value.real if isinstance(value, ConstantSet) else value
+
+
+def _on_real_sets(name: str) -> Callable[[Any, Any], Any]:
+    return lambda a, b: standing_for(getattr(set, name)(real(a), real(b)))
+
+
+for _name in ("or", "and", "sub", "xor", "ror", "rand", "rsub", "rxor"):
+    setattr(ConstantSet, f"__{_name}__", _on_real_sets(f"__{_name}__"))

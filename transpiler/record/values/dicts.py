@@ -1,0 +1,215 @@
+"""Dicts with constant keys. One whose keys come from the data is a hash table of the library."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from tostatic.program import undo
+from tostatic.program.ir import Affine, Operand, as_affine
+from tostatic.transpiler.library.python import prelude
+from tostatic.transpiler.library.python.containers import same_key
+from tostatic.transpiler.registry import primitive
+from ..core.decisions import Decision
+from ..core.errors import Unsupported
+from ..core.journal import now
+from ..core.recorder import current
+from ..markers import UNBOUND, UNLOADED
+from .bound import method_of
+from .dispatch import (
+    call,
+    compare_unrelated,
+    get_item,
+    identical,
+    indexed,
+    inline,
+    or_default,
+    specialized,
+    truth,
+)
+from .folding import is_constant
+from .items import Indexed
+from .mutable import External, Table, frozen_proxy
+from .numbers import exact_key
+from .protocol import SymbolicValue, adapts, describe, present, symbolic
+from .proxy import Proxy
+from .scalars import SymScalar, as_bool
+from .tuples import LONGEST_CHAIN
+from .union import SymUnion, may_be_unbound
+
+
+class SymDict(Table):
+    what = "dict"
+
+    def __init__(self, external: External | None = None, site: Hashable = None) -> None:
+        super().__init__(external)
+        self.site = site or current().frames.site()  # For the decision to make it a hash table.
+        self._stored_keys: dict[Hashable, Hashable] = {}  # Each as it was first stored.
+
+    @staticmethod
+    def of(pairs: Iterable[tuple[object, object]]) -> SymDict:
+        table = SymDict()
+        for key, value in pairs:
+            table.setitem(key, value)
+        return table
+
+    def empty_like(self) -> SymDict:
+        return SymDict()
+
+    def key(self, key: object) -> Hashable:
+        with offering_hash_table(self.site):
+            return constant_key(key)
+
+    def set(self, key: Hashable, value: object) -> None:
+        """It refuses whatever would make the order, or the type, of the keys depend on the path."""
+        rec, box = current(), self._box(key)
+        held = box.held
+        if held is UNBOUND and self.born < max(rec.journal.starts, default=0) and rec.in_loop():
+            for site in rec.frames.enclosing_sites():  # A first iteration may add all the keys.
+                rec.decisions.ask(Decision.PEEL, site)
+        was = box.get() if box.was_loaded or held is not UNLOADED else UNBOUND
+        if value is UNBOUND or was is UNBOUND or may_be_unbound(was):
+            undo.assign(self, resized_at=now())
+        is_removed = held is UNBOUND and self.source is not None
+        may_move = is_removed or (may_be_unbound(held) and [*self.boxes][-1] != key)
+        if value is not UNBOUND and may_move:
+            self._refuse_keys("the order of this dict's keys is not certain")
+        first = self._stored_keys.setdefault(key, key)
+        differs = value is not UNBOUND and exact_key(first) != exact_key(key)
+        if differs and (box.get() is UNBOUND or may_be_unbound(box.get())):
+            raise Unsupported("equal keys of different types are stored in a dict", "use one type")
+        super().set(first, value)
+
+    def entries(self) -> dict[Any, Any]:
+        found = super().entries()
+        if any(map(may_be_unbound, found.values())):
+            self._refuse_keys("which keys this dict has depends on the data")
+        return found
+
+    def _refuse_keys(self, problem: str) -> NoReturn:
+        """A hash table is the last resort: the loops that add the keys are peeled first."""
+        decisions = current().decisions
+        if not decisions.open_offers(Decision.PEEL):
+            decisions.ask(Decision.HASH_TABLE, self.site)
+        raise Unsupported(problem, "set every key beforehand")
+
+    def find(self, key: object) -> Any:
+        """`get` for any key. One from the data is compared with each key of an external dict."""
+        rec = current()
+        is_searched = self.source and (Decision.HASH_TABLE, self.site) in rec.decisions.taken
+        if not is_searched or is_constant(key):
+            return self.get(self.key(key))
+        entries, tag = self.entries(), Affine(0)
+        if len(entries) > LONGEST_CHAIN:
+            raise Unsupported(
+                "a key from the data is looked up in a large outside dict", "use an array"
+            )
+        for k, own in enumerate(entries, 1):
+            tag = as_affine(rec.select(truth(inline(same_key, key, own)), Affine(k), tag))
+        return SymUnion(tag, dict(enumerate([UNBOUND, *entries.values()]))).split(lambda v: v)
+
+    def python_types(self) -> builtins.set[type]:
+        return {dict}
+
+    def getitem(self, key: object) -> Any:
+        text = str(key) if is_constant(key) else "the key is not in the dict"
+        return present(self.find(key), KeyError, text)
+
+    def setitem(self, key: object, value: object) -> None:
+        self.set(self.key(key), value)
+
+    def delitem(self, key: object) -> None:
+        call(dict.pop, self, key)
+
+    def getattr(self, name: str) -> Any:
+        return method_of(dict, name, self)
+
+    def iterate(self) -> Indexed:
+        return replace(indexed(tuple(self.entries())), containers=[self])
+
+    def truth(self) -> Operand:
+        return truth(len(self.entries()))
+
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
+        if name == "or" and isinstance(other, SymDict):
+            return inline(prelude.united, self, other)
+        return compare_unrelated(name, self, other)
+
+    def in_place(self, name: str, other: object) -> Any:
+        if name != "or":
+            return NotImplemented
+        call(dict.update, self, other)
+        return self
+
+    def contains(self, item: object) -> Any:
+        return as_bool(current().negate(truth(identical(self.find(item), UNBOUND))))
+
+    def snapshot(self) -> SymDict:
+        return SymDict.of(symbolic(tuple(self.entries().items())).snapshot())
+
+
+class DictView(Proxy):
+    """`keys()`, `values()` or `items()`: `row` makes an item from a key and its current value."""
+
+    what = "dict view"
+
+    def __init__(self, row: Callable[[Any, Any], object], table: SymDict) -> None:
+        self.table, self.row = table, row
+
+    def python_types(self) -> set[type]:
+        return {Collection}
+
+    def iterate(self) -> Indexed:
+        table, keys = self.table, tuple(self.table.entries())
+        return Indexed(
+            Affine(len(keys)), lambda k: self.row(keys[k], table.get(keys[k])), True, [table]
+        )
+
+    def truth(self) -> Operand:
+        return self.table.truth()
+
+
+@contextmanager
+def offering_hash_table(site: Hashable) -> Iterator[None]:
+    """If the block is unsupported, the container that is made at `site` may become a hash table."""
+    try:
+        yield
+    except Unsupported:
+        current().decisions.ask(Decision.HASH_TABLE, site)
+        raise
+
+
+def constant_key(key: object) -> Hashable:
+    if type(key) is tuple:
+        return tuple(map(constant_key, key))
+    if isinstance(key, SymScalar) and key.dtype.kind in "iu":
+        number = specialized(key, "this dict key")
+        return number if key.weak or key.possible_types else key.dtype.type(number)
+    if isinstance(key, Proxy):
+        raise Unsupported(f"{describe(key)} is used as a key", "use constant keys, or an array")
+    return key
+
+
+@adapts(dict)
+def _made_by_python(real: dict[Any, Any]) -> SymbolicValue:
+    return frozen_proxy(real, lambda real: SymDict.of(real.items()))
+
+
+primitive(dict.keys)(lambda table: DictView(lambda key, _: key, table))
+primitive(dict.values)(lambda table: DictView(lambda _, value: value, table))
+primitive(dict.items)(lambda table: DictView(lambda *pair: pair, table))
+
+
+@primitive(dict.get)
+def _get(table: SymDict, key: Any, default: Any = None, /) -> Any:
+    return or_default(table.find(key), default)
+
+
+@primitive(dict.pop)
+def _pop(table: SymDict, key: Any, /, *default: Any) -> Any:
+    value = _get(table, key, *default) if default else get_item(table, key)
+    table.setitem(key, UNBOUND)
+    return value

@@ -1,0 +1,28 @@
+"""Constant folding: a pure operation on constants runs while recording."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from ..core.recorder import current
+from ..markers import Marker
+from . import constant_set
+from .protocol import SymbolicValue
+
+
+def fold(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Run a pure operation on constants now. Its error becomes the program's."""
+    try:
+        return constant_set.standing_for(function(*map(constant_set.real, args), **kwargs))
+    except Exception as error:
+        current().reraise(error)
+
+
+def is_constant(value: object) -> bool:
+    if isinstance(value, slice):
+        value = (value.start, value.stop, value.step)
+    if isinstance(value, tuple):
+        return all(map(is_constant, value))
+    return not isinstance(value, SymbolicValue | Marker | FunctionType)

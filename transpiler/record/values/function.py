@@ -1,0 +1,68 @@
+"""Functions that are written in Python. A call inlines them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from tostatic.program.ir import Operand
+from tostatic.program.recipes import ObjectRecipe
+from tostatic.program.values import TRUE
+from ..core.errors import Unsupported
+from ..core.frames import RecordedGlobals
+from ..core.journal import Lazy
+from ..core.recorder import current
+from ..guards.sources import Attribute, Source
+from .constants import Constant
+from .dispatch import compare_unrelated
+from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts
+from .proxy import Proxy
+
+
+class SymFunction(Proxy):
+    """An external function. `recorded` has its code, with globals and cells that are recorded."""
+
+    what = "function"
+    binds_as_method = True
+    source: Source
+
+    def __init__(
+        self, real: FunctionType, source: Source, make: Callable[[], FunctionType]
+    ) -> None:
+        self.real, self.source, self.recorded = real, source, Lazy(make)
+
+    def python_types(self) -> set[type]:
+        return {FunctionType}
+
+    def getattr(self, name: str) -> Any:
+        if name in ("__name__", "__qualname__", "__doc__"):
+            return current().wrap(getattr(self.real, name), Attribute(self.source, name))
+        return super().getattr(name)
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return current().call_real(self.recorded.get(), args, kwargs)
+
+    def truth(self) -> Operand:
+        return TRUE
+
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
+        return compare_unrelated(name, self, other)
+
+    def copy(self, deep: DeepCopy | None) -> SymFunction:
+        return self
+
+
+@adapts(FunctionType)
+class _RealFunction(Constant):
+    """One that the recorded code has defined, or one of a trusted module."""
+
+    binds_as_method = True
+
+    def getattr(self, name: str) -> Any:
+        return SymbolicValue.getattr(self, name)
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        if isinstance(self.value.__globals__, RecordedGlobals):
+            raise Unsupported("a function that was defined while recording is handed to Python")
+        return super().reconstruct(into)

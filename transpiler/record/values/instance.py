@@ -1,0 +1,239 @@
+"""Objects of classes that are written in Python. Their methods are inlined."""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import inspect
+from dataclasses import dataclass
+from types import MemberDescriptorType, SimpleNamespace
+from typing import Any, NoReturn
+
+from tostatic.program.ir import Operand
+from tostatic.program.recipes import Call, Literal, make_instance
+from tostatic.program.values import TRUE
+from tostatic.transpiler.library.python.containers import PolyfillClass
+from tostatic.transpiler.registry import primitive
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from ..markers import UNBOUND
+from .array import SymArray
+from .classes import bind, class_attribute, refuse_descriptor
+from .dispatch import BINARY, MIRRORED, binary, call, identical, is_union, refuse_formatting, truth
+from .function import SymFunction
+from .items import Indexed, Producer
+from .mutable import External, Table
+from .protocol import DeepCopy, Reconstructor, SymbolicValue, describe, symbolic
+from .scalars import UFUNCS, as_bool
+from .text import is_text
+
+_COPY_PROTOCOL = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__")
+
+
+class Instance(Table):
+    """The table holds its attributes."""
+
+    what = "object"
+    priority = 2
+    cls: type
+
+    def __init__(self, cls: type, external: External | None = None) -> None:
+        super().__init__(external)
+        self.cls = cls
+
+    def empty_like(self) -> Instance:
+        return Instance(self.cls)
+
+    def defines(self, name: str) -> bool:
+        found = class_attribute(self.cls, name)
+        return found is not UNBOUND and found is not vars(object).get(name, UNBOUND)
+
+    def call_special(self, name: str, *args: object) -> Any:
+        if not self.defines(name):
+            raise Unsupported(f"`{self.cls.__name__}` has no `{name}`")
+        return call(bind(class_attribute(self.cls, name), self, self.cls), *args)
+
+    def python_types(self) -> builtins.set[type]:
+        return {self.cls.real if issubclass(self.cls, PolyfillClass) else self.cls}
+
+    def getitem(self, key: object) -> Any:
+        return self.call_special("__getitem__", key)
+
+    def setitem(self, key: object, value: object) -> None:
+        self.call_special("__setitem__", key, value)
+
+    def delitem(self, key: object) -> None:
+        self.call_special("__delitem__", key)
+
+    def getattr(self, name: str) -> Any:
+        """In Python's order: a property, the object's own, the class's, and `__getattr__`."""
+        if name == "__class__":
+            return self.cls
+        found = class_attribute(self.cls, name)
+        if isinstance(found, property):
+            return bind(found, self, self.cls)
+        if name == "__dict__":
+            raise Unsupported("an object's `__dict__` is used", "read its attributes by name")
+
+        def fall_back(own: object) -> Any:
+            if own is not UNBOUND:
+                return own
+            if found is not UNBOUND and not isinstance(found, MemberDescriptorType):
+                return bind(found, self, self.cls)
+            return (
+                self.call_special("__getattr__", name) if self.defines("__getattr__") else UNBOUND
+            )
+
+        own = self.get(name)
+        refuse_descriptor(found)
+        return own.split(fall_back) if is_union(own) and found is not UNBOUND else fall_back(own)
+
+    def setattr(self, name: str, value: object) -> None:
+        parameters = getattr(self.cls, "__dataclass_params__", None)
+        if parameters and parameters.frozen:
+            current().raises(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
+        if self.defines("__setattr__") and self.cls is not SimpleNamespace:
+            self.call_special("__setattr__", name, value)
+        else:
+            _store_attribute(self, name, value)
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return call(self.getattr("__call__"), *args, **kwargs)
+
+    def iterate(self) -> Indexed | Producer:
+        return symbolic(self.call_special("__iter__")).iterate()
+
+    def length(self) -> Any:
+        return self.call_special("__len__")
+
+    def truth(self) -> Operand:
+        methods = [name for name in ("__bool__", "__len__") if self.defines(name)]
+        return truth(self.call_special(methods[0])) if methods else TRUE
+
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
+        a, b = (other, self) if reflected else (self, other)
+        if name == "mod" and is_text(a):
+            return NotImplemented
+        if isinstance(a, SymArray) and name in BINARY and self.defines("__array_ufunc__"):
+            return call(UFUNCS[name], a, b)
+        is_subclass = isinstance(other, Instance) and self.cls in other.cls.__mro__[1:]
+        if isinstance(a, SymArray) or is_subclass:
+            raise Unsupported(f"`{name}` is applied to {describe(a)} and {describe(b)}")
+        mirrored = MIRRORED.get(name, f"r{name}")
+        for owner, operand, method in ((a, b, f"__{name}__"), (b, a, f"__{mirrored}__")):
+            if isinstance(owner, Instance) and owner.defines(method):
+                result = owner.call_special(method, operand)
+                if result is not NotImplemented:
+                    return result
+        if name == "ne":
+            return as_bool(current().negate(truth(binary("eq", a, b))))
+        if name == "eq":
+            return identical(a, b)
+        raise Unsupported(f"no method gives `{name}` of these objects")
+
+    def in_place(self, name: str, other: object) -> Any:
+        method = f"__i{name}__"
+        return self.call_special(method, other) if self.defines(method) else NotImplemented
+
+    def unary(self, name: str) -> Any:
+        return self.call_special(f"__{name}__")
+
+    def contains(self, item: object) -> Any:
+        return as_bool(truth(self.call_special("__contains__", item)))
+
+    def snapshot(self) -> NoReturn:
+        refuse_formatting(self)
+
+    def copy(self, deep: DeepCopy | None) -> Table:
+        methods = ("__deepcopy__" if deep else "__copy__", *_COPY_PROTOCOL)
+        if issubclass(self.cls, PolyfillClass) or any(map(self.defines, methods)):
+            raise Unsupported(f"{self.description} is copied")
+        return super().copy(deep)
+
+    def recipe(self, into: Reconstructor) -> Call:
+        if into.by_value and not issubclass(self.cls, PolyfillClass):
+            raise Unsupported("an object is passed to NumPy")
+        made = Call(make_instance, (Literal(self.cls), super().recipe(into)))
+        return Call(self.cls.realised, (made,)) if issubclass(self.cls, PolyfillClass) else made
+
+
+@dataclass(frozen=True, eq=False)
+class _Super(SymbolicValue):
+    what = "`super` object"
+    after: type
+    instance: Any
+
+    def getattr(self, name: str) -> Any:
+        own = self.instance
+        cls = own if isinstance(own, type) else symbolic(own).cls or type(own)
+        return bind(class_attribute(cls, name, self.after), None if own is cls else own, cls)
+
+
+@primitive(object.__setattr__)
+def _store_attribute(instance: Instance, name: str, value: Any) -> None:
+    found = class_attribute(instance.cls, name)
+    if isinstance(found, property) and found.fset:
+        call(current().wrap(found.fset), instance, value)
+    elif isinstance(found, property) or not (
+        instance.cls.__dictoffset__ or isinstance(found, MemberDescriptorType)
+    ):
+        current().raises(AttributeError, f"cannot set the attribute {name!r}")
+    else:
+        if name in ("__class__", "__dict__"):
+            raise Unsupported(f"an object's `{name}` is set")
+        refuse_descriptor(found)
+        instance.set(name, value)
+
+
+@primitive(object.__init__)
+def _initialise_nothing(instance: Any) -> None:
+    pass
+
+
+@primitive(super)
+def _super(after: type, instance: Any, /) -> _Super:
+    return _Super(after, instance)
+
+
+def instantiate(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Instance:
+    if inspect.isabstract(cls) or type(cls).__call__ is not type.__call__:
+        raise Unsupported(
+            f"`{cls.__name__}` is abstract or has a metaclass that makes its instances"
+        )
+    instance = Instance(cls)
+    initialise = class_attribute(cls, "__init__")
+    generated = (
+        isinstance(initialise, SymFunction) and initialise.real.__code__.co_filename == "<string>"
+    )
+    if cls is SimpleNamespace and not args:
+        for name, value in kwargs.items():
+            instance.set(name, value)
+    elif generated and dataclasses.is_dataclass(cls):
+        _initialise_fields(instance, inspect.signature(cls).bind(*args, **kwargs))
+    else:
+        call(initialise, instance, *args, **kwargs)
+    return instance
+
+
+def _initialise_fields(instance: Instance, bound: inspect.BoundArguments) -> None:
+    """What the `__init__` of a dataclass does, which has no source to read."""
+    wrap, given = current().wrap, bound.arguments
+    only_for_init = dict(bound.signature.parameters)
+    for field in dataclasses.fields(instance.cls):
+        only_for_init.pop(field.name, None)
+        if field.name in given:
+            instance.set(field.name, given[field.name])
+        elif field.default_factory is not dataclasses.MISSING:
+            instance.set(field.name, call(wrap(field.default_factory)))
+        elif field.default is not dataclasses.MISSING:
+            instance.set(field.name, wrap(field.default))
+    if instance.defines("__post_init__"):
+        further = [given[n] if n in given else wrap(p.default) for n, p in only_for_init.items()]
+        instance.call_special("__post_init__", *further)
+
+
+@primitive(dataclasses.replace)
+def _replace(instance: Instance, /, **changes: Any) -> Any:
+    names = [field.name for field in dataclasses.fields(instance.cls) if field.init]
+    kept = {name: instance.getattr(name) for name in names if name not in changes}
+    return instantiate(instance.cls, (), kept | changes)

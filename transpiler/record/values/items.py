@@ -1,0 +1,44 @@
+"""The two ways to iterate: a loop pulls items by position, or a producer pushes them to it."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from tostatic.program.ir import Affine
+from ..core.errors import Unsupported
+from ..core.journal import now
+from ..core.recorder import Body, Stop
+
+SHORT_LOOP = 32  # The most iterations that a loop is ever unrolled to.
+
+
+class Resizable(Protocol):
+    resized_at: int
+
+
+@dataclass(eq=False)
+class Indexed:
+    length: Affine  # Not positive if there are no items.
+    item: Callable[[Any], Any]
+    static: bool = False  # The items differ in type, so their loop is always unrolled.
+    containers: Sequence[Resizable] = ()  # These must keep their length meanwhile.
+    rolled: bool = False  # The loop is never unrolled.
+    made: int = field(default_factory=now)
+
+    def rearranged(self, length: Affine, item: Callable[[Any], Any]) -> Indexed:
+        """Other items that are drawn from these."""
+        return Indexed(length, item, self.static, self.containers, self.rolled)
+
+    def require_same_lengths(self) -> None:
+        if any(container.resized_at > self.made for container in self.containers):
+            problem = "a list or a dict changes its length while it is iterated over"
+            raise Unsupported(problem, "use a `while` loop")
+
+
+class Producer(abc.ABC):
+    @abc.abstractmethod
+    def produce(self, body: Body, stop: Stop) -> None:
+        """Record `body` on each item until `stop()` is true."""

@@ -1,0 +1,231 @@
+"""Lists. One is unrolled into its items for as long as its length and its indices are constants."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tostatic.program import undo
+from tostatic.program.ir import Affine, Operand
+from tostatic.program.ops import ListPop
+from tostatic.program.recipes import Call
+from tostatic.transpiler.library.python import prelude
+from tostatic.transpiler.registry import primitive
+from ..core.errors import Unsupported
+from ..core.journal import Box, now
+from ..core.recorder import current
+from . import indices
+from .bound import method_of
+from .carried import Parts
+from .columns import Columns, Items, as_columns
+from .dispatch import (
+    as_index,
+    call,
+    compare_unrelated,
+    holds_proxy,
+    inline,
+    integer,
+    items_of,
+    specialized,
+    truth,
+)
+from .folding import fold
+from .items import Indexed
+from .iterator import mapped
+from .join import NOTHING
+from .mutable import Mutable, frozen_proxy
+from .numbers import is_fixed, is_number
+from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts, symbolic
+from .scalars import scalar
+from .text import LazyCall
+from .tuples import LONGEST_CHAIN, compare_sequences, pick
+from .union import SymUnion
+
+
+class SymList(Mutable):
+    what = "list"
+    is_sequence = True
+
+    def __init__(self, items: Iterable[object] | Columns = ()) -> None:
+        super().__init__()
+        self.box = Box(items if isinstance(items, Columns) else Items(items), self.born)
+        self.is_filled = False  # A caller has branched on that, and unsets it afterwards.
+
+    @property
+    def contents(self) -> Items | Columns:
+        contents: Items | Columns = self.box.get()
+        return contents
+
+    @property
+    def read_at(self) -> int:
+        return self.box.read_at
+
+    @property
+    def is_dynamic(self) -> bool:
+        return isinstance(self.contents, Columns)
+
+    def prefer_items(self) -> None:
+        """Tell a dynamic list that its items are wanted one by one. It may raise `Restart`."""
+
+    def items(self) -> tuple[Any, ...]:
+        """All the items, which needs a length that is a constant or can be specialised."""
+        if isinstance(contents := self.contents, Items):
+            return tuple(contents)
+        self.prefer_items()
+        count = specialized(self.length(), "the length of this list")
+        return tuple(contents.get(Affine(k)) for k in range(count))
+
+    def representatives(self) -> Sequence[Any]:
+        return [contents.sample()] if isinstance(contents := self.contents, Columns) else contents
+
+    def length(self) -> Any:
+        contents = self.contents
+        return len(contents) if isinstance(contents, Items) else scalar(contents.count(), True)
+
+    def replace(self, contents: Items | Columns, resized: bool = True) -> None:
+        current().journal.set(self.box, contents)
+        if resized:
+            undo.assign(self, resized_at=now())
+        self.note_change()
+
+    def _columns(self, *further: object) -> Columns:
+        columns = as_columns(self.contents, *further)
+        current().journal.set(self.box, columns)
+        return columns
+
+    def _position(self, index: object, text: str) -> Affine:
+        at = as_index(index)
+        if at is None:
+            current().raises(TypeError, "list indices must be integers or slices")
+        return indices.position(at, integer(self.length()), f"{text}: {{}} in a list of {{}}")
+
+    def getitem(self, key: object) -> Any:
+        if isinstance(key, slice):
+            if self.is_dynamic or holds_proxy(key.start, key.stop, key.step):
+                return inline(prelude.sliced, self, key)
+            return SymList(self.items()[key])
+        at, contents = self._position(key, "list index out of range"), self.contents
+        if not contents if isinstance(contents, Items) else contents.type.item == NOTHING:
+            current().raises(IndexError, "list index out of range")
+        if isinstance(contents, Items) and (at.known is not None or not _suit_columns(contents)):
+            return pick(contents, at)
+        return self._columns().get(at)
+
+    def setitem(self, key: object, value: object) -> None:
+        if isinstance(key, slice):
+            items = list(self.items())
+            fold(operator.setitem, items, key, items_of(value))
+            return self.replace(Items(items), resized=len(items) != self.length())
+        at, contents = self._position(key, "list assignment index out of range"), self.contents
+        if isinstance(contents, Items) and not all(map(is_number, (*contents, value))):
+            current().specialize(at)
+        if isinstance(contents, Items) and at.known is not None:
+            contents = Items([*contents[: at.known], value, *contents[at.known + 1 :]])
+        else:
+            contents = self._columns(value)
+            contents.set(at, value)
+        self.replace(contents, resized=False)
+
+    def delitem(self, key: object) -> None:
+        if isinstance(key, slice):
+            inline(prelude.delete_slice, self, key)
+        else:
+            call(list.pop, self, key)
+
+    def append(self, item: object) -> None:
+        if isinstance(contents := self.contents, Items):
+            return self.replace(Items((*contents, item)))
+        columns = self._columns(item)
+        columns.append(item)
+        self.replace(columns)
+
+    def pop(self, index: object = -1) -> Any:
+        at, contents = self._position(index, "pop index out of range"), self.contents
+        if isinstance(contents, Items) and at.known is not None:
+            self.replace(Items([*contents[: at.known], *contents[at.known + 1 :]]))
+            return contents[at.known]
+        columns = self._columns()
+        item = columns.get(at)
+        for column in columns.resizable():
+            current().emit(ListPop(), column, at)
+        self.replace(columns)
+        return item
+
+    def python_types(self) -> set[type]:
+        return {list}
+
+    def getattr(self, name: str) -> Any:
+        return method_of(list, name, self)
+
+    def iterate(self) -> Indexed:
+        return Indexed(integer(self.length()), self.getitem, not self.is_dynamic, [self])
+
+    def truth(self) -> Operand:
+        return truth(self.length())
+
+    def example(self) -> object:
+        return [symbolic(item).example() for item in self.representatives()]
+
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
+        if symbolic(other).is_array:
+            return NotImplemented
+        if name == "mul":
+            return inline(prelude.repeated, self, other)
+        if not isinstance(other, SymList):
+            return compare_unrelated(name, self, other)
+        return (
+            inline(prelude.concatenated, self, other)
+            if name == "add"
+            else compare_sequences(name, self, other)
+        )
+
+    def in_place(self, name: str, other: object) -> SymList:
+        if name != "add":
+            raise Unsupported(f"a list is changed by `{name}`")
+        call(list.extend, self, other)
+        return self
+
+    def parts(self, since: int) -> Parts | None:
+        if self.born <= since:
+            return None
+        return Parts(SymList, [self.contents], lambda contents: SymList(*contents))
+
+    def snapshot(self) -> Any:
+        return call(list, mapped(lambda item: symbolic(item).snapshot(), self))
+
+    def copy(self, deep: DeepCopy | None) -> Any:
+        if deep is None:
+            return call(list, self)
+        is_flat = self.is_dynamic and all(map(_is_atom, self.representatives()))
+        made = deep.copies[id(self)] = call(list, self) if is_flat else SymList()
+        for item in () if is_flat else self.items():
+            made.append(deep(item))
+        return made
+
+    def recipe(self, into: Reconstructor) -> Call:
+        return Call(list, (into.pack(self.contents),))
+
+
+def _is_atom(value: object) -> bool:
+    return is_number(value) or is_fixed(value) or isinstance(value, LazyCall)
+
+
+def _suit_columns(items: Items) -> bool:
+    """Whether to pick one of these items from a run-time list, and not by a chain of branches."""
+    has_containers = any(isinstance(item, Mutable) for item in items)
+    return not has_containers and (all(map(is_number, items)) or len(items) > LONGEST_CHAIN)
+
+
+@adapts(list)
+def _made_by_python(real: list[Any]) -> SymbolicValue:
+    return frozen_proxy(real, SymList)
+
+
+@primitive(list.append)
+def _append(items: SymList | SymUnion, item: object, /) -> None:
+    items.split(lambda one: one.append(item))
+
+
+primitive(list.pop)(lambda items, index=-1: items.pop(index))
+primitive(list.clear)(lambda items: items.replace(Items()))

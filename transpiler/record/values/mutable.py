@@ -1,0 +1,182 @@
+"""Mutable Python objects as recorded code sees them. The real ones are never touched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NoReturn, Protocol
+
+from tostatic.program import undo
+from tostatic.program.recipes import Call, ObjectRecipe, make_tuple
+from ..core.errors import Unsupported
+from ..core.journal import Box, Lazy, now, observe
+from ..core.recorder import current
+from ..guards.sources import Member, Source
+from ..markers import UNBOUND, UNLOADED
+from .carried import Parts
+from .dispatch import refuse_identity
+from .numbers import exact_key
+from .protocol import DeepCopy, Reconstructor
+from .proxy import Proxy
+
+
+class Mutable(Proxy):
+    """Where a container crosses a merge by value, or goes into a run-time list, the program holds
+    a copy of its contents. It is then *frozen*, as a later change would reach only one of the two.
+    """
+
+    stores_unions = True
+
+    def __init__(self, source: Source | None = None) -> None:
+        self.source = source
+        self.born = now() if source is None else 0
+        self.changed_at = self.resized_at = 0
+        self.frozen = False
+        self.is_copy = False  # It has come out of such a copy, and may stand for any object.
+        self.homes: dict[Hashable, Callable[[], None]] = {}  # Each stores it externally again.
+
+    @property
+    def read_at(self) -> int:
+        """When recorded code last read its contents."""
+        raise NotImplementedError
+
+    def freeze(self) -> None:
+        if any(self.born < start < self.changed_at for start in current().journal.starts):
+            self._refuse_change()
+        undo.assign(self, frozen=True)
+
+    def _refuse_change(self) -> NoReturn:
+        problem = f"this {self.what} is changed after it has been put in a run-time list or shared"
+        raise Unsupported(problem, "use an array, or finish it before it is stored")
+
+    def note_change(self) -> None:
+        if self.frozen:
+            self._refuse_change()
+        undo.assign(self, changed_at=now())
+        for store in list(self.homes.values()):
+            store()
+
+    def identical(self, other: Any) -> Any:
+        is_alike = isinstance(other, Mutable) and (type(self), self.cls) == (type(other), other.cls)
+        if is_alike and not (self.source or other.source) and (self.is_copy or other.is_copy):
+            refuse_identity()
+        return NotImplemented
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        if self.source and not into.by_value:
+            return into.external(self.source)
+        into.containers.append(self)
+        if into.home and not self.source:
+            undo.put(self.homes, *into.home)
+        return replace(self.recipe(into), identity=self.born or None)
+
+    def recipe(self, into: Reconstructor) -> Call:
+        """The call that makes a real object with these contents."""
+        raise NotImplementedError
+
+
+class Table(Mutable):
+    """Values by constant keys: a namespace, and the base of dicts and of objects."""
+
+    def __init__(self, external: External | None = None) -> None:
+        super().__init__(external.source if external else None)
+        self.external = external
+        self.boxes: dict[Hashable, Box] = {}
+        if external:
+            undo.append(current().state(ExternalTables), self)
+
+    @property
+    def read_at(self) -> int:
+        return max((box.read_at for box in self.boxes.values()), default=0)
+
+    def _box(self, key: Hashable) -> Box:
+        if key not in self.boxes:
+            load = partial(self.external.load, key) if self.external else None
+            undo.put(self.boxes, key, Box(UNLOADED if load else UNBOUND, self.born, load))
+        return self.boxes[key]
+
+    def get(self, key: Hashable) -> Any:
+        """The value; `UNBOUND`, or a union with it, if the key may be missing."""
+        if self.external or key in self.boxes:
+            return self._box(key).get()
+        observe(self.born, lambda: key in self.boxes, False)
+        return UNBOUND
+
+    def set(self, key: Hashable, value: object) -> None:
+        box = self._box(key)
+        if box.held is UNBOUND:
+            self.boxes[key] = self.boxes.pop(key)  # A new key goes last.
+        current().journal.set(box, value)
+        self.note_change()
+        if self.external:
+            self.external.store(key, box)
+
+    def entries(self) -> dict[Any, Any]:
+        observe(self.born, lambda: self.changed_at, self.changed_at)
+        keys = (*(self.external.keys.get() if self.external else ()), *self.boxes)
+        found = {key: self.get(key) for key in keys}
+        return {key: value for key, value in found.items() if value is not UNBOUND}
+
+    def empty_like(self) -> Table:
+        raise NotImplementedError
+
+    def parts(self, since: int) -> Parts | None:
+        if self.born <= since:
+            return None
+        entries = Table.entries(self)  # A key that may be missing is carried as a union.
+
+        def make(values: list[Any]) -> Table:
+            table = self.empty_like()
+            for key, value in zip(entries, values, strict=True):
+                table.set(key, value)
+            return table
+
+        return Parts((type(self), self.cls, exact_key(tuple(entries))), [*entries.values()], make)
+
+    def copy(self, deep: DeepCopy | None) -> Table:
+        made = self.empty_like()
+        if deep:
+            deep.copies[id(self)] = made
+        for key, value in self.entries().items():
+            made.set(key, deep(value) if deep else value)
+        return made
+
+    def recipe(self, into: Reconstructor) -> Call:
+        entries = self.entries() if self.source else Table.entries(self)
+        pairs = [Call(make_tuple, (into.pack(k), into.pack(v, True))) for k, v in entries.items()]
+        return Call(make_dict, tuple(pairs))
+
+
+class ExternalTables(list[Table]):
+    """All those of one recording."""
+
+
+class External(Protocol):
+    """The real object behind a table."""
+
+    source: Source
+    keys: Lazy[tuple[Any, ...]]
+
+    def source_of(self, key: Hashable) -> Member: ...
+
+    def load(self, key: Hashable) -> object: ...
+
+    def store(self, key: Hashable, box: Box) -> None: ...
+
+
+def make_dict(*pairs: tuple[Any, Any]) -> dict[Any, Any]:
+    return {key: value for key, value in pairs if value is not UNBOUND}
+
+
+class _MadeByPython(dict[int, tuple[object, Mutable]]):
+    """The proxies of real lists and dicts, by their `id`, with the real ones to keep that valid."""
+
+
+def frozen_proxy(real: Any, make: Callable[[Any], Mutable]) -> Mutable:
+    """Python itself makes the list of `*rest` and the dict of `**named`. It would miss a change."""
+    proxies = current().state(_MadeByPython)
+    if id(real) not in proxies:
+        proxies[id(real)] = real, make(real)
+        proxies[id(real)][1].frozen = True
+    return proxies[id(real)][1]

@@ -1,0 +1,63 @@
+"""Values that recorded code can hold and pass on, but not look into."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from tostatic.program.ir import Operand
+from tostatic.program.recipes import call_method
+from tostatic.program.values import TRUE
+from ..core.errors import Unsupported
+from ..guards.sources import Source
+from .bound import Bound
+from .dispatch import refuse_formatting
+from .proxy import Proxy
+
+
+class Poison(Proxy):
+    """The result of something that cannot be recorded. Only using it ends the recording."""
+
+    def __init__(self, problem: str, hint: str, cause: Exception | None = None) -> None:
+        self.problem, self.hint, self.cause = problem, hint, cause
+
+    def _refuse_use(self) -> NoReturn:
+        failure = Unsupported(self.problem, self.hint)
+        failure.error.__cause__ = self.cause
+        raise failure
+
+    @property
+    def description(self) -> str:
+        """Every refusal describes the value, and so gives way to this one's own."""
+        return self._refuse_use() if self.problem else super().description
+
+    def identical(self, other: object) -> Any:
+        self._refuse_use()
+
+
+class SymOpaque(Poison):
+    """An external object. With a `problem`, not even its methods are called."""
+
+    source: Source
+
+    def __init__(self, real: Any, source: Source, problem: str = "", hint: str = "") -> None:
+        super().__init__(problem, hint)
+        self.real, self.source, self.cls = real, source, type(real)
+        self.what = f"`{type(real).__name__}`"
+
+    def python_types(self) -> set[type]:
+        return {type(self.real)}
+
+    def getattr(self, name: str) -> Any:
+        if self.problem or not callable(getattr(self.cls, name, None)):
+            return super().getattr(name)
+        return Bound(call_method, (self, name))
+
+    def truth(self) -> Operand:
+        has_say = hasattr(self.real, "__bool__") or hasattr(self.real, "__len__")
+        return super().truth() if has_say else TRUE
+
+    def identical(self, other: object) -> Any:
+        return NotImplemented
+
+    def snapshot(self) -> NoReturn:
+        refuse_formatting(self)

@@ -1,0 +1,132 @@
+"""Tuples, named ones too. Recorded code holds a real tuple, whose items may be proxies."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from tostatic.program.ir import Affine
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
+from tostatic.transpiler.library.python import prelude
+from ..core.decisions import Decision
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from . import indices, subclasses
+from .array import SymArray
+from .bound import Bound
+from .carried import Parts
+from .columns import Items, as_columns
+from .constants import Constant
+from .dispatch import (
+    MIRRORED,
+    call,
+    compare_unrelated,
+    get_attribute,
+    get_item,
+    holds_proxy,
+    inline,
+    integer,
+    specialized,
+    truth,
+)
+from .folding import fold
+from .items import Indexed
+from .numbers import is_fixed, is_number, is_weak
+from .protocol import DeepCopy, Reconstructor, adapts, describe, symbolic
+from .scalars import SymScalar, as_bool
+from .union import SymUnion
+
+LONGEST_CHAIN = 32  # Items that are picked by a run-time index through one branch each.
+
+
+@adapts(tuple)
+class _Tuple(Constant):
+    is_sequence, has_identity, priority = True, False, 1
+
+    def _like(self, items: Iterable[object]) -> Any:
+        return tuple.__new__(type(self.value), items)
+
+    def representatives(self) -> Sequence[Any]:
+        return tuple(self.value)
+
+    def getitem(self, key: object) -> Any:
+        if not isinstance(key, SymScalar | SymArray):
+            return fold(operator.getitem, self.value, key)
+        text = "tuple index out of range: {} in a tuple of {}"
+        return pick(self.value, indices.position(integer(key), Affine(len(self.value)), text))
+
+    def getattr(self, name: str) -> Any:
+        row = self.value
+        if name in getattr(row, "_fields", ()):
+            return getattr(row, name)
+        method = prelude.NAMED_TUPLE_METHODS.get(name)
+        if method and hasattr(row, name) and not subclasses.own_attribute(type(row), name):
+            return Bound(current().wrap(method), (row,))
+        return super().getattr(name)
+
+    def iterate(self) -> Indexed:
+        return Indexed(Affine(len(self.value)), partial(get_item, tuple(self.value)), static=True)
+
+    def example(self) -> object:
+        return tuple(symbolic(item).example() for item in self.value)
+
+    def binary(self, name: str, other: Any, reflected: bool) -> Any:
+        own = self.value
+        a, b = (other, own) if reflected else (own, other)
+        if reflected and is_number(a) and subclasses.own_attribute(type(b), f"__r{name}__"):
+            if not is_weak(a):
+                raise Unsupported(f"`{name}` is applied to {describe(a)} and {describe(b)}")
+            return call(get_attribute(b, f"__r{name}__"), a)
+        if not holds_proxy(a, b) or symbolic(other).is_array:
+            return NotImplemented
+        if name == "mul":
+            return own * specialized(other, "the number of repeats")
+        if isinstance(other, tuple):
+            return a + b if name == "add" else compare_sequences(name, a, b)
+        if name in ("eq", "ne") and is_weak(other):
+            return name == "ne"
+        return compare_unrelated(name, own, other)
+
+    def parts(self, since: int) -> Parts:
+        return Parts(type(self.value), self.value, self._like)
+
+    def snapshot(self) -> Any:
+        return self._like(symbolic(item).snapshot() for item in self.value)
+
+    def copy(self, deep: DeepCopy | None) -> Any:
+        return (
+            self._like(map(deep, self.value)) if deep and not is_fixed(self.value) else self.value
+        )
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        cls = type(self.value)
+        if any(subclasses.own_attribute(cls, name) for name in ("__new__", "__init__")):
+            # The user's constructor has run for this value, and must not run again.
+            return Call(tuple.__new__, (Literal(cls), into.call(make_tuple, self.value, {})))
+        return into.call(make_tuple if cls is tuple else cls, self.value, {})
+
+
+def compare_sequences(name: str, a: object, b: object) -> Any:
+    if name in ("eq", "ne"):
+        same = truth(inline(prelude.equal_items, a, b))
+        return as_bool(same if name == "eq" else current().negate(same))
+    return (
+        inline(prelude.in_order, a, b, getattr(operator, name))
+        if name in MIRRORED
+        else NotImplemented
+    )
+
+
+def pick(items: tuple[Any, ...], at: Affine) -> Any:
+    """The item at a position that is known to be valid."""
+    rec = current()
+    is_known_on_entry = at.known is None and rec.example(at.resolved()) is not None
+    if is_known_on_entry and (rec.frames.in_library or rec.has_decided(Decision.SPECIALIZE)):
+        rec.specialize(at)
+    if at.known is not None:
+        return items[at.known]
+    if len(items) > LONGEST_CHAIN:
+        return as_columns(Items(items)).get(at)
+    return SymUnion(at, dict(enumerate(items))).split(lambda item: item)

@@ -1,0 +1,46 @@
+"""The one registry of what a call means while it is recorded.
+
+A callable has at most one meaning in each role. The recorder tries them in the order of the roles,
+and goes on to the next when the arguments do not bind, or when a meaning declines the call.
+"""
+
+import enum
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+Meaning: TypeAlias = Callable[..., Any]
+M = TypeVar("M", bound=Meaning)
+
+
+class Role(enum.Enum):
+    PRIMITIVE = "The recorder's own code, which takes symbolic values and emits ops."
+    POLYFILL = "Python in the place of a builtin or of the standard library. It is inlined."
+    DECOMPOSITION = "NumPy code over simpler NumPy functions. It is inlined too."
+
+
+MEANINGS: dict[Role, dict[object, Meaning]] = {role: {} for role in Role}
+
+
+def _registering(role: Role, targets: tuple[object, ...]) -> Callable[[M], M]:
+    def register(meaning: M) -> M:
+        for target in targets or (meaning,):
+            if target is not None and MEANINGS[role].setdefault(target, meaning) is not meaning:
+                raise ValueError(f"{target!r} has two meanings as a {role.name.lower()}")
+        return meaning
+
+    return register
+
+
+def primitive(*targets: object) -> Callable[[M], M]:
+    """With no targets, recorded code may call the function itself. It declines by `Declined`."""
+    return _registering(Role.PRIMITIVE, targets)
+
+
+def polyfill(*targets: object) -> Callable[[M], M]:
+    """The meaning may be a class, whose instances take the place of the target's."""
+    return _registering(Role.POLYFILL, targets)
+
+
+def decomposition(*targets: object) -> Callable[[M], M]:
+    """The parameters keep NumPy's names. A target that this NumPy lacks is given as None."""
+    return _registering(Role.DECOMPOSITION, targets)
