@@ -73,7 +73,7 @@ class Tracer(Recorder):
     def for_each(self, iterable: object, body: Body, stop: Stop, eager: bool = False) -> None:
         record_for(iterable, body, stop, eager)
 
-    def call_real(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call_real(self, function: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return calls.call_real(function, args, kwargs)
 
     def wrap(self, value: object, source: Source | None = None, label: str = "") -> Any:
@@ -148,7 +148,7 @@ def record(
 
 
 def _record_program(
-    rec: Tracer, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    rec: Tracer, function: object, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Program:
     program, into = Program(rec.at.function, rec.entry, rec.body), Reconstructor()
     rec.guards.require(ARGS, HasLength(len(args)))

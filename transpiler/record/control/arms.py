@@ -19,7 +19,7 @@ from ..stop_flags.watcher import Watcher
 from ..values.protocol import present
 
 
-def run_code(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def run_code(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """Run a rewritten function, or a body of one. Python's errors there become the program's."""
     rec, scope = current(), getattr(function, "__globals__", None)
     if isinstance(function, FunctionType) and isinstance(scope, RecordedGlobals) and scope.is_users:

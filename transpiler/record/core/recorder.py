@@ -69,7 +69,7 @@ class Recorder(Builder, abc.ABC):
         """Record a `for` loop. With `eager`, a short one of constant length is unrolled."""
 
     @abc.abstractmethod
-    def call_real(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call_real(self, function: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Record a call of a real function or class."""
 
     @abc.abstractmethod

@@ -21,29 +21,29 @@ from . import randomness
 from .host_calls import call_for_effect, call_pure, emit
 
 
-def is_effectful(value: Any) -> bool:
+def is_effectful(value: object) -> bool:
     """Whether all methods of the object are known effects."""
     return isinstance(value, (*randomness.GENERATORS, logging.Logger, io.IOBase))
 
 
 @primitive(print)
-def _print(*args: Any, **kwargs: Any) -> None:
+def _print(*args: object, **kwargs: object) -> None:
     call_for_effect(print, args, kwargs)
 
 
 @primitive(warnings.warn)
-def _warn(message: Any, category: Any = UserWarning, stacklevel: Any = 1) -> None:
+def _warn(message: object, category: object = UserWarning, stacklevel: object = 1) -> None:
     at = current().location()
     call_for_effect(warnings.warn_explicit, (message, category, at.file, at.line), {})
 
 
 @primitive()
-def call_by_name(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+def call_by_name(owner: object, name: str, /, *args: object, **kwargs: object) -> Any:
     return call(get_attribute(owner, name), *args, **kwargs)
 
 
 @primitive(call_method)
-def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+def _call_method(owner: object, name: str, /, *args: object, **kwargs: object) -> Any:
     if not isinstance(owner, SymOpaque):
         return call_pure(call_method, (owner, name, *args), kwargs)
     if isinstance(owner.real, randomness.GENERATORS):

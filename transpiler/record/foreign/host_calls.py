@@ -104,7 +104,9 @@ def _restored(value: Any, operand: Operand) -> Any:
     return value
 
 
-def _result_type(leaf: Any, shares: bool, call: Call, given: Sequence[Operand]) -> Scalar | Array:
+def _result_type(
+    leaf: object, shares: bool, call: Call, given: Sequence[Operand]
+) -> Scalar | Array:
     kind = kind_of(leaf)
     if kind is not None:
         return Scalar(kind[0])
@@ -124,7 +126,7 @@ def _has_unknown_order(operand: Operand) -> bool:
     return isinstance(kind, Array) and kind.ndim > 1 and not kind.certain
 
 
-def as_symbolic(operand: Operand, example: Any) -> Any:
+def as_symbolic(operand: Operand, example: object) -> Any:
     return (
         SymArray(operand)
         if is_array(operand)
@@ -132,7 +134,7 @@ def as_symbolic(operand: Operand, example: Any) -> Any:
     )
 
 
-def rebuilt(example: Any, results: Iterator[Any]) -> Any:
+def rebuilt(example: object, results: Iterator[Any]) -> Any:
     if not isinstance(example, tuple | list):
         return None if example is None else next(results)
     items = [rebuilt(item, results) for item in example]
@@ -140,7 +142,7 @@ def rebuilt(example: Any, results: Iterator[Any]) -> Any:
 
 
 @primitive(intrinsics.on_host)
-def _on_host(function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
+def _on_host(function: object, shape: object, *args: object, **kwargs: object) -> Any:
     return call_pure(function, args, kwargs, tuple(map(integer, items_of(shape))))
 
 

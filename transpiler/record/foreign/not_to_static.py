@@ -35,14 +35,14 @@ from . import host_calls
 class NotToStatic:
     """A function that stays Python. Outside a recording it is the function itself."""
 
-    def __init__(self, function: Callable[..., Any], returns: Any) -> None:
+    def __init__(self, function: Callable[..., Any], returns: object) -> None:
         functools.update_wrapper(self, function)
         self.function, self.example = function, _example(returns)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         return self.function(*args, **kwargs)
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
 
@@ -68,7 +68,7 @@ def _example(returns: Any) -> Any:
     )
 
 
-def _contents(value: Any) -> Iterator[Any]:
+def _contents(value: object) -> Iterator[Any]:
     """Everything in nested containers, to tell by identity whether a call has changed them."""
     yield value
     if isinstance(value, dict | list | tuple):
@@ -114,7 +114,7 @@ class _Caller:
             )
             return [*reread(), *itertools.chain(*held)]
 
-        def references(result: Any = None) -> dict[int, int]:
+        def references(result: object = None) -> dict[int, int]:
             """To each copy whose original is still in use, but for those from the result."""
             returned = list(map(id, _contents(result))) if self.used else []
             return {
@@ -179,7 +179,7 @@ def _call_back(marked: SymOpaque, /, *args: object, **kwargs: object) -> Any:
     return host_calls.rebuilt(example, map(host_calls.as_symbolic, results, examples))
 
 
-def _result_type(example: Any) -> Scalar | Array:
+def _result_type(example: object) -> Scalar | Array:
     dtype = arrays.supported(np.asarray(example).dtype)
     if isinstance(example, np.ndarray):
         return Array(dtype, tuple(range(example.ndim)), Packing.STRIDED, certain=False)

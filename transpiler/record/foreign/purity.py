@@ -34,12 +34,12 @@ def _is_member(function: Any, owner: str) -> bool:
     return getattr(found, function.__name__, None) is function
 
 
-def _is_in(table: dict[str, str], function: Any) -> bool:
+def _is_in(table: dict[str, str], function: object) -> bool:
     name = getattr(function, "__name__", None)
     return any(name in _names(names) and _is_member(function, o) for o, names in table.items())
 
 
-def is_allowed(function: Any) -> bool:
+def is_allowed(function: object) -> bool:
     if isinstance(function, np.ufunc):  # Its `__name__` need not be its name in the module.
         modules = filter(None, map(sys.modules.get, allowed.UFUNC_MODULES))
         return any(each is function for module in modules for each in [*vars(module).values()])
@@ -52,7 +52,7 @@ def is_distribution(value: Any) -> bool:
     return module in _DISTRIBUTIONS and vars(sys.modules[module]).get(value.name) is value
 
 
-def draws_numbers(function: Any) -> bool:
+def draws_numbers(function: object) -> bool:
     return _is_in(allowed.DRAW_NUMBERS, function)
 
 

@@ -46,7 +46,7 @@ class _MadeGenerator(SymOpaque):
         raise Unsupported(f"{self.description} is handed to Python")
 
 
-def _keep(holder: list[Any], make: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+def _keep(holder: list[Any], make: Callable[..., Any], *args: object, **kwargs: object) -> None:
     holder[:] = [make(*args, **kwargs)]
 
 
@@ -76,7 +76,7 @@ for _make in (np.random.default_rng, np.random.SeedSequence, *GENERATORS, *_BITS
 
 
 @primitive(np.random.seed)
-def _seed(seed: Any = None) -> None:
+def _seed(seed: object = None) -> None:
     host_calls.call_for_effect(np.random.seed, (seed,), {})
 
 
@@ -105,7 +105,7 @@ def _sample(generator: Any, population: Any, k: Any) -> Any:
 
 
 @primitive()
-def _positions(generator: SymOpaque, count: Any, k: Any) -> Any:
+def _positions(generator: SymOpaque, count: object, k: object) -> Any:
     return _call(generator, _sample_positions, (count, k), {}, shapes.shape_of(k))
 
 

@@ -44,7 +44,7 @@ def _all_alike(items: list[Any], of: Array) -> bool:
     return all(type(a) is np.ndarray and a.flags.aligned and describes(of, a) for a in items)
 
 
-def _apart(items: list[Any], array: Any) -> bool:
+def _apart(items: list[Any], array: object) -> bool:
     return not any(np.may_share_memory(item, array) for item in items)
 
 

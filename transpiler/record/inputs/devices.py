@@ -34,7 +34,7 @@ def _namesakes(cupy: ModuleType) -> dict[int, Any]:
     }
 
 
-def namesake(value: Any) -> Any:
+def namesake(value: object) -> Any:
     """The NumPy function that is recorded for one of CuPy's; None for anything else."""
     cupy: Any = sys.modules.get("cupy")
     if cupy is None:

@@ -59,7 +59,7 @@ def _store_item(owner: Any, key: Any, value: Any) -> None:
         owner[key] = value
 
 
-def _store_field(owner: Any, name: str, value: Any) -> None:
+def _store_field(owner: object, name: str, value: object) -> None:
     if value is not UNBOUND:
         (setattr if isinstance(owner, type) else object.__setattr__)(owner, name, value)
 
@@ -79,7 +79,7 @@ class ExternalState:
         self.cells: list[ExternalCell] = []
         self._slots: dict[Hashable, int] = {}
 
-    def namespace(self, owner: Any) -> Table:
+    def namespace(self, owner: object) -> Table:
         source = Known(vars(owner) if isinstance(owner, ModuleType) else owner)
         if source not in self.namespaces:
             undo.put(self.namespaces, source, Table(_Namespace(source.value, source)))

@@ -65,7 +65,7 @@ class InputTracker:
         self._wrapped: dict[int, tuple[object, Source, Any]] = {}  # Real object, source and proxy.
         self._globals: dict[int, RecordedGlobals] = {}
 
-    def wrap(self, value: Any, source: Source, label: str = "") -> Any:
+    def wrap(self, value: object, source: Source, label: str = "") -> Any:
         """First come the values that are guarded by identity, then those guarded by their type."""
         self._rec.guards.read(source)
         if isinstance(value, Wrapper):
@@ -237,7 +237,7 @@ def _is_method(value: object) -> bool:
     return isinstance(value, MethodType)
 
 
-def _stands_for_itself(value: Any) -> bool:
+def _stands_for_itself(value: object) -> bool:
     if isinstance(value, FunctionType):
         library = is_trusted(value.__module__) and not value.__module__.startswith(PACKAGE)
         return value in MEANINGS[Role.PRIMITIVE] or (

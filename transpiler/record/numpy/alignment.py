@@ -23,7 +23,7 @@ def _is_misaligned(array: Any) -> bool:
     return odd_steps or not getattr(array.flags, "aligned", True)
 
 
-def aligned(array: Any) -> Any:
+def aligned(array: object) -> Any:
     """The copy has gaps if the array has, since NumPy may choose an order by that."""
     if not isinstance(array, np.ndarray) or not _is_misaligned(array):
         return array

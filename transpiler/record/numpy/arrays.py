@@ -79,7 +79,7 @@ def boxed(number: Operand) -> Operand:
     return array
 
 
-def as_array(value: Any, dtype: DType | None = None) -> Any:
+def as_array(value: object, dtype: DType | None = None) -> Any:
     """`np.asarray`. It gives a `SymUnion` where the type depends on what a sequence holds."""
     if isinstance(value, SymUnion):
         return value.split(lambda alternative: as_array(alternative, dtype))
@@ -106,7 +106,7 @@ def as_array(value: Any, dtype: DType | None = None) -> Any:
     return filled()
 
 
-def as_numeric(value: Any) -> Any:
+def as_numeric(value: object) -> Any:
     """An operand of a ufunc: numbers stay numbers, and sequences become arrays."""
     return value if is_number(value) else as_array(value)
 
@@ -119,7 +119,7 @@ def _children(value: object) -> Sequence[Any]:
     return [*map(plain_number, symbolic(value).representatives())]
 
 
-def _leaves(value: Any, depth: int = 0) -> Iterator[tuple[Any, int]]:
+def _leaves(value: object, depth: int = 0) -> Iterator[tuple[Any, int]]:
     """The numbers and arrays in nested sequences, each with the rank that it implies."""
     if is_sequence(value):
         children = _children(value)
@@ -137,11 +137,11 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[tuple[Any, int]]:
         raise Unsupported(f"{describe(value)} is converted to an array")
 
 
-def _dtype(leaf: Any) -> DType:
+def _dtype(leaf: object) -> DType:
     return leaf.dtype if isinstance(leaf, SymScalar | SymArray) else np.asarray(leaf).dtype
 
 
-def _discover(value: Any, dtype: DType | None) -> tuple[DType, int]:
+def _discover(value: object, dtype: DType | None) -> tuple[DType, int]:
     leaves = list(_leaves(value))
     if len({rank for _, rank in leaves}) > 1:
         current().raises(ValueError, _RAGGED)
@@ -149,7 +149,7 @@ def _discover(value: Any, dtype: DType | None) -> tuple[DType, int]:
     return supported(np.result_type(*dtypes)) if dtype is None else dtype, leaves[0][1]
 
 
-def _unpromoted_dtype(value: Any, dtype: DType) -> DType:
+def _unpromoted_dtype(value: object, dtype: DType) -> DType:
     """The dtype that NumPy finds if no number in `value` has its merged type."""
     leaves = [leaf for leaf, _ in _leaves(value) if leaf is not None]
     options = [
@@ -158,13 +158,13 @@ def _unpromoted_dtype(value: Any, dtype: DType) -> DType:
     return np.result_type(*set().union(*options)) if options else dtype
 
 
-def _all_promoted(value: Any) -> Any:
+def _all_promoted(value: object) -> Any:
     if isinstance(value, SymScalar) and value.varies_in_dtype:
         return scalar(value.was_promoted, True)
     return call(all, mapped(_all_promoted, value)) if is_sequence(value) else True
 
 
-def _shape(value: Any) -> Shape:
+def _shape(value: object) -> Shape:
     if not is_sequence(value):
         return value.shape if isinstance(value, SymArray) else ()
     children = _children(value)
@@ -173,7 +173,7 @@ def _shape(value: Any) -> Shape:
     return (length_of(value), *(_shape(children[0]) if children else ()))
 
 
-def _assemble(value: Any, dtype: DType) -> SymArray:
+def _assemble(value: object, dtype: DType) -> SymArray:
     literal = _literal(value)
     if literal is not None and np.size(np.array(literal, object)) > _INLINE_CONSTANTS:
         return SymArray(copy(constant_array(fold(np.array, literal, dtype))))
@@ -182,7 +182,7 @@ def _assemble(value: Any, dtype: DType) -> SymArray:
     return SymArray(result)
 
 
-def _literal(value: Any) -> Any:
+def _literal(value: object) -> Any:
     """Nested lists of the numbers in `value`, if all are constants."""
     if _is_dynamic(value) or not is_sequence(value):
         return None if isinstance(value, Proxy) else value
@@ -190,7 +190,7 @@ def _literal(value: Any) -> Any:
     return None if any(item is None for item in items) else items
 
 
-def _fill(result: Operand, value: Any, at: tuple[Affine, ...]) -> None:
+def _fill(result: Operand, value: object, at: tuple[Affine, ...]) -> None:
     rec, dtype, rest = current(), dtype_of(result), result.shape[len(at) :]
     if is_number(value):
         rec.emit(SetElement(), result, convert(value, dtype), *at)
@@ -230,7 +230,7 @@ def any_true(mask: Operand) -> Operand:
     return current().one(Reduce.of("logical_or", mask, range(len(mask.shape))), mask, FALSE)
 
 
-def operand_as(value: Any, dtype: DType) -> Operand:
+def operand_as(value: object, dtype: DType) -> Operand:
     """A number or an array in the dtype of a loop. A 0-d array is read as a scalar."""
     if not isinstance(value, SymArray):
         return convert(value, dtype, checked=False)

@@ -77,7 +77,7 @@ class _Indices:
     operand: Operand
 
 
-def _classify(item: Any) -> Any:
+def _classify(item: object) -> Any:
     if item is None or item is Ellipsis or isinstance(item, slice):
         return item
     if is_sequence(item):
@@ -92,7 +92,7 @@ def _classify(item: Any) -> Any:
     return as_index(item) or current().raises(IndexError, _BAD_KEY)
 
 
-def _sequence_as_key(items: Any) -> Any:
+def _sequence_as_key(items: object) -> Any:
     """An empty list is an integer array here."""
     if isinstance(items, SymList) and items.is_dynamic:
         kind = kind_of(*items.representatives())
@@ -111,7 +111,7 @@ def _sequence_as_key(items: Any) -> Any:
     return SymArray(arrays.cast(array.operand, INT.dtype)) if Affine(0) in array.shape else array
 
 
-def _axes_used(item: Any) -> int:
+def _axes_used(item: object) -> int:
     return len(item.operand.shape) if isinstance(item, _Mask) else item not in (None, Ellipsis)
 
 
@@ -122,7 +122,7 @@ def _out_of_bounds(axis: int) -> str:
 class Selection:
     """What a key selects: a view, and index arrays for the view's leading axes."""
 
-    def __init__(self, array: SymArray, key: Any, force_advanced: bool = False) -> None:
+    def __init__(self, array: SymArray, key: object, force_advanced: bool = False) -> None:
         rec, given = current(), key if isinstance(key, tuple) else (key,)
         self.array, self.items = array, [_classify(item) for item in given]
         self.copies = any(isinstance(item, SymArray) for item in given)
@@ -359,7 +359,7 @@ def as_mask(value: Any, shape: Shape) -> Operand:
     return views.stretched(mask, shape)
 
 
-def _as_element(value: Any, dtype: DType) -> Operand:
+def _as_element(value: object, dtype: DType) -> Operand:
     """A sequence that is stored in one element. What NumPy accepts varies, so it is asked."""
     rec = current()
     if not isinstance(value, SymArray):
@@ -373,7 +373,7 @@ def _as_element(value: Any, dtype: DType) -> Operand:
     return rec.cast(only_element(value.operand), dtype)
 
 
-def _assigned(value: Any, given: Any, selection: Selection) -> Operand:
+def _assigned(value: object, given: Any, selection: Selection) -> Operand:
     """The value of an assignment, `given` as an array, broadcast unless it is a scalar."""
     rec, dtype, shape = current(), selection.array.dtype, selection.shape
     if is_number(value):
@@ -406,7 +406,7 @@ def _assigned(value: Any, given: Any, selection: Selection) -> Operand:
 
 
 @primitive(np.ndarray.__setitem__)
-def write(array: SymArray, key: object, value: Any, /) -> None:
+def write(array: SymArray, key: object, value: object, /) -> None:
     require_writable(array)
     selection, value = Selection(array, key), plain_number(value)
     as_it_is = is_number(value) or isinstance(value, SymArray)
@@ -415,7 +415,7 @@ def write(array: SymArray, key: object, value: Any, /) -> None:
     distribute(partial(_store, selection, value), given)
 
 
-def _store(selection: Selection, value: Any, given: Any) -> None:
+def _store(selection: Selection, value: object, given: object) -> None:
     rec, array = current(), selection.array
     operand, mask = _assigned(value, given, selection), selection.whole_mask()
     if selection.is_element:

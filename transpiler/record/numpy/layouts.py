@@ -64,7 +64,7 @@ def _flags(array: object, /) -> SymFlags:
 
 
 @primitive(np.lib.stride_tricks.as_strided)
-def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymArray:
+def as_strided(x: object, shape: object, strides: object, writeable: bool = True) -> SymArray:
     """For reading only, and within the array, which NumPy leaves to the caller."""
     if not isinstance(x, SymArray) or not x.type.c_contiguous:
         raise Declined
@@ -88,7 +88,7 @@ def as_strided(x: Any, shape: Any, strides: Any, writeable: bool = True) -> SymA
 
 
 @primitive(intrinsics.in_any_layout)
-def in_any_layout(a: Any) -> Any:
+def in_any_layout(a: object) -> Any:
     if not isinstance(a, SymArray) or not a.ndim:
         return a
     kind = Array(a.dtype, a.type.order, certain=False)
@@ -106,7 +106,7 @@ def in_order_of(a: SymArray, *models: SymArray) -> SymArray:
 
 
 @primitive(intrinsics.stretched)
-def stretched(a: SymArray, shape: Any) -> SymArray:
+def stretched(a: SymArray, shape: object) -> SymArray:
     view = shapes.broadcast_to(a, shape)
     return (
         SymArray(contiguity.protect(view.operand)) if contiguity.is_writeable(a.operand) else view

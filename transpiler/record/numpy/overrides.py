@@ -15,11 +15,11 @@ from ..values.instance import Instance
 _PASSED_AS_THEY_ARE = {"casting", "dtype", "order", "out", "subok", "where"}
 
 
-def _defines(value: Any, name: str) -> bool:
+def _defines(value: object, name: str) -> bool:
     return isinstance(value, Instance) and value.defines(name)
 
 
-def takes_part(value: Any, function_name: str) -> bool:
+def takes_part(value: object, function_name: str) -> bool:
     """Whether NumPy's function of that name does more with the value than convert it."""
     own_method = () if function_name.startswith("__") else (function_name,)
     names = ("__array_function__", "__array_wrap__", *own_method)
@@ -51,7 +51,7 @@ def call_ufunc(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if not usual:
         raise Unsupported(f"an object takes over a rare form of `{ufunc.__name__}`")
 
-    def accepted(result: Any) -> Any:
+    def accepted(result: object) -> Any:
         if result is NotImplemented:
             current().raises(TypeError, "`__array_ufunc__` returned NotImplemented")
         return result

@@ -25,7 +25,7 @@ from . import contiguity, overrides
 Test: TypeAlias = Callable[[Any], bool]
 
 
-def _dtype_of(value: Any) -> Any:
+def _dtype_of(value: object) -> Any:
     """The dtype of a number or a 0-d array. Anything else counts as an object."""
     if isinstance(value, SymArray) and not value.ndim:
         return value.dtype
@@ -37,7 +37,7 @@ def _number(kinds: str, least_bytes: int = 1) -> Test:
     return lambda value: _dtype_of(value).kind in kinds and _dtype_of(value).itemsize >= least_bytes
 
 
-def _one_of(*choices: Any) -> Test:
+def _one_of(*choices: object) -> Test:
     return lambda value: type(value) in map(type, choices) and value in choices
 
 
@@ -58,20 +58,20 @@ def _sequence_of(test: Test) -> Test:
     return holds
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     return isinstance(value, SymArray)
 
 
-def _fits_64_bits(value: Any) -> bool:
+def _fits_64_bits(value: object) -> bool:
     return not is_huge(value)
 
 
-def _is_flag(value: Any) -> bool:
+def _is_flag(value: object) -> bool:
     kind = kind_of(value)
     return kind is not None and kind[1] and _dtype_of(value).kind in "bi"
 
 
-def _is_canonical_dtype(value: Any) -> bool:
+def _is_canonical_dtype(value: object) -> bool:
     """`longlong` equals `int64`, yet NumPy makes a new view to get from one to the other."""
     if not isinstance(value, str | type | np.dtype):
         return True
@@ -199,7 +199,7 @@ def _takes_keywords(function: Any, kwargs: dict[str, Any]) -> bool:
     return "out" not in kwargs or has_out or isinstance(inspect.unwrap(function), FunctionType)
 
 
-def _only_stores(function: Any, call: inspect.BoundArguments, out: Any) -> bool:
+def _only_stores(function: Any, call: inspect.BoundArguments, out: object) -> bool:
     """Whether `out=` means no more than that the result is copied there and `out` returned."""
     if not isinstance(out, SymArray):
         return True

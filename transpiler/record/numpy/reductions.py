@@ -21,7 +21,7 @@ from ..values.scalars import as_symbol
 from . import arrays, indexing, shapes, ufuncs, views
 
 
-def _loop(ufunc: np.ufunc, given: DType, dtype: Any) -> tuple[DType, ...]:
+def _loop(ufunc: np.ufunc, given: DType, dtype: object) -> tuple[DType, ...]:
     """The dtypes that NumPy reduces in."""
     signature = (None if dtype is None else arrays.supported(dtype), None, None)
     try:
@@ -35,7 +35,7 @@ def _loop(ufunc: np.ufunc, given: DType, dtype: Any) -> tuple[DType, ...]:
     return loop
 
 
-def _prepared(ufunc: np.ufunc, array: Any, dtype: Any) -> tuple[str, Operand]:
+def _prepared(ufunc: np.ufunc, array: object, dtype: object) -> tuple[str, Operand]:
     """The function and the array of a reduction, in the dtype that NumPy reduces in."""
     given = arrays.as_array(array)
     if not given.ndim:
@@ -47,13 +47,13 @@ def _prepared(ufunc: np.ufunc, array: Any, dtype: Any) -> tuple[str, Operand]:
 @primitive(np.ufunc.reduce)
 def reduce(
     ufunc: np.ufunc,
-    array: Any,
-    axis: Any = 0,
-    dtype: Any = None,
+    array: object,
+    axis: object = 0,
+    dtype: object = None,
     *,
-    keepdims: Any = False,
-    initial: Any = None,
-    where: Any = True,
+    keepdims: object = False,
+    initial: object = None,
+    where: object = True,
 ) -> Any:
     rec, array = current(), arrays.as_numeric(array)
     if not getattr(array, "ndim", 0) and (axis is None or axis == ()) and where is True:
@@ -77,7 +77,7 @@ def reduce(
     return _with_axes(result, axes, given.ndim) if keepdims else numeric(result)
 
 
-def _reduce_one(ufunc: np.ufunc, number: Any, dtype: Any, initial: Any) -> Any:
+def _reduce_one(ufunc: np.ufunc, number: object, dtype: object, initial: object) -> Any:
     """A scalar or a 0-d array needs no loop."""
     if isinstance(number, SymArray):
         number = numeric(only_element(number.operand))
@@ -95,7 +95,7 @@ def _with_axes(result: Operand, axes: Any, ndim: int) -> SymArray:
 
 
 @primitive(np.ufunc.accumulate)
-def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
+def accumulate(ufunc: np.ufunc, array: object, axis: object = 0, dtype: object = None) -> Any:
     name, operand = _prepared(ufunc, array, dtype)
     given = SymArray(operand)
     if axis is None or name == "power":
@@ -104,7 +104,7 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) ->
     return SymArray(current().one(op, operand))
 
 
-def _arg_reduce(name: str, a: Any, axis: Any, keepdims: Any) -> Any:
+def _arg_reduce(name: str, a: object, axis: object, keepdims: object) -> Any:
     rec, given = current(), arrays.as_array(a)
     if given.dtype.kind == "c" or not given.ndim:
         raise Declined
@@ -124,17 +124,17 @@ def _arg_reduce(name: str, a: Any, axis: Any, keepdims: Any) -> Any:
 
 
 @primitive(np.argmin)
-def argmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def argmin(a: object, axis: object = None, *, keepdims: object = False) -> Any:
     return _arg_reduce("argmin", a, axis, keepdims)
 
 
 @primitive(np.argmax)
-def argmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def argmax(a: object, axis: object = None, *, keepdims: object = False) -> Any:
     return _arg_reduce("argmax", a, axis, keepdims)
 
 
 @primitive(np.nonzero)
-def nonzero(a: Any) -> tuple[SymArray, ...]:
+def nonzero(a: object) -> tuple[SymArray, ...]:
     given = arrays.as_array(a)
     if not given.ndim:
         raise Declined

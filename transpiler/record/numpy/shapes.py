@@ -42,7 +42,7 @@ from .views import ONE
 _NEEDS_COPY = "Unable to avoid copy while creating an array as requested."
 
 
-def axis_of(axis: Any, ndim: int) -> int:
+def axis_of(axis: object, ndim: int) -> int:
     number = specialized(axis, "an axis")
     if not -ndim <= number < ndim:
         text = f"axis {number} is out of bounds for array of dimension {ndim}"
@@ -50,20 +50,20 @@ def axis_of(axis: Any, ndim: int) -> int:
     return number % ndim
 
 
-def _several(value: Any) -> Sequence[Any]:
+def _several(value: object) -> Sequence[Any]:
     """The items of an argument that may be one integer or a sequence of them."""
     several = is_sequence(value) or (isinstance(value, SymArray) and value.ndim)
     return items_of(value) if several else [value]
 
 
-def axes_of(axes: Any, ndim: int) -> list[int]:
+def axes_of(axes: object, ndim: int) -> list[int]:
     found = [axis_of(axis, ndim) for axis in _several(axes)]
     if len(set(found)) < len(found):
         current().raises(ValueError, "repeated axis")
     return found
 
 
-def shape_of(value: Any) -> Shape:
+def shape_of(value: object) -> Shape:
     rec, shape = current(), tuple(integer(size) for size in _several(value))
     valid = rec.both(*(rec.at_least(size, 0) for size in shape))
     rec.check_with_message(valid, ValueError, "negative dimensions are not allowed")
@@ -71,7 +71,7 @@ def shape_of(value: Any) -> Shape:
 
 
 @primitive(np.empty)
-def empty(shape: Any, dtype: Any = float, order: str = "C") -> SymArray:
+def empty(shape: object, dtype: object = float, order: str = "C") -> SymArray:
     sizes = shape_of(shape)
     axes = {"C": None, "F": tuple(reversed(range(len(sizes))))}[(order or "C").upper()]
     return SymArray(arrays.empty(arrays.supported(dtype), sizes, axes))
@@ -79,7 +79,11 @@ def empty(shape: Any, dtype: Any = float, order: str = "C") -> SymArray:
 
 @primitive(np.empty_like)
 def empty_like(
-    prototype: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
+    prototype: object,
+    dtype: object = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: object = None,
 ) -> SymArray:
     given = arrays.as_array(prototype)
     dtype = given.dtype if dtype is None else arrays.supported(dtype)
@@ -93,7 +97,7 @@ def empty_like(
 
 
 @primitive(np.arange)
-def arange(stop: Any, /) -> SymArray:
+def arange(stop: object, /) -> SymArray:
     if kind_of(stop) not in ((INT.dtype, True), (INT.dtype, False)):
         raise Declined
     rec, length = current(), integer(stop)
@@ -107,10 +111,10 @@ def arange(stop: Any, /) -> SymArray:
 
 @primitive(np.array)
 def array(
-    object: Any,
-    dtype: Any = None,
+    object: object,
+    dtype: object = None,
     *,
-    copy: Any = True,
+    copy: object = True,
     order: Any = "K",
     subok: bool = False,
     ndmin: Any = 0,
@@ -146,7 +150,7 @@ def _copied(given: SymArray, dtype: Any, order: str, copy: Any) -> SymArray:
     return SymArray(arrays.copy(given.operand, dtype, order))
 
 
-def _contiguous(given: SymArray, order: str, copy: Any) -> SymArray:
+def _contiguous(given: SymArray, order: str, copy: object) -> SymArray:
     """The array itself if it is contiguous in the order "C" or "F", else a copy that is."""
     ask = contiguity.known_contiguous if copy is False else contiguity.is_contiguous
     found = ask(given.operand, order)
@@ -160,7 +164,7 @@ def _contiguous(given: SymArray, order: str, copy: Any) -> SymArray:
 
 
 @primitive(np.asarray, np.asanyarray)
-def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+def asarray(a: object, dtype: object = None, order: object = None, *, copy: object = None) -> Any:
     return array(a, dtype, copy=copy, order=order)
 
 
@@ -171,7 +175,7 @@ def astype(
     order: str = "K",
     casting: Any = "unsafe",
     subok: bool = True,
-    copy: Any = True,
+    copy: object = True,
 ) -> Any:
     dtype = arrays.supported(dtype)
     if not np.can_cast(a.dtype, dtype, casting):
@@ -184,12 +188,12 @@ def astype(
 
 
 @primitive(np.ndarray.copy)
-def copy(a: Any, order: str = "C") -> Any:
+def copy(a: object, order: str = "C") -> Any:
     return SymArray(arrays.copy(a.operand, order=order)) if isinstance(a, SymArray) else a
 
 
 @primitive(np.ndarray.view)
-def reinterpret(a: Any, dtype: Any = None) -> SymArray:
+def reinterpret(a: object, dtype: object = None) -> SymArray:
     if not isinstance(a, SymArray):
         raise Unsupported("a scalar is viewed as another dtype")
     dtype = a.dtype if dtype is None or dtype is np.ndarray else arrays.supported(dtype)
@@ -224,7 +228,7 @@ for _name in ("real", "imag"):
 
 
 @primitive(np.transpose)
-def transpose(a: Any, axes: Any = None) -> Any:
+def transpose(a: object, axes: object = None) -> Any:
     if isinstance(a, np.generic | SymScalar) and not getattr(a, "weak", False):
         if axes is not None and items_of(axes if is_sequence(axes) else (axes,)):
             current().raises(ValueError, "axes don't match array")
@@ -255,7 +259,7 @@ def _handed_on(node: Node) -> list[Operand]:
 
 
 @primitive(vars(np.ndarray)["shape"].__set__)
-def _set_shape(a: SymArray, shape: Any) -> None:
+def _set_shape(a: SymArray, shape: object) -> None:
     """`a.shape = shape`, for an array object that no variable of the program or of Python holds."""
     rec, old = current(), a.operand
     region = rec.scopes[-1].region
@@ -270,7 +274,7 @@ def _set_shape(a: SymArray, shape: Any) -> None:
 
 
 @primitive(np.reshape, np.ndarray.reshape)
-def reshape(a: Any, *given: Any, order: str = "C", shape: Any = None) -> SymArray:
+def reshape(a: object, *given: object, order: str = "C", shape: object = None) -> SymArray:
     is_scalar = isinstance(a, np.generic | SymScalar)  # It stays one if the shape is empty.
     if order != "C" or is_scalar or any(isinstance(size, str) for size in given):
         raise Declined
@@ -306,7 +310,7 @@ def reshape(a: Any, *given: Any, order: str = "C", shape: Any = None) -> SymArra
 
 
 @primitive(np.ravel, np.ndarray.ravel)
-def ravel(a: Any, order: str = "C") -> SymArray:
+def ravel(a: object, order: str = "C") -> SymArray:
     if order != "C":
         raise Declined
     operand = arrays.as_array(a).operand
@@ -314,19 +318,19 @@ def ravel(a: Any, order: str = "C") -> SymArray:
 
 
 @primitive(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any, subok: bool = False) -> SymArray:
+def broadcast_to(array: object, shape: object, subok: bool = False) -> SymArray:
     given, sizes = arrays.as_array(array), shape_of(shape)
     views.require_broadcastable(given.shape, sizes, "cannot broadcast shape {} to shape {}")
     return SymArray(views.stretched(given.operand, sizes, read_only=True))
 
 
 @primitive(np.broadcast_shapes)
-def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+def broadcast_shapes(*shapes: object) -> tuple[Any, ...]:
     return integers_of(views.broadcast_shapes([shape_of(shape) for shape in shapes]))
 
 
 @primitive(np.diagonal)
-def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> SymArray:
+def diagonal(a: object, offset: object = 0, axis1: object = 0, axis2: object = 1) -> SymArray:
     rec, given, shift = current(), arrays.as_array(a), integer(offset)
     if given.ndim < 2:
         rec.raises(ValueError, "diag requires an array of at least two dimensions")
@@ -346,7 +350,7 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> SymArra
 
 
 @primitive(np.lib.stride_tricks.sliding_window_view)
-def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> SymArray:
+def sliding_window_view(x: object, window_shape: object, axis: object = None) -> SymArray:
     rec, given, window = current(), arrays.as_array(x), shape_of(window_shape)
     axes = range(given.ndim) if axis is None else [axis_of(k, given.ndim) for k in _several(axis)]
     if len(axes) != len(window):
@@ -367,14 +371,14 @@ def _trusted_indices(indices: Any) -> list[Operand]:
 
 
 @primitive(intrinsics.take_inside)
-def take_inside(a: SymArray, *indices: Any) -> Any:
+def take_inside(a: SymArray, *indices: object) -> Any:
     if not any(getattr(index, "ndim", 0) for index in indices):
         return indexing.read(a, indices)
     return SymArray(current().one(Gather(), a.operand, *_trusted_indices(indices)))
 
 
 @primitive(intrinsics.put_inside)
-def put_inside(a: SymArray, indices: Any, value: Any, ufunc: np.ufunc | None = None) -> None:
+def put_inside(a: SymArray, indices: object, value: object, ufunc: np.ufunc | None = None) -> None:
     indexing.require_writable(a)
     operands = _trusted_indices(indices)
     shape = operands[0].shape + a.shape[len(operands) :]
@@ -389,12 +393,12 @@ def put_inside(a: SymArray, indices: Any, value: Any, ufunc: np.ufunc | None = N
 
 
 @primitive(intrinsics.known)
-def known(n: Any) -> int | None:
+def known(n: object) -> int | None:
     return integer(n).known
 
 
 @primitive(intrinsics.require_equal)
-def require_equal(size: Any, other: Any, what: str) -> None:
+def require_equal(size: object, other: object, what: str) -> None:
     rec, sizes = current(), (integer(size), integer(other))
     rec.check_with_message(
         rec.equal(*sizes), ValueError, f"{what}: the sizes {{}} and {{}} differ", *sizes
@@ -419,7 +423,7 @@ def _has_plain_layout(a: SymArray) -> bool:
 
 
 @primitive(intrinsics.empty_after)
-def empty_after(models: Any, shape: Any, dtype: Any, order: str = "C") -> SymArray:
+def empty_after(models: object, shape: object, dtype: object, order: str = "C") -> SymArray:
     certain = all(map(_has_plain_layout, items_of(models)))
     sizes = shape_of(shape)
     axes = c_order(len(sizes))[:: -1 if order == "F" else 1]

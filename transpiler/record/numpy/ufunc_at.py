@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ _WRAPPING = ("add", "subtract", "multiply")  # Their low bits do not depend on t
 
 
 @primitive(np.ufunc.at)
-def at(ufunc: np.ufunc, a: Any, indices: Any, /, *others: Any) -> None:
+def at(ufunc: np.ufunc, a: object, indices: object, /, *others: object) -> None:
     if not isinstance(a, SymArray) or ufunc.nout != 1 or ufunc.nin != 1 + len(others):
         raise Declined
     if not a.type.writable:
@@ -30,7 +29,7 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, /, *others: Any) -> None:
     distribute(_at, ufunc, a, indices, *map(arrays.as_array, others))
 
 
-def _at(ufunc: np.ufunc, a: SymArray, indices: Any, *given: SymArray) -> None:
+def _at(ufunc: np.ufunc, a: SymArray, indices: object, *given: SymArray) -> None:
     selection = indexing.Selection(a, indices, force_advanced=True)
     checked, window = selection.checked_indices(), selection.window()
     loop = ufuncs.resolve(ufunc, [a, *given], None)

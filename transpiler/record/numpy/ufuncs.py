@@ -43,7 +43,7 @@ _WHERE_CHECKS_INTEGERS = since("2.5.0")  # Before, a Python int that did not fit
 
 
 def resolve(
-    ufunc: np.ufunc, values: Sequence[Any], out: DType | None, **options: Any
+    ufunc: np.ufunc, values: Sequence[Any], out: DType | None, **options: object
 ) -> list[DType]:
     try:
         return resolve_loop(ufunc, [*map(element_kind, values)], out, **options)
@@ -64,10 +64,10 @@ def name_of(ufunc: np.ufunc, loop: Sequence[DType]) -> str:
 
 def call_ufunc(
     ufunc: np.ufunc,
-    *args: Any,
-    out: Any = None,
-    where: Any = True,
-    dtype: Any = None,
+    *args: object,
+    out: object = None,
+    where: object = True,
+    dtype: object = None,
     casting: str = "same_kind",
 ) -> Any:
     if ufunc.nout != 1 or ufunc.signature or not ufunc.nin <= len(args) <= ufunc.nargs:
@@ -166,7 +166,7 @@ def _power(base: Operand, exponent: Operand, like: Sequence[SymArray]) -> Operan
 
 
 @primitive(np.where)
-def _where(condition: Any, x: Any, y: Any, /) -> Any:
+def _where(condition: object, x: object, y: object, /) -> Any:
     values = [arrays.as_numeric(value) for value in (condition, x, y)]
 
     dtype = promoted_dtype(element_kind(values[1]), element_kind(values[2]))
@@ -189,7 +189,7 @@ def _where(condition: Any, x: Any, y: Any, /) -> Any:
 
 
 @primitive(np.divmod)
-def _divmod(a: Any, b: Any, /) -> Any:
+def _divmod(a: object, b: object, /) -> Any:
     return call_ufunc(np.floor_divide, a, b), call_ufunc(np.remainder, a, b)
 
 

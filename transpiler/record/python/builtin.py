@@ -39,12 +39,12 @@ def _constant_order(ranks: SymList) -> Any:
 
 
 @primitive(intrinsics.assume)
-def _assume(holds: Any, otherwise: str) -> None:
+def _assume(holds: object, otherwise: str) -> None:
     current().speculate(dispatch.truth(holds), ValueError, otherwise)
 
 
 @primitive(slice)
-def _slice(*ends: Any) -> slice:
+def _slice(*ends: object) -> slice:
     return slice(*ends)
 
 
@@ -66,7 +66,7 @@ class Quiet:
 
 
 @primitive(np.errstate)
-def _errstate(**modes: Any) -> Quiet:
+def _errstate(**modes: object) -> Quiet:
     if not all(isinstance(mode, str) and mode in ("ignore", "warn") for mode in modes.values()):
         raise Unsupported(
             "floating-point errors are to be raised or reported", "test with `np.isfinite`"
@@ -117,7 +117,7 @@ def _hasattr(owner: object, name: str, /) -> Any:
 
 
 @primitive(set)
-def make_set(items: Any = (), /) -> Any:
+def make_set(items: object = (), /) -> Any:
     site = current().frames.site()
     if (Decision.HASH_TABLE, site) in current().decisions.taken:
         return instantiate(containers.Set, (tuple(items) if type(items) is set else items,), {})
@@ -131,7 +131,7 @@ def make_set(items: Any = (), /) -> Any:
     return made
 
 
-def _as_python_has_it(items: Any) -> Any:
+def _as_python_has_it(items: object) -> Any:
     """`set` makes room beforehand for the items of a set or a dict, which changes their order."""
     if isinstance(items, frozenset):
         return constant_set.real(items)

@@ -79,7 +79,7 @@ def _as_numpy_sees(value: object) -> Any:
     return call(list, value) if is_deque else plain_number(value, strong=True)
 
 
-def _call_pure(function: Any, args: Args, kwargs: Keywords, /) -> Any:
+def _call_pure(function: object, args: Args, kwargs: Keywords, /) -> Any:
     """NumPy's functions are recorded for constant dtypes and ranks: for each one, if they vary."""
     args = tuple(map(_as_numpy_sees, args))
 
@@ -170,7 +170,7 @@ def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
     return partial(ufuncs.call_ufunc, ufunc)
 
 
-def _call_known(function: Any, args: Args, kwargs: Keywords) -> Any:
+def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
     is_pure = purity.is_allowed(function)
     for signed, meaning in _meanings(function):
         given, out = dict(kwargs), None

@@ -74,7 +74,7 @@ class _Namespace:
     def __getitem__(self, name: str) -> Any:
         return self._scope[name]
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: object) -> None:
         current().namespace(self._scope.real).set(name, value)
 
     def __delitem__(self, name: str) -> None:
@@ -93,13 +93,13 @@ def _held(proxy: _Read) -> Any:
 class _Read:
     """Routes the one subscript, attribute or comparison that follows it."""
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: object) -> None:
         object.__setattr__(self, "owner", owner)
 
     def __getattribute__(self, name: str) -> Any:
         return dispatch.get_attribute(_held(self), name)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return dispatch.get_item(_held(self), key)
 
 
@@ -110,7 +110,7 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 class _Target(_Read):
     """The left side of an assignment. In `x[key] += v` it is read first, and then written."""
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         owner = _held(self)
         item = dispatch.get_item(owner, key)
         if isinstance(owner, SymArray) and isinstance(item, SymArray):
@@ -119,22 +119,22 @@ class _Target(_Read):
             object.__setattr__(self, "window", None if gathered else item)
         return item
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         written_already = object.__getattribute__(self, "__dict__").get("window")
         if written_already is None or value is not written_already:
             dispatch.set_item(_held(self), key, value)
 
-    def __delitem__(self, key: Any) -> None:
+    def __delitem__(self, key: object) -> None:
         dispatch.on_each(_held(self), lambda one: one.delitem(key))
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         dispatch.set_attribute(_held(self), name, value)
 
     def __delattr__(self, name: str) -> None:
         raise Unsupported("an attribute is deleted")
 
 
-def _statement(record: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _statement(record: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """Record a user's statement or call in a transaction, in which a failure can be mended."""
     if current().frames.in_library:
         return record(*args, **kwargs)
@@ -189,7 +189,7 @@ class Hooks:
     assign = staticmethod(plain.assign)
 
     @staticmethod
-    def call(function: Any) -> Any:
+    def call(function: object) -> Any:
         return partial(_call, function)
 
     @staticmethod
@@ -207,23 +207,23 @@ class Hooks:
         return _Namespace(scope)
 
     @staticmethod
-    def bound(value: Any) -> Any:
+    def bound(value: object) -> Any:
         return present(value)
 
     @staticmethod
-    def truth(value: Any) -> Any:
+    def truth(value: object) -> Any:
         return as_bool(truth(value))
 
     @staticmethod
-    def not_(value: Any) -> Any:
+    def not_(value: object) -> Any:
         return as_bool(current().negate(truth(value)))
 
     @staticmethod
-    def is_(a: Any, b: Any) -> Any:
+    def is_(a: object, b: object) -> Any:
         return dispatch.identical(a, b)
 
     @staticmethod
-    def in_(item: Any, container: Any) -> Any:
+    def in_(item: object, container: object) -> Any:
         return dispatch.contains(container, item)
 
     @staticmethod
@@ -249,7 +249,7 @@ class Hooks:
         _statement(current().for_each, iterable, _body(body), stop and _body(stop))
 
     @staticmethod
-    def each(iterable: Any, inner: Any) -> Any:
+    def each(iterable: object, inner: Any) -> Any:
         def run(body: Body, stop: Stop) -> None:
             current().for_each(
                 iterable,
@@ -262,7 +262,7 @@ class Hooks:
         return Generator(run)
 
     @staticmethod
-    def when(test: Any, inner: Any) -> Any:
+    def when(test: object, inner: Any) -> Any:
         items = _body(inner)
         return Generator(
             lambda body, stop: branch(
@@ -271,15 +271,15 @@ class Hooks:
         )
 
     @staticmethod
-    def one(value: Any) -> tuple[Any]:
+    def one(value: object) -> tuple[Any]:
         return (value,)
 
     @staticmethod
-    def collect(kind: str, items: Any) -> Any:
+    def collect(kind: str, items: object) -> Any:
         return _statement(dispatch.call, {"list": list, "set": set, "dict": dict}[kind], items)
 
     @staticmethod
-    def yield_(value: Any) -> Any:
+    def yield_(value: object) -> Any:
         consumers = current().frames.consumers
         consume = consumers.pop()  # A `yield` in the consumer is not this generator's.
         try:
@@ -288,7 +288,7 @@ class Hooks:
             consumers.append(consume)
 
     @staticmethod
-    def unpack(value: Any, count: int) -> Any:
+    def unpack(value: object, count: int) -> Any:
         if dispatch.is_union(value):
             return dispatch.on_each(value, lambda one: Hooks.unpack(one.held, count))
         rec, items = current(), dispatch.indexed(value)
@@ -297,21 +297,21 @@ class Hooks:
         return tuple(items.item(k) for k in range(count))
 
     @staticmethod
-    def join(*pieces: Any) -> Any:
+    def join(*pieces: object) -> Any:
         return lazy_text(join_text, *pieces)
 
     @staticmethod
-    def format(value: Any, conversion: str, spec: Any) -> Any:
+    def format(value: object, conversion: str, spec: object) -> Any:
         if conversion:
             value = lazy_text({"r": repr, "s": str, "a": ascii}[conversion], value)
         return lazy_text(builtins.format, value, spec)
 
     @staticmethod
-    def percent(text: Any, values: Any) -> Any:
+    def percent(text: object, values: object) -> Any:
         return dispatch.binary("mod", text, values)
 
     @staticmethod
-    def error(error: Any) -> NoReturn:
+    def error(error: object) -> NoReturn:
         rec = current()
         error = dispatch.call(error) if isinstance(error, type) else error
         if not isinstance(error, LazyCall):
@@ -324,7 +324,7 @@ class Hooks:
         raise Unreachable
 
     @staticmethod
-    def context(manager: Any) -> Any:
+    def context(manager: object) -> Any:
         if not isinstance(manager, builtin.Quiet):
             raise Unsupported(f"{describe(manager)} is used in a `with` statement")
         return manager

@@ -67,7 +67,7 @@ def _note_recursion(code: CodeType) -> None:
 
 
 def _run_generator(run: Callable[[], Any], body: Body, stop: Stop) -> None:
-    def consume(item: Any) -> Any:
+    def consume(item: object) -> Any:
         body(item)
         return stop() if stop else False
 

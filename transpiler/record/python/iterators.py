@@ -36,27 +36,27 @@ def _iter(iterable: object, /) -> IndexedIterator | Producer:
 
 
 @primitive(reversed)
-def _reversed(sequence: Any, /) -> Any:
+def _reversed(sequence: object, /) -> Any:
     if isinstance(sequence, Instance):
         return sequence.call_special("__reversed__")
     if isinstance(sequence, OneShot):
         raise Unsupported(f"{describe(sequence)} is reversed")
     items = indexed(sequence)
 
-    def item(k: Any) -> Any:
+    def item(k: object) -> Any:
         return items.item(scalar(items.length - 1 - integer(k), True))
 
     return IndexedIterator(items.rearranged(items.length, item))
 
 
 @primitive(enumerate)
-def _enumerate(iterable: Any, start: Any = 0) -> OneShot:
+def _enumerate(iterable: object, start: object = 0) -> OneShot:
     items, first = symbolic(iterable).iterate(), python_int(start)
     if isinstance(items, Indexed):
         return IndexedIterator(items.rearranged(items.length, lambda k: (first + k, items.item(k))))
     counter = Box(first, now())
 
-    def number(item: Any) -> tuple[Any, Any]:
+    def number(item: object) -> tuple[Any, Any]:
         position = counter.get()
         current().journal.set(counter, position + 1)
         return position, item
@@ -65,7 +65,7 @@ def _enumerate(iterable: Any, start: Any = 0) -> OneShot:
 
 
 @primitive(zip)
-def _zip(*iterables: Any, strict: Any = False) -> Any:
+def _zip(*iterables: object, strict: object = False) -> Any:
     sources = [symbolic(iterable).iterate() for iterable in iterables]
     parts = [source for source in sources if isinstance(source, Indexed)]
     if len(parts) == len(sources):
@@ -76,7 +76,7 @@ def _zip(*iterables: Any, strict: Any = False) -> Any:
     return _around(_abreast(parts[:at]), sources[at], _abreast(parts[at:]))
 
 
-def _abreast(parts: Sequence[Indexed], strict: Any = False) -> Indexed:
+def _abreast(parts: Sequence[Indexed], strict: object = False) -> Indexed:
     rec, length = current(), parts[0].length if parts else FOREVER
     for part in parts[1:]:
         if strict and not rec.prove_or_guard_equal(length, part.length):
@@ -97,7 +97,7 @@ def _abreast(parts: Sequence[Indexed], strict: Any = False) -> Indexed:
     return Indexed(length, lambda k: tuple(part.item(k) for part in parts), static, containers)
 
 
-def _around(before: Indexed, generator: Any, after: Indexed) -> Generator:
+def _around(before: Indexed, generator: object, after: Indexed) -> Generator:
     """A `zip` with one generator, which is advanced only once the parts before it have an item."""
 
     def run_all(body: Body, stop: Stop) -> None:
@@ -110,7 +110,7 @@ def _around(before: Indexed, generator: Any, after: Indexed) -> Generator:
             rec.journal.set(head, before.item(position.get()))
             return False
 
-        def give(item: Any) -> Any:
+        def give(item: object) -> Any:
             body((*head.get(), item, *after.item(position.get())))
             rec.journal.set(position, position.get() + 1)
             return branch(stop and stop(), lambda: True, is_exhausted)
@@ -118,7 +118,7 @@ def _around(before: Indexed, generator: Any, after: Indexed) -> Generator:
         def is_exhausted() -> Any:
             return branch(has_item(before), advance, lambda: True)
 
-        def take(item: Any) -> None:
+        def take(item: object) -> None:
             rec.journal.set(done, branch(has_item(after), lambda: give(item), lambda: True))
 
         done = Box(is_exhausted(), now())
@@ -130,7 +130,7 @@ def _around(before: Indexed, generator: Any, after: Indexed) -> Generator:
 
 
 @primitive(itertools.islice)
-def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> IndexedIterator:
+def _islice(iterable: object, first: object, stop: object = ..., /) -> IndexedIterator:
     """Of a sequence. The prelude has that of a generator."""
     if isinstance(iterable, Generator | Instance | SymUnion):
         raise Declined
@@ -147,7 +147,7 @@ def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> IndexedIterator:
 
 
 @primitive(itertools.product)
-def _product(*iterables: Any, repeat: int = 1) -> Generator:
+def _product(*iterables: object, repeat: int = 1) -> Generator:
     fixed = (SymRange, tuple, str)  # The others are read at once, as they may change.
     pools = [it if isinstance(it, fixed) else call(list, it) for it in iterables] * repeat
 
@@ -163,7 +163,7 @@ def _product(*iterables: Any, repeat: int = 1) -> Generator:
 
 
 @primitive(np.ndindex)
-def _ndindex(*shape: Any) -> Generator:
+def _ndindex(*shape: object) -> Generator:
     sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
     ranges = [make_range(size) for size in sizes]
     count = math.prod(integer(each.stop).known or 1 for each in ranges)
@@ -173,7 +173,7 @@ def _ndindex(*shape: Any) -> Generator:
 
 
 @primitive(itertools.count)
-def _count(start: Any = 0, step: Any = 1) -> IndexedIterator:
+def _count(start: object = 0, step: object = 1) -> IndexedIterator:
     """Of Python's integers. Other numbers round or wrap as they are added, as in the prelude."""
     if not all(kind_of(n) == (INT.dtype, True) and not may_be_promoted(n) for n in (start, step)):
         raise Declined

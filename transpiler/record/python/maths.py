@@ -30,7 +30,7 @@ from ..values.scalars import SymScalar, as_bool, as_symbol, scalar
 _COMPLEX = np.dtype(complex)
 
 
-def _number(value: Any) -> SymScalar:
+def _number(value: object) -> SymScalar:
     """The argument of `float` and its like. Declines constants, which Python converts itself."""
     if isinstance(value, SymArray) and not value.ndim:
         return SymScalar(only_element(value.operand), False)
@@ -45,7 +45,7 @@ def _to_int(number: SymScalar) -> Affine:
     return arithmetic.to_int(number.operand, number.weak)
 
 
-def _real(value: Any) -> Operand:
+def _real(value: object) -> Operand:
     number = as_symbol(value) if is_number(value) else _number(value)
     if number.dtype.kind == "c":
         raise Unsupported("a complex number is used as a float", "take its `.real`")
@@ -53,22 +53,22 @@ def _real(value: Any) -> Operand:
 
 
 @primitive(bool, operator.truth)
-def _bool(value: Any = False, /) -> Any:
+def _bool(value: object = False, /) -> Any:
     return as_bool(dispatch.truth(value))
 
 
 @primitive(int, math.trunc)
-def _int(value: Any, /) -> Any:
+def _int(value: object, /) -> Any:
     return scalar(_to_int(_number(value)), True) if isinstance(value, Proxy) else fold(int, value)
 
 
 @primitive(float)
-def _float(value: Any, /) -> Any:
+def _float(value: object, /) -> Any:
     return scalar(_real(_number(value)), True)
 
 
 @primitive(complex)
-def _complex(real: Any, imag: Any = None, /) -> Any:
+def _complex(real: object, imag: object = None, /) -> Any:
     rec = current()
     if imag is None:
         return scalar(rec.cast(_number(real).operand, _COMPLEX), True)
@@ -76,7 +76,7 @@ def _complex(real: Any, imag: Any = None, /) -> Any:
 
 
 def _rounding(function: str) -> Callable[..., Any]:
-    def rounded(value: Any, /) -> Any:
+    def rounded(value: object, /) -> Any:
         number = _number(value)
         if number.dtype.kind == "f":
             number = SymScalar(current().scalar(function, FLOAT.dtype, _real(number)), True)
@@ -90,14 +90,14 @@ primitive(math.ceil)(_rounding("ceil"))
 
 
 @primitive(round)
-def _round(number: Any, ndigits: Any = None) -> Any:
+def _round(number: object, ndigits: object = None) -> Any:
     if ndigits is None and isinstance(number, Proxy):
         return _rounding("rint")(number)
     return host_calls.call_pure(round, (number, ndigits), {})
 
 
 def _scalar_type(dtype: DType) -> Callable[..., Any]:
-    def cast(value: Any = 0, /) -> Any:
+    def cast(value: object = 0, /) -> Any:
         if is_number(value):
             return scalar(convert(value, dtype, checked=False), False)
         array = shapes.asarray(value, dtype)
@@ -111,7 +111,7 @@ for _dtype in {np.dtype(code).type: np.dtype(code) for code in "?bhilqBHILQefdFD
 
 
 def _extreme(pick: Callable[[Affine, Affine], Affine]) -> Callable[..., Any]:
-    def of_ints(first: Any, second: Any, /, *more: Any) -> Any:
+    def of_ints(first: object, second: object, /, *more: object) -> Any:
         """On Python ints the result keeps its bounds; the prelude has the general form."""
         values = (first, second, *more)
         if any(kind_of(value) != (INT.dtype, True) for value in values):
@@ -127,7 +127,7 @@ primitive(max)(_extreme(indices.greatest))
 
 
 def _math(function: Callable[..., float], name: str) -> Callable[..., Any]:
-    def checked(*args: Any) -> Any:
+    def checked(*args: object) -> Any:
         """`math` raises where the result is NaN or infinite, and no argument is as bad."""
         if is_constant(args) or len(args) != getattr(np, name).nin:
             raise Declined
@@ -163,7 +163,7 @@ for _own, _name in _MATH.items():
 
 
 @primitive(pow)
-def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+def _pow(base: object, exp: object, mod: object = None) -> Any:
     return (
         dispatch.binary("pow", base, exp)
         if mod is None

@@ -29,7 +29,7 @@ def _agreed(answers: set[Any]) -> Any:
 
 
 @primitive(type)
-def _type(value: Any, /) -> Any:
+def _type(value: object, /) -> Any:
     cls = _agreed(symbolic(value).python_types())
     if inspect.isabstract(cls):
         raise Unsupported(f"the type of {describe(value)} is asked for")
@@ -49,7 +49,7 @@ def _is_exactly(value: Any, *classes: type) -> Any:
 
 
 @primitive(isinstance)
-def _isinstance(value: Any, classes: Any, /) -> Any:
+def _isinstance(value: object, classes: Any, /) -> Any:
     own = symbolic(value).python_types()
     found = _agreed({issubclass(cls, classes) for cls in own})
     if not found and any(_may_be_meant(cls, classes) for cls in own if inspect.isabstract(cls)):
@@ -66,14 +66,14 @@ def _may_be_meant(abstract: type, classes: Any) -> bool:
 
 
 @primitive(callable)
-def _callable(value: Any, /) -> bool:
+def _callable(value: object, /) -> bool:
     return isinstance(value, Bound) or any(
         "__call__" in dir(cls) for cls in symbolic(value).python_types()
     )
 
 
 def _about_types(function: Callable[..., Any]) -> Callable[..., Any]:
-    def answer(*args: Any, **kwargs: Any) -> Any:
+    def answer(*args: object, **kwargs: object) -> Any:
         """NumPy's own answer, on examples of the same types."""
         outcomes = {
             repr(fold(function, *map(_example, settled), **kwargs))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from functools import partial
 from numbers import Integral
-from typing import Any
 
 from tostatic.program import exits, undo
 from tostatic.program.derivatives import DIFFERENTIATING
@@ -171,12 +170,12 @@ class FlagSearch:
         return not (self.rec.options.must_compile or self.rec.recall(DIFFERENTIATING))
 
 
-def _is_bool(value: Any) -> bool:
+def _is_bool(value: object) -> bool:
     kind = kind_of(value)
     return kind is not None and kind[0] == BOOL.dtype
 
 
-def _is_flag(value: Any) -> bool:
+def _is_flag(value: object) -> bool:
     """Whether it is a bool, or an integer that is 0 or 1 in this call."""
     example = current().example(value.operand) if isinstance(value, SymScalar) else value
     return _is_bool(value) or (isinstance(example, Integral) and example in (0, 1))

@@ -45,7 +45,7 @@ class Variable:
         """Whether the box holds a whole list, of which this is one item."""
         return isinstance(self.holder, SymList)
 
-    def within(self, held: Any) -> Any:
+    def within(self, held: object) -> Any:
         """What the variable itself has, if its box holds `held`."""
         found = self.box.resolve(held)
         if self.is_item and isinstance(found, Items):
@@ -64,7 +64,7 @@ class Variable:
         cls = self.holder.cls if isinstance(self.holder, Instance) else None
         return cls is not None and hasattr(cls, self.key) and self.within(self.initial) is UNBOUND
 
-    def with_value(self, value: Any) -> Any:
+    def with_value(self, value: object) -> Any:
         """What the box holds once this variable has `value`."""
         if not self.is_item:
             return value
@@ -121,7 +121,7 @@ class Watched:
     is_stored: bool = False  # The program itself stores to it, perhaps a value of another type.
     is_message: bool = False  # It may change, as long as no watched number does.
 
-    def read(self, owner: Any, on_entry: Any) -> Any:
+    def read(self, owner: Any, on_entry: object) -> Any:
         with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
             if type(owner) in (dict, list):
                 return owner[self.key]
@@ -130,7 +130,7 @@ class Watched:
             return object.__getattribute__(owner, self.key)
         return UNBOUND
 
-    def converted(self, value: Any) -> Any:
+    def converted(self, value: object) -> Any:
         """The value as the input's type."""
         assert self.dtype is not None
         with contextlib.suppress(TypeError, ValueError, OverflowError):
@@ -147,7 +147,7 @@ class Watched:
         self.at.throw(RuntimeError(f"{text}; let a bool alone end the loop"))
 
 
-def _differ(old: Any, new: Any) -> bool:
+def _differ(old: object, new: object) -> bool:
     if is_number(new) or isinstance(new, str | set):
         return bool(old != new and (old == old or new == new))  # NaN stays NaN.
     return old is not new

@@ -50,7 +50,7 @@ class _Input(NamedTuple):
     at: Location
 
 
-def is_in_range(value: Any) -> bool:
+def is_in_range(value: object) -> bool:
     """Whether a number is one that a watched variable may have."""
     if isinstance(value, SymScalar) and isinstance(value.operand, Affine):
         return max(map(abs, bounds.limits(value.operand))) <= MODERATE

@@ -49,5 +49,5 @@ def convert(
     return rec.cast(number.operand, dtype)
 
 
-def _drops_imag(value: Any, dtype: DType) -> bool:
+def _drops_imag(value: object, dtype: DType) -> bool:
     return isinstance(value, np.generic) and dtype.kind not in "bc"

@@ -66,7 +66,7 @@ def bind(found: Any, instance: Any, cls: type) -> Any:
     return found
 
 
-def refuse_descriptor(found: Any) -> None:
+def refuse_descriptor(found: object) -> None:
     """Also where the instance has an attribute of that name, as a descriptor may come first."""
     cls = symbolic(found).cls
     if hasattr(cls, "__get__") or hasattr(cls, "__set__"):
@@ -93,7 +93,7 @@ def require_plain_store(cls: type, name: str) -> None:
         raise Unsupported(f"`{name}` of a class is set, which its metaclass has a say in")
 
 
-def attribute_of_constant(owner: Any, name: str) -> Any:
+def attribute_of_constant(owner: object, name: str) -> Any:
     """Of an enum member, or of another object of a user's class that stands for itself."""
     cls = type(owner)
     if name == "__class__":

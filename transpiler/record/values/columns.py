@@ -121,14 +121,14 @@ class Columns(SymbolicValue):
             operands.append(current().one(op, column, at, *fixed.values()))
         return self.type.item.build(iter(operands))
 
-    def _operands(self, item: Any) -> Iterator[tuple[Operand, Operand]]:
+    def _operands(self, item: object) -> Iterator[tuple[Operand, Operand]]:
         return zip(
             self.columns,
             TypeJoiner(0).flatten(self.type.item, item) or [FALSE],
             strict=True,
         )
 
-    def set(self, at: Affine, item: Any) -> None:
+    def set(self, at: Affine, item: object) -> None:
         for column, operand in self._operands(item):
             if self.type.packed:
                 current().emit(SetElement(), column, operand, at)
@@ -142,7 +142,7 @@ class Columns(SymbolicValue):
             )
         return self.columns
 
-    def append(self, item: Any) -> None:
+    def append(self, item: object) -> None:
         self.resizable()
         for column, operand in self._operands(item):
             current().emit(ListAppend(), column, operand)

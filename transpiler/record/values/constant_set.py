@@ -31,7 +31,7 @@ class ConstantSet(frozenset[Any]):
     def __repr__(self) -> str:
         return repr(self.real)
 
-    def refuse_change(self, *other: Any) -> NoReturn:
+    def refuse_change(self, *other: object) -> NoReturn:
         if self.site is not None:
             current().decisions.ask(Decision.HASH_TABLE, self.site)
         raise Unsupported("a set is changed", "use a bool array")
@@ -48,7 +48,7 @@ class ConstantSet(frozenset[Any]):
         )
 
 
-def standing_for(value: Any, origin: object = None, source: Source | None = None) -> Any:
+def standing_for(value: object, origin: object = None, source: Source | None = None) -> Any:
     """A `ConstantSet` in the place of a `set`. Anything else is returned as it is."""
     if type(value) is not set:
         return value
@@ -57,7 +57,7 @@ def standing_for(value: Any, origin: object = None, source: Source | None = None
     return made
 
 
-def real(value: Any) -> Any:
+def real(value: object) -> Any:
     return value.real if isinstance(value, ConstantSet) else value
 
 

@@ -128,7 +128,7 @@ class Constant(SymbolicValue):
         return Literal(self.value)
 
 
-def _never_changes(owner: Any, cls: type, name: str) -> bool:
+def _never_changes(owner: object, cls: type, name: str) -> bool:
     """The members of an enum, their names and values, and the fields of a named tuple."""
     if issubclass(cls, enum.Enum):
         is_own = owner is not cls and name in ("name", "value", "_name_", "_value_")
@@ -171,6 +171,7 @@ class _Number(Constant):
 class _Slice(Constant):
     """Its ends may be run-time values."""
 
+    value: slice
     has_identity = False
 
     def getattr(self, name: str) -> Any:
@@ -190,6 +191,8 @@ class _Slice(Constant):
 
 @adapts(ModuleType)
 class _Module(Constant):
+    value: ModuleType
+
     def getattr(self, name: str) -> Any:
         if is_trusted(self.value.__name__):
             return super().getattr(name)
@@ -205,6 +208,8 @@ class _Module(Constant):
 
 @adapts(ConstantSet)
 class _Set(Constant):
+    value: ConstantSet
+
     def python_types(self) -> set[type]:
         return {set}
 

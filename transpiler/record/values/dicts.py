@@ -204,12 +204,12 @@ primitive(dict.items)(lambda table: DictView(lambda *pair: pair, table))
 
 
 @primitive(dict.get)
-def _get(table: SymDict, key: Any, default: Any = None, /) -> Any:
+def _get(table: SymDict, key: object, default: object = None, /) -> Any:
     return or_default(table.find(key), default)
 
 
 @primitive(dict.pop)
-def _pop(table: SymDict, key: Any, /, *default: Any) -> Any:
+def _pop(table: SymDict, key: object, /, *default: object) -> Any:
     value = _get(table, key, *default) if default else get_item(table, key)
     table.setitem(key, UNBOUND)
     return value

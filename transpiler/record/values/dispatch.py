@@ -46,7 +46,7 @@ def substituted(value: object, old: object, new: object) -> Any:
     return new if value is old else value
 
 
-def distribute(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def distribute(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """Call `function` for each alternative of every union in the arguments, or in their tuples."""
     values = (*args, *kwargs.values())
     union = _first_union(values)
@@ -101,12 +101,12 @@ def or_default(found: object, default: object) -> Any:
     return default if found is UNBOUND else found
 
 
-def call(function: object, /, *args: Any, **kwargs: Any) -> Any:
+def call(function: object, /, *args: object, **kwargs: object) -> Any:
     current().count_step()
     return on_each(function, lambda one: one.call(args, kwargs))
 
 
-def inline(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def inline(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """Record one of our own functions that is written like a user's."""
     return call(current().wrap(function), *args, **kwargs)
 

@@ -12,7 +12,7 @@ from . import constant_set
 from .protocol import SymbolicValue
 
 
-def fold(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def fold(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     """Run a pure operation on constants now. Its error becomes the program's."""
     try:
         return constant_set.standing_for(function(*map(constant_set.real, args), **kwargs))

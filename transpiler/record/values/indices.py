@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tostatic.program import bounds, integers
 from tostatic.program.ir import Affine, as_affine
@@ -68,7 +68,7 @@ def greatest(a: Affine, b: Affine) -> Affine:
     )
 
 
-def _bound(value: Any) -> Affine | None:
+def _bound(value: object) -> Affine | None:
     if value is None:
         return None
     size = as_index(value)

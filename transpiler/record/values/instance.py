@@ -170,7 +170,7 @@ class _Super(SymbolicValue):
 
 
 @primitive(object.__setattr__)
-def _store_attribute(instance: Instance, name: str, value: Any) -> None:
+def _store_attribute(instance: Instance, name: str, value: object) -> None:
     found = class_attribute(instance.cls, name)
     if isinstance(found, property) and found.fset:
         call(current().wrap(found.fset), instance, value)
@@ -186,12 +186,12 @@ def _store_attribute(instance: Instance, name: str, value: Any) -> None:
 
 
 @primitive(object.__init__)
-def _initialise_nothing(instance: Any) -> None:
+def _initialise_nothing(instance: object) -> None:
     pass
 
 
 @primitive(super)
-def _super(after: type, instance: Any, /) -> _Super:
+def _super(after: type, instance: object, /) -> _Super:
     return _Super(after, instance)
 
 
@@ -233,7 +233,7 @@ def _initialise_fields(instance: Instance, bound: inspect.BoundArguments) -> Non
 
 
 @primitive(dataclasses.replace)
-def _replace(instance: Instance, /, **changes: Any) -> Any:
+def _replace(instance: Instance, /, **changes: object) -> Any:
     names = [field.name for field in dataclasses.fields(instance.cls) if field.init]
     kept = {name: instance.getattr(name) for name in names if name not in changes}
     return instantiate(instance.cls, (), kept | changes)

@@ -173,7 +173,7 @@ class _MadeByPython(dict[int, tuple[object, Mutable]]):
     """The proxies of real lists and dicts, by their `id`, with the real ones to keep that valid."""
 
 
-def frozen_proxy(real: Any, make: Callable[[Any], Mutable]) -> Mutable:
+def frozen_proxy(real: object, make: Callable[[Any], Mutable]) -> Mutable:
     """Python itself makes the list of `*rest` and the dict of `**named`. It would miss a change."""
     proxies = current().state(_MadeByPython)
     if id(real) not in proxies:

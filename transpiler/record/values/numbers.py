@@ -63,22 +63,22 @@ def is_weak(value: object) -> bool:
     return kind is not None and kind.weak
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> bool:
     return kind_of(value) is not None
 
 
-def is_huge(value: Any) -> bool:
+def is_huge(value: object) -> bool:
     return type(value) is int and not INT64_RANGE[0] <= value <= INT64_RANGE[1]
 
 
-def plain_number(value: Any, strong: bool = False) -> Any:
+def plain_number(value: object, strong: bool = False) -> Any:
     """A member of an `IntEnum` as an `int`; from 2.1 on, NumPy takes it for a `strong` one."""
     if not isinstance(value, enum.Enum) or not isinstance(value, int):
         return value
     return np.asarray(value)[()] if strong and since("2.1.0") else int(value)
 
 
-def is_fixed(value: Any) -> bool:
+def is_fixed(value: object) -> bool:
     """Whether a real object can stand for itself in a recording, as it never changes."""
     if type(value) is tuple:
         return all(map(is_fixed, value))

@@ -53,13 +53,13 @@ class SymbolicValue:
 
     # Items, attributes and calls.
 
-    def getitem(self, key: Any) -> Any:
+    def getitem(self, key: object) -> Any:
         raise Unsupported(f"{self.description} is subscripted")
 
-    def setitem(self, key: Any, value: object) -> None:
+    def setitem(self, key: object, value: object) -> None:
         raise Unsupported(f"{self.description} is assigned to by subscript")
 
-    def delitem(self, key: Any) -> None:
+    def delitem(self, key: object) -> None:
         raise Unsupported(f"an item of {self.description} is deleted")
 
     def getattr(self, name: str) -> Any:
@@ -105,11 +105,11 @@ class SymbolicValue:
     # Operators, by the names that the `operator` module gives them. `NotImplemented` passes the
     # question on, as in Python: to the other operand, and then to the default in `dispatch`.
 
-    def binary(self, name: str, other: Any, reflected: bool) -> Any:
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
         """`self + other` and the like; `other + self` if `reflected`."""
         return NotImplemented
 
-    def in_place(self, name: str, other: Any) -> Any:
+    def in_place(self, name: str, other: object) -> Any:
         return NotImplemented
 
     def unary(self, name: str) -> Any:
@@ -118,7 +118,7 @@ class SymbolicValue:
     def contains(self, item: object) -> Any:
         return NotImplemented
 
-    def identical(self, other: Any) -> Any:
+    def identical(self, other: object) -> Any:
         """`self is other`, where recorded code holds two different objects."""
         return NotImplemented
 

@@ -230,7 +230,7 @@ def as_bool(test: Operand) -> Any:
     return scalar(test, True)
 
 
-def as_symbol(value: Any) -> SymScalar:
+def as_symbol(value: object) -> SymScalar:
     """A number as a `SymScalar`, even if it is a constant."""
     if isinstance(value, SymScalar):
         return value
@@ -323,7 +323,7 @@ def loop_on_one_path(ufunc: np.ufunc, *kinds: ScalarKind) -> tuple[DType, ...]:
 
 
 def with_possible_types(
-    result: Any, ufunc: np.ufunc, values: Sequence[object], is_operator: bool = True
+    result: object, ufunc: np.ufunc, values: Sequence[object], is_operator: bool = True
 ) -> Any:
     """Give the result of scalar arithmetic the kinds that it may have in plain Python.
 

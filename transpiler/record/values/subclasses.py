@@ -54,7 +54,7 @@ def own_attribute(cls: type, name: str) -> Any:
     return None if lent or hasattr(found, "__objclass__") else found
 
 
-def obstacle(value: Any) -> str | None:
+def obstacle(value: object) -> str | None:
     """Why the value cannot stand for itself, if its class or its metaclass is the reason."""
     classes = (type(value), value) if isinstance(value, type) else (type(value),)
     return next(filter(None, map(_obstacle, classes)), None)
@@ -90,7 +90,7 @@ def require_self_contained(cls: type, *names: str) -> None:
             raise Unsupported(f"`{cls.__name__}.{name}` cannot be recorded", HINT)
 
 
-def _is_self_contained(method: Any, cls: type, seen: set[Any]) -> bool:
+def _is_self_contained(method: object, cls: type, seen: set[Any]) -> bool:
     function = method.fget if isinstance(method, property) else getattr(method, "__func__", method)
     if not isinstance(function, FunctionType):
         return False

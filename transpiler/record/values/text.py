@@ -100,7 +100,7 @@ def lazy_text(function: Callable[..., Any], *args: object) -> Any:
     return text
 
 
-def require_plain_text(value: Any) -> None:
+def require_plain_text(value: object) -> None:
     """The user's own `__str__` would run too early, or too late."""
     subclasses.require_self_contained(type(value), *subclasses.TEXT_METHODS)
     for item in value if isinstance(value, tuple | frozenset) else ():
@@ -141,7 +141,7 @@ def _succeeds(call: Call, values: list[Any]) -> bool:
     return True
 
 
-def _odd(of_type: Any, length: int) -> Any:
+def _odd(of_type: object, length: int) -> Any:
     """A value of the type: a list or an array of that length, or else the number `-length`."""
     if isinstance(of_type, ListOf):
         return [_odd(of_type.item, length)] * length

@@ -43,6 +43,7 @@ LONGEST_CHAIN = 32  # Items that are picked by a run-time index through one bran
 
 @adapts(tuple)
 class _Tuple(Constant):
+    value: tuple[Any, ...]
     is_sequence, has_identity, priority = True, False, 1
 
     def _like(self, items: Iterable[object]) -> Any:
