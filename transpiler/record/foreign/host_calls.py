@@ -85,15 +85,15 @@ def emit(
         found = list(leaves(probed.fill([_restored(v, o) for v, o in zip(values, operands)], {})))
     elif any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2)):
         raise Unsupported(f"{call} returns arrays that share their memory")
-    kinds = tuple(_result_type(leaf, shares, call, operands) for leaf in found)
+    types = tuple(_result_type(leaf, shares, call, operands) for leaf in found)
     operands = [*operands, *extra]
     positions = tuple(range(len(operands), len(operands) + len(shape or ())))
-    ranks = [kind.ndim if isinstance(kind, Array) else 0 for kind in kinds]
+    ranks = [each.ndim if isinstance(each, Array) else 0 for each in types]
     shapes = tuple(
         positions if shape is not None and rank == len(shape) else (None,) * rank for rank in ranks
     )
     results = rec.emit(
-        op(call, kinds, shapes, written, shares, rec.quiet), *operands, *(shape or ())
+        op(call, types, shapes, written, shares, rec.quiet), *operands, *(shape or ())
     )
     return rebuilt(result, map(as_symbolic, results, found))
 
@@ -109,7 +109,7 @@ def _result_type(
 ) -> Scalar | Array:
     kind = kind_of(leaf)
     if kind is not None:
-        return Scalar(kind[0])
+        return Scalar(kind.dtype)
     if type(leaf) is not np.ndarray or leaf.dtype not in DTYPES:
         raise Unsupported(f"{call} returns {describe(leaf)} that a program cannot hold")
     found = type_of(leaf)
@@ -122,8 +122,8 @@ def _result_type(
 
 
 def _has_unknown_order(operand: Operand) -> bool:
-    kind = getattr(operand.type, "item", operand.type)
-    return isinstance(kind, Array) and kind.ndim > 1 and not kind.certain
+    type_ = getattr(operand.type, "item", operand.type)
+    return isinstance(type_, Array) and type_.ndim > 1 and not type_.certain
 
 
 def as_symbolic(operand: Operand, example: object) -> Any:

@@ -167,11 +167,11 @@ def _call_back(marked: SymOpaque, /, *args: object, **kwargs: object) -> Any:
     reread = into.external(REREAD)
     call = replace(call, args=(reread, copies, *call.args))
     examples = [] if example is ... else list(leaves(example))
-    kinds = tuple(_result_type(leaf) for leaf in examples)
+    types = tuple(_result_type(leaf) for leaf in examples)
     shapes = tuple((None,) * np.ndim(leaf) for leaf in examples)
     stored = [box.held for table in rec.state(ExternalTables) for box in table.boxes.values()]
     reachable = [value.operand for value in stored if isinstance(value, SymArray)]
-    results = rec.emit(PythonCall(call, kinds, shapes, views=True), *into.operands, *reachable)
+    results = rec.emit(PythonCall(call, types, shapes, views=True), *into.operands, *reachable)
     rec.writes.note(None)
     if example is ...:
         hint = "say what it gives, as in `not_to_static(fn, returns=float)`"

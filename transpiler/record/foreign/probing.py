@@ -52,32 +52,32 @@ class _Guess:
         return dtype_of(operand).type(self.number or 0.5)
 
     def value(self, operand: Operand, writable: bool) -> Any:
-        kind = operand.type
-        if isinstance(kind, Scalar):
-            return kind.dtype.type(self.scalar(operand)).item()
-        if isinstance(kind, ListOf):
-            return [self._item(kind.item) for _ in range(self.length or 4)]
+        type_ = operand.type
+        if isinstance(type_, Scalar):
+            return type_.dtype.type(self.scalar(operand)).item()
+        if isinstance(type_, ListOf):
+            return [self._item(type_.item) for _ in range(self.length or 4)]
         array = self._array(array_type(operand), [max(self.scalar(n), 0) for n in operand.shape])
         array.setflags(write=writable)
         return array
 
-    def _item(self, kind: Scalar | Array) -> Any:
+    def _item(self, type_: Scalar | Array) -> Any:
         return (
-            self._array(kind, [self.length or 4] * kind.ndim)
-            if isinstance(kind, Array)
-            else kind.dtype.type(self.number).item()
+            self._array(type_, [self.length or 4] * type_.ndim)
+            if isinstance(type_, Array)
+            else type_.dtype.type(self.number).item()
         )
 
-    def _array(self, kind: Array, shape: list[int]) -> Any:
+    def _array(self, type_: Array, shape: list[int]) -> Any:
         """Rising along the last axis; of full rank; positive definite if it is square."""
-        array = allocate(np, kind, shape)
+        array = allocate(np, type_, shape)
         ramp = np.arange(shape[-1]) if shape else 0
         total = np.sum(ramp + 1) if self.number == 2 else 16  # Some take only probabilities.
-        array[...] = (ramp + 1) / max(total, 1) if kind.dtype.kind in "fc" else ramp * self.number
+        array[...] = (ramp + 1) / max(total, 1) if type_.dtype.kind in "fc" else ramp * self.number
         if len(shape) > 1 and shape[-1] == shape[-2]:
-            array[...] = np.eye(shape[-1]) + (0.125 if kind.dtype.kind in "fc" else 0)
-        elif len(shape) > 1 and kind.dtype.kind in "fc" and self.number == 1:
-            array += np.eye(*shape[-2:], dtype=kind.dtype) / 32
+            array[...] = np.eye(shape[-1]) + (0.125 if type_.dtype.kind in "fc" else 0)
+        elif len(shape) > 1 and type_.dtype.kind in "fc" and self.number == 1:
+            array += np.eye(*shape[-2:], dtype=type_.dtype) / 32
         return array
 
 

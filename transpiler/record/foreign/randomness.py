@@ -117,8 +117,8 @@ def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any
         return inline(_shuffle, owner, *args, **kwargs)
     if name == "shuffle" and not (args and isinstance(args[0], SymArray)):
         raise Unsupported("what is shuffled is no array or list", "shuffle an array")
-    if (form := _reparameterised(owner, name, args, kwargs)) is not None:
-        return inline(form, owner, *args, **kwargs)
+    if (rewritten := _reparameterised(owner, name, args, kwargs)) is not None:
+        return inline(rewritten, owner, *args, **kwargs)
     if not isinstance(owner.real, random.Random):
         return _call(owner, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
     if name in ("choices", "getstate", "getrandbits"):
@@ -131,16 +131,16 @@ def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any
 def _reparameterised(
     owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Callable[..., Any] | None:
-    """The form of a draw that has derivatives, if they may be wanted."""
-    forms = draws.PYTHON_DRAWS if isinstance(owner.real, random.Random) else draws.NUMPY_DRAWS
-    if name not in forms or not current().recall(DIFFERENTIATING):
+    """The draw by the reparameterisation trick, if its derivatives may be wanted."""
+    table = draws.PYTHON_DRAWS if isinstance(owner.real, random.Random) else draws.NUMPY_DRAWS
+    if name not in table or not current().recall(DIFFERENTIATING):
         return None
     try:
-        given = inspect.signature(forms[name]).bind(owner, *args, **kwargs).arguments
+        given = inspect.signature(table[name]).bind(owner, *args, **kwargs).arguments
     except TypeError:
         return None
     parameters = [value for key, value in given.items() if key not in draws.NOT_DIFFERENTIATED]
-    return None if is_constant(tuple(parameters)) else forms[name]
+    return None if is_constant(tuple(parameters)) else table[name]
 
 
 def _call(

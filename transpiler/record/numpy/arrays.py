@@ -65,11 +65,11 @@ def copy(array: Operand, dtype: DType | None = None, order: str = "K") -> Operan
 
 def like(array: Operand, dtype: DType, order: str) -> Array:
     """The type of a new array that is laid out like `array`, by one of NumPy's order letters."""
-    kind, letter = array_type(array), order.upper()
+    type_, letter = array_type(array), order.upper()
     if letter == "K":
-        return Array(dtype, kind.order, certain=kind.certain or kind.ndim < 2)
+        return Array(dtype, type_.order, certain=type_.certain or type_.ndim < 2)
     letter = any_order(array) if letter == "A" else letter
-    return Array(dtype, c_order(kind.ndim)[:: {"C": 1, "F": -1}[letter]])
+    return Array(dtype, c_order(type_.ndim)[:: {"C": 1, "F": -1}[letter]])
 
 
 def boxed(number: Operand) -> Operand:
@@ -217,8 +217,8 @@ def elementwise(
     rec = current()
     shaped = [operand for operand in operands if is_array(operand)]
     if shaped:
-        kind = views.result_type(dtype, shaped[0].shape, like or [*map(SymArray, shaped)])
-        return rec.one(Map(function, kind), *operands)
+        type_ = views.result_type(dtype, shaped[0].shape, like or [*map(SymArray, shaped)])
+        return rec.one(Map(function, type_), *operands)
     sizes = [operand for operand in operands if isinstance(operand, Affine)]
     result = arithmetic.affine_arithmetic(function, *sizes) if len(sizes) == len(operands) else None
     return result or rec.scalar(function, dtype, *operands)

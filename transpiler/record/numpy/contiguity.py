@@ -50,10 +50,10 @@ def long_axes(array: Operand) -> list[int]:
 
 def is_contiguous(array: Operand, order: str) -> bool | None:
     """Whether it is contiguous in the order "C" or "F". None if only a run can tell."""
-    rec, kind, axes = current(), array_type(array), long_axes(array)
+    rec, type_, axes = current(), array_type(array), long_axes(array)
     if not axes or any(size.same(0) for size in array.shape):
         return True
-    if kind.packing == Packing.DENSE and is_certain(array):
+    if type_.packing == Packing.DENSE and is_certain(array):
         if axes == sorted(axes, reverse=order == "F"):
             return True
         if all(rec.prove_or_guard_nonnegative(array.shape[axis] - 2) for axis in axes):
@@ -113,8 +113,8 @@ def is_writeable(array: Operand) -> bool:
         if isinstance(node.op, View) and node.op.read_only:
             return False
         array = node.operands[0]
-        kind = array_type(array)
-        if isinstance(node.op, Reshape) and not (kind.c_contiguous and kind.certain):
+        type_ = array_type(array)
+        if isinstance(node.op, Reshape) and not (type_.c_contiguous and type_.certain):
             problem = "a reshaped read-only array is writeable only if it is a copy"
             raise Unsupported(problem, "make a `.copy()` of it first")
     return True

@@ -59,8 +59,8 @@ def refuse_self_overlap(memory: AliasAnalysis) -> None:
 
 
 def _is_read_only(operand: Operand) -> bool:
-    kind = getattr(operand.type, "item", operand.type)
-    return isinstance(kind, Array) and not kind.writable
+    type_ = getattr(operand.type, "item", operand.type)
+    return isinstance(type_, Array) and not type_.writable
 
 
 def _with_context(

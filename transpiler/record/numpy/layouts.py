@@ -26,13 +26,13 @@ def strides(array: SymArray, /) -> tuple[Any, ...]:
     """NumPy is free in the strides of short axes, so those have to be ruled out."""
     if not isinstance(array, SymArray):
         raise Declined
-    rec, kind = current(), array.type
+    rec, type_ = current(), array.type
     alignment.require_original(array.operand)
-    if kind.packing != Packing.DENSE or not contiguity.is_certain(array.operand):
+    if type_.packing != Packing.DENSE or not contiguity.is_certain(array.operand):
         contiguity.refuse_unknown_layout()
     long = rec.both(*(rec.at_least(size, 2) for size in array.shape))
     rec.speculate(long, ValueError, "the layout of an array with an axis shorter than 2 is used")
-    faster = [kind.order[kind.order.index(axis) + 1 :] for axis in range(array.ndim)]
+    faster = [type_.order[type_.order.index(axis) + 1 :] for axis in range(array.ndim)]
     counts = (integers.element_count(rec, [array.shape[k] for k in axes]) for axes in faster)
     return integers_of(count * array.dtype.itemsize for count in counts)
 
@@ -91,8 +91,8 @@ def as_strided(x: object, shape: object, strides: object, writeable: bool = True
 def in_any_layout(a: object) -> Any:
     if not isinstance(a, SymArray) or not a.ndim:
         return a
-    kind = Array(a.dtype, a.type.order, certain=False)
-    return SymArray(current().one(Map("cast", kind), a.operand))
+    type_ = Array(a.dtype, a.type.order, certain=False)
+    return SymArray(current().one(Map("cast", type_), a.operand))
 
 
 @primitive(intrinsics.in_order_of)
@@ -101,8 +101,8 @@ def in_order_of(a: SymArray, *models: SymArray) -> SymArray:
         each.ndim < 2 or (each.type.certain and each.type.order == c_order(each.ndim))
         for each in models
     )
-    kind = Array(a.dtype, c_order(a.ndim), certain=certain or a.ndim < 2)
-    return a if a.type == kind else SymArray(current().one(Map("cast", kind), a.operand))
+    type_ = Array(a.dtype, c_order(a.ndim), certain=certain or a.ndim < 2)
+    return a if a.type == type_ else SymArray(current().one(Map("cast", type_), a.operand))
 
 
 @primitive(intrinsics.stretched)

@@ -1,8 +1,8 @@
-"""The arguments for which NumPy's functions are lowered. Any other call is left to NumPy.
+"""The arguments for which NumPy's functions are recorded. Any other call is left to NumPy.
 
 NumPy is not consistent about odd arguments: `np.triu` takes a fractional offset, `np.eye` rejects
-it, and `np.sum` rejects a list of axes that `np.median` takes. No lowering imitates that. Lowerings
-keep NumPy's names for their parameters, so one table says for all of them what each name takes.
+it, and `np.sum` rejects a list of axes that `np.median` takes. No decomposition imitates that.
+They all keep NumPy's names for their parameters, so one table says what each name takes.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ def _dtype_of(value: object) -> Any:
     if isinstance(value, SymArray) and not value.ndim:
         return value.dtype
     kind = None if is_huge(value) else kind_of(plain_number(value))
-    return np.dtype(object) if kind is None else kind[0]
+    return np.dtype(object) if kind is None else kind.dtype
 
 
 def _number(kinds: str, least_bytes: int = 1) -> Test:
@@ -68,7 +68,7 @@ def _fits_64_bits(value: object) -> bool:
 
 def _is_flag(value: object) -> bool:
     kind = kind_of(value)
-    return kind is not None and kind[1] and _dtype_of(value).kind in "bi"
+    return kind is not None and kind.weak and _dtype_of(value).kind in "bi"
 
 
 def _is_canonical_dtype(value: object) -> bool:
@@ -151,7 +151,7 @@ def _tests_for(function_name: str) -> dict[str, Test]:
 
 
 def are_usual(function: Any, call: inspect.BoundArguments, kwargs: dict[str, Any]) -> bool:
-    """Whether a lowering may take this call. `kwargs` has the `out` that `call` may leave out."""
+    """Whether a meaning may take this call. `kwargs` has the `out` that `call` may leave out."""
     module = str(getattr(getattr(function, "__objclass__", function), "__module__", ""))
     if not isinstance(function, np.ufunc) and not module.startswith(("numpy", "scipy.special")):
         return True

@@ -90,10 +90,10 @@ def empty_like(
     sizes = given.shape if shape is None else shape_of(shape)
     if len(sizes) != given.ndim:
         return empty(integers_of(sizes), dtype, "F" if order == "F" else "C")
-    kind = arrays.like(given.operand, dtype, order or "K")
+    type_ = arrays.like(given.operand, dtype, order or "K")
     if shape is not None and (order or "K").upper() in "AK":  # A short axis may become long.
-        kind = replace(kind, certain=_has_plain_layout(given))
-    return SymArray(current().one(Empty(kind), *sizes))
+        type_ = replace(type_, certain=_has_plain_layout(given))
+    return SymArray(current().one(Empty(type_), *sizes))
 
 
 @primitive(np.arange)
@@ -427,8 +427,8 @@ def empty_after(models: object, shape: object, dtype: object, order: str = "C") 
     certain = all(map(_has_plain_layout, items_of(models)))
     sizes = shape_of(shape)
     axes = c_order(len(sizes))[:: -1 if order == "F" else 1]
-    kind = Array(arrays.supported(dtype), axes, certain=certain)
-    return SymArray(current().one(Empty(kind), *sizes))
+    type_ = Array(arrays.supported(dtype), axes, certain=certain)
+    return SymArray(current().one(Empty(type_), *sizes))
 
 
 @primitive(intrinsics.guarded)

@@ -56,8 +56,8 @@ def resolve(
 def name_of(ufunc: np.ufunc, loop: Sequence[DType]) -> str:
     """The row of `FUNCTIONS` for this loop; declines the call if there is none."""
     name = _ALIASES.get(ufunc.__name__, ufunc.__name__)
-    lowered = name in FUNCTIONS and getattr(np, ufunc.__name__, None) is ufunc
-    if not lowered or not DTYPES.issuperset(loop) or loop[0].kind not in FUNCTIONS[name].kinds:
+    has_row = name in FUNCTIONS and getattr(np, ufunc.__name__, None) is ufunc
+    if not has_row or not DTYPES.issuperset(loop) or loop[0].kind not in FUNCTIONS[name].kinds:
         raise Declined
     return name
 

@@ -110,23 +110,23 @@ def result_type(dtype: DType, shape: Shape, operands: Sequence[SymArray]) -> Arr
     ndim = len(shape)
     speeds = [
         {
-            axis + ndim - array.ndim: place
-            for place, axis in enumerate(array.type.order)
+            axis + ndim - array.ndim: position
+            for position, axis in enumerate(array.type.order)
             if not array.shape[axis].same(1)
         }
         for array in operands
     ]
     order: list[int] = []  # From the fastest axis on, by insertion, as NumPy's iterator sorts.
     for axis in reversed(range(ndim)):
-        place = len(order)
+        position = len(order)
         for earlier in reversed(range(len(order))):
             votes = [
                 s[axis] > s[order[earlier]] for s in speeds if {axis, order[earlier]} <= s.keys()
             ]
             if votes and not all(votes):
                 break
-            place = earlier if votes else place
-        order.insert(place, axis)
+            position = earlier if votes else position
+        order.insert(position, axis)
     moving = [axis for axis in reversed(order) if not shape[axis].same(1)]
     certain = all(a.type.certain or len(s) < 2 for a, s in zip(operands, speeds, strict=True))
     certain = certain and _survives_short_axes(moving, shape, operands, speeds)

@@ -40,13 +40,13 @@ def require_like(holds: Operand, function: object, *numbers: Operand, weak: bool
 
 def in_range(operand: Operand, dtype: DType) -> Operand:
     """Whether the number, cut to a whole one, lies in the range of an integer dtype."""
-    rec, info, kind = current(), np.iinfo(dtype), dtype_of(operand)
-    if kind.kind in "fc":
+    rec, info, given = current(), np.iinfo(dtype), dtype_of(operand)
+    if given.kind in "fc":
         whole = rec.scalar("trunc", FLOAT.dtype, rec.cast(operand, FLOAT.dtype))
         low, past = constant(info.min, FLOAT.dtype), constant(info.max + 1, FLOAT.dtype)
         return rec.both(test("greater_equal", whole, low), test("less", whole, past))
-    if kind == np.uint64:
-        return test("less_equal", operand, constant(info.max, kind))
+    if given == np.uint64:
+        return test("less_equal", operand, constant(info.max, given))
     size, high = as_affine(rec.cast(operand, INT.dtype)), min(info.max, INT64_RANGE[1])
     return rec.both(
         integers.at_least(rec, size, info.min), integers.at_least(rec, Affine(high), size)

@@ -105,7 +105,7 @@ class SymDict(Table):
         entries, tag = self.entries(), Affine(0)
         if len(entries) > LONGEST_CHAIN:
             raise Unsupported(
-                "a key from the data is looked up in a large outside dict", "use an array"
+                "a key from the data is looked up in a large external dict", "use an array"
             )
         for k, own in enumerate(entries, 1):
             tag = as_affine(rec.select(truth(inline(same_key, key, own)), Affine(k), tag))
