@@ -4,9 +4,9 @@ Each recording of the body is a *round*. The first assumes that nothing changes,
 which boxes do. Each later round carries those boxes, with the join of the types seen so far. The
 round that finds no new box and no wider type is kept.
 
-If inner loops went to their own fixed points in an outer round that is then discarded, a nest of
-depth d would record its body 2**d times. So there an inner loop stops after one round, and stands
-in with values of the widened types. That makes the outer round inexact, and it is never kept.
+If inner loops went to their own fixed points in each outer round, a nest of depth d would record
+its body 2**d times. So in an outer loop's first round, an inner one may stop after its own first,
+and just give values of the widened types. That makes the outer round inexact, and it is not kept.
 """
 
 from __future__ import annotations
@@ -69,10 +69,10 @@ class _Loop:
             self.flags.note_used()
             joiner = TypeJoiner(this.began)
             new, is_sure = self._newly_changed(arm, this.began)
-            finals = self._widen(arm, new, joiner)
+            end_types = self._widen(arm, new, joiner)
             if not (this.is_exact and is_sure and (self.types, self.flags.boxes) == (types, flags)):
                 if self._may_stop_early(this, new):
-                    self._finish(self._empty_body(), finals, joiner)
+                    self._finish(self._empty_body(), end_types, joiner)
                     return True
                 continue
             with self.rec.inside(arm.scope) as body:
@@ -82,7 +82,7 @@ class _Loop:
             if self.flags.has_new_variable():
                 return False
             if self.flags.boxes == flags:
-                self._finish(body, finals, joiner)
+                self._finish(body, end_types, joiner)
                 self.flags.leave()
                 return True
         hint = "give each variable its final dtype and rank before the loop"
@@ -106,7 +106,7 @@ class _Loop:
         return record_arm(scope, iteration)
 
     def _trial(self, begin: Thunk) -> Region:
-        """Two iterations, as a flag may reach the test through a variable that is not carried."""
+        """Two iterations, since a stop flag may take one to reach the test: `done = self.stop`."""
         arm = self._record_body(
             begin, lambda k: self.rec.both(self.step(k), self.step(k)), _Round(False)
         )
@@ -126,7 +126,7 @@ class _Loop:
         return new, self._unsure_cells in (0, before)
 
     def _widen(self, arm: Arm, new: list[Box], joiner: TypeJoiner) -> Sequence[CarriedType]:
-        """Join the types at the start of an iteration with those at its end, which it returns."""
+        """Widen the carried types by those at the end of the iteration. Returns the end types."""
         self.boxes += new
         finals = tuple(map(arm.final, self.boxes))
         self.types += _children(joiner.describe(tuple(box.get() for box in new)))
@@ -140,7 +140,8 @@ class _Loop:
         """Whether to leave the fixed point to a later round of the enclosing loop.
 
         That costs nothing if this loop changes something older than the enclosing round, which is
-        then discarded anyway. It pays too if rounds have multiplied inside this loop already.
+        then discarded anyway. If this loop holds another that needed several rounds, an extra round
+        of the enclosing loop is still cheaper than a product of fixed points.
         """
         scopes = (
             s for s in reversed(self.rec.scopes) if _ROUND in s.memo or DIFFERENTIATING in s.memo
@@ -158,13 +159,13 @@ class _Loop:
         body.results = (TRUE, *map(as_operand, body.params[1:]))
         return body
 
-    def _finish(self, body: Region, finals: Sequence[CarriedType], joiner: TypeJoiner) -> None:
+    def _finish(self, body: Region, end_types: Sequence[CarriedType], joiner: TypeJoiner) -> None:
         carried = _struct(self.types)
         initial = joiner.flatten(carried, tuple(box.get() for box in self.boxes))
         results = carried.build(iter(self.rec.loop(self.count, initial, body)))
-        for box, item, own, final in zip(self.boxes, results, self.types, finals, strict=True):
-            if isinstance(own, UnionType) and final != NOTHING:
-                item = self._narrowed(item, own.holding(final, joiner))
+        for box, item, own, end in zip(self.boxes, results, self.types, end_types, strict=True):
+            if isinstance(own, UnionType) and end != NOTHING:
+                item = self._narrowed(item, own.holding(end, joiner))
             self.rec.journal.set(box, item)
 
     def _narrowed(self, union: SymUnion, possible: Sequence[int]) -> Any:

@@ -38,8 +38,9 @@ def recover(statement: Thunk) -> Any:
 
     Statements nest, so the innermost one around a failure has the first try, and the sites outside
     it stay general. Specialising comes before unrolling. If no offer helps, the decisions are
-    withdrawn and the statement fails as it first did; then the enclosing statement has its turn.
-    It starts only if it has an offer that has not proved futile, which bounds the retries.
+    withdrawn and marked futile, and the statement is recorded a last time, to fail with its first
+    error and guards. Then the enclosing statement has its turn. Two things bound the retries: none
+    begins unless some offer is not yet futile, and none is made once too much has been rolled back.
     """
     rec = current()
     decisions, steps = rec.decisions, rec.steps
@@ -47,23 +48,23 @@ def recover(statement: Thunk) -> Any:
     while True:
         try:
             result = statement()
-        except Declined:
+        except Declined:  # No failure: the caller goes on to the function's next meaning.
             raise
         except (Unsupported, Exception) as failure:  # Python's own errors may be ours to mend too.
             offers = set() if isinstance(failure, Hopeless) else _next_offers(first, bool(taken))
             if not offers:
                 decisions.taken -= taken
                 decisions.futile |= taken
-                if not taken or isinstance(failure, UnknownLayout):  # That one must be reported.
-                    raise
+                if not taken or isinstance(failure, UnknownLayout):
+                    raise  # The latter forbids compiling parts after the fallback, so it is kept.
         else:
             if taken:
-                decisions.futile.clear()
+                decisions.futile.clear()  # They were futile against a failure that is now gone.
             return result
         transaction.rollback()
         rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
         if not offers:
-            return statement()
+            return statement()  # It raises.
         taken |= offers
         decisions.taken |= offers
 

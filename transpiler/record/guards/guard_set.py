@@ -36,8 +36,11 @@ def _readable(value: object) -> str:
 class GuardSet:
     steps: list[Source | Guard] = field(default_factory=list)  # Each relies on the earlier ones.
     inputs: list[Source] = field(default_factory=list)  # One for each input of the program.
-    containers: list[Source] = field(default_factory=list)  # The program relies on their items.
+    containers: list[Source] = field(
+        default_factory=list
+    )  # Lists, sets and dicts' keys, to reread.
     volatile: frozenset[Source] = frozenset()  # The running program reads these again itself.
+    # These two limit what can be saved, as a saved program has no such guards.
     compares_arrays: bool = False  # A guard tests whether two arrays are one object.
     reads_layouts: bool = False  # A result may depend on the strides or the flags of an input.
 
@@ -59,7 +62,7 @@ class GuardSet:
             else code.bind(step)
             for step in self.steps
         ]
-        if REREAD in self.inputs:
+        if REREAD in self.inputs:  # It tells whether a callback has changed what was read on entry.
             reads = (s for s in code.variables if s not in self.volatile and type(s) is not Scratch)
             parts = [source.expression(code.name) for source in reads]
             parts += [f"*{code.name(source)}" for source in self.containers]

@@ -29,7 +29,7 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
 from ..values import arithmetic
-from ..values.array import MAY_BE_ITS_ARGUMENT, SymArray
+from ..values.array import MAY_BE_SAME_OBJECT, SymArray
 from ..values.casts import convert
 from ..values.dispatch import integer, is_sequence, items_of, set_item, specialized
 from ..values.instance import Instance
@@ -159,7 +159,7 @@ def _contiguous(given: SymArray, order: str, copy: object) -> SymArray:
     axes = range(given.ndim)[:: 1 if order == "C" else -1]
     turned = views.rearranged(given.operand, axes)
     packed = views.rearranged(current().one(Reshape(ravel=True), turned, *turned.shape), axes)
-    MAY_BE_ITS_ARGUMENT.note(packed, True, everywhere=True)
+    MAY_BE_SAME_OBJECT.note(packed, True, everywhere=True)
     return SymArray(packed)
 
 

@@ -74,14 +74,14 @@ def _callable(value: object, /) -> bool:
 
 def _about_types(function: Callable[..., Any]) -> Callable[..., Any]:
     def answer(*args: object, **kwargs: object) -> Any:
-        """NumPy's own answer, on examples of the same types."""
+        """NumPy's own answer, on specimens of the same types."""
         outcomes = {
-            repr(fold(function, *map(_example, settled), **kwargs))
+            repr(fold(function, *map(_specimen, settled), **kwargs))
             for settled in itertools.product(*map(_each_kind, args))
         }
         if len(outcomes) > 1:
             raise PathDependentType
-        return fold(function, *map(_example, args), **kwargs)
+        return fold(function, *map(_specimen, args), **kwargs)
 
     return answer
 
@@ -90,8 +90,8 @@ def _each_kind(value: Any) -> list[object]:
     return [kind.cls(1) for kind in value.possible_types] if may_be_promoted(value) else [value]
 
 
-def _example(value: object) -> object:
-    return symbolic(value).example()
+def _specimen(value: object) -> object:
+    return symbolic(value).specimen()
 
 
 _QUESTIONS = """result_type can_cast issubdtype isdtype promote_types dtype finfo iinfo isscalar

@@ -1,11 +1,12 @@
 """Memoised inlining: a helper that is called again and again is recorded once, and then cloned.
 
 Its first call is inlined as usual. A second call of the same signature records it into a region of
-its own, with parameters for the floating-point arguments. That *summary* serves this call and all
-later ones, as long as the variables and objects that the helper read still hold the same values.
+its own. That *summary* serves this call and all later ones, as long as the variables and objects
+that the helper read still hold the same values. The helper may write arrays, but nothing else.
 
-Every other argument is part of the signature as it is: integers carry the bounds by which checks
-are proved needless. For the same reason, a summary that is longer than the first call is dropped.
+The summary has a parameter for each real or complex argument of which the recorder knows only the
+type and shape. Any other argument is part of the signature as it is: an integer has bounds that
+prove checks needless. For the same reason, a summary that is longer than the first call is dropped.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..guards.sources import Known
 from ..stop_flags.watcher import Watcher
-from ..values.array import MAY_BE_ITS_ARGUMENT, SymArray
+from ..values.array import MAY_BE_SAME_OBJECT, SymArray
 from ..values.folding import is_constant
 from ..values.numbers import exact_key, is_fixed
 from ..values.scalars import SymScalar, scalar
@@ -87,7 +88,7 @@ def _is_abstract(value: object) -> TypeGuard[SymArray | SymScalar]:
     if isinstance(value, SymScalar):
         is_plain = not value.possible_types and current().example(value.operand) is None
     elif isinstance(value, SymArray):
-        is_plain = value.type.writable and not MAY_BE_ITS_ARGUMENT.recall(value.operand)
+        is_plain = value.type.writable and not MAY_BE_SAME_OBJECT.recall(value.operand)
     else:
         return False
     return is_plain and value.dtype.kind in "fc"
@@ -127,7 +128,7 @@ def _summarise(
     rec, transaction, began, region = current(), Transaction(), now(), Region()
     region.params = define([Spec(operand.type, operand.shape) for operand in operands], region)
     params, observations = iter(region.params), list[Observation]()
-    read_layouts, rec.guards.reads_layouts = rec.guards.reads_layouts, False
+    before, rec.guards.reads_layouts = rec.guards.reads_layouts, False
     token = OBSERVATIONS.set(observations)
     try:
         with rec.writes.unknown():  # A later call may follow any write.
@@ -138,11 +139,11 @@ def _summarise(
         arm = None
     finally:
         OBSERVATIONS.reset(token)
-        needs_originals = rec.guards.reads_layouts  # A parameter hides whether it is an input.
-        rec.guards.reads_layouts |= read_layouts
-    is_pure = arm and not (arm.raised or arm.changes or rec.state(Watcher).is_in_use)
+        asks_layout = rec.guards.reads_layouts  # That needs guards on the real inputs.
+        rec.guards.reads_layouts |= before
+    is_self_contained = arm and not (arm.raised or arm.changes or rec.state(Watcher).is_in_use)
     fits = _length(region.nodes) <= length and all(map(_can_be_cloned, region.walk()))
-    if arm and is_pure and fits and not needs_originals and _is_plain(arm.value):
+    if arm and is_self_contained and fits and not asks_layout and _is_plain(arm.value):
         return _Summary(region, arm.value, [each for each in observations if each.born < began])
     transaction.rollback()
     return False
@@ -155,7 +156,7 @@ def _is_plain(result: object) -> bool:
 
 
 def _can_be_cloned(node: Node) -> bool:
-    """To record some nodes also changes what is known of a list, or of a stop flag."""
+    """Not if to record it also changes the state of a list or a stop flag, as cloning would not."""
     changes_list = any(isinstance(written.type, ListOf) for written in node.effects.writes)
     ends_early = isinstance(node.op, Loop) and node.regions[0].results[0] != TRUE
     may_need_flag = ends_early and current().recall(DIFFERENTIATING)

@@ -1,4 +1,9 @@
-"""Finds the stop flags of one loop: the external variables that decide whether it goes on."""
+"""Finds one loop's stop flags: external variables by which a thread or a signal handler ends it.
+
+A backward slice from the loop's exit tests shows which numbers decide them. Those are *watched*,
+which is to say read again in each iteration. One that cannot be watched is *frozen*: the call
+raises if it changes. Where the recorder has folded a test away, a trial recording brings it back.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +58,7 @@ class FlagSearch:
             undo.assign(self.watcher, first_exit=(now(), self.rec.location()))
 
     def note_used(self) -> None:
-        """An iteration has been recorded. Read again the watched variables that it has read."""
+        """After a round: later ones begin by reading the watched variables that it has used."""
         if self.may_break and not self.rec.recall(DIFFERENTIATING):
             self.boxes |= {p.box for p in self.watcher.watched if p.box.read_at > self._since}
 
@@ -86,11 +91,11 @@ class FlagSearch:
                     self._refuse_if_it_ends_loop(variable, trial)
                 frozen.append(variable)
         frozen = [variable for variable in frozen if variable.box not in carried]
-        hopes = frozen + [
+        ways_out = frozen + [
             variable for variable in variables if variable.is_item and variable.box not in carried
         ]
-        if hopes and is_stuck and not self.has_new_variable() and not self.boxes:
-            raise Unsupported(f"only a change of `{hopes[0].source}` could end this loop", _HINT)
+        if ways_out and is_stuck and not self.has_new_variable() and not self.boxes:
+            raise Unsupported(f"only a change of `{ways_out[0].source}` could end this loop", _HINT)
         for variable in frozen:
             undo.put(watcher.frozen, variable, rec.location())
         if rec.recall(DIFFERENTIATING):
@@ -182,7 +187,7 @@ def _is_flag(value: object) -> bool:
 
 
 def _is_flag_in_array(value: Value) -> bool:
-    """Whether it is a fixed element of an external array, and no mere parameter."""
+    """Whether it is a fixed element of an external array, and no coefficient among many floats."""
     rec, node = current(), value.node
     if node is None or type(node.op) is not GetElement:
         return False

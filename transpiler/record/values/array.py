@@ -31,7 +31,8 @@ from .protocol import DeepCopy, Reconstructor
 from .proxy import Proxy
 from .scalars import UFUNCS, SymScalar, numeric_binary, numpy_attribute, numpy_method, scalar
 
-MAY_BE_ITS_ARGUMENT = Fact[bool]()  # Only a run can tell whether NumPy would make this array anew.
+# Of a result such as `ascontiguousarray(a)`: only a run can tell whether it is `a` itself.
+MAY_BE_SAME_OBJECT = Fact[bool]()
 
 
 class SymArray(Proxy):
@@ -108,7 +109,7 @@ class SymArray(Proxy):
             return None
         return SymScalar(only_element(self.operand), False).as_index()
 
-    def example(self) -> object:
+    def specimen(self) -> object:
         return np.ones((1,) * self.ndim, self.dtype)
 
     def binary(self, name: str, other: object, reflected: bool) -> Any:
@@ -166,7 +167,7 @@ class _Proxies(list[SymArray]):
 def _is_new_object(array: Value) -> bool:
     node = array.node
     is_made = node is not None and not node.regions and not isinstance(node.op, ListGet | HostCall)
-    return is_made and not MAY_BE_ITS_ARGUMENT.recall(array)
+    return is_made and not MAY_BE_SAME_OBJECT.recall(array)
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ class Constant(SymbolicValue):
         except TypeError:
             return None
 
-    def example(self) -> object:
+    def specimen(self) -> object:
         return self.value
 
     def unary(self, name: str) -> Any:

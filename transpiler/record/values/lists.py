@@ -164,8 +164,8 @@ class SymList(Mutable):
     def truth(self) -> Operand:
         return truth(self.length())
 
-    def example(self) -> object:
-        return [symbolic(item).example() for item in self.representatives()]
+    def specimen(self) -> object:
+        return [symbolic(item).specimen() for item in self.representatives()]
 
     def binary(self, name: str, other: object, reflected: bool) -> Any:
         if symbolic(other).is_array:

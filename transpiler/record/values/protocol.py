@@ -23,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class SymbolicValue:
-    """What a kind of value does not override is `Unsupported`.
+    """A kind of value overrides what it supports. Most defaults raise `Unsupported`.
 
     Arguments and results are what recorded code holds, and so may be any Python object.
     """
@@ -79,7 +79,7 @@ class SymbolicValue:
         raise Unsupported(f"{self.description} is iterated over", hint)
 
     def length(self) -> Any:
-        """`len`. By default its items are counted."""
+        """`len`. `NotImplemented` has the builtin count the items."""
         return NotImplemented
 
     @property
@@ -98,8 +98,8 @@ class SymbolicValue:
         """`operator.index`; None where Python raises `TypeError`."""
         raise Unsupported(f"{self.description} is used as an integer")
 
-    def example(self) -> object:
-        """A real object of the same type, for NumPy to answer questions about types."""
+    def specimen(self) -> object:
+        """A real object of the same type, with any contents, for NumPy to be asked about types."""
         raise Unsupported(f"NumPy is asked about {self.description}")
 
     # Operators, by the names that the `operator` module gives them. `NotImplemented` passes the
@@ -132,15 +132,15 @@ class SymbolicValue:
         return self.held
 
     def parts(self, since: int) -> Parts | None:
-        """How to take it apart and rebuild it, if it merges by value. See `Joiner.since`."""
+        """How to take it apart and rebuild it. None for a leaf, or an object older than `since`."""
         return None
 
     def carried_type(self, joiner: Joiner) -> CarriedType | None:
-        """By default it is carried in its `parts`, or else as the very same value."""
+        """Its own narrowest carried type. None leaves it to `parts`, or else to be a constant."""
         return None
 
     def general_type(self) -> CarriedType | None:
-        """The carried type of all values like it, if operands can hold them."""
+        """Its carried type once another value meets it. None if no operand can hold it."""
         return None
 
     def is_same_value(self, other: Any) -> bool:
@@ -213,7 +213,7 @@ class DeepCopy:
 
     def __init__(self) -> None:
         self.copies: dict[int, Any] = {}  # By the `id` of the original.
-        self.arrays: list[tuple[object, object]] = []  # Several proxies may be for one array.
+        self.arrays: list[tuple[object, object]] = []  # Originals and copies, searched with `is`.
 
     def __call__(self, value: object) -> Any:
         return self.copies[id(value)] if id(value) in self.copies else symbolic(value).copy(self)
@@ -222,8 +222,8 @@ class DeepCopy:
 class Reconstructor:
     """Makes the recipes of values, and collects the operands that fill them.
 
-    With `by_value`, external lists and dicts are rebuilt from what they hold now. A `home` is a
-    key and a callback, to be called when a container that has been packed changes later.
+    With `by_value`, external lists and dicts are rebuilt from what they hold now. `home` is given
+    for an external store: its slot, and a callback that emits it again when a container changes.
     """
 
     def __init__(

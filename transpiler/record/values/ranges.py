@@ -70,7 +70,7 @@ class SymRange(Proxy):
     def truth(self) -> Operand:
         return truth(call(len, self))
 
-    def example(self) -> object:
+    def specimen(self) -> object:
         return [0]
 
     def parts(self, since: int) -> Parts:

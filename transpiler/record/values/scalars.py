@@ -2,7 +2,8 @@
 
 Numbers of different kinds can meet where paths merge, as `0` does with a sum of floats. They are
 then *promoted* to their common kind. A run-time flag tells when plain Python would hold another,
-so that results, and the dtypes of the arrays that they meet, are still Python's.
+so that results, and the dtypes of the arrays that they meet, are still Python's. The flag is one
+bit: with several other kinds, or a complex common one, Python is handed the promoted number.
 """
 
 from __future__ import annotations
@@ -126,10 +127,10 @@ class SymScalar(Proxy, HasScalarKind):
         if self.dtype.kind in "iu" or self.kind == (BOOL.dtype, True):
             return as_affine(current().cast(self.operand, INT.dtype))
         if self.possible_types:
-            raise Unsupported("this index is an int on some paths and a float on others")
+            raise Unsupported("the type of this index depends on the path taken")
         return None
 
-    def example(self) -> object:
+    def specimen(self) -> object:
         return self.kind.cls(1)
 
     def binary(self, name: str, other: object, reflected: bool) -> Any:
@@ -310,12 +311,13 @@ def resolve_loop(
     ufunc: np.ufunc, kinds: Sequence[ScalarKind], out: DType | None, **options: Any
 ) -> list[DType]:
     """The dtypes of the inner loop that NumPy picks."""
-    alone = all(weak for _, weak in kinds) and ufunc.__name__ in arithmetic.COMPARISONS
-    given = [k.cls if k.weak and k.dtype.kind != "b" and not alone else k.dtype for k in kinds]
+    all_python = all(weak for _, weak in kinds) and ufunc.__name__ in arithmetic.COMPARISONS
+    given = [k.cls if k.weak and k.dtype.kind != "b" and not all_python else k.dtype for k in kinds]
     return list(ufunc.resolve_dtypes((*given, out), **options))
 
 
 def loop_on_one_path(ufunc: np.ufunc, *kinds: ScalarKind) -> tuple[DType, ...]:
+    """`resolve_loop` for the kinds that promoted numbers have on one of their paths."""
     try:
         return tuple(resolve_loop(ufunc, kinds, None))
     except TypeError:
@@ -328,7 +330,7 @@ def with_possible_types(
     """Give the result of scalar arithmetic the kinds that it may have in plain Python.
 
     Each operand was promoted or not. The result counts as promoted for those combinations in which
-    NumPy's rules would give it another kind. Only an operator can give a Python number.
+    NumPy's rules cannot give it its own kind. Only an operator can give a Python number.
     """
     if not any(map(may_be_promoted, values)) or not is_number(result):
         return result
@@ -368,7 +370,10 @@ def depends_on_path(outcome: Callable[..., object], values: Sequence[Any]) -> bo
 def for_each_kind(
     use: Callable[..., Any], outcome: Callable[..., Any], values: Sequence[Any]
 ) -> Any:
-    """`use(*values)`, recorded for each type that the first promoted number may have."""
+    """`use(*values)`, in a branch on whether the first such number was promoted.
+
+    One of its other kinds stands for them all, so they must agree in `outcome` of the kinds.
+    """
     position, number = next((k, v) for k, v in enumerate(values) if may_be_promoted(v))
 
     def given(as_kind: ScalarKind) -> list[Any]:

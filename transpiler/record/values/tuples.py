@@ -70,8 +70,8 @@ class _Tuple(Constant):
     def iterate(self) -> Indexed:
         return Indexed(Affine(len(self.value)), partial(get_item, tuple(self.value)), static=True)
 
-    def example(self) -> object:
-        return tuple(symbolic(item).example() for item in self.value)
+    def specimen(self) -> object:
+        return tuple(symbolic(item).specimen() for item in self.value)
 
     def binary(self, name: str, other: Any, reflected: bool) -> Any:
         own = self.value
