@@ -71,9 +71,8 @@ class AliasAnalysis:
     def _join_outside_memory(self) -> frozenset[Value]:
         """The roots that a callback can get at. An array that it returns may be any of them."""
         nodes = [node for node in self.program.walk() if node.effects.has_side_effects]
-        returned = {
-            r for node in nodes if node.effects.clobbers for r in node.results if is_array(r)
-        }
+        callbacks = [node for node in nodes if node.effects.clobbers]
+        returned = {result for node in callbacks for result in node.results if is_array(result)}
         kept = [array for node in nodes for array in node.effects.keeps]
         roots = frozenset(filter(is_array, self.reach(*self.program.inputs, *kept, *returned)))
         for result in returned:
@@ -168,7 +167,8 @@ class AliasAnalysis:
     def written(self) -> frozenset[Value]:
         """The roots that the program may write. A read-only input only changes by an alias."""
         roots = frozenset().union(*map(self.writes, self.program.body.nodes))
-        return roots - set(filter(_is_read_only, self.program.inputs))
+        inputs = self.program.inputs
+        return roots - {v for v in inputs if isinstance(v.type, Array) and not v.type.writable}
 
     def written_inputs(self) -> list[int]:
         written = self.written()
@@ -199,10 +199,6 @@ class AliasAnalysis:
 
         visit(self.program.body)
         return found
-
-
-def _is_read_only(operand: Operand) -> bool:
-    return isinstance(operand.type, Array) and not operand.type.writable
 
 
 def _within(node: Node) -> Iterator[Node]:

@@ -70,13 +70,18 @@ def learn_nonnegative(size: Affine) -> None:
             undo.assign(value, upper_bounds=(*value.upper_bounds, rest))
 
 
+def learn_between(size: Affine, low: Affine | int, high: Affine | int) -> Affine:
+    """Keep the fact `low <= size <= high`, and give `size` back."""
+    learn_nonnegative(size - low)
+    learn_nonnegative(-size + high)
+    return size
+
+
 def learn_zero(size: Affine) -> None:
     """Keep the fact `size == 0`, which an entry guard has established."""
     size = size.resolved()
     if size.terms and abs(size.terms[-1][1]) == 1:
         value, factor = size.terms[-1]
-        low, high = value.limits
         equal = Affine(size.constant, size.terms[:-1]) * -factor
         undo.assign(value, equal=equal)
-        learn_nonnegative(equal - low)
-        learn_nonnegative(-equal + high)
+        learn_between(equal, *value.limits)

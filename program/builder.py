@@ -88,8 +88,8 @@ class Builder:
     def scalar(self, function: str, dtype: DType, *operands: Operand) -> Operand:
         """An elementwise function of scalars, folded, or else found by value numbering.
 
-        Integers move out to where their operands are defined. Floats stay in their branch,
-        where their derivatives are valid.
+        Integers move out to where their operands are defined. Floats move only when two scopes are
+        open, from the body to the entry, so they stay in their branch. `Editor` differs in that.
         """
         operands = tuple(o.resolved() if isinstance(o, Affine) else o for o in operands)
         op, constants = Map(function, Scalar(dtype)), [known(operand) for operand in operands]
@@ -112,8 +112,7 @@ class Builder:
         result = self.scalar("cast", dtype, operand)
         if isinstance(result, Affine) and source.kind in "biu" and source.itemsize < 8:
             info = np.iinfo(np.uint8 if source.kind == "b" else source)
-            bounds.learn_nonnegative(result - int(info.min))
-            bounds.learn_nonnegative(-result + int(info.max))
+            bounds.learn_between(result, int(info.min), int(info.max))
         return result
 
     def decided(self, test: Operand) -> bool | None:
@@ -135,9 +134,8 @@ class Builder:
         result = neutral
         for test in tests:
             if known(test) is None:
-                result = (
-                    test if result == neutral else self.scalar(function, BOOL.dtype, result, test)
-                )
+                is_first = result == neutral
+                result = test if is_first else self.scalar(function, BOOL.dtype, result, test)
             elif bool(known(test)) != bool(known(neutral)):
                 return self.negate(neutral)
         return result
@@ -148,8 +146,7 @@ class Builder:
         result = self.scalar("where", dtype_of(a), test, a, b)
         if isinstance(result, Affine) and isinstance(a, Affine) and isinstance(b, Affine):
             ends = bounds.limits(a) + bounds.limits(b)
-            bounds.learn_nonnegative(result - min(ends))
-            bounds.learn_nonnegative(-result + max(ends))
+            bounds.learn_between(result, min(ends), max(ends))
         return result
 
     def check(self, holds: Operand, error: ObjectRecipe, *details: Operand) -> None:
@@ -175,9 +172,7 @@ class Builder:
         """The body of a loop, with the parameters `(index, *carried)`."""
         region = Region()
         region.params = define([Spec(INT), *carried], region)
-        index = Affine.of(region.index)
-        bounds.learn_nonnegative(index)
-        bounds.learn_nonnegative(count - index - 1)
+        bounds.learn_between(Affine.of(region.index), 0, count - 1)
         return Scope(region, loop=True)
 
     def loop(self, count: Affine, initial: Sequence[Operand], body: Region) -> tuple[Operand, ...]:

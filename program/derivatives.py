@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeAlias
 
@@ -99,7 +98,6 @@ class Shadows(Derivatives, Protocol):
     def size(self, size: Affine) -> Affine: ...
 
 
-@dataclass(frozen=True)
 class Linear(Op):
     """An op that only moves or adds its inexact operands, and so does the same to tangents."""
 

@@ -11,23 +11,20 @@ from itertools import compress
 from typing import TypeAlias
 
 from .builder import Builder, Scope
-from .ir import (
-    Affine,
-    Node,
-    Operand,
-    Region,
-    Spec,
-    Value,
-    define,
-    regions_in,
-    values_in,
-    with_binds,
-)
+from .ir import Affine, Node, Operand, Region, Spec, Value, define, values_in, with_binds
 from .location import Location
 from .ops import If, Loop
 from .values import as_operand, substitute, undefined
 
 ValueMap: TypeAlias = dict[Value, Operand]
+
+
+def regions_in(*regions: Region) -> Iterator[Region]:
+    """The regions and those in them, each before those inside it."""
+    for region in regions:
+        yield region
+        for node in region.nodes:
+            yield from regions_in(*node.regions)
 
 
 def loops_in(region: Region) -> list[tuple[Node, Region]]:
@@ -130,6 +127,9 @@ class Editor(Builder):
 
     A value that belongs to no open scope is taken to be defined around them. Nothing is hoisted
     out of the region being edited, so a recording that is in progress around it is not disturbed.
+
+    There is no entry scope, so with one loop or arm open, floats too are hoisted out of it. That is
+    safe: no scalar function traps, and the chain rule keeps a zero derivative zero against a NaN.
     """
 
     def __init__(self, region: Region, at: Location) -> None:
@@ -222,9 +222,8 @@ class Cloner:
         regions = tuple(self.region(inner, isinstance(node.op, Loop)) for inner in node.regions)
         operands, specs = [*map(self.operand, node.operands)], specs_like(node.results, self.size)
         self.builder.at = node.at
-        self.pair(
-            node.results, [*values_in(*self.builder.append(node.op, operands, specs, regions))]
-        )
+        copies = self.builder.append(node.op, operands, specs, regions)
+        self.pair(node.results, [*values_in(*copies)])
 
     def region(self, region: Region, is_loop: bool = False) -> Region:
         with self.builder.inside(Scope(Region(), is_loop)) as copy:

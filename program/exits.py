@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from . import ops
 from .ir import Node, Operand, Region, Value, values_in
-from .ops import Check, If, Latest, ListAppend, Loop, Map, SetElement, StoreExternal, phis
-from .ops.host import PythonCall
 from .program import Program
 from .types import BOOL, Scalar
 from .values import FALSE, dtype_of, is_array
 
 
 def _is_arithmetic(node: Node) -> bool:
-    return isinstance(node.op, Map) and not is_array(node.results[0])
+    return isinstance(node.op, ops.Map) and not is_array(node.results[0])
 
 
 def ends_in_raise(region: Region) -> bool:
-    return any(isinstance(n.op, Check) and n.test == FALSE for n in region.nodes[-1:])
+    return any(isinstance(n.op, ops.Check) and n.test == FALSE for n in region.nodes[-1:])
 
 
 def raising_tests(body: Region) -> list[Operand]:
     """The tests of the branches in a loop's body that have an arm that always raises."""
-    branches = (node for node in body.walk() if isinstance(node.op, If))
+    branches = (node for node in body.walk() if isinstance(node.op, ops.If))
     return [node.test for node in branches if any(map(ends_in_raise, node.regions))]
 
 
@@ -44,16 +43,14 @@ def _backward_slice(roots: Iterable[Operand], body: Region) -> set[Value]:
     It does not go through arrays, other variables of a loop, or a choice between floats. Beyond
     those lie the parameters of the whole computation, which nobody would call its stop flags.
     """
-    carried: dict[Value, Sequence[Operand]] = {
-        param: [end] for param, end in zip(body.carried, body.updates)
-    }
-    for loop in (node for node in body.walk() if isinstance(node.op, Loop)):
-        for phi in phis(loop):
+    carried: dict[Value, Sequence[Operand]] = {p: [u] for p, u in zip(body.carried, body.updates)}
+    for loop in (node for node in body.walk() if isinstance(node.op, ops.Loop)):
+        for phi in ops.phis(loop):
             carried[phi.param], carried[phi.result] = phi.sources, [phi.param]
 
     def sources(value: Value) -> Sequence[Operand]:
         node, is_float = value.node, dtype_of(value).kind in "fc"
-        if node and isinstance(node.op, If) and value in node.results:
+        if node and isinstance(node.op, ops.If) and value in node.results:
             arms = [region.results[node.results.index(value)] for region in node.regions]
             return arms if is_float else [node.test, *arms]
         if node and _is_arithmetic(node):
@@ -77,7 +74,7 @@ def needed_on_entry(program: Program) -> Iterator[int]:
     """
     origins: dict[Value, set[int]] = {}
     for node in program.body.walk():
-        if isinstance(node.op, Latest):
+        if isinstance(node.op, ops.Latest):
             origins[node.results[0]] = {node.op.position}
         elif _is_arithmetic(node):
             used = [value for value in node.uses() if value.region is not program.entry]
@@ -91,10 +88,10 @@ def needed_on_entry(program: Program) -> Iterator[int]:
 def _structural_uses(node: Node) -> Iterable[Value]:
     """What a node uses, other than to branch on it, to store it or to hand it to Python."""
     op, operands = node.op, node.operands
-    if isinstance(op, If | StoreExternal | PythonCall):
+    if isinstance(op, ops.If | ops.StoreExternal | ops.PythonCall):
         return ()
-    if isinstance(op, Check | Loop | ListAppend):
+    if isinstance(op, ops.Check | ops.Loop | ops.ListAppend):
         return values_in(operands[0])
-    if isinstance(op, SetElement):
+    if isinstance(op, ops.SetElement):
         return values_in(*operands[2:])
     return node.uses()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import reduce
 
-from .bounds import learn_nonnegative, limits, nonnegative
+from .bounds import fits, learn_between, learn_nonnegative, limits, nonnegative
 from .builder import Builder
 from .ir import AXIS_RANGE, Affine, Operand, as_affine
 from .types import BOOL, INT
@@ -14,12 +14,6 @@ from .values import FALSE, TRUE
 
 def _apply(builder: Builder, function: str, a: Affine, b: Affine) -> Affine:
     return as_affine(builder.scalar(function, INT.dtype, a, b))
-
-
-def _between(result: Affine, low: Affine | int, high: Affine | int) -> Affine:
-    learn_nonnegative(result - low)
-    learn_nonnegative(-result + high)
-    return result
 
 
 def at_least(builder: Builder, a: Affine, b: Affine | int) -> Operand:
@@ -44,7 +38,7 @@ def maximum(builder: Builder, a: Affine, b: Affine) -> Affine:
         return a
     if nonnegative(b - a):
         return b
-    result = _between(_apply(builder, "maximum", a, b), a, max(limits(a)[1], limits(b)[1]))
+    result = learn_between(_apply(builder, "maximum", a, b), a, max(limits(a)[1], limits(b)[1]))
     learn_nonnegative(result - b)
     return result
 
@@ -54,7 +48,7 @@ def minimum(builder: Builder, a: Affine, b: Affine) -> Affine:
         return a
     if nonnegative(a - b):
         return b
-    result = _between(_apply(builder, "minimum", a, b), min(limits(a)[0], limits(b)[0]), a)
+    result = learn_between(_apply(builder, "minimum", a, b), min(limits(a)[0], limits(b)[0]), a)
     learn_nonnegative(b - result)
     return result
 
@@ -72,7 +66,7 @@ def multiply(builder: Builder, a: Affine, b: Affine) -> Affine:
     if b.known is not None:
         return a * b.known
     a, b = sorted((a.resolved(), b.resolved()), key=lambda size: size.terms[-1][0].serial)
-    return _between(_apply(builder, "multiply", a, b), *product_limits(a, b))
+    return learn_between(_apply(builder, "multiply", a, b), *product_limits(a, b))
 
 
 def element_count(builder: Builder, shape: Iterable[Affine]) -> Affine:
@@ -88,16 +82,17 @@ def floor_divide(builder: Builder, a: Affine, b: Affine) -> Affine:
     a, divisor = a.resolved(), b.known
     if divisor is None or divisor <= 0:
         result = _apply(builder, "floor_divide", a, b)
-        return _between(result, 0, a) if nonnegative(a) and nonnegative(b) else result
+        return learn_between(result, 0, a) if nonnegative(a) and nonnegative(b) else result
     # Whole multiples come out, so that `(n + 1) // 2` and `(n - 1) // 2` differ by a constant.
-    whole = Affine(
-        a.constant // divisor, tuple((v, n // divisor) for v, n in a.terms if not n % divisor)
-    )
+    multiples = tuple((v, n // divisor) for v, n in a.terms if not n % divisor)
+    whole = Affine(a.constant // divisor, multiples)
     rest = a - whole * divisor
-    low, high = limits(rest)
-    if not rest.terms or not -(2**63) <= low <= high < 2**63:
-        return whole if not rest.terms else _apply(builder, "floor_divide", a, b)
-    result = _between(_apply(builder, "floor_divide", rest, b), low // divisor, high // divisor)
+    if not rest.terms:
+        return whole
+    if not fits(rest):
+        return _apply(builder, "floor_divide", a, b)
+    (low, high), result = limits(rest), _apply(builder, "floor_divide", rest, b)
+    learn_between(result, low // divisor, high // divisor)
     if low >= 0:
         learn_nonnegative(rest - result)
     return whole + result
@@ -109,5 +104,5 @@ def remainder(builder: Builder, a: Affine, b: Affine) -> Affine:
         return a
     result = _apply(builder, "remainder", a, b)
     if nonnegative(b):
-        return _between(result, 0, b - 1 if nonnegative(b - 1) else b)
+        return learn_between(result, 0, b - 1 if nonnegative(b - 1) else b)
     return result

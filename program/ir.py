@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, dataclass_transform
 
 from .location import Location
 from .types import INT, Array, Type
@@ -85,6 +85,9 @@ class Affine:
         """Whether both are equal given the guards. `==` compares only the expressions."""
         return self is other or (self - other).known == 0
 
+    def factor(self, value: Value) -> int:
+        return dict(self.terms).get(value, 0)
+
     def substitute(self, replacements: Mapping[Value, Any]) -> Affine:
         total = Affine(self.constant)
         for value, factor in self.terms:
@@ -115,10 +118,9 @@ class Affine:
         return self + -other
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Affine) and (self.constant, self.terms) == (
-            other.constant,
-            other.terms,
-        )
+        if not isinstance(other, Affine):
+            return False
+        return self.constant == other.constant and self.terms == other.terms
 
     def __hash__(self) -> int:
         return hash((self.constant, self.terms))
@@ -199,9 +201,12 @@ class Effects(NamedTuple):
         return bool(self.writes) or self.raises or self.has_side_effects
 
 
+@dataclass_transform(frozen_default=True)
 @dataclass(frozen=True)
 class Op:
     """An operation. Its fields are attributes, fixed at recording; operands come at run time.
+
+    Every subclass is a frozen dataclass. With `eq=False` it defines no comparison of its own.
 
     Only `Check` and host calls fail. Every other op requires its sizes and indices to be
     valid, and whoever emits it emits the checks that make them so.
@@ -216,12 +221,16 @@ class Op:
     name: ClassVar[str]
     syntax: ClassVar[str] = "{name}{0: }"
 
+    def __init_subclass__(cls, eq: bool = True) -> None:
+        dataclass(frozen=True, eq=eq)(cls)
+
     def infer(self, *operands: Any) -> Sequence[Spec]:
         """The results. Asserts what can be told from the operands' types."""
         raise NotImplementedError
 
     def effects(self, *operands: Any) -> Effects:
-        return Effects()
+        """By default an op reads its array operands, and does nothing else."""
+        return Effects([operand for operand in operands if isinstance(operand.type, Array)])
 
     def run(self, xp: Any, *arguments: Any) -> Sequence[Any]:
         """The results, computed by the array module `xp`. An int64 scalar is a Python int."""
@@ -315,14 +324,6 @@ class Region:
             yield node
             for region in node.regions:
                 yield from region.walk()
-
-
-def regions_in(*regions: Region) -> Iterator[Region]:
-    """The regions and those in them, each before those inside it."""
-    for region in regions:
-        yield region
-        for node in region.nodes:
-            yield from regions_in(*node.regions)
 
 
 def with_binds(values: Iterable[Value]) -> list[Value]:

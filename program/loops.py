@@ -29,10 +29,8 @@ class Loops(Protocol):
     def index(self, element: Element) -> Affine:
         """An int64 element, for use in a position."""
 
-    def reduce(
-        self, function: str, counters: Position, value: Element, initial: Element
-    ) -> Element:
-        """Close the loops over `counters` by a reduction; "argmin" and "argmax" give a position."""
+    def reduce(self, function: str, along: Position, value: Element, initial: Element) -> Element:
+        """Close the loops `along` by a reduction; "argmin" and "argmax" give a position."""
 
     def store(self, target: Operand, at: Position, value: Element) -> None:
         """Write an element that no other iteration writes, or define a scalar result."""

@@ -20,7 +20,7 @@ Extents: TypeAlias = Mapping[Value, Affine]
 def least(index: Affine, extents: Extents) -> Affine:
     """The least value that a subscript takes as the induction variables run."""
     for variable, extent in extents.items():
-        if factor := dict(index.terms).get(variable):
+        if factor := index.factor(variable):
             index = index.substitute({variable: 0 if factor > 0 else extent - 1})
     return index
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from . import ops
-from .ir import Affine, Node, Op, Operand, Region, Spec, Value, as_affine, define, with_binds
+from .ir import Affine, Node, Op, Operand, Region, Shape, Spec, Value, as_affine, define, with_binds
 from .location import Location
 from .ops.functions import FUNCTIONS
 from .program import Program, Watch
@@ -65,7 +65,7 @@ def _pattern(op: type[Op]) -> re.Pattern[str]:
     return re.compile(pattern + r'(?: \{(?P<braces>\w+=[-\w=\[\], "]+)\})?')
 
 
-_EXPORTED = [getattr(ops, name) for name in ops.__all__]
+_EXPORTED = [getattr(ops, name) for name in dir(ops)]
 _OPS = {op: _pattern(op) for op in _EXPORTED if hasattr(op, "syntax") and hasattr(op, "name")}
 
 
@@ -142,9 +142,8 @@ class _Parser:
         values: tuple[Value, ...] = ()
         for each in found:
             axes = [] if each["list"] else _items(each["shape"])
-            new = [
-                n for n in dict.fromkeys(axes) if re.fullmatch(_NAME, n) and n not in self.values
-            ]
+            names = [n for n in dict.fromkeys(axes) if re.fullmatch(_NAME, n)]
+            new = [n for n in names if n not in self.values]
             shape = tuple(n if n in new else as_affine(self.operand(n)) for n in axes)
             values += define([Spec(_type(each), shape)], region, node)
             for name, value in zip([each["name"], *new], with_binds(values[-1:]), strict=True):
@@ -153,9 +152,7 @@ class _Parser:
                 value.name = name[1:]
         return values
 
-    def window(
-        self, subscripts: str, shape: Sequence[Operand]
-    ) -> tuple[object, tuple[Operand, ...]]:
+    def window(self, subscripts: str, shape: Shape) -> tuple[object, tuple[Operand, ...]]:
         """The links of a view, and its operands after the base."""
         links, steps, starts = [], [], []
         for base_axis, position in enumerate(_items(subscripts)):

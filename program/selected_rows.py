@@ -42,9 +42,8 @@ class SelectedRows:
     def merged(self) -> SelectedRows:
         """The same table with each row named once, in ascending order."""
         rows, inverse = np.unique(self.rows, return_inverse=True)
-        return SelectedRows(
-            rows, SelectedRows(inverse, self.values, len(rows)).to_dense(), self.height
-        )
+        sums = SelectedRows(inverse, self.values, len(rows)).to_dense()
+        return SelectedRows(rows, sums, self.height)
 
     def __mul__(self, factor: Any) -> SelectedRows:
         if np.ndim(factor) != 0:

@@ -33,7 +33,7 @@ def implied_fields(results: Sequence[Value]) -> dict[str, Any]:
     return {"results": types, "result": first, "order": order, "ndim": len(order), "dtype": dtype}
 
 
-def _sum(terms: Iterable[tuple[str, int]], constant: int) -> str:
+def affine_text(terms: Iterable[tuple[str, int]], constant: int) -> str:
     texts = [{1: "", -1: "-"}.get(factor, f"{factor}*") + name for name, factor in terms]
     texts += [str(constant)] if constant or not texts else []
     return " + ".join(texts).replace("+ -", "- ")
@@ -76,9 +76,8 @@ class Printer:
             return self.name(operand)
         if isinstance(operand, Affine):
             terms = {value: (self.name(value), factor) for value, factor in operand.terms}
-            return _sum(
-                map(terms.__getitem__, sorted(terms, key=self.names.__getitem__)), operand.constant
-            )
+            ranked = sorted(terms, key=self.names.__getitem__)
+            return affine_text([terms[value] for value in ranked], operand.constant)
         if operand.value is None:
             return "undefined"
         digits = str(operand.value).strip("()")
@@ -159,9 +158,7 @@ class _Formula:
 
     def operand(self, operand: Operand) -> str:
         if isinstance(operand, Affine):
-            return _sum(
-                ((self.operand(v), factor) for v, factor in operand.terms), operand.constant
-            )
+            return affine_text([(self.operand(v), n) for v, n in operand.terms], operand.constant)
         if isinstance(operand, Const):
             return str(operand.value)
         return self.names.get(operand) or f"({self.spell(operand)})"

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .ir import Affine, Const, Operand, Shape, Value
-from .types import INT, Array, DType, Opaque, Scalar, Type
+from .types import BOOL, INT, Array, DType, Opaque, Scalar, Type
 
-TRUE = Const(Scalar(np.dtype(np.bool_)), np.True_)
-FALSE = Const(Scalar(np.dtype(np.bool_)), np.False_)
+TRUE = Const(BOOL, np.True_)
+FALSE = Const(BOOL, np.False_)
 
 
 def constant(number: Any, dtype: DType) -> Operand:

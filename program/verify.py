@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .ir import Node, Operand, Region, Value, values_in, with_binds
-from .ops import Guard, If, Loop
+from .ops import EntryGuard, If, Loop
 from .program import Program
 from .types import BOOL, INT, join
 from .values import is_undefined
@@ -18,7 +18,7 @@ class InvalidProgram(ValueError):
 def verify(program: Program) -> None:
     visible = _verify_region(program.entry, set())
     _verify_region(program.body, visible)
-    if any(isinstance(node.op, Guard) for node in program.body.walk()):
+    if any(isinstance(node.op, EntryGuard) for node in program.body.walk()):
         raise InvalidProgram("a guard stands outside the entry region")
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NoReturn, Protocol
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.location import Location
 from tostatic.program.ops import SpeculationFailed
+from tostatic.program.types import may_overlap, overlaps_itself
 from tostatic.program.values import is_array
 
 MISS: Final = object()
@@ -57,3 +59,11 @@ def disjoint_inputs(alias: AliasAnalysis) -> list[tuple[int, int]]:
         for pair in itertools.combinations_with_replacement(arrays, 2)
         if not written.isdisjoint(pair) and pair not in program.overlapping
     ]
+
+
+def any_overlap(inputs: Sequence[Any], pairs: Iterable[tuple[int, int]]) -> bool:
+    """Whether the inputs of a call break one of the conditions that `disjoint_inputs` gives."""
+    return any(
+        overlaps_itself(inputs[i]) if i == j else may_overlap(inputs[i], inputs[j])
+        for i, j in pairs
+    )

@@ -7,24 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program import ops
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import INT64_RANGE, Affine, Node, Operand, Region, Value
-from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, StoreExternal
-from tostatic.program.ops.host import PythonCall
 from tostatic.program.program import Program
 from tostatic.program.recipes import Made
-from tostatic.program.types import (
-    INT,
-    Array,
-    ListOf,
-    Scalar,
-    Type,
-    describes,
-    may_overlap,
-    overlaps_itself,
-)
+from tostatic.program.types import INT, Array, ListOf, Scalar, Type, describes
 from tostatic.program.values import wrapped
-from .boundary import MISS, Deoptimize, Stats, disjoint_inputs, fail
+from .boundary import MISS, Deoptimize, Stats, any_overlap, disjoint_inputs, fail
 
 
 class Reference:
@@ -34,7 +24,8 @@ class Reference:
         self.disjoint, self.after_effects = disjoint_inputs(alias), alias.after_visible_effects()
 
     def __call__(self, *inputs: Any) -> Any:
-        if not self._accepts(inputs):
+        types = [value.type for value in self.program.inputs]
+        if not all(map(self.has_type, inputs, types)) or any_overlap(inputs, self.disjoint):
             return MISS
         run, made = self.start(), Made()
         run.assign(self.program.inputs, inputs)
@@ -52,15 +43,6 @@ class Reference:
 
     def start(self) -> Run:
         return Run(self)
-
-    def _accepts(self, inputs: Sequence[Any]) -> bool:
-        types = [value.type for value in self.program.inputs]
-        if not all(map(self.has_type, inputs, types)):
-            return False
-        return not any(
-            overlaps_itself(inputs[i]) if i == j else may_overlap(inputs[i], inputs[j])
-            for i, j in self.disjoint
-        )
 
     def has_type(self, given: Any, type_: Type) -> bool:
         if isinstance(type_, Array):
@@ -94,7 +76,7 @@ class Run:
     def __init__(self, executor: Reference) -> None:
         self.executor = executor
         self.values: dict[Value, Any] = {}
-        self.pending: dict[int, tuple[StoreExternal, Sequence[Any]]] = {}
+        self.pending: dict[int, tuple[ops.StoreExternal, Sequence[Any]]] = {}
         self.error_handling = np.geterr()
 
     def get(self, operand: Operand) -> Any:
@@ -121,8 +103,8 @@ class Run:
 
     def step_or_miss(self, node: Node) -> bool:
         """Run a node of the entry region. Give False if it is a guard that fails."""
-        if isinstance(node.op, Guard):
-            return bool(self.get(node.operands[0]))
+        if isinstance(node.op, ops.EntryGuard):
+            return bool(self.get(node.test))
         self.step(node)
         return True
 
@@ -135,19 +117,19 @@ class Run:
     def step(self, node: Node) -> None:
         op, arguments = node.op, [self.get(operand) for operand in node.operands]
         results: Sequence[Any] = ()
-        if isinstance(op, If):
+        if isinstance(op, ops.If):
             results = self.region(node.regions[0 if arguments[0] else 1])
-        elif isinstance(op, Loop):
-            results = self._loop(node.regions[0], *arguments)
-        elif isinstance(op, Check):
+        elif isinstance(op, ops.Loop):
+            results = self._loop(node.body, *arguments)
+        elif isinstance(op, ops.Check):
             if not arguments[0]:
                 error = op.error.fill([*map(_to_python, arguments[1:])], {})
                 fail(error, node.at, node in self.executor.after_effects)
-        elif isinstance(op, StoreExternal):
+        elif isinstance(op, ops.StoreExternal):
             self.pending[op.slot] = op, arguments
-        elif isinstance(op, HostCall):
+        elif isinstance(op, ops.HostCall):
             results = self._host(node, op, arguments)
-        elif isinstance(op, Latest):
+        elif isinstance(op, ops.Latest):
             results = [self._watched()[op.position]]
         else:
             results = self.compute(node, arguments)
@@ -156,7 +138,7 @@ class Run:
     def compute(self, node: Node, arguments: Sequence[Any]) -> Sequence[Any]:
         return node.op.run(self.executor.xp, *arguments)
 
-    def invoke(self, node: Node, op: HostCall, values: Sequence[Any]) -> Sequence[Any]:
+    def invoke(self, node: Node, op: ops.HostCall, values: Sequence[Any]) -> Sequence[Any]:
         return op.invoke(*values)
 
     def _watched(self) -> dict[int, Any]:
@@ -171,14 +153,14 @@ class Run:
         carried = list(initial)
         for index in range(count):
             self._watched()
-            go_on, *carried = self.region(body, index, *carried)
-            if not go_on:
+            proceeds, *carried = self.region(body, index, *carried)
+            if not proceeds:
                 break
         return carried
 
-    def _host(self, node: Node, op: HostCall, arguments: Sequence[Any]) -> Sequence[Any]:
+    def _host(self, node: Node, op: ops.HostCall, arguments: Sequence[Any]) -> Sequence[Any]:
         self.executor.stats.host_calls += 1
-        if isinstance(op, PythonCall):
+        if isinstance(op, ops.PythonCall):
             self.write_back({})
         try:
             with np.errstate(**self.error_handling):

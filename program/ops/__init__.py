@@ -1,6 +1,6 @@
 """The primitive ops. Each class holds all that is known about one op."""
 
-from .control import Check, Guard, If, Loop, phis
+from .control import Check, EntryGuard, If, Loop, phis
 from .elementwise import Iota, Map
 from .host import HostCall, LibraryCall, PureCall, PythonCall, SpeculationFailed, StoreExternal
 from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValue
@@ -8,40 +8,3 @@ from .lists import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
 from .memory import Empty, Reinterpret, Reshape, View
 from .reductions import ArgReduce, Reduce, Scan
 from .watch import Latest, VolatileElement
-
-__all__ = [
-    "ArgReduce",
-    "Check",
-    "Empty",
-    "Gather",
-    "GetElement",
-    "Guard",
-    "HostCall",
-    "If",
-    "IndexPut",
-    "Iota",
-    "Latest",
-    "LibraryCall",
-    "ListAppend",
-    "ListGet",
-    "ListLength",
-    "ListPop",
-    "ListSet",
-    "Loop",
-    "Map",
-    "NewList",
-    "Nonzero",
-    "PureCall",
-    "PythonCall",
-    "Reduce",
-    "Reinterpret",
-    "Reshape",
-    "Scan",
-    "SetElement",
-    "SetValue",
-    "SpeculationFailed",
-    "StoreExternal",
-    "View",
-    "VolatileElement",
-    "phis",
-]

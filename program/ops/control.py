@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..ir import Affine, Effects, Node, Op, Operand, Region, Spec, Value
@@ -14,14 +13,12 @@ from ..values import is_array
 FOREVER = Affine(2**62)  # The count of a loop that only its body ends.
 
 
-@dataclass(frozen=True)
 class If(Op):
     """Run the first region if the operand is true, else the second, and give its results."""
 
     name = "if"
 
 
-@dataclass(frozen=True)
 class Loop(Op):
     """Operands `(count, *initial)`; one region, with parameters `(index, *carried)`.
 
@@ -30,6 +27,9 @@ class Loop(Op):
     """
 
     name = "loop"
+
+    def effects(self, *operands: Operand) -> Effects:
+        return Effects()  # It hands its initial arrays to the body without reading them.
 
 
 class Phi(NamedTuple):
@@ -55,7 +55,6 @@ def phis(node: Node) -> list[Phi]:
     return [Phi(each, each, {arm: arm.results[k] for arm in node.regions}) for k, each in results]
 
 
-@dataclass(frozen=True)
 class Check(Op):
     """Unless the first operand is true, raise what `error` makes of the other operands."""
 
@@ -71,8 +70,7 @@ class Check(Op):
         return Effects(reads=[detail for detail in details if is_array(detail)], raises=True)
 
 
-@dataclass(frozen=True)
-class Guard(Op):
+class EntryGuard(Op):
     """In the entry region only: unless the operand is true, this program is not for this call."""
 
     name = "guard"

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formulas, names_in, zero
-from ..ir import Affine, Effects, Op, Operand, Spec
+from ..ir import Affine, Op, Operand, Spec
 from ..loops import Loops
 from ..types import INT, Array, DType, Scalar
 from ..values import dtype_of, is_array, known
@@ -18,7 +17,6 @@ from .functions import FUNCTIONS, FunctionRow
 from .memory import allocate
 
 
-@dataclass(frozen=True)
 class Elementwise(Op):
     """A function of elements, with the derivatives that its `row` gives.
 
@@ -39,9 +37,6 @@ class Elementwise(Op):
         assert self.row and bool(shapes) == isinstance(self.result, Array)
         assert len({len(shape) for shape in shapes}) <= 1
         return [Spec(self.result, shapes[0] if shapes else ())]
-
-    def effects(self, *operands: Operand) -> Effects:
-        return Effects(reads=[operand for operand in operands if is_array(operand)])
 
     def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
         """The chain rule: the sum of each operand's tangent times its partial derivative."""
@@ -102,7 +97,6 @@ class Elementwise(Op):
         return d.map("multiply" if harmless else "scale", derivative, slope)
 
 
-@dataclass(frozen=True)
 class Map(Elementwise):
     """One of `FUNCTIONS`, on operands that have the dtypes of NumPy's inner loop already."""
 
@@ -137,7 +131,6 @@ def _convert(values: Any, dtype: DType) -> Any:
     return (values.real if drops_imaginary else values).astype(dtype, copy=False)
 
 
-@dataclass(frozen=True)
 class Iota(Op):
     """The int64 array `0, 1, ..., length - 1`."""
 

@@ -19,7 +19,7 @@ class FunctionRow:
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
     names. float16 is computed as float and then rounded, unless it has an entry "e". An entry "v"
     serves signed integers in a vectorised loop. No expression may trap.
-    Names in `ts_` are defined in the native back end's `numbers.h`.
+    Names in `ts_` are defined in `runtime/codegen/csrc/numbers.h`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
     the result `y`; a boolean one selects. A formula that names `t` is the product of the slope and
@@ -204,9 +204,7 @@ FUNCTIONS: dict[str, FunctionRow] = {
     "signbit": _row(f="copysign{f}(1, {0}) < 0"),
     "heaviside": _row(f="{0} > 0 ? 1 : {0} < 0 ? 0 : {0} == 0 ? {1} : {0}", d="0, a == 0"),
     "ldexp": _row(
-        cost=20,
-        f="ldexp{f}({0}, {1} > 9999 ? 9999 : {1} < -9999 ? -9999 : {1})",
-        d="2.0**b, 0",
+        cost=20, f="ldexp{f}({0}, {1} > 9999 ? 9999 : {1} < -9999 ? -9999 : {1})", d="2.0**b, 0"
     ),
     "deg2rad": _row(f="{0} * (3.141592653589793{f} / 180)", d="0.017453292519943295"),
     "rad2deg": _row(f="{0} * (180 / 3.141592653589793{f})", d="57.29577951308232"),
@@ -240,10 +238,7 @@ FUNCTIONS: dict[str, FunctionRow] = {
     **{name: _libm(name, cost=1, biu="{0}", d="0") for name in ("floor", "ceil", "trunc")},
     "logaddexp": _libm("ts_logaddexp", 2, cost=40, d="logistic(a - b), logistic(b - a)"),
     "logaddexp2": _libm(
-        "ts_logaddexp2",
-        2,
-        cost=40,
-        d=f"logistic({_LN2} * (a - b)), logistic({_LN2} * (b - a))",
+        "ts_logaddexp2", 2, cost=40, d=f"logistic({_LN2} * (a - b)), logistic({_LN2} * (b - a))"
     ),
     # The product of the chain rule: zero where a factor is, even against a NaN.
     "scale": _row(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,6 @@ def leaves(result: Any) -> Iterator[Any]:
         yield result
 
 
-@dataclass(frozen=True)
 class HostCall(Op):
     """A call that the interpreter makes: filling `call` from the operands calls the function.
 
@@ -75,10 +73,8 @@ class HostCall(Op):
         found = list(leaves(returned)) if self.results else []
         if len(found) != len(self.results):
             raise self._mismatch(f"{len(found)} values, not {len(self.results)}")
-        return tuple(
-            self._conform(*result, values)
-            for result in zip(found, self.results, self.shapes, strict=True)
-        )
+        results = zip(found, self.results, self.shapes, strict=True)
+        return tuple(self._conform(*result, values) for result in results)
 
     def _conform(
         self, found: Any, type_: Scalar | Array, shape: Sequence[int | None], values: Sequence[Any]
@@ -90,16 +86,13 @@ class HostCall(Op):
             is_number != isinstance(type_, Scalar)
             or type(array).__name__ != "ndarray"
             or (array.dtype, array.ndim) != (type_.dtype, len(shape))
-            or any(
-                i is not None and values[i] != n for i, n in zip(shape, array.shape, strict=True)
-            )
+            or any(at is not None and values[at] != n for at, n in zip(shape, array.shape))
         ):
             raise self._mismatch(f"{_describe(found)}, not the recorded {type_.dtype}")
         if isinstance(type_, Scalar):
             return array.item()
-        if not self.views and any(
-            type(value) is type(array) and may_overlap(value, array) for value in values
-        ):
+        arguments = (value for value in values if type(value) is type(array))
+        if not self.views and any(may_overlap(argument, array) for argument in arguments):
             raise self._mismatch("a view of an argument")
         if describes(type_, array):
             return array
@@ -112,14 +105,12 @@ class HostCall(Op):
         return SpeculationFailed(TypeError(f"in a compiled function, {self.call} returned {what}"))
 
 
-@dataclass(frozen=True)
 class PureCall(HostCall):
     """A function on the allow list. It touches nothing but its operands."""
 
     name = "pure_call"
 
 
-@dataclass(frozen=True)
 class LibraryCall(PureCall):
     """A numerical routine, such as BLAS, LAPACK, an FFT or a sort, that our library code names.
 
@@ -129,7 +120,6 @@ class LibraryCall(PureCall):
     name = "library_call"
 
 
-@dataclass(frozen=True)
 class PythonCall(HostCall):
     """A call with side effects, such as `print` or a random draw. It may keep the arrays it gets.
 
@@ -139,13 +129,9 @@ class PythonCall(HostCall):
     name = "python_call"
 
     def effects(self, *operands: Operand) -> Effects:
-        inherited = super().effects(*operands)
-        return inherited._replace(
-            keeps=[*filter(is_array, operands)],
-            has_side_effects=True,
-            runs_python=True,
-            clobbers=self.views,
-        )
+        kept = [*filter(is_array, operands)]
+        effects = super().effects(*operands)._replace(keeps=kept, clobbers=self.views)
+        return effects._replace(has_side_effects=True, runs_python=True)
 
 
 def _describe(found: Any) -> str:
@@ -153,7 +139,6 @@ def _describe(found: Any) -> str:
     return type(found).__name__ + (f" of {found.dtype} {found.shape}" if is_array_like else "")
 
 
-@dataclass(frozen=True)
 class StoreExternal(Op):
     """A deferred store to external state, such as an attribute: `store`, filled from the operands.
 

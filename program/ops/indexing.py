@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ..derivatives import Linear, Shadows, zero
@@ -57,7 +56,6 @@ def _winners(d: Shadows, array: Operand, indices: Sequence[Operand]) -> Operand:
     return d.spread(won, shape, range(len(won.shape), len(shape)))
 
 
-@dataclass(frozen=True)
 class GetElement(Linear):
     """`array[i, j, ...]`, with one index for each axis."""
 
@@ -67,9 +65,6 @@ class GetElement(Linear):
     def infer(self, array: Operand, *at: Affine) -> Sequence[Spec]:
         assert len(at) == array_type(array).ndim
         return [Spec(Scalar(dtype_of(array)))]
-
-    def effects(self, array: Operand, *at: Affine) -> Effects:
-        return Effects(reads=[array])
 
     def run(self, xp: Any, array: Any, *at: int) -> Sequence[Any]:
         return [array.dtype.type(array[at].item())]
@@ -81,7 +76,6 @@ class GetElement(Linear):
         d.scatter(array, d.cotangent(d.results[0]), *map(d.size, at))
 
 
-@dataclass(frozen=True)
 class SetElement(Linear):
     """`array[i, j, ...] = value`, with one index for each axis: a `SetValue` of one element."""
 
@@ -109,7 +103,6 @@ class SetElement(Linear):
         d.emit(self, elements, zero(dtype_of(array)), *position)
 
 
-@dataclass(frozen=True)
 class SetValue(Linear):
     """`window[...] = value`, where `mask` is true if there is one.
 
@@ -147,7 +140,6 @@ class SetValue(Linear):
         _credit(d, value, flowing, d.shape(window))
 
 
-@dataclass(frozen=True)
 class Gather(Linear):
     """`array[indices]`: int64 arrays of one shape, for the leading axes, none negative."""
 
@@ -162,9 +154,6 @@ class Gather(Linear):
         certain &= all(k.ndim < 2 or (k.certain and k.order == c_order(k.ndim)) for k in types)
         return [Spec(Array(dtype_of(array), c_order(len(shape)), certain=certain), shape)]
 
-    def effects(self, *operands: Operand) -> Effects:
-        return Effects(reads=operands)
-
     def run(self, xp: Any, array: Any, *indices: Any) -> Sequence[Any]:
         return [xp.array(array[indices], order="C")]
 
@@ -176,7 +165,6 @@ class Gather(Linear):
         d.scatter(array, d.cotangent(d.results[0]), *map(d.value, indices))
 
 
-@dataclass(frozen=True)
 class IndexPut(Linear):
     """`array[indices] = value`, with indices as for `Gather`, one element after another in C order.
 
@@ -226,7 +214,6 @@ class IndexPut(Linear):
         _credit(d, value, flowing, flowing.shape)
 
 
-@dataclass(frozen=True)
 class Nonzero(Op):
     """The positions at which a mask is true, in C order: one int64 array for each of its axes."""
 
@@ -235,9 +222,6 @@ class Nonzero(Op):
     def infer(self, mask: Operand) -> Sequence[Spec]:
         assert array_type(mask).dtype == BOOL.dtype and mask.shape
         return [Spec(Array(INT.dtype, (0,)), ("count",))] * len(mask.shape)
-
-    def effects(self, mask: Operand) -> Effects:
-        return Effects(reads=[mask])
 
     def run(self, xp: Any, mask: Any) -> Sequence[Any]:
         return [positions.copy() for positions in xp.nonzero(mask)]

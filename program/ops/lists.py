@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ..derivatives import Linear, Shadows, zero
@@ -22,7 +21,6 @@ def _storing(items: Operand, item: Operand) -> Effects:
     return Effects(writes=[items], keeps=[item] if is_array(item) else [])
 
 
-@dataclass(frozen=True)
 class NewList(Linear):
     name = "new_list"
     result: ListOf
@@ -37,7 +35,6 @@ class NewList(Linear):
         """Nothing was read."""
 
 
-@dataclass(frozen=True)
 class ListLength(Op):
     name = "list_length"
 
@@ -52,7 +49,6 @@ class ListLength(Op):
         return [len(items)]
 
 
-@dataclass(frozen=True)
 class ListAppend(Linear):
     name = "list_append"
 
@@ -74,7 +70,6 @@ class ListAppend(Linear):
             d.emit(ListPop(), cells, last)
 
 
-@dataclass(frozen=True)
 class ListSet(Linear):
     name = "list_set"
 
@@ -95,7 +90,6 @@ class ListSet(Linear):
             d.emit(self, cells, d.size(index), zero(dtype_of(items)))
 
 
-@dataclass(frozen=True)
 class ListGet(Linear):
     """`items[index]`. Further operands are the lengths that every item has along `fixed` axes."""
 
@@ -123,7 +117,6 @@ class ListGet(Linear):
                 d.emit(ListSet(), cells, d.size(index), total)
 
 
-@dataclass(frozen=True)
 class ListPop(Linear):
     """`del items[index]`."""
 
@@ -146,8 +139,9 @@ class ListPop(Linear):
             return
         end, nothing = as_affine(d.one(ListLength(), cells)), zero(dtype_of(items))
         d.emit(ListAppend(), cells, nothing)
-        d.repeat(
-            (end - d.size(index),),
-            lambda k: d.emit(ListSet(), cells, end - k, d.one(ListGet(), cells, end - k - 1)),
-        )
+
+        def move_up(k: Affine) -> None:
+            d.emit(ListSet(), cells, end - k, d.one(ListGet(), cells, end - k - 1))
+
+        d.repeat((end - d.size(index),), move_up)
         d.emit(ListSet(), cells, d.size(index), nothing)

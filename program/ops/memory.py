@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..derivatives import Linear, Shadows
@@ -22,7 +22,6 @@ def allocate(xp: Any, type_: Array, shape: Sequence[int]) -> Any:
     return array.transpose([type_.order.index(axis) for axis in range(type_.ndim)])
 
 
-@dataclass(frozen=True)
 class Empty(Linear):
     """A new, uninitialised array. Its operands are its sizes."""
 
@@ -48,7 +47,6 @@ class Window(NamedTuple, Generic[T]):
     starts: Sequence[T]  # One for each axis of the base.
 
 
-@dataclass(frozen=True)
 class View(Linear):
     """An affine window on an array: a basic key, a transpose, a broadcast, a diagonal.
 
@@ -122,7 +120,6 @@ class View(Linear):
         return [view]
 
 
-@dataclass(frozen=True)
 class Reshape(Linear):
     """The same elements, in C order, under another shape of the same size.
 
@@ -154,7 +151,6 @@ class Reshape(Linear):
         d.add(base, d.one(Reshape(ravel=True), flowing, *d.shape(base)))
 
 
-@dataclass(frozen=True)
 class Reinterpret(Linear):
     """The bytes from `offset` on of each element, seen as `dtype`: `.view`, `.real`, `.imag`."""
 

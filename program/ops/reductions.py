@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..derivatives import Derivatives, Linear, Shadows, Tangents
-from ..ir import Affine, Effects, Op, Operand, Spec
+from ..ir import Affine, Op, Operand, Spec
 from ..loops import Loops
-from ..types import INT, Array, DType, Packing, Scalar, c_order
+from ..types import INT, Array, DType, Scalar, c_order
 from ..values import array_type, constant, dtype_of
 
 _IDENTITIES = {"add": 0, "multiply": 1, "logical_and": 1, "logical_or": 0, "logical_xor": 0}
@@ -50,7 +50,6 @@ def _laid_out(result: Any, order: Sequence[int]) -> Any:
     return result.transpose(order).copy().transpose(inverse)
 
 
-@dataclass(frozen=True)
 class Reduce(Op):
     """Combine `initial` and the elements along `axes`, in any order, by one of `REDUCTIONS`.
 
@@ -67,19 +66,14 @@ class Reduce(Op):
     def of(function: str, array: Operand, axes: Sequence[int]) -> Reduce:
         """The reduction whose result keeps the operand's axis order, as NumPy's does."""
         type_ = _without(array, axes, dtype_of(array)).type
-        return Reduce(
-            function, tuple(sorted(axes)), type_.order if isinstance(type_, Array) else ()
-        )
+        order = type_.order if isinstance(type_, Array) else ()
+        return Reduce(function, tuple(sorted(axes)), order)
 
     def infer(self, array: Operand, initial: Operand) -> Sequence[Spec]:
         assert self.function in REDUCTIONS and initial.type == Scalar(dtype_of(array))
         type_, shape = _without(array, self.axes, dtype_of(array))
-        return [
-            Spec(replace(type_, order=self.order) if isinstance(type_, Array) else type_, shape)
-        ]
-
-    def effects(self, array: Operand, initial: Operand) -> Effects:
-        return Effects(reads=[array])
+        result = replace(type_, order=self.order) if isinstance(type_, Array) else type_
+        return [Spec(result, shape)]
 
     def run(self, xp: Any, array: Any, initial: Any) -> Sequence[Any]:
         result = getattr(xp, self.function).reduce(array, self.axes, array.dtype, initial=initial)
@@ -122,7 +116,6 @@ class Reduce(Op):
         return hits, initial_hits, d.map("maximum", count, 1)
 
 
-@dataclass(frozen=True)
 class ArgReduce(Op):
     """The first position of the least or greatest element, or of a NaN, along the last axis.
 
@@ -138,22 +131,16 @@ class ArgReduce(Op):
         shape = array.shape[:-1]
         return [Spec(Array(INT.dtype, c_order(len(shape))) if shape else INT, shape)]
 
-    def effects(self, array: Operand) -> Effects:
-        return Effects(reads=[array])
-
     def run(self, xp: Any, array: Any) -> Sequence[Any]:
         result = getattr(xp, self.function)(array, axis=-1)
         return [result.copy() if array.ndim > 1 else int(result)]
 
     def lower(self, loops: Loops, array: Operand) -> None:
         at = loops.over(array.shape)
-        found = loops.reduce(
-            self.function, at[-1:], loops.load(array, at), loops.load(Affine(0), ())
-        )
-        loops.store(loops.results[0], at[:-1], found)
+        element, first = loops.load(array, at), loops.load(Affine(0), ())
+        loops.store(loops.results[0], at[:-1], loops.reduce(self.function, at[-1:], element, first))
 
 
-@dataclass(frozen=True)
 class Scan(Linear):
     """`function.accumulate` along `axis`, strictly in order."""
 
@@ -166,12 +153,7 @@ class Scan(Linear):
     def infer(self, array: Operand) -> Sequence[Spec]:
         type_ = array_type(array)
         assert 0 <= self.axis < type_.ndim == len(self.order)
-        return [
-            Spec(Array(type_.dtype, self.order, Packing.DENSE, True, type_.certain), array.shape)
-        ]
-
-    def effects(self, array: Operand) -> Effects:
-        return Effects(reads=[array])
+        return [Spec(Array(type_.dtype, self.order, certain=type_.certain), array.shape)]
 
     def run(self, xp: Any, array: Any) -> Sequence[Any]:
         result = getattr(xp, self.function).accumulate(array, self.axis, array.dtype)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ..ir import Affine, Effects, Op, Operand, Spec
 from ..types import Scalar
 from .indexing import GetElement
 
 
-@dataclass(frozen=True)
 class Latest(Op):
     """The number that the input at `position` stands for, as the executor has last read it.
 
@@ -29,7 +27,6 @@ class Latest(Op):
         return Effects(volatile=True)
 
 
-@dataclass(frozen=True)
 class VolatileElement(GetElement):
     """An element that may change though the program does not write it."""
 

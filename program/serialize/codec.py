@@ -7,19 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import ops
+from .. import ops, recipes
 from ..ir import Op
-from ..recipes import (
-    Call,
-    Literal,
-    ObjectRecipe,
-    Pick,
-    Rows,
-    Slot,
-    call_method,
-    call_with,
-    error_of,
-)
+from ..recipes import Call, Literal, ObjectRecipe, Pick, Rows, Slot
 from ..types import DTYPES, Array, DType, ListOf, Packing, Scalar, Type
 from .archive import FileFormatError, expect
 from .names import UFUNC_METHODS, allows_method, function_named, name_of
@@ -27,7 +17,7 @@ from .names import UFUNC_METHODS, allows_method, function_named, name_of
 MAX_RANK = 32
 _DTYPES = {dtype.name: np.dtype(dtype.name) for dtype in DTYPES}
 _PACKINGS = {"strided": Packing.STRIDED, "unit": Packing.UNIT, "dense": Packing.DENSE}
-_TAKE_FUNCTIONS = (call_with, error_of, *UFUNC_METHODS)  # As their first argument.
+_TAKE_FUNCTIONS = (recipes.call_with, recipes.error_of, *UFUNC_METHODS)  # As their first argument.
 
 
 class Unsavable(Exception):
@@ -168,7 +158,7 @@ def write_recipe(recipe: ObjectRecipe) -> Any:
     args: tuple[Any, ...] = recipe.args
     if recipe.function in _TAKE_FUNCTIONS:
         found["function"], args = _write_function(args[0].value), args[1:]
-    if recipe.function is call_method and not allows_method(args[1].value):
+    if recipe.function is recipes.call_method and not allows_method(args[1].value):
         raise Unsavable(f"a call of the method `{args[1].value}`")
     keywords = {key: write_recipe(arg) for key, arg in recipe.kwargs}
     return found | {"args": [*map(write_recipe, args)], "keywords": keywords}
@@ -211,11 +201,18 @@ def _plain(read: Callable[[Any], Any]) -> Codec:
 _FLAG, _NAME = _plain(lambda found: exactly(bool, found)), _plain(label)
 _AXIS, _POSITION = _plain(lambda found: natural(found, MAX_RANK)), _plain(natural)
 _ORDER, _ITEM = _plain(_read_order), Codec(write_type, _read_item_type)
+_HOST_FIELDS = {
+    "call": Codec(write_recipe, _read_call),
+    "results": _tuples(_ITEM),
+    "shapes": _tuples(_tuples(_optional(_POSITION))),
+    "writes": _tuples(_POSITION),
+    **dict.fromkeys(("views", "quiet"), _FLAG),
+}
 
 OPS: dict[str, tuple[type[Op], dict[str, Codec]]] = {
     "if": (ops.If, {}),
     "loop": (ops.Loop, {}),
-    "guard": (ops.Guard, {}),
+    "guard": (ops.EntryGuard, {}),
     "check": (ops.Check, {"error": Codec(write_recipe, read_recipe)}),
     "map": (ops.Map, {"function": _NAME, "result": _ITEM}),
     "iota": (ops.Iota, {}),
@@ -238,16 +235,7 @@ OPS: dict[str, tuple[type[Op], dict[str, Codec]]] = {
     "list_get": (ops.ListGet, {"fixed": _tuples(_AXIS)}),
     "list_set": (ops.ListSet, {}),
     "list_pop": (ops.ListPop, {}),
-    "host": (
-        ops.HostCall,
-        {
-            "call": Codec(write_recipe, _read_call),
-            "results": _tuples(_ITEM),
-            "shapes": _tuples(_tuples(_optional(_POSITION))),
-            "writes": _tuples(_POSITION),
-            **dict.fromkeys(("views", "quiet"), _FLAG),
-        },
-    ),
+    "host": (ops.HostCall, _HOST_FIELDS),
 }
 
 

@@ -104,9 +104,8 @@ class Preconditions:
         """`a * b`, which is exact if all `tests` hold afterwards."""
         if max(map(abs, integers.product_limits(a, b))) <= _REACH:
             return integers.multiply(self.builder, a, b)
-        tests.append(
-            self.builder.negate(self.builder.scalar("multiply_overflows", BOOL.dtype, a, b))
-        )
+        overflows = self.builder.scalar("multiply_overflows", BOOL.dtype, a, b)
+        tests.append(self.builder.negate(overflows))
         return as_affine(self.builder.scalar("multiply", INT.dtype, a, b))
 
     def emit(self, op: Op, *operands: Operand) -> tuple[Operand, ...]:
@@ -155,7 +154,9 @@ class Preconditions:
                 self._index(index, self.builder.one(ops.ListLength(), items))
                 if isinstance(op, ops.ListGet) and op.fixed:
                     item = self.builder.one(ops.ListGet(), items, index)
-                    self._fixed_lengths(item, op.fixed, rest)
+                    for axis, claimed in zip(op.fixed, map(as_affine, rest), strict=True):
+                        same = integers.equal(self.builder, item.shape[axis], claimed)
+                        self._require("shapes differ", same)
             case ops.NewList(result), _:
                 expect(isinstance(result, ListOf), "a new list is no list")
             case ((ops.Reinterpret() | ops.Nonzero() | ops.ListLength() | ops.ListAppend()), _):
@@ -170,13 +171,6 @@ class Preconditions:
         _expect_function(op.function, op.result.dtype, *map(dtype_of, operands))
         dense = isinstance(op.result, Scalar) or op.result.packing == Packing.DENSE
         expect(dense, "a new array has gaps")
-
-    def _fixed_lengths(
-        self, item: Operand, axes: Sequence[int], claimed: Sequence[Operand]
-    ) -> None:
-        for axis, length in zip(axes, claimed, strict=True):
-            same = integers.equal(self.builder, item.shape[axis], as_affine(length))
-            self._require("shapes differ", same)
 
     def _view(self, op: ops.View, base: Operand, operands: Sequence[Affine]) -> None:
         """Require the view to be empty, or its extreme positions to lie inside the base."""
@@ -223,9 +217,8 @@ class Preconditions:
         """As unsigned numbers, negative indices are huge."""
         one, type_ = self.builder.one, partial(Array, order=c_order(len(index.shape)))
         unsigned = one(ops.Map("cast", type_(_UNSIGNED)), index)
-        below = one(
-            ops.Map("less", type_(BOOL.dtype)), unsigned, self.builder.cast(length, _UNSIGNED)
-        )
+        limit = self.builder.cast(length, _UNSIGNED)
+        below = one(ops.Map("less", type_(BOOL.dtype)), unsigned, limit)
         return one(ops.Reduce.of("logical_and", below, range(len(index.shape))), below, TRUE)
 
     def _host(self, op: ops.HostCall, operands: Sequence[Operand]) -> tuple[Operand, ...]:

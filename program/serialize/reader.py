@@ -53,7 +53,7 @@ class NodeReader(Preconditions):
         """Guard a test on the inputs, and give its truth; None if it must be left to a check."""
         if self.builder.depth(test):
             return None
-        self.builder.append(ops.Guard(), [test], [], depth=0)
+        self.builder.append(ops.EntryGuard(), [test], [], depth=0)
         return True
 
     def require(self, test: Operand, text: str) -> None:
@@ -61,10 +61,8 @@ class NodeReader(Preconditions):
         expect(test.type == BOOL, "a test is no boolean")
         truth = self.settle(test) if isinstance(test, Value) else None
         if not truth:
-            problem = (
-                f"`{self.name}` was saved for arguments with {text}; "
-                "save it again with examples like these"
-            )
+            advice = "save it again with examples like these"
+            problem = f"`{self.name}` was saved for arguments with {text}; {advice}"
             self.check(test if truth is None else FALSE, message(ValueError, problem))
             return
         node = test.node if isinstance(test, Value) else None
@@ -126,7 +124,7 @@ class NodeReader(Preconditions):
                 return self._branch(node["regions"], *operands)
             case ops.Loop():
                 return self._loop(node["regions"], *operands)
-            case ops.Guard():
+            case ops.EntryGuard():
                 self.require(operands[0], label(node["text"]))
             case ops.Check(error):
                 self.check(operands[0], error, *operands[1:])
@@ -187,10 +185,9 @@ class NodeReader(Preconditions):
         reached = [arm for arm in arms if arm is not None] or [()]
         for a, b in zip(reached[0], reached[-1], strict=True):
             _joined(a.type, b.type)
+        unset = tuple(undefined(operand.type) for operand in reached[0])
         for scope, arm in zip(scopes, arms, strict=True):
-            scope.region.results = (
-                tuple(undefined(o.type) for o in reached[0]) if arm is None else arm
-            )
+            scope.region.results = unset if arm is None else arm
         results = self.builder.branch(test, scopes[0].region, scopes[1].region)
         if arms == [None, None]:
             raise Ended

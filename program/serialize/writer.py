@@ -8,7 +8,7 @@ from typing import Any
 
 from ..ir import Affine, Node, Operand, Region, Value
 from ..location import Location
-from ..ops import Guard
+from ..ops import EntryGuard
 from ..text import formula
 from ..types import Opaque
 from .codec import Unsavable, write_literal, write_op, write_type
@@ -45,8 +45,8 @@ class NodeWriter:
         found = write_op(node.op)
         found["at"] = [os.path.basename(node.at.file).strip("<>"), node.at.line, node.at.function]
         found["operands"] = [*map(self.operand, node.operands)]
-        if isinstance(node.op, Guard):
-            found["text"] = formula(node.operands[0], self._names)[:1000]
+        if isinstance(node.op, EntryGuard):
+            found["text"] = formula(node.test, self._names)[:1000]
         if node.regions:
             found["regions"] = [*map(self.region, node.regions)]
         return found | {"defines": [*map(self.definition, node.results)]}

@@ -13,19 +13,14 @@ from ..loops.expressions import ARG_REDUCTIONS, Reduction
 from ..loops.ir import Kernel, Mode, Write
 from .scalars import c_type, call, convert, element_type, literal
 
-_OPERATORS = {
+_OPERATORS = {  # In an OpenMP `reduction` clause.
     "add": "+",
     "multiply": "*",
-    "minimum": "min",
-    "maximum": "max",
-    "fmin": "min",
-    "fmax": "max",
-    "bitwise_and": "&",
-    "bitwise_or": "|",
-    "bitwise_xor": "^",
-    "logical_and": "&",
-    "logical_or": "|",
-    "logical_xor": "^",
+    **dict.fromkeys(["minimum", "fmin", "argmin"], "min"),
+    **dict.fromkeys(["maximum", "fmax", "argmax"], "max"),
+    **dict.fromkeys(["bitwise_and", "logical_and"], "&"),
+    **dict.fromkeys(["bitwise_or", "logical_or"], "|"),
+    **dict.fromkeys(["bitwise_xor", "logical_xor"], "^"),
 }
 RUN_OF_TERMS = 1024  # A sum of doubles is compensated after so many terms; see `ts_carry`.
 _ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
@@ -56,9 +51,7 @@ class Accumulator:
 
     @property
     def _operator(self) -> str:
-        operator = _OPERATORS[
-            {"argmin": "fmin", "argmax": "fmax"}.get(self.function, self.function)
-        ]
+        operator = _OPERATORS[self.function]
         return _ON_BOOLEANS.get(operator, operator) if self.dtype.kind == "b" else operator
 
     def _identity(self) -> Any:
@@ -118,11 +111,8 @@ class Accumulator:
 
     def clause(self, state: Sequence[str]) -> str | None:
         """What OpenMP must be told to vectorise the loop; None if it cannot."""
-        if (
-            self.finds_position
-            or self.keeps_order
-            or (self.dtype.kind == "c" and not self.in_parts)
-        ):
+        is_struct = self.dtype.kind == "c" and not self.in_parts
+        if self.finds_position or self.keeps_order or is_struct:
             return None
         is_declared = self.dtype.kind == "f" and self._operator in ("min", "max")
         operators = [self.function if is_declared else self._operator, "+"]

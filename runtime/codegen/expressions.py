@@ -95,10 +95,10 @@ class ExprEmitter:
 
     @contextmanager
     def inside(
-        self, head: Sequence[str], loop_vars: Mapping[LoopVar, str], is_branch: bool = False
+        self, *head: str, binds: Mapping[LoopVar, str] = {}, is_branch: bool = False
     ) -> Iterator[None]:
-        """Open a C block that binds `loop_vars`. `head` is its first line, after any pragma."""
-        self.scopes.append(CScope(loop_vars, is_branch, is_vector=len(head) > 1))
+        """Open a C block that `binds` loop variables. `head` is any pragma, then its first line."""
+        self.scopes.append(CScope(binds, is_branch, is_vector=len(head) > 1))
         yield
         body = self.scopes.pop().lines
         self.lines.extend([*head[:-1], *braced(head[-1], body)])
@@ -106,14 +106,14 @@ class ExprEmitter:
     @contextmanager
     def loop_over(self, span: LoopRange, hint: Sequence[str] = ()) -> Iterator[str]:
         name = self.fresh("i")
-        with self.inside([*hint, counting(name, span.start, span.stop)], span.at(name)):
+        with self.inside(*hint, counting(name, span.start, span.stop), binds=span.at(name)):
             yield name
 
     @contextmanager
     def strips(self, span: LoopRange, length: int) -> Iterator[LoopRange]:
         name = self.fresh("j")
         head = f"for (int64_t {name} = {span.start}; {name} < {span.stop}; {name} += {length})"
-        with self.inside([head], {}):
+        with self.inside(head):
             stop = self.temporary("int64_t", f"ts_min({span.stop}, {name} + {length})")
             yield LoopRange(span.loop_vars, name, stop)
 
@@ -190,7 +190,7 @@ class ExprEmitter:
         name = self.fresh("t")
         self.lines.append(declare(c_type(expr.dtype), name))
         for head, arm in ((f"if ({' && '.join(tests)})", expr.inside), ("else", expr.outside)):
-            with self.inside([head], {}, is_branch=True):
+            with self.inside(head, is_branch=True):
                 value = self.value(arm)
                 self.lines.append(f"{name} = {value};")
         return name
@@ -253,7 +253,7 @@ class ExprEmitter:
         with self.strips(span, RUN_OF_TERMS) if carry and cuts else nullcontext(span) as run:
             yield run
             if carry:
-                with self.inside([f"if (({carry.terms} += {run.length}) >= {RUN_OF_TERMS})"], {}):
+                with self.inside(f"if (({carry.terms} += {run.length}) >= {RUN_OF_TERMS})"):
                     self.lines.extend([*carry.lines, f"{carry.terms} = 0;"])
 
     @contextmanager

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -38,9 +39,7 @@ def pointer_type(array: Operand) -> str:
 
 def product(*factors: str) -> str:
     """Equal products have equal text, so that a kernel takes them as one parameter."""
-    number = 1
-    for factor in filter(str.isdigit, factors):
-        number *= int(factor)
+    number = math.prod(int(factor) for factor in factors if factor.isdigit())
     rest = [factor for factor in factors if not factor.isdigit()] if number else []
     rest += [integer(number)] if number != 1 or not rest else []
     return rest[0] if len(rest) == 1 else f"({' * '.join(rest)})"
@@ -120,7 +119,10 @@ class CNames:
     def _borrowed(self, node: Node) -> Descriptor:
         op, (result,), base = node.op, node.results, self.array(node.operands[0])
         if isinstance(op, View):
-            data, strides = self._window(op, base, self.sizes(node.operands[1:]))
+            _, steps, starts = op.window(self.sizes(node.operands[1:]))
+            data = total([base.data, *map(product, starts, base.strides)])
+            moves = [(at, product(n, base.strides[to])) for (at, to), n in zip(op.links, steps)]
+            strides = tuple(total(n for at, n in moves if at == axis) for axis in range(op.ndim))
         elif isinstance(op, Reinterpret):
             size = op.dtype.itemsize
             data = f"(({pointer_type(result)}){base.data} + {op.offset // size})"
@@ -134,14 +136,3 @@ class CNames:
         elif not array_type(result).writable:
             tag = f"({base.tag} < 0 ? -{tag} : {tag})"
         return Descriptor(base.buffer, data, tag, strides)
-
-    def _window(
-        self, view: View, base: Descriptor, operands: Sequence[str]
-    ) -> tuple[str, tuple[str, ...]]:
-        window = view.window(operands)
-        links = list(zip(view.links, window.steps, strict=True))
-        strides = tuple(
-            total(product(step, base.strides[to]) for (at, to), step in links if at == axis)
-            for axis in range(view.ndim)
-        )
-        return total([base.data, *map(product, window.starts, base.strides)]), strides

@@ -134,9 +134,8 @@ def _environment() -> str:
 def _toolchains() -> Iterator[_Toolchain]:
     """What to try, in order."""
     find_compiler()  # It raises if there is none.
-    toolchains = (
-        _Toolchain(c, tuning) for c in _compilers() if c not in _broken for tuning in _tunings()
-    )
+    working = (compiler for compiler in _compilers() if compiler not in _broken)
+    toolchains = (_Toolchain(compiler, tuning) for compiler in working for tuning in _tunings())
     return (toolchain for toolchain in toolchains if not cache.read(toolchain.key("refused")))
 
 

@@ -28,9 +28,8 @@ def numpy_api() -> object:
     """The capsule with the table of NumPy's C functions. Its name is private, and may change."""
     with contextlib.suppress(ImportError, AttributeError):
         capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
-        unpack = ctypes.PYFUNCTYPE(
-            ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_void_p
-        )
+        pointer = ctypes.c_void_p
+        unpack = ctypes.PYFUNCTYPE(ctypes.POINTER(pointer), ctypes.py_object, pointer)
         table = unpack(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
         if ctypes.PYFUNCTYPE(ctypes.c_uint)(table[0])() == _NUMPY_ABI:
             return capsule

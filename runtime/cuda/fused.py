@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,21 +13,18 @@ from tostatic.program.ir import Affine, Operand, Region, Value, values_in
 from tostatic.program.ops import Loop, Map
 from tostatic.program.ops.memory import allocate
 from tostatic.program.program import Program
-from tostatic.program.types import INT, Scalar
+from tostatic.program.types import Scalar
 from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node
 from ..boundary import Stats
 from ..loops import Action, Block, Kernel, schedule
 from ..loops.expressions import Apply, Expr, Leaf
-from .launches import Launch
+from .launches import NULL, Launch, Launcher
 from .placement import Placement, is_arithmetic
-from .source import BLOCK, OPTIONS
+from .source import OPTIONS
 from .stepwise import DeviceRun, Stepwise
 from .transfers import Cells, Resident
 from .whole_loops import CheckFailed, LoopLaunch
-
-_MOST_THREADS = 1 << 30  # Beyond that, each takes several points.
-_NULL = np.intp(0)
 
 
 class Fused(Stepwise):
@@ -128,15 +125,15 @@ class _FusedRun(DeviceRun):
     def _run_loop(self, action: Action) -> None:
         """After a failed check the host runs the loop again, up to the iteration that raises."""
         node, launch, (body,) = action.node, self.placement.launches.get(action), action.blocks
-        count = self.get(node.operands[0])
+        count = self.get(node.count)
         if isinstance(launch, LoopLaunch) and max(count, 0) >= launch.fewest_iterations:
             with contextlib.suppress(CheckFailed):
                 return self._launch(launch)
         self.fused.prepare(body)
-        carried, invariant = [*map(self.held, node.operands[1:])], self.placement.invariant[action]
+        carried, invariant = [*map(self.held, node.initial)], self.placement.invariant[action]
         for index in range(count):
-            go_on, *carried = self.region(body.region, index, *carried)
-            if not go_on:
+            proceeds, *carried = self.region(body.region, index, *carried)
+            if not proceeds:
                 break
             self.settled |= invariant
         self.settled -= invariant
@@ -144,37 +141,24 @@ class _FusedRun(DeviceRun):
 
     def _launch(self, launch: Launch) -> None:
         cells = Cells(self.cupy, len(launch.results)) if launch.results else None
-        launch.run(_Launcher(self, launch), cells and cells.memory)
+        # Held here, or a scalar that is fetched meanwhile would give its cell back to the pool.
+        scalars = {value: self.values[value] for value in launch.names.scalars.given}
+        arguments = [*self._arguments(launch, scalars)]
+        launcher = Launcher(self.cupy, self.get, self.fused.functions[launch], arguments)
+        launch.run(launcher, cells and cells.memory)
         for cell, result in enumerate(launch.results):
             assert cells and isinstance(result, Value)
             self.values[result] = Resident(cells, cell, dtype_of(result))
 
-
-class _Launcher:
-    def __init__(self, run: _FusedRun, launch: Launch) -> None:
-        self.cupy, self.get, self.arguments = run.cupy, run.get, []
-        self.functions = run.fused.functions[launch]
-        # Held here, or a scalar that is fetched meanwhile would give its cell back to the pool.
-        self.scalars = {value: run.values[value] for value in launch.names.given_scalars}
-        for value, strides in launch.names.bases.items():
-            array = run.get(value)
-            self.arguments.append(_NULL if array is None else array)
-            steps = (
-                0 if array is None else array.strides[axis] // array.itemsize for axis in strides
-            )
-            self.arguments += map(INT.dtype.type, steps)
-        for value, held in self.scalars.items():
+    def _arguments(self, launch: Launch, scalars: dict[Value, Any]) -> Iterator[Any]:
+        """The values for the parameters that `KernelParameters.signature` declares."""
+        for base, strides in launch.names.bases.items():
+            array = self.get(base)
+            yield NULL if array is None else array
+            for axis in strides:
+                yield np.int64(0 if array is None else array.strides[axis] // array.itemsize)
+        for value, held in scalars.items():
             on_device = isinstance(held, Resident)
-            self.arguments.append(dtype_of(value).type(0 if on_device else held))
-            if value in run.placement.resident:
-                self.arguments.append(np.intp(held.address) if on_device else _NULL)
-
-    def __call__(
-        self, stage: int, threads: int, points: int, scratch: Any = None, results: Any = None
-    ) -> None:
-        """Launch one stage on CuPy's current stream, without waiting."""
-        if (threads := min(threads, _MOST_THREADS)) > 0:
-            buffers = (_NULL if buffer is None else buffer for buffer in (scratch, results))
-            arguments = (np.int64(threads), np.int64(points), *buffers, *self.arguments)
-            grid, block = (-(-threads // BLOCK),), (min(threads, BLOCK),)
-            self.functions[stage](grid, block, arguments)
+            yield dtype_of(value).type(0 if on_device else held)
+            if value in self.placement.resident:
+                yield np.intp(held.address) if on_device else NULL

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,27 +19,37 @@ from ..codegen.accumulators import accumulator_of, accumulators_of
 from ..codegen.names import product
 from ..codegen.scalars import c_type
 from ..loops.access import collapse, outer_reductions, prefers_inside
-from ..loops.expressions import ARG_REDUCTIONS, Leaf, LoopVar, Reduction, trip_count
+from ..loops.expressions import Leaf, LoopVar, Reduction, trip_count
 from ..loops.ir import TINY, Kernel, Mode
 from .threads import KernelParameters, ThreadEmitter, is_atomic, singly
 from .transfers import Cells
 
+NULL = np.intp(0)
+BLOCK = 256  # Threads.
+_MOST_THREADS = 1 << 30  # Beyond that, each takes several points.
 FAN = 384  # The partial results that one thread combines.
 LANES = 512  # The threads that share one long reduction,
 _FEW_POINTS = 4096  # if the kernel has no more points than this.
 _PACKED_TOGETHER = 16  # The points of a mask that one thread looks at.
 
 
-class Launcher(Protocol):
+class Launcher(NamedTuple):
     """One run of one `Launch`."""
 
     cupy: Any
-
-    def get(self, operand: Operand) -> Any: ...
+    get: Callable[[Operand], Any]  # An operand's array, or its number on the host.
+    functions: Sequence[Any]  # A `RawKernel` for each stage.
+    arguments: Sequence[Any]  # Those after the first four, which all stages take.
 
     def __call__(
         self, stage: int, threads: int, points: int, scratch: Any = None, results: Any = None
-    ) -> None: ...
+    ) -> None:
+        """Launch one stage on CuPy's current stream, without waiting."""
+        if (threads := min(threads, _MOST_THREADS)) > 0:
+            buffers = (NULL if buffer is None else buffer for buffer in (scratch, results))
+            arguments = (np.int64(threads), np.int64(points), *buffers, *self.arguments)
+            grid, block = (-(-threads // BLOCK),), (min(threads, BLOCK),)
+            self.functions[stage](grid, block, arguments)
 
 
 class Launch:
@@ -93,7 +103,7 @@ def _only_spreads(kernel: Kernel, var: LoopVar) -> bool:
 def _long_reductions(kernel: Kernel) -> list[Reduction]:
     """The reductions that may be long, and can be cut up in any way."""
     long = [r for r in outer_reductions(kernel) if (trip_count(r.loop_vars) or LANES) >= LANES]
-    return [each for each in long if each.function not in ARG_REDUCTIONS]
+    return [each for each in long if not each.finds_position]
 
 
 class _Points(Launch):
@@ -108,14 +118,14 @@ class _Points(Launch):
         self.loop_vars = [var for var in kernel.loop_vars if var not in serial]
         groups = singly(self.loop_vars) if ordered else collapse(kernel)
         with thread.own_points(groups), thread.nest(serial):
-            for write in kernel.writes if atomic else ():
-                thread.combine_atomically(write)
-            if not atomic:
+            if atomic:
+                for write in kernel.writes:
+                    thread.combine_atomically(write)
+            else:
                 thread.point(kernel, [])
-            for write in kernel.writes:
-                if write.mode is Mode.DEFINE:
-                    thread.store_result(len(self.results), write.target, thread.value(write.value))
-                    self.results.append(write.target)
+            for write in kernel.definitions:
+                thread.store_result(len(self.results), write.target, thread.value(write.value))
+                self.results.append(write.target)
         self.all_vars = kernel.loop_vars
 
     def run(self, launch: Launcher, results: Any) -> None:
@@ -198,9 +208,8 @@ class _ScalarReduction(Launch):
 
         thread = self.stage()
         states = [*map(thread.declare_state, accs.values())]
-        with thread.own_points(
-            collapse(kernel), any(each.finds_position for each in accs.values())
-        ):
+        in_order = any(each.finds_position for each in accs.values())
+        with thread.own_points(collapse(kernel), in_order):
             thread.point(kernel, states)
         self._hand_on(thread, states)
 
@@ -218,7 +227,7 @@ class _ScalarReduction(Launch):
 
     def _hand_on(self, thread: ThreadEmitter, states: Sequence[Sequence[str]]) -> None:
         """A thread that is alone has the results. Others leave their states for the next launch."""
-        with thread.inside(["if (threads == 1)"], {}, is_branch=True):
+        with thread.inside("if (threads == 1)", is_branch=True):
             for k, (write, each) in enumerate(self.accs.items()):
                 final = thread.declare_state(each, thread.other(write))
                 thread.lines.append(each.update(final, states[k]))
@@ -254,20 +263,16 @@ class _LastWins(Launch):
         self.table = tuple(first.target.shape[axis] for axis in axes)
         keys = [tuple(write.index[axis] for axis in axes) for write in kernel.writes]
         ranks = {key: rank for rank, key in enumerate(keys)}
-        actions: list[Callable[[str, str], str]] = [
-            "{} = {};".format,
-            "if ({0} < {1}) atomicMax(&{0}, {1});".format,
-        ]
-        for action in actions:
+        for action in ("{} = {};", "if ({0} < {1}) atomicMax(&{0}, {1});"):
             thread = self.stage()
             with thread.own_points(singly(keyed)):
                 for key, rank in ranks.items():
-                    thread.lines.append(action(*self._claim(thread, key, rank, len(keys))))
+                    thread.lines.append(action.format(*self._claim(thread, key, rank, len(keys))))
         thread = self.stage()
         with thread.own_points(singly(kernel.loop_vars)):
             for write, key in zip(kernel.writes, keys, strict=True):
                 holds = "if ({} == {})".format(*self._claim(thread, key, ranks[key], len(keys)))
-                with thread.inside([holds], {}, is_branch=True):
+                with thread.inside(holds, is_branch=True):
                     thread.store([write])
 
     def _claim(self, thread: ThreadEmitter, key: Shape, rank: int, ranks: int) -> tuple[str, str]:
@@ -296,7 +301,7 @@ class _Pack(Launch):
             count = thread.temporary("int64_t", start)
             with (
                 thread.own_points(singly(kernel.loop_vars), in_order=True),
-                thread.inside([f"if ({thread.value(selected)})"], {}, is_branch=True),
+                thread.inside(f"if ({thread.value(selected)})", is_branch=True),
             ):
                 for write in writes:
                     value = thread.value(write.value)

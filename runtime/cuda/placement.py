@@ -27,13 +27,10 @@ def cuda_source(program: Program) -> str:
 
 def is_arithmetic(step: Step) -> bool:
     """Whether the step only computes a scalar from scalars, which the host can do as well."""
-    return (
-        isinstance(step, Kernel)
-        and step.writes[0].mode is Mode.DEFINE
-        and all(
-            isinstance(e, Apply) or (isinstance(e, Leaf) and not e.parts) for e in step.expressions
-        )
-    )
+    if not isinstance(step, Kernel) or step.writes[0].mode is not Mode.DEFINE:
+        return False
+    exprs = step.expressions
+    return all(isinstance(e, Apply) or (isinstance(e, Leaf) and not e.parts) for e in exprs)
 
 
 class Placement:
@@ -53,7 +50,7 @@ class Placement:
     def _launches(self, block: Block) -> Iterator[tuple[Step, Launch]]:
         graph, wanted = self.loops.graph, self._wanted_on_host(block)
         self.blocks[block.region] = block, self._expiries(block)
-        self.resident.update(block.region.params[1:])
+        self.resident.update(block.region.carried)
         for step in block.steps:
             uses, defines = graph.of(step).uses, graph.of(step).defines
             launch: Launch | None = None
@@ -82,11 +79,10 @@ class Placement:
 
     def _wanted_on_host(self, block: Block) -> set[Value]:
         """The scalars that checks, tests and host calls need: they are worked out on the host."""
-        wanted = {*values_in(block.region.results[0])} if block.region.params else set()
+        wanted = {*values_in(block.region.proceeds)} if block.region.params else set()
         for step in reversed(block.steps):
             if isinstance(step, Action):
-                operands = step.node.operands[: 1 if step.blocks else None]
-                wanted.update(value for operand in operands for value in values_in(operand))
+                wanted.update(values_in(*step.node.operands[: 1 if step.blocks else None]))
             elif is_arithmetic(step) and self.loops.graph.of(step).defines <= wanted:
                 wanted |= self.loops.graph.of(step).uses
         return wanted

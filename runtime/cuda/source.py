@@ -10,9 +10,8 @@ from pathlib import Path
 from tostatic.program.ir import Value
 from ..codegen.headers import expand_includes
 from ..codegen.syntax import braced
-from .launches import Launch
+from .launches import BLOCK, Launch
 
-BLOCK = 256  # Threads.
 OPTIONS = ("--fmad=false", "--device-int128", "-w")  # No contraction: NumPy rounds each product.
 
 _HEAD = f'extern "C" __global__ void __launch_bounds__({BLOCK}) @'

@@ -23,9 +23,7 @@ from ..reference import Reference, Run
 from .transfers import Mirror, upload
 
 # CuPy's versions of these round otherwise, or leave shifts and divisions by zero to C.
-_NUMPY_ONLY = frozenset(
-    ["floor_divide", "remainder", "fmod", "left_shift", "right_shift", "ldexp", "nextafter"]
-)
+_NUMPY_ONLY = "floor_divide remainder fmod left_shift right_shift ldexp nextafter".split()
 _REDUCING = {"add": "sum", "multiply": "prod", "minimum": "min", "maximum": "max"}
 _REDUCING |= {"logical_and": "all", "logical_or": "any"}
 _ADDED_AT = "iIlLqQefd"  # The dtypes that `cupy.add.at` takes.
@@ -79,10 +77,8 @@ class DeviceRun(Run):
             or (isinstance(op, Map) and op.function in _NUMPY_ONLY)
             or (isinstance(op, ArgReduce) and self.cupy.isnan(first).any())
             or (isinstance(op, Scan) and (op.function != "add" or first.dtype.char in "?e"))
-            or (
-                isinstance(op, IndexPut)
-                and (op.combine != "add" or first.dtype.char not in _ADDED_AT)
-            )
+            or (isinstance(op, IndexPut) and op.combine != "add")
+            or (isinstance(op, IndexPut) and first.dtype.char not in _ADDED_AT)
         ):
             return self._through_numpy(node, functools.partial(op.run, np), arguments)
         return super().compute(node, arguments)

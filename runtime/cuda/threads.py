@@ -22,7 +22,7 @@ Groups = Sequence[Sequence[LoopVar]]
 _WRAPPING = ("add", "subtract", "multiply", "negative", "square")
 
 
-class _Names(dict[Value, str]):
+class _GivenScalars(dict[Value, str]):
     def __init__(self) -> None:
         self.given: list[Value] = []
 
@@ -36,8 +36,7 @@ class KernelParameters(CNames):
 
     def __init__(self) -> None:
         super().__init__()
-        self.scalars = scalars = _Names()
-        self.given_scalars = scalars.given
+        self.scalars: _GivenScalars = _GivenScalars()
         self.bases: dict[Operand, dict[int, str]] = {}  # Each with its run-time strides, by axis.
 
     def array(self, array: Operand) -> Descriptor:
@@ -54,7 +53,7 @@ class KernelParameters(CNames):
         for array, strides in self.bases.items():
             parameters.append(f"{pointer_type(array)}{self.arrays[array].data}")
             parameters += [f"int64_t {stride}" for stride in strides.values()]
-        for value in self.given_scalars:
+        for value in self.scalars.given:
             name, dtype = self.scalars[value], dtype_of(value)
             parameters.append(f"{element_type(dtype)} {name}_given")
             if value in resident:
@@ -105,7 +104,7 @@ class ThreadEmitter(ExprEmitter):
         """Coalesce a nest into one loop. Each collapsed group counts in its last variable."""
         loop_vars = {var: "0" for group in groups for var in group}
         head = f"for (int64_t {name} = {start}; {name} < {stop}; {name} += {step})"
-        with self.inside([head], loop_vars):
+        with self.inside(head, binds=loop_vars):
             for group in reversed(groups[1:]):
                 length = product(*map(self.extent, group))
                 loop_vars[group[-1]] = self.temporary("int64_t", f"{name} % {length}")

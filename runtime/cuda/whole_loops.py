@@ -82,7 +82,7 @@ class LoopLaunch(Launch):
             thread.store_result(cell, result, self.names.scalar(result))
 
     def run(self, launch: Launcher, results: Any) -> None:
-        count = launch.get(self.node.operands[0]) if self.parallel else 1
+        count = launch.get(self.node.count) if self.parallel else 1
         if not self.checks:
             launch(0, count, count, None, results)
             return
@@ -115,9 +115,7 @@ class LoopLaunch(Launch):
         with thread.nest(kernel.loop_vars):
             thread.point(kernel, states)
         defined = [(w.target, acc.result(state)) for (w, acc), state in zip(accs.items(), states)]
-        defined += [
-            (w.target, thread.value(w.value)) for w in kernel.writes if w.mode is Mode.DEFINE
-        ]
+        defined += [(w.target, thread.value(w.value)) for w in kernel.definitions]
         return [*thread.lines, *(self._define(target, text) for target, text in defined)]
 
     def _assign(self, targets: Sequence[Value], sources: Sequence[Operand]) -> list[str]:
@@ -137,11 +135,10 @@ class LoopLaunch(Launch):
                 body = self._block(block)
                 lines += braced(head, body + self._assign(node.results, block.region.results))
             return lines
-        (block,) = action.blocks
-        (index, *carried), (go_on, *results) = block.region.params, block.region.results
-        lines += self._assign(node.results, node.operands[1:])
-        scalars[index] = self.names.fresh("i")
-        scalars.update(zip(carried, (scalars[result] for result in node.results), strict=True))
-        body = [*self._block(block), declare("bool", "goes_on", self.names.scalar(go_on))]
-        body += [*self._assign(carried, results), "if (!goes_on) break;"]
-        return lines + braced(counting(scalars[index], "0", first), body)
+        (block,), region = action.blocks, node.body
+        lines += self._assign(node.results, node.initial)
+        index = scalars[region.index] = self.names.fresh("i")
+        scalars.update(zip(region.carried, [scalars[result] for result in node.results]))
+        body = [*self._block(block), declare("bool", "goes_on", self.names.scalar(region.proceeds))]
+        body += [*self._assign(region.carried, region.updates), "if (!goes_on) break;"]
+        return lines + braced(counting(index, "0", first), body)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tostatic.program.ir import Operand, Shape
+from tostatic.program.ir import Affine, Operand, Shape
 from tostatic.program.types import Packing
 from tostatic.program.values import array_type
-from .expressions import Expr, Load, LoopVar, Reduction, computed_in, loop_vars_in, walk
+from .expressions import Expr, Load, LoopVar, Piecewise, Reduction, computed_in, loop_vars_in, walk
 from .ir import Kernel, Mode
 
 
@@ -57,7 +57,7 @@ def _is_contiguous(array: Operand, index: Shape, outer: LoopVar, inner: LoopVar)
 
 def _moves_along_rows(load: Load, var: LoopVar) -> bool:
     moving = [a for a in array_type(load.array).order if load.array.shape[a].known != 1]
-    return bool(moving) and var in dict(load.index[moving[-1]].terms)
+    return bool(moving) and load.index[moving[-1]].factor(var) != 0
 
 
 def copied_rows(kernel: Kernel) -> Load | None:
@@ -69,7 +69,7 @@ def copied_rows(kernel: Kernel) -> Load | None:
 
     def is_row(array: Operand, index: Shape) -> bool:
         type_ = array_type(array)
-        steps = [dict(index[axis].terms).get(var, 0) for axis in type_.order]
+        steps = [index[axis].factor(var) for axis in type_.order]
         return type_.packing != Packing.STRIDED and steps[-1:] == [1] and not any(steps[:-1])
 
     rows = is_row(load.array, load.index) and is_row(write.target, write.index)
@@ -113,6 +113,19 @@ def narrow_gathers(kernel: Kernel) -> list[Expr]:
     ]
     work = sum(expr.cost for expr in set(kernel.expressions).difference(walk(found)))
     return found if work >= 4 * len(found) + 4 else []
+
+
+def usual_tests(kernel: Kernel) -> list[Affine]:
+    """The tests that hold at nearly all points, and that can become bounds of the inner loop."""
+    usual = walk(kernel.roots, arms=1)
+    tests = [t for expr in usual if isinstance(expr, Piecewise) and expr.usual for t in expr.tests]
+    return [
+        test
+        for test in dict.fromkeys(tests)
+        if not computed_in([test])
+        and loop_vars_in([test]).issubset(kernel.loop_vars)
+        and abs(test.factor(kernel.loop_vars[-1])) <= 1
+    ]
 
 
 def costs(kernel: Kernel) -> dict[Shape, int]:

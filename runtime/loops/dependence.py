@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Affine, Operand, Shape, Value, values_in
+from tostatic.program.ir import Affine, Operand, Shape, Value, values_in, with_binds
 from tostatic.program.overlap import never_equal
 from tostatic.program.program import Program
 from tostatic.program.values import is_array
@@ -98,20 +98,19 @@ class DependenceGraph:
     def _of_action(self, action: Action) -> Footprint:
         node, effects = action.node, action.node.effects
         inner = [self.of(step) for block in action.blocks for step in block.steps]
-        defines = {v for result in node.results for v in (result, *dict(result.binds).values())}
+        defines = frozenset(with_binds(node.results))
         named = [*node.operands, *(n for result in node.results for n in result.shape)]
         uses = self.needs(named).union(*map(self.live_out, action.blocks)) - defines
         anything = self._exposed if effects.runs_python else ()
         writes = self.alias.writes(node).union(anything, *(part.writes for part in inner))
+        visible = effects.has_side_effects or not writes.isdisjoint(self._exposed)
         return Footprint(
             uses.union(*(part.uses for part in inner)),
-            frozenset(defines),
+            defines,
             self.alias.reads(node) | self.alias.reach(*effects.keeps),
             writes,
             raises=effects.raises or any(part.raises for part in inner),
-            visible=effects.has_side_effects
-            or not writes.isdisjoint(self._exposed)
-            or any(part.visible for part in inner),
+            visible=visible or any(part.visible for part in inner),
             guarded=True,
         )
 

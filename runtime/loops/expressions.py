@@ -88,7 +88,8 @@ class Expr(metaclass=_Interned):
 
     @cached_property
     def as_index(self) -> Affine:
-        return Affine.of(Computed(self))
+        """This int64 element, for use in an index."""
+        return self.sizes[0] if isinstance(self, Leaf) and self.sizes else Affine.of(Computed(self))
 
 
 @dataclass(eq=False)
@@ -136,6 +137,7 @@ class Reduction(Expr):
         extents = tuple(var.extent for var in self.loop_vars)
         self._derive(self.initial.dtype, (self.value, self.initial), extents, 8)
         self.free -= set(self.loop_vars)
+        self.finds_position = self.function in ARG_REDUCTIONS
 
 
 @dataclass(eq=False)
@@ -222,11 +224,6 @@ def _arm(expr: Expr, test: Expr, side: int) -> Expr:
     return expr.parts[side] if settled else expr
 
 
-def index_of(element: Expr) -> Affine:
-    is_affine = isinstance(element, Leaf) and element.sizes
-    return element.sizes[0] if is_affine else element.as_index
-
-
 def walk(roots: Iterable[Expr], arms: int = 2) -> Iterator[Expr]:
     """Every expression once, each before its parts.
 
@@ -270,7 +267,7 @@ class ExprRewriter:
         replaced: dict[Value, Affine] = {}
         for value, _ in size.terms:
             if isinstance(value, Computed):
-                replaced[value] = index_of(self(value.element))
+                replaced[value] = self(value.element).as_index
             elif isinstance(value, LoopVar) and value in self.loop_vars:
                 replaced[value] = self.loop_vars[value]
         return size.substitute(replaced) if replaced else size

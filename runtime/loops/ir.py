@@ -57,6 +57,15 @@ class Write:
     def expressions(self) -> tuple[Expr, ...]:
         return (self.value, *filter(None, [self.other]), *computed_in(self.index))
 
+    @property
+    def finds_position(self) -> bool:
+        return self.function in ARG_REDUCTIONS
+
+    def value_at(self, steps: Sequence[Affine]) -> Expr:
+        """The value that is stored when the loop of each axis has taken so many steps."""
+        at = {var: i for own, i in zip(self.index, steps) for var in loop_vars_in([own])}
+        return ExprRewriter(at)(self.value)
+
     def rewritten(self, rewriter: ExprRewriter) -> Write:
         index = tuple(map(rewriter.size, self.index))
         other = self.other and rewriter(self.other)
@@ -98,6 +107,10 @@ class Kernel:
         """The writes to arrays."""
         return tuple(write for write in self.writes if is_array(write.target))
 
+    @property
+    def definitions(self) -> list[Write]:
+        return [write for write in self.writes if write.mode is Mode.DEFINE]
+
     @cached_property
     def accesses(self) -> list[tuple[Operand, Shape]]:
         """The array and the index of every load and store."""
@@ -121,9 +134,8 @@ class Kernel:
         """Whether this loop carries a dependence, so that its iterations must run in order."""
         scatters = [write.index for write in self.writes if write.mode is Mode.SCATTER]
         if scatters:  # Unrolled copies stay apart only along an axis on which they all agree.
-            return not any(
-                len(set(axis)) == 1 and determines(axis[0], var) for axis in zip(*scatters)
-            )
+            agreed = [axis[0] for axis in zip(*scatters) if len(set(axis)) == 1]
+            return not any(determines(index, var) for index in agreed)
         return any(
             write.mode is Mode.PACK
             or (write.mode is Mode.SCAN and determines(write.index[write.axis], var))
@@ -133,7 +145,7 @@ class Kernel:
     @property
     def is_vectorised(self) -> bool:
         """Whether the innermost loop can work on several points at once."""
-        finds_position = any(write.function in ARG_REDUCTIONS for write in self.writes)
+        finds_position = any(write.finds_position for write in self.writes)
         return not finds_position and not any(map(self.is_ordered, self.loop_vars[-1:]))
 
     @property
@@ -149,11 +161,8 @@ class Kernel:
         write = self.writes[0]
         if write.mode not in (Mode.STORE, Mode.SCAN):
             return self.loop_vars
-        rank = {
-            var: speed
-            for speed, axis in enumerate(array_type(write.target).order)
-            for var in Leaf(write.index[axis]).free
-        }
+        by_speed = [Leaf(write.index[axis]) for axis in array_type(write.target).order]
+        rank = {var: speed for speed, index in enumerate(by_speed) for var in index.free}
         return tuple(sorted(self.loop_vars, key=lambda var: rank.get(var, 0)))
 
     def covers(self, write: Write) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from tostatic.program.ir import Operand, Shape, as_affine
+from tostatic.program.ir import Operand, Shape, with_binds
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape
 from tostatic.program.overlap import differ_across_iterations
 from tostatic.program.values import TRUE, is_array
@@ -21,18 +21,14 @@ class LoopInfo:
 
     def __init__(self, action: Action, graph: DependenceGraph) -> None:
         self.action, self.graph = action, graph
-        (self.body,), self.count = action.blocks, as_affine(action.node.operands[0])
-        self.index, steps = self.body.region.params[0], list(self.body.walk())
+        (self.body,), self.count = action.blocks, action.node.count
+        self.index, steps = self.body.region.index, list(self.body.walk())
         self.kernels = [step for step in steps if isinstance(step, Kernel)]
         self.actions = [step for step in steps if isinstance(step, Action)]
         self.blocks = [self.body, *(block for action in self.actions for block in action.blocks)]
         self.fresh = {array for block in self.blocks for array in block.fresh}
         params = [param for block in self.blocks for param in block.region.params]
-        self.own = self.fresh.union(
-            params,
-            (length for param in params for _, length in param.binds),
-            *(graph.of(step).defines for step in steps),
-        )
+        self.own = self.fresh.union(with_binds(params), *(graph.of(s).defines for s in steps))
         self.varying = set(self.own)
         for kernel in self.kernels:
             footprint = graph.of(kernel)
@@ -85,6 +81,5 @@ class LoopInfo:
         """Whether two accesses of an array never touch one element in different iterations."""
         axes = [(m, n) for m, n in zip(first, second) if not computed_in([m, n])]
         extents = extents_in(*first, *second) | {self.index: self.count}
-        return any(
-            differ_across_iterations(m, n, self.index, extents, self.varying) for m, n in axes
-        )
+        index, varying = self.index, self.varying
+        return any(differ_across_iterations(m, n, index, extents, varying) for m, n in axes)

@@ -1,4 +1,7 @@
-"""Lowering to the loop IR: each array op's `lower` builds one kernel, and the rest are actions."""
+"""Lowering to the loop IR: each array op's `lower` builds one kernel, and the rest are actions.
+
+Views become index arithmetic, so that all accesses to an array have comparable indices.
+"""
 
 from __future__ import annotations
 
@@ -7,23 +10,12 @@ from collections.abc import Sequence
 from tostatic.program.ir import Affine, Node, Op, Operand, Region, Shape, Value, as_affine
 from tostatic.program.location import Location
 from tostatic.program.loops import Position
-from tostatic.program.ops import Empty, Reinterpret
-from tostatic.program.types import DType
+from tostatic.program.ops import Empty, Reinterpret, Reshape, View
+from tostatic.program.types import INT, DType
 from tostatic.program.values import dtype_of, is_array
 from tostatic.program.views import is_view, viewing_node
-from .expressions import (
-    Expr,
-    ExprRewriter,
-    Leaf,
-    Load,
-    LoopVar,
-    Reduction,
-    apply,
-    index_of,
-    loop_vars_in,
-)
+from .expressions import Expr, ExprRewriter, Leaf, Load, LoopVar, Reduction, apply, loop_vars_in
 from .ir import Action, Block, Kernel, Mode, Write
-from .views import resolve
 
 
 class LoopVars(dict[tuple[int, Affine], LoopVar]):
@@ -75,7 +67,7 @@ class _KernelBuilder:
             # A guard must compare sizes as they are written: it is what makes them equal.
             in_loops = isinstance(source, Affine) and bool(at)
             return Leaf(self._position([as_affine(source)])[0] if in_loops else source)
-        array, index = resolve(source, self._position(at))
+        array, index = _in_base(source, self._position(at))
         node = viewing_node(array)
         if node and isinstance(node.op, Reinterpret):
             whole, dtype = node.operands[0], node.op.dtype
@@ -87,10 +79,10 @@ class _KernelBuilder:
         return apply(function, dtype, *arguments)
 
     def index(self, element: Expr) -> Affine:
-        return index_of(element)
+        return element.as_index
 
-    def reduce(self, function: str, counters: Position, value: Expr, initial: Expr) -> Expr:
-        closed = [var for i in counters for var in loop_vars_in([i]) if var in self.open]
+    def reduce(self, function: str, along: Position, value: Expr, initial: Expr) -> Expr:
+        closed = [var for i in along for var in loop_vars_in([i]) if var in self.open]
         own = {var: LoopVar(var.extent) for var in closed}
         self.open = [var for var in self.open if var not in own]
         renamed = ExprRewriter({old: Affine.of(new) for old, new in own.items()})(value)
@@ -98,7 +90,7 @@ class _KernelBuilder:
 
     def store(self, target: Operand, at: Position, value: Expr) -> None:
         if is_array(target):
-            self._close(Write(Mode.STORE, *resolve(target, self._position(at)), value))
+            self._close(Write(Mode.STORE, *_in_base(target, self._position(at)), value))
         elif isinstance(value, Reduction):
             self.open = list(value.loop_vars)
             self._close(Write(Mode.REDUCE, target, (), value.value, value.function, value.initial))
@@ -106,7 +98,7 @@ class _KernelBuilder:
             self._close(Write(Mode.DEFINE, target, (), value))
 
     def scatter(self, target: Operand, at: Position, value: Expr, combine: str | None) -> None:
-        self._close(Write(Mode.SCATTER, *resolve(target, self._position(at)), value, combine))
+        self._close(Write(Mode.SCATTER, *_in_base(target, self._position(at)), value, combine))
 
     def scan(self, target: Operand, at: Position, value: Expr, function: str, axis: int) -> None:
         index = self._position(at)
@@ -119,3 +111,48 @@ class _KernelBuilder:
 
     def _close(self, *writes: Write) -> None:
         self.block.steps.append(Kernel(tuple(self.open), writes, (self.at,)))
+
+
+def _in_base(array: Operand, index: Sequence[Affine]) -> tuple[Operand, Shape]:
+    """The same element, in the oldest array in which its index can be told."""
+    while node := viewing_node(array):
+        base, *sizes = node.operands
+        if isinstance(node.op, View):
+            _, steps, starts = node.op.window([as_affine(n).resolved() for n in sizes])
+            position = list(starts)
+            for (axis, base_axis), step in zip(node.op.links, steps, strict=True):
+                position[base_axis] += _times(step, index[axis])
+            index = position
+        elif isinstance(node.op, Reshape) and (merged := _unsplit(array.shape, base.shape, index)):
+            index = merged
+        else:
+            break
+        array = base
+    return array, tuple(index)
+
+
+def _times(step: Affine, index: Affine) -> Affine:
+    """The product, which is a computed index unless it is affine."""
+    if not step.terms or index == Affine(0):
+        return index * step.constant
+    return apply("multiply", INT.dtype, Leaf(step), Leaf(index)).as_index
+
+
+def _unsplit(shape: Shape, base: Shape, index: Sequence[Affine]) -> Sequence[Affine] | None:
+    """The index in `base`, if `shape` only adds axes of length 1 and splits off constant ones."""
+    axes = [(n, i) for n, i in zip(shape, index, strict=True) if n.known != 1]
+    position: list[Affine] = []
+    for length in reversed(base):
+        total, stride = Affine(0), 1
+        while length.known != stride:
+            if not axes:
+                return None
+            n, i = axes.pop()
+            total += i * stride
+            if (n * stride).same(length):
+                break
+            if not n.known:
+                return None
+            stride *= n.known
+        position.append(total)
+    return None if axes else position[::-1]

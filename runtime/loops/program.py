@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tostatic.program.ir import Const, Operand, Shape, Value
 from tostatic.program.program import Program
+from tostatic.program.text import affine_text
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of, viewing_node
 from .dependence import DependenceGraph
@@ -51,9 +52,7 @@ class _LoopPrinter:
             return f"view({self.operand(base_of(operand))})"
         if isinstance(operand, Value):
             return self.values.setdefault(operand, f"%{len(self.values)}")
-        terms = [{1: "", -1: "-"}.get(n, f"{n}*") + self.operand(v) for v, n in operand.terms]
-        constant = [str(operand.constant)] if operand.constant or not terms else []
-        return " + ".join(terms + constant).replace("+ -", "- ")
+        return affine_text([(self.operand(v), n) for v, n in operand.terms], operand.constant)
 
     def operands(self, operands: Iterable[Operand]) -> str:
         return ", ".join(map(self.operand, operands))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.ir import Node, Value
-from tostatic.program.ops import Guard
+from tostatic.program.ops import EntryGuard
 from tostatic.program.text import formula
 from tostatic.program.types import Array, Packing, c_order, describes, type_of
 from tostatic.runtime.boundary import Stats
@@ -29,7 +29,7 @@ def _condition(recording: Recording, guard: Node) -> str:
 
 def conditions(recording: Recording) -> list[str]:
     """The guards on sizes and numbers. A call that fails one is recorded anew."""
-    guards = [node for node in recording.program.entry.nodes if isinstance(node.op, Guard)]
+    guards = [node for node in recording.program.entry.nodes if isinstance(node.op, EntryGuard)]
     return [*dict.fromkeys(_condition(recording, guard) for guard in guards)]
 
 

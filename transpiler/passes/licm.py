@@ -23,7 +23,6 @@ from tostatic.program.editing import (
 )
 from tostatic.program.ir import Node, Region, Spec, Value, values_in
 from tostatic.program.ops import Empty, GetElement, HostCall, If, Map
-from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.program import Program
 from tostatic.program.types import BOOL, Array, Scalar
 from tostatic.program.values import TRUE, as_operand, is_array
@@ -47,7 +46,7 @@ def _cost(node: Node) -> int:
     if node.effects.shares or not any(n.known is None for array in arrays for n in array.shape):
         return 0
     if isinstance(node.op, Map):
-        return FUNCTIONS[node.op.function].cost
+        return node.op.row.cost
     return _WORTH_KEEPING if node.effects.reads and not isinstance(node.op, GetElement) else 0
 
 
@@ -129,9 +128,7 @@ class _Hoister:
             if node in chosen:
                 waiting.append(node)
                 continue
-            if waiting and (
-                node is None or any(value.node in waiting for value in nested_uses(node))
-            ):
+            if waiting and (node is None or any(v.node in waiting for v in nested_uses(node))):
                 results = [result for each in waiting for result in each.results]
                 needed = [result for result in results if last_use.get(result, -1) >= position]
                 carried |= self._once(waiting, needed, region)

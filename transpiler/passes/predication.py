@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.editing import Editor
-from tostatic.program.ir import Node, Operand, Region, Value, regions_in
+from tostatic.program.editing import Editor, regions_in
+from tostatic.program.ir import Node, Operand, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
-from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.ops.reductions import IDEMPOTENT, identity
 from tostatic.program.program import Program
 from tostatic.program.types import BOOL, Array, DType
@@ -26,7 +25,8 @@ def predicate_masks(program: Program) -> None:
     if any(isinstance(node.op, Nonzero) for node in program.body.walk()):
         aliases = AliasAnalysis(program)
         for region in regions_in(program.body):
-            _Predicator(region, aliases).run()
+            editor = Editor(region, Location())
+            editor.rebuild(region, _Predicator(editor, aliases).visit)
 
 
 @dataclass
@@ -48,14 +48,11 @@ class _Selection:
 class _Predicator:
     """Treats one region. A new node stands beside the old one, so both read the same memory."""
 
-    def __init__(self, region: Region, aliases: AliasAnalysis) -> None:
-        self.editor, self.aliases = Editor(region, Location()), aliases
+    def __init__(self, editor: Editor, aliases: AliasAnalysis) -> None:
+        self.editor, self.aliases = editor, aliases
         self.selections: list[_Selection] = []
 
-    def run(self) -> None:
-        self.editor.rebuild(self.editor.region, self._visit)
-
-    def _visit(self, node: Node) -> None:
+    def visit(self, node: Node) -> None:
         written = self.aliases.writes(node)
         self.selections = [s for s in self.selections if written.isdisjoint(s.positions)]
         for selection in self.selections:
@@ -64,13 +61,11 @@ class _Predicator:
                     selection.spread.pop(stale, None)
         if isinstance(node.op, Nonzero):
             (mask,) = node.operands
-            copy = self._map("cast", BOOL.dtype, mask, [mask])
+            copy = self._map("cast", BOOL.dtype, mask, mask)
             self.selections.append(_Selection(node.results, copy))
         self.editor.region.nodes.append(node)
 
-    def _map(
-        self, function: str, dtype: DType, like: Operand, operands: Sequence[Operand]
-    ) -> Operand:
+    def _map(self, function: str, dtype: DType, like: Operand, *operands: Operand) -> Operand:
         return self.editor.one(Map(function, Array(dtype, array_type(like).order)), *operands)
 
     def _fenced(self, source: Operand, mask: Operand) -> Operand:
@@ -81,8 +76,8 @@ class _Predicator:
         """
         dtype = dtype_of(source)
         if dtype.kind not in "fc":
-            return self._map("cast", dtype, mask, [source])
-        return self._map("where", dtype, mask, [mask, source, constant(1, dtype)])
+            return self._map("cast", dtype, mask, source)
+        return self._map("where", dtype, mask, mask, source, constant(1, dtype))
 
     def _inputs(self, operands: Sequence[Operand], mask: Operand) -> list[Operand]:
         """The operands, with each inexact run-time scalar fenced as the arrays already are."""
@@ -104,23 +99,21 @@ class _Predicator:
             return self._follow_elements(node, selection, operands)
         return False
 
-    def _follow_elements(
-        self, node: Node, selection: _Selection, operands: Sequence[Operand]
-    ) -> bool:
+    def _follow_elements(self, node: Node, selection: _Selection, operands: list[Operand]) -> bool:
         op, mask = node.op, selection.mask
         if isinstance(op, Map) and _is_cheap_in_bulk(op):
-            result = self._map(op.function, op.result.dtype, mask, self._inputs(operands, mask))
+            result = self._map(op.function, op.result.dtype, mask, *self._inputs(operands, mask))
             selection.spread[node.results[0]] = result
         elif isinstance(op, SetValue):
             self.editor.emit(op, *self._inputs(operands, mask))
-        elif isinstance(op, Reduce) and not (
-            is_array(node.results[0]) or (op.function == "multiply" and _is_complex(operands[0]))
-        ):
+        elif isinstance(op, Reduce) and not is_array(node.results[0]):
             (values, initial), dtype = operands, dtype_of(operands[0])
+            if op.function == "multiply" and dtype.kind == "c":
+                return False  # A complex infinity times 1 is not itself.
             neutral = initial
             if op.function not in IDEMPOTENT:
                 neutral = constant(identity(op.function, dtype), dtype)
-            padded = self._map("where", dtype, mask, [mask, values, neutral])
+            padded = self._map("where", dtype, mask, mask, values, neutral)
             node.op = Reduce.of(op.function, padded, range(len(mask.shape)))
             node.operands = (padded, initial)
         return isinstance(op, SetValue)
@@ -130,12 +123,6 @@ def _is_parameter(operand: Operand) -> bool:
     return isinstance(operand, Value) and not is_array(operand) and dtype_of(operand).kind in "fc"
 
 
-def _is_complex(operand: Operand) -> bool:
-    """A complex infinity times 1 is not itself."""
-    return dtype_of(operand).kind == "c"
-
-
 def _is_cheap_in_bulk(op: Map) -> bool:
     """Few elements may be selected, so a costly function must at least be vectorised."""
-    row = FUNCTIONS[op.function]
-    return row.cost < 20 or (op.result.dtype.char in "fd" and row.vectorizes)
+    return op.row.cost < 20 or (op.result.dtype.char in "fd" and op.row.vectorizes)

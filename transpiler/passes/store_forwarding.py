@@ -15,11 +15,8 @@ from tostatic.program.values import TRUE
 
 
 def forward_stores(program: Program) -> None:
-    found = [
-        (loop, region, load, store)
-        for loop, region in loops_in(program.body)
-        for load, store in _pairs(loop.body)
-    ]
+    loops = loops_in(program.body)
+    found = [(loop, region, *pair) for loop, region in loops for pair in _pairs(loop.body)]
     if not found:
         return
     aliases = AliasAnalysis(program)

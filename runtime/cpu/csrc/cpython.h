@@ -18,10 +18,10 @@ enum { METH_FASTCALL = 0x80 };
 
 extern PyObject _Py_NoneStruct, *PyExc_TypeError;
 
-void Py_IncRef(PyObject *), Py_DecRef(PyObject *);
+void Py_DecRef(PyObject *);
 void *PyEval_SaveThread(void), PyEval_RestoreThread(void *);
 int PyErr_CheckSignals(void), PyErr_ExceptionMatches(PyObject *);
-PyObject *PyErr_Occurred(void), *PyErr_NoMemory(void);
+PyObject *Py_NewRef(PyObject *), *PyErr_Occurred(void), *PyErr_NoMemory(void);
 void PyErr_Clear(void), PyErr_SetString(PyObject *, const char *);
 void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
 void PyErr_Restore(PyObject *, PyObject *, PyObject *);

@@ -31,9 +31,10 @@ typedef struct ts_heap {
 /* Sizes are rounded up to one of four classes for each power of two. */
 static int64_t class_bytes(int64_t size_class) { return (4 + size_class % 4) << (size_class / 4); }
 
-static int64_t class_of(int64_t bytes) {
-    int shift = 61 - __builtin_clzll(bytes - 1);
-    return 4 * shift + ((bytes - 1) >> shift) - 3;
+/* The smallest class that holds a header and so many bytes. */
+static int64_t class_for(int64_t bytes) {
+    int64_t last = bytes + TS_HEAD - 1, shift = 61 - __builtin_clzll(last);
+    return 4 * shift + (last >> shift) - 3;
 }
 
 /* Frees spare blocks, the largest first, until no more than `limit` bytes of them are left. */
@@ -46,8 +47,6 @@ static void trim(ts_heap *heap, int64_t limit) {
             free(block->allocation);
         }
 }
-
-static int64_t class_for(int64_t bytes) { return class_of(bytes + TS_HEAD); }
 
 static ts_buffer *new_block(int64_t size_class, int64_t colour) {
     int64_t bytes = class_bytes(size_class);

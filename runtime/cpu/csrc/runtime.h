@@ -93,13 +93,13 @@ struct ts_call {
 typedef ts_status ts_entry(ts_call *, const ts_slot *inputs);
 
 /* `run`, with a direct call for work that is far too little to share. */
-#define TS_RUN(call, kernel, trip_count, work, grain, ...)                               \
+#define TS_RUN(call, kernel, trip_count, work, grain, ...)                           \
     ({                                                                               \
         const kernel##_arguments given = {__VA_ARGS__};                              \
         uint64_t all = (work);                                                       \
         all - 1 < 4096 && (call)->ticks >= (int64_t)all                              \
-            ? ((call)->ticks -= all, kernel(&given, 0, (trip_count), 0), INT64_C(1))     \
-            : (call)->run(call, kernel, &given, (trip_count), all, (grain));             \
+            ? ((call)->ticks -= all, kernel(&given, 0, (trip_count), 0), INT64_C(1)) \
+            : (call)->run(call, kernel, &given, (trip_count), all, (grain));         \
     })
 
 /* A saturating product of sizes. */

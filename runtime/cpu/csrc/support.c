@@ -25,11 +25,11 @@ typedef struct {
     const int (*watched)[2]; /* For each input that is read again, its position and its slot. */
     int watched_count;
     int reader; /* The position of the input that reads them, or -1. */
-} ts_program;
+} ts_tables;
 
 typedef struct python_call {
     ts_heap heap; /* First, so that a `ts_call *` can be cast to this. */
-    const ts_program *program;
+    const ts_tables *program;
     PyObject *const *given;
     ts_slot *inputs;
     struct python_call *next_idle;
@@ -128,7 +128,7 @@ static void take_gil(python_call *call) {
 
 /* Needs the GIL. Other threads of this call may be loading the slots meanwhile. */
 static ts_status reread_inputs(python_call *call, bool at_once) {
-    const ts_program *program = call->program;
+    const ts_tables *program = call->program;
     if (program->reader < 0) return TS_DONE;
     int64_t now = nanoseconds();
     if (!at_once && now - call->reread < REREAD_NANOSECONDS) return TS_DONE;
@@ -247,7 +247,7 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
 
 /* ---- A call ---- */
 
-static python_call *begin(const ts_program *program) {
+static python_call *begin(const ts_tables *program) {
     lock_idle();
     python_call *call = idle;
     if (call) {
@@ -285,7 +285,7 @@ static void end(python_call *call) {
 
 /* Unboxes the inputs, and gives TS_MISS if one has another type or overlaps another. */
 static ts_status admit(python_call *call, PyObject *const *given, ts_slot *slots) {
-    const ts_program *program = call->program;
+    const ts_tables *program = call->program;
     for (int k = 0; k < program->input_count; slots += width(&program->inputs[k++])) {
         ts_status status = unbox(&call->heap.call, given[k], &program->inputs[k], slots);
         if (status) return status;
@@ -314,7 +314,7 @@ static void write_back_after_error(python_call *call) {
 }
 
 static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t count) {
-    const ts_program *program = PyLong_AsVoidPtr(self);
+    const ts_tables *program = PyLong_AsVoidPtr(self);
     if (count != program->input_count) {
         PyErr_SetString(PyExc_TypeError, "a program was given the wrong number of inputs");
         return NULL;
@@ -335,14 +335,14 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     take_gil(call);
     if (status == TS_NO_MEMORY) PyErr_NoMemory();
     if (status >= TS_RAISED) write_back_after_error(call);
-    PyObject *result = status == TS_MISS ? new_reference(program->miss) : NULL;
+    PyObject *result = status == TS_MISS ? Py_NewRef(program->miss) : NULL;
     if (!status) result = call->result;
     end(call);
     return result;
 }
 
 /* A Python function that runs `program`. It holds `owner`, which must keep `program` alive. */
-PyObject *ts_bind(ts_program *program, PyObject *numpy_capsule, PyObject *owner) {
+PyObject *ts_bind(ts_tables *program, PyObject *numpy_capsule, PyObject *owner) {
     static PyMethodDef method = {"program", call_program, METH_FASTCALL, NULL};
     static memory_handler handler = {
         "tostatic", 1, NULL, malloc_for_numpy, calloc_for_numpy, realloc_for_numpy, free_for_numpy,

@@ -121,7 +121,7 @@ static void start_workers(int workers) {
 
 /* If there is a `meanwhile`, it is called during a long wait for the last blocks. */
 static void run_on_pool(ts_kernel *kernel, const void *arguments, int64_t trip_count, int64_t grain,
-                  int blocks, int threads, void (*meanwhile)(const void *arguments)) {
+                        int blocks, int threads, void (*meanwhile)(const void *arguments)) {
     if (threads > blocks) threads = blocks;
     if (pool.workers < threads - 1) start_workers(threads - 1);
     pool.kernel = kernel, pool.arguments = arguments;

@@ -15,11 +15,6 @@ static int item_width(const ts_type *type) {
 
 static int width(const ts_type *type) { return type->is_list ? 1 : item_width(type); }
 
-static PyObject *new_reference(PyObject *object) {
-    Py_IncRef(object);
-    return object;
-}
-
 /* ---- Guards ---- */
 
 static bool is_empty(const ndarray *array) {
@@ -87,7 +82,7 @@ static ts_status unbox_array(ts_call *call, PyObject *object, const ts_type *typ
     const ndarray *array = (ndarray *)object;
     ts_buffer *buffer = allocate(call, 0);
     if (!buffer) return TS_NO_MEMORY;
-    buffer->owner = new_reference(object);
+    buffer->owner = Py_NewRef(object);
     buffer->owner_is_whole = true;
     buffer->owner_frees = false;
     to[TS_BUFFER].p = buffer;
@@ -146,7 +141,7 @@ static ndarray *new_array(const ts_type *type, const ts_slot *from) {
         shape[axis] = from[TS_SHAPE + axis].i;
         strides[axis] = from[TS_SHAPE + type->ndim + axis].i * type->itemsize;
     }
-    return PyArray_NewFromDescr(NDARRAY, new_reference(type->dtype), type->ndim, shape, strides,
+    return PyArray_NewFromDescr(NDARRAY, Py_NewRef(type->dtype), type->ndim, shape, strides,
                                 from[TS_DATA].p, is_writeable(type, from) ? WRITEABLE : 0, NULL);
 }
 
@@ -160,7 +155,7 @@ static bool hand_over(ts_buffer *buffer, const ts_type *type, const ts_slot *fro
                                                 NULL, TS_MEMORY(buffer), WRITEABLE, NULL);
     if (!owner) return false;
     owner->flags |= OWNS_DATA;
-    owner->memory_handler = new_reference(our_handler);
+    owner->memory_handler = Py_NewRef(our_handler);
     buffer->owner = owner;
     return buffer->owner_frees = true;
 }
@@ -177,9 +172,9 @@ static bool shows(const ndarray *view, const ts_type *type, const ts_slot *from)
 static PyObject *box_view(ts_buffer *buffer, PyObject *tag, const ts_type *type, const ts_slot *from) {
     if (!buffer->views && !(buffer->views = PyDict_New())) return NULL;
     PyObject *view = PyDict_GetItem(buffer->views, tag);
-    if (view && shows((ndarray *)view, type, from)) return new_reference(view);
+    if (view && shows((ndarray *)view, type, from)) return Py_NewRef(view);
     if (!(view = (PyObject *)new_array(type, from))) return NULL;
-    if (!PyArray_SetBaseObject((ndarray *)view, new_reference(buffer->owner)) &&
+    if (!PyArray_SetBaseObject((ndarray *)view, Py_NewRef(buffer->owner)) &&
         !PyDict_SetItem(buffer->views, tag, view))
         return view;
     Py_DecRef(view);
@@ -188,9 +183,9 @@ static PyObject *box_view(ts_buffer *buffer, PyObject *tag, const ts_type *type,
 
 static PyObject *box_array(ts_call *call, const ts_type *type, const ts_slot *from) {
     ts_buffer *buffer = from[TS_BUFFER].p;
-    if (buffer == &call->none) return new_reference(&_Py_NoneStruct);
+    if (buffer == &call->none) return Py_NewRef(&_Py_NoneStruct);
     if (!buffer->owner && !hand_over(buffer, type, from)) return NULL;
-    if (buffer->owner_is_whole && !from[TS_TAG].i) return new_reference(buffer->owner);
+    if (buffer->owner_is_whole && !from[TS_TAG].i) return Py_NewRef(buffer->owner);
     PyObject *tag = PyLong_FromLongLong(from[TS_TAG].i);
     PyObject *view = tag ? box_view(buffer, tag, type, from) : NULL;
     Py_DecRef(tag);
@@ -200,7 +195,7 @@ static PyObject *box_array(ts_call *call, const ts_type *type, const ts_slot *fr
 static PyObject *box_item(ts_call *call, const ts_type *type, const ts_slot *from) {
     switch (type->kind) {
     case 'a': return box_array(call, type, from);
-    case 'o': return new_reference(from->p ? from->p : &_Py_NoneStruct);
+    case 'o': return Py_NewRef(from->p ? from->p : &_Py_NoneStruct);
     case 'b': return PyBool_FromLong(from->i);
     case 'i': return PyLong_FromLongLong(from->i);
     case 'u': return PyLong_FromUnsignedLongLong(from->i);
@@ -212,7 +207,7 @@ static PyObject *box_item(ts_call *call, const ts_type *type, const ts_slot *fro
 static PyObject *box(ts_call *call, const ts_type *type, const ts_slot *from) {
     if (!type->is_list) return box_item(call, type, from);
     const ts_buffer *list = from->p;
-    if (list == &call->none) return new_reference(&_Py_NoneStruct);
+    if (list == &call->none) return Py_NewRef(&_Py_NoneStruct);
     PyObject *items = PyList_New(list->length);
     for (int64_t k = 0; items && k < list->length; k++) {
         PyObject *item = box_item(call, type, list->items + k * list->width);

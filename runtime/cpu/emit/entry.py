@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tostatic.program.ir import Node, Operand, Value, as_affine
-from tostatic.program.ops import Check, Guard, HostCall, If, Latest, Loop, Reshape, StoreExternal
+from tostatic.program import ops
+from tostatic.program.ir import Node, Operand, Value
 from tostatic.program.types import Array, ListOf
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from tostatic.program.views import base_of
@@ -23,7 +23,8 @@ from .polling import ScalarLoop, inline_work, rereads_of, tick
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
 
-Mark = Callable[[Step], list[str]]  # It gives lines to put before a step, as for a profile.
+Marker = Callable[[Step], list[str]]  # It gives lines to put before a step, as for a profile.
+Phis = Sequence[Sequence[CVariable]]  # The C variables of each phi of a branch or a loop.
 
 
 def _unless_it_fails(call: str) -> str:
@@ -41,7 +42,7 @@ class EntryEmitter:
     heap frees whatever is left.
     """
 
-    def __init__(self, loops: LoopProgram, mark: Mark) -> None:
+    def __init__(self, loops: LoopProgram, mark: Marker) -> None:
         self.loops, self.mark, self.names = loops, mark, CNames()
         self.kernels = KernelEmitter(self.names)
         self.sites: list[Node] = []  # By number. The number of the return is the one after.
@@ -99,7 +100,7 @@ class EntryEmitter:
                 lines += braced(f"if (!{is_zero})", self.kernels.run(step))
             elif isinstance(step, Kernel):
                 lines += self.kernels.run(step)
-            elif isinstance(step.node.op, Loop):
+            elif isinstance(step.node.op, ops.Loop):
                 lines += self.emit_loop(step, expired(position, self._used_in(step.blocks[0])))
             else:
                 lines += self.action(step)
@@ -112,11 +113,11 @@ class EntryEmitter:
         for array in sorted(set(arrays) - self.names.arrays.keys(), key=lambda a: a.serial):
             name, dtype = self.names.fresh("a"), dtype_of(array)
             strides = self.names.dense_strides(array)
-            self.names.arrays[array] = Descriptor(f"{name}_buffer", name, "0", strides)
             if count := self._count_on_stack(array):
                 lines.append(declare(element_type(dtype), f"{name}[{count}]"))
                 self.names.arrays[array] = Descriptor(NO_BUFFER, name, "0", strides)
                 continue
+            self.names.arrays[array] = Descriptor(f"{name}_buffer", name, "0", strides)
             size = self.names.bytes(array)
             lines += [
                 declare("ts_buffer *", f"{name}_buffer", f"call->allocate(call, {size})"),
@@ -151,29 +152,29 @@ class EntryEmitter:
 
     def action(self, action: Action) -> list[str]:
         node, op = action.node, action.node.op
-        if isinstance(op, If):
+        if isinstance(op, ops.If):
             return self.branch(action)
-        if isinstance(op, Check | Guard):
-            fails = f"if (TS_UNLIKELY(!{self.names.scalar(node.operands[0])}))"
-            if isinstance(op, Guard):
+        if isinstance(op, ops.Check | ops.EntryGuard):
+            fails = f"if (TS_UNLIKELY(!{self.names.scalar(node.test)}))"
+            if isinstance(op, ops.EntryGuard):
                 return [f"{fails} return TS_MISS;"]
             return [f"{fails} return {self.call_host(self.site(node), node.operands[1:])};"]
         slots = self.names.fresh("s")
-        if isinstance(op, Latest):
+        if isinstance(op, ops.Latest):
             latest = f"call->inputs[{first_slot(self.loops.program.inputs, op.position)}]"
             return [f"ts_slot {slots}[] = {{{latest}}};", *self.unpack(node.results, slots)]
-        if isinstance(op, HostCall | StoreExternal):
+        if isinstance(op, ops.HostCall | ops.StoreExternal):
             count = sum(width(result.type) for result in node.results)
             call = self.call_host(self.site(node), node.operands, slots if count else "0")
             lines = [f"ts_slot {slots}[{count}];"] if count else []
             lines.append(_unless_it_fails(call))
-        elif isinstance(op, Reshape):
+        elif isinstance(op, ops.Reshape):
             lines = self.reshape(node, op, slots)
         else:
             lines = list_lines(self.names, node, slots)
         return lines + self.unpack(node.results, slots)
 
-    def reshape(self, node: Node, op: Reshape, slots: str) -> list[str]:
+    def reshape(self, node: Node, op: ops.Reshape, slots: str) -> list[str]:
         base, *shape = node.operands
         given = [self.names.fresh(""), *self.names.sizes(shape)]
         arguments = [slot_array(self.names, [base]), array_type(base).ndim, slots, len(shape)]
@@ -184,12 +185,7 @@ class EntryEmitter:
             f"if (!call->reshape(call, {', '.join(map(str, arguments))})) return TS_NO_MEMORY;",
         ]
 
-    def move_to(
-        self,
-        sources: Sequence[Operand],
-        targets: Sequence[Sequence[CVariable]],
-        owned: Sequence[Value],
-    ) -> list[str]:
+    def move_to(self, sources: Sequence[Operand], targets: Phis, owned: list[Value]) -> list[str]:
         """The parallel move at a control-flow edge. It drops the `owned` references that stay."""
         dropped, retained = list(owned), []
         for source in sources:
@@ -212,13 +208,13 @@ class EntryEmitter:
             *(f"{variable.name} = {held};" for variable, held, _ in moves),
         ]
 
-    def declare_joined(self, values: Sequence[Value]) -> tuple[list[list[CVariable]], list[str]]:
+    def declare_phis(self, values: Sequence[Value]) -> tuple[Phis, list[str]]:
         targets = name_variables(self.names, values)
         return targets, [declare(ctype, name) for each in targets for ctype, name, _ in each]
 
     def branch(self, action: Action) -> list[str]:
-        targets, lines = self.declare_joined(action.node.results)
-        heads = (f"if ({self.names.scalar(action.node.operands[0])})", "else")
+        targets, lines = self.declare_phis(action.node.results)
+        heads = (f"if ({self.names.scalar(action.node.test)})", "else")
         for head, block in zip(heads, action.blocks, strict=True):
             owned: list[Value] = []
             body = self.steps(block, owned, self.loops.graph.live_out(block))
@@ -226,27 +222,26 @@ class EntryEmitter:
             lines += braced(head, body) if body or head != "else" else []
         return lines
 
-    def emit_loop(self, action: Action, expiring: Sequence[Value]) -> list[str]:
+    def emit_loop(self, action: Action, expiring: list[Value]) -> list[str]:
         """Emit a loop. The references in `expiring` are not needed once it has begun."""
         if action.parallel:
             return self.parallel_for(action, action.parallel) + self.release(expiring)
         node, (block,) = action.node, action.blocks
-        (count, *initial), (index, *carried) = node.operands, block.region.params
-        go_on, *results = block.region.results
-        targets, lines = self.declare_joined(carried)
-        lines += self.move_to(initial, targets, expiring)
+        index, carried, proceeds = node.body.index, node.body.carried, node.body.proceeds
+        targets, lines = self.declare_phis(carried)
+        lines += self.move_to(node.initial, targets, expiring)
         name = self.names.scalars[index] = self.names.fresh("i")
         owned = list(filter(_has_buffer, carried))
         rereads = rereads_of(block) if block.is_scalar else []
         after_poll = [line for step in rereads for line in self.action(step)]
         rest = replace(block, steps=[step for step in block.steps if step not in rereads])
         body = self.steps(rest, owned, self.loops.graph.live_out(block))
-        if go_on != TRUE:
-            body.append(declare("bool", f"{name}_goes_on", self.names.scalar(go_on)))
-        body += self.move_to(results, targets, owned)
-        end = self.names.size(as_affine(count))
-        scalar = ScalarLoop(block, name, as_affine(count), end) if block.is_scalar else None
-        if go_on != TRUE:
+        if proceeds != TRUE:
+            body.append(declare("bool", f"{name}_goes_on", self.names.scalar(proceeds)))
+        body += self.move_to(node.body.updates, targets, owned)
+        end = self.names.size(node.count)
+        scalar = ScalarLoop(block, name, node.count, end) if block.is_scalar else None
+        if proceeds != TRUE:
             leaving = [*(scalar.counted(name) if scalar else []), f"goto {name}_end;"]
             body += braced(f"if (!{name}_goes_on)", leaving)
         for result, param in zip(node.results, carried, strict=True):
@@ -255,7 +250,7 @@ class EntryEmitter:
             lines += scalar.around(body, after_poll)
         else:
             lines += braced(counting(name, "0", end), [tick(inline_work(block)), *body])
-        return lines if go_on == TRUE else [*lines, f"{name}_end:;"]
+        return lines if proceeds == TRUE else [*lines, f"{name}_end:;"]
 
     def parallel_for(self, action: Action, loop: ParallelLoop) -> list[str]:
         """Hand a loop to the support library, with a function that runs any range of its chunks."""
@@ -264,7 +259,7 @@ class EntryEmitter:
         with names.set_aside():
             self.outlined.append(self._outline(action, loop, f"loop_body{number}"))
         spans = [f"{{{names.array(a).data}, {names.bytes(a)}}}" for a in loop.saved]
-        count = f"ts_max({names.size(as_affine(action.node.operands[0]))}, 0)"
+        count = f"ts_max({names.size(action.node.count)}, 0)"
         count = count if grain == 1 else f"({count} + {grain - 1}ull) / {grain}"
         saved = f"(ts_span[]){{{', '.join(spans)}}}" if spans else "0"
         fields = [f"loop_body{number}", captured, count, saved, len(spans), int(loop.can_rerun)]
@@ -273,11 +268,11 @@ class EntryEmitter:
 
     def _outline(self, action: Action, loop: ParallelLoop, name: str) -> list[str]:
         """The function counts no references to what it captures, as other threads use that too."""
-        (block,), count, grain = action.blocks, as_affine(action.node.operands[0]), loop.grain
+        (block,), count, grain = action.blocks, action.node.count, loop.grain
         lines = self.unpack(loop.captured, "captured")
         for array in filter(is_array, loop.captured):
             self.names.arrays[array] = replace(self.names.arrays[array], buffer=NO_BUFFER)
-        index = self.names.scalars[block.region.params[0]] = self.names.fresh("i")
+        index = self.names.scalars[block.region.index] = self.names.fresh("i")
         body = self.steps(block, [], frozenset())
         if grain > 1:
             end = f"ts_min({self.names.size(count)}, (chunk + 1) * {grain})"

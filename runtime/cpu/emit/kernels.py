@@ -12,7 +12,7 @@ from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import braced, declare
 from tostatic.runtime.loops.access import costs, prefers_inside
 from tostatic.runtime.loops.expressions import LoopVar
-from tostatic.runtime.loops.ir import Kernel, Mode, Write
+from tostatic.runtime.loops.ir import Kernel, Write
 from ..artifact import KernelText
 from .loops import LoopEmitter
 from .strips import strip_reductions
@@ -48,10 +48,9 @@ class KernelEmitter:
         nest.write(states)
         for (write, acc), state in zip(nest.accs.items(), states, strict=True):
             self._name(write, nest.temporary(c_type(acc.result_dtype), acc.result(state)))
-        for write in kernel.writes:
-            if write.mode is Mode.DEFINE:
-                text, ctype = nest.value(write.value), c_type(write.value.dtype)
-                self._name(write, text if text.isidentifier() else nest.temporary(ctype, text))
+        for write in kernel.definitions:
+            text, ctype = nest.value(write.value), c_type(write.value.dtype)
+            self._name(write, text if text.isidentifier() else nest.temporary(ctype, text))
         return nest.lines
 
     def _called(self, kernel: Kernel) -> list[str]:
@@ -67,8 +66,7 @@ class KernelEmitter:
         ]
         nest.write(states, ("start", "stop"))
         outputs = [(acc.c_types, s) for acc, s in zip(nest.accs.values(), states, strict=True)]
-        defined = [write for write in kernel.writes if write.mode is Mode.DEFINE]
-        outputs += [([c_type(w.value.dtype)], [nest.value(w.value)]) for w in defined]
+        outputs += [([c_type(w.value.dtype)], [nest.value(w.value)]) for w in kernel.definitions]
         partials = [[self.names.fresh("r") for _ in c_types] for c_types, _ in outputs]
         for (c_types, state), arrays in zip(outputs, partials, strict=True):
             for ctype, part, array in zip(c_types, state, arrays, strict=True):
@@ -93,7 +91,7 @@ class KernelEmitter:
                 update = acc.update(state, [f"{array}[k]" for array in arrays])
                 site.lines.append(f"TS_EACH_BLOCK(k, {blocks}) {update}")
             self._name(write, site.temporary(c_type(acc.result_dtype), acc.result(state)))
-        for write, (array,) in zip(defined, partials[len(nest.accs) :], strict=True):
+        for write, (array,) in zip(kernel.definitions, partials[len(nest.accs) :], strict=True):
             self._name(write, site.temporary(c_type(write.value.dtype), f"{array}[0]"))
         return site.lines
 
@@ -116,9 +114,8 @@ class KernelEmitter:
             return "1", work, "0"
         is_vector = len(groups) == 1 and len(each) == 1
         grain = 0 if serial_because(kernel) else _GRAIN if is_vector else 1
-        if len(groups) == 1 and any(
-            prefers_inside(groups[0][-1], r) is not False for r in strip_reductions(kernel)
-        ):
+        by_rows = (prefers_inside(groups[0][-1], r) is not False for r in strip_reductions(kernel))
+        if len(groups) == 1 and any(by_rows):
             grain *= _GRAIN
         return product(*sizes(var.extent for var in groups[0])), work, str(grain)
 

@@ -13,36 +13,14 @@ from tostatic.runtime.codegen.expressions import Carry, LoopRange, compensated
 from tostatic.runtime.codegen.names import CNames, product
 from tostatic.runtime.codegen.scalars import c_type, from_element, to_element
 from tostatic.runtime.codegen.syntax import declare
-from tostatic.runtime.loops.access import collapse, copied_rows, narrow_gathers
-from tostatic.runtime.loops.expressions import (
-    Expr,
-    Load,
-    LoopVar,
-    Piecewise,
-    computed_in,
-    constant_of,
-    loop_vars_in,
-    walk,
-)
+from tostatic.runtime.loops.access import collapse, copied_rows, narrow_gathers, usual_tests
+from tostatic.runtime.loops.expressions import Expr, Load, LoopVar, constant_of
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
 from .strips import STRIP, StripMiner, strip_reductions
 
 States = Sequence[Sequence[str]]
 
 _LONG_ROW = 2048  # In bytes.
-
-
-def _usual_tests(kernel: Kernel) -> list[Affine]:
-    """The tests that hold at nearly all points, and that can become bounds of the inner loop."""
-    usual = walk(kernel.roots, arms=1)
-    tests = [t for expr in usual if isinstance(expr, Piecewise) and expr.usual for t in expr.tests]
-    return [
-        test
-        for test in dict.fromkeys(tests)
-        if not computed_in([test])
-        and loop_vars_in([test]).issubset(kernel.loop_vars)
-        and abs(dict(test.terms).get(kernel.loop_vars[-1], 0)) <= 1
-    ]
 
 
 class LoopEmitter(StripMiner):
@@ -88,7 +66,7 @@ class LoopEmitter(StripMiner):
         hint = [] if self.kernel.is_ordered(span.loop_vars[-1]) else self.vector_hint(clauses)
         reductions = strip_reductions(self.kernel)
         gathers = narrow_gathers(self.kernel) if hint else []
-        tests = _usual_tests(self.kernel) if hint else []
+        tests = usual_tests(self.kernel) if hint else []
         searches = self.outlined and any(acc.finds_position for acc in self.accs.values())
         values = [write.value for write in self.kernel.writes]
         in_strips = reductions or gathers or searches
@@ -112,16 +90,12 @@ class LoopEmitter(StripMiner):
                         self._point(states, position)
 
     def _peel_boundary(
-        self,
-        states: States,
-        span: LoopRange,
-        hint: list[str],
-        tests: Sequence[Affine],
+        self, states: States, span: LoopRange, hint: list[str], tests: list[Affine]
     ) -> None:
         """Index-set splitting: a branch-free loop where the tests hold, and one for the rest."""
         var, low, high = span.loop_vars[-1], span.start, span.stop
         for test in tests:
-            factor = dict(test.terms).get(var, 0)
+            factor = test.factor(var)
             rest = self.size(test - Affine.of(var) * factor)
             if factor > 0:
                 low = f"ts_max({low}, -{rest})"
@@ -130,14 +104,14 @@ class LoopEmitter(StripMiner):
         low = self.temporary("int64_t", low)
         high = self.temporary("int64_t", f"ts_max({low}, {high})")
         self.settled = set(tests)
-        branch = self.inside([f"if ({low} < {high})"], {}, is_branch=True)
+        branch = self.inside(f"if ({low} < {high})", is_branch=True)
         with branch, self.loop_over(LoopRange(span.loop_vars, low, high), hint) as position:
             self._point(states, position)
         self.settled = set()
         i = self.fresh("i")
         first, step = (f"{at} == {low} ? {high} : {at}" for at in (span.start, f"{i} + 1"))
         head = f"for (int64_t {i} = {first}; {i} < {span.stop}; {i} = {step})"
-        with self.inside([head], span.at(i)):
+        with self.inside(head, binds=span.at(i)):
             self._point(states, i)
 
     def _compute(self, expr: Expr) -> str:
@@ -154,7 +128,7 @@ class LoopEmitter(StripMiner):
             self.add(acc, state, write.value, position)
         first = self.kernel.writes[0]
         if first.mode is Mode.PACK:
-            with self.inside([f"if ({self.other(first)})"], {}):
+            with self.inside(f"if ({self.other(first)})"):
                 self._append()
         elif first.mode is Mode.SCAN:
             self._scan(first)
@@ -164,10 +138,10 @@ class LoopEmitter(StripMiner):
     def _copy(self, load: Load, span: LoopRange) -> None:
         """Copy a long row by `memmove`, which aligns its stores."""
         (write,), size = self.kernel.writes, f"({span.length}) * {load.dtype.itemsize}"
-        with self.inside([f"if ({size} >= {_LONG_ROW})"], span.at(span.start)):
+        with self.inside(f"if ({size} >= {_LONG_ROW})", binds=span.at(span.start)):
             elements = self.element(write.target, write.index), self.element(load.array, load.index)
             self.lines.append(f"__builtin_memmove(&{elements[0]}, &{elements[1]}, {size});")
-        with self.inside(["else"], {}):
+        with self.inside("else"):
             self._innermost([], span)
 
     def _pack(self, span: LoopRange) -> None:
@@ -182,7 +156,7 @@ class LoopEmitter(StripMiner):
             # Another thread may have changed the mask since it was counted.
             room = f"{self._carried} < {self.outer(*self.names.sizes(first.target.shape))}"
             head = f"for ({found}; {bits} && {room}; {bits} &= {bits} - 1)"
-            with self.inside([head], strip.at(f"({strip.start} + __builtin_ctzll({bits}))")):
+            with self.inside(head, binds=strip.at(f"({strip.start} + __builtin_ctzll({bits}))")):
                 self._append()
 
     def _append(self) -> None:

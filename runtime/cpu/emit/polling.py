@@ -68,15 +68,9 @@ class ScalarLoop:
         """The whole loop. `after_poll` opens each chunk."""
         index, end = self.index, self.end
         if self.most <= self.chunk:
-            return [
-                *after_poll,
-                *braced(counting(index, "0", end), body),
-                *self.counted(f"ts_max({end}, 0)"),
-            ]
+            loop = braced(counting(index, "0", end), body)
+            return [*after_poll, *loop, *self.counted(f"ts_max({end}, 0)")]
         stop = f"int64_t stop = ts_min({end}, {index} + {self.chunk})"
         lines = [*after_poll, *braced(f"for ({stop}; {index} < stop; {index}++)", body)]
-        lines += [
-            *braced(f"if ({index} >= {end})", [*self.counted(index), "break;"]),
-            f"if ({_POLL}",
-        ]
-        return braced(f"for (int64_t {index} = 0;;)", lines)
+        lines += braced(f"if ({index} >= {end})", [*self.counted(index), "break;"])
+        return braced(f"for (int64_t {index} = 0;;)", [*lines, f"if ({_POLL}"])

@@ -12,13 +12,13 @@ from tostatic.runtime.boundary import disjoint_inputs
 from tostatic.runtime.loops import LoopProgram
 from ..artifact import Artifact, Site, SiteKind
 from .abi import first_slot
-from .entry import EntryEmitter, Mark
+from .entry import EntryEmitter, Marker
 from .libm import vector_declarations
 
 _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
 
 
-def emit_c(loops: LoopProgram, mark: Mark = lambda step: []) -> Artifact:
+def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     program, emitter = loops.program, EntryEmitter(loops, mark)
     entry, kernels = emitter.text(), emitter.kernels.functions()
     reader, watched = program.watch or (None, ())

@@ -13,7 +13,7 @@ from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.access import outer_reductions, prefers_inside
-from tostatic.runtime.loops.expressions import ARG_REDUCTIONS, Expr, ExprRewriter, Reduction, walk
+from tostatic.runtime.loops.expressions import Expr, ExprRewriter, Reduction, walk
 from tostatic.runtime.loops.ir import Kernel
 
 STRIP = 512  # Points whose values are held on the stack at a time.
@@ -52,9 +52,9 @@ class StripMiner(ExprEmitter):
         if length.isdigit() or not hint or not _is_light(values):
             yield hint, False
             return
-        with self.inside([f"if ({length} < {_FEW})"], {}):
+        with self.inside(f"if ({length} < {_FEW})"):
             yield [], True
-        with self.inside(["else"], {}):
+        with self.inside("else"):
             yield hint, False
 
     def _array(self, ctype: str) -> str:
@@ -98,14 +98,14 @@ class StripMiner(ExprEmitter):
         by_rows = prefers_inside(strip.loop_vars[-1], reductions[0])
         if by_rows:
             self._reduce_by_rows(held, strip)
-        elif by_rows is False and reductions[0].function not in ARG_REDUCTIONS:
+        elif by_rows is False and not reductions[0].finds_position:
             self._reduce_by_points(held, strip)
         else:  # The longer loop goes inside; for a short search that is worth strided loads.
             is_long = f"{points} >= {_FEW} || " if by_rows is None else ""
             is_longer = f"{self.extent(reductions[0].loop_vars[-1])} <= ts_min({points}, {_FEW})"
-            with self.inside([f"if ({is_long}{is_longer})"], {}):
+            with self.inside(f"if ({is_long}{is_longer})"):
                 self._reduce_by_rows(held, strip)
-            with self.inside(["else"], {}):
+            with self.inside("else"):
                 self._reduce_by_points(held, strip)
         self._held.update((reduction, (arrays, strip)) for reduction, arrays in held.items())
 
@@ -130,7 +130,7 @@ class StripMiner(ExprEmitter):
         (row,), name = run.loop_vars, self.temporary("int64_t", run.start)
         for rows in (_ROWS, 1) if _is_light(reduction.value for reduction in held) else (1,):
             head = f"for (; {name} + {rows} <= {run.stop}; {name} += {rows})"
-            with self.inside([head], {row: name}), self.loop_over(strip, self.vector_hint()):
+            with self.inside(head, binds={row: name}), self.loop_over(strip, self.vector_hint()):
                 for k, reduction in itertools.product(range(rows), held):
                     value = ExprRewriter({row: Affine.of(row) + k})(reduction.value)
                     state = self.elements(held[reduction], strip)
@@ -146,12 +146,12 @@ class StripMiner(ExprEmitter):
         terms, carries = self.temporary("int64_t", "0"), self.temporary("int64_t", "0")
         lines = [f"ts_carry_each({', '.join(pair)}, {strip.length}, !{carries});" for pair in pairs]
         yield Carry(terms, [*lines, f"{carries}++;"])
-        with self.inside([f"if ({carries})"], {}), self.loop_over(strip):
+        with self.inside(f"if ({carries})"), self.loop_over(strip):
             for pair in pairs:
                 self.lines.append("{1} += {0};".format(*self.elements(pair, strip)))
 
     def reduce_together(self, reductions: Sequence[Reduction]) -> list[list[str]]:
-        if not any(reduction.function in ARG_REDUCTIONS for reduction in reductions):
+        if not any(reduction.finds_position for reduction in reductions):
             return super().reduce_together(reductions)
         states = [self.declare_state(accumulator_of(reduction)) for reduction in reductions]
         for reduction, state in zip(reductions, states, strict=True):
@@ -168,7 +168,7 @@ class StripMiner(ExprEmitter):
             self.assign(values, strip, [self.value(value)])
             self.add(extreme, found, value, position)
         top = self.temporary(extreme.c_types[0], extreme.result(found))
-        with self.inside([f"if ({acc.improves(state[0], top)})"], {}):
+        with self.inside(f"if ({acc.improves(state[0], top)})"):
             first = self.temporary("int64_t", strip.stop)
             with self.loop_over(strip, self.vector_hint([f" reduction(min:{first})"])) as position:
                 (seen,) = self.elements(values, strip)

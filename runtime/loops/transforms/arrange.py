@@ -11,18 +11,8 @@ import numpy as np
 
 from tostatic.program.ir import Affine
 from tostatic.program.types import BOOL, INT, DType
-from ..expressions import (
-    ARG_REDUCTIONS,
-    Expr,
-    ExprRewriter,
-    Leaf,
-    LoopVar,
-    Reduction,
-    apply,
-    trip_count,
-    walk,
-)
-from ..ir import Block, Kernel, Mode, Write
+from ..expressions import Expr, ExprRewriter, Leaf, LoopVar, Reduction, apply, trip_count, walk
+from ..ir import Block, Kernel, Mode
 from ..lowering import LoopVars
 
 _SHORT = 9  # The most copies that unrolling makes of one expression.
@@ -37,7 +27,8 @@ def arrange_loops(block: Block, loop_vars: LoopVars) -> None:
     """
     for position, step in enumerate(block.steps):
         if isinstance(step, Kernel):
-            kernel = _unrolled(_without_short_reductions(step))
+            shortened = ExprRewriter(change=_unrolled_reduction, concerns=lambda expr: True)
+            kernel = _unrolled(step.rewritten(shortened) if step.reductions else step)
             nest = kernel.in_memory_order()
             named = tuple(loop_vars[depth, c.extent] for depth, c in enumerate(nest))
             if named != nest:
@@ -68,12 +59,6 @@ def _combined(function: str, values: Sequence[Expr], dtype: DType) -> Expr:
     return apply("cast", dtype, reduce(lambda a, b: apply(function, exact, a, b), widened))
 
 
-def _without_short_reductions(kernel: Kernel) -> Kernel:
-    if not kernel.reductions:
-        return kernel
-    return kernel.rewritten(ExprRewriter(change=_unrolled_reduction, concerns=lambda expr: True))
-
-
 def _unrolled_reduction(expr: Expr) -> Expr:
     if not isinstance(expr, Reduction):
         return expr
@@ -81,7 +66,7 @@ def _unrolled_reduction(expr: Expr) -> Expr:
     if not short:
         return expr
     function, values = expr.function, [point(expr.value) for point in _unrollings(short)]
-    if function in ARG_REDUCTIONS:
+    if expr.finds_position:
         return _position_of_best(function, values)
     if long := tuple(var for var in expr.loop_vars if var not in short):
         return Reduction(function, long, _combined(function, values, expr.dtype), expr.initial)
@@ -102,12 +87,12 @@ def _position_of_best(function: str, values: Sequence[Expr]) -> Expr:
 
 def _unrolled(kernel: Kernel) -> Kernel:
     write = kernel.writes[0]
-    if kernel.is_tiny or write.mode in (Mode.SCAN, Mode.PACK) or write.function in ARG_REDUCTIONS:
+    if kernel.is_tiny or write.mode in (Mode.SCAN, Mode.PACK) or write.finds_position:
         return kernel
     short = _short_loops(kernel.loop_vars, len(kernel.expressions), write.mode is Mode.SCATTER)
     if not short:
         return kernel
-    writes: list[Write] = [write.rewritten(point) for point in _unrollings(short)]
+    writes = [write.rewritten(point) for point in _unrollings(short)]
     if write.mode is Mode.REDUCE:
         assert write.function is not None
         total = _combined(write.function, [each.value for each in writes], write.value.dtype)

@@ -18,14 +18,13 @@ def drop_dead_stores(block: Block, graph: DependenceGraph) -> None:
     private = block.fresh.difference(*captured)
     needed: set[Operand] = set(graph.live_out(block))
     kept: list[Step] = []
+
+    def is_live(target: Operand) -> bool:
+        return target in needed or (is_array(target) and target not in private)
+
     for step in reversed(block.steps):
         if isinstance(step, Kernel):
-            writes = tuple(
-                write
-                for write in step.writes
-                if base_of(write.target) in needed
-                or (is_array(write.target) and base_of(write.target) not in private)
-            )
+            writes = tuple(write for write in step.writes if is_live(base_of(write.target)))
             if not writes:
                 continue
             step = step if len(writes) == len(step.writes) else replace(step, writes=writes)

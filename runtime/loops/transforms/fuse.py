@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..dependence import Dependence, DependenceGraph, dependence
-from ..expressions import ARG_REDUCTIONS, Expr, Load, replacing_loads
+from ..expressions import Expr, Load, replacing_loads
 from ..ir import MAX_DEPTH, Block, Kernel, Mode, Step, lines
 
 _REACH, _TRIES = 200, 6  # Fusion stays linear by trying only so many steps back, and partners.
@@ -31,18 +31,15 @@ def _fuse_backwards(steps: list[Step], position: int, graph: DependenceGraph) ->
     if not isinstance(kernel, Kernel) or not _may_fuse(kernel):
         return None
     window = range(position - 1, max(position - _REACH, 0) - 1, -1)
-    partners = [earlier for earlier in window if _are_related(steps[earlier], kernel, graph)]
+    kernels = {k: step for k in window if isinstance(step := steps[k], Kernel)}
+    partners = {k: first for k, first in kernels.items() if _are_related(first, kernel, graph)}
     before: list[Step] = []
     after: list[Step] = []
-    for earlier in range(position - 1, min(partners[:_TRIES], default=position) - 1, -1):
+    for earlier in range(position - 1, min([*partners][:_TRIES], default=position) - 1, -1):
         step = steps[earlier]
         if any(graph.must_follow(needed, step) for needed in reversed(before)):
             before.append(step)
-        elif (
-            isinstance(step, Kernel)
-            and earlier in partners
-            and (joined := _joined(step, kernel, graph))
-        ):
+        elif earlier in partners and (joined := _joined(partners[earlier], kernel, graph)):
             steps[earlier : position + 1] = [*reversed(before), joined, *reversed(after)]
             return earlier + len(before)
         else:
@@ -53,15 +50,14 @@ def _fuse_backwards(steps: list[Step], position: int, graph: DependenceGraph) ->
 def _may_fuse(kernel: Kernel) -> bool:
     """Writes that cannot be vectorised stay alone, so that they slow nothing else down."""
     return bool(kernel.loop_vars) and all(
-        write.mode is Mode.STORE
-        or (write.mode is Mode.REDUCE and write.function not in ARG_REDUCTIONS)
+        write.mode in (Mode.STORE, Mode.REDUCE) and not write.finds_position
         for write in kernel.writes
     )
 
 
-def _are_related(first: Step, second: Kernel, graph: DependenceGraph) -> bool:
-    """Whether two steps run over the same points and have memory in common."""
-    if not isinstance(first, Kernel) or first.loop_vars != second.loop_vars or not _may_fuse(first):
+def _are_related(first: Kernel, second: Kernel, graph: DependenceGraph) -> bool:
+    """Whether two kernels run over the same points and have memory in common."""
+    if first.loop_vars != second.loop_vars or not _may_fuse(first):
         return False
     a, b = graph.of(first), graph.of(second)
     return not (a.reads | a.writes).isdisjoint(b.reads | b.writes)

@@ -9,17 +9,7 @@ from dataclasses import replace
 from tostatic.program.ir import Operand
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
-from ..expressions import (
-    Expr,
-    ExprRewriter,
-    Load,
-    Piecewise,
-    Reduction,
-    computed_in,
-    loop_vars_in,
-    replacing_loads,
-    walk,
-)
+from ..expressions import Piecewise, computed_in, loop_vars_in, replacing_loads, walk
 from ..ir import MAX_DEPTH, Action, Block, Kernel, lines
 
 _CHEAP = 4  # Computing this much again costs no more than a store and a load.
@@ -27,12 +17,12 @@ _CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
 
 
 def inline_temporaries(block: Block, graph: DependenceGraph) -> None:
-    inliner = _Inliner(block, graph)
+    inliner = _TemporaryInliner(block, graph)
     kept = [position for position in range(len(block.steps)) if not inliner.inline(position)]
     block.steps = [block.steps[position] for position in kept]
 
 
-class _Inliner:
+class _TemporaryInliner:
     def __init__(self, block: Block, graph: DependenceGraph) -> None:
         self.block, self.steps, self.graph = block, block.steps, graph
         self.results = graph.live_out(block)
@@ -55,13 +45,7 @@ class _Inliner:
         if obstacle := self._obstacle(producer, position, readers):
             self.steps[position] = producer.noting(obstacle)
             return False
-
-        def computed(load: Load) -> Expr:
-            axes = zip(write.index, load.index, strict=True)
-            at = {var: i for own, i in axes for var in loop_vars_in([own])}
-            return ExprRewriter(at)(write.value)
-
-        rewriter = replacing_loads([write.target], computed)
+        rewriter = replacing_loads([write.target], lambda load: write.value_at(load.index))
         for later, reader in readers.items():
             self.steps[later] = replace(reader.rewritten(rewriter), at=lines(producer, reader))
         return True
@@ -94,7 +78,8 @@ class _Inliner:
             if len(repeats) > 1:
                 return "it is read in several places"
         loads = [load for each in readers.values() for load in each.loads if load.array is array]
-        if len(loads) > 1 and any(map(_is_rounded_sum, producer.reductions)):
+        rounds = any(r.function == "add" and r.dtype.kind in "fc" for r in producer.reductions)
+        if len(loads) > 1 and rounds:
             return "it is a sum, which could round differently in each place that reads it"
         serial = [reader for reader in readers.values() if not reader.is_vectorised]
         if serial and cost > _CHEAP_ALONE:
@@ -111,16 +96,12 @@ class _Inliner:
         return None
 
 
-def _is_rounded_sum(expr: Reduction) -> bool:
-    return expr.function == "add" and expr.dtype.kind in "fc"
-
-
 def _rereads(reader: Kernel, array: Operand) -> Iterator[bool]:
     """For each load of `array` in a loop, whether it may read an element more than once."""
     for load in reader.loads:
         if load.array is array and (reader.loop_vars or load.free):
             inner = [v for r in reader.reductions if load in walk([r.value]) for v in r.loop_vars]
-            gathers = any(element.arrays for element in computed_in(load.index))
+            gathers = any(element.arrays for element in load.parts)
             distinct = all(len(loop_vars_in([i])) <= 1 for i in load.index)
             yield gathers or not distinct or not load.free.issuperset([*reader.loop_vars, *inner])
 
@@ -130,6 +111,6 @@ def _walks_along(reader: Kernel, array: Operand) -> bool:
     indices = [i for load in reader.loads if load.array is array for i in load.index]
     return not computed_in(indices) and all(
         len(loop_vars_in([i])) <= 1
-        and all(v in reader.loop_vars and abs(dict(i.terms)[v]) == 1 for v in loop_vars_in([i]))
+        and all(v in reader.loop_vars and abs(i.factor(v)) == 1 for v in loop_vars_in([i]))
         for i in indices
     )

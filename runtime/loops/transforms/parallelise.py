@@ -56,5 +56,5 @@ def _may_fail(loop: LoopInfo) -> bool:
     """Whether an iteration has a check, or allocates an array of a size that it computes."""
     lengths = [length for array in loop.fresh for length in array.shape]
     loops = [a for a in (loop.action, *loop.actions) if isinstance(a.node.op, Loop)]
-    computed = loop.varying - {each.blocks[0].region.params[0] for each in loops}
+    computed = loop.varying - {each.node.body.index for each in loops}
     return loop.may_fail or not computed.isdisjoint(loop.graph.needs(lengths))

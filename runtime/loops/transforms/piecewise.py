@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.views import nearly_covers
 from ..dependence import DependenceGraph, apart
-from ..expressions import Expr, ExprRewriter, LoopVar, choose, computed_in, loop_vars_in, zero
+from ..expressions import Expr, LoopVar, choose, computed_in, loop_vars_in, zero
 from ..ir import Block, Kernel, Mode, Write, lines
 from ..lowering import LoopVars
 
@@ -37,8 +37,7 @@ class _Piece:
         """The array's element at `at` once this piece has been written."""
         inside = [i - start for i, start in zip(at, self.starts, strict=True)]
         tests = [*inside, *(n - i - 1 for n, i in zip(self.lengths, inside, strict=True))]
-        own = {v: i for index, i in zip(self.write.index, inside) for v in loop_vars_in([index])}
-        return choose(tests, ExprRewriter(own)(self.write.value), otherwise, usual)
+        return choose(tests, self.write.value_at(inside), otherwise, usual)
 
 
 def join_piecewise_fills(block: Block, graph: DependenceGraph, loop_vars: LoopVars) -> bool:

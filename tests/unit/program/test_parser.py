@@ -8,7 +8,7 @@ from dataclasses import fields
 import pytest
 
 import replay
-from tostatic.program.ir import regions_in
+from tostatic.program.editing import regions_in
 from tostatic.program.ops import View
 from tostatic.program.parser import ParseError, parse
 from tostatic.program.recipes import ObjectRecipe

@@ -6,28 +6,22 @@ Differentiations nest. The outermost has the depth 1, and the innermost is carri
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tostatic.program.derivatives import Algebra, Shadows, Tangents, evaluate, formulas
-from tostatic.program.editing import Editor
-from tostatic.program.ir import Effects, Node, Op, Operand, Region, Spec, regions_in
+from tostatic.program.editing import Editor, regions_in
+from tostatic.program.ir import Node, Op, Operand, Region, Spec
 from tostatic.program.ops.elementwise import Elementwise, Map
 from tostatic.program.ops.functions import SLOPES, FunctionRow
 from tostatic.program.types import Array, Scalar
-from tostatic.program.values import is_array
 
 
-@dataclass(frozen=True, eq=False)
-class Mark(Op):
+class Mark(Op, eq=False):
     """An op whose value is, by default, a copy of its first operand."""
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [copy_spec(operands[0])]
-
-    def effects(self, *operands: Operand) -> Effects:
-        return Effects(reads=[operand for operand in operands if is_array(operand)])
 
     def differentiated(self, *operands: Operand) -> Sequence[Operand]:
         """The operands from which a derivative may flow to the results."""
@@ -42,8 +36,7 @@ class Mark(Op):
         return operands
 
 
-@dataclass(frozen=True, eq=False)
-class Surrogate(Mark):
+class Surrogate(Mark, eq=False):
     """The value of the first operand, with the derivatives of the second, to every order."""
 
     name = "surrogate"
@@ -58,8 +51,7 @@ class Surrogate(Mark):
         d.add(model, d.cotangent(d.results[0]))
 
 
-@dataclass(frozen=True, eq=False)
-class Detach(Mark):
+class Detach(Mark, eq=False):
     """A copy that the differentiation at `depth`, and any inside it, takes for a constant."""
 
     name = "detach"
@@ -75,7 +67,6 @@ class Detach(Mark):
         """Nothing flows."""
 
 
-@dataclass(frozen=True)
 class Slope(Elementwise, Mark):
     """One of `SLOPES`: a derivative with rules of its own, as its formula would cancel."""
 

@@ -10,7 +10,6 @@ import functools
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program.derivatives import Shadows, Tangents
@@ -53,8 +52,7 @@ def custom_vjp(function: Callable[..., Any]) -> CustomVJP:
     return CustomVJP(function)
 
 
-@dataclass(frozen=True, eq=False)
-class Custom(Mark):
+class Custom(Mark, eq=False):
     """Copies of its first `count` operands. The arguments follow, then the sources of `rule`.
 
     It serves the differentiation at `depth`. Those around that one have marks of their own.

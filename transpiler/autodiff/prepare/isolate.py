@@ -11,17 +11,8 @@ import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.derivatives import zero
-from tostatic.program.editing import Editor, ValueMap, captures, previous, replace_uses
-from tostatic.program.ir import (
-    Affine,
-    NoDerivative,
-    Operand,
-    Region,
-    Spec,
-    Value,
-    as_affine,
-    regions_in,
-)
+from tostatic.program.editing import Editor, ValueMap, captures, previous, regions_in, replace_uses
+from tostatic.program.ir import Affine, NoDerivative, Operand, Region, Spec, Value, as_affine
 from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
 from tostatic.program.ops.host import PureCall
 from tostatic.program.program import Program

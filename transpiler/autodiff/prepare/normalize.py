@@ -4,8 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tostatic.program.editing import Editor, ValueMap, keep_phis, move_nodes, previous, replace_uses
-from tostatic.program.ir import Affine, Node, NoDerivative, Operand, Region, Spec, Value, regions_in
+from tostatic.program.editing import (
+    Editor,
+    ValueMap,
+    keep_phis,
+    move_nodes,
+    previous,
+    regions_in,
+    replace_uses,
+)
+from tostatic.program.ir import Affine, Node, NoDerivative, Operand, Region, Spec, Value
 from tostatic.program.ops import (
     Empty,
     GetElement,

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -260,8 +259,7 @@ def _moved(d: Arithmetic, node: Node, operand: Operand) -> Operand:
     return d.one(node.op, operand, *node.operands[1:])
 
 
-@dataclass(frozen=True, eq=False)
-class Kink(Mark):
+class Kink(Mark, eq=False):
     """A magnitude, with two terms that are zero but have a slope where the magnitude is zero.
 
     The differentiations around `depth` see the first term, whose slope is NaN. The one at `depth`

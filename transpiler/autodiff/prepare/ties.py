@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from tostatic.program.ir import Node, Operand, Region, regions_in
+from tostatic.program.editing import regions_in
+from tostatic.program.ir import Node, Operand, Region
 from tostatic.program.ops import Gather, GetElement, HostCall, Map, Reshape, SetElement, View
 from tostatic.program.types import FLOAT, Array
 from tostatic.program.values import dtype_of, is_array

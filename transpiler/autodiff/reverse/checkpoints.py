@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 
 from tostatic.program import bounds, integers
 from tostatic.program.builder import Scope
-from tostatic.program.editing import Cloner, ValueMap, captures, specs_like
-from tostatic.program.ir import Affine, Node, Operand, Region, Value, as_affine, regions_in
+from tostatic.program.editing import Cloner, ValueMap, captures, regions_in, specs_like
+from tostatic.program.ir import Affine, Node, Operand, Region, Value, as_affine
 from tostatic.program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
 from tostatic.program.types import INT, Array, ListOf, Scalar
 from tostatic.program.values import TRUE, as_operand, dtype_of, is_array

@@ -7,10 +7,9 @@ each dtype.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tostatic.program.derivatives import Shadows, Tangents
-from tostatic.program.editing import Cloner, Editor, ValueMap, captures, copy_facts
+from tostatic.program.editing import Cloner, Editor, ValueMap, captures, copy_facts, regions_in
 from tostatic.program.ir import (
     AXIS_RANGE,
     Affine,
@@ -23,7 +22,6 @@ from tostatic.program.ir import (
     Value,
     as_affine,
     define,
-    regions_in,
     values_in,
 )
 from tostatic.program.ops import (
@@ -44,8 +42,7 @@ from ..core.host_calls import PYTHON_CALL
 from ..core.marks import Mark
 
 
-@dataclass(frozen=True, eq=False)
-class Logged(Mark):
+class Logged(Mark, eq=False):
     """A Python call's logged result, then the call's operands. Like the call, it has no rule."""
 
     name = "logged"

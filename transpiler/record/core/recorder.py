@@ -16,7 +16,7 @@ from tostatic.program import bounds, integers, undo
 from tostatic.program.builder import Builder
 from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value, values_in
 from tostatic.program.location import Location
-from tostatic.program.ops import Check, Guard, Loop, Map, SpeculationFailed
+from tostatic.program.ops import Check, EntryGuard, Loop, Map, SpeculationFailed
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.types import BOOL, DType
 from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
@@ -142,7 +142,7 @@ class Recorder(Builder, abc.ABC):
     def guard(self, holds: Operand) -> None:
         """Restrict the program to the calls that pass a test of the entry region."""
         if known(holds) is None and not self.scopes[0].memo.get(holds):
-            self.append(Guard(), [holds], [], depth=0)
+            self.append(EntryGuard(), [holds], [], depth=0)
             self.scopes[0].memo[holds] = True
 
     def specialize(self, operand: Operand) -> Any:
