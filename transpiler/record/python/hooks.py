@@ -67,7 +67,7 @@ def _import(name: str, *details: Any) -> Any:
     return builtins.__import__(name, None, None, details[-2] or ())
 
 
-class _Namespace:
+class _GlobalsProxy:
     def __init__(self, scope: Globals) -> None:
         self._scope = scope
 
@@ -201,10 +201,10 @@ class Hooks:
         return builtin.make_mapping(made.items())
 
     @staticmethod
-    def namespace() -> _Namespace:
+    def namespace() -> _GlobalsProxy:
         scope = sys._getframe(1).f_globals
         assert isinstance(scope, Globals)
-        return _Namespace(scope)
+        return _GlobalsProxy(scope)
 
     @staticmethod
     def bound(value: object) -> Any:

@@ -67,6 +67,17 @@ def test_a_zero_cotangent_hides_infinite_and_nan_slopes(backend):
     np.testing.assert_allclose(gradient(np.array([-1.0, 0.0, 1.0])), [0, 0, 1])
 
 
+def test_slopes_hoisted_from_an_arm_that_is_not_taken_spoil_no_higher_derivative(backend):
+    def guarded(x):
+        if x > 0:
+            return np.log(x) * np.sqrt(x) + 1 / x + x**x
+        return x**4
+
+    third = tostatic.grad(tostatic.grad(tostatic.grad(guarded)))
+    compiled = tostatic.to_static(third, backend=backend)
+    assert [compiled(np.float64(x)) for x in (0, -1, -2)] == [0, -24, -48]
+
+
 def test_a_loop_gets_checkpoints_only_once_its_tape_may_not_fit():
     gradient = tostatic.grad(tostatic.to_static(diffuse, backend="reference"), memory=100_000)
     args = np.linspace(0, 1, 102) ** 2, np.full(100, 0.2)
