@@ -2,10 +2,15 @@
 
 A callable has at most one meaning in each role. The recorder tries them in the order of the roles,
 and goes on to the next when the arguments do not bind, or when a meaning declines the call.
+
+One function may serve a family, as in `@decomposition(np.tril, lower=True)`. The keywords fix
+keyword-only parameters of the function for those targets, and no caller can pass them.
 """
 
 import enum
+import inspect
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 
 Meaning: TypeAlias = Callable[..., Any]
@@ -21,14 +26,24 @@ class Role(enum.Enum):
 MEANINGS: dict[Role, dict[object, Meaning]] = {role: {} for role in Role}
 
 
-def _registering(role: Role, targets: tuple[object, ...]) -> Callable[[M], M]:
-    def register(meaning: M) -> M:
+def _registering(role: Role, targets: tuple[object, ...], **fixed: object) -> Callable[[M], M]:
+    def register(function: M) -> M:
+        meaning = _variant(function, fixed) if fixed else function
         for target in targets or (meaning,):
             if target is not None and MEANINGS[role].setdefault(target, meaning) is not meaning:
                 raise ValueError(f"{target!r} has two meanings as a {role.name.lower()}")
-        return meaning
+        return function
 
     return register
+
+
+def _variant(function: Meaning, fixed: dict[str, object]) -> Meaning:
+    """A copy with new keyword defaults. The recorder would take a `partial`'s numbers as inputs."""
+    variant = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
+    variant.__kwdefaults__ = (function.__kwdefaults__ or {}) | fixed
+    shown = [p for p in inspect.signature(function).parameters.values() if p.name not in fixed]
+    vars(variant)["__signature__"] = inspect.Signature(shown)
+    return variant
 
 
 def primitive(*targets: object) -> Callable[[M], M]:
@@ -36,11 +51,11 @@ def primitive(*targets: object) -> Callable[[M], M]:
     return _registering(Role.PRIMITIVE, targets)
 
 
-def polyfill(*targets: object) -> Callable[[M], M]:
+def polyfill(*targets: object, **fixed: object) -> Callable[[M], M]:
     """The meaning may be a class, whose instances take the place of the target's."""
-    return _registering(Role.POLYFILL, targets)
+    return _registering(Role.POLYFILL, targets, **fixed)
 
 
-def decomposition(*targets: object) -> Callable[[M], M]:
+def decomposition(*targets: object, **fixed: object) -> Callable[[M], M]:
     """The parameters keep NumPy's names. A target that this NumPy lacks is given as None."""
-    return _registering(Role.DECOMPOSITION, targets)
+    return _registering(Role.DECOMPOSITION, targets, **fixed)

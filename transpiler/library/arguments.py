@@ -1,27 +1,17 @@
-"""How NumPy reads axes, sizes and indices, and the few moves that every family needs."""
+"""Converts and checks arguments as NumPy does: to integers, shapes, indices, arrays and scalars."""
 
 import operator
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .intrinsics import guarded, known, require_equal, take_inside
+from .intrinsics import require_equal
 
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
 ABSENT: Any = ...
 """The default of a parameter for which `None` has a meaning of its own."""
-
-
-def pinned(condition: Any) -> bool:
-    """`condition` as a constant, for a choice that decides a rank, a dtype or view against copy."""
-    return operator.index(int(condition)) != 0
-
-
-def surely(condition: Any) -> bool:
-    """Whether the types or the arguments show that `condition` holds. The data are not asked."""
-    return known(int(guarded(condition))) == 1
 
 
 def integer(n: Any) -> int:
@@ -44,64 +34,10 @@ def as_shape(shape: Any) -> Shape:
     return tuple([integer(n) for n in items(shape)])
 
 
-def one_axis(axis: Any, ndim: int) -> int:
-    index = operator.index(axis)
-    if not -ndim <= index < ndim:
-        raise np.exceptions.AxisError(index, ndim)
-    return index % ndim
-
-
-def some_axes(axis: Any, ndim: int) -> tuple[int, ...]:
-    """Distinct non-negative axes; `None` stands for all of them."""
-    if axis is None:
-        return tuple(range(ndim))
-    axes = tuple([one_axis(each, ndim) for each in items(axis)])
-    if any(axes.count(each) > 1 for each in axes):
-        raise ValueError("repeated axis")
-    return axes
-
-
-def size_along(a: Array, axis: Any) -> int:
-    """The product of the lengths of some axes."""
-    count = 1
-    for each in some_axes(axis, a.ndim):
-        count *= a.shape[each]
-    return count
-
-
 def as_vector(a: Any) -> Array:
     """`np.ravel` for an input that is only read: a strided vector is not copied."""
     a = np.asarray(a)
     return a if a.ndim == 1 else a.ravel()
-
-
-def flat_or_axis(a: Any, axis: Any) -> tuple[Array, int]:
-    """The array and axis to work on, where `axis=None` means the flattened array."""
-    a = as_vector(a) if axis is None or np.ndim(a) == 0 else np.asarray(a)
-    return a, one_axis(0 if axis is None else axis, a.ndim)
-
-
-def along(axis: int, key: Any) -> tuple[Any, ...]:
-    """The subscript that applies `key` to one axis."""
-    return (*[slice(None)] * axis, key)
-
-
-def replaced(values: tuple[Any, ...], axis: int, value: Any) -> tuple[Any, ...]:
-    return (*values[:axis], value, *values[axis + 1 :])
-
-
-def oriented(vector: Array, axis: int, ndim: int) -> Array:
-    """A view of `vector` that runs along one axis of `ndim` and broadcasts over the rest."""
-    return vector[replaced((None,) * ndim, axis, slice(None))]
-
-
-def gather(a: Array, index: Array, axis: int) -> Array:
-    """Select along `axis` with a vector of indices that lie inside it."""
-    return np.moveaxis(take_inside(np.moveaxis(a, axis, 0), index), 0, axis)
-
-
-def in_c_order(a: Array) -> Array:
-    return a.copy() if a.ndim > 1 else a
 
 
 def as_indices(indices: Any, casting: Any = "safe") -> Array:
@@ -143,12 +79,6 @@ def pick(condition: Any, yes: Any, no: Any) -> Array:
     dtype = np.result_type(yes, no)
     first, second = dtype.type(yes), dtype.type(no)
     return first if condition else second
-
-
-def at_most(n: int, limit: int) -> bool:
-    """Whether `n` is small in every run of the program."""
-    constant = known(n)
-    return constant is not None and constant <= limit
 
 
 def require_same_shape(found: Shape, expected: Shape, what: str) -> None:

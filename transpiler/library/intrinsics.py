@@ -1,5 +1,9 @@
-"""What a lowering can tell or ask the recorder. These bodies give the meaning outside one."""
+"""What a decomposition can tell or ask the recorder.
 
+The recorder has primitives for most of these functions. Their bodies serve outside a recording.
+"""
+
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,8 +20,24 @@ def guarded(condition: Any) -> Any:
     return condition
 
 
+def pinned(condition: Any) -> bool:
+    """`condition` as a constant, for a choice that decides a rank, a dtype or view against copy."""
+    return operator.index(int(condition)) != 0
+
+
+def surely(condition: Any) -> bool:
+    """Whether the types or the arguments show that `condition` holds. The data are not asked."""
+    return known(int(guarded(condition))) == 1
+
+
+def at_most(n: int, limit: int) -> bool:
+    """Whether `n` is small in every run of the program."""
+    constant = known(n)
+    return constant is not None and constant <= limit
+
+
 def assume(holds: Any, otherwise: str) -> None:
-    """What a lowering relies on and NumPy does not check. A miss falls back, or raises."""
+    """State what NumPy does not check. A call for which it is false falls back, or raises."""
 
 
 def require_equal(size: int, other: int, what: str) -> None:

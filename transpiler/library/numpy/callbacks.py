@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, items, require_same_shape, size_along
+from ..arguments import Array, items, require_same_shape
+from ..axes import size_along
 from ..intrinsics import in_order_of
 
 
@@ -22,10 +23,9 @@ def fromfunction(
 @decomposition(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Array:
     x = np.asarray(x)
-    single = np.isscalar(condlist) or (
-        not isinstance(condlist[0], (list, np.ndarray)) and x.ndim > 0
-    )
-    masks = [np.asarray(mask, dtype=bool) for mask in ([condlist] if single else items(condlist))]
+    if np.isscalar(condlist) or (not isinstance(condlist[0], (list, np.ndarray)) and x.ndim > 0):
+        condlist = [condlist]
+    masks = [np.asarray(mask, dtype=bool) for mask in items(condlist)]
     for mask in masks:
         require_same_shape(mask.shape, masks[0].shape, "the conditions of piecewise")
     if len(funclist) == len(masks) + 1:

@@ -1,28 +1,14 @@
-"""New arrays: constants, ranges, grids and structured matrices."""
+"""New arrays: constants, ranges and structured matrices."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    ABSENT,
-    Array,
-    as_operand,
-    as_shape,
-    as_values,
-    as_vector,
-    integer,
-    is_weak,
-    one_axis,
-    oriented,
-    surely,
-)
-from ..intrinsics import guarded, put_inside
-from ..versions import since
-
-_GRIDS_ARE_TUPLES = since("2.5.0")
+from tostatic.transpiler.registry import decomposition, polyfill
+from ..arguments import ABSENT, Array, as_operand, as_values, as_vector, integer, is_weak
+from ..axes import one_axis, oriented
+from ..intrinsics import guarded, put_inside, surely
 
 
 def _filled(a: Array, value: Any) -> Array:
@@ -35,14 +21,10 @@ def ndarray(shape: Any, dtype: Any = float, *, order: Any = "C") -> Array:
     return np.empty(shape, dtype, order)
 
 
-@decomposition(np.zeros)
-def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
-    return _filled(np.empty(shape, dtype, order), False)
-
-
-@decomposition(np.ones)
-def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
-    return _filled(np.empty(shape, dtype, order), True)
+@decomposition(np.zeros, value=False)
+@decomposition(np.ones, value=True)
+def constant(shape: Any, dtype: Any = None, order: Any = "C", *, value: bool) -> Array:
+    return _filled(np.empty(shape, dtype, order), value)
 
 
 @decomposition(np.full)
@@ -51,14 +33,12 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Ar
     return _filled(np.empty(shape, dtype, order), fill_value)
 
 
-@decomposition(np.zeros_like)
-def zeros_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
-    return full_like(a, False, dtype, order, shape=shape)
-
-
-@decomposition(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
-    return full_like(a, True, dtype, order, shape=shape)
+@decomposition(np.zeros_like, value=False)
+@decomposition(np.ones_like, value=True)
+def constant_like(
+    a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None, value: bool
+) -> Array:
+    return full_like(a, value, dtype, order, shape=shape)
 
 
 @decomposition(np.full_like)
@@ -78,14 +58,10 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
     return x.astype(dtype, copy=copy)
 
 
-@decomposition(np.ascontiguousarray)
-def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
-    return np.atleast_1d(np.asarray(a, dtype=dtype, order="C"))
-
-
-@decomposition(np.asfortranarray)
-def asfortranarray(a: Any, dtype: Any = None) -> Array:
-    return np.atleast_1d(np.asarray(a, dtype=dtype, order="F"))
+@decomposition(np.ascontiguousarray, order="C")
+@decomposition(np.asfortranarray, order="F")
+def as_contiguous(a: Any, dtype: Any = None, *, order: Any) -> Array:
+    return np.atleast_1d(np.asarray(a, dtype=dtype, order=order))
 
 
 @decomposition(np.asarray_chkfinite)
@@ -96,6 +72,7 @@ def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
     return a
 
 
+@polyfill(np.fromiter)
 @decomposition(np.fromiter)
 def fromiter(iter: Any, dtype: Any) -> Array:
     return np.array(list(iter), dtype=dtype)
@@ -199,36 +176,6 @@ def logspace(
     return values if dtype is None else values.astype(dtype)
 
 
-@decomposition(np.indices)
-def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
-    if np.dtype(dtype).kind == "b":
-        raise NotImplementedError
-    shape = as_shape(dimensions)
-    ndim = len(shape)
-    lines = [oriented(np.arange(shape[axis]).astype(dtype), axis, ndim) for axis in range(ndim)]
-    if sparse:
-        return tuple(lines)
-    grid = np.empty((ndim, *shape), dtype)
-    for axis in range(ndim):
-        grid[axis] = lines[axis]
-    return grid
-
-
-@decomposition(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
-    if indexing not in ("xy", "ij"):
-        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
-    ndim = len(xi)
-    axes = [1, 0, *range(2, ndim)] if indexing == "xy" and ndim > 1 else list(range(ndim))
-    lines = [oriented(np.reshape(xi[i], -1), axes[i], ndim) for i in range(ndim)]
-    if not copy:
-        if sparse:
-            return tuple(lines) if _GRIDS_ARE_TUPLES else lines
-        return np.broadcast_arrays(*lines)
-    shape = tuple([lines[axes[axis]].shape[axis] for axis in range(ndim)])
-    return tuple([(line if sparse else np.broadcast_to(line, shape)).copy() for line in lines])
-
-
 def _diagonal_offsets(rows: Any, columns: Any) -> Array:
     """For each cell of a matrix, the diagonal on which it lies."""
     return np.arange(columns) - np.arange(rows)[:, None]
@@ -251,22 +198,14 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
     return (_diagonal_offsets(N, N if M is None else M) <= k).astype(dtype)
 
 
-def _offsets_in(m: Array) -> Array:
+@decomposition(np.tril, lower=True)
+@decomposition(np.triu, lower=False)
+def triangle(m: Any, k: Any = 0, *, lower: bool) -> Array:
+    m = np.asarray(m)
     if m.ndim == 0:
         raise NotImplementedError
-    return _diagonal_offsets(m.shape[-min(m.ndim, 2)], m.shape[-1])
-
-
-@decomposition(np.tril)
-def tril(m: Any, k: Any = 0) -> Array:
-    m = np.asarray(m)
-    return np.where(_offsets_in(m) <= k, m, False)
-
-
-@decomposition(np.triu)
-def triu(m: Any, k: Any = 0) -> Array:
-    m = np.asarray(m)
-    return np.where(_offsets_in(m) >= k, m, False)
+    offsets = _diagonal_offsets(m.shape[-min(m.ndim, 2)], m.shape[-1])
+    return np.where(offsets <= k if lower else offsets >= k, m, False)
 
 
 @decomposition(np.diag)

@@ -1,4 +1,4 @@
-"""Random draws as arithmetic on standard ones, which has derivatives by location and scale.
+"""The reparameterisation trick: a draw is arithmetic on a standard one, and so has derivatives.
 
 Each function does the arithmetic that the generator does, so values and streams stay the same.
 They are recorded like a user's code, and only where a derivative may be taken.

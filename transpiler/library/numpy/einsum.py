@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, at_most, items, replaced, size_along, surely
-from ..intrinsics import in_any_layout, require_equal
-from .products import TINY, contract, grouped
+from ..arguments import Array, items
+from ..axes import grouped, replaced, size_along
+from ..intrinsics import at_most, in_any_layout, require_equal, surely
+from .products import TINY, contract
 
 Term = tuple[Array, str]
 """An operand, and one label for each of its axes."""

@@ -6,18 +6,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    ABSENT,
-    Array,
-    as_operand,
-    as_values,
-    in_c_order,
-    is_weak,
-    items,
-    pick,
-    surely,
-)
-from ..intrinsics import guarded, known
+from ..arguments import ABSENT, Array, as_operand, as_values, is_weak, items, pick
+from ..axes import in_c_order
+from ..intrinsics import guarded, known, surely
 from ..versions import if_present, since
 
 _ARRAY_API_CLIP = since("2.1.0")
@@ -122,20 +113,12 @@ def iscomplex(x: Any) -> Any:
     return as_values(x).imag != 0
 
 
-def _is_infinity(x: Any, infinity: float) -> Any:
+@decomposition(np.isposinf, infinity=np.inf)
+@decomposition(np.isneginf, infinity=-np.inf)
+def is_infinity(x: Any, *, infinity: float) -> Any:
     if np.iscomplexobj(x):
         raise TypeError("This operation is ambiguous for complex values.")
     return np.equal(x, infinity)
-
-
-@decomposition(np.isposinf)
-def isposinf(x: Any) -> Any:
-    return _is_infinity(x, np.inf)
-
-
-@decomposition(np.isneginf)
-def isneginf(x: Any) -> Any:
-    return _is_infinity(x, -np.inf)
 
 
 @decomposition(np.nan_to_num)

@@ -5,19 +5,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    Array,
-    as_indices,
-    as_vector,
-    integer,
-    items,
-    oriented,
-    pick,
-    pinned,
-    require_same_shape,
-    surely,
-)
-from ..intrinsics import assume, guarded, in_any_layout, put_inside, take_inside
+from ..arguments import Array, as_indices, as_vector, integer, items, pick, require_same_shape
+from ..axes import oriented
+from ..intrinsics import assume, guarded, in_any_layout, pinned, put_inside, surely, take_inside
 from ..versions import since
 
 _REJECTS_EMPTY_BINS = since("2.2.0")

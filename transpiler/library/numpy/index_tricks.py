@@ -1,4 +1,4 @@
-"""Builders of indices, and the objects that NumPy subscripts instead of calling."""
+"""Builders of indices and grids, and the objects that NumPy subscripts instead of calling."""
 
 import math
 from collections.abc import Callable
@@ -7,8 +7,45 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, as_operand, oriented
+from ..arguments import Array, Shape, as_operand, as_shape
+from ..axes import oriented
+from ..versions import since
 from .joining import as_columns
+
+_GRIDS_ARE_TUPLES = since("2.5.0")
+
+
+@decomposition(np.indices)
+def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    if np.dtype(dtype).kind == "b":
+        raise NotImplementedError
+    shape = as_shape(dimensions)
+    ndim = len(shape)
+    lines = [oriented(np.arange(shape[axis]).astype(dtype), axis, ndim) for axis in range(ndim)]
+    return tuple(lines) if sparse else _dense_grid(lines, shape, dtype)
+
+
+def _dense_grid(lines: list[Array], shape: Shape, dtype: Any) -> Array:
+    """Stack the lines, each broadcast to `shape`."""
+    grid = np.empty((len(lines), *shape), dtype)
+    for axis in range(len(lines)):
+        grid[axis] = lines[axis]
+    return grid
+
+
+@decomposition(np.meshgrid)
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    ndim = len(xi)
+    axes = [1, 0, *range(2, ndim)] if indexing == "xy" and ndim > 1 else list(range(ndim))
+    lines = [oriented(np.reshape(xi[i], -1), axes[i], ndim) for i in range(ndim)]
+    if not copy:
+        if sparse:
+            return tuple(lines) if _GRIDS_ARE_TUPLES else lines
+        return np.broadcast_arrays(*lines)
+    shape = tuple([lines[axes[axis]].shape[axis] for axis in range(ndim)])
+    return tuple([(line if sparse else np.broadcast_to(line, shape)).copy() for line in lines])
 
 
 @decomposition(np.ix_)
@@ -21,9 +58,8 @@ def ix_(*args: Any) -> tuple[Array, ...]:
             line = line.astype(np.intp)
         if line.ndim != 1:
             raise ValueError("Cross index must be 1 dimensional")
-        lines.append(
-            oriented(np.flatnonzero(line) if line.dtype == bool else line, axis, len(args))
-        )
+        line = np.flatnonzero(line) if line.dtype == bool else line
+        lines.append(oriented(line, axis, len(args)))
     return tuple(lines)
 
 
@@ -49,17 +85,12 @@ def triu_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
     return np.nonzero(~np.tri(n, m, k - 1, bool))
 
 
-def _for_matrix(indices: Callable[..., Any]) -> Callable[..., Any]:
-    def indices_from(arr: Array, k: Any = 0) -> Any:
-        if arr.ndim != 2:
-            raise ValueError("input array must be 2-d")
-        return indices(arr.shape[0], k, arr.shape[1])
-
-    return indices_from
-
-
-decomposition(np.tril_indices_from)(_for_matrix(tril_indices))
-decomposition(np.triu_indices_from)(_for_matrix(triu_indices))
+@decomposition(np.tril_indices_from, lower=True)
+@decomposition(np.triu_indices_from, lower=False)
+def triangle_indices_from(arr: Array, k: Any = 0, *, lower: bool) -> Any:
+    if arr.ndim != 2:
+        raise ValueError("input array must be 2-d")
+    return (tril_indices if lower else triu_indices)(arr.shape[0], k, arr.shape[1])
 
 
 @decomposition(np.mask_indices)
@@ -85,10 +116,10 @@ def concatenation(builder: Any, key: Any) -> Array:
             raise NotImplementedError
         if isinstance(part, slice):
             start, stop, step = _bounds(part)
-            spaced = np.iscomplexobj(step)
-            part = (
-                np.linspace(start, stop, int(abs(step))) if spaced else np.arange(start, stop, step)
-            )
+            if np.iscomplexobj(step):
+                part = np.linspace(start, stop, int(abs(step)))
+            else:
+                part = np.arange(start, stop, step)
         parts.append(as_operand(part))
     dtype = np.result_type(*parts)
     arrays = [np.asarray(part, dtype=dtype) for part in parts]
@@ -121,8 +152,4 @@ def grid(builder: Any, key: Any) -> Any:
     lines = [oriented(_grid_line(key[i], dtype, dense), i, len(key)) for i in range(len(key))]
     if not dense:
         return tuple(lines)
-    shape = tuple([lines[i].shape[i] for i in range(len(key))])
-    grids = np.empty((len(key), *shape), dtype)
-    for i in range(len(key)):
-        grids[i] = lines[i]
-    return grids
+    return _dense_grid(lines, tuple([lines[i].shape[i] for i in range(len(key))]), dtype)

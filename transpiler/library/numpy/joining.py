@@ -9,23 +9,17 @@ from tostatic.transpiler.registry import decomposition
 from ..arguments import (
     Array,
     Shape,
-    along,
     as_indices,
     as_operand,
     as_shape,
     as_vector,
-    flat_or_axis,
-    gather,
-    in_c_order,
     integer,
     items,
-    one_axis,
-    replaced,
     require_same_shape,
 )
+from ..axes import along, flat_or_axis, gather, in_c_order, long_axes, one_axis, replaced, with_rank
 from ..intrinsics import empty_after, guarded, known, may_be_read_only, put_inside
 from ..versions import since
-from .views import long_axes, with_rank
 
 _ROLLS_BY_UNSIGNED = since("2.1.2")
 
@@ -63,18 +57,18 @@ def _join(
 
 
 def _empty_in_common_order(arrays: list[Array], shape: Shape, dtype: Any) -> Array:
-    """An axis moves outside another only if every array that has an opinion agrees."""
+    """An axis moves outside another only if it lies so in every array that has them both."""
     layouts = [long_axes(a) for a in arrays]
     order: list[int] = []
     for axis in range(len(shape)):
-        place, blocked = axis, False
+        slot, blocked = axis, False
         for position in range(axis - 1, -1, -1):
             other = order[position]
             votes = [o.index(axis) < o.index(other) for o in layouts if axis in o and other in o]
             blocked = blocked or not all(votes)
             if votes and not blocked:
-                place = position
-        order.insert(place, axis)
+                slot = position
+        order.insert(slot, axis)
     memory = empty_after(arrays, tuple([shape[axis] for axis in order]), dtype)
     if order == list(range(len(shape))):
         return memory
@@ -109,14 +103,14 @@ def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Array:
     return _join(tup, np.atleast_1d, 1 if np.ndim(tup[0]) > 1 else 0, dtype, casting)
 
 
-@decomposition(np.dstack)
-def dstack(tup: Any) -> Array:
-    return _join(tup, np.atleast_3d, 2, None, "same_kind")
-
-
 def as_columns(a: Any) -> Array:
     a = with_rank(a, 1)
     return a[:, None] if a.ndim == 1 else a
+
+
+@decomposition(np.dstack)
+def dstack(tup: Any) -> Array:
+    return _join(tup, np.atleast_3d, 2, None, "same_kind")
 
 
 @decomposition(np.column_stack)
@@ -227,10 +221,6 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     return rolled
 
 
-def _empty_along(a: Array, axis: int, length: int) -> Array:
-    return empty_c_or_f(a, replaced(a.shape, axis, length))
-
-
 def empty_c_or_f(a: Array, shape: Shape) -> Array:
     """A new array in Fortran order if `a` is in that order and not in C order."""
     axes = long_axes(a)
@@ -252,7 +242,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Array:
     kept = np.nonzero(keep)[0]
     if arr.ndim == 1 or (not isinstance(obj, slice) and np.ndim(obj) > 0):
         return gather(arr, kept, axis)
-    shorter = _empty_along(arr, axis, len(kept))
+    shorter = empty_c_or_f(arr, replaced(arr.shape, axis, len(kept)))
     shorter[...] = gather(arr, kept, axis)
     return shorter
 
@@ -268,7 +258,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
     index += length * (index < 0)
     values = np.moveaxis(with_rank(np.asarray(values, dtype=arr.dtype), arr.ndim), 0, axis)
     count = values.shape[axis]
-    longer = _empty_along(arr, axis, length + count)
+    longer = empty_c_or_f(arr, replaced(arr.shape, axis, length + count))
     longer[along(axis, slice(None, index))] = arr[along(axis, slice(None, index))]
     longer[along(axis, slice(index, index + count))] = values
     longer[along(axis, slice(index + count, None))] = arr[along(axis, slice(index, None))]

@@ -1,12 +1,13 @@
-"""Norms, and linear systems. A small system is eliminated in straight-line code."""
+"""Norms, and linear systems. A small system is solved by unrolled Gaussian elimination."""
 
 from typing import Any
 
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, as_inexact, at_most, pick, pinned, some_axes
-from ..intrinsics import on_host, require_equal
+from ..arguments import Array, as_inexact, pick
+from ..axes import some_axes
+from ..intrinsics import at_most, on_host, pinned, require_equal
 from .reductions import squared_magnitude
 
 Rows = list[list[Any]]
@@ -87,10 +88,8 @@ def _result_dtype(*arrays: Array) -> Any:
 
 
 def _entries(a: Array, columns: int, rows: int) -> Rows:
-    wide = a.astype(np.float64, copy=False)
-    return [
-        [wide[(i, j) if a.ndim == 2 else (..., i, j)] for j in range(columns)] for i in range(rows)
-    ]
+    wide, stack = a.astype(np.float64, copy=False), (...,) if a.ndim > 2 else ()
+    return [[wide[(*stack, i, j)] for j in range(columns)] for i in range(rows)]
 
 
 def _eliminate(rows: Rows) -> Any:

@@ -1,31 +1,25 @@
 """Sorting, which NumPy does, and the order statistics that are read off a sorted array."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, flat_or_axis, in_c_order, one_axis, some_axes
+from ..arguments import Array
+from ..axes import flat_or_axis, grouped, in_c_order, one_axis, some_axes
 from ..intrinsics import guarded, in_any_layout, on_host
 from ..versions import since
-from .products import grouped
 
 _MERGES_EMPTY_AXES = since("2.5.0")
 
 
-def _sorting(function: Callable[..., Any]) -> Callable[..., Any]:
-    def lowering(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
-        if np.ndim(a) == 0:
-            raise NotImplementedError
-        a, axis = flat_or_axis(a, axis)
-        return on_host(function, a.shape, a, axis=axis, kind=kind, stable=stable)
-
-    return lowering
-
-
-decomposition(np.sort)(_sorting(np.sort))
-decomposition(np.argsort, np.ndarray.argsort)(_sorting(np.argsort))
+@decomposition(np.sort, function=np.sort)
+@decomposition(np.argsort, np.ndarray.argsort, function=np.argsort)
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, function: Any) -> Array:
+    if np.ndim(a) == 0:
+        raise NotImplementedError
+    a, axis = flat_or_axis(a, axis)
+    return on_host(function, a.shape, a, axis=axis, kind=kind, stable=stable)
 
 
 @decomposition(np.ndarray.sort)
@@ -56,56 +50,48 @@ def _sorted_lines(a: Any, axis: Any, skips_nan: bool) -> tuple[Array, tuple[int,
     return np.sort(lines), axes
 
 
-def _median(skips_nan: bool) -> Callable[..., Any]:
-    def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-        lines, axes = _sorted_lines(a, axis, skips_nan)
-        dtype = lines.dtype if lines.dtype.kind == "f" else np.float64
-        middle = np.full((*lines.shape[:-1], 1), np.nan, dtype)
-        if lines.shape[-1] > 0:
-            count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)
-            low = np.take_along_axis(lines, (count - 1) // 2, -1).astype(dtype)
-            high = np.take_along_axis(lines, count // 2, -1).astype(dtype)
-            value = np.where(count % 2 == 1, low, (low + high) / 2) + 0.0  # A mean is never -0.0.
-            middle[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
-        return np.expand_dims(middle[..., 0], axes) if keepdims else middle[..., 0][()]
-
-    return median
-
-
-decomposition(np.median)(_median(skips_nan=False))
-decomposition(np.nanmedian)(_median(skips_nan=True))
+@decomposition(np.median, skips_nan=False)
+@decomposition(np.nanmedian, skips_nan=True)
+def median(a: Any, axis: Any = None, *, keepdims: Any = False, skips_nan: bool) -> Any:
+    lines, axes = _sorted_lines(a, axis, skips_nan)
+    dtype = lines.dtype if lines.dtype.kind == "f" else np.float64
+    middle = np.full((*lines.shape[:-1], 1), np.nan, dtype)
+    if lines.shape[-1] > 0:
+        count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)
+        low = np.take_along_axis(lines, (count - 1) // 2, -1).astype(dtype)
+        high = np.take_along_axis(lines, count // 2, -1).astype(dtype)
+        value = np.where(count % 2 == 1, low, (low + high) / 2) + 0.0  # A mean is never -0.0.
+        middle[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
+    return np.expand_dims(middle[..., 0], axes) if keepdims else middle[..., 0][()]
 
 
-def _quantile(skips_nan: bool, percent: bool) -> Callable[..., Any]:
-    def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-        """The default, linear method, in float64."""
-        lines, axes = _sorted_lines(a, axis, skips_nan)
-        share = np.asarray(np.true_divide(q, 100) if percent else q)
-        if lines.dtype not in (np.float64, np.int64) or share.dtype != np.float64 or share.ndim > 1:
-            raise NotImplementedError
-        if not np.all((share >= 0) & (share <= 1)):
-            raise ValueError(f"q must be in the range [0, {100 if percent else 1}]")
-        if skips_nan and share.ndim and guarded(lines.size == 0):
-            return np.nanmean(a, axis, keepdims=keepdims)  # It has no axis for `q`.
-        values = np.full((*lines.shape[:-1], share.size), np.nan)
-        if lines.shape[-1] > 0 or not skips_nan:
-            count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)
-            position = np.maximum(count - 1, 0) * share.ravel()
-            index = position.astype(np.intp)
-            low = np.take_along_axis(lines, index, -1)
-            high = np.take_along_axis(lines, np.minimum(index + 1, count - 1), -1)
-            rise, part = high - low, position - index
-            value = np.where(part >= 0.5, high - rise * (1 - part), low + rise * part)
-            values[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
-        values = np.moveaxis(np.expand_dims(values, axes) if keepdims else values, -1, 0)
-        if skips_nan and share.ndim and values.ndim > 1:
-            return in_any_layout(values)
-        return in_c_order(values) if share.ndim else values[0]
-
-    return quantile
-
-
-decomposition(np.quantile)(_quantile(skips_nan=False, percent=False))
-decomposition(np.percentile)(_quantile(skips_nan=False, percent=True))
-decomposition(np.nanquantile)(_quantile(skips_nan=True, percent=False))
-decomposition(np.nanpercentile)(_quantile(skips_nan=True, percent=True))
+@decomposition(np.quantile, skips_nan=False, percent=False)
+@decomposition(np.percentile, skips_nan=False, percent=True)
+@decomposition(np.nanquantile, skips_nan=True, percent=False)
+@decomposition(np.nanpercentile, skips_nan=True, percent=True)
+def quantile(
+    a: Any, q: Any, axis: Any = None, *, keepdims: Any = False, skips_nan: bool, percent: bool
+) -> Any:
+    """The default, linear method, in float64."""
+    lines, axes = _sorted_lines(a, axis, skips_nan)
+    share = np.asarray(np.true_divide(q, 100) if percent else q)
+    if lines.dtype not in (np.float64, np.int64) or share.dtype != np.float64 or share.ndim > 1:
+        raise NotImplementedError
+    if not np.all((share >= 0) & (share <= 1)):
+        raise ValueError(f"q must be in the range [0, {100 if percent else 1}]")
+    if skips_nan and share.ndim and guarded(lines.size == 0):
+        return np.nanmean(a, axis, keepdims=keepdims)  # It has no axis for `q`.
+    values = np.full((*lines.shape[:-1], share.size), np.nan)
+    if lines.shape[-1] > 0 or not skips_nan:
+        count = np.count_nonzero(~np.isnan(lines), -1, keepdims=True)
+        position = np.maximum(count - 1, 0) * share.ravel()
+        index = position.astype(np.intp)
+        low = np.take_along_axis(lines, index, -1)
+        high = np.take_along_axis(lines, np.minimum(index + 1, count - 1), -1)
+        rise, part = high - low, position - index
+        value = np.where(part >= 0.5, high - rise * (1 - part), low + rise * part)
+        values[...] = value if skips_nan else np.where(count < lines.shape[-1], np.nan, value)
+    values = np.moveaxis(np.expand_dims(values, axes) if keepdims else values, -1, 0)
+    if skips_nan and share.ndim and values.ndim > 1:
+        return in_any_layout(values)
+    return in_c_order(values) if share.ndim else values[0]

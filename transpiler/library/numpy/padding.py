@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import ABSENT, Array, along, as_values, gather, items, replaced
+from ..arguments import ABSENT, Array, as_values, items
+from ..axes import along, gather, replaced
 from .joining import empty_c_or_f
 
 
@@ -14,9 +15,7 @@ def _pairs(values: Any, ndim: int) -> list[tuple[Any, Any]]:
     if isinstance(values, (tuple, list)) and len(values) == 0:
         raise NotImplementedError
     nested = isinstance(values, (tuple, list)) and isinstance(values[0], (tuple, list))
-    rows = (
-        [items(row) for row in items(values)] if nested or np.ndim(values) > 1 else [items(values)]
-    )
+    rows = [items(row) for row in (items(values) if nested or np.ndim(values) > 1 else [values])]
     if len(rows) not in (1, ndim) or any(len(row) != len(rows[0]) for row in rows):
         raise NotImplementedError
     if len(rows[0]) > 2 or (len(rows) == 2 and len(rows[0]) == 1):

@@ -6,26 +6,16 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    Array,
-    as_values,
-    as_vector,
-    at_most,
-    in_c_order,
-    one_axis,
-    require_same_shape,
-    size_along,
-    some_axes,
-)
-from ..intrinsics import counted, in_order_of, known, on_host, require_equal
+from ..arguments import Array, as_values, as_vector, require_same_shape
+from ..axes import grouped, in_c_order, one_axis, some_axes, with_rank
+from ..intrinsics import at_most, counted, in_order_of, known, on_host, require_equal
 from ..versions import if_present
-from .views import with_rank
 
 TINY = 8
 """Up to this inner size, a fused loop beats the call into BLAS."""
 
 _SMALL = 12
-"""So it does for matrices with no longer side than this, which is tested at run time."""
+"""A fused loop also wins if no side of the matrices is longer. That is tested at run time."""
 
 
 def contract(a: Array, b: Array, axis: Any) -> Any:
@@ -94,20 +84,14 @@ def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
     return contract(a.conj(), b, -1)
 
 
-@decomposition(if_present("matvec"))
-def matvec(x1: Any, x2: Any, /) -> Array:
-    if np.ndim(x1) < 2 or np.ndim(x2) < 1:
+@decomposition(if_present("matvec"), ranks=(2, 1))
+@decomposition(if_present("vecmat"), ranks=(1, 2))
+def matrix_and_vector(x1: Any, x2: Any, /, *, ranks: tuple[int, int]) -> Array:
+    if np.ndim(x1) < ranks[0] or np.ndim(x2) < ranks[1]:
         raise NotImplementedError
     a, b = np.asarray(x1), np.asarray(x2)
-    return _stacked(vecdot(a.conj(), b[..., None, :]), 1, a, b)
-
-
-@decomposition(if_present("vecmat"))
-def vecmat(x1: Any, x2: Any, /) -> Array:
-    if np.ndim(x1) < 1 or np.ndim(x2) < 2:
-        raise NotImplementedError
-    a, b = np.asarray(x1), np.asarray(x2)
-    return _stacked(vecdot(a[..., None, :], b.mT), 1, a, b)
+    rows, columns = (a.conj(), b[..., None, :]) if ranks[0] == 2 else (a[..., None, :], b.mT)
+    return _stacked(vecdot(rows, columns), 1, a, b)
 
 
 @decomposition(np.outer)
@@ -138,14 +122,6 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
     first, second = grouped(a, (rows, left)), grouped(b, (right, columns))
     product = matmul(first if rows else first[0], second if columns else second[:, 0])
     return np.asarray(product).reshape(shape)
-
-
-def grouped(a: Array, groups: tuple[tuple[int, ...], ...]) -> Array:
-    """`a` with one axis for each group of its axes."""
-    order = tuple([axis for group in groups for axis in group])
-    if all(len(group) == 1 for group in groups):
-        return np.transpose(a, order)
-    return np.transpose(a, order).reshape(tuple([size_along(a, group) for group in groups]))
 
 
 @decomposition(np.kron)

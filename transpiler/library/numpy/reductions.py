@@ -1,25 +1,12 @@
-"""Sums, extremes, running totals and moments, with their NaN-skipping twins."""
+"""Sums, extremes, running totals and moments, also those that skip NaN."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    ABSENT,
-    Array,
-    along,
-    as_values,
-    flat_or_axis,
-    one_axis,
-    oriented,
-    pick,
-    replaced,
-    require_same_shape,
-    size_along,
-    some_axes,
-)
+from ..arguments import ABSENT, Array, as_values, pick, require_same_shape
+from ..axes import along, flat_or_axis, one_axis, oriented, replaced, size_along, some_axes
 from ..versions import if_present, since
 
 _COUNTS_ARE_NUMPY_INTEGERS = since("2.3.0")
@@ -36,99 +23,91 @@ def _reduce(
 
 def _without_nan(a: Any, substitute: Any) -> Array:
     a = as_values(a)
-    if a.dtype.kind not in "fc":
-        return a
-    return pick(np.isnan(a), substitute, a)
+    return pick(np.isnan(a), substitute, a) if a.dtype.kind in "fc" else a
 
 
-def _total(ufunc: np.ufunc, skips_nan: bool = False) -> Callable[..., Any]:
-    def total(
-        a: Any,
-        axis: Any = None,
-        dtype: Any = None,
-        *,
-        keepdims: Any = False,
-        initial: Any = ABSENT,
-        where: Any = True,
-    ) -> Any:
-        a = _without_nan(a, ufunc.identity) if skips_nan else a
-        return _reduce(ufunc, a, axis, dtype, keepdims, initial, where)
-
-    return total
-
-
-def _extreme(ufunc: np.ufunc) -> Callable[..., Any]:
-    def extreme(
-        a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = ABSENT, where: Any = True
-    ) -> Any:
-        return _reduce(ufunc, a, axis, None, keepdims, initial, where)
-
-    return extreme
+@decomposition(np.sum, np.ndarray.sum, ufunc=np.add, skips_nan=False)
+@decomposition(np.prod, np.ndarray.prod, ufunc=np.multiply, skips_nan=False)
+@decomposition(np.nansum, ufunc=np.add, skips_nan=True)
+@decomposition(np.nanprod, ufunc=np.multiply, skips_nan=True)
+def total(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: Any = False,
+    initial: Any = ABSENT,
+    where: Any = True,
+    ufunc: np.ufunc,
+    skips_nan: bool,
+) -> Any:
+    a = _without_nan(a, ufunc.identity) if skips_nan else a
+    return _reduce(ufunc, a, axis, dtype, keepdims, initial, where)
 
 
-def _truth(ufunc: np.ufunc) -> Callable[..., Any]:
-    def truth(a: Any, axis: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
-        return _reduce(ufunc, a, axis, bool, keepdims, ABSENT, where)
-
-    return truth
-
-
-def _running(ufunc: np.ufunc, skips_nan: bool = False) -> Callable[..., Any]:
-    def running(a: Any, axis: Any = None, dtype: Any = None) -> Array:
-        a, axis = flat_or_axis(_without_nan(a, ufunc.identity) if skips_nan else a, axis)
-        return ufunc.accumulate(a, axis=axis, dtype=dtype)
-
-    return running
-
-
-def _cumulative(ufunc: np.ufunc) -> Callable[..., Any]:
-    def cumulative(
-        x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
-    ) -> Array:
-        x = np.atleast_1d(x)
-        if axis is None and x.ndim > 1:
-            raise ValueError("For arrays which have more than one dimension `axis` is required.")
-        axis = one_axis(0 if axis is None else axis, x.ndim)
-        totals = ufunc.accumulate(x, axis=axis, dtype=dtype)
-        if not include_initial:
-            return totals
-        initial = np.full_like(totals, ufunc.identity, shape=replaced(totals.shape, axis, 1))
-        return np.concatenate([initial, totals], axis)
-
-    return cumulative
+@decomposition(np.max, np.amax, np.ndarray.max, ufunc=np.maximum)
+@decomposition(np.min, np.amin, np.ndarray.min, ufunc=np.minimum)
+@decomposition(np.nanmax, ufunc=np.fmax)
+@decomposition(np.nanmin, ufunc=np.fmin)
+def extreme(
+    a: Any,
+    axis: Any = None,
+    *,
+    keepdims: Any = False,
+    initial: Any = ABSENT,
+    where: Any = True,
+    ufunc: np.ufunc,
+) -> Any:
+    return _reduce(ufunc, a, axis, None, keepdims, initial, where)
 
 
-def _position(search: Callable[..., Any], skips_nan: bool = False) -> Callable[..., Any]:
-    def position(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-        if skips_nan:
-            if np.size(a) > 0 and np.any(np.all(np.isnan(a), axis)):
-                raise ValueError("All-NaN slice encountered")
-            a = _without_nan(a, -np.inf if search is np.argmax else np.inf)
-        return search(a, axis=axis, keepdims=keepdims)
-
-    return position
+@decomposition(np.any, np.ndarray.any, ufunc=np.logical_or)
+@decomposition(np.all, np.ndarray.all, ufunc=np.logical_and)
+def truth(
+    a: Any, axis: Any = None, *, keepdims: Any = False, where: Any = True, ufunc: np.ufunc
+) -> Any:
+    return _reduce(ufunc, a, axis, bool, keepdims, ABSENT, where)
 
 
-decomposition(np.sum, np.ndarray.sum)(_total(np.add))
-decomposition(np.prod, np.ndarray.prod)(_total(np.multiply))
-decomposition(np.nansum)(_total(np.add, skips_nan=True))
-decomposition(np.nanprod)(_total(np.multiply, skips_nan=True))
-decomposition(np.max, np.amax, np.ndarray.max)(_extreme(np.maximum))
-decomposition(np.min, np.amin, np.ndarray.min)(_extreme(np.minimum))
-decomposition(np.nanmax)(_extreme(np.fmax))
-decomposition(np.nanmin)(_extreme(np.fmin))
-decomposition(np.any, np.ndarray.any)(_truth(np.logical_or))
-decomposition(np.all, np.ndarray.all)(_truth(np.logical_and))
-decomposition(np.cumsum, np.ndarray.cumsum)(_running(np.add))
-decomposition(np.cumprod, np.ndarray.cumprod)(_running(np.multiply))
-decomposition(np.nancumsum)(_running(np.add, skips_nan=True))
-decomposition(np.nancumprod)(_running(np.multiply, skips_nan=True))
-decomposition(if_present("cumulative_sum"))(_cumulative(np.add))
-decomposition(if_present("cumulative_prod"))(_cumulative(np.multiply))
-decomposition(np.ndarray.argmax)(_position(np.argmax))
-decomposition(np.ndarray.argmin)(_position(np.argmin))
-decomposition(np.nanargmax)(_position(np.argmax, skips_nan=True))
-decomposition(np.nanargmin)(_position(np.argmin, skips_nan=True))
+@decomposition(np.cumsum, np.ndarray.cumsum, ufunc=np.add, skips_nan=False)
+@decomposition(np.cumprod, np.ndarray.cumprod, ufunc=np.multiply, skips_nan=False)
+@decomposition(np.nancumsum, ufunc=np.add, skips_nan=True)
+@decomposition(np.nancumprod, ufunc=np.multiply, skips_nan=True)
+def running(
+    a: Any, axis: Any = None, dtype: Any = None, *, ufunc: np.ufunc, skips_nan: bool
+) -> Array:
+    a, axis = flat_or_axis(_without_nan(a, ufunc.identity) if skips_nan else a, axis)
+    return ufunc.accumulate(a, axis=axis, dtype=dtype)
+
+
+@decomposition(if_present("cumulative_sum"), ufunc=np.add)
+@decomposition(if_present("cumulative_prod"), ufunc=np.multiply)
+def cumulative(
+    x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: bool = False, ufunc: Any
+) -> Array:
+    x = np.atleast_1d(x)
+    if axis is None and x.ndim > 1:
+        raise ValueError("For arrays which have more than one dimension `axis` is required.")
+    axis = one_axis(0 if axis is None else axis, x.ndim)
+    totals = ufunc.accumulate(x, axis=axis, dtype=dtype)
+    if not include_initial:
+        return totals
+    initial = np.full_like(totals, ufunc.identity, shape=replaced(totals.shape, axis, 1))
+    return np.concatenate([initial, totals], axis)
+
+
+@decomposition(np.ndarray.argmax, largest=True, skips_nan=False)
+@decomposition(np.ndarray.argmin, largest=False, skips_nan=False)
+@decomposition(np.nanargmax, largest=True, skips_nan=True)
+@decomposition(np.nanargmin, largest=False, skips_nan=True)
+def position(
+    a: Any, axis: Any = None, *, keepdims: Any = False, largest: bool, skips_nan: bool
+) -> Any:
+    if skips_nan:
+        if np.size(a) > 0 and np.any(np.all(np.isnan(a), axis)):
+            raise ValueError("All-NaN slice encountered")
+        a = _without_nan(a, -np.inf if largest else np.inf)
+    return (np.argmax if largest else np.argmin)(a, axis=axis, keepdims=keepdims)
 
 
 @decomposition(np.ptp)
@@ -154,7 +133,7 @@ def trailing_trace(x: Any, /, *, offset: Any = 0, dtype: Any = None) -> Any:
 
 @decomposition(np.ufunc.reduce)
 def reduce_logarithms(ufunc: np.ufunc, array: Any, axis: Any = 0, *, keepdims: Any = False) -> Any:
-    """These have no reduction of their own: the result is the last of the running ones."""
+    """The IR has no `logaddexp` reduction, so the result is the last of the running totals."""
     a = np.asarray(array)
     if ufunc not in (np.logaddexp, np.logaddexp2) or a.dtype.kind != "f" or a.ndim == 0:
         raise NotImplementedError
@@ -176,7 +155,7 @@ def _share(total: Array, count: Any) -> Any:
 
 
 def _present(a: Array, where: Any) -> Any:
-    """The mask of a NaN-skipping reduction."""
+    """The mask `where`, less the elements that are NaN."""
     if a.dtype.kind not in "fc":
         return where
     return ~np.isnan(a) if where is True else ~np.isnan(a) & where
@@ -216,37 +195,34 @@ def squared_magnitude(a: Array) -> Array:
     return a.real * a.real + a.imag * a.imag if a.dtype.kind == "c" else a * a
 
 
-def _spread(root: bool, skips_nan: bool) -> Callable[..., Any]:
-    def spread(
-        a: Any,
-        axis: Any = None,
-        dtype: Any = None,
-        *,
-        ddof: Any = 0,
-        keepdims: Any = False,
-        where: Any = True,
-    ) -> Any:
-        a = np.asarray(a)
-        skipping = skips_nan and a.dtype.kind in "fc"
-        if dtype is not None and (skipping or np.dtype(dtype).kind != "f" or a.dtype.kind == "c"):
-            raise NotImplementedError
-        where = _present(a, where) if skipping else where
-        deviations = _masked(a - _mean(a, axis, dtype, True, where), where)
-        squares = np.sum(squared_magnitude(deviations), axis, dtype, keepdims=keepdims)
-        freedom = _count(a, axis, keepdims, where) - ddof
-        if skipping:
-            variance = pick(freedom > 0, _share(squares, freedom + (freedom == 0)), np.nan)
-        else:
-            variance = _share(squares, np.maximum(freedom, 0))
-        return np.sqrt(variance) if root else variance
-
-    return spread
-
-
-decomposition(np.var, np.ndarray.var)(_spread(root=False, skips_nan=False))
-decomposition(np.std, np.ndarray.std)(_spread(root=True, skips_nan=False))
-decomposition(np.nanvar)(_spread(root=False, skips_nan=True))
-decomposition(np.nanstd)(_spread(root=True, skips_nan=True))
+@decomposition(np.var, np.ndarray.var, root=False, skips_nan=False)
+@decomposition(np.std, np.ndarray.std, root=True, skips_nan=False)
+@decomposition(np.nanvar, root=False, skips_nan=True)
+@decomposition(np.nanstd, root=True, skips_nan=True)
+def spread(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: Any = False,
+    where: Any = True,
+    root: bool,
+    skips_nan: bool,
+) -> Any:
+    a = np.asarray(a)
+    skipping = skips_nan and a.dtype.kind in "fc"
+    if dtype is not None and (skipping or np.dtype(dtype).kind != "f" or a.dtype.kind == "c"):
+        raise NotImplementedError
+    where = _present(a, where) if skipping else where
+    deviations = _masked(a - _mean(a, axis, dtype, True, where), where)
+    squares = np.sum(squared_magnitude(deviations), axis, dtype, keepdims=keepdims)
+    freedom = _count(a, axis, keepdims, where) - ddof
+    if skipping:
+        variance = pick(freedom > 0, _share(squares, freedom + (freedom == 0)), np.nan)
+    else:
+        variance = _share(squares, np.maximum(freedom, 0))
+    return np.sqrt(variance) if root else variance
 
 
 @decomposition(np.average)

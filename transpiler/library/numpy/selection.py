@@ -5,23 +5,8 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    Array,
-    along,
-    as_indices,
-    as_operand,
-    as_shape,
-    as_values,
-    as_vector,
-    flat_or_axis,
-    gather,
-    in_c_order,
-    items,
-    one_axis,
-    oriented,
-    pick,
-    size_along,
-)
+from ..arguments import Array, as_indices, as_operand, as_shape, as_values, as_vector, items, pick
+from ..axes import along, flat_or_axis, gather, in_c_order, one_axis, oriented, size_along
 from ..intrinsics import assume, guarded, in_any_layout, take_inside
 from ..versions import since
 
@@ -76,12 +61,9 @@ def along_axis_key(a: Array, indices: Array, axis: int) -> tuple[Array, ...]:
         raise IndexError("`indices` must be an integer array")
     if indices.ndim != a.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    return tuple(
-        [
-            indices if i == axis else oriented(np.arange(a.shape[i]), i, a.ndim)
-            for i in range(a.ndim)
-        ]
-    )
+    n = a.ndim
+    key = [indices if i == axis else oriented(np.arange(a.shape[i]), i, n) for i in range(n)]
+    return tuple(key)
 
 
 @decomposition(np.take_along_axis)
@@ -136,9 +118,8 @@ def count_before(a: Array, values: Array, inclusive: bool) -> Any:
         probe = take_inside(a, count + (half - 1))
         before = probe <= values if inclusive else probe < values
         if a.dtype.kind == "f":
-            before = before | (
-                np.isnan(values) if inclusive else np.isnan(values) > np.isnan(probe)
-            )
+            is_nan = np.isnan(values)
+            before = before | (is_nan if inclusive else is_nan > np.isnan(probe))
         count += before * half
         remaining -= half
     return count

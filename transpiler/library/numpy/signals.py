@@ -7,19 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    ABSENT,
-    Array,
-    along,
-    as_inexact,
-    as_values,
-    as_vector,
-    one_axis,
-    oriented,
-    pick,
-    replaced,
-    some_axes,
-)
+from ..arguments import ABSENT, Array, as_inexact, as_values, as_vector, pick
+from ..axes import along, one_axis, oriented, replaced, some_axes
 from ..intrinsics import counted, guarded, require_equal, take_inside
 from ..versions import since
 from .products import contract
@@ -190,24 +179,12 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Array:
     return result
 
 
-def _cosine_window(size: Any, weights: tuple[float, ...]) -> Array:
-    phase = np.pi * np.arange(1.0 - size, float(size), 2)
-    window = weights[0] + weights[1] * np.cos(phase / max(size - 1, 1))
+@decomposition(np.hanning, weights=(0.5, 0.5))
+@decomposition(np.hamming, weights=(0.54, 0.46))
+@decomposition(np.blackman, weights=(0.42, 0.5, 0.08))
+def cosine_window(M: Any, *, weights: tuple[float, ...]) -> Array:
+    phase = np.pi * np.arange(1.0 - M, float(M), 2)
+    window = weights[0] + weights[1] * np.cos(phase / max(M - 1, 1))
     if len(weights) > 2:
-        window = window + weights[2] * np.cos(2.0 * phase / max(size - 1, 1))
-    return np.where(size == 1, 1.0, window)
-
-
-@decomposition(np.hanning)
-def hanning(M: Any) -> Array:
-    return _cosine_window(M, (0.5, 0.5))
-
-
-@decomposition(np.hamming)
-def hamming(M: Any) -> Array:
-    return _cosine_window(M, (0.54, 0.46))
-
-
-@decomposition(np.blackman)
-def blackman(M: Any) -> Array:
-    return _cosine_window(M, (0.42, 0.5, 0.08))
+        window = window + weights[2] * np.cos(2.0 * phase / max(M - 1, 1))
+    return np.where(M == 1, 1.0, window)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import ABSENT, Array, integer, items, one_axis, pinned, replaced
-from ..intrinsics import on_host
+from ..arguments import ABSENT, Array, integer, items
+from ..axes import one_axis, replaced
+from ..intrinsics import on_host, pinned
 from ..versions import since
 
 _HALVED_OUTPUT = (np.fft.rfft, np.fft.ihfft)
@@ -22,46 +23,43 @@ def _length(transform: Callable[..., Any], size: int, given: Any) -> int:
     return points // 2 + 1 if transform in _HALVED_OUTPUT else points
 
 
-def _along_one_axis(transform: Callable[..., Any]) -> Callable[..., Any]:
-    def lowering(a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Array:
-        a = np.asarray(a)
-        axis = one_axis(axis, a.ndim)
-        shape = replaced(a.shape, axis, _length(transform, a.shape[axis], n))
-        return on_host(transform, shape, a, n=n, axis=axis, norm=norm)
+def along_one_axis(
+    a: Any, n: Any = None, axis: Any = -1, norm: Any = None, *, transform: Any
+) -> Array:
+    a = np.asarray(a)
+    axis = one_axis(axis, a.ndim)
+    shape = replaced(a.shape, axis, _length(transform, a.shape[axis], n))
+    return on_host(transform, shape, a, n=n, axis=axis, norm=norm)
 
-    return lowering
 
-
-def _along_axes(last: Callable[..., Any], planar: bool) -> Callable[..., Any]:
+def along_axes(
+    a: Any, s: Any = None, axes: Any = ABSENT, norm: Any = None, *, last: Any, planar: bool
+) -> Array:
     """A transform of several axes is one transform for each, in NumPy's order."""
-
-    def lowering(a: Any, s: Any = None, axes: Any = ABSENT, norm: Any = None) -> Array:
-        if axes is ABSENT:
-            axes = (-2, -1) if planar else None
-        if (s is not None and (axes is None or len(s) != len(axes))) or np.ndim(a) == 0:
-            raise NotImplementedError
-        axes = items(range(np.ndim(a)) if axes is None else axes)
-        sizes = (None,) * len(axes) if s is None else items(s)
-        if not axes or any(size is not None and pinned(size == -1) for size in sizes):
-            raise NotImplementedError
-        others = np.fft.ifft if last in (np.fft.ifft, np.fft.irfft) else np.fft.fft
-        count = len(axes)
-        order = tuple(range(count) if last is np.fft.irfft else range(count - 1, -1, -1))
-        if last is np.fft.rfft and not _RFFTN_GOES_BACKWARDS:
-            order = (count - 1, *range(count - 1))
-        for i in order:
-            a = (last if i == count - 1 else others)(a, sizes[i], axes[i], norm)
-        return a
-
-    return lowering
+    if axes is ABSENT:
+        axes = (-2, -1) if planar else None
+    if (s is not None and (axes is None or len(s) != len(axes))) or np.ndim(a) == 0:
+        raise NotImplementedError
+    axes = items(range(np.ndim(a)) if axes is None else axes)
+    sizes = (None,) * len(axes) if s is None else items(s)
+    if not axes or any(size is not None and pinned(size == -1) for size in sizes):
+        raise NotImplementedError
+    others = np.fft.ifft if last in (np.fft.ifft, np.fft.irfft) else np.fft.fft
+    count = len(axes)
+    order = tuple(range(count) if last is np.fft.irfft else range(count - 1, -1, -1))
+    if last is np.fft.rfft and not _RFFTN_GOES_BACKWARDS:
+        order = (count - 1, *range(count - 1))
+    for i in order:
+        a = (last if i == count - 1 else others)(a, sizes[i], axes[i], norm)
+    return a
 
 
 for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
     _transform = getattr(np.fft, _name)
-    decomposition(_transform)(_along_one_axis(_transform))
+    decomposition(_transform, transform=_transform)(along_one_axis)
     if "h" not in _name:
-        decomposition(getattr(np.fft, _name + "2"))(_along_axes(_transform, planar=True))
-        decomposition(getattr(np.fft, _name + "n"))(_along_axes(_transform, planar=False))
+        decomposition(getattr(np.fft, _name + "2"), last=_transform, planar=True)(along_axes)
+        decomposition(getattr(np.fft, _name + "n"), last=_transform, planar=False)(along_axes)
 
 
 def _points(n: Any) -> int:
@@ -84,17 +82,9 @@ def rfftfreq(n: Any, d: Any = 1.0) -> Array:
     return np.arange(_points(n) // 2 + 1) * (1.0 / (n * d))
 
 
-def _shift(x: Any, axes: Any, sign: int) -> Array:
+@decomposition(np.fft.fftshift, sign=1)
+@decomposition(np.fft.ifftshift, sign=-1)
+def shift(x: Any, axes: Any = None, *, sign: int) -> Array:
     x = np.asarray(x)
     axes = items(range(x.ndim) if axes is None else axes)
     return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], axes)
-
-
-@decomposition(np.fft.fftshift)
-def fftshift(x: Any, axes: Any = None) -> Array:
-    return _shift(x, axes, 1)
-
-
-@decomposition(np.fft.ifftshift)
-def ifftshift(x: Any, axes: Any = None) -> Array:
-    return _shift(x, axes, -1)

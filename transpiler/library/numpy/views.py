@@ -6,18 +6,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    Array,
-    along,
-    as_shape,
-    integer,
-    items,
-    one_axis,
-    pinned,
-    size_along,
-    some_axes,
-)
-from ..intrinsics import axis_order, known, stretched
+from ..arguments import Array, as_shape, integer, items
+from ..axes import along, one_axis, size_along, some_axes, with_rank
+from ..intrinsics import axis_order, pinned, stretched
 from ..versions import if_present, since
 
 _SIZE_TAKES_AXES = since("2.4.0")
@@ -40,14 +31,10 @@ def nbytes(a: Array) -> Any:
     return a.size * a.itemsize
 
 
-@decomposition(np.real)
-def real(val: Any) -> Any:
-    return (np.asarray(val) if isinstance(val, (list, tuple)) else val).real
-
-
-@decomposition(np.imag)
-def imag(val: Any) -> Any:
-    return (np.asarray(val) if isinstance(val, (list, tuple)) else val).imag
+@decomposition(np.real, name="real")
+@decomposition(np.imag, name="imag")
+def part(val: Any, *, name: str) -> Any:
+    return getattr(np.asarray(val) if isinstance(val, (list, tuple)) else val, name)
 
 
 @decomposition(np.ndarray.item)
@@ -179,24 +166,14 @@ def squeeze(a: Any, axis: Any = None) -> Array:
     return a[(*[0 if each in axes else slice(None) for each in range(a.ndim)], ...)] if axes else a
 
 
-def with_rank(a: Any, ndim: int) -> Array:
-    """`a` with as many leading axes of size 1 as it takes to have `ndim` axes."""
-    a = np.asarray(a)
-    return a if a.ndim >= ndim else a[(None,) * (ndim - a.ndim)]
-
-
 def _one_or_all(arrays: list[Array]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
-@decomposition(np.atleast_1d)
-def atleast_1d(*arys: Any) -> Any:
-    return _one_or_all([with_rank(a, 1) for a in arys])
-
-
-@decomposition(np.atleast_2d)
-def atleast_2d(*arys: Any) -> Any:
-    return _one_or_all([with_rank(a, 2) for a in arys])
+@decomposition(np.atleast_1d, ndim=1)
+@decomposition(np.atleast_2d, ndim=2)
+def at_least(*arys: Any, ndim: int) -> Any:
+    return _one_or_all([with_rank(a, ndim) for a in arys])
 
 
 @decomposition(np.atleast_3d)
@@ -224,14 +201,10 @@ def flip(m: Any, axis: Any = None) -> Array:
     return m[tuple([slice(None, None, -1 if each in axes else None) for each in range(m.ndim)])]
 
 
-@decomposition(np.flipud)
-def flipud(m: Any) -> Array:
-    return flip(m, 0)
-
-
-@decomposition(np.fliplr)
-def fliplr(m: Any) -> Array:
-    return flip(m, 1)
+@decomposition(np.flipud, axis=0)
+@decomposition(np.fliplr, axis=1)
+def flip_along(m: Any, *, axis: int) -> Array:
+    return flip(m, axis)
 
 
 @decomposition(np.rot90)
@@ -294,27 +267,17 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Array]:
     return array_split(ary, indices_or_sections, axis)
 
 
-def _split_with_rank(ary: Any, indices_or_sections: Any, axis: int) -> list[Array]:
-    if np.ndim(ary) <= axis:
-        raise ValueError(f"this split only works on arrays of {axis + 1} or more dimensions")
+@decomposition(np.vsplit, axis=0, ndim=2)
+@decomposition(np.dsplit, axis=2, ndim=3)
+def split_along(ary: Any, indices_or_sections: Any, *, axis: int, ndim: int) -> list[Array]:
+    if np.ndim(ary) < ndim:
+        raise ValueError(f"this split only works on arrays of {ndim} or more dimensions")
     return split(ary, indices_or_sections, axis)
 
 
 @decomposition(np.hsplit)
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
-    return _split_with_rank(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
-
-
-@decomposition(np.vsplit)
-def vsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
-    if np.ndim(ary) < 2:
-        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
-    return split(ary, indices_or_sections, 0)
-
-
-@decomposition(np.dsplit)
-def dsplit(ary: Any, indices_or_sections: Any) -> list[Array]:
-    return _split_with_rank(ary, indices_or_sections, 2)
+    return split_along(ary, indices_or_sections, axis=1 if np.ndim(ary) > 1 else 0, ndim=1)
 
 
 @decomposition(np.trim_zeros)
@@ -325,8 +288,3 @@ def trim_zeros(filt: Any, trim: str = "fb") -> Array:
     start = np.min(np.where(filt != 0, index, len(filt)), initial=len(filt)) if "f" in trim else 0
     stop = np.max(np.where(filt != 0, index + 1, 0), initial=0) if "b" in trim else len(filt)
     return filt[start:stop]
-
-
-def long_axes(a: Array) -> list[int]:
-    """The axes of `a` in memory order, without those of size 1, which have no place in it."""
-    return [axis for axis in axis_order(a) if known(a.shape[axis]) != 1]

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, as_indices, gather, is_weak, one_axis
+from ..arguments import Array, as_indices, is_weak
+from ..axes import gather, one_axis
 from ..intrinsics import put_inside
 from ..versions import since
 from .selection import along_axis_key, by_mode
@@ -89,7 +90,7 @@ def putmask(a: Array, /, mask: Any, values: Any) -> None:
 
 
 @decomposition(np.place)
-def append(arr: Array, mask: Any, vals: Any) -> None:
+def place(arr: Array, mask: Any, vals: Any) -> None:
     mask, values = _mask_for(arr, mask), _converted(vals, arr.dtype)
     if values.size > 0:
         arr[mask] = _cycled(values, np.arange(int(np.count_nonzero(mask))))

@@ -1,9 +1,8 @@
 """Python's other containers, as classes over lists and arrays that are recorded like a user's.
 
-One that reaches Python is made with its fields, and then asked for the `realised` container.
+An instance that is handed to Python is rebuilt from its fields, and `realised` then gives the real
+container.
 """
-
-from __future__ import annotations
 
 import collections.abc
 import itertools
@@ -34,7 +33,7 @@ class PolyfillClass:
 
 @polyfill(collections.deque)
 class Deque(PolyfillClass):
-    """The items are those of `_items` from `_head` on."""
+    """A deque in the list `_items`, whose entries before `_head` are unused."""
 
     real = collections.deque
 
@@ -81,7 +80,7 @@ class Deque(PolyfillClass):
 
     def appendleft(self, item: Any) -> None:
         items, count = self._items, len(self)
-        items.append(item)  # Always a change of length, which an iteration under way notices.
+        items.append(item)  # An iteration that is under way notices this change of length.
         if self._head:
             items.pop()
         else:
@@ -119,7 +118,7 @@ class Deque(PolyfillClass):
 
 
 def _exact(key: Any) -> Any:
-    """With Python's numbers for NumPy's, so that keys are equal only if their hashes are."""
+    """Replace NumPy's numbers by Python's, so that equal keys have equal hashes."""
     if isinstance(key, tuple):
         return tuple([_exact(part) for part in key])
     return key.item() if isinstance(key, np.generic) else key
@@ -146,13 +145,14 @@ def _hash(key: Any) -> Any:
 
 
 class _Table(PolyfillClass):
-    """Entries in the order of insertion; each links to the next one of its bucket."""
+    """A hash table with chaining, whose entries are in the order of insertion."""
 
-    def _start(self) -> None:
+    def __init__(self, contents: Any = ()) -> None:
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._links: list[Any] = []
         self._buckets, self._count = np.full(7, _END), 0
+        self.update(contents)
 
     def _bucket(self, key: Any) -> Any:
         return _hash(_exact(key)) * 48271 % _PRIME % len(self._buckets)
@@ -222,13 +222,9 @@ class _Table(PolyfillClass):
 
 
 class Set(_Table):
-    """It cannot be iterated over, as Python's order follows from Python's hashes."""
+    """A set of run-time keys. It cannot be iterated over, as Python's hashes give the order."""
 
     real = set
-
-    def __init__(self, iterable: Any = ()) -> None:
-        self._start()
-        self.update(iterable)
 
     def realised(self) -> Any:
         return {key for key, _ in self._entries()}
@@ -277,10 +273,6 @@ class Dict(_Table):
 
     real = dict
 
-    def __init__(self, pairs: Any = ()) -> None:
-        self._start()
-        self.update(pairs)
-
     def realised(self) -> Any:
         return dict(self._entries())
 
@@ -289,12 +281,6 @@ class Dict(_Table):
         if at == _END:
             raise KeyError(key)
         return self._values[at]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._put(key, value)
-
-    def __delitem__(self, key: Any) -> None:
-        self._remove(key)
 
     def __iter__(self) -> Any:
         return iter(self.keys())
@@ -315,12 +301,13 @@ class Dict(_Table):
     def pop(self, key: Any, /, *default: Any) -> Any:
         return default[0] if default and key not in self else self._remove(key)
 
+    __setitem__, __delitem__ = _Table._put, _Table._remove
     update, setdefault = dict_update, dict_setdefault
 
 
 @polyfill(collections.defaultdict)
 class DefaultDict(PolyfillClass):
-    """Leaves all but a missing key to the dict `_table`."""
+    """It handles a missing key, and delegates all else to the dict `_table`."""
 
     real = collections.defaultdict
 

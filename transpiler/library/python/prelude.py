@@ -1,9 +1,5 @@
-"""Builtins and the methods of containers, in Python that is recorded like a user's."""
+"""Polyfills of the builtins and container methods, and helpers that the recorder inlines."""
 
-from __future__ import annotations
-
-import functools
-import itertools
 import math
 import numbers
 import operator
@@ -96,7 +92,7 @@ def in_any_order(iterable: Any) -> Any:
 
 
 def _rising_order(ranks: Any) -> Any:
-    """Of numbers, or of equally long tuples of numbers."""
+    """A stable argsort of numbers, or of equally long tuples by one column after another."""
     order, columns = np.arange(len(ranks)), [ranks]
     if isinstance(ranks[0], tuple):
         width = operator.index(len(ranks[0]))
@@ -112,12 +108,12 @@ def _rising_order(ranks: Any) -> Any:
 
 
 def expect_no_nan(found: Any) -> None:
-    """Python orders NaN by its algorithm and finds it by identity; a program can do neither."""
+    """Where Python sorts NaN depends on its algorithm, and it finds NaN by identity alone."""
     assume(not found, "NaN is sorted or sought in a list")
 
 
 def refuse(problem: str) -> NoReturn:
-    """Ends a recording."""
+    """End the recording, with `problem` as the reason that the user is given."""
     raise NotImplementedError(problem)
 
 
@@ -130,6 +126,7 @@ def _equal(a: Any, b: Any) -> Any:
 
 
 def in_order(a: Any, b: Any, compare: Any) -> Any:
+    """Compare two sequences lexicographically."""
     for x, y in zip(a, b):
         if not _equal(x, y):
             return compare(x, y)
@@ -213,12 +210,10 @@ def is_exactly(value: Any, *classes: type) -> Any:
     return type(value) in classes
 
 
-# From Python 3.12 on, `sum` keeps what rounding drops from a `float` total as it adds these.
-_COMPENSATED = (float,) * (sys.version_info >= (3, 12)) + (int, bool) * (
-    sys.version_info >= (3, 14)
-)
-# From 3.14 on, it does so for both parts of a `complex` total.
+# From Python 3.12 on, `sum` keeps what rounding drops from a `float` total as it adds floats.
+# From 3.14 on, it does so for integers too, and for both parts of a `complex` total.
 _COMPENSATES_COMPLEX = sys.version_info >= (3, 14)
+_COMPENSATED = (float,) * (sys.version_info >= (3, 12)) + (int, bool) * _COMPENSATES_COMPLEX
 
 
 @polyfill(sum)
@@ -252,13 +247,6 @@ def _corrected(total: Any, real: Any, imag: Any) -> Any:
     return total + complex(0.0, imag) if imag and math.isfinite(imag) else total
 
 
-@polyfill(math.prod)
-def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
-    for item in iterable:
-        start = start * item
-    return start
-
-
 @polyfill(any)
 def _any(iterable: Any, /) -> Any:
     found = False
@@ -274,7 +262,9 @@ def _all(iterable: Any, /) -> Any:
     return not any(not item for item in iterable)
 
 
-def _best(args: Any, key: Any, default: Any, beats: Any) -> Any:
+@polyfill(min, beats=operator.lt)
+@polyfill(max, beats=operator.gt)
+def _best(*args: Any, key: Any = None, default: Any = ..., beats: Any) -> Any:
     best: Any = None
     for item in args[0] if len(args) == 1 else args:
         rank = item if key is None else key(item)
@@ -285,22 +275,6 @@ def _best(args: Any, key: Any, default: Any, beats: Any) -> Any:
     if default is ...:
         raise ValueError("arg is an empty sequence")
     return default
-
-
-def _present(value: Any) -> Any:
-    if value is None:
-        raise TypeError("None cannot be compared")
-    return value
-
-
-@polyfill(min)
-def _min(*args: Any, key: Any = None, default: Any = ...) -> Any:
-    return _best(args, key, default, operator.lt)
-
-
-@polyfill(max)
-def _max(*args: Any, key: Any = None, default: Any = ...) -> Any:
-    return _best(args, key, default, operator.gt)
 
 
 @polyfill(next)
@@ -319,16 +293,6 @@ def _divmod(a: Any, b: Any, /) -> Any:
     return a // b, a % b
 
 
-@polyfill(operator.is_not)
-def _is_not(a: Any, b: Any, /) -> Any:
-    return a is not b
-
-
-@polyfill(operator.not_)
-def _not(value: Any, /) -> Any:
-    return not value
-
-
 @polyfill(map)
 def _map(function: Any, first: Any, /, *others: Any) -> Any:
     if others:
@@ -341,101 +305,10 @@ def _filter(function: Any, iterable: Any, /) -> Any:
     return (item for item in iterable if (item if function is None else function(item)))
 
 
-@polyfill(functools.partial)
-def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
-    return lambda *args, **kwargs: function(*first, *args, **{**named, **kwargs})
-
-
-@polyfill(functools.reduce)
-def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
-    for item in iterable:
-        initial = item if initial is ... else function(initial, item)
-    if initial is ...:
-        raise TypeError("reduce() of empty iterable with no initial value")
-    return initial
-
-
-@polyfill(itertools.chain)
-def _chain(*iterables: Any) -> Any:
-    return (item for iterable in iterables for item in iterable)
-
-
-@polyfill(itertools.accumulate)
-def _accumulate(iterable: Any, func: Any = operator.add) -> Any:
-    total = None
-    for item in iterable:
-        total = item if total is None else func(total, item)
-        yield _present(total)
-
-
-@polyfill(itertools.count)
-def _count_from(start: Any = 0, step: Any = 1) -> Any:
-    if not isinstance(start, numbers.Number) or not isinstance(step, numbers.Number):
-        raise NotImplementedError
-    return _running_totals(start, step)
-
-
-def _running_totals(total: Any, step: Any) -> Any:
-    while True:
-        yield total
-        total = total + step
-
-
-@polyfill(itertools.islice)
-def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> Any:
-    start, stop = (None, first) if stop is ... else (first, stop)
-    for end in (start, stop):
-        if end is not None and (not isinstance(end, numbers.Integral) or end < 0):
-            raise ValueError("the ends of islice() must be None or integers that are not negative")
-    return _between(iterable, 0 if start is None else start, stop)
-
-
-def _between(iterable: Any, start: Any, stop: Any) -> Any:
-    last = None if stop is None else max(int(start), int(stop))
-    if last is None or last > 0:
-        for taken, item in enumerate(iterable, 1):
-            if taken > start:
-                yield item
-            if last is not None and taken == last:
-                return
-
-
-@polyfill(itertools.repeat)
-def _repeat(object: Any, times: Any) -> Any:
-    return (object for _ in range(times))
-
-
-@polyfill(itertools.permutations)
-def _permutations(iterable: Any, r: Any) -> Any:
-    if operator.index(r) != 2:
-        raise NotImplementedError
-    pool = list(iterable)
-    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(len(pool)) if i != j)
-
-
-@polyfill(itertools.pairwise)
-def _pairwise(iterable: Any, /) -> Any:
-    before: Any = None
-    for item in iterable:
-        if before is not None:
-            yield before[0], item
-        before = (item,)
-
-
 @polyfill(np.ndenumerate)
 def _ndenumerate(arr: Any) -> Any:
     array = np.asarray(arr)
     return ((index, array[index]) for index in np.ndindex(array.shape))
-
-
-@polyfill(np.fromiter)
-def _fromiter(iter: Any, dtype: Any) -> Any:
-    return np.array(list(iter), dtype)
-
-
-@polyfill(math.log)
-def _log(x: Any, base: Any, /) -> Any:
-    return math.log(x) / math.log(base)
 
 
 def flat_key(array: Any, key: Any) -> Any:
@@ -465,7 +338,7 @@ def store_flat(array: Any, key: Any, value: Any) -> None:
 
 
 def store_result(out: Any, result: Any) -> Any:
-    """The `out=` of a function that is lowered without it."""
+    """The `out=` of a function whose decomposition has no such parameter."""
     if np.result_type(result) != out.dtype or np.ndim(result) != out.ndim:
         raise NotImplementedError
     if np.shape(result) != out.shape:

@@ -1,14 +1,120 @@
-"""Functions of the standard library, in Python that is recorded like a user's."""
-
-from __future__ import annotations
+"""Polyfills of the functions of the standard library."""
 
 import bisect
+import functools
 import heapq
 import itertools
+import math
+import numbers
 import operator
 from typing import Any
 
 from tostatic.transpiler.registry import polyfill
+
+
+@polyfill(operator.is_not)
+def _is_not(a: Any, b: Any, /) -> Any:
+    return a is not b
+
+
+@polyfill(operator.not_)
+def _not(value: Any, /) -> Any:
+    return not value
+
+
+@polyfill(math.prod)
+def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+@polyfill(math.log)
+def _log(x: Any, base: Any, /) -> Any:
+    return math.log(x) / math.log(base)
+
+
+@polyfill(functools.partial)
+def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
+    return lambda *args, **kwargs: function(*first, *args, **{**named, **kwargs})
+
+
+@polyfill(functools.reduce)
+def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
+    for item in iterable:
+        initial = item if initial is ... else function(initial, item)
+    if initial is ...:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return initial
+
+
+@polyfill(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    return (item for iterable in iterables for item in iterable)
+
+
+@polyfill(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = operator.add) -> Any:
+    total = None
+    for item in iterable:
+        total = item if total is None else func(total, item)
+        if total is None:
+            raise TypeError("None cannot be compared")
+        yield total
+
+
+@polyfill(itertools.count)
+def _count_from(start: Any = 0, step: Any = 1) -> Any:
+    if not isinstance(start, numbers.Number) or not isinstance(step, numbers.Number):
+        raise NotImplementedError
+    return _running_totals(start, step)
+
+
+def _running_totals(total: Any, step: Any) -> Any:
+    while True:
+        yield total
+        total = total + step
+
+
+@polyfill(itertools.islice)
+def _islice(iterable: Any, first: Any, stop: Any = ..., /) -> Any:
+    start, stop = (None, first) if stop is ... else (first, stop)
+    for end in (start, stop):
+        if end is not None and (not isinstance(end, numbers.Integral) or end < 0):
+            raise ValueError("the ends of islice() must be None or integers that are not negative")
+    return _between(iterable, 0 if start is None else start, stop)
+
+
+def _between(iterable: Any, start: Any, stop: Any) -> Any:
+    last = None if stop is None else max(int(start), int(stop))
+    if last is None or last > 0:
+        for taken, item in enumerate(iterable, 1):
+            if taken > start:
+                yield item
+            if last is not None and taken == last:
+                return
+
+
+@polyfill(itertools.repeat)
+def _repeat(object: Any, times: Any) -> Any:
+    return (object for _ in range(times))
+
+
+@polyfill(itertools.permutations)
+def _permutations(iterable: Any, r: Any) -> Any:
+    if operator.index(r) != 2:
+        raise NotImplementedError
+    pool = list(iterable)
+    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(len(pool)) if i != j)
+
+
+@polyfill(itertools.pairwise)
+def _pairwise(iterable: Any, /) -> Any:
+    before: Any = None
+    for item in iterable:
+        if before is not None:
+            yield before[0], item
+        before = (item,)
 
 
 @polyfill(itertools.chain.from_iterable)
@@ -42,14 +148,10 @@ def _rising(pool: Any, count: int, start: Any, gap: int) -> Any:
     )
 
 
-@polyfill(itertools.combinations)
-def _combinations(iterable: Any, r: Any) -> Any:
-    return _rising(list(iterable), operator.index(r), 0, 1)
-
-
-@polyfill(itertools.combinations_with_replacement)
-def _combinations_with_replacement(iterable: Any, r: Any) -> Any:
-    return _rising(list(iterable), operator.index(r), 0, 0)
+@polyfill(itertools.combinations, gap=1)
+@polyfill(itertools.combinations_with_replacement, gap=0)
+def _combinations(iterable: Any, r: Any, *, gap: int) -> Any:
+    return _rising(list(iterable), operator.index(r), 0, gap)
 
 
 @polyfill(operator.itemgetter)
@@ -64,24 +166,19 @@ def _attrgetter(name: str, /) -> Any:
     return lambda owner: getattr(owner, name)
 
 
-def _bisecting(goes_before: Any) -> Any:
-    def search(a: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
-        if lo < 0:
-            raise ValueError("lo must be non-negative")
-        low, high = int(lo), len(a) if hi is None or hi == -1 else int(hi)
-        while low < high:
-            middle = (low + high) // 2
-            if goes_before(x, a[middle]):
-                high = middle
-            else:
-                low = middle + 1
-        return low
-
-    return search
-
-
-polyfill(bisect.bisect_right)(_bisecting(operator.lt))
-polyfill(bisect.bisect_left)(_bisecting(lambda x, item: not operator.lt(item, x)))
+@polyfill(bisect.bisect_right, right=True)
+@polyfill(bisect.bisect_left, right=False)
+def _bisect(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, right: bool) -> Any:
+    if lo < 0:
+        raise ValueError("lo must be non-negative")
+    low, high = int(lo), len(a) if hi is None or hi == -1 else int(hi)
+    while low < high:
+        middle = (low + high) // 2
+        if operator.lt(x, a[middle]) if right else not operator.lt(a[middle], x):
+            high = middle
+        else:
+            low = middle + 1
+    return low
 
 
 @polyfill(bisect.insort)

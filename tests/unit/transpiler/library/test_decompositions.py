@@ -17,6 +17,7 @@ import support_table
 from library_calls import EXACT, ROUNDED
 from numpy_calls import DTYPES, arguments, as_functions, single_calls
 from oracle import assert_same
+from tostatic import to_static
 from tostatic.transpiler.registry import MEANINGS, Role
 
 ROWS = EXACT + ROUNDED
@@ -72,6 +73,13 @@ def test_every_decomposition_has_a_row():
     ours = MEANINGS[Role.DECOMPOSITION].items()
     targets = [target for target, meaning in ours if ".scipy." not in meaning.__module__]
     assert [target for target in targets if not any(target is each for each in called)] == []
+
+
+@pytest.mark.parametrize("keyword", [{"skips_nan": True}, {"ufunc": np.multiply}], ids=str)
+def test_a_caller_cannot_pass_what_a_family_has_fixed(keyword):
+    (name,) = keyword
+    with pytest.raises(TypeError, match=name), warnings.catch_warnings(action="ignore"):
+        to_static(lambda x: np.sum(x, **keyword), backend="reference")(np.ones(3))
 
 
 def test_a_function_vectorized_outside_is_inlined(backend):
