@@ -46,11 +46,10 @@ def convert_source(source: str, filename: str = "<source>") -> str:
         compile(source, filename, "exec", dont_inherit=True)
         module = gast.Module([*map(_if_known, ast.parse(source, filename).body)], [])
         text = _Text(source)
-        imported = any(_imports_hooks(node) for node in module.body)
         edits = list(_edits(module.body, None, text))
-        return text.edited(
-            [*edits, _import_edit(module, text)] if edits and not imported else edits
-        )
+        if edits and not any(map(_imports_hooks, module.body)):
+            edits.append(_import_edit(module, text))
+        return text.edited(edits)
 
 
 def _if_known(statement: Node) -> Node:
@@ -165,10 +164,8 @@ def _is_convertible(function: Node, class_name: str | None) -> bool:
     if type(function) is gast.AsyncFunctionDef or getattr(function, "name", "").startswith(PREFIX):
         return False
     for node in walk(body_of(function)):
-        word = (
-            getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
-        )
-        if word == HOOKS or word in _FRAME_READERS or isinstance(node, gast.Yield | gast.YieldFrom):
+        words = {getattr(node, field, None) for field in ("id", "attr", "arg")}
+        if words & {HOOKS, *_FRAME_READERS} or isinstance(node, gast.Yield | gast.YieldFrom):
             return False
     return obstacle(function, FunctionScope(function, class_name)) is None
 
@@ -182,9 +179,7 @@ def _printed(block: Block, indent: str) -> str:
     """Each line of the block after a line break and `indent`; lines within a string stay put."""
     printed = _unparse(gast.Module(block, []))
     tokens = tokenize.generate_tokens(io.StringIO(printed).readline)
-    ends = {0} | {
-        token.start[0] for token in tokens if token.type in (tokenize.NEWLINE, tokenize.NL)
-    }
+    ends = {0} | {each.start[0] for each in tokens if each.type in (tokenize.NEWLINE, tokenize.NL)}
     lines = enumerate(printed.split("\n"))
     return "".join(f"\n{indent if line and row in ends else ''}{line}" for row, line in lines)
 

@@ -13,20 +13,10 @@ from typing import Any
 
 import gast
 
+from .build import define, statement
 from .grammar import unknown_syntax
 from .names import FunctionScope
-from .nodes import (
-    HOOKS,
-    PREFIX,
-    Node,
-    body_of,
-    define,
-    located,
-    parameters,
-    split_docstring,
-    statement,
-    walk,
-)
+from .nodes import HOOKS, PREFIX, Node, body_of, located, parameters, split_docstring, walk
 from .pipeline import deep_stack, obstacle, rewrite_function
 from .source import Definition, NoSource, compile_tree, find_definition, locate, nested_codes
 from .statements import is_yield_statement, marker
@@ -68,7 +58,7 @@ def bind_hooks(code: CodeType, module_globals: dict[str, Any], hooks: object) ->
     if key not in _bound:
         found = _rewritten(code, module_globals)
         with deep_stack():
-            draft = _compile(found.tree, found.definition, code, _HooksAsConstant())
+            draft = _compile(found.tree, found.definition, code, for_binding=True)
             _bound[key] = _bind(draft, rewrite_code(code, module_globals), hooks)
     return _bound[key]
 
@@ -132,10 +122,7 @@ def _strip_header(function: Node) -> None:
 
 
 def _compile(
-    function: Node,
-    definition: Definition,
-    original: CodeType,
-    edit: ast.NodeTransformer | None = None,
+    function: Node, definition: Definition, original: CodeType, for_binding: bool = False
 ) -> CodeType:
     """Compile inside a function that has the free variables, inside a class that mangles names."""
     at = located(gast.Pass(), function)
@@ -149,7 +136,7 @@ def _compile(
     if definition.class_name:
         scaffold = located(gast.ClassDef(definition.class_name, [], [], [scaffold], [], []), at)
     tree = gast.gast_to_ast(scaffold)  # This is a copy.
-    tree = edit.visit(tree) if edit else tree
+    tree = _HooksAsConstant().visit(tree) if for_binding else tree
     module = compile_tree([tree], original.co_flags, original.co_filename)
     return list(nested_codes(module))[2 if definition.class_name else 1]
 

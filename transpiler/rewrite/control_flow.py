@@ -8,34 +8,22 @@ from dataclasses import dataclass, field
 
 import gast
 
+from .build import constant, declare, define, hook, load, negation, statement, thunk
 from .liveness import Liveness
 from .names import FunctionScope, uses
-from .nodes import (
-    Block,
-    Node,
-    constant,
-    declare,
-    define,
-    hook,
-    is_name,
-    iterated,
-    load,
-    located,
-    map_blocks,
-    negation,
-    statement,
-    thunk,
-)
+from .nodes import Block, Node, is_name, iterated, located, map_blocks
+
+Names = set[str]
 
 
 @dataclass
 class _Frame:
     """The names seen while one function, the user's or a body, is being built."""
 
-    written: set[str] = field(default_factory=set)  # By its own statements.
-    needed: set[str] = field(default_factory=set)  # Read by it, or shared with the bodies within.
+    written: Names = field(default_factory=set)  # By its own statements.
+    needed: Names = field(default_factory=set)  # Read by it, or shared with the bodies within.
 
-    def declarations(self, own: set[str], at: Node) -> Block:
+    def declarations(self, own: Names, at: Node) -> Block:
         return [declare(name, at) for name in sorted((own & self.needed) - self.written)]
 
 
@@ -59,7 +47,7 @@ class _Outliner:
         self.scope = scope
         self.liveness = Liveness()
 
-    def block(self, block: Block, live: set[str], kept: set[str], frame: _Frame) -> Block:
+    def block(self, block: Block, live: Names, kept: Names, frame: _Frame) -> Block:
         parts = []
         for node in reversed(block):
             before = self.liveness.statement(node).live_before(live)
@@ -68,7 +56,7 @@ class _Outliner:
         return [node for part in reversed(parts) for node in part]
 
     def statement(
-        self, node: Node, live: set[str], before: set[str], kept: set[str], frame: _Frame
+        self, node: Node, live: Names, before: Names, kept: Names, frame: _Frame
     ) -> Block:
         header = self.liveness.header(node)
         frame.needed |= header.reads
@@ -86,7 +74,7 @@ class _Outliner:
         orelse = node.orelse and self.function("else", node.orelse, live, kept, frame, node.test)
         return _hand_over("if_", [node.test, then, orelse], node, node.test)
 
-    def for_(self, node: Node, live: set[str], kept: set[str], frame: _Frame) -> Block:
+    def for_(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Block:
         at = node.target
         if type(at) is gast.Name and at.id not in live | kept | self.scope.uses.globals:
             body = self.function("body", node.body, live, kept, frame, at, at.id)
@@ -97,7 +85,7 @@ class _Outliner:
         stop = node.stop and thunk(node.stop)
         return _hand_over("for_", [iterated(node.iter), body, stop], node, node.iter)
 
-    def while_(self, node: Node, live: set[str], kept: set[str], frame: _Frame) -> Block:
+    def while_(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Block:
         at = node.test
         test = hook("truth", at, at=at) if node.stop or type(at) is gast.BoolOp else at
         function = thunk(test)
@@ -115,26 +103,19 @@ class _Outliner:
         return _hand_over("while_", [function, loop_body], node, at)
 
     def function(
-        self,
-        role: str,
-        block: Block,
-        live: set[str],
-        kept: set[str],
-        outer: _Frame,
-        at: Node,
-        *parameters: str,
+        self, role: str, block: Block, live: Names, kept: Names, outer: _Frame, at: Node, *args: str
     ) -> Node:
         """Outline `block`. Of what it writes, it shares what may be read outside or next time."""
         summary = self.liveness.block(block)
-        written = (summary.written - self.scope.uses.globals) | set(parameters)
-        shared = (written & (summary.exposed | live | kept)) - set(parameters)
-        frame = _Frame(written=set(parameters))
+        written = (summary.written - self.scope.uses.globals) | set(args)
+        shared = (written & (summary.exposed | live | kept)) - set(args)
+        frame = _Frame(written=set(args))
         body = self.block(block, live, kept, frame)
         body[:0] = frame.declarations(written - shared, at)
         if assigned := sorted(shared & frame.written):
             body.insert(0, located(gast.Nonlocal(assigned), at))
         outer.needed |= (frame.needed - written) | shared
-        return define(self.scope.new_name(role), list(parameters), body, at)
+        return define(self.scope.new_name(role), list(args), body, at)
 
 
 def _hand_over(name: str, arguments: list[Node], node: Node, header_end: Node) -> Block:

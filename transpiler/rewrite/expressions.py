@@ -4,27 +4,12 @@ import ast
 
 import gast
 
+from .build import call, constant, hook, load, store, thunk, tuple_of
 from .names import FunctionScope, comprehension_uses, uses
-from .nodes import (
-    MAX_NESTING,
-    Node,
-    call,
-    constant,
-    hook,
-    is_hook,
-    is_name,
-    is_user_scope,
-    iterated,
-    load,
-    located,
-    store,
-    thunk,
-    tuple_of,
-    walk,
-)
+from .nodes import MAX_NESTING, Node, is_hook, is_name, is_user_scope, iterated, located, walk
 
 
-class Rules(ast.NodeTransformer):
+class _Rules(ast.NodeTransformer):
     """Walks one function, and leaves the bodies of the user's nested functions alone."""
 
     def __init__(self, scope: FunctionScope) -> None:
@@ -90,7 +75,7 @@ class Rules(ast.NodeTransformer):
         return node
 
 
-class Calls(Rules):
+class Calls(_Rules):
     """`f(a)` becomes `__ts__.call(f)(a)`: the call itself is still made from the user's frame."""
 
     def visit_Call(self, node: Node) -> Node:
@@ -115,15 +100,14 @@ class Calls(Rules):
         return node
 
 
-class Accesses(Rules):
+class Accesses(_Rules):
     """`x[k] = v` becomes `__ts__.target(x)[k] = v`; Python keeps its order of evaluation."""
 
     def visit_Subscript(self, node: Node) -> Node:
         if not is_hook(node):
             self.generic_visit(node)
-            node.value = hook(
-                "read" if type(node.ctx) is gast.Load else "target", node.value, at=node
-            )
+            name = "read" if type(node.ctx) is gast.Load else "target"
+            node.value = hook(name, node.value, at=node)
         return node
 
     visit_Attribute = visit_Subscript
@@ -137,7 +121,7 @@ class Accesses(Rules):
         return located(gast.Subscript(hook("namespace", at=node), key, node.ctx), node)
 
 
-class Containers(Rules):
+class Containers(_Rules):
     """`[a, b]` or `{a: b}` goes through `fresh`, and the value for `a, b =` through `unpack`."""
 
     def visit_List(self, node: Node) -> Node:
@@ -179,7 +163,7 @@ def _unpacked(value: Node, target: Node) -> Node:
     return hook("unpack", value, constant(len(target.elts), target), at=target)
 
 
-class Logic(Rules):
+class Logic(_Rules):
     """Operators that Python lets no object overload. A lazy operand becomes a thunk."""
 
     def visit_BoolOp(self, node: Node) -> Node:
@@ -242,12 +226,11 @@ def _lazily(name: str, values: list[Node], at: Node) -> Node:
     if len(values) == 1:
         return values[0]
     cut = 1 if len(values) <= MAX_NESTING else len(values) // 2
-    return hook(
-        name, _lazily(name, values[:cut], at), thunk(_lazily(name, values[cut:], at)), at=at
-    )
+    first, rest = _lazily(name, values[:cut], at), _lazily(name, values[cut:], at)
+    return hook(name, first, thunk(rest), at=at)
 
 
-class Text(Rules):
+class Text(_Rules):
     """Formatting goes through hooks, since `str` insists on a real string from its operands."""
 
     def visit_JoinedStr(self, node: Node) -> Node:
@@ -265,7 +248,7 @@ class Text(Rules):
         return node
 
 
-class Comprehensions(Rules):
+class Comprehensions(_Rules):
     """A comprehension becomes a flat map: `each` item, `when` the tests hold, gives `one` value."""
 
     def visit_GeneratorExp(self, node: Node) -> Node:
@@ -276,9 +259,8 @@ class Comprehensions(Rules):
         for clause in reversed(node.generators):
             for test in reversed(clause.ifs):
                 inner = hook("when", self.visit_test(test), thunk(inner), at=test)
-            inner = hook(
-                "each", self.visit(iterated(clause.iter)), self._binding(clause, inner), at=node
-            )
+            items = self.visit(iterated(clause.iter))
+            inner = hook("each", items, self._binding(clause, inner), at=node)
         name = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"}.get(type(node))
         return hook("collect", constant(name, node), inner, at=node) if name else inner
 

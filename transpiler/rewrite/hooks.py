@@ -47,7 +47,7 @@ def in_(item: Any, container: Any) -> bool:
     return item in container
 
 
-def if_(test: Any, then: _Thunk, orelse: _Thunk | None) -> None:
+def if_(test: object, then: _Thunk, orelse: _Thunk | None) -> None:
     try:
         if test:
             then()
@@ -75,21 +75,21 @@ def for_(iterable: Iterable[Any], body: Callable[[Any], None], stop: _Thunk | No
         _raise_as_python_would(missing)
 
 
-def if_exp(test: Any, then: _Thunk, orelse: _Thunk) -> Any:
+def if_exp(test: object, then: _Thunk, orelse: _Thunk) -> Any:
     try:
         return then() if test else orelse()
     except NameError as missing:
         _raise_as_python_would(missing)
 
 
-def and_(left: Any, right: _Thunk) -> Any:
+def and_(left: object, right: _Thunk) -> Any:
     try:
         return left and right()
     except NameError as missing:
         _raise_as_python_would(missing)
 
 
-def or_(left: Any, right: _Thunk) -> Any:
+def or_(left: object, right: _Thunk) -> Any:
     try:
         return left or right()
     except NameError as missing:
@@ -122,7 +122,7 @@ def each(iterable: Iterable[Any], body: Callable[[Any], Iterable[_T]]) -> Iterat
     return (value for item in iterable for value in body(item))
 
 
-def when(test: Any, inner: Callable[[], Iterable[_T]]) -> Iterable[_T]:
+def when(test: object, inner: Callable[[], Iterable[_T]]) -> Iterable[_T]:
     return inner() if test else ()
 
 
@@ -149,7 +149,7 @@ def join(*parts: str) -> str:
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {"": _same, "r": repr, "s": str, "a": ascii}
 
 
-def format(value: Any, conversion: str, spec: str) -> str:
+def format(value: object, conversion: str, spec: str) -> str:
     return builtins.format(_CONVERSIONS[conversion](value), spec)
 
 
@@ -166,7 +166,7 @@ class _Globals:
     def __getitem__(self, name: str) -> Any:
         return _defining(name, self._values if name in self._values else self._builtins)[name]
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: object) -> None:
         self._values[name] = value
 
     def __delitem__(self, name: str) -> None:

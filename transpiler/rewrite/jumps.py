@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import gast
 
+from .build import assign, branch, constant, hook_attribute, load, negation
 from .names import FunctionScope
 from .nodes import (
     LOOPS,
@@ -15,16 +16,10 @@ from .nodes import (
     TRIES,
     Block,
     Node,
-    assign,
     blocks,
-    branch,
-    constant,
-    hook_attribute,
-    load,
     located,
     map_blocks,
     map_statements,
-    negation,
 )
 
 NEXT = "next"

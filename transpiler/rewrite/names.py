@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import gast
 
 from .nodes import (
-    COMPREHENSIONS,
     PREFIX,
     SCOPES,
     Node,
@@ -18,6 +17,7 @@ from .nodes import (
     parameters,
 )
 
+COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 # A generator expression handed straight to one of these is used up before the call returns.
 CONSUMERS = ("sum", "min", "max", "any", "all", "tuple", "list", "set", "dict", "sorted")
 

@@ -8,6 +8,7 @@ import gast
 
 from tostatic.runtime.forks import NO_FORK
 from . import statements
+from .build import assign, declare, hook, load
 from .control_flow import outline_blocks
 from .expressions import Expressions
 from .jumps import NEXT, exits, lower_jumps, returns_early
@@ -16,12 +17,8 @@ from .nodes import (
     TRIES,
     Block,
     Node,
-    assign,
     body_of,
-    declare,
-    hook,
     is_name,
-    load,
     located,
     map_statements,
     split_docstring,

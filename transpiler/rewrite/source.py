@@ -16,8 +16,8 @@ from typing import Any
 from ..quiet import quietly
 from .nodes import Node
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_SCOPES = (*_FUNCTIONS, ast.ClassDef)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 
 RECEIVED: set[str] = set()
 """Texts that came with pickled functions. Code that has lost its file is looked for in them."""
@@ -35,7 +35,7 @@ class Definition:
 
 def compile_tree(statements: list[Node], flags: int, filename: str) -> CodeType:
     module = ast.Module(statements, [])
-    flags = flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    flags = flags & _LAZY_ANNOTATIONS | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     with quietly():  # Python has already given its warnings about this source.
         code: CodeType = compile(module, filename, "exec", flags, dont_inherit=True)
     return code
@@ -98,12 +98,7 @@ class _SourceFile:
         if the module went through it.
         """
         for imports in (self._imports, []):
-            key = (
-                top,
-                bool(imports),
-                asserts,
-                code.co_flags & __future__.annotations.compiler_flag,
-            )
+            key = top, bool(imports), asserts, code.co_flags & _LAZY_ANNOTATIONS
             if key not in self._codes:
                 module = ast.Module([*imports, top], [])
                 if asserts:
@@ -150,9 +145,7 @@ def locate(code: CodeType, root: Node) -> Definition | None:
         ]
         if found and all(column is None for _, _, column, _ in code.co_positions()):
             raise NoSource("lambdas cannot be told apart under `-X no_debug_ranges`")
-        found = [
-            o for o in found if (_holds(o.node.body, spots) if spots else _gives(o.node, code))
-        ]
+        found = [d for d in found if (_holds(d.node, spots) if spots else _gives(d.node, code))]
     return found[-1] if found else None
 
 
@@ -163,7 +156,8 @@ def _gives(node: Node, code: CodeType) -> bool:
 
 
 def _holds(node: Node, spots: list[Any]) -> bool:
-    first, last = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    body = node.body
+    first, last = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
     return all(first <= start and end <= last for start, end in spots)
 
 

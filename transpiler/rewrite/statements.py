@@ -2,23 +2,9 @@
 
 import gast
 
+from .build import assign, branch, call, constant, hook, load, negation, statement, store
 from .names import FunctionScope
-from .nodes import (
-    MAX_NESTING,
-    Block,
-    Node,
-    assign,
-    branch,
-    call,
-    constant,
-    hook,
-    load,
-    located,
-    map_blocks,
-    negation,
-    statement,
-    store,
-)
+from .nodes import MAX_NESTING, Block, Node, located, map_blocks
 
 UNSTAGED = {
     gast.Try: "a `try` statement",

@@ -2,8 +2,9 @@
 
 import gast
 
+from .build import assign, load
 from .names import FunctionScope, header_uses, uses
-from .nodes import Block, Node, assign, block_fields, load
+from .nodes import Block, Node, block_fields
 
 
 def mark_unbound(body: Block, scope: FunctionScope) -> Block:
