@@ -1,18 +1,16 @@
 """Forward mode: each active value gets a tangent, which is computed right after the value."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import replace
 
 from tostatic.program.editing import Editor, captures, move_nodes
 from tostatic.program.ir import Node, Operand, Region, Shape, Value
-from tostatic.program.ops import HostCall, SetValue, View
+from tostatic.program.ops import HostCall, View
 from tostatic.program.types import Array
 from .analysis.activity import Activity
 from .core.context import Context
 from .core.host_calls import HostDerivative
 from .core.shadows import ShadowBuilder
+from .core.templates import Operands
 from .prepare.normalize import prepare
 
 
@@ -30,7 +28,7 @@ class ForwardMode(ShadowBuilder):
     def shape(self, operand: Operand) -> Shape:
         return operand.shape
 
-    def follow(self, node: Node) -> Sequence[Operand]:
+    def follow(self, node: Node) -> Operands:
         self.results = node.results
         if not any(map(self.active, node.operands)):
             return super().follow(node)
@@ -51,11 +49,7 @@ class ForwardMode(ShadowBuilder):
 
 
 def push_forward(
-    builder: Editor,
-    region: Region,
-    inputs: Sequence[Operand],
-    tangents: Sequence[Operand],
-    context: Context,
+    builder: Editor, region: Region, inputs: Operands, tangents: Operands, context: Context
 ) -> tuple[Operand, ...]:
     """Emit an isolated region with its tangents, and give the tangents of its results."""
     active = prepare(builder, region, inputs, context)
@@ -68,7 +62,7 @@ def push_forward(
             assert isinstance(view.op, View)
             if active(value):
                 op, (buffer, *sizes) = replace(view.op, read_only=False), view.operands
-                d.emit(SetValue(), d.one(op, d.tangent(buffer), *sizes), tangent)
+                d.store(d.one(op, d.tangent(buffer), *sizes), tangent)
         else:
             d.shadows[value] = d.owned(value, tangent)
     found = d.region(region, region.results)

@@ -4,8 +4,6 @@
 still being recorded, and calls the same `isolate`, `emit_jvp` and `emit_vjp` for that.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,10 +21,12 @@ from ..errors import ConversionError
 from .core.algebra import Arithmetic, is_inexact
 from .core.context import Context
 from .core.marks import strip_marks
+from .core.templates import Operands
 from .forward import push_forward
 from .prepare.isolate import Surroundings, isolate
 from .reverse.gradient import pull_back
 
+Seeds = Sequence[Operand | None]  # A user's tangents or cotangents. None means zeros.
 _DEFAULT = Context()
 
 
@@ -73,13 +73,9 @@ def emitting(target: Region, at: Location, depth: int) -> Iterator[Arithmetic]:
 
 
 def emit_jvp(
-    d: Arithmetic,
-    region: Region,
-    inputs: Sequence[Operand],
-    tangents: Sequence[Operand | None],
-    context: Context,
+    d: Arithmetic, region: Region, inputs: Operands, tangents: Seeds, context: Context
 ) -> tuple[Operand, ...]:
-    """`push_forward` for a user's tangents: their shapes are checked, and None means zeros."""
+    """`push_forward` for a user's tangents, whose shapes it checks."""
     seeds = [d.conformed(t, x, "a tangent") for t, x in zip(tangents, inputs, strict=True)]
     return push_forward(d.builder, region, inputs, seeds, context)
 
@@ -87,13 +83,13 @@ def emit_jvp(
 def emit_vjp(
     d: Arithmetic,
     region: Region,
-    inputs: Sequence[Operand],
-    cotangents: Sequence[Operand | None],
+    inputs: Operands,
+    cotangents: Seeds,
     context: Context,
     sparse: Collection[Operand] = (),
     memory: int | None = None,
 ) -> list[tuple[Operand, ...]]:
-    """`pull_back` for a user's cotangents: their shapes are checked, and None means zeros.
+    """`pull_back` for a user's cotangents, whose shapes it checks.
 
     Complex ones follow JAX's convention, which is the conjugate of the one that the rules use.
     """
@@ -161,7 +157,7 @@ def _add_input(program: Program, like: Operand) -> Operand:
     return value
 
 
-def _return_also(program: Program, operands: Sequence[Operand]) -> None:
+def _return_also(program: Program, operands: Operands) -> None:
     numbered = enumerate(operands, len(program.body.results))
     slots = tuple(Slot(k, None if is_array(each) else dtype_of(each)) for k, each in numbered)
     program.body.results += tuple(operands)

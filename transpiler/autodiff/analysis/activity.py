@@ -1,7 +1,5 @@
 """Activity analysis: which values both vary with the inputs and are useful to the outputs."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 

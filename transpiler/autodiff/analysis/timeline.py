@@ -1,7 +1,5 @@
 """Reaching writes and liveness for the memory of one region, as memory SSA would give them."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -241,14 +239,10 @@ class MemoryTimeline:
 
     def closed(self, roots: set[Value], arrays_only: bool = False) -> set[Value]:
         """Extend a set of roots to a fixed point, by those that share a value with it."""
-        groups = {
-            frozenset(
-                root
-                for root in self.memory.reach(value)
-                if not arrays_only or isinstance(root.type, Array)
-            )
-            for value in self.values()
-        }
+        groups = [
+            {root for root in reached if not arrays_only or isinstance(root.type, Array)}
+            for reached in {frozenset(self.memory.reach(value)) for value in self.values()}
+        ]
         roots = set(roots)
         while grown := [group for group in groups if group & roots and not group <= roots]:
             roots.update(*grown)

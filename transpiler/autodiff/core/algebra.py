@@ -1,29 +1,15 @@
 """Builds array arithmetic for derivative rules. It neither broadcasts nor checks shapes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import cast
 
 import numpy as np
 
-from tostatic.program import integers
+from tostatic.program import integers, ops
 from tostatic.program.derivatives import Term, zero
 from tostatic.program.editing import Editor
 from tostatic.program.ir import Affine, Op, Operand, Shape, Spec, as_affine
-from tostatic.program.ops import (
-    Empty,
-    Iota,
-    ListGet,
-    ListLength,
-    Map,
-    Reduce,
-    Reshape,
-    SetElement,
-    SetValue,
-    View,
-)
 from tostatic.program.ops.functions import SLOPES
 from tostatic.program.recipes import message, shape_text
 from tostatic.program.types import BOOL, INT, Array, DType, Opaque, Scalar, Type, c_order
@@ -37,15 +23,10 @@ from tostatic.program.values import (
     known,
     same_shape,
 )
-from .marks import Slope
+from .marks import Slope, dense
 
 _TESTS = frozenset(["equal", "greater", "less", "isnan"])
 _REAL_VALUED = frozenset(["absolute", "real", "imag"])
-
-
-def dense(type_: Array) -> Array:
-    """The type of a new array with the dtype and the axis order of `type_`."""
-    return Array(type_.dtype, type_.order)
 
 
 def is_inexact(operand: Operand) -> bool:
@@ -97,7 +78,7 @@ class Arithmetic:
 
     def _apply(self, function: str, dtype: DType, *operands: Operand) -> Operand:
         types = [array_type(operand) for operand in operands if is_array(operand)]
-        op = Slope if function in SLOPES else Map
+        op = Slope if function in SLOPES else ops.Map
         if types:
             order = max(types, key=lambda type_: type_.certain).order
             return self.one(op(function, Array(dtype, order)), *operands)
@@ -109,16 +90,15 @@ class Arithmetic:
         return operand if dtype_of(operand) == dtype else self._apply("cast", dtype, operand)
 
     def empty(self, shape: Shape, dtype: DType) -> Operand:
-        return self.one(Empty(Array(dtype, c_order(len(shape)))), *shape)
+        return self.one(ops.Empty(Array(dtype, c_order(len(shape)))), *shape)
 
     def new(self, type_: Array, shape: Shape, contents: Operand | None = None) -> Operand:
         """A new array, laid out like `type_`, that holds `contents` or else zeros."""
+        type_ = dense(type_)
         if contents is not None and is_array(contents):
-            return self.builder.append(
-                Map("cast", dense(type_)), [contents], [Spec(dense(type_), shape)]
-            )[0]
-        array = self.one(Empty(dense(type_)), *shape)
-        self.emit(SetValue(), array, zero(type_.dtype) if contents is None else contents)
+            return self.builder.append(ops.Map("cast", type_), [contents], [Spec(type_, shape)])[0]
+        array = self.one(ops.Empty(type_), *shape)
+        self.store(array, zero(type_.dtype) if contents is None else contents)
         return array
 
     def copy(self, operand: Operand) -> Operand:
@@ -141,7 +121,7 @@ class Arithmetic:
         The operand may be a constant, or be used elsewhere in a way that is to be held still.
         """
         if isinstance(operand.type, Scalar):
-            return self.one(Map("cast", operand.type), operand)
+            return self.one(ops.Map("cast", operand.type), operand)
         return self.alias(operand, Spec(operand.type, operand.shape))
 
     def zeros_like(self, like: Operand, shape: Shape) -> Operand:
@@ -151,17 +131,15 @@ class Arithmetic:
         return integers.element_count(self.builder, shape)
 
     def length(self, items: Operand) -> Affine:
-        return as_affine(self.one(ListLength(), items))
+        return as_affine(self.one(ops.ListLength(), items))
 
     def window(
         self, array: Operand, shape: Shape, starts: Shape = (), steps: Shape = ()
     ) -> Operand:
         """A slice along every axis."""
         ndim = len(shape)
-        op = View.slicing(ndim)
-        return self.one(
-            op, array, *shape, *(steps or [Affine(1)] * ndim), *(starts or [Affine(0)] * ndim)
-        )
+        steps, starts = steps or (Affine(1),) * ndim, starts or (Affine(0),) * ndim
+        return self.one(ops.View.slicing(ndim), array, *shape, *steps, *starts)
 
     def resized(self, operand: Operand, shape: Shape) -> Operand:
         """The same array, with its lengths spelt as in `shape`, so that ops on it can fuse."""
@@ -177,19 +155,19 @@ class Arithmetic:
         """A view of all of an array, under a type and a shape that are true of it."""
         assert isinstance(spec.type, Array)
         ndim = spec.type.ndim
-        op = View.slicing(ndim, not spec.type.writable)
+        op = ops.View.slicing(ndim, not spec.type.writable)
         operands = [array, *cast(Shape, spec.shape), *[Affine(1)] * ndim, *[Affine(0)] * ndim]
         return self.builder.append(op, operands, [spec])[0]
 
     def spread(self, operand: Operand, shape: Shape, axes: Sequence[int] = ()) -> Operand:
         if not is_array(operand):
             scalar, operand = operand, self.empty((), dtype_of(operand))
-            self.emit(SetElement(), operand, scalar)
+            self.emit(ops.SetElement(), operand, scalar)
             axes = range(len(shape))
         if not axes:
             return operand
         kept = [axis for axis in range(len(shape)) if axis not in axes]
-        op = View(len(shape), tuple((axis, k) for k, axis in enumerate(kept)))
+        op = ops.View(len(shape), tuple((axis, k) for k, axis in enumerate(kept)))
         return self.one(op, operand, *shape, *[Affine(1)] * len(kept), *[Affine(0)] * len(kept))
 
     def sum(self, array: Operand, axes: Sequence[int] | None = None) -> Operand:
@@ -198,7 +176,7 @@ class Arithmetic:
             # Compilers vectorise a loop with two real totals, but not one with a complex total.
             parts = [self.sum(self.map(part, array)) for part in ("real", "imag")]
             return self._apply("complex", dtype_of(array), *parts)
-        return self.one(Reduce.of("add", array, axes), array, zero(dtype_of(array)))
+        return self.one(ops.Reduce.of("add", array, axes), array, zero(dtype_of(array)))
 
     def flip(self, array: Operand, axis: int) -> Operand:
         ends = tuple(n - 1 if k == axis else Affine(0) for k, n in enumerate(array.shape))
@@ -206,8 +184,8 @@ class Arithmetic:
         return self.window(array, array.shape, ends, steps)
 
     def numbered(self, shape: Shape) -> Operand:
-        numbers = self.one(Iota(), self.count(shape))
-        return numbers if len(shape) == 1 else self.one(Reshape(), numbers, *shape)
+        numbers = self.one(ops.Iota(), self.count(shape))
+        return numbers if len(shape) == 1 else self.one(ops.Reshape(), numbers, *shape)
 
     def repeat(self, shape: Shape, step: Callable[..., object]) -> None:
         if not shape:
@@ -222,18 +200,14 @@ class Arithmetic:
             count = self.length(arrays)
             with self.builder.inside(self.builder.loop_scope(count, [Spec(INT)])) as body:
                 k, start = map(Affine.of, body.params)
-                part = self.one(ListGet(tuple(range(1, len(rest) + 1))), arrays, k, *rest)
+                part = self.one(ops.ListGet(tuple(range(1, len(rest) + 1))), arrays, k, *rest)
                 step(start, part)
                 body.results = (TRUE, start + part.shape[0])
             return as_affine(self.builder.loop(count, [Affine(0)], body)[0])
 
         whole = self.empty((each(lambda start, part: None), *rest), dtype_of(arrays))
         corner = [Affine(0)] * len(rest)
-        each(
-            lambda at, part: self.emit(
-                SetValue(), self.window(whole, part.shape, (at, *corner)), part
-            )
-        )
+        each(lambda at, part: self.store(self.window(whole, part.shape, (at, *corner)), part))
         return whole
 
     def conformed(self, term: Operand | None, like: Operand, what: str) -> Operand:
@@ -251,9 +225,13 @@ class Arithmetic:
     def total(self, terms: Sequence[Operand]) -> Operand:
         return reduce(partial(self.map, "add"), terms)
 
+    def store(self, window: Operand, term: Operand) -> None:
+        """`window[...] = term`."""
+        self.emit(ops.SetValue(), window, term)
+
     def accumulate(self, window: Operand, term: Operand) -> None:
         """`window += term`."""
-        self.emit(SetValue(), window, self.map("add", window, term))
+        self.store(window, self.map("add", window, term))
 
 
 def _precision_of(first: Term, dtype: DType) -> DType:

@@ -1,7 +1,5 @@
 """All that differentiation needs from outside the program: the interface to the front end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 

@@ -1,7 +1,5 @@
 """Differentiates a host call by tracing its rules. The call itself stays, and gives the value."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
@@ -15,7 +13,7 @@ from tostatic.program.values import as_operand, dtype_of, is_array
 from .algebra import Arithmetic, is_inexact
 from .context import Context, Decomposition, NumPyCode, Rule
 from .marks import Surrogate
-from .templates import RuleTemplate, Transform
+from .templates import Operands, RuleTemplate, Transform
 
 PYTHON_CALL = "a call into Python"
 
@@ -47,7 +45,7 @@ class HostDerivative(Arithmetic):
             for y, model in zip(self.results, models, strict=True)
         }
 
-    def tangents(self, d: Tangents, push_forward: Transform) -> Sequence[Operand]:
+    def tangents(self, d: Tangents, push_forward: Transform) -> Operands:
         """Push the tangents through the equivalent, or add up the `push` of each active operand."""
         parts = []
         if callable(self.rules):
@@ -70,12 +68,12 @@ class HostDerivative(Arithmetic):
         A rule without a `pull` is transposed: its `push` is linear, so reverse mode on it at the
         origin gives the transpose.
         """
-        flowing: Sequence[Operand] = [
+        flowing: Operands = [
             d.spread(d.cotangent(y), d.shape(y)) if is_array(y) else d.cotangent(y)
             for y in self.results
         ]
 
-        def pulled_back(template: RuleTemplate, point: Sequence[Operand]) -> Sequence[Operand]:
+        def pulled_back(template: RuleTemplate, point: Operands) -> Operands:
             values, used = map(d.value, template.sources), [*map(d.active, self.results)]
             template.region.results = tuple(compress(template.region.results, used))
             seeds = [*compress(flowing, used)]
@@ -144,11 +142,7 @@ class HostDerivative(Arithmetic):
             raise NoDerivative(f"{self.name} with these arguments") from None
 
     def _rule(
-        self,
-        rule: NumPyCode,
-        likes: Sequence[Operand],
-        derivatives: Sequence[Operand],
-        with_arguments: bool = True,
+        self, rule: NumPyCode, likes: Operands, derivatives: Operands, with_arguments: bool = True
     ) -> RuleTemplate:
         """Trace `rule(derivatives, results, *arguments)`, for derivatives shaped like `likes`."""
         template = RuleTemplate(self.context.tracer)
@@ -169,16 +163,11 @@ class HostDerivative(Arithmetic):
             for k, each in enumerate(self.node.operands)
         ]
         call = Call(function, self.call.args, self.call.kwargs)
-        return self._traced(template, call, operands, differentiated=True)
+        return self._traced(template, call, operands)
 
-    def _traced(
-        self,
-        template: RuleTemplate,
-        call: Call,
-        operands: list[Operand],
-        differentiated: bool = False,
-    ) -> RuleTemplate:
+    def _traced(self, template: RuleTemplate, call: Call, operands: list[Operand]) -> RuleTemplate:
         self._bound(call)
+        differentiated = call.function is self.rules  # An equivalent is, and a rule is not.
         if not self.context.tracer.trace(template.region, call, operands, differentiated):
             raise NoDerivative(f"{self.name} with these arguments")
         template.finish()
@@ -187,7 +176,7 @@ class HostDerivative(Arithmetic):
         return template
 
 
-def _packed(values: Sequence[Operand], operands: list[Operand]) -> ObjectRecipe:
+def _packed(values: Operands, operands: list[Operand]) -> ObjectRecipe:
     """Append the values to `operands`. The recipe gives the only one, or else a tuple of all."""
     slots = tuple(Slot(k, dtype_of(value)) for k, value in enumerate(values, len(operands)))
     operands += values

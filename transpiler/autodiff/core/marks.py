@@ -3,8 +3,6 @@
 Differentiations nest. The outermost has the depth 1, and the innermost is carried out first.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,16 +18,14 @@ from tostatic.program.types import Array, Scalar
 class Mark(Op, eq=False):
     """An op whose value is, by default, a copy of its first operand."""
 
+    depth = 1  # The differentiation that it serves. The mark is stripped once that one is done.
+
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [copy_spec(operands[0])]
 
     def differentiated(self, *operands: Operand) -> Sequence[Operand]:
         """The operands from which a derivative may flow to the results."""
         return operands
-
-    def is_needed(self, depth: int) -> bool:
-        """Whether any of the `depth` differentiations that are still to come has a use for it."""
-        return depth > 0
 
     def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:
         """Emit the plain operands of which the results are copies once the mark is gone."""
@@ -60,9 +56,6 @@ class Detach(Mark, eq=False):
     def differentiated(self, *operands: Operand) -> Sequence[Operand]:
         return []
 
-    def is_needed(self, depth: int) -> bool:
-        return depth >= self.depth
-
     def adjoint(self, d: Shadows, operand: Operand) -> None:
         """Nothing flows."""
 
@@ -84,18 +77,21 @@ class Slope(Elementwise, Mark):
         return [found]
 
 
+def dense(type_: Array) -> Array:
+    """The type of a new array with the dtype and the axis order of `type_`."""
+    return Array(type_.dtype, type_.order)
+
+
 def copy_spec(operand: Operand) -> Spec:
     type_ = operand.type
-    return Spec(
-        Array(type_.dtype, type_.order) if isinstance(type_, Array) else type_, operand.shape
-    )
+    return Spec(dense(type_) if isinstance(type_, Array) else type_, operand.shape)
 
 
 def strip_marks(d: Algebra, builder: Editor, region: Region, depth: int) -> None:
     """Replace the marks that none of the `depth` differentiations around the region needs."""
 
     def is_spent(node: Node) -> bool:
-        return isinstance(node.op, Mark) and not node.op.is_needed(depth)
+        return isinstance(node.op, Mark) and node.op.depth > depth
 
     def visit(node: Node) -> None:
         if not is_spent(node):

@@ -4,8 +4,6 @@ In forward mode the shadows are the tangents. In reverse mode they are those cot
 share memory just as their arrays do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ The recorder cannot append to the reverse sweep, whose values it has never seen.
 on placeholders that have the types and shapes of the real operands.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -17,9 +15,8 @@ from tostatic.program.values import as_operand, dtype_of, is_array
 from .algebra import Arithmetic
 from .context import Context, RuleTracer
 
-Transform: TypeAlias = Callable[
-    [Editor, Region, Sequence[Operand], Sequence[Operand], Context], Any
-]
+Operands: TypeAlias = Sequence[Operand]
+Transform: TypeAlias = Callable[[Editor, Region, Operands, Operands, Context], Any]
 """`pull_back` or `push_forward`. Both apply rules, so a rule that needs one is handed it."""
 
 
@@ -61,18 +58,13 @@ class RuleTemplate:
         self.region.nodes = [n for n in self.region.nodes if not isinstance(n.op, StoreExternal)]
         used = {value for node in self.region.walk() for value in node.uses()}
         used.update(value for result in self.region.results for value in values_in(result))
-        pairs = [
-            (new, old)
-            for old, new in self._placeholders.items()
-            if new in used or not is_array(new)
-        ]
-        for new, old in (*pairs, *((value, value) for value in captures(self.region))):
-            self.inputs.append(new)
-            self.sources.append(as_operand(old))
+        pairs = self._placeholders.items()
+        kept = {old: new for old, new in pairs if new in used or not is_array(new)}
+        seen = captures(self.region)
+        self.inputs = [*kept.values(), *seen]
+        self.sources = [*map(as_operand, (*kept, *seen))]
 
-    def emit(
-        self, builder: Editor, values: Iterable[Operand], derivatives: Sequence[Operand]
-    ) -> Sequence[Operand]:
+    def emit(self, builder: Editor, values: Iterable[Operand], derivatives: Operands) -> Operands:
         """Clone the region, with `values` for its `sources`, and give the clone's results."""
         mapped = dict(zip([*self.inputs, *self.derivatives], [*values, *derivatives], strict=True))
         at = builder.at
@@ -81,7 +73,7 @@ class RuleTemplate:
         return results
 
     def region_at(
-        self, d: Arithmetic, values: Iterable[Operand], point: Sequence[Operand]
+        self, d: Arithmetic, values: Iterable[Operand], point: Operands
     ) -> tuple[Region, list[Operand]]:
         """Clone the region to differentiate it at `point`. Give the clone and its inputs."""
         values, inputs, region = list(values), [*map(d.distinct, point)], Region()
@@ -95,8 +87,8 @@ class RuleTemplate:
         pull_back: Transform,
         context: Context,
         values: Iterable[Operand],
-        point: Sequence[Operand],
-        cotangents: Sequence[Operand],
+        point: Operands,
+        cotangents: Operands,
     ) -> list[Operand]:
         """Emit the cotangents of the `derivatives`. For a linear rule, that is its transpose."""
         region, inputs = self.region_at(d, values, point)

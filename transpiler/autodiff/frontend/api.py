@@ -1,7 +1,5 @@
 """The public transforms. Each is a compiled function, and is inlined when another one calls it."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Sequence
@@ -35,10 +33,8 @@ class _Identity:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.key = (
-            id(getattr(function, "__self__", None)),
-            id(getattr(function, "__func__", function)),
-        )
+        owner = getattr(function, "__self__", None)
+        self.key = id(owner), id(getattr(function, "__func__", function))
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -48,7 +44,7 @@ class _Identity:
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(transform: Callable[..., Any], of: _Identity, *options: Any) -> Derivative:
+def _compiled(transform: Callable[..., Any], of: _Identity, *options: object) -> Derivative:
     """The cache lets `grad(f)(x)` or `vjp(f, x)` in a loop record only once."""
     if not callable(of.function):
         raise TypeError(f"only a callable can be differentiated, not {type(of.function).__name__}")
@@ -152,7 +148,7 @@ class Pullback:
 
 
 @primitive()
-def _value_and_pullback(function: Any, argnums: Any, backend: str, /, *args: Any) -> Any:
+def _value_and_pullback(function: object, argnums: object, backend: str, /, *args: object) -> Any:
     result, recipe, log = transforms.value_and_recipe(function, argnums, args)
     members = {"recipe": recipe, "__call__": Derivative(_pull, True, backend)}
     pullback = Instance(type("Pullback", (Pullback,), members))
@@ -161,6 +157,6 @@ def _value_and_pullback(function: Any, argnums: Any, backend: str, /, *args: Any
 
 
 @primitive()
-def _pull(pullback: Instance, cotangent: Any, /) -> Any:
+def _pull(pullback: Instance, cotangent: object, /) -> Any:
     assert issubclass(pullback.cls, Pullback)
     return transforms.pulled_back(pullback.cls.recipe, pullback.get("log"), cotangent)

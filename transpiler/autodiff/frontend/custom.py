@@ -4,8 +4,6 @@ A call is recorded as its `fwd` on detached arguments. A `Custom` mark on the re
 the traced `bwd` to the differentiation.
 """
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -23,7 +21,7 @@ from tostatic.transpiler.record.values.dispatch import call
 from tostatic.transpiler.registry import primitive
 from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Mark, copy_spec
-from ..core.templates import RuleTemplate
+from ..core.templates import Operands, RuleTemplate
 from ..forward import ForwardMode
 from ..reverse.gradient import pull_back
 from .tracing import InlineTracer, differentiations, record_into
@@ -43,7 +41,7 @@ class CustomVJP(Wrapper):
         each argument's cotangent, or None for zero."""
         self.__wrapped__ = functools.partial(_call, self.function, fwd, bwd, os.urandom(8).hex())
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Any:
         return self.function(*args)
 
 
@@ -60,17 +58,14 @@ class Custom(Mark, eq=False):
 
     name = "custom_vjp"
     identity: str
-    depth: int
     count: int
     rule: RuleTemplate
+    depth: int
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [*map(copy_spec, operands[: self.count])]
 
-    def is_needed(self, depth: int) -> bool:
-        return depth >= self.depth
-
-    def tangent(self, d: Tangents, *operands: Operand) -> Sequence[Operand]:
+    def tangent(self, d: Tangents, *operands: Operand) -> Operands:
         """The rule is linear in the cotangents, so its transpose maps tangents to tangents."""
         assert isinstance(d, ForwardMode)
         end = self.count + len(self.rule.region.results)
@@ -96,7 +91,7 @@ class Custom(Mark, eq=False):
 
 
 @primitive()
-def _call(function: Any, fwd: Any, bwd: Any, identity: str, /, *args: Any) -> Any:
+def _call(function: object, fwd: object, bwd: object, identity: str, /, *args: object) -> Any:
     """Record a call of a `custom_vjp` function, with its rule if a differentiation needs that.
 
     Each differentiation has one *use* for the rule, and forward mode has a second one, as it
@@ -136,9 +131,7 @@ def _call_with_rule(
     """
     rec, key, depth = current(), (Custom, identity), uses[-1][0]
     served = rec.recall(key) or frozenset()
-    inputs: list[Operand] = []
-    outputs: list[Operand] = []
-    arguments = Tree.of(args, inputs)
+    arguments, inputs = Tree.flatten(args)
     still = arguments.build((rec.one(Detach(depth), each) for each in inputs), args)
     with _remembering(key, served | {(depth, 0), (depth, 1)}):
         start = len(rec.scopes[-1].region.nodes)
@@ -147,15 +140,15 @@ def _call_with_rule(
             rec.raises(TypeError, "the `fwd` of a `custom_vjp` must return a pair")
         if uses[0][0] < depth and _bypasses_rule(rec.scopes[-1].region.nodes[start:], identity):
             pair = _with_result(pair, _call(function, fwd, bwd, identity, *still))
-    results = Tree.of(pair[0], outputs)
+    results, outputs = Tree.flatten(pair[0])
     with _remembering(key, served | {uses[-1]}):
-        rule = _traced_rule(bwd, pair[1], arguments, inputs, results, outputs, bool(served))
-    op = Custom(identity, depth, len(outputs), rule)
+        rule = _traced_rule(bwd, pair[1], (arguments, inputs), (results, outputs), bool(served))
+    op = Custom(identity, len(outputs), rule, depth)
     return results.build(iter(rec.emit(op, *outputs, *inputs, *rule.sources)), pair[0])
 
 
 @contextmanager
-def _remembering(key: Hashable, value: Any) -> Iterator[None]:
+def _remembering(key: Hashable, value: object) -> Iterator[None]:
     rec = current()
     memo, before = rec.scopes[-1].memo, rec.recall(key)
     memo[key] = value
@@ -173,33 +166,24 @@ def _bypasses_rule(nodes: list[Node], identity: str) -> bool:
     )
 
 
-def _with_result(pair: tuple[Any, ...], result: Any) -> Any:
+def _with_result(pair: tuple[Any, ...], result: object) -> Any:
     """Replace the result in what `fwd` returned by an equal one, also where `fwd` saved it."""
-    old: list[Operand] = []
-    new: list[Operand] = []
-    Tree.of(pair[0], old)
-    Tree.of(result, new)
-    mapped = dict(zip(old, new, strict=True))
+    mapped = dict(zip(Tree.flatten(pair[0])[1], Tree.flatten(result)[1], strict=True))
     return result, map_numbers(pair[1], lambda operand: mapped.get(operand, operand))
 
 
 def _traced_rule(
-    bwd: Any,
-    saved: Any,
-    arguments: Tree,
-    inputs: Sequence[Operand],
-    results: Tree,
-    outputs: Sequence[Operand],
-    nested: bool,
+    bwd: Any, saved: Any, given: tuple[Tree, Operands], made: tuple[Tree, Operands], nested: bool
 ) -> RuleTemplate:
     """Trace `bwd` on placeholders. Complex cotangents are conjugated to and from JAX's form."""
+    (arguments, inputs), (results, outputs) = given, made
     rule = RuleTemplate(InlineTracer())
 
     def backward() -> Iterator[Operand]:
         d = Arithmetic(Editor(rule.region, current().location()))
-        given = [rule.derivative(copy_spec(each).type, each) for each in outputs]
+        flowing = [rule.derivative(copy_spec(each).type, each) for each in outputs]
         kept = map_numbers(saved, rule.placeholder)
-        found = call(bwd, kept, results.build(d.map("conjugate", g) for g in given))
+        found = call(bwd, kept, results.build(d.map("conjugate", g) for g in flowing))
         what = "what the `bwd` of a `custom_vjp` returns"
         for term, like in zip(arguments.match(found, what), inputs, strict=True):
             if nested and term is not None and len(term.shape) != len(like.shape):

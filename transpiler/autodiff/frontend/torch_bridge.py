@@ -1,7 +1,5 @@
 """A compiled function as a PyTorch operation. PyTorch is imported only when this is used."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Implements `core/context.py` with the recorder, which traces a rule like any user's code."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What `grad`, `vjp` and `jvp` mean while recording: record the function, then transform it."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -44,7 +42,7 @@ def _editing() -> Iterator[Arithmetic]:
         rec.writes.note(None)
 
 
-def _specialized(numbers: Any) -> Any:
+def _specialized(numbers: object) -> Any:
     if isinstance(numbers, tuple):
         return tuple(map(_specialized, numbers))
     return numbers if numbers is None else specialized(numbers, "this option")
@@ -59,33 +57,30 @@ class RecordedCall:
 
     def __init__(
         self,
-        function: Any,
+        function: object,
         args: Sequence[Any],
         kwargs: dict[str, Any],
-        argnums: Any,
+        argnums: object,
         has_aux: bool = False,
         mode: str = "reverse",
     ) -> None:
         rec, self.region = current(), Region()
-        self.inputs: list[Operand] = []
         numbers = argnums if isinstance(argnums, tuple) else (argnums,)
         self.positions = [self._position(k, args) for k in numbers]
         if len(set(self.positions)) < len(self.positions):
             rec.raises(ValueError, "`argnums` names an argument twice")
         chosen = tuple(args[k] for k in self.positions)
-        self.arguments = Tree.of(chosen, self.inputs)
+        self.arguments, leaves = Tree.flatten(chosen)
         with _editing() as d:
-            self.inputs = [*map(d.distinct, self.inputs)]
+            self.inputs = [*map(d.distinct, leaves)]
 
         def body() -> list[Operand]:
             given = dict(zip(self.positions, self.arguments.build(iter(self.inputs), chosen)))
-            self.result = result = call(
-                function, *(given.get(k, arg) for k, arg in enumerate(args)), **kwargs
-            )
+            passed = [given.get(k, arg) for k, arg in enumerate(args)]
+            self.result = result = call(function, *passed, **kwargs)
             if has_aux and not (isinstance(result, tuple) and len(result) == 2):
                 rec.raises(TypeError, "with `has_aux`, the function must return a pair")
-            outputs: list[Operand] = []
-            self.results = Tree.of(result[0] if has_aux else result, outputs)
+            self.results, outputs = Tree.flatten(result[0] if has_aux else result)
             return outputs
 
         try:
@@ -98,6 +93,7 @@ class RecordedCall:
         mapped = self._isolate()
         self.inputs = [substitute(each, mapped) for each in self.inputs]
         self.result = map_numbers(self.result, lambda operand: substitute(operand, mapped))
+        self._require_inexact(args)
 
     def _position(self, number: int, args: Sequence[Any]) -> int:
         if not -len(args) <= number < len(args):
@@ -105,7 +101,7 @@ class RecordedCall:
             current().raises(TypeError, text)
         return number % len(args)
 
-    def require_inexact(self, args: Sequence[Any]) -> None:
+    def _require_inexact(self, args: Sequence[Any]) -> None:
         for position, tree in zip(self.positions, self.arguments.branches.values(), strict=True):
             if tree.cls is None and tree.dtype is None:
                 found = getattr(args[position], "dtype", None) or describe(args[position])
@@ -144,18 +140,10 @@ def _gradient_leaf(like: Operand, parts: Sequence[Operand]) -> Operand | Instanc
 
 @primitive()
 def value_and_gradient(
-    function: Any,
-    argnums: Any,
-    has_aux: bool,
-    sparse: Any,
-    memory: Any,
-    /,
-    *args: Any,
-    **kwargs: Any,
+    f: Any, argnums: Any, has_aux: bool, sparse: Any, memory: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
     rec, argnums = current(), _specialized(argnums)
-    call = RecordedCall(function, args, kwargs, argnums, has_aux)
-    call.require_inexact(args)
+    call = RecordedCall(f, args, kwargs, argnums, has_aux)
     results = call.region.results
     if call.results.cls or not results or results[0].shape or dtype_of(results[0]).kind != "f":
         rec.raises(TypeError, "a gradient needs a function that returns a real scalar; see `vjp`")
@@ -174,7 +162,7 @@ def gradient(function: Any, argnums: Any, has_aux: bool, /, *args: Any, **kwargs
 
 
 @primitive()
-def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
+def directional(function: object, primals: Any, tangents: Any, /) -> Any:
     rec = current()
     if not all(isinstance(each, tuple | SymList) for each in (primals, tangents)):
         rec.raises(TypeError, "the primals and the tangents must be tuples or lists")
@@ -183,7 +171,6 @@ def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
         rec.raises(TypeError, "there must be one tangent, or None, for each of the primals")
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
     call = RecordedCall(function, args, {}, argnums, mode="forward")
-    call.require_inexact(args)
     given = list(call.arguments.match(tuple(tangents[k] for k in argnums), "a tangent"))
     with _editing() as d:
         found = emit_jvp(d, call.region, call.inputs, given, recording_context())
@@ -191,7 +178,7 @@ def directional(function: Any, primals: Any, tangents: Any, /) -> Any:
 
 
 @primitive()
-def curvature(function: Any, primals: Any, tangents: Any, /) -> Any:
+def curvature(function: object, primals: Any, tangents: Any, /) -> Any:
     """Reverse over forward mode: the gradient of the directional derivative is the `hvp`."""
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
     slope = Bound(_slope, (function, tangents))
@@ -199,7 +186,7 @@ def curvature(function: Any, primals: Any, tangents: Any, /) -> Any:
 
 
 @primitive()
-def _slope(function: Any, tangents: Any, /, *args: Any) -> Any:
+def _slope(function: object, tangents: object, /, *args: object) -> Any:
     return directional(function, args, tangents)[1]
 
 
@@ -218,7 +205,6 @@ def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[
     """Record the first half of `vjp`: give the function's result, and a recipe and a log."""
     argnums = _specialized(argnums)
     call = RecordedCall(function, args, {}, argnums)
-    call.require_inexact(args)
     with _editing() as d:
         region, captured, inputs = detached(d.builder, call.region, call.inputs)
         writer = LogWriter(d.builder, call.region, captured)
@@ -228,7 +214,7 @@ def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[
     return call.result, Recipe(region, inputs, call.arguments, call.results, several), log
 
 
-def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: Any) -> Any:
+def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: object) -> Any:
     """Record a pullback: run the recipe's region again from the log, and reverse it."""
     given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
     with _editing() as d:

@@ -24,7 +24,7 @@ from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scal
 from tostatic.transpiler.record.values.union import SymUnion
 
 
-def _children(value: Any) -> tuple[type, dict[Any, Any]] | None:
+def _children(value: object) -> tuple[type, dict[Any, Any]] | None:
     if isinstance(value, tuple):
         return type(value), dict(enumerate(value))
     if isinstance(value, SymList) and value.is_dynamic:
@@ -64,23 +64,25 @@ class Tree:
     label: str | None = None  # A string is kept as it is.
 
     @staticmethod
-    def of(value: Any, leaves: list[Operand]) -> Tree:
-        """Find the structure of a value, and append to `leaves` its inexact operands."""
+    def flatten(value: object) -> tuple[Tree, list[Operand]]:
+        """The structure of a value, and its inexact operands."""
+        leaves: list[Operand] = []
+        return Tree._of(value, leaves), leaves
+
+    @staticmethod
+    def _of(value: Any, leaves: list[Operand]) -> Tree:
         if (found := _children(value)) is not None:
-            return Tree(found[0], {key: Tree.of(item, leaves) for key, item in found[1].items()})
+            return Tree(found[0], {key: Tree._of(item, leaves) for key, item in found[1].items()})
         if isinstance(value, SymUnion):
-            raise Unsupported(
-                "the type of a differentiated value depends on the data", "give it one type"
-            )
+            problem = "the type of a differentiated value depends on the data"
+            raise Unsupported(problem, "give it one type")
         listed = isinstance(value, SymList)
         weak = is_weak(value.representatives()[0] if listed else value)
-        value = (
-            arrays.as_array(value) if listed else as_symbol(value) if is_number(value) else value
-        )
+        if listed or is_number(value):
+            value = arrays.as_array(value) if listed else as_symbol(value)
         if isinstance(value, SymUnion) or (isinstance(value, SymOpaque) and value.problem):
-            raise Unsupported(
-                "a differentiated value is not made of plain arrays", "pass `np.asarray` of it"
-            )
+            problem = "a differentiated value is not made of plain arrays"
+            raise Unsupported(problem, "pass `np.asarray` of it")
         if not isinstance(value, SymArray | SymScalar) or value.dtype.kind not in "fc":
             return Tree(label=value if isinstance(value, str) else None)
         leaves.append(value.operand)
@@ -89,7 +91,7 @@ class Tree:
     def count(self) -> int:
         return (self.dtype is not None) + sum(tree.count() for tree in self.branches.values())
 
-    def build(self, leaves: Iterator[Any], others: Any = None) -> Any:
+    def build(self, leaves: Iterator[Any], others: object = None) -> Any:
         """Unflatten new leaves. Where there is no derivative, the value has what `others` has."""
         if self.dtype is not None:
             return self._leaf(next(leaves))
@@ -99,7 +101,7 @@ class Tree:
         items = {key: tree.build(leaves, given.get(key)) for key, tree in self.branches.items()}
         return _container(self.cls, items)
 
-    def _leaf(self, leaf: Any) -> Any:
+    def _leaf(self, leaf: object) -> Any:
         if not isinstance(leaf, Operand):
             return leaf
         if self.cls is not list:
@@ -108,7 +110,7 @@ class Tree:
             return call(get_attribute(SymArray(leaf), "tolist"))
         return call(list, SymArray(leaf))
 
-    def match(self, value: Any, what: str) -> Iterator[Operand | None]:
+    def match(self, value: object, what: str) -> Iterator[Operand | None]:
         """Flatten a user's derivative, and cast it to the leaves' dtypes. None means zeros."""
         if self.dtype is not None:
             yield None if value is None else self._given(value, what)
@@ -119,7 +121,7 @@ class Tree:
             for key, tree in self.branches.items():
                 yield from tree.match(found[1][key], what)
 
-    def _given(self, value: Any, what: str) -> Operand:
+    def _given(self, value: object, what: str) -> Operand:
         if isinstance(value, tuple | SymDict | Instance):
             current().raises(TypeError, f"{what} has the wrong structure")
         operand = as_symbol(value).operand if is_number(value) else arrays.as_array(value).operand
@@ -129,7 +131,7 @@ class Tree:
         return arrays.cast(operand, self.dtype)
 
 
-def map_numbers(value: Any, function: Callable[[Operand], Operand]) -> Any:
+def map_numbers(value: object, function: Callable[[Operand], Operand]) -> Any:
     """Map the operands in a value. A part in which none changes stays the object that it is."""
     if isinstance(value, SymArray | SymScalar):
         operand = function(value.operand)

@@ -13,7 +13,7 @@ from tostatic.program.alias import AliasAnalysis
 from tostatic.program.derivatives import zero
 from tostatic.program.editing import Editor, ValueMap, captures, previous, regions_in, replace_uses
 from tostatic.program.ir import Affine, NoDerivative, Operand, Region, Spec, Value, as_affine
-from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, SetValue, View
+from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, View
 from tostatic.program.ops.host import PureCall
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Slot, message
@@ -48,9 +48,7 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> ValueMap:
             else:
                 mapped[array] = d.snapshot(array)
         if array.shape:  # An empty write has the entry guard test what overlaps the array.
-            d.emit(
-                SetValue(), d.window(array, (Affine(0),) * len(array.shape)), zero(dtype_of(array))
-            )
+            d.store(d.window(array, (Affine(0),) * len(array.shape)), zero(dtype_of(array)))
     replace_uses(region, {old: new for old, new in mapped.items() if is_array(old)})
     _watch_python(d, region, arrays)
     return mapped
@@ -78,10 +76,8 @@ def _watch_python(d: Arithmetic, region: Region, outer: Sequence[Value]) -> None
 def _copy_list(d: Arithmetic, items: Operand) -> Operand:
     assert isinstance(items.type, ListOf)
     copy = d.one(NewList(items.type))
-    d.repeat(
-        (d.length(items),),
-        lambda k: d.emit(ListAppend(), copy, d.snapshot(d.one(ListGet(), items, k))),
-    )
+    count = d.length(items)
+    d.repeat((count,), lambda k: d.emit(ListAppend(), copy, d.snapshot(d.one(ListGet(), items, k))))
     return copy
 
 
@@ -126,7 +122,7 @@ def _copy_together(d: Arithmetic, region: Region, arrays: Sequence[Value]) -> li
         type_ = array_type(array)
         op = View(type_.ndim, tuple((axis, 0) for axis in range(type_.ndim)))
         operands = [buffer, *array.shape, *itertools.islice(numbers, type_.ndim + 1)]
-        d.emit(SetValue(), d.one(op, *operands), array)
+        d.store(d.one(op, *operands), array)
         with d.builder.inserting(region, None):
             op = replace(op, read_only=not type_.writable)
             copies += d.builder.append(op, operands, [Spec(type_, array.shape)])

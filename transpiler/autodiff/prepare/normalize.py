@@ -1,9 +1,8 @@
 """Normalisation: rewrites a region into the form that both modes expect, keeping its values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
+from tostatic.program import ops
 from tostatic.program.editing import (
     Editor,
     ValueMap,
@@ -14,29 +13,16 @@ from tostatic.program.editing import (
     replace_uses,
 )
 from tostatic.program.ir import Affine, Node, NoDerivative, Operand, Region, Spec, Value
-from tostatic.program.ops import (
-    Empty,
-    GetElement,
-    HostCall,
-    If,
-    IndexPut,
-    Loop,
-    Map,
-    Reduce,
-    Reinterpret,
-    Scan,
-    SetElement,
-)
 from tostatic.program.ops.control import phis
-from tostatic.program.types import Array, ListOf, Scalar
+from tostatic.program.types import Array, ListOf
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array, is_undefined
 from tostatic.transpiler.passes.predication import predicate_masks
 from ..analysis.activity import Activity
 from ..analysis.timeline import MemoryTimeline, as_program
-from ..core.algebra import Arithmetic, dense
+from ..core.algebra import Arithmetic
 from ..core.context import Context
 from ..core.host_calls import HostDerivative
-from ..core.marks import Detach
+from ..core.marks import Detach, dense
 from .roots import Kinks, Powers
 from .ties import poison_tied_vectors
 
@@ -52,7 +38,7 @@ def prepare(
     d = Arithmetic(builder)
     for inner in list(regions_in(region)):
         for node in list(inner.nodes):
-            _define_arrays(builder, inner, node)
+            _define_arrays(d, inner, node)
     _bypass_lists(MemoryTimeline(region))
     predicate_masks(as_program(region))
     active, outer = Activity(MemoryTimeline(region), inputs, region.results), context.depth
@@ -73,8 +59,11 @@ def prepare(
 def _refuse_unsupported(builder: Editor, active: Activity) -> None:
     region = active.timeline.region
     for node in region.walk():
-        if isinstance(node.op, Reinterpret) and active(node.operands[0]):
-            _require_part(builder, node)
+        if isinstance(node.op, ops.Reinterpret) and active(node.operands[0]):
+            before, after = dtype_of(node.operands[0]), dtype_of(node.results[0])
+            if after not in (before, before.type(0).real.dtype):  # Nor a real or imaginary part.
+                builder.at = node.at
+                raise NoDerivative(f"a view of {before} as {after}")
         elif isinstance(node.op, Detach) and active.timeline.is_written(node.results[0], region):
             builder.at = node.at
             raise NoDerivative("a `custom_vjp` function that writes its argument")
@@ -84,7 +73,7 @@ def _expose_equivalents(d: Arithmetic, active: Activity, context: Context) -> bo
     """Let later rewrites see inside host calls, such as the square root in `math.dist`."""
     timeline, exposed = active.timeline, False
     for node, home in timeline.home.items():
-        if not (isinstance(node.op, HostCall) and active.involves(node)):
+        if not (isinstance(node.op, ops.HostCall) and active.involves(node)):
             continue
         call, d.builder.at = HostDerivative(d.builder, node, active, context), node.at
         written = (timeline.is_written(y, timeline.region) for y in node.results if is_array(y))
@@ -109,23 +98,14 @@ def _expand_into_loops(d: Arithmetic, active: Activity) -> bool:
     return bool(loops)
 
 
-def _require_part(builder: Editor, node: Node) -> None:
-    """A view under another dtype has a derivative only if it is a real or an imaginary part."""
-    before, after = dtype_of(node.operands[0]), dtype_of(node.results[0])
-    if after not in (before, before.type(0).real.dtype):
-        builder.at = node.at
-        raise NoDerivative(f"a view of {before} as {after}")
-
-
-def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
+def _define_arrays(d: Arithmetic, region: Region, node: Node) -> None:
     """Put an uninitialised array where a variable is unbound, so that any array can be copied."""
-    d = Arithmetic(builder)
 
     def defined(operands: Sequence[Operand], targets: Sequence[Value]) -> tuple[Operand, ...]:
         bound = {Affine.of(length) for target in targets for _, length in target.binds}
         skipped = len(operands) - len(targets)
         return tuple(operands[:skipped]) + tuple(
-            d.alias(d.one(Empty(dense(target.type)), *shape), Spec(target.type, shape))
+            d.alias(d.one(ops.Empty(dense(target.type)), *shape), Spec(target.type, shape))
             if is_undefined(operand) and isinstance(target.type, Array)
             else operand
             for operand, target in zip(operands[skipped:], targets, strict=True)
@@ -133,10 +113,10 @@ def _define_arrays(builder: Editor, region: Region, node: Node) -> None:
         )
 
     for inner in node.regions:
-        with builder.inserting(inner, None):
+        with d.builder.inserting(inner, None):
             inner.results = defined(inner.results, node.results)
-    if isinstance(node.op, Loop):
-        with builder.inserting(region, previous(region, node)):
+    if isinstance(node.op, ops.Loop):
+        with d.builder.inserting(region, previous(region, node)):
             node.operands = defined(node.operands, node.results)
 
 
@@ -152,7 +132,7 @@ def _bypass_lists(timeline: MemoryTimeline) -> None:
                 kept[k] = False
                 if home is timeline.region:  # The recording may go on to use the old name.
                     arms = Region(results=(root,)), Region(results=(root,))
-                    result.node = Node(If(), (TRUE,), node.at, arms, (result,))
+                    result.node = Node(ops.If(), (TRUE,), node.at, arms, (result,))
                     home.nodes.append(result.node)
                 mapped[result] = mapped[param] = root
         if not all(kept):
@@ -164,9 +144,9 @@ def _needs_loops(node: Node) -> bool:
     """Whether the op, like `cumprod` or `np.maximum.at`, is differentiated step by step."""
     op = node.op
     return (
-        (isinstance(op, Reduce) and op.function == "multiply")
-        or (isinstance(op, Scan) and op.function != "add")
-        or (isinstance(op, IndexPut) and op.combine not in (None, "add", "subtract"))
+        (isinstance(op, ops.Reduce) and op.function == "multiply")
+        or (isinstance(op, ops.Scan) and op.function != "add")
+        or (isinstance(op, ops.IndexPut) and op.combine not in (None, "add", "subtract"))
     )
 
 
@@ -175,12 +155,12 @@ def _spell_out(d: Arithmetic, node: Node) -> bool:
     op, array = node.op, node.operands[0]
 
     def get(source: Operand, at: Sequence[Operand]) -> Operand:
-        return d.one(GetElement(), source, *at) if is_array(source) else source
+        return d.one(ops.GetElement(), source, *at) if is_array(source) else source
 
     def combine(function: str, target: Operand, at: Sequence[Operand], *terms: Operand) -> None:
-        d.emit(SetElement(), target, d.map(function, *terms), *at)
+        d.emit(ops.SetElement(), target, d.map(function, *terms), *at)
 
-    if isinstance(op, IndexPut):
+    if isinstance(op, ops.IndexPut):
         value, *indices = map(d.copy, node.operands[1:])
         ndim = len(indices[0].shape)
 
@@ -192,7 +172,7 @@ def _spell_out(d: Arithmetic, node: Node) -> bool:
         return False
 
     (result,) = node.results
-    if isinstance(op, Reduce):
+    if isinstance(op, ops.Reduce):
         type_ = result.type if isinstance(result.type, Array) else Array(dtype_of(result), ())
         out = d.new(type_, result.shape, node.operands[1])
 
@@ -202,7 +182,7 @@ def _spell_out(d: Arithmetic, node: Node) -> bool:
 
         d.repeat(array.shape, fold)
     else:
-        assert isinstance(op, Scan)
+        assert isinstance(op, ops.Scan)
         out = d.new(array_type(result), result.shape, array)
 
         def advance(*at: Affine) -> None:
@@ -210,6 +190,6 @@ def _spell_out(d: Arithmetic, node: Node) -> bool:
             combine(op.function, out, position, get(out, at), get(out, position))
 
         d.repeat(tuple(n - (axis == op.axis) for axis, n in enumerate(out.shape)), advance)
-    node.op = GetElement() if isinstance(result.type, Scalar) else Map("cast", array_type(result))
+    node.op = ops.Map("cast", array_type(result)) if is_array(result) else ops.GetElement()
     node.operands = (out,)
     return True

@@ -5,11 +5,9 @@ the power of what is under the root. For any other function of a magnitude, the 
 chain rule would lose there is made NaN.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -21,6 +19,8 @@ from tostatic.program.values import dtype_of, known
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic
 from ..core.marks import Mark, Surrogate
+
+Model = Callable[[Operand], Operand]
 
 _MAGNITUDES = ("absolute", "fabs", "hypot", "copysign")
 _SERIES = {
@@ -42,9 +42,13 @@ def _function(node: Node | None) -> str:
     return "sqrt" if is_root else node.op.function
 
 
-def _parts(node: Node) -> Sequence[Operand]:
-    """The operands of which the node is a magnitude."""
-    return node.operands if _function(node) == "hypot" else node.operands[:1]
+def _parts(d: Arithmetic, node: Node) -> list[Operand]:
+    """Emit the real numbers of which the node is a magnitude."""
+    return [
+        d.map(part, operand)
+        for operand in (node.operands if _function(node) == "hypot" else node.operands[:1])
+        for part in (("real", "imag") if dtype_of(operand).kind == "c" else ("real",))
+    ]
 
 
 def _series(d: Arithmetic, coefficients: Sequence[float], x: Operand) -> Operand:
@@ -64,10 +68,8 @@ class _Rewriter:
         """Whether the reader finds in the operand what it held when it was made."""
         if not isinstance(operand, Value):
             return True
-        timeline = self.timeline
-        return timeline.version(
-            operand, timeline.home[reader], timeline.start[reader]
-        ) == timeline.born(operand)
+        home, time = self.timeline.home[reader], self.timeline.start[reader]
+        return self.timeline.version(operand, home, time) == self.timeline.born(operand)
 
     def maker(self, operand: Operand, reader: Node) -> Node | None:
         """The node that defines an active operand, if the reader still sees that node's result."""
@@ -113,17 +115,12 @@ class Powers(_Rewriter):
         if function != "power" or dtype_of(base).kind != "f":
             return False
         exponent = node.operands[1]
-        return any(
-            self._smooth(
-                node,
-                base,
-                degree,
-                lambda power, k=degree: d.map("power", power, d.map("divide", exponent, k)),  # type: ignore[misc]
-                exponent,
-            )
-            for degree in (2, 3)
-            if known(exponent) is None or known(exponent) >= degree
-        )
+
+        def model(degree: int, power: Operand) -> Operand:
+            return d.map("power", power, d.map("divide", exponent, degree))
+
+        degrees = [k for k in (2, 3) if known(exponent) is None or known(exponent) >= k]
+        return any(self._smooth(node, base, k, partial(model, k), exponent) for k in degrees)
 
     def _product(self, node: Node) -> bool:
         """Rewrite a product in which a root occurs twice, as in `0.5 * d * d`."""
@@ -131,13 +128,7 @@ class Powers(_Rewriter):
         for (i, a), (j, b) in itertools.combinations(enumerate(factors), 2):
             if self._are_equal(a, b, node, _DEEPEST):
                 others = [each for k, each in enumerate(factors) if k not in (i, j)]
-
-                def model(square: Operand, others: Sequence[Operand] = others) -> Operand:
-                    for other in others:
-                        square = self.d.map("multiply", square, other)
-                    return square
-
-                if self._smooth(node, a, 2, model):
+                if self._smooth(node, a, 2, partial(_folded, self.d, "multiply", others)):
                     return True
         return False
 
@@ -146,11 +137,8 @@ class Powers(_Rewriter):
         found: list[Operand] = []
         for operand in node.operands:
             inner = self.maker(operand, reader) if depth else None
-            if (
-                inner
-                and _function(inner) == "multiply"
-                and all(self.is_unchanged(each, reader) for each in inner.operands)
-            ):
+            is_product = _function(inner) == "multiply"
+            if inner and is_product and all(self.is_unchanged(x, reader) for x in inner.operands):
                 found += self._factors(inner, reader, depth - 1)
             else:
                 found.append(operand)
@@ -177,12 +165,7 @@ class Powers(_Rewriter):
         )
 
     def _smooth(
-        self,
-        node: Node,
-        base: Operand,
-        degree: int,
-        model: Callable[[Operand], Operand],
-        exponent: Operand | None = None,
+        self, node: Node, base: Operand, degree: int, model: Model, exponent: Operand | None = None
     ) -> bool:
         """Where `base` is a root that is zero, differentiate the node as `model(base**degree)`."""
         d, power = self.d, self._raised(base, degree, node, _DEEPEST)
@@ -220,10 +203,7 @@ class Powers(_Rewriter):
             power = self._raised(first, degree, node, depth - 1)
             return power and self.after(node, partial(d.map, "multiply", power, (-1) ** degree))
         if function in self.magnitudes and degree == 2:
-            parts = _parts(node)
-            return self.after(
-                node, lambda: d.total([d.map("square", x) for x in _real_parts(d, parts)])
-            )
+            return self.after(node, lambda: d.total([d.map("square", x) for x in _parts(d, node)]))
         if isinstance(node.op, _MOVES) or function in ("cast", "positive"):
             moved = self._raised(first, degree, node, depth - 1)
             return moved and self.after(node, lambda: _moved(d, node, moved))
@@ -231,25 +211,14 @@ class Powers(_Rewriter):
             return None
         for k in range(2 if function == "multiply" else 1):
             if (power := self._raised(node.operands[k], degree, node, depth - 1)) is not None:
-                return self._scaled(node, power, node.operands[1 - k], degree)
+                factors = [node.operands[1 - k]] * degree
+                return self.after(node, partial(_folded, d, function, factors, power))
         return None
 
-    def _scaled(self, node: Node, power: Operand, factor: Operand, degree: int) -> Operand:
-        def build() -> Operand:
-            found = power
-            for _ in range(degree):
-                found = self.d.map(_function(node), found, factor)
-            return found
 
-        return self.after(node, build)
-
-
-def _real_parts(d: Arithmetic, operands: Sequence[Operand]) -> list[Operand]:
-    return [
-        d.map(part, operand)
-        for operand in operands
-        for part in (("real", "imag") if dtype_of(operand).kind == "c" else ("real",))
-    ]
+def _folded(d: Arithmetic, function: str, factors: Sequence[Operand], first: Operand) -> Operand:
+    """Multiply or divide `first` by each of the factors in turn."""
+    return reduce(partial(d.map, function), factors, first)
 
 
 def _moved(d: Arithmetic, node: Node, operand: Operand) -> Operand:
@@ -268,9 +237,6 @@ class Kink(Mark, eq=False):
 
     name = "kink"
     depth: int
-
-    def is_needed(self, depth: int) -> bool:
-        return depth >= self.depth
 
     def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:
         return [d.map("add", *operands[:2])]
@@ -297,8 +263,8 @@ class Kinks(_Rewriter):
         d, function = self.d, _function(node)
         if function not in (*_MAGNITUDES, "sqrt") or not self.active.involves(node):
             return False
-        operands, dtype = _parts(node), dtype_of(node.results[0])
-        motion = self._motion(operands[0], node, _DEEPEST) if function == "sqrt" else None
+        dtype = dtype_of(node.results[0])
+        motion = self._motion(node.operands[0], node, _DEEPEST) if function == "sqrt" else None
         if dtype.kind != "f" or (function == "sqrt" and motion is None):
             return False
 
@@ -306,7 +272,7 @@ class Kinks(_Rewriter):
             at_zero = d.map("equal", size, 0)
             if motion is not None:
                 return [d.map("where", at_zero, motion, 0)] * 2
-            parts = _real_parts(d, operands)
+            parts = _parts(d, node)
             unknown = _sloping(d, parts, at_zero, np.nan)
             if len(parts) > 1 or dtype.itemsize < 4:
                 return [unknown, unknown]
@@ -339,10 +305,9 @@ class Kinks(_Rewriter):
         terms = [*filter(None, (self._motion(each, node, depth - 1) for each in varied))]
         if not terms:
             return None
-        return self.after(
-            node,
-            lambda: d.spread(d.total(terms), operand.shape) if operand.shape else d.total(terms),
-        )
+        if not operand.shape:
+            return self.after(node, lambda: d.total(terms))
+        return self.after(node, lambda: d.spread(d.total(terms), operand.shape))
 
 
 def _sloping(d: Arithmetic, parts: Sequence[Operand], where: Operand, slope: float) -> Operand:

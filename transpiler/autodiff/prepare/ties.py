@@ -1,7 +1,5 @@
 """Makes a derivative NaN where it depends on the vectors of tied eigenvalues or singular values."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial

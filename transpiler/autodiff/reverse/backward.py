@@ -1,7 +1,5 @@
 """The reverse sweep: visits a region's nodes from the last, and applies their adjoint rules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -17,15 +15,18 @@ from tostatic.program.types import Array, Scalar
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from tostatic.program.views import is_view
 from ..analysis.activity import Activity
-from ..core.algebra import Arithmetic, dense
+from ..core.algebra import Arithmetic
 from ..core.context import Context
 from ..core.host_calls import HostDerivative
+from ..core.marks import dense
 from ..core.templates import Transform
-from .checkpoints import DEFAULT_BUDGET, Checkpoints
+from .checkpoints import Checkpoints
 from .cotangents import LazyCotangent
 from .sparse import SparseCotangent
 from .tape import Tape
 from .windows import WHOLE, Window, may_repeat, view_of, window_of
+
+Reverser = Callable[[Region], list[Operand]]  # It gives the cotangents of the outer scalars.
 
 
 class ForwardSweep(NamedTuple):
@@ -47,16 +48,11 @@ class ReverseMode(Arithmetic):
     """
 
     def __init__(
-        self,
-        forward: ForwardSweep,
-        tape: Tape,
-        context: Context,
-        memory: int | None,
-        pull_back: Transform,
+        self, forward: ForwardSweep, tape: Tape, context: Context, budget: int, pull_back: Transform
     ) -> None:
         super().__init__(tape.builder)
         self.active, self.shadows, self.trip_counts, self.aliased_writes = forward
-        self.timeline, self.tape, self.memory = tape.timeline, tape, memory
+        self.timeline, self.tape, self.budget = tape.timeline, tape, budget
         self.context, self.size, self.pull_back = context, tape.size, pull_back
         self.scalars: dict[Value, Operand] = {}
         self.arrays: dict[Value, LazyCotangent] = {}
@@ -202,9 +198,8 @@ class ReverseMode(Arithmetic):
 
     def _is_active(self, node: Node) -> bool:
         inside = (each for region in node.regions for each in region.walk())
-        return any(map(self.active, node.regions[0].params)) or any(
-            map(self.active.involves, (node, *inside))
-        )
+        has_active_phi = any(map(self.active, node.regions[0].params))
+        return has_active_phi or any(map(self.active.involves, (node, *inside)))
 
     def _control(self, node: Node) -> None:
         """Reverse a loop or a branch, whose regions add to the cotangents of their free variables.
@@ -235,9 +230,7 @@ class ReverseMode(Arithmetic):
         for lazy in pinned:
             lazy.pins -= 1
 
-    def _branch(
-        self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
-    ) -> Sequence[Operand]:
+    def _branch(self, node: Node, scalars: list[Value], reverse: Reverser) -> Sequence[Operand]:
         """Emit a branch on the same test, whose arms reverse the old ones."""
         active_phis = [phi for phi in phis(node) if self._has_own_cotangent(phi.result)]
         flowing = [self.cotangent(phi.result) for phi in active_phis]
@@ -255,17 +248,13 @@ class ReverseMode(Arithmetic):
         self.builder.at = node.at
         return self.builder.branch(test, *arms)
 
-    def _loop(
-        self, node: Node, scalars: list[Value], reverse: Callable[[Region], list[Operand]]
-    ) -> Sequence[Operand]:
+    def _loop(self, node: Node, scalars: list[Value], reverse: Reverser) -> Sequence[Operand]:
         """Emit a loop that reverses the iterations from the last to the first.
 
         It carries the cotangents of the old loop's phis, and then those of the outer `scalars`.
         """
-        body, active_phis = (
-            node.body,
-            [phi for phi in phis(node) if self._has_own_cotangent(phi.param)],
-        )
+        body = node.body
+        active_phis = [phi for phi in phis(node) if self._has_own_cotangent(phi.param)]
         initial = [self._owned(phi.result) for phi in active_phis]
         specs = [self._carried(phi.param) for phi in active_phis] + [Spec(v.type) for v in scalars]
         count = self.size(self.trip_counts[node])
@@ -292,7 +281,7 @@ class ReverseMode(Arithmetic):
         outermost = [node for node in self.trip_counts if not timeline.loops(timeline.home[node])]
         if loop in outermost:
             checkpoints = Checkpoints(self.tape, loop)
-            share = (self.memory or DEFAULT_BUDGET) // sum(map(self._is_active, outermost))
+            share = self.budget // sum(map(self._is_active, outermost))
             if checkpoints.can_replay(self.aliased_writes):
                 interval = checkpoints.checkpoint_interval(share, self.context.speculation)
                 if interval:

@@ -6,8 +6,6 @@ interval again from the state saved for it. So a loop whose tape fits runs only 
 count need not be known beforehand.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -42,9 +40,8 @@ class Checkpoints(Arithmetic):
         self.outer = captures(self.body)
         self.read = self.timeline.memory.reads(loop)
         bases = dict.fromkeys(self.timeline.base(v) for v in self.outer if is_array(v))
-        self.rewritten = [
-            b for b in bases if self._is_read(b) and tape.timeline.is_written(b, loop)
-        ]
+        written = (base for base in bases if self.timeline.is_written(base, loop))
+        self.rewritten = [*filter(self._is_read, written)]
         self.state = [*self.body.params, *self.rewritten]
 
     def _is_read(self, value: Operand) -> bool:
@@ -62,9 +59,7 @@ class Checkpoints(Arithmetic):
             and all(isinstance(value.type, Scalar | Array) for value in self.state)
             and aliased_writes.isdisjoint(memory.roots(*used, *self.body.params))
             and not any(any(timeline.writers(items, *later)) for items in read_lists)
-            and not any(
-                n.effects.has_side_effects and (n.results or n.effects.writes) for n in nodes
-            )
+            and not any(n.results or n.effects.writes for n in nodes if n.effects.has_side_effects)
         )
 
     def checkpoint_interval(self, budget: int, speculation: Speculation) -> int | None:
@@ -110,10 +105,10 @@ class Checkpoints(Arithmetic):
         saved = [self.tape.new_list(value.type) for value in self.state]
         mapped = {value: self._again(value) for value in self.outer if not self._is_state(value)}
         with self.builder.inserting(back, None):
-            is_taped = integers.at_least(self.builder, index, self._last(saved[0]))
+            is_taped = integers.at_least(self.builder, index, as_affine(self._last(saved[0])))
             self._when(self.builder.negate(is_taped), lambda: self._replay(saved, mapped, index))
-        with self.builder.inserting(self.timeline.region, None):
-            taped, held = self._counter(), self._counter()  # Bytes of taped arrays; of checkpoints.
+        with self.builder.inserting(self.timeline.region, None):  # Bytes of arrays; of checkpoints.
+            taped, held = [self.new(Array(INT.dtype, ()), ()) for _ in range(2)]
         self._count_arrays(taped)
         with self.builder.inserting(self.body, None):
             spent, kept = self._read(taped), self._read(held)
@@ -140,16 +135,13 @@ class Checkpoints(Arithmetic):
 
     def _save(self, saved: Sequence[Operand], taped: Operand, held: Operand) -> None:
         for entry in self.lists:
-            self._clear(entry.items)
+            length = self.length(entry.items)
+            self.tape.drop(entry.items, length, length)
         self.emit(SetElement(), taped, Affine(0))
         for items, value in zip(saved, self.state, strict=True):
             changes = self.timeline.changes(ValueVersion(value, self.body, None))
             self.emit(ListAppend(), items, self.snapshot(value) if changes else as_operand(value))
         self._increase(held, self.state)
-
-    def _clear(self, items: Operand) -> None:
-        count = self.length(items)
-        self.repeat((count,), lambda k: self.emit(ListPop(), items, count - 1 - k))
 
     def _replay(self, saved: Sequence[Operand], mapped: ValueMap, last: Affine) -> None:
         """Emit the second run, which tapes the iterations from the previous checkpoint to `last`.
@@ -159,7 +151,7 @@ class Checkpoints(Arithmetic):
         """
         for items in saved:
             self.emit(ListPop(), items, self.length(items) - 1)
-        first, *state = [self.one(ListGet(), items, self.length(items) - 1) for items in saved]
+        first, *state = map(self._last, saved)
         cloner, params = Cloner(self.builder, mapped, self._is_needed), self.body.carried
         for base, array in zip(self.rewritten, state[len(params) :], strict=True):
             mapped[base] = self.resized(array, tuple(map(self.tape.size, base.shape)))
@@ -182,9 +174,8 @@ class Checkpoints(Arithmetic):
         if isinstance(node.op, Check) or effects.has_side_effects:
             return False
         if node in self.timeline.home:
-            return (
-                not effects.writes or any(map(self._is_read, effects.writes)) or bool(node.results)
-            )
+            only_writes = effects.writes and not node.results
+            return not only_writes or any(map(self._is_read, effects.writes))
         tapes = [entry.items for entry in self.lists]
         return all(target in tapes or target not in self.outer for target in effects.writes)
 
@@ -193,11 +184,8 @@ class Checkpoints(Arithmetic):
             step()
         self.builder.branch(test, then, Region())
 
-    def _last(self, items: Operand) -> Affine:
-        return as_affine(self.one(ListGet(), items, self.length(items) - 1))
-
-    def _counter(self) -> Operand:
-        return self.new(Array(INT.dtype, ()), ())
+    def _last(self, items: Operand) -> Operand:
+        return self.one(ListGet(), items, self.length(items) - 1)
 
     def _read(self, counter: Operand) -> Affine:
         return as_affine(self.one(GetElement(), counter))

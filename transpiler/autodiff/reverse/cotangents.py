@@ -4,15 +4,14 @@ Terms wait until a rule needs their sum. So most cotangents are plain expression
 first terms for a buffer are stored into it, with no zeros written first.
 """
 
-from __future__ import annotations
-
 from tostatic.program.derivatives import zero
 from tostatic.program.ir import Operand, Shape
-from tostatic.program.ops import Reinterpret, SetValue, View
+from tostatic.program.ops import Reinterpret, View
 from tostatic.program.types import Array, DType
 from tostatic.program.values import is_array, same_shape
 from tostatic.program.views import nearly_covers
-from ..core.algebra import Arithmetic, dense
+from ..core.algebra import Arithmetic
+from ..core.marks import dense
 from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, view_of
 
 
@@ -35,15 +34,9 @@ class LazyCotangent:
 
     def add(self, window: Window, term: Operand) -> None:
         window, term = folded(self.d, window, term)
-        if len(window) == 1 and self._is_whole(window):
+        if _is_slice(window) and same_shape(Axes.of(window[0]).shape, self.shape):
             window = WHOLE
         self.pending.setdefault(window, []).append(term)
-
-    def _is_whole(self, window: Window) -> bool:
-        if not isinstance(window[0].op, View):
-            return False
-        axes = Axes.of(window[0])
-        return axes.is_slice() and same_shape(axes.shape, self.shape)
 
     def give(self, array: Operand) -> None:
         """Add an array that nothing else uses, which may therefore serve as the buffer."""
@@ -57,7 +50,7 @@ class LazyCotangent:
         _pad_slices(self.d, self.type, self.shape, self.pending)
         if self.cleared or any(self.pending.keys() - {WHOLE}):
             return self.settle()
-        return self._sum([*filter(None, [self.initial]), *self.pending.get(WHOLE, [])])
+        return self._initial_plus(self.pending.get(WHOLE, []))
 
     def take(self, window: Window, wanted: bool, filling: bool) -> Operand:
         """Clear a window, and give what it held if that is `wanted`: the adjoint of a write.
@@ -84,9 +77,7 @@ class LazyCotangent:
         if wanted and self.initial is not None:
             if self.initial is not self.buffer and not plain:
                 self.settle()
-            found = (
-                view_of(self.d, self.initial, window) if is_array(self.initial) else self.initial
-            )
+            found = view_of(self.d, self.initial, window if is_array(self.initial) else WHOLE)
             found = self.d.copy(found) if self.initial is self.buffer else found
         self.cleared[window] = found if wanted and self.initial is self.buffer else None
         return found
@@ -101,18 +92,19 @@ class LazyCotangent:
         _pad_slices(d, self.type, self.shape, self.pending)
         if self.buffer is None:
             first = self.pending.pop(WHOLE, []) if not self.cleared else []
-            self.buffer = d.new(
-                self.type, self.shape, self._sum([*filter(None, [self.initial]), *first])
-            )
+            self.buffer = d.new(self.type, self.shape, self._initial_plus(first))
         last = next(reversed(self.cleared), None)
         for window, before in self.cleared.items():
             terms = self.pending.pop(window, []) if window == last else []
             if len(self.cleared) > 1 or before is None or terms != [before]:
-                d.emit(SetValue(), view_of(d, self.buffer, window), self._sum(terms, window))
+                d.store(view_of(d, self.buffer, window), self._sum(terms, window))
         for window, terms in self.pending.items():
             accumulate(d, self.buffer, window, self._sum(terms, window))
         self.initial, self.cleared, self.pending = self.buffer, {}, {}
         return self.buffer
+
+    def _initial_plus(self, terms: list[Operand]) -> Operand:
+        return self._sum([*filter(None, [self.initial]), *terms])
 
     def _sum(self, terms: list[Operand], window: Window = WHOLE) -> Operand:
         return self.d.total(terms) if terms else zero(self._dtype(window))
@@ -137,12 +129,10 @@ def _pad_slices(
         return
     thin = [window for window in slices if window not in wide]
     for window in wide:
-        boundary = next(
-            (other for other in thin if other in pending and are_apart(window, other)), None
-        )
+        boundaries = [other for other in thin if other in pending and are_apart(window, other)]
         padded = d.new(type_, shape)
-        for part in filter(None, [boundary, window]):
-            d.emit(SetValue(), view_of(d, padded, part), d.total(pending.pop(part)))
+        for part in [*boundaries[:1], window]:
+            d.store(view_of(d, padded, part), d.total(pending.pop(part)))
         pending.setdefault(WHOLE, []).append(padded)
 
 

@@ -1,7 +1,5 @@
 """The driver of reverse mode: emits the forward sweep of a region, and then its reverse sweep."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from tostatic.program.editing import Editor, captures, carry, move_nodes, values_like
@@ -14,6 +12,7 @@ from ..core.context import Context
 from ..core.shadows import ShadowBuilder
 from ..prepare.normalize import prepare
 from .backward import ForwardSweep, ReverseMode
+from .checkpoints import DEFAULT_BUDGET
 from .remat import RematPlan
 from .sparse import SparseCotangent
 from .tape import Tape
@@ -43,7 +42,7 @@ def pull_back(
         with builder.appending(nodes):
             tape = Tape(builder, active.timeline, plan)
             tape.enter(region)
-            d = ReverseMode(forward, tape, context, memory, pull_back)
+            d = ReverseMode(forward, tape, context, memory or DEFAULT_BUDGET, pull_back)
             d.sparse = {table: SparseCotangent(builder, table) for table in sparse}
             for result, cotangent in zip(region.results, cotangents, strict=True):
                 d.add(result, cotangent)

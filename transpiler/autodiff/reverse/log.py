@@ -4,10 +4,9 @@ The *log* holds every input of the function and every result of a side effect, a
 each dtype.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
+from tostatic.program import ops
 from tostatic.program.derivatives import Shadows, Tangents
 from tostatic.program.editing import Cloner, Editor, ValueMap, captures, copy_facts, regions_in
 from tostatic.program.ir import (
@@ -23,17 +22,6 @@ from tostatic.program.ir import (
     as_affine,
     define,
     values_in,
-)
-from tostatic.program.ops import (
-    Check,
-    GetElement,
-    ListAppend,
-    ListGet,
-    NewList,
-    Reshape,
-    SetElement,
-    SetValue,
-    View,
 )
 from tostatic.program.types import INT, Array, DType, ListOf, Opaque, Type
 from tostatic.program.values import as_operand, dtype_of
@@ -54,10 +42,6 @@ class Logged(Mark, eq=False):
         raise NoDerivative(PYTHON_CALL)
 
 
-def _is_effect(node: Node) -> bool:
-    return node.effects.has_side_effects
-
-
 def _changed(node: Node) -> list[Value]:
     return [*node.results, *(v for target in node.effects.writes for v in values_in(target))]
 
@@ -65,10 +49,9 @@ def _changed(node: Node) -> list[Value]:
 def _by_speed(d: Arithmetic, array: Operand, type_: Array, inverse: bool = False) -> Operand:
     """Transpose an array to the axis order that `type_` has in memory, or back from that order."""
     axes = [type_.order.index(k) for k in range(type_.ndim)] if inverse else type_.order
-    op, ndim = View(type_.ndim, tuple(enumerate(axes))), type_.ndim
-    return d.one(
-        op, array, *(array.shape[k] for k in axes), *[Affine(1)] * ndim, *[Affine(0)] * ndim
-    )
+    shape, ndim = [array.shape[k] for k in axes], type_.ndim
+    op = ops.View(ndim, tuple(enumerate(axes)))
+    return d.one(op, array, *shape, *[Affine(1)] * ndim, *[Affine(0)] * ndim)
 
 
 class LogWriter(Arithmetic):
@@ -76,10 +59,11 @@ class LogWriter(Arithmetic):
 
     def __init__(self, builder: Editor, region: Region, captured: Sequence[Value]) -> None:
         super().__init__(builder)
-        effects = [(r, node) for r in regions_in(region) for node in r.nodes if _is_effect(node)]
+        nodes = [(home, node) for home in regions_in(region) for node in home.nodes]
+        effects = [(home, node) for home, node in nodes if node.effects.has_side_effects]
         values = [*captured, *(value for _, node in effects for value in _changed(node))]
         dtypes = dict.fromkeys([INT.dtype, *map(dtype_of, values)])
-        self.pieces = {dtype: self.one(NewList(ListOf(Array(dtype, (0,))))) for dtype in dtypes}
+        self.pieces = {dtype: self.one(ops.NewList(ListOf(Array(dtype, (0,))))) for dtype in dtypes}
         for value in captured:
             self._write(as_operand(value))
         for home, node in effects:
@@ -90,16 +74,16 @@ class LogWriter(Arithmetic):
     def _write(self, operand: Operand) -> None:
         if isinstance(operand.type, ListOf):
             self._write(length := self.length(operand))
-            self.repeat((length,), lambda k: self._write(self.one(ListGet(), operand, k)))
+            self.repeat((length,), lambda k: self._write(self.one(ops.ListGet(), operand, k)))
             return
         for length in operand.shape:
             self._write(length)
         if isinstance(operand.type, Array):
             copy = self.copy(_by_speed(self, operand, operand.type))
-            piece = self.one(Reshape(ravel=True), copy, self.count(operand.shape))
+            piece = self.one(ops.Reshape(ravel=True), copy, self.count(operand.shape))
         else:
             piece = self.new(Array(dtype_of(operand), (0,)), (Affine(1),), operand)
-        self.emit(ListAppend(), self.pieces[dtype_of(operand)], piece)
+        self.emit(ops.ListAppend(), self.pieces[dtype_of(operand)], piece)
 
     def joined(self) -> list[Operand]:
         return [self.concatenate(pieces, ()) for pieces in self.pieces.values()]
@@ -132,7 +116,7 @@ class LogReplay(Cloner):
     """Clones a region for a second run, which reads the log instead of repeating side effects."""
 
     def __init__(self, builder: Editor, logs: Sequence[Operand]) -> None:
-        super().__init__(builder, ValueMap(), lambda node: not isinstance(node.op, Check))
+        super().__init__(builder, ValueMap(), lambda node: not isinstance(node.op, ops.Check))
         self.d = Arithmetic(builder)
         cursor = Array(INT.dtype, ())
         self.logs = {dtype_of(log): (log, self.d.new(cursor, ())) for log in logs}
@@ -147,7 +131,7 @@ class LogReplay(Cloner):
             self.mapped[value] = found
 
     def node(self, node: Node) -> None:
-        if not _is_effect(node):
+        if not node.effects.has_side_effects:
             if any(isinstance(operand.type, Opaque) for operand in node.operands):
                 raise NoDerivative("a call that takes a Python object")
             super().node(node)
@@ -158,7 +142,7 @@ class LogReplay(Cloner):
             self.mapped[result] = self._logged(self.mapped[result], node)
         for target in _changed(node)[len(node.results) :]:
             contents = self._logged(self._read(target.type, target), node)
-            self.d.emit(SetValue(), self.operand(target), contents)
+            self.d.store(self.operand(target), contents)
 
     def _logged(self, found: Operand, node: Node) -> Operand:
         """Mark a logged value as depending on the operands of the side effect that made it."""
@@ -170,17 +154,17 @@ class LogReplay(Cloner):
     def _read(self, type_: Type, like: Value | None = None) -> Operand:
         d = self.d
         if isinstance(type_, ListOf):
-            items = d.one(NewList(type_))
+            items = d.one(ops.NewList(type_))
             length = as_affine(self._read(INT))
-            d.repeat((length,), lambda k: d.emit(ListAppend(), items, self._read(type_.item)))
+            d.repeat((length,), lambda k: d.emit(ops.ListAppend(), items, self._read(type_.item)))
             return items
         assert not isinstance(type_, Opaque)
         if not isinstance(type_, Array):
-            return d.one(GetElement(), *self._advance(type_.dtype, Affine(1)))
+            return d.one(ops.GetElement(), *self._advance(type_.dtype, Affine(1)))
         shape = self._shape(type_, like)
         log, start = self._advance(type_.dtype, count := d.count(shape))
         piece = d.window(log, (count,), (start,))
-        ordered = d.one(Reshape(), piece, *(shape[axis] for axis in type_.order))
+        ordered = d.one(ops.Reshape(), piece, *(shape[axis] for axis in type_.order))
         return d.snapshot(_by_speed(d, ordered, type_, inverse=True), type_)
 
     def _shape(self, type_: Array, like: Value | None) -> Shape:
@@ -196,6 +180,6 @@ class LogReplay(Cloner):
 
     def _advance(self, dtype: DType, count: Affine) -> tuple[Operand, Affine]:
         log, cursor = self.logs[dtype]
-        start = as_affine(self.d.one(GetElement(), cursor))
-        self.d.emit(SetElement(), cursor, start + count)
+        start = as_affine(self.d.one(ops.GetElement(), cursor))
+        self.d.emit(ops.SetElement(), cursor, start + count)
         return log, start

@@ -1,7 +1,5 @@
 """Rematerialisation: chooses what to tape and what to recompute, by a minimum cut in bytes."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
@@ -35,20 +33,19 @@ class RematPlan:
         pending = list(dict.fromkeys(wanted))
         for version in pending:
             graph["sink"][version] = math.inf
-        self.considered = set(pending)
+        considered = set(pending)
         while pending:  # Edges run against the data flow, so that the cut lies as late as it can.
             version = pending.pop()
-            graph[version][version, "made"] = (
-                math.inf if self._is_free(version) else self._cost(version)
-            )
+            cost = math.inf if self._is_free(version) else self._cost(version)
+            graph[version][version, "made"] = cost
             sources = self.sources(version).values() if self._can_recompute(version) else None
             for source in ["source"] if sources is None else sources:
                 graph[version, "made"][source] = math.inf
-            new = [each for each in sources or () if each not in self.considered]
-            self.considered.update(new)
+            new = [each for each in sources or () if each not in considered]
+            considered.update(new)
             pending += new
         late = _side_of_cut(graph, "sink", "source")
-        self.recomputed = {version for version in self.considered if (version, "made") in late}
+        self.recomputed = {version for version in considered if (version, "made") in late}
 
     def recomputes(self, version: ValueVersion) -> bool:
         return version in self.recomputed or self._is_free(version)
@@ -72,20 +69,16 @@ class RematPlan:
 
     def _can_recompute(self, version: ValueVersion) -> bool:
         """Only views and cheap ops qualify. A read by index must not force a copy of its array."""
-        node = version.value.node
+        node, changes = version.value.node, self.timeline.changes
         if node is None or node not in self.timeline.home:
             return False
         if is_view(node):
-            return _covers(node) or not any(
-                map(self.timeline.changes, self.sources(version).values())
-            )
+            return _covers(node) or not any(map(changes, self.sources(version).values()))
         if version != self.timeline.born(version.value):
             return False
         if isinstance(node.op, Gather | GetElement):
             array = node.operands[0]
-            return isinstance(array, Value) and not self.timeline.changes(
-                self.sources(version)[array]
-            )
+            return isinstance(array, Value) and not changes(self.sources(version)[array])
         if isinstance(node.op, Map):
             return FUNCTIONS[node.op.function].cost <= _CHEAP or version.value.type == INT
         if isinstance(node.op, Reduce):
@@ -96,15 +89,10 @@ class RematPlan:
     def _cost(self, version: ValueVersion) -> float:
         """Estimate the bytes taped. Outside loops and branches, only arrays cost anything."""
         value = version.value
-        outermost = version.region is self.timeline.region
-        if (
-            outermost
-            and value.node not in self.timeline.home
-            and not self.timeline.changes(version)
-        ):
-            return 0
-        if outermost and not is_array(value):
-            return 0
+        if version.region is self.timeline.region:
+            is_outer = value.node not in self.timeline.home
+            if not is_array(value) or (is_outer and not self.timeline.changes(version)):
+                return 0
         count = math.prod(_GUESS if n.known is None else n.known for n in value.shape)
         size = dtype_of(value).itemsize * count + 64 * is_array(value)
         return float(size * _GUESS ** len(self.timeline.loops(version.region)))

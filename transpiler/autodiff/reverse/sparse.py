@@ -1,7 +1,5 @@
 """Sparse cotangents: only the rows of a table that were read, so its height costs nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tostatic.program.editing import Editor

@@ -1,9 +1,8 @@
 """The tape: brings values of the forward sweep to the reverse sweep, stored or recomputed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from tostatic.program.editing import Editor, copy_facts, specs_like
@@ -155,12 +154,14 @@ class Tape(Arithmetic):
             self.repeat((length := self.length(items),), push)
         count = as_affine(self._pop(self._push(length, region, region.nodes[-1]), ()))
         again, end = self.one(NewList(type_)), self.length(flat)
-        self.repeat(
-            (count,),
-            lambda k: self.emit(ListAppend(), again, self.one(ListGet(), flat, end - count + k)),
-        )
-        self.repeat((count,), lambda k: self.emit(ListPop(), flat, end - 1 - k))
+        item = partial(self.one, ListGet(), flat)
+        self.repeat((count,), lambda k: self.emit(ListAppend(), again, item(end - count + k)))
+        self.drop(flat, end, count)
         return again
+
+    def drop(self, items: Operand, length: Affine, count: Affine) -> None:
+        """Remove the last `count` items of a list that has `length` of them."""
+        self.repeat((count,), lambda k: self.emit(ListPop(), items, length - 1 - k))
 
     def _push(self, kept: Operand, region: Region, after: Node | None) -> Operand:
         items = self.new_list(kept.type)

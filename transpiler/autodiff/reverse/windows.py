@@ -43,9 +43,8 @@ class Axes(NamedTuple):
 
     @staticmethod
     def whole(shape: Shape) -> Axes:
-        return Axes(
-            shape, {(k, k): Affine(1) for k in range(len(shape))}, (Affine(0),) * len(shape)
-        )
+        steps = {(k, k): Affine(1) for k in range(len(shape))}
+        return Axes(shape, steps, (Affine(0),) * len(shape))
 
     def step(self) -> Step:
         links = tuple(sorted(link for link, step in self.steps.items() if step.known != 0))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.transpiler.library.arguments import Array, pinned, some_axes
-from tostatic.transpiler.library.intrinsics import on_host
+from tostatic.transpiler.library.arguments import Array
+from tostatic.transpiler.library.axes import some_axes
+from tostatic.transpiler.library.intrinsics import on_host, pinned
 from ..core.context import Rule, Rules
 from .common import product, scale, unless_idle
 from .spectra import EIGEN, SINGULAR, even, over_gaps, resolution, shared, symmetric
@@ -210,10 +211,8 @@ def _singular(y: Any, a: Array, full: Any) -> Any:
     """The factors of an SVD, with the last one transposed."""
     rows, columns = a.shape[-2:]
     k = min(rows, columns)
-    u, vh = (
-        _sized(y[0], a, rows, rows if full else k),
-        _sized(y[2], a, columns if full else k, columns),
-    )
+    u = _sized(y[0], a, rows, rows if full else k)
+    vh = _sized(y[2], a, columns if full else k, columns)
     return u, _sized(y[1], a, k), _h(vh)
 
 

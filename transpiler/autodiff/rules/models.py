@@ -43,7 +43,6 @@ def _det(decomposition: Any, a: Any) -> Any:
     """Elimination skips a column of zeros, and so loses the derivatives by that column."""
     value = model = decomposition(a)
     if np.any(value == 0):
-        model = pick(
-            value == 0, _by_minors(np.asarray(a), np.shape(a)[-1]).astype(value.dtype), value
-        )
+        is_singular, polynomial = value == 0, _by_minors(np.asarray(a), np.shape(a)[-1])
+        model = pick(is_singular, polynomial.astype(value.dtype), value)
     return surrogate(value, model)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.transpiler.library.arguments import Array, along, flat_or_axis, one_axis, replaced
-from ..core.context import Rule, Rules
+from tostatic.transpiler.library.arguments import Array
+from tostatic.transpiler.library.axes import along, flat_or_axis, one_axis, replaced
+from ..core.context import NumPyCode, Rule, Rules
 from . import matrix_rules
 
 
@@ -31,7 +32,21 @@ def _unfolded(g: Array, axis: int, norm: Any) -> Array:
     return np.fft.rfft(g, None, axis, norm) * counts.reshape((-1,) + (1,) * (g.ndim - 1 - axis))
 
 
-def _fourier(transform: Callable[..., Any], adjoint: Callable[..., Any]) -> tuple[Rule]:
+def _inverse(g: Array, n: Any, axis: int, norm: Any) -> Array:
+    return np.fft.ifft(g, n, axis, _opposite(norm))
+
+
+_FOURIER_ADJOINTS: dict[NumPyCode, NumPyCode] = {
+    np.fft.fft: _inverse,
+    np.fft.rfft: _inverse,
+    np.fft.ifft: lambda g, n, axis, norm: np.fft.fft(g, n, axis, _opposite(norm)),
+    np.fft.ihfft: lambda g, n, axis, norm: np.fft.ifft(np.conj(g), n, axis, norm),
+    np.fft.irfft: lambda g, n, axis, norm: _unfolded(g, axis, _opposite(norm)),
+    np.fft.hfft: lambda g, n, axis, norm: np.conj(_unfolded(g, axis, norm)),
+}
+
+
+def _fourier(transform: NumPyCode, adjoint: NumPyCode) -> tuple[Rule]:
     def push(t: Array, y: Array, a: Array, n: Any, axis: int, norm: Any) -> Array:
         return transform(t, n, axis, norm)
 
@@ -105,22 +120,7 @@ def erf_slope(y: Any, a: Any) -> Any:
 
 RULES: dict[Callable[..., Any], Rules] = {
     **matrix_rules.RULES,
-    np.fft.fft: _fourier(
-        np.fft.fft, lambda g, n, axis, norm: np.fft.ifft(g, n, axis, _opposite(norm))
-    ),
-    np.fft.ifft: _fourier(
-        np.fft.ifft, lambda g, n, axis, norm: np.fft.fft(g, n, axis, _opposite(norm))
-    ),
-    np.fft.rfft: _fourier(
-        np.fft.rfft, lambda g, n, axis, norm: np.fft.ifft(g, n, axis, _opposite(norm))
-    ),
-    np.fft.ihfft: _fourier(
-        np.fft.ihfft, lambda g, n, axis, norm: np.fft.ifft(np.conj(g), n, axis, norm)
-    ),
-    np.fft.irfft: _fourier(
-        np.fft.irfft, lambda g, n, axis, norm: _unfolded(g, axis, _opposite(norm))
-    ),
-    np.fft.hfft: _fourier(np.fft.hfft, lambda g, n, axis, norm: np.conj(_unfolded(g, axis, norm))),
+    **{fft: _fourier(fft, adjoint) for fft, adjoint in _FOURIER_ADJOINTS.items()},
     np.sort: (Rule(_push_sort, _pull_sort),),
     np.partition: (Rule(_push_partition),),
     np.polyfit: _polyfit,

@@ -16,14 +16,8 @@ from .numpy_rules import erf_slope
 _ROOT_2PI = math.sqrt(2 * math.pi)
 _FRACTION_TERMS = tuple(map(float, range(30, 0, -1)))
 _RECURRENCE_STEPS = 16
-_DIGAMMA_SERIES = (
-    (1, 1 / 2),
-    (2, 1 / 12),
-    (4, -1 / 120),
-    (6, 1 / 252),
-    (8, -1 / 240),
-    (10, 1 / 132),
-)
+_DIGAMMA_POWERS = (1, 2, 4, 6, 8, 10)
+_DIGAMMA_SERIES = tuple(zip(_DIGAMMA_POWERS, (1 / 2, 1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132)))
 
 
 def _logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -> Any:
