@@ -9,18 +9,23 @@ from typing import Any, TypeVar
 import click
 
 from tostatic.runtime import cache as kernels
+from tostatic.runtime.cpu import c_source
+from tostatic.runtime.cuda import cuda_source
 from tostatic.tools import files
 from tostatic.tools.check import Checker
 from tostatic.tools.export import export as export_c
 from tostatic.tools.outputs import run_saved
-from tostatic.tools.stages import STAGES, stage_text
 from tostatic.tools.targets import BadUsage, Target, UserError, reporting
 from tostatic.transpiler import saved
+from tostatic.transpiler.api.static import to_static
 from tostatic.transpiler.atomic import write_whole
 from tostatic.transpiler.autodiff import value_and_grad
 from tostatic.transpiler.explain.explanation import Explanation
+from tostatic.transpiler.passes import optimize
+from tostatic.transpiler.pipeline import recorded_program
 
 F = TypeVar("F", bound=Callable[..., Any])
+_STAGES = ("source", "program", "optimized", "c", "cuda")
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -96,10 +101,17 @@ def convert(src: Path, output: Path | None, diff: bool, check: bool) -> None:
 
 @main.command()
 @_targeted
-@click.option("--stage", type=click.Choice(STAGES), default="optimized", show_default=True)
+@click.option("--stage", type=click.Choice(_STAGES), default="optimized", show_default=True)
 def show(target: str, args: str, stage: str) -> None:
     """Print a function at one stage of compilation."""
-    click.echo(stage_text(Target.find(target, args), stage).rstrip())
+    found = Target.find(target, args)
+    if stage == "source":
+        text = to_static(found.function).code
+    else:
+        program = recorded_program(found.function, found.make_args(), {})
+        program = program if stage == "program" else optimize(program)
+        text = {"c": c_source, "cuda": cuda_source}.get(stage, str)(program)
+    click.echo(text.rstrip())
 
 
 @main.command()
@@ -144,10 +156,8 @@ def check(
     """Run a function plain and compiled, compare the two, and give the speed-up."""
     if update and not golden:
         raise BadUsage("--update needs --golden DIR.")
-    all_ok = True
-    for finding in Checker(lambda: Target.find(target, args), tolerance).findings(
-        grad, golden, update
-    ):
+    checker, all_ok = Checker(lambda: Target.find(target, args), tolerance), True
+    for finding in checker.findings(grad, golden, update):
         click.echo(finding)
         all_ok &= finding.ok
     if not all_ok:

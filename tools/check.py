@@ -5,12 +5,13 @@ import io
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tostatic.transpiler.api.static import to_static
 from tostatic.transpiler.autodiff import vjp
@@ -18,7 +19,7 @@ from tostatic.transpiler.explain.page import duration
 from tostatic.transpiler.quiet import quietly
 from tostatic.transpiler.saved.arguments import parameter_names
 from .outputs import flattened, write_arrays
-from .targets import Target, read_arrays
+from .targets import Arrays, Target, read_arrays
 
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}  # By the bytes of a real number.
 _TIMING_SECONDS = 0.3
@@ -45,7 +46,7 @@ def _plain_python() -> Iterator[None]:
         os.environ.update({} if before is None else {"TOSTATIC_DISABLE": before})
 
 
-def _observed(function: Callable[..., Any], target: Target) -> dict[str, Any]:
+def _observed(function: Callable[..., Any], target: Target) -> Arrays:
     """The result, the arguments afterwards, and the printed text."""
     args = target.make_args()
     with contextlib.redirect_stdout(io.StringIO()) as printed:
@@ -84,28 +85,21 @@ class Checker:
         first, seconds = time.perf_counter() - start, _fastest(compiled, target)
         yield from self._compared(found, expected, "plain Python")
         speed = f"plain {duration(plain_seconds)}, compiled {duration(seconds)}"
-        yield Finding(
-            True, f"speed-up {plain_seconds / seconds:.1f}x: {speed}, first call {duration(first)}"
-        )
+        gain = plain_seconds / seconds
+        yield Finding(True, f"speed-up {gain:.1f}x: {speed}, first call {duration(first)}")
         if gradients:
             yield from _gradients(compiled, plain)
         if golden:
-            yield from self._golden(golden / f"{target.name}.npz", found, expected, update)
+            path = golden / f"{target.name}.npz"
+            if update:
+                write_arrays(path, expected)
+                yield Finding(True, f"wrote {path}")
+            elif path.exists():
+                yield from self._compared(found, read_arrays(path), str(path))
+            else:
+                yield Finding(False, f"{path} does not exist; write it with --update")
 
-    def _golden(
-        self, path: Path, found: dict[str, Any], plain: dict[str, Any], update: bool
-    ) -> Iterator[Finding]:
-        if update:
-            write_arrays(path, plain)
-            yield Finding(True, f"wrote {path}")
-        elif path.exists():
-            yield from self._compared(found, read_arrays(path), str(path))
-        else:
-            yield Finding(False, f"{path} does not exist; write it with --update")
-
-    def _compared(
-        self, found: Mapping[str, Any], expected: Mapping[str, Any], source: str
-    ) -> Iterator[Finding]:
+    def _compared(self, found: Arrays, expected: Arrays, source: str) -> Iterator[Finding]:
         problems = {
             name: self._difference(found.get(name), expected.get(name))
             for name in {**expected, **found}
@@ -116,7 +110,7 @@ class Checker:
         if not any(problems.values()):
             yield Finding(True, f"the result and the arguments agree with {source}")
 
-    def _difference(self, have: Any, want: Any) -> str | None:
+    def _difference(self, have: NDArray[Any] | None, want: NDArray[Any] | None) -> str | None:
         if have is None or want is None:
             return "it is missing" if have is None else "it is new"
         if want.dtype.kind == "U" and have.dtype.kind == "U":
@@ -125,9 +119,8 @@ class Checker:
             return f"{have.dtype}{list(have.shape)}, not {want.dtype}{list(want.shape)}"
         wrong = have != want
         if want.dtype.kind in "fc":
-            tolerance = (
-                _TOLERANCES.get(want.real.itemsize, 0) if self.tolerance is None else self.tolerance
-            )
+            default = _TOLERANCES.get(want.real.itemsize, 0)
+            tolerance = default if self.tolerance is None else self.tolerance
             scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
             wrong = ~np.isclose(have, want, 0, tolerance * scale, equal_nan=True)
         if not wrong.any():
@@ -151,19 +144,17 @@ def _gradients(compiled: Callable[..., Any], plain: Target) -> Iterator[Finding]
         gradients = pullback(weights)
     for k, gradient in zip(floats, gradients, strict=True):
         direction = rng.standard_normal(np.shape(args[k])) * (np.abs(args[k]).max(initial=0) or 1)
-        slope, doubt = _finite_difference(plain, k, direction, flattened(weights, ""))
-        have = float(np.sum(gradient * direction))
         precision = float(np.finfo(np.asarray(args[k]).dtype).eps) ** (1 / 3)
+        slope, doubt = _finite_difference(plain, k, direction, flattened(weights, ""), precision)
+        have = float(np.sum(gradient * direction))
         ok = abs(have - slope) <= precision * abs(slope) + 3 * doubt + 1e-12
-        yield Finding(
-            ok, f"gradient by `{names[k]}`: slope {have:.5g}, finite difference {slope:.5g}"
-        )
+        slopes = f"slope {have:.5g}, finite difference {slope:.5g}"
+        yield Finding(ok, f"gradient by `{names[k]}`: {slopes}")
 
 
-def _is_float(value: Any) -> bool:
-    return (
-        isinstance(value, float | np.ndarray | np.generic) and np.asarray(value).dtype.kind == "f"
-    )
+def _is_float(value: object) -> bool:
+    is_numeric = isinstance(value, float | np.ndarray | np.generic)
+    return is_numeric and np.asarray(value).dtype.kind == "f"
 
 
 def _weights(result: Any, rng: np.random.Generator) -> Any:
@@ -175,7 +166,7 @@ def _weights(result: Any, rng: np.random.Generator) -> Any:
 
 
 def _finite_difference(
-    plain: Target, position: int, direction: Any, weights: Mapping[str, Any]
+    plain: Target, position: int, direction: Any, weights: Arrays, precision: float
 ) -> tuple[float, float]:
     """The slope at the step size where it changes least, and by how much it changes there."""
 
@@ -189,7 +180,6 @@ def _finite_difference(
             found = flattened(plain.function(*args), "")
         return sum(float(np.sum(w * found[k])) for k, w in weights.items() if w.dtype.kind == "f")
 
-    precision = float(np.finfo(np.asarray(plain.make_args()[position]).dtype).eps) ** (1 / 3)
     steps = [precision * factor for factor in (10, 1, 0.1, 0.01)]
     slopes = [(shifted(step) - shifted(-step)) / (2 * step) for step in steps]
     doubt, slope = min((abs(a - b), a) for a, b in itertools.pairwise(slopes))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tostatic.program.ir import Operand
 from tostatic.program.ops import HostCall, StoreExternal
 from tostatic.program.ops.host import PureCall
 from tostatic.program.recipes import Literal
@@ -34,14 +35,11 @@ def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> l
         found = standalone(function, args, {}, Options())
         for node in found.program.walk():
             if isinstance(node.op, HostCall | StoreExternal):
-                what = (
-                    f"`{Literal(node.op.call.function)}`"
-                    if isinstance(node.op, PureCall)
-                    else "this effect"
-                )
-                raise ConversionError(
-                    node.at, f"{what} needs Python, so it cannot be exported", _HINT
-                )
+                what = "this effect"
+                if isinstance(node.op, PureCall):
+                    what = f"`{Literal(node.op.call.function)}`"
+                problem = f"{what} needs Python, so it cannot be exported"
+                raise ConversionError(node.at, problem, _HINT)
         interface = _interface(found)
     except Unsavable as error:
         hint = "take and return numbers and contiguous arrays, alone or in tuples"
@@ -70,7 +68,7 @@ def _interface(found: Standalone) -> Interface:
     return Interface(found.names, sorted(parameters, key=parameters.__getitem__), held, fields)
 
 
-def _fields(tree: Any, path: str, operands: list[Any]) -> Iterator[tuple[str, int]]:
+def _fields(tree: Any, path: str, operands: list[Operand]) -> Iterator[tuple[str, int]]:
     """The number of each operand that is a field. A constant number is added to the operands."""
     if "slot" in tree and isinstance(operands[tree["slot"]].type, Scalar | Array):
         yield path, tree["slot"]

@@ -24,6 +24,25 @@ def refuse_null_bytes(content: bytes, filename: str) -> None:
         raise SyntaxError("source code cannot contain null bytes", position)
 
 
+def _converted(name: str, before: bytes) -> bytes:
+    """Raises a `SyntaxError` with a file, line and column if Python would refuse the bytes."""
+    refuse_null_bytes(before, name)
+    try:
+        encoding, _ = tokenize.detect_encoding(iter(before.splitlines(True)).__next__)
+        converted = convert_source(before.decode(encoding), name)
+    except UnicodeDecodeError as error:
+        lines = (error.object[: error.start] + b"?").splitlines()
+        problem = f"not valid {error.encoding}; declare the file's encoding"
+        raise SyntaxError(problem, (name, len(lines), len(lines[-1]), None)) from None
+    except SyntaxError as error:
+        position = name, error.lineno or 1, error.offset or 1, None
+        raise SyntaxError(error.msg, position) from None
+    except (ValueError, LookupError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "too complex for Python", (name, 1, 1, None)) from None
+    # Printing turns an escape in a string into its character, which the encoding may lack.
+    return converted.encode(encoding, "backslashreplace")
+
+
 @dataclass(frozen=True)
 class Conversion:
     """The bytes of one source file, and of its converted form."""
@@ -31,26 +50,6 @@ class Conversion:
     name: str
     before: bytes
     after: bytes
-
-    @classmethod
-    def of(cls, name: str, before: bytes) -> "Conversion":
-        """Raises a `SyntaxError` with a file, line and column if Python would refuse the bytes."""
-        refuse_null_bytes(before, name)
-        try:
-            encoding, _ = tokenize.detect_encoding(iter(before.splitlines(True)).__next__)
-            converted = convert_source(before.decode(encoding), name)
-        except UnicodeDecodeError as error:
-            lines = (error.object[: error.start] + b"?").splitlines()
-            problem = f"not valid {error.encoding}; declare the file's encoding"
-            raise SyntaxError(problem, (name, len(lines), len(lines[-1]), None)) from None
-        except SyntaxError as error:
-            raise SyntaxError(
-                error.msg, (name, error.lineno or 1, error.offset or 1, None)
-            ) from None
-        except (ValueError, LookupError, RecursionError, MemoryError) as error:
-            raise SyntaxError(str(error) or "too complex for Python", (name, 1, 1, None)) from None
-        # Printing turns an escape in a string into its character, which the encoding may lack.
-        return cls(name, before, converted.encode(encoding, "backslashreplace"))
 
     @property
     def changed(self) -> bool:
@@ -76,13 +75,9 @@ class Job:
         from_stdin = self.source == STANDARD_STREAM
         content = sys.stdin.buffer.read() if from_stdin else self.source.read_bytes()
         name = "<stdin>" if from_stdin else str(self.source)
-        result = (
-            Conversion.of(name, content) if self.is_python else Conversion(name, content, content)
-        )
+        result = Conversion(name, content, _converted(name, content) if self.is_python else content)
         if self.target and (result.changed or self.target.resolve() != self.source.resolve()):
-            write_whole(
-                self.target, result.after, like=self.source if self.source.is_file() else None
-            )
+            write_whole(self.target, result.after, self.source if self.source.is_file() else None)
         return result
 
 

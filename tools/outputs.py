@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,12 @@ from tostatic.program.serialize.codec import read_literal
 from tostatic.program.types import Array
 from tostatic.transpiler.atomic import write_whole
 from tostatic.transpiler.saved import SavedFunction, arguments, load
-from .targets import UserError, number_in, read_arrays
+from .targets import Arrays, UserError, number_in, read_arrays
 
 _DEEPEST = 8
 
 
-def flattened(value: Any, path: str, depth: int = 0) -> dict[str, Any]:
+def flattened(value: object, path: str, depth: int = 0) -> Arrays:
     """Copies of the arrays, numbers and texts in a value, by paths such as `result.0`."""
     if isinstance(value, np.ndarray | np.generic | int | float | complex | str):
         array = np.array(value)
@@ -31,7 +30,7 @@ def flattened(value: Any, path: str, depth: int = 0) -> dict[str, Any]:
     return {name: array for found in inner for name, array in found.items()}
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, arrays: Arrays) -> None:
     """As `np.savez`, whose keywords would clash with some names."""
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         for name, array in arrays.items():
@@ -40,7 +39,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     write_whole(path, stream.getvalue())
 
 
-def run_saved(program: Path, inputs: Path | None, output: Path) -> dict[str, Any]:
+def run_saved(program: Path, inputs: Path | None, output: Path) -> Arrays:
     """Write the result, and the arguments that the program changes; give what was written."""
     function = load(program)
     contents, given = function.contents, read_arrays(inputs) if inputs else {}
@@ -61,7 +60,7 @@ def run_saved(program: Path, inputs: Path | None, output: Path) -> dict[str, Any
     return found
 
 
-def _built(function: SavedFunction, tree: Any, path: str, given: Mapping[str, Any]) -> Any:
+def _built(function: SavedFunction, tree: Any, path: str, given: Arrays) -> Any:
     if "constant" in tree:
         saved = read_literal(tree["constant"])
         return given[path].tolist() if path in given and not given[path].ndim else saved

@@ -18,9 +18,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tostatic.program.location import Location
 from tostatic.program.serialize.archive import FileFormatError
@@ -31,6 +33,8 @@ from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.saved import load
 from tostatic.transpiler.saved.arguments import parameter_names
 from .files import refuse_null_bytes
+
+Arrays = dict[str, NDArray[Any]]
 
 FREE_LENGTH = 16  # Of an axis that is written as `:`.
 _DTYPES = {name: np.dtype(d.name) for d in DTYPES for name in (str(Scalar(d)), d.name)}
@@ -81,7 +85,7 @@ def _is_users(file: str) -> bool:
     return not internal and not any(map(Path(file).is_relative_to, libraries))
 
 
-def read_arrays(path: Path) -> dict[str, Any]:
+def read_arrays(path: Path) -> Arrays:
     with path.open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file) as arrays:
@@ -93,12 +97,12 @@ def read_arrays(path: Path) -> dict[str, Any]:
     return found
 
 
-def number_in(array: Any) -> Any:
+def number_in(array: NDArray[Any]) -> Any:
     """An `.npz` file holds a Python number as a 0-d array."""
     return array.item() if np.asarray(array.item()).dtype == array.dtype else array[()]
 
 
-def _execute(path: Path) -> Any:
+def _execute(path: Path) -> ModuleType:
     """Run a file as a module of its own, so not as `__main__`, with its folder on the path."""
     if (folder := str(path.parent.resolve())) not in sys.path:
         sys.path.insert(0, folder)
@@ -113,7 +117,7 @@ def _execute(path: Path) -> Any:
     return module
 
 
-def _member(module: Any, name: str, path: Path) -> Any:
+def _member(module: object, name: str, path: Path) -> Any:
     found = functools.reduce(lambda o, part: getattr(o, part, None), name.split("."), module)
     if not callable(found):
         raise UserError(f"{path}:1:1: there is no function `{name}` in it")
@@ -178,9 +182,8 @@ def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError):
-        raise BadUsage(
-            f"`{text}` is neither a type, such as f64[:,3] or int, nor a constant."
-        ) from None
+        problem = f"`{text}` is neither a type, such as f64[:,3] or int, nor a constant."
+        raise BadUsage(problem) from None
 
 
 def _example(text: str, rng: np.random.Generator) -> Any:
@@ -191,9 +194,8 @@ def _example(text: str, rng: np.random.Generator) -> Any:
     name, axes, value = found.groups()
     dtype = _DTYPES[name] if name in _DTYPES else np.dtype(name)
     if axes is None:
-        number = (
-            _NUMBERS["float" if dtype.kind in "fc" else "int"] if value is None else _literal(value)
-        )
+        default = _NUMBERS["float" if dtype.kind in "fc" else "int"]
+        number = default if value is None else _literal(value)
         try:
             return dtype.type(number).item() if name in _NUMBERS else dtype.type(number)
         except (TypeError, ValueError, OverflowError):

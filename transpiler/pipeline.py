@@ -13,10 +13,11 @@ from .passes import optimize
 from .record import Recording, record
 from .record.guards.guard_set import Entry
 
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 
-def recorded_program(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Program:
+
+def recorded_program(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Program:
     """The program of one call, not yet optimised. Raises `ConversionError` if there is none."""
     recording = record(function, args, kwargs)
     if recording.failure:

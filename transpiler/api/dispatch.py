@@ -21,8 +21,8 @@ from tostatic.runtime.backends import prepare
 from tostatic.runtime.boundary import MISS, Deoptimize
 from tostatic.runtime.forks import ProcessLock
 from ..errors import ConversionError, LayoutInDoubt
-from ..explain.misses import why_missed
-from ..pipeline import compile_recording
+from ..explain.misses import why_missed, without_body
+from ..pipeline import Args, Kwargs, compile_recording
 from ..record import Recording, Wrapper, record
 from ..record.core.decisions import Options, Profile
 from ..record.guards.guard_set import Entry
@@ -32,8 +32,6 @@ from .graph_break import run_in_parts
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Args = tuple[Any, ...]
-Kwargs = dict[str, Any]
 
 MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
 MAX_ENTRIES = 1024  # For all combinations together.
@@ -55,7 +53,7 @@ class Dispatcher(Wrapper, Generic[P, R]):
         self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
         self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
         self._parts: dict[CodeType, _Part] = {}
-        self._latest: Recording | None = None
+        self._latest: Recording | None = None  # Without its body, to explain the next miss.
         self._reasons: list[str] = []  # Why each recording after the first was needed.
         self._error_state: object = None  # NumPy's, when it was last seen not to raise.
         self._lock = ProcessLock()
@@ -112,7 +110,8 @@ class Dispatcher(Wrapper, Generic[P, R]):
         prepare(self.backend)
         if self._latest:
             self._reasons.append(why_missed(self._latest, args, kwargs))
-        self._latest = recording = record(self.__wrapped__, args, kwargs, options, profile)
+        recording = record(self.__wrapped__, args, kwargs, options, profile)
+        self._latest = without_body(recording)
         if not recording.failure:
             self._require_one_device((*args, *kwargs.values()))
         entry = compile_recording(recording, self.stats, self.backend, self._fallback.warn)
@@ -131,10 +130,8 @@ class Dispatcher(Wrapper, Generic[P, R]):
                 f"{on_host[0]} is a NumPy array; move it with `cupy.asarray`"
             )
 
-    def _fall_back_if(
-        self, guards: Entry, error: ConversionError, args: Args, kwargs: Kwargs
-    ) -> Any:
-        if guards(args, kwargs) is MISS:
+    def _fall_back_if(self, test: Entry, error: ConversionError, args: Args, kwargs: Kwargs) -> Any:
+        if test(args, kwargs) is MISS:
             return MISS
         return self._fall_back(error, args, kwargs, in_parts=not isinstance(error, LayoutInDoubt))
 

@@ -10,11 +10,12 @@ import sysconfig
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from tostatic.program.types import is_cupy
+from ..pipeline import Args, Kwargs
 from ..record.python.hooks import Hooks
 from ..registry import primitive
 from ..rewrite import NoSource, bind_hooks, hooks
@@ -28,24 +29,23 @@ _compile_part: ContextVar[PartCompiler | None] = ContextVar("compile_part", defa
 
 
 def run_in_parts(
-    compile_part: PartCompiler, function: Callable[..., R], args: Any, kwargs: dict[str, Any]
+    compile_part: PartCompiler, function: Callable[..., R], args: Args, kwargs: Kwargs
 ) -> R:
     token = _compile_part.set(compile_part)
     try:
-        result: R = _apply(function, *args, **kwargs)
+        return cast(R, _apply(function, *args, **kwargs))
     finally:
         _compile_part.reset(token)
-    return result
 
 
-def _apply(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _apply(function: object, /, *args: object, **kwargs: object) -> Any:
     """Call a function under this module's hooks, or as it is if it cannot be rewritten."""
     if isinstance(function, MethodType):
         return _apply(function.__func__, function.__self__, *args, **kwargs)
     return _with_hooks(function)(*args, **kwargs)
 
 
-def _with_hooks(function: Any) -> Any:
+def _with_hooks(function: object) -> Any:
     if not isinstance(function, FunctionType) or function.__code__.co_flags & inspect.CO_GENERATOR:
         return function
     try:
@@ -65,7 +65,7 @@ primitive(hooks.while_)(lambda test, body: Hooks.while_(Hooks.call(test), Hooks.
 
 
 @primitive(hooks.for_)
-def _record_for(items: Any, body: Any, stop: Any) -> None:
+def _record_for(items: object, body: object, stop: object) -> None:
     Hooks.for_(items, Hooks.call(body), None if stop is None else Hooks.call(stop))
 
 
@@ -74,7 +74,7 @@ def _compiled(key: Any, function: Callable[..., Any]) -> Callable[..., Any]:
     return function if compile_part is None else compile_part(key.__code__, function)
 
 
-def _call(function: Any) -> Any:
+def _call(function: object) -> Any:
     """A callee of the user's is compiled if it is a method or is given an array."""
     code = getattr(function, "__code__", None)
     if not isinstance(function, FunctionType | MethodType) or not isinstance(code, CodeType):
@@ -82,7 +82,7 @@ def _call(function: Any) -> Any:
     if code.co_filename.startswith(_INSTALLED) or code.co_flags & inspect.CO_GENERATOR:
         return function
 
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: object, **kwargs: object) -> Any:
         worthwhile = isinstance(function, MethodType) or any(
             isinstance(arg, np.ndarray) or is_cupy(arg) for arg in (*args, *kwargs.values())
         )

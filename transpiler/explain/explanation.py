@@ -17,6 +17,7 @@ from tostatic.runtime.cpu.profile import Profiled
 from tostatic.runtime.loops import schedule
 from ..errors import ConversionError
 from ..passes import optimize
+from ..pipeline import Args, Kwargs
 from ..record import record
 from ..record.core.decisions import Options
 from ..record.recording import location_of
@@ -29,11 +30,7 @@ class Explanation:
     """`print` it, or leave it as the last expression of a notebook cell."""
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        reasons: Sequence[str] = (),
+        self, function: Callable[..., Any], args: Args, kwargs: Kwargs, reasons: Sequence[str] = ()
     ) -> None:
         self._call, self._at = (args, kwargs), location_of(function)
         self._recording = recording = record(function, args, kwargs)
@@ -91,9 +88,8 @@ class Explanation:
                 shown[at.file].update(_function_around(at))
         for file, numbers in shown.items():
             texts = {n: linecache.getline(file, n).rstrip().expandtabs(4) for n in sorted(numbers)}
-            yield Listing(
-                file, [Line(n, texts[n], notes[file, n], seconds[file, n]) for n in texts]
-            )
+            lines = [Line(n, text, notes[file, n], seconds[file, n]) for n, text in texts.items()]
+            yield Listing(file, lines)
 
     def html(self) -> str:
         """One self-contained page."""
@@ -111,7 +107,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _blockers(
-    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], first: ConversionError | None
+    function: Any, args: Args, kwargs: Kwargs, first: ConversionError | None
 ) -> list[ConversionError]:
     """All that blocks compilation, once for each line.
 

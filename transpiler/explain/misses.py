@@ -1,17 +1,17 @@
 """Guards in words: which ones a recording has, and which of them a call fails."""
 
-from __future__ import annotations
-
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from tostatic.program.ir import Node, Value
+from tostatic.program.ir import Region, Value
 from tostatic.program.ops import EntryGuard
+from tostatic.program.program import Program
 from tostatic.program.text import formula
 from tostatic.program.types import Array, Packing, c_order, describes, type_of
 from tostatic.runtime.boundary import Stats
 from tostatic.runtime.reference import Reference, Run
+from ..pipeline import Args, Kwargs
 from ..record import Recording
 from ..record.guards.sources import ARGS, KEYWORDS, KWARGS
 
@@ -23,14 +23,11 @@ def _names(recording: Recording) -> dict[Value, str]:
     return {value: value.name or str(source) for value, source in pairs}
 
 
-def _condition(recording: Recording, guard: Node) -> str:
-    return formula(guard.operands[0], _names(recording))
-
-
 def conditions(recording: Recording) -> list[str]:
     """The guards on sizes and numbers. A call that fails one is recorded anew."""
+    names = _names(recording)
     guards = [node for node in recording.program.entry.nodes if isinstance(node.op, EntryGuard)]
-    return [*dict.fromkeys(_condition(recording, guard) for guard in guards)]
+    return [*dict.fromkeys(formula(guard.test, names) for guard in guards)]
 
 
 def _array(type_: Array) -> str:
@@ -39,7 +36,12 @@ def _array(type_: Array) -> str:
     return f"a {access}{order}{_PACKINGS[type_.packing]} {type_.ndim}-d {type_.dtype} array"
 
 
-def why_missed(recording: Recording, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+def without_body(recording: Recording) -> Recording:
+    """All that `why_missed` needs. To keep it does not keep the nodes of the body alive."""
+    return replace(recording, program=Program("", recording.program.entry, Region()))
+
+
+def why_missed(recording: Recording, args: Args, kwargs: Kwargs) -> str:
     """The first guard that the call fails, in the order in which a call meets them."""
     program, names = recording.program, _names(recording)
     changed = recording.guards.first_failure(args, kwargs)
@@ -59,5 +61,5 @@ def why_missed(recording: Recording, args: tuple[Any, ...], kwargs: dict[str, An
     with np.errstate(all="ignore"):
         for node in program.entry.nodes:
             if not run.step_or_miss(node):
-                return f"{_condition(recording, node)} no longer holds, for line {node.at.line}"
+                return f"{formula(node.test, names)} no longer holds, for line {node.at.line}"
     return "arrays that were apart share memory, or one is not aligned"

@@ -68,10 +68,7 @@ def _action(action: Action) -> Iterator[Note]:
     elif isinstance(op, PythonCall):
         yield Note(at, "python", "is called at run time, for its effects")
     elif isinstance(op, HostCall):
-        is_decomposed = op.call.function in MEANINGS[Role.DECOMPOSITION]
-        why = (
-            "NumPy's own routine suits these arguments"
-            if is_decomposed
-            else "it has no compiled form"
-        )
+        why = "it has no compiled form"
+        if op.call.function in MEANINGS[Role.DECOMPOSITION]:
+            why = "NumPy's own routine suits these arguments"
         yield Note(at, "numpy", f"runs `{Literal(op.call.function)}`, as {why}")

@@ -7,19 +7,12 @@ import inspect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from tostatic.program.serialize import codec
 from tostatic.program.serialize.archive import FileFormatError
-from tostatic.program.serialize.codec import (
-    Unsavable,
-    exactly,
-    label,
-    natural,
-    read_literal,
-    write_literal,
-)
 from ..record import current
 from ..record.values.classes import is_plain_class
 from ..record.values.dicts import SymDict
@@ -53,14 +46,14 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     return [*names, *(f"arg{k}" for k in range(len(names), count))][:count]
 
 
-def marked(value: Any, path: str, depth: int = 0) -> Any:
+def marked(value: object, path: str, depth: int = 0) -> Any:
     """A copy of an example with an `InputLabel` for each array and number."""
 
-    def inner(item: Any, key: Any) -> Any:
+    def inner(item: object, key: object) -> Any:
         return marked(item, f"{path}.{key}", depth + 1)
 
     if depth > _DEEPEST:
-        raise Unsavable(f"the argument `{path}`, which is nested too deeply,")
+        raise codec.Unsavable(f"the argument `{path}`, which is nested too deeply,")
     if type(value) is np.ndarray or (kind_of(value) and type(value) is not bool):
         return value if is_huge(value) else InputLabel(path)
     if isinstance(value, tuple):
@@ -75,60 +68,58 @@ def marked(value: Any, path: str, depth: int = 0) -> Any:
             object.__setattr__(clone, name, inner(item, name))
         return clone
     try:
-        write_literal(value)
-    except Unsavable as error:
-        raise Unsavable(f"the argument `{path}`, {error},") from None
+        codec.write_literal(value)
+    except codec.Unsavable as error:
+        raise codec.Unsavable(f"the argument `{path}`, {error},") from None
     return value
 
 
-def is_record(value: Any) -> bool:
+def is_record(value: object) -> bool:
     plain = type(value) is not object and is_plain_class(type(value))
     return plain and not hasattr(value, "__wrapped__")
 
 
-def fields_of(value: Any) -> dict[str, Any]:
+def fields_of(value: object) -> dict[str, Any]:
     slots = [name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ())]
-    found = {
-        name: getattr(value, name) for name in slots if name[:2] != "__" and hasattr(value, name)
-    }
-    return found | getattr(value, "__dict__", {})
+    filled = [name for name in slots if name[:2] != "__" and hasattr(value, name)]
+    return {name: getattr(value, name) for name in filled} | getattr(value, "__dict__", {})
 
 
-def described(value: Any, inputs: Sequence[Any]) -> Any:
+def described(value: object, inputs: Sequence[Any]) -> Any:
     """The JSON for a marked example. `inputs` are what the entry code has gathered from it."""
     if isinstance(value, InputLabel):
         return {"inputs": [k for k, each in enumerate(inputs) if each is value]}
     if isinstance(value, tuple | list):
-        whole = [
-            k for k, each in enumerate(inputs) if value and type(each) is list and each == value
-        ]
-        if whole:
+        whole = [k for k, each in enumerate(inputs) if type(each) is list and each == value]
+        if value and whole:
             return {"inputs": whole}
         items = [described(item, inputs) for item in value]
         return {"tuple" if isinstance(value, tuple) else "list": items}
     if isinstance(value, dict):
-        return {"dict": [[write_literal(key), described(value[key], inputs)] for key in value]}
+        return {
+            "dict": [[codec.write_literal(key), described(value[key], inputs)] for key in value]
+        }
     if is_record(value):
         fields = {name: described(item, inputs) for name, item in fields_of(value).items()}
         return {"object": type(value).__name__, "fields": fields}
-    return {"constant": write_literal(value)}
+    return {"constant": codec.write_literal(value)}
 
 
 def parts(tree: Any) -> list[tuple[Any, Any]]:
     """The keys and the descriptions of what a container holds."""
     if "dict" in tree:
-        return [(read_literal(key), item) for key, item in tree["dict"]]
+        return [(codec.read_literal(key), item) for key, item in tree["dict"]]
     if "object" in tree:
-        return [(label(name), item) for name, item in tree["fields"].items()]
-    return list(enumerate(exactly(list, tree["tuple" if "tuple" in tree else "list"])))
+        return [(codec.label(name), item) for name, item in tree["fields"].items()]
+    return list(enumerate(codec.exactly(list, tree["tuple" if "tuple" in tree else "list"])))
 
 
 def paths(tree: Any, path: str) -> Iterator[tuple[int, str]]:
     """The number of each input with its path, such as `state.0`."""
     if "inputs" in tree:
-        yield from ((natural(number), path) for number in tree["inputs"])
+        yield from ((codec.natural(number), path) for number in tree["inputs"])
     elif "constant" in tree:
-        read_literal(tree["constant"])
+        codec.read_literal(tree["constant"])
     elif not tree.keys() & {"dict", "object", "tuple", "list"}:
         raise FileFormatError("an argument has an unknown form")
     else:
@@ -139,14 +130,14 @@ def paths(tree: Any, path: str) -> Iterator[tuple[int, str]]:
 def matched(tree: Any, value: Any, path: str, owner: str) -> Iterator[tuple[int, Any]]:
     """While recording: the number of each input, with what the caller gives for it."""
 
-    def refuse(error: type[Exception], wanted: str) -> Any:
+    def refuse(error: type[Exception], wanted: str) -> NoReturn:
         current().raises(error, f"`{owner}` was saved with {wanted} for `{path}`")
 
     if "inputs" in tree:
         yield from ((number, value) for number in tree["inputs"])
         return
     if "constant" in tree:
-        wanted = read_literal(tree["constant"])
+        wanted = codec.read_literal(tree["constant"])
         if isinstance(value, Proxy) or type(value) is not type(wanted) or value != wanted:
             refuse(ValueError, f"the constant {wanted!r}")
         return
@@ -156,7 +147,6 @@ def matched(tree: Any, value: Any, path: str, owner: str) -> Iterator[tuple[int,
         tag = next(tag for tag in ("object", "dict", "tuple", "list") if tag in tree)
         refuse(TypeError, f"a {tree['object'] if tag == 'object' else tag} with the keys {keys}")
     for key, item in parts(tree):
-        assert found is not None
         yield from matched(item, found[key], f"{path}.{key}", owner)
 
 

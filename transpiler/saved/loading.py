@@ -6,13 +6,13 @@ So a loaded function is optimised, compiled and differentiated like one that has
 from __future__ import annotations
 
 import contextlib
-import functools
-import inspect
 import itertools
 import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
+from inspect import Parameter, Signature
 from typing import Any, NoReturn
 
 import numpy as np
@@ -27,7 +27,7 @@ from tostatic.program.serialize import archive, codec
 from tostatic.program.serialize.archive import FileFormatError, expect
 from tostatic.program.serialize.preconditions import Ended, read_only_view
 from tostatic.program.serialize.reader import NodeReader
-from tostatic.program.types import Array, ListOf, Packing, Scalar, Type, describes, join
+from tostatic.program.types import Array, ListOf, Packing, Scalar, Type, c_order, describes, join
 from tostatic.program.values import as_operand
 from tostatic.program.verify import verify
 from tostatic.program.views import base_of
@@ -78,7 +78,7 @@ class Contents:
         self.steady = {k for k, found in replay.nonzeros.items() if written.isdisjoint(found)}
 
     @staticmethod
-    @functools.lru_cache(maxsize=32)
+    @lru_cache(maxsize=32)
     def of(text: str) -> Contents:
         return Contents(text)
 
@@ -93,7 +93,7 @@ class Contents:
                 for each, type_ in pairs
                 if "held" in each
             )
-            rehearsal = record(functools.partial(_rehearse, text), (), {}, Options(speculate=False))
+            rehearsal = record(partial(_rehearse, text), (), {}, Options(speculate=False))
             if rehearsal.failure:
                 raise FileFormatError(f"its result is damaged ({rehearsal.failure.problem})")
             return held
@@ -113,12 +113,10 @@ class Contents:
         replay.nodes(self.document["nodes"])
         return tuple(map(replay.operand, self.document["yields"]))
 
-    def signature(self) -> inspect.Signature:
-        kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    def signature(self) -> Signature:
+        kinds = Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY
         names = enumerate(self.arguments)
-        return inspect.Signature(
-            [inspect.Parameter(n, kinds[k >= self.positional]) for k, n in names]
-        )
+        return Signature([Parameter(name, kinds[k >= self.positional]) for k, name in names])
 
 
 def _laid_out(stored: Any, type_: Type) -> Any:
@@ -135,7 +133,7 @@ def _laid_out(stored: Any, type_: Type) -> Any:
     return array
 
 
-class _Recording(NodeReader):
+class _GuardingReader(NodeReader):
     """A reader that specialises on this call's sizes under guards, as the recorder does."""
 
     def at_least(self, a: Affine, b: Affine | int) -> Operand:
@@ -155,7 +153,7 @@ class _Recording(NodeReader):
             self.builder.at = at
 
 
-class _Rehearsal(_Recording):
+class _Rehearsal(_GuardingReader):
     """A dry run: it has no arguments to look at, so it assumes that every guard holds."""
 
     at_least, settle = NodeReader.at_least, NodeReader.settle
@@ -165,16 +163,16 @@ class _Rehearsal(_Recording):
 def _rehearse(text: str) -> None:
     """Build the result once from abstract inputs, to find damage in its description."""
     rec, contents = current(), Contents.of(text)
-    inputs = [rec.add_input(kind, getattr(kind, "ndim", 0)) for kind in contents.types]
+    inputs = [rec.add_input(type_, getattr(type_, "ndim", 0)) for type_ in contents.types]
     for value in (v for each in inputs for v in (each, *(length for _, length in each.binds))):
         if isinstance(value.type, Scalar):
             rec.examples[value] = value.type.dtype.type(1)
     _Rehearsal(rec, contents.name).result(contents, [*map(as_operand, inputs)])
 
 
-def call_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+def call_saved(text: str, held: tuple[Any, ...], /, *args: object, **kwargs: object) -> Any:
     """What a loaded function does as plain Python: it runs op by op."""
-    recording = record(functools.partial(call_saved, text, held), args, kwargs)
+    recording = record(partial(call_saved, text, held), args, kwargs)
     if recording.failure:
         raise ValueError(recording.failure.problem)
     try:
@@ -184,62 +182,55 @@ def call_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -
 
 
 @primitive(call_saved)
-def _record_saved(text: str, held: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+def _record_saved(text: str, held: tuple[Any, ...], /, *args: object, **kwargs: object) -> Any:
     rec, contents = current(), Contents.of(text)
+    signature = contents.signature()
     try:
-        named = contents.signature().bind(*args, **kwargs).arguments
+        named = signature.bind(*args, **kwargs).arguments
     except TypeError as error:
-        rec.raises(
-            TypeError, f"`{contents.name}` was saved as taking {contents.signature()}: {error}"
-        )
+        rec.raises(TypeError, f"`{contents.name}` was saved as taking {signature}: {error}")
     given = dict(zip((k for k, each in enumerate(contents.inputs) if "held" in each), held))
     for name, tree in contents.arguments.items():
         given.update(arguments.matched(tree, named[name], name, contents.name))
-    inputs = [
-        _conformed(contents, k, given[k]) if k in given else Affine(0)
-        for k in range(len(contents.types))
-    ]
+    numbers = range(len(contents.types))
+    inputs = [_conformed(contents, k, given[k]) if k in given else Affine(0) for k in numbers]
     _refuse_overlap(contents, inputs)
-    return _Recording(rec, contents.name, contents.steady).result(contents, inputs)
+    return _GuardingReader(rec, contents.name, contents.steady).result(contents, inputs)
 
 
 def _conformed(contents: Contents, number: int, value: Any) -> Operand:
     """The operand that the caller's value is for an input."""
-    rec, kind = current(), contents.types[number]
+    rec, type_ = current(), contents.types[number]
     saved = f"`{contents.name}` was saved with {{}} for `{contents.paths.get(number)}`"
-    if isinstance(kind, Scalar):
-        found = kind_of(value)
-        if found is None or not np.can_cast(
-            found[0], kind.dtype, "same_kind" if found[1] else "safe"
-        ):
-            rec.raises(TypeError, saved.format(f"a number of type {kind.dtype}"))
-        return rec.cast(as_symbol(value).operand, kind.dtype)
-    if isinstance(kind, ListOf):
+    if isinstance(type_, Scalar):
+        kind, dtype = kind_of(value), type_.dtype
+        if not kind or not np.can_cast(kind.dtype, dtype, "same_kind" if kind.weak else "safe"):
+            rec.raises(TypeError, saved.format(f"a number of type {type_.dtype}"))
+        return rec.cast(as_symbol(value).operand, type_.dtype)
+    if isinstance(type_, ListOf):
         if isinstance(value, SymList):
             value = arrays.as_array(value)
-        if (
-            not isinstance(value, SymArray)
-            or value.ndim != 1
-            or not np.can_cast(value.dtype, kind.item.dtype)
-        ):
-            rec.raises(TypeError, saved.format(f"a list of {kind.item.dtype} numbers"))
-        return _listed(arrays.cast(value.operand, kind.item.dtype), kind)
-    if not isinstance(value, SymArray) or (value.dtype, value.ndim) != (kind.dtype, kind.ndim):
+        is_vector = isinstance(value, SymArray) and value.ndim == 1
+        if not is_vector or not np.can_cast(value.dtype, type_.item.dtype):
+            rec.raises(TypeError, saved.format(f"a list of {type_.item.dtype} numbers"))
+        vector = arrays.cast(value.operand, type_.item.dtype)
+        items, element = rec.one(ops.NewList(type_)), partial(rec.one, ops.GetElement(), vector)
+        rec.repeat(vector.shape[0], lambda k: rec.emit(ops.ListAppend(), items, element(k)))
+        return items
+    if not isinstance(value, SymArray) or (value.dtype, value.ndim) != (type_.dtype, type_.ndim):
         got = f", not a {value.ndim}-d {value.dtype} one" if isinstance(value, SymArray) else ""
-        rec.raises(TypeError, saved.format(f"a {kind.ndim}-d {kind.dtype} array") + got)
+        rec.raises(TypeError, saved.format(f"a {type_.ndim}-d {type_.dtype} array") + got)
     if contents.reads_layouts:
         alignment.require_original(value.operand)
-        if join(value.type, kind) != kind:
+        if join(value.type, type_) != type_:
             _refuse_layout(saved.format("an array of another layout or writability"))
-    array = value.operand if kind.writable else read_only_view(rec, value.operand)
-    if join(array.type, kind) == kind:
+    array = value.operand if type_.writable else read_only_view(rec, value.operand)
+    if join(array.type, type_) == type_:
         return array
-    if value.type.order != kind.order or number in contents.shared:
-        order = (
-            "C order" if kind.order == tuple(range(kind.ndim)) else f"the axis order {kind.order}"
-        )
+    if value.type.order != type_.order or number in contents.shared:
+        order = "C order" if type_.order == c_order(type_.ndim) else f"the axis order {type_.order}"
         _refuse_layout(saved.format(f"a writable array with no gaps, in {order},"))
-    return rec.one(ops.Map("cast", replace(kind, packing=Packing.DENSE)), array)
+    return rec.one(ops.Map("cast", replace(type_, packing=Packing.DENSE)), array)
 
 
 def _refuse_layout(text: str) -> NoReturn:
@@ -247,31 +238,17 @@ def _refuse_layout(text: str) -> NoReturn:
     current().raises(ValueError, text)
 
 
-def _listed(vector: Operand, kind: ListOf) -> Operand:
-    rec = current()
-    items = rec.one(ops.NewList(kind))
-    rec.repeat(
-        vector.shape[0],
-        lambda k: rec.emit(ops.ListAppend(), items, rec.one(ops.GetElement(), vector, k)),
-    )
-    return items
-
-
 def _refuse_overlap(contents: Contents, inputs: Sequence[Operand]) -> None:
     """The program was recorded for arrays that are apart, and a gradient depends on that."""
     outside = current().inputs.arrays
-    roots = {
-        k: base_of(o, possible=True)
-        for k, o in enumerate(inputs)
-        if isinstance(o, Value) and o.shape
-    }
-    for (i, a), (j, b) in itertools.combinations(roots.items(), 2):
+    given = [(k, each) for k, each in enumerate(inputs) if isinstance(each, Value) and each.shape]
+    roots = [(k, base_of(array, possible=True)) for k, array in given]
+    for (i, a), (j, b) in itertools.combinations(roots, 2):
         real = a in outside and b in outside and np.may_share_memory(outside[a][1], outside[b][1])
         if (a is b or real) and (i in contents.written or j in contents.written):
             names = " and ".join(f"`{contents.paths.get(k, 'a held array')}`" for k in (i, j))
-            raise Unsupported(
-                f"`{contents.name}` writes to one of {names}, which share memory", "pass a copy"
-            )
+            problem = f"`{contents.name}` writes to one of {names}, which share memory"
+            raise Unsupported(problem, "pass a copy")
 
 
 class SavedFunction(StaticFunction[..., Any]):
@@ -279,7 +256,7 @@ class SavedFunction(StaticFunction[..., Any]):
 
     def __init__(self, text: str, held: tuple[Any, ...], backend: str) -> None:
         self.contents, self._parts_of_file = Contents.of(text), (text, held, backend)
-        super().__init__(functools.partial(call_saved, text, held), False, backend)
+        super().__init__(partial(call_saved, text, held), False, backend)
         self.__name__, self.__signature__ = self.contents.name, self.contents.signature()
 
     def __reduce__(self) -> Any:

@@ -82,16 +82,15 @@ class Rebuilder:
                 instance.set(codec.label(self(name)), self(item))
             return instance
         if "pick" in tree:
-            return SymUnion(
-                as_affine(self._operand(tree["pick"])), dict(enumerate(map(self, tree["of"])))
-            )
+            tag = as_affine(self._operand(tree["pick"]))
+            return SymUnion(tag, dict(enumerate(map(self, tree["of"]))))
         if "rows" in tree:
             return self._rows([*map(self._operand, tree["rows"])], tree["row"])
         if "promoted" in tree:
             return self._promoted(tree)
         return self._rebuilt(codec.read_recipe(tree))
 
-    def _operand(self, index: Any) -> Operand:
+    def _operand(self, index: object) -> Operand:
         return self.operands[codec.natural(index)]
 
     def _rebuilt(self, recipe: ObjectRecipe) -> Any:
@@ -117,10 +116,10 @@ class Rebuilder:
         kind = ScalarKind(codec.read_dtype(name), tag == "python_type")
         return SymScalar(number, tree["dtype"] is None, frozenset([kind]), flag)
 
-    def _rows(self, columns: Sequence[Operand], row: Any) -> Any:
+    def _rows(self, columns: Sequence[Operand], row: object) -> Any:
         expect(all(isinstance(each.type, ListOf) for each in columns), "a result is wrongly typed")
 
-        def item(index: Any) -> Any:
+        def item(index: object) -> Any:
             at = integer(index)
             cells = [self.replay.emit(ListGet(), column, at)[0] for column in columns]
             return Rebuilder(self.replay, cells)(row)

@@ -11,7 +11,6 @@ import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import INT64_RANGE, Value
-from tostatic.program.location import Location
 from tostatic.program.ops import Check
 from tostatic.program.program import Program
 from tostatic.program.recipes import error_name
@@ -23,6 +22,7 @@ from tostatic.program.values import FALSE, dtype_of
 from ..atomic import write_whole
 from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code
+from ..pipeline import Args, Kwargs
 from ..record import Recording, record
 from ..record.core.decisions import Options
 from ..record.recording import location_of
@@ -49,12 +49,8 @@ class Standalone:
         return first if isinstance(first, InputLabel) else None
 
 
-def refusal(at: Location, what: object, verb: str = "saved") -> ConversionError:
-    return ConversionError(at, f"{what} cannot be {verb}", _HINT)
-
-
 def standalone(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], options: Options
+    function: Callable[..., Any], args: Args, kwargs: Kwargs, options: Options
 ) -> Standalone:
     """Raises `ConversionError` for what cannot be recorded, and `Unsavable` for the arguments."""
     given = dict(zip(arguments.parameter_names(function, len(args)), args, strict=True)) | kwargs
@@ -76,7 +72,7 @@ def standalone(
 
 
 def _record(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], options: Options
+    function: Callable[..., Any], args: Args, kwargs: Kwargs, options: Options
 ) -> Recording:
     recording = record(function, args, kwargs, replace(options, final=True))
     if recording.failure and not options.specialize_short_axes:
@@ -97,19 +93,20 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
     Nothing is run. The file holds the outside arrays and numbers that `f` reads, as they are now.
     What it cannot hold raises a `ConversionError` that names the line.
     """
-    at = location_of(f)
-    writer = None
+    at, writer = location_of(f), None
     try:
         found = standalone(f, args, kwargs, Options(specialize_short_axes=False))
         writer = NodeWriter(at, found.names)
         document, arrays = _document(found, writer, len(args))
     except Unsavable as error:
-        raise refusal(writer.at if writer else at, error) from None
+        at = writer.at if writer else at
+        raise ConversionError(at, f"{error} cannot be saved", _HINT) from None
     text = json.dumps(document, separators=(",", ":"))
     try:
         Contents.checked(text, arrays)
     except archive.FileFormatError as error:
-        raise refusal(at, f"a program that would not load ({error})") from None
+        problem = f"a program that would not load ({error}) cannot be saved"
+        raise ConversionError(at, problem, _HINT) from None
     write_whole(Path(path), archive.pack(text, arrays))
 
 

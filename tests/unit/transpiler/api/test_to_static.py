@@ -2,12 +2,14 @@
 
 import collections
 import functools
+import gc
 import importlib
 import subprocess
 import sys
 import traceback
 import types
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from tostatic import (
     not_to_static,
     to_static,
 )
+from tostatic.transpiler.api import dispatch
 
 reference = functools.partial(to_static, backend="reference", full_graph=True)
 SCALE = 2.0
@@ -367,3 +370,29 @@ def test_an_endless_recording_is_refused():
 
     with pytest.raises(ConversionError, match="recursion of `fibonacci`"):
         reference(fibonacci)(40)
+
+
+def test_a_native_function_keeps_no_node_of_its_body_yet_explains_a_miss(monkeypatch):
+    compile_recording, nodes = dispatch.compile_recording, []
+
+    def watching(recording, *settings):
+        nodes.extend(map(weakref.ref, recording.program.body.walk()))
+        entry = compile_recording(recording, *settings)
+        nodes.extend(map(weakref.ref, recording.program.body.walk()))  # The passes add some.
+        return entry
+
+    @to_static(backend="native", full_graph=True)
+    def smooth(u, steps):
+        for _ in range(steps):
+            u = u + 0.1 * np.roll(u, 1)
+        return u[u > 0].sum()
+
+    monkeypatch.setattr(dispatch, "compile_recording", watching)
+    smooth(np.ones(20), 3)
+    while gc.collect():  # Garbage that has finalizers takes more than one collection.
+        pass
+    assert nodes and not any(node() for node in nodes)
+    single = np.ones(20, np.float32)
+    smooth(single, 3)
+    (reason,) = smooth.explain(single, 3).reasons
+    assert "`u` is a contiguous 1-d float32 array" in reason
