@@ -128,7 +128,7 @@ def record(
         rec.at = location_of(function)
         with rec.active():
             try:
-                program = recover(partial(_record_program, rec, function, args, kwargs))
+                program = recover(partial(_record_program, rec, function, args, kwargs), True)
                 return Recording(program, rec.guards, rec.inputs.on_device)
             except Restart:
                 continue

@@ -107,3 +107,34 @@ def heaps_and_sorted_lists(x):
             bisect.insort(ranked, heapq.heappop(heap)[1])
     del ranked[1::3]
     return heap, sorted(heap), ranked, bisect.bisect_left(ranked, 20), (x[0], 1) < (x[0], 2)
+
+
+@case(ramp)
+def numpy_adds_to_a_list_before_the_list_can_be_extended(x):
+    by_array, by_scalar, by_tuple = [1, 2], [1, 2], [1, 2]
+    original = by_array
+    by_array += x[:2]
+    by_scalar += x[0]
+    by_tuple += (x[0],)
+    return original, by_array, by_scalar, by_tuple
+
+
+@case(ramp, other_ramp, graph=False, native=False)
+def a_branch_decides_the_order_of_keys(x):
+    moved, added = {"a": 1, "b": 2}, {}
+    if x[0] > 0:
+        moved["a"] = moved.pop("a")
+        added["a"], added["b"] = 1, 2
+    else:
+        added["b"], added["a"] = 1, 2
+    return list(moved), list(added)
+
+
+@case(ramp, graph=False, native=False)
+def an_exception_is_no_string(x):
+    return hasattr(ValueError(x[0]), "__len__")
+
+
+@case(ramp, graph=False, native=False)
+def a_set_has_no_order_to_reverse(x):
+    return list(reversed({1, 2}))

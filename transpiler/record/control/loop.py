@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias
 
-from tostatic.program import integers
+from tostatic.program import integers, undo
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand, Region
@@ -24,6 +24,7 @@ from tostatic.program.values import FALSE, TRUE, as_operand
 from ..core.errors import Unsupported
 from ..core.journal import Box, CellBox, now
 from ..core.recorder import Thunk, current
+from ..core.transaction import PROVISIONAL, Transaction
 from ..stop_flags.search import FlagSearch
 from ..values.carried import CarriedType
 from ..values.join import NOTHING, StructType, TypeJoiner
@@ -62,7 +63,14 @@ class _Loop:
     def record(self) -> bool:
         for number in range(_MOST_ROUNDS):
             this, types, flags = _Round(number == 0), self.types, set(self.flags.boxes)
-            arm = self._record_body(self.flags.read, self.step, this)
+            transaction = Transaction()
+            try:
+                arm = self._record_body(self.flags.read, self.step, this)
+            except (Unsupported, Exception):
+                if this.is_exact:
+                    raise
+                transaction.rollback()  # The guessed values may be to blame. The next round tells.
+                continue
             if self.flags.has_new_variable():
                 return False
             self.flags.boxes |= set_watched_aside([arm], self.boxes)
@@ -146,12 +154,15 @@ class _Loop:
         scopes = (
             s for s in reversed(self.rec.scopes) if _ROUND in s.memo or DIFFERENTIATING in s.memo
         )
-        outer: _Round | None = next((scope.memo.get(_ROUND) for scope in scopes), None)
+        memo = next((scope.memo for scope in scopes), {})
+        outer: _Round | None = memo.get(_ROUND)
         if outer is None or not (outer.is_first and this.is_first):
             return False
         outer.has_inner_rounds = True
         if this.has_inner_rounds or any(box.born < outer.began for box in new):
             outer.is_exact = False
+        if not outer.is_exact:
+            undo.put(memo, PROVISIONAL, True)
         return not outer.is_exact
 
     def _empty_body(self) -> Region:

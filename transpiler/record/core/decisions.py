@@ -69,7 +69,7 @@ LAST_RESORTS = (Decision.PEEL, Decision.HASH_TABLE)  # They are taken for a whol
 class Decisions:
     taken: set[Offer] = field(default_factory=set)
     offered: list[Offer] = field(default_factory=list)  # In order. No rollback removes one.
-    futile: set[Offer] = field(default_factory=set)  # Tried against the present failure, in vain.
+    futile: list[set[Offer]] = field(default_factory=list)  # Each statement's, on this failure.
 
     def ask(self, decision: Decision, site: Hashable) -> bool:
         """Whether the decision has been taken for the site. If not, it is on offer from now on."""

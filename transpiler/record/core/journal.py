@@ -41,6 +41,11 @@ def observe(born: int, read: Callable[[], object], value: object) -> None:
         observations.append(Observation(born, lambda: read() is value))
 
 
+def observe_change(born: int) -> None:
+    """Note a change that a clone of the call being summarised would not make."""
+    observe(born, lambda: True, False)
+
+
 class Lazy(Generic[T]):
     """A read of external state. It is made, with its guards, on first use; a rollback undoes it."""
 

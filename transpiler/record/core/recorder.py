@@ -31,6 +31,8 @@ from .writes import WriteLog
 
 MAX_STEPS = 200_000  # Ops and inlined calls, those of a loop's discarded rounds included.
 TOO_LARGE = "loop over arrays or ranges rather than over long lists, or split the function"
+# In a scope's memo: the code here is recorded on guessed values, so a failure may not be real.
+PROVISIONAL: Final = "provisional"
 T = TypeVar("T")
 Thunk: TypeAlias = Callable[[], Any]
 Body: TypeAlias = Callable[[Any], object]  # Of a `for` loop: it takes an item.
@@ -166,7 +168,8 @@ class Recorder(Builder, abc.ABC):
     def _worth_guarding(self, size: Affine) -> bool:
         """Integer arguments vary freely, so they are only guarded for the sake of a loop."""
         plain = self.from_arguments.isdisjoint(values_in(size))
-        return self.options.speculate and bounds.fits(size) and (plain or self.in_loop())
+        is_wanted = plain or (self.in_loop() and not self.recall(PROVISIONAL))
+        return self.options.speculate and bounds.fits(size) and is_wanted
 
     def prove_or_guard_nonnegative(self, size: Affine) -> bool:
         """Whether `size >= 0`: by proof, or by a guard that this call passes."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final
 
 from .decisions import Decision, Offer
 from .errors import Declined, Hopeless, UnknownLayout, Unsupported
 from .recorder import MAX_STEPS, Thunk, current
+
+_MOST_IN_VAIN = 2  # Statements that retry for one failure, before it is left to the outermost.
 
 
 class Transaction:
@@ -33,13 +35,13 @@ class Transaction:
                 scope.memo.popitem()
 
 
-def recover(statement: Thunk) -> Any:
+def recover(statement: Thunk, is_outermost: bool = False) -> Any:
     """Record a statement. If that fails, take up the offers that were made in it, and retry.
 
     Statements nest, so the innermost one around a failure has the first try, and the sites outside
     it stay general. Specialising comes before unrolling. If no offer helps, the decisions are
     withdrawn and marked futile, and the statement is recorded a last time, to fail with its first
-    error and guards. Then the enclosing statement has its turn. Two things bound the retries: none
+    error and guards. Then the enclosing statement has its turn. The retries are bounded: none
     begins unless some offer is not yet futile, and none is made once too much has been rolled back.
     """
     rec = current()
@@ -51,10 +53,12 @@ def recover(statement: Thunk) -> Any:
         except Declined:  # No failure: the caller goes on to the function's next meaning.
             raise
         except (Unsupported, Exception) as failure:  # Python's own errors may be ours to mend too.
-            offers = set() if isinstance(failure, Hopeless) else _next_offers(first, bool(taken))
+            has_turn = is_outermost or taken or len(decisions.futile) < _MOST_IN_VAIN
+            may_retry = has_turn and not (isinstance(failure, Hopeless) or rec.recall(PROVISIONAL))
+            offers = _next_offers(first, bool(taken)) if may_retry else set()
             if not offers:
                 decisions.taken -= taken
-                decisions.futile |= taken
+                decisions.futile += [taken] if taken else []
                 if not taken or isinstance(failure, UnknownLayout):
                     raise  # The latter forbids compiling parts after the fallback, so it is kept.
         else:
@@ -74,5 +78,5 @@ def _next_offers(since: int, has_begun: bool) -> set[Offer]:
     tests, loops = (
         decisions.open_offers(d, since=since) for d in (Decision.SPECIALIZE, Decision.UNROLL)
     )
-    is_worthwhile = has_begun or not (tests | loops) <= decisions.futile
+    is_worthwhile = has_begun or not (tests | loops) <= set().union(*decisions.futile)
     return tests or loops if is_worthwhile and rec.wasted_steps < MAX_STEPS else set()

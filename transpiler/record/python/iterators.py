@@ -39,7 +39,7 @@ def _iter(iterable: object, /) -> IndexedIterator | Producer:
 def _reversed(sequence: object, /) -> Any:
     if isinstance(sequence, Instance):
         return sequence.call_special("__reversed__")
-    if isinstance(sequence, OneShot):
+    if isinstance(sequence, OneShot | frozenset):
         raise Unsupported(f"{describe(sequence)} is reversed")
     items = indexed(sequence)
 

@@ -58,7 +58,7 @@ def _isinstance(value: object, classes: Any, /) -> Any:
 
 
 def _may_be_meant(abstract: type, classes: Any) -> bool:
-    """An iterator or a dict view is known only by an abstract base, and to be no container."""
+    """An iterator, or a hash table's view, is known only by an abstract base."""
     if isinstance(classes, tuple) or get_args(classes):
         return any(_may_be_meant(abstract, each) for each in get_args(classes) or classes)
     containers = (list, tuple, dict, set, frozenset, str, bytes, range, np.ndarray)

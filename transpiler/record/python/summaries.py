@@ -31,7 +31,7 @@ from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..guards.sources import Known
 from ..stop_flags.watcher import Watcher
-from ..values.array import MAY_BE_SAME_OBJECT, SymArray
+from ..values.array import LAST_RESHAPED, MAY_BE_SAME_OBJECT, SymArray
 from ..values.folding import is_constant
 from ..values.numbers import exact_key, is_fixed
 from ..values.scalars import SymScalar, scalar
@@ -57,7 +57,7 @@ def call_or_reuse(
         return run(*args, **kwargs)
     operands: list[Operand] = []
     loop = next((scope for scope in reversed(rec.scopes) if scope.loop), None)
-    context = loop, rec.quiet, rec.recall(DIFFERENTIATING)
+    context = loop, rec.quiet, rec.recall(DIFFERENTIATING), LAST_RESHAPED.recall(None)
     signature = function, *kwargs, _pattern(given, operands), context
     if (length := _FIRST_LENGTH.recall(signature)) is None:
         nodes = rec.scopes[-1].region.nodes
@@ -144,7 +144,9 @@ def _summarise(
     is_self_contained = arm and not (arm.raised or arm.changes or rec.state(Watcher).is_in_use)
     fits = _length(region.nodes) <= length and all(map(_can_be_cloned, region.walk()))
     if arm and is_self_contained and fits and not asks_layout and _is_plain(arm.value):
-        return _Summary(region, arm.value, [each for each in observations if each.born < began])
+        observations = [each for each in observations if each.born < began]
+        if all(each.still_holds() for each in observations):
+            return _Summary(region, arm.value, observations)
     transaction.rollback()
     return False
 

@@ -33,6 +33,7 @@ from .scalars import UFUNCS, SymScalar, numeric_binary, numpy_attribute, numpy_m
 
 # Of a result such as `ascontiguousarray(a)`: only a run can tell whether it is `a` itself.
 MAY_BE_SAME_OBJECT = Fact[bool]()
+LAST_RESHAPED = Fact[Operand]()  # The array whose `shape` has most recently been set.
 
 
 class SymArray(Proxy):
@@ -53,6 +54,7 @@ class SymArray(Proxy):
 
     def become(self, other: SymArray) -> None:
         """Change the array object itself, as setting its `shape` does, through all its proxies."""
+        LAST_RESHAPED.note(None, other.operand)
         for same in [each for each in current().state(_Proxies) if each.operand is self.operand]:
             undo.assign(same, **vars(other))
 

@@ -10,7 +10,7 @@ from tostatic.program.ir import Operand
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.values import TRUE
 from ..markers import UNBOUND
-from .dispatch import call, compare_unrelated
+from .dispatch import call
 from .protocol import Reconstructor, SymbolicValue
 
 
@@ -28,9 +28,12 @@ class Bound(SymbolicValue):
         return TRUE
 
     def binary(self, name: str, other: object, reflected: bool) -> Any:
-        if self is other and name in ("eq", "ne"):
-            return name == "eq"
-        return compare_unrelated(name, self, other)
+        if name in ("eq", "ne") and (self is other or not isinstance(other, SymbolicValue)):
+            return (self is other) == (name == "eq")
+        return NotImplemented
+
+    def specimen(self) -> object:
+        return self.call
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         return into.call(functools.partial, (self.function, *self.args), dict(self.keywords))

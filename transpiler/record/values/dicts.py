@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 from tostatic.program import undo
@@ -67,14 +68,15 @@ class SymDict(Table):
         """It refuses whatever would make the order, or the type, of the keys depend on the path."""
         rec, box = current(), self._box(key)
         held = box.held
-        if held is UNBOUND and self.born < max(rec.journal.starts, default=0) and rec.in_loop():
+        is_older = self.born < max(rec.journal.starts, default=0)  # Than the innermost region.
+        if held is UNBOUND and is_older and rec.in_loop():
             for site in rec.frames.enclosing_sites():  # A first iteration may add all the keys.
                 rec.decisions.ask(Decision.PEEL, site)
         was = box.get() if box.was_loaded or held is not UNLOADED else UNBOUND
         if value is UNBOUND or was is UNBOUND or may_be_unbound(was):
             undo.assign(self, resized_at=now())
-        is_removed = held is UNBOUND and self.source is not None
-        may_move = is_removed or (may_be_unbound(held) and [*self.boxes][-1] != key)
+        comes_back = held is UNBOUND and (self.source or (is_older and self._is_followed(key)))
+        may_move = comes_back or (may_be_unbound(held) and [*self.boxes][-1] != key)
         if value is not UNBOUND and may_move:
             self._refuse_keys("the order of this dict's keys is not certain")
         first = self._stored_keys.setdefault(key, key)
@@ -82,6 +84,8 @@ class SymDict(Table):
         if differs and (box.get() is UNBOUND or may_be_unbound(box.get())):
             raise Unsupported("equal keys of different types are stored in a dict", "use one type")
         super().set(first, value)
+        if value is UNBOUND and not (is_older or self.source):  # It is gone on every path.
+            undo.assign(self, boxes=self._without(key))
 
     def entries(self) -> dict[Any, Any]:
         found = super().entries()
@@ -152,15 +156,17 @@ class SymDict(Table):
 
 
 class DictView(Proxy):
-    """`keys()`, `values()` or `items()`: `row` makes an item from a key and its current value."""
+    """What a `method` of dict gives. `row` makes an item from a key and its current value."""
 
     what = "dict view"
 
-    def __init__(self, row: Callable[[Any, Any], object], table: SymDict) -> None:
-        self.table, self.row = table, row
+    def __init__(
+        self, method: Callable[..., object], row: Callable[..., object], table: SymDict
+    ) -> None:
+        self.method, self.row, self.table = method, row, table
 
     def python_types(self) -> set[type]:
-        return {Collection}
+        return {type(self.method({}))}
 
     def iterate(self) -> Indexed:
         table, keys = self.table, tuple(self.table.entries())
@@ -198,9 +204,9 @@ def _made_by_python(real: dict[Any, Any]) -> SymbolicValue:
     return frozen_proxy(real, lambda real: SymDict.of(real.items()))
 
 
-primitive(dict.keys)(lambda table: DictView(lambda key, _: key, table))
-primitive(dict.values)(lambda table: DictView(lambda _, value: value, table))
-primitive(dict.items)(lambda table: DictView(lambda *pair: pair, table))
+primitive(dict.keys)(partial(DictView, dict.keys, lambda key, _: key))
+primitive(dict.values)(partial(DictView, dict.values, lambda _, value: value))
+primitive(dict.items)(partial(DictView, dict.items, lambda *pair: pair))
 
 
 @primitive(dict.get)

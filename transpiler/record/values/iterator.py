@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from tostatic.program import undo
 from ..core.errors import Unsupported
-from ..core.journal import now, observe
+from ..core.journal import now, observe_change
 from ..core.recorder import Body, Stop, current
 from .items import Indexed, Producer
 from .proxy import Proxy
@@ -27,7 +27,7 @@ class OneShot(Proxy):
             raise Unsupported(
                 "an iterator is resumed after a first use", "make it a list, or loop over it once"
             )
-        observe(self._born, lambda: self._consumed, False)
+        observe_change(self._born)
         undo.assign(self, _consumed=True)
 
     def python_types(self) -> set[type]:

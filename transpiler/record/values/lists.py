@@ -35,7 +35,7 @@ from .items import Indexed
 from .iterator import mapped
 from .join import NOTHING
 from .mutable import Mutable, frozen_proxy
-from .numbers import is_fixed, is_number
+from .numbers import is_fixed, is_number, is_weak
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts, symbolic
 from .scalars import scalar
 from .text import LazyCall
@@ -180,7 +180,11 @@ class SymList(Mutable):
             else compare_sequences(name, self, other)
         )
 
-    def in_place(self, name: str, other: object) -> SymList:
+    def in_place(self, name: str, other: object) -> Any:
+        if name == "add" and (
+            symbolic(other).is_array or (is_number(other) and not is_weak(other))
+        ):
+            return NotImplemented  # Python tries NumPy's `__radd__` before it extends a list.
         if name != "add":
             raise Unsupported(f"a list is changed by `{name}`")
         call(list.extend, self, other)

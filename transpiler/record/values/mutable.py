@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any, NoReturn, Protocol
 from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe, make_tuple
 from ..core.errors import Unsupported
-from ..core.journal import Box, Lazy, now, observe
+from ..core.journal import Box, Lazy, now, observe, observe_change
 from ..core.recorder import current
 from ..guards.sources import Member, Source
 from ..markers import UNBOUND, UNLOADED
@@ -53,6 +54,7 @@ class Mutable(Proxy):
     def note_change(self) -> None:
         if self.frozen:
             self._refuse_change()
+        observe_change(self.born)
         undo.assign(self, changed_at=now())
         for store in list(self.homes.values()):
             store()
@@ -96,6 +98,16 @@ class Table(Mutable):
             undo.put(self.boxes, key, Box(UNLOADED if load else UNBOUND, self.born, load))
         return self.boxes[key]
 
+    def _is_followed(self, key: Hashable) -> bool:
+        """Whether a later key may have a value."""
+        later = itertools.takewhile(
+            lambda box: box is not self.boxes[key], reversed(self.boxes.values())
+        )
+        return any(box.held is not UNBOUND for box in later)
+
+    def _without(self, key: Hashable) -> dict[Hashable, Box]:
+        return {other: box for other, box in self.boxes.items() if box is not self.boxes[key]}
+
     def get(self, key: Hashable) -> Any:
         """The value; `UNBOUND`, or a union with it, if the key may be missing."""
         if self.external or key in self.boxes:
@@ -105,8 +117,8 @@ class Table(Mutable):
 
     def set(self, key: Hashable, value: object) -> None:
         box = self._box(key)
-        if box.held is UNBOUND:
-            self.boxes[key] = self.boxes.pop(key)  # A new key goes last.
+        if box.held is UNBOUND and self._is_followed(key):  # A key that comes back goes last.
+            undo.assign(self, boxes=self._without(key) | {key: box})
         current().journal.set(box, value)
         self.note_change()
         if self.external:
@@ -177,6 +189,5 @@ def frozen_proxy(real: object, make: Callable[[Any], Mutable]) -> Mutable:
     """Python itself makes the list of `*rest` and the dict of `**named`. It would miss a change."""
     proxies = current().state(_MadeByPython)
     if id(real) not in proxies:
-        proxies[id(real)] = real, make(real)
-        proxies[id(real)][1].frozen = True
+        undo.put(proxies, id(real), (real, make(real)))[1].frozen = True
     return proxies[id(real)][1]

@@ -43,7 +43,7 @@ class LazyCall(Proxy):
         return {self.args[0] if isinstance(self.args[0], type) else str}
 
     def getattr(self, name: str) -> Any:
-        return method_of(str, name, self)
+        return method_of(str, name, self) if self.python_types() == {str} else super().getattr(name)
 
     def binary(self, name: str, other: object, reflected: bool) -> Any:
         return _text_binary(name, self, other, reflected)

@@ -57,3 +57,19 @@ def test_types_that_widen_one_iteration_at_a_time_settle_in_a_nest(backend):
         return a, b, c, last
 
     assert_same(shifted, arguments, lambda: (np.ones(5), 0), backend=backend)
+
+
+def test_a_variable_that_lags_behind_an_inner_loop_causes_no_failure_and_no_guard():
+    def mean_step(x, n):
+        total = 0.0
+        for _ in range(len(x)):
+            before, steps, last, position = None, [], n, n
+            for k, v in enumerate(x):
+                if before is not None:
+                    steps.append(v - before)
+                before, last, position, total = v, position, k, total + v
+            total += x[last] + x[:last].sum() + sum(steps) / len(steps)
+        return total
+
+    calls = [lambda n=n: (np.arange(40.0 + n), n) for n in (1, 90, -3)]
+    assert assert_same(mean_step, *calls, backend="reference", exact=False).stats.recordings == 1

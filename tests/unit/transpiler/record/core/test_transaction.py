@@ -119,3 +119,23 @@ def test_a_failure_that_nothing_mends_is_retried_a_few_times_for_each_level():
 def test_only_a_decline_passes_a_call_on(function, problem):
     with pytest.raises(ConversionError, match=problem):
         to_static(lambda: function()).program()
+
+
+def test_a_retry_finds_the_keywords_and_the_order_of_keys_as_they_were():
+    def keywords(x):
+        scaled = lambda v, **named: v * named.get("by", 1.0) if len(v) > 2 else refuse()
+        return scaled(x, by=2.0)
+
+    def order(x):
+        table = {"a": 1.0, "b": 5.0}
+
+        def rotate(v):
+            for key in table:
+                v = v * 2 + table[key]
+            table["a"] = table.pop("a")
+            return v if len(v) > 2 else refuse()
+
+        return rotate(x), list(table)
+
+    for function in (keywords, order):
+        assert_same(function, lambda: (np.ones(5),), backend="reference")

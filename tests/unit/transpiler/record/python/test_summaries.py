@@ -126,6 +126,38 @@ def compares_its_arguments(x):
     return other(x + 1, x), other(x + 2, x), other(x + 3, x), other(x, x)
 
 
+def stores_what_is_there_already(x):
+    state = SimpleNamespace(count=0)
+
+    def reset():
+        state.count = 0
+
+    reset(), reset(), reset()
+    state.count += 5
+    reset()
+    return state.count
+
+
+def sets_a_shape(x):
+    table = np.arange(6.0)
+
+    def doubled():
+        return table * 2
+
+    doubled(), doubled()
+    table.shape = 2, 3
+    return doubled()
+
+
+def consumes_an_iterator(x):
+    def total():
+        return x + sum(items)
+
+    items = iter((1.0, 2.0))
+    first, items = total(), iter((3.0, 4.0))
+    return first, total()
+
+
 def reads_a_layout(x):
     def stride(v):
         return v * v.strides[0]
@@ -143,6 +175,9 @@ def reads_a_layout(x):
         writes_its_indices_between_calls,
         aliases_its_arguments,
         compares_its_arguments,
+        stores_what_is_there_already,
+        sets_a_shape,
+        consumes_an_iterator,
         reads_a_layout,
     ],
 )
