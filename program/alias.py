@@ -36,7 +36,7 @@ class AliasAnalysis:
         self._scan(program.entry)
         self._scan(program.body)
         self._propagate()
-        self._outside = self._join_outside_memory()
+        self._external = self._join_external_memory()
 
     def _scan(self, region: Region) -> None:
         """Collect the constraints: what flows into each phi, and what each result may share."""
@@ -65,10 +65,10 @@ class AliasAnalysis:
             for value in self._position:
                 self._roots[value] |= self._flowing_into(value)
             for effects in stores:
-                for items in self.roots(*effects.writes):
-                    self._contents[items] |= self.roots(*effects.keeps)
+                for holder in self.roots(*effects.writes):
+                    self._contents[holder] |= self.roots(*effects.keeps)
 
-    def _join_outside_memory(self) -> frozenset[Value]:
+    def _join_external_memory(self) -> frozenset[Value]:
         """The roots that a callback can get at. An array that it returns may be any of them."""
         nodes = [node for node in self.program.walk() if node.effects.has_side_effects]
         callbacks = [node for node in nodes if node.effects.clobbers]
@@ -91,7 +91,7 @@ class AliasAnalysis:
         return frozenset(root for root in found if type(root.type) is type(value.type))
 
     def _may_own(self, value: Value) -> bool:
-        """A view never allocates; an op that both reads and shares may make a copy."""
+        """A view or a list's item is never new. A reshape or a host call may allocate."""
         node = value.node
         return value not in self._shares or (
             node is not None and (node.effects.clobbers or any(map(is_array, node.effects.reads)))
@@ -106,7 +106,7 @@ class AliasAnalysis:
         return frozenset().union(*found)
 
     def reach(self, *operands: Operand) -> frozenset[Value]:
-        """`roots`, with the arrays that lists hold and the outside ones that may overlap them."""
+        """`roots`, with the arrays that lists hold and the external ones that may overlap them."""
         roots = self._with_contents(self.roots(*operands))
         return roots.union(*(self._partners[root] for root in roots if root in self._partners))
 
@@ -119,7 +119,7 @@ class AliasAnalysis:
         return self._alias(a, b, set())
 
     def _alias(self, a: Operand, b: Operand, assumed: set[tuple[Value, Value]]) -> bool:
-        """Replace the newer value by its sources until both are roots.
+        """Replace the newer value by its sources until it is a root.
 
         Two phis of one node are expanded together, edge by edge. A pair that comes up again is
         `assumed` to be distinct, which is an induction over the iterations of a loop.
@@ -138,7 +138,7 @@ class AliasAnalysis:
             together = b in self._phis and self._phis[b][0] is owner
             others = self._phis[b][1] if together else [b] * len(sources)
             return any(self._alias(x, y, assumed) for x, y in zip(sources, others, strict=True))
-        if a in self._shares:
+        if a in self._shares:  # A list may hold any array, and a callback's object may give any.
             shared = self._shares[a]
             return any(not is_array(x) or self._alias(x, b, assumed) for x in shared)
         return a.node is None  # Two inputs that overlap; anything else is newly allocated.
@@ -147,7 +147,7 @@ class AliasAnalysis:
         """The roots that a node may read, and those that it may write."""
         if node not in self._summaries:
             inner = [self._summary(n) for region in node.regions for n in region.nodes]
-            reached = self._outside if node.effects.clobbers else frozenset()
+            reached = self._external if node.effects.clobbers else frozenset()
             written = self.roots(*node.effects.writes) | reached
             written = written.union(*(self._partners.get(root, ()) for root in written))
             self._summaries[node] = (
@@ -165,7 +165,7 @@ class AliasAnalysis:
         return self._summary(node)[1]
 
     def written(self) -> frozenset[Value]:
-        """The roots that the program may write. A read-only input only changes by an alias."""
+        """The roots that the program may write, without read-only inputs that overlap those."""
         roots = frozenset().union(*map(self.writes, self.program.body.nodes))
         inputs = self.program.inputs
         return roots - {v for v in inputs if isinstance(v.type, Array) and not v.type.writable}

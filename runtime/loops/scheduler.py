@@ -31,13 +31,16 @@ def schedule(program: Program) -> LoopProgram:
 
 
 class _Fusion:
-    """Fusion in two halves. A loop can be absorbed only between them, before kernels are joined."""
+    """Fusion in two halves: producers into their consumers, and then kernels side by side.
+
+    Between them a user's loop may be absorbed, which makes it one more loop of each of its kernels.
+    """
 
     def __init__(self, graph: DependenceGraph, loop_vars: LoopVars) -> None:
         self.graph, self.loop_vars = graph, loop_vars
 
     def inline(self, block: Block) -> None:
-        """The first half, which leaves each kernel one write. Inner blocks get both halves."""
+        """The first half, after which each kernel still has one write. Inner blocks get both."""
         steps, block.steps = block.steps, []
         for step in steps:
             if isinstance(step, Action):
@@ -70,7 +73,7 @@ class _Fusion:
         if absorbed is None:
             return None
         self.inline(absorbed)
-        trial = Block(absorbed.region, [*absorbed.steps], {*absorbed.fresh})
+        trial = Block(absorbed.region, [*absorbed.steps], {*absorbed.fresh})  # Steps are shared.
         self.fuse(trial)
         return absorbed if is_profitable(loop, trial) else None
 

@@ -40,3 +40,8 @@ def scipys_transforms_are_called(x):
     import scipy.fft  # Here, so that the other cases need no SciPy.
 
     return scipy.fft.dct(scipy.fft.fft(x).real)
+
+
+@case(lambda: (np.arange(6.0),), native=False)
+def a_decomposition_may_decline_inside_a_comprehension(x):
+    return np.pad(x, (np.uint8(1), np.int8(2)))

@@ -138,3 +138,12 @@ def an_exception_is_no_string(x):
 @case(ramp, graph=False, native=False)
 def a_set_has_no_order_to_reverse(x):
     return list(reversed({1, 2}))
+
+
+@case(ramp, other_ramp)
+def two_lists_meet_their_words_in_different_orders(x):
+    if x[0] > 0:
+        words = [("up" if v > 0 else "down", v) for v in x]
+    else:
+        words = [("down" if v < 1 else "up", v) for v in x]
+    return words

@@ -15,6 +15,8 @@ from ..analysis.timeline import MemoryTimeline, ValueVersion
 
 _GUESS = 200  # For a length or a trip count that is not known.
 _CHEAP = 8  # A function up to the cost of a square root is cheaper than a store and a load.
+_FEW_ELEMENTS = 4  # So is a reduction of at most this many.
+_ARRAY_OVERHEAD = 64  # Bytes.
 
 Graph = dict[Hashable, dict[Hashable, float]]
 
@@ -36,19 +38,19 @@ class RematPlan:
         considered = set(pending)
         while pending:  # Edges run against the data flow, so that the cut lies as late as it can.
             version = pending.pop()
-            cost = math.inf if self._is_free(version) else self._cost(version)
-            graph[version][version, "made"] = cost
+            cost = math.inf if self._is_never_taped(version) else self._cost(version)
+            graph[version][version, "operands"] = cost
             sources = self.sources(version).values() if self._can_recompute(version) else None
             for source in ["source"] if sources is None else sources:
-                graph[version, "made"][source] = math.inf
+                graph[version, "operands"][source] = math.inf
             new = [each for each in sources or () if each not in considered]
             considered.update(new)
             pending += new
         late = _side_of_cut(graph, "sink", "source")
-        self.recomputed = {version for version in considered if (version, "made") in late}
+        self.recomputed = {version for version in considered if (version, "operands") in late}
 
     def recomputes(self, version: ValueVersion) -> bool:
-        return version in self.recomputed or self._is_free(version)
+        return version in self.recomputed or self._is_never_taped(version)
 
     def sources(self, version: ValueVersion) -> dict[Value, ValueVersion]:
         """The versions of the operands from which a version can be recomputed."""
@@ -58,8 +60,8 @@ class RematPlan:
         values = [operand for operand in node.operands if isinstance(operand, Value)]
         return {value: self.timeline.version(value, version.region, time) for value in values}
 
-    def _is_free(self, version: ValueVersion) -> bool:
-        """Whether to recompute always: integers keep their bounds so, and a mask's indices fuse."""
+    def _is_never_taped(self, version: ValueVersion) -> bool:
+        """On a tape, an integer would lose its bounds, and a mask's indices could not fuse."""
         node = version.value.node
         if node is None or not self._can_recompute(version):
             return False
@@ -83,7 +85,7 @@ class RematPlan:
             return FUNCTIONS[node.op.function].cost <= _CHEAP or version.value.type == INT
         if isinstance(node.op, Reduce):
             lengths = [node.operands[0].shape[axis].known for axis in node.op.axes]
-            return math.prod(_GUESS if n is None else n for n in lengths) <= _CHEAP // 2
+            return math.prod(_GUESS if n is None else n for n in lengths) <= _FEW_ELEMENTS
         return isinstance(node.op, Iota | Nonzero)
 
     def _cost(self, version: ValueVersion) -> float:
@@ -94,14 +96,14 @@ class RematPlan:
             if not is_array(value) or (is_outer and not self.timeline.changes(version)):
                 return 0
         count = math.prod(_GUESS if n.known is None else n.known for n in value.shape)
-        size = dtype_of(value).itemsize * count + 64 * is_array(value)
+        size = dtype_of(value).itemsize * count + _ARRAY_OVERHEAD * is_array(value)
         return float(size * _GUESS ** len(self.timeline.loops(version.region)))
 
 
 def _covers(view: Node) -> bool:
     """Whether a view is about as large as its base, so that the base may be copied in its place."""
     if not isinstance(view.op, View):
-        return True
+        return True  # The other views show all of their base.
     base, shape = view.operands[0], view.results[0].shape
     spans = {b: shape[a] for a, b in view.op.links}
     return all(nonnegative(spans.get(b, Affine(1)) + HALO - n) for b, n in enumerate(base.shape))

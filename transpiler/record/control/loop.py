@@ -23,8 +23,8 @@ from tostatic.program.ops.control import FOREVER
 from tostatic.program.values import FALSE, TRUE, as_operand
 from ..core.errors import Unsupported
 from ..core.journal import Box, CellBox, now
-from ..core.recorder import Thunk, current
-from ..core.transaction import PROVISIONAL, Transaction
+from ..core.recorder import PROVISIONAL, Thunk, current
+from ..core.transaction import Transaction
 from ..stop_flags.search import FlagSearch
 from ..values.carried import CarriedType
 from ..values.join import NOTHING, StructType, TypeJoiner

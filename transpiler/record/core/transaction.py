@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Final
+from typing import Any
 
 from .decisions import Decision, Offer
 from .errors import Declined, Hopeless, UnknownLayout, Unsupported
-from .recorder import MAX_STEPS, Thunk, current
+from .recorder import MAX_STEPS, PROVISIONAL, Thunk, current
 
 _MOST_IN_VAIN = 2  # Statements that retry for one failure, before it is left to the outermost.
 

@@ -17,6 +17,7 @@ from tostatic.transpiler.library.scipy import load_decompositions
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
 from ..core.errors import Declined, PathDependentType, Unsupported
 from ..core.frames import RecordedGlobals
+from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..foreign import host_calls, purity
 from ..numpy import arrays, overrides, parameters, ufuncs
@@ -171,8 +172,8 @@ def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
 
 
 def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
-    is_pure = purity.is_allowed(function)
-    for signed, meaning in _meanings(function):
+    is_pure, meanings = purity.is_allowed(function), [*_meanings(function)]
+    for signed, meaning in meanings:
         given, out = dict(kwargs), None
         if is_pure and "out" in given and not _binds(signed, args, given):
             out = given.pop("out")
@@ -184,6 +185,9 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
                 result = meaning(*args, **given)
                 return result if out is None else inline(prelude.store_result, out, result)
             except Declined:
+                has_other_way = meaning is not meanings[-1][1] or is_pure or _can_fold(function)
+                if current().frames.in_library and not has_other_way:
+                    raise  # As from a comprehension: it is the library's function that declines.
                 transaction.rollback()
     if isinstance(function, type) and (not is_pure or issubclass(function, BaseException)):
         return _construct(function, args, kwargs)

@@ -25,6 +25,7 @@ from .constants import Constant
 from .join import NOTHING, ConstantType, StructType, TypeJoiner
 from .mutable import Mutable
 from .protocol import Reconstructor, SymbolicValue, adapts
+from .union import UnionType
 
 
 class Items(tuple[Any, ...]):
@@ -74,7 +75,8 @@ class ListType(CarriedType):
 
     def flatten(self, value: Any, joiner: Joiner) -> list[Operand]:
         rec, types = current(), [spec.type for spec in self.specs()]
-        if isinstance(value, Columns) and [column.type for column in value.columns] == types:
+        fits = isinstance(value, Columns) and [column.type for column in value.columns] == types
+        if fits and _same_tags(self.item, value.type.item, joiner):
             return list(value.columns)
         length = value.count() if isinstance(value, Columns) else Affine(len(value))
         made = [
@@ -156,8 +158,22 @@ class Columns(SymbolicValue):
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         values = [as_operand(v) for v in define(self.type.item.specs(), current().entry)]
-        row = _RowReconstructor(values).pack(self.type.item.build(iter(values)), True)
+        row = _RowReconstructor(values).pack(self.type.item.build(iter(values)))
         return Rows(tuple(map(into.index, self.columns)), row)
+
+
+def _same_tags(a: CarriedType, b: CarriedType, joiner: Joiner) -> bool:
+    """Whether the unions in two types number their common alternatives alike."""
+    if isinstance(a, UnionType) and isinstance(b, UnionType):
+        pairs = zip(a.alternatives, b.alternatives)
+        return all(joiner.unify(*pair) and _same_tags(*pair, joiner) for pair in pairs)
+    if isinstance(a, StructType) and isinstance(b, StructType):
+        return all(_same_tags(*pair, joiner) for pair in zip(a.children, b.children))
+    return (
+        _same_tags(a.item, b.item, joiner)
+        if isinstance(a, ListType) and isinstance(b, ListType)
+        else True
+    )
 
 
 def _vector(of_type: Type, length: Affine) -> Operand:
@@ -171,6 +187,9 @@ class _RowReconstructor(Reconstructor):
     def __init__(self, row: list[Operand]) -> None:
         super().__init__()
         self._row = row
+
+    def pack(self, value: object, may_be_unbound: bool = False) -> ObjectRecipe:
+        return super().pack(value, True)  # No check may be emitted on the placeholders.
 
     def index(self, operand: Operand) -> int:
         if operand not in self._row:
