@@ -5,9 +5,10 @@ from __future__ import annotations
 import inspect
 import operator
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,6 @@ _DISTRIBUTIONS = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distn
 _PURE_BUILTINS = (abs, bool, complex, float, int, len, max, min, object, str, sum)
 
 
-@cache
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 def _is_member(function: Any, owner: str) -> bool:
     """Whether the function is the one of its name in a module, or in "module:class"."""
     module, _, path = owner.partition(":")
@@ -34,16 +30,31 @@ def _is_member(function: Any, owner: str) -> bool:
     return getattr(found, function.__name__, None) is function
 
 
-def _is_in(table: dict[str, str], function: object) -> bool:
-    name = getattr(function, "__name__", None)
-    return any(name in _names(names) and _is_member(function, o) for o, names in table.items())
+def _owners_by_name(*tables: dict[str, str]) -> dict[str, list[str]]:
+    """The owners that list a function of each name."""
+    owners = defaultdict(list)
+    for owner, names in (row for table in tables for row in table.items()):
+        for name in names.split():
+            owners[name].append(owner)
+    return owners
+
+
+_ALLOWED = _owners_by_name(allowed.PURE, allowed.WRITE_THEIR_FIRST)
+_WRITERS, _DRAWERS = map(_owners_by_name, (allowed.WRITE_THEIR_FIRST, allowed.DRAW_NUMBERS))
+
+
+def _is_in(table: dict[str, list[str]], function: object) -> bool:
+    owners = table.get(str(getattr(function, "__name__", "")), ())
+    return any(_is_member(function, owner) for owner in owners)
 
 
 def is_allowed(function: object) -> bool:
-    if isinstance(function, np.ufunc):  # Its `__name__` need not be its name in the module.
-        modules = filter(None, map(sys.modules.get, allowed.UFUNC_MODULES))
-        return any(each is function for module in modules for each in [*vars(module).values()])
-    return _is_in(allowed.PURE, function) or _is_in(allowed.WRITE_THEIR_FIRST, function)
+    if not isinstance(function, np.ufunc):
+        return _is_in(_ALLOWED, function)
+    if vars(np).get(function.__name__) is function:
+        return True
+    modules = filter(None, map(sys.modules.get, allowed.UFUNC_MODULES))  # It may have another name.
+    return any(each is function for module in modules for each in [*vars(module).values()])
 
 
 def is_distribution(value: Any) -> bool:
@@ -53,7 +64,7 @@ def is_distribution(value: Any) -> bool:
 
 
 def draws_numbers(function: object) -> bool:
-    return _is_in(allowed.DRAW_NUMBERS, function)
+    return _is_in(_DRAWERS, function)
 
 
 def safe_form(call: Call) -> Call:
@@ -109,7 +120,7 @@ def declared_writes(call: Call) -> list[int]:
     outputs = _slots(named[name] for name in names if name in named)
     if isinstance(function, np.ufunc):
         outputs += _slots(call.args[function.nin :])
-    if _is_in(allowed.WRITE_THEIR_FIRST, function):
+    if _is_in(_WRITERS, function):
         outputs += _slots(call.args)[:1]
     return outputs
 

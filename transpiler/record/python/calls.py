@@ -148,12 +148,11 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature:
     return inspect.signature(function)
 
 
-def _binds(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+def _bind(meaning: Meaning, args: Args, kwargs: Keywords) -> inspect.BoundArguments | None:
     try:
-        _signature(function).bind(*args, **kwargs)
+        return _signature(meaning).bind(*args, **kwargs)
     except TypeError:
-        return False
-    return True
+        return None
 
 
 def _meanings(function: object) -> Iterator[tuple[Meaning, Meaning]]:
@@ -174,12 +173,15 @@ def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
 def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
     is_pure, meanings = purity.is_allowed(function), [*_meanings(function)]
     for signed, meaning in meanings:
-        given, out = dict(kwargs), None
-        if is_pure and "out" in given and not _binds(signed, args, given):
+        given, out, bound = dict(kwargs), None, _bind(signed, args, kwargs)
+        if is_pure and "out" in given and not bound:  # We store the result there ourselves.
             out = given.pop("out")
-        if not (_binds(signed, args, given) and isinstance(out, SymArray | None)):
-            continue
-        if parameters.are_usual(function, _signature(signed).bind(*args, **given), kwargs):
+            bound = _bind(signed, args, given)
+        if (
+            bound
+            and isinstance(out, SymArray | None)
+            and parameters.are_usual(function, bound, kwargs)
+        ):
             transaction = Transaction()
             try:
                 result = meaning(*args, **given)
