@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from oracle import assert_gradients, assert_same
-from tostatic import to_static
+from tostatic import custom_vjp, grad, to_static
 from visits import visit, visits
 
 MODEL = SimpleNamespace(gain=0.5)
@@ -196,3 +196,20 @@ def test_an_error_in_a_copy_names_the_helpers_line():
             *ramp()
         )
     assert traceback.extract_tb(raised.tb)[-1].line == 'raise ValueError("too large")'
+
+
+def test_a_copy_keeps_a_custom_rule_and_an_inner_gradient():
+    @custom_vjp
+    def clipped(v):
+        return v * 1.0
+
+    clipped.defvjp(lambda v: (clipped(v), None), lambda _, g: (g * 0.5,))
+
+    def layer(v):
+        return clipped(v) + grad(lambda w: (w * w).sum())(v)
+
+    def loss(x):
+        return layer(layer(layer(layer(x * 1.0)))).sum()
+
+    slopes = grad(to_static(loss, backend="reference"))(*ramp())
+    assert np.array_equal(slopes, np.full(9, 2.5**4))
