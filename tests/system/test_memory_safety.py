@@ -99,9 +99,13 @@ def test_memory_stays_flat_over_many_calls_of_which_half_fail():
         return results
 
     returned(4000)
-    before, references = resident_bytes(), sys.getrefcount(x)
-    assert returned(100_000) == 50_000
-    assert resident_bytes() - before < 2**20  # A leak of one small object a call would be 2 MB.
+    references, growths = sys.getrefcount(x), []
+    for _ in range(4):
+        before = resident_bytes()
+        assert returned(25_000) == 12_500
+        growths.append(resident_bytes() - before)
+    # A leak of one small object a call adds 0.5 MB each time. The process may also grow just once.
+    assert sorted(growths)[-2] < 2**18, growths
     assert sys.getrefcount(x) == references
 
 
