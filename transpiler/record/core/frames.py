@@ -51,6 +51,7 @@ class FrameStack:
         self._frames: list[Frame] = []
         self.inlined: list[CodeType] = []  # The functions among the frames, before rewriting.
         self.consumers: list[Callable[[Any], Any]] = []  # What each running generator yields to.
+        self.opaque_depth = 0  # Above zero in the body of a recursion, whose frames Python lacks.
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         scope = function.__globals__ if isinstance(function, FunctionType) else None
