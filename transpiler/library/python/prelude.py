@@ -37,9 +37,12 @@ def _insert(items: Any, index: Any, item: Any, /) -> None:
 
 
 @polyfill(list.index, tuple.index)
-def _index(items: Any, wanted: Any, /) -> Any:
+def _index(items: Any, wanted: Any, /, *ends: Any) -> Any:
+    if len(ends) > 2 or any(end is None for end in ends):
+        raise TypeError("index() takes an item, and at most two integers")
+    among = range(len(items))[slice(*(*ends, None, None)[:2])] if ends else None
     for position, item in enumerate(items):
-        if _equal(item, wanted):
+        if (among is None or among.start <= position < among.stop) and _equal(item, wanted):
             return position
     raise ValueError("the item is not in the sequence")
 
@@ -149,6 +152,18 @@ def concatenated(a: Any, b: Any) -> Any:
 
 def repeated(items: Any, count: Any) -> Any:
     return [item for _ in range(count) for item in items]
+
+
+def repeat_in_place(items: Any, count: Any) -> Any:
+    items.extend(repeated(items, count - 1))
+    if count <= 0:
+        items.clear()
+    return items
+
+
+def with_item(items: Any, index: Any, new: Any) -> Any:
+    """A tuple with one item replaced."""
+    return tuple([new if position == index else item for position, item in enumerate(items)])
 
 
 def sliced(items: Any, key: slice) -> Any:

@@ -12,6 +12,7 @@ from tostatic.program.ops import ListPop
 from tostatic.program.recipes import Call
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
+from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.journal import Box, now
 from ..core.recorder import current
@@ -122,6 +123,8 @@ class SymList(Mutable):
             current().specialize(at)
         if isinstance(contents, Items) and at.known is not None:
             contents = Items([*contents[: at.known], value, *contents[at.known + 1 :]])
+        elif isinstance(contents, Items) and _stays_unrolled(contents):
+            contents = Items(inline(prelude.with_item, tuple(contents), scalar(at, True), value))
         else:
             contents = self._columns(value)
             contents.set(at, value)
@@ -185,6 +188,8 @@ class SymList(Mutable):
             symbolic(other).is_array or (is_number(other) and not is_weak(other))
         ):
             return NotImplemented  # Python tries NumPy's `__radd__` before it extends a list.
+        if name == "mul" and is_number(other) and is_weak(other):
+            return inline(prelude.repeat_in_place, self, other)
         if name != "add":
             raise Unsupported(f"a list is changed by `{name}`")
         call(list.extend, self, other)
@@ -219,6 +224,11 @@ def _suit_columns(items: Items) -> bool:
     """Whether to pick one of these items from a run-time list, and not by a chain of branches."""
     has_containers = any(isinstance(item, Mutable) for item in items)
     return not has_containers and (all(map(is_number, items)) or len(items) > LONGEST_CHAIN)
+
+
+def _stays_unrolled(items: Items) -> bool:
+    """Whether a store at a run-time index is a choice for each item, which keeps the length."""
+    return len(items) <= LONGEST_CHAIN and current().has_decided(Decision.UNROLL)
 
 
 @adapts(list)
