@@ -66,11 +66,6 @@ class _Rules(ast.NodeTransformer):
         node.decorator_list = [hook("call", d, at=d) for d in self.visit_all(node.decorator_list)]
         return node
 
-    def visit_match_case(self, node: Node) -> Node:
-        node.guard = node.guard and self.visit_test(node.guard)
-        node.body = self.visit_all(node.body)
-        return node
-
     def visit_TypeAlias(self, node: Node) -> Node:
         return node
 

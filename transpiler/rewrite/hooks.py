@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar
 
+from . import matching
+
 _T = TypeVar("_T")
 _Thunk = Callable[[], Any]
 
@@ -27,6 +29,9 @@ truth = operator.truth
 not_ = operator.not_
 is_ = operator.is_
 percent = operator.mod
+match_sequence = matching.match_sequence
+match_mapping = matching.match_mapping
+match_class = matching.match_class
 
 
 def unpack(value: _T, count: int) -> _T:

@@ -84,9 +84,9 @@ class Uses:
             self.fixed.add(node.name.id)
             self.deletes.add(node.name.id)
         elif node_type in (gast.MatchAs, gast.MatchStar) and node.name:
-            self.fixed.add(node.name)
+            self.stores.add(node.name)
         elif node_type is gast.MatchMapping and node.rest:
-            self.fixed.add(node.rest)
+            self.stores.add(node.rest)
         elif node_type is gast.TypeAlias:
             self.fixed.add(node.name.id)
             self.captured |= uses(node.value, *node.type_params).reads

@@ -24,6 +24,7 @@ from .nodes import (
     split_docstring,
     walk,
 )
+from .patterns import lower_match
 from .unbound import mark_unbound
 
 _EXTRA_FRAMES = 20_000
@@ -88,6 +89,7 @@ def rewrite_function(function: Node, scope: FunctionScope) -> None:
 
 
 def _simplify(body: Block, scope: FunctionScope) -> Block:
+    body = map_statements(body, lambda node: lower_match(node, scope))
     for rule in (
         statements.drop_declaration,
         statements.split_delete,

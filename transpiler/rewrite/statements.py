@@ -9,7 +9,6 @@ from .nodes import MAX_NESTING, Block, Node, located, map_blocks
 UNSTAGED = {
     gast.Try: "a `try` statement",
     gast.TryStar: "a `try` statement",
-    gast.Match: "a `match` statement",
     gast.ClassDef: "a `class` statement",
     gast.AsyncFunctionDef: "an `async` function",
 }
@@ -80,13 +79,13 @@ def cut_chains(block: Block, scope: FunctionScope) -> Block:
     result = []
     for node in block:
         arms = [node]
-        while type(arms[-1]) is gast.If and [type(n) for n in arms[-1].orelse] == [gast.If]:
-            arms.append(arms[-1].orelse[0])
+        while type(arms[-1]) is gast.If and [type(n) for n in arms[-1].orelse[-1:]] == [gast.If]:
+            arms.append(arms[-1].orelse[-1])
         pieces = [node]
         for start in range(MAX_NESTING, len(arms), MAX_NESTING):
             arm, flag = arms[start], scope.new_name("unmatched")
             result.append(assign(flag, constant(False, arm.test)))
+            pieces.append(branch(load(flag, arm.test), arms[start - 1].orelse, []))
             arms[start - 1].orelse = [assign(flag, constant(True, arm.test))]
-            pieces.append(branch(load(flag, arm.test), [arm], []))
         result += [map_blocks(piece, lambda inner: cut_chains(inner, scope)) for piece in pieces]
     return result

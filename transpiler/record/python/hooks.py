@@ -34,6 +34,7 @@ from ..values.protocol import Reconstructor, describe, present, symbolic
 from ..values.scalars import as_bool
 from ..values.text import LazyCall, lazy_text
 from . import builtin
+from .patterns import take_apart
 
 
 class Globals(RecordedGlobals):
@@ -187,6 +188,9 @@ class Hooks:
     UNSET = UNSET
     read, target = _Read, _Target
     assign = staticmethod(plain.assign)
+    match_sequence = staticmethod(partial(_call, take_apart, plain.match_sequence))
+    match_mapping = staticmethod(partial(_call, take_apart, plain.match_mapping))
+    match_class = staticmethod(partial(_call, take_apart, plain.match_class))
 
     @staticmethod
     def call(function: object) -> Any:

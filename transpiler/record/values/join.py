@@ -117,6 +117,9 @@ class TypeJoiner(Joiner):
     def flatten(self, carried: CarriedType, value: object) -> list[Operand]:
         if value is UNSET:
             return [undefined(spec.type) for spec in carried.specs()]
+        if isinstance(value, SymUnion) and not isinstance(carried, UnionType):
+            # Its alternatives were distinct objects, which now go by value and so have one type.
+            return UnionType((carried,)).flatten(value, self)[1:]
         return carried.flatten(value, self)
 
     def join(self, a: CarriedType, b: CarriedType) -> CarriedType:
