@@ -7,6 +7,7 @@ recorder supplies. Code that must run in the user's own globals holds them as a 
 import ast
 import inspect
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -58,7 +59,7 @@ def bind_hooks(code: CodeType, module_globals: dict[str, Any], hooks: object) ->
     if key not in _bound:
         found = _rewritten(code, module_globals)
         with deep_stack():
-            draft = _compile(found.tree, found.definition, code, for_binding=True)
+            draft = _compile(found.tree, found.definition, code, code.co_freevars, True)
             _bound[key] = _bind(draft, rewrite_code(code, module_globals), hooks)
     return _bound[key]
 
@@ -80,18 +81,29 @@ def _rewritten(code: CodeType, module_globals: dict[str, Any]) -> _Rewritten:
         with deep_stack():
             definition = find_definition(code, module_globals)
             tree = _rewrite(definition, code)
-            rewritten = _restore(_compile(tree, definition, code), definition, code)
+            rewritten = compile_like(code, definition, tree, code.co_freevars)
             _cache[key] = _Rewritten(definition, tree, rewritten)
     return _cache[key]
 
 
-def _rewrite(definition: Definition, code: CodeType) -> Node:
+def editable(definition: Definition, code: CodeType) -> Node:
+    """The function's tree, as a copy without the parts that ran when it was defined."""
     if unknown := unknown_syntax(definition.node):
         raise NoSource(f"`{code.co_name}` has syntax that tostatic does not know, {unknown}")
     function = gast.ast_to_gast(definition.node)
     if type(function) not in (gast.FunctionDef, gast.Lambda):
         raise NoSource(f"`{code.co_name}` is an `async` function")
     _strip_header(function)
+    if code.co_flags & inspect.CO_GENERATOR and not is_rewritten(code):
+        nodes = list(walk(body_of(function)))
+        yields = sum(isinstance(node, gast.Yield | gast.YieldFrom) for node in nodes)
+        if yields != sum(map(is_yield_statement, nodes)):
+            raise NoSource(f"`{code.co_name}` uses the value of a `yield`")
+    return function
+
+
+def _rewrite(definition: Definition, code: CodeType) -> Node:
+    function = editable(definition, code)
     if is_rewritten(code):
         return function
     scope = FunctionScope(function, definition.class_name)
@@ -103,11 +115,6 @@ def _rewrite(definition: Definition, code: CodeType) -> Node:
         docstring, body = split_docstring(function.body)
         function.body = [*docstring, marker(what, at), *body]
         return function
-    if is_generator:
-        nodes = list(walk(body_of(function)))
-        yields = sum(isinstance(node, gast.Yield | gast.YieldFrom) for node in nodes)
-        if yields != sum(map(is_yield_statement, nodes)):
-            raise NoSource(f"`{code.co_name}` uses the value of a `yield`")
     rewrite_function(function, scope)
     return function
 
@@ -121,8 +128,19 @@ def _strip_header(function: Node) -> None:
         parameter.annotation = None
 
 
+def compile_like(
+    original: CodeType, definition: Definition, function: Node, free: Iterable[str]
+) -> CodeType:
+    """Compile a function that stands for the `original` or a part of it, and sees `free` cells."""
+    return _restore(_compile(function, definition, original, free), definition, original)
+
+
 def _compile(
-    function: Node, definition: Definition, original: CodeType, for_binding: bool = False
+    function: Node,
+    definition: Definition,
+    original: CodeType,
+    free: Iterable[str],
+    for_binding: bool = False,
 ) -> CodeType:
     """Compile inside a function that has the free variables, inside a class that mangles names."""
     at = located(gast.Pass(), function)
@@ -132,7 +150,7 @@ def _compile(
     else:  # Under its own name, a recursive function would find itself in the scaffold.
         inner = define(PREFIX, [], function.body, at)
         inner.args = function.args
-    scaffold = define(PREFIX, list(original.co_freevars), [inner], at)
+    scaffold = define(PREFIX, list(free), [inner], at)
     if definition.class_name:
         scaffold = located(gast.ClassDef(definition.class_name, [], [], [scaffold], [], []), at)
     tree = gast.gast_to_ast(scaffold)  # This is a copy.

@@ -27,13 +27,13 @@ class _Frame:
         return [declare(name, at) for name in sorted((own & self.needed) - self.written)]
 
 
-def outline_blocks(body: Block, scope: FunctionScope) -> Block:
+def outline_blocks(body: Block, scope: FunctionScope, live: Names) -> Block:
     if not body:
         return body
     found = scope.uses
     kept = found.captured | found.inline | found.nonlocals | {scope.receiver or ""}
     frame = _Frame(written=set(scope.parameters))
-    outlined = _Outliner(scope).block(body, set(), kept, frame)
+    outlined = _Outliner(scope).block(body, live, kept, frame)
     return frame.declarations(scope.locals | scope.made, body[0]) + outlined
 
 
@@ -68,7 +68,7 @@ class _Outliner:
         frame.written |= header.writes
         if type(node) is not gast.If:  # An exception may cut any of its blocks short.
             return [map_blocks(node, lambda block: self.block(block, live, kept | before, frame))]
-        if is_name(node.test, "__debug__"):
+        if is_name(node.test, "__debug__") or hasattr(node, "is_marker"):  # Python decides these.
             return [map_blocks(node, lambda block: self.block(block, live, kept, frame))]
         then = self.function("then", node.body, live, kept, frame, node.test)
         orelse = node.orelse and self.function("else", node.orelse, live, kept, frame, node.test)

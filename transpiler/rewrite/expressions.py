@@ -15,6 +15,13 @@ class _Rules(ast.NodeTransformer):
     def __init__(self, scope: FunctionScope) -> None:
         self.scope = scope
 
+    def visit(self, node: Node) -> Node:
+        """An operand that a frame state may need is also shown to the recorder; see `waiting`."""
+        rewritten = super().visit(node)
+        if not hasattr(node, "operand_number"):
+            return rewritten
+        return hook("keep", constant(node.operand_number, node), rewritten, at=node)
+
     def visit_all(self, nodes: list[Node]) -> list[Node]:
         return [node and self.visit(node) for node in nodes]
 
@@ -81,7 +88,8 @@ class Calls(_Rules):
         if self.scope.receiver and is_name(node.func, "super") and not node.args + node.keywords:
             node.args = [load("__class__", node), load(self.scope.receiver, node)]
         self.generic_visit(node)
-        node.func = hook("call", node.func, at=node)
+        number = [constant(node.call_number, node)] if hasattr(node, "call_number") else []
+        node.func = hook("call", node.func, *number, at=node)
         return node
 
     def visit_Raise(self, node: Node) -> Node:

@@ -25,6 +25,17 @@ def located(node: Node, at: Node) -> Node:
     return node
 
 
+def clone(tree: Any) -> Any:
+    """A deep copy of a node or a block. What the passes have noted on a node is shared."""
+    if type(tree) is list:
+        return [*map(clone, tree)]
+    if not isinstance(tree, ast.AST):
+        return tree
+    made = type(tree).__new__(type(tree))
+    vars(made).update({name: clone(value) for name, value in vars(tree).items()})
+    return made
+
+
 def is_hook(node: Node) -> bool:
     return type(node) is gast.Attribute and is_name(node.value, HOOKS)
 

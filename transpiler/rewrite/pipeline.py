@@ -1,7 +1,7 @@
 """The order of the rewriting passes, and the test for functions that they must leave alone."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import gast
@@ -71,21 +71,37 @@ def rewrite_function(function: Node, scope: FunctionScope) -> None:
         function.body = Expressions(scope).visit(function.body)
         return
     docstring, body = split_docstring(function.body)
+    body = [*fresh_keywords(function), *to_hooks(normalize(body, scope), scope, function)]
+    function.body = docstring + declarations(scope, function) + body
+    function.body = function.body or [located(gast.Pass(), function)]
+
+
+def normalize(body: Block, scope: FunctionScope) -> Block:
+    """The first half: desugar, and remove the jumps. The result is still plain Python."""
     body = _simplify(body, scope)
     if returns_early(body) and NEXT in exits(body):
         body.append(located(gast.Return(None), body[-1]))
     body = statements.cut_chains(body, scope)
     body = lower_jumps(body, scope)
-    body = mark_unbound(body, scope)
-    body = outline_blocks(body, scope)
-    body = Expressions(scope).visit_all(body)
-    body[:0] = [declare(name, function) for name in sorted(scope.assigned_by_hook & scope.locals)]
-    if keywords := function.args.kwarg:  # Python makes this dict, and the body may change it.
-        made = hook("fresh", load(keywords.id, function), at=function)
-        body.insert(0, assign(keywords.id, made))
+    return mark_unbound(body, scope)
+
+
+def to_hooks(body: Block, scope: FunctionScope, at: Node, live: Iterable[str] = ()) -> Block:
+    """The second half: make blocks and expressions hook calls. `live` is live after the body."""
+    body = Expressions(scope).visit_all(outline_blocks(body, scope, set(live)))
+    return [*(declare(name, at) for name in sorted(scope.assigned_by_hook & scope.locals)), *body]
+
+
+def fresh_keywords(function: Node) -> Block:
+    """Python itself makes the dict of `**keywords`, and the body may change it."""
+    if not (keywords := function.args.kwarg):
+        return []
+    return [assign(keywords.id, hook("fresh", load(keywords.id, function), at=function))]
+
+
+def declarations(scope: FunctionScope, at: Node) -> Block:
     declared = ((gast.Global, scope.uses.globals), (gast.Nonlocal, scope.uses.nonlocals))
-    head = [located(node_type(sorted(names)), function) for node_type, names in declared if names]
-    function.body = docstring + head + body or [located(gast.Pass(), function)]
+    return [located(node_type(sorted(names)), at) for node_type, names in declared if names]
 
 
 def _simplify(body: Block, scope: FunctionScope) -> Block:
