@@ -19,6 +19,7 @@ class AliasAnalysis:
     A root is a value that brings a buffer or a list of its own: an input, or the result of an op
     that allocates. The points-to set of an array or a list is the set of roots that it may live in.
     An array that a callback returns is a root too, but may overlap all that Python can reach.
+    So may the arrays in the lists among the inputs, which have one root between them.
     """
 
     def __init__(self, program: Program) -> None:
@@ -33,10 +34,22 @@ class AliasAnalysis:
         for i, j in program.overlapping:
             self._partners[program.inputs[i]].add(program.inputs[j])
             self._partners[program.inputs[j]].add(program.inputs[i])
+        self._add_items_of_inputs()
         self._scan(program.entry)
         self._scan(program.body)
         self._propagate()
         self._external = self._join_external_memory()
+
+    def _add_items_of_inputs(self) -> None:
+        inputs, items = self.program.inputs, None
+        for given in inputs:
+            if isinstance(given.type, ListOf) and isinstance(given.type.item, Array):
+                items = items or Value(given.type.item, self.program.entry)
+                self._contents[given].add(items)
+        for array in filter(is_array, inputs) if items else ():
+            assert items is not None
+            self._partners[items].add(array)
+            self._partners[array].add(items)
 
     def _scan(self, region: Region) -> None:
         """Collect the constraints: what flows into each phi, and what each result may share."""

@@ -95,11 +95,12 @@ class Run:
             for axis, length in target.binds:
                 self.values[length] = 0 if result is None else result.shape[axis]
 
-    def write_back(self, made: Made) -> None:
+    def write_back(self, made: Made, at_exit: bool = True) -> None:
         """Make the pending external stores, in the order of their slots."""
         for slot in sorted(self.pending):
-            op, arguments = self.pending.pop(slot)
-            op.store.fill([*map(_to_python, arguments)], made)
+            if at_exit or slot != ops.StoreExternal.AT_EXIT:
+                op, arguments = self.pending.pop(slot)
+                op.store.fill([*map(_to_python, arguments)], made)
 
     def step_or_miss(self, node: Node) -> bool:
         """Run a node of the entry region. Give False if it is a guard that fails."""
@@ -161,7 +162,7 @@ class Run:
     def _host(self, node: Node, op: ops.HostCall, arguments: Sequence[Any]) -> Sequence[Any]:
         self.executor.stats.host_calls += 1
         if isinstance(op, ops.PythonCall):
-            self.write_back({})
+            self.write_back({}, at_exit=False)
         try:
             with np.errstate(**self.error_handling):
                 return self.invoke(node, op, [*map(_to_python, arguments)])

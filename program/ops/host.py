@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -143,9 +143,10 @@ class StoreExternal(Op):
     """A deferred store to external state, such as an attribute: `store`, filled from the operands.
 
     Only the last one for each `slot` is made: on any exit, and before a `PythonCall`, in the
-    order of the slots.
+    order of the slots. The one in the slot `AT_EXIT` waits for the exit.
     """
 
+    AT_EXIT: ClassVar[int] = -1
     name = "store_external"
     syntax = "store_external {store}{0: of }"
     slot: int

@@ -30,6 +30,7 @@ class SiteKind(IntEnum):
     PURE_CALL = 2
     PYTHON_CALL = 3  # Pending external stores are made before it.
     STORE_EXTERNAL = 4
+    STORE_AT_EXIT = 5  # No call of Python's has it made earlier.
 
 
 class Site(NamedTuple):

@@ -31,7 +31,7 @@ def build_library(artifact: Artifact) -> ctypes.PyDLL:
 
 def bind(artifact: Artifact, entry: Any, stats: Stats) -> Executable:
     """A built-in function that runs `entry`, the artifact's compiled entry function."""
-    slots = {site.store_slot for site in artifact.sites if site.kind is SiteKind.STORE_EXTERNAL}
+    slots = {site.store_slot for site in artifact.sites if site.kind >= SiteKind.STORE_EXTERNAL}
     program = ProgramRow(
         entry=ctypes.cast(entry, ctypes.c_void_p),
         miss=MISS,

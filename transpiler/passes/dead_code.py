@@ -30,7 +30,8 @@ class _Liveness:
         self.aliases = AliasAnalysis(program)
         self.values: set[Value] = set()
         self.nodes: set[Node] = set()
-        self.roots: set[Value] = set(program.inputs) | self.aliases.reach(*program.body.results)
+        self.roots: set[Value] = set(program.inputs)
+        self.roots |= self.aliases.reach(*program.inputs, *program.body.results)
         self.need(program.body.results)
         count = -1
         while count != (count := len(self.values) + len(self.nodes) + len(self.roots)):

@@ -5,7 +5,7 @@
 #include "parallel_for.c"
 #include "values.c"
 
-enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, STORE_EXTERNAL }; /* `SiteKind` */
+enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, STORE_EXTERNAL, STORE_AT_EXIT }; /* `SiteKind` */
 enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
 enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
 
@@ -204,12 +204,13 @@ static ts_status store_external(python_call *call, int number, const ts_slot *op
     return TS_DONE;
 }
 
-static bool write_back(python_call *call, PyObject *made) {
+static bool write_back(python_call *call, PyObject *made, bool at_exit) {
     for (int slot = 0; slot < call->program->store_slots; slot++) {
         ts_buffer *store = call->pending[slot];
         if (!store) continue;
-        call->pending[slot] = NULL;
         const ts_slot *slots = TS_MEMORY(store);
+        if (!at_exit && call->program->sites[slots->i].kind == STORE_AT_EXIT) continue;
+        call->pending[slot] = NULL;
         PyObject *stored = handle(call, &call->program->sites[slots->i], slots + 1, made);
         if (!stored) return false;
         Py_DecRef(stored);
@@ -231,15 +232,16 @@ static ts_status unbox_results(ts_call *call, const ts_site *site, PyObject *res
 static ts_status call_python(ts_call *base, int number, const ts_slot *operands, ts_slot *results) {
     python_call *call = (python_call *)base;
     const ts_site *site = &call->program->sites[number];
-    if (site->kind == STORE_EXTERNAL) return store_external(call, number, operands);
+    if (site->kind >= STORE_EXTERNAL) return store_external(call, number, operands);
     take_gil(call);
     base->ticks = TICKS;
     PyObject *made = PyDict_New();
-    bool ready = (site->kind != RETURN && site->kind != PYTHON_CALL) || write_back(call, made);
+    bool returns = site->kind == RETURN;
+    bool ready = (!returns && site->kind != PYTHON_CALL) || write_back(call, made, returns);
     PyObject *returned = ready ? handle(call, site, operands, made) : NULL;
     Py_DecRef(made);
     if (!returned) return TS_RAISED;
-    if (site->kind == RETURN) return call->result = returned, TS_DONE;
+    if (returns) return call->result = returned, TS_DONE;
     ts_status status = unbox_results(base, site, returned, results);
     Py_DecRef(returned);
     return status ? status : reread_inputs(call, site->kind == PYTHON_CALL);
@@ -307,7 +309,7 @@ static void write_back_after_error(python_call *call) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     PyObject *made = PyDict_New();
-    bool written = write_back(call, made);
+    bool written = write_back(call, made, true);
     Py_DecRef(made);
     if (written) PyErr_Restore(type, error, traceback);
     else Py_DecRef(type), Py_DecRef(error), Py_DecRef(traceback);

@@ -42,8 +42,8 @@ def _sites(nodes: Sequence[Node], alias: AliasAnalysis) -> Iterator[Site]:
         if isinstance(op, Check):
             yield Site(SiteKind.RAISE, op.error, types[1:], node.at, node in after_effects)
         elif isinstance(op, StoreExternal):
-            slot = slots.index(op.slot)
-            yield Site(SiteKind.STORE_EXTERNAL, op.store, types, node.at, store_slot=slot)
+            kind = SiteKind.STORE_AT_EXIT if op.slot == op.AT_EXIT else SiteKind.STORE_EXTERNAL
+            yield Site(kind, op.store, types, node.at, store_slot=slots.index(op.slot))
         else:
             assert isinstance(op, HostCall)
             kind = SiteKind.PYTHON_CALL if node.effects.runs_python else SiteKind.PURE_CALL
