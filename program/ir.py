@@ -258,6 +258,7 @@ class Node:
     at: Location
     regions: tuple[Region, ...] = ()
     results: tuple[Value, ...] = ()
+    serial: int = field(default_factory=_serials.__next__)  # In one order with those of values.
 
     @property
     def effects(self) -> Effects:

@@ -10,6 +10,7 @@ import numpy as np
 from tostatic.program import ops
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import INT64_RANGE, Affine, Node, Operand, Region, Value
+from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.recipes import Made
 from tostatic.program.types import INT, Array, ListOf, Scalar, Type, describes
@@ -33,13 +34,15 @@ class Reference:
             if not all(map(run.step_or_miss, self.program.entry.nodes)):
                 return MISS
             try:
-                results = run.region(self.program.body)
+                recipe, results = self.program.result, run.region(self.program.body)
+            except _Exited as exited:
+                recipe, results = exited.args
             except Deoptimize:
                 run.pending.clear()
                 raise
             finally:
                 run.write_back(made)
-        return self.program.result.fill([*map(_to_python, results)], made)
+        return recipe.fill([*map(_to_python, results)], made)
 
     def start(self) -> Run:
         return Run(self)
@@ -50,6 +53,10 @@ class Reference:
         if isinstance(type_, ListOf):
             return all(self.has_type(item, type_.item) for item in given)
         return type_ != INT or INT64_RANGE[0] <= given <= INT64_RANGE[1]
+
+
+class _Exited(BaseException):
+    """An `Exit` has been taken. The arguments are its recipe and the values for that."""
 
 
 class _List(list[Any]):
@@ -123,6 +130,8 @@ class Run:
         elif isinstance(op, ops.Loop):
             results = self._loop(node.body, *arguments)
         elif isinstance(op, ops.Check):
+            if not arguments[0] and isinstance(op, Exit):
+                raise _Exited(op.error, arguments[1:])
             if not arguments[0]:
                 error = op.error.fill([*map(_to_python, arguments[1:])], {})
                 fail(error, node.at, node in self.executor.after_effects)

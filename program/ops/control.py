@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..ir import Affine, Effects, Node, Op, Operand, Region, Spec, Value
 from ..recipes import ObjectRecipe
-from ..types import BOOL
+from ..types import BOOL, Array, ListOf
 from ..values import is_array
 
 FOREVER = Affine(2**62)  # The count of a loop that only its body ends.
@@ -68,6 +68,21 @@ class Check(Op):
 
     def effects(self, holds: Operand, *details: Operand) -> Effects:
         return Effects(reads=[detail for detail in details if is_array(detail)], raises=True)
+
+
+class Exit(Check):
+    """A side exit: unless the first operand is true, the program ends and Python takes over.
+
+    Pending stores are made first. What `error` then makes of the other operands is not raised, but
+    is the program's result.
+    """
+
+    name = "exit"
+    syntax = "exit unless {0} with {error}{1: of }"
+
+    def effects(self, holds: Operand, *state: Operand) -> Effects:
+        stored = [operand for operand in state if isinstance(operand.type, Array | ListOf)]
+        return Effects(reads=stored, raises=True)
 
 
 class EntryGuard(Op):

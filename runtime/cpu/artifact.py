@@ -29,8 +29,9 @@ class SiteKind(IntEnum):
     RAISE = 1
     PURE_CALL = 2
     PYTHON_CALL = 3  # Pending external stores are made before it.
-    STORE_EXTERNAL = 4
-    STORE_AT_EXIT = 5  # No call of Python's has it made earlier.
+    EXIT = 4
+    STORE_EXTERNAL = 5
+    STORE_AT_EXIT = 6  # No call of Python's has it made earlier.
 
 
 class Site(NamedTuple):

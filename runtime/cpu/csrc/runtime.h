@@ -21,7 +21,7 @@
 /* The empty statement keeps this short loop from being vectorised. */
 #define TS_EACH_BLOCK(k, blocks) for (int64_t k = 0; k < (blocks); k++, ({ __asm__(""); }))
 
-typedef enum { TS_DONE, TS_MISS, TS_RAISED, TS_NO_MEMORY } ts_status;
+typedef enum { TS_DONE, TS_MISS, TS_RAISED, TS_NO_MEMORY, TS_EXITED } ts_status;
 
 /* Values leave a program as slots. A number takes one, and a complex number two. A list is its
    buffer. An array is laid out as below, with its strides, in elements, after its shape. */
@@ -85,7 +85,7 @@ struct ts_call {
     /* `untimed` is the loop's own. It starts at 0, and lets a short loop do without the clock. */
     ts_status (*parallel_for)(ts_call *, const ts_loop *, int64_t *untimed);
 
-    /* The caller supplies these. A site is a failed check, a host call, a store or the return. */
+    /* The caller supplies these. A site is a check, an exit, a host call, a store or the return. */
     ts_status (*call_host)(ts_call *, int site, const ts_slot *operands, ts_slot *results);
     ts_status (*poll)(ts_call *);
 };

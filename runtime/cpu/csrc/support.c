@@ -5,7 +5,7 @@
 #include "parallel_for.c"
 #include "values.c"
 
-enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, STORE_EXTERNAL, STORE_AT_EXIT }; /* `SiteKind` */
+enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, EXIT, STORE_EXTERNAL, STORE_AT_EXIT }; /* `SiteKind` */
 enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
 enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
 
@@ -236,12 +236,12 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     take_gil(call);
     base->ticks = TICKS;
     PyObject *made = PyDict_New();
-    bool returns = site->kind == RETURN;
+    bool returns = site->kind == RETURN || site->kind == EXIT;
     bool ready = (!returns && site->kind != PYTHON_CALL) || write_back(call, made, returns);
     PyObject *returned = ready ? handle(call, site, operands, made) : NULL;
     Py_DecRef(made);
     if (!returned) return TS_RAISED;
-    if (returns) return call->result = returned, TS_DONE;
+    if (returns) return call->result = returned, site->kind == EXIT ? TS_EXITED : TS_DONE;
     ts_status status = unbox_results(base, site, returned, results);
     Py_DecRef(returned);
     return status ? status : reread_inputs(call, site->kind == PYTHON_CALL);
@@ -336,9 +336,9 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     if (!status) status = program->entry(&call->heap.call, slots);
     take_gil(call);
     if (status == TS_NO_MEMORY) PyErr_NoMemory();
-    if (status >= TS_RAISED) write_back_after_error(call);
+    if (status == TS_RAISED || status == TS_NO_MEMORY) write_back_after_error(call);
     PyObject *result = status == TS_MISS ? Py_NewRef(program->miss) : NULL;
-    if (!status) result = call->result;
+    if (status == TS_DONE || status == TS_EXITED) result = call->result;
     end(call);
     return result;
 }

@@ -8,6 +8,7 @@ from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Node
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, StoreExternal
+from tostatic.program.ops.control import Exit
 from tostatic.runtime.boundary import disjoint_inputs
 from tostatic.runtime.loops import LoopProgram
 from ..artifact import Artifact, Site, SiteKind
@@ -40,7 +41,8 @@ def _sites(nodes: Sequence[Node], alias: AliasAnalysis) -> Iterator[Site]:
     for node in nodes:
         op, types = node.op, tuple(operand.type for operand in node.operands)
         if isinstance(op, Check):
-            yield Site(SiteKind.RAISE, op.error, types[1:], node.at, node in after_effects)
+            kind = SiteKind.EXIT if isinstance(op, Exit) else SiteKind.RAISE
+            yield Site(kind, op.error, types[1:], node.at, node in after_effects)
         elif isinstance(op, StoreExternal):
             kind = SiteKind.STORE_AT_EXIT if op.slot == op.AT_EXIT else SiteKind.STORE_EXTERNAL
             yield Site(kind, op.store, types, node.at, store_slot=slots.index(op.slot))
