@@ -6,6 +6,7 @@ Those results are the phi nodes of SSA form.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from types import CodeType
 from typing import Any
 
 from tostatic.program import undo
@@ -14,7 +15,7 @@ from tostatic.program.ir import Operand, Region, Value
 from tostatic.program.ops import Map
 from tostatic.program.types import BOOL, Scalar
 from tostatic.program.values import is_undefined
-from ..core.decisions import Decision, Lesson
+from ..core.decisions import Decision
 from ..core.errors import Unreachable
 from ..core.journal import Box, now
 from ..core.recorder import Thunk, current
@@ -25,6 +26,10 @@ from ..values.scalars import SymScalar
 from .arms import Arm, record_arm, set_watched_aside
 
 _NOT = Map("logical_not", BOOL)
+
+
+class UnrolledCode(set[CodeType]):
+    """The functions whose recursion is being unrolled. Their tests are specialised, to end it."""
 
 
 def _implied(test: Operand, truth: bool) -> Iterator[tuple[Operand, bool]]:
@@ -45,9 +50,7 @@ def decide(test: Operand) -> bool | None:
         negated = rec.decided(test.node.operands[0])
         truth = None if negated is None else not negated
     if truth is None and rec.example(test) is not None:
-        recurses = any(
-            rec.profile.knows(Lesson.RECURSIVE, code) for code in rec.frames.inlined[-1:]
-        )
+        recurses = not rec.state(UnrolledCode).isdisjoint(rec.frames.inlined[-1:])
         if recurses or rec.has_decided(Decision.SPECIALIZE):
             return bool(rec.specialize(test))
     return truth

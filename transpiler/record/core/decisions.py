@@ -28,7 +28,6 @@ class Options:
 class Lesson(enum.Enum):
     """What a recording finds out too late, about a function, a list or a variable."""
 
-    RECURSIVE = "Specialise the tests of this function, so that its recursion ends."
     LIST_IS_READ = "Load this external list, as it is read after an append."
     LIST_BY_ITEM = "Make each array of this external list an input of its own."
     UNWATCHED = "Never read this external number again while the program runs."

@@ -123,6 +123,15 @@ class Journal:
         self._pages[-1].setdefault(box, box.held)
         undo.assign(box, held=value)
 
+    @property
+    def depth(self) -> int:
+        return len(self._pages)
+
+    def changed_since(self, depth: int) -> dict[Box, Any]:
+        """The boxes that the open regions from that depth on have changed, with what they held."""
+        before = {box: held for page in self._pages[depth:][::-1] for box, held in page.items()}
+        return {box: held for box, held in before.items() if box.held is not held}
+
     def cell(self, cell: CellType, born: int) -> CellBox:
         if id(cell) not in self._cells:
             self._cells[id(cell)] = CellBox(cell, born)

@@ -5,27 +5,23 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import partial
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
 from ..control.arms import run_code
-from ..core.decisions import Lesson
-from ..core.errors import Hopeless, Unsupported
+from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
 from ..markers import UNSET
 from ..values.iterator import Generator
+from .recursion import record_call
 from .summaries import call_or_reuse
-
-_DEEPEST_RECURSION = 24
 
 
 def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     rec, scope, original = current(), function.__globals__, function.__code__
     assert isinstance(scope, RecordedGlobals)
-    if scope.is_users and original in rec.frames.inlined:
-        _note_recursion(original)
     rewritten = _rewritten(function, scope)
 
     def run(*args: object, **kwargs: object) -> Any:
@@ -37,9 +33,11 @@ def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
             rec.frames.inlined.pop()
         return None if result is UNSET else result
 
-    if original.co_flags & inspect.CO_GENERATOR:
-        return Generator(partial(_run_generator, partial(run, *args, **kwargs)))
-    return call_or_reuse(function, run, args, kwargs) if scope.is_users else run(*args, **kwargs)
+    is_generator, start = original.co_flags & inspect.CO_GENERATOR, partial(run, *args, **kwargs)
+    if scope.is_users:
+        first = start if is_generator else partial(call_or_reuse, function, run, args, kwargs)
+        start = partial(record_call, function, run, first, args, kwargs)
+    return Generator(partial(_run_generator, start)) if is_generator else start()
 
 
 def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
@@ -54,16 +52,6 @@ def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
     made = FunctionType(code, scope, None, function.__defaults__, closure)
     made.__kwdefaults__ = function.__kwdefaults__
     return made
-
-
-def _note_recursion(code: CodeType) -> None:
-    """Recursion is unrolled, so it has to end by tests that guards can decide."""
-    rec = current()
-    if not rec.profile.knows(Lesson.RECURSIVE, code):
-        rec.profile.learn_and_restart(Lesson.RECURSIVE, code)
-    if rec.frames.inlined.count(code) > _DEEPEST_RECURSION:
-        hint = "make it a loop, or let sizes or integer arguments end it"
-        raise Hopeless(f"the recursion of `{code.co_name}` does not end while recording", hint)
 
 
 def _run_generator(run: Callable[[], Any], body: Body, stop: Stop) -> None:

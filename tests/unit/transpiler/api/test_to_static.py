@@ -365,11 +365,11 @@ def test_index_put_inside_and_outside(accumulate, backend):
 
 
 def test_an_endless_recording_is_refused():
-    def fibonacci(n):
-        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+    def nested(n):
+        return (nested(n - 1), n) if n else ()
 
-    with pytest.raises(ConversionError, match="recursion of `fibonacci`"):
-        reference(fibonacci)(40)
+    with pytest.raises(ConversionError, match="recursion of `nested`"):
+        reference(nested)(40)
 
 
 def test_a_native_function_keeps_no_node_of_its_body_yet_explains_a_miss(monkeypatch):
