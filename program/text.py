@@ -18,6 +18,7 @@ from .types import BOOL, FLOAT, Array, ListOf, Packing, Type, c_order
 
 HOLE = re.compile(r"\{(\w+)(?::([^}]*))?\}")  # In `Op.syntax`: a name, and perhaps a prefix.
 FLAGS: dict[str, tuple[str, object]] = {  # The words after an array's shape, and what they set.
+    "unaligned": ("packing", Packing.UNALIGNED),
     "strided": ("packing", Packing.STRIDED),
     "unit_stride": ("packing", Packing.UNIT),
     "read_only": ("writable", False),

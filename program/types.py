@@ -22,6 +22,7 @@ def _short(dtype: DType) -> str:
 class Packing(IntEnum):
     """What is known of an array's strides. Each level promises all that the ones below do."""
 
+    UNALIGNED = -1  # Elements may lie at any byte, as the fields of packed records do.
     STRIDED = 0
     UNIT = 1  # The fastest axis steps by one element.
     DENSE = 2  # No gaps. The stride of an axis of length 1 is free, as in NumPy.
@@ -54,6 +55,10 @@ class Array:
     @property
     def c_contiguous(self) -> bool:
         return self.packing == Packing.DENSE and self.order == c_order(self.ndim)
+
+    @property
+    def is_aligned(self) -> bool:
+        return self.packing != Packing.UNALIGNED
 
     def __str__(self) -> str:
         return _short(self.dtype)
@@ -91,15 +96,19 @@ def c_order(ndim: int) -> tuple[int, ...]:
 def join(a: Type, b: Type) -> Type | None:
     """The least upper bound of two types. There is one only if they differ in layout at most."""
     if isinstance(a, ListOf) and isinstance(b, ListOf):
+        if len({each.is_aligned for each in (a.item, b.item) if isinstance(each, Array)}) > 1:
+            return None  # Native code keeps their strides in different units.
         item = join(a.item, b.item)
         return ListOf(item) if isinstance(item, Scalar | Array) else None
     if not (isinstance(a, Array) and isinstance(b, Array)):
         return a if a == b else None
     if (a.dtype, a.ndim, a.writable) != (b.dtype, b.ndim, b.writable):
         return None
+    packing = min(a.packing, b.packing)
     if a.order != b.order:
-        return replace(a, order=c_order(a.ndim), packing=Packing.STRIDED, certain=False)
-    return replace(a, packing=min(a.packing, b.packing), certain=a.certain and b.certain)
+        packing = min(packing, Packing.STRIDED)
+        return replace(a, order=c_order(a.ndim), packing=packing, certain=False)
+    return replace(a, packing=packing, certain=a.certain and b.certain)
 
 
 def _is_dense(array: Any, order: tuple[int, ...]) -> bool:

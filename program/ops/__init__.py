@@ -5,6 +5,6 @@ from .elementwise import Iota, Map
 from .host import HostCall, LibraryCall, PureCall, PythonCall, SpeculationFailed, StoreExternal
 from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValue
 from .lists import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
-from .memory import Empty, Reinterpret, Reshape, View
+from .memory import Bitcast, Empty, Reinterpret, Reshape, View
 from .reductions import ArgReduce, Reduce, Scan
 from .watch import Latest, VolatileElement

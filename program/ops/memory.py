@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from ..derivatives import Linear, Shadows
 from ..ir import Affine, Effects, Operand, Spec
 from ..types import Array, DType, Packing, c_order
@@ -84,6 +86,7 @@ class View(Linear):
             window.shape[axis].same(1) for axis in order if axis not in linked
         )
         packing = self._packing(base, window, order) if plain else Packing.STRIDED
+        packing = packing if type_.is_aligned else Packing.UNALIGNED
         writable = type_.writable and not self.read_only
         # A broadcast, which is read-only, has a step of 0 where the base proves to be short.
         may_repeat = self.read_only and any(step.known is None for step in window.steps)
@@ -133,6 +136,7 @@ class Reshape(Linear):
 
     def infer(self, base: Operand, *shape: Affine) -> Sequence[Spec]:
         type_ = array_type(base)
+        assert type_.is_aligned  # The bytes of any other array are reshaped; see `Bitcast`.
         packing = Packing.DENSE if self.ravel or type_.c_contiguous else Packing.STRIDED
         in_order = self.ravel or len(shape) < 2 or type_.order == c_order(type_.ndim)
         result = replace(type_, order=c_order(len(shape)), packing=packing)
@@ -167,7 +171,7 @@ class Reinterpret(Linear):
             and (self.dtype.kind, 2 * self.dtype.itemsize) == ("f", type_.dtype.itemsize)
             and self.offset in (0, self.dtype.itemsize)
         )
-        packing = type_.packing if whole or not type_.ndim else Packing.STRIDED
+        packing = type_.packing if whole or not type_.ndim else min(type_.packing, Packing.STRIDED)
         return [Spec(replace(type_, dtype=self.dtype, packing=packing), base.shape)]
 
     def effects(self, base: Operand) -> Effects:
@@ -177,3 +181,28 @@ class Reinterpret(Linear):
         if self.dtype.itemsize == base.itemsize:
             return [base.view(self.dtype)]
         return [base.imag if self.offset else base.real]
+
+
+class Bitcast(Linear):
+    """The bytes along the last axis, which has no gaps, seen as `length` elements of `dtype`.
+
+    It is `aligned` if the new elements are known to lie at whole multiples of their size.
+    """
+
+    name = "bitcast"
+    syntax = "bitcast {0} to {1}"
+    dtype: DType
+    aligned: bool = True
+
+    def infer(self, base: Operand, length: Affine) -> Sequence[Spec]:
+        type_, last = array_type(base), len(base.shape) - 1
+        order = (*(axis for axis in type_.order if axis != last), last)
+        packing = max(type_.packing, Packing.UNIT) if self.aligned else Packing.UNALIGNED
+        result = replace(type_, dtype=self.dtype, order=order, packing=packing)
+        return [Spec(result, (*base.shape[:-1], length))]
+
+    def effects(self, base: Operand, length: Affine) -> Effects:
+        return Effects(shares=[base])
+
+    def run(self, xp: Any, base: Any, length: int) -> Sequence[Any]:
+        return [base.view(np.uint8).view(self.dtype)]

@@ -64,6 +64,8 @@ def write_type(type_: Type) -> Any:
         return {"list": write_type(type_.item)}
     if not isinstance(type_, Array):
         raise Unsavable("a Python object")
+    if not type_.is_aligned:
+        raise Unsavable("an array that is not aligned")
     packing = next(name for name, each in _PACKINGS.items() if each == type_.packing)
     layout = {"order": type_.order, "packing": packing, "certain": type_.certain}
     return {"array": type_.dtype.name, **layout, "writable": type_.writable}
@@ -244,6 +246,8 @@ def write_op(op: Op) -> dict[str, Any]:
         if cls in (type(op), ops.HostCall) and isinstance(op, cls):
             found = {"op": name} | {key: c.write(getattr(op, key)) for key, c in fields.items()}
             return found | ({"outside": isinstance(op, ops.PythonCall)} if name == "host" else {})
+    if isinstance(op, ops.Bitcast):
+        raise Unsavable("a view as a dtype of another size, such as a field of a structured array")
     raise Unsavable("a store to an attribute, a global or a container outside the function")
 
 

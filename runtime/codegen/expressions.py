@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tostatic.program.ir import Affine, Operand, Shape, Value
-from tostatic.program.values import dtype_of
+from tostatic.program.values import array_type, dtype_of
 from ..loops.expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction
 from ..loops.ir import Mode, Write
 from .accumulators import RUN_OF_TERMS, Accumulator, accumulator_of
 from .names import CNames, pointer_type, product, total
-from .scalars import c_type, call, from_element, integer, to_element
+from .scalars import c_type, call, element_type, from_element, integer, to_element
 from .syntax import braced, counting, declare
 
 
@@ -145,7 +145,10 @@ class ExprEmitter:
             for i, stride in zip(index, self.names.array(array).strides, strict=True)
             if i != Affine(0)
         ]
-        return f"{self.pointer(array)}[{' + '.join(offsets) or '0'}]"
+        pointer, offset = self.pointer(array), " + ".join(offsets) or "0"
+        if array_type(array).is_aligned:
+            return f"{pointer}[{offset}]"
+        return f"TS_UNALIGNED({element_type(dtype_of(array))}, {pointer} + ({offset}))"
 
     def value(self, expr: Expr) -> str:
         """Emit an expression, unless an open scope has it already, and give its name or literal.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from tostatic.program.ir import Affine, Const, Node, Operand, Shape, Value, as_affine
-from tostatic.program.ops import Reinterpret, View
+from tostatic.program.ops import Bitcast, Reinterpret, View
 from tostatic.program.types import Array, Opaque, Packing, Scalar
 from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node
@@ -21,7 +21,9 @@ NO_BUFFER = "(&call->none)"
 
 @dataclass(frozen=True)
 class Descriptor:
-    """Expressions for the parts of an array other than its shape. Strides count elements.
+    """Expressions for the parts of an array other than its shape.
+
+    Strides count elements. Those of an unaligned array count bytes, and its data is a `char *`.
 
     The tag keeps the identity of the objects that Python is given. It is 0 for a whole array,
     negative for a view that has been made read-only, and positive for any other view.
@@ -34,7 +36,7 @@ class Descriptor:
 
 
 def pointer_type(array: Operand) -> str:
-    return f"{element_type(dtype_of(array))} *"
+    return f"{element_type(dtype_of(array))} *" if array_type(array).is_aligned else "char *"
 
 
 def product(*factors: str) -> str:
@@ -43,6 +45,10 @@ def product(*factors: str) -> str:
     rest = [factor for factor in factors if not factor.isdigit()] if number else []
     rest += [integer(number)] if number != 1 or not rest else []
     return rest[0] if len(rest) == 1 else f"({' * '.join(rest)})"
+
+
+def quotient(size: str, divisor: int) -> str:
+    return str(int(size) // divisor) if size.isdigit() else f"({size} / {divisor})"
 
 
 def total(terms: Iterable[str], constant: int = 0) -> str:
@@ -92,7 +98,7 @@ class CNames:
         """The strides that follow from the type, and None for the others."""
         strides: list[str | None] = [None] * type_.ndim
         inner: list[str] = []
-        settled = {Packing.STRIDED: 0, Packing.UNIT: 1, Packing.DENSE: type_.ndim}[type_.packing]
+        settled = {Packing.UNIT: 1, Packing.DENSE: type_.ndim}.get(type_.packing, 0)
         for axis in type_.order[::-1][:settled]:
             strides[axis] = product(*inner)
             length = shape[axis].resolved()  # For an input, it may not have been computed yet.
@@ -116,13 +122,29 @@ class CNames:
             self.arrays[array] = self._borrowed(node)
         return self.arrays[array]
 
+    def in_bytes(self, array: Operand) -> Descriptor:
+        """The parts that an array has as an unaligned one."""
+        own, size = self.array(array), str(dtype_of(array).itemsize)
+        if not array_type(array).is_aligned:
+            return own
+        strides = tuple(product(stride, size) for stride in own.strides)
+        return replace(own, data=f"((char *){own.data})", strides=strides)
+
     def _borrowed(self, node: Node) -> Descriptor:
-        op, (result,), base = node.op, node.results, self.array(node.operands[0])
+        op, (result,), is_aligned = node.op, node.results, array_type(node.results[0]).is_aligned
+        keeps_unit = is_aligned and not isinstance(op, Bitcast)
+        base = (self.array if keeps_unit else self.in_bytes)(node.operands[0])
         if isinstance(op, View):
             _, steps, starts = op.window(self.sizes(node.operands[1:]))
             data = total([base.data, *map(product, starts, base.strides)])
             moves = [(at, product(n, base.strides[to])) for (at, to), n in zip(op.links, steps)]
             strides = tuple(total(n for at, n in moves if at == axis) for axis in range(op.ndim))
+        elif isinstance(op, Bitcast):
+            unit = op.dtype.itemsize if is_aligned else 1
+            data = f"(({pointer_type(result)}){base.data})"
+            strides = tuple(quotient(n, unit) for n in (*base.strides[:-1], str(op.dtype.itemsize)))
+        elif isinstance(op, Reinterpret) and not is_aligned:
+            data, strides = total([base.data], op.offset), base.strides
         elif isinstance(op, Reinterpret):
             size = op.dtype.itemsize
             data = f"(({pointer_type(result)}){base.data} + {op.offset // size})"

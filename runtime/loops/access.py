@@ -70,7 +70,7 @@ def copied_rows(kernel: Kernel) -> Load | None:
     def is_row(array: Operand, index: Shape) -> bool:
         type_ = array_type(array)
         steps = [index[axis].factor(var) for axis in type_.order]
-        return type_.packing != Packing.STRIDED and steps[-1:] == [1] and not any(steps[:-1])
+        return type_.packing >= Packing.UNIT and steps[-1:] == [1] and not any(steps[:-1])
 
     rows = is_row(load.array, load.index) and is_row(write.target, write.index)
     return load if rows and not computed_in(write.index) else None

@@ -16,6 +16,7 @@ from ..record import Recording
 from ..record.guards.sources import ARGS, KEYWORDS, KWARGS
 
 _PACKINGS = {Packing.STRIDED: "strided", Packing.UNIT: "sliced", Packing.DENSE: "contiguous"}
+_PACKINGS[Packing.UNALIGNED] = "unaligned"
 
 
 def _names(recording: Recording) -> dict[Value, str]:

@@ -11,6 +11,9 @@
 #define TS_HELPER static __attribute__((unused))
 #endif
 
+/* The element of that type at any byte, to load or to store. */
+#define TS_UNALIGNED(type, at) (((struct __attribute__((packed)) { type value; } *)(at))->value)
+
 /* ---- Integers ---- */
 
 TS_INLINE bool ts_add_overflows(int64_t a, int64_t b) { return __builtin_add_overflow(a, b, &a); }

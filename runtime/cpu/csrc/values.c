@@ -1,6 +1,6 @@
 /* Unboxing Python objects to ABI slots, boxing, and the guards on arrays. It needs the GIL. */
 
-enum { STRIDED, UNIT, DENSE };
+enum { UNALIGNED = -1, STRIDED, UNIT, DENSE };
 
 typedef struct {
     PyObject *dtype;
@@ -14,6 +14,9 @@ static int item_width(const ts_type *type) {
 }
 
 static int width(const ts_type *type) { return type->is_list ? 1 : item_width(type); }
+
+/* The bytes in one unit of an array's strides. */
+static int stride_unit(const ts_type *type) { return type->packing == UNALIGNED ? 1 : type->itemsize; }
 
 /* ---- Guards ---- */
 
@@ -31,7 +34,7 @@ static bool has_layout(const ndarray *array, const ts_type *type) {
         if (length <= 1) continue;
         dense &= stride == packed;
         nested &= llabs(stride) >= reach;
-        whole_steps &= !(stride & (type->itemsize - 1));
+        whole_steps &= !(stride & (stride_unit(type) - 1));
         packed *= length;
         reach += llabs(stride) * (length - 1);
     }
@@ -43,7 +46,8 @@ static bool has_layout(const ndarray *array, const ts_type *type) {
 
 static bool has_type(PyObject *object, const ts_type *type) {
     const ndarray *array = (ndarray *)object;
-    return object->type == NDARRAY && array->ndim == type->ndim && array->flags & ALIGNED &&
+    return object->type == NDARRAY && array->ndim == type->ndim &&
+           (array->flags & ALIGNED || type->packing == UNALIGNED) &&
            (array->dtype == type->dtype || PyArray_EquivTypes(array->dtype, type->dtype)) &&
            !(array->flags & WRITEABLE) == !type->writable && has_layout(array, type);
 }
@@ -88,7 +92,7 @@ static ts_status unbox_array(ts_call *call, PyObject *object, const ts_type *typ
     to[TS_BUFFER].p = buffer;
     to[TS_DATA].p = array->data;
     to[TS_TAG].i = 0;
-    for (int axis = 0, shift = __builtin_ctz(type->itemsize); axis < type->ndim; axis++) {
+    for (int axis = 0, shift = __builtin_ctz(stride_unit(type)); axis < type->ndim; axis++) {
         to[TS_SHAPE + axis].i = array->shape[axis];
         to[TS_SHAPE + type->ndim + axis].i = array->strides[axis] >> shift;
     }
@@ -139,7 +143,7 @@ static ndarray *new_array(const ts_type *type, const ts_slot *from) {
     intptr_t shape[TS_MAX_DIMS], strides[TS_MAX_DIMS];
     for (int axis = 0; axis < type->ndim; axis++) {
         shape[axis] = from[TS_SHAPE + axis].i;
-        strides[axis] = from[TS_SHAPE + type->ndim + axis].i * type->itemsize;
+        strides[axis] = from[TS_SHAPE + type->ndim + axis].i * stride_unit(type);
     }
     return PyArray_NewFromDescr(NDARRAY, Py_NewRef(type->dtype), type->ndim, shape, strides,
                                 from[TS_DATA].p, is_writeable(type, from) ? WRITEABLE : 0, NULL);
@@ -164,7 +168,7 @@ static bool shows(const ndarray *view, const ts_type *type, const ts_slot *from)
     bool same = view->data == from[TS_DATA].p && view->ndim == type->ndim;
     for (int axis = 0; same && axis < type->ndim; axis++)
         same = view->shape[axis] == from[TS_SHAPE + axis].i &&
-               view->strides[axis] == from[TS_SHAPE + type->ndim + axis].i * type->itemsize;
+               view->strides[axis] == from[TS_SHAPE + type->ndim + axis].i * stride_unit(type);
     return same;
 }
 

@@ -40,24 +40,26 @@ def _members(type_: Type) -> str:
     return "p"
 
 
-def parts(names: CNames, operand: Operand) -> list[str]:
-    """The expressions that a value consists of: for an array, one for each slot."""
+def parts(names: CNames, operand: Operand, held_as: Type) -> list[str]:
+    """The expressions of a value, `held_as` its own type or a wider one. An array's fill slots."""
     if not isinstance(operand.type, Array):
         return [names.scalar(operand)]
-    array = names.array(operand)
+    is_unaligned = isinstance(held_as, Array) and not held_as.is_aligned
+    array = names.in_bytes(operand) if is_unaligned else names.array(operand)
     return [array.buffer, array.data, array.tag, *names.sizes(operand.shape), *array.strides]
 
 
-def to_slots(names: CNames, operand: Operand) -> list[tuple[str, str]]:
+def to_slots(names: CNames, operand: Operand, held_as: Type) -> list[tuple[str, str]]:
     """The member and the expression for each slot."""
-    texts = parts(names, operand)
+    texts = parts(names, operand, held_as)
     if len(texts) < width(operand.type):
         texts = [f"{texts[0]}.re", f"{texts[0]}.im"]
     return list(zip(_members(operand.type), texts, strict=True))
 
 
 def slot_array(names: CNames, operands: Iterable[Operand]) -> str:
-    slots = [f"{{.{member} = {text}}}" for o in operands for member, text in to_slots(names, o)]
+    pairs = (pair for operand in operands for pair in to_slots(names, operand, operand.type))
+    slots = [f"{{.{member} = {text}}}" for member, text in pairs]
     return f"(ts_slot[]){{{', '.join(slots or ['{0}'])}}}"
 
 

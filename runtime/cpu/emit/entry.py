@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tostatic.program import ops
@@ -24,7 +24,7 @@ from .polling import ScalarLoop, inline_work, rereads_of, tick
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
 
 Marker = Callable[[Step], list[str]]  # It gives lines to put before a step, as for a profile.
-Phis = Sequence[Sequence[CVariable]]  # The C variables of each phi of a branch or a loop.
+Phis = Mapping[Value, Sequence[CVariable]]  # The C variables of each phi of a branch or a loop.
 
 
 def _unless_it_fails(call: str) -> str:
@@ -196,8 +196,8 @@ class EntryEmitter:
                 retained.append(source)
         moves = [
             (variable, self.names.fresh("t"), text)
-            for source, variables in zip(sources, targets, strict=True)
-            for texts in [parts(self.names, source)]
+            for source, (phi, variables) in zip(sources, targets.items(), strict=True)
+            for texts in [parts(self.names, source, phi.type)]
             for variable in variables
             if (text := texts[variable.slot]) != variable.name
         ]
@@ -210,7 +210,8 @@ class EntryEmitter:
 
     def declare_phis(self, values: Sequence[Value]) -> tuple[Phis, list[str]]:
         targets = name_variables(self.names, values)
-        return targets, [declare(ctype, name) for each in targets for ctype, name, _ in each]
+        lines = [declare(ctype, name) for each in targets for ctype, name, _ in each]
+        return dict(zip(values, targets, strict=True)), lines
 
     def branch(self, action: Action) -> list[str]:
         targets, lines = self.declare_phis(action.node.results)

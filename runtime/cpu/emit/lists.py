@@ -35,7 +35,7 @@ def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
     if holds_arrays and isinstance(op, ListSet | ListPop):
         lines.append(f"call->release(call, {slots}[TS_BUFFER].p);")
     if isinstance(op, ListAppend | ListSet):
-        stored = enumerate(to_slots(names, operands[-1]))
+        stored = enumerate(to_slots(names, operands[-1], type_))
         lines += [f"{slots}[{k}].{member} = {text};" for k, (member, text) in stored]
     if isinstance(op, ListPop):
         lines.append(f"ts_list_remove({items}, {index}, {size});")

@@ -19,7 +19,7 @@ from tostatic.program.values import TRUE, array_type, dtype_of, is_array, is_und
 from tostatic.transpiler.passes.predication import predicate_masks
 from ..analysis.activity import Activity
 from ..analysis.timeline import MemoryTimeline, as_program
-from ..core.algebra import Arithmetic
+from ..core.algebra import Arithmetic, is_inexact
 from ..core.context import Context
 from ..core.host_calls import HostDerivative
 from ..core.marks import Detach, dense
@@ -59,14 +59,33 @@ def prepare(
 def _refuse_unsupported(builder: Editor, active: Activity) -> None:
     region = active.timeline.region
     for node in region.walk():
-        if isinstance(node.op, ops.Reinterpret) and active(node.operands[0]):
-            before, after = dtype_of(node.operands[0]), dtype_of(node.results[0])
-            if after not in (before, before.type(0).real.dtype):  # Nor a real or imaginary part.
-                builder.at = node.at
-                raise NoDerivative(f"a view of {before} as {after}")
-        elif isinstance(node.op, Detach) and active.timeline.is_written(node.results[0], region):
+        if problem := _obstacle(node, active):
             builder.at = node.at
-            raise NoDerivative("a `custom_vjp` function that writes its argument")
+            raise NoDerivative(problem)
+
+
+def _obstacle(node: Node, active: Activity) -> str | None:
+    timeline = active.timeline
+    if isinstance(node.op, ops.Reinterpret | ops.Bitcast):
+        base, (view,) = node.operands[0], node.results
+        before, after = dtype_of(base), dtype_of(view)
+        is_part = isinstance(node.op, ops.Reinterpret) and after == before.type(0).real.dtype
+        if after != before and not is_part and (active(base) or _hides_floats(view, timeline)):
+            return f"a view of {before} as {after}"
+    if isinstance(node.op, Detach) and timeline.is_written(node.results[0], timeline.region):
+        return "a `custom_vjp` function that writes its argument"
+    arrays = filter(is_array, (*node.operands, *node.results))
+    if any(not array_type(array).is_aligned and active(array) for array in arrays):
+        return "an array that is not aligned"
+    return None
+
+
+def _hides_floats(view: Value, timeline: MemoryTimeline) -> bool:
+    """Whether floats are stored in the memory of integers, which is never taken to be active."""
+    if all(map(is_inexact, timeline.memory.roots(view))):
+        return False
+    writers = timeline.writers(view, timeline.start[timeline.region], timeline.end[timeline.region])
+    return any(is_inexact(window) for node in writers for window in node.effects.writes)
 
 
 def _expose_equivalents(d: Arithmetic, active: Activity, context: Context) -> bool:

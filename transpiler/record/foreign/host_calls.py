@@ -113,6 +113,8 @@ def _result_type(
     if type(leaf) is not np.ndarray or leaf.dtype not in DTYPES:
         raise Unsupported(f"{call} returns {describe(leaf)} that a program cannot hold")
     found = type_of(leaf)
+    if shares and not all(array_type(each).is_aligned for each in given if is_array(each)):
+        raise Unsupported(f"{call} returns a view of an array that is not aligned")
     if shares:
         return replace(found, packing=Packing.STRIDED, certain=False)
     certain = leaf.flags.c_contiguous

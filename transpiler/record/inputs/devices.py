@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ops import StoreExternal
+from tostatic.program.ops import Bitcast, StoreExternal
 from tostatic.program.program import Program
 from tostatic.program.types import is_cupy
 from tostatic.transpiler.registry import primitive
@@ -53,6 +53,8 @@ def array_module(*values: object) -> ModuleType:
 def refuse_mixing(program: Program, aliases: AliasAnalysis, arguments: Iterable[object]) -> None:
     """A program on the device takes NumPy arrays only as tables, which it reads from copies."""
     inputs = current().inputs
+    if inputs.on_device and any(isinstance(node.op, Bitcast) for node in program.walk()):
+        raise Unsupported("a CuPy array is viewed as a dtype of another size", "use `astype`")
     on_host = [value for value, (_, real) in inputs.arrays.items() if not is_cupy(real)]
     if not (inputs.on_device and on_host):
         return

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tostatic.program.ir import Operand, Value
-from tostatic.program.ops import Nonzero, Reinterpret, Reshape, View
+from tostatic.program.ops import Bitcast, Nonzero, Reinterpret, Reshape, View
 from tostatic.program.types import Packing, type_of
 from tostatic.program.values import array_type
 from tostatic.program.views import base_of
@@ -102,7 +102,7 @@ def is_writeable(array: Operand) -> bool:
         if isinstance(array, Value) and array.region is rec.entry:
             return False
         node = array.node if isinstance(array, Value) else None
-        if node is None or not isinstance(node.op, View | Reshape | Reinterpret):
+        if node is None or not isinstance(node.op, View | Reshape | Reinterpret | Bitcast):
             raise Unsupported(
                 "whether this array is writeable is not known", "make a `.copy()` of it first"
             )

@@ -158,7 +158,7 @@ def _contiguous(given: SymArray, order: str, copy: object) -> SymArray:
         return given if found else _copied(given, None, order, copy)
     axes = range(given.ndim)[:: 1 if order == "C" else -1]
     turned = views.rearranged(given.operand, axes)
-    packed = views.rearranged(current().one(Reshape(ravel=True), turned, *turned.shape), axes)
+    packed = views.rearranged(_reshape(turned, turned.shape, ravel=True), axes)
     MAY_BE_SAME_OBJECT.note(packed, True, everywhere=True)
     return SymArray(packed)
 
@@ -197,11 +197,30 @@ def reinterpret(a: object, dtype: object = None) -> SymArray:
     if not isinstance(a, SymArray):
         raise Unsupported("a scalar is viewed as another dtype")
     dtype = a.dtype if dtype is None or dtype is np.ndarray else arrays.supported(dtype)
-    if dtype.itemsize != a.dtype.itemsize or (dtype.kind == "b" and a.dtype.kind != "b"):
-        raise Unsupported(
-            f"{a.dtype} is viewed as {dtype}", "view it as a numeric dtype of the same size"
-        )
-    return SymArray(current().one(Reinterpret(dtype), a.operand))
+    if dtype.kind == "b" and a.dtype.kind != "b":
+        raise Unsupported(f"{a.dtype} is viewed as bool", "use `astype`")
+    if dtype.itemsize == a.dtype.itemsize:
+        return SymArray(current().one(Reinterpret(dtype), a.operand))
+    return SymArray(views.bitcast(a.operand, dtype, regrouped_length(a, dtype.itemsize)))
+
+
+def regrouped_length(a: SymArray, itemsize: int) -> Affine:
+    """The length of the last axis in a view whose items have another size, with NumPy's errors."""
+    rec, own = current(), a.dtype.itemsize
+    if not a.ndim:
+        text = "Changing the dtype of a 0d array is only supported if the itemsize is unchanged"
+        rec.raises(ValueError, text)
+    is_row = a.type.packing >= Packing.UNIT and a.type.order[-1] == a.ndim - 1
+    if not (a.shape[-1].same(1) or (is_row and contiguity.is_certain(a.operand))):
+        contiguity.refuse_unknown_layout()
+    if itemsize < own and own % itemsize:
+        rec.raises(ValueError, "When changing to a smaller dtype, its size must be a divisor")
+    total, size = a.shape[-1] * own, Affine(itemsize)
+    if itemsize < own:
+        return a.shape[-1] * (own // itemsize)
+    text = "When changing to a larger dtype, its size must be a divisor of that of the last axis"
+    rec.check_with_message(rec.equal(integers.remainder(rec, total, size), 0), ValueError, text)
+    return integers.floor_divide(rec, total, size)
 
 
 def _component(name: str, a: SymArray, /) -> SymArray:
@@ -250,7 +269,18 @@ def reshaped(operand: Operand, shape: Shape, ravel: bool = False) -> Operand:
         return views.arranged(
             operand, [old[new.index(k)] if k in new else None for k in range(len(shape))]
         )
-    return current().one(Reshape(ravel), operand, *shape)
+    return _reshape(operand, shape, ravel)
+
+
+def _reshape(operand: Operand, shape: Shape, ravel: bool) -> Operand:
+    """An unaligned array is reshaped as the bytes of its elements, along one more axis."""
+    rec, type_ = current(), array_type(operand)
+    if type_.is_aligned:
+        return rec.one(Reshape(ravel), operand, *shape)
+    size = Affine(type_.dtype.itemsize)
+    elements = views.arranged(operand, [*range(type_.ndim), None])
+    raw = rec.one(Reshape(ravel), views.bitcast(elements, np.dtype(np.uint8), size), *shape, size)
+    return views.arranged(views.bitcast(raw, type_.dtype, ONE), range(len(shape)))
 
 
 def _handed_on(node: Node) -> list[Operand]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Shape, as_affine
-from tostatic.program.ops import View
+from tostatic.program.ops import Bitcast, View
 from tostatic.program.recipes import shape_text
 from tostatic.program.types import INT, Array, DType, c_order
-from tostatic.program.values import FALSE, is_array, same_shape
+from tostatic.program.values import FALSE, array_type, is_array, same_shape
 from ..core.recorder import current
 from ..values.array import SymArray
 
@@ -40,6 +40,14 @@ def arranged(base: Operand, axes: Sequence[int | None]) -> Operand:
 def rearranged(base: Operand, axes: Sequence[int | None]) -> Operand:
     """`arranged`, for internal use: no op if it would change nothing."""
     return base if list(axes) == list(range(len(base.shape))) else arranged(base, axes)
+
+
+def bitcast(base: Operand, dtype: DType, length: Affine) -> Operand:
+    """The view of the bytes along the last axis, which has no gaps, as elements of `dtype`."""
+    own = array_type(base)
+    unit = own.dtype.itemsize if own.is_aligned else 1  # Every stride is a multiple of it.
+    aligned = unit % dtype.itemsize == 0 and own.dtype.alignment % dtype.alignment == 0
+    return current().one(Bitcast(dtype, aligned), base, length)
 
 
 def _is_one(size: Affine) -> bool:

@@ -256,6 +256,10 @@ def through_the_bits(x):
     return x.view(np.int64).view(np.float64).sum()
 
 
+def through_the_memory_of_integers(x):
+    return np.positive(x, out=np.zeros(8 * len(x), np.uint8).view(np.float64)).sum()
+
+
 def through_a_decomposition(x):
     return np.linalg.qr(np.outer(x, x), "complete")[1].sum()
 
@@ -273,6 +277,7 @@ def through_the_shape_of_a_distribution(x):
     [
         through_python,
         through_the_bits,
+        through_the_memory_of_integers,
         through_a_decomposition,
         through_a_permutation,
         through_the_shape_of_a_distribution,
