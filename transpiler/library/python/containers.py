@@ -4,21 +4,20 @@ An instance that is handed to Python is rebuilt from its fields, and `realised` 
 container.
 """
 
-import collections.abc
+import collections
 import itertools
-import math
 from typing import Any, ClassVar
 
 import numpy as np
 
 from tostatic.transpiler.registry import polyfill
-from .prelude import dict_setdefault, dict_update, expect_no_nan, refuse
-
-_PRIME = 2**31 - 1
-_END, _REMOVED = -1, -2
+from ..intrinsics import counted
+from .prelude import equal_items, refuse
 
 
 class PolyfillClass:
+    """Its methods take a union as it is, so they are not recorded once for each alternative."""
+
     real: ClassVar[type]
 
     def realised(self) -> Any:
@@ -59,6 +58,9 @@ class Deque(PolyfillClass):
     def __contains__(self, item: Any) -> bool:
         return item in iter(self)
 
+    def __eq__(self, other: object) -> Any:
+        return isinstance(other, collections.deque) and equal_items(list(self), list(other))
+
     def __array__(self) -> Any:
         return np.array(list(self))
 
@@ -96,6 +98,31 @@ class Deque(PolyfillClass):
         for item in list(self) if iterable is self else iterable:
             self.append(item)
 
+    def extendleft(self, iterable: Any) -> None:
+        for item in list(self) if iterable is self else iterable:
+            self.appendleft(item)
+
+    def rotate(self, n: Any = 1, /) -> None:
+        steps = n % len(self) if len(self) else 0
+        if 2 * steps <= len(self):
+            for _ in counted(0, steps):
+                self.appendleft(self.pop())
+        else:
+            for _ in counted(steps, len(self)):
+                self.append(self.popleft())
+
+    def count(self, item: Any, /) -> Any:
+        return list(self).count(item)
+
+    def index(self, item: Any, /, *ends: Any) -> Any:
+        return list(self).index(item, *ends)
+
+    def remove(self, item: Any, /) -> None:
+        self._items.pop(self._head + self.index(item))
+
+    def copy(self) -> Any:
+        return collections.deque(self, self.maxlen)
+
     def pop(self) -> Any:
         self._position(0)
         return self._items.pop()
@@ -115,232 +142,3 @@ class Deque(PolyfillClass):
     def clear(self) -> None:
         self._items.clear()
         self._head = 0
-
-
-def _exact(key: Any) -> Any:
-    """Replace NumPy's numbers by Python's, so that equal keys have equal hashes."""
-    if isinstance(key, tuple):
-        return tuple([_exact(part) for part in key])
-    return key.item() if isinstance(key, np.generic) else key
-
-
-def same_key(a: Any, b: Any) -> Any:
-    if isinstance(a, np.ndarray):
-        raise TypeError("unhashable type: 'numpy.ndarray'")
-    return _exact(a) == _exact(b)
-
-
-def _hash(key: Any) -> Any:
-    if isinstance(key, tuple):
-        found = 0
-        for part in key:
-            found = (found * 1000003 + _hash(part)) % _PRIME
-        return found
-    if isinstance(key, str) or key is None:
-        return len(key or "")
-    if not isinstance(key, (int, float)):
-        refuse("a key that depends on the data is no number, string or tuple of those")
-    expect_no_nan(key != key)
-    return int(key % _PRIME * 1024) % _PRIME if math.isfinite(key) else 0
-
-
-class _Table(PolyfillClass):
-    """A hash table with chaining, whose entries are in the order of insertion."""
-
-    def __init__(self, contents: Any = ()) -> None:
-        self._keys: list[Any] = []
-        self._values: list[Any] = []
-        self._links: list[Any] = []
-        self._buckets, self._count = np.full(7, _END), 0
-        self.update(contents)
-
-    def _bucket(self, key: Any) -> Any:
-        return _hash(_exact(key)) * 48271 % _PRIME % len(self._buckets)
-
-    def _find(self, key: Any) -> Any:
-        at = int(self._buckets[self._bucket(key)])
-        while at != _END and not same_key(self._keys[at], key):
-            at = self._links[at]
-        return at
-
-    def _link(self, at: Any) -> None:
-        bucket = self._bucket(self._keys[at])
-        self._links[at] = int(self._buckets[bucket])
-        self._buckets[bucket] = at
-
-    def _put(self, key: Any, value: Any) -> None:
-        at = self._find(key)
-        if at != _END:
-            self._values[at] = value
-        else:
-            self._keys.append(key)
-            self._values.append(value)
-            self._links.append(_END)
-            self._count += 1
-            self._link(len(self._links) - 1)
-            if len(self._links) > len(self._buckets):
-                self._rebuild()
-
-    def _rebuild(self) -> None:
-        self._buckets, kept = np.full(4 * self._count + 7, _END), 0
-        for at in range(len(self._links)):
-            if self._links[at] != _REMOVED:
-                self._keys[kept], self._values[kept] = self._keys[at], self._values[at]
-                self._link(kept)
-                kept += 1
-        for _ in range(len(self._links) - kept):
-            self._keys.pop(), self._values.pop(), self._links.pop()
-
-    def _remove(self, key: Any) -> Any:
-        at, bucket = self._find(key), self._bucket(key)
-        if at == _END:
-            raise KeyError(key)
-        before = int(self._buckets[bucket])
-        if before == at:
-            self._buckets[bucket] = self._links[at]
-        else:
-            while self._links[before] != at:
-                before = self._links[before]
-            self._links[before] = self._links[at]
-        self._links[at] = _REMOVED
-        self._count -= 1
-        return self._values[at]
-
-    def _entries(self) -> Any:
-        count = self._count
-        for at, link in enumerate(self._links):
-            if link != _REMOVED:
-                yield self._keys[at], self._values[at]
-                if self._count != count:
-                    raise RuntimeError("dictionary changed size during iteration")
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __contains__(self, key: Any) -> Any:
-        return self._find(key) != _END
-
-
-class Set(_Table):
-    """A set of run-time keys. It cannot be iterated over, as Python's hashes give the order."""
-
-    real = set
-
-    def realised(self) -> Any:
-        return {key for key, _ in self._entries()}
-
-    def __iter__(self) -> Any:
-        refuse("a set that depends on the data is iterated over")
-
-    def unordered(self) -> Any:
-        return [key for key, _ in self._entries()]
-
-    def add(self, key: Any) -> None:
-        self._put(key, None)
-
-    def update(self, iterable: Any) -> None:
-        for key in iterable:
-            self.add(key)
-
-    def remove(self, key: Any) -> None:
-        self._remove(key)
-
-    def discard(self, key: Any) -> None:
-        if key in self:
-            self._remove(key)
-
-
-class _View(PolyfillClass):
-    """What `keys()`, `values()` and `items()` give: that `part` of each entry."""
-
-    real = collections.abc.Collection
-
-    def __init__(self, table: _Table, part: Any) -> None:
-        self._table, self._part = table, part
-
-    def __len__(self) -> int:
-        return len(self._table)
-
-    def __iter__(self) -> Any:
-        return (entry[self._part] for entry in self._table._entries())
-
-    def __contains__(self, item: Any) -> Any:
-        return item in self._table if self._part == 0 else item in iter(self)
-
-
-class Dict(_Table):
-    """A dict whose keys depend on the data."""
-
-    real = dict
-
-    def realised(self) -> Any:
-        return dict(self._entries())
-
-    def __getitem__(self, key: Any) -> Any:
-        at = self._find(key)
-        if at == _END:
-            raise KeyError(key)
-        return self._values[at]
-
-    def __iter__(self) -> Any:
-        return iter(self.keys())
-
-    def keys(self) -> Any:
-        return _View(self, 0)
-
-    def values(self) -> Any:
-        return _View(self, 1)
-
-    def items(self) -> Any:
-        return _View(self, slice(None))
-
-    def get(self, key: Any, default: Any = None, /) -> Any:
-        at = self._find(key)
-        return default if at == _END else self._values[at]
-
-    def pop(self, key: Any, /, *default: Any) -> Any:
-        return default[0] if default and key not in self else self._remove(key)
-
-    __setitem__, __delitem__ = _Table._put, _Table._remove
-    update, setdefault = dict_update, dict_setdefault
-
-
-@polyfill(collections.defaultdict)
-class DefaultDict(PolyfillClass):
-    """It handles a missing key, and delegates all else to the dict `_table`."""
-
-    real = collections.defaultdict
-
-    def __init__(self, default_factory: Any, /) -> None:
-        if default_factory is None:
-            refuse("a `defaultdict` has no factory")
-        self._table: dict[Any, Any] = {}
-        self.default_factory = default_factory
-
-    def realised(self) -> Any:
-        return collections.defaultdict(self.default_factory, self._table)
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("keys", "values", "items", "get", "pop", "setdefault"):
-            return super().__getattr__(name)
-        return getattr(self._table, name)
-
-    def __len__(self) -> int:
-        return len(self._table)
-
-    def __iter__(self) -> Any:
-        return iter(self._table)
-
-    def __contains__(self, key: Any) -> bool:
-        return key in self._table
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._table[key] = value
-
-    def __delitem__(self, key: Any) -> None:
-        del self._table[key]
-
-    def __getitem__(self, key: Any) -> Any:
-        if key not in self._table:
-            self._table[key] = self.default_factory()
-        return self._table[key]

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tostatic.transpiler.registry import polyfill
-from ..intrinsics import assume
+from ..intrinsics import assume, counted
 
 
 @polyfill(list, list.copy)
@@ -97,6 +97,8 @@ def in_any_order(iterable: Any) -> Any:
 def _rising_order(ranks: Any) -> Any:
     """A stable argsort of numbers, or of equally long tuples by one column after another."""
     order, columns = np.arange(len(ranks)), [ranks]
+    if _holds_text(ranks[0]):
+        return _merged_order(ranks)
     if isinstance(ranks[0], tuple):
         width = operator.index(len(ranks[0]))
         if any(len(rank) != width for rank in ranks):
@@ -107,6 +109,36 @@ def _rising_order(ranks: Any) -> Any:
             raise NotImplementedError
         expect_no_nan(np.isnan(column).any())
         order = order[np.argsort(np.array(column)[order], kind="stable")]
+    return order
+
+
+def _holds_text(rank: Any) -> Any:
+    if isinstance(rank, tuple):
+        return sum([_holds_text(part) for part in rank]) > 0
+    return isinstance(rank, str)
+
+
+def _merged_order(ranks: Any) -> Any:
+    """A stable argsort by a bottom-up merge sort, for ranks that NumPy cannot order."""
+    count, width = len(ranks), 1
+    order, merged = np.arange(count), np.arange(count)
+    for position in counted(0, count):
+        rank = ranks[position]
+        for part in rank if isinstance(rank, tuple) else ():
+            if isinstance(part, float | np.floating):
+                expect_no_nan(part != part)
+    while width < count:
+        left = middle = right = end = 0
+        for at in counted(0, count):
+            if at == end:
+                left, middle, end = at, min(at + width, count), min(at + 2 * width, count)
+                right = middle
+            is_contest = left < middle and right < end
+            if operator.lt(ranks[order[right]], ranks[order[left]]) if is_contest else right < end:
+                merged[at], right = order[right], right + 1
+            else:
+                merged[at], left = order[left], left + 1
+        order, merged, width = merged, order, width + min(width, count - width)
     return order
 
 
@@ -200,6 +232,24 @@ def united(a: Any, b: Any) -> Any:
     table = dict(a)
     table.update(b)
     return table
+
+
+def equal_dicts(a: Any, b: Any) -> Any:
+    return len(a) == len(b) and all(key in b and _equal(value, b[key]) for key, value in a.items())
+
+
+@polyfill(dict.popitem)
+def _popitem(table: Any, /) -> Any:
+    if not table:
+        raise KeyError("popitem(): dictionary is empty")
+    key = next(reversed(table))
+    return key, table.pop(key)
+
+
+@polyfill(dict.clear)
+def _clear(table: Any, /) -> None:
+    for key in list(table):
+        del table[key]
 
 
 @polyfill(dict.setdefault)

@@ -13,16 +13,15 @@ from tostatic.program.ir import Region
 from tostatic.program.ops import Check
 from tostatic.program.recipes import error_name
 from tostatic.transpiler.library import intrinsics
-from tostatic.transpiler.library.python import containers, prelude
+from tostatic.transpiler.library.python import hash_tables, prelude
 from tostatic.transpiler.registry import primitive
-from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..foreign import host_calls
 from ..markers import UNBOUND
 from ..values import constant_set, dispatch
 from ..values.array import SymArray
-from ..values.dicts import SymDict, constant_key, offering_hash_table
+from ..values.dicts import SymDict, constant_key, is_hashed, offering_hash_table
 from ..values.dispatch import call, find_attribute, get_attribute, items_of, length_of, or_default
 from ..values.folding import fold, is_constant
 from ..values.instance import Instance, instantiate
@@ -119,8 +118,8 @@ def _hasattr(owner: object, name: str, /) -> Any:
 @primitive(set)
 def make_set(items: object = (), /) -> Any:
     site = current().frames.site()
-    if (Decision.HASH_TABLE, site) in current().decisions.taken:
-        return instantiate(containers.Set, (tuple(items) if type(items) is set else items,), {})
+    if is_hashed(site):
+        return instantiate(hash_tables.Set, (tuple(items) if type(items) is set else items,), {})
     with offering_hash_table(site):
         if type(items) is set:  # Python has made it from a display.
             made = constant_set.standing_for(items)
@@ -140,14 +139,14 @@ def _as_python_has_it(items: object) -> Any:
 
 
 def make_mapping(pairs: Iterable[tuple[object, object]]) -> SymDict | Instance:
-    if (Decision.HASH_TABLE, current().frames.site()) in current().decisions.taken:
-        return instantiate(containers.Dict, (tuple(pairs),), {})
+    if is_hashed(current().frames.site()):
+        return instantiate(hash_tables.Dict, (tuple(pairs),), {})
     return SymDict.of(pairs)
 
 
 @primitive(prelude.in_any_order)
 def _in_any_order(items: Any) -> Any:
-    return items.call_special("unordered") if symbolic(items).cls is containers.Set else items
+    return items.call_special("unordered") if symbolic(items).cls is hash_tables.Set else items
 
 
 @primitive(prelude.refuse)

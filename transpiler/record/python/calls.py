@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tostatic.program.recipes import call_with
-from tostatic.transpiler.library.python import containers, prelude
+from tostatic.transpiler.library.python import containers, hash_tables, prelude
 from tostatic.transpiler.library.scipy import load_decompositions
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
 from ..core.errors import Declined, PathDependentType, Unsupported
@@ -42,7 +42,7 @@ Keywords: TypeAlias = dict[str, Any]
 _FLOATS = [(np.dtype(float), weak) for weak in (False, True)]
 # These only store or pass on their arguments, so a union need not be split for them.
 _TAKE_UNIONS: set[object] = {list.append, setattr, print, object.__setattr__, dict.get}
-_TAKE_UNIONS |= {dict.setdefault, zip, enumerate, reversed, iter}
+_TAKE_UNIONS |= {dict.setdefault, zip, enumerate, reversed, iter, hash_tables.search}
 _TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
 _TEXT_METHODS = (str.join, str.format, str.rjust, str.ljust, str.center, str.zfill)
 _FORMATTERS = (str, repr, format, ascii, bin, hex, oct, chr, *_TEXT_METHODS)

@@ -5,4 +5,4 @@ value. To add a kind, subclass `Proxy`, override what it supports, and register 
 from: with `wraps` if it is external, and with a `primitive` if recorded code makes it.
 """
 
-from . import constants, dicts, function, instance, ranges, tuples  # noqa: F401 (they register)
+from . import constants, dicts, function, hash_index, instance, ranges, tuples  # noqa: F401 (they register)

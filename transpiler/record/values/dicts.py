@@ -12,9 +12,8 @@ from typing import Any, NoReturn
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Operand, as_affine
 from tostatic.transpiler.library.python import prelude
-from tostatic.transpiler.library.python.containers import same_key
 from tostatic.transpiler.registry import primitive
-from ..core.decisions import Decision
+from ..core.decisions import Decision, Lesson
 from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import current
@@ -23,6 +22,7 @@ from .bound import method_of
 from .dispatch import (
     call,
     compare_unrelated,
+    distribute,
     get_item,
     identical,
     indexed,
@@ -33,6 +33,7 @@ from .dispatch import (
 )
 from .folding import is_constant
 from .items import Indexed
+from .keys import are_equal, comes_from_data, hash_of
 from .mutable import External, Table, frozen_proxy
 from .numbers import exact_key
 from .protocol import SymbolicValue, adapts, describe, present, symbolic
@@ -61,6 +62,8 @@ class SymDict(Table):
         return SymDict()
 
     def key(self, key: object) -> Hashable:
+        if comes_from_data(key) and not is_hashed(self.site):
+            current().profile.learn_and_restart(Lesson.HASH_TABLE, self.site)
         with offering_hash_table(self.site):
             return constant_key(key)
 
@@ -103,16 +106,16 @@ class SymDict(Table):
     def find(self, key: object) -> Any:
         """`get` for any key. One from the data is compared with each key of an external dict."""
         rec = current()
-        is_searched = self.source and (Decision.HASH_TABLE, self.site) in rec.decisions.taken
-        if not is_searched or is_constant(key):
-            return self.get(self.key(key))
+        if not (self.source and is_hashed(self.site)) or is_constant(key):
+            return distribute(lambda key: self.get(self.key(key)), key)
+        hash_of(key)  # It raises, or refuses, for what can be no key.
         entries, tag = self.entries(), Affine(0)
         if len(entries) > LONGEST_CHAIN:
             raise Unsupported(
                 "a key from the data is looked up in a large external dict", "use an array"
             )
         for k, own in enumerate(entries, 1):
-            tag = as_affine(rec.select(truth(inline(same_key, key, own)), Affine(k), tag))
+            tag = as_affine(rec.select(are_equal(key, own), Affine(k), tag))
         return SymUnion(tag, dict(enumerate([UNBOUND, *entries.values()]))).split(lambda v: v)
 
     def python_types(self) -> builtins.set[type]:
@@ -140,6 +143,9 @@ class SymDict(Table):
     def binary(self, name: str, other: object, reflected: bool) -> Any:
         if name == "or" and isinstance(other, SymDict):
             return inline(prelude.united, self, other)
+        if name in ("eq", "ne") and isinstance(other, SymDict):
+            same = truth(inline(prelude.equal_dicts, self, other))
+            return as_bool(same if name == "eq" else current().negate(same))
         return compare_unrelated(name, self, other)
 
     def in_place(self, name: str, other: object) -> Any:
@@ -176,6 +182,13 @@ class DictView(Proxy):
 
     def truth(self) -> Operand:
         return self.table.truth()
+
+
+def is_hashed(site: Hashable) -> bool:
+    """Whether the container that is made at `site` is a hash table."""
+    rec = current()
+    is_decided = (Decision.HASH_TABLE, site) in rec.decisions.taken
+    return is_decided or rec.profile.knows(Lesson.HASH_TABLE, site)
 
 
 @contextmanager

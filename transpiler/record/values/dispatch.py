@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand
 from tostatic.transpiler.library.python import prelude
+from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.recorder import Thunk, current
@@ -68,13 +69,21 @@ def on_each(value: object, operation: Callable[[SymbolicValue], Any]) -> Any:
     )
 
 
+def _takes_unions(container: object) -> bool:
+    cls = container.cls if isinstance(container, SymbolicValue) else None
+    return cls is not None and issubclass(cls, PolyfillClass)
+
+
 def get_item(owner: object, key: object) -> Any:
+    if _takes_unions(owner):
+        return symbolic(owner).getitem(key)
     return distribute(lambda owner, key: symbolic(owner).getitem(key), owner, key)
 
 
 def set_item(owner: object, key: object, value: object) -> None:
     own = symbolic(owner)
-    if _first_union((owner, key) if own.stores_unions else (owner, key, value)) is None:
+    parts = (owner, key) if own.stores_unions else (owner, key, value)
+    if _takes_unions(owner) or _first_union(parts) is None:
         own.setitem(key, value)
     else:
         distribute(set_item, owner, key, value)
@@ -170,7 +179,7 @@ def unary(name: str, value: object) -> Any:
 
 
 def contains(container: object, item: object) -> Any:
-    if is_union(container) or is_union(item):
+    if is_union(container) or (is_union(item) and not _takes_unions(container)):
         return distribute(contains, container, item)
     result = symbolic(container).contains(item)
     return inline(prelude.contains, container, item) if result is NotImplemented else result

@@ -1,6 +1,5 @@
 """`to_static` itself: what is recorded when, what is never stale, and what happens on failure."""
 
-import collections
 import functools
 import gc
 import importlib
@@ -176,11 +175,11 @@ def test_an_error_points_at_the_users_line(backend):
 
 
 def partly_recordable(x, n):
-    seen = collections.Counter()
+    seen = bytearray(1)
     for i in range(1, n):
         x[i] += x[i - 1]
-    seen["calls"] += 1
-    return diffuse(x, np.array([0]), 0.1, n), i, dict(seen)
+    seen[0] += 1
+    return diffuse(x, np.array([0]), 0.1, n), i, list(seen)
 
 
 def test_a_fallback_warns_once_and_compiles_the_loops_and_callees(backend):
@@ -190,13 +189,13 @@ def test_a_fallback_warns_once_and_compiles_the_loops_and_callees(backend):
             (total, *rest), wanted = compiled(np.ones(9), n), partly_recordable(np.ones(9), n)
             assert (pytest.approx(total), *rest) == wanted
     (text,) = (str(warning.message) for warning in caught)
-    assert f"{__file__}:" in text and "collections.Counter()" in text and "hint: " in text
+    assert f"{__file__}:" in text and "bytearray(1)" in text and "hint: " in text
     assert (compiled.stats.fallbacks, compiled.stats.recordings) == (4, 2)
 
 
 def test_full_graph_raises_before_any_write():
     x = np.ones(9)
-    with pytest.raises(ConversionError, match=r"test_to_static.py:\d+: a `Counter` is made"):
+    with pytest.raises(ConversionError, match=r"test_to_static.py:\d+: a `bytearray` is made"):
         reference(partly_recordable)(x, 9)
     assert (x == 1).all()
 

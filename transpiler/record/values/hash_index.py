@@ -1,0 +1,144 @@
+"""The index of a hash table: open addressing with linear probing, emitted directly as ops.
+
+An index is an int64 array with a row for each slot, and a power of two of them. A row holds the
+position of an entry, and its hash. At least half of the slots are empty, so every probe ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tostatic.program import bounds, integers
+from tostatic.program.builder import Scope
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Region, Spec, as_affine
+from tostatic.program.ops import Empty, GetElement, SetElement
+from tostatic.program.ops.control import FOREVER
+from tostatic.program.types import INT, Array, c_order
+from tostatic.program.values import FALSE
+from tostatic.transpiler.library.python import hash_tables
+from tostatic.transpiler.registry import primitive
+from ..core.recorder import current
+from .array import SymArray
+from .dispatch import get_item, integer, length_of
+from .keys import are_equal, hash_of
+from .scalars import scalar
+
+_EMPTY, _TOMBSTONE = Affine(-1), Affine(-2)  # In the place of a position.
+_POSITION, _HASH = Affine(0), Affine(1)
+_FEWEST_SLOTS = 8
+
+
+class _Place(NamedTuple):
+    slot: Any
+    hashed: Any
+
+
+def _read(index: Operand, slot: Affine, field: Affine) -> Affine:
+    value = as_affine(current().one(GetElement(), index, slot, field))
+    return bounds.learn_between(value, -2, AXIS_RANGE[1]) if field is _POSITION else value
+
+
+def _write(index: Operand, slot: Affine, position: Affine, hashed: Affine | None = None) -> None:
+    current().emit(SetElement(), index, position, slot, _POSITION)
+    if hashed is not None:
+        current().emit(SetElement(), index, hashed, slot, _HASH)
+
+
+def _when(
+    test: Operand, then: Callable[[], tuple[Operand, ...]], *otherwise: Operand
+) -> tuple[Operand, ...]:
+    rec = current()
+    if (truth := rec.decided(test)) is not None:
+        return then() if truth else otherwise
+    with rec.inside(Scope(Region(), memo={test: True})) as region:
+        region.results = then()
+    return rec.branch(test, region, Region(results=otherwise))
+
+
+def _allocated(slots: Affine) -> Operand:
+    rec = current()
+    index = rec.one(Empty(Array(INT.dtype, c_order(2))), slots, Affine(2))
+    rec.repeat(slots, lambda slot: _write(index, slot, _EMPTY, Affine(0)))
+    return index
+
+
+def _probe(
+    index: Operand, hashed: Affine, matches: Callable[[Affine, Affine], Operand]
+) -> tuple[Affine, Affine]:
+    """The first slot that is empty, or for which `matches(slot, position)`; and its position."""
+    rec = current()
+    start = as_affine(rec.scalar("bitwise_and", INT.dtype, hashed, index.shape[0] - 1))
+
+    def after(slot: Affine) -> Affine:
+        return as_affine(rec.scalar("bitwise_and", INT.dtype, slot + 1, index.shape[0] - 1))
+
+    with rec.inside(rec.loop_scope(FOREVER, [Spec(INT), Spec(INT)])) as body:
+        slot = bounds.learn_between(Affine.of(body.params[1]), 0, AXIS_RANGE[1])
+        position = _read(index, slot, _POSITION)
+        ends = rec.either(integers.equal(rec, position, _EMPTY), matches(slot, position))
+        body.results = (rec.negate(ends), rec.select(ends, slot, after(slot)), position)
+    slot, position = map(as_affine, rec.loop(FOREVER, [start, _EMPTY], body))
+    return slot, bounds.learn_between(position, -1, AXIS_RANGE[1])
+
+
+def _rehashed(old: Operand, slots: Affine, moved: Callable[[Affine], Affine]) -> Operand:
+    rec, index = current(), _allocated(slots)
+
+    def move(slot: Affine) -> None:
+        def enter() -> tuple[Operand, ...]:
+            hashed = _read(old, slot, _HASH)
+            _write(index, _probe(index, hashed, lambda *_: FALSE)[0], moved(position), hashed)
+            return ()
+
+        position = _read(old, slot, _POSITION)
+        _when(integers.at_least(rec, position, 0), enter)
+
+    rec.repeat(old.shape[0], move)
+    return index
+
+
+@primitive(hash_tables.new_index)
+def _new_index() -> SymArray:
+    return SymArray(_allocated(Affine(_FEWEST_SLOTS)))
+
+
+@primitive(hash_tables.search)
+def _search(index: SymArray, keys: object, key: object) -> tuple[Any, _Place]:
+    rec, table = current(), index.operand
+    hashed, count = as_affine(rec.cast(hash_of(key), INT.dtype)), length_of(keys).known
+
+    def matches(slot: Affine, position: Affine) -> Operand:
+        def compare() -> tuple[Operand]:
+            at = 0 if count == 1 else scalar(integers.maximum(rec, position, Affine(0)), True)
+            with rec.journal.undone():  # Reading may change the list's form, for this region alone.
+                return (are_equal(get_item(keys, at), key),)
+
+        is_alike = integers.equal(rec, _read(table, slot, _HASH), hashed)
+        return _when(rec.both(integers.at_least(rec, position, 0), is_alike), compare, FALSE)[0]
+
+    slot, position = _probe(table, hashed, (lambda *_: FALSE) if count == 0 else matches)
+    place = _Place(scalar(slot, True), scalar(hashed, True))
+    return -1 if count == 0 else scalar(position, True), place
+
+
+@primitive(hash_tables.occupy)
+def _occupy(index: SymArray, place: _Place, position: object, used: object) -> SymArray:
+    rec, table, slots = current(), index.operand, index.shape[0]
+    _write(table, integer(place.slot), integer(position), integer(place.hashed))
+    is_full = integers.at_least(rec, integer(used), integers.floor_divide(rec, slots, Affine(2)))
+    (result,) = _when(is_full, lambda: (_rehashed(table, slots * 2, lambda at: at),), table)
+    return SymArray(result)
+
+
+@primitive(hash_tables.vacate)
+def _vacate(index: SymArray, place: _Place) -> None:
+    _write(index.operand, integer(place.slot), _TOMBSTONE)
+
+
+@primitive(hash_tables.renumbered)
+def _renumbered(index: SymArray, positions: SymArray) -> SymArray:
+    def moved(at: Affine) -> Affine:
+        return as_affine(current().one(GetElement(), positions.operand, at))
+
+    return SymArray(_rehashed(index.operand, index.shape[0], moved))

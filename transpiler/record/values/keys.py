@@ -1,0 +1,150 @@
+"""The hash and the equality of keys that depend on the data. Neither needs a branch.
+
+Equal keys have equal hashes whatever their types, as `2`, `2.0` and `np.int8(2)` do in Python. A
+hash is the same in every process, so that compiled programs can be cached.
+"""
+
+from __future__ import annotations
+
+import enum
+import zlib
+from typing import Any
+
+import numpy as np
+
+from tostatic.program import integers
+from tostatic.program.ir import Operand, Value, values_in
+from tostatic.program.ops import GetElement, HostCall, If
+from tostatic.program.types import FLOAT, INT
+from tostatic.program.values import FALSE, TRUE, constant, dtype_of
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from ..markers import UNBOUND, UNSET
+from . import arithmetic
+from .numbers import is_fixed, is_number, plain_number
+from .protocol import describe, symbolic
+from .scalars import SymScalar, as_symbol
+from .union import SymUnion
+
+WORD = np.dtype(np.uint64)
+_MULTIPLIER = constant(0x9E3779B97F4A7C15, WORD)  # 2**64 over the golden ratio.
+_UNHASHABLE = {list, dict, set, np.ndarray}
+
+
+def _mixed(state: Operand, word: Operand) -> Operand:
+    rec = current()
+    product = rec.scalar(
+        "multiply", WORD, rec.scalar("bitwise_xor", WORD, state, word), _MULTIPLIER
+    )
+    high = rec.scalar("right_shift", WORD, product, constant(32, WORD))
+    return rec.scalar("bitwise_xor", WORD, product, high)
+
+
+def hash_of(key: object) -> Operand:
+    return _mixed(constant(0, WORD), _word(key, TRUE))
+
+
+def _word(key: Any, is_meant: Operand) -> Operand:
+    """A key as one word. Unless it `is_meant`, it is an idle alternative of a union."""
+    rec, key = current(), plain_number(key)
+    word: Operand = constant(1, WORD)
+    if isinstance(key, SymUnion):
+        for tag, alternative in key.alternatives.items():
+            test = integers.equal(rec, key.tag, tag)
+            word = rec.select(test, _word(alternative, rec.both(is_meant, test)), word)
+        return word
+    if isinstance(key, tuple):
+        for part in key:
+            word = _mixed(word, _word(part, is_meant))
+        return word
+    if is_number(key):
+        return _number_word(_exact(key), is_meant)
+    if isinstance(key, str):
+        return constant(zlib.crc32(key.encode(errors="surrogatepass")), WORD)
+    if isinstance(key, enum.Enum) and not isinstance(key, float | complex):
+        return _word(key.name, is_meant)
+    if key is None or key is UNSET or key is UNBOUND or (isinstance(key, type) and is_fixed(key)):
+        return word
+    if not (unhashable := symbolic(key).python_types() & _UNHASHABLE):
+        raise Unsupported(f"{describe(key)} is used as a key among keys that depend on the data")
+    text = f"unhashable type: '{unhashable.pop().__name__}'"
+    rec.check_with_message(rec.negate(is_meant), TypeError, text)
+    return word
+
+
+def _exact(number: object) -> Operand:
+    """The number as an int64 or a float64."""
+    operand = as_symbol(number).operand
+    if dtype_of(operand).kind == "c":
+        raise Unsupported("a complex number is used as a key among keys that depend on the data")
+    if dtype_of(operand).kind == "f":
+        return current().cast(operand, FLOAT.dtype)
+    return arithmetic.to_int(operand, False)
+
+
+def _whole_part(number: Operand) -> Operand:
+    """A float cut to an int64; zero if it is beyond their range."""
+    rec = current()
+    fits = arithmetic.in_range(number, INT.dtype)
+    return rec.cast(rec.select(fits, number, constant(0, FLOAT.dtype)), INT.dtype)
+
+
+def _number_word(number: Operand, is_meant: Operand) -> Operand:
+    rec = current()
+    if number.type == INT:
+        return rec.cast(number, WORD)
+    is_nan = rec.both(is_meant, arithmetic.test("isnan", number))
+    rec.speculate(rec.negate(is_nan), ValueError, "NaN is used as a key")  # It goes by identity.
+    whole = _whole_part(number)
+    rest = rec.scalar("subtract", FLOAT.dtype, number, rec.cast(whole, FLOAT.dtype))
+    fraction = _whole_part(rec.scalar("multiply", FLOAT.dtype, rest, constant(2**63, FLOAT.dtype)))
+    return rec.scalar("bitwise_xor", WORD, rec.cast(whole, WORD), rec.cast(fraction, WORD))
+
+
+def are_equal(a: Any, b: Any) -> Operand:
+    """Whether a dict takes two keys for the same."""
+    rec, a, b = current(), plain_number(a), plain_number(b)
+    if isinstance(b, SymUnion):
+        a, b = b, a
+    if isinstance(a, SymUnion):
+        tests = {tag: are_equal(one, b) for tag, one in a.alternatives.items()}
+        possible = [(tag, test) for tag, test in tests.items() if test != FALSE]
+        return rec.either(*(rec.both(integers.equal(rec, a.tag, k), test) for k, test in possible))
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return rec.both(*map(are_equal, a, b)) if len(a) == len(b) else FALSE
+    if is_number(a) and is_number(b):
+        return _equal_numbers(_exact(a), _exact(b))
+    are_constants = all(is_fixed(key) and not is_number(key) for key in (a, b))
+    return TRUE if are_constants and a == b else FALSE
+
+
+def _equal_numbers(a: Operand, b: Operand) -> Operand:
+    """An int and a float are compared exactly, and so in both of their types."""
+    if a.type == b.type:
+        return arithmetic.test("equal", a, b)
+    whole, real = (a, b) if a.type == INT else (b, a)
+    return current().both(
+        arithmetic.test("equal", current().cast(whole, FLOAT.dtype), real),
+        arithmetic.test("equal", whole, _whole_part(real)),
+    )
+
+
+def comes_from_data(key: object) -> bool:
+    """Whether an element of an array or a result of a host call goes into the key.
+
+    Neither specialising nor unrolling would make such a key a constant.
+    """
+    if isinstance(key, tuple):
+        return any(map(comes_from_data, key))
+    pending = [*values_in(key.operand)] if isinstance(key, SymScalar) else []
+    seen = set[Value]()
+    while pending:
+        value = pending.pop()
+        if value in seen or (node := value.node) is None:
+            continue
+        if isinstance(node.op, GetElement | HostCall):
+            return True
+        seen.add(value)
+        arms = node.regions if isinstance(node.op, If) and value in node.results else ()
+        pending += values_in(*node.operands, *(a.results[node.results.index(value)] for a in arms))
+    return False
