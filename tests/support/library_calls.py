@@ -14,6 +14,7 @@ np.ascontiguousarray(m), np.ascontiguousarray(f), np.asfortranarray(m), np.ascon
 np.ascontiguousarray(m[:, 1]), np.asfortranarray(m[:, 1:]), np.ascontiguousarray(m[:, :6])
 np.asarray_chkfinite(v), np.fromiter((2 * a for a in reals), float)
 np.asarray_chkfinite(wild)
+np.require(m, np.float32), np.require(m.T, requirements="CW"), np.require(v, float, ["A", "F"])
 np.arange(k, 9), np.arange(9, k, -3), np.arange(k, 0), np.arange(k, dtype=np.uint8)
 np.arange(x, 4, x), np.arange(5 * x), np.arange(x, 9, 0.7, np.float32), np.arange(x, 9, 1.5, int)
 np.arange(i[1], i[2]), np.arange(reals[0], 3, reals[1]), np.arange(255, 256, k, np.uint8)

@@ -8,7 +8,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition, polyfill
 from ..arguments import ABSENT, Array, as_operand, as_values, as_vector, integer, is_weak
 from ..axes import one_axis, oriented
-from ..intrinsics import guarded, put_inside, surely
+from ..intrinsics import assume, guarded, put_inside, surely
 
 
 def _filled(a: Array, value: Any) -> Array:
@@ -62,6 +62,26 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True) -> Array:
 @decomposition(np.asfortranarray, order="F")
 def as_contiguous(a: Any, dtype: Any = None, *, order: Any) -> Array:
     return np.atleast_1d(np.asarray(a, dtype=dtype, order=order))
+
+
+_REQUIREMENTS = {"C": "C", "C_CONTIGUOUS": "C", "CONTIGUOUS": "C", "A": "A", "ALIGNED": "A"}
+_REQUIREMENTS |= {"F": "F", "F_CONTIGUOUS": "F", "FORTRAN": "F", "W": "W", "WRITEABLE": "W"}
+_REQUIREMENTS |= {"E": "E", "ENSUREARRAY": "E"}
+
+
+@decomposition(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None) -> Array:
+    if not requirements:
+        return np.asanyarray(a, dtype=dtype)
+    wanted = [_REQUIREMENTS.get(name.upper()) for name in requirements]
+    assume(None not in wanted, "whether an array owns its data is not known")
+    if "C" in wanted and "F" in wanted:
+        raise NotImplementedError
+    order: Any = "C" if "C" in wanted else "F" if "F" in wanted else "A"
+    a = np.array(a, dtype=dtype, order=order, copy=None)
+    if ("W" in wanted and not a.flags.writeable) or ("A" in wanted and not a.flags.aligned):
+        return a.copy(order)
+    return a
 
 
 @decomposition(np.asarray_chkfinite)

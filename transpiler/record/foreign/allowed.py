@@ -44,13 +44,13 @@ PURE = {
         nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nansum nanvar ndim
         nonzero ones ones_like outer packbits pad partition percentile piecewise poly polyadd
         polyder polydiv polyfit polyint polymul polysub polyval prod promote_types ptp quantile
-        ravel ravel_multi_index real real_if_close repeat reshape resize result_type roll rollaxis
-        roots rot90 round row_stack searchsorted select setdiff1d setxor1d shape sinc size sort
-        sort_complex split squeeze stack std sum swapaxes take take_along_axis tensordot tile trace
-        transpose trapezoid tri tril tril_indices tril_indices_from trim_zeros triu triu_indices
-        triu_indices_from typename uint16 uint32 uint64 uint8 ulonglong union1d unique unique_all
-        unique_counts unique_inverse unique_values unpackbits unravel_index unstack unwrap vander
-        var vdot vsplit vstack where zeros zeros_like""",
+        ravel ravel_multi_index real real_if_close repeat require reshape resize result_type roll
+        rollaxis roots rot90 round row_stack searchsorted select setdiff1d setxor1d shape sinc size
+        sort sort_complex split squeeze stack std sum swapaxes take take_along_axis tensordot tile
+        trace transpose trapezoid tri tril tril_indices tril_indices_from trim_zeros triu
+        triu_indices triu_indices_from typename uint16 uint32 uint64 uint8 ulonglong union1d unique
+        unique_all unique_counts unique_inverse unique_values unpackbits unravel_index unstack
+        unwrap vander var vdot vsplit vstack where zeros zeros_like""",
     "numpy.linalg": """cholesky cond cross det diagonal eig eigh eigvals eigvalsh inv lstsq matmul
         matrix_norm matrix_power matrix_rank matrix_transpose multi_dot norm outer pinv qr slogdet
         solve svd svdvals tensordot tensorinv tensorsolve trace vecdot vector_norm""",

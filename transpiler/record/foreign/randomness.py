@@ -20,8 +20,8 @@ from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..guards.sources import Scratch
 from ..numpy import shapes
-from ..values.array import SymArray
-from ..values.dispatch import inline
+from ..values.array import SymArray, without_subclass
+from ..values.dispatch import call, inline
 from ..values.folding import is_constant
 from ..values.lists import SymList
 from ..values.opaque import SymOpaque
@@ -80,6 +80,11 @@ def _seed(seed: object = None) -> None:
     host_calls.call_for_effect(np.random.seed, (seed,), {})
 
 
+@primitive(np.random.ranf, np.random.sample)
+def _random_sample(*args: object, **kwargs: object) -> Any:
+    return call(current().wrap(np.random.random_sample), *args, **kwargs)
+
+
 def _shuffle(generator: Any, x: Any) -> None:
     order, items = np.arange(len(x)), list(x)
     generator.shuffle(order)
@@ -113,6 +118,11 @@ def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any
     """A method of a generator. Those that pick from Python's sequences draw positions."""
     if type(owner.real) not in GENERATORS:
         raise Unsupported(f"{describe(owner)}, a subclass of a generator, is drawn from")
+    if name in _SIZE_POSITIONS and name != "choice":  # A distribution gives a plain array.
+        args = [*map(without_subclass, args)]
+        kwargs = {
+            key: arg if key == "out" else without_subclass(arg) for key, arg in kwargs.items()
+        }
     if name == "shuffle" and len(args) == 1 and isinstance(args[0], SymList):
         return inline(_shuffle, owner, *args, **kwargs)
     if name == "shuffle" and not (args and isinstance(args[0], SymArray)):

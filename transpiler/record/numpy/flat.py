@@ -25,7 +25,7 @@ class SymFlat(OneShot):
 
     def __init__(self, array: SymArray) -> None:
         super().__init__()
-        self.array = array
+        self.array = array if array.ndim else call(np.reshape, array, 1)
 
     def python_types(self) -> set[type]:
         return {np.flatiter}
@@ -45,7 +45,7 @@ class SymFlat(OneShot):
     def iterate(self) -> Indexed:
         self.consume()
         if self.array.ndim < 2:
-            return indexed(self.array if self.array.ndim else call(np.ravel, self.array))
+            return indexed(self.array)
         return Indexed(integer(self.length()), partial(get_item, self))
 
 

@@ -46,7 +46,7 @@ from ..core.facts import Fact
 from ..core.recorder import current
 from ..core.writes import next_serial
 from ..values import arithmetic, indices
-from ..values.array import SymArray, numeric, only_element
+from ..values.array import SymArray, numeric, only_element, without_subclass
 from ..values.casts import convert
 from ..values.dispatch import as_index, distribute, is_sequence, items_of, length_of
 from ..values.folding import fold
@@ -124,6 +124,7 @@ class Selection:
 
     def __init__(self, array: SymArray, key: object, force_advanced: bool = False) -> None:
         rec, given = current(), key if isinstance(key, tuple) else (key,)
+        given = tuple(map(without_subclass, given))
         self.array, self.items = array, [_classify(item) for item in given]
         self.copies = any(isinstance(item, SymArray) for item in given)
         used, ellipses = sum(map(_axes_used, self.items)), sum(i is Ellipsis for i in self.items)
@@ -408,7 +409,7 @@ def _assigned(value: object, given: Any, selection: Selection) -> Operand:
 @primitive(np.ndarray.__setitem__)
 def write(array: SymArray, key: object, value: object, /) -> None:
     require_writable(array)
-    selection, value = Selection(array, key), plain_number(value)
+    selection, value = Selection(array, key), plain_number(without_subclass(value))
     as_it_is = is_number(value) or isinstance(value, SymArray)
     as_it_is |= selection.is_element and is_sequence(value)
     given = value if as_it_is else arrays.as_array(value, array.dtype)

@@ -48,6 +48,8 @@ class SymFlags(Proxy):
         alignment.require_original(self.array.operand)
         if name == "writeable":
             return contiguity.is_writeable(self.array.operand)
+        if name == "aligned" and self.array.type.is_aligned:
+            return True
         if name not in self._ORDERS:
             raise Unsupported(f"an array's `flags.{name}` is not known while recording")
         found = contiguity.is_contiguous(self.array.operand, self._ORDERS[name])

@@ -18,7 +18,7 @@ from ..core.recorder import current
 from ..foreign import host_calls
 from ..numpy import shapes
 from ..values import arithmetic, dispatch, indices
-from ..values.array import SymArray, only_element
+from ..values.array import SymArray, only_element, without_subclass
 from ..values.casts import convert
 from ..values.dispatch import get_item, integer
 from ..values.folding import fold, is_constant
@@ -32,6 +32,7 @@ _COMPLEX = np.dtype(complex)
 
 def _number(value: object) -> SymScalar:
     """The argument of `float` and its like. Declines constants, which Python converts itself."""
+    value = without_subclass(value)
     if isinstance(value, SymArray) and not value.ndim:
         return SymScalar(only_element(value.operand), False)
     if isinstance(value, SymScalar):

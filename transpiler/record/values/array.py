@@ -162,6 +162,17 @@ class SymArray(Proxy):
         return into.slot(self.operand)
 
 
+class SubclassArray(Proxy):
+    """The base of what stands for an array of a subclass. `plain` has its elements."""
+
+    plain: SymArray
+
+
+def without_subclass(value: object) -> Any:
+    """For a place where NumPy only reads elements, such as a key or a value that is stored."""
+    return value.plain if isinstance(value, SubclassArray) else value
+
+
 class _Proxies(list[SymArray]):
     """All those of one recording. Several may stand for one array object."""
 
