@@ -25,6 +25,7 @@ class Scope:
     region: Region
     loop: bool = False
     memo: dict[Hashable, Any] = field(default_factory=dict)  # Holds here and in inner scopes.
+    opened: int = 0  # By the recorder's clock, if the user's code runs in it.
 
 
 class Builder:

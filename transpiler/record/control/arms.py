@@ -12,7 +12,7 @@ from typing import Any
 from tostatic.program.builder import Scope
 from ..core.errors import Unreachable
 from ..core.frames import RecordedGlobals, recorded_traceback
-from ..core.journal import Box
+from ..core.journal import Box, now
 from ..core.recorder import Thunk, current
 from ..markers import UNBOUND, UNSET
 from ..stop_flags.watcher import Watcher
@@ -55,7 +55,7 @@ def record_arm(scope: Scope, run: Thunk) -> Arm:
     rec = current()
     watcher = rec.state(Watcher)
     with rec.inside(scope), rec.journal.undone() as changes:
-        arm = Arm(scope, changes)
+        arm, scope.opened = Arm(scope, changes), now()
         try:
             arm.value = run()
             watcher.synchronize()

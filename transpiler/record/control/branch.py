@@ -21,6 +21,7 @@ from ..core.journal import Box, now
 from ..core.recorder import Thunk, current
 from ..stop_flags.watcher import Watcher
 from ..values.array import SymArray
+from ..values.heap import moving_first
 from ..values.join import TypeJoiner
 from ..values.scalars import SymScalar
 from .arms import Arm, record_arm, set_watched_aside
@@ -57,9 +58,13 @@ def decide(test: Operand) -> bool | None:
 
 
 def record_branch(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
-    rec, truth = current(), decide(test)
-    if truth is not None:
+    if (truth := decide(test)) is not None:
         return then() if truth else otherwise()
+    return moving_first(lambda: _record_both(test, then, otherwise))
+
+
+def _record_both(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
+    rec = current()
     rec.state(Watcher).synchronize()
     joiner = TypeJoiner(now())
     arms = [

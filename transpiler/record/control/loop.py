@@ -27,6 +27,7 @@ from ..core.recorder import PROVISIONAL, Thunk, current
 from ..core.transaction import Transaction
 from ..stop_flags.search import FlagSearch
 from ..values.carried import CarriedType
+from ..values.heap import moving_first
 from ..values.join import NOTHING, StructType, TypeJoiner
 from ..values.union import SymUnion, UnionType
 from .arms import Arm, record_arm, set_watched_aside
@@ -48,7 +49,7 @@ _ROUND: Final = "round"  # The key, in the memo of a loop's scope, of the round 
 
 def record_loop(count: Affine, step: Step, may_break: bool = False) -> None:
     """With `may_break` the source has a way out of the loop, though the recording may have none."""
-    while not _Loop(count, step, may_break).record():
+    while not moving_first(lambda: _Loop(count, step, may_break).record()):
         pass  # The loop has a newly watched variable, which it must read from its start.
 
 

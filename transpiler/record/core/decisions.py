@@ -40,6 +40,7 @@ class Profile:
 
     lengths: dict[Hashable, set[int]] = field(default_factory=lambda: defaultdict(set))
     lessons: set[tuple[Lesson, Hashable]] = field(default_factory=set)
+    heap: object = None  # What the attempts at the present recording have settled about it.
 
     def has_varied(self, key: Hashable, length: int) -> bool:
         """Note the length of an axis or a list, and tell whether it has had another."""

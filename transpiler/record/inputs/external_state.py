@@ -40,6 +40,7 @@ from ..guards.sources import (
 )
 from ..markers import UNBOUND, UNLOADED
 from ..values.columns import Columns, Items, ListType
+from ..values.heap import heap
 from ..values.lists import SymList
 from ..values.mutable import Table
 from ..values.numbers import is_fixed, is_huge, kind_of, same_constants
@@ -212,6 +213,7 @@ class ExternalList(SymList):
         if fetched := array_lists.fetch(real, source):
             self._is_fetched = True
             return fetched
+        heap().consider(real)
         classes = set(map(type, real))
         kind = kind_of(real[0]) if len(classes) == 1 and not any(map(is_huge, real)) else None
         if kind is None or (len(real) <= _LONG_LIST and not has_varied):
@@ -230,6 +232,11 @@ class ExternalList(SymList):
     def prefer_items(self) -> None:
         if self._is_fetched:
             current().profile.learn_and_restart(Lesson.LIST_BY_ITEM, id(self._real))
+
+    def replace(self, contents: Items | Columns, resized: bool = True) -> None:
+        if heap().is_on and isinstance(contents, Columns):
+            heap().move(self)  # There it is written back once, and not before each random draw.
+        super().replace(contents, resized)
 
     def append(self, item: object) -> None:
         is_untouched = not self.box.was_loaded and self.box.held is UNLOADED

@@ -30,6 +30,7 @@ from ..values.bound import Bound
 from ..values.classes import is_plain_class
 from ..values.dicts import SymDict
 from ..values.function import SymFunction
+from ..values.heap import heap
 from ..values.instance import Instance
 from ..values.numbers import BY_IDENTITY, ScalarKind, is_fixed, is_huge, kind_of
 from ..values.opaque import SymOpaque
@@ -117,7 +118,8 @@ class InputTracker:
             keywords = tuple(self._part(value, source, "keywords").entries().items())
             args = self._part(value, source, "args")
             return Bound(self._part(value, source, "func"), args, keywords)
-        return self._once(value, source, lambda: self._wrap_object(value, source, label))
+        make = functools.partial(self._wrap_object, value, source, label)
+        return self._once(value, source, lambda: heap().wrap(value, source, make))
 
     def _part(self, owner: object, source: Source, name: str) -> Any:
         return self.wrap(getattr(owner, name), Attribute(source, name))

@@ -26,6 +26,7 @@ from ..trust import is_trusted
 from ..values import dispatch
 from ..values.array import SymArray
 from ..values.dispatch import branch, truth
+from ..values.heap import moving_first
 from ..values.iterator import Generator
 from ..values.lists import SymList
 from ..values.numbers import kind_of
@@ -139,7 +140,7 @@ def _statement(record: Callable[..., Any], /, *args: object, **kwargs: object) -
     """Record a user's statement or call in a transaction, in which a failure can be mended."""
     if current().frames.in_library:
         return record(*args, **kwargs)
-    return recover(partial(record, *args, **kwargs))
+    return moving_first(partial(recover, partial(record, *args, **kwargs)))
 
 
 def _call(function: object, /, *args: object, **kwargs: object) -> Any:

@@ -15,13 +15,14 @@ from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Spec, as_affine, de
 from tostatic.program.ops import Empty
 from tostatic.program.ops.indexing import GetElement, SetElement
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListSet, NewList
-from tostatic.program.recipes import ObjectRecipe, Rows, make_list
-from tostatic.program.types import BOOL, Array, ListOf, Scalar, Type
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, make_list
+from tostatic.program.types import BOOL, Array, ListOf, Opaque, Scalar, Type
 from tostatic.program.values import FALSE, as_operand
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from .carried import CarriedType, Joiner, Parts
 from .constants import Constant
+from .heap import heap
 from .join import NOTHING, ConstantType, StructType, TypeJoiner
 from .mutable import Mutable
 from .protocol import Reconstructor, SymbolicValue, adapts
@@ -65,6 +66,7 @@ class ListType(CarriedType):
         if self.packed and all(isinstance(item, Scalar) for item in items):
             return [Spec(Array(item.dtype, (0,)), (None,)) for item in items]
         if self.packed or len(items) < len(types):
+            heap().ask_for(None)
             raise Unsupported(
                 "run-time lists are nested too deeply", "use an array for the inner ones"
             )
@@ -139,6 +141,7 @@ class Columns(SymbolicValue):
 
     def resizable(self) -> tuple[Operand, ...]:
         if self.type.packed:
+            heap().ask_for(None)
             raise Unsupported(
                 "a list inside a run-time list is resized", "use an array for the inner one"
             )
@@ -158,8 +161,12 @@ class Columns(SymbolicValue):
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         values = [as_operand(v) for v in define(self.type.item.specs(), current().entry)]
-        row = _RowReconstructor(values).pack(self.type.item.build(iter(values)))
-        return Rows(tuple(map(into.index, self.columns)), row)
+        inner = _RowReconstructor(values, into)
+        row = inner.pack(self.type.item.build(iter(values)))
+        if not inner.shared:
+            return Rows(tuple(map(into.index, self.columns)), row)
+        columns, shared = ([*map(into.slot, each)] for each in (self.columns, inner.shared))
+        return Call(_make_rows, (Literal(row), Call(make_list, tuple(shared)), *columns))
 
 
 def _same_tags(a: CarriedType, b: CarriedType, joiner: Joiner) -> bool:
@@ -184,27 +191,41 @@ def _vector(of_type: Type, length: Affine) -> Operand:
 class _RowReconstructor(Reconstructor):
     """Packs one item of a run-time list, whose operands have their slots already."""
 
-    def __init__(self, row: list[Operand]) -> None:
-        super().__init__()
+    may_emit = False
+
+    def __init__(self, row: list[Operand], outer: Reconstructor) -> None:
+        super().__init__(outer.by_value)
         self._row = row
+        self.shared: list[Operand] = []  # External objects, whose slots follow those of the row.
 
     def pack(self, value: object, may_be_unbound: bool = False) -> ObjectRecipe:
         return super().pack(value, True)  # No check may be emitted on the placeholders.
 
     def index(self, operand: Operand) -> int:
-        if operand not in self._row:
+        if operand in self._row:
+            return self._row.index(operand)
+        if current().options.final or not isinstance(operand.type, Opaque):
             raise Unsupported("a run-time list of external objects is handed to Python")
-        return self._row.index(operand)
+        self.shared.append(operand)
+        return (len(self._row) or 1) + len(self.shared) - 1
+
+
+def _make_rows(row: ObjectRecipe, shared: list[Any], *columns: list[Any]) -> list[Any]:
+    return [row.fill((*values, *shared), {}) for values in zip(*columns, strict=True)]
 
 
 def _as_item(carried: CarriedType) -> CarriedType:
-    """The type for a list's items. No item is a constant, and containers go in by value."""
-    if (
-        isinstance(carried, ConstantType)
-        and isinstance(carried.value, Mutable)
-        and carried.value.born
-    ):
-        carried = TypeJoiner(0).describe(carried.value)
+    """The type for a list's items. No item is a constant.
+
+    Containers go in by value, or by reference if the heap is on.
+    """
+    if isinstance(carried, ConstantType) and isinstance(carried.value, Mutable):
+        if heap().is_on:
+            heap().move_beforehand(carried.value)
+        elif carried.value.born:
+            carried = TypeJoiner(0).describe(carried.value)
+    elif heap().is_on and isinstance(carried, StructType) and carried.container is not None:
+        return heap().reference_type(carried.container)
     carried = carried.widened().map(_as_item)
     if isinstance(carried, StructType):
         return replace(carried, frozen=True)

@@ -8,11 +8,13 @@ from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Operand, Spec
+from tostatic.program.types import ListOf
 from tostatic.program.values import undefined
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..markers import UNSET
 from .carried import CarriedType, Joiner
+from .heap import heap
 from .mutable import Mutable
 from .protocol import symbolic
 from .union import SymUnion, UnionType, alternatives_of
@@ -50,6 +52,7 @@ class StructType(CarriedType):
     children: tuple[CarriedType, ...]
     make: Callable[[list[Any]], Any] = field(compare=False)
     frozen: bool = False
+    container: Mutable | None = field(default=None, compare=False)  # One that has this type.
 
     def specs(self) -> list[Spec]:
         return [spec for child in self.children for spec in child.specs()]
@@ -58,6 +61,7 @@ class StructType(CarriedType):
         value = self.make([child.build(operands) for child in self.children])
         if isinstance(value, Mutable):
             value.frozen = value.is_copy = self.frozen
+            value.origin = value.origin if self.container is None else self.container.origin
         return value
 
     def flatten(self, value: object, joiner: Joiner) -> list[Operand]:
@@ -78,6 +82,13 @@ class StructType(CarriedType):
     def map(self, change: Callable[[CarriedType], CarriedType]) -> CarriedType:
         return replace(self, children=tuple(map(change, self.children)))
 
+    def detached(self) -> CarriedType:
+        """A container with a placeholder for a list could not be moved into the heap later."""
+        may_move = self.container is not None and heap().is_on
+        if may_move and any(isinstance(spec.type, ListOf) for spec in self.specs()):
+            return heap().reference_type(self.container)
+        return super().detached()
+
 
 class TypeJoiner(Joiner):
     """For one merge. With `since` 0, all containers of the recorded code's own go by value."""
@@ -88,10 +99,11 @@ class TypeJoiner(Joiner):
 
     def describe(self, value: object) -> CarriedType:
         """The narrowest carried type of a value."""
-        self._freeze_shared(value, set())
+        if self.since or not heap().is_on:
+            self._freeze_shared(value, set(), ())
         return self._describe(value)
 
-    def _freeze_shared(self, value: object, seen: set[int]) -> None:
+    def _freeze_shared(self, value: object, seen: set[int], path: tuple[int, ...]) -> None:
         """A container that is reached by two routes would become two separate copies.
 
         Nobody can tell as long as neither changes, so it is frozen.
@@ -100,10 +112,16 @@ class TypeJoiner(Joiner):
         if parts is not None and isinstance(value, Mutable):
             if id(value) in seen or value.homes:
                 undo.assign(value, frozen=True)
+            if id(value) in seen and heap().is_on:
+                return  # It goes by reference, with all that it holds.
+            if id(value) in path:
+                heap().ask_for(value)
+                raise Unsupported(f"this {value.what} holds itself")
             seen.add(id(value))
+            path += (id(value),)
         alternatives = value.alternatives.values() if isinstance(value, SymUnion) else ()
         for child in parts.children if parts else alternatives:
-            self._freeze_shared(child, seen)
+            self._freeze_shared(child, seen, path)
 
     def _describe(self, value: object) -> CarriedType:
         own = symbolic(value)
@@ -111,8 +129,10 @@ class TypeJoiner(Joiner):
             return carried
         if (parts := own.parts(self.since)) is None:
             return ConstantType(value)
-        frozen = isinstance(own, Mutable) and (own.frozen or not self.since)
-        return StructType(parts.key, tuple(map(self._describe, parts.children)), parts.make, frozen)
+        container = own if isinstance(own, Mutable) else None
+        frozen = container is not None and (container.frozen or not self.since)
+        children = tuple(map(self._describe, parts.children))
+        return StructType(parts.key, children, parts.make, frozen, container)
 
     def flatten(self, carried: CarriedType, value: object) -> list[Operand]:
         if value is UNSET:
@@ -142,7 +162,10 @@ class TypeJoiner(Joiner):
         return UnionType(tuple(alternatives)).detached()
 
     def unify(self, a: CarriedType, b: CarriedType) -> CarriedType | None:
-        return a if isinstance(a, ConstantType) and a == b else a.widened().unify(b.widened(), self)
+        if isinstance(a, ConstantType) and a == b:
+            return a
+        a, b = a.widened(), b.widened()
+        return a.unify(b, self) or (b.unify(a, self) if heap().is_on else None)
 
     def common_length(self, a: Affine | Hashable, b: Affine | Hashable) -> Affine | Hashable:
         """Axes that are equally long on every path share a label, and so stay equal."""

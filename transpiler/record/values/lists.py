@@ -32,6 +32,7 @@ from .dispatch import (
     truth,
 )
 from .folding import fold
+from .heap import heap
 from .items import Indexed
 from .iterator import mapped
 from .join import NOTHING
@@ -109,7 +110,9 @@ class SymList(Mutable):
         at, contents = self._position(key, "list index out of range"), self.contents
         if not contents if isinstance(contents, Items) else contents.type.item == NOTHING:
             current().raises(IndexError, "list index out of range")
-        if isinstance(contents, Items) and (at.known is not None or not _suit_columns(contents)):
+        if isinstance(contents, Items) and (
+            at.known is not None or not _suit_columns(contents, at)
+        ):
             return pick(contents, at)
         return self._columns().get(at)
 
@@ -220,10 +223,11 @@ def _is_atom(value: object) -> bool:
     return is_number(value) or is_fixed(value) or isinstance(value, LazyCall)
 
 
-def _suit_columns(items: Items) -> bool:
+def _suit_columns(items: Items, at: Affine) -> bool:
     """Whether to pick one of these items from a run-time list, and not by a chain of branches."""
-    has_containers = any(isinstance(item, Mutable) for item in items)
-    return not has_containers and (all(map(is_number, items)) or len(items) > LONGEST_CHAIN)
+    if any(isinstance(item, Mutable) for item in items):
+        return current().example(at.resolved()) is None and heap().suits(items)
+    return all(map(is_number, items)) or len(items) > LONGEST_CHAIN
 
 
 def _stays_unrolled(items: Items) -> bool:

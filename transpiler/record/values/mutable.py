@@ -15,8 +15,9 @@ from ..core.journal import Box, Lazy, now, observe, observe_change
 from ..core.recorder import current
 from ..guards.sources import Member, Source
 from ..markers import UNBOUND, UNLOADED
-from .carried import Parts
+from .carried import CarriedType, Joiner, Parts
 from .dispatch import refuse_identity
+from .heap import heap
 from .numbers import exact_key
 from .protocol import DeepCopy, Reconstructor
 from .proxy import Proxy
@@ -25,17 +26,28 @@ from .proxy import Proxy
 class Mutable(Proxy):
     """Where a container crosses a merge by value, or goes into a run-time list, the program holds
     a copy of its contents. It is then *frozen*, as a later change would reach only one of the two.
+    Such a change turns the heap on, in which containers go by reference.
     """
 
     stores_unions = True
+    is_pythons = False  # Recorded code holds a real list or dict in its place.
 
     def __init__(self, source: Source | None = None) -> None:
         self.source = source
         self.born = now() if source is None else 0
-        self.changed_at = self.resized_at = 0
+        self.changed_at = self._resized_at = 0
+        self.origin = current().frames.site() if heap().is_on else None  # It decides its pool.
         self.frozen = False
         self.is_copy = False  # It has come out of such a copy, and may stand for any object.
         self.homes: dict[Hashable, Callable[[], None]] = {}  # Each stores it externally again.
+
+    @property
+    def resized_at(self) -> int:
+        return self._resized_at
+
+    @resized_at.setter
+    def resized_at(self, moment: int) -> None:
+        self._resized_at = moment
 
     @property
     def read_at(self) -> int:
@@ -48,6 +60,7 @@ class Mutable(Proxy):
         undo.assign(self, frozen=True)
 
     def _refuse_change(self) -> NoReturn:
+        heap().ask_for(self)
         problem = f"this {self.what} is changed after it has been put in a run-time list or shared"
         raise Unsupported(problem, "use an array, or finish it before it is stored")
 
@@ -62,12 +75,23 @@ class Mutable(Proxy):
     def identical(self, other: Any) -> Any:
         is_alike = isinstance(other, Mutable) and (type(self), self.cls) == (type(other), other.cls)
         if is_alike and not (self.source or other.source) and (self.is_copy or other.is_copy):
+            heap().ask_for(self)
             refuse_identity()
         return NotImplemented
+
+    def carried_type(self, joiner: Joiner) -> CarriedType | None:
+        """Where it would be frozen, it goes by reference if the heap is on."""
+        is_copied = self.born > joiner.since and (self.frozen or not joiner.since)
+        return heap().reference_type(self) if is_copied and heap().is_on else None
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if self.source and not into.by_value:
             return into.external(self.source)
+        if into.keeps and heap().is_on and not self.source:
+            heap().move(self)
+            return self.reconstruct(into)
+        if self.is_copy and not (into.by_value or current().options.final):
+            heap().ask_for(self)
         into.containers.append(self)
         if into.home and not self.source:
             undo.put(self.homes, *into.home)
@@ -189,5 +213,6 @@ def frozen_proxy(real: object, make: Callable[[Any], Mutable]) -> Mutable:
     """Python itself makes the list of `*rest` and the dict of `**named`. It would miss a change."""
     proxies = current().state(_MadeByPython)
     if id(real) not in proxies:
-        undo.put(proxies, id(real), (real, make(real)))[1].frozen = True
+        made = undo.put(proxies, id(real), (real, make(real)))[1]
+        made.frozen = made.is_pythons = True
     return proxies[id(real)][1]

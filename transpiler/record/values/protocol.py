@@ -226,11 +226,14 @@ class Reconstructor:
     for an external store: its slot, and a callback that emits it again when a container changes.
     """
 
+    may_emit = True  # Code may be recorded for the sake of a recipe.
+
     def __init__(
         self, by_value: bool = False, home: tuple[Hashable, Callable[[], None]] | None = None
     ) -> None:
         self.by_value, self.home = by_value, home
         self.operands: list[Operand] = []
+        self.keeps = home is not None  # Python holds on to the object while the program goes on.
         self.containers: list[Any] = []  # The `Mutable`s of which Python gets copies.
 
     def index(self, operand: Operand) -> int:

@@ -1,0 +1,81 @@
+"""What the values need of the heap, where containers are run-time data. `record/heap/` has it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from ..core.errors import Unsupported
+from ..core.journal import now
+from ..core.recorder import Thunk, current
+from ..core.transaction import Transaction
+from ..guards.sources import Source
+from .carried import CarriedType
+
+
+class Heap:
+    """This base is a heap that stays off. Until it is on, containers go into lists by value."""
+
+    implementation: ClassVar[type[Heap]]
+    is_on = False
+
+    def __init_subclass__(cls) -> None:
+        Heap.implementation = cls
+
+    def ask_for(self, container: Any) -> None:
+        """A copy will not do for this container. If the heap can be turned on, this restarts."""
+
+    def consider(self, real: list[Any]) -> None:
+        """An external list is about to be unrolled. If the heap suits it better, this restarts."""
+
+    def suits(self, items: Sequence[Any]) -> bool:
+        """Whether to pick one of these items by its reference, and not by a chain of branches."""
+        return False
+
+    def wrap(self, real: object, source: Source, make: Thunk) -> Any:
+        """The proxy of an external object: a reference if it is in the heap, else `make()`."""
+        return make()
+
+    # The rest is asked only of a heap that is on.
+
+    def reference_type(self, container: Any) -> CarriedType:
+        """The type that a virtual container has once it is moved."""
+        raise NotImplementedError
+
+    def move(self, container: Any) -> None:
+        """Move a container into the heap now. One that is external restarts the recording."""
+        raise NotImplementedError
+
+    def move_beforehand(self, container: Any) -> None:
+        """The same for one that is older than the region which has just been recorded."""
+        raise NotImplementedError
+
+
+Heap.implementation = Heap
+
+
+def heap() -> Heap:
+    """That of the recording under way."""
+    return current().state(Heap.implementation)
+
+
+class Escape(BaseException):
+    """A container that is older than the innermost region must be moved before that begins."""
+
+    def __init__(self, born: int, move: Callable[[], None]) -> None:
+        self.born, self.move = born, move
+
+
+def moving_first(record: Thunk) -> Any:
+    """Record regions. If a container of this scope escapes in them, move it and start again."""
+    if not heap().is_on:
+        return record()
+    while True:
+        transaction, began = Transaction(), now()
+        try:
+            return record()
+        except Escape as escape:
+            if escape.born > began:
+                raise Unsupported("a container escapes where it cannot be moved") from None
+            transaction.rollback()
+            escape.move()  # If it is older than this scope too, that raises again.
