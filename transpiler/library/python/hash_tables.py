@@ -13,7 +13,7 @@ import numpy as np
 
 from ..intrinsics import assume, counted
 from .containers import PolyfillClass
-from .prelude import dict_setdefault, dict_update, equal_dicts, refuse, united
+from .prelude import dict_update, equal_dicts, refuse, united
 
 
 def new_index() -> Any:
@@ -21,8 +21,11 @@ def new_index() -> Any:
     raise NotImplementedError
 
 
-def search(index: Any, keys: Any, key: Any) -> Any:
-    """The position of the key in `keys`, or -1; and its place in the index, for the next two."""
+def search(index: Any, keys: Any, key: Any, version: Any) -> Any:
+    """The position of the key in `keys`, or -1; and its place in the index, for the next two.
+
+    A search is not repeated while the `version` of the table stays the same.
+    """
     raise NotImplementedError
 
 
@@ -57,7 +60,7 @@ class HashTable(PolyfillClass):
         self._first = 0  # No entry before this position is alive.
 
     def _find(self, key: Any) -> Any:
-        return search(self._index, self._keys, key)
+        return search(self._index, self._keys, key, (self._count, self._dead))
 
     def _insert(self, place: Any, key: Any, value: Any) -> None:
         self._count += 1
@@ -187,11 +190,25 @@ class Dict(HashTable):
         return self._values[at]
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        self._put(key, value)
+
+    def _put(self, key: Any, value: Any) -> Any:
         at, place = self._find(key)
         if at < 0:
+            at = len(self._keys)
             self._insert(place, key, value)
         else:
             self._values[at] = value
+        return at
+
+    def get_or_make(self, key: Any, make: Any) -> Any:
+        at, _ = self._find(key)
+        if at < 0:
+            at = self._put(key, make())
+        return self._values[at]
+
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        return self.get_or_make(key, lambda: default)
 
     def __delitem__(self, key: Any) -> None:
         self.pop(key)
@@ -254,4 +271,4 @@ class Dict(HashTable):
         key = self._keys[-1]
         return key, self.pop(key)
 
-    update, setdefault = dict_update, dict_setdefault
+    update = dict_update

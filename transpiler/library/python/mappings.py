@@ -56,9 +56,12 @@ class DefaultDict(Mapping):
         return collections.defaultdict(self.default_factory, self._table)
 
     def __getitem__(self, key: Any) -> Any:
-        if self.default_factory is not None and key not in self._table:
-            self._table[key] = self.default_factory()
-        return self._table[key]
+        table, make = self._table, self.default_factory
+        if make is not None and hasattr(table, "get_or_make"):  # A hash table searches only once.
+            return table.get_or_make(key, make)
+        if make is not None and key not in table:
+            table[key] = make()
+        return table[key]
 
     def copy(self) -> Any:
         return collections.defaultdict(self.default_factory, self._table)

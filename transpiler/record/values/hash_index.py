@@ -6,7 +6,7 @@ position of an entry, and its hash. At least half of the slots are empty, so eve
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from tostatic.program import bounds, integers
@@ -18,11 +18,14 @@ from tostatic.program.types import INT, Array, c_order
 from tostatic.program.values import FALSE
 from tostatic.transpiler.library.python import hash_tables
 from tostatic.transpiler.registry import primitive
+from ..core.facts import Fact
 from ..core.recorder import current
+from ..guards.sources import Known
 from .array import SymArray
 from .dispatch import get_item, integer, length_of
 from .keys import are_equal, hash_of
-from .scalars import scalar
+from .numbers import exact_key, is_fixed
+from .scalars import SymScalar, scalar
 
 _EMPTY, _TOMBSTONE = Affine(-1), Affine(-2)  # In the place of a position.
 _POSITION, _HASH = Affine(0), Affine(1)
@@ -32,6 +35,9 @@ _FEWEST_SLOTS = 8
 class _Place(NamedTuple):
     slot: Any
     hashed: Any
+
+
+_SEARCHED = Fact[tuple[Any, _Place]]()  # By the index, the key and the version.
 
 
 def _read(index: Operand, slot: Affine, field: Affine) -> Affine:
@@ -103,9 +109,25 @@ def _new_index() -> SymArray:
     return SymArray(_allocated(Affine(_FEWEST_SLOTS)))
 
 
+def _spelling(value: object) -> Hashable:
+    """Equal for two values only if they are sure to be the same at run time."""
+    if isinstance(value, tuple):
+        return tuple(map(_spelling, value))
+    if isinstance(value, SymScalar | SymArray):
+        return value.operand
+    return exact_key(value) if is_fixed(value) else Known(value)
+
+
 @primitive(hash_tables.search)
-def _search(index: SymArray, keys: object, key: object) -> tuple[Any, _Place]:
-    rec, table = current(), index.operand
+def _search_once(index: SymArray, keys: object, key: object, version: object) -> tuple[Any, _Place]:
+    question = _spelling((index, key, version))
+    if (found := _SEARCHED.recall(question)) is None:
+        _SEARCHED.note(question, found := _search(index.operand, keys, key))
+    return found
+
+
+def _search(table: Operand, keys: object, key: object) -> tuple[Any, _Place]:
+    rec = current()
     hashed, count = as_affine(rec.cast(hash_of(key), INT.dtype)), length_of(keys).known
 
     def matches(slot: Affine, position: Affine) -> Operand:
