@@ -3,7 +3,7 @@
 The recorder keeps one for its transactions. While no log is active, a change is simply made.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import partial
 from typing import TypeAlias, TypeVar
@@ -24,6 +24,11 @@ def assign(owner: object, **values: object) -> None:
     for name, value in values.items():
         _log(partial(setattr, owner, name, getattr(owner, name)))
         setattr(owner, name, value)
+
+
+def assignments(log: UndoLog) -> Iterator[tuple[object, str, object]]:
+    """What `assign` has logged: each owner and attribute, with the value that it had before."""
+    return (each.args for each in log if isinstance(each, partial) and each.func is setattr)
 
 
 def put(table: dict[K, V], key: K, value: V) -> V:

@@ -105,7 +105,7 @@ class Run:
     def write_back(self, made: Made, at_exit: bool = True) -> None:
         """Make the pending external stores, in the order of their slots."""
         for slot in sorted(self.pending):
-            if at_exit or slot != ops.StoreExternal.AT_EXIT:
+            if at_exit or slot > ops.StoreExternal.AT_EXIT:
                 op, arguments = self.pending.pop(slot)
                 op.store.fill([*map(_to_python, arguments)], made)
 

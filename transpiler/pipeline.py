@@ -28,12 +28,6 @@ def recorded_program(function: Callable[..., Any], args: Args, kwargs: Kwargs) -
 def compile_recording(
     recording: Recording, stats: Stats, backend: str, warn: Callable[[str], None]
 ) -> Entry:
-    """The function that checks a call's guards, and gives `MISS` or else runs the program.
-
-    The program of a failed recording holds only guards, so it is interpreted as it is.
-    """
-    if recording.failure:
-        program, backend = recording.program, "reference"
-    else:
-        program = optimize(recording.program)
+    """The function that checks a call's guards, and gives `MISS` or else runs the program."""
+    program = optimize(recording.program)
     return recording.guards.compile(executable(program, stats, backend, warn, recording.on_device))

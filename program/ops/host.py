@@ -143,7 +143,7 @@ class StoreExternal(Op):
     """A deferred store to external state, such as an attribute: `store`, filled from the operands.
 
     Only the last one for each `slot` is made: on any exit, and before a `PythonCall`, in the
-    order of the slots. The one in the slot `AT_EXIT` waits for the exit.
+    order of the slots. Those in the slots from `AT_EXIT` down wait for the exit.
     """
 
     AT_EXIT: ClassVar[int] = -1

@@ -1,126 +1,59 @@
-"""Guarded dispatch: a polymorphic inline cache of the compiled versions of one function.
-
-A call tries the entries from the newest to the oldest, and the first whose guards hold runs. If all
-miss, the call is recorded and becomes a new entry. A recording that fails has guards too, so the
-calls that would fail alike go straight to the fallback.
-"""
+"""A call of a compiled function: its program if it has one, and the Python tier for the rest."""
 
 from __future__ import annotations
 
 import functools
-import importlib
 import os
 from collections.abc import Callable
-from types import CodeType
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
-from tostatic.program.types import is_cupy, type_of
-from tostatic.runtime.backends import prepare
-from tostatic.runtime.boundary import MISS, Deoptimize
-from tostatic.runtime.forks import ProcessLock
+from tostatic.program.ops import Loop
+from tostatic.program.ops.control import Exit
+from tostatic.program.types import is_cupy
+from tostatic.program.values import FALSE
+from tostatic.runtime.boundary import MISS
 from ..errors import ConversionError, LayoutInDoubt
-from ..explain.misses import why_missed, without_body
-from ..pipeline import Args, Kwargs, compile_recording
-from ..record import Recording, Wrapper, record
-from ..record.core.decisions import Options, Profile
+from ..frame_state import Exited
+from ..pipeline import Args, Kwargs
+from ..record import Recording
+from ..record.breaks.policy import BreakPolicy
 from ..record.guards.guard_set import Entry
 from ..record.recording import location_of
-from .fallback import Fallback
-from .graph_break import run_in_parts
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
-MAX_ENTRIES = 1024  # For all combinations together.
-_SPECULATIVE_RECORDINGS = 3  # Later ones no longer guard on relations between sizes.
-
-_error_state: Callable[[], object]  # It gives the same object until NumPy's error settings change.
-try:
-    _error_state = importlib.import_module("numpy._core.umath")._extobj_contextvar.get
-except (ImportError, AttributeError):  # The name is private. Without it, each call asks `geterr`.
-    _error_state = object
+from ..tiers.fallback import Fallback
+from ..tiers.functions import PythonTier
+from ..tiers.inline_cache import InlineCache, P, R
 
 
-class Dispatcher(Wrapper, Generic[P, R]):
+class Dispatcher(InlineCache[P, R]):
     can_run_plain = True  # Whether `TOSTATIC_DISABLE` may call the function itself.
 
     def __init__(self, function: Callable[P, R], backend: str, fallback: Fallback) -> None:
-        self.__wrapped__, self.backend, self._fallback = function, backend, fallback
-        self.stats = fallback.stats
-        self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
-        self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
-        self._parts: dict[CodeType, _Part] = {}
-        self._latest: Recording | None = None  # Without its body, to explain the next miss.
-        self._reasons: list[str] = []  # Why each recording after the first was needed.
-        self._error_state: object = None  # NumPy's, when it was last seen not to raise.
-        self._lock = ProcessLock()
+        super().__init__(function, backend, fallback)
+        self._tier = PythonTier(backend, fallback)
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if _error_state() is not self._error_state and not self._tolerates_error_state():
-            problem = "NumPy is set to raise or report floating-point errors"
-            return self._fall_back(self._error(problem, "test with `np.isfinite`"), args, kwargs)
-        try:
-            for entry in self._entries:
-                result: R = entry(args, kwargs)
-                if result is not MISS:
-                    return result
-            return self._on_miss(args, kwargs)
-        except Deoptimize as failed:
-            error = ConversionError(failed.at, str(failed.error), "use NumPy's types here")
-        return self._fall_back(error, args, kwargs)
-
-    def _error(self, problem: str, hint: str) -> ConversionError:
-        return ConversionError(location_of(self.__wrapped__), problem, hint)
-
-    def _tolerates_error_state(self) -> bool:
-        is_tolerable = set(np.geterr().values()) <= {"ignore", "warn"}
-        if is_tolerable:
-            self._error_state = _error_state()
-        return is_tolerable
+    def _policy(self) -> BreakPolicy:
+        return BreakPolicy() if self._fallback.is_error else self._tier.shared.policy()
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
         function: Callable[..., R] = self.__wrapped__
         if self.can_run_plain and os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0"):
             return function(*args, **kwargs)
-        known = self._entries
-        with self._lock.get():
-            entry = self._add_entry(args, kwargs) if self._entries is known else None
-        if entry is None:  # Another thread has just made one.
-            return self(*args, **kwargs)
-        result: R = entry(args, kwargs)
-        if result is MISS:
-            problem = "what it reads changes while it is recorded"
-            return self._fall_back(self._error(problem, "pass it as an argument"), args, kwargs)
-        return result
+        return super()._on_miss(args, kwargs)
 
-    def _add_entry(self, args: Args, kwargs: Kwargs) -> Entry:
-        signature = (*map(_argument_type, (*args, *kwargs.values())), *kwargs)
-        profile, count = self._history.get(signature) or (Profile(), 0)
-        if count >= MAX_RECORDINGS or len(self._entries) >= MAX_ENTRIES:
-            times = MAX_RECORDINGS if count >= MAX_RECORDINGS else MAX_ENTRIES
-            problem = f"it has been recorded {times} times, as what it depends on keeps changing"
-            error = self._error(problem, "see `f.explain` for what is specialised")
-            return functools.partial(self._fall_back, error)
-        speculate, must_compile = count < _SPECULATIVE_RECORDINGS, self._fallback.is_error
-        options = Options(speculate=speculate, must_compile=must_compile)
-        self._history[signature] = profile, count + 1
-        prepare(self.backend)
-        if self._latest:
-            self._reasons.append(why_missed(self._latest, args, kwargs))
-        recording = record(self.__wrapped__, args, kwargs, options, profile)
-        self._latest = without_body(recording)
-        if not recording.failure:
-            self._require_one_device((*args, *kwargs.values()))
-        entry = compile_recording(recording, self.stats, self.backend, self._fallback.warn)
-        if recording.failure:
-            entry = functools.partial(self._fall_back_if, entry, recording.failure)
-        else:
-            self.stats.recordings += 1
-        self._entries = [entry, *self._entries]
-        return entry
+    def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Entry:
+        self._tier.shared.note(recording)
+        reason = next(iter(recording.breaks.values()), None)
+        if failure := recording.failure or (
+            reason if _only_leads_up_to_a_break(recording) else None
+        ):
+            return functools.partial(self._in_python_if, self._guards_alone(recording), failure)
+        self._require_one_device((*args, *kwargs.values()))
+        entry = self._compiled(recording)
+        if not any(isinstance(node.op, Exit) for node in recording.program.walk()):
+            return entry
+        return functools.partial(self._run_and_finish, entry)
 
     def _require_one_device(self, arguments: Args) -> None:
         on_host = [k for k, each in enumerate(arguments) if isinstance(each, np.ndarray)]
@@ -130,42 +63,41 @@ class Dispatcher(Wrapper, Generic[P, R]):
                 f"{on_host[0]} is a NumPy array; move it with `cupy.asarray`"
             )
 
-    def _fall_back_if(self, test: Entry, error: ConversionError, args: Args, kwargs: Kwargs) -> Any:
+    def _run_and_finish(self, entry: Entry, args: Args, kwargs: Kwargs) -> Any:
+        result = entry(args, kwargs)
+        if type(result) is not Exited:
+            return result
+        self.stats.fallbacks += 1
+        return self._tier.finish(result)
+
+    def _in_python_if(self, test: Entry, error: ConversionError, args: Args, kwargs: Kwargs) -> Any:
         if test(args, kwargs) is MISS:
             return MISS
-        return self._fall_back(error, args, kwargs, in_parts=not isinstance(error, LayoutInDoubt))
+        if isinstance(error, LayoutInDoubt):
+            return self._fall_back(error, args, kwargs)
+        return self._start_again(error, args, kwargs)
 
-    def _fall_back(
-        self, error: ConversionError, args: Args, kwargs: Kwargs, in_parts: bool = False
-    ) -> R:
-        """Run the call as Python; `in_parts`, with its loops and callees compiled on their own."""
+    def _start_again(self, error: ConversionError, args: Args, kwargs: Kwargs) -> R:
+        """Run the call in the Python tier. The user loses speed if that compiles nothing."""
+        self._fallback.count(error)
+        shared = self._tier.shared
+        before = shared.programs_run
+        try:
+            result: R = self._tier.start(self.__wrapped__, args, kwargs)
+        finally:
+            if shared.programs_run == before == 0 and not shared.has_clean_loop:
+                self._fallback.warn_of(error)
+        return result
+
+    def _fall_back(self, error: ConversionError, args: Args, kwargs: Kwargs) -> R:
         function: Callable[..., R] = self.__wrapped__
-        self._fallback.report(error, in_parts)
-        if in_parts:
-            return run_in_parts(self._part, function, args, kwargs)
+        self._fallback.count(error)
+        self._fallback.warn_of(error)
         return function(*args, **kwargs)
 
-    def _part(self, key: CodeType, function: Callable[..., Any]) -> _Part:
-        if key not in self._parts:
-            self._parts[key] = _Part(function, self.backend, self._fallback)
-        return self._parts[key]
 
-
-class _Part(Dispatcher[..., Any]):
-    """A loop or a callee of a function that has fallen back. It falls back without a report."""
-
-    def _fall_back(
-        self, error: ConversionError, args: Args, kwargs: Kwargs, in_parts: bool = False
-    ) -> Any:
-        return self.__wrapped__(*args, **kwargs)
-
-    def _require_one_device(self, arguments: Args) -> None:
-        """The user has not chosen these arguments, so they may be on both devices."""
-
-
-def _argument_type(value: object) -> object:
-    """A coarse type, by which the recordings of a function are counted."""
-    if isinstance(value, tuple | slice):
-        items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
-        return tuple(map(_argument_type, items[:8]))
-    return type_of(value) if isinstance(value, np.ndarray) or is_cupy(value) else type(value)
+def _only_leads_up_to_a_break(recording: Recording) -> bool:
+    """Whether the program always exits, and has no loop to make up for that."""
+    nodes = recording.program.body.nodes
+    always_exits = bool(nodes) and isinstance(nodes[-1].op, Exit) and nodes[-1].test == FALSE
+    return always_exits and not any(isinstance(n.op, Loop) for n in recording.program.walk())

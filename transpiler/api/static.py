@@ -18,8 +18,9 @@ from ..record import NotToStatic, Wrapper
 from ..record.recording import location_of
 from ..rewrite import NoSource, rewritten_source
 from ..rewrite.source import RECEIVED, texts_to_send
-from .dispatch import Dispatcher, P, R
-from .fallback import Fallback
+from ..tiers.fallback import Fallback
+from ..tiers.inline_cache import P, R
+from .dispatch import Dispatcher
 
 Rest = ParamSpec("Rest")
 Owner = TypeVar("Owner")

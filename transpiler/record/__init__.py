@@ -10,6 +10,7 @@ Each package imports only those before it:
     inputs       external objects as inputs, guards and deferred stores
     stop_flags   external variables that may end a running loop
     control      branches and loops
+    breaks       statements that are left to Python, and exits
     python       the hooks of rewritten code, calls, and builtins
 """
 

@@ -5,26 +5,31 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from types import BuiltinFunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Affine, Op, Operand, Region, Spec
+from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
+from tostatic.program.recipes import ObjectRecipe
 from ..errors import ConversionError
+from ..rewrite.normal_form import Statement
+from .breaks import exits, graph_breaks, spills
+from .breaks.policy import BreakPolicy, Breaks
+from .breaks.progress import runs_one_frame
 from .control.branch import record_branch
 from .control.statements import record_for
 from .core.decisions import LAST_RESORTS, Decisions, Offer, Options, Profile
-from .core.errors import ACTIVE, REMEDY, Hopeless, Restart, Unreachable, Unsupported
-from .core.frames import recorded_traceback
-from .core.recorder import MAX_STEPS, TOO_LARGE, Body, Namespace, Recorder, Stop, Thunk
+from .core.errors import ACTIVE, REMEDY, Restart, TooLarge, Unreachable, Unsupported
+from .core.frames import recorded_traceback, statements_left
+from .core.recorder import TOO_LARGE, Body, Namespace, Recorder, Stop, Thunk
 from .core.transaction import recover
 from .foreign import not_to_static
 from .guards.guard_set import GuardSet
@@ -41,8 +46,6 @@ from .values.dispatch import call
 from .values.numbers import is_fixed
 from .values.protocol import Reconstructor
 
-MAX_OPS = 40_000  # Beyond this, compiling takes minutes.
-
 
 @dataclass
 class Recording:
@@ -52,6 +55,9 @@ class Recording:
     guards: GuardSet
     on_device: bool  # It is for CuPy arrays.
     failure: ConversionError | None = None
+    breaks: dict[Statement, ConversionError] = field(default_factory=dict)  # With their reasons.
+    steps: int = 0  # The work that it has taken.
+    examples: dict[Value, Any] = field(default_factory=dict)
 
 
 def location_of(function: Any) -> Location:
@@ -84,6 +90,15 @@ class Tracer(Recorder):
     def namespace(self, owner: object) -> Namespace:
         return self.state(ExternalState).namespace(owner)
 
+    def make_graph_break(self, failure: Unsupported) -> bool:
+        if isinstance(failure, TooLarge):
+            return False
+        return graph_breaks.take_blame(failure, failure.error, len(self.frames.stack))
+
+    def deoptimize_unless(self, holds: Operand, failure: ObjectRecipe) -> None:
+        if not exits.exit_unless_speculation_holds(holds, failure):
+            self.check_or_abort(holds, failure)
+
     def append(
         self,
         op: Op,
@@ -94,6 +109,7 @@ class Tracer(Recorder):
     ) -> tuple[Operand, ...]:
         if isinstance(op, Check | HostCall):  # Python may get to see the external state here.
             self.state(ExternalState).store_cells()
+            op, operands = spills.before(op, operands)
         results = super().append(op, operands, specs, regions, depth)
         if isinstance(op, HostCall) and op.effects(*operands).clobbers:
             self.state(Watcher).after_python(self.scopes[depth].region.nodes[-1])
@@ -116,35 +132,49 @@ def record(
     kwargs: dict[str, Any],
     options: Options = Options(),  # noqa: B008 (it is frozen)
     profile: Profile | None = None,
+    policy: BreakPolicy = BreakPolicy(),  # noqa: B008
 ) -> Recording:
     """Most failures are mended by the statement that they occur in; see `transaction.recover`.
 
     A new attempt is made only for what changes code that was recorded earlier: a lesson for the
-    profile, or one of the last resorts.
+    profile, or one of the last resorts. If those do not help, the statement becomes a graph break.
     """
-    profile, resorts = profile or Profile(), set[Offer]()
+    profile, resorts, breaks, steps = profile or Profile(), set[Offer](), Breaks(policy), 0
+    first: tuple[BaseException, ConversionError, set[Any]] | None = None  # Before any last resort.
     while True:
         rec = Tracer(options, profile, Decisions(set(resorts)))
-        rec.at = location_of(function)
+        rec.at, rec.max_steps = location_of(function), policy.max_steps
         with rec.active():
+            rec.keep_state(breaks)
             try:
                 program = recover(partial(_record_program, rec, function, args, kwargs), True)
-                return Recording(program, rec.guards, rec.inputs.on_device)
+                error = None
             except Restart:
                 continue
             except Unsupported as unsupported:
-                failure = unsupported.error
-            except Exception as error:
-                failure = ConversionError(
-                    _raised_at(error) or rec.at, f"recording met {error!r}", REMEDY
-                )
-                failure.__cause__ = error
+                failure, error = cast(BaseException, unsupported), unsupported.error
+            except Exception as raised:
+                at = _raised_at(raised) or rec.at
+                failure, error = raised, ConversionError(at, f"recording met {raised!r}", REMEDY)
+                error.__cause__ = raised
+            finally:
+                steps += rec.steps + rec.wasted_steps
+            found = rec.guards, rec.inputs.on_device
+            if error is None:
+                return Recording(program, *found, None, breaks.reasons, steps, rec.examples)
+            first = first or (failure, error, set(profile.lessons))
             offers = rec.decisions.open_offers(*LAST_RESORTS)
-            if rec.steps > MAX_STEPS // 4 or not (rec.state(Watcher).gives_way() or offers):
-                empty = Program(rec.at.function, rec.entry, Region())
-                return Recording(empty, rec.guards, rec.inputs.on_device, failure)
-            if not rec.state(Watcher).watched:
-                resorts |= offers
+            if rec.steps <= rec.max_steps // 4 and (rec.state(Watcher).gives_way() or offers):
+                resorts |= set() if rec.state(Watcher).watched else offers
+                continue
+            if statements_left(failure) == statements_left(first[0]):  # The resorts were in vain.
+                (failure, error, profile.lessons), resorts = first, set()
+            if steps < 2 * policy.max_steps and graph_breaks.blame_at_last(failure, error):
+                first = None
+                continue
+            empty = Program(rec.at.function, rec.entry, Region())
+            error = graph_breaks.at_users_line(error, failure)
+            return Recording(empty, *found, error, breaks.reasons, steps)
 
 
 def _record_program(
@@ -158,7 +188,10 @@ def _record_program(
     named = {key: rec.wrap(arg, Item(KWARGS, key), key) for key, arg in kwargs.items()}
     rec.body.results = ()
     with suppress(Unreachable):
-        program.result = into.pack(call(rec.wrap(function), *given, **named))
+        callee = rec.wrap(function)
+        breaks = rec.state(Breaks)
+        breaks.is_rooted = bool(breaks.policy.region) or runs_one_frame(callee)
+        program.result = into.pack(call(callee, *given, **named))
         rec.state(ExternalState).store_cells()
         rec.body.results = tuple(into.operands)
     _complete(rec, program, (*args, *kwargs.values()))
@@ -172,8 +205,9 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     program.overlapping = rec.inputs.overlapping()
     array_lists.complete(program)
     not_to_static.complete_calls(program)
-    if sum(1 for _ in program.walk()) > MAX_OPS:
-        raise Hopeless(f"the program would have more than {MAX_OPS} ops", TOO_LARGE)
+    exits.complete(program)
+    if sum(1 for _ in program.walk()) > (most := rec.state(Breaks).policy.max_ops):
+        raise TooLarge(f"the program would have more than {most} ops", TOO_LARGE)
     _resolve_sizes(program.body)
     aliases = AliasAnalysis(program)
     guessed_layouts.refuse_noticeable_guesses(program, aliases)

@@ -1,12 +1,11 @@
 """Source-to-source rewriting, by which the recorder can overload Python's syntax; see `hooks`."""
 
-from .code import bind_hooks, is_rewritten, rewrite_code, rewritten_source
+from .code import is_rewritten, rewrite_code, rewritten_source
 from .source import NoSource
 from .stored import rewrite_own
 
 __all__ = [
     "NoSource",
-    "bind_hooks",
     "is_rewritten",
     "rewrite_code",
     "rewrite_own",

@@ -1,12 +1,10 @@
 """From a function's code object to the code object of its rewritten form.
 
 Rewritten code finds its hooks in the global `__ts__`, which a converted file imports and the
-recorder supplies. Code that must run in the user's own globals holds them as a constant instead.
+recorder supplies.
 """
 
-import ast
 import inspect
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from types import CodeType
@@ -22,8 +20,6 @@ from .pipeline import deep_stack, obstacle, rewrite_function
 from .source import Definition, NoSource, compile_tree, find_definition, locate, nested_codes
 from .statements import is_yield_statement, marker
 
-_PLACEHOLDER = os.urandom(16).hex()  # `compile` takes only literals, so the hooks replace this.
-
 
 @dataclass(frozen=True)
 class _Rewritten:
@@ -32,11 +28,8 @@ class _Rewritten:
     code: CodeType
 
 
-# Code objects compare equal whatever their file and class, so these are part of each key.
+# Code objects compare equal whatever their file and class, so these are part of the key.
 _cache: dict[tuple[CodeType, str, str], _Rewritten] = {}
-_bound: dict[tuple[CodeType, str, str, object], CodeType] = {}
-# By the `id` of each code object that holds its hooks: itself, and its form that reads `__ts__`.
-_unbound: dict[int, tuple[CodeType, CodeType]] = {}
 
 
 def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
@@ -44,24 +37,8 @@ def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
 
     Its free variables are among the original's. The user's nested functions keep their original
     code. A generator becomes a plain function that hands each value to the `yield_` hook.
-    Code from `bind_hooks` becomes the form that reads `__ts__` again, so that it can be recorded.
     """
-    if id(code) in _unbound:
-        return _unbound[id(code)][1]
     return code if is_rewritten(code) else _rewritten(code, module_globals).code
-
-
-def bind_hooks(code: CodeType, module_globals: dict[str, Any], hooks: object) -> CodeType:
-    """What `rewrite_code` gives, but with the constant `hooks` wherever that reads `__ts__`."""
-    if id(code) in _unbound:
-        return code
-    key = (code, code.co_filename, code.co_qualname, hooks)
-    if key not in _bound:
-        found = _rewritten(code, module_globals)
-        with deep_stack():
-            draft = _compile(found.tree, found.definition, code, code.co_freevars, True)
-            _bound[key] = _bind(draft, rewrite_code(code, module_globals), hooks)
-    return _bound[key]
 
 
 def rewritten_source(code: CodeType, module_globals: dict[str, Any]) -> str:
@@ -72,7 +49,7 @@ def rewritten_source(code: CodeType, module_globals: dict[str, Any]) -> str:
 
 def is_rewritten(code: CodeType) -> bool:
     """Whether `code` calls the hooks in `__ts__`: it is from `rewrite_code` or a converted file."""
-    return (HOOKS in code.co_names or code.co_name.startswith(PREFIX)) and id(code) not in _unbound
+    return HOOKS in code.co_names or code.co_name.startswith(PREFIX)
 
 
 def _rewritten(code: CodeType, module_globals: dict[str, Any]) -> _Rewritten:
@@ -140,7 +117,6 @@ def _compile(
     definition: Definition,
     original: CodeType,
     free: Iterable[str],
-    for_binding: bool = False,
 ) -> CodeType:
     """Compile inside a function that has the free variables, inside a class that mangles names."""
     at = located(gast.Pass(), function)
@@ -154,7 +130,6 @@ def _compile(
     if definition.class_name:
         scaffold = located(gast.ClassDef(definition.class_name, [], [], [scaffold], [], []), at)
     tree = gast.gast_to_ast(scaffold)  # This is a copy.
-    tree = _HooksAsConstant().visit(tree) if for_binding else tree
     module = compile_tree([tree], original.co_flags, original.co_filename)
     return list(nested_codes(module))[2 if definition.class_name else 1]
 
@@ -176,33 +151,6 @@ def _restore(code: CodeType, definition: Definition, original: CodeType) -> Code
         return ours.replace(co_consts=tuple(values), co_names=names)
 
     return finish(code).replace(co_name=original.co_name, co_qualname=original.co_qualname)
-
-
-class _HooksAsConstant(ast.NodeTransformer):
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return ast.copy_location(ast.Constant(_PLACEHOLDER), node) if node.id == HOOKS else node
-
-
-def _bind(draft: CodeType, unbound: CodeType, hooks: object) -> CodeType:
-    """Put `hooks` for the placeholder in `draft`, and take names and set constants from `unbound`.
-
-    The two were compiled from the same tree, so their nested code objects correspond in order.
-    """
-    if not is_rewritten(unbound):  # It is a nested function of the user's.
-        return unbound
-    nested = (value for value in unbound.co_consts if isinstance(value, CodeType))
-    sets = _set_constants(unbound)
-
-    def constant(value: object) -> object:
-        if isinstance(value, CodeType):
-            return _bind(value, next(nested), hooks)
-        is_hooks = isinstance(value, str) and value == _PLACEHOLDER
-        return hooks if is_hooks else sets.get(_spelling(value), value)
-
-    values = tuple(map(constant, draft.co_consts))
-    code = draft.replace(co_consts=values, co_name=unbound.co_name, co_qualname=unbound.co_qualname)
-    _unbound[id(code)] = code, unbound
-    return code
 
 
 def _set_constants(code: CodeType) -> dict[frozenset[str] | None, object]:

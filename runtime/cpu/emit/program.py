@@ -44,7 +44,7 @@ def _sites(nodes: Sequence[Node], alias: AliasAnalysis) -> Iterator[Site]:
             kind = SiteKind.EXIT if isinstance(op, Exit) else SiteKind.RAISE
             yield Site(kind, op.error, types[1:], node.at, node in after_effects)
         elif isinstance(op, StoreExternal):
-            kind = SiteKind.STORE_AT_EXIT if op.slot == op.AT_EXIT else SiteKind.STORE_EXTERNAL
+            kind = SiteKind.STORE_AT_EXIT if op.slot <= op.AT_EXIT else SiteKind.STORE_EXTERNAL
             yield Site(kind, op.store, types, node.at, store_slot=slots.index(op.slot))
         else:
             assert isinstance(op, HostCall)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from tostatic.transpiler.api.static import StaticFunction
+from tostatic.transpiler.record.breaks.policy import BreakPolicy, Mode
 from tostatic.transpiler.record.core.errors import ACTIVE
 from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call
@@ -21,6 +22,14 @@ class Derivative(StaticFunction[..., Any]):
     """A compiled function that cannot fall back to plain Python."""
 
     can_run_plain = False
+
+    def _policy(self) -> BreakPolicy:
+        """A graph break off the differentiated path is a host call, unless `f` forbids that."""
+        differentiated = getattr(self.__wrapped__, "args", [None])[0]
+        is_whole = (
+            getattr(differentiated, "full_graph", False) and type(differentiated) is not Derivative
+        )
+        return BreakPolicy(Mode.REFUSE if is_whole else Mode.CALL_OUT)
 
     def __reduce__(self) -> Any:
         """Unpickle through the cache, so that a worker that gets it with each task records once."""

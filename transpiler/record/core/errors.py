@@ -25,7 +25,11 @@ class Unsupported(BaseException):
 
 
 class Hopeless(Unsupported):
-    """To specialise or to unroll would not help, as when a limit on the work has been reached."""
+    """To specialise or to unroll would not help. A statement with this fault is a graph break."""
+
+
+class TooLarge(Hopeless):
+    """A limit on the work of recording has been reached."""
 
 
 class UnknownLayout(Unsupported):

@@ -8,11 +8,13 @@ from __future__ import annotations
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from types import CodeType, FrameType, FunctionType
+from dataclasses import dataclass, field
+from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, TypeAlias
 
 from tostatic.program.location import Location
+from tostatic.transpiler.rewrite.normal_form import Statement
+from .journal import Box
 
 Position: TypeAlias = tuple[str, int, str, int]  # A code object's file, line and name; an offset.
 Site: TypeAlias = tuple[Position, ...]
@@ -27,9 +29,27 @@ class RecordedGlobals(dict[str, Any]):
 
 
 @dataclass(eq=False)
+class Progress:
+    """How far a statement of the user's has come. `breaks/progress.py` keeps it up to date."""
+
+    statement: Statement
+    depth: int  # The number of scopes that were open when it began.
+    serial: int = 0  # When Python could last have begun it: by the serials of nodes,
+    time: int = 0  # by the journal's clock,
+    logged: int = 0  # and by the length of the undo log.
+    operands: dict[int, Any] = field(default_factory=dict)  # Those that wait, by their numbers.
+    call: tuple[int, int] | None = None  # The number of the call under way, and of its frame.
+    begun: Any = None  # Of a `for` loop that can be resumed: the iterations begun so far.
+    count: Box | None = None  # Of a loop: the iterations run by its end.
+    outputs: tuple[Any, ...] = ()  # Of a graph break.
+
+
+@dataclass(eq=False)
 class Frame:
     is_users: bool
     caller: FrameType
+    progress: Progress | None = None
+    cells: dict[str, CellType] = field(default_factory=dict)  # Those that closures share.
     _running: FrameType | None = None
 
     @property
@@ -48,7 +68,7 @@ class Frame:
 
 class FrameStack:
     def __init__(self) -> None:
-        self._frames: list[Frame] = []
+        self.stack: list[Frame] = []
         self.inlined: list[CodeType] = []  # The functions among the frames, before rewriting.
         self.consumers: list[Callable[[Any], Any]] = []  # What each running generator yields to.
         self.opaque_depth = 0  # Above zero in the body of a recursion, whose frames Python lacks.
@@ -57,19 +77,32 @@ class FrameStack:
         scope = function.__globals__ if isinstance(function, FunctionType) else None
         if not isinstance(scope, RecordedGlobals):
             return function(*args, **kwargs)
-        self._frames.append(Frame(scope.is_users, sys._getframe()))
+        self.stack.append(Frame(scope.is_users, sys._getframe()))
         try:
             return function(*args, **kwargs)
+        except BaseException as error:
+            if progress := self.stack[-1].progress:
+                statements_left(error).insert(0, (len(self.stack) - 1, progress.statement))
+            raise
         finally:
-            self._frames.pop()
+            self.stack.pop()
+
+    def progress(self) -> Progress | None:
+        """That of the statement whose own code is running, perhaps in one of its lazy operands."""
+        for frame in reversed(self.stack):
+            if frame.progress or not frame.is_users:
+                return frame.progress
+            if frame.running.f_code.co_name != "<lambda>":
+                break
+        return None
 
     @property
     def in_library(self) -> bool:
         """Whether the innermost recorded code is our own."""
-        return bool(self._frames) and not self._frames[-1].is_users
+        return bool(self.stack) and not self.stack[-1].is_users
 
     def _users(self) -> Iterator[Frame]:
-        return (frame for frame in reversed(self._frames) if frame.is_users)
+        return (frame for frame in reversed(self.stack) if frame.is_users)
 
     def location(self) -> Location | None:
         """The innermost line of the user's."""
@@ -81,7 +114,7 @@ class FrameStack:
 
     def site(self) -> Site:
         positions = []
-        for frame in reversed(self._frames):
+        for frame in reversed(self.stack):
             positions.append(frame.position)
             if frame.is_users:
                 break
@@ -90,6 +123,12 @@ class FrameStack:
     def enclosing_sites(self) -> list[Site]:
         """The user's statements that are under way, such as the loops around this point."""
         return [(frame.position,) for frame in self._users()]
+
+
+def statements_left(error: BaseException) -> list[tuple[int, Statement]]:
+    """The user's statements that an exception has left, outermost first, with their frames."""
+    left: list[tuple[int, Statement]] = vars(error).setdefault("statements_left", [])
+    return left
 
 
 def recorded_traceback(error: BaseException, users: bool = False) -> list[tuple[CodeType, int]]:

@@ -23,7 +23,7 @@ from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
 from ..guards.guard_set import GuardSet
 from ..guards.sources import Source
 from .decisions import Decision, Decisions, Options, Profile
-from .errors import ACTIVE, Hopeless, Unreachable, Unsupported
+from .errors import ACTIVE, TooLarge, Unreachable, Unsupported
 from .frames import FrameStack
 from .inputs import Inputs
 from .journal import Journal
@@ -60,6 +60,7 @@ class Recorder(Builder, abc.ABC):
         self.quiet = False  # Inside `np.errstate`.
         self.doomed = False  # This call will fail a check that has been recorded already.
         self.steps = self.wasted_steps = 0  # The latter have been rolled back.
+        self.max_steps = MAX_STEPS
         self._states: dict[type, Any] = {}
 
     @abc.abstractmethod
@@ -85,11 +86,22 @@ class Recorder(Builder, abc.ABC):
     def namespace(self, owner: object) -> Namespace:
         """The attributes of a module or a class, or the entries of a function's globals."""
 
+    def make_graph_break(self, failure: Unsupported) -> bool:
+        """Leave to Python a statement that has failed inside the running one. Was there any?"""
+        return False
+
+    def deoptimize_unless(self, holds: Operand, failure: ObjectRecipe) -> None:
+        self.check_or_abort(holds, failure)
+
     def state(self, cls: type[T]) -> T:
         """This recording's one instance of a class, in which a higher layer keeps its state."""
         if cls not in self._states:
             self._states[cls] = cls()
         return cast(T, self._states[cls])
+
+    def keep_state(self, state: object) -> None:
+        """Make an object, which may outlive this recording, the one instance of its class."""
+        self._states[type(state)] = state
 
     def location(self) -> Location:
         return self.frames.location() or self.at
@@ -103,8 +115,8 @@ class Recorder(Builder, abc.ABC):
 
     def count_step(self) -> None:
         self.steps += 1
-        if self.steps > MAX_STEPS:
-            raise Hopeless(f"recording takes more than {MAX_STEPS} steps", TOO_LARGE)
+        if self.steps > self.max_steps:
+            raise TooLarge(f"recording takes more than {self.max_steps} steps", TOO_LARGE)
 
     def append(
         self,
@@ -237,7 +249,7 @@ class Recorder(Builder, abc.ABC):
                 text, "use NumPy's types, whose size and kind do not depend on the value"
             )
         else:
-            self.check_or_abort(holds, Call(SpeculationFailed, (message(error, text),)))
+            self.deoptimize_unless(holds, Call(SpeculationFailed, (message(error, text),)))
 
 
 current = cast(Callable[[], Recorder], ACTIVE.get)

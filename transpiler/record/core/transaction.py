@@ -6,7 +6,7 @@ from typing import Any
 
 from .decisions import Decision, Offer
 from .errors import Declined, Hopeless, UnknownLayout, Unsupported
-from .recorder import MAX_STEPS, PROVISIONAL, Thunk, current
+from .recorder import PROVISIONAL, Thunk, current
 
 _MOST_IN_VAIN = 2  # Statements that retry for one failure, before it is left to the outermost.
 
@@ -53,6 +53,10 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
         except Declined:  # No failure: the caller goes on to the function's next meaning.
             raise
         except (Unsupported, Exception) as failure:  # Python's own errors may be ours to mend too.
+            if isinstance(failure, Hopeless) and rec.make_graph_break(failure):
+                transaction.rollback()
+                rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
+                continue
             has_turn = is_outermost or taken or len(decisions.futile) < _MOST_IN_VAIN
             may_retry = has_turn and not (isinstance(failure, Hopeless) or rec.recall(PROVISIONAL))
             offers = _next_offers(first, bool(taken)) if may_retry else set()
@@ -79,4 +83,4 @@ def _next_offers(since: int, has_begun: bool) -> set[Offer]:
         decisions.open_offers(d, since=since) for d in (Decision.SPECIALIZE, Decision.UNROLL)
     )
     is_worthwhile = has_begun or not (tests | loops) <= set().union(*decisions.futile)
-    return tests or loops if is_worthwhile and rec.wasted_steps < MAX_STEPS else set()
+    return tests or loops if is_worthwhile and rec.wasted_steps < rec.max_steps else set()

@@ -76,24 +76,23 @@ def _contents(value: object) -> Iterator[Any]:
             yield from _contents(item)
 
 
-class _Caller:
-    """Calls a marked function, and raises if it does what the program cannot follow.
+class CopyWatcher:
+    """Calls a function of Python's, and raises if it does what the program cannot follow.
 
     The program has read the external state at entry, and hands over copies of its own containers.
     """
 
     __name__ = "not_to_static"  # For the text of a program.
 
-    def __init__(self) -> None:
-        self.handed: list[tuple[Mutable, int]] = []  # While recording; with a moment.
-        self.used: list[int] = []  # The positions of those that the program uses after the call,
-        self.changed: list[int] = []  # and of those that it changes.
-
-    def note(self, handed: Iterable[Mutable]) -> None:
+    def __init__(self, subject: str, handed: Iterable[Mutable]) -> None:
         """In a loop, what comes before the call comes after it too, in the next iteration."""
-        regions = zip(reversed(current().scopes), reversed(current().journal.starts))
+        rec, self.subject = current(), subject  # The start of an error's text.
+        regions = zip(reversed(rec.scopes), reversed(rec.journal.starts))
         loops = [start for scope, start in regions if scope.loop]
         self.handed = [(c, min([now(), *(at for at in loops if at > c.born)])) for c in handed]
+        rec.state(_Watchers).append(self)
+        self.used: list[int] = []  # The positions of those that the program uses after the call,
+        self.changed: list[int] = []  # and of those that it changes.
 
     def complete(self) -> None:
         for k, (container, moment) in enumerate(self.handed):
@@ -127,7 +126,7 @@ class _Caller:
         if any(references(result)[k] > counts[k] for k in self.changed):
             gc.collect()  # Garbage keeps nothing.
         taken = [k for k, count in references(result).items() if count > counts[k]]
-        after, subject = state(), f"`{function.__name__}` is marked not_to_static and has"
+        after, subject = state(), self.subject
         if len(before) != len(after) or any(map(operator.is_not, before, after)):
             raise RuntimeError(
                 f"{subject} rebound a value, or changed a container, that the compiled function "
@@ -140,6 +139,10 @@ class _Caller:
             )
         kept.update({(self, k): copies[k] for k in taken})
         return result
+
+
+class _Watchers(list[CopyWatcher]):
+    """Those of one recording."""
 
 
 class _SymCallback(SymOpaque):
@@ -159,13 +162,13 @@ wraps(NotToStatic)(_SymCallback)
 
 def _call_back(marked: SymOpaque, /, *args: object, **kwargs: object) -> Any:
     rec, into, example = current(), Reconstructor(), marked.real.example
-    caller = _Caller()
-    call = into.call(caller, (marked, *args), kwargs)
+    call = into.call(print, (marked, *args), kwargs)
     handed = list(into.containers)
     copies = Call(make_tuple, tuple(map(into.pack, handed)))
-    caller.note(handed)
+    name = getattr(marked.real, "__name__", "a function")
+    watcher = CopyWatcher(f"`{name}` is marked not_to_static and has", handed)
     reread = into.external(REREAD)
-    call = replace(call, args=(reread, copies, *call.args))
+    call = replace(call, function=watcher, args=(reread, copies, *call.args))
     examples = [] if example is ... else list(leaves(example))
     types = tuple(_result_type(leaf) for leaf in examples)
     shapes = tuple((None,) * np.ndim(leaf) for leaf in examples)
@@ -189,9 +192,10 @@ def _result_type(example: object) -> Scalar | Array:
 def complete_calls(program: Program) -> None:
     """A marked function may touch any external array, also one that is first met after its call."""
     inputs = [value for value in program.inputs if isinstance(value.type, Array)]
+    for watcher in current().state(_Watchers):
+        watcher.complete()
     for node in program.body.walk():
-        if isinstance(node.op, HostCall) and isinstance(node.op.call.function, _Caller):
-            node.op.call.function.complete()
+        if isinstance(node.op, HostCall) and isinstance(node.op.call.function, CopyWatcher):
             node.operands += tuple(inputs)
             arrays = [
                 k

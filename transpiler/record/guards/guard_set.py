@@ -76,6 +76,13 @@ class GuardSet:
         entry: Entry = code.scope["entry"]
         return entry
 
+    def item_counter(self) -> Callable[[tuple[Any, ...], dict[str, Any]], int]:
+        """A function of a call that passes the guards: how many items its containers have."""
+        code = _Code()
+        total = " + ".join(["0", *(f"len({code.name(each)})" for each in self.containers)])
+        counter: Callable[..., int] = eval(f"lambda args, kwargs: {total}", code.scope)
+        return counter
+
     def gather(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """The inputs of a call, whatever the guards would say."""
         code = _Code(args=args, kwargs=kwargs, reread=None)

@@ -23,6 +23,7 @@ from ..guards.predicates import Between, CountDistinct, Equals, HasType, Is, Sat
 from ..guards.sources import Attribute, Cell, Known, PythonNumber, Source
 from ..markers import UNBOUND
 from ..numpy import alignment
+from ..origins import is_foreign
 from ..trust import PACKAGE, is_trusted
 from ..values import constant_set, subclasses
 from ..values.array import SymArray
@@ -173,6 +174,10 @@ class InputTracker:
             return ExternalList(value, source, label)
         if type(value) is dict:
             return SymDict(RealDict(value, source), site=id(value))
+        if is_foreign(
+            getattr(value if type(value) is FunctionType else type(value), "__module__", "")
+        ):
+            return SymOpaque(value, source)
         if isinstance(value, FunctionType):
             return SymFunction(value, source, lambda: self._recorded_function(value, source))
         if effects.is_effectful(value) or not is_plain_class(type(value)):

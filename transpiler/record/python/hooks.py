@@ -14,6 +14,8 @@ from tostatic.program import undo
 from tostatic.program.recipes import join_text
 from tostatic.program.values import FALSE
 from tostatic.transpiler.rewrite import hooks as plain
+from tostatic.transpiler.rewrite.waiting import OLD_VALUE
+from ..breaks import graph_breaks, progress
 from ..control.arms import run_code
 from ..control.statements import record_while
 from ..core.errors import Declined, Hopeless, Unreachable, Unsupported
@@ -61,11 +63,11 @@ class Globals(RecordedGlobals):
 def _import(name: str, *details: Any) -> Any:
     """Importing runs a module's code, unless that has happened before."""
     if details[-1] or (details[-2] and not is_trusted(name)):
-        raise Unsupported(
+        raise Hopeless(
             "names are imported inside the function", "import them at the top of the file"
         )
     if name not in sys.modules and not is_trusted(name):
-        raise Unsupported(f"`{name}` is first imported inside the function", "import it at the top")
+        raise Hopeless(f"`{name}` is first imported inside the function", "import it at the top")
     return builtins.__import__(name, None, None, details[-2] or ())
 
 
@@ -112,9 +114,12 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 class _Target(_Read):
     """The left side of an assignment. In `x[key] += v` it is read first, and then written."""
 
+    def __getattribute__(self, name: str) -> Any:
+        return progress.keep(OLD_VALUE, dispatch.get_attribute(_held(self), name))
+
     def __getitem__(self, key: object) -> Any:
         owner = _held(self)
-        item = dispatch.get_item(owner, key)
+        item = progress.keep(OLD_VALUE, dispatch.get_item(owner, key))
         if isinstance(owner, SymArray) and isinstance(item, SymArray):
             gathered = indexing.is_gathered(item, owner)
             item.temporary = gathered and item.ndim > 0
@@ -189,13 +194,19 @@ class Hooks:
     UNSET = UNSET
     read, target = _Read, _Target
     assign = staticmethod(plain.assign)
+    # Only the code of `rewrite/regions.py` calls these.
+    begin, outputs = staticmethod(graph_breaks.begin), staticmethod(graph_breaks.outputs)
+    keep, cells = staticmethod(progress.keep), staticmethod(progress.show_cells)
+    leave, remaining = staticmethod(graph_breaks.leave), staticmethod(progress.remaining)
     match_sequence = staticmethod(partial(_call, take_apart, plain.match_sequence))
     match_mapping = staticmethod(partial(_call, take_apart, plain.match_mapping))
     match_class = staticmethod(partial(_call, take_apart, plain.match_class))
 
     @staticmethod
-    def call(function: object) -> Any:
-        return partial(_call, function)
+    def call(function: object, number: int | None = None) -> Any:
+        if number is None or not progress.runs_one_frame(function):
+            return partial(_call, function)
+        return partial(progress.call_resumably, number, partial(_call, function))
 
     @staticmethod
     def fresh(made: Any) -> Any:
@@ -247,11 +258,12 @@ class Hooks:
 
     @staticmethod
     def while_(test: Any, body: Any) -> None:
-        _statement(record_while, _body(test), _body(body))
+        _statement(record_while, progress.afresh(_body(test)), progress.counted(_body(body)))
 
     @staticmethod
     def for_(iterable: Any, body: Any, stop: Any) -> None:
-        _statement(current().for_each, iterable, _body(body), stop and _body(stop))
+        run = progress.counted(_body(body)) if stop else _body(body)
+        _statement(current().for_each, progress.followed(iterable), run, stop and _body(stop))
 
     @staticmethod
     def each(iterable: object, inner: Any) -> Any:
@@ -286,6 +298,8 @@ class Hooks:
     @staticmethod
     def yield_(value: object) -> Any:
         consumers = current().frames.consumers
+        if not consumers:
+            raise Hopeless("a generator yields to Python")
         consume = consumers.pop()  # A `yield` in the consumer is not this generator's.
         try:
             return consume(value)
@@ -331,7 +345,7 @@ class Hooks:
     @staticmethod
     def context(manager: object) -> Any:
         if not isinstance(manager, builtin.Quiet):
-            raise Unsupported(f"{describe(manager)} is used in a `with` statement")
+            raise Hopeless(f"{describe(manager)} is used in a `with` statement")
         return manager
 
     @staticmethod

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
+from tostatic.transpiler.rewrite.normal_form import normal_form
+from tostatic.transpiler.rewrite.regions import whole_function
+from ..breaks.policy import Mode, breaks
 from ..control.arms import run_code
-from ..core.errors import Unsupported
+from ..core.errors import Hopeless
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
 from ..markers import UNSET
+from ..origins import is_standard
 from ..values.iterator import Generator
 from .recursion import record_call
 from .summaries import call_or_reuse
@@ -41,17 +46,25 @@ def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
 
 
 def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
-    original, rewrite = function.__code__, rewrite_code if scope.is_users else rewrite_own
+    original, rewrite = function.__code__, _with_statements if scope.is_users else rewrite_own
     try:
         code = original if is_rewritten(original) else rewrite(original, scope.real)
     except NoSource as error:
         hint = "define it in a file or a notebook cell"
-        raise Unsupported(f"`{original.co_name}` cannot be read: {error}", hint) from None
+        raise Hopeless(f"`{original.co_name}` cannot be read: {error}", hint) from None
     cells = dict(zip(original.co_freevars, function.__closure__ or ()))
     closure = tuple(cells[name] for name in code.co_freevars)
     made = FunctionType(code, scope, None, function.__defaults__, closure)
     made.__kwdefaults__ = function.__kwdefaults__
     return made
+
+
+def _with_statements(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
+    """The form in which each statement can be a graph break, unless it is the standard library."""
+    if breaks().policy.mode is not Mode.REFUSE and not is_standard(code.co_filename):
+        with suppress(NoSource):
+            return whole_function(normal_form(code, module_globals))
+    return rewrite_code(code, module_globals)
 
 
 def _run_generator(run: Callable[[], Any], body: Body, stop: Stop) -> None:

@@ -21,6 +21,7 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.editing import Cloner
 from tostatic.program.ir import Affine, Node, Operand, Region, Spec, define
 from tostatic.program.ops import Loop
+from tostatic.program.ops.control import Exit
 from tostatic.program.types import ListOf
 from tostatic.program.values import TRUE
 from ..control.arms import record_arm
@@ -162,7 +163,8 @@ def _can_be_cloned(node: Node) -> bool:
     changes_list = any(isinstance(written.type, ListOf) for written in node.effects.writes)
     ends_early = isinstance(node.op, Loop) and node.regions[0].results[0] != TRUE
     may_need_flag = ends_early and current().recall(DIFFERENTIATING)
-    return not (node.effects.has_side_effects or changes_list or may_need_flag)
+    has_callers_state = isinstance(node.op, Exit)
+    return not (node.effects.has_side_effects or changes_list or may_need_flag or has_callers_state)
 
 
 class _Inliner(Cloner):

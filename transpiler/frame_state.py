@@ -1,0 +1,52 @@
+"""Frame states: what a program hands to the Python tier when it exits."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from types import CellType
+from typing import Any, NamedTuple
+
+from .rewrite.normal_form import Statement
+
+
+class Phase(enum.Enum):
+    BEFORE = "before"
+    AFTER = "after"
+    IN_CALL = "in a call at"
+
+
+@dataclass(frozen=True, eq=False)
+class ResumePoint:
+    """The part of a frame state that is known while recording."""
+
+    statement: Statement
+    phase: Phase
+    call: int  # Which of the statement's calls is under way, if one is.
+    globals: dict[str, Any]
+    variables: tuple[str, ...]
+    cells: tuple[str, ...]
+    loops: tuple[Statement, ...]  # The `for` loops around it that the program has begun.
+
+    def __repr__(self) -> str:
+        return f"<{self.phase.value} {self.statement}>"
+
+
+class FrameState(NamedTuple):
+    """One activation of a function. Each tuple has a value for each name or loop of the `point`."""
+
+    point: ResumePoint
+    variables: tuple[Any, ...]  # `UNBOUND` for one that has no value.
+    cells: tuple[CellType, ...]
+    loops: tuple[tuple[Any, ...], ...]  # The iterations begun, and then the header's operands.
+    waiting: tuple[Any, ...]  # The operands that wait for the call.
+
+
+class Exited:
+    """The result of a program that has taken an exit."""
+
+    __slots__ = ("frames", "iterations")
+
+    def __init__(self, frames: tuple[FrameState, ...], iterations: int) -> None:
+        self.frames = frames  # From the outermost.
+        self.iterations = iterations  # Those that a region which is a loop has begun.

@@ -1,0 +1,127 @@
+"""Emits exits: at graph breaks, at the end of a region, and for failed speculations.
+
+A failed speculation resumes Python at the start of a statement. That is exact only if the program
+has changed nothing since, which `complete` decides once the loops around the exit are known.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from tostatic.program import undo
+from tostatic.program.alias import AliasAnalysis
+from tostatic.program.ir import Node, Operand, Region
+from tostatic.program.ops import Check, Loop
+from tostatic.program.ops.control import Exit
+from tostatic.program.program import Program
+from tostatic.program.recipes import Made, ObjectRecipe
+from tostatic.program.values import FALSE
+from tostatic.transpiler.frame_state import Phase
+from ..core.errors import Unreachable, Unsupported
+from ..core.frames import Progress
+from ..core.journal import Box
+from ..core.recorder import current
+from ..core.transaction import Transaction
+from ..values.columns import Columns
+from ..values.mutable import Mutable
+from .capture import Activation, StateReconstructor, capture, resumable
+from .policy import Mode, mode
+
+
+def exit_unless(
+    holds: Operand,
+    activations: Sequence[Activation],
+    phase: Phase,
+    assigned: Mapping[str, object] | None = None,
+) -> StateReconstructor:
+    into = StateReconstructor()
+    recipe = capture(into, activations, phase, assigned)
+    current().emit(Exit(recipe), holds, *into.operands)
+    return into
+
+
+def exit_here(activations: Sequence[Activation], phase: Phase) -> NoReturn:
+    exit_unless(FALSE, activations, phase)
+    raise Unreachable
+
+
+@dataclass(frozen=True, eq=False)
+class _Speculated(ObjectRecipe):
+    """The state at the start of a statement, whose first node came after the serial `since`."""
+
+    state: ObjectRecipe
+    since: int
+    failure: ObjectRecipe  # What to raise instead, if the state cannot be used.
+
+    def fill(self, values: Sequence[object], made: Made) -> object:
+        raise AssertionError("`complete` has replaced it")
+
+
+def exit_unless_speculation_holds(holds: Operand, failure: ObjectRecipe) -> bool:
+    """Emit the exit, if the state at the start of a statement can be had. Tells whether it did."""
+    rec = current()
+    activations = resumable() if mode() is Mode.EXIT and rec.decided(holds) is not True else []
+    progress = activations[-1].statements[-1] if activations else None
+    if not progress or not progress.statement.is_repeatable or _has_changed_objects(progress):
+        return False
+    transaction, into = Transaction(), StateReconstructor()
+    try:
+        state = capture(into, activations, Phase.BEFORE)
+    except (Unsupported, RecursionError):
+        transaction.rollback()
+        return False
+    rec.emit(Exit(_Speculated(state, progress.serial, failure)), holds, *into.operands)
+    if rec.decided(holds) is False:
+        raise Unreachable
+    rec.scopes[-1].memo[holds] = True
+    return True
+
+
+def _has_changed_objects(progress: Progress) -> bool:
+    """Whether the statement has changed a variable or an object that is older than it."""
+    for owner, name, before in undo.assignments(current().undo_log[progress.logged :]):
+        if isinstance(owner, Box):  # A list's items may have been moved into columns.
+            is_changed = owner.held is not before and not isinstance(owner.held, Columns)
+        else:
+            is_changed = isinstance(owner, Mutable) and name == "changed_at"
+        if is_changed and owner.born < progress.time:  # type: ignore[attr-defined]
+            return True
+    return False
+
+
+def complete(program: Program) -> None:
+    """Make a plain check of each speculation whose exit is needless, or would not be exact.
+
+    Before any visible effect, Python can simply start the whole call again.
+    """
+    found = [*_speculations(program.body, [])]
+    aliases = AliasAnalysis(program) if found else None
+    late = aliases.after_visible_effects() if aliases else set()
+    for node, recipe, earlier in found:
+        assert aliases is not None
+        if node in late and not any(_has_effect(each, recipe.since, aliases) for each in earlier):
+            node.op = Exit(recipe.state)
+        else:
+            node.op, node.operands = Check(recipe.failure), node.operands[:1]
+
+
+def _speculations(
+    region: Region, path: list[tuple[Region, int]]
+) -> Iterator[tuple[Node, _Speculated, list[Node]]]:
+    """Each, with the nodes that may run between the start of its statement and it."""
+    for position, node in enumerate(region.nodes):
+        here = [*path, (region, position)]
+        if isinstance(node.op, Exit) and isinstance(recipe := node.op.error, _Speculated):
+            earlier = [n for r, k in here for n in r.nodes[:k] if n.serial > recipe.since]
+            loops = [r.nodes[k] for r, k in path if isinstance(r.nodes[k].op, Loop)]
+            yield node, recipe, earlier + [n for n in loops if n.body.index.serial > recipe.since]
+        for inner in node.regions:
+            yield from _speculations(inner, here)
+
+
+def _has_effect(node: Node, since: int, aliases: AliasAnalysis) -> bool:
+    inner = Region(nodes=[node]).walk()
+    is_older = (root.serial < since or root.node is None for root in aliases.writes(node))
+    return any(is_older) or any(each.effects.has_side_effects for each in inner)

@@ -1,0 +1,117 @@
+"""Decides which statement is a graph break, and how Python is to run it.
+
+The innermost statement that has failed is tried first. If it can become neither a host call nor an
+exit, it fails again, and the blame goes to the statement around it.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from tostatic.program.recipes import message
+from tostatic.program.values import FALSE
+from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.frame_state import Phase
+from tostatic.transpiler.rewrite.normal_form import Statement
+from ..core.errors import Hopeless, TooLarge, UnknownLayout, Unsupported
+from ..core.frames import Progress, statements_left
+from ..core.recorder import current
+from ..core.transaction import Transaction
+from ..origins import is_installed
+from . import call_outs, spills
+from .capture import Activation, resumable
+from .exits import exit_here
+from .policy import Mode, breaks, mode
+from .progress import restart_clock
+
+
+def begin(statement: Statement) -> bool:
+    """Start on a statement. False if Python runs it instead, and gives its `outputs`."""
+    rec = current()
+    progress = rec.frames.stack[-1].progress = Progress(statement, len(rec.scopes))
+    restart_clock(progress)
+    if reason := breaks().reasons.get(statement):
+        progress.outputs = _leave_to_python(statement, reason)
+        return False
+    if statement.refusal:
+        raise Hopeless(f"{statement.refusal} cannot be recorded")
+    if statement.is_loop or statement.must_survive_interrupt:
+        spills.spill()
+    return True
+
+
+def outputs(statement: Statement) -> tuple[Any, ...]:
+    progress = current().frames.stack[-1].progress
+    assert progress is not None and progress.statement is statement
+    return progress.outputs
+
+
+def leave(last: Statement) -> NoReturn:
+    """End a region after its last statement."""
+    exit_here(resumable(), Phase.AFTER)
+
+
+def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:
+    rec = current()
+    if mode() is Mode.RAISE and statement.leads_to_raise and len(rec.scopes) > 2:
+        text = f"{reason.at}: this error path was not saved, as {reason.problem}"
+        rec.check_or_abort(FALSE, message(RuntimeError, text))
+    activations = resumable() if mode() is Mode.EXIT else []
+    can_exit = bool(activations) and activations[-1].frames[-1] is rec.frames.stack[-1]
+    transaction = Transaction()
+    try:
+        if mode() is Mode.CALL_OUT:
+            return call_outs.without_exit(statement, reason)
+        if can_exit and call_outs.suits(statement, activations):
+            return call_outs.with_exit(statement, reason, activations)
+    except (Unsupported, RecursionError):
+        transaction.rollback()
+    try:
+        if can_exit and _is_worth_an_exit(activations):
+            exit_here(activations, Phase.BEFORE)
+    except (Unsupported, RecursionError):
+        pass
+    raise Hopeless(reason.problem, reason.hint, reason.at)
+
+
+def _is_worth_an_exit(activations: list[Activation]) -> bool:
+    """It is if the program may pass it by, or if it ends the program's first function.
+
+    An exit that every iteration or every call takes would only make Python begin them too late.
+    """
+    scopes = current().scopes
+    around = [each for activation in activations for each in activation.statements]
+    opener = next((each for each in reversed(around) if each.depth < len(scopes)), None)
+    if opener is None:
+        return len(activations) == 1 and not any(each.statement.is_loop for each in around[:-1])
+    return not (opener.statement.is_loop or scopes[-1].loop)
+
+
+def take_blame(failure: BaseException, error: ConversionError, beyond: int = 0) -> bool:
+    """Make a graph break of the innermost statement that has failed and is none yet.
+
+    Only those in the frames from number `beyond` on are considered. Tells whether there was one.
+    """
+    found = breaks()
+    left = [] if found.policy.mode is Mode.REFUSE else statements_left(failure)
+    for depth, statement in reversed(left):
+        if depth >= beyond and statement not in found.reasons:
+            found.reasons[statement] = at_users_line(error, failure)
+            return True
+    return False
+
+
+def blame_at_last(failure: BaseException, error: ConversionError) -> bool:
+    """`take_blame`, once nothing else has helped. What is too large is cut off at the outermost."""
+    if isinstance(failure, TooLarge):
+        del statements_left(failure)[1:]
+    return not isinstance(failure, UnknownLayout) and take_blame(failure, error)
+
+
+def at_users_line(error: ConversionError, failure: BaseException) -> ConversionError:
+    """An error inside an installed package is reported at the user's call of it."""
+    lines = (statement.location for _, statement in reversed(statements_left(failure)))
+    at = next((each for each in lines if not is_installed(each.file)), None)
+    if at is None or not is_installed(error.at.file):
+        return error
+    return type(error)(at, f"{error.problem}, in `{error.at.function}` at {error.at}", error.hint)

@@ -1,0 +1,53 @@
+"""What a recording may do about a statement that it cannot record."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.rewrite import hooks
+from tostatic.transpiler.rewrite.normal_form import Statement
+from tostatic.transpiler.rewrite.regions import Region
+from ..core.recorder import MAX_STEPS, current
+
+
+class Mode(enum.Enum):
+    REFUSE = "The whole recording fails."
+    EXIT = "Python runs the statement, in a host call or after an exit."
+    CALL_OUT = "Python runs it in a host call. There is no Python tier to exit to."
+    RAISE = "If it is on an error path, reaching it raises. The program leaves the process."
+
+
+@dataclass(frozen=True)
+class BreakPolicy:
+    mode: Mode = Mode.REFUSE
+    region: Region | None = None  # What is recorded, if it is not a whole function.
+    # The outputs that a statement had when the Python tier ran it, as `call_outs.Output`s.
+    observed: Mapping[Statement, tuple[Any, ...]] = field(default_factory=dict)
+    hooks: object = hooks  # What a statement finds under `__ts__` when Python runs it.
+    max_steps: int = MAX_STEPS
+    max_ops: int = 40_000  # Beyond this, compiling takes minutes.
+
+
+@dataclass
+class Breaks:
+    """The policy of one recording, and the statements that it has found to be graph breaks."""
+
+    policy: BreakPolicy = field(default_factory=BreakPolicy)
+    reasons: dict[Statement, ConversionError] = field(default_factory=dict)
+    may_call_out: bool = True
+    is_rooted: bool = False  # The result of the first function to run is that of the program.
+
+
+def breaks() -> Breaks:
+    return current().state(Breaks)
+
+
+def mode() -> Mode:
+    """The mode at this point. Code that is being differentiated cannot exit."""
+    found = breaks().policy.mode
+    return Mode.CALL_OUT if found is Mode.EXIT and current().recall(DIFFERENTIATING) else found

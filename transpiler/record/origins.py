@@ -1,0 +1,27 @@
+"""Whose code it is: the user's, the standard library's, or that of an installed package."""
+
+import sysconfig
+
+# Packages for plots, tables, files and progress bars. Their code is never recorded.
+_FOREIGN = set(
+    """matplotlib mpl_toolkits pylab seaborn plotly bokeh altair pyvista vtk PIL imageio cv2 pygame
+    pandas polars xarray pyarrow h5py netCDF4 zarr tables openpyxl yaml requests
+    tqdm rich click IPython ipywidgets wandb mlflow loguru
+    sympy sklearn statsmodels torch jax tensorflow numba dask distributed joblib""".split()
+)
+_PACKAGES = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib"))
+_STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+
+
+def is_foreign(module: object) -> bool:
+    """Whether a module, given by its name, is known to hold no numerical code for us."""
+    return str(module).partition(".")[0] in _FOREIGN
+
+
+def is_standard(file: str) -> bool:
+    return file.startswith(_STANDARD) and not any(name in file for name in _PACKAGE_FOLDERS)
+
+
+def is_installed(file: str) -> bool:
+    return file.startswith(_PACKAGES + _STANDARD) or any(n in file for n in _PACKAGE_FOLDERS)

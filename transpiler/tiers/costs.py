@@ -1,0 +1,99 @@
+"""The cost model: what compiling saves, and what changing tiers costs.
+
+The unit is about a microsecond, but all figures come from counting. So which statements are
+compiled, and with that their rounding, does not depend on the machine or on its load.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tostatic.program.ir import Affine, Node, Region, Value
+from tostatic.program.ops import (
+    Check,
+    GetElement,
+    HostCall,
+    If,
+    Loop,
+    SetElement,
+    StoreExternal,
+    View,
+)
+from tostatic.program.ops.control import FOREVER
+from tostatic.program.values import is_array
+
+STEP = 2.0  # Of the Python tier, over what CPython takes for the statement.
+ENTRY, GUARD, ITEM = 8.0, 0.1, 0.1  # To enter and leave a program, and for what it reads then.
+ELEMENT = 0.001  # What fusion saves for each element of an operation on arrays.
+
+_SCALAR_OP, _VIEW, _ARRAY_OP, _HOST_CALL = 0.05, 0.15, 0.6, -1.5
+_UNKNOWN_LENGTH, _UNKNOWN_COUNT = 100, 16
+_RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
+
+
+class Savings:
+    """Estimates the time that Python would take over a program, for sizes like the examples."""
+
+    def __init__(self, examples: Mapping[Value, Any]) -> None:
+        self._examples = examples
+
+    def of_region(self, region: Region) -> float:
+        return sum(map(self._of_node, region.nodes))
+
+    def _of_node(self, node: Node) -> float:
+        op = node.op
+        if isinstance(op, Loop):
+            count = (
+                _UNKNOWN_COUNT if node.count == FOREVER else self._size(node.count, _UNKNOWN_COUNT)
+            )
+            return count * (_SCALAR_OP + self.of_region(node.body))
+        if isinstance(op, If):
+            return _SCALAR_OP + max(map(self.of_region, node.regions))
+        if isinstance(op, Check | StoreExternal | HostCall | View):
+            return _HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View)
+        arrays = [each for each in (*node.results, *node.operands) if is_array(each)]
+        if not arrays or isinstance(op, GetElement | SetElement):
+            return _SCALAR_OP * (2 if arrays else 1)
+        elements = math.prod(self._size(n, _UNKNOWN_LENGTH) for n in arrays[0].shape)
+        return _ARRAY_OP + elements * ELEMENT
+
+    def _size(self, size: Affine, default: int) -> int:
+        if not all(value in self._examples for value, _ in size.terms):
+            return default
+        terms = (int(self._examples[value]) * factor for value, factor in size.terms)
+        return max(sum(terms, size.constant), 1)
+
+
+@dataclass
+class Meter:
+    """The running totals of one compiled function."""
+
+    steps: float = 0  # Of the Python tier.
+    saved: float = 0.0  # By programs, after the cost of entering them.
+
+    def reading(self) -> tuple[float, float]:
+        return self.steps, self.saved
+
+
+class Account:
+    """Whether it pays to step through a statement or a function, rather than let CPython run it."""
+
+    __slots__ = ("_has_lost", "_runs", "_saved", "_steps", "is_losing")
+
+    def __init__(self) -> None:
+        self._runs, self._steps, self._saved = 0, 0.0, 0.0
+        self._has_lost = self.is_losing = False
+
+    def add(self, meter: Meter, start: tuple[float, float]) -> bool:
+        """Add one run. It must lose twice in a row, as its parts may be compiled only when hot."""
+        self._runs += 1
+        self._steps += meter.steps - start[0] + 1
+        self._saved += meter.saved - start[1]
+        if self._steps >= (_STEPS if self._runs >= _RUNS else _MOST_STEPS):
+            has_lost = self._saved < self._steps * STEP
+            self.is_losing, self._has_lost = has_lost and self._has_lost, has_lost
+            self._runs, self._steps, self._saved = 0, 0.0, 0.0
+        return self.is_losing

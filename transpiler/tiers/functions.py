@@ -1,0 +1,138 @@
+"""Calls in the Python tier: which callees it steps through, and how it starts them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Generator
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+from ..frame_state import Exited, Phase
+from ..record.origins import is_foreign, is_installed, is_standard
+from ..record.trust import is_trusted
+from ..rewrite import NoSource, fragments, hooks
+from ..rewrite.nodes import HOOKS
+from ..rewrite.normal_form import NormalForm, normal_form
+from .costs import Account
+from .fallback import Fallback
+from .frames import Frame
+from .interpreter import Interpreter, Resume
+from .shared import Shared
+from .sites import Sites
+
+# The tier takes several of Python's frames for each call, so a deep recursion is left to CPython.
+_DEEPEST = 6
+
+
+class _Callee:
+    def __init__(self, function: FunctionType, form: NormalForm | None) -> None:
+        self.code, self.form = function.__code__, form  # The code keeps its `id` from being reused.
+        self.account, self.depth = Account(), 0
+        self.account.is_losing = form is None
+
+
+class PythonTier:
+    """That of one compiled function, for itself and for all that it calls."""
+
+    def __init__(self, backend: str, fallback: Fallback) -> None:
+        namespace = SimpleNamespace(**vars(hooks) | {"call": self._route})
+        self.shared = Shared(backend, fallback, namespace)
+        self._sites = Sites(self.shared)
+        self._interpreter, self._meter = Interpreter(self._sites), self.shared.meter
+        self._callees: dict[int, _Callee] = {}
+
+    def finish(self, exited: Exited) -> Any:
+        """Go on from an exit of the program for the whole function."""
+        return self._interpreter.finish(exited.frames)
+
+    def start(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run a whole call, for which no program could be made."""
+        while type(callee) is functools.partial:
+            callee, args, kwargs = callee.func, (*callee.args, *args), callee.keywords | kwargs
+        if isinstance(getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
+            callee = callee.__call__
+        return self._route(callee, is_root=True)(*args, **kwargs)
+
+    def _route(self, callee: Any, is_root: bool = False) -> Any:
+        """The `call` hook."""
+        function = callee.__func__ if type(callee) is MethodType else callee
+        self._meter.steps += 0.1
+        if type(function) is not FunctionType:
+            return callee
+        known = self._callees.get(id(function.__code__)) or self._meet(function, is_root)
+        if known.account.is_losing or known.depth >= _DEEPEST:
+            return callee
+        given = () if function is callee else (callee.__self__,)
+        return functools.partial(self._call, known, function, *given)
+
+    def _meet(self, function: FunctionType, is_root: bool) -> _Callee:
+        form = None
+        if is_root or _may_hold_numerics(function):
+            with contextlib.suppress(NoSource):
+                form = normal_form(function.__code__, function.__globals__)
+        form = form if form and _can_step_through(form) else None
+        if form and form.body and is_root and not form.is_generator:
+            self._sites[form.body[0]].threshold = float("inf")  # The whole function has been tried.
+        return self._callees.setdefault(id(function.__code__), _Callee(function, form))
+
+    def _call(self, known: _Callee, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+        form = known.form
+        assert form is not None
+        names, code = fragments.binder(form)
+        bind: Callable[..., Any] = FunctionType(
+            code, function.__globals__, None, function.__defaults__
+        )
+        bind.__kwdefaults__ = function.__kwdefaults__
+        cells = dict(zip(known.code.co_freevars, function.__closure__ or ()))
+        frame = Frame(form, function.__globals__, {HOOKS: self._sites.hooks, **cells})
+        frame.assign(names, bind(*args, **kwargs))
+        if form.is_generator:
+            generator: Any = self._generate(known, frame)
+            generator.__name__, generator.__qualname__ = function.__name__, function.__qualname__
+            return generator
+        self._advance(known, frame, None)
+        return frame.result()
+
+    def _advance(self, known: _Callee, frame: Frame, resume: Resume | None) -> Resume | None:
+        start = self._meter.reading()
+        known.depth += 1
+        try:
+            return self._interpreter.block(frame, frame.form.body, resume)
+        finally:
+            known.depth -= 1
+            known.account.add(self._meter, start)
+
+    def _generate(self, known: _Callee, frame: Frame) -> Generator[Any, None, Any]:
+        resume = None
+        while resume := self._advance(known, frame, resume):
+            try:
+                yield frame.yielded.pop()
+            except BaseException as error:  # As from `close`. It is raised again at the `yield`.
+                resume = Resume(resume.path, Phase.IN_CALL, functools.partial(_throw, error))
+        return frame.result()
+
+
+def _throw(error: BaseException) -> None:
+    raise error
+
+
+def _may_hold_numerics(function: FunctionType) -> bool:
+    """Code in an installed package is looked at only if its module uses NumPy."""
+    scope, file = function.__globals__, function.__code__.co_filename
+    if is_trusted(scope.get("__name__")) or is_foreign(scope.get("__name__")) or is_standard(file):
+        return False
+    modules = (each.__name__ for each in [*scope.values()] if type(each) is ModuleType)
+    return not is_installed(file) or not {"numpy", "cupy"}.isdisjoint(modules)
+
+
+def _can_step_through(form: NormalForm) -> bool:
+    """A generator can go on in the body of a `try`, but not where an exception is being handled."""
+    paused = (each for yielding in form.statements if yielding.is_yield for each in yielding.path)
+    return not form.delegates and all(
+        each.parent is None
+        or each.parent.is_loop
+        or each.parent.is_if
+        or (each.parent.is_try and any(each.block is block for block in each.parent.blocks[:2]))
+        for each in paused
+    )

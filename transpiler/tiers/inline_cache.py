@@ -1,0 +1,147 @@
+"""Guarded dispatch: a polymorphic inline cache of the compiled versions of one piece of code.
+
+A call tries the entries from the newest to the oldest, and the first whose guards hold runs. If all
+miss, the call is recorded and becomes a new entry.
+"""
+
+from __future__ import annotations
+
+import abc
+import functools
+import importlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+from tostatic.program.ir import Region
+from tostatic.program.program import Program
+from tostatic.program.types import is_cupy, type_of
+from tostatic.runtime.backends import prepare
+from tostatic.runtime.boundary import MISS, Deoptimize
+from tostatic.runtime.forks import ProcessLock
+from ..errors import ConversionError
+from ..explain.misses import why_missed, without_body
+from ..pipeline import Args, Kwargs, compile_recording
+from ..record import Recording, Wrapper, record
+from ..record.breaks.policy import BreakPolicy
+from ..record.core.decisions import Options, Profile
+from ..record.guards.guard_set import Entry
+from ..record.recording import location_of
+from .fallback import Fallback
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+MAX_RECORDINGS = 16  # For one combination of argument types; more would cost more than they save.
+MAX_ENTRIES = 1024  # For all combinations together.
+_SPECULATIVE_RECORDINGS = 3  # Later ones no longer guard on relations between sizes.
+
+_error_state: Callable[[], object]  # It gives the same object until NumPy's error settings change.
+try:
+    _error_state = importlib.import_module("numpy._core.umath")._extobj_contextvar.get
+except (ImportError, AttributeError):  # The name is private. Without it, each call asks `geterr`.
+    _error_state = object
+
+
+class InlineCache(Wrapper, Generic[P, R]):
+    def __init__(self, function: Callable[P, R], backend: str, fallback: Fallback) -> None:
+        self.__wrapped__, self.backend, self._fallback = function, backend, fallback
+        self.stats = fallback.stats
+        self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
+        self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
+        self._latest: Recording | None = None  # Without its body, to explain the next miss.
+        self._reasons: list[str] = []  # Why each recording after the first was needed.
+        self._error_state: object = None  # NumPy's, when it was last seen not to raise.
+        self._lock = ProcessLock()
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if _error_state() is not self._error_state and not self._tolerates_error_state():
+            problem = "NumPy is set to raise or report floating-point errors"
+            return self._fall_back(self._error(problem, "test with `np.isfinite`"), args, kwargs)
+        try:
+            for entry in self._entries:
+                result: R = entry(args, kwargs)
+                if result is not MISS:
+                    return result
+            return self._on_miss(args, kwargs)
+        except Deoptimize as failed:
+            error = ConversionError(failed.at, str(failed.error), "use NumPy's types here")
+        return self._start_again(error, args, kwargs)
+
+    @abc.abstractmethod
+    def _policy(self) -> BreakPolicy: ...
+
+    @abc.abstractmethod
+    def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Entry | None:
+        """What is to run the calls that pass the recording's guards; None to keep nothing."""
+
+    @abc.abstractmethod
+    def _fall_back(self, error: ConversionError, args: Args, kwargs: Kwargs) -> R:
+        """Run a call for which nothing may be compiled."""
+
+    def _start_again(self, error: ConversionError, args: Args, kwargs: Kwargs) -> R:
+        """Run a call whose program has given up before it had any effect."""
+        return self._fall_back(error, args, kwargs)
+
+    def _error(self, problem: str, hint: str) -> ConversionError:
+        return ConversionError(location_of(self.__wrapped__), problem, hint)
+
+    def _tolerates_error_state(self) -> bool:
+        is_tolerable = set(np.geterr().values()) <= {"ignore", "warn"}
+        if is_tolerable:
+            self._error_state = _error_state()
+        return is_tolerable
+
+    def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
+        known = self._entries
+        with self._lock.get():
+            entry = self._add_entry(args, kwargs) if self._entries is known else None
+        if entry is None:  # Another thread has just made one.
+            return self(*args, **kwargs)
+        result: R = entry(args, kwargs)
+        if result is MISS:
+            problem = "what it reads changes while it is recorded"
+            return self._fall_back(self._error(problem, "pass it as an argument"), args, kwargs)
+        return result
+
+    def _add_entry(self, args: Args, kwargs: Kwargs) -> Entry:
+        signature = (*map(_argument_type, (*args, *kwargs.values())), *kwargs)
+        profile, count = self._history.get(signature) or (Profile(), 0)
+        if count >= MAX_RECORDINGS or len(self._entries) >= MAX_ENTRIES:
+            times = MAX_RECORDINGS if count >= MAX_RECORDINGS else MAX_ENTRIES
+            problem = f"it has been recorded {times} times, as what it depends on keeps changing"
+            error = self._error(problem, "see `f.explain` for what is specialised")
+            return functools.partial(self._fall_back, error)
+        speculate, must_compile = count < _SPECULATIVE_RECORDINGS, self._fallback.is_error
+        options = Options(speculate=speculate, must_compile=must_compile)
+        self._history[signature] = profile, count + 1
+        prepare(self.backend)
+        if self._latest:
+            self._reasons.append(why_missed(self._latest, args, kwargs))
+        recording = record(self.__wrapped__, args, kwargs, options, profile, self._policy())
+        self._latest = without_body(recording)
+        if (entry := self._entry_for(recording, args, kwargs)) is None:
+            return lambda args, kwargs: None
+        self._entries = [entry, *self._entries]
+        return entry
+
+    def _compiled(self, recording: Recording) -> Entry:
+        entry = compile_recording(recording, self.stats, self.backend, self._fallback.warn)
+        self.stats.recordings += 1
+        return entry
+
+    def _guards_alone(self, recording: Recording) -> Entry:
+        """It gives `MISS` unless a call would be recorded alike, and runs nothing."""
+        empty = Program(recording.program.name, recording.program.entry, Region())
+        guards = replace(recording, program=empty)
+        return compile_recording(guards, self.stats, "reference", self._fallback.warn)
+
+
+def _argument_type(value: object) -> object:
+    """A coarse type, by which the recordings of a function are counted."""
+    if isinstance(value, tuple | slice):
+        items = value if isinstance(value, tuple) else (value.start, value.stop, value.step)
+        return tuple(map(_argument_type, items[:8]))
+    return type_of(value) if isinstance(value, np.ndarray) or is_cupy(value) else type(value)

@@ -1,0 +1,170 @@
+"""The Python tier: it steps through a function's normal form, and offers each region to a compiler.
+
+CPython runs each simple statement, as a fragment. A statement or a function in which nothing gains
+from being compiled is run whole by CPython from then on, at the speed of the plain function.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..frame_state import Exited, FrameState, Phase
+from ..rewrite import fragments
+from ..rewrite.normal_form import Statement
+from .frames import Cursor, Frame, frame_from
+from .sites import Site, Sites
+
+_END = object()
+
+
+class Resume(NamedTuple):
+    """A point to go on from. In a call, `finish()` runs the rest of the statement's expression."""
+
+    path: Sequence[Statement]
+    phase: Phase
+    finish: Callable[[], Any] | None = None
+
+    def is_at(self, statement: Statement) -> bool:
+        return self.path[-1] is statement
+
+
+class Interpreter:
+    """Its methods return None; or, when a generator yields, the point at which it is to go on."""
+
+    def __init__(self, sites: Sites) -> None:
+        self.sites, self.meter = sites, sites.meter
+
+    def finish(self, states: Sequence[FrameState]) -> Any:
+        """Run the function whose state is the first to its end, and give its result."""
+        frame = frame_from(states[0], self.sites.hooks)
+        self.block(frame, frame.form.body, self._restored(frame, states))
+        return frame.result()
+
+    def _restored(self, frame: Frame, states: Sequence[FrameState]) -> Resume:
+        state, point = states[0], states[0].point
+        frame.restore(state)
+        statement, finish = point.statement, None
+        if point.phase is Phase.IN_CALL:
+            numbers = statement.calls[point.call]
+            rest = fragments.from_call(statement, point.call, numbers)
+            callee = partial(self.finish, states[1:]) if states[1:] else lambda: state.waiting[-1]
+            finish = partial(frame.run, rest, callee, dict(zip(numbers, state.waiting)))
+        return Resume(statement.path, point.phase, finish)
+
+    def _after(self, frame: Frame, exited: Exited | None) -> Resume | None:
+        return self._restored(frame, exited.frames) if exited else None
+
+    def block(
+        self, frame: Frame, block: list[Statement], resume: Resume | None = None
+    ) -> Resume | None:
+        index = resume.path[block[0].depth].index if resume else 0
+        while index < len(block):
+            statement = block[index]
+            site = self.sites[statement]
+            if resume is None and (resume := self._after(frame, site.offer(frame))):
+                statement = resume.path[statement.depth]
+                site = self.sites[statement]
+            if pause := self._statement(frame, site, resume):
+                return pause
+            index, resume = statement.index + 1, None
+        return None
+
+    def _statement(self, frame: Frame, site: Site, resume: Resume | None) -> Resume | None:
+        statement, meter = site.statement, self.meter
+        if resume and resume.is_at(statement):
+            if resume.phase is Phase.AFTER:
+                return None
+            resume = resume if resume.finish else None
+        if site.account.is_losing and not (resume or statement.yields):
+            frame.run(fragments.plain(statement))
+            return None
+        meter.steps += 1
+        if statement.is_loop:
+            return self._loop(frame, site, resume)
+        start, pause = meter.reading(), None
+        if statement.is_if:
+            pause = self._if(frame, statement, resume)
+        elif statement.blocks:
+            pause = self._guarded(frame, statement, resume)
+        elif resume and resume.finish:
+            resume.finish()
+        else:
+            frame.run(fragments.routed(statement))
+        site.observe(frame)
+        site.account.add(meter, start)
+        return pause
+
+    def _if(self, frame: Frame, statement: Statement, resume: Resume | None) -> Resume | None:
+        if resume and not resume.is_at(statement):
+            return self.block(frame, resume.path[statement.depth + 1].block, resume)
+        value = (
+            resume.finish() if resume and resume.finish else frame.run(fragments.test(statement))
+        )
+        if statement.is_yield:
+            frame.yielded.append(value)
+            return Resume(statement.path, Phase.AFTER)
+        return self.block(frame, statement.blocks[0 if value else 1])
+
+    def _guarded(self, frame: Frame, statement: Statement, resume: Resume | None) -> Resume | None:
+        """A `try`. CPython runs its skeleton, which calls back for each block that it enters."""
+        pause = None
+
+        def run(number: int) -> None:
+            nonlocal pause, resume
+            block = statement.blocks[number]
+            if not pause and (resume is None or resume.path[statement.depth + 1].block is block):
+                given, resume = resume, None
+                pause = self.block(frame, block, given)
+
+        frame.run(fragments.skeleton(statement), run)
+        return pause
+
+    def _loop(self, frame: Frame, site: Site, resume: Resume | None) -> Resume | None:
+        statement, pause = site.statement, None
+        if statement.is_for and not resume:
+            frame.cursors[statement] = Cursor(statement, frame.run(fragments.operands(statement)))
+        try:
+            pause = self._iterate(frame, site, frame.cursors.get(statement), resume)
+        finally:
+            if not pause:  # To drop an iterator may close it.
+                frame.cursors.pop(statement, None)
+        return pause
+
+    def _iterate(
+        self, frame: Frame, site: Site, cursor: Cursor | None, resume: Resume | None
+    ) -> Resume | None:
+        statement, meter = site.statement, self.meter
+        while True:
+            start = meter.reading()
+            resume = resume or self._after(frame, site.offer_loop(frame, cursor))
+            if resume is None or resume.is_at(statement):
+                if resume and resume.phase is Phase.AFTER:
+                    return None
+                if not self._begin_iteration(frame, statement, cursor, resume):
+                    return None
+                resume = None
+            if pause := self.block(frame, statement.blocks[0], resume):
+                return pause
+            if statement.has_stop and frame.run(fragments.stop(statement)):
+                return None
+            resume = None
+            if site.account.add(meter, start) and not statement.yields:
+                site.report_loss()
+                frame.run(fragments.rest_of_loop(statement), cursor and cursor.iterator)
+                return None
+
+    def _begin_iteration(
+        self, frame: Frame, loop: Statement, cursor: Cursor | None, resume: Resume | None
+    ) -> bool:
+        self.meter.steps += 1
+        if cursor is None:
+            return bool(
+                resume.finish() if resume and resume.finish else frame.run(fragments.test(loop))
+            )
+        if (item := next(cursor.iterator, _END)) is _END:
+            return False
+        cursor.begun += 1
+        frame.run(fragments.take(loop), item)
+        return True

@@ -1,0 +1,157 @@
+"""A region's compiled versions, and the balance of what they save and what entering them costs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from tostatic.program.ops import Loop
+from tostatic.runtime.boundary import MISS
+from ..errors import ConversionError
+from ..frame_state import Exited, Phase
+from ..pipeline import Args, Kwargs
+from ..record import Recording
+from ..record.breaks.policy import BreakPolicy
+from ..record.python.hooks import Hooks
+from ..registry import primitive
+from ..rewrite.normal_form import Statement
+from ..rewrite.regions import Region
+from . import costs
+from .frames import Cursor, Frame
+from .inline_cache import InlineCache
+from .shared import Shared
+
+HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
+_CREDIT = 500.0  # What a region may lose before it is set aside.
+_WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
+
+
+def _apply(function: Callable[..., Any], frame: Frame, /, *inputs: object) -> Any:
+    """Never run: it stands for a region's call, of which the recorder sees all as arguments."""
+    raise AssertionError
+
+
+primitive(_apply)(lambda function, frame, /, *inputs: Hooks.call(function)(*inputs))
+
+
+class CompiledRegion(InlineCache[..., Exited | None]):
+    """A call gives None if Python has to run the region itself this time.
+
+    It is tried only while its `heat` is up to its `threshold`, which rises when it does not pay.
+    """
+
+    def __init__(self, shared: Shared, region: Region, threshold: float) -> None:
+        super().__init__(_apply, shared.backend, shared.fallback)
+        self._shared, self.region, self.threshold = shared, region, threshold
+        self.heat = threshold
+        self.reason: ConversionError | None = None  # Why Python runs some of it.
+        self.skipped: list[Statement] = []  # Those that were too little to compile, with the first.
+        self._balance, self._runs, self._items = _CREDIT, 0, 0
+        self._awaited: list[Statement] = []  # Graph breaks whose outputs have not been seen yet.
+        self._length = 1  # Of the loop at hand.
+
+    def offer(self, frame: Frame, cursor: Cursor | None, heat: float) -> Exited | None:
+        self.heat += heat
+        if self.heat < self.threshold and not self._has_learnt():
+            return None
+        if frame.has_returned():
+            return None
+        code, inputs = self.region.code, [*map(frame.get, self.region.inputs)]
+        closure = tuple([frame.cells[name] for name in code.co_freevars])
+        if cursor:
+            inputs += cursor.begun if cursor.is_steady else None, cursor.operands
+            self._length = cursor.remaining()
+        return self(FunctionType(code, frame.globals, None, None, closure or None), frame, *inputs)
+
+    def _has_learnt(self) -> bool:
+        """Once the types that its graph breaks give are known, they can stay in the program."""
+        if not any(each in self._shared.observed for each in self._awaited):
+            return False
+        self._entries, self._awaited, self.threshold = [], [], self.heat
+        return True
+
+    def _rest(self, factor: float) -> None:
+        self.threshold, self._balance = max(self.heat * factor, HOT), _CREDIT
+
+    def _policy(self) -> BreakPolicy:
+        return replace(self._shared.policy(), region=self.region)
+
+    def _fall_back(self, error: ConversionError, args: Args, kwargs: Kwargs) -> None:
+        self.reason = self.reason or error
+        self._rest(4)
+
+    def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Any:
+        shared, first = self._shared, self.region.statements[0]
+        shared.note(recording)
+        self.reason = recording.failure or next(iter(recording.breaks.values()), None)
+        self._awaited = [s for s in recording.breaks if s.outputs and s not in shared.observed]
+        if recording.failure or first in recording.breaks:
+            self._rest(HOT)
+            return None
+        saving, cost = (
+            self._saving(recording),
+            costs.ENTRY + costs.GUARD * len(recording.guards.steps),
+        )
+        if not self._is_worthwhile(recording, saving, cost):
+            self._rest(HOT if self.heat >= HOT else 1)
+            rest = self.region.statements[1:]
+            self.skipped = [
+                s for k, s in enumerate(rest) if recording.breaks.keys().isdisjoint(rest[: k + 1])
+            ]
+            return None
+        shared.compiled.append(recording)
+        return partial(
+            self._run, self._compiled(recording), recording.guards.item_counter(), saving, cost
+        )
+
+    def _saving(self, recording: Recording) -> float:
+        """For one run; or, of a loop, for one iteration."""
+        first, body = self.region.statements[0], recording.program.body
+        savings = costs.Savings(recording.examples)
+        if not self.region.is_loop:
+            return savings.of_region(body)
+        own = [n for n in body.nodes if isinstance(n.op, Loop) and n.at == first.location]
+        if not own:
+            return savings.of_region(body) / max(self._length, 1)
+        return max(savings.of_region(node.body) for node in own)
+
+    def _is_worthwhile(self, recording: Recording, saving: float, cost: float) -> bool:
+        loops = [node for node in recording.program.body.walk() if isinstance(node.op, Loop)]
+        if any(node.count.known is None or node.count.known > 2**40 for node in loops):
+            self._shared.has_clean_loop |= not recording.breaks
+            return saving > 0
+        self._shared.has_clean_loop |= self.region.is_loop or bool(loops)
+        total = saving * (self._length if self.region.is_loop else 1)
+        return total > (2 * cost if self.heat >= HOT else _WORTH_AT_ONCE)
+
+    def _run(
+        self,
+        entry: Callable[[Args, Kwargs], Any],
+        count_items: Callable[[Args, Kwargs], int],
+        saving: float,
+        cost: float,
+        args: Args,
+        kwargs: Kwargs,
+    ) -> Any:
+        exited = entry(args, kwargs)
+        if exited is MISS:
+            return MISS
+        self._runs += 1
+        if not self._runs & (self._runs - 1):  # To count takes as long as the guards do.
+            self._items = count_items(args, kwargs)
+        point = exited.frames[0].point
+        is_through = point.phase is Phase.AFTER or point.statement in self.region.statements
+        if self.region.is_loop:
+            saving *= exited.iterations - 0.5 * (not is_through)
+        elif not is_through or point.phase is Phase.IN_CALL:
+            saving /= 2
+        gain = saving - cost - costs.ITEM * self._items
+        self._shared.meter.saved += gain
+        self._shared.programs_run += 1
+        self._balance = min(self._balance + gain, 20 * _CREDIT)
+        if self._balance < 0:
+            self._rest(8)
+        return exited

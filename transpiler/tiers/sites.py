@@ -1,0 +1,89 @@
+"""What the Python tier knows of each statement: its heat, its regions and its account."""
+
+from __future__ import annotations
+
+from types import CellType
+
+import numpy as np
+
+from tostatic.program.types import is_cupy
+from ..frame_state import Exited
+from ..record.breaks.call_outs import Output
+from ..rewrite.normal_form import Statement
+from ..rewrite.regions import region_at
+from . import costs
+from .frames import Cursor, Frame
+from .regions import HOT, CompiledRegion
+from .shared import Shared
+
+_ELEMENTS_PER_RUN = 200  # An operation on so many counts for as much heat as one more run.
+
+
+class Site:
+    def __init__(self, sites: Sites, statement: Statement) -> None:
+        self._sites, self._shared, self.statement = sites, sites.shared, statement
+        self.account = costs.Account()
+        self._run: CompiledRegion | None = None  # From here to the end of the block.
+        self._loop: CompiledRegion | None = None
+        self._heat = 0.0
+        # A loop's own region is better than one that starts with it, unless its header calls
+        # something that may be a generator.
+        has_own = statement.is_loop and not statement.calls_in_header
+        repeats = any(each.repeats for each in statement.block[statement.index :])
+        self.threshold = float("inf") if has_own or statement.is_yield else 0 if repeats else HOT
+
+    def offer(self, frame: Frame) -> Exited | None:
+        """Run a program for the statements from this one on, if there is one or should be."""
+        run = self._run
+        if run is None or run.heat < run.threshold:
+            heat = (
+                1 + sum(_size(frame.get(name)) for name in self.statement.reads) / _ELEMENTS_PER_RUN
+            )
+        else:
+            heat = 1
+        if run is None:
+            self._heat += heat
+            if self._heat < self.threshold:
+                return None
+            run = self._run = CompiledRegion(self._shared, region_at(self.statement, False), 0)
+            heat = self._heat
+        exited = run.offer(frame, None, heat)
+        while run.skipped:
+            later = self._sites[run.skipped.pop()]
+            later.threshold = max(later.threshold, run.threshold + 1)
+        return exited
+
+    def offer_loop(self, frame: Frame, cursor: Cursor | None) -> Exited | None:
+        """Run a program for the iterations that are left."""
+        if cursor and not (cursor.is_steady or (cursor.is_counted and not cursor.begun)):
+            return None
+        self._loop = self._loop or CompiledRegion(self._shared, region_at(self.statement, True), 0)
+        exited = self._loop.offer(frame, cursor, 1)
+        if exited and cursor:
+            cursor.advance(exited.iterations)
+        return exited
+
+    def observe(self, frame: Frame) -> None:
+        """Note the types that the statement has given to its variables, the first time."""
+        statement, observed = self.statement, self._shared.observed
+        if statement not in observed:
+            observed[statement] = tuple(Output.of(frame.get(name)) for name in statement.outputs)
+
+    def report_loss(self) -> None:
+        """A hot loop is about to run as plain Python."""
+        inside = (self._shared.reasons.get(each) for each in self.statement.walk())
+        regions = (each.reason for each in (self._loop, self._run) if each)
+        if reason := next(filter(None, (*regions, *inside)), None):
+            self._shared.fallback.warn_of(reason, f"the loop at {self.statement.location}")
+
+
+def _size(value: object) -> int:
+    return int(value.size) if isinstance(value, np.ndarray) or is_cupy(value) else 0  # type: ignore[attr-defined]
+
+
+class Sites(dict[Statement, Site]):
+    def __init__(self, shared: Shared) -> None:
+        self.shared, self.meter, self.hooks = shared, shared.meter, CellType(shared.hooks)
+
+    def __missing__(self, statement: Statement) -> Site:
+        return self.setdefault(statement, Site(self, statement))
