@@ -82,7 +82,8 @@ class Calls(_Rules):
 
     def visit_Call(self, node: Node) -> Node:
         if is_hook(node.func):
-            node.args[0].only_truth = node.func.attr in ("if_", "truth")
+            if node.func.attr in ("if_", "truth"):
+                node.args[0].only_truth = True
             node.args = self.visit_all(node.args)
             return node
         if self.scope.receiver and is_name(node.func, "super") and not node.args + node.keywords:
