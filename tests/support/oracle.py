@@ -121,11 +121,9 @@ def assert_equal(got, expected, exact):
         if isinstance(want, Exception):
             assert isinstance(have, type(want)), f"{path}: {have!r}, NumPy {want!r}"
             continue
-        # Python numbers that meet other scalars at a merge take the common type.
-        merged = type(want) in (int, float) and isinstance(have, (float, np.number))
-        assert merged or type(have) is type(want), f"{path}: {type(have)}, NumPy {type(want)}"
+        assert type(have) is type(want), f"{path}: {type(have)}, NumPy {type(want)}"
         have, want = np.asarray(have), np.asarray(want)
-        assert merged or (have.dtype.name, have.shape) == (want.dtype.name, want.shape), (
+        assert (have.dtype.name, have.shape) == (want.dtype.name, want.shape), (
             f"{path}: {have.dtype}{have.shape}, NumPy {want.dtype}{want.shape}"
         )
         assert same_values(have, want, exact), f"{path}: {have!r}, NumPy {want!r}"

@@ -7,17 +7,19 @@ from types import SimpleNamespace
 from typing import Any
 
 from tostatic.program import recipes
-from tostatic.program.ir import Operand, as_affine
+from tostatic.program.ir import Affine, Operand, as_affine
 from tostatic.program.ops import ListGet, ListLength
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, Rows, Slot
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.serialize import codec
 from tostatic.program.serialize.archive import expect
 from tostatic.program.serialize.reader import NodeReader
-from tostatic.program.types import BOOL, Array, ListOf, Scalar
+from tostatic.program.types import BOOL, INT, Array, ListOf, Scalar
 from tostatic.program.values import is_array
+from ..record.core.recorder import current
 from ..record.values import mutable
 from ..record.values.array import SymArray
+from ..record.values.cases import Case
 from ..record.values.dicts import SymDict
 from ..record.values.dispatch import call, integer
 from ..record.values.instance import Instance
@@ -49,6 +51,8 @@ def described(recipe: ObjectRecipe) -> Any:
             return described(Call(cls, items))
         case Pick(index, (Slot() as slot, Call(type() as cls, (same,)))) if same is slot:
             return described(slot) | {"promoted": index, "from": codec.write_literal(cls)}
+        case Pick(index, (Pick() as rest, Call(type(), (Slot() as slot,)) as last)):
+            return {"pick": index, "of": [described(rest), described(Pick(index, (slot, last)))]}
         case Pick(index, alternatives):
             return {"pick": index, "of": [*map(described, alternatives)]}
         case Rows(indices, row):
@@ -82,7 +86,7 @@ class Rebuilder:
                 instance.set(codec.label(self(name)), self(item))
             return instance
         if "pick" in tree:
-            tag = as_affine(self._operand(tree["pick"]))
+            tag = self._tag(self._operand(tree["pick"]))
             return SymUnion(tag, dict(enumerate(map(self, tree["of"]))))
         if "rows" in tree:
             return self._rows([*map(self._operand, tree["rows"])], tree["row"])
@@ -92,6 +96,10 @@ class Rebuilder:
 
     def _operand(self, index: object) -> Operand:
         return self.operands[codec.natural(index)]
+
+    def _tag(self, operand: Operand) -> Affine:
+        """The flag of a promoted number picks too."""
+        return as_affine(current().cast(operand, INT.dtype) if operand.type == BOOL else operand)
 
     def _rebuilt(self, recipe: ObjectRecipe) -> Any:
         if isinstance(recipe, Literal):
@@ -104,7 +112,7 @@ class Rebuilder:
             raise codec.Unsavable("text that is made from a run-time list")
         if isinstance(recipe, Pick):
             options = dict(enumerate(map(self._rebuilt, recipe.alternatives)))
-            return SymUnion(as_affine(self.operands[recipe.index]), options)
+            return SymUnion(self._tag(self.operands[recipe.index]), options)
         assert isinstance(recipe, Call) and not recipe.kwargs
         return LazyCall(recipe.function, tuple(map(self._rebuilt, recipe.args)))
 
@@ -114,7 +122,7 @@ class Rebuilder:
         expect(isinstance(number.type, Scalar) and flag.type == BOOL, "a result is wrongly typed")
         tag, name = codec.only_entry(tree["from"])
         kind = ScalarKind(codec.read_dtype(name), tag == "python_type")
-        return SymScalar(number, tree["dtype"] is None, frozenset([kind]), flag)
+        return SymScalar(number, tree["dtype"] is None, [(Case(kind), flag)])
 
     def _rows(self, columns: Sequence[Operand], row: object) -> Any:
         expect(all(isinstance(each.type, ListOf) for each in columns), "a result is wrongly typed")

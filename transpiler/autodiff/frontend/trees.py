@@ -137,6 +137,8 @@ def map_numbers(value: object, function: Callable[[Operand], Operand]) -> Any:
         operand = function(value.operand)
         if operand == value.operand:
             return value
+        if isinstance(value, SymScalar) and value.others:
+            return SymScalar(operand, value.weak, value.others.items())
         return SymArray(operand) if is_array(operand) else scalar(operand, value.weak)
     if (found := _children(value)) is None:
         return value

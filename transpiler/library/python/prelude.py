@@ -108,6 +108,9 @@ def _rising_order(ranks: Any) -> Any:
         if np.ndim(column) != 1 or np.iscomplexobj(column):
             raise NotImplementedError
         expect_no_nan(np.isnan(column).any())
+        if np.asarray(column).dtype.kind == "f":
+            rounds = any(is_exactly(rank, int) and abs(rank) > 2**53 for rank in column)
+            assume(not rounds, "an int beyond 2**53 is sorted among floats")
         order = order[np.argsort(np.array(column)[order], kind="stable")]
     return order
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.builder import Scope
-from tostatic.program.ir import Operand, Region, Value
+from tostatic.program.editing import move_nodes
+from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import Map
 from tostatic.program.types import BOOL, Scalar
 from tostatic.program.values import is_undefined
@@ -23,7 +24,7 @@ from ..stop_flags.watcher import Watcher
 from ..values.array import SymArray
 from ..values.heap import moving_first
 from ..values.join import TypeJoiner
-from ..values.scalars import SymScalar
+from ..values.scalars import IS_KIND_TEST, SymScalar
 from .arms import Arm, record_arm, set_watched_aside
 
 _NOT = Map("logical_not", BOOL)
@@ -96,11 +97,19 @@ def _outlives(box: Box) -> bool:
 def _merge(test: Operand, then: Region, otherwise: Region) -> Sequence[Operand]:
     """An `If`; or selects, where the arms only choose between numbers."""
     rec, pairs = current(), list(zip(then.results, otherwise.results, strict=True))
-    if then.nodes or otherwise.nodes or not all(isinstance(a.type, Scalar) for a, _ in pairs):
+    nodes = [*then.nodes, *otherwise.nodes]
+    is_cheap = not nodes or (IS_KIND_TEST.recall(test) and all(map(_is_arithmetic, nodes)))
+    if not is_cheap or not all(isinstance(a.type, Scalar) for a, _ in pairs):
         return rec.branch(test, then, otherwise)
+    for arm in (then, otherwise):
+        move_nodes(rec.scopes[-1].region, arm)
     return [
         b if is_undefined(a) else a if is_undefined(b) else rec.select(test, a, b) for a, b in pairs
     ]
+
+
+def _is_arithmetic(node: Node) -> bool:
+    return isinstance(node.op, Map) and isinstance(node.results[0].type, Scalar)
 
 
 def _continue_with_survivor(test: Operand, arms: list[Arm]) -> Any:

@@ -25,14 +25,16 @@ from ..core.errors import Unsupported
 from ..core.journal import Box, CellBox, now
 from ..core.recorder import PROVISIONAL, Thunk, current
 from ..core.transaction import Transaction
+from ..markers import UNSET
 from ..stop_flags.search import FlagSearch
 from ..values.carried import CarriedType
 from ..values.heap import moving_first
 from ..values.join import NOTHING, StructType, TypeJoiner
+from ..values.scalars import NumberType, SymScalar, as_symbol, may_be_promoted
 from ..values.union import SymUnion, UnionType
 from .arms import Arm, record_arm, set_watched_aside
 
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 16
 Step: TypeAlias = Callable[[Affine], Operand]  # Records an iteration, and tells whether to go on.
 
 
@@ -176,9 +178,22 @@ class _Loop:
         initial = joiner.flatten(carried, tuple(box.get() for box in self.boxes))
         results = carried.build(iter(self.rec.loop(self.count, initial, body)))
         for box, item, own, end in zip(self.boxes, results, self.types, end_types, strict=True):
+            if may_be_promoted(item) and isinstance(last := end.widened(), NumberType):
+                item = self._with_plain_flags(item, box.get(), last)
             if isinstance(own, UnionType) and end != NOTHING:
                 item = self._narrowed(item, own.holding(end, joiner))
             self.rec.journal.set(box, item)
+
+    def _with_plain_flags(self, number: SymScalar, first: Any, last: NumberType) -> SymScalar:
+        """A kind that no iteration gives is left only if the loop does not run."""
+        rec, given = self.rec, {case.kind for case in last.cases()}
+        is_skipped = rec.negate(integers.at_least(rec, self.count, 1))
+        first = number if first is UNSET else as_symbol(first)
+        others = [
+            (case, flag if case.kind in given else rec.both(is_skipped, first.has_kind(case.kind)))
+            for case, flag in number.others.items()
+        ]
+        return SymScalar(number.operand, number.weak, others)
 
     def _narrowed(self, union: SymUnion, possible: Sequence[int]) -> Any:
         """Drop what a union holds only before the first iteration, if there is sure to be one."""

@@ -36,7 +36,7 @@ def call_pure(
     """A call of a function on the allow list. Library code gives the `shape` of its result."""
     op: type[HostCall] = PureCall if shape is None else LibraryCall
     for k, arg in enumerate(args):
-        if may_be_promoted(arg) and len(arg.other_kinds) == 1:  # The result's type may follow it.
+        if may_be_promoted(arg):  # The result's type may follow it.
             return for_each_kind(
                 lambda one, k=k: call_pure(
                     function, (*args[:k], one, *args[k + 1 :]), kwargs, shape

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from ..values.lists import SymList
 from ..values.numbers import is_number, plain_number
 from ..values.protocol import describe, symbolic
 from ..values.proxy import Proxy
-from ..values.scalars import SymScalar, scalar
+from ..values.scalars import SymScalar, as_bool, scalar
 from ..values.union import SymUnion
 from . import views
 from .contiguity import any_order
@@ -92,15 +93,13 @@ def as_array(value: object, dtype: DType | None = None) -> Any:
     found, ndim = _discover(value, dtype)
     if_empty = FLOAT.dtype if dtype is None else dtype
 
+    certain, uncertain = _dtypes_by_path(value) if dtype is None else ([], [])
+
     def filled() -> Any:
-        other = found if dtype is not None else _unpromoted_dtype(value, found)
-        if other == found:
-            return _assemble(value, found)
-        promoted = _all_promoted(value)
-        return branch(promoted, lambda: _assemble(value, other), lambda: _assemble(value, found))
+        return _by_dtype(value, certain, uncertain) if uncertain else _assemble(value, found)
 
     is_filled = isinstance(value, SymList) and value.is_filled
-    if _is_dynamic(value) and not is_filled and (found, ndim) != (if_empty, 1):
+    if _is_dynamic(value) and not is_filled and (uncertain or (found, ndim) != (if_empty, 1)):
         length = scalar(length_of(value), True)
         return branch(length, filled, lambda: SymArray(empty(if_empty, [Affine(0)])))
     return filled()
@@ -129,6 +128,8 @@ def _leaves(value: object, depth: int = 0) -> Iterator[tuple[Any, int]]:
             yield from _leaves(child, depth + 1)
     elif is_number(value) or isinstance(value, SymArray):
         yield value, depth + getattr(value, "ndim", 0)
+    elif _is_number_union(value):
+        yield value, depth
     elif isinstance(value, SymUnion):
         raise Unsupported(
             "the items of this sequence have no common type", "give them one dtype and rank"
@@ -137,38 +138,69 @@ def _leaves(value: object, depth: int = 0) -> Iterator[tuple[Any, int]]:
         raise Unsupported(f"{describe(value)} is converted to an array")
 
 
-def _dtype(leaf: object) -> DType:
-    return leaf.dtype if isinstance(leaf, SymScalar | SymArray) else np.asarray(leaf).dtype
+def _is_number_union(value: object) -> bool:
+    return isinstance(value, SymUnion) and all(map(is_number, value.alternatives.values()))
+
+
+def possible_dtypes(leaf: object) -> set[DType]:
+    """Of a number or an array, on all the paths that lead here."""
+    if isinstance(leaf, SymUnion):
+        return {dtype for each in leaf.alternatives.values() for dtype in possible_dtypes(each)}
+    if isinstance(leaf, SymScalar):
+        return {leaf.dtype, *(kind.dtype for kind in leaf.other_kinds)}
+    return {leaf.dtype if isinstance(leaf, SymArray) else np.asarray(leaf).dtype}
+
+
+def varies_in_dtype(value: object) -> bool:
+    return (is_number(value) or _is_number_union(value)) and len(possible_dtypes(value)) > 1
 
 
 def _discover(value: object, dtype: DType | None) -> tuple[DType, int]:
     leaves = list(_leaves(value))
     if len({rank for _, rank in leaves}) > 1:
         current().raises(ValueError, _RAGGED)
-    dtypes = {_dtype(leaf) for leaf, _ in leaves if leaf is not None} or {FLOAT.dtype}
-    return supported(np.result_type(*dtypes)) if dtype is None else dtype, leaves[0][1]
+    dtypes = [d for leaf, _ in leaves if leaf is not None for d in possible_dtypes(leaf)]
+    found = supported(np.result_type(*{*dtypes} or {FLOAT.dtype})) if dtype is None else dtype
+    return found, leaves[0][1]
 
 
-def _unpromoted_dtype(value: object, dtype: DType) -> DType:
-    """The dtype that NumPy finds if no number in `value` has its merged type."""
-    leaves = [leaf for leaf, _ in _leaves(value) if leaf is not None]
-    options = [
-        {d for d, _ in getattr(leaf, "other_kinds", ())} or {_dtype(leaf)} for leaf in leaves
-    ]
-    return np.result_type(*set().union(*options)) if options else dtype
+def _dtypes_by_path(value: object) -> tuple[list[DType], list[DType]]:
+    """The dtypes that some item is sure to have, and the others that one may have, widest first."""
+    options = [possible_dtypes(leaf) for leaf, _ in _leaves(value) if leaf is not None]
+    certain = {dtype for each in options if len(each) == 1 for dtype in each}
+    uncertain = {dtype for each in options for dtype in each} - certain
+    return [*certain], sorted(uncertain, key=lambda d: ("cfiub".index(d.kind), -d.itemsize))
 
 
-def _all_promoted(value: object) -> Any:
-    if isinstance(value, SymScalar) and value.varies_in_dtype:
-        return scalar(value.was_promoted, True)
-    return call(all, mapped(_all_promoted, value)) if is_sequence(value) else True
+def _by_dtype(value: object, present: list[DType], uncertain: list[DType]) -> Any:
+    """Assemble an array in each dtype that NumPy may find, by testing which the items have."""
+    widest = np.result_type(*present, *uncertain)
+    if widest == np.result_type(*present or uncertain[-1:]) and (present or len(uncertain) == 1):
+        return _assemble(value, widest)
+    first, *rest = uncertain
+    return branch(
+        _has_dtype(first, value),
+        lambda: _by_dtype(value, [*present, first], rest),
+        lambda: _by_dtype(value, present, rest),
+    )
+
+
+def _has_dtype(dtype: DType, value: Any) -> Any:
+    if is_sequence(value):
+        return call(any, mapped(partial(_has_dtype, dtype), value))
+    if isinstance(value, SymUnion):
+        return value.split(partial(_has_dtype, dtype))
+    if not varies_in_dtype(value):
+        return dtype in possible_dtypes(value)
+    tests = [value.has_kind(kind) for kind in value.possible_types if kind.dtype == dtype]
+    return as_bool(current().either(*tests))
 
 
 def _shape(value: object) -> Shape:
     if not is_sequence(value):
         return value.shape if isinstance(value, SymArray) else ()
     children = _children(value)
-    if _is_dynamic(value) and not is_number(children[0]):
+    if _is_dynamic(value) and not (is_number(children[0]) or _is_number_union(children[0])):
         children = [indexed(value).item(0)]
     return (length_of(value), *(_shape(children[0]) if children else ()))
 
@@ -192,6 +224,9 @@ def _literal(value: object) -> Any:
 
 def _fill(result: Operand, value: object, at: tuple[Affine, ...]) -> None:
     rec, dtype, rest = current(), dtype_of(result), result.shape[len(at) :]
+    if isinstance(value, SymUnion):
+        value.split(lambda one: _fill(result, one, at))
+        return
     if is_number(value):
         rec.emit(SetElement(), result, convert(value, dtype), *at)
         return

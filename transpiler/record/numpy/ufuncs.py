@@ -19,6 +19,7 @@ from ..core.errors import Declined, PathDependentType
 from ..core.recorder import current
 from ..values import arithmetic
 from ..values.array import SymArray, numeric
+from ..values.cases import loop_or_none, promoted_dtype, resolve_loop
 from ..values.dispatch import binary
 from ..values.numbers import is_huge
 from ..values.scalars import (
@@ -28,11 +29,7 @@ from ..values.scalars import (
     depends_on_path,
     element_kind,
     for_each_kind,
-    loop_on_one_path,
-    promoted_dtype,
-    resolve_loop,
-    scalar,
-    with_possible_types,
+    may_be_promoted,
 )
 from . import arrays, indexing, views
 from .arrays import elementwise
@@ -48,7 +45,7 @@ def resolve(
     try:
         return resolve_loop(ufunc, [*map(element_kind, values)], out, **options)
     except TypeError as error:
-        if any(getattr(value, "origins", None) for value in values):
+        if any(map(may_be_promoted, values)):
             raise PathDependentType from None
         current().reraise(error)
 
@@ -83,24 +80,21 @@ def call_ufunc(
         options["signature"] = (None,) * ufunc.nin + (arrays.supported(dtype),)
     if out is not None:
         indexing.require_writable(out, "output array is read-only")
-    loop = resolve(ufunc, values, None if out is None else out.dtype, **options)
+    out_dtype = None if out is None else out.dtype
+    if depends_on_path(outcome := partial(loop_or_none, ufunc, out=out_dtype, **options), values):
+        again = partial(call_ufunc, ufunc, out=out, where=where, dtype=dtype, casting=casting)
+        return for_each_kind(again, outcome, values)
+    loop = resolve(ufunc, values, out_dtype, **options)
     if ufunc.__name__.startswith("logical_"):
         loop = [BOOL.dtype] * len(loop)
     name = name_of(ufunc, loop)
     mask = [] if where is True else [arrays.as_numeric(where)]
     shape = views.broadcast_shapes([getattr(value, "shape", ()) for value in (*values, *mask)])
-    if shape and dtype is None and depends_on_path(partial(loop_on_one_path, ufunc), values):
-        again = partial(call_ufunc, ufunc, out=out, where=where, casting=casting)
-        return for_each_kind(again, partial(loop_on_one_path, ufunc), values)
     if mask and name == "power" and loop[1].kind == "i":  # Exponents left out may be negative.
         values[1] = _where(mask[0], values[1], False)
     result = _compute(name, values, loop, shape)
     if out is None:
-        return (
-            numeric(result)
-            if shape
-            else with_possible_types(scalar(result, False), ufunc, values, False)
-        )
+        return numeric(result)
     text = "non-broadcastable output operand: the result has shape {}, the output {}"
     views.require_broadcastable(shape, out.shape, text)
     result = views.stretched(arrays.cast(result, out.dtype), out.shape)

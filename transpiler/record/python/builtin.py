@@ -112,7 +112,7 @@ def _getattr(owner: object, name: str, default: object = UNBOUND, /) -> Any:
 def _hasattr(owner: object, name: str, /) -> Any:
     if isinstance(owner, SymArray):
         return owner.has_attribute(name)
-    return call(operator.is_not, _sought(owner, name), UNBOUND)
+    return call(operator.not_, dispatch.identical(_sought(owner, name), UNBOUND))
 
 
 @primitive(set)

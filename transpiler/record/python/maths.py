@@ -25,7 +25,7 @@ from ..values.folding import fold, is_constant
 from ..values.numbers import is_number, kind_of
 from ..values.protocol import describe
 from ..values.proxy import Proxy
-from ..values.scalars import SymScalar, as_bool, as_symbol, scalar
+from ..values.scalars import SymScalar, as_bool, as_symbol, may_be_promoted, scalar
 
 _COMPLEX = np.dtype(complex)
 
@@ -115,7 +115,7 @@ def _extreme(pick: Callable[[Affine, Affine], Affine]) -> Callable[..., Any]:
     def of_ints(first: object, second: object, /, *more: object) -> Any:
         """On Python ints the result keeps its bounds; the prelude has the general form."""
         values = (first, second, *more)
-        if any(kind_of(value) != (INT.dtype, True) for value in values):
+        if any(kind_of(n) != (INT.dtype, True) or may_be_promoted(n) for n in values):
             raise Declined
         sizes = [integer(as_symbol(value)) for value in values]
         return scalar(reduce(pick, sizes), True)

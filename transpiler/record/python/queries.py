@@ -9,17 +9,15 @@ from typing import Any, get_args
 
 import numpy as np
 
-from tostatic.program.ir import Operand
-from tostatic.program.values import FALSE, TRUE
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.errors import PathDependentType, Unsupported
 from ..core.recorder import current
 from ..values.bound import Bound
 from ..values.folding import fold
-from ..values.numbers import ScalarKind, kind_of
+from ..values.numbers import kind_of
 from ..values.protocol import describe, symbolic
-from ..values.scalars import may_be_promoted, scalar
+from ..values.scalars import as_symbol, for_each_kind, may_be_promoted, scalar
 
 
 def _agreed(answers: set[Any]) -> Any:
@@ -30,6 +28,8 @@ def _agreed(answers: set[Any]) -> Any:
 
 @primitive(type)
 def _type(value: object, /) -> Any:
+    if may_be_promoted(value) and not current().frames.in_library:
+        return for_each_kind(_type, lambda kind: kind, [value])
     cls = _agreed(symbolic(value).python_types())
     if inspect.isabstract(cls):
         raise Unsupported(f"the type of {describe(value)} is asked for")
@@ -38,19 +38,18 @@ def _type(value: object, /) -> Any:
 
 @primitive(prelude.is_exactly)
 def _is_exactly(value: Any, *classes: type) -> Any:
-    def listed(kind: ScalarKind | None) -> Operand:
-        return TRUE if kind and kind.weak and kind.cls in classes else FALSE
-
-    own = listed(kind_of(value))
-    if not may_be_promoted(value):
-        return scalar(own, True)
-    others = current().both(*map(listed, value.other_kinds))
-    return scalar(own if own == others else current().select(value.was_promoted, others, own), True)
+    kinds = as_symbol(value).possible_types if may_be_promoted(value) else [kind_of(value)]
+    listed = [kind for kind in kinds if kind and kind.weak and kind.cls in classes]
+    if len(listed) in (0, len(kinds)):
+        return bool(listed)
+    return scalar(current().either(*map(value.has_kind, listed)), True)
 
 
 @primitive(isinstance)
 def _isinstance(value: object, classes: Any, /) -> Any:
     own = symbolic(value).python_types()
+    if may_be_promoted(value) and len({issubclass(cls, classes) for cls in own}) > 1:
+        return for_each_kind(lambda one: _isinstance(one, classes), lambda kind: kind, [value])
     found = _agreed({issubclass(cls, classes) for cls in own})
     if not found and any(_may_be_meant(cls, classes) for cls in own if inspect.isabstract(cls)):
         raise Unsupported(f"the type of {describe(value)} is asked for")

@@ -91,15 +91,35 @@ def exact(function: str, a: Affine, b: Affine) -> Affine:
 
 
 def _widen(operand: Operand, dtype: DType, exactly: bool) -> Operand:
-    """Python compares and divides ints exactly, which a float can only follow up to 2**53."""
+    """Python divides ints exactly, which a float can only follow up to 2**53."""
     rec = current()
     if exactly and isinstance(operand, Affine) and dtype.kind in "fc":
-        small = [
-            integers.at_least(rec, operand, -(2**53)),
-            integers.at_least(rec, Affine(2**53), operand),
-        ]
-        rec.speculate(rec.both(*small), OverflowError, "a Python int beyond 2**53 meets a float")
+        rec.speculate(_suits_float(operand), OverflowError, "a Python int beyond 2**53 is divided")
+    if operand.type == BOOL and dtype == INT.dtype:
+        return rec.select(operand, Affine(1), Affine(0))  # Unlike a cast, it is known to be small.
     return rec.cast(operand, dtype)
+
+
+def _suits_float(size: Affine) -> Operand:
+    rec = current()
+    return rec.both(
+        integers.at_least(rec, size, -(2**53)), integers.at_least(rec, Affine(2**53), size)
+    )
+
+
+def _compare_exactly(function: str, a: Operand, b: Operand, dtype: DType) -> Operand:
+    """An int with a float. Where rounding makes the two equal, they are compared as ints."""
+    rec, x, y = current(), current().cast(a, dtype), current().cast(b, dtype)
+    whole, other = (a, y) if isinstance(a, Affine) else (as_affine(b), x)
+    rough, is_small = test(function, x, y), _suits_float(whole)
+    value = known(other)
+    if is_small == TRUE or (value is not None and not 2**53 <= abs(value) <= 2**63):
+        return rough
+    real, is_tie = rec.cast(other, FLOAT.dtype), test("equal", x, y)
+    fits = rec.both(is_tie, test("less", real, constant(2**63, FLOAT.dtype)))
+    cut = as_affine(rec.cast(rec.select(fits, real, constant(0, FLOAT.dtype)), INT.dtype))
+    pair = as_affine(rec.select(fits, whole, Affine(-1))), cut  # An int is less than 2.0**63.
+    return rec.select(is_tie, test(function, *(pair if whole is a else pair[::-1])), rough)
 
 
 def python_binary(function: str, a: Operand, b: Operand) -> Operand:
@@ -111,7 +131,7 @@ def python_binary(function: str, a: Operand, b: Operand) -> Operand:
         function == "power" and isinstance(b, Affine) and not b.terms and b.constant < 0
     )
     dtype = np.result_type(dtype, float if function == "divide" or negative_power else int)
-    exactly = function in COMPARISONS or (function == "divide" and a.type == b.type)
+    exactly = function == "divide" and a.type == b.type
     x, y = _widen(a, dtype, exactly), _widen(b, dtype, exactly)
     unordered = dtype.kind == "c" and function in (*COMPARISONS[2:], "floor_divide", "remainder")
     if unordered or (dtype.kind != "i" and (function in _BITWISE or "shift" in function)):
@@ -120,6 +140,8 @@ def python_binary(function: str, a: Operand, b: Operand) -> Operand:
         rec.check_with_message(nonzero(b), ZeroDivisionError, "division by zero")
     if isinstance(x, Affine) and isinstance(y, Affine):
         return _int_binary(function, x, y)
+    if function in COMPARISONS and INT in (a.type, b.type):
+        return _compare_exactly(function, a, b, dtype)
     if function == "power":
         return _float_power(x, y)
     return rec.scalar(function, BOOL.dtype if function in COMPARISONS else dtype, x, y)

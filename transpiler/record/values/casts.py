@@ -12,7 +12,8 @@ from tostatic.program.types import FLOAT, DType
 from tostatic.program.values import FALSE, constant
 from ..core.recorder import current
 from .arithmetic import in_range
-from .scalars import SymScalar, as_symbol
+from .cases import Case
+from .scalars import SymScalar, as_symbol, for_each_kind, scalar
 
 
 def convert(
@@ -36,6 +37,12 @@ def convert(
             rec.reraise(error)
         return constant(element[0], dtype)
     number = as_symbol(value)
+    if any(_is_converted_otherwise(case, number, dtype) for case in number.others):
+
+        def converted(one: object) -> Any:
+            return scalar(convert(one, dtype, checked, refusal), False)
+
+        return as_symbol(for_each_kind(converted, lambda kind: kind.weak, [number])).operand
     if number.weak and number.dtype.kind == "c" and dtype.kind not in "bc":
         rec.raises(TypeError, f"a Python complex cannot be stored as {dtype}")
     if dtype.kind in ("iu" if number.weak else "i" * checked) and not np.can_cast(
@@ -47,6 +54,16 @@ def convert(
     if number.weak and number.dtype.kind == "i" and dtype.kind in "fc":
         return rec.cast(rec.cast(number.operand, FLOAT.dtype), dtype)
     return rec.cast(number.operand, dtype)
+
+
+def _is_converted_otherwise(case: Case, number: SymScalar, dtype: DType) -> bool:
+    """Whether it matters that a promoted number is Python's in one case, and NumPy's in another."""
+    if case.kind.weak == number.weak or np.can_cast(number.dtype, dtype):
+        return False
+    if number.dtype.kind == "c":
+        return dtype.kind not in "bc"
+    is_harmless = case.constant is not None and 0 <= case.value <= 127
+    return not is_harmless and (dtype.kind in "iu" or number.dtype.kind == "i")
 
 
 def _drops_imag(value: object, dtype: DType) -> bool:

@@ -25,9 +25,9 @@ from .constant_set import ConstantSet
 from .dispatch import call, holds_proxy, indexed, refuse_assignment, refuse_iteration
 from .folding import fold
 from .items import Indexed, Producer
-from .numbers import is_fixed, is_huge, is_number, kind_of
+from .numbers import is_fixed, is_huge, is_number
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts
-from .scalars import NumberType, numeric_binary, numpy_method
+from .scalars import as_symbol, numeric_binary, numpy_method
 
 
 @adapts(object)
@@ -163,8 +163,8 @@ class _Number(Constant):
         return NotImplemented
 
     def general_type(self) -> CarriedType | None:
-        kind = kind_of(self.value)
-        return NumberType(kind) if kind and not is_huge(self.value) else None
+        fits = is_number(self.value) and not is_huge(self.value)
+        return as_symbol(self.value).general_type() if fits else None
 
 
 @adapts(slice)

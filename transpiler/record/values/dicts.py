@@ -204,9 +204,9 @@ def offering_hash_table(site: Hashable) -> Iterator[None]:
 def constant_key(key: object) -> Hashable:
     if type(key) is tuple:
         return tuple(map(constant_key, key))
-    if isinstance(key, SymScalar) and key.dtype.kind in "iu":
+    if isinstance(key, SymScalar) and key.dtype.kind in "iu" and not key.others:
         number = specialized(key, "this dict key")
-        return number if key.weak or key.possible_types else key.dtype.type(number)
+        return number if key.weak else key.dtype.type(number)
     if isinstance(key, Proxy):
         raise Unsupported(f"{describe(key)} is used as a key", "use constant keys, or an array")
     return key

@@ -1,9 +1,8 @@
 """Run-time numbers, Python's and NumPy's.
 
-Numbers of different kinds can meet where paths merge, as `0` does with a sum of floats. They are
-then *promoted* to their common kind. A run-time flag tells when plain Python would hold another,
-so that results, and the dtypes of the arrays that they meet, are still Python's. The flag is one
-bit: with several other kinds, or a complex common one, Python is handed the promoted number.
+Numbers of different kinds can meet where paths merge, as `0` does with a sum of floats. If one of
+the kinds holds them all exactly, the number is *promoted* to it, with a run-time flag for each of
+the others. An operation that gives the same in every case is recorded once. Any other is split.
 """
 
 from __future__ import annotations
@@ -12,6 +11,7 @@ import enum
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,14 +20,17 @@ from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Shape, Spec, as_affine
 from tostatic.program.recipes import Call, ObjectRecipe, Pick, Slot, call_method
 from tostatic.program.types import BOOL, INT, DType, Scalar
-from tostatic.program.values import FALSE, TRUE, constant, dtype_of, known
-from tostatic.transpiler.registry import MEANINGS, Role
+from tostatic.program.values import FALSE, constant, dtype_of, known
+from tostatic.transpiler.registry import MEANINGS, Role, primitive
 from ..core.errors import PathDependentType, Unsupported
+from ..core.facts import Fact
 from ..core.recorder import current
 from ..markers import UNBOUND
 from . import arithmetic
 from .bound import Bound
 from .carried import CarriedType, Joiner
+from .cases import Case, holder, is_pythons, merged, outcome
+from .counts import note_count
 from .dispatch import (
     BINARY,
     MIRRORED,
@@ -35,9 +38,13 @@ from .dispatch import (
     binary,
     call,
     compare_unrelated,
+    find_attribute,
+    get_attribute,
+    get_item,
     identical,
     refuse_assignment,
     refuse_iteration,
+    unary,
 )
 from .numbers import HasScalarKind, ScalarKind, is_huge, is_number, is_weak, kind_of, plain_number
 from .protocol import DeepCopy, Reconstructor, describe, symbolic
@@ -51,42 +58,67 @@ UFUNCS: dict[str, np.ufunc] = {
     for operator, name in zip((*BINARY, *MIRRORED, *UNARY), _UFUNC_NAMES.split(), strict=True)
 }
 
-
-_COMPLEX_OPERATORS = ("add", "sub", "mul", "truediv", "pow", "eq", "ne")
+IS_KIND_TEST = Fact[bool]()  # Of a flag: its branch had better become selects, which vectorise.
 
 
 class SymScalar(Proxy, HasScalarKind):
-    """If it may have been promoted, `possible_types` are its kinds in plain Python, and
-    `was_promoted` tells at run time whether it has another of them than `kind`.
-    """
+    """`others` has the cases in which plain Python holds another kind, each with its flag."""
 
     what = "number"
     shape: Shape = ()
     ndim = 0
 
-    def __init__(
-        self,
-        operand: Operand,
-        weak: bool,
-        possible_types: frozenset[ScalarKind] = frozenset(),
-        was_promoted: Operand = FALSE,
-    ) -> None:
-        self.operand, self.possible_types, self.was_promoted = operand, possible_types, was_promoted
+    def __init__(self, operand: Operand, weak: bool, others: Iterable[tuple[Case, Operand]] = ()):
+        self.operand, self.others = operand, {case: flag for case, flag in others if flag != FALSE}
         self.dtype, self.weak = self.kind = ScalarKind(dtype_of(operand), weak)
 
     @property
     def other_kinds(self) -> list[ScalarKind]:
-        """What it may be in plain Python when `was_promoted` is true."""
-        return [kind for kind in self.possible_types if kind != self.kind]
+        return [case.kind for case in self.others]
+
+    @property
+    def possible_types(self) -> list[ScalarKind]:
+        """All its kinds, if it is promoted."""
+        return [self.kind, *self.other_kinds] if self.others else []
 
     @property
     def varies_in_dtype(self) -> bool:
-        return any(kind.dtype != self.dtype for kind in self.possible_types)
+        return any(kind.dtype != self.dtype for kind in self.other_kinds)
+
+    def cases(self) -> list[Case]:
+        own = Case.of(self.operand, self.kind)
+        return [own._replace(constant=None), *self.others] if self.others else [own]
+
+    def has_kind(self, kind: ScalarKind) -> Operand:
+        rec = current()
+        if kind == self.kind:
+            return rec.negate(rec.either(*self.others.values()))
+        return next((flag for case, flag in self.others.items() if case.kind == kind), FALSE)
+
+    def in_case(self, case: Case) -> Any:
+        """The plain number that it is while the flag of that case is true."""
+        if case.constant is not None:
+            return case.value
+        rec, zero = current(), constant(0, self.dtype)
+        operand = rec.cast(rec.select(self.others[case], self.operand, zero), case.kind.dtype)
+        if case.is_count:  # It is 0 in the other cases, so that this holds everywhere.
+            note_count(operand)
+        return scalar(operand, case.kind.weak)
+
+    def without(self, case: Case) -> Any:
+        others = [(each, flag) for each, flag in self.others.items() if each != case]
+        return (
+            SymScalar(self.operand, self.weak, others)
+            if others
+            else scalar(self.operand, self.weak)
+        )
 
     def python_types(self) -> set[type]:
-        return {kind.cls for kind in self.possible_types or {self.kind}}
+        return {kind.cls for kind in (self.kind, *self.other_kinds)}
 
     def getitem(self, key: object) -> Any:
+        if self.others:
+            return for_each_kind(lambda one: get_item(one, key), lambda kind: kind, [self])
         return (
             super().getitem(key) if self.weak else numpy_method(np.ndarray.__getitem__)(self, key)
         )
@@ -95,6 +127,8 @@ class SymScalar(Proxy, HasScalarKind):
         refuse_assignment(self)
 
     def getattr(self, name: str) -> Any:
+        if self.others:
+            return self._attribute_by_kind(name)
         if name in ("real", "imag"):
             return self._component(name)
         if not hasattr(self.kind.cls, name):
@@ -103,11 +137,26 @@ class SymScalar(Proxy, HasScalarKind):
             if not callable(getattr(self.kind.cls, name)):
                 raise Unsupported(f"a number's `{name}` is not known while recording")
             return Bound(call_method, (self, name))
-        if self.varies_in_dtype and name in ("dtype", "itemsize", "nbytes"):
-            raise PathDependentType
         return numpy_attribute(self, self.dtype, (), name)
 
+    def _attribute_by_kind(self, name: str) -> Any:
+        if name == "real" and self.dtype.kind not in "bc":
+            return self
+        if name in ("dtype", "itemsize", "nbytes") and current().frames.in_library:
+            raise PathDependentType
+        method = Bound(_call_by_kind, (self, name))
+
+        def attribute(one: Any) -> Any:
+            if may_be_promoted(one):
+                return for_each_kind(attribute, lambda kind: kind, [one])
+            is_method = callable(getattr(as_symbol(one).kind.cls, name, None))
+            return method if is_method else find_attribute(one, name)
+
+        return attribute(self)
+
     def _component(self, name: str) -> Any:
+        if self.kind == (BOOL.dtype, True):
+            return self.unary("pos")._component(name)
         if self.dtype.kind != "c":
             return self if name == "real" else scalar(constant(0, self.dtype), self.weak)
         return scalar(current().scalar(name, np.finfo(self.dtype).dtype, self.operand), self.weak)
@@ -126,7 +175,7 @@ class SymScalar(Proxy, HasScalarKind):
             return arithmetic.to_int(self.operand, self.weak)
         if self.dtype.kind in "iu" or self.kind == (BOOL.dtype, True):
             return as_affine(current().cast(self.operand, INT.dtype))
-        if self.possible_types:
+        if any(kind.dtype.kind in "biu" for kind in self.other_kinds):
             raise Unsupported("the type of this index depends on the path taken")
         return None
 
@@ -138,12 +187,11 @@ class SymScalar(Proxy, HasScalarKind):
         return compare_unrelated(name, self, other) if result is NotImplemented else result
 
     def unary(self, name: str) -> Any:
-        ufunc = UFUNCS[name]
+        if self.others:
+            return _on_promoted(name, partial(unary, name), [self])
         if self.weak:
-            result = scalar(arithmetic.python_unary(ufunc.__name__, self.operand), True)
-        else:
-            result = call(ufunc, self)
-        return with_possible_types(result, ufunc, [self])
+            return scalar(arithmetic.python_unary(UFUNCS[name].__name__, self.operand), True)
+        return call(UFUNCS[name], self)
 
     def identical(self, other: object) -> Any:
         if not is_number(other):
@@ -157,14 +205,15 @@ class SymScalar(Proxy, HasScalarKind):
         return binary("eq", self, other)
 
     def carried_type(self, joiner: Joiner) -> CarriedType | None:
-        is_fixed = current().sees(self.operand) and not self.other_kinds
+        is_fixed = current().sees(self.operand) and not self.others
         return None if is_fixed else self.general_type()
 
     def general_type(self) -> CarriedType:
-        return NumberType(self.kind, self.possible_types)
+        own, *others = self.cases()
+        return NumberType(own.kind, own.constant, own.is_count, tuple(merged(others)))
 
     def is_same_value(self, other: SymScalar) -> bool:
-        is_plain = not (self.possible_types or other.possible_types)
+        is_plain = not (self.others or other.others)
         return is_plain and (self.operand, self.weak) == (other.operand, other.weak)
 
     def copy(self, deep: DeepCopy | None) -> SymScalar:
@@ -172,47 +221,48 @@ class SymScalar(Proxy, HasScalarKind):
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         slot = Slot(into.index(self.operand), None if self.weak else self.dtype)
-        if len(self.other_kinds) != 1 or self.dtype.kind == "c":
-            return slot
-        return Pick(into.index(self.was_promoted), (slot, Call(self.other_kinds[0].cls, (slot,))))
+        recipe: ObjectRecipe = slot
+        for case, flag in self.others.items():
+            recipe = Pick(into.index(flag), (recipe, Call(case.kind.cls, (slot,))))
+        return recipe
 
 
 @dataclass(frozen=True)
 class NumberType(CarriedType):
+    """The number in its own `kind`, and then a flag for each of the `others`."""
+
     kind: ScalarKind
-    possible_types: frozenset[ScalarKind] = frozenset()  # With these, a flag is carried too.
+    constant: Operand | None = None
+    is_count: bool = False
+    others: tuple[Case, ...] = ()
+
+    def cases(self) -> list[Case]:
+        return [Case(self.kind, self.constant, self.is_count), *self.others]
 
     def specs(self) -> list[Spec]:
-        return [Spec(Scalar(self.kind.dtype)), *[Spec(BOOL)] * bool(self.possible_types)]
+        return [Spec(Scalar(self.kind.dtype)), *[Spec(BOOL)] * len(self.others)]
 
     def build(self, operands: Iterator[Operand]) -> Any:
         operand = next(operands)
-        if not self.possible_types:
+        if self.is_count:
+            note_count(operand)
+        if not self.others:
             return scalar(operand, self.kind.weak)
-        return SymScalar(operand, self.kind.weak, self.possible_types, next(operands))
+        return SymScalar(operand, self.kind.weak, [(case, next(operands)) for case in self.others])
 
     def flatten(self, value: object, joiner: Joiner) -> list[Operand]:
-        rec, number, dtype = current(), as_symbol(value), self.kind.dtype
-        if number.kind == (INT.dtype, True) and dtype.kind in "iu":
-            text = f"a Python int does not fit the {dtype} that it is merged with"
-            rec.speculate(arithmetic.in_range(number.operand, dtype), OverflowError, text)
-        promoted = number.was_promoted if number.kind == self.kind else TRUE
-        return [rec.cast(number.operand, dtype), *[promoted] * bool(self.possible_types)]
+        number = as_symbol(value)
+        flags = [number.has_kind(case.kind) for case in self.others]
+        return [current().cast(number.operand, self.kind.dtype), *flags]
 
     def unify(self, other: CarriedType, joiner: Joiner) -> CarriedType | None:
         if not isinstance(other, NumberType):
             return None
-        dtype = promoted_dtype(self.kind, other.kind)
-        letters = {self.kind.dtype.kind, other.kind.dtype.kind}
-        if ("b" in letters and len(letters) > 1) or (letters <= set("iu") and dtype.kind == "f"):
+        cases = merged([*self.cases(), *other.cases()])
+        if (own := holder(cases)) is None:
             return None
-        kinds = frozenset().union(*(n.possible_types or {n.kind} for n in (self, other)))
-        common = ScalarKind(dtype, self.kind.weak and other.kind.weak)
-        return NumberType(common, kinds if len(kinds) > 1 else frozenset())
-
-
-def promoted_dtype(*kinds: ScalarKind) -> DType:
-    return np.result_type(*(kind.cls() if kind.weak else kind.dtype for kind in kinds))
+        others = tuple(case for case in cases if case is not own)
+        return NumberType(own.kind, None if others else own.constant, own.is_count, others)
 
 
 def scalar(operand: Operand, weak: bool) -> Any:
@@ -251,19 +301,22 @@ def numeric_binary(name: str, own: Any, other: Any, reflected: bool) -> Any:
         if all(getattr(type(other), m, None) is getattr(int, m, None) for m in methods):
             other = plain_number(other, strong=not is_weak(own))
     (a, b), ufunc = (other, own) if reflected else (own, other), UFUNCS[name]
-    if kind_of(a) == (np.dtype(complex), True) and kind_of(b) == (np.dtype(float), False):
-        b = call(float, b) if name in _COMPLEX_OPERATORS else b  # It is a `float` to Python.
+    if is_number(a) and is_number(b):
+        if may_be_promoted(a) or may_be_promoted(b):
+            return _on_promoted(name, partial(binary, name), [a, b])
+        if is_pythons(ufunc, element_kind(a), element_kind(b)) and not is_weak(b):
+            b = call(float, b)
     if is_weak(a) and is_weak(b):
         if is_huge(a) or is_huge(b):
             raise Unsupported(arithmetic.TOO_BIG, "use floats or NumPy's integers")
         result = arithmetic.python_binary(
             ufunc.__name__, as_symbol(a).operand, as_symbol(b).operand
         )
-        return with_possible_types(scalar(result, True), ufunc, (a, b))
+        return scalar(result, True)
     if other is None and name not in ("eq", "ne"):
         current().raises(TypeError, f"unsupported operand type for `{name}`: 'NoneType'")
     if is_number(other) and is_number(own):
-        return with_possible_types(call(ufunc, a, b), ufunc, (a, b))
+        return call(ufunc, a, b)
     given, is_array = symbolic(other), symbolic(own).is_array
     converts = given.is_sequence and (is_array or not (name == "mul" or is_weak(own)))
     if not (is_number(other) or given.is_array or converts):
@@ -299,7 +352,7 @@ def numpy_attribute(owner: Proxy, dtype: DType, shape: Shape, name: str) -> Any:
 
 
 def may_be_promoted(value: object) -> bool:
-    return isinstance(value, SymScalar) and bool(value.other_kinds)
+    return isinstance(value, SymScalar) and bool(value.others)
 
 
 def element_kind(value: Any) -> ScalarKind:
@@ -307,56 +360,28 @@ def element_kind(value: Any) -> ScalarKind:
     return kind_of(value) or ScalarKind(value.dtype, False)
 
 
-def resolve_loop(
-    ufunc: np.ufunc, kinds: Sequence[ScalarKind], out: DType | None, **options: Any
-) -> list[DType]:
-    """The dtypes of the inner loop that NumPy picks."""
-    all_python = all(weak for _, weak in kinds) and ufunc.__name__ in arithmetic.COMPARISONS
-    given = [k.cls if k.weak and k.dtype.kind != "b" and not all_python else k.dtype for k in kinds]
-    return list(ufunc.resolve_dtypes((*given, out), **options))
+def _cases(value: Any) -> list[Case]:
+    return [Case(element_kind(value))] if is_huge(value) else as_symbol(value).cases()
 
 
-def loop_on_one_path(ufunc: np.ufunc, *kinds: ScalarKind) -> tuple[DType, ...]:
-    """`resolve_loop` for the kinds that promoted numbers have on one of their paths."""
-    try:
-        return tuple(resolve_loop(ufunc, kinds, None))
-    except TypeError:
-        raise PathDependentType from None
-
-
-def with_possible_types(
-    result: object, ufunc: np.ufunc, values: Sequence[object], is_operator: bool = True
-) -> Any:
-    """Give the result of scalar arithmetic the kinds that it may have in plain Python.
-
-    Each operand was promoted or not. The result counts as promoted for those combinations in which
-    NumPy's rules cannot give it its own kind. Only an operator can give a Python number.
-    """
-    if not any(map(may_be_promoted, values)) or not is_number(result):
-        return result
-
-    def cases(value: Any) -> list[tuple[Operand, list[ScalarKind]]]:
-        if not may_be_promoted(value):
-            return [(TRUE, [element_kind(value)])]
-        return [
-            (rec.negate(value.was_promoted), [value.kind]),
-            (value.was_promoted, value.other_kinds),
-        ]
-
-    def outcome(kinds: Sequence[ScalarKind]) -> ScalarKind:
-        is_python = is_operator and all(kind.weak for kind in kinds)
-        return ScalarKind(loop_on_one_path(ufunc, *kinds)[-1], is_python)
-
-    rec, own = current(), as_symbol(result)
-    possible, promoted = {own.kind}, []
-    for case in itertools.product(*map(cases, values)):
-        found = {*map(outcome, itertools.product(*(kinds for _, kinds in case)))}
-        if own.kind not in found:
-            possible |= found
-            promoted.append(rec.both(*(test for test, _ in case)))
-    if not promoted:
-        return result
-    return SymScalar(own.operand, own.weak, frozenset(possible), rec.either(*promoted))
+def _on_promoted(name: str, operate: Callable[..., Any], values: Sequence[Any]) -> Any:
+    """An operator on numbers, of which some are promoted."""
+    rec, held = current(), [*map(element_kind, values)]
+    _, *combinations = itertools.product(*map(_cases, values))
+    outcomes = [outcome(name, UFUNCS[name], cases, held) for cases in combinations]
+    if None in outcomes or any(map(is_huge, values)):
+        return for_each_kind(operate, lambda *kinds: kinds, values)
+    plain = [SymScalar(v.operand, v.weak) if may_be_promoted(v) else v for v in values]
+    result, others = as_symbol(operate(*plain)), []
+    for case in merged(filter(None, outcomes)):
+        if case.kind != result.kind:
+            tests = [
+                rec.both(*(as_symbol(v).has_kind(each.kind) for v, each in zip(values, cases)))
+                for cases, found in zip(combinations, outcomes)
+                if found and found.kind == case.kind
+            ]
+            others.append((case, rec.either(*tests)))
+    return SymScalar(result.operand, result.weak, others)
 
 
 def depends_on_path(outcome: Callable[..., object], values: Sequence[Any]) -> bool:
@@ -370,22 +395,37 @@ def depends_on_path(outcome: Callable[..., object], values: Sequence[Any]) -> bo
 def for_each_kind(
     use: Callable[..., Any], outcome: Callable[..., Any], values: Sequence[Any]
 ) -> Any:
-    """`use(*values)`, in a branch on whether the first such number was promoted.
+    """`use(*values)`, in a branch that splits one case off a promoted number.
 
-    One of its other kinds stands for them all, so they must agree in `outcome` of the kinds.
+    That is a case that changes `outcome` of the kinds, if there is one. `use` may split again.
     """
-    position, number = next((k, v) for k, v in enumerate(values) if may_be_promoted(v))
+    rec, kinds = current(), [*map(element_kind, values)]
 
-    def given(as_kind: ScalarKind) -> list[Any]:
-        settled = SymScalar(current().cast(number.operand, as_kind.dtype), as_kind.weak)
-        return [*values[:position], settled, *values[position + 1 :]]
+    def replaced(items: Sequence[Any], position: int, item: object) -> list[Any]:
+        return [*items[:position], item, *items[position + 1 :]]
 
-    others = sorted(
-        number.other_kinds, key=lambda other: (other.dtype.kind in "fc", other.dtype.num)
+    position, case = min(
+        ((k, case) for k, v in enumerate(values) if may_be_promoted(v) for case in v.others),
+        key=lambda each: outcome(*replaced(kinds, each[0], each[1].kind)) == outcome(*kinds),
     )
-    kinds = [*map(element_kind, values)]
-    if len({outcome(*kinds[:position], other, *kinds[position + 1 :]) for other in others}) > 1:
-        raise PathDependentType
-    return current().branch_on(
-        number.was_promoted, lambda: use(*given(others[-1])), lambda: use(*given(number.kind))
+    number = values[position]
+    flag = number.others[case]
+    if rec.options.speculate and rec.example(flag) is np.False_:
+        rec.specialize(flag)  # The usual case: a loop that has changed the kind has run.
+        return use(*replaced(values, position, number.without(case)))
+    IS_KIND_TEST.note(flag, True)
+    return rec.branch_on(
+        flag,
+        lambda: use(*replaced(values, position, number.in_case(case))),
+        lambda: use(*replaced(values, position, number.without(case))),
     )
+
+
+def _call_by_kind(number: Any, name: str, /, *args: object, **kwargs: object) -> Any:
+    def use(one: object) -> Any:
+        return call(get_attribute(one, name), *args, **kwargs)
+
+    return for_each_kind(use, lambda kind: kind, [number])
+
+
+primitive(_call_by_kind)(_call_by_kind)

@@ -156,7 +156,8 @@ class UnionType(CarriedType):
         renumbered: dict[int, int] = {}
         for old, alternative in union.alternatives.items():
             given = joiner.describe(alternative)
-            new = next(k for k, own in enumerate(self.alternatives) if joiner.unify(own, given))
+            new = place_for(given, self.alternatives, joiner)
+            assert new is not None
             with rec.inside(Scope(Region())) as region:
                 region.results = tuple(joiner.flatten(self.alternatives[new], alternative))
             if region.nodes or new in renumbered.values():
@@ -174,3 +175,9 @@ class UnionType(CarriedType):
 
 def alternatives_of(carried: CarriedType) -> Sequence[CarriedType]:
     return carried.alternatives if isinstance(carried, UnionType) else [carried]
+
+
+def place_for(new: CarriedType, alternatives: Sequence[CarriedType], joiner: Joiner) -> int | None:
+    """The alternative that holds a type already, or else the first that can be widened to."""
+    joined = {k: common for k, own in enumerate(alternatives) if (common := joiner.unify(own, new))}
+    return min(joined, key=lambda k: joined[k] != alternatives[k], default=None)
