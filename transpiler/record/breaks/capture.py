@@ -102,8 +102,8 @@ class StateReconstructor(Reconstructor):
     The cells are made empty and filled afterwards, since a closure may be in its own cell.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, is_final: bool = False) -> None:
+        super().__init__(is_final=is_final)
         self._cells: dict[int, CellType] = {}
 
     def pack(self, value: object, may_be_unbound: bool = False) -> ObjectRecipe:

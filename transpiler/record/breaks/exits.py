@@ -36,7 +36,7 @@ def exit_unless(
     phase: Phase,
     assigned: Mapping[str, object] | None = None,
 ) -> StateReconstructor:
-    into = StateReconstructor()
+    into = StateReconstructor(is_final=True)
     recipe = capture(into, activations, phase, assigned)
     current().emit(Exit(recipe), holds, *into.operands)
     return into
@@ -66,7 +66,7 @@ def exit_unless_speculation_holds(holds: Operand, failure: ObjectRecipe) -> bool
     progress = activations[-1].statements[-1] if activations else None
     if not progress or not progress.statement.is_repeatable or _has_changed_objects(progress):
         return False
-    transaction, into = Transaction(), StateReconstructor()
+    transaction, into = Transaction(), StateReconstructor(is_final=True)
     try:
         state = capture(into, activations, Phase.BEFORE)
     except (Unsupported, RecursionError):

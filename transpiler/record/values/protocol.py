@@ -224,14 +224,18 @@ class Reconstructor:
 
     With `by_value`, external lists and dicts are rebuilt from what they hold now. `home` is given
     for an external store: its slot, and a callback that emits it again when a container changes.
+    If it `is_final`, the program ends with the making of these objects.
     """
 
     may_emit = True  # Code may be recorded for the sake of a recipe.
 
     def __init__(
-        self, by_value: bool = False, home: tuple[Hashable, Callable[[], None]] | None = None
+        self,
+        by_value: bool = False,
+        home: tuple[Hashable, Callable[[], None]] | None = None,
+        is_final: bool = False,
     ) -> None:
-        self.by_value, self.home = by_value, home
+        self.by_value, self.home, self.is_final = by_value, home, is_final
         self.operands: list[Operand] = []
         self.keeps = home is not None  # Python holds on to the object while the program goes on.
         self.containers: list[Any] = []  # The `Mutable`s of which Python gets copies.
