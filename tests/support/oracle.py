@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 import tostatic
-from state import leaves, outside_state, restoring
+from state import containers, leaves, outside_state, restoring
 
 TOLERANCE = {2: 2e-3, 4: 2e-4, 8: 1e-9, 16: 1e-9}  # by the size of the float type
 
@@ -93,6 +93,7 @@ def observe_call(callee, plain, args):
         except Exception as raised:
             error = raised
     visible = {"printed": printed.getvalue()} | leaves(result, "result") | reachable()
+    visible |= containers({"args": args, "result": result}, "")
     for path, array in given.items():
         visible[f"{path} as passed"] = array
         if isinstance(array.base, np.ndarray):

@@ -17,16 +17,38 @@ def walk(value, path, depth=6):
     yield path, value
     if not depth or isinstance(value, (*LEAVES, types.ModuleType)) or inspect.isroutine(value):
         return
-    if isinstance(value, (tuple, list)):
-        children = enumerate(value)
-    elif isinstance(value, dict):
-        children = value.items()
-    elif isinstance(value, np.random.Generator):
-        children = [("state", repr(value.bit_generator.state))]
-    else:
-        children = ({} if callable(value) else getattr(value, "__dict__", {})).items()
-    for key, child in children:
+    for key, child in children(value):
         yield from walk(child, f"{path}[{key!r}]", depth - 1)
+
+
+def children(value):
+    if isinstance(value, (tuple, list)):
+        return enumerate(value)
+    if isinstance(value, dict):
+        return value.items()
+    if isinstance(value, np.random.Generator):
+        return [("state", repr(value.bit_generator.state))]
+    if callable(value):
+        return []
+    slots = [(name, getattr(value, name, "unset")) for name in getattr(value, "__slots__", ())]
+    return [*slots, *getattr(value, "__dict__", {}).items()]
+
+
+def containers(value, path):
+    """For each path to a list, a dict or an object: its keys in order, or an earlier path to it."""
+    found, first_paths, waiting = {}, {}, [(path, value)]
+    for path, value in waiting:
+        if isinstance(value, (*LEAVES, types.ModuleType)) or callable(value):
+            continue
+        if id(value) in first_paths:
+            found[f"{path} is"] = first_paths[id(value)]
+            continue
+        inner = list(children(value))
+        if isinstance(value, list | dict) or (inner and not isinstance(value, tuple)):
+            first_paths[id(value)] = path
+            found[f"{path} is"] = f"new, with {[key for key, _ in inner]}"
+        waiting += [(f"{path}[{key!r}]", child) for key, child in inner]
+    return found
 
 
 def leaves(value, path):

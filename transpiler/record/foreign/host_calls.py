@@ -153,6 +153,7 @@ def call_for_effect(
 ) -> None:
     """A call whose result is not used. If it `keeps` its arguments, they may no longer change."""
     into = Reconstructor()
+    into.keeps = keeps
     call = into.call(function, args, kwargs)
     for container in into.containers if keeps else ():
         container.freeze()

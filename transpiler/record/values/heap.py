@@ -28,6 +28,9 @@ class Heap:
     def consider(self, real: list[Any]) -> None:
         """An external list is about to be unrolled. If the heap suits it better, this restarts."""
 
+    def consider_meeting(self, values: Sequence[Any]) -> None:
+        """These meet in a variable. If it walks along external links, this restarts."""
+
     def suits(self, items: Sequence[Any]) -> bool:
         """Whether to pick one of these items by its reference, and not by a chain of branches."""
         return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import dataclasses
 import inspect
+import sys
 from dataclasses import dataclass
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, NoReturn
@@ -19,7 +20,18 @@ from ..core.recorder import current
 from ..markers import UNBOUND
 from .array import SymArray
 from .classes import bind, class_attribute, refuse_descriptor
-from .dispatch import BINARY, MIRRORED, binary, call, identical, is_union, refuse_formatting, truth
+from .dispatch import (
+    BINARY,
+    MIRRORED,
+    binary,
+    branch,
+    call,
+    get_attribute,
+    identical,
+    is_union,
+    refuse_formatting,
+    truth,
+)
 from .function import SymFunction
 from .items import Indexed, Producer
 from .mutable import External, Table
@@ -51,7 +63,28 @@ class Instance(Table):
     def call_special(self, name: str, *args: object) -> Any:
         if not self.defines(name):
             raise Unsupported(f"`{self.cls.__name__}` has no `{name}`")
-        return call(bind(class_attribute(self.cls, name), self, self.cls), *args)
+        method = class_attribute(self.cls, name)
+        if name.strip("_") in MIRRORED and _is_generated(method):
+            return self._compare_fields(name.strip("_"), *args)
+        return call(bind(method, self, self.cls), *args)
+
+    def _compare_fields(self, name: str, other: object) -> Any:
+        """What the comparisons of a dataclass do, which have no source to read."""
+        owner = next(base for base in self.cls.__mro__ if f"__{name}__" in vars(base))
+        if not dataclasses.is_dataclass(owner):
+            raise Unsupported(f"`__{name}__` of `{owner.__name__}` cannot be read")
+        if not isinstance(other, Instance) or other.cls is not self.cls:
+            return NotImplemented
+        names = [field.name for field in dataclasses.fields(owner) if field.compare]
+        a, b = (tuple(get_attribute(each, key) for key in names) for each in (self, other))
+        if name != "eq" or sys.version_info < (3, 13):
+            return binary(name, a, b)
+
+        def equal_from(k: int) -> Any:
+            same = binary("eq", a[k], b[k]) if names else True
+            return branch(same, lambda: equal_from(k + 1), lambda: same) if names[k + 1 :] else same
+
+        return branch(identical(self, other), lambda: True, lambda: equal_from(0))
 
     def python_types(self) -> builtins.set[type]:
         return {self.cls.real if issubclass(self.cls, PolyfillClass) else self.cls}
@@ -129,6 +162,8 @@ class Instance(Table):
             return as_bool(current().negate(truth(binary("eq", a, b))))
         if name == "eq":
             return identical(a, b)
+        if name in MIRRORED and all(each is None or _is_users(each) for each in (a, b)):
+            current().raises(TypeError, f"`{self.cls.__name__}` objects have no order")
         raise Unsupported(f"no method gives `{name}` of these objects")
 
     def in_place(self, name: str, other: object) -> Any:
@@ -195,6 +230,14 @@ def _super(after: type, instance: object, /) -> _Super:
     return _Super(after, instance)
 
 
+def _is_users(value: object) -> bool:
+    return isinstance(value, Instance) and not issubclass(value.cls, PolyfillClass)
+
+
+def _is_generated(method: object) -> bool:
+    return isinstance(method, SymFunction) and method.real.__code__.co_filename == "<string>"
+
+
 def instantiate(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Instance:
     if inspect.isabstract(cls) or type(cls).__call__ is not type.__call__:
         raise Unsupported(
@@ -202,13 +245,10 @@ def instantiate(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Ins
         )
     instance = Instance(cls)
     initialise = class_attribute(cls, "__init__")
-    generated = (
-        isinstance(initialise, SymFunction) and initialise.real.__code__.co_filename == "<string>"
-    )
     if cls is SimpleNamespace and not args:
         for name, value in kwargs.items():
             instance.set(name, value)
-    elif generated and dataclasses.is_dataclass(cls):
+    elif _is_generated(initialise) and dataclasses.is_dataclass(cls):
         _initialise_fields(instance, inspect.signature(cls).bind(*args, **kwargs))
     else:
         call(initialise, instance, *args, **kwargs)

@@ -157,6 +157,9 @@ class TypeJoiner(Joiner):
                     break
             else:
                 alternatives.append(new)
+        heap().consider_meeting(
+            [each.value for each in alternatives if isinstance(each, ConstantType)]
+        )
         if len(alternatives) > _MOST_ALTERNATIVES:
             raise Unsupported("a variable has too many different types here")
         return UnionType(tuple(alternatives)).detached()
