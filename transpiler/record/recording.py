@@ -24,6 +24,7 @@ from ..rewrite.normal_form import Statement
 from .breaks import exits, graph_breaks, spills
 from .breaks.policy import BreakPolicy, Breaks
 from .breaks.progress import runs_one_frame
+from .control import throws
 from .control.branch import record_branch
 from .control.statements import record_for
 from .core.decisions import LAST_RESORTS, Decisions, Offer, Options, Profile
@@ -107,8 +108,10 @@ class Tracer(Recorder):
         regions: tuple[Region, ...] = (),
         depth: int = -1,
     ) -> tuple[Operand, ...]:
-        if isinstance(op, Check | HostCall):  # Python may get to see the external state here.
-            self.state(ExternalState).store_cells()
+        if (instead := throws.intercept(op, operands)) is not None:
+            return instead
+        if isinstance(op, Check | HostCall) and not isinstance(op, throws.Throw):
+            self.state(ExternalState).store_cells()  # Python may get to see that state here.
             op, operands = spills.before(op, operands)
         results = super().append(op, operands, specs, regions, depth)
         if isinstance(op, HostCall) and op.effects(*operands).clobbers:

@@ -1,4 +1,4 @@
-"""Outlining: each block of an `if`, `while` or `for` becomes a nested function, handed to a hook.
+"""Outlining: each block of an `if`, a loop or a `try` becomes a nested function, handed to a hook.
 
 Such a function is called a body. It shares a variable with the code around it only if the variable
 is live on entry or on exit. The rest are its locals, so a recorded loop carries no temporaries.
@@ -8,7 +8,18 @@ from dataclasses import dataclass, field
 
 import gast
 
-from .build import constant, declare, define, hook, load, negation, statement, thunk
+from .build import (
+    assign,
+    constant,
+    declare,
+    define,
+    hook,
+    load,
+    negation,
+    statement,
+    thunk,
+    tuple_of,
+)
 from .liveness import Liveness
 from .names import FunctionScope, uses
 from .nodes import Block, Node, is_name, iterated, located, map_blocks
@@ -65,6 +76,8 @@ class _Outliner:
             return self.for_(node, before, kept, frame)
         if type(node) is gast.While:
             return self.while_(node, before, kept, frame)
+        if type(node) is gast.Try:
+            return self.try_(node, live, kept, frame)
         frame.written |= header.writes
         if type(node) is not gast.If:  # An exception may cut any of its blocks short.
             return [map_blocks(node, lambda block: self.block(block, live, kept | before, frame))]
@@ -101,6 +114,39 @@ class _Outliner:
             function = define(self.scope.new_name("test"), [], body, at)
         loop_body = self.function("body", node.body, live, kept, frame, at)
         return _hand_over("while_", [function, loop_body], node, at)
+
+    def try_(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Block:
+        """What a later block may read is kept all through the blocks that an error can leave."""
+        at = located(gast.Pass(), node)
+        at.end_lineno, at.end_col_offset = at.lineno, at.col_offset
+        final = self.liveness.block(node.finalbody)
+        after, guarded = final.live_before(live), kept | final.exposed
+        handled = [self.liveness.handler(each).live_before(after) for each in node.handlers]
+        succeeded = self.liveness.block(node.orelse).live_before(after)
+        body = self.function("try", node.body, succeeded, guarded.union(*handled), frame, at)
+        handlers = [self.handler(each, after, guarded, frame) for each in node.handlers]
+        clauses = [
+            tuple_of([thunk(each.type) if each.type else constant(None, at), load(f.name, at)], at)
+            for each, f in zip(node.handlers, handlers, strict=True)
+        ]
+        orelse = node.orelse and self.function("else", node.orelse, after, guarded, frame, at)
+        last = node.finalbody and self.function("finally", node.finalbody, live, kept, frame, at)
+        entered = [load(node.context, at)] if hasattr(node, "context") else []
+        arguments = [body, tuple_of(clauses, at), orelse, last, *entered]
+        first, *rest = _hand_over("try_", arguments, node, at)
+        return [first, *handlers, *rest]
+
+    def handler(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Node:
+        """A function of the exception. If others see its name, that is unbound as in Python."""
+        name, body, at = node.name and node.name.id, node.body, node.type or node.body[0]
+        if name and name not in live | kept:
+            return self.function("except", body, live, kept, frame, at, name)
+        error = self.scope.new_name("error")
+        if name:
+            target = located(gast.Name(name, gast.Del(), None, None), at)
+            unbind = [assign(name, constant(None, at)), located(gast.Delete([target]), at)]
+            body = [assign(name, load(error, at)), located(gast.Try(body, [], [], unbind), at)]
+        return self.function("except", body, live, kept, frame, at, error)
 
     def function(
         self, role: str, block: Block, live: Names, kept: Names, outer: _Frame, at: Node, *args: str

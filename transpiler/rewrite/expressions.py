@@ -98,11 +98,6 @@ class Calls(_Rules):
         node.exc = node.exc and hook("error", node.exc, at=node)
         return node
 
-    def visit_withitem(self, node: Node) -> Node:
-        self.generic_visit(node)
-        node.context_expr = hook("context", node.context_expr, at=node.context_expr)
-        return node
-
 
 class Accesses(_Rules):
     """`x[k] = v` becomes `__ts__.target(x)[k] = v`; Python keeps its order of evaluation."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar
 
-from . import matching
+from . import matching, raising
 
 _T = TypeVar("_T")
 _Thunk = Callable[[], Any]
@@ -32,6 +32,8 @@ percent = operator.mod
 match_sequence = matching.match_sequence
 match_mapping = matching.match_mapping
 match_class = matching.match_class
+caused = raising.caused
+enter, entered, exit_, abort = raising.enter, raising.entered, raising.exit_, raising.abort
 
 
 def unpack(value: _T, count: int) -> _T:
@@ -80,6 +82,41 @@ def for_(iterable: Iterable[Any], body: Callable[[Any], None], stop: _Thunk | No
         _raise_as_python_would(missing)
 
 
+def try_(
+    body: _Thunk,
+    handlers: Iterable[tuple[_Thunk | None, Callable[[BaseException], None]]],
+    orelse: _Thunk | None,
+    final: _Thunk | None,
+    entered: object = None,
+) -> None:
+    """`entered` tells the recorder that the statement stands for a `with`."""
+    try:
+        try:
+            try:
+                body()
+            except NameError as missing:
+                _raise_as_python_would(missing)
+        except BaseException as error:
+            for classes, handler in handlers:
+                if classes is None or raising.is_caught(error, classes()):
+                    handler(error)
+                    break
+            else:
+                raise
+        else:
+            if orelse:
+                orelse()
+        finally:
+            if final:
+                final()
+    except NameError as missing:
+        _raise_as_python_would(missing)
+
+
+def reraise() -> None:
+    """Comes before a bare `raise`. Only the recorder's hook acts on it."""
+
+
 def if_exp(test: object, then: _Thunk, orelse: _Thunk) -> Any:
     try:
         return then() if test else orelse()
@@ -119,7 +156,11 @@ def _raise_as_python_would(missing: NameError) -> NoReturn:
 
 
 def _codes_outside_hooks(raised: BaseException) -> list[CodeType]:
-    frames = (frame for frame, _ in traceback.walk_tb(raised.__traceback__))
+    frames: list[FrameType] = []
+    for frame, _ in traceback.walk_tb(raised.__traceback__):
+        if frame in frames:  # Those in between are of a handler, which has raised it again.
+            del frames[frames.index(frame) :]
+        frames.append(frame)
     return [frame.f_code for frame in frames if frame.f_globals is not globals()]
 
 

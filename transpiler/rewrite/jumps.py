@@ -20,6 +20,7 @@ from .nodes import (
     located,
     map_blocks,
     map_statements,
+    walk,
 )
 
 NEXT = "next"
@@ -48,6 +49,9 @@ def _statement_exits(node: Node) -> set[str]:
         inner = exits(node.body)
         ways = (inner & {"return"}) | (set() if _is_endless(node) else exits(node.orelse))
         return ways | {NEXT} if "break" in inner else ways
+    if isinstance(node, TRIES):
+        handled = (exits(handler.body) for handler in node.handlers)
+        return exits([*node.body, *node.orelse]).union(*handled)
     return {NEXT}.union(*map(exits, blocks(node)))
 
 
@@ -83,7 +87,6 @@ class _JumpContext:
 
     flags: dict[str, str]
     depth: int = 0
-    catching: bool = False  # An enclosing `try` or `with` may stop an exception.
 
 
 class _Lowering:
@@ -116,7 +119,7 @@ class _Lowering:
         jumps: set[str] = set()
         while pending:
             node = pending.popleft()
-            if type(node) is gast.If and pending and context.depth < MAX_NESTING:
+            if pending and context.depth < MAX_NESTING:
                 _absorb_rest(node, pending)
             if isinstance(node, LOOPS):
                 ways = exits(node.body) & {"return"} | {NEXT}
@@ -125,7 +128,7 @@ class _Lowering:
                 current += self.loop(node, inner, pending)
             else:
                 ways = _statement_exits(node)
-                current += self.statement(node, ways - {NEXT}, inner)
+                current += self.statement(node, inner)
             if NEXT not in ways:
                 break
             if pending and ways != {NEXT}:
@@ -134,27 +137,23 @@ class _Lowering:
                 lowered.append(branch(negation(self.any_taken(jumps, context, node)), current, []))
         return lowered
 
-    def statement(self, node: Node, jumps: set[str], context: _JumpContext) -> Block:
+    def statement(self, node: Node, context: _JumpContext) -> Block:
         if type(node) in JUMPS:
             return self.jump(node, context)
-        if not isinstance(node, (gast.With, *TRIES)):
-            return [map_blocks(node, lambda block: self.block(block, context))]
-        if jumps and type(node) is gast.With and len(node.items) > 1:
-            node.body = [located(gast.With(node.items[1:], node.body, None), node)]
-            node.items = node.items[:1]
-        if getattr(node, "orelse", None) and (early := exits(node.body) - {NEXT}):
-            node.orelse = [branch(negation(self.any_taken(early, context, node)), node.orelse, [])]
-        map_blocks(node, lambda block: self.block(block, replace(context, catching=True)))
-        cleans_up = type(node) is gast.With or node.finalbody
-        return [self.cancelling(node, jumps, context) if jumps and cleans_up else node]
+        if isinstance(node, TRIES):
+            self.guard_clauses(node, context)
+        return [map_blocks(node, lambda block: self.block(block, context))]
 
-    def cancelling(self, node: Node, jumps: set[str], context: _JumpContext) -> Node:
-        """Clear the flags if a clean-up raises, since in Python that cancels a pending jump."""
-        if not context.catching:
-            return node
-        cancel = [self.set_flag(context.flags[jump], False, node) for jump in sorted(jumps)]
-        handler = gast.ExceptHandler(None, None, [*cancel, located(gast.Raise(None, None), node)])
-        return located(gast.Try([node], [located(handler, node)], [], []), node)
+    def guard_clauses(self, node: Node, context: _JumpContext) -> None:
+        """A jump out of a `try` skips its `else`. An error in a clean-up cancels the jump."""
+        ways = exits(node.body)
+        jumps = ways - {NEXT}
+        if node.orelse and ways != {NEXT} and not hasattr(node, "context"):
+            test = negation(self.any_taken(jumps, context, node)) if NEXT in ways else None
+            node.orelse = [branch(test, node.orelse, [])] if test else []
+        for handler in node.handlers if jumps and any(map(_cleans_up, walk(node.body))) else ():
+            flags = (context.flags[jump] for jump in sorted(jumps))
+            handler.body[:0] = [self.set_flag(flag, False, handler) for flag in flags]
 
     def jump(self, node: Node, context: _JumpContext) -> Block:
         flag = context.flags.get(JUMPS[type(node)])
@@ -184,9 +183,19 @@ class _Lowering:
         return [self.set_flag(own["break"], False, node), node]
 
 
+def _cleans_up(node: Node) -> bool:
+    return isinstance(node, TRIES) and bool(node.finalbody or hasattr(node, "context"))
+
+
 def _absorb_rest(node: Node, rest: deque[Node]) -> None:
-    """When one arm always jumps, what follows the `if` belongs to the other arm."""
-    for jumping, other in ((node.body, node.orelse), (node.orelse, node.body)):
-        if _always_jumps(jumping):
-            other.extend(rest)
-            rest.clear()
+    """When one arm always jumps, what follows the statement belongs to the other arm."""
+    if type(node) is gast.If:
+        arms = [(node.body, node.orelse), (node.orelse, node.body)]
+        heirs = [other for jumping, other in arms if _always_jumps(jumping)]
+    elif type(node) is gast.Try and not _cleans_up(node):
+        heirs = [node.orelse] * all(_always_jumps(handler.body) for handler in node.handlers)
+    else:
+        return
+    for block in heirs:
+        block.extend(rest)
+        rest.clear()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import gast
 
-from .names import Uses, header_uses
+from .names import Uses, header_uses, uses
 from .nodes import Block, Node, block_fields, blocks
 from .unbound import bound_on_entry
 
@@ -52,8 +52,26 @@ class Liveness:
         header = self.header(node)
         if not block_fields(node):
             return Summary(header.reads, header.stores | header.fixed, header.writes)
+        if type(node) is gast.Try:
+            return self._summarise_try(node)
         inner = [self.block(block) for block in blocks(node)]
         exposed = set().union(*(summary.exposed for summary in inner)) - bound_on_entry(node)
         killed = inner[0].killed & inner[1].killed if type(node) is gast.If else set()
         written = header.writes.union(*(summary.written for summary in inner))
         return Summary(header.reads | exposed, killed, written)
+
+    def handler(self, node: Node) -> Summary:
+        """Of an `except` clause, which binds its name first and unbinds it last."""
+        body, name = self.block(node.body), {node.name.id} if node.name else set()
+        classes = uses(node.type).reads if node.type else set()
+        return Summary(classes | (body.exposed - name), body.killed | name, body.written | name)
+
+    def _summarise_try(self, node: Node) -> Summary:
+        """An error may come before any store, so nothing is bound for a handler or a `finally`."""
+        ways = [self.block([*node.body, *node.orelse]), *map(self.handler, node.handlers)]
+        final = self.block(node.finalbody)
+        return Summary(
+            final.exposed.union(*(way.exposed for way in ways)),
+            final.killed | set.intersection(*(way.killed for way in ways)),
+            final.written.union(*(way.written for way in ways)),
+        )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import gast
 
@@ -12,7 +13,7 @@ from .build import assign, declare, hook, load
 from .control_flow import outline_blocks
 from .expressions import Expressions
 from .jumps import NEXT, exits, lower_jumps, returns_early
-from .names import FunctionScope
+from .names import FunctionScope, uses
 from .nodes import (
     TRIES,
     Block,
@@ -54,9 +55,17 @@ def obstacle(function: Node, scope: FunctionScope) -> tuple[str, Node] | None:
             return f"a use of `{node.func.id}()`", node
         if isinstance(node, TRIES) and exits(node.finalbody) - {NEXT}:
             return "a jump out of a `finally` block", node
+        if type(node) is gast.Try and _rebinds_classes(node):
+            return "an `except` clause whose own `try` assigns a name in it", node
         if type(node) in (gast.ExceptHandler, gast.withitem) and _expects_unbound(node):
             return "code that catches `UnboundLocalError`", getattr(node, "context_expr", node)
     return None
+
+
+def _rebinds_classes(attempt: Node) -> bool:
+    """The recorder has to know what a `try` catches before it records the body."""
+    found = uses(*(handler.type for handler in attempt.handlers if handler.type))
+    return bool(found.inline or found.reads & uses(*attempt.body).writes)
 
 
 def _expects_unbound(clause: Node) -> bool:
@@ -105,12 +114,14 @@ def declarations(scope: FunctionScope, at: Node) -> Block:
 
 
 def _simplify(body: Block, scope: FunctionScope) -> Block:
-    body = map_statements(body, lambda node: lower_match(node, scope))
+    for scoped_rule in (lower_match, statements.lower_with, statements.push_yield):
+        body = map_statements(body, partial(scoped_rule, scope=scope))
     for rule in (
         statements.drop_declaration,
         statements.split_delete,
         statements.lower_assert,
+        statements.lower_raise,
         statements.mark_unstaged,
     ):
         body = map_statements(body, rule)
-    return map_statements(body, lambda node: statements.push_yield(node, scope))
+    return body

@@ -7,8 +7,7 @@ from .names import FunctionScope
 from .nodes import MAX_NESTING, Block, Node, located, map_blocks
 
 UNSTAGED = {
-    gast.Try: "a `try` statement",
-    gast.TryStar: "a `try` statement",
+    gast.TryStar: "an `except*` clause",
     gast.ClassDef: "a `class` statement",
     gast.AsyncFunctionDef: "an `async` function",
 }
@@ -20,8 +19,6 @@ def marker(what: str, at: Node) -> Node:
 
 def mark_unstaged(node: Node) -> Block:
     """Put a call of the `unstaged` hook before a statement that cannot be recorded."""
-    if type(node) is gast.Raise and node.exc is None:
-        return [marker("a bare `raise`", node), node]
     return [marker(UNSTAGED[type(node)], node), node] if type(node) in UNSTAGED else [node]
 
 
@@ -53,6 +50,36 @@ def lower_assert(node: Node) -> Block:
     error = call(load("AssertionError", node), *filter(None, [node.msg]), at=node)
     check = branch(negation(node.test), [located(gast.Raise(error, None), node)], [])
     return [branch(load("__debug__", node), [check], [])]
+
+
+def lower_raise(node: Node) -> Block:
+    """A hook attaches the cause. Another one announces a bare `raise`, which has no operand."""
+    if type(node) is not gast.Raise:
+        return [node]
+    if node.cause:
+        node.exc, node.cause = hook("caused", node.exc, node.cause, at=node), None
+    return [node] if node.exc else [statement(hook("reraise", at=node)), node]
+
+
+def lower_with(node: Node, scope: FunctionScope) -> Block:
+    """Each item of a `with` becomes a `try`, whose `context` is the variable of what is entered.
+
+    The `else` block of such a statement is a clean-up, so it also runs after a jump.
+    """
+    if type(node) is not gast.With:
+        return [node]
+    body: Block = node.body
+    for item in reversed(node.items):
+        at, name = item.context_expr, scope.new_name("context")
+        if item.optional_vars:
+            value = hook("entered", load(name, at), at=at)
+            body = [located(gast.Assign([item.optional_vars], value, None), at), *body]
+        failing, leaving = (statement(hook(h, load(name, at), at=at)) for h in ("abort", "exit_"))
+        handler = located(gast.ExceptHandler(None, None, [failing]), at)
+        attempt = located(gast.Try(body, [handler], [leaving], []), node)
+        attempt.context = name
+        body = [assign(name, hook("enter", at, at=at)), attempt]
+    return body
 
 
 def is_yield_statement(node: Node) -> bool:

@@ -44,7 +44,5 @@ def _updated_name(node: Node) -> str:
 
 
 def bound_on_entry(node: Node) -> set[str]:
-    """The names that a `for` or `with` statement binds before its body starts."""
-    if type(node) is gast.With:
-        return uses(*node.items).stores
+    """The names that a `for` statement binds before its body starts."""
     return uses(node.target).stores if type(node) is gast.For else set()

@@ -23,6 +23,7 @@ from tostatic.program.ir import (
     define,
     values_in,
 )
+from tostatic.program.ops import Check
 from tostatic.program.types import INT, Array, DType, ListOf, Opaque, Type
 from tostatic.program.values import as_operand, dtype_of
 from ..core.algebra import Arithmetic, is_inexact
@@ -133,6 +134,8 @@ class LogReplay(Cloner):
     def node(self, node: Node) -> None:
         if not node.effects.has_side_effects:
             if any(isinstance(operand.type, Opaque) for operand in node.operands):
+                if isinstance(node.op, Check):  # It has passed in the run that is replayed.
+                    return
                 raise NoDerivative("a call that takes a Python object")
             super().node(node)
             return

@@ -9,14 +9,18 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
+from tostatic.program import undo
 from tostatic.program.builder import Scope
+from tostatic.program.editing import move_nodes
 from ..core.errors import Unreachable
 from ..core.frames import RecordedGlobals, recorded_traceback
 from ..core.journal import Box, now
 from ..core.recorder import Thunk, current
 from ..markers import UNBOUND, UNSET
 from ..stop_flags.watcher import Watcher
+from ..values.array import SymArray
 from ..values.protocol import present
+from ..values.scalars import SymScalar
 
 
 def run_code(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
@@ -30,6 +34,11 @@ def run_code(function: Callable[..., Any], /, *args: object, **kwargs: object) -
         if len([*traceback.walk_tb(error.__traceback__)]) > 2:
             raise
         rec.reraise(error)  # The function never started: the arguments do not fit.
+    except ArithmeticError as error:  # Python itself does the arithmetic of constants.
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not isinstance(frame.f_globals, RecordedGlobals):
+            raise
+        rec.reraise(error)
     except NameError as error:
         cells = (code.co_freevars for code, _ in recorded_traceback(error)[-1:])
         if isinstance(error, UnboundLocalError) or any(error.name in names for names in cells):
@@ -80,3 +89,21 @@ def set_watched_aside(arms: Sequence[Arm], carried: Sequence[Box] = ()) -> set[B
     for arm in arms:
         arm.changes = {box: held for box, held in arm.changes.items() if box not in boxes}
     return boxes
+
+
+def outlives(box: Box) -> bool:
+    """False for a closure's variable whose frame turns out to have begun inside the region."""
+    held = box.held
+    return not isinstance(held, SymArray | SymScalar) or current().sees(held.operand)
+
+
+def continue_with(arm: Arm) -> Any:
+    """Go on as if the arm had been recorded in place, and give its value."""
+    rec = current()
+    scope = rec.scopes[-1]
+    move_nodes(scope.region, arm.scope.region)
+    for key, fact in arm.scope.memo.items():
+        undo.put(scope.memo, key, fact)
+    for box, item in arm.changes.items():
+        rec.journal.set(box, item)
+    return arm.value

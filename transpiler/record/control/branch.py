@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any
 
-from tostatic.program import undo
 from tostatic.program.builder import Scope
 from tostatic.program.editing import move_nodes
 from tostatic.program.ir import Node, Operand, Region, Value
@@ -18,14 +17,13 @@ from tostatic.program.types import BOOL, Scalar
 from tostatic.program.values import is_undefined
 from ..core.decisions import Decision
 from ..core.errors import Unreachable
-from ..core.journal import Box, now
+from ..core.journal import now
 from ..core.recorder import Thunk, current
 from ..stop_flags.watcher import Watcher
-from ..values.array import SymArray
 from ..values.heap import moving_first
 from ..values.join import TypeJoiner
-from ..values.scalars import IS_KIND_TEST, SymScalar
-from .arms import Arm, record_arm, set_watched_aside
+from ..values.scalars import IS_KIND_TEST
+from .arms import Arm, continue_with, outlives, record_arm, set_watched_aside
 
 _NOT = Map("logical_not", BOOL)
 
@@ -75,7 +73,7 @@ def _record_both(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
     if any(arm.raised for arm in arms):
         return _continue_with_survivor(test, arms)
     watched = set_watched_aside(arms)
-    boxes = [box for box in {**arms[0].changes, **arms[1].changes} if _outlives(box)]
+    boxes = [box for box in {**arms[0].changes, **arms[1].changes} if outlives(box)]
     states = [(arm.value, *map(arm.final, boxes)) for arm in arms]
     carried = joiner.join(*map(joiner.describe, states))
     for arm, state in zip(arms, states, strict=True):
@@ -86,12 +84,6 @@ def _record_both(test: Operand, then: Thunk, otherwise: Thunk) -> Any:
         rec.journal.set(box, item)
     rec.state(Watcher).synchronize(watched)
     return value
-
-
-def _outlives(box: Box) -> bool:
-    """False for a closure's variable whose frame turns out to have begun inside the region."""
-    held = box.held
-    return not isinstance(held, SymArray | SymScalar) or current().sees(held.operand)
 
 
 def _merge(test: Operand, then: Region, otherwise: Region) -> Sequence[Operand]:
@@ -119,14 +111,4 @@ def _continue_with_survivor(test: Operand, arms: list[Arm]) -> Any:
     survivor = next((arm for arm in arms if not arm.raised), None)
     if survivor is None:
         raise Unreachable
-    scope = rec.scopes[-1]
-    for node in survivor.scope.region.nodes:
-        scope.region.nodes.append(node)
-        for result in node.results:
-            for value in (result, *(length for _, length in result.binds)):
-                value.region = scope.region
-    for key, fact in survivor.scope.memo.items():
-        undo.put(scope.memo, key, fact)
-    for box, item in survivor.changes.items():
-        rec.journal.set(box, item)
-    return survivor.value
+    return continue_with(survivor)

@@ -18,6 +18,7 @@ from ..values.scalars import scalar
 from ..values.union import SymUnion
 from .arms import record_arm
 from .branch import decide
+from .interrupts import before_loop
 from .loop import record_loop
 
 
@@ -37,6 +38,7 @@ def record_for(iterable: object, body: Body, stop: Stop, eager: bool) -> None:
             iteration(scalar(index + first, True))
             return rec.negate(truth(stop())) if stop else TRUE
 
+        before_loop()
         record_loop(items.length - first, step, may_break=stop is not None)
 
     if (count := _unrolled_count(items, eager)) is not None:
@@ -85,4 +87,5 @@ def record_while(test: Thunk, body: Thunk) -> None:
         body()
         return True
 
+    before_loop()
     record_loop(FOREVER, lambda _: truth(branch(test(), iteration, lambda: False)))

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.catching import LostTrack
 from tostatic.program.ops import HostCall
 from tostatic.program.ops.host import PythonCall, leaves
 from tostatic.program.program import Program
@@ -91,6 +92,7 @@ class CopyWatcher:
         loops = [start for scope, start in regions if scope.loop]
         self.handed = [(c, min([now(), *(at for at in loops if at > c.born)])) for c in handed]
         rec.state(_Watchers).append(self)
+        self.caught: tuple[type[BaseException], ...] = ()  # What a handler of the program takes.
         self.used: list[int] = []  # The positions of those that the program uses after the call,
         self.changed: list[int] = []  # and of those that it changes.
 
@@ -120,24 +122,33 @@ class CopyWatcher:
                 k: sys.getrefcount(copies[k]) - returned.count(id(copies[k])) for k in self.used
             }
 
+        def note_kept(result: object) -> None:
+            if any(references(result)[k] > counts[k] for k in self.changed):
+                gc.collect()  # Garbage keeps nothing.
+            taken = [k for k, count in references(result).items() if count > counts[k]]
+            if any(k in self.changed for k in taken):
+                raise LostTrack(
+                    f"{self.subject} kept a container that the compiled function goes on to "
+                    "change; keep a copy instead"
+                )
+            kept.update({(self, k): copies[k] for k in taken})
+
+        def require_same_state() -> None:
+            if len(before) != len(after := state()) or any(map(operator.is_not, before, after)):
+                raise LostTrack(
+                    f"{self.subject} rebound a value, or changed a container, that the compiled "
+                    "function uses; return the new value instead"
+                )
+
         before = state()
         counts = references()
-        result = function(*args, **kwargs)
-        if any(references(result)[k] > counts[k] for k in self.changed):
-            gc.collect()  # Garbage keeps nothing.
-        taken = [k for k, count in references(result).items() if count > counts[k]]
-        after, subject = state(), self.subject
-        if len(before) != len(after) or any(map(operator.is_not, before, after)):
-            raise RuntimeError(
-                f"{subject} rebound a value, or changed a container, that the compiled function "
-                "uses; return the new value instead"
-            )
-        if any(k in self.changed for k in taken):
-            raise RuntimeError(
-                f"{subject} kept a container that the compiled function goes on to change; "
-                "keep a copy instead"
-            )
-        kept.update({(self, k): copies[k] for k in taken})
+        try:
+            result = function(*args, **kwargs)
+        except self.caught:  # The program will go on, in a handler.
+            require_same_state()
+            raise
+        require_same_state()
+        note_kept(result)
         return result
 
 

@@ -7,14 +7,10 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-import numpy as np
-
-from tostatic.program.ir import Region
-from tostatic.program.ops import Check
-from tostatic.program.recipes import error_name
 from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.library.python import hash_tables, prelude
 from tostatic.transpiler.registry import primitive
+from ..control.attempt import Clause, record_try
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..foreign import host_calls
@@ -54,25 +50,6 @@ def _indices(key: slice, length: Any, /) -> Any:
     return key.indices(length)
 
 
-class Quiet:
-    """`np.errstate`. Native code emits no floating-point warning; this silences the host calls."""
-
-    def __enter__(self) -> None:
-        self.before, current().quiet = current().quiet, True
-
-    def __exit__(self, *error: object) -> None:
-        current().quiet = self.before
-
-
-@primitive(np.errstate)
-def _errstate(**modes: object) -> Quiet:
-    if not all(isinstance(mode, str) and mode in ("ignore", "warn") for mode in modes.values()):
-        raise Unsupported(
-            "floating-point errors are to be raised or reported", "test with `np.isfinite`"
-        )
-    return Quiet()
-
-
 primitive(tuple)(lambda items=(): tuple(items_of(items)))
 primitive(copy.copy)(lambda x: symbolic(x).copy(None))
 
@@ -91,14 +68,8 @@ def _len(value: object, /) -> Any:
 
 def _sought(owner: object, name: str) -> Any:
     """For `hasattr` and its like, which catch what a property or `__getattr__` raises."""
-    nodes = current().scopes[-1].region.nodes
-    first = len(nodes)
-    try:
-        return find_attribute(owner, name)
-    finally:
-        checks = (n.op for n in Region(nodes=nodes[first:]).walk() if isinstance(n.op, Check))
-        if any(error_name(check.error) == "AttributeError" for check in checks):
-            raise Unsupported("an attribute is looked for in code that may raise `AttributeError`")
+    missing = Clause((AttributeError,), lambda error: UNBOUND)
+    return record_try(lambda: find_attribute(owner, name), [missing], lambda found: found)
 
 
 @primitive(getattr)

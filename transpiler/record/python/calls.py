@@ -30,10 +30,10 @@ from ..values.instance import Instance, instantiate
 from ..values.iterator import OneShot
 from ..values.lists import SymList
 from ..values.numbers import kind_of, plain_number
-from ..values.protocol import symbolic
 from ..values.scalars import SymScalar, for_each_kind, may_be_promoted
-from ..values.text import LazyCall, lazy_text, require_plain_text
+from ..values.text import lazy_text, require_plain_text
 from ..values.union import unless_refused
+from .errors import make_error
 from .inlining import inline_function
 
 Args: TypeAlias = tuple[Any, ...]
@@ -205,7 +205,7 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
 
 def _construct(cls: type, args: Args, kwargs: Keywords) -> Any:
     if issubclass(cls, BaseException):
-        return LazyCall(call_with, symbolic((cls, args, tuple(kwargs.items()))).snapshot())
+        return make_error(cls, args, kwargs)
     if issubclass(cls, tuple) and cls.__new__.__module__.startswith("namedtuple_"):
         subclasses.require_self_contained(cls, "__init__")
         return fold(cls, *args, **kwargs)

@@ -6,19 +6,19 @@ import builtins
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.recipes import join_text
-from tostatic.program.values import FALSE
 from tostatic.transpiler.rewrite import hooks as plain
 from tostatic.transpiler.rewrite.waiting import OLD_VALUE
 from ..breaks import graph_breaks, progress
 from ..control.arms import run_code
+from ..control.generators import Comprehension, in_place
 from ..control.statements import record_while
-from ..core.errors import Declined, Hopeless, Unreachable, Unsupported
+from ..core.errors import Hopeless, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
 from ..core.transaction import recover
@@ -33,10 +33,10 @@ from ..values.iterator import Generator
 from ..values.lists import SymList
 from ..values.numbers import kind_of
 from ..values.opaque import Poison
-from ..values.protocol import Reconstructor, describe, present, symbolic
+from ..values.protocol import describe, present, symbolic
 from ..values.scalars import as_bool
-from ..values.text import LazyCall, lazy_text
-from . import builtin
+from ..values.text import lazy_text
+from . import builtin, contexts, errors
 from .patterns import take_apart
 
 
@@ -201,6 +201,10 @@ class Hooks:
     match_sequence = staticmethod(partial(_call, take_apart, plain.match_sequence))
     match_mapping = staticmethod(partial(_call, take_apart, plain.match_mapping))
     match_class = staticmethod(partial(_call, take_apart, plain.match_class))
+    error, caused = staticmethod(errors.raise_), staticmethod(errors.caused)
+    enter, entered = staticmethod(contexts.enter), staticmethod(contexts.entered)
+    exit_, abort = staticmethod(contexts.exit_), staticmethod(contexts.abort)
+    reraise = staticmethod(errors.reraise)
 
     @staticmethod
     def call(function: object, number: int | None = None) -> Any:
@@ -270,20 +274,20 @@ class Hooks:
         def run(body: Body, stop: Stop) -> None:
             current().for_each(
                 iterable,
-                lambda item: current().for_each(inner(item), body, stop),
+                lambda item: current().for_each(in_place(inner(item)), body, stop),
                 stop,
                 True,
             )
 
         inner = _body(inner)
-        return Generator(run)
+        return Comprehension(run)
 
     @staticmethod
     def when(test: object, inner: Any) -> Any:
         items = _body(inner)
         return Generator(
             lambda body, stop: branch(
-                test, lambda: current().for_each(items(), body, stop), lambda: None
+                test, lambda: current().for_each(in_place(items()), body, stop), lambda: None
             )
         )
 
@@ -293,7 +297,9 @@ class Hooks:
 
     @staticmethod
     def collect(kind: str, items: object) -> Any:
-        return _statement(dispatch.call, {"list": list, "set": set, "dict": dict}[kind], items)
+        return _statement(
+            dispatch.call, {"list": list, "set": set, "dict": dict}[kind], in_place(items)
+        )
 
     @staticmethod
     def yield_(value: object) -> Any:
@@ -330,21 +336,18 @@ class Hooks:
         return dispatch.binary("mod", text, values)
 
     @staticmethod
-    def error(error: object) -> NoReturn:
-        rec = current()
-        error = dispatch.call(error) if isinstance(error, type) else error
-        if not isinstance(error, LazyCall):
-            raise Unsupported(f"{describe(error)} is raised")
-        if error.args[0] is NotImplementedError and rec.frames.in_library:
-            raise Declined
-        into = Reconstructor()
-        recipe = into.pack(error)
-        rec.check_or_abort(FALSE, recipe, *into.operands)
-        raise Unreachable
+    def try_(body: Any, clauses: Any, orelse: Any, final: Any, entered: object = None) -> None:
+        given = [(classes and _body(classes), _body(handler)) for classes, handler in clauses]
+        if entered is None:
+            _statement(errors.try_, _body(body), given, _body(orelse), final and _body(final))
+        else:
+            cancels = len(clauses[0][1].__closure__) > 1  # It has flags besides what is entered.
+            _statement(contexts.with_, entered, _body(body), given[0][1], _body(orelse), cancels)
 
     @staticmethod
     def context(manager: object) -> Any:
-        if not isinstance(manager, builtin.Quiet):
+        """Only files that the first release has converted call this."""
+        if not isinstance(manager, contexts.Quiet):
             raise Hopeless(f"{describe(manager)} is used in a `with` statement")
         return manager
 

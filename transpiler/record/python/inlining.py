@@ -14,6 +14,7 @@ from tostatic.transpiler.rewrite.normal_form import normal_form
 from tostatic.transpiler.rewrite.regions import whole_function
 from ..breaks.policy import Mode, breaks
 from ..control.arms import run_code
+from ..control.generators import UsersGenerator
 from ..core.errors import Hopeless
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
@@ -42,7 +43,10 @@ def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
     if scope.is_users:
         first = start if is_generator else partial(call_or_reuse, function, run, args, kwargs)
         start = partial(record_call, function, run, first, args, kwargs)
-    return Generator(partial(_run_generator, start)) if is_generator else start()
+    if not is_generator:
+        return start()
+    produce = partial(_run_generator, start)
+    return UsersGenerator(produce) if scope.is_users else Generator(produce)
 
 
 def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:

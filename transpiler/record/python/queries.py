@@ -14,6 +14,7 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import PathDependentType, Unsupported
 from ..core.recorder import current
 from ..values.bound import Bound
+from ..values.exceptions import SymError, is_instance
 from ..values.folding import fold
 from ..values.numbers import kind_of
 from ..values.protocol import describe, symbolic
@@ -30,6 +31,8 @@ def _agreed(answers: set[Any]) -> Any:
 def _type(value: object, /) -> Any:
     if may_be_promoted(value) and not current().frames.in_library:
         return for_each_kind(_type, lambda kind: kind, [value])
+    if isinstance(value, SymError):
+        return value.getattr("__class__")
     cls = _agreed(symbolic(value).python_types())
     if inspect.isabstract(cls):
         raise Unsupported(f"the type of {describe(value)} is asked for")
@@ -47,6 +50,8 @@ def _is_exactly(value: Any, *classes: type) -> Any:
 
 @primitive(isinstance)
 def _isinstance(value: object, classes: Any, /) -> Any:
+    if isinstance(value, SymError):
+        return is_instance(value, classes)
     own = symbolic(value).python_types()
     if may_be_promoted(value) and len({issubclass(cls, classes) for cls in own}) > 1:
         return for_each_kind(lambda one: _isinstance(one, classes), lambda kind: kind, [value])

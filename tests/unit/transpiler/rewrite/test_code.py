@@ -60,14 +60,15 @@ def test_only_loads_that_may_be_unbound_are_checked():
 def test_calls_are_routed_inside_a_statement_that_is_not_staged():
     def careful(x):
         try:
-            return abs(x)
-        except TypeError:
-            return None
+            x = abs(x)
+        except* TypeError:
+            x = None
+        return x
 
     seen = []
     spy = hooks_with(unstaged=seen.append, call=lambda f: seen.append(f) or f)
     assert rewritten(careful, spy)(-2) == 2
-    assert seen == ["a `try` statement", abs]
+    assert seen == ["an `except*` clause", abs]
 
 
 def test_a_generator_pushes_until_it_is_told_to_stop():

@@ -1,0 +1,149 @@
+"""The hooks of `with`, which the rewriter has made a `try`; and the managers of `contextlib`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tostatic.transpiler.registry import primitive
+from tostatic.transpiler.rewrite.raising import Entered
+from ..control.attempt import Clause, record_try
+from ..control.generators import WithBody
+from ..control.handlers import Handling, handlers
+from ..control.throws import raise_error
+from ..core.errors import Unsupported
+from ..core.journal import Box, now
+from ..core.recorder import Thunk, current
+from ..values.classes import bind, class_attribute
+from ..values.dispatch import branch, call, get_attribute, is_union, on_each
+from ..values.exceptions import Classes
+from ..values.instance import Instance
+from ..values.iterator import Generator
+from ..values.opaque import Poison
+from ..values.protocol import SymbolicValue, describe
+from .errors import caught_classes
+
+
+class _Surrounding(SymbolicValue):
+    """A context manager that records the body of its `with` itself. Python cannot take it over."""
+
+    what = "context manager"
+    value: Any = None  # What `as` binds.
+
+    def around(self, body: Thunk) -> None:
+        raise NotImplementedError
+
+
+class Quiet(_Surrounding):
+    """`np.errstate`. Native code emits no floating-point warning; this silences the host calls."""
+
+    def __enter__(self) -> None:
+        self.before, current().quiet = current().quiet, True
+
+    def __exit__(self, *error: object) -> None:
+        current().quiet = self.before
+
+    def around(self, body: Thunk) -> None:
+        with self:
+            body()
+
+
+@primitive(np.errstate)
+def _errstate(**modes: object) -> Quiet:
+    if not all(isinstance(mode, str) and mode in ("ignore", "warn") for mode in modes.values()):
+        raise Unsupported(
+            "floating-point errors are to be raised or reported", "test with `np.isfinite`"
+        )
+    return Quiet()
+
+
+class _GeneratorManager(_Surrounding):
+    """What a `contextmanager` function gives. The body is inlined at its generator's `yield`."""
+
+    def __init__(self, generator: Generator) -> None:
+        self.generator = generator
+
+    def around(self, body: Thunk) -> None:
+        has_yielded = Box(False, now())
+
+        def run(value: object) -> None:
+            if has_yielded.get() is not False:
+                raise Unsupported("the generator of a context manager may yield twice")
+            current().journal.set(has_yielded, True)
+            self.value = value
+            body()
+
+        self.generator.produce(WithBody(run), None)
+        never = partial(current().raises, RuntimeError, "generator didn't yield")
+        branch(has_yielded.get(), lambda: None, never)
+
+
+@primitive(contextlib._GeneratorContextManager)
+def _generator_manager(function: object, args: Any, kwargs: Any) -> _GeneratorManager:
+    generator = call(function, *args, **kwargs)
+    if not isinstance(generator, Generator):
+        raise Unsupported("a `contextmanager` function is no generator function")
+    return _GeneratorManager(generator)
+
+
+def enter(manager: object) -> Any:
+    if isinstance(manager, _Surrounding):
+        return manager
+    if is_union(manager):
+        return on_each(manager, lambda one: _enter_object(one.held))
+    return _enter_object(manager)
+
+
+def _enter_object(manager: object) -> Instance:
+    if not isinstance(manager, Instance) or not all(
+        map(manager.defines, ("__enter__", "__exit__"))
+    ):
+        raise Unsupported(f"{describe(manager)} is used in a `with` statement")
+    state = Instance(Entered)
+    state.set("exit", bind(class_attribute(manager.cls, "__exit__"), manager, manager.cls))
+    state.set("value", manager.call_special("__enter__"))
+    return state
+
+
+def entered(state: object) -> Any:
+    return state.value if isinstance(state, _Surrounding) else get_attribute(state, "value")
+
+
+def exit_(state: object) -> None:
+    call(get_attribute(state, "exit"), None, None, None)
+
+
+def abort(state: object) -> None:
+    thrown = handlers().visible(Handling)[0].thrown
+    is_stopped = False
+    if not isinstance(state, _Surrounding):
+        cls = get_attribute(thrown.error, "__class__")
+        traceback = Poison("the traceback of an exception is used", "use the exception alone")
+        is_stopped = call(get_attribute(state, "exit"), cls, thrown.error, traceback)
+    branch(is_stopped, lambda: None, partial(raise_error, thrown))
+
+
+def with_(
+    state: object, body: Thunk, failed: Callable[[Any], Any], succeeded: Thunk, cancels: bool
+) -> None:
+    """With `cancels`, the handler also clears the flags of jumps, so it has to run in any case."""
+    if not isinstance(state, _Surrounding):
+        record_try(body, [Clause(_wanted_by(state), failed)], lambda _: succeeded())
+    elif cancels and isinstance(state, _GeneratorManager):
+        state.around(partial(record_try, body, [Clause((BaseException,), failed)], lambda _: None))
+    else:
+        state.around(body)
+
+
+def _wanted_by(state: object) -> Classes:
+    """The errors that a manager's `__exit__` has to see."""
+    method = state.get("exit") if isinstance(state, Instance) else None
+    (manager, *_) = getattr(method, "args", None) or (None,)
+    cls = getattr(manager, "cls", None)
+    if cls is contextlib.suppress:
+        return caught_classes(get_attribute(manager, "_exceptions"))
+    return () if cls is contextlib.nullcontext else (BaseException,)
