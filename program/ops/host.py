@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..ir import Effects, Op, Operand, Spec
+from ..ir import INT64_RANGE, Effects, Op, Operand, Spec
 from ..recipes import Call, ObjectRecipe
-from ..types import Array, Packing, Scalar, describes, may_overlap
+from ..types import BOOL, FLOAT, INT, Array, Packing, Scalar, describes, may_overlap
 from ..values import is_array
 
 
@@ -63,7 +64,19 @@ class HostCall(Op):
 
     def invoke(self, *values: Any) -> tuple[Any, ...]:
         """Make the call, and hold each of its results to the recorded type."""
-        return self.conformed(self.returned(values), values)
+        returned = self.returned(values) if self.quiet else self.call.fill(values, {})
+        if not self.results:
+            return ()
+        if type(returned) in self._number_classes:
+            return (returned,)
+        return self.conformed(returned, values)
+
+    @cached_property
+    def _number_classes(self) -> tuple[type, ...]:
+        """Those whose objects need no test and no conversion, if the only result is a number."""
+        return {(FLOAT,): (float, np.float64), (BOOL,): (bool,), (INT,): (np.int64,)}.get(
+            self.results, ()
+        )
 
     def returned(self, values: Sequence[Any]) -> Any:
         with np.errstate(all="ignore") if self.quiet else nullcontext():
@@ -80,6 +93,8 @@ class HostCall(Op):
         self, found: Any, type_: Scalar | Array, shape: Sequence[int | None], values: Sequence[Any]
     ) -> Any:
         """One result as the program expects it. A new array in another layout is copied."""
+        if type(found) is int and type_ == INT and INT64_RANGE[0] <= found <= INT64_RANGE[1]:
+            return found
         is_number = isinstance(found, int | float | complex | np.generic)
         array: Any = np.asarray(found) if is_number else found
         if (

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from tostatic.program.ops import HostCall
-from tostatic.program.recipes import Made, ObjectRecipe
+from tostatic.program.recipe_code import CompiledCall
+from tostatic.program.recipes import Call, Made, ObjectRecipe
 from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
 from .artifact import Artifact, Site, SiteKind
@@ -58,13 +60,20 @@ def _site_row(site: Site, stats: Stats) -> SiteRow:
     action = site.action
     handler: Callable[[Sequence[Any], Made], Any]
     if isinstance(action, HostCall):
-        handler, results = partial(_call, site, action, stats), action.results
+        quick = replace(action, call=CompiledCall.of(action.call))
+        handler, results = partial(_call, site, quick, stats), action.results
     elif site.kind is SiteKind.RAISE:
         handler, results = partial(_raise, site, action), ()
+    elif type(action) is Call:
+        handler, results = partial(_fill, CompiledCall.of(action)), ()
     else:
         handler, results = action.fill, ()
     types = type_table(site.operands), type_table(results)
     return SiteRow(handler, *types, site.kind, site.store_slot, len(site.operands), len(results))
+
+
+def _fill(recipe: ObjectRecipe, values: Sequence[Any], made: Made) -> Any:
+    return recipe.fill(values, made)
 
 
 def _raise(site: Site, error: ObjectRecipe, values: Sequence[Any], made: Made) -> None:

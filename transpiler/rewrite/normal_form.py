@@ -186,7 +186,7 @@ class Statement:
     def must_survive_interrupt(self) -> bool:
         """Whether a `try` around it has a handler or a `finally` that Ctrl-C would lead to."""
         node = self.parent.node if self.parent and self.parent.is_try else None
-        if node and not hasattr(node, "is_with"):
+        if node and not hasattr(node, "context"):
             types = [handler.type for handler in node.handlers]
             names = {*map(_name_of, walk([*filter(None, types)]))}
             if node.finalbody or None in types or names & {"KeyboardInterrupt", "BaseException"}:

@@ -25,7 +25,11 @@ class Unsupported(BaseException):
 
 
 class Hopeless(Unsupported):
-    """To specialise or to unroll would not help. A statement with this fault is a graph break."""
+    """To specialise or to unroll would not help."""
+
+
+class Foreign(Unsupported):
+    """Only Python can run this. Specialising helps only where it removes the whole branch."""
 
 
 class TooLarge(Hopeless):

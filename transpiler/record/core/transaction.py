@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .decisions import Decision, Offer
-from .errors import Declined, Hopeless, UnknownLayout, Unsupported
+from .errors import Declined, Foreign, Hopeless, UnknownLayout, Unsupported
 from .recorder import PROVISIONAL, Thunk, current
 
 _MOST_IN_VAIN = 2  # Statements that retry for one failure, before it is left to the outermost.
@@ -43,6 +43,7 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
     withdrawn and marked futile, and the statement is recorded a last time, to fail with its first
     error and guards. Then the enclosing statement has its turn. The retries are bounded: none
     begins unless some offer is not yet futile, and none is made once too much has been rolled back.
+    A failure that no offer can mend becomes a graph break at once, if there may be any.
     """
     rec = current()
     decisions, steps = rec.decisions, rec.steps
@@ -53,7 +54,7 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
         except Declined:  # No failure: the caller goes on to the function's next meaning.
             raise
         except (Unsupported, Exception) as failure:  # Python's own errors may be ours to mend too.
-            if isinstance(failure, Hopeless) and rec.make_graph_break(failure):
+            if isinstance(failure, Hopeless | Foreign) and rec.make_graph_break(failure):
                 transaction.rollback()
                 rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
                 continue

@@ -12,7 +12,7 @@ from typing import Any
 from tostatic.program.ops import PythonCall
 from tostatic.program.recipes import Call, call_method
 from tostatic.transpiler.registry import primitive
-from ..core.errors import Unsupported
+from ..core.errors import Foreign
 from ..core.recorder import current
 from ..values.dispatch import call, get_attribute
 from ..values.opaque import Poison, SymOpaque
@@ -56,7 +56,7 @@ def _call_method(owner: object, name: str, /, *args: object, **kwargs: object) -
         "log",
     )
     if not logs and not (isinstance(owner.real, io.IOBase) and name in ("write", "flush")):
-        raise Unsupported(f"the method `{name}` of {describe(owner)} is called")
+        raise Foreign(f"the method `{name}` of {describe(owner)} is called")
     call_for_effect(call_method, (owner, name, *args), kwargs)
     return None if name != "write" else Poison("the result of `write` is used", "do not use it")
 

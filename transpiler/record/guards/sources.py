@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from ..markers import UNBOUND
 
@@ -35,6 +35,7 @@ class Parameter(Source):
 
 ARGS, KWARGS = Parameter("args"), Parameter("kwargs")
 REREAD = Parameter("reread")  # A function that reads all the sources again, into a tuple.
+WATCH = Parameter("watch")  # It gives a function that tells whether they are unchanged since.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +71,15 @@ class Member(Source):
 
     owner: Source
     key: Hashable
+    can_change: ClassVar[bool] = True  # While its owner stays the same object.
 
     def __str__(self) -> str:
         return f"{self.owner}.{self.key}"
 
 
 class Item(Member):
+    can_change = False  # The items of a list are compared as a whole.
+
     def expression(self, name: Namer) -> str:
         return f"{name(self.owner)}[{name(self.key)}]"
 
@@ -85,6 +89,8 @@ class Item(Member):
 
 class DictEntry(Item):
     """It gives `UNBOUND` for a missing key, as `Global`, `InstanceAttribute` and `Field` do."""
+
+    can_change = True
 
     def expression(self, name: Namer) -> str:
         return f"{name(self.owner)}.get({name(self.key)}, {name(UNBOUND)})"
@@ -105,6 +111,8 @@ class Global(Member):
 
 class Attribute(Member):
     """An attribute of a built-in type, such as `__code__`. The recorder chooses the name."""
+
+    can_change = False
 
     def expression(self, name: Namer) -> str:
         assert isinstance(self.key, str) and self.key.isidentifier()
@@ -143,6 +151,7 @@ class Cell(Member):
     """The closure cell at a position of a function."""
 
     variable: str
+    can_change = False
 
     def expression(self, name: Namer) -> str:
         return f"{name(self.owner)}.__closure__[{name(self.key)}]"

@@ -29,6 +29,7 @@ class SymbolicValue:
     """
 
     what = "value"  # In messages.
+    refusal = Unsupported
     source: Source | None = None  # Where the real object is, if it is external.
     cls: type | None = None  # The class of an object that is none of Python's or NumPy's.
     priority = 0  # Of two operands, the one with the higher priority is asked first.
@@ -49,34 +50,34 @@ class SymbolicValue:
 
     def python_types(self) -> set[type]:
         """The classes that it may have in plain Python."""
-        raise Unsupported(f"the type of {self.description} is asked for")
+        raise self.refusal(f"the type of {self.description} is asked for")
 
     # Items, attributes and calls.
 
     def getitem(self, key: object) -> Any:
-        raise Unsupported(f"{self.description} is subscripted")
+        raise self.refusal(f"{self.description} is subscripted")
 
     def setitem(self, key: object, value: object) -> None:
-        raise Unsupported(f"{self.description} is assigned to by subscript")
+        raise self.refusal(f"{self.description} is assigned to by subscript")
 
     def delitem(self, key: object) -> None:
-        raise Unsupported(f"an item of {self.description} is deleted")
+        raise self.refusal(f"an item of {self.description} is deleted")
 
     def getattr(self, name: str) -> Any:
         """The attribute; `UNBOUND`, or a union with it, if there may be none."""
-        raise Unsupported(f"{self.description} is asked for `{name}`")
+        raise self.refusal(f"{self.description} is asked for `{name}`")
 
     def setattr(self, name: str, value: object) -> None:
-        raise Unsupported(f"{self.description} has its `{name}` set")
+        raise self.refusal(f"{self.description} has its `{name}` set")
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        raise Unsupported(f"{self.description} is called")
+        raise self.refusal(f"{self.description} is called")
 
     # Iteration and conversions.
 
     def iterate(self) -> Indexed | Producer:
         hint = "loop over a range, an array, a list or a tuple"
-        raise Unsupported(f"{self.description} is iterated over", hint)
+        raise self.refusal(f"{self.description} is iterated over", hint)
 
     def length(self) -> Any:
         """`len`. `NotImplemented` has the builtin count the items."""
@@ -89,18 +90,18 @@ class SymbolicValue:
 
     def representatives(self) -> Sequence[Any]:
         """The items of a sequence; if it is dynamic, one that has the type of them all."""
-        raise Unsupported(f"{self.description} is used as a sequence")
+        raise self.refusal(f"{self.description} is used as a sequence")
 
     def truth(self) -> Operand:
-        raise Unsupported(f"the truth of {self.description} is tested")
+        raise self.refusal(f"the truth of {self.description} is tested")
 
     def as_index(self) -> Affine | None:
         """`operator.index`; None where Python raises `TypeError`."""
-        raise Unsupported(f"{self.description} is used as an integer")
+        raise self.refusal(f"{self.description} is used as an integer")
 
     def specimen(self) -> object:
         """A real object of the same type, with any contents, for NumPy to be asked about types."""
-        raise Unsupported(f"NumPy is asked about {self.description}")
+        raise self.refusal(f"NumPy is asked about {self.description}")
 
     # Operators, by the names that the `operator` module gives them. `NotImplemented` passes the
     # question on, as in Python: to the other operand, and then to the default in `dispatch`.
@@ -113,7 +114,7 @@ class SymbolicValue:
         return NotImplemented
 
     def unary(self, name: str) -> Any:
-        raise Unsupported(f"`{name}` is applied to {self.description}")
+        raise self.refusal(f"`{name}` is applied to {self.description}")
 
     def contains(self, item: object) -> Any:
         return NotImplemented
@@ -155,14 +156,14 @@ class SymbolicValue:
 
     def copy(self, deep: DeepCopy | None) -> Any:
         """`copy.copy`, or a step of `copy.deepcopy`."""
-        raise Unsupported(f"{self.description} is copied")
+        raise self.refusal(f"{self.description} is copied")
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         """The recipe from which Python gets the real object at run time."""
         if self.source is None:
-            raise Unsupported(f"{self.description} is handed to Python")
+            raise self.refusal(f"{self.description} is handed to Python")
         if into.by_value:
-            raise Unsupported(f"{self.description} is passed to NumPy")
+            raise self.refusal(f"{self.description} is passed to NumPy")
         return into.external(self.source)
 
 
