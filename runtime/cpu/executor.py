@@ -60,7 +60,8 @@ def _site_row(site: Site, stats: Stats) -> SiteRow:
     action = site.action
     handler: Callable[[Sequence[Any], Made], Any]
     if isinstance(action, HostCall):
-        quick = replace(action, call=CompiledCall.of(action.call))
+        is_plain = type(action.call) is Call
+        quick = replace(action, call=CompiledCall.of(action.call)) if is_plain else action
         handler, results = partial(_call, site, quick, stats), action.results
     elif site.kind is SiteKind.RAISE:
         handler, results = partial(_raise, site, action), ()
