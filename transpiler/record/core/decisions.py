@@ -31,6 +31,7 @@ class Lesson(enum.Enum):
     LIST_IS_READ = "Load this external list, as it is read after an append."
     LIST_BY_ITEM = "Make each array of this external list an input of its own."
     HASH_TABLE = "Keep this dict as a hash table, as a key comes from the data."
+    UNALIGNED = "Take this misaligned array where it lies, as it is written or handed on."
     UNWATCHED = "Never read this external number again while the program runs."
 
 

@@ -29,28 +29,29 @@ PURE = {
         argmax argmin argpartition argsort argwhere around array array_equal array_equiv array_split
         asanyarray asarray asarray_chkfinite ascontiguousarray asfortranarray astype atleast_1d
         atleast_2d atleast_3d average bartlett base_repr binary_repr bincount blackman block bool
-        broadcast_arrays broadcast_shapes broadcast_to can_cast choose clip column_stack common_type
-        complex128 complex64 compress concatenate convolve copy corrcoef correlate count_nonzero cov
-        cross cumprod cumsum cumulative_prod cumulative_sum delete diag diag_indices
-        diag_indices_from diagflat diagonal diff digitize dot dsplit dstack dtype ediff1d einsum
-        einsum_path empty empty_like expand_dims extract eye finfo fix flatnonzero flip fliplr
-        flipud float16 float32 float64 format_float_positional format_float_scientific fromfunction
-        fromiter fromstring full full_like geomspace gradient hamming hanning histogram histogram2d
-        histogram_bin_edges histogramdd hsplit hstack i0 identity iinfo imag indices inner insert
-        int16 int32 int64 int8 interp intersect1d isclose iscomplex iscomplexobj isdtype isin
-        isneginf isposinf isreal isrealobj isscalar issubdtype iterable ix_ kaiser kron lexsort
-        linspace logspace longlong mask_indices matrix_transpose max mean median meshgrid min
-        min_scalar_type mintypecode moveaxis nan_to_num nanargmax nanargmin nancumprod nancumsum
-        nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nansum nanvar ndim
-        nonzero ones ones_like outer packbits pad partition percentile piecewise poly polyadd
-        polyder polydiv polyfit polyint polymul polysub polyval prod promote_types ptp quantile
-        ravel ravel_multi_index real real_if_close repeat require reshape resize result_type roll
-        rollaxis roots rot90 round row_stack searchsorted select setdiff1d setxor1d shape sinc size
-        sort sort_complex split squeeze stack std sum swapaxes take take_along_axis tensordot tile
-        trace transpose trapezoid tri tril tril_indices tril_indices_from trim_zeros triu
-        triu_indices triu_indices_from typename uint16 uint32 uint64 uint8 ulonglong union1d unique
-        unique_all unique_counts unique_inverse unique_values unpackbits unravel_index unstack
-        unwrap vander var vdot vsplit vstack where zeros zeros_like""",
+        broadcast_arrays broadcast_shapes broadcast_to busday_count busday_offset can_cast choose
+        clip column_stack common_type complex128 complex64 compress concatenate convolve copy
+        corrcoef correlate count_nonzero cov cross cumprod cumsum cumulative_prod cumulative_sum
+        delete diag diag_indices diag_indices_from diagflat diagonal diff digitize dot dsplit dstack
+        dtype ediff1d einsum einsum_path empty empty_like expand_dims extract eye finfo fix
+        flatnonzero flip fliplr flipud float16 float32 float64 format_float_positional
+        format_float_scientific fromfunction fromiter fromstring full full_like geomspace gradient
+        hamming hanning histogram histogram2d histogram_bin_edges histogramdd hsplit hstack i0
+        identity iinfo imag indices inner insert int16 int32 int64 int8 interp intersect1d is_busday
+        isclose iscomplex iscomplexobj isdtype isin isneginf isposinf isreal isrealobj isscalar
+        issubdtype iterable ix_ kaiser kron lexsort linspace logspace longlong mask_indices
+        matrix_transpose max mean median meshgrid min min_scalar_type mintypecode moveaxis
+        nan_to_num nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin
+        nanpercentile nanprod nanquantile nanstd nansum nanvar ndim nonzero ones ones_like outer
+        packbits pad partition percentile piecewise poly polyadd polyder polydiv polyfit polyint
+        polymul polysub polyval prod promote_types ptp quantile ravel ravel_multi_index real
+        real_if_close repeat require reshape resize result_type roll rollaxis roots rot90 round
+        row_stack searchsorted select setdiff1d setxor1d shape sinc size sort sort_complex split
+        squeeze stack std sum swapaxes take take_along_axis tensordot tile trace transpose trapezoid
+        tri tril tril_indices tril_indices_from trim_zeros triu triu_indices triu_indices_from
+        typename uint16 uint32 uint64 uint8 ulonglong union1d unique unique_all unique_counts
+        unique_inverse unique_values unpackbits unravel_index unstack unwrap vander var vdot vsplit
+        vstack where zeros zeros_like""",
     "numpy.linalg": """cholesky cond cross det diagonal eig eigh eigvals eigvalsh inv lstsq matmul
         matrix_norm matrix_power matrix_rank matrix_transpose multi_dot norm outer pinv qr slogdet
         solve svd svdvals tensordot tensorinv tensorsolve trace vecdot vector_norm""",

@@ -25,7 +25,7 @@ from ..values.dispatch import call, inline
 from ..values.folding import is_constant
 from ..values.lists import SymList
 from ..values.opaque import SymOpaque
-from ..values.protocol import Reconstructor, describe
+from ..values.protocol import Reconstructor, describe, symbolic
 from . import host_calls
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -92,6 +92,17 @@ def _shuffle(generator: Any, x: Any) -> None:
         x[position] = items[order[position]]
 
 
+def _shuffle_rows(generator: Any, x: Any) -> None:
+    x[...] = x[generator.permutation(len(x))]
+
+
+def _is_view_cast(value: object, generator: SymOpaque) -> bool:
+    """Whether NumPy's generator is given an array of records, of dates or of a subclass."""
+    is_array = all(issubclass(cls, np.ndarray) for cls in symbolic(value).python_types())
+    is_numpys = not isinstance(generator.real, random.Random)
+    return is_array and is_numpys and not isinstance(value, SymArray)
+
+
 def _choice(generator: Any, seq: Any) -> Any:
     if len(seq) == 0:
         raise IndexError("Cannot choose from an empty sequence")
@@ -125,6 +136,8 @@ def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any
         }
     if name == "shuffle" and len(args) == 1 and isinstance(args[0], SymList):
         return inline(_shuffle, owner, *args, **kwargs)
+    if name == "shuffle" and len(args) == 1 and not kwargs and _is_view_cast(args[0], owner):
+        return inline(_shuffle_rows, owner, *args)
     if name == "shuffle" and not (args and isinstance(args[0], SymArray)):
         raise Unsupported("what is shuffled is no array or list", "shuffle an array")
     if (rewritten := _reparameterised(owner, name, args, kwargs)) is not None:

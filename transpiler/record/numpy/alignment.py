@@ -1,8 +1,12 @@
-"""Misaligned arrays, which is how Dask's workers receive them, are read through copies."""
+"""Misaligned arrays, which is how Dask's workers receive them, are read through copies.
+
+One that is written or handed on, such as a field of packed records, is used where it lies.
+"""
 
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +14,14 @@ import numpy as np
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Operand, Value
 from tostatic.program.program import Program
-from tostatic.program.types import Packing, may_overlap, type_of
+from tostatic.program.types import Array, Packing, may_overlap, type_of
+from tostatic.program.values import array_type
 from tostatic.program.views import base_of
+from ..core.decisions import Lesson
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..guards.predicates import Satisfies
-from ..guards.sources import Derived
+from ..guards.sources import Derived, Source
 
 
 def _is_misaligned(array: Any) -> bool:
@@ -32,6 +38,14 @@ def aligned(array: object) -> Any:
     spaced = np.empty_like(array, [("element", array.dtype), ("gap", array.dtype)])["element"]
     spaced[...] = array
     return spaced
+
+
+def input_type(array: Any, source: Source) -> Array:
+    rec = current()
+    if not (rec.profile.knows(Lesson.UNALIGNED, source) and _is_misaligned(array)):
+        return type_of(aligned(array))
+    rec.guards.require(source, Satisfies(_is_misaligned))  # Other arrays get faster code.
+    return replace(type_of(array), packing=Packing.UNALIGNED)
 
 
 def require_original(array: Operand) -> None:
@@ -52,21 +66,23 @@ def require_original(array: Operand) -> None:
 
 def admit_misaligned(program: Program, aliases: AliasAnalysis) -> None:
     """Once one array is misaligned, let all be so whose memory is neither changed nor handed on."""
-    arrays, guards = current().inputs.arrays, current().guards
-    misaligned = [value for value, (_, real) in arrays.items() if _is_misaligned(real)]
+    rec, arrays, guards = current(), current().inputs.arrays, current().guards
+    aligned_types = [value for value in arrays if array_type(value).is_aligned]
+    misaligned = [value for value in aligned_types if _is_misaligned(arrays[value].real)]
     if not misaligned:
         return
     effects = [node.effects for node in program.body.walk()]
     targets = [o for e in effects for o in e.writes if all(n.known != 0 for n in o.shape)]
     kept = [o for e in effects if e.has_side_effects for o in e.keeps]
     noticeable = aliases.reach(*targets, *kept, *program.body.results)
-    for value in misaligned:
-        if value in noticeable:
-            guards.require(arrays[value].source, Satisfies(_is_misaligned))
-            raise Unsupported(
-                "an array that is not aligned is written or handed on", "pass a copy of it"
-            )
-    copied = [value for value in arrays if value not in noticeable]
+    if sources := [arrays[value].source for value in misaligned if value in noticeable]:
+        is_news = not all(rec.profile.knows(Lesson.UNALIGNED, source) for source in sources)
+        if is_news and not (rec.options.final or rec.inputs.on_device):
+            rec.profile.learn_and_restart(Lesson.UNALIGNED, *sources)
+        guards.require(sources[0], Satisfies(_is_misaligned))
+        problem = "an array that is not aligned is written or handed on"
+        raise Unsupported(problem, "pass a copy of it")
+    copied = [value for value in aligned_types if value not in noticeable]
     for value in copied:
         guards.inputs[program.inputs.index(value)] = Derived(aligned, (arrays[value].source,))
     for a, b in itertools.product(copied, aliases.roots(*targets) & arrays.keys()):

@@ -21,8 +21,10 @@ from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..markers import UNBOUND, UNSET
 from . import arithmetic
+from .dispatch import binary, call, truth
 from .numbers import is_fixed, is_number, plain_number
 from .protocol import describe, symbolic
+from .proxy import Proxy
 from .scalars import SymScalar, as_symbol
 from .union import SymUnion
 
@@ -59,6 +61,8 @@ def _word(key: Any, is_meant: Operand) -> Operand:
         return word
     if is_number(key):
         return _number_word(_exact(key), is_meant)
+    if isinstance(key, Proxy) and key.python_types() == {np.datetime64}:
+        return _date_word(key, is_meant)
     if isinstance(key, str):
         return constant(zlib.crc32(key.encode(errors="surrogatepass")), WORD)
     if isinstance(key, enum.Enum) and not isinstance(key, float | complex):
@@ -70,6 +74,15 @@ def _word(key: Any, is_meant: Operand) -> Operand:
     text = f"unhashable type: '{unhashable.pop().__name__}'"
     rec.check_with_message(rec.negate(is_meant), TypeError, text)
     return word
+
+
+def _date_word(date: object, is_meant: Operand) -> Operand:
+    """Equal dates may differ in their unit, but not in their second."""
+    rec = current()
+    is_equal = rec.either(rec.negate(is_meant), truth(binary("eq", date, date)))
+    rec.speculate(is_equal, ValueError, "NaT is a key, and equals not even itself")
+    seconds = call(np.ndarray.astype, call(np.ndarray.astype, date, "M8[s]"), WORD)
+    return as_symbol(seconds).operand
 
 
 def _exact(number: object) -> Operand:
