@@ -1,8 +1,13 @@
 """Corners of the builtins and of the standard library."""
 
+import dataclasses
+import itertools
+import statistics
+
 import numpy as np
 
 from case import case
+from conformance.inputs import labels, ramp
 
 
 @case(lambda: (4, 2), lambda: (3, 0), lambda: (2, -1), native=False)
@@ -28,3 +33,56 @@ def list_keeps_its_length_when_items_are_replaced(p, free):
     for k in range(len(free)):
         values[free[k]] = p[k]
     return _product(*values)
+
+
+@dataclasses.dataclass
+class _Rates:
+    birth: float
+    others: list
+
+
+@case(ramp, native=False)
+def a_dataclass_is_taken_apart(x):
+    rates = _Rates(x[0], [x, _Rates(1.0, [])])
+    names = [field.name for field in dataclasses.fields(rates)]
+    return dataclasses.asdict(rates), dataclasses.astuple(rates), names
+
+
+def _next_value(x):
+    _next_value.position += 1
+    return x[_next_value.position]
+
+
+@case(ramp, grad=(0,), native=False)
+def functions_have_attributes(x):
+    def weighted():
+        weighted.calls += 1
+        return weighted.calls * _next_value(x)
+
+    _next_value.position, weighted.calls = -1, 0
+    return sum(weighted() for _ in x)
+
+
+@case(labels, lambda: (np.arange(1),), lambda: (np.arange(0),))
+def an_iterator_is_advanced_in_a_loop(x):
+    ticket, signs, items = itertools.count(5), itertools.cycle([1, -1]), iter(x)
+    first = next(items)
+    taken = [(next(ticket), next(signs) * (v - next(items, first))) for v in items]
+    return taken, next(ticket), next(items, None)
+
+
+@case(labels, native=False)
+def an_iterator_is_taken_in_pieces(x):
+    items = iter(x)
+    heads = [sum(itertools.islice(items, 3)) for _ in range(2)]
+    for v in items:
+        if v > 9:
+            break
+    return heads, [a * b for a, b in zip(items, items)]
+
+
+@case(labels, lambda: (np.arange(1),), exact=False, native=False)
+def statistics_of_lists(x):
+    counts, halves = x.tolist(), (x / 2).tolist()
+    middles = statistics.median(counts), statistics.median_low(halves), statistics.mean(counts)
+    return middles, statistics.mean(halves), statistics.stdev(halves)

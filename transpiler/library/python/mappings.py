@@ -8,14 +8,36 @@ from tostatic.transpiler.registry import polyfill
 from .containers import PolyfillClass
 from .prelude import equal_dicts, equal_items
 
-_DELEGATED = ("keys", "values", "items", "get", "pop", "popitem", "setdefault", "update", "clear")
-
 
 class Mapping(PolyfillClass):
     _table: dict[Any, Any]
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._table, name) if name in _DELEGATED else super().__getattr__(name)
+    def keys(self) -> Any:
+        return self._table.keys()
+
+    def values(self) -> Any:
+        return self._table.values()
+
+    def items(self) -> Any:
+        return self._table.items()
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        return self._table.get(key, default)
+
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        return self._table.setdefault(key, default)
+
+    def update(self, pairs: Any = (), /, **named: Any) -> None:
+        self._table.update(pairs, **named)
+
+    def pop(self, key: Any, /, *default: Any) -> Any:
+        return self._table.pop(key, *default)
+
+    def popitem(self) -> Any:
+        return self._table.popitem()
+
+    def clear(self) -> None:
+        self._table.clear()
 
     def __len__(self) -> int:
         return len(self._table)

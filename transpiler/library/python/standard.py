@@ -7,9 +7,12 @@ import itertools
 import math
 import numbers
 import operator
+import statistics
 from typing import Any
 
 from tostatic.transpiler.registry import polyfill
+from ..intrinsics import counted, known
+from .prelude import refuse
 
 
 @polyfill(operator.is_not)
@@ -32,11 +35,6 @@ def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
 @polyfill(math.log)
 def _log(x: Any, base: Any, /) -> Any:
     return math.log(x) / math.log(base)
-
-
-@polyfill(functools.partial)
-def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
-    return lambda *args, **kwargs: function(*first, *args, **{**named, **kwargs})
 
 
 @polyfill(functools.reduce)
@@ -230,3 +228,64 @@ def _heappop(heap: Any, /) -> Any:
 def _heapify(heap: Any, /) -> None:
     for top in reversed(range(len(heap) // 2)):
         _sink(heap, top)
+
+
+def choices(
+    generator: Any, population: Any, weights: Any = None, *, cum_weights: Any = None, k: Any = 1
+) -> Any:
+    """`random.choices` takes one uniform number for each item."""
+    count = len(population)
+    if weights is None and cum_weights is None:
+        return [population[math.floor(generator.random() * count)] for _ in counted(0, k)]
+    if weights is not None and cum_weights is not None:
+        raise TypeError("Cannot specify both weights and cumulative weights")
+    ends = cum_weights if weights is None else list(itertools.accumulate(weights))
+    if len(ends) != count:
+        raise ValueError("The number of weights does not match the population")
+    total = ends[-1] + 0.0
+    if total <= 0.0 or not math.isfinite(total):
+        raise ValueError("Total of weights must be finite, and greater than zero")
+
+    def pick() -> Any:
+        return population[bisect.bisect_right(ends, generator.random() * total, 0, count - 1)]
+
+    return [pick()] if known(k) == 1 else [pick() for _ in counted(0, k)]
+
+
+def mean_of_integers(items: Any) -> Any:
+    total = 0
+    for item in items:
+        if not isinstance(item, int):
+            refuse("`statistics.mean` is given numbers of several types, or NumPy's integers")
+        total += item
+    if not items:
+        raise statistics.StatisticsError("mean requires at least one data point")
+    return total / len(items) if total % len(items) else total // len(items)
+
+
+def _middle(data: Any) -> Any:
+    """The two middle items, and whether they are one."""
+    items = sorted(data)
+    if not items:
+        raise statistics.StatisticsError("no median for empty data")
+    return items[(len(items) - 1) // 2], items[len(items) // 2], len(items) % 2
+
+
+def _median(data: Any) -> Any:
+    low, high, are_one = _middle(data)
+    return low if are_one else (low + high) / 2
+
+
+def _median_low(data: Any) -> Any:
+    return _middle(data)[0]
+
+
+def _median_high(data: Any) -> Any:
+    return _middle(data)[1]
+
+
+ORDER_STATISTICS: dict[object, Any] = {
+    statistics.median: _median,
+    statistics.median_low: _median_low,
+    statistics.median_high: _median_high,
+}

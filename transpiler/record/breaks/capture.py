@@ -17,6 +17,7 @@ from ..guards.sources import Source, read_field
 from ..inputs.external_state import ExternalState
 from ..markers import UNBOUND, UNSET
 from ..values.dispatch import truth
+from ..values.function import ATTRIBUTES
 from ..values.protocol import Reconstructor
 from .policy import breaks
 
@@ -115,7 +116,10 @@ class StateReconstructor(Reconstructor):
         parts = Literal(value.__code__), Literal(value.__globals__.real)
         cells = _tuple([self.cell(cell) for cell in value.__closure__ or ()])
         defaults = self.pack(value.__defaults__), self.pack(keywords)
-        return Call(_make_function, (*parts, cells, *defaults), identity=-id(value))
+        attributes = vars(value).get(ATTRIBUTES)
+        self.containers += [attributes] if attributes is not None else []
+        own = Literal({}) if attributes is None else attributes.recipe(self)
+        return Call(_make_function, (*parts, cells, *defaults, own), identity=-id(value))
 
     @property
     def makes_cells(self) -> bool:
@@ -142,9 +146,12 @@ def source_of_cell(cell: CellType | None) -> Source | None:
     return next((each.source.owner for each in externals if each.box.cell is cell), None)
 
 
-def _make_function(code: Any, scope: Any, cells: Any, defaults: Any, keywords: Any) -> FunctionType:
+def _make_function(
+    code: Any, scope: Any, cells: Any, defaults: Any, keywords: Any, attributes: Any
+) -> FunctionType:
     function = FunctionType(code, scope, None, defaults, cells or None)
     function.__kwdefaults__ = dict(keywords) or None
+    vars(function).update(attributes)
     return function
 
 

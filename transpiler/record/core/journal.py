@@ -29,7 +29,11 @@ class Observation(NamedTuple):
     """Recorded code has relied on the state of something that was made at the time `born`."""
 
     born: int
-    still_holds: Callable[[], bool]
+    read: Callable[[], object]
+    value: object
+
+    def still_holds(self) -> bool:
+        return self.read() is self.value
 
 
 OBSERVATIONS: ContextVar[list[Observation] | None] = ContextVar("observations", default=None)
@@ -38,7 +42,7 @@ OBSERVATIONS: ContextVar[list[Observation] | None] = ContextVar("observations", 
 def observe(born: int, read: Callable[[], object], value: object) -> None:
     """Note that `read()` gives `value`, if a call is being summarised."""
     if (observations := OBSERVATIONS.get()) is not None:
-        observations.append(Observation(born, lambda: read() is value))
+        observations.append(Observation(born, read, value))
 
 
 def observe_change(born: int) -> None:

@@ -27,7 +27,7 @@ from ..origins import is_foreign
 from ..trust import PACKAGE, is_trusted
 from ..values import constant_set, subclasses
 from ..values.array import SymArray
-from ..values.bound import Bound
+from ..values.bound import Bound, Partial
 from ..values.classes import is_plain_class
 from ..values.dicts import SymDict
 from ..values.function import SymFunction
@@ -37,7 +37,7 @@ from ..values.numbers import BY_IDENTITY, ScalarKind, is_fixed, is_huge, kind_of
 from ..values.opaque import SymOpaque
 from ..values.protocol import WRAPPERS, SymbolicValue
 from ..values.scalars import SymScalar
-from . import devices
+from . import devices, iterators
 from .external_state import (
     ExternalList,
     ExternalState,
@@ -118,7 +118,7 @@ class InputTracker:
         if isinstance(value, functools.partial):
             keywords = tuple(self._part(value, source, "keywords").entries().items())
             args = self._part(value, source, "args")
-            return Bound(self._part(value, source, "func"), args, keywords)
+            return Partial(self._part(value, source, "func"), args, keywords, source)
         make = functools.partial(self._wrap_object, value, source, label)
         return self._once(value, source, lambda: heap().wrap(value, source, make))
 
@@ -137,9 +137,9 @@ class InputTracker:
         self._require(source, HasType(type(value)))
         owner = self._part(value, source, "__self__")
         if isinstance(value, MethodType) and not isinstance(owner, SymOpaque):
-            return Bound(self._part(value, source, "__func__"), (owner,))
+            return Bound(self._part(value, source, "__func__"), (owner,), source=source)
         self._require(Attribute(source, "__name__"), Equals(value.__name__))
-        return Bound(effects.call_by_name, (owner, value.__name__))
+        return Bound(effects.call_by_name, (owner, value.__name__), source=source)
 
     def _wrap_number(self, value: Any, source: Source, label: str, kind: ScalarKind) -> SymScalar:
         rec, dtype = self._rec, kind.dtype
@@ -172,6 +172,8 @@ class InputTracker:
     def _wrap_object(self, value: object, source: Source, label: str) -> SymbolicValue:
         if type(value) is list:
             return ExternalList(value, source, label)
+        if type(value) in iterators.CLASSES:
+            return iterators.ExternalCursor(value, source, label)
         if type(value) is dict:
             return SymDict(RealDict(value, source), site=id(value))
         if is_foreign(

@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tostatic.program import integers
+from tostatic.program.ir import Affine, as_affine
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import INT
 from tostatic.transpiler.registry import primitive
@@ -18,10 +20,12 @@ from ..core.journal import Box, now
 from ..core.recorder import Body, Stop, current
 from ..markers import UNSET
 from ..values import indices
+from ..values.cursor import Cursor
 from ..values.dispatch import branch, call, indexed, integer
 from ..values.instance import Instance
 from ..values.items import SHORT_LOOP, Indexed, Producer
-from ..values.iterator import Generator, IndexedIterator, OneShot, mapped
+from ..values.iterator import Generator, OneShot, mapped
+from ..values.lists import SymList
 from ..values.numbers import kind_of
 from ..values.protocol import describe, symbolic
 from ..values.ranges import SymRange, make_range, python_int
@@ -30,9 +34,29 @@ from ..values.union import SymUnion
 
 
 @primitive(iter)
-def _iter(iterable: object, /) -> IndexedIterator | Producer:
+def _iter(iterable: object, /) -> Cursor | Producer:
+    if isinstance(iterable, Cursor):
+        return iterable
     items = symbolic(iterable).iterate()
-    return IndexedIterator(items) if isinstance(items, Indexed) else items
+    return Cursor(items, iter, iterable) if isinstance(items, Indexed) else items
+
+
+@primitive(next)
+def _next(iterator: object, default: object = UNSET, /) -> Any:
+    """The prelude has that of a generator."""
+
+    def at_end() -> Any:
+        return current().reraise(StopIteration()) if default is UNSET else default
+
+    if isinstance(iterator, Instance) and iterator.defines("__next__") and default is UNSET:
+        return iterator.call_special("__next__")
+    if not isinstance(iterator, Cursor):
+        raise Declined
+    return iterator.advance(lambda item: item, at_end)
+
+
+def _is_resumable(iterable: object) -> bool:
+    return isinstance(iterable, Cursor) and iterable.is_resumable
 
 
 @primitive(reversed)
@@ -46,14 +70,15 @@ def _reversed(sequence: object, /) -> Any:
     def item(k: object) -> Any:
         return items.item(scalar(items.length - 1 - integer(k), True))
 
-    return IndexedIterator(items.rearranged(items.length, item))
+    return Cursor(items.rearranged(items.length, item), reversed, sequence)
 
 
 @primitive(enumerate)
 def _enumerate(iterable: object, start: object = 0) -> OneShot:
     items, first = symbolic(iterable).iterate(), python_int(start)
     if isinstance(items, Indexed):
-        return IndexedIterator(items.rearranged(items.length, lambda k: (first + k, items.item(k))))
+        numbered = items.rearranged(items.length, lambda k: (first + k, items.item(k)))
+        return Cursor(numbered, enumerate, iterable, first)
     counter = Box(first, now())
 
     def number(item: object) -> tuple[Any, Any]:
@@ -66,14 +91,40 @@ def _enumerate(iterable: object, start: object = 0) -> OneShot:
 
 @primitive(zip)
 def _zip(*iterables: object, strict: object = False) -> Any:
+    if any(map(_is_resumable, iterables)) and not strict:
+        return _zip_by_steps([*map(_iter, iterables)])
     sources = [symbolic(iterable).iterate() for iterable in iterables]
     parts = [source for source in sources if isinstance(source, Indexed)]
     if len(parts) == len(sources):
-        return IndexedIterator(_abreast(parts, strict) if parts else indexed(()))
+        made_by = () if strict else (zip, *iterables)
+        return Cursor(_abreast(parts, strict) if parts else indexed(()), *made_by)
     if strict or len(parts) < len(sources) - 1:
         raise Unsupported("several generators are zipped, or one strictly", "make them lists first")
     at = next(k for k, source in enumerate(sources) if isinstance(source, Producer))
     return _around(_abreast(parts[:at]), sources[at], _abreast(parts[at:]))
+
+
+def _zip_by_steps(cursors: Sequence[Any]) -> Generator:
+    """Each is advanced in its turn, as two of them may be one iterator."""
+    if not all(isinstance(each, Cursor) for each in cursors):
+        raise Unsupported("a generator is zipped with an iterator that is resumed")
+
+    def run(body: Body, stop: Stop) -> None:
+        rec, done = current(), Box(False, now())
+
+        def pull(*row: object) -> object:
+            if len(row) == len(cursors):
+                return body(row)
+            return cursors[len(row)].advance(
+                partial(pull, *row), partial(rec.journal.set, done, True)
+            )
+
+        def ends() -> Any:
+            return branch(done.get(), lambda: True, stop or bool)
+
+        rec.for_each(cursors[0].steps_left(), lambda _: pull(), ends)
+
+    return Generator(run)
 
 
 def _abreast(parts: Sequence[Indexed], strict: object = False) -> Indexed:
@@ -130,9 +181,9 @@ def _around(before: Indexed, generator: object, after: Indexed) -> Generator:
 
 
 @primitive(itertools.islice)
-def _islice(iterable: object, first: object, stop: object = ..., /) -> IndexedIterator:
+def _islice(iterable: object, first: object, stop: object = ..., /) -> Cursor:
     """Of a sequence. The prelude has that of a generator."""
-    if isinstance(iterable, Generator | Instance | SymUnion):
+    if isinstance(iterable, Generator | Instance | SymUnion) or _is_resumable(iterable):
         raise Declined
     rec, items = current(), indexed(iterable)
     start, stop = (0, first) if stop is ... else (0 if first is None else first, stop)
@@ -141,9 +192,8 @@ def _islice(iterable: object, first: object, stop: object = ..., /) -> IndexedIt
         rec.both(*(rec.at_least(end, 0) for end in ends)), ValueError, "negative index"
     )
     length = (items.length if stop is None else indices.least(items.length, ends[1])) - ends[0]
-    return IndexedIterator(
-        items.rearranged(length, lambda k: items.item(scalar(ends[0] + integer(k), True)))
-    )
+    part = items.rearranged(length, lambda k: items.item(scalar(ends[0] + integer(k), True)))
+    return Cursor(part, itertools.islice, iterable, start, stop)
 
 
 @primitive(itertools.product)
@@ -173,8 +223,25 @@ def _ndindex(*shape: object) -> Generator:
 
 
 @primitive(itertools.count)
-def _count(start: object = 0, step: object = 1) -> IndexedIterator:
+def _count(start: object = 0, step: object = 1) -> Cursor:
     """Of Python's integers. Other numbers round or wrap as they are added, as in the prelude."""
     if not all(kind_of(n) == (INT.dtype, True) and not may_be_promoted(n) for n in (start, step)):
         raise Declined
-    return IndexedIterator(Indexed(FOREVER, lambda k: start + k * step))
+    return Cursor(Indexed(FOREVER, lambda k: start + k * step), itertools.count, start, step)
+
+
+@primitive(itertools.cycle)
+def _cycle(iterable: object, /) -> Cursor:
+    """Python copies each item when it first passes, so the sequence must not change."""
+    if not isinstance(iterable, tuple | str | SymRange | SymList):
+        raise Unsupported(f"{describe(iterable)} is cycled through", "make it a tuple")
+    rec, items, made = current(), indexed(iterable), now()
+
+    def item(k: object) -> Any:
+        if isinstance(iterable, SymList) and iterable.changed_at > made:
+            raise Unsupported("a list is changed while it is cycled through", "make it a tuple")
+        return items.item(scalar(integers.remainder(rec, integer(k), items.length), True))
+
+    is_filled = integers.at_least(rec, items.length, 1)
+    length = as_affine(rec.select(is_filled, Affine(2**62), Affine(0)))
+    return Cursor(Indexed(FOREVER if length.known else length, item), itertools.cycle, iterable)

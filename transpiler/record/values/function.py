@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from tostatic.program.ir import Operand
 from tostatic.program.recipes import ObjectRecipe
@@ -16,8 +16,13 @@ from ..core.recorder import current
 from ..guards.sources import Attribute, Source
 from .constants import Constant
 from .dispatch import compare_unrelated
+from .mutable import Table
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts
 from .proxy import Proxy
+
+ATTRIBUTES = (
+    "recorded attributes"  # Their key in the `__dict__` of a function of the recorded code.
+)
 
 
 class SymFunction(Proxy):
@@ -38,7 +43,17 @@ class SymFunction(Proxy):
     def getattr(self, name: str) -> Any:
         if name in ("__name__", "__qualname__", "__doc__"):
             return current().wrap(getattr(self.real, name), Attribute(self.source, name))
-        return super().getattr(name)
+        return super().getattr(name) if hasattr(FunctionType, name) else self._own().get(name)
+
+    def setattr(self, name: str, value: object) -> None:
+        if hasattr(FunctionType, name):
+            super().setattr(name, value)
+        self._own().set(name, value)
+
+    def _own(self) -> Table:
+        """The attributes that have been set on it."""
+        table: Table = current().wrap(vars(self.real), Attribute(self.source, "__dict__"))
+        return table
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return current().call_real(self.recorded.get(), args, kwargs)
@@ -60,7 +75,21 @@ class _RealFunction(Constant):
     binds_as_method = True
 
     def getattr(self, name: str) -> Any:
-        return SymbolicValue.getattr(self, name)
+        own = self._own(name)
+        return own.get(name) if own is not None else SymbolicValue.getattr(self, name)
+
+    def setattr(self, name: str, value: object) -> None:
+        own = self._own(name)
+        return own.set(name, value) if own is not None else super().setattr(name, value)
+
+    def _own(self, name: str) -> Table | None:
+        """The table for this attribute, if recorded code has defined the function."""
+        if hasattr(FunctionType, name) or not isinstance(self.value.__globals__, RecordedGlobals):
+            return None
+        if (table := vars(self.value).get(ATTRIBUTES)) is None:
+            table = vars(self.value)[ATTRIBUTES] = Table()
+            table.born = 1  # The function may be older than any open region.
+        return cast(Table, table)
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if isinstance(self.value.__globals__, RecordedGlobals):

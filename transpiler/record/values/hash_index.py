@@ -19,17 +19,21 @@ from tostatic.program.values import FALSE
 from tostatic.transpiler.library.python import hash_tables
 from tostatic.transpiler.registry import primitive
 from ..core.facts import Fact
+from ..core.journal import Box
 from ..core.recorder import current
 from ..guards.sources import Known
 from .array import SymArray
 from .dispatch import get_item, integer, length_of
+from .instance import Instance
 from .keys import are_equal, hash_of
+from .lists import SymList
 from .numbers import exact_key, is_fixed
 from .scalars import SymScalar, scalar
 
 _EMPTY, _TOMBSTONE = Affine(-1), Affine(-2)  # In the place of a position.
 _POSITION, _HASH = Affine(0), Affine(1)
 _FEWEST_SLOTS = 8
+_ON_ENTRY = 1  # By the journal's clock.
 
 
 class _Place(NamedTuple):
@@ -164,3 +168,19 @@ def _renumbered(index: SymArray, positions: SymArray) -> SymArray:
         return as_affine(current().one(GetElement(), positions.operand, at))
 
     return SymArray(_rehashed(index.operand, index.shape[0], moved))
+
+
+def table_made_on_entry() -> Instance:
+    """An empty hash table that is older than every open region, wherever it is first needed."""
+    rec, table = current(), Instance(hash_tables.Dict)
+    inner, rec.scopes = rec.scopes, rec.scopes[:2]
+    try:
+        fields: dict[str, Any] = {"_index": _new_index(), "_count": 0, "_dead": 0, "_first": 0}
+    finally:
+        rec.scopes = inner
+    for name in ("_keys", "_values", "_alive"):
+        fields[name] = items = SymList()
+        items.born = items.box.born = _ON_ENTRY
+    table.born = _ON_ENTRY
+    table.boxes = {name: Box(value, _ON_ENTRY) for name, value in fields.items()}
+    return table

@@ -1,4 +1,4 @@
-"""Iterators. Each is consumed at most once, so none needs a position that changes at run time."""
+"""Iterators that a loop consumes once, and so need no position that changes at run time."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from tostatic.program import undo
 from ..core.errors import Unsupported
 from ..core.journal import now, observe_change
 from ..core.recorder import Body, Stop, current
-from .items import Indexed, Producer
+from .items import Producer
 from .proxy import Proxy
 
 
@@ -24,27 +24,20 @@ class OneShot(Proxy):
     def consume(self) -> None:
         loops = [scope for scope in current().scopes if scope.loop]
         if self._consumed or not all(scope in self._scopes for scope in loops):
-            raise Unsupported(
-                "an iterator is resumed after a first use", "make it a list, or loop over it once"
-            )
+            self.refuse_resumption()
         observe_change(self._born)
         undo.assign(self, _consumed=True)
+
+    def refuse_resumption(self) -> NoReturn:
+        raise Unsupported(
+            "a generator is resumed after a first use", "make it a list, or loop over it once"
+        )
 
     def python_types(self) -> set[type]:
         return {Iterator}
 
     def length(self) -> NoReturn:
         raise Unsupported("an iterator has no length")
-
-
-class IndexedIterator(OneShot):
-    def __init__(self, items: Indexed) -> None:
-        super().__init__()
-        self._items = items
-
-    def iterate(self) -> Indexed:
-        self.consume()
-        return self._items
 
 
 class Generator(OneShot, Producer):

@@ -1,0 +1,39 @@
+"""Iterators, bound methods and partials go to Python, and come back, as what they are."""
+
+import collections
+import functools
+import itertools
+
+import numpy as np
+
+from tostatic import to_static
+
+compiled = functools.partial(to_static, full_graph=True, backend="reference")
+
+
+class Spring:
+    def force(self, x):
+        return -x
+
+
+def callables(x, spring):
+    items, counts = [x[0]], collections.Counter()
+    return items, items.append, counts, counts.update, spring.force, functools.partial(max, x[1])
+
+
+def test_a_method_is_bound_to_the_object_that_python_gets():
+    spring = Spring()
+    items, append, counts, update, force, partial = compiled(callables)(np.arange(2.0), spring)
+    assert append == items.append and update == counts.update and force == spring.force
+    assert (type(partial), partial.func, partial.args) == (functools.partial, max, (1.0,))
+
+
+def take(x, ticket, items):
+    return [next(ticket) + next(items, 0) for v in x if v]
+
+
+def test_iterators_from_outside_are_advanced():
+    ticket, items, run = itertools.count(1000, 10), iter([1, 2, 3]), compiled(take)
+    assert run(np.array([1, 0, 1]), ticket, items) == [1001, 1012]
+    assert run(np.array([1, 1, 0]), ticket, items) == [1023, 1030]
+    assert (next(ticket), list(items)) == (1040, [])
