@@ -132,6 +132,8 @@ def assert_equal(got, expected, exact):
 
 
 def same_values(have, want, exact):
+    if want.dtype.kind in "mM":  # NaT equals nothing.
+        return np.array_equal(have.view(np.int64), want.view(np.int64))
     if want.dtype.kind not in "fc":
         return np.array_equal(have, want)
     if exact:

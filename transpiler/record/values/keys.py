@@ -61,7 +61,7 @@ def _word(key: Any, is_meant: Operand) -> Operand:
         return word
     if is_number(key):
         return _number_word(_exact(key), is_meant)
-    if isinstance(key, Proxy) and key.python_types() == {np.datetime64}:
+    if _is_date(key):
         return _date_word(key, is_meant)
     if isinstance(key, str):
         return constant(zlib.crc32(key.encode(errors="surrogatepass")), WORD)
@@ -74,6 +74,10 @@ def _word(key: Any, is_meant: Operand) -> Operand:
     text = f"unhashable type: '{unhashable.pop().__name__}'"
     rec.check_with_message(rec.negate(is_meant), TypeError, text)
     return word
+
+
+def _is_date(key: object) -> bool:
+    return isinstance(key, Proxy) and key.python_types() == {np.datetime64}
 
 
 def _date_word(date: object, is_meant: Operand) -> Operand:
@@ -127,6 +131,8 @@ def are_equal(a: Any, b: Any) -> Operand:
         return rec.both(*map(are_equal, a, b)) if len(a) == len(b) else FALSE
     if is_number(a) and is_number(b):
         return _equal_numbers(_exact(a), _exact(b))
+    if _is_date(a) and _is_date(b):
+        return truth(binary("eq", a, b))
     are_constants = all(is_fixed(key) and not is_number(key) for key in (a, b))
     return TRUE if are_constants and a == b else FALSE
 
