@@ -21,8 +21,8 @@ from tostatic.program.program import Program
 from tostatic.program.recipes import ObjectRecipe
 from ..errors import ConversionError
 from ..rewrite.normal_form import Statement
-from .breaks import exits, graph_breaks, spills
-from .breaks.policy import BreakPolicy, Breaks
+from .breaks import call_outs, exits, graph_breaks, spills
+from .breaks.policy import BreakPolicy, Breaks, Mode
 from .breaks.progress import runs_one_frame
 from .control import throws
 from .control.branch import record_branch
@@ -36,6 +36,7 @@ from .foreign import not_to_static
 from .guards.guard_set import GuardSet
 from .guards.predicates import Equals, HasLength
 from .guards.sources import ARGS, KEYWORDS, KWARGS, Item, Known, Source
+from .heap import completion
 from .inputs import array_lists, devices
 from .inputs.external_state import ExternalState
 from .inputs.tracker import InputTracker
@@ -143,6 +144,7 @@ def record(
     profile, or one of the last resorts. If those do not help, the statement becomes a graph break.
     """
     profile, resorts, breaks, steps = profile or Profile(), set[Offer](), Breaks(policy), 0
+    profile.heap = None
     first: tuple[BaseException, ConversionError, set[Any]] | None = None  # Before any last resort.
     while True:
         rec = Tracer(options, profile, Decisions(set(resorts)))
@@ -165,6 +167,8 @@ def record(
             found = rec.guards, rec.inputs.on_device
             if error is None:
                 return Recording(program, *found, None, breaks.reasons, steps, rec.examples)
+            if completion.mends_failure(may_break=policy.mode is Mode.EXIT):
+                continue
             first = first or (failure, error, set(profile.lessons))
             offers = rec.decisions.open_offers(*LAST_RESORTS)
             if rec.steps <= rec.max_steps // 4 and (rec.state(Watcher).gives_way() or offers):
@@ -209,6 +213,8 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     array_lists.complete(program)
     not_to_static.complete_calls(program)
     exits.complete(program)
+    _keep_call_outs_from_heap(rec, program)
+    completion.complete(program)
     if sum(1 for _ in program.walk()) > (most := rec.state(Breaks).policy.max_ops):
         raise TooLarge(f"the program would have more than {most} ops", TOO_LARGE)
     _resolve_sizes(program.body)
@@ -217,6 +223,14 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     guessed_layouts.refuse_self_overlap(aliases)
     alignment.admit_misaligned(program, aliases)
     devices.refuse_mixing(program, aliases, arguments)
+
+
+def _keep_call_outs_from_heap(rec: Tracer, program: Program) -> None:
+    """Containers in the heap are not read again after a call, so a break in their reach exits."""
+    calls = [node for node in program.walk() if isinstance(node.op, call_outs.PythonStatement)]
+    if rec.state(Breaks).may_call_out and completion.is_in_reach_of(calls):
+        rec.state(Breaks).may_call_out = False
+        raise Restart
 
 
 def _raised_at(error: Exception) -> Location | None:

@@ -155,11 +155,18 @@ def refuse(problem: str) -> NoReturn:
     raise NotImplementedError(problem)
 
 
+def is_same_container(a: Any, b: Any) -> Any:
+    """`a is b` for lists, dicts and objects. While recording, false if that is not known."""
+    return a is b
+
+
 def _equal(a: Any, b: Any) -> Any:
     if isinstance(a, np.ndarray):
         return a is b or a == b
     if isinstance(a, numbers.Number | np.bool_):
         expect_no_nan(a != a and b != b)
+    elif is_same_container(a, b):
+        return True
     return a == b
 
 

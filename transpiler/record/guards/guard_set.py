@@ -40,6 +40,9 @@ class GuardSet:
         default_factory=list
     )  # Lists, sets and dicts' keys, to reread.
     volatile: frozenset[Source] = frozenset()  # The running program reads these again itself.
+    loaded_items: int = (
+        0  # What the heap loads in a call like the recorded one, for the cost model.
+    )
     # These two limit what can be saved, as a saved program has no such guards.
     compares_arrays: bool = False  # A guard tests whether two arrays are one object.
     reads_layouts: bool = False  # A result may depend on the strides or the flags of an input.
@@ -79,7 +82,9 @@ class GuardSet:
     def item_counter(self) -> Callable[[tuple[Any, ...], dict[str, Any]], int]:
         """A function of a call that passes the guards: how many items its containers have."""
         code = _Code()
-        total = " + ".join(["0", *(f"len({code.name(each)})" for each in self.containers)])
+        total = " + ".join(
+            [str(self.loaded_items), *(f"len({code.name(each)})" for each in self.containers)]
+        )
         counter: Callable[..., int] = eval(f"lambda args, kwargs: {total}", code.scope)
         return counter
 

@@ -10,13 +10,15 @@ from typing import Any, NoReturn, Protocol
 
 from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe, make_tuple
+from tostatic.transpiler.library.python import prelude
+from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.journal import Box, Lazy, now, observe, observe_change
 from ..core.recorder import current
 from ..guards.sources import Member, Source
 from ..markers import UNBOUND, UNLOADED
 from .carried import CarriedType, Joiner, Parts
-from .dispatch import refuse_identity
+from .dispatch import identical, refuse_identity
 from .heap import heap
 from .numbers import exact_key
 from .protocol import DeepCopy, Reconstructor
@@ -92,6 +94,7 @@ class Mutable(Proxy):
             return self.reconstruct(into)
         if self.is_copy and not (into.by_value or current().options.final):
             heap().ask_for(self)
+            refuse_identity()
         into.containers.append(self)
         if into.home and not self.source:
             undo.put(self.homes, *into.home)
@@ -100,6 +103,12 @@ class Mutable(Proxy):
     def recipe(self, into: Reconstructor) -> Call:
         """The call that makes a real object with these contents."""
         raise NotImplementedError
+
+
+@primitive(prelude.is_same_container)
+def _is_same_container(a: object, b: object) -> Any:
+    is_known = all(isinstance(each, Mutable) and not each.is_copy for each in (a, b))
+    return is_known and identical(a, b)
 
 
 class Table(Mutable):

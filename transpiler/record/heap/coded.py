@@ -1,0 +1,104 @@
+"""Values that stay in Python, in a table of the image. The program moves their codes around."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tostatic.program import integers
+from tostatic.program.ir import Affine, Operand, Spec, as_affine
+from tostatic.program.recipes import Call, ObjectRecipe
+from tostatic.program.types import INT
+from tostatic.program.values import TRUE
+from ..core.errors import Unsupported
+from ..core.recorder import current
+from ..values.carried import CarriedType, Joiner
+from ..values.dispatch import compare_unrelated, refuse_formatting
+from ..values.protocol import Reconstructor, symbolic
+from ..values.proxy import Proxy
+from ..values.scalars import as_bool
+from ..values.text import LazyCall
+from .image import Image
+from .storage import storage
+
+
+class Coded(Proxy):
+    def __init__(self, cls: type, code: Affine) -> None:
+        self.real_class, self.code, self.what = cls, code, f"`{cls.__name__}`"
+
+    def python_types(self) -> set[type]:
+        return {self.real_class}
+
+    def _is(self, other: object) -> Operand:
+        return integers.equal(current(), self.code, storage().code_of(other))
+
+    def identical(self, other: object) -> Any:
+        if other is None or self.real_class not in symbolic(other).python_types():
+            return False
+        return as_bool(self._is(other))
+
+    def truth(self) -> Operand:
+        has_say = hasattr(self.real_class, "__bool__") or hasattr(self.real_class, "__len__")
+        return super().truth() if has_say else TRUE
+
+    def parts(self, since: int) -> Any:
+        return None
+
+    def carried_type(self, joiner: Joiner) -> CarriedType | None:
+        return None if current().sees(self.code) else self.general_type()
+
+    def general_type(self) -> CarriedType:
+        return _CodedType(self.real_class)
+
+    def snapshot(self) -> Any:
+        refuse_formatting(self)
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        if into.by_value:
+            raise Unsupported(f"{self.description} is passed to NumPy")
+        return Call(Image.item, (into.external(storage().image), into.slot(self.code)))
+
+
+class CodedText(Coded, LazyCall):
+    """One of many strings. Equal ones have the same code."""
+
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
+        if name in ("eq", "ne") and (type(other) is str or isinstance(other, CodedText)):
+            same = self._is(other)
+            return as_bool(same if name == "eq" else current().negate(same))
+        if other is None:
+            return compare_unrelated(name, self, other)
+        return super().binary(name, other, reflected)
+
+    def identical(self, other: object) -> Any:
+        if other is not None and symbolic(other).python_types() == {str}:
+            raise Unsupported("`is` compares two strings", "use `==`")
+        return False
+
+    def truth(self) -> Operand:
+        return current().negate(self._is(""))
+
+    def snapshot(self) -> CodedText:
+        return self
+
+
+@dataclass(frozen=True)
+class _CodedType(CarriedType):
+    cls: type
+
+    def specs(self) -> list[Spec]:
+        return [Spec(INT)]
+
+    def build(self, operands: Iterator[Operand]) -> Coded:
+        return coded(self.cls, as_affine(next(operands)))
+
+    def flatten(self, value: Coded, joiner: Joiner) -> list[Operand]:
+        return [value.code]
+
+    def unify(self, other: CarriedType, joiner: Joiner) -> CarriedType | None:
+        return self if self == other else None
+
+
+def coded(cls: type, code: Affine) -> Coded:
+    return (CodedText if cls is str else Coded)(cls, code)

@@ -1,0 +1,142 @@
+"""What is added to a program once all the fields that it uses are known: the way back to Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+
+from tostatic.program.editing import regions_in
+from tostatic.program.ir import Node, Operand
+from tostatic.program.ops import HostCall, PythonCall, StoreExternal
+from tostatic.program.program import Program
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot
+from tostatic.program.types import Array, ListOf
+from ..core.decisions import LAST_RESORTS
+from ..core.errors import Restart, Unsupported
+from ..core.recorder import current
+from ..guards.predicates import Satisfies
+from ..values.heap import heap
+from . import collector
+from .heap import RecordedHeap
+from .image import Image
+from .pools import EXTENTS, Pool, Stamp, reach
+from .survey import is_container
+
+_COST_OF_LOADING = 2  # A value and its way back, in items of a plain list.
+
+
+def _recorded() -> RecordedHeap:
+    own = heap()
+    assert isinstance(own, RecordedHeap)
+    return own
+
+
+def mends_failure(may_break: bool) -> bool:
+    """Whether an attempt that has failed is worth another, with another plan or another choice."""
+    choices = _recorded().choices
+    has_resorts = bool(current().decisions.open_offers(*LAST_RESORTS))
+    return choices.is_stale() or (not has_resorts and choices.has_other_way(may_break))
+
+
+def is_in_reach_of(calls: Sequence[Node]) -> bool:
+    """Whether the Python code of these host calls could get at a container of the heap."""
+    own = _recorded()
+    return any(own.roots or own.is_kept_outside or _hands_over(node) for node in calls)
+
+
+def complete(program: Program) -> None:
+    rec, own = current(), _recorded()
+    if not own.plan.used:
+        return
+    others = [(real, at) for real, at in own.outside.values() if is_container(real)]
+    if strays := [id(real) for real, _ in others if id(real) in own.survey.pools]:
+        own.choices.adopted.update(strays)
+        own.adopt(strays[0])
+    call, operands = _opening(own)
+    if own.choices.is_stale():
+        raise Restart
+    if own.plan.is_stale:
+        raise Unsupported("the types in the containers of this function keep changing")
+    if own.roots:
+        rec.guards.require(own.image, Satisfies(Image.is_apart, tuple(at for _, at in others)))
+        _refuse_mixing(own)
+    collector.add_collections(program, own)
+    _update_around_calls(program, call, operands)
+    if len(operands) > 1 or own.handed:
+        store = Node(StoreExternal(StoreExternal.AT_EXIT, call), tuple(operands), rec.at)
+        program.body.nodes.insert(0, store)
+    rec.guards.volatile |= {own.image, *own.volatile}
+    _inform_cost_model(own)
+
+
+def _inform_cost_model(own: RecordedHeap) -> None:
+    rec = current()
+    rec.guards.loaded_items = _COST_OF_LOADING * own.survey.count_values()
+    for value, pool in own.lengths.items():
+        if (length := own.typical_length(pool)) is not None:
+            rec.examples[value] = length
+
+
+def _refuse_mixing(own: RecordedHeap) -> None:
+    types = (column.type for columns in own.columns.values() for column in columns)
+    has_arrays = any(isinstance(each, ListOf) and isinstance(each.item, Array) for each in types)
+    if has_arrays and current().inputs.on_device:
+        raise Unsupported("a function of CuPy arrays takes NumPy arrays from a long list")
+
+
+def _opening(own: RecordedHeap) -> tuple[Call, list[Operand]]:
+    """The call that brings Python's objects up to date, and the columns that it needs."""
+    fields: dict[tuple[Pool, Hashable], None] = {}
+    external = [pool for pool in reach(own.roots) if pool.written]
+    for pool in external:
+        keys = (key for key in pool.layouts if key in pool.written or isinstance(key, Stamp))
+        fields.update(dict.fromkeys((pool, key) for key in keys))
+    stored = (each for pool, key in fields for each in pool.layouts[key].targets if each)
+    made = [p for p in reach([*own.handed, *stored], lambda p: p.has_new_rows) if p.has_new_rows]
+    fields.update(dict.fromkeys((pool, key) for pool in made for key in pool.layouts))
+    columns = {
+        (pool, key, number): column
+        for pool, key in fields
+        for number, column in enumerate(own.field(pool, key)[1])
+    }
+    for pool in (pool for pool in (*external, *made) if pool.cls is list):
+        columns.update({(pool, key, 0): own.book(pool, key) for key in EXTENTS[:2]})
+    slots = map(Slot, range(1, len(columns) + 1))
+    call = Call(Image.open, (Slot(0), Literal(_Names(columns)), *slots))
+    return call, [current().inputs.object_at(own.image), *columns.values()]
+
+
+class _Names(tuple[tuple[Pool, Hashable, int], ...]):
+    __name__ = "fields"  # For the text of a program.
+
+
+def _update_around_calls(program: Program, opening: Call, operands: list[Operand]) -> None:
+    """A host call may look into a container that it is given, and a callback into any.
+
+    Neither may change one, since the program would miss that.
+    """
+
+    def ask(method: Callable[[Image], None], at: Node) -> Node:
+        return Node(PythonCall(Call(method, (Slot(0),))), (operands[0],), at.at)
+
+    def with_updates(node: Node) -> list[Node]:
+        if not isinstance(node.op, HostCall) or node.op.call.function is list.append:
+            return [node]
+        update = Node(PythonCall(opening), tuple(operands), node.at)
+        if node.effects.clobbers and is_in_reach_of([node]):
+            return [update, ask(Image.watch, node), node, ask(Image.close, node)]
+        return [update, node, ask(Image.close, node)] if _hands_over(node) else [node]
+
+    for region in list(regions_in(program.body)):
+        region.nodes = [each for node in region.nodes for each in with_updates(node)]
+
+
+def _hands_over(node: Node) -> bool:
+    return isinstance(node.op, HostCall) and _makes_container(node.op.call)
+
+
+def _makes_container(recipe: ObjectRecipe) -> bool:
+    """The recipe for the rows of a list may be held as a literal."""
+    parts = list(recipe.walk())
+    inner = (p.value for p in parts if isinstance(p, Literal) and isinstance(p.value, ObjectRecipe))
+    is_direct = any(isinstance(part, Call) and part.function is Image.object for part in parts)
+    return is_direct or any(map(_makes_container, inner))

@@ -1,0 +1,307 @@
+"""The heap as Python has it during one call: objects become columns on entry, and back on exit.
+
+Each step treats a whole column at once, so that its loop runs in C.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import repeat
+from types import MemberDescriptorType, SimpleNamespace
+from typing import Any
+
+from tostatic.transpiler.library.python.containers import PolyfillClass
+from ..guards.sources import read_field
+from ..markers import UNBOUND
+from .layouts import Column, exhaust, gather
+from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_hidden
+
+Names = tuple[tuple[Pool, Hashable, int], ...]  # For each column: its field and its number there.
+
+
+def fetch(pool: Pool, reals: list[Any], key: Any) -> list[Any]:
+    """The values of a field of real containers, with `UNBOUND` where one lacks it."""
+    if key is Hidden.ITEMS:
+        return list(itertools.chain.from_iterable(reals))
+    if isinstance(key, Stamp):
+        return [0] * len(reals)
+    if key is Hidden.KEYS:
+        return list(map(Keys, _tables(pool, reals)))
+    if _is_slot(pool, key):
+        return list(map(read_field, reals, repeat(key)))
+    return list(map(dict.get, _tables(pool, reals), repeat(key), repeat(UNBOUND)))
+
+
+class Keys(tuple[Any, ...]):
+    """The value of the field `KEYS`."""
+
+
+def _is_slot(pool: Pool, key: Any) -> bool:
+    if pool.cls is dict:
+        return False
+    return isinstance(getattr(pool.cls, key, None), MemberDescriptorType)
+
+
+def _tables(pool: Pool, reals: list[Any]) -> Iterator[dict[Any, Any]]:
+    if pool.cls is dict:
+        return iter(reals)
+    return map(vars, reals) if pool.cls.__dictoffset__ else repeat({}, len(reals))
+
+
+class _Members:
+    """The real containers of one pool."""
+
+    def __init__(self) -> None:
+        self.external: list[Any] = []  # They have the first rows.
+        self.rows: dict[int, int] = {}  # Of those, by `id`.
+        self.loaded = self.item_count = 0
+        self.columns: dict[tuple[Hashable, int], Column] = defaultdict(list)
+        self.made: dict[int, Any] = {}  # By row: those that the program has handed to Python.
+        self.unfilled: list[int] = []
+
+
+class Image:
+    """A container that the program hands over is made empty, and filled once the columns come."""
+
+    def __init__(self) -> None:
+        self.members: dict[Pool, _Members] = defaultdict(_Members)
+        self.singles: dict[Hashable, Any] = {}
+        self.table: list[Any] = []  # The objects that the program knows only by their codes.
+        self._codes: dict[Hashable, int] = {}
+        self._columns: dict[tuple[Pool, Hashable, int], Column] | None = None
+        self._watched: list[tuple[Pool, list[Any]]] = []
+        self._contents: list[Any] = []
+
+    # Loading.
+
+    def enter(self, pool: Pool, real: object) -> int:
+        """The row of an external container. All that the program can reach from it is loaded."""
+        (row,) = self.rows(pool, [real])
+        while waiting := [p for p, own in self.members.items() if own.loaded < len(own.external)]:
+            for each in waiting:
+                self._load(each)
+        return row
+
+    def rows(self, pool: Pool, reals: list[Any]) -> list[int]:
+        own = self.members[pool.find()]
+        keys, first = list(map(id, reals)), len(own.external)
+        new = dict(zip(keys, reals))
+        if not own.rows.keys().isdisjoint(new):
+            new = {key: real for key, real in new.items() if key not in own.rows}
+        own.rows.update(zip(new, itertools.count(first)))
+        own.external += new.values()
+        if len(new) == len(keys):
+            return list(range(first, len(own.external)))
+        return list(map(own.rows.__getitem__, keys))
+
+    def _load(self, pool: Pool) -> None:
+        own = self.members[pool]
+        self._follow_chains(pool, own)
+        reals, own.loaded = own.external[own.loaded :], len(own.external)
+        if pool.cls is list:
+            lengths = list(map(len, reals))
+            *starts, own.item_count = itertools.accumulate(lengths, initial=own.item_count)
+            for name, column in zip(EXTENTS, (starts, lengths, lengths), strict=True):
+                own.columns[name, 0] += column
+        for key, layout in pool.layouts.items():
+            if key is Hidden.KEYS and not pool.has_keys_read:
+                columns = [[0] * len(reals)] * len(layout.specs)
+            else:
+                columns = layout.load(fetch(pool, reals, key), self)
+            for number, column in enumerate(columns):
+                own.columns[key, number] += column
+
+    def _follow_chains(self, pool: Pool, own: _Members) -> None:
+        """Find a linked list's nodes in one go, and not in one round of loading for each."""
+        links = [
+            key
+            for key, layout in pool.layouts.items()
+            if any(form.pool is pool for form in layout.forms)
+            if not (is_hidden(key) or _is_slot(pool, key))
+        ]
+        for real in itertools.islice(own.external, own.loaded, None) if links else ():
+            table = real if pool.cls is dict else vars(real)
+            for key in links:
+                if type(linked := table.get(key)) is pool.cls and id(linked) not in own.rows:
+                    own.rows[id(linked)] = len(own.external)
+                    own.external.append(linked)
+
+    def codes(self, reals: list[Any]) -> list[int]:
+        """Equal strings have one code, and any other object has its own."""
+        keys = [real if type(real) is str else id(real) for real in reals]
+        new = {key: real for key, real in zip(keys, reals) if key not in self._codes}
+        self._codes.update(zip(new, itertools.count(len(self.table))))
+        self.table += new.values()
+        return list(map(self._codes.__getitem__, keys))
+
+    def code(self, real: object) -> int:
+        return self.codes([real])[0]
+
+    def column(self, pool: Pool, key: Hashable, number: int) -> Column:
+        own = self.members[pool.find()]
+        return (
+            [len(own.external), own.item_count, 0]
+            if key is Books.SIZES
+            else own.columns[key, number]
+        )
+
+    def single(self, key: Hashable) -> object:
+        return self.singles[key]
+
+    def binds(self, key: Hashable, real: object) -> bool:
+        return self.singles.setdefault(key, real) is real
+
+    def is_apart(self, *others: Any) -> bool:
+        """Whether no container has two rows, or is among `others`, which have proxies of their own.
+
+        An object counts as the dict of its attributes, since that can be reached in its own right.
+        """
+        seen = {id(getattr(each, "__dict__", each)) for each in others}
+        count = len(seen)
+        for pool, own in self.members.items():
+            has_dicts = pool.cls not in (list, dict) and pool.cls.__dictoffset__
+            seen.update(map(id, map(vars, own.external)) if has_dicts else own.rows)
+            count += len(own.rows)
+        return len(seen) == count
+
+    # Storing.
+
+    def objects(self, pool: Pool, rows: list[int]) -> list[Any]:
+        own = self.members[pool := pool.find()]
+        if not rows or max(rows) < len(own.external):
+            return gather(own.external, rows)
+        first, made = len(own.external), own.made
+        new = [row for row in dict.fromkeys(rows) if row >= first and row not in made]
+        made.update((row, _blank(pool.cls)) for row in new)
+        own.unfilled += new
+        return [made[row] if row >= first else own.external[row] for row in rows]
+
+    def object(self, pool: Pool, row: int) -> Any:
+        (found,) = self.objects(pool, [row])
+        self._fill_new()
+        return found
+
+    def item(self, code: int) -> Any:
+        return self.table[code]
+
+    def open(self, names: Names, *columns: Column) -> None:
+        """Bring every real container up to date. Those that are made from now on are filled."""
+        self._columns = dict(zip(names, columns, strict=True))
+        for pool, own in list(self.members.items()):
+            own.unfilled = list(own.made)
+            if pool.written and own.external:
+                self._fill(pool, own.external, range(len(own.external)), is_external=True)
+        self._fill_new()
+
+    def watch(self) -> None:
+        """Note what the real containers hold, before a callback gets at them."""
+        self._watched = [
+            (pool, [*own.external, *own.made.values()]) for pool, own in self.members.items()
+        ]
+        self._contents = self._watched_contents()
+
+    def _watched_contents(self) -> list[Any]:
+        found: list[Any] = []
+        for pool, reals in self._watched:
+            for key in (
+                [Hidden.ITEMS]
+                if pool.cls is list
+                else itertools.filterfalse(is_hidden, pool.layouts)
+            ):
+                found += fetch(pool, reals, key)
+        return found
+
+    def close(self) -> None:
+        """The program goes on, so the columns are out of date."""
+        before, after = self._contents, self._watched_contents()
+        self._columns, self._watched, self._contents = None, [], []
+        if len(before) != len(after) or any(map(operator.is_not, before, after)):
+            raise RuntimeError(
+                "a function that is marked not_to_static has changed a container that the "
+                "compiled function uses; return the new value instead"
+            )
+
+    def _fill_new(self) -> None:
+        stand_ins: list[tuple[Any, Any]] = []
+        while self._columns is not None:
+            if not (waiting := [(p, own) for p, own in self.members.items() if own.unfilled]):
+                break
+            for pool, own in waiting:
+                rows, own.unfilled = own.unfilled, []
+                reals = list(map(own.made.__getitem__, rows))
+                if issubclass(pool.cls, PolyfillClass):
+                    stand_ins += zip(reals, reals := [object.__new__(pool.cls) for _ in rows])
+                self._fill(pool, reals, rows, is_external=False)
+        for real, stand_in in reversed(stand_ins):  # Those inside another were found after it.
+            _take_over(real, stand_in.realised())
+
+    def _values(self, pool: Pool, key: Hashable, rows: Sequence[int]) -> list[Any]:
+        assert self._columns is not None
+        layout = pool.layouts[key]
+        columns = [gather(self._columns[pool, key, k], rows) for k in range(len(layout.specs))]
+        return layout.dump(columns, len(rows), self)
+
+    def _fill(self, pool: Pool, reals: list[Any], rows: Sequence[int], is_external: bool) -> None:
+        if pool.cls is list:
+            return self._fill_lists(pool, reals, rows)
+        keys = [key for key in pool.layouts if key in pool.written or not is_external]
+        fields: dict[Any, Column] = {
+            key: self._values(pool, key, rows) for key in keys if not is_hidden(key)
+        }
+        for key in [key for key in fields if _is_slot(pool, key)]:
+            for real, value in zip(reals, fields.pop(key), strict=True):
+                if value is not UNBOUND:
+                    object.__setattr__(real, key, value)
+        if not fields:
+            return
+        tables = list(_tables(pool, reals))
+        if not is_external:
+            for table, first_keys in zip(
+                tables, self._values(pool, Hidden.KEYS, rows), strict=True
+            ):
+                table.update(dict.fromkeys(filter(fields.__contains__, first_keys)))
+        self._reorder(pool, tables, rows)
+        for key, values in fields.items():
+            exhaust(map(dict.__setitem__, tables, repeat(key), values))
+            if any(form.cls is type(UNBOUND) for form in pool.layouts[key].forms):
+                for table in [t for t, value in zip(tables, values) if value is UNBOUND]:
+                    table.pop(key, None)
+
+    def _reorder(self, pool: Pool, tables: list[dict[Any, Any]], rows: Sequence[int]) -> None:
+        """Put the keys that the program has added last, in the order in which it did."""
+        keys = [key for key in pool.layouts if isinstance(key, Stamp)]
+        columns = [self._values(pool, key, rows) for key in keys]
+        for table, stamps in zip(tables, zip(*columns)):
+            for _, number in sorted((stamp, k) for k, stamp in enumerate(stamps) if stamp):
+                table[keys[number].key] = table.pop(keys[number].key, None)
+
+    def _fill_lists(self, pool: Pool, reals: list[Any], rows: Sequence[int]) -> None:
+        assert self._columns is not None
+        starts, lengths = (gather(self._columns[pool, n, 0], rows) for n in EXTENTS[:2])
+        ends = list(itertools.accumulate(lengths, initial=0))
+        positions: Sequence[int] = range(ends[-1])
+        if starts != ends[:-1]:
+            positions = [k for start, n in zip(starts, lengths) for k in range(start, start + n)]
+        items = self._values(pool, Hidden.ITEMS, positions)
+        for real, (start, end) in zip(reals, itertools.pairwise(ends), strict=True):
+            real[:] = items[start:end]
+
+
+def _blank(cls: type) -> Any:
+    if issubclass(cls, PolyfillClass):
+        return cls.real()
+    return cls() if cls in (list, dict, SimpleNamespace) else object.__new__(cls)
+
+
+def _take_over(blank: Any, made: Any) -> None:
+    """Give a set, a deque or a kind of dict the contents of another of its class."""
+    blank.clear()
+    if isinstance(made, deque):
+        deque.__init__(blank, made, made.maxlen)
+    elif isinstance(made, defaultdict):
+        defaultdict.__init__(blank, made.default_factory, made)
+    else:
+        blank.update(made)

@@ -1,0 +1,134 @@
+"""Pools, and the plan of a heap: which containers share columns, and what each field may hold.
+
+This is type inference by unification, as in Steensgaard's analysis: pools whose containers meet in
+one variable or field are merged. The plan only grows, and is kept from one attempt at a recording
+to the next. Code that was recorded for a narrower plan makes its attempt *stale*.
+"""
+
+from __future__ import annotations
+
+import enum
+import itertools
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .layouts import Form, Layout
+
+
+class Hidden(enum.Enum):
+    """The fields that are no attribute or key."""
+
+    ITEMS = "items"  # Of all the lists of a pool, end to end. Its rows are positions among them.
+    KEYS = "keys"  # The attributes or the keys that a container began with, in their order.
+
+
+class Books(enum.Enum):
+    """The columns of integers that a pool keeps besides its fields."""
+
+    SIZES = "sizes"  # How many rows it has, how many items, and the latest stamp.
+    FREE = "free"  # The rows that may be used again.
+    START = "start"  # Of each list, among the items.
+    LENGTH = "length"
+    CAPACITY = "capacity"
+
+
+EXTENTS = (Books.START, Books.LENGTH, Books.CAPACITY)
+
+
+class Stamp(NamedTuple):
+    """The field that tells when `key` was added to a container, which gives the order of keys."""
+
+    key: Hashable
+
+
+@dataclass(eq=False)
+class Pool:
+    cls: type
+    site: Hashable = None  # Where its first container was made.
+    layouts: dict[Hashable, Layout] = field(default_factory=dict)  # Of the fields that are used.
+    written: set[Hashable] = field(default_factory=set)
+    has_new_rows: bool = False  # The program makes containers in it.
+    has_keys_read: bool = False  # The program loops over the keys or the attributes of one.
+    serial: int = field(default_factory=itertools.count().__next__)
+    _merged_into: Pool | None = None
+
+    def find(self) -> Pool:
+        """The pool that stands for this one, after all merges."""
+        return self._merged_into.find() if self._merged_into else self
+
+    @property
+    def __name__(self) -> str:  # For the text of a program.
+        return f"pool of {self.cls.__name__}"
+
+
+class Plan:
+    def __init__(self) -> None:
+        self._pools: dict[Hashable, Pool] = {}
+        self.used: set[Pool] = set()  # By this attempt, as are the next two.
+        self.used_fields: set[tuple[Pool, Hashable]] = set()
+        self.allocating: set[Pool] = set()
+        self.is_stale = False
+        self.merges = 0
+
+    def begin_attempt(self) -> None:
+        self.used, self.used_fields, self.allocating = set(), set(), set()
+        self.is_stale = False
+
+    def pool(self, cls: type, site: Hashable = None) -> Pool:
+        if (cls, site) not in self._pools:
+            self._pools[cls, site] = Pool(cls, site)
+        return self._pools[cls, site].find()
+
+    def has_pool(self, cls: type) -> bool:
+        return (cls, None) in self._pools
+
+    def widen(self, pool: Pool, key: Hashable, forms: Iterable[Form]) -> None:
+        """Let a field hold these forms. To join them may merge pools, this one included."""
+        forms = list(forms)
+        while True:
+            pool = pool.find()
+            before = pool.layouts.setdefault(key, Layout())
+            after = before.join(forms)
+            if pool.find() is pool and pool.layouts[key] is before:
+                break
+        if after is not before:
+            pool.layouts[key] = after
+            lacks_rows = pool in self.allocating and bool(after.specs)
+            self.is_stale |= lacks_rows or (pool, key) in self.used_fields
+
+    def merge(self, a: Pool, b: Pool, missing: Form) -> None:
+        """The rows that one pool makes lack the fields that only the other has: `missing`."""
+        a, b = a.find(), b.find()
+        if a is b:
+            return
+        kept, gone = (b, a) if b in self.used and a not in self.used else (a, b)
+        self.is_stale |= gone in self.used
+        self.merges += 1
+        gone._merged_into = kept
+        lacking = [
+            key
+            for pool, other in ((kept, gone), (gone, kept))
+            for key in other.layouts
+            if pool.has_new_rows and key not in pool.layouts and not is_hidden(key)
+        ]
+        kept.has_new_rows |= gone.has_new_rows
+        kept.written |= gone.written
+        kept.has_keys_read |= gone.has_keys_read
+        for key, layout in gone.layouts.items():
+            self.widen(kept, key, layout.forms)
+        for key in lacking:
+            self.widen(kept, key, [missing])
+
+
+def reach(pools: Iterable[Pool], follows: Callable[[Pool], bool] = lambda _: True) -> list[Pool]:
+    """These pools, and those that their fields refer to, and so on."""
+    found = sorted({pool.find() for pool in pools}, key=lambda pool: pool.serial)
+    for pool in found:
+        for layout in pool.layouts.values() if follows(pool) else ():
+            found += {each: None for each in layout.targets if each and each not in found}
+    return found
+
+
+def is_hidden(key: Hashable) -> bool:
+    return isinstance(key, Hidden | Stamp)
