@@ -12,6 +12,7 @@ from program_writer import Program, Statement, generate, shrink
 from tostatic.program.ops import Reshape
 
 COUNTS = {"programs": 10, "chains": 40, "program-gradients": 2, "chain-gradients": 8}
+COUNTS |= {"handlers": 3, "handler-gradients": 1}
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -10,6 +10,7 @@ import numpy as np
 
 import chain_writer
 import dual
+import handler_writer
 import program_writer
 import tostatic
 from batching import Batch
@@ -19,6 +20,8 @@ from state import leaves
 KINDS = {
     "programs": program_writer.generate,
     "chains": chain_writer.generate,
+    "handlers": handler_writer.generate,
+    "handler-gradients": partial(handler_writer.generate, smooth=True),
     "program-gradients": partial(program_writer.generate, smooth=True),
     "chain-gradients": partial(chain_writer.generate, smooth=True),
 }
@@ -60,7 +63,9 @@ class Values:
     def __init__(self, program):
         self.program, self.function = program, loaded(program.source())
         self.model = loaded(program.source(copy_first=True))
-        self.compiled = tostatic.to_static(self.function, backend="native")
+        self.compiled = tostatic.to_static(
+            self.function, backend="native", full_graph=program.full_graph
+        )
         self.expected = cache(partial(self.observed, self.model, self.model))
 
     def observed(self, callee, plain, call):

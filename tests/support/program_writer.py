@@ -62,6 +62,8 @@ class Written:
     smooth: bool
     body: tuple[Statement, ...]
 
+    full_graph = False
+
     def source(self, copy_first=False):
         text = self.header + "".join(f"{line}\n" for s in self.body for line in s.lines("    "))
         if not copy_first:
