@@ -69,8 +69,9 @@ def _operands(node: Node) -> list[Node]:
         return [part for pair in zip(node.keys, node.values) for part in pair]
     if type(node) is gast.NamedExpr:
         return [node.value]
-    is_eager = type(node) in _EAGER or (type(node) is gast.Compare and len(node.ops) == 1)
-    return children(node) if is_eager else []
+    if type(node) is gast.Compare:
+        return [node.left, *node.comparators] if len(node.ops) == 1 else []
+    return children(node) if type(node) in _EAGER else []
 
 
 def _worth_saving(node: Node, stable: Collection[str]) -> Iterator[Node]:
