@@ -121,11 +121,11 @@ def show(target: str, args: str, stage: str) -> None:
 def explain(target: str, args: str, profile: bool, html: Path | None) -> None:
     """Show line by line what is fused, copied, threaded or left to NumPy, and why.
 
-    Exits with 1 if something blocks compilation.
+    Exits with 1 if a statement has to run in Python.
     """
     found = Target.find(target, args)
     explanation = Explanation(found.function, found.make_args(), {})
-    if profile and not explanation.blockers:
+    if profile:
         explanation.profile()
     if html:
         write_whole(html, explanation.html().encode(errors="replace"))

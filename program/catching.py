@@ -53,7 +53,7 @@ class CatchingCall(Call):
             raise
         except values[self.caught].classes as error:
             results = zip(self.op.results, self.op.shapes, strict=True)
-            unused = [_placeholder(type_, shape, values) for type_, shape in results]
+            unused = [placeholder(type_, shape, values) for type_, shape in results]
             return *unused, *values[self.caught].keep(error)
         return *leaves(returned if self.op.results else None), 0, 0
 
@@ -61,7 +61,7 @@ class CatchingCall(Call):
         return f"catching({self.op.call})"
 
 
-def _placeholder(type_: Scalar | Array, shape: Sequence[int | None], values: Sequence[Any]) -> Any:
+def placeholder(type_: Scalar | Array, shape: Sequence[int | None], values: Sequence[Any]) -> Any:
     if isinstance(type_, Scalar):
         zero = type_.dtype.type(0)
         return zero.item() if type_ in (BOOL, INT) else zero

@@ -9,10 +9,12 @@ from typing import Any
 
 from .recipes import Call, Literal, Made, ObjectRecipe, Pick, Slot, call_method, make_tuple
 
+Filler = Callable[[Sequence[Any], Made], Any]
+
 _DEEPEST = 40  # Python's parser has a limit on nested brackets.
 
 
-def compile_recipe(recipe: ObjectRecipe) -> Callable[[Sequence[Any], Made], Any]:
+def compile_recipe(recipe: ObjectRecipe) -> Filler:
     """A function that does what `recipe.fill` does. No object is spelt out in its text."""
     scope: dict[str, Any] = {}
 
@@ -48,8 +50,7 @@ def compile_recipe(recipe: ObjectRecipe) -> Callable[[Sequence[Any], Made], Any]
         given += ["**{" + ", ".join(pairs) + "}"] * bool(pairs)
         return f"{function}({', '.join(given)})"
 
-    function: Callable[[Sequence[Any], Made], Any]
-    function = eval(f"lambda values, made: {text(recipe, 0)}", scope)
+    function: Filler = eval(f"lambda values, made: {text(recipe, 0)}", scope)
     return function
 
 
@@ -62,5 +63,5 @@ class CompiledCall(Call):
         return CompiledCall(call.function, call.args, call.kwargs, call.identity)
 
     @cached_property
-    def fill(self) -> Callable[[Sequence[Any], Made], Any]:  # type: ignore[override]
+    def fill(self) -> Filler:
         return compile_recipe(Call(self.function, self.args, self.kwargs, self.identity))

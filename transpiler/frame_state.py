@@ -14,6 +14,7 @@ class Phase(enum.Enum):
     BEFORE = "before"
     AFTER = "after"
     IN_CALL = "in a call at"
+    WITH_VALUE = "with a value at"  # The call has returned it, or a loop's iterator has given it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +28,21 @@ class ResumePoint:
     variables: tuple[str, ...]
     cells: tuple[str, ...]
     loops: tuple[Statement, ...]  # The `for` loops around it that the program has begun.
+    handling: tuple[Statement, ...]  # The `try` statements around it that have caught an error.
 
     def __repr__(self) -> str:
         return f"<{self.phase.value} {self.statement}>"
 
 
 class FrameState(NamedTuple):
-    """One activation of a function. Each tuple has a value for each name or loop of the `point`."""
+    """One activation of a function. The tuples have a value for each of those in the `point`."""
 
     point: ResumePoint
     variables: tuple[Any, ...]  # `UNBOUND` for one that has no value.
     cells: tuple[CellType, ...]
     loops: tuple[tuple[Any, ...], ...]  # The iterations begun, and then the header's operands.
-    waiting: tuple[Any, ...]  # The operands that wait for the call.
+    errors: tuple[BaseException, ...]
+    waiting: tuple[Any, ...]  # The operands that wait for the call; and last the value, if any.
 
 
 class Exited:

@@ -74,9 +74,8 @@ class HostCall(Op):
     @cached_property
     def _number_classes(self) -> tuple[type, ...]:
         """Those whose objects need no test and no conversion, if the only result is a number."""
-        return {(FLOAT,): (float, np.float64), (BOOL,): (bool,), (INT,): (np.int64,)}.get(
-            self.results, ()
-        )
+        classes = {FLOAT: (float, np.float64), BOOL: (bool,), INT: (np.int64,)}
+        return next((found for each, found in classes.items() if self.results == (each,)), ())
 
     def returned(self, values: Sequence[Any]) -> Any:
         with np.errstate(all="ignore") if self.quiet else nullcontext():

@@ -45,8 +45,8 @@ LAYERS = [
     "transpiler/record/python/",
     "transpiler/record/",  # `recording.py`, and the package's exports.
     "transpiler/pipeline.py  transpiler/autodiff/rules/",
-    "transpiler/explain/",
     "transpiler/tiers/",
+    "transpiler/explain/",
     "transpiler/api/",
     "transpiler/autodiff/frontend/",
     "transpiler/autodiff/__init__.py  transpiler/saved/  transpiler/released.py",

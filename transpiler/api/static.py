@@ -18,9 +18,9 @@ from ..record import NotToStatic, Wrapper
 from ..record.recording import location_of
 from ..rewrite import NoSource, rewritten_source
 from ..rewrite.source import RECEIVED, texts_to_send
+from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
 from ..tiers.inline_cache import P, R
-from .dispatch import Dispatcher
 
 Rest = ParamSpec("Rest")
 Owner = TypeVar("Owner")
@@ -89,7 +89,7 @@ class StaticFunction(Dispatcher[P, R]):
 
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """What becomes of each line for these arguments, and why. Nothing is run."""
-        return Explanation(self.__wrapped__, args, kwargs, self._reasons)
+        return Explanation(self.__wrapped__, args, kwargs, self._reasons, self.tier.shared)
 
 
 @functools.lru_cache(maxsize=64)

@@ -7,71 +7,147 @@ import copy
 import inspect
 import io
 import linecache
+import threading
 import time
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tostatic.program.location import Location
+from tostatic.program.program import Program
 from tostatic.runtime.cpu.profile import Profiled
 from tostatic.runtime.loops import schedule
-from ..errors import ConversionError
+from ..errors import ConversionError, FallbackWarning
 from ..passes import optimize
 from ..pipeline import Args, Kwargs
 from ..record import record
-from ..record.core.decisions import Options
+from ..record.breaks.policy import BreakPolicy, Mode
 from ..record.recording import location_of
-from .misses import conditions
+from ..rewrite.normal_form import Statement
+from ..tiers.dispatch import Dispatcher
+from ..tiers.fallback import Fallback
+from ..tiers.misses import conditions
+from ..tiers.shared import MAX_OPS, MAX_STEPS, Shared
 from .notes import Note, notes_on
 from .page import Line, Listing, Report
+from .sampling import Samples
 
 
 class Explanation:
     """`print` it, or leave it as the last expression of a notebook cell."""
 
     def __init__(
-        self, function: Callable[..., Any], args: Args, kwargs: Kwargs, reasons: Sequence[str] = ()
+        self,
+        function: Callable[..., Any],
+        args: Args,
+        kwargs: Kwargs,
+        reasons: Sequence[str] = (),
+        history: Shared | None = None,
     ) -> None:
-        self._call, self._at = (args, kwargs), location_of(function)
-        self._recording = recording = record(function, args, kwargs)
+        """`reasons` and `history` tell what has come of the function's calls so far."""
+        self._function, self._call, self._at = function, (args, kwargs), location_of(function)
+        policy = BreakPolicy(Mode.SURVEY, max_steps=MAX_STEPS, max_ops=MAX_OPS)
+        self._recording = recording = record(function, args, kwargs, policy=policy)
         self.reasons = list(reasons)
         self.conditions = conditions(recording)
-        self.blockers = _blockers(function, args, kwargs, recording.failure)
         self.seconds: dict[Location, float] = {}
-        if self.blockers:
-            self.notes = [Note(e.at, "blocked", f"{e.problem}; {e.hint}") for e in self.blockers]
+        self._python_share: float | None = None
+        if history and history.programs and (recording.failure or recording.breaks):
+            self._describe(history.reasons, history.programs)
+        elif recording.failure:
+            self._describe({}, [], recording.failure)
         else:
-            self._loops = schedule(optimize(recording.program))
-            self.notes = notes_on(self._loops)
+            self._describe(recording.breaks, [optimize(recording.program)], is_survey=True)
+
+    def _describe(
+        self,
+        breaks: Mapping[Statement, ConversionError],
+        programs: Sequence[Program],
+        failure: ConversionError | None = None,
+        is_survey: bool = False,
+    ) -> None:
+        self._loops = [*map(schedule, programs)]
+        self._is_whole_python = not programs
+        self.blockers = [
+            *{error.at: error for error in [*breaks.values(), failure] if error}.values()
+        ]
+        own = [
+            Note(e.at, "python", f"runs in Python, as {e.problem}; {e.hint}") for e in self.blockers
+        ]
+        lines = {note.at.line for note in own}
+        for statement, error in breaks.items():
+            if statement.location.line not in lines:
+                why = (
+                    "needs what Python gives; a call shows whether it compiles"
+                    if is_survey
+                    else "runs in Python"
+                )
+                own.append(
+                    Note(statement.location, "python", f"{why}, because of line {error.at.line}")
+                )
+        self.notes = [
+            *dict.fromkeys([*own, *(n for loops in self._loops for n in notes_on(loops))])
+        ]
 
     def profile(self, seconds: float = 0.5) -> Explanation:
         """Add the time per line, from calls on copies of the arguments for about that long.
 
         The function does run, so it changes outside state as any call would.
         """
-        if self.blockers:
-            raise self.blockers[0]
-        program = Profiled(self._recording.program)
-        entry, calls, spent = self._recording.guards.compile(program), 0, 0.0
-        end = time.perf_counter() + seconds
-        with contextlib.redirect_stdout(io.StringIO()), program.sampling():
-            while not calls or time.perf_counter() < end:
-                given, start = copy.deepcopy(self._call), time.perf_counter()
-                entry(*given)
-                calls, spent = calls + 1, spent + time.perf_counter() - start
-        hits = {at: count for at, count in program.samples.items() if at is not None}
+        with contextlib.redirect_stdout(io.StringIO()):
+            each, hits = (self._profile_tiers if self.blockers else self._profile_program)(seconds)
         total = sum(hits.values()) or 1
-        self.seconds = {at: spent / calls * count / total for at, count in hits.items()}
+        self.seconds = {at: each * count / total for at, count in hits.items() if count}
         return self
 
+    def _repeat(self, call: Callable[[Args, Kwargs], object], seconds: float) -> float:
+        """The mean time of a call."""
+        calls, spent, end = 0, 0.0, time.perf_counter() + seconds
+        while not calls or time.perf_counter() < end:
+            given, start = copy.deepcopy(self._call), time.perf_counter()
+            call(*given)
+            calls, spent = calls + 1, spent + time.perf_counter() - start
+        return spent / calls
+
+    def _profile_program(self, seconds: float) -> tuple[float, dict[Location, int]]:
+        program = Profiled(self._recording.program)
+        with program.sampling():
+            each = self._repeat(self._recording.guards.compile(program), seconds)
+        return each, {at: count for at, count in program.samples.items() if at is not None}
+
+    def _profile_tiers(self, seconds: float) -> tuple[float, dict[Location, int]]:
+        """A program's time counts for its first line. The first call compiles, and is left out."""
+        compiled = Dispatcher(self._function, "auto", Fallback(self._function, is_error=False))
+        samples, is_running = Samples(self._at), threading.Event()
+
+        def call(args: Args, kwargs: Kwargs) -> None:
+            is_running.set()
+            compiled(*args, **kwargs)
+            is_running.clear()
+
+        with warnings.catch_warnings(action="ignore", category=FallbackWarning):
+            self._repeat(call, 0)
+            with samples.taken(is_running):
+                each = self._repeat(call, seconds)
+        history = compiled.tier.shared
+        self._describe(history.reasons, history.programs, self._recording.failure)
+        hits = samples.in_python + samples.compiled
+        self._python_share = samples.in_python.total() / (hits.total() or 1)
+        return each, hits
+
     def report(self) -> Report:
-        if self.blockers:
-            summary = f"runs as plain Python: {_counted(len(self.blockers), 'blocker')}"
+        kernels = sum(not kernel.is_tiny for loops in self._loops for kernel in loops.kernels())
+        summary = f"compiles to {_counted(kernels, 'kernel')}"
+        if self._is_whole_python:
+            summary = "runs as plain Python"
+        elif self.blockers:
+            summary += f", with {_counted(len(self.blockers), 'graph break')}"
         else:
-            kernels = sum(not kernel.is_tiny for kernel in self._loops.kernels())
             calls = sum(note.category in ("numpy", "python") for note in self.notes)
-            summary = f"compiles to {_counted(kernels, 'kernel')}, with {_counted(calls, 'call')} "
-            summary += "into NumPy or Python"
+            summary += f", with {_counted(calls, 'call')} into NumPy or Python"
+        if self._python_share is not None:
+            summary += f"; Python takes {self._python_share:.0%} of the time"
         lists = {"Recorded for": self.conditions, "Recorded anew because": self.reasons}
         return Report(self._at.function, summary, [*self._listings()], lists)
 
@@ -104,23 +180,6 @@ class Explanation:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _blockers(
-    function: Any, args: Args, kwargs: Kwargs, first: ConversionError | None
-) -> list[ConversionError]:
-    """All that blocks compilation, once for each line.
-
-    A second recording goes on past each refused call, and adds it to `found`. If it then fails at a
-    use of such a call's result, the error repeats that call's problem and is left out.
-    """
-    if first is None:
-        return []
-    found = [first]
-    last = record(function, args, kwargs, Options(blockers=found)).failure
-    if last and last.__cause__ is None:
-        found.append(last)
-    return [*{error.at: error for error in reversed(found)}.values()][::-1]
 
 
 def _function_around(at: Location) -> range:

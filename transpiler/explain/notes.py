@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, Loop, Reshape, StoreExternal
+from tostatic.program.ops.control import Exit
 from tostatic.program.ops.host import PythonCall
 from tostatic.program.recipes import Literal, error_name
 from tostatic.runtime.cpu.emit.kernels import serial_because
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram
 from tostatic.runtime.loops.expressions import Load
+from ..record.breaks.call_outs import PythonStatement
 from ..registry import MEANINGS, Role
 
 
@@ -59,6 +61,8 @@ def _kernel(kernel: Kernel, number: int, block: Block) -> Iterator[Note]:
 
 def _action(action: Action) -> Iterator[Note]:
     at, op = action.node.at, action.node.op
+    if isinstance(op, Exit | PythonStatement):
+        return  # A graph break has a note with its reason.
     if isinstance(op, Check):
         yield Note(at, "check", f"may raise {error_name(op.error)}")
     elif isinstance(op, Reshape):

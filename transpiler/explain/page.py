@@ -23,7 +23,6 @@ _STYLE = """
 .tostatic b.kernel, .tostatic b.fused, .tostatic b.loop { background: #19a97944; }
 .tostatic b.copied, .tostatic b.stored { background: #f0b40055; }
 .tostatic b.numpy, .tostatic b.python { background: #5899da55; }
-.tostatic b.blocked { background: #ee434366; }
 """
 
 

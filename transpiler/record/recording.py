@@ -21,7 +21,7 @@ from tostatic.program.program import Program
 from tostatic.program.recipes import ObjectRecipe
 from ..errors import ConversionError
 from ..rewrite.normal_form import Statement
-from .breaks import call_outs, exits, graph_breaks, spills
+from .breaks import call_outs, exits, graph_breaks, spills, tentative
 from .breaks.policy import BreakPolicy, Breaks, Mode
 from .breaks.progress import runs_one_frame
 from .control import throws
@@ -93,9 +93,10 @@ class Tracer(Recorder):
         return self.state(ExternalState).namespace(owner)
 
     def make_graph_break(self, failure: Unsupported) -> bool:
-        if isinstance(failure, TooLarge):
-            return False
-        return graph_breaks.take_blame(failure, failure.error, len(self.frames.stack))
+        return graph_breaks.blame_at_once(failure)
+
+    def call_marked(self, marked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return call_outs.call_marked(marked, args, kwargs)
 
     def deoptimize_unless(self, holds: Operand, failure: ObjectRecipe) -> None:
         if not exits.exit_unless_speculation_holds(holds, failure):
@@ -110,6 +111,8 @@ class Tracer(Recorder):
         depth: int = -1,
     ) -> tuple[Operand, ...]:
         if (instead := throws.intercept(op, operands)) is not None:
+            return instead
+        if (instead := tentative.intercept(op, operands)) is not None:
             return instead
         if isinstance(op, Check | HostCall) and not isinstance(op, throws.Throw):
             self.state(ExternalState).store_cells()  # Python may get to see that state here.
@@ -212,6 +215,7 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     program.overlapping = rec.inputs.overlapping()
     array_lists.complete(program)
     not_to_static.complete_calls(program)
+    call_outs.complete(program)
     exits.complete(program)
     _keep_call_outs_from_heap(rec, program)
     completion.complete(program)

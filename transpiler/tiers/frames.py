@@ -20,7 +20,7 @@ from ..rewrite.waiting import Adapted
 class Frame:
     """One call of a function. Its variables are cells, which all its fragments share."""
 
-    __slots__ = ("_closure", "cells", "cursors", "form", "globals", "yielded")
+    __slots__ = ("_closure", "cells", "cursors", "errors", "form", "globals", "yielded")
 
     def __init__(
         self, form: NormalForm, scope: dict[str, Any], shared: Mapping[str, CellType]
@@ -29,6 +29,9 @@ class Frame:
         self.cells = {name: shared.get(name) or CellType() for name in fragments.frame_names(form)}
         self._closure = tuple(self.cells.values())
         self.cursors: dict[Statement, Cursor] = {}  # Of the `for` loops under way.
+        self.errors: dict[
+            Statement, BaseException
+        ] = {}  # Those that a `try` has yet to catch again.
         self.yielded: list[object] = []
 
     def run(self, fragment: CodeType, *args: object) -> Any:
@@ -62,6 +65,7 @@ class Frame:
 
     def restore(self, state: FrameState) -> None:
         self.assign(state.point.variables, state.variables)
+        self.errors.update(zip(state.point.handling, state.errors))
         for loop, (begun, *operands) in zip(state.point.loops, state.loops):
             self.cursors[loop] = Cursor(loop, operands, begun)
 
@@ -85,19 +89,24 @@ class Cursor:
     def __init__(self, loop: Statement, operands: Sequence[Any], begun: int = 0) -> None:
         self._source, self.operands, self.begun = loop.source, tuple(operands), begun
         self._sequences: list[Any] = []
-        self._is_reversed = False
-        self.is_counted = self._is_counted(loop.source)  # A position tells what is left.
+        self._adaptors: list[Any] = []
+        self._sort(loop.source)
+        self._has_known_adaptors = all(
+            any(f is known for known in ADAPTORS) for f in self._adaptors
+        )
+        # Whether a position tells what is left.
+        self.is_counted = self._has_known_adaptors and all(
+            is_sequence_type(type(each)) for each in self._sequences
+        )
         self.iterator: Iterator[Any] = iter(self._items_from(loop.source, begun))
 
-    def _is_counted(self, source: int | Adapted) -> bool:
+    def _sort(self, source: int | Adapted) -> None:
         if isinstance(source, int):
             self._sequences.append(self.operands[source])
-            return is_sequence_type(type(self.operands[source]))
-        function = self.operands[source.function]
-        self._is_reversed |= function is reversed
-        return any(function is each for each in ADAPTORS) and all(
-            map(self._is_counted, source.parts)
-        )
+            return
+        self._adaptors.append(self.operands[source.function])
+        for part in source.parts:
+            self._sort(part)
 
     @property
     def is_steady(self) -> bool:
@@ -107,16 +116,24 @@ class Cursor:
         """
         return self.is_counted and all(
             isinstance(each, INDEXED)
-            and not (isinstance(each, list) and self._is_reversed)
+            and not (isinstance(each, list) and reversed in self._adaptors)
             and not (isinstance(each, list | tuple | str) and len(each) <= SHORT_LOOP)
             for each in self._sequences
+        )
+
+    def is_harmless(self) -> bool:
+        """Whether it runs none of the user's code: it is over sequences and their progress bars."""
+        bars = (each for each in self._sequences if not is_sequence_type(type(each)))
+        return self._has_known_adaptors and all(
+            type(bar).__module__.startswith("tqdm.") and is_sequence_type(type(bar.iterable))
+            for bar in bars
         )
 
     def remaining(self) -> int:
         return min(map(len, self._sequences), default=0) - self.begun
 
     def advance(self, iterations: int) -> None:
-        if iterations:
+        if iterations and self.is_counted:
             self.begun += iterations
             self.iterator = iter(self._items_from(self._source, self.begun))
 

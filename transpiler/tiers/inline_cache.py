@@ -9,6 +9,7 @@ from __future__ import annotations
 import abc
 import functools
 import importlib
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, ParamSpec, TypeVar
@@ -16,20 +17,21 @@ from typing import Generic, ParamSpec, TypeVar
 import numpy as np
 
 from tostatic.program.ir import Region
+from tostatic.program.ops import HostCall
 from tostatic.program.program import Program
 from tostatic.program.types import is_cupy, type_of
 from tostatic.runtime.backends import prepare
 from tostatic.runtime.boundary import MISS, Deoptimize
 from tostatic.runtime.forks import ProcessLock
 from ..errors import ConversionError
-from ..explain.misses import why_missed, without_body
 from ..pipeline import Args, Kwargs, compile_recording
 from ..record import Recording, Wrapper, record
 from ..record.breaks.policy import BreakPolicy
-from ..record.core.decisions import Options, Profile
+from ..record.core.decisions import Lesson, Options, Profile
 from ..record.guards.guard_set import Entry
 from ..record.recording import location_of
 from .fallback import Fallback
+from .misses import why_missed, without_body
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,6 +54,7 @@ class InlineCache(Wrapper, Generic[P, R]):
         self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
         self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
         self._latest: Recording | None = None  # Without its body, to explain the next miss.
+        self._python_count = 0.0  # That of the latest recording.
         self._reasons: list[str] = []  # Why each recording after the first was needed.
         self._error_state: object = None  # NumPy's, when it was last seen not to raise.
         self._lock = ProcessLock()
@@ -120,12 +123,27 @@ class InlineCache(Wrapper, Generic[P, R]):
         prepare(self.backend)
         if self._latest:
             self._reasons.append(why_missed(self._latest, args, kwargs))
-        recording = record(self.__wrapped__, args, kwargs, options, profile, self._policy())
-        self._latest = without_body(recording)
+        recording = self._record(args, kwargs, options, profile)
+        self._latest, self._python_count = without_body(recording), _count_python(recording)
         if (entry := self._entry_for(recording, args, kwargs)) is None:
             return lambda args, kwargs: None
         self._entries = [entry, *self._entries]
         return entry
+
+    def _record(self, args: Args, kwargs: Kwargs, options: Options, profile: Profile) -> Recording:
+        """Beside graph breaks, a string that varies is often a file's name, and only passed on."""
+        policy, latest = self._policy(), self._latest
+        attempt = functools.partial(
+            record, self.__wrapped__, args, kwargs, options, profile, policy
+        )
+        is_mixed = latest and (latest.breaks or policy.region)
+        if latest and is_mixed and (texts := latest.guards.changed_text(args, kwargs)):
+            lessons = {(Lesson.ANY_TEXT, source) for source in texts}
+            profile.lessons |= lessons
+            if _count_python(recording := attempt()) <= self._python_count:
+                return recording
+            profile.lessons -= lessons
+        return attempt()
 
     def _compiled(self, recording: Recording) -> Entry:
         entry = compile_recording(recording, self.stats, self.backend, self._fallback.warn)
@@ -137,6 +155,12 @@ class InlineCache(Wrapper, Generic[P, R]):
         empty = Program(recording.program.name, recording.program.entry, Region())
         guards = replace(recording, program=empty)
         return compile_recording(guards, self.stats, "reference", self._fallback.warn)
+
+
+def _count_python(recording: Recording) -> float:
+    """How much of a recording is left to Python."""
+    calls = sum(isinstance(node.op, HostCall) for node in recording.program.walk())
+    return math.inf if recording.failure else calls + len(recording.breaks)
 
 
 def _argument_type(value: object) -> object:

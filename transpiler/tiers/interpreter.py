@@ -11,16 +11,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..frame_state import Exited, FrameState, Phase
+from ..record.markers import UNBOUND
 from ..rewrite import fragments
 from ..rewrite.normal_form import Statement
 from .frames import Cursor, Frame, frame_from
 from .sites import Site, Sites
 
-_END = object()
-
 
 class Resume(NamedTuple):
-    """A point to go on from. In a call, `finish()` runs the rest of the statement's expression."""
+    """A point to go on from. `finish()` runs the rest of the expression, or gives a loop's item."""
 
     path: Sequence[Statement]
     phase: Phase
@@ -46,11 +45,12 @@ class Interpreter:
         state, point = states[0], states[0].point
         frame.restore(state)
         statement, finish = point.statement, None
-        if point.phase is Phase.IN_CALL:
+        if point.phase in (Phase.IN_CALL, Phase.WITH_VALUE):
+            finish = partial(self.finish, states[1:]) if states[1:] else lambda: state.waiting[-1]
+        if finish and not statement.is_for:
             numbers = statement.calls[point.call]
             rest = fragments.from_call(statement, point.call, numbers)
-            callee = partial(self.finish, states[1:]) if states[1:] else lambda: state.waiting[-1]
-            finish = partial(frame.run, rest, callee, dict(zip(numbers, state.waiting)))
+            finish = partial(frame.run, rest, finish, dict(zip(numbers, state.waiting)))
         return Resume(statement.path, point.phase, finish)
 
     def _after(self, frame: Frame, exited: Exited | None) -> Resume | None:
@@ -92,7 +92,8 @@ class Interpreter:
             resume.finish()
         else:
             frame.run(fragments.routed(statement))
-        site.observe(frame)
+        if statement not in self.sites.shared.observed:
+            self.sites.observe(statement, tuple(map(frame.get, statement.outputs)))
         site.account.add(meter, start)
         return pause
 
@@ -114,6 +115,8 @@ class Interpreter:
         def run(number: int) -> None:
             nonlocal pause, resume
             block = statement.blocks[number]
+            if statement in frame.errors:
+                raise frame.errors.pop(statement)
             if not pause and (resume is None or resume.path[statement.depth + 1].block is block):
                 given, resume = resume, None
                 pause = self.block(frame, block, given)
@@ -159,12 +162,12 @@ class Interpreter:
         self, frame: Frame, loop: Statement, cursor: Cursor | None, resume: Resume | None
     ) -> bool:
         self.meter.steps += 1
+        finish = resume and resume.finish
         if cursor is None:
-            return bool(
-                resume.finish() if resume and resume.finish else frame.run(fragments.test(loop))
-            )
-        if (item := next(cursor.iterator, _END)) is _END:
+            return bool(finish() if finish else frame.run(fragments.test(loop)))
+        if (item := finish() if finish else next(cursor.iterator, UNBOUND)) is UNBOUND:
             return False
+        self.sites.observe(loop, item)
         cursor.begun += 1
         frame.run(fragments.take(loop), item)
         return True

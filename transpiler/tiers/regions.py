@@ -15,6 +15,7 @@ from ..frame_state import Exited, Phase
 from ..pipeline import Args, Kwargs
 from ..record import Recording
 from ..record.breaks.policy import BreakPolicy
+from ..record.breaks.pulls import Unread
 from ..record.python.hooks import Hooks
 from ..registry import primitive
 from ..rewrite.normal_form import Statement
@@ -61,9 +62,11 @@ class CompiledRegion(InlineCache[..., Exited | None]):
             return None
         code, inputs = self.region.code, [*map(frame.get, self.region.inputs)]
         closure = tuple([frame.cells[name] for name in code.co_freevars])
-        if cursor:
+        if cursor and cursor.is_counted:
             inputs += cursor.begun if cursor.is_steady else None, cursor.operands
             self._length = cursor.remaining()
+        elif cursor:
+            inputs += cursor.is_harmless(), (Unread(cursor.iterator),)
         return self(FunctionType(code, frame.globals, None, None, closure or None), frame, *inputs)
 
     def _has_learnt(self) -> bool:
@@ -102,7 +105,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
                 s for k, s in enumerate(rest) if recording.breaks.keys().isdisjoint(rest[: k + 1])
             ]
             return None
-        shared.compiled.append(recording)
+        shared.programs.append(recording.program)
         return partial(
             self._run, self._compiled(recording), recording.guards.item_counter(), saving, cost
         )

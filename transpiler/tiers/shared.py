@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from tostatic.program.program import Program
 from ..errors import ConversionError
 from ..record import Recording
+from ..record.breaks.outputs import Output
 from ..record.breaks.policy import BreakPolicy, Mode
 from ..rewrite.normal_form import Statement
 from .costs import Meter
@@ -21,11 +21,11 @@ class Shared:
     def __init__(self, backend: str, fallback: Fallback, hooks: object) -> None:
         self.backend, self.fallback, self.hooks = backend, fallback, hooks
         self.meter = Meter()
-        self.observed: dict[Statement, tuple[Any, ...]] = {}  # See `BreakPolicy`.
+        self.observed: dict[Statement, Output] = {}  # See `BreakPolicy`.
         self.programs_run = 0
         self.has_clean_loop = False  # A loop could be recorded, though it may be too short to pay.
         self.reasons: dict[Statement, ConversionError] = {}  # Of all the graph breaks so far.
-        self.compiled: list[Recording] = []
+        self.programs: list[Program] = []  # Those that have been compiled beside a graph break.
         self._max_steps = MAX_STEPS
 
     def policy(self) -> BreakPolicy:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from types import CellType
+from typing import cast
 
 import numpy as np
 
 from tostatic.program.types import is_cupy
 from ..frame_state import Exited
-from ..record.breaks.call_outs import Output
+from ..record.breaks.outputs import Output, Several
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import region_at
 from . import costs
@@ -55,19 +56,15 @@ class Site:
 
     def offer_loop(self, frame: Frame, cursor: Cursor | None) -> Exited | None:
         """Run a program for the iterations that are left."""
-        if cursor and not (cursor.is_steady or (cursor.is_counted and not cursor.begun)):
+        if cursor and cursor.is_counted and cursor.begun and not cursor.is_steady:
+            return None
+        if cursor and not cursor.is_counted and self.statement not in self._shared.observed:
             return None
         self._loop = self._loop or CompiledRegion(self._shared, region_at(self.statement, True), 0)
         exited = self._loop.offer(frame, cursor, 1)
         if exited and cursor:
             cursor.advance(exited.iterations)
         return exited
-
-    def observe(self, frame: Frame) -> None:
-        """Note the types that the statement has given to its variables, the first time."""
-        statement, observed = self.statement, self._shared.observed
-        if statement not in observed:
-            observed[statement] = tuple(Output.of(frame.get(name)) for name in statement.outputs)
 
     def report_loss(self) -> None:
         """A hot loop is about to run as plain Python."""
@@ -84,6 +81,13 @@ def _size(value: object) -> int:
 class Sites(dict[Statement, Site]):
     def __init__(self, shared: Shared) -> None:
         self.shared, self.meter, self.hooks = shared, shared.meter, CellType(shared.hooks)
+
+    def observe(self, statement: Statement, value: object) -> None:
+        """Note the types of what a statement has assigned, or of a loop's item, the first time."""
+        if statement not in self.shared.observed:
+            is_item = statement.is_for or not isinstance(value, tuple)
+            parts = () if is_item else tuple(map(Output.of, cast(tuple[object], value)))
+            self.shared.observed[statement] = Output.of(value) if is_item else Several(parts)
 
     def __missing__(self, statement: Statement) -> Site:
         return self.setdefault(statement, Site(self, statement))

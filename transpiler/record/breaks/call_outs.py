@@ -7,84 +7,36 @@ types that it expects. Otherwise it exits after the statement; or raises, if it 
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import CellType, FunctionType
 from typing import Any
 
-import numpy as np
-
-from tostatic.program.ir import INT64_RANGE, Operand
+from tostatic.program.ir import Operand
+from tostatic.program.ops import StoreExternal
 from tostatic.program.ops.host import PythonCall
-from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
-from tostatic.program.types import BOOL, DTYPES, Array, Packing, Scalar, describes, type_of
-from tostatic.program.values import is_array
+from tostatic.program.program import Program
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, make_tuple
+from tostatic.program.types import BOOL
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite import fragments, hooks
 from tostatic.transpiler.rewrite.nodes import HOOKS
 from tostatic.transpiler.rewrite.normal_form import Statement
-from ..core.errors import Unsupported
+from ..core.errors import Hopeless, Restart, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import current
 from ..foreign.not_to_static import CopyWatcher
-from ..guards.sources import REREAD, Scratch, Source
+from ..guards.sources import REREAD, WATCH, Scratch, Source
 from ..markers import UNBOUND, UNLOADED
 from ..values.array import SymArray
 from ..values.mutable import ExternalTables
-from ..values.numbers import kind_of
 from ..values.protocol import Reconstructor, SymbolicValue
-from ..values.scalars import scalar
-from .capture import Activation, StateReconstructor, source_of_cell, this_activation
+from .capture import Activation, StateReconstructor, resumable, source_of_cell, this_activation
 from .exits import exit_unless
-from .handles import HANDLE, SymObject, handle_of
-from .policy import breaks
-
-_MOST_REREAD = 400  # Values. To compare more after each call costs as much as an exit.
-
-
-@dataclass(frozen=True)
-class Output:
-    """The type that a statement has given to a variable. With no `cls`, any object will do."""
-
-    cls: type | None = None
-    type: Scalar | Array = HANDLE
-
-    @staticmethod
-    def of(value: object) -> Output:
-        if kind := kind_of(value):
-            return Output(type(value), Scalar(kind.dtype))
-        if type(value) is np.ndarray and value.dtype in DTYPES:
-            found = type_of(value)
-            loose = replace(found, packing=Packing.STRIDED, certain=False)
-            return Output(np.ndarray, found if found.c_contiguous else loose)
-        return Output(type(None), BOOL) if value is None else Output()
-
-    def admitted(self, value: Any) -> Any:
-        """The value as the program takes it; None if it has another type."""
-        cls: Any = self.cls
-        if cls is None:
-            return None if value is UNBOUND else handle_of(value)
-        if type(value) is not cls:
-            return None
-        if isinstance(self.type, Array):
-            return value if describes(self.type, value) and value.flags.aligned else None
-        if cls is int:
-            return value if INT64_RANGE[0] <= value <= INT64_RANGE[1] else None
-        return value is not None and (value.item() if isinstance(value, np.generic) else value)
-
-    def placeholder(self) -> Any:
-        if isinstance(self.type, Scalar):
-            return self.type.dtype.type(0).item()
-        array = np.empty((0,) * self.type.ndim, self.type.dtype)
-        array.flags.writeable = self.type.writable
-        return array
-
-    def symbolic(self, operand: Operand, reason: ConversionError) -> Any:
-        if self.cls is None or self.cls is type(None):
-            return None if self.cls else SymObject(operand, reason)
-        is_weak = not issubclass(self.cls, np.generic)
-        return SymArray(operand) if is_array(operand) else scalar(operand, is_weak)
+from .handles import handle_of
+from .outputs import Output, Several
+from .policy import Mode, breaks, mode
 
 
 class PythonStatement(PythonCall):
@@ -93,90 +45,129 @@ class PythonStatement(PythonCall):
     name = "python_statement"
 
     def invoke(self, *values: Any) -> tuple[Any, ...]:
-        results: tuple[Any, ...] = self.returned(values)
+        results: tuple[Any, ...] = (
+            self.returned(values) if self.quiet else self.call.fill(values, {})
+        )
         return results
 
 
-class CallOut:
-    """Runs a statement, and gives whether the program may go on, and then the outputs."""
-
-    def __init__(self, statement: Statement, outputs: Sequence[Output]) -> None:
-        self.__name__, self.statement, self.outputs = (
-            f"python_at_line_{statement.node.lineno}",
-            statement,
-            outputs,
-        )
-
-    def __call__(self, reread: Any, kept: list[Any], run: Any, /, *inputs: Any) -> tuple[Any, ...]:
-        before = reread()
-        values = run(*inputs)
-        after = reread()
-        if len(before) == len(after) <= _MOST_REREAD and all(map(operator.is_, before, after)):
-            if not values:
-                return (True,)
-            results = [*map(Output.admitted, self.outputs, values)]
-            if not any(each is None for each in results):
-                return True, *results
-        kept[:] = values
-        return False, *(output.placeholder() for output in self.outputs)
+def _run_checked(
+    output: Output, watch: Any, kept: list[Any], run: Callable[..., Any], /, *inputs: Any
+) -> tuple[Any, ...]:
+    """Gives whether the program may go on, and then the results. If not, the value is `kept`."""
+    is_unchanged = watch and watch()
+    value, results = run(*inputs), [True]
+    if (not watch or is_unchanged()) and output.admit(value, results):
+        return tuple(results)
+    kept[:] = [value]
+    return False, *output.placeholders()
 
 
 @dataclass(frozen=True, eq=False)
-class _Kept(SymbolicValue):
-    """An output that the program could not take."""
+class Kept(SymbolicValue):
+    """What a host call has given and the program could not take; or an item of that."""
 
     kept: Source
-    position: int
+    position: int | None = None
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
-        return Call(operator.getitem, (into.external(self.kept), Literal(self.position)))
+        value = Call(operator.getitem, (into.external(self.kept), Literal(0)))
+        return (
+            value
+            if self.position is None
+            else Call(operator.getitem, (value, Literal(self.position)))
+        )
+
+
+def is_possible(activations: Sequence[Activation]) -> bool:
+    """A `try` could catch an error of the call, and go on with what Python has changed."""
+    in_try = any(each.statement.is_try for one in activations for each in one.statements)
+    return breaks().may_call_out and not (in_try or current().inputs.on_device)
+
+
+def call_checked(
+    parts: Sequence[ObjectRecipe],
+    into: StateReconstructor,
+    output: Output,
+    reason: ConversionError,
+    exit_with: Callable[[Operand, Source], Reconstructor],
+    is_harmless: bool = False,
+) -> Any:
+    """Call the first of the `parts` on the others. `exit_with(goes_on, kept)` emits the exit."""
+    rec = current()
+    for table in [] if is_harmless else rec.state(ExternalTables):  # Python can reach these.
+        for box in table.boxes.values():
+            if box.held is not UNLOADED:
+                into.pack(box.held, True)
+    if into.containers or into.makes_cells:
+        raise Hopeless("Python is handed a list, a dict or an object that the function has made")
+    kept = rec.guards.read(Scratch())
+    watch = Literal(None) if is_harmless else into.external(WATCH)
+    given = Literal(output), watch, into.external(kept), *parts
+    goes_on, *results = emit(Call(_run_checked, given), output, into, is_harmless)
+    live = exit_with(goes_on, kept).containers
+    if not is_harmless and any(each.homes or each.frozen for each in live):
+        raise Hopeless("Python may hold a list, a dict or an object that the function has made")
+    return output.symbolic(iter(results), reason)
 
 
 def suits(statement: Statement, activations: Sequence[Activation]) -> bool:
-    """Whether a host call is better than an exit, and can be exact."""
-    rec, form = current(), statement.form
-    in_try = any(each.statement.is_try for one in activations for each in one.statements)
+    """Whether a host call is better than an exit for this statement, and can be exact."""
     is_simple = not any(each.is_loop or each.is_yield for each in statement.walk())
     is_typed = not statement.outputs or statement in breaks().policy.observed
-    is_closed = not (statement.writes & form.cells or statement.captures)
-    is_possible = breaks().may_call_out and not (in_try or rec.inputs.on_device)
-    is_wanted = rec.in_loop() and not statement.leads_to_raise
-    return is_possible and is_wanted and is_simple and is_typed and is_closed
+    is_closed = not (statement.writes & statement.form.cells or statement.captures)
+    is_wanted = current().in_loop() and not statement.leads_to_raise
+    return is_wanted and is_simple and is_typed and is_closed and is_possible(activations)
 
 
 def with_exit(
     statement: Statement, reason: ConversionError, activations: Sequence[Activation]
 ) -> tuple[Any, ...]:
-    rec, into = current(), StateReconstructor()
-    outputs, kept = breaks().policy.observed.get(statement, ()), rec.guards.read(Scratch())
-    run, *inputs = _function_and_inputs(statement, into, breaks().policy.hooks)
-    for table in rec.state(ExternalTables):  # Python can reach what has been stored in these.
-        for box in table.boxes.values():
-            if box.held is not UNLOADED:
-                into.pack(box.held, True)
-    if into.containers or into.makes_cells:
-        raise Unsupported("Python would get a copy of a list, a dict or an object")
-    parts = into.external(REREAD), into.external(kept), run, *inputs
-    goes_on, *results = _emit(Call(CallOut(statement, outputs), parts), outputs, into)
-    assigned = {name: _Kept(kept, k) for k, name in enumerate(statement.outputs)}
-    state = exit_unless(goes_on, activations, Phase.AFTER, assigned)
-    if any(container.homes or container.frozen for container in state.containers):
-        raise Unsupported("Python may hold a copy of a list, a dict or an object")
-    return tuple(each.symbolic(result, reason) for each, result in zip(outputs, results))
+    def exit_after(goes_on: Operand, kept: Source) -> Reconstructor:
+        assigned = {name: Kept(kept, k) for k, name in enumerate(statement.outputs)}
+        return exit_unless(goes_on, activations, Phase.AFTER, assigned)
+
+    into, policy = StateReconstructor(), breaks().policy
+    parts = _function_and_inputs(statement, into, policy.hooks)
+    output = policy.observed.get(statement, Several(()))
+    outputs: tuple[Any, ...] = call_checked(parts, into, output, reason, exit_after)
+    return outputs
+
+
+def call_marked(marked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A `not_to_static` function has declared its result, so only the call itself is Python's."""
+    rec, name = current(), getattr(marked.real, "__name__", "a function")
+    if mode() is not Mode.EXIT or rec.inputs.on_device:
+        return NotImplemented
+    activations, into = resumable(), StateReconstructor()
+    progress = activations[-1].statements[-1] if activations else None
+    problem = f"`{name}` is marked not_to_static"
+    is_in_call = progress and progress.call and progress.call[1] == len(rec.frames.stack)
+    if not (is_in_call and is_possible(activations)):
+        raise Hopeless(problem, "call it from a statement of its own")
+
+    def exit_with_result(goes_on: Operand, kept: Source) -> Reconstructor:
+        return exit_unless(goes_on, activations, Phase.WITH_VALUE, value=Kept(kept))
+
+    hint = "say what it gives, as in `not_to_static(fn, returns=float)`"
+    reason = ConversionError(
+        rec.location(), "the result of a `not_to_static` function is used", hint
+    )
+    parts = [Literal(call_with), *map(into.pack, (marked, args, tuple(kwargs.items())))]
+    return call_checked(parts, into, Output.declared(marked.real.example), reason, exit_with_result)
 
 
 def without_exit(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:
     """In a derivative. The outputs are opaque, and containers are copies that must stay alike."""
-    into = StateReconstructor()
+    into, output = StateReconstructor(), Several((Output(),) * len(statement.outputs))
     if statement.yields or statement.form.result in statement.writes:
         raise Unsupported("a statement that returns or yields cannot be a host call")
-    outputs = [Output() for _ in statement.outputs]
     run, *inputs = _function_and_inputs(statement, into, hooks)
     watcher = CopyWatcher(f"line {statement.node.lineno} runs in Python, and has", into.containers)
     copies = Call(make_tuple, tuple(map(into.pack, list(into.containers))))
     parts = into.external(REREAD), copies, into.with_cells_filled(run), *inputs
-    _, *results = _emit(Call(_Watched(watcher), parts), outputs, into)
-    return tuple(SymObject(result, reason) for result in results)
+    _, *results = emit(Call(_Watched(watcher), parts), output, into)
+    return output.symbolic(iter(results), reason)
 
 
 class _Watched:
@@ -187,6 +178,15 @@ class _Watched:
 
     def __call__(self, *given: Any) -> tuple[Any, ...]:
         return True, *map(handle_of, self.watcher(*given))
+
+
+def for_survey(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:
+    """It is given the arrays that the statement names, so that they count as used."""
+    values, into = this_activation().variables(), Reconstructor()
+    given = [into.pack(v) for n in statement.reads if isinstance(v := values.get(n), SymArray)]
+    output = Several((Output(),) * len(statement.outputs))
+    _, *results = emit(Call(print, tuple(given)), output, into)
+    return output.symbolic(iter(results), reason)
 
 
 def _function_and_inputs(
@@ -201,20 +201,34 @@ def _function_and_inputs(
     assert isinstance(scope, RecordedGlobals)
     code = fragments.by_value(statement, names, shared)
     cells = {name: into.cell(first.cells[name]) for name in shared}
-    cells[HOOKS], cells[fragments.MISSING] = (
-        Literal(CellType(x)) for x in (hooks_of_tier, UNBOUND)
-    )
-    closure = [cells[name] for name in code.co_freevars]
-    parts = Literal(code), Literal(scope.real), Literal(None), Literal(None)
-    function: ObjectRecipe = Call(FunctionType, (*parts, Call(make_tuple, tuple(closure))))
+    cells |= {
+        HOOKS: Literal(CellType(hooks_of_tier)),
+        fragments.MISSING: Literal(CellType(UNBOUND)),
+    }
+    closure = Call(make_tuple, tuple(cells[name] for name in code.co_freevars))
+    function = Call(FunctionType, (*map(Literal, (code, scope.real, None, None)), closure))
     inputs = [into.pack(values.get(name, UNBOUND), True) for name in names]
     return [function if shared else Literal(function.fill((), {})), *inputs]
 
 
-def _emit(call: Call, outputs: Sequence[Output], into: Reconstructor) -> tuple[Operand, ...]:
-    rec = current()
-    types = (BOOL, *(output.type for output in outputs))
+def emit(
+    call: Call, output: Output, into: Reconstructor, is_harmless: bool = False
+) -> tuple[Operand, ...]:
+    """The first result is a bool. Unless it `is_harmless`, the call may write external arrays."""
+    rec, types = current(), (BOOL, *output.types)
     shapes = tuple((None,) * getattr(each, "ndim", 0) for each in types)
-    results = rec.emit(PythonStatement(call, types, shapes, (), True, rec.quiet), *into.operands)
-    rec.writes.note(None)
+    op = PythonStatement(call, types, shapes, (), not is_harmless, rec.quiet)
+    results = rec.emit(op, *into.operands)
+    if not is_harmless:
+        rec.writes.note(None)
     return results
+
+
+def complete(program: Program) -> None:
+    """Objects that are loaded on entry and written back at the end are out of Python's reach."""
+    ops = [node.op for node in program.body.walk()]
+    is_checked = any(isinstance(op, PythonStatement) and op.views for op in ops)
+    holds_objects = any(isinstance(op, StoreExternal) and op.slot == op.AT_EXIT for op in ops)
+    if is_checked and holds_objects and breaks().may_call_out:
+        breaks().may_call_out = False
+        raise Restart

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CellType, FunctionType
@@ -47,7 +48,7 @@ def resumable() -> list[Activation]:
             continue
         outer = found[-1].statements[-1] if found else None
         if _is_body(frame):
-            if not (outer and _can_resume_within(outer, frame.progress.statement)):
+            if not (outer and _can_resume_within(outer, frame.progress)):
                 break
             found[-1].frames.append(frame)
         elif outer.call and outer.call[1] == depth if outer else breaks().is_rooted and not depth:
@@ -88,12 +89,13 @@ def _is_body(frame: Frame) -> bool:
     return frame.running.f_code.co_name.startswith(PREFIX)
 
 
-def _can_resume_within(outer: Progress, inner: Statement) -> bool:
+def _can_resume_within(outer: Progress, inner: Progress) -> bool:
     statement = outer.statement
-    if inner.parent is not statement:
+    if inner.statement.parent is not statement:
         return False
-    if statement.is_try:  # Python cannot enter a handler or a `finally` without its exception.
-        return any(inner.block is block for block in statement.blocks[:2])
+    if statement.is_try and len(inner.handled) > len(outer.handled):
+        # Python enters the block by raising the error again, which no other handler may take.
+        return inner.statement.block is not statement.blocks[2] or not statement.blocks[3:]
     return outer.begun is not None or not statement.is_for
 
 
@@ -171,11 +173,12 @@ def capture(
     activations: Sequence[Activation],
     phase: Phase,
     assigned: Mapping[str, object] | None = None,
+    value: object = None,
 ) -> ObjectRecipe:
     """The recipe for an `Exited` at the innermost statement, which has `assigned` these names."""
     *callers, innermost = activations
-    frames = [_frame_state(into, each, Phase.IN_CALL, {}) for each in callers]
-    frames.append(_frame_state(into, innermost, phase, assigned or {}))
+    frames = [_frame_state(into, each, Phase.IN_CALL, {}, None) for each in callers]
+    frames.append(_frame_state(into, innermost, phase, assigned or {}, value))
     root, region = activations[0].statements[0], breaks().policy.region
     is_inside = len(activations[0].statements) > 1 and root.statement.is_for
     count = root.begun if is_inside else root.count.get() if root.count else 0
@@ -184,7 +187,11 @@ def capture(
 
 
 def _frame_state(
-    into: StateReconstructor, activation: Activation, phase: Phase, assigned: Mapping[str, object]
+    into: StateReconstructor,
+    activation: Activation,
+    phase: Phase,
+    assigned: Mapping[str, object],
+    value: object,
 ) -> ObjectRecipe:
     *around, progress = activation.statements
     statement, first = progress.statement, activation.frames[0]
@@ -198,8 +205,12 @@ def _frame_state(
     if region and region.is_loop and loops and loops[0].statement is region.statements[0]:
         del loops[0]  # Python has this one's operands, and is told the count.
     cursors = [(each.begun, *map(each.operands.get, range(len(each.operands)))) for each in loops]
-    number = progress.call[0] if progress.call and phase is Phase.IN_CALL else 0
-    waiting = statement.calls[number] if phase is Phase.IN_CALL else ()
+    is_calling = progress.call and phase in (Phase.IN_CALL, Phase.WITH_VALUE)
+    number = progress.call[0] if progress.call and is_calling else 0
+    waiting = [progress.operands[k] for k in (statement.calls[number] if is_calling else ())]
+    waiting += [value] * (phase is Phase.WITH_VALUE)
+    pairs = itertools.pairwise(activation.statements)
+    caught = {a.statement: b.handled[0] for a, b in pairs if len(b.handled) > len(a.handled)}
     scope = first.running.f_globals
     assert isinstance(scope, RecordedGlobals)
     cells = {} if region else first.cells  # The Python tier has those of a region.
@@ -211,12 +222,14 @@ def _frame_state(
         tuple(variables),
         tuple(cells),
         tuple(each.statement for each in loops),
+        tuple(caught),
     )
     parts = (
         [*variables.values()],
         [*map(into.cell, cells.values())],
         [*map(into.pack, cursors)],
-        [into.pack(progress.operands[k]) for k in waiting],
+        [*map(into.pack, caught.values())],
+        [*map(into.pack, waiting)],
     )
     return Call(FrameState, (Literal(point), *map(_tuple, parts)))
 

@@ -35,9 +35,10 @@ def exit_unless(
     activations: Sequence[Activation],
     phase: Phase,
     assigned: Mapping[str, object] | None = None,
+    value: object = None,
 ) -> StateReconstructor:
     into = StateReconstructor(is_final=True)
-    recipe = capture(into, activations, phase, assigned)
+    recipe = capture(into, activations, phase, assigned, value)
     current().emit(Exit(recipe), holds, *into.operands)
     return into
 

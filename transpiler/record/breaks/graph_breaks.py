@@ -13,6 +13,8 @@ from tostatic.program.values import FALSE
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite.normal_form import Statement
+from ..control.handlers import Handling, handlers
+from ..core.decisions import Decision
 from ..core.errors import Hopeless, TooLarge, UnknownLayout, Unsupported
 from ..core.frames import Progress, statements_left
 from ..core.recorder import current
@@ -28,7 +30,8 @@ from .progress import restart_clock
 def begin(statement: Statement) -> bool:
     """Start on a statement. False if Python runs it instead, and gives its `outputs`."""
     rec = current()
-    progress = rec.frames.stack[-1].progress = Progress(statement, len(rec.scopes))
+    handled = tuple(each.thrown.error for each in handlers().visible(Handling))
+    progress = rec.frames.stack[-1].progress = Progress(statement, len(rec.scopes), handled)
     restart_clock(progress)
     if reason := breaks().reasons.get(statement):
         progress.outputs = _leave_to_python(statement, reason)
@@ -56,6 +59,8 @@ def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any
     if mode() is Mode.RAISE and statement.leads_to_raise and len(rec.scopes) > 2:
         text = f"{reason.at}: this error path was not saved, as {reason.problem}"
         rec.check_or_abort(FALSE, message(RuntimeError, text))
+    if mode() is Mode.SURVEY:
+        return call_outs.for_survey(statement, reason)
     activations = resumable() if mode() is Mode.EXIT else []
     can_exit = bool(activations) and activations[-1].frames[-1] is rec.frames.stack[-1]
     transaction = Transaction()
@@ -99,6 +104,17 @@ def take_blame(failure: BaseException, error: ConversionError, beyond: int = 0) 
             found.reasons[statement] = at_users_line(error, failure)
             return True
     return False
+
+
+def blame_at_once(failure: Unsupported) -> bool:
+    """`take_blame` inside the running statement, unless a guard may yet rule the failure out."""
+    rec = current()
+    tests = rec.decisions.open_offers(Decision.SPECIALIZE)
+    is_avoidable = any((Decision.SPECIALIZE, at) in tests for at in rec.frames.enclosing_sites())
+    if mode() not in (Mode.EXIT, Mode.SURVEY) or isinstance(failure, TooLarge):
+        return False
+    is_due = isinstance(failure, Hopeless) or not is_avoidable
+    return is_due and take_blame(failure, failure.error, len(rec.frames.stack))
 
 
 def blame_at_last(failure: BaseException, error: ConversionError) -> bool:

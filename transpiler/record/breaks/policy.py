@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.transpiler.errors import ConversionError
@@ -13,12 +12,14 @@ from tostatic.transpiler.rewrite import hooks
 from tostatic.transpiler.rewrite.normal_form import Statement
 from tostatic.transpiler.rewrite.regions import Region
 from ..core.recorder import MAX_STEPS, current
+from .outputs import Output
 
 
 class Mode(enum.Enum):
     REFUSE = "The whole recording fails."
     EXIT = "Python runs the statement, in a host call or after an exit."
     CALL_OUT = "Python runs it in a host call. There is no Python tier to exit to."
+    SURVEY = "It counts as a host call, in a program that is only to be looked at."
     RAISE = "If it is on an error path, reaching it raises. The program leaves the process."
 
 
@@ -26,8 +27,8 @@ class Mode(enum.Enum):
 class BreakPolicy:
     mode: Mode = Mode.REFUSE
     region: Region | None = None  # What is recorded, if it is not a whole function.
-    # The outputs that a statement had when the Python tier ran it, as `call_outs.Output`s.
-    observed: Mapping[Statement, tuple[Any, ...]] = field(default_factory=dict)
+    # What a statement has assigned, or a loop's iterator has given, in the Python tier.
+    observed: Mapping[Statement, Output] = field(default_factory=dict)
     hooks: object = hooks  # What a statement finds under `__ts__` when Python runs it.
     max_steps: int = MAX_STEPS
     max_ops: int = 40_000  # Beyond this, compiling takes minutes.

@@ -14,6 +14,7 @@ from ..core.frames import Progress, RecordedGlobals
 from ..core.journal import Box, now
 from ..core.recorder import current
 from ..core.writes import next_serial
+from ..foreign.not_to_static import SymCallback
 from ..values.bound import Bound
 from ..values.dispatch import call, integer, is_union
 from ..values.function import SymFunction
@@ -22,6 +23,7 @@ from ..values.protocol import SymbolicValue, symbolic
 from ..values.scalars import scalar
 from .cursors import ADAPTORS, is_sequence_type
 from .policy import Mode, breaks
+from .pulls import Pulled
 
 T = TypeVar("T")
 
@@ -53,7 +55,7 @@ def runs_one_frame(function: object) -> bool:
         return runs_one_frame(function.function)
     if isinstance(function, FunctionType):
         return isinstance(function.__globals__, RecordedGlobals)
-    return isinstance(function, SymFunction)
+    return isinstance(function, SymFunction | SymCallback)
 
 
 def call_resumably(number: int, record: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -136,9 +138,14 @@ def counted(body: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def remaining(done: object, operands: Sequence[object]) -> Any:
-    """The items that are left to a `for` loop which Python has begun. `done` may be None for 0."""
+    """The items that are left to a `for` loop which Python has begun. `done` may be None for 0.
+
+    For a loop that no position can tell, it is a bool for `Pulled`, and the operand an iterator.
+    """
     progress = this_statement()
     assert progress is not None
+    if isinstance(done, bool):
+        return Pulled(operands[0], done, progress)
     progress.operands.update(enumerate(operands))
 
     def rebuilt(source: int | Adapted) -> Any:

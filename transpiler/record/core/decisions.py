@@ -12,7 +12,6 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NoReturn, TypeAlias
 
-from tostatic.transpiler.errors import ConversionError
 from .errors import Restart
 
 
@@ -22,7 +21,6 @@ class Options:
     specialize_short_axes: bool = True  # Until they are seen to vary.
     final: bool = False  # The program leaves the process, and its `GuardSet` stays behind.
     must_compile: bool = False  # A refusal would be an error, and not a fallback to Python.
-    blockers: list[ConversionError] | None = None  # Note refused calls here, and go on.
 
 
 class Lesson(enum.Enum):
@@ -32,6 +30,7 @@ class Lesson(enum.Enum):
     LIST_BY_ITEM = "Make each array of this external list an input of its own."
     HASH_TABLE = "Keep this dict as a hash table, as a key comes from the data."
     UNALIGNED = "Take this misaligned array where it lies, as it is written or handed on."
+    ANY_TEXT = "Make this external string an input, as it varies and is only passed on."
     UNWATCHED = "Never read this external number again while the program runs."
 
 

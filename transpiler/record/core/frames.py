@@ -34,6 +34,7 @@ class Progress:
 
     statement: Statement
     depth: int  # The number of scopes that were open when it began.
+    handled: tuple[Any, ...]  # The exceptions that were being handled then, innermost first.
     serial: int = 0  # When Python could last have begun it: by the serials of nodes,
     time: int = 0  # by the journal's clock,
     logged: int = 0  # and by the length of the undo log.

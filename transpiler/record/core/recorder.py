@@ -90,6 +90,10 @@ class Recorder(Builder, abc.ABC):
         """Leave to Python a statement that has failed inside the running one. Was there any?"""
         return False
 
+    def call_marked(self, marked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Record a call of a `not_to_static` function as a graph break, if there may be one."""
+        return NotImplemented
+
     def deoptimize_unless(self, holds: Operand, failure: ObjectRecipe) -> None:
         self.check_or_abort(holds, failure)
 

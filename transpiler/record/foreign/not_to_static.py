@@ -156,7 +156,7 @@ class _Watchers(list[CopyWatcher]):
     """Those of one recording."""
 
 
-class _SymCallback(SymOpaque):
+class SymCallback(SymOpaque):
     binds_as_method = True
 
     def __init__(self, real: NotToStatic, source: Source, label: str) -> None:
@@ -165,10 +165,11 @@ class _SymCallback(SymOpaque):
         current().guards.require(Attribute(source, "example"), Is(Known(real.example)))
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return distribute(_call_back, self, *args, **kwargs)
+        result = current().call_marked(self, args, kwargs)
+        return distribute(_call_back, self, *args, **kwargs) if result is NotImplemented else result
 
 
-wraps(NotToStatic)(_SymCallback)
+wraps(NotToStatic)(SymCallback)
 
 
 def _call_back(marked: SymOpaque, /, *args: object, **kwargs: object) -> Any:

@@ -7,16 +7,21 @@ Array types and relations between sizes are not tested here, but by the program'
 from __future__ import annotations
 
 import contextlib
+import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from tostatic.program import undo
 from tostatic.runtime.boundary import MISS, Executable
-from .predicates import Predicate
-from .sources import REREAD, Known, Scratch, Source
+from .predicates import Equals, Predicate
+from .sources import REREAD, WATCH, Known, Member, Scratch, Source
 
 Entry: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+
+_HEAP_TYPE = 1 << 9
+_MOST_COMPARED = 400  # To compare more values after each graph break costs as much as an exit.
 
 
 class Guard(NamedTuple):
@@ -39,6 +44,7 @@ class GuardSet:
     containers: list[Source] = field(
         default_factory=list
     )  # Lists, sets and dicts' keys, to reread.
+    stored: set[tuple[Source, object]] = field(default_factory=set)  # Owners and keys it writes.
     volatile: frozenset[Source] = frozenset()  # The running program reads these again itself.
     loaded_items: int = (
         0  # What the heap loads in a call like the recorded one, for the cost model.
@@ -70,6 +76,8 @@ class GuardSet:
             parts = [source.expression(code.name) for source in reads]
             parts += [f"*{code.name(source)}" for source in self.containers]
             lines.append(f"{REREAD} = lambda: ({', '.join(parts)},)")
+        if WATCH in self.inputs:
+            lines += self._watching(code)
         checks = "".join(f"        {line}\n" for line in lines if line)
         exec(
             f"def entry(args, kwargs):\n    try:\n{checks}    except Exception: return MISS\n"
@@ -78,6 +86,45 @@ class GuardSet:
         )
         entry: Entry = code.scope["entry"]
         return entry
+
+    def _watching(self, code: _Code) -> list[str]:
+        """What the program stores is compared with a new snapshot, and the rest with the entry."""
+        fixed, stored = ["True"], [f"*{code.name(source)}" for source in self.containers]
+        for source, variable in code.variables.items():
+            if isinstance(source, Member) and source.can_change and source not in self.volatile:
+                now = source.expression(code.name)
+                is_stored = (source.owner, source.key) in self.stored
+                stored += [now] * is_stored
+                fixed += [f"{now} is {variable}"] * (not is_stored)
+        for step in self.steps:  # An object's class and a function's code can be set too.
+            is_settable = isinstance(step, Guard) and (
+                getattr(step.source, "key", None) in ("__code__", "__defaults__")
+                or getattr(getattr(step.predicate, "cls", None), "__flags__", 0) & _HEAP_TYPE
+            )
+            fixed += [code.test(step)] if isinstance(step, Guard) and is_settable else []
+        lines = [f"same = lambda: {' and '.join(fixed)}"]
+        if not stored:
+            return [*lines, f"{WATCH} = lambda: same"]
+        snapshot = f"lambda: ({', '.join(stored)},)"
+        return [
+            *lines,
+            f"{WATCH} = {code.name(functools.partial)}({code.name(_watch)}, same, {snapshot})",
+        ]
+
+    def changed_text(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Source]:
+        """The strings that differ in this call, up to the first guard that it fails otherwise."""
+        code, changed = _Code(args=args, kwargs=kwargs), []
+        with contextlib.suppress(Exception):
+            for step in self.steps:
+                if not isinstance(step, Guard):
+                    exec(code.bind(step), code.scope)
+                elif not eval(code.test(step), code.scope):
+                    if not (
+                        isinstance(step.predicate, Equals) and type(step.predicate.value) is str
+                    ):
+                        break
+                    changed.append(step.source)
+        return changed
 
     def item_counter(self) -> Callable[[tuple[Any, ...], dict[str, Any]], int]:
         """A function of a call that passes the guards: how many items its containers have."""
@@ -90,7 +137,7 @@ class GuardSet:
 
     def gather(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """The inputs of a call, whatever the guards would say."""
-        code = _Code(args=args, kwargs=kwargs, reread=None)
+        code = _Code(args=args, kwargs=kwargs, reread=None, watch=None)
         return [eval(code.name(source), code.scope) for source in self.inputs]
 
     def first_failure(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Source | None:
@@ -104,6 +151,17 @@ class GuardSet:
                     continue
             return step.source if isinstance(step, Guard) else step
         return None
+
+
+def _watch(same: Callable[[], bool], snapshot: Callable[[], tuple[Any, ...]]) -> Callable[[], bool]:
+    before = snapshot()
+
+    def is_unchanged() -> bool:
+        after = snapshot()
+        is_short = len(before) == len(after) <= _MOST_COMPARED
+        return is_short and same() and all(map(operator.is_, before, after))
+
+    return is_unchanged
 
 
 class _Code:

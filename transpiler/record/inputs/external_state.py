@@ -110,6 +110,7 @@ class ExternalState:
         """Have `write(owner, key, what the box holds)` called however the program ends."""
         current().inputs.identities_matter = True
         target = owner, ... if isinstance(key, slice) else key
+        current().guards.stored.add(target)
         slot = undo.put(self._slots, target, self._slots.get(target, len(self._slots)))
         into = Reconstructor(home=(slot, lambda: self.store(write, owner, key, box)))
         call = Call(write, (into.external(owner), into.pack(key), into.pack(box.get(), True)))

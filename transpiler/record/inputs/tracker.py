@@ -11,9 +11,11 @@ import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine
+from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import DTYPES, INT, Scalar, type_of
 from tostatic.program.values import as_operand
 from tostatic.transpiler.registry import MEANINGS, Role
+from ..core.decisions import Lesson
 from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.inputs import ArrayInput
@@ -35,8 +37,9 @@ from ..values.heap import heap
 from ..values.instance import Instance
 from ..values.numbers import BY_IDENTITY, ScalarKind, is_fixed, is_huge, kind_of
 from ..values.opaque import SymOpaque
-from ..values.protocol import WRAPPERS, SymbolicValue
+from ..values.protocol import WRAPPERS, Reconstructor, SymbolicValue
 from ..values.scalars import SymScalar
+from ..values.text import LazyCall
 from . import devices, iterators
 from .external_state import (
     ExternalList,
@@ -55,6 +58,16 @@ class Wrapper:
     """A callable that recorded code sees through to `__wrapped__`."""
 
     __wrapped__: Callable[..., Any]
+
+
+class _Text(SymOpaque):
+    """An external string, which never changes and so is its own snapshot."""
+
+    def snapshot(self) -> Any:
+        return self
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        return into.external(self.source)
 
 
 class InputTracker:
@@ -103,6 +116,8 @@ class InputTracker:
             if vars(value):
                 problem = f"a `{type(value).__name__}` with attributes of its own is not compiled"
                 return SymOpaque(value, source, problem, subclasses.HINT)
+        if type(value) is str and self._rec.profile.knows(Lesson.ANY_TEXT, source):
+            return LazyCall(str, (_Text(value, source),))
         if isinstance(value, str | bytes | int | np.dtype):
             self._require(source, Equals(value))
             return value

@@ -15,7 +15,7 @@ from tostatic.program.recipes import call_with
 from tostatic.transpiler.library.python import containers, hash_tables, prelude
 from tostatic.transpiler.library.scipy import load_decompositions
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
-from ..core.errors import Declined, PathDependentType, Unsupported
+from ..core.errors import Declined, Foreign, PathDependentType, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import current
 from ..core.transaction import Transaction
@@ -198,7 +198,7 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
     if _can_fold(function):
         return _call_on_constants(function, args, kwargs)
     name = getattr(function, "__qualname__", type(function).__name__)
-    raise Unsupported(
+    raise (Unsupported if meanings else Foreign)(
         f"`{name}` is not known to be free of effects, or cannot take these arguments"
     )
 
@@ -215,7 +215,7 @@ def _construct(cls: type, args: Args, kwargs: Keywords) -> Any:
         subclasses.require_self_contained(cls, "_missing_")
         subclasses.require_self_contained(type(cls), "__call__")
         return _call_on_constants(cls, args, kwargs)
-    raise Unsupported(
+    raise Foreign(
         f"a `{cls.__name__}` is made", "use tuples, lists, dicts, arrays or plain classes"
     )
 

@@ -18,7 +18,7 @@ from ..breaks import graph_breaks, progress
 from ..control.arms import run_code
 from ..control.generators import Comprehension, in_place
 from ..control.statements import record_while
-from ..core.errors import Hopeless, Unsupported
+from ..core.errors import Foreign, Hopeless, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
 from ..core.transaction import recover
@@ -32,7 +32,6 @@ from ..values.heap import moving_first
 from ..values.iterator import Generator
 from ..values.lists import SymList
 from ..values.numbers import kind_of
-from ..values.opaque import Poison
 from ..values.protocol import describe, present, symbolic
 from ..values.scalars import as_bool
 from ..values.text import lazy_text
@@ -63,11 +62,11 @@ class Globals(RecordedGlobals):
 def _import(name: str, *details: Any) -> Any:
     """Importing runs a module's code, unless that has happened before."""
     if details[-1] or (details[-2] and not is_trusted(name)):
-        raise Hopeless(
+        raise Foreign(
             "names are imported inside the function", "import them at the top of the file"
         )
     if name not in sys.modules and not is_trusted(name):
-        raise Hopeless(f"`{name}` is first imported inside the function", "import it at the top")
+        raise Foreign(f"`{name}` is first imported inside the function", "import it at the top")
     return builtins.__import__(name, None, None, details[-2] or ())
 
 
@@ -150,24 +149,12 @@ def _statement(record: Callable[..., Any], /, *args: object, **kwargs: object) -
 
 def _call(function: object, /, *args: object, **kwargs: object) -> Any:
     named = {key: _proxied(arg) for key, arg in kwargs.items()}
-    try:
-        return _statement(dispatch.call, function, *map(_proxied, args), **named)
-    except Unsupported as failure:
-        return _passed_over(failure)
+    return _statement(dispatch.call, function, *map(_proxied, args), **named)
 
 
 def _proxied(value: object) -> Any:
     """The proxy of a list or a dict that Python itself has made; any other value as it is."""
     return symbolic(value).held if type(value) in (list, dict) else value
-
-
-def _passed_over(failure: Unsupported) -> Poison:
-    """For `explain`, which wants to see every blocker: go on as long as the result is not used."""
-    blockers = current().options.blockers
-    if blockers is None or current().frames.in_library:
-        raise failure
-    blockers.append(failure.error)
-    return Poison(failure.error.problem, failure.error.hint, failure.error)
 
 
 def _body(function: Callable[..., Any] | None) -> Callable[..., Any]:
@@ -353,4 +340,4 @@ class Hooks:
 
     @staticmethod
     def unstaged(what: str) -> None:
-        _passed_over(Hopeless(f"{what} cannot be recorded"))
+        raise Hopeless(f"{what} cannot be recorded")

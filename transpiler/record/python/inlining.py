@@ -15,7 +15,7 @@ from tostatic.transpiler.rewrite.regions import whole_function
 from ..breaks.policy import Mode, breaks
 from ..control.arms import run_code
 from ..control.generators import UsersGenerator
-from ..core.errors import Hopeless
+from ..core.errors import Foreign
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
 from ..markers import UNSET
@@ -55,7 +55,7 @@ def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
         code = original if is_rewritten(original) else rewrite(original, scope.real)
     except NoSource as error:
         hint = "define it in a file or a notebook cell"
-        raise Hopeless(f"`{original.co_name}` cannot be read: {error}", hint) from None
+        raise Foreign(f"`{original.co_name}` cannot be read: {error}", hint) from None
     cells = dict(zip(original.co_freevars, function.__closure__ or ()))
     closure = tuple(cells[name] for name in code.co_freevars)
     made = FunctionType(code, scope, None, function.__defaults__, closure)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from tostatic.program.ir import Operand
 from tostatic.program.recipes import call_method
 from tostatic.program.values import TRUE
-from ..core.errors import Unsupported
+from ..core.errors import Foreign
 from ..guards.sources import Source
 from .bound import Bound
 from .dispatch import refuse_formatting
@@ -17,13 +17,11 @@ from .proxy import Proxy
 class Poison(Proxy):
     """The result of something that cannot be recorded. Only using it ends the recording."""
 
-    def __init__(self, problem: str, hint: str, cause: Exception | None = None) -> None:
-        self.problem, self.hint, self.cause = problem, hint, cause
+    def __init__(self, problem: str, hint: str) -> None:
+        self.problem, self.hint = problem, hint
 
     def _refuse_use(self) -> NoReturn:
-        failure = Unsupported(self.problem, self.hint)
-        failure.error.__cause__ = self.cause
-        raise failure
+        raise self.refusal(self.problem, self.hint)
 
     @property
     def description(self) -> str:
@@ -37,6 +35,7 @@ class Poison(Proxy):
 class SymOpaque(Poison):
     """An external object. With a `problem`, not even its methods are called."""
 
+    refusal = Foreign
     source: Source
 
     def __init__(self, real: Any, source: Source, problem: str = "", hint: str = "") -> None:

@@ -21,9 +21,9 @@ from ..record import Recording
 from ..record.breaks.policy import BreakPolicy
 from ..record.guards.guard_set import Entry
 from ..record.recording import location_of
-from ..tiers.fallback import Fallback
-from ..tiers.functions import PythonTier
-from ..tiers.inline_cache import InlineCache, P, R
+from .fallback import Fallback
+from .functions import PythonTier
+from .inline_cache import InlineCache, P, R
 
 
 class Dispatcher(InlineCache[P, R]):
@@ -31,10 +31,10 @@ class Dispatcher(InlineCache[P, R]):
 
     def __init__(self, function: Callable[P, R], backend: str, fallback: Fallback) -> None:
         super().__init__(function, backend, fallback)
-        self._tier = PythonTier(backend, fallback)
+        self.tier = PythonTier(backend, fallback)
 
     def _policy(self) -> BreakPolicy:
-        return BreakPolicy() if self._fallback.is_error else self._tier.shared.policy()
+        return BreakPolicy() if self._fallback.is_error else self.tier.shared.policy()
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
         function: Callable[..., R] = self.__wrapped__
@@ -43,7 +43,7 @@ class Dispatcher(InlineCache[P, R]):
         return super()._on_miss(args, kwargs)
 
     def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Entry:
-        self._tier.shared.note(recording)
+        self.tier.shared.note(recording)
         reason = next(iter(recording.breaks.values()), None)
         if failure := recording.failure or (
             reason if _only_leads_up_to_a_break(recording) else None
@@ -51,6 +51,7 @@ class Dispatcher(InlineCache[P, R]):
             return functools.partial(self._in_python_if, self._guards_alone(recording), failure)
         self._require_one_device((*args, *kwargs.values()))
         entry = self._compiled(recording)
+        self.tier.shared.programs += [recording.program] * bool(reason)
         if not any(isinstance(node.op, Exit) for node in recording.program.walk()):
             return entry
         return functools.partial(self._run_and_finish, entry)
@@ -68,7 +69,7 @@ class Dispatcher(InlineCache[P, R]):
         if type(result) is not Exited:
             return result
         self.stats.fallbacks += 1
-        return self._tier.finish(result)
+        return self.tier.finish(result)
 
     def _in_python_if(self, test: Entry, error: ConversionError, args: Args, kwargs: Kwargs) -> Any:
         if test(args, kwargs) is MISS:
@@ -80,10 +81,10 @@ class Dispatcher(InlineCache[P, R]):
     def _start_again(self, error: ConversionError, args: Args, kwargs: Kwargs) -> R:
         """Run the call in the Python tier. The user loses speed if that compiles nothing."""
         self._fallback.count(error)
-        shared = self._tier.shared
+        shared = self.tier.shared
         before = shared.programs_run
         try:
-            result: R = self._tier.start(self.__wrapped__, args, kwargs)
+            result: R = self.tier.start(self.__wrapped__, args, kwargs)
         finally:
             if shared.programs_run == before == 0 and not shared.has_clean_loop:
                 self._fallback.warn_of(error)

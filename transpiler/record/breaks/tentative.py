@@ -1,0 +1,43 @@
+"""Host calls whose result may be of another type, as the eigenvalues of a real matrix are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.catching import placeholder
+from tostatic.program.ir import Op, Operand
+from tostatic.program.ops import PureCall, SpeculationFailed
+from tostatic.program.recipes import Literal
+from tostatic.program.types import BOOL
+from ..core.recorder import current
+from ..foreign import purity
+from .policy import Mode, mode
+
+
+class TentativeCall(PureCall):
+    """It gives the results of the `certain` call, and whether they are as recorded."""
+
+    name = "tentative_call"
+    certain: Any = None
+
+    def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:
+        try:
+            return *self.certain.conformed(returned, values), True
+        except SpeculationFailed:
+            results = zip(self.certain.results, self.certain.shapes, strict=True)
+            return *(placeholder(*result, values) for result in results), False
+
+
+def intercept(op: Op, operands: Sequence[Operand]) -> tuple[Operand, ...] | None:
+    """Emit a pure call so that Python takes over if it gives other types; or else give None."""
+    if type(op) is not PureCall or not op.results or op.writes or mode() is not Mode.EXIT:
+        return None
+    if isinstance(op.call.function, np.ufunc) or not purity.is_allowed(op.call.function):
+        return None
+    rec, more = current(), ((*op.results, BOOL), (*op.shapes, ()))
+    *results, fits = rec.emit(TentativeCall(op.call, *more, (), op.views, op.quiet, op), *operands)
+    rec.speculate(fits, TypeError, f"`{Literal(op.call.function)}` has returned another type")
+    return tuple(results)
