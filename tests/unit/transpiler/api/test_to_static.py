@@ -22,7 +22,7 @@ from tostatic import (
     not_to_static,
     to_static,
 )
-from tostatic.transpiler.api import dispatch
+from tostatic.transpiler.tiers import inline_cache
 
 reference = functools.partial(to_static, backend="reference", full_graph=True)
 SCALE = 2.0
@@ -182,14 +182,12 @@ def partly_recordable(x, n):
     return diffuse(x, np.array([0]), 0.1, n), i, list(seen)
 
 
-def test_a_fallback_warns_once_and_compiles_the_loops_and_callees(backend):
+@pytest.mark.filterwarnings("error")
+def test_a_statement_outside_the_loops_costs_no_warning(backend):
     compiled = to_static(partly_recordable, backend=backend)
-    with pytest.warns(FallbackWarning) as caught:
-        for n in (9, 7, 8, 9):
-            (total, *rest), wanted = compiled(np.ones(9), n), partly_recordable(np.ones(9), n)
-            assert (pytest.approx(total), *rest) == wanted
-    (text,) = (str(warning.message) for warning in caught)
-    assert f"{__file__}:" in text and "bytearray(1)" in text and "hint: " in text
+    for n in (9, 7, 8, 9):
+        (total, *rest), wanted = compiled(np.ones(9), n), partly_recordable(np.ones(9), n)
+        assert (pytest.approx(total), *rest) == wanted
     assert (compiled.stats.fallbacks, compiled.stats.recordings) == (4, 2)
 
 
@@ -242,10 +240,10 @@ def test_an_int_that_leaves_64_bits_is_never_wrong(backend):
         return value
 
     compiled = to_static(power, backend=backend)
-    with pytest.warns(FallbackWarning, match="64 bits"):
-        assert compiled(np.zeros(1), 50, False) == 7**50
+    assert compiled(np.zeros(1), 50, False) == 7**50
+    assert compiled(np.zeros(1), 50, True) == 7**50
     with pytest.raises(OverflowError):
-        compiled(np.zeros(1), 50, True)
+        to_static(power, backend=backend, full_graph=True)(np.zeros(1), 50, True)
 
 
 def test_nan_in_a_list_falls_back():
@@ -372,7 +370,7 @@ def test_an_endless_recording_is_refused():
 
 
 def test_a_native_function_keeps_no_node_of_its_body_yet_explains_a_miss(monkeypatch):
-    compile_recording, nodes = dispatch.compile_recording, []
+    compile_recording, nodes = inline_cache.compile_recording, []
 
     def watching(recording, *settings):
         nodes.extend(map(weakref.ref, recording.program.body.walk()))
@@ -386,7 +384,7 @@ def test_a_native_function_keeps_no_node_of_its_body_yet_explains_a_miss(monkeyp
             u = u + 0.1 * np.roll(u, 1)
         return u[u > 0].sum()
 
-    monkeypatch.setattr(dispatch, "compile_recording", watching)
+    monkeypatch.setattr(inline_cache, "compile_recording", watching)
     smooth(np.ones(20), 3)
     while gc.collect():  # Garbage that has finalizers takes more than one collection.
         pass
