@@ -37,6 +37,7 @@ LAYERS = [
     "transpiler/record/values/",
     "transpiler/record/numpy/",
     "transpiler/record/foreign/",
+    "transpiler/record/view_casts/",
     "transpiler/record/heap/",
     "transpiler/record/inputs/",
     "transpiler/record/stop_flags/",
