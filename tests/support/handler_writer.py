@@ -1,4 +1,4 @@
-"""Writes random programs like `program_writer`'s, with `try`, `with`, `match` and errors to catch."""
+"""Writes random programs as `program_writer` does, with `try`, `with`, `match` and errors."""
 
 import contextlib
 from dataclasses import dataclass
