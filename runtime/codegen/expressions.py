@@ -139,9 +139,12 @@ class ExprEmitter:
     def pointer(self, array: Operand) -> str:
         return self.capture(pointer_type(array), self.names.array(array).data)
 
+    def stride(self, array: Operand, subscript: Affine, text: str) -> str:
+        return self.outer(text)
+
     def element(self, array: Operand, index: Shape) -> str:
         offsets = [
-            product(self.size(i), self.outer(stride))
+            product(self.size(i), self.stride(array, i, stride))
             for i, stride in zip(index, self.names.array(array).strides, strict=True)
             if i != Affine(0)
         ]

@@ -115,6 +115,12 @@ def narrow_gathers(kernel: Kernel) -> list[Expr]:
     return found if work >= 4 * len(found) + 4 else []
 
 
+def is_compute_bound(kernel: Kernel) -> bool:
+    """Whether the innermost loop has no loops inside it, and far more arithmetic than accesses."""
+    work = costs(kernel)
+    return bool(kernel.loop_vars) and len(work) == 1 and work[()] >= 6 * len({*kernel.accesses})
+
+
 def usual_tests(kernel: Kernel) -> list[Affine]:
     """The tests that hold at nearly all points, and that can become bounds of the inner loop."""
     usual = walk(kernel.roots, arms=1)

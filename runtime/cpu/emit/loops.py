@@ -6,14 +6,20 @@ import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 
-from tostatic.program.ir import Affine
-from tostatic.program.values import dtype_of
+from tostatic.program.ir import Affine, Operand
+from tostatic.program.values import array_type, dtype_of
 from tostatic.runtime.codegen.accumulators import accumulators_of
 from tostatic.runtime.codegen.expressions import Carry, LoopRange, compensated
 from tostatic.runtime.codegen.names import CNames, product
 from tostatic.runtime.codegen.scalars import c_type, from_element, to_element
 from tostatic.runtime.codegen.syntax import declare
-from tostatic.runtime.loops.access import collapse, copied_rows, narrow_gathers, usual_tests
+from tostatic.runtime.loops.access import (
+    collapse,
+    copied_rows,
+    is_compute_bound,
+    narrow_gathers,
+    usual_tests,
+)
 from tostatic.runtime.loops.expressions import Expr, Load, LoopVar, constant_of
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
 from .strips import STRIP, StripMiner, strip_reductions
@@ -31,6 +37,7 @@ class LoopEmitter(StripMiner):
         self.kernel = kernel
         self.accs = accumulators_of(kernel)
         self.groups = collapse(kernel)
+        self._is_heavy = outlined and is_compute_bound(kernel)
         self._carried = ""  # The length of a packed vector, or the last value of a scan.
 
     def write(self, states: States, span: tuple[str, str] | None = None) -> None:
@@ -56,6 +63,17 @@ class LoopEmitter(StripMiner):
                 self._copy(load, spans[-1])
             else:
                 self._innermost(states, spans[-1], carry)
+
+    def stride(self, array: Operand, subscript: Affine, text: str) -> str:
+        """A compiler gives up on vectorising a loop with an odd constant stride, as over records.
+
+        With a stride that it cannot see, it loads the lanes one by one, which pays for heavy work.
+        """
+        if self._is_heavy and text.isdigit() and subscript.factor(self.kernel.loop_vars[-1]):
+            is_regular = int(text) <= 4 or int(text).bit_count() == 1
+            if not (is_regular and array_type(array).is_aligned):
+                return self.capture("int64_t", text)
+        return super().stride(array, subscript, text)
 
     def _length(self, group: Sequence[LoopVar]) -> str:
         return self.outer(product(*self.names.sizes(var.extent for var in group)))
