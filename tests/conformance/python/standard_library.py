@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import random
 import statistics
 
 import numpy as np
@@ -86,3 +87,10 @@ def statistics_of_lists(x):
     counts, halves = x.tolist(), (x / 2).tolist()
     middles = statistics.median(counts), statistics.median_low(halves), statistics.mean(counts)
     return middles, statistics.mean(halves), statistics.stdev(halves)
+
+
+@case(labels, native=False)
+def weighted_choices(x):
+    generator = random.Random(3)
+    letters = [generator.choices("abc", [1, 2, 3.5])[0] for _ in x]
+    return letters, generator.choices(x, k=4), generator.choices(x, np.abs(x), k=3)

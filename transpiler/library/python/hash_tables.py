@@ -62,10 +62,10 @@ class HashTable(PolyfillClass):
     def _find(self, key: Any) -> Any:
         return search(self._index, self._keys, key, (self._count, self._dead))
 
-    def _insert(self, place: Any, key: Any, value: Any) -> None:
+    def _insert(self, place: Any, value: Any) -> None:
         self._count += 1
         self._index = occupy(self._index, place, len(self._keys), self._count + self._dead)
-        self._keys.append(key)
+        self._keys.append(place.key)
         self._values.append(value)
         self._alive.append(True)
 
@@ -138,7 +138,7 @@ class Set(HashTable):
     def add(self, key: Any, /) -> None:
         at, place = self._find(key)
         if at < 0:
-            self._insert(place, key, None)
+            self._insert(place, None)
 
     def update(self, iterable: Any, /) -> None:
         for key in iterable:
@@ -196,7 +196,7 @@ class Dict(HashTable):
         at, place = self._find(key)
         if at < 0:
             at = len(self._keys)
-            self._insert(place, key, value)
+            self._insert(place, value)
         else:
             self._values[at] = value
         return at

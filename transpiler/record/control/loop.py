@@ -27,6 +27,7 @@ from ..core.recorder import PROVISIONAL, Thunk, current
 from ..core.transaction import Transaction
 from ..markers import UNSET
 from ..stop_flags.search import FlagSearch
+from ..values import growing_text
 from ..values.carried import CarriedType
 from ..values.heap import moving_first
 from ..values.join import NOTHING, StructType, TypeJoiner
@@ -80,7 +81,7 @@ class _Loop:
             self.flags.note_used()
             joiner = TypeJoiner(this.began)
             new, is_sure = self._newly_changed(arm, this.began)
-            end_types = self._widen(arm, new, joiner)
+            end_types = self._widen(arm, new, joiner, number)
             if not (this.is_exact and is_sure and (self.types, self.flags.boxes) == (types, flags)):
                 if self._may_stop_early(this, new):
                     self._finish(self._empty_body(), end_types, joiner)
@@ -136,7 +137,9 @@ class _Loop:
         before, self._unsure_cells = self._unsure_cells, len(changed) - len(new)
         return new, self._unsure_cells in (0, before)
 
-    def _widen(self, arm: Arm, new: list[Box], joiner: TypeJoiner) -> Sequence[CarriedType]:
+    def _widen(
+        self, arm: Arm, new: list[Box], joiner: TypeJoiner, number: int
+    ) -> Sequence[CarriedType]:
         """Widen the carried types by those at the end of the iteration. Returns the end types."""
         self.boxes += new
         finals = tuple(map(arm.final, self.boxes))
@@ -144,7 +147,10 @@ class _Loop:
         if arm.raised:
             return self.types
         after = _children(joiner.describe(finals))
-        self.types = tuple(map(joiner.join, self.types, after))
+        self.types = tuple(
+            growing_text.widened(own, joiner.join(own, end), number)
+            for own, end in zip(self.types, after, strict=True)
+        )
         return after
 
     def _may_stop_early(self, this: _Round, new: Sequence[Box]) -> bool:

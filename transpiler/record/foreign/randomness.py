@@ -15,6 +15,7 @@ from tostatic.program.ir import Shape
 from tostatic.program.ops.host import PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
 from tostatic.transpiler.library.numpy import draws
+from tostatic.transpiler.library.python import standard
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -144,7 +145,9 @@ def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any
         return inline(rewritten, owner, *args, **kwargs)
     if not isinstance(owner.real, random.Random):
         return _call(owner, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
-    if name in ("choices", "getstate", "getrandbits"):
+    if name == "choices":
+        return inline(standard.choices, owner, *args, **kwargs)
+    if name in ("getstate", "getrandbits"):
         raise Unsupported(f"`random.{name}` is called", "use NumPy's `Generator`")
     if name in ("choice", "sample"):
         return inline(_choice if name == "choice" else _sample, owner, *args, **kwargs)

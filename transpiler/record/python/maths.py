@@ -26,6 +26,8 @@ from ..values.numbers import is_number, kind_of
 from ..values.protocol import describe
 from ..values.proxy import Proxy
 from ..values.scalars import SymScalar, as_bool, as_symbol, may_be_promoted, scalar
+from ..values.text import LazyCall
+from . import strings
 
 _COMPLEX = np.dtype(complex)
 
@@ -58,13 +60,24 @@ def _bool(value: object = False, /) -> Any:
     return as_bool(dispatch.truth(value))
 
 
-@primitive(int, math.trunc)
-def _int(value: object, /) -> Any:
+@primitive(math.trunc)
+def _trunc(value: object, /) -> Any:
     return scalar(_to_int(_number(value)), True) if isinstance(value, Proxy) else fold(int, value)
+
+
+@primitive(int)
+def _int(value: object, /, *base: object) -> Any:
+    if isinstance(value, LazyCall):
+        return strings.parse_int(value, *base)
+    if base:
+        raise Declined
+    return _trunc(value)
 
 
 @primitive(float)
 def _float(value: object, /) -> Any:
+    if isinstance(value, LazyCall):
+        return strings.parse_float(value)
     return scalar(_real(_number(value)), True)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Operand, as_affine
@@ -31,7 +31,7 @@ from .dispatch import (
     specialized,
     truth,
 )
-from .folding import is_constant
+from .folding import fold, is_constant
 from .items import Indexed
 from .keys import are_equal, comes_from_data, hash_of
 from .mutable import External, Table, frozen_proxy
@@ -39,6 +39,7 @@ from .numbers import exact_key
 from .protocol import SymbolicValue, adapts, describe, present, symbolic
 from .proxy import Proxy
 from .scalars import SymScalar, as_bool
+from .text import LazyCall
 from .tuples import LONGEST_CHAIN
 from .union import SymUnion, may_be_unbound
 
@@ -207,6 +208,8 @@ def constant_key(key: object) -> Hashable:
     if isinstance(key, SymScalar) and key.dtype.kind in "iu" and not key.others:
         number = specialized(key, "this dict key")
         return number if key.weak else key.dtype.type(number)
+    if type(key) is LazyCall and not comes_from_data(key):  # Such as `f"layer{k}"`.
+        return cast(Hashable, fold(key.function, *map(constant_key, key.args)))
     if isinstance(key, Proxy):
         raise Unsupported(f"{describe(key)} is used as a key", "use constant keys, or an array")
     return key

@@ -10,8 +10,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from tostatic.program import bounds, integers
-from tostatic.program.builder import Scope
-from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Region, Spec, as_affine
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, as_affine
 from tostatic.program.ops import Empty, GetElement, SetElement
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import INT, Array, c_order
@@ -24,8 +23,9 @@ from ..core.recorder import current
 from ..guards.sources import Known
 from .array import SymArray
 from .dispatch import get_item, integer, length_of
+from .emitting import iterated, when
 from .instance import Instance
-from .keys import are_equal, hash_of
+from .keys import are_equal, hash_of, stored_form
 from .lists import SymList
 from .numbers import exact_key, is_fixed
 from .scalars import SymScalar, scalar
@@ -39,6 +39,7 @@ _ON_ENTRY = 1  # By the journal's clock.
 class _Place(NamedTuple):
     slot: Any
     hashed: Any
+    key: Any  # As it is to be stored.
 
 
 _SEARCHED = Fact[tuple[Any, _Place]]()  # By the index, the key and the version.
@@ -53,17 +54,6 @@ def _write(index: Operand, slot: Affine, position: Affine, hashed: Affine | None
     current().emit(SetElement(), index, position, slot, _POSITION)
     if hashed is not None:
         current().emit(SetElement(), index, hashed, slot, _HASH)
-
-
-def _when(
-    test: Operand, then: Callable[[], tuple[Operand, ...]], *otherwise: Operand
-) -> tuple[Operand, ...]:
-    rec = current()
-    if (truth := rec.decided(test)) is not None:
-        return then() if truth else otherwise
-    with rec.inside(Scope(Region(), memo={test: True})) as region:
-        region.results = then()
-    return rec.branch(test, region, Region(results=otherwise))
 
 
 def _allocated(slots: Affine) -> Operand:
@@ -83,12 +73,12 @@ def _probe(
     def after(slot: Affine) -> Affine:
         return as_affine(rec.scalar("bitwise_and", INT.dtype, slot + 1, index.shape[0] - 1))
 
-    with rec.inside(rec.loop_scope(FOREVER, [Spec(INT), Spec(INT)])) as body:
-        slot = bounds.learn_between(Affine.of(body.params[1]), 0, AXIS_RANGE[1])
-        position = _read(index, slot, _POSITION)
+    def step(_: Affine, slot: Affine, last: Affine) -> tuple[Operand, ...]:
+        position = _read(index, bounds.learn_between(slot, *AXIS_RANGE), _POSITION)
         ends = rec.either(integers.equal(rec, position, _EMPTY), matches(slot, position))
-        body.results = (rec.negate(ends), rec.select(ends, slot, after(slot)), position)
-    slot, position = map(as_affine, rec.loop(FOREVER, [start, _EMPTY], body))
+        return rec.negate(ends), rec.select(ends, slot, after(slot)), position
+
+    slot, position = map(as_affine, iterated(FOREVER, step, start, _EMPTY))
     return slot, bounds.learn_between(position, -1, AXIS_RANGE[1])
 
 
@@ -102,7 +92,7 @@ def _rehashed(old: Operand, slots: Affine, moved: Callable[[Affine], Affine]) ->
             return ()
 
         position = _read(old, slot, _POSITION)
-        _when(integers.at_least(rec, position, 0), enter)
+        when(integers.at_least(rec, position, 0), enter)
 
     rec.repeat(old.shape[0], move)
     return index
@@ -126,7 +116,7 @@ def _spelling(value: object) -> Hashable:
 def _search_once(index: SymArray, keys: object, key: object, version: object) -> tuple[Any, _Place]:
     question = _spelling((index, key, version))
     if (found := _SEARCHED.recall(question)) is None:
-        _SEARCHED.note(question, found := _search(index.operand, keys, key))
+        _SEARCHED.note(question, found := _search(index.operand, keys, stored_form(key)))
     return found
 
 
@@ -141,10 +131,10 @@ def _search(table: Operand, keys: object, key: object) -> tuple[Any, _Place]:
                 return (are_equal(get_item(keys, at), key),)
 
         is_alike = integers.equal(rec, _read(table, slot, _HASH), hashed)
-        return _when(rec.both(integers.at_least(rec, position, 0), is_alike), compare, FALSE)[0]
+        return when(rec.both(integers.at_least(rec, position, 0), is_alike), compare, FALSE)[0]
 
     slot, position = _probe(table, hashed, (lambda *_: FALSE) if count == 0 else matches)
-    place = _Place(scalar(slot, True), scalar(hashed, True))
+    place = _Place(scalar(slot, True), scalar(hashed, True), key)
     return -1 if count == 0 else scalar(position, True), place
 
 
@@ -153,7 +143,7 @@ def _occupy(index: SymArray, place: _Place, position: object, used: object) -> S
     rec, table, slots = current(), index.operand, index.shape[0]
     _write(table, integer(place.slot), integer(position), integer(place.hashed))
     is_full = integers.at_least(rec, integer(used), integers.floor_divide(rec, slots, Affine(2)))
-    (result,) = _when(is_full, lambda: (_rehashed(table, slots * 2, lambda at: at),), table)
+    (result,) = when(is_full, lambda: (_rehashed(table, slots * 2, lambda at: at),), table)
     return SymArray(result)
 
 

@@ -20,6 +20,8 @@ from .protocol import symbolic
 from .union import SymUnion, UnionType, alternatives_of
 
 _MOST_ALTERNATIVES = 40
+# Each puts one general type in the place of several alternatives of a union that is too large.
+COARSENINGS: list[Callable[[UnionType], UnionType]] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,9 +162,12 @@ class TypeJoiner(Joiner):
         heap().consider_meeting(
             [each.value for each in alternatives if isinstance(each, ConstantType)]
         )
-        if len(alternatives) > _MOST_ALTERNATIVES:
+        union = UnionType(tuple(alternatives))
+        for coarsen in COARSENINGS if len(alternatives) > _MOST_ALTERNATIVES else ():
+            union = coarsen(union)
+        if len(union.alternatives) > _MOST_ALTERNATIVES:
             raise Unsupported("a variable has too many different types here")
-        return UnionType(tuple(alternatives)).detached()
+        return union.detached()
 
     def unify(self, a: CarriedType, b: CarriedType) -> CarriedType | None:
         if isinstance(a, ConstantType) and a == b:

@@ -1,4 +1,4 @@
-"""The hash and the equality of keys that depend on the data. Neither needs a branch.
+"""The hash and the equality of keys that depend on the data. Only text needs a branch.
 
 Equal keys have equal hashes whatever their types, as `2`, `2.0` and `np.int8(2)` do in Python. A
 hash is the same in every process, so that compiled programs can be cached.
@@ -7,7 +7,6 @@ hash is the same in every process, so that compiled programs can be cached.
 from __future__ import annotations
 
 import enum
-import zlib
 from typing import Any
 
 import numpy as np
@@ -21,14 +20,17 @@ from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..markers import UNBOUND, UNSET
 from . import arithmetic
+from .characters import WORD, hash_of_constant
 from .dispatch import binary, call, truth
+from .emitting import when
+from .folding import is_constant
 from .numbers import is_fixed, is_number, plain_number
 from .protocol import describe, symbolic
 from .proxy import Proxy
 from .scalars import SymScalar, as_symbol
+from .text import LazyCall, characters_of, compare, evaluated, is_evaluated, is_text
 from .union import SymUnion
 
-WORD = np.dtype(np.uint64)
 _MULTIPLIER = constant(0x9E3779B97F4A7C15, WORD)  # 2**64 over the golden ratio.
 _UNHASHABLE = {list, dict, set, np.ndarray}
 
@@ -64,7 +66,9 @@ def _word(key: Any, is_meant: Operand) -> Operand:
     if _is_date(key):
         return _date_word(key, is_meant)
     if isinstance(key, str):
-        return constant(zlib.crc32(key.encode(errors="surrogatepass")), WORD)
+        return hash_of_constant(key)
+    if isinstance(key, LazyCall):
+        return when(is_meant, lambda: [characters_of(key).hashed()], word)[0]
     if isinstance(key, enum.Enum) and not isinstance(key, float | complex):
         return _word(key.name, is_meant)
     if key is None or key is UNSET or key is UNBOUND or (isinstance(key, type) and is_fixed(key)):
@@ -124,9 +128,9 @@ def are_equal(a: Any, b: Any) -> Operand:
     if isinstance(b, SymUnion):
         a, b = b, a
     if isinstance(a, SymUnion):
-        tests = {tag: are_equal(one, b) for tag, one in a.alternatives.items()}
-        possible = [(tag, test) for tag, test in tests.items() if test != FALSE]
-        return rec.either(*(rec.both(integers.equal(rec, a.tag, k), test) for k, test in possible))
+        return rec.either(*(_is_equal_alternative(a, tag, b) for tag in a.alternatives))
+    if is_text(a) and is_text(b) and not is_constant((a, b)):
+        return compare("eq", a, b)
     if isinstance(a, tuple) and isinstance(b, tuple):
         return rec.both(*map(are_equal, a, b)) if len(a) == len(b) else FALSE
     if is_number(a) and is_number(b):
@@ -135,6 +139,30 @@ def are_equal(a: Any, b: Any) -> Operand:
         return truth(binary("eq", a, b))
     are_constants = all(is_fixed(key) and not is_number(key) for key in (a, b))
     return TRUE if are_constants and a == b else FALSE
+
+
+def _is_equal_alternative(union: SymUnion, tag: int, other: object) -> Operand:
+    """Text is only looked into if it is meant."""
+    rec, own = current(), union.alternatives[tag]
+    if _holds_text(own):
+        return when(integers.equal(rec, union.tag, tag), lambda: [are_equal(own, other)], FALSE)[0]
+    test = are_equal(own, other)
+    return test if test == FALSE else rec.both(integers.equal(rec, union.tag, tag), test)
+
+
+def _holds_text(key: object) -> bool:
+    if isinstance(key, SymUnion | tuple):
+        return any(map(_holds_text, key if isinstance(key, tuple) else key.alternatives.values()))
+    return isinstance(key, LazyCall)
+
+
+def stored_form(key: Any) -> Any:
+    """The key with its run-time text evaluated, which would otherwise happen at each comparison."""
+    if not _holds_text(key):
+        return key
+    if isinstance(key, tuple):
+        return tuple.__new__(type(key), map(stored_form, key))
+    return key.split(stored_form) if isinstance(key, SymUnion) else evaluated(key)
 
 
 def _equal_numbers(a: Operand, b: Operand) -> Operand:
@@ -153,8 +181,9 @@ def comes_from_data(key: object) -> bool:
 
     Neither specialising nor unrolling would make such a key a constant.
     """
-    if isinstance(key, tuple):
-        return any(map(comes_from_data, key))
+    if isinstance(key, tuple | LazyCall):
+        parts = key if isinstance(key, tuple) else getattr(key, "args", ())
+        return is_evaluated(key) or any(map(comes_from_data, parts))
     pending = [*values_in(key.operand)] if isinstance(key, SymScalar) else []
     seen = set[Value]()
     while pending:

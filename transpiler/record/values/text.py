@@ -1,37 +1,58 @@
-"""Strings: constants, and text that Python makes from run-time values when it is needed."""
+"""Strings: constants, and text that Python makes from run-time values when it is needed.
+
+Text that is only printed or returned costs nothing before that. Where the program looks into it,
+it is *evaluated* to its characters: natively if it is put together from strings and integers, and
+else by a host call.
+"""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tostatic.program.ir import Affine
+from tostatic.program import integers
+from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import PureCall
-from tostatic.program.recipes import Call, ObjectRecipe, Pick
+from tostatic.program.recipes import Call, ObjectRecipe, Pick, call_with, join_text
 from tostatic.program.types import Array, ListOf, Scalar
+from tostatic.transpiler.library.python import strings
 from tostatic.transpiler.quiet import quietly
+from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.recorder import current
+from ..guards.sources import Known
 from . import arithmetic, indices, subclasses
 from .array import SymArray, constant_array
 from .bound import method_of
 from .carried import Parts
+from .characters import BUFFER, Characters, decoded, encoded
 from .constants import Constant
-from .dispatch import get_item, holds_proxy, indexed, integer
+from .dispatch import MIRRORED, as_index, get_item, holds_proxy, indexed, inline, integer, is_union
 from .folding import fold, is_constant
 from .items import SHORT_LOOP, Indexed
-from .protocol import DeepCopy, Reconstructor, adapts, symbolic
+from .numbers import is_weak
+from .protocol import DeepCopy, Reconstructor, adapts, describe, symbolic
 from .proxy import Proxy
-from .scalars import SymScalar, scalar
+from .scalars import UFUNCS, SymScalar, as_bool, scalar
 from .union import SymUnion
+
+_EVALUATED = Fact[Characters]()  # By the text.
+_OUT_OF_RANGE = "string index out of range: {} in a string of {}"
+
+
+class MadeBy(NamedTuple):
+    """The key of the parts of a text."""
+
+    function: Callable[..., Any]
 
 
 class LazyCall(Proxy):
-    """`function(*args)`, a string or an exception. The arguments are snapshots."""
+    """The string `function(*args)`. The arguments are snapshots."""
 
     what = "string"
     has_identity = False
@@ -45,11 +66,35 @@ class LazyCall(Proxy):
     def getattr(self, name: str) -> Any:
         return method_of(str, name, self) if self.python_types() == {str} else super().getattr(name)
 
+    def getitem(self, key: object) -> Any:
+        if isinstance(key, slice):
+            return _slice_of(self, key)
+        if (index := as_index(key)) is None:
+            current().raises(TypeError, "string indices must be integers")
+        own = characters_of(self)
+        return _letter(own, indices.position(index, own.length, _OUT_OF_RANGE))
+
+    def iterate(self) -> Indexed:
+        own = characters_of(self)
+        return Indexed(own.length, lambda k: _letter(own, integer(k)))
+
+    def truth(self) -> Operand:
+        return integers.at_least(current(), characters_of(self).length, 1)
+
     def binary(self, name: str, other: object, reflected: bool) -> Any:
         return _text_binary(name, self, other, reflected)
 
+    def contains(self, item: object) -> Any:
+        return inline(strings.contains, self, item)
+
+    def identical(self, other: object) -> Any:
+        if is_text(other):
+            raise Unsupported("`is` compares two strings", "use `==`")
+        return NotImplemented
+
     def parts(self, since: int) -> Parts:
-        return Parts(self.function, self.args, lambda args: LazyCall(self.function, tuple(args)))
+        made_by = MadeBy(self.function) if self.python_types() == {str} else self.function
+        return Parts(made_by, self.args, lambda args: LazyCall(self.function, tuple(args)))
 
     def copy(self, deep: DeepCopy | None) -> LazyCall:
         return self
@@ -62,11 +107,14 @@ class LazyCall(Proxy):
 class _String(Constant):
     def getitem(self, key: object) -> Any:
         """A run-time index gives a union of the letters that occur, by a table of their numbers."""
+        if isinstance(key, slice) and not all(map(_is_known, (key.start, key.stop, key.step))):
+            return _slice_of(self.value, key)
         if not isinstance(key, SymScalar):
             return fold(operator.getitem, self.value, key)
-        problem = "string index out of range: {} in a string of {}"
-        at = indices.position(integer(key), Affine(len(self.value)), problem)
+        at = indices.position(integer(key), Affine(len(self.value)), _OUT_OF_RANGE)
         letters, codes = np.unique(np.array([*map(ord, self.value)]), return_inverse=True)
+        if len(letters) > SHORT_LOOP:
+            return _letter(characters_of(self.value), at)
         code = get_item(SymArray(constant_array(codes)), scalar(at, True))
         return SymUnion(integer(code), dict(enumerate(map(chr, letters))))
 
@@ -76,18 +124,119 @@ class _String(Constant):
         return indexed(tuple(self.value))
 
     def binary(self, name: str, other: object, reflected: bool) -> Any:
-        is_formatted = name == "mod" or holds_proxy(other)
+        is_formatted = name == "mod" or (holds_proxy(other) and name not in MIRRORED)
         return _text_binary(name, self.value, other, reflected) if is_formatted else NotImplemented
+
+    def contains(self, item: object) -> Any:
+        if isinstance(item, LazyCall):
+            return inline(strings.contains, self.value, item)
+        return super().contains(item)
 
 
 def is_text(value: object) -> bool:
     return isinstance(value, str | LazyCall)
 
 
+def _is_known(end: object) -> bool:
+    return not isinstance(end, SymScalar) or current().example(end.operand) is not None
+
+
 def _text_binary(name: str, text: object, other: object, reflected: bool) -> Any:
+    if name in MIRRORED and is_text(other):
+        return as_bool(compare(MIRRORED[name] if reflected else name, text, other))
+    if name in ("eq", "ne") and (other is None or is_weak(other) or isinstance(other, tuple)):
+        return name == "ne"
+    if name == "add" and not reflected and is_evaluated(text) and is_text(other):
+        return text_of(characters_of(text).extended(characters_of(other)))
     if name == "mul" or (name in ("add", "mod") and not reflected):
         return lazy_text(getattr(operator, name), text, other)
     return NotImplemented
+
+
+def compare(name: str, a: Any, b: Any) -> Operand:
+    rec, (a, b, name) = current(), (b, a, MIRRORED[name]) if isinstance(a, str) else (a, b, name)
+    if name not in ("eq", "ne"):
+        difference = characters_of(a).difference(characters_of(b))
+        return arithmetic.compare_integers(UFUNCS[name].__name__, difference, Affine(0))
+    same = characters_of(a).equals(b if type(b) is str else characters_of(b))
+    return same if name == "eq" else rec.negate(same)
+
+
+# Evaluation.
+
+
+def text_of(characters: Characters) -> LazyCall:
+    buffer, start, length = characters.owned()
+    return LazyCall(decoded, (SymArray(buffer), scalar(start, True), scalar(length, True)))
+
+
+def is_evaluated(text: object) -> bool:
+    return getattr(text, "function", None) is decoded
+
+
+@primitive(strings.evaluated)
+def evaluated(text: object) -> Any:
+    return text if is_evaluated(text) else text_of(characters_of(text))
+
+
+def _letter(characters: Characters, at: Affine) -> LazyCall:
+    return text_of(Characters(characters.buffer, characters.start + at, Affine(1)))
+
+
+def _slice_of(text: object, key: slice) -> Any:
+    if not (is_evaluated(text) or isinstance(text, str)):
+        return lazy_text(operator.getitem, text, key)
+    own = characters_of(text)
+    return text_of(own.sliced(*indices.span(key, own.length)))
+
+
+def characters_of(text: Any) -> Characters:
+    if is_union(text):
+        return characters_of(text.split(evaluated))
+    if symbolic(text).python_types() != {str} or current().inputs.on_device:
+        raise Unsupported(f"the program would look into {describe(text)}")
+    if isinstance(text, str):
+        return Characters.of_constant(text)
+    if is_evaluated(text):
+        buffer, start, length = text.args
+        return Characters(buffer.operand, integer(start), integer(length))
+    if (found := _EVALUATED.recall(Known(text))) is None:
+        _EVALUATED.note(Known(text), found := _natively(text) or _by_python(text))
+    return found
+
+
+def _natively(text: LazyCall) -> Characters | None:
+    function, args = getattr(text, "function", None), getattr(text, "args", ())
+    if function is call_with and not args[2]:
+        function, args = args[:2]
+    kinds = [*map(_classes, args)]
+    if function in (operator.add, join_text) and all(kind == {str} for kind in kinds):
+        return reduce(Characters.extended, map(characters_of, args))
+    if function is operator.getitem and kinds == [{str}, {slice}]:
+        own = characters_of(args[0])
+        return own.sliced(*indices.span(args[1], own.length))
+    is_plain = len(args) == 1 or (function is format and type(args[1]) is str and not args[1])
+    if function in (str, format) and is_plain and kinds[0] == {str}:
+        return characters_of(args[0])
+    if function in (str, format) and is_plain and kinds[0] <= {int, np.int64, np.int32}:
+        return None if is_union(args[0]) else Characters.of_integer(integer(args[0]))
+    return None
+
+
+def _classes(value: Any) -> set[type]:
+    if isinstance(value, SymUnion):
+        return set().union(*map(_classes, value.alternatives.values()))
+    is_known = is_constant(value) or isinstance(value, LazyCall | SymScalar | slice)
+    return symbolic(value).python_types() if is_known else {object}
+
+
+def _by_python(text: LazyCall) -> Characters:
+    into = Reconstructor()
+    op = PureCall(into.call(encoded, (text,), {}), (BUFFER,), ((None,),))
+    return Characters.of_encoded(current().one(op, *into.operands))
+
+
+# Making text.
 
 
 def lazy_text(function: Callable[..., Any], *args: object) -> Any:
@@ -122,7 +271,7 @@ def _raise_in_time(text: LazyCall) -> None:
         [length % 2 if k in tags else _odd(each.type, length) for k, each in enumerate(operands)]
         for length in range(3)
     ]
-    if not all(_succeeds(call, values) for values in trials):
+    if _has_run_time_format(text) or not all(_succeeds(call, values) for values in trials):
         rec.emit(PureCall(call), *operands)
         return
     for k, value in enumerate(trials[0]):
@@ -130,6 +279,15 @@ def _raise_in_time(text: LazyCall) -> None:
         if type(value) is float and not _succeeds(call, with_nan):  # The format is `%d`.
             finite = arithmetic.test("isfinite", operands[k])
             arithmetic.require_like(finite, int, operands[k])
+
+
+def _has_run_time_format(text: LazyCall) -> bool:
+    """No trial can vouch for a format whose characters are the program's."""
+    function, args = text.args[:2] if text.function is call_with else (text.function, text.args)
+    formats = (
+        args[1:] if function is format else args[:1] * (function in (operator.mod, str.format))
+    )
+    return any(map(is_evaluated, formats))
 
 
 def _succeeds(call: Call, values: list[Any]) -> bool:
