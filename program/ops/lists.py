@@ -45,8 +45,8 @@ class ListLength(Op):
     def effects(self, items: Operand) -> Effects:
         return Effects(reads=[items])
 
-    def run(self, xp: Any, items: list[Any]) -> Sequence[Any]:
-        return [len(items)]
+    def run(self, xp: Any, items: list[Any] | None) -> Sequence[Any]:
+        return [len(items or ())]  # An undefined list is empty.
 
 
 class ListAppend(Linear):

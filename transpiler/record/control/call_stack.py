@@ -9,6 +9,7 @@ A call pushes whatever is needed after it, and the label to come back to.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeAlias
@@ -55,6 +56,7 @@ class _Machine:
         self.labels = {block: Affine(number) for number, block in enumerate(segments)}
         self.scope = self.rec.loop_scope(FOREVER, [])
         self.label = Value(INT, Region())  # The variable that says which segment comes next.
+        self.lengths = defaultdict[Value, Value](lambda: Value(INT, Region()))  # Of saved lists.
         self.phis: dict[Value, Value] = {}
         self.stacks: dict[Value, Operand] = {}
 
@@ -165,25 +167,44 @@ class _Machine:
         rec, item = self.rec, variable.type
         if isinstance(item, Opaque):
             raise Unsupported("a recursive function holds a Python object across a call of itself")
-        if isinstance(item, ListOf):
-            problem = "a recursive function holds a list of its own"
-            raise Unsupported(problem, "use an array, or one list that all the calls share")
         if variable not in self.stacks:
             depth = max(k for k, s in enumerate(rec.scopes) if k == 1 or DIFFERENTIATING in s.memo)
-            op = NewList(ListOf(item))
+            op = NewList(item if isinstance(item, ListOf) else ListOf(item))
             (self.stacks[variable],) = rec.append(op, [], op.infer(), depth=depth)
         return self.stacks[variable]
 
     def _push(self, variable: Value, operand: Operand) -> None:
-        self.rec.emit(ListAppend(), self._stack(variable), operand)
+        """No list holds lists, so one is pushed as its items and then their number."""
+        rec, stack = self.rec, self._stack(variable)
+        if isinstance(variable.type, ListOf):
+            count = _length(operand)
+            rec.repeat(count, lambda k: rec.emit(ListAppend(), stack, _item(operand, k)))
+            stack, operand = self._stack(self.lengths[variable]), count
+        rec.emit(ListAppend(), stack, operand)
 
     def _pop(self, variable: Value, mapped: ValueMap) -> Operand:
         rec, stack = self.rec, self._stack(variable)
-        top = as_affine(rec.one(ListLength(), stack)) - 1
-        shape = [size.substitute(mapped) for size in variable.shape]
-        item = rec.one(ListGet(tuple(range(len(shape)))), stack, top, *shape)
+        top = _length(stack) - 1
+        if isinstance(variable.type, ListOf):
+            count, items = (
+                as_affine(self._pop(self.lengths[variable], {})),
+                rec.one(NewList(variable.type)),
+            )
+            first = top - count + 1
+            rec.repeat(count, lambda k: rec.emit(ListAppend(), items, _item(stack, first + k)))
+            rec.repeat(count, lambda k: rec.emit(ListPop(), stack, top - k))
+            return items
+        item = _item(stack, top, *(size.substitute(mapped) for size in variable.shape))
         rec.emit(ListPop(), stack, top)
         return _within_limits(variable, item)
+
+
+def _length(items: Operand) -> Affine:
+    return as_affine(current().one(ListLength(), items))
+
+
+def _item(items: Operand, index: Affine, *shape: Affine) -> Operand:
+    return current().one(ListGet(tuple(range(len(shape)))), items, index, *shape)
 
 
 def _within_limits(variable: Value, new: Operand) -> Operand:

@@ -10,10 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from tostatic.program import bounds, integers
+from tostatic.program import bounds, integers, undo
 from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine, Operand, Region, Spec, define
 from tostatic.program.types import INT
@@ -21,15 +20,27 @@ from tostatic.program.values import as_operand
 from ..core.errors import Unreachable, Unsupported
 from ..core.journal import Box, CellBox, now
 from ..core.recorder import current
+from ..core.transaction import Transaction
 from ..markers import UNSET
 from ..values.carried import CarriedType
+from ..values.exceptions import Classes
+from ..values.heap import heap, moving_first
 from ..values.join import NOTHING, StructType, TypeJoiner
+from ..values.mutable import Mutable, Table
+from ..values.protocol import symbolic
+from ..values.union import SymUnion
 from .arms import record_arm
+from .attempt import Clause, record_try
 from .call_graph import SelfCall
 from .call_stack import run_procedure
+from .handlers import Attempt, Handling, Thrown, handlers
+from .interrupts import before_loop
+from .throws import raise_error
 
 _MOST_ROUNDS = 16
+_DEEPEST_NEST = 4  # Of tuples in tuples, and the like.
 DEEPEST = 2**40  # More than any recursion limit.
+Body: TypeAlias = Callable[["Procedure", tuple[Any, ...], Affine], Any]
 
 
 class _Signature:
@@ -45,25 +56,56 @@ class _Signature:
     def widen(self, values: tuple[Any, ...], joiner: TypeJoiner) -> None:
         described = joiner.describe(values)
         assert isinstance(described, StructType)
-        self.types = tuple(map(joiner.join, self.types, described.children))
+        self.types = tuple(map(_refuse_trees, map(joiner.join, self.types, described.children)))
+
+
+class _Raised(NamedTuple):
+    """What a call gives, in the place of its result, for an error that a caller may catch."""
+
+    thrown: Thrown
+
+
+class _NeedsErrors(BaseException):
+    """Goes back to the outermost call, because the procedure calls itself inside a `try`."""
+
+    def __init__(self, procedure: Procedure, classes: Classes) -> None:
+        self.procedure, self.classes = procedure, classes
+
+
+def record_procedure(body: Body, name: str, arguments: tuple[Any, ...], frames: Affine) -> Any:
+    """Record the outermost call of a recursive function.
+
+    `body(procedure, arguments, frames)` records the function, and goes to `procedure.call` where it
+    recurs. `frames` is how many more calls Python would allow inside this one.
+    """
+    before_loop()
+
+    def record(caught: Classes) -> Any:
+        transaction, procedure = Transaction(), Procedure(body, name, caught)
+        try:
+            return procedure.record(arguments, frames)
+        except _NeedsErrors as signal:
+            if signal.procedure is not procedure:
+                raise
+            transaction.rollback()
+            return record(caught + signal.classes)
+
+    return moving_first(lambda: record(()))
 
 
 class Procedure:
-    """`body(arguments, frames)` records the function, and comes back to `call` if it recurs.
+    """Errors of the `caught` classes are given back to the caller, which raises them again."""
 
-    `frames` is how many more calls Python would allow inside this one.
-    """
-
-    def __init__(self, body: Callable[[tuple[Any, ...], Affine], Any], name: str) -> None:
-        self.rec, self.body, self.name = current(), body, name
+    def __init__(self, body: Body, name: str, caught: Classes) -> None:
+        self.rec, self.body, self.name, self.caught = current(), body, name, caught
         self.boxes: list[Box] = []
         self.inputs, self.outputs = _Signature(()), _Signature((NOTHING,))
         self._scopes, self._pages = len(self.rec.scopes), self.rec.journal.depth
         self._region, self._began = Region(), now()
         self._unsure_cells: set[Box] = set()
+        self._attempts: list[Attempt] = []  # The `try` statements around the whole body.
 
     def record(self, arguments: tuple[Any, ...], frames: Affine) -> Any:
-        """Record the outermost call."""
         unsure_before = 0
         self.inputs.types = tuple(map(TypeJoiner(now()).describe, arguments))
         for _ in range(_MOST_ROUNDS):
@@ -85,19 +127,31 @@ class Procedure:
         region.params = define([Spec(INT), *self.inputs.struct.specs()], region)
         frames = bounds.learn_between(Affine.of(region.params[0]), -DEEPEST, DEEPEST)
         rec.writes.note(None)  # Another call may have written anything.
-        values = _frozen(self.inputs.struct).build(map(as_operand, region.params[1:]))
+        values = self.inputs.struct.build(map(as_operand, region.params[1:]))
         self._set_state(values[count:])
-        try:
-            text = "maximum recursion depth exceeded"
-            has_room = integers.at_least(rec, frames, 0)
+
+        def run() -> Any:
+            has_room, text = integers.at_least(rec, frames, 0), "maximum recursion depth exceeded"
             rec.check_with_message(has_room, RecursionError, text)
-            region.results = tuple(self._cross(self.outputs, (self.body(values[:count], frames),)))
+            self._attempts = handlers().visible(Attempt)
+            return self.body(self, values[:count], frames)
+
+        def give_back(error: object) -> _Raised:
+            return _Raised(handlers().visible(Handling)[0].thrown)
+
+        try:
+            clauses = [Clause(self.caught, give_back)]
+            result = record_try(run, clauses, lambda value: value) if self.caught else run()
+            region.results = tuple(self._cross(self.outputs, (result,)))
         except Unreachable:
             region.results = tuple(self._flatten(self.outputs, UNSET))
             raise
 
     def call(self, arguments: tuple[Any, ...], frames: Affine) -> Any:
         """Record a call from inside the body."""
+        attempts = (each for each in handlers().visible(Attempt) if each not in self._attempts)
+        if more := [c for each in attempts for c in each.classes if not issubclass(c, self.caught)]:
+            raise _NeedsErrors(self, tuple(more))
         given = self._cross(self.inputs, arguments)
         op, specs = SelfCall(self._region), self.outputs.struct.specs()
         return self._returned(self.rec.append(op, [frames, *given], specs))
@@ -108,12 +162,14 @@ class Procedure:
             raise Unreachable  # No call is known to return.
         result, *state = self.outputs.struct.build(iter(results))
         self._set_state(state)
-        return result
+        return symbolic(result).split(_unless_raised) if self.caught else result
 
     def _cross(self, signature: _Signature, values: tuple[Any, ...]) -> list[Operand]:
         """The operands for some values and for the state, whose types are widened to hold them."""
         self._note_changed_boxes()
         values = self._with_state(values)
+        if signature is self.inputs or heap().is_on:
+            _share(values, self._began)
         with self._from_outside():
             signature.widen(values, TypeJoiner(self._began))
         return self._flatten(signature, values)
@@ -151,7 +207,35 @@ class Procedure:
             self.rec.scopes = scopes
 
 
-def _frozen(carried: CarriedType) -> CarriedType:
-    """A container that is passed by value is a copy, so its caller would miss a change."""
-    carried = carried.map(_frozen)
-    return replace(carried, frozen=True) if isinstance(carried, StructType) else carried
+def _unless_raised(result: object) -> Any:
+    return raise_error(result.thrown) if isinstance(result, _Raised) else result
+
+
+def _share(value: object, since: int) -> None:
+    """Both sides of a call may go on to use a container that crosses it, so a copy is frozen.
+
+    If the heap is on, that makes it go by reference instead.
+    """
+    own = symbolic(value)
+    parts = own.parts(since)
+    if parts and isinstance(own, Mutable):
+        if heap().is_on or own.frozen:
+            return undo.assign(own, frozen=True)
+        own.freeze()
+    alternatives = own.alternatives.values() if isinstance(own, SymUnion) else ()
+    for child in parts.children if parts else alternatives:
+        _share(child, since)
+
+
+def _refuse_trees(carried: CarriedType, around: tuple[StructType, ...] = ()) -> CarriedType:
+    """The type of a tree would grow in each round. Only the heap can hold one."""
+    if isinstance(carried, StructType):
+        repeats = sum(each.key == carried.key for each in around)
+        if repeats >= (1 if isinstance(carried.container, Table) else _DEEPEST_NEST):
+            if carried.container is not None:
+                heap().ask_for(carried.container)
+            if repeats >= _DEEPEST_NEST:
+                problem = "a recursive function passes on or returns ever deeper nests of values"
+                raise Unsupported(problem, "make the nodes of a tree objects, dicts or lists")
+        around += (carried,)
+    return carried.map(lambda part: _refuse_trees(part, around))

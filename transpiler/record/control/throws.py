@@ -29,7 +29,6 @@ from ..values.opaque import SymOpaque
 from ..values.protocol import Reconstructor
 from ..values.scalars import scalar
 from ..values.union import SymUnion
-from .call_graph import SelfCall
 from .failures import error_of_check, kind_of_check, kinds_of_call
 from .handlers import Attempt, GeneratorFrame, Handling, Thrown, handlers
 
@@ -142,7 +141,7 @@ def _emit_throw(holds: Operand, target: Attempt, thrown: Thrown) -> None:
 
 def intercept(op: Op, operands: Sequence[Operand]) -> tuple[Operand, ...] | None:
     """Emit something else for an op that may raise into a `try`, and give its results; or None."""
-    rec, stack = current(), handlers()
+    stack = handlers()
     if not stack.stack:
         return None
     if type(op) is Check and getattr(op.error, "function", None) is not SpeculationFailed:
@@ -151,10 +150,6 @@ def intercept(op: Op, operands: Sequence[Operand]) -> tuple[Operand, ...] | None
             return ()
     elif isinstance(op, HostCall):
         return _host_call(op, operands)
-    elif isinstance(op, SelfCall):
-        outer = next(k for k, scope in enumerate(rec.scopes) if scope.region is op.procedure)
-        if any(attempt.scopes > outer for attempt in stack.visible(Attempt)):
-            raise Unsupported("a function calls itself inside a `try` or a `with`")
     return None
 
 

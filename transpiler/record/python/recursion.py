@@ -23,7 +23,7 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine
 from tostatic.program.types import INT
 from ..control.branch import UnrolledCode
-from ..control.procedure import DEEPEST, Procedure
+from ..control.procedure import DEEPEST, Procedure, record_procedure
 from ..core.errors import Hopeless, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
@@ -126,6 +126,8 @@ def record_call(
             rec.state(_RolledCode).add(function.__code__)
         except Unsupported as failure:
             failures.append(failure)
+        except RecursionError:  # Each unrolled depth takes dozens of the recorder's own frames.
+            failures.append(_TooDeep(function.__code__))
         finally:
             rec.frames.opaque_depth -= 1
     raise min(failures, key=lambda failure: isinstance(failure, _TooDeep))
@@ -133,6 +135,10 @@ def record_call(
 
 class _TooDeep(Hopeless):
     """It says less than the reason why the function cannot be a procedure."""
+
+    def __init__(self, code: CodeType) -> None:
+        hint = "make it a loop, or let sizes or integer arguments end it"
+        super().__init__(f"the recursion of `{code.co_name}` does not end while recording", hint)
 
 
 def _ways(call: _Call, found: _Recurs, inline: Callable[..., Any]) -> list[Callable[[], Any]]:
@@ -152,8 +158,7 @@ def _ways(call: _Call, found: _Recurs, inline: Callable[..., Any]) -> list[Calla
 def _under_way(call: _Call) -> Iterator[None]:
     calls, code = current().state(_Calls), call.function.__code__
     if sum(each.function.__code__ is code for each in calls) > _DEEPEST_UNROLLED:
-        hint = "make it a loop, or let sizes or integer arguments end it"
-        raise _TooDeep(f"the recursion of `{code.co_name}` does not end while recording", hint)
+        raise _TooDeep(code)
     calls.append(call)
     try:
         yield
@@ -209,12 +214,11 @@ def _unroll(call: _Call, code: set[CodeType], inline: Callable[..., Any], is_for
 def _record_procedure(call: _Call, inline: Callable[..., Any]) -> Any:
     count, names = call.form()
 
-    def body(values: tuple[Any, ...], frames: Affine) -> Any:
+    def body(procedure: Procedure, values: tuple[Any, ...], frames: Affine) -> Any:
         with _under_way(replace(call, way=procedure, frames=frames)):
             return inline(*values[:count], **dict(zip(names, values[count:])))
 
-    procedure = Procedure(body, call.function.__code__.co_name)
-    return procedure.record(call.values(), _frames_left())
+    return record_procedure(body, call.function.__code__.co_name, call.values(), _frames_left())
 
 
 def _frames_left() -> Affine:
