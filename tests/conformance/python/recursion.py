@@ -99,7 +99,7 @@ def split_at_mean(values):
     return split_at_mean(values[low]) + 0.5 * split_at_mean(values[~low])
 
 
-@case(scrambled, shorter, exact=False, native=False)
+@case(scrambled, shorter, exact=False, native=False, grad=(0,))
 def recursion_on_masked_arrays(x):
     return split_at_mean(x)
 
@@ -251,3 +251,76 @@ def endless(x):
 @case(lambda: (1.0,), native=False)
 def recursion_without_a_base_case(x):
     return endless(x)
+
+
+def sorted_list(items):
+    if len(items) <= 1:
+        return list(items)
+    pivot = items[0]
+    smaller = sorted_list([item for item in items[1:] if item < pivot])
+    smaller.append(pivot)
+    return smaller + sorted_list([item for item in items[1:] if item >= pivot])
+
+
+@case(scrambled, shorter)
+def lists_are_held_across_recursive_calls(x):
+    return sorted_list(list(x))
+
+
+def sort_halves(items):
+    if len(items) > 1:
+        left, right = items[: len(items) // 2], items[len(items) // 2 :]
+        sort_halves(left)
+        sort_halves(right)
+        for k in range(len(items)):
+            items[k] = (left if left and (not right or left[0] < right[0]) else right).pop(0)
+
+
+@case(lambda: (scrambled()[0].tolist(),), native=False)
+def a_recursive_call_changes_its_callers_list(items):
+    sort_halves(items)
+
+
+class Node:
+    def __init__(self, key):
+        self.key, self.left, self.right = key, None, None
+
+    def height(self):
+        return 1 + max(child.height() if child else 0 for child in (self.left, self.right))
+
+
+def insert(tree, key):
+    if tree is None:
+        return Node(key)
+    if key < tree.key:
+        tree.left = insert(tree.left, key)
+    else:
+        tree.right = insert(tree.right, key)
+    return tree
+
+
+@case(scrambled, native=False)
+def a_tree_of_objects_is_built_and_walked(x):
+    tree = None
+    for key in x:
+        tree = insert(tree, key)
+    return tree.height(), tree
+
+
+def descend(x, k, log):
+    log.append(k)
+    try:
+        return x[k] + descend(x, k + 1, log) if x[k] < 30 else descend(x, k, log)
+    except IndexError:
+        return 0.5
+    finally:
+        log.pop()
+
+
+@case(shorter, scrambled, native=False)
+def a_function_calls_itself_inside_a_try(x):
+    log = []
+    try:
+        return descend(x, 0, log), log
+    except RecursionError:
+        return None, log
