@@ -324,3 +324,23 @@ def a_function_calls_itself_inside_a_try(x):
         return descend(x, 0, log), log
     except RecursionError:
         return None, log
+
+
+def in_order(x, k):
+    if k < len(x):
+        yield from in_order(x, 2 * k + 1)
+        print("visit", k)
+        yield k, x[k]
+        for item in in_order(x, 2 * k + 2):  # noqa: UP028
+            yield item
+
+
+@case(scrambled, shorter, native=False)
+def a_generator_yields_from_itself_until_its_loop_is_left(x):
+    total = 0.0
+    for k, value in in_order(x, 0):
+        total = total / 2 + value
+        x[k // 2] += 1
+        if value > 25:
+            break
+    return total, [k for k, _ in in_order(x, 1)]

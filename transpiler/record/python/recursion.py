@@ -13,7 +13,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import CodeType, FrameType, FunctionType
@@ -23,6 +23,7 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine
 from tostatic.program.types import INT
 from ..control.branch import UnrolledCode
+from ..control.delegation import Delegation
 from ..control.procedure import DEEPEST, Procedure, record_procedure
 from ..core.errors import Hopeless, Unsupported
 from ..core.facts import Fact
@@ -53,6 +54,7 @@ class _Call:
     kwargs: dict[str, Any]
     way: _Unrolling | Procedure | None = None  # None until it is known to be recursive.
     frames: Affine | None = None  # Of a procedure: how many calls may yet be nested in it.
+    delegation: Delegation | None = None  # Of a procedure that is a generator.
     scopes: int = field(default_factory=lambda: len(current().scopes))
 
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -146,8 +148,6 @@ def _ways(call: _Call, found: _Recurs, inline: Callable[..., Any]) -> list[Calla
     rec, code = current(), call.function.__code__
     by_choice, by_force = (partial(_unroll, call, found.code, inline, f) for f in (False, True))
     rolled = partial(_record_procedure, call, inline)
-    if code.co_flags & inspect.CO_GENERATOR:  # Each depth yields to a loop of its own.
-        return [by_force]
     if rec.recall(DIFFERENTIATING):
         return [by_force, rolled]
     may_pay = found.suits_unrolling and code not in rec.state(_RolledCode)
@@ -172,7 +172,11 @@ def _recur(call: _Call, cycle: list[_Call], inline: Callable[..., Any]) -> Any:
     if isinstance(outermost.way, Procedure):
         if call.form() != outermost.form():
             raise Unsupported("a recursive function gets a varying number of arguments")
-        return outermost.way.call(call.values(), _frames_left())
+        if not outermost.delegation:
+            return outermost.way.call(call.values(), _frames_left())
+        outermost.delegation.require_passing_on()
+        outermost.way.call(call.values(), _frames_left())
+        return outermost.delegation.after_inner_call()
     root = next((each for each in cycle if isinstance(each.way, _Unrolling)), None)
     if root is None:
         raise _Recurs(outermost, cycle, _suits_unrolling(outermost, call))
@@ -212,13 +216,17 @@ def _unroll(call: _Call, code: set[CodeType], inline: Callable[..., Any], is_for
 
 
 def _record_procedure(call: _Call, inline: Callable[..., Any]) -> Any:
-    count, names = call.form()
+    (count, names), code = call.form(), call.function.__code__
+    delegation = Delegation() if code.co_flags & inspect.CO_GENERATOR else None
 
     def body(procedure: Procedure, values: tuple[Any, ...], frames: Affine) -> Any:
-        with _under_way(replace(call, way=procedure, frames=frames)):
+        if delegation and procedure.caught:
+            raise Unsupported("a generator calls itself inside a `try` or a `with`")
+        with _under_way(replace(call, way=procedure, frames=frames, delegation=delegation)):
             return inline(*values[:count], **dict(zip(names, values[count:])))
 
-    return record_procedure(body, call.function.__code__.co_name, call.values(), _frames_left())
+    with delegation.yielding_to() if delegation else nullcontext():
+        return record_procedure(body, code.co_name, call.values(), _frames_left())
 
 
 def _frames_left() -> Affine:
