@@ -78,15 +78,15 @@ def test_a_function_that_is_unpickled_again_and_again_is_recorded_once(wrap):
     assert pickle.loads(sent).stats.recordings == count > 0
 
 
-def test_misaligned_arrays_as_workers_receive_them_are_compiled_unless_written():
+def test_misaligned_arrays_as_workers_receive_them_are_compiled():
     x = np.frombuffer(bytearray(81), offset=1)
     x[:] = np.arange(10)
     dot, y = tostatic.to_static(lambda a, b: (a * b).sum(), full_graph=True), x.copy()
     assert [dot(x, y), dot(y, x), dot(y, y), dot.stats.recordings] == [285, 285, 285, 1]
     np.testing.assert_array_equal(tostatic.grad(energy)(x), 2 * x)
-    for function in (lambda x: x.fill(1), lambda x: x[1:]):
-        with pytest.raises(tostatic.ConversionError, match="not aligned"):
-            tostatic.to_static(function, full_graph=True)(x)
+    tostatic.to_static(lambda x: x[1:], full_graph=True)(x)[0] = 7
+    tostatic.to_static(lambda x: x[2:].fill(1), full_graph=True)(x)
+    assert x.tolist() == [0, 7, *[1] * 8]
 
 
 @pytest.fixture(scope="module")

@@ -10,25 +10,21 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import undo
-from tostatic.program.ir import Affine
 from tostatic.program.recipes import ObjectRecipe
-from tostatic.program.types import DTYPES, INT, Scalar, type_of
+from tostatic.program.types import INT, Scalar
 from tostatic.program.values import as_operand
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.decisions import Lesson
 from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
-from ..core.inputs import ArrayInput
 from ..core.recorder import Recorder
 from ..foreign import effects, purity
 from ..guards.predicates import Between, CountDistinct, Equals, HasType, Is, Satisfies
 from ..guards.sources import Attribute, Cell, Known, PythonNumber, Source
 from ..markers import UNBOUND
-from ..numpy import alignment
 from ..origins import is_foreign
 from ..trust import PACKAGE, is_trusted
 from ..values import constant_set, subclasses
-from ..values.array import SymArray
 from ..values.bound import Bound, Partial
 from ..values.classes import is_plain_class
 from ..values.dicts import SymDict
@@ -40,7 +36,7 @@ from ..values.opaque import SymOpaque
 from ..values.protocol import WRAPPERS, Reconstructor, SymbolicValue
 from ..values.scalars import SymScalar
 from ..values.text import LazyCall
-from . import devices, iterators
+from . import arrays, devices, iterators
 from .external_state import (
     ExternalList,
     ExternalState,
@@ -50,7 +46,6 @@ from .external_state import (
     wrap_items,
 )
 
-_SHORT_AXIS = 4  # Specialised until it is seen to vary.
 MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
 
 
@@ -126,8 +121,10 @@ class InputTracker:
             return self._once(
                 value, source, lambda: constant_set.standing_for(value, source=source)
             )
+        if arrays.is_view_cast(value):
+            return self._once(value, source, lambda: arrays.wrap_view_cast(value, source, label))
         if type(value).__name__ == "ndarray" and is_trusted(type(value).__module__):
-            return self._wrap_array(value, source, label)
+            return arrays.wrap_array(value, source, label)
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
             return tuple.__new__(type(value), wrap_items(value, source, label))
         if isinstance(value, functools.partial):
@@ -168,22 +165,6 @@ class InputTracker:
             self._require(source, Between(*number.limits))
         return SymScalar(as_operand(number), kind.weak)
 
-    def _wrap_array(self, value: Any, source: Source, label: str) -> SymArray | SymOpaque:
-        rec = self._rec
-        if value.dtype not in DTYPES:
-            self._require(Attribute(source, "dtype"), Equals(value.dtype))
-            problem = f"arrays of dtype {value.dtype.str} are not compiled"
-            return SymOpaque(value, source, problem, "convert it to a native numeric dtype")
-        array = rec.inputs.add(source, type_of(alignment.aligned(value)), value.ndim, label)
-        undo.put(rec.inputs.arrays, array, ArrayInput(source, value))
-        specializes = rec.options.speculate and rec.options.specialize_short_axes
-        for axis, length in array.binds:
-            rec.examples[length] = example = value.shape[axis]
-            has_varied = rec.profile.has_varied((len(rec.inputs.arrays), value.ndim, axis), example)
-            if specializes and example <= _SHORT_AXIS and not has_varied:
-                rec.specialize(Affine.of(length))
-        return SymArray(array)
-
     def _wrap_object(self, value: object, source: Source, label: str) -> SymbolicValue:
         if type(value) is list:
             return ExternalList(value, source, label)
@@ -198,7 +179,7 @@ class InputTracker:
         if isinstance(value, FunctionType):
             return SymFunction(value, source, lambda: self._recorded_function(value, source))
         if effects.is_effectful(value) or not is_plain_class(type(value)):
-            problem = f"`{type(value).__name__}`, a subclass of ndarray, is not compiled"
+            problem = f"`{type(value).__name__}`, a subclass of ndarray, has rules of its own"
             is_subclass = isinstance(value, np.ndarray)
             return SymOpaque(value, source, problem * is_subclass, "pass `np.asarray` of it")
         return Instance(type(value), RealObject(value, source))

@@ -33,6 +33,7 @@ from ..values.numbers import kind_of, plain_number
 from ..values.scalars import SymScalar, for_each_kind, may_be_promoted
 from ..values.text import lazy_text, require_plain_text
 from ..values.union import unless_refused
+from ..view_casts import calls as view_casts
 from .errors import make_error
 from .inlining import inline_function
 
@@ -67,6 +68,8 @@ def call_real(function: Any, args: Args, kwargs: Keywords) -> Any:
 def _call_ufunc(ufunc: Any, args: Args, kwargs: Keywords, /) -> Any:
     if overrides.ufunc_owners(args, kwargs):
         return overrides.call_ufunc(ufunc, args, kwargs)
+    if view_casts.takes_over(ufunc, args, kwargs):
+        return view_casts.call(ufunc, args, kwargs)
     inputs = [
         arrays.as_array(a) if is_sequence(a) else a for a in map(_as_numpy_sees, args[: ufunc.nin])
     ]
@@ -171,6 +174,8 @@ def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
 
 
 def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
+    if view_casts.takes_over(function, args, kwargs):
+        return view_casts.call(function, args, kwargs)
     is_pure, meanings = purity.is_allowed(function), [*_meanings(function)]
     for signed, meaning in meanings:
         given, out, bound = dict(kwargs), None, _bind(signed, args, kwargs)

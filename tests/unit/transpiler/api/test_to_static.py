@@ -199,7 +199,7 @@ def test_full_graph_raises_before_any_write():
 
 
 class Tagged(np.ndarray):
-    pass
+    __array_priority__ = 5
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,6 @@ class Tagged(np.ndarray):
         lambda: np.arange(6.0).view(Tagged),
         lambda: np.ma.masked_less(np.arange(6.0), 2).data.astype(object),
         lambda: np.arange(6, dtype=np.longdouble),
-        lambda: np.frombuffer(bytearray(49), np.float64, offset=1),
         lambda: np.lib.stride_tricks.as_strided(np.arange(6.0), (6,), (0,)),
     ],
 )

@@ -1,0 +1,92 @@
+"""External arrays as inputs. One of another dtype or class comes in as its plain view."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from tostatic.program import undo
+from tostatic.program.ir import Affine
+from tostatic.program.types import DTYPES, INT, DType
+from tostatic.program.values import as_operand
+from ..core.inputs import ArrayInput
+from ..core.recorder import current
+from ..guards.predicates import Equals, Satisfies
+from ..guards.sources import Attribute, Derived, Known, Source
+from ..numpy import alignment
+from ..values.array import SymArray
+from ..values.instance import Instance
+from ..values.opaque import SymOpaque
+from ..values.protocol import SymbolicValue, wraps
+from ..values.scalars import SymScalar
+from ..view_casts import objects
+from ..view_casts.dates import SymDates
+from ..view_casts.records import SymRecords
+from ..view_casts.subclasses import SymSubclass, is_plain_subclass
+from .external_state import RealObject
+
+_SHORT_AXIS = 4  # Specialised until it is seen to vary.
+
+
+def wrap_array(value: Any, source: Source, label: str) -> SymArray | SymOpaque:
+    if value.dtype not in DTYPES:
+        current().guards.require(Attribute(source, "dtype"), Equals(value.dtype))
+        problem = f"arrays of dtype {value.dtype.str} are not compiled"
+        return SymOpaque(value, source, problem, "convert it to a native numeric dtype")
+    return _input(value, source, label)
+
+
+def _input(value: Any, source: Source, label: str) -> SymArray:
+    rec = current()
+    array = rec.inputs.add(source, alignment.input_type(value, source), value.ndim, label)
+    undo.put(rec.inputs.arrays, array, ArrayInput(source, value))
+    specializes = rec.options.speculate and rec.options.specialize_short_axes
+    for axis, length in array.binds:
+        rec.examples[length] = example = value.shape[axis]
+        has_varied = rec.profile.has_varied((len(rec.inputs.arrays), value.ndim, axis), example)
+        if specializes and example <= _SHORT_AXIS and not has_varied:
+            rec.specialize(Affine.of(length))
+    return SymArray(array)
+
+
+def is_view_cast(value: Any) -> bool:
+    cls = type(value)
+    if cls in (np.ndarray, np.recarray, np.void, np.record):
+        return objects.is_record(value.dtype) or (
+            cls is np.ndarray and objects.is_date(value.dtype)
+        )
+    return is_plain_subclass(cls) and value.dtype in DTYPES
+
+
+def _is_same_dtype(found: DType, known: DType) -> bool:
+    return found is known or (
+        found == known
+        and (found.type, found.isalignedstruct) == (known.type, known.isalignedstruct)
+    )
+
+
+def wrap_view_cast(value: Any, source: Source, label: str) -> SymbolicValue:
+    rec, dtype, word = current(), value.dtype, objects.word_of(value.dtype)
+    rec.guards.require(Attribute(source, "dtype"), Satisfies(_is_same_dtype, (dtype,)))
+    view = Derived(objects.plain_view, (source, Known(word)))
+    plain = _input(objects.plain_view(value, word), view, label)
+    if objects.is_date(dtype):
+        return SymDates(plain, dtype)
+    if not objects.is_record(dtype):
+        return SymSubclass(plain, type(value), Instance(SimpleNamespace, RealObject(value, source)))
+    rec.specialize(plain.shape[-1])
+    records = SymRecords(plain, dtype, isinstance(value, np.void), isinstance(value, np.recarray))
+    records.source = source if records.is_element else None
+    return records
+
+
+@wraps(np.datetime64, np.timedelta64)
+def _wrap_date(value: Any, source: Source, label: str) -> SymDates:
+    rec = current()
+    rec.guards.require(Attribute(source, "dtype"), Equals(value.dtype))
+    ticks = rec.inputs.add(Derived(objects.ticks, (source,)), INT, 0, label)
+    rec.examples[ticks] = objects.ticks(value)
+    rec.from_arguments.add(ticks)
+    return SymDates(SymScalar(as_operand(ticks), False), value.dtype, True)
