@@ -206,7 +206,8 @@ def characters_of(text: Any) -> Characters:
 
 
 def _natively(text: LazyCall) -> Characters | None:
-    function, args = getattr(text, "function", None), getattr(text, "args", ())
+    function = getattr(text, "function", None)
+    args: Any = getattr(text, "args", ())
     if function is call_with and not args[2]:
         function, args = args[:2]
     kinds = [*map(_classes, args)]
