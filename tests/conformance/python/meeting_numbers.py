@@ -52,8 +52,8 @@ def a_list_holds_infinity_and_ints(costs):
     best = [math.inf] * (len(costs) + 1)
     best[0] = 0
     for k in range(1, len(costs)):
-        best[k] = min(best[k], best[k - 1] + int(costs[k]) * 2**50)
-    return best, np.array(best), np.array(best[:-1])
+        best[k] = min(best[k], best[k - 1] + int(costs[k]) * 2**48)
+    return best, sorted(best), np.array(best), np.array(best[:-1]), np.max(best[:-1] or [0])
 
 
 @case(lambda: (np.ones(1, np.int16), 300), lambda: (np.zeros(1, np.int16), 300), native=False)

@@ -128,7 +128,7 @@ def _leaves(value: object, depth: int = 0) -> Iterator[tuple[Any, int]]:
             yield from _leaves(child, depth + 1)
     elif is_number(value) or isinstance(value, SymArray):
         yield value, depth + getattr(value, "ndim", 0)
-    elif _is_number_union(value):
+    elif is_number_union(value):
         yield value, depth
     elif isinstance(value, SymUnion):
         raise Unsupported(
@@ -138,7 +138,7 @@ def _leaves(value: object, depth: int = 0) -> Iterator[tuple[Any, int]]:
         raise Unsupported(f"{describe(value)} is converted to an array")
 
 
-def _is_number_union(value: object) -> bool:
+def is_number_union(value: object) -> bool:
     return isinstance(value, SymUnion) and all(map(is_number, value.alternatives.values()))
 
 
@@ -152,7 +152,7 @@ def possible_dtypes(leaf: object) -> set[DType]:
 
 
 def varies_in_dtype(value: object) -> bool:
-    return (is_number(value) or _is_number_union(value)) and len(possible_dtypes(value)) > 1
+    return (is_number(value) or is_number_union(value)) and len(possible_dtypes(value)) > 1
 
 
 def _discover(value: object, dtype: DType | None) -> tuple[DType, int]:
@@ -200,7 +200,7 @@ def _shape(value: object) -> Shape:
     if not is_sequence(value):
         return value.shape if isinstance(value, SymArray) else ()
     children = _children(value)
-    if _is_dynamic(value) and not (is_number(children[0]) or _is_number_union(children[0])):
+    if _is_dynamic(value) and not (is_number(children[0]) or is_number_union(children[0])):
         children = [indexed(value).item(0)]
     return (length_of(value), *(_shape(children[0]) if children else ()))
 

@@ -30,7 +30,7 @@ from ..values.instance import Instance, instantiate
 from ..values.iterator import OneShot
 from ..values.lists import SymList
 from ..values.numbers import kind_of, plain_number
-from ..values.scalars import SymScalar, for_each_kind, may_be_promoted
+from ..values.scalars import for_each_kind, may_be_promoted
 from ..values.text import lazy_text, require_plain_text
 from ..values.union import unless_refused
 from ..view_casts import calls as view_casts
@@ -93,8 +93,10 @@ def _call_pure(function: object, args: Args, kwargs: Keywords, /) -> Any:
     for position, arg in enumerate(args):
         if isinstance(arg, SymList) and arg.is_dynamic and not arg.is_filled:
             (item,) = arg.representatives()
-            if kind_of(item) not in _FLOATS or _varies_in_dtype(item):
+            if kind_of(item) not in _FLOATS or arrays.varies_in_dtype(item):
                 return _by_emptiness(arg, partial(with_argument, position))
+        elif isinstance(arg, SymList) and not arg.is_dynamic and _are_mixed_numbers(arg.items()):
+            return with_argument(position, arrays.as_array(arg))
     transaction = Transaction()
     try:
         return _call_known(function, args, kwargs)
@@ -112,6 +114,12 @@ def _call_pure(function: object, args: Args, kwargs: Keywords, /) -> Any:
     return for_each_kind(settled, lambda kind: kind, [found])
 
 
+def _are_mixed_numbers(items: Sequence[Any]) -> bool:
+    """Whether all are numbers, and some of them unions, which an array has to bring together."""
+    unions = [item for item in items if not kind_of(item)]
+    return bool(unions) and all(map(arrays.is_number_union, unions))
+
+
 def _promoted_among(values: Sequence[Any]) -> Iterator[Any]:
     """The numbers whose type depends on the path taken, and short lists of numbers with one."""
     for value in values:
@@ -124,10 +132,6 @@ def _promoted_among(values: Sequence[Any]) -> Iterator[Any]:
             yield value
 
 
-def _varies_in_dtype(value: object) -> bool:
-    return isinstance(value, SymScalar) and value.varies_in_dtype
-
-
 def _by_emptiness(items: SymList, use: Callable[[Any], Any]) -> Any:
     """An empty list gives an array of floats with one axis, whatever the type of its items."""
 
@@ -135,7 +139,9 @@ def _by_emptiness(items: SymList, use: Callable[[Any], Any]) -> Any:
         items.is_filled = True
         try:
             return use(
-                arrays.as_array(items) if _varies_in_dtype(*items.representatives()) else items
+                arrays.as_array(items)
+                if arrays.varies_in_dtype(*items.representatives())
+                else items
             )
         finally:
             items.is_filled = False
