@@ -205,11 +205,16 @@ class Logic(_Rules):
         return _lazily("and_", links, at)
 
 
+_MAY_GIVE_TUPLE = (gast.Name, gast.Subscript, gast.Attribute, gast.Call)
+
+
 def _comparison(left: Node, op: Node, right: Node, at: Node) -> Node:
     name = {gast.Is: "is_", gast.IsNot: "is_", gast.In: "in_", gast.NotIn: "in_"}.get(type(op))
     if name is None:
-        equality = type(op) in (gast.Eq, gast.NotEq) and type(right) is not gast.Constant
-        if equality or gast.Tuple in (type(left), type(right)):
+        is_equality = type(op) in (gast.Eq, gast.NotEq)
+        may_be_tuples = all(type(side) in _MAY_GIVE_TUPLE for side in (left, right))
+        may_be_tuples |= is_equality and type(right) is not gast.Constant
+        if may_be_tuples or gast.Tuple in (type(left), type(right)):
             left = hook("read", left, at=at)  # Else tuples, such as shapes, bypass the hooks.
         return located(gast.Compare(left, [op], [right]), at)
     test = hook(name, left, right, at=at)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import heapq
 import random
 
 import numpy as np
@@ -83,6 +84,35 @@ def an_epidemic_thins_and_grows_its_list(crowd, rng):
                 crowd.remove(person)
         crowd.append(Person(day))
     return sum(person.state == "I" for person in crowd)
+
+
+class Job:
+    def __init__(self, arrived, work):
+        self.arrived, self.work, self.waiting = arrived, work, True
+
+
+@case(lambda: (np.arange(9.0), np.array([3.0, 1, 4, 1, 5, 9, 2, 6, 5])))
+def events_in_a_heap_share_their_jobs_with_a_queue(times, work):
+    events, queue, done, ticket, busy = [(0.0, 0, "start", None)], [], [], 0, False
+    for at, amount in zip(times, work):
+        job, ticket = Job(float(at), float(amount)), ticket + 2
+        heapq.heappush(events, (job.arrived, ticket, "arrive", job))
+        heapq.heappush(events, (job.arrived + 6, ticket + 1, "give up", job))
+    while events:
+        now, _, kind, job = heapq.heappop(events)
+        if kind == "arrive":
+            queue.append(job)
+        elif kind == "give up" and job.waiting:
+            queue.remove(job)
+        elif kind == "finish":
+            busy = False
+            done.append(job)
+        if queue and not busy:
+            job = min(queue, key=lambda each: each.work)
+            queue.remove(job)
+            job.waiting, busy, ticket = False, True, ticket + 2
+            heapq.heappush(events, (now + job.work, ticket, "finish", job))
+    return done
 
 
 @case(lambda: (particles(),), native=False)
@@ -240,3 +270,28 @@ def a_printed_object_is_up_to_date(scores):
         score.points *= 2
         if score.points > 14:
             print(score, scores[:2])
+
+
+@dataclasses.dataclass(order=True)
+class Task:
+    priority: float
+    serial: int = dataclasses.field(compare=False)
+
+
+@case(lambda: ([Task(float(k * 5 % 7), k) for k in range(12)],), native=False)
+def objects_are_ordered_by_their_own_methods(tasks):
+    ranked = sorted(tasks)
+    heapq.heapify(tasks)
+    return ranked, heapq.heappop(tasks), Task(2.0, -1) in tasks
+
+
+@case(lambda: (particles(),), native=False)
+def a_list_changes_its_length_while_it_is_looped_over(bodies):
+    for p in bodies:
+        if p.x % 3:
+            bodies.remove(p)  # The next one is skipped.
+    for k, p in enumerate(bodies):
+        if k % 3 == 0:
+            bodies.append(Particle(p.x + 1))
+    bodies[:] = [p for p in bodies if p.x > 0]
+    bodies[1:3] = bodies[:1]

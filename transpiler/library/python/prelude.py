@@ -12,6 +12,8 @@ import numpy as np
 from tostatic.transpiler.registry import polyfill
 from ..intrinsics import assume, counted
 
+NAN_GOES_BY_IDENTITY = "NaN is sorted or sought in a list"
+
 
 @polyfill(list, list.copy)
 def _list(iterable: Any = (), /) -> Any:
@@ -42,14 +44,16 @@ def _index(items: Any, wanted: Any, /, *ends: Any) -> Any:
         raise TypeError("index() takes an item, and at most two integers")
     among = range(len(items))[slice(*(*ends, None, None)[:2])] if ends else None
     for position, item in enumerate(items):
-        if (among is None or among.start <= position < among.stop) and _equal(item, wanted):
+        if (among is None or among.start <= position < among.stop) and is_same_or_equal(
+            item, wanted
+        ):
             return position
     raise ValueError("the item is not in the sequence")
 
 
 @polyfill(list.count, tuple.count)
 def _count(items: Any, wanted: Any, /) -> Any:
-    return sum(1 for item in items if _equal(item, wanted))
+    return sum(1 for item in items if is_same_or_equal(item, wanted))
 
 
 @polyfill(list.remove)
@@ -97,6 +101,8 @@ def in_any_order(iterable: Any) -> Any:
 def _rising_order(ranks: Any) -> Any:
     """A stable argsort of numbers, or of equally long tuples by one column after another."""
     order, columns = np.arange(len(ranks)), [ranks]
+    if _holds_objects(ranks[0]):
+        return _checked(_merged_order(ranks), ranks)
     if _holds_text(ranks[0]):
         return _merged_order(ranks)
     if isinstance(ranks[0], tuple):
@@ -121,6 +127,28 @@ def _holds_text(rank: Any) -> Any:
     return isinstance(rank, str)
 
 
+def _holds_objects(rank: Any) -> Any:
+    if isinstance(rank, tuple):
+        return sum([_holds_objects(part) for part in rank]) > 0
+    return not isinstance(rank, str | numbers.Number | np.generic | np.ndarray)
+
+
+def _checked(order: Any, ranks: Any) -> Any:
+    """All stable sorts agree only if `<` is a consistent order, which a NaN inside would spoil.
+
+    So each rank is held against the first of its run of ties, and the two ends of the run before.
+    """
+    first = earlier = 0
+    for at in counted(1, len(order)):
+        rank = ranks[order[at]]
+        if ranks[order[at - 1]] < rank:
+            earlier, first = first, at
+        rises = [bool(ranks[order[k]] < rank) for k in (earlier, max(first - 1, 0), first)]
+        is_tied = not (rises[2] or rank < ranks[order[first]])
+        assume(is_tied and (not first or (rises[0] and rises[1])), "`<` gives no consistent order")
+    return order
+
+
 def _merged_order(ranks: Any) -> Any:
     """A stable argsort by a bottom-up merge sort, for ranks that NumPy cannot order."""
     count, width = len(ranks), 1
@@ -137,7 +165,7 @@ def _merged_order(ranks: Any) -> Any:
                 left, middle, end = at, min(at + width, count), min(at + 2 * width, count)
                 right = middle
             is_contest = left < middle and right < end
-            if operator.lt(ranks[order[right]], ranks[order[left]]) if is_contest else right < end:
+            if ranks[order[right]] < ranks[order[left]] if is_contest else right < end:
                 merged[at], right = order[right], right + 1
             else:
                 merged[at], left = order[left], left + 1
@@ -147,7 +175,7 @@ def _merged_order(ranks: Any) -> Any:
 
 def expect_no_nan(found: Any) -> None:
     """Where Python sorts NaN depends on its algorithm, and it finds NaN by identity alone."""
-    assume(not found, "NaN is sorted or sought in a list")
+    assume(not found, NAN_GOES_BY_IDENTITY)
 
 
 def refuse(problem: str) -> NoReturn:
@@ -160,12 +188,12 @@ def is_same_container(a: Any, b: Any) -> Any:
     return a is b
 
 
-def _equal(a: Any, b: Any) -> Any:
+def is_same_or_equal(a: Any, b: Any) -> Any:
     if isinstance(a, np.ndarray):
         return a is b or a == b
     if isinstance(a, numbers.Number | np.bool_):
         expect_no_nan(a != a and b != b)
-    elif is_same_container(a, b):
+    elif not isinstance(a, str) and is_same_container(a, b):
         return True
     return a == b
 
@@ -173,17 +201,17 @@ def _equal(a: Any, b: Any) -> Any:
 def in_order(a: Any, b: Any, compare: Any) -> Any:
     """Compare two sequences lexicographically."""
     for x, y in zip(a, b):
-        if not _equal(x, y):
+        if not is_same_or_equal(x, y):
             return compare(x, y)
     return compare(len(a), len(b))
 
 
 def contains(items: Any, wanted: Any) -> Any:
-    return any(_equal(item, wanted) for item in items)
+    return any(is_same_or_equal(item, wanted) for item in items)
 
 
 def equal_items(a: Any, b: Any) -> Any:
-    return len(a) == len(b) and all(_equal(x, y) for x, y in zip(a, b))
+    return len(a) == len(b) and all(is_same_or_equal(x, y) for x, y in zip(a, b))
 
 
 def concatenated(a: Any, b: Any) -> Any:
@@ -210,6 +238,24 @@ def with_item(items: Any, index: Any, new: Any) -> Any:
 
 def sliced(items: Any, key: slice) -> Any:
     return [items[position] for position in range(len(items))[key]]
+
+
+def store_slice(items: Any, key: slice, iterable: Any) -> None:
+    new, positions = list(iterable), range(len(items))[key]
+    if positions.step != 1:
+        if len(new) != len(positions):
+            raise ValueError("the sequence and the extended slice differ in size")
+        for position, item in zip(positions, new):
+            items[position] = item
+    elif len(new) == len(positions):
+        for position, item in enumerate(new, positions.start):
+            items[position] = item
+    else:
+        new.extend(items[max(positions.start, positions.stop) :])
+        for _ in counted(positions.start, len(items)):
+            items.pop()
+        for item in new:
+            items.append(item)
 
 
 def delete_slice(items: Any, key: slice) -> None:
@@ -245,7 +291,9 @@ def united(a: Any, b: Any) -> Any:
 
 
 def equal_dicts(a: Any, b: Any) -> Any:
-    return len(a) == len(b) and all(key in b and _equal(value, b[key]) for key, value in a.items())
+    return len(a) == len(b) and all(
+        key in b and is_same_or_equal(value, b[key]) for key, value in a.items()
+    )
 
 
 @polyfill(dict.popitem)

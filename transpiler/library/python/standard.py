@@ -172,7 +172,7 @@ def _bisect(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, right: bool) -> Any:
     low, high = int(lo), len(a) if hi is None or hi == -1 else int(hi)
     while low < high:
         middle = (low + high) // 2
-        if operator.lt(x, a[middle]) if right else not operator.lt(a[middle], x):
+        if x < a[middle] if right else not a[middle] < x:
             high = middle
         else:
             low = middle + 1
@@ -187,9 +187,11 @@ def _insort(a: Any, x: Any) -> None:
 def _rise(heap: Any, top: Any, at: Any) -> None:
     """The heap functions make the comparisons that `heapq` does, so ties fall as they do there."""
     item = heap[at]
-    while at > top and operator.lt(item, heap[(at - 1) // 2]):
-        heap[at] = heap[(at - 1) // 2]
-        at = (at - 1) // 2
+    while at > top:
+        parent = heap[(at - 1) // 2]
+        if not item < parent:
+            break
+        heap[at], at = parent, (at - 1) // 2
     heap[at] = item
 
 
@@ -197,7 +199,7 @@ def _sink(heap: Any, top: Any) -> None:
     item, at = heap[top], top
     while 2 * at + 1 < len(heap):
         child = 2 * at + 1
-        if child + 1 < len(heap) and not operator.lt(heap[child], heap[child + 1]):
+        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
             child += 1
         heap[at] = heap[child]
         at = child

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from tostatic.program import integers
 from tostatic.program.builder import Scope
-from tostatic.program.ir import Affine, Operand, Region
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Region
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.values import TRUE
 from ..core.decisions import Decision
+from ..core.frames import Site
 from ..core.recorder import Body, Stop, Thunk, current
+from ..core.transaction import Transaction
 from ..values.dispatch import branch, truth
 from ..values.items import SHORT_LOOP, Indexed, Producer
 from ..values.protocol import symbolic
-from ..values.scalars import scalar
+from ..values.scalars import as_bool, scalar
 from ..values.union import SymUnion
 from .arms import record_arm
 from .branch import decide
@@ -29,6 +33,38 @@ def record_for(iterable: object, body: Body, stop: Stop, eager: bool) -> None:
     )
     if isinstance(items, Producer):
         return items.produce(body, stop)
+    followed, site = rec.state(_ResizedInLoop), rec.frames.site()
+    if items.length_now is None or site not in followed:
+        transaction = Transaction()
+        _record_counted(items, body, stop, eager)
+        if items.length_now is None or not items.was_resized:
+            return items.require_same_lengths()
+        transaction.rollback()
+        followed.add(site)
+    _record_following(items, items.length_now, body, stop)
+
+
+class _ResizedInLoop(set[Site]):
+    """The loops whose list may change its length while they run."""
+
+
+def _record_following(items: Indexed, length: Callable[[], Affine], body: Body, stop: Stop) -> None:
+    """As in Python, the loop goes on for as long as the list has an item at its position."""
+    rec = current()
+
+    def step(index: Affine) -> Operand:
+        def iteration() -> Any:
+            body(items.item(scalar(index, True)))
+            return as_bool(rec.negate(truth(stop()))) if stop else True
+
+        return truth(rec.branch_on(integers.at_least(rec, length(), index + 1), iteration, bool))
+
+    before_loop()
+    record_loop(Affine(AXIS_RANGE[1]), step, may_break=True)
+
+
+def _record_counted(items: Indexed, body: Body, stop: Stop, eager: bool) -> None:
+    rec = current()
 
     def iteration(position: object) -> None:
         body(items.item(position))
@@ -49,7 +85,6 @@ def record_for(iterable: object, body: Body, stop: Stop, eager: bool) -> None:
         branch(stop and stop(), lambda: None, partial(loop_from, 1))
     else:
         loop_from(0)
-    items.require_same_lengths()
 
 
 def _unrolled_count(items: Indexed, eager: bool) -> int | None:

@@ -33,8 +33,9 @@ def _recorded() -> RecordedHeap:
 def mends_failure(may_break: bool) -> bool:
     """Whether an attempt that has failed is worth another, with another plan or another choice."""
     choices = _recorded().choices
-    has_resorts = bool(current().decisions.open_offers(*LAST_RESORTS))
-    return choices.is_stale() or (not has_resorts and choices.has_other_way(may_break))
+    rec = current()  # The last resorts bring another attempt anyway, unless this one was long.
+    has_resorts = rec.decisions.open_offers(*LAST_RESORTS) and rec.steps <= rec.max_steps // 4
+    return not has_resorts and (choices.is_stale() or choices.has_other_way(may_break))
 
 
 def is_in_reach_of(calls: Sequence[Node]) -> bool:

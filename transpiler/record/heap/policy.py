@@ -73,7 +73,7 @@ class Choices:
         """Take an external list out of the heap, as its items are wanted one by one."""
         if self.may_adopt(real):
             self.adopted.discard(id(real))
-            self.is_on = bool(self.adopted)
+            self.is_on, self.plan = bool(self.adopted) or self.is_needed, Plan()
             current().profile.learn_and_restart(Lesson.LIST_BY_ITEM, id(real))
 
     def is_stale(self) -> bool:
@@ -103,8 +103,9 @@ def choices() -> Choices:
     if not isinstance(own := rec.profile.heap, Choices):
         own = rec.profile.heap = Choices()
     circumstances = len(rec.profile.lessons), frozenset(rec.decisions.taken)
-    if circumstances != own.circumstances:
-        own.circumstances, own.plan = circumstances, Plan()
+    if circumstances != own.circumstances and own.plan.has_dicts:  # They may be hash tables now.
+        own.plan = Plan()
+    own.circumstances = circumstances
     own.plan.begin_attempt()
     return own
 

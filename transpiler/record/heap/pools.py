@@ -64,7 +64,7 @@ class Pool:
 
 class Plan:
     def __init__(self) -> None:
-        self._pools: dict[Hashable, Pool] = {}
+        self._pools: dict[tuple[type, Hashable], Pool] = {}
         self.used: set[Pool] = set()  # By this attempt, as are the next two.
         self.used_fields: set[tuple[Pool, Hashable]] = set()
         self.allocating: set[Pool] = set()
@@ -82,6 +82,10 @@ class Plan:
 
     def has_pool(self, cls: type) -> bool:
         return (cls, None) in self._pools
+
+    @property
+    def has_dicts(self) -> bool:
+        return any(cls is dict for cls, _ in self._pools)
 
     def widen(self, pool: Pool, key: Hashable, forms: Iterable[Form]) -> None:
         """Let a field hold these forms. To join them may merge pools, this one included."""

@@ -212,7 +212,7 @@ class ListReference(Reference, SymList):
             return super().getitem(key)
         return self._get(self._position(key, "list index out of range"))
 
-    def setitem(self, key: object, value: object) -> None:
+    def setitem(self, key: object, value: object) -> Any:
         if isinstance(key, slice):
             return super().setitem(key, value)
         self._set(self._position(key, "list assignment index out of range"), value)

@@ -77,7 +77,7 @@ def _reversed(sequence: object, /) -> Any:
 def _enumerate(iterable: object, start: object = 0) -> OneShot:
     items, first = symbolic(iterable).iterate(), python_int(start)
     if isinstance(items, Indexed):
-        numbered = items.rearranged(items.length, lambda k: (first + k, items.item(k)))
+        numbered = items.shifted(Affine(0), lambda k: (first + k, items.item(k)))
         return Cursor(numbered, enumerate, iterable, first)
     counter = Box(first, now())
 
@@ -191,8 +191,9 @@ def _islice(iterable: object, first: object, stop: object = ..., /) -> Cursor:
     rec.check_with_message(
         rec.both(*(rec.at_least(end, 0) for end in ends)), ValueError, "negative index"
     )
-    length = (items.length if stop is None else indices.least(items.length, ends[1])) - ends[0]
-    part = items.rearranged(length, lambda k: items.item(scalar(ends[0] + integer(k), True)))
+    part = items.shifted(ends[0], lambda k: items.item(scalar(ends[0] + integer(k), True)))
+    if stop is not None:
+        part = part.rearranged(indices.least(items.length, ends[1]) - ends[0], part.item)
     return Cursor(part, itertools.islice, iterable, start, stop)
 
 

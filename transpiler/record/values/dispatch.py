@@ -150,11 +150,15 @@ def _ask_both(a: object, b: object, ask: Callable[[SymbolicValue, Any, bool], An
 
 def binary(name: str, a: object, b: object) -> Any:
     if is_union(a) or is_union(b):
-        return distribute(partial(binary, name), a, b)
+        union, other = (a, b) if is_union(a) else (b, a)
+        result = symbolic(union).binary(name, other, union is not a)
+        return distribute(partial(binary, name), a, b) if result is NotImplemented else result
     result = _ask_both(a, b, lambda one, other, reflected: one.binary(name, other, reflected))
     if result is not NotImplemented:
         return result
     if holds_proxy(symbolic(a).held, symbolic(b).held):
+        if name in ("lt", "le", "gt", "ge") and all(symbolic(x).what == "dict" for x in (a, b)):
+            current().raises(TypeError, "dicts have no order")
         raise Unsupported(f"`{name}` is applied to {describe(a)} and {describe(b)}")
     return fold(getattr(operator, f"__{name}__"), a, b)
 

@@ -33,7 +33,7 @@ from .dispatch import (
 )
 from .folding import fold
 from .heap import heap
-from .items import Indexed
+from .items import Indexed, Producer
 from .iterator import mapped
 from .join import NOTHING
 from .mutable import Mutable, frozen_proxy
@@ -116,8 +116,13 @@ class SymList(Mutable):
             return pick(contents, at)
         return self._columns().get(at)
 
-    def setitem(self, key: object, value: object) -> None:
+    def setitem(self, key: object, value: object) -> Any:
         if isinstance(key, slice):
+            is_dynamic = (
+                self.is_dynamic or symbolic(value).is_dynamic or isinstance(value, Producer)
+            )
+            if is_dynamic or holds_proxy(key.start, key.stop, key.step):
+                return inline(prelude.store_slice, self, key, value)
             items = list(self.items())
             fold(operator.setitem, items, key, items_of(value))
             return self.replace(Items(items), resized=len(items) != self.length())
@@ -165,7 +170,10 @@ class SymList(Mutable):
         return method_of(list, name, self)
 
     def iterate(self) -> Indexed:
-        return Indexed(integer(self.length()), self.getitem, not self.is_dynamic, [self])
+        def length() -> Affine:
+            return integer(self.length())
+
+        return Indexed(length(), self.getitem, not self.is_dynamic, [self], length_now=length)
 
     def truth(self) -> Operand:
         return truth(self.length())

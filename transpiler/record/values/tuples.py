@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,15 +17,19 @@ from . import indices, subclasses
 from .array import SymArray
 from .bound import Bound
 from .carried import Parts
+from .classes import class_attribute
 from .columns import Items, as_columns
 from .constants import Constant
 from .dispatch import (
     MIRRORED,
+    binary,
+    branch,
     call,
     compare_unrelated,
     get_attribute,
     get_item,
     holds_proxy,
+    identical,
     inline,
     integer,
     specialized,
@@ -33,6 +37,7 @@ from .dispatch import (
 )
 from .folding import fold
 from .items import Indexed
+from .mutable import Mutable
 from .numbers import is_fixed, is_number, is_weak
 from .protocol import DeepCopy, Reconstructor, adapts, describe, symbolic
 from .scalars import SymScalar, as_bool
@@ -109,7 +114,46 @@ class _Tuple(Constant):
         return into.call(make_tuple if cls is tuple else cls, self.value, {})
 
 
+def _compare_tuples(name: str, a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
+    """Lexicographically. A heap of tuples does this in many places, so no code is inlined."""
+    if not (a and b):
+        return binary(name, len(a), len(b))
+    rest = partial(_compare_tuples, name, a[1:], b[1:])
+    if all(map(_has_only_identity, _alternatives(a[0], b[0]))):
+        text = "items of these tuples have no order"
+        current().check_with_message(truth(identical(a[0], b[0])), TypeError, text)
+        return rest()
+    return branch(_are_equal(a[0], b[0]), rest, partial(binary, name, a[0], b[0]))
+
+
+def _alternatives(*values: object) -> Iterator[Any]:
+    for value in values:
+        yield from value.alternatives.values() if isinstance(value, SymUnion) else [value]
+
+
+def _has_only_identity(value: object) -> bool:
+    """Whether it is None, or an object whose class defines no comparison."""
+    cls = symbolic(value).cls if isinstance(value, Mutable) else None
+    methods = (f"__{name}__" for name in MIRRORED)
+    return value is None or bool(
+        cls and all(class_attribute(cls, m) is vars(object)[m] for m in methods)
+    )
+
+
+def _are_equal(a: object, b: object) -> Any:
+    if all(type(each) is str for each in _alternatives(a, b)):
+        return binary("eq", a, b)
+    if not (is_number(a) and is_number(b)):
+        return inline(prelude.is_same_or_equal, a, b)
+    rec = current()
+    are_nan = rec.both(*(truth(binary("ne", each, each)) for each in (a, b)))
+    rec.speculate(rec.negate(are_nan), ValueError, prelude.NAN_GOES_BY_IDENTITY)
+    return binary("eq", a, b)
+
+
 def compare_sequences(name: str, a: object, b: object) -> Any:
+    if isinstance(a, tuple) and isinstance(b, tuple) and name in ("lt", "le", "gt", "ge"):
+        return _compare_tuples(name, tuple(a), tuple(b))
     if name in ("eq", "ne"):
         same = truth(inline(prelude.equal_items, a, b))
         return as_bool(same if name == "eq" else current().negate(same))

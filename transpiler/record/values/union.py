@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -12,13 +13,13 @@ from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine, Operand, Region, Spec, as_affine
 from tostatic.program.recipes import ObjectRecipe, Pick
 from tostatic.program.types import INT
-from tostatic.program.values import FALSE
+from tostatic.program.values import FALSE, TRUE
 from ..core.errors import Unsupported
 from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
 from ..markers import UNBOUND, UNSET
 from .carried import CarriedType, Joiner
-from .dispatch import identical, indexed, integer, truth
+from .dispatch import MIRRORED, identical, indexed, integer, truth
 from .items import Indexed, Producer
 from .iterator import Generator
 from .mutable import Mutable
@@ -89,6 +90,22 @@ class SymUnion(Proxy):
 
     def truth(self) -> Operand:
         return truth(self.split(lambda one: as_bool(truth(present(one)))))
+
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
+        """Strings are compared by their tags, with no branch for each pair of them."""
+        theirs = other if isinstance(other, SymUnion) else SymUnion(Affine(0), {0: other})
+        texts = (*self.alternatives.values(), *theirs.alternatives.values())
+        if name not in MIRRORED or any(type(each) is not str for each in texts):
+            return NotImplemented
+        rec, compare = current(), getattr(operator, MIRRORED[name] if reflected else name)
+
+        def holds(text: str) -> Operand:
+            found = [k for k, each in theirs.alternatives.items() if compare(text, each)]
+            is_all = len(found) == len(theirs.alternatives)
+            return TRUE if is_all else rec.either(*map(theirs._is, found))
+
+        own = self.alternatives.items()
+        return as_bool(rec.either(*(rec.both(self._is(k), holds(text)) for k, text in own)))
 
     def identical(self, other: object) -> Any:
         rec, held = current(), self.alternatives.items()

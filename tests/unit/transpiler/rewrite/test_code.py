@@ -21,7 +21,7 @@ def test_rewritten_source_of_a_masked_write():
     assert rewritten_source(clip.__code__, globals()) == (
         "def clip(x, top):\n\n"
         "    def _ts_then_1():\n"
-        "        __ts__.target(x)[x > top] = top\n"
+        "        __ts__.target(x)[__ts__.read(x) > top] = top\n"
         "    __ts__.if_(__ts__.read(x).size, _ts_then_1, None)\n"
         "    return x"
     )
