@@ -43,7 +43,8 @@ class AliasAnalysis:
     def _add_items_of_inputs(self) -> None:
         inputs, items = self.program.inputs, None
         for given in inputs:
-            if isinstance(given.type, ListOf) and isinstance(given.type.item, Array):
+            is_callers = given.region is self.program.entry  # And no free variable of a region.
+            if is_callers and isinstance(given.type, ListOf) and isinstance(given.type.item, Array):
                 items = items or Value(given.type.item, self.program.entry)
                 self._contents[given].add(items)
         for array in filter(is_array, inputs) if items else ():
