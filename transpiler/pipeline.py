@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tostatic.program.program import Program
+from tostatic.program.signals import deferring
 from tostatic.runtime.backends import executable
 from tostatic.runtime.boundary import Stats
 from .passes import optimize
@@ -30,4 +31,5 @@ def compile_recording(
 ) -> Entry:
     """The function that checks a call's guards, and gives `MISS` or else runs the program."""
     program = optimize(recording.program)
-    return recording.guards.compile(executable(program, stats, backend, warn, recording.on_device))
+    run = executable(program, stats, backend, warn, recording.on_device)
+    return recording.guards.compile(deferring(run, program))

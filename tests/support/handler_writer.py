@@ -55,7 +55,7 @@ class Clauses(Statement):
 
 
 class HandlingProgram(Program):
-    header = IMPORTS + HEADER + "    marks = np.ones(3)\n"
+    header = IMPORTS + HEADER + "    marks = np.ones(3) + t\n"
 
     @property
     def full_graph(self):

@@ -5,6 +5,7 @@ import signal
 import numpy as np
 import pytest
 
+import tostatic
 from native_builds import native
 
 
@@ -110,3 +111,45 @@ def test_ctrl_c_ends_endless_iterations_that_threads_share(python):
             print(x.sum())
     """
     assert python(script).communicate(timeout=120)[0] == "900000.0\n"
+
+
+class Closing:
+    def __init__(self, seen):
+        self.seen = seen
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, cls, error, traceback):
+        self.seen.append("closed" if cls is None else f"closed after {cls.__name__}")
+
+
+def counts_until_interrupted(x, count, seen):
+    done = 0
+    try:
+        with Closing(seen):
+            for _ in range(count):
+                for k in range(len(x)):
+                    x[k] = np.sin(x[k]) + 1
+                done += 1
+    except KeyboardInterrupt:
+        seen.append("interrupted")
+    return done
+
+
+@pytest.mark.parametrize("backend", ["reference", "native"])
+@pytest.mark.parametrize("full_graph", [True, False])
+def test_ctrl_c_runs_the_handlers_and_clean_ups_around_a_loop(backend, full_graph):
+    compiled = tostatic.to_static(counts_until_interrupted, backend=backend, full_graph=full_graph)
+    seen = []
+    for _ in range(3):
+        assert compiled(np.ones(9), 3000 if backend == "native" else 20, []) > 0
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+        done = compiled(np.ones(9), 2**39, seen)
+        assert signal.getsignal(signal.SIGVTALRM) is signal.default_int_handler
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert seen == ["closed after KeyboardInterrupt", "interrupted"] and 0 < done < 2**39

@@ -30,7 +30,7 @@ from ..values.union import SymUnion
 from .arms import Arm, continue_with, outlives, record_arm, set_watched_aside
 from .branch import record_branch
 from .handlers import Attempt, Handling, Thrown, handlers
-from .interrupts import CoversLoop, after_unwinding
+from .interrupts import CoversLoop, stop_deferring
 from .throws import CaughtInPlace, NeedsRegion, Throw, alternatives, raise_error
 from .unwinding import Unwinder
 
@@ -137,7 +137,7 @@ def _record_in_region(
     has_thrown, *state = region.results[len(specs) :]
 
     def handle() -> Any:
-        after_unwinding()
+        stop_deferring()
         return _handle(failed.restore(state, watched), clauses)
 
     def succeed() -> Any:
