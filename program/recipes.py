@@ -85,10 +85,6 @@ class Call(ObjectRecipe):
         return f"({args})" if self.function is make_tuple else f"{Literal(self.function)}({args})"
 
 
-class Message(Call):
-    """An exception of the class that Python or NumPy would raise, with a text of our own."""
-
-
 @dataclass(frozen=True, eq=False)
 class Pick(ObjectRecipe):
     """The alternative whose number is the value at `index`."""
@@ -160,7 +156,7 @@ def store_in(dtype: str, number: Any) -> None:
 def message(error: type[BaseException], text: str, count: int = 0) -> ObjectRecipe:
     """`error(text)`, with the first `count` values substituted for each `{}`."""
     slots = tuple(Slot(index) for index in range(count))
-    return Message(error, (Call(str.format, (Literal(text), *slots)) if count else Literal(text),))
+    return Call(error, (Call(str.format, (Literal(text), *slots)) if count else Literal(text),))
 
 
 def error_of(function: Callable[..., Any], *args: Any) -> Exception:

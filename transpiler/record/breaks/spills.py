@@ -7,12 +7,13 @@ the program's help, so before those they are *spilled*: handed to a store that w
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program.ir import Op, Operand
 from tostatic.program.ops import Check, SpeculationFailed, StoreExternal
 from tostatic.program.ops.control import Exit
-from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
+from tostatic.program.recipes import Call, Literal, Made, ObjectRecipe, make_tuple
 from tostatic.transpiler.frame_state import Phase
 from ..core.facts import Fact
 from ..core.recorder import current
@@ -34,7 +35,24 @@ def _spill_and_raise(spill: None, throw: Callable[[Any], None], error: BaseExcep
     throw(error)
 
 
-def _unspilled(into: StateReconstructor) -> tuple[ObjectRecipe, list[Hashable]] | None:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Unshared(Call):
+    """A spill is also made if the program goes on to an exit, when its lists may be out of date.
+
+    So the containers with these `identities` must not stand for those of the exit or of a store.
+    """
+
+    identities: tuple[int, ...]
+
+    def fill(self, values: Sequence[Any], made: Made) -> None:
+        super().fill(values, made)
+        for identity in self.identities:
+            made.pop(identity, None)
+
+
+def _unspilled(
+    into: StateReconstructor, for_check: bool = False
+) -> tuple[ObjectRecipe, list[Hashable]] | None:
     """The recipe that spills the variables, and what tells their state; None if it is needless."""
     rec, region = current(), breaks().policy.region
     first = region.statements[0] if region else None
@@ -46,7 +64,7 @@ def _unspilled(into: StateReconstructor) -> tuple[ObjectRecipe, list[Hashable]] 
     alone, names = StateReconstructor(), names & values.keys()
     packed = pack_variables(alone, at, names, values, Phase.BEFORE)
     state: list[Hashable] = [*packed, *alone.operands, *map(str, packed.values())]
-    if not packed or state == _SPILLED.recall(None):
+    if not packed or (state == _SPILLED.recall(None) and not (for_check and alone.containers)):
         return None
     packed = pack_variables(into, at, names, values, Phase.BEFORE)
     given = into.external(FRAME), Literal(tuple(packed)), Call(make_tuple, tuple(packed.values()))
@@ -56,7 +74,10 @@ def _unspilled(into: StateReconstructor) -> tuple[ObjectRecipe, list[Hashable]] 
 def spill() -> None:
     into = StateReconstructor()
     if found := _unspilled(into):
-        current().emit(StoreExternal(_SLOT, found[0]), *into.operands)
+        recipe, identities = found[0], tuple(container.born for container in into.containers)
+        assert isinstance(recipe, Call)
+        store = _Unshared(recipe.function, recipe.args, identities=identities)
+        current().emit(StoreExternal(_SLOT, store), *into.operands)
         _SPILLED.note(None, found[1])
 
 
@@ -72,7 +93,7 @@ def before(op: Op, operands: Sequence[Operand]) -> tuple[Op, Sequence[Operand]]:
         return op, operands
     into = StateReconstructor()
     into.operands += operands[1:]
-    if not (found := _unspilled(into)):
+    if not (found := _unspilled(into, for_check=True)):
         return op, operands
     throw = Literal(current().location().throw)
     return Exit(Call(_spill_and_raise, (found[0], throw, op.error))), [operands[0], *into.operands]

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 import operator
-import re
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Operand
+from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import HostCall, PythonCall
 from tostatic.program.ops.host import LibraryCall
 from tostatic.program.recipes import (
     Call,
     Literal,
-    Message,
     ObjectRecipe,
+    Pick,
     Slot,
     call_with,
     error_of,
@@ -30,6 +29,7 @@ from ..core.errors import Unsupported
 from ..values.exceptions import Classes, ErrorKind, SymError, is_users
 from ..values.scalars import scalar
 from ..values.text import LazyCall
+from ..values.union import SymUnion
 
 # What these functions raise on numbers. The other functions of `math` raise only `ValueError`.
 _ARITHMETIC: dict[object, Classes] = {
@@ -39,26 +39,6 @@ _ARITHMETIC: dict[object, Classes] = {
 }
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 _NEVER_FAIL = (make_tuple, list.append, *_CLOCKS)
-
-# Our messages that are also Python's or NumPy's. If one has a group, only that part of it is.
-_TRUE_TEXTS = re.compile(
-    r"""index {} is out of bounds for axis \d+ with size {}
-    ((?:list|list assignment|tuple|string) index out of range)(?:: .*)?
-    deque index out of range
-    Cannot choose from an empty sequence
-    negative shift count
-    slice step cannot be zero
-    maximum recursion depth exceeded""".replace("\n    ", "|")
-)
-
-
-def with_text(cls: type[BaseException], text: object, *details: object) -> SymError:
-    """An error of ours. Its text is Python's if we know that. Each `{}` stands for a detail."""
-    found = _TRUE_TEXTS.fullmatch(text) if isinstance(text, str) else None
-    text = found[1] or text if found else text
-    if details and "{}" in str(text):
-        text = LazyCall(str.format, (text, *details))
-    return SymError(ErrorKind((cls,), has_true_text=found is not None), cls, (text,))
 
 
 def kind_of_check(error: ObjectRecipe) -> ErrorKind:
@@ -81,16 +61,15 @@ def error_of_check(error: ObjectRecipe, details: Sequence[Operand]) -> SymError:
             return recipe.value
         if isinstance(recipe, Slot) and isinstance(details[recipe.index].type, Scalar):
             return scalar(details[recipe.index], recipe.dtype is None)
+        if isinstance(recipe, Pick) and isinstance(tag := details[recipe.index], Affine):
+            return SymUnion(tag, dict(enumerate(map(value, recipe.alternatives))))
         if not isinstance(recipe, Call) or recipe.kwargs:
             raise Unsupported("an error that a handler may catch holds more than numbers and text")
         args = tuple(map(value, recipe.args))
         return args if recipe.function is make_tuple else LazyCall(recipe.function, args)
 
     made = value(error)
-    if not isinstance(error, Message):
-        return SymError(kind_of_check(error), made.function, made.args)
-    (text,) = made.args
-    return with_text(made.function, *text.args if isinstance(text, LazyCall) else [text])
+    return SymError(kind_of_check(error), made.function, made.args)
 
 
 def kinds_of_call(op: HostCall, wanted: Sequence[type[BaseException]]) -> list[ErrorKind]:

@@ -48,14 +48,24 @@ def _expects_signal(attempt: Attempt) -> bool:
     return any(cls.__name__ in names for cls in attempt.classes)
 
 
-def record_users_loop(count: Affine, step: Step, may_break: bool = False) -> None:
-    rec, stack = current(), handlers()
-    attempts = [] if rec.frames.in_library or rec.options.final else stack.visible(Attempt)
-    for attempt in [] if rec.options.must_compile else reversed(attempts):
+def _covering() -> list[Attempt]:
+    rec = current()
+    return [] if rec.frames.in_library or rec.options.final else handlers().visible(Attempt)
+
+
+def before_loop() -> None:
+    """Leave to Python the outermost broad `try` around a loop, if Python can run it."""
+    rec = current()
+    for attempt in [] if rec.options.must_compile else reversed(_covering()):
         is_broad = _expects_signal(attempt) or issubclass(MemoryError, attempt.classes)
         if is_broad and not any(DIFFERENTIATING in s.memo for s in rec.scopes[: attempt.scopes]):
             raise CoversLoop(attempt)
-    innermost = next(filter(_expects_signal, attempts), None)
+
+
+def record_users_loop(count: Affine, step: Step, may_break: bool = False) -> None:
+    rec, stack = current(), handlers()
+    before_loop()
+    innermost = next(filter(_expects_signal, _covering()), None)
     if innermost is None or rec.recall(DIFFERENTIATING) or rec.inputs.on_device:
         return record_loop(count, step, may_break)
     within = stack.stack[stack.stack.index(innermost) :]

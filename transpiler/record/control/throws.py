@@ -16,14 +16,14 @@ from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, PureCall, PythonCall, SpeculationFailed
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.values import FALSE
-from ..core.errors import Unreachable, Unsupported
+from ..core.errors import Hopeless, Unreachable, Unsupported
 from ..core.journal import Box, observe
 from ..core.recorder import current
 from ..foreign.not_to_static import CopyWatcher
 from ..guards.sources import Derived, Known
 from ..stop_flags.watcher import Watcher
 from ..values.carried import CarriedType
-from ..values.exceptions import Classes, SymError, held_error, kind_of_error, raised_form
+from ..values.exceptions import Classes, SymError, held_error, kind_of_error
 from ..values.join import TypeJoiner
 from ..values.opaque import SymOpaque
 from ..values.protocol import Reconstructor
@@ -87,13 +87,13 @@ def raise_error(thrown: Thrown) -> NoReturn:
 
 def _leaving(thrown: Thrown, into: Reconstructor) -> ObjectRecipe:
     """An exception that leaves the program, with what its traceback should tell of its past."""
-    stack, recipe = handlers(), raised_form(thrown.error, into)
+    stack, recipe = handlers(), into.pack(thrown.error)
     if current().options.final:
         return recipe
     if not isinstance(thrown.origin, int) or thrown.origin != stack.from_here(None).origin:
         return Call(_raised_at, (recipe, Literal(tuple(stack.locations)), into.pack(thrown.origin)))
     for handling in stack.visible(Handling)[:1]:
-        return Call(_with_context, (recipe, raised_form(handling.thrown.error, into)))
+        return Call(_with_context, (recipe, into.pack(handling.thrown.error)))
     return recipe
 
 
@@ -149,8 +149,15 @@ def intercept(op: Op, operands: Sequence[Operand]) -> tuple[Operand, ...] | None
             _throw(operands[0], target, stack.from_here(error_of_check(op.error, operands[1:])))
             return ()
     elif isinstance(op, HostCall):
+        _refuse_if_it_looks_for_error(op)
         return _host_call(op, operands)
     return None
+
+
+def _refuse_if_it_looks_for_error(op: HostCall) -> None:
+    """Python does not know that the program is in a handler, so `sys.exc_info` would be empty."""
+    if "exc_info" in dict(op.call.kwargs) and handlers().visible(Handling):
+        raise Hopeless("the exception that is being handled is logged", "format it in the message")
 
 
 class _Holders(dict[Classes, SymOpaque]):

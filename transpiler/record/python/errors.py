@@ -14,7 +14,6 @@ from tostatic.program.recipes import call_with
 from tostatic.transpiler.registry import primitive
 from ..control.arms import record_arm
 from ..control.attempt import Clause, record_finally, record_try
-from ..control.failures import with_text
 from ..control.handlers import Handling, handlers
 from ..control.throws import raise_error
 from ..core.errors import Declined, Hopeless, Unsupported
@@ -54,13 +53,7 @@ def make_error(cls: type[BaseException], args: tuple[Any, ...], kwargs: dict[str
     kind = ErrorKind((cls,), is_exact=not picks_subclass)
     if kwargs or (issubclass(cls, OSError | SyntaxError | UnicodeError) and len(args) > 1):
         return SymError(kind, call_with, (cls, args, tuple(kwargs.items())))
-    if current().frames.in_library and args and cls is not KeyError:
-        return with_text(cls, args[0]) if len(args) == 1 else _in_our_words(cls, args)
     return SymError(kind, cls, args)
-
-
-def _in_our_words(cls: type[BaseException], args: tuple[Any, ...]) -> SymError:
-    return SymError(ErrorKind((cls,), has_true_text=False), cls, args)
 
 
 def _initialise(error: ErrorInstance, /, *args: object) -> None:

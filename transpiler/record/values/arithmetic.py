@@ -122,6 +122,15 @@ def _compare_exactly(function: str, a: Operand, b: Operand, dtype: DType) -> Ope
     return rec.select(is_tie, test(function, *(pair if whole is a else pair[::-1])), rough)
 
 
+def _zero_division(function: str, a: Operand, b: Operand) -> Call:
+    """Python's own error, whose text depends on the operator, the types and Python's version."""
+    divide = {"divide": operator.truediv, "remainder": operator.mod}.get(
+        function, operator.floordiv
+    )
+    error = error_of(divide, *(dtype_of(each).type(0).item() for each in (a, b)))
+    return Call(ZeroDivisionError, (Literal(str(error)),))
+
+
 def python_binary(function: str, a: Operand, b: Operand) -> Operand:
     """An operator between two Python numbers. `function` names the ufunc that is most like it."""
     rec, dtype = current(), np.result_type(dtype_of(a), dtype_of(b))
@@ -137,7 +146,7 @@ def python_binary(function: str, a: Operand, b: Operand) -> Operand:
     if unordered or (dtype.kind != "i" and (function in _BITWISE or "shift" in function)):
         rec.raises(TypeError, f"unsupported operand type(s) for `{function}`")
     if function in ("divide", "floor_divide", "remainder"):
-        rec.check_with_message(nonzero(b), ZeroDivisionError, "division by zero")
+        rec.check_or_abort(nonzero(b), _zero_division(function, a, b))
     if isinstance(x, Affine) and isinstance(y, Affine):
         return _int_binary(function, x, y)
     if function in COMPARISONS and INT in (a.type, b.type):

@@ -9,27 +9,26 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tostatic.program.ir import Operand
-from tostatic.program.ops import PureCall, SpeculationFailed
-from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with
+from tostatic.program.ops import PureCall
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, error_of
 from tostatic.program.types import BOOL
-from tostatic.program.values import FALSE, TRUE
+from tostatic.program.values import TRUE
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..markers import UNBOUND
 from .carried import Parts
 from .classes import class_attribute
-from .dispatch import compare_unrelated, identical
+from .dispatch import compare_unrelated, identical, truth
 from .instance import Instance
 from .mutable import Table
 from .protocol import Reconstructor, symbolic
 from .proxy import Proxy
 from .scalars import as_bool
-from .text import LazyCall
+from .text import LazyCall, lazy_text
 
 Classes: TypeAlias = tuple[type[BaseException], ...]
 
 _HEAP_TYPE = 1 << 9
-_OWN_TEXT = "the text of an error is used, and a compiled function words that error differently"
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,6 @@ class ErrorKind:
     classes: Classes  # It has one of these classes,
     is_exact: bool = True  # and not just a subclass.
     excluded: Classes = ()  # It is an instance of none of these.
-    has_true_text: bool = True  # Its arguments are those that plain Python would give it.
 
     def is_a(self, classes: Any) -> bool | None:
         """`isinstance`, or None if only a run can tell."""
@@ -86,10 +84,13 @@ class SymError(Proxy):
             return cls or ErrorClass(self)
         if name == "__cause__" and (self.cause is not UNBOUND or self.function is cls):
             return None if self.cause is UNBOUND else self.cause
+        if name == "args" and self.function in (error_of, held_error):
+            problem = "the `args` of an exception are used, and are more than a message"
+            current().speculate(truth(_ask_python(_has_only_text, self)), RuntimeError, problem)
+            return (lazy_text(_first_argument, self),)
         if cls is None or self.function is not cls or not self.is_stateless:
             return super().getattr(name)
         if name == "args" or (cls, name) in ((StopIteration, "value"), (SystemExit, "code")):
-            self._require_true_text()
             args = self.operands
             is_whole = name == "args" or (name == "code" and len(args) > 1)
             return args if is_whole else args[0] if args else None
@@ -101,16 +102,6 @@ class SymError(Proxy):
         own = (vars(base) for cls in self.kind.classes for base in cls.__mro__ if is_users(base))
         is_made_already = self.function is not call_with and not isinstance(self.function, type)
         return is_made_already or not any({"__init__", "__new__"} & each.keys() for each in own)
-
-    def _require_true_text(self) -> None:
-        """Where a refusal would be an error, it is enough to give up if the text is ever needed."""
-        if not self.kind.has_true_text:
-            self._refuse_unless_forced()
-            current().speculate(FALSE, RuntimeError, _OWN_TEXT)
-
-    def _refuse_unless_forced(self) -> None:
-        if not current().options.must_compile:
-            raise Unsupported(_OWN_TEXT, "use a message of your own")
 
     def truth(self) -> Operand:
         return TRUE
@@ -130,39 +121,15 @@ class SymError(Proxy):
         )
 
     def snapshot(self) -> SymError:
-        self._require_true_text()
         is_held = self.function is held_error
         operands = self.operands if is_held else symbolic(self.operands).snapshot()
         return SymError(self.kind, self.function, operands)
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
-        if self.kind.has_true_text or into.home:
-            return self.recipe(into)
-        self._refuse_unless_forced()
-        return Call(_give_up)
-
-    def recipe(self, into: Reconstructor) -> ObjectRecipe:
-        """The exception, to be raised. Its text need not be the true one for that."""
         made = into.call(self.function, self.operands, {})
         if self.cause is UNBOUND or current().options.final:
             return made
-        return Call(_with_cause, (made, raised_form(self.cause, into)))
-
-
-def raised_form(error: Any, into: Reconstructor) -> ObjectRecipe:
-    return _Raising(into).pack(error, True)
-
-
-class _Raising(Reconstructor):
-    """Packs exceptions, also those in a union, into another's operands, whatever their text."""
-
-    def __init__(self, outer: Reconstructor) -> None:
-        vars(self).update(vars(outer))
-
-    def pack(self, value: object, may_be_unbound: bool = False) -> ObjectRecipe:
-        if isinstance(value, SymError):
-            return value.recipe(self)
-        return super().pack(value, may_be_unbound)
+        return Call(_with_cause, (made, into.pack(self.cause, True)))
 
 
 def held_error(holder: Any, number: int | None = None) -> BaseException:
@@ -171,14 +138,18 @@ def held_error(holder: Any, number: int | None = None) -> BaseException:
     return error
 
 
+def _has_only_text(error: BaseException) -> bool:
+    return [*map(type, error.args)] == [str]
+
+
+def _first_argument(error: BaseException) -> object:
+    return error.args[0]
+
+
 def _with_cause(error: BaseException, cause: Any) -> BaseException:
     if cause is not UNBOUND:
         error.__cause__ = cause
     return error
-
-
-def _give_up() -> None:
-    raise SpeculationFailed(RuntimeError(_OWN_TEXT))
 
 
 class ErrorClass(Proxy):
@@ -205,14 +176,14 @@ class ErrorClass(Proxy):
     def binary(self, name: str, other: object, reflected: bool) -> Any:
         if name not in ("eq", "ne"):
             return NotImplemented
-        same = symbolic(identical(self, other)).truth()
+        same = truth(identical(self, other))
         return as_bool(same if name == "eq" else current().negate(same))
 
     def parts(self, since: int) -> Parts:
         return Parts(ErrorClass, (self.error,), lambda children: ErrorClass(*children))
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
-        return Call(type, (self.error.recipe(into),))
+        return into.call(type, (self.error,), {})
 
 
 def _ask_python(question: Callable[..., bool], *operands: object) -> Any:
