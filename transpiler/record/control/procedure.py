@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from tostatic.program import bounds, integers, undo
@@ -25,10 +26,10 @@ from ..markers import UNSET
 from ..values.carried import CarriedType
 from ..values.exceptions import Classes
 from ..values.heap import heap, moving_first
-from ..values.join import NOTHING, StructType, TypeJoiner
+from ..values.join import NOTHING, Copies, StructType, TypeJoiner
 from ..values.mutable import Mutable, Table
 from ..values.protocol import symbolic
-from ..values.union import SymUnion
+from ..values.union import SymUnion, UnionType, alternatives_of
 from .arms import record_arm
 from .attempt import Clause, record_try
 from .call_graph import SelfCall
@@ -38,7 +39,7 @@ from .interrupts import before_loop
 from .throws import raise_error
 
 _MOST_ROUNDS = 16
-_DEEPEST_NEST = 4  # Of tuples in tuples, and the like.
+_DEEPEST_NEST = 4  # Of tuples in tuples, and the like; also the most lengths of one tuple.
 DEEPEST = 2**40  # More than any recursion limit.
 Body: TypeAlias = Callable[["Procedure", tuple[Any, ...], Affine], Any]
 
@@ -106,7 +107,7 @@ class Procedure:
         self._attempts: list[Attempt] = []  # The `try` statements around the whole body.
 
     def record(self, arguments: tuple[Any, ...], frames: Affine) -> Any:
-        unsure_before = 0
+        rec, unsure_before = self.rec, 0
         self.inputs.types = tuple(map(TypeJoiner(now()).describe, arguments))
         for _ in range(_MOST_ROUNDS):
             before = self.inputs.types, self.outputs.types
@@ -118,7 +119,11 @@ class Procedure:
             if is_sure and before == (self.inputs.types, self.outputs.types):
                 given = self._flatten(self.inputs, self._with_state(arguments))
                 specs = self.outputs.struct.specs()
-                return self._returned(run_procedure(self._region, specs, [frames, *given]))
+                results = run_procedure(self._region, specs, [frames, *given])
+                if _count_containers(self.outputs.struct) == 1 and not rec.state(Copies).are_made:
+                    # Only calls that have ended can have shared it.
+                    self.outputs.types = tuple(map(_thawed, self.outputs.types))
+                return self._returned(results)
         hint = "give its arguments and its result the same dtype, rank and structure at each depth"
         raise Unsupported(f"the types in the recursion of `{self.name}` keep changing", hint)
 
@@ -238,4 +243,21 @@ def _refuse_trees(carried: CarriedType, around: tuple[StructType, ...] = ()) -> 
                 problem = "a recursive function passes on or returns ever deeper nests of values"
                 raise Unsupported(problem, "make the nodes of a tree objects, dicts or lists")
         around += (carried,)
+    keys = [each.key for each in alternatives_of(carried) if isinstance(each, StructType)]
+    if keys.count(tuple) > _DEEPEST_NEST:
+        raise Unsupported("a recursive function makes ever longer tuples", "use lists")
     return carried.map(lambda part: _refuse_trees(part, around))
+
+
+def _count_containers(carried: CarriedType) -> int:
+    """Those that go by value."""
+    if isinstance(carried, StructType):
+        return (carried.container is not None) + sum(map(_count_containers, carried.children))
+    return (
+        sum(map(_count_containers, carried.alternatives)) if isinstance(carried, UnionType) else 0
+    )
+
+
+def _thawed(carried: CarriedType) -> CarriedType:
+    carried = carried.map(_thawed)
+    return replace(carried, frozen=False) if isinstance(carried, StructType) else carried

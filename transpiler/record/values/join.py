@@ -46,6 +46,10 @@ class ConstantType(CarriedType):
 NOTHING: CarriedType = ConstantType(UNSET)  # The bottom of the lattice.
 
 
+class Copies:
+    are_made = False  # Some container of this recording has gone into a run-time list by value.
+
+
 @dataclass(frozen=True)
 class StructType(CarriedType):
     """A tuple or a slice; or a list, dict or object that was made in the region, by value."""
@@ -71,6 +75,7 @@ class StructType(CarriedType):
         assert parts is not None
         if isinstance(value, Mutable) and not joiner.since:
             value.freeze()
+            current().state(Copies).are_made = True
         return [o for pair in zip(self.children, parts.children) for o in joiner.flatten(*pair)]
 
     def unify(self, other: CarriedType, joiner: Joiner) -> CarriedType | None:
