@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tostatic.program.ir import Operand
+from tostatic.program.ir import Node, Operand
 from tostatic.program.ops import HostCall, StoreExternal
 from tostatic.program.ops.host import PureCall
 from tostatic.program.recipes import Literal
@@ -32,9 +32,9 @@ def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> l
     if not re.fullmatch(r"\w[\w.-]*", stem.name, re.ASCII):
         raise BadUsage("The name of the output may hold only ASCII letters, digits and . _ -")
     try:
-        found = standalone(function, args, {}, Options())
+        found = standalone(function, args, {}, Options(), _needs_no_python)
         for node in found.program.walk():
-            if isinstance(node.op, HostCall | StoreExternal):
+            if not _needs_no_python(node):
                 what = "this effect"
                 if isinstance(node.op, PureCall):
                     what = f"`{Literal(node.op.call.function)}`"
@@ -49,6 +49,11 @@ def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> l
     for path, text in {source: written.source(header.name), header: written.header()}.items():
         write_whole(path, text.encode())
     return [source, header]
+
+
+def _needs_no_python(node: Node) -> bool:
+    has_objects = any(isinstance(operand.type, Opaque) for operand in node.operands)
+    return not (isinstance(node.op, HostCall | StoreExternal) or has_objects)
 
 
 def _interface(found: Standalone) -> Interface:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tostatic.program.ir import Operand, Shape, with_binds
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape
+from tostatic.program.ops.control import Exit
 from tostatic.program.overlap import differ_across_iterations
 from tostatic.program.values import TRUE, is_array
 from .dependence import DependenceGraph
@@ -19,7 +20,9 @@ class LoopInfo:
     `own` holds the values that the loop defines, and `varying` those that are not loop-invariant.
     """
 
-    def __init__(self, action: Action, graph: DependenceGraph) -> None:
+    def __init__(self, action: Action, graph: DependenceGraph, may_exit: bool = False) -> None:
+        """With `may_exit`, the caller can give an exit the arrays as they were in its iteration."""
+        self._may_exit = may_exit
         self.action, self.graph = action, graph
         (self.body,), self.count = action.blocks, action.node.count
         self.index, steps = self.body.region.index, list(self.body.walk())
@@ -39,6 +42,10 @@ class LoopInfo:
     @property
     def may_fail(self) -> bool:
         return any(isinstance(action.node.op, Check) for action in self.actions)
+
+    @property
+    def has_exit(self) -> bool:
+        return any(isinstance(action.node.op, Exit) for action in self.actions)
 
     def is_invariant(self, *operands: Operand) -> bool:
         """Whether the operands are the same in all iterations."""
@@ -74,7 +81,8 @@ class LoopInfo:
         if isinstance(node.op, Reshape):
             return not any(self.graph.may_alias(node.operands[0], w.target) for w in self.stores)
         if isinstance(node.op, Check):
-            return not any(map(is_array, node.operands))
+            is_allowed = self._may_exit and isinstance(node.op, Exit)
+            return is_allowed or not any(map(is_array, node.operands))
         return isinstance(node.op, If | Loop | Latest)
 
     def _keeps_apart(self, first: Shape, second: Shape) -> bool:

@@ -11,7 +11,7 @@ from program_check import KINDS, check_seeds, fault, loaded
 from program_writer import Program, Statement, generate, shrink
 from tostatic.program.ops import Reshape
 
-COUNTS = {"programs": 10, "chains": 40, "program-gradients": 2, "chain-gradients": 8}
+COUNTS = {"programs": 10, "chains": 40, "hostile": 6, "program-gradients": 2, "chain-gradients": 8}
 COUNTS |= {"handlers": 3, "handler-gradients": 1}
 
 
@@ -19,7 +19,8 @@ COUNTS |= {"handlers": 3, "handler-gradients": 1}
 def test_generated_programs_do_what_numpy_does(kind):
     counts = check_seeds(kind, range(COUNTS[kind]))
     assert counts["programs native"] >= 0.75 * COUNTS[kind]
-    assert counts["calls returned"] + counts["calls differentiated"] >= 2 * COUNTS[kind]
+    judged = ("returned", "differentiated", *["fell back"] * (kind == "hostile"))
+    assert sum(counts[f"calls {way}"] for way in judged) >= 2 * COUNTS[kind]
 
 
 def written(*lines, smooth=False):

@@ -47,7 +47,7 @@ def again(*args):
     if not state.is_inside:
         state.is_inside = True
         try:
-            state.notes.append(repr(np.shape(state.program(*args)[0])))
+            state.notes.append(repr(np.shape(itself(*args)[0])))
         finally:
             state.is_inside = False
 def lazily(items):
@@ -118,7 +118,7 @@ def ticks(count):
 OPENING = "items, gauge, z, big = [0.5, 1.5, 2.5], Gauge(), 0.25, 1"
 HOSTILE = """
 note(j, z)
-note(a.tolist(), items)
+note((a + 0).tolist(), items)
 rebind()
 retype()
 replace_table()
@@ -167,7 +167,7 @@ for x{n} in lazily(range(3)):
 for x{n} in range(4):
 for x{n} in range(40):|if x{n} % 16 == 3:
 for e{n}, x{n} in enumerate(items):|if e{n} > 5: break|if e{n} % 2:
-while due(3) == False:
+while c9{n} < 3 and not due(7):
 with Section():
 try:
 if due(2):
@@ -192,8 +192,15 @@ class Hostile(Program):
 def generate(seed):
     base, writer = program_writer.generate(seed), Writer(seed)
     *body, last = base.body
-    last = Statement(f"{last.line}, z, big % 1000003, tuple(items), gauge.level, GAIN")
-    return Hostile(seed, False, (*writer.infested(body, 0), last), base.dtypes)
+    body = body[: seed % 3]  # Each graph break makes the recording of all the rest slower.
+    last = Statement("return t, s, j, a, b, u")
+    last = Statement(f"{last.line}, z, big % 1000003, np.array(items), gauge.level, GAIN")
+    return Hostile(
+        seed,
+        False,
+        (*writer.infested(body, 0), *writer.enclosed(writer.some(1)), last),
+        base.dtypes,
+    )
 
 
 class Writer:
@@ -227,12 +234,13 @@ class Writer:
         while self.random.random() < (0.55 if depth < 3 else 0.2):
             kind = self.random.random()
             if kind < 0.3 and depth < 3:
-                made += self.enclosed(
-                    (*self.extras(depth + 1), self.simple(), *self.extras(depth + 2))
-                )
+                made += self.enclosed(self.some(depth + 1))
             else:
                 made.append(self.simple())
         return made
+
+    def some(self, depth):
+        return (*self.extras(depth), self.simple(), *self.extras(depth + 1))
 
     def simple(self):
         if self.random.random() < 0.5:
@@ -244,10 +252,9 @@ class Writer:
     def enclosed(self, body):
         self.count += 1
         first, *inner = self.random.choice(BLOCKS).format(n=self.count).split("|")
-        if first.startswith("while"):  # The body may move the clock in step with the test.
-            first = f"for x{self.count} in range(2):" if self.count % 2 else first
-            body = (*body, Statement("if due(2) or due(2): break"))
+        start = [Statement(f"c9{self.count} = 0")] * first.startswith("while")
+        body = (*[Statement(f"c9{self.count} += 1")] * len(start), *body)
         if inner:
             body = (*map(Statement, inner[:-1]), Statement(inner[-1], body))
         ending = [Statement(self.random.choice(ENDINGS))] if first == "try:" else []
-        return [Statement(first, body), *ending]
+        return [*start, Statement(first, body), *ending]

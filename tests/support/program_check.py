@@ -1,5 +1,6 @@
 """Holds generated programs against NumPy, and their derivatives against dual numbers."""
 
+import contextlib
 import itertools
 import linecache
 import warnings
@@ -11,9 +12,11 @@ import numpy as np
 import chain_writer
 import dual
 import handler_writer
+import hostile_writer
 import program_writer
 import tostatic
 from batching import Batch
+from eagerness import compiling_everything
 from outcome import assert_same_outcome, outcome
 from state import leaves
 
@@ -22,6 +25,7 @@ KINDS = {
     "chains": chain_writer.generate,
     "handlers": handler_writer.generate,
     "handler-gradients": partial(handler_writer.generate, smooth=True),
+    "hostile": hostile_writer.generate,
     "program-gradients": partial(program_writer.generate, smooth=True),
     "chain-gradients": partial(chain_writer.generate, smooth=True),
 }
@@ -70,6 +74,7 @@ class Values:
 
     def observed(self, callee, plain, call):
         args, outside = self.program.inputs(call)
+        plain.__globals__["itself"] = callee
         plain.__globals__.update(outside)
         seen = outcome(callee, args) | leaves(outside, "globals")
         return {path: without_signed_zeros(value) for path, value in seen.items()}
@@ -82,6 +87,14 @@ class Values:
         if self.compiled.stats.fallbacks > fallbacks:
             return "fell back"
         return "raised" if expected["raised"] else "returned"
+
+
+class HostileValues(Values):
+    """Every other program has all its regions compiled, however little they save."""
+
+    def check(self, call):
+        with compiling_everything() if self.program.seed % 2 else contextlib.nullcontext():
+            return super().check(call)
 
 
 class Derivatives:
@@ -147,23 +160,30 @@ class Derivatives:
         return "differentiated"
 
 
+def trial_of(program):
+    if isinstance(program, hostile_writer.Hostile):
+        return HostileValues(program)
+    return (Derivatives if program.smooth else Values)(program)
+
+
 def check_together(programs):
     """Run programs on the reference back end, and then natively from one compilation.
 
     Gives the first error of each one that fails, and the native calls of the others by kind.
     """
     batch, errors = Batch(), {}
-    trials = [(Derivatives if program.smooth else Values)(program) for program in programs]
+    trials = [*map(trial_of, programs)]
 
     def check_all(backend):
         tallies = {}
         for trial in (trial for trial in trials if trial.program not in errors):
             program, runs, tally = trial.program, batch.native_runs, Counter()
             try:
-                for batch.now in range(program.calls):
-                    tally[f"calls {trial.check(batch.now)}"] += 1
+                for call in range(program.calls):  # A region may be entered again in any call.
+                    batch.now = 0 if isinstance(trial, HostileValues) else call
+                    tally[f"calls {trial.check(call)}"] += 1
             except Exception as error:
-                error.add_note(f"seed {program.seed}, call {batch.now}, {backend} back end")
+                error.add_note(f"seed {program.seed}, call {call}, {backend} back end")
                 errors[program] = error
             else:
                 tallies[program] = tally + Counter({"programs native": batch.native_runs > runs})

@@ -84,7 +84,8 @@ def _give(value: Node) -> Block:
 
 def _rest_of_loop(node: Node) -> Block:
     if type(node) is gast.For:
-        node.iter = load(_GIVEN, node.iter)
+        release = gast.Attribute(load(_GIVEN, node.iter), "release", gast.Load())
+        node.iter = call(located(release, node.iter), at=node.iter)
     return _with_stops([node])
 
 
@@ -133,7 +134,7 @@ operands = _fragment(_operands)
 take = _fragment(_take, _GIVEN)
 """Assigns the given item to the target of a `for` loop."""
 rest_of_loop = _fragment(_rest_of_loop, _GIVEN)
-"""Runs a loop to its end, as the user wrote it. That of a `for` is given its iterator."""
+"""Runs a loop to its end, as the user wrote it. A `for` calls `release` for its iterator."""
 skeleton = _fragment(_skeleton, _GIVEN)
 """A `try` statement that calls the given function with a block's number, in each block's place."""
 from_call = _fragment(lambda node, *call: _routed(resumed(node, *call)), RESUME, OPERANDS)

@@ -171,16 +171,27 @@ class Statement:
         return any(each.is_yield for each in self.walk())
 
     @cached_property
+    def stores_into(self) -> Names:
+        """The variables that it subscripts on the left of an assignment."""
+        parts = (node for node in walk([self.node]) if type(node) is gast.Subscript)
+        owners = (node.value for node in parts if type(node.ctx) is gast.Store)
+        return Names(node.id for node in walk([*owners]) if type(node) is gast.Name)
+
+    @cached_property
     def captures(self) -> Names:
         """The variables that closures or generators made in it may read later."""
         return self.form.variables & uses(self.node).captured
 
     @cached_property
     def leads_to_raise(self) -> bool:
-        """Whether it is on an error path: its block ends in a `raise` or in `sys.exit`."""
-        last = self.block[-1].node
-        called = getattr(getattr(last, "value", None), "func", None)
-        return type(last) is gast.Raise or _name_of(called) in ("exit", "quit")
+        """Whether it is on an error path: in a handler, or before a `raise` or `sys.exit`."""
+        if self.parent and any(self.block is block for block in self.parent.blocks[3:]):
+            return True
+        rest = [each.node for each in self.block[self.index :]]
+        called = (getattr(node.value, "func", None) for node in rest if type(node) is gast.Expr)
+        return gast.Raise in map(type, rest) or not {"exit", "quit"}.isdisjoint(
+            map(_name_of, called)
+        )
 
     @cached_property
     def must_survive_interrupt(self) -> bool:

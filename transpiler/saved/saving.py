@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import INT64_RANGE, Value
+from tostatic.program.ir import INT64_RANGE, Node, Value
 from tostatic.program.ops import Check
 from tostatic.program.program import Program
 from tostatic.program.recipes import error_name
@@ -24,10 +24,12 @@ from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code
 from ..pipeline import Args, Kwargs
 from ..record import Recording, record
+from ..record.breaks.policy import BreakPolicy, Mode
 from ..record.core.decisions import Options
 from ..record.recording import location_of
 from . import arguments, results
 from .arguments import InputLabel
+from .error_paths import cut_error_paths
 from .loading import Contents
 
 _HINT = "do that outside the function; bind other objects to it with `functools.partial`"
@@ -50,12 +52,18 @@ class Standalone:
 
 
 def standalone(
-    function: Callable[..., Any], args: Args, kwargs: Kwargs, options: Options
+    function: Callable[..., Any],
+    args: Args,
+    kwargs: Kwargs,
+    options: Options,
+    can_keep: Callable[[Node], bool],
 ) -> Standalone:
     """Raises `ConversionError` for what cannot be recorded, and `Unsavable` for the arguments."""
     given = dict(zip(arguments.parameter_names(function, len(args)), args, strict=True)) | kwargs
     marks = {name: arguments.marked(value, name) for name, value in given.items()}
     recording = _record(function, args, kwargs, options)
+    cut_error_paths(recording, can_keep)
+    eliminate_dead_code(recording.program)
     program, guards = recording.program, recording.guards
     if guards.compares_arrays:
         raise Unsavable("a test of arrays by `is`")
@@ -74,17 +82,25 @@ def standalone(
 def _record(
     function: Callable[..., Any], args: Args, kwargs: Kwargs, options: Options
 ) -> Recording:
-    recording = record(function, args, kwargs, replace(options, final=True))
+    policy = BreakPolicy(Mode.RAISE)
+    recording = record(function, args, kwargs, replace(options, final=True), policy=policy)
     if recording.failure and not options.specialize_short_axes:
-        recording = record(function, args, kwargs, Options(final=True))
+        recording = record(function, args, kwargs, Options(final=True), policy=policy)
     if recording.failure:
         raise recording.failure
     for node in recording.program.body.nodes[-1:]:
         if isinstance(node.op, Check) and node.operands[0] == FALSE:
             problem = f"with these examples the function always raises {error_name(node.op.error)}"
             raise ConversionError(node.at, problem, "give arguments that it accepts")
-    eliminate_dead_code(recording.program)
     return recording
+
+
+def _can_write(node: Node) -> bool:
+    try:
+        NodeWriter(node.at, {}).node(node)
+    except Unsavable:
+        return False
+    return True
 
 
 def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
@@ -95,7 +111,7 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
     """
     at, writer = location_of(f), None
     try:
-        found = standalone(f, args, kwargs, Options(specialize_short_axes=False))
+        found = standalone(f, args, kwargs, Options(specialize_short_axes=False), _can_write)
         writer = NodeWriter(at, found.names)
         document, arrays = _document(found, writer, len(args))
     except Unsavable as error:

@@ -27,9 +27,11 @@ from tostatic.program.values import is_array
 
 STEP = 2.0  # Of the Python tier, over what CPython takes for the statement.
 ENTRY, GUARD, ITEM = 8.0, 0.1, 0.1  # To enter and leave a program, and for what it reads then.
-ELEMENT = 0.001  # What fusion saves for each element of an operation on arrays.
+HOST_CALL = -1.5  # What a call from a program into Python costs, over the same call from Python.
+HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
+WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
-_SCALAR_OP, _VIEW, _ARRAY_OP, _HOST_CALL = 0.05, 0.15, 0.6, -1.5
+_SCALAR_OP, _VIEW, _ARRAY_OP, _ELEMENT = 0.05, 0.15, 0.6, 0.001  # What a program saves on each.
 _UNKNOWN_LENGTH, _UNKNOWN_COUNT = 100, 16
 _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
 
@@ -53,12 +55,12 @@ class Savings:
         if isinstance(op, If):
             return _SCALAR_OP + max(map(self.of_region, node.regions))
         if isinstance(op, Check | StoreExternal | HostCall | View):
-            return _HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View)
+            return HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View)
         arrays = [each for each in (*node.results, *node.operands) if is_array(each)]
         if not arrays or isinstance(op, GetElement | SetElement):
             return _SCALAR_OP * (2 if arrays else 1)
         elements = math.prod(self._size(n, _UNKNOWN_LENGTH) for n in arrays[0].shape)
-        return _ARRAY_OP + elements * ELEMENT
+        return _ARRAY_OP + elements * _ELEMENT
 
     def _size(self, size: Affine, default: int) -> int:
         if not all(value in self._examples for value, _ in size.terms):

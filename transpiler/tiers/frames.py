@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -96,7 +96,8 @@ class Cursor:
         )
         # Whether a position tells what is left.
         self.is_counted = self._has_known_adaptors and all(
-            is_sequence_type(type(each)) for each in self._sequences
+            is_sequence_type(type(each)) and not isinstance(each, MappingView)
+            for each in self._sequences
         )
         self.iterator: Iterator[Any] = iter(self._items_from(loop.source, begun))
 
@@ -129,6 +130,11 @@ class Cursor:
             for bar in bars
         )
 
+    def release(self) -> Iterator[Any]:
+        """Give the iterator away, and keep nothing alive."""
+        iterator, self.iterator, self.operands, self._sequences = self.iterator, iter(()), (), []
+        return iterator
+
     def remaining(self) -> int:
         return min(map(len, self._sequences), default=0) - self.begun
 
@@ -150,11 +156,19 @@ class Cursor:
         return itertools.islice(made, position, None) if position else made
 
 
+def _items_beyond(items: Any, position: int) -> Iterator[object]:
+    while position < len(items):
+        yield items[position]
+        position += 1
+
+
 def _skipped(sequence: Any, count: int) -> Any:
     if not count or not isinstance(sequence, INDEXED):
         return itertools.islice(sequence, count, None) if count else sequence
     if isinstance(sequence, range):
         return sequence[count:]
+    if count > len(sequence):  # Python has cut the list short. It may yet grow again.
+        return _items_beyond(sequence, count)
     iterator: Any = iter(sequence)
     iterator.__setstate__(count)
     return iterator

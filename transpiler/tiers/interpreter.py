@@ -6,12 +6,16 @@ from being compiled is run whole by CPython from then on, at the speed of the pl
 
 from __future__ import annotations
 
+import contextlib
+import itertools
+import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from ..frame_state import Exited, FrameState, Phase
 from ..record.markers import UNBOUND
+from ..record.trust import PACKAGE
 from ..rewrite import fragments
 from ..rewrite.normal_form import Statement
 from .frames import Cursor, Frame, frame_from
@@ -27,6 +31,14 @@ class Resume(NamedTuple):
 
     def is_at(self, statement: Statement) -> bool:
         return self.path[-1] is statement
+
+
+def _clear_our_frames(error: BaseException) -> None:
+    """A traceback keeps the variables of the frames that it has left, such as a loop's iterator."""
+    for frame, _ in itertools.islice(traceback.walk_tb(error.__traceback__), 1, None):
+        if frame.f_globals.get("__name__", PACKAGE).partition(".")[0] == PACKAGE:
+            with contextlib.suppress(RuntimeError):  # An error may be raised again from inside one.
+                frame.clear()
 
 
 class Interpreter:
@@ -130,8 +142,11 @@ class Interpreter:
             frame.cursors[statement] = Cursor(statement, frame.run(fragments.operands(statement)))
         try:
             pause = self._iterate(frame, site, frame.cursors.get(statement), resume)
+        except BaseException as error:
+            _clear_our_frames(error)
+            raise
         finally:
-            if not pause:  # To drop an iterator may close it.
+            if not pause:  # Python drops the iterator at this moment, which may close it.
                 frame.cursors.pop(statement, None)
         return pause
 
@@ -155,7 +170,7 @@ class Interpreter:
             resume = None
             if site.account.add(meter, start) and not statement.yields:
                 site.report_loss()
-                frame.run(fragments.rest_of_loop(statement), cursor and cursor.iterator)
+                frame.run(fragments.rest_of_loop(statement), cursor)
                 return None
 
     def _begin_iteration(

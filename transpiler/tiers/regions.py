@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,10 @@ from ..pipeline import Args, Kwargs
 from ..record import Recording
 from ..record.breaks.policy import BreakPolicy
 from ..record.breaks.pulls import Unread
+from ..record.core.decisions import Lesson, Options, Profile
+from ..record.guards.sources import ARGS, Item
 from ..record.python.hooks import Hooks
+from ..record.values.numbers import is_huge
 from ..registry import primitive
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import Region
@@ -25,9 +29,9 @@ from .frames import Cursor, Frame
 from .inline_cache import InlineCache
 from .shared import Shared
 
-HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
+_LONG_REST = 50  # The factor by which its heat must grow before it is recorded again in vain.
+_PROMPT_RECORDINGS = 4
 _CREDIT = 500.0  # What a region may lose before it is set aside.
-_WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
 
 def _apply(function: Callable[..., Any], frame: Frame, /, *inputs: object) -> Any:
@@ -52,6 +56,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         self.skipped: list[Statement] = []  # Those that were too little to compile, with the first.
         self._balance, self._runs, self._items = _CREDIT, 0, 0
         self._awaited: list[Statement] = []  # Graph breaks whose outputs have not been seen yet.
+        self._recorded_at = 0.0  # Its heat then.
         self._length = 1  # Of the loop at hand.
 
     def offer(self, frame: Frame, cursor: Cursor | None, heat: float) -> Exited | None:
@@ -77,7 +82,21 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         return True
 
     def _rest(self, factor: float) -> None:
-        self.threshold, self._balance = max(self.heat * factor, HOT), _CREDIT
+        self.threshold, self._balance = max(self.heat * factor, self.heat + 1, costs.HOT), _CREDIT
+
+    def _on_miss(self, args: Args, kwargs: Kwargs) -> Exited | None:
+        """Where what it depends on keeps changing, each recording waits longer than the last."""
+        is_early = len(self._entries) >= _PROMPT_RECORDINGS and self.heat < 2 * self._recorded_at
+        if is_early or any(map(is_huge, args)):
+            return None
+        self._recorded_at = self.heat
+        return super()._on_miss(args, kwargs)
+
+    def _record(self, args: Args, kwargs: Kwargs, options: Options, profile: Profile) -> Recording:
+        """A path, such as that of a temporary folder, is expected to vary from the start."""
+        paths = (k for k, each in enumerate(args) if type(each) is str and os.sep in each)
+        profile.lessons |= {(Lesson.ANY_TEXT, Item(ARGS, k)) for k in paths}
+        return super()._record(args, kwargs, options, profile)
 
     def _policy(self) -> BreakPolicy:
         return replace(self._shared.policy(), region=self.region)
@@ -92,14 +111,14 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         self.reason = recording.failure or next(iter(recording.breaks.values()), None)
         self._awaited = [s for s in recording.breaks if s.outputs and s not in shared.observed]
         if recording.failure or first in recording.breaks:
-            self._rest(HOT)
+            self._rest(_LONG_REST)
             return None
         saving, cost = (
             self._saving(recording),
             costs.ENTRY + costs.GUARD * len(recording.guards.steps),
         )
         if not self._is_worthwhile(recording, saving, cost):
-            self._rest(HOT if self.heat >= HOT else 1)
+            self._rest(_LONG_REST if self.heat >= costs.HOT else 1)
             rest = self.region.statements[1:]
             self.skipped = [
                 s for k, s in enumerate(rest) if recording.breaks.keys().isdisjoint(rest[: k + 1])
@@ -122,13 +141,22 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         return max(savings.of_region(node.body) for node in own)
 
     def _is_worthwhile(self, recording: Recording, saving: float, cost: float) -> bool:
+        if self._leads_up_to_a_loop_with_exits(recording):
+            return False
         loops = [node for node in recording.program.body.walk() if isinstance(node.op, Loop)]
         if any(node.count.known is None or node.count.known > 2**40 for node in loops):
             self._shared.has_clean_loop |= not recording.breaks
             return saving > 0
         self._shared.has_clean_loop |= self.region.is_loop or bool(loops)
         total = saving * (self._length if self.region.is_loop else 1)
-        return total > (2 * cost if self.heat >= HOT else _WORTH_AT_ONCE)
+        return total > (2 * cost if self.heat >= costs.HOT else costs.WORTH_AT_ONCE)
+
+    def _leads_up_to_a_loop_with_exits(self, recording: Recording) -> bool:
+        """That loop needs a program of its own, to be entered again after each exit."""
+        loop = next((each for each in self.region.statements if each.repeats), None)
+        if self.region.is_loop or not (loop and loop.is_loop) or loop.calls_in_header:
+            return False
+        return any(loop in each.path and not each.leads_to_raise for each in recording.breaks)
 
     def _run(
         self,

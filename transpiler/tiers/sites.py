@@ -14,7 +14,7 @@ from ..rewrite.normal_form import Statement
 from ..rewrite.regions import region_at
 from . import costs
 from .frames import Cursor, Frame
-from .regions import HOT, CompiledRegion
+from .regions import CompiledRegion
 from .shared import Shared
 
 _ELEMENTS_PER_RUN = 200  # An operation on so many counts for as much heat as one more run.
@@ -31,7 +31,9 @@ class Site:
         # something that may be a generator.
         has_own = statement.is_loop and not statement.calls_in_header
         repeats = any(each.repeats for each in statement.block[statement.index :])
-        self.threshold = float("inf") if has_own or statement.is_yield else 0 if repeats else HOT
+        self.threshold = (
+            float("inf") if has_own or statement.is_yield else 0 if repeats else costs.HOT
+        )
 
     def offer(self, frame: Frame) -> Exited | None:
         """Run a program for the statements from this one on, if there is one or should be."""

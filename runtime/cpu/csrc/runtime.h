@@ -66,6 +66,7 @@ typedef struct {
 struct ts_call {
     int64_t ticks; /* Work left until the next `poll`. */
     bool has_signals; /* Whether a `poll` can ever fail. */
+    bool is_worker;   /* It runs a share of a loop's iterations, beside other threads. */
     const volatile ts_slot *inputs; /* A `poll` or a `call_host` updates those that are watched. */
     ts_buffer none; /* The buffer of an undefined value, or of an array that is not counted. */
 

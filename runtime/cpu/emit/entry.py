@@ -268,11 +268,11 @@ class EntryEmitter:
         return [_unless_it_fails(f"call->parallel_for(call, {description}, &untimed{number})")]
 
     def _outline(self, action: Action, loop: ParallelLoop, name: str) -> list[str]:
-        """The function counts no references to what it captures, as other threads use that too."""
+        """A worker counts no references to what it captures, as other threads use that too."""
         (block,), count, grain = action.blocks, action.node.count, loop.grain
         lines = self.unpack(loop.captured, "captured")
         for array in filter(is_array, loop.captured):
-            self.names.arrays[array] = replace(self.names.arrays[array], buffer=NO_BUFFER)
+            lines.append(f"if (call->is_worker) {self.names.arrays[array].buffer} = {NO_BUFFER};")
         index = self.names.scalars[block.region.index] = self.names.fresh("i")
         body = self.steps(block, [], frozenset())
         if grain > 1:

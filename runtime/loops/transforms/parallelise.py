@@ -34,11 +34,12 @@ def parallelise(block: Block, graph: DependenceGraph, in_parallel: bool = False)
 
 
 def _decide(action: Action, graph: DependenceGraph) -> ParallelLoop | str:
-    if action.node.results or not (loop := LoopInfo(action, graph)).is_independent:
+    if action.node.results or not (loop := LoopInfo(action, graph, True)).is_independent:
         return "an iteration may depend on those before it"
     captured = sorted(graph.of(action).uses - loop.own, key=lambda value: value.serial)
-    if not all(isinstance(value.type, Scalar | Array) for value in captured):
-        return "it uses a list or an object"
+    merged = (result for each in loop.actions for result in each.node.results)
+    if not all(isinstance(value.type, Scalar | Array) for value in merged):
+        return "it uses a list or an object"  # Any other use of one is in a check that fails.
     grain = _GRAIN if loop.body.is_scalar else 1
     if limits(loop.count)[1] < 3 * grain:
         return "it is short"
@@ -46,7 +47,9 @@ def _decide(action: Action, graph: DependenceGraph) -> ParallelLoop | str:
     written = dict.fromkeys(write.target for write in loop.stores)
     if not _may_fail(loop):
         return ParallelLoop(captured, grain, [], can_rerun=loaded.isdisjoint(written))
-    saved = [array for array in written if array in loaded or graph.is_exposed(array)]
+    saved = [
+        array for array in written if array in loaded or loop.has_exit or graph.is_exposed(array)
+    ]
     if any(array_type(array).packing != Packing.DENSE for array in saved):
         return "an iteration may fail after others have written to a strided array"
     return ParallelLoop(captured, grain, saved, can_rerun=True)

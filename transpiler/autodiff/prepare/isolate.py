@@ -55,8 +55,8 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> ValueMap:
 
 
 def _watch_python(d: Arithmetic, region: Region, outer: Sequence[Value]) -> None:
-    """Check at run time that `not_to_static` calls write no array: no derivative could follow."""
-    text = "a `not_to_static` function has changed an array of a function being differentiated"
+    """Check at run time that calls of Python code write no array: no derivative could follow."""
+    text = "Python code has changed an array of a function that is being differentiated"
     for home in list(regions_in(region)):
         for node in list(home.nodes):
             if not node.effects.clobbers:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from types import CellType, FunctionType
 from typing import Any
 
+from tostatic.program.catching import LostTrack
 from tostatic.program.ir import Operand
 from tostatic.program.ops import StoreExternal
 from tostatic.program.ops.host import PythonCall
@@ -21,7 +22,7 @@ from tostatic.program.types import BOOL
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite import fragments, hooks
-from tostatic.transpiler.rewrite.nodes import HOOKS
+from tostatic.transpiler.rewrite.nodes import HOOKS, PREFIX
 from tostatic.transpiler.rewrite.normal_form import Statement
 from ..core.errors import Hopeless, Restart, Unsupported
 from ..core.frames import RecordedGlobals
@@ -34,9 +35,10 @@ from ..values.mutable import ExternalTables
 from ..values.protocol import Reconstructor, SymbolicValue
 from .capture import Activation, StateReconstructor, resumable, source_of_cell, this_activation
 from .exits import exit_unless
-from .handles import handle_of
 from .outputs import Output, Several
 from .policy import Mode, breaks, mode
+
+_JUMP_FLAGS = (f"{PREFIX}break", f"{PREFIX}continue")
 
 
 class PythonStatement(PythonCall):
@@ -81,8 +83,9 @@ class Kept(SymbolicValue):
 
 def is_possible(activations: Sequence[Activation]) -> bool:
     """A `try` could catch an error of the call, and go on with what Python has changed."""
-    in_try = any(each.statement.is_try for one in activations for each in one.statements)
-    return breaks().may_call_out and not (in_try or current().inputs.on_device)
+    around = [each for activation in activations for each in activation.statements]
+    is_unsafe = any(each.statement.is_try or each.is_fragile for each in around)
+    return breaks().may_call_out and not (is_unsafe or current().inputs.on_device)
 
 
 def call_checked(
@@ -159,25 +162,32 @@ def call_marked(marked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
 
 def without_exit(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:
     """In a derivative. The outputs are opaque, and containers are copies that must stay alike."""
-    into, output = StateReconstructor(), Several((Output(),) * len(statement.outputs))
+    into, values = StateReconstructor(), this_activation().variables()
     if statement.yields or statement.form.result in statement.writes:
         raise Unsupported("a statement that returns or yields cannot be a host call")
+    if any(isinstance(values.get(name), SymArray) for name in statement.stores_into):
+        raise Unsupported("a statement that writes an array is on the differentiated path")
+    flags = [name.startswith(_JUMP_FLAGS) for name in statement.outputs]
+    output = Several(tuple(Output.of(True) if is_flag else Output() for is_flag in flags))
     run, *inputs = _function_and_inputs(statement, into, hooks)
     watcher = CopyWatcher(f"line {statement.node.lineno} runs in Python, and has", into.containers)
     copies = Call(make_tuple, tuple(map(into.pack, list(into.containers))))
     parts = into.external(REREAD), copies, into.with_cells_filled(run), *inputs
-    _, *results = emit(Call(_Watched(watcher), parts), output, into)
+    _, *results = emit(Call(_Watched(watcher, output), parts), output, into)
     return output.symbolic(iter(results), reason)
 
 
 class _Watched:
     __name__ = "python"
 
-    def __init__(self, watcher: CopyWatcher) -> None:
-        self.watcher = watcher
+    def __init__(self, watcher: CopyWatcher, output: Output) -> None:
+        self.watcher, self.output = watcher, output
 
     def __call__(self, *given: Any) -> tuple[Any, ...]:
-        return True, *map(handle_of, self.watcher(*given))
+        results = [True]
+        if not self.output.admit(self.watcher(*given), results):
+            raise LostTrack(f"{self.watcher.subject} given a variable no value, or another type")
+        return tuple(results)
 
 
 def for_survey(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:

@@ -6,6 +6,7 @@ exit, it fails again, and the blame goes to the statement around it.
 
 from __future__ import annotations
 
+import os
 from typing import Any, NoReturn
 
 from tostatic.program.recipes import message
@@ -57,7 +58,8 @@ def leave(last: Statement) -> NoReturn:
 def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:
     rec = current()
     if mode() is Mode.RAISE and statement.leads_to_raise and len(rec.scopes) > 2:
-        text = f"{reason.at}: this error path was not saved, as {reason.problem}"
+        line = f"{os.path.basename(reason.at.file)}:{reason.at.line}"
+        text = f"the error path at {line} has been taken, and needs Python: {reason.problem}"
         rec.check_or_abort(FALSE, message(RuntimeError, text))
     if mode() is Mode.SURVEY:
         return call_outs.for_survey(statement, reason)
@@ -113,6 +115,9 @@ def blame_at_once(failure: Unsupported) -> bool:
     is_avoidable = any((Decision.SPECIALIZE, at) in tests for at in rec.frames.enclosing_sites())
     if mode() not in (Mode.EXIT, Mode.SURVEY) or isinstance(failure, TooLarge):
         return False
+    is_avoidable = (
+        is_avoidable and rec.options.speculate and (rec.in_loop() or not breaks().policy.region)
+    )
     is_due = isinstance(failure, Hopeless) or not is_avoidable
     return is_due and take_blame(failure, failure.error, len(rec.frames.stack))
 

@@ -13,8 +13,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tostatic.program.ir import Operand, Spec
+from tostatic.program.ops import PythonCall
 from tostatic.program.recipes import Call, ObjectRecipe
-from tostatic.program.types import Array
+from tostatic.program.types import BOOL, Array
 from tostatic.transpiler.errors import ConversionError
 from ..core.errors import Hopeless
 from ..core.recorder import current
@@ -54,6 +55,11 @@ class SymObject(Proxy):
         raise Hopeless(self.reason.problem, self.reason.hint, self.reason.at)
 
     binary = identical = snapshot = _refuse
+
+    def truth(self) -> Operand:
+        into = Reconstructor()
+        test = into.call(bool, (self,), {})
+        return current().one(PythonCall(test, (BOOL,), ((),)), *into.operands)
 
     def carried_type(self, joiner: Joiner) -> CarriedType | None:
         return None if current().sees(self.operand) else self.general_type()

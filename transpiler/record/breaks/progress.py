@@ -21,7 +21,7 @@ from ..values.function import SymFunction
 from ..values.items import Indexed, Producer
 from ..values.protocol import SymbolicValue, symbolic
 from ..values.scalars import scalar
-from .cursors import ADAPTORS, is_sequence_type
+from .cursors import ADAPTORS, INDEXED, is_sequence_type
 from .policy import Mode, breaks
 from .pulls import Pulled
 
@@ -96,7 +96,8 @@ class _Followed(SymbolicValue):
             progress.begun = scalar(integer(position) + 1, True)
             return items.item(position)
 
-        progress.count = progress.count or Box(scalar(items.length, True), now())
+        if not progress.statement.has_stop:
+            progress.count = Box(scalar(items.length, True), now())
         return replace(items, item=item)
 
 
@@ -104,6 +105,15 @@ def followed(iterable: object) -> object:
     """What a `for` statement should loop over, so that Python can go on from any iteration."""
     progress = this_statement()
     if progress and progress.statement.is_for and _can_restart(progress.statement.source, progress):
+        operands = progress.operands.values()
+        classes = {
+            cls
+            for each in operands
+            if not isinstance(each, type)
+            for cls in symbolic(each).python_types()
+        }
+        is_reversed = list in classes and any(each is reversed for each in operands)
+        progress.is_fragile = is_reversed or not all(issubclass(cls, INDEXED) for cls in classes)
         return _Followed(iterable, progress)
     return iterable
 

@@ -172,11 +172,8 @@ def _host_call(op: HostCall, operands: Sequence[Operand]) -> tuple[Operand, ...]
     """The innermost `try` that wants any of its errors gets those that the outer ones want too."""
     rec, stack = current(), handlers()
     attempts = [each for each in stack.visible(Attempt) if kinds_of_call(op, each.classes)]
-    if not attempts:
+    if not attempts or rec.options.final:  # A saved program raises the error to its caller.
         return None
-    if rec.options.final:
-        problem = f"an error of `{Literal(op.call.function)}` may be caught, which cannot be saved"
-        raise Unsupported(problem, "test for it beforehand, or catch it outside the function")
     kinds = kinds_of_call(op, [cls for each in attempts for cls in each.classes])
     holder = rec.state(_Holders)[tuple(kind.classes[0] for kind in kinds)]
     if isinstance(watcher := getattr(op.call.function, "watcher", op.call.function), CopyWatcher):

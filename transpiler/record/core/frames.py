@@ -41,6 +41,7 @@ class Progress:
     operands: dict[int, Any] = field(default_factory=dict)  # Those that wait, by their numbers.
     call: tuple[int, int] | None = None  # The number of the call under way, and of its frame.
     begun: Any = None  # Of a `for` loop that can be resumed: the iterations begun so far.
+    is_fragile: bool = False  # Its position would mean another item, if Python changed its source.
     count: Box | None = None  # Of a loop: the iterations run by its end.
     outputs: tuple[Any, ...] = ()  # Of a graph break.
 

@@ -44,7 +44,8 @@ class GuardSet:
     containers: list[Source] = field(
         default_factory=list
     )  # Lists, sets and dicts' keys, to reread.
-    stored: set[tuple[Source, object]] = field(default_factory=set)  # Owners and keys it writes.
+    stored: set[object] = field(default_factory=set)
+    written: dict[Source, None] = field(default_factory=dict)  # Variables that the program writes.
     volatile: frozenset[Source] = frozenset()  # The running program reads these again itself.
     loaded_items: int = (
         0  # What the heap loads in a call like the recorded one, for the cost model.
@@ -72,7 +73,8 @@ class GuardSet:
             for step in self.steps
         ]
         if REREAD in self.inputs:  # It tells whether a callback has changed what was read on entry.
-            reads = (s for s in code.variables if s not in self.volatile and type(s) is not Scratch)
+            known = {**code.variables, **self.written}
+            reads = (s for s in known if s not in self.volatile and type(s) is not Scratch)
             parts = [source.expression(code.name) for source in reads]
             parts += [f"*{code.name(source)}" for source in self.containers]
             lines.append(f"{REREAD} = lambda: ({', '.join(parts)},)")
@@ -89,13 +91,14 @@ class GuardSet:
 
     def _watching(self, code: _Code) -> list[str]:
         """What the program stores is compared with a new snapshot, and the rest with the entry."""
-        fixed, stored = ["True"], [f"*{code.name(source)}" for source in self.containers]
-        for source, variable in code.variables.items():
-            if isinstance(source, Member) and source.can_change and source not in self.volatile:
-                now = source.expression(code.name)
-                is_stored = (source.owner, source.key) in self.stored
-                stored += [now] * is_stored
-                fixed += [f"{now} is {variable}"] * (not is_stored)
+        stored = [each.expression(code.name) for each in self.written if each not in self.volatile]
+        stored += [f"*{code.name(source)}" for source in self.containers]
+        fixed = ["True"] + [
+            f"{source.expression(code.name)} is {variable}"
+            for source, variable in code.variables.items()
+            if isinstance(source, Member) and source.can_change
+            if source not in self.volatile and source not in self.written
+        ]
         for step in self.steps:  # An object's class and a function's code can be set too.
             is_settable = isinstance(step, Guard) and (
                 getattr(step.source, "key", None) in ("__code__", "__defaults__")

@@ -11,6 +11,8 @@ import numpy as np
 
 from tostatic.transpiler.registry import primitive
 from tostatic.transpiler.rewrite.raising import Entered
+from ..breaks.handles import SymObject
+from ..breaks.policy import Mode, mode
 from ..control.attempt import Clause, record_try
 from ..control.generators import WithBody
 from ..control.handlers import Handling, handlers
@@ -131,7 +133,10 @@ def with_(
     state: object, body: Thunk, failed: Callable[[Any], Any], succeeded: Thunk, cancels: bool
 ) -> None:
     """With `cancels`, the handler also clears the flags of jumps, so it has to run in any case."""
-    if not isinstance(state, _Surrounding):
+    if isinstance(state, SymObject) and mode() is not Mode.EXIT:
+        body()  # In a derivative. After an error, Python's own manager is only let go.
+        succeeded()
+    elif not isinstance(state, _Surrounding):
         record_try(body, [Clause(_wanted_by(state), failed)], lambda _: succeeded())
     elif cancels and isinstance(state, _GeneratorManager):
         state.around(partial(record_try, body, [Clause((BaseException,), failed)], lambda _: None))

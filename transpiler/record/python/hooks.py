@@ -14,7 +14,7 @@ from tostatic.program import undo
 from tostatic.program.recipes import join_text
 from tostatic.transpiler.rewrite import hooks as plain
 from tostatic.transpiler.rewrite.waiting import OLD_VALUE
-from ..breaks import graph_breaks, progress
+from ..breaks import graph_breaks, progress, progress_bars
 from ..control.arms import run_code
 from ..control.generators import Comprehension, in_place
 from ..control.statements import record_while
@@ -195,6 +195,8 @@ class Hooks:
 
     @staticmethod
     def call(function: object, number: int | None = None) -> Any:
+        if progress_bars.makes_bar(function):
+            return partial(_statement, progress_bars.make_bar, function)
         if number is None or not progress.runs_one_frame(function):
             return partial(_call, function)
         return partial(progress.call_resumably, number, partial(_call, function))
