@@ -6,19 +6,21 @@ has changed nothing since, which `complete` decides once the loops around the ex
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn
 
 from tostatic.program import undo
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Node, Operand, Region
-from tostatic.program.ops import Check, Loop
+from tostatic.program.ops import Check, Loop, SpeculationFailed
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
-from tostatic.program.recipes import Made, ObjectRecipe
+from tostatic.program.recipes import Call, Made, ObjectRecipe
 from tostatic.program.values import FALSE
 from tostatic.transpiler.frame_state import Phase
+from ..core.decisions import Lesson
 from ..core.errors import Unreachable, Unsupported
 from ..core.frames import Progress
 from ..core.journal import Box
@@ -52,32 +54,63 @@ def exit_here(activations: Sequence[Activation], phase: Phase) -> NoReturn:
 class _Speculated(ObjectRecipe):
     """The state at the start of a statement, whose first node came after the serial `since`."""
 
-    state: ObjectRecipe
+    state: ObjectRecipe | None
     since: int
     failure: ObjectRecipe  # What to raise instead, if the state cannot be used.
+    recursion: Hashable = None  # The function to leave to Python instead, as it is apt to fail.
 
     def fill(self, values: Sequence[object], made: Made) -> object:
         raise AssertionError("`complete` has replaced it")
 
 
-def exit_unless_speculation_holds(holds: Operand, failure: ObjectRecipe) -> bool:
-    """Emit the exit, if the state at the start of a statement can be had. Tells whether it did."""
-    rec = current()
-    activations = resumable() if mode() is Mode.EXIT and rec.decided(holds) is not True else []
+def _statement_start(into: StateReconstructor) -> tuple[ObjectRecipe | None, int]:
+    """The state at the start of the innermost statement, if it can be had; and its serial."""
+    activations = resumable()
     progress = activations[-1].statements[-1] if activations else None
     if not progress or not progress.statement.is_repeatable or _has_changed_objects(progress):
-        return False
-    transaction, into = Transaction(), StateReconstructor(is_final=True)
+        return None, 0
+    transaction = Transaction()
     try:
-        state = capture(into, activations, Phase.BEFORE)
+        return capture(into, activations, Phase.BEFORE), progress.serial
     except (Unsupported, RecursionError):
         transaction.rollback()
+        into.operands.clear()
+        return None, 0
+
+
+def exit_unless_speculation_holds(holds: Operand, failure: ObjectRecipe) -> bool:
+    """Emit the exit, if the state at the start of a statement can be had. Tells whether it did."""
+    rec, into = current(), StateReconstructor(is_final=True)
+    if mode() is not Mode.EXIT or rec.decided(holds) is True:
         return False
-    rec.emit(Exit(_Speculated(state, progress.serial, failure)), holds, *into.operands)
+    state, since = _statement_start(into)
+    if state is None:
+        return False
+    rec.emit(Exit(_Speculated(state, since, failure)), holds, *into.operands)
     if rec.decided(holds) is False:
         raise Unreachable
     rec.scopes[-1].memo[holds] = True
     return True
+
+
+@contextmanager
+def resuming_before(recursion: Callable[[], Hashable]) -> Iterator[None]:
+    """Around a recursion, in which Python cannot resume: a failed speculation goes back before it.
+
+    `recursion()` is asked afterwards, for the field of `_Speculated`.
+    """
+    rec, into = current(), StateReconstructor(is_final=True)
+    if mode() is not Mode.EXIT or rec.frames.opaque_depth:
+        yield
+        return
+    state, since = _statement_start(into)
+    first = len(nodes := rec.scopes[-1].region.nodes)
+    yield
+    for node in Region(nodes=nodes[first:]).walk():
+        error = node.op.error if isinstance(node.op, Check) else None
+        if isinstance(error, Call) and error.function is SpeculationFailed:
+            node.op = Exit(_Speculated(state, since, error, recursion()))
+            node.operands = (node.test, *into.operands)
 
 
 def _has_changed_objects(progress: Progress) -> bool:
@@ -102,8 +135,11 @@ def complete(program: Program) -> None:
     late = aliases.after_visible_effects() if aliases else set()
     for node, recipe, earlier in found:
         assert aliases is not None
-        if node in late and not any(_has_effect(each, recipe.since, aliases) for each in earlier):
+        is_exact = node in late and not any(_has_effect(n, recipe.since, aliases) for n in earlier)
+        if is_exact and recipe.state is not None:
             node.op = Exit(recipe.state)
+        elif node in late and recipe.recursion:
+            current().profile.learn_and_restart(Lesson.MAY_OUTGROW, recipe.recursion)
         else:
             node.op, node.operands = Check(recipe.failure), node.operands[:1]
 

@@ -10,12 +10,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
-from tostatic.program import bounds, integers, undo
+from tostatic.program import bounds, integers
 from tostatic.program.builder import Scope
-from tostatic.program.ir import Affine, Operand, Region, Spec, define
+from tostatic.program.ir import Affine, Operand, Region, Spec, define, values_in
+from tostatic.program.ops import ListGet, phis
 from tostatic.program.types import INT
 from tostatic.program.values import as_operand
 from ..core.errors import Unreachable, Unsupported
@@ -24,22 +25,22 @@ from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..markers import UNSET
 from ..values.carried import CarriedType
+from ..values.cases import PYTHON_INT
 from ..values.exceptions import Classes
 from ..values.heap import heap, moving_first
 from ..values.join import NOTHING, Copies, StructType, TypeJoiner
-from ..values.mutable import Mutable, Table
 from ..values.protocol import symbolic
-from ..values.union import SymUnion, UnionType, alternatives_of
+from ..values.scalars import NumberType
 from .arms import record_arm
 from .attempt import Clause, record_try
 from .call_graph import SelfCall
 from .call_stack import run_procedure
+from .crossing import count_containers, refuse_trees, share, thawed
 from .handlers import Attempt, Handling, Thrown, handlers
 from .interrupts import before_loop
 from .throws import raise_error
 
 _MOST_ROUNDS = 16
-_DEEPEST_NEST = 4  # Of tuples in tuples, and the like; also the most lengths of one tuple.
 DEEPEST = 2**40  # More than any recursion limit.
 Body: TypeAlias = Callable[["Procedure", tuple[Any, ...], Affine], Any]
 
@@ -57,7 +58,11 @@ class _Signature:
     def widen(self, values: tuple[Any, ...], joiner: TypeJoiner) -> None:
         described = joiner.describe(values)
         assert isinstance(described, StructType)
-        self.types = tuple(map(_refuse_trees, map(joiner.join, self.types, described.children)))
+        self.types = tuple(map(refuse_trees, map(joiner.join, self.types, described.children)))
+
+
+class MemoisedCode(set[CodeType]):
+    """The functions that may return an int from a table. Those ints often grow exponentially."""
 
 
 class _Raised(NamedTuple):
@@ -73,7 +78,7 @@ class _NeedsErrors(BaseException):
         self.procedure, self.classes = procedure, classes
 
 
-def record_procedure(body: Body, name: str, arguments: tuple[Any, ...], frames: Affine) -> Any:
+def record_procedure(body: Body, code: CodeType, arguments: tuple[Any, ...], frames: Affine) -> Any:
     """Record the outermost call of a recursive function.
 
     `body(procedure, arguments, frames)` records the function, and goes to `procedure.call` where it
@@ -82,7 +87,7 @@ def record_procedure(body: Body, name: str, arguments: tuple[Any, ...], frames: 
     before_loop()
 
     def record(caught: Classes) -> Any:
-        transaction, procedure = Transaction(), Procedure(body, name, caught)
+        transaction, procedure = Transaction(), Procedure(body, code, caught)
         try:
             return procedure.record(arguments, frames)
         except _NeedsErrors as signal:
@@ -97,8 +102,8 @@ def record_procedure(body: Body, name: str, arguments: tuple[Any, ...], frames: 
 class Procedure:
     """Errors of the `caught` classes are given back to the caller, which raises them again."""
 
-    def __init__(self, body: Body, name: str, caught: Classes) -> None:
-        self.rec, self.body, self.name, self.caught = current(), body, name, caught
+    def __init__(self, body: Body, code: CodeType, caught: Classes) -> None:
+        self.rec, self.body, self.code, self.caught = current(), body, code, caught
         self.boxes: list[Box] = []
         self.inputs, self.outputs = _Signature(()), _Signature((NOTHING,))
         self._scopes, self._pages = len(self.rec.scopes), self.rec.journal.depth
@@ -119,13 +124,17 @@ class Procedure:
             if is_sure and before == (self.inputs.types, self.outputs.types):
                 given = self._flatten(self.inputs, self._with_state(arguments))
                 specs = self.outputs.struct.specs()
+                if _returns_stored_int(self._region, self.outputs.types[0]):
+                    rec.state(MemoisedCode).add(self.code)
                 results = run_procedure(self._region, specs, [frames, *given])
-                if _count_containers(self.outputs.struct) == 1 and not rec.state(Copies).are_made:
+                if count_containers(self.outputs.struct) == 1 and not rec.state(Copies).are_made:
                     # Only calls that have ended can have shared it.
-                    self.outputs.types = tuple(map(_thawed, self.outputs.types))
+                    self.outputs.types = tuple(map(thawed, self.outputs.types))
                 return self._returned(results)
         hint = "give its arguments and its result the same dtype, rank and structure at each depth"
-        raise Unsupported(f"the types in the recursion of `{self.name}` keep changing", hint)
+        raise Unsupported(
+            f"the types in the recursion of `{self.code.co_name}` keep changing", hint
+        )
 
     def _round(self, count: int) -> None:
         rec, region = self.rec, self._region
@@ -174,7 +183,7 @@ class Procedure:
         self._note_changed_boxes()
         values = self._with_state(values)
         if signature is self.inputs or heap().is_on:
-            _share(values, self._began)
+            share(values, self._began)
         with self._from_outside():
             signature.widen(values, TypeJoiner(self._began))
         return self._flatten(signature, values)
@@ -212,52 +221,15 @@ class Procedure:
             self.rec.scopes = scopes
 
 
+def _returns_stored_int(body: Region, result: CarriedType) -> bool:
+    if not isinstance(result, NumberType) or result.kind != PYTHON_INT:
+        return False
+    sources = {phi.result: phi.sources for node in body.walk() for phi in phis(node)}
+    seen = {*values_in(body.results[0])}
+    while more := {v for each in seen for v in values_in(*sources.get(each, ()))} - seen:
+        seen |= more
+    return any(value.node and isinstance(value.node.op, ListGet) for value in seen)
+
+
 def _unless_raised(result: object) -> Any:
     return raise_error(result.thrown) if isinstance(result, _Raised) else result
-
-
-def _share(value: object, since: int) -> None:
-    """Both sides of a call may go on to use a container that crosses it, so a copy is frozen.
-
-    If the heap is on, that makes it go by reference instead.
-    """
-    own = symbolic(value)
-    parts = own.parts(since)
-    if parts and isinstance(own, Mutable):
-        if heap().is_on or own.frozen:
-            return undo.assign(own, frozen=True)
-        own.freeze()
-    alternatives = own.alternatives.values() if isinstance(own, SymUnion) else ()
-    for child in parts.children if parts else alternatives:
-        _share(child, since)
-
-
-def _refuse_trees(carried: CarriedType, around: tuple[StructType, ...] = ()) -> CarriedType:
-    """The type of a tree would grow in each round. Only the heap can hold one."""
-    if isinstance(carried, StructType):
-        repeats = sum(each.key == carried.key for each in around)
-        if repeats >= (1 if isinstance(carried.container, Table) else _DEEPEST_NEST):
-            if carried.container is not None:
-                heap().ask_for(carried.container)
-            if repeats >= _DEEPEST_NEST:
-                problem = "a recursive function passes on or returns ever deeper nests of values"
-                raise Unsupported(problem, "make the nodes of a tree objects, dicts or lists")
-        around += (carried,)
-    keys = [each.key for each in alternatives_of(carried) if isinstance(each, StructType)]
-    if keys.count(tuple) > _DEEPEST_NEST:
-        raise Unsupported("a recursive function makes ever longer tuples", "use lists")
-    return carried.map(lambda part: _refuse_trees(part, around))
-
-
-def _count_containers(carried: CarriedType) -> int:
-    """Those that go by value."""
-    if isinstance(carried, StructType):
-        return (carried.container is not None) + sum(map(_count_containers, carried.children))
-    return (
-        sum(map(_count_containers, carried.alternatives)) if isinstance(carried, UnionType) else 0
-    )
-
-
-def _thawed(carried: CarriedType) -> CarriedType:
-    carried = carried.map(_thawed)
-    return replace(carried, frozen=False) if isinstance(carried, StructType) else carried

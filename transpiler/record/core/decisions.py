@@ -31,6 +31,7 @@ class Lesson(enum.Enum):
     HASH_TABLE = "Keep this dict as a hash table, as a key comes from the data."
     UNALIGNED = "Take this misaligned array where it lies, as it is written or handed on."
     ANY_TEXT = "Make this external string an input, as it varies and is only passed on."
+    MAY_OUTGROW = "Leave this memoised recursion to Python, which could not take over from it."
     UNWATCHED = "Never read this external number again while the program runs."
 
 

@@ -22,9 +22,11 @@ from typing import Any
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine
 from tostatic.program.types import INT
+from ..breaks.exits import resuming_before
 from ..control.branch import UnrolledCode
 from ..control.delegation import Delegation
-from ..control.procedure import DEEPEST, Procedure, record_procedure
+from ..control.procedure import DEEPEST, MemoisedCode, Procedure, record_procedure
+from ..core.decisions import Lesson
 from ..core.errors import Hopeless, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
@@ -103,12 +105,7 @@ def record_call(
     calls = rec.state(_Calls)
     if earlier := [k for k, each in enumerate(calls) if each.function is function]:
         return _recur(call, calls[earlier[0] :], inline)
-    transaction, steps = Transaction(), rec.steps
-
-    def start_again() -> None:
-        transaction.rollback()
-        rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
-
+    start_again = _checkpoint()
     try:
         with _under_way(call):
             return first()
@@ -116,7 +113,28 @@ def record_call(
         if signal.outermost is not call:
             raise
         ways = _ways(call, signal, inline)
-    failures: list[Unsupported] = []
+    start_again()
+    code = function.__code__
+    if rec.profile.knows(Lesson.MAY_OUTGROW, code):
+        problem = f"the memoised ints of `{code.co_name}` may outgrow 64 bits after an effect"
+        raise Hopeless(problem, "compute in floats, or call it before any write or print")
+    with resuming_before(lambda: code if code in rec.state(MemoisedCode) else None):
+        return _first_that_works(ways, function)
+
+
+def _checkpoint() -> Callable[[], None]:
+    """Gives a function that takes the recording back to this point."""
+    rec, transaction, steps = current(), Transaction(), current().steps
+
+    def start_again() -> None:
+        transaction.rollback()
+        rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
+
+    return start_again
+
+
+def _first_that_works(ways: list[Callable[[], Any]], function: FunctionType) -> Any:
+    rec, start_again, failures = current(), _checkpoint(), list[Unsupported]()
     for way in ways:
         start_again()
         rec.frames.opaque_depth += 1
@@ -226,7 +244,7 @@ def _record_procedure(call: _Call, inline: Callable[..., Any]) -> Any:
             return inline(*values[:count], **dict(zip(names, values[count:])))
 
     with delegation.yielding_to() if delegation else nullcontext():
-        return record_procedure(body, code.co_name, call.values(), _frames_left())
+        return record_procedure(body, code, call.values(), _frames_left())
 
 
 def _frames_left() -> Affine:
