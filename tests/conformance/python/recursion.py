@@ -344,3 +344,18 @@ def a_generator_yields_from_itself_until_its_loop_is_left(x):
         if value > 25:
             break
     return total, [k for k, _ in in_order(x, 1)]
+
+
+@case(lambda: scrambled(6), native=False)
+def paths_are_collected_on_the_way_down(x):
+    found = []
+
+    def choose(k, path):
+        if k < len(x):
+            choose(k + 1, path + list(x[k : k + 1]))
+            choose(k + 1, path)
+        elif sum(path) > 15:
+            found.append(path)
+
+    choose(0, [])
+    return [sum(path) for path in found]

@@ -227,6 +227,8 @@ def _as_item(carried: CarriedType) -> CarriedType:
     elif heap().is_on and isinstance(carried, StructType) and carried.container is not None:
         return heap().reference_type(carried.container)
     carried = carried.widened().map(_as_item)
+    if isinstance(carried, UnionType):  # Containers that were distinct objects may now be alike.
+        carried = reduce(TypeJoiner(0).join, carried.alternatives).map(_as_item)
     if isinstance(carried, StructType):
         return replace(carried, frozen=True)
     return replace(carried, packed=True) if isinstance(carried, ListType) else carried
