@@ -7,6 +7,7 @@ Each package imports only those before it:
     values       the protocol of symbolic values, and one class for each kind
     numpy        the primitives that emit array ops
     foreign      host calls of code that is not recorded
+    view_casts   arrays of records, of dates and of subclasses
     inputs       external objects as inputs, guards and deferred stores
     stop_flags   external variables that may end a running loop
     control      branches and loops

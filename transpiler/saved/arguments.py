@@ -13,6 +13,7 @@ import numpy as np
 
 from tostatic.program.serialize import codec
 from tostatic.program.serialize.archive import FileFormatError
+from tostatic.program.types import DTYPES
 from ..record import current
 from ..record.values.classes import is_plain_class
 from ..record.values.dicts import SymDict
@@ -54,7 +55,8 @@ def marked(value: object, path: str, depth: int = 0) -> Any:
 
     if depth > _DEEPEST:
         raise codec.Unsavable(f"the argument `{path}`, which is nested too deeply,")
-    if type(value) is np.ndarray or (kind_of(value) and type(value) is not bool):
+    is_array = type(value) is np.ndarray and value.dtype in DTYPES
+    if is_array or (kind_of(value) and type(value) is not bool):
         return value if is_huge(value) else InputLabel(path)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(inner, value, range(len(value))))

@@ -85,3 +85,8 @@ def a_subclass_stands_where_an_array_does(z, i):
 def a_subclass_has_an_initialiser_and_replaces_a_method(tag):
     made = Tagged(3, tag)
     return made, made.max(), made.tag, hasattr(made + 1, "tag")
+
+
+@case(lambda: (Raster(six(), 2.0),), grad=(0,), native=False)
+def derivatives_flow_through_a_subclass(z):
+    return np.asarray(z.curvature() * z.max())

@@ -13,7 +13,12 @@ from tostatic.program.values import dtype_of, is_array
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Unsupported
 from tostatic.transpiler.record.numpy import arrays
-from tostatic.transpiler.record.values.array import SymArray, numeric, only_element
+from tostatic.transpiler.record.values.array import (
+    SymArray,
+    numeric,
+    only_element,
+    without_subclass,
+)
 from tostatic.transpiler.record.values.dicts import SymDict
 from tostatic.transpiler.record.values.dispatch import call, get_attribute
 from tostatic.transpiler.record.values.instance import Instance
@@ -22,6 +27,8 @@ from tostatic.transpiler.record.values.numbers import is_number, is_weak
 from tostatic.transpiler.record.values.opaque import SymOpaque
 from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scalar
 from tostatic.transpiler.record.values.union import SymUnion
+from tostatic.transpiler.record.view_casts.base import ViewCast
+from tostatic.transpiler.record.view_casts.records import SymRecords
 
 
 def _children(value: object) -> tuple[type, dict[Any, Any]] | None:
@@ -76,6 +83,9 @@ class Tree:
         if isinstance(value, SymUnion):
             problem = "the type of a differentiated value depends on the data"
             raise Unsupported(problem, "give it one type")
+        if isinstance(value, SymRecords) and value.names:
+            raise Unsupported("a structured array is differentiated", "pass its fields")
+        value = without_subclass(value)
         listed = isinstance(value, SymList)
         weak = is_weak(value.representatives()[0] if listed else value)
         if listed or is_number(value):
@@ -94,7 +104,8 @@ class Tree:
     def build(self, leaves: Iterator[Any], others: object = None) -> Any:
         """Unflatten new leaves. Where there is no derivative, the value has what `others` has."""
         if self.dtype is not None:
-            return self._leaf(next(leaves))
+            leaf = self._leaf(next(leaves))
+            return others.with_plain(leaf) if isinstance(others, ViewCast) else leaf
         if self.cls is None:
             return others if self.label is None else self.label
         given = (_children(others) or (None, {}))[1]
@@ -124,6 +135,7 @@ class Tree:
     def _given(self, value: object, what: str) -> Operand:
         if isinstance(value, tuple | SymDict | Instance):
             current().raises(TypeError, f"{what} has the wrong structure")
+        value = without_subclass(value)
         operand = as_symbol(value).operand if is_number(value) else arrays.as_array(value).operand
         if not np.can_cast(dtype_of(operand), self.dtype, "same_kind"):
             current().raises(TypeError, f"{what} is {dtype_of(operand)}, not {self.dtype}")
@@ -140,6 +152,9 @@ def map_numbers(value: object, function: Callable[[Operand], Operand]) -> Any:
         if isinstance(value, SymScalar) and value.others:
             return SymScalar(operand, value.weak, value.others.items())
         return SymArray(operand) if is_array(operand) else scalar(operand, value.weak)
+    if isinstance(value, ViewCast):
+        plain = map_numbers(value.plain, function)
+        return value if plain is value.plain else value.with_plain(plain)
     if (found := _children(value)) is None:
         return value
     items = {key: map_numbers(item, function) for key, item in found[1].items()}

@@ -23,6 +23,7 @@ from ..values.mutable import Mutable, Table
 from ..values.numbers import is_number
 from .pools import Plan
 from .survey import is_container, is_record
+from .view_cast_forms import has_form
 
 _FEWEST_CONTAINERS = 9  # In an external list that is not unrolled.
 _FEWEST_PICKED = 5  # In a list whose containers a run-time index picks by reference.
@@ -131,7 +132,7 @@ def is_long_and_alike(real: list[Any]) -> bool:
 
 def _is_data(real: object) -> bool:
     is_plain = real is None or type(real) in (str, np.ndarray) or is_number(real)
-    return is_plain or is_container(real) or is_record(real)
+    return is_plain or is_container(real) or is_record(real) or has_form(real)
 
 
 def _has_arrays(real: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..values import subclasses
 from ..values.classes import is_plain_class
 from ..values.numbers import BY_IDENTITY, is_fixed, is_huge, kind_of
 from ..values.protocol import WRAPPERS
+from . import view_cast_forms
 from .forms import (
     MISSING,
     ArrayForm,
@@ -114,6 +116,8 @@ class Survey:
             return [MISSING]
         if kind := kind_of(first):
             return [CodedForm(cls) if any(map(is_huge, reals)) else NumberForm(cls, kind)]
+        if all(map(view_cast_forms.has_form, reals)):
+            return view_cast_forms.forms_of_reals(cls, reals, partial(_array_forms, label=label))
         if cls is np.ndarray:
             return _array_forms(reals, label)
         if cls is Keys:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine
-from tostatic.program.types import DTYPES, INT, DType
+from tostatic.program.types import DTYPES, INT
 from tostatic.program.values import as_operand
 from ..core.inputs import ArrayInput
 from ..core.recorder import current
@@ -60,16 +60,9 @@ def is_view_cast(value: Any) -> bool:
     return is_plain_subclass(cls) and value.dtype in DTYPES
 
 
-def _is_same_dtype(found: DType, known: DType) -> bool:
-    return found is known or (
-        found == known
-        and (found.type, found.isalignedstruct) == (known.type, known.isalignedstruct)
-    )
-
-
 def wrap_view_cast(value: Any, source: Source, label: str) -> SymbolicValue:
     rec, dtype, word = current(), value.dtype, objects.word_of(value.dtype)
-    rec.guards.require(Attribute(source, "dtype"), Satisfies(_is_same_dtype, (dtype,)))
+    rec.guards.require(Attribute(source, "dtype"), Satisfies(objects.is_same, (dtype,)))
     view = Derived(objects.plain_view, (source, Known(word)))
     plain = _input(objects.plain_view(value, word), view, label)
     if objects.is_date(dtype):

@@ -23,6 +23,12 @@ class ViewCast(Proxy):
     priority = 1
     plain: Any
 
+    def with_plain(self, plain: Any) -> Any:
+        """The same dtype, class and attributes on other elements."""
+        parts = self.parts(0)
+        assert parts is not None
+        return parts.make([plain, *parts.children[1:]])
+
     def note_window(self, key: object, item: Any) -> Any:
         """Note that `item`, which is given back, is `self[key]`."""
         view = item.plain if isinstance(item, ViewCast) else item

@@ -80,6 +80,11 @@ def zeros(shape: object, dtype: DType) -> Encoded:
     return made
 
 
+@meaning_of(np.ones)
+def ones(shape: object, dtype: DType) -> Encoded:
+    return full(shape, 1, dtype)
+
+
 @meaning_of(np.full)
 def full(shape: object, fill_value: object, dtype: DType | None = None) -> Encoded:
     if dtype is None and isinstance(fill_value, Encoded):

@@ -36,6 +36,11 @@ def is_record(dtype: DType) -> bool:
     return dtype.names is not None and dtype.itemsize > 0 and not dtype.hasobject
 
 
+def is_same(a: DType, b: DType) -> bool:
+    """Equal dtypes may still differ in the class of their elements, and in how they print."""
+    return a is b or (a == b and (a.type, a.isalignedstruct) == (b.type, b.isalignedstruct))
+
+
 def leaves(dtype: DType, offset: int = 0) -> list[tuple[DType, int, int]]:
     """The fields that have no fields of their own: each one's element, offset and size."""
     item = dtype.base
@@ -108,5 +113,6 @@ def as_subclass(plain: Any, cls: type, attributes: object) -> Any:
         array = plain.view(_Blank)
         array.__class__ = cls
         _remember(plain, array)
-    array.__dict__ = vars(attributes)
+    if attributes is not None:
+        array.__dict__ = vars(attributes)
     return array

@@ -29,6 +29,7 @@ from ..values.dispatch import (
     get_item,
     on_each,
     refuse_formatting,
+    refuse_identity,
     refuse_iteration,
     set_attribute,
     set_item,
@@ -123,7 +124,7 @@ class Header(SymbolicValue):
         _set_attribute(self, name, value)
 
     def identical(self, other: object) -> Any:
-        return NotImplemented if other is None else self.getattr("__dict__")
+        return NotImplemented if other is None else refuse_identity()
 
 
 PLAIN = Header(np.ndarray)
@@ -151,6 +152,7 @@ class SymSubclass(ViewCast, SubclassArray):
     is_array = True
     cls: type
     plain: SymArray
+    attributes: Any  # An object that has them; None if there are none, and none can be set.
 
     def __init__(self, plain: SymArray, cls: type, attributes: Any) -> None:
         self.plain, self.cls, self.attributes = plain, cls, attributes

@@ -1,0 +1,127 @@
+"""The forms of dates, of structured arrays and their rows, and of arrays of a subclass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tostatic.program.ir import Operand, Spec
+from tostatic.program.types import INT, DType
+from ..core.errors import Unsupported
+from ..inputs.arrays import is_view_cast
+from ..values.mutable import Table
+from ..values.numbers import ScalarKind
+from ..view_casts import objects
+from ..view_casts.dates import SymDates
+from ..view_casts.encoded import Encoded
+from ..view_casts.records import SymRecords
+from ..view_casts.subclasses import SymSubclass
+from .forms import ArrayForm, CodedForm, NumberForm
+from .layouts import Column, Form, Objects, require
+
+_TICKS = NumberForm(np.int64, ScalarKind(INT.dtype, False))
+
+
+@dataclass(frozen=True, eq=False)
+class ViewCastForm(Form):
+    """The columns are those of the plain view. An array of a subclass has no attributes here."""
+
+    cls: type
+    dtype: DType
+    plain: Form
+
+    @property
+    def _is_element(self) -> bool:
+        return issubclass(self.cls, np.generic)
+
+    @property
+    def _is_subclass(self) -> bool:
+        return not self._is_element and self.cls not in (np.ndarray, np.recarray)
+
+    def specs(self) -> list[Spec]:
+        return self.plain.specs()
+
+    def join(self, other: Form) -> Form | None:
+        if not (isinstance(other, ViewCastForm) and objects.is_same(other.dtype, self.dtype)):
+            return None
+        both = self.plain.join(other.plain)
+        return self if both is self.plain else both and replace(self, plain=both)
+
+    def holds(self, value: Any) -> bool:
+        is_cast = isinstance(value, Encoded | SymSubclass) and value.python_types() == {self.cls}
+        return (
+            is_cast and objects.is_same(value.dtype, self.dtype) and self.plain.holds(value.plain)
+        )
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        plain = self.plain.build(operands)
+        if self._is_subclass:
+            return SymSubclass(plain, self.cls, None)
+        proxy = SymDates if objects.is_date(self.dtype) else SymRecords
+        return proxy(plain, self.dtype, self._is_element, self.cls is np.recarray)
+
+    def flatten(self, value: Any) -> Sequence[Operand | None]:
+        if self._is_subclass and (attributes := value.attributes) is not None:
+            if not isinstance(attributes, Table) or attributes.entries():
+                raise Unsupported(
+                    "an array with attributes is put in a container that is run-time data"
+                )
+            attributes.freeze()
+        return self.plain.flatten(value.plain)
+
+    def accepts(self, real: Any) -> bool:
+        return objects.is_same(real.dtype, self.dtype) and (
+            self.plain is _TICKS or self.plain.accepts(_plain_view(real))
+        )
+
+    def load(self, reals: list[Any], image: Objects) -> list[Column]:
+        require(all(objects.is_same(real.dtype, self.dtype) for real in reals))
+        if self.plain is _TICKS:
+            return [np.array(reals, self.dtype).view(np.int64).tolist()]
+        require(not (self._is_subclass and any(map(vars, reals))))
+        return self.plain.load([*map(_plain_view, reals)], image)
+
+    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
+        (column,) = columns
+        if self.plain is _TICKS:
+            return list(np.array(column, np.int64).view(self.dtype))
+        if self._is_subclass:
+            return [objects.as_subclass(plain, self.cls, None) for plain in column]
+        if self._is_element:
+            return [objects.as_element(plain, self.dtype) for plain in column]
+        return [objects.as_dtype(plain, self.dtype, self.cls is np.recarray) for plain in column]
+
+
+def _plain_view(real: Any) -> Any:
+    return objects.plain_view(real, objects.word_of(real.dtype))
+
+
+def has_form(real: object) -> bool:
+    """A single record from outside stays there, as its identity could not be kept."""
+    is_array = isinstance(real, np.ndarray) and is_view_cast(real)
+    return is_array or type(real) in (np.datetime64, np.timedelta64)
+
+
+def form_of_proxy(value: Any, form_of: Callable[[Any], Form]) -> Form:
+    (cls,) = value.python_types()
+    if cls in (np.str_, np.bytes_):
+        raise Unsupported("a string of a field is put in a container that is run-time data")
+    is_date = cls in (np.datetime64, np.timedelta64)
+    return ViewCastForm(cls, value.dtype, _TICKS if is_date else form_of(value.plain))
+
+
+def forms_of_reals(
+    cls: type, reals: list[Any], array_forms: Callable[[list[Any]], list[Form]]
+) -> list[Form]:
+    forms: list[Form] = []
+    for dtype in dict.fromkeys(real.dtype for real in reals):
+        own = [real for real in reals if real.dtype == dtype]
+        plain = array_forms([*map(_plain_view, own)]) if issubclass(cls, np.ndarray) else [_TICKS]
+        is_plain = all(isinstance(form, ArrayForm | NumberForm) for form in plain)
+        if not is_plain or any(getattr(real, "__dict__", None) for real in own):
+            return [CodedForm(cls)]
+        forms += [ViewCastForm(cls, dtype, form) for form in plain]
+    return forms
