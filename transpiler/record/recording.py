@@ -190,7 +190,7 @@ def record(
 def _record_program(
     rec: Tracer, function: object, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Program:
-    program, into = Program(rec.at.function, rec.entry, rec.body), Reconstructor()
+    program, into = Program(rec.at.function, rec.entry, rec.body), Reconstructor(is_final=True)
     rec.guards.require(ARGS, HasLength(len(args)))
     rec.guards.require(*(KEYWORDS, Equals(tuple(kwargs))) if kwargs else (KWARGS, HasLength(0)))
     names = getattr(getattr(function, "__code__", None), "co_varnames", ())

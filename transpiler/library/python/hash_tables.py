@@ -48,16 +48,13 @@ class HashTable(PolyfillClass):
     """A removed entry stays in the lists until so many are `_dead` that compacting pays."""
 
     def __init__(self, contents: Any = ()) -> None:
-        self._empty()
-        self.update(contents)
-
-    def _empty(self) -> None:
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._alive: list[bool] = []
         self._index = new_index()
         self._count = self._dead = 0
         self._first = 0  # No entry before this position is alive.
+        self.update(contents)
 
     def _find(self, key: Any) -> Any:
         return search(self._index, self._keys, key, (self._count, self._dead))
@@ -118,7 +115,11 @@ class HashTable(PolyfillClass):
         return self._find(key)[0] >= 0
 
     def clear(self) -> None:
-        self._empty()
+        if self._count or self._dead:
+            for items in (self._keys, self._values, self._alive):
+                items.clear()
+            self._index = new_index()
+            self._count = self._dead = self._first = 0
 
 
 class Set(HashTable):

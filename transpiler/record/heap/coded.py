@@ -8,12 +8,15 @@ from typing import Any
 
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Spec, as_affine
+from tostatic.program.ops import ListGet
 from tostatic.program.recipes import Call, ObjectRecipe
-from tostatic.program.types import INT
+from tostatic.program.types import INT, ListOf
 from tostatic.program.values import TRUE
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.recorder import current
 from ..values.carried import CarriedType, Joiner
+from ..values.characters import BUFFER, Characters
 from ..values.dispatch import compare_unrelated, refuse_formatting
 from ..values.protocol import Reconstructor, symbolic
 from ..values.proxy import Proxy
@@ -21,6 +24,8 @@ from ..values.scalars import as_bool
 from ..values.text import LazyCall
 from .image import Image
 from .storage import storage
+
+_ALL_TEXT = Fact[tuple[Operand, Operand]]()  # The inputs that hold the characters of the strings.
 
 
 class Coded(Proxy):
@@ -78,6 +83,15 @@ class CodedText(Coded, LazyCall):
 
     def truth(self) -> Operand:
         return current().negate(self._is(""))
+
+    def characters(self) -> Characters:
+        rec = current()
+        if (inputs := _ALL_TEXT.recall(None)) is None:
+            buffer = rec.inputs.add(storage().ask(Image.characters), BUFFER, 1, "text")
+            inputs = buffer, rec.inputs.add(storage().ask(Image.offsets), ListOf(INT), 0, "offsets")
+            _ALL_TEXT.note(None, inputs, everywhere=True)
+        start, end = (as_affine(rec.one(ListGet(), inputs[1], self.code + k)) for k in range(2))
+        return Characters(inputs[0], start, end - start)
 
     def snapshot(self) -> CodedText:
         return self

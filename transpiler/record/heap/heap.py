@@ -12,6 +12,7 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import AXIS_RANGE, Affine
 from tostatic.program.types import INT
 from tostatic.transpiler.library.python.containers import PolyfillClass
+from tostatic.transpiler.library.python.stand_ins import StandIn
 from ..core.errors import Unsupported
 from ..core.recorder import Thunk, current
 from ..guards.predicates import Is, Satisfies
@@ -99,9 +100,27 @@ class RecordedHeap(Storage):
         undo.put(self.outside, id(proxy), (real, source))
         return undo.put(self._proxies, id(real), proxy)
 
-    def _enter(self, real: object, source: Source) -> Reference:
+    def _insist(self, problem: str) -> None:
+        self.choices.is_needed = True
+        self.choices.turn_on(may_unroll=False)
+        if not self.is_on:
+            raise Unsupported(problem)
+
+    def load(self, stand_in: type[StandIn], real: object, source: Source) -> dict[str, Any]:
+        self._insist(f"a `{type(real).__name__}` from outside would have to be loaded")
+        lists, rec = stand_in(real).lists, current()
+        pools = tuple(self.plan.pool(list, (source, name)) for name in lists)
+        made = rec.guards.read(self.ask(Image.lists_for, stand_in, source, pools))
+        self.volatile.add(made)
+        return {name: self._enter(lists[name], Item(made, name), (source, name)) for name in lists}
+
+    def address_of(self, container: Any) -> Affine:
+        self._insist(f"{container.description} is used as a key")
+        return self.row_in(self._pool_of(container), container)
+
+    def _enter(self, real: object, source: Source, site: Hashable = None) -> Reference:
         rec, cls = current(), type(real)
-        site = id(real) if cls in (list, dict) else None
+        site = site or (id(real) if cls in (list, dict) else None)
         pool = self.survey.pools.get(id(real)) or self.plan.pool(cls, site)
         self.choices.longest = max(self.choices.longest, len(real) if type(real) is list else 0)
         self.survey.add(pool, [real])
@@ -112,13 +131,13 @@ class RecordedHeap(Storage):
         row = rec.inputs.add(entered, INT, 0, "row")
         row.limits = AXIS_RANGE
         reference: Reference = ReferenceType(pool).build(iter([Affine.of(row)]))
-        if isinstance(reference, ListReference):
+        if isinstance(reference, ListReference) and site == id(real):
             reference.unroll = partial(self.choices.unroll, real)
         return reference
 
     def _adopt_outside(self, container: Mutable) -> NoReturn:
         """The list that an external container was found in comes too, for the sake of the rest."""
-        if id(container) not in self.outside:
+        if id(container) not in self.outside or issubclass(container.cls or dict, PolyfillClass):
             raise Unsupported(f"{container.description} from outside is put in a container")
         real, source = self.outside[id(container)]
         owner = source.owner if isinstance(source, Item) else None
@@ -160,9 +179,9 @@ class RecordedHeap(Storage):
             raise Unsupported(f"{describe(value)} meets objects that are known only to Python")
         key = source or (type(value), value)
         if key not in self._codes:
-            code = current().inputs.add(
-                self.ask(Image.code, source or Known(value)), INT, 0, "code"
-            )
+            asked = current().guards.read(self.ask(Image.code, source or Known(value)))
+            self.volatile.add(asked)
+            code = current().inputs.add(asked, INT, 0, "code")
             undo.put(self._codes, key, Affine.of(code))
         return self._codes[key]
 

@@ -14,8 +14,10 @@ from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from tostatic.transpiler.library.python.containers import PolyfillClass
+from tostatic.transpiler.library.python.stand_ins import StandIn
 from ..guards.sources import read_field
 from ..markers import UNBOUND
+from ..values.characters import encoded
 from .layouts import Column, exhaust, gather
 from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_hidden
 
@@ -74,6 +76,7 @@ class Image:
         self._columns: dict[tuple[Pool, Hashable, int], Column] | None = None
         self._watched: list[tuple[Pool, list[Any]]] = []
         self._contents: list[Any] = []
+        self._stand_ins: list[tuple[StandIn, Sequence[Pool]]] = []  # With their lists' pools.
 
     # Loading.
 
@@ -84,6 +87,10 @@ class Image:
             for each in waiting:
                 self._load(each)
         return row
+
+    def lists_for(self, cls: type[StandIn], real: object, pools: Sequence[Pool]) -> dict[str, Any]:
+        self._stand_ins.append((stand_in := cls(real), pools))
+        return stand_in.lists
 
     def rows(self, pool: Pool, reals: list[Any]) -> list[int]:
         own = self.members[pool.find()]
@@ -140,6 +147,15 @@ class Image:
     def code(self, real: object) -> int:
         return self.codes([real])[0]
 
+    def characters(self) -> Any:
+        """All the strings of the table, one after another in a buffer."""
+        return encoded("".join(each for each in self.table if type(each) is str))
+
+    def offsets(self) -> list[int]:
+        """Where the string with each code begins in that buffer, and where the last one ends."""
+        lengths = (len(each) if type(each) is str else 0 for each in self.table)
+        return list(itertools.accumulate(lengths, initial=1))
+
     def column(self, pool: Pool, key: Hashable, number: int) -> Column:
         own = self.members[pool.find()]
         return (
@@ -195,6 +211,9 @@ class Image:
             if pool.written and own.external:
                 self._fill(pool, own.external, range(len(own.external)), is_external=True)
         self._fill_new()
+        for stand_in, pools in self._stand_ins:
+            if any(pool.find().written for pool in pools):
+                stand_in.write_back()
 
     def watch(self) -> None:
         """Note what the real containers hold, before a callback gets at them."""
@@ -212,6 +231,8 @@ class Image:
                 else itertools.filterfalse(is_hidden, pool.layouts)
             ):
                 found += fetch(pool, reals, key)
+        for real in (stand_in.real for stand_in, _ in self._stand_ins if self._watched):
+            found += [*real, *real.values()] if isinstance(real, dict) else real
         return found
 
     def close(self) -> None:

@@ -251,8 +251,8 @@ def placeholder(spec: Spec) -> Any:
     """What a column holds in the rows that have another form."""
     if not isinstance(spec.type, Array):
         return 0
-    array = np.zeros((0,) * spec.type.ndim, spec.type.dtype)
-    array = np.lib.stride_tricks.as_strided(array, strides=(array.itemsize,) * array.ndim)
+    ndim, dtype = spec.type.ndim, spec.type.dtype
+    array = np.ndarray((0,) * ndim, dtype, strides=(dtype.itemsize,) * ndim)
     array.setflags(write=spec.type.writable)
     return array
 

@@ -19,7 +19,7 @@ from tostatic.program.values import as_operand
 from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import current
-from ..markers import UNBOUND
+from ..markers import UNBOUND, UNSET
 from ..values.carried import CarriedType, Joiner
 from ..values.columns import Columns, Items
 from ..values.dicts import SymDict
@@ -153,6 +153,9 @@ class ListReference(Reference, SymList):
 
     def _get(self, position: Affine) -> Any:
         return storage().read(self.pool, Hidden.ITEMS, self._place(position))
+
+    def item_at(self, position: Affine) -> Any:
+        return self._get(position) if storage().layout(self.pool, Hidden.ITEMS).forms else UNSET
 
     def _set(self, position: Affine, item: object) -> None:
         self.pool.written.add(Hidden.ITEMS)

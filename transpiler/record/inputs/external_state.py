@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tostatic.program import undo
+from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ops import StoreExternal
 from tostatic.program.recipes import Call
 from tostatic.program.types import ListOf, Scalar
@@ -40,6 +41,7 @@ from ..guards.sources import (
 )
 from ..markers import UNBOUND, UNLOADED
 from ..values.columns import Columns, Items, ListType
+from ..values.dicts import make_hashed
 from ..values.heap import heap
 from ..values.lists import SymList
 from ..values.mutable import Table
@@ -50,6 +52,7 @@ from . import array_lists
 
 MOST_ITEMS = 1000
 _LONG_LIST = 16  # Longer lists of numbers are run-time lists, as are those whose length varies.
+_LONG_DICT = 64
 _STORED = Fact[tuple[object]]()  # By a cell's source: the value that was last stored to it.
 
 
@@ -171,9 +174,21 @@ class RealObject(RealDict):
 
 
 def _guard_keys(real: dict[Any, Any], source: Source) -> tuple[Any, ...]:
-    if len(real) > MOST_ITEMS or not all(map(is_fixed, real)):
+    is_refused = len(real) > MOST_ITEMS or not all(map(is_fixed, real))
+    if is_refused or _suits_loading(real, source):
+        make_hashed(source)
+    if is_refused:
         raise Unsupported("a dict is too large to loop over, or has keys that are no constants")
     return guard_constants(real, source)
+
+
+def _suits_loading(real: dict[Any, Any], source: Source) -> bool:
+    """Whether to loop over a dict as a hash table, and not to unroll it."""
+    rec, classes = current(), {*map(type, real.values())}
+    has_varied = rec.profile.has_varied(("dict", source), len(real))
+    is_data = len(classes) == 1 and np.ndarray not in classes
+    is_free = not (rec.options.final or rec.recall(DIFFERENTIATING))
+    return is_data and is_free and len(real) > (_LONG_LIST if has_varied else _LONG_DICT)
 
 
 def guard_constants(real: Iterable[object], source: Source) -> tuple[Any, ...]:

@@ -36,15 +36,8 @@ from ..values.opaque import SymOpaque
 from ..values.protocol import WRAPPERS, Reconstructor, SymbolicValue
 from ..values.scalars import SymScalar
 from ..values.text import LazyCall
-from . import arrays, devices, iterators
-from .external_state import (
-    ExternalList,
-    ExternalState,
-    RealDict,
-    RealObject,
-    guard_constants,
-    wrap_items,
-)
+from . import arrays, containers, devices, iterators
+from .external_state import ExternalList, ExternalState, RealObject, guard_constants, wrap_items
 
 MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
 
@@ -116,7 +109,7 @@ class InputTracker:
         if isinstance(value, str | bytes | int | np.dtype):
             self._require(source, Equals(value))
             return value
-        if type(value) in (set, frozenset) and all(map(is_fixed, value)):
+        if containers.is_constant_set(value, source):
             guard_constants(value, source)
             return self._once(
                 value, source, lambda: constant_set.standing_for(value, source=source)
@@ -170,8 +163,8 @@ class InputTracker:
             return ExternalList(value, source, label)
         if type(value) in iterators.CLASSES:
             return iterators.ExternalCursor(value, source, label)
-        if type(value) is dict:
-            return SymDict(RealDict(value, source), site=id(value))
+        if (container := containers.wrap(value, source)) is not None:
+            return container
         if is_foreign(
             getattr(value if type(value) is FunctionType else type(value), "__module__", "")
         ):

@@ -117,7 +117,8 @@ def make_mapping(pairs: Iterable[tuple[object, object]]) -> SymDict | Instance:
 
 @primitive(prelude.in_any_order)
 def _in_any_order(items: Any) -> Any:
-    return items.call_special("unordered") if symbolic(items).cls is hash_tables.Set else items
+    is_set = issubclass(symbolic(items).cls or object, hash_tables.Set)
+    return items.call_special("unordered") if is_set else items
 
 
 @primitive(prelude.refuse)

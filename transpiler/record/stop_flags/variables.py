@@ -123,7 +123,9 @@ class Watched:
 
     def read(self, owner: Any, on_entry: object) -> Any:
         with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
-            if type(owner) in (dict, list):
+            if isinstance(owner, dict):  # A subclass might make up a value for a missing key.
+                return dict.get(owner, self.key, UNBOUND)
+            if type(owner) is list:
                 return owner[self.key]
             if isinstance(owner, type) or (on_entry is UNBOUND and self.dtype is None):
                 return vars(owner)[self.key]  # What a class supplies has a row of its own.

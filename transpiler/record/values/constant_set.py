@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NoReturn
 
-from ..core.decisions import Decision
+from ..core.decisions import Decision, Lesson
 from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import current
@@ -31,7 +31,13 @@ class ConstantSet(frozenset[Any]):
     def __repr__(self) -> str:
         return repr(self.real)
 
+    def become_hash_table(self) -> None:
+        """Record again with that, if the set is external."""
+        if self.source and not current().options.final:
+            current().profile.learn_and_restart(Lesson.HASH_TABLE, self.source)
+
     def refuse_change(self, *other: object) -> NoReturn:
+        self.become_hash_table()
         if self.site is not None:
             current().decisions.ask(Decision.HASH_TABLE, self.site)
         raise Unsupported("a set is changed", "use a bool array")

@@ -24,7 +24,7 @@ from .carried import CarriedType, Parts
 from .constant_set import ConstantSet
 from .dispatch import call, holds_proxy, indexed, refuse_assignment, refuse_iteration
 from .folding import fold
-from .items import Indexed, Producer
+from .items import SHORT_LOOP, Indexed, Producer
 from .numbers import is_fixed, is_huge, is_number
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts
 from .scalars import as_symbol, numeric_binary, numpy_method
@@ -212,6 +212,11 @@ class _Set(Constant):
 
     def python_types(self) -> set[type]:
         return {set}
+
+    def contains(self, item: object) -> Any:
+        if holds_proxy(item) and len(self.value) > SHORT_LOOP:
+            self.value.become_hash_table()
+        return super().contains(item)
 
     def getattr(self, name: str) -> Any:
         if not hasattr(frozenset, name):

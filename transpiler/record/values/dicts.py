@@ -33,7 +33,7 @@ from .dispatch import (
 )
 from .folding import fold, is_constant
 from .items import Indexed
-from .keys import are_equal, comes_from_data, hash_of
+from .keys import are_equal, comes_from_data, hash_of, require_hashable
 from .mutable import External, Table, frozen_proxy
 from .numbers import exact_key
 from .protocol import SymbolicValue, adapts, describe, present, symbolic
@@ -63,9 +63,11 @@ class SymDict(Table):
         return SymDict()
 
     def key(self, key: object) -> Hashable:
-        if comes_from_data(key) and not is_hashed(self.site):
-            current().profile.learn_and_restart(Lesson.HASH_TABLE, self.site)
-        with offering_hash_table(self.site):
+        """An external dict is first searched where it lies, and only then loaded by its source."""
+        site = self.source if self.source and is_hashed(self.site) else self.site
+        if comes_from_data(key):
+            make_hashed(site)
+        with offering_hash_table(site):
             return constant_key(key)
 
     def set(self, key: Hashable, value: object) -> None:
@@ -101,7 +103,7 @@ class SymDict(Table):
         """A hash table is the last resort: the loops that add the keys are peeled first."""
         decisions = current().decisions
         if not decisions.open_offers(Decision.PEEL):
-            decisions.ask(Decision.HASH_TABLE, self.site)
+            decisions.ask(Decision.HASH_TABLE, self.source or self.site)
         raise Unsupported(problem, "set every key beforehand")
 
     def find(self, key: object) -> Any:
@@ -109,12 +111,12 @@ class SymDict(Table):
         rec = current()
         if not (self.source and is_hashed(self.site)) or is_constant(key):
             return distribute(lambda key: self.get(self.key(key)), key)
-        hash_of(key)  # It raises, or refuses, for what can be no key.
+        if self.external and len(self.external.keys.get()) > LONGEST_CHAIN:
+            make_hashed(self.source)
+            raise Unsupported("a key from the data is looked up in a large external dict")
+        require_hashable(key)
+        hash_of(key)  # It refuses the keys that cannot be compared.
         entries, tag = self.entries(), Affine(0)
-        if len(entries) > LONGEST_CHAIN:
-            raise Unsupported(
-                "a key from the data is looked up in a large external dict", "use an array"
-            )
         for k, own in enumerate(entries, 1):
             tag = as_affine(rec.select(are_equal(key, own), Affine(k), tag))
         return SymUnion(tag, dict(enumerate([UNBOUND, *entries.values()]))).split(lambda v: v)
@@ -190,6 +192,12 @@ def is_hashed(site: Hashable) -> bool:
     rec = current()
     is_decided = (Decision.HASH_TABLE, site) in rec.decisions.taken
     return is_decided or rec.profile.knows(Lesson.HASH_TABLE, site)
+
+
+def make_hashed(site: Hashable) -> None:
+    """Record again with a hash table for that site, unless it has one."""
+    if not is_hashed(site):
+        current().profile.learn_and_restart(Lesson.HASH_TABLE, site)
 
 
 @contextmanager

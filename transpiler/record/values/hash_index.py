@@ -6,7 +6,8 @@ position of an entry, and its hash. At least half of the slots are empty, so eve
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tostatic.program import bounds, integers
@@ -22,10 +23,11 @@ from ..core.journal import Box
 from ..core.recorder import current
 from ..guards.sources import Known
 from .array import SymArray
-from .dispatch import get_item, integer, length_of
+from .columns import Items, as_columns
+from .dispatch import integer, length_of
 from .emitting import iterated, when
 from .instance import Instance
-from .keys import are_equal, hash_of, stored_form
+from .keys import are_equal, hash_of, require_hashable, stored_form
 from .lists import SymList
 from .numbers import exact_key, is_fixed
 from .scalars import SymScalar, scalar
@@ -42,7 +44,7 @@ class _Place(NamedTuple):
     key: Any  # As it is to be stored.
 
 
-_SEARCHED = Fact[tuple[Any, _Place]]()  # By the index, the key and the version.
+_SEARCHED = Fact[tuple[Any, tuple[Any, Any]]]()  # By the index, the key and the version.
 
 
 def _read(index: Operand, slot: Affine, field: Affine) -> Affine:
@@ -113,28 +115,42 @@ def _spelling(value: object) -> Hashable:
 
 
 @primitive(hash_tables.search)
-def _search_once(index: SymArray, keys: object, key: object, version: object) -> tuple[Any, _Place]:
+def _search_once(
+    index: SymArray, keys: SymList, key: object, version: object
+) -> tuple[Any, _Place]:
+    """An equal key of another type has the same place, but is stored as it is."""
     question = _spelling((index, key, version))
     if (found := _SEARCHED.recall(question)) is None:
+        require_hashable(key)
         _SEARCHED.note(question, found := _search(index.operand, keys, stored_form(key)))
-    return found
+    return found[0], _Place(*found[1], stored_form(key))
 
 
-def _search(table: Operand, keys: object, key: object) -> tuple[Any, _Place]:
+def _key_at(keys: SymList, position: Affine) -> Any:
+    """With no check."""
+    if hasattr(keys, "item_at"):
+        return keys.item_at(position)
+    contents = keys.contents
+    return (
+        contents[0]
+        if length_of(keys).known == 1 and isinstance(contents, Items)
+        else as_columns(contents).get(position)
+    )
+
+
+def _search(table: Operand, keys: SymList, key: object) -> tuple[Any, tuple[Any, Any]]:
     rec = current()
     hashed, count = as_affine(rec.cast(hash_of(key), INT.dtype)), length_of(keys).known
 
     def matches(slot: Affine, position: Affine) -> Operand:
         def compare() -> tuple[Operand]:
-            at = 0 if count == 1 else scalar(integers.maximum(rec, position, Affine(0)), True)
-            with rec.journal.undone():  # Reading may change the list's form, for this region alone.
-                return (are_equal(get_item(keys, at), key),)
+            return (are_equal(_key_at(keys, position), key),)
 
         is_alike = integers.equal(rec, _read(table, slot, _HASH), hashed)
         return when(rec.both(integers.at_least(rec, position, 0), is_alike), compare, FALSE)[0]
 
     slot, position = _probe(table, hashed, (lambda *_: FALSE) if count == 0 else matches)
-    place = _Place(scalar(slot, True), scalar(hashed, True), key)
+    place = scalar(slot, True), scalar(hashed, True)
     return -1 if count == 0 else scalar(position, True), place
 
 
@@ -160,14 +176,38 @@ def _renumbered(index: SymArray, positions: SymArray) -> SymArray:
     return SymArray(_rehashed(index.operand, index.shape[0], moved))
 
 
-def table_made_on_entry() -> Instance:
-    """An empty hash table that is older than every open region, wherever it is first needed."""
-    rec, table = current(), Instance(hash_tables.Dict)
+@contextmanager
+def before_open_regions() -> Iterator[None]:
+    rec = current()
     inner, rec.scopes = rec.scopes, rec.scopes[:2]
     try:
-        fields: dict[str, Any] = {"_index": _new_index(), "_count": 0, "_dead": 0, "_first": 0}
+        yield
     finally:
         rec.scopes = inner
+
+
+def made_on_entry(keys: SymList, count: object) -> SymArray:
+    """The index of the keys that an external container has, wherever it is first needed."""
+
+    def enter(position: Affine) -> None:
+        hashed = as_affine(current().cast(hash_of(_key_at(keys, position)), INT.dtype))
+        _write(index, _probe(index, hashed, lambda *_: FALSE)[0], position, hashed)
+
+    def double(_: Affine, slots: Affine) -> tuple[Operand, Operand]:
+        return integers.at_least(current(), integer(count), slots), slots * 2
+
+    with before_open_regions():
+        (slots,) = iterated(FOREVER, double, Affine(_FEWEST_SLOTS // 2))
+        index = _allocated(as_affine(slots))
+        current().repeat(integer(count), enter)
+    return SymArray(index)
+
+
+def table_made_on_entry() -> Instance:
+    """An empty hash table that is older than every open region, wherever it is first needed."""
+    table = Instance(hash_tables.Dict)
+    with before_open_regions():
+        fields: dict[str, Any] = {"_index": _new_index(), "_count": 0, "_dead": 0, "_first": 0}
     for name in ("_keys", "_values", "_alive"):
         fields[name] = items = SymList()
         items.born = items.box.born = _ON_ENTRY

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+from tostatic.program.ir import Affine
+from tostatic.transpiler.library.python.stand_ins import StandIn
 from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import Thunk, current
@@ -38,6 +40,14 @@ class Heap:
     def wrap(self, real: object, source: Source, make: Thunk) -> Any:
         """The proxy of an external object: a reference if it is in the heap, else `make()`."""
         return make()
+
+    def load(self, stand_in: type[StandIn], real: object, source: Source) -> dict[str, Any]:
+        """The lists of an external container's stand-in. This turns the heap on."""
+        raise NotImplementedError
+
+    def address_of(self, container: Any) -> Affine:
+        """A number that no other container of its class has. This turns the heap on."""
+        raise NotImplementedError
 
     # The rest is asked only of a heap that is on.
 

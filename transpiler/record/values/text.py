@@ -78,6 +78,14 @@ class LazyCall(Proxy):
         own = characters_of(self)
         return Indexed(own.length, lambda k: _letter(own, integer(k)))
 
+    def characters(self) -> Characters:
+        if self.function is decoded:
+            buffer, start, length = self.args
+            return Characters(buffer.operand, integer(start), integer(length))
+        if (found := _EVALUATED.recall(Known(self))) is None:
+            _EVALUATED.note(Known(self), found := _natively(self) or _by_python(self))
+        return found
+
     def truth(self) -> Operand:
         return integers.at_least(current(), characters_of(self).length, 1)
 
@@ -171,7 +179,8 @@ def text_of(characters: Characters) -> LazyCall:
 
 
 def is_evaluated(text: object) -> bool:
-    return getattr(text, "function", None) is decoded
+    """Whether the program holds its characters, as it does for those in the heap."""
+    return isinstance(text, LazyCall) and getattr(text, "function", decoded) is decoded
 
 
 @primitive(strings.evaluated)
@@ -195,19 +204,11 @@ def characters_of(text: Any) -> Characters:
         return characters_of(text.split(evaluated))
     if symbolic(text).python_types() != {str} or current().inputs.on_device:
         raise Unsupported(f"the program would look into {describe(text)}")
-    if isinstance(text, str):
-        return Characters.of_constant(text)
-    if is_evaluated(text):
-        buffer, start, length = text.args
-        return Characters(buffer.operand, integer(start), integer(length))
-    if (found := _EVALUATED.recall(Known(text))) is None:
-        _EVALUATED.note(Known(text), found := _natively(text) or _by_python(text))
-    return found
+    return Characters.of_constant(text) if isinstance(text, str) else text.characters()
 
 
 def _natively(text: LazyCall) -> Characters | None:
-    function = getattr(text, "function", None)
-    args: Any = getattr(text, "args", ())
+    function, args = text.function, text.args
     if function is call_with and not args[2]:
         function, args = args[:2]
     kinds = [*map(_classes, args)]
