@@ -138,7 +138,7 @@ def counts_until_interrupted(x, count, seen):
 
 
 @pytest.mark.parametrize("backend", ["reference", "native"])
-@pytest.mark.parametrize("full_graph", [False])
+@pytest.mark.parametrize("full_graph", [True, False])
 def test_ctrl_c_runs_the_handlers_and_clean_ups_around_a_loop(backend, full_graph):
     compiled = tostatic.to_static(counts_until_interrupted, backend=backend, full_graph=full_graph)
     seen = []

@@ -22,8 +22,7 @@ from ..values.scalars import as_bool, scalar
 from ..values.union import SymUnion
 from .arms import record_arm
 from .branch import decide
-from .interrupts import before_loop
-from .loop import record_loop
+from .interrupts import record_users_loop
 
 
 def record_for(iterable: object, body: Body, stop: Stop, eager: bool) -> None:
@@ -74,8 +73,7 @@ def _record_counted(items: Indexed, body: Body, stop: Stop, eager: bool) -> None
             iteration(scalar(index + first, True))
             return rec.negate(truth(stop())) if stop else TRUE
 
-        before_loop()
-        record_loop(items.length - first, step, may_break=stop is not None)
+        record_users_loop(items.length - first, step, may_break=stop is not None)
 
     if (count := _unrolled_count(items, eager)) is not None:
         for k in range(count):
@@ -122,5 +120,4 @@ def record_while(test: Thunk, body: Thunk) -> None:
         body()
         return True
 
-    before_loop()
-    record_loop(FOREVER, lambda _: truth(branch(test(), iteration, lambda: False)))
+    record_users_loop(FOREVER, lambda _: truth(branch(test(), iteration, lambda: False)))
