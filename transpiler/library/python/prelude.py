@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from tostatic.program.recipes import error_of
 from tostatic.transpiler.registry import polyfill
 from ..intrinsics import assume, counted
 
@@ -385,9 +386,9 @@ def _all(iterable: Any, /) -> Any:
     return not any(not item for item in iterable)
 
 
-@polyfill(min, beats=operator.lt)
-@polyfill(max, beats=operator.gt)
-def _best(*args: Any, key: Any = None, default: Any = ..., beats: Any) -> Any:
+@polyfill(min, beats=operator.lt, if_empty=str(error_of(min, ())))
+@polyfill(max, beats=operator.gt, if_empty=str(error_of(max, ())))
+def _best(*args: Any, key: Any = None, default: Any = ..., beats: Any, if_empty: str) -> Any:
     best: Any = None
     for item in args[0] if len(args) == 1 else args:
         rank = item if key is None else key(item)
@@ -396,7 +397,7 @@ def _best(*args: Any, key: Any = None, default: Any = ..., beats: Any) -> Any:
     if best is not None:
         return best[0]
     if default is ...:
-        raise ValueError("arg is an empty sequence")
+        raise ValueError(if_empty)
     return default
 
 

@@ -71,7 +71,7 @@ def record_try(
             else:
                 uncertain.add(site)
                 transaction.rollback()
-                return record_try(body, clauses, orelse, is_cleanup)
+                go_on = partial(record_try, body, clauses, orelse, is_cleanup)
         return go_on()
     return moving_first(lambda: _record_in_region(body, clauses, orelse, classes, is_cleanup))()
 

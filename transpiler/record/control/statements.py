@@ -58,8 +58,7 @@ def _record_following(items: Indexed, length: Callable[[], Affine], body: Body, 
 
         return truth(rec.branch_on(integers.at_least(rec, length(), index + 1), iteration, bool))
 
-    before_loop()
-    record_loop(Affine(AXIS_RANGE[1]), step, may_break=True)
+    record_users_loop(Affine(AXIS_RANGE[1]), step, may_break=True)
 
 
 def _record_counted(items: Indexed, body: Body, stop: Stop, eager: bool) -> None:

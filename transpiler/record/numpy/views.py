@@ -81,7 +81,7 @@ def broadcast_shapes(
                 a_is_one, b_is_one = integers.equal(rec, a, 1), integers.equal(rec, b, 1)
                 tests.append(rec.either(integers.equal(rec, a, b), a_is_one, b_is_one))
                 result[axis] = b if b_is_one == FALSE else as_affine(rec.select(a_is_one, b, a))
-    message = " ".join([text, *map(shape_text, shapes)])
+    message = " ".join([text, *map(shape_text, shapes), ""])  # NumPy's ends in a space too.
     rec.check_with_message(
         rec.both(*tests), error, message, *(size for shape in shapes for size in shape)
     )

@@ -20,7 +20,6 @@ from ..core.errors import Declined, Hopeless, Unsupported
 from ..core.journal import observe_change
 from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
-from ..values.classes import class_attribute
 from ..values.dispatch import call, distribute, is_union
 from ..values.exceptions import (
     Classes,
@@ -32,6 +31,7 @@ from ..values.exceptions import (
     is_instance,
     is_plain_error_class,
 )
+from ..values.instance import initialised
 from ..values.opaque import SymOpaque
 from ..values.protocol import describe
 from ..values.text import lazy_text
@@ -45,8 +45,7 @@ def make_error(cls: type[BaseException], args: tuple[Any, ...], kwargs: dict[str
         transaction, error = Transaction(), ErrorInstance(cls)
         try:
             error.set("args", args)
-            call(class_attribute(cls, "__init__"), error, *args, **kwargs)
-            return error
+            return initialised(error, args, kwargs)
         except Unsupported:
             transaction.rollback()
     picks_subclass = cls is OSError and len(args) > 1  # It goes by the `errno`.

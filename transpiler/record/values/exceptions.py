@@ -115,10 +115,9 @@ class SymError(Proxy):
         return NotImplemented
 
     def parts(self, since: int) -> Parts:
+        kind, function, count = self.kind, self.function, len(self.operands)
         children = self.operands, self.cause
-        return Parts(
-            (self.kind, self.function), children, lambda c: SymError(self.kind, self.function, *c)
-        )
+        return Parts((kind, function, count), children, lambda new: SymError(kind, function, *new))
 
     def snapshot(self) -> SymError:
         is_held = self.function is held_error
@@ -180,7 +179,8 @@ class ErrorClass(Proxy):
         return as_bool(same if name == "eq" else current().negate(same))
 
     def parts(self, since: int) -> Parts:
-        return Parts(ErrorClass, (self.error,), lambda children: ErrorClass(*children))
+        key = ErrorClass, self.error.parts(since).key
+        return Parts(key, (self.error,), lambda children: ErrorClass(*children))
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         return into.call(type, (self.error,), {})

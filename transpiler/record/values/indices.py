@@ -26,13 +26,13 @@ def _by_sign(index: Affine, negative: Affine, other: Affine) -> Affine:
 
 
 def position(index: Affine, length: Affine, text: str) -> Affine:
-    """An index with negatives wrapped, checked. `text` has `{}` for the index and the length."""
-    rec = current()
+    """An index with negatives wrapped, checked. `text` may have `{}` for the index and length."""
+    rec, details = current(), (index, length) * ("{}" in text)
     if rec.prove_or_guard_nonnegative(index):
-        rec.check_with_message(rec.at_least(length - 1, index), IndexError, text, index, length)
+        rec.check_with_message(rec.at_least(length - 1, index), IndexError, text, *details)
         return index
     inside = rec.both(rec.at_least(index, -length), rec.at_least(length - 1, index))
-    rec.check_with_message(inside, IndexError, text, index, length)
+    rec.check_with_message(inside, IndexError, text, *details)
     from_end = as_affine(
         arithmetic.affine_arithmetic("add", index, length)
         or rec.scalar("add", INT.dtype, index, length)

@@ -243,7 +243,11 @@ def instantiate(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Ins
         raise Unsupported(
             f"`{cls.__name__}` is abstract or has a metaclass that makes its instances"
         )
-    instance = Instance(cls)
+    return initialised(Instance(cls), args, kwargs)
+
+
+def initialised(instance: Instance, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Instance:
+    cls = instance.cls
     initialise = class_attribute(cls, "__init__")
     if cls is SimpleNamespace and not args:
         for name, value in kwargs.items():

@@ -100,7 +100,7 @@ class SymList(Mutable):
         at = as_index(index)
         if at is None:
             current().raises(TypeError, "list indices must be integers or slices")
-        return indices.position(at, integer(self.length()), f"{text}: {{}} in a list of {{}}")
+        return indices.position(at, integer(self.length()), text)
 
     def getitem(self, key: object) -> Any:
         if isinstance(key, slice):
@@ -253,5 +253,11 @@ def _append(items: SymList | SymUnion, item: object, /) -> None:
     items.split(lambda one: one.append(item))
 
 
-primitive(list.pop)(lambda items, index=-1: items.pop(index))
+@primitive(list.pop)
+def _pop(items: SymList, index: object = -1, /) -> Any:
+    is_filled = current().at_least(integer(items.length()), 1)
+    current().check_with_message(is_filled, IndexError, "pop from empty list")
+    return items.pop(index)
+
+
 primitive(list.clear)(lambda items: items.replace(Items()))

@@ -60,7 +60,7 @@ class _Tuple(Constant):
     def getitem(self, key: object) -> Any:
         if not isinstance(key, SymScalar | SymArray):
             return fold(operator.getitem, self.value, key)
-        text = "tuple index out of range: {} in a tuple of {}"
+        text = "tuple index out of range"
         return pick(self.value, indices.position(integer(key), Affine(len(self.value)), text))
 
     def getattr(self, name: str) -> Any:
