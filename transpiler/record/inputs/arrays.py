@@ -22,9 +22,10 @@ from ..values.opaque import SymOpaque
 from ..values.protocol import SymbolicValue, wraps
 from ..values.scalars import SymScalar
 from ..view_casts import objects
+from ..view_casts.calls import is_view_cast as is_view_cast
 from ..view_casts.dates import SymDates
 from ..view_casts.records import SymRecords
-from ..view_casts.subclasses import SymSubclass, is_plain_subclass
+from ..view_casts.subclasses import SymSubclass
 from .external_state import RealObject
 
 _SHORT_AXIS = 4  # Specialised until it is seen to vary.
@@ -49,15 +50,6 @@ def _input(value: Any, source: Source, label: str) -> SymArray:
         if specializes and example <= _SHORT_AXIS and not has_varied:
             rec.specialize(Affine.of(length))
     return SymArray(array)
-
-
-def is_view_cast(value: Any) -> bool:
-    cls = type(value)
-    if cls in (np.ndarray, np.recarray, np.void, np.record):
-        return objects.is_record(value.dtype) or (
-            cls is np.ndarray and objects.is_date(value.dtype)
-        )
-    return is_plain_subclass(cls) and value.dtype in DTYPES
 
 
 def wrap_view_cast(value: Any, source: Source, label: str) -> SymbolicValue:

@@ -12,7 +12,7 @@ from tostatic.program.ir import Affine
 from tostatic.program.ops import PureCall, SpeculationFailed
 from tostatic.program.ops.host import leaves
 from tostatic.program.recipes import Call, Literal, call_method
-from tostatic.program.types import DType
+from tostatic.program.types import DTYPES, DType
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
 from ..core.transaction import Transaction
@@ -75,6 +75,16 @@ def _view_class(function: object, args: Args, kwargs: dict[str, Any]) -> Any:
     given = (*args[1:], *kwargs.values())
     is_cast = function is np.ndarray.view and len(given) == 1 and _is_array_class(given[0])
     return given[0] if is_cast else None
+
+
+def is_view_cast(value: Any) -> bool:
+    """Whether a real array, or a real record, has a plain view that a program can hold."""
+    cls = type(value)
+    if cls in (np.ndarray, np.recarray, np.void, np.record):
+        return objects.is_record(value.dtype) or (
+            cls is np.ndarray and objects.is_date(value.dtype)
+        )
+    return subclasses.is_plain_subclass(cls) and value.dtype in DTYPES
 
 
 def takes_over(function: object, args: Args, kwargs: dict[str, Any]) -> bool:
