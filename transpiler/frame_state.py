@@ -13,7 +13,9 @@ from .rewrite.normal_form import Statement
 class Phase(enum.Enum):
     BEFORE = "before"
     AFTER = "after"
+    YIELDED = "having yielded at"
     IN_CALL = "in a call at"
+    PULLING = "pulling an item at"  # From a generator, which is one of the loop's operands.
     WITH_VALUE = "with a value at"  # The call has returned it, or a loop's iterator has given it.
 
 
@@ -43,6 +45,12 @@ class FrameState(NamedTuple):
     loops: tuple[tuple[Any, ...], ...]  # The iterations begun, and then the header's operands.
     errors: tuple[BaseException, ...]
     waiting: tuple[Any, ...]  # The operands that wait for the call; and last the value, if any.
+
+
+class InGenerator(NamedTuple):
+    """Stands for a generator: its frame, and those of the functions that it is calling."""
+
+    frames: tuple[FrameState, ...]
 
 
 class Exited:

@@ -29,7 +29,7 @@ from .nodes import (
     parameters,
     walk,
 )
-from .normal_form import NormalForm, Statement
+from .normal_form import NormalForm, Statement, is_hook_call
 from .pipeline import deep_stack
 from .waiting import OPERANDS, RESUME, resumed
 
@@ -67,10 +67,12 @@ def _routed(block: Block) -> Block:
     return block
 
 
-def _with_stops(block: Block) -> Block:
-    """Give the loops back the early exits that jump elimination has taken out of them."""
+def _with_jumps(block: Block) -> Block:
+    """Give the loops back their early exits, and a generator its `yield` statements."""
 
     def restore(node: Node) -> Block:
+        if type(node) is gast.If and is_hook_call(node.test, "yield_"):
+            return [statement(located(gast.Yield(node.test.args[0]), node)), *node.orelse]
         if stop := getattr(node, "stop", None):
             node.body.append(branch(stop, [located(gast.Break(), stop)], []))
         return [node]
@@ -86,7 +88,7 @@ def _rest_of_loop(node: Node) -> Block:
     if type(node) is gast.For:
         release = gast.Attribute(load(_GIVEN, node.iter), "release", gast.Load())
         node.iter = call(located(release, node.iter), at=node.iter)
-    return _with_stops([node])
+    return _with_jumps([node])
 
 
 def _operands(node: Node) -> Block:
@@ -103,8 +105,7 @@ def _is_operand(node: Node) -> bool:
 
 
 def _test(node: Node) -> Block:
-    is_yield = type(node.test) is gast.Call and is_hook(node.test.func)
-    is_yield = is_yield and node.test.func.attr == "yield_"
+    is_yield = is_hook_call(node.test, "yield_")
     return _routed(_give(node.test.args[0] if is_yield else negation(negation(node.test))))
 
 
@@ -121,9 +122,9 @@ def _take(node: Node) -> Block:
 
 
 # Each of these takes a statement, and gives the code of a function that runs a part of it.
-plain = _fragment(lambda node: _with_stops([node]))
+plain = _fragment(lambda node: _with_jumps([node]))
 """The whole statement, as the user wrote it."""
-routed = _fragment(lambda node: _routed(_with_stops([node])))
+routed = _fragment(lambda node: _routed(_with_jumps([node])))
 """The whole statement, with its callees left to the `call` hook."""
 test = _fragment(_test)
 """Gives the truth of the test of an `if` or a `while`; or the value of a `yield`."""
@@ -168,7 +169,7 @@ def by_value(of: Statement, inputs: tuple[str, ...], cells: tuple[str, ...]) -> 
         results.append(f"return ({''.join(f'{name}, ' for name in of.outputs)})")
         body = [
             *_parsed(lines, node),
-            *_routed(_with_stops([clone(node)])),
+            *_routed(_with_jumps([clone(node)])),
             *_parsed(results, node),
         ]
         function = define(PREFIX, list(inputs), body, node)

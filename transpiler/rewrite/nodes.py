@@ -44,6 +44,11 @@ def is_name(node: Node, *names: str) -> bool:
     return type(node) is gast.Name and node.id in names
 
 
+def last_name(node: Node) -> str:
+    """The last word of a name such as `sys.exit`."""
+    return str(getattr(node, "attr", "") or getattr(node, "id", ""))
+
+
 def parameters(function: Node) -> list[Node]:
     args = function.args
     listed = (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg)

@@ -28,6 +28,7 @@ from .nodes import (
     blocks,
     is_hook,
     is_name,
+    last_name,
     located,
     split_docstring,
     walk,
@@ -190,7 +191,7 @@ class Statement:
         rest = [each.node for each in self.block[self.index :]]
         called = (getattr(node.value, "func", None) for node in rest if type(node) is gast.Expr)
         return gast.Raise in map(type, rest) or not {"exit", "quit"}.isdisjoint(
-            map(_name_of, called)
+            map(last_name, called)
         )
 
     @cached_property
@@ -199,10 +200,15 @@ class Statement:
         node = self.parent.node if self.parent and self.parent.is_try else None
         if node and not hasattr(node, "context"):
             types = [handler.type for handler in node.handlers]
-            names = {*map(_name_of, walk([*filter(None, types)]))}
+            names = {*map(last_name, walk([*filter(None, types)]))}
             if node.finalbody or None in types or names & {"KeyboardInterrupt", "BaseException"}:
                 return True
         return bool(self.parent and self.parent.must_survive_interrupt)
+
+    @cached_property
+    def can_run_whole(self) -> bool:
+        """Whether CPython may run it. A generator would hide a `StopIteration` from a `try`."""
+        return not (self.yields and any(each.is_try for each in self.path[:-1]))
 
     @cached_property
     def is_repeatable(self) -> bool:
@@ -215,11 +221,6 @@ class Statement:
 
 def is_hook_call(node: Node, name: str) -> bool:
     return type(node) is gast.Call and is_hook(node.func) and node.func.attr == name
-
-
-def _name_of(node: Node) -> str:
-    """The last word of a name such as `sys.exit`."""
-    return str(getattr(node, "attr", "") or getattr(node, "id", ""))
 
 
 def _as_definition(function: Node) -> Node:
@@ -251,7 +252,7 @@ def _named_in_text(body: Block) -> Names:
     given = [
         argument
         for node in calls
-        if _name_of(node.func) in _READ_THE_FRAME
+        if last_name(node.func) in _READ_THE_FRAME
         for argument in node.args
     ]
     texts = (node.value for node in walk(given) if type(node) is gast.Constant)

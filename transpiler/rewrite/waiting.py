@@ -12,7 +12,7 @@ from typing import NamedTuple
 import gast
 
 from .build import assign, call, constant, load, store
-from .nodes import PREFIX, Block, Node, children, is_hook, is_name, located, walk
+from .nodes import PREFIX, Block, Node, children, is_hook, is_name, last_name, located, walk
 
 OPERANDS, RESUME = f"{PREFIX}operands", f"{PREFIX}resume"  # The parameters of a resumed statement.
 OLD_VALUE = -1  # The number of what the target of `x[k] += f()` held before the call.
@@ -20,7 +20,8 @@ OLD_VALUE = -1  # The number of what the target of `x[k] += f()` held before the
 _GROUPS = (gast.Tuple, gast.Slice, gast.keyword)  # Their items wait, each on its own.
 _EAGER = {*_GROUPS, gast.List, gast.Set, gast.BinOp, gast.UnaryOp, gast.Call, gast.Starred}
 _EAGER |= {gast.Attribute, gast.Subscript, gast.JoinedStr, gast.FormattedValue}
-_ADAPTORS = ("enumerate", "zip", "reversed")
+_ADAPTORS = "enumerate zip reversed product combinations permutations ndindex".split()
+_ADAPTORS += ["combinations_with_replacement"]
 
 
 def evaluated(node: Node) -> tuple[Node, str] | None:
@@ -137,10 +138,11 @@ def number_sources(loop: Node) -> tuple[int | Adapted, list[Node]]:
         return len(operands) - 1
 
     def visit(node: Node) -> int | Adapted:
-        if type(node) is not gast.Call or not is_name(node.func, *_ADAPTORS):
+        name = last_name(node.func) if type(node) is gast.Call else ""
+        if name not in _ADAPTORS:
             return keep(node)
         keywords = [each.arg for each in node.keywords]
-        is_known = not keywords or (node.func.id, keywords) == ("enumerate", ["start"])
+        is_known = not keywords or (name, keywords) == ("enumerate", ["start"])
         if not is_known or any(type(each) is gast.Starred for each in node.args):
             return keep(node)
         parts = [*node.args, *(each.value for each in node.keywords)]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-from ..frame_state import Exited, Phase
+from ..frame_state import Exited
 from ..record.origins import is_foreign, is_installed, is_standard
 from ..record.trust import is_trusted
 from ..rewrite import NoSource, fragments, hooks
@@ -17,7 +17,7 @@ from ..rewrite.normal_form import NormalForm, normal_form
 from .costs import Account
 from .fallback import Fallback
 from .frames import Frame
-from .interpreter import Interpreter, Resume
+from .interpreter import Interpreter
 from .shared import Shared
 from .sites import Sites
 
@@ -88,33 +88,15 @@ class PythonTier:
         frame = Frame(form, function.__globals__, {HOOKS: self._sites.hooks, **cells})
         frame.assign(names, bind(*args, **kwargs))
         if form.is_generator:
-            generator: Any = self._generate(known, frame)
+            generator: Any = self._interpreter.generate(frame, known.account)
             generator.__name__, generator.__qualname__ = function.__name__, function.__qualname__
             return generator
-        self._advance(known, frame, None)
-        return frame.result()
-
-    def _advance(self, known: _Callee, frame: Frame, resume: Resume | None) -> Resume | None:
-        start = self._meter.reading()
         known.depth += 1
         try:
-            return self._interpreter.block(frame, frame.form.body, resume)
+            self._interpreter.advance(frame, known.account, None)
         finally:
             known.depth -= 1
-            known.account.add(self._meter, start)
-
-    def _generate(self, known: _Callee, frame: Frame) -> Generator[Any, None, Any]:
-        resume = None
-        while resume := self._advance(known, frame, resume):
-            try:
-                yield frame.yielded.pop()
-            except BaseException as error:  # As from `close`. It is raised again at the `yield`.
-                resume = Resume(resume.path, Phase.IN_CALL, functools.partial(_throw, error))
         return frame.result()
-
-
-def _throw(error: BaseException) -> None:
-    raise error
 
 
 def _may_hold_numerics(function: FunctionType) -> bool:

@@ -9,16 +9,18 @@ from __future__ import annotations
 import contextlib
 import itertools
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from ..frame_state import Exited, FrameState, Phase
+from ..frame_state import Exited, FrameState, InGenerator, Phase
 from ..record.markers import UNBOUND
 from ..record.trust import PACKAGE
 from ..rewrite import fragments
 from ..rewrite.normal_form import Statement
-from .frames import Cursor, Frame, frame_from
+from .costs import Account
+from .cursors import Cursor
+from .frames import Frame, frame_from
 from .sites import Site, Sites
 
 
@@ -31,6 +33,10 @@ class Resume(NamedTuple):
 
     def is_at(self, statement: Statement) -> bool:
         return self.path[-1] is statement
+
+
+def _throw(error: BaseException) -> None:
+    raise error
 
 
 def _clear_our_frames(error: BaseException) -> None:
@@ -55,8 +61,14 @@ class Interpreter:
 
     def _restored(self, frame: Frame, states: Sequence[FrameState]) -> Resume:
         state, point = states[0], states[0].point
-        frame.restore(state)
-        statement, finish = point.statement, None
+        statement = point.statement
+        finish: Callable[[], Any] | None = None
+        frame.assign(point.variables, state.variables)
+        frame.errors.update(zip(point.handling, state.errors))
+        for loop, (begun, *operands) in zip(point.loops, state.loops):
+            frame.cursors[loop] = Cursor(loop, [*map(self._real, operands)], begun)
+        if point.phase is Phase.PULLING:
+            finish = partial(next, frame.cursors[statement].iterator, UNBOUND)
         if point.phase in (Phase.IN_CALL, Phase.WITH_VALUE):
             finish = partial(self.finish, states[1:]) if states[1:] else lambda: state.waiting[-1]
         if finish and not statement.is_for:
@@ -64,6 +76,41 @@ class Interpreter:
             rest = fragments.from_call(statement, point.call, numbers)
             finish = partial(frame.run, rest, finish, dict(zip(numbers, state.waiting)))
         return Resume(statement.path, point.phase, finish)
+
+    def _real(self, operand: object) -> object:
+        if type(operand) is not InGenerator:
+            return operand
+        frame = frame_from(operand.frames[0], self.sites.hooks)
+        frame.yielded.append([None])  # Once it has yielded, closing it runs its `finally` blocks.
+        generator = self.generate(frame, Account(), self._restored(frame, operand.frames))
+        next(generator)
+        return generator
+
+    def generate(
+        self, frame: Frame, account: Account, resume: Resume | None = None
+    ) -> Generator[Any, None, Any]:
+        """A generator that runs the frame. With `resume`, it first yields what the frame has."""
+        while resume := resume if frame.yielded else self.advance(frame, account, resume):
+            try:
+                yield from frame.yielded.pop()
+            except BaseException as error:  # As from `close`. It is raised again in the frame.
+                resume = Resume(resume.path, Phase.IN_CALL, partial(_throw, error))
+        return frame.result()
+
+    def advance(self, frame: Frame, account: Account, resume: Resume | None) -> Resume | None:
+        """Run a function to its end, or to its next `yield`."""
+        start = self.meter.reading()
+        try:
+            return self.block(frame, frame.form.body, resume)
+        finally:
+            account.add(self.meter, start)
+
+    def _whole(self, frame: Frame, statement: Statement, result: Any) -> Resume | None:
+        """CPython has been given a whole statement. If that yields, it has given a generator."""
+        if not statement.yields:
+            return None
+        frame.yielded.append(result)
+        return Resume(statement.path, Phase.AFTER)
 
     def _after(self, frame: Frame, exited: Exited | None) -> Resume | None:
         return self._restored(frame, exited.frames) if exited else None
@@ -88,10 +135,11 @@ class Interpreter:
         if resume and resume.is_at(statement):
             if resume.phase is Phase.AFTER:
                 return None
+            if resume.phase is Phase.YIELDED:  # The code after a `yield` may be its `else` block.
+                return self.block(frame, statement.blocks[1])
             resume = resume if resume.finish else None
-        if site.account.is_losing and not (resume or statement.yields):
-            frame.run(fragments.plain(statement))
-            return None
+        if site.account.is_losing and not resume and statement.can_run_whole:
+            return self._whole(frame, statement, frame.run(fragments.plain(statement)))
         meter.steps += 1
         if statement.is_loop:
             return self._loop(frame, site, resume)
@@ -116,8 +164,8 @@ class Interpreter:
             resume.finish() if resume and resume.finish else frame.run(fragments.test(statement))
         )
         if statement.is_yield:
-            frame.yielded.append(value)
-            return Resume(statement.path, Phase.AFTER)
+            frame.yielded.append([value])
+            return Resume(statement.path, Phase.YIELDED)
         return self.block(frame, statement.blocks[0 if value else 1])
 
     def _guarded(self, frame: Frame, statement: Statement, resume: Resume | None) -> Resume | None:
@@ -137,7 +185,7 @@ class Interpreter:
         return pause
 
     def _loop(self, frame: Frame, site: Site, resume: Resume | None) -> Resume | None:
-        statement, pause = site.statement, None
+        statement, pause = site.statement, cast(Resume | None, None)
         if statement.is_for and not resume:
             frame.cursors[statement] = Cursor(statement, frame.run(fragments.operands(statement)))
         try:
@@ -146,7 +194,8 @@ class Interpreter:
             _clear_our_frames(error)
             raise
         finally:
-            if not pause:  # Python drops the iterator at this moment, which may close it.
+            # Python drops the iterator at this moment, which may close it.
+            if not pause or pause.is_at(statement):
                 frame.cursors.pop(statement, None)
         return pause
 
@@ -168,10 +217,10 @@ class Interpreter:
             if statement.has_stop and frame.run(fragments.stop(statement)):
                 return None
             resume = None
-            if site.account.add(meter, start) and not statement.yields:
+            if site.account.add(meter, start) and statement.can_run_whole:
                 site.report_loss()
-                frame.run(fragments.rest_of_loop(statement), cursor)
-                return None
+                rest = frame.run(fragments.rest_of_loop(statement), cursor)
+                return self._whole(frame, statement, rest)
 
     def _begin_iteration(
         self, frame: Frame, loop: Statement, cursor: Cursor | None, resume: Resume | None

@@ -25,7 +25,8 @@ from ..registry import primitive
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import Region
 from . import costs
-from .frames import Cursor, Frame
+from .cursors import Cursor
+from .frames import Frame
 from .inline_cache import InlineCache
 from .shared import Shared
 
@@ -67,12 +68,21 @@ class CompiledRegion(InlineCache[..., Exited | None]):
             return None
         code, inputs = self.region.code, [*map(frame.get, self.region.inputs)]
         closure = tuple([frame.cells[name] for name in code.co_freevars])
-        if cursor and cursor.is_counted:
+        if cursor and not cursor.is_pulled:
             inputs += cursor.begun if cursor.is_steady else None, cursor.operands
             self._length = cursor.remaining()
         elif cursor:
             inputs += cursor.is_harmless(), (Unread(cursor.iterator),)
-        return self(FunctionType(code, frame.globals, None, None, closure or None), frame, *inputs)
+        try:
+            return self(
+                FunctionType(code, frame.globals, None, None, closure or None), frame, *inputs
+            )
+        except BaseException:
+            if frame.spilled:
+                frame.assign(frame.spilled[0], frame.spilled[1]())
+            raise
+        finally:
+            frame.spilled = None
 
     def _has_learnt(self) -> bool:
         """Once the types that its graph breaks give are known, they can stay in the program."""

@@ -13,7 +13,8 @@ from ..record.breaks.outputs import Output, Several
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import region_at
 from . import costs
-from .frames import Cursor, Frame
+from .cursors import Cursor
+from .frames import Frame
 from .regions import CompiledRegion
 from .shared import Shared
 
@@ -58,9 +59,11 @@ class Site:
 
     def offer_loop(self, frame: Frame, cursor: Cursor | None) -> Exited | None:
         """Run a program for the iterations that are left."""
-        if cursor and cursor.is_counted and cursor.begun and not cursor.is_steady:
-            return None
-        if cursor and not cursor.is_counted and self.statement not in self._shared.observed:
+        if (
+            cursor
+            and cursor.is_pulled
+            and (cursor.is_short or self.statement not in self._shared.observed)
+        ):
             return None
         self._loop = self._loop or CompiledRegion(self._shared, region_at(self.statement, True), 0)
         exited = self._loop.offer(frame, cursor, 1)

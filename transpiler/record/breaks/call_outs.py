@@ -33,7 +33,8 @@ from ..markers import UNBOUND, UNLOADED
 from ..values.array import SymArray
 from ..values.mutable import ExternalTables
 from ..values.protocol import Reconstructor, SymbolicValue
-from .capture import Activation, StateReconstructor, resumable, source_of_cell, this_activation
+from .activations import Activation, resumable, this_activation
+from .capture import StateReconstructor, source_of_cell
 from .exits import exit_unless
 from .outputs import Output, Several
 from .policy import Mode, breaks, mode
@@ -81,9 +82,9 @@ class Kept(SymbolicValue):
         )
 
 
-def is_possible(activations: Sequence[Activation]) -> bool:
+def is_possible() -> bool:
     """A `try` could catch an error of the call, and go on with what Python has changed."""
-    around = [each for activation in activations for each in activation.statements]
+    around = [frame.progress for frame in current().frames.stack if frame.progress]
     is_unsafe = any(each.statement.is_try or each.is_fragile for each in around)
     return breaks().may_call_out and not (is_unsafe or current().inputs.on_device)
 
@@ -114,13 +115,13 @@ def call_checked(
     return output.symbolic(iter(results), reason)
 
 
-def suits(statement: Statement, activations: Sequence[Activation]) -> bool:
+def suits(statement: Statement) -> bool:
     """Whether a host call is better than an exit for this statement, and can be exact."""
     is_simple = not any(each.is_loop or each.is_yield for each in statement.walk())
     is_typed = not statement.outputs or statement in breaks().policy.observed
     is_closed = not (statement.writes & statement.form.cells or statement.captures)
     is_wanted = current().in_loop() and not statement.leads_to_raise
-    return is_wanted and is_simple and is_typed and is_closed and is_possible(activations)
+    return is_wanted and is_simple and is_typed and is_closed and is_possible()
 
 
 def with_exit(
@@ -146,7 +147,7 @@ def call_marked(marked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
     progress = activations[-1].statements[-1] if activations else None
     problem = f"`{name}` is marked not_to_static"
     is_in_call = progress and progress.call and progress.call[1] == len(rec.frames.stack)
-    if not (is_in_call and is_possible(activations)):
+    if not (is_in_call and is_possible()):
         raise Hopeless(problem, "call it from a statement of its own")
 
     def exit_with_result(goes_on: Operand, kept: Source) -> Reconstructor:

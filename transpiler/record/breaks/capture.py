@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import CellType, FunctionType
 from typing import Any
 
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, make_tuple
-from tostatic.transpiler.frame_state import Exited, FrameState, Phase, ResumePoint
-from tostatic.transpiler.rewrite.nodes import PREFIX
+from tostatic.transpiler.frame_state import Exited, FrameState, InGenerator, Phase, ResumePoint
 from tostatic.transpiler.rewrite.normal_form import Statement
-from ..core.frames import Frame, Progress, RecordedGlobals
+from ..core.frames import Progress, RecordedGlobals
 from ..core.recorder import current
 from ..guards.sources import Source, read_field
 from ..inputs.external_state import ExternalState
@@ -20,83 +19,8 @@ from ..markers import UNBOUND, UNSET
 from ..values.dispatch import truth
 from ..values.function import ATTRIBUTES
 from ..values.protocol import Reconstructor
+from .activations import Activation
 from .policy import breaks
-
-
-@dataclass
-class Activation:
-    """One call of a function: its frame, and those of the bodies in it that are running."""
-
-    frames: list[Frame]
-    statements: list[Progress] = field(default_factory=list)  # From the outermost.
-
-    def variables(self) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for frame in self.frames:
-            found.update(frame.running.f_locals)
-        return found
-
-
-def resumable() -> list[Activation]:
-    """The activations that Python could rebuild, as far into the stack as it could go on.
-
-    That ends at a statement that is inside library code, a comprehension or a generator.
-    """
-    stack, found = current().frames, list[Activation]()
-    for depth, frame in enumerate([] if stack.opaque_depth else stack.stack):
-        if frame.progress is None:
-            continue
-        outer = found[-1].statements[-1] if found else None
-        if _is_body(frame):
-            if not (outer and _can_resume_within(outer, frame.progress)):
-                break
-            found[-1].frames.append(frame)
-        elif outer.call and outer.call[1] == depth if outer else breaks().is_rooted and not depth:
-            found.append(Activation([frame]))
-        else:
-            break
-        found[-1].statements.append(frame.progress)
-    return found
-
-
-def _activation_at(depth: int) -> Activation:
-    """The function whose frame is there. Its bodies may run above the frames of a generator."""
-    first, *above = current().frames.stack[depth:]
-    assert first.progress is not None
-    found = Activation([first], [first.progress])
-    for frame in above:
-        if frame.progress and frame.progress.statement.form is first.progress.statement.form:
-            if not _is_body(frame):
-                break
-            found.frames.append(frame)
-            found.statements.append(frame.progress)
-    return found
-
-
-def outermost_activation() -> Activation:
-    return _activation_at(0)
-
-
-def this_activation() -> Activation:
-    """That of the innermost statement."""
-    stack = current().frames.stack
-    forms = [frame.progress and frame.progress.statement.form for frame in stack]
-    own = (k for k, frame in enumerate(stack) if forms[k] is forms[-1] and not _is_body(frame))
-    return _activation_at(max(own))
-
-
-def _is_body(frame: Frame) -> bool:
-    return frame.running.f_code.co_name.startswith(PREFIX)
-
-
-def _can_resume_within(outer: Progress, inner: Progress) -> bool:
-    statement = outer.statement
-    if inner.statement.parent is not statement:
-        return False
-    if statement.is_try and len(inner.handled) > len(outer.handled):
-        # Python enters the block by raising the error again, which no other handler may take.
-        return inner.statement.block is not statement.blocks[2] or not statement.blocks[3:]
-    return outer.begun is not None or not statement.is_for
 
 
 class StateReconstructor(Reconstructor):
@@ -176,62 +100,83 @@ def capture(
     value: object = None,
 ) -> ObjectRecipe:
     """The recipe for an `Exited` at the innermost statement, which has `assigned` these names."""
-    *callers, innermost = activations
-    frames = [_frame_state(into, each, Phase.IN_CALL, {}, None) for each in callers]
-    frames.append(_frame_state(into, innermost, phase, assigned or {}, value))
+    frames = _Capture(into, phase, assigned or {}, value).frames(activations)
     root, region = activations[0].statements[0], breaks().policy.region
     is_inside = len(activations[0].statements) > 1 and root.statement.is_for
-    count = root.begun if is_inside else root.count.get() if root.count else 0
-    iterations = into.pack(count if region and region.is_loop else 0)
-    return into.with_cells_filled(Call(Exited, (_tuple(frames), iterations)))
+    count = (root.begun if is_inside else root.count) if region and region.is_loop else None
+    return into.with_cells_filled(Call(Exited, (frames, into.pack(count.get() if count else 0))))
 
 
-def _frame_state(
-    into: StateReconstructor,
-    activation: Activation,
-    phase: Phase,
-    assigned: Mapping[str, object],
-    value: object,
-) -> ObjectRecipe:
-    *around, progress = activation.statements
-    statement, first = progress.statement, activation.frames[0]
-    region = breaks().policy.region if first is current().frames.stack[0] else None
-    live = statement.live_after if phase is Phase.AFTER else statement.live_before
-    names = (live & region.writes if region else live) - statement.form.cells
-    variables = pack_variables(
-        into, statement, names, activation.variables() | dict(assigned), phase
-    )
-    loops = [each for each in around if each.statement.is_for]
-    if region and region.is_loop and loops and loops[0].statement is region.statements[0]:
-        del loops[0]  # Python has this one's operands, and is told the count.
-    cursors = [(each.begun, *map(each.operands.get, range(len(each.operands)))) for each in loops]
-    is_calling = progress.call and phase in (Phase.IN_CALL, Phase.WITH_VALUE)
-    number = progress.call[0] if progress.call and is_calling else 0
-    waiting = [progress.operands[k] for k in (statement.calls[number] if is_calling else ())]
-    waiting += [value] * (phase is Phase.WITH_VALUE)
-    pairs = itertools.pairwise(activation.statements)
-    caught = {a.statement: b.handled[0] for a, b in pairs if len(b.handled) > len(a.handled)}
-    scope = first.running.f_globals
-    assert isinstance(scope, RecordedGlobals)
-    cells = {} if region else first.cells  # The Python tier has those of a region.
-    point = ResumePoint(
-        statement,
-        phase,
-        number,
-        scope.real,
-        tuple(variables),
-        tuple(cells),
-        tuple(each.statement for each in loops),
-        tuple(caught),
-    )
-    parts = (
-        [*variables.values()],
-        [*map(into.cell, cells.values())],
-        [*map(into.pack, cursors)],
-        [*map(into.pack, caught.values())],
-        [*map(into.pack, waiting)],
-    )
-    return Call(FrameState, (Literal(point), *map(_tuple, parts)))
+@dataclass
+class _Capture:
+    into: StateReconstructor
+    phase: Phase  # These three are of the innermost statement.
+    assigned: Mapping[str, object]
+    value: object
+
+    def frames(self, activations: Sequence[Activation]) -> ObjectRecipe:
+        """A tuple of frame states. A running generator's go into the operands of its loop."""
+        states: list[ObjectRecipe] = []
+        for k, each in enumerate(activations[:-1]):
+            if activations[k + 1].is_generator:
+                generator = self.frames(activations[k + 1 :])
+                return _tuple([*states, self._state(each, Phase.PULLING, generator)])
+            states.append(self._state(each, Phase.IN_CALL))
+        return _tuple([*states, self._state(activations[-1], self.phase, None, self.assigned)])
+
+    def _state(
+        self,
+        activation: Activation,
+        phase: Phase,
+        generator: ObjectRecipe | None = None,
+        assigned: Mapping[str, object] | None = None,
+    ) -> ObjectRecipe:
+        into, first, progress = self.into, activation.frames[0], activation.statements[-1]
+        statement, scope = progress.statement, first.running.f_globals
+        assert isinstance(scope, RecordedGlobals)
+        region = breaks().policy.region if first is current().frames.stack[0] else None
+        live = statement.live_after if phase is Phase.AFTER else statement.live_before
+        names = (live & region.writes if region else live) - statement.form.cells
+        values = activation.variables() | dict(assigned or {})
+        variables = pack_variables(into, statement, names, values, phase)
+        cells = {} if region else first.cells  # The Python tier has those of a region,
+        own = region.statements[0] if region and region.is_loop else None  # and its loop.
+        around = activation.statements[: None if generator else -1]
+        loops = {
+            each.statement: self._cursor(each, activation, generator)
+            for each in around
+            if each.statement.is_for and each.statement is not own
+        }
+        pairs = itertools.pairwise(activation.statements)
+        caught = {a.statement: b.handled[0] for a, b in pairs if len(b.handled) > len(a.handled)}
+        call = progress.call if phase in (Phase.IN_CALL, Phase.WITH_VALUE) else None
+        waiting = [progress.operands[k] for k in (statement.calls[call[0]] if call else ())]
+        waiting += [self.value] * (phase is Phase.WITH_VALUE)
+        keys = (*variables,), (*cells,), (*loops,), (*caught,)
+        point = ResumePoint(statement, phase, call[0] if call else 0, scope.real, *keys)
+        parts = (
+            [*variables.values()],
+            [*map(into.cell, cells.values())],
+            [*loops.values()],
+            [*map(into.pack, caught.values())],
+            [*map(into.pack, waiting)],
+        )
+        return Call(FrameState, (Literal(point), *map(_tuple, parts)))
+
+    def _cursor(
+        self, loop: Progress, activation: Activation, running: ObjectRecipe | None
+    ) -> ObjectRecipe:
+        assert loop.begun is not None
+        if suspended := activation.suspended.get(loop):
+            running = _tuple([self._state(suspended, Phase.YIELDED)])
+        operands = [
+            Call(InGenerator, (running,))
+            if running and k == loop.generator
+            else self.into.pack(each)
+            for k, each in sorted(loop.operands.items())
+            if k >= 0
+        ]
+        return _tuple([self.into.pack(loop.begun.get()), *operands])
 
 
 def pack_variables(
@@ -239,9 +184,11 @@ def pack_variables(
 ) -> dict[str, ObjectRecipe]:
     """The variable for the result is handed over only on the paths that have returned."""
     form = at.form
-    packed = {
-        name: into.pack(values.get(name, UNBOUND), True) for name in sorted(names - {form.result})
-    }
+    contexts = [getattr(each.node, "context", "") for each in at.path]  # To be entered in order.
+    ordered = [
+        name for name in dict.fromkeys([*contexts, *sorted(names)]) if name in names - {form.result}
+    ]
+    packed = {name: into.pack(values.get(name, UNBOUND), True) for name in ordered}
     if form.result not in names or values.get(form.result, UNSET) is UNSET:
         return packed
     live = at.live_after if phase is Phase.AFTER else at.live_before

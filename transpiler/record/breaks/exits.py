@@ -1,7 +1,8 @@
 """Emits exits: at graph breaks, at the end of a region, and for failed speculations.
 
 A failed speculation resumes Python at the start of a statement. That is exact only if the program
-has changed nothing since, which `complete` decides once the loops around the exit are known.
+has written no older array or list since, and has called no Python with effects. `complete` decides
+that, once the loops around the exit are known.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn
 
-from tostatic.program import undo
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Node, Operand, Region
 from tostatic.program.ops import Check, Loop, SpeculationFailed
@@ -22,14 +22,12 @@ from tostatic.program.values import FALSE
 from tostatic.transpiler.frame_state import Phase
 from ..core.decisions import Lesson
 from ..core.errors import Unreachable, Unsupported
-from ..core.frames import Progress
-from ..core.journal import Box
 from ..core.recorder import current
 from ..core.transaction import Transaction
-from ..values.columns import Columns
-from ..values.mutable import Mutable
-from .capture import Activation, StateReconstructor, capture, resumable
+from .activations import Activation, resumable
+from .capture import StateReconstructor, capture
 from .policy import Mode, mode
+from .rewinding import rewound
 
 
 def exit_unless(
@@ -67,11 +65,13 @@ def _statement_start(into: StateReconstructor) -> tuple[ObjectRecipe | None, int
     """The state at the start of the innermost statement, if it can be had; and its serial."""
     activations = resumable()
     progress = activations[-1].statements[-1] if activations else None
-    if not progress or not progress.statement.is_repeatable or _has_changed_objects(progress):
+    if not progress or not progress.statement.is_repeatable:
         return None, 0
     transaction = Transaction()
     try:
-        return capture(into, activations, Phase.BEFORE), progress.serial
+        with rewound(progress, into) as stores:
+            state = capture(into, activations, Phase.BEFORE)
+        return Call(_last, (*stores, state)) if stores else state, progress.serial
     except (Unsupported, RecursionError):
         transaction.rollback()
         into.operands.clear()
@@ -113,16 +113,8 @@ def resuming_before(recursion: Callable[[], Hashable]) -> Iterator[None]:
             node.operands = (node.test, *into.operands)
 
 
-def _has_changed_objects(progress: Progress) -> bool:
-    """Whether the statement has changed a variable or an object that is older than it."""
-    for owner, name, before in undo.assignments(current().undo_log[progress.logged :]):
-        if isinstance(owner, Box):  # A list's items may have been moved into columns.
-            is_changed = owner.held is not before and not isinstance(owner.held, Columns)
-        else:
-            is_changed = isinstance(owner, Mutable) and name == "changed_at"
-        if is_changed and owner.born < progress.time:  # type: ignore[attr-defined]
-            return True
-    return False
+def _last(*values: object) -> object:
+    return values[-1]
 
 
 def complete(program: Program) -> None:
@@ -161,4 +153,4 @@ def _speculations(
 def _has_effect(node: Node, since: int, aliases: AliasAnalysis) -> bool:
     inner = Region(nodes=[node]).walk()
     is_older = (root.serial < since or root.node is None for root in aliases.writes(node))
-    return any(is_older) or any(each.effects.has_side_effects for each in inner)
+    return any(is_older) or any(each.effects.runs_python for each in inner)

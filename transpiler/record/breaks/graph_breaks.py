@@ -22,7 +22,7 @@ from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..origins import is_installed
 from . import call_outs, spills
-from .capture import Activation, resumable
+from .activations import Activation, resumable
 from .exits import exit_here
 from .policy import Mode, breaks, mode
 from .progress import restart_clock
@@ -69,7 +69,7 @@ def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any
     try:
         if mode() is Mode.CALL_OUT:
             return call_outs.without_exit(statement, reason)
-        if can_exit and call_outs.suits(statement, activations):
+        if can_exit and call_outs.suits(statement):
             return call_outs.with_exit(statement, reason, activations)
     except (Unsupported, RecursionError):
         transaction.rollback()
@@ -87,7 +87,7 @@ def _is_worth_an_exit(activations: list[Activation]) -> bool:
     An exit that every iteration or every call takes would only make Python begin them too late.
     """
     scopes = current().scopes
-    around = [each for activation in activations for each in activation.statements]
+    around = [frame.progress for frame in current().frames.stack if frame.progress]
     opener = next((each for each in reversed(around) if each.depth < len(scopes)), None)
     if opener is None:
         return len(activations) == 1 and not any(each.statement.is_loop for each in around[:-1])

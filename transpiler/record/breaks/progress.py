@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
-from tostatic.transpiler.rewrite.waiting import Adapted
-from ..core.errors import Unsupported
 from ..core.frames import Progress, RecordedGlobals
-from ..core.journal import Box, now
+from ..core.journal import now
 from ..core.recorder import current
 from ..core.writes import next_serial
 from ..foreign.not_to_static import SymCallback
 from ..values.bound import Bound
-from ..values.dispatch import call, integer, is_union
 from ..values.function import SymFunction
-from ..values.items import Indexed, Producer
-from ..values.protocol import SymbolicValue, symbolic
-from ..values.scalars import scalar
-from .cursors import ADAPTORS, INDEXED, is_sequence_type
 from .policy import Mode, breaks
-from .pulls import Pulled
 
 T = TypeVar("T")
 
@@ -79,89 +69,3 @@ def afresh(test: Callable[[], Any]) -> Callable[[], Any]:
         return test()
 
     return restart_and_test
-
-
-class _Followed(SymbolicValue):
-    """The iterable of a `for` statement. It notes each position that the loop comes to."""
-
-    def __init__(self, iterable: object, progress: Progress) -> None:
-        self.iterable, self.progress = iterable, progress
-
-    def iterate(self) -> Indexed | Producer:
-        items, progress = symbolic(self.iterable).iterate(), self.progress
-        if not isinstance(items, Indexed):
-            return items
-
-        def item(position: Any) -> Any:
-            progress.begun = scalar(integer(position) + 1, True)
-            return items.item(position)
-
-        if not progress.statement.has_stop:
-            progress.count = Box(scalar(items.length, True), now())
-        return replace(items, item=item)
-
-
-def followed(iterable: object) -> object:
-    """What a `for` statement should loop over, so that Python can go on from any iteration."""
-    progress = this_statement()
-    if progress and progress.statement.is_for and _can_restart(progress.statement.source, progress):
-        operands = progress.operands.values()
-        classes = {
-            cls
-            for each in operands
-            if not isinstance(each, type)
-            for cls in symbolic(each).python_types()
-        }
-        is_reversed = list in classes and any(each is reversed for each in operands)
-        progress.is_fragile = is_reversed or not all(issubclass(cls, INDEXED) for cls in classes)
-        return _Followed(iterable, progress)
-    return iterable
-
-
-def _can_restart(source: int | Adapted, progress: Progress) -> bool:
-    if isinstance(source, Adapted):
-        function = progress.operands.get(source.function)
-        is_adaptor = any(function is each for each in ADAPTORS)
-        return is_adaptor and all(_can_restart(part, progress) for part in source.parts)
-    operand = progress.operands.get(source)
-    try:
-        return not is_union(operand) and all(
-            map(is_sequence_type, symbolic(operand).python_types())
-        )
-    except Unsupported:
-        return False
-
-
-def counted(body: Callable[..., Any]) -> Callable[..., Any]:
-    """Count the iterations of a loop that is a region, where its length does not tell them."""
-    progress, region = this_statement(), breaks().policy.region
-    if not (progress and region and region.is_loop and region.statements[0] is progress.statement):
-        return body
-    counter = Box(0, now())
-
-    def count_and_run(*item: object) -> Any:
-        current().journal.set(counter, scalar(integer(counter.get()) + 1, True))
-        return body(*item)
-
-    progress.count = counter
-    return count_and_run
-
-
-def remaining(done: object, operands: Sequence[object]) -> Any:
-    """The items that are left to a `for` loop which Python has begun. `done` may be None for 0.
-
-    For a loop that no position can tell, it is a bool for `Pulled`, and the operand an iterator.
-    """
-    progress = this_statement()
-    assert progress is not None
-    if isinstance(done, bool):
-        return Pulled(operands[0], done, progress)
-    progress.operands.update(enumerate(operands))
-
-    def rebuilt(source: int | Adapted) -> Any:
-        if isinstance(source, int):
-            return operands[source]
-        return call(operands[source.function], *map(rebuilt, source.parts))
-
-    items = rebuilt(progress.statement.source)
-    return items if done is None else call(itertools.islice, items, done, None)

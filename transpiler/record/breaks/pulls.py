@@ -27,7 +27,8 @@ from ..values.opaque import SymOpaque
 from ..values.protocol import Reconstructor, SymbolicValue, wraps
 from ..values.scalars import as_bool, scalar
 from . import call_outs
-from .capture import StateReconstructor, resumable
+from .activations import resumable
+from .capture import StateReconstructor
 from .exits import exit_unless
 from .outputs import Output
 from .policy import breaks
@@ -72,18 +73,17 @@ class Pulled(SymbolicValue, Producer):
 
     def produce(self, body: Body, stop: Stop) -> None:
         rec, progress = current(), self.progress
-        if not (self.is_harmless or call_outs.is_possible(())) or rec.inputs.on_device:
+        if not (self.is_harmless or call_outs.is_possible()) or rec.inputs.on_device:
             raise Hopeless("a loop over an iterator of Python's uses objects that are loaded")
-        counter = progress.count = Box(0, now())
+        counter = progress.begun = progress.count = Box(0, now())
 
         def step(index: Affine) -> Operand:
             has_item, item = self._pull()
             return truth(branch(has_item, lambda: iteration(index, item), lambda: False))
 
         def iteration(index: Affine, item: object) -> Any:
-            progress.begun = scalar(index + 1, True)
+            rec.journal.set(counter, scalar(index + 1, True))
             body(item)
-            rec.journal.set(counter, progress.begun)
             return as_bool(rec.negate(truth(stop())) if stop else TRUE)
 
         record_loop(FOREVER, step, may_break=stop is not None)

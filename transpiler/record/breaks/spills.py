@@ -8,17 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tostatic.program.ir import Op, Operand
 from tostatic.program.ops import Check, SpeculationFailed, StoreExternal
 from tostatic.program.ops.control import Exit
-from tostatic.program.recipes import Call, Literal, Made, ObjectRecipe, make_tuple
+from tostatic.program.recipes import Call, Literal, Made, ObjectRecipe, Slot, make_tuple
 from tostatic.transpiler.frame_state import Phase
 from ..core.facts import Fact
 from ..core.recorder import current
 from ..guards.sources import ARGS, Item
-from .capture import StateReconstructor, outermost_activation, pack_variables
+from .activations import outermost_activation
+from .capture import StateReconstructor, pack_variables
 from .policy import breaks
 
 FRAME = Item(ARGS, 1)  # A region is also given the Python tier's frame.
@@ -27,27 +29,27 @@ _SLOT = StoreExternal.AT_EXIT - 1
 _SPILLED = Fact[list[Hashable]]()
 
 
-def _spill(frame: Any, names: Sequence[str], values: Sequence[object]) -> None:
-    frame.assign(names, values)
+@dataclass(frozen=True, eq=False)
+class _Spill(ObjectRecipe):
+    """It leaves the variables with the frame, which makes them only if an error follows."""
+
+    frame: Slot
+    names: tuple[str, ...]
+    variables: ObjectRecipe
+
+    def fill(self, values: Sequence[Any], made: Made) -> None:
+        make = partial(self.variables.fill, values, made)
+        self.frame.fill(values, made).spilled = self.names, make
+
+    def parts(self) -> Sequence[ObjectRecipe]:
+        return self.frame, self.variables
+
+    def __str__(self) -> str:
+        return f"spill({', '.join(self.names)})"
 
 
 def _spill_and_raise(spill: None, throw: Callable[[Any], None], error: BaseException) -> None:
     throw(error)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Unshared(Call):
-    """A spill is also made if the program goes on to an exit, when its lists may be out of date.
-
-    So the containers with these `identities` must not stand for those of the exit or of a store.
-    """
-
-    identities: tuple[int, ...]
-
-    def fill(self, values: Sequence[Any], made: Made) -> None:
-        super().fill(values, made)
-        for identity in self.identities:
-            made.pop(identity, None)
 
 
 def _unspilled(
@@ -61,23 +63,20 @@ def _unspilled(
         return None
     root = outermost_activation()
     values, at = root.variables(), root.statements[-1].statement
-    alone, names = StateReconstructor(), names & values.keys()
+    alone, names = StateReconstructor(is_final=True), names & values.keys()
     packed = pack_variables(alone, at, names, values, Phase.BEFORE)
     state: list[Hashable] = [*packed, *alone.operands, *map(str, packed.values())]
     if not packed or (state == _SPILLED.recall(None) and not (for_check and alone.containers)):
         return None
     packed = pack_variables(into, at, names, values, Phase.BEFORE)
-    given = into.external(FRAME), Literal(tuple(packed)), Call(make_tuple, tuple(packed.values()))
-    return into.with_cells_filled(Call(_spill, given)), state
+    variables = into.with_cells_filled(Call(make_tuple, tuple(packed.values())))
+    return _Spill(into.external(FRAME), tuple(packed), variables), state
 
 
 def spill() -> None:
-    into = StateReconstructor()
+    into = StateReconstructor(is_final=True)
     if found := _unspilled(into):
-        recipe, identities = found[0], tuple(container.born for container in into.containers)
-        assert isinstance(recipe, Call)
-        store = _Unshared(recipe.function, recipe.args, identities=identities)
-        current().emit(StoreExternal(_SLOT, store), *into.operands)
+        current().emit(StoreExternal(_SLOT, found[0]), *into.operands)
         _SPILLED.note(None, found[1])
 
 
@@ -91,7 +90,7 @@ def before(op: Op, operands: Sequence[Operand]) -> tuple[Op, Sequence[Operand]]:
     if may_be_caught or not (is_final and isinstance(op, Check)):
         spill()
         return op, operands
-    into = StateReconstructor()
+    into = StateReconstructor(is_final=True)
     into.operands += operands[1:]
     if not (found := _unspilled(into, for_check=True)):
         return op, operands

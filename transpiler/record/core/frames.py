@@ -40,7 +40,9 @@ class Progress:
     logged: int = 0  # and by the length of the undo log.
     operands: dict[int, Any] = field(default_factory=dict)  # Those that wait, by their numbers.
     call: tuple[int, int] | None = None  # The number of the call under way, and of its frame.
-    begun: Any = None  # Of a `for` loop that can be resumed: the iterations begun so far.
+    begun: Box | None = None  # Of a `for` loop that can be resumed: the iterations begun so far.
+    generator: int | None = None  # The number of the operand that is a generator of the user's.
+    copied: list[Any] = field(default_factory=list)  # Lists that its iterator has read at once.
     is_fragile: bool = False  # Its position would mean another item, if Python changed its source.
     count: Box | None = None  # Of a loop: the iterations run by its end.
     outputs: tuple[Any, ...] = ()  # Of a graph break.

@@ -44,7 +44,6 @@ class GuardSet:
     containers: list[Source] = field(
         default_factory=list
     )  # Lists, sets and dicts' keys, to reread.
-    stored: set[object] = field(default_factory=set)
     written: dict[Source, None] = field(default_factory=dict)  # Variables that the program writes.
     volatile: frozenset[Source] = frozenset()  # The running program reads these again itself.
     loaded_items: int = (

@@ -50,6 +50,8 @@ from ..values.protocol import Reconstructor
 from ..values.scalars import NumberType
 from . import array_lists
 
+Target = tuple[Callable[[Any, Any, Any], None], Source, object]  # As `ExternalState.store` takes.
+
 MOST_ITEMS = 1000
 _LONG_LIST = 16  # Longer lists of numbers are run-time lists, as are those whose length varies.
 _LONG_DICT = 64
@@ -81,6 +83,7 @@ class ExternalState:
         self.namespaces: dict[Known, Table] = {}
         self.lists: list[ExternalList] = []
         self.cells: list[ExternalCell] = []
+        self._targets: dict[Box, Target] = {}
         self._slots: dict[Hashable, int] = {}
 
     def namespace(self, owner: object) -> Table:
@@ -105,6 +108,7 @@ class ExternalState:
             (stored,) = _STORED.recall(source) or (initial,)
             if box.held is not stored:
                 note_stored(source, box.held)
+                undo.put(current().guards.written, source, None)
                 self.store(_store_field, source.owner, source.key, box)
 
     def store(
@@ -113,11 +117,16 @@ class ExternalState:
         """Have `write(owner, key, what the box holds)` called however the program ends."""
         current().inputs.identities_matter = True
         target = owner, ... if isinstance(key, slice) else key
-        current().guards.stored.add(target)
+        self._targets[box] = write, owner, key
         slot = undo.put(self._slots, target, self._slots.get(target, len(self._slots)))
         into = Reconstructor(home=(slot, lambda: self.store(write, owner, key, box)))
         call = Call(write, (into.external(owner), into.pack(key), into.pack(box.get(), True)))
         current().emit(StoreExternal(slot, call), *into.operands)
+
+    def targets_of(self, box: Box) -> list[Target]:
+        """Where what a box holds is stored: in one place if it is external, else in none."""
+        cells = [(_store_field, c.source.owner, c.source.key) for c in self.cells if c.box is box]
+        return [self._targets[box]] if box in self._targets else [*cells]
 
 
 def note_stored(cell: Source, value: object) -> None:
@@ -145,6 +154,7 @@ class RealDict:
 
     def store(self, key: Hashable, box: Box) -> None:
         write = _store_item if isinstance(self.real, dict) else _store_field
+        undo.put(current().guards.written, self.source_of(key), None)
         current().state(ExternalState).store(write, self.source, key, box)
 
 
@@ -219,8 +229,14 @@ class ExternalList(SymList):
         self.box = Box(UNLOADED, 0, partial(self._load, label))
         self._is_appended_to = self._is_fetched = False
         state = current().state(ExternalState)
-        self.homes[source] = lambda: state.store(_store_item, source, slice(None), self.box)
+        self.homes[source] = self._store
         undo.append(state.lists, self)
+
+    def _store(self) -> None:
+        rec = current()
+        if self.source not in rec.guards.containers:  # It has been cleared without being read.
+            undo.append(rec.guards.containers, self.source)
+        rec.state(ExternalState).store(_store_item, self.source, slice(None), self.box)
 
     def _load(self, label: str) -> Items | Columns:
         rec, real, source = current(), self._real, self.source

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.transpiler.registry import primitive
+from tostatic.transpiler.rewrite import raising
 from tostatic.transpiler.rewrite.raising import Entered
 from ..breaks.handles import SymObject
 from ..breaks.policy import Mode, mode
@@ -26,7 +28,7 @@ from ..values.exceptions import Classes
 from ..values.instance import Instance
 from ..values.iterator import Generator
 from ..values.opaque import Poison
-from ..values.protocol import SymbolicValue, describe
+from ..values.protocol import Reconstructor, SymbolicValue, describe
 from .errors import caught_classes
 
 
@@ -42,6 +44,15 @@ class _Surrounding(SymbolicValue):
 
 class Quiet(_Surrounding):
     """`np.errstate`. Native code emits no floating-point warning; this silences the host calls."""
+
+    def __init__(self, modes: dict[str, Any]) -> None:
+        self.modes, self.born = modes, now()
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        """An exit from inside the `with` enters the real thing, for Python to leave."""
+        if not (into.is_final and current().quiet):
+            return super().reconstruct(into)
+        return Call(raising.enter, (into.call(np.errstate, (), self.modes),), identity=self.born)
 
     def __enter__(self) -> None:
         self.before, current().quiet = current().quiet, True
@@ -60,7 +71,7 @@ def _errstate(**modes: object) -> Quiet:
         raise Unsupported(
             "floating-point errors are to be raised or reported", "test with `np.isfinite`"
         )
-    return Quiet()
+    return Quiet(modes)
 
 
 class _GeneratorManager(_Surrounding):

@@ -14,7 +14,7 @@ from tostatic.program import undo
 from tostatic.program.recipes import join_text
 from tostatic.transpiler.rewrite import hooks as plain
 from tostatic.transpiler.rewrite.waiting import OLD_VALUE
-from ..breaks import graph_breaks, progress, progress_bars
+from ..breaks import graph_breaks, loops, progress, progress_bars
 from ..control.arms import run_code
 from ..control.generators import Comprehension, in_place
 from ..control.statements import record_while
@@ -184,7 +184,7 @@ class Hooks:
     # Only the code of `rewrite/regions.py` calls these.
     begin, outputs = staticmethod(graph_breaks.begin), staticmethod(graph_breaks.outputs)
     keep, cells = staticmethod(progress.keep), staticmethod(progress.show_cells)
-    leave, remaining = staticmethod(graph_breaks.leave), staticmethod(progress.remaining)
+    leave, remaining = staticmethod(graph_breaks.leave), staticmethod(loops.remaining)
     match_sequence = staticmethod(partial(_call, take_apart, plain.match_sequence))
     match_mapping = staticmethod(partial(_call, take_apart, plain.match_mapping))
     match_class = staticmethod(partial(_call, take_apart, plain.match_class))
@@ -251,12 +251,12 @@ class Hooks:
 
     @staticmethod
     def while_(test: Any, body: Any) -> None:
-        _statement(record_while, progress.afresh(_body(test)), progress.counted(_body(body)))
+        _statement(record_while, progress.afresh(_body(test)), loops.counted(_body(body)))
 
     @staticmethod
     def for_(iterable: Any, body: Any, stop: Any) -> None:
-        run = progress.counted(_body(body)) if stop else _body(body)
-        _statement(current().for_each, progress.followed(iterable), run, stop and _body(stop))
+        run = loops.counted(_body(body)) if stop else _body(body)
+        _statement(current().for_each, loops.followed(iterable), run, stop and _body(stop))
 
     @staticmethod
     def each(iterable: object, inner: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import sys
 import traceback
@@ -261,6 +262,82 @@ def outgrows_64_bits_in_a_callee(x, n):
     for k in range(n):
         value = k + grown(value)
     return str(value)
+
+
+def powers(x, n):
+    value = 1
+    try:
+        for k in range(n):
+            x[1] += 1
+            value *= 5
+            yield k, value % 11
+            x[2] += 1
+    finally:
+        x[0] = -1
+
+
+def relayed(x, n):
+    for k, digit in powers(x, n):
+        yield k + digit
+
+
+@program
+def outgrows_64_bits_in_a_generator(x, n):
+    total = 0
+    for count, item in enumerate(relayed(x, n), 1):
+        x[0] += item
+        total += count * item
+    return total
+
+
+@program
+def outgrows_64_bits_between_two_yields(x, n):
+    value = 1
+    for k, digit in powers(x, 20):
+        x[0] += digit
+        value *= 1000
+        if k == 12:
+            break
+    return str(value)
+
+
+@program
+def outgrows_64_bits_in_a_loop_over_pairs(x, n):
+    value = 1
+    for i, j in itertools.product(range(3), range(n)):
+        x[i] += j
+        value = value * 3 + j
+    for i, j in np.ndindex(3, 5):
+        x[i] += j
+    return str(value)
+
+
+class Congruential:
+    state = 1
+
+    def draw(self):
+        self.state = (6364136223846793005 * self.state + 1) % 2**61
+        return self.state / 2**61
+
+
+SOURCE = Congruential()
+
+
+@program
+def outgrows_64_bits_in_a_comprehension_that_changes_an_object(x, n):
+    x += 1
+    SOURCE.state = n // n
+    return [SOURCE.draw() for _ in range(n)]
+
+
+@program
+def hands_a_list_to_a_handler_and_out_of_a_region(x, n):
+    with io.StringIO():
+        rows = [0.0]
+        for k in range(3):
+            print(k)
+        rows.append(x[0])
+    return rows
 
 
 @program
