@@ -7,7 +7,8 @@ import numpy as np
 
 from tostatic.runtime.boundary import MISS
 from tostatic.transpiler.record import record
-from tostatic.transpiler.record.guards.guard_set import Guard, GuardSet
+from tostatic.transpiler.record.guards.code import Guard
+from tostatic.transpiler.record.guards.guard_set import GuardSet
 from tostatic.transpiler.record.guards.predicates import Between, Equals, HasType
 from tostatic.transpiler.record.guards.sources import ARGS, DictEntry, InstanceAttribute, Item
 
