@@ -62,6 +62,18 @@ def replace_uses(region: Region, mapped: Mapping[Value, Operand]) -> None:
             node.operands = tuple(substitute(operand, mapped) for operand in node.operands)
 
 
+def replace_everywhere(code: Region, mapped: ValueMap, foreign: set[Value]) -> None:
+    """Replace values in shapes too. Bounds that name `foreign` values are dropped."""
+    replace_uses(code, mapped)
+    for region in regions_in(code):
+        for value in with_binds([*region.params, *(v for n in region.nodes for v in n.results)]):
+            value.shape = tuple(size.substitute(mapped) for size in value.shape)
+            value.lower_bounds, value.upper_bounds = (
+                tuple(bound for bound in known if foreign.isdisjoint(values_in(bound)))
+                for known in (value.lower_bounds, value.upper_bounds)
+            )
+
+
 def move_nodes(region: Region, source: Region, position: int | None = None) -> None:
     """Move the nodes of `source` into `region`, by default to its end."""
     for value in with_binds(v for node in source.nodes for v in node.results):

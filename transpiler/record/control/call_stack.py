@@ -17,17 +17,8 @@ from typing import TypeAlias
 from tostatic.program import bounds, integers
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
-from tostatic.program.editing import ValueMap, add_param, move_nodes, regions_in, replace_uses
-from tostatic.program.ir import (
-    Affine,
-    Operand,
-    Region,
-    Spec,
-    Value,
-    as_affine,
-    values_in,
-    with_binds,
-)
+from tostatic.program.editing import ValueMap, add_param, move_nodes, replace_everywhere
+from tostatic.program.ir import Affine, Operand, Region, Spec, Value, as_affine, with_binds
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListPop, NewList
 from tostatic.program.types import INT, ListOf, Opaque
@@ -100,7 +91,7 @@ class _Machine:
 
     def _block(self, block: Block, mapped: ValueMap, registers: Registers) -> None:
         code, end = Region(nodes=block.nodes), block.terminator
-        _substitute(code, mapped, self.graph.values - {*block.defined()})
+        replace_everywhere(code, mapped, self.graph.values - {*block.defined()})
         move_nodes(self.rec.scopes[-1].region, code)
         if isinstance(end, Branch):
             arms = (partial(self._block, arm, dict(mapped)) for arm in (end.then, end.otherwise))
@@ -212,15 +203,3 @@ def _within_limits(variable: Value, new: Operand) -> Operand:
     if isinstance(new, Affine):
         bounds.learn_between(new, min(variable.limits[0], 0), max(variable.limits[1], 0))
     return new
-
-
-def _substitute(code: Region, mapped: ValueMap, foreign: set[Value]) -> None:
-    """Replace values in place. Bounds that name `foreign` values, of other blocks, are dropped."""
-    replace_uses(code, mapped)
-    for region in regions_in(code):
-        for value in with_binds([*region.params, *(v for n in region.nodes for v in n.results)]):
-            value.shape = tuple(size.substitute(mapped) for size in value.shape)
-            value.lower_bounds, value.upper_bounds = (
-                tuple(bound for bound in known if foreign.isdisjoint(values_in(bound)))
-                for known in (value.lower_bounds, value.upper_bounds)
-            )

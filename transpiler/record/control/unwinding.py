@@ -7,14 +7,18 @@ later stage has to know of exceptions that are caught.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from tostatic.program.editing import Editor, move_nodes, specs_like
+from tostatic.program.editing import Editor, captures, move_nodes, replace_everywhere, specs_like
 from tostatic.program.exits import ends_in_raise
-from tostatic.program.ir import Affine, Node, Operand, Region, Spec, define
+from tostatic.program.ir import Affine, Node, Operand, Region, Spec, define, values_in, with_binds
 from tostatic.program.ops import If
 from tostatic.program.types import BOOL
 from tostatic.program.values import FALSE, TRUE, as_operand, undefined
+from ..core.errors import Hopeless
+
+# How many branches the throws of one region may nest. Later stages recur into each of them.
+_USUAL_DEPTH, _GREATEST_DEPTH = 16, 100
 
 
 def _undefined(specs: Sequence[Spec]) -> list[Operand]:
@@ -30,17 +34,40 @@ class Unwinder:
     def lower(self, region: Region, specs: Sequence[Spec]) -> None:
         """Add the flag and the state to the region's results, whose own `specs` are given."""
         rest = Region(results=(*region.results, FALSE, *_undefined(self.extra[1:])))
-        end, is_last = len(region.nodes), True
-        for position, node in reversed([*enumerate(region.nodes)]):
-            if any(each in self.exits for each in Region(nodes=[node]).walk()):
-                move_nodes(rest, Region(nodes=region.nodes[position + 1 : end]), 0)
-                rest = self._guarded(node, rest, specs, is_last and not rest.nodes)
-                end, is_last = position, False
+        nodes, end = region.nodes, len(region.nodes)
+        throwing = [k for k, node in enumerate(nodes) if self._may_throw(node)]
+        for depth, position in enumerate(reversed(throwing)):
+            move_nodes(rest, Region(nodes=nodes[position + 1 : end]), 0)
+            earlier = nodes[throwing[0] : position + 1]
+            if depth >= _USUAL_DEPTH and (both := self._in_a_row(earlier, rest, specs)):
+                rest, end = both, throwing[0]
+                break
+            if depth >= _GREATEST_DEPTH:
+                raise Hopeless("too many errors can reach one handler", "make the `try` shorter")
+            rest, end = self._guarded(nodes[position], rest, specs), position
         del region.nodes[end:]
         move_nodes(region, rest)
         region.results = rest.results
 
-    def _guarded(self, node: Node, rest: Region, specs: Sequence[Spec], is_last: bool) -> Region:
+    def _may_throw(self, node: Node) -> bool:
+        return any(each in self.exits for each in Region(nodes=[node]).walk())
+
+    def _in_a_row(self, nodes: list[Node], rest: Region, specs: Sequence[Spec]) -> Region | None:
+        """A region in which `rest` follows the branches of these nodes, and is not inside them.
+
+        What it uses of them becomes their results. That needs arrays whose lengths are older.
+        """
+        defined = set(with_binds(value for node in nodes for value in node.results))
+        live = [value for value in captures(rest) if value in defined]
+        if any(not defined.isdisjoint(values_in(*value.shape)) for value in live):
+            return None
+        region = Region(results=tuple(map(as_operand, live)))
+        move_nodes(region, Region(nodes=nodes))
+        self.lower(region, [Spec(value.type, value.shape) for value in live])
+        replace_everywhere(rest, dict(zip(live, region.results)), defined)
+        return self._followed(region, region.results[len(live) :], rest, specs)
+
+    def _guarded(self, node: Node, rest: Region, specs: Sequence[Spec]) -> Region:
         """A region that runs the node, and then the `rest` unless the node has thrown."""
         unused = _undefined(specs)
         if failed := self.exits.get(node):
@@ -48,19 +75,25 @@ class Unwinder:
             if node.test == FALSE:
                 return failed
             return self._branch(node, node.test, (rest, failed), specs)
-        if isinstance(node.op, If) and (raising := _only_arm(node, ends_in_raise)):
+        if isinstance(node.op, If) and (raising := _raising_arm(node)):
             raising.results = tuple(unused)
             self.lower(raising, specs)
             arms = [arm if arm is raising else rest for arm in node.regions]
             return self._branch(node, node.test, arms, specs)
         region = Region()
         move_nodes(region, Region(nodes=[node]))
-        has_thrown, *state = self._widen(node, region)
-        if is_last:
-            region.results = (*rest.results[: len(specs)], has_thrown, *state)
+        return self._followed(region, self._widen(node, region), rest, specs)
+
+    def _followed(
+        self, region: Region, extra: Sequence[Operand], rest: Region, specs: Sequence[Spec]
+    ) -> Region:
+        """Add `rest` to a region that has the flag and the state in `extra`."""
+        has_thrown, *state = extra
+        if not rest.nodes and rest.results[len(specs)] == FALSE:
+            region.results = (*rest.results[: len(specs)], *extra)
             return region
-        failed = Region(results=(*unused, TRUE, *state))
-        after = self._branch(node, has_thrown, (failed, rest), specs)
+        failed = Region(results=(*_undefined(specs), TRUE, *state))
+        after = self._branch(region.nodes[-1], has_thrown, (failed, rest), specs)
         move_nodes(region, after)
         region.results = after.results
         return region
@@ -90,7 +123,7 @@ class Unwinder:
         return [*map(as_operand, added)]
 
 
-def _only_arm(branch: Node, is_wanted: Callable[[Region], bool]) -> Region | None:
-    """The arm of a branch that does nothing in the other one."""
+def _raising_arm(branch: Node) -> Region | None:
+    """The arm that always raises, if the other one is empty."""
     filled = [arm for arm in branch.regions if arm.nodes or arm.results]
-    return filled[0] if len(filled) == 1 and is_wanted(filled[0]) else None
+    return filled[0] if len(filled) == 1 and ends_in_raise(filled[0]) else None

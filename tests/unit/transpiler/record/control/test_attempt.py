@@ -216,3 +216,20 @@ def holds_a_generator_with_a_clean_up(x):
 def test_what_only_python_can_do_exactly_is_refused(function, problem):
     with pytest.raises(tostatic.ConversionError, match=problem):
         compiled(function)(np.ones(9))
+
+
+def test_many_errors_in_a_row_do_not_nest_as_deeply():
+    def gathered(x, positions):
+        total = 0.0
+        try:
+            for k in tuple(range(60)):
+                total += x[positions[k % 5] + k]
+        except IndexError:
+            return -total
+        return total
+
+    lines = body_text(gathered, np.ones(70), np.arange(5)).splitlines()
+    assert max(len(line) - len(line.lstrip()) for line in lines) < 40
+    for length in (70, 50, 20):
+        args = np.arange(float(length)), np.arange(5)
+        assert compiled(gathered)(*args) == gathered(*args)
