@@ -1,6 +1,7 @@
 """Lists of lists, dicts, tuples and strings that are run-time data."""
 
 import collections
+import copy
 import random
 
 import numpy as np
@@ -121,3 +122,29 @@ Reading = collections.namedtuple("Reading", "station level")
 def named_tuples_hold_many_strings_and_none(readings):
     kept = [r for r in readings if r.level is not None and r.station != "s4"]
     return kept[::9], sum(r.station == readings[1].station for r in kept)
+
+
+def lattice_with_a_shared_row():
+    grid = lattice()
+    grid[7] = grid[2]
+    return (grid,)
+
+
+@case(lattice_with_a_shared_row, native=False)
+def a_deep_copy_shares_what_the_original_shares(grid):
+    for _ in range(len(grid) // 5):
+        after = copy.deepcopy(grid)
+        for i, row in enumerate(after):
+            row[i] += grid[i - 1][i]
+        grid = after
+    return grid
+
+
+@case(lambda: (np.array([4, 9, 2, 6, 9, 13, 5]),), native=False)
+def a_trie_is_made_of_nested_dicts(keys):
+    root = {}
+    for key in keys.tolist():
+        node = root
+        for digit in (key % 2, key % 3):
+            node = node.setdefault(digit, {})
+    return root

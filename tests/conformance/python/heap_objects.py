@@ -1,5 +1,6 @@
 """Lists of objects that are run-time data. An object keeps its identity wherever it is held."""
 
+import collections
 import dataclasses
 import enum
 import heapq
@@ -295,3 +296,36 @@ def a_list_changes_its_length_while_it_is_looped_over(bodies):
             bodies.append(Particle(p.x + 1))
     bodies[:] = [p for p in bodies if p.x > 0]
     bodies[1:3] = bodies[:1]
+
+
+class Learner:
+    def __init__(self, number):
+        self.recent, self.met = collections.deque([number], maxlen=3), {number}
+        self.values, self.visits = {number: 1.0}, collections.Counter()
+
+
+@case(lambda: ([Learner(k) for k in range(9)], np.arange(25) * 7 % 11), native=False)
+def outside_objects_hold_deques_sets_and_hash_tables(learners, states):
+    for step, state in enumerate(states.tolist()):
+        one = learners[step * step % len(learners)]
+        one.values[state] = one.values.get(state, 0.0) + sum(one.recent)
+        one.recent.append(state)
+        one.visits[state % 2] += state in one.met
+        one.met.add(state)
+    return learners[1].recent, learners[4].values
+
+
+@case(lambda: (np.arange(12) * 7 % 5,), native=False)
+def made_objects_hold_deques_and_sets(counters):
+    desks = [Learner(k) for k in range(counters.max() + 1)]
+    for step, counter in enumerate(counters):
+        desks[counter].recent.append(Particle(step))
+        desks[counter].met.add(step % 2)
+    return [desk.recent for desk in desks], [len(desk.met) for desk in desks]
+
+
+@case(lambda: (2.0, []), native=False)
+def an_object_that_python_keeps_is_the_one_returned(x, log):
+    made = Particle(x)
+    log.append(made)
+    return made

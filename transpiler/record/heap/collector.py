@@ -67,7 +67,7 @@ class Collector:
                 for column, target in edges[pool]:
                     waiting[target] += map(column.__getitem__, rows)
                 work += 16
-        total = sum(rows + items for rows, items, _ in sizes.values())
+        total = sum(rows + items for rows, items in sizes.values())
         free = (np.flatnonzero(~np.frombuffer(marked, bool))[::-1] for marked in marks.values())
         return max(LEAST_GROWTH, 4 * work, total // 2), *(rows.copy() for rows in free)
 

@@ -14,10 +14,14 @@ from ..core.decisions import LAST_RESORTS
 from ..core.errors import Restart, Unsupported
 from ..core.recorder import current
 from ..guards.predicates import Satisfies
+from ..guards.sources import Source
+from ..values.dispatch import refuse_identity
 from ..values.heap import heap
+from ..values.mutable import HandedTwice
 from . import collector
 from .heap import RecordedHeap
-from .image import Image
+from .image import Image, are_separate, fetch
+from .polyfilled import loaded_as
 from .pools import EXTENTS, Pool, Stamp, reach
 from .survey import is_container
 
@@ -46,8 +50,13 @@ def is_in_reach_of(calls: Sequence[Node]) -> bool:
 
 def complete(program: Program) -> None:
     rec, own = current(), _recorded()
+    if rec.state(HandedTwice) and any(node.effects.runs_python for node in program.walk()):
+        own.ask_for(None)
+        if not rec.options.final:
+            refuse_identity()
     if not own.plan.used:
         return
+    own.survey.catch_up()
     others = [(real, at) for real, at in own.outside.values() if is_container(real)]
     if strays := [id(real) for real, _ in others if id(real) in own.survey.pools]:
         own.choices.adopted.update(strays)
@@ -58,8 +67,10 @@ def complete(program: Program) -> None:
     if own.plan.is_stale:
         raise Unsupported("the types in the containers of this function keep changing")
     if own.roots:
-        rec.guards.require(own.image, Satisfies(Image.is_apart, tuple(at for _, at in others)))
+        sources = (*(at for _, at in others), *_other_collections(own))
+        rec.guards.require(own.image, Satisfies(Image.is_apart, sources))
         _refuse_mixing(own)
+    _require_separate_arrays(own)
     collector.add_collections(program, own)
     _update_around_calls(program, call, operands)
     if len(operands) > 1 or own.handed:
@@ -69,12 +80,35 @@ def complete(program: Program) -> None:
     _inform_cost_model(own)
 
 
+def _other_collections(own: RecordedHeap) -> list[Source]:
+    """The deques, sets and dicts that have proxies of their own, and so must not be in the heap."""
+    inside = set(map(id, own.survey.polyfilled.reals.values()))
+    outside = {id(real): at for real, at in own.outside.values() if loaded_as(type(real))}
+    if not inside.isdisjoint(outside):
+        raise Unsupported("a deque, a set or a dict is reached both through a long list and alone")
+    return [*outside.values(), *current().guards.containers] if own.survey.polyfilled.reals else []
+
+
 def _inform_cost_model(own: RecordedHeap) -> None:
     rec = current()
     rec.guards.loaded_items = _COST_OF_LOADING * own.survey.count_values()
+    typical = {pool: own.typical_length(pool) for pool in set(own.lengths.values())}
     for value, pool in own.lengths.items():
-        if (length := own.typical_length(pool)) is not None:
+        if (length := typical[pool]) is not None:
             rec.examples[value] = length
+
+
+def _require_separate_arrays(own: RecordedHeap) -> None:
+    """A differentiated function copies each array that it finds in a field, apart from the rest."""
+    if fields := [(pool.find(), key) for pool, key in own.differentiated_arrays]:
+        rec = current()
+        inputs = rec.inputs.arrays.values()
+        held = [a for pool, key in fields for a in fetch(pool, own.survey.members(pool), key)]
+        is_made = any(pool.has_new_rows or pool.written for pool, _ in fields)
+        if is_made or not are_separate([*held, *(each.real for each in inputs)]):
+            raise Unsupported("a differentiated function reads arrays that objects may share")
+        others = (each.source for each in inputs)
+        rec.guards.require(own.image, Satisfies(Image.has_separate_arrays, (fields, *others)))
 
 
 def _refuse_mixing(own: RecordedHeap) -> None:

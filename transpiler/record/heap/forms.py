@@ -214,6 +214,8 @@ class CodedForm(Form):
 
 @dataclass(frozen=True, eq=False)
 class ReferenceForm(Form):
+    """For a pool of a polyfill class, `cls` is the class that it stands for."""
+
     cls: type
     target: Pool
 
@@ -225,13 +227,13 @@ class ReferenceForm(Form):
         return [Spec(INT)]
 
     def join(self, other: Form) -> Form | None:
-        if not isinstance(other, ReferenceForm):
+        if not isinstance(other, ReferenceForm) or other.pool.cls is not self.pool.cls:
             return None
         storage().merge(self.pool, other.pool)
         return self
 
     def holds(self, value: Any) -> bool:
-        return isinstance(value, Mutable) and class_of(value) is self.cls
+        return isinstance(value, Mutable) and class_of(value) is self.pool.cls
 
     def build(self, operands: Iterator[Operand]) -> Any:
         return ReferenceType(self.pool).build(operands)
@@ -239,7 +241,13 @@ class ReferenceForm(Form):
     def flatten(self, value: Any) -> Sequence[Operand]:
         return [storage().row_in(self.pool, value)]
 
+    def accepts(self, real: Any) -> bool:
+        return self.pool.is_loaded or self.pool.cls is self.cls
+
     def load(self, reals: list[Any], image: Objects) -> list[Column]:
+        if self.pool.cls is not self.cls:
+            require(self.pool.is_loaded or not reals)
+            reals = list(map(image.polyfilled.instance, reals))
         return [image.rows(self.pool, reals)]
 
     def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:

@@ -29,12 +29,14 @@ from ..values.lists import SymList
 from ..values.mutable import Mutable, Table
 from ..values.numbers import is_fixed, is_huge, kind_of
 from ..values.opaque import SymOpaque
-from ..values.protocol import describe, symbolic
+from ..values.protocol import DeepCopy, describe, symbolic
 from ..values.scalars import SymScalar
 from ..values.text import LazyCall
 from ..values.union import SymUnion
-from . import policy
+from ..view_casts.base import ViewCast
+from . import policy, view_cast_forms
 from .coded import Coded
+from .copies import HeapCopy
 from .forms import (
     MISSING,
     ArrayForm,
@@ -47,9 +49,10 @@ from .forms import (
 )
 from .image import Image, Keys
 from .layouts import Form, Layout
-from .pools import Hidden, Pool, Stamp, is_hidden
+from .polyfilled import real_class
+from .pools import Hidden, Pool, Stamp, is_counter, is_hidden
 from .references import ListReference, Reference, ReferenceType, class_of, refer
-from .storage import Storage
+from .storage import Storage, differentiations
 from .survey import Survey, is_container, is_record
 
 
@@ -80,6 +83,9 @@ class RecordedHeap(Storage):
         linked = policy.start_of_chain([each for each in values if id(each) in self.outside])
         if linked is not None and self.choices.may_adopt(self.outside[id(linked)][0]):
             self._adopt_outside(linked)
+
+    def deep_copy(self) -> DeepCopy:
+        return HeapCopy() if self.is_on else DeepCopy()
 
     def suits(self, items: Sequence[Any]) -> bool:
         if policy.are_picked_by_reference(items):
@@ -199,7 +205,10 @@ class RecordedHeap(Storage):
     def touch(self, pool: Pool, key: Hashable) -> None:
         pool = pool.find()
         if key not in pool.layouts:
-            self.plan.widen(pool, key, [MISSING] * (pool.has_new_rows and not is_hidden(key)))
+            is_lacking = pool.has_new_rows and not is_hidden(key)
+            self.plan.widen(
+                pool, key, self.forms_of(0) if is_counter(key) else [MISSING] * is_lacking
+            )
             self.plan.is_stale |= isinstance(key, Stamp) and pool.has_keys_read
             self.survey.catch_up()
 
@@ -220,10 +229,12 @@ class RecordedHeap(Storage):
             return NumberForm(kind.cls, kind)
         if type(value) is SymArray:
             return ArrayForm(value.type, tuple(size.known for size in value.shape))
+        if isinstance(value, ViewCast):
+            return view_cast_forms.form_of_proxy(value, self._form_of)
         if isinstance(value, Coded):
             return CodedForm(value.real_class)
         if isinstance(value, Mutable) and not value.source:
-            return ReferenceForm(class_of(value), self._pool_of(value))
+            return ReferenceForm(real_class(class_of(value)), self._pool_of(value))
         if isinstance(value, Mutable) and (not value.cls or self.plan.has_pool(value.cls)):
             self._adopt_outside(value)
         if is_record(value):
@@ -254,7 +265,7 @@ class RecordedHeap(Storage):
         cls = class_of(container)
         is_users = cls not in (list, dict) and not issubclass(cls, PolyfillClass)
         site = container.site if isinstance(container, SymDict) else container.origin
-        return self.plan.pool(cls, None if is_users else site)
+        return self.plan.pool(cls, None if is_users else site, differentiations())
 
     def reference_type(self, container: Any) -> CarriedType:
         return ReferenceType(self._pool_of(container))
@@ -312,7 +323,7 @@ class RecordedHeap(Storage):
             current().journal.set(box, UNSET)
         fields: dict[Hashable, Any] = {Hidden.KEYS: Keys(entries), **entries}
         for key in [*fields, *pool.find().layouts]:
-            fields.setdefault(key, 0 if isinstance(key, Stamp) else UNBOUND)
+            fields.setdefault(key, 0 if is_counter(key) else UNBOUND)
             self.admit(pool, key, fields[key])
         pool.find().has_new_rows = True
         at = self.allocate(pool)

@@ -7,34 +7,41 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+import sys
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from itertools import repeat
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
+from tostatic.program.ops.host import leaves
+from tostatic.program.types import byte_span
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.library.python.stand_ins import StandIn
 from ..guards.sources import read_field
 from ..markers import UNBOUND
 from ..values.characters import encoded
-from .layouts import Column, exhaust, gather
-from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_hidden
+from .layouts import Column, exhaust, gather, require
+from .polyfilled import Polyfilled, take_over
+from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_counter, is_hidden
 
 Names = tuple[tuple[Pool, Hashable, int], ...]  # For each column: its field and its number there.
 
 
-def fetch(pool: Pool, reals: list[Any], key: Any) -> list[Any]:
+def fetch(pool: Pool, reals: list[Any], key: Any, tables: list[Any] | None = None) -> list[Any]:
     """The values of a field of real containers, with `UNBOUND` where one lacks it."""
     if key is Hidden.ITEMS:
         return list(itertools.chain.from_iterable(reals))
-    if isinstance(key, Stamp):
+    if is_counter(key):
         return [0] * len(reals)
+    tables = tables or _tables(pool, reals)
     if key is Hidden.KEYS:
-        return list(map(Keys, _tables(pool, reals)))
+        return list(map(Keys, tables))
     if _is_slot(pool, key):
         return list(map(read_field, reals, repeat(key)))
-    return list(map(dict.get, _tables(pool, reals), repeat(key), repeat(UNBOUND)))
+    return list(map(dict.get, tables, repeat(key), repeat(UNBOUND)))
 
 
 class Keys(tuple[Any, ...]):
@@ -47,10 +54,23 @@ def _is_slot(pool: Pool, key: Any) -> bool:
     return isinstance(getattr(pool.cls, key, None), MemberDescriptorType)
 
 
-def _tables(pool: Pool, reals: list[Any]) -> Iterator[dict[Any, Any]]:
-    if pool.cls is dict:
-        return iter(reals)
-    return map(vars, reals) if pool.cls.__dictoffset__ else repeat({}, len(reals))
+def _is_absent(pool: Pool, key: Hashable) -> bool:
+    """Whether no container has the key. So it is for the name of a method."""
+    classes = [form.cls for form in pool.layouts[key].forms]
+    return classes == [type(UNBOUND)] and not (is_hidden(key) or _is_slot(pool, key))
+
+
+def _tables(pool: Pool, reals: list[Any]) -> list[dict[Any, Any]]:
+    if pool.cls in (list, dict):
+        return reals
+    return list(map(vars, reals)) if pool.cls.__dictoffset__ else [{} for _ in reals]
+
+
+def _may_be_shared(tables: list[Any]) -> bool:
+    """Whether one of these dicts of attributes has more holders than its object and this list."""
+    probe = SimpleNamespace()
+    usual = max(map(sys.getrefcount, [vars(probe)]))
+    return max(map(sys.getrefcount, tables), default=0) > usual
 
 
 class _Members:
@@ -58,6 +78,7 @@ class _Members:
 
     def __init__(self) -> None:
         self.external: list[Any] = []  # They have the first rows.
+        self.tables: list[Any] = []  # The dicts of their attributes, as far as they are loaded.
         self.rows: dict[int, int] = {}  # Of those, by `id`.
         self.loaded = self.item_count = 0
         self.columns: dict[tuple[Hashable, int], Column] = defaultdict(list)
@@ -76,6 +97,7 @@ class Image:
         self._columns: dict[tuple[Pool, Hashable, int], Column] | None = None
         self._watched: list[tuple[Pool, list[Any]]] = []
         self._contents: list[Any] = []
+        self.polyfilled = Polyfilled()
         self._stand_ins: list[tuple[StandIn, Sequence[Pool]]] = []  # With their lists' pools.
 
     # Loading.
@@ -94,6 +116,12 @@ class Image:
 
     def rows(self, pool: Pool, reals: list[Any]) -> list[int]:
         own = self.members[pool.find()]
+        if not own.external:  # The usual case is a list in which no container comes twice.
+            own.rows = dict(zip(map(id, reals), itertools.count()))
+            if len(own.rows) == len(reals):
+                own.external += reals
+                return list(own.rows.values())
+            own.rows = {}
         keys, first = list(map(id, reals)), len(own.external)
         new = dict(zip(keys, reals))
         if not own.rows.keys().isdisjoint(new):
@@ -108,6 +136,7 @@ class Image:
         own = self.members[pool]
         self._follow_chains(pool, own)
         reals, own.loaded = own.external[own.loaded :], len(own.external)
+        own.tables += (tables := _tables(pool, reals))
         if pool.cls is list:
             lengths = list(map(len, reals))
             *starts, own.item_count = itertools.accumulate(lengths, initial=own.item_count)
@@ -116,8 +145,11 @@ class Image:
         for key, layout in pool.layouts.items():
             if key is Hidden.KEYS and not pool.has_keys_read:
                 columns = [[0] * len(reals)] * len(layout.specs)
+            elif _is_absent(pool, key):
+                require(not any(map(operator.contains, tables, repeat(key))))
+                continue
             else:
-                columns = layout.load(fetch(pool, reals, key), self)
+                columns = layout.load(fetch(pool, reals, key, tables), self)
             for number, column in enumerate(columns):
                 own.columns[key, number] += column
 
@@ -156,12 +188,13 @@ class Image:
         lengths = (len(each) if type(each) is str else 0 for each in self.table)
         return list(itertools.accumulate(lengths, initial=1))
 
+    def count(self, pool: Pool) -> int:
+        return len(self.members[pool.find()].external)
+
     def column(self, pool: Pool, key: Hashable, number: int) -> Column:
         own = self.members[pool.find()]
         return (
-            [len(own.external), own.item_count, 0]
-            if key is Books.SIZES
-            else own.columns[key, number]
+            [len(own.external), own.item_count] if key is Books.SIZES else own.columns[key, number]
         )
 
     def single(self, key: Hashable) -> object:
@@ -173,19 +206,32 @@ class Image:
     def is_apart(self, *others: Any) -> bool:
         """Whether no container has two rows, or is among `others`, which have proxies of their own.
 
-        An object counts as the dict of its attributes, since that can be reached in its own right.
+        An object counts as the dict of its attributes too, if anything else holds that.
         """
-        seen = {id(getattr(each, "__dict__", each)) for each in others}
-        count = len(seen)
+        held = (vars(each) for each in others if type(each).__dictoffset__)
+        groups: list[Any] = [{*map(id, others), *map(id, held)}]
+        groups.append(set(map(id, self.polyfilled.reals.values())))
         for pool, own in self.members.items():
-            has_dicts = pool.cls not in (list, dict) and pool.cls.__dictoffset__
-            seen.update(map(id, map(vars, own.external)) if has_dicts else own.rows)
-            count += len(own.rows)
-        return len(seen) == count
+            groups.append(own.rows.keys())
+            if pool.cls not in (list, dict) and _may_be_shared(own.tables):
+                groups.append(set(map(id, own.tables)))
+                if len(groups[-1]) < len(own.tables):
+                    return False
+        *rest, largest = sorted(groups, key=len)
+        union = set().union(*rest)
+        return len(union) == sum(map(len, rest)) and largest.isdisjoint(union)
+
+    def has_separate_arrays(self, fields: Sequence[tuple[Pool, Hashable]], *others: object) -> bool:
+        held = (fetch(pool, self.members[pool].external, key) for pool, key in fields)
+        return are_separate([*others, *itertools.chain(*held)])
 
     # Storing.
 
     def objects(self, pool: Pool, rows: list[int]) -> list[Any]:
+        found, reals = self._objects(pool, rows), self.polyfilled.reals
+        return [reals.get(id(each), each) for each in found] if reals else found
+
+    def _objects(self, pool: Pool, rows: list[int]) -> list[Any]:
         own = self.members[pool := pool.find()]
         if not rows or max(rows) < len(own.external):
             return gather(own.external, rows)
@@ -211,6 +257,8 @@ class Image:
             if pool.written and own.external:
                 self._fill(pool, own.external, range(len(own.external)), is_external=True)
         self._fill_new()
+        changed = [own.rows for pool, own in self.members.items() if _is_changed(pool)]
+        self.polyfilled.write_back(lambda instance: any(id(instance) in rows for rows in changed))
         for stand_in, pools in self._stand_ins:
             if any(pool.find().written for pool in pools):
                 stand_in.write_back()
@@ -231,7 +279,11 @@ class Image:
                 else itertools.filterfalse(is_hidden, pool.layouts)
             ):
                 found += fetch(pool, reals, key)
-        for real in (stand_in.real for stand_in, _ in self._stand_ins if self._watched):
+        loaded = [
+            *(stand_in.real for stand_in, _ in self._stand_ins),
+            *self.polyfilled.reals.values(),
+        ]
+        for real in loaded if self._watched else ():
             found += [*real, *real.values()] if isinstance(real, dict) else real
         return found
 
@@ -257,7 +309,7 @@ class Image:
                     stand_ins += zip(reals, reals := [object.__new__(pool.cls) for _ in rows])
                 self._fill(pool, reals, rows, is_external=False)
         for real, stand_in in reversed(stand_ins):  # Those inside another were found after it.
-            _take_over(real, stand_in.realised())
+            take_over(real, stand_in.realised())
 
     def _values(self, pool: Pool, key: Hashable, rows: Sequence[int]) -> list[Any]:
         assert self._columns is not None
@@ -269,6 +321,7 @@ class Image:
         if pool.cls is list:
             return self._fill_lists(pool, reals, rows)
         keys = [key for key in pool.layouts if key in pool.written or not is_external]
+        keys = [key for key in keys if not _is_absent(pool, key)]
         fields: dict[Any, Column] = {
             key: self._values(pool, key, rows) for key in keys if not is_hidden(key)
         }
@@ -278,7 +331,7 @@ class Image:
                     object.__setattr__(real, key, value)
         if not fields:
             return
-        tables = list(_tables(pool, reals))
+        tables = self.members[pool].tables if is_external else _tables(pool, reals)
         if not is_external:
             for table, first_keys in zip(
                 tables, self._values(pool, Hidden.KEYS, rows), strict=True
@@ -311,18 +364,20 @@ class Image:
             real[:] = items[start:end]
 
 
+def _is_changed(pool: Pool) -> bool:
+    """Whether the program changes instances of a polyfill class, or the lists that they hold."""
+    lists = (each for layout in pool.layouts.values() for each in layout.targets if each)
+    is_written = bool(pool.written - {"_index"}) or any(each.written for each in lists)
+    return is_written and issubclass(pool.cls, PolyfillClass)
+
+
+def are_separate(values: list[Any]) -> bool:
+    """Whether no two of the arrays among these values, or in their tuples, may overlap."""
+    spans = sorted(byte_span(a) for a in leaves(values) if isinstance(a, np.ndarray) and a.size)
+    return all(end <= start for (_, end), (start, _) in itertools.pairwise(spans))
+
+
 def _blank(cls: type) -> Any:
     if issubclass(cls, PolyfillClass):
         return cls.real()
     return cls() if cls in (list, dict, SimpleNamespace) else object.__new__(cls)
-
-
-def _take_over(blank: Any, made: Any) -> None:
-    """Give a set, a deque or a kind of dict the contents of another of its class."""
-    blank.clear()
-    if isinstance(made, deque):
-        deque.__init__(blank, made, made.maxlen)
-    elif isinstance(made, defaultdict):
-        defaultdict.__init__(blank, made.default_factory, made)
-    else:
-        blank.update(made)

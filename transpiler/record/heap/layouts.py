@@ -26,6 +26,7 @@ from ..markers import UNSET
 from ..values.numbers import is_number
 from ..values.scalars import SymScalar, may_be_promoted
 from ..values.union import SymUnion
+from .polyfilled import Polyfilled
 
 Column: TypeAlias = list[Any]
 MOST_CONSTANTS = 24  # Of one class. With more of them, a field holds numbers in a table of objects.
@@ -47,6 +48,7 @@ class Objects(Protocol):
 
     singles: dict[Hashable, Any]
     table: list[Any]
+    polyfilled: Polyfilled
 
     def rows(self, pool: Any, reals: list[Any]) -> list[int]: ...
 

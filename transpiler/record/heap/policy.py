@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.transpiler.library.python.containers import PolyfillClass
 from ..core.decisions import Decision, Lesson
 from ..core.errors import Restart
 from ..core.recorder import current
@@ -21,6 +22,7 @@ from ..values.array import SymArray
 from ..values.items import SHORT_LOOP
 from ..values.mutable import Mutable, Table
 from ..values.numbers import is_number
+from .polyfilled import loaded_as
 from .pools import Plan
 from .survey import is_container, is_record
 from .view_cast_forms import has_form
@@ -113,7 +115,9 @@ def choices() -> Choices:
 
 def holds_arrays(container: object) -> bool:
     """Whether a virtual container has an array among its attributes or entries."""
-    boxes = container.boxes.values() if isinstance(container, Table) else ()
+    if not isinstance(container, Table) or issubclass(container.cls or dict, PolyfillClass):
+        return False
+    boxes = container.boxes.values()
     return any(isinstance(box.held, SymArray) for box in boxes)
 
 
@@ -126,12 +130,13 @@ def is_long_and_alike(real: list[Any]) -> bool:
         return False
     if len(samples) == 1 and is_number(samples[0]):
         return False  # A list of the program holds those.
-    containers = list(filter(is_container, samples))
+    containers = [each for each in samples if is_container(each) or loaded_as(type(each))]
     return len(real) > SHORT_LOOP or (bool(containers) and not any(map(_has_arrays, containers)))
 
 
 def _is_data(real: object) -> bool:
     is_plain = real is None or type(real) in (str, np.ndarray) or is_number(real)
+    is_plain |= loaded_as(type(real)) is not None
     return is_plain or is_container(real) or is_record(real) or has_form(real)
 
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..core.errors import Unsupported
 from .layouts import Form, Layout
 
 
@@ -21,12 +22,14 @@ class Hidden(enum.Enum):
 
     ITEMS = "items"  # Of all the lists of a pool, end to end. Its rows are positions among them.
     KEYS = "keys"  # The attributes or the keys that a container began with, in their order.
+    COPIED_AT = "copied at"  # The moment of the latest `deepcopy` of a container,
+    COPY = "copy"  # and the row of what that made.
 
 
 class Books(enum.Enum):
     """The columns of integers that a pool keeps besides its fields."""
 
-    SIZES = "sizes"  # How many rows it has, how many items, and the latest stamp.
+    SIZES = "sizes"  # How many rows it has, and how many items.
     FREE = "free"  # The rows that may be used again.
     START = "start"  # Of each list, among the items.
     LENGTH = "length"
@@ -46,9 +49,11 @@ class Stamp(NamedTuple):
 class Pool:
     cls: type
     site: Hashable = None  # Where its first container was made.
+    depth: int = 0  # How many differentiations are under way there.
     layouts: dict[Hashable, Layout] = field(default_factory=dict)  # Of the fields that are used.
     written: set[Hashable] = field(default_factory=set)
     has_new_rows: bool = False  # The program makes containers in it.
+    is_loaded: bool = False  # It is of a polyfill class, and has containers from outside.
     has_keys_read: bool = False  # The program loops over the keys or the attributes of one.
     serial: int = field(default_factory=itertools.count().__next__)
     _merged_into: Pool | None = None
@@ -64,28 +69,28 @@ class Pool:
 
 class Plan:
     def __init__(self) -> None:
-        self._pools: dict[tuple[type, Hashable], Pool] = {}
+        self._pools: dict[tuple[type, Hashable, int], Pool] = {}
         self.used: set[Pool] = set()  # By this attempt, as are the next two.
         self.used_fields: set[tuple[Pool, Hashable]] = set()
         self.allocating: set[Pool] = set()
         self.is_stale = False
-        self.merges = 0
+        self.has_dicts = False  # Some may have to become hash tables.
 
     def begin_attempt(self) -> None:
         self.used, self.used_fields, self.allocating = set(), set(), set()
         self.is_stale = False
 
-    def pool(self, cls: type, site: Hashable = None) -> Pool:
-        if (cls, site) not in self._pools:
-            self._pools[cls, site] = Pool(cls, site)
-        return self._pools[cls, site].find()
+    def pool(self, cls: type, site: Hashable = None, depth: int = 0) -> Pool:
+        if (cls, site, depth) not in self._pools:
+            self._pools[cls, site, depth] = self.new_pool(cls, site, depth)
+        return self._pools[cls, site, depth].find()
+
+    def new_pool(self, cls: type, site: Hashable, depth: int = 0) -> Pool:
+        self.has_dicts |= cls is dict
+        return Pool(cls, site, depth)
 
     def has_pool(self, cls: type) -> bool:
-        return (cls, None) in self._pools
-
-    @property
-    def has_dicts(self) -> bool:
-        return any(cls is dict for cls, _ in self._pools)
+        return (cls, None, 0) in self._pools
 
     def widen(self, pool: Pool, key: Hashable, forms: Iterable[Form]) -> None:
         """Let a field hold these forms. To join them may merge pools, this one included."""
@@ -106,9 +111,10 @@ class Plan:
         a, b = a.find(), b.find()
         if a is b:
             return
+        if a.depth != b.depth:
+            raise Unsupported("containers from inside and outside a differentiated function meet")
         kept, gone = (b, a) if b in self.used and a not in self.used else (a, b)
-        self.is_stale |= gone in self.used
-        self.merges += 1
+        self.is_stale |= gone in self.used or (gone.is_loaded and kept in self.used)
         gone._merged_into = kept
         lacking = [
             key
@@ -117,6 +123,7 @@ class Plan:
             if pool.has_new_rows and key not in pool.layouts and not is_hidden(key)
         ]
         kept.has_new_rows |= gone.has_new_rows
+        kept.is_loaded |= gone.is_loaded
         kept.written |= gone.written
         kept.has_keys_read |= gone.has_keys_read
         for key, layout in gone.layouts.items():
@@ -132,6 +139,11 @@ def reach(pools: Iterable[Pool], follows: Callable[[Pool], bool] = lambda _: Tru
         for layout in pool.layouts.values() if follows(pool) else ():
             found += {each: None for each in layout.targets if each and each not in found}
     return found
+
+
+def is_counter(key: Hashable) -> bool:
+    """Whether a field holds an integer that only the program knows, and that starts as 0."""
+    return isinstance(key, Stamp) or key is Hidden.COPIED_AT or key is Hidden.COPY
 
 
 def is_hidden(key: Hashable) -> bool:

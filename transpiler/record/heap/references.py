@@ -17,9 +17,11 @@ from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.program.types import INT
 from tostatic.program.values import as_operand
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.journal import now
 from ..core.recorder import current
 from ..markers import UNBOUND, UNSET
+from ..values import hash_index
 from ..values.carried import CarriedType, Joiner
 from ..values.columns import Columns, Items
 from ..values.dicts import SymDict
@@ -34,7 +36,9 @@ from ..values.union import SymUnion
 from .image import Image
 from .layouts import merged
 from .pools import Books, Hidden, Pool, Stamp
-from .storage import CLOCK, storage
+from .storage import differentiations, storage
+
+_ARE_INDEXED = Fact[bool]()  # By a pool of hash tables.
 
 
 def class_of(container: Mutable) -> type:
@@ -82,6 +86,8 @@ class Reference(Mutable):
 
     @property
     def pool(self) -> Pool:
+        if self._pool.depth > differentiations():
+            raise Unsupported("a container of the heap leaves the function that is differentiated")
         return self._pool.find()
 
     @property
@@ -111,6 +117,8 @@ class Reference(Mutable):
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if into.by_value:
             raise Unsupported(f"{self.description} that is inside another is passed to NumPy")
+        if self.pool.depth:
+            raise Unsupported("a differentiated function hands a container of the heap to Python")
         storage().handed.add(self.pool)
         storage().is_kept_outside |= into.keeps
         image = into.external(storage().image)
@@ -258,10 +266,7 @@ class TableReference(Reference, Table):
         heap.write(self.pool, key, self.at, value)
 
     def _stamp(self, key: Hashable) -> None:
-        heap = storage()
-        moment = heap.number(self.pool, Books.SIZES, CLOCK) + 1
-        heap.set_number(self.pool, Books.SIZES, CLOCK, moment)
-        heap.write(self.pool, Stamp(key), self.at, scalar(moment, True))
+        storage().write(self.pool, Stamp(key), self.at, scalar(storage().next_moment(), True))
 
     def entries(self) -> dict[Any, Any]:
         """All the pool's containers must have the same keys, for as long as the program runs."""
@@ -274,7 +279,23 @@ class TableReference(Reference, Table):
 
 
 class ObjectReference(TableReference, Instance):
-    pass
+    def get(self, key: Hashable) -> Any:
+        if key == "_index" and self.pool.is_loaded and not _ARE_INDEXED.recall(self.pool):
+            _ARE_INDEXED.note(self.pool, True, everywhere=True)
+            _index_all(self.pool)
+        return super().get(key)
+
+
+def _index_all(pool: Pool) -> None:
+    """Give each hash table from outside its index. None has changed yet, as that needs one."""
+    rec = current()
+
+    def index_one(row: Affine) -> None:
+        table = ReferenceType(pool).build(iter([row]))
+        table.set("_index", hash_index.index_of(table.get("_keys"), table.get("_count")))
+
+    with hash_index.before_open_regions():
+        rec.repeat(Affine.of(rec.inputs.add(storage().ask(Image.count, pool), INT)), index_one)
 
 
 class DictReference(TableReference, SymDict):

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, cast
 
 from tostatic.program import bounds, integers, undo
 from tostatic.program.builder import Scope
+from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import (
     AXIS_RANGE,
     Affine,
@@ -21,6 +22,7 @@ from tostatic.program.ir import (
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListPop, ListSet
 from tostatic.program.types import INT, Array, ListOf, Scalar
 from tostatic.program.values import undefined
+from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..guards.sources import Derived, Known, Source
 from ..values.heap import Heap, heap
@@ -28,8 +30,8 @@ from .image import Image
 from .layouts import Form, Layout, merged
 from .pools import EXTENTS, Books, Hidden, Plan, Pool
 
-ROWS, ITEMS, CLOCK = map(Affine, range(3))  # Positions in `Books.SIZES`.
-ADDED, ALLOWED = map(Affine, range(2))  # Positions in the `tally`.
+ROWS, ITEMS = map(Affine, range(2))  # Positions in `Books.SIZES`.
+ADDED, ALLOWED, CLOCK = map(Affine, range(3))  # Positions in the `tally`.
 LEAST_GROWTH = 2**20  # In numbers, from one collection of garbage to the next.
 
 
@@ -41,6 +43,7 @@ class Storage(Heap, abc.ABC):
         self.columns: dict[tuple[Pool, Hashable, object], tuple[Operand, ...]] = {}
         self.resized_at: dict[Pool, int] = {}  # When a list of the pool last changed its length.
         self.handed: set[Pool] = set()  # Python is given containers of these.
+        self.differentiated_arrays: set[tuple[Pool, Hashable]] = set()  # Read from outside it.
         self.is_kept_outside = False  # Python keeps one of them while the program runs.
         self.references: dict[Value, Pool] = {}  # The integers that are rows.
         self.lengths: dict[Value, Pool] = {}  # The integers that are lengths of lists.
@@ -95,12 +98,12 @@ class Storage(Heap, abc.ABC):
         given = (each if isinstance(each, Source) else Known(each) for each in operands)
         return Derived(method, (self.image, *given))
 
-    # For the garbage collector.
+    # Counters, and what the garbage collector needs.
 
     @property
     def tally(self) -> Operand:
         if not self._tally:
-            source = Derived(list, (Known((0, LEAST_GROWTH)),))
+            source = Derived(list, (Known((0, LEAST_GROWTH, 0)),))
             undo.append(self._tally, current().inputs.add(source, ListOf(INT), 0, "tally"))
         return self._tally[0]
 
@@ -114,6 +117,13 @@ class Storage(Heap, abc.ABC):
                 ADDED,
                 size + as_affine(rec.one(ListGet(), self.tally, ADDED)),
             )
+
+    def next_moment(self) -> Affine:
+        """A positive number that is greater than any before it in this call."""
+        rec = current()
+        moment = as_affine(rec.one(ListGet(), self.tally, CLOCK)) + 1
+        rec.emit(ListSet(), self.tally, CLOCK, moment)
+        return bounds.learn_between(moment, 1, 2**62)
 
     def note_reference(self, pool: Pool, at: Affine) -> None:
         self.plan.used.add(pool.find())
@@ -154,12 +164,17 @@ class Storage(Heap, abc.ABC):
         return bounds.learn_between(found, *AXIS_RANGE)
 
     def set_number(self, pool: Pool, key: Books, at: Affine, number: Affine) -> None:
+        require_changeable(pool)
         current().emit(ListSet(), self.book(pool, key), at, number)
 
     # Fields.
 
     def read(self, pool: Pool, key: Hashable, at: Affine) -> Any:
         layout, columns = self.field(pool, key)
+        if pool.depth < differentiations() and any(spec.shape for spec in layout.specs):
+            self.differentiated_arrays.add((pool, key))
+        if not layout.forms and not (current().scopes[-1].opened or len(current().scopes) == 2):
+            return 0.0  # This never runs, and a region that is emitted directly cannot end early.
         if not layout.forms:
             current().raises(IndexError, "list index out of range")
         return merged(layout.build(iter(_elements(layout, columns, at))))
@@ -169,6 +184,7 @@ class Storage(Heap, abc.ABC):
         self.plan.widen(pool, key, self.forms_of(value))
 
     def write(self, pool: Pool, key: Hashable, at: Affine, value: object) -> None:
+        require_changeable(pool)
         self.admit(pool, key, value)
         layout, columns = self.field(pool, key)
         for column, operand in zip(columns, layout.flatten(value), strict=True):
@@ -239,6 +255,17 @@ class _NewImage(Source):
 
     def __str__(self) -> str:
         return "the objects in a list"
+
+
+def differentiations() -> int:
+    return len(current().recall(DIFFERENTIATING) or ())
+
+
+def require_changeable(pool: Pool) -> None:
+    """A function that is differentiated works on copies of the columns, which are then dropped."""
+    if pool.depth != differentiations():
+        problem = "a function that is differentiated changes a container in the heap"
+        raise Unsupported(problem, "make the containers inside it, or keep the state in arrays")
 
 
 def _list_of(spec: Spec) -> ListOf:

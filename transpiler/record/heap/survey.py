@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import partial
@@ -10,12 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program import undo
 from tostatic.program.types import DTYPES, type_of
+from tostatic.transpiler.library.python.containers import PolyfillClass
 from ..core.recorder import current
 from ..foreign import effects
 from ..markers import UNBOUND
 from ..values import subclasses
 from ..values.classes import is_plain_class
+from ..values.dicts import is_hashed
 from ..values.numbers import BY_IDENTITY, is_fixed, is_huge, kind_of
 from ..values.protocol import WRAPPERS
 from . import view_cast_forms
@@ -31,6 +36,7 @@ from .forms import (
 )
 from .image import Keys, fetch
 from .layouts import MOST_CONSTANTS, Form, Layout
+from .polyfilled import Polyfilled, loaded_as
 from .pools import Hidden, Plan, Pool
 
 _LONGEST_TUPLE = 32
@@ -41,10 +47,14 @@ def is_container(real: object) -> bool:
     cls = type(real)
     if cls in (list, dict):
         return True
-    is_special = cls in WRAPPERS or cls is object or hasattr(real, "__wrapped__")
+    is_special = cls in WRAPPERS or cls is object or _is_wrapper(real)
     if is_special or isinstance(real, BY_IDENTITY) or not is_plain_class(cls):
         return False
     return not (effects.is_effectful(real) or subclasses.obstacle(real))
+
+
+def _is_wrapper(real: object) -> bool:
+    return inspect.getattr_static(real, "__wrapped__", None) is not None
 
 
 def is_record(real: object) -> bool:
@@ -63,7 +73,8 @@ class Survey:
         self.pools: dict[int, Pool] = {}  # Of each external container in the heap, by its `id`.
         self.singles: dict[Hashable, object] = {}
         self._members: dict[Pool, list[Any]] = defaultdict(list)  # By the pool they came to.
-        self._looked_at = 0
+        self.polyfilled = Polyfilled()
+        self._looked_at: dict[Hashable, int] = {}
         self._seen: dict[tuple[Pool, Hashable], int] = defaultdict(int)
 
     def add(self, pool: Pool, reals: list[Any]) -> None:
@@ -75,21 +86,22 @@ class Survey:
                 self._plan.merge(known, pool, MISSING)
 
     def members(self, pool: Pool) -> list[Any]:
-        return next((own for each, own in self._members.items() if each.find() is pool.find()), [])
+        found = (own for each, own in self._members.items() if each.find() is pool.find())
+        return list(itertools.chain(*found))
 
     def count_values(self) -> int:
         """How many a call like this one loads."""
-        return len(self.pools) + self._looked_at
+        return len(self.pools) + sum(self._looked_at.values())
 
     def catch_up(self) -> None:
         """Widen each field by the values that have not been looked at yet."""
         while work := list(self._work()):
             for pool, key in work:
                 reals = self._members[pool][self._seen[pool, key] :]
-                self._seen[pool, key] = len(self._members[pool])
+                undo.put(self._seen, (pool, key), len(self._members[pool]))
                 known, values = pool.find().layouts[key], fetch(pool, reals, key)
-                self._looked_at += len(values)
-                self._plan.widen(pool, key, self._forms(values, known, key))
+                self._looked_at[pool, key, id(reals[0])] = len(values)
+                self._plan.widen(pool, key, self._forms(values, known, (pool.cls, pool.site, key)))
 
     def _work(self) -> Iterator[tuple[Pool, Hashable]]:
         for pool, members in self._members.items():
@@ -128,17 +140,24 @@ class Survey:
         if cls in (str, FunctionType) or (is_fixed(first) and cls is not tuple):
             is_few = len(distinct) <= MOST_CONSTANTS
             return [ConstantForm(cls, real) for real in distinct] if is_few else [CodedForm(cls)]
-        is_in_heap = is_container(first)
+        polyfill = None if cls is dict and not is_hashed(label) else loaded_as(cls)
+        is_in_heap = is_container(first) or polyfill is not None
         is_shared = len(distinct) == 1 and not (is_in_heap and self._needs_row(reals, known))
         if is_shared and not any(isinstance(form, CodedForm) for form in known):
             self.singles[id(first)] = first
             return [SingleForm(cls, id(first), is_in_heap)]
         if not is_in_heap:
             return [CodedForm(cls)]
-        pools = (form.pool for form in known if form.pool)
-        pool = next(pools, None) or (Pool(cls) if cls in (list, dict) else self._plan.pool(cls))
-        self.add(pool, distinct)
+        pool = self._pool_for(polyfill or cls, known, label)
+        pool.is_loaded |= issubclass(pool.cls, PolyfillClass)
+        self.add(pool, list(map(self.polyfilled.instance, distinct)) if polyfill else distinct)
         return [ReferenceForm(cls, pool)]
+
+    def _pool_for(self, cls: type, known: list[Form], label: Hashable) -> Pool:
+        pools: Iterator[Pool] = (form.pool for form in known if form.pool and form.pool.cls is cls)
+        if cls not in (list, dict) and not issubclass(cls, PolyfillClass):
+            return self._plan.pool(cls)
+        return next(pools, None) or self._plan.new_pool(cls, label)
 
     def _needs_row(self, holders: list[Any], known: list[Form]) -> bool:
         """Whether the one container that these values are is better off in the heap."""

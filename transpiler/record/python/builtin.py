@@ -20,9 +20,10 @@ from ..values.array import SymArray
 from ..values.dicts import SymDict, constant_key, is_hashed, offering_hash_table
 from ..values.dispatch import call, find_attribute, get_attribute, items_of, length_of, or_default
 from ..values.folding import fold, is_constant
+from ..values.heap import heap
 from ..values.instance import Instance, instantiate
 from ..values.lists import SymList
-from ..values.protocol import DeepCopy, symbolic
+from ..values.protocol import symbolic
 from ..values.scalars import scalar
 
 
@@ -57,7 +58,7 @@ primitive(copy.copy)(lambda x: symbolic(x).copy(None))
 @primitive(copy.deepcopy)
 def _deepcopy(x: object) -> Any:
     current().inputs.identities_matter = True
-    return DeepCopy()(x)
+    return heap().deep_copy()(x)
 
 
 @primitive(len)

@@ -18,9 +18,11 @@ from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListSet,
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, make_list
 from tostatic.program.types import BOOL, Array, ListOf, Opaque, Scalar, Type
 from tostatic.program.values import FALSE, as_operand
+from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from .carried import CarriedType, Joiner, Parts
+from .constant_set import ConstantSet
 from .constants import Constant
 from .heap import heap
 from .join import NOTHING, ConstantType, StructType, TypeJoiner
@@ -219,7 +221,9 @@ def _as_item(carried: CarriedType) -> CarriedType:
 
     Containers go in by value, or by reference if the heap is on.
     """
-    if isinstance(carried, ConstantType) and isinstance(carried.value, Mutable):
+    if isinstance(carried, ConstantType) and isinstance(carried.value, ConstantSet):
+        current().decisions.ask(Decision.HASH_TABLE, carried.value.site)  # Each may be a new one.
+    elif isinstance(carried, ConstantType) and isinstance(carried.value, Mutable):
         if heap().is_on:
             heap().move_beforehand(carried.value)
         elif carried.value.born:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine, Operand, Region, Spec
 from tostatic.program.values import as_operand
+from ..core.errors import Unreachable
 from ..core.recorder import current
 
 
@@ -18,7 +19,10 @@ def when(
     if (truth := rec.decided(test)) is not None:
         return then() if truth else otherwise
     with rec.inside(Scope(Region(), memo={test: True})) as region:
-        region.results = tuple(then())
+        try:
+            region.results = tuple(then())
+        except Unreachable:  # Only this arm ends in a `raise`.
+            region.results = otherwise
     return rec.branch(test, region, Region(results=otherwise))
 
 

@@ -188,6 +188,12 @@ def before_open_regions() -> Iterator[None]:
 
 def made_on_entry(keys: SymList, count: object) -> SymArray:
     """The index of the keys that an external container has, wherever it is first needed."""
+    with before_open_regions():
+        return index_of(keys, count)
+
+
+def index_of(keys: SymList, count: object) -> SymArray:
+    """A new index of so many keys, which all differ."""
 
     def enter(position: Affine) -> None:
         hashed = as_affine(current().cast(hash_of(_key_at(keys, position)), INT.dtype))
@@ -196,10 +202,9 @@ def made_on_entry(keys: SymList, count: object) -> SymArray:
     def double(_: Affine, slots: Affine) -> tuple[Operand, Operand]:
         return integers.at_least(current(), integer(count), slots), slots * 2
 
-    with before_open_regions():
-        (slots,) = iterated(FOREVER, double, Affine(_FEWEST_SLOTS // 2))
-        index = _allocated(as_affine(slots))
-        current().repeat(integer(count), enter)
+    (slots,) = iterated(FOREVER, double, Affine(_FEWEST_SLOTS // 2))
+    index = _allocated(as_affine(slots))
+    current().repeat(integer(count), enter)
     return SymArray(index)
 
 

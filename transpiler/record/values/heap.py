@@ -13,6 +13,7 @@ from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
 from ..guards.sources import Source
 from .carried import CarriedType
+from .protocol import DeepCopy
 
 
 class Heap:
@@ -40,6 +41,10 @@ class Heap:
     def wrap(self, real: object, source: Source, make: Thunk) -> Any:
         """The proxy of an external object: a reference if it is in the heap, else `make()`."""
         return make()
+
+    def deep_copy(self) -> DeepCopy:
+        """The memo for one `copy.deepcopy`."""
+        return DeepCopy()
 
     def load(self, stand_in: type[StandIn], real: object, source: Source) -> dict[str, Any]:
         """The lists of an external container's stand-in. This turns the heap on."""

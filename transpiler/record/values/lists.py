@@ -218,6 +218,8 @@ class SymList(Mutable):
         if deep is None:
             return call(list, self)
         is_flat = self.is_dynamic and all(map(_is_atom, self.representatives()))
+        if self.is_dynamic and not is_flat:
+            heap().ask_for(self)
         made = deep.copies[id(self)] = call(list, self) if is_flat else SymList()
         for item in () if is_flat else self.items():
             made.append(deep(item))

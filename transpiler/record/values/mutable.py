@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NoReturn, Protocol
 
 from tostatic.program import undo
+from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.recipes import Call, ObjectRecipe, make_tuple
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
@@ -41,6 +42,7 @@ class Mutable(Proxy):
         self.origin = current().frames.site() if heap().is_on else None  # It decides its pool.
         self.frozen = False
         self.is_copy = False  # It has come out of such a copy, and may stand for any object.
+        self._is_kept = False
         self.homes: dict[Hashable, Callable[[], None]] = {}  # Each stores it externally again.
 
     @property
@@ -89,16 +91,29 @@ class Mutable(Proxy):
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if self.source and not into.by_value:
             return into.external(self.source)
-        if into.keeps and heap().is_on and not self.source:
+        is_own = not (self.source or into.by_value or current().recall(DIFFERENTIATING))
+        if is_own and into.keeps and heap().is_on:
             heap().move(self)
             return self.reconstruct(into)
         if self.is_copy and not (into.by_value or current().options.final):
             heap().ask_for(self)
             refuse_identity()
+        if is_own and (into.keeps or into.is_final):
+            self._note_handed_over(into)
         into.containers.append(self)
         if into.home and not self.source:
             undo.put(self.homes, *into.home)
         return replace(self.recipe(into), identity=self.born or None)
+
+    def _note_handed_over(self, into: Reconstructor) -> None:
+        """Only recipes that are filled together make one object between them."""
+        rec, slot = current(), into.home[0] if into.home else None
+        if self._is_kept or any(other != slot for other in self.homes):
+            undo.append(rec.state(HandedTwice), self)
+        if into.keeps and not into.home:  # By a host call, which a loop may make again.
+            undo.assign(self, _is_kept=True)
+            if any(scope.loop and scope.opened > self.born for scope in rec.scopes):
+                undo.append(rec.state(HandedTwice), self)
 
     def recipe(self, into: Reconstructor) -> Call:
         """The call that makes a real object with these contents."""
@@ -191,6 +206,10 @@ class Table(Mutable):
         entries = self.entries() if self.source else Table.entries(self)
         pairs = [Call(make_tuple, (into.pack(k), into.pack(v, True))) for k, v in entries.items()]
         return Call(make_dict, tuple(pairs))
+
+
+class HandedTwice(list[Mutable]):
+    """Those that Python would have two copies of, if it is called before the program ends."""
 
 
 class ExternalTables(list[Table]):

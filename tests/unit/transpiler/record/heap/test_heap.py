@@ -1,0 +1,147 @@
+"""What the heap loads, stores and frees, and when it is used at all."""
+
+import numpy as np
+import pytest
+
+import tostatic
+from oracle import assert_same
+from tostatic.transpiler.record.heap import collector, image, storage
+
+
+class Item:
+    def __init__(self, value):
+        self.value, self.weight, self.next = value, 0.5 * value, None
+
+
+def items(count):
+    return [Item(k) for k in range(count)]
+
+
+def compiled(function, backend="reference"):
+    return tostatic.to_static(function, full_graph=True, backend=backend)
+
+
+def add_weights(things):
+    for thing in things:
+        thing.value += int(thing.weight)
+
+
+def test_one_program_serves_lists_of_any_length():
+    function = assert_same(
+        add_weights, lambda: (items(9),), lambda: (items(1200),), backend="reference"
+    )
+    assert function.stats.recordings == 1
+
+
+def test_a_short_list_stays_unrolled():
+    assert "list_get" not in str(compiled(add_weights).program(items(3)))
+    assert "list_get" in str(compiled(add_weights).program(items(9)))
+
+
+def test_fields_that_are_not_written_keep_their_objects():
+    things = items(10)
+    for thing in things:
+        thing.unused = object()
+    before = [(thing.weight, thing.unused) for thing in things]
+    compiled(add_weights)(things)
+    assert all(t.weight is w and t.unused is u for t, (w, u) in zip(things, before, strict=True))
+
+
+def test_a_field_of_another_type_is_recorded_anew():
+    def with_odd_value(odd):
+        things = items(10)
+        things[4].value = odd
+        return (things,)
+
+    calls = (lambda odd=odd: with_odd_value(odd) for odd in (4, 4.5, np.float32(4), None))
+    assert_same(add_weights, *calls, backend="reference")
+
+
+def test_a_method_that_one_object_overrides_is_noticed():
+    class Walker:
+        def __init__(self):
+            self.at = 0
+
+        def stride(self):
+            return 1
+
+    def walk(walkers):
+        for walker in walkers:
+            walker.at += walker.stride()
+
+    def walkers(has_runner):
+        found = [Walker() for _ in range(10)]
+        if has_runner:
+            found[3].stride = lambda: 5
+        return (found,)
+
+    assert_same(walk, lambda: walkers(False), lambda: walkers(True), backend="reference")
+
+
+@pytest.mark.parametrize("backend", ["reference", "native"])
+def test_draws_do_not_write_the_objects_back(backend, monkeypatch):
+    def jiggle(things, rng):
+        for thing in things:
+            thing.weight += rng.random()
+
+    fills, fill = [], image.Image._fill
+    monkeypatch.setattr(image.Image, "_fill", lambda *a, **k: fills.append(fill(*a, **k)))
+    compiled(jiggle, backend)(items(10), np.random.default_rng(0))
+    assert len(fills) == 1
+
+
+def pass_along(things, count):
+    head = tail = Item(0)
+    for k in range(count):
+        tail.next = Item(k)
+        tail = tail.next
+        tail.trail = [things[k % len(things)], Item(k)]
+        if k > 5:
+            head = head.next
+            things[k % 3] = head.trail[1]
+    return head
+
+
+@pytest.mark.parametrize("backend", ["reference", "native"])
+def test_dropped_objects_are_collected_and_live_ones_are_not(backend, monkeypatch):
+    rows, collect = [], collector.Collector.__call__
+
+    def counting(self, own, roots, books, columns):
+        rows.append(max(sizes[0] for sizes in books[: len(self.pools)]))
+        return collect(self, own, roots, books, columns)
+
+    for module in (storage, collector):
+        monkeypatch.setattr(module, "LEAST_GROWTH", 50)
+    monkeypatch.setattr(collector.Collector, "__call__", counting)
+    assert_same(pass_along, lambda: (items(10), 400), backend=backend)
+    assert len(rows) > 4 and max(rows) < 400
+
+
+def test_a_callback_sees_the_objects_and_may_not_change_them():
+    seen = []
+
+    def run(things, callback):
+        for thing in things:
+            thing.value += 1
+        callback()
+
+    things = items(10)
+    compiled(run)(things, tostatic.not_to_static(lambda: seen.append(things[-1].value)))
+    assert seen == [10]
+    with pytest.raises(RuntimeError, match="has changed a container"):
+        compiled(run)(things, tostatic.not_to_static(things.pop))
+
+
+def shaken_by_python(count):
+    things, kept = items(count), []
+    for step in range(3):
+        for thing in things:
+            for other in things[:4]:
+                thing.weight += other.value
+        vars(things[step])["value"] = -1
+        kept.append(things.pop())
+    return things, kept
+
+
+def test_python_gets_the_same_objects_at_a_graph_break():
+    assert_same(shaken_by_python, lambda: (40,), backend="reference", full_graph=False)
