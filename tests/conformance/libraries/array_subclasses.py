@@ -90,3 +90,23 @@ def a_subclass_has_an_initialiser_and_replaces_a_method(tag):
 @case(lambda: (Raster(six(), 2.0),), grad=(0,), native=False)
 def derivatives_flow_through_a_subclass(z):
     return np.asarray(z.curvature() * z.max())
+
+
+class Vector(np.ndarray):
+    @property
+    def x(self):
+        return self[0]
+
+
+class Ball:
+    def __init__(self, k):
+        self.place, self.speed = np.array([k, 1.0]).view(Vector), np.ones(2).view(Vector)
+
+
+@case(lambda: ([Ball(k) for k in range(40)],), native=False)
+def a_long_list_of_objects_has_arrays_of_a_subclass(balls):
+    for ball in balls:
+        ball.place += ball.speed
+        if ball.place.x > 30:
+            ball.speed = -ball.speed
+    return balls[35].speed, balls[0].place

@@ -80,3 +80,13 @@ def other_functions_of_dates_are_left_to_numpy(d, t):
 def dates_raise_as_numpy_does(d, t):
     d[0] = d[1]
     return d + t
+
+
+@case(lambda: ([Stay(LEAP_DAY + k) for k in range(40)], LEAP_DAY + 20))
+def a_long_list_of_objects_has_dates(stays, today):
+    for stay in stays[:]:
+        if stay.began > today:
+            stay.began -= np.timedelta64(1, "W")
+        if not np.is_busday(stay.began):
+            stays.remove(stay)
+    stays.append(Stay(today))

@@ -85,3 +85,12 @@ def flat_of_an_array_with_no_axes(x, i):
 def legacy_names_of_random_sample(n):
     np.random.seed(1)
     return np.random.ranf(n), np.random.sample()
+
+
+@case(lambda: (table(),), native=False)
+def nditer_is_closed_by_with(x):
+    with np.nditer([x, None], op_flags=[["readonly"], ["writeonly", "allocate"]]) as it:
+        for a, out in it:
+            out[...] = a * a
+        squares = it.operands[1]
+    return squares, it.finished

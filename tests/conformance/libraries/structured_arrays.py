@@ -134,3 +134,14 @@ def numbers_are_viewed_as_records(x):
     p["v"] += 1
     np.random.default_rng(0).shuffle(p)
     return p, p.view(float), p.tolist()
+
+
+def misaligned():
+    p = np.frombuffer(bytearray(6 * ALIGNED.itemsize + 1), ALIGNED, offset=1)
+    p[:] = table(ALIGNED, 6)
+    return (p[::2],)
+
+
+@case(misaligned)
+def misaligned_records_with_gaps_are_read(p):
+    return p["id"] * p["x"], [float(x) for x in np.nditer(p[::-1].copy()["inner"]["a"])]

@@ -11,10 +11,10 @@ import numpy as np
 from tostatic.program.ir import Operand, Spec
 from tostatic.program.types import INT, DType
 from ..core.errors import Unsupported
-from ..inputs.arrays import is_view_cast
 from ..values.mutable import Table
 from ..values.numbers import ScalarKind
 from ..view_casts import objects
+from ..view_casts.calls import is_view_cast
 from ..view_casts.dates import SymDates
 from ..view_casts.encoded import Encoded
 from ..view_casts.records import SymRecords

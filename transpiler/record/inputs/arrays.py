@@ -15,14 +15,13 @@ from ..core.inputs import ArrayInput
 from ..core.recorder import current
 from ..guards.predicates import Equals, Satisfies
 from ..guards.sources import Attribute, Derived, Known, Source
-from ..numpy import alignment
+from ..numpy import alignment, contiguity
 from ..values.array import SymArray
 from ..values.instance import Instance
 from ..values.opaque import SymOpaque
 from ..values.protocol import SymbolicValue, wraps
 from ..values.scalars import SymScalar
 from ..view_casts import objects
-from ..view_casts.calls import is_view_cast as is_view_cast
 from ..view_casts.dates import SymDates
 from ..view_casts.records import SymRecords
 from ..view_casts.subclasses import SymSubclass
@@ -36,12 +35,12 @@ def wrap_array(value: Any, source: Source, label: str) -> SymArray | SymOpaque:
         current().guards.require(Attribute(source, "dtype"), Equals(value.dtype))
         problem = f"arrays of dtype {value.dtype.str} are not compiled"
         return SymOpaque(value, source, problem, "convert it to a native numeric dtype")
-    return _input(value, source, label)
+    return _input(value, source, label, may_copy=True)
 
 
-def _input(value: Any, source: Source, label: str) -> SymArray:
+def _input(value: Any, source: Source, label: str, may_copy: bool) -> SymArray:
     rec = current()
-    array = rec.inputs.add(source, alignment.input_type(value, source), value.ndim, label)
+    array = rec.inputs.add(source, alignment.input_type(value, source, may_copy), value.ndim, label)
     undo.put(rec.inputs.arrays, array, ArrayInput(source, value))
     specializes = rec.options.speculate and rec.options.specialize_short_axes
     for axis, length in array.binds:
@@ -56,12 +55,15 @@ def wrap_view_cast(value: Any, source: Source, label: str) -> SymbolicValue:
     rec, dtype, word = current(), value.dtype, objects.word_of(value.dtype)
     rec.guards.require(Attribute(source, "dtype"), Satisfies(objects.is_same, (dtype,)))
     view = Derived(objects.plain_view, (source, Known(word)))
-    plain = _input(objects.plain_view(value, word), view, label)
+    # A copy may have gaps between its elements, which the words of a record must not.
+    plain = _input(objects.plain_view(value, word), view, label, may_copy=dtype.names is None)
     if objects.is_date(dtype):
         return SymDates(plain, dtype)
     if not objects.is_record(dtype):
         return SymSubclass(plain, type(value), Instance(SimpleNamespace, RealObject(value, source)))
     rec.specialize(plain.shape[-1])
+    if not plain.shape[-1].same(1) and plain.type.order[-1] != value.ndim:  # It is a broadcast.
+        contiguity.refuse_unknown_layout()
     records = SymRecords(plain, dtype, isinstance(value, np.void), isinstance(value, np.recarray))
     records.source = source if records.is_element else None
     return records

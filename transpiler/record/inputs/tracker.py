@@ -36,6 +36,7 @@ from ..values.opaque import SymOpaque
 from ..values.protocol import WRAPPERS, Reconstructor, SymbolicValue
 from ..values.scalars import SymScalar
 from ..values.text import LazyCall
+from ..view_casts.calls import is_view_cast
 from . import arrays, containers, devices, iterators
 from .external_state import ExternalList, ExternalState, RealObject, guard_constants, wrap_items
 
@@ -114,7 +115,7 @@ class InputTracker:
             return self._once(
                 value, source, lambda: constant_set.standing_for(value, source=source)
             )
-        if arrays.is_view_cast(value):
+        if is_view_cast(value):
             return self._once(value, source, lambda: arrays.wrap_view_cast(value, source, label))
         if type(value).__name__ == "ndarray" and is_trusted(type(value).__module__):
             return arrays.wrap_array(value, source, label)

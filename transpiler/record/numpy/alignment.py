@@ -40,9 +40,10 @@ def aligned(array: object) -> Any:
     return spaced
 
 
-def input_type(array: Any, source: Source) -> Array:
+def input_type(array: Any, source: Source, may_copy: bool) -> Array:
     rec = current()
-    if not (rec.profile.knows(Lesson.UNALIGNED, source) and _is_misaligned(array)):
+    is_in_place = not may_copy or rec.profile.knows(Lesson.UNALIGNED, source)
+    if not (is_in_place and _is_misaligned(array)):
         return type_of(aligned(array))
     rec.guards.require(source, Satisfies(_is_misaligned))  # Other arrays get faster code.
     return replace(type_of(array), packing=Packing.UNALIGNED)

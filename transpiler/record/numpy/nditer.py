@@ -9,7 +9,7 @@ import numpy as np
 
 from tostatic.program import bounds, integers
 from tostatic.program.ir import Affine, Operand, Shape, Value, as_affine
-from tostatic.program.ops import Empty, Reinterpret, View
+from tostatic.program.ops import Bitcast, Empty, Reinterpret, View
 from tostatic.program.types import Array, Packing, c_order
 from tostatic.program.values import array_type
 from tostatic.transpiler.registry import primitive
@@ -48,12 +48,12 @@ class SymNditer(Proxy, Producer):
     def python_types(self) -> set[type]:
         return {np.nditer}
 
-    def _require_open(self) -> None:
+    def require_open(self) -> None:
         current().check_with_message(truth(self.is_open.get()), ValueError, "Iterator is invalid")
 
     def _position(self) -> list[Affine]:
         rec, steps = current(), map(integer, self.steps.get())
-        self._require_open()
+        self.require_open()
         inside = truth(self.passed.get() < self.size)
         rec.check_with_message(inside, ValueError, "Iterator is past the end")
         return [
@@ -98,20 +98,16 @@ class SymNditer(Proxy, Producer):
         if name == "value":
             return self._value(self._position())
         if name == "finished":
-            is_left = current().both(
-                truth(self.is_open.get()), truth(self.passed.get() < self.size)
-            )
-            return as_bool(current().negate(is_left))
+            return self.is_open.get() & (self.passed.get() >= self.size)
         if name == "iterindex":
             self._position()
             return self.passed.get()
-        self._require_open()
+        self.require_open()
         fixed = {"operands": tuple(self.operands), "itersize": self.size, "nop": len(self.operands)}
         return fixed[name] if name in fixed else super().getattr(name)
 
-    def length(self) -> int:
-        self._require_open()
-        return len(self.operands)
+    def length(self) -> Any:
+        return self.is_open.get() * len(self.operands)
 
     def iterate(self) -> Producer:
         return self
@@ -143,7 +139,6 @@ class SymNditer(Proxy, Producer):
 
 @primitive()
 def _iternext(iterator: SymNditer) -> Any:
-    iterator._require_open()
     rec, steps, carry = current(), [*iterator.steps.get()], True
     for axis in reversed(iterator.axes):
         moved = integer(steps[axis]) + integer(carry)
@@ -153,12 +148,12 @@ def _iternext(iterator: SymNditer) -> Any:
     rec.journal.set(iterator.steps, tuple(steps))
     rec.journal.set(iterator.passed, passed)
     rec.journal.set(iterator.is_new, False)
-    return passed < iterator.size
+    return iterator.is_open.get() & (passed < iterator.size)
 
 
 @primitive()
 def _reset(iterator: SymNditer) -> None:
-    iterator._require_open()
+    iterator.require_open()
     current().journal.set(iterator.steps, (0,) * len(iterator.shape))
     current().journal.set(iterator.passed, 0)
     current().journal.set(iterator.is_new, True)
@@ -189,8 +184,9 @@ def _direction(array: Operand, axis: int) -> int:
     rec, node = current(), array.node if isinstance(array, Value) else None
     if array_type(array).packing == Packing.DENSE:
         return 1
-    if node is not None and isinstance(node.op, Reinterpret):
-        return _direction(node.operands[0], axis)
+    if node is not None and isinstance(node.op, Reinterpret | Bitcast):
+        is_regrouped = isinstance(node.op, Bitcast) and axis == len(array.shape) - 1
+        return 1 if is_regrouped else _direction(node.operands[0], axis)
     if node is not None and isinstance(node.op, View):
         steps = node.op.window([*map(as_affine, node.operands[1:])]).steps
         links = [(to, step) for (at, to), step in zip(node.op.links, steps) if at == axis]

@@ -17,11 +17,12 @@ from ..breaks.handles import SymObject
 from ..breaks.policy import Mode, mode
 from ..control.attempt import Clause, record_try
 from ..control.generators import WithBody
-from ..control.handlers import Handling, handlers
+from ..control.handlers import Attempt, Handling, handlers
 from ..control.throws import raise_error
 from ..core.errors import Unsupported
 from ..core.journal import Box, now
 from ..core.recorder import Thunk, current
+from ..numpy.nditer import SymNditer
 from ..values.classes import bind, class_attribute
 from ..values.dispatch import branch, call, get_attribute, is_union, on_each
 from ..values.exceptions import Classes
@@ -103,7 +104,22 @@ def _generator_manager(function: object, args: Any, kwargs: Any) -> _GeneratorMa
     return _GeneratorManager(generator)
 
 
+class _Closing(_Surrounding):
+    """An `nditer`, where no `try` can get to see it after an error."""
+
+    def __init__(self, iterator: SymNditer) -> None:
+        if handlers().visible(Attempt):
+            raise Unsupported("an `nditer` is used in a `with` statement inside a `try`")
+        self.value = call(get_attribute(iterator, "__enter__"))
+
+    def around(self, body: Thunk) -> None:
+        body()
+        call(get_attribute(self.value, "close"))
+
+
 def enter(manager: object) -> Any:
+    if isinstance(manager, SymNditer):
+        return _Closing(manager)
     if isinstance(manager, _Surrounding):
         return manager
     if is_union(manager):
