@@ -63,3 +63,21 @@ def only_the_python_int_is_checked_as_it_is_stored(x, n):
     print(hasattr(v, "dtype"), v.conjugate())
     out[0] = v
     return out
+
+
+@case(lambda: (np.linspace(-1, 1, 7),), native=False)
+def an_int_that_has_met_infinity_is_an_index(x):
+    first = math.inf
+    for k in range(len(x)):
+        if x[k] >= 0:
+            first = min(first, k + 1)
+    return x[:first]
+
+
+@case(lambda: (np.linspace(0, 1, 6),), native=False, grad=(0,))
+def a_gradient_flows_through_a_union_of_numbers(x):
+    level = np.argmax(x)
+    for v in x:
+        if v > 0.5:
+            level = level * 0.5 + v
+    return level

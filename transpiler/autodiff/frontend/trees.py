@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Operand
+from tostatic.program.ir import Operand, as_affine
 from tostatic.program.values import dtype_of, is_array
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Unsupported
@@ -80,6 +80,8 @@ class Tree:
     def _of(value: Any, leaves: list[Operand]) -> Tree:
         if (found := _children(value)) is not None:
             return Tree(found[0], {key: Tree._of(item, leaves) for key, item in found[1].items()})
+        if arrays.is_number_union(value):  # Its derivative has the common type.
+            value = call(np.result_type(*arrays.possible_dtypes(value)).type, value)
         if isinstance(value, SymUnion):
             problem = "the type of a differentiated value depends on the data"
             raise Unsupported(problem, "give it one type")
@@ -147,11 +149,15 @@ def map_numbers(value: object, function: Callable[[Operand], Operand]) -> Any:
     """Map the operands in a value. A part in which none changes stays the object that it is."""
     if isinstance(value, SymArray | SymScalar):
         operand = function(value.operand)
+        if isinstance(value, SymScalar) and value.others:
+            flags = map(function, value.others.values())
+            return SymScalar(operand, value.weak, zip(value.others, flags))
         if operand == value.operand:
             return value
-        if isinstance(value, SymScalar) and value.others:
-            return SymScalar(operand, value.weak, value.others.items())
         return SymArray(operand) if is_array(operand) else scalar(operand, value.weak)
+    if isinstance(value, SymUnion) and arrays.is_number_union(value):
+        mapped = {k: map_numbers(one, function) for k, one in value.alternatives.items()}
+        return SymUnion(as_affine(function(value.tag)), mapped)
     if isinstance(value, ViewCast):
         plain = map_numbers(value.plain, function)
         return value if plain is value.plain else value.with_plain(plain)

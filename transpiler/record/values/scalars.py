@@ -175,9 +175,15 @@ class SymScalar(Proxy, HasScalarKind):
             return arithmetic.to_int(self.operand, self.weak)
         if self.dtype.kind in "iu" or self.kind == (BOOL.dtype, True):
             return as_affine(current().cast(self.operand, INT.dtype))
-        if any(kind.dtype.kind in "biu" for kind in self.other_kinds):
+        whole = [flag for case, flag in self.others.items() if case.kind.dtype.kind in "iu"]
+        if self.dtype.kind == "b" and self.others:
             raise Unsupported("the type of this index depends on the path taken")
-        return None
+        if not whole:
+            return None
+        rec = current()
+        rec.speculate(is_whole := rec.either(*whole), TypeError, "a float is used as an integer")
+        zero = constant(0, self.dtype)
+        return as_affine(rec.cast(rec.select(is_whole, self.operand, zero), INT.dtype))
 
     def specimen(self) -> object:
         return self.kind.cls(1)
