@@ -18,11 +18,12 @@ from ..guards.sources import Source
 from ..values.dispatch import refuse_identity
 from ..values.heap import heap
 from ..values.mutable import HandedTwice
-from . import collector
+from . import collector, flags
 from .heap import RecordedHeap
-from .image import Image, are_separate, fetch
+from .image import Image
 from .polyfilled import loaded_as
 from .pools import EXTENTS, Pool, Stamp, reach
+from .reals import are_separate, fetch
 from .survey import is_container
 
 _COST_OF_LOADING = 2  # A value and its way back, in items of a plain list.
@@ -70,6 +71,7 @@ def complete(program: Program) -> None:
         sources = (*(at for _, at in others), *_other_collections(own))
         rec.guards.require(own.image, Satisfies(Image.is_apart, sources))
         _refuse_mixing(own)
+        flags.refuse_endless_loops(program, {c for made in own.columns.values() for c in made})
     _require_separate_arrays(own)
     collector.add_collections(program, own)
     _update_around_calls(program, call, operands)

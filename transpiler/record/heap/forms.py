@@ -24,9 +24,9 @@ from ..values.protocol import symbolic
 from ..values.scalars import as_symbol, scalar
 from ..values.text import LazyCall
 from .coded import Coded, coded
-from .image import Keys
 from .layouts import Column, Form, Layout, Objects, require
 from .pools import Pool
+from .reals import Keys
 from .references import ReferenceType, class_of
 from .storage import storage
 

@@ -47,10 +47,11 @@ from .forms import (
     SingleForm,
     TupleForm,
 )
-from .image import Image, Keys
+from .image import Image
 from .layouts import Form, Layout
 from .polyfilled import real_class
 from .pools import Hidden, Pool, Stamp, is_counter, is_hidden
+from .reals import Keys
 from .references import ListReference, Reference, ReferenceType, class_of, refer
 from .storage import Storage, differentiations
 from .survey import Survey, is_container, is_record

@@ -7,70 +7,21 @@ from __future__ import annotations
 
 import itertools
 import operator
-import sys
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import repeat
-from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-import numpy as np
-
-from tostatic.program.ops.host import leaves
-from tostatic.program.types import byte_span
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.library.python.stand_ins import StandIn
-from ..guards.sources import read_field
 from ..markers import UNBOUND
 from ..values.characters import encoded
 from .layouts import Column, exhaust, gather, require
 from .polyfilled import Polyfilled, take_over
-from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_counter, is_hidden
+from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_hidden
+from .reals import are_separate, blank, fetch, is_absent, is_slot, may_be_shared, tables_of
 
 Names = tuple[tuple[Pool, Hashable, int], ...]  # For each column: its field and its number there.
-
-
-def fetch(pool: Pool, reals: list[Any], key: Any, tables: list[Any] | None = None) -> list[Any]:
-    """The values of a field of real containers, with `UNBOUND` where one lacks it."""
-    if key is Hidden.ITEMS:
-        return list(itertools.chain.from_iterable(reals))
-    if is_counter(key):
-        return [0] * len(reals)
-    tables = tables or _tables(pool, reals)
-    if key is Hidden.KEYS:
-        return list(map(Keys, tables))
-    if _is_slot(pool, key):
-        return list(map(read_field, reals, repeat(key)))
-    return list(map(dict.get, tables, repeat(key), repeat(UNBOUND)))
-
-
-class Keys(tuple[Any, ...]):
-    """The value of the field `KEYS`."""
-
-
-def _is_slot(pool: Pool, key: Any) -> bool:
-    if pool.cls is dict:
-        return False
-    return isinstance(getattr(pool.cls, key, None), MemberDescriptorType)
-
-
-def _is_absent(pool: Pool, key: Hashable) -> bool:
-    """Whether no container has the key. So it is for the name of a method."""
-    classes = [form.cls for form in pool.layouts[key].forms]
-    return classes == [type(UNBOUND)] and not (is_hidden(key) or _is_slot(pool, key))
-
-
-def _tables(pool: Pool, reals: list[Any]) -> list[dict[Any, Any]]:
-    if pool.cls in (list, dict):
-        return reals
-    return list(map(vars, reals)) if pool.cls.__dictoffset__ else [{} for _ in reals]
-
-
-def _may_be_shared(tables: list[Any]) -> bool:
-    """Whether one of these dicts of attributes has more holders than its object and this list."""
-    probe = SimpleNamespace()
-    usual = max(map(sys.getrefcount, [vars(probe)]))
-    return max(map(sys.getrefcount, tables), default=0) > usual
 
 
 class _Members:
@@ -136,7 +87,7 @@ class Image:
         own = self.members[pool]
         self._follow_chains(pool, own)
         reals, own.loaded = own.external[own.loaded :], len(own.external)
-        own.tables += (tables := _tables(pool, reals))
+        own.tables += (tables := tables_of(pool, reals))
         if pool.cls is list:
             lengths = list(map(len, reals))
             *starts, own.item_count = itertools.accumulate(lengths, initial=own.item_count)
@@ -145,7 +96,7 @@ class Image:
         for key, layout in pool.layouts.items():
             if key is Hidden.KEYS and not pool.has_keys_read:
                 columns = [[0] * len(reals)] * len(layout.specs)
-            elif _is_absent(pool, key):
+            elif is_absent(pool, key):
                 require(not any(map(operator.contains, tables, repeat(key))))
                 continue
             else:
@@ -159,7 +110,7 @@ class Image:
             key
             for key, layout in pool.layouts.items()
             if any(form.pool is pool for form in layout.forms)
-            if not (is_hidden(key) or _is_slot(pool, key))
+            if not (is_hidden(key) or is_slot(pool, key))
         ]
         for real in itertools.islice(own.external, own.loaded, None) if links else ():
             table = real if pool.cls is dict else vars(real)
@@ -213,7 +164,7 @@ class Image:
         groups.append(set(map(id, self.polyfilled.reals.values())))
         for pool, own in self.members.items():
             groups.append(own.rows.keys())
-            if pool.cls not in (list, dict) and _may_be_shared(own.tables):
+            if pool.cls not in (list, dict) and may_be_shared(own.tables):
                 groups.append(set(map(id, own.tables)))
                 if len(groups[-1]) < len(own.tables):
                     return False
@@ -237,7 +188,7 @@ class Image:
             return gather(own.external, rows)
         first, made = len(own.external), own.made
         new = [row for row in dict.fromkeys(rows) if row >= first and row not in made]
-        made.update((row, _blank(pool.cls)) for row in new)
+        made.update((row, blank(pool.cls)) for row in new)
         own.unfilled += new
         return [made[row] if row >= first else own.external[row] for row in rows]
 
@@ -321,17 +272,17 @@ class Image:
         if pool.cls is list:
             return self._fill_lists(pool, reals, rows)
         keys = [key for key in pool.layouts if key in pool.written or not is_external]
-        keys = [key for key in keys if not _is_absent(pool, key)]
+        keys = [key for key in keys if not is_absent(pool, key)]
         fields: dict[Any, Column] = {
             key: self._values(pool, key, rows) for key in keys if not is_hidden(key)
         }
-        for key in [key for key in fields if _is_slot(pool, key)]:
+        for key in [key for key in fields if is_slot(pool, key)]:
             for real, value in zip(reals, fields.pop(key), strict=True):
                 if value is not UNBOUND:
                     object.__setattr__(real, key, value)
         if not fields:
             return
-        tables = self.members[pool].tables if is_external else _tables(pool, reals)
+        tables = self.members[pool].tables if is_external else tables_of(pool, reals)
         if not is_external:
             for table, first_keys in zip(
                 tables, self._values(pool, Hidden.KEYS, rows), strict=True
@@ -369,15 +320,3 @@ def _is_changed(pool: Pool) -> bool:
     lists = (each for layout in pool.layouts.values() for each in layout.targets if each)
     is_written = bool(pool.written - {"_index"}) or any(each.written for each in lists)
     return is_written and issubclass(pool.cls, PolyfillClass)
-
-
-def are_separate(values: list[Any]) -> bool:
-    """Whether no two of the arrays among these values, or in their tuples, may overlap."""
-    spans = sorted(byte_span(a) for a in leaves(values) if isinstance(a, np.ndarray) and a.size)
-    return all(end <= start for (_, end), (start, _) in itertools.pairwise(spans))
-
-
-def _blank(cls: type) -> Any:
-    if issubclass(cls, PolyfillClass):
-        return cls.real()
-    return cls() if cls in (list, dict, SimpleNamespace) else object.__new__(cls)

@@ -34,10 +34,10 @@ from .forms import (
     SingleForm,
     TupleForm,
 )
-from .image import Keys, fetch
 from .layouts import MOST_CONSTANTS, Form, Layout
 from .polyfilled import Polyfilled, loaded_as
 from .pools import Hidden, Plan, Pool
+from .reals import Keys, fetch
 
 _LONGEST_TUPLE = 32
 

@@ -145,3 +145,29 @@ def shaken_by_python(count):
 
 def test_python_gets_the_same_objects_at_a_graph_break():
     assert_same(shaken_by_python, lambda: (40,), backend="reference", full_graph=False)
+
+
+def test_a_loop_that_waits_for_a_flag_in_the_heap_is_refused():
+    def wait(things):
+        count = 0
+        while not all(thing.next for thing in things):
+            count += 1
+        return count
+
+    things = items(1200)
+    for thing in things:
+        thing.next = True
+    with pytest.raises(tostatic.ConversionError):
+        compiled(wait)(things)
+
+
+def test_a_gradient_does_not_lose_a_change_to_older_objects():
+    def loss(x, things):
+        for thing in things:
+            thing.value += 1
+        return x * things[0].weight
+
+    things = items(12)
+    slope = tostatic.to_static(tostatic.grad(loss), backend="reference")
+    assert slope(2.0, things[1:]) == 0.5
+    assert [thing.value for thing in things] == [0, *range(2, 13)]
