@@ -19,7 +19,8 @@ from .nodes import (
 
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 # A generator expression handed straight to one of these is used up before the call returns.
-CONSUMERS = ("sum", "min", "max", "any", "all", "tuple", "list", "set", "dict", "sorted")
+CONSUMERS = "sum min max any all tuple list set frozenset dict sorted next Counter".split()
+_CONSUMERS_IN_MODULES = {"math": ("fsum", "prod"), "np": ("fromiter",), "collections": ("Counter",)}
 
 
 @dataclass
@@ -118,7 +119,12 @@ class Uses:
 
 def _consumes_generator(node: Node) -> bool:
     first = node.args[0] if node.args else None
-    return type(first) is gast.GeneratorExp and is_name(node.func, *CONSUMERS)
+    if type(first) is not gast.GeneratorExp or type(node.func) is not gast.Attribute:
+        return type(first) is gast.GeneratorExp and is_name(node.func, *CONSUMERS)
+    owner, name = node.func.value, node.func.attr
+    if type(owner) is gast.Constant:
+        return bool(name == "join")
+    return name in _CONSUMERS_IN_MODULES.get(getattr(owner, "id", ""), ())
 
 
 def uses(*nodes: Node) -> Uses:

@@ -26,6 +26,8 @@ class Options:
 class Lesson(enum.Enum):
     """What a recording finds out too late, about a function, a list or a variable."""
 
+    RESUMED = "Keep the position of this iterator up to date in the loops over it."
+    CACHE_IS_USED = "Make every call of this cached function, as its cache is read or cleared."
     LIST_IS_READ = "Load this external list, as it is read after an append."
     LIST_BY_ITEM = "Make each array of this external list an input of its own."
     HASH_TABLE = "Keep this dict as a hash table, as a key comes from the data."

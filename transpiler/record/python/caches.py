@@ -15,7 +15,7 @@ import linecache
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from tostatic.program import integers, undo
 from tostatic.program.derivatives import DIFFERENTIATING
@@ -45,7 +45,6 @@ from ..values.signatures import Signature, flattened, is_immutable, number_kinds
 from ..values.union import SymUnion
 from .purity_trial import CountedCall, Trial, try_out, without_exits
 
-_CACHE_IS_USED = cast(Lesson, "Make every call of this function, as its cache is read or cleared.")
 _CACHED = type(functools.cache(len))
 _MOST_SIGNATURES = 8  # Of the calls within one recursion.
 
@@ -97,8 +96,8 @@ class SymCached(Proxy):
             return current().wrap(getattr(self.real, name), Attribute(self.source, name))
         if name not in ("cache_info", "cache_clear"):
             return super().getattr(name)
-        if not current().profile.knows(_CACHE_IS_USED, id(self.real)):
-            current().profile.learn_and_restart(_CACHE_IS_USED, id(self.real))
+        if not current().profile.knows(Lesson.CACHE_IS_USED, id(self.real)):
+            current().profile.learn_and_restart(Lesson.CACHE_IS_USED, id(self.real))
         return Bound(_cache_info if name == "cache_info" else _cache_clear, (self,))
 
     def _is_watched(self) -> bool:
@@ -107,7 +106,7 @@ class SymCached(Proxy):
         files = {code.co_filename for code in (own, *rec.frames.inlined) if code}
         mention = re.compile(rf"\b{re.escape(self.name)}\.cache_info\b")
         is_mentioned = any(mention.search("".join(linecache.getlines(file))) for file in files)
-        return is_mentioned or rec.profile.knows(_CACHE_IS_USED, id(self.real))
+        return is_mentioned or rec.profile.knows(Lesson.CACHE_IS_USED, id(self.real))
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return distribute(

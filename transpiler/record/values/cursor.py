@@ -6,7 +6,7 @@ import collections
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 from tostatic.program import bounds, integers
 from tostatic.program.ir import Affine
@@ -21,7 +21,6 @@ from .iterator import Generator, OneShot
 from .protocol import Reconstructor
 from .scalars import scalar
 
-_RESUMED = cast(Lesson, "Keep the position of this iterator up to date in the loops over it.")
 _FARTHEST = 2**62  # No program takes this many items.
 
 
@@ -36,11 +35,11 @@ class Cursor(OneShot):
         super().__init__()
         self._items, self._made_by = items, made_by
         self._site = current().frames.site()
-        self.is_resumable = current().profile.knows(_RESUMED, self._site)
+        self.is_resumable = current().profile.knows(Lesson.RESUMED, self._site)
         self.box = Box(0, self._born)  # The position. It is past the end once that has been met.
 
     def refuse_resumption(self) -> NoReturn:
-        current().profile.learn_and_restart(_RESUMED, self._site)
+        current().profile.learn_and_restart(Lesson.RESUMED, self._site)
 
     def _position(self) -> Affine:
         if self._consumed:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NoReturn, cast
 
 from tostatic.program import undo
-from tostatic.program.ir import Affine, Operand, as_affine
+from tostatic.program.ir import Affine, Operand, Value, as_affine
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.decisions import Decision, Lesson
@@ -33,10 +33,11 @@ from .dispatch import (
 )
 from .folding import fold, is_constant
 from .items import Indexed
-from .keys import are_equal, comes_from_data, hash_of, require_hashable
+from .keys import are_equal, hash_of, require_hashable
 from .mutable import External, Table, frozen_proxy
 from .numbers import exact_key
 from .protocol import SymbolicValue, adapts, describe, present, symbolic
+from .provenance import comes_from_data
 from .proxy import Proxy
 from .scalars import SymScalar, as_bool
 from .text import LazyCall
@@ -51,6 +52,7 @@ class SymDict(Table):
         super().__init__(external)
         self.site = site or current().frames.site()  # For the decision to make it a hash table.
         self._stored_keys: dict[Hashable, Hashable] = {}  # Each as it was first stored.
+        self._data_decide_keys = False  # Then no peeling or unrolling would settle them.
 
     @staticmethod
     def of(pairs: Iterable[tuple[object, object]]) -> SymDict:
@@ -75,11 +77,14 @@ class SymDict(Table):
         rec, box = current(), self._box(key)
         held = box.held
         is_older = self.born < max(rec.journal.starts, default=0)  # Than the innermost region.
-        if held is UNBOUND and is_older and rec.in_loop():
+        was = box.get() if box.was_loaded or held is not UNLOADED else UNBOUND
+        is_resized = value is UNBOUND or was is UNBOUND or may_be_unbound(was)
+        if is_resized and any(map(comes_from_data, _tests_since(self.born))):
+            undo.assign(self, _data_decide_keys=True)
+        elif held is UNBOUND and is_older and rec.in_loop():
             for site in rec.frames.enclosing_sites():  # A first iteration may add all the keys.
                 rec.decisions.ask(Decision.PEEL, site)
-        was = box.get() if box.was_loaded or held is not UNLOADED else UNBOUND
-        if value is UNBOUND or was is UNBOUND or may_be_unbound(was):
+        if is_resized:
             undo.assign(self, resized_at=now())
         comes_back = held is UNBOUND and (self.source or (is_older and self._is_followed(key)))
         may_move = comes_back or (may_be_unbound(held) and [*self.boxes][-1] != key)
@@ -102,6 +107,8 @@ class SymDict(Table):
     def _refuse_keys(self, problem: str) -> NoReturn:
         """A hash table is the last resort: the loops that add the keys are peeled first."""
         decisions = current().decisions
+        if self._data_decide_keys:
+            make_hashed(self.source or self.site)
         if not decisions.open_offers(Decision.PEEL):
             decisions.ask(Decision.HASH_TABLE, self.source or self.site)
         raise Unsupported(problem, "set every key beforehand")
@@ -185,6 +192,14 @@ class DictView(Proxy):
 
     def truth(self) -> Operand:
         return self.table.truth()
+
+
+def _tests_since(moment: int) -> Iterator[SymScalar]:
+    """Those of the open branches that have begun later. A scope's first fact is its test."""
+    for scope in current().scopes:
+        test = next(iter(scope.memo), None)
+        if scope.opened > moment and not scope.loop and isinstance(test, Value):
+            yield SymScalar(test, True)
 
 
 def is_hashed(site: Hashable) -> bool:
