@@ -37,7 +37,7 @@ from .guards.guard_set import GuardSet
 from .guards.predicates import Equals, HasLength
 from .guards.sources import ARGS, KEYWORDS, KWARGS, Item, Known, Source
 from .heap import completion
-from .inputs import array_lists, containers, devices
+from .inputs import array_lists, devices, load_cost
 from .inputs.external_state import ExternalState
 from .inputs.tracker import InputTracker
 from .numpy import alignment, guessed_layouts
@@ -213,7 +213,7 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     rec.state(Watcher).complete(program)
     rec.tracker.guard_identities()
     program.overlapping = rec.inputs.overlapping()
-    containers.require_worth_loading()
+    load_cost.require_worth_loading()
     array_lists.complete(program)
     not_to_static.complete_calls(program)
     call_outs.complete(program)

@@ -89,6 +89,9 @@ class Calls(_Rules):
         if self.scope.receiver and is_name(node.func, "super") and not node.args + node.keywords:
             node.args = [load("__class__", node), load(self.scope.receiver, node)]
         self.generic_visit(node)
+        if is_name(node.func, "zip") and [*map(type, node.args)] == [gast.Starred]:
+            (rows,) = node.args
+            rows.value = hook("spread", load("zip", node), rows.value, at=rows)
         number = [constant(node.call_number, node)] if hasattr(node, "call_number") else []
         node.func = hook("call", node.func, *number, at=node)
         return node

@@ -20,6 +20,11 @@ UNSET: Any = object()
 """What a function's result holds until a `return` is reached."""
 
 
+def spread(function: object, rows: object) -> object:
+    """What `zip(*rows)` unpacks."""
+    return rows
+
+
 def _same(value: _T) -> _T:
     return value
 

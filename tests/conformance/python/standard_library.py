@@ -94,3 +94,14 @@ def weighted_choices(x):
     generator = random.Random(3)
     letters = [generator.choices("abc", [1, 2, 3.5])[0] for _ in x]
     return letters, generator.choices(x, k=4), generator.choices(x, np.abs(x), k=3)
+
+
+@case(labels, exact=False, native=False)
+def rows_of_the_data_are_unzipped(x):
+    positions, halves = zip(*[(k, v / 2) for k, v in enumerate(x) if v > 0])
+    return positions, np.array(halves), sum(halves[1:]), [*map(sum, zip(*x.reshape(-1, 1)))]
+
+
+@case(labels, native=False)
+def a_comprehension_joins_a_generator_of_its_variable(x):
+    return ["".join("#" if v > level else "." for v in x) for level in x]

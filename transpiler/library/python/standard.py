@@ -10,6 +10,8 @@ import operator
 import statistics
 from typing import Any
 
+import numpy as np
+
 from tostatic.transpiler.registry import polyfill
 from ..intrinsics import counted, known
 from .prelude import refuse
@@ -230,6 +232,17 @@ def _heappop(heap: Any, /) -> Any:
 def _heapify(heap: Any, /) -> None:
     for top in reversed(range(len(heap) // 2)):
         _sink(heap, top)
+
+
+def shortest(rows: Any) -> Any:
+    return min(len(row) for row in rows)
+
+
+def column(rows: Any, position: Any) -> Any:
+    """One item of `zip(*rows)`. Only a sequence has its items in the order of their positions."""
+    if not isinstance(rows[0], (tuple, list, str, range, np.ndarray)):
+        refuse("a run-time number of rows that are no sequences is zipped")
+    return [row[position] for row in rows]
 
 
 def choices(

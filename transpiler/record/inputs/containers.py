@@ -6,23 +6,18 @@ The heap loads the contents through a stand-in when they are first needed, and w
 from __future__ import annotations
 
 import collections
-import sys
-from collections.abc import Hashable, Mapping, Sized
+from collections.abc import Hashable, Mapping
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
-from tostatic.program import integers, undo
-from tostatic.program.ir import Affine, Region
+from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe
-from tostatic.program.types import INT
 from tostatic.transpiler.library.python import stand_ins
 from tostatic.transpiler.registry import MEANINGS, Role
-from ..core.errors import Hopeless, Unsupported
+from ..core.errors import Unsupported
 from ..core.journal import Box, Lazy
 from ..core.recorder import Thunk, current
-from ..guards.guard_set import GuardSet
-from ..guards.predicates import Between
-from ..guards.sources import Attribute, Derived, Source
+from ..guards.sources import Attribute, Source
 from ..markers import UNLOADED
 from ..values import hash_index
 from ..values.dicts import SymDict, is_hashed
@@ -31,12 +26,10 @@ from ..values.instance import Instance
 from ..values.items import Indexed, Producer
 from ..values.numbers import is_fixed
 from ..values.protocol import Reconstructor, SymbolicValue
+from . import load_cost
 from .external_state import RealDict
 
 _MAPPINGS = (collections.defaultdict, collections.Counter, collections.OrderedDict)
-_LOADED_ANYWAY, _LOADED_PER_USE = 256, 8  # Entries.
-_MANY_USES = 2**20
-_HINT = "compile the loop around this function, or pass the entries that it needs"
 
 
 def wrap(real: Any, source: Source) -> SymbolicValue | None:
@@ -115,7 +108,7 @@ class _Loaded(_External):
 
     def get(self, key: Hashable) -> Any:
         if key in ("_count", "_index", "_items"):
-            current().state(_Uses).note(self)
+            load_cost.note_use(self.real, self.source)
         return super().get(key)
 
     def _list(self, name: str) -> Any:
@@ -138,7 +131,7 @@ class _Loaded(_External):
     def iterate(self) -> Indexed | Producer:
         """A set is in Python's order for as long as it is unchanged."""
         if isinstance(self.real, set | frozenset) and not self.changed_at:
-            current().state(_Uses).note(self, takes_all=True)
+            load_cost.note_use(self.real, self.source, takes_all=True)
             items: Indexed = self._list("_keys").iterate()
             return items
         return super().iterate()
@@ -149,42 +142,6 @@ class _Loaded(_External):
         if into.by_value or into.is_final or not self._lists.is_loaded:
             return recipe
         return Call(_first, (recipe, into.pack(next(iter(self._lists.get().values())))))
-
-
-class _Uses(dict[Source, tuple[Sized, Affine | None]]):
-    """For each loaded container: how often a call uses it, if that is known on entry."""
-
-    def note(self, container: _Loaded, takes_all: bool = False) -> None:
-        rec, times = current(), Affine(1)
-        _, most = self.get(container.source, (None, times))
-        for index in (scope.region.index for scope in rec.scopes if scope.loop):
-            count = next(iter(index.upper_bounds), Affine(index.limits[1])) + 1
-            takes_all |= not 0 <= (rec.example(count) or -1) < _MANY_USES
-            times = times if takes_all else integers.multiply(rec, times, count)
-        if not takes_all and most is not None:
-            most = max(most, times, key=lambda each: int(rec.example(each)))
-        undo.put(self, container.source, (container.real, None if takes_all else most))
-
-
-def require_worth_loading() -> None:
-    """Leave to Python the calls that use only a few entries of a large container."""
-    rec = current()
-    is_optional = not (rec.options.must_compile or rec.options.final)
-    for source, (real, times) in rec.state(_Uses).items() if is_optional else ():
-        if times is not None:
-            size = rec.inputs.add(Derived(len, (source,)), INT)
-            rec.examples[size] = len(real)
-            most = times * _LOADED_PER_USE + _LOADED_ANYWAY
-            if not rec.specialize(integers.at_least(rec, most, Affine.of(size))):
-                _refuse_while_large(source, len(real))
-
-
-def _refuse_while_large(source: Source, size: int) -> NoReturn:
-    """The guards so far would load the container in every call, so one test takes their place."""
-    rec = current()
-    rec.guards, rec.entry = GuardSet(), Region()
-    rec.guards.require(Derived(len, (source,)), Between(size // 2, sys.maxsize))
-    raise Hopeless(f"`{source}` is large, and few of its entries are used", _HINT)
 
 
 def _first(container: object, _: object) -> object:

@@ -35,7 +35,7 @@ from ..values.numbers import kind_of
 from ..values.protocol import describe, present, symbolic
 from ..values.scalars import as_bool
 from ..values.text import lazy_text
-from . import builtin, contexts, errors
+from . import builtin, contexts, errors, iterators
 from .patterns import take_apart
 
 
@@ -319,6 +319,8 @@ class Hooks:
         if conversion:
             value = lazy_text({"r": repr, "s": str, "a": ascii}[conversion], value)
         return lazy_text(builtins.format, value, spec)
+
+    spread = staticmethod(iterators.spread)
 
     @staticmethod
     def percent(text: object, values: object) -> Any:

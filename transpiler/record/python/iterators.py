@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from tostatic.program import integers
 from tostatic.program.ir import Affine, as_affine
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import INT
+from tostatic.transpiler.library.python import standard
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.journal import Box, now
@@ -21,13 +23,14 @@ from ..core.recorder import Body, Stop, current
 from ..markers import UNSET
 from ..values import indices
 from ..values.cursor import Cursor
-from ..values.dispatch import branch, call, indexed, integer
+from ..values.dispatch import branch, call, indexed, inline, integer, truth
 from ..values.instance import Instance
 from ..values.items import SHORT_LOOP, Indexed, Producer
 from ..values.iterator import Generator, OneShot, mapped
 from ..values.lists import SymList
+from ..values.long_tuples import LongTuple
 from ..values.numbers import kind_of
-from ..values.protocol import describe, symbolic
+from ..values.protocol import SymbolicValue, describe, symbolic
 from ..values.ranges import SymRange, make_range, python_int
 from ..values.scalars import may_be_promoted, scalar
 from ..values.union import SymUnion
@@ -89,8 +92,38 @@ def _enumerate(iterable: object, start: object = 0) -> OneShot:
     return mapped(number, items)
 
 
+@dataclass(frozen=True, eq=False)
+class _Rows(SymbolicValue):
+    """It stands for all the arguments of `zip(*rows)`, whose number the data decide."""
+
+    rows: SymList
+
+
+def spread(function: object, rows: Any) -> Any:
+    """What `zip(*rows)` unpacks."""
+    own = symbolic(rows)
+    if function is not zip or not (own.is_dynamic or own.is_array or isinstance(rows, OneShot)):
+        return rows
+    if own.is_array and (current().example(indexed(rows).length) or SHORT_LOOP) < SHORT_LOOP:
+        return rows
+    rows = call(list, rows)
+    return (_Rows(rows),) if rows.is_dynamic else rows
+
+
+def _transposed(rows: SymList) -> Cursor:
+    rec, (row,) = current(), rows.representatives()
+    rec.speculate(truth(rows), ValueError, "`zip(*rows)` is given no rows")
+    is_static = isinstance(row, tuple)
+    width = Affine(len(row)) if is_static else integer(inline(standard.shortest, rows))
+    return Cursor(Indexed(width, lambda k: LongTuple(inline(standard.column, rows, k)), is_static))
+
+
 @primitive(zip)
 def _zip(*iterables: object, strict: object = False) -> Any:
+    if iterables and isinstance(iterables[0], _Rows):
+        if strict and not isinstance(iterables[0].rows.representatives()[0], tuple):
+            raise Unsupported("a run-time number of rows is zipped strictly")
+        return _transposed(iterables[0].rows)
     if any(map(_is_resumable, iterables)) and not strict:
         return _zip_by_steps([*map(_iter, iterables)])
     sources = [symbolic(iterable).iterate() for iterable in iterables]
