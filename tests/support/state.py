@@ -28,7 +28,7 @@ def children(value):
         return value.items()
     if isinstance(value, np.random.Generator):
         return [("state", repr(value.bit_generator.state))]
-    if callable(value):
+    if callable(value) or type(value).__name__ == "ndarray":  # An emulated CuPy array has slots.
         return []
     slots = [(name, getattr(value, name, "unset")) for name in getattr(value, "__slots__", ())]
     return [*slots, *getattr(value, "__dict__", {}).items()]
