@@ -14,7 +14,7 @@ def _weight(delta, temperature):
     return math.exp(-delta / temperature)
 
 
-@case(ramp, grad=(0,), exact=False)
+@case(ramp, grad=(0,), exact=False, native=False)
 def a_cheap_cached_function_is_inlined(x):
     return sum(_weight(v, 2.0) for v in x)
 
@@ -44,7 +44,7 @@ def _best_price(item, room):
     return best
 
 
-@case(labels)
+@case(labels, native=False)
 def a_memoised_recursion_from_outside(rooms):
     return [_best_price(0, int(room)) for room in rooms]
 

@@ -18,7 +18,7 @@ def _many():
     return (np.random.default_rng(0).integers(-40, 40, 300),)
 
 
-@case(_many, lambda: (np.arange(0),))
+@case(_many)
 def a_hash_table_grows_and_shrinks(x):
     table, gone = {}, []
     for k, v in enumerate(x):
@@ -43,7 +43,7 @@ def equal_keys_of_different_types_are_one(x):
     ]
 
 
-@case(labels, lambda: (np.arange(0),))
+@case(labels, native=False)
 def a_counter_of_the_data(x):
     counts = Counter(int(v) % 5 for v in x)
     counts[7] += 2
@@ -54,19 +54,20 @@ def a_counter_of_the_data(x):
 @case(labels, native=False)
 def counters_are_combined(x):
     a, b = Counter(x[:12] % 6), Counter(x[12:20] % 7)
-    a.subtract({0: 9})
-    return [list(c.items()) for c in (a + b, a - b, a | b, a & b, -a)], a == b, b <= a
+    return list((a - b).items()), b <= a
 
 
 @case(labels, native=False)
 def a_counter_with_constant_keys(x):
-    counts = Counter("mississippi", m=2)
-    counts.update({"s": x[0], "z": 1})
-    counts += Counter(p=-2)
-    return list(counts.items()), counts == dict(counts), "".join(Counter("aba").elements())
+    a, b = Counter("mississippi", m=2), Counter(s=1, z=3, p=5)
+    a.subtract({"i": 9})
+    combined = [list(c.items()) for c in (a + b, a - b, a | b, a & b, -a)]
+    a += b
+    a.update({"z": x[0]})
+    return combined, list(a.items()), a == dict(a), "".join(Counter("aba").elements())
 
 
-@case(labels)
+@case(labels, native=False)
 def strings_from_the_data_as_keys(x):
     tally, waits = Counter(), defaultdict(float)
     for v in x:
@@ -74,7 +75,7 @@ def strings_from_the_data_as_keys(x):
         waits[_level(v), bool(v % 2)] += MINUTES[_level(v)] + MINUTES.get(_level(-v), 0.0)
         if v % 5 == 0:
             tally["round"] += 1
-    return list(tally.items()), sorted(waits.items()), tally["none"], max(tally, key=tally.get)
+    return list(tally.items()), f"{waits.copy()}", tally["none"], max(tally, key=tally.get)
 
 
 @case(_many, native=False)

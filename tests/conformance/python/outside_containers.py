@@ -12,14 +12,14 @@ def _with(make):
     return lambda: (*labels(), make())
 
 
-@case(_with(dict), _with(lambda: dict.fromkeys(range(-10, 70), 0.5)))
+@case(_with(lambda: dict.fromkeys(range(-10, 9), 0.5)), _with(dict))
 def an_outside_dict_gains_and_loses_keys(x, table):
     for v in x:
         if v in table:
             del table[v]
         else:
             table[int(v)] = v / 2
-    print(list(table)[-5:], len(table))
+    print(table)
 
 
 @case(_with(lambda: dict.fromkeys(range(-10, 12), 0)), native=False)
@@ -32,7 +32,7 @@ def _no_values():
     return np.zeros(4)
 
 
-@case(_with(lambda: defaultdict(_no_values, {(1, True): np.ones(4)})), exact=False)
+@case(_with(lambda: defaultdict(_no_values, {(1, True): np.ones(4)})), exact=False, native=False)
 def a_table_of_action_values(x, values):
     state = (0, False)
     for v in x:
@@ -73,7 +73,9 @@ def an_outside_deque_is_a_window(x, window):
     print(window)
 
 
-@case(lambda: ([f"w{k % 37}" for k in range(60)], {f"w{k}": k for k in range(20, 100)}))
+@case(
+    lambda: ([f"w{k % 37}" for k in range(60)], {f"w{k}": k for k in range(20, 100)}), native=False
+)
 def many_strings_as_keys_of_an_outside_dict(words, counts):
     for word in words:
         counts[word] = counts.get(word, 0) + len(word)

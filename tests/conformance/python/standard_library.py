@@ -1,6 +1,7 @@
 """Corners of the builtins and of the standard library."""
 
 import dataclasses
+import heapq
 import itertools
 import random
 import statistics
@@ -102,6 +103,12 @@ def rows_of_the_data_are_unzipped(x):
     return positions, np.array(halves), sum(halves[1:]), [*map(sum, zip(*x.reshape(-1, 1)))]
 
 
-@case(labels, native=False)
+@case(lambda: (np.arange(6),), native=False)
 def a_comprehension_joins_a_generator_of_its_variable(x):
     return ["".join("#" if v > level else "." for v in x) for level in x]
+
+
+@case(labels, native=False)
+def items_are_selected_and_ranked(x):
+    kept = itertools.compress(x, x % 2), itertools.dropwhile(lambda v: v < 9, x)
+    return [*map(list, kept)], heapq.nlargest(3, x), heapq.nsmallest(2, x, key=abs)

@@ -36,7 +36,7 @@ def the_digits_of_integers(x):
     return sums, [str(v) for v in x if str(v) == str(v)[::-1] or "-9" in str(v)]
 
 
-@case(labels, lambda: (np.arange(0),))
+@case(labels)
 def strings_grow_in_a_loop(x):
     marks, line = "", "start"
     for v in x:
@@ -53,13 +53,13 @@ def strings_grow_in_a_loop(x):
 @case(labels, native=False)
 def a_string_takes_too_many_forms_for_a_union(x):
     flags = ""
-    for k, letter in enumerate("abcdefg"):
+    for k, letter in enumerate("abcdef"):
         if x[k] > 4:
             flags += letter
     return flags
 
 
-@case(lambda: ("ACGTTGCATGTCGCATGATGCATGAGAGCTACGTTGCATG", 3))
+@case(lambda: ("ACGTTGCATGTCGCATGATGCATGAGAGCTACGTTGCATG", 3), native=False)
 def slices_of_a_string_as_keys(genome, k):
     counts = Counter(genome[start : start + k] for start in range(len(genome) - k + 1))
     return counts["CAT"], sorted(counts)

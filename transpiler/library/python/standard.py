@@ -127,6 +127,25 @@ def _starmap(function: Any, iterable: Any, /) -> Any:
     return (function(*args) for args in iterable)
 
 
+@polyfill(itertools.filterfalse)
+def _filterfalse(function: Any, iterable: Any, /) -> Any:
+    return (item for item in iterable if not (item if function is None else function(item)))
+
+
+@polyfill(itertools.compress)
+def _compress(data: Any, selectors: Any) -> Any:
+    return (item for item, is_selected in zip(data, selectors) if is_selected)
+
+
+@polyfill(itertools.dropwhile)
+def _dropwhile(predicate: Any, iterable: Any, /) -> Any:
+    has_begun = False
+    for item in iterable:
+        has_begun = has_begun or not predicate(item)
+        if has_begun:
+            yield item
+
+
 @polyfill(itertools.takewhile)
 def _takewhile(predicate: Any, iterable: Any, /) -> Any:
     for item in iterable:
@@ -299,7 +318,18 @@ def _median_high(data: Any) -> Any:
     return _middle(data)[1]
 
 
+def _nsmallest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return sorted(iterable if n > 0 else (), key=key)[: max(n, 0)]
+
+
+def _nlargest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return sorted(iterable if n > 0 else (), key=key, reverse=True)[: max(n, 0)]
+
+
+# These are written in Python, in modules whose functions would otherwise be inlined as they are.
 ORDER_STATISTICS: dict[object, Any] = {
+    heapq.nsmallest: _nsmallest,
+    heapq.nlargest: _nlargest,
     statistics.median: _median,
     statistics.median_low: _median_low,
     statistics.median_high: _median_high,

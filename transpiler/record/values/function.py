@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any, cast
 
 from tostatic.program.ir import Operand
-from tostatic.program.recipes import ObjectRecipe
+from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.program.values import TRUE
 from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
@@ -92,6 +92,12 @@ class _RealFunction(Constant):
         return cast(Table, table)
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
-        if isinstance(self.value.__globals__, RecordedGlobals):
+        """One that holds nothing, such as the factory of a `defaultdict`, can be a result."""
+        function, scope = self.value, self.value.__globals__
+        if not isinstance(scope, RecordedGlobals):
+            return super().reconstruct(into)
+        held = function.__closure__, function.__defaults__, function.__kwdefaults__, vars(function)
+        if any(held) or not (into.is_final and scope.is_users):
             raise Unsupported("a function that was defined while recording is handed to Python")
-        return super().reconstruct(into)
+        parts = Literal(function.__code__), Literal(scope.real)
+        return Call(FunctionType, parts, identity=-id(function))

@@ -23,7 +23,6 @@ from ..core.journal import Box
 from ..core.recorder import current
 from ..guards.sources import Known
 from .array import SymArray
-from .columns import Items, as_columns
 from .dispatch import integer, length_of
 from .emitting import iterated, when
 from .instance import Instance
@@ -126,25 +125,13 @@ def _search_once(
     return found[0], _Place(*found[1], stored_form(key))
 
 
-def _key_at(keys: SymList, position: Affine) -> Any:
-    """With no check."""
-    if hasattr(keys, "item_at"):
-        return keys.item_at(position)
-    contents = keys.contents
-    return (
-        contents[0]
-        if length_of(keys).known == 1 and isinstance(contents, Items)
-        else as_columns(contents).get(position)
-    )
-
-
 def _search(table: Operand, keys: SymList, key: object) -> tuple[Any, tuple[Any, Any]]:
     rec = current()
     hashed, count = as_affine(rec.cast(hash_of(key), INT.dtype)), length_of(keys).known
 
     def matches(slot: Affine, position: Affine) -> Operand:
         def compare() -> tuple[Operand]:
-            return (are_equal(_key_at(keys, position), key),)
+            return (are_equal(keys.item_at(position), key),)
 
         is_alike = integers.equal(rec, _read(table, slot, _HASH), hashed)
         return when(rec.both(integers.at_least(rec, position, 0), is_alike), compare, FALSE)[0]
@@ -196,7 +183,7 @@ def index_of(keys: SymList, count: object) -> SymArray:
     """A new index of so many keys, which all differ."""
 
     def enter(position: Affine) -> None:
-        hashed = as_affine(current().cast(hash_of(_key_at(keys, position)), INT.dtype))
+        hashed = as_affine(current().cast(hash_of(keys.item_at(position)), INT.dtype))
         _write(index, _probe(index, hashed, lambda *_: FALSE)[0], position, hashed)
 
     def double(_: Affine, slots: Affine) -> tuple[Operand, Operand]:

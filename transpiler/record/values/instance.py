@@ -6,9 +6,10 @@ import builtins
 import dataclasses
 import inspect
 import sys
+from collections import deque
 from dataclasses import dataclass
 from types import MemberDescriptorType, SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any, cast
 
 from tostatic.program.ir import Operand
 from tostatic.program.recipes import Call, Literal, make_instance
@@ -176,11 +177,19 @@ class Instance(Table):
     def contains(self, item: object) -> Any:
         return as_bool(truth(self.call_special("__contains__", item)))
 
-    def snapshot(self) -> NoReturn:
-        refuse_formatting(self)
+    def snapshot(self) -> Instance:
+        """Only of a deque or a kind of dict. A set's text would show its order."""
+        if not (issubclass(self.cls, PolyfillClass) and issubclass(self.cls.real, dict | deque)):
+            refuse_formatting(self)
+        made = self.empty_like()
+        for name, value in self.entries().items():
+            made.set(name, symbolic(value).snapshot())
+        return made
 
     def copy(self, deep: DeepCopy | None) -> Table:
         methods = ("__deepcopy__" if deep else "__copy__", *_COPY_PROTOCOL)
+        if issubclass(self.cls, PolyfillClass) and not deep:
+            return cast(Table, self.call_special("copy"))
         if issubclass(self.cls, PolyfillClass) or any(map(self.defines, methods)):
             raise Unsupported(f"{self.description} is copied")
         return super().copy(deep)

@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
-from tostatic.program.ir import Operand, Value, values_in
-from tostatic.program.ops import GetElement, HostCall, If
+from tostatic.program.ir import Operand
 from tostatic.program.types import FLOAT, INT
 from tostatic.program.values import FALSE, TRUE, constant, dtype_of
 from ..core.errors import Unsupported
@@ -32,8 +31,8 @@ from .mutable import Mutable
 from .numbers import is_fixed, is_number, plain_number
 from .protocol import describe, symbolic
 from .proxy import Proxy
-from .scalars import SymScalar, as_symbol
-from .text import LazyCall, characters_of, compare, evaluated, is_evaluated, is_text
+from .scalars import as_symbol
+from .text import LazyCall, characters_of, compare, evaluated, is_text
 from .union import SymUnion
 
 _MULTIPLIER = constant(0x9E3779B97F4A7C15, WORD)  # 2**64 over the golden ratio.
@@ -223,27 +222,3 @@ def _equal_numbers(a: Operand, b: Operand) -> Operand:
         arithmetic.test("equal", current().cast(whole, FLOAT.dtype), real),
         arithmetic.test("equal", whole, _whole_part(real)),
     )
-
-
-def comes_from_data(key: object) -> bool:
-    """Whether an element of an array or a result of a host call goes into the key.
-
-    Neither specialising nor unrolling would make such a key a constant.
-    """
-    if isinstance(key, Instance):
-        return True
-    if isinstance(key, tuple | LazyCall):
-        parts = key if isinstance(key, tuple) else getattr(key, "args", ())
-        return is_evaluated(key) or any(map(comes_from_data, parts))
-    pending = [*values_in(key.operand)] if isinstance(key, SymScalar) else []
-    seen = set[Value]()
-    while pending:
-        value = pending.pop()
-        if value in seen or (node := value.node) is None:
-            continue
-        if isinstance(node.op, GetElement | HostCall):
-            return True
-        seen.add(value)
-        arms = node.regions if isinstance(node.op, If) and value in node.results else ()
-        pending += values_in(*node.operands, *(a.results[node.results.index(value)] for a in arms))
-    return False

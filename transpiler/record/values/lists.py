@@ -116,6 +116,12 @@ class SymList(Mutable):
             return pick(contents, at)
         return self._columns().get(at)
 
+    def item_at(self, position: Affine) -> Any:
+        """The item at a position that is known to be valid. The list keeps its form."""
+        contents = self.contents
+        is_alone = isinstance(contents, Items) and len(contents) == 1
+        return self.items()[0] if is_alone else as_columns(contents).get(position)
+
     def setitem(self, key: object, value: object) -> Any:
         if isinstance(key, slice):
             is_dynamic = (

@@ -37,3 +37,24 @@ def test_iterators_from_outside_are_advanced():
     assert run(np.array([1, 0, 1]), ticket, items) == [1001, 1012]
     assert run(np.array([1, 1, 0]), ticket, items) == [1023, 1030]
     assert (next(ticket), list(items)) == (1040, [])
+
+
+def weights(x):
+    table = collections.defaultdict(lambda: np.ones(2))
+    table[x[0]][0] = 5.0
+    return table
+
+
+def test_a_defaultdict_keeps_its_factory():
+    table = compiled(weights)(np.arange(3))
+    assert (table[0].tolist(), table["other"].tolist()) == ([5.0, 1.0], [1.0, 1.0])
+
+
+def started(x):
+    ticket, items = itertools.count(10, 2), iter(x)
+    return next(ticket) + next(items), ticket, items, items
+
+
+def test_an_iterator_goes_on_in_python():
+    _, ticket, items, same = compiled(started)(np.arange(3))
+    assert (repr(ticket), items is same, list(items)) == ("count(12, 2)", True, [1, 2])
