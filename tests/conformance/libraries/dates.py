@@ -34,7 +34,12 @@ def durations_are_scaled_and_divided(d, t):
 @case(calendar("D", "W"), calendar("Y", "15m"), native=False)
 def dates_change_their_unit(d, t):
     units = ("M8[Y]", "M8[M]", "M8[W]", "M8[3M]", "M8[s]")
-    return [d.astype(unit) for unit in units], t.astype("m8[D]"), np.is_busday(d)
+    return (
+        [d.astype(unit) for unit in units],
+        t.astype("m8[D]"),
+        np.is_busday(d),
+        d[1, ...].astype("M8[h]"),
+    )
 
 
 @case(lambda: (np.datetime64("1600-01-01"), 150_000))

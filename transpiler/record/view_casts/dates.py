@@ -81,13 +81,6 @@ class SymDates(Encoded):
     def unary(self, name: str) -> Any:
         return call(UFUNCS[name], self)
 
-    def contains(self, item: object) -> Any:
-        return (
-            call(bool, call(np.any, self.binary("eq", item, False)))
-            if self.ndim
-            else super().contains(item)
-        )
-
 
 def refuse_clock(value: object) -> None:
     """NumPy reads the clock for these texts, so they are no constants."""

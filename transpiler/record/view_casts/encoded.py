@@ -18,7 +18,7 @@ from ..markers import UNBOUND
 from ..values.array import SymArray
 from ..values.bound import Bound
 from ..values.carried import Parts
-from ..values.dispatch import call, refuse_identity, refuse_iteration
+from ..values.dispatch import binary, call, refuse_identity, refuse_iteration
 from ..values.items import Indexed
 from ..values.protocol import DeepCopy, Reconstructor, symbolic
 from ..values.scalars import integers_of, scalar
@@ -89,6 +89,11 @@ class Encoded(ViewCast):
     def specimen(self) -> object:
         array = np.zeros((1,) * self.ndim, self.dtype)
         return array[()] if self.is_element else array.view(self.python_type)
+
+    def contains(self, item: object) -> Any:
+        if self.is_element:
+            return NotImplemented
+        return call(bool, call(np.any, binary("eq", self, item)))
 
     def identical(self, other: object) -> Any:
         if not isinstance(other, Encoded) or self.python_type is not other.python_type:

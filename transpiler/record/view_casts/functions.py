@@ -16,7 +16,7 @@ from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
 from ..numpy import contiguity, shapes, views
 from ..values.array import SymArray
-from ..values.dispatch import call, get_item, inline, is_sequence, items_of, set_item
+from ..values.dispatch import call, inline, is_sequence, items_of, set_item
 from ..values.folding import fold
 from ..values.iterator import mapped
 from ..values.numbers import is_number
@@ -24,7 +24,6 @@ from ..values.protocol import symbolic
 from ..values.scalars import integers_of
 from . import objects
 from .base import another_view
-from .date_units import DAYS, NAT, converted, where
 from .dates import SymDates, ticks_of
 from .encoded import Encoded
 from .records import SymRecords, as_records, empty_records
@@ -163,7 +162,8 @@ def astype(a: Any, dtype: DType, *, copy: object = True) -> Any:
             ticks = ticks_of(a, dtype)
         except Unsupported:
             raise Declined from None
-        return SymDates.of(call(np.ndarray.astype, ticks, np.int64), dtype)
+        is_scalar = is_number(a.plain if isinstance(a, SymDates) else a)
+        return SymDates.of(ticks if is_scalar else call(np.array, ticks, np.int64), dtype)
     raise Declined
 
 
@@ -301,52 +301,3 @@ def _python_values(a: object) -> Any:
     if not all(is_number(item) or getattr(item, "is_element", False) for item in items):
         raise Unsupported("a record that holds arrays is converted to a tuple")
     return tuple(call(np.ndarray.item, item) for item in items)
-
-
-# These are for dates alone.
-
-
-def _dates(value: object) -> SymDates:
-    if not isinstance(value, SymDates):
-        raise Declined
-    return value
-
-
-@meaning_of(np.where)
-def _where(condition: object, x: object, y: object, /) -> SymDates:
-    first, second = _dates(x), _dates(y)
-    if first.dtype.kind != second.dtype.kind or isinstance(condition, Encoded):
-        raise Declined
-    dtype = fold(np.result_type, first.dtype, second.dtype)
-    return SymDates(call(np.where, condition, ticks_of(x, dtype), ticks_of(y, dtype)), dtype)
-
-
-@meaning_of(np.diff)
-def _diff(a: object) -> Any:
-    if not _dates(a).ndim:
-        raise Declined
-    return call(np.subtract, get_item(a, (..., slice(1, None))), get_item(a, (..., slice(-1))))
-
-
-@meaning_of(np.min, np.ndarray.min, function=np.min)
-@meaning_of(np.max, np.ndarray.max, function=np.max)
-@meaning_of(np.sum, np.ndarray.sum, function=np.sum)
-def _reduced(a: object, axis: object = None, *, function: object) -> SymDates:
-    given = _dates(a)
-    if function is np.sum and given.dtype.kind == "M":
-        raise Declined
-    has_nat = call(np.any, given.plain == NAT, axis)
-    return SymDates.of(where(has_nat, NAT, call(function, given.plain, axis)), given.dtype)
-
-
-@meaning_of(np.is_busday)
-def _is_busday(dates: object) -> Any:
-    given = _dates(dates)
-    if (
-        given.dtype.kind != "M"
-        or not np.can_cast(given.dtype, DAYS)
-        or not (given.ndim or given.is_element)
-    ):
-        raise Declined
-    days = converted(given.plain, given.dtype, DAYS)
-    return (days != NAT) & ((days + 3) % 7 < 5)  # The first day of 1970 was a Thursday.
