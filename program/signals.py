@@ -45,9 +45,16 @@ def raise_pending() -> None:
         raise _state.errors.pop()
 
 
-def python_handlers() -> dict[int, Any]:
+def _python_handlers() -> dict[int, Any]:
     found = zip(_SIGNALS, map(_raw.getsignal, _SIGNALS), strict=True)
     return {number: handler for number, handler in found if callable(handler)}
+
+
+def may_raise(cls: type[BaseException]) -> bool:
+    """Whether a signal handler that is installed now names the class."""
+    codes = (getattr(each, "__code__", None) for each in _python_handlers().values())
+    names = {name for code in codes if code for name in (*code.co_names, *code.co_freevars)}
+    return cls.__name__ in names or (cls is SystemExit and "exit" in names)
 
 
 def _defer(handler: Callable[..., object], *given: object) -> None:
@@ -71,7 +78,7 @@ def deferring(run: Callable[..., Any], program: Program) -> Callable[..., Any]:
 def _run(run: Callable[..., Any], /, *inputs: object) -> Any:
     if threading.current_thread() is not threading.main_thread():
         return run(*inputs)
-    wrapped = {number: partial(_defer, own) for number, own in python_handlers().items()}
+    wrapped = {number: partial(_defer, own) for number, own in _python_handlers().items()}
     was_deferring, _state.flags[IS_DEFERRING] = _state.flags[IS_DEFERRING], False
     try:
         for number, handler in wrapped.items():

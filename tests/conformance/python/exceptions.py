@@ -90,6 +90,7 @@ def an_error_leaves_loops_and_callees_with_its_state(x):
     y, done = x.copy(), 0
     try:
         for sweep in range(3):
+            print("sweep", sweep)
             for k in range(len(y)):
                 y[k] = checked_root(y[k] - sweep * 0.7, k)
                 done += 1

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program import signals
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import HostCall, PythonCall
 from tostatic.program.ops.host import LibraryCall
@@ -81,10 +82,12 @@ def kinds_of_call(op: HostCall, wanted: Sequence[type[BaseException]]) -> list[E
     if isinstance(op, LibraryCall):  # Its sizes have been checked, so only its contents can fail.
         own = [np.linalg.LinAlgError] * ("linalg" in module) + [ValueError] * ("fft" in module)
         return [ErrorKind((cls,)) for cls in own if issubclass(cls, tuple(wanted))]
-    runs_users_code = isinstance(op, PythonCall) and (op.views or not op.results)
+    runs_users_code = isinstance(op, PythonCall) and op.views
+    if function is signals.raise_pending:
+        runs_users_code = any(is_users(cls) and signals.may_raise(cls) for cls in wanted)
     kinds: list[ErrorKind] = []
     for cls in wanted:
         earlier = tuple(kind.classes[0] for kind in kinds)
         if (runs_users_code or not is_users(cls)) and not issubclass(cls, earlier):
-            kinds.append(ErrorKind((cls,), is_exact=False, excluded=earlier))
+            kinds.append(ErrorKind((cls,), False, earlier, runs_users_code))
     return kinds

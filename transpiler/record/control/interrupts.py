@@ -40,12 +40,8 @@ class _Polling(Entry):
 
 def _expects_signal(attempt: Attempt) -> bool:
     """Whether it takes Ctrl-C, a timeout, or a class that a signal handler of the user's names."""
-    if any(issubclass(cls, attempt.classes) for cls in (KeyboardInterrupt, TimeoutError)):
-        return True
-    codes = (getattr(each, "__code__", None) for each in signals.python_handlers().values())
-    names = {name for code in codes if code for name in (*code.co_names, *code.co_freevars)}
-    names |= {SystemExit.__name__} if "exit" in names else set()
-    return any(cls.__name__ in names for cls in attempt.classes)
+    is_usual = any(issubclass(cls, attempt.classes) for cls in (KeyboardInterrupt, TimeoutError))
+    return is_usual or any(map(signals.may_raise, attempt.classes))
 
 
 def _covering() -> list[Attempt]:

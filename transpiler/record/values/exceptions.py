@@ -16,6 +16,7 @@ from tostatic.program.values import TRUE
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..markers import UNBOUND
+from ..trust import is_trusted
 from .carried import Parts
 from .classes import class_attribute
 from .dispatch import compare_unrelated, identical, truth
@@ -38,6 +39,7 @@ class ErrorKind:
     classes: Classes  # It has one of these classes,
     is_exact: bool = True  # and not just a subclass.
     excluded: Classes = ()  # It is an instance of none of these.
+    may_be_users: bool = False  # If it is not exact: code of the user's may have raised it.
 
     def is_a(self, classes: Any) -> bool | None:
         """`isinstance`, or None if only a run can tell."""
@@ -45,11 +47,12 @@ class ErrorKind:
         if answers == {True} or (self.is_exact and answers == {False}):
             return answers.pop()
         listed = classes if isinstance(classes, tuple) else (classes,)
-        return False if all(_may_not_meet(cls, self.excluded) for cls in listed) else None
+        return False if all(map(self._rules_out, listed)) else None
 
-
-def _may_not_meet(cls: object, excluded: Classes) -> bool:
-    return isinstance(cls, type) and issubclass(cls, excluded)
+    def _rules_out(self, cls: object) -> bool:
+        if not isinstance(cls, type) or any(issubclass(own, cls) for own in self.classes):
+            return False
+        return issubclass(cls, self.excluded) or (is_users(cls) and not self.may_be_users)
 
 
 class SymError(Proxy):
@@ -198,7 +201,7 @@ def is_instance(error: Any, classes: Any) -> Any:
 
 
 def is_users(cls: type) -> bool:
-    return bool(cls.__flags__ & _HEAP_TYPE) and not cls.__module__.startswith("numpy")
+    return bool(cls.__flags__ & _HEAP_TYPE) and not is_trusted(cls.__module__)
 
 
 def is_plain_error_class(cls: type) -> bool:
