@@ -145,3 +145,22 @@ def an_error_in_a_clean_up_cancels_a_return(x):
     with nested(log, "outer"), Failing(x[2] < 0):
         return log, 1
     return log, 2
+
+
+@case(mixed, grad=(0,), native=False)
+def a_generator_manager_that_is_defined_inside(x):
+    y = x.copy()
+
+    @contextlib.contextmanager
+    def left_out(k):
+        kept, y[k] = y[k], 0.0
+        try:
+            yield kept
+        finally:
+            y[k] = kept
+
+    total = 0.0
+    for k in range(len(y)):
+        with left_out(k) as value:
+            total += y.sum() * value
+    return total

@@ -1,6 +1,6 @@
 """`try`, `raise` and exceptions as values, with handlers that are taken at run time."""
 
-import logging
+import collections
 import math
 import sys
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from case import case
 
-LOG = logging.getLogger(__name__)
 CALLS = 0
 
 
@@ -304,3 +303,29 @@ def an_error_leaves_a_recursion(parents):
         except IndexError:
             depths[node] = -99
     return depths
+
+
+FAILURES = (
+    lambda x, k: x[k],
+    lambda x, k: x.tolist()[k],
+    lambda x, k: [value for value in x if value > k].pop(),
+    lambda x, k: collections.deque(value for value in x if value > k).popleft(),
+    lambda x, k: max(value for value in x if value > k),
+    lambda x, k: (1, 2)[k],
+    lambda x, k: {1: 2}[k],
+    lambda x, k: {1: 2}[3],
+    lambda x, k: k // (k - 9),
+    lambda x, k: 1.5 / (k - 9),
+    lambda x, k: int(x[0] * np.inf),
+    lambda x, k: x + x[x > 0],
+)
+
+
+@case(lambda: (np.array([1.0, -1.0, 2.0, 3.0, 4.0]), 9), native=False)
+def common_errors_have_pythons_text(x, k):
+    for fail in FAILURES:
+        try:
+            fail(x, k)
+        except Exception:
+            cls, error, _ = sys.exc_info()
+            print(cls.__name__, error)

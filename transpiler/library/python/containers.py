@@ -64,6 +64,10 @@ class Deque(PolyfillClass):
     def __array__(self) -> Any:
         return np.array(list(self))
 
+    def _require_item(self) -> None:
+        if len(self) < 1:
+            raise IndexError("pop from an empty deque")
+
     def _position(self, index: Any) -> Any:
         if not -len(self) <= index < len(self):
             raise IndexError("deque index out of range")
@@ -124,10 +128,11 @@ class Deque(PolyfillClass):
         return collections.deque(self, self.maxlen)
 
     def pop(self) -> Any:
-        self._position(0)
+        self._require_item()
         return self._items.pop()
 
     def popleft(self) -> Any:
+        self._require_item()
         items, first = self._items, self[0]
         items.append(items.pop())  # As in `appendleft`.
         self._head += 1

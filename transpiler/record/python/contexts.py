@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -28,9 +29,8 @@ from ..values.dispatch import branch, call, get_attribute, is_union, on_each
 from ..values.exceptions import Classes
 from ..values.instance import Instance
 from ..values.iterator import Generator
-from ..values.opaque import Poison
 from ..values.protocol import Reconstructor, SymbolicValue, describe
-from .errors import caught_classes
+from .errors import caught_classes, exc_info
 
 
 class _Surrounding(SymbolicValue):
@@ -104,6 +104,21 @@ def _generator_manager(function: object, args: Any, kwargs: Any) -> _GeneratorMa
     return _GeneratorManager(generator)
 
 
+@primitive(contextlib.contextmanager)
+@dataclass(frozen=True, eq=False)
+class _ManagerFunction(SymbolicValue):
+    """What `contextmanager` makes of a generator function while it is recorded."""
+
+    what = "function"
+    generator_function: object
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return _generator_manager(self.generator_function, args, kwargs)
+
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        return into.call(contextlib.contextmanager, (self.generator_function,), {})
+
+
 class _Closing(_Surrounding):
     """An `nditer`, where no `try` can get to see it after an error."""
 
@@ -150,9 +165,7 @@ def abort(state: object) -> None:
     thrown = handlers().visible(Handling)[0].thrown
     is_stopped = False
     if not isinstance(state, _Surrounding):
-        cls = get_attribute(thrown.error, "__class__")
-        traceback = Poison("the traceback of an exception is used", "use the exception alone")
-        is_stopped = call(get_attribute(state, "exit"), cls, thrown.error, traceback)
+        is_stopped = call(get_attribute(state, "exit"), *exc_info())
     branch(is_stopped, lambda: None, partial(raise_error, thrown))
 
 

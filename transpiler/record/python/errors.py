@@ -14,13 +14,13 @@ from tostatic.program.recipes import call_with
 from tostatic.transpiler.registry import primitive
 from ..control.arms import record_arm
 from ..control.attempt import Clause, record_finally, record_try
-from ..control.handlers import Handling, handlers
+from ..control.handlers import Handling, Thrown, handlers
 from ..control.throws import raise_error
 from ..core.errors import Declined, Hopeless, Unsupported
 from ..core.journal import observe_change
 from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
-from ..values.dispatch import call, distribute, is_union
+from ..values.dispatch import call, distribute, get_attribute, is_union
 from ..values.exceptions import (
     Classes,
     ErrorClass,
@@ -32,7 +32,7 @@ from ..values.exceptions import (
     is_plain_error_class,
 )
 from ..values.instance import initialised
-from ..values.opaque import SymOpaque
+from ..values.opaque import Poison, SymOpaque
 from ..values.protocol import describe
 from ..values.text import lazy_text
 
@@ -111,11 +111,15 @@ def _as_cause(cause: object) -> Any:
     return None if cause is None else as_exception(cause)
 
 
-def reraise() -> NoReturn:
-    observe_change(0)  # A helper that does this depends on its caller, so it has no summary.
+def _handled() -> Thrown:
+    observe_change(0)  # A helper that asks for it depends on its caller, so it has no summary.
     for handling in handlers().visible(Handling):
-        raise_error(handling.thrown)
-    raise Hopeless("a bare `raise` stands outside any `except` clause of the compiled code")
+        return handling.thrown
+    raise Hopeless("the exception that is being handled is used outside any compiled handler")
+
+
+def reraise() -> NoReturn:
+    raise_error(_handled())
 
 
 @primitive(sys.exit)
@@ -124,6 +128,13 @@ def _exit(status: object = None, /) -> NoReturn:
     if is_union(status):
         distribute(_exit, status)
     raise_(SymError(ErrorKind((SystemExit,)), SystemExit, args))
+
+
+@primitive(sys.exc_info)
+def exc_info() -> tuple[Any, Any, Poison]:
+    error = _handled().error
+    traceback = Poison("the traceback of an exception is used", "use the exception alone")
+    return get_attribute(error, "__class__"), error, traceback
 
 
 @primitive(issubclass)

@@ -35,8 +35,8 @@ from .folding import fold, is_constant
 from .items import Indexed
 from .keys import are_equal, hash_of, require_hashable
 from .mutable import External, Table, frozen_proxy
-from .numbers import exact_key
-from .protocol import SymbolicValue, adapts, describe, present, symbolic
+from .numbers import exact_key, is_number
+from .protocol import Reconstructor, SymbolicValue, adapts, describe, present, symbolic
 from .provenance import comes_from_data
 from .proxy import Proxy
 from .scalars import SymScalar, as_bool
@@ -132,8 +132,11 @@ class SymDict(Table):
         return {dict}
 
     def getitem(self, key: object) -> Any:
-        text = str(key) if is_constant(key) else "the key is not in the dict"
-        return present(self.find(key), KeyError, text)
+        rec, found, into = current(), self.find(key), Reconstructor()
+        if (found is UNBOUND or may_be_unbound(found)) and (is_constant(key) or is_number(key)):
+            error = into.call(KeyError, (key,), {})
+            rec.check_or_abort(rec.negate(truth(identical(found, UNBOUND))), error, *into.operands)
+        return present(found, KeyError, "the key is not in the dict")
 
     def setitem(self, key: object, value: object) -> None:
         self.set(self.key(key), value)

@@ -42,7 +42,7 @@ from .scalars import UFUNCS, SymScalar, as_bool, scalar
 from .union import SymUnion
 
 _EVALUATED = Fact[Characters]()  # By the text.
-_OUT_OF_RANGE = "string index out of range: {} in a string of {}"
+_OUT_OF_RANGE = "string index out of range"
 
 
 class MadeBy(NamedTuple):
