@@ -129,6 +129,16 @@ class InstanceAttribute(Member):
         return DictEntry(Attribute(self.owner, "__dict__"), self.key).expression(name)
 
 
+class Computed(Member):
+    """State that only a function of ours, the key, can read from its owner."""
+
+    def expression(self, name: Namer) -> str:
+        return f"{name(self.key)}({name(self.owner)})"
+
+    def __str__(self) -> str:
+        return str(self.owner)
+
+
 class Field(Member):
     """A slot of an object, or the contents of a cell."""
 

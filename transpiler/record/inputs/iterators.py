@@ -8,13 +8,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from tostatic.program import undo
 from tostatic.program.ir import Affine
 from tostatic.program.ops.control import FOREVER
 from ..core.errors import Unsupported
 from ..core.journal import Box
 from ..core.recorder import current
 from ..guards.predicates import Satisfies
-from ..guards.sources import Derived, Source
+from ..guards.sources import Computed, Source
 from ..values.cursor import Cursor, skip
 from ..values.dispatch import indexed
 from ..values.items import Indexed
@@ -63,7 +64,8 @@ class ExternalCursor(Cursor):
 
     def __init__(self, real: Any, source: Source, label: str) -> None:
         def read(function: Callable[[Any], object]) -> Any:
-            return current().wrap(function(real), Derived(function, (source,)), label)
+            undo.put(current().guards.written, Computed(source, function), None)
+            return current().wrap(function(real), Computed(source, function), label)
 
         self._counts = isinstance(real, itertools.count)
         if self._counts and not _step(real):

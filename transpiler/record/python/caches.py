@@ -32,7 +32,7 @@ from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..foreign import host_calls
 from ..guards.predicates import Equals, Is
-from ..guards.sources import Attribute, Derived, Known, Source
+from ..guards.sources import Attribute, Computed, Derived, Known, Source
 from ..values.bound import Bound
 from ..values.dispatch import call, distribute, get_attribute, inline, integer
 from ..values.folding import is_constant
@@ -67,6 +67,10 @@ class _State:
 
 def _parameters(cached: Any) -> tuple[int | None, bool]:
     return tuple(cached.cache_parameters().values())
+
+
+def _is_filled(cached: Any) -> bool:
+    return bool(cached.cache_info().currsize)
 
 
 def _call_with(cached: Any, names: tuple[str, ...], *values: object) -> Any:
@@ -133,6 +137,7 @@ class SymCached(Proxy):
         if is_self_contained and pays and not self._is_watched():
             transaction.rollback()
             return self._inlined(names, values)
+        self._watch_for_clearing()
         results = signatures_of(trial.result)
         fetch = functools.partial(self._from_cache, names, values, results, trial.arrays)
         may_recur = rec.in_loop() and self.maxsize != 0 and not state.under_way
@@ -144,6 +149,11 @@ class SymCached(Proxy):
             undo.put(state.memos, (self.source, names, kinds), table_made_on_entry())
         memo = state.memos[self.source, names, kinds]
         return inline(memoisation.remembered, memo, key, _Thunk(fetch), self.maxsize)
+
+    def _watch_for_clearing(self) -> None:
+        """Python may clear the cache at a graph break, and the program must then not go on."""
+        guards = current().guards
+        undo.put(guards.written, guards.read(Computed(self.source, _is_filled)), None)
 
     def _analyse(self, names: tuple[str, ...], values: tuple[Any, ...]) -> Trial:
         """Try out the call, and the recursive ones until the types of their results settle."""
@@ -211,6 +221,7 @@ class SymCached(Proxy):
     def _on_entry(self, names: tuple[str, ...], values: tuple[Any, ...], trial: Trial) -> Any:
         rec = current()
         rec.state(_State).shortcuts += 1
+        self._watch_for_clearing()
         pairs = [*map(_known_on_entry, values)]
         is_early = not all(rec.writes.unchanged(array, 0) for array in trial.arrays)
         if is_early or self._is_watched() or self.maxsize == 0:

@@ -25,7 +25,7 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..guards.sources import Known
+from ..guards.sources import Derived, Known, Source
 from . import arithmetic, indices, subclasses
 from .array import SymArray, constant_array
 from .bound import method_of
@@ -43,6 +43,7 @@ from .union import SymUnion
 
 _EVALUATED = Fact[Characters]()  # By the text.
 _OUT_OF_RANGE = "string index out of range"
+_LOADED = Fact[Operand]()  # By the source of an external string that is an input.
 
 
 class MadeBy(NamedTuple):
@@ -211,6 +212,11 @@ def _natively(text: LazyCall) -> Characters | None:
     function, args = text.function, text.args
     if function is call_with and not args[2]:
         function, args = args[:2]
+    if function is str and len(args) == 1 and (source := _source_of_string(args[0])):
+        if (buffer := _LOADED.recall(source)) is None:
+            buffer = current().inputs.add(Derived(encoded, (source,)), BUFFER, 1, "text")
+            _LOADED.note(source, buffer, everywhere=True)
+        return Characters.of_encoded(buffer)
     kinds = [*map(_classes, args)]
     if function in (operator.add, join_text) and all(kind == {str} for kind in kinds):
         return reduce(Characters.extended, map(characters_of, args))
@@ -223,6 +229,11 @@ def _natively(text: LazyCall) -> Characters | None:
     if function in (str, format) and is_plain and kinds[0] <= {int, np.int64, np.int32}:
         return None if is_union(args[0]) else Characters.of_integer(integer(args[0]))
     return None
+
+
+def _source_of_string(value: object) -> Source | None:
+    own = symbolic(value)
+    return own.source if own.cls is str else None
 
 
 def _classes(value: Any) -> set[type]:

@@ -1,10 +1,12 @@
 """Iterators, bound methods and partials go to Python, and come back, as what they are."""
 
+import array
 import collections
 import functools
 import itertools
 
 import numpy as np
+import pytest
 
 from tostatic import to_static
 
@@ -58,3 +60,19 @@ def started(x):
 def test_an_iterator_goes_on_in_python():
     _, ticket, items, same = compiled(started)(np.arange(3))
     assert (repr(ticket), items is same, list(items)) == ("count(12, 2)", True, [1, 2])
+
+
+def numbered(x, ticket):
+    found = []
+    for v in x:
+        found.append(next(ticket))
+        if v:
+            array.array("q", itertools.islice(ticket, 1))
+    return found
+
+
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+def test_python_advances_an_outside_iterator_at_a_graph_break():
+    x = np.arange(40) % 9 == 8
+    found = to_static(numbered, backend="reference")(x, itertools.count(500))
+    assert found == numbered(x, itertools.count(500))
