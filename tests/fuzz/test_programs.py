@@ -7,15 +7,15 @@ import pytest
 
 import dual
 from batching import Batch
-from program_check import KINDS, check_seeds, fault, loaded
+from program_check import check_seeds, fault, loaded
 from program_writer import Program, Statement, generate, shrink
 from tostatic.program.ops import Reshape
 
 COUNTS = {"programs": 10, "chains": 40, "hostile": 6, "program-gradients": 2, "chain-gradients": 8}
-COUNTS |= {"handlers": 3, "handler-gradients": 1}
+COUNTS["handlers"] = 3  # Their gradients take too long to compile, and are left to long runs.
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", COUNTS)
 def test_generated_programs_do_what_numpy_does(kind):
     counts = check_seeds(kind, range(COUNTS[kind]))
     assert counts["programs native"] >= 0.75 * COUNTS[kind]

@@ -66,8 +66,10 @@ class HandlingProgram(Program):
 def generate(seed, smooth=False):
     writer = HandlerWriter(seed, smooth)
     body = (*writer.block(writer.random.randint(0, 2)), writer.guarded(), *writer.block(1))
-    if smooth or writer.chance(0.6):
-        handler = Statement("except (ValueError, IndexError):", (Statement("marks[2] += t"),))
+    if smooth or writer.chance(0.85):
+        handler = Statement(
+            "except (ValueError, IndexError, ArithmeticError):", (Statement("marks[2] += t"),)
+        )
         body = (Clauses("try:", body, (), (handler,)),)
         del writer.arrays[len(ARRAYS) :]
     ending = Statement("t += marks[0] + 3 * marks[1] + 7 * marks[2]"), writer.final_return()

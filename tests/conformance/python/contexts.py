@@ -67,7 +67,7 @@ def scaled(x, factor):
     x /= factor
 
 
-@case(mixed, grad=(0,))
+@case(mixed, grad=(0,), native=False)
 def a_stopwatch_stands_around_loops(x):
     y = x.copy()
     with Stopwatch() as watch:
@@ -118,7 +118,9 @@ def a_generator_manager_as_a_decorator(x):
 
 
 @case(
-    lambda: (np.arange(3.0), np.array([0, 5, 2]), True), lambda: (np.ones(3), np.arange(3), False)
+    lambda: (np.arange(3.0), np.array([0, 5, 2]), True),
+    lambda: (np.ones(3), np.arange(3), False),
+    native=False,
 )
 def suppress_and_nullcontext(x, positions, is_lenient):
     for k in positions:

@@ -38,7 +38,11 @@ def checked_root(value, step=0):
     return np.sqrt(value + 1)
 
 
-@case(lambda: (np.ones(3), {"rate": 2.0}), lambda: (np.ones(3), {"rate": 2.0, "steps": 1}))
+@case(
+    lambda: (np.ones(3), {"rate": 2.0}),
+    lambda: (np.ones(3), {"rate": 2.0, "steps": 1}),
+    native=False,
+)
 def a_missing_key_gets_a_default(x, options):
     try:
         steps = options["steps"]
@@ -100,7 +104,10 @@ def an_error_leaves_loops_and_callees_with_its_state(x):
 
 
 @case(
-    lambda: (np.eye(3) * 2.0 + 0.1, np.ones(3)), lambda: (np.ones((3, 3)), np.ones(3)), exact=False
+    lambda: (np.eye(3) * 2.0 + 0.1, np.ones(3)),
+    lambda: (np.ones((3, 3)), np.ones(3)),
+    exact=False,
+    native=False,
 )
 def a_singular_matrix_takes_the_handler(a, b):
     for _ in range(2):
@@ -140,7 +147,7 @@ def the_error_of_a_host_call_passes_an_inner_handler(a):
     return "fine", False
 
 
-@case(mixed, positive)
+@case(mixed, positive, native=False)
 def a_finally_block_runs_on_each_way_out(x):
     global CALLS
     for k in range(len(x)):

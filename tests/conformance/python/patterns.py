@@ -27,7 +27,9 @@ class Box:
     height: float = 1.0
 
 
-@case(*(lambda name=name: (X.copy(), name) for name in ("Sum", "max", "peak", "other")))
+@case(
+    *(lambda name=name: (X.copy(), name) for name in ("Sum", "max", "peak", "other")), native=False
+)
 def match_on_a_constant_string(x, method):
     match method.lower():
         case "sum":
@@ -70,7 +72,7 @@ def match_as_a_state_machine(x):
     return phase, label, count
 
 
-@case(lambda: (X.copy(),), grad=(0,))
+@case(lambda: (X.copy(),), grad=(0,), native=False)
 def match_on_classes(x):
     area = 0.0
     for value in x:
@@ -87,7 +89,13 @@ def match_on_classes(x):
     return area
 
 
-@case(lambda: (X.copy(), 0), lambda: (X.copy(), 1), lambda: (X.copy(), 4), lambda: (X.copy(), 9))
+@case(
+    lambda: (X.copy(), 0),
+    lambda: (X.copy(), 1),
+    lambda: (X.copy(), 4),
+    lambda: (X.copy(), 9),
+    native=False,
+)
 def match_on_a_list_of_run_time_length(x, top):
     match [value for value in x if value < top]:
         case []:

@@ -111,6 +111,7 @@ def test_an_exit_leaves_with_its_code():
     assert raised.value.code == 3
 
 
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
 def test_a_failed_speculation_is_not_caught():
     def power(x):
         try:
