@@ -211,12 +211,12 @@ class Statement:
         return not (self.yields and any(each.is_try for each in self.path[:-1]))
 
     @cached_property
-    def is_repeatable(self) -> bool:
-        """Whether it can begin again, as it rebinds nothing that it reads before its last step."""
+    def rebinds_early(self) -> frozenset[str]:
+        """The variables that it reads, and may rebind before its last step."""
         header = self.form.liveness.header(self.node)
         targets = walk(getattr(self.node, "targets", []))
         stores_too = any(type(node) in (gast.Attribute, gast.Subscript) for node in targets)
-        return not header.reads & (header.writes if stores_too else header.inline)
+        return frozenset(header.reads & (header.writes if stores_too else header.inline))
 
 
 def is_hook_call(node: Node, name: str) -> bool:

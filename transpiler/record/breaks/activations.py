@@ -79,7 +79,7 @@ def _can_resume_within(outer: Progress, inner: Progress) -> bool:
     if statement.is_try and len(inner.handled) > len(outer.handled):
         # Python enters the block by raising the error again, which no other handler may take.
         return inner.statement.block is not statement.blocks[2] or not statement.blocks[3:]
-    is_as_copied = all(each.changed_at < outer.time for each in outer.copied)
+    is_as_copied = all(each.changed_at < outer.checkpoints[0].time for each in outer.copied)
     return (outer.begun is not None and is_as_copied) or not statement.is_for
 
 

@@ -98,9 +98,13 @@ def capture(
     phase: Phase,
     assigned: Mapping[str, object] | None = None,
     value: object = None,
+    call: int | None = None,
 ) -> ObjectRecipe:
-    """The recipe for an `Exited` at the innermost statement, which has `assigned` these names."""
-    frames = _Capture(into, phase, assigned or {}, value).frames(activations)
+    """The recipe for an `Exited` at the innermost statement, which has `assigned` these names.
+
+    The `value` is what its iterator has given, or else the call that is under way or numbered.
+    """
+    frames = _Capture(into, phase, assigned or {}, value, call).frames(activations)
     root, region = activations[0].statements[0], breaks().policy.region
     is_inside = len(activations[0].statements) > 1 and root.statement.is_for
     count = (root.begun if is_inside else root.count) if region and region.is_loop else None
@@ -110,9 +114,10 @@ def capture(
 @dataclass
 class _Capture:
     into: StateReconstructor
-    phase: Phase  # These three are of the innermost statement.
+    phase: Phase  # These four are of the innermost statement.
     assigned: Mapping[str, object]
     value: object
+    call: int | None
 
     def frames(self, activations: Sequence[Activation]) -> ObjectRecipe:
         """A tuple of frame states. A running generator's go into the operands of its loop."""
@@ -149,11 +154,13 @@ class _Capture:
         }
         pairs = itertools.pairwise(activation.statements)
         caught = {a.statement: b.handled[0] for a, b in pairs if len(b.handled) > len(a.handled)}
-        call = progress.call if phase in (Phase.IN_CALL, Phase.WITH_VALUE) else None
-        waiting = [progress.operands[k] for k in (statement.calls[call[0]] if call else ())]
+        call = self.call if phase is Phase.WITH_VALUE else None
+        if call is None and progress.call and phase in (Phase.IN_CALL, Phase.WITH_VALUE):
+            call = progress.call[0]
+        waiting = [progress.operands[k] for k in (() if call is None else statement.calls[call])]
         waiting += [self.value] * (phase is Phase.WITH_VALUE)
         keys = (*variables,), (*cells,), (*loops,), (*caught,)
-        point = ResumePoint(statement, phase, call[0] if call else 0, scope.real, *keys)
+        point = ResumePoint(statement, phase, call or 0, scope.real, *keys)
         parts = (
             [*variables.values()],
             [*map(into.cell, cells.values())],

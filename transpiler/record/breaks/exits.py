@@ -1,16 +1,16 @@
 """Emits exits: at graph breaks, at the end of a region, and for failed speculations.
 
-A failed speculation resumes Python at the start of a statement. That is exact only if the program
-has written no older array or list since, and has called no Python with effects. `complete` decides
-that, once the loops around the exit are known.
+A failed speculation resumes Python at the statement's last checkpoint. That is exact only if the
+program has written no older array or list since, and has called no Python with effects. `complete`
+decides that, once the loops around the exit are known.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Node, Operand, Region
@@ -50,43 +50,47 @@ def exit_here(activations: Sequence[Activation], phase: Phase) -> NoReturn:
 
 @dataclass(frozen=True, eq=False)
 class _Speculated(ObjectRecipe):
-    """The state at the start of a statement, whose first node came after the serial `since`."""
+    """The state at a checkpoint, if it can be had, and that checkpoint's serial `since`."""
 
-    state: ObjectRecipe | None
-    since: int
-    failure: ObjectRecipe  # What to raise instead, if the state cannot be used.
+    state: ObjectRecipe | None = None
+    since: int = 0
+    failure: Any = None  # What to raise instead, if the state cannot be used.
     recursion: Hashable = None  # The function to leave to Python instead, as it is apt to fail.
 
     def fill(self, values: Sequence[object], made: Made) -> object:
         raise AssertionError("`complete` has replaced it")
 
 
-def _statement_start(into: StateReconstructor) -> tuple[ObjectRecipe | None, int]:
-    """The state at the start of the innermost statement, if it can be had; and its serial."""
-    activations = resumable()
-    progress = activations[-1].statements[-1] if activations else None
-    if not progress or not progress.statement.is_repeatable:
-        return None, 0
-    transaction = Transaction()
-    try:
-        with rewound(progress, into) as stores:
-            state = capture(into, activations, Phase.BEFORE)
-        return Call(_last, (*stores, state)) if stores else state, progress.serial
-    except (Unsupported, RecursionError):
-        transaction.rollback()
-        into.operands.clear()
-        return None, 0
+def _last_checkpoint(into: StateReconstructor) -> _Speculated:
+    if not (activations := resumable()):
+        return _Speculated()
+    progress, scopes = activations[-1].statements[-1], current().scopes
+    for point in reversed(progress.checkpoints):
+        is_open = any(point.scope is each for each in scopes)
+        if is_open and progress.statement.form.cells.isdisjoint(point.variables):
+            phase = Phase.BEFORE if point.call is None else Phase.WITH_VALUE
+            transaction = Transaction()
+            try:
+                with rewound(point, into) as stores:
+                    given = point.variables, point.value, point.call
+                    state = capture(into, activations, phase, *given)
+                state = Call(_last, (*stores, state)) if stores else state
+                return _Speculated(state, point.serial)
+            except (Unsupported, RecursionError):
+                transaction.rollback()
+                into.operands.clear()
+    return _Speculated()
 
 
 def exit_unless_speculation_holds(holds: Operand, failure: ObjectRecipe) -> bool:
-    """Emit the exit, if the state at the start of a statement can be had. Tells whether it did."""
+    """Emit the exit, if the state at a checkpoint can be had. Tells whether it did."""
     rec, into = current(), StateReconstructor(is_final=True)
     if mode() is not Mode.EXIT or rec.decided(holds) is True:
         return False
-    state, since = _statement_start(into)
-    if state is None:
+    found = _last_checkpoint(into)
+    if found.state is None:
         return False
-    rec.emit(Exit(_Speculated(state, since, failure)), holds, *into.operands)
+    rec.emit(Exit(replace(found, failure=failure)), holds, *into.operands)
     if rec.decided(holds) is False:
         raise Unreachable
     rec.scopes[-1].memo[holds] = True
@@ -103,13 +107,13 @@ def resuming_before(recursion: Callable[[], Hashable]) -> Iterator[None]:
     if mode() is not Mode.EXIT or rec.frames.opaque_depth:
         yield
         return
-    state, since = _statement_start(into)
+    found = _last_checkpoint(into)
     first = len(nodes := rec.scopes[-1].region.nodes)
     yield
     for node in Region(nodes=nodes[first:]).walk():
         error = node.op.error if isinstance(node.op, Check) else None
         if isinstance(error, Call) and error.function is SpeculationFailed:
-            node.op = Exit(_Speculated(state, since, error, recursion()))
+            node.op = Exit(replace(found, failure=error, recursion=recursion()))
             node.operands = (node.test, *into.operands)
 
 

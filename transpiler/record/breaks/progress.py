@@ -6,13 +6,16 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
-from ..core.frames import Progress, RecordedGlobals
+from tostatic.program.ir import Region
+from ..core.frames import Checkpoint, Progress, RecordedGlobals
 from ..core.journal import now
 from ..core.recorder import current
 from ..core.writes import next_serial
 from ..foreign.not_to_static import SymCallback
+from ..markers import UNBOUND
 from ..values.bound import Bound
 from ..values.function import SymFunction
+from .activations import this_activation
 from .policy import Mode, breaks
 
 T = TypeVar("T")
@@ -23,9 +26,16 @@ def this_statement() -> Progress | None:
     return current().frames.progress() if breaks().policy.mode is Mode.EXIT else None
 
 
+def _checkpoint(progress: Progress, call: int | None = None, value: object = None) -> Checkpoint:
+    rec, names = current(), progress.statement.rebinds_early
+    values = this_activation().variables() if names else {}
+    kept = {name: values.get(name, UNBOUND) for name in names}
+    return Checkpoint(next_serial(), now(), len(rec.undo_log), rec.scopes[-1], kept, call, value)
+
+
 def restart_clock(progress: Progress) -> None:
     """Python could begin the statement from here."""
-    progress.serial, progress.time, progress.logged = next_serial(), now(), len(current().undo_log)
+    progress.checkpoints = [_checkpoint(progress)]
 
 
 def keep(number: int, operand: T) -> T:
@@ -48,15 +58,27 @@ def runs_one_frame(function: object) -> bool:
     return isinstance(function, SymFunction | SymCallback)
 
 
-def call_resumably(number: int, record: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Record the call with this number in its statement. Python can go on from inside it."""
+def call_resumably(
+    number: int, is_one_frame: bool, record: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
+    """Record the call with this number in its statement.
+
+    Python can go on from inside it, if it `is_one_frame`; and from its return, if it has had an
+    effect that must not happen twice.
+    """
     if not (progress := this_statement()):
         return record(*args, **kwargs)
-    progress.call = number, len(current().frames.stack)
+    rec = current()
+    first = len(nodes := rec.scopes[-1].region.nodes)
+    progress.call = (number, len(rec.frames.stack)) if is_one_frame else None
     try:
-        return record(*args, **kwargs)
+        value = record(*args, **kwargs)
     finally:
         progress.call = None
+    effects = (node.effects for node in Region(nodes=nodes[first:]).walk())
+    if any(each.writes or each.runs_python for each in effects):
+        progress.checkpoints.append(_checkpoint(progress, number, value))
+    return value
 
 
 def afresh(test: Callable[[], Any]) -> Callable[[], Any]:

@@ -1,4 +1,4 @@
-"""Shows the variables and objects as they were when a statement began, for an exit to its start."""
+"""Shows the variables and objects as they were at a checkpoint, for an exit that resumes there."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe
 from ..core.errors import Unsupported
-from ..core.frames import Progress
+from ..core.frames import Checkpoint
 from ..core.journal import Box
 from ..core.recorder import current
 from ..inputs.external_state import ExternalState
@@ -22,9 +22,9 @@ _BOOKKEEPING = ("changed_at", "resized_at", "frozen")
 
 
 @contextmanager
-def rewound(progress: Progress, into: Reconstructor) -> Iterator[list[ObjectRecipe]]:
-    """Gives the stores that undo the statement's own, which an exit makes before its recipe."""
-    before = _changed_boxes(progress)
+def rewound(checkpoint: Checkpoint, into: Reconstructor) -> Iterator[list[ObjectRecipe]]:
+    """Gives the stores that undo the later ones, which an exit makes before its recipe."""
+    before = _changed_boxes(checkpoint)
     now = {box: box.held for box in before}
     for box, held in before.items():
         box.held = held
@@ -35,14 +35,14 @@ def rewound(progress: Progress, into: Reconstructor) -> Iterator[list[ObjectReci
             box.held = held
 
 
-def _changed_boxes(progress: Progress) -> dict[Box, Any]:
-    """The older boxes that the statement has changed, with what they held."""
+def _changed_boxes(checkpoint: Checkpoint) -> dict[Box, Any]:
+    """The older boxes that have been changed since, with what they held."""
     before: dict[Box, Any] = {}
     is_tangled = False
-    for owner, name, old in undo.assignments(current().undo_log[progress.logged :]):
-        if isinstance(owner, Box) and owner.born < progress.time:
+    for owner, name, old in undo.assignments(current().undo_log[checkpoint.logged :]):
+        if isinstance(owner, Box) and owner.born < checkpoint.time:
             before.setdefault(owner, old)
-        elif isinstance(owner, Mutable) and owner.born < progress.time:
+        elif isinstance(owner, Mutable) and owner.born < checkpoint.time:
             is_stored = name == "changed_at" and bool(owner.homes) and not owner.source
             is_tangled |= is_stored or name not in _BOOKKEEPING
     changed = {box: held for box, held in before.items() if box.held is not held}

@@ -28,6 +28,19 @@ class RecordedGlobals(dict[str, Any]):
     is_users: bool  # If not, the function is part of our library.
 
 
+@dataclass(frozen=True)
+class Checkpoint:
+    """A point in a statement from which Python could go on: its start, or the return of a call."""
+
+    serial: int  # When that was: by the serials of nodes,
+    time: int  # by the journal's clock,
+    logged: int  # and by the length of the undo log.
+    scope: object  # It is of use only while this is open.
+    variables: dict[str, Any]  # Those that the statement may rebind, as they were.
+    call: int | None = None  # The number of the call,
+    value: object = None  # and what it has returned.
+
+
 @dataclass(eq=False)
 class Progress:
     """How far a statement of the user's has come. `breaks/progress.py` keeps it up to date."""
@@ -35,9 +48,7 @@ class Progress:
     statement: Statement
     depth: int  # The number of scopes that were open when it began.
     handled: tuple[Any, ...]  # The exceptions that were being handled then, innermost first.
-    serial: int = 0  # When Python could last have begun it: by the serials of nodes,
-    time: int = 0  # by the journal's clock,
-    logged: int = 0  # and by the length of the undo log.
+    checkpoints: list[Checkpoint] = field(default_factory=list)  # The first is its start.
     operands: dict[int, Any] = field(default_factory=dict)  # Those that wait, by their numbers.
     call: tuple[int, int] | None = None  # The number of the call under way, and of its frame.
     begun: Box | None = None  # Of a `for` loop that can be resumed: the iterations begun so far.

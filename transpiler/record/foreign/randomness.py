@@ -6,7 +6,7 @@ import inspect
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -43,8 +43,13 @@ _SIZE_POSITIONS = {name: k for k, names in enumerate(_BY_SIZE_POSITION) for name
 class _MadeGenerator(SymOpaque):
     """One that the program makes. It lives in a list at `source`, which each call brings anew."""
 
-    def reconstruct(self, into: Reconstructor) -> NoReturn:
-        raise Unsupported(f"{self.description} is handed to Python")
+    def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
+        if into.by_value:
+            raise Unsupported(f"{self.description} is passed to NumPy")
+        return self.made(into)
+
+    def made(self, into: Reconstructor) -> ObjectRecipe:
+        return Call(list.__getitem__, (into.external(self.source), Literal(0)))
 
 
 def _keep(holder: list[Any], make: Callable[..., Any], *args: object, **kwargs: object) -> None:
@@ -60,8 +65,7 @@ def _making(make: Callable[..., Any]) -> Callable[..., Any]:
         elif make is np.random.default_rng and isinstance(seed.real, np.random.Generator):
             return seed
         elif isinstance(seed, _MadeGenerator):
-            holder = into.external(seed.source)
-            example, given = seed.real, Call(list.__getitem__, (holder, Literal(0)))
+            example, given = seed.real, seed.made(into)
         else:
             raise Unsupported(f"{describe(seed)} is a seed")
         made = _MadeGenerator(make(example), current().guards.read(Scratch()))

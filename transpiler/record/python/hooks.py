@@ -197,9 +197,10 @@ class Hooks:
     def call(function: object, number: int | None = None) -> Any:
         if progress_bars.makes_bar(function):
             return partial(_statement, progress_bars.make_bar, function)
-        if number is None or not progress.runs_one_frame(function):
+        if number is None:
             return partial(_call, function)
-        return partial(progress.call_resumably, number, partial(_call, function))
+        is_one_frame = progress.runs_one_frame(function)
+        return partial(progress.call_resumably, number, is_one_frame, partial(_call, function))
 
     @staticmethod
     def fresh(made: Any) -> Any:

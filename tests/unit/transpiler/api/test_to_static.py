@@ -364,7 +364,7 @@ def test_an_endless_recording_is_refused():
     def nested(n):
         return (nested(n - 1), n) if n else ()
 
-    with pytest.raises(ConversionError, match="recursion of `nested`"):
+    with pytest.raises(ConversionError, match="ever deeper nests"):
         reference(nested)(40)
 
 

@@ -419,14 +419,21 @@ def python_after_the_loop(x):
         (an_empty_set, lambda: SIGNALS.add(2)),
         (an_empty_list, lambda: REQUESTS.append(2)),
         (a_list_that_is_emptied, lambda: STATE.work.clear()),
-        (python_on_the_way_out, setting(STOP=True)),
-        (python_after_the_loop, setting(STOP=True)),
     ],
 )
 def test_a_flag_that_no_program_could_obey_sends_the_loop_to_python(function, action):
     x = np.zeros(9)
     with once_running(x, action), pytest.warns(FallbackWarning, match="could end this loop"):
         to_static(function, backend="reference")(x)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("function", [python_on_the_way_out, python_after_the_loop])
+def test_a_flag_may_lead_to_a_graph_break(function):
+    x = np.zeros(9)
+    with once_running(x, setting(STOP=True)):
+        to_static(function, backend="reference")(x)
+    assert 0 < x[0] < MOST
 
 
 def test_a_flag_leads_to_an_exit_in_a_callee():

@@ -264,6 +264,22 @@ def outgrows_64_bits_in_a_callee(x, n):
     return str(value)
 
 
+@program
+def outgrows_64_bits_after_a_write_or_a_draw_in_the_same_statement(x, n):
+    def noted(value):
+        x[0] += 1
+        return value
+
+    rng, value, other, swapped = np.random.default_rng(n), 1, 1, 1
+    for k in range(n):
+        value = (k + 1) * noted(value) * 7
+    for _ in range(n):
+        other += int(rng.integers(5, 9)) * other
+    for _ in range(n):
+        swapped, x[1] = swapped * 9, swapped % 5
+    return str([value, other, swapped]), rng.random()
+
+
 def powers(x, n):
     value = 1
     try:
