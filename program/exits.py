@@ -19,6 +19,12 @@ def ends_in_raise(region: Region) -> bool:
     return any(isinstance(n.op, ops.Check) and n.test == FALSE for n in region.nodes[-1:])
 
 
+def raises_if_entered(body: Region) -> bool:
+    """Whether a loop's body ends in a `raise`, or does so whenever the test of a `while` holds."""
+    branches = (node for node in body.nodes[-1:] if isinstance(node.op, ops.If))
+    return ends_in_raise(body) or any(ends_in_raise(node.regions[0]) for node in branches)
+
+
 def raising_tests(body: Region) -> list[Operand]:
     """The tests of the branches in a loop's body that have an arm that always raises."""
     branches = (node for node in body.walk() if isinstance(node.op, ops.If))

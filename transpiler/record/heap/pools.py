@@ -103,7 +103,7 @@ class Plan:
                 break
         if after is not before:
             pool.layouts[key] = after
-            lacks_rows = pool in self.allocating and bool(after.specs)
+            lacks_rows = pool in self.allocating and bool(after.specs) and key is not Hidden.ITEMS
             self.is_stale |= lacks_rows or (pool, key) in self.used_fields
 
     def merge(self, a: Pool, b: Pool, missing: Form) -> None:

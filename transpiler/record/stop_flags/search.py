@@ -140,7 +140,7 @@ class FlagSearch:
         for value in variable.other_values():
             change = partial(self.rec.journal.set, variable.box, variable.with_value(value))
             body = self._try(variable, trial, change)
-            if body and body.results[0] == FALSE and not exits.ends_in_raise(body):
+            if body and body.results[0] == FALSE and not exits.raises_if_entered(body):
                 raise Unsupported(f"a change of `{variable.source}` could end this loop", _HINT)
         self.watcher.tried.add((variable, self.rec.frames.site()))
 

@@ -171,3 +171,17 @@ def test_a_gradient_does_not_lose_a_change_to_older_objects():
     slope = tostatic.to_static(tostatic.grad(loss), backend="reference")
     assert slope(2.0, things[1:]) == 0.5
     assert [thing.value for thing in things] == [0, *range(2, 13)]
+
+
+def test_a_setting_that_a_loop_only_validates_is_no_stop_flag():
+    def drain(things, settings):
+        while things:
+            if settings.value != "last":
+                raise ValueError("unknown order")
+            things.pop()
+
+    settings = Item(0)
+    settings.value = "last"
+    function = tostatic.to_static(drain, backend="reference")
+    function(items(10), settings)
+    assert function.stats.recordings == 1 and not function.stats.fallbacks
