@@ -79,3 +79,16 @@ def _cube(n):
 def the_statistics_of_a_cache_are_read(x):
     _cube.cache_clear()
     return sum(_cube(int(v) % 5) for v in x), _cube.cache_info()
+
+
+@cache
+def _distance(a, b):
+    if not a or not b:
+        return len(a) + len(b)
+    replaced = _distance(a[1:], b[1:]) + (a[0] != b[0])
+    return min(_distance(a[1:], b) + 1, _distance(a, b[1:]) + 1, replaced)
+
+
+@case(lambda: ("kitten", "sitting"), native=False)
+def a_memoised_recursion_over_strings(a, b):
+    return _distance(a, b)

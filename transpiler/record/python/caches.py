@@ -15,7 +15,7 @@ import linecache
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from tostatic.program import integers, undo
 from tostatic.program.derivatives import DIFFERENTIATING
@@ -48,13 +48,15 @@ from .purity_trial import CountedCall, Trial, try_out, without_exits
 _CACHED = type(functools.cache(len))
 _MOST_SIGNATURES = 8  # Of the calls within one recursion.
 
+_Form: TypeAlias = tuple[tuple[str, ...], Signature]  # Of a call: its keywords, and its arguments.
+
 
 @dataclass
 class _Analysis:
     """Of one call. `results` has what each signature of its recursive calls may give."""
 
     source: Source
-    results: dict[Signature, list[Signature]] = field(default_factory=dict)
+    results: dict[_Form, list[Signature]] = field(default_factory=dict)
 
 
 @dataclass
@@ -125,7 +127,7 @@ class SymCached(Proxy):
         _require_hashable(values)
         if analysis := state.under_way.get(id(self.real)):
             rec.guards.require(self.source, Is(analysis.source))
-            signatures = signatures_of((names, values))
+            signatures = [(names, each) for each in signatures_of(values, any_text=True)]
             found = [p for each in signatures for p in analysis.results.setdefault(each, [])]
             return self._from_cache(names, values, list(dict.fromkeys(found)))
         transaction, shortcuts = Transaction(), state.shortcuts
@@ -161,13 +163,13 @@ class SymCached(Proxy):
         under_way[id(self.real)] = analysis
         try:
             first = try_out(self.name, lambda _: self._run(names, values))
-            trials, before = [first], dict[Signature, list[Signature]]()
+            trials, before = [first], dict[_Form, list[Signature]]()
             while before != analysis.results:
                 before = dict(analysis.results)
                 if len(before) > _MOST_SIGNATURES:
                     raise Unsupported(f"`{self.name}` is cached, and recurs on changing constants")
                 for signature, known in before.items():
-                    trials.append(self._try_signature(signature))
+                    trials.append(self._try_signature(*signature))
                     found = [*known, *signatures_of(trials[-1].result)]
                     analysis.results[signature] = list(dict.fromkeys(found))
             if analysis.results:
@@ -177,9 +179,9 @@ class SymCached(Proxy):
         arrays = dict.fromkeys(array for each in (first, *trials) for array in each.arrays)
         return first._replace(arrays=list(arrays))
 
-    def _try_signature(self, signature: Signature) -> Trial:
+    def _try_signature(self, names: tuple[str, ...], signature: Signature) -> Trial:
         def run(params: Sequence[Value]) -> Any:
-            return self._run(*signature.build(iter(params)))
+            return self._run(names, signature.build(iter(params)))
 
         return try_out(self.name, run, [*map(Spec, signature.types())])
 

@@ -68,6 +68,10 @@ class Characters(NamedTuple):
         return Characters(buffer, _size(start), _size(length))
 
     @staticmethod
+    def unknown(length: Affine) -> Characters:
+        return Characters(_allocated(length, length), Affine(1), _size(length))
+
+    @staticmethod
     def of_encoded(buffer: Operand) -> Characters:
         return Characters(buffer, Affine(1), _size(buffer.shape[0] - 1))
 

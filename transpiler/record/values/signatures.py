@@ -5,6 +5,7 @@ A host call whose result has one of a few signatures hands it to the program as 
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,14 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Operand, Value
-from tostatic.program.types import Scalar
+from tostatic.program.ir import Affine, Operand, Value
+from tostatic.program.types import INT, Scalar
 from tostatic.program.values import as_operand
 from ..core.errors import Unsupported
 from ..markers import UNSET
+from .characters import Characters
 from .numbers import exact_key, is_fixed, is_huge, is_number, kind_of
 from .protocol import describe, symbolic
 from .scalars import scalar
+from .text import is_text, text_of
 from .union import SymUnion
 
 _MOST = 16  # Signatures of one value.
@@ -67,6 +70,19 @@ class _Constant(Signature):
 
 
 @dataclass(frozen=True)
+class _Text(Signature):
+    """Any string, as the argument of a trial. Its one number is its length."""
+
+    def types(self) -> list[Scalar]:
+        return [INT]
+
+    def build(self, operands: Iterator[Operand]) -> Any:
+        length = next(operands)
+        assert isinstance(length, Value)
+        return text_of(Characters.unknown(Affine.of(length)))
+
+
+@dataclass(frozen=True)
 class _Tuple(Signature):
     cls: type[tuple[Any, ...]]
     parts: tuple[Signature, ...]
@@ -84,15 +100,18 @@ class _Tuple(Signature):
         return None if None in found else [number for each in found for number in each or ()]
 
 
-def signatures_of(value: Any) -> list[Signature]:
+def signatures_of(value: Any, any_text: bool = False) -> list[Signature]:
     """All that a value may have. An external object counts as a constant."""
+    of = functools.partial(signatures_of, any_text=any_text)
     found: Iterator[Signature]
     if value is UNSET:
         return []
+    if any_text and is_text(value):
+        return [_Text()]
     if isinstance(value, SymUnion):
-        found = (each for one in value.alternatives.values() for each in signatures_of(one))
+        found = (each for one in value.alternatives.values() for each in of(one))
     elif isinstance(value, tuple):
-        rows = itertools.product(*map(signatures_of, value))
+        rows = itertools.product(*map(of, value))
         found = (_Tuple(type(value), row) for row in itertools.islice(rows, _MOST + 1))
     elif is_number(value):
         found = map(_Number, sorted(symbolic(value).python_types(), key=str))
