@@ -16,7 +16,7 @@ from tostatic.program.recipes import Call, Literal, make_instance
 from tostatic.program.values import TRUE
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.registry import primitive
-from ..core.errors import Unsupported
+from ..core.errors import Hopeless, Unsupported
 from ..core.recorder import current
 from ..markers import UNBOUND
 from .array import SymArray
@@ -30,10 +30,12 @@ from .dispatch import (
     get_attribute,
     identical,
     is_union,
+    items_of,
     refuse_formatting,
     truth,
 )
 from .function import SymFunction
+from .heap import heap
 from .items import Indexed, Producer
 from .mutable import External, Table
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, describe, symbolic
@@ -136,6 +138,15 @@ class Instance(Table):
 
     def iterate(self) -> Indexed | Producer:
         return symbolic(self.call_special("__iter__")).iterate()
+
+    def keys(self) -> Any:
+        """No unrolling would tell how many keys a hash table has, so none is tried for `**`."""
+        try:
+            return items_of(super().keys())
+        except Unsupported as failure:
+            if not issubclass(self.cls, PolyfillClass) or not heap().is_on:
+                raise
+            raise Hopeless(failure.error.problem, failure.error.hint) from None
 
     def length(self) -> Any:
         return self.call_special("__len__")
