@@ -33,7 +33,8 @@ class Caught:
         return position, len(self._errors) - 1
 
     def error(self, number: int) -> BaseException:
-        return self._errors[number]
+        """A union's unused alternative may be asked about too, when nothing has been caught."""
+        return self._errors[number] if self._errors else BaseException()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -166,3 +166,19 @@ def a_generator_manager_that_is_defined_inside(x):
         with left_out(k) as value:
             total += y.sum() * value
     return total
+
+
+class StopsIndexError:
+    def __enter__(self):
+        return None
+
+    def __exit__(self, cls, error, traceback):
+        return cls is IndexError
+
+
+@case(mixed, native=False)
+def the_class_of_an_error_is_compared_where_a_host_call_may_fail_too(x):
+    with StopsIndexError():
+        print("begun")
+        x[int(x[3])] = 0
+    return x

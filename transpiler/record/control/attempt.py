@@ -155,7 +155,8 @@ def _as_arm(throw: Node) -> Arm:
     op = throw.op
     assert isinstance(op, Throw)
     thrown, *held = op.state.build(iter(throw.operands[1:]))
-    return Arm(Scope(Region()), dict(zip(op.boxes, held)), thrown, readable=set(op.in_step))
+    scope = Scope(Region(), opened=op.target.since)
+    return Arm(scope, dict(zip(op.boxes, held)), thrown, readable=set(op.in_step))
 
 
 class _Join:
