@@ -23,6 +23,7 @@ from ..passes import optimize
 from ..pipeline import Args, Kwargs
 from ..record import record
 from ..record.breaks.policy import BreakPolicy, Mode
+from ..record.core.errors import REMEDY
 from ..record.recording import location_of
 from ..rewrite.normal_form import Statement
 from ..tiers.dispatch import Dispatcher
@@ -32,6 +33,8 @@ from ..tiers.shared import MAX_OPS, MAX_STEPS, Shared
 from .notes import Note, notes_on
 from .page import Line, Listing, Report
 from .sampling import Samples
+
+_MOST_WARM_UPS = 5
 
 
 class Explanation:
@@ -54,11 +57,18 @@ class Explanation:
         self.seconds: dict[Location, float] = {}
         self._python_share: float | None = None
         if history and history.programs and (recording.failure or recording.breaks):
-            self._describe(history.reasons, history.programs)
+            self._describe_history(history)
         elif recording.failure:
             self._describe({}, [], recording.failure)
         else:
             self._describe(recording.breaks, [optimize(recording.program)], is_survey=True)
+
+    def _describe_history(self, history: Shared) -> None:
+        """The survey adds the graph breaks of those statements that were too cold to record."""
+        surveyed = self._recording.breaks.items()
+        own = {each: why for each, why in surveyed if each.location.line == why.at.line}
+        failure = None if history.programs else self._recording.failure
+        self._describe(own | history.reasons, history.programs, failure)
 
     def _describe(
         self,
@@ -69,26 +79,18 @@ class Explanation:
     ) -> None:
         self._loops = [*map(schedule, programs)]
         self._is_whole_python = not programs
-        self.blockers = [
-            *{error.at: error for error in [*breaks.values(), failure] if error}.values()
-        ]
-        own = [
-            Note(e.at, "python", f"runs in Python, as {e.problem}; {e.hint}") for e in self.blockers
-        ]
+        errors = filter(None, [*breaks.values(), failure])
+        self.blockers = [*{error.at: error for error in errors}.values()]
+        own = [_python_note(error) for error in self.blockers]
         lines = {note.at.line for note in own}
-        for statement, error in breaks.items():
-            if statement.location.line not in lines:
-                why = (
-                    "needs what Python gives; a call shows whether it compiles"
-                    if is_survey
-                    else "runs in Python"
-                )
-                own.append(
-                    Note(statement.location, "python", f"{why}, because of line {error.at.line}")
-                )
-        self.notes = [
-            *dict.fromkeys([*own, *(n for loops in self._loops for n in notes_on(loops))])
+        why = "may run in Python" if is_survey else "runs in Python"
+        own += [
+            Note(statement.location, "python", f"{why}, because of line {error.at.line}")
+            for statement, error in breaks.items()
+            if statement.location.line not in lines
         ]
+        compiled = (note for loops in self._loops for note in notes_on(loops))
+        self.notes = [*dict.fromkeys([*own, *compiled])]
 
     def profile(self, seconds: float = 0.5) -> Explanation:
         """Add the time per line, from calls on copies of the arguments for about that long.
@@ -117,7 +119,7 @@ class Explanation:
         return each, {at: count for at, count in program.samples.items() if at is not None}
 
     def _profile_tiers(self, seconds: float) -> tuple[float, dict[Location, int]]:
-        """A program's time counts for its first line. The first call compiles, and is left out."""
+        """A program's time counts for its first line. Calls that still record are left out."""
         compiled = Dispatcher(self._function, "auto", Fallback(self._function, is_error=False))
         samples, is_running = Samples(self._at), threading.Event()
 
@@ -127,11 +129,15 @@ class Explanation:
             is_running.clear()
 
         with warnings.catch_warnings(action="ignore", category=FallbackWarning):
-            self._repeat(call, 0)
+            for _ in range(_MOST_WARM_UPS):
+                before = compiled.tier.shared.work
+                self._repeat(call, 0)
+                if compiled.tier.shared.work == before:
+                    break
             with samples.taken(is_running):
                 each = self._repeat(call, seconds)
         history = compiled.tier.shared
-        self._describe(history.reasons, history.programs, self._recording.failure)
+        self._describe_history(history)
         hits = samples.in_python + samples.compiled
         self._python_share = samples.in_python.total() / (hits.total() or 1)
         return each, hits
@@ -176,6 +182,12 @@ class Explanation:
 
     def __repr__(self) -> str:
         return self.report().text()
+
+
+def _python_note(error: ConversionError) -> Note:
+    """The general remedy is left out: a graph break does by itself what that advises."""
+    hint = "" if error.hint == REMEDY else f"; {error.hint}"
+    return Note(error.at, "python", f"runs in Python, as {error.problem}{hint}")
 
 
 def _counted(count: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 from tostatic.program.location import Location
-from ..record.origins import is_installed
+from ..record.origins import is_foreign, is_installed
 from ..record.trust import PACKAGE
 from ..tiers.regions import CompiledRegion
 
@@ -32,7 +32,9 @@ class Samples:
                 self.compiled[frame.f_locals["self"].region.statements[0].location] += 1
             elif module.startswith(f"{PACKAGE}.transpiler.explain"):
                 self.compiled[self.function] += frame is not innermost
-            elif module.partition(".")[0] == PACKAGE:
+            elif module.partition(".")[0] == PACKAGE or is_foreign(module):
+                continue
+            elif code.co_filename == "<string>":  # As are the methods of a dataclass.
                 continue
             elif code.co_filename == self.function.file or not is_installed(code.co_filename):
                 self.in_python[Location(code.co_filename, line, code.co_name)] += 1

@@ -26,6 +26,7 @@ class Shared:
         self.has_clean_loop = False  # A loop could be recorded, though it may be too short to pay.
         self.reasons: dict[Statement, ConversionError] = {}  # Of all the graph breaks so far.
         self.programs: list[Program] = []  # Those that have been compiled beside a graph break.
+        self.work = 0  # The steps of all recordings so far.
         self._max_steps = MAX_STEPS
 
     def policy(self) -> BreakPolicy:
@@ -33,5 +34,6 @@ class Shared:
 
     def note(self, recording: Recording) -> None:
         self.reasons |= recording.breaks
+        self.work += recording.steps
         if recording.steps > self._max_steps and (recording.failure or recording.breaks):
             self._max_steps = max(self._max_steps // 2, _FEWEST_STEPS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import FunctionType
 from typing import Any, NoReturn
 
 from tostatic.program.ir import Operand
@@ -45,6 +46,11 @@ class SymOpaque(Poison):
 
     def python_types(self) -> set[type]:
         return {type(self.real)}
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.problem or not isinstance(self.real, FunctionType | type):
+            return super().call(args, kwargs)
+        raise Foreign(f"`{self.real.__name__}` of {self.real.__module__} is called")
 
     def getattr(self, name: str) -> Any:
         if self.problem or not callable(getattr(self.cls, name, None)):
