@@ -18,6 +18,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "samples"))
 
+import breaks
 import forward
 import gradients
 import growth
@@ -38,6 +39,7 @@ SUITES = {  # title, the function that measures an item, and the items
         statements.SMALL_WRITES,
     ),
     "calls": ("Warm call of a tiny function", statements.tiny_call, statements.TINY_CALLS),
+    "breaks": ("A graph break in a loop", breaks.graph_break, breaks.BREAKS),
     "scaling": ("How gradients scale", gradients.scaling, gradients.SCALING),
     "growth": ("First call, by length of the function", growth.first_call, growth.LENGTHS),
 }

@@ -8,6 +8,8 @@ from tostatic.transpiler.tiers import costs
 
 @contextmanager
 def compiling_everything():
-    free = dict.fromkeys(["STEP", "ENTRY", "GUARD", "ITEM", "HOT", "WORTH_AT_ONCE"], 0.0)
+    free = dict.fromkeys(
+        ["STEP", "ENTRY", "GUARD", "ITEM", "HEAP_VALUE", "HOT", "WORTH_AT_ONCE"], 0.0
+    )
     with mock.patch.multiple(costs, **free, HOST_CALL=1.0):
         yield

@@ -29,7 +29,7 @@ from ..rewrite.normal_form import Statement
 from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
 from ..tiers.misses import conditions
-from ..tiers.shared import MAX_OPS, MAX_STEPS, Shared
+from ..tiers.shared import BUDGET, MAX_OPS, Shared
 from .notes import Note, notes_on
 from .page import Line, Listing, Report
 from .sampling import Samples
@@ -50,7 +50,7 @@ class Explanation:
     ) -> None:
         """`reasons` and `history` tell what has come of the function's calls so far."""
         self._function, self._call, self._at = function, (args, kwargs), location_of(function)
-        policy = BreakPolicy(Mode.SURVEY, max_steps=MAX_STEPS, max_ops=MAX_OPS)
+        policy = BreakPolicy(Mode.SURVEY, budget=BUDGET, max_ops=MAX_OPS)
         self._recording = recording = record(function, args, kwargs, policy=policy)
         self.reasons = list(reasons)
         self.conditions = conditions(recording)

@@ -18,6 +18,11 @@ from ..tiers.regions import CompiledRegion
 _PAUSE = 0.0005  # Seconds between samples.
 
 
+def _is_users(file: str) -> bool:
+    """Generated code, such as the methods of a dataclass, has no lines to show."""
+    return file != "<string>" and not is_installed(file)
+
+
 class Samples:
     def __init__(self, function: Location) -> None:
         self.function = function
@@ -34,9 +39,7 @@ class Samples:
                 self.compiled[self.function] += frame is not innermost
             elif module.partition(".")[0] == PACKAGE or is_foreign(module):
                 continue
-            elif code.co_filename == "<string>":  # As are the methods of a dataclass.
-                continue
-            elif code.co_filename == self.function.file or not is_installed(code.co_filename):
+            elif code.co_filename == self.function.file or _is_users(code.co_filename):
                 self.in_python[Location(code.co_filename, line, code.co_name)] += 1
             else:
                 continue

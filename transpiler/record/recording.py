@@ -14,7 +14,7 @@ import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value
+from tostatic.program.ir import Affine, Node, Op, Operand, Region, Spec, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
@@ -28,7 +28,7 @@ from .control import throws
 from .control.branch import record_branch
 from .control.statements import record_for
 from .core.decisions import LAST_RESORTS, Decisions, Offer, Options, Profile
-from .core.errors import ACTIVE, REMEDY, Restart, TooLarge, Unreachable, Unsupported
+from .core.errors import ACTIVE, REMEDY, OverBudget, Restart, TooLarge, Unreachable, Unsupported
 from .core.frames import recorded_traceback, statements_left
 from .core.recorder import TOO_LARGE, Body, Namespace, Recorder, Stop, Thunk
 from .core.transaction import recover
@@ -60,6 +60,8 @@ class Recording:
     breaks: dict[Statement, ConversionError] = field(default_factory=dict)  # With their reasons.
     steps: int = 0  # The work that it has taken.
     examples: dict[Value, Any] = field(default_factory=dict)
+    of_library: set[Node] = field(default_factory=set)  # Not of the user's own statements.
+    too_large: dict[Statement, ConversionError] = field(default_factory=dict)  # Among the breaks.
 
 
 def location_of(function: Any) -> Location:
@@ -74,6 +76,7 @@ class Tracer(Recorder):
     def __init__(self, options: Options, profile: Profile, decisions: Decisions) -> None:
         super().__init__(options, profile, decisions)
         self.tracker = InputTracker(self, Globals)
+        self.of_library: set[Node] = set()
 
     def branch_on(self, test: Operand, then: Thunk, otherwise: Thunk) -> Any:
         return record_branch(test, then, otherwise)
@@ -118,6 +121,8 @@ class Tracer(Recorder):
             self.state(ExternalState).store_cells()  # Python may get to see that state here.
             op, operands = spills.before(op, operands)
         results = super().append(op, operands, specs, regions, depth)
+        if self.frames.in_library:
+            self.of_library.update(self.scopes[depth].region.nodes[-1:])
         if isinstance(op, HostCall) and op.effects(*operands).clobbers:
             self.state(Watcher).after_python(self.scopes[depth].region.nodes[-1])
         return results
@@ -151,7 +156,7 @@ def record(
     first: tuple[BaseException, ConversionError, set[Any]] | None = None  # Before any last resort.
     while True:
         rec = Tracer(options, profile, Decisions(set(resorts)))
-        rec.at, rec.max_steps = location_of(function), policy.max_steps
+        rec.at, rec.work, rec.budget = location_of(function), steps, policy.budget
         with rec.active():
             rec.keep_state(breaks)
             try:
@@ -159,6 +164,8 @@ def record(
                 error = None
             except Restart:
                 continue
+            except OverBudget as over:
+                return _given_up(rec, graph_breaks.too_large(over))
             except Unsupported as unsupported:
                 failure, error = cast(BaseException, unsupported), unsupported.error
             except Exception as raised:
@@ -166,25 +173,34 @@ def record(
                 failure, error = raised, ConversionError(at, f"recording met {raised!r}", REMEDY)
                 error.__cause__ = raised
             finally:
-                steps += rec.steps + rec.wasted_steps
+                steps = rec.work
             found = rec.guards, rec.inputs.on_device
             if error is None:
-                return Recording(program, *found, None, breaks.reasons, steps, rec.examples)
+                details = breaks.reasons, steps, rec.examples, rec.of_library
+                return Recording(program, *found, None, *details)
             if completion.mends_failure(may_break=policy.mode is Mode.EXIT):
                 continue
             first = first or (failure, error, set(profile.lessons))
             offers = rec.decisions.open_offers(*LAST_RESORTS)
-            if rec.steps <= rec.max_steps // 4 and (rec.state(Watcher).gives_way() or offers):
+            if rec.can_afford_resorts and (rec.state(Watcher).gives_way() or offers):
                 resorts |= set() if rec.state(Watcher).watched else offers
                 continue
             if statements_left(failure) == statements_left(first[0]):  # The resorts were in vain.
                 (failure, error, profile.lessons), resorts = first, set()
-            if steps < 2 * policy.max_steps and graph_breaks.blame_at_last(failure, error):
+            if steps < 2 * rec.max_steps and graph_breaks.blame_at_last(failure, error):
                 first = None
                 continue
             empty = Program(rec.at.function, rec.entry, Region())
             error = graph_breaks.at_users_line(error, failure)
             return Recording(empty, *found, error, breaks.reasons, steps)
+
+
+def _given_up(rec: Tracer, too_large: dict[Statement, ConversionError]) -> Recording:
+    whole = ConversionError(rec.at, "it would take too long to compile", TOO_LARGE)
+    empty, reasons = Program(rec.at.function, rec.entry, Region()), rec.state(Breaks).reasons
+    error = next(iter(too_large.values()), whole)
+    found = rec.guards, rec.inputs.on_device, error, reasons | too_large
+    return Recording(empty, *found, rec.work, too_large=too_large)
 
 
 def _record_program(

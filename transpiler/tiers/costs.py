@@ -7,7 +7,7 @@ compiled, and with that their rounding, does not depend on the machine or on its
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +23,12 @@ from tostatic.program.ops import (
     View,
 )
 from tostatic.program.ops.control import FOREVER
+from tostatic.program.ops.lists import ListAppend, ListGet, ListPop, ListSet
 from tostatic.program.values import is_array
 
 STEP = 2.0  # Of the Python tier, over what CPython takes for the statement.
-ENTRY, GUARD, ITEM = 8.0, 0.1, 0.1  # To enter and leave a program, and for what it reads then.
+ENTRY, GUARD = 8.0, 0.1  # To enter and leave a program, and for each thing that it checks then.
+ITEM, HEAP_VALUE = 0.05, 0.3  # To load one of a plain list, or one into the heap, and to store it.
 HOST_CALL = -1.5  # What a call from a program into Python costs, over the same call from Python.
 HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
 WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
@@ -39,26 +41,28 @@ _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so ma
 class Savings:
     """Estimates the time that Python would take over a program, for sizes like the examples."""
 
-    def __init__(self, examples: Mapping[Value, Any]) -> None:
-        self._examples = examples
+    def __init__(self, examples: Mapping[Value, Any], of_library: Container[Node]) -> None:
+        """The scalar work of our library saves nothing: Python has C code in its place."""
+        self._examples, self._of_library = examples, of_library
 
     def of_region(self, region: Region) -> float:
         return sum(map(self._of_node, region.nodes))
 
     def _of_node(self, node: Node) -> float:
-        op = node.op
+        op, scalar = node.op, 0.0 if node in self._of_library else _SCALAR_OP
         if isinstance(op, Loop):
-            count = (
-                _UNKNOWN_COUNT if node.count == FOREVER else self._size(node.count, _UNKNOWN_COUNT)
-            )
-            return count * (_SCALAR_OP + self.of_region(node.body))
+            is_endless = node.count == FOREVER
+            count = _UNKNOWN_COUNT if is_endless else self._size(node.count, _UNKNOWN_COUNT)
+            return count * (scalar + self.of_region(node.body))
         if isinstance(op, If):
-            return _SCALAR_OP + max(map(self.of_region, node.regions))
+            return scalar + max(map(self.of_region, node.regions))
         if isinstance(op, Check | StoreExternal | HostCall | View):
             return HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View)
         arrays = [each for each in (*node.results, *node.operands) if is_array(each)]
-        if not arrays or isinstance(op, GetElement | SetElement):
-            return _SCALAR_OP * (2 if arrays else 1)
+        if isinstance(op, GetElement | SetElement):
+            return 2 * scalar
+        if not arrays or isinstance(op, ListAppend | ListGet | ListPop | ListSet):
+            return scalar
         elements = math.prod(self._size(n, _UNKNOWN_LENGTH) for n in arrays[0].shape)
         return _ARRAY_OP + elements * _ELEMENT
 

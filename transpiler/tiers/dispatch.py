@@ -34,6 +34,7 @@ class Dispatcher(InlineCache[P, R]):
         self.tier = PythonTier(backend, fallback)
 
     def _policy(self) -> BreakPolicy:
+        self.tier.shared.grant_credit()
         return BreakPolicy() if self._fallback.is_error else self.tier.shared.policy()
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
@@ -51,6 +52,7 @@ class Dispatcher(InlineCache[P, R]):
             return functools.partial(self._in_python_if, self._guards_alone(recording), failure)
         self._require_one_device((*args, *kwargs.values()))
         entry = self._compiled(recording)
+        self.tier.shared.note_compiled(recording.program)
         self.tier.shared.programs += [recording.program] * bool(reason)
         if not any(isinstance(node.op, Exit) for node in recording.program.walk()):
             return entry

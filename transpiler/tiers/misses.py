@@ -39,7 +39,9 @@ def _array(type_: Array) -> str:
 
 def without_body(recording: Recording) -> Recording:
     """All that `why_missed` needs. To keep it does not keep the nodes of the body alive."""
-    return replace(recording, program=Program("", recording.program.entry, Region()))
+    return replace(
+        recording, program=Program("", recording.program.entry, Region()), of_library=set()
+    )
 
 
 def why_missed(recording: Recording, args: Args, kwargs: Kwargs) -> str:

@@ -43,6 +43,15 @@ def _apply(function: Callable[..., Any], frame: Frame, /, *inputs: object) -> An
 primitive(_apply)(lambda function, frame, /, *inputs: Hooks.call(function)(*inputs))
 
 
+def _load(count: Callable[..., tuple[int, int]], args: Args, kwargs: Kwargs) -> float:
+    """The cost of loading a call's containers; 0 if its program has changed them beyond telling."""
+    try:
+        items, values = count(args, kwargs)
+    except Exception:
+        return 0.0
+    return costs.ITEM * items + costs.HEAP_VALUE * values
+
+
 class CompiledRegion(InlineCache[..., Exited | None]):
     """A call gives None if Python has to run the region itself this time.
 
@@ -55,17 +64,19 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         self.heat = threshold
         self.reason: ConversionError | None = None  # Why Python runs some of it.
         self.skipped: list[Statement] = []  # Those that were too little to compile, with the first.
-        self._balance, self._runs, self._items = _CREDIT, 0, 0
+        self.is_waiting = False  # Its guards have just failed, and it is too early to record again.
+        self._balance, self._runs, self._load_cost = _CREDIT, 0, 0.0
         self._awaited: list[Statement] = []  # Graph breaks whose outputs have not been seen yet.
-        self._recorded_at = 0.0  # Its heat then.
+        self._offers = self._recorded_at = 0  # Its tries: all, and before the last recording.
         self._length = 1  # Of the loop at hand.
 
     def offer(self, frame: Frame, cursor: Cursor | None, heat: float) -> Exited | None:
-        self.heat += heat
+        self.heat, self.is_waiting = self.heat + heat, False
         if self.heat < self.threshold and not self._has_learnt():
             return None
         if frame.has_returned():
             return None
+        self._offers += 1
         code, inputs = self.region.code, [*map(frame.get, self.region.inputs)]
         closure = tuple([frame.cells[name] for name in code.co_freevars])
         if cursor and not cursor.is_pulled:
@@ -96,10 +107,17 @@ class CompiledRegion(InlineCache[..., Exited | None]):
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> Exited | None:
         """Where what it depends on keeps changing, each recording waits longer than the last."""
-        is_early = len(self._entries) >= _PROMPT_RECORDINGS and self.heat < 2 * self._recorded_at
-        if is_early or any(map(is_huge, args)):
+        if self._shared.credit <= 0 and (self._latest or not self.region.is_loop):
+            self._rest(2)
             return None
-        self._recorded_at = self.heat
+        if any(map(is_huge, args)):
+            return None
+        if self._entries and self._offers < 2 * self._recorded_at:
+            if self._shared.prompt_recordings >= _PROMPT_RECORDINGS:
+                self.is_waiting = True
+                return None
+            self._shared.prompt_recordings += 1
+        self._recorded_at = self._offers
         return super()._on_miss(args, kwargs)
 
     def _record(self, args: Args, kwargs: Kwargs, options: Options, profile: Profile) -> Recording:
@@ -123,11 +141,10 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         if recording.failure or first in recording.breaks:
             self._rest(_LONG_REST)
             return None
-        saving, cost = (
-            self._saving(recording),
-            costs.ENTRY + costs.GUARD * len(recording.guards.steps),
-        )
-        if not self._is_worthwhile(recording, saving, cost):
+        saving, load = self._saving(recording), partial(_load, recording.guards.size_counter())
+        cost = costs.ENTRY + costs.GUARD * len(recording.guards.steps)
+        self._load_cost = load(args, kwargs)
+        if not self._is_worthwhile(recording, saving, cost + self._load_cost):
             self._rest(_LONG_REST if self.heat >= costs.HOT else 1)
             rest = self.region.statements[1:]
             self.skipped = [
@@ -135,14 +152,13 @@ class CompiledRegion(InlineCache[..., Exited | None]):
             ]
             return None
         shared.programs.append(recording.program)
-        return partial(
-            self._run, self._compiled(recording), recording.guards.item_counter(), saving, cost
-        )
+        shared.note_compiled(recording.program)
+        return partial(self._run, self._compiled(recording), load, saving, cost)
 
     def _saving(self, recording: Recording) -> float:
         """For one run; or, of a loop, for one iteration."""
         first, body = self.region.statements[0], recording.program.body
-        savings = costs.Savings(recording.examples)
+        savings = costs.Savings(recording.examples, recording.of_library)
         if not self.region.is_loop:
             return savings.of_region(body)
         own = [n for n in body.nodes if isinstance(n.op, Loop) and n.at == first.location]
@@ -171,7 +187,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
     def _run(
         self,
         entry: Callable[[Args, Kwargs], Any],
-        count_items: Callable[[Args, Kwargs], int],
+        load: Callable[[Args, Kwargs], float],
         saving: float,
         cost: float,
         args: Args,
@@ -182,14 +198,14 @@ class CompiledRegion(InlineCache[..., Exited | None]):
             return MISS
         self._runs += 1
         if not self._runs & (self._runs - 1):  # To count takes as long as the guards do.
-            self._items = count_items(args, kwargs)
+            self._load_cost = load(args, kwargs) or self._load_cost
         point = exited.frames[0].point
         is_through = point.phase is Phase.AFTER or point.statement in self.region.statements
         if self.region.is_loop:
             saving *= exited.iterations - 0.5 * (not is_through)
         elif not is_through or point.phase is Phase.IN_CALL:
             saving /= 2
-        gain = saving - cost - costs.ITEM * self._items
+        gain = saving - cost - self._load_cost
         self._shared.meter.saved += gain
         self._shared.programs_run += 1
         self._balance = min(self._balance + gain, 20 * _CREDIT)

@@ -57,6 +57,10 @@ class Site:
             later.threshold = max(later.threshold, run.threshold + 1)
         return exited
 
+    @property
+    def is_waiting(self) -> bool:
+        return self._run is not None and self._run.is_waiting
+
     def offer_loop(self, frame: Frame, cursor: Cursor | None) -> Exited | None:
         """Run a program for the iterations that are left."""
         if (

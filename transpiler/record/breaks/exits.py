@@ -10,10 +10,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Node, Operand, Region
+from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import Check, Loop, SpeculationFailed
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
@@ -67,6 +68,8 @@ def _last_checkpoint(into: StateReconstructor) -> _Speculated:
     progress, scopes = activations[-1].statements[-1], current().scopes
     for point in reversed(progress.checkpoints):
         is_open = any(point.scope is each for each in scopes)
+        if is_open and _has_certain_effect(point.serial):
+            break
         if is_open and progress.statement.form.cells.isdisjoint(point.variables):
             phase = Phase.BEFORE if point.call is None else Phase.WITH_VALUE
             transaction = Transaction()
@@ -80,6 +83,15 @@ def _last_checkpoint(into: StateReconstructor) -> _Speculated:
                 transaction.rollback()
                 into.operands.clear()
     return _Speculated()
+
+
+def _has_certain_effect(since: int) -> bool:
+    """A quick look for what `complete` would find, which spares the work of capturing a state."""
+    for scope in current().scopes:
+        for node in takewhile(lambda each: each.serial > since, reversed(scope.region.nodes)):
+            if any(isinstance(to, Value) and to.serial < since for to in node.effects.writes):
+                return True
+    return False
 
 
 def exit_unless_speculation_holds(holds: Operand, failure: ObjectRecipe) -> bool:

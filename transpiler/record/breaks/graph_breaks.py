@@ -16,9 +16,9 @@ from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite.normal_form import Statement
 from ..control.handlers import Handling, handlers
 from ..core.decisions import Decision
-from ..core.errors import Hopeless, TooLarge, UnknownLayout, Unsupported
-from ..core.frames import Progress, statements_left
-from ..core.recorder import current
+from ..core.errors import Hopeless, OverBudget, TooLarge, UnknownLayout, Unsupported
+from ..core.frames import Progress, statements_left, work_at_starts
+from ..core.recorder import TOO_LARGE, current
 from ..core.transaction import Transaction
 from ..origins import is_installed
 from . import call_outs, spills
@@ -32,8 +32,11 @@ def begin(statement: Statement) -> bool:
     """Start on a statement. False if Python runs it instead, and gives its `outputs`."""
     rec = current()
     handled = tuple(each.thrown.error for each in handlers().visible(Handling))
-    progress = rec.frames.stack[-1].progress = Progress(statement, len(rec.scopes), handled)
+    progress = Progress(statement, len(rec.scopes), handled, rec.work)
+    rec.frames.stack[-1].progress = progress
     restart_clock(progress)
+    if reason := breaks().policy.too_large.get(statement):
+        breaks().reasons[statement] = reason
     if reason := breaks().reasons.get(statement):
         progress.outputs = _leave_to_python(statement, reason)
         return False
@@ -127,6 +130,17 @@ def blame_at_last(failure: BaseException, error: ConversionError) -> bool:
     if isinstance(failure, TooLarge):
         del statements_left(failure)[1:]
     return not isinstance(failure, UnknownLayout) and take_blame(failure, error)
+
+
+def too_large(failure: OverBudget) -> dict[Statement, ConversionError]:
+    """The statements under way that have taken most of the budget, and so fit in no later one."""
+    rec = current()
+    starts = work_at_starts(failure).items()
+    return {
+        each: ConversionError(each.location, "it would take too long to compile", TOO_LARGE)
+        for each, start in starts
+        if rec.work - start > rec.budget / 2 and not is_installed(each.location.file)
+    }
 
 
 def at_users_line(error: ConversionError, failure: BaseException) -> ConversionError:

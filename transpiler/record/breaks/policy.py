@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.rewrite import hooks
 from tostatic.transpiler.rewrite.normal_form import Statement
 from tostatic.transpiler.rewrite.regions import Region
-from ..core.recorder import MAX_STEPS, current
+from ..core.recorder import current
 from .outputs import Output
 
 
@@ -30,7 +31,8 @@ class BreakPolicy:
     # What a statement has assigned, or a loop's iterator has given, in the Python tier.
     observed: Mapping[Statement, Output] = field(default_factory=dict)
     hooks: object = hooks  # What a statement finds under `__ts__` when Python runs it.
-    max_steps: int = MAX_STEPS
+    too_large: Mapping[Statement, ConversionError] = field(default_factory=dict)  # Known to be.
+    budget: float = math.inf  # The steps that all attempts at the recording may take together.
     max_ops: int = 40_000  # Beyond this, compiling takes minutes.
 
 

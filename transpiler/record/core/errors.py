@@ -36,6 +36,10 @@ class TooLarge(Hopeless):
     """A limit on the work of recording has been reached."""
 
 
+class OverBudget(BaseException):
+    """The recording has taken all the work that it may. It ends, and nothing is tried again."""
+
+
 class UnknownLayout(Unsupported):
     error_class = LayoutInDoubt
 

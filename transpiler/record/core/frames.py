@@ -48,6 +48,7 @@ class Progress:
     statement: Statement
     depth: int  # The number of scopes that were open when it began.
     handled: tuple[Any, ...]  # The exceptions that were being handled then, innermost first.
+    work: int  # What the recording had taken by then.
     checkpoints: list[Checkpoint] = field(default_factory=list)  # The first is its start.
     operands: dict[int, Any] = field(default_factory=dict)  # Those that wait, by their numbers.
     call: tuple[int, int] | None = None  # The number of the call under way, and of its frame.
@@ -98,6 +99,7 @@ class FrameStack:
         except BaseException as error:
             if progress := self.stack[-1].progress:
                 statements_left(error).insert(0, (len(self.stack) - 1, progress.statement))
+                work_at_starts(error)[progress.statement] = progress.work
             raise
         finally:
             self.stack.pop()
@@ -144,6 +146,12 @@ def statements_left(error: BaseException) -> list[tuple[int, Statement]]:
     """The user's statements that an exception has left, outermost first, with their frames."""
     left: list[tuple[int, Statement]] = vars(error).setdefault("statements_left", [])
     return left
+
+
+def work_at_starts(error: BaseException) -> dict[Statement, int]:
+    """For each of those statements, the work that the recording had taken when it began."""
+    found: dict[Statement, int] = vars(error).setdefault("work_at_starts", {})
+    return found
 
 
 def recorded_traceback(error: BaseException, users: bool = False) -> list[tuple[CodeType, int]]:

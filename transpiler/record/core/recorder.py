@@ -7,6 +7,7 @@ entry region. The recorder knows its *example*, the value in this call, and so c
 from __future__ import annotations
 
 import abc
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Final, NoReturn, Protocol, TypeAlias, TypeVar, cast
 
@@ -23,7 +24,7 @@ from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
 from ..guards.guard_set import GuardSet
 from ..guards.sources import Source
 from .decisions import Decision, Decisions, Options, Profile
-from .errors import ACTIVE, TooLarge, Unreachable, Unsupported
+from .errors import ACTIVE, OverBudget, TooLarge, Unreachable, Unsupported
 from .frames import FrameStack
 from .inputs import Inputs
 from .journal import Journal
@@ -61,6 +62,7 @@ class Recorder(Builder, abc.ABC):
         self.doomed = False  # This call will fail a check that has been recorded already.
         self.steps = self.wasted_steps = 0  # The latter have been rolled back.
         self.max_steps = MAX_STEPS
+        self.work, self.budget = 0, math.inf  # Of all steps, in this attempt and the earlier ones.
         self._states: dict[type, Any] = {}
 
     @abc.abstractmethod
@@ -117,8 +119,16 @@ class Recorder(Builder, abc.ABC):
     def in_loop(self) -> bool:
         return any(scope.loop for scope in self.scopes)
 
+    @property
+    def can_afford_resorts(self) -> bool:
+        """Whether this attempt was short enough for another, which may unroll or peel loops."""
+        return self.steps <= self.max_steps // 4 and self.work + 2 * self.steps < self.budget
+
     def count_step(self) -> None:
         self.steps += 1
+        self.work += 1
+        if self.work > self.budget:
+            raise OverBudget
         if self.steps > self.max_steps:
             raise TooLarge(f"recording takes more than {self.max_steps} steps", TOO_LARGE)
 

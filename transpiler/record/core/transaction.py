@@ -84,4 +84,5 @@ def _next_offers(since: int, has_begun: bool) -> set[Offer]:
         decisions.open_offers(d, since=since) for d in (Decision.SPECIALIZE, Decision.UNROLL)
     )
     is_worthwhile = has_begun or not (tests | loops) <= set().union(*decisions.futile)
-    return tests or loops if is_worthwhile and rec.wasted_steps < rec.max_steps else set()
+    can_afford = rec.wasted_steps < rec.max_steps and rec.work < rec.budget / 2
+    return tests or loops if is_worthwhile and can_afford else set()

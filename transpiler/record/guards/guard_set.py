@@ -20,6 +20,8 @@ from .watching import define_watch
 
 Entry: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
+_NOTHING = Known(0)
+
 
 @dataclass
 class GuardSet:
@@ -28,7 +30,7 @@ class GuardSet:
     containers: list[Source] = field(default_factory=list)  # Lists, sets and dicts, to reread.
     written: dict[Source, None] = field(default_factory=dict)  # Variables that the program writes.
     volatile: frozenset[Source] = frozenset()  # The running program reads these again itself.
-    loaded_items: int = 0  # What the heap loads in a call like the recorded one.
+    loaded_values: Source = _NOTHING  # How many the heap has, once all the steps are taken.
     # These two limit what can be saved, as a saved program has no such guards.
     compares_arrays: bool = False  # A guard tests whether two arrays are one object.
     reads_layouts: bool = False  # A result may depend on the strides or the flags of an input.
@@ -82,14 +84,15 @@ class GuardSet:
                     changed.append(step.source)
         return changed
 
-    def item_counter(self) -> Callable[[tuple[Any, ...], dict[str, Any]], int]:
-        """A function of a call that passes the guards: how many items its containers have."""
+    def size_counter(self) -> Callable[[tuple[Any, ...], dict[str, Any]], tuple[int, int]]:
+        """A function of a call: the items of its containers, and the values of its heap."""
         code = Code()
-        total = " + ".join(
-            [str(self.loaded_items), *(f"len({code.name(each)})" for each in self.containers)]
-        )
-        counter: Callable[..., int] = eval(f"lambda args, kwargs: {total}", code.scope)
-        return counter
+        reads = [code.bind(step) for step in self.steps if not isinstance(step, Guard)]
+        items = " + ".join(["0", *(f"len({code.name(each)})" for each in self.containers)])
+        lines = [*filter(None, reads), f"return {items}, {code.name(self.loaded_values)}"]
+        exec("def count(args, kwargs):\n    " + "\n    ".join(lines), code.scope)
+        count: Callable[..., tuple[int, int]] = code.scope["count"]
+        return count
 
     def gather(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """The inputs of a call, whatever the guards would say."""

@@ -14,7 +14,7 @@ from ..core.decisions import LAST_RESORTS
 from ..core.errors import Restart, Unsupported
 from ..core.recorder import current
 from ..guards.predicates import Satisfies
-from ..guards.sources import Source
+from ..guards.sources import Derived, Source
 from ..values.dispatch import refuse_identity
 from ..values.heap import heap
 from ..values.mutable import HandedTwice
@@ -25,8 +25,6 @@ from .polyfilled import loaded_as
 from .pools import EXTENTS, Pool, Stamp, reach
 from .reals import are_separate, fetch
 from .survey import is_container
-
-_COST_OF_LOADING = 2  # A value and its way back, in items of a plain list.
 
 
 def _recorded() -> RecordedHeap:
@@ -39,7 +37,7 @@ def mends_failure(may_break: bool) -> bool:
     """Whether an attempt that has failed is worth another, with another plan or another choice."""
     choices = _recorded().choices
     rec = current()  # The last resorts bring another attempt anyway, unless this one was long.
-    has_resorts = rec.decisions.open_offers(*LAST_RESORTS) and rec.steps <= rec.max_steps // 4
+    has_resorts = rec.decisions.open_offers(*LAST_RESORTS) and rec.can_afford_resorts
     return not has_resorts and (choices.is_stale() or choices.has_other_way(may_break))
 
 
@@ -93,7 +91,7 @@ def _other_collections(own: RecordedHeap) -> list[Source]:
 
 def _inform_cost_model(own: RecordedHeap) -> None:
     rec = current()
-    rec.guards.loaded_items = _COST_OF_LOADING * own.survey.count_values()
+    rec.guards.loaded_values = Derived(Image.count_values, (own.image,))
     typical = {pool: own.typical_length(pool) for pool in set(own.lengths.values())}
     for value, pool in own.lengths.items():
         if (length := typical[pool]) is not None:

@@ -61,6 +61,12 @@ class Image:
                 self._load(each)
         return row
 
+    def count_values(self) -> int:
+        """How many have been loaded."""
+        columns = [column for own in self.members.values() for column in own.columns.values()]
+        columns += [each for stand_in, _ in self._stand_ins for each in stand_in.lists.values()]
+        return sum(map(len, columns)) + sum(len(own.external) for own in self.members.values())
+
     def lists_for(self, cls: type[StandIn], real: object, pools: Sequence[Pool]) -> dict[str, Any]:
         self._stand_ins.append((stand_in := cls(real), pools))
         return stand_in.lists

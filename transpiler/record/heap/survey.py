@@ -74,7 +74,6 @@ class Survey:
         self.singles: dict[Hashable, object] = {}
         self._members: dict[Pool, list[Any]] = defaultdict(list)  # By the pool they came to.
         self.polyfilled = Polyfilled()
-        self._looked_at: dict[Hashable, int] = {}
         self._seen: dict[tuple[Pool, Hashable], int] = defaultdict(int)
 
     def add(self, pool: Pool, reals: list[Any]) -> None:
@@ -89,10 +88,6 @@ class Survey:
         found = (own for each, own in self._members.items() if each.find() is pool.find())
         return list(itertools.chain(*found))
 
-    def count_values(self) -> int:
-        """How many a call like this one loads."""
-        return len(self.pools) + sum(self._looked_at.values())
-
     def catch_up(self) -> None:
         """Widen each field by the values that have not been looked at yet."""
         while work := list(self._work()):
@@ -100,7 +95,6 @@ class Survey:
                 reals = self._members[pool][self._seen[pool, key] :]
                 undo.put(self._seen, (pool, key), len(self._members[pool]))
                 known, values = pool.find().layouts[key], fetch(pool, reals, key)
-                self._looked_at[pool, key, id(reals[0])] = len(values)
                 self._plan.widen(pool, key, self._forms(values, known, (pool.cls, pool.site, key)))
 
     def _work(self) -> Iterator[tuple[Pool, Hashable]]:
