@@ -176,8 +176,8 @@ def record(
                 steps = rec.work
             found = rec.guards, rec.inputs.on_device
             if error is None:
-                details = breaks.reasons, steps, rec.examples, rec.of_library
-                return Recording(program, *found, None, *details)
+                notes = rec.examples, rec.of_library
+                return Recording(program, found[0], found[1], None, breaks.reasons, steps, *notes)
             if completion.mends_failure(may_break=policy.mode is Mode.EXIT):
                 continue
             first = first or (failure, error, set(profile.lessons))

@@ -40,6 +40,7 @@ from .outputs import Output, Several
 from .policy import Mode, breaks, mode
 
 _JUMP_FLAGS = (f"{PREFIX}break", f"{PREFIX}continue")
+_IS_HANDED = "Python can reach a list, a dict or an object that the function has made"
 
 
 class PythonStatement(PythonCall):
@@ -99,19 +100,22 @@ def call_checked(
 ) -> Any:
     """Call the first of the `parts` on the others. `exit_with(goes_on, kept)` emits the exit."""
     rec = current()
-    for table in [] if is_harmless else rec.state(ExternalTables):  # Python can reach these.
+    reachable = StateReconstructor()
+    for table in [] if is_harmless else rec.state(ExternalTables):
         for box in table.boxes.values():
             if box.held is not UNLOADED:
-                into.pack(box.held, True)
-    if into.containers or into.makes_cells:
-        raise Hopeless("Python is handed a list, a dict or an object that the function has made")
+                reachable.pack(box.held, True)
+    if reachable.containers or reachable.makes_cells or into.makes_cells:
+        raise Hopeless(_IS_HANDED)
     kept = rec.guards.read(Scratch())
     watch = Literal(None) if is_harmless else into.external(WATCH)
     given = Literal(output), watch, into.external(kept), *parts
     goes_on, *results = emit(Call(_run_checked, given), output, into, is_harmless)
     live = exit_with(goes_on, kept).containers
-    if not is_harmless and any(each.homes or each.frozen for each in live):
-        raise Hopeless("Python may hold a list, a dict or an object that the function has made")
+    is_held = any(each.homes or each.frozen for each in [*live, *into.containers])
+    is_used_again = not set(map(id, live)).isdisjoint(map(id, into.containers))
+    if is_used_again or (is_held and (into.containers or not is_harmless)):
+        raise Hopeless(_IS_HANDED)  # Python gets a copy, so the program must be done with it.
     return output.symbolic(iter(results), reason)
 
 

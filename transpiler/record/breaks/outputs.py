@@ -83,6 +83,9 @@ class _Number(Output):
         return [self.type]
 
     def admit(self, value: Any, results: list[Any]) -> bool:
+        if type(value) is self.cls and self.cls in (float, bool):
+            results.append(value)
+            return True
         results.append(value.item() if isinstance(value, np.generic) else value)
         if type(value) is int and not INT64_RANGE[0] <= value <= INT64_RANGE[1]:
             return False
@@ -137,7 +140,10 @@ class Several(Output):
     def admit(self, value: Any, results: list[Any]) -> bool:
         if type(value) is not tuple or len(value) != len(self.parts):
             return False
-        return not value or all(part.admit(item, results) for part, item in zip(self.parts, value))
+        for part, item in zip(self.parts, value):  # noqa: SIM110 (`all` takes twice as long)
+            if not part.admit(item, results):
+                return False
+        return True
 
     def symbolic(self, results: Iterator[Operand], reason: ConversionError) -> tuple[Any, ...]:
         return tuple([part.symbolic(results, reason) for part in self.parts])

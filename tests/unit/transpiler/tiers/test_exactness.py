@@ -104,6 +104,25 @@ def keeps_a_list_that_goes_on_growing(x, n):
 
 
 @program
+def is_given_lists_that_the_program_is_done_with_or_not(x, n):
+    kept, holder = python(list), python(SimpleNamespace)
+    for k in range(n):
+        x += 1
+        ends = [x[0], [k]]
+        python(kept.append, ends)
+    for k in range(n):
+        inner = [k]
+        outer = [inner, x[1]]
+        python(lambda given: given[0].append(0.5), outer)
+        x[0] += len(inner)
+    for k in range(n):
+        holder.latest = row = [k]
+        python(list.append, row, k)
+        x[1] += len(holder.latest)
+    return kept
+
+
+@program
 def edits_the_list_that_it_loops_over(x, n):
     items = [float(k) for k in range(n)]
     for position, item in enumerate(items):
