@@ -33,17 +33,17 @@ def raising_tests(body: Region) -> list[Operand]:
 
 def deciding(body: Region) -> set[Value]:
     """What decides a `break`, a `return` or the test of a `while`; and the bools for a `raise`."""
-    raising = _backward_slice(raising_tests(body), body)
-    return _backward_slice([body.proceeds], body) | {v for v in raising if v.type == BOOL}
+    raising = backward_slice(raising_tests(body), body)
+    return backward_slice([body.proceeds], body) | {v for v in raising if v.type == BOOL}
 
 
 def uses(body: Region, operand: Operand) -> bool:
     """Whether anything in a loop's body uses the operand, or a number that is computed from it."""
-    used = _backward_slice((value for node in body.walk() for value in node.uses()), body)
+    used = backward_slice((value for node in body.walk() for value in node.uses()), body)
     return not used.isdisjoint(values_in(operand))
 
 
-def _backward_slice(roots: Iterable[Operand], body: Region) -> set[Value]:
+def backward_slice(roots: Iterable[Operand], body: Region) -> set[Value]:
     """The scalars that `roots` come from by arithmetic, by logic and through a loop's bools.
 
     It does not go through arrays, other variables of a loop, or a choice between floats. Beyond

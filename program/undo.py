@@ -14,15 +14,16 @@ UndoLog: TypeAlias = list[Callable[[], object]]
 ACTIVE_LOG: ContextVar[UndoLog | None] = ContextVar("undo_log", default=None)
 
 
-def _log(undo: Callable[[], object]) -> None:
-    if (log := ACTIVE_LOG.get()) is not None:
-        log.append(undo)
+def log(undo: Callable[[], object]) -> None:
+    """Note how to take back a change that has been made by other means."""
+    if (active := ACTIVE_LOG.get()) is not None:
+        active.append(undo)
 
 
 def assign(owner: object, **values: object) -> None:
     """Set attributes that exist already."""
     for name, value in values.items():
-        _log(partial(setattr, owner, name, getattr(owner, name)))
+        log(partial(setattr, owner, name, getattr(owner, name)))
         setattr(owner, name, value)
 
 
@@ -32,12 +33,12 @@ def assignments(log: UndoLog) -> Iterator[tuple[object, str, object]]:
 
 
 def put(table: dict[K, V], key: K, value: V) -> V:
-    _log(partial(table.update, {key: table[key]}) if key in table else partial(table.pop, key))
+    log(partial(table.update, {key: table[key]}) if key in table else partial(table.pop, key))
     table[key] = value
     return value
 
 
 def append(items: list[V], item: V) -> V:
-    _log(items.pop)
+    log(items.pop)
     items.append(item)
     return item

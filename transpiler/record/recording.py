@@ -26,6 +26,7 @@ from .breaks.policy import BreakPolicy, Breaks, Mode
 from .breaks.progress import runs_one_frame
 from .control import throws
 from .control.branch import record_branch
+from .control.forecasts import Forecasts
 from .control.statements import record_for
 from .core.decisions import LAST_RESORTS, Decisions, Offer, Options, Profile
 from .core.errors import ACTIVE, REMEDY, OverBudget, Restart, TooLarge, Unreachable, Unsupported
@@ -43,6 +44,7 @@ from .inputs.tracker import InputTracker
 from .numpy import alignment, guessed_layouts
 from .python import calls
 from .python.hooks import Globals
+from .stop_flags.search import Trials
 from .stop_flags.watcher import Watcher
 from .values.dispatch import call
 from .values.numbers import is_fixed
@@ -153,12 +155,15 @@ def record(
     """
     profile, resorts, breaks, steps = profile or Profile(), set[Offer](), Breaks(policy), 0
     profile.heap = None
+    forecasts = Forecasts(lambda: (len(breaks.reasons), breaks.may_call_out, completion.plan()))
+    trials = Trials()
     first: tuple[BaseException, ConversionError, set[Any]] | None = None  # Before any last resort.
     while True:
         rec = Tracer(options, profile, Decisions(set(resorts)))
         rec.at, rec.work, rec.budget = location_of(function), steps, policy.budget
         with rec.active():
-            rec.keep_state(breaks)
+            for state in (breaks, forecasts, trials):
+                rec.keep_state(state)
             try:
                 program = recover(partial(_record_program, rec, function, args, kwargs), True)
                 error = None

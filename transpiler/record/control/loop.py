@@ -7,18 +7,20 @@ round that finds no new box and no wider type is kept.
 If inner loops went to their own fixed points in each outer round, a nest of depth d would record
 its body 2**d times. So in an outer loop's first round, an inner one may stop after its own first,
 and just give values of the widened types. That makes the outer round inexact, and it is not kept.
+A loop that is met again begins with what it carried the last time: see `forecasts.py`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Final, TypeAlias
 
-from tostatic.program import integers, undo
+from tostatic.program import exits, integers, undo
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
-from tostatic.program.ir import Affine, Operand, Region
+from tostatic.program.ir import Affine, Operand, Region, Value
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.values import FALSE, TRUE, as_operand
 from ..core.errors import Unsupported
@@ -26,13 +28,17 @@ from ..core.journal import Box, CellBox, now
 from ..core.recorder import PROVISIONAL, Thunk, current
 from ..core.transaction import Transaction
 from ..markers import UNSET
-from ..stop_flags.search import FlagSearch
+from ..stop_flags.search import FlagSearch, Outcome
+from ..stop_flags.watcher import Watcher
 from ..values import growing_text
 from ..values.carried import CarriedType
+from ..values.columns import Columns, Items
 from ..values.heap import moving_first
 from ..values.join import NOTHING, StructType, TypeJoiner
+from ..values.numbers import is_fixed
 from ..values.scalars import NumberType, SymScalar, as_symbol, may_be_promoted
 from ..values.union import SymUnion, UnionType
+from . import forecasts
 from .arms import Arm, record_arm, set_watched_aside
 
 _MOST_ROUNDS = 16
@@ -45,52 +51,78 @@ class _Round:
     began: int = field(default_factory=now)
     is_exact: bool = True
     has_inner_rounds: bool = False  # A loop inside it has not settled in its first round.
+    given: dict[Box, Any] = field(default_factory=dict)  # What the carried boxes begin with.
 
 
 _ROUND: Final = "round"  # The key, in the memo of a loop's scope, of the round that records it.
+_IN_TRIAL: Final = "in trial"  # Likewise: the loops in here show nothing about the real ones.
+
+
+class _WrongForecast(BaseException):
+    pass
 
 
 def record_loop(count: Affine, step: Step, may_break: bool = False) -> None:
     """With `may_break` the source has a way out of the loop, though the recording may have none."""
-    while not moving_first(lambda: _Loop(count, step, may_break).record()):
+    name = forecasts.next_loop()
+
+    def record() -> bool:
+        transaction = Transaction()
+        try:
+            return _Loop(name, count, step, may_break).record(may_forecast=True)
+        except _WrongForecast:
+            transaction.rollback()
+        return _Loop(name, count, step, may_break).record(may_forecast=False)
+
+    while not moving_first(record):
         pass  # The loop has a newly watched variable, which it must read from its start.
 
 
 class _Loop:
-    def __init__(self, count: Affine, step: Step, may_break: bool) -> None:
-        self.rec, self.count, self.step = current(), count, step
+    def __init__(self, name: Hashable, count: Affine, step: Step, may_break: bool) -> None:
+        self.rec, self.name, self.count, self.step = current(), name, count, step
+        self.forecasts, self.began = self.rec.state(forecasts.Forecasts), now()
         self.flags = FlagSearch(may_break, is_endless=count == FOREVER)
         self.boxes: list[Box] = []  # Those that it carries,
         self.types: tuple[CarriedType, ...] = ()  # and their types.
         self._unsure_cells = -1
 
-    def record(self) -> bool:
-        for number in range(_MOST_ROUNDS):
+    def record(self, may_forecast: bool) -> bool:
+        is_forecast = may_forecast and self._begin_with_forecast()
+        for number in range(is_forecast, _MOST_ROUNDS):
             this, types, flags = _Round(number == 0), self.types, set(self.flags.boxes)
+            is_guess = is_forecast and number == 1
             transaction = Transaction()
             try:
                 arm = self._record_body(self.flags.read, self.step, this)
             except (Unsupported, Exception):
+                if is_guess:  # The first round may offer a way out, and the failure be spurious.
+                    self.forecasts.forget(self.name)
+                    raise _WrongForecast from None
                 if this.is_exact:
                     raise
                 transaction.rollback()  # The guessed values may be to blame. The next round tells.
                 continue
             if self.flags.has_new_variable():
                 return False
+            if is_guess and not all(_has_changed(arm, *pair) for pair in this.given.items()):
+                raise _WrongForecast
             self.flags.boxes |= set_watched_aside([arm], self.boxes)
             self.flags.note_used()
             joiner = TypeJoiner(this.began)
             new, is_sure = self._newly_changed(arm, this.began)
             end_types = self._widen(arm, new, joiner, number)
+            if not self.rec.recall(_IN_TRIAL):
+                self.forecasts.note(self.name, self.began, self.boxes, self.types)
             if not (this.is_exact and is_sure and (self.types, self.flags.boxes) == (types, flags)):
-                if self._may_stop_early(this, new):
+                if (this.is_first or is_guess) and self._may_stop_early(this):
                     self._finish(self._empty_body(), end_types, joiner)
                     return True
                 continue
             with self.rec.inside(arm.scope) as body:
                 operands = joiner.flatten(_struct(self.types), tuple(map(arm.final, self.boxes)))
                 body.results = (FALSE if arm.raised else arm.value, *operands)
-            self.flags.search(body, self.boxes, self._trial)
+            self.flags.search(body, self.boxes, this.began, partial(self._trial, arm))
             if self.flags.has_new_variable():
                 return False
             if self.flags.boxes == flags:
@@ -100,30 +132,74 @@ class _Loop:
         hint = "give each variable its final dtype and rank before the loop"
         raise Unsupported("the types of the variables of this loop keep changing", hint)
 
+    def _begin_with_forecast(self) -> bool:
+        try:
+            expected = self.forecasts.recall(self.name, TypeJoiner(now()))
+        except Unsupported:
+            raise _WrongForecast from None
+        for variable in self.rec.state(Watcher).watched:  # It may be read again, and not carried.
+            expected.pop(variable.box, None)
+        self.boxes, self.types = list(expected), tuple(expected.values())
+        return bool(expected)
+
     def _new_scope(self) -> Scope:
         return self.rec.loop_scope(self.count, _struct(self.types).specs())
 
     def _record_body(self, begin: Thunk, step: Step, this: _Round) -> Arm:
         rec, scope = self.rec, self._new_scope()
         scope.memo[_ROUND] = this
+        forecasts.enter(scope, self.name)
+        self.flags.enter(scope)
 
         def iteration() -> Operand:
             index, *carried = scope.region.params
             rec.writes.note(None)  # An earlier iteration may have written anything.
             for box, item in zip(self.boxes, _struct(self.types).build(map(as_operand, carried))):
                 rec.journal.set(box, item)
+                this.given[box] = item
             begin()
             return step(Affine.of(index))
 
         return record_arm(scope, iteration)
 
-    def _trial(self, begin: Thunk) -> Region:
-        """Two iterations, since a stop flag may take one to reach the test: `done = self.stop`."""
-        arm = self._record_body(
-            begin, lambda k: self.rec.both(self.step(k), self.step(k)), _Round(False)
-        )
+    def _trial(self, real: Arm, change: Callable[[], Sequence[Value]]) -> Outcome:
+        """An iteration after a change to a variable, which gives the values that stand for it.
+
+        If that spreads to other variables there is a second one, since a stop flag may take an
+        iteration to reach the test: `done = self.stop`.
+        """
+        rec, this, spreads = self.rec, _Round(False), False
+
+        def iterations(index: Affine) -> Operand:
+            nonlocal spreads
+            scope, page = rec.scopes[-1], rec.journal.depth - 1
+            scope.memo[_IN_TRIAL] = True
+            unknown = change()
+            before = {box: box.held for box in rec.journal.changed_since(page)}
+            goes_on = self.step(index)
+            spreads = self._carries_on(unknown, real, this.began) or any(
+                box not in self.boxes and _is_older(box, this.began)
+                for box, held in (rec.journal.changed_since(page) | before).items()
+                if box.held is not held
+            )
+            forecasts.enter(scope, self.name)
+            return rec.both(goes_on, self.step(index)) if spreads else goes_on
+
+        arm = self._record_body(lambda: None, iterations, this)
         arm.scope.region.results = (FALSE if arm.raised else arm.value,)
-        return arm.scope.region
+        return Outcome(arm.scope.region, spreads)
+
+    def _carries_on(self, unknown: Sequence[Value], real: Arm, began: int) -> bool:
+        """Whether a trial leaves a trace in the variables that the loop carries anyway."""
+        joiner, carried = TypeJoiner(began), _struct(self.types)
+        finals = tuple(box.get() for box in self.boxes)
+        if joiner.join(carried, joiner.describe(finals)) != carried or any(
+            is_fixed(final) and final is not real.final(box)
+            for box, final in zip(self.boxes, finals, strict=True)
+        ):
+            return True
+        body = self.rec.scopes[-1].region
+        return not exits.backward_slice(joiner.flatten(carried, finals), body).isdisjoint(unknown)
 
     def _newly_changed(self, arm: Arm, began: int) -> tuple[list[Box], bool]:
         """The boxes that the loop has to carry from now on, and whether that is certain.
@@ -133,7 +209,7 @@ class _Loop:
         just as many unknown cells turn up once more, they are the iteration's own.
         """
         changed = [] if arm.raised else [box for box in arm.changes if box not in self.boxes]
-        new = [box for box in changed if not isinstance(box, CellBox) or box.first_seen < began]
+        new = [box for box in changed if not isinstance(box, CellBox) or _is_older(box, began)]
         before, self._unsure_cells = self._unsure_cells, len(changed) - len(new)
         return new, self._unsure_cells in (0, before)
 
@@ -153,7 +229,7 @@ class _Loop:
         )
         return after
 
-    def _may_stop_early(self, this: _Round, new: Sequence[Box]) -> bool:
+    def _may_stop_early(self, this: _Round) -> bool:
         """Whether to leave the fixed point to a later round of the enclosing loop.
 
         That costs nothing if this loop changes something older than the enclosing round, which is
@@ -165,10 +241,10 @@ class _Loop:
         )
         memo = next((scope.memo for scope in scopes), {})
         outer: _Round | None = memo.get(_ROUND)
-        if outer is None or not (outer.is_first and this.is_first):
+        if outer is None or not outer.is_first:
             return False
         outer.has_inner_rounds = True
-        if this.has_inner_rounds or any(box.born < outer.began for box in new):
+        if this.has_inner_rounds or any(box.born < outer.began for box in self.boxes):
             outer.is_exact = False
         if not outer.is_exact:
             undo.put(memo, PROVISIONAL, True)
@@ -211,6 +287,15 @@ class _Loop:
             rec.options.speculate and rec.example(runs) and rec.specialize(runs)
         )
         return union.only(possible) if is_sure else union
+
+
+def _is_older(box: Box, moment: int) -> bool:
+    return (box.first_seen if isinstance(box, CellBox) else box.born) < moment
+
+
+def _has_changed(arm: Arm, box: Box, given: object) -> bool:
+    """A run-time list is changed in place, so that cannot be told of it."""
+    return not arm.raised and (isinstance(given, Items | Columns) or arm.final(box) is not given)
 
 
 def _struct(types: tuple[CarriedType, ...]) -> StructType:

@@ -66,14 +66,18 @@ class Frame:
     caller: FrameType
     progress: Progress | None = None
     cells: dict[str, CellType] = field(default_factory=dict)  # Those that closures share.
+    called_from: int | None = None  # The path of the frames around it, once that is asked for.
     _running: FrameType | None = None
 
     @property
     def running(self) -> FrameType:
         """The interpreter's frame, which is the one that `caller` has called."""
         if self._running is None:
-            stack = traceback.walk_stack(sys._getframe())
-            self._running = next(frame for frame, _ in stack if frame.f_back is self.caller)
+            frame = sys._getframe()
+            while (outer := frame.f_back) is not self.caller:
+                assert outer is not None
+                frame = outer
+            self._running = frame
         return self._running
 
     @property
@@ -136,6 +140,18 @@ class FrameStack:
             if frame.is_users:
                 break
         return tuple(positions)
+
+    def path(self) -> int:
+        """A hash of the positions of all frames. Unlike a site, it tells a helper's calls apart."""
+        return self._path(len(self.stack))
+
+    def _path(self, depth: int) -> int:
+        if not depth:
+            return 0
+        frame = self.stack[depth - 1]
+        if frame.called_from is None:
+            frame.called_from = self._path(depth - 1)
+        return hash((frame.called_from, frame.position))
 
     def enclosing_sites(self) -> list[Site]:
         """The user's statements that are under way, such as the loops around this point."""

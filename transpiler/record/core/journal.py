@@ -7,16 +7,21 @@ finds what it changes by running, even when the change is made in a callee.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from types import CellType
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from tostatic.program import undo
 from ..markers import UNBOUND, UNLOADED
+from .errors import ACTIVE
 
 T = TypeVar("T")
+BoxName: TypeAlias = tuple[int, int]
+"""The path of the code that has made a box, and how many more it has made there since."""
 _clock = itertools.count(1)
 
 
@@ -66,12 +71,27 @@ class Lazy(Generic[T]):
 
 
 class Box:
-    """One mutable location. An external one holds `UNLOADED`, and so its value on entry."""
+    """One mutable location. An external one holds `UNLOADED`, and so its value on entry.
 
-    def __init__(self, held: object, born: int, load: Callable[[], object] | None = None) -> None:
+    The `label` tells it from the others that the same code makes.
+    """
+
+    def __init__(
+        self,
+        held: object,
+        born: int,
+        load: Callable[[], object] | None = None,
+        label: Hashable = None,
+    ) -> None:
         self._held, self.born = held, born
         self._on_entry = Lazy(load) if load else None
-        self.read_at = 0  # When the recorded code last read it, or was free to.
+        self.reads = [0]  # When the recorded code has read it, or was free to.
+        journal: Journal | None = getattr(ACTIVE.get(None), "journal", None)
+        self.path = journal.note_made(self, label) if journal else 0
+
+    @property
+    def read_at(self) -> int:
+        return self.reads[-1]
 
     @property
     def held(self) -> Any:
@@ -90,7 +110,8 @@ class Box:
         return self._on_entry.get() if held is UNLOADED and self._on_entry else held
 
     def get(self) -> Any:
-        self.read_at, value = now(), self.resolve(self.held)
+        self.reads.append(now())
+        value = self.resolve(self.held)
         observe(self.born, self.get, value)
         return value
 
@@ -98,8 +119,8 @@ class Box:
 class CellBox(Box):
     """A variable that closures share. Python stores to it directly, so it is noted beforehand."""
 
-    def __init__(self, cell: CellType, born: int) -> None:
-        super().__init__(UNBOUND, born)
+    def __init__(self, cell: CellType, born: int, name: str = "") -> None:
+        super().__init__(UNBOUND, born, label=name)
         self.cell = cell
         self.first_seen = now()
 
@@ -118,10 +139,28 @@ class CellBox(Box):
 class Journal:
     """Has a page for each open region, with what its changed boxes held when it began."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Callable[[], int]) -> None:
+        self._path, self._made = path, defaultdict[int, list[Box]](list)
         self._pages: list[dict[Box, Any]] = [{}]
         self._cells: dict[int, CellBox] = {}
         self.starts: list[int] = []  # Of the regions being recorded.
+
+    def note_made(self, box: Box, label: Hashable) -> int:
+        """Gives the path of the code that makes the box. No rollback takes a cell's box back."""
+        made = self._made[path := hash((self._path(), label))]
+        made.append(box)
+        if not isinstance(box, CellBox):
+            undo.log(partial(made.remove, box))
+        return path
+
+    def name_of(self, box: Box, moment: int) -> BoxName | None:
+        """What the box was called at that moment. Its like in a later round has the same name."""
+        older = (each for each in reversed(self._made[box.path]) if each.born < moment)
+        return next(((box.path, rank) for rank, each in enumerate(older) if each is box), None)
+
+    def named(self, name: BoxName) -> Box | None:
+        made, rank = self._made[name[0]], name[1]
+        return made[-1 - rank] if rank < len(made) else None
 
     def set(self, box: Box, value: object) -> None:
         self._pages[-1].setdefault(box, box.held)
@@ -136,19 +175,20 @@ class Journal:
         before = {box: held for page in self._pages[depth:][::-1] for box, held in page.items()}
         return {box: held for box, held in before.items() if box.held is not held}
 
-    def cell(self, cell: CellType, born: int) -> CellBox:
+    def cell(self, cell: CellType, born: int, name: str = "") -> CellBox:
         if id(cell) not in self._cells:
-            self._cells[id(cell)] = CellBox(cell, born)
+            self._cells[id(cell)] = CellBox(cell, born, name)
         return self._cells[id(cell)]
 
-    def note_cells(self, function: object, own: bool = True) -> None:
+    def note_cells(self, function: Any, own: bool = True) -> None:
         """Note the variables that `function` may assign, before it runs.
 
         A branch's or a loop's body has the cells of the running function as its `own`, and they
         are older than the region that starts next. A closure's cells may be of any age.
         """
-        for cell in getattr(function, "__closure__", None) or ():
-            box = self.cell(cell, now() if own else 0)
+        cells = getattr(function, "__closure__", None) or ()
+        for cell, name in zip(cells, function.__code__.co_freevars) if cells else ():
+            box = self.cell(cell, now() if own else 0, name)
             self.set(box, box.get())
 
     @contextmanager

@@ -53,7 +53,8 @@ class Recorder(Builder, abc.ABC):
         super().__init__()
         self.options, self.profile, self.decisions = options, profile, decisions
         self.undo_log: undo.UndoLog = []
-        self.frames, self.journal, self.writes = FrameStack(), Journal(), WriteLog()
+        self.frames, self.writes = FrameStack(), WriteLog()
+        self.journal = Journal(self.frames.path)
         self.guards = GuardSet()
         self.inputs = Inputs(self, self.guards)
         self.examples: dict[Value, Any] = {}

@@ -22,7 +22,7 @@ from . import collector, flags
 from .heap import RecordedHeap
 from .image import Image
 from .polyfilled import loaded_as
-from .pools import EXTENTS, Pool, Stamp, reach
+from .pools import EXTENTS, Plan, Pool, Stamp, reach
 from .reals import are_separate, fetch
 from .survey import is_container
 
@@ -31,6 +31,11 @@ def _recorded() -> RecordedHeap:
     own = heap()
     assert isinstance(own, RecordedHeap)
     return own
+
+
+def plan() -> Plan | None:
+    """That of the heap, if it is on."""
+    return _recorded().plan if heap().is_on else None
 
 
 def mends_failure(may_break: bool) -> bool:

@@ -3,15 +3,19 @@
 A backward slice from the loop's exit tests shows which numbers decide them. Those are *watched*,
 which is to say read again in each iteration. One that cannot be watched is *frozen*: the call
 raises if it changes. Where the recorder has folded a test away, a trial recording brings it back.
+Trials are costly. So none is made twice, nor for a variable that only inner loops read, if their
+own trials have shown that a change of it leaves no trace.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from numbers import Integral
+from typing import Final, NamedTuple
 
 from tostatic.program import exits, undo
+from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Region, Value, values_in
 from tostatic.program.ops import GetElement, VolatileElement
@@ -29,9 +33,24 @@ from .variables import Variable, variables_read
 from .watcher import Watcher, is_in_range
 
 _HINT = "use a bool flag, and act on it outside the function"
+_MAY_BREAK: Final = "may break"  # In the memo of the scope of such a loop.
 
-Trial = Callable[[Callable[[], None]], Region]
-"""Records iterations that begin with the given step, only to look at their region."""
+
+class Outcome(NamedTuple):
+    body: Region
+    spreads: bool  # The change has left a trace in other variables.
+
+
+Change = Callable[[], Sequence[Value]]  # Of a variable. It gives the values that stand for it.
+Trial = Callable[[Change], Outcome]
+"""Records iterations that begin with the change, only to look at them."""
+
+
+class Trials(dict[Hashable, bool]):
+    """For all attempts: whether a change spreads, by the variable and a loop it does not end."""
+
+    def __init__(self) -> None:
+        self.ways_out: set[Hashable] = set()  # Those that would end it by code that needs Python.
 
 
 class FlagSearch:
@@ -44,6 +63,11 @@ class FlagSearch:
         self.boxes: set[Box] = set()  # Those that each iteration begins by reading again.
         self.watcher.synchronize()
         self._since, self._known = now(), len(self.watcher.watched)
+        self._began = self._ended = self._since  # Of the round that is being searched.
+
+    def enter(self, scope: Scope) -> None:
+        if self.may_break:
+            scope.memo[_MAY_BREAK] = True
 
     def read(self) -> None:
         self.watcher.synchronize(self.boxes)
@@ -62,9 +86,9 @@ class FlagSearch:
         if self.may_break and not self.rec.recall(DIFFERENTIATING):
             self.boxes |= {p.box for p in self.watcher.watched if p.box.read_at > self._since}
 
-    def search(self, body: Region, carried: Collection[Box], trial: Trial) -> None:
+    def search(self, body: Region, carried: Collection[Box], began: int, trial: Trial) -> None:
         """Watch the numbers that decide whether this finished body is the last iteration."""
-        rec, watcher = self.rec, self.watcher
+        rec, watcher, self._began, self._ended = self.rec, self.watcher, began, now()
         if rec.options.final or not (self.may_break or watcher.last_raise > self._since):
             return
         deciding, frozen = exits.deciding(body), list[Variable]()
@@ -74,9 +98,10 @@ class FlagSearch:
             if variable in watcher.watched and variable.box in self.boxes:
                 continue
             if not is_number(value):
-                if self.may_break and variable.is_plain() and not is_carried:
+                may_break = self.may_break or rec.recall(_MAY_BREAK)
+                if may_break and variable.is_plain() and not is_carried:
                     self._refuse_if_it_ends_loop(variable, trial)
-                    frozen.append(variable)
+                    frozen += [variable] * self.may_break
                 continue
             if isinstance(value, SymScalar) and not is_carried and exits.uses(body, value.operand):
                 decides = not deciding.isdisjoint(values_in(value.operand))
@@ -123,32 +148,56 @@ class FlagSearch:
         if kind is None or self._was_tried(variable):
             return False
 
-        def forget_value() -> None:
+        def forget_value() -> list[Value]:
             latest = self.watcher.assign_latest(variable, -1, kind)
             unknown.extend(values_in(latest.operand))
+            return unknown
 
-        body = self._try(variable, trial, forget_value)
-        if body and not exits.deciding(body).isdisjoint(unknown):
+        found = self._try(variable, trial, forget_value)
+        if found and not exits.deciding(found.body).isdisjoint(unknown):
             return True
-        self.watcher.tried.add((variable, self.rec.frames.site()))
+        self._note_tried(variable, bool(found and found.spreads))
         return False
 
     def _refuse_if_it_ends_loop(self, variable: Variable, trial: Trial) -> None:
         """What cannot be watched is a flag if, with another value, the loop would surely end."""
         if not self._may_fall_back() or self._was_tried(variable):
             return
+
+        def assign(value: object) -> list[Value]:
+            self.rec.journal.set(variable.box, variable.with_value(value))
+            return []
+
+        spreads = False
         for value in variable.other_values():
-            change = partial(self.rec.journal.set, variable.box, variable.with_value(value))
-            body = self._try(variable, trial, change)
-            if body and body.results[0] == FALSE and not exits.raises_if_entered(body):
+            if not (found := self._try(variable, trial, partial(assign, value))):
+                continue
+            spreads |= found.spreads
+            if found.body.results[0] == FALSE and not exits.raises_if_entered(found.body):
                 raise Unsupported(f"a change of `{variable.source}` could end this loop", _HINT)
-        self.watcher.tried.add((variable, self.rec.frames.site()))
+        self._note_tried(variable, spreads)
+
+    def _key(self, variable: Variable) -> Hashable:
+        return variable.source, self.rec.frames.site(), frozenset(self.rec.decisions.taken)
+
+    def _note_tried(self, variable: Variable, spreads: bool) -> None:
+        self.rec.state(Trials)[self._key(variable)] = spreads
+        if not spreads:
+            self.watcher.contained[variable].append(range(self._since, now()))
 
     def _was_tried(self, variable: Variable) -> bool:
-        return (variable, self.rec.frames.site()) in self.watcher.tried
+        spreads = self.rec.state(Trials).get(self._key(variable))
+        if spreads is not None:
+            if self._key(variable) in self.rec.state(Trials).ways_out:
+                undo.put(self.watcher.frozen, variable, self.rec.location())
+            self._note_tried(variable, spreads)
+            return True
+        inner = [each for each in self.watcher.contained[variable] if each.start > self._began]
+        reads = (moment for moment in variable.reads if self._began < moment < self._ended)
+        return bool(inner) and all(any(moment in each for each in inner) for moment in reads)
 
-    def _try(self, variable: Variable, trial: Trial, change: Callable[[], None]) -> Region | None:
-        """The trial's region. The code for another value need not be recordable.
+    def _try(self, variable: Variable, trial: Trial, change: Change) -> Outcome | None:
+        """The code for another value need not be recordable.
 
         But if that code leaves the loop, the variable is a flag that no program can obey.
         """
@@ -169,6 +218,7 @@ class FlagSearch:
             raise Unsupported(problem, "move that code out of the function")
         if is_flag:
             undo.put(watcher.frozen, variable, rec.location())
+            self.rec.state(Trials).ways_out.add(self._key(variable))
         return None
 
     def _may_fall_back(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from tostatic.program.location import Location
 from tostatic.program.types import INT, DType
-from ..core.journal import Box
+from ..core.journal import Box, CellBox
 from ..core.recorder import current
 from ..guards.sources import Item, Member
 from ..inputs.external_state import ExternalState
@@ -44,6 +44,13 @@ class Variable:
     def is_item(self) -> bool:
         """Whether the box holds a whole list, of which this is one item."""
         return isinstance(self.holder, SymList)
+
+    @property
+    def reads(self) -> list[int]:
+        """When recorded code has read it, or was free to."""
+        if isinstance(self.box, CellBox):
+            return current().state(CellUses).get(id(self.box.cell), [])
+        return self.box.reads
 
     def within(self, held: object) -> Any:
         """What the variable itself has, if its box holds `held`."""
@@ -88,8 +95,8 @@ class Variable:
         return [f"not {value}" if isinstance(value, str) else value is not True]
 
 
-class CellUses(dict[int, int]):
-    """When the user's code last had each cell, by its `id`."""
+class CellUses(dict[int, list[int]]):
+    """When the user's code has had each cell, by its `id`."""
 
 
 def variables_read(since: int) -> Iterator[Variable]:
@@ -100,7 +107,7 @@ def variables_read(since: int) -> Iterator[Variable]:
             if box.read_at > since and table.external:
                 yield Variable(box, table.external.source_of(key), table)
     for cell in list(rec.state(ExternalState).cells):
-        if rec.state(CellUses).get(id(cell.box.cell), 0) > since:
+        if rec.state(CellUses).get(id(cell.box.cell), [0])[-1] > since:
             yield Variable(cell.box, cell.source, initial=cell.initial)
     for items in list(rec.state(ExternalState).lists):
         if items.box.read_at > since and items.box.was_loaded:

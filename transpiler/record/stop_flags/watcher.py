@@ -12,7 +12,7 @@ that kind the loop relies on is *frozen*: if it changes while the program runs, 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from numbers import Integral
 from types import CodeType, FunctionType
@@ -64,7 +64,8 @@ class Watcher:
         self.rec = current()
         self.watched: dict[Variable, _Input] = {}
         self.frozen: dict[Variable, Location] = {}
-        self.tried: set[Hashable] = set()  # Variables, with the loops that they do not end.
+        # By variable: from when to when loops were recorded that it neither ends nor outlasts.
+        self.contained: dict[Variable, list[range]] = defaultdict(list)
         self.first_exit: tuple[int, Location] | None = None  # When a loop with flags first ended.
         self.last_raise = 0  # When user's code that may raise or exit was last entered.
         self.entered: dict[
@@ -80,7 +81,8 @@ class Watcher:
 
     def note_entered(self, function: FunctionType) -> None:
         """A function of the user's, or a body in one, is about to be recorded."""
-        self.rec.state(CellUses).update(dict.fromkeys(map(id, function.__closure__ or ()), now()))
+        for cell in function.__closure__ or ():
+            self.rec.state(CellUses).setdefault(id(cell), []).append(now())
         undo.put(self.entered, function.__code__, None)
         if may_raise(function.__code__):
             self.last_raise = now()

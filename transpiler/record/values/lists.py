@@ -51,7 +51,8 @@ class SymList(Mutable):
 
     def __init__(self, items: Iterable[object] | Columns = ()) -> None:
         super().__init__()
-        self.box = Box(items if isinstance(items, Columns) else Items(items), self.born)
+        contents = items if isinstance(items, Columns) else Items(items)
+        self.box = Box(contents, self.born, label=list)
         self.is_filled = False  # A caller has branched on that, and unsets it afterwards.
 
     @property

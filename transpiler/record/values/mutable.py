@@ -143,7 +143,7 @@ class Table(Mutable):
     def _box(self, key: Hashable) -> Box:
         if key not in self.boxes:
             load = partial(self.external.load, key) if self.external else None
-            undo.put(self.boxes, key, Box(UNLOADED if load else UNBOUND, self.born, load))
+            undo.put(self.boxes, key, Box(UNLOADED if load else UNBOUND, self.born, load, key))
         return self.boxes[key]
 
     def _is_followed(self, key: Hashable) -> bool:

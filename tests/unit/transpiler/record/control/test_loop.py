@@ -1,4 +1,4 @@
-"""The work of recording a nest of loops grows with its depth, and not with a power of it."""
+"""The work of recording a nest of loops does not grow with its depth."""
 
 import runpy
 
@@ -25,10 +25,10 @@ def arguments():
     return np.arange(1.0, 6), 2
 
 
-@pytest.mark.parametrize(("sums", "most"), [(False, 11), (True, 20)])
-def test_ten_nested_loops_record_their_body_about_ten_times(tmp_path, sums, most):
+@pytest.mark.parametrize(("sums", "most"), [(False, 2), (True, 3)])
+def test_ten_nested_loops_record_their_body_at_most_three_times(tmp_path, sums, most):
     function = nest(tmp_path, 10, sums)
-    assert 10 <= visits(function, *arguments()) <= most
+    assert visits(function, *arguments()) == most
     assert_same(function, arguments, backend="reference")
     assert_gradients(function, arguments, backend="reference")
 

@@ -1,0 +1,140 @@
+"""Forecasts: what a loop has carried when it was last recorded, as the start of its fixed point.
+
+A loop is met again in each round of the loops around it, and in each attempt at the recording.
+Types only widen from one meeting to the next, so it would carry at least the same again. To begin
+there saves the rounds that would find it out. Any start is sound, as rounds go on until the types
+settle; a wrong one would only carry too much, and the loop drops it if it notices.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+from tostatic.program import undo
+from tostatic.program.builder import Scope
+from tostatic.program.ir import Affine
+from tostatic.program.types import Scalar
+from ..core.decisions import Offer
+from ..core.journal import Box, BoxName, CellBox
+from ..core.recorder import PROVISIONAL, current
+from ..markers import UNBOUND, UNSET, Marker
+from ..values.carried import CarriedType
+from ..values.columns import Columns, Items
+from ..values.join import ConstantType, StructType, TypeJoiner
+from ..values.numbers import is_fixed
+
+_PLACE: Final = "place"  # The key of a `_Place` in the memo of a scope.
+
+
+class _Place(NamedTuple):
+    """One recording of a loop's body, and how many loops it has met so far, by their paths."""
+
+    loop: Hashable
+    met: dict[int, int]
+
+
+def enter(scope: Scope, loop: Hashable) -> None:
+    """Begin a recording of that loop's body."""
+    scope.memo[_PLACE] = _Place(loop, {})
+
+
+def next_loop() -> Hashable:
+    """A name for the loop that begins here. It is the same in every round and in every attempt."""
+    rec = current()
+    place: _Place = rec.recall(_PLACE) or undo.put(rec.scopes[0].memo, _PLACE, _Place(None, {}))
+    path = rec.frames.path()
+    return hash((place.loop, path, undo.put(place.met, path, place.met.get(path, 0) + 1)))
+
+
+@dataclass(frozen=True)
+class _Forecast:
+    carried: dict[BoxName, CarriedType | None]  # None for a type that is not to be used again.
+    decisions: frozenset[Offer]
+    circumstances: object
+    attempt: object
+
+
+class Forecasts:
+    """Those of one recording. No type is used under other `circumstances` than it was found in."""
+
+    def __init__(self, circumstances: Callable[[], object] = tuple) -> None:
+        self._circumstances = circumstances
+        self._by_loop: dict[Hashable, _Forecast] = {}
+
+    def note(
+        self, loop: Hashable, began: int, boxes: Sequence[Box], types: Sequence[CarriedType]
+    ) -> None:
+        """Less is known of shapes among guessed values, so those are not noted."""
+        rec = current()
+        is_exact = not rec.recall(PROVISIONAL)
+        carried = {
+            name: own if is_exact or _has_only_numbers(own) else None
+            for box, own in zip(boxes, types, strict=True)
+            if (name := rec.journal.name_of(box, began))
+        }
+        self._by_loop[loop] = _Forecast(
+            carried, frozenset(rec.decisions.taken), self._circumstances(), rec.entry
+        )
+
+    def forget(self, loop: Hashable) -> None:
+        self._by_loop.pop(loop, None)
+
+    def recall(self, loop: Hashable, joiner: TypeJoiner) -> dict[Box, CarriedType]:
+        """The boxes that the loop is expected to carry, with types that hold their values too."""
+        rec, forecast, found = current(), self._by_loop.get(loop), dict[Box, CarriedType]()
+        if forecast is None or forecast.decisions != rec.decisions.taken:
+            return found
+        is_current = forecast.circumstances == self._circumstances()
+        for name, last in forecast.carried.items():
+            box = rec.journal.named(name)
+            # The first round has to see that a key is added or a container is moved.
+            if box is None or (_is_vacant(box) and not isinstance(box, CellBox)):
+                continue
+            own = joiner.describe(value := box.get())
+            if last and is_current and _is_reusable(last, forecast.attempt is rec.entry):
+                wider = joiner.join(own, last)
+            else:
+                wider = own.widened()
+            if not (wider == own and isinstance(value, Items | Columns)):
+                found[box] = wider
+        return found
+
+
+def _is_vacant(box: Box) -> bool:
+    return box.held is UNBOUND or box.held is UNSET
+
+
+def _has_only_numbers(carried: CarriedType) -> bool:
+    types = (getattr(spec.type, "item", spec.type) for spec in carried.specs())
+    return all(isinstance(each, Scalar) for each in types)
+
+
+def _parts(carried: CarriedType) -> Iterator[CarriedType]:
+    children: list[CarriedType] = []
+
+    def collect(child: CarriedType) -> CarriedType:
+        children.append(child)
+        return child
+
+    yield carried
+    carried.map(collect)
+    for child in children:
+        yield from _parts(child)
+
+
+def _is_reusable(carried: CarriedType, is_same_attempt: bool) -> bool:
+    """Whether a type refers to nothing of a round or an attempt that has been discarded."""
+    for part in _parts(carried):
+        if isinstance(part, ConstantType):
+            is_free = is_fixed(part.value) or isinstance(part.value, Marker)
+        elif isinstance(part, StructType):
+            is_tuple = isinstance(part.key, type) and issubclass(part.key, tuple)
+            is_free = is_tuple or (is_same_attempt and part.container is not None)
+        else:
+            sizes = (n for spec in part.specs() for n in spec.shape if isinstance(n, Affine))
+            is_free = current().sees(*sizes)
+        if not is_free:
+            return False
+    return True
