@@ -118,12 +118,14 @@ class Interpreter:
     def block(
         self, frame: Frame, block: list[Statement], resume: Resume | None = None
     ) -> Resume | None:
-        index = resume.path[block[0].depth].index if resume else 0
+        """Once a region waits to be recorded again, the shorter ones within it are not offered."""
+        index, is_waiting = resume.path[block[0].depth].index if resume else 0, False
         while index < len(block):
             statement = block[index]
             site = self.sites[statement]
-            if resume is None and (resume := self._after(frame, site.offer(frame))):
-                statement = resume.path[statement.depth]
+            if resume is None and not is_waiting:
+                resume, is_waiting = self._after(frame, site.offer(frame)), site.is_waiting
+                statement = resume.path[statement.depth] if resume else statement
                 site = self.sites[statement]
             if pause := self._statement(frame, site, resume):
                 return pause
