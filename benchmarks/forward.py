@@ -1,8 +1,9 @@
-"""Whole programs: the workloads and the loop nests, against NumPy and their ports."""
+"""Whole programs: the workloads, the scripts and the loop nests, against NumPy and their ports."""
 
-from catalogue import SAMPLES
+from catalogue import SAMPLES, load
 from harness import Contest, compiled, isolated, peak_megabytes
-from measure import timed_call
+from measure import best_seconds, timed_call
+from tostatic import to_static
 
 
 def ours(contest, function):
@@ -39,6 +40,13 @@ def workload(name, size):
         "NumPy peak (MB)": numpy_memory,
         "tostatic peak (MB)": isolated(our_peak_memory, name, size),
     }
+
+
+def script(name, size):
+    sample = load("whole_scripts", name)
+    contest, function = Contest(sample.run, sample.inputs(size)), to_static(sample.run)
+    row = ours(contest, function)
+    return row | {"tostatic (x)": contest.seconds / best_seconds(function, contest.args, 2.0)}
 
 
 def loop_nest(name, size):

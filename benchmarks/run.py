@@ -24,12 +24,13 @@ import gradients
 import growth
 import report
 import statements
-from catalogue import LOOP_NESTS, WORKLOADS
+from catalogue import LOOP_NESTS, SCRIPTS, WORKLOADS
 from harness import failure, isolated
 
 LOSSES = [name for name, sample in WORKLOADS.items() if sample.loss]
 SUITES = {  # title, the function that measures an item, and the items
     "workloads": ("Workloads", forward.workload, WORKLOADS),
+    "scripts": ("Whole scripts", forward.script, SCRIPTS),
     "gradients": ("Loss and gradient", gradients.loss_and_gradient, LOSSES),
     "loop-nests": ("Loop nests", forward.loop_nest, LOOP_NESTS),
     "writes": ("Single writes, by elements", statements.large_write, statements.LARGE_WRITES),

@@ -112,6 +112,8 @@ class Rows(ObjectRecipe):
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         given = [values[index] for index in self.indices]  # An inner list comes as an array.
         columns = [each if isinstance(each, list) else each.tolist() for each in given]
+        if type(row := self.row) is Slot:  # A list of numbers or arrays needs no loop in Python.
+            return [*(map(row.dtype.type, columns[row.index]) if row.dtype else columns[row.index])]
         return [self.row.fill(row, {}) for row in zip(*columns, strict=True)]
 
     def parts(self) -> Sequence[ObjectRecipe]:

@@ -16,11 +16,17 @@ class Sample:
     grad: tuple[int, ...] = ()  # the positions that `loss` is differentiated for
 
 
-def workload(name):
-    names = vars(importlib.import_module(f"workloads.{name}"))
+def load(folder, name):
+    names = vars(importlib.import_module(f"{folder}.{name}"))
     return Sample(names["run"], names["inputs"], names.get("loss"), names.get("GRAD", ()))
 
 
-WORKLOADS = {p.stem: workload(p.stem) for p in sorted(Path(__file__).parent.glob("workloads/*.py"))}
+def names_in(folder):
+    return [path.stem for path in sorted(Path(__file__).parent.glob(f"{folder}/*.py"))]
+
+
+# Whole programs with graph breaks. Each is loaded when it is wanted, as some need matplotlib.
+SCRIPTS = names_in("whole_scripts")
+WORKLOADS = {name: load("workloads", name) for name in names_in("workloads")}
 LOOP_NESTS = {run.__name__: Sample(run, inputs) for run, inputs in loop_nests.INPUTS.items()}
 SAMPLES = WORKLOADS | LOOP_NESTS

@@ -1,6 +1,8 @@
 """Time a function, and say how far its outcome is from another's."""
 
+import contextlib
 import copy
+import io
 import math
 import time
 
@@ -8,11 +10,12 @@ import numpy as np
 
 
 def timed_call(function, args):
-    """Call on a copy of `args`; give the seconds and the outcome: result and arguments after."""
+    """Call silently on a copy of `args`; give the seconds and the outcome: result and arguments."""
     args = copy.deepcopy(args)
-    start = time.perf_counter()
-    result = function(*args)
-    return time.perf_counter() - start, (result, args)
+    with contextlib.redirect_stdout(io.StringIO()):
+        start = time.perf_counter()
+        result = function(*args)
+        return time.perf_counter() - start, (result, args)
 
 
 def best_seconds(function, args, budget=0.15):

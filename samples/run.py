@@ -3,21 +3,23 @@
 import argparse
 import sys
 
-from catalogue import SAMPLES
+from catalogue import SAMPLES, SCRIPTS, load
 from measure import best_seconds, timed_call, verify
 from tostatic import to_static
 
 
 def main(argv=None):
-    parser = argparse.ArgumentParser(description=__doc__, epilog="samples: " + ", ".join(SAMPLES))
-    parser.add_argument("name", nargs="?", default="acoustic_wave", choices=SAMPLES, metavar="NAME")
+    names = [*SAMPLES, *SCRIPTS]
+    parser = argparse.ArgumentParser(description=__doc__, epilog="samples: " + ", ".join(names))
+    parser.add_argument("name", nargs="?", default="acoustic_wave", choices=names, metavar="NAME")
     parser.add_argument("--size", default="full", choices=["small", "full"])
     parser.add_argument("--backend", default="auto", choices=["auto", "native", "reference"])
     options = parser.parse_args(argv)
 
-    sample = SAMPLES[options.name]
+    is_script = options.name in SCRIPTS
+    sample = load("whole_scripts", options.name) if is_script else SAMPLES[options.name]
     args, budget = sample.inputs(options.size), 1.0 if options.size == "full" else 0.1
-    compiled = to_static(sample.run, full_graph=True, backend=options.backend)
+    compiled = to_static(sample.run, full_graph=not is_script, backend=options.backend)
     print(f"{options.name}, {options.size} size")
 
     plain, expected = timed_call(sample.run, args)

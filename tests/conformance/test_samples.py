@@ -5,13 +5,26 @@ import pytest
 
 import measure
 import run
+from catalogue import SCRIPTS, load
 from corpus import LOSSES, SAMPLES
+from eagerness import compiling_everything
 from oracle import assert_gradients, assert_same
 
 
 @pytest.mark.parametrize("case", SAMPLES, ids=str)
 def test_a_sample_does_what_numpy_does(case, backend):
     assert_same(case.function, *case.calls, backend=backend, exact=False)
+
+
+@pytest.mark.filterwarnings("error::tostatic.FallbackWarning")
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_does_what_numpy_does_with_its_loop_compiled(name):
+    script = load("whole_scripts", name)
+    with compiling_everything():
+        compiled = assert_same(
+            script.run, lambda: script.inputs("small"), exact=False, full_graph=False
+        )
+    assert compiled.stats.recordings
 
 
 @pytest.mark.parametrize("case", LOSSES, ids=str)

@@ -38,7 +38,7 @@ under NumPy {release}.
 |---|---|
 | native | Part of the compiled program, and fused with the code around it. |
 | host call | The compiled program calls NumPy's own function and goes on. |
-| fallback | The calling function runs as plain Python, with a `FallbackWarning`. |
+| fallback | Python runs the statement, as a graph break. |
 
 Where "Compiled parameters" lists any, a call with another keyword (`out=` aside) is a host call
 with no gradient. So is a rare form of a listed one, such as `np.pad(mode="median")`, and an

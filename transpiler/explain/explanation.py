@@ -29,7 +29,7 @@ from ..rewrite.normal_form import Statement
 from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
 from ..tiers.misses import conditions
-from ..tiers.shared import BUDGET, MAX_OPS, Shared
+from ..tiers.shared import BUDGET, Shared
 from .notes import Note, notes_on
 from .page import Line, Listing, Report
 from .sampling import Samples
@@ -50,22 +50,22 @@ class Explanation:
     ) -> None:
         """`reasons` and `history` tell what has come of the function's calls so far."""
         self._function, self._call, self._at = function, (args, kwargs), location_of(function)
-        policy = BreakPolicy(Mode.SURVEY, budget=BUDGET, max_ops=MAX_OPS)
+        policy = BreakPolicy(Mode.SURVEY, budget=BUDGET)
         self._recording = recording = record(function, args, kwargs, policy=policy)
         self.reasons = list(reasons)
         self.conditions = conditions(recording)
         self.seconds: dict[Location, float] = {}
         self._python_share: float | None = None
-        if history and history.programs and (recording.failure or recording.breaks):
+        if history and history.programs and (recording.failure or recording.breaks.reasons):
             self._describe_history(history)
         elif recording.failure:
             self._describe({}, [], recording.failure)
         else:
-            self._describe(recording.breaks, [optimize(recording.program)], is_survey=True)
+            self._describe(recording.breaks.reasons, [optimize(recording.program)], is_survey=True)
 
     def _describe_history(self, history: Shared) -> None:
         """The survey adds the graph breaks of those statements that were too cold to record."""
-        surveyed = self._recording.breaks.items()
+        surveyed = self._recording.breaks.reasons.items()
         own = {each: why for each, why in surveyed if each.location.line == why.at.line}
         failure = None if history.programs else self._recording.failure
         self._describe(own | history.reasons, history.programs, failure)

@@ -20,7 +20,6 @@ from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
 from tostatic.program.recipes import ObjectRecipe
 from ..errors import ConversionError
-from ..rewrite.normal_form import Statement
 from .breaks import call_outs, exits, graph_breaks, spills, tentative
 from .breaks.policy import BreakPolicy, Breaks, Mode
 from .breaks.progress import runs_one_frame
@@ -50,6 +49,8 @@ from .values.dispatch import call
 from .values.numbers import is_fixed
 from .values.protocol import Reconstructor
 
+MAX_OPS = 40_000  # Beyond this, compiling takes minutes.
+
 
 @dataclass
 class Recording:
@@ -59,11 +60,10 @@ class Recording:
     guards: GuardSet
     on_device: bool  # It is for CuPy arrays.
     failure: ConversionError | None = None
-    breaks: dict[Statement, ConversionError] = field(default_factory=dict)  # With their reasons.
+    breaks: Breaks = field(default_factory=Breaks)
     steps: int = 0  # The work that it has taken.
     examples: dict[Value, Any] = field(default_factory=dict)
     of_library: set[Node] = field(default_factory=set)  # Not of the user's own statements.
-    too_large: dict[Statement, ConversionError] = field(default_factory=dict)  # Among the breaks.
 
 
 def location_of(function: Any) -> Location:
@@ -170,7 +170,7 @@ def record(
             except Restart:
                 continue
             except OverBudget as over:
-                return _given_up(rec, graph_breaks.too_large(over))
+                return _failed(rec, graph_breaks.blame_for_size(over))
             except Unsupported as unsupported:
                 failure, error = cast(BaseException, unsupported), unsupported.error
             except Exception as raised:
@@ -179,10 +179,9 @@ def record(
                 error.__cause__ = raised
             finally:
                 steps = rec.work
-            found = rec.guards, rec.inputs.on_device
             if error is None:
-                notes = rec.examples, rec.of_library
-                return Recording(program, found[0], found[1], None, breaks.reasons, steps, *notes)
+                notes = breaks, steps, rec.examples, rec.of_library
+                return Recording(program, rec.guards, rec.inputs.on_device, None, *notes)
             if completion.mends_failure(may_break=policy.mode is Mode.EXIT):
                 continue
             first = first or (failure, error, set(profile.lessons))
@@ -195,17 +194,12 @@ def record(
             if steps < 2 * rec.max_steps and graph_breaks.blame_at_last(failure, error):
                 first = None
                 continue
-            empty = Program(rec.at.function, rec.entry, Region())
-            error = graph_breaks.at_users_line(error, failure)
-            return Recording(empty, *found, error, breaks.reasons, steps)
+            return _failed(rec, graph_breaks.at_users_line(error, failure))
 
 
-def _given_up(rec: Tracer, too_large: dict[Statement, ConversionError]) -> Recording:
-    whole = ConversionError(rec.at, "it would take too long to compile", TOO_LARGE)
-    empty, reasons = Program(rec.at.function, rec.entry, Region()), rec.state(Breaks).reasons
-    error = next(iter(too_large.values()), whole)
-    found = rec.guards, rec.inputs.on_device, error, reasons | too_large
-    return Recording(empty, *found, rec.work, too_large=too_large)
+def _failed(rec: Tracer, error: ConversionError) -> Recording:
+    empty = Program(rec.at.function, rec.entry, Region())
+    return Recording(empty, rec.guards, rec.inputs.on_device, error, rec.state(Breaks), rec.work)
 
 
 def _record_program(
@@ -241,8 +235,8 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     exits.complete(program)
     _keep_call_outs_from_heap(rec, program)
     completion.complete(program)
-    if sum(1 for _ in program.walk()) > (most := rec.state(Breaks).policy.max_ops):
-        raise TooLarge(f"the program would have more than {most} ops", TOO_LARGE)
+    if sum(1 for _ in program.walk()) > MAX_OPS:
+        raise TooLarge(f"the program would have more than {MAX_OPS} ops", TOO_LARGE)
     _resolve_sizes(program.body)
     aliases = AliasAnalysis(program)
     guessed_layouts.refuse_noticeable_guesses(program, aliases)

@@ -21,6 +21,7 @@ from ..record import Recording
 from ..record.breaks.policy import BreakPolicy
 from ..record.guards.guard_set import Entry
 from ..record.recording import location_of
+from .costs import Savings
 from .fallback import Fallback
 from .functions import PythonTier
 from .inline_cache import InlineCache, P, R
@@ -44,16 +45,18 @@ class Dispatcher(InlineCache[P, R]):
         return super()._on_miss(args, kwargs)
 
     def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Entry:
-        self.tier.shared.note(recording)
-        reason = next(iter(recording.breaks.values()), None)
-        if failure := recording.failure or (
-            reason if _only_leads_up_to_a_break(recording) else None
-        ):
+        shared = self.tier.shared
+        shared.note(recording)
+        reason, failure = next(iter(recording.breaks.reasons.values()), None), recording.failure
+        if not (failure or self._fallback.is_error):
+            failure = (
+                reason if reason and _is_futile(recording) else shared.afford(recording.program)
+            )
+        if failure:
             return functools.partial(self._in_python_if, self._guards_alone(recording), failure)
         self._require_one_device((*args, *kwargs.values()))
         entry = self._compiled(recording)
-        self.tier.shared.note_compiled(recording.program)
-        self.tier.shared.programs += [recording.program] * bool(reason)
+        shared.programs += [recording.program] * bool(reason)
         if not any(isinstance(node.op, Exit) for node in recording.program.walk()):
             return entry
         return functools.partial(self._run_and_finish, entry)
@@ -99,8 +102,10 @@ class Dispatcher(InlineCache[P, R]):
         return function(*args, **kwargs)
 
 
-def _only_leads_up_to_a_break(recording: Recording) -> bool:
-    """Whether the program always exits, and has no loop to make up for that."""
+def _is_futile(recording: Recording) -> bool:
+    """Whether its breaks cost more than it saves, or it always exits before any loop."""
+    if Savings(recording.examples, recording.of_library).of_region(recording.program.body) < 0:
+        return True
     nodes = recording.program.body.nodes
     always_exits = bool(nodes) and isinstance(nodes[-1].op, Exit) and nodes[-1].test == FALSE
     return always_exits and not any(isinstance(n.op, Loop) for n in recording.program.walk())

@@ -136,7 +136,7 @@ class InlineCache(Wrapper, Generic[P, R]):
         attempt = functools.partial(
             record, self.__wrapped__, args, kwargs, options, profile, policy
         )
-        is_mixed = latest and (latest.breaks or policy.region)
+        is_mixed = latest and (latest.breaks.reasons or policy.region)
         if latest and is_mixed and (texts := latest.guards.changed_text(args, kwargs)):
             lessons = {(Lesson.ANY_TEXT, source) for source in texts}
             profile.lessons |= lessons
@@ -160,7 +160,7 @@ class InlineCache(Wrapper, Generic[P, R]):
 def _count_python(recording: Recording) -> float:
     """How much of a recording is left to Python."""
     calls = sum(isinstance(node.op, HostCall) for node in recording.program.walk())
-    return math.inf if recording.failure else calls + len(recording.breaks)
+    return math.inf if recording.failure else calls + len(recording.breaks.reasons)
 
 
 def _argument_type(value: object) -> object:

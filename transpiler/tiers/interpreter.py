@@ -197,8 +197,8 @@ class Interpreter:
             raise
         finally:
             # Python drops the iterator at this moment, which may close it.
-            if not pause or pause.is_at(statement):
-                frame.cursors.pop(statement, None)
+            if (not pause or pause.is_at(statement)) and statement in frame.cursors:
+                frame.cursors.pop(statement).release()
         return pause
 
     def _iterate(

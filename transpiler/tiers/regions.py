@@ -83,7 +83,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
             inputs += cursor.begun if cursor.is_steady else None, cursor.operands
             self._length = cursor.remaining()
         elif cursor:
-            inputs += cursor.is_harmless(), (Unread(cursor.iterator),)
+            inputs += cursor.is_harmless(), (Unread(cursor),)
         try:
             return self(
                 FunctionType(code, frame.globals, None, None, closure or None), frame, *inputs
@@ -136,23 +136,31 @@ class CompiledRegion(InlineCache[..., Exited | None]):
     def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Any:
         shared, first = self._shared, self.region.statements[0]
         shared.note(recording)
-        self.reason = recording.failure or next(iter(recording.breaks.values()), None)
-        self._awaited = [s for s in recording.breaks if s.outputs and s not in shared.observed]
-        if recording.failure or first in recording.breaks:
+        self.reason = recording.failure or next(iter(recording.breaks.reasons.values()), None)
+        self._awaited = [*recording.breaks.awaited]
+        if recording.failure or first in recording.breaks.reasons:
             self._rest(_LONG_REST)
             return None
         saving, load = self._saving(recording), partial(_load, recording.guards.size_counter())
         cost = costs.ENTRY + costs.GUARD * len(recording.guards.steps)
         self._load_cost = load(args, kwargs)
+        if self._leads_up_to_a_loop_with_exits(recording):
+            self._rest(_LONG_REST**2)
+            return None
         if not self._is_worthwhile(recording, saving, cost + self._load_cost):
             self._rest(_LONG_REST if self.heat >= costs.HOT else 1)
             rest = self.region.statements[1:]
             self.skipped = [
-                s for k, s in enumerate(rest) if recording.breaks.keys().isdisjoint(rest[: k + 1])
+                s
+                for k, s in enumerate(rest)
+                if recording.breaks.reasons.keys().isdisjoint(rest[: k + 1])
             ]
             return None
+        if error := shared.afford(recording.program):
+            self.reason = error
+            self._rest(_LONG_REST)
+            return None
         shared.programs.append(recording.program)
-        shared.note_compiled(recording.program)
         return partial(self._run, self._compiled(recording), load, saving, cost)
 
     def _saving(self, recording: Recording) -> float:
@@ -167,11 +175,9 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         return max(savings.of_region(node.body) for node in own)
 
     def _is_worthwhile(self, recording: Recording, saving: float, cost: float) -> bool:
-        if self._leads_up_to_a_loop_with_exits(recording):
-            return False
         loops = [node for node in recording.program.body.walk() if isinstance(node.op, Loop)]
         if any(node.count.known is None or node.count.known > 2**40 for node in loops):
-            self._shared.has_clean_loop |= not recording.breaks
+            self._shared.has_clean_loop |= not recording.breaks.reasons
             return saving > 0
         self._shared.has_clean_loop |= self.region.is_loop or bool(loops)
         total = saving * (self._length if self.region.is_loop else 1)
@@ -182,7 +188,9 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         loop = next((each for each in self.region.statements if each.repeats), None)
         if self.region.is_loop or not (loop and loop.is_loop) or loop.calls_in_header:
             return False
-        return any(loop in each.path and not each.leads_to_raise for each in recording.breaks)
+        return any(
+            loop in each.path and not each.leads_to_raise for each in recording.breaks.reasons
+        )
 
     def _run(
         self,

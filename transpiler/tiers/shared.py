@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+from tostatic.program.ir import Node
+from tostatic.program.ops import Loop, SetValue, View
 from tostatic.program.program import Program
+from tostatic.program.values import is_array
 from ..errors import ConversionError
 from ..record import Recording
+from ..record.breaks.graph_breaks import too_long
 from ..record.breaks.outputs import Output
 from ..record.breaks.policy import BreakPolicy, Mode
 from ..rewrite.normal_form import Statement
 from .costs import Meter
 from .fallback import Fallback
 
-# The limits on compilation count steps of the recorder, each about a third of a millisecond.
-BUDGET = 12_000  # For one recording.
-MAX_OPS = 3_000  # In one program.
-_CREDIT = 24_000  # For all that one call compiles; and then,
-_LEAST_BUDGET = 1_500  # for each further loop.
-_STEPS_PER_OP = 3  # What it takes to optimise and compile a program.
-_STEP = 300.0  # In the unit of `costs`.
+# The limits on compilation count steps of the recorder, each of which takes about 0.15 ms.
+BUDGET = 30_000  # For one recording.
+_CREDIT = 60_000  # For all that one call compiles; and then,
+_LEAST_BUDGET = 3_000  # for each further loop.
+_STEP = 150.0  # In the unit of `costs`.
+_PER_PROGRAM, _PER_ARRAY_OP, _PER_LOOP = 1_000, 18, 65  # To compile; fitted to the samples.
+
+
+def _work_of_compiling(program: Program) -> int:
+    def of_node(node: Node) -> int:
+        is_kernel = isinstance(node.op, SetValue) or any(map(is_array, node.results))
+        is_kernel &= not isinstance(node.op, View)
+        return _PER_LOOP if isinstance(node.op, Loop) else _PER_ARRAY_OP if is_kernel else 1
+
+    return _PER_PROGRAM + sum(map(of_node, program.walk()))
 
 
 class Shared:
@@ -46,13 +58,17 @@ class Shared:
     def policy(self) -> BreakPolicy:
         """A recording may take half of the credit that is left, so that smaller ones can follow."""
         budget = min(max(self.credit / 2, _LEAST_BUDGET), BUDGET)
-        given = self.observed, self.hooks, self.too_large, budget, MAX_OPS
-        return BreakPolicy(Mode.EXIT, None, *given)
+        return BreakPolicy(Mode.EXIT, None, self.observed, self.hooks, self.too_large, budget)
 
     def note(self, recording: Recording) -> None:
-        self.reasons |= recording.breaks
-        self.too_large |= recording.too_large
+        self.reasons |= recording.breaks.reasons
+        self.too_large |= recording.breaks.too_large
         self.work += recording.steps
 
-    def note_compiled(self, program: Program) -> None:
-        self.work += _STEPS_PER_OP * sum(1 for _ in program.walk())
+    def afford(self, program: Program) -> ConversionError | None:
+        """Take the work of compiling a program from the credit; or give the reason not to."""
+        work = _work_of_compiling(program)
+        if work > min(max(self.credit, 2 * _LEAST_BUDGET), _CREDIT):
+            return too_long(next(node.at for node in program.body.nodes))
+        self.work += work
+        return None

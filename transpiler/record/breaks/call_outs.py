@@ -122,10 +122,13 @@ def call_checked(
 def suits(statement: Statement) -> bool:
     """Whether a host call is better than an exit for this statement, and can be exact."""
     is_simple = not any(each.is_loop or each.is_yield for each in statement.walk())
-    is_typed = not statement.outputs or statement in breaks().policy.observed
     is_closed = not (statement.writes & statement.form.cells or statement.captures)
     is_wanted = current().in_loop() and not statement.leads_to_raise
-    return is_wanted and is_simple and is_typed and is_closed and is_possible()
+    if not (is_wanted and is_simple and is_closed and is_possible()):
+        return False
+    if is_unseen := bool(statement.outputs) and statement not in breaks().policy.observed:
+        breaks().awaited.add(statement)
+    return not is_unseen
 
 
 def with_exit(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from typing import Any, NoReturn
 
+from tostatic.program.location import Location
 from tostatic.program.recipes import message
 from tostatic.program.values import FALSE
 from tostatic.transpiler.errors import ConversionError
@@ -132,15 +133,17 @@ def blame_at_last(failure: BaseException, error: ConversionError) -> bool:
     return not isinstance(failure, UnknownLayout) and take_blame(failure, error)
 
 
-def too_large(failure: OverBudget) -> dict[Statement, ConversionError]:
-    """The statements under way that have taken most of the budget, and so fit in no later one."""
-    rec = current()
-    starts = work_at_starts(failure).items()
-    return {
-        each: ConversionError(each.location, "it would take too long to compile", TOO_LARGE)
-        for each, start in starts
-        if rec.work - start > rec.budget / 2 and not is_installed(each.location.file)
-    }
+def too_long(at: Location) -> ConversionError:
+    return ConversionError(at, "it would take too long to compile", TOO_LARGE)
+
+
+def blame_for_size(failure: OverBudget) -> ConversionError:
+    """Note the statements under way that have taken most of the budget: they fit no later one."""
+    rec, found = current(), breaks()
+    for statement, start in work_at_starts(failure).items():
+        if rec.work - start > rec.budget / 2 and not is_installed(statement.location.file):
+            found.too_large[statement] = found.reasons[statement] = too_long(statement.location)
+    return next(iter(found.too_large.values()), too_long(rec.at))
 
 
 def at_users_line(error: ConversionError, failure: BaseException) -> ConversionError:

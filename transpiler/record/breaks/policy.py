@@ -33,7 +33,6 @@ class BreakPolicy:
     hooks: object = hooks  # What a statement finds under `__ts__` when Python runs it.
     too_large: Mapping[Statement, ConversionError] = field(default_factory=dict)  # Known to be.
     budget: float = math.inf  # The steps that all attempts at the recording may take together.
-    max_ops: int = 40_000  # Beyond this, compiling takes minutes.
 
 
 @dataclass
@@ -42,6 +41,9 @@ class Breaks:
 
     policy: BreakPolicy = field(default_factory=BreakPolicy)
     reasons: dict[Statement, ConversionError] = field(default_factory=dict)
+    too_large: dict[Statement, ConversionError] = field(default_factory=dict)  # Among them.
+    # Those that could stay in the program, once Python has shown the types that they give.
+    awaited: set[Statement] = field(default_factory=set)
     may_call_out: bool = True
     is_rooted: bool = False  # The result of the first function to run is that of the program.
 

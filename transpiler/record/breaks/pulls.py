@@ -35,13 +35,18 @@ from .policy import breaks
 
 
 class Unread:
-    """Holds an iterator that the recorder is not to look into, whatever its class."""
+    """Stands for the iterator of a cursor, which the recorder is neither to look into nor to keep.
 
-    def __init__(self, iterator: object) -> None:
-        self.iterator = iterator
+    A generator has to be closed when its loop ends, not when the recorder's garbage is collected.
+    """
+
+    def __init__(self, cursor: object) -> None:
+        self.cursor = cursor
 
 
-wraps(Unread)(lambda real, source, label: SymOpaque(real.iterator, Attribute(source, "iterator")))
+@wraps(Unread)
+def _wrap_unread(real: Unread, source: Source, label: str) -> SymOpaque:
+    return SymOpaque(iter(()), Attribute(Attribute(source, "cursor"), "iterator"))
 
 
 class _Item(Output):

@@ -284,4 +284,5 @@ def _all_of_types(items: list[object], classes: set[type]) -> bool:
 
 
 def _python_numbers(items: list[np.generic]) -> list[object]:
-    return [item.item() for item in items]
+    numbers: list[object] = np.array(items).tolist()
+    return numbers

@@ -50,7 +50,8 @@ class SymOpaque(Poison):
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.problem or not isinstance(self.real, FunctionType | type):
             return super().call(args, kwargs)
-        raise Foreign(f"`{self.real.__name__}` of {self.real.__module__} is called")
+        name = self.real.__qualname__.removesuffix(".__init__")
+        raise Foreign(f"`{name}` of {self.real.__module__} is called")
 
     def getattr(self, name: str) -> Any:
         if self.problem or not callable(getattr(self.cls, name, None)):

@@ -261,6 +261,15 @@ def leaves_a_generator_that_has_a_break(x, n):
 
 
 @program
+def raises_out_of_a_loop_over_a_generator(x, n):
+    try:
+        for k, _ in snapshots(x, n):
+            x[k // 4] += 1
+    except IndexError:
+        return x[0]
+
+
+@program
 def pulls_from_an_iterator_of_pythons(x, n):
     lines = python(iter, [*range(n), 0.5, "end", *range(5)])
     for count, item in enumerate(lines):

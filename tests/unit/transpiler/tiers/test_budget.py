@@ -1,0 +1,87 @@
+"""What is too large to compile is left to Python, and so is what does not pay."""
+
+import collections
+import gc
+import os
+import weakref
+
+import numpy as np
+import pytest
+
+from tostatic import to_static
+from tostatic.transpiler.tiers import shared
+
+pytestmark = pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+
+
+@pytest.fixture
+def credit(monkeypatch):
+    for name, steps in {"BUDGET": 600, "_CREDIT": 1200, "_LEAST_BUDGET": 300}.items():
+        monkeypatch.setattr(shared, name, steps)
+    monkeypatch.setattr(shared, "_PER_PROGRAM", 0)
+    return 1200
+
+
+def settle(x):
+    for _ in range(2000):
+        x[0] = 0.5 * x[0] + 1
+
+
+def unrolled_beside_a_loop(x, stages):
+    for stage in stages:  # A loop over functions has to be unrolled.
+        x[1] = stage(x[1]) * 0.5 + x[2]
+    settle(x)
+
+
+def test_the_part_that_is_too_large_runs_in_python_and_the_rest_is_compiled(credit):
+    stages = (abs, np.tanh, np.negative) * 200
+    got, expected = np.ones(3), np.ones(3)
+    compiled = to_static(unrolled_beside_a_loop, backend="reference")
+    compiled(got, stages)
+    unrolled_beside_a_loop(expected, stages)
+    np.testing.assert_allclose(got, expected)
+    history = compiled.tier.shared
+    assert [each.is_loop for each in history.too_large] == [True]
+    assert history.programs_run and history.work < 2 * credit
+
+
+def test_a_program_that_would_keep_the_c_compiler_busy_is_not_compiled(monkeypatch):
+    def many_kernels(x):
+        for _ in range(100):
+            x[1:] += 0.5 * x[:-1]
+
+    monkeypatch.setattr(shared, "_PER_ARRAY_OP", 10**6)
+    compiled, got, expected = to_static(many_kernels), np.ones(9), np.ones(9)
+    compiled(got)
+    many_kernels(expected)
+    assert got.tolist() == expected.tolist()
+    assert not compiled.stats.recordings
+
+
+def test_a_region_whose_guards_always_fail_is_recorded_ever_more_rarely():
+    def scaled(x, settings):
+        for k in range(len(x)):
+            x[k] *= settings.factor
+
+    def with_new_classes(x, count):
+        for _ in range(count):
+            scaled(x, collections.namedtuple("Settings", "factor")(-1.0))
+
+    compiled, x = to_static(with_new_classes, backend="reference"), np.ones(400)
+    compiled(x, 41)
+    assert (x == -1).all()
+    assert 0 < compiled.stats.recordings < 16
+
+
+def test_no_argument_outlives_a_call_with_graph_breaks():
+    def reports(x, steps):
+        for step in range(steps):
+            x += os.getpid() * 0 + step
+        return x.sum()
+
+    compiled, x = to_static(reports, backend="reference"), np.ones(500)
+    compiled(x, 100)
+    reference = weakref.ref(x)
+    del x
+    gc.collect()
+    assert reference() is None
