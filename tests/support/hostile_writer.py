@@ -231,7 +231,7 @@ class Writer:
 
     def extras(self, depth):
         made = []
-        while self.random.random() < (0.55 if depth < 3 else 0.2):
+        while self.random.random() < (0.48 if depth < 3 else 0.2):
             kind = self.random.random()
             if kind < 0.3 and depth < 3:
                 made += self.enclosed(self.some(depth + 1))

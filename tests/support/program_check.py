@@ -90,10 +90,10 @@ class Values:
 
 
 class HostileValues(Values):
-    """Every other program has all its regions compiled, however little they save."""
+    """Seven programs in eight have all their regions compiled, however little they save."""
 
     def check(self, call):
-        with compiling_everything() if self.program.seed % 2 else contextlib.nullcontext():
+        with compiling_everything() if self.program.seed % 8 else contextlib.nullcontext():
             return super().check(call)
 
 
