@@ -23,6 +23,7 @@ from .sites import Sites
 
 # The tier takes several of Python's frames for each call, so a deep recursion is left to CPython.
 _DEEPEST = 6
+_SOLVERS = ("scipy.optimize", "scipy.integrate")  # They keep no function beyond their call.
 
 
 class _Callee:
@@ -30,6 +31,8 @@ class _Callee:
         self.code, self.form = function.__code__, form  # The code keeps its `id` from being reused.
         self.account, self.depth = Account(), 0
         self.account.is_losing = form is None
+        is_method = "." in function.__qualname__
+        self.takes_callbacks = str(function.__module__).startswith(_SOLVERS) and not is_method
 
 
 class PythonTier:
@@ -44,7 +47,9 @@ class PythonTier:
 
     def finish(self, exited: Exited) -> Any:
         """Go on from an exit of the program for the whole function."""
-        return self._interpreter.finish(exited.frames)
+        result = self._interpreter.finish(exited.frames)
+        self.shared.losses.report()
+        return result
 
     def start(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a whole call, for which no program could be made."""
@@ -52,7 +57,9 @@ class PythonTier:
             callee, args, kwargs = callee.func, (*callee.args, *args), callee.keywords | kwargs
         if isinstance(getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
             callee = callee.__call__
-        return self._route(callee, is_root=True)(*args, **kwargs)
+        result = self._route(callee, is_root=True)(*args, **kwargs)
+        self.shared.losses.report()
+        return result
 
     def _route(self, callee: Any, is_root: bool = False) -> Any:
         """The `call` hook."""
@@ -61,10 +68,24 @@ class PythonTier:
         if type(function) is not FunctionType:
             return callee
         known = self._callees.get(id(function.__code__)) or self._meet(function, is_root)
+        if known.takes_callbacks:
+            return functools.partial(self._call_solver, callee)
         if known.account.is_losing or known.depth >= _DEEPEST:
             return callee
         given = () if function is callee else (callee.__self__,)
         return functools.partial(self._call, known, function, *given)
+
+    def _call_solver(self, solver: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Its callbacks are run by this tier, unless it may send them to other processes."""
+        if "workers" not in kwargs:
+            args = tuple(map(self._as_callback, args))
+            kwargs = {name: self._as_callback(each) for name, each in kwargs.items()}
+        return solver(*args, **kwargs)
+
+    def _as_callback(self, given: Any) -> Any:
+        if type(given) not in (FunctionType, MethodType) or self._route(given) is given:
+            return given
+        return functools.wraps(given)(lambda *a, **k: self._route(given)(*a, **k))
 
     def _meet(self, function: FunctionType, is_root: bool) -> _Callee:
         form = None

@@ -11,6 +11,7 @@ import itertools
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
+from types import CodeType
 from typing import Any, NamedTuple, cast
 
 from ..frame_state import Exited, FrameState, InGenerator, Phase
@@ -105,8 +106,11 @@ class Interpreter:
         finally:
             account.add(self.meter, start)
 
-    def _whole(self, frame: Frame, statement: Statement, result: Any) -> Resume | None:
-        """CPython has been given a whole statement. If that yields, it has given a generator."""
+    def _whole(
+        self, frame: Frame, statement: Statement, fragment: CodeType, *args: object
+    ) -> Resume | None:
+        """Give CPython a whole statement. If that yields, its fragment gives a generator."""
+        result = self.sites.shared.losses.timed(statement, frame.run, fragment, *args)
         if not statement.yields:
             return None
         frame.yielded.append(result)
@@ -141,7 +145,7 @@ class Interpreter:
                 return self.block(frame, statement.blocks[1])
             resume = resume if resume.finish else None
         if site.account.is_losing and not resume and statement.can_run_whole:
-            return self._whole(frame, statement, frame.run(fragments.plain(statement)))
+            return self._whole(frame, statement, fragments.plain(statement))
         meter.steps += 1
         if statement.is_loop:
             return self._loop(frame, site, resume)
@@ -220,9 +224,8 @@ class Interpreter:
                 return None
             resume = None
             if site.account.add(meter, start) and statement.can_run_whole:
-                site.report_loss()
-                rest = frame.run(fragments.rest_of_loop(statement), cursor)
-                return self._whole(frame, statement, rest)
+                site.note_loss()
+                return self._whole(frame, statement, fragments.rest_of_loop(statement), cursor)
 
     def _begin_iteration(
         self, frame: Frame, loop: Statement, cursor: Cursor | None, resume: Resume | None

@@ -14,6 +14,7 @@ from ..record.breaks.policy import BreakPolicy, Mode
 from ..rewrite.normal_form import Statement
 from .costs import Meter
 from .fallback import Fallback
+from .losses import Losses
 
 # The limits on compilation count steps of the recorder, each of which takes about 0.15 ms.
 BUDGET = 30_000  # For one recording.
@@ -36,6 +37,7 @@ class Shared:
     def __init__(self, backend: str, fallback: Fallback, hooks: object) -> None:
         self.backend, self.fallback, self.hooks = backend, fallback, hooks
         self.meter = Meter()
+        self.losses = Losses(fallback, self.meter)
         self.observed: dict[Statement, Output] = {}  # See `BreakPolicy`.
         self.programs_run = 0
         self.has_clean_loop = False  # A loop could be recorded, though it may be too short to pay.

@@ -75,12 +75,12 @@ class Site:
             cursor.advance(exited.iterations)
         return exited
 
-    def report_loss(self) -> None:
+    def note_loss(self) -> None:
         """A hot loop is about to run as plain Python."""
         inside = (self._shared.reasons.get(each) for each in self.statement.walk())
         regions = (each.reason for each in (self._loop, self._run) if each)
         if reason := next(filter(None, (*regions, *inside)), None):
-            self._shared.fallback.warn_of(reason, f"the loop at {self.statement.location}")
+            self._shared.losses.note(self.statement, reason)
 
 
 def _size(value: object) -> int:

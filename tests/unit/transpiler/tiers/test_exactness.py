@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import integrate, optimize
 
 from eagerness import compiling_everything
 from oracle import assert_same
@@ -498,6 +499,28 @@ def test_a_function_with_graph_breaks_does_what_python_does(function, backend):
             function, lambda: (np.ones(3), 40), backend=backend, exact=False, full_graph=False
         )
     assert compiled.stats.recordings or backend == "native"
+
+
+def test_the_callbacks_of_scipys_solvers_have_their_loops_compiled():
+    def decayed(times, rate):
+        values = np.ones(len(times))
+        for k in range(1, len(times)):
+            values[k] = values[k - 1] * (1 - rate * (times[k] - times[k - 1]))
+        return values
+
+    def lands(t, y):
+        return y[0]
+
+    def fit(times, data):
+        lands.terminal = True
+        fall = integrate.solve_ivp(lambda t, y: [y[1], -1.0], (0, 9), [2.0, 0.0], events=lands)
+        return optimize.curve_fit(decayed, times, data)[0], fall.t[-1]
+
+    times = np.linspace(0, 1, 200)
+    compiled = assert_same(
+        fit, lambda: (times, np.exp(-times)), backend="reference", exact=False, full_graph=False
+    )
+    assert compiled.stats.recordings
 
 
 def test_a_break_may_call_the_compiled_function_again(backend):

@@ -55,6 +55,18 @@ def test_a_hot_loop_that_stays_python_is_reported_once_at_its_line():
     assert (warning.filename, warning.lineno) == (__file__, line_of(seeks_each, "file.seek"))
 
 
+def test_a_short_loop_in_python_beside_a_long_compiled_one_costs_no_warning():
+    def reads_and_relaxes(x, file, steps):
+        for k in range(400):
+            file.seek(k)
+        for _ in range(steps):
+            x *= 0.5
+
+    x = np.ones(100)
+    to_static(reads_and_relaxes, backend="native")(x, io.StringIO(), 10**6)
+    assert not x.any()
+
+
 def sleeps_beside_a_loop(x):
     for _ in range(300):
         x *= 0.5
