@@ -28,7 +28,13 @@ def raises_if_entered(body: Region) -> bool:
 def raising_tests(body: Region) -> list[Operand]:
     """The tests of the branches in a loop's body that have an arm that always raises."""
     branches = (node for node in body.walk() if isinstance(node.op, ops.If))
-    return [node.test for node in branches if any(map(ends_in_raise, node.regions))]
+    return [node.test for node in branches if any(map(_is_way_out, node.regions))]
+
+
+def _is_way_out(arm: Region) -> bool:
+    """Not if it only fails for want of a variable, as the code of an option that is off may."""
+    error = getattr(arm.nodes[-1].op, "error", None) if ends_in_raise(arm) else None
+    return error is not None and getattr(error, "function", None) is not UnboundLocalError
 
 
 def deciding(body: Region) -> set[Value]:

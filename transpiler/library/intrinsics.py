@@ -74,6 +74,11 @@ def counted(start: int, stop: int) -> range:
     return range(start, stop)
 
 
+def position(n: Any) -> Any:
+    """`n`, which is sure to lie within the length of a list. Its arithmetic needs no checks."""
+    return n
+
+
 def take_inside(a: Any, *indices: Any) -> Any:
     """`a[indices]` for int64 indices proved to lie in `0..n-1`: no check and no wrap."""
     return a[indices]

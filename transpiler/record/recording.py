@@ -155,7 +155,7 @@ def record(
     """
     profile, resorts, breaks, steps = profile or Profile(), set[Offer](), Breaks(policy), 0
     profile.heap = None
-    forecasts = Forecasts(lambda: (len(breaks.reasons), breaks.may_call_out, completion.plan()))
+    forecasts = Forecasts(completion.plan)
     trials = Trials()
     first: tuple[BaseException, ConversionError, set[Any]] | None = None  # Before any last resort.
     while True:

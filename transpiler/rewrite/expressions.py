@@ -1,6 +1,8 @@
 """Expressions become hook calls. Each class has the rules of one construct; one visit runs all."""
 
 import ast
+from functools import reduce
+from itertools import groupby
 
 import gast
 
@@ -134,13 +136,25 @@ class Containers(_Rules):
     def visit_Dict(self, node: Node) -> Node:
         """Python would ask a computed key for its hash, so such keys go to the hook in a tuple."""
         keys = node.elts if type(node) is gast.Set else node.keys
-        if None in keys or not uses(*keys).loads:
+        if None in keys:
+            return self._merged(node)
+        if not uses(*keys).loads:
             return self.visit_List(node)
         self.generic_visit(node)
         if type(node) is gast.Set:
             return hook("collect", constant("set", node), tuple_of(node.elts, node), at=node)
         pairs = [tuple_of(list(pair), node) for pair in zip(node.keys, node.values)]
         return hook("collect", constant("dict", node), tuple_of(pairs, node), at=node)
+
+    def _merged(self, node: Node) -> Node:
+        """`{a: b, **c, d: e}` becomes `merge(merge({a: b}, c), {d: e})`."""
+        parts: list[Node] = []
+        for is_spread, pairs in groupby(zip(node.keys, node.values), lambda pair: not pair[0]):
+            keys, values = map(list, zip(*pairs, strict=True))
+            parts += values if is_spread else [located(gast.Dict(keys, values), node)]
+        if node.keys[0] is None:
+            parts.insert(0, located(gast.Dict([], []), node))
+        return reduce(lambda a, b: hook("merge", a, b, at=node), self.visit_all(parts))
 
     def visit_Set(self, node: Node) -> Node:
         """Python loops over `{1, 2}` as a frozenset, whose order may differ from a set's."""

@@ -193,6 +193,10 @@ def collect(container: str, items: Iterable[Any]) -> Any:
     raise stop  # `each` is a generator and wrapped it, but a comprehension lets it through.
 
 
+def merge(table: dict[Any, Any], mapping: Any) -> dict[Any, Any]:
+    return {**table, **mapping}
+
+
 def join(*parts: str) -> str:
     return parts[0] if len(parts) == 1 else "".join(parts)
 

@@ -6,6 +6,14 @@ It is the rewritten form, in which each statement first reports to the `begin` h
         y = f(x)
     else:  # It is a graph break, which Python has run.
         y, = __ts__.outputs(<statement>)
+
+A statement that turns out to be a graph break is tried again on the spot, so that the code before
+it need not be recorded again. For that the first arm becomes:
+
+        with __ts__.Try(<statement>):
+            y = f(x)
+        if __ts__.is_retried(<statement>):
+            y, = __ts__.outputs(<statement>)
 """
 
 from __future__ import annotations
@@ -34,7 +42,7 @@ from .build import (
 )
 from .code import compile_like
 from .names import FunctionScope
-from .nodes import PREFIX, Block, Node, block_fields, clone, located
+from .nodes import PREFIX, Block, Node, block_fields, clone, located, walk
 from .normal_form import Names, NormalForm, Statement
 from .pipeline import declarations, deep_stack, fresh_keywords, to_hooks
 
@@ -121,8 +129,32 @@ def _mark(of: Statement, node: Node) -> Node:
     targets = located(gast.Tuple([store(name, at) for name in of.outputs], gast.Store()), at)
     taken = located(gast.Assign([targets], hook("outputs", _constant(of), at=at), None), at)
     marker = branch(hook("begin", _constant(of), at=at), [node], [taken] if of.outputs else [])
-    marker.is_marker = True
+    marker.is_marker, marker.marks = True, of
     return marker
+
+
+def _assigns_last(of: Statement) -> bool:
+    """Whether a statement that fails has assigned no variable, other than in a body of its own."""
+    header = of.form.liveness.header(of.node)
+    if type(of.node) is gast.Assign and len(of.node.targets) == 1:
+        (target,) = of.node.targets
+        is_plain = all(type(part) is gast.Name for part in getattr(target, "elts", ()))
+    else:
+        is_plain = not header.writes or type(of.node) in (gast.AugAssign, gast.For)
+    return is_plain and not header.inline
+
+
+def _add_retries(function: Node) -> None:
+    for marker in [node for node in walk(function.body) if hasattr(node, "marks")]:
+        of, at = marker.marks, marker.test
+        if not _assigns_last(of) or any(map(block_fields, marker.body)):
+            continue
+        item = gast.withitem(hook("Try", _constant(of), at=at), None)
+        taken = [clone(node) for node in marker.orelse] or [located(gast.Pass(), at)]
+        marker.body = [
+            located(gast.With([item], marker.body, None), at),
+            branch(hook("is_retried", _constant(of), at=at), taken, []),
+        ]
 
 
 def _show_cells(cells: Names, at: Node) -> Block:
@@ -141,6 +173,7 @@ def _compiled(form: NormalForm, function: Node, free: Iterable[str]) -> CodeType
         is_same = all(new is old for new, old in zip(constants, value.co_consts))
         return value if is_same else value.replace(co_consts=constants)
 
+    _add_retries(function)
     code = filled(compile_like(form.code, form.definition, function, sorted(free)))
     assert isinstance(code, CodeType)
     return code

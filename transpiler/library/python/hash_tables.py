@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..intrinsics import assume, counted
+from ..intrinsics import assume, counted, position
 from .containers import PolyfillClass
 from .prelude import dict_update, equal_dicts, refuse, united
 
@@ -27,6 +27,14 @@ def search(index: Any, keys: Any, key: Any, version: Any) -> Any:
     A search is not repeated while the `version` of the table stays the same.
     """
     raise NotImplementedError
+
+
+def note_entry(keys: Any, key: Any, version: Any, at: Any) -> None:
+    """The key is at this position for as long as the `version` stays the same."""
+
+
+def noted_entry(keys: Any, key: Any, version: Any) -> Any:
+    """That position, or None."""
 
 
 def occupy(index: Any, place: Any, position: Any, used: Any) -> Any:
@@ -54,10 +62,16 @@ class HashTable(PolyfillClass):
         self._index = new_index()
         self._count = self._dead = 0
         self._first = 0  # No entry before this position is alive.
+        self._clears = 0
         self.update(contents)
 
     def _find(self, key: Any) -> Any:
         return search(self._index, self._keys, key, (self._count, self._dead))
+
+    def _locate(self, key: Any) -> Any:
+        """As `_find`, with no search for a key that has just been used, and with no place."""
+        at = noted_entry(self._keys, key, (self._dead, self._clears))
+        return self._find(key) if at is None else (at, None)
 
     def _insert(self, place: Any, value: Any) -> None:
         self._count += 1
@@ -112,7 +126,7 @@ class HashTable(PolyfillClass):
         return self._count
 
     def __contains__(self, key: Any) -> Any:
-        return self._find(key)[0] >= 0
+        return self._locate(key)[0] >= 0
 
     def clear(self) -> None:
         if self._count or self._dead:
@@ -120,6 +134,7 @@ class HashTable(PolyfillClass):
                 items.clear()
             self._index = new_index()
             self._count = self._dead = self._first = 0
+            self._clears += 1
 
 
 class Set(HashTable):
@@ -157,7 +172,7 @@ class Set(HashTable):
             self._remove(at, place)
 
 
-class _View(PolyfillClass):
+class View(PolyfillClass):
     """What `keys()`, `values()` and `items()` give: that `part` of each entry."""
 
     real = collections.abc.Collection
@@ -185,7 +200,7 @@ class Dict(HashTable):
         return dict(itertools.compress(zip(self._keys, self._values), self._alive))
 
     def __getitem__(self, key: Any) -> Any:
-        at, _ = self._find(key)
+        at, _ = self._locate(key)
         if at < 0:
             raise KeyError(key)
         return self._values[at]
@@ -194,19 +209,23 @@ class Dict(HashTable):
         self._put(key, value)
 
     def _put(self, key: Any, value: Any) -> Any:
-        at, place = self._find(key)
+        at, place = self._locate(key)
         if at < 0:
             at = len(self._keys)
             self._insert(place, value)
         else:
             self._values[at] = value
+        return self._noted(key, at)
+
+    def _noted(self, key: Any, at: Any) -> Any:
+        note_entry(self._keys, key, (self._dead, self._clears), position(at))
         return at
 
     def get_or_make(self, key: Any, make: Any) -> Any:
-        at, _ = self._find(key)
+        at, _ = self._locate(key)
         if at < 0:
             at = self._put(key, make())
-        return self._values[at]
+        return self._values[self._noted(key, at)]
 
     def setdefault(self, key: Any, default: Any = None, /) -> Any:
         return self.get_or_make(key, lambda: default)
@@ -234,13 +253,13 @@ class Dict(HashTable):
         return self
 
     def keys(self) -> Any:
-        return _View(self, 0)
+        return View(self, 0)
 
     def values(self) -> Any:
-        return _View(self, 1)
+        return View(self, 1)
 
     def items(self) -> Any:
-        return _View(self, slice(None))
+        return View(self, slice(None))
 
     def stored_key(self, key: Any) -> Any:
         """The key of the table that equals this one, and may be of another type."""
@@ -253,7 +272,7 @@ class Dict(HashTable):
         return Dict(self)
 
     def get(self, key: Any, default: Any = None, /) -> Any:
-        at, _ = self._find(key)
+        at, _ = self._locate(key)
         return default if at < 0 else self._values[at]
 
     def pop(self, key: Any, /, *default: Any) -> Any:

@@ -84,6 +84,8 @@ def constant_order(ranks: Any) -> Any:
 
 @polyfill(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    if key is None and is_items_of_dict(iterable):  # No two keys tie.
+        return _sorted(iterable, key=lambda pair: pair[0], reverse=reverse)
     items = list(iterable if key else in_any_order(iterable))
     items = items[::-1] if reverse else items
     ranks = [key(item) for item in items] if key else items
@@ -92,6 +94,10 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
         order = _rising_order(ranks) if len(ranks) else np.arange(0)
     result = [items[order[position]] for position in range(len(items))]
     return result[::-1] if reverse else result
+
+
+def is_items_of_dict(iterable: Any) -> Any:
+    return type(iterable) is type({}.items())
 
 
 def in_any_order(iterable: Any) -> Any:
@@ -144,9 +150,10 @@ def _checked(order: Any, ranks: Any) -> Any:
         rank = ranks[order[at]]
         if ranks[order[at - 1]] < rank:
             earlier, first = first, at
-        rises = [bool(ranks[order[k]] < rank) for k in (earlier, max(first - 1, 0), first)]
-        is_tied = not (rises[2] or rank < ranks[order[first]])
-        assume(is_tied and (not first or (rises[0] and rises[1])), "`<` gives no consistent order")
+        for k in counted(0, 4 if first else 2):  # A loop, so that `<` is recorded only once.
+            low = first if k == 0 else at if k == 1 else earlier if k == 2 else first - 1
+            rises = bool(ranks[order[low]] < ranks[order[first if k == 1 else at]])
+            assume(rises == (k > 1), "`<` gives no consistent order")
     return order
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import polyfill
-from ..intrinsics import counted, known
+from ..intrinsics import counted, known, position
 from .prelude import refuse
 
 
@@ -208,23 +208,24 @@ def _insort(a: Any, x: Any) -> None:
 def _rise(heap: Any, top: Any, at: Any) -> None:
     """The heap functions make the comparisons that `heapq` does, so ties fall as they do there."""
     item = heap[at]
-    while at > top:
-        parent = heap[(at - 1) // 2]
+    while position(at) > top:
+        above = position((at - 1) >> 1)
+        parent = heap[above]
         if not item < parent:
             break
-        heap[at], at = parent, (at - 1) // 2
-    heap[at] = item
+        heap[at], at = parent, above
+    heap[position(at)] = item
 
 
 def _sink(heap: Any, top: Any) -> None:
     item, at = heap[top], top
-    while 2 * at + 1 < len(heap):
+    while 2 * position(at) + 1 < len(heap):
         child = 2 * at + 1
         if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
             child += 1
-        heap[at] = heap[child]
+        heap[at] = heap[position(child)]
         at = child
-    heap[at] = item
+    heap[position(at)] = item
     _rise(heap, top, at)
 
 

@@ -20,7 +20,7 @@ from ..core.decisions import Decision
 from ..core.errors import Hopeless, OverBudget, TooLarge, UnknownLayout, Unsupported
 from ..core.frames import Progress, statements_left, work_at_starts
 from ..core.recorder import TOO_LARGE, current
-from ..core.transaction import Transaction
+from ..core.transaction import Transaction, is_for_python
 from ..origins import is_installed
 from . import call_outs, spills
 from .activations import Activation, resumable
@@ -46,6 +46,35 @@ def begin(statement: Statement) -> bool:
     if statement.is_loop or statement.must_survive_interrupt:
         spills.spill()
     return True
+
+
+class Try:
+    """Around a statement: if only Python can run it, this takes it back and ends the failure."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement, self.transaction = statement, Transaction()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, cls: object, failure: BaseException | None, traceback: object) -> bool:
+        if not isinstance(failure, Unsupported):
+            return False
+        frames, left = current().frames, statements_left(failure)
+        if any(each not in breaks().reasons for _, each in left):
+            return False
+        left.insert(0, (len(frames.stack), self.statement))
+        is_blamed = is_for_python(failure) and blame_at_once(failure)
+        del left[0]
+        if is_blamed:
+            self.transaction.rollback()
+            frames.stack[-1].progress = None
+        return is_blamed
+
+
+def is_retried(statement: Statement) -> bool:
+    """Whether `Try` has taken the statement back. Python then runs it."""
+    return current().frames.stack[-1].progress is None and not begin(statement)
 
 
 def outputs(statement: Statement) -> tuple[Any, ...]:

@@ -75,7 +75,7 @@ class Forecasts:
             if (name := rec.journal.name_of(box, began))
         }
         self._by_loop[loop] = _Forecast(
-            carried, frozenset(rec.decisions.taken), self._circumstances(), rec.entry
+            carried, frozenset(rec.decisions.taken), self._circumstances(), _attempt()
         )
 
     def forget(self, loop: Hashable) -> None:
@@ -92,14 +92,19 @@ class Forecasts:
             # The first round has to see that a key is added or a container is moved.
             if box is None or (_is_vacant(box) and not isinstance(box, CellBox)):
                 continue
-            own = joiner.describe(value := box.get())
-            if last and is_current and _is_reusable(last, forecast.attempt is rec.entry):
+            own = joiner.describe(value := box.peek())
+            if last and is_current and _is_reusable(last, forecast.attempt == _attempt()):
                 wider = joiner.join(own, last)
             else:
                 wider = own.widened()
             if not (wider == own and isinstance(value, Items | Columns)):
                 found[box] = wider
         return found
+
+
+def _attempt() -> object:
+    """A statement that starts again with a new lesson makes other containers too."""
+    return current().entry, len(current().profile.lessons)
 
 
 def _is_vacant(box: Box) -> bool:

@@ -40,6 +40,7 @@ from ..values.scalars import NumberType, SymScalar, as_symbol, may_be_promoted
 from ..values.union import SymUnion, UnionType
 from . import forecasts
 from .arms import Arm, record_arm, set_watched_aside
+from .unrolling import check_allowances
 
 _MOST_ROUNDS = 16
 Step: TypeAlias = Callable[[Affine], Operand]  # Records an iteration, and tells whether to go on.
@@ -92,6 +93,7 @@ class _Loop:
         for number in range(is_forecast, _MOST_ROUNDS):
             this, types, flags = _Round(number == 0), self.types, set(self.flags.boxes)
             is_guess = is_forecast and number == 1
+            check_allowances()
             transaction = Transaction()
             try:
                 arm = self._record_body(self.flags.read, self.step, this)

@@ -23,6 +23,7 @@ from ..values.union import SymUnion
 from .arms import record_arm
 from .branch import decide
 from .interrupts import record_users_loop
+from .unrolling import unroll_if_affordable
 
 
 def record_for(iterable: object, body: Body, stop: Stop, eager: bool) -> None:
@@ -64,8 +65,12 @@ def _record_following(items: Indexed, length: Callable[[], Affine], body: Body, 
 def _record_counted(items: Indexed, body: Body, stop: Stop, eager: bool) -> None:
     rec = current()
 
-    def iteration(position: object) -> None:
+    def iteration(position: object, body: Body = body) -> None:
         body(items.item(position))
+
+    def unroll(count: int, body: Body) -> None:
+        for k in range(count):
+            branch(k and stop and stop(), lambda: None, partial(iteration, k, body))
 
     def loop_from(first: int) -> None:
         def step(index: Affine) -> Operand:
@@ -75,8 +80,10 @@ def _record_counted(items: Indexed, body: Body, stop: Stop, eager: bool) -> None
         record_users_loop(items.length - first, step, may_break=stop is not None)
 
     if (count := _unrolled_count(items, eager)) is not None:
-        for k in range(count):
-            branch(k and stop and stop(), lambda: None, partial(iteration, k))
+        if eager or rec.frames.in_library:
+            unroll(count, body)
+        elif not unroll_if_affordable(count, body, partial(unroll, count)):
+            loop_from(0)
     elif _is_peeled() and decide(integers.at_least(rec, items.length, 1)):
         iteration(0)
         branch(stop and stop(), lambda: None, partial(loop_from, 1))

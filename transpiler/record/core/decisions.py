@@ -34,6 +34,7 @@ class Lesson(enum.Enum):
     UNALIGNED = "Take this misaligned array where it lies, as it is written or handed on."
     ANY_TEXT = "Make this external string an input, as it varies and is only passed on."
     MAY_OUTGROW = "Leave this memoised recursion to Python, which could not take over from it."
+    ROLLED = "Do not unroll this loop over a short list, as its body is long."
     UNWATCHED = "Never read this external number again while the program runs."
 
 

@@ -111,8 +111,12 @@ class Box:
 
     def get(self) -> Any:
         self.reads.append(now())
+        return self.peek()
+
+    def peek(self) -> Any:
+        """The value, for the recorder's own use: the recorded code does not act on it."""
         value = self.resolve(self.held)
-        observe(self.born, self.get, value)
+        observe(self.born, self.peek, value)
         return value
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from .decisions import Decision, Offer
 from .errors import Declined, Foreign, Hopeless, UnknownLayout, Unsupported
+from .frames import statements_left
 from .recorder import PROVISIONAL, Thunk, current
 
 _MOST_IN_VAIN = 2  # Statements that retry for one failure, before it is left to the outermost.
@@ -54,7 +55,7 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
         except Declined:  # No failure: the caller goes on to the function's next meaning.
             raise
         except (Unsupported, Exception) as failure:  # Python's own errors may be ours to mend too.
-            if isinstance(failure, Hopeless | Foreign) and rec.make_graph_break(failure):
+            if is_for_python(failure) and rec.make_graph_break(failure):
                 transaction.rollback()
                 rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
                 continue
@@ -76,6 +77,12 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
             return statement()  # It raises.
         taken |= offers
         decisions.taken |= offers
+
+
+def is_for_python(failure: BaseException) -> TypeGuard[Unsupported]:
+    """Whether no retry would help; or be worth it, on the way to a `raise`."""
+    is_on_error_path = any(each.leads_to_raise for _, each in statements_left(failure)[-1:])
+    return isinstance(failure, Unsupported if is_on_error_path else Hopeless | Foreign)
 
 
 def _next_offers(since: int, has_begun: bool) -> set[Offer]:

@@ -72,6 +72,10 @@ class RecordedHeap(Storage):
 
     # Turning it on, and external containers.
 
+    @property
+    def has_dicts(self) -> bool:
+        return self.plan.has_dicts
+
     def ask_for(self, container: Any) -> None:
         self.choices.is_needed = True
         self.choices.turn_on(may_unroll=policy.holds_arrays(container))

@@ -100,6 +100,7 @@ class _Loaded(_External):
             fields["maxlen"] = partial(_attribute, real, source, "maxlen")
         else:
             fields |= {"_count": self._count, "_index": self._index, "_dead": int, "_first": int}
+            fields["_clears"] = int
         super().__init__(real, source, stand_in.recorded_as, fields)
 
     def _load(self, stand_in: type[stand_ins.StandIn]) -> dict[str, Any]:

@@ -7,8 +7,10 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
+from tostatic.program import bounds
+from tostatic.program.ir import AXIS_RANGE
 from tostatic.transpiler.library import intrinsics
-from tostatic.transpiler.library.python import hash_tables, prelude
+from tostatic.transpiler.library.python import hash_tables, mappings, prelude
 from tostatic.transpiler.registry import primitive
 from ..control.attempt import Clause, record_try
 from ..core.errors import Unsupported
@@ -17,7 +19,7 @@ from ..foreign import host_calls
 from ..markers import UNBOUND
 from ..values import constant_set, dispatch
 from ..values.array import SymArray
-from ..values.dicts import SymDict, constant_key, is_hashed, offering_hash_table
+from ..values.dicts import DictView, SymDict, constant_key, is_hashed, offering_hash_table
 from ..values.dispatch import call, find_attribute, get_attribute, items_of, length_of, or_default
 from ..values.folding import fold, is_constant
 from ..values.heap import heap
@@ -37,6 +39,11 @@ def _constant_order(ranks: SymList) -> Any:
 @primitive(intrinsics.assume)
 def _assume(holds: object, otherwise: str) -> None:
     current().speculate(dispatch.truth(holds), ValueError, otherwise)
+
+
+@primitive(intrinsics.position)
+def _position(n: object) -> Any:
+    return scalar(bounds.learn_between(dispatch.integer(n), *AXIS_RANGE), True)
 
 
 @primitive(slice)
@@ -114,6 +121,31 @@ def make_mapping(pairs: Iterable[tuple[object, object]]) -> SymDict | Instance:
     if is_hashed(current().frames.site()):
         return instantiate(hash_tables.Dict, (tuple(pairs),), {})
     return SymDict.of(pairs)
+
+
+@primitive(prelude.is_items_of_dict)
+def _is_items_of_dict(items: object) -> Any:
+    if isinstance(items, DictView):
+        return items.method is dict.items
+    is_view = isinstance(items, Instance) and items.cls is hash_tables.View
+    return is_view and isinstance(get_attribute(items, "_part"), slice)
+
+
+def merge(table: Any, mapping: Any) -> Any:
+    """`{**table, **mapping}`. With the entries of a hash table, the result is one too."""
+    inner = [
+        get_attribute(m, "_table") if _is_a(m, mappings.Mapping) else m for m in (table, mapping)
+    ]
+    if not any(_is_a(each, hash_tables.Dict) for each in inner):
+        return make_mapping({**table, **mapping}.items())
+    merged = instantiate(hash_tables.Dict, (table,), {})
+    is_dict = isinstance(inner[1], SymDict) or _is_a(inner[1], hash_tables.Dict)
+    call(get_attribute(merged, "update"), inner[1] if is_dict else tuple({**mapping}.items()))
+    return merged
+
+
+def _is_a(value: object, cls: type) -> bool:
+    return isinstance(value, Instance) and issubclass(value.cls, cls)
 
 
 @primitive(prelude.in_any_order)

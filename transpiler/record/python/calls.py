@@ -43,7 +43,8 @@ Keywords: TypeAlias = dict[str, Any]
 _FLOATS = [(np.dtype(float), weak) for weak in (False, True)]
 # These only store or pass on their arguments, so a union need not be split for them.
 _TAKE_UNIONS: set[object] = {list.append, setattr, print, object.__setattr__, dict.get}
-_TAKE_UNIONS |= {dict.setdefault, zip, enumerate, reversed, iter, hash_tables.search}
+_TAKE_UNIONS |= {dict.setdefault, zip, enumerate, reversed, iter}
+_TAKE_UNIONS |= {hash_tables.search, hash_tables.note_entry, hash_tables.noted_entry}
 _TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
 _TEXT_METHODS = (str.join, str.format, str.rjust, str.ljust, str.center, str.zfill)
 _FORMATTERS = (str, repr, format, ascii, bin, hex, oct, chr, *_TEXT_METHODS)

@@ -27,6 +27,7 @@ from ..numpy import indexing
 from ..trust import is_trusted
 from ..values import dispatch
 from ..values.array import SymArray
+from ..values.dicts import hashing_first
 from ..values.dispatch import branch, truth
 from ..values.heap import moving_first
 from ..values.iterator import Generator
@@ -144,7 +145,7 @@ def _statement(record: Callable[..., Any], /, *args: object, **kwargs: object) -
     """Record a user's statement or call in a transaction, in which a failure can be mended."""
     if current().frames.in_library:
         return record(*args, **kwargs)
-    return moving_first(partial(recover, partial(record, *args, **kwargs)))
+    return hashing_first(partial(moving_first, partial(recover, partial(record, *args, **kwargs))))
 
 
 def _call(function: object, /, *args: object, **kwargs: object) -> Any:
@@ -183,6 +184,7 @@ class Hooks:
     assign = staticmethod(plain.assign)
     # Only the code of `rewrite/regions.py` calls these.
     begin, outputs = staticmethod(graph_breaks.begin), staticmethod(graph_breaks.outputs)
+    Try, is_retried = graph_breaks.Try, staticmethod(graph_breaks.is_retried)
     keep, cells = staticmethod(progress.keep), staticmethod(progress.show_cells)
     leave, remaining = staticmethod(graph_breaks.leave), staticmethod(loops.remaining)
     match_sequence = staticmethod(partial(_call, take_apart, plain.match_sequence))
@@ -321,6 +323,7 @@ class Hooks:
             value = lazy_text({"r": repr, "s": str, "a": ascii}[conversion], value)
         return lazy_text(builtins.format, value, spec)
 
+    merge = staticmethod(builtin.merge)
     spread = staticmethod(iterators.spread)
 
     @staticmethod

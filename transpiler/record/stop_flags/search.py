@@ -50,6 +50,7 @@ class Trials(dict[Hashable, bool]):
     """For all attempts: whether a change spreads, by the variable and a loop it does not end."""
 
     def __init__(self) -> None:
+        self.flags: set[Hashable] = set()  # Those that do end it.
         self.ways_out: set[Hashable] = set()  # Those that would end it by code that needs Python.
 
 
@@ -145,6 +146,8 @@ class FlagSearch:
         A trial with an unknown value in the variable shows whether the test was there.
         """
         kind, unknown = kind_of(variable.value()), list[Value]()
+        if self._key(variable) in (trials := self.rec.state(Trials)).flags:
+            return True
         if kind is None or self._was_tried(variable):
             return False
 
@@ -155,6 +158,7 @@ class FlagSearch:
 
         found = self._try(variable, trial, forget_value)
         if found and not exits.deciding(found.body).isdisjoint(unknown):
+            trials.flags.add(self._key(variable))
             return True
         self._note_tried(variable, bool(found and found.spreads))
         return False

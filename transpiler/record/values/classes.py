@@ -33,14 +33,18 @@ def is_plain_class(cls: type) -> bool:
     )
 
 
-def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
-    """What the first class in the resolution order has under that name, unbound."""
+def class_attribute(cls: type, name: str, after: type | None = None, is_used: bool = True) -> Any:
+    """What the first class in the resolution order has under that name, unbound.
+
+    Unless it `is_used`, it is only looked at in case it is a descriptor, and can be no stop flag.
+    """
     bases = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
     for base in bases:
         if base.__flags__ & _IMMUTABLE_TYPE:
             found = vars(base).get(name, UNBOUND)
         else:
-            found = current().namespace(base).get(name)
+            space = current().namespace(base)
+            found = space.get(name) if is_used else space.peek(name)
         if found is not UNBOUND:
             return found
     return UNBOUND

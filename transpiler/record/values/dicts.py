@@ -14,9 +14,10 @@ from tostatic.program.ir import Affine, Operand, Value, as_affine
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.decisions import Decision, Lesson
-from ..core.errors import Unsupported
+from ..core.errors import Restart, Unsupported
 from ..core.journal import now
-from ..core.recorder import current
+from ..core.recorder import Thunk, current
+from ..core.transaction import Transaction
 from ..markers import UNBOUND, UNLOADED
 from .bound import method_of
 from .dispatch import (
@@ -32,6 +33,7 @@ from .dispatch import (
     truth,
 )
 from .folding import fold, is_constant
+from .heap import heap
 from .items import Indexed
 from .keys import are_equal, hash_of, require_hashable
 from .mutable import External, Table, frozen_proxy
@@ -51,6 +53,8 @@ class SymDict(Table):
     def __init__(self, external: External | None = None, site: Hashable = None) -> None:
         super().__init__(external)
         self.site = site or current().frames.site()  # For the decision to make it a hash table.
+        if not external:
+            current().state(_FirstMade).setdefault(self.site, self.born)
         self._stored_keys: dict[Hashable, Hashable] = {}  # Each as it was first stored.
         self._data_decide_keys = False  # Then no peeling or unrolling would settle them.
 
@@ -81,6 +85,8 @@ class SymDict(Table):
         is_resized = value is UNBOUND or was is UNBOUND or may_be_unbound(was)
         if is_resized and any(map(comes_from_data, _tests_since(self.born))):
             undo.assign(self, _data_decide_keys=True)
+            if held is UNBOUND and self._is_collecting():
+                make_hashed(self.site)
         elif held is UNBOUND and is_older and rec.in_loop():
             for site in rec.frames.enclosing_sites():  # A first iteration may add all the keys.
                 rec.decisions.ask(Decision.PEEL, site)
@@ -97,6 +103,12 @@ class SymDict(Table):
         super().set(first, value)
         if value is UNBOUND and not (is_older or self.source):  # It is gone on every path.
             undo.assign(self, boxes=self._without(key))
+
+    def _is_collecting(self) -> bool:
+        """Whether a `Counter`, a `defaultdict` or `setdefault` is adding keys in a loop."""
+        rec = current()
+        is_in_loop = any(scope.loop and scope.opened > self.born for scope in rec.scopes)
+        return is_in_loop and rec.frames.in_library and not self.source
 
     def entries(self) -> dict[Any, Any]:
         found = super().entries()
@@ -215,7 +227,31 @@ def is_hashed(site: Hashable) -> bool:
 def make_hashed(site: Hashable) -> None:
     """Record again with a hash table for that site, unless it has one."""
     if not is_hashed(site):
-        current().profile.learn_and_restart(Lesson.HASH_TABLE, site)
+        current().profile.lessons.add((Lesson.HASH_TABLE, site))
+        raise _Hashed(0 if heap().has_dicts else current().state(_FirstMade).get(site, 0))
+
+
+class _FirstMade(dict[Hashable, int]):
+    """When this attempt has made the first dict at each site."""
+
+
+class _Hashed(Restart):
+    """Only what has been recorded `since` that moment is out of date."""
+
+    def __init__(self, since: int) -> None:
+        self.since = since
+
+
+def hashing_first(statement: Thunk) -> Any:
+    """Record a statement. If a dict that it makes has to be a hash table, start it again."""
+    while True:
+        transaction, began = Transaction(), now()
+        try:
+            return statement()
+        except _Hashed as signal:
+            if signal.since < began:
+                raise
+        transaction.rollback()
 
 
 @contextmanager

@@ -30,6 +30,8 @@ from .keys import are_equal, hash_of, require_hashable, stored_form
 from .lists import SymList
 from .numbers import exact_key, is_fixed
 from .scalars import SymScalar, scalar
+from .text import LazyCall
+from .union import SymUnion
 
 _EMPTY, _TOMBSTONE = Affine(-1), Affine(-2)  # In the place of a position.
 _POSITION, _HASH = Affine(0), Affine(1)
@@ -44,6 +46,7 @@ class _Place(NamedTuple):
 
 
 _SEARCHED = Fact[tuple[Any, tuple[Any, Any]]]()  # By the index, the key and the version.
+_ENTRIES = Fact[Any]()  # Positions, by the list of keys, the key and the version.
 
 
 def _read(index: Operand, slot: Affine, field: Affine) -> Affine:
@@ -125,6 +128,25 @@ def _search_once(
     return found[0], _Place(*found[1], stored_form(key))
 
 
+@primitive(hash_tables.note_entry)
+def _note_entry(keys: SymList, key: object, version: object, at: object) -> None:
+    if _never_changes(key):
+        _ENTRIES.note(_spelling((keys, key, version)), at)
+
+
+@primitive(hash_tables.noted_entry)
+def _noted_entry(keys: SymList, key: object, version: object) -> Any:
+    return _ENTRIES.recall(_spelling((keys, key, version)))
+
+
+def _never_changes(key: object) -> bool:
+    if isinstance(key, tuple | SymUnion):
+        return all(
+            map(_never_changes, key if isinstance(key, tuple) else key.alternatives.values())
+        )
+    return is_fixed(key) or isinstance(key, SymScalar | LazyCall)
+
+
 def _search(table: Operand, keys: SymList, key: object) -> tuple[Any, tuple[Any, Any]]:
     rec = current()
     hashed, count = as_affine(rec.cast(hash_of(key), INT.dtype)), length_of(keys).known
@@ -200,6 +222,7 @@ def table_made_on_entry() -> Instance:
     table = Instance(hash_tables.Dict)
     with before_open_regions():
         fields: dict[str, Any] = {"_index": _new_index(), "_count": 0, "_dead": 0, "_first": 0}
+        fields["_clears"] = 0
     for name in ("_keys", "_values", "_alive"):
         fields[name] = items = SymList()
         items.born = items.box.born = _ON_ENTRY

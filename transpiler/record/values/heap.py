@@ -25,6 +25,11 @@ class Heap:
     def __init_subclass__(cls) -> None:
         Heap.implementation = cls
 
+    @property
+    def has_dicts(self) -> bool:
+        """Whether dicts with constant keys have gone into it, which no rollback takes back."""
+        return False
+
     def ask_for(self, container: Any) -> None:
         """A copy will not do for this container. If the heap can be turned on, this restarts."""
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, cast
 
-from tostatic.program.ir import Operand
+from tostatic.program.ir import Affine, Operand
 from tostatic.program.recipes import Call, Literal, make_instance
 from tostatic.program.values import TRUE
 from tostatic.transpiler.library.python.containers import PolyfillClass
@@ -105,7 +105,7 @@ class Instance(Table):
         """In Python's order: a property, the object's own, the class's, and `__getattr__`."""
         if name == "__class__":
             return self.cls
-        found = class_attribute(self.cls, name)
+        found = class_attribute(self.cls, name, is_used=False)
         if isinstance(found, property):
             return bind(found, self, self.cls)
         if name == "__dict__":
@@ -115,7 +115,7 @@ class Instance(Table):
             if own is not UNBOUND:
                 return own
             if found is not UNBOUND and not isinstance(found, MemberDescriptorType):
-                return bind(found, self, self.cls)
+                return bind(class_attribute(self.cls, name), self, self.cls)
             return (
                 self.call_special("__getattr__", name) if self.defines("__getattr__") else UNBOUND
             )
@@ -147,6 +147,11 @@ class Instance(Table):
             if not issubclass(self.cls, PolyfillClass) or not heap().is_on:
                 raise
             raise Hopeless(failure.error.problem, failure.error.hint) from None
+
+    def as_index(self) -> Affine | None:
+        """An object with none of these methods is no index, not even for NumPy."""
+        methods = ("__index__", "__getitem__", "__getattr__", "__array__", "__array_interface__")
+        return super().as_index() if any(map(self.defines, methods)) else None
 
     def length(self) -> Any:
         return self.call_special("__len__")
@@ -226,7 +231,7 @@ class _Super(SymbolicValue):
 
 @primitive(object.__setattr__)
 def _store_attribute(instance: Instance, name: str, value: object) -> None:
-    found = class_attribute(instance.cls, name)
+    found = class_attribute(instance.cls, name, is_used=False)
     if isinstance(found, property) and found.fset:
         call(current().wrap(found.fset), instance, value)
     elif isinstance(found, property) or not (

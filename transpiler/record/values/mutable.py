@@ -163,6 +163,10 @@ class Table(Mutable):
         observe(self.born, lambda: key in self.boxes, False)
         return UNBOUND
 
+    def peek(self, key: Hashable) -> Any:
+        """As `Box.peek`."""
+        return self._box(key).peek() if self.external else self.get(key)
+
     def set(self, key: Hashable, value: object) -> None:
         box = self._box(key)
         if box.held is UNBOUND and self._is_followed(key):  # A key that comes back goes last.

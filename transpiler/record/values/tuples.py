@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -32,18 +32,23 @@ from .dispatch import (
     identical,
     inline,
     integer,
+    on_each,
     specialized,
     truth,
 )
 from .folding import fold
 from .items import Indexed
 from .mutable import Mutable
-from .numbers import is_fixed, is_number, is_weak
+from .numbers import is_fixed, is_number, is_weak, kind_of
 from .protocol import DeepCopy, Reconstructor, adapts, describe, symbolic
 from .scalars import SymScalar, as_bool
 from .union import SymUnion
 
 LONGEST_CHAIN = 32  # Items that are picked by a run-time index through one branch each.
+_ORDERINGS = ("lt", "le", "gt", "ge")
+# In `(time, serial, job)`, the serial is there to keep the jobs from being compared. Their `==` can
+# be long, and would only tell whether Python raises.
+_RARE_TIES = 2
 
 
 @adapts(tuple)
@@ -114,16 +119,42 @@ class _Tuple(Constant):
         return into.call(make_tuple if cls is tuple else cls, self.value, {})
 
 
-def _compare_tuples(name: str, a: tuple[Any, ...], b: tuple[Any, ...]) -> Any:
-    """Lexicographically. A heap of tuples does this in many places, so no code is inlined."""
+def _compare_tuples(name: str, a: tuple[Any, ...], b: tuple[Any, ...], ties: int = 0) -> Any:
+    """Lexicographically. A heap of tuples does this in many places, so no code is inlined.
+
+    `ties` counts the items before these, which were all equal.
+    """
     if not (a and b):
         return binary(name, len(a), len(b))
-    rest = partial(_compare_tuples, name, a[1:], b[1:])
-    if all(map(_has_only_identity, _alternatives(a[0], b[0]))):
+    rec, either = current(), [*_alternatives(a[0], b[0])]
+    rest = partial(_compare_tuples, name, a[1:], b[1:], ties + 1)
+    if all(_lacks(MIRRORED, each) for each in either):
         text = "items of these tuples have no order"
-        current().check_with_message(truth(identical(a[0], b[0])), TypeError, text)
+        rec.check_with_message(truth(identical(a[0], b[0])), TypeError, text)
         return rest()
+    if ties >= _RARE_TIES and any(_lacks(_ORDERINGS, each) for each in either):
+        if len(either) > 2:
+            return _for_each_pair(
+                lambda x, y: _compare_tuples(name, (x, *a[1:]), (y, *b[1:]), ties), a[0], b[0]
+            )
+        text = "the order of two tuples falls to objects that have none"
+        rec.speculate(truth(identical(a[0], b[0])), TypeError, text)
+        return rest()
+    if len(a) == len(b) == 1:  # The last items need not be asked whether they are equal.
+        if all(type(each) is tuple for each in either):
+            return _for_each_pair(partial(_compare_tuples, name, ties=ties), a[0], b[0])
+        is_plain = all(map(_is_real, either)) or all(type(each) is str for each in either)
+        if is_plain and name in ("lt", "gt"):
+            return binary(name, a[0], b[0])
     return branch(_are_equal(a[0], b[0]), rest, partial(binary, name, a[0], b[0]))
+
+
+def _for_each_pair(use: Callable[[Any, Any], Any], a: object, b: object) -> Any:
+    return on_each(a, lambda x: on_each(b, lambda y: use(x.held, y.held)))
+
+
+def _is_real(value: object) -> bool:
+    return (kind := kind_of(value)) is not None and kind.dtype.kind != "c"
 
 
 def _alternatives(*values: object) -> Iterator[Any]:
@@ -131,10 +162,10 @@ def _alternatives(*values: object) -> Iterator[Any]:
         yield from value.alternatives.values() if isinstance(value, SymUnion) else [value]
 
 
-def _has_only_identity(value: object) -> bool:
-    """Whether it is None, or an object whose class defines no comparison."""
+def _lacks(comparisons: Iterable[str], value: object) -> bool:
+    """Whether it is None, or an object whose class defines none of these."""
     cls = symbolic(value).cls if isinstance(value, Mutable) else None
-    methods = (f"__{name}__" for name in MIRRORED)
+    methods = (f"__{name}__" for name in comparisons)
     return value is None or bool(
         cls and all(class_attribute(cls, m) is vars(object)[m] for m in methods)
     )
@@ -152,7 +183,7 @@ def _are_equal(a: object, b: object) -> Any:
 
 
 def compare_sequences(name: str, a: object, b: object) -> Any:
-    if isinstance(a, tuple) and isinstance(b, tuple) and name in ("lt", "le", "gt", "ge"):
+    if isinstance(a, tuple) and isinstance(b, tuple) and name in _ORDERINGS:
         return _compare_tuples(name, tuple(a), tuple(b))
     if name in ("eq", "ne"):
         same = truth(inline(prelude.equal_items, a, b))
