@@ -58,11 +58,13 @@ class Member:
         self.units = self.artifact.units(thread_count())
 
     def __call__(self, *inputs):
-        if self.batch.library is None:
-            return self.reference(*inputs)
-        if self.batch.now < self.recorded_at:  # Or it could take the calls of an older recording.
+        is_native = self.batch.library is not None
+        if is_native and self.batch.now < self.recorded_at:  # It is for a later call.
             return MISS
-        self.batch.native_runs += 1
-        result = self.native(*inputs)
-        self.batch.native_runs -= result is MISS
+        self.batch.native_runs += is_native
+        try:
+            result = (self.native if is_native else self.reference)(*inputs)
+        finally:
+            del inputs  # Or a traceback would keep a loop's generator from being closed.
+        self.batch.native_runs -= is_native and result is MISS
         return result

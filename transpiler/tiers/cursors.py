@@ -14,6 +14,7 @@ from ..record.breaks.cursors import (
     is_sequence_type,
     is_steady_type,
 )
+from ..record.markers import UNBOUND
 from ..record.values.items import SHORT_LOOP
 from ..rewrite.normal_form import Statement
 from ..rewrite.waiting import Adapted
@@ -78,6 +79,12 @@ class Cursor:
         return self._is_counted or (
             self._has_known_adaptors and all(map(_is_bar_of_sequence, others))
         )
+
+    def peek(self) -> object:
+        """The next item, or `UNBOUND` if there is none. It is pulled now, and given again later."""
+        first = [*itertools.islice(self.iterator, 1)]
+        self.iterator = itertools.chain(first, self.iterator if first else ())
+        return first[0] if first else UNBOUND
 
     def release(self) -> Iterator[Any]:
         """Give the iterator away, and keep nothing alive."""

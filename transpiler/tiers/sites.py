@@ -10,6 +10,7 @@ import numpy as np
 from tostatic.program.types import is_cupy
 from ..frame_state import Exited
 from ..record.breaks.outputs import Output, Several
+from ..record.markers import UNBOUND
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import region_at
 from . import costs
@@ -63,12 +64,13 @@ class Site:
 
     def offer_loop(self, frame: Frame, cursor: Cursor | None) -> Exited | None:
         """Run a program for the iterations that are left."""
-        if (
-            cursor
-            and cursor.is_pulled
-            and (cursor.is_short or self.statement not in self._shared.observed)
-        ):
-            return None
+        if cursor and cursor.is_pulled:
+            if cursor.is_short:
+                return None
+            if self.statement not in self._shared.observed:
+                if (item := cursor.peek()) is UNBOUND:
+                    return None
+                self._sites.observe(self.statement, item)
         self._loop = self._loop or CompiledRegion(self._shared, region_at(self.statement, True), 0)
         exited = self._loop.offer(frame, cursor, 1)
         if exited and cursor:

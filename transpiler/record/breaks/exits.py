@@ -167,6 +167,8 @@ def _speculations(
 
 
 def _has_effect(node: Node, since: int, aliases: AliasAnalysis) -> bool:
-    inner = Region(nodes=[node]).walk()
-    is_older = (root.serial < since or root.node is None for root in aliases.writes(node))
-    return any(is_older) or any(each.effects.runs_python for each in inner)
+    """A branch may be newer than the checkpoint, and yet hold older nodes, in an arm that exits."""
+    inner = [n for n in Region(nodes=[node]).walk() if n.serial > since and not n.regions]
+    roots = (root for each in inner for root in aliases.writes(each))
+    is_written = any(root.serial < since or root.node is None for root in roots)
+    return is_written or any(each.effects.runs_python for each in inner)

@@ -309,6 +309,17 @@ def outgrows_64_bits_after_a_write_or_a_draw_in_the_same_statement(x, n):
     return str([value, other, swapped]), rng.random()
 
 
+@program
+def outgrows_64_bits_beside_an_arm_that_writes_and_exits(x, n):
+    x[1] += 1
+    if x[0] > 5:
+        x[2] = 0
+        value = python(int)
+    else:
+        value = int(x[1]) ** 70
+    return str(value)
+
+
 def powers(x, n):
     value = 1
     try:
