@@ -26,10 +26,11 @@ from ..record.breaks.policy import BreakPolicy, Mode
 from ..record.core.errors import REMEDY
 from ..record.recording import location_of
 from ..rewrite.normal_form import Statement
+from ..tiers.budget import CREDIT
 from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
 from ..tiers.misses import conditions
-from ..tiers.shared import BUDGET, Shared
+from ..tiers.shared import Shared
 from .notes import Note, notes_on
 from .page import Line, Listing, Report
 from .sampling import Samples
@@ -50,7 +51,7 @@ class Explanation:
     ) -> None:
         """`reasons` and `history` tell what has come of the function's calls so far."""
         self._function, self._call, self._at = function, (args, kwargs), location_of(function)
-        policy = BreakPolicy(Mode.SURVEY, budget=BUDGET)
+        policy = BreakPolicy(Mode.SURVEY, budget=CREDIT / 2)
         self._recording = recording = record(function, args, kwargs, policy=policy)
         self.reasons = list(reasons)
         self.conditions = conditions(recording)
@@ -130,9 +131,9 @@ class Explanation:
 
         with warnings.catch_warnings(action="ignore", category=FallbackWarning):
             for _ in range(_MOST_WARM_UPS):
-                before = compiled.tier.shared.work
+                before = compiled.tier.shared.budget.spent
                 self._repeat(call, 0)
-                if compiled.tier.shared.work == before:
+                if compiled.tier.shared.budget.spent == before:
                     break
             with samples.taken(is_running):
                 each = self._repeat(call, seconds)

@@ -35,7 +35,7 @@ class Dispatcher(InlineCache[P, R]):
         self.tier = PythonTier(backend, fallback)
 
     def _policy(self) -> BreakPolicy:
-        self.tier.shared.grant_credit()
+        self.tier.shared.budget.renew()
         return BreakPolicy() if self._fallback.is_error else self.tier.shared.policy()
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
@@ -50,7 +50,9 @@ class Dispatcher(InlineCache[P, R]):
         reason, failure = next(iter(recording.breaks.reasons.values()), None), recording.failure
         if not (failure or self._fallback.is_error):
             failure = (
-                reason if reason and _is_futile(recording) else shared.afford(recording.program)
+                reason
+                if reason and _is_futile(recording)
+                else shared.budget.pay_for(recording.program)
             )
         if failure:
             return functools.partial(self._in_python_if, self._guards_alone(recording), failure)

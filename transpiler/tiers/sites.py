@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from types import CellType
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -39,13 +39,9 @@ class Site:
 
     def offer(self, frame: Frame) -> Exited | None:
         """Run a program for the statements from this one on, if there is one or should be."""
-        run = self._run
+        run, heat = self._run, 1.0
         if run is None or run.heat < run.threshold:
-            heat = (
-                1 + sum(_size(frame.get(name)) for name in self.statement.reads) / _ELEMENTS_PER_RUN
-            )
-        else:
-            heat = 1
+            heat += sum(_size(frame.get(name)) for name in self.statement.reads) / _ELEMENTS_PER_RUN
         if run is None:
             self._heat += heat
             if self._heat < self.threshold:
@@ -85,8 +81,8 @@ class Site:
             self._shared.losses.note(self.statement, reason)
 
 
-def _size(value: object) -> int:
-    return int(value.size) if isinstance(value, np.ndarray) or is_cupy(value) else 0  # type: ignore[attr-defined]
+def _size(value: Any) -> int:
+    return int(value.size) if isinstance(value, np.ndarray) or is_cupy(value) else 0
 
 
 class Sites(dict[Statement, Site]):

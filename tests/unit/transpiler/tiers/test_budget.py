@@ -9,16 +9,15 @@ import numpy as np
 import pytest
 
 from tostatic import to_static
-from tostatic.transpiler.tiers import shared
+from tostatic.transpiler.tiers import budget
 
 pytestmark = pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
 
 
 @pytest.fixture
 def credit(monkeypatch):
-    for name, steps in {"BUDGET": 600, "_CREDIT": 1200, "_LEAST_BUDGET": 300}.items():
-        monkeypatch.setattr(shared, name, steps)
-    monkeypatch.setattr(shared, "_PER_PROGRAM", 0)
+    for name, steps in {"CREDIT": 1200, "_LEAST": 300, "_PER_PROGRAM": 0}.items():
+        monkeypatch.setattr(budget, name, steps)
     return 1200
 
 
@@ -42,7 +41,7 @@ def test_the_part_that_is_too_large_runs_in_python_and_the_rest_is_compiled(cred
     np.testing.assert_allclose(got, expected)
     history = compiled.tier.shared
     assert [each.is_loop for each in history.too_large] == [True]
-    assert history.programs_run and history.work < 2 * credit
+    assert history.programs_run and history.budget.spent < 2 * credit
 
 
 def test_a_program_that_would_keep_the_c_compiler_busy_is_not_compiled(monkeypatch):
@@ -50,7 +49,7 @@ def test_a_program_that_would_keep_the_c_compiler_busy_is_not_compiled(monkeypat
         for _ in range(100):
             x[1:] += 0.5 * x[:-1]
 
-    monkeypatch.setattr(shared, "_PER_ARRAY_OP", 10**6)
+    monkeypatch.setattr(budget, "_PER_ARRAY_OP", 10**6)
     compiled, got, expected = to_static(many_kernels), np.ones(9), np.ones(9)
     compiled(got)
     many_kernels(expected)
