@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import linecache
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NoReturn
+from types import FunctionType
+from typing import Any, NoReturn
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,14 @@ class Location:
         code = compile("\n" * (self.line - 1) + "raise error", self.file, "exec")
         exec(code.replace(co_name=self.function), {"error": error})
         raise AssertionError("unreachable")
+
+    def caller(self) -> Callable[..., Any]:
+        """A function `(owner, name, *args)` that calls a method from a frame shown as this line."""
+        text = "lambda owner, name, /, *args, **kwargs: getattr(owner, name)(*args, **kwargs)"
+        made: FunctionType = eval(compile("\n" * (self.line - 1) + text, self.file, "eval"), {})
+        made.__code__ = made.__code__.replace(co_name=self.function)
+        made.__name__ = "call_method"
+        return made
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Reference:
             return MISS
         run, made = self.start(), Made()
         run.assign(self.program.inputs, inputs)
-        with np.errstate(all="ignore"):
+        with run.silent():
             if not all(map(run.step_or_miss, self.program.entry.nodes)):
                 return MISS
             try:
@@ -84,7 +85,23 @@ class Run:
         self.executor = executor
         self.values: dict[Value, Any] = {}
         self.pending: dict[int, tuple[ops.StoreExternal, Sequence[Any]]] = {}
-        self.error_handling = np.geterr()
+        self._silence = ExitStack()
+
+    @contextmanager
+    def silent(self) -> Iterator[None]:
+        """The program's own ops give no floating-point warnings."""
+        with self._silence:
+            self._silence.enter_context(np.errstate(all="ignore"))
+            yield
+
+    @contextmanager
+    def _aloud(self) -> Iterator[None]:
+        """A host call has the user's settings, and may change them."""
+        self._silence.close()
+        try:
+            yield
+        finally:
+            self._silence.enter_context(np.errstate(all="ignore"))
 
     def get(self, operand: Operand) -> Any:
         if isinstance(operand, Value):
@@ -173,7 +190,7 @@ class Run:
         if isinstance(op, ops.PythonCall):
             self.write_back({}, at_exit=False)
         try:
-            with np.errstate(**self.error_handling):
+            with self._aloud():
                 return self.invoke(node, op, [*map(_to_python, arguments)])
         except Exception as error:
             fail(error, node.at, node in self.executor.after_effects)

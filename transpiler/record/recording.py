@@ -194,7 +194,9 @@ def record(
             if steps < 2 * rec.max_steps and graph_breaks.blame_at_last(failure, error):
                 first = None
                 continue
-            return _failed(rec, graph_breaks.at_users_line(error, failure))
+            error, first = graph_breaks.at_users_line(error, failure), None
+            if not graph_breaks.make_fatal(error):
+                return _failed(rec, error)
 
 
 def _failed(rec: Tracer, error: ConversionError) -> Recording:

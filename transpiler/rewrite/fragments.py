@@ -1,7 +1,7 @@
 """Fragments: pieces of a function's normal form, compiled for CPython to run in the Python tier.
 
-Every fragment of a function has the same free variables: all those of the function, and `__ts__`.
-So one tuple of cells is a whole frame, and a library that reads its caller's frame finds them all.
+But for `binder` and `by_value`, every fragment of a function has the same free variables: all those
+of the function, and `__ts__`. So one tuple of cells is a whole frame.
 """
 
 from __future__ import annotations

@@ -45,7 +45,7 @@ _forms: dict[tuple[CodeType, str, str], NormalForm | str] = {}
 
 
 def normal_form(code: CodeType, module_globals: dict[str, Any]) -> NormalForm:
-    """Raises `NoSource` if the function has none."""
+    """Raises `NoSource` if the function has no source, or none that both tiers could share."""
     key = code, code.co_filename, code.co_qualname  # Equal code may be in another file or class.
     if key not in _forms:
         try:
@@ -67,8 +67,8 @@ class NormalForm:
         if type(function) is gast.Lambda:
             self.function = function = _as_definition(function)
         self.scope = scope = FunctionScope(function, self.definition.class_name)
-        if obstacle(function, scope) or any(scope.mangled(name) != name for name in scope.locals):
-            raise NoSource(f"`{code.co_name}` depends on its own frame")
+        if obstacle(function, scope) or _must_stay_whole(function, scope):
+            raise NoSource(f"`{code.co_name}` cannot be run one statement at a time")
         self.is_generator = bool(code.co_flags & inspect.CO_GENERATOR)
         self.delegates = any(type(node) is gast.YieldFrom for node in walk(function.body))
         _name_the_receiver(function.body, scope)
@@ -79,10 +79,11 @@ class NormalForm:
         self.variables = frozenset(bound | scope.parameters | set(code.co_freevars))
         # Closures share these, so they are the same cells in both tiers.
         self.cells = frozenset(scope.uses.captured & self.variables | set(code.co_freevars))
+        self.named_in_text = _named_in_text(body)
         self.liveness = Liveness()
         self.statements: list[Statement] = []  # All of them, at every depth.
         self.body = self.block(body, None)
-        hidden = scope.uses.inline | {scope.receiver or ""} | _named_in_text(body)
+        hidden = scope.uses.inline | {scope.receiver or ""} | self.named_in_text
         self.always_live = self.cells | (hidden & self.variables)
         _find_live(self.body, Names([self.result]), Names())
 
@@ -157,7 +158,8 @@ class Statement:
     def reads(self) -> Names:
         """The variables that it mentions, other than to assign them."""
         stops = [each.node.stop for each in self.walk() if getattr(each.node, "stop", None)]
-        return self.form.variables & uses(self.node, *stops).reads
+        named = self.form.named_in_text if _frame_readers([self.node]) else Names()
+        return self.form.variables & (uses(self.node, *stops).reads | named)
 
     @cached_property
     def writes(self) -> Names:
@@ -177,6 +179,16 @@ class Statement:
         parts = (node for node in walk([self.node]) if type(node) is gast.Subscript)
         owners = (node.value for node in parts if type(node.ctx) is gast.Store)
         return Names(node.id for node in walk([*owners]) if type(node) is gast.Name)
+
+    @cached_property
+    def may_retype_array(self) -> bool:
+        """Whether it looks as if it changed the shape, the dtype or the flags of an array."""
+        parts = (node for node in walk([self.node]) if type(node) is gast.Attribute)
+        return any(
+            node.attr in ("setflags", "flags")
+            or (node.attr in ("shape", "dtype", "strides") and type(node.ctx) is gast.Store)
+            for node in parts
+        )
 
     @cached_property
     def captures(self) -> Names:
@@ -228,6 +240,17 @@ def _as_definition(function: Node) -> Node:
     return located(gast.FunctionDef(PREFIX, function.args, body, [], None, None, []), function)
 
 
+def _must_stay_whole(function: Node, scope: FunctionScope) -> bool:
+    """It has private variables, looks at its frame, or resizes an array in place."""
+    nodes = list(walk(function.body))
+    called = [getattr(node.value, "func", None) for node in nodes if type(node) is gast.Expr]
+    return (
+        any(scope.mangled(name) != name for name in scope.locals)
+        or not {"_getframe", "currentframe"}.isdisjoint(map(last_name, nodes))
+        or any(getattr(each, "attr", "") == "resize" for each in called)
+    )
+
+
 def _name_the_receiver(body: Block, scope: FunctionScope) -> None:
     """`super()` looks for its arguments in the frame, which a piece of a function does not have."""
     for node in walk(body) if scope.receiver else ():
@@ -246,16 +269,15 @@ def _take_result(body: Block, scope: FunctionScope) -> str:
     return name
 
 
+def _frame_readers(block: Block) -> Block:
+    calls = (node for node in walk(block) if type(node) is gast.Call)
+    return [node for node in calls if last_name(node.func) in _READ_THE_FRAME]
+
+
 def _named_in_text(body: Block) -> Names:
-    """The words in the text of calls such as `table.query("age > @limit")`."""
-    calls = (node for node in walk(body) if type(node) is gast.Call)
-    given = [
-        argument
-        for node in calls
-        if last_name(node.func) in _READ_THE_FRAME
-        for argument in node.args
-    ]
-    texts = (node.value for node in walk(given) if type(node) is gast.Constant)
+    """The words in a function's strings, if it has a call such as `table.query("age > @limit")`."""
+    constants = walk(body) if _frame_readers(body) else ()
+    texts = (node.value for node in constants if type(node) is gast.Constant)
     return Names(word for text in texts if type(text) is str for word in re.findall(r"\w+", text))
 
 

@@ -148,4 +148,8 @@ def number_sources(loop: Node) -> tuple[int | Adapted, list[Node]]:
         parts = [*node.args, *(each.value for each in node.keywords)]
         return Adapted(keep(node.func), tuple(map(visit, parts)))
 
-    return visit(loop.iter), operands
+    calls = [node for node in walk([loop.iter]) if type(node) is gast.Call]
+    inner = [last_name(node.func) for node in calls if node is not loop.iter]
+    # The adaptors are applied after all the operands, one of which might change what is reversed.
+    is_delicate = "reversed" in inner and not {*inner} <= {*_ADAPTORS, "range", "len"}
+    return (keep if is_delicate else visit)(loop.iter), operands

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
+import threading
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -23,7 +25,15 @@ from .sites import Sites
 
 # The tier takes several of Python's frames for each call, so a deep recursion is left to CPython.
 _DEEPEST = 6
+_FRAMES_PER_CALL = 6  # From a compiled function's wrapper down to the plain function.
 _SOLVERS = ("scipy.optimize", "scipy.integrate")  # They keep no function beyond their call.
+
+
+class _Nesting(threading.local):
+    depth = 0  # The calls of compiled functions that are under way in a Python tier.
+
+
+_NESTING = _Nesting()
 
 
 class _Callee:
@@ -47,9 +57,7 @@ class PythonTier:
 
     def finish(self, exited: Exited) -> Any:
         """Go on from an exit of the program for the whole function."""
-        result = self._interpreter.finish(exited.frames)
-        self.shared.losses.report()
-        return result
+        return self._run(self._interpreter.finish, exited.frames)
 
     def start(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a whole call, for which no program could be made."""
@@ -57,7 +65,20 @@ class PythonTier:
             callee, args, kwargs = callee.func, (*callee.args, *args), callee.keywords | kwargs
         if isinstance(getattr(type(callee), "__call__", None), FunctionType):  # noqa: B004
             callee = callee.__call__
-        result = self._route(callee, is_root=True)(*args, **kwargs)
+        return self._run(self._route(callee, is_root=True), *args, **kwargs)
+
+    def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """In a recursion of compiled functions, the recursion limit allows for our frames."""
+        limit = sys.getrecursionlimit()
+        _NESTING.depth += 1
+        try:
+            if _NESTING.depth > _DEEPEST:
+                sys.setrecursionlimit(limit + _FRAMES_PER_CALL)
+            result = function(*args, **kwargs)
+        finally:
+            _NESTING.depth -= 1
+            if _NESTING.depth == _DEEPEST:
+                sys.setrecursionlimit(limit)
         self.shared.losses.report()
         return result
 

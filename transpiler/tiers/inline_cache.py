@@ -7,10 +7,11 @@ miss, the call is recorded and becomes a new entry.
 from __future__ import annotations
 
 import abc
+import contextlib
 import functools
-import importlib
+import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Generic, ParamSpec, TypeVar
 
@@ -23,6 +24,7 @@ from tostatic.program.types import is_cupy, type_of
 from tostatic.runtime.backends import prepare
 from tostatic.runtime.boundary import MISS, Deoptimize
 from tostatic.runtime.forks import ProcessLock
+from ..error_state import error_state
 from ..errors import ConversionError
 from ..pipeline import Args, Kwargs, compile_recording
 from ..record import Recording, Wrapper, record
@@ -40,12 +42,6 @@ MAX_RECORDINGS = 16  # For one combination of argument types; more would cost mo
 MAX_ENTRIES = 1024  # For all combinations together.
 _SPECULATIVE_RECORDINGS = 3  # Later ones no longer guard on relations between sizes.
 
-_error_state: Callable[[], object]  # It gives the same object until NumPy's error settings change.
-try:
-    _error_state = importlib.import_module("numpy._core.umath")._extobj_contextvar.get
-except (ImportError, AttributeError):  # The name is private. Without it, each call asks `geterr`.
-    _error_state = object
-
 
 class InlineCache(Wrapper, Generic[P, R]):
     def __init__(self, function: Callable[P, R], backend: str, fallback: Fallback) -> None:
@@ -60,7 +56,7 @@ class InlineCache(Wrapper, Generic[P, R]):
         self._lock = ProcessLock()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if _error_state() is not self._error_state and not self._tolerates_error_state():
+        if error_state() is not self._error_state and not self._tolerates_error_state():
             problem = "NumPy is set to raise or report floating-point errors"
             return self._fall_back(self._error(problem, "test with `np.isfinite`"), args, kwargs)
         try:
@@ -94,12 +90,12 @@ class InlineCache(Wrapper, Generic[P, R]):
     def _tolerates_error_state(self) -> bool:
         is_tolerable = set(np.geterr().values()) <= {"ignore", "warn"}
         if is_tolerable:
-            self._error_state = _error_state()
+            self._error_state = error_state()
         return is_tolerable
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
         known = self._entries
-        with self._lock.get():
+        with self._lock.get(), _collecting_afterwards():
             entry = self._add_entry(args, kwargs) if self._entries is known else None
         if entry is None:  # Another thread has just made one.
             return self(*args, **kwargs)
@@ -155,6 +151,23 @@ class InlineCache(Wrapper, Generic[P, R]):
         empty = Program(recording.program.name, recording.program.entry, Region())
         guards = replace(recording, program=empty)
         return compile_recording(guards, self.stats, "reference", self._fallback.warn)
+
+
+@contextlib.contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """The recorder's garbage refers to the user's objects, and would delay their finalisers.
+
+    With no collection meanwhile, it all stays in the youngest generation, where it is soon found.
+    """
+    was_enabled = gc.isenabled()
+    if was_enabled:
+        gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
 
 
 def _count_python(recording: Recording) -> float:

@@ -40,6 +40,14 @@ def _throw(error: BaseException) -> None:
     raise error
 
 
+def _at_line_of(loop: Statement, function: Callable[..., Any], *args: object) -> Any:
+    """A call for a loop's header, whose errors have that line in their traceback."""
+    try:
+        return function(*args)
+    except Exception as error:
+        loop.location.throw(error)
+
+
 def _clear_our_frames(error: BaseException) -> None:
     """A traceback keeps the variables of the frames that it has left, such as a loop's iterator."""
     for frame, _ in itertools.islice(traceback.walk_tb(error.__traceback__), 1, None):
@@ -93,7 +101,10 @@ class Interpreter:
         """A generator that runs the frame. With `resume`, it first yields what the frame has."""
         while resume := resume if frame.yielded else self.advance(frame, account, resume):
             try:
-                yield from frame.yielded.pop()
+                if type(items := frame.yielded.pop()) is list:  # Its iterator would lack `send`.
+                    yield items.pop()
+                else:
+                    yield from items
             except BaseException as error:  # As from `close`. It is raised again in the frame.
                 resume = Resume(resume.path, Phase.IN_CALL, partial(_throw, error))
         return frame.result()
@@ -152,10 +163,10 @@ class Interpreter:
         start, pause = meter.reading(), None
         if statement.is_if:
             pause = self._if(frame, statement, resume)
+        elif resume and resume.finish and resume.is_at(statement):
+            resume.finish()
         elif statement.blocks:
             pause = self._guarded(frame, statement, resume)
-        elif resume and resume.finish:
-            resume.finish()
         else:
             frame.run(fragments.routed(statement))
         if statement not in self.sites.shared.observed:
@@ -193,7 +204,9 @@ class Interpreter:
     def _loop(self, frame: Frame, site: Site, resume: Resume | None) -> Resume | None:
         statement, pause = site.statement, cast(Resume | None, None)
         if statement.is_for and not resume:
-            frame.cursors[statement] = Cursor(statement, frame.run(fragments.operands(statement)))
+            operands = frame.run(fragments.operands(statement))
+            frame.cursors[statement] = _at_line_of(statement, Cursor, statement, operands)
+            del operands
         try:
             pause = self._iterate(frame, site, frame.cursors.get(statement), resume)
         except BaseException as error:
@@ -234,7 +247,8 @@ class Interpreter:
         finish = resume and resume.finish
         if cursor is None:
             return bool(finish() if finish else frame.run(fragments.test(loop)))
-        if (item := finish() if finish else next(cursor.iterator, UNBOUND)) is UNBOUND:
+        item = finish() if finish else _at_line_of(loop, next, cursor.iterator, UNBOUND)
+        if item is UNBOUND:
             return False
         self.sites.observe(loop, item)
         cursor.begun += 1

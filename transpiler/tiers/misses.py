@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from tostatic.program.ir import Region, Value
 from tostatic.program.ops import EntryGuard
 from tostatic.program.program import Program
@@ -61,7 +59,7 @@ def why_missed(recording: Recording, args: Args, kwargs: Kwargs) -> str:
         run.assign(program.inputs, inputs)
     except OverflowError:
         return "an integer has more than 64 bits"
-    with np.errstate(all="ignore"):
+    with run.silent():
         for node in program.entry.nodes:
             if not run.step_or_miss(node):
                 return f"{formula(node.test, names)} no longer holds, for line {node.at.line}"

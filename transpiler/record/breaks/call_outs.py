@@ -19,6 +19,7 @@ from tostatic.program.ops.host import PythonCall
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, make_tuple
 from tostatic.program.types import BOOL
+from tostatic.transpiler.error_state import error_state
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite import fragments, hooks
@@ -59,9 +60,10 @@ def _run_checked(
     output: Output, watch: Any, kept: list[Any], run: Callable[..., Any], /, *inputs: Any
 ) -> tuple[Any, ...]:
     """Gives whether the program may go on, and then the results. If not, the value is `kept`."""
-    is_unchanged = watch and watch()
+    is_unchanged, settings = watch and watch(), error_state()
     value, results = run(*inputs), [True]
-    if (not watch or is_unchanged()) and output.admit(value, results):
+    is_valid = not watch or (is_unchanged() and error_state() is settings)
+    if is_valid and output.admit(value, results):
         return tuple(results)
     kept[:] = [value]
     return False, *output.placeholders()
@@ -105,7 +107,7 @@ def call_checked(
         for box in table.boxes.values():
             if box.held is not UNLOADED:
                 reachable.pack(box.held, True)
-    if reachable.containers or reachable.makes_cells or into.makes_cells:
+    if reachable.containers or reachable.cells_made or into.cells_made:
         raise Hopeless(_IS_HANDED)
     kept = rec.guards.read(Scratch())
     watch = Literal(None) if is_harmless else into.external(WATCH)
@@ -122,6 +124,7 @@ def call_checked(
 def suits(statement: Statement) -> bool:
     """Whether a host call is better than an exit for this statement, and can be exact."""
     is_simple = not any(each.is_loop or each.is_yield for each in statement.walk())
+    is_simple &= not statement.may_retype_array
     is_closed = not (statement.writes & statement.form.cells or statement.captures)
     is_wanted = current().in_loop() and not statement.leads_to_raise
     if not (is_wanted and is_simple and is_closed and is_possible()):
@@ -178,9 +181,10 @@ def without_exit(statement: Statement, reason: ConversionError) -> tuple[Any, ..
     flags = [name.startswith(_JUMP_FLAGS) for name in statement.outputs]
     output = Several(tuple(Output.of(True) if is_flag else Output() for is_flag in flags))
     run, *inputs = _function_and_inputs(statement, into, hooks)
+    filled = into.with_cells_filled(Call(make_tuple, (run, *inputs)))
     watcher = CopyWatcher(f"line {statement.node.lineno} runs in Python, and has", into.containers)
-    copies = Call(make_tuple, tuple(map(into.pack, list(into.containers))))
-    parts = into.external(REREAD), copies, into.with_cells_filled(run), *inputs
+    copies = [*map(into.pack, list(into.containers)), *map(into.cell, into.cells_made)]
+    parts = into.external(REREAD), Call(make_tuple, tuple(copies)), filled
     _, *results = emit(Call(_Watched(watcher, output), parts), output, into)
     return output.symbolic(iter(results), reason)
 
@@ -191,9 +195,9 @@ class _Watched:
     def __init__(self, watcher: CopyWatcher, output: Output) -> None:
         self.watcher, self.output = watcher, output
 
-    def __call__(self, *given: Any) -> tuple[Any, ...]:
+    def __call__(self, reread: Any, copies: Any, call: tuple[Any, ...]) -> tuple[Any, ...]:
         results = [True]
-        if not self.output.admit(self.watcher(*given), results):
+        if not self.output.admit(self.watcher(reread, copies, *call), results):
             raise LostTrack(f"{self.watcher.subject} given a variable no value, or another type")
         return tuple(results)
 

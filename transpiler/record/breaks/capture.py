@@ -11,6 +11,7 @@ from typing import Any
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, make_tuple
 from tostatic.transpiler.frame_state import Exited, FrameState, InGenerator, Phase, ResumePoint
 from tostatic.transpiler.rewrite.normal_form import Statement
+from tostatic.transpiler.rewrite.regions import Region
 from ..core.frames import Progress, RecordedGlobals
 from ..core.recorder import current
 from ..guards.sources import Source, read_field
@@ -48,8 +49,8 @@ class StateReconstructor(Reconstructor):
         return Call(_make_function, (*parts, cells, *defaults, own), identity=-id(value))
 
     @property
-    def makes_cells(self) -> bool:
-        return bool(self._cells)
+    def cells_made(self) -> list[CellType]:
+        return [*self._cells.values()]
 
     def cell(self, cell: CellType) -> ObjectRecipe:
         if source := source_of_cell(cell):
@@ -60,7 +61,7 @@ class StateReconstructor(Reconstructor):
     def with_cells_filled(self, recipe: ObjectRecipe) -> ObjectRecipe:
         stores: list[ObjectRecipe] = []
         while len(stores) < len(self._cells):
-            cell = [*self._cells.values()][len(stores)]
+            cell = self.cells_made[len(stores)]
             held = self.pack(read_field(cell, "cell_contents"), True)
             stores.append(_tuple([self.cell(cell), held]))
         return Call(_fill_cells, (recipe, *stores)) if stores else recipe
@@ -144,6 +145,8 @@ class _Capture:
         names = (live & region.writes if region else live) - statement.form.cells
         values = activation.variables() | dict(assigned or {})
         variables = pack_variables(into, statement, names, values, phase)
+        if region and not region.is_loop:  # What they held may have a finaliser.
+            variables |= dict.fromkeys(_overwritten(region, statement) - names, Literal(UNBOUND))
         cells = {} if region else first.cells  # The Python tier has those of a region,
         own = region.statements[0] if region and region.is_loop else None  # and its loop.
         around = activation.statements[: None if generator else -1]
@@ -184,6 +187,12 @@ class _Capture:
             if k >= 0
         ]
         return _tuple([self.into.pack(loop.begun.get()), *operands])
+
+
+def _overwritten(region: Region, at: Statement) -> set[str]:
+    """The variables that a region is certain to have assigned or deleted before a statement."""
+    passed = region.statements[: region.statements.index(at.path[region.statements[0].depth])]
+    return {name for each in passed if not each.blocks for name in each.writes} - at.form.cells
 
 
 def pack_variables(

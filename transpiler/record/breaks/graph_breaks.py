@@ -10,7 +10,8 @@ import os
 from typing import Any, NoReturn
 
 from tostatic.program.location import Location
-from tostatic.program.recipes import message
+from tostatic.program.ops import SpeculationFailed
+from tostatic.program.recipes import Call, Literal, message
 from tostatic.program.values import FALSE
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
@@ -94,6 +95,10 @@ def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any
         line = f"{os.path.basename(reason.at.file)}:{reason.at.line}"
         text = f"the error path at {line} has been taken, and needs Python: {reason.problem}"
         rec.check_or_abort(FALSE, message(RuntimeError, text))
+    is_avoidable = mode() is Mode.CALL_OUT and _is_arm_of_branch()
+    if is_avoidable and breaks().is_fatal.setdefault(statement, False):
+        error = Call(ConversionError, tuple(map(Literal, reason.args)))
+        rec.check_or_abort(FALSE, Call(SpeculationFailed, (error,)))
     if mode() is Mode.SURVEY:
         return call_outs.for_survey(statement, reason)
     activations = resumable() if mode() is Mode.EXIT else []
@@ -112,6 +117,25 @@ def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any
     except (Unsupported, RecursionError):
         pass
     raise Hopeless(reason.problem, reason.hint, reason.at)
+
+
+def _is_arm_of_branch() -> bool:
+    """Whether the innermost statement stands directly under an `if` that the data decide."""
+    *outer, _ = (frame.progress for frame in current().frames.stack if frame.progress)
+    return bool(outer) and outer[-1].statement.is_if and outer[-1].depth < len(current().scopes)
+
+
+def make_fatal(error: ConversionError) -> bool:
+    """A derivative needs what a break gives. If a call may pass that by, let it fail only there."""
+    found = breaks()
+    spared = (each for each, is_fatal in found.is_fatal.items() if not is_fatal)
+    culprit = next(
+        (s for s in spared if s in found.reasons and found.reasons[s].at == error.at), None
+    )
+    if culprit:
+        found.is_fatal[culprit] = True  # The other breaks may only have followed from it.
+        found.reasons = {s: why for s, why in found.reasons.items() if found.is_fatal.get(s)}
+    return culprit is not None
 
 
 def _is_worth_an_exit(activations: list[Activation]) -> bool:

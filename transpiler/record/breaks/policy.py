@@ -44,6 +44,8 @@ class Breaks:
     too_large: dict[Statement, ConversionError] = field(default_factory=dict)  # Among them.
     # Those that could stay in the program, once Python has shown the types that they give.
     awaited: set[Statement] = field(default_factory=set)
+    # In a derivative: those that only a branch reaches; and whether it is an error to do so.
+    is_fatal: dict[Statement, bool] = field(default_factory=dict)
     may_call_out: bool = True
     is_rooted: bool = False  # The result of the first function to run is that of the program.
 

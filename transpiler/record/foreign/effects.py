@@ -20,6 +20,8 @@ from ..values.protocol import describe
 from . import randomness
 from .host_calls import call_for_effect, call_pure, emit
 
+_LOGGING = ("debug", "info", "warning", "error", "log")
+
 
 def is_effectful(value: object) -> bool:
     """Whether all methods of the object are known effects."""
@@ -48,16 +50,11 @@ def _call_method(owner: object, name: str, /, *args: object, **kwargs: object) -
         return call_pure(call_method, (owner, name, *args), kwargs)
     if isinstance(owner.real, randomness.GENERATORS):
         return randomness.draw(owner, name, args, kwargs)
-    logs = isinstance(owner.real, logging.Logger) and name in (
-        "debug",
-        "info",
-        "warning",
-        "error",
-        "log",
-    )
+    logs = isinstance(owner.real, logging.Logger) and name in _LOGGING
     if not logs and not (isinstance(owner.real, io.IOBase) and name in ("write", "flush")):
         raise Foreign(f"the method `{name}` of {describe(owner)} is called")
-    call_for_effect(call_method, (owner, name, *args), kwargs)
+    caller = current().location().caller() if logs else call_method  # A record names its line.
+    call_for_effect(caller, (owner, name, *args), kwargs)
     return None if name != "write" else Poison("the result of `write` is used", "do not use it")
 
 

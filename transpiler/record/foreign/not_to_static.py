@@ -9,7 +9,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from types import MethodType
+from types import CellType, MethodType
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from tostatic.program.types import Array, Packing, Scalar, is_cupy
 from ..core.journal import now
 from ..core.recorder import current
 from ..guards.predicates import Is
-from ..guards.sources import REREAD, Attribute, Known, Source
+from ..guards.sources import REREAD, Attribute, Known, Source, read_field
 from ..numpy import arrays
 from ..values.array import SymArray
 from ..values.dispatch import distribute
@@ -72,6 +72,8 @@ def _example(returns: Any) -> Any:
 def _contents(value: object) -> Iterator[Any]:
     """Everything in nested containers, to tell by identity whether a call has changed them."""
     yield value
+    if type(value) is CellType:
+        yield read_field(value, "cell_contents")
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _contents(item)

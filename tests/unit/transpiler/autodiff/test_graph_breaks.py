@@ -41,6 +41,59 @@ def test_each_plot_and_progress_bar_runs_once(backend):
     assert "5/5" in file.getvalue()
 
 
+def test_a_bar_may_be_over_an_iterator_and_write_to_a_new_file():
+    def loss(x):
+        for k, weight in tqdm(enumerate(X), total=4, file=io.StringIO()):
+            x = x * weight + k
+        return x.sum()
+
+    np.testing.assert_allclose(grad(to_static(loss, backend="reference"))(X), X.prod())
+
+
+def repaired(x):
+    return np.array(json.loads(json.dumps(x.tolist())))
+
+
+def rebinds(x):
+    if x.sum() > 100:
+        x = repaired(x)
+    return (x * x).sum()
+
+
+def writes(x):
+    y = x.copy()
+    if y.sum() > 100:
+        y[:] = repaired(y)
+    return (y * y).sum()
+
+
+def returns(x):
+    if x.sum() > 100:
+        return repaired(x)[0]
+    return (x * x).sum()
+
+
+@pytest.mark.parametrize("loss", [rebinds, writes, returns])
+def test_a_break_on_the_path_is_an_error_only_when_it_is_reached(loss):
+    gradient = grad(to_static(loss, backend="reference"))
+    np.testing.assert_allclose(gradient(X), 2 * X)
+    with pytest.raises(ConversionError, match=f"py:{repaired.__code__.co_firstlineno + 1}:"):
+        gradient(X * 100)
+
+
+def test_a_closure_that_python_calls_cannot_rebind_a_variable_unnoticed():
+    def loss(x):
+        def square(item):
+            nonlocal x
+            x = x * x
+
+        json.dumps(1j, default=square)
+        return x.sum()
+
+    with pytest.raises(RuntimeError, match="rebound a value"):
+        grad(to_static(loss, backend="reference"))(X)
+
+
 def test_an_error_path_that_is_taken_raises_its_own_error():
     compiled = grad(to_static(reporting_loss, backend="reference"))
     with pytest.raises(RuntimeError, match="NaN"):

@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import json
+import logging
 import sys
 import traceback
 from types import SimpleNamespace
@@ -270,6 +271,101 @@ def raises_out_of_a_loop_over_a_generator(x, n):
         return x[0]
 
 
+def guarded_ticks(n):
+    for k in range(n):
+        try:
+            yield python(int, k)
+        finally:
+            SEEN[:] = [k]
+
+
+@program
+def sends_to_a_generator_and_closes_it_inside_a_try(x, n):
+    for tick in guarded_ticks(20 * n):
+        x += 1
+        if tick == 15 * n:
+            break
+    ticks = guarded_ticks(n)
+    return list(SEEN), next(ticks), ticks.send("ignored")
+
+
+@program
+def changes_the_shape_of_an_array_and_numpys_settings(x, n):
+    total, before = 0.0, python(np.geterr)
+    try:
+        for k in range(n):
+            total += x[0].sum() + (1 / (x * (k != 35))).size
+            if k == 20:
+                x.shape = python(tuple, [1, 3])
+            if k == 30:
+                python(np.seterr, "raise")
+    except FloatingPointError:
+        return total, k
+    finally:
+        np.seterr(**before)
+
+
+def grown_in_place(n):
+    grown = np.zeros(2)
+    for k in range(n):
+        grown += 1
+        if k % 10 == 0:
+            grown.resize(len(grown) + 100, refcheck=False)
+    return grown
+
+
+@program
+def resizes_an_array(x, n):
+    grown = grown_in_place(n)
+    for k in range(n):
+        x += grown[k]
+
+
+class Finalised(io.StringIO):
+    def __del__(self):
+        SEEN.append("gone")
+
+
+def forgets_a_file(x, n):
+    file = Finalised()
+    for _ in range(n):
+        x += 1
+    file.write("done")
+
+
+@program
+def lets_objects_go_when_python_does(x, n):
+    del SEEN[:]
+    forgets_a_file(x, n)
+    first = len(SEEN)
+    file = Finalised()
+    x *= sum(k for k in range(n))
+    del file
+    return first, python(len, SEEN)
+
+
+class Table:
+    def query(self, text):
+        return sys._getframe(1).f_locals[text.partition("@")[2]]
+
+
+@program
+def names_a_variable_in_a_query(x, n):
+    text = "age > @limit"
+    for k in range(n):
+        limit = 2 * k  # noqa: F841
+        x += 1
+        if k % 10 == 0:
+            x[0] += Table().query(text)
+
+
+@program
+def reverses_a_list_before_the_header_changes_it(x, n):
+    items = python(list, range(3))
+    for item, _ in zip(reversed(items), [items.append(9), 1, 2, 3]):
+        x[0] = 2 * x[0] + item
+
+
 @program
 def pulls_from_an_iterator_of_pythons(x, n):
     lines = python(iter, [*range(n), 0.5, "end", *range(5)])
@@ -532,6 +628,33 @@ def test_the_callbacks_of_scipys_solvers_have_their_loops_compiled():
         fit, lambda: (times, np.exp(-times)), backend="reference", exact=False, full_graph=False
     )
     assert compiled.stats.recordings
+
+
+def test_a_compiled_function_with_a_break_may_recurse_as_deep_as_a_plain_one():
+    @to_static(backend="reference")
+    def depth(n):
+        python(int)
+        return 1 + depth(n - 1) if n else 0
+
+    limit = sys.getrecursionlimit()
+    assert depth(limit // 2) == limit // 2
+    assert sys.getrecursionlimit() == limit
+
+
+def test_a_log_record_and_an_error_of_a_header_name_the_users_line(caplog):
+    def reads(x, log):
+        for k in range(3):
+            log.warning("step %d", k)
+        for value in map(float, python(iter, ["1", "x"])):
+            x += value
+
+    first = reads.__code__.co_firstlineno
+    with pytest.raises(ValueError) as raised:
+        to_static(reads, backend="reference")(np.ones(3), logging.getLogger("reader"))
+    assert {(r.pathname, r.lineno, r.funcName) for r in caplog.records} == {
+        (__file__, first + 2, "reads")
+    }
+    assert first + 3 in [line for _, line in traceback.walk_tb(raised.tb)]
 
 
 def test_a_break_may_call_the_compiled_function_again(backend):
