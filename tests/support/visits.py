@@ -1,6 +1,6 @@
 """Counts how often the recorder passes a point of a program. The oracle cannot see the count."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from tostatic import ConversionError, to_static
@@ -14,8 +14,13 @@ def visit():
     _COUNT.set(_COUNT.get() + 1)
 
 
-def visits(function, *args):
+@contextmanager
+def counting():
     _COUNT.set(0)
-    with suppress(ConversionError):
+    yield _COUNT.get
+
+
+def visits(function, *args):
+    with counting() as count, suppress(ConversionError):
         to_static(function).program(*args)
-    return _COUNT.get()
+    return count()

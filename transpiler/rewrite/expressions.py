@@ -125,13 +125,28 @@ class Accesses(_Rules):
         return located(gast.Subscript(hook("namespace", at=node), key, node.ctx), node)
 
 
+def _is_starred(node: Node) -> bool:
+    return type(node) is gast.Starred
+
+
 class Containers(_Rules):
     """`[a, b]` or `{a: b}` goes through `fresh`, and the value for `a, b =` through `unpack`."""
 
     def visit_List(self, node: Node) -> Node:
-        self.generic_visit(node)
         is_target = type(getattr(node, "ctx", None)) in (gast.Store, gast.Del)
+        if type(node) is gast.List and not is_target and any(map(_is_starred, node.elts)):
+            return self._extended(node)
+        self.generic_visit(node)
         return node if is_target else hook("fresh", node, at=node)
+
+    def _extended(self, node: Node) -> Node:
+        """`[a, *b, c]` becomes `extend(extend([a], b), [c])`."""
+        parts = [located(gast.List([], gast.Load()), node)] * _is_starred(node.elts[0])
+        for is_starred, group in groupby(node.elts, _is_starred):
+            items = list(group)
+            plain = [located(gast.List(items, gast.Load()), node)]
+            parts += [each.value for each in items] if is_starred else plain
+        return reduce(lambda a, b: hook("extend", a, b, at=node), self.visit_all(parts))
 
     def visit_Dict(self, node: Node) -> Node:
         """Python would ask a computed key for its hash, so such keys go to the hook in a tuple."""

@@ -193,6 +193,10 @@ def collect(container: str, items: Iterable[Any]) -> Any:
     raise stop  # `each` is a generator and wrapped it, but a comprehension lets it through.
 
 
+def extend(items: list[Any], iterable: Iterable[Any]) -> list[Any]:
+    return [*items, *iterable]
+
+
 def merge(table: dict[Any, Any], mapping: Any) -> dict[Any, Any]:
     return {**table, **mapping}
 

@@ -120,3 +120,33 @@ def a_deque_is_rotated_and_searched(x):
     ring.rotate(int(x[1]))
     ring.remove(x[3])
     return list(ring), ring.count(x[0]), ring.index(x[5]), ring == ring.copy()
+
+
+@case(labels, native=False)
+def a_key_that_was_just_used_is_found_after_any_change(x):
+    table, seen = defaultdict(int), []
+    for k, v in enumerate(x):
+        table[v] += 1
+        if k % 4 == 1:
+            table.clear()
+        seen.append(v in table)
+        table[v] += 2
+        if k % 3 == 2:
+            del table[v]
+        seen.append(table.get(v, -1))
+    return table, seen
+
+
+@case(labels, native=False)
+def hash_tables_and_run_time_lists_are_spread_into_displays(x):
+    counts, large = Counter(x), [v for v in x if v > 1]
+    merged = {"first": 0, **counts, x[0]: -1, **{"last": 2, "first": 3}}
+    return merged, list(merged), {**counts}, [-1, *large, *x[:2], -2], [*large]
+
+
+@case(labels, native=False)
+def items_are_sorted_by_their_keys_alone(x):
+    groups = defaultdict(list)
+    for k, v in enumerate(x):
+        groups[v].append(k)
+    return sorted(groups.items()), sorted(groups.items(), reverse=True)

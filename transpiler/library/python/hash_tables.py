@@ -37,8 +37,8 @@ def noted_entry(keys: Any, key: Any, version: Any) -> Any:
     """That position, or None."""
 
 
-def occupy(index: Any, place: Any, position: Any, used: Any) -> Any:
-    """Enter a position at a free place. Gives the index, or a larger one if half is `used`."""
+def occupy(index: Any, place: Any, keys: Any, used: Any) -> Any:
+    """Enter the next position in `keys`. Gives the index, or a larger one if half is `used`."""
     raise NotImplementedError
 
 
@@ -75,7 +75,7 @@ class HashTable(PolyfillClass):
 
     def _insert(self, place: Any, value: Any) -> None:
         self._count += 1
-        self._index = occupy(self._index, place, len(self._keys), self._count + self._dead)
+        self._index = occupy(self._index, place, self._keys, self._count + self._dead)
         self._keys.append(place.key)
         self._values.append(value)
         self._alive.append(True)

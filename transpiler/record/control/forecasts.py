@@ -16,12 +16,12 @@ from tostatic.program import undo
 from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine
 from tostatic.program.types import Scalar
-from ..core.decisions import Offer
 from ..core.journal import Box, BoxName, CellBox
 from ..core.recorder import PROVISIONAL, current
 from ..markers import UNBOUND, UNSET, Marker
 from ..values.carried import CarriedType
 from ..values.columns import Columns, Items
+from ..values.folding import is_constant
 from ..values.join import ConstantType, StructType, TypeJoiner
 from ..values.numbers import is_fixed
 
@@ -51,16 +51,15 @@ def next_loop() -> Hashable:
 @dataclass(frozen=True)
 class _Forecast:
     carried: dict[BoxName, CarriedType | None]  # None for a type that is not to be used again.
-    decisions: frozenset[Offer]
-    circumstances: object
+    plan: object
     attempt: object
 
 
 class Forecasts:
-    """Those of one recording. No type is used under other `circumstances` than it was found in."""
+    """Those of one recording. `plan()` gives the heap's, whose references last only as long."""
 
-    def __init__(self, circumstances: Callable[[], object] = tuple) -> None:
-        self._circumstances = circumstances
+    def __init__(self, plan: Callable[[], object] = tuple) -> None:
+        self._plan = plan
         self._by_loop: dict[Hashable, _Forecast] = {}
 
     def note(
@@ -74,32 +73,35 @@ class Forecasts:
             for box, own in zip(boxes, types, strict=True)
             if (name := rec.journal.name_of(box, began))
         }
-        self._by_loop[loop] = _Forecast(
-            carried, frozenset(rec.decisions.taken), self._circumstances(), _attempt()
-        )
+        self._by_loop[_key(loop)] = _Forecast(carried, self._plan(), _attempt())
 
     def forget(self, loop: Hashable) -> None:
-        self._by_loop.pop(loop, None)
+        self._by_loop.pop(_key(loop), None)
 
     def recall(self, loop: Hashable, joiner: TypeJoiner) -> dict[Box, CarriedType]:
         """The boxes that the loop is expected to carry, with types that hold their values too."""
-        rec, forecast, found = current(), self._by_loop.get(loop), dict[Box, CarriedType]()
-        if forecast is None or forecast.decisions != rec.decisions.taken:
+        rec, forecast, found = current(), self._by_loop.get(_key(loop)), dict[Box, CarriedType]()
+        if forecast is None:
             return found
-        is_current = forecast.circumstances == self._circumstances()
+        is_same = forecast.attempt == _attempt(), forecast.plan is self._plan()
         for name, last in forecast.carried.items():
             box = rec.journal.named(name)
             # The first round has to see that a key is added or a container is moved.
             if box is None or (_is_vacant(box) and not isinstance(box, CellBox)):
                 continue
             own = joiner.describe(value := box.peek())
-            if last and is_current and _is_reusable(last, forecast.attempt == _attempt()):
+            if last and _is_reusable(last, *is_same):
                 wider = joiner.join(own, last)
             else:
                 wider = own.widened()
             if not (wider == own and isinstance(value, Items | Columns)):
                 found[box] = wider
         return found
+
+
+def _key(loop: Hashable) -> Hashable:
+    """To specialise or to unroll may leave a loop less to carry."""
+    return loop, frozenset(current().decisions.taken)
 
 
 def _attempt() -> object:
@@ -129,17 +131,18 @@ def _parts(carried: CarriedType) -> Iterator[CarriedType]:
         yield from _parts(child)
 
 
-def _is_reusable(carried: CarriedType, is_same_attempt: bool) -> bool:
+def _is_reusable(carried: CarriedType, is_same_attempt: bool, is_same_plan: bool) -> bool:
     """Whether a type refers to nothing of a round or an attempt that has been discarded."""
     for part in _parts(carried):
         if isinstance(part, ConstantType):
-            is_free = is_fixed(part.value) or isinstance(part.value, Marker)
+            value = part.value
+            is_free = (is_constant(value) and is_fixed(value)) or isinstance(value, Marker)
         elif isinstance(part, StructType):
             is_tuple = isinstance(part.key, type) and issubclass(part.key, tuple)
             is_free = is_tuple or (is_same_attempt and part.container is not None)
         else:
             sizes = (n for spec in part.specs() for n in spec.shape if isinstance(n, Affine))
-            is_free = current().sees(*sizes)
+            is_free = current().sees(*sizes) and (is_same_plan or not part.is_of_heap)
         if not is_free:
             return False
     return True

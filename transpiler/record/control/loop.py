@@ -33,9 +33,9 @@ from ..stop_flags.watcher import Watcher
 from ..values import growing_text
 from ..values.carried import CarriedType
 from ..values.columns import Columns, Items
+from ..values.folding import is_constant
 from ..values.heap import moving_first
 from ..values.join import NOTHING, StructType, TypeJoiner
-from ..values.numbers import is_fixed
 from ..values.scalars import NumberType, SymScalar, as_symbol, may_be_promoted
 from ..values.union import SymUnion, UnionType
 from . import forecasts
@@ -196,7 +196,7 @@ class _Loop:
         joiner, carried = TypeJoiner(began), _struct(self.types)
         finals = tuple(box.get() for box in self.boxes)
         if joiner.join(carried, joiner.describe(finals)) != carried or any(
-            is_fixed(final) and final is not real.final(box)
+            is_constant(final) and final is not real.final(box)
             for box, final in zip(self.boxes, finals, strict=True)
         ):
             return True
@@ -296,8 +296,9 @@ def _is_older(box: Box, moment: int) -> bool:
 
 
 def _has_changed(arm: Arm, box: Box, given: object) -> bool:
-    """A run-time list is changed in place, so that cannot be told of it."""
-    return not arm.raised and (isinstance(given, Items | Columns) or arm.final(box) is not given)
+    """That cannot be told of a run-time list, which is changed in place, nor of a constant."""
+    is_hidden = isinstance(given, Items | Columns) or is_constant(given)
+    return not arm.raised and (is_hidden or arm.final(box) is not given)
 
 
 def _struct(types: tuple[CarriedType, ...]) -> StructType:

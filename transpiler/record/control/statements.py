@@ -80,9 +80,7 @@ def _record_counted(items: Indexed, body: Body, stop: Stop, eager: bool) -> None
         record_users_loop(items.length - first, step, may_break=stop is not None)
 
     if (count := _unrolled_count(items, eager)) is not None:
-        if eager or rec.frames.in_library:
-            unroll(count, body)
-        elif not unroll_if_affordable(count, body, partial(unroll, count)):
+        if not unroll_if_affordable(count, body, partial(unroll, count)):
             loop_from(0)
     elif _is_peeled() and decide(integers.at_least(rec, items.length, 1)):
         iteration(0)

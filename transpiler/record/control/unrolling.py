@@ -2,21 +2,25 @@
 
 A loop over a short list is unrolled, as each iteration may have types and shapes of its own. But a
 sweep such as `for size in sizes: simulate(size)` would record and compile the same long code again
-for each item. If the items are plain data, that becomes a loop of the program.
+for each item. If the items are plain data, that becomes a loop of the program. Should that fail,
+Python runs the loop and the body is compiled on its own. A recording with no budget has no Python
+to turn to, and always unrolls.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..core.decisions import Decision, Lesson
 from ..core.recorder import Body, current
 from ..core.transaction import Transaction
-from ..values.numbers import is_fixed, is_number
+from ..values.folding import is_constant
+from ..values.numbers import is_number
 
-# Of the budget, for all iterations. The second is for constants, which gain more from unrolling.
-_SHARE, _SHARE_FOR_CONSTANTS = 1 / 3, 2 / 3
+# The steps of all iterations. The second is for constants, which gain more from unrolling.
+_MOST_STEPS, _MOST_STEPS_FOR_CONSTANTS = 4_000, 10_000
 
 
 @dataclass(eq=False)
@@ -31,8 +35,9 @@ class _Allowances(list[_Allowance]):
 
 
 def check_allowances() -> None:
+    """The library's own work does not count, as its short loops are mostly over axes."""
     rec = current()
-    for allowance in rec.state(_Allowances):
+    for allowance in () if rec.frames.in_library else rec.state(_Allowances):
         if rec.work > allowance.end:
             raise allowance
 
@@ -40,16 +45,18 @@ def check_allowances() -> None:
 def unroll_if_affordable(count: int, body: Body, unroll: Callable[[Body], None]) -> bool:
     """`unroll(body)` records all iterations. Gives False, with nothing recorded, if it gives up."""
     rec = current()
+    if count < 2 or rec.budget == math.inf:
+        unroll(body)
+        return True
     site, own, allowances = rec.frames.site(), list[_Allowance](), rec.state(_Allowances)
-    is_rolled = rec.profile.knows(Lesson.ROLLED, site)
-    if is_rolled and not rec.has_decided(Decision.UNROLL):
+    if rec.profile.knows(Lesson.ROLLED, site):
         return False
 
     def watched(item: object) -> object:
         if own or not _is_plain(item):
             return body(item)
-        share = _SHARE_FOR_CONSTANTS if is_fixed(item) else _SHARE
-        own.append(_Allowance(rec.work + share * rec.budget / count))
+        most = _MOST_STEPS_FOR_CONSTANTS if is_constant(item) else _MOST_STEPS
+        own.append(_Allowance(rec.work + most / count))
         allowances.append(own[0])
         try:
             result = body(item)
@@ -58,17 +65,16 @@ def unroll_if_affordable(count: int, body: Body, unroll: Callable[[Body], None])
             allowances.pop()
         return result
 
-    is_settled = is_rolled or count < 2 or (Decision.UNROLL, site) in rec.decisions.taken
+    is_chosen = (Decision.UNROLL, site) in rec.decisions.taken
     transaction = Transaction()
     try:
-        unroll(body if is_settled else watched)
+        unroll(body if is_chosen else watched)
         return True
     except _Allowance as spent:
         if spent not in own:
             raise
     transaction.rollback()
     rec.profile.lessons.add((Lesson.ROLLED, site))
-    rec.has_decided(Decision.UNROLL)  # It is on offer, in case the loop cannot be recorded.
     return False
 
 

@@ -31,6 +31,7 @@ from .journal import Journal
 from .writes import WriteLog
 
 MAX_STEPS = 200_000  # Ops and inlined calls, those of a loop's discarded rounds included.
+_LONG_ATTEMPT = 3_000
 TOO_LARGE = "loop over arrays or ranges rather than over long lists, or split the function"
 # In a scope's memo: the code here is recorded on guessed values, so a failure may not be real.
 PROVISIONAL: Final = "provisional"
@@ -127,6 +128,11 @@ class Recorder(Builder, abc.ABC):
         """Whether this attempt was short enough for another, which may unroll or peel loops."""
         return self.steps <= self.max_steps // 4 and self.work + 2 * self.steps < self.budget
 
+    @property
+    def is_long(self) -> bool:
+        """Whether to take the general way at once, as the budget leaves no room to try others."""
+        return self.budget < math.inf and self.steps > _LONG_ATTEMPT
+
     def count_step(self) -> None:
         self.steps += 1
         self.work += 1
@@ -155,8 +161,10 @@ class Recorder(Builder, abc.ABC):
             self.writes.note(None)
         elif isinstance(op, Map) and self.scopes[depth].region is self.entry:
             (result,) = values_in(results[0])
-            with np.errstate(all="ignore"):
-                (self.examples[result],) = op.run(np, *map(self.example, operands))
+            given = [*map(self.example, operands)]
+            if not any(each is None for each in given):  # A row of the heap has no example.
+                with np.errstate(all="ignore"):
+                    (self.examples[result],) = op.run(np, *given)
             if any(v in self.from_arguments for o in operands for v in values_in(o)):
                 self.from_arguments.add(result)
         return results

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, TypeGuard
 
 from .decisions import Decision, Offer
@@ -49,6 +50,7 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
     rec = current()
     decisions, steps = rec.decisions, rec.steps
     transaction, first, taken = Transaction(), len(decisions.offered), set[Offer]()
+    failures: list[BaseException] = []
     while True:
         try:
             result = statement()
@@ -59,6 +61,7 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
                 transaction.rollback()
                 rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
                 continue
+            failures.append(failure)
             has_turn = is_outermost or taken or len(decisions.futile) < _MOST_IN_VAIN
             may_retry = has_turn and not (isinstance(failure, Hopeless) or rec.recall(PROVISIONAL))
             offers = _next_offers(first, bool(taken)) if may_retry else set()
@@ -73,6 +76,8 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
             return result
         transaction.rollback()
         rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
+        if not offers and rec.budget < math.inf:  # A graph break needs none of the guards.
+            raise failures[0]
         if not offers:
             return statement()  # It raises.
         taken |= offers

@@ -99,6 +99,7 @@ class CodedText(Coded, LazyCall):
 
 @dataclass(frozen=True)
 class _CodedType(CarriedType):
+    is_of_heap = True
     cls: type
 
     def specs(self) -> list[Spec]:

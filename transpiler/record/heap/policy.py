@@ -57,7 +57,7 @@ class Choices:
         rec = current()
         if self.is_on or not self._is_possible:
             return
-        prefers_unrolling = may_unroll or rec.recall(DIFFERENTIATING)
+        prefers_unrolling = (may_unroll and not rec.is_long) or rec.recall(DIFFERENTIATING)
         if prefers_unrolling and any(d is Decision.UNROLL for d, _ in rec.decisions.offered):
             self.is_wanted = True
         else:

@@ -47,6 +47,7 @@ def class_of(container: Mutable) -> type:
 
 @dataclass(frozen=True, eq=False)
 class ReferenceType(CarriedType):
+    is_of_heap = True
     pool: Pool
 
     def __eq__(self, other: object) -> bool:

@@ -131,6 +131,14 @@ def _is_items_of_dict(items: object) -> Any:
     return is_view and isinstance(get_attribute(items, "_part"), slice)
 
 
+def extend(items: SymList, iterable: Any) -> SymList:
+    """`[*items, *iterable]`, where `items` is the new list itself."""
+    if items.is_dynamic or symbolic(iterable).is_dynamic:
+        call(list.extend, items, iterable)
+        return items
+    return SymList([*items.items(), *iterable])
+
+
 def merge(table: Any, mapping: Any) -> Any:
     """`{**table, **mapping}`. With the entries of a hash table, the result is one too."""
     inner = [

@@ -323,7 +323,7 @@ class Hooks:
             value = lazy_text({"r": repr, "s": str, "a": ascii}[conversion], value)
         return lazy_text(builtins.format, value, spec)
 
-    merge = staticmethod(builtin.merge)
+    merge, extend = staticmethod(builtin.merge), staticmethod(builtin.extend)
     spread = staticmethod(iterators.spread)
 
     @staticmethod

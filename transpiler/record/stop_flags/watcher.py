@@ -57,6 +57,11 @@ def is_in_range(value: object) -> bool:
     return not isinstance(value, Integral) or abs(int(value)) <= MODERATE
 
 
+def _stores_variable(node: Node) -> bool:
+    """The slots below zero are for the heap, and for a frame of the Python tier."""
+    return isinstance(node.op, StoreExternal) and node.op.slot >= 0
+
+
 class Watcher:
     """The watched and the frozen variables of one recording."""
 
@@ -189,7 +194,7 @@ class Watcher:
         if not self.is_in_use:
             return
         nodes = list(program.body.walk())
-        stores = {self._target(node) for node in nodes if isinstance(node.op, StoreExternal)}
+        stores = {self._target(node) for node in nodes if _stores_variable(node)}
         needed = set(exits.needed_on_entry(program))
         if unfit := [
             variable for variable in self.watched if self._is_unfit(variable, needed, stores)

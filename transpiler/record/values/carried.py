@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from tostatic.program.ir import Affine, Operand, Spec
 
 
 class CarriedType:
+    is_of_heap: ClassVar[bool] = False  # It means something only under the heap's present plan.
+
     def specs(self) -> list[Spec]:
         """The types of the operands."""
         return []

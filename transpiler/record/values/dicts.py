@@ -119,7 +119,7 @@ class SymDict(Table):
     def _refuse_keys(self, problem: str) -> NoReturn:
         """A hash table is the last resort: the loops that add the keys are peeled first."""
         decisions = current().decisions
-        if self._data_decide_keys:
+        if self._data_decide_keys or current().is_long:
             make_hashed(self.source or self.site)
         if not decisions.open_offers(Decision.PEEL):
             decisions.ask(Decision.HASH_TABLE, self.source or self.site)
@@ -128,6 +128,8 @@ class SymDict(Table):
     def find(self, key: object) -> Any:
         """`get` for any key. One from the data is compared with each key of an external dict."""
         rec = current()
+        if self.source and comes_from_data(key):  # No earlier code changes, so it needs no restart.
+            rec.profile.lessons.add((Lesson.HASH_TABLE, self.site))
         if not (self.source and is_hashed(self.site)) or is_constant(key):
             return distribute(lambda key: self.get(self.key(key)), key)
         if self.external and len(self.external.keys.get()) > LONGEST_CHAIN:
@@ -260,6 +262,8 @@ def offering_hash_table(site: Hashable) -> Iterator[None]:
     try:
         yield
     except Unsupported:
+        if current().is_long:
+            make_hashed(site)
         current().decisions.ask(Decision.HASH_TABLE, site)
         raise
 

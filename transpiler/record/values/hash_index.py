@@ -164,10 +164,14 @@ def _search(table: Operand, keys: SymList, key: object) -> tuple[Any, tuple[Any,
 
 
 @primitive(hash_tables.occupy)
-def _occupy(index: SymArray, place: _Place, position: object, used: object) -> SymArray:
+def _occupy(index: SymArray, place: _Place, keys: SymList, used: object) -> SymArray:
     rec, table, slots = current(), index.operand, index.shape[0]
-    _write(table, integer(place.slot), integer(position), integer(place.hashed))
+    _write(table, integer(place.slot), integer(keys.length()), integer(place.hashed))
     is_full = integers.at_least(rec, integer(used), integers.floor_divide(rec, slots, Affine(2)))
+    is_in_loop = any(scope.loop and scope.opened > keys.born for scope in rec.scopes)
+    if is_in_loop and is_full == FALSE and slots.known == _FEWEST_SLOTS:
+        # Later iterations will fill it. A loop that sees it change now settles a round sooner.
+        return SymArray(_rehashed(table, slots * 2, lambda at: at))
     (result,) = when(is_full, lambda: (_rehashed(table, slots * 2, lambda at: at),), table)
     return SymArray(result)
 

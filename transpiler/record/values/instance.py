@@ -38,6 +38,7 @@ from .function import SymFunction
 from .heap import heap
 from .items import Indexed, Producer
 from .mutable import External, Table
+from .numbers import is_weak
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, describe, symbolic
 from .scalars import UFUNCS, as_bool
 from .text import is_text
@@ -179,7 +180,9 @@ class Instance(Table):
             return as_bool(current().negate(truth(binary("eq", a, b))))
         if name == "eq":
             return identical(a, b)
-        if name in MIRRORED and all(each is None or _is_users(each) for each in (a, b)):
+        if name in MIRRORED and all(
+            each is None or _is_users(each) or is_weak(each) for each in (a, b)
+        ):
             current().raises(TypeError, f"`{self.cls.__name__}` objects have no order")
         raise Unsupported(f"no method gives `{name}` of these objects")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tostatic.program.ir import Value, values_in
-from tostatic.program.ops import HostCall, If, ListGet, ListLength
+from tostatic.program.ops import HostCall, ListGet, ListLength, phis
 from tostatic.program.values import is_array
 from .instance import Instance
 from .scalars import SymScalar
@@ -26,11 +26,10 @@ def comes_from_data(key: object) -> bool:
         value = pending.pop()
         if value in seen or (node := value.node) is None:
             continue
-        if isinstance(node.op, HostCall | ListGet | ListLength) or any(
-            map(is_array, node.operands)
-        ):
+        reads_array = not node.regions and any(map(is_array, node.operands))
+        if reads_array or isinstance(node.op, HostCall | ListGet | ListLength):
             return True
         seen.add(value)
-        arms = node.regions if isinstance(node.op, If) and value in node.results else ()
-        pending += values_in(*node.operands, *(a.results[node.results.index(value)] for a in arms))
+        sources = (each for phi in phis(node) if phi.result is value for each in phi.sources)
+        pending += values_in(*(node.operands[:1] if node.regions else node.operands), *sources)
     return False

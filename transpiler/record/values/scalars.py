@@ -126,6 +126,11 @@ class SymScalar(Proxy, HasScalarKind):
     def setitem(self, key: object, value: object) -> None:
         refuse_assignment(self)
 
+    def setattr(self, name: str, value: object) -> None:
+        if any(hasattr(cls, name) for cls in self.python_types()):
+            return super().setattr(name, value)
+        current().raises(AttributeError, f"a number has no attribute {name!r}")
+
     def getattr(self, name: str) -> Any:
         if self.others:
             return self._attribute_by_kind(name)

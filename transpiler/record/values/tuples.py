@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -132,7 +133,7 @@ def _compare_tuples(name: str, a: tuple[Any, ...], b: tuple[Any, ...], ties: int
         text = "items of these tuples have no order"
         rec.check_with_message(truth(identical(a[0], b[0])), TypeError, text)
         return rest()
-    if ties >= _RARE_TIES and any(_lacks(_ORDERINGS, each) for each in either):
+    if ties >= _RARE_TIES and any(map(_is_unordered_and_deep, either)):
         if len(either) > 2:
             return _for_each_pair(
                 lambda x, y: _compare_tuples(name, (x, *a[1:]), (y, *b[1:]), ties), a[0], b[0]
@@ -169,6 +170,15 @@ def _lacks(comparisons: Iterable[str], value: object) -> bool:
     return value is None or bool(
         cls and all(class_attribute(cls, m) is vars(object)[m] for m in methods)
     )
+
+
+def _is_unordered_and_deep(value: object) -> bool:
+    """Whether it is a dataclass with no order, whose `==` would look into other containers."""
+    cls = value.cls if isinstance(value, Mutable) else None
+    if not (cls and dataclasses.is_dataclass(cls) and _lacks(_ORDERINGS, value)):
+        return False
+    fields = (get_attribute(value, each.name) for each in dataclasses.fields(cls) if each.compare)
+    return any(isinstance(each, Mutable) for each in _alternatives(*fields))
 
 
 def _are_equal(a: object, b: object) -> Any:

@@ -1,0 +1,91 @@
+"""Under a budget, no long code is recorded more often than it has to be."""
+
+import heapq
+import os
+from collections import Counter
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tostatic import to_static
+from tostatic.transpiler.record.breaks.policy import BreakPolicy, Mode
+from tostatic.transpiler.record.control import unrolling
+from tostatic.transpiler.record.recording import record
+from visits import counting, visit
+
+pytestmark = pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+
+
+def visits_under_budget(function, *args):
+    with counting() as count:
+        assert not record(function, args, {}, policy=BreakPolicy(Mode.EXIT, budget=10**5)).failure
+    return count()
+
+
+def relax(x, rate):
+    for k in range(len(x)):
+        visit()
+        x[k] = rate * x[k] + 1
+
+
+def test_a_sweep_with_a_long_body_is_not_unrolled(monkeypatch):
+    def sweep(x, rates):
+        for rate in rates:
+            relax(x, rate)
+
+    rates = [0.5, 0.25, 2.0, 3.0, -1.0]
+    assert visits_under_budget(sweep, np.ones(99), rates) == len(rates)
+    monkeypatch.setattr(unrolling, "_MOST_STEPS", 10)
+    assert visits_under_budget(sweep, np.ones(99), rates) == 2  # The first is given up.
+
+
+def test_a_sweep_that_is_not_unrolled_gives_what_python_does(monkeypatch):
+    def sweep(x):
+        results = {}
+        for k, rule in enumerate(("sum", "max", "sum")):
+            for _ in range(50):
+                x = 0.5 * x + (x.sum() if rule == "sum" else x.max()) / 99
+            results[rule, k] = x[0]
+        return results
+
+    monkeypatch.setattr(unrolling, "_MOST_STEPS_FOR_CONSTANTS", 10)
+    assert to_static(sweep, backend="reference")(np.ones(9)) == pytest.approx(sweep(np.ones(9)))
+
+
+def test_a_graph_break_or_a_new_hash_table_does_not_record_earlier_code_again():
+    def reports(x):
+        relax(x, 0.5)
+        counts = Counter(x)
+        return counts, os.getpid()
+
+    assert visits_under_budget(reports, np.ones(99)) == 1
+
+
+def test_a_setting_that_only_an_inner_loop_reads_is_tried_once_as_a_stop_flag():
+    def searches(x, settings):
+        while x[0] < 9:
+            while x[1] < 9:
+                while x[2] < 9:
+                    visit()
+                    x += 1.0 if settings.is_fast else 0.5
+
+    assert visits_under_budget(searches, np.ones(3), SimpleNamespace(is_fast=True)) == 2
+
+
+@dataclass
+class Job:
+    size: float
+
+
+def test_entries_may_tie_up_to_equal_objects():
+    def order(sizes):
+        queue = []
+        for size in sizes:
+            heapq.heappush(queue, (size, 0, Job(size)))
+        return [heapq.heappop(queue)[2].size for _ in sizes]
+
+    compiled = to_static(order, backend="reference")
+    assert compiled(np.array([3.0, 1.0, 2.0])) == [1, 2, 3]
+    assert compiled(np.array([3.0, 1.0, 1.0])) == [1, 1, 3]
