@@ -215,7 +215,9 @@ class Interpreter:
         finally:
             # Python drops the iterator at this moment, which may close it.
             if (not pause or pause.is_at(statement)) and statement in frame.cursors:
-                frame.cursors.pop(statement).release()
+                cursor = frame.cursors.pop(statement)
+                if not pause:  # Otherwise a generator has the rest of the loop, and has not begun.
+                    cursor.release()
         return pause
 
     def _iterate(
