@@ -17,6 +17,7 @@ from . import ops
 from .ir import Affine, Node, Op, Operand, Region, Shape, Spec, Value, as_affine, define, with_binds
 from .location import Location
 from .ops.functions import FUNCTIONS
+from .ops.lists import item_type
 from .program import Program, Watch
 from .recipes import ObjectRecipe
 from .text import FLAGS, HOLE, implied_fields
@@ -169,7 +170,11 @@ class _Parser:
         if op is None:
             raise ParseError("no op has this syntax")
         texts = [item for key in sorted(holes) if key[0] == "_" for item in _items(holes[key])]
-        node.operands = self.operands(texts, node.results)
+        if op in (ops.ListAppend, ops.ListSet) and texts[-1] == "undefined":  # An unused item.
+            items, *index = self.operands(texts[:-1])
+            node.operands = items, *index, undefined(item_type(items))
+        else:
+            node.operands = self.operands(texts, node.results)
         given = json.loads("{" + re.sub(r"(\w+)=", r'"\1":', holes["braces"] or "") + "}")
         implied = implied_fields(node.results)
         for field in fields(op):
