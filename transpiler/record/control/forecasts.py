@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 
 from tostatic.program import undo
 from tostatic.program.builder import Scope
-from tostatic.program.ir import Affine
+from tostatic.program.ir import Affine, Value, values_in
 from tostatic.program.types import Scalar
 from ..core.journal import Box, BoxName, CellBox
 from ..core.recorder import PROVISIONAL, current
@@ -131,6 +131,14 @@ def _parts(carried: CarriedType) -> Iterator[CarriedType]:
         yield from _parts(child)
 
 
+def _is_defined(size: Value) -> bool:
+    """A value that has been rolled back still names a region that may be open."""
+    region = next((s.region for s in current().scopes if s.region is size.region), None)
+    if region is None or size.node:
+        return region is not None and size.node in region.nodes
+    return any(size is param or size in values_in(*param.shape) for param in region.params)
+
+
 def _is_reusable(carried: CarriedType, is_same_attempt: bool, is_same_plan: bool) -> bool:
     """Whether a type refers to nothing of a round or an attempt that has been discarded."""
     for part in _parts(carried):
@@ -142,7 +150,9 @@ def _is_reusable(carried: CarriedType, is_same_attempt: bool, is_same_plan: bool
             is_free = is_tuple or (is_same_attempt and part.container is not None)
         else:
             sizes = (n for spec in part.specs() for n in spec.shape if isinstance(n, Affine))
-            is_free = current().sees(*sizes) and (is_same_plan or not part.is_of_heap)
+            is_free = all(map(_is_defined, values_in(*sizes))) and (
+                is_same_plan or not part.is_of_heap
+            )
         if not is_free:
             return False
     return True

@@ -161,10 +161,8 @@ class Recorder(Builder, abc.ABC):
             self.writes.note(None)
         elif isinstance(op, Map) and self.scopes[depth].region is self.entry:
             (result,) = values_in(results[0])
-            given = [*map(self.example, operands)]
-            if not any(each is None for each in given):  # A row of the heap has no example.
-                with np.errstate(all="ignore"):
-                    (self.examples[result],) = op.run(np, *given)
+            with np.errstate(all="ignore"):
+                (self.examples[result],) = op.run(np, *map(self.example, operands))
             if any(v in self.from_arguments for o in operands for v in values_in(o)):
                 self.from_arguments.add(result)
         return results

@@ -89,3 +89,14 @@ def test_entries_may_tie_up_to_equal_objects():
     compiled = to_static(order, backend="reference")
     assert compiled(np.array([3.0, 1.0, 2.0])) == [1, 2, 3]
     assert compiled(np.array([3.0, 1.0, 1.0])) == [1, 1, 3]
+
+
+def test_a_forecast_names_no_length_that_has_been_rolled_back():
+    def grows(n):
+        x = np.zeros((n, n))
+        for _ in range(n):
+            x = x + 1
+        first = second = os.getpid()  # With two targets, the whole function is recorded again.
+        return x.sum() + first - second
+
+    assert to_static(grows, backend="reference")(40) == grows(40)
