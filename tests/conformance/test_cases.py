@@ -4,12 +4,14 @@ import collections
 
 import pytest
 
-from corpus import CONFORMANCE
+from corpus import CONFORMANCE, CORE, natively
 from oracle import assert_gradients, assert_same
 
 
 def on_each_backend(cases):
     runs = [(backend, case) for case in cases for backend in case.backends]
+    optional = [run for run in runs if run[0] == "native" and run[1] not in CORE]
+    runs = [run for run in runs if run not in optional] + natively(optional, 3)
     return pytest.mark.parametrize(("backend", "case"), runs, ids=str)
 
 

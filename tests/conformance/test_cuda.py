@@ -4,16 +4,14 @@ On the emulation, every module of kernels is also compiled by NVRTC for sm_90. I
 there the samples run only as kernels, and a part of the gradients is taken; a GPU runs everything.
 """
 
-import os
 
 import pytest
 
-from corpus import CORE, LOSSES, SAMPLES
+from corpus import CORE, LOSSES, SAMPLES, natively
 from device import assert_gradients_on_device, assert_same_on_device
 
 CASES = [case for case in CORE if case.graph]
 GRADIENTS = [case for case in CASES if case.grad]
-AS_KERNELS = GRADIENTS if os.environ.get("EVERY_NATIVE_CASE") else GRADIENTS[::3]
 
 
 def runs(on_gpu, **emulated):
@@ -27,11 +25,11 @@ def runs(on_gpu, **emulated):
     return pytest.mark.parametrize("cupy, backend, case", found, indirect=["cupy"], ids=str)
 
 
-@runs(CASES + SAMPLES, native=CASES + SAMPLES, reference=CASES)
+@runs(CASES + SAMPLES, native=natively(CASES + SAMPLES, 2), reference=CASES)
 def test_a_case_does_on_a_device_what_numpy_does(cupy, backend, case):
     assert_same_on_device(cupy, case.function, *case.calls, backend=backend, exact=case.exact)
 
 
-@runs(GRADIENTS + LOSSES, native=AS_KERNELS, reference=GRADIENTS[1::3])
+@runs(GRADIENTS + LOSSES, native=natively(GRADIENTS, 3), reference=GRADIENTS[1::3])
 def test_gradients_on_a_device_are_those_on_the_host(cupy, backend, case):
     assert_gradients_on_device(cupy, case.function, *case.calls, argnums=case.grad, backend=backend)

@@ -6,7 +6,7 @@ import pytest
 import measure
 import run
 from catalogue import SCRIPTS, load
-from corpus import LOSSES, SAMPLES
+from corpus import LOSSES, SAMPLES, natively
 from eagerness import compiling_everything
 from oracle import assert_gradients, assert_same
 
@@ -27,8 +27,12 @@ def test_a_script_does_what_numpy_does_with_its_loop_compiled(name):
     assert compiled.stats.recordings
 
 
-@pytest.mark.parametrize("case", LOSSES, ids=str)
-def test_gradients_of_a_loss_match_finite_differences(case, backend):
+@pytest.mark.parametrize(
+    ("backend", "case"),
+    [*(("reference", c) for c in LOSSES), *(("native", c) for c in natively(LOSSES, 2))],
+    ids=str,
+)
+def test_gradients_of_a_loss_match_finite_differences(backend, case):
     assert_gradients(case.function, *case.calls, argnums=case.grad, backend=backend)
 
 

@@ -1,6 +1,7 @@
 """Every program that the project keeps, as `Case`s for any test to run."""
 
 import importlib
+import os
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,11 @@ from case import CASES, Case
 
 for path in sorted(Path(__file__).parents[1].glob("conformance/*/*.py")):
     importlib.import_module(f"conformance.{path.parent.name}.{path.stem}")
+
+
+def natively(items, every):
+    """Those that are to be compiled: all under `EVERY_NATIVE_CASE`, and else one in `every`."""
+    return items if os.environ.get("EVERY_NATIVE_CASE") else items[::every]
 
 
 def cases_in(name):

@@ -80,8 +80,12 @@ class Cursor:
             self._has_known_adaptors and all(map(_is_bar_of_sequence, others))
         )
 
+    def pull(self) -> object:
+        """The next item, or `UNBOUND` if there is none."""
+        return next(self.iterator, UNBOUND)
+
     def peek(self) -> object:
-        """The next item, or `UNBOUND` if there is none. It is pulled now, and given again later."""
+        """The same, but it will be given again."""
         first = [*itertools.islice(self.iterator, 1)]
         self.iterator = itertools.chain(first, self.iterator if first else ())
         return first[0] if first else UNBOUND

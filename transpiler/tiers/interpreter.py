@@ -77,7 +77,7 @@ class Interpreter:
         for loop, (begun, *operands) in zip(point.loops, state.loops):
             frame.cursors[loop] = Cursor(loop, [*map(self._real, operands)], begun)
         if point.phase is Phase.PULLING:
-            finish = partial(next, frame.cursors[statement].iterator, UNBOUND)
+            finish = frame.cursors[statement].pull
         if point.phase in (Phase.IN_CALL, Phase.WITH_VALUE):
             finish = partial(self.finish, states[1:]) if states[1:] else lambda: state.waiting[-1]
         if finish and not statement.is_for:
@@ -249,7 +249,7 @@ class Interpreter:
         finish = resume and resume.finish
         if cursor is None:
             return bool(finish() if finish else frame.run(fragments.test(loop)))
-        item = finish() if finish else _at_line_of(loop, next, cursor.iterator, UNBOUND)
+        item = finish() if finish else _at_line_of(loop, cursor.pull)
         if item is UNBOUND:
             return False
         self.sites.observe(loop, item)

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Node, Operand, Region, Value
-from tostatic.program.ops import Check, Loop, SpeculationFailed
+from tostatic.program.ops import Check, If, Loop, SpeculationFailed
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Made, ObjectRecipe
@@ -167,8 +167,17 @@ def _speculations(
 
 
 def _has_effect(node: Node, since: int, aliases: AliasAnalysis) -> bool:
-    """A branch may be newer than the checkpoint, and yet hold older nodes, in an arm that exits."""
-    inner = [n for n in Region(nodes=[node]).walk() if n.serial > since and not n.regions]
-    roots = (root for each in inner for root in aliases.writes(each))
-    is_written = any(root.serial < since or root.node is None for root in roots)
-    return is_written or any(each.effects.runs_python for each in inner)
+    """An arm that always ends the program does not count: no later node runs after it."""
+    if node.regions:
+        arms = (arm.nodes for arm in node.regions if not _always_ends(arm))
+        return any(_has_effect(each, since, aliases) for arm in arms for each in arm)
+    is_written = any(root.serial < since or root.node is None for root in aliases.writes(node))
+    return node.serial > since and (is_written or node.effects.runs_python)
+
+
+def _always_ends(region: Region) -> bool:
+    return any(
+        (isinstance(last.op, Check) and last.test == FALSE)
+        or (isinstance(last.op, If) and all(map(_always_ends, last.regions)))
+        for last in region.nodes[-1:]
+    )

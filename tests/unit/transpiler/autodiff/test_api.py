@@ -244,7 +244,7 @@ def test_plain_python_may_look_at_arrays_but_not_change_them():
 
     assert_allclose(grad(loss)(X, False), 2 * X**3)
     assert_allclose(seen, [X * X])
-    with pytest.raises(RuntimeError, match="not_to_static"):
+    with pytest.raises(RuntimeError, match="has changed an array"):
         grad(loss)(X, True)
 
 

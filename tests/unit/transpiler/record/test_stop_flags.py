@@ -22,6 +22,7 @@ STOP, TICKS, LIMIT, TOLERANCE, REASON = False, 5, 10**11, 0.5, None
 OPTIONS, FLAGS, REQUESTS = {"stop": False}, [False, 7], []
 EVENT, STATE, MASK = threading.Event(), types.SimpleNamespace(), np.zeros(9, bool)
 PHASE, SIGNALS = enum.Enum("Phase", "RUNNING HALTED"), set()
+HOT = 3000  # A loop that stays Python has been reported by then.
 MOST = 10**11  # More iterations than any test would wait for.
 
 
@@ -41,16 +42,16 @@ def lowered_flags():
 
 
 @contextlib.contextmanager
-def once_running(x, action):
-    """A signal handler calls `action` once the loop has begun to count in `x[0]`."""
+def once_running(x, action, count=2):
+    """A signal handler calls `action` once the loop has counted beyond `count` in `x[0]`."""
     alarms = itertools.count()
 
     def handler(*_):
-        if x[0] <= 2:
+        if x[0] <= count:
             return
-        if (count := next(alarms)) == 0:
+        if (alarm := next(alarms)) == 0:
             action()
-        elif count > 100:
+        elif alarm > 100:
             raise Unseen
 
     before = signal.signal(signal.SIGALRM, handler)
@@ -355,7 +356,7 @@ def waits_for_a_request(x):
 )
 def test_a_loop_that_only_an_object_can_end_runs_in_python(function, action):
     x = np.zeros(9)
-    with once_running(x, action), pytest.warns(FallbackWarning, match="could end this loop"):
+    with once_running(x, action, HOT), pytest.warns(FallbackWarning, match="could end this loop"):
         assert to_static(function)(x) == "enough"
 
 
@@ -423,7 +424,7 @@ def python_after_the_loop(x):
 )
 def test_a_flag_that_no_program_could_obey_sends_the_loop_to_python(function, action):
     x = np.zeros(9)
-    with once_running(x, action), pytest.warns(FallbackWarning, match="could end this loop"):
+    with once_running(x, action, HOT), pytest.warns(FallbackWarning, match="could end this loop"):
         to_static(function, backend="reference")(x)
 
 
@@ -448,8 +449,7 @@ def test_a_flag_leads_to_an_exit_in_a_callee():
 
     x = np.zeros(9)
     with once_running(x, setting(STOP=True)), pytest.raises(SystemExit, match="3"):
-        with pytest.warns(FallbackWarning, match="could end this loop"):
-            to_static(run, backend="reference")(x)
+        to_static(run, backend="reference")(x)
 
 
 def test_options_that_are_no_flags_leave_a_loop_compiled():

@@ -21,6 +21,8 @@ RATE = 0.5
 SEEN = []
 PROGRAMS = []
 
+pytestmark = pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+
 
 def python(action, *args):
     """A call that cannot be recorded, as this function looks at its own frame."""
@@ -364,6 +366,15 @@ def reverses_a_list_before_the_header_changes_it(x, n):
     items = python(list, range(3))
     for item, _ in zip(reversed(items), [items.append(9), 1, 2, 3]):
         x[0] = 2 * x[0] + item
+
+
+@program
+def raises_after_an_exit_inside_its_generator(x, n):
+    try:
+        for k, _ in snapshots(x, n):
+            python(json.loads, "{" if k == 8 else "1")
+    except ValueError:
+        return x[0]
 
 
 @program
