@@ -1,6 +1,6 @@
 """Limits the work of compilation, so that no call is silent for more than some seconds.
 
-Work is counted in steps of the recorder, each of which takes about 0.15 ms.
+Work is counted in steps of the recorder, each of which takes 0.1 to 0.3 ms.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from ..errors import ConversionError
 from ..record.breaks.graph_breaks import too_long
 from .costs import Meter
 
-CREDIT = 60_000  # For all that one call compiles.
+CREDIT = 44_000  # For all that one call compiles.
 _LEAST = 3_000  # What a recording gets, however little is left.
 _STEP = 150.0  # In the unit of `costs`.
 _PER_PROGRAM, _PER_ARRAY_OP, _PER_LOOP = 1_000, 18, 65  # To compile; fitted to the samples.
