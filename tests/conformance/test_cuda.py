@@ -4,7 +4,6 @@ On the emulation, every module of kernels is also compiled by NVRTC for sm_90. I
 there the samples run only as kernels, and a part of the gradients is taken; a GPU runs everything.
 """
 
-
 import pytest
 
 from corpus import CORE, LOSSES, SAMPLES, natively
