@@ -58,7 +58,7 @@ def _rewritten(code: CodeType, module_globals: dict[str, Any]) -> _Rewritten:
         with deep_stack():
             definition = find_definition(code, module_globals)
             tree = _rewrite(definition, code)
-            rewritten = compile_like(code, definition, tree, code.co_freevars)
+            rewritten = Original(code, definition).compile(tree, code.co_freevars)
             _cache[key] = _Rewritten(definition, tree, rewritten)
     return _cache[key]
 
@@ -105,11 +105,33 @@ def _strip_header(function: Node) -> None:
         parameter.annotation = None
 
 
-def compile_like(
-    original: CodeType, definition: Definition, function: Node, free: Iterable[str]
-) -> CodeType:
-    """Compile a function that stands for the `original` or a part of it, and sees `free` cells."""
-    return _restore(_compile(function, definition, original, free), definition, original)
+class Original:
+    """A function as Python has compiled it. Code that stands for it keeps its constants."""
+
+    def __init__(self, code: CodeType, definition: Definition) -> None:
+        self._code, self._definition = code, definition
+        inner = list(nested_codes(code))
+        self._functions = {locate(nested, definition.node): nested for nested in inner}
+        self._functions.pop(None, None)
+        # The order of a set's items depends on the rest of the file, and on its cached bytecode.
+        constants = [value for each in (code, *inner) for value in each.co_consts]
+        self._sets = {_spelling(each): each for each in constants if isinstance(each, frozenset)}
+
+    def compile(self, function: Node, free: Iterable[str]) -> CodeType:
+        """Compile a function that stands for this one or a part of it, and sees `free` cells."""
+        code = self._restore(_compile(function, self._definition, self._code, free))
+        return code.replace(co_name=self._code.co_name, co_qualname=self._code.co_qualname)
+
+    def _restore(self, ours: CodeType) -> CodeType:
+        """Give back the original's sets and nested functions. Mark the rest as rewritten."""
+        values = [
+            self._functions.get(locate(value, self._definition.node)) or self._restore(value)
+            if isinstance(value, CodeType)
+            else self._sets.get(_spelling(value), value)
+            for value in ours.co_consts
+        ]
+        names = ours.co_names if HOOKS in ours.co_names else (*ours.co_names, HOOKS)
+        return ours.replace(co_consts=tuple(values), co_names=names)
 
 
 def _compile(
@@ -132,31 +154,6 @@ def _compile(
     tree = gast.gast_to_ast(scaffold)  # This is a copy.
     module = compile_tree([tree], original.co_flags, original.co_filename)
     return list(nested_codes(module))[2 if definition.class_name else 1]
-
-
-def _restore(code: CodeType, definition: Definition, original: CodeType) -> CodeType:
-    """Give back the original's name, sets and nested functions. Mark the rest as rewritten."""
-    originals = {locate(nested, definition.node): nested for nested in nested_codes(original)}
-    originals.pop(None, None)
-    sets = _set_constants(original)
-
-    def finish(ours: CodeType) -> CodeType:
-        values = [
-            originals.get(locate(value, definition.node)) or finish(value)
-            if isinstance(value, CodeType)
-            else sets.get(_spelling(value), value)
-            for value in ours.co_consts
-        ]
-        names = ours.co_names if HOOKS in ours.co_names else (*ours.co_names, HOOKS)
-        return ours.replace(co_consts=tuple(values), co_names=names)
-
-    return finish(code).replace(co_name=original.co_name, co_qualname=original.co_qualname)
-
-
-def _set_constants(code: CodeType) -> dict[frozenset[str] | None, object]:
-    """The order of a set's items depends on the rest of the file, and on its cached bytecode."""
-    constants = [value for each in (code, *nested_codes(code)) for value in each.co_consts]
-    return {_spelling(value): value for value in constants if isinstance(value, frozenset)}
 
 
 def _spelling(constant: object) -> frozenset[str] | None:

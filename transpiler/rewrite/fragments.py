@@ -14,7 +14,6 @@ from types import CodeType
 import gast
 
 from .build import branch, call, constant, define, hook, load, negation, statement, tuple_of
-from .code import compile_like
 from .nodes import (
     HOOKS,
     PREFIX,
@@ -54,7 +53,7 @@ def _fragment(build: Callable[..., Block], *names: str) -> Callable[..., CodeTyp
             head += [gast.Global(sorted(form.scope.uses.globals))] * bool(form.scope.uses.globals)
             body = [*(located(each, of.node) for each in head), *build(clone(of.node), *options)]
             function = define(PREFIX, list(names), body, of.node)
-            return compile_like(form.code, form.definition, function, frame_names(form))
+            return form.original.compile(function, frame_names(form))
 
     return compile_for
 
@@ -151,7 +150,7 @@ def binder(form: NormalForm) -> tuple[tuple[str, ...], CodeType]:
         PREFIX, [], _give(tuple_of([load(n, function) for n in names], function)), function
     )
     made.args = function.args
-    return names, compile_like(form.code, form.definition, made, ())
+    return names, form.original.compile(made, ())
 
 
 @cache
@@ -173,7 +172,7 @@ def by_value(of: Statement, inputs: tuple[str, ...], cells: tuple[str, ...]) -> 
             *_parsed(results, node),
         ]
         function = define(PREFIX, list(inputs), body, node)
-        return compile_like(form.code, form.definition, function, (*cells, HOOKS, MISSING))
+        return form.original.compile(function, (*cells, HOOKS, MISSING))
 
 
 def _unsure(of: Statement, inputs: tuple[str, ...]) -> list[str]:

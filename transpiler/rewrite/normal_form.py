@@ -6,6 +6,8 @@ there, is a point at which either can take over from the other. See docs/deoptim
 
 from __future__ import annotations
 
+import ast
+import copy
 import inspect
 import re
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ import gast
 
 from tostatic.program.location import Location
 from .build import assign, constant, load
-from .code import editable, is_rewritten
+from .code import Original, editable, is_rewritten
 from .liveness import Liveness
 from .names import COMPREHENSIONS, FunctionScope, uses
 from .nodes import (
@@ -41,7 +43,12 @@ Names = frozenset[str]
 
 # Methods and functions of pandas and numexpr that look names up in their caller's frame.
 _READ_THE_FRAME = ("query", "eval", "evaluate")
-_forms: dict[tuple[CodeType, str, str], NormalForm | str] = {}
+MOST_EXPRESSIONS = 50_000  # Rewriting as many takes some seconds, before any budget can end it.
+_forms: dict[tuple[CodeType, str, str], NormalForm | NoSource] = {}
+
+
+class TooLong(NoSource):
+    """The function is not rewritten, as that alone would take too long."""
 
 
 def normal_form(code: CodeType, module_globals: dict[str, Any]) -> NormalForm:
@@ -52,9 +59,9 @@ def normal_form(code: CodeType, module_globals: dict[str, Any]) -> NormalForm:
             with deep_stack():
                 _forms[key] = NormalForm(code, module_globals)
         except NoSource as error:
-            _forms[key] = str(error)
-    if isinstance(found := _forms[key], str):
-        raise NoSource(found)
+            _forms[key] = copy.copy(error)  # A copy has no traceback, which would keep frames.
+    if isinstance(found := _forms[key], NoSource):
+        raise copy.copy(found)
     return found
 
 
@@ -62,11 +69,14 @@ class NormalForm:
     def __init__(self, code: CodeType, module_globals: dict[str, Any]) -> None:
         if is_rewritten(code):
             raise NoSource(f"`{code.co_name}` has been converted")
-        self.code, self.definition = code, find_definition(code, module_globals)
-        self.function = function = editable(self.definition, code)
+        definition = find_definition(code, module_globals)
+        if sum(isinstance(node, ast.expr) for node in ast.walk(definition.node)) > MOST_EXPRESSIONS:
+            raise TooLong(f"it has more than {MOST_EXPRESSIONS:,} expressions")
+        self.code, self.original = code, Original(code, definition)
+        self.function = function = editable(definition, code)
         if type(function) is gast.Lambda:
             self.function = function = _as_definition(function)
-        self.scope = scope = FunctionScope(function, self.definition.class_name)
+        self.scope = scope = FunctionScope(function, definition.class_name)
         if obstacle(function, scope) or _must_stay_whole(function, scope):
             raise NoSource(f"`{code.co_name}` cannot be run one statement at a time")
         self.is_generator = bool(code.co_flags & inspect.CO_GENERATOR)
@@ -147,6 +157,15 @@ class Statement:
     def repeats(self) -> bool:
         """Whether it has a loop or a comprehension."""
         return any(isinstance(node, LOOPS + COMPREHENSIONS) for node in walk([self.node]))
+
+    @property
+    def rest_repeats(self) -> bool:
+        """Whether it or a later statement of its block does."""
+        return self.index <= self.block[0]._last_to_repeat
+
+    @cached_property
+    def _last_to_repeat(self) -> int:
+        return max((each.index for each in self.block if each.repeats), default=-1)
 
     @cached_property
     def calls_in_header(self) -> bool:

@@ -40,7 +40,6 @@ from .build import (
     thunk,
     tuple_of,
 )
-from .code import compile_like
 from .names import FunctionScope
 from .nodes import PREFIX, Block, Node, block_fields, clone, located, walk
 from .normal_form import Names, NormalForm, Statement
@@ -174,6 +173,6 @@ def _compiled(form: NormalForm, function: Node, free: Iterable[str]) -> CodeType
         return value if is_same else value.replace(co_consts=constants)
 
     _add_retries(function)
-    code = filled(compile_like(form.code, form.definition, function, sorted(free)))
+    code = filled(form.original.compile(function, sorted(free)))
     assert isinstance(code, CodeType)
     return code

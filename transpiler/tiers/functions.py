@@ -114,6 +114,7 @@ class PythonTier:
             with contextlib.suppress(NoSource):
                 form = normal_form(function.__code__, function.__globals__)
         form = form if form and _can_step_through(form) else None
+        self.shared.budget.pay_for_rewriting(form.body if form else ())
         if form and form.body and is_root and not form.is_generator:
             self._sites[form.body[0]].threshold = float("inf")  # The whole function has been tried.
         return self._callees.setdefault(id(function.__code__), _Callee(function, form))

@@ -32,10 +32,8 @@ class Site:
         # A loop's own region is better than one that starts with it, unless its header calls
         # something that may be a generator.
         has_own = statement.is_loop and not statement.calls_in_header
-        repeats = any(each.repeats for each in statement.block[statement.index :])
-        self.threshold = (
-            float("inf") if has_own or statement.is_yield else 0 if repeats else costs.HOT
-        )
+        threshold = 0 if statement.rest_repeats else costs.HOT
+        self.threshold = float("inf") if has_own or statement.is_yield else threshold
 
     def offer(self, frame: Frame) -> Exited | None:
         """Run a program for the statements from this one on, if there is one or should be."""
@@ -44,9 +42,9 @@ class Site:
             heat += sum(_size(frame.get(name)) for name in self.statement.reads) / _ELEMENTS_PER_RUN
         if run is None:
             self._heat += heat
-            if self._heat < self.threshold:
+            if self._heat < self.threshold or self._shared.budget.left <= 0:
                 return None
-            run = self._run = CompiledRegion(self._shared, region_at(self.statement, False), 0)
+            run = self._run = self._region(is_loop=False)
             heat = self._heat
         exited = run.offer(frame, None, heat)
         while run.skipped:
@@ -67,11 +65,16 @@ class Site:
                 if (item := cursor.peek()) is UNBOUND:
                     return None
                 self._sites.observe(self.statement, item)
-        self._loop = self._loop or CompiledRegion(self._shared, region_at(self.statement, True), 0)
+        self._loop = self._loop or self._region(is_loop=True)
         exited = self._loop.offer(frame, cursor, 1)
         if exited and cursor:
             cursor.advance(exited.iterations)
         return exited
+
+    def _region(self, is_loop: bool) -> CompiledRegion:
+        region = region_at(self.statement, is_loop)
+        self._shared.budget.pay_for_rewriting(region.statements)
+        return CompiledRegion(self._shared, region, 0)
 
     def note_loss(self) -> None:
         """A hot loop is about to run as plain Python."""

@@ -5,10 +5,12 @@ Python itself runs that code, so only the interpreter's frame knows which line i
 
 from __future__ import annotations
 
+import bisect
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, TypeAlias
 
@@ -19,6 +21,8 @@ from .journal import Box
 Position: TypeAlias = tuple[str, int, str, int]  # A code object's file, line and name; an offset.
 Site: TypeAlias = tuple[Position, ...]
 """A point in the user's code, with the library calls under it. It is alike in every attempt."""
+
+_SHORT_CODE = 10_000  # In bytes.
 
 
 class RecordedGlobals(dict[str, Any]):
@@ -85,6 +89,19 @@ class Frame:
         code = self.running.f_code
         return code.co_filename, code.co_firstlineno, code.co_qualname, self.running.f_lasti
 
+    @property
+    def line(self) -> int:
+        """Python finds `f_lineno` by decoding the code's line table from its start, each time."""
+        offset = self.running.f_lasti
+        if offset < _SHORT_CODE:
+            return self.running.f_lineno or 1
+        found = bisect.bisect_right(self._lines, offset, key=lambda each: each[0])
+        return self._lines[found - 1][2] or 1
+
+    @cached_property
+    def _lines(self) -> list[tuple[int, int, int | None]]:
+        return list(self.running.f_code.co_lines())
+
 
 class FrameStack:
     def __init__(self) -> None:
@@ -130,7 +147,7 @@ class FrameStack:
         for frame in self._users():
             file = frame.running.f_code.co_filename
             names = (code.co_name for code in reversed(self.inlined) if code.co_filename == file)
-            return Location(file, frame.running.f_lineno or 1, next(names, ""))
+            return Location(file, frame.line, next(names, ""))
         return None
 
     def site(self) -> Site:

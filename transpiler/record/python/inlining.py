@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
-from tostatic.transpiler.rewrite.normal_form import normal_form
+from tostatic.transpiler.rewrite.normal_form import TooLong, normal_form
 from tostatic.transpiler.rewrite.regions import whole_function
 from ..breaks.policy import Mode, breaks
 from ..control.arms import run_code
@@ -66,8 +65,12 @@ def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
 def _with_statements(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
     """The form in which each statement can be a graph break, unless it is the standard library."""
     if breaks().policy.mode is not Mode.REFUSE and not is_standard(code.co_filename):
-        with suppress(NoSource):
+        try:
             return whole_function(normal_form(code, module_globals))
+        except NoSource as error:
+            if isinstance(error, TooLong) and breaks().policy.mode is Mode.EXIT:
+                problem = f"`{code.co_name}` would take too long to compile: {error}"
+                raise Foreign(problem, "split it into smaller functions") from None
     return rewrite_code(code, module_globals)
 
 

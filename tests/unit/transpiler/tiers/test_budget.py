@@ -8,7 +8,9 @@ import weakref
 import numpy as np
 import pytest
 
-from tostatic import to_static
+from tostatic import FallbackWarning, to_static
+from tostatic.transpiler.record.core import frames
+from tostatic.transpiler.rewrite import normal_form
 from tostatic.transpiler.tiers import budget
 
 pytestmark = pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
@@ -55,6 +57,52 @@ def test_a_program_that_would_keep_the_c_compiler_busy_is_not_compiled(monkeypat
     many_kernels(expected)
     assert got.tolist() == expected.tolist()
     assert not compiled.stats.recordings
+
+
+def test_a_function_that_is_too_long_to_rewrite_is_left_to_python(monkeypatch):
+    def long(x):
+        x[1] = x[0] * x[2] + x[1] * x[0] - x[2] * x[2] + x[0] * x[0] - x[1] * x[1] + 2
+
+    def calls_it(x):
+        long(x)
+        settle(x)
+
+    monkeypatch.setattr(normal_form, "MOST_EXPRESSIONS", 30)
+    with pytest.warns(FallbackWarning, match="`long` would take too long.*30 expressions"):
+        to_static(long)(np.ones(3))
+    compiled, x = to_static(calls_it, backend="reference"), np.ones(3)
+    compiled(x)
+    assert x.tolist() == [2, 3, 1]
+    assert (compiled.stats.recordings, compiled.stats.host_calls) == (1, 1)
+    to_static(long, backend="reference", full_graph=True)(x)  # It has no budget.
+    assert x.tolist() == [2, 4, 1]
+
+
+def test_an_error_in_long_code_names_its_line(monkeypatch):
+    def fails(x, i):
+        x[0] = 1
+        x[i] = 2
+        x[1] = 3
+
+    monkeypatch.setattr(frames, "_SHORT_CODE", 0)
+    with pytest.raises(IndexError) as caught:
+        to_static(fails, backend="reference")(np.ones(3), 7)
+    assert str(caught.traceback[-1].statement).strip() == "x[i] = 2"
+
+
+def test_no_region_is_rewritten_once_the_credit_is_spent(monkeypatch):
+    def straight(x):
+        for _ in range(100):
+            x[0] += 1
+            x[1] += 1
+            x[2] += 1
+
+    for name in ("CREDIT", "_LEAST"):
+        monkeypatch.setattr(budget, name, 1)
+    compiled, x = to_static(straight, backend="reference"), np.zeros(3)
+    compiled(x)
+    assert x.tolist() == [100] * 3
+    assert not any(site._run for site in compiled.tier._sites.values())
 
 
 def test_a_region_whose_guards_always_fail_is_recorded_ever_more_rarely():
