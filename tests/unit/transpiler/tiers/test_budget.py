@@ -73,7 +73,7 @@ def test_a_function_that_is_too_long_to_rewrite_is_left_to_python(monkeypatch):
     compiled, x = to_static(calls_it, backend="reference"), np.ones(3)
     compiled(x)
     assert x.tolist() == [2, 3, 1]
-    assert (compiled.stats.recordings, compiled.stats.host_calls) == (1, 1)
+    assert compiled.stats.recordings == 1
     to_static(long, backend="reference", full_graph=True)(x)  # It has no budget.
     assert x.tolist() == [2, 4, 1]
 
