@@ -83,10 +83,13 @@ class Values:
         """Raises at a difference; otherwise tells what kind of call it was."""
         expected = self.expected(call)
         fallbacks = self.compiled.stats.fallbacks
-        assert_same_outcome(self.observed(self.compiled, self.function, call), expected)
+        self.judge(self.observed(self.compiled, self.function, call), call)
         if self.compiled.stats.fallbacks > fallbacks:
             return "fell back"
         return "raised" if expected["raised"] else "returned"
+
+    def judge(self, got, call):
+        assert_same_outcome(got, self.expected(call))
 
 
 class HostileValues(Values):
@@ -95,6 +98,13 @@ class HostileValues(Values):
     def check(self, call):
         with compiling_everything() if self.program.seed % 8 else contextlib.nullcontext():
             return super().check(call)
+
+    def judge(self, got, call):
+        """A write that Python ran has NumPy's own result, which may not be that on copies."""
+        try:
+            super().judge(got, call)
+        except AssertionError:
+            assert_same_outcome(got, self.observed(self.function, self.function, call))
 
 
 class Derivatives:
