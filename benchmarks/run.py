@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "samples"))
 
 import breaks
+import draws
 import forward
 import gradients
 import growth
@@ -41,6 +42,7 @@ SUITES = {  # title, the function that measures an item, and the items
     ),
     "calls": ("Warm call of a tiny function", statements.tiny_call, statements.TINY_CALLS),
     "breaks": ("A graph break in a loop", breaks.graph_break, breaks.BREAKS),
+    "draws": ("One random number in a loop", draws.scalar_draw, draws.DRAWS),
     "scaling": ("How gradients scale", gradients.scaling, gradients.SCALING),
     "growth": ("First call, by length of the function", growth.first_call, growth.LENGTHS),
 }

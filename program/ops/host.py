@@ -135,7 +135,7 @@ class LibraryCall(PureCall):
 
 
 class PythonCall(HostCall):
-    """A call with side effects, such as `print` or a random draw. It may keep the arrays it gets.
+    """A call with side effects, such as `print`. It may keep the arrays it gets.
 
     With `views` it calls back into the user's own code, which may touch any array in its reach.
     """
@@ -146,6 +146,16 @@ class PythonCall(HostCall):
         kept = [*filter(is_array, operands)]
         effects = super().effects(*operands)._replace(keeps=kept, clobbers=self.views)
         return effects._replace(has_side_effects=True, runs_python=True)
+
+
+class Draw(PythonCall):
+    """A method of a random generator, whose class is named by `family`.
+
+    The generator is the call's first argument. A back end may make the draw without Python.
+    """
+
+    name = "draw"
+    family: str = "Generator"
 
 
 def _describe(found: Any) -> str:

@@ -19,6 +19,8 @@ from functools import cache as memoize
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from .. import cache
 from ..codegen.headers import SHARED_HEADERS
 from ..forks import NO_FORK
@@ -31,7 +33,9 @@ _FLAGS = (
     *("-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"),
     *("-fno-math-errno", "-fno-trapping-math", "-fPIC", "-pipe", "-w"),
 )
-_LINK: tuple[str, ...] = ("-shared", "-lm", "-pthread")
+# NumPy's routines for random draws. Only a program that calls them gets a copy.
+NUMPYS_DRAWS = tuple(map(str, Path(np.__file__).parent.glob("random/lib/libnpyrandom.a")))
+_LINK: tuple[str, ...] = (*NUMPYS_DRAWS, "-shared", "-lm", "-pthread")
 _LINK += ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()
 _GCC_FLAGS = (
     *("-fvect-cost-model=dynamic", "-fexpensive-optimizations", "-ftree-loop-distribute-patterns"),
@@ -127,7 +131,7 @@ def _environment() -> str:
     except (OSError, StopIteration):
         cpu = platform.node()
     files = [path.read_bytes() for each in _INCLUDE_PATH for path in sorted(each.glob("*.[ch]"))]
-    described = (_FLAGS, _LINK, cpu, platform.machine(), sys.platform, files)
+    described = (_FLAGS, _LINK, cpu, platform.machine(), sys.platform, np.__version__, files)
     return hashlib.sha256(repr(described).encode()).hexdigest()
 
 

@@ -7,21 +7,46 @@ import contextlib
 import ctypes
 import importlib
 import os
+import random
+import struct
 import sys
 
 import numpy as np
 
 from .compiler import Build, CompilerError, Unit
 
-_TEXT = f"""\
-#define TS_OBJECT_BYTES {object.__basicsize__}
-#define TS_FREE_THREADED {int("t" in getattr(sys, "abiflags", ""))}
-#include "support.c"
-"""
-_UNIT = Unit(_TEXT, quick=True)
 _NUMPY_ABI = 0x02000000  # That of NumPy 2, which cpython.h describes.
 _loaded: list[ctypes.PyDLL] = []  # Only the first is used: it holds the threads and the memory.
 _started: dict[int, Build] = {}  # By process, since a forked child cannot wait for its parent's.
+
+
+def _unit() -> Unit:
+    macros = {
+        "TS_OBJECT_BYTES": object.__basicsize__,
+        "TS_FREE_THREADED": int("t" in getattr(sys, "abiflags", "")),
+        "TS_SPARE_OFFSET": _spare_offset(),
+        "TS_TWISTER_OFFSET": _twister_offset(),
+    }
+    lines = [f"#define {name} {value}\n" for name, value in macros.items()]
+    return Unit("".join(lines) + '#include "support.c"\n', quick=True)
+
+
+def _offset(owner: object, field: bytes) -> int:
+    """Where an object keeps a private field of a known value. With 0, Python makes its draws."""
+    return max(ctypes.string_at(id(owner), type(owner).__basicsize__).find(field), 0)
+
+
+def _spare_offset() -> int:
+    generator = np.random.RandomState(0)
+    generator.standard_normal()
+    state = generator.get_state(legacy=False)
+    return _offset(generator, struct.pack("id", state["has_gauss"], state["gauss"]))
+
+
+def _twister_offset() -> int:
+    generator = random.Random(0)
+    *words, position = generator.getstate()[1]
+    return _offset(generator, struct.pack(f"i{len(words)}I", position, *words))
 
 
 def numpy_api() -> object:
@@ -40,7 +65,7 @@ def start_support() -> None:
     """Have the compiler begin, if it has to. Any error is left for whoever needs the library."""
     if not _loaded and os.getpid() not in _started:
         with contextlib.suppress(CompilerError):
-            build = Build(_UNIT)
+            build = Build(_unit())
             build.start()
             if _started.setdefault(os.getpid(), build) is not build:
                 build.close()
@@ -48,7 +73,7 @@ def start_support() -> None:
 
 def support() -> ctypes.PyDLL:
     if not _loaded:
-        with _started.pop(os.getpid(), None) or Build(_UNIT) as build:
+        with _started.pop(os.getpid(), None) or Build(_unit()) as build:
             _loaded.append(build.library())
     return _loaded[0]
 

@@ -8,6 +8,7 @@ from tostatic.program.ops import Check, HostCall, Loop, Reshape, StoreExternal
 from tostatic.program.ops.control import Exit
 from tostatic.program.ops.host import PythonCall
 from tostatic.program.recipes import Literal, error_name
+from tostatic.runtime.cpu.emit.draws import is_native_draw
 from tostatic.runtime.cpu.emit.kernels import serial_because
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram
 from tostatic.runtime.loops.expressions import Load
@@ -63,6 +64,8 @@ def _action(action: Action) -> Iterator[Note]:
     at, op = action.node.at, action.node.op
     if isinstance(op, Exit | PythonStatement):
         return  # A graph break has a note with its reason.
+    if is_native_draw(action.node):
+        return
     if isinstance(op, Check):
         yield Note(at, "check", f"may raise {error_name(op.error)}")
     elif isinstance(op, Reshape):

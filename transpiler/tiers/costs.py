@@ -25,6 +25,7 @@ from tostatic.program.ops import (
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.ops.lists import ListAppend, ListGet, ListPop, ListSet
 from tostatic.program.values import is_array
+from tostatic.runtime.cpu.emit.draws import is_native_draw
 
 STEP = 2.0  # Of the Python tier, over what CPython takes for the statement.
 ENTRY, GUARD = 8.0, 0.1  # To enter and leave a program, and for each thing that it checks then.
@@ -34,6 +35,7 @@ HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth
 WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
 _SCALAR_OP, _VIEW, _ARRAY_OP, _ELEMENT = 0.05, 0.15, 0.6, 0.001  # What a program saves on each.
+_DRAW = 0.3
 _UNKNOWN_LENGTH, _UNKNOWN_COUNT = 100, 16
 _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
 
@@ -56,6 +58,8 @@ class Savings:
             return count * (scalar + self.of_region(node.body))
         if isinstance(op, If):
             return scalar + max(map(self.of_region, node.regions))
+        if is_native_draw(node):
+            return _DRAW
         if isinstance(op, Check | StoreExternal | HostCall | View):
             return HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View)
         arrays = [each for each in (*node.results, *node.operands) if is_array(each)]

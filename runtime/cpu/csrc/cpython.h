@@ -16,7 +16,7 @@ typedef struct {
 
 enum { METH_FASTCALL = 0x80 };
 
-extern PyObject _Py_NoneStruct, *PyExc_TypeError;
+extern PyObject _Py_NoneStruct, _Py_TrueStruct, _Py_FalseStruct, PyFloat_Type, PyList_Type, *PyExc_TypeError;
 
 void Py_DecRef(PyObject *);
 void *PyEval_SaveThread(void), PyEval_RestoreThread(void *);
@@ -34,7 +34,10 @@ double PyFloat_AsDouble(PyObject *);
 double PyComplex_RealAsDouble(PyObject *), PyComplex_ImagAsDouble(PyObject *);
 PyObject *PyTuple_New(intptr_t), *PyTuple_GetItem(PyObject *, intptr_t);
 PyObject *PyList_New(intptr_t), *PySequence_Tuple(PyObject *);
-intptr_t PyTuple_Size(PyObject *);
+intptr_t PyTuple_Size(PyObject *), PyDict_Size(PyObject *);
+PyObject *PyList_GetItem(PyObject *, intptr_t), *PyUnicode_InternFromString(const char *);
+PyObject *PyObject_GetAttr(PyObject *, PyObject *);
+int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 int PyTuple_SetItem(PyObject *, intptr_t, PyObject *), PyList_SetItem(PyObject *, intptr_t, PyObject *);
 PyObject *PyDict_New(void), *PyDict_GetItem(PyObject *, PyObject *);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);

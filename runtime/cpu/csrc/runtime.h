@@ -62,6 +62,26 @@ typedef struct {
     bool can_rerun; /* Once that is restored, running an iteration a second time does no harm. */
 } ts_loop;
 
+/* A random generator that the caller has lent to a program. */
+typedef enum { TS_GENERATOR, TS_RANDOM_STATE, TS_PYTHON_RANDOM } ts_family;
+enum { TS_GENERATORS = 4, TS_TWISTER_WORDS = 624 };
+
+typedef struct { /* NumPy's `bitgen_t`. */
+    void *state, *next_uint64, *next_uint32;
+    double (*next_double)(void *state);
+} ts_bitgen;
+typedef struct { int next; uint32_t words[TS_TWISTER_WORDS]; } ts_twister;
+typedef struct { int is_there; double value; } ts_spare; /* The second of two normal numbers. */
+
+typedef struct {
+    void *key; /* The program's operand for it; null if this entry and the later ones are free. */
+    union { ts_bitgen *bits; ts_twister *twister; };
+    ts_spare *spare, own_spare;
+    ts_family family;
+    void *generator, *source, *lock; /* The caller's objects. */
+    int64_t binomial_cache[32];      /* Room for NumPy's `binomial_t`, which begins with a flag. */
+} ts_generator;
+
 /* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
 struct ts_call {
     int64_t ticks; /* Work left until the next `poll`. */
@@ -89,6 +109,10 @@ struct ts_call {
     /* The caller supplies these. A site is a check, an exit, a host call, a store or the return. */
     ts_status (*call_host)(ts_call *, int site, const ts_slot *operands, ts_slot *results);
     ts_status (*poll)(ts_call *);
+
+    /* A loan may end at the next `borrow`, `poll` or `call_host`. Null is a refusal. */
+    ts_generator *(*borrow)(ts_call *, void *key, ts_family);
+    ts_generator generators[TS_GENERATORS];
 };
 
 typedef ts_status ts_entry(ts_call *, const ts_slot *inputs);

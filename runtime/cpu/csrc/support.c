@@ -4,10 +4,12 @@
 #include "threads.c"
 #include "parallel_for.c"
 #include "values.c"
+#include "generators.c"
 
 enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, EXIT, STORE_EXTERNAL, STORE_AT_EXIT }; /* `SiteKind` */
 enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
 enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
+enum { LOAN_NANOSECONDS = 20000000, HANDOVER_NANOSECONDS = 50000 };
 
 typedef struct {
     PyObject *handler; /* Takes the operands and the containers made so far, as `fill` does. */
@@ -34,7 +36,7 @@ typedef struct python_call {
     ts_slot *inputs;
     struct python_call *next_idle;
     void *thread; /* Not null while the GIL is released. */
-    int64_t polled, reread;
+    int64_t polled, reread, lent; /* When each was last done. */
     ts_buffer *disowned; /* Freed buffers whose owners wait for the GIL. */
     ts_buffer **pending; /* The last store for each store slot: a site's number and its operands. */
     PyObject *result;
@@ -126,6 +128,18 @@ static void take_gil(python_call *call) {
     collect(call);
 }
 
+/* Python code is about to run, which may want the generators too. */
+static void enter_python(python_call *call) {
+    take_gil(call);
+    give_all_back(&call->heap.call);
+    call->lent = 0;
+}
+
+static ts_generator *borrow(ts_call *base, void *key, ts_family family) {
+    take_gil((python_call *)base);
+    return lend(base, key, family);
+}
+
 /* Needs the GIL. Other threads of this call may be loading the slots meanwhile. */
 static ts_status reread_inputs(python_call *call, bool at_once) {
     const ts_tables *program = call->program;
@@ -148,12 +162,18 @@ static ts_status poll_signals(ts_call *base) {
     python_call *call = (python_call *)base;
     int64_t now = nanoseconds();
     base->ticks = TICKS;
-    if (!call->thread || now - call->polled > POLL_NANOSECONDS) {
-        take_gil(call);
+    bool has_loans = base->generators->key;
+    if (has_loans && !call->lent) call->lent = now;
+    bool is_due = has_loans ? now - call->lent > LOAN_NANOSECONDS
+                            : !call->thread || now - call->polled > POLL_NANOSECONDS;
+    if (is_due) {
+        enter_python(call);
         call->polled = now;
         if (PyErr_CheckSignals() || reread_inputs(call, false)) return TS_RAISED;
     }
-    if (!call->thread) call->thread = PyEval_SaveThread();
+    if (!call->thread && !must_keep_gil(base)) call->thread = PyEval_SaveThread();
+    /* A thread that waits for a generator needs a moment to wake, before it is borrowed again. */
+    if (is_due && has_loans) nanosleep(&(struct timespec){0, HANDOVER_NANOSECONDS}, NULL);
     return TS_DONE;
 }
 
@@ -233,7 +253,7 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     python_call *call = (python_call *)base;
     const ts_site *site = &call->program->sites[number];
     if (site->kind >= STORE_EXTERNAL) return store_external(call, number, operands);
-    take_gil(call);
+    enter_python(call);
     base->ticks = TICKS;
     PyObject *made = PyDict_New();
     bool returns = site->kind == RETURN || site->kind == EXIT;
@@ -266,6 +286,7 @@ static python_call *begin(const ts_tables *program) {
         call->heap.call.parallel_for = parallel_for;
         call->heap.call.call_host = call_python;
         call->heap.call.poll = poll_signals;
+        call->heap.call.borrow = borrow;
     }
     call->program = program;
     call->heap.threads = program->threads;
@@ -334,7 +355,7 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
 
     ts_status status = admit(call, given, slots);
     if (!status) status = program->entry(&call->heap.call, slots);
-    take_gil(call);
+    enter_python(call);
     if (status == TS_NO_MEMORY) PyErr_NoMemory();
     if (status == TS_RAISED || status == TS_NO_MEMORY) write_back_after_error(call);
     PyObject *result = status == TS_MISS ? Py_NewRef(program->miss) : NULL;

@@ -17,6 +17,7 @@ from tostatic.runtime.codegen.syntax import braced, counting, declare
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram, Step
 from tostatic.runtime.loops.ir import ParallelLoop
 from .abi import CVariable, first_slot, from_slots, name_variables, parts, slot_array, width
+from .draws import with_fast_path
 from .kernels import KernelEmitter
 from .lists import list_lines
 from .polling import ScalarLoop, inline_work, rereads_of, tick
@@ -167,7 +168,7 @@ class EntryEmitter:
             count = sum(width(result.type) for result in node.results)
             call = self.call_host(self.site(node), node.operands, slots if count else "0")
             lines = [f"ts_slot {slots}[{count}];"] if count else []
-            lines.append(_unless_it_fails(call))
+            lines += with_fast_path(self.names, node, slots, _unless_it_fails(call))
         elif isinstance(op, ops.Reshape):
             lines = self.reshape(node, op, slots)
         else:

@@ -23,8 +23,9 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     program, emitter = loops.program, EntryEmitter(loops, mark)
     entry, kernels = emitter.text(), emitter.kernels.functions()
     reader, watched = program.watch or (None, ())
+    includes = [_INCLUDES] + ['#include "draws.h"'] * ("ts_borrow(" in entry)
     return Artifact(
-        head="\n".join([_INCLUDES, *vector_declarations(k.definition for k in kernels)]),
+        head="\n".join([*includes, *vector_declarations(k.definition for k in kernels)]),
         kernels=tuple(kernels),
         entry=entry,
         inputs=tuple(value.type for value in program.inputs),

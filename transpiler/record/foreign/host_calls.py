@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -65,7 +65,7 @@ def emit(
     probed: Call,
     operands: list[Operand],
     shape: Shape | None,
-    op: type[HostCall],
+    op: Callable[..., HostCall],
     extra: Sequence[Operand] = (),
     writes: Sequence[int] = (),
 ) -> Any:
@@ -73,7 +73,7 @@ def emit(
     rec = current()
     result, values, written = probe(probed, operands, writes)
     found, given = list(leaves(result)), [v for v in values if isinstance(v, np.ndarray)]
-    if not operands and op is not PythonCall and all(map(is_fixed, found)):
+    if not operands and op in (PureCall, LibraryCall) and all(map(is_fixed, found)):
         return rebuilt(result, iter(found))
     arrays = [leaf for leaf in found if isinstance(leaf, np.ndarray)]
     shares = any(leaf is v or np.may_share_memory(leaf, v) for leaf in arrays for v in given)

@@ -1,4 +1,4 @@
-"""Random generators. Every draw is a host call, so the stream is the plain function's."""
+"""Random generators. Every draw is made on the real one, so the stream is the plain function's."""
 
 from __future__ import annotations
 
@@ -6,20 +6,22 @@ import inspect
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Shape
-from tostatic.program.ops.host import PythonCall
+from tostatic.program.ops.host import Draw, PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
-from tostatic.transpiler.library.numpy import draws
+from tostatic.transpiler.library.numpy import choices, draws
 from tostatic.transpiler.library.python import standard
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..guards.sources import Scratch
+from ..guards.predicates import Equals
+from ..guards.sources import Derived, Known, Scratch
 from ..numpy import shapes
 from ..values.array import SymArray, without_subclass
 from ..values.dispatch import call, inline
@@ -31,11 +33,15 @@ from . import host_calls
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
+_METHODS = dict(vars(random.Random))
 _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
 _BY_SIZE_POSITION = (
     "random random_sample standard_normal standard_exponential standard_cauchy",
-    "choice exponential poisson geometric rayleigh chisquare standard_gamma standard_t",
-    "normal uniform integers randint binomial gamma beta lognormal laplace gumbel logistic",
+    "choice exponential poisson geometric rayleigh chisquare standard_gamma standard_t"
+    " pareto weibull power",
+    "normal uniform integers randint binomial gamma beta lognormal laplace gumbel logistic"
+    " f wald vonmises",
+    "triangular",
 )
 _SIZE_POSITIONS = {name: k for k, names in enumerate(_BY_SIZE_POSITION) for name in names.split()}
 
@@ -92,9 +98,19 @@ def _random_sample(*args: object, **kwargs: object) -> Any:
 
 def _shuffle(generator: Any, x: Any) -> None:
     order, items = np.arange(len(x)), list(x)
-    generator.shuffle(order)
+    if isinstance(generator, random.Random):
+        _shuffle_by_swaps(generator, order)
+    else:
+        generator.shuffle(order)
     for position in range(len(x)):
         x[position] = items[order[position]]
+
+
+def _shuffle_by_swaps(generator: Any, x: Any) -> None:
+    """That of the `random` module."""
+    for last in range(len(x) - 1, 0, -1):
+        other = generator.randrange(last + 1)
+        x[last], x[other] = x[other], x[last]
 
 
 def _shuffle_rows(generator: Any, x: Any) -> None:
@@ -130,6 +146,16 @@ def _positions(generator: SymOpaque, count: object, k: object) -> Any:
     return _call(generator, _sample_positions, (count, k), {}, shapes.shape_of(k))
 
 
+@primitive(choices.plain_draw)
+def _plain_draw(generator: SymOpaque, name: str, /, *args: object, **kwargs: object) -> Any:
+    return _call(generator, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
+
+
+@primitive(choices.validate)
+def _validate(*args: object) -> None:
+    host_calls.call_for_effect(choices.validate, args, {})
+
+
 def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A method of a generator. Those that pick from Python's sequences draw positions."""
     if type(owner.real) not in GENERATORS:
@@ -148,7 +174,9 @@ def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any
     if (rewritten := _reparameterised(owner, name, args, kwargs)) is not None:
         return inline(rewritten, owner, *args, **kwargs)
     if not isinstance(owner.real, random.Random):
-        return _call(owner, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
+        if name == "choice":
+            return inline(choices.choice, owner, *args, **kwargs)
+        return _plain_draw(owner, name, *args, **kwargs)
     if name == "choices":
         return inline(standard.choices, owner, *args, **kwargs)
     if name in ("getstate", "getrandbits"):
@@ -189,7 +217,21 @@ def _call(
         generator = Call(list.__getitem__, (generator, Literal(0)))
     probed, call = (replace(tail, args=(g, *tail.args)) for g in (Literal(scratch), generator))
     source = current().inputs.object_at(owner.source)
-    return host_calls.emit(call, probed, into.operands, shape, PythonCall, [source])
+    op = PythonCall if _is_patched(cls) else partial(Draw, family=cls.__name__)
+    return host_calls.emit(call, probed, into.operands, shape, op, [source])
+
+
+def _is_patched(cls: type) -> bool:
+    """Whether a method of `random.Random` has been replaced, as by a mock. NumPy's cannot be."""
+    if cls is not random.Random:
+        return False
+    is_patched = _has_other_methods(cls)
+    current().guards.require(Derived(_has_other_methods, (Known(cls),)), Equals(is_patched))
+    return is_patched
+
+
+def _has_other_methods(cls: type) -> bool:
+    return vars(cls) != _METHODS
 
 
 def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:

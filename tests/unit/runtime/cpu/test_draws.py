@@ -1,0 +1,249 @@
+"""Native draws give the numbers of the generator's own methods, and leave it in the same state."""
+
+import copy
+import os
+import random
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from native_builds import native
+from oracle import assert_equal
+from program_check import loaded
+from state import leaves
+from tostatic import to_static
+from tostatic.runtime.cpu.emit import distributions
+
+# `x` is a float, `p` lies between 0 and 1, and `k` is an integer.
+OF_NUMPY = """
+random(); uniform(); uniform(-x, k); uniform(high=x); normal(); normal(k, scale=x); laplace(k, x)
+gumbel(k, x); logistic(k, x); poisson(); poisson(x * k); triangular(0, p, 1 + x); weibull(x)
+standard_normal(); standard_exponential(); exponential(x); lognormal(p, x); standard_gamma(x)
+gamma(x, p); gamma(1); chisquare(x); beta(x, 1 + p); normal(size=3); normal(p, x, (2, k))
+random(k - 1); poisson(x, size=k)
+"""
+CALLS = {
+    "GENERATOR": OF_NUMPY
+    + """integers(k); integers(-k, 2**40); integers(0, 2**32); integers(k, size=5); rayleigh(x)
+    standard_cauchy(); standard_t(x); pareto(x); power(x); f(x, k); wald(x, p); vonmises(p, x)
+    geometric(p); binomial(k, p); binomial(200 * k, p); binomial(9, 0.5, k); beta(p, p)""",
+    "RANDOM_STATE": OF_NUMPY
+    + """randint(k); randint(-k, 2**40); randint(0, 2**32); randint(k, size=5); rand(); randn()
+    rand(k, 2); randn(k); random_sample(); binomial(k - 1, p); binomial(59, p)
+    binomial(k, 0.0, 2)""",
+    "PYTHON_RANDOM": """random(); uniform(k, -x); randrange(k); randrange(-k, 2**31); randint(1, k)
+    gauss(); gauss(k, x); gauss(mu=p); normalvariate(k, x); lognormvariate(p, x); expovariate(x)""",
+}
+BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
+MAKERS = {
+    "GENERATOR": [lambda seed, bits=bits: np.random.Generator(bits(seed)) for bits in BITS],
+    "RANDOM_STATE": [np.random.RandomState, lambda seed: np.random.RandomState(BITS[0](seed))],
+    "PYTHON_RANDOM": [random.Random],
+}
+GENERATORS = [makers[0] for makers in MAKERS.values()]
+
+
+def assert_alike(compiled, plain, generator, *args):
+    twin = copy.deepcopy(generator)
+    got, expected = compiled(generator, *args), plain(twin, *args)
+    assert state(generator) == state(twin)
+    assert_equal(leaves(got, "result"), leaves(expected, "result"), exact=True)
+
+
+def state(generator):
+    if isinstance(generator, np.random.Generator):
+        return repr(generator.bit_generator.state)
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    found = generator.get_state(legacy=False)
+    return repr(found | {"state": np.hstack([*map(np.ravel, found["state"].values())]).tolist()})
+
+
+@pytest.mark.parametrize("family", CALLS)
+def test_every_distribution_has_its_generators_stream(family):
+    calls = [each.strip() for each in CALLS[family].strip().replace("\n", ";").split(";")]
+    listed = {name for each in getattr(distributions, family) for name in each.names.split()}
+    offered = {name for name in listed if hasattr(MAKERS[family][0](0), name)}
+    assert {each.partition("(")[0] for each in calls} == offered
+    plain = loaded(
+        "import numpy as np\n"
+        "def program(rng, count):\n"
+        f"    out = np.zeros((count, {len(calls)}))\n"
+        "    for i in range(count):\n"
+        "        x, p, k = 0.25 * (1 + i % 23), (1 + i % 7) / 8, 1 + i % 5\n"
+        + "".join(
+            f"        out[i, {n}] = np.max(rng.{c}, initial=-99)\n" for n, c in enumerate(calls)
+        )
+        + "    return out\n"
+    )
+    compiled = native(plain)
+    for seed, make in enumerate(MAKERS[family]):
+        generator = make(seed)
+        for count in (701, 3, 2):
+            assert_alike(compiled, plain, generator, count)
+    assert compiled.stats.host_calls == 0
+
+
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+def test_one_function_takes_every_kind_of_generator():
+    def first(rng):
+        return rng.random()
+
+    class Fixed(random.Random):
+        def random(self):
+            return 0.5
+
+    compiled = to_static(first, backend="native")
+    for make in [*GENERATORS, *GENERATORS, Fixed]:
+        assert_alike(compiled, first, make(1))
+
+
+def picks(rng, items, weights):
+    count, drawn = len(items), []
+    for _ in range(50):
+        drawn += [rng.choice(items), rng.choice(items, p=weights), rng.choice([0.5, 2])]
+    singles = rng.choice(count), rng.choice(count, p=weights), rng.choice(range(2, 9))
+    return drawn, singles, rng.choice(items, (2, 3), p=weights), rng.choice(a=count, size=4)
+
+
+@pytest.mark.parametrize("make", GENERATORS[:2])
+def test_choice_with_replacement(make):
+    compiled, items, weights = native(picks), np.arange(4.0) / 2, np.array([0.1, 0, 0.6, 0.3])
+    assert_alike(compiled, picks, make(0), items, weights)
+    assert compiled.stats.host_calls == 0
+    assert_alike(compiled, picks, make(0), items, weights * (1 + 1.2e-8))
+    for wrong in ((items, weights * 2), (items, weights[1:]), (items[:0], weights[:0])):
+        with pytest.raises(ValueError, match=r"sum to 1|same size|empty"):
+            compiled(make(0), *wrong)
+
+
+@pytest.mark.parametrize("make", GENERATORS[:2])
+def test_other_choices_are_numpys(make):
+    def others(rng, x):
+        return rng.choice(x, 3, replace=False), rng.choice(x, ()), rng.choice(x[:0], 0)
+
+    assert_alike(native(others), others, make(0), np.arange(1.0, 6))
+
+
+def test_pythons_shuffle():
+    def shuffled(rng, count):
+        items = list(range(count))
+        rng.shuffle(items)
+        return items
+
+    compiled = native(shuffled)
+    for count in (40, 1, 0):
+        assert_alike(compiled, shuffled, random.Random(0), count)
+    assert compiled.stats.host_calls == 0
+
+
+def test_parameters_outside_the_domain_are_left_to_the_generator():
+    def attempts(rng, scales, sizes):
+        drawn = []
+        for scale, size in zip(scales, sizes, strict=True):
+            try:
+                drawn.append(rng.normal(1, scale))
+                drawn.append(rng.gamma(scale, 2.0, size).sum())
+            except ValueError:
+                drawn.append(-1.0)
+        return drawn
+
+    scales = np.array([1.0, -1.0, -0.0, 0.0, np.nan, np.inf, 2.0, 2.0, 3.0])
+    sizes = np.array([1, 1, 1, 2, 1, 0, -1, 2, 1])
+    compiled = native(attempts)
+    for make in GENERATORS[:2]:
+        assert_alike(compiled, attempts, make(2), scales, sizes)
+
+
+def test_pythons_arithmetic_on_other_numbers_is_kept():
+    def draws(rng, narrow, large):
+        return rng.uniform(0.1, narrow), rng.uniform(large, large + 3), rng.randrange(large)
+
+    assert_alike(native(draws), draws, random.Random(3), np.float32(0.7), 2**60 + 1)
+
+
+def test_python_code_between_draws_finds_and_changes_the_state():
+    def reseeding(count):
+        drawn = []
+        for k in range(count):
+            drawn += [random.gauss(0, 1), np.random.randn(), np.random.default_rng(k).random()]
+            if k % 3 == 2:
+                random.seed(k)
+                np.random.seed(k)
+            if k % 2:
+                drawn.append(np.random.normal(np.zeros(1))[0] + random.gauss(np.float32(1), 1))
+        return drawn
+
+    outcomes = []
+    for function in (reseeding, native(reseeding)):
+        random.seed(0)
+        np.random.seed(0)
+        outcomes.append((function(11), random.gauss(0, 1), np.random.randn()))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_many_generators_and_those_that_share_their_bits():
+    def in_turn(generators, count):
+        total = 0.0
+        for _ in range(count):
+            for each in generators:
+                total = total / 2 + each.random()
+        return total
+
+    def made():
+        bits = np.random.PCG64(0)
+        others = [make(k) for k, make in enumerate(GENERATORS)]
+        return (np.random.Generator(bits), np.random.Generator(bits), *others, others[2])
+
+    assert native(in_turn)(made(), 50) == in_turn(made(), 50)
+
+
+def test_a_method_that_has_been_replaced_is_called(monkeypatch):
+    def scaled(rng):
+        return rng.uniform(0, 8)
+
+    compiled, generator = native(scaled), random.Random(0)
+    compiled(generator)
+    generator.random = lambda: 0.25
+    assert compiled(generator) == 2
+    monkeypatch.setattr(random.Random, "random", lambda self: 0.5)
+    assert compiled(random.Random(0)) == 4
+
+
+@pytest.mark.parametrize("make", GENERATORS)
+def test_threads_that_share_a_generator_get_each_number_once(make):
+    def fill(rng, out):
+        for k in range(len(out)):
+            out[k] = rng.random()
+
+    compiled, shared, expected = native(fill), make(4), np.empty(630_000)
+    compiled(make(4), expected)
+    parts = np.split(np.empty_like(expected), [300_000, 600_000])
+    with ThreadPoolExecutor(3) as pool:
+        [*pool.map(lambda f, part: f(shared, part), (compiled, compiled, fill), parts)]
+    np.testing.assert_array_equal(np.sort(np.concatenate(parts)), np.sort(expected))
+
+
+@pytest.mark.parametrize("make", GENERATORS)
+def test_an_endless_loop_lets_a_thread_draw_and_ends_at_a_signal(make):
+    def forever(rng, count):
+        while count[0] >= 0:
+            count[0] += rng.random()
+
+    def interrupt():
+        while not count[0]:
+            threading.Event().wait(0.001)
+        generator.random()
+        os.kill(os.getpid(), signal.SIGINT)
+
+    compiled, generator, count = native(forever), make(5), np.zeros(1)
+    thread = threading.Thread(target=interrupt)
+    thread.start()
+    with pytest.raises(KeyboardInterrupt):
+        compiled(generator, count)
+    thread.join()
+    with ThreadPoolExecutor(1) as pool:
+        assert 0 <= pool.submit(generator.random).result(timeout=60) < 1
