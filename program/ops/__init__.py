@@ -2,7 +2,15 @@
 
 from .control import Check, EntryGuard, If, Loop, phis
 from .elementwise import Iota, Map
-from .host import HostCall, LibraryCall, PureCall, PythonCall, SpeculationFailed, StoreExternal
+from .host import (
+    Draw,
+    HostCall,
+    LibraryCall,
+    PureCall,
+    PythonCall,
+    SpeculationFailed,
+    StoreExternal,
+)
 from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValue
 from .lists import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
 from .memory import Bitcast, Empty, Reinterpret, Reshape, View

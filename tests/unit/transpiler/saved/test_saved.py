@@ -46,7 +46,7 @@ def test_the_version_1_file_still_runs_at_other_sizes(backend):
 def test_every_op_and_field_has_a_name_in_the_format():
     named = {cls: set(fields) for cls, fields in OPS.values()}
     classes = {each for each in vars(ops).values() if isinstance(each, type)}
-    classes -= {ops.StoreExternal, ops.SpeculationFailed, ops.Bitcast}
+    classes -= {ops.StoreExternal, ops.SpeculationFailed, ops.Bitcast, ops.Draw}
     classes -= {ops.Latest, ops.VolatileElement}  # A program that is to be saved watches nothing.
     classes -= set(ops.PureCall.__subclasses__() + ops.HostCall.__subclasses__())  # All are "host".
     assert named == {cls: {field.name for field in dataclasses.fields(cls)} for cls in classes}
