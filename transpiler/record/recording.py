@@ -157,10 +157,11 @@ def record(
     profile.heap = None
     forecasts = Forecasts(completion.plan)
     trials = Trials()
+    at = policy.region.location if policy.region else location_of(function)
     first: tuple[BaseException, ConversionError, set[Any]] | None = None  # Before any last resort.
     while True:
         rec = Tracer(options, profile, Decisions(set(resorts)))
-        rec.at, rec.work, rec.budget = location_of(function), steps, policy.budget
+        rec.at, rec.work, rec.budget = at, steps, policy.budget
         with rec.active():
             for state in (breaks, forecasts, trials):
                 rec.keep_state(state)
@@ -174,8 +175,8 @@ def record(
             except Unsupported as unsupported:
                 failure, error = cast(BaseException, unsupported), unsupported.error
             except Exception as raised:
-                at = _raised_at(raised) or rec.at
-                failure, error = raised, ConversionError(at, f"recording met {raised!r}", REMEDY)
+                problem = f"recording met {raised!r}"
+                failure, error = raised, ConversionError(_raised_at(raised) or at, problem, REMEDY)
                 error.__cause__ = raised
             finally:
                 steps = rec.work

@@ -27,6 +27,7 @@ from types import CodeType
 
 import gast
 
+from tostatic.program.location import Location
 from .build import (
     assign,
     branch,
@@ -76,6 +77,10 @@ class Region:
     inputs: tuple[str, ...]
     writes: Names
     code: CodeType
+
+    @property
+    def location(self) -> Location:
+        return self.statements[0].location
 
 
 @cache

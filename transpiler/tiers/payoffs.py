@@ -31,7 +31,7 @@ class Payoff:
         """For one run; or, of a loop, for one iteration."""
         savings = costs.Savings(recording.examples, recording.of_library)
         body = recording.program.body
-        at = self._region.statements[0].location if self._region.is_loop else None
+        at = self._region.location if self._region.is_loop else None
         if own := [node for node in body.nodes if isinstance(node.op, Loop) and node.at == at]:
             return max(savings.of_region(node.body) for node in own)
         return savings.of_region(body) / max(self._iterations, 1)

@@ -118,6 +118,9 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         profile.lessons |= {(Lesson.ANY_TEXT, Item(ARGS, k)) for k in paths}
         return super()._record(args, kwargs, options, profile)
 
+    def _error(self, problem: str, hint: str) -> ConversionError:
+        return ConversionError(self.region.location, problem, hint)
+
     def _policy(self) -> BreakPolicy:
         return replace(self._shared.policy(), region=self.region)
 

@@ -21,7 +21,7 @@ from ..markers import UNBOUND, UNSET
 from ..values.array import SymArray
 from ..values.carried import CarriedType
 from ..values.constant_set import ConstantSet
-from ..values.dicts import SymDict
+from ..values.dicts import SymDict, make_hashed
 from ..values.function import SymFunction
 from ..values.heap import Escape
 from ..values.instance import Instance
@@ -218,7 +218,10 @@ class RecordedHeap(Storage):
             self.survey.catch_up()
 
     def read_keys(self, pool: Pool) -> None:
+        """Dicts from outside with different keys, as in a graph, can only be hash tables."""
         if not pool.has_keys_read:
+            if pool.cls is dict and len(set(map(tuple, self.survey.members(pool)))) > 1:
+                make_hashed(pool.site)
             pool.has_keys_read = True
             self.survey.catch_up()
 

@@ -140,6 +140,8 @@ class Layout:
             forms = _with(forms, new)
             if sum(own.cls is new.cls for own in forms) > MOST_CONSTANTS:
                 forms = _with(forms, new.generalised() or new)
+            if len(forms) > 2 * _MOST_FORMS:  # Each further one would be held against them all.
+                break
         if len(forms) > _MOST_FORMS:
             raise Unsupported("a field or a list holds too many different types")
         is_same = len(forms) == len(self.forms) and all(map(operator.is_, forms, self.forms))

@@ -103,6 +103,8 @@ def test_no_region_is_rewritten_once_the_credit_is_spent(monkeypatch):
     compiled(x)
     assert x.tolist() == [100] * 3
     assert not any(site._run for site in compiled.tier._sites.values())
+    loops = [site._loop for site in compiled.tier._sites.values() if site._loop]
+    assert [each.reason.at.file for each in loops] == [__file__]
 
 
 def test_a_region_whose_guards_always_fail_is_recorded_ever_more_rarely():

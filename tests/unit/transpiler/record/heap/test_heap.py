@@ -185,3 +185,19 @@ def test_a_setting_that_a_loop_only_validates_is_no_stop_flag():
     function = tostatic.to_static(drain, backend="reference")
     function(items(10), settings)
     assert function.stats.recordings == 1 and not function.stats.fallbacks
+
+
+@pytest.mark.parametrize("count", [3, 60])
+def test_dicts_with_different_keys_in_a_dict(count):
+    def walk(graph, node):
+        total = 0.0
+        for _ in range(20):
+            for other, weight in graph[node].items():
+                node, total = other, total + weight
+        return node, total
+
+    def arguments():
+        graph = {k: {(k * j + 1) % count: j / 4 for j in range(1 + k % 4)} for k in range(count)}
+        return graph, 1
+
+    assert_same(walk, arguments, backend="reference")
