@@ -78,6 +78,14 @@ def support() -> ctypes.PyDLL:
     return _loaded[0]
 
 
+def _after_fork() -> None:
+    for library in _loaded[:1]:
+        library.ts_after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
 @atexit.register
 def _abandon() -> None:
     if build := _started.pop(os.getpid(), None):

@@ -68,6 +68,15 @@ static void give_all_back(ts_call *call) {
     PyErr_Restore(type, error, traceback);
 }
 
+/* The thread that holds the locks is gone. */
+static void cancel_loans(ts_call *call) {
+    for (ts_generator *loan = call->generators; loan < call->generators + TS_GENERATORS; loan++) {
+        bool is_locked = loan->key && loan->family != TS_PYTHON_RANDOM;
+        if (is_locked) says_yes(ATTRIBUTE(loan->lock, "_at_fork_reinit"), NULL);
+        loan->key = NULL;
+    }
+}
+
 static bool must_keep_gil(const ts_call *call) {
     for (int k = 0; k < TS_GENERATORS && call->generators[k].key; k++)
         if (call->generators[k].family == TS_PYTHON_RANDOM) return true;

@@ -34,7 +34,7 @@ typedef struct python_call {
     const ts_tables *program;
     PyObject *const *given;
     ts_slot *inputs;
-    struct python_call *next_idle;
+    struct python_call *next_idle, *next_made;
     void *thread; /* Not null while the GIL is released. */
     int64_t polled, reread, lent; /* When each was last done. */
     ts_buffer *disowned; /* Freed buffers whose owners wait for the GIL. */
@@ -59,7 +59,7 @@ static _Thread_local python_call *collecting;
 static python_call *collecting;
 #endif
 
-static python_call *idle;
+static python_call *idle, *all_calls;
 static int64_t idle_bytes;
 
 static void free_for_numpy(void *context, void *memory, size_t bytes) {
@@ -287,6 +287,9 @@ static python_call *begin(const ts_tables *program) {
         call->heap.call.call_host = call_python;
         call->heap.call.poll = poll_signals;
         call->heap.call.borrow = borrow;
+        lock_idle();
+        call->next_made = all_calls, all_calls = call;
+        unlock_idle();
     }
     call->program = program;
     call->heap.threads = program->threads;
@@ -362,6 +365,11 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     if (status == TS_DONE || status == TS_EXITED) result = call->result;
     end(call);
     return result;
+}
+
+/* For a forked child, in which the calls of the other threads will never end. */
+void ts_after_fork(void) {
+    for (python_call *call = all_calls; call; call = call->next_made) cancel_loans(&call->heap.call);
 }
 
 /* A Python function that runs `program`. It holds `owner`, which must keep `program` alive. */

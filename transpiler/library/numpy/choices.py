@@ -18,19 +18,26 @@ def validate(is_modern: bool, a: Any, size: Any, p: Any) -> None:
 
 
 def choice(
-    generator: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None, **others: Any
+    generator: Any,
+    a: Any,
+    size: Any = None,
+    replace: Any = True,
+    p: Any = None,
+    *rest: Any,
+    **named: Any,
 ) -> Any:
     is_count = isinstance(a, int | np.integer)
     items = a if is_count else np.asarray(a)
-    weights = None if p is None else np.asarray(p, np.float64)
-    is_flat = (is_count or items.ndim == 1) and (weights is None or weights.ndim == 1)
+    weights = None if p is None else np.asarray(p).astype(np.float64, casting="safe")
+    are_numbers = is_count or (items.ndim == 1 and items.dtype.kind in "biufc")
+    is_flat = are_numbers and (weights is None or weights.ndim == 1)
     has_no_axes = isinstance(size, tuple | list) and len(size) == 0
-    if others or has_no_axes or not is_flat or replace is not True:
-        return plain_draw(generator, "choice", a, size, replace, p, **others)
+    if rest or named or has_no_axes or not is_flat or replace is not True:
+        return plain_draw(generator, "choice", a, size, replace, p, *rest, **named)
 
     count = int(a) if is_count else len(items)
     is_modern = isinstance(generator, np.random.Generator)
-    if count <= 0 or not (weights is None or _are_probabilities(weights, count)):
+    if count <= 0 or not (weights is None or _are_probabilities(p, weights, count)):
         validate(is_modern, items, size, p if isinstance(p, np.ndarray) else weights)
     if weights is not None:
         ends = np.cumsum(weights)
@@ -42,6 +49,7 @@ def choice(
     return int(chosen) if size is None else chosen
 
 
-def _are_probabilities(weights: Any, count: int) -> Any:
+def _are_probabilities(p: Any, weights: Any, count: int) -> Any:
     """A stricter test than NumPy's, so that the rounding of the sum does not matter."""
-    return len(weights) == count and weights.min() >= 0 and abs(weights.sum() - 1) < 1e-8
+    tolerance = 1e-4 if isinstance(p, np.ndarray) and p.dtype == np.float32 else 1e-8
+    return len(weights) == count and weights.min() >= 0 and abs(weights.sum() - 1) < tolerance

@@ -33,7 +33,11 @@ from . import host_calls
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
-_METHODS = dict(vars(random.Random))
+_UNPATCHED = {
+    name: member
+    for name, member in vars(random.Random).items()
+    if not callable(member) or getattr(member, "__globals__", None) is vars(random)
+}
 _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
 _BY_SIZE_POSITION = (
     "random random_sample standard_normal standard_exponential standard_cauchy",
@@ -96,9 +100,9 @@ def _random_sample(*args: object, **kwargs: object) -> Any:
     return call(current().wrap(np.random.random_sample), *args, **kwargs)
 
 
-def _shuffle(generator: Any, x: Any) -> None:
+def _shuffle(generator: Any, by_swaps: bool, x: Any) -> None:
     order, items = np.arange(len(x)), list(x)
-    if isinstance(generator, random.Random):
+    if by_swaps:
         _shuffle_by_swaps(generator, order)
     else:
         generator.shuffle(order)
@@ -166,7 +170,8 @@ def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any
             key: arg if key == "out" else without_subclass(arg) for key, arg in kwargs.items()
         }
     if name == "shuffle" and len(args) == 1 and isinstance(args[0], SymList):
-        return inline(_shuffle, owner, *args, **kwargs)
+        by_swaps = isinstance(owner.real, random.Random) and not _is_patched(owner)
+        return inline(_shuffle, owner, by_swaps, *args, **kwargs)
     if name == "shuffle" and len(args) == 1 and not kwargs and _is_view_cast(args[0], owner):
         return inline(_shuffle_rows, owner, *args)
     if name == "shuffle" and not (args and isinstance(args[0], SymArray)):
@@ -217,21 +222,22 @@ def _call(
         generator = Call(list.__getitem__, (generator, Literal(0)))
     probed, call = (replace(tail, args=(g, *tail.args)) for g in (Literal(scratch), generator))
     source = current().inputs.object_at(owner.source)
-    op = PythonCall if _is_patched(cls) else partial(Draw, family=cls.__name__)
+    op = PythonCall if _is_patched(owner) else partial(Draw, family=cls.__name__)
     return host_calls.emit(call, probed, into.operands, shape, op, [source])
 
 
-def _is_patched(cls: type) -> bool:
-    """Whether a method of `random.Random` has been replaced, as by a mock. NumPy's cannot be."""
-    if cls is not random.Random:
+def _is_patched(owner: SymOpaque) -> bool:
+    """Whether a method has been replaced, as by a mock. NumPy's cannot be."""
+    if type(owner.real) is not random.Random:
         return False
-    is_patched = _has_other_methods(cls)
-    current().guards.require(Derived(_has_other_methods, (Known(cls),)), Equals(is_patched))
+    source = Known(owner.real) if isinstance(owner, _MadeGenerator) else owner.source
+    is_patched = _has_other_methods(owner.real)
+    current().guards.require(Derived(_has_other_methods, (source,)), Equals(is_patched))
     return is_patched
 
 
-def _has_other_methods(cls: type) -> bool:
-    return vars(cls) != _METHODS
+def _has_other_methods(generator: random.Random) -> bool:
+    return vars(random.Random) != _UNPATCHED or any(map(callable, vars(generator).values()))
 
 
 def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:

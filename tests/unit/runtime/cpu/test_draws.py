@@ -123,9 +123,23 @@ def test_choice_with_replacement(make):
 @pytest.mark.parametrize("make", GENERATORS[:2])
 def test_other_choices_are_numpys(make):
     def others(rng, x):
-        return rng.choice(x, 3, replace=False), rng.choice(x, ()), rng.choice(x[:0], 0)
+        by_position = rng.choice(x, 2, True, None, 0) if make is GENERATORS[0] else None
+        return by_position, rng.choice(x, 3, replace=False), rng.choice(x, ()), rng.choice(x[:0], 0)
 
     assert_alike(native(others), others, make(0), np.arange(1.0, 6))
+
+
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+def test_a_chosen_record_is_a_copy_and_weights_are_real():
+    def changes_one(rng, records, p):
+        rng.choice(records)["x"] = 9
+        return rng.choice(3, p=p)
+
+    compiled, records = to_static(changes_one), np.zeros(3, [("x", "f8"), ("y", "i8")])
+    assert_alike(compiled, changes_one, GENERATORS[0](0), records, np.full(3, 1 / 3, np.float32))
+    assert not records["x"].any()
+    with pytest.raises(TypeError, match="Cannot cast"):
+        compiled(GENERATORS[0](0), records, np.array([0, 1, 0j]))
 
 
 def test_pythons_shuffle():
@@ -138,6 +152,9 @@ def test_pythons_shuffle():
     for count in (40, 1, 0):
         assert_alike(compiled, shuffled, random.Random(0), count)
     assert compiled.stats.host_calls == 0
+    patched = random.Random(0)
+    patched.shuffle = lambda items: None
+    assert compiled(patched, 5) == [0, 1, 2, 3, 4]
 
 
 def test_parameters_outside_the_domain_are_left_to_the_generator():
@@ -247,3 +264,21 @@ def test_an_endless_loop_lets_a_thread_draw_and_ends_at_a_signal(make):
     thread.join()
     with ThreadPoolExecutor(1) as pool:
         assert 0 <= pool.submit(generator.random).result(timeout=60) < 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_can_draw_though_a_thread_of_its_parent_has_the_generator():
+    def until_stopped(rng, flags):
+        while not flags[0]:
+            flags[1] = 1 + rng.random()
+
+    generator, flags = np.random.default_rng(0), np.zeros(2)
+    thread = threading.Thread(target=native(until_stopped), args=(generator, flags))
+    thread.start()
+    while not flags[1]:
+        threading.Event().wait(0.001)
+    if not (child := os.fork()):
+        os._exit(0 if generator.bit_generator.lock.acquire(blocking=False) else 1)
+    flags[0] = 1
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
