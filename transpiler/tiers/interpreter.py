@@ -36,8 +36,9 @@ class Resume(NamedTuple):
         return self.path[-1] is statement
 
 
-def _throw(error: BaseException) -> None:
-    raise error
+def _throw(held: list[BaseException]) -> None:
+    """The error is taken out, as it would form a cycle with the frames in its traceback."""
+    raise held.pop()
 
 
 def _at_line_of(loop: Statement, function: Callable[..., Any], *args: object) -> Any:
@@ -106,7 +107,7 @@ class Interpreter:
                 else:
                     yield from items
             except BaseException as error:  # As from `close`. It is raised again in the frame.
-                resume = Resume(resume.path, Phase.IN_CALL, partial(_throw, error))
+                resume = Resume(resume.path, Phase.IN_CALL, partial(_throw, [error]))
         return frame.result()
 
     def advance(self, frame: Frame, account: Account, resume: Resume | None) -> Resume | None:
