@@ -245,7 +245,7 @@ def test_threads_that_share_a_generator_get_each_number_once(make):
 
 
 @pytest.mark.parametrize("make", GENERATORS)
-def test_an_endless_loop_lets_a_thread_draw_and_ends_at_a_signal(make):
+def test_an_endless_loop_lets_a_thread_draw_and_ends_at_a_signal(make, request):
     def forever(rng, count):
         while count[0] >= 0:
             count[0] += rng.random()
@@ -254,8 +254,10 @@ def test_an_endless_loop_lets_a_thread_draw_and_ends_at_a_signal(make):
         while not count[0]:
             threading.Event().wait(0.001)
         generator.random()
-        os.kill(os.getpid(), signal.SIGINT)
+        os.kill(os.getpid(), signal.SIGUSR1)
 
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGUSR1, before))
     compiled, generator, count = native(forever), make(5), np.zeros(1)
     thread = threading.Thread(target=interrupt)
     thread.start()
