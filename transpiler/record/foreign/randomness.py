@@ -19,6 +19,7 @@ from tostatic.transpiler.library.numpy import choices, draws
 from tostatic.transpiler.library.python import standard
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.recorder import current
 from ..guards.predicates import Equals
 from ..guards.sources import Derived, Known, Scratch
@@ -38,6 +39,7 @@ _UNPATCHED = {
     for name, member in vars(random.Random).items()
     if not callable(member) or getattr(member, "__globals__", None) is vars(random)
 }
+_IS_PATCHED = Fact[bool]()  # By a generator's source, once that has its guard.
 _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
 _BY_SIZE_POSITION = (
     "random random_sample standard_normal standard_exponential standard_cauchy",
@@ -231,8 +233,10 @@ def _is_patched(owner: SymOpaque) -> bool:
     if type(owner.real) is not random.Random:
         return False
     source = Known(owner.real) if isinstance(owner, _MadeGenerator) else owner.source
-    is_patched = _has_other_methods(owner.real)
-    current().guards.require(Derived(_has_other_methods, (source,)), Equals(is_patched))
+    if (is_patched := _IS_PATCHED.recall(source)) is None:
+        is_patched = _has_other_methods(owner.real)
+        current().guards.require(Derived(_has_other_methods, (source,)), Equals(is_patched))
+        _IS_PATCHED.note(source, is_patched, everywhere=True)
     return is_patched
 
 
