@@ -79,8 +79,8 @@ def support() -> ctypes.PyDLL:
 
 
 def _after_fork() -> None:
-    for library in _loaded[:1]:
-        library.ts_after_fork()
+    if _loaded:
+        _loaded[0].ts_after_fork()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -81,7 +81,7 @@ class _Outliner:
         frame.written |= header.writes
         if type(node) is not gast.If:  # An exception may cut any of its blocks short.
             return [map_blocks(node, lambda block: self.block(block, live, kept | before, frame))]
-        if is_name(node.test, "__debug__") or hasattr(node, "is_marker"):  # Python decides these.
+        if is_name(node.test, "__debug__") or hasattr(node, "marks"):  # Python decides these.
             return [map_blocks(node, lambda block: self.block(block, live, kept, frame))]
         then = self.function("then", node.body, live, kept, frame, node.test)
         orelse = node.orelse and self.function("else", node.orelse, live, kept, frame, node.test)

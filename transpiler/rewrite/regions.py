@@ -133,7 +133,7 @@ def _mark(of: Statement, node: Node) -> Node:
     targets = located(gast.Tuple([store(name, at) for name in of.outputs], gast.Store()), at)
     taken = located(gast.Assign([targets], hook("outputs", _constant(of), at=at), None), at)
     marker = branch(hook("begin", _constant(of), at=at), [node], [taken] if of.outputs else [])
-    marker.is_marker, marker.marks = True, of
+    marker.marks = of
     return marker
 
 

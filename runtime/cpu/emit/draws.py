@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from tostatic.program.ir import Affine, Const, Node, Operand
+from tostatic.program.ir import Affine, Node, Operand
 from tostatic.program.ops.host import Draw
 from tostatic.program.recipes import Literal, ObjectRecipe, Slot, call_method
 from tostatic.program.types import FLOAT, INT, Scalar
-from tostatic.program.values import dtype_of, is_array
+from tostatic.program.values import constant, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import braced, counting, declare
@@ -76,20 +74,21 @@ def _fast_path(node: Node) -> _FastPath | None:
     if not (NUMPYS_DRAWS and isinstance(op, Draw) and op.call.function is call_method):
         return None
     family, table = _FAMILIES[op.family]
-    for distribution, parameters in _matches(op, table, node.operands):
-        if any(getattr(each.given, "type", None) not in (INT, each.type) for each in parameters):
-            return None  # It is an array; or Python would compute in another precision.
-        if dtype_of(node.results[0]) not in (INT.dtype, FLOAT.dtype) or None in op.shapes[0]:
-            return None
-        generator = next(part for part in op.call.args[0].walk() if isinstance(part, Slot))
-        return _FastPath(family, node.operands[generator.index], distribution, parameters)
-    return None
+    if not (found := _match(op, table, node.operands)):
+        return None
+    distribution, parameters = found
+    if any(getattr(each.given, "type", None) not in (INT, each.type) for each in parameters):
+        return None  # It is an array; or Python would compute in another precision.
+    if dtype_of(node.results[0]) not in (INT.dtype, FLOAT.dtype) or None in op.shapes[0]:
+        return None
+    generator = next(part for part in op.call.args[0].walk() if isinstance(part, Slot))
+    return _FastPath(family, node.operands[generator.index], distribution, parameters)
 
 
-def _matches(
+def _match(
     op: Draw, table: Sequence[Distribution], operands: Sequence[Operand]
-) -> Iterator[tuple[Distribution, list[_Parameter]]]:
-    """The ways to call the method that take these arguments. The result's shape tells the size."""
+) -> tuple[Distribution, list[_Parameter]] | None:
+    """The first row that takes these arguments. The result's shape tells the size."""
     _, method, *args = op.call.args
     name = getattr(method, "value", None)
     args = [] if name in ("rand", "randn") else args  # They take only lengths.
@@ -101,7 +100,8 @@ def _matches(
         bound = given | dict(zip([*types, *sized], args)) | dict(op.call.kwargs)
         if len(args) <= len(types) + len(sized) and bound.keys() - sized == types.keys():
             found = (_Parameter(n, each, _operand(bound[n], operands)) for n, each in types.items())
-            yield distribution, [*found]
+            return distribution, [*found]
+    return None
 
 
 def _operand(argument: ObjectRecipe, operands: Sequence[Operand]) -> Operand | None:
@@ -112,7 +112,7 @@ def _operand(argument: ObjectRecipe, operands: Sequence[Operand]) -> Operand | N
     value = argument.value if isinstance(argument, Literal) else None
     if type(value) is int and abs(value) < 2**63:
         return Affine(value)
-    return Const(FLOAT, np.float64(value)) if isinstance(value, float) else None
+    return constant(value, FLOAT.dtype) if isinstance(value, float) else None
 
 
 def _filled(names: CNames, array: Operand, slots: str, assignment: str) -> list[str]:

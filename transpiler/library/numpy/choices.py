@@ -1,10 +1,16 @@
 """A NumPy generator's `choice` with replacement, made of the simpler draws that it makes itself."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-_SCRATCH = np.random.RandomState(0), np.random.default_rng(0)
+from .draws import as_float64
+
+
+@cache
+def _scratch(is_modern: bool) -> Any:
+    return np.random.default_rng(0) if is_modern else np.random.RandomState(0)
 
 
 def plain_draw(generator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -14,7 +20,7 @@ def plain_draw(generator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 def validate(is_modern: bool, a: Any, size: Any, p: Any) -> None:
     """Raise the error that NumPy has for these arguments, if any. It is called from the program."""
-    _SCRATCH[is_modern].choice(a, size, p=p)
+    _scratch(is_modern).choice(a, size, p=p)
 
 
 def choice(
@@ -28,7 +34,7 @@ def choice(
 ) -> Any:
     is_count = isinstance(a, int | np.integer)
     items = a if is_count else np.asarray(a)
-    weights = None if p is None else np.asarray(p).astype(np.float64, casting="safe")
+    weights = None if p is None else as_float64(p)
     are_numbers = is_count or (items.ndim == 1 and items.dtype.kind in "biufc")
     is_flat = are_numbers and (weights is None or weights.ndim == 1)
     has_no_axes = isinstance(size, tuple | list) and len(size) == 0

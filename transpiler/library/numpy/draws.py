@@ -14,12 +14,12 @@ NOT_DIFFERENTIATED = ("generator", "size", "shape")
 """The parameters that the standard draw takes as they are."""
 
 
-def _real(parameter: Any) -> Any:
+def as_float64(parameter: Any) -> Any:
     return np.asarray(parameter).astype(np.float64, casting="safe", copy=False)
 
 
 def _non_negative(parameter: Any, name: str) -> Any:
-    parameter = _real(parameter)
+    parameter = as_float64(parameter)
     if np.any(np.signbit(parameter) & ~np.isnan(parameter)):
         raise ValueError(f"{name} < 0")
     return parameter
@@ -42,7 +42,7 @@ def _as_drawn(values: Any, size: Any) -> Any:
 
 def _location_and_scale(name: str) -> Callable[..., Any]:
     def draw(generator: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        loc, scale = _real(loc), _non_negative(scale, "scale")
+        loc, scale = as_float64(loc), _non_negative(scale, "scale")
         size = _size(size, loc, scale)
         return _as_drawn(loc + scale * getattr(generator, name)(size=size), size)
 
@@ -59,8 +59,8 @@ def _scale(name: str) -> Callable[..., Any]:
 
 
 def _uniform(generator: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    low = _real(low)
-    width = _real(high) - low
+    low = as_float64(low)
+    width = as_float64(high) - low
     if not np.all(np.isfinite(width)):
         raise OverflowError("Range exceeds valid bounds")
     if isinstance(generator, np.random.Generator):
@@ -70,7 +70,7 @@ def _uniform(generator: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) 
 
 
 def _lognormal(generator: Any, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
-    mean, sigma = _real(mean), _non_negative(sigma, "sigma")
+    mean, sigma = as_float64(mean), _non_negative(sigma, "sigma")
     size = _size(size, mean, sigma)
     return _as_drawn(np.exp(mean + sigma * generator.normal(size=size)), size)
 

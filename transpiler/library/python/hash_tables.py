@@ -52,6 +52,10 @@ def renumbered(index: Any, positions: Any) -> Any:
     raise NotImplementedError
 
 
+NO_REMOVALS = {"_dead": 0, "_first": 0, "_clears": 0}
+"""These fields, for a table that the recorder builds without `__init__`."""
+
+
 class HashTable(PolyfillClass):
     """A removed entry stays in the lists until so many are `_dead` that compacting pays."""
 

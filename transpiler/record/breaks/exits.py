@@ -14,6 +14,7 @@ from itertools import takewhile
 from typing import Any, NoReturn
 
 from tostatic.program.alias import AliasAnalysis
+from tostatic.program.exits import ends_in_raise
 from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import Check, If, Loop, SpeculationFailed
 from tostatic.program.ops.control import Exit
@@ -176,8 +177,5 @@ def _has_effect(node: Node, since: int, aliases: AliasAnalysis) -> bool:
 
 
 def _always_ends(region: Region) -> bool:
-    return any(
-        (isinstance(last.op, Check) and last.test == FALSE)
-        or (isinstance(last.op, If) and all(map(_always_ends, last.regions)))
-        for last in region.nodes[-1:]
-    )
+    branches = (node for node in region.nodes[-1:] if isinstance(node.op, If))
+    return ends_in_raise(region) or any(all(map(_always_ends, each.regions)) for each in branches)

@@ -123,6 +123,10 @@ class Recorder(Builder, abc.ABC):
     def in_loop(self) -> bool:
         return any(scope.loop for scope in self.scopes)
 
+    def in_loop_since(self, moment: int) -> bool:
+        """Whether one of the open loops has begun after that moment."""
+        return any(scope.loop and scope.opened > moment for scope in self.scopes)
+
     @property
     def can_afford_resorts(self) -> bool:
         """Whether this attempt was short enough for another, which may unroll or peel loops."""

@@ -67,7 +67,7 @@ class Polyfilled:
         if isinstance(real, collections.deque):
             vars(made).update(maxlen=real.maxlen)
         else:
-            vars(made).update(_index=_NO_INDEX, _count=len(real), _dead=0, _first=0, _clears=0)
+            vars(made).update(_index=_NO_INDEX, _count=len(real), **hash_tables.NO_REMOVALS)
         self._stand_ins.append((made, stand_in))
         return made
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe
-from tostatic.transpiler.library.python import stand_ins
+from tostatic.transpiler.library.python import hash_tables, stand_ins
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.errors import Unsupported
 from ..core.journal import Box, Lazy
@@ -99,8 +99,8 @@ class _Loaded(_External):
         if isinstance(real, collections.deque):
             fields["maxlen"] = partial(_attribute, real, source, "maxlen")
         else:
-            fields |= {"_count": self._count, "_index": self._index, "_dead": int, "_first": int}
-            fields["_clears"] = int
+            fields |= {"_count": self._count, "_index": self._index}
+            fields |= {name: partial(int, n) for name, n in hash_tables.NO_REMOVALS.items()}
         super().__init__(real, source, stand_in.recorded_as, fields)
 
     def _load(self, stand_in: type[stand_ins.StandIn]) -> dict[str, Any]:

@@ -107,8 +107,7 @@ class SymDict(Table):
     def _is_collecting(self) -> bool:
         """Whether a `Counter`, a `defaultdict` or `setdefault` is adding keys in a loop."""
         rec = current()
-        is_in_loop = any(scope.loop and scope.opened > self.born for scope in rec.scopes)
-        return is_in_loop and rec.frames.in_library and not self.source
+        return rec.in_loop_since(self.born) and rec.frames.in_library and not self.source
 
     def entries(self) -> dict[Any, Any]:
         found = super().entries()

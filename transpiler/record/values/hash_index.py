@@ -168,8 +168,7 @@ def _occupy(index: SymArray, place: _Place, keys: SymList, used: object) -> SymA
     rec, table, slots = current(), index.operand, index.shape[0]
     _write(table, integer(place.slot), integer(keys.length()), integer(place.hashed))
     is_full = integers.at_least(rec, integer(used), integers.floor_divide(rec, slots, Affine(2)))
-    is_in_loop = any(scope.loop and scope.opened > keys.born for scope in rec.scopes)
-    if is_in_loop and is_full == FALSE and slots.known == _FEWEST_SLOTS:
+    if rec.in_loop_since(keys.born) and is_full == FALSE and slots.known == _FEWEST_SLOTS:
         # Later iterations will fill it. A loop that sees it change now settles a round sooner.
         return SymArray(_rehashed(table, slots * 2, lambda at: at))
     (result,) = when(is_full, lambda: (_rehashed(table, slots * 2, lambda at: at),), table)
@@ -225,8 +224,7 @@ def table_made_on_entry() -> Instance:
     """An empty hash table that is older than every open region, wherever it is first needed."""
     table = Instance(hash_tables.Dict)
     with before_open_regions():
-        fields: dict[str, Any] = {"_index": _new_index(), "_count": 0, "_dead": 0, "_first": 0}
-        fields["_clears"] = 0
+        fields: dict[str, Any] = {"_index": _new_index(), "_count": 0, **hash_tables.NO_REMOVALS}
     for name in ("_keys", "_values", "_alive"):
         fields[name] = items = SymList()
         items.born = items.box.born = _ON_ENTRY

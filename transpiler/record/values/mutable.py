@@ -112,7 +112,7 @@ class Mutable(Proxy):
             undo.append(rec.state(HandedTwice), self)
         if into.keeps and not into.home:  # By a host call, which a loop may make again.
             undo.assign(self, _is_kept=True)
-            if any(scope.loop and scope.opened > self.born for scope in rec.scopes):
+            if rec.in_loop_since(self.born):
                 undo.append(rec.state(HandedTwice), self)
 
     def recipe(self, into: Reconstructor) -> Call:
