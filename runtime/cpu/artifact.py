@@ -14,6 +14,7 @@ from tostatic.program.ops import HostCall
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import Type
 from .compiler import Unit
+from .routines import Routine
 
 _SHARED = '#define TS_KERNEL __attribute__((visibility("hidden"))) void'
 _WORTH_A_PROCESS = 5000  # Characters.
@@ -53,6 +54,7 @@ class Artifact:
     inputs: tuple[Type, ...]
     disjoint: tuple[tuple[int, int], ...]  # See `disjoint_inputs`.
     sites: tuple[Site, ...]  # The last is the return.
+    routines: tuple[Routine, ...]
     reader: int | None  # The input that gives the present values of the `watched` ones.
     watched: tuple[tuple[int, int], ...]  # For each such input, its position and its ABI slot.
 

@@ -41,6 +41,7 @@ def bind(artifact: Artifact, entry: Any, stats: Stats) -> Executable:
         inputs=type_table(artifact.inputs),
         input_count=len(artifact.inputs),
         sites=table(SiteRow, [_site_row(site, stats) for site in artifact.sites]),
+        routines=table(ctypes.c_void_p * 2, [each.address() for each in artifact.routines]),
         disjoint=table(ctypes.c_int * 2, artifact.disjoint),
         disjoint_count=len(artifact.disjoint),
         watched=table(ctypes.c_int * 2, artifact.watched),

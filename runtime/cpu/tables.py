@@ -38,6 +38,7 @@ class ProgramRow(ctypes.Structure):
         ("deoptimize", py_object),
         ("inputs", POINTER(TypeRow)),
         ("sites", POINTER(SiteRow)),
+        ("routines", POINTER(c_void_p * 2)),
         ("disjoint", POINTER(c_int * 2)),
         *_ints("input_count", "disjoint_count", "store_slots", "threads"),
         ("watched", POINTER(c_int * 2)),

@@ -47,6 +47,7 @@ static void run_iterations(const void *given, int64_t start, int64_t stop, int64
     ts_call *call = &worker.heap.call;
     open_heap(&worker.heap);
     call->has_signals = shared->caller->has_signals, call->inputs = shared->caller->inputs;
+    call->routines = shared->caller->routines;
     call->is_worker = true;
     call->ticks = 0, call->run = run, call->call_host = worker_call_host, call->poll = worker_poll;
     const ts_loop *loop = shared->loop;

@@ -62,6 +62,11 @@ typedef struct {
     bool can_rerun; /* Once that is restored, running an iteration a second time does no harm. */
 } ts_loop;
 
+/* A function of NumPy's or SciPy's; routines.py finds it. The inner loop of a ufunc takes the first
+   element of each operand, the lengths, and the strides in bytes. */
+typedef void ts_inner_loop(char **data, const intptr_t *lengths, const intptr_t *strides, void *context);
+typedef struct { ts_inner_loop *function; void *context; } ts_routine;
+
 /* A random generator that the caller has lent to a program. */
 typedef enum { TS_GENERATOR, TS_RANDOM_STATE, TS_PYTHON_RANDOM } ts_family;
 enum { TS_GENERATORS = 4, TS_TWISTER_WORDS = 624 };
@@ -88,6 +93,7 @@ struct ts_call {
     bool has_signals; /* Whether a `poll` can ever fail. */
     bool is_worker;   /* It runs a share of a loop's iterations, beside other threads. */
     const volatile ts_slot *inputs; /* A `poll` or a `call_host` updates those that are watched. */
+    const ts_routine *routines;
     ts_buffer none; /* The buffer of an undefined value, or of an array that is not counted. */
 
     /* These give null or false if memory has run out. */

@@ -22,6 +22,7 @@ typedef struct {
     PyObject *miss, *deoptimize;
     const ts_type *inputs;
     const ts_site *sites;
+    const ts_routine *routines;
     const int (*disjoint)[2]; /* Inputs that must not overlap each other, or one itself. */
     int input_count, disjoint_count, store_slots, threads;
     const int (*watched)[2]; /* For each input that is read again, its position and its slot. */
@@ -292,6 +293,7 @@ static python_call *begin(const ts_tables *program) {
         unlock_idle();
     }
     call->program = program;
+    call->heap.call.routines = program->routines;
     call->heap.threads = program->threads;
     call->heap.peak_bytes = call->heap.spare_bytes;
     call->heap.slack_bytes = 0;

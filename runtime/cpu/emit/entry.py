@@ -16,6 +16,7 @@ from tostatic.runtime.codegen.scalars import element_type
 from tostatic.runtime.codegen.syntax import braced, counting, declare
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram, Step
 from tostatic.runtime.loops.ir import ParallelLoop
+from ..routines import RoutineTable
 from .abi import CVariable, first_slot, from_slots, name_variables, parts, slot_array, width
 from .draws import with_fast_path
 from .kernels import KernelEmitter
@@ -45,6 +46,7 @@ class EntryEmitter:
 
     def __init__(self, loops: LoopProgram, mark: Marker) -> None:
         self.loops, self.mark, self.names = loops, mark, CNames()
+        self.routines = RoutineTable()
         self.kernels = KernelEmitter(self.names)
         self.sites: list[Node] = []  # By number. The number of the return is the one after.
         self.escaping = {*self._escaping(loops.entry), *self._escaping(loops.body)}

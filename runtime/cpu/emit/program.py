@@ -31,6 +31,7 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
         inputs=tuple(value.type for value in program.inputs),
         disjoint=tuple(disjoint_inputs(loops.graph.alias)),
         sites=tuple(_sites(emitter.sites, loops.graph.alias)),
+        routines=tuple(emitter.routines),
         reader=reader,
         watched=tuple((k, first_slot(program.inputs, k)) for k in watched),
     )

@@ -1,0 +1,56 @@
+"""The C functions of NumPy and SciPy that a program calls by pointer.
+
+Each is named by plain data, and its address is found when the program is loaded.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import POINTER, c_int, c_void_p
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tostatic.program.types import DType
+
+Address = tuple[int, int]  # Of a function, and of the context that it is given: a `ts_routine`.
+
+
+class Routine(Protocol):
+    def address(self) -> Address | None:
+        """None if this release of the library has no such function."""
+
+
+class _UfuncObject(ctypes.Structure):
+    """The beginning of NumPy's public `PyUFuncObject`."""
+
+    _fields_ = [
+        ("head", ctypes.c_char * object.__basicsize__),
+        ("counts", c_int * 4),
+        ("functions", POINTER(c_void_p)),
+        ("contexts", POINTER(c_void_p)),
+    ]
+
+
+class InnerLoop(NamedTuple):
+    """The loop of a ufunc or a gufunc for these dtypes, of its inputs and then of its outputs."""
+
+    ufunc: np.ufunc
+    dtypes: tuple[DType, ...]
+
+    def address(self) -> Address | None:
+        fields = _UfuncObject.from_address(id(self.ufunc))
+        for k, codes in enumerate(self.ufunc.types if fields.functions else ()):
+            if tuple(map(np.dtype, codes.replace("->", ""))) == self.dtypes and fields.functions[k]:
+                return fields.functions[k], (fields.contexts and fields.contexts[k]) or 0
+        return None
+
+
+class RoutineTable(list[Routine]):
+    """Those of one program."""
+
+    def in_c(self, routine: Routine) -> str:
+        """The expression for its `ts_routine`. It must have an address."""
+        if routine not in self:
+            self.append(routine)
+        return f"call->routines[{self.index(routine)}]"
