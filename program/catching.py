@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .ops.host import HostCall, LibraryCall, PureCall, SpeculationFailed, leaves
+from .ops.host import HostCall, LibraryCall, PureCall, SpeculationFailed
 from .recipes import Call, Made
 from .types import BOOL, INT, Array, Scalar
 
@@ -56,7 +56,7 @@ class CatchingCall(Call):
             results = zip(self.op.results, self.op.shapes, strict=True)
             unused = [placeholder(type_, shape, values) for type_, shape in results]
             return *unused, *values[self.caught].keep(error)
-        return *leaves(returned if self.op.results else None), 0, 0
+        return returned if self.op.results else None, 0, 0
 
     def __str__(self) -> str:
         return f"catching({self.op.call})"

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..ir import INT64_RANGE, Effects, Op, Operand, Spec
 from ..recipes import Call, ObjectRecipe
-from ..types import BOOL, FLOAT, INT, Array, Packing, Scalar, describes, may_overlap
+from ..types import INT, Array, Packing, Scalar, describes, may_overlap
 from ..values import is_array
 
 
@@ -50,6 +49,7 @@ class HostCall(Op):
     writes: tuple[int, ...] = ()  # The positions of the operands that it writes.
     views: bool = False  # Its results may share memory with its operands.
     quiet: bool = False  # Floating-point warnings are off, as under `np.errstate`.
+    verdict: ClassVar[tuple[bool, ...]] = ()  # The results that it adds if the call's conform.
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
         return [
@@ -64,18 +64,7 @@ class HostCall(Op):
 
     def invoke(self, *values: Any) -> tuple[Any, ...]:
         """Make the call, and hold each of its results to the recorded type."""
-        returned = self.returned(values) if self.quiet else self.call.fill(values, {})
-        if not self.results:
-            return ()
-        if type(returned) in self._number_classes:
-            return (returned,)
-        return self.conformed(returned, values)
-
-    @cached_property
-    def _number_classes(self) -> tuple[type, ...]:
-        """Those whose objects need no test and no conversion, if the only result is a number."""
-        classes = {FLOAT: (float, np.float64), BOOL: (bool,), INT: (np.int64,)}
-        return next((found for each, found in classes.items() if self.results == (each,)), ())
+        return self.conformed(self.returned(values), values)
 
     def returned(self, values: Sequence[Any]) -> Any:
         with np.errstate(all="ignore") if self.quiet else nullcontext():

@@ -8,6 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from tostatic.program.catching import CatchingCall
 from tostatic.program.ops import HostCall
 from tostatic.program.recipe_code import CompiledCall
 from tostatic.program.recipes import Call, Made, ObjectRecipe
@@ -17,7 +20,7 @@ from .artifact import Artifact, Site, SiteKind
 from .compiler import Build
 from .cores import thread_count
 from .support import numpy_api, start_support, support
-from .tables import ProgramRow, SiteRow, table, type_table
+from .tables import ProgramRow, ResultsRow, SiteRow, results_row, table, type_table
 
 
 def load(artifact: Artifact, stats: Stats) -> Executable:
@@ -58,20 +61,17 @@ def bind(artifact: Artifact, entry: Any, stats: Stats) -> Executable:
 
 
 def _site_row(site: Site, stats: Stats) -> SiteRow:
-    action = site.action
-    handler: Callable[[Sequence[Any], Made], Any]
+    action, operands = site.action, type_table(site.operands)
+    numbers = site.kind, site.store_slot, len(site.operands)
     if isinstance(action, HostCall):
-        is_plain = type(action.call) is Call
-        quick = replace(action, call=CompiledCall.of(action.call)) if is_plain else action
-        handler, results = partial(_call, site, quick, stats), action.results
-    elif site.kind is SiteKind.RAISE:
-        handler, results = partial(_raise, site, action), ()
+        handlers = _caller(site, action, stats), partial(_conform, site, action)
+        return SiteRow(*handlers, operands, results_row(action), *numbers)
+    handler: Callable[[Sequence[Any], Made], Any] = action.fill
+    if site.kind is SiteKind.RAISE:
+        handler = partial(_raise, site, action)
     elif type(action) is Call:
-        handler, results = partial(_fill, CompiledCall.of(action)), ()
-    else:
-        handler, results = action.fill, ()
-    types = type_table(site.operands), type_table(results)
-    return SiteRow(handler, *types, site.kind, site.store_slot, len(site.operands), len(results))
+        handler = partial(_fill, CompiledCall.of(action))
+    return SiteRow(handler, None, operands, ResultsRow(), *numbers)
 
 
 def _fill(recipe: ObjectRecipe, values: Sequence[Any], made: Made) -> Any:
@@ -82,9 +82,30 @@ def _raise(site: Site, error: ObjectRecipe, values: Sequence[Any], made: Made) -
     fail(error.fill(values, made), site.at, site.may_follow_effect)
 
 
-def _call(site: Site, op: HostCall, stats: Stats, values: Sequence[Any], made: Made) -> Any:
-    stats.host_calls += 1
+def _compiled(op: HostCall) -> HostCall:
+    if isinstance(op.call, CatchingCall):
+        return replace(op, call=replace(op.call, op=_compiled(op.call.op)))
+    return replace(op, call=CompiledCall.of(op.call)) if type(op.call) is Call else op
+
+
+def _caller(site: Site, op: HostCall, stats: Stats) -> Callable[[Sequence[Any]], Any]:
+    """A function that makes the call. What it gives has the op's results as its leaves, if all
+    goes as recorded; the support library checks that, and else turns to `_conform`."""
+    recipe, verdict = _compiled(op).call, op.verdict
+    quietly = np.errstate(all="ignore")(_fill) if op.quiet else None
+
+    def call(values: Sequence[Any]) -> Any:
+        stats.host_calls += 1
+        try:
+            return quietly(recipe, values, {}) if quietly else recipe.fill(values, {}), verdict
+        except Exception as error:
+            fail(error, site.at, site.may_follow_effect)
+
+    return call
+
+
+def _conform(site: Site, op: HostCall, values: Sequence[Any], given: Sequence[Any]) -> Any:
     try:
-        return op.invoke(*values)
+        return op.conformed(given[0], values)
     except Exception as error:
         fail(error, site.at, site.may_follow_effect)

@@ -1,4 +1,4 @@
-"""The ctypes mirrors of the structs in `support.c` and `values.c`, which describe a program."""
+"""The ctypes mirrors of the structs in `support.c` and its parts, which describe a program."""
 
 from __future__ import annotations
 
@@ -7,7 +7,12 @@ from collections.abc import Sequence
 from ctypes import POINTER, c_int, c_uint8, c_void_p, py_object
 from typing import Any
 
+import numpy as np
+
+from tostatic.program.ops import HostCall
 from tostatic.program.types import Array, ListOf, Scalar, Type
+
+_PYTHON_CLASSES = {np.dtype(cls): cls for cls in (bool, int, float, complex)}
 
 
 def _ints(*names: str) -> list[tuple[str, Any]]:
@@ -22,12 +27,25 @@ class TypeRow(ctypes.Structure):
     ]
 
 
+class ExpectedRow(ctypes.Structure):
+    _fields_ = [("classes", py_object * 2), ("lengths", c_int * 64)]
+
+
+class ResultsRow(ctypes.Structure):
+    _fields_ = [
+        ("types", POINTER(TypeRow)),
+        ("expected", POINTER(ExpectedRow)),
+        *_ints("count", "may_be_views"),
+    ]
+
+
 class SiteRow(ctypes.Structure):
     _fields_ = [
         ("handler", py_object),
+        ("conform", py_object),
         ("operands", POINTER(TypeRow)),
-        ("results", POINTER(TypeRow)),
-        *_ints("kind", "store_slot", "operand_count", "result_count"),
+        ("results", ResultsRow),
+        *_ints("kind", "store_slot", "operand_count"),
     ]
 
 
@@ -52,6 +70,22 @@ def table(row: Any, rows: Sequence[Any]) -> Any:
 
 def type_table(types: Sequence[Type]) -> Any:
     return table(TypeRow, [_type_row(type_) for type_ in types])
+
+
+def results_row(op: HostCall) -> ResultsRow:
+    expected = [
+        ExpectedRow(_number_classes(type_), tuple(-1 if at is None else at for at in shape))
+        for type_, shape in zip(op.results, op.shapes, strict=True)
+    ]
+    types = type_table(op.results)
+    return ResultsRow(types, table(ExpectedRow, expected), len(expected), op.views)
+
+
+def _number_classes(type_: Type) -> tuple[type | None, ...]:
+    """Those whose objects `values.c` can unbox as they are."""
+    if not isinstance(type_, Scalar) or type_.dtype == np.complex64:
+        return None, None
+    return type_.dtype.type, _PYTHON_CLASSES.get(type_.dtype)
 
 
 def _type_row(type_: Type) -> TypeRow:

@@ -14,7 +14,7 @@ typedef struct {
     const char *doc;
 } PyMethodDef;
 
-enum { METH_FASTCALL = 0x80 };
+enum { METH_FASTCALL = 0x80, LIST_SUBCLASS = 1 << 25, TUPLE_SUBCLASS = 1 << 26 };
 
 extern PyObject _Py_NoneStruct, _Py_TrueStruct, _Py_FalseStruct, PyFloat_Type, PyList_Type, *PyExc_TypeError;
 
@@ -34,7 +34,8 @@ double PyFloat_AsDouble(PyObject *);
 double PyComplex_RealAsDouble(PyObject *), PyComplex_ImagAsDouble(PyObject *);
 PyObject *PyTuple_New(intptr_t), *PyTuple_GetItem(PyObject *, intptr_t);
 PyObject *PyList_New(intptr_t), *PySequence_Tuple(PyObject *);
-intptr_t PyTuple_Size(PyObject *), PyDict_Size(PyObject *);
+unsigned long PyType_GetFlags(PyObject *);
+intptr_t PyTuple_Size(PyObject *), PyList_Size(PyObject *), PyDict_Size(PyObject *);
 PyObject *PyList_GetItem(PyObject *, intptr_t), *PyUnicode_InternFromString(const char *);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
 int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
@@ -58,6 +59,16 @@ typedef struct {
 } ndarray;
 
 typedef struct {
+    PyObject head, *scalar_class;
+    char codes[4];
+    int number;
+    uint64_t flags;
+    intptr_t item_size;
+} dtype_object;
+
+static inline intptr_t item_size(const ndarray *array) { return ((dtype_object *)array->dtype)->item_size; }
+
+typedef struct {
     char name[127];
     uint8_t version;
     void *context;
@@ -67,12 +78,13 @@ typedef struct {
     void (*free)(void *, void *, size_t);
 } memory_handler;
 
-enum { OWNS_DATA = 0x4, ALIGNED = 0x100, WRITEABLE = 0x400, UINT8 = 2 };
+enum { OWNS_DATA = 0x4, ALIGNED = 0x100, WRITEABLE = 0x400, UINT8 = 2, C_ORDER = 0 };
 
 static void **numpy_api;
 
 #define NDARRAY ((PyObject *)numpy_api[2])
 #define PyArray_DescrFromType ((PyObject * (*)(int)) numpy_api[45])
+#define PyArray_NewCopy ((PyObject * (*)(ndarray *, int)) numpy_api[85])
 #define PyArray_NewFromDescr                                                                     \
     ((ndarray * (*)(PyObject *, PyObject *, int, const intptr_t *, const intptr_t *, void *, int, \
                     PyObject *)) numpy_api[94])

@@ -4,6 +4,7 @@
 #include "threads.c"
 #include "parallel_for.c"
 #include "values.c"
+#include "results.c"
 #include "generators.c"
 
 enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, EXIT, STORE_EXTERNAL, STORE_AT_EXIT }; /* `SiteKind` */
@@ -12,9 +13,11 @@ enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
 enum { LOAN_NANOSECONDS = 20000000, HANDOVER_NANOSECONDS = 50000 };
 
 typedef struct {
-    PyObject *handler; /* Takes the operands and the containers made so far, as `fill` does. */
-    const ts_type *operands, *results;
-    int kind, store_slot, operand_count, result_count;
+    PyObject *handler; /* Takes the operands; but for a host call's, also the containers made so far. */
+    PyObject *conform; /* Of a host call: takes the operands and what the handler has returned. */
+    const ts_type *operands;
+    ts_results results;
+    int kind, store_slot, operand_count;
 } ts_site;
 
 typedef struct {
@@ -180,15 +183,19 @@ static ts_status poll_signals(ts_call *base) {
 
 /* ---- Sites ---- */
 
-static PyObject *handle(python_call *call, const ts_site *site, const ts_slot *from, PyObject *made) {
-    PyObject *operands = made ? PyTuple_New(site->operand_count) : NULL;
+static PyObject *box_operands(python_call *call, const ts_site *site, const ts_slot *from) {
+    PyObject *operands = PyTuple_New(site->operand_count);
     for (int k = 0; operands && k < site->operand_count; from += width(&site->operands[k++])) {
         PyObject *operand = box(&call->heap.call, &site->operands[k], from);
         if (operand) PyTuple_SetItem(operands, k, operand);
         else Py_DecRef(operands), operands = NULL;
     }
-    if (!operands) return NULL;
-    PyObject *result = PyObject_CallFunctionObjArgs(site->handler, operands, made, NULL);
+    return operands;
+}
+
+static PyObject *handle(python_call *call, const ts_site *site, const ts_slot *from, PyObject *made) {
+    PyObject *operands = made ? box_operands(call, site, from) : NULL;
+    PyObject *result = operands ? PyObject_CallFunctionObjArgs(site->handler, operands, made, NULL) : NULL;
     Py_DecRef(operands);
     return result;
 }
@@ -240,14 +247,28 @@ static bool write_back(python_call *call, PyObject *made, bool at_exit) {
     return true;
 }
 
-static ts_status unbox_results(ts_call *call, const ts_site *site, PyObject *results, ts_slot *to) {
-    ts_status status = TS_DONE;
-    for (int k = 0; !status && k < site->result_count; to += width(&site->results[k++]))
-        status = unbox(call, PyTuple_GetItem(results, k), &site->results[k], to);
+static ts_status conform_results(ts_call *call, const ts_site *site, PyObject *returned,
+                                 PyObject *operands, ts_slot *to) {
+    PyObject *results = PyObject_CallFunctionObjArgs(site->conform, operands, returned, NULL);
+    ts_status status = results ? TS_DONE : TS_RAISED;
+    for (int k = 0; !status && k < site->results.count; to += width(&site->results.types[k++]))
+        status = unbox(call, PyTuple_GetItem(results, k), &site->results.types[k], to);
+    Py_DecRef(results);
     if (status != TS_MISS) return status;
     PyErr_SetString(PyExc_TypeError, "in a compiled function, a call returned an array that is "
                                      "unaligned, or laid out otherwise than the recorded one");
     return TS_RAISED;
+}
+
+static ts_status host_call(python_call *call, const ts_site *site, const ts_slot *from, ts_slot *to) {
+    PyObject *operands = box_operands(call, site, from);
+    PyObject *returned = operands ? PyObject_CallFunctionObjArgs(site->handler, operands, NULL) : NULL;
+    ts_status status = returned ? TS_DONE : TS_RAISED;
+    if (returned && site->results.count)
+        status = accept_results(&call->heap.call, &site->results, returned, operands, to);
+    if (status == TS_MISS) status = conform_results(&call->heap.call, site, returned, operands, to);
+    Py_DecRef(operands), Py_DecRef(returned);
+    return status ? status : reread_inputs(call, site->kind == PYTHON_CALL);
 }
 
 static ts_status call_python(ts_call *base, int number, const ts_slot *operands, ts_slot *results) {
@@ -256,16 +277,14 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     if (site->kind >= STORE_EXTERNAL) return store_external(call, number, operands);
     enter_python(call);
     base->ticks = TICKS;
+    if (site->kind == PURE_CALL) return host_call(call, site, operands, results);
     PyObject *made = PyDict_New();
-    bool returns = site->kind == RETURN || site->kind == EXIT;
-    bool ready = (!returns && site->kind != PYTHON_CALL) || write_back(call, made, returns);
-    PyObject *returned = ready ? handle(call, site, operands, made) : NULL;
+    bool ready = site->kind == RAISE || write_back(call, made, site->kind != PYTHON_CALL);
+    if (ready && site->kind != PYTHON_CALL) ready = (call->result = handle(call, site, operands, made));
     Py_DecRef(made);
-    if (!returned) return TS_RAISED;
-    if (returns) return call->result = returned, site->kind == EXIT ? TS_EXITED : TS_DONE;
-    ts_status status = unbox_results(base, site, returned, results);
-    Py_DecRef(returned);
-    return status ? status : reread_inputs(call, site->kind == PYTHON_CALL);
+    if (!ready) return TS_RAISED;
+    if (site->kind == PYTHON_CALL) return host_call(call, site, operands, results);
+    return site->kind == EXIT ? TS_EXITED : TS_DONE;
 }
 
 /* ---- A call ---- */

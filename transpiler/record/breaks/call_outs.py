@@ -49,11 +49,8 @@ class PythonStatement(PythonCall):
 
     name = "python_statement"
 
-    def invoke(self, *values: Any) -> tuple[Any, ...]:
-        results: tuple[Any, ...] = (
-            self.returned(values) if self.quiet else self.call.fill(values, {})
-        )
-        return results
+    def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(returned)
 
 
 def _run_checked(

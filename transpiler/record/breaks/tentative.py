@@ -21,6 +21,7 @@ class TentativeCall(PureCall):
     """It gives the results of the `certain` call, and whether they are as recorded."""
 
     name = "tentative_call"
+    verdict = (True,)
     certain: Any = None
 
     def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ import gc
 import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from types import CellType, MethodType
 from typing import Any
@@ -109,49 +109,47 @@ class CopyWatcher:
     def __call__(
         self, reread: Any, copies: Any, function: Any, /, *args: Any, **kwargs: Any
     ) -> Any:
-        kept = vars(reread).setdefault("kept", {})  # There is one `reread` for each run.
-
-        def state() -> list[Any]:
-            held = (
-                _contents(getattr(each, "__dict__", each)) for each in (*copies, *kept.values())
-            )
-            return [*reread(), *itertools.chain(*held)]
-
-        def references(result: object = None) -> dict[int, int]:
-            """To each copy whose original is still in use, but for those from the result."""
-            returned = list(map(id, _contents(result))) if self.used else []
-            return {
-                k: sys.getrefcount(copies[k]) - returned.count(id(copies[k])) for k in self.used
-            }
-
-        def note_kept(result: object) -> None:
-            if any(references(result)[k] > counts[k] for k in self.changed):
-                gc.collect()  # Garbage keeps nothing.
-            taken = [k for k, count in references(result).items() if count > counts[k]]
-            if any(k in self.changed for k in taken):
-                raise LostTrack(
-                    f"{self.subject} kept a container that the compiled function goes on to "
-                    "change; keep a copy instead"
-                )
-            kept.update({(self, k): copies[k] for k in taken})
-
-        def require_same_state() -> None:
-            if len(before) != len(after := state()) or any(map(operator.is_not, before, after)):
-                raise LostTrack(
-                    f"{self.subject} rebound a value, or changed a container, that the compiled "
-                    "function uses; return the new value instead"
-                )
-
-        before = state()
-        counts = references()
+        kept = reread.__dict__.setdefault("kept", {})  # There is one `reread` for each run.
+        state = functools.partial(_state, reread, copies, kept) if copies or kept else reread
+        before, counts = state(), self._references(copies) if self.used else {}
         try:
             result = function(*args, **kwargs)
         except self.caught:  # The program will go on, in a handler.
-            require_same_state()
+            self._require_same(before, state())
             raise
-        require_same_state()
-        note_kept(result)
+        self._require_same(before, state())
+        if self.used:
+            kept.update({(self, k): copies[k] for k in self._taken(copies, counts, result)})
         return result
+
+    def _references(self, copies: Any, result: object = None) -> dict[int, int]:
+        """To each copy whose original is still in use, but for those from the result."""
+        returned = list(map(id, _contents(result)))
+        return {k: sys.getrefcount(copies[k]) - returned.count(id(copies[k])) for k in self.used}
+
+    def _taken(self, copies: Any, counts: dict[int, int], result: object) -> list[int]:
+        """The positions of the copies that the call has kept."""
+        if any(self._references(copies, result)[k] > counts[k] for k in self.changed):
+            gc.collect()  # Garbage keeps nothing.
+        taken = [k for k, count in self._references(copies, result).items() if count > counts[k]]
+        if any(k in self.changed for k in taken):
+            raise LostTrack(
+                f"{self.subject} kept a container that the compiled function goes on to "
+                "change; keep a copy instead"
+            )
+        return taken
+
+    def _require_same(self, before: Sequence[Any], after: Sequence[Any]) -> None:
+        if len(before) != len(after) or any(map(operator.is_not, before, after)):
+            raise LostTrack(
+                f"{self.subject} rebound a value, or changed a container, that the compiled "
+                "function uses; return the new value instead"
+            )
+
+
+def _state(reread: Any, copies: Any, kept: dict[Any, Any]) -> list[Any]:
+    held = (_contents(getattr(each, "__dict__", each)) for each in (*copies, *kept.values()))
+    return [*reread(), *itertools.chain(*held)]
 
 
 class _Watchers(list[CopyWatcher]):
