@@ -6,6 +6,7 @@ import importlib
 import multiprocessing
 import re
 import signal
+import warnings
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
@@ -31,6 +32,18 @@ def isolated(function, *args):
 
 def failure(error):
     return f"failed: {type(error).__name__}: {' '.join(str(error).split())[:80]}"
+
+
+def measure_each(function, items, size):
+    """The row of each item, or its error."""
+    warnings.simplefilter("ignore")
+    rows = {}
+    for item in items:
+        try:
+            rows[item] = function(item, size)
+        except Exception as error:
+            rows[item] = {"error": failure(error)}
+    return rows
 
 
 class Contest:

@@ -1,7 +1,8 @@
 """Measure tostatic against NumPy and whichever peers are installed.
 
 Every result is verified before it is timed. Each item runs in a process of its own, with an empty
-kernel cache. A column marked (x) is a speed-up over NumPy. The tables and the chart go to OUT.
+kernel cache; the calls of the support table are many, and run in batches. A column marked (x) is a
+speed-up over NumPy. The tables and the chart go to OUT.
 """
 
 import argparse
@@ -12,11 +13,13 @@ import platform
 import re
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
+from unittest import mock
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "samples"))
+sys.path += [str(HERE.parent / "samples"), str(HERE.parent / "tests" / "support")]
 
 import breaks
 import draws
@@ -25,8 +28,10 @@ import gradients
 import growth
 import report
 import statements
+import support_rows
 from catalogue import LOOP_NESTS, SCRIPTS, WORKLOADS
-from harness import failure, isolated
+from harness import failure, isolated, measure_each
+from tostatic.runtime.cpu.cores import thread_count
 
 LOSSES = [name for name, sample in WORKLOADS.items() if sample.loss]
 SUITES = {  # title, the function that measures an item, and the items
@@ -45,7 +50,12 @@ SUITES = {  # title, the function that measures an item, and the items
     "draws": ("One random number in a loop", draws.scalar_draw, draws.DRAWS),
     "scaling": ("How gradients scale", gradients.scaling, gradients.SCALING),
     "growth": ("First call, by length of the function", growth.first_call, growth.LENGTHS),
+    "support": ("The support table", support_rows.row, support_rows.ROWS),
+    "variants": ("Its calls, by dtype and layout", support_rows.variant, support_rows.VARIANTS),
 }
+BATCHED = (support_rows.row, support_rows.variant)
+BATCH_LENGTH = 20
+ONE_THREAD = dict.fromkeys(["TOSTATIC_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 
 def machine():
@@ -68,9 +78,28 @@ def measure_item(function, item, size):
             return {"error": failure(error)}
 
 
+def measure_batch(function, items, size):
+    print(f"measuring {items[0]} to {items[-1]}", file=sys.stderr)
+    try:
+        return isolated(measure_each, function, items, size)
+    except Exception as error:
+        return {item: {"error": failure(error)} for item in items}
+
+
+def measure_suite(function, items, size):
+    if function not in BATCHED:
+        return {item: measure_item(function, item, size) for item in items}
+    # Each batch has one thread and counts processor time, so all cores can work at once.
+    batches = [items[i : i + BATCH_LENGTH] for i in range(0, len(items), BATCH_LENGTH)]
+    with mock.patch.dict(os.environ, ONE_THREAD), ThreadPoolExecutor(thread_count()) as pool:
+        measured = pool.map(lambda batch: measure_batch(function, batch, size), batches)
+        return {item: row for rows in measured for item, row in rows.items()}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suite", nargs="+", default=list(SUITES), choices=SUITES)
+    usual = [name for name in SUITES if name != "variants"]  # All of those would take an hour.
+    parser.add_argument("--suite", nargs="+", default=usual, choices=SUITES)
     parser.add_argument("-k", default="", metavar="REGEX", help="only the items that match")
     parser.add_argument("--size", default="full", choices=["small", "full"])
     parser.add_argument("--out", default=HERE / "results", type=Path)
@@ -79,7 +108,7 @@ def main():
     results, pages = {}, [f"# Benchmarks, {options.size} size\n\n{machine()}\n"]
     for title, function, items in map(SUITES.get, options.suite):
         if chosen := [item for item in items if re.search(options.k, item)]:
-            results[title] = {item: measure_item(function, item, options.size) for item in chosen}
+            results[title] = measure_suite(function, chosen, options.size)
             pages.append(report.table(title, results[title]))
             print(pages[-1], flush=True)
     if not results:
