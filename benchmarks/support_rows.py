@@ -130,7 +130,7 @@ def outcome(loop, args):
 
 
 def large_scale(call, variant, elements):
-    """The scale and size at which the inputs are large, or the last that NumPy takes in good time."""
+    """The scale and size at which the inputs are large, or the last that NumPy is quick with."""
     loop, found, scale = loop_of(call), (0, 0), 1
     while scale <= elements:
         try:
