@@ -226,6 +226,7 @@ class _Parser:
                     program.watch = Watch(first, tuple(rest))
                 else:
                     program.overlapping |= {(first, other) for other in rest}
+            program.exact = bool(self.take("  ", "exact"))
             self.expect("", "body", "`body`")
         self.nodes(program.body, "  ")
         line = self.expect("  ", f"return (.+?)(?: of ({_OPERANDS}))?", "`return`")

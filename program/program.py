@@ -32,6 +32,7 @@ class Program:
     result: ObjectRecipe = field(default_factory=lambda: Literal(None))  # Of `body.results`.
     overlapping: frozenset[tuple[int, int]] = frozenset()  # Inputs i < j that may share memory.
     watch: Watch | None = None
+    exact: bool = False  # A back end must make each host call with NumPy's own rounding.
 
     @property
     def inputs(self) -> tuple[Value, ...]:
@@ -52,6 +53,8 @@ class Program:
         if self.watch:
             reader, numbers = self.watch
             yield printer.operands((self.inputs[k] for k in (reader, *numbers)), "  watch ")
+        if self.exact:
+            yield "  exact"
 
     def __str__(self) -> str:
         printer = Printer()

@@ -36,6 +36,11 @@ def at_most(n: int, limit: int) -> bool:
     return constant is not None and constant <= limit
 
 
+def is_exact() -> bool:
+    """Whether the results must have NumPy's bits, as under `to_static(exact=True)`."""
+    return True
+
+
 def assume(holds: Any, otherwise: str) -> None:
     """State what NumPy does not check. A call for which it is false falls back, or raises."""
 

@@ -201,14 +201,15 @@ def record(
 
 
 def _failed(rec: Tracer, error: ConversionError) -> Recording:
-    empty = Program(rec.at.function, rec.entry, Region())
+    empty = Program(rec.at.function, rec.entry, Region(), exact=rec.exact)
     return Recording(empty, rec.guards, rec.inputs.on_device, error, rec.state(Breaks), rec.work)
 
 
 def _record_program(
     rec: Tracer, function: object, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Program:
-    program, into = Program(rec.at.function, rec.entry, rec.body), Reconstructor(is_final=True)
+    program = Program(rec.at.function, rec.entry, rec.body, exact=rec.exact)
+    into = Reconstructor(is_final=True)
     rec.guards.require(ARGS, HasLength(len(args)))
     rec.guards.require(*(KEYWORDS, Equals(tuple(kwargs))) if kwargs else (KWARGS, HasLength(0)))
     names = getattr(getattr(function, "__code__", None), "co_varnames", ())

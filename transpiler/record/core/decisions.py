@@ -21,6 +21,7 @@ class Options:
     specialize_short_axes: bool = True  # Until they are seen to vary.
     final: bool = False  # The program leaves the process, and its `GuardSet` stays behind.
     must_compile: bool = False  # A refusal would be an error, and not a fallback to Python.
+    exact: bool = False  # Results must have NumPy's bits.
 
 
 class Lesson(enum.Enum):
@@ -36,6 +37,7 @@ class Lesson(enum.Enum):
     MAY_OUTGROW = "Leave this memoised recursion to Python, which could not take over from it."
     ROLLED = "Do not unroll this loop over a short list, as its body is long."
     UNWATCHED = "Never read this external number again while the program runs."
+    EXACT = "Give NumPy's bits everywhere, as a function that is called asks for them."
 
 
 @dataclass

@@ -23,7 +23,7 @@ from tostatic.program.types import BOOL, DType
 from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
 from ..guards.guard_set import GuardSet
 from ..guards.sources import Source
-from .decisions import Decision, Decisions, Options, Profile
+from .decisions import Decision, Decisions, Lesson, Options, Profile
 from .errors import ACTIVE, OverBudget, TooLarge, Unreachable, Unsupported
 from .frames import FrameStack
 from .inputs import Inputs
@@ -62,6 +62,7 @@ class Recorder(Builder, abc.ABC):
         self.inputs = Inputs(self, self.guards)
         self.examples: dict[Value, Any] = {}
         self.from_arguments: set[Value] = set()  # Those that depend on more than axis lengths.
+        self.exact = options.exact or profile.knows(Lesson.EXACT, None)
         self.quiet = False  # Inside `np.errstate`.
         self.doomed = False  # This call will fail a check that has been recorded already.
         self.steps = self.wasted_steps = 0  # The latter have been rolled back.

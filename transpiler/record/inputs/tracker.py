@@ -47,6 +47,7 @@ class Wrapper:
     """A callable that recorded code sees through to `__wrapped__`."""
 
     __wrapped__: Callable[..., Any]
+    exact = False  # It asks for NumPy's bits, and so the whole recording that meets it has them.
 
 
 class _Text(SymOpaque):
@@ -74,6 +75,10 @@ class InputTracker:
         self._rec.guards.read(source)
         if isinstance(value, Wrapper):
             self._require(source, Satisfies(isinstance, (Wrapper,)))
+            if not self._rec.exact:
+                self._require(Attribute(source, "exact"), Equals(False))
+                if value.exact:
+                    self._rec.profile.learn_and_restart(Lesson.EXACT, None)
             return self.wrap(value.__wrapped__, Attribute(source, "__wrapped__"))
         if (namesake := devices.namesake(value)) is not None:
             self._require(source, Is(Known(value)))

@@ -41,6 +41,11 @@ def _assume(holds: object, otherwise: str) -> None:
     current().speculate(dispatch.truth(holds), ValueError, otherwise)
 
 
+@primitive(intrinsics.is_exact)
+def _is_exact() -> bool:
+    return current().exact
+
+
 @primitive(intrinsics.position)
 def _position(n: object) -> Any:
     return scalar(bounds.learn_between(dispatch.integer(n), *AXIS_RANGE), True)
