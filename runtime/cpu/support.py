@@ -26,6 +26,8 @@ def _unit() -> Unit:
         "TS_FREE_THREADED": int("t" in getattr(sys, "abiflags", "")),
         "TS_SPARE_OFFSET": _spare_offset(),
         "TS_TWISTER_OFFSET": _twister_offset(),
+        "TS_KNOWS_TWISTER": int(_knows_twister()),
+        "TS_KNOWS_PCG": int(_knows_pcg()),
     }
     lines = [f"#define {name} {value}\n" for name, value in macros.items()]
     return Unit("".join(lines) + '#include "support.c"\n', quick=True)
@@ -47,6 +49,24 @@ def _twister_offset() -> int:
     generator = random.Random(0)
     *words, position = generator.getstate()[1]
     return _offset(generator, struct.pack(f"i{len(words)}I", position, *words))
+
+
+def _knows_twister() -> bool:
+    """Whether the state of NumPy's `MT19937` is its words, and then the position among them."""
+    bits = np.random.MT19937(0)
+    state = bits.state["state"]
+    expected = state["key"].tobytes() + struct.pack("i", state["pos"])
+    return _offset(bits, expected) == bits.ctypes.state_address - id(bits)
+
+
+def _knows_pcg() -> bool:
+    """Whether the state of NumPy's `PCG64` is a `ts_pcg`."""
+    bits = np.random.PCG64(0)
+    np.random.Generator(bits).integers(2)  # That leaves half a word.
+    state = bits.state
+    stream = b"".join(state["state"][key].to_bytes(16, sys.byteorder) for key in ("state", "inc"))
+    head = struct.pack("PiI", id(bits) + _offset(bits, stream), 1, state["uinteger"])
+    return _offset(bits, head) == bits.ctypes.state_address - id(bits)
 
 
 def numpy_api() -> object:
