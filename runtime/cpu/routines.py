@@ -6,12 +6,17 @@ Each is named by plain data, and its address is found when the program is loaded
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from ctypes import POINTER, c_int, c_void_p
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tostatic.program.types import DType
+from .support import numpy_api
+
+_GET_ARRAY_FUNCTIONS = 365  # In NumPy's table of C functions. It gives a `PyArray_ArrFuncs`,
+_SORTS = 33  # in which three kinds of sort begin here, and three of argsort follow.
 
 Address = tuple[int, int]  # Of a function, and of the context that it is given: a `ts_routine`.
 
@@ -44,6 +49,31 @@ class InnerLoop(NamedTuple):
             if tuple(map(np.dtype, codes.replace("->", ""))) == self.dtypes and fields.functions[k]:
                 return fields.functions[k], (fields.contexts and fields.contexts[k]) or 0
         return None
+
+
+class SortRoutine(NamedTuple):
+    """The function that `np.sort` or `np.argsort` runs on each contiguous row of a dtype."""
+
+    dtype: DType
+    is_indirect: bool
+    is_stable: bool
+
+    def address(self) -> Address | None:
+        signature = ctypes.PYFUNCTYPE(POINTER(c_void_p), ctypes.py_object)
+        unpack = ctypes.PYFUNCTYPE(POINTER(c_void_p), ctypes.py_object, c_void_p)
+        table = unpack(("PyCapsule_GetPointer", ctypes.pythonapi))(numpy_api(), None)
+        functions = signature(table[_GET_ARRAY_FUNCTIONS])(self.dtype)
+        found = functions[_SORTS + 3 * self.is_indirect + 2 * self.is_stable]
+        return (found, 0) if found else None
+
+
+class Builtin(NamedTuple):
+    """A function that is written in C for Python. Its object stands in the place of a context."""
+
+    function: Callable[..., Any]
+
+    def address(self) -> Address:
+        return 0, id(self.function)
 
 
 class RoutineTable(list[Routine]):

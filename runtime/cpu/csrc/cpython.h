@@ -18,6 +18,8 @@ enum { METH_FASTCALL = 0x80, LIST_SUBCLASS = 1 << 25, TUPLE_SUBCLASS = 1 << 26 }
 
 extern PyObject _Py_NoneStruct, _Py_TrueStruct, _Py_FalseStruct, PyFloat_Type, PyList_Type, *PyExc_TypeError;
 
+extern PyObject PyLong_Type, PyComplex_Type, PyBool_Type;
+
 void Py_DecRef(PyObject *);
 void *PyEval_SaveThread(void), PyEval_RestoreThread(void *);
 int PyErr_CheckSignals(void), PyErr_ExceptionMatches(PyObject *);
@@ -43,6 +45,7 @@ int PyTuple_SetItem(PyObject *, intptr_t, PyObject *), PyList_SetItem(PyObject *
 PyObject *PyDict_New(void), *PyDict_GetItem(PyObject *, PyObject *);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
+PyObject *PyObject_Vectorcall(PyObject *, PyObject *const *, size_t, PyObject *);
 PyObject *PyCFunction_NewEx(PyMethodDef *, PyObject *, PyObject *);
 PyObject *PyCapsule_New(void *, const char *, void (*)(PyObject *)), *PyLong_FromVoidPtr(void *);
 void *PyCapsule_GetPointer(PyObject *, const char *), *PyLong_AsVoidPtr(PyObject *);

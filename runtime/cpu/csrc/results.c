@@ -77,3 +77,22 @@ static ts_status accept_results(ts_call *call, const ts_results *results, PyObje
     }
     return status;
 }
+
+/* See `call_builtin` in runtime.h. */
+static ts_status call_on_numbers(ts_call *call, PyObject *function, const char *kinds, const ts_slot *from,
+                                 ts_slot *to) {
+    static const ts_type types[] = {{.kind = 'f'}, {.kind = 'i'}, {.kind = 'c'}, {.kind = 'b'}};
+    PyObject *const classes[] = {&PyFloat_Type, &PyLong_Type, &PyComplex_Type, &PyBool_Type};
+    int count = strlen(kinds) - 1, k = 0, type = 0;
+    PyObject *given[count + 1], *result = NULL;
+    for (;; from += width(&types[type]), k++) {
+        for (type = 0; types[type].kind != kinds[k];) type++;
+        if (k == count || !(given[k] = box(call, &types[type], from))) break;
+    }
+    if (k == count) result = PyObject_Vectorcall(function, given, count, NULL);
+    while (k--) Py_DecRef(given[k]);
+    ts_status status = result && result->type == classes[type] ? unbox(call, result, &types[type], to) : TS_MISS;
+    if (result) Py_DecRef(result);
+    else PyErr_Clear();
+    return status;
+}

@@ -116,6 +116,13 @@ struct ts_call {
     ts_status (*call_host)(ts_call *, int site, const ts_slot *operands, ts_slot *results);
     ts_status (*poll)(ts_call *);
 
+    /* The first calls a function of `math` or `cmath`. `kinds` has a dtype's kind for each operand,
+       and then for the result. It gives TS_MISS for an error, or for a result of another kind.
+       The second tells whether a routine has left a Python exception, and forgets that. */
+    ts_status (*call_builtin)(ts_call *, const ts_routine *, const char *kinds, const ts_slot *operands,
+                              ts_slot *result);
+    bool (*drop_python_error)(ts_call *);
+
     /* A loan may end at the next `borrow`, `poll` or `call_host`. Null is a refusal. */
     ts_generator *(*borrow)(ts_call *, void *key, ts_family);
     ts_generator generators[TS_GENERATORS];

@@ -10,7 +10,7 @@
 enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, EXIT, STORE_EXTERNAL, STORE_AT_EXIT }; /* `SiteKind` */
 enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
 enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
-enum { LOAN_NANOSECONDS = 20000000, HANDOVER_NANOSECONDS = 50000 };
+enum { LOAN_NANOSECONDS = 20000000, HANDOVER_NANOSECONDS = 50000, SWITCH_NANOSECONDS = 5000000 };
 
 typedef struct {
     PyObject *handler; /* Takes the operands; but for a host call's, also the containers made so far. */
@@ -40,7 +40,7 @@ typedef struct python_call {
     ts_slot *inputs;
     struct python_call *next_idle, *next_made;
     void *thread; /* Not null while the GIL is released. */
-    int64_t polled, reread, lent; /* When each was last done. */
+    int64_t polled, reread, lent, retaken; /* When each was last done. */
     ts_buffer *disowned; /* Freed buffers whose owners wait for the GIL. */
     ts_buffer **pending; /* The last store for each store slot: a site's number and its operands. */
     PyObject *result;
@@ -144,6 +144,25 @@ static ts_generator *borrow(ts_call *base, void *key, ts_family family) {
     return lend(base, key, family);
 }
 
+/* A routine that is called again and again should not have to wait for the GIL each time. So it is
+   then kept for as long as Python would keep it. */
+static void retake_gil(python_call *call) {
+    if (!call->thread) return;
+    take_gil(call);
+    call->retaken = nanoseconds();
+}
+
+static bool drop_python_error(ts_call *base) {
+    retake_gil((python_call *)base);
+    return PyErr_Occurred() && (PyErr_Clear(), true);
+}
+
+static ts_status call_builtin(ts_call *base, const ts_routine *routine, const char *kinds,
+                              const ts_slot *from, ts_slot *to) {
+    retake_gil((python_call *)base);
+    return call_on_numbers(base, routine->context, kinds, from, to);
+}
+
 /* Needs the GIL. Other threads of this call may be loading the slots meanwhile. */
 static ts_status reread_inputs(python_call *call, bool at_once) {
     const ts_tables *program = call->program;
@@ -165,6 +184,7 @@ static ts_status reread_inputs(python_call *call, bool at_once) {
 static ts_status poll_signals(ts_call *base) {
     python_call *call = (python_call *)base;
     int64_t now = nanoseconds();
+    bool keeps_gil = now - call->retaken < SWITCH_NANOSECONDS && base->ticks > -TICKS;
     base->ticks = TICKS;
     bool has_loans = base->generators->key;
     if (has_loans && !call->lent) call->lent = now;
@@ -175,7 +195,7 @@ static ts_status poll_signals(ts_call *base) {
         call->polled = now;
         if (PyErr_CheckSignals() || reread_inputs(call, false)) return TS_RAISED;
     }
-    if (!call->thread && !must_keep_gil(base)) call->thread = PyEval_SaveThread();
+    if (!call->thread && !keeps_gil && !must_keep_gil(base)) call->thread = PyEval_SaveThread();
     /* A thread that waits for a generator needs a moment to wake, before it is borrowed again. */
     if (is_due && has_loans) nanosleep(&(struct timespec){0, HANDOVER_NANOSECONDS}, NULL);
     return TS_DONE;
@@ -307,6 +327,8 @@ static python_call *begin(const ts_tables *program) {
         call->heap.call.call_host = call_python;
         call->heap.call.poll = poll_signals;
         call->heap.call.borrow = borrow;
+        call->heap.call.call_builtin = call_builtin;
+        call->heap.call.drop_python_error = drop_python_error;
         lock_idle();
         call->next_made = all_calls, all_calls = call;
         unlock_idle();

@@ -20,6 +20,7 @@ from ..routines import RoutineTable
 from .abi import CVariable, first_slot, from_slots, name_variables, parts, slot_array, width
 from .draws import with_fast_path
 from .kernels import KernelEmitter
+from .library_calls import library_call
 from .lists import list_lines
 from .polling import ScalarLoop, inline_work, rereads_of, tick
 
@@ -170,7 +171,9 @@ class EntryEmitter:
             count = sum(width(result.type) for result in node.results)
             call = self.call_host(self.site(node), node.operands, slots if count else "0")
             lines = [f"ts_slot {slots}[{count}];"] if count else []
-            lines += with_fast_path(self.names, node, slots, _unless_it_fails(call))
+            is_exact = getattr(self.loops.program, "exact", False)
+            by_pointer = library_call(self.names, self.routines, node, slots, call, is_exact)
+            lines += by_pointer or with_fast_path(self.names, node, slots, _unless_it_fails(call))
         elif isinstance(op, ops.Reshape):
             lines = self.reshape(node, op, slots)
         else:

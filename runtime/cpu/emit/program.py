@@ -17,13 +17,14 @@ from .entry import EntryEmitter, Marker
 from .libm import vector_declarations
 
 _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
+_HEADERS = {"ts_borrow(": "draws.h", "ts_apply(": "routines.h"}  # By the text that needs each.
 
 
 def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     program, emitter = loops.program, EntryEmitter(loops, mark)
     entry, kernels = emitter.text(), emitter.kernels.functions()
     reader, watched = program.watch or (None, ())
-    includes = [_INCLUDES] + ['#include "draws.h"'] * ("ts_borrow(" in entry)
+    includes = [_INCLUDES, *(f'#include "{n}"' for use, n in _HEADERS.items() if use in entry)]
     return Artifact(
         head="\n".join([*includes, *vector_declarations(k.definition for k in kernels)]),
         kernels=tuple(kernels),

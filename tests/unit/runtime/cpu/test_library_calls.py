@@ -1,0 +1,193 @@
+"""Routines that are called by pointer give the library's results and errors, with no host call."""
+
+import cmath
+import math
+import warnings
+
+import numpy as np
+import pytest
+import scipy.special
+
+from oracle import assert_same
+from program_check import loaded
+from tostatic import to_static
+
+RNG = np.random.default_rng(0)
+
+
+def real(*shape):
+    return RNG.standard_normal(shape)
+
+
+def imaginary(*shape):
+    return real(*shape) + 1j * real(*shape)
+
+
+def definite(*shape):
+    a = real(*shape, shape[-1])
+    return a @ a.mT + np.eye(shape[-1])
+
+
+def given(*args):
+    return lambda: tuple(np.copy(a, "K") if isinstance(a, np.ndarray) else a for a in args)
+
+
+def assert_by_pointer(function, *calls, exact=True):
+    compiled = assert_same(function, *calls, exact=exact)
+    assert compiled.stats.host_calls == 0
+
+
+def products(a, b, stack, z):
+    return a @ b, a.T @ a, stack @ b, stack[:, None] @ stack.mT, z @ b, a[::-1, 1:] @ b[1:, ::2]
+
+
+def test_products_are_those_of_blas():
+    sizes = [(20, 15, 30), (40, 70, 26)]
+    calls = [given(real(n, k), real(k, m), real(3, n, k), imaginary(n, k)) for n, k, m in sizes]
+    assert_by_pointer(products, *calls)
+
+
+def factorisations(a, b, z, wide):
+    linalg = np.linalg
+    return (
+        *(linalg.solve(a, b), linalg.solve(a, b[:, 0]), linalg.solve(z, b), linalg.inv(a.mT)),
+        *(linalg.det(a), linalg.det(z), *linalg.slogdet(a), *linalg.slogdet(z)),
+        *(linalg.cholesky(a), linalg.cholesky(a, upper=True), linalg.eigvalsh(a, UPLO="U")),
+        *(*linalg.eigh(a), *linalg.eigh(z)),
+    )
+
+
+def matrices(n, *stack):
+    return given(definite(*stack, n), real(n, 3), imaginary(n, n), real(n, n + 2))
+
+
+def test_larger_systems_go_to_lapack():
+    assert_by_pointer(factorisations, matrices(17), matrices(30))
+
+
+def test_small_systems_agree_with_lapack():
+    assert_by_pointer(factorisations, *(matrices(n, 2) for n in (9, 2, 5, 16)), exact=False)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="other loops")
+def test_singular_values():
+    def decompose(a):
+        svd = np.linalg.svd
+        return *svd(a), *svd(a, full_matrices=False), svd(a.T, compute_uv=False)
+
+    assert_by_pointer(decompose, given(real(9, 12)), given(real(14, 10)))
+
+
+def doubtful(a, b, results):
+    results[0] = np.linalg.det(a)
+    results[1] = np.linalg.cholesky(a @ a.T - b[0])[-1, -1]
+    results[2] = np.linalg.solve(a, b)[0]
+    results[3] = np.linalg.inv(a)[0, 0]
+
+
+def test_lapack_decides_what_is_singular():
+    regular, b = definite(8), -np.ones(8) / 1000
+    singular, with_nan = regular.copy(), regular.copy()
+    singular[:, 3], with_nan[2, 2] = 0, np.nan
+    cases = [(regular, b), (singular, b), (regular, -1e6 * b), (with_nan, b), (regular, b[1:])]
+    cases += [(regular * 1e60, b), (regular * 1e-60, b)]
+    assert_same(doubtful, *(given(*each, np.zeros(4)) for each in cases), exact=False)
+
+
+def test_a_handler_gets_the_error_and_the_loop_goes_on():
+    def invertible(stack):
+        count = 0
+        for a in stack:
+            try:
+                count += np.linalg.inv(a).size
+            except np.linalg.LinAlgError:
+                count -= 1
+        return count
+
+    stack = definite(10, 8)
+    stack[[2, 7]] = 1
+    assert assert_same(invertible, given(stack)).stats.host_calls == 2 * 2
+
+
+def transforms(x, z, n):
+    fft = np.fft
+    return (
+        *(fft.fft(z), fft.ifft(z, axis=0), fft.fft(x, n, norm="ortho"), fft.ifft2(z[::-1, ::2])),
+        *(fft.rfft(x), fft.rfft(x, n, 0, "forward"), fft.irfft(z), fft.irfft(z, n, norm="ortho")),
+        *(fft.rfft2(x), fft.ifft(z.astype(np.complex64)), fft.rfft(x > 0)),
+    )
+
+
+def test_transforms_are_numpys_also_on_threads():
+    sizes = [(12, 9, 20), (10, 16, 7), (200, 250, 33)]
+    assert_by_pointer(transforms, *(given(real(n, m), imaginary(n, m), k) for n, m, k in sizes))
+
+
+def test_a_transform_of_no_points_raises():
+    assert_same(lambda x, n: np.fft.irfft(x, n), *(given(imaginary(9), n) for n in (4, 0, -3)))
+
+
+def sorts(x, k):
+    return (
+        *(np.sort(x), np.sort(x, 0), np.argsort(x), np.argsort(k, 0), k.argsort(kind="stable")),
+        *(np.sort(k.astype(np.uint8)[:, ::-2]), np.argsort(x > 0, stable=True), np.median(x, 1)),
+        np.sort(x.astype(np.float32), None),
+    )
+
+
+def test_sorts_order_ties_and_nans_as_numpy_does():
+    def arrays(*shape):
+        x = real(*shape)
+        return given(np.where(x > 2, np.nan, x.round(1) + 0.0), RNG.integers(0, 9, shape))
+
+    assert_by_pointer(sorts, arrays(9, 11), arrays(300, 200))
+
+
+def special_functions(x, k, p):
+    special = scipy.special
+    return (
+        *(special.expit(x), special.gammaln(k), special.erf(p), special.jv(2, x[:, ::2])),
+        *(special.gammainc(x[:, :1] ** 2, k), special.eval_legendre(k, p), *special.airy(x.T)),
+        *(special.wofz(x + 1j), special.ndtr(x.astype(np.float32)), special.binom(k[0], 2)),
+        *(*np.frexp(x), np.arcsin(x * 1j), *np.modf(p)),
+    )
+
+
+def test_any_ufunc_runs_its_own_loop():
+    calls = (given(real(n, m), RNG.integers(1, 5, m), 0.3) for n, m in [(9, 10), (90, 130)])
+    assert_by_pointer(special_functions, *calls)
+
+
+def test_scipys_error_settings_hold():
+    compiled, x = to_static(lambda x: scipy.special.gammaln(x), full_graph=True), np.zeros(10)
+    assert np.isinf(compiled(x)).all()
+    with scipy.special.errstate(singular="raise"):
+        with pytest.raises(scipy.special.SpecialFunctionError):
+            compiled(x)
+        assert not compiled(x + 1).any()
+    with scipy.special.errstate(singular="warn"), warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        compiled(x)
+    assert {each.category for each in seen} == {scipy.special.SpecialFunctionWarning}
+
+
+def of_math(x, k):
+    z = cmath.rect(x, 1)
+    numbers = math.erf(x), math.lgamma(k), math.gamma(x), math.comb(k, 3), math.isclose(x, 1.5)
+    return *numbers, cmath.exp(z), cmath.phase(z), math.hypot(x, k, 2.0), math.factorial(k)
+
+
+def test_math_is_called_directly():
+    assert_by_pointer(of_math, given(1.5, 7), given(-0.25, 20))
+
+
+def test_math_raises_its_own_errors():
+    assert_same(of_math, given(1.5, 7), given(-2.0, 7), given(500.0, 7), given(1.5, 0))
+
+
+def test_a_saved_program_calls_by_pointer_too():
+    def solved(a, b):
+        return np.fft.rfft(np.sort(np.linalg.solve(a @ a, b)))
+
+    args = definite(20), real(20)
+    assert np.array_equal(loaded(solved, *args)(*args), solved(*args))
