@@ -87,6 +87,15 @@ def _result_dtype(*arrays: Array) -> Any:
     return np.float32 if all(a.dtype == np.float32 for a in arrays) else np.float64
 
 
+def _by_lapack(function: Any, shape: tuple[int, ...], *arrays: Array) -> Array:
+    """The operands get their common dtype here, so that a back end can hand them to LAPACK."""
+    dtype = np.result_type(*[as_inexact(a).dtype for a in arrays])
+    if np.float16 not in [a.dtype for a in arrays]:  # NumPy refuses that.
+        arrays = tuple([a.astype(dtype, copy=False) for a in arrays])
+    result: Array = on_host(function, shape, *arrays)
+    return result
+
+
 def _entries(a: Array, columns: int, rows: int) -> Rows:
     wide, stack = a.astype(np.float64, copy=False), (...,) if a.ndim > 2 else ()
     return [[wide[(*stack, i, j)] for j in range(columns)] for i in range(rows)]
@@ -141,7 +150,7 @@ def solve(a: Any, b: Any) -> Array:
     stack = np.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
     shape = (*stack, *b.shape[-2:])
     if not (_is_inline(a, b) and at_most(sides.shape[-1], _LARGEST_INLINE)):
-        return on_host(np.linalg.solve, shape, a, b)
+        return _by_lapack(np.linalg.solve, shape, a, b)
     n = a.shape[-1]
     left, right = _entries(a, n, n), _entries(sides, sides.shape[-1], n)
     x = np.empty(shape, _result_dtype(a, b))
@@ -154,7 +163,7 @@ def solve(a: Any, b: Any) -> Array:
 def inv(a: Any) -> Array:
     a = _square(a)
     if not _is_inline(a):
-        return on_host(np.linalg.inv, a.shape, a)
+        return _by_lapack(np.linalg.inv, a.shape, a)
     n = a.shape[-1]
     left = _entries(a, n, n)
     x = np.empty(a.shape, _result_dtype(a))

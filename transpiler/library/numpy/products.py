@@ -52,7 +52,9 @@ def matmul(x1: Any, x2: Any, /) -> Any:
     dtype = np.result_type(a.dtype, b.dtype)
     if dtype.kind in "fc":
         small = max(a.shape[-2], a.shape[-1], b.shape[-1]) <= _SMALL
-        return _fused_product(a, b) if small else on_host(np.matmul, shape, a, b)
+        if small:
+            return _fused_product(a, b)
+        return on_host(np.matmul, shape, a.astype(dtype, copy=False), b.astype(dtype, copy=False))
     product = np.empty(shape, dtype)
     for row in counted(0, shape[-2]):  # By rows, so that an unfused run needs little memory.
         product[..., row, :] = contract(a[..., row, :, None], b, -2)

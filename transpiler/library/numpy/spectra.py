@@ -29,6 +29,8 @@ def along_one_axis(
     a = np.asarray(a)
     axis = one_axis(axis, a.ndim)
     shape = replaced(a.shape, axis, _length(transform, a.shape[axis], n))
+    if a.dtype.kind in "biu" or a.dtype == np.float64:  # NumPy's loops take only these two.
+        a = a.astype(np.float64 if transform in _HALVED_OUTPUT else np.complex128, copy=False)
     return on_host(transform, shape, a, n=n, axis=axis, norm=norm)
 
 

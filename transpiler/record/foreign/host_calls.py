@@ -19,13 +19,14 @@ from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..numpy import contiguity, views
+from ..numpy import arrays, contiguity, views
 from ..values.array import SymArray
+from ..values.cases import loop_or_none
 from ..values.dispatch import integer, items_of
 from ..values.lists import SymList
 from ..values.numbers import is_fixed, is_number, kind_of
 from ..values.protocol import Reconstructor, describe
-from ..values.scalars import for_each_kind, may_be_promoted, scalar
+from ..values.scalars import element_kind, for_each_kind, may_be_promoted, scalar
 from . import purity
 from .probing import probe
 
@@ -44,20 +45,36 @@ def call_pure(
                 lambda kind: kind,
                 [arg],
             )
+    elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
+    elementwise = elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args)
     into = Reconstructor(by_value=True)
-    call = into.call(function, args, kwargs)
+    call = into.call(function, _as_the_loop_takes(function, args) if elementwise else args, kwargs)
     purity.refuse_effects(call)
     if contiguity.goes_by_layout(args, kwargs):
         for operand in filter(is_array, into.operands):
             contiguity.require_numpys_layout(operand)
-    elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
-    if elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args):
+    if elementwise:
         shape = views.broadcast_shapes([getattr(arg, "shape", ()) for arg in args])
     op, writes = (
         PythonCall if purity.draws_numbers(function) else op,
         purity.declared_writes(call),
     )
     return emit(call, purity.safe_form(call), into.operands, shape, op, writes=writes)
+
+
+def _as_the_loop_takes(ufunc: np.ufunc, args: Sequence[Any]) -> Sequence[Any]:
+    """The arrays are cast in the program, so that a back end can call the inner loop on them."""
+    loop = (
+        loop_or_none(ufunc, *map(element_kind, args), out=None) if len(args) == ufunc.nin else None
+    )
+    if loop is None or not DTYPES.issuperset(loop):
+        return args
+    return [
+        SymArray(arrays.cast(arg.operand, dtype))
+        if isinstance(arg, SymArray) and arg.dtype != dtype
+        else arg
+        for arg, dtype in zip(args, loop)
+    ]
 
 
 def emit(
@@ -75,15 +92,15 @@ def emit(
     found, given = list(leaves(result)), [v for v in values if isinstance(v, np.ndarray)]
     if not operands and op in (PureCall, LibraryCall) and all(map(is_fixed, found)):
         return rebuilt(result, iter(found))
-    arrays = [leaf for leaf in found if isinstance(leaf, np.ndarray)]
-    shares = any(leaf is v or np.may_share_memory(leaf, v) for leaf in arrays for v in given)
+    made = [leaf for leaf in found if isinstance(leaf, np.ndarray)]
+    shares = any(leaf is v or np.may_share_memory(leaf, v) for leaf in made for v in given)
     op = PureCall if op is LibraryCall and (written or shares) else op
     if written and isinstance(result, np.ndarray) and any(result is value for value in values):
         rec.emit(op(call, writes=written), *operands, *extra)
         return SymArray(next(o for o, value in zip(operands, values) if value is result))
     if shares:
         found = list(leaves(probed.fill([_restored(v, o) for v, o in zip(values, operands)], {})))
-    elif any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2)):
+    elif any(np.shares_memory(a, b) for a, b in itertools.combinations(made, 2)):
         raise Unsupported(f"{call} returns arrays that share their memory")
     types = tuple(_result_type(leaf, shares, call, operands) for leaf in found)
     operands = [*operands, *extra]

@@ -27,10 +27,13 @@ class _Guess:
     """One guess at the operands: `length` for the sizes that are large or unknown.
 
     With `alike`, every size that is computed from the data is `length`, whatever its terms.
+    Integers up to `small` stay as they are.
     """
 
-    def __init__(self, length: int | None, number: int, alike: bool = False) -> None:
-        self.length, self.number, self.alike = length, number, alike
+    def __init__(
+        self, length: int | None, number: int, alike: bool = False, small: int = _SMALL
+    ) -> None:
+        self.length, self.number, self.alike, self.small = length, number, alike, small
 
     def scalar(self, operand: Operand) -> Any:
         """Computed from the guesses for what it depends on, so that related sizes stay related."""
@@ -45,7 +48,7 @@ class _Guess:
         if node is not None and isinstance(node.op, Map):
             return node.op.run(np, *map(self.scalar, node.operands))[0]
         if example is not None:
-            large = self.length and operand.type == INT and example > _SMALL
+            large = self.length and operand.type == INT and example > self.small
             return self.length if large else example
         if operand.length_of is not None:
             return self.length or _SMALL
@@ -106,6 +109,7 @@ def probe(
         (None, 0),
         (None, 2),
         *((n, 1, True) for n in (8, *fixed)),
+        (8, 1, True, 0),  # The sizes of this call do not fit, which a check before it will find.
     ]
     failure: Exception | None = None
     for guess in guesses:

@@ -9,8 +9,7 @@ import pytest
 import scipy.special
 
 from oracle import assert_same
-from program_check import loaded
-from tostatic import to_static
+from tostatic import load, save, to_static
 
 RNG = np.random.default_rng(0)
 
@@ -185,9 +184,12 @@ def test_math_raises_its_own_errors():
     assert_same(of_math, given(1.5, 7), given(-2.0, 7), given(500.0, 7), given(1.5, 0))
 
 
-def test_a_saved_program_calls_by_pointer_too():
+def test_a_saved_program_calls_by_pointer_too(tmp_path):
     def solved(a, b):
         return np.fft.rfft(np.sort(np.linalg.solve(a @ a, b)))
 
     args = definite(20), real(20)
-    assert np.array_equal(loaded(solved, *args)(*args), solved(*args))
+    save(solved, tmp_path / "solved.tsp", *args)
+    function = load(tmp_path / "solved.tsp")
+    assert np.array_equal(function(*args), solved(*args))
+    assert function.stats.host_calls == 0
