@@ -194,7 +194,7 @@ class AliasAnalysis:
         A `StoreExternal` does not count, as it can still be dropped.
         """
         inputs = any(root.node is None for root in self.writes(node))
-        return inputs or any(n.effects.runs_python for n in _within(node))
+        return inputs or any(n.effects.irrevocable for n in _within(node))
 
     def after_visible_effects(self) -> set[Node]:
         """The nodes that may fail after a visible effect. A host call fails after its own."""

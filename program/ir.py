@@ -193,12 +193,18 @@ class Effects(NamedTuple):
     raises: bool = False
     has_side_effects: bool = False  # It changes what Python can see, such as a file.
     runs_python: bool = False  # Python code runs here, and must find every earlier write made.
+    draws: bool = False  # Its side effect is to advance a random generator, and nothing else.
     clobbers: bool = False  # It may read and write every array that Python can reach.
     volatile: bool = False  # Run again on the same operands, it may give other results.
 
     @property
     def observable(self) -> bool:
         return bool(self.writes) or self.raises or self.has_side_effects
+
+    @property
+    def irrevocable(self) -> bool:
+        """Whether it has a side effect that is made at once, and so must not be made twice."""
+        return self.runs_python or self.draws
 
 
 @dataclass_transform(frozen_default=True)

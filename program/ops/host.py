@@ -146,6 +146,10 @@ class Draw(PythonCall):
     name = "draw"
     family: str = "Generator"
 
+    def effects(self, *operands: Operand) -> Effects:
+        """No code of the user's runs, so it keeps no array and finds no outside state."""
+        return HostCall.effects(self, *operands)._replace(has_side_effects=True, draws=True)
+
 
 def _describe(found: Any) -> str:
     is_array_like = hasattr(found, "dtype") and hasattr(found, "shape")

@@ -38,6 +38,7 @@ class DependenceGraph:
     def __init__(self, program: Program) -> None:
         self.alias = alias = AliasAnalysis(program)
         outside = [node for node in program.walk() if node.effects.has_side_effects]
+        outside = [node for node in outside if not node.effects.draws]
         handed = [value for node in outside for value in (*node.effects.keeps, *node.results)]
         self._exposed = alias.reach(*program.inputs, *handed)
         self._footprints: dict[Step, Footprint] = {}

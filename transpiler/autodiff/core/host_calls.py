@@ -29,7 +29,7 @@ class HostDerivative(Arithmetic):
         self.node, self.call, self.context = node, node.op.call, context
         is_method = self.call.function is call_method
         named = self.call.args[1] if is_method else Literal(self.call.function)
-        self.name = PYTHON_CALL if node.effects.runs_python else f"`{named}`"
+        self.name = PYTHON_CALL if node.effects.irrevocable else f"`{named}`"
         self.rules = () if node.op.writes else context.tracer.rules_for(self.call.function)
         slots = sorted({part.index for part in self.call.walk() if isinstance(part, Slot)})
         self.varied = {k: node.operands[k] for k in slots if active(node.operands[k])}

@@ -161,7 +161,7 @@ def _remembering(key: Hashable, value: object) -> Iterator[None]:
 def _bypasses_rule(nodes: list[Node], identity: str) -> bool:
     """Whether these nodes of a `fwd` compute its result without the function, and may run again."""
     return not any(
-        (isinstance(node.op, Custom) and node.op.identity == identity) or node.effects.runs_python
+        (isinstance(node.op, Custom) and node.op.identity == identity) or node.effects.irrevocable
         for node in Region(nodes=nodes).walk()
     )
 

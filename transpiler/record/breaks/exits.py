@@ -173,7 +173,7 @@ def _has_effect(node: Node, since: int, aliases: AliasAnalysis) -> bool:
         arms = (arm.nodes for arm in node.regions if not _always_ends(arm))
         return any(_has_effect(each, since, aliases) for arm in arms for each in arm)
     is_written = any(root.serial < since or root.node is None for root in aliases.writes(node))
-    return node.serial > since and (is_written or node.effects.runs_python)
+    return node.serial > since and (is_written or node.effects.irrevocable)
 
 
 def _always_ends(region: Region) -> bool:

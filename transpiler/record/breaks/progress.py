@@ -76,7 +76,7 @@ def call_resumably(
     finally:
         progress.call = None
     effects = (node.effects for node in Region(nodes=nodes[first:]).walk())
-    if any(each.writes or each.runs_python for each in effects):
+    if any(each.writes or each.irrevocable for each in effects):
         progress.checkpoints.append(_checkpoint(progress, number, value))
     return value
 
