@@ -56,7 +56,7 @@ def _knows_twister() -> bool:
     bits = np.random.MT19937(0)
     state = bits.state["state"]
     expected = state["key"].tobytes() + struct.pack("i", state["pos"])
-    return _offset(bits, expected) == bits.ctypes.state_address - id(bits)
+    return _offset(bits, expected) == int(bits.ctypes.state_address) - id(bits)
 
 
 def _knows_pcg() -> bool:
@@ -66,7 +66,7 @@ def _knows_pcg() -> bool:
     state = bits.state
     stream = b"".join(state["state"][key].to_bytes(16, sys.byteorder) for key in ("state", "inc"))
     head = struct.pack("PiI", id(bits) + _offset(bits, stream), 1, state["uinteger"])
-    return _offset(bits, head) == bits.ctypes.state_address - id(bits)
+    return _offset(bits, head) == int(bits.ctypes.state_address) - id(bits)
 
 
 def numpy_api() -> object:
