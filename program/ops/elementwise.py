@@ -11,8 +11,8 @@ import numpy as np
 from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formulas, names_in, zero
 from ..ir import Affine, Op, Operand, Spec
 from ..loops import Loops
-from ..types import INT, Array, DType, Scalar
-from ..values import dtype_of, is_array, known
+from ..types import BOOL, INT, Array, DType, Scalar
+from ..values import constant, dtype_of, is_array, known
 from .functions import FUNCTIONS, FunctionRow
 from .memory import allocate
 
@@ -123,7 +123,21 @@ class Map(Elementwise):
         (result,) = loops.results
         at = loops.over(result.shape)
         elements = [loops.load(operand, at) for operand in operands]
-        loops.store(result, at, loops.apply(self.function, self.result.dtype, *elements))
+        dtype = self.result.dtype
+        value = loops.apply(self.function, dtype, *elements)
+        if self.function == "power" and dtype.kind == "f" and at and _is_variable(operands[1]):
+            # NumPy takes an array to the power 0.5 by `sqrt`, which keeps the sign of a zero.
+            half, nought, nan = (loops.load(constant(n, dtype), at) for n in (0.5, 0, np.nan))
+            is_root = loops.apply("equal", BOOL.dtype, elements[1], half)
+            kept = loops.apply("where", dtype, is_root, nought, nan)
+            is_kept = loops.apply("equal", BOOL.dtype, elements[0], kept)
+            value = loops.apply("where", dtype, is_kept, elements[0], value)
+        loops.store(result, at, value)
+
+
+def _is_variable(operand: Operand) -> bool:
+    """Whether the operand is a scalar that is known only at run time."""
+    return not is_array(operand) and known(operand) is None
 
 
 def _convert(values: Any, dtype: DType) -> Any:

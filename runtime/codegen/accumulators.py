@@ -98,6 +98,15 @@ class Accumulator:
             return f"{best} {self._operator}= {value};"
         return f"{best} = {call(self.function, self.wide, [self.wide] * 2, [best, value])};"
 
+    @property
+    def stops_early(self) -> bool:
+        """Whether one value can settle the result, as a true one does for `any`."""
+        return self.dtype.kind == "b" and self._operator != "^"
+
+    def is_settled(self, state: Sequence[str]) -> str:
+        """The test that no later value can change the state, for one that `stops_early`."""
+        return state[0] if self._operator == "|" else f"!{state[0]}"
+
     def result(self, state: Sequence[str]) -> str:
         if self.sets_nan_apart:
             return f"{state[1]} != {state[1]} ? {state[1]} : {state[0]}"

@@ -17,6 +17,9 @@ from .names import CNames, pointer_type, product, total
 from .scalars import c_type, call, element_type, from_element, integer, to_element
 from .syntax import braced, counting, declare
 
+_ON_SIGN_BIT = {"negative": "^ 0x8000", "absolute": "& 0x7fff"}
+_FIRST_STRIP, _LONGEST_STRIP = 256, 8192  # Of a reduction that may stop early.
+
 
 @dataclass
 class CScope:
@@ -59,6 +62,10 @@ def compensated(
     return [part for acc, state in zip(accs, states) if acc.is_compensated for part in state]
 
 
+def all_settled(accs: Iterable[Accumulator], states: Iterable[Sequence[str]]) -> str:
+    return " && ".join(acc.is_settled(state) for acc, state in zip(accs, states, strict=True))
+
+
 class ExprEmitter:
     """Prints the body of one kernel. The caller opens the loops; reductions open their own.
 
@@ -71,6 +78,7 @@ class ExprEmitter:
         self.parameters: dict[tuple[str, str], str] = {}  # By C type and the caller's expression.
         self.scopes = [CScope({})]
         self.settled: set[Affine] = set()  # Tests that hold in the open loops.
+        self.unrounded: dict[str, str] = {}  # For a float16, the float that it was rounded from.
 
     @property
     def lines(self) -> list[str]:
@@ -184,6 +192,11 @@ class ExprEmitter:
             dtypes = [argument.dtype for argument in expr.arguments]
             operands = [*map(self.value, expr.arguments)]
             text = call(expr.function, expr.dtype, dtypes, operands, self.scopes[-1].is_vector)
+            if text.startswith("ts_halff("):
+                wide = self.temporary("float", text.removeprefix("ts_halff"))
+                text = self.temporary("float", f"ts_halff({wide})")
+                self.unrounded[text] = wide
+                return text
         else:
             assert isinstance(expr, Reduction)
             text = accumulator_of(expr).result(self.reduce_together([expr])[0])
@@ -233,12 +246,34 @@ class ExprEmitter:
             with (
                 self.carrying([] if is_short and not outer else sums) as carry,
                 self.nest(outer),
-                self.runs_of_terms(row, carry, not is_short) as run,
+                nullcontext(row) if is_short else self.until_settled(row, accs, states) as part,
+                self.runs_of_terms(part, carry, not is_short) as run,
                 self.loop_over(run, hint) as position,
             ):
                 for reduction, acc, state in zip(reductions, accs, states):
                     self.add(acc, state, reduction.value, position)
         return states
+
+    @contextmanager
+    def until_settled(
+        self, span: LoopRange, accs: Sequence[Accumulator], states: Sequence[Sequence[str]]
+    ) -> Iterator[LoopRange]:
+        """Strip-mine a loop that only reduces, so that it ends once its results are settled.
+
+        Each strip is about as long as all before it, up to a limit, as a test drains the vectors.
+        """
+        is_long = not span.length.isdigit() or int(span.length) > _FIRST_STRIP
+        if not (is_long and accs and all(acc.stops_early for acc in accs)):
+            yield span
+            return
+        start, stop = self.fresh("j"), self.fresh("j")
+        goes_on = f"{start} < {span.stop} && !({all_settled(accs, states)})"
+        with self.inside(
+            f"for (int64_t {start} = {span.start}, {stop}; {goes_on}; {start} = {stop})"
+        ):
+            length = f"{_FIRST_STRIP} + ts_min({start} - {span.start}, {_LONGEST_STRIP})"
+            self.lines.append(f"{stop} = ts_min({span.stop}, {start} + {length});")
+            yield LoopRange(span.loop_vars, start, stop)
 
     @contextmanager
     def carrying(self, sums: Sequence[str]) -> Iterator[Carry | None]:
@@ -272,12 +307,29 @@ class ExprEmitter:
 
     def store(self, writes: Sequence[Write]) -> None:
         """Make the stores and scatters of one point, after all of its loads."""
-        elements = [(self.element(w.target, w.index), self.value(w.value)) for w in writes]
+        elements = [(self.element(w.target, w.index), self.to_store(w)) for w in writes]
         for write, (element, value) in zip(writes, elements, strict=True):
-            dtype = dtype_of(write.target)
             if write.mode is Mode.SCATTER and write.function:
-                value = self.combined(write, from_element(dtype, element), value)
-            self.lines.append(f"{element} = {to_element(dtype, value)};")
+                dtype = dtype_of(write.target)
+                value = to_element(dtype, self.combined(write, from_element(dtype, element), value))
+            self.lines.append(f"{element} = {value};")
+
+    def to_store(self, write: Write) -> str:
+        """The value of a write, as an element unless it has yet to be combined with another."""
+        if write.mode is Mode.SCATTER and write.function:
+            return self.value(write.value)
+        if write.value.dtype.char == "e":
+            return self.temporary("uint16_t", self._half_bits(write.value))
+        return self.value(write.value)
+
+    def _half_bits(self, expr: Expr) -> str:
+        """A float16 as an element. One that is only moved, or given another sign, stays bits."""
+        if isinstance(expr, Load):
+            return self.element(expr.array, expr.index)
+        if isinstance(expr, Apply) and expr.function in _ON_SIGN_BIT:
+            return f"({self._half_bits(expr.parts[0])} {_ON_SIGN_BIT[expr.function]})"
+        # The conversion rounds, so a result that is only stored needs no rounding of its own.
+        return to_element(expr.dtype, self.unrounded.get(text := self.value(expr), text))
 
     def combined(self, write: Write, old: str, value: str) -> str:
         assert write.function is not None

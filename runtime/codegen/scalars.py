@@ -79,8 +79,10 @@ def convert(text: str, source: DType, target: DType) -> str:
         if target.kind == "b":
             return f"({text}.re != 0) | ({text}.im != 0)"
         return convert(f"{text}.re", np.finfo(source).dtype, target)
+    if target == _HALF and source.kind != "f":  # What a float rounds is too large for float16.
+        return f"ts_halff({convert(text, source, np.dtype(np.float32))})"
     if target == _HALF:
-        return f"ts_half({text})"
+        return f"ts_half{_suffix(source)}({text})"
     if source.kind == "f" and target.kind in "iu" and target.name not in ("int32", "int64"):
         # A value that is out of range wraps, as it does in NumPy's loops.
         signed = f"({c_type(target)})(int{32 if target.itemsize < 4 else 64}_t){text}"
@@ -109,4 +111,4 @@ def call(
     if first == _HALF or (in_vectors and first.kind == "i"):
         form = forms.get("e" if first == _HALF else "v", form)
     text = form.format(*operands, f=_suffix(first), bits=8 * first.itemsize)
-    return f"ts_half((float)({text}))" if result == _HALF else text
+    return f"ts_halff({text})" if result == _HALF else text

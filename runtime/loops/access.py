@@ -7,7 +7,18 @@ from collections.abc import Iterable
 from tostatic.program.ir import Affine, Operand, Shape
 from tostatic.program.types import Packing
 from tostatic.program.values import array_type
-from .expressions import Expr, Load, LoopVar, Piecewise, Reduction, computed_in, loop_vars_in, walk
+from .expressions import (
+    Apply,
+    Expr,
+    Load,
+    LoopVar,
+    Piecewise,
+    Reduction,
+    computed_in,
+    constant_of,
+    loop_vars_in,
+    walk,
+)
 from .ir import Kernel, Mode
 
 
@@ -113,6 +124,14 @@ def narrow_gathers(kernel: Kernel) -> list[Expr]:
     ]
     work = sum(expr.cost for expr in set(kernel.expressions).difference(walk(found)))
     return found if work >= 4 * len(found) + 4 else []
+
+
+def run_time_exponent(expr: Expr) -> Expr | None:
+    """The exponent of a power, if it is the same at every point but not a constant."""
+    if not isinstance(expr, Apply) or expr.function != "power":
+        return None
+    exponent = expr.arguments[1]
+    return None if exponent.free or constant_of(exponent) is not None else exponent
 
 
 def is_compute_bound(kernel: Kernel) -> bool:

@@ -121,7 +121,9 @@ class Apply(Expr):
 
     def __post_init__(self) -> None:
         weight = 4 if self.result.kind == "c" else 1
-        self._derive(self.result, self.arguments, (), FUNCTIONS[self.function].cost * weight)
+        is_hypot = self.function == "absolute" and self.arguments[0].dtype.kind == "c"
+        cost = FUNCTIONS["hypot" if is_hypot else self.function].cost
+        self._derive(self.result, self.arguments, (), cost * weight)
 
 
 @dataclass(eq=False)
@@ -283,6 +285,14 @@ class ExprRewriter:
             tests = [*map(self.size, expr.tests)]
             return choose(tests, self(expr.inside), self(expr.outside), expr.usual)
         return Leaf(self.size(expr.sizes[0])) if expr.sizes else expr
+
+
+class Replacing(ExprRewriter):
+    """Puts other expressions in the place of some, wherever those occur."""
+
+    def __init__(self, replacements: Mapping[Expr, Expr]) -> None:
+        super().__init__(concerns=lambda expr: bool(replacements))
+        self._done.update(replacements)
 
 
 def replacing_loads(arrays: Iterable[Operand], replace: Callable[[Load], Expr]) -> ExprRewriter:

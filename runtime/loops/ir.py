@@ -151,10 +151,11 @@ class Kernel:
     @property
     def clears(self) -> Operand | None:
         """The array that the kernel stores zeros in, if it does nothing else."""
-        write, *others = self.writes
-        value = constant_of(write.value)
-        is_zero = value is not None and not any(value.tobytes())
-        return write.target if is_zero and write.mode is Mode.STORE and not others else None
+        first = self.writes[0]
+        value = constant_of(first.value)
+        is_zero = value is not None and not any(value.tobytes()) and first.mode is Mode.STORE
+        alike = all(replace(write, index=first.index) == first for write in self.writes)
+        return first.target if is_zero and alike else None
 
     def in_memory_order(self) -> tuple[LoopVar, ...]:
         """The loops, interchanged where that is legal to follow the first target's layout."""

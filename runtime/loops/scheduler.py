@@ -14,6 +14,7 @@ from .transforms.arrange import arrange_loops
 from .transforms.dead_stores import drop_dead_stores
 from .transforms.fuse import fuse_kernels
 from .transforms.inline import inline_temporaries
+from .transforms.pack_gathers import pack_gathers
 from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
 from .transforms.temporaries import insert_temporaries
@@ -63,6 +64,7 @@ class _Fusion:
             insert_temporaries(block, self.graph)
             arrange_loops(block, self.loop_vars)
             fuse_kernels(block, self.graph)
+            pack_gathers(block, self.graph)
             drop_dead_stores(block, self.graph)
 
     def _absorbed(self, action: Action) -> Block | None:

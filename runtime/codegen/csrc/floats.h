@@ -7,6 +7,22 @@ typedef struct { TS_REAL re, im; } TS_COMPLEX;
 TS_INLINE bool TS(ts_isinf)(TS_REAL a) { return TS(fabs)(a) == INFINITY; }
 TS_INLINE bool TS(ts_isfinite)(TS_REAL a) { return TS(fabs)(a) < INFINITY; }
 
+/* Rounds to float16, by adding a power of two whose last bit is worth as much as the result's. */
+TS_INLINE float TS(ts_half)(TS_REAL a) {
+    TS_REAL size = TS(fabs)(a), least = size > 0x1p-14f ? size : 0x1p-14f;
+    union { TS_REAL value; TS_WORD bits; } power = {least < 65536 ? least : 65536}, mask = {INFINITY};
+    power.bits &= mask.bits;
+    TS_REAL shift = power.value * (sizeof a == 4 ? 0x1p13f : 0x1p42f), rounded = size + shift - shift;
+    return TS(copysign)(rounded > 65504 ? INFINITY : rounded, a);
+}
+
+/* `pow`, with short cuts for the usual exponents. They round as those for constants do. */
+TS_INLINE TS_REAL TS(ts_pow)(TS_REAL a, TS_REAL b) {
+    if (b == 2) return a * a;
+    if (b == 0.5f) return a == -INFINITY ? -a : TS(sqrt)(a + 0);
+    return b == 1 ? a : b == 3 ? a * (a * a) : b == -1 ? 1 / a : b == 0 ? 1 : TS(pow)(a, b);
+}
+
 /* libm's takes a step for each bit of the quotient. With a quotient that rounding has at most made
    one too large, the rest is exact in a fused multiply-add. */
 TS_INLINE TS_REAL TS(ts_fmod)(TS_REAL a, TS_REAL b) {
@@ -166,6 +182,7 @@ TS_HELPER TS_COMPLEX TS(ts_cpow)(TS_COMPLEX base, TS_COMPLEX exponent) {
     if (exponent.re == 0 && exponent.im == 0) return result;
     if (base.re == 0 && base.im == 0)
         return exponent.re > 0 ? TS(ts_make)(0, 0) : TS(ts_make)(NAN, NAN);
+    if (exponent.im == 0 && exponent.re == -1) return TS(ts_cdiv)(result, base);
     if (exponent.im == 0 && TS(fabs)(exponent.re) < 100 && exponent.re == (int)exponent.re) {
         bool started = false;
         for (int n = TS(fabs)(exponent.re); n; n >>= 1, base = TS(ts_cmul)(base, base))
@@ -176,7 +193,8 @@ TS_HELPER TS_COMPLEX TS(ts_cpow)(TS_COMPLEX base, TS_COMPLEX exponent) {
     return TS(ts_cexp)(TS(ts_cmul)(exponent, TS(ts_clog)(base)));
 #else
     TS_EITHER a = {base}, b = {exponent};
-    a.libm = TS(__builtin_cpow)(a.libm, b.libm);
+    bool is_root = exponent.im == 0 && exponent.re == 0.5f;
+    a.libm = is_root ? TS(__builtin_csqrt)(a.libm) : TS(__builtin_cpow)(a.libm, b.libm);
     return a.ours;
 #endif
 }

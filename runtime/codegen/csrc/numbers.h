@@ -55,6 +55,7 @@ TS_INLINE int64_t ts_quotient_in_lanes(int64_t a, int64_t b) {
 
 TS_INLINE uint64_t ts_power(uint64_t base, uint64_t exponent) {
     uint64_t result = 1;
+    if (exponent < 4) return (exponent & 1 ? base : 1) * (exponent & 2 ? base * base : 1);
     for (; exponent; exponent >>= 1, base *= base)
         if (exponent & 1) result *= base;
     return result;
@@ -72,24 +73,31 @@ TS_HELPER uint64_t ts_lcm(uint64_t a, uint64_t b) { return a && b ? a / ts_gcd(a
 
 /* ---- float16: its bits in memory, a float of the same value in registers ---- */
 
-TS_HELPER float ts_half_value(uint16_t bits) {
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                 : exponent     ? (1024 + fraction) * 0x1p-25f * (1 << exponent)
-                                : fraction * 0x1p-24f;
-    return bits & 0x8000 ? -size : size;
+/* These have no branches, so a loop converts whole vectors. Compilers vectorise no conversion by
+   the instructions that a CPU may have for it. */
+
+typedef union { uint32_t bits; float value; } ts_single;
+
+TS_INLINE float ts_half_value(uint16_t half) {
+    uint32_t wide = (uint32_t)half << 16, size = (wide & 0x7fff0000) >> 3;
+    ts_single normal = {size + (size >= 31u << 23 ? 224u << 23 : 112u << 23)}, found;
+    found.value = normal.value < 0x1p-14f ? 2 * normal.value - 0x1p-14f : normal.value; /* No leading 1. */
+    found.bits |= wide & 0x80000000;
+    return found.value;
 }
 
-TS_HELPER uint16_t ts_half_bits(double value) {
-    union { double value; uint64_t bits; } size = {fabs(value)};
-    int sign = copysign(1, value) < 0 ? 0x8000 : 0;
-    if (!(size.value < 65520)) return sign | (value == value ? 0x7c00 : 0x7e00);
-    int exponent = ts_max((int64_t)(size.bits >> 52) - 1023, -14);
-    double steps = rint(size.value * (1 << (15 - exponent)) / 32); /* The one rounding. */
-    return sign | (((exponent + 14) << 10) + (int)steps);
+/* It rounds as `ts_half` does. The low bits of the sum then count the float16's last places. */
+TS_INLINE uint16_t ts_half_bits(float value) {
+    ts_single whole, size, power, sum;
+    whole.value = value;
+    size.bits = whole.bits & 0x7fffffff;
+    uint32_t capped = size.bits < 143u << 23 ? size.bits : 143u << 23;
+    uint32_t exponent = (capped > 113u << 23 ? capped : 113u << 23) & 0x7f800000;
+    uint32_t nan = size.bits > 255u << 23 ? 0x200 : 0;
+    size.bits = capped, power.bits = exponent + (13u << 23);
+    sum.value = size.value + power.value;
+    return ((exponent >> 13) - (113u << 10) + (sum.bits - power.bits)) | nan | (whole.bits >> 16 & 0x8000);
 }
-
-TS_INLINE float ts_half(double value) { return ts_half_value(ts_half_bits(value)); }
 
 TS_HELPER float ts_next_half(float from, float to) {
     if (from == to || from != from || to != to) return to != to ? to : from;
@@ -109,12 +117,15 @@ TS_INLINE void ts_carry(double *earlier, double *recent) {
 /* ---- Real and complex floats, once for each width ---- */
 
 #define TS_REAL float
+#define TS_WORD uint32_t
 #define TS(name) name##f
 #include "floats.h"
 #undef TS_REAL
+#undef TS_WORD
 #undef TS
 
 #define TS_REAL double
+#define TS_WORD uint64_t
 #define TS(name) name
 #include "floats.h"
 

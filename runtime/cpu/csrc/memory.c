@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "runtime.h"
 
@@ -15,7 +16,7 @@
 #define FENCE(block, used)
 #endif
 
-enum { CLASSES = 256, PAGE = 4096, HUGE_PAGE = 2 << 20, SLACK = 32 << 20 };
+enum { CLASSES = 256, PAGE = 4096, HUGE_PAGE = 2 << 20, SLACK = 32 << 20, SAMPLES = 16 };
 
 typedef struct ts_heap {
     ts_call call; /* First, so that a call is its heap. */
@@ -48,20 +49,24 @@ static void trim(ts_heap *heap, int64_t limit) {
         }
 }
 
+static char *aligned_up(char *at, uintptr_t alignment) { return at + (-(uintptr_t)at & (alignment - 1)); }
+
 static ts_buffer *new_block(int64_t size_class, int64_t colour) {
     int64_t bytes = class_bytes(size_class);
     bool large = bytes >= 4 * PAGE, huge = bytes >= 2 * HUGE_PAGE;
     uintptr_t alignment = huge ? HUGE_PAGE : large ? PAGE : 64;
-    size_t total = bytes + alignment + large * PAGE;
+    /* The header of a huge block lies before its huge pages, so that writing it touches none. */
+    size_t lead = huge * 2 * PAGE, total = lead + bytes + alignment + large * PAGE;
     char *allocation = huge ? calloc(total, 1) : malloc(total);
     if (!allocation) return NULL;
-    char *start = allocation + (-(uintptr_t)allocation & (alignment - 1));
+    char *start = aligned_up(allocation + lead, alignment);
 #ifdef MADV_HUGEPAGE
     if (huge) madvise(start, bytes, MADV_HUGEPAGE);
 #endif
     /* Cache colouring: arrays at one offset in their pages would compete for the same sets. */
-    ts_buffer *block = (ts_buffer *)(start + large * (colour * 9 * 64 % PAGE));
+    ts_buffer *block = (ts_buffer *)(start - lead + large * (colour * 9 * 64 % PAGE));
     block->is_zero = huge;
+    block->idle_clearings = 0;
     block->allocation = allocation;
     block->size_class = size_class;
     return block;
@@ -109,6 +114,33 @@ static ts_buffer *allocate(ts_call *call, int64_t bytes) {
     buffer->next = heap->live.next;
     heap->live.next = buffer->next->previous = buffer;
     return buffer;
+}
+
+/* Pages that are handed back to Linux read as zeros, but touching one then costs more than clearing
+   it would have. So a reused block is handed back only if its last user left most pages alone.
+
+   Once the pages have been touched, that can no longer be seen. A block that is full of zeros is
+   therefore handed back now and then, to find out again. */
+static bool clear_lazily(ts_buffer *block, int64_t bytes) {
+#ifdef __linux__
+    if (block->is_zero || bytes < 2 * HUGE_PAGE) return block->is_zero;
+    char *data = TS_MEMORY(block), *start = aligned_up(data, HUGE_PAGE);
+    int64_t step = (data + bytes - start) / SAMPLES, page = sysconf(_SC_PAGESIZE);
+    int touched = 0, filled = 0;
+    for (int k = 0; k < SAMPLES; k++) {
+        char *sample = aligned_up(start + k * step + step / 2, page);
+        unsigned char is_resident;
+        if (mincore(sample, 1, &is_resident)) return false;
+        touched += is_resident & 1;
+        filled += is_resident & 1 && *(int64_t *)sample;
+    }
+    if (touched > SAMPLES / 4 && (filled || block->idle_clearings++ % 32)) return false;
+    if (madvise(start, data + bytes - start, MADV_DONTNEED)) return false;
+    memset(data, 0, start - data);
+    return true;
+#else
+    return block->is_zero;
+#endif
 }
 
 static void discard(ts_heap *heap, ts_buffer *buffer) {
@@ -230,6 +262,7 @@ static void open_heap(ts_heap *heap) {
     heap->call.grow = grow;
     heap->call.reshape = reshape;
     heap->call.release = release;
+    heap->call.clear_lazily = clear_lazily;
 }
 
 static void discard_all(ts_heap *heap) {

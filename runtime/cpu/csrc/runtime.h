@@ -38,6 +38,7 @@ typedef struct ts_buffer {
     void *owner, *views; /* The caller's objects for this memory, if it has any. */
     bool owner_is_whole, owner_frees, holds_arrays;
     bool is_zero; /* As allocated. Its pages cost nothing until they are touched. */
+    uint8_t idle_clearings; /* How often it was to be cleared, and looked as if it was unused. */
     ts_slot *items; /* Of a list. They lie in a buffer of their own. */
     int64_t length, capacity, width;
 } ts_buffer;
@@ -103,6 +104,9 @@ struct ts_call {
     bool (*reshape)(ts_call *, const ts_slot *from, int from_ndim, ts_slot *to, int to_ndim,
                     int64_t itemsize, bool ravel);
     void (*release)(ts_call *, ts_buffer *);
+
+    /* Makes a new buffer zero without touching its pages, if that pays. Else it gives false. */
+    bool (*clear_lazily)(ts_buffer *, int64_t bytes);
 
     /* Runs a kernel in blocks, which are cut at multiples of `grain`; with 0 there is one block.
        Gives their number, or -1 if a `poll` has failed. */

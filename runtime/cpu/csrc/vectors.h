@@ -3,6 +3,7 @@
 #define TS_VECTORS_H
 
 #include "numbers.h"
+#include "searches.h"
 
 #define TS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 
@@ -16,16 +17,6 @@ TS_REDUCTION(minimum, omp_out < omp_in) /* A NaN is kept apart, in a sum. */
 TS_REDUCTION(maximum, omp_out > omp_in)
 TS_REDUCTION(fmin, omp_in != omp_in || omp_out < omp_in)
 TS_REDUCTION(fmax, omp_in != omp_in || omp_out > omp_in)
-
-/* Bit k is flags[k], which is 0 or 1. The flags must be set up to a multiple of 8. */
-TS_INLINE uint64_t ts_bits(const uint8_t *flags, int64_t count) {
-    uint64_t bits = 0, eight;
-    for (int64_t k = 0; k < count; k += 8) {
-        __builtin_memcpy(&eight, flags + k, 8);
-        bits |= eight * UINT64_C(0x0102040810204080) >> 56 << k;
-    }
-    return bits & UINT64_MAX >> (64 - count);
-}
 
 /* `ts_carry` for each point of a strip. Nothing is `earlier` the `first` time. */
 TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *recent,
@@ -44,6 +35,7 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
 #define TS_VECTORISE(needs, count, type, name) TS_IF_##needs(TS_ROUTE(count, type, name))
 
 #if defined(TS_LIBMVEC) && !defined(__clang__)
+#define TS_HAS_VECTOR_CALLS
 #define TS_IF_GLIBC_22(...) __VA_ARGS__
 #else
 #define TS_IF_GLIBC_22(...)
@@ -71,10 +63,13 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
 #define TS_SYMBOL(bytes, count, type, name) "_ZGV" TS_ABI_##type##_##bytes TS_ABI_##count #name
 
 #if defined(__AVX512F__)
+#define TS_WIDTH 64
 #define TS_FORMS(...) TS_WIDEST(64, __VA_ARGS__) TS_NARROW(32, __VA_ARGS__) TS_NARROW(16, __VA_ARGS__)
 #elif defined(__AVX2__)
+#define TS_WIDTH 32
 #define TS_FORMS(...) TS_WIDEST(32, __VA_ARGS__) TS_NARROW(16, __VA_ARGS__)
 #else
+#define TS_WIDTH 16
 #define TS_FORMS(...) TS_WIDEST(16, __VA_ARGS__)
 #endif
 
@@ -116,5 +111,25 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
         ts_wide_##name zeros = {0};                                                     \
         return ts_widest_##name(TS_EACH_##count(a - zeros, b - zeros))[0];              \
     }
+
+/* Defines `name` as `ts_pow` for vector loops in which all lanes have one exponent. A loop cannot
+   branch and stay vectorised, but a vector function that it calls can. `libm` is routed already. */
+#define TS_POWER(bytes, type, name, libm, root) TS_POWER_IN(bytes, type, name, libm, root)
+#define TS_POWER_IN(bytes, type, name, libm, scalar)                                        \
+    TS_LOCAL(ts_wide_##libm, ts_lanes_##name, 2, TS_SYMBOL(bytes, 2, type, name)) {         \
+        type exponent = b[0];                                                               \
+        if (exponent != (int)exponent && exponent != 0.5f) return ts_widest_##libm(a, b);   \
+        if (exponent == 2) return a * a;                                                    \
+        if (exponent == 1) return a;                                                        \
+        if (exponent == 3) return a * (a * a);                                              \
+        if (exponent == -1) return 1 / a;                                                   \
+        if (exponent == 0) return 1 - b;                                                    \
+        if (exponent != 0.5f) return ts_widest_##libm(a, b);                                \
+        union { ts_wide_##libm all; type each[sizeof a / sizeof a[0]]; } lanes = {a};       \
+        TS_PRAGMA(omp simd)                                                                 \
+        for (int k = 0; k < sizeof a / sizeof a[0]; k++) lanes.each[k] = scalar(lanes.each[k], 0.5f); \
+        return lanes.all;                                                                   \
+    }                                                                                       \
+    TS_ROUTE(2, type, name)
 
 #endif

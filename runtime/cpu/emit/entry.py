@@ -100,8 +100,8 @@ class EntryEmitter:
             held, uses = len(owned), self.loops.graph.of(step).uses
             lines += self.mark(step) + self.allocate(uses & block.fresh, owned)
             if isinstance(step, Kernel) and step.clears in owned[held:]:
-                is_zero = f"{self.buffer(owned[held])}->is_zero"  # Newly mapped memory is.
-                lines += braced(f"if (!{is_zero})", self.kernels.run(step))
+                new = f"{self.buffer(owned[held])}, {self.names.bytes(owned[held])}"
+                lines += braced(f"if (!call->clear_lazily({new}))", self.kernels.run(step))
             elif isinstance(step, Kernel):
                 lines += self.kernels.run(step)
             elif isinstance(step.node.op, ops.Loop):

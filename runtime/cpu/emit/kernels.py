@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tostatic.program.ir import Value
 from tostatic.runtime.codegen.accumulators import accumulators_of
-from tostatic.runtime.codegen.expressions import ExprEmitter
+from tostatic.runtime.codegen.expressions import ExprEmitter, all_settled
 from tostatic.runtime.codegen.names import CNames, product, total
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import braced, declare
@@ -14,7 +14,7 @@ from tostatic.runtime.loops.access import costs, prefers_inside
 from tostatic.runtime.loops.expressions import LoopVar
 from tostatic.runtime.loops.ir import Kernel, Write
 from ..artifact import KernelText
-from .loops import LoopEmitter
+from .loops import LoopEmitter, States
 from .strips import strip_reductions
 
 _SLIGHT = 8  # A kernel with no more expressions may be called directly, to save overhead.
@@ -64,7 +64,11 @@ class KernelEmitter:
             nest.declare_state(acc, nest.other(write) if acc.keeps_order else None)
             for write, acc in nest.accs.items()
         ]
-        nest.write(states, ("start", "stop"))
+        if nest.stops_early and nest.groups:
+            settled_at = self._write_search(nest, states, site)
+        else:
+            settled_at = None
+            nest.write(states, ("start", "stop"))
         outputs = [(acc.c_types, s) for acc, s in zip(nest.accs.values(), states, strict=True)]
         outputs += [([c_type(w.value.dtype)], [nest.value(w.value)]) for w in kernel.definitions]
         partials = [[self.names.fresh("r") for _ in c_types] for c_types, _ in outputs]
@@ -76,9 +80,12 @@ class KernelEmitter:
         name = self._function(nest.parameters, nest.lines)
         given = ", ".join(text for _, text in nest.parameters)
         partition = ", ".join(self._partition(kernel, nest.groups))
-        launch = f"call->run(call, {name}, &({name}_arguments){{{given}}}, {partition})"
+        whole = f"call, {name}, &({name}_arguments){{{given}}}, {partition}"
+        launch = f"call->run({whole})"
         if len(kernel.expressions) <= _SLIGHT:
             launch = f"TS_RUN(call, {name}, {partition}, {given})"
+        if settled_at:
+            launch = f"ts_try_first_points({whole}, &{settled_at}) ?: {launch}"
         if not outputs:
             return [_unless_interrupted(launch)]
         blocks = site.temporary("int64_t", launch)
@@ -94,6 +101,22 @@ class KernelEmitter:
         for write, (array,) in zip(kernel.definitions, partials[len(nest.accs) :], strict=True):
             self._name(write, site.temporary(c_type(write.value.dtype), f"{array}[0]"))
         return site.lines
+
+    def _write_search(self, nest: LoopEmitter, states: States, site: ExprEmitter) -> str:
+        """Emit loops that are skipped once an earlier block has settled the results.
+
+        Gives the caller's variable for the start of such a block. A block that is skipped would
+        not have changed the results, so it does not matter when a thread learns of that.
+        """
+        variable = site.temporary("int64_t", "INT64_MAX")
+        shared = nest.capture("int64_t *", f"&{variable}")
+        with nest.inside(
+            f"if (start <= __atomic_load_n({shared}, __ATOMIC_RELAXED))", is_branch=True
+        ):
+            nest.write(states, ("start", "stop"))
+            with nest.inside(f"if ({all_settled(nest.accs.values(), states)})"):
+                nest.lines.append(f"__atomic_store_n({shared}, start, __ATOMIC_RELAXED);")
+        return variable
 
     def _function(self, parameters: dict[tuple[str, str], str], body: Sequence[str]) -> str:
         named = [(ctype, name) for (ctype, _), name in parameters.items()]

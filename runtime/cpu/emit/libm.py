@@ -17,6 +17,7 @@ _BY_CONDITION = {
         acosh atanh""",
     "AVX512": "cbrt",  # See `ts_cbrt`.
 }
+_WIDTHS = (("double", ""), ("float", "f"))
 _BINARY = ("pow", "hypot", "atan2")
 
 
@@ -41,10 +42,20 @@ def vector_declarations(kernels: Iterable[str]) -> list[str]:
     """The lines that every part of a program with these kernels has to begin with."""
     vectorised = "".join(text for text in kernels if "#pragma omp simd" in text)
     called = set(_reached(set(re.findall(r"\b(\w+)\(", vectorised))))
-    return [
+    routes = [
         f"TS_VECTORISE({condition}, {1 + (name in _BINARY)}, {ctype}, {name}{suffix})"
         for condition, names in _BY_CONDITION.items()
         for name in names.split()
-        for ctype, suffix in (("double", ""), ("float", "f"))
+        for ctype, suffix in _WIDTHS
         if name + suffix in called
     ]
+    for ctype, suffix in _WIDTHS:
+        if (name := f"ts_pow{suffix}") in called:
+            power = f"TS_POWER(TS_WIDTH, {ctype}, {name}_in_lanes, pow{suffix}, {name})"
+            routes += [
+                "#ifdef TS_HAS_VECTOR_CALLS",
+                power,
+                f"#define {name} {name}_in_lanes",
+                "#endif",
+            ]
+    return routes

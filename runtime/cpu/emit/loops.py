@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 
 from tostatic.program.ir import Affine, Operand
-from tostatic.program.values import array_type, dtype_of
+from tostatic.program.types import BOOL
+from tostatic.program.values import array_type, constant, dtype_of
 from tostatic.runtime.codegen.accumulators import accumulators_of
-from tostatic.runtime.codegen.expressions import Carry, LoopRange, compensated
+from tostatic.runtime.codegen.expressions import Carry, LoopRange, all_settled, compensated
 from tostatic.runtime.codegen.names import CNames, product
 from tostatic.runtime.codegen.scalars import c_type, from_element, to_element
 from tostatic.runtime.codegen.syntax import declare
@@ -18,18 +19,22 @@ from tostatic.runtime.loops.access import (
     copied_rows,
     is_compute_bound,
     narrow_gathers,
+    run_time_exponent,
     usual_tests,
 )
-from tostatic.runtime.loops.expressions import Expr, Load, LoopVar, constant_of
+from tostatic.runtime.loops.expressions import Expr, Leaf, Load, LoopVar, apply, constant_of, walk
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
-from .strips import STRIP, StripMiner, strip_reductions
+from tostatic.runtime.loops.masks import masked_work
+from .masks import MaskEmitter
+from .strips import STRIP, strip_reductions
 
 States = Sequence[Sequence[str]]
 
 _LONG_ROW = 2048  # In bytes.
+_FEW_EXPRESSIONS = 20
 
 
-class LoopEmitter(StripMiner):
+class LoopEmitter(MaskEmitter):
     """Prints one kernel. `states` always holds the variables of each of its accumulators."""
 
     def __init__(self, kernel: Kernel, names: CNames, outlined: bool = False) -> None:
@@ -37,8 +42,11 @@ class LoopEmitter(StripMiner):
         self.kernel = kernel
         self.accs = accumulators_of(kernel)
         self.groups = collapse(kernel)
+        only_reduces = len(self.accs) == len(kernel.writes)
+        self.stops_early = only_reduces and all(acc.stops_early for acc in self.accs.values())
         self._is_heavy = outlined and is_compute_bound(kernel)
         self._carried = ""  # The length of a packed vector, or the last value of a scan.
+        self._squares: list[Expr] = []  # The powers whose exponent is 2 in the open version.
 
     def write(self, states: States, span: tuple[str, str] | None = None) -> None:
         """Emit the loops. The outermost one runs only over `span`, if there is one."""
@@ -53,10 +61,42 @@ class LoopEmitter(StripMiner):
             return
         spans = [LoopRange(self.groups[0], *span)] if span else []
         spans += [LoopRange(group, "0", self._length(group)) for group in self.groups[len(spans) :]]
+        for _ in self._versions_by_exponent():
+            self._nest(states, spans)
+
+    def _versions_by_exponent(self) -> Iterator[None]:
+        """Unswitch a loop on whether its powers are squares, if two versions compile quickly.
+
+        They do if the loop is light, or if the general one is scalar, as it is for integers and
+        complex numbers. Other powers of floats branch for each vector; see `TS_POWER`.
+        """
+        is_light = len(self.kernel.expressions) <= _FEW_EXPRESSIONS
+        exponents = {
+            power: exponent
+            for power in walk(self.kernel.roots, arms=0)
+            if (exponent := run_time_exponent(power)) and power.free and not exponent.arrays
+            if is_light or power.dtype.kind != "f"
+        }
+        if not (exponents and self.outlined):
+            yield
+            return
+        tests = (
+            apply("equal", BOOL.dtype, e, Leaf(constant(2, e.dtype))) for e in exponents.values()
+        )
+        all_squares = " && ".join(map(self.value, tests))
+        for head, self._squares in ((f"if ({all_squares})", [*exponents]), ("else", [])):
+            with self.inside(head, is_branch=True):
+                self._held.clear()
+                yield
+
+    def _nest(self, states: States, spans: Sequence[LoopRange]) -> None:
+        first = self.kernel.writes[0]
         sums = compensated(self.accs.values(), states, self.kernel.loop_vars)
         with self.carrying(sums) as carry, ExitStack() as loops:
             for outer in spans[:-1]:
                 loops.enter_context(self.loop_over(outer))
+                if self.stops_early and self.outlined:
+                    self.lines.append(f"if ({all_settled(self.accs.values(), states)}) break;")
             if first.mode is Mode.PACK:
                 self._pack(spans[-1])
             elif self.outlined and (load := copied_rows(self.kernel)):
@@ -87,13 +127,18 @@ class LoopEmitter(StripMiner):
         tests = usual_tests(self.kernel) if hint else []
         searches = self.outlined and any(acc.finds_position for acc in self.accs.values())
         values = [write.value for write in self.kernel.writes]
-        in_strips = reductions or gathers or searches
+        masked = masked_work(self.kernel) if hint else None
+        totals = {w.target: (acc, s) for (w, acc), s in zip(self.accs.items(), states, strict=True)}
+        in_strips = reductions or gathers or searches or masked
         is_plain = clauses and hint and not (in_strips or tests)
         versions = self.versions(span.length, clauses, values) if is_plain else [(hint, False)]
         for version, is_short in versions:
+            stops = self.stops_early and self.outlined and not (is_short or searches)
             with (
-                self.strips(span, STRIP) if in_strips else nullcontext(span) as strip,
+                self.until_settled(span, [*self.accs.values()] * stops, states) as part,
+                self.strips(part, STRIP) if in_strips else nullcontext(part) as strip,
                 self.runs_of_terms(strip, carry, not (in_strips or is_short)) as run,
+                self.unless_sparse(masked, totals, run) if masked else nullcontext(),
             ):
                 for _, group in itertools.groupby(reductions, lambda each: each.loop_vars):
                     self.precompute_reductions(list(group), run, self._length(self.groups[-1]))
@@ -133,6 +178,11 @@ class LoopEmitter(StripMiner):
             self._point(states, i)
 
     def _compute(self, expr: Expr) -> str:
+        if expr in self._squares:
+            return self.value(apply("square", expr.dtype, expr.parts[0]))
+        if expr.dtype.char in "fd" and run_time_exponent(expr):
+            name, operands = "ts_pow" + "f" * (expr.dtype.char == "f"), map(self.value, expr.parts)
+            return self.temporary(c_type(expr.dtype), f"{name}({', '.join(operands)})")
         text = super()._compute(expr)
         is_test = expr.dtype.kind == "b" and constant_of(expr) is None
         if is_test and self.outlined and expr.free.issubset(self.kernel.loop_vars[:-1]):
@@ -147,7 +197,8 @@ class LoopEmitter(StripMiner):
         first = self.kernel.writes[0]
         if first.mode is Mode.PACK:
             with self.inside(f"if ({self.other(first)})"):
-                self._append()
+                self._append(self._carried)
+                self.lines.append(f"{self._carried}++;")
         elif first.mode is Mode.SCAN:
             self._scan(first)
         else:
@@ -169,19 +220,22 @@ class LoopEmitter(StripMiner):
         with self.strips(span, 64) as strip:
             with self.loop_over(strip, self.vector_hint()):
                 self.assign([flags], strip, [self.other(first)])
-            bits = self.fresh("b")
-            found = f"uint64_t {bits} = ts_bits({flags}, {strip.length})"
+            bits = self.temporary("uint64_t", f"ts_bits({flags}, {strip.length})")
             # Another thread may have changed the mask since it was counted.
-            room = f"{self._carried} < {self.outer(*self.names.sizes(first.target.shape))}"
-            head = f"for ({found}; {bits} && {room}; {bits} &= {bits} - 1)"
+            room = f"{self.outer(*self.names.sizes(first.target.shape))} - {self._carried}"
+            with self.inside(f"if ({bits} == UINT64_MAX && {room} >= 64)"):
+                run = LoopRange(strip.loop_vars, strip.start, f"{strip.start} + 64")
+                with self.loop_over(run, self.vector_hint()) as position:
+                    self._append(f"{self._carried} + {position} - {strip.start}")
+                self.lines.append(f"{self._carried} += 64;")
+            head = f"else for (; {bits} && {room} > 0; {bits} &= {bits} - 1, {self._carried}++)"
             with self.inside(head, binds=strip.at(f"({strip.start} + __builtin_ctzll({bits}))")):
-                self._append()
+                self._append(self._carried)
 
-    def _append(self) -> None:
+    def _append(self, position: str) -> None:
         for write in self.kernel.writes:
-            value = to_element(write.value.dtype, self.value(write.value))
-            self.lines.append(f"{self.pointer(write.target)}[{self._carried}] = {value};")
-        self.lines.append(f"{self._carried}++;")
+            value = self.to_store(write)
+            self.lines.append(f"{self.pointer(write.target)}[{position}] = {value};")
 
     def _scan(self, write: Write) -> None:
         dtype, along = dtype_of(write.target), write.index[write.axis]

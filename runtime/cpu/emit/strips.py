@@ -169,11 +169,16 @@ class StripMiner(ExprEmitter):
             self.add(extreme, found, value, position)
         top = self.temporary(extreme.c_types[0], extreme.result(found))
         with self.inside(f"if ({acc.improves(state[0], top)})"):
+            if acc.dtype.kind == "b":
+                hit = f"(uint8_t *)__builtin_memchr({values[0]}, {top}, {strip.length})"
+                self.lines.append(
+                    f"{state[0]} = {top}, {state[1]} = {hit} - {values[0]} + {strip.start};"
+                )
+                self.lines.append("break;")  # Nothing can be better.
+                return
             first = self.temporary("int64_t", strip.stop)
             with self.loop_over(strip, self.vector_hint([f" reduction(min:{first})"])) as position:
                 (seen,) = self.elements(values, strip)
                 hit = f"({seen} == {top}) | ({seen} != {seen})"
                 self.lines.append(f"{first} = ts_min({first}, {hit} ? {position} : INT64_MAX);")
             self.lines.append(f"{state[0]} = {top}, {state[1]} = {first};")
-            if acc.dtype.kind == "b":
-                self.lines.append("break;")  # Nothing can be better.

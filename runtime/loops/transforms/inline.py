@@ -84,6 +84,8 @@ class _TemporaryInliner:
         serial = [reader for reader in readers.values() if not reader.is_vectorised]
         if serial and cost > _CHEAP_ALONE:
             return "it is computed in vectors, which its reader cannot use"
+        if len(readers) > (1 if serial else 2) and _shrinks(producer):
+            return "it is read in several places, and is smaller than what it is made from"
         if any(isinstance(expr, Piecewise) for expr in producer.expressions) and (
             serial or not all(_walks_along(reader, array) for reader in readers.values())
         ):
@@ -94,6 +96,13 @@ class _TemporaryInliner:
         if any(self.graph.overwrites(step, producer) for step in between):
             return "what it is made from changes before it is read"
         return None
+
+
+def _shrinks(producer: Kernel) -> bool:
+    """Whether the kernel streams in far more bytes than it stores, as for a mask of floats."""
+    streams = [load for load in producer.loads if load.free.issuperset(producer.loop_vars)]
+    loaded = sum(load.dtype.itemsize for load in streams)
+    return not producer.is_tiny and loaded >= 4 * producer.writes[0].value.dtype.itemsize
 
 
 def _rereads(reader: Kernel, array: Operand) -> Iterator[bool]:

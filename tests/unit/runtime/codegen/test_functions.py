@@ -121,6 +121,17 @@ def test_float16_is_reached_in_one_rounding():
     assert got.tobytes() == expected.tobytes()
 
 
+def test_every_float16_converts_to_and_from_float32():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    ((_, got, expected),) = both_results([("cast", np.dtype("f"), (0,))], [halves])
+    np.testing.assert_array_equal(got, expected)
+    steps = np.arange(0, 2**32, 2**12, dtype=np.uint32)  # Among them is every tie.
+    singles = np.concatenate([steps - 1, steps, steps + 1]).view(np.float32)
+    ((_, got, expected),) = both_results([("cast", np.dtype("e"), (0,))], [singles])
+    assert (got.view(np.uint16) == expected.view(np.uint16))[~np.isnan(singles)].all()
+    assert np.isnan(got[np.isnan(singles)]).all()
+
+
 def test_signed_and_unsigned_integers_compare_by_value():
     a, b = (grid.ravel() for grid in np.meshgrid(samples(np.dtype("l")), samples(np.dtype("L"))))
     calls = [(name, np.dtype(bool), at) for name in ("less", "equal") for at in ((0, 1), (1, 0))]
