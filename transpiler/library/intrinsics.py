@@ -104,6 +104,11 @@ def on_host(function: Callable[..., Any], shape: Sequence[int], *args: Any, **kw
     return result
 
 
+def on_device() -> bool:
+    """Whether the program is for a GPU, where a loop of small steps is slow."""
+    return False
+
+
 def may_be_read_only(a: Any) -> bool:
     """Unlike `flags.writeable`, a recording can always tell this."""
     return not a.flags.writeable

@@ -126,7 +126,6 @@ RULES: dict[Callable[..., Any], Rules] = {
     np.polyfit: _polyfit,
     np.ufunc.reduce: _reduce,
     np.ufunc.reduceat: _reduceat,
-    np.modf: _modf,
     np.geomspace: _geomspace,
     math.modf: _modf,
     math.fsum: lambda seq: np.sum(np.real(seq)),

@@ -103,6 +103,22 @@ def sinc(x: Any) -> Any:
     return np.sin(safe) / safe
 
 
+@decomposition(np.modf)
+def modf(x: Any, /) -> tuple[Any, Any]:
+    x = as_values(x)
+    if x.dtype.kind != "f":
+        raise NotImplementedError
+    whole = np.trunc(x)
+    return np.copysign(pick(np.isinf(x), 0, x - whole), x), whole
+
+
+@decomposition(np.real_if_close)
+def real_if_close(a: Any, tol: Any = 100) -> Array:
+    if np.iscomplexobj(a):
+        raise NotImplementedError  # The values decide the dtype.
+    return np.asarray(a)
+
+
 @decomposition(np.isreal)
 def isreal(x: Any) -> Any:
     return np.imag(x) == 0
@@ -157,18 +173,13 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     return bool(np.all((a == b) | np.isnan(a) & np.isnan(b) if equal_nan else a == b))
 
 
-@decomposition(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
-    p, x = np.asarray(p), as_values(x)
-    if p.ndim != 1:
-        raise NotImplementedError
-    dtype = np.result_type(p.dtype, x.dtype)
-    if (dtype != x.dtype or x.ndim == 0) and guarded(len(p) == 0):
-        return np.zeros_like(x)
-    value = np.zeros_like(x, dtype) if x.ndim else dtype.type(0)
-    for i in range(len(p)):
-        value = value * x + p[i]
-    return value
+@decomposition(np.array_equiv)
+def array_equiv(a1: Any, a2: Any) -> bool:
+    a, b = np.asarray(a1), np.asarray(a2)
+    for n, m in zip(a.shape[::-1], b.shape[::-1]):
+        if guarded(n != m) and n != 1 and m != 1:
+            return False
+    return bool(np.all(a == b))
 
 
 @decomposition(np.select)

@@ -1,4 +1,4 @@
-"""Copies that rearrange: joining, tiling, repeating, rolling, inserting and deleting."""
+"""Copies that rearrange: joining, rolling, inserting and deleting."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,19 +6,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import (
-    Array,
-    Shape,
-    as_indices,
-    as_operand,
-    as_shape,
-    as_vector,
-    integer,
-    items,
-    require_same_shape,
-)
-from ..axes import along, flat_or_axis, gather, in_c_order, long_axes, one_axis, replaced, with_rank
-from ..intrinsics import empty_after, guarded, known, may_be_read_only, put_inside
+from ..arguments import Array, Shape, as_vector, integer, items, require_same_shape
+from ..axes import along, flat_or_axis, gather, long_axes, one_axis, replaced, with_rank
+from ..intrinsics import empty_after, known
 from ..versions import since
 
 _ROLLS_BY_UNSIGNED = since("2.1.2")
@@ -147,45 +137,6 @@ def append(arr: Any, values: Any, axis: Any = None) -> Array:
     return np.concatenate((np.asarray(arr), np.asarray(values)), axis)
 
 
-@decomposition(np.tile)
-def tile(A: Any, reps: Any) -> Array:
-    counts = as_shape(reps)
-    a = with_rank(A, len(counts))
-    counts = (1,) * (a.ndim - len(counts)) + counts
-    axes = range(a.ndim)
-    shape = tuple([counts[i] * a.shape[i] for i in axes])
-    if may_be_read_only(a) and guarded(a.size == 0) and any(n != 1 for n in counts):
-        return a.reshape(shape)  # With nothing to repeat, NumPy gives a view.
-    tiles = np.empty(tuple([n for i in axes for n in (counts[i], a.shape[i])]), a.dtype)
-    tiles[...] = a[(None, slice(None)) * a.ndim]
-    return tiles.reshape(shape)
-
-
-@decomposition(np.repeat, np.ndarray.repeat)
-def repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
-    a, axis = flat_or_axis(a, axis)
-    length = a.shape[axis]
-    if not isinstance(repeats, (int, np.integer)):
-        counts = np.broadcast_to(as_indices(repeats), (length,))
-        if np.any(counts < 0):
-            raise ValueError("repeats may not contain negative values.")
-        # Each end of a run advances the source index by one.
-        advances = np.zeros(int(np.sum(counts)) + 1, np.intp)
-        put_inside(advances, (np.cumsum(counts),), 1, np.add)
-        return in_c_order(gather(a, np.cumsum(advances[:-1]), axis))
-    copies = np.empty((*a.shape[: axis + 1], int(repeats), *a.shape[axis + 1 :]), a.dtype)
-    copies[...] = np.expand_dims(a, axis + 1)
-    return copies.reshape(replaced(a.shape, axis, length * int(repeats)))
-
-
-@decomposition(np.resize)
-def resize(a: Any, new_shape: Any) -> Array:
-    resized, a = np.zeros(new_shape, np.asarray(a).dtype), as_vector(a)
-    if len(a) > 0:
-        resized.ravel()[...] = gather(a, np.arange(resized.size) % len(a), 0)
-    return resized
-
-
 @decomposition(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     a = np.asarray(a)
@@ -233,18 +184,36 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Array:
     if np.ndim(arr) == 0:
         raise NotImplementedError
     arr, axis = flat_or_axis(arr, axis)
-    keep = np.ones(arr.shape[axis], bool)
-    if not isinstance(obj, slice):
-        obj = as_operand(obj)
-        if np.result_type(obj).kind not in "iu":
-            raise NotImplementedError
-    keep[obj] = False
-    kept = np.nonzero(keep)[0]
+    length = arr.shape[axis]
+    if isinstance(obj, (int, np.integer)) and not isinstance(obj, bool):
+        index = integer(obj)
+        if not -length <= index < length:
+            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
+        index += length * (index < 0)
+        shorter = empty_c_or_f(arr, replaced(arr.shape, axis, length - 1))
+        shorter[along(axis, slice(None, index))] = arr[along(axis, slice(None, index))]
+        shorter[along(axis, slice(index, None))] = arr[along(axis, slice(index + 1, None))]
+        return shorter
+    kept = np.nonzero(_kept(obj, length))[0]
     if arr.ndim == 1 or (not isinstance(obj, slice) and np.ndim(obj) > 0):
         return gather(arr, kept, axis)
     shorter = empty_c_or_f(arr, replaced(arr.shape, axis, len(kept)))
     shorter[...] = gather(arr, kept, axis)
     return shorter
+
+
+def _kept(deleted: Any, length: int) -> Array:
+    """The mask of the positions that a slice, indices or a mask leave."""
+    if not isinstance(deleted, slice):
+        deleted = np.asarray(deleted)
+        if deleted.dtype == bool:
+            require_same_shape(deleted.shape, (length,), "the mask of delete")
+            return ~deleted
+        if deleted.dtype.kind not in "iu":
+            raise NotImplementedError
+    keep = np.ones(length, bool)
+    keep[deleted] = False
+    return keep
 
 
 @decomposition(np.insert)

@@ -7,7 +7,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_indices, as_operand, as_shape, as_values, as_vector, items, pick
 from ..axes import along, flat_or_axis, gather, in_c_order, one_axis, oriented, size_along
-from ..intrinsics import assume, guarded, in_any_layout, take_inside
+from ..intrinsics import assume, guarded, in_any_layout, surely, take_inside
 from ..versions import since
 
 _TAKE_CASTING = "same_kind" if since("2.1.0") else "safe"
@@ -76,6 +76,9 @@ def take_along_axis(arr: Array, indices: Array, axis: Any = -1) -> Array:
 def compress(condition: Any, a: Any, axis: Any = None) -> Array:
     if np.ndim(condition) != 1:
         raise ValueError("condition must be a 1-d array")
+    a, axis = flat_or_axis(a, axis)
+    if surely(len(condition) <= a.shape[axis]):
+        return in_c_order(gather(a, flatnonzero(condition), axis))
     return take(a, flatnonzero(condition), axis)
 
 
@@ -86,6 +89,10 @@ def compress_method(a: Array, condition: Any, axis: Any = None) -> Array:
 
 @decomposition(np.extract)
 def extract(condition: Any, arr: Any) -> Array:
+    if isinstance(arr, np.ndarray) and arr.ndim == np.ndim(condition) > 0:
+        mask = np.asarray(condition, dtype=bool)
+        if all(surely(n == m) for n, m in zip(mask.shape, arr.shape)):
+            return arr[mask]
     return take(arr, flatnonzero(condition))
 
 

@@ -465,3 +465,8 @@ def empty_after(models: object, shape: object, dtype: object, order: str = "C") 
 def _guarded(condition: object) -> Any:
     example = current().specialize(as_symbol(condition).operand)
     return condition if example is None else bool(example)
+
+
+@primitive(intrinsics.on_device)
+def _on_device() -> bool:
+    return current().inputs.on_device
