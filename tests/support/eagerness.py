@@ -8,8 +8,9 @@ from tostatic.transpiler.tiers import costs
 
 @contextmanager
 def compiling_everything():
+    names = "TIER STEP ENTRY GUARD INPUT ITEM NUMPY_ITEM ARRAY_ITEM HEAP HEAP_VALUE HOT"
     free = dict.fromkeys(
-        ["STEP", "ENTRY", "GUARD", "ITEM", "HEAP_VALUE", "HOT", "WORTH_AT_ONCE"], 0.0
+        [*names.split(), "WORTH_AT_ONCE", "ITEM_OUT", "FIELD_OUT", "CALL_OUT"], 0.0
     )
     with mock.patch.multiple(costs, **free, HOST_CALL=1.0):
         yield

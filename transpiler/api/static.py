@@ -89,7 +89,8 @@ class StaticFunction(Dispatcher[P, R]):
 
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """What becomes of each line for these arguments, and why. Nothing is run."""
-        return Explanation(self.__wrapped__, args, kwargs, self._reasons, self.tier.shared)
+        so_far = self._reasons, self.tier.shared, self.is_bypassed(args, kwargs)
+        return Explanation(self.__wrapped__, args, kwargs, *so_far)
 
 
 @functools.lru_cache(maxsize=64)

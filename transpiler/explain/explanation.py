@@ -36,6 +36,10 @@ from .page import Line, Listing, Report
 from .sampling import Samples
 
 _MOST_WARM_UPS = 5
+_LOSS = (
+    "to move its lists and objects in and out costs more than compiling saves; "
+    "compile the loop around it, or keep the data in arrays"
+)
 
 
 class Explanation:
@@ -48,12 +52,13 @@ class Explanation:
         kwargs: Kwargs,
         reasons: Sequence[str] = (),
         history: Shared | None = None,
+        is_bypassed: bool = False,
     ) -> None:
-        """`reasons` and `history` tell what has come of the function's calls so far."""
+        """The last three tell what has come of the function's calls so far."""
         self._function, self._call, self._at = function, (args, kwargs), location_of(function)
         policy = BreakPolicy(Mode.SURVEY, budget=CREDIT / 2)
         self._recording = recording = record(function, args, kwargs, policy=policy)
-        self.reasons = list(reasons)
+        self.reasons, self._is_bypassed = list(reasons), is_bypassed
         self.conditions = conditions(recording)
         self.seconds: dict[Location, float] = {}
         self._python_share: float | None = None
@@ -153,9 +158,12 @@ class Explanation:
         else:
             calls = sum(note.category in ("numpy", "python") for note in self.notes)
             summary += f", with {_counted(calls, 'call')} into NumPy or Python"
+        if self._is_bypassed and not self._is_whole_python:
+            summary += "; but it runs as plain Python, as compiling such calls has not paid"
         if self._python_share is not None:
             summary += f"; Python takes {self._python_share:.0%} of the time"
         lists = {"Recorded for": self.conditions, "Recorded anew because": self.reasons}
+        lists["Not worth compiling because"] = [_LOSS] * self._is_bypassed
         return Report(self._at.function, summary, [*self._listings()], lists)
 
     def _listings(self) -> Iterator[Listing]:

@@ -129,6 +129,11 @@ class Tracer(Recorder):
             self.state(Watcher).after_python(self.scopes[depth].region.nodes[-1])
         return results
 
+    def repeat(self, count: Affine, step: Callable[[Affine], object]) -> None:
+        """No such loop is the user's own."""
+        super().repeat(count, step)
+        self.of_library.update(Region(nodes=self.scopes[-1].region.nodes[-1:]).walk())
+
     @contextmanager
     def active(self) -> Iterator[None]:
         tokens = ACTIVE.set(self), undo.ACTIVE_LOG.set(self.undo_log)

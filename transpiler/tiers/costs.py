@@ -7,11 +7,13 @@ compiled, and with that their rounding, does not depend on the machine or on its
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
-from tostatic.program.ir import Affine, Node, Region, Value
+import numpy as np
+
+from tostatic.program.ir import Affine, Node, Region, Shape, Value
 from tostatic.program.ops import (
     Check,
     GetElement,
@@ -26,49 +28,84 @@ from tostatic.program.ops.control import FOREVER
 from tostatic.program.ops.lists import ListAppend, ListGet, ListPop, ListSet
 from tostatic.program.values import is_array
 from tostatic.runtime.cpu.emit.draws import is_native_draw
+from ..record.guards.guard_set import GuardSet
 
-STEP = 2.0  # Of the Python tier, over what CPython takes for the statement.
-ENTRY, GUARD = 8.0, 0.1  # To enter and leave a program, and for each thing that it checks then.
-ITEM, HEAP_VALUE = 0.05, 0.3  # To load one of a plain list, or one into the heap, and to store it.
+TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
+ENTRY, GUARD, INPUT = 6.0, 0.1, 0.4  # To enter and leave a program, with each check and input.
+CALL = 15.0  # What a call of a compiled function may take longer than the plain one.
+ITEM, NUMPY_ITEM, ARRAY_ITEM = 0.03, 0.08, 1.0  # To load one of a list, by what it is.
+HEAP, HEAP_VALUE = 60.0, 0.15  # To set up the heap, and to load one value into it.
+# To hand back an item of a list or a field of the heap, and for each object that is made of items.
+ITEM_OUT, FIELD_OUT, CALL_OUT = 0.015, 0.1, 0.05
 HOST_CALL = -1.5  # What a call from a program into Python costs, over the same call from Python.
 HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
 WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
-_SCALAR_OP, _VIEW, _ARRAY_OP, _ELEMENT = 0.05, 0.15, 0.6, 0.001  # What a program saves on each.
+_SCALAR_OP, _VIEW, _ARRAY_OP, ELEMENT = 0.05, 0.15, 0.6, 0.001  # What a program saves on each.
+_NUMBER_OP, LIBRARY_OP = 0.015, 0.001  # On Python's own numbers, and in the place of its C code.
 _DRAW = 0.3
 _UNKNOWN_LENGTH, _UNKNOWN_COUNT = 100, 16
 _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
 
 
+def of_entering(guards: GuardSet) -> float:
+    return ENTRY + GUARD * len(guards.steps) + INPUT * len(guards.inputs)
+
+
+def of_loading(heap_values: int, *containers: Any) -> float:
+    """For the containers that a call loads, apart from those in its heap."""
+    items = sum(len(each) * _of_one_item(each) for each in containers)
+    return items + (HEAP + HEAP_VALUE * heap_values if heap_values else 0)
+
+
+def _of_one_item(container: Sized) -> float:
+    first = container[0] if type(container) is list and container else None
+    if isinstance(first, np.ndarray):
+        return ARRAY_ITEM
+    return NUMPY_ITEM if isinstance(first, np.generic) else ITEM
+
+
 class Savings:
     """Estimates the time that Python would take over a program, for sizes like the examples."""
 
-    def __init__(self, examples: Mapping[Value, Any], of_library: Container[Node]) -> None:
-        """The scalar work of our library saves nothing: Python has C code in its place."""
+    def __init__(
+        self, examples: Mapping[Value, Any], of_library: Container[Node], are_least: bool = False
+    ) -> None:
+        """If they `are_least`, scalars count as Python's numbers, which cost less than NumPy's."""
         self._examples, self._of_library = examples, of_library
+        self._scalar, self._library = (_NUMBER_OP, LIBRARY_OP) if are_least else (_SCALAR_OP, 0.0)
 
     def of_region(self, region: Region) -> float:
         return sum(map(self._of_node, region.nodes))
 
     def _of_node(self, node: Node) -> float:
-        op, scalar = node.op, 0.0 if node in self._of_library else _SCALAR_OP
+        (fixed, shape), op = self.of_op(node), node.op
         if isinstance(op, Loop):
             is_endless = node.count == FOREVER
             count = _UNKNOWN_COUNT if is_endless else self._size(node.count, _UNKNOWN_COUNT)
-            return count * (scalar + self.of_region(node.body))
+            return count * (fixed + self.of_region(node.body))
         if isinstance(op, If):
-            return scalar + max(map(self.of_region, node.regions))
+            return fixed + max(map(self.of_region, node.regions))
+        if shape is None:
+            return fixed
+        return fixed + ELEMENT * math.prod(self._size(n, _UNKNOWN_LENGTH) for n in shape)
+
+    def of_op(self, node: Node) -> tuple[float, Shape | None]:
+        """What it saves apart from its regions, and the shape whose elements each save more.
+
+        The scalar work of our library saves next to nothing: Python has C code in its place.
+        """
+        op, scalar = node.op, self._library if node in self._of_library else self._scalar
         if is_native_draw(node):
-            return _DRAW
+            return _DRAW, None
         if isinstance(op, Check | StoreExternal | HostCall | View):
-            return HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View)
+            return HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View), None
         arrays = [each for each in (*node.results, *node.operands) if is_array(each)]
         if isinstance(op, GetElement | SetElement):
-            return 2 * scalar
-        if not arrays or isinstance(op, ListAppend | ListGet | ListPop | ListSet):
-            return scalar
-        elements = math.prod(self._size(n, _UNKNOWN_LENGTH) for n in arrays[0].shape)
-        return _ARRAY_OP + elements * _ELEMENT
+            return (scalar if node in self._of_library else 2 * _SCALAR_OP), None
+        if not arrays or isinstance(op, If | Loop | ListAppend | ListGet | ListPop | ListSet):
+            return scalar, None
+        return _ARRAY_OP, arrays[0].shape
 
     def _size(self, size: Affine, default: int) -> int:
         if not all(value in self._examples for value, _ in size.terms):

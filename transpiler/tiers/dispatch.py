@@ -12,7 +12,6 @@ import numpy as np
 from tostatic.program.ops import Loop
 from tostatic.program.ops.control import Exit
 from tostatic.program.types import is_cupy
-from tostatic.program.values import FALSE
 from tostatic.runtime.boundary import MISS
 from ..errors import ConversionError, LayoutInDoubt
 from ..frame_state import Exited
@@ -21,10 +20,13 @@ from ..record import Recording
 from ..record.breaks.policy import BreakPolicy
 from ..record.guards.guard_set import Entry
 from ..record.recording import location_of
-from .costs import Savings
+from . import costs, metering
+from .bypass import Bypass
 from .fallback import Fallback
 from .functions import PythonTier
 from .inline_cache import InlineCache, P, R
+
+_FEW_STEPS = 16  # A call that takes more in the Python tier is left to that tier's own accounts.
 
 
 class Dispatcher(InlineCache[P, R]):
@@ -55,13 +57,61 @@ class Dispatcher(InlineCache[P, R]):
                 else shared.budget.pay_for(recording.program)
             )
         if failure:
-            return functools.partial(self._in_python_if, self._guards_alone(recording), failure)
+            entry = functools.partial(self._in_python_if, self._guards_alone(recording), failure)
+            return self._unless_it_loses(recording, self._start_and_count, entry)
         self._require_one_device((*args, *kwargs.values()))
-        entry = self._compiled(recording)
+        if is_metered := self._may_bypass(recording) and metering.may_lose(recording):
+            metering.add_meter(recording)
+        compiled = self._compiled(recording)
         shared.programs += [recording.program] * bool(reason)
+        if is_metered:
+            return self._unless_it_loses(recording, self._run_and_count, compiled)
         if not any(isinstance(node.op, Exit) for node in recording.program.walk()):
+            return compiled
+        return functools.partial(self._run_and_finish, compiled)
+
+    def _may_bypass(self, recording: Recording) -> bool:
+        """The costs are those of native code on the CPU, and say nothing of the other back ends."""
+        is_native = self.backend != "reference" and not recording.on_device
+        return is_native and self.can_run_plain and not self._fallback.is_error
+
+    def _unless_it_loses(
+        self, recording: Recording, run: Callable[..., Any], entry: Entry
+    ) -> Entry:
+        if not self._may_bypass(recording):
             return entry
-        return functools.partial(self._run_and_finish, entry)
+        bypass = Bypass(functools.partial(run, entry), recording.guards)
+        self._bypasses.append(bypass)
+        return bypass.entry
+
+    def is_bypassed(self, args: Args, kwargs: Kwargs) -> bool:
+        """Whether calls like this one have lost by being compiled."""
+        return any(each.applies_to(args, kwargs) for each in self._bypasses)
+
+    def _run_and_count(self, entry: Entry, args: Args, kwargs: Kwargs) -> Any:
+        """As `Bypass` takes it, for a program with a meter."""
+        if (outcome := entry(args, kwargs)) is MISS:
+            return MISS
+        result, gain = outcome if type(outcome) is tuple else (outcome, None)
+        if type(result) is not Exited:
+            return result, gain / 1000
+        self.stats.fallbacks += 1
+        result, more = self._count_in_tier(self.tier.finish, result)
+        return result, None if gain is None or more is None else gain / 1000 + more
+
+    def _start_and_count(self, entry: Entry, args: Args, kwargs: Kwargs) -> Any:
+        """The same for a call that has no program as a whole."""
+        outcome = self._count_in_tier(entry, args, kwargs)
+        return MISS if outcome[0] is MISS else outcome
+
+    def _count_in_tier(self, run: Callable[..., Any], *args: object) -> tuple[Any, float | None]:
+        """The gain is unknown while the tier records, or has loops that may yet be compiled."""
+        meter = self.tier.shared.meter
+        (steps, saved), recordings = meter.reading(), self.stats.recordings
+        result = run(*args)
+        steps, saved = meter.steps - steps, meter.saved - saved
+        is_known = steps <= _FEW_STEPS and self.stats.recordings == recordings
+        return result, saved - costs.TIER - steps * costs.STEP if is_known else None
 
     def _require_one_device(self, arguments: Args) -> None:
         on_host = [k for k, each in enumerate(arguments) if isinstance(each, np.ndarray)]
@@ -106,8 +156,10 @@ class Dispatcher(InlineCache[P, R]):
 
 def _is_futile(recording: Recording) -> bool:
     """Whether its breaks cost more than it saves, or it always exits before any loop."""
-    if Savings(recording.examples, recording.of_library).of_region(recording.program.body) < 0:
+    if (
+        costs.Savings(recording.examples, recording.of_library).of_region(recording.program.body)
+        < 0
+    ):
         return True
-    nodes = recording.program.body.nodes
-    always_exits = bool(nodes) and isinstance(nodes[-1].op, Exit) and nodes[-1].test == FALSE
+    always_exits = metering.final_exit(recording.program) is not None
     return always_exits and not any(isinstance(n.op, Loop) for n in recording.program.walk())

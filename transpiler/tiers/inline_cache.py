@@ -32,6 +32,7 @@ from ..record.breaks.policy import BreakPolicy
 from ..record.core.decisions import Lesson, Options, Profile
 from ..record.guards.guard_set import Entry
 from ..record.recording import location_of
+from .bypass import Bypass
 from .fallback import Fallback
 from .misses import why_missed, without_body
 
@@ -48,6 +49,7 @@ class InlineCache(Wrapper, Generic[P, R]):
         self.__wrapped__, self.backend, self._fallback = function, backend, fallback
         self.stats = fallback.stats
         self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
+        self._bypasses: list[Bypass] = []  # Of the entries that may be slower than Python.
         self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
         self._latest: Recording | None = None  # Without its body, to explain the next miss.
         self._python_count = 0.0  # That of the latest recording.
@@ -56,12 +58,17 @@ class InlineCache(Wrapper, Generic[P, R]):
         self._lock = ProcessLock()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        for bypass in self._bypasses:
+            if (takes := bypass.takes) and takes(args, kwargs):
+                self.stats.fallbacks += 1
+                result: R = self.__wrapped__(*args, **kwargs)
+                return result
         if error_state() is not self._error_state and not self._tolerates_error_state():
             problem = "NumPy is set to raise or report floating-point errors"
             return self._fall_back(self._error(problem, "test with `np.isfinite`"), args, kwargs)
         try:
             for entry in self._entries:
-                result: R = entry(args, kwargs)
+                result = entry(args, kwargs)
                 if result is not MISS:
                     return result
             return self._on_miss(args, kwargs)

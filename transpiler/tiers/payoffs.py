@@ -19,8 +19,8 @@ class Payoff:
         """If the region is a loop, it has so many `iterations` left in the recorded call."""
         self._region, self._iterations = region, iterations if region.is_loop else 1
         self._saving = self._estimate_saving(recording)
-        self._entry = costs.ENTRY + costs.GUARD * len(recording.guards.steps)
-        self._count_sizes, self._loading = recording.guards.size_counter(), 0.0
+        self._entry = costs.of_entering(recording.guards)
+        self._read_loaded, self._loading = recording.guards.loaded_reader(), 0.0
         self._runs = 0
         loops = [node for node in recording.program.body.walk() if isinstance(node.op, Loop)]
         self.has_loop = region.is_loop or bool(loops)
@@ -38,8 +38,7 @@ class Payoff:
 
     def _measure_loading(self, args: Args, kwargs: Kwargs) -> None:
         with contextlib.suppress(Exception):  # The program may have changed what the guards read.
-            items, values = self._count_sizes(args, kwargs)
-            self._loading = costs.ITEM * items + costs.HEAP_VALUE * values
+            self._loading = costs.of_loading(*self._read_loaded(args, kwargs))
 
     def is_promising(self, args: Args, kwargs: Kwargs, is_hot: bool) -> bool:
         """Whether to compile it. One that is not hot yet has to pay at once."""

@@ -84,15 +84,15 @@ class GuardSet:
                     changed.append(step.source)
         return changed
 
-    def size_counter(self) -> Callable[[tuple[Any, ...], dict[str, Any]], tuple[int, int]]:
-        """A function of a call: the items of its containers, and the values of its heap."""
+    def loaded_reader(self) -> Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...]]:
+        """A function of a call: how many values its heap has, and then each of its containers."""
         code = Code()
         reads = [code.bind(step) for step in self.steps if not isinstance(step, Guard)]
-        items = " + ".join(["0", *(f"len({code.name(each)})" for each in self.containers)])
-        lines = [*filter(None, reads), f"return {items}, {code.name(self.loaded_values)}"]
-        exec("def count(args, kwargs):\n    " + "\n    ".join(lines), code.scope)
-        count: Callable[..., tuple[int, int]] = code.scope["count"]
-        return count
+        loaded = ", ".join(map(code.name, (self.loaded_values, *self.containers)))
+        lines = [*filter(None, reads), f"return {loaded},"]
+        exec("def read(args, kwargs):\n    " + "\n    ".join(lines), code.scope)
+        read: Callable[..., tuple[Any, ...]] = code.scope["read"]
+        return read
 
     def gather(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """The inputs of a call, whatever the guards would say."""

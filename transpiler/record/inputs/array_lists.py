@@ -27,6 +27,7 @@ from ..values.array import ArrayType
 from ..values.columns import Columns, ListType
 
 _SHORTEST = 9
+_SORT = operator.attrgetter("dtype", "ndim", "flags.num")  # All that a C-contiguous type tells.
 
 
 class _Fetched(NamedTuple):
@@ -41,10 +42,16 @@ class _AllFetched(list[_Fetched]):
 
 
 def _all_alike(items: list[Any], of: Array) -> bool:
-    return all(type(a) is np.ndarray and a.flags.aligned and describes(of, a) for a in items)
+    """One array of each sort is looked into."""
+    if {*map(type, items)} - {np.ndarray}:
+        return False
+    sorts = dict(zip(map(_SORT, items), items, strict=True))
+    return all(a.flags.aligned and describes(of, a) for a in sorts.values())
 
 
-def _apart(items: list[Any], array: object) -> bool:
+def _apart(items: list[Any], array: Any) -> bool:
+    if array.flags.owndata:  # Then no other owner overlaps it.
+        items = [item for item in items if item is array or not item.flags.owndata]
     return not any(np.may_share_memory(item, array) for item in items)
 
 

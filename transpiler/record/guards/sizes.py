@@ -1,0 +1,72 @@
+"""Reads what a call's work depends on, its lengths and its numbers, without loading anything."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .code import Code, Guard
+from .guard_set import GuardSet
+from .predicates import Equals, HasLength, HasType, Is, Predicate
+from .sources import ARGS, Known, Member, Parameter, Source
+
+Sizes: TypeAlias = tuple[float, ...]
+Reader: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+
+_MOST_SOURCES = 24  # To read more would take a noticeable time.
+_SIZES: dict[type, str] = {
+    **dict.fromkeys((int, float, bool), "{}"),
+    **dict.fromkeys((np.int64, np.int32, np.float64, np.float32), "float({})"),
+    **dict.fromkeys((list, tuple, dict, set, frozenset), "len({})"),
+    np.ndarray: "{}.size",
+}
+
+
+class SizeReader:
+    """It looks only at the sources that are nearest to the arguments and the globals."""
+
+    def __init__(self, guards: GuardSet) -> None:
+        sources = dict.fromkeys(step for step in guards.steps if not isinstance(step, Guard))
+        near = sorted((each for each in sources if _depth(each) < math.inf), key=_depth)
+        chosen, self._code = set(near[:_MOST_SOURCES]), (code := Code())
+        lines, sizes = [], {}
+        for step in guards.steps:
+            if not isinstance(step, Guard):
+                lines.append(code.bind(step) if step in chosen else "")
+            elif (step.source in chosen or step.source == ARGS) and _is_quick(step.predicate):
+                lines.append(f"if not ({code.test(step)}): return None")
+                if isinstance(step.predicate, HasType) and step.predicate.cls in _SIZES:
+                    sizes[step.source] = _SIZES[step.predicate.cls].format(code.name(step.source))
+        self._lines, self._sizes = [*filter(None, lines)], [*sizes.values()]
+        # It gives the sizes of a call, or None if that fails one of the guards that it tests.
+        self.read: Reader = self._define(f"({''.join(f'{each}, ' for each in self._sizes)})")
+
+    def tester(self, low: Sizes, high: Sizes, turns: Iterator[bool]) -> Reader:
+        """A function that is true of calls with sizes in this range, while it has `turns` left.
+
+        It is a single frame, as it often runs with cold caches, before a call of a microsecond.
+        """
+        tests = [f"{a!r} <= {size} <= {b!r}" for a, size, b in zip(low, self._sizes, high)]
+        return self._define(" and ".join([*tests, "next(turns, False)"]), turns=turns)
+
+    def _define(self, result: str, **names: object) -> Reader:
+        body = "".join(f"        {line}\n" for line in (*self._lines, f"return {result}"))
+        scope: dict[str, Any] = self._code.scope | names
+        exec(f"def read(args, kwargs):\n    try:\n{body}    except Exception: return None", scope)
+        read: Reader = scope["read"]
+        return read
+
+
+def _depth(source: Source) -> float:
+    """How many items and attributes lead to it. It is infinite if it has to be computed."""
+    if isinstance(source, Member):
+        return _depth(source.owner) + 1
+    return 0 if isinstance(source, Parameter | Known) else math.inf
+
+
+def _is_quick(predicate: Predicate) -> bool:
+    is_constant = isinstance(predicate, Is) and isinstance(predicate.other, Known)
+    return is_constant or isinstance(predicate, HasType | HasLength | Equals)

@@ -1,0 +1,183 @@
+"""Makes a program count what each of its runs saves over Python, in the terms of `costs`.
+
+Only the program can tell how far its loops go. The count is an integer of nanoseconds, which a loop
+multiplies by its number of iterations or, if those differ, carries along. No loop that could run on
+several threads is given anything to carry.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from tostatic.program import integers
+from tostatic.program.builder import Scope
+from tostatic.program.editing import Editor, add_param, add_result
+from tostatic.program.ir import Affine, Node, Operand, Region, Spec, Value, as_affine, values_in
+from tostatic.program.location import Location
+from tostatic.program.ops import Check, If, ListLength, Loop, Map, StoreExternal
+from tostatic.program.ops.control import Exit
+from tostatic.program.program import Program
+from tostatic.program.recipes import Call, ObjectRecipe, Rows, Slot, make_tuple
+from tostatic.program.types import INT, ListOf
+from tostatic.program.values import FALSE, TRUE
+from ..record import Recording
+from ..record.guards.sources import Derived
+from . import costs
+
+_NEGLIGIBLE = 100  # Arms of a branch that differ by less count as the cheaper one.
+
+
+def _count(cost: float) -> int:
+    return round(cost * 1000)
+
+
+def add_meter(recording: Recording) -> None:
+    """From now on the program gives a pair: its result, and the nanoseconds that it has gained.
+
+    So does an exit that ends its body. Any other exit gives its bare `Exited`.
+    """
+    program, guards = recording.program, recording.guards
+    meter = _Meter(recording)
+    guards.inputs.append(Derived(_count_loading, (guards.loaded_values, *guards.containers)))
+    loading = add_param(program.entry, Spec(INT))
+    last = final_exit(program)
+    handed = [*_handed_lists(program)]
+    program.body.nodes[:] = [node for node in program.body.nodes if node is not last]
+    gain = meter.measure(program.body) - Affine.of(loading) - _count(costs.of_entering(guards))
+    for items, cost in dict(handed).items():
+        gain -= as_affine(meter.one(ListLength(), items)) * _count(cost)
+    if last:
+        assert isinstance(last.op, Exit)
+        last.op = replace(last.op, error=_paired(last.op.error, len(last.operands) - 1))
+        last.operands += (gain,)
+        program.body.nodes.append(last)
+    else:
+        program.result = _paired(program.result, len(program.body.results))
+        program.body.results += (gain,)
+
+
+def may_lose(recording: Recording) -> bool:
+    """Whether to move a call's data in and out may cost more than the call itself."""
+    program, guards = recording.program, recording.guards
+    has_lists = any(isinstance(each.type, ListOf) for each in program.inputs)
+    has_lists |= any(Derived(len, (each,)) in guards.inputs for each in guards.containers)
+    return has_lists or any(_handed_lists(program)) or costs.of_entering(guards) > costs.CALL
+
+
+def final_exit(program: Program) -> Node | None:
+    """The exit that every run takes, unless an earlier one does."""
+    ends = (node for node in program.body.nodes[-1:] if isinstance(node.op, Exit))
+    return next((node for node in ends if node.test == FALSE), None)
+
+
+def _paired(result: ObjectRecipe, position: int) -> Call:
+    return Call(make_tuple, (result, Slot(position)))
+
+
+def _count_loading(heap_values: int, *containers: object) -> int:
+    return _count(costs.of_loading(heap_values, *containers))
+
+
+def _handed_lists(program: Program) -> Iterator[tuple[Value, float]]:
+    """The lists of the program's body that Python gets at its end, with the cost of each item."""
+    uses: list[tuple[ObjectRecipe, Sequence[Operand], float]] = []
+    uses.append((program.result, program.body.results, costs.ITEM_OUT))
+    if (last := final_exit(program)) and isinstance(last.op, Exit):
+        uses.append((last.op.error, last.operands[1:], costs.ITEM_OUT))
+    for node in program.walk():
+        if isinstance(node.op, StoreExternal):
+            is_heap = node.op.slot == StoreExternal.AT_EXIT
+            uses.append(
+                (node.op.store, node.operands, costs.FIELD_OUT if is_heap else costs.ITEM_OUT)
+            )
+    for recipe, operands, cost in uses:
+        rows = {each.indices[0]: each.row for each in recipe.walk() if isinstance(each, Rows)}
+        for position, items in enumerate(operands):
+            is_list = isinstance(items, Value) and isinstance(items.type, ListOf)
+            if (
+                is_list
+                and isinstance(items, Value)
+                and items.region in (program.entry, program.body)
+            ):
+                parts = rows[position].walk() if position in rows else ()
+                yield items, cost + costs.CALL_OUT * sum(isinstance(p, Call) for p in parts)
+
+
+class _Meter(Editor):
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording.program.body, Location())
+        self._savings = costs.Savings(recording.examples, recording.of_library, are_least=True)
+        self._of_library, self._call_at = recording.of_library, Location()
+        self._is_for_checks = _only_for_checks(recording.program.body)
+
+    def measure(self, region: Region) -> Affine:
+        """What one run of the open region saves. The nodes that compute it join the region's."""
+        nodes, region.nodes, total = region.nodes, [], Affine(0)
+        for node in nodes:
+            self.at = node.at
+            if isinstance(node.op, Loop):
+                total += self._of_loop(node)
+            elif isinstance(node.op, If):
+                total += self._of_branch(node)
+            else:
+                region.nodes.append(node)
+                total += self._of_op(node)
+        return total
+
+    def _inner(self, region: Region) -> Affine:
+        with self.inside(Scope(region)):
+            return self.measure(region)
+
+    def _of_op(self, node: Node) -> Affine:
+        if node in self._is_for_checks:
+            return Affine(0)
+        fixed, shape = self._savings.of_op(node)
+        if node in self._of_library and fixed > costs.LIBRARY_OP:  # One call makes several ops.
+            fixed, self._call_at = fixed * (node.at != self._call_at), node.at
+        elements = Affine(0) if shape is None else integers.element_count(self, shape)
+        return elements * _count(costs.ELEMENT) + _count(fixed)
+
+    def _of_branch(self, node: Node) -> Affine:
+        then, otherwise = map(self._inner, node.regions)
+        self.region.nodes.append(node)
+        if (gap := (then - otherwise).known) is not None and abs(gap) < _NEGLIGIBLE:
+            return otherwise if gap > 0 else then
+        for arm, saved in zip(node.regions, (then, otherwise), strict=True):
+            arm.results += (saved,)
+        return Affine.of(add_result(node, Spec(INT), self.region))
+
+    def _of_loop(self, node: Node) -> Affine:
+        body = node.body
+        estimate = self._savings.of_region(body) if _may_be_parallel(node) else None
+        if node in self._of_library:
+            self._call_at = node.at
+        each = self._inner(body)
+        if varies := any(value.region is body for value in values_in(each)):
+            each = each if estimate is None else Affine(_count(estimate))
+        self.region.nodes.append(node)
+        if body.proceeds == TRUE and (estimate is not None or not varies):
+            return integers.multiply(self, integers.maximum(self, node.count, Affine(0)), each)
+        node.operands += (Affine(0),)
+        body.results += (Affine.of(add_param(body, Spec(INT))) + each,)
+        return Affine.of(add_result(node, Spec(INT), self.region))
+
+
+def _may_be_parallel(loop: Node) -> bool:
+    operands = (each for node in loop.body.walk() for each in node.operands)
+    return loop.body.results == (TRUE,) and not any(isinstance(o.type, ListOf) for o in operands)
+
+
+def _only_for_checks(body: Region) -> set[Node]:
+    """The scalar ops that serve only the tests of bounds and overflows, which save nothing."""
+    idle: set[Node] = set()
+    needed = set(values_in(*body.results))
+    nodes = [*body.walk()]
+    needed.update(v for node in nodes for inner in node.regions for v in values_in(*inner.results))
+    for node in reversed(nodes):
+        is_unused = isinstance(node.op, Map) and needed.isdisjoint(node.results)
+        if isinstance(node.op, ListLength) or (is_unused and not node.results[0].shape):
+            idle.add(node)
+        elif not isinstance(node.op, Check):
+            needed.update(values_in(*node.operands))
+    return idle
