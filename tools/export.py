@@ -7,6 +7,7 @@ from typing import Any
 
 from tostatic.program.ir import Node, Operand
 from tostatic.program.ops import HostCall, StoreExternal
+from tostatic.program.ops.exact import is_exact_only
 from tostatic.program.ops.host import PureCall
 from tostatic.program.recipes import Literal
 from tostatic.program.serialize.codec import Unsavable, read_literal
@@ -34,6 +35,9 @@ def export(function: Callable[..., Any], args: tuple[Any, ...], stem: Path) -> l
     try:
         found = standalone(function, args, {}, Options(), _needs_no_python)
         for node in found.program.walk():
+            if is_exact_only(node.op):
+                problem = "this needs NumPy's own rounding, so it cannot be exported"
+                raise ConversionError(node.at, problem, "leave out `exact=True`")
             if not _needs_no_python(node):
                 what = "this effect"
                 if isinstance(node.op, PureCall):

@@ -153,7 +153,8 @@ class Target:
             raise BadUsage(f"`{text}` is neither FILE:FUNC nor a saved program.")
         module = _execute(Path(file))
         function = _member(module, name, Path(file))
-        function = function.__wrapped__ if type(function) is StaticFunction else function
+        if type(function) is StaticFunction and not function.exact:
+            function = function.__wrapped__
         return Target(name, function, _maker(args, function, module, Path(file)))
 
 

@@ -2,6 +2,7 @@
 
 from .control import Check, EntryGuard, If, Loop, phis
 from .elementwise import Iota, Map
+from .exact import OrderedSum
 from .host import (
     Draw,
     HostCall,

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-VERSION = 1
+VERSIONS = (1, 2)  # A file gets the oldest that can hold its program.
 MAX_BYTES = 4 << 30
 MAX_TEXT_BYTES = 32 << 20
 _MANIFEST, _DOCUMENT = "manifest.json", "program.json"
@@ -43,14 +43,14 @@ def _array_name(number: int) -> str:
     return f"arrays/{number}.npy"
 
 
-def pack(text: str, arrays: Sequence[Any]) -> bytes:
+def pack(text: str, arrays: Sequence[Any], version: int = 1) -> bytes:
     """The same program and arrays always give the same bytes."""
     members = {_DOCUMENT: text.encode()}
     for number, array in enumerate(arrays):
         np.save(stream := io.BytesIO(), array, allow_pickle=False)
         members[_array_name(number)] = stream.getvalue()
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
-    manifest = json.dumps({"format": "tostatic", "version": VERSION, "sha256": sums}, indent=1)
+    manifest = json.dumps({"format": "tostatic", "version": version, "sha256": sums}, indent=1)
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         for name, content in {_MANIFEST: manifest.encode(), **members}.items():
             archive.writestr(zipfile.ZipInfo(name), content)
@@ -67,9 +67,9 @@ def unpack(path: str | os.PathLike[str], max_bytes: int = MAX_BYTES) -> tuple[st
         manifest = json.loads(_read(archive, _MANIFEST, MAX_TEXT_BYTES))
         expect(manifest["format"] == "tostatic", "it is not a saved program")
         expect(
-            manifest["version"] == VERSION,
+            manifest["version"] in VERSIONS,
             f"it has format version {manifest['version']!r:.20}, and this release of tostatic "
-            f"reads version {VERSION}; upgrade tostatic",
+            f"reads versions up to {VERSIONS[-1]}; upgrade tostatic",
         )
 
         def checked(name: str, limit: int) -> bytes:

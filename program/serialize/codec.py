@@ -203,6 +203,7 @@ def _plain(read: Callable[[Any], Any]) -> Codec:
 _FLAG, _NAME = _plain(lambda found: exactly(bool, found)), _plain(label)
 _AXIS, _POSITION = _plain(lambda found: natural(found, MAX_RANK)), _plain(natural)
 _ORDER, _ITEM = _plain(_read_order), Codec(write_type, _read_item_type)
+_REDUCE_FIELDS = {"function": _NAME, "axes": _tuples(_AXIS), "order": _ORDER}
 _HOST_FIELDS = {
     "call": Codec(write_recipe, _read_call),
     "results": _tuples(_ITEM),
@@ -228,7 +229,8 @@ OPS: dict[str, tuple[type[Op], dict[str, Codec]]] = {
     "gather": (ops.Gather, {}),
     "index_put": (ops.IndexPut, {"combine": _optional(_NAME)}),
     "nonzero": (ops.Nonzero, {}),
-    "reduce": (ops.Reduce, {"function": _NAME, "axes": _tuples(_AXIS), "order": _ORDER}),
+    "reduce": (ops.Reduce, _REDUCE_FIELDS),
+    "ordered_sum": (ops.OrderedSum, {**_REDUCE_FIELDS, "pairwise": _FLAG}),
     "arg_reduce": (ops.ArgReduce, {"function": _NAME}),
     "scan": (ops.Scan, {"function": _NAME, "axis": _AXIS, "order": _ORDER}),
     "new_list": (ops.NewList, {"result": Codec(write_type, read_type)}),

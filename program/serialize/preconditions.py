@@ -12,6 +12,7 @@ import numpy as np
 from .. import integers, ops
 from ..builder import Builder
 from ..ir import AXIS_RANGE, Affine, Op, Operand, Shape, as_affine
+from ..ops.exact import routine_row
 from ..ops.functions import FUNCTIONS
 from ..recipes import ObjectRecipe, message
 from ..types import BOOL, INT, Array, DType, ListOf, Packing, Scalar, c_order
@@ -32,6 +33,8 @@ class Ended(Exception):
 def _is_inner_loop(function: str, result: DType, *dtypes: DType) -> bool:
     """Whether the back ends have this elementwise function for these dtypes."""
     if function not in FUNCTIONS or dtypes[0].kind not in FUNCTIONS[function].kinds:
+        return False
+    if routine_row(function) and dtypes[0] == np.float16:
         return False
     texts = FUNCTIONS[function].c.values()
     fields = {field for text in texts for _, field, _, _ in string.Formatter().parse(text)}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.ops.exact import IN_ORDER
 from tostatic.program.ops.reductions import identity
 from tostatic.program.types import INT, DType
 from ..loops.expressions import ARG_REDUCTIONS, Reduction
@@ -44,7 +45,7 @@ class Accumulator:
         self.c_types = [first] + ["int64_t"] * self.finds_position + [first] * self.sets_nan_apart
         self.is_compensated = function == "add" and dtype.char in "dD"
         # In any other order than NumPy's, a partial product could overflow where its own does not.
-        self.keeps_order = function == "multiply" and dtype.kind in "fc"
+        self.keeps_order = function in ("multiply", IN_ORDER) and dtype.kind in "fc"
         self.in_parts = dtype.kind == "c" and function == "add"
         if self.in_parts:
             self.c_types = ["double", "double"]

@@ -106,7 +106,7 @@ class _Predicator:
             selection.spread[node.results[0]] = result
         elif isinstance(op, SetValue):
             self.editor.emit(op, *self._inputs(operands, mask))
-        elif isinstance(op, Reduce) and not is_array(node.results[0]):
+        elif type(op) is Reduce and not is_array(node.results[0]):
             (values, initial), dtype = operands, dtype_of(operands[0])
             if op.function == "multiply" and dtype.kind == "c":
                 return False  # A complex infinity times 1 is not itself.

@@ -59,6 +59,7 @@ class Contents:
         self.positional = codec.natural(document["positional"], len(self.arguments))
         self.inputs = document["inputs"]
         self.reads_layouts = codec.exactly(bool, document.get("reads_layouts", False))
+        self.exact = codec.exactly(bool, document.get("exact", False))
         expect(len(self.inputs) <= MAX_INPUTS, f"it has more than {MAX_INPUTS} inputs")
         self.types = [codec.read_type(each["type"]) for each in self.inputs]
         self.paths = dict(p for n, tree in self.arguments.items() for p in arguments.paths(tree, n))
@@ -257,6 +258,7 @@ class SavedFunction(StaticFunction[..., Any]):
     def __init__(self, text: str, held: tuple[Any, ...], backend: str) -> None:
         self.contents, self._parts_of_file = Contents.of(text), (text, held, backend)
         super().__init__(partial(call_saved, text, held), False, backend)
+        self.exact = self.contents.exact
         self.__name__, self.__signature__ = self.contents.name, self.contents.signature()
 
     def __reduce__(self) -> Any:

@@ -123,7 +123,7 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
     except archive.FileFormatError as error:
         problem = f"a program that would not load ({error}) cannot be saved"
         raise ConversionError(at, problem, _HINT) from None
-    write_whole(Path(path), archive.pack(text, arrays))
+    write_whole(Path(path), archive.pack(text, arrays, 2 if found.program.exact else 1))
 
 
 def _document(found: Standalone, writer: NodeWriter, positional: int) -> tuple[Any, list[Any]]:
@@ -158,4 +158,5 @@ def _document(found: Standalone, writer: NodeWriter, positional: int) -> tuple[A
         "yields": yields,
         "result": results.described(program.result),
     }
-    return document | ({"reads_layouts": True} if found.reads_layouts else {}), arrays
+    flags = {"reads_layouts": found.reads_layouts or program.exact, "exact": program.exact}
+    return document | {name: True for name, is_set in flags.items() if is_set}, arrays

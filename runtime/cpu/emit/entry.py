@@ -48,7 +48,7 @@ class EntryEmitter:
     def __init__(self, loops: LoopProgram, mark: Marker) -> None:
         self.loops, self.mark, self.names = loops, mark, CNames()
         self.routines = RoutineTable()
-        self.kernels = KernelEmitter(self.names)
+        self.kernels = KernelEmitter(self.names, self.routines)
         self.sites: list[Node] = []  # By number. The number of the return is the one after.
         self.escaping = {*self._escaping(loops.entry), *self._escaping(loops.body)}
         self.stack_bytes = 0

@@ -14,6 +14,8 @@ from tostatic.runtime.loops.access import costs, prefers_inside
 from tostatic.runtime.loops.expressions import LoopVar
 from tostatic.runtime.loops.ir import Kernel, Write
 from ..artifact import KernelText
+from ..routines import RoutineTable
+from .exact import ExactLoopEmitter
 from .loops import LoopEmitter, States
 from .strips import strip_reductions
 
@@ -24,8 +26,8 @@ _GRAIN = 64  # A vectorised loop is cut between threads only at multiples of thi
 class KernelEmitter:
     """The kernels of one program. Those with the same text share a function."""
 
-    def __init__(self, names: CNames) -> None:
-        self.names = names
+    def __init__(self, names: CNames, routines: RoutineTable) -> None:
+        self.names, self.routines = names, routines
         self._functions: dict[KernelText, str] = {}  # With @ for the name.
 
     def functions(self) -> list[KernelText]:
@@ -43,7 +45,7 @@ class KernelEmitter:
         self.names.scalars[write.target] = text
 
     def _inline(self, kernel: Kernel) -> list[str]:
-        nest = LoopEmitter(kernel, self.names)
+        nest = ExactLoopEmitter(kernel, self.names, self.routines)
         states = [nest.declare_state(acc, nest.other(w)) for w, acc in nest.accs.items()]
         nest.write(states)
         for (write, acc), state in zip(nest.accs.items(), states, strict=True):
@@ -59,7 +61,8 @@ class KernelEmitter:
         The support library calls the function for each block of the outermost loop. A block leaves
         its scalar results in the `partials` arrays, which the caller then combines in order.
         """
-        nest, site = LoopEmitter(kernel, self.names, outlined=True), ExprEmitter(self.names)
+        nest = ExactLoopEmitter(kernel, self.names, self.routines, outlined=True)
+        site = ExprEmitter(self.names)
         states = [
             nest.declare_state(acc, nest.other(write) if acc.keeps_order else None)
             for write, acc in nest.accs.items()

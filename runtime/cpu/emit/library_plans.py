@@ -53,6 +53,8 @@ class Planner:
         dtypes = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout))
         _require(dtypes[ufunc.nin :] == self.results)
         _require(DTYPES.issuperset(dtypes) and np.dtype(np.float16) not in dtypes)
+        is_numpys = getattr(np, ufunc.__name__, None) is ufunc and dtypes[0].kind in "fc"
+        _require(not (is_numpys and self.is_exact))  # Its rounding depends on NumPy's iterator.
         inputs: list[Operand | Computed] = []
         numbers = {}
         for k, (each, dtype) in enumerate(zip(given, dtypes)):
@@ -64,7 +66,7 @@ class Planner:
                 _require(dtype_of(each) == dtype)
                 inputs.append(each)
         plan = Plan((InnerLoop(ufunc, dtypes),), "", tuple(inputs), "40", numbers=numbers)
-        if getattr(np, ufunc.__name__, None) is ufunc and dtypes[0].kind in "fc":
+        if is_numpys:
             return replace(plan, grain=64)
         return replace(plan, failure="TS_SETS_PYTHON_ERROR")  # As under `special.errstate`.
 

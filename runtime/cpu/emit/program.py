@@ -14,6 +14,7 @@ from tostatic.runtime.loops import LoopProgram
 from ..artifact import Artifact, Site, SiteKind
 from .abi import first_slot
 from .entry import EntryEmitter, Marker
+from .exact import NEEDS_EXACT_HEADER
 from .libm import vector_declarations
 
 _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
@@ -25,6 +26,8 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     entry, kernels = emitter.text(), emitter.kernels.functions()
     reader, watched = program.watch or (None, ())
     includes = [_INCLUDES, *(f'#include "{n}"' for use, n in _HEADERS.items() if use in entry)]
+    texts = [entry, *(kernel.definition for kernel in kernels)]
+    includes += ['#include "exact.h"'] * any(map(NEEDS_EXACT_HEADER.search, texts))
     return Artifact(
         head="\n".join([*includes, *vector_declarations(k.definition for k in kernels)]),
         kernels=tuple(kernels),

@@ -10,6 +10,7 @@ from functools import reduce
 import numpy as np
 
 from tostatic.program.ir import Affine
+from tostatic.program.ops.exact import IN_ORDER, PAIRWISE
 from tostatic.program.types import BOOL, INT, DType
 from ..expressions import Expr, ExprRewriter, Leaf, LoopVar, Reduction, apply, trip_count, walk
 from ..ir import Block, Kernel, Mode
@@ -63,7 +64,8 @@ def _unrolled_reduction(expr: Expr) -> Expr:
     if not isinstance(expr, Reduction):
         return expr
     short = _short_loops(expr.loop_vars, len(list(walk([expr.value]))))
-    if not short:
+    keeps_order = expr.function == IN_ORDER and len(short) < len(expr.loop_vars)
+    if not short or keeps_order or expr.function == PAIRWISE:
         return expr
     function, values = expr.function, [point(expr.value) for point in _unrollings(short)]
     if expr.finds_position:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tostatic.program.ir import Operand
+from tostatic.program.ops.exact import PAIRWISE
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import Piecewise, computed_in, loop_vars_in, replacing_loads, walk
@@ -81,6 +82,8 @@ class _TemporaryInliner:
         rounds = any(r.function == "add" and r.dtype.kind in "fc" for r in producer.reductions)
         if len(loads) > 1 and rounds:
             return "it is a sum, which could round differently in each place that reads it"
+        if cost > _CHEAP_ALONE and any(map(_is_pairwise_total, readers.values())):
+            return "it is computed on all threads, and then summed in NumPy's order on one"
         serial = [reader for reader in readers.values() if not reader.is_vectorised]
         if serial and cost > _CHEAP_ALONE:
             return "it is computed in vectors, which its reader cannot use"
@@ -96,6 +99,10 @@ class _TemporaryInliner:
         if any(self.graph.overwrites(step, producer) for step in between):
             return "what it is made from changes before it is read"
         return None
+
+
+def _is_pairwise_total(kernel: Kernel) -> bool:
+    return not kernel.loop_vars and any(each.function == PAIRWISE for each in kernel.reductions)
 
 
 def _shrinks(producer: Kernel) -> bool:

@@ -15,6 +15,7 @@ from tostatic.program.derivatives import Algebra, Shadows, Tangents
 from tostatic.program.editing import previous
 from tostatic.program.ir import Node, Op, Operand, Value
 from tostatic.program.ops import Gather, GetElement, Map, Reduce, View
+from tostatic.program.ops.exact import routine_row
 from tostatic.program.values import dtype_of, known
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic
@@ -38,8 +39,8 @@ _DEEPEST = 8
 def _function(node: Node | None) -> str:
     if node is None or not isinstance(node.op, Map):
         return ""
-    is_root = node.op.function == "power" and known(node.operands[1]) == 0.5
-    return "sqrt" if is_root else node.op.function
+    function = row.plain if (row := routine_row(node.op.function)) else node.op.function
+    return "sqrt" if function == "power" and known(node.operands[1]) == 0.5 else function
 
 
 def _parts(d: Arithmetic, node: Node) -> list[Operand]:

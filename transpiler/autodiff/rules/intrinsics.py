@@ -11,9 +11,10 @@ from tostatic.program.types import Array, Scalar
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Declined
 from tostatic.transpiler.record.numpy import arrays
+from tostatic.transpiler.record.python import exact_calls
 from tostatic.transpiler.record.values.array import SymArray, numeric
 from tostatic.transpiler.record.values.dispatch import inline
-from tostatic.transpiler.record.values.scalars import as_symbol
+from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scalar
 from tostatic.transpiler.registry import MEANINGS, Role, primitive
 from ..core.context import NumPyCode
 from ..core.marks import Slope, Surrogate, copy_spec
@@ -41,6 +42,17 @@ def surrogate(value: Any, model: Any) -> Any:
     """`value`, with the derivatives of `model`, which has the same shape and dtype."""
     pair = [each if isinstance(each, SymArray) else as_symbol(each) for each in (value, model)]
     return numeric(current().one(Surrogate(), *(each.operand for each in pair)))
+
+
+@primitive(exact_calls.with_derivatives)
+def _with_derivatives(value: Any, model: Any) -> Any:
+    """`surrogate`, for each float in the result of a call."""
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_with_derivatives, value, model))
+    if not isinstance(value, SymArray | SymScalar) or value.dtype.kind not in "fc":
+        return value
+    found = surrogate(value, model)
+    return scalar(found.operand, True) if value.weak else found
 
 
 @primitive()

@@ -135,6 +135,8 @@ def _result_type(
     if shares:
         return replace(found, packing=Packing.STRIDED, certain=False)
     certain = leaf.flags.c_contiguous
+    if current().exact and not certain:  # A copy in C order would be summed in another order.
+        return replace(found, packing=min(found.packing, Packing.UNIT))
     if leaf.ndim > 1:  # The order often follows that of an operand, which a probe only guesses.
         certain &= min(leaf.shape) > 1 and not any(map(_has_unknown_order, given))
     return Array(leaf.dtype, c_order(leaf.ndim), certain=certain)

@@ -18,7 +18,7 @@ from ..core.recorder import current
 from ..values.array import SymArray, numeric, only_element
 from ..values.casts import convert
 from ..values.scalars import as_symbol
-from . import arrays, indexing, shapes, ufuncs, views
+from . import arrays, exact, indexing, shapes, ufuncs, views
 
 
 def _loop(ufunc: np.ufunc, given: DType, dtype: object) -> tuple[DType, ...]:
@@ -73,7 +73,10 @@ def reduce(
         mask = indexing.as_mask(arrays.as_numeric(where), given.shape)
         operand = arrays.elementwise("where", given.dtype, mask, operand, neutral, like=[given])
     start = neutral if initial is None else convert(initial, given.dtype)
-    result = rec.one(Reduce.of(name, operand, axes), operand, start)
+    op = Reduce.of(name, operand, axes)
+    if rec.exact:
+        op = exact.reduction(op, arrays.as_array(array), given.dtype, where)
+    result = rec.one(op, operand, start)
     return _with_axes(result, axes, given.ndim) if keepdims else numeric(result)
 
 
@@ -85,6 +88,8 @@ def _reduce_one(ufunc: np.ufunc, number: object, dtype: object, initial: object)
     result = numeric(current().cast(as_symbol(number).operand, dtype))
     if initial is None:
         return result
+    if exact.may_round_differently(ufunc.__name__, dtype):
+        raise Declined
     return ufuncs.call_ufunc(ufunc, numeric(convert(initial, dtype)), result)
 
 
@@ -98,7 +103,7 @@ def _with_axes(result: Operand, axes: Any, ndim: int) -> SymArray:
 def accumulate(ufunc: np.ufunc, array: object, axis: object = 0, dtype: object = None) -> Any:
     name, operand = _prepared(ufunc, array, dtype)
     given = SymArray(operand)
-    if axis is None or name == "power":
+    if axis is None or name == "power" or exact.may_round_differently(name, given.dtype):
         raise Declined
     op = Scan(name, shapes.axis_of(axis, given.ndim), given.type.order)
     return SymArray(current().one(op, operand))

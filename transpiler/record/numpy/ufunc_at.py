@@ -15,7 +15,7 @@ from ..core.recorder import current
 from ..values.array import SymArray, numeric
 from ..values.dispatch import distribute
 from ..values.scalars import as_symbol
-from . import arrays, indexing, ufuncs, views
+from . import arrays, exact, indexing, ufuncs, views
 
 _WRAPPING = ("add", "subtract", "multiply")  # Their low bits do not depend on the integer type.
 
@@ -33,6 +33,8 @@ def _at(ufunc: np.ufunc, a: SymArray, indices: object, *given: SymArray) -> None
     selection = indexing.Selection(a, indices, force_advanced=True)
     checked, window = selection.checked_indices(), selection.window()
     loop = ufuncs.resolve(ufunc, [a, *given], None)
+    if exact.may_round_differently(ufunc.__name__, loop[0]):
+        raise Declined
     for value in given:
         text = "array is not broadcastable to correct shape: {} and {}"
         views.require_broadcastable(value.shape, selection.shape, text)

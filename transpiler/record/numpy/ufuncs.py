@@ -31,7 +31,7 @@ from ..values.scalars import (
     for_each_kind,
     may_be_promoted,
 )
-from . import arrays, indexing, views
+from . import arrays, exact, indexing, views
 from .arrays import elementwise
 
 _ALIASES = {"degrees": "rad2deg", "radians": "deg2rad", "float_power": "power"}
@@ -90,6 +90,8 @@ def call_ufunc(
     name = name_of(ufunc, loop)
     mask = [] if where is True else [arrays.as_numeric(where)]
     shape = views.broadcast_shapes([getattr(value, "shape", ()) for value in (*values, *mask)])
+    if exact.may_round_differently(name, loop[0]):
+        name = exact.row_for(ufunc, values, loop, shape, out, where)
     if mask and name == "power" and loop[1].kind == "i":  # Exponents left out may be negative.
         values[1] = _where(mask[0], values[1], False)
     result = _compute(name, values, loop, shape)
@@ -116,6 +118,8 @@ def _compute(name: str, values: Sequence[Any], loop: list[DType], shape: Shape) 
         return _compare_mixed_signs(name, *operands)
     if name == "power":
         return _power(operands[0], operands[1], shaped)
+    if name == "numpy_scalar_power" and (cheaper := exact.short_cut(operands[1], loop[0])):
+        name, operands = cheaper, operands[:1]
     result = elementwise(name, loop[-1], *operands, like=shaped)
     if name == "remainder" and is_array(result) and isinstance(operands[1], Affine):
         indexing.note_remainder(result, operands[1])

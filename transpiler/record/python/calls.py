@@ -34,6 +34,7 @@ from ..values.scalars import for_each_kind, may_be_promoted
 from ..values.text import lazy_text, require_plain_text
 from ..values.union import unless_refused
 from ..view_casts import calls as view_casts
+from . import exact_calls
 from .errors import make_error
 from .inlining import inline_function
 
@@ -191,6 +192,7 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
             bound = _bind(signed, args, given)
         if (
             bound
+            and not (current().exact and exact_calls.forbids(function, signed, bound.arguments))
             and isinstance(out, SymArray | None)
             and parameters.are_usual(function, bound, kwargs)
         ):
@@ -205,6 +207,8 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
                 transaction.rollback()
     if isinstance(function, type) and (not is_pure or issubclass(function, BaseException)):
         return _construct(function, args, kwargs)
+    if is_pure and current().exact:
+        return exact_calls.call_itself(function, args, kwargs, _call_known if meanings else None)
     if is_pure:
         return host_calls.call_pure(function, args, kwargs)
     if _can_fold(function):

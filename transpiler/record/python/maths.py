@@ -16,7 +16,7 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
 from ..foreign import host_calls
-from ..numpy import shapes
+from ..numpy import exact, shapes
 from ..values import arithmetic, dispatch, indices
 from ..values.array import SymArray, only_element, without_subclass
 from ..values.casts import convert
@@ -145,10 +145,13 @@ def _math(function: Callable[..., float], name: str) -> Callable[..., Any]:
         """`math` raises where the result is NaN or infinite, and no argument is as bad."""
         if is_constant(args) or len(args) != getattr(np, name).nin:
             raise Declined
+        is_rounded = exact.may_round_differently(name, FLOAT.dtype)
+        if is_rounded and function is math.hypot:  # Python has an algorithm of its own.
+            raise Declined
         rec, operands = current(), [_real(arg) for arg in args]
         if name.startswith("is"):
             return scalar(arithmetic.test(name, *operands), True)
-        result = rec.scalar(name, FLOAT.dtype, *operands)
+        result = rec.scalar(f"libm_{name}" if is_rounded else name, FLOAT.dtype, *operands)
         nan, infinite = (
             rec.either(*(arithmetic.test(t, o) for o in operands)) for t in ("isnan", "isinf")
         )

@@ -16,6 +16,7 @@ from tostatic.program.types import BOOL, FLOAT, INT, DType
 from tostatic.program.values import TRUE, constant, dtype_of, known
 from ..core.errors import Unsupported
 from ..core.recorder import current
+from . import exact_numbers
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
@@ -153,6 +154,8 @@ def python_binary(function: str, a: Operand, b: Operand) -> Operand:
         return _compare_exactly(function, a, b, dtype)
     if function == "power":
         return _float_power(x, y)
+    if rec.exact and dtype.kind == "c" and function in ("multiply", "divide"):
+        return (exact_numbers.product if function == "multiply" else exact_numbers.quotient)(x, y)
     return rec.scalar(function, BOOL.dtype if function in COMPARISONS else dtype, x, y)
 
 
@@ -197,7 +200,12 @@ def _int_power(a: Affine, b: Affine) -> Operand:
 
 def _float_power(x: Operand, y: Operand) -> Operand:
     rec, dtype, exponent = current(), dtype_of(x), known(y)
-    result = rec.scalar("square", dtype, x) if exponent == 2 else rec.scalar("power", dtype, x, y)
+    if rec.exact:
+        result = exact_numbers.power(x, y)
+    elif exponent == 2:
+        result = rec.scalar("square", dtype, x)
+    else:
+        result = rec.scalar("power", dtype, x, y)
     unbounded = rec.negate(rec.both(test("isfinite", x), test("isfinite", y)))
     if dtype.kind == "f" and (exponent is None or not float(exponent).is_integer()):
         real = rec.either(rec.negate(test("isnan", result)), unbounded)
@@ -216,6 +224,8 @@ def python_unary(function: str, number: Operand) -> Operand:
         return integers.maximum(rec, operand, negated) if function == "absolute" else negated
     if function == "invert":
         rec.raises(TypeError, "bad operand type for unary ~")
+    if rec.exact and function == "absolute" and dtype_of(operand).kind == "c":
+        return exact_numbers.magnitude(operand)
     return rec.scalar(
         function, FLOAT.dtype if function == "absolute" else dtype_of(number), operand
     )

@@ -29,7 +29,15 @@ from .dispatch import call, identical, refuse_iteration, truth
 from .items import Indexed
 from .protocol import DeepCopy, Reconstructor
 from .proxy import Proxy
-from .scalars import UFUNCS, SymScalar, numeric_binary, numpy_attribute, numpy_method, scalar
+from .scalars import (
+    UFUNCS,
+    SymScalar,
+    apply_operator,
+    numeric_binary,
+    numpy_attribute,
+    numpy_method,
+    scalar,
+)
 
 # Of a result such as `ascontiguousarray(a)`: only a run can tell whether it is `a` itself.
 MAY_BE_SAME_OBJECT = Fact[bool]()
@@ -118,7 +126,7 @@ class SymArray(Proxy):
         return numeric_binary(name, self, other, reflected)
 
     def in_place(self, name: str, other: object) -> Any:
-        return call(UFUNCS[name], self, other, out=self)
+        return apply_operator(UFUNCS[name], self, other, out=self)
 
     def unary(self, name: str) -> Any:
         return call(UFUNCS[name], self)

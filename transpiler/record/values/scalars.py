@@ -202,7 +202,7 @@ class SymScalar(Proxy, HasScalarKind):
             return _on_promoted(name, partial(unary, name), [self])
         if self.weak:
             return scalar(arithmetic.python_unary(UFUNCS[name].__name__, self.operand), True)
-        return call(UFUNCS[name], self)
+        return apply_operator(UFUNCS[name], self)
 
     def identical(self, other: object) -> Any:
         if not is_number(other):
@@ -327,14 +327,19 @@ def numeric_binary(name: str, own: Any, other: Any, reflected: bool) -> Any:
     if other is None and name not in ("eq", "ne"):
         current().raises(TypeError, f"unsupported operand type for `{name}`: 'NoneType'")
     if is_number(other) and is_number(own):
-        return call(ufunc, a, b)
+        return apply_operator(ufunc, a, b)
     given, is_array = symbolic(other), symbolic(own).is_array
     converts = given.is_sequence and (is_array or not (name == "mul" or is_weak(own)))
     if not (is_number(other) or given.is_array or converts):
         return NotImplemented
     if name == "pow" and symbolic(a).is_array and a.dtype == BOOL.dtype:
         raise Unsupported("a bool array is raised to a power", "convert it with `astype` first")
-    return call(ufunc, a, b)
+    return apply_operator(ufunc, a, b)
+
+
+def apply_operator(ufunc: np.ufunc, *values: Any, **out: Any) -> Any:
+    """An operator on NumPy's values is its ufunc, but for rounding; see `exact_operators.py`."""
+    return (numpy_method(apply_operator) if current().exact else call)(ufunc, *values, **out)
 
 
 def numpy_method(member: object) -> Callable[..., Any]:

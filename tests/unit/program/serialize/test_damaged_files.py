@@ -45,7 +45,7 @@ def rezipped(path, name, change):
 @pytest.mark.parametrize(
     ("name", "change", "text"),
     [
-        ("manifest.json", lambda b: b.replace(b'"version": 1', b'"version": 2'), "upgrade"),
+        ("manifest.json", lambda b: b.replace(b'"version": 1', b'"version": 3'), "upgrade"),
         ("manifest.json", lambda b: b"[" * 100_000, "damaged"),
         ("program.json", lambda b: b.replace(b"add", b"sub"), "checksum of program.json"),
         ("program.json", lambda b: b" " * (archive.MAX_TEXT_BYTES + 1), "larger than"),
