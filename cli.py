@@ -150,13 +150,22 @@ def explain(target: str, args: str, profile: bool, html: Path | None) -> None:
     type=click.FloatRange(min=0),
     help="The largest error, relative to an array's largest element.  [default: by dtype]",
 )
+@click.option("--exact", is_flag=True, help="Compile with exact=True, and compare bits.")
 def check(
-    target: str, args: str, grad: bool, golden: Path | None, update: bool, tolerance: float | None
+    target: str,
+    args: str,
+    grad: bool,
+    golden: Path | None,
+    update: bool,
+    tolerance: float | None,
+    exact: bool,
 ) -> None:
     """Run a function plain and compiled, compare the two, and give the speed-up."""
     if update and not golden:
         raise BadUsage("--update needs --golden DIR.")
-    checker, all_ok = Checker(lambda: Target.find(target, args), tolerance), True
+    if exact and tolerance is not None:
+        raise BadUsage("--exact compares bits, so it takes no --tolerance.")
+    checker, all_ok = Checker(lambda: Target.find(target, args), tolerance, exact), True
     for finding in checker.findings(grad, golden, update):
         click.echo(finding)
         all_ok &= finding.ok

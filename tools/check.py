@@ -72,6 +72,7 @@ class Checker:
 
     find: Callable[[], Target]
     tolerance: float | None = None
+    exact: bool = False  # Compile with `exact=True`, and compare bits.
 
     def findings(self, gradients: bool, golden: Path | None, update: bool) -> Iterator[Finding]:
         with _plain_python():
@@ -79,7 +80,7 @@ class Checker:
             expected = _observed(plain.function, plain)
             plain_seconds = _fastest(plain.function, plain)
         target = self.find()
-        compiled = to_static(target.function, full_graph=True, backend="native")
+        compiled = to_static(target.function, full_graph=True, backend="native", exact=self.exact)
         start = time.perf_counter()
         found = _observed(compiled, target)
         first, seconds = time.perf_counter() - start, _fastest(compiled, target)
@@ -108,7 +109,8 @@ class Checker:
             if problem:
                 yield Finding(False, f"`{name}` differs from {source}: {problem}")
         if not any(problems.values()):
-            yield Finding(True, f"the result and the arguments agree with {source}")
+            how = ", bit for bit" * self.exact
+            yield Finding(True, f"the result and the arguments agree with {source}{how}")
 
     def _difference(self, have: NDArray[Any] | None, want: NDArray[Any] | None) -> str | None:
         if have is None or want is None:
@@ -118,7 +120,9 @@ class Checker:
         if (have.dtype, have.shape) != (want.dtype, want.shape):
             return f"{have.dtype}{list(have.shape)}, not {want.dtype}{list(want.shape)}"
         wrong = have != want
-        if want.dtype.kind in "fc":
+        if want.dtype.kind in "fc" and self.exact:
+            wrong = _differ_in_bits(have.real, want.real) | _differ_in_bits(have.imag, want.imag)
+        elif want.dtype.kind in "fc":
             default = _TOLERANCES.get(want.real.itemsize, 0)
             tolerance = default if self.tolerance is None else self.tolerance
             scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
@@ -128,6 +132,12 @@ class Checker:
         at = tuple(np.argwhere(wrong)[0].tolist())
         where = f" at {list(at)} ({wrong.sum()} of {wrong.size} elements)" if at else ""
         return f"{have[at]}, not {want[at]}{where}"
+
+
+def _differ_in_bits(have: NDArray[Any], want: NDArray[Any]) -> Any:
+    """All NaNs count as equal, since NumPy leaves their payloads open."""
+    same = (have == want) & (np.signbit(have) == np.signbit(want))
+    return ~(same | (np.isnan(have) & np.isnan(want)))
 
 
 def _gradients(compiled: Callable[..., Any], plain: Target) -> Iterator[Finding]:

@@ -12,15 +12,18 @@ from tostatic.runtime.backends import executable
 from tostatic.runtime.boundary import Stats
 from .passes import optimize
 from .record import Recording, record
+from .record.core.decisions import Options
 from .record.guards.guard_set import Entry
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
 
-def recorded_program(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Program:
+def recorded_program(
+    function: Callable[..., Any], args: Args, kwargs: Kwargs, exact: bool = False
+) -> Program:
     """The program of one call, not yet optimised. Raises `ConversionError` if there is none."""
-    recording = record(function, args, kwargs)
+    recording = record(function, args, kwargs, Options(exact=exact))
     if recording.failure:
         raise recording.failure
     return recording.program

@@ -5,6 +5,7 @@ import itertools
 import linecache
 import warnings
 from collections import Counter
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -14,11 +15,18 @@ import dual
 import handler_writer
 import hostile_writer
 import program_writer
+import rounding_writer
 import tostatic
 from batching import Batch
 from eagerness import compiling_everything
 from outcome import assert_same_outcome, outcome
 from state import leaves
+
+
+def exactly(generate, seed):
+    """Every other one is a smooth program, as only those have steps that round."""
+    return replace(generate(seed, smooth=bool(seed % 2)), exact=True)
+
 
 KINDS = {
     "programs": program_writer.generate,
@@ -26,6 +34,9 @@ KINDS = {
     "handlers": handler_writer.generate,
     "handler-gradients": partial(handler_writer.generate, smooth=True),
     "hostile": hostile_writer.generate,
+    "rounding": rounding_writer.generate,
+    "exact-programs": partial(exactly, program_writer.generate),
+    "exact-chains": partial(exactly, chain_writer.generate),
     "program-gradients": partial(program_writer.generate, smooth=True),
     "chain-gradients": partial(chain_writer.generate, smooth=True),
 }
@@ -68,7 +79,7 @@ class Values:
         self.program, self.function = program, loaded(program.source())
         self.model = loaded(program.source(copy_first=True))
         self.compiled = tostatic.to_static(
-            self.function, backend="native", full_graph=program.full_graph
+            self.function, backend="native", full_graph=program.full_graph, exact=program.exact
         )
         self.expected = cache(partial(self.observed, self.model, self.model))
 
@@ -173,7 +184,7 @@ class Derivatives:
 def trial_of(program):
     if isinstance(program, hostile_writer.Hostile):
         return HostileValues(program)
-    return (Derivatives if program.smooth else Values)(program)
+    return (Derivatives if program.smooth and not program.exact else Values)(program)
 
 
 def check_together(programs):

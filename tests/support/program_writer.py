@@ -7,7 +7,7 @@ float64 and is there for its gradients. Any other one rounds nowhere that NumPy 
 
 import random
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -61,6 +61,7 @@ class Written:
     seed: int
     smooth: bool
     body: tuple[Statement, ...]
+    exact: bool = field(default=False, kw_only=True)  # Its values are checked under `exact=True`.
 
     full_graph = False
 

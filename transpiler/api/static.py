@@ -13,7 +13,7 @@ from tostatic.program.program import Program
 from tostatic.runtime.backends import BACKENDS
 from ..explain.explanation import Explanation
 from ..passes import optimize
-from ..pipeline import recorded_program
+from ..pipeline import Args, Kwargs, recorded_program
 from ..record import NotToStatic, Wrapper
 from ..record.recording import location_of
 from ..rewrite import NoSource, rewritten_source
@@ -31,11 +31,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 class StaticFunction(Dispatcher[P, R]):
     """What `to_static` returns."""
 
-    def __init__(self, function: Callable[P, R], full_graph: bool, backend: str) -> None:
+    def __init__(
+        self, function: Callable[P, R], full_graph: bool, backend: str, exact: bool = False
+    ) -> None:
         functools.update_wrapper(self, function, updated=())
-        super().__init__(function, backend, Fallback(function, is_error=full_graph))
+        super().__init__(function, backend, Fallback(function, is_error=full_graph), exact)
         self.full_graph = full_graph
         self._received: list[str] = []  # The source texts that its pickle brought.
+
+    @functools.cached_property
+    def _exact_twin(self) -> StaticFunction[P, R]:
+        return StaticFunction(self.__wrapped__, self.full_graph, self.backend, True)
+
+    def _call_across_modes(self, args: Args, kwargs: Kwargs) -> R:
+        """All that an exact function calls is exact, whether it is inlined or Python calls it."""
+        if self.exact or type(self) is not StaticFunction:
+            return super()._call_across_modes(args, kwargs)
+        return self._exact_twin(*args, **kwargs)
 
     # For type checkers: a class method, a method on its class and on an instance, a static method.
     @overload
@@ -60,7 +72,7 @@ class StaticFunction(Dispatcher[P, R]):
         if found is self and hasattr(module, "__file__"):
             return name
         make = _unpickled if isinstance(self.__wrapped__, FunctionType) else StaticFunction
-        return make, (self.__wrapped__, self.full_graph, self.backend)
+        return make, (self.__wrapped__, self.full_graph, self.backend, self.exact)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """Add the function's source as the pickle's state, if the receiver may not find it."""
@@ -85,7 +97,7 @@ class StaticFunction(Dispatcher[P, R]):
 
     def program(self, /, *args: P.args, **kwargs: P.kwargs) -> Program:
         """The program recorded for these arguments. Nothing is run."""
-        return optimize(recorded_program(self.__wrapped__, args, kwargs))
+        return optimize(recorded_program(self.__wrapped__, args, kwargs, self.exact))
 
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """What becomes of each line for these arguments, and why. Nothing is run."""
@@ -94,9 +106,11 @@ class StaticFunction(Dispatcher[P, R]):
 
 
 @functools.lru_cache(maxsize=64)
-def _unpickled(function: FunctionType, full_graph: bool, backend: str) -> StaticFunction[..., Any]:
+def _unpickled(
+    function: FunctionType, full_graph: bool, backend: str, exact: bool = False
+) -> StaticFunction[..., Any]:
     """The cache lets a worker that is sent a function with every task record it once."""
-    return StaticFunction(function, full_graph, backend)
+    return StaticFunction(function, full_graph, backend, exact)
 
 
 class _BoundFunction(Wrapper, Generic[P, R]):
@@ -129,26 +143,30 @@ class _Decorator(Protocol):
 
 @overload
 def to_static(
-    fn: Callable[P, R], *, full_graph: bool = ..., backend: str = ...
+    fn: Callable[P, R], *, full_graph: bool = ..., backend: str = ..., exact: bool = ...
 ) -> StaticFunction[P, R]: ...
 @overload
-def to_static(*, full_graph: bool = ..., backend: str = ...) -> _Decorator: ...
-def to_static(fn: Any = None, *, full_graph: bool = False, backend: str = "auto") -> Any:
+def to_static(*, full_graph: bool = ..., backend: str = ..., exact: bool = ...) -> _Decorator: ...
+def to_static(
+    fn: Any = None, *, full_graph: bool = False, backend: str = "auto", exact: bool = False
+) -> Any:
     """Compile a NumPy function, method, lambda or callable object, unmodified.
 
     What cannot be recorded runs as plain Python with one `FallbackWarning`, or raises
     `ConversionError` if `full_graph` is true. `backend` is "native", "reference", or "auto":
-    native if there is a C compiler that works.
+    native if there is a C compiler that works. With `exact`, results have NumPy's very bits.
     """
     require_backend(backend)
+    decorate = functools.partial(to_static, full_graph=full_graph, backend=backend, exact=exact)
     if fn is None:
-        return functools.partial(to_static, full_graph=full_graph, backend=backend)
+        return decorate
     if isinstance(fn, staticmethod | classmethod):
-        return type(fn)(to_static(fn.__func__, full_graph=full_graph, backend=backend))
+        return type(fn)(decorate(fn.__func__))
     if not callable(fn):
         raise TypeError(f"to_static takes a callable, not {type(fn).__name__}")
-    plain = fn.__wrapped__ if isinstance(fn, StaticFunction) else fn
-    return StaticFunction(plain, full_graph, backend)
+    if isinstance(fn, StaticFunction):
+        fn, exact = fn.__wrapped__, exact or fn.exact
+    return StaticFunction(fn, full_graph, backend, bool(exact))
 
 
 @overload

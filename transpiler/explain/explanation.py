@@ -23,6 +23,7 @@ from ..passes import optimize
 from ..pipeline import Args, Kwargs
 from ..record import record
 from ..record.breaks.policy import BreakPolicy, Mode
+from ..record.core.decisions import Options
 from ..record.core.errors import REMEDY
 from ..record.recording import location_of
 from ..rewrite.normal_form import Statement
@@ -57,7 +58,8 @@ class Explanation:
         """The last three tell what has come of the function's calls so far."""
         self._function, self._call, self._at = function, (args, kwargs), location_of(function)
         policy = BreakPolicy(Mode.SURVEY, budget=CREDIT / 2)
-        self._recording = recording = record(function, args, kwargs, policy=policy)
+        options = Options(exact=bool(history and history.exact))
+        self._recording = recording = record(function, args, kwargs, options, policy=policy)
         self.reasons, self._is_bypassed = list(reasons), is_bypassed
         self.conditions = conditions(recording)
         self.seconds: dict[Location, float] = {}
@@ -126,7 +128,8 @@ class Explanation:
 
     def _profile_tiers(self, seconds: float) -> tuple[float, dict[Location, int]]:
         """A program's time counts for its first line. Calls that still record are left out."""
-        compiled = Dispatcher(self._function, "auto", Fallback(self._function, is_error=False))
+        fallback = Fallback(self._function, is_error=False)
+        compiled = Dispatcher(self._function, "auto", fallback, self._recording.program.exact)
         samples, is_running = Samples(self._at), threading.Event()
 
         def call(args: Args, kwargs: Kwargs) -> None:

@@ -40,8 +40,8 @@ from .heap import completion
 from .inputs import array_lists, devices, load_cost
 from .inputs.external_state import ExternalState
 from .inputs.tracker import InputTracker
-from .numpy import alignment, guessed_layouts
-from .python import calls
+from .numpy import alignment, exact_operators, guessed_layouts
+from .python import calls, exact_calls
 from .python.hooks import Globals
 from .stop_flags.search import Trials
 from .stop_flags.watcher import Watcher
@@ -123,6 +123,8 @@ class Tracer(Recorder):
             self.state(ExternalState).store_cells()  # Python may get to see that state here.
             op, operands = spills.before(op, operands)
         results = super().append(op, operands, specs, regions, depth)
+        if self.exact:
+            exact_operators.note_births(results)
         if self.frames.in_library:
             self.of_library.update(self.scopes[depth].region.nodes[-1:])
         if isinstance(op, HostCall) and op.effects(*operands).clobbers:
@@ -250,6 +252,8 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     aliases = AliasAnalysis(program)
     guessed_layouts.refuse_noticeable_guesses(program, aliases)
     guessed_layouts.refuse_self_overlap(aliases)
+    if rec.exact:
+        exact_calls.complete(program, aliases)
     alignment.admit_misaligned(program, aliases)
     devices.refuse_mixing(program, aliases, arguments)
 

@@ -257,8 +257,7 @@ class SavedFunction(StaticFunction[..., Any]):
 
     def __init__(self, text: str, held: tuple[Any, ...], backend: str) -> None:
         self.contents, self._parts_of_file = Contents.of(text), (text, held, backend)
-        super().__init__(partial(call_saved, text, held), False, backend)
-        self.exact = self.contents.exact
+        super().__init__(partial(call_saved, text, held), False, backend, self.contents.exact)
         self.__name__, self.__signature__ = self.contents.name, self.contents.signature()
 
     def __reduce__(self) -> Any:

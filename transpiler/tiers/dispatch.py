@@ -32,9 +32,11 @@ _FEW_STEPS = 16  # A call that takes more in the Python tier is left to that tie
 class Dispatcher(InlineCache[P, R]):
     can_run_plain = True  # Whether `TOSTATIC_DISABLE` may call the function itself.
 
-    def __init__(self, function: Callable[P, R], backend: str, fallback: Fallback) -> None:
-        super().__init__(function, backend, fallback)
-        self.tier = PythonTier(backend, fallback)
+    def __init__(
+        self, function: Callable[P, R], backend: str, fallback: Fallback, exact: bool = False
+    ) -> None:
+        super().__init__(function, backend, fallback, exact)
+        self.tier = PythonTier(backend, fallback, exact)
 
     def _policy(self) -> BreakPolicy:
         self.tier.shared.budget.renew()

@@ -48,9 +48,9 @@ class _Callee:
 class PythonTier:
     """That of one compiled function, for itself and for all that it calls."""
 
-    def __init__(self, backend: str, fallback: Fallback) -> None:
+    def __init__(self, backend: str, fallback: Fallback, exact: bool) -> None:
         namespace = SimpleNamespace(**vars(hooks) | {"call": self._route})
-        self.shared = Shared(backend, fallback, namespace)
+        self.shared = Shared(backend, fallback, namespace, exact)
         self._sites = Sites(self.shared)
         self._interpreter, self._meter = Interpreter(self._sites), self.shared.meter
         self._callees: dict[int, _Callee] = {}

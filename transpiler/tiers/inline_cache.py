@@ -12,6 +12,7 @@ import functools
 import gc
 import math
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Generic, ParamSpec, TypeVar
 
@@ -43,9 +44,16 @@ MAX_RECORDINGS = 16  # For one combination of argument types; more would cost mo
 MAX_ENTRIES = 1024  # For all combinations together.
 _SPECULATIVE_RECORDINGS = 3  # Later ones no longer guard on relations between sizes.
 
+# It tells a compiled function that Python calls it on behalf of an exact one.
+_IN_EXACT_CALL = ContextVar("in_exact_call", default=False)
+_in_exact_call = _IN_EXACT_CALL.get
+
 
 class InlineCache(Wrapper, Generic[P, R]):
-    def __init__(self, function: Callable[P, R], backend: str, fallback: Fallback) -> None:
+    def __init__(
+        self, function: Callable[P, R], backend: str, fallback: Fallback, exact: bool
+    ) -> None:
+        self.exact = exact  # It also becomes true once a recording has met an exact callee.
         self.__wrapped__, self.backend, self._fallback = function, backend, fallback
         self.stats = fallback.stats
         self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
@@ -58,6 +66,8 @@ class InlineCache(Wrapper, Generic[P, R]):
         self._lock = ProcessLock()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if _in_exact_call() is not self.exact:
+            return self._call_across_modes(args, kwargs)
         for bypass in self._bypasses:
             if (takes := bypass.takes) and takes(args, kwargs):
                 self.stats.fallbacks += 1
@@ -75,6 +85,14 @@ class InlineCache(Wrapper, Generic[P, R]):
         except Deoptimize as failed:
             error = ConversionError(failed.at, str(failed.error), "use NumPy's types here")
         return self._start_again(error, args, kwargs)
+
+    def _call_across_modes(self, args: Args, kwargs: Kwargs) -> R:
+        """Run a call from code that differs in whether it is exact."""
+        token = _IN_EXACT_CALL.set(self.exact)
+        try:
+            return self(*args, **kwargs)
+        finally:
+            _IN_EXACT_CALL.reset(token)
 
     @abc.abstractmethod
     def _policy(self) -> BreakPolicy: ...
@@ -121,12 +139,13 @@ class InlineCache(Wrapper, Generic[P, R]):
             error = self._error(problem, "see `f.explain` for what is specialised")
             return functools.partial(self._fall_back, error)
         speculate, must_compile = count < _SPECULATIVE_RECORDINGS, self._fallback.is_error
-        options = Options(speculate=speculate, must_compile=must_compile)
+        options = Options(speculate=speculate, must_compile=must_compile, exact=self.exact)
         self._history[signature] = profile, count + 1
         prepare(self.backend)
         if self._latest:
             self._reasons.append(why_missed(self._latest, args, kwargs))
         recording = self._record(args, kwargs, options, profile)
+        self.exact = recording.program.exact
         self._latest, self._python_count = without_body(recording), _count_python(recording)
         if (entry := self._entry_for(recording, args, kwargs)) is None:
             return lambda args, kwargs: None

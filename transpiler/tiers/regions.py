@@ -52,7 +52,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
     """
 
     def __init__(self, shared: Shared, region: Region, threshold: float) -> None:
-        super().__init__(_apply, shared.backend, shared.fallback)
+        super().__init__(_apply, shared.backend, shared.fallback, shared.exact)
         self._shared, self.region, self.threshold = shared, region, threshold
         self.heat = threshold
         self.reason: ConversionError | None = None  # Why Python runs some of it.

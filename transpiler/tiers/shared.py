@@ -15,7 +15,8 @@ from .losses import Losses
 
 
 class Shared:
-    def __init__(self, backend: str, fallback: Fallback, hooks: object) -> None:
+    def __init__(self, backend: str, fallback: Fallback, hooks: object, exact: bool) -> None:
+        self.exact = exact
         self.backend, self.fallback, self.hooks = backend, fallback, hooks
         self.meter = Meter()
         self.budget, self.losses = Budget(self.meter), Losses(fallback, self.meter)
@@ -32,6 +33,7 @@ class Shared:
         return BreakPolicy(Mode.EXIT, None, self.observed, self.hooks, self.too_large, budget)
 
     def note(self, recording: Recording) -> None:
+        self.exact |= recording.program.exact
         self.reasons |= recording.breaks.reasons
         self.too_large |= recording.breaks.too_large
         self.budget.spent += recording.steps

@@ -6,7 +6,7 @@ code that is differentiated it gives the derivatives.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -28,7 +28,7 @@ from ..core.errors import Declined, UnknownLayout, Unreachable, Unsupported
 from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..foreign import host_calls
-from ..numpy import alignment, arrays, contiguity, exact_operators
+from ..numpy import alignment, arrays, contiguity
 from ..values.array import SymArray
 from ..values.dispatch import inline, is_sequence
 from ..values.numbers import kind_of
@@ -109,10 +109,6 @@ def _shape_of(model: Callable[[], Any]) -> Shape | None:
 def with_derivatives(value: Any, model: Any) -> Any:
     """`value`, which is differentiated as `model` is. The `autodiff` package has its primitive."""
     return MEANINGS[Role.PRIMITIVE][with_derivatives](value, model)
-
-
-def note(results: Sequence[Operand]) -> None:
-    exact_operators.note_births(results)
 
 
 def complete(program: Program, memory: AliasAnalysis) -> None:

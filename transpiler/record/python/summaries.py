@@ -58,7 +58,7 @@ def call_or_reuse(
         return run(*args, **kwargs)
     operands: list[Operand] = []
     loop = next((scope for scope in reversed(rec.scopes) if scope.loop), None)
-    context = loop, rec.quiet, rec.recall(DIFFERENTIATING), LAST_RESHAPED.recall(None)
+    context = loop, rec.quiet, rec.exact, rec.recall(DIFFERENTIATING), LAST_RESHAPED.recall(None)
     signature = function, *kwargs, _pattern(given, operands), context
     if (length := _FIRST_LENGTH.recall(signature)) is None:
         nodes = rec.scopes[-1].region.nodes
