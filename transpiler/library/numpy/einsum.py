@@ -9,12 +9,14 @@ from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, items
 from ..axes import grouped, replaced, size_along
 from ..intrinsics import at_most, in_any_layout, require_equal, surely
+from .contraction_order import Order, cheapest_order
 from .products import TINY, contract
 
 Term = tuple[Array, str]
 """An operand, and one label for each of its axes."""
 
 _BROADCAST_LABELS = "0123456789"
+_ROUGH_SIZES, _USUAL_SIZE = (4, 16, 64, 256, 1024, 4096), 64
 
 
 def _spelled_out(labels: str, ndim: int) -> str:
@@ -92,12 +94,26 @@ def _product(left: Term, right: Term, needed: str) -> Term:
     batch, summed = _among(shared, needed), _except(shared, needed)
     rows, columns = _except(first, second), _except(second, first)
     if _is_long(left, summed) and _is_long(left, rows) and _is_long(right, columns):
+        small, large = (left, right) if len(first) <= len(second) else (right, left)
+        summed = _among(large[1], summed)  # In this order they may merge with no copy.
+        if not batch and (product := _along_middle_axes(small, large, summed)):
+            return product
         if needed.index(rows[0]) < needed.index(columns[0]):
             return _matrix_product(left, right, batch, summed), batch + rows + columns
         return _matrix_product(right, left, batch, summed), batch + columns + rows
     labels = "".join(sorted(batch + rows + columns, key=needed.index)) + summed
     a, b = _aligned(left, labels), _aligned(right, labels)
     return contract(a, b, _axes(labels, summed)) if summed else a * b, _except(labels, summed)
+
+
+def _along_middle_axes(small: Term, large: Term, summed: str) -> Term | None:
+    """The axes of `large` before the summed ones become a stack, which saves transposing it."""
+    before, _, after = large[1].partition(summed)
+    if not (before and after and surely(size_along(large[0], _axes(large[1], after)) > 2 * TINY)):
+        return None
+    stacked = _aligned(small, before + small[1]), before + small[1]
+    labels = before + _except(small[1], summed) + after
+    return _matrix_product(stacked, large, before, summed), labels
 
 
 def _matrix_product(left: Term, right: Term, batch: str, summed: str) -> Array:
@@ -116,15 +132,22 @@ def _matrix_product(left: Term, right: Term, batch: str, summed: str) -> Array:
     return in_any_layout(product.reshape((*product.shape[:-2], *sizes)))
 
 
-def _cheapest_pair(inputs: list[str], output: str) -> tuple[int, int]:
-    """The two operands whose product leaves the fewest axes, and then loops over the fewest."""
-    costs = []
-    for j in range(len(inputs)):
-        for i in range(j):
-            labels = inputs[i] + _except(inputs[j], inputs[i])
-            others = "".join(inputs[:i] + inputs[i + 1 : j] + inputs[j + 1 :]) + output
-            costs.append((len(_among(labels, others)), len(labels), i, j))
-    return min(costs)[2:]
+def _rough_size(n: int) -> int:
+    """A constant near `n`. Guards keep it so if the arguments decide `n`; else it is a guess."""
+    for size in _ROUGH_SIZES:
+        if surely(n <= 2 * size):
+            return size
+    return 4 * _ROUGH_SIZES[-1] if surely(n > 2 * _ROUGH_SIZES[-1]) else _USUAL_SIZE
+
+
+def _order(terms: list[Term], output: str) -> Order:
+    if len(terms) < 3:
+        return ((0, 1),) * (len(terms) - 1)
+    sizes: dict[str, int] = {}
+    for a, labels in terms:
+        for axis, label in enumerate(labels):
+            sizes[label] = max(sizes.get(label, 1), _rough_size(a.shape[axis]))
+    return cheapest_order(tuple([labels for _, labels in terms]), output, tuple(sizes.items()))
 
 
 def _ends_in_a_product(arrays: list[Array], inputs: list[str]) -> bool:
@@ -176,8 +199,7 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
         needed = "".join(inputs[:i] + inputs[i + 1 :]) + output
         terms.append(_simplified(arrays[i].astype(dtype, copy=False), inputs[i], needed))
     summed_early = any(len(terms[i][1]) < len(inputs[i]) for i in range(len(terms)))
-    for _ in range(len(terms) - 1):
-        i, j = _cheapest_pair([labels for _, labels in terms], output)
+    for i, j in _order(terms, output):
         right, left = terms.pop(j), terms.pop(i)
         terms.append(_product(left, right, "".join([labels for _, labels in terms]) + output))
     result, labels = terms[0]
