@@ -100,9 +100,11 @@ class HostCall(Op):
         if describes(type_, array):
             return array
         may_be_view = self.views or not array.size  # An empty view overlaps nothing.
-        if may_be_view or type_.packing != Packing.DENSE:
-            raise self._mismatch("an array with other strides or flags than the recorded ones")
-        return array.copy()
+        if not may_be_view and type_.packing == Packing.DENSE:
+            copy = array.copy("C" if type_.c_contiguous else "F")
+            if describes(type_, copy):
+                return copy
+        raise self._mismatch("an array with other strides or flags than the recorded ones")
 
     def _mismatch(self, what: str) -> SpeculationFailed:
         return SpeculationFailed(TypeError(f"in a compiled function, {self.call} returned {what}"))

@@ -6,6 +6,7 @@ Each is named by plain data, and its address is found when the program is loaded
 from __future__ import annotations
 
 import ctypes
+import importlib
 from collections.abc import Callable
 from ctypes import POINTER, c_int, c_void_p
 from typing import Any, NamedTuple, Protocol
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tostatic.program.types import DType
-from .support import numpy_api
+from .support import capsule_address, capsule_name, function_table, numpy_api
 
 _GET_ARRAY_FUNCTIONS = 365  # In NumPy's table of C functions. It gives a `PyArray_ArrFuncs`,
 _SORTS = 33  # in which three kinds of sort begin here, and three of argsort follow.
@@ -60,11 +61,20 @@ class SortRoutine(NamedTuple):
 
     def address(self) -> Address | None:
         signature = ctypes.PYFUNCTYPE(POINTER(c_void_p), ctypes.py_object)
-        unpack = ctypes.PYFUNCTYPE(POINTER(c_void_p), ctypes.py_object, c_void_p)
-        table = unpack(("PyCapsule_GetPointer", ctypes.pythonapi))(numpy_api(), None)
-        functions = signature(table[_GET_ARRAY_FUNCTIONS])(self.dtype)
+        functions = signature(function_table(numpy_api())[_GET_ARRAY_FUNCTIONS])(self.dtype)
         found = functions[_SORTS + 3 * self.is_indirect + 2 * self.is_stable]
         return (found, 0) if found else None
+
+
+class LapackRoutine(NamedTuple):
+    """One of those that SciPy publishes for Cython, such as `dgtsv`."""
+
+    name: str
+
+    def address(self) -> Address | None:
+        capsule = importlib.import_module("scipy.linalg.cython_lapack").__pyx_capi__[self.name]
+        takes_ints = (capsule_name(capsule) or b"").endswith(b" int *)")  # And not 64 bits.
+        return (capsule_address(capsule), 0) if takes_ints else None
 
 
 class Builtin(NamedTuple):

@@ -10,6 +10,7 @@ import os
 import random
 import struct
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -69,14 +70,27 @@ def _knows_pcg() -> bool:
     return _offset(bits, head) == int(bits.ctypes.state_address) - id(bits)
 
 
+def capsule_name(capsule: object) -> bytes | None:
+    signature = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    name: bytes | None = signature(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    return name
+
+
+def capsule_address(capsule: object) -> int:
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    unpack = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+    return int(unpack(capsule, capsule_name(capsule)))
+
+
+def function_table(capsule: object) -> Any:
+    return ctypes.cast(capsule_address(capsule), ctypes.POINTER(ctypes.c_void_p))
+
+
 def numpy_api() -> object:
     """The capsule with the table of NumPy's C functions. Its name is private, and may change."""
     with contextlib.suppress(ImportError, AttributeError):
         capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
-        pointer = ctypes.c_void_p
-        unpack = ctypes.PYFUNCTYPE(ctypes.POINTER(pointer), ctypes.py_object, pointer)
-        table = unpack(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
-        if ctypes.PYFUNCTYPE(ctypes.c_uint)(table[0])() == _NUMPY_ABI:
+        if ctypes.PYFUNCTYPE(ctypes.c_uint)(function_table(capsule)[0])() == _NUMPY_ABI:
             return capsule
     raise CompilerError(f"the C interface of NumPy {np.__version__} is unknown: upgrade tostatic")
 

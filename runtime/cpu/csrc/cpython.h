@@ -81,7 +81,7 @@ typedef struct {
     void (*free)(void *, void *, size_t);
 } memory_handler;
 
-enum { OWNS_DATA = 0x4, ALIGNED = 0x100, WRITEABLE = 0x400, UINT8 = 2, C_ORDER = 0 };
+enum { OWNS_DATA = 0x4, ALIGNED = 0x100, WRITEABLE = 0x400, UINT8 = 2, C_ORDER = 0, FORTRAN_ORDER = 1 };
 
 static void **numpy_api;
 

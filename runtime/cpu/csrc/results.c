@@ -39,7 +39,7 @@ static bool overlaps_any(const ndarray *array, PyObject *operands) {
     return false;
 }
 
-/* A new array in another layout, such as LAPACK's, is replaced by a copy. */
+/* A new array in another layout is replaced by a copy. */
 static bool accept_array(PyObject **leaf, const ts_results *results, int k, PyObject *operands) {
     const ts_type *type = &results->types[k];
     ndarray *array = (ndarray *)*leaf;
@@ -50,7 +50,8 @@ static bool accept_array(PyObject **leaf, const ts_results *results, int k, PyOb
     }
     if (!results->may_be_views && overlaps_any(array, operands)) return false;
     if (has_type(*leaf, type)) return true;
-    PyObject *copy = results->may_be_views || is_empty(array) ? NULL : PyArray_NewCopy(array, C_ORDER);
+    if (results->may_be_views || is_empty(array) || type->packing != DENSE) return false;
+    PyObject *copy = PyArray_NewCopy(array, *type->order ? FORTRAN_ORDER : C_ORDER);
     if (!copy) return false;
     Py_DecRef(*leaf);
     return has_type(*leaf = copy, type);

@@ -37,12 +37,12 @@ static inline intptr_t ts_broadcast(intptr_t a, intptr_t b) { return a == 1 ? b 
 
 static inline intptr_t ts_stride(intptr_t length, intptr_t bytes) { return length == 1 ? 0 : bytes; }
 
-/* Allocates an array in C order, and describes it in slots. */
+/* Allocates an array whose axes lie in `order`, from the slowest, and describes it in slots. */
 static __attribute__((noinline, unused)) bool ts_new_array(ts_call *call, ts_slot *to, int64_t item_size,
-                                                           int ndim, const intptr_t *shape) {
+                                                           int ndim, const intptr_t *shape, const uint8_t *order) {
     int64_t count = 1;
-    for (int axis = ndim - 1; axis >= 0; count = ts_times(count, shape[axis--]))
-        to[TS_SHAPE + axis].i = shape[axis], to[TS_SHAPE + ndim + axis].i = count;
+    for (int k = ndim - 1; k >= 0; count = ts_times(count, shape[order[k--]]))
+        to[TS_SHAPE + k].i = shape[k], to[TS_SHAPE + ndim + order[k]].i = count;
     to[TS_BUFFER].p = call->allocate(call, ts_times(count, item_size));
     to[TS_DATA].p = TS_MEMORY(to[TS_BUFFER].p), to[TS_TAG].i = 0;
     return to[TS_BUFFER].p;
@@ -66,9 +66,10 @@ static void ts_run_axis(const ts_application *job, int axis, char **first, int64
 
 static void ts_run_block(const void *given, int64_t start, int64_t stop, int64_t block) {
     ts_application *job = (ts_application *)given;
+    if (job->failure && fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT)) feclearexcept(FE_ALL_EXCEPT);
     errno = 0;
     ts_run_axis(job, 0, job->data, start, stop);
-    if (errno == ENOMEM) job->has_failed = true;
+    if (errno == ENOMEM || (job->failure == TS_SETS_INVALID && fetestexcept(FE_INVALID))) job->has_failed = true;
 }
 
 /* Merges outer axes into the last for as long as every argument steps through them as one. */
@@ -91,11 +92,9 @@ static __attribute__((noinline, unused)) ts_status ts_apply(ts_call *call, ts_ap
     if (job->outer_axes > 1) ts_collapse(job);
     double work = job->work;
     for (int axis = 0; axis < job->outer_axes; axis++) work *= job->lengths[axis];
-    if (job->failure && fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT)) feclearexcept(FE_ALL_EXCEPT);
     uint64_t counted = work < TS_UNINTERRUPTED_WORK ? 1 + work : TS_UNINTERRUPTED_WORK;
     if (counted < 4096 && (call->ticks -= counted) >= 0) ts_run_block(job, 0, *job->lengths, 0);
     else if (call->run(call, ts_run_block, job, *job->lengths, counted, job->grain) < 0) return TS_RAISED;
-    if (job->failure == TS_SETS_INVALID && fetestexcept(FE_INVALID)) job->has_failed = true;
     if (!job->has_failed && job->failure != TS_SETS_PYTHON_ERROR) return TS_DONE;
     return call->drop_python_error(call) || job->has_failed ? TS_MISS : TS_DONE;
 }

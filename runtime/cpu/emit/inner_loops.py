@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from tostatic.program.ir import Operand, Value
 from tostatic.program.types import DType
-from tostatic.program.values import dtype_of, is_array
+from tostatic.program.values import array_type, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames, product
 from tostatic.runtime.codegen.scalars import c_type, element_type
 from tostatic.runtime.codegen.syntax import braced, declare
 from ..routines import Routine, RoutineTable
 from .abi import first_slot
+from .plan_arguments import require
 
 
 class Computed(NamedTuple):
@@ -39,7 +40,7 @@ class Plan:
     lengths: Mapping[str, str] = field(default_factory=dict)  # Those that no input gives.
     domain: str = "true"
     failure: str = "TS_NEVER_FAILS"
-    grain: int = 0  # See `ts_application`.
+    grain: str = "0"  # See `ts_application`.
 
 
 class Axes:
@@ -52,17 +53,24 @@ class Axes:
     def __init__(self, plan: Plan, results: Sequence[Value]) -> None:
         ranks = [len(getattr(each, "shape", ())) for each in (*plan.inputs, *results)]
         groups = re.findall(r"\((.*?)\)", plan.signature) or [""] * len(ranks)
+        require(len(groups) == len(ranks))
+        require(all(array_type(each).is_aligned for each in results if is_array(each)))
         self.core = [re.findall(r"\w+", group) for group in groups]
         short = [g for g, core, n in zip(groups, self.core, ranks) if n < len(core)]
         self.missing = re.findall(r"(\w+)\?", "".join(short[: len(plan.inputs)]))
         present = [[name for name in core if name not in self.missing] for core in self.core]
         counts = [rank - len(core) for rank, core in zip(ranks, present, strict=True)]
         self.outer = [f"outer{k}" for k in range(max(counts))]
+        given = counts[: len(plan.inputs)]
+        require(min(given) >= 0 and set(counts[len(given) :]) == {max(given)})
         self.of_arguments = []
         for count, core in zip(counts, present):
             own = self.outer[len(self.outer) - count :]
             at = count if plan.axis is None else plan.axis
             self.of_arguments.append([*own[:at], *core, *own[at:]])
+        if is_array(results[0]):  # The outer axes are walked in the order of a result's memory.
+            in_memory = [self.of_arguments[len(given)][k] for k in array_type(results[0]).order]
+            self.outer.sort(key=in_memory.index)
 
 
 class _Place(NamedTuple):
@@ -78,7 +86,10 @@ class ApplicationEmitter:
         self.axes = Axes(plan, results)
         self.body: list[str] = []
 
-    def lines(self, routines: RoutineTable) -> list[str]:
+    def lines(
+        self, routines: RoutineTable, stated: Sequence[Sequence[Operand | None]]
+    ) -> list[str]:
+        """The rest of the program relies on the `stated` lengths of each result."""
         plan, names = self.plan, self.names
         lines = [
             declare(c_type(dtype_of(operand)), name, names.scalar(operand))
@@ -92,6 +103,8 @@ class ApplicationEmitter:
                 tests += [f"{name} == {each}" for each in others]
             lines.append(declare("intptr_t", name, length))
             tests.append(f"{name} > 0")
+        for axes, shape in zip(self.axes.of_arguments[len(plan.inputs) :], stated):
+            tests += [f"{a} == {names.scalar(n)}" for a, n in zip(axes, shape) if n is not None]
         places = [self._input(k, each) for k, each in enumerate(plan.inputs)]
         places += [self._output(k, each) for k, each in enumerate(self.results)]
         self._apply(plan.loop.format(*map(routines.in_c, plan.routines)), places)
@@ -120,9 +133,12 @@ class ApplicationEmitter:
             self.body.append(declare(element_type(dtype), f"output{k}"))
             return _Place(f"&output{k}", [])
         slots = f"({self.slots} + {first_slot(self.results, k)})"
-        layout = f"{dtype.itemsize}, {len(sizes)}, {_array('intptr_t', sizes or ['0'])}"
+        order = array_type(result).order
+        layout = f"{dtype.itemsize}, {len(sizes)}, {_array('intptr_t', sizes or ['0'])}, "
+        layout += _array("uint8_t", [*map(str, order or [0])])
         self.body.append(f"if (!ts_new_array(call, {slots}, {layout})) return TS_NO_MEMORY;")
-        strides = [product(*sizes[axis + 1 :]) for axis in range(len(sizes))]
+        faster = [order[order.index(axis) + 1 :] for axis in range(len(sizes))]
+        strides = [product(*(sizes[axis] for axis in axes)) for axes in faster]
         return _Place(f"{slots}[TS_DATA].p", _in_bytes(sizes, strides, dtype))
 
     def _apply(self, loop: str, places: Sequence[_Place]) -> None:

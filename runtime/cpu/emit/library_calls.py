@@ -14,26 +14,18 @@ from typing import Any, NamedTuple
 from tostatic.program.catching import CatchingCall
 from tostatic.program.ir import Node, Operand, Value
 from tostatic.program.ops import HostCall, PureCall
-from tostatic.program.recipes import Literal, ObjectRecipe, Slot
-from tostatic.program.types import Array, Scalar
-from tostatic.program.values import dtype_of
+from tostatic.program.values import dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.syntax import braced, declare
 from ..routines import Builtin, RoutineTable
 from .abi import first_slot, slot_array
-from .inner_loops import ApplicationEmitter, Plan
-from .library_plans import Number, Planner, as_number
-
-_OF_PYTHON = {
-    "int64": "i",
-    "float64": "f",
-    "complex128": "c",
-    "bool": "b",
-}  # `call_builtin`'s kinds.
+from .inner_loops import ApplicationEmitter, Axes, Plan
+from .library_plans import Planner
+from .plan_arguments import OF_PYTHON, argument, as_number
 
 
 class _BuiltinCall(NamedTuple):
-    """A function of `math` or `cmath` on numbers, which is called with no Python frame."""
+    """A function such as those of `math`, on numbers, which is called with no Python frame."""
 
     function: Builtin
     operands: list[Operand]
@@ -57,7 +49,8 @@ def library_call(
     lines = [f"{slots}[{first + k}].i = {flag};" for k, flag in enumerate(flags)]
     lines.append(declare("ts_status", "status", "TS_MISS"))
     if isinstance(path, Plan):
-        lines += ApplicationEmitter(names, path, results, slots).lines(routines)
+        stated = [[None if at is None else node.operands[at] for at in s] for s in node.op.shapes]
+        lines += ApplicationEmitter(names, path, results, slots).lines(routines, stated)
     else:
         given = f'"{path.kinds}", {slot_array(names, path.operands)}, {slots}'
         lines.append(
@@ -78,37 +71,33 @@ def _fast_path(node: Node, is_exact: bool) -> Plan | _BuiltinCall | None:
         return None
     results = node.results[: len(node.results) - len(_flags(op))]
     try:
-        args = [_argument(each, node.operands) for each in op.call.args]
-        kwargs = {key: _argument(each, node.operands) for key, each in op.call.kwargs}
-        if getattr(op.call.function, "__self__", None) in (math, cmath) and not kwargs:
+        args = [argument(each, node.operands) for each in op.call.args]
+        kwargs = {key: argument(each, node.operands) for key, each in op.call.kwargs}
+        if _is_builtin(op.call.function, args) and not kwargs:
             return _builtin_call(op.call.function, args, results)
+        if not results:
+            return None
         planner = Planner(tuple(map(dtype_of, results)), is_exact)
-        return planner.plan(op.call.function, *args, **kwargs) if results else None
+        plan = planner.plan(op.call.function, *args, **kwargs)
+        Axes(plan, results)  # It refuses ranks that do not fit, as a damaged file may have.
+        return plan
     except TypeError:
         return None
 
 
-def _argument(recipe: ObjectRecipe, operands: Sequence[Operand]) -> Any:
-    """What a planner is given for an argument."""
-    if isinstance(recipe, Literal):
-        return recipe.value
-    if isinstance(recipe, Slot):
-        operand = operands[recipe.index]
-        if isinstance(operand.type, Array) and operand.type.is_aligned:
-            return operand
-        if isinstance(operand.type, Scalar):
-            if recipe.dtype is None and operand.type.dtype.name in _OF_PYTHON:
-                return Number(operand, is_weak=True)
-            if recipe.dtype is not None and recipe.dtype == operand.type.dtype:
-                return Number(operand, is_weak=False)
-    raise TypeError("only Python can make this argument")
+def _is_builtin(function: object, args: list[Any]) -> bool:
+    """To `math` and `cmath`, a NumPy scalar of int64 or float64 is the same as a Python number."""
+    if function is round or function is pow:
+        return all(as_number(arg).is_weak for arg in args)
+    return any(getattr(function, "__self__", None) is module for module in (math, cmath))
 
 
 def _builtin_call(function: Any, args: list[Any], results: Sequence[Value]) -> _BuiltinCall | None:
-    """To these functions, a NumPy scalar of int64 or float64 is the same as a Python number."""
     operands = [as_number(arg).operand for arg in args]
-    kinds = "".join(_OF_PYTHON.get(dtype_of(each).name, "?") for each in (*operands, *results))
+    kinds = "".join(OF_PYTHON.get(dtype_of(each).name, "?") for each in (*operands, *results))
     accepted = set("ifc" if function.__self__ is cmath else "if")
-    if len(results) != 1 or kinds[-1] == "?" or not accepted.issuperset(kinds[:-1]):
+    if len(results) != 1 or is_array(results[0]):
+        return None
+    if kinds[-1] == "?" or not accepted.issuperset(kinds[:-1]):
         return None
     return _BuiltinCall(Builtin(function), operands, kinds)

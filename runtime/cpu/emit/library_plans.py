@@ -1,8 +1,6 @@
 """Which inner loop stands behind a function of NumPy or SciPy, and how the function would call it.
 
-A planner has the signature of its function. It is given an operand for each array, a `Number` for
-each scalar that is known only at run time, and Python objects for the rest. It raises `TypeError`
-to leave the call to Python, as it does by itself for a keyword that it lacks.
+A planner has the signature of its function. `plan_arguments.py` tells what it is given.
 """
 
 from __future__ import annotations
@@ -11,25 +9,23 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import INT64_RANGE, Operand
+from tostatic.program.ir import Operand
 from tostatic.program.types import DTYPES, INT, DType
-from tostatic.program.values import constant, dtype_of
+from tostatic.program.values import dtype_of
 from tostatic.runtime.codegen.scalars import c_type, convert
 from ..routines import InnerLoop, SortRoutine
 from .inner_loops import Computed, Plan
+from .plan_arguments import Number, as_number, dtype_of_array, require
+from .scipy_plans import scipy_planner
 
 _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward": "forward"}
 _IS_STABLE = {None: False, "quicksort": False, "stable": True, "mergesort": True}
 _BOOLS = {False: False, True: True}
-
-
-class Number(NamedTuple):
-    operand: Operand
-    is_weak: bool  # The function gets a Python number, and not a NumPy scalar.
+_UNTHREADED = 64  # BLAS keeps such matrices on one thread, so our threads share a stack of them.
 
 
 @dataclass(frozen=True)
@@ -40,50 +36,54 @@ class Planner:
     def plan(self, function: object, /, *args: Any, **kwargs: Any) -> Plan:
         if id(function) in _PLANNERS:
             plan = _PLANNERS[id(function)](self, *args, **kwargs)
+        elif solver := scipy_planner(function):
+            require(not self.is_exact)  # We may solve the transposed system, to save a copy.
+            plan = solver(self.results[0], *args, **kwargs)
         else:
-            _require(isinstance(function, np.ufunc) and not kwargs)
+            require(isinstance(function, np.ufunc) and not kwargs)
             plan = self.ufunc(function, *args)
-        _require(all(each.address() for each in plan.routines))
+        require(all(each.address() for each in plan.routines))
         return plan
 
     def ufunc(self, ufunc: Any, *args: Any) -> Plan:
-        _require(not ufunc.signature and len(args) == ufunc.nin)
+        require(not ufunc.signature and len(args) == ufunc.nin)
         given = [arg if isinstance(arg, Operand) else as_number(arg) for arg in args]
         kinds = [_kind(each, may_be_weak=ufunc.nin > 1) for each in given]
         dtypes = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout))
-        _require(dtypes[ufunc.nin :] == self.results)
-        _require(DTYPES.issuperset(dtypes) and np.dtype(np.float16) not in dtypes)
+        require(dtypes[ufunc.nin :] == self.results)
+        require(DTYPES.issuperset(dtypes) and np.dtype(np.float16) not in dtypes)
         is_numpys = getattr(np, ufunc.__name__, None) is ufunc and dtypes[0].kind in "fc"
-        _require(not (is_numpys and self.is_exact))  # Its rounding depends on NumPy's iterator.
+        require(not (is_numpys and self.is_exact))  # Its rounding depends on NumPy's iterator.
         inputs: list[Operand | Computed] = []
         numbers = {}
         for k, (each, dtype) in enumerate(zip(given, dtypes)):
             if isinstance(each, Number):
                 own, numbers[f"number{k}"] = dtype_of(each.operand), each.operand
-                _require(dtype.kind in "fc" or np.can_cast(own, dtype))  # Else it may not fit.
+                require(dtype.kind in "fc" or np.can_cast(own, dtype))  # Else it may not fit.
                 inputs.append(Computed(dtype, convert(f"number{k}", own, dtype)))
             else:
-                _require(dtype_of(each) == dtype)
+                require(dtype_of(each) == dtype)
                 inputs.append(each)
         plan = Plan((InnerLoop(ufunc, dtypes),), "", tuple(inputs), "40", numbers=numbers)
         if is_numpys:
-            return replace(plan, grain=64)
+            return replace(plan, grain="64")
         return replace(plan, failure="TS_SETS_PYTHON_ERROR")  # As under `special.errstate`.
 
     def _gufunc(self, ufunc: np.ufunc, work: str, *arrays: Any) -> Plan:
-        loop = InnerLoop(ufunc, (*map(_dtype_of_array, arrays), *self.results))
+        loop = InnerLoop(ufunc, (*map(dtype_of_array, arrays), *self.results))
         return Plan((loop,), ufunc.signature or "", arrays, work)
 
     def matmul(self, a: Any, b: Any, /) -> Plan:
-        return self._gufunc(np.matmul, "20 + 0.1 * n * k * m", a, b)
+        plan = self._gufunc(np.matmul, "20 + 0.1 * n * k * m", a, b)
+        return replace(plan, grain=f"1. * n * k * m <= {_UNTHREADED**3}")
 
     def _lapack(self, name: str, *arrays: Any, own: str = "") -> Plan:
         """NumPy computes in double precision only. Our `own` loop takes small real matrices."""
-        _require(all(_dtype_of_array(each).char in "dD" for each in arrays))
+        require(all(dtype_of_array(each).char in "dD" for each in arrays))
         plan = self._gufunc(_private("linalg._umath_linalg", name), "99. + 1. * m * m * m", *arrays)
         if own and not self.is_exact and self.results[0].kind == "f":
             plan = replace(plan, loop=_around(own))
-        return replace(plan, failure="TS_SETS_INVALID")
+        return replace(plan, failure="TS_SETS_INVALID", grain=f"m <= {_UNTHREADED}")
 
     def solve(self, a: Any, b: Any) -> Plan:
         if len(getattr(b, "shape", ())) == 1:
@@ -110,11 +110,16 @@ class Planner:
     def svd(self, a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Plan:
         with_vectors = _meaning(full_matrices, {True: "svd_f", False: "svd_s"})
         plan = self._lapack(_meaning(compute_uv, {True: with_vectors, False: "svd"}), a)
-        return replace(plan, lengths={"p": "m < n ? m : n"}, work="99. + 4. * m * n * p")
+        return replace(
+            plan,
+            lengths={"p": "m < n ? m : n"},
+            work="99. + 4. * m * n * p",
+            grain=f"m + n <= {2 * _UNTHREADED}",
+        )
 
     def fft(self, a: Any, n: Any = None, axis: Any = -1, norm: Any = None, *, name: str) -> Plan:
         numbers = {} if n is None else {"points": as_number(n).operand}
-        _require(all(each.type == INT for each in numbers.values()))
+        require(all(each.type == INT for each in numbers.values()))
         points = "points" if numbers else "(2 * (n - 1))" if name == "irfft" else "n"
         real = np.finfo(self.results[0]).dtype
         divisors = {
@@ -124,9 +129,9 @@ class Planner:
         divisor = divisors.get(_meaning(norm, _NORMS))
         variants = ("rfft_n_even", "rfft_n_odd") if name == "rfft" else (name,)
         ufuncs = [_private("fft._pocketfft_umath", each) for each in variants]
-        dtypes = (_dtype_of_array(a), real, self.results[0])
+        dtypes = (dtype_of_array(a), real, self.results[0])
         # With no divisor NumPy passes a Python int, which may select a loop in double precision.
-        _require(ufuncs[0].resolve_dtypes((dtypes[0], real if divisor else int, None)) == dtypes)
+        require(ufuncs[0].resolve_dtypes((dtypes[0], real if divisor else int, None)) == dtypes)
         return Plan(
             tuple(InnerLoop(each, dtypes) for each in ufuncs),
             "(n),()->(m)",
@@ -137,17 +142,18 @@ class Planner:
             numbers=numbers,
             lengths={"m": f"{points} / 2 + 1" if name == "rfft" else points},
             domain=f"{points} > 0",
-            grain=8,
+            grain="8",
         )
 
     def sort(
         self, a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, name: str
     ) -> Plan:
-        _require(kind is None or stable is None)
+        require(kind is None or stable is None)
         is_stable = _meaning(kind, _IS_STABLE) if stable is None else _meaning(stable, _BOOLS)
-        routine = SortRoutine(_dtype_of_array(a), name == "argsort", is_stable)
+        routine = SortRoutine(dtype_of_array(a), name == "argsort", is_stable)
+        require(self.results == (np.dtype(np.intp) if routine.is_indirect else routine.dtype,))
         plan = Plan((routine,), "(n)->(n)", (a,), "16. * n", _around(f"ts_{name}"), _axis(axis, a))
-        return replace(plan, lengths={"item_size": str(routine.dtype.itemsize)}, grain=1)
+        return replace(plan, lengths={"item_size": str(routine.dtype.itemsize)}, grain="1")
 
 
 _PLANNERS: dict[int, Callable[..., Plan]] = {
@@ -168,11 +174,6 @@ _PLANNERS: dict[int, Callable[..., Plan]] = {
 }
 
 
-def _require(holds: object) -> None:
-    if not holds:
-        raise TypeError("this call is left to Python")
-
-
 def _private(module: str, name: str) -> np.ufunc:
     """A gufunc that NumPy does not publish, and so may rename."""
     found: np.ufunc | None = getattr(sys.modules.get(f"numpy.{module}"), name, None)
@@ -186,21 +187,6 @@ def _around(own: str) -> str:
     return "(ts_routine){{" + own + ", (void *)&{0}}}"
 
 
-def _dtype_of_array(argument: object) -> DType:
-    if not isinstance(argument, Operand):
-        raise TypeError("this is no array")
-    return dtype_of(argument)
-
-
-def as_number(argument: Any) -> Number:
-    if isinstance(argument, Number):
-        return argument
-    is_weak = type(argument) in (bool, int, float, complex)
-    _require(is_weak or (isinstance(argument, np.generic) and argument.dtype in DTYPES))
-    _require(type(argument) is not int or INT64_RANGE[0] <= argument <= INT64_RANGE[1])
-    return Number(constant(argument, np.asarray(argument).dtype), is_weak)
-
-
 def _kind(argument: Operand | Number, may_be_weak: bool) -> Any:
     """What `resolve_dtypes` takes for an argument."""
     if not isinstance(argument, Number):
@@ -211,10 +197,10 @@ def _kind(argument: Operand | Number, may_be_weak: bool) -> Any:
 
 
 def _meaning(option: Any, meanings: Mapping[Any, Any]) -> Any:
-    _require(isinstance(option, str | bool | None) and option in meanings)
+    require(isinstance(option, str | bool | None) and option in meanings)
     return meanings[option]
 
 
 def _axis(axis: Any, array: Operand) -> int:
-    _require(type(axis) is int and -len(array.shape) <= axis < len(array.shape))
+    require(type(axis) is int and -len(array.shape) <= axis < len(array.shape))
     return int(axis) % len(array.shape)

@@ -21,7 +21,9 @@ class _Step(NamedTuple):
 
 
 @primitive()
-def cheapest_order(terms: tuple[str, ...], output: str, sizes: tuple[tuple[str, int], ...]) -> Order:
+def cheapest_order(
+    terms: tuple[str, ...], output: str, sizes: tuple[tuple[str, int], ...]
+) -> Order:
     """`terms` has the labels of each operand, and `sizes` the rough size of each label."""
     return _search(terms, output, dict(sizes))[1]
 

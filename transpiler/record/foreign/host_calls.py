@@ -139,7 +139,8 @@ def _result_type(
         return replace(found, packing=min(found.packing, Packing.UNIT))
     if leaf.ndim > 1:  # The order often follows that of an operand, which a probe only guesses.
         certain &= min(leaf.shape) > 1 and not any(map(_has_unknown_order, given))
-    return Array(leaf.dtype, c_order(leaf.ndim), certain=certain)
+    order = c_order(leaf.ndim)
+    return Array(leaf.dtype, order[::-1] if np.isfortran(leaf) else order, certain=certain)
 
 
 def _has_unknown_order(operand: Operand) -> bool:

@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 
 from oracle import assert_same
@@ -106,6 +107,49 @@ def test_a_handler_gets_the_error_and_the_loop_goes_on():
     stack = definite(10, 8)
     stack[[2, 7]] = 1
     assert assert_same(invertible, given(stack)).stats.host_calls == 2 * 2
+
+
+def scipys_solvers(a, lu, pivots, band, b, above):
+    linalg = scipy.linalg
+    return (
+        *(linalg.solve_triangular(a, b), linalg.solve_triangular(a.T, b[:, 0], "T", True)),
+        linalg.solve_triangular(a, b[:, ::-2], lower=True, unit_diagonal=True, check_finite=False),
+        *(linalg.lu_solve((lu, pivots), b), linalg.lu_solve((lu, pivots), b[:, 1], trans=1)),
+        *(linalg.cho_solve((a.T, True), b), linalg.solve_banded((1, 1), band[:3], b[:, 0])),
+        *(linalg.solve_banded((3 - above, above), band, b), linalg.cho_solve((lu, False), b[:, 0])),
+    )
+
+
+def systems(n, make, above=1):
+    a = make(n, n) + n * np.eye(n)
+    return [a, *scipy.linalg.lu_factor(make(n, n)), make(4, n), make(n, 4), above]
+
+
+@pytest.mark.parametrize("make", [real, imaginary])
+def test_scipys_solvers_call_lapack(make):
+    calls = [given(*systems(n, make, above)) for n, above in [(9, 1), (20, 3), (12, 0)]]
+    assert_by_pointer(scipys_solvers, *calls)
+
+
+def test_scipy_raises_for_what_it_cannot_solve():
+    def spoiled(position, index, value):
+        args = systems(9, real)
+        args[position][index] = value
+        return given(*args)
+
+    calls = [spoiled(0, (3, 3), 0), spoiled(0, (5, 1), np.inf), spoiled(3, np.s_[:, 4], 0)]
+    calls += [spoiled(4, (8, 3), np.nan), spoiled(3, (0, 0), np.nan), given(*systems(9, real, 4))]
+    assert_same(scipys_solvers, given(*systems(9, real)), *calls)
+
+
+def test_results_keep_fortran_order():
+    def laid_out(x):
+        return np.sort(x), np.sort(x, 0), scipy.special.j0(x), np.fft.fft(x)
+
+    x = real(30, 20).T
+    compiled = assert_same(laid_out, given(x), exact=True)
+    assert [*map(np.isfortran, compiled(x))] == [*map(np.isfortran, laid_out(x))]
+    assert compiled.stats.host_calls == 0
 
 
 def transforms(x, z, n):
