@@ -109,12 +109,14 @@ FUNCTIONS: dict[str, FunctionRow] = {
         b="{0} | {1}", iuf="{0} + {1}", c="ts_make{f}({0}.re + {1}.re, {0}.im + {1}.im)", d="1, 1"
     ),
     "subtract": _row(iuf="{0} - {1}", c="ts_make{f}({0}.re - {1}.re, {0}.im - {1}.im)", d="1, -1"),
-    "multiply": _row(b="{0} & {1}", iuf="{0} * {1}", c="ts_cmul{f}({0}, {1})", d="b, a"),
+    "multiply": _row(
+        b="{0} & {1}", iu="{0} * {1}", f="TS_ROUNDED({0} * {1})", c="ts_cmul{f}({0}, {1})", d="b, a"
+    ),
     "divide": _row(cost=5, f="{0} / {1}", c="ts_cdiv{f}({0}, {1})", d="1 / b, quotient(t, -y, b)"),
     "negative": _row(iuf="-{0}", c="ts_make{f}(-{0}.re, -{0}.im)", d="-1"),
     "positive": _row(iufc="{0}", d="1"),
     "conjugate": _row(iuf="{0}", c="ts_make{f}({0}.re, -{0}.im)", d="1", dz="0, 1"),
-    "square": _row(iuf="{0} * {0}", c="ts_cmul{f}({0}, {0})", d="2 * a"),
+    "square": _row(iu="{0} * {0}", f="TS_ROUNDED({0} * {0})", c="ts_cmul{f}({0}, {0})", d="2 * a"),
     "absolute": _row(
         bu="{0}",
         i="{0} < 0 ? -{0} : {0}",
@@ -206,8 +208,8 @@ FUNCTIONS: dict[str, FunctionRow] = {
     "ldexp": _row(
         cost=20, f="ldexp{f}({0}, {1} > 9999 ? 9999 : {1} < -9999 ? -9999 : {1})", d="2.0**b, 0"
     ),
-    "deg2rad": _row(f="{0} * (3.141592653589793{f} / 180)", d="0.017453292519943295"),
-    "rad2deg": _row(f="{0} * (180 / 3.141592653589793{f})", d="57.29577951308232"),
+    "deg2rad": _row(f="TS_ROUNDED({0} * (3.141592653589793{f} / 180))", d="0.017453292519943295"),
+    "rad2deg": _row(f="TS_ROUNDED({0} * (180 / 3.141592653589793{f}))", d="57.29577951308232"),
     "nextafter": _libm("nextafter", 2, e="ts_next_half({0}, {1})", d="1, 0"),
     "copysign": _libm("copysign", 2, cost=1, d="sign(a) * sign(y), 0"),
     "arctan2": _libm("atan2", 2, cost=40, d="arctan2_slope(a, b), -arctan2_slope(b, a)"),

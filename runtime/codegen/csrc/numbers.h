@@ -14,6 +14,14 @@
 /* The element of that type at any byte, to load or to store. */
 #define TS_UNALIGNED(type, at) (((struct __attribute__((packed)) { type value; } *)(at))->value)
 
+/* A product that must not be fused into a sum. Despite -ffp-contract=off, gcc 12.1 and 12.2 do that
+   when they vectorise a difference beside a sum, as in a rotation of (x, y) pairs. */
+#if __GNUC__ == 12 && __GNUC_MINOR__ < 3 && !defined __cplusplus
+#define TS_ROUNDED(product) __builtin_assoc_barrier(product)
+#else
+#define TS_ROUNDED(product) (product)
+#endif
+
 /* ---- Integers ---- */
 
 TS_INLINE bool ts_add_overflows(int64_t a, int64_t b) { return __builtin_add_overflow(a, b, &a); }

@@ -76,8 +76,8 @@ def recover(statement: Thunk, is_outermost: bool = False) -> Any:
             return result
         transaction.rollback()
         rec.wasted_steps, rec.steps = rec.wasted_steps + rec.steps - steps, steps
-        if not offers and rec.budget < math.inf:  # A graph break needs none of the guards.
-            raise failures[0]
+        if not (offers or is_outermost) and rec.budget < math.inf:
+            raise failures[0]  # A graph break needs none of the guards.
         if not offers:
             return statement()  # It raises.
         taken |= offers
