@@ -18,19 +18,36 @@ static bool says_yes(PyObject *method, PyObject *argument) {
     return is_yes;
 }
 
+/* A type's name follows its header and its size. */
+static bool is_of_class(PyObject *object, const char *name) {
+    return !strcmp(*(char **)((char *)object->type + TS_OBJECT_BYTES + sizeof(intptr_t)), name);
+}
+
+/* Two generators may share a bit generator, whose lock may be reentrant. */
+static bool is_on_loan(const ts_call *call, PyObject *source) {
+    for (int k = 0; k < TS_GENERATORS && call->generators[k].key; k++)
+        if (call->generators[k].family != TS_PYTHON_RANDOM && call->generators[k].source == source) return true;
+    return false;
+}
+
 /* It never waits for the lock, as the call may hold others. NumPy itself will wait. */
-static bool borrow_from_numpy(ts_generator *loan, PyObject *generator) {
+static bool borrow_from_numpy(ts_call *call, ts_generator *loan, PyObject *generator) {
     if (loan->family == TS_RANDOM_STATE && !TS_SPARE_OFFSET) return false;
     PyObject *source = ATTRIBUTE(generator, "_bit_generator");
     PyObject *capsule = ATTRIBUTE(source, "capsule");
     loan->bits = capsule ? PyCapsule_GetPointer(capsule, "BitGenerator") : NULL;
-    PyObject *lock = loan->bits ? ATTRIBUTE(source, "lock") : NULL;
+    PyObject *lock = loan->bits && !is_on_loan(call, source) ? ATTRIBUTE(source, "lock") : NULL;
     Py_DecRef(capsule);
     if (!says_yes(ATTRIBUTE(lock, "acquire"), &_Py_FalseStruct))
         return Py_DecRef(lock), Py_DecRef(source), false;
     loan->source = source, loan->lock = lock;
     loan->spare = (ts_spare *)((char *)generator + TS_SPARE_OFFSET);
-    loan->binomial_cache[0] = 0;
+    loan->binomial_cache[0] = 0, loan->chance_of_none.n = -1;
+    /* An object of NumPy's own class has the state that support.py has examined. */
+    void *state = loan->bits->state;
+    loan->pcg = TS_KNOWS_PCG && is_of_class(source, "numpy.random._pcg64.PCG64") ? state : NULL;
+    loan->words = TS_KNOWS_TWISTER && is_of_class(source, "numpy.random._mt19937.MT19937") ? state : NULL;
+    loan->position = (int *)state + TS_TWISTER_WORDS;
     return true;
 }
 
@@ -42,7 +59,8 @@ static bool borrow_from_python(ts_generator *loan, PyObject *generator) {
     bool is_there = spare && spare->type == &PyFloat_Type, is_usual = is_there || spare == &_Py_NoneStruct;
     loan->own_spare = (ts_spare){is_there, is_there ? PyFloat_AsDouble(spare) : 0.0};
     loan->spare = &loan->own_spare;
-    loan->twister = (ts_twister *)((char *)generator + TS_TWISTER_OFFSET);
+    loan->position = (int *)((char *)generator + TS_TWISTER_OFFSET);
+    loan->words = (uint32_t *)loan->position + 1;
     Py_DecRef(fields), Py_DecRef(spare);
     return is_usual;
 }
@@ -89,8 +107,11 @@ static ts_generator *lend(ts_call *call, PyObject *key, ts_family family) {
     ts_generator *loan = call->generators, *end = loan + TS_GENERATORS;
     while (loan < end && loan->key && loan->generator != generator) loan++;
     if (loan == end || loan->key) give_all_back(call), loan = call->generators;
-    loan->family = family, loan->generator = generator;
-    if (generator && (family == TS_PYTHON_RANDOM ? borrow_from_python : borrow_from_numpy)(loan, generator))
+    /* Calls are pooled for good, and this with them. */
+    if (!loan->tempered && !(loan->tempered = malloc(TS_TWISTER_WORDS * sizeof(uint32_t)))) return NULL;
+    loan->family = family, loan->generator = generator, loan->tempered_count = 0;
+    if (generator && (family == TS_PYTHON_RANDOM ? borrow_from_python(loan, generator)
+                                                 : borrow_from_numpy(call, loan, generator)))
         return loan->key = key, loan;
     PyErr_Clear();
     return NULL;

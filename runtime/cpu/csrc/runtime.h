@@ -73,19 +73,32 @@ typedef enum { TS_GENERATOR, TS_RANDOM_STATE, TS_PYTHON_RANDOM } ts_family;
 enum { TS_GENERATORS = 4, TS_TWISTER_WORDS = 624 };
 
 typedef struct { /* NumPy's `bitgen_t`. */
-    void *state, *next_uint64, *next_uint32;
+    void *state;
+    uint64_t (*next_uint64)(void *state);
+    uint32_t (*next_uint32)(void *state);
     double (*next_double)(void *state);
 } ts_bitgen;
-typedef struct { int next; uint32_t words[TS_TWISTER_WORDS]; } ts_twister;
+typedef unsigned __int128 ts_uint128;
+typedef struct { /* The state of NumPy's `PCG64`. */
+    struct { ts_uint128 state, increment; } __attribute__((packed)) *stream;
+    int has_half;
+    uint32_t half; /* What a draw of 32 bits has left of a word. */
+} ts_pcg;
 typedef struct { int is_there; double value; } ts_spare; /* The second of two normal numbers. */
+typedef struct { int64_t n; double p, value; } ts_chance_of_none; /* In the last binomial draw. */
 
 typedef struct {
     void *key; /* The program's operand for it; null if this entry and the later ones are free. */
-    union { ts_bitgen *bits; ts_twister *twister; };
+    ts_bitgen *bits;
+    ts_pcg *pcg;     /* Null unless the bit generator is that. */
+    uint32_t *words; /* Null unless it is a Mersenne Twister, which has used them up to `position`. */
+    int *position, tempered_count;
     ts_spare *spare, own_spare;
     ts_family family;
     void *generator, *source, *lock; /* The caller's objects. */
     int64_t binomial_cache[32];      /* Room for NumPy's `binomial_t`, which begins with a flag. */
+    ts_chance_of_none chance_of_none;
+    uint32_t *tempered; /* The outputs for `words`, unless their count is 0. */
 } ts_generator;
 
 /* One call of a program. Whatever it has allocated is freed when it ends, in whichever way. */
@@ -128,7 +141,7 @@ struct ts_call {
     bool (*drop_python_error)(ts_call *);
 
     /* A loan may end at the next `borrow`, `poll` or `call_host`. Null is a refusal. */
-    ts_generator *(*borrow)(ts_call *, void *key, ts_family);
+    ts_generator *(*borrow)(ts_call *, void *key, ts_family, bool is_long);
     ts_generator generators[TS_GENERATORS];
 };
 

@@ -139,9 +139,14 @@ static void enter_python(python_call *call) {
     call->lent = 0;
 }
 
-static ts_generator *borrow(ts_call *base, void *key, ts_family family) {
-    take_gil((python_call *)base);
-    return lend(base, key, family);
+/* For a long draw the GIL is released at once, if the generator allows that. */
+static ts_generator *borrow(ts_call *base, void *key, ts_family family, bool is_long) {
+    python_call *call = (python_call *)base;
+    take_gil(call);
+    if (is_long) give_all_back(base);
+    ts_generator *loan = lend(base, key, family);
+    if (is_long && loan && !must_keep_gil(base)) call->thread = PyEval_SaveThread();
+    return loan;
 }
 
 /* A routine that is called again and again should not have to wait for the GIL each time. So it is

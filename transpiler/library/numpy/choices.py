@@ -1,29 +1,30 @@
-"""A NumPy generator's `choice` with replacement, made of the simpler draws that it makes itself."""
+"""The methods of random generators that pick or permute items. They draw positions, and index."""
 
-from functools import cache
+import bisect
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .draws import as_float64
+from ..intrinsics import assume
+from ..python import standard
+from .draws import plain_draw, vector_of_floats
 
 
-@cache
-def _scratch(is_modern: bool) -> Any:
-    return np.random.default_rng(0) if is_modern else np.random.RandomState(0)
+def _are_numbers(items: Any) -> bool:
+    """Whether the program can swap them where they lie."""
+    return bool(type(items) is np.ndarray and items.ndim == 1 and items.dtype.kind in "biufc")
 
 
-def plain_draw(generator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    """The generator's own method, called from the program."""
-    return getattr(generator, name)(*args, **kwargs)
+def _is_modern(generator: Any) -> bool:
+    return isinstance(generator, np.random.Generator)
 
 
-def validate(is_modern: bool, a: Any, size: Any, p: Any) -> None:
-    """Raise the error that NumPy has for these arguments, if any. It is called from the program."""
-    _scratch(is_modern).choice(a, size, p=p)
+# ---- NumPy's ----
 
 
-def choice(
+def _choice(
     generator: Any,
     a: Any,
     size: Any = None,
@@ -34,28 +35,119 @@ def choice(
 ) -> Any:
     is_count = isinstance(a, int | np.integer)
     items = a if is_count else np.asarray(a)
-    weights = None if p is None else as_float64(p)
-    are_numbers = is_count or (items.ndim == 1 and items.dtype.kind in "biufc")
-    is_flat = are_numbers and (weights is None or weights.ndim == 1)
+    is_taken = is_count or items.ndim == 1 or (items.ndim > 1 and _is_modern(generator))
     has_no_axes = isinstance(size, tuple | list) and len(size) == 0
-    if rest or named or has_no_axes or not is_flat or replace is not True:
+    if rest or has_no_axes or not is_taken:
         return plain_draw(generator, "choice", a, size, replace, p, *rest, **named)
-
-    count = int(a) if is_count else len(items)
-    is_modern = isinstance(generator, np.random.Generator)
-    if count <= 0 or not (weights is None or _are_probabilities(p, weights, count)):
-        validate(is_modern, items, size, p if isinstance(p, np.ndarray) else weights)
-    if weights is not None:
-        ends = np.cumsum(weights)
-        chosen = np.searchsorted(ends / ends[-1], generator.random(size), side="right")
-    else:  # With no items, none are asked for.
-        chosen = (generator.integers if is_modern else generator.randint)(0, max(count, 1), size)
-    if not is_count:
+    axis = named.pop("axis", 0) if _is_modern(generator) else 0
+    count = int(a) if is_count else items.shape[axis]
+    if not is_count and count == 0 and (size is None or np.prod(size) != 0):
+        raise ValueError("a cannot be empty unless no samples are taken")
+    weights = None if p is None else vector_of_floats(p)
+    chosen = plain_draw(generator, "choice", count, size, bool(replace), weights, **named)
+    if is_count:
+        return chosen
+    if items.ndim == 1 and items.dtype.names is None and axis == 0:
         return items[chosen]
-    return int(chosen) if size is None else chosen
+    return np.take(items, chosen, axis)
 
 
-def _are_probabilities(p: Any, weights: Any, count: int) -> Any:
-    """A stricter test than NumPy's, so that the rounding of the sum does not matter."""
-    tolerance = 1e-4 if isinstance(p, np.ndarray) and p.dtype == np.float32 else 1e-8
-    return len(weights) == count and weights.min() >= 0 and abs(weights.sum() - 1) < tolerance
+def _order(generator: Any, count: Any) -> Any:
+    order = np.arange(count, dtype=np.int64)
+    plain_draw(generator, "shuffle", order)
+    return order
+
+
+def _shuffle_list(generator: Any, x: Any) -> None:
+    order, items = _order(generator, len(x)), list(x)
+    for position in range(len(x)):
+        x[position] = items[order[position]]
+
+
+def _shuffle(generator: Any, x: Any, *rest: Any, **named: Any) -> None:
+    if isinstance(x, list) and not (rest or named):
+        _shuffle_list(generator, x)
+    elif rest or not x.ndim or not x.flags.writeable or (_are_numbers(x) and not named):
+        plain_draw(generator, "shuffle", x, *rest, **named)
+    else:
+        axis = named.pop("axis", 0) if _is_modern(generator) else 0
+        if named:
+            raise TypeError("shuffle() got an unexpected keyword argument")
+        rows = np.swapaxes(x, 0, axis)
+        if rows.size:
+            rows[...] = rows[_order(generator, len(rows))]
+
+
+def _permutation(generator: Any, x: Any, *rest: Any, **named: Any) -> Any:
+    if isinstance(x, int | np.signedinteger) and not (rest or named):
+        return _order(generator, x)
+    items = np.asarray(x)
+    if rest or named or not items.ndim:
+        return plain_draw(generator, "permutation", x, *rest, **named)
+    if not _are_numbers(items):
+        return items[_order(generator, len(items))]
+    shuffled = items.copy()
+    plain_draw(generator, "shuffle", shuffled)
+    return shuffled
+
+
+def _permuted(generator: Any, x: Any, *, axis: Any = None, out: Any = None) -> Any:
+    items = np.asarray(x)
+    if out is None and axis is None and items.ndim == 1:
+        return _permutation(generator, items)
+    if out is not None or axis is None or items.ndim != 2 or items.dtype.kind not in "biufc":
+        return plain_draw(generator, "permuted", x, axis=axis, out=out)
+    shuffled = items.copy(order="K")
+    for line in np.moveaxis(shuffled, axis, 1):
+        plain_draw(generator, "shuffle", line)
+    return shuffled
+
+
+NUMPY_CHOICES: dict[str, Callable[..., Any]] = {
+    "choice": _choice,
+    "shuffle": _shuffle,
+    "permutation": _permutation,
+    "permuted": _permuted,
+}
+
+# ---- Those of the `random` module ----
+
+
+def sample_positions(generator: Any, length: int, k: int) -> Any:
+    """It is called from the program."""
+    return np.array(generator.sample(range(length), k), np.int64)
+
+
+def _python_choice(generator: Any, seq: Any) -> Any:
+    if len(seq) == 0:
+        raise IndexError("Cannot choose from an empty sequence")
+    return seq[generator.randrange(len(seq))]
+
+
+def _python_shuffle(generator: Any, x: Any) -> None:
+    if isinstance(x, list):
+        _shuffle_list(generator, x)
+    else:
+        plain_draw(generator, "shuffle", x)
+
+
+def _python_sample(generator: Any, population: Any, k: Any, *, counts: Any = None) -> Any:
+    if not isinstance(population, Sequence):
+        raise TypeError("Population must be a sequence.  For dicts or sets, use sorted(d).")
+    if counts is None:
+        positions = sample_positions(generator, len(population), k)
+        return [population[positions[each]] for each in range(k)]
+    ends = list(itertools.accumulate(counts))
+    if len(ends) != len(population):
+        raise ValueError("The number of counts does not match the population")
+    assume(len(ends) and isinstance(ends[-1], int) and ends[-1] > 0, "the counts have no total")
+    positions = sample_positions(generator, ends[-1], k)
+    return [population[bisect.bisect_right(ends, positions[each])] for each in range(k)]
+
+
+PYTHON_CHOICES: dict[str, Callable[..., Any]] = {
+    "choice": _python_choice,
+    "choices": standard.choices,
+    "shuffle": _python_shuffle,
+    "sample": _python_sample,
+}

@@ -14,6 +14,18 @@ NOT_DIFFERENTIATED = ("generator", "size", "shape")
 """The parameters that the standard draw takes as they are."""
 
 
+def plain_draw(generator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """The generator's own method, called from the program."""
+    return getattr(generator, name)(*args, **kwargs)
+
+
+def vector_of_floats(weights: Any) -> Any:
+    """An array of narrow floats keeps its dtype, which decides how exactly it must sum to 1."""
+    if isinstance(weights, np.ndarray) and weights.dtype.kind == "f":
+        return np.asarray(weights)
+    return as_float64(weights)
+
+
 def as_float64(parameter: Any) -> Any:
     return np.asarray(parameter).astype(np.float64, casting="safe", copy=False)
 

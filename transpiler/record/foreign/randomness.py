@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
-from tostatic.program.ir import Shape
 from tostatic.program.ops.host import Draw, PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
+from tostatic.transpiler.library.intrinsics import surely
 from tostatic.transpiler.library.numpy import choices, draws
-from tostatic.transpiler.library.python import standard
+from tostatic.transpiler.library.numpy.multivariate_normal import multivariate_normal, validate
+from tostatic.transpiler.quiet import quietly
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.facts import Fact
@@ -24,13 +25,14 @@ from ..core.recorder import current
 from ..guards.predicates import Equals
 from ..guards.sources import Derived, Known, Scratch
 from ..numpy import shapes
-from ..values.array import SymArray, without_subclass
+from ..values.array import SymArray
 from ..values.dispatch import call, inline
 from ..values.folding import is_constant
 from ..values.lists import SymList
 from ..values.opaque import SymOpaque
 from ..values.protocol import Reconstructor, describe, symbolic
-from . import host_calls
+from ..values.scalars import for_each_kind, may_be_promoted
+from . import draw_types, host_calls
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
@@ -41,15 +43,6 @@ _UNPATCHED = {
 }
 _IS_PATCHED = Fact[bool]()  # By a generator's source, once that has its guard.
 _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
-_BY_SIZE_POSITION = (
-    "random random_sample standard_normal standard_exponential standard_cauchy",
-    "choice exponential poisson geometric rayleigh chisquare standard_gamma standard_t"
-    " pareto weibull power",
-    "normal uniform integers randint binomial gamma beta lognormal laplace gumbel logistic"
-    " f wald vonmises",
-    "triangular",
-)
-_SIZE_POSITIONS = {name: k for k, names in enumerate(_BY_SIZE_POSITION) for name in names.split()}
 
 
 class _MadeGenerator(SymOpaque):
@@ -102,95 +95,63 @@ def _random_sample(*args: object, **kwargs: object) -> Any:
     return call(current().wrap(np.random.random_sample), *args, **kwargs)
 
 
-def _shuffle(generator: Any, by_swaps: bool, x: Any) -> None:
-    order, items = np.arange(len(x)), list(x)
-    if by_swaps:
-        _shuffle_by_swaps(generator, order)
-    else:
-        generator.shuffle(order)
-    for position in range(len(x)):
-        x[position] = items[order[position]]
-
-
-def _shuffle_by_swaps(generator: Any, x: Any) -> None:
-    """That of the `random` module."""
-    for last in range(len(x) - 1, 0, -1):
-        other = generator.randrange(last + 1)
-        x[last], x[other] = x[other], x[last]
-
-
-def _shuffle_rows(generator: Any, x: Any) -> None:
-    x[...] = x[generator.permutation(len(x))]
-
-
-def _is_view_cast(value: object, generator: SymOpaque) -> bool:
-    """Whether NumPy's generator is given an array of records, of dates or of a subclass."""
-    is_array = all(issubclass(cls, np.ndarray) for cls in symbolic(value).python_types())
-    is_numpys = not isinstance(generator.real, random.Random)
-    return is_array and is_numpys and not isinstance(value, SymArray)
-
-
-def _choice(generator: Any, seq: Any) -> Any:
-    if len(seq) == 0:
-        raise IndexError("Cannot choose from an empty sequence")
-    return seq[generator.randrange(len(seq))]
-
-
-def _sample_positions(generator: random.Random, count: int, k: int) -> Any:
-    return np.array(generator.sample(range(count), k), np.int64)
-
-
-def _sample(generator: Any, population: Any, k: Any) -> Any:
-    if not isinstance(population, (list, tuple, range, str)):
-        raise TypeError("Population must be a sequence")
-    positions = _positions(generator, len(population), k)
-    return [population[positions[each]] for each in range(k)]
-
-
-@primitive()
-def _positions(generator: SymOpaque, count: object, k: object) -> Any:
-    return _call(generator, _sample_positions, (count, k), {}, shapes.shape_of(k))
-
-
-@primitive(choices.plain_draw)
-def _plain_draw(generator: SymOpaque, name: str, /, *args: object, **kwargs: object) -> Any:
-    return _call(generator, call_method, (name, *args), kwargs, _drawn_shape(name, args, kwargs))
-
-
-@primitive(choices.validate)
-def _validate(*args: object) -> None:
-    host_calls.call_for_effect(choices.validate, args, {})
-
-
 def draw(owner: SymOpaque, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """A method of a generator. Those that pick from Python's sequences draw positions."""
+    """A method of a generator."""
     if type(owner.real) not in GENERATORS:
         raise Unsupported(f"{describe(owner)}, a subclass of a generator, is drawn from")
-    if name in _SIZE_POSITIONS and name != "choice":  # A distribution gives a plain array.
-        args = [*map(without_subclass, args)]
-        kwargs = {
-            key: arg if key == "out" else without_subclass(arg) for key, arg in kwargs.items()
-        }
-    if name == "shuffle" and len(args) == 1 and isinstance(args[0], SymList):
-        by_swaps = isinstance(owner.real, random.Random) and not _is_patched(owner)
-        return inline(_shuffle, owner, by_swaps, *args, **kwargs)
-    if name == "shuffle" and len(args) == 1 and not kwargs and _is_view_cast(args[0], owner):
-        return inline(_shuffle_rows, owner, *args)
-    if name == "shuffle" and not (args and isinstance(args[0], SymArray)):
+    is_pythons = isinstance(owner.real, random.Random)
+    if name == "shuffle" and not (args and _can_be_shuffled(args[0], is_pythons)):
         raise Unsupported("what is shuffled is no array or list", "shuffle an array")
+    if name == "getstate":
+        raise Unsupported("`random.getstate` is called", "use NumPy's `Generator`")
+    if name == "getrandbits" and not (len(args) == 1 and inline(_fits_an_integer, *args)):
+        raise Unsupported("`random.getrandbits` may give more than 63 bits")
+    table = choices.PYTHON_CHOICES if is_pythons else choices.NUMPY_CHOICES
+    if name in table and hasattr(owner.real, name):
+        return inline(table[name], owner, *args, **kwargs)
+    if name == "multivariate_normal":
+        return inline(multivariate_normal, owner, *args, **kwargs)
+    if not is_pythons:
+        args, kwargs = draw_types.with_plain_arrays(name, args, kwargs)
     if (rewritten := _reparameterised(owner, name, args, kwargs)) is not None:
         return inline(rewritten, owner, *args, **kwargs)
-    if not isinstance(owner.real, random.Random):
-        if name == "choice":
-            return inline(choices.choice, owner, *args, **kwargs)
-        return _plain_draw(owner, name, *args, **kwargs)
-    if name == "choices":
-        return inline(standard.choices, owner, *args, **kwargs)
-    if name in ("getstate", "getrandbits"):
-        raise Unsupported(f"`random.{name}` is called", "use NumPy's `Generator`")
-    if name in ("choice", "sample"):
-        return inline(_choice if name == "choice" else _sample, owner, *args, **kwargs)
-    return _call(owner, call_method, (name, *args), kwargs, None)
+    return _plain_draw(owner, name, *args, **kwargs)
+
+
+def _can_be_shuffled(value: object, is_pythons: bool) -> bool:
+    is_array = all(issubclass(cls, np.ndarray) for cls in symbolic(value).python_types())
+    return isinstance(value, SymList | SymArray) or (is_array and not is_pythons)
+
+
+def _fits_an_integer(bits: Any) -> bool:
+    return surely(bits < 64)
+
+
+@primitive(draws.plain_draw)
+def _plain_draw(generator: SymOpaque, name: str, /, *args: object, **kwargs: object) -> Any:
+    for k, arg in enumerate(values := [*args, *kwargs.values()]):
+        if may_be_promoted(arg):  # Each kind of number gets a draw of its own.
+
+            def with_kind(one: object, k: int = k) -> Any:
+                given = [*values[:k], one, *values[k + 1 :]]
+                named = dict(zip(kwargs, given[len(args) :], strict=True))
+                return _plain_draw(generator, name, *given[: len(args)], **named)
+
+            return for_each_kind(with_kind, lambda kind: kind, [arg])
+    is_pythons = isinstance(generator.real, random.Random)
+    model = draw_types.model(is_pythons, name, args, kwargs)
+    return _call(generator, call_method, (name,), args, kwargs, model)
+
+
+@primitive(validate)
+def _validate(*args: object) -> None:
+    host_calls.call_for_effect(validate, args, {})
+
+
+@primitive(choices.sample_positions)
+def _sample_positions(generator: SymOpaque, length: object, k: object) -> Any:
+    model = draw_types.Model((2, 2), {}, shapes.shape_of(k))
+    return _call(generator, choices.sample_positions, (), (length, k), {}, model)
 
 
 def _reparameterised(
@@ -211,21 +172,37 @@ def _reparameterised(
 def _call(
     owner: SymOpaque,
     function: Callable[..., Any],
+    head: Sequence[str],
     args: Sequence[Any],
     kwargs: dict[str, Any],
-    shape: Shape | None,
+    model: draw_types.Model,
 ) -> Any:
-    """`function(generator, *args)`. A scratch generator tells the type, so no number is lost."""
-    into, cls = Reconstructor(by_value=True), type(owner.real)
-    tail = into.call(function, args, kwargs)
+    """`function(generator, *head, *args)`. The `model`, on a scratch generator, tells the type."""
+    rec, into, cls = current(), Reconstructor(by_value=True), type(owner.real)
+    tail = into.call(function, (*head, *args), kwargs)
+    probed = tail
+    if model.args is not args:
+        probed = into.call(function, (*head, *model.args), model.kwargs)
     scratch = np.random.default_rng(0) if cls is np.random.Generator else cls(0)
     generator: ObjectRecipe = Slot(len(into.operands))
     if isinstance(owner, _MadeGenerator):
         generator = Call(list.__getitem__, (generator, Literal(0)))
-    probed, call = (replace(tail, args=(g, *tail.args)) for g in (Literal(scratch), generator))
-    source = current().inputs.object_at(owner.source)
+    call = replace(tail, args=(generator, *tail.args))
+    probed = replace(probed, args=(Literal(scratch), *probed.args))
+    source = rec.inputs.object_at(owner.source)
     op = PythonCall if _is_patched(owner) else partial(Draw, family=cls.__name__)
-    return host_calls.emit(call, probed, into.operands, shape, op, [source])
+    if not into.operands and _raises(probed):
+        rec.emit(op(call), source)  # It may take numbers first, as `expovariate(0)` does.
+    return host_calls.emit(call, probed, into.operands, model.shape, op, [source])
+
+
+def _raises(call: Call) -> bool:
+    try:
+        with quietly():
+            call.fill((), {})
+    except Exception:
+        return True
+    return False
 
 
 def _is_patched(owner: SymOpaque) -> bool:
@@ -242,16 +219,3 @@ def _is_patched(owner: SymOpaque) -> bool:
 
 def _has_other_methods(generator: random.Random) -> bool:
     return vars(random.Random) != _UNPATCHED or any(map(callable, vars(generator).values()))
-
-
-def _drawn_shape(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Shape | None:
-    """The `size` argument, for the methods whose result has just that shape."""
-    position = _SIZE_POSITIONS.get(name)
-    size = tuple(args) if name in ("rand", "randn") else kwargs.get("size")
-    if position is not None and position < len(args):
-        size = args[position]
-    return (
-        shapes.shape_of(size)
-        if size is not None and (position is not None or name in ("rand", "randn"))
-        else None
-    )

@@ -15,33 +15,48 @@ from oracle import assert_equal
 from program_check import loaded
 from state import leaves
 from tostatic import to_static
-from tostatic.runtime.cpu.emit import distributions
+from tostatic.runtime.cpu.emit.distributions import of_family
 
-# `x` is a float, `p` lies between 0 and 1, and `k` is an integer.
+# `x` is a float, `p` lies between 0 and 1, and `k` is an integer. `xs`, `ps` and `ks` are arrays of
+# those, and `ps` sums to 1.
 OF_NUMPY = """
 random(); uniform(); uniform(-x, k); uniform(high=x); normal(); normal(k, scale=x); laplace(k, x)
 gumbel(k, x); logistic(k, x); poisson(); poisson(x * k); triangular(0, p, 1 + x); weibull(x)
 standard_normal(); standard_exponential(); exponential(x); lognormal(p, x); standard_gamma(x)
-gamma(x, p); gamma(1); chisquare(x); beta(x, 1 + p); normal(size=3); normal(p, x, (2, k))
-random(k - 1); poisson(x, size=k)
+gamma(x, p); gamma(k - 1); chisquare(x); beta(x, 1 + p); beta(p, p / 900); rayleigh(x); f(x, k)
+standard_cauchy(); standard_t(x); pareto(x); power(x); wald(x, p); vonmises(p, x); geometric(p)
+binomial(k - 1, p); binomial(900 * k, p); negative_binomial(x, p); zipf(1 + x); logseries(p)
+hypergeometric(7 * k, 20, 5 * k); noncentral_chisquare(x, k - 1); noncentral_f(x, k, p)
+normal(size=3); normal(p, x, (2, k)); random(k - 1); poisson(x, size=k); normal(xs, p)
+uniform([0, 1, 2], 3 + xs[:, None]); poisson(xs, (k, 3)); binomial(ks, ps); gamma(ks, xs[:1], 3)
+multinomial(40 * k, ps); multinomial(k, [0.5, 0, 0.5], 2); dirichlet(xs); dirichlet((1, k), k)
+permutation(k); permutation(xs); shuffle(xs); choice(k); choice(xs, k); choice(3, k, p=ps)
+choice(9 * k, k, replace=False); choice(ks, 2, False, ps); choice(3, p=ps.astype("f"))
 """
 CALLS = {
-    "GENERATOR": OF_NUMPY
-    + """integers(k); integers(-k, 2**40); integers(0, 2**32); integers(k, size=5); rayleigh(x)
-    standard_cauchy(); standard_t(x); pareto(x); power(x); f(x, k); wald(x, p); vonmises(p, x)
-    geometric(p); binomial(k, p); binomial(200 * k, p); binomial(9, 0.5, k); beta(p, p)""",
-    "RANDOM_STATE": OF_NUMPY
+    "Generator": OF_NUMPY
+    + """integers(k); integers(-k, 2**40); integers(0, 2**32); integers(k, size=5); integers(ks)
+    integers(-k, k, 7, np.int8, True); integers(2, size=40, dtype=bool); integers(k, dtype="u2")
+    integers(-ks, ks, dtype=np.int32); integers(0, 3 * 2**61, dtype=np.uint64); random(out=xs)
+    random(k, np.float32); standard_normal(dtype="f"); standard_exponential(2, "f")
+    standard_gamma(x, dtype="f"); choice(10_001, 198 + k, replace=False)
+    choice(10_001, 498 + k, replace=False, shuffle=False)""",
+    "RandomState": OF_NUMPY
     + """randint(k); randint(-k, 2**40); randint(0, 2**32); randint(k, size=5); rand(); randn()
-    rand(k, 2); randn(k); random_sample(); binomial(k - 1, p); binomial(59, p)
-    binomial(k, 0.0, 2)""",
-    "PYTHON_RANDOM": """random(); uniform(k, -x); randrange(k); randrange(-k, 2**31); randint(1, k)
-    gauss(); gauss(k, x); gauss(mu=p); normalvariate(k, x); lognormvariate(p, x); expovariate(x)""",
+    rand(k, 2); randn(k); random_sample(); binomial(k, 0.0, 2); uniform(x, 0); randint(ks, 99)
+    randint(k, 256, 7, np.uint8); randint(2, size=40, dtype=bool)""",
+    "Random": """random(); uniform(k, -x); randrange(k); randrange(-k, 2**31); randint(1, k)
+    gauss(); gauss(k, x); gauss(mu=p); normalvariate(k, x); lognormvariate(p, x); expovariate(x)
+    randrange(2**40 * k); randrange(40, -k, -3); getrandbits(7); getrandbits(63); triangular()
+    triangular(0, k, p); gammavariate(x, p); betavariate(x, k); vonmisesvariate(p, x - 0.25)
+    paretovariate(x); weibullvariate(p, x); shuffle(xs); choice(xs); choices([1, 2, 3], ps, k=k)
+    sample(range(19 + k), k); sample(range(83 + k), 6); sample([1, 2], k, counts=[k, 3])""",
 }
 BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
 MAKERS = {
-    "GENERATOR": [lambda seed, bits=bits: np.random.Generator(bits(seed)) for bits in BITS],
-    "RANDOM_STATE": [np.random.RandomState, lambda seed: np.random.RandomState(BITS[0](seed))],
-    "PYTHON_RANDOM": [random.Random],
+    "Generator": [lambda seed, bits=bits: np.random.Generator(bits(seed)) for bits in BITS],
+    "RandomState": [np.random.RandomState, lambda seed: np.random.RandomState(BITS[0](seed))],
+    "Random": [random.Random],
 }
 GENERATORS = [makers[0] for makers in MAKERS.values()]
 
@@ -62,21 +77,26 @@ def state(generator):
     return repr(found | {"state": np.hstack([*map(np.ravel, found["state"].values())]).tolist()})
 
 
+def _kept(position, call):
+    if call.startswith("shuffle"):
+        return f"rng.{call}; out[{position}].append(xs.copy())"
+    return f"out[{position}].append(rng.{call})"
+
+
 @pytest.mark.parametrize("family", CALLS)
 def test_every_distribution_has_its_generators_stream(family):
     calls = [each.strip() for each in CALLS[family].strip().replace("\n", ";").split(";")]
-    listed = {name for each in getattr(distributions, family) for name in each.names.split()}
+    listed = {name for each in of_family(family) for name in each.names.split()}
     offered = {name for name in listed if hasattr(MAKERS[family][0](0), name)}
-    assert {each.partition("(")[0] for each in calls} == offered
+    assert {each.partition("(")[0] for each in calls} >= offered
     plain = loaded(
         "import numpy as np\n"
         "def program(rng, count):\n"
-        f"    out = np.zeros((count, {len(calls)}))\n"
+        f"    out = {'[], ' * len(calls)}\n"
         "    for i in range(count):\n"
         "        x, p, k = 0.25 * (1 + i % 23), (1 + i % 7) / 8, 1 + i % 5\n"
-        + "".join(
-            f"        out[i, {n}] = np.max(rng.{c}, initial=-99)\n" for n, c in enumerate(calls)
-        )
+        "        xs, ps, ks = np.array([x, p, k]), np.array([p, 1, 1 - p]) / 2, np.arange(3) + k\n"
+        + "".join(f"        {_kept(n, call)}\n" for n, call in enumerate(calls))
         + "    return out\n"
     )
     compiled = native(plain)
