@@ -31,7 +31,8 @@ class Accumulator:
     """Reduces values of `dtype`. The state is one variable, or two.
 
     The second is a position, the imaginary part of a sum, or any NaN that a minimum or maximum has
-    met: without a test for NaN in it, the first takes a single instruction for each value.
+    met: without a test for NaN in it, the first takes a single instruction for each value. For the
+    same reason `fmin` and `fmax` keep both extremes, which cross only if all values were NaN.
     """
 
     def __init__(self, function: str, dtype: DType) -> None:
@@ -42,7 +43,9 @@ class Accumulator:
             self.wide = np.promote_types(dtype, np.float64 if function == "add" else np.float32)
         first = element_type(self.wide) if dtype.kind == "b" else c_type(self.wide)
         self.sets_nan_apart = dtype.kind == "f" and function in ("minimum", "maximum")
-        self.c_types = [first] + ["int64_t"] * self.finds_position + [first] * self.sets_nan_apart
+        self.skips_nan = dtype.kind == "f" and function in ("fmin", "fmax")
+        self.c_types = [first] * (1 + (self.sets_nan_apart or self.skips_nan))
+        self.c_types += ["int64_t"] * self.finds_position
         self.is_compensated = function == "add" and dtype.char in "dD"
         # In any other order than NumPy's, a partial product could overflow where its own does not.
         self.keeps_order = function in ("multiply", IN_ORDER) and dtype.kind in "fc"
@@ -64,6 +67,9 @@ class Accumulator:
         """The state before the first value; with no `initial`, one that changes no result."""
         if initial is None and self.in_parts:
             return ["-0.0", "-0.0"]
+        if self.skips_nan:
+            ends = literal(self.wide, np.inf), literal(self.wide, -np.inf)
+            return [f"({initial} == {initial} ? {initial} : {e})" if initial else e for e in ends]
         if initial is None or self.finds_position:
             return [literal(self.wide, self._identity()), "0"][: len(self.c_types)]
         return self.state_of(initial, "0")
@@ -72,6 +78,8 @@ class Accumulator:
         """The state of one value alone."""
         if self.in_parts:
             return [f"{value}.re", f"{value}.im"]
+        if self.skips_nan:
+            return [value, value]
         second = f"({value} != {value} ? {value} : 0)" if self.sets_nan_apart else position
         return [convert(value, self.dtype, self.wide), second][: len(self.c_types)]
 
@@ -93,6 +101,9 @@ class Accumulator:
         if self.sets_nan_apart:
             wins = "<" if self.function == "minimum" else ">"
             return f"{best} = {best} {wins} {value} ? {best} : {value}, {state[1]} += {new[1]};"
+        if self.skips_nan:
+            pairs = zip(state, "<>", new, strict=True)
+            return ", ".join(f"{a} = {b} {wins} {a} ? {b} : {a}" for a, wins, b in pairs) + ";"
         if self.in_parts:
             return f"{best} += {value}, {state[1]} += {new[1]};"
         if self.dtype.kind == "b":
@@ -111,6 +122,9 @@ class Accumulator:
     def result(self, state: Sequence[str]) -> str:
         if self.sets_nan_apart:
             return f"{state[1]} != {state[1]} ? {state[1]} : {state[0]}"
+        if self.skips_nan:
+            nan = literal(self.wide, np.nan)
+            return f"{state[0]} > {state[1]} ? {nan} : {state[self.function == 'fmax']}"
         if self.in_parts:
             return convert(f"ts_make({state[0]}, {state[1]})", self.wide, self.dtype)
         return state[1] if self.finds_position else convert(state[0], self.wide, self.dtype)
@@ -124,8 +138,9 @@ class Accumulator:
         is_struct = self.dtype.kind == "c" and not self.in_parts
         if self.finds_position or self.keeps_order or is_struct:
             return None
-        is_declared = self.dtype.kind == "f" and self._operator in ("min", "max")
-        operators = [self.function if is_declared else self._operator, "+"]
+        operators = [self.function if self.sets_nan_apart else self._operator, "+"]
+        if self.skips_nan:
+            operators = ["minimum", "maximum"]
         return "".join(f" reduction({operator}:{part})" for operator, part in zip(operators, state))
 
 

@@ -118,7 +118,7 @@ class ExprEmitter:
             yield name
 
     @contextmanager
-    def strips(self, span: LoopRange, length: int) -> Iterator[LoopRange]:
+    def strips(self, span: LoopRange, length: int | str) -> Iterator[LoopRange]:
         name = self.fresh("j")
         head = f"for (int64_t {name} = {span.start}; {name} < {span.stop}; {name} += {length})"
         with self.inside(head):

@@ -71,20 +71,48 @@ def _moves_along_rows(load: Load, var: LoopVar) -> bool:
     return bool(moving) and load.index[moving[-1]].factor(var) != 0
 
 
+def _steps_by_one(array: Operand, index: Shape, var: LoopVar) -> bool:
+    type_ = array_type(array)
+    steps = [index[axis].factor(var) for axis in type_.order]
+    return type_.packing >= Packing.UNIT and steps[-1:] == [1] and not any(steps[:-1])
+
+
+def is_row(load: Load, var: LoopVar) -> bool:
+    """Whether a loop loads neighbouring elements, so that a pointer to the first stands for all."""
+    is_plain = array_type(load.array).is_aligned and not load.parts
+    return is_plain and _steps_by_one(load.array, load.index, var)
+
+
 def copied_rows(kernel: Kernel) -> Load | None:
     """The load, if the innermost loop only copies neighbouring elements to neighbouring ones."""
     (write, *others), var = kernel.writes, kernel.loop_vars[-1]
     load = write.value
-    if others or write.mode is not Mode.STORE or not isinstance(load, Load) or load.parts:
+    if others or write.mode is not Mode.STORE or not isinstance(load, Load):
         return None
-
-    def is_row(array: Operand, index: Shape) -> bool:
-        type_ = array_type(array)
-        steps = [index[axis].factor(var) for axis in type_.order]
-        return type_.packing >= Packing.UNIT and steps[-1:] == [1] and not any(steps[:-1])
-
-    rows = is_row(load.array, load.index) and is_row(write.target, write.index)
+    rows = is_row(load, var) and _steps_by_one(write.target, write.index, var)
     return load if rows and not computed_in(write.index) else None
+
+
+def transposed_load(kernel: Kernel, outer: LoopVar, inner: LoopVar) -> Load | None:
+    """A load that steps across rows in the inner loop, and also moves with the outer one."""
+    if kernel.reductions or any(write.mode is not Mode.STORE for write in kernel.writes):
+        return None
+    for load in kernel.loads:
+        is_across = _strided([load], inner) and any(i.factor(inner) for i in load.index)
+        if is_across and outer in load.free and array_type(load.array).is_aligned:
+            return load
+    return None
+
+
+def counted_flag(kernel: Kernel) -> Expr | None:
+    """The boolean, if the kernel only counts where it is true, and loads nothing wide."""
+    write, *others = kernel.writes
+    value, is_sum = write.value, write.mode is Mode.REDUCE and write.function == "add"
+    if others or not (is_sum and isinstance(value, Apply) and value.function == "cast"):
+        return None
+    (flag,) = value.arguments
+    is_narrow = all(load.dtype.itemsize <= 2 for load in kernel.loads)
+    return flag if flag.dtype.kind == "b" and value.dtype.kind in "iu" and is_narrow else None
 
 
 def outer_reductions(kernel: Kernel) -> list[Reduction]:

@@ -13,10 +13,8 @@
     TS_PRAGMA(omp declare reduction(name : float, double : omp_out =              \
                   (keeps_out) ? omp_out : omp_in) initializer(omp_priv = omp_orig))
 
-TS_REDUCTION(minimum, omp_out < omp_in) /* A NaN is kept apart, in a sum. */
+TS_REDUCTION(minimum, omp_out < omp_in) /* No accumulator lets a NaN into these. */
 TS_REDUCTION(maximum, omp_out > omp_in)
-TS_REDUCTION(fmin, omp_in != omp_in || omp_out < omp_in)
-TS_REDUCTION(fmax, omp_in != omp_in || omp_out > omp_in)
 
 /* `ts_carry` for each point of a strip. Nothing is `earlier` the `first` time. */
 TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *recent,
@@ -72,6 +70,8 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
 #define TS_WIDTH 16
 #define TS_FORMS(...) TS_WIDEST(16, __VA_ARGS__)
 #endif
+
+#include "arg_extremes.h"
 
 #define TS_EACH_1(a, b) a
 #define TS_EACH_2(a, b) a, b

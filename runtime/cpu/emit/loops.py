@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.types import BOOL
@@ -17,9 +17,11 @@ from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.access import (
     collapse,
     copied_rows,
+    counted_flag,
     is_compute_bound,
     narrow_gathers,
     run_time_exponent,
+    transposed_load,
     usual_tests,
 )
 from tostatic.runtime.loops.expressions import Expr, Leaf, Load, LoopVar, apply, constant_of, walk
@@ -32,6 +34,7 @@ States = Sequence[Sequence[str]]
 
 _LONG_ROW = 2048  # In bytes.
 _FEW_EXPRESSIONS = 20
+_TILE = 32  # The columns of a transpose that are written together.
 
 
 class LoopEmitter(MaskEmitter):
@@ -93,6 +96,8 @@ class LoopEmitter(MaskEmitter):
         first = self.kernel.writes[0]
         sums = compensated(self.accs.values(), states, self.kernel.loop_vars)
         with self.carrying(sums) as carry, ExitStack() as loops:
+            if self.outlined and len(spans) > 1:
+                spans = [*spans[:-1], loops.enter_context(self._tiles(*spans[-2:]))]
             for outer in spans[:-1]:
                 loops.enter_context(self.loop_over(outer))
                 if self.stops_early and self.outlined:
@@ -103,6 +108,21 @@ class LoopEmitter(MaskEmitter):
                 self._copy(load, spans[-1])
             else:
                 self._innermost(states, spans[-1], carry)
+
+    def _tiles(self, outer: LoopRange, inner: LoopRange) -> AbstractContextManager[LoopRange]:
+        """Strip-mine the inner loop of a transpose, outside all other loops.
+
+        That pays only if the rows are a multiple of 1 KiB apart. They then compete for a few sets
+        of the cache, and are evicted before the next pass uses the rest of their lines.
+        """
+        load = transposed_load(self.kernel, outer.loop_vars[-1], inner.loop_vars[-1])
+        if load is None or (inner.length.isdigit() and int(inner.length) <= _TILE):
+            return nullcontext(inner)
+        axes = zip(load.index, self.names.array(load.array).strides, strict=True)
+        stride = next(self.outer(text) for i, text in axes if i.factor(inner.loop_vars[-1]))
+        size = load.dtype.itemsize
+        width = f"{stride} * {size} % 1024 ? {inner.length} : {max(_TILE, 64 // size)}"
+        return self.strips(inner, self.temporary("int64_t", width))
 
     def stride(self, array: Operand, subscript: Affine, text: str) -> str:
         """A compiler gives up on vectorising a loop with an odd constant stride, as over records.
@@ -128,8 +148,9 @@ class LoopEmitter(MaskEmitter):
         searches = self.outlined and any(acc.finds_position for acc in self.accs.values())
         values = [write.value for write in self.kernel.writes]
         masked = masked_work(self.kernel) if hint else None
+        flag = counted_flag(self.kernel)
         totals = {w.target: (acc, s) for (w, acc), s in zip(self.accs.items(), states, strict=True)}
-        in_strips = reductions or gathers or searches or masked
+        in_strips = reductions or gathers or masked
         is_plain = clauses and hint and not (in_strips or tests)
         versions = self.versions(span.length, clauses, values) if is_plain else [(hint, False)]
         for version, is_short in versions:
@@ -146,6 +167,8 @@ class LoopEmitter(MaskEmitter):
                     self.precompute_loads(gathers, run)
                 if searches:
                     self.search(self.accs[self.kernel.writes[0]], states[0], values[0], run)
+                elif flag and version and not tests:
+                    self.count(states[0][0], flag, run)
                 elif tests:
                     self._peel_boundary(states, run, version, tests)
                 else:
@@ -228,7 +251,10 @@ class LoopEmitter(MaskEmitter):
                 with self.loop_over(run, self.vector_hint()) as position:
                     self._append(f"{self._carried} + {position} - {strip.start}")
                 self.lines.append(f"{self._carried} += 64;")
-            head = f"else for (; {bits} && {room} > 0; {bits} &= {bits} - 1, {self._carried}++)"
+            end = self.fresh("t")
+            count = f"int64_t {end} = {self._carried} + ts_min(ts_count_bits({bits}), {room})"
+            step = f"{bits} &= {bits} - 1, {self._carried}++"
+            head = f"else for ({count}; {self._carried} < {end}; {step})"
             with self.inside(head, binds=strip.at(f"({strip.start} + __builtin_ctzll({bits}))")):
                 self._append(self._carried)
 
@@ -246,6 +272,11 @@ class LoopEmitter(MaskEmitter):
             before = from_element(dtype, self.element(write.target, index))
             previous = f"{started} ? {before} : {value}"
         running = f"{started} ? {self.combined(write, previous, value)} : {value}"
+        is_one_line = len(self.kernel.loop_vars) == 1 and previous == self._carried
+        if is_one_line and write.function == "add" and dtype.kind in "iu":
+            running = (
+                f"{previous} + {value}"  # It starts from 0. A select would double the latency.
+            )
         result = self.temporary(c_type(dtype), running)
         if previous == self._carried:
             self.lines.append(f"{self._carried} = {result};")

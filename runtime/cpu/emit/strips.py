@@ -12,8 +12,8 @@ from tostatic.runtime.codegen.expressions import Carry, ExprEmitter, LoopRange, 
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import declare
-from tostatic.runtime.loops.access import outer_reductions, prefers_inside
-from tostatic.runtime.loops.expressions import Expr, ExprRewriter, Reduction, walk
+from tostatic.runtime.loops.access import is_row, outer_reductions, prefers_inside
+from tostatic.runtime.loops.expressions import Expr, ExprRewriter, Load, Reduction, walk
 from tostatic.runtime.loops.ir import Kernel
 
 STRIP = 512  # Points whose values are held on the stack at a time.
@@ -156,29 +156,53 @@ class StripMiner(ExprEmitter):
         states = [self.declare_state(accumulator_of(reduction)) for reduction in reductions]
         for reduction, state in zip(reductions, states, strict=True):
             whole = LoopRange(reduction.loop_vars, "0", self.extent(reduction.loop_vars[0]))
-            with self.strips(whole, STRIP) as strip:
-                self.search(accumulator_of(reduction), state, reduction.value, strip)
+            self.search(accumulator_of(reduction), state, reduction.value, whole)
         return states
 
-    def search(self, acc: Accumulator, state: Sequence[str], value: Expr, strip: LoopRange) -> None:
-        """Find a strip's extreme in vectors, and its position only if it is the best so far."""
-        extreme = acc.extreme()
-        values, found = [self._array(extreme.c_types[0])], self.declare_state(extreme)
-        with self.loop_over(strip, self.vector_hint([extreme.clause(found)])) as position:
-            self.assign(values, strip, [self.value(value)])
-            self.add(extreme, found, value, position)
-        top = self.temporary(extreme.c_types[0], extreme.result(found))
-        with self.inside(f"if ({acc.improves(state[0], top)})"):
-            if acc.dtype.kind == "b":
-                hit = f"(uint8_t *)__builtin_memchr({values[0]}, {top}, {strip.length})"
-                self.lines.append(
-                    f"{state[0]} = {top}, {state[1]} = {hit} - {values[0]} + {strip.start};"
-                )
-                self.lines.append("break;")  # Nothing can be better.
-                return
-            first = self.temporary("int64_t", strip.stop)
-            with self.loop_over(strip, self.vector_hint([f" reduction(min:{first})"])) as position:
-                (seen,) = self.elements(values, strip)
-                hit = f"({seen} == {top}) | ({seen} != {seen})"
-                self.lines.append(f"{first} = ts_min({first}, {hit} ? {position} : INT64_MAX);")
-            self.lines.append(f"{state[0]} = {top}, {state[1]} = {first};")
+    def count(self, total: str, flag: Expr, span: LoopRange) -> None:
+        """Add up flags in 16 bits for a strip at a time, as a vector then holds more of them."""
+        with self.strips(span, 1 << 15) as strip:
+            part = self.temporary("uint16_t", "0")
+            with self.loop_over(strip, self.vector_hint([f" reduction(+:{part})"])):
+                value = self.value(flag)
+                self.lines.append(f"{part} += {value};")
+            self.lines.append(f"{total} += {part};")
+
+    def search(self, acc: Accumulator, state: Sequence[str], value: Expr, span: LoopRange) -> None:
+        """Go on with an `argmin` or `argmax`: in place if the values are neighbours in memory."""
+        if acc.dtype.kind == "b":
+            self._search_flags(acc, state, value, span)
+            return
+        ctype, beats = acc.c_types[0], "<" if acc.function == "argmin" else ">"
+
+        def through(pointer: str, part: LoopRange) -> None:
+            operands = ", ".join([beats, ctype, pointer, part.length, part.start, *state])
+            self.lines.append(f"TS_ARG_EXTREME({operands});")
+
+        if (
+            isinstance(value, Load)
+            and value.dtype.char != "e"
+            and is_row(value, span.loop_vars[-1])
+        ):
+            with self.inside("", binds=span.at(span.start)):
+                through(f"&{self.element(value.array, value.index)}", span)
+            return
+        with self.strips(span, STRIP) as strip:
+            values = self._array(ctype)
+            with self.loop_over(strip, self.vector_hint()):
+                self.assign([values], strip, [self.value(value)])
+            through(values, strip)
+
+    def _search_flags(
+        self, acc: Accumulator, state: Sequence[str], value: Expr, span: LoopRange
+    ) -> None:
+        """Nothing can be better than the first true value, or for `argmin` the first false one."""
+        wanted = int(acc.function == "argmax")
+        with self.inside(f"if ({state[0]} != {wanted})"), self.strips(span, 64) as strip:
+            flags = self._array("uint8_t")
+            with self.loop_over(strip, self.vector_hint()):
+                self.assign([flags], strip, [f"(bool){self.value(value)} == {wanted}"])
+            hits = self.temporary("uint64_t", f"ts_bits({flags}, {strip.length})")
+            with self.inside(f"if ({hits})"):
+                position = f"{strip.start} + __builtin_ctzll({hits})"
+                self.lines.extend([f"{state[0]} = {wanted}, {state[1]} = {position};", "break;"])

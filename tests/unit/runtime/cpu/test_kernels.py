@@ -30,6 +30,57 @@ def test_searches_find_the_first_extreme_or_nan_at_any_length(dtype):
     assert_same(with_nan, *calls)
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2", "i1"])
+def test_searches_at_the_ends_of_vectors_blocks_and_chunks(dtype):
+    def positions(x, ends):
+        found = np.empty((len(ends), 3), int)
+        for k, end in enumerate(ends):
+            found[k] = x[:end].argmax(), x[-end:].argmax(), (-x[:end]).argmin()
+        return found
+
+    def make():
+        rng = np.random.default_rng(0)
+        x = np.sort(rng.integers(-128, 128, 70_000)) - rng.integers(0, 3, 70_000)
+        ends = np.append(np.arange(1, 300), (127 << np.arange(3, 10)[:, None]) + [-1, 0, 1])
+        return x.clip(-128).astype(dtype), ends
+
+    assert_same(positions, make)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f2"])
+def test_extremes_that_skip_nan_are_nan_only_if_all_values_are(dtype):
+    def extremes(x):
+        along = np.fmin.reduce(x, 0), np.fmax.reduce(x, 1), np.fmax.reduce(x, 0, initial=1)
+        return *along, np.fmin.reduce(x, None), np.fmax.reduce(x[0]), np.fmin.reduce(x[1])
+
+    def make():
+        rng = np.random.default_rng(0)
+        x = np.where(rng.random((400, 500)) < 0.9, np.nan, rng.normal(size=(400, 500)))
+        x[0], x[1], x[2], x[:, 0] = np.nan, np.inf, -np.inf, np.nan
+        return (x.astype(dtype),)
+
+    assert_same(extremes, make)
+
+
+def test_counts_and_running_totals_of_small_integers():
+    def totals(x):
+        counts = np.count_nonzero(x), (x[:, 1:] > 0).sum(), (x > 1).sum(dtype=np.int8)
+        return *counts, x.cumsum(), x[0][None].cumsum(0), x[0][None].cumsum(1)
+
+    assert_same(totals, lambda: (np.arange(600_000).reshape(3, -1).clip(0, 9).astype("u1"),))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "u1"])
+def test_transposes_of_rows_that_compete_for_the_cache(dtype):
+    def moved(x, rows):
+        return x.T.copy(), x[:77, :77] + x[:77, :77].T, x.T[rows]
+
+    def sized(*shape):
+        return lambda: (np.random.default_rng(0).integers(0, 99, shape).astype(dtype), [5, 0, 70])
+
+    assert_same(moved, sized(77, 1024), sized(200, 2048), sized(90, 100))
+
+
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_float_remainders_are_exact_for_quotients_of_any_size(dtype):
     def make():
