@@ -117,6 +117,27 @@ class ListGet(Linear):
                 d.emit(ListSet(), cells, d.size(index), total)
 
 
+class ListMove(Op):
+    """Copy `count` items of a list from `start` on, to `to` on. The count may be negative.
+
+    Only the optimiser makes it, so it has no derivative and is never saved.
+    """
+
+    name = "list_move"
+
+    def infer(self, items: Operand, to: Affine, start: Affine, count: Affine) -> Sequence[Spec]:
+        assert isinstance(items.type, ListOf)
+        return []
+
+    def effects(self, items: Operand, *positions: Affine) -> Effects:
+        return Effects(reads=[items], writes=[items])
+
+    def run(self, xp: Any, items: list[Any], to: int, start: int, count: int) -> Sequence[Any]:
+        if count > 0:
+            items[to : to + count] = items[start : start + count]
+        return []
+
+
 class ListPop(Linear):
     """`del items[index]`."""
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from tostatic.program.program import Program
 from .dead_code import eliminate_dead_code
 from .licm import hoist_invariants
+from .list_moves import recognise_list_moves
 from .predication import predicate_masks
 from .store_forwarding import forward_stores
 from .unroll import unroll_column_loops
@@ -15,6 +16,7 @@ PASSES: Sequence[Callable[[Program], object]] = (
     unroll_column_loops,
     hoist_invariants,
     forward_stores,
+    recognise_list_moves,
 )
 
 

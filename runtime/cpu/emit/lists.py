@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tostatic.program.ir import Node
 from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
-from tostatic.program.ops.lists import item_type
+from tostatic.program.ops.lists import ListMove, item_type
 from tostatic.program.types import Array
 from tostatic.runtime.codegen.names import CNames
 from .abi import to_slots, width
@@ -23,6 +23,8 @@ def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
     items = names.scalar(operands[0])
     if isinstance(op, ListLength):
         return [f"ts_slot {slots}[] = {{{{.i = {items}->length}}}};"]
+    if isinstance(op, ListMove):
+        return _move_lines(items, size, holds_arrays, *map(names.scalar, operands[1:]))
     index = f"{items}->length++" if isinstance(op, ListAppend) else names.scalar(operands[1])
     lines = [f"ts_slot *{slots} = {items}->items + {index} * {size};"]
     if isinstance(op, ListAppend):
@@ -40,3 +42,24 @@ def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
     if isinstance(op, ListPop):
         lines.append(f"ts_list_remove({items}, {index}, {size});")
     return lines
+
+
+def _move_lines(items: str, size: int, holds_arrays: bool, *positions: str) -> list[str]:
+    """Only the items at the two ends, where the stretches do not overlap, change their counts."""
+    to, start, count = positions
+    counting = [
+        "int64_t by = to > from ? to - from : from - to;",
+        "int64_t ends = by < count ? by : count, far = count - ends;",
+        f"ts_slot *gained = {items}->items + (from + (to > from ? 0 : far)) * {size} + TS_BUFFER;",
+        f"ts_slot *lost = {items}->items + (to + (to > from ? far : 0)) * {size} + TS_BUFFER;",
+        f"for (int64_t k = 0; k < ends; k++) ((ts_buffer *)gained[k * {size}].p)->references++;",
+        f"for (int64_t k = 0; k < ends; k++) call->release(call, lost[k * {size}].p);",
+    ]
+    places = f"{items}->items + to * {size}, {items}->items + from * {size}"
+    return [
+        f"if ({count} > 0) {{",
+        f"int64_t to = {to}, from = {start}, count = {count};",
+        *(counting if holds_arrays else ()),
+        f"__builtin_memmove({places}, count * {size} * sizeof(ts_slot));",
+        "}",
+    ]

@@ -147,3 +147,26 @@ def two_lists_meet_their_words_in_different_orders(x):
     else:
         words = [("down" if v < 1 else "up", v) for v in x]
     return words
+
+
+@case(ramp, lambda: (np.arange(3.0),), grad=(0,))
+def items_move_within_a_list(x):
+    numbers, rows = [x[0]], [x * 2]
+    for k in range(len(x)):
+        numbers.insert(3 - 2 * k, x[k])
+        rows.insert(k // 2, x + k)
+    numbers[1:2] = [x[0], x[1], x[2]]
+    numbers[-3:-1] = [x[1] * 2]
+    rows[:1] = [x * 3, x * 4]
+    del numbers[::3], rows[-2::-2], rows[:1]
+    return np.array(numbers), sum(row * k for k, row in enumerate(rows))
+
+
+@case(lambda: ([[float(k)] * k for k in range(12)], 2), lambda: ([[1.0] * 5 for _ in range(9)], -9))
+def items_move_within_lists_of_the_heap(table, at):
+    for row in table:
+        row.insert(at, -1.0)
+        row[at:at] = [2.0, 3.0]
+        del row[1::3]
+        row.pop(0)
+    table.insert(at, table.pop())

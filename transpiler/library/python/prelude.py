@@ -11,7 +11,7 @@ import numpy as np
 
 from tostatic.program.recipes import error_of
 from tostatic.transpiler.registry import polyfill
-from ..intrinsics import assume, counted
+from ..intrinsics import assume, counted, known
 
 NAN_GOES_BY_IDENTITY = "NaN is sorted or sought in a list"
 
@@ -32,11 +32,22 @@ def _extend(items: Any, more: Any, /) -> None:
 
 @polyfill(list.insert)
 def _insert(items: Any, index: Any, item: Any, /) -> None:
-    after = items[index:]
-    for _ in range(len(after)):
-        items.pop()
-    items.append(item)
-    items.extend(after)
+    if index is None:
+        raise TypeError("'NoneType' object cannot be interpreted as an integer")
+    count = len(items)
+    at = count - len(range(count)[index:])
+    if known(at) is not None and known(count) is not None:
+        items[at:at] = [item]
+    else:
+        items.append(item)
+        shift(items, at, count, 1, rises=True)
+        items[at] = item
+
+
+def shift(items: Any, start: Any, stop: Any, by: Any, rises: bool) -> None:
+    """Copy `items[start:stop]` up or down by so many positions, all of which exist."""
+    to = start + by if rises else start - by
+    items[to : to + stop - start] = items[start:stop]
 
 
 @polyfill(list.index, tuple.index)
@@ -255,21 +266,39 @@ def store_slice(items: Any, key: slice, iterable: Any) -> None:
             raise ValueError("the sequence and the extended slice differ in size")
         for position, item in zip(positions, new):
             items[position] = item
-    elif len(new) == len(positions):
-        for position, item in enumerate(new, positions.start):
-            items[position] = item
-    else:
-        new.extend(items[max(positions.start, positions.stop) :])
-        for _ in counted(positions.start, len(items)):
+        return
+    count = len(items)
+    start = min(positions.start, count)
+    stop = start + len(positions)
+    if len(new) > len(positions):
+        for position in counted(len(positions), len(new)):
+            items.append(new[position])
+        shift(items, stop, count, len(new) - len(positions), rises=True)
+    elif len(new) < len(positions):
+        shift(items, stop, count, len(positions) - len(new), rises=False)
+        for _ in counted(len(new), len(positions)):
             items.pop()
-        for item in new:
-            items.append(item)
+    for position, item in enumerate(new, start):
+        items[position] = item
 
 
 def delete_slice(items: Any, key: slice) -> None:
-    positions = range(len(items))[key]
-    for position in positions[:: -1 if positions.step > 0 else 1]:
-        items.pop(position)
+    count = len(items)
+    positions = range(count)[key]
+    rising = positions[:: 1 if positions.step > 0 else -1]
+    if (
+        known(count) is not None
+        and known(rising.start) is not None
+        and known(len(rising)) is not None
+    ):
+        for position in rising[::-1]:
+            items.pop(position)
+        return
+    for k in counted(0, len(rising)):
+        stop = count if k + 1 == len(rising) else rising[k] + rising.step
+        shift(items, rising[k] + 1, stop, k + 1, rises=False)
+    for _ in counted(0, len(rising)):
+        items.pop()
 
 
 @polyfill(dict, dict.copy)

@@ -23,7 +23,7 @@ from ..core.recorder import current
 from ..markers import UNBOUND, UNSET
 from ..values import hash_index
 from ..values.carried import CarriedType, Joiner
-from ..values.columns import Columns, Items
+from ..values.columns import Columns, Items, shift_columns
 from ..values.dicts import SymDict
 from ..values.dispatch import branch, call, identical, is_union, specialized
 from ..values.instance import Instance
@@ -241,9 +241,14 @@ class ListReference(Reference, SymList):
         position, count = self._position(index, "pop index out of range"), self._count()
         item = self._get(position)
         if not (type(index) is int and index == -1):
-            storage().shift(self.pool, self._place(position), count - 1 - position)
+            self.shift(position + 1, count - 1 - position, Affine(1), rises=False)
         self._resize(count - 1)
         return item
+
+    def shift(self, start: Affine, count: Affine, by: Affine, rises: bool) -> None:
+        _, columns = storage().field(self.pool, Hidden.ITEMS)
+        self.pool.written.add(Hidden.ITEMS)
+        shift_columns(columns, self._place(start), count, by, rises)
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if into.by_value and into.may_emit:

@@ -235,17 +235,6 @@ class Storage(Heap, abc.ABC):
             self.set_number(pool, Books.CAPACITY, at, capacity)
         rec.branch(integers.at_least(rec, room, needed), Region(), grown)
 
-    def shift(self, pool: Pool, to: Affine, count: Affine) -> None:
-        """Move so many items of the pool's lists down by one position, the first to `to`."""
-        rec, (layout, columns) = current(), self.field(pool, Hidden.ITEMS)
-
-        def move(k: Affine) -> None:
-            for column, operand in zip(columns, _elements(layout, columns, to + k + 1)):
-                rec.emit(ListSet(), column, to + k, operand)
-
-        if count.known != 0:
-            rec.repeat(count, move)
-
 
 class _NewImage(Source):
     """An `Image` that is new in every call."""

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
-from tostatic.program import bounds
+from tostatic.program import bounds, integers
 from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Spec, as_affine, define
 from tostatic.program.ops import Empty
 from tostatic.program.ops.indexing import GetElement, SetElement
@@ -154,6 +154,9 @@ class Columns(SymbolicValue):
         for column, operand in self._operands(item):
             current().emit(ListAppend(), column, operand)
 
+    def shift(self, start: Affine, count: Affine, by: Affine, rises: bool) -> None:
+        shift_columns(self.resizable(), start, count, by, rises)
+
     def sample(self) -> Any:
         values = define(self.type.item.specs(), current().entry)
         return self.type.item.build(map(as_operand, values))
@@ -169,6 +172,21 @@ class Columns(SymbolicValue):
             return Rows(tuple(map(into.index, self.columns)), row)
         columns, shared = ([*map(into.slot, each)] for each in (self.columns, inner.shared))
         return Call(_make_rows, (Literal(row), Call(make_list, tuple(shared)), *columns))
+
+
+def shift_columns(
+    columns: Sequence[Operand], start: Affine, count: Affine, by: Affine, rises: bool
+) -> None:
+    """Copy so many items up or down within each list, by loops that `list_moves` recognises."""
+    rec = current()
+    by = integers.maximum(rec, by, Affine(0))
+
+    def copy(column: Operand, k: Affine) -> None:
+        at = start + count - 1 - k if rises else start + k
+        rec.emit(ListSet(), column, at + by if rises else at - by, rec.one(ListGet(), column, at))
+
+    for column in columns if count.known != 0 else ():
+        rec.repeat(count, partial(copy, column))
 
 
 def _same_tags(a: CarriedType, b: CarriedType, joiner: Joiner) -> bool:

@@ -170,6 +170,12 @@ class SymList(Mutable):
         self.replace(columns)
         return item
 
+    def shift(self, start: Affine, count: Affine, by: Affine, rises: bool) -> None:
+        """As `prelude.shift`."""
+        if not isinstance(self.contents, Items) or self.contents:
+            (columns := self._columns()).shift(start, count, by, rises)
+            self.replace(columns, resized=False)
+
     def python_types(self) -> set[type]:
         return {list}
 
@@ -267,6 +273,12 @@ def _pop(items: SymList, index: object = -1, /) -> Any:
     is_filled = current().at_least(integer(items.length()), 1)
     current().check_with_message(is_filled, IndexError, "pop from empty list")
     return items.pop(index)
+
+
+@primitive(prelude.shift)
+def _shift(items: SymList | SymUnion, start: object, stop: object, by: object, rises: bool) -> None:
+    first = integer(start)
+    items.split(lambda one: one.shift(first, integer(stop) - first, integer(by), rises))
 
 
 primitive(list.clear)(lambda items: items.replace(Items()))
