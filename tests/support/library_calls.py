@@ -230,6 +230,8 @@ np.linalg.vector_norm(t, axis=(0, 2), ord=1), np.linalg.matrix_norm(t, keepdims=
 np.linalg.solve(two, v[:2]), np.linalg.solve(four, four.T), np.linalg.solve(stacked, three[0])
 np.linalg.inv(three), np.linalg.inv(stacked), np.linalg.inv(one[None])
 np.linalg.solve(seven, v), np.linalg.inv(seven)
+np.linalg.matrix_power(three, 6), np.linalg.matrix_power(two.T, k + 3), np.linalg.multi_dot([m, n, f])
+np.linalg.multi_dot((v, seven, w)), np.linalg.multi_dot([seven, seven.T, v])
 np.linalg.det(two), np.linalg.det(four), np.linalg.det(stacked), np.linalg.det(0 * reals[:4] * four)
 np.linalg.inv(np.array([[1, 2], [k, 4]]))
 np.linalg.solve(m, v)

@@ -18,11 +18,11 @@ np.poly(v), np.polymul(v, w), np.polydiv(long, v)
 np.polyfit(v, w, 2), np.roots([1, 3 * k, x])
 np.geomspace(x, 9, 4), np.i0(v), np.bartlett(5), np.kaiser(5, x), np.row_stack([v, w])
 np.frombuffer(v), np.from_dlpack(v), np.asmatrix(m), np.bmat([[m, f]])
-np.linalg.matrix_power(three, 3), np.linalg.tensorsolve(seven, v), np.linalg.tensorinv(seven, 1)
+np.linalg.tensorsolve(seven, v), np.linalg.tensorinv(seven, 1)
 np.linalg.eig(m @ m.T), np.linalg.eigvals(m @ m.T), np.linalg.eigh(four), np.linalg.eigvalsh(four)
 np.linalg.pinv(m), np.linalg.slogdet(four), np.linalg.svd(m), np.linalg.svdvals(m), np.linalg.qr(m)
 np.linalg.lstsq(seven, v), np.linalg.cond(four), np.linalg.matrix_rank(m)
-np.linalg.multi_dot([m, n, f]), np.matmul(points, three)
+np.matmul(points, three)
 m.astype(int), m.copy(), m.view(np.int64), m.byteswap(), m.dtype == int, m.flat[k], m.imag, m.real
 m.itemsize, m.ndim, m.shape, m.size, m.strides, m.flags.c_contiguous
 """)

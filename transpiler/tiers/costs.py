@@ -28,6 +28,7 @@ from tostatic.program.ops.control import FOREVER
 from tostatic.program.ops.lists import ListAppend, ListGet, ListPop, ListSet
 from tostatic.program.values import is_array
 from tostatic.runtime.cpu.emit.draws import is_native_draw
+from tostatic.runtime.cpu.emit.library_calls import has_fast_path
 from ..record.guards.guard_set import GuardSet
 
 TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
@@ -37,13 +38,13 @@ ITEM, NUMPY_ITEM, ARRAY_ITEM = 0.03, 0.08, 1.0  # To load one of a list, by what
 HEAP, HEAP_VALUE = 60.0, 0.15  # To set up the heap, and to load one value into it.
 # To hand back an item of a list or a field of the heap, and for each object that is made of items.
 ITEM_OUT, FIELD_OUT, CALL_OUT = 0.015, 0.1, 0.05
-HOST_CALL = -1.5  # What a call from a program into Python costs, over the same call from Python.
+HOST_CALL = -0.5  # What a call from a program into Python costs, over the same call from Python.
 HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
 WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
 _SCALAR_OP, _VIEW, _ARRAY_OP, ELEMENT = 0.05, 0.15, 0.6, 0.001  # What a program saves on each.
 _NUMBER_OP, LIBRARY_OP = 0.015, 0.001  # On Python's own numbers, and in the place of its C code.
-_DRAW = 0.3
+_DRAW, _LIBRARY_CALL = 0.3, 1.5  # What it saves to do without Python's wrappers.
 _UNKNOWN_LENGTH, _UNKNOWN_COUNT = 100, 16
 _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
 
@@ -98,8 +99,11 @@ class Savings:
         op, scalar = node.op, self._library if node in self._of_library else self._scalar
         if is_native_draw(node):
             return _DRAW, None
-        if isinstance(op, Check | StoreExternal | HostCall | View):
-            return HOST_CALL if isinstance(op, HostCall) else _VIEW * isinstance(op, View), None
+        if isinstance(op, HostCall):
+            by_pointer = _LIBRARY_CALL if any(map(is_array, node.operands)) else _NUMBER_OP
+            return by_pointer if has_fast_path(node) else HOST_CALL, None
+        if isinstance(op, Check | StoreExternal | View):
+            return _VIEW * isinstance(op, View), None
         arrays = [each for each in (*node.results, *node.operands) if is_array(each)]
         if isinstance(op, GetElement | SetElement):
             return (scalar if node in self._of_library else 2 * _SCALAR_OP), None

@@ -8,14 +8,14 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_values, as_vector, require_same_shape
 from ..axes import grouped, in_c_order, one_axis, some_axes, with_rank
-from ..intrinsics import at_most, counted, in_order_of, known, on_host, require_equal
+from ..intrinsics import at_most, counted, in_order_of, known, on_host, require_equal, surely
 from ..versions import if_present
 
 TINY = 8
 """Up to this inner size, a fused loop beats the call into BLAS."""
 
 _SMALL = 12
-"""A fused loop also wins if no side of the matrices is longer. That is tested at run time."""
+"""A fused loop also wins if every side of the matrices is a constant, and no longer than this."""
 
 
 def contract(a: Array, b: Array, axis: Any) -> Any:
@@ -51,8 +51,7 @@ def matmul(x1: Any, x2: Any, /) -> Any:
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     dtype = np.result_type(a.dtype, b.dtype)
     if dtype.kind in "fc":
-        small = max(a.shape[-2], a.shape[-1], b.shape[-1]) <= _SMALL
-        if small:
+        if all([at_most(side, _SMALL) for side in (a.shape[-2], a.shape[-1], b.shape[-1])]):
             return _fused_product(a, b)
         return on_host(np.matmul, shape, a.astype(dtype, copy=False), b.astype(dtype, copy=False))
     product = np.empty(shape, dtype)
@@ -67,6 +66,39 @@ def dot(a: Any, b: Any) -> Any:
     if a.ndim == 0 or b.ndim == 0:
         return in_order_of(a * b, a, b) if a.ndim + b.ndim > 1 else a * b
     return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+
+
+@decomposition(np.linalg.multi_dot)
+def multi_dot(arrays: Any) -> Any:
+    """Three matrices, or vectors at the ends, in the order that NumPy takes."""
+    if known(len(arrays)) != 3:
+        raise NotImplementedError
+    a, b, c = [np.asarray(each) for each in arrays]
+    if b.ndim != 2 or a.ndim not in (1, 2) or c.ndim not in (1, 2):
+        raise NotImplementedError
+    rows, columns = a.shape[0] if a.ndim == 2 else 1, c.shape[1] if c.ndim == 2 else 1
+    if rows * b.shape[1] * (b.shape[0] + columns) < b.shape[0] * columns * (rows + b.shape[1]):
+        return matmul(matmul(a, b), c)
+    return matmul(a, matmul(b, c))
+
+
+@decomposition(np.linalg.matrix_power)
+def matrix_power(a: Any, n: Any) -> Array:
+    """By repeated squaring. A power below 2 is no product, and is left to NumPy."""
+    a = np.asarray(a)
+    if a.ndim != 2 or not isinstance(n, (int, np.integer)):
+        raise NotImplementedError
+    if not (surely(n >= 2) and surely(a.shape[0] == a.shape[1])):
+        raise NotImplementedError
+    square, left = a.copy(), operator.index(n)
+    while left % 2 == 0:
+        square, left = matmul(square, square), left // 2
+    result = square
+    while left > 1:
+        square, left = matmul(square, square), left // 2
+        if left % 2 == 1:
+            result = matmul(result, square)
+    return result
 
 
 @decomposition(np.inner)

@@ -39,6 +39,40 @@ def _log(x: Any, base: Any, /) -> Any:
     return math.log(x) / math.log(base)
 
 
+def _are_reals(*values: Any) -> bool:
+    return all([isinstance(value, (int, float)) for value in values])
+
+
+@polyfill(math.isclose)
+def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    if not _are_reals(a, b, rel_tol, abs_tol):
+        raise NotImplementedError
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    x, y = float(a), float(b)
+    if x == y or math.isinf(x) or math.isinf(y):
+        return x == y
+    gap = abs(x - y)
+    return gap <= abs(rel_tol * x) or gap <= abs(rel_tol * y) or gap <= float(abs_tol)
+
+
+@polyfill(math.dist)
+def _dist(p: Any, q: Any, /) -> Any:
+    if not (isinstance(p, (tuple, list, np.ndarray)) and isinstance(q, (tuple, list, np.ndarray))):
+        raise NotImplementedError
+    if known(len(p)) not in (2, 3) or known(len(q)) != known(len(p)) or not _are_reals(*p, *q):
+        raise NotImplementedError
+    return math.hypot(*[float(p[k]) - float(q[k]) for k in range(len(p))])
+
+
+@polyfill(math.modf)
+def _modf(x: Any, /) -> Any:
+    if not _are_reals(x):
+        raise NotImplementedError
+    whole = float(np.trunc(float(x)))
+    return math.copysign(0.0 if math.isinf(x) else x - whole, x), whole
+
+
 @polyfill(functools.reduce)
 def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
     for item in iterable:

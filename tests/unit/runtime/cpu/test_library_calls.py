@@ -228,6 +228,17 @@ def test_math_raises_its_own_errors():
     assert_same(of_math, given(1.5, 7), given(-2.0, 7), given(500.0, 7), given(1.5, 0))
 
 
+def test_closeness_and_parts_need_no_call():
+    def compared(a, b, tolerance):
+        close = math.isclose(a, b, rel_tol=tolerance), math.isclose(a, b=0, abs_tol=tolerance)
+        return *close, *math.modf(a), math.dist((a, 3), [b, 3.0])
+
+    numbers = [0.0, -0.0, -2.0, 1.25, 1.26, math.inf, -math.inf, math.nan]
+    pairs = [given(a, b, tolerance) for a in numbers for b in numbers for tolerance in (0.01, 2.0)]
+    assert_by_pointer(compared, *pairs)
+    assert_same(compared, given(1.0, 2.0, -1.0))
+
+
 def test_a_saved_program_calls_by_pointer_too(tmp_path):
     def solved(a, b):
         return np.fft.rfft(np.sort(np.linalg.solve(a @ a, b)))
