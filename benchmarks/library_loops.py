@@ -1,4 +1,4 @@
-"""Loops around one small call of NumPy, SciPy or `math`, where the cost of calling is what counts."""
+"""Loops around one small call of NumPy, SciPy or `math`, where the cost of calling counts."""
 
 import math
 import timeit

@@ -51,7 +51,7 @@ def matmul(x1: Any, x2: Any, /) -> Any:
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     dtype = np.result_type(a.dtype, b.dtype)
     if dtype.kind in "fc":
-        if all([at_most(side, _SMALL) for side in (a.shape[-2], a.shape[-1], b.shape[-1])]):
+        if all(at_most(side, _SMALL) for side in (a.shape[-2], a.shape[-1], b.shape[-1])):
             return _fused_product(a, b)
         return on_host(np.matmul, shape, a.astype(dtype, copy=False), b.astype(dtype, copy=False))
     product = np.empty(shape, dtype)

@@ -40,7 +40,7 @@ def _log(x: Any, base: Any, /) -> Any:
 
 
 def _are_reals(*values: Any) -> bool:
-    return all([isinstance(value, (int, float)) for value in values])
+    return all(isinstance(value, (int, float)) for value in values)
 
 
 @polyfill(math.isclose)
