@@ -75,6 +75,8 @@ class Planner:
 
     def matmul(self, a: Any, b: Any, /) -> Plan:
         plan = self._gufunc(np.matmul, "20 + 0.1 * n * k * m", a, b)
+        if not self.is_exact and self.results[0] == np.float64:
+            plan = replace(plan, loop=_around("ts_multiply"))
         return replace(plan, grain=f"1. * n * k * m <= {_UNTHREADED**3}")
 
     def _lapack(self, name: str, *arrays: Any, own: str = "") -> Plan:

@@ -47,6 +47,12 @@ def test_products_are_those_of_blas():
     assert_by_pointer(products, *calls)
 
 
+def test_small_products_agree_with_blas():
+    sizes = [(9, 10, 11), (5, 6, 7), (4, 16, 13), (16, 5, 4), (12, 12, 12), (3, 9, 9), (6, 17, 6)]
+    calls = [given(real(n, k), real(k, m), real(3, n, k), imaginary(n, k)) for n, k, m in sizes]
+    assert_by_pointer(products, *calls, exact=False)
+
+
 def factorisations(a, b, z, wide):
     linalg = np.linalg
     return (
