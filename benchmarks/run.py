@@ -26,6 +26,7 @@ import draws
 import forward
 import gradients
 import growth
+import library_loops
 import report
 import statements
 import support_rows
@@ -48,6 +49,12 @@ SUITES = {  # title, the function that measures an item, and the items
     "calls": ("Warm call of a tiny function", statements.tiny_call, statements.TINY_CALLS),
     "breaks": ("A graph break in a loop", breaks.graph_break, breaks.BREAKS),
     "draws": ("One random number in a loop", draws.scalar_draw, draws.DRAWS),
+    "libraries": ("One library call in a loop", library_loops.by_pointer, library_loops.STEPPERS),
+    "host-calls": (
+        "One host call in a loop",
+        library_loops.through_python,
+        library_loops.HOST_CALLS,
+    ),
     "scaling": ("How gradients scale", gradients.scaling, gradients.SCALING),
     "growth": ("First call, by length of the function", growth.first_call, growth.LENGTHS),
     "support": ("The support table", support_rows.row, support_rows.ROWS),
