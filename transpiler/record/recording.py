@@ -40,8 +40,8 @@ from .heap import completion
 from .inputs import array_lists, devices, load_cost
 from .inputs.external_state import ExternalState
 from .inputs.tracker import InputTracker
-from .numpy import alignment, exact_operators, guessed_layouts
-from .python import calls, exact_calls
+from .numpy import alignment, exact_layouts, exact_operators, guessed_layouts
+from .python import calls
 from .python.hooks import Globals
 from .stop_flags.search import Trials
 from .stop_flags.watcher import Watcher
@@ -253,7 +253,8 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     guessed_layouts.refuse_noticeable_guesses(program, aliases)
     guessed_layouts.refuse_self_overlap(aliases)
     if rec.exact:
-        exact_calls.complete(program, aliases)
+        devices.refuse_exactness()
+        exact_layouts.refuse_visible_guesses(program, aliases)
     alignment.admit_misaligned(program, aliases)
     devices.refuse_mixing(program, aliases, arguments)
 

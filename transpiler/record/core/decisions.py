@@ -38,6 +38,7 @@ class Lesson(enum.Enum):
     ROLLED = "Do not unroll this loop over a short list, as its body is long."
     UNWATCHED = "Never read this external number again while the program runs."
     EXACT = "Give NumPy's bits everywhere, as a function that is called asks for them."
+    NUMPYS_LAYOUTS = "Let NumPy make the arrays whose layouts are not certain, as bits follow them."
 
 
 @dataclass

@@ -134,11 +134,11 @@ def _result_type(
         raise Unsupported(f"{call} returns a view of an array that is not aligned")
     if shares:
         return replace(found, packing=Packing.STRIDED, certain=False)
-    certain = leaf.flags.c_contiguous
-    if current().exact and not certain:  # A copy in C order would be summed in another order.
-        return replace(found, packing=min(found.packing, Packing.UNIT))
+    certain = leaf.flags.c_contiguous or (current().exact and leaf.flags.f_contiguous)
     if leaf.ndim > 1:  # The order often follows that of an operand, which a probe only guesses.
         certain &= min(leaf.shape) > 1 and not any(map(_has_unknown_order, given))
+    if current().exact and not certain:  # A copy in another order would be summed otherwise.
+        return replace(found, packing=Packing.STRIDED, certain=False)
     order = c_order(leaf.ndim)
     return Array(leaf.dtype, order[::-1] if np.isfortran(leaf) else order, certain=certain)
 

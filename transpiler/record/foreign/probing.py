@@ -99,6 +99,7 @@ def probe(
     fixed = {size.known for o in operands for size in o.shape if size.known}
     fixed |= {n for o in operands for n in map(current().example, o.shape) if n and n < _SMALL}
     guesses: list[tuple[Any, ...]] = [
+        *[(8, 1, True)] * current().exact,  # Only long axes show the layout of the result.
         (8, 1),
         (8, 0),
         (3, 2),

@@ -15,7 +15,7 @@ from tostatic.program.ops import Bitcast, StoreExternal
 from tostatic.program.program import Program
 from tostatic.program.types import is_cupy
 from tostatic.transpiler.registry import primitive
-from ..core.errors import Unsupported
+from ..core.errors import UnknownLayout, Unsupported
 from ..core.recorder import current
 from ..foreign import purity
 from ..values.array import SymArray
@@ -48,6 +48,12 @@ primitive(is_cupy)(lambda value: False)  # Whatever asks is being compiled alrea
 @primitive()
 def array_module(*values: object) -> ModuleType:
     return current().inputs.array_module(*(v.operand for v in values if isinstance(v, SymArray)))
+
+
+def refuse_exactness() -> None:
+    """Only CuPy's own kernels have its bits, so no part of the function may be compiled."""
+    if current().inputs.on_device:
+        raise UnknownLayout("`exact=True` is for NumPy's arrays", "leave it out for CuPy's")
 
 
 def refuse_mixing(program: Program, aliases: AliasAnalysis, arguments: Iterable[object]) -> None:

@@ -53,7 +53,7 @@ from ..values.folding import fold
 from ..values.lists import SymList
 from ..values.numbers import is_huge, is_number, kind_of, plain_number
 from ..values.ranges import SymRange
-from . import arrays, contiguity, views
+from . import arrays, contiguity, exact_layouts, views
 
 _MOST_AXES = 64
 _CHECKS_EMPTY_RESULTS = since("2.3.0")  # Before, it only warned.
@@ -339,7 +339,7 @@ def read(owner: object, key: object, /) -> Any:
         window = selection.window()
         return SymArray(arrays.copy(window) if selection.copies else window)
     window = selection.window()
-    gathered = rec.one(Gather(), window, *selection.checked_indices())
+    gathered = exact_layouts.settled(rec.one(Gather(), window, *selection.checked_indices()))
     limit = _known_limit(window)
     if limit is not None:
         note_below(gathered, limit)

@@ -20,7 +20,7 @@ from ..core.frames import RecordedGlobals
 from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..foreign import host_calls, purity
-from ..numpy import arrays, overrides, parameters, ufuncs
+from ..numpy import arrays, exact_layouts, overrides, parameters, ufuncs
 from ..values import subclasses
 from ..values.array import SymArray
 from ..values.classes import is_plain_class
@@ -199,6 +199,8 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
             transaction = Transaction()
             try:
                 result = meaning(*args, **given)
+                if is_pure and out is None and exact_layouts.must_be_made_by_numpy(result):
+                    raise Declined
                 return result if out is None else inline(prelude.store_result, out, result)
             except Declined:
                 has_other_way = meaning is not meanings[-1][1] or is_pure or _can_fold(function)

@@ -10,25 +10,19 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
-from tostatic.program.ir import Node, Operand, Region, Shape
-from tostatic.program.ops import HostCall, Reshape
-from tostatic.program.ops.control import Exit
-from tostatic.program.program import Program
+from tostatic.program.ir import Region, Shape
 from tostatic.program.types import DType
-from tostatic.program.values import dtype_of, is_array
 from tostatic.transpiler.library.exactness import keeps_numpys_bits
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
-from ..breaks.policy import breaks
 from ..control.handlers import handlers
-from ..core.errors import Declined, UnknownLayout, Unreachable, Unsupported
+from ..core.errors import Declined, Unreachable, Unsupported
 from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..foreign import host_calls
-from ..numpy import alignment, arrays, contiguity
+from ..numpy import alignment, arrays
 from ..values.array import SymArray
 from ..values.dispatch import inline, is_sequence
 from ..values.numbers import kind_of
@@ -109,31 +103,3 @@ def _shape_of(model: Callable[[], Any]) -> Shape | None:
 def with_derivatives(value: Any, model: Any) -> Any:
     """`value`, which is differentiated as `model` is. The `autodiff` package has its primitive."""
     return MEANINGS[Role.PRIMITIVE][with_derivatives](value, model)
-
-
-def complete(program: Program, memory: AliasAnalysis) -> None:
-    """Refuse a program in which NumPy would compute on an array whose layout is our guess."""
-    if current().inputs.on_device:
-        raise UnknownLayout("`exact=True` is for NumPy's arrays", "leave it out for CuPy's")
-    handed_on = [(node, node.operands) for node in program.body.walk() if _goes_by_layout(node)]
-    ends = program.body.nodes[-1:] if breaks().policy.region else []
-    for node, operands in (*handed_on, *((node, program.body.results) for node in ends)):
-        if guessed := next(filter(_is_guessed, memory.reach(*operands)), None):
-            problem = "NumPy may lay out this array otherwise, and then round differently"
-            at = (guessed.node or node).at
-            raise Unsupported(problem, "make a `.copy()` of it, or leave out `exact`", at)
-
-
-def _goes_by_layout(node: Node) -> bool:
-    if isinstance(node.op, Exit) or node.effects.clobbers:
-        return True
-    rounded = (*node.results, *node.effects.writes) if isinstance(node.op, HostCall) else ()
-    return any(dtype_of(each).kind in "fc" for each in rounded)
-
-
-def _is_guessed(root: Operand) -> bool:
-    node = getattr(root, "node", None)
-    if not is_array(root) or node is None or isinstance(node.op, Reshape):
-        return False
-    has_order = dtype_of(root).kind in "fc" and len(contiguity.long_axes(root)) > 1
-    return has_order and not contiguity.is_certain(root)
