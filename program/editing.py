@@ -14,6 +14,7 @@ from .builder import Builder, Scope
 from .ir import Affine, Node, Operand, Region, Spec, Value, define, values_in, with_binds
 from .location import Location
 from .ops import If, Loop
+from .program import Program
 from .values import as_operand, substitute, undefined
 
 ValueMap: TypeAlias = dict[Value, Operand]
@@ -72,6 +73,11 @@ def replace_everywhere(code: Region, mapped: ValueMap, foreign: set[Value]) -> N
                 tuple(bound for bound in known if foreign.isdisjoint(values_in(bound)))
                 for known in (value.lower_bounds, value.upper_bounds)
             )
+
+
+def as_program(region: Region) -> Program:
+    """Wrap a region as the body of a program whose inputs are the region's free variables."""
+    return Program("", Region(tuple(captures(region))), region)
 
 
 def move_nodes(region: Region, source: Region, position: int | None = None) -> None:

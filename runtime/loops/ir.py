@@ -143,10 +143,19 @@ class Kernel:
         )
 
     @property
+    def is_innermost_ordered(self) -> bool:
+        """Like `is_ordered`, but with the outer loops held still, as they are within a vector."""
+        (first, *others), var = self.writes, self.loop_vars[-1]
+        if first.mode is Mode.SCATTER and not others:
+            steady = (i for i in first.index if not any(var in e.free for e in computed_in([i])))
+            return not any(index.factor(var) for index in steady)
+        return self.is_ordered(var)
+
+    @property
     def is_vectorised(self) -> bool:
         """Whether the innermost loop can work on several points at once."""
         finds_position = any(write.finds_position for write in self.writes)
-        return not finds_position and not any(map(self.is_ordered, self.loop_vars[-1:]))
+        return not finds_position and not (self.loop_vars and self.is_innermost_ordered)
 
     @property
     def clears(self) -> Operand | None:

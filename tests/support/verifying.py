@@ -4,9 +4,9 @@ import functools
 import sys
 from contextvars import ContextVar
 
+from tostatic.program.editing import as_program
 from tostatic.program.verify import InvalidProgram, verify
 from tostatic.transpiler import autodiff, passes
-from tostatic.transpiler.autodiff.analysis.timeline import as_program
 from tostatic.transpiler.autodiff.forward import push_forward
 from tostatic.transpiler.autodiff.prepare.isolate import isolate
 from tostatic.transpiler.autodiff.prepare.normalize import prepare

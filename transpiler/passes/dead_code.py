@@ -7,15 +7,18 @@ from collections.abc import Iterable
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import keep_phis
 from tostatic.program.ir import Node, Operand, Region, Value, values_in
-from tostatic.program.ops import Loop, phis
+from tostatic.program.ops import Loop, PureCall, phis
 from tostatic.program.ops.control import Phi
 from tostatic.program.program import Program
 from tostatic.program.values import TRUE
 
 
-def eliminate_dead_code(program: Program) -> None:
-    """Keep the results, whatever may raise or not end, and the writes to memory that is read."""
-    liveness = _Liveness(program)
+def eliminate_dead_code(program: Program, drops_calls: bool = False) -> None:
+    """Keep the results, whatever may raise or not end, and the writes to memory that is read.
+
+    With `drops_calls`, an unused call of a pure function goes too, and so do its errors.
+    """
+    liveness = _Liveness(program, drops_calls)
     liveness.sweep(program.entry)
     liveness.sweep(program.body)
 
@@ -26,8 +29,8 @@ class _Liveness:
     Memory is flow-insensitive: a root that any live node reads keeps every write to it alive.
     """
 
-    def __init__(self, program: Program) -> None:
-        self.aliases = AliasAnalysis(program)
+    def __init__(self, program: Program, drops_calls: bool) -> None:
+        self.aliases, self.drops_calls = AliasAnalysis(program), drops_calls
         self.values: set[Value] = set()
         self.nodes: set[Node] = set()
         self.roots: set[Value] = set(program.inputs)
@@ -55,7 +58,7 @@ class _Liveness:
     def _mark_plain(self, node: Node) -> bool:
         effects = node.effects
         if node in self.nodes or not (
-            effects.raises
+            (effects.raises and not (self.drops_calls and isinstance(node.op, PureCall)))
             or effects.has_side_effects
             or not self.values.isdisjoint(node.results)
             or not self.roots.isdisjoint(self.aliases.writes(node))

@@ -141,7 +141,7 @@ class LoopEmitter(MaskEmitter):
     def _innermost(self, states: States, span: LoopRange, carry: Carry | None = None) -> None:
         """Emit the innermost loop: in versions, in strips, or with its boundary peeled off."""
         clauses = [a.clause(state) for a, state in zip(self.accs.values(), states, strict=True)]
-        hint = [] if self.kernel.is_ordered(span.loop_vars[-1]) else self.vector_hint(clauses)
+        hint = [] if self.kernel.is_innermost_ordered else self.vector_hint(clauses)
         reductions = strip_reductions(self.kernel)
         gathers = narrow_gathers(self.kernel) if hint else []
         tests = usual_tests(self.kernel) if hint else []

@@ -31,6 +31,13 @@ def overlapping_windows_repeat_elements(x, w):
     return windows * w[:3], windows[[0, 0, 2], [1, 1, 0]], windows[1:].T[2] ** 2
 
 
+@case(vectors, grad=(0, 1))
+def sliding_windows_add_up_their_cotangents(x, w):
+    grid = np.outer(x, w)
+    frames = sliding_window_view(grid.ravel(), len(w))[:: len(x) - 3] * w
+    return frames, sliding_window_view(grid.T[::-1], (3, 2)) ** 2
+
+
 @case(vectors, grad=(0, 1), native=False)
 def a_computed_length_of_one_is_broadcast(x, w):
     return x[x == x.max()] * w, x[x > 0] * w

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.editing import captures
+from tostatic.program.editing import as_program
 from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import ListPop, ListSet, Loop
 from tostatic.program.ops.control import phis
-from tostatic.program.program import Program
 from tostatic.program.types import Array, ListOf
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of, is_view, viewing_node
@@ -22,11 +21,6 @@ class ValueVersion(NamedTuple):
     value: Value
     region: Region
     after: Node | None
-
-
-def as_program(region: Region) -> Program:
-    """Wrap a region as the body of a program whose inputs are the region's free variables."""
-    return Program("", Region(tuple(captures(region))), region)
 
 
 class MemoryTimeline:

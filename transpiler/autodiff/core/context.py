@@ -27,12 +27,16 @@ class Rule(NamedTuple):
     come the result `y` and the arguments of the call. Only inexact results have a part in `g` and
     in what `push` gives. Without a `pull`, reverse mode transposes `push`, which must be linear in
     form. Either way it first takes `g` through `admit(g, y)`, if there is one.
+
+    `common` is the first step of the `pull` of several arguments, such as an adjoint solve. It has
+    the same parameters and runs once, and each `pull` gets its result, shaped like `y`, as `g`.
     """
 
     push: NumPyCode
     pull: NumPyCode | None = None
     admit: NumPyCode | None = None
     decomposition: Decomposition | None = None
+    common: NumPyCode | None = None
 
 
 Rules: TypeAlias = tuple[Rule, ...] | NumPyCode

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import compress
 
 from tostatic.program.derivatives import Shadows, Tangents, zero
@@ -84,6 +85,13 @@ class HostDerivative(Arithmetic):
             terms = pulled_back(self._equivalent(self.rules), [*map(d.value, operands)])
             for operand, term in zip(operands, terms, strict=True):
                 d.add(operand, term)
+
+        @cache
+        def after(common: NumPyCode) -> Operands:
+            template = self._rule(common, self.results, flowing)
+            found = template.emit(self.builder, map(d.value, template.sources), flowing)
+            return [self.resized(x, d.shape(y)) for x, y in zip(found, self.results, strict=True)]
+
         for operand, rule in self._argument_rules():
             if rule.admit is not None:
                 template = self._rule(rule.admit, self.results, flowing, with_arguments=False)
@@ -92,8 +100,9 @@ class HostDerivative(Arithmetic):
                 origin = self.zeros_like(operand, d.shape(operand))
                 (term,) = pulled_back(self._rule(rule.push, [operand], [origin]), [origin])
             else:
-                template = self._rule(rule.pull, self.results, flowing)
-                (term,) = template.emit(self.builder, map(d.value, template.sources), flowing)
+                given = after(rule.common) if rule.common else flowing
+                template = self._rule(rule.pull, self.results, given)
+                (term,) = template.emit(self.builder, map(d.value, template.sources), given)
             d.add(operand, d.cast(term, dtype_of(operand)))
 
     def vector_results(self) -> Sequence[int]:

@@ -7,11 +7,12 @@ on placeholders that have the types and shapes of the real operands.
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from tostatic.program.editing import Cloner, Editor, captures
+from tostatic.program.editing import Cloner, Editor, as_program, captures, move_nodes
 from tostatic.program.ir import Affine, Operand, Region, Spec, Value, define, values_in
 from tostatic.program.ops import StoreExternal
 from tostatic.program.types import Type
 from tostatic.program.values import as_operand, dtype_of, is_array
+from tostatic.transpiler.passes.dead_code import eliminate_dead_code
 from .algebra import Arithmetic
 from .context import Context, RuleTracer
 
@@ -98,4 +99,10 @@ class RuleTemplate:
             for term, like in zip(seeds, region.results, strict=True):
                 if is_array(term):
                     d.conformed(term, like, "a derivative")
-        return [found for (found,) in pull_back(d.builder, region, inputs, seeds, context)]
+        with d.builder.appending(sweeps := Region()):
+            found = [each for (each,) in pull_back(d.builder, region, inputs, seeds, context)]
+        # The forward sweep only repeats work of the program, or applies a linear rule to zeros.
+        sweeps.results = tuple(found)
+        eliminate_dead_code(as_program(sweeps), drops_calls=True)
+        move_nodes(d.builder.region, sweeps)
+        return found

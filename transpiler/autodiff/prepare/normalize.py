@@ -6,6 +6,7 @@ from tostatic.program import ops
 from tostatic.program.editing import (
     Editor,
     ValueMap,
+    as_program,
     keep_phis,
     move_nodes,
     previous,
@@ -18,7 +19,7 @@ from tostatic.program.types import Array, ListOf
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array, is_undefined
 from tostatic.transpiler.passes.predication import predicate_masks
 from ..analysis.activity import Activity
-from ..analysis.timeline import MemoryTimeline, as_program
+from ..analysis.timeline import MemoryTimeline
 from ..core.algebra import Arithmetic, is_inexact
 from ..core.context import Context
 from ..core.host_calls import HostDerivative

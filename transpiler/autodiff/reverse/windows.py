@@ -10,7 +10,7 @@ from tostatic.program import integers
 from tostatic.program.bounds import nonnegative
 from tostatic.program.builder import Builder
 from tostatic.program.ir import Affine, Node, Op, Operand, Region, Shape, Value, as_affine
-from tostatic.program.ops import View
+from tostatic.program.ops import IndexPut, Iota, View
 from tostatic.program.overlap import never_equal
 from tostatic.program.types import INT
 from tostatic.program.values import array_type, is_array, same_shape
@@ -60,11 +60,16 @@ class Axes(NamedTuple):
         linked = {axis for axis, _ in self.steps}
         return any(axis not in linked and not n.same(1) for axis, n in enumerate(self.shape))
 
+    def moving(self) -> dict[tuple[int, int], Affine]:
+        """The steps of the axes that may be longer than one."""
+        return {link: n for link, n in self.steps.items() if not self.shape[link[0]].same(1)}
+
+    def slides(self) -> bool:
+        """Whether two axes step along the same axis of the base, as in sliding windows."""
+        return len({base for _, base in self.moving()}) < len(self.moving())
+
     def may_overlap_itself(self) -> bool:
-        """Whether a step may be zero, or two axes step along the same axis of the base."""
-        longer = {link: n for link, n in self.steps.items() if not self.shape[link[0]].same(1)}
-        bases = {base for _, base in longer}
-        return len(bases) < len(longer) or not all(map(_is_nonzero, longer.values()))
+        return self.slides() or not all(map(_is_nonzero, self.moving().values()))
 
 
 def _is_nonzero(step: Affine) -> bool:
@@ -162,19 +167,43 @@ def accumulate(d: Arithmetic, buffer: Operand, window: Window, term: Operand) ->
         accumulate(d, spare, window[-1:], term)
         accumulate(d, buffer, window[:-1], spare)
     else:
-        _in_layers(d, view_of(d, buffer, window[:-1]), Axes.of(window[-1]), term)
+        axes = Axes.of(window[-1])
+        add = _overlap_add if axes.slides() else _in_layers
+        add(d, view_of(d, buffer, window[:-1]), axes, term)
+
+
+def _overlap_add(d: Arithmetic, base: Operand, axes: Axes, term: Operand) -> None:
+    """Add to sliding windows by one scatter, into which the term fuses, so it is never stored.
+
+    An axis that steps by one through the base's rows goes innermost, where it is vectorised. The
+    first such axis numbers the windows, which are usually many more than their elements.
+    """
+    ndim, row = len(axes.shape), array_type(base).order[-1]
+    units = [a for (a, b), n in sorted(axes.moving().items()) if b == row and n.known in (1, -1)]
+    order = sorted(range(ndim), key=lambda axis: axis in units[:1])
+    shape = tuple(axes.shape[axis] for axis in order)
+
+    def reordered(array: Operand, steps: dict[tuple[int, int], Affine], starts: Shape) -> Operand:
+        moved = {(order.index(axis), linked): n for (axis, linked), n in steps.items()}
+        return view_of(d, array, (Axes(shape, moved, starts).step(),))
+
+    indices = []
+    for k, (length, start) in enumerate(zip(base.shape, axes.starts, strict=True)):
+        steps = {(axis, 0): n for (axis, linked), n in axes.steps.items() if linked == k}
+        indices.append(reordered(d.one(Iota(), length), steps, (start,)))
+    if is_array(term):
+        term = reordered(term, *Axes.whole(axes.shape)[1:])
+    d.emit(IndexPut("add"), base, term, *indices)
 
 
 def _in_layers(d: Arithmetic, base: Operand, axes: Axes, term: Operand) -> None:
-    """Add to a view that may overlap itself, by loops over the axes along which it may.
+    """Add to a view whose steps may be zero, by a loop over each such axis.
 
     An axis whose step turns out at run time not to be zero is added whole, in one iteration.
     """
     counts, lengths = [Affine(1)] * len(axes.shape), list(axes.shape)
-    for (axis, linked), step in axes.steps.items():
-        if any(b == linked and a < axis for a, b in axes.steps):
-            counts[axis], lengths[axis] = axes.shape[axis], Affine(1)
-        elif not _is_nonzero(step) and counts[axis].same(1):
+    for (axis, _), step in axes.moving().items():
+        if not _is_nonzero(step) and counts[axis].same(1):
             stuck = integers.equal(d.builder, step, 0)
             counts[axis] = as_affine(d.builder.select(stuck, axes.shape[axis], Affine(1)))
             lengths[axis] = as_affine(d.builder.select(stuck, Affine(1), axes.shape[axis]))

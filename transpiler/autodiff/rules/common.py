@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.transpiler.library.intrinsics import counted
+from tostatic.transpiler.library.intrinsics import counted, known
 from ..core.context import NumPyCode, Rule
 from .intrinsics import scale_alike
 
@@ -20,6 +20,8 @@ def product(a: Any, b: Any) -> Any:
 
     Such a factor spoils a whole row or column, so a look at the first of each rules it out.
     """
+    if known(a.shape[-1]) == 1:  # An outer product, which fuses with what uses it.
+        return scale(a.astype(np.result_type(a, b), copy=False), b)
     found = a @ b
     finite = np.all(np.isfinite(found[..., :1, :])) & np.all(np.isfinite(found[..., :1]))
     if not finite and np.any(np.isnan(found)):

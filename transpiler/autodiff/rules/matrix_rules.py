@@ -8,13 +8,16 @@ import numpy as np
 
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.axes import some_axes
-from tostatic.transpiler.library.intrinsics import on_host, pinned
+from tostatic.transpiler.library.intrinsics import counted, on_host, pinned, surely
 from ..core.context import Rule, Rules
 from .common import product, scale, unless_idle
 from .spectra import EIGEN, SINGULAR, even, over_gaps, resolution, shared, symmetric
 
 _NEGLIGIBLE = 1e-5
 """Singular values that a cut-off up to this one drops are taken to be zero."""
+
+_BLOCK = 32
+"""The columns of a Cholesky factor that the reverse sweep takes at a time."""
 
 
 def _h(a: Array) -> Array:
@@ -67,8 +70,13 @@ def _push_solve(t: Array, y: Array, a: Array, b: Array) -> Array:
     return found[..., 0] if b.ndim == 1 else found
 
 
-def _pull_solve(g: Array, y: Array, a: Array, b: Array) -> Array:
-    return _unstacked(-product(_solve_columns(_h(a), _columns(g, b)), _h(_columns(y, b))), a)
+def _solve_adjoint(g: Array, y: Array, a: Array, b: Array) -> Array:
+    return _solve_like(_h(a), g, b)
+
+
+def pull_system(solved: Array, y: Array, a: Array, b: Array) -> Array:
+    """The cotangent of the matrix of a linear system, from the solution of the adjoint system."""
+    return _unstacked(product(-_columns(solved, b), _h(_columns(y, b))), a)
 
 
 def _push_logdet(t: Array, a: Array) -> Any:
@@ -107,7 +115,7 @@ def _lower(a: Array) -> Array:
     return np.tril(a) - np.triu(np.tril(a)) / 2
 
 
-def _hermitian(a: Array, upper: bool) -> Array:
+def hermitian(a: Array, upper: bool) -> Array:
     """The matrix that LAPACK sees, which reads one triangle only."""
     half = _lower(_h(a) if upper else a)
     return half + _h(half)
@@ -120,14 +128,40 @@ def _pull_hermitian(g: Array, upper: bool) -> Array:
 
 def _push_cholesky(t: Array, y: Array, a: Array, upper: bool = False) -> Array:
     factor = _h(y) if upper else y
-    found = factor @ _lower(_solve(factor, _h(_solve(factor, _hermitian(t, upper)))))
+    found = factor @ _lower(_solve(factor, _h(_solve(factor, hermitian(t, upper)))))
     return _h(found) if upper else found
 
 
+def _pull_block(g: Array, factor: Array) -> Array:
+    """The cotangent of the lower triangle that `cholesky` read, from that of its factor."""
+    middle = _lower(_h(factor) @ g)
+    return _pull_hermitian(_solve(_h(factor), _h(_solve(_h(factor), middle))), False)
+
+
+def _pull_by_blocks(g: Array, factor: Array) -> Array:
+    """Reverses a factorisation by columns of blocks, for a tenth of the work of `_pull_block`."""
+
+    def times(a: Array, b: Array) -> Array:
+        return on_host(np.matmul, (*a.shape[:-1], b.shape[-1]), a, b)
+
+    found, count = np.array(np.tril(g), order="C"), (g.shape[-1] + _BLOCK - 1) // _BLOCK
+    for k in counted(0, count):
+        start = (count - 1 - k) * _BLOCK
+        before, own, after = slice(start), slice(start, start + _BLOCK), slice(start + _BLOCK, None)
+        row, block = factor[..., own, before], factor[..., own, own]
+        column = _h(_solve(_h(block), _h(found[..., after, own])))
+        moved = times(_h(column), factor[..., after, own])
+        corner = _pull_block(found[..., own, own] - moved, block)
+        found[..., after, own], found[..., own, own] = column, corner
+        found[..., after, before] -= times(column, row)
+        moved = times(_h(column), factor[..., after, before])
+        found[..., own, before] -= moved + times(corner + _h(corner), row)
+    return found
+
+
 def _pull_cholesky(g: Array, y: Array, a: Array, upper: bool = False) -> Array:
-    flipped = y if upper else _h(y)
-    middle = _lower(flipped @ (_h(g) if upper else g))
-    return unless_idle(_pull_hermitian(_solve(flipped, _h(_solve(flipped, middle))), upper), g)
+    pull = _pull_block if surely(y.shape[-1] <= _BLOCK) else _pull_by_blocks
+    return unless_idle(_h(pull(_h(g), _h(y))) if upper else pull(g, y), g)
 
 
 def _diagonals(m: Array) -> Array:
@@ -144,7 +178,7 @@ def _eigen(y: Any, a: Array) -> tuple[Array, Array]:
 
 def _push_eigh(t: Array, y: Any, a: Array, UPLO: Any = "L") -> Any:
     values, vectors = _eigen(y, a)
-    m = _h(vectors) @ _hermitian(t, UPLO in "Uu") @ vectors
+    m = _h(vectors) @ hermitian(t, UPLO in "Uu") @ vectors
     return shared(np.real(_diagonals(m)), values), vectors @ over_gaps(m, values)
 
 
@@ -164,7 +198,7 @@ def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
 
 def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
     values, vectors = _eigen(np.linalg.eigh(a, UPLO), a)
-    moved = _hermitian(t, UPLO in "Uu") @ vectors
+    moved = hermitian(t, UPLO in "Uu") @ vectors
     return shared(np.real(np.sum(np.conj(vectors) * moved, axis=-2)), values)
 
 
@@ -279,7 +313,7 @@ def _push_pinv(t: Array, y: Array, a: Array, rcond: Any = None) -> Array:
     _require_negligible(rcond)
     y = y.reshape(_h(a).shape)
     left, right = y @ _h(y) @ _h(t), _h(t) @ _h(y) @ y
-    return left + right - (y @ t + left @ a) @ y - y @ (a @ right)
+    return left + right - (y @ t + left @ a) @ y - y @ a @ right
 
 
 def least_squares(a: Array, rcond: Any) -> Array:
@@ -341,10 +375,11 @@ RULES: dict[Callable[..., Any], Rules] = {
         Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: _unstacked(product(_h(a), g), b)),
     ),
     np.linalg.solve: (
-        Rule(_push_solve, _pull_solve),
+        Rule(_push_solve, pull_system, common=_solve_adjoint),
         Rule(
             lambda t, y, a, b: _solve_like(a, t, b),
-            lambda g, y, a, b: _unstacked(_solve_like(_h(a), g, b), b),
+            lambda solved, y, a, b: _unstacked(solved, b),
+            common=_solve_adjoint,
         ),
     ),
     np.linalg.inv: (

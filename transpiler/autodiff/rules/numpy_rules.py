@@ -56,21 +56,28 @@ def _fourier(transform: NumPyCode, adjoint: NumPyCode) -> tuple[Rule]:
     return (Rule(push, pull),)
 
 
+def _stable_order(a: Array, ordered: Array, axis: int) -> Array:
+    """Where no two elements are tied, the far quicker sort that is not stable finds it too."""
+    rises = ordered[along(axis, slice(1, None))] > ordered[along(axis, slice(-1))]
+    return np.argsort(a, axis) if np.all(rises) else np.argsort(a, axis, stable=True)
+
+
 def _push_sort(t: Array, y: Array, a: Array, axis: int, kind: Any, stable: Any) -> Array:
-    return np.take_along_axis(t, np.argsort(a, axis, stable=True), axis)
+    return np.take_along_axis(t, _stable_order(a, y, axis), axis)
 
 
 def _pull_sort(g: Array, y: Array, a: Array, axis: int, kind: Any, stable: Any) -> Array:
     found = np.zeros_like(g)
-    np.put_along_axis(found, np.argsort(a, axis, stable=True), g, axis)
+    np.put_along_axis(found, _stable_order(a, y, axis), g, axis)
     return found
 
 
 def _push_partition(t: Array, y: Array, a: Array, kth: Any, axis: Any = -1) -> Array:
     """`argpartition` may arrange the elements otherwise, so they are matched by their ranks."""
     (a, along_axis), t = flat_or_axis(a, axis), flat_or_axis(t, axis)[0]
-    ranked = _push_sort(t, y, a, along_axis, None, None)
-    return _pull_sort(ranked, a, y, along_axis, None, None)
+    ordered = np.sort(a, along_axis)
+    ranked = _push_sort(t, ordered, a, along_axis, None, None)
+    return _pull_sort(ranked, ordered, y.reshape(a.shape), along_axis, None, None)
 
 
 def _polyfit(x: Array, y: Array, deg: int, rcond: Any = None, *, w: Any = None) -> Array:

@@ -8,9 +8,11 @@ import numpy as np
 from scipy import linalg, ndimage, special
 
 from tostatic.transpiler.library.arguments import Array, pick
-from ..core.context import Rule, Rules
-from .common import elementwise, scale, unless_idle
+from tostatic.transpiler.library.intrinsics import on_host
+from ..core.context import NumPyCode, Rule, Rules
+from .common import elementwise, product, scale, unless_idle
 from .intrinsics import named_slope
+from .matrix_rules import hermitian, pull_system
 from .numpy_rules import erf_slope
 
 _ROOT_2PI = math.sqrt(2 * math.pi)
@@ -75,28 +77,80 @@ def _system(a: Array, b: Array) -> Array:
 def _solve(
     a: Array, b: Array, lower: Any = False, *, assume_a: Any = None, check_finite: Any = True
 ) -> Array:
+    a = _system(a, b)
     if assume_a in ("pos", "positive definite"):
-        return _cho_solve((_cholesky(a, lower), lower), b)
-    if assume_a not in (None, "gen", "general"):
+        a = hermitian(a, not lower)
+    elif assume_a not in (None, "gen", "general"):
         raise NotImplementedError
-    return np.linalg.solve(_system(a, b), b)
+    return np.linalg.solve(a, b)
 
 
-def _solve_triangular(
-    a: Array,
-    b: Array,
-    trans: Any = 0,
-    lower: Any = False,
-    unit_diagonal: Any = False,
-    *,
-    check_finite: Any = True,
+def _solve_as(trans: Any, a: Array, b: Array, lower: Any, unit_diagonal: Any) -> Array:
+    """`solve_triangular`. A right-hand side of zeros gives zeros, even if the matrix has a NaN."""
+    given = _system(a, b), b, trans, lower, unit_diagonal
+    return unless_idle(on_host(linalg.solve_triangular, b.shape, *given, check_finite=False), b, 0)
+
+
+def _triangle(a: Array, lower: Any, unit_diagonal: Any) -> Array:
+    """The elements that `solve_triangular` reads, among zeros."""
+    depth = np.arange(a.shape[0])[:, None] - np.arange(a.shape[1])
+    return np.where((depth if lower else -depth) >= int(unit_diagonal), a, 0)
+
+
+def _push_triangle(
+    t: Array, y: Array, a: Array, b: Array, trans: Any, lower: Any, unit_diagonal: Any
 ) -> Array:
-    a, skipped = _system(a, b), int(unit_diagonal)
-    seen = np.tril(a, -skipped) if lower else np.triu(a, skipped)
-    seen = seen + skipped * np.eye(a.shape[-1], dtype=a.dtype)
+    t, x = _triangle(_system(t, b), lower, unit_diagonal), y.reshape(b.shape)
     if trans not in (0, "N"):
-        seen = (seen.mT if trans in (1, "T") else np.conj(seen.mT)).copy()
-    return np.linalg.solve(seen, b)
+        t = (t.T if trans in (1, "T") else np.conj(t.T)).copy()
+    moved = product(t, x) if b.ndim == 2 else np.sum(scale(t.astype(x.dtype), x), 1)
+    return _solve_as(trans, a, -moved, lower, unit_diagonal)
+
+
+def _push_sides(
+    t: Array, y: Array, a: Array, b: Array, trans: Any, lower: Any, unit_diagonal: Any
+) -> Array:
+    return _solve_as(trans, a, t, lower, unit_diagonal)
+
+
+def _solve_adjoint(
+    g: Array, y: Array, a: Array, b: Array, trans: Any, lower: Any, unit_diagonal: Any
+) -> Array:
+    g = g.reshape(b.shape)
+    if trans in (1, "T"):
+        return np.conj(_solve_as(0, a, np.conj(g), lower, unit_diagonal))
+    return _solve_as(2 if trans in (0, "N") else 0, a, g, lower, unit_diagonal)
+
+
+def _pull_triangle(
+    solved: Array, y: Array, a: Array, b: Array, trans: Any, lower: Any, unit_diagonal: Any
+) -> Array:
+    left, right = solved.reshape(b.shape), y.reshape(b.shape)
+    if trans not in (0, "N"):
+        left, right = (np.conj(right), np.conj(left)) if trans in (1, "T") else (right, left)
+    return _triangle(pull_system(left, right, _system(a, b), b), lower, unit_diagonal)
+
+
+def _triangular(rule: NumPyCode) -> NumPyCode:
+    """Give a rule the signature of `solve_triangular`."""
+
+    def with_defaults(
+        derivative: Array,
+        y: Array,
+        a: Array,
+        b: Array,
+        trans: Any = 0,
+        lower: Any = False,
+        unit_diagonal: Any = False,
+        *,
+        check_finite: Any = True,
+    ) -> Any:
+        return rule(derivative, y, a, b, trans, lower, unit_diagonal)
+
+    return with_defaults
+
+
+_ADJOINT_SOLVE = _triangular(_solve_adjoint)
 
 
 def _cholesky(a: Array, lower: Any = False, *, check_finite: Any = True) -> Array:
@@ -105,8 +159,9 @@ def _cholesky(a: Array, lower: Any = False, *, check_finite: Any = True) -> Arra
 
 def _cho_solve(c_and_lower: Any, b: Array, *, check_finite: Any = True) -> Array:
     c, lower = _system(c_and_lower[0], b), c_and_lower[1]
-    factor = np.tril(c) if lower else np.conj(np.triu(c).mT).copy()
-    return np.linalg.solve(np.conj(factor.mT), np.linalg.solve(factor, b))
+    options = {"lower": lower, "check_finite": False}
+    half = on_host(linalg.solve_triangular, b.shape, c, b, 0 if lower else 2, **options)
+    return on_host(linalg.solve_triangular, b.shape, c, half, 2 if lower else 0, **options)
 
 
 def _push_expm(t: Array, y: Array, A: Array) -> Array:
@@ -155,7 +210,14 @@ RULES: dict[Callable[..., Any], Rules] = {
     linalg.inv: lambda a, *, check_finite=True: np.linalg.inv(a),
     linalg.det: lambda a, *, check_finite=True: np.linalg.det(a),
     linalg.solve: _solve,
-    linalg.solve_triangular: _solve_triangular,
+    linalg.solve_triangular: (
+        Rule(_triangular(_push_triangle), _triangular(_pull_triangle), common=_ADJOINT_SOLVE),
+        Rule(
+            _triangular(_push_sides),
+            _triangular(lambda solved, y, a, b, *options: solved.reshape(b.shape)),
+            common=_ADJOINT_SOLVE,
+        ),
+    ),
     linalg.cholesky: _cholesky,
     linalg.cho_factor: _cholesky,
     linalg.cho_solve: _cho_solve,

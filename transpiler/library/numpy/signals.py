@@ -139,6 +139,11 @@ def _vectors(a: Any, v: Any, mode: Any) -> tuple[Array, Array]:
     return a.astype(dtype, copy=False), v.astype(dtype, copy=False)
 
 
+def _dot(a: Array, b: Array) -> Any:
+    require_equal(len(a), len(b), "convolve")  # Never fails, and rules out broadcasting.
+    return contract(a, b, 0)
+
+
 def _slide(a: Array, v: Array, mode: str) -> Array:
     """Products of `v` with each window of the longer `a`. Zero padding would turn inf into NaN."""
     inside = contract(sliding_window_view(a, len(v)), v, -1)
@@ -151,10 +156,10 @@ def _slide(a: Array, v: Array, mode: str) -> Array:
     require_equal(len(middle), len(inside), "convolve")  # Never fails, and lets the two fuse.
     middle[...] = inside
     for overhang in counted(1, before + 1):
-        result[before - overhang] = contract(a[: width - overhang], v[overhang:], 0)
+        result[before - overhang] = _dot(a[: width - overhang], v[overhang:])
     for overhang in counted(1, after + 1):
         tail = a[len(a) - width + overhang :]
-        result[before + len(inside) - 1 + overhang] = contract(tail, v[: width - overhang], 0)
+        result[before + len(inside) - 1 + overhang] = _dot(tail, v[: width - overhang])
     return result
 
 

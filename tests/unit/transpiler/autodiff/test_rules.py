@@ -9,6 +9,7 @@ import pytest
 from derivatives import assert_derivatives
 from numpy_calls import arguments, as_functions, lines, single_calls
 from tostatic import ConversionError, grad
+from tostatic.program.ops import HostCall
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.transpiler.autodiff.rules.numpy_rules import RULES
 
@@ -62,6 +63,11 @@ linalg.solve(four + 20 * np.eye(4), v[:4], assume_a="pos"), linalg.cholesky(four
 linalg.cho_solve(linalg.cho_factor(four + 20 * np.eye(4), lower=True), v[:4])
 linalg.solve_triangular(linalg.cholesky(seven + 20 * np.eye(7)), v)
 linalg.solve_triangular(seven, seven.T, "T", True), linalg.solve_triangular(seven, v, 0, 0, True)
+linalg.solve_triangular(seven + 1j * seven.T, v * (1 + 2j), "T")
+linalg.solve_triangular(seven + 1j * seven.T, v, "C", True)
+linalg.solve_triangular(seven, v * 1j, k - 1)
+linalg.cho_solve((seven + 1j * seven.T, True), v)
+linalg.cho_solve((seven + 1j * seven.T, False), v)
 """)
 CASES = [(call, "float64") for call in single_calls(GENERAL + REAL)]
 CASES += [(call, "complex128") for call in single_calls(GENERAL)]
@@ -117,6 +123,37 @@ def test_the_calls_reach_every_rule_for_scipy():
     rules = pytest.importorskip("tostatic.transpiler.autodiff.rules.scipy_rules").RULES
     text = "".join(SCIPY).replace("digamma", "psi")
     assert not [rule for rule in rules if f".{rule.__name__}(" not in text]
+
+
+@pytest.mark.parametrize("upper", [False, True])
+def test_a_cholesky_factor_of_several_blocks_has_the_right_derivative(upper):
+    real, imaginary = np.random.default_rng(0).random((2, 2, 70, 70))
+    a = real + 70 * np.eye(70)
+    given = a + 1j * imaginary if upper else a[0]
+    assert_derivatives(lambda a: np.linalg.cholesky(a, upper=upper), given)
+
+
+def host_calls(function, *args, argnums):
+    program = grad(function, argnums).program(*args)
+    return [node.op.call.function for node in program.body.walk() if isinstance(node.op, HostCall)]
+
+
+def test_the_arguments_of_a_solver_share_one_adjoint_solve_of_the_same_kind():
+    linalg, a, b = pytest.importorskip("scipy.linalg"), np.eye(20), np.ones(20)
+    for solve in (np.linalg.solve, linalg.solve_triangular):
+        assert host_calls(lambda a, b, f=solve: f(a, b).sum(), a, b, argnums=(0, 1)) == [solve] * 2
+
+
+def test_an_equivalent_is_not_run_again_for_values_that_no_rule_needs():
+    linalg, a, b = pytest.importorskip("scipy.linalg"), np.eye(20), np.ones(20)
+    found = host_calls(lambda a, b: linalg.cho_solve((a, True), b).sum(), a, b, argnums=1)
+    assert found == [linalg.cho_solve, linalg.solve_triangular, linalg.solve_triangular]
+
+
+def test_tied_elements_are_credited_in_the_order_of_a_stable_sort():
+    x, weights = np.arange(300.0) % 3, np.arange(300.0)
+    found = grad(lambda x: np.sort(x) @ weights)(x)
+    np.testing.assert_array_equal(found[np.argsort(x, stable=True)], weights)
 
 
 def test_singular_vectors_that_lapack_may_choose_have_no_number_for_a_gradient():
