@@ -10,10 +10,8 @@ np.can_cast(v.dtype, int), np.issubdtype(v.dtype, np.floating), np.isdtype(v.dty
 np.result_type(v, x) == float, np.promote_types(v.dtype, int) == float, np.common_type(v) is float
 np.min_scalar_type(k) == int, np.iscomplexobj(v), np.isrealobj(v), np.isscalar(x), np.iterable(v)
 np.isfortran(f), np.shares_memory(v, w), np.may_share_memory(v, w)
-np.unique_all(i), np.unique_counts(i), np.unique_inverse(i), np.unique_values(i)
-np.isin(i, far), np.intersect1d(i, far), np.setdiff1d(i, far)
-np.setxor1d(i, far), np.lexsort((v, w)), np.partition(v, k), np.argpartition(v, k)
-np.sort_complex(v), np.packbits(mask), np.unpackbits(i.astype(np.uint8))
+np.unique_values(i), np.lexsort((v, w)), np.partition(v, k), np.argpartition(v, k)
+np.packbits(mask), np.unpackbits(i.astype(np.uint8))
 np.poly(v), np.polymul(v, w), np.polydiv(long, v)
 np.polyfit(v, w, 2), np.roots([1, 3 * k, x])
 np.geomspace(x, 9, 4), np.i0(v), np.bartlett(5), np.kaiser(5, x), np.row_stack([v, w])

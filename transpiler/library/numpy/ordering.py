@@ -7,10 +7,11 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array
 from ..axes import flat_or_axis, grouped, in_c_order, one_axis, some_axes
-from ..intrinsics import guarded, in_any_layout, on_host
+from ..intrinsics import guarded, in_any_layout, on_host, surely
 from ..versions import since
 
 _MERGES_EMPTY_AXES = since("2.5.0")
+_LONG = 100  # Longer lines of bytes are quicker to sort by counting than by comparing.
 
 
 @decomposition(np.sort, function=np.sort)
@@ -19,7 +20,18 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, functi
     if np.ndim(a) == 0:
         raise NotImplementedError
     a, axis = flat_or_axis(a, axis)
+    is_open = function is np.sort and kind is None and stable is None
+    if is_open and a.dtype.kind in "biu" and a.itemsize == 1 and surely(a.shape[axis] > _LONG):
+        kind = "stable"  # That is a radix sort.
     return on_host(function, a.shape, a, axis=axis, kind=kind, stable=stable)
+
+
+@decomposition(np.sort_complex)
+def sort_complex(a: Any) -> Array:
+    a = np.asarray(a)
+    if a.dtype.kind not in "biufc":
+        raise NotImplementedError
+    return np.sort(a).astype(np.complex64 if a.dtype.char in "bhBHF" else np.complex128, copy=False)
 
 
 @decomposition(np.ndarray.sort)
