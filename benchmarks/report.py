@@ -21,7 +21,9 @@ def cell(value):
 
 
 def summary(rows, column):
-    """The geometric mean of ratios or the median of first calls, where every row has one."""
+    """A count of flags; or, if every row has one, the mean of ratios or the median first call."""
+    if column.startswith("below"):
+        return f"**{sum(bool(row.get(column)) for row in rows.values())}** flagged"
     values = figures(rows, column).values()
     if len(values) == len(rows) and column.endswith((SPEED_UP, "(ratio)")):
         return f"**{cell(statistics.geometric_mean(values))}** geometric mean"

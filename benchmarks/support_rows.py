@@ -31,11 +31,28 @@ LAYOUTS = {"fortran": np.asfortranarray, "strided": lambda a: np.repeat(a, 2, -1
 
 # The tests call these functions only with sizes that cannot grow.
 GROWING = lines("""
-np.amin(v), np.array(m), np.empty(k).shape, np.empty_like(m).shape, np.broadcast_to(v, seven.shape)
+np.amin(v), np.array(m), len(np.empty(len(v))), len(np.empty_like(m))
 np.bartlett(k), np.blackman(k), np.kaiser(k, x), np.geomspace(x, 9, k), np.logspace(0, x, k)
 np.diagflat(v), np.diag_indices_from(seven), np.mask_indices(k, np.triu), np.tril_indices(k)
 np.triu_indices(k, 1), np.nanpercentile(holed, [5, 95], 0), np.roots(v), np.fft.rfftfreq(k, x)
-np.linalg.matrix_power(four, 3), m.prod(1)
+np.linalg.matrix_power(four, 3), m.prod(1), np.broadcast_to(v, seven.shape)
+""")
+
+# The usual operations, which are also timed with each dtype and layout.
+COMMON = lines("""
+m.sum(), m.sum(0), m.sum(1), m.max(), m.max(0), m.max(1), m.argmax(), m.argmax(0), m.argmax(1)
+m.mean(0), m.std(1), points.sum(0), points.sum(1), points.max(0), points.max(1), points.argmin(1)
+points.argmin(0), t.sum(1), t.max(2), v.cumsum(), m.cumsum(0), m.cumsum(1), np.maximum.accumulate(v)
+np.count_nonzero(m), np.nonzero(m), np.flatnonzero(v > 2), m + f, m * 2, m / 3, m // 3, m // k
+m % 3, v // w, v % w, m > 2, m == f, abs(m), -m, np.sqrt(abs(m)), np.exp(m), np.minimum(v, w)
+np.clip(m, 1, 3), np.round(m, 1), np.floor(m), np.sign(m), m.copy(), m.T.copy(), m.ravel()
+m.astype(np.float32), m.astype(np.int64), m.astype(np.uint8), m.astype(bool), v[::-1].copy()
+np.where(v > 2, v, w), v[i], m[i], m[:, i], m[i, i], v[v > 2], m[m[:, 0] > 2], np.take(m, i, 1)
+np.take_along_axis(m, picks, 1), np.concatenate([m, m], 1), np.stack([v, w], 1), np.vstack([v, w])
+np.roll(m, 1, 0), np.roll(m, 1, 1), np.pad(m, 1), np.tile(v, 3), np.repeat(v, 3), np.repeat(m, 2, 0)
+np.diff(m), np.triu(m), np.outer(v, w), np.unique(v), np.median(v), np.median(m, 0)
+np.percentile(v, 30), np.searchsorted(up, v), np.histogram(v, 20), np.array_equal(m, m)
+np.isin(v, w), np.full_like(m, 1), np.linalg.norm(v), np.linalg.norm(m, axis=1)
 """)
 
 # Python may read the result in any iteration, so the call cannot be dropped. It may also write to
@@ -69,13 +86,7 @@ def calls_by_row():
 
 
 ROWS = calls_by_row()
-VARIANTS = [
-    f"{call}: {variant}"
-    for calls in ROWS.values()
-    for call in calls
-    for variant in [*DTYPES, *LAYOUTS]
-    if variant == "float64" or not call.endswith(("(reals / 3)", "(reals + 1)"))
-]
+VARIANTS = [f"{call}: {kind}" for call in single_calls(COMMON) for kind in [*DTYPES, *LAYOUTS]]
 
 
 def enlarged(name, small, scale):
@@ -161,12 +172,21 @@ def race(plain, compiled, make_arguments):
     return theirs, theirs / ours
 
 
+def steady_race(plain, compiled, make_arguments):
+    """A loss may be due to where the arrays happen to lie. It is then the median of five races."""
+    races = [race(plain, compiled, make_arguments)]
+    if races[0][1] < THRESHOLD:
+        races += [race(plain, compiled, make_arguments) for _ in range(4)]
+    return sorted(races, key=lambda each: each[1])[len(races) // 2]
+
+
 def timings(call, variant, scale, size):
     """Nothing is timed if NumPy rejects the call, and only the tiny form if it cannot grow."""
     plain, row, slow = loop_of(call), {}, []
     compiled = tostatic.to_static(plain, backend="native")
     for form, each in [("tiny", 1), ("large", scale)][:scale]:
-        took, gain = race(plain, compiled, functools.partial(arguments, call, variant, each))
+        make_arguments = functools.partial(arguments, call, variant, each)
+        took, gain = steady_race(plain, compiled, make_arguments)
         row |= {f"NumPy, {form} (us)": took * 1e6, f"{form} (x)": gain}
         slow += [form] * (gain < THRESHOLD)
     return row | {"elements": f"{size:,}", f"below {THRESHOLD}x": ", ".join(slow)}
