@@ -17,8 +17,8 @@ class FunctionRow:
     """`c` maps dtype kinds of the first operand to a C expression; other kinds go to NumPy.
 
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
-    names. float16 is computed as float and then rounded, unless it has an entry "e". An entry "v"
-    serves signed integers in a vectorised loop. No expression may trap.
+    names. float16 is computed as float and then rounded, unless it has an entry "e". The entries "v"
+    and "w" serve signed and unsigned integers in a vectorised loop. No expression may trap.
     Names in `ts_` are defined in `runtime/codegen/csrc/numbers.h`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
@@ -37,7 +37,7 @@ class FunctionRow:
 
     @property
     def kinds(self) -> str:
-        return "".join(self.c).replace("e", "").replace("v", "")
+        return "".join(kinds for kinds in self.c if kinds not in ("e", "v", "w"))
 
 
 def _row(
@@ -85,7 +85,8 @@ def _extreme(wins: str, nan: str) -> FunctionRow:
     """Operands that tie share the derivative equally."""
     return _row(
         d="where(a == b, 0.5, where(a == y, 1.0, 0)), where(a == b, 0.5, where(b == y, 1.0, 0))",
-        biu=f"{{0}} {wins} {{1}} ? {{0}} : {{1}}",
+        b="{0} & {1}" if wins == "<" else "{0} | {1}",
+        iu=f"{{0}} {wins} {{1}} ? {{0}} : {{1}}",
         f=f"{nan} != {nan} ? {{0}} : {{0}} {wins} {{1}} ? {{0}} : {{1}}",
     )
 
@@ -153,6 +154,7 @@ FUNCTIONS: dict[str, FunctionRow] = {
         i="ts_quotient({0}, {1})",
         v="TS_QUOTIENT_IN_LANES({0}, {1})",
         u="{1} ? {0} / {1} : 0",
+        w="TS_UNSIGNED_IN_LANES({bits}, {0}, {1})",
         f="ts_floor_divide{f}({0}, {1})",
         d="0, 0",
     ),
@@ -162,6 +164,7 @@ FUNCTIONS: dict[str, FunctionRow] = {
         i="ts_modulo({0}, {1})",
         v="{1} ? {0} - TS_QUOTIENT_IN_LANES({0}, {1}) * {1} : 0",
         u="{1} ? {0} % {1} : 0",
+        w="{1} ? {0} - TS_UNSIGNED_IN_LANES({bits}, {0}, {1}) * {1} : 0",
         f="ts_remainder{f}({0}, {1})",
         d="1, -floor_divide(a, b)",
     ),
@@ -205,9 +208,7 @@ FUNCTIONS: dict[str, FunctionRow] = {
     "bitwise_count": _row(i="ts_count_bits(ts_magnitude({0}))", u="ts_count_bits({0})"),
     "signbit": _row(f="copysign{f}(1, {0}) < 0"),
     "heaviside": _row(f="{0} > 0 ? 1 : {0} < 0 ? 0 : {0} == 0 ? {1} : {0}", d="0, a == 0"),
-    "ldexp": _row(
-        cost=20, f="ldexp{f}({0}, {1} > 9999 ? 9999 : {1} < -9999 ? -9999 : {1})", d="2.0**b, 0"
-    ),
+    "ldexp": _row(cost=20, f="ts_ldexp{f}({0}, {1})", d="2.0**b, 0"),
     "deg2rad": _row(f="TS_ROUNDED({0} * (3.141592653589793{f} / 180))", d="0.017453292519943295"),
     "rad2deg": _row(f="TS_ROUNDED({0} * (180 / 3.141592653589793{f}))", d="57.29577951308232"),
     "nextafter": _libm("nextafter", 2, e="ts_next_half({0}, {1})", d="1, 0"),

@@ -108,7 +108,9 @@ def call(
         operands = [f"((__int128){operand})" for operand in operands]
     forms = FUNCTIONS[function].c
     form = next(form for kinds, form in forms.items() if first.kind in kinds)
-    if first == _HALF or (in_vectors and first.kind == "i"):
-        form = forms.get("e" if first == _HALF else "v", form)
+    if first == _HALF:
+        form = forms.get("e", form)
+    elif in_vectors and first.kind in "iu":
+        form = forms.get("v" if first.kind == "i" else "w", form)
     text = form.format(*operands, f=_suffix(first), bits=8 * first.itemsize)
     return f"ts_halff({text})" if result == _HALF else text

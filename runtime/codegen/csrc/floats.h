@@ -23,6 +23,19 @@ TS_INLINE TS_REAL TS(ts_pow)(TS_REAL a, TS_REAL b) {
     return b == 1 ? a : b == 3 ? a * (a * a) : b == -1 ? 1 / a : b == 0 ? 1 : TS(pow)(a, b);
 }
 
+/* libm's has no vector form. Three powers of two span all exponents. A step down stops so far short
+   of the least that if its product is rounded, the result is zero. */
+TS_INLINE TS_REAL TS(ts_ldexp)(TS_REAL a, int64_t exponent) {
+    const int most = sizeof a == 4 ? 127 : 1023, least = 1 - most, digits = sizeof a == 4 ? 24 : 53;
+#pragma GCC unroll 3
+    for (int k = 0; k < 3; k++) {
+        int64_t step = exponent < least ? least + (k < 2) * digits : ts_min(exponent, most);
+        union { TS_WORD bits; TS_REAL value; } power = {(TS_WORD)(step + most) << (digits - 1)};
+        a *= power.value, exponent -= step;
+    }
+    return a;
+}
+
 /* libm's takes a step for each bit of the quotient. With a quotient that rounding has at most made
    one too large, the rest is exact in a fused multiply-add. */
 TS_INLINE TS_REAL TS(ts_fmod)(TS_REAL a, TS_REAL b) {

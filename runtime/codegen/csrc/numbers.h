@@ -44,22 +44,52 @@ TS_INLINE int64_t ts_modulo(int64_t a, int64_t b) {
     return (rest != 0) & ((rest ^ b) < 0) ? rest + b : rest;
 }
 
-/* No vector unit divides integers. Two estimates in floats, each a little short, come within one
-   of the quotient, and the remainder settles the rest. */
+/* No vector unit divides integers. An estimate in floats leaves a rest below 2^48, or else one of
+   about half the divisor at most. Either way, floats give the exact quotient of that rest: the half
+   keeps it clear of whole numbers. The inverse is a little short, so that no estimate overflows.
+   Adding zero keeps gcc from making an `lrint` or an `lfloor`, which have no vector forms. */
 TS_INLINE int64_t ts_quotient_in_lanes(int64_t a, int64_t b) {
     double inverse = b ? (1 - 0x1p-50) / b : 0;
-    int64_t quotient = a * inverse;
-    quotient += (int64_t)((a - quotient * b) * inverse);
-    int64_t rest = a - quotient * b, away = (rest ^ b) >> 63 | 1;
-    int64_t step = ts_magnitude(rest) >= ts_magnitude(b) ? away : 0;
-    rest -= step * b;
-    return b ? quotient + step + (rest ? (rest ^ b) >> 63 : 0) : 0;
+    int64_t estimate = rint(a * inverse) + 0.0;
+    double rest = (a - estimate * b) + copysign(0.5, inverse);
+    return estimate + (int64_t)(floor(rest * inverse) + 0.0);
 }
 
-/* For integers of up to 32 bits, one division in floats is exact enough. Adding zero keeps gcc from
-   making an `lfloor` of it, which has no vector form. */
-#define TS_QUOTIENT_IN_LANES(a, b) \
-    (sizeof(a) == 8 ? ts_quotient_in_lanes(a, b) : (b) ? (int64_t)(floor((double)(a) / (b)) + 0.0) : 0)
+/* Narrower numbers need no estimate, and a compiler can itself divide them by a positive constant.
+   Flipping all bits of a negative number, before and after, rounds its quotient down. */
+TS_INLINE int32_t ts_quotient_in_lanes32(int32_t a, int32_t b) {
+    if (__builtin_constant_p(b) && b > 0) return (uint32_t)(a ^ a >> 31) / b ^ a >> 31;
+    double inverse = b ? 1.0 / b : 0, exact = floor((a + copysign(0.5, inverse)) * inverse);
+    return exact > INT32_MAX ? INT32_MIN : exact;
+}
+
+TS_INLINE int32_t ts_quotient_in_lanes16(int32_t a, int32_t b) {
+    float inverse = b ? 1.0f / b : 0;
+    return floorf((a + copysignf(0.5f, inverse)) * inverse) + 0.0f;
+}
+
+TS_INLINE uint8_t ts_unsigned_quotient8(uint8_t a, uint8_t b) {
+    uint16_t inverse = (int32_t)(b ? 65535.0f / b : 0), above = a + 1;
+    return (uint32_t)above * inverse >> 16;
+}
+
+TS_INLINE uint16_t ts_unsigned_quotient16(uint16_t a, uint16_t b) { return ts_quotient_in_lanes16(a, b); }
+
+TS_INLINE uint32_t ts_unsigned_quotient32(uint32_t a, uint32_t b) { return (a + 0.5) * (b ? 1.0 / b : 0); }
+
+/* Half of `a` is a signed number, whose quotient leaves one bit open. */
+TS_INLINE uint64_t ts_unsigned_quotient64(uint64_t a, uint64_t b) {
+    uint64_t even = 2 * (uint64_t)ts_quotient_in_lanes(a >> 1, (int64_t)b < 0 ? 0 : b);
+    return even + ((a - even * b >= b) & (b != 0));
+}
+
+#define TS_IS_SHIFT(b) (__builtin_constant_p(b) && (b) > 0 && !((b) & (b) - 1))
+#define TS_QUOTIENT_IN_LANES(a, b)                       \
+    (TS_IS_SHIFT(b)   ? (a) >> __builtin_ctzll(b)        \
+     : sizeof(a) == 8 ? ts_quotient_in_lanes(a, b)       \
+     : sizeof(a) == 4 ? ts_quotient_in_lanes32(a, b) : ts_quotient_in_lanes16(a, b))
+#define TS_UNSIGNED_IN_LANES(bits, a, b) \
+    (__builtin_constant_p(b) ? (b) ? (a) / (b) : 0 : ts_unsigned_quotient##bits(a, b))
 
 TS_INLINE uint64_t ts_power(uint64_t base, uint64_t exponent) {
     uint64_t result = 1;

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from oracle import assert_same
 from tostatic.program.builder import Builder
 from tostatic.program.ops import Map
 from tostatic.program.ops.functions import FUNCTIONS
@@ -87,13 +88,46 @@ def test_every_cast_agrees_with_numpy():
         np.testing.assert_array_equal(got, expected, str(call), strict=True)
 
 
+def dividends_and_divisors(dtype, count=200_000):
+    """Numbers of every size. Half of the quotients are whole, or as nearly so as can be."""
+    rng, info = np.random.default_rng(0), np.iinfo(dtype)
+    shifts = rng.integers(0, info.bits, (2, count), dtype)
+    a, b = rng.integers(info.min, info.max, (2, count), dtype, endpoint=True) >> shifts
+    a[::2] = (a // np.maximum(abs(b), 1) * b + rng.integers(-1, 2, count).astype(dtype))[::2]
+    ends = np.array([info.min, info.min + 1, info.max // 2 + 1, info.max - 1, info.max], dtype)
+    ends = np.append(ends, np.arange(-3, 4).astype(dtype))
+    a[: ends.size**2], b[: ends.size**2] = np.repeat(ends, ends.size), np.tile(ends, ends.size)
+    return a, b
+
+
 def test_integer_division_in_vectors_is_exact():
-    rng = np.random.default_rng(0)
-    a, b = rng.integers(-(2**63), 2**63, (2, 200_000)) >> rng.integers(0, 64, (2, 200_000))
-    a[::2] = (a // np.where(b, b, 1) * b + rng.integers(-1, 2, a.size))[::2]
-    calls = [(name, a.dtype, (0, 1)) for name in ("floor_divide", "remainder")]
-    for call, got, expected in both_results(calls, [a, b]):
+    arrays = [each for dtype in "bhilBHIL" for each in dividends_and_divisors(dtype)]
+    pairs = range(0, len(arrays), 2)
+    calls = [(f, arrays[k].dtype, (k, k + 1)) for f in ("floor_divide", "remainder") for k in pairs]
+    for call, got, expected in both_results(calls, arrays):
         np.testing.assert_array_equal(got, expected, str(call))
+
+
+@pytest.mark.parametrize("dtype", "fd")
+def test_ldexp_rounds_once_at_any_exponent(dtype):
+    def make():
+        rng, info = np.random.default_rng(0), np.finfo(dtype)
+        a = np.frombuffer(rng.bytes(100_000 * info.bits // 8), dtype)
+        exponents = rng.integers(-4 * info.maxexp, 4 * info.maxexp, len(a))
+        exponents[::2] = info.minexp - np.frexp(a[::2])[1] - exponents[::2] % 60
+        exponents[:2] = 2**31 - 1, -(2**31)
+        return a, exponents
+
+    assert_same(lambda a, exponents: np.ldexp(a, exponents), make, exact=True)
+
+
+@pytest.mark.parametrize("dtype", "bilI")
+def test_integer_division_by_constants_is_exact(dtype):
+    def divided(a):
+        by_negative = (a // -1, a // -5, a % -4) if a.dtype.kind == "i" else ()
+        return a // 1, a // 7, a // 16, a % 7, a % 16, a // 0, *by_negative
+
+    assert_same(divided, lambda: dividends_and_divisors(dtype, 20_000)[:1])
 
 
 @pytest.mark.parametrize("dtype", [np.dtype("F"), np.dtype("D")], ids=str)
