@@ -17,8 +17,8 @@ class FunctionRow:
     """`c` maps dtype kinds of the first operand to a C expression; other kinds go to NumPy.
 
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
-    names. float16 is computed as float and then rounded, unless it has an entry "e". The entries "v"
-    and "w" serve signed and unsigned integers in a vectorised loop. No expression may trap.
+    names. float16 is computed as float and then rounded, unless it has an entry "e". The entries
+    "v" and "w" serve signed and unsigned integers in a vectorised loop. No expression may trap.
     Names in `ts_` are defined in `runtime/codegen/csrc/numbers.h`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
