@@ -21,6 +21,8 @@ from .expressions import (
 )
 from .ir import Kernel, Mode
 
+_CLOSE = 8  # Elements that are further apart, as the rows of a reshaped vector are, share no line.
+
 
 def collapse(kernel: Kernel) -> list[tuple[LoopVar, ...]]:
     """Loop collapsing: group adjacent loops that step through every array as a single loop would.
@@ -68,7 +70,7 @@ def _is_contiguous(array: Operand, index: Shape, outer: LoopVar, inner: LoopVar)
 
 def _moves_along_rows(load: Load, var: LoopVar) -> bool:
     moving = [a for a in array_type(load.array).order if load.array.shape[a].known != 1]
-    return bool(moving) and load.index[moving[-1]].factor(var) != 0
+    return bool(moving) and 0 < abs(load.index[moving[-1]].factor(var)) <= _CLOSE
 
 
 def _steps_by_one(array: Operand, index: Shape, var: LoopVar) -> bool:
@@ -124,13 +126,15 @@ def outer_reductions(kernel: Kernel) -> list[Reduction]:
 def prefers_inside(var: LoopVar, reduction: Reduction) -> bool | None:
     """Whether `var` is the better inner loop for a reduction: fewer loads are strided along it.
 
-    The answer is None if the loads are contiguous along both loops, as those of a convolution are.
+    The answer is None if the loads are contiguous along both loops, as those of a convolution are,
+    or if it counts over all pairs from two vectors, either of which may be short.
     """
     own = reduction.loop_vars[-1]
     loads = [e for e in walk([reduction.value]) if isinstance(e, Load) and own in e.free]
     across, along = _strided(loads, var), _strided(loads, own)
     slides = not (across or along) and any(var in load.free for load in loads)
-    return None if slides else across < along
+    counts_pairs = not (across or along) and reduction.value.dtype.kind == "i"
+    return None if slides or counts_pairs else across < along
 
 
 def _strided(loads: Iterable[Load], var: LoopVar) -> int:

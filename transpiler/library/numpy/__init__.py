@@ -15,6 +15,7 @@ from . import (  # noqa: F401 (they fill the registry)
     products,
     reductions,
     repeating,
+    searching,
     selection,
     sets,
     signals,

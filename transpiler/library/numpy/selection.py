@@ -1,13 +1,13 @@
-"""Reading by index, by mask and by binary search."""
+"""Reading by index and by mask."""
 
 from typing import Any
 
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, as_indices, as_operand, as_shape, as_values, as_vector, items, pick
+from ..arguments import Array, as_indices, as_operand, as_shape, as_values, as_vector, items
 from ..axes import along, flat_or_axis, gather, in_c_order, one_axis, oriented, size_along
-from ..intrinsics import assume, guarded, in_any_layout, surely, take_inside
+from ..intrinsics import assume, guarded, in_any_layout, surely
 from ..versions import since
 
 _TAKE_CASTING = "same_kind" if since("2.1.0") else "safe"
@@ -111,60 +111,6 @@ def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     for i in range(len(options)):
         chosen = np.where(index == i, as_values(options[i]).astype(dtype, copy=False), chosen)
     return in_c_order(chosen)[()]
-
-
-def count_before(a: Array, values: Array, inclusive: bool) -> Any:
-    """Binary search of a sorted vector for all values at once, a halving step at a time.
-
-    The steps are the same for every value, so each is one gather with no branch. NaN sorts last.
-    """
-    count = np.zeros(values.shape, np.intp) if values.ndim else np.intp(0)
-    remaining = len(a)
-    while remaining > 0:
-        half = (remaining + 1) // 2
-        probe = take_inside(a, count + (half - 1))
-        before = probe <= values if inclusive else probe < values
-        if a.dtype.kind == "f":
-            is_nan = np.isnan(values)
-            before = before | (is_nan if inclusive else is_nan > np.isnan(probe))
-        count += before * half
-        remaining -= half
-    return count
-
-
-@decomposition(np.searchsorted, np.ndarray.searchsorted)
-def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
-    a, v = np.asarray(a), as_values(v)
-    dtype = np.result_type(a.dtype, v.dtype)
-    if a.ndim != 1 or dtype.kind == "c" or side not in ("left", "right") or sorter is not None:
-        raise NotImplementedError
-    return count_before(a.astype(dtype, copy=False), v.astype(dtype, copy=False), side == "right")
-
-
-def _falls(bins: Array) -> Any:
-    """The first two unequal neighbours set the direction. If one of them is NaN, it is down."""
-    earlier, later = bins[:-1], bins[1:]
-    index, end = np.arange(len(later)), len(bins)
-    first_change = np.min(np.where(earlier != later, index, end), initial=end)
-    first_rise = np.min(np.where(earlier < later, index, end), initial=end)
-    falls = first_change < first_rise
-    if first_rise < end and (falls or np.any(earlier > later)):
-        raise ValueError("bins must be monotonically increasing or decreasing")
-    return falls
-
-
-@decomposition(np.digitize)
-def digitize(x: Any, bins: Any, right: bool = False) -> Any:
-    bins = np.asarray(bins)
-    if bins.ndim != 1 or np.iscomplexobj(x) or np.iscomplexobj(bins):
-        raise NotImplementedError
-    falls, index = _falls(bins.astype(np.float64, copy=False)), np.arange(len(bins))
-    rising = gather(bins, np.where(falls, len(bins) - 1 - index, index), 0)
-    # NumPy's test of the order lets NaN pass, and integers that are equal as floats.
-    earlier, later = rising[:-1], rising[1:]
-    assume(np.all((earlier <= later) | np.isnan(later)), "the bins of `digitize` are out of order")
-    count = searchsorted(rising, x, "left" if right else "right")
-    return pick(falls, len(bins) - count, count)
 
 
 @decomposition(np.unravel_index)

@@ -8,7 +8,7 @@ from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_vector
 from ..axes import in_c_order
 from ..intrinsics import guarded, put_inside, take_inside
-from .selection import count_before
+from .searching import count_before
 
 _FEW = 24  # With no more values on one side, it is quickest to compare all pairs.
 _TABLE_BYTES = 8  # For each value, the most that a look-up table of integers may take.

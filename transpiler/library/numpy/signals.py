@@ -12,7 +12,7 @@ from ..axes import along, one_axis, oriented, replaced, some_axes
 from ..intrinsics import counted, guarded, require_equal, take_inside
 from ..versions import since
 from .products import contract
-from .selection import count_before
+from .searching import count_before
 
 _INTERPOLATES_NOTHING = since("2.5.0")
 
