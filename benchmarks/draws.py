@@ -1,4 +1,4 @@
-"""The time of one random number in a loop, beside plain Python and Numba."""
+"""The time of one random number, in a loop and in an array, beside plain Python and Numba."""
 
 import random
 import timeit
@@ -53,6 +53,13 @@ def pythons_uniform(rng, n):
     return total
 
 
+def pythons_normal(rng, n):
+    total = 0.0
+    for _ in range(n):
+        total += random.gauss(0.0, 1.0)
+    return total
+
+
 DRAWS = {
     "rng.random()": uniform,
     "rng.normal(1.0, 2.0)": normal,
@@ -60,6 +67,15 @@ DRAWS = {
     "np.random.randn()": legacy_normal,
     "np.random.randint(0, 100)": legacy_integers,
     "random.random()": pythons_uniform,
+    "random.gauss(0.0, 1.0)": pythons_normal,
+    "rng.random(n)": lambda rng, n: rng.random(n),
+    "rng.normal(1.0, 2.0, n)": lambda rng, n: rng.normal(1.0, 2.0, n),
+    "rng.integers(0, 100, n)": lambda rng, n: rng.integers(0, 100, n),
+    "rng.poisson(3.0, n)": lambda rng, n: rng.poisson(3.0, n),
+    "rng.permutation(n)": lambda rng, n: rng.permutation(n),
+    "np.random.rand(n)": lambda rng, n: np.random.rand(n),
+    "np.random.randn(n)": lambda rng, n: np.random.randn(n),
+    "np.random.randint(0, 100, n)": lambda rng, n: np.random.randint(0, 100, n),
 }
 
 
@@ -74,7 +90,7 @@ def nanoseconds(function):
     return min(timeit.repeat(lambda: function(rng, COUNT), number=1, repeat=7)) * 1e9 / COUNT
 
 
-def scalar_draw(item, size):
+def one_draw(item, size):
     """Numba has generators of its own in the place of `np.random` and `random`."""
     import numba
 

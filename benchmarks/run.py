@@ -48,7 +48,7 @@ SUITES = {  # title, the function that measures an item, and the items
     ),
     "calls": ("Warm call of a tiny function", statements.tiny_call, statements.TINY_CALLS),
     "breaks": ("A graph break in a loop", breaks.graph_break, breaks.BREAKS),
-    "draws": ("One random number in a loop", draws.scalar_draw, draws.DRAWS),
+    "draws": ("One random number", draws.one_draw, draws.DRAWS),
     "libraries": ("One library call in a loop", library_loops.by_pointer, library_loops.STEPPERS),
     "host-calls": (
         "One host call in a loop",

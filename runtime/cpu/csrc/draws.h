@@ -2,6 +2,7 @@
 #ifndef TS_DRAWS_H
 #define TS_DRAWS_H
 
+#include "random_arrays.h"
 #include "random_bits.h"
 #include "random_legacy.h"
 #include "random_numpy.h"

@@ -50,6 +50,7 @@ static inline void ts_twist(uint32_t *words) {
 TS_APART int ts_temper(ts_generator *loan) {
     uint32_t *restrict words = loan->words, *restrict tempered = loan->tempered;
     if (*loan->position >= TS_TWISTER_WORDS) ts_twist(words), *loan->position = 0;
+#pragma omp simd
     for (int k = 0; k < TS_TWISTER_WORDS; k++) {
         uint32_t word = words[k] ^ words[k] >> 11;
         word ^= word << 7 & 0x9d2c5680;
@@ -89,12 +90,16 @@ TS_INLINE bool ts_is_twister(ts_rng g) {
 
 /* ---- PCG64: a congruential step of 128 bits, whose halves are folded and rotated ---- */
 
-TS_INLINE uint64_t ts_pcg_word(ts_pcg *pcg) {
-    const ts_uint128 multiplier = (ts_uint128)0x2360ed051fc65da4 << 64 | 0x4385df649fccf645;
-    ts_uint128 state = pcg->stream->state = pcg->stream->state * multiplier + pcg->stream->increment;
-    uint64_t folded = state ^ state >> 64;
-    int turn = state >> 122;
+#define TS_PCG_MULTIPLIER ((ts_uint128)0x2360ed051fc65da4 << 64 | 0x4385df649fccf645)
+
+TS_INLINE uint64_t ts_pcg_output(uint64_t high, uint64_t low) {
+    uint64_t folded = high ^ low, turn = high >> 58;
     return folded >> turn | folded << (-turn & 63);
+}
+
+TS_INLINE uint64_t ts_pcg_word(ts_pcg *pcg) {
+    ts_uint128 state = pcg->stream->state = pcg->stream->state * TS_PCG_MULTIPLIER + pcg->stream->increment;
+    return ts_pcg_output(state >> 64, state);
 }
 
 TS_INLINE bool ts_is_pcg(ts_rng g) { return g.family == TS_GENERATOR && !TS_UNLIKELY(!g.loan->pcg); }
@@ -118,11 +123,17 @@ TS_INLINE uint32_t ts_bits32(ts_rng g) {
     return word;
 }
 
+TS_INLINE double ts_uniform_of_word(uint64_t word) { return (int64_t)(word >> 11) * 0x1p-53; }
+
+TS_INLINE double ts_uniform_of_pair(uint32_t high, uint32_t low) {
+    return (int32_t)(high >> 5) * 0x1p-27 + (int32_t)(low >> 6) * 0x1p-53;
+}
+
 TS_INLINE double ts_uniform(ts_rng g) {
-    if (ts_is_pcg(g)) return (int64_t)(ts_pcg_word(g.loan->pcg) >> 11) * 0x1p-53;
+    if (ts_is_pcg(g)) return ts_uniform_of_word(ts_pcg_word(g.loan->pcg));
     if (!ts_is_twister(g)) return g.loan->bits->next_double(g.loan->bits->state);
-    int64_t high = ts_twister_word(g.loan) >> 5;
-    return (high << 26 | ts_twister_word(g.loan) >> 6) * 0x1p-53;
+    uint32_t high = ts_twister_word(g.loan);
+    return ts_uniform_of_pair(high, ts_twister_word(g.loan));
 }
 
 /* For the distributions that take many, where a call costs less than its code would. */
@@ -174,6 +185,13 @@ TS_INLINE int64_t ts_integer(ts_rng g, int64_t low, int64_t high, int width, ts_
     if (TS_UNLIKELY(width == 64 && most > UINT32_MAX)) return low + ts_wide_integer(g, most);
     if (width >= 32 && ts_is_twister(g)) return low + ts_twister_at_most(g.loan, most, 0, ts_mask_for(most));
     return low + ts_rejecting(g, most, width < 32 ? width : 32, left);
+}
+
+TS_INLINE void ts_put_integer(void *out, int64_t k, int64_t value, int width) {
+    if (width == 64) ((int64_t *)out)[k] = value;
+    else if (width == 32) ((int32_t *)out)[k] = value;
+    else if (width == 16) ((int16_t *)out)[k] = value;
+    else ((int8_t *)out)[k] = value;
 }
 
 #endif

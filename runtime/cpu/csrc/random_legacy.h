@@ -100,7 +100,7 @@ TS_APART int64_t ts_large_poisson(ts_rng g, double mean) {
     }
 }
 
-static inline int64_t ts_legacy_poisson(ts_rng g, double mean) {
+static inline int64_t ts_poisson(ts_rng g, double mean) {
     if (mean >= 10) return ts_large_poisson(g, mean);
     int64_t count = 0;
     for (double least = libm_exp(-mean), product = 1.0; mean && (product *= ts_uniform(g)) > least;) count++;

@@ -38,71 +38,89 @@ static inline bool ts_is_chance(double p) { return ts_non_negative(p) && p <= 1;
    is learnt by giving the routine chosen words. */
 
 typedef struct { int64_t core; double step; } ts_layer;
-typedef struct { ts_takes_none *routine; int layer_shift, point_shift, point_bits; } ts_ziggurat;
+typedef struct {
+    ts_takes_none *routine;
+    ts_layer *layers;
+    int layer_shift, point_shift, point_bits;
+    bool has_sign;
+} ts_ziggurat;
 
-/* A bit generator that gives one chosen word, and then those of another. */
-typedef struct { ts_bitgen *rest; uint64_t first; int taken; } ts_replay;
+__attribute__((unused)) static ts_layer ts_normal_layers[256], ts_exponential_layers[256];
+static const ts_ziggurat TS_NORMAL_ZIGGURAT = {random_standard_normal, ts_normal_layers, 0, 9, 52, true};
+static const ts_ziggurat TS_EXPONENTIAL_ZIGGURAT = {random_standard_exponential, ts_exponential_layers, 3, 11, 53};
+
+/* A bit generator that gives the words from `next` to `end`, and then those of `rest`. */
+typedef struct { ts_bitgen *rest; const uint64_t *next, *end; int overdrawn; } ts_replay;
 
 static inline uint64_t ts_replayed_word(void *state) {
     ts_replay *replay = state;
-    return !replay->taken++ ? replay->first : replay->rest ? replay->rest->next_uint64(replay->rest->state) : 0;
+    if (replay->next < replay->end) return *replay->next++;
+    replay->overdrawn++;
+    return replay->rest ? replay->rest->next_uint64(replay->rest->state) : 0;
 }
 
-/* Without a `rest`, ever smaller numbers bring any rejection to an end. */
+/* Only PCG64 has more than one word replayed. Without a `rest`, ever smaller numbers bring any
+   rejection to an end. */
 static inline double ts_replayed_uniform(void *state) {
     ts_replay *replay = state;
-    replay->taken++;
-    return replay->rest ? replay->rest->next_double(replay->rest->state) : 1.0 / replay->taken;
+    if (replay->next < replay->end) return ts_uniform_of_word(*replay->next++);
+    replay->overdrawn++;
+    return replay->rest ? replay->rest->next_double(replay->rest->state) : 0.5 / replay->overdrawn;
 }
 
-static inline double ts_replayed(ts_ziggurat kind, ts_replay *replay) {
-    return kind.routine(&(ts_bitgen){replay, ts_replayed_word, 0, ts_replayed_uniform});
+static inline double ts_replayed(const ts_ziggurat *kind, ts_replay *replay) {
+    return kind->routine(&(ts_bitgen){replay, ts_replayed_word, 0, ts_replayed_uniform});
 }
 
 /* A point is in the core if the routine needs no further number for it. */
-static inline void ts_learn_layer(ts_ziggurat kind, ts_layer *layer, uint64_t number) {
+TS_APART void ts_learn_layer(const ts_ziggurat *kind, uint64_t number) {
     int64_t last = 0;
-    for (int64_t bit = INT64_C(1) << (kind.point_bits - 1); bit; bit >>= 1) {
-        ts_replay replay = {0, (uint64_t)(last | bit) << kind.point_shift | number << kind.layer_shift};
+    for (int64_t bit = INT64_C(1) << (kind->point_bits - 1); bit; bit >>= 1) {
+        uint64_t word = (uint64_t)(last | bit) << kind->point_shift | number << kind->layer_shift;
+        ts_replay replay = {0, &word, &word + 1};
         double x = ts_replayed(kind, &replay);
-        if (replay.taken > 1) continue;
-        if (!last) layer->step = x / bit; /* That is exact, as `bit` is a power of two. */
+        if (replay.overdrawn) continue;
+        if (!last) kind->layers[number].step = x / bit; /* That is exact, as `bit` is a power of two. */
         last |= bit;
     }
-    __atomic_store_n(&layer->core, last ? last : -1, __ATOMIC_RELEASE);
+    __atomic_store_n(&kind->layers[number].core, last ? last : -1, __ATOMIC_RELEASE);
 }
 
 /* A layer's core is 0 until it is first met. Threads that learn it at once store the same values. */
-TS_APART double ts_outside_core(ts_ziggurat kind, ts_layer *layers, ts_bitgen *bits, uint64_t word) {
-    uint8_t number = word >> kind.layer_shift;
-    if (!layers[number].core) ts_learn_layer(kind, &layers[number], number);
-    return ts_replayed(kind, &(ts_replay){bits, word});
+TS_APART double ts_outside_core(const ts_ziggurat *kind, ts_replay *replay) {
+    uint8_t number = *replay->next >> kind->layer_shift;
+    if (!kind->layers[number].core) ts_learn_layer(kind, number);
+    return ts_replayed(kind, replay);
 }
 
-TS_INLINE double ts_by_ziggurat(ts_rng g, ts_ziggurat kind, ts_layer *layers, bool has_sign) {
-    uint64_t word = ts_bits64(g);
-    ts_layer *layer = &layers[(uint8_t)(word >> kind.layer_shift)];
-    int64_t point = word >> kind.point_shift & ((INT64_C(1) << kind.point_bits) - 1);
-    if (TS_UNLIKELY(point >= __atomic_load_n(&layer->core, __ATOMIC_ACQUIRE)))
-        return ts_outside_core(kind, layers, g.loan->bits, word);
+/* If so, `out` gets the number that the word stands for. */
+TS_INLINE bool ts_is_in_core(const ts_ziggurat *kind, uint64_t word, double *out) {
+    ts_layer *layer = &kind->layers[(uint8_t)(word >> kind->layer_shift)];
+    int64_t point = word >> kind->point_shift & ((INT64_C(1) << kind->point_bits) - 1);
+    if (TS_UNLIKELY(point >= __atomic_load_n(&layer->core, __ATOMIC_ACQUIRE))) return false;
     ts_slot x = {.f = point * layer->step};
-    x.i ^= has_sign ? word >> 8 << 63 : 0;
-    return x.f;
+    x.i ^= kind->has_sign ? word >> 8 << 63 : 0;
+    return *out = x.f, true;
 }
 
-__attribute__((unused)) static ts_layer ts_normal_layers[256], ts_exponential_layers[256];
+TS_APART double ts_finish_ziggurat(const ts_ziggurat *kind, ts_bitgen *bits, uint64_t word) {
+    return ts_outside_core(kind, &(ts_replay){bits, &word, &word + 1});
+}
+
+TS_INLINE double ts_by_ziggurat(ts_rng g, const ts_ziggurat *kind) {
+    uint64_t word = ts_bits64(g);
+    double x;
+    return ts_is_in_core(kind, word, &x) ? x : ts_finish_ziggurat(kind, g.loan->bits, word);
+}
 
 /* ---- What both families make of their own normal and exponential numbers ---- */
 
 TS_INLINE double ts_normal(ts_rng g) {
-    if (g.family == TS_RANDOM_STATE) return ts_legacy_normal(g);
-    return ts_by_ziggurat(g, (ts_ziggurat){random_standard_normal, 0, 9, 52}, ts_normal_layers, true);
+    return g.family == TS_GENERATOR ? ts_by_ziggurat(g, &TS_NORMAL_ZIGGURAT) : ts_legacy_normal(g);
 }
 
 TS_INLINE double ts_exponential(ts_rng g) {
-    if (g.family == TS_RANDOM_STATE) return ts_legacy_exponential(g);
-    ts_ziggurat kind = {random_standard_exponential, 3, 11, 53};
-    return ts_by_ziggurat(g, kind, ts_exponential_layers, false);
+    return g.family == TS_GENERATOR ? ts_by_ziggurat(g, &TS_EXPONENTIAL_ZIGGURAT) : ts_legacy_exponential(g);
 }
 
 /* Rejection from a power law with an exponential tail. */
@@ -144,7 +162,7 @@ static inline double ts_fisher(ts_rng g, double above, double dfnum, double dfde
 }
 
 static inline double ts_legacy_noncentral(ts_rng g, double df, double shift) {
-    if (!shift || df <= 1) return ts_chisquare(g, df + 2 * ts_legacy_poisson(g, shift / 2.0));
+    if (!shift || df <= 1) return ts_chisquare(g, df + 2 * ts_poisson(g, shift / 2.0));
     double others = ts_chisquare(g, df - 1), z = ts_legacy_normal(g) + sqrt(shift);
     return others + z * z;
 }

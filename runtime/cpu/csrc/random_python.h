@@ -45,12 +45,6 @@ static inline double ts_python_normal(ts_rng g) {
     }
 }
 
-/* `peak` is the share of the way from `low` to `high` at which the mode lies. */
-static inline double ts_python_triangular(ts_rng g, double low, double high, double peak) {
-    double u = ts_uniform(g);
-    return u > peak ? high + (low - high) * sqrt((1.0 - u) * (1.0 - peak)) : low + (high - low) * sqrt(u * peak);
-}
-
 /* Cheng's rejection from a log-logistic distribution. */
 static inline double ts_python_large_gamma(ts_rng g, double shape) {
     double spread = sqrt(2.0 * shape - 1.0);

@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-#include "random_numpy.h"
+#include "random_arrays.h"
 #include "random_python.h"
 
 /* An array with one axis. Its step is in bytes. */
@@ -128,11 +128,20 @@ static inline bool ts_are_probabilities(ts_vector p, int64_t needed) {
 /* The first position whose share of the running total exceeds `u`, by a search without branches. */
 static inline int64_t ts_weighted_position(double u, const double *ends, int64_t length, double total) {
     int64_t first = 0;
-    for (int64_t half; (half = length / 2); length -= half) {
-        double end = ends[first + half - 1];
-        first += -(int64_t)((total == 1.0 ? end : end / total) <= u) & half;
-    }
+    for (int64_t half; (half = length / 2); length -= half)
+        first += -(int64_t)(ends[first + half - 1] / total <= u) & half;
     return first;
+}
+
+/* The searches for a block of numbers go in step, so that none waits for another's loads. */
+TS_APART void ts_fill_weighted(ts_rng g, const double *ends, int64_t length, int64_t *out, int64_t count) {
+    for (int size; (size = ts_block_for(count)); out += size, count -= size) {
+        double u[TS_DRAW_BLOCK];
+        ts_fill_uniform(g, u, size);
+        __builtin_memset(out, 0, size * sizeof *out);
+        for (int64_t left = length, half; (half = left / 2); left -= half)
+            for (int k = 0; k < size; k++) out[k] += -(int64_t)(ends[out[k] + half - 1] <= u[k]) & half;
+    }
 }
 
 /* Without replacement it goes in rounds. Each draws as many as are missing, from the weights that
@@ -143,15 +152,16 @@ static inline void ts_choose(ts_rng g, ts_vector p, bool replaces, int64_t *out,
     for (int64_t found = 0; found < count;) {
         double total = 0.0;
         for (int64_t k = 0; k < p.length; k++) ends[k] = total += found && is_taken[k] ? 0.0 : ts_at(p, k);
-        if (count - found > p.length / 8) { /* Only many searches repay dividing all the ends first. */
+        if (count >= TS_FEW_DRAWS && count - found > p.length / 64) { /* They repay dividing all the ends. */
 #pragma omp simd
             for (int64_t k = 0; k < p.length; k++) ends[k] /= total;
-            total = 1.0;
+            ts_fill_weighted(g, ends, p.length, out + found, count - found);
+        } else {
+            for (int64_t k = found; k < count; k++) out[k] = ts_weighted_position(ts_uniform(g), ends, p.length, total);
         }
-        for (int64_t missing = count - found; missing; missing--) {
-            int64_t at = out[found] = ts_weighted_position(ts_uniform(g), ends, p.length, total);
-            found += replaces || (!is_taken[at] && (is_taken[at] = true));
-        }
+        if (replaces) return;
+        for (int64_t k = found; k < count; k++)
+            if (!is_taken[out[k]]) is_taken[out[found++] = out[k]] = true;
     }
 }
 

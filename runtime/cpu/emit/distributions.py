@@ -27,6 +27,7 @@ class Distribution(NamedTuple):
     code: str  # In C, for the generator `g`: one number, or with `scratch` a statement.
     dtypes: tuple[DType, ...] = (FLOAT.dtype, INT.dtype)
     scratch: str | None = None  # The words that the statement needs to draw `count` into `out`.
+    fill: str | None = None  # A quicker statement for `count` numbers with the same parameters.
 
 
 def _routine(name: str, parameters: str, domain: str) -> Distribution:
@@ -47,7 +48,8 @@ def _integers(name: str) -> Iterator[Distribution]:
             domain += f" && {last} <= {most}" * (width < 64)
             parameters = f"low:int high:{kind} size dtype endpoint:bool=0"
             code = f"ts_integer(g, {low}, {last}, {width}, &leftover)"
-            yield Distribution(name, parameters, domain, code, (dtype,))
+            fill = f"ts_fill_integers{width}(g, out, count, {low}, {last})"
+            yield Distribution(name, parameters, domain, code, (dtype,), fill=fill)
 
 
 def _single(name: str, parameters: str, domain: str, code: str) -> Distribution:
@@ -88,6 +90,7 @@ _PICKS = [
         "a:int size replace:True p:None shuffle:bool=1",
         "a > 0",
         "ts_integer(g, 0, a - 1, 64, 0)",
+        fill="ts_fill_integers64(g, out, count, 0, a - 1)",
     ),
     _whole(
         "choice",
@@ -110,6 +113,13 @@ _ARITHMETIC = [
     Distribution("chisquare", "df", "df > 0", "ts_chisquare(g, df)"),
     Distribution("standard_t", "df", "df > 0", "ts_student(g, df)"),
     Distribution("beta", "a b", "a > 0 && b > 0", "ts_beta(g, a, b)"),
+    Distribution(
+        "poisson",
+        "lam=1",
+        _IS_POISSON,
+        "ts_poisson(g, lam)",
+        fill="ts_fill_poisson(g, out, count, lam)",
+    ),
 ]
 
 _OF_BOTH = [
@@ -155,11 +165,7 @@ _ROUTINES = [
     _single("standard_gamma", "shape", _HAS_SHAPE, "random_standard_gamma_f(TS_BITS(g), shape)"),
 ]
 
-_LEGACY = [
-    Distribution(
-        "uniform", "low=0 high=1", "isfinite(high - low)", "low + (high - low) * ts_uniform(g)"
-    ),
-    *_ARITHMETIC,
+_LEGACY_PICKS = [
     *_PICKS,
     *_integers("randint"),
     _whole(
@@ -169,6 +175,13 @@ _LEGACY = [
         "ts_legacy_sample(g, a, out, count, scratch)",
         "a",
     ),
+]
+
+_LEGACY = [
+    Distribution(
+        "uniform", "low=0 high=1", "isfinite(high - low)", "low + (high - low) * ts_uniform(g)"
+    ),
+    *_ARITHMETIC,
     _dirichlet(0),
     Distribution("standard_cauchy", "", "true", "ts_legacy_cauchy(g)"),
     Distribution(
@@ -199,7 +212,6 @@ _LEGACY = [
         "ts_non_negative(kappa) && kappa <= 1e6",
         "ts_legacy_vonmises(g, mu, kappa)",
     ),
-    Distribution("poisson", "lam=1", _IS_POISSON, "ts_legacy_poisson(g, lam)"),
     Distribution("geometric", "p", "p > 1e-15 && p <= 1", "ts_legacy_geometric(g, p)"),
     Distribution("logseries", "p", "p > 0 && p < 1", "ts_legacy_logseries(g, p)"),
     Distribution("zipf", "a", "a > 1 && a < 1000", "ts_legacy_zipf(g, a)"),
@@ -208,7 +220,7 @@ _LEGACY = [
         "negative_binomial",
         "n p",
         f"{_IS_NEGATIVE_BINOMIAL} && n / p < 1e12",
-        "ts_legacy_poisson(g, (1 - p) / p * ts_gamma(g, n))",
+        "ts_poisson(g, (1 - p) / p * ts_gamma(g, n))",
     ),
     Distribution(
         "hypergeometric",
@@ -249,15 +261,6 @@ _PYTHONS = [
         "libm_exp(mu + ts_python_normal(g) * sigma)",
     ),
     Distribution("expovariate", "lambd=1", "lambd != 0", "-libm_log(1.0 - ts_uniform(g)) / lambd"),
-    Distribution(
-        "triangular", "low=0 high=1 mode:None", "true", "ts_python_triangular(g, low, high, 0.5)"
-    ),
-    Distribution(
-        "triangular",
-        "low=0 high=1 mode",
-        "low < high && low <= mode && mode <= high",
-        "ts_python_triangular(g, low, high, (mode - low) / (high - low))",
-    ),
     Distribution(
         "gammavariate",
         "alpha beta",
@@ -302,18 +305,28 @@ def of_family(family: str) -> list[Distribution]:
     if family == "Random":
         return _PYTHONS
     if family == "RandomState":
-        # From NumPy 2.5 on, this method uses the legacy binomial, which draws even if `p` is 0.
-        generator = np.random.RandomState(0)
-        generator.multinomial(1, [0.0, 1.0])
-        return [*_OF_BOTH, *_LEGACY, _multinomial(generator.get_state(False)["state"]["pos"] == 2)]
+        return [*_OF_BOTH, *_LEGACY_PICKS, *([] if _fuses() else [*_LEGACY, _legacy_multinomial()])]
     # NumPy is free to change the algorithms of `Generator`, or to fuse their multiplications and
     # additions. So our own forms of them are used only if it gives the numbers that they give.
     rows = [*_OF_BOTH]
     if _checksum(_picked(np.random.default_rng(0))) == 0x0A158977:
         rows += [*_integers("integers"), *_PICKS, _FLOYD]
-    if _checksum(_computed(np.random.default_rng(0))) == 0x0005650B:
+    if _checksum(_computed(np.random.default_rng(0))) == 0xA5CB8486:
         rows += [*_ARITHMETIC, _dirichlet(0.1)]
     return rows + _ROUTINES
+
+
+def _fuses() -> bool:
+    """Whether this build of NumPy rounds a product and a sum only once, which ours never do."""
+    drawn = np.random.RandomState(0).uniform(0.1, 0.7, 50)
+    return bool(np.any(drawn != 0.1 + (0.7 - 0.1) * np.random.RandomState(0).random(50)))
+
+
+def _legacy_multinomial() -> Distribution:
+    """From NumPy 2.5 on, this method uses the legacy binomial, which draws even if `p` is 0."""
+    generator = np.random.RandomState(0)
+    generator.multinomial(1, [0.0, 1.0])
+    return _multinomial(generator.get_state(False)["state"]["pos"] == 2)
 
 
 def _picked(rng: np.random.Generator) -> Iterator[Any]:
@@ -333,7 +346,7 @@ def _picked(rng: np.random.Generator) -> Iterator[Any]:
 
 
 def _computed(rng: np.random.Generator) -> Iterator[Any]:
-    """No result here goes through libm, whose last bits differ between systems."""
+    """No result here has a last bit from libm, as those differ between systems."""
     yield from (rng.uniform(0.1, 0.7, 20), rng.normal(0.1, 0.7, 20), rng.exponential(0.7, 20))
     yield from (
         rng.gamma(2.5, 0.7, 9),
@@ -341,6 +354,7 @@ def _computed(rng: np.random.Generator) -> Iterator[Any]:
         rng.standard_t(3, 9),
         rng.beta(1, 3, 9),
     )
+    yield rng.poisson([0.5, 9.9, 10, 40, 1e6], (60, 5))
     yield rng.gamma(0.4, 1, 9).astype(np.float16)
     yield rng.dirichlet([0.1, 0.05], 3).astype(np.float16)
 

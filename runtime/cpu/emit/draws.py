@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from functools import reduce
 from typing import NamedTuple
 
@@ -29,6 +31,8 @@ _NUMBERS = {"": FLOAT, "int": INT, "bool": BOOL}
 _CONSTANTS = {"None": None, "True": True, "False": False}
 _OF_THE_RESULT = ("size", "dtype", "out")
 _MOST_WORDS = 1 << 40  # For more, NumPy says whether they are too many or only exceed the memory.
+_FEW_DRAWS = 16  # As `TS_FEW_DRAWS`: fewer are made one at a time.
+_STANDARD_DRAW = re.compile(r"ts_(uniform|normal|exponential)\(g\)")
 
 
 class _Parameter(NamedTuple):
@@ -237,8 +241,7 @@ class _Emitter:
     def draw(self) -> list[str]:
         row, lines = self.row, self._destination()
         if row.scratch is None:
-            lines += ["ts_leftover leftover = {0};"] * ("leftover" in row.code)
-            lines += self._each(f"*out++ = {row.code};")
+            lines += self._in_blocks() or self._one_by_one()
         elif row.scratch == "0":
             lines.append(f"{row.code};")
         else:
@@ -247,6 +250,25 @@ class _Emitter:
         if not self.is_small:
             is_due = "TS_UNLIKELY((call->ticks -= work * TS_WORK_OF_A_DRAW) < 0)"
             lines.append(f"if ({is_due} && call->poll(call)) return TS_RAISED;")
+        return lines
+
+    def _one_by_one(self) -> list[str]:
+        leftover = ["ts_leftover leftover = {0};"] * ("leftover" in self.row.code)
+        return leftover + self._each(f"*out++ = {self.row.code};")
+
+    def _in_blocks(self) -> list[str] | None:
+        """By `csrc/random_arrays.h`, if that has this draw or the one that it is made of."""
+        row, shape = self.row, self.path.target.shape if self.path.target else ()
+        if math.prod(size.known or _FEW_DRAWS for size in shape) < _FEW_DRAWS:
+            return None
+        if row.fill and not self.broadcast:
+            return [f"{row.fill};"]
+        standard = _STANDARD_DRAW.search(row.code)
+        if not standard or len(re.findall(r"\bg\b", row.code)) > 1:
+            return None
+        lines = [f"ts_fill_{standard[1]}(g, out, count);"]
+        if standard[0] != row.code:
+            lines += self._each(f"*out = {row.code.replace(standard[0], '*out')}, out++;")
         return lines
 
     def _destination(self) -> list[str]:

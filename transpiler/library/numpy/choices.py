@@ -2,13 +2,16 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..axes import one_axis
 from ..intrinsics import assume
 from ..python import standard
+from ..python.prelude import refuse
 from .draws import plain_draw, vector_of_floats
 
 
@@ -21,7 +24,28 @@ def _is_modern(generator: Any) -> bool:
     return isinstance(generator, np.random.Generator)
 
 
+def are_opaque(value: Any) -> bool:
+    """Whether the types show that NumPy would hold `value` as it is, in an array of objects."""
+    return False
+
+
+def numpys_strings(strings: Any) -> Any:
+    """Constant strings, as the items of the array that NumPy makes of them."""
+    return tuple(np.array(strings))
+
+
 # ---- NumPy's ----
+
+
+def _choose_object(generator: Any, a: Any, replace: Any, p: Any) -> Any:
+    """One of a sequence of strings or objects, of which a program can make no array."""
+    weights = None if p is None else vector_of_floats(p)
+    position = plain_draw(generator, "choice", len(a), None, bool(replace), weights)
+    if isinstance(a[0], str):
+        return numpys_strings(a)[position]
+    if not are_opaque(chosen := a[position]):
+        refuse("NumPy chooses among objects and numbers or sequences")
+    return chosen
 
 
 def _choice(
@@ -33,6 +57,11 @@ def _choice(
     *rest: Any,
     **named: Any,
 ) -> Any:
+    if isinstance(a, list | tuple) and size is None and not (rest or named):
+        if len(a) == 0:
+            raise ValueError("a cannot be empty unless no samples are taken")
+        if isinstance(a[0], str) or are_opaque(a[0]):
+            return _choose_object(generator, a, replace, p)
     is_count = isinstance(a, int | np.integer)
     items = a if is_count else np.asarray(a)
     is_taken = is_count or items.ndim == 1 or (items.ndim > 1 and _is_modern(generator))
@@ -82,6 +111,9 @@ def _permutation(generator: Any, x: Any, *rest: Any, **named: Any) -> Any:
     if isinstance(x, int | np.signedinteger) and not (rest or named):
         return _order(generator, x)
     items = np.asarray(x)
+    if _is_modern(generator) and items.ndim > 1 and not rest and [*named] == ["axis"]:
+        axis = one_axis(named["axis"], items.ndim)
+        return items[(slice(None),) * axis + (_order(generator, items.shape[axis]),)]
     if rest or named or not items.ndim:
         return plain_draw(generator, "permutation", x, *rest, **named)
     if not _are_numbers(items):
@@ -145,9 +177,23 @@ def _python_sample(generator: Any, population: Any, k: Any, *, counts: Any = Non
     return [population[bisect.bisect_right(ends, positions[each])] for each in range(k)]
 
 
+def _python_triangular(generator: Any, low: Any = 0.0, high: Any = 1.0, mode: Any = None) -> Any:
+    """An empty interval of Python's numbers gives `low`, whatever its type."""
+    u, peak = generator.random(), 0.5
+    if mode is not None:
+        try:
+            peak = (mode - low) / (high - low)
+        except ZeroDivisionError:
+            return low
+    if u > peak:
+        return high + (low - high) * math.sqrt((1.0 - u) * (1.0 - peak))
+    return low + (high - low) * math.sqrt(u * peak)
+
+
 PYTHON_CHOICES: dict[str, Callable[..., Any]] = {
     "choice": _python_choice,
     "choices": standard.choices,
     "shuffle": _python_shuffle,
     "sample": _python_sample,
+    "triangular": _python_triangular,
 }

@@ -23,6 +23,8 @@ def multivariate_normal(
         raise ValueError("cov must be 2 dimensional and square")
     if len(spread) != count:
         raise ValueError("mean and cov must have same length")
+    if count == 0:
+        raise ValueError("mean and cov cannot be empty")
     lengths = () if size is None else (size,) if isinstance(size, int | np.integer) else size
     standard = generator.standard_normal((*lengths, count))
     rows, spread = standard.reshape(-1, count), spread.astype(np.float64)

@@ -11,7 +11,7 @@ from tostatic.program.ir import Shape
 from tostatic.transpiler.library.numpy.draws import vector_of_floats
 from ..numpy import shapes, views
 from ..values.array import SymArray, without_subclass
-from ..values.dispatch import inline
+from ..values.dispatch import call, inline
 from ..values.folding import is_constant
 from ..values.numbers import PYTHON_TYPES, is_number, kind_of
 from ..values.protocol import symbolic
@@ -23,6 +23,7 @@ def _by_name(table: Mapping[str, Examples]) -> dict[str, Examples]:
     return {name: examples for names, examples in table.items() for name in names.split()}
 
 
+_REAL_NUMBERS = {int, float, np.int64, np.float64}
 _PAIR = (0.5, 0.5)  # The example of a parameter that is a vector, and is not broadcast.
 _NUMPYS = _by_name(
     {
@@ -56,7 +57,12 @@ _PYTHONS = _by_name(
     {
         "randrange": {"start": 1, "stop": 2, "step": 1},
         "randint": {"a": 1, "b": 2},
-        "triangular": {"low": 0, "high": 2, "mode": 1},
+        "getrandbits": {"k": 1},
+        "lognormvariate": {"mu": 0, "sigma": 1},
+        "expovariate": {"lambd": 1},
+        "gammavariate betavariate weibullvariate": {"alpha": 1, "beta": 1},
+        "paretovariate": {"alpha": 1},
+        "vonmisesvariate": {"mu": 0, "kappa": 1},
         "binomialvariate": {"n": 2, "p": 1},
     }
 )
@@ -101,6 +107,8 @@ def _converted(value: Any, example: Any) -> Any:
     is_sequence = symbolic(value).python_types() <= {list, tuple}
     if example == _PAIR and (is_sequence or isinstance(value, SymArray)):
         return inline(vector_of_floats, value)
+    if type(example) is int and symbolic(value).python_types() <= _REAL_NUMBERS:
+        return call(int, value)  # NumPy truncates a float, as in `binomial(state[0], p)`.
     if not is_sequence:
         return value
     array = inline(np.asarray, value)  # NumPy truncates the floats of a list, but not an array's.

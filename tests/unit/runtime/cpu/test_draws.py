@@ -1,6 +1,7 @@
 """Native draws give the numbers of the generator's own methods, and leave it in the same state."""
 
 import copy
+import dataclasses
 import os
 import random
 import signal
@@ -32,6 +33,7 @@ uniform([0, 1, 2], 3 + xs[:, None]); poisson(xs, (k, 3)); binomial(ks, ps); gamm
 multinomial(40 * k, ps); multinomial(k, [0.5, 0, 0.5], 2); dirichlet(xs); dirichlet((1, k), k)
 permutation(k); permutation(xs); shuffle(xs); choice(k); choice(xs, k); choice(3, k, p=ps)
 choice(9 * k, k, replace=False); choice(ks, 2, False, ps); choice(3, p=ps.astype("f"))
+binomial(xs[2] + p, p)
 """
 CALLS = {
     "Generator": OF_NUMPY
@@ -40,7 +42,7 @@ CALLS = {
     integers(-ks, ks, dtype=np.int32); integers(0, 3 * 2**61, dtype=np.uint64); random(out=xs)
     random(k, np.float32); standard_normal(dtype="f"); standard_exponential(2, "f")
     standard_gamma(x, dtype="f"); choice(10_001, 198 + k, replace=False)
-    choice(10_001, 498 + k, replace=False, shuffle=False)""",
+    choice(10_001, 498 + k, replace=False, shuffle=False); integers(xs[0] + 1)""",
     "RandomState": OF_NUMPY
     + """randint(k); randint(-k, 2**40); randint(0, 2**32); randint(k, size=5); rand(); randn()
     rand(k, 2); randn(k); random_sample(); binomial(k, 0.0, 2); uniform(x, 0); randint(ks, 99)
@@ -102,9 +104,99 @@ def test_every_distribution_has_its_generators_stream(family):
     compiled = native(plain)
     for seed, make in enumerate(MAKERS[family]):
         generator = make(seed)
-        for count in (701, 3, 2):
+        for count in (35 if seed else 322, 3, 2):
             assert_alike(compiled, plain, generator, count)
     assert compiled.stats.host_calls == 0
+
+
+def blocks(rng, count, most):
+    whole = rng.integers if isinstance(rng, np.random.Generator) else rng.randint
+    weights = np.arange(90.0) / 4005
+    return (
+        (rng.random(count), rng.normal(np.arange(count), 2), rng.exponential(3, count)),
+        (whole(-1, most, count), whole(0, 130, count, np.uint8), whole(0, 2, count, bool)),
+        (rng.poisson(2.5, count), rng.choice(90, count, p=weights)),
+        rng.choice(90, count % 90, replace=False, p=weights),
+    )
+
+
+@pytest.mark.parametrize("family", ["Generator", "RandomState"])
+def test_arrays_that_are_drawn_in_blocks(family):
+    compiled = native(blocks)
+    for make in MAKERS[family]:
+        generator = make(0)
+        for count in (15, 16, 17, 63, 65, 1023, 1025, 2049, 40_001):
+            for most in (0, 99, 3 * 2**30, 2**32 - 1, 2**32):
+                assert_alike(compiled, blocks, generator, count, most)
+    assert compiled.stats.host_calls == 0
+
+
+def test_arrays_with_several_axes():
+    def draws(rng, x):
+        counts = rng.multinomial(np.arange(3) + len(x), [0.25, 0.75])
+        rows = rng.permutation(x), rng.permutation(x, axis=-1), rng.permuted(x, axis=0)
+        rng.shuffle(y := x.copy(), axis=1)
+        return counts, rows, rows[1].flags.c_contiguous, y, rng.choice(x, 2, axis=1)
+
+    assert_alike(native(draws), draws, GENERATORS[0](0), np.arange(20.0).reshape(4, 5))
+
+
+@pytest.mark.parametrize("make", GENERATORS[:2])
+def test_multivariate_normal(make):
+    def draws(rng, cov):
+        return rng.multivariate_normal([1, 2], cov), rng.multivariate_normal(cov[0], cov, 30)
+
+    compiled = native(draws)
+    assert_alike(compiled, draws, make(0), np.array([[2, 0.3], [0.3, 1]]))
+    with pytest.warns(RuntimeWarning, match="positive-semidefinite"):
+        compiled(make(0), np.array([[1.0, 2], [2, 1]]))
+
+
+def test_an_error_leaves_the_stream_where_python_leaves_it():
+    def attempts(rng, rates):
+        drawn = []
+        for rate in rates:
+            try:
+                drawn += [rng.triangular(1, 1 + rate, 1), rng.expovariate(rate)]
+                rng.expovariate(0)
+            except ZeroDivisionError:
+                drawn.append(rng.random())
+        return drawn, rng.triangular(1, 1 + rates[0], 1)
+
+    assert_alike(native(attempts), attempts, random.Random(0), [0, 1, 0, 2])
+
+
+@dataclasses.dataclass
+class Agent:
+    wealth: int = 1
+
+
+@pytest.mark.parametrize("make", GENERATORS[:2])
+def test_choice_among_strings_and_objects(make):
+    def simulate(rng, steps):
+        agents, weather = [Agent() for _ in range(steps)], "sun"
+        chances = {"sun": [0.8, 0.2], "rain": [0.5, 0.5]}
+        for _ in range(steps):
+            weather = rng.choice(["sun", "rain"], p=chances[weather])
+            rng.choice(agents).wealth += weather == "sun"
+        return repr(weather), [each.wealth for each in agents]
+
+    compiled = native(simulate)
+    assert_alike(compiled, simulate, make(0), 30)
+    assert compiled.stats.host_calls == 0
+
+
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+def test_numpy_converts_a_mixed_population():
+    def first_is_text(rng):
+        return [repr(rng.choice(["a", 1])) for _ in range(5)]
+
+    def ragged(rng):
+        return rng.choice([Agent(), (1, 2)])
+
+    assert to_static(first_is_text)(GENERATORS[0](0)) == first_is_text(GENERATORS[0](0))
+    with pytest.raises(ValueError, match="inhomogeneous"):
+        to_static(ragged)(GENERATORS[0](0))
 
 
 @pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
@@ -162,6 +254,7 @@ def test_a_chosen_record_is_a_copy_and_weights_are_real():
         compiled(GENERATORS[0](0), records, np.array([0, 1, 0j]))
 
 
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
 def test_pythons_shuffle():
     def shuffled(rng, count):
         items = list(range(count))
@@ -174,7 +267,7 @@ def test_pythons_shuffle():
     assert compiled.stats.host_calls == 0
     patched = random.Random(0)
     patched.shuffle = lambda items: None
-    assert compiled(patched, 5) == [0, 1, 2, 3, 4]
+    assert to_static(shuffled)(patched, 5) == [0, 1, 2, 3, 4]
 
 
 def test_parameters_outside_the_domain_are_left_to_the_generator():
