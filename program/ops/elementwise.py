@@ -131,7 +131,8 @@ class Map(Elementwise):
             is_root = loops.apply("equal", BOOL.dtype, elements[1], half)
             kept = loops.apply("where", dtype, is_root, nought, nan)
             is_kept = loops.apply("equal", BOOL.dtype, elements[0], kept)
-            value = loops.apply("where", dtype, is_kept, elements[0], value)
+            signed = loops.apply("copysign", dtype, nought, elements[0])
+            value = loops.apply("where", dtype, is_kept, signed, value)
         loops.store(result, at, value)
 
 

@@ -17,10 +17,11 @@ from ..artifact import KernelText
 from ..routines import RoutineTable
 from .exact import ExactLoopEmitter
 from .loops import LoopEmitter, States
-from .strips import strip_reductions
+from .strips import FEW, JAMMED, STRIP, is_jammed, is_light, strip_reductions
 
 _SLIGHT = 8  # A kernel with no more expressions may be called directly, to save overhead.
 _GRAIN = 64  # A vectorised loop is cut between threads only at multiples of this.
+_FEW_BLOCKS = 4
 
 
 class KernelEmitter:
@@ -140,10 +141,18 @@ class KernelEmitter:
             return "1", work, "0"
         is_vector = len(groups) == 1 and len(each) == 1
         grain = 0 if serial_because(kernel) else _GRAIN if is_vector else 1
-        by_rows = (prefers_inside(groups[0][-1], r) is not False for r in strip_reductions(kernel))
-        if len(groups) == 1 and any(by_rows):
+        trip_count, var = product(*sizes(var.extent for var in groups[0])), groups[0][-1]
+        reductions = strip_reductions(kernel) if grain and len(groups) == 1 else []
+        by_rows = [prefers_inside(var, each) for each in reductions]
+        if any(by_rows) and is_light(each.value for each in reductions):
+            # Memory bounds this, and it delivers the short pieces of many rows far more slowly.
+            grains = f"ts_max(1, ts_min({trip_count} / {_FEW_BLOCKS * _GRAIN}, {STRIP // _GRAIN}))"
+            return trip_count, work, f"{grains} * {_GRAIN}"
+        if any(each is not False for each in by_rows):
             grain *= _GRAIN
-        return product(*sizes(var.extent for var in groups[0])), work, str(grain)
+        elif any(is_jammed(var, [each]) for each in reductions):
+            return trip_count, work, f"{trip_count} < {FEW} ? 1 : {JAMMED}"
+        return trip_count, work, str(grain)
 
 
 def _unless_interrupted(blocks: str) -> str:

@@ -13,7 +13,6 @@ from tostatic.runtime.codegen.accumulators import accumulators_of
 from tostatic.runtime.codegen.expressions import Carry, LoopRange, all_settled, compensated
 from tostatic.runtime.codegen.names import CNames, product
 from tostatic.runtime.codegen.scalars import c_type, from_element, to_element
-from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.access import (
     collapse,
     copied_rows,
@@ -239,7 +238,7 @@ class LoopEmitter(MaskEmitter):
     def _pack(self, span: LoopRange) -> None:
         """Find 64 flags in vectors, then visit those that are set, with few branches to miss."""
         flags, first = self.fresh("f"), self.kernel.writes[0]
-        self.scopes[0].lines.append(declare("uint8_t", f"{flags}[64]", "{0}"))
+        self.declare_first("uint8_t", f"{flags}[64]", "{0}")
         with self.strips(span, 64) as strip:
             with self.loop_over(strip, self.vector_hint()):
                 self.assign([flags], strip, [self.other(first)])

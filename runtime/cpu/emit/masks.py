@@ -9,7 +9,7 @@ from tostatic.program.ir import Operand
 from tostatic.runtime.codegen.accumulators import Accumulator
 from tostatic.runtime.codegen.expressions import LoopRange
 from tostatic.runtime.codegen.scalars import c_type, to_element
-from tostatic.runtime.codegen.syntax import counting, declare
+from tostatic.runtime.codegen.syntax import counting
 from tostatic.runtime.loops.expressions import Apply, Expr
 from tostatic.runtime.loops.masks import MaskedWork
 from .strips import STRIP, StripMiner
@@ -52,7 +52,7 @@ class MaskEmitter(StripMiner):
         most = STRIP * saving // (2 * (saving + _ONE_BY_ONE * (accesses + 2)))
 
         pause, count = self.fresh("t"), self.temporary("int64_t", "-1")
-        self.scopes[0].lines.append(declare("int64_t", pause, "0"))
+        self.declare_first("int64_t", pause, "0")
         positions = self._array("int16_t")
         with self.inside(f"if ({strip.length} >= {_SHORTEST} && --{pause} < 0)"):
             flags = self._array("uint8_t")

@@ -13,12 +13,12 @@ from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.access import is_row, outer_reductions, prefers_inside
-from tostatic.runtime.loops.expressions import Expr, ExprRewriter, Load, Reduction, walk
+from tostatic.runtime.loops.expressions import Expr, ExprRewriter, Load, LoopVar, Reduction, walk
 from tostatic.runtime.loops.ir import Kernel
 
 STRIP = 512  # Points whose values are held on the stack at a time.
-_FEW, _LIGHT = 32, 12  # A short loop, in iterations; a body worth writing twice, in additions.
-_ROWS = 4  # The factor by which the rows of a reduction are unrolled.
+FEW, _LIGHT = 32, 12  # A short loop, in iterations; a body worth writing twice, in additions.
+JAMMED = 4  # The factor by which the outer of a reduction's two loops is unrolled.
 
 
 def strip_reductions(kernel: Kernel) -> list[Reduction]:
@@ -27,8 +27,21 @@ def strip_reductions(kernel: Kernel) -> list[Reduction]:
     return sorted(varying, key=lambda each: each.depth)
 
 
-def _is_light(values: Iterable[Expr]) -> bool:
+def is_light(values: Iterable[Expr]) -> bool:
     return sum(expr.cost for expr in walk(values)) <= _LIGHT
+
+
+def is_jammed(var: LoopVar, reductions: Sequence[Reduction]) -> bool:
+    """Whether they are light float32 sums whose points share a load, as in `matrix @ vector`."""
+    values, own = [each.value for each in reductions], reductions[0].loop_vars[-1]
+    parts = list(walk(values))
+    return (
+        all(each.function == "add" and each.dtype.char == "f" for each in reductions)
+        and len(reductions[0].loop_vars) == 1
+        and is_light(values)
+        and not any(isinstance(part, Reduction) for part in parts)
+        and {var in p.free for p in parts if isinstance(p, Load) and own in p.free} == {True, False}
+    )
 
 
 class StripMiner(ExprEmitter):
@@ -49,13 +62,17 @@ class StripMiner(ExprEmitter):
     ) -> Iterator[tuple[list[str], bool]]:
         """A short loop gets a scalar version, as combining its lanes would outlast the loop."""
         hint = self.vector_hint(clauses)
-        if length.isdigit() or not hint or not _is_light(values):
+        if length.isdigit() or not hint or not is_light(values):
             yield hint, False
             return
-        with self.inside(f"if ({length} < {_FEW})"):
+        with self.inside(f"if ({length} < {FEW})"):
             yield [], True
         with self.inside("else"):
             yield hint, False
+
+    def declare_first(self, ctype: str, name: str, initial: str) -> None:
+        """Declare a variable outside all loops, and never between an `if` and its `else`."""
+        self.scopes[0].lines.insert(0, declare(ctype, name, initial))
 
     def _array(self, ctype: str) -> str:
         name = self.fresh("f")
@@ -98,11 +115,16 @@ class StripMiner(ExprEmitter):
         by_rows = prefers_inside(strip.loop_vars[-1], reductions[0])
         if by_rows:
             self._reduce_by_rows(held, strip)
+        elif by_rows is False and is_jammed(strip.loop_vars[-1], reductions):
+            with self.inside(f"if ({points} >= {FEW})"):
+                self._reduce_jammed(held, strip)
+            with self.inside("else"):
+                self._reduce_by_points(held, strip)
         elif by_rows is False and not reductions[0].finds_position:
             self._reduce_by_points(held, strip)
         else:  # The longer loop goes inside; for a short search that is worth strided loads.
-            is_long = f"{points} >= {_FEW} || " if by_rows is None else ""
-            is_longer = f"{self.extent(reductions[0].loop_vars[-1])} <= ts_min({points}, {_FEW})"
+            is_long = f"{points} >= {FEW} || " if by_rows is None else ""
+            is_longer = f"{self.extent(reductions[0].loop_vars[-1])} <= ts_min({points}, {FEW})"
             with self.inside(f"if ({is_long}{is_longer})"):
                 self._reduce_by_rows(held, strip)
             with self.inside("else"):
@@ -113,6 +135,40 @@ class StripMiner(ExprEmitter):
         with self.loop_over(strip):
             for arrays, state in zip(held.values(), self.reduce_together([*held]), strict=True):
                 self.assign(arrays, strip, state)
+
+    def _reduce_jammed(self, held: dict[Reduction, list[str]], strip: LoopRange) -> None:
+        """Unroll and jam the points, and widen their terms only by runs, as that is most work.
+
+        The last point is repeated to fill its group, so that all take their terms in one order.
+        """
+        var, (own,) = strip.loop_vars[-1], next(iter(held)).loop_vars
+        with self.strips(strip, JAMMED) as group:
+            last = f"{group.stop} - 1"
+            places = {
+                LoopVar(var.extent): self.temporary(
+                    "int64_t", f"ts_min({group.start} + {k}, {last})"
+                )
+                for k in range(JAMMED)
+            }
+            with self.inside("", binds={**group.at(group.start), **places}):
+                totals, terms = [], []
+                for (twin, place), (each, (array,)) in itertools.product(
+                    places.items(), held.items()
+                ):
+                    at_twin = ExprRewriter({var: Affine.of(twin)})
+                    total = self.temporary("double", self.value(at_twin(each.initial)))
+                    totals.append((total, f"{array}[{place} - {strip.start}]"))
+                    terms.append(at_twin(each.value))
+                with self.strips(LoopRange([own], "0", self.extent(own)), STRIP) as run:
+                    sums = [self.temporary("float", "-0.0f") for _ in terms]
+                    with self.loop_over(
+                        run, self.vector_hint([f" reduction(+:{s})" for s in sums])
+                    ):
+                        for part, term in zip(sums, terms, strict=True):
+                            value = self.value(term)
+                            self.lines.append(f"{part} += {value};")
+                    self.lines.extend(f"{total} += {s};" for (total, _), s in zip(totals, sums))
+                self.lines.extend(f"{element} = {total};" for total, element in totals)
 
     def _reduce_by_rows(self, held: dict[Reduction, list[str]], strip: LoopRange) -> None:
         with self.loop_over(strip, self.vector_hint()):
@@ -128,7 +184,7 @@ class StripMiner(ExprEmitter):
     def _add_rows(self, held: dict[Reduction, list[str]], strip: LoopRange, run: LoopRange) -> None:
         """Unroll and jam light rows, which saves loads and stores of the accumulators."""
         (row,), name = run.loop_vars, self.temporary("int64_t", run.start)
-        for rows in (_ROWS, 1) if _is_light(reduction.value for reduction in held) else (1,):
+        for rows in (JAMMED, 1) if is_light(reduction.value for reduction in held) else (1,):
             head = f"for (; {name} + {rows} <= {run.stop}; {name} += {rows})"
             with self.inside(head, binds={row: name}), self.loop_over(strip, self.vector_hint()):
                 for k, reduction in itertools.product(range(rows), held):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from oracle import assert_same
 from tostatic import to_static
 
 
@@ -36,3 +37,15 @@ def test_run_time_exponents_agree_with_numpy(dtype):
         is_exact = dtype != "D" and exponent in (2, 0.5, 1, -1, 0)
         np.testing.assert_allclose(got, wanted, 0 if is_exact else 1e-6 if dtype == "f" else 1e-14)
         assert (np.signbit(got.real) == np.signbit(wanted.real))[wanted == 0].all()
+
+
+def test_a_run_time_exponent_may_meet_a_mask():
+    def masked_powers(x, mask, p):
+        picked = (x**p)[mask]
+        x[mask] **= p
+        x **= p
+        return picked
+
+    x = np.linspace(0, 2, 3001)
+    calls = [lambda p=p: (x.copy(), np.arange(3001) % 97 == 0, p) for p in (2.0, 0.5, 1.5)]
+    assert_same(masked_powers, *calls, backend="native", exact=False)

@@ -71,6 +71,14 @@ def test_equal_rows_have_equal_sums():
         assert all(len(set(sums)) == 1 for sums in native(windows)(np.full(length, 0.3), weights))
 
 
+def test_a_product_with_a_vector_treats_all_rows_alike():
+    compiled, rng = native(lambda a, v: a @ v), np.random.default_rng(0)
+    for rows, columns in ((3, 50), (33, 7), (515, 45), (130, 2100)):
+        a, v = rng.random((rows, columns), np.float32), rng.random(columns, np.float32)
+        np.testing.assert_allclose(compiled(a, v), a.astype(float) @ v, rtol=4e-7)
+        assert len(set(compiled(a[[0] * rows], v))) == 1
+
+
 def test_a_sum_equals_itself():
     def differences(x):
         sums, products = x.sum(axis=0), x[:, 0] @ x
