@@ -42,11 +42,13 @@ class AliasAnalysis:
 
     def _add_items_of_inputs(self) -> None:
         inputs, items = self.program.inputs, None
-        for given in inputs:
+        for k, given in enumerate(inputs):
             is_callers = given.region is self.program.entry  # And no free variable of a region.
             if is_callers and isinstance(given.type, ListOf) and isinstance(given.type.item, Array):
-                items = items or Value(given.type.item, self.program.entry)
-                self._contents[given].add(items)
+                root = Value(given.type.item, self.program.entry)
+                if k not in self.program.apart:
+                    root = items = items or root
+                self._contents[given].add(root)
         for array in filter(is_array, inputs) if items else ():
             assert items is not None
             self._partners[items].add(array)

@@ -191,7 +191,7 @@ class _Parser:
         node.op = op(**{key: _frozen(value) for key, value in given.items()})
 
     def nodes(self, region: Region, indent: str) -> None:
-        keyword = r"(?:yield|else|return|known|overlapping|watch)\b"
+        keyword = r"(?:yield|else|return|known|overlapping|apart|watch)\b"
         while line := self.take(indent, rf"(?!{keyword}| )(?:(%.*?) = )?(.+)"):
             node = Node(Op(), (), Location(line=self.position))
             node.results = self.define(line[1] or "", region, node)
@@ -220,10 +220,12 @@ class _Parser:
             self.nodes(program.entry, "  ")
             while line := self.take("  ", f"known ({_NAME}) == ({_SUM})"):
                 self.value(line[1]).equal = as_affine(self.operand(line[2]))
-            while line := self.take("  ", "(overlapping|watch) (.+)"):
+            while line := self.take("  ", "(overlapping|apart|watch) (.+)"):
                 first, *rest = (inputs.index(self.value(name)) for name in _items(line[2]))
                 if line[1] == "watch":
                     program.watch = Watch(first, tuple(rest))
+                elif line[1] == "apart":
+                    program.apart = frozenset((first, *rest))
                 else:
                     program.overlapping |= {(first, other) for other in rest}
             program.exact = bool(self.take("  ", "exact"))

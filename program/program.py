@@ -33,6 +33,7 @@ class Program:
     overlapping: frozenset[tuple[int, int]] = frozenset()  # Inputs i < j that may share memory.
     watch: Watch | None = None
     exact: bool = False  # A back end must make each host call with NumPy's own rounding.
+    apart: frozenset[int] = frozenset()  # Input lists whose arrays overlap none that is written.
 
     @property
     def inputs(self) -> tuple[Value, ...]:
@@ -50,6 +51,8 @@ class Program:
                 yield f"  known {printer.name(value)} == {printer.operand(value.equal)}"
         for pair in sorted(self.overlapping):
             yield printer.operands((self.inputs[k] for k in pair), "  overlapping ")
+        if self.apart:
+            yield printer.operands((self.inputs[k] for k in sorted(self.apart)), "  apart ")
         if self.watch:
             reader, numbers = self.watch
             yield printer.operands((self.inputs[k] for k in (reader, *numbers)), "  watch ")

@@ -5,9 +5,10 @@ A recipe is filled from a sequence of Python numbers, arrays, lists and objects.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
+from itertools import repeat
+from types import FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,10 @@ import numpy as np
 from .types import DType
 
 Made: TypeAlias = dict[int, Any]  # The objects that are made already, by `Call.identity`.
+Columns: TypeAlias = Sequence[list[Any]]  # Of equal lengths. Each row holds the values of one fill.
+
+# For a function in a recipe, a quicker way to `map` it over its arguments.
+BATCHED: dict[Callable[..., Any], Callable[..., Iterable[Any]]] = {}
 
 
 class ObjectRecipe:
@@ -23,6 +28,10 @@ class ObjectRecipe:
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         """Make the object. A container that occurs twice is made once."""
         raise NotImplementedError
+
+    def fill_each(self, columns: Columns) -> Iterable[Any]:
+        """Make an object for each row. Subclasses take a column at a time, to loop in C."""
+        return [self.fill(row, {}) for row in zip(*columns, strict=True)]
 
     def parts(self) -> Sequence[ObjectRecipe]:
         return ()
@@ -40,6 +49,9 @@ class Literal(ObjectRecipe):
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         return self.value
 
+    def fill_each(self, columns: Columns) -> Iterable[Any]:
+        return repeat(self.value, len(columns[0]))
+
     def __str__(self) -> str:
         return str(getattr(self.value, "__name__", None) or repr(self.value))
 
@@ -54,6 +66,10 @@ class Slot(ObjectRecipe):
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         value = values[self.index]
         return value if self.dtype is None else self.dtype.type(value)
+
+    def fill_each(self, columns: Columns) -> Iterable[Any]:
+        column = columns[self.index]
+        return column if self.dtype is None else map(self.dtype.type, column)
 
     def __str__(self) -> str:
         return f"${self.index}"
@@ -76,6 +92,14 @@ class Call(ObjectRecipe):
         if self.identity is not None:
             made[self.identity] = result
         return result
+
+    def fill_each(self, columns: Columns) -> Iterable[Any]:
+        shared = [each.identity for each in self.walk() if isinstance(each, Call) and each.identity]
+        if self.kwargs or not self.args or len(set(shared)) < len(shared):
+            return super().fill_each(columns)
+        args = [arg.fill_each(columns) for arg in self.args]
+        batched = BATCHED.get(self.function) if isinstance(self.function, FunctionType) else None
+        return batched(*args) if batched else map(self.function, *args)
 
     def parts(self) -> Sequence[ObjectRecipe]:
         return (*self.args, *(arg for _, arg in self.kwargs))
@@ -112,9 +136,7 @@ class Rows(ObjectRecipe):
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         given = [values[index] for index in self.indices]  # An inner list comes as an array.
         columns = [each if isinstance(each, list) else each.tolist() for each in given]
-        if type(row := self.row) is Slot:  # A list of numbers or arrays needs no loop in Python.
-            return [*(map(row.dtype.type, columns[row.index]) if row.dtype else columns[row.index])]
-        return [self.row.fill(row, {}) for row in zip(*columns, strict=True)]
+        return list(self.row.fill_each(columns))
 
     def parts(self) -> Sequence[ObjectRecipe]:
         return (self.row,)
@@ -125,6 +147,9 @@ class Rows(ObjectRecipe):
 
 def make_tuple(*items: Any) -> tuple[Any, ...]:
     return items
+
+
+BATCHED[make_tuple] = zip
 
 
 def make_list(*items: Any) -> list[Any]:

@@ -31,8 +31,10 @@ class SiteKind(IntEnum):
     PURE_CALL = 2
     PYTHON_CALL = 3  # Pending external stores are made before it.
     EXIT = 4
-    STORE_EXTERNAL = 5
-    STORE_AT_EXIT = 6  # No call of Python's has it made earlier.
+    APPEND = 5  # A call of `list.append` that the support library makes itself,
+    APPEND_TUPLE = 6  # and one whose item is a tuple.
+    STORE_EXTERNAL = 7
+    STORE_AT_EXIT = 8  # No call of Python's has it made earlier.
 
 
 class Site(NamedTuple):

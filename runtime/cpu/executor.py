@@ -16,6 +16,7 @@ from tostatic.program.recipe_code import CompiledCall
 from tostatic.program.recipes import Call, Made, ObjectRecipe
 from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
+from .appends import DirectAppend
 from .artifact import Artifact, Site, SiteKind
 from .compiler import Build
 from .cores import thread_count
@@ -64,6 +65,8 @@ def _site_row(site: Site, stats: Stats) -> SiteRow:
     action, operands = site.action, type_table(site.operands)
     numbers = site.kind, site.store_slot, len(site.operands)
     if isinstance(action, HostCall):
+        if append := DirectAppend.of(action):
+            return SiteRow(append.forms, None, operands, ResultsRow(), *numbers)
         handlers = _caller(site, action, stats), partial(_conform, site, action)
         return SiteRow(*handlers, operands, results_row(action), *numbers)
     handler: Callable[[Sequence[Any], Made], Any] = action.fill

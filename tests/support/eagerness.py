@@ -8,7 +8,9 @@ from tostatic.transpiler.tiers import costs
 
 @contextmanager
 def compiling_everything():
-    names = "TIER STEP ENTRY GUARD INPUT ITEM NUMPY_ITEM ARRAY_ITEM HEAP HEAP_VALUE HOT"
+    names = (
+        "TIER STEP ENTRY GUARD INPUT ITEM NUMPY_ITEM ARRAY_ITEM HEAP HEAP_VALUE HOT OVERLAP_TEST"
+    )
     free = dict.fromkeys(
         [*names.split(), "WORTH_AT_ONCE", "ITEM_OUT", "FIELD_OUT", "CALL_OUT"], 0.0
     )

@@ -117,3 +117,8 @@ def may_be_read_only(a: Any) -> bool:
 def stretched(a: Any, shape: tuple[int, ...]) -> Any:
     """`np.broadcast_to`, but as writeable as `a`, which is what `np.broadcast_arrays` gives."""
     return np.broadcast_arrays(a, np.broadcast_to(0, shape))[0]
+
+
+def listed_from(a: Any, items: list[Any]) -> list[Any]:
+    """`items`, which equal `a.tolist()`. Python may get that in their place: nothing writes `a`."""
+    return items

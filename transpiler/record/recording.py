@@ -79,6 +79,7 @@ class Tracer(Recorder):
         super().__init__(options, profile, decisions)
         self.tracker = InputTracker(self, Globals)
         self.of_library: set[Node] = set()
+        self._users_bodies: set[Region] = set()  # Of the loops that call the user's code.
 
     def branch_on(self, test: Operand, then: Thunk, otherwise: Thunk) -> Any:
         return record_branch(test, then, otherwise)
@@ -125,7 +126,9 @@ class Tracer(Recorder):
         results = super().append(op, operands, specs, regions, depth)
         if self.exact:
             exact_operators.note_births(results)
-        if self.frames.in_library:
+        if (scope := self.scopes[-1]).loop and 0 < scope.opened < self.frames.users_call_at:
+            self._users_bodies.add(scope.region)
+        if self.frames.in_library and self._users_bodies.isdisjoint(regions):
             self.of_library.update(self.scopes[depth].region.nodes[-1:])
         if isinstance(op, HostCall) and op.effects(*operands).clobbers:
             self.state(Watcher).after_python(self.scopes[depth].region.nodes[-1])

@@ -27,23 +27,26 @@ from tostatic.program.ops import (
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.ops.lists import ListAppend, ListGet, ListPop, ListSet
 from tostatic.program.values import is_array
+from tostatic.runtime.cpu.appends import DirectAppend
 from tostatic.runtime.cpu.emit.draws import is_native_draw
 from tostatic.runtime.cpu.emit.library_calls import has_fast_path
 from ..record.guards.guard_set import GuardSet
 
 TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
 ENTRY, GUARD, INPUT = 6.0, 0.1, 0.4  # To enter and leave a program, with each check and input.
+OVERLAP_TEST = 0.005  # For each pair of array inputs of which one is written.
 CALL = 15.0  # What a call of a compiled function may take longer than the plain one.
-ITEM, NUMPY_ITEM, ARRAY_ITEM = 0.03, 0.08, 1.0  # To load one of a list, by what it is.
+ITEM, NUMPY_ITEM, ARRAY_ITEM = 0.03, 0.08, 0.1  # To load one of a list, by what it is.
 HEAP, HEAP_VALUE = 60.0, 0.15  # To set up the heap, and to load one value into it.
 # To hand back an item of a list or a field of the heap, and for each object that is made of items.
-ITEM_OUT, FIELD_OUT, CALL_OUT = 0.015, 0.1, 0.05
+ITEM_OUT, FIELD_OUT, CALL_OUT = 0.03, 0.15, 0.1
 HOST_CALL = -0.5  # What a call from a program into Python costs, over the same call from Python.
 HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
 WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
 _SCALAR_OP, _VIEW, _ARRAY_OP, ELEMENT = 0.05, 0.15, 0.6, 0.001  # What a program saves on each.
-_NUMBER_OP, LIBRARY_OP = 0.015, 0.001  # On Python's own numbers, and in the place of its C code.
+_NUMBER_OP, _TINY_ARRAY_OP = 0.015, 0.4  # On Python's own numbers, and on NumPy's quickest path.
+LIBRARY_ITEM = 0.005  # On each item that our library loops over, in the place of Python's C code.
 _DRAW, _LIBRARY_CALL = 0.3, 1.5  # What it saves to do without Python's wrappers.
 _UNKNOWN_LENGTH, _UNKNOWN_COUNT = 100, 16
 _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
@@ -72,9 +75,10 @@ class Savings:
     def __init__(
         self, examples: Mapping[Value, Any], of_library: Container[Node], are_least: bool = False
     ) -> None:
-        """If they `are_least`, scalars count as Python's numbers, which cost less than NumPy's."""
+        """If they `are_least`, each op counts as the cheapest that it may stand for."""
         self._examples, self._of_library = examples, of_library
-        self._scalar, self._library = (_NUMBER_OP, LIBRARY_OP) if are_least else (_SCALAR_OP, 0.0)
+        self._scalar = _NUMBER_OP if are_least else _SCALAR_OP
+        self._array = _TINY_ARRAY_OP if are_least else _ARRAY_OP
 
     def of_region(self, region: Region) -> float:
         return sum(map(self._of_node, region.nodes))
@@ -94,11 +98,13 @@ class Savings:
     def of_op(self, node: Node) -> tuple[float, Shape | None]:
         """What it saves apart from its regions, and the shape whose elements each save more.
 
-        The scalar work of our library saves next to nothing: Python has C code in its place.
+        The scalar work of our library saves nothing: Python has C code in its place.
         """
-        op, scalar = node.op, self._library if node in self._of_library else self._scalar
+        op, scalar = node.op, 0.0 if node in self._of_library else self._scalar
         if is_native_draw(node):
             return _DRAW, None
+        if DirectAppend.of(op):
+            return 0.0, None
         if isinstance(op, HostCall):
             by_pointer = _LIBRARY_CALL if any(map(is_array, node.operands)) else _NUMBER_OP
             return by_pointer if has_fast_path(node) else HOST_CALL, None
@@ -109,7 +115,7 @@ class Savings:
             return (scalar if node in self._of_library else 2 * _SCALAR_OP), None
         if not arrays or isinstance(op, If | Loop | ListAppend | ListGet | ListPop | ListSet):
             return scalar, None
-        return _ARRAY_OP, arrays[0].shape
+        return self._array, arrays[0].shape
 
     def _size(self, size: Affine, default: int) -> int:
         if not all(value in self._examples for value, _ in size.terms):

@@ -26,7 +26,9 @@ from .fallback import Fallback
 from .functions import PythonTier
 from .inline_cache import InlineCache, P, R
 
-_FEW_STEPS = 16  # A call that takes more in the Python tier is left to that tier's own accounts.
+# A call that takes more than a few steps in the Python tier is left to that tier's own accounts,
+# unless it takes so many that whatever can be compiled must have become hot.
+_FEW_STEPS, _MANY_STEPS = 16, 500
 
 
 class Dispatcher(InlineCache[P, R]):
@@ -112,7 +114,8 @@ class Dispatcher(InlineCache[P, R]):
         (steps, saved), recordings = meter.reading(), self.stats.recordings
         result = run(*args)
         steps, saved = meter.steps - steps, meter.saved - saved
-        is_known = steps <= _FEW_STEPS and self.stats.recordings == recordings
+        is_settled = steps <= _FEW_STEPS or (steps >= _MANY_STEPS and not saved)
+        is_known = is_settled and self.stats.recordings == recordings
         return result, saved - costs.TIER - steps * costs.STEP if is_known else None
 
     def _require_one_device(self, arguments: Args) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tostatic.program import integers
+from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Scope
 from tostatic.program.editing import Editor, add_param, add_result
 from tostatic.program.ir import Affine, Node, Operand, Region, Spec, Value, as_affine, values_in
@@ -18,9 +19,10 @@ from tostatic.program.location import Location
 from tostatic.program.ops import Check, If, ListLength, Loop, Map, StoreExternal
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
-from tostatic.program.recipes import Call, ObjectRecipe, Rows, Slot, make_tuple
-from tostatic.program.types import INT, ListOf
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, Slot, make_tuple
+from tostatic.program.types import INT, Array, ListOf
 from tostatic.program.values import FALSE, TRUE
+from tostatic.runtime.boundary import disjoint_inputs
 from ..record import Recording
 from ..record.guards.sources import Derived
 from . import costs
@@ -45,6 +47,8 @@ def add_meter(recording: Recording) -> None:
     handed = [*_handed_lists(program)]
     program.body.nodes[:] = [node for node in program.body.nodes if node is not last]
     gain = meter.measure(program.body) - Affine.of(loading) - _count(costs.of_entering(guards))
+    gain -= _count(costs.CALL_OUT * len(program.body.results))
+    gain -= _count(costs.OVERLAP_TEST * len(disjoint_inputs(AliasAnalysis(program))))
     for items, cost in dict(handed).items():
         gain -= as_affine(meter.one(ListLength(), items)) * _count(cost)
     if last:
@@ -58,11 +62,15 @@ def add_meter(recording: Recording) -> None:
 
 
 def may_lose(recording: Recording) -> bool:
-    """Whether to move a call's data in and out may cost more than the call itself."""
+    """Whether to move a call's data, or to call back from its loops, may cost more than a call."""
     program, guards = recording.program, recording.guards
     has_lists = any(isinstance(each.type, ListOf) for each in program.inputs)
     has_lists |= any(Derived(len, (each,)) in guards.inputs for each in guards.containers)
-    return has_lists or any(_handed_lists(program)) or costs.of_entering(guards) > costs.CALL
+    if has_lists or any(_handed_lists(program)) or costs.of_entering(guards) > costs.CALL:
+        return True
+    savings = costs.Savings(recording.examples, recording.of_library, are_least=True)
+    loops = (node.body for node in program.walk() if isinstance(node.op, Loop))
+    return any(savings.of_region(body) < 0 for body in loops)
 
 
 def final_exit(program: Program) -> Node | None:
@@ -91,17 +99,26 @@ def _handed_lists(program: Program) -> Iterator[tuple[Value, float]]:
             uses.append(
                 (node.op.store, node.operands, costs.FIELD_OUT if is_heap else costs.ITEM_OUT)
             )
+    outer = program.entry, program.body
     for recipe, operands, cost in uses:
-        rows = {each.indices[0]: each.row for each in recipe.walk() if isinstance(each, Rows)}
-        for position, items in enumerate(operands):
-            is_list = isinstance(items, Value) and isinstance(items.type, ListOf)
-            if (
-                is_list
-                and isinstance(items, Value)
-                and items.region in (program.entry, program.body)
-            ):
-                parts = rows[position].walk() if position in rows else ()
-                yield items, cost + costs.CALL_OUT * sum(isinstance(p, Call) for p in parts)
+        calls = dict(_calls_for_each_row(recipe))
+        for position, each in enumerate(operands):
+            if isinstance(each, Value) and isinstance(each.type, ListOf) and each.region in outer:
+                objects = calls.get(position, 0) + 2 * isinstance(each.type.item, Array)
+                yield each, cost + costs.CALL_OUT * objects
+
+
+def _calls_for_each_row(recipe: ObjectRecipe) -> Iterator[tuple[int, int]]:
+    """For each list that a recipe makes: one of its columns, and the calls that make an item."""
+    for part in recipe.walk():
+        match part:
+            case Rows((position, *_), row):
+                pass
+            case Call(args=(Literal(ObjectRecipe() as row), *_, Slot(position))):
+                pass  # These rows refer to outside objects.
+            case _:
+                continue
+        yield position, sum(isinstance(each, Call) for each in row.walk())
 
 
 class _Meter(Editor):
@@ -109,6 +126,7 @@ class _Meter(Editor):
         super().__init__(recording.program.body, Location())
         self._savings = costs.Savings(recording.examples, recording.of_library, are_least=True)
         self._of_library, self._call_at = recording.of_library, Location()
+        self._in_library_loop = False
         self._is_for_checks = _only_for_checks(recording.program.body)
 
     def measure(self, region: Region) -> Affine:
@@ -133,7 +151,7 @@ class _Meter(Editor):
         if node in self._is_for_checks:
             return Affine(0)
         fixed, shape = self._savings.of_op(node)
-        if node in self._of_library and fixed > costs.LIBRARY_OP:  # One call makes several ops.
+        if node in self._of_library and fixed > 0:  # One call makes several ops.
             fixed, self._call_at = fixed * (node.at != self._call_at), node.at
         elements = Affine(0) if shape is None else integers.element_count(self, shape)
         return elements * _count(costs.ELEMENT) + _count(fixed)
@@ -152,7 +170,10 @@ class _Meter(Editor):
         estimate = self._savings.of_region(body) if _may_be_parallel(node) else None
         if node in self._of_library:
             self._call_at = node.at
-        each = self._inner(body)
+        is_over_items = node in self._of_library and not self._in_library_loop
+        self._in_library_loop |= is_over_items
+        each = self._inner(body) + _count(costs.LIBRARY_ITEM) * is_over_items
+        self._in_library_loop &= not is_over_items
         if varies := any(value.region is body for value in values_in(each)):
             each = each if estimate is None else Affine(_count(estimate))
         self.region.nodes.append(node)

@@ -42,6 +42,7 @@ PyObject *PyList_GetItem(PyObject *, intptr_t), *PyUnicode_InternFromString(cons
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
 int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 int PyTuple_SetItem(PyObject *, intptr_t, PyObject *), PyList_SetItem(PyObject *, intptr_t, PyObject *);
+int PyList_Append(PyObject *, PyObject *);
 PyObject *PyDict_New(void), *PyDict_GetItem(PyObject *, PyObject *);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);

@@ -158,7 +158,7 @@ static void release(ts_call *call, ts_buffer *buffer) {
     if (buffer->items) {
         for (int64_t k = 0; buffer->holds_arrays && k < buffer->length; k++)
             release(call, buffer->items[k * buffer->width + TS_BUFFER].p);
-        discard((ts_heap *)call, head_of(buffer->items));
+        discard((ts_heap *)call, head_of(buffer->items - buffer->skipped));
     }
     discard((ts_heap *)call, buffer);
 }
@@ -166,7 +166,7 @@ static void release(ts_call *call, ts_buffer *buffer) {
 static ts_buffer *new_list(ts_call *call, int64_t width, bool holds_arrays) {
     ts_buffer *list = allocate(call, 0);
     if (!list) return NULL;
-    list->length = list->capacity = 0;
+    list->length = list->capacity = list->skipped = 0;
     list->width = width;
     list->holds_arrays = holds_arrays;
     return list;
@@ -178,10 +178,11 @@ static bool grow(ts_call *call, ts_buffer *list) {
     if (!larger) return false;
     if (list->items) {
         memcpy(TS_MEMORY(larger), list->items, list->length * item);
-        discard((ts_heap *)call, head_of(list->items));
+        discard((ts_heap *)call, head_of(list->items - list->skipped));
     }
     list->items = TS_MEMORY(larger);
     list->capacity = capacity;
+    list->skipped = 0;
     return true;
 }
 

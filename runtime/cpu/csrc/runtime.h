@@ -41,6 +41,7 @@ typedef struct ts_buffer {
     uint8_t idle_clearings; /* How often it was to be cleared, and looked as if it was unused. */
     ts_slot *items; /* Of a list. They lie in a buffer of their own. */
     int64_t length, capacity, width;
+    int64_t skipped; /* The slots before `items` in that buffer, which removals have given up. */
 } ts_buffer;
 
 enum { TS_HEAD = 128, TS_MAX_BLOCKS = 64, TS_MAX_DIMS = 64 };
@@ -163,9 +164,14 @@ static inline int64_t ts_times(int64_t a, int64_t b) {
 }
 
 static inline void ts_list_remove(ts_buffer *list, int64_t index, int64_t width) {
-    if (TS_UNLIKELY(index < --list->length))
-        __builtin_memmove(list->items + index * width, list->items + (index + 1) * width,
-                          (list->length - index) * width * sizeof(ts_slot));
+    int64_t after = --list->length - index, item = width * sizeof(ts_slot);
+    if (!after) return;
+    if (index < after) { /* The shorter side moves, so a queue's `pop(0)` moves nothing. */
+        __builtin_memmove(list->items + width, list->items, index * item);
+        list->items += width, list->skipped += width, list->capacity--;
+    } else {
+        __builtin_memmove(list->items + index * width, list->items + (index + 1) * width, after * item);
+    }
 }
 
 #endif

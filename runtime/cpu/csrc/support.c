@@ -5,15 +5,18 @@
 #include "parallel_for.c"
 #include "values.c"
 #include "results.c"
+#include "appends.c"
 #include "generators.c"
 
-enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, EXIT, STORE_EXTERNAL, STORE_AT_EXIT }; /* `SiteKind` */
+/* As `SiteKind`. */
+enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, EXIT, APPEND, APPEND_TUPLE, STORE_EXTERNAL, STORE_AT_EXIT };
 enum { TICKS = 1 << 18, KEPT_BYTES = 128 << 20 };
 enum { POLL_NANOSECONDS = 50000000, REREAD_NANOSECONDS = 1000000 };
 enum { LOAN_NANOSECONDS = 20000000, HANDOVER_NANOSECONDS = 50000, SWITCH_NANOSECONDS = 5000000 };
 
 typedef struct {
-    PyObject *handler; /* Takes the operands; but for a host call's, also the containers made so far. */
+    PyObject *handler; /* Takes the operands; but for a host call's, also the containers made so far.
+                          An append has the forms of its parts here. */
     PyObject *conform; /* Of a host call: takes the operands and what the handler has returned. */
     const ts_type *operands;
     ts_results results;
@@ -300,6 +303,11 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     python_call *call = (python_call *)base;
     const ts_site *site = &call->program->sites[number];
     if (site->kind >= STORE_EXTERNAL) return store_external(call, number, operands);
+    if (site->kind >= APPEND) {
+        retake_gil(call);
+        if (site->kind == APPEND_TUPLE) enter_python(call); /* A new tuple may start finalisers. */
+        return append_item(base, site->handler, site->kind == APPEND_TUPLE, site->operands, operands);
+    }
     enter_python(call);
     base->ticks = TICKS;
     if (site->kind == PURE_CALL) return host_call(call, site, operands, results);

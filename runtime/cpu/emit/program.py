@@ -11,6 +11,7 @@ from tostatic.program.ops import Check, HostCall, StoreExternal
 from tostatic.program.ops.control import Exit
 from tostatic.runtime.boundary import disjoint_inputs
 from tostatic.runtime.loops import LoopProgram
+from ..appends import DirectAppend
 from ..artifact import Artifact, Site, SiteKind
 from .abi import first_slot
 from .entry import EntryEmitter, Marker
@@ -56,6 +57,8 @@ def _sites(nodes: Sequence[Node], alias: AliasAnalysis) -> Iterator[Site]:
         else:
             assert isinstance(op, HostCall)
             kind = SiteKind.PYTHON_CALL if node.effects.runs_python else SiteKind.PURE_CALL
+            if append := DirectAppend.of(op):
+                kind = SiteKind.APPEND_TUPLE if append.is_tuple else SiteKind.APPEND
             yield Site(kind, op, types, node.at, node in after_effects)
     types = tuple(result.type for result in alias.program.body.results)
     yield Site(SiteKind.RETURN, alias.program.result, types, Location())

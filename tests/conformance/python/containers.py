@@ -170,3 +170,42 @@ def items_move_within_lists_of_the_heap(table, at):
         del row[1::3]
         row.pop(0)
     table.insert(at, table.pop())
+
+
+@case(lambda: (np.arange(200.0),))
+def a_list_as_a_queue(x):
+    queue, rows, seen = [x[0]], [x[:2]], []
+    for k in range(len(x)):
+        queue += [x[k], -x[k]]
+        rows.append(x[k:] * 2)
+        seen.append(queue.pop(min(k % 3, len(queue) - 1)) + rows.pop(0)[0])
+    queue.insert(1, x[5])
+    return queue, rows, seen
+
+
+class _Holder:
+    pass
+
+
+@case(lambda: (np.arange(80.0).reshape(40, 2), [], _Holder()))
+def lists_of_an_array_are_its_values_at_that_time(x, log, holder):
+    kept, changed, grown = x.tolist(), x[:, 0].tolist(), x[:, 1].tolist()
+    holder.column = x[:, 0].tolist()
+    for k in range(len(x) // 10):
+        log.append(grown if k > 99 else x[:, 1].tolist())
+        x += 1
+    try:
+        late = x[:, 0].tolist()
+        x[int(x[0, 0])] = 0
+    except IndexError:
+        late = [0.0]
+    changed[3] = -1.0
+    holder.column.append(7.0)
+    return kept, changed, grown, late
+
+
+@case(lambda: (np.arange(80.0).reshape(40, 2), _Holder()))
+def a_row_of_a_listed_array_is_changed(x, holder):
+    holder.rows, other = x.tolist(), x.tolist()
+    holder.rows[2][1] = other[3][0] = -1.0
+    return other, x.tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_shape, integer, items
 from ..axes import along, one_axis, size_along, some_axes, with_rank
-from ..intrinsics import axis_order, pinned, stretched
+from ..intrinsics import axis_order, listed_from, pinned, stretched
 from ..versions import if_present, since
 
 _SIZE_TAKES_AXES = since("2.4.0")
@@ -53,7 +53,12 @@ def item(a: Array, *args: Any) -> Any:
 
 @decomposition(np.ndarray.tolist)
 def tolist(a: Array) -> Any:
-    return item(a) if a.ndim == 0 else [tolist(row) for row in a]
+    """Deeper lists are built in the heap, whether they are used or not."""
+    return listed_from(a.copy(), _nested_lists(a)) if a.ndim in (1, 2) else _nested_lists(a)
+
+
+def _nested_lists(a: Array) -> Any:
+    return item(a) if a.ndim == 0 else [_nested_lists(row) for row in a]
 
 
 @decomposition(np.ndarray.transpose)

@@ -5,6 +5,9 @@ sweep such as `for size in sizes: simulate(size)` would record and compile the s
 for each item. If the items are plain data, that becomes a loop of the program. Should that fail,
 Python runs the loop and the body is compiled on its own. A recording with no budget has no Python
 to turn to, and always unrolls.
+
+Loops over all pairs of a short list of objects would grow with the square of its length, so that
+list goes into the heap.
 """
 
 from __future__ import annotations
@@ -12,15 +15,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from ..core.decisions import Decision, Lesson
 from ..core.recorder import Body, current
 from ..core.transaction import Transaction
 from ..values.folding import is_constant
+from ..values.heap import heap
 from ..values.numbers import is_number
 
 # The steps of all iterations. The second is for constants, which gain more from unrolling.
 _MOST_STEPS, _MOST_STEPS_FOR_CONSTANTS = 4_000, 10_000
+_MOST_COPIES = 64  # Of a body, in nested loops over containers from outside.
 
 
 @dataclass(eq=False)
@@ -34,6 +40,10 @@ class _Allowances(list[_Allowance]):
     """Those of the iterations that are being recorded."""
 
 
+class _ContainerLoops(list[int]):
+    """The counts of the loops over containers from outside that are being unrolled."""
+
+
 def check_allowances() -> None:
     """The library's own work does not count, as its short loops are mostly over axes."""
     rec = current()
@@ -45,6 +55,7 @@ def check_allowances() -> None:
 def unroll_if_affordable(count: int, body: Body, unroll: Callable[[Body], None]) -> bool:
     """`unroll(body)` records all iterations. Gives False, with nothing recorded, if it gives up."""
     rec = current()
+    body = partial(_in_loop_over_containers, count, body)
     if count < 2 or rec.budget == math.inf:
         unroll(body)
         return True
@@ -76,6 +87,20 @@ def unroll_if_affordable(count: int, body: Body, unroll: Callable[[Body], None])
     transaction.rollback()
     rec.profile.lessons.add((Lesson.ROLLED, site))
     return False
+
+
+def _in_loop_over_containers(count: int, body: Body, item: object) -> object:
+    counts, parts = current().state(_ContainerLoops), item if isinstance(item, tuple) else (item,)
+    container = next(filter(heap().may_take_list_of, parts), None)
+    if container is None:
+        return body(item)
+    if count * math.prod(counts) > _MOST_COPIES:
+        heap().take_list_of(container)
+    counts.append(count)
+    try:
+        return body(item)
+    finally:
+        counts.pop()
 
 
 def _is_plain(item: object) -> bool:

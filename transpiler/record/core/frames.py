@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 from tostatic.program.location import Location
 from tostatic.transpiler.rewrite.normal_form import Statement
-from .journal import Box
+from .journal import Box, now
 
 Position: TypeAlias = tuple[str, int, str, int]  # A code object's file, line and name; an offset.
 Site: TypeAlias = tuple[Position, ...]
@@ -109,12 +109,15 @@ class FrameStack:
         self.inlined: list[CodeType] = []  # The functions among the frames, before rewriting.
         self.consumers: list[Callable[[Any], Any]] = []  # What each running generator yields to.
         self.opaque_depth = 0  # Above zero in the body of a recursion, whose frames Python lacks.
+        self.users_call_at = 0  # When a function of the user's was last entered.
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         scope = function.__globals__ if isinstance(function, FunctionType) else None
         if not isinstance(scope, RecordedGlobals):
             return function(*args, **kwargs)
         self.stack.append(Frame(scope.is_users, sys._getframe()))
+        if scope.is_users:
+            self.users_call_at = now()
         try:
             return function(*args, **kwargs)
         except BaseException as error:

@@ -89,6 +89,16 @@ class RecordedHeap(Storage):
         if linked is not None and self.choices.may_adopt(self.outside[id(linked)][0]):
             self._adopt_outside(linked)
 
+    def may_take_list_of(self, item: object) -> bool:
+        real, source = self.outside.get(id(item), (None, None))
+        if not (source and is_container(real)) or current().recall(DIFFERENTIATING):
+            return False
+        lists = self._lists_holding(source)
+        return any(policy.is_alike(each) and self.choices.may_adopt(each) for each in lists)
+
+    def take_list_of(self, item: Any) -> NoReturn:
+        self._adopt_outside(item)
+
     def deep_copy(self) -> DeepCopy:
         return HeapCopy() if self.is_on else DeepCopy()
 
@@ -151,10 +161,12 @@ class RecordedHeap(Storage):
         if id(container) not in self.outside or issubclass(container.cls or dict, PolyfillClass):
             raise Unsupported(f"{container.description} from outside is put in a container")
         real, source = self.outside[id(container)]
-        owner = source.owner if isinstance(source, Item) else None
-        lists = [each for each, at in self.outside.values() if at == owner and type(each) is list]
-        self.choices.adopted.update(map(id, lists))
+        self.choices.adopted.update(map(id, self._lists_holding(source)))
         self.adopt(id(real))
+
+    def _lists_holding(self, source: Source) -> list[list[Any]]:
+        owner = source.owner if isinstance(source, Item) else None
+        return [each for each, at in self.outside.values() if at == owner and type(each) is list]
 
     # External objects that stay outside.
 

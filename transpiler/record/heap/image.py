@@ -8,10 +8,13 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import repeat
 from typing import Any
 
+import numpy as np
+
+from tostatic.program.recipes import BATCHED
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.library.python.stand_ins import StandIn
 from ..markers import UNBOUND
@@ -19,7 +22,7 @@ from ..values.characters import encoded
 from .layouts import Column, exhaust, gather, require
 from .polyfilled import Polyfilled, take_over
 from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_hidden
-from .reals import are_separate, blank, fetch, is_absent, is_slot, may_be_shared, tables_of
+from .reals import are_separate, blanks, fetch, is_absent, is_slot, may_be_shared, tables_of
 
 Names = tuple[tuple[Pool, Hashable, int], ...]  # For each column: its field and its number there.
 
@@ -62,10 +65,12 @@ class Image:
         return row
 
     def count_values(self) -> int:
-        """How many have been loaded."""
+        """How many have been loaded. Arrays and strings count more, as they cost more."""
         columns = [column for own in self.members.values() for column in own.columns.values()]
         columns += [each for stand_in, _ in self._stand_ins for each in stand_in.lists.values()]
-        return sum(map(len, columns)) + sum(len(own.external) for own in self.members.values())
+        columns += 2 * [each for each in columns if each and type(each[0]) is np.ndarray]
+        columns += [own.external for own in self.members.values()]
+        return sum(map(len, columns)) + 2 * len(self.table)
 
     def lists_for(self, cls: type[StandIn], real: object, pools: Sequence[Pool]) -> dict[str, Any]:
         self._stand_ins.append((stand_in := cls(real), pools))
@@ -127,8 +132,11 @@ class Image:
 
     def codes(self, reals: list[Any]) -> list[int]:
         """Equal strings have one code, and any other object has its own."""
-        keys = [real if type(real) is str else id(real) for real in reals]
-        new = {key: real for key, real in zip(keys, reals) if key not in self._codes}
+        is_text = {*map(type, reals)} == {str}
+        keys = reals if is_text else [real if type(real) is str else id(real) for real in reals]
+        new = dict(zip(keys, reals))
+        if not self._codes.keys().isdisjoint(new):
+            new = {key: real for key, real in new.items() if key not in self._codes}
         self._codes.update(zip(new, itertools.count(len(self.table))))
         self.table += new.values()
         return list(map(self._codes.__getitem__, keys))
@@ -138,12 +146,14 @@ class Image:
 
     def characters(self) -> Any:
         """All the strings of the table, one after another in a buffer."""
-        return encoded("".join(each for each in self.table if type(each) is str))
+        return encoded("".join(self._texts()))
 
     def offsets(self) -> list[int]:
         """Where the string with each code begins in that buffer, and where the last one ends."""
-        lengths = (len(each) if type(each) is str else 0 for each in self.table)
-        return list(itertools.accumulate(lengths, initial=1))
+        return list(itertools.accumulate(map(len, self._texts()), initial=1))
+
+    def _texts(self) -> list[str]:
+        return [each if type(each) is str else "" for each in self.table]
 
     def count(self, pool: Pool) -> int:
         return len(self.members[pool.find()].external)
@@ -194,12 +204,15 @@ class Image:
             return gather(own.external, rows)
         first, made = len(own.external), own.made
         new = [row for row in dict.fromkeys(rows) if row >= first and row not in made]
-        made.update((row, blank(pool.cls)) for row in new)
+        made.update(zip(new, blanks(pool.cls, len(new)), strict=True))
         own.unfilled += new
         return [made[row] if row >= first else own.external[row] for row in rows]
 
     def object(self, pool: Pool, row: int) -> Any:
-        (found,) = self.objects(pool, [row])
+        return self.filled_objects(pool, [row])[0]
+
+    def filled_objects(self, pool: Pool, rows: list[int]) -> list[Any]:
+        found = self.objects(pool, rows)
         self._fill_new()
         return found
 
@@ -290,10 +303,12 @@ class Image:
             return
         tables = self.members[pool].tables if is_external else tables_of(pool, reals)
         if not is_external:
-            for table, first_keys in zip(
-                tables, self._values(pool, Hidden.KEYS, rows), strict=True
-            ):
-                table.update(dict.fromkeys(filter(fields.__contains__, first_keys)))
+            orders = self._values(pool, Hidden.KEYS, rows)
+            empty = {
+                key: dict.fromkeys(filter(fields.__contains__, order))
+                for key, order in dict(zip(map(id, orders), orders)).items()
+            }
+            exhaust(map(dict.update, tables, map(empty.__getitem__, map(id, orders))))
         self._reorder(pool, tables, rows)
         for key, values in fields.items():
             exhaust(map(dict.__setitem__, tables, repeat(key), values))
@@ -319,6 +334,16 @@ class Image:
         items = self._values(pool, Hidden.ITEMS, positions)
         for real, (start, end) in zip(reals, itertools.pairwise(ends), strict=True):
             real[:] = items[start:end]
+
+
+def _objects_of_rows(images: Iterable[Image], pools: Iterable[Pool], rows: Iterable[int]) -> Any:
+    """All the rows of a list have the same image and pool."""
+    for image, pool in zip(images, pools):
+        return image.filled_objects(pool, list(rows))
+    return []
+
+
+BATCHED[Image.object] = _objects_of_rows
 
 
 def _is_changed(pool: Pool) -> bool:

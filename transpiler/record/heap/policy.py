@@ -121,13 +121,22 @@ def holds_arrays(container: object) -> bool:
     return any(isinstance(box.held, SymArray) for box in boxes)
 
 
+def _one_of_each_class(real: list[Any]) -> list[Any]:
+    return list(dict(zip(map(type, real), real)).values())
+
+
+def is_alike(real: list[Any]) -> bool:
+    """Whether a list holds data of a few classes, and enough of them for a loop."""
+    samples = _one_of_each_class(real)
+    is_data = len(samples) <= _MOST_CLASSES and all(map(_is_data, samples))
+    return is_data and len(real) >= _FEWEST_PICKED
+
+
 def is_long_and_alike(real: list[Any]) -> bool:
     """Short lists of constants, or of what holds arrays, gain the most from being unrolled."""
-    if len(real) < _FEWEST_CONTAINERS:
+    if len(real) < _FEWEST_CONTAINERS or not is_alike(real):
         return False
-    samples = list(dict(zip(map(type, real), real)).values())
-    if len(samples) > _MOST_CLASSES or not all(map(_is_data, samples)):
-        return False
+    samples = _one_of_each_class(real)
     if len(samples) == 1 and is_number(samples[0]):
         return False  # A list of the program holds those.
     containers = [each for each in samples if is_container(each) or loaded_as(type(each))]

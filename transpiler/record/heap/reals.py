@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from itertools import repeat
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
@@ -68,7 +68,9 @@ def are_separate(values: list[Any]) -> bool:
     return all(end <= start for (_, end), (start, _) in itertools.pairwise(spans))
 
 
-def blank(cls: type) -> Any:
+def blanks(cls: type, count: int) -> Iterator[Any]:
     if issubclass(cls, PolyfillClass):
-        return cls.real()
-    return cls() if cls in (list, dict, SimpleNamespace) else object.__new__(cls)
+        return (cls.real() for _ in range(count))
+    if cls in (list, dict, SimpleNamespace):
+        return itertools.starmap(cls, repeat((), count))
+    return map(object.__new__, repeat(cls, count))

@@ -1,7 +1,7 @@
-"""Long external lists of arrays, fetched into a run-time list so that loops over them stay loops.
+"""Long external lists of arrays, which are one input so that loops over them stay loops.
 
-The program takes the items for arrays of its own. That holds while nothing writes them, which is
-checked once the recording is complete; otherwise the list is recorded again, item by item.
+The program relies on their memory not being written. That is checked once the recording is
+complete; otherwise the list is recorded again, item by item.
 """
 
 from __future__ import annotations
@@ -13,16 +13,13 @@ import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Affine, Node, Operand
-from tostatic.program.ops import ListAppend, NewList
-from tostatic.program.ops.host import PureCall
+from tostatic.program.ir import Value
 from tostatic.program.program import Program
-from tostatic.program.recipes import Call, Slot
-from tostatic.program.types import DTYPES, INT, Array, ListOf, describes, type_of
+from tostatic.program.types import DTYPES, Array, ListOf, describes, type_of
 from ..core.decisions import Lesson
 from ..core.recorder import current
 from ..guards.predicates import Satisfies
-from ..guards.sources import Derived, Source
+from ..guards.sources import Source
 from ..values.array import ArrayType
 from ..values.columns import Columns, ListType
 
@@ -33,8 +30,7 @@ _SORT = operator.attrgetter("dtype", "ndim", "flags.num")  # All that a C-contig
 class _Fetched(NamedTuple):
     real: list[Any]
     source: Source
-    column: Operand
-    nodes: list[Node]  # They fill the column, and go first in the program.
+    column: Value
 
 
 class _AllFetched(list[_Fetched]):
@@ -63,34 +59,25 @@ def fetch(real: list[Any], source: Source) -> Columns | None:
     suits = item.dtype in DTYPES and item.c_contiguous and _all_alike(real, item)
     if not suits or rec.profile.knows(Lesson.LIST_BY_ITEM, id(real)):
         return None
-    rec.guards.require(source, Satisfies(_all_alike, (item,)))
-    length = Affine.of(rec.inputs.add(Derived(len, (source,)), INT))
-    owner, shape = rec.inputs.object_at(source), (None,) * item.ndim
-    get = PureCall(Call(operator.getitem, (Slot(0), Slot(1))), (item,), (shape,))
-    inner, rec.scopes, first = rec.scopes, rec.scopes[:2], len(rec.body.nodes)
-    try:
-        column = rec.one(NewList(ListOf(item)))
-        rec.repeat(length, lambda k: rec.emit(ListAppend(), column, rec.one(get, owner, k)))
-    finally:
-        rec.scopes = inner
-    undo.append(rec.state(_AllFetched), _Fetched(real, source, column, rec.body.nodes[first:]))
-    del rec.body.nodes[first:]
-    return Columns(ListType(ArrayType(item, shape)), (column,))
+    column = rec.inputs.add(source, ListOf(item))
+    undo.append(rec.state(_AllFetched), _Fetched(real, source, column))
+    return Columns(ListType(ArrayType(item, (None,) * item.ndim)), (column,))
 
 
 def complete(program: Program) -> None:
     rec = current()
     if not (lists := rec.state(_AllFetched)):
         return
-    program.body.nodes[:0] = [node for fetched in lists for node in fetched.nodes]
     aliases = AliasAnalysis(program)
-    written = aliases.written()
-    targets = [given for value, given in rec.inputs.arrays.items() if value in written]
-    calls_back = any(node.effects.clobbers for node in program.walk())
+    written = aliases.roots(*(each for node in program.walk() for each in node.effects.writes))
+    arrays = rec.inputs.arrays
+    targets = [given for value, given in arrays.items() if value in written]
+    is_barred = rec.inputs.on_device or any(node.effects.clobbers for node in program.walk())
     for fetched in lists:
-        items = aliases.reach(fetched.column) - {fetched.column}
+        items = aliases.reach(fetched.column).difference(arrays, [fetched.column])
         shared = not all(_apart(fetched.real, target.real) for target in targets)
-        if calls_back or shared or not written.isdisjoint(items):
+        if is_barred or shared or not written.isdisjoint(items):
             rec.profile.learn_and_restart(Lesson.LIST_BY_ITEM, id(fetched.real))
         for target in targets:
             rec.guards.require(fetched.source, Satisfies(_apart, (target.source,)))
+    program.apart = frozenset(program.inputs.index(fetched.column) for fetched in lists)

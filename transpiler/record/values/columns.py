@@ -231,7 +231,7 @@ class _RowReconstructor(Reconstructor):
 
 
 def _make_rows(row: ObjectRecipe, shared: list[Any], *columns: list[Any]) -> list[Any]:
-    return [row.fill((*values, *shared), {}) for values in zip(*columns, strict=True)]
+    return list(row.fill_each([*columns, *([each] * len(columns[0]) for each in shared)]))
 
 
 def _as_item(carried: CarriedType) -> CarriedType:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from tostatic.program.ir import Affine
 from tostatic.transpiler.library.python.stand_ins import StandIn
@@ -38,6 +38,14 @@ class Heap:
 
     def consider_meeting(self, values: Sequence[Any]) -> None:
         """These meet in a variable. If it walks along external links, this restarts."""
+
+    def may_take_list_of(self, item: object) -> bool:
+        """Whether this is a container in an external list, which could go into the heap."""
+        return False
+
+    def take_list_of(self, item: Any) -> NoReturn:
+        """Put that list into the heap, and restart."""
+        raise NotImplementedError
 
     def suits(self, items: Sequence[Any]) -> bool:
         """Whether to pick one of these items by its reference, and not by a chain of branches."""

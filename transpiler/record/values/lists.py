@@ -6,10 +6,14 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from tostatic.program import undo
+from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import ListPop
-from tostatic.program.recipes import Call
+from tostatic.program.recipes import Call, call_method
+from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.decisions import Decision
@@ -54,6 +58,7 @@ class SymList(Mutable):
         contents = items if isinstance(items, Columns) else Items(items)
         self.box = Box(contents, self.born, label=list)
         self.is_filled = False  # A caller has branched on that, and unsets it afterwards.
+        self.listed: tuple[Any, int] | None = None  # The array that it was made from, and when.
 
     @property
     def contents(self) -> Items | Columns:
@@ -239,7 +244,14 @@ class SymList(Mutable):
         return made
 
     def recipe(self, into: Reconstructor) -> Call:
+        if self.listed and not into.by_value and self._still_equals(*self.listed):
+            return into.call(call_method, (self.listed[0], "tolist"), {})
         return Call(list, (into.pack(self.contents),))
+
+    def _still_equals(self, array: Any, made_at: int) -> bool:
+        """An inner list can only have been changed by code that has read this one."""
+        rec, touched_at = current(), max(self.changed_at, self.read_at * (array.ndim > 1))
+        return touched_at < made_at and not rec.in_loop_since(made_at) and rec.sees(array.operand)
 
 
 def _is_atom(value: object) -> bool:
@@ -279,6 +291,16 @@ def _pop(items: SymList, index: object = -1, /) -> Any:
 def _shift(items: SymList | SymUnion, start: object, stop: object, by: object, rises: bool) -> None:
     first = integer(start)
     items.split(lambda one: one.shift(first, integer(stop) - first, integer(by), rises))
+
+
+@primitive(intrinsics.listed_from)
+def _listed_from(array: Any, items: Any) -> Any:
+    """A saved or differentiated program has to keep the items."""
+    rec = current()
+    if type(items) is SymList and items.is_dynamic and array.python_types() == {np.ndarray}:
+        is_optional = not (rec.options.final or rec.recall(DIFFERENTIATING))
+        items.listed = (array, now()) if is_optional else None
+    return items
 
 
 primitive(list.clear)(lambda items: items.replace(Items()))

@@ -98,4 +98,6 @@ def same_constants(found: Collection[Any], known: tuple[Any, ...]) -> bool:
     """Whether a dict's keys or a set's items are exactly these, in this order."""
     if len(found) == len(known) and all(map(operator.is_, found, known)):
         return True
+    if {*map(type, found), *map(type, known)} in ({str}, {int}):
+        return tuple(found) == known
     return exact_key(tuple(found)) == exact_key(known)

@@ -85,3 +85,37 @@ def test_a_gradient_is_never_bypassed():
     slope = grad(lambda x, weights: x.sum() * weights[3])
     for _ in range(3):
         assert slope(np.ones(2), [2.0] * 50_000).tolist() == [2.0, 2.0]
+
+
+def count_words(words):
+    counts = {}
+    for word in words:
+        counts[word] = counts.get(word, 0) + 1
+    return counts
+
+
+def log_records(count, log):
+    for k in range(count):
+        log.append({"step": k})
+
+
+def squares(count):
+    return {k: k * k for k in range(count)}
+
+
+def norms(rows):
+    return [np.sqrt(row @ row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "loses"),
+    [
+        (count_words, ([str(k) for k in range(2000)],), True),
+        (log_records, (1000, [None] * 5000), True),
+        (squares, (5000,), True),
+        (norms, ([np.ones(3) for _ in range(500)],), False),
+    ],
+)
+def test_text_calls_back_and_results_are_counted(function, args, loses):
+    compiled = to_static(function)
+    assert [ran_plain(compiled, *args) for _ in range(2)] == [False, loses]

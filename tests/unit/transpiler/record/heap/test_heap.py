@@ -201,3 +201,27 @@ def test_dicts_with_different_keys_in_a_dict(count):
         return graph, 1
 
     assert_same(walk, arguments, backend="reference")
+
+
+class Body:
+    def __init__(self, k):
+        self.position, self.velocity = np.array([k, k % 3, 1.0]), np.zeros(3)
+
+
+def pull(bodies):
+    for k, one in enumerate(bodies):
+        for other in bodies:
+            if one is not other:
+                one.velocity += (other.position - one.position) * k
+
+
+def test_a_loop_over_all_pairs_of_objects_with_arrays_is_not_unrolled():
+    calls = (lambda n=n: ([Body(k) for k in range(n)],) for n in (30, 24))
+    assert assert_same(pull, *calls, backend="reference").stats.recordings == 1
+
+
+def test_the_objects_of_a_returned_list_are_filled_together(monkeypatch):
+    fills, fill = [], image.Image._fill
+    monkeypatch.setattr(image.Image, "_fill", lambda *a, **k: fills.append(fill(*a, **k)))
+    made = compiled(items)(50)
+    assert ([item.weight for item in made], len(fills)) == ([0.5 * k for k in range(50)], 1)
