@@ -31,3 +31,11 @@ def nested_lists_hold_python_numbers(n):
         rows.append([0] * k)
     print(rows)
     return repr(rows), rows
+
+
+@case(lambda: (np.arange(50) % 7 % 4, 50), lambda: (np.arange(50) % 4, 0))
+def pieces_that_the_data_picks_are_joined(codes, count):
+    letters = "".join(["ACGT"[k] for k in codes[:count]])
+    words = ", ".join([("", "one", "two", "dr\u00e9i")[k] for k in codes[:count]])
+    pairs = "-".join([letters[k : k + 2] for k in range(count)])
+    return letters + "!", "GTA" in letters, words, len(words), pairs

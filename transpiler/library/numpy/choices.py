@@ -29,23 +29,45 @@ def are_opaque(value: Any) -> bool:
     return False
 
 
+def holds_objects(items: Any) -> bool:
+    """Whether the types show that a list or a tuple begins with a string or such an object."""
+    return False
+
+
 def numpys_strings(strings: Any) -> Any:
     """Constant strings, as the items of the array that NumPy makes of them."""
     return tuple(np.array(strings))
 
 
+def taken(population: Any, positions: Any) -> Any:
+    """An array of strings or objects, which a program can only read."""
+    return np.array(population)[positions]
+
+
+def as_list(population: Any, positions: Any) -> Any:
+    if isinstance(population, tuple):
+        population = tuple([str(each) for each in population])
+    return [population[at] for at in positions]
+
+
 # ---- NumPy's ----
 
 
-def _choose_object(generator: Any, a: Any, replace: Any, p: Any) -> Any:
-    """One of a sequence of strings or objects, of which a program can make no array."""
-    weights = None if p is None else vector_of_floats(p)
-    position = plain_draw(generator, "choice", len(a), None, bool(replace), weights)
-    if isinstance(a[0], str):
-        return numpys_strings(a)[position]
-    if not are_opaque(chosen := a[position]):
+def _object_at(a: Any, position: Any) -> Any:
+    if not are_opaque(item := a[position]):
         refuse("NumPy chooses among objects and numbers or sequences")
-    return chosen
+    return item
+
+
+def _choose_objects(generator: Any, a: Any, size: Any, replace: Any, p: Any) -> Any:
+    """From a sequence of strings or objects, of which a program can make no array."""
+    weights = None if p is None else vector_of_floats(p)
+    chosen = plain_draw(generator, "choice", len(a), size, bool(replace), weights)
+    if isinstance(a[0], str):
+        return numpys_strings(a)[chosen] if size is None else taken(numpys_strings(a), chosen)
+    if size is None:
+        return _object_at(a, chosen)
+    return taken([_object_at(a, at) for at in chosen], np.arange(len(chosen)))
 
 
 def _choice(
@@ -57,11 +79,12 @@ def _choice(
     *rest: Any,
     **named: Any,
 ) -> Any:
-    if isinstance(a, list | tuple) and size is None and not (rest or named):
-        if len(a) == 0:
+    is_flat = size is None or isinstance(size, int | np.integer)
+    if isinstance(a, list | tuple) and is_flat and not (rest or named) and holds_objects(a):
+        if len(a) == 0 and size != 0:
             raise ValueError("a cannot be empty unless no samples are taken")
-        if isinstance(a[0], str) or are_opaque(a[0]):
-            return _choose_object(generator, a, replace, p)
+        assume(len(a), "no samples are taken from no objects")
+        return _choose_objects(generator, a, size, replace, p)
     is_count = isinstance(a, int | np.integer)
     items = a if is_count else np.asarray(a)
     is_taken = is_count or items.ndim == 1 or (items.ndim > 1 and _is_modern(generator))

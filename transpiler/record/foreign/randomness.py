@@ -26,7 +26,7 @@ from ..guards.predicates import Equals
 from ..guards.sources import Derived, Known, Scratch
 from ..numpy import shapes
 from ..values.array import SymArray
-from ..values.dispatch import call, inline, items_of
+from ..values.dispatch import call, inline
 from ..values.folding import is_constant
 from ..values.lists import SymList
 from ..values.opaque import SymOpaque
@@ -43,9 +43,6 @@ _UNPATCHED = {
 }
 _IS_PATCHED = Fact[bool]()  # By a generator's source, once that has its guard.
 _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
-# By these NumPy takes an object for a number, a sequence or an array.
-_SEEN_BY_NUMPY = {"__float__", "__complex__", "__len__", "__getattr__", "__buffer__", "__array__"}
-_SEEN_BY_NUMPY |= {"__array_interface__", "__array_struct__"}
 
 
 class _MadeGenerator(SymOpaque):
@@ -146,20 +143,6 @@ def _plain_draw(generator: SymOpaque, name: str, /, *args: object, **kwargs: obj
     is_pythons = isinstance(generator.real, random.Random)
     model = draw_types.model(is_pythons, name, args, kwargs)
     return _call(generator, call_method, (name,), args, kwargs, model)
-
-
-@primitive(choices.are_opaque)
-def _are_opaque(value: object) -> bool:
-    classes = symbolic(value).python_types()
-    return not any(_SEEN_BY_NUMPY & vars(base).keys() for cls in classes for base in cls.__mro__)
-
-
-@primitive(choices.numpys_strings)
-def _numpys_strings(strings: object) -> Any:
-    items = items_of(strings)
-    if any(type(each) not in (str, np.str_) for each in items):
-        raise Unsupported("NumPy chooses among strings that are no constants", "choose a position")
-    return choices.numpys_strings(items)
 
 
 @primitive(validate)

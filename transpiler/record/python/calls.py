@@ -31,7 +31,7 @@ from ..values.iterator import OneShot
 from ..values.lists import SymList
 from ..values.numbers import kind_of, plain_number
 from ..values.scalars import for_each_kind, may_be_promoted
-from ..values.text import lazy_text, require_plain_text
+from ..values.text import joined_at_once, lazy_text, require_plain_text
 from ..values.union import unless_refused
 from ..view_casts import calls as view_casts
 from . import exact_calls
@@ -247,6 +247,8 @@ def _can_fold(function: Any) -> bool:
 def _call_on_constants(function: Any, args: Args, kwargs: Keywords) -> Any:
     if function is str.join:
         pieces = call(list, args[1])
+        if pieces.is_dynamic and (text := joined_at_once(args[0], pieces)) is not None:
+            return text
         args = (args[0], pieces if pieces.is_dynamic else pieces.items())
     if is_constant((*args, *kwargs.values())):
         if function in _FORMATTERS:

@@ -7,7 +7,7 @@ it. A string that ends where that part ends is extended in place, so `+=` takes 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +84,35 @@ class Characters(NamedTuple):
                 _put(buffer, Affine(at), Affine(ord(letter)))
         elif buffer is None:
             _LONG_CONSTANT.note(text, buffer := constant_array(encoded(text)), everywhere=True)
+        return Characters(buffer, Affine(1), length)
+
+    @staticmethod
+    def one_of(texts: Sequence[str], number: Affine) -> Characters:
+        """One of several constants, which is found in a table and not by branches."""
+        ends = constant_array(np.cumsum([1, *map(len, texts)], dtype=INT.dtype))
+        start, end = (_size(current().one(GetElement(), ends, number + k)) for k in range(2))
+        is_even = len({*map(len, texts)}) == 1
+        length = Affine(len(texts[0])) if is_even else end - start
+        return Characters(constant_array(encoded("".join(texts))), start, length)
+
+    @staticmethod
+    def joined(separator: str, count: Affine, piece: Callable[[Affine], Characters]) -> Characters:
+        """`piece` is asked twice for each position: to measure the result, and to fill it."""
+        rec, between = current(), Characters.of_constant(separator)
+
+        def measure(k: Affine, length: Operand) -> Sequence[Operand]:
+            return TRUE, as_affine(length) + piece(k).length + between.length
+
+        def write(k: Affine, at: Operand) -> Sequence[Operand]:
+            for part in (piece(k), between):
+                part._copy_to(buffer, _size(at))
+                at = as_affine(at) + part.length
+            return TRUE, at
+
+        room = _size(iterated(count, measure, Affine(0))[0])  # A separator follows the last too.
+        length = integers.maximum(rec, room - between.length, Affine(0))
+        buffer = _allocated(room, length)
+        iterated(count, write, Affine(1))
         return Characters(buffer, Affine(1), length)
 
     @staticmethod

@@ -200,7 +200,16 @@ def _slice_of(text: object, key: slice) -> Any:
     return text_of(own.sliced(*indices.span(key, own.length)))
 
 
+def _is_one_of_constants(text: object) -> bool:
+    if not isinstance(text, SymUnion):
+        return False
+    return all(type(each) in (str, np.str_) for each in text.alternatives.values())
+
+
 def characters_of(text: Any) -> Characters:
+    if _is_one_of_constants(text) and not current().inputs.on_device:
+        texts = [text.alternatives.get(k, "") for k in range(max(text.alternatives) + 1)]
+        return Characters.one_of(texts, text.tag)
     if is_union(text):
         return characters_of(text.split(evaluated))
     if symbolic(text).python_types() != {str} or current().inputs.on_device:
@@ -260,6 +269,25 @@ def lazy_text(function: Callable[..., Any], *args: object) -> Any:
     text = LazyCall(function, symbolic(args).snapshot())
     _raise_in_time(text)
     return text
+
+
+def joined_at_once(separator: object, pieces: Any) -> LazyCall | None:
+    """`separator.join` of a run-time list whose characters the program has.
+
+    To copy them takes far less time than to hand each piece to Python. A saved program could not.
+    """
+    rec = current()
+    if type(separator) is not str or rec.options.final or rec.inputs.on_device:
+        return None
+    (sample,) = pieces.representatives()
+    if not (_is_one_of_constants(sample) or is_evaluated(sample) or type(sample) is str):
+        return None
+    items = indexed(pieces)
+    return text_of(
+        Characters.joined(
+            separator, items.length, lambda k: characters_of(items.item(scalar(k, True)))
+        )
+    )
 
 
 def require_plain_text(value: object) -> None:

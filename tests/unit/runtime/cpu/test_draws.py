@@ -179,11 +179,32 @@ def test_choice_among_strings_and_objects(make):
         for _ in range(steps):
             weather = rng.choice(["sun", "rain"], p=chances[weather])
             rng.choice(agents).wealth += weather == "sun"
-        return repr(weather), [each.wealth for each in agents]
+            giver, taker = rng.choice(agents, 2, replace=False)
+            giver.wealth, taker.wealth = giver.wealth - 1, taker.wealth + 1
+        days = rng.choice(("sun", "rain"), steps)
+        diary = days.tolist(), " ".join(days), days != "sun", "fog" in days, repr(days[-1])
+        return repr(weather), [each.wealth for each in agents], diary
 
     compiled = native(simulate)
     assert_alike(compiled, simulate, make(0), 30)
     assert compiled.stats.host_calls == 0
+
+
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+def test_python_gets_a_real_array_of_what_was_chosen():
+    def returned(rng):
+        words = rng.choice(["a", "bcd"], 5)
+        return words, words, rng.choice([Agent(1), Agent(2)], 3)
+
+    def changed(rng):
+        words = same = rng.choice(["a", "bcd"], 5)
+        words[0] = "longer"
+        return words, same, words[0]
+
+    for function in (returned, changed):
+        got = to_static(function)(GENERATORS[0](0))
+        assert repr(got) == repr(function(GENERATORS[0](0)))
+        assert got[0] is got[1]
 
 
 @pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
