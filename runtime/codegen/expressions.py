@@ -245,7 +245,7 @@ class ExprEmitter:
             row = LoopRange([last], "0", self.extent(last))
             with (
                 self.carrying([] if is_short and not outer else sums) as carry,
-                self.nest(outer),
+                self._nest_until_settled(outer, accs, states),
                 nullcontext(row) if is_short else self.until_settled(row, accs, states) as part,
                 self.runs_of_terms(part, carry, not is_short) as run,
                 self.loop_over(run, hint) as position,
@@ -253,6 +253,20 @@ class ExprEmitter:
                 for reduction, acc, state in zip(reductions, accs, states):
                     self.add(acc, state, reduction.value, position)
         return states
+
+    @contextmanager
+    def _nest_until_settled(
+        self,
+        loop_vars: Sequence[LoopVar],
+        accs: Sequence[Accumulator],
+        states: Sequence[Sequence[str]],
+    ) -> Iterator[None]:
+        with ExitStack() as loops:
+            for var in loop_vars:
+                loops.enter_context(self.nest([var]))
+                if all(acc.stops_early for acc in accs):
+                    self.lines.append(f"if ({all_settled(accs, states)}) break;")
+            yield
 
     @contextmanager
     def until_settled(

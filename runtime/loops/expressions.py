@@ -176,6 +176,8 @@ def apply(function: str, dtype: DType, *arguments: Expr) -> Expr:
     first = arguments[0]
     if function == "cast" and first.dtype == dtype:
         return first
+    if function == "cast" and first.dtype.kind == "b" and constant_of(first) is not None:
+        return Leaf(constant(int(constant_of(first)), dtype))
     if function == "power" and (cheaper := _by_products(first, constant_of(arguments[1]))):
         return cheaper
     if function in _BY_BITS and dtype.kind in "iu":

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import Editor, regions_in
-from tostatic.program.ir import Node, Operand, Value
+from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
 from tostatic.program.ops.reductions import IDEMPOTENT, identity
 from tostatic.program.program import Program
 from tostatic.program.types import BOOL, Array, DType
 from tostatic.program.values import array_type, constant, dtype_of, is_array, same_shape
+
+_COSTLY = 20  # In additions, as one call of libm is.
 
 
 def predicate_masks(program: Program) -> None:
@@ -26,7 +28,12 @@ def predicate_masks(program: Program) -> None:
         aliases = AliasAnalysis(program)
         for region in regions_in(program.body):
             editor = Editor(region, Location())
-            editor.rebuild(region, _Predicator(editor, aliases).visit)
+            editor.rebuild(region, _Predicator(editor, aliases, _mapped_in(region)).visit)
+
+
+def _mapped_in(region: Region) -> set[Operand]:
+    """The operands that some op other than a reduction uses."""
+    return {o for node in region.nodes if not isinstance(node.op, Reduce) for o in node.operands}
 
 
 @dataclass
@@ -36,6 +43,7 @@ class _Selection:
     positions: tuple[Operand, ...]
     mask: Operand  # A copy, as it was when the positions were found.
     spread: dict[Operand, Operand] = field(default_factory=dict)
+    costly: set[Operand] = field(default_factory=set)  # Those that take a call of libm.
 
     def picks_from(self, array: Operand, indices: Sequence[Operand]) -> bool:
         return tuple(indices) == self.positions and same_shape(array.shape, self.mask.shape)
@@ -48,8 +56,8 @@ class _Selection:
 class _Predicator:
     """Treats one region. A new node stands beside the old one, so both read the same memory."""
 
-    def __init__(self, editor: Editor, aliases: AliasAnalysis) -> None:
-        self.editor, self.aliases = editor, aliases
+    def __init__(self, editor: Editor, aliases: AliasAnalysis, mapped: set[Operand]) -> None:
+        self.editor, self.aliases, self.mapped = editor, aliases, mapped
         self.selections: list[_Selection] = []
 
     def visit(self, node: Node) -> None:
@@ -104,12 +112,17 @@ class _Predicator:
         if isinstance(op, Map) and _is_cheap_in_bulk(op):
             result = self._map(op.function, op.result.dtype, mask, *self._inputs(operands, mask))
             selection.spread[node.results[0]] = result
+            if op.row.cost >= _COSTLY or not selection.costly.isdisjoint(node.operands):
+                selection.costly.add(node.results[0])
         elif isinstance(op, SetValue):
             self.editor.emit(op, *self._inputs(operands, mask))
         elif type(op) is Reduce and not is_array(node.results[0]):
             (values, initial), dtype = operands, dtype_of(operands[0])
             if op.function == "multiply" and dtype.kind == "c":
                 return False  # A complex infinity times 1 is not itself.
+            if (source := node.operands[0]) in selection.costly and source in self.mapped:
+                del selection.spread[source]  # It would be stored in full, as `e` in `e / e.sum()`.
+                return False
             neutral = initial
             if op.function not in IDEMPOTENT:
                 neutral = constant(identity(op.function, dtype), dtype)
@@ -125,4 +138,4 @@ def _is_parameter(operand: Operand) -> bool:
 
 def _is_cheap_in_bulk(op: Map) -> bool:
     """Few elements may be selected, so a costly function must at least be vectorised."""
-    return op.row.cost < 20 or (op.result.dtype.char in "fd" and op.row.vectorizes)
+    return op.row.cost < _COSTLY or (op.result.dtype.char in "fd" and op.row.vectorizes)

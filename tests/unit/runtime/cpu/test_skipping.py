@@ -21,6 +21,7 @@ def kernels_of(compiled, *args):
 def searches(mask, x):
     rows = mask[37:].reshape(100, -1)
     whole = mask.any(), (~mask).all(), mask.argmax(), np.argmin(x < 1), 1.0 in x
+    whole += (rows.reshape(10, 10, -1)[..., 1:].any((1, 2)),)
     return *whole, rows[:, 1:].any(), rows.any(1), rows.argmax(1), np.logical_xor.reduce(mask)
 
 
@@ -43,7 +44,7 @@ def masked(x, mask, other):
 
 def cheaply_masked(x, mask, other):
     x[mask] += 1
-    return [x[mask].sum()]
+    return [x[mask].sum() / max(len(x[mask]), 1)]
 
 
 @pytest.mark.parametrize("function", [masked, cheaply_masked])

@@ -65,3 +65,18 @@ def test_other_scatters_stay(old, new):
     program = parse(UPDATE.replace(old, new))
     predicate_masks(program)
     assert isinstance(program.body.nodes[-1].op, IndexPut)
+
+
+def test_costly_work_that_is_summed_and_then_used_again_stays_on_the_selection():
+    program = parse("""
+        program f(%x: f64[%n], %mask: bool[%n])
+          %at: i64[%k] = nonzero %mask
+          %picked: f64[%k] = gather %x[%at]
+          %weights: f64[%k] = exp %picked
+          %total: f64 = reduce add %weights over [0] from 0.0
+          %shares: f64[%k] = divide %weights, %total
+          index_put %x[%at], %shares
+          return None
+    """)
+    predicate_masks(program)
+    assert isinstance(program.body.nodes[-1].op, IndexPut)
