@@ -206,20 +206,27 @@ static bool restride(const ts_slot *from, int from_ndim, ts_slot *to, int to_ndi
     return true;
 }
 
+/* Copies elements in C order, and gives the end. One call takes two axes, as rows may be short. */
 static char *copy_out(char *to, const char *from, const ts_slot *shape, const ts_slot *strides,
                       int ndim, int64_t itemsize) {
-    int64_t count = shape->i, step = strides->i * itemsize;
-    if (ndim > 1) {
-        for (int64_t k = 0; k < count; k++)
-            to = copy_out(to, from + k * step, shape + 1, strides + 1, ndim - 1, itemsize);
+    int64_t rows = ndim > 1 ? shape->i : 1, row_step = strides->i * itemsize;
+    if (ndim > 2) {
+        for (int64_t row = 0; row < rows; row++)
+            to = copy_out(to, from + row * row_step, shape + 1, strides + 1, ndim - 1, itemsize);
         return to;
     }
-#define EACH(bytes) for (int64_t k = 0; k < count; k++) memcpy(to + k * bytes, from + k * step, bytes)
-    if (step == itemsize) memcpy(to, from, count * itemsize);
-    else if (itemsize == 8) EACH(8); /* A constant size makes it one move. */
+    int64_t count = shape[ndim - 1].i, step = strides[ndim - 1].i * itemsize;
+#define EACH(bytes)                                            \
+    for (int64_t row = 0; row < rows; row++, from += row_step) \
+        for (int64_t k = 0; k < count; k++, to += bytes) memcpy(to, from + k * step, bytes)
+    if (step == itemsize && count > 4) itemsize *= count, count = 1;
+    if (itemsize == 1) EACH(1); /* A constant size makes it one move. */
+    else if (itemsize == 2) EACH(2);
     else if (itemsize == 4) EACH(4);
+    else if (itemsize == 8) EACH(8);
+    else if (itemsize == 16) EACH(16);
     else EACH(itemsize);
-    return to + count * itemsize;
+    return to;
 }
 
 static bool is_c_contiguous(const ts_slot *array, int ndim) {

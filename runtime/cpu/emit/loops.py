@@ -33,7 +33,7 @@ States = Sequence[Sequence[str]]
 
 _LONG_ROW = 2048  # In bytes.
 _FEW_EXPRESSIONS = 20
-_TILE = 32  # The columns of a transpose that are written together.
+_TILE, _NARROW_TILE = 128, 32  # The columns of a transpose that are written together.
 
 
 class LoopEmitter(MaskEmitter):
@@ -111,16 +111,16 @@ class LoopEmitter(MaskEmitter):
     def _tiles(self, outer: LoopRange, inner: LoopRange) -> AbstractContextManager[LoopRange]:
         """Strip-mine the inner loop of a transpose, outside all other loops.
 
-        That pays only if the rows are a multiple of 1 KiB apart. They then compete for a few sets
-        of the cache, and are evicted before the next pass uses the rest of their lines.
+        The lines of the rows in one tile then stay in the cache until the next pass uses more of
+        them. Rows that are a multiple of 1 KiB apart compete for a few sets, so fewer fit.
         """
         load = transposed_load(self.kernel, outer.loop_vars[-1], inner.loop_vars[-1])
-        if load is None or (inner.length.isdigit() and int(inner.length) <= _TILE):
+        if load is None or (inner.length.isdigit() and int(inner.length) <= _NARROW_TILE):
             return nullcontext(inner)
         axes = zip(load.index, self.names.array(load.array).strides, strict=True)
         stride = next(self.outer(text) for i, text in axes if i.factor(inner.loop_vars[-1]))
         size = load.dtype.itemsize
-        width = f"{stride} * {size} % 1024 ? {inner.length} : {max(_TILE, 64 // size)}"
+        width = f"{stride} * {size} % 1024 ? {_TILE} : {max(_NARROW_TILE, 64 // size)}"
         return self.strips(inner, self.temporary("int64_t", width))
 
     def stride(self, array: Operand, subscript: Affine, text: str) -> str:

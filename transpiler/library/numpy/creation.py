@@ -87,7 +87,7 @@ def require(a: Any, dtype: Any = None, requirements: Any = None) -> Array:
 @decomposition(np.asarray_chkfinite)
 def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
     a = np.asarray(a, dtype=dtype, order=order)
-    if not np.all(np.isfinite(a)):
+    if a.dtype.kind in "fc" and not np.all(np.isfinite(a)):
         raise ValueError("array must not contain infs or NaNs")
     return a
 

@@ -48,11 +48,14 @@ def _limits(x: Array, limits: Any) -> tuple[Any, Any]:
         if np.shape(limits) != (2,):
             raise NotImplementedError
         low, high = limits[0] * 1.0, limits[1] * 1.0
-    elif x.dtype == np.float32:
+    elif x.dtype.kind == "f":
         low, high = np.min(x, initial=np.inf), np.max(x, initial=-np.inf)
     else:
-        wide = x.astype(np.float64, copy=False)
-        low, high = np.min(wide, initial=np.inf), np.max(wide, initial=-np.inf)
+        least, most = (
+            np.min(x, initial=np.iinfo(x.dtype).max),
+            np.max(x, initial=np.iinfo(x.dtype).min),
+        )
+        low, high = np.float64(least), np.float64(most)
     if limits is None:
         low, high = pick(len(x) > 0, low, 0), pick(len(x) > 0, high, 1)
     if not (low <= high and np.isfinite(low) and np.isfinite(high)):

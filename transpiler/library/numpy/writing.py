@@ -7,7 +7,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_indices, is_weak
 from ..axes import gather, one_axis
-from ..intrinsics import put_inside
+from ..intrinsics import put_inside, surely
 from ..versions import since
 from .selection import along_axis_key, by_mode
 
@@ -85,7 +85,9 @@ def _mask_for(a: Array, mask: Any) -> Array:
 @decomposition(np.putmask)
 def putmask(a: Array, /, mask: Any, values: Any) -> None:
     mask, values = _mask_for(a, mask), _converted(values, a.dtype)
-    if values.size > 0:
+    if values.ndim == a.ndim > 0 and all(surely(n == m) for n, m in zip(values.shape, a.shape)):
+        a[mask] = values[mask]
+    elif values.size > 0:
         a[mask] = _cycled(values, np.flatnonzero(mask))
 
 
