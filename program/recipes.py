@@ -5,9 +5,10 @@ A recipe is filled from a sequence of Python numbers, arrays, lists and objects.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import compress, repeat
 from types import FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -118,6 +119,13 @@ class Pick(ObjectRecipe):
 
     def fill(self, values: Sequence[Any], made: Made) -> Any:
         return self.alternatives[values[self.index]].fill(values, made)
+
+    def fill_each(self, columns: Columns) -> Iterable[Any]:
+        numbers, made = columns[self.index], []
+        for number, alternative in enumerate(self.alternatives):
+            chosen = [*map(operator.eq, numbers, repeat(number))]
+            made.append(iter(alternative.fill_each([[*compress(c, chosen)] for c in columns])))
+        return map(next, map(made.__getitem__, numbers))
 
     def parts(self) -> Sequence[ObjectRecipe]:
         return self.alternatives

@@ -34,6 +34,7 @@ from ..record.guards.guard_set import GuardSet
 
 TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
 ENTRY, GUARD, INPUT = 6.0, 0.1, 0.4  # To enter and leave a program, with each check and input.
+INTERPRETED_OP = 5.0  # For each op of the guards, where no program is compiled.
 OVERLAP_TEST = 0.005  # For each pair of array inputs of which one is written.
 CALL = 15.0  # What a call of a compiled function may take longer than the plain one.
 ITEM, NUMPY_ITEM, ARRAY_ITEM = 0.03, 0.08, 0.1  # To load one of a list, by what it is.
@@ -46,7 +47,7 @@ WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
 _SCALAR_OP, _VIEW, _ARRAY_OP, ELEMENT = 0.05, 0.15, 0.6, 0.001  # What a program saves on each.
 _NUMBER_OP, _TINY_ARRAY_OP = 0.015, 0.4  # On Python's own numbers, and on NumPy's quickest path.
-LIBRARY_ITEM = 0.005  # On each item that our library loops over, in the place of Python's C code.
+LIBRARY_ITEM = 0.003  # On each item that our library loops over, in the place of Python's C code.
 _DRAW, _LIBRARY_CALL = 0.3, 1.5  # What it saves to do without Python's wrappers.
 _UNKNOWN_LENGTH, _UNKNOWN_COUNT = 100, 16
 _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
@@ -128,8 +129,13 @@ class Savings:
 class Meter:
     """The running totals of one compiled function."""
 
-    steps: float = 0  # Of the Python tier.
+    statements: int = 0  # That the Python tier has stepped through,
+    calls: int = 0  # and the calls that it has looked at.
     saved: float = 0.0  # By programs, after the cost of entering them.
+
+    @property
+    def steps(self) -> float:
+        return self.statements + self.calls / 10
 
     def reading(self) -> tuple[float, float]:
         return self.steps, self.saved

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable
@@ -62,7 +63,8 @@ class Dispatcher(InlineCache[P, R]):
             )
         if failure:
             entry = functools.partial(self._in_python_if, self._guards_alone(recording), failure)
-            return self._unless_it_loses(recording, self._start_and_count, entry)
+            run = functools.partial(self._start_and_count, _cost_of_guards(recording, args, kwargs))
+            return self._unless_it_loses(recording, run, entry)
         self._require_one_device((*args, *kwargs.values()))
         if is_metered := self._may_bypass(recording) and metering.may_lose(recording):
             metering.add_meter(recording)
@@ -100,23 +102,28 @@ class Dispatcher(InlineCache[P, R]):
         if type(result) is not Exited:
             return result, gain / 1000
         self.stats.fallbacks += 1
-        result, more = self._count_in_tier(self.tier.finish, result)
+        result, more = self._count_in_tier(0.0, self.tier.finish, result)
         return result, None if gain is None or more is None else gain / 1000 + more
 
-    def _start_and_count(self, entry: Entry, args: Args, kwargs: Kwargs) -> Any:
+    def _start_and_count(self, of_guards: float, entry: Entry, args: Args, kwargs: Kwargs) -> Any:
         """The same for a call that has no program as a whole."""
-        outcome = self._count_in_tier(entry, args, kwargs)
+        outcome = self._count_in_tier(of_guards, entry, args, kwargs)
         return MISS if outcome[0] is MISS else outcome
 
-    def _count_in_tier(self, run: Callable[..., Any], *args: object) -> tuple[Any, float | None]:
+    def _count_in_tier(
+        self, of_guards: float, run: Callable[..., Any], *args: object
+    ) -> tuple[Any, float | None]:
         """The gain is unknown while the tier records, or has loops that may yet be compiled."""
         meter = self.tier.shared.meter
         (steps, saved), recordings = meter.reading(), self.stats.recordings
+        statements = meter.statements
         result = run(*args)
+        statements = meter.statements - statements
         steps, saved = meter.steps - steps, meter.saved - saved
-        is_settled = steps <= _FEW_STEPS or (steps >= _MANY_STEPS and not saved)
+        is_settled = statements <= _FEW_STEPS or (statements >= _MANY_STEPS and not saved)
+        is_settled |= of_guards > saved + costs.WORTH_AT_ONCE
         is_known = is_settled and self.stats.recordings == recordings
-        return result, saved - costs.TIER - steps * costs.STEP if is_known else None
+        return result, saved - of_guards - costs.TIER - steps * costs.STEP if is_known else None
 
     def _require_one_device(self, arguments: Args) -> None:
         on_host = [k for k, each in enumerate(arguments) if isinstance(each, np.ndarray)]
@@ -157,6 +164,15 @@ class Dispatcher(InlineCache[P, R]):
         self._fallback.count(error)
         self._fallback.warn_of(error)
         return function(*args, **kwargs)
+
+
+def _cost_of_guards(recording: Recording, args: Args, kwargs: Kwargs) -> float:
+    """What it takes to find that a call like this one has no program."""
+    guards = recording.guards
+    cost = costs.of_entering(guards) + costs.INTERPRETED_OP * len(recording.program.entry.nodes)
+    with contextlib.suppress(Exception):  # The recording may have failed on reading one.
+        cost += costs.of_loading(*guards.loaded_reader()(args, kwargs))
+    return cost
 
 
 def _is_futile(recording: Recording) -> bool:

@@ -85,7 +85,7 @@ class PythonTier:
     def _route(self, callee: Any, is_root: bool = False) -> Any:
         """The `call` hook."""
         function = callee.__func__ if type(callee) is MethodType else callee
-        self._meter.steps += 0.1
+        self._meter.calls += 1
         if type(function) is not FunctionType:
             return callee
         known = self._callees.get(id(function.__code__)) or self._meet(function, is_root)

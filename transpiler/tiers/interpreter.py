@@ -158,7 +158,7 @@ class Interpreter:
             resume = resume if resume.finish else None
         if site.account.is_losing and not resume and statement.can_run_whole:
             return self._whole(frame, statement, fragments.plain(statement))
-        meter.steps += 1
+        meter.statements += 1
         if statement.is_loop:
             return self._loop(frame, site, resume)
         start, pause = meter.reading(), None
@@ -246,7 +246,7 @@ class Interpreter:
     def _begin_iteration(
         self, frame: Frame, loop: Statement, cursor: Cursor | None, resume: Resume | None
     ) -> bool:
-        self.meter.steps += 1
+        self.meter.statements += 1
         finish = resume and resume.finish
         if cursor is None:
             return bool(finish() if finish else frame.run(fragments.test(loop)))

@@ -209,3 +209,8 @@ def a_row_of_a_listed_array_is_changed(x, holder):
     holder.rows, other = x.tolist(), x.tolist()
     holder.rows[2][1] = other[3][0] = -1.0
     return other, x.tolist()
+
+
+@case(lambda: (frozenset(range(0, 4000, 2)), np.arange(9)))
+def members_of_a_long_frozenset(evens, x):
+    return [int(k) in evens for k in x], 6 in evens, len(evens), sum(evens), evens

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..core.decisions import Decision, Lesson
+from ..core.journal import now
 from ..core.recorder import Body, current
 from ..core.transaction import Transaction
 from ..values.folding import is_constant
@@ -26,6 +27,7 @@ from ..values.numbers import is_number
 
 # The steps of all iterations. The second is for constants, which gain more from unrolling.
 _MOST_STEPS, _MOST_STEPS_FOR_CONSTANTS = 4_000, 10_000
+_LONG_COMPREHENSION = 9  # The library runs its loop. A shorter one is often unpacked afterwards.
 _MOST_COPIES = 64  # Of a body, in nested loops over containers from outside.
 
 
@@ -69,9 +71,13 @@ def unroll_if_affordable(count: int, body: Body, unroll: Callable[[Body], None])
         most = _MOST_STEPS_FOR_CONSTANTS if is_constant(item) else _MOST_STEPS
         own.append(_Allowance(rec.work + most / count))
         allowances.append(own[0])
+        began = now()
         try:
             result = body(item)
             check_allowances()
+            calls_user = count >= _LONG_COMPREHENSION and rec.frames.users_call_at > began
+            if calls_user and rec.work > own[0].end:
+                raise own[0]
         finally:
             allowances.pop()
         return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,18 +44,22 @@ class SizeReader:
         self._lines, self._sizes = [*filter(None, lines)], [*sizes.values()]
         # It gives the sizes of a call, or None if that fails one of the guards that it tests.
         self.read: Reader = self._define(f"({''.join(f'{each}, ' for each in self._sizes)})")
+        tests = [f"low{k} <= {size} <= high{k}" for k, size in enumerate(self._sizes)]
+        self._test = self._define(" and ".join([*tests, "next(turns, False)"])).__code__
 
     def tester(self, low: Sizes, high: Sizes, turns: Iterator[bool]) -> Reader:
         """A function that is true of calls with sizes in this range, while it has `turns` left.
 
         It is a single frame, as it often runs with cold caches, before a call of a microsecond.
         """
-        tests = [f"{a!r} <= {size} <= {b!r}" for a, size, b in zip(low, self._sizes, high)]
-        return self._define(" and ".join([*tests, "next(turns, False)"]), turns=turns)
+        scope: dict[str, Any] = self._code.scope | {"turns": turns}
+        for k, ends in enumerate(zip(low, high, strict=True)):
+            scope[f"low{k}"], scope[f"high{k}"] = ends
+        return FunctionType(self._test, scope)
 
-    def _define(self, result: str, **names: object) -> Reader:
+    def _define(self, result: str) -> Reader:
         body = "".join(f"        {line}\n" for line in (*self._lines, f"return {result}"))
-        scope: dict[str, Any] = self._code.scope | names
+        scope: dict[str, Any] = dict(self._code.scope)
         exec(f"def read(args, kwargs):\n    try:\n{body}    except Exception: return None", scope)
         read: Reader = scope["read"]
         return read

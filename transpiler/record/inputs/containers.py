@@ -27,9 +27,10 @@ from ..values.items import Indexed, Producer
 from ..values.numbers import is_fixed
 from ..values.protocol import Reconstructor, SymbolicValue
 from . import load_cost
-from .external_state import RealDict
+from .external_state import RealDict, may_load
 
 _MAPPINGS = (collections.defaultdict, collections.Counter, collections.OrderedDict)
+_LONG_SET = 64
 
 
 def wrap(real: Any, source: Source) -> SymbolicValue | None:
@@ -44,6 +45,9 @@ def wrap(real: Any, source: Source) -> SymbolicValue | None:
 
 
 def is_constant_set(value: Any, source: Source) -> bool:
+    """A long `frozenset` cannot ask to become a hash table later, as it stands for itself."""
+    if type(value) is frozenset and len(value) > _LONG_SET and may_load():
+        return False
     return type(value) in (set, frozenset) and not is_hashed(source) and all(map(is_fixed, value))
 
 

@@ -197,8 +197,12 @@ def _suits_loading(real: dict[Any, Any], source: Source) -> bool:
     rec, classes = current(), {*map(type, real.values())}
     has_varied = rec.profile.has_varied(("dict", source), len(real))
     is_data = len(classes) == 1 and np.ndarray not in classes
-    is_free = not (rec.options.final or rec.recall(DIFFERENTIATING))
-    return is_data and is_free and len(real) > (_LONG_LIST if has_varied else _LONG_DICT)
+    return is_data and may_load() and len(real) > (_LONG_LIST if has_varied else _LONG_DICT)
+
+
+def may_load() -> bool:
+    """Whether a container may be loaded as a hash table by choice."""
+    return not (current().options.final or current().recall(DIFFERENTIATING))
 
 
 def guard_constants(real: Iterable[object], source: Source) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tostatic import grad, to_static
+from tostatic import FallbackWarning, grad, to_static
 
 
 class Particle:
@@ -119,3 +119,10 @@ def norms(rows):
 def test_text_calls_back_and_results_are_counted(function, args, loses):
     compiled = to_static(function)
     assert [ran_plain(compiled, *args) for _ in range(2)] == [False, loses]
+
+
+def test_a_call_that_python_runs_whole_is_bypassed_however_many_calls_it_makes():
+    compiled = to_static(lambda rows: [json.dumps(row) for row in rows])
+    with pytest.warns(FallbackWarning):
+        compiled([1.0] * 1000)
+    assert compiled.is_bypassed(([1.0] * 1000,), {})

@@ -225,3 +225,13 @@ def test_the_objects_of_a_returned_list_are_filled_together(monkeypatch):
     monkeypatch.setattr(image.Image, "_fill", lambda *a, **k: fills.append(fill(*a, **k)))
     made = compiled(items)(50)
     assert ([item.weight for item in made], len(fills)) == ([0.5 * k for k in range(50)], 1)
+
+
+def test_a_comprehension_over_all_pairs_of_tuples_is_not_unrolled():
+    def gaps(points):
+        return [[abs(a[0] - b[0]) + abs(a[1] - b[1]) for a in points] for b in points]
+
+    function = assert_same(
+        gaps, lambda: ([(k / 2, k / 3) for k in range(30)],), backend="reference", full_graph=False
+    )
+    assert function.stats.fallbacks == 0 and function.tier.shared.budget.spent < 10_000
