@@ -11,13 +11,13 @@
 
 enum { TS_WORK_OF_A_DRAW = 8, TS_LONG_DRAW = 1 << 15 };
 
-/* The generator that `object` stands for, to draw about `count` numbers from it. Its `loan` is null
-   if Python has to make this draw. During a long one other threads run, as they do during NumPy's. */
-TS_INLINE ts_rng ts_borrow(ts_call *call, void *object, ts_family family, int64_t count) {
+/* The generator that `object` is, or holds at `index`, to draw about `count` numbers from it. Its `loan`
+   is null if Python has to make this draw. During a long one other threads run, as during NumPy's. */
+TS_INLINE ts_rng ts_borrow(ts_call *call, void *object, int64_t index, ts_family family, int64_t count) {
     bool is_long = count >= TS_LONG_DRAW;
-    for (int k = 0; k < TS_GENERATORS && !is_long; k++)
-        if (!TS_UNLIKELY(call->generators[k].key != object)) return (ts_rng){&call->generators[k], family};
-    return (ts_rng){call->borrow(call, object, family, is_long), family};
+    for (ts_generator *loan = call->generators; loan < call->generators + TS_GENERATORS && !is_long; loan++)
+        if (!TS_UNLIKELY(loan->key != object || loan->index != index)) return (ts_rng){loan, family};
+    return (ts_rng){call->borrow(call, object, index, family, is_long), family};
 }
 
 /* Python computes with integers exactly. So does C with these, or their sums, as doubles. */

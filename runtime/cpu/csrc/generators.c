@@ -42,7 +42,7 @@ static bool borrow_from_numpy(ts_call *call, ts_generator *loan, PyObject *gener
         return Py_DecRef(lock), Py_DecRef(source), false;
     loan->source = source, loan->lock = lock;
     loan->spare = (ts_spare *)((char *)generator + TS_SPARE_OFFSET);
-    loan->binomial_cache[0] = 0, loan->chance_of_none.n = -1;
+    loan->binomial_cache[0] = 0, loan->binomial.n = -1;
     /* An object of NumPy's own class has the state that support.py has examined. */
     void *state = loan->bits->state;
     loan->pcg = TS_KNOWS_PCG && is_of_class(source, "numpy.random._pcg64.PCG64") ? state : NULL;
@@ -101,9 +101,9 @@ static bool must_keep_gil(const ts_call *call) {
     return false;
 }
 
-/* `key` is the generator, or the list that holds one that the program has made. */
-static ts_generator *lend(ts_call *call, PyObject *key, ts_family family) {
-    PyObject *generator = key->type == &PyList_Type ? PyList_GetItem(key, 0) : key;
+/* `key` is the generator, or a list that holds it at `index`. */
+static ts_generator *lend(ts_call *call, PyObject *key, int64_t index, ts_family family) {
+    PyObject *generator = key->type == &PyList_Type ? PyList_GetItem(key, index) : key;
     ts_generator *loan = call->generators, *end = loan + TS_GENERATORS;
     while (loan < end && loan->key && loan->generator != generator) loan++;
     if (loan == end || loan->key) give_all_back(call), loan = call->generators;
@@ -112,7 +112,7 @@ static ts_generator *lend(ts_call *call, PyObject *key, ts_family family) {
     loan->family = family, loan->generator = generator, loan->tempered_count = 0;
     if (generator && (family == TS_PYTHON_RANDOM ? borrow_from_python(loan, generator)
                                                  : borrow_from_numpy(call, loan, generator)))
-        return loan->key = key, loan;
+        return loan->key = key, loan->index = index, loan;
     PyErr_Clear();
     return NULL;
 }

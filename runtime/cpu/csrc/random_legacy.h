@@ -110,10 +110,10 @@ static inline int64_t ts_poisson(ts_rng g, double mean) {
 /* Sequential search, which starts again ten deviations above the mean. */
 static inline int64_t ts_small_binomial(ts_rng g, int64_t n, double p) {
     double q = 1.0 - p, mean = n * p, reach = mean + 10.0 * sqrt(mean * q + 1);
-    ts_chance_of_none *last = &g.loan->chance_of_none;
-    if (last->p != p || last->n != n) *last = (ts_chance_of_none){n, p, libm_exp(n * libm_log(q))};
+    ts_binomial *last = &g.loan->binomial;
+    if (last->p != p || last->n != n) last->n = n, last->p = p, last->chance_of_none = libm_exp(n * libm_log(q));
     for (int64_t most = reach < n ? reach : n;;) {
-        double left = ts_uniform(g), mass = last->value;
+        double left = ts_uniform(g), mass = last->chance_of_none;
         for (int64_t k = 0; k <= most; k++) {
             if (!(left > mass)) return k;
             left -= mass;
@@ -148,29 +148,36 @@ static inline bool ts_is_under_binomial(double height, int64_t k, int64_t mode, 
                          ts_stirling_error(hits) + ts_stirling_error(misses));
 }
 
-/* Kachitvichyanukul and Schmeiser's BTPE: rejection from a triangle, two parallelograms and two
-   exponential tails. The names that end in `_end` are running totals of their areas. */
-TS_APART int64_t ts_large_binomial(ts_rng g, int64_t n, double p) {
-    double q = 1.0 - p, peak = n * p + p;
-    int64_t mode = floor(peak);
+/* The names that end in `_end` are running totals of the areas of the parts of the envelope. */
+static inline ts_binomial ts_binomial_envelope(int64_t n, double p) {
+    double q = 1.0 - p, peak = n * p + p, mode = floor(peak);
     double reach = floor(2.195 * sqrt(n * p * q) - 4.6 * q) + 0.5, rise = 0.134 + 20.5 / (15.3 + mode);
-    double middle = mode + 0.5, left = middle - reach, right = middle + reach;
+    double left = mode + 0.5 - reach, right = mode + 0.5 + reach;
     double left_rate = (peak - left) / (peak - left * p), right_rate = (right - peak) / (right * q);
     left_rate *= 1.0 + left_rate / 2.0, right_rate *= 1.0 + right_rate / 2.0;
     double body_end = reach * (1.0 + 2.0 * rise), left_end = body_end + rise / left_rate;
-    double right_end = left_end + rise / right_rate;
+    return (ts_binomial){n, p, 0.0, reach, rise, left_rate, right_rate, body_end, left_end, left_end + rise / right_rate};
+}
+
+/* Kachitvichyanukul and Schmeiser's BTPE: rejection from a triangle, two parallelograms and two
+   exponential tails. */
+TS_APART int64_t ts_large_binomial(ts_rng g, int64_t n, double p) {
+    ts_binomial *e = &g.loan->binomial;
+    if (e->p != p || e->n != n) *e = ts_binomial_envelope(n, p);
+    int64_t mode = floor(n * p + p);
+    double middle = mode + 0.5, left = middle - e->reach, right = middle + e->reach;
     for (;;) {
-        double area = ts_uniform(g) * right_end, v = ts_uniform(g), x, height;
-        if (area <= reach) return floor(middle - reach * v + area);
-        if (area <= body_end) {
-            x = left + (area - reach) / rise;
-            height = v * rise + 1.0 - fabs(mode - x + 0.5) / reach;
+        double area = ts_uniform(g) * e->right_end, v = ts_uniform(g), x, height;
+        if (area <= e->reach) return floor(middle - e->reach * v + area);
+        if (area <= e->body_end) {
+            x = left + (area - e->reach) / e->rise;
+            height = v * e->rise + 1.0 - fabs(mode - x + 0.5) / e->reach;
             if (height > 1.0) continue;
         } else {
-            bool is_left = area <= left_end;
-            x = is_left ? left + libm_log(v) / left_rate : right - libm_log(v) / right_rate;
+            bool is_left = area <= e->left_end;
+            x = is_left ? left + libm_log(v) / e->left_rate : right - libm_log(v) / e->right_rate;
             if (x < 0 || floor(x) > n) continue;
-            height = is_left ? v * (area - body_end) * left_rate : v * (area - left_end) * right_rate;
+            height = is_left ? v * (area - e->body_end) * e->left_rate : v * (area - e->left_end) * e->right_rate;
         }
         if (ts_is_under_binomial(height, floor(x), mode, n, p)) return floor(x);
     }

@@ -71,7 +71,7 @@ typedef struct { ts_inner_loop *function; void *context; } ts_routine;
 
 /* A random generator that the caller has lent to a program. */
 typedef enum { TS_GENERATOR, TS_RANDOM_STATE, TS_PYTHON_RANDOM } ts_family;
-enum { TS_GENERATORS = 4, TS_TWISTER_WORDS = 624 };
+enum { TS_GENERATORS = 16, TS_TWISTER_WORDS = 624 };
 
 typedef struct { /* NumPy's `bitgen_t`. */
     void *state;
@@ -86,10 +86,14 @@ typedef struct { /* The state of NumPy's `PCG64`. */
     uint32_t half; /* What a draw of 32 bits has left of a word. */
 } ts_pcg;
 typedef struct { int is_there; double value; } ts_spare; /* The second of two normal numbers. */
-typedef struct { int64_t n; double p, value; } ts_chance_of_none; /* In the last binomial draw. */
+typedef struct { /* What a legacy binomial draw derives from its parameters. See random_legacy.h. */
+    int64_t n;
+    double p, chance_of_none, reach, rise, left_rate, right_rate, body_end, left_end, right_end;
+} ts_binomial;
 
 typedef struct {
     void *key; /* The program's operand for it; null if this entry and the later ones are free. */
+    int64_t index; /* If the key is a list, that of the generator in it. */
     ts_bitgen *bits;
     ts_pcg *pcg;     /* Null unless the bit generator is that. */
     uint32_t *words; /* Null unless it is a Mersenne Twister, which has used them up to `position`. */
@@ -98,7 +102,7 @@ typedef struct {
     ts_family family;
     void *generator, *source, *lock; /* The caller's objects. */
     int64_t binomial_cache[32];      /* Room for NumPy's `binomial_t`, which begins with a flag. */
-    ts_chance_of_none chance_of_none;
+    ts_binomial binomial;
     uint32_t *tempered; /* The outputs for `words`, unless their count is 0. */
 } ts_generator;
 
@@ -142,7 +146,7 @@ struct ts_call {
     bool (*drop_python_error)(ts_call *);
 
     /* A loan may end at the next `borrow`, `poll` or `call_host`. Null is a refusal. */
-    ts_generator *(*borrow)(ts_call *, void *key, ts_family, bool is_long);
+    ts_generator *(*borrow)(ts_call *, void *key, int64_t index, ts_family, bool is_long);
     ts_generator generators[TS_GENERATORS];
 };
 

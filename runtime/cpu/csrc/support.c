@@ -143,11 +143,11 @@ static void enter_python(python_call *call) {
 }
 
 /* For a long draw the GIL is released at once, if the generator allows that. */
-static ts_generator *borrow(ts_call *base, void *key, ts_family family, bool is_long) {
+static ts_generator *borrow(ts_call *base, void *key, int64_t index, ts_family family, bool is_long) {
     python_call *call = (python_call *)base;
     take_gil(call);
     if (is_long) give_all_back(base);
-    ts_generator *loan = lend(base, key, family);
+    ts_generator *loan = lend(base, key, index, family);
     if (is_long && loan && !must_keep_gil(base)) call->thread = PyEval_SaveThread();
     return loan;
 }

@@ -43,7 +43,7 @@ class _Parameter(NamedTuple):
 
 class _FastPath(NamedTuple):
     family: str
-    generator: Operand
+    generator: list[Operand]  # The object and 0, or a list and the index of the generator in it.
     distribution: Distribution
     parameters: list[_Parameter]
     result: Operand | None
@@ -81,7 +81,8 @@ def _fast_path(node: Node) -> _FastPath | None:
     if len(own.results) > 1 or any(None in shape for shape in own.shapes):
         return None
     result = None if not own.results else node.results[0]
-    generator = node.operands[next(p.index for p in holder.walk() if isinstance(p, Slot))]
+    generator = [node.operands[p.index] for p in holder.walk() if isinstance(p, Slot)]
+    generator += [Affine(0)] * isinstance(holder, Slot)
     for row in (each for each in of_family(op.family) if name in each.names.split()):
         declared = row.parameters.split()
         declared += () if "size" in declared or op.family == "Random" else _OF_THE_RESULT
@@ -200,7 +201,7 @@ class _Emitter:
             lines.append(f"is_usual &= words < {_MOST_WORDS};")
             work.append("words")
         lines.append(declare("int64_t", "work", total(work)))
-        key = names.scalar(path.generator)
+        key = ", ".join(map(names.scalar, path.generator))
         return [*lines, f"if (is_usual) g = ts_borrow(call, {key}, g.family, work);"]
 
     def _defined(self, parameter: _Parameter) -> str:

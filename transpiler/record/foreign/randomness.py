@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops.host import Draw, PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
 from tostatic.transpiler.library.intrinsics import surely
@@ -23,7 +24,7 @@ from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
 from ..guards.predicates import Equals
-from ..guards.sources import Derived, Known, Scratch
+from ..guards.sources import Derived, Known, Scratch, Source
 from ..numpy import shapes
 from ..values.array import SymArray
 from ..values.dispatch import call, inline
@@ -45,16 +46,27 @@ _IS_PATCHED = Fact[bool]()  # By a generator's source, once that has its guard.
 _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
 
 
-class _MadeGenerator(SymOpaque):
-    """One that the program makes. It lives in a list at `source`, which each call brings anew."""
+class ListedGenerator(SymOpaque):
+    """One at `index` in the list at `source`, which each call brings anew. `real` is of its class.
+
+    A generator that the program makes has a list to itself. Those of many objects share one.
+    """
+
+    def __init__(self, real: Any, source: Source, index: Affine | None = None) -> None:
+        super().__init__(real, source)
+        self.index = Affine(0) if index is None else index
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if into.by_value:
             raise Unsupported(f"{self.description} is passed to NumPy")
-        return self.made(into)
+        return self.item(into)
 
-    def made(self, into: Reconstructor) -> ObjectRecipe:
-        return Call(list.__getitem__, (into.external(self.source), Literal(0)))
+    def item(self, into: Reconstructor) -> ObjectRecipe:
+        return Call(list.__getitem__, (into.external(self.source), into.slot(self.index)))
+
+
+def example_of(cls: type) -> Any:
+    return np.random.default_rng(0) if cls is np.random.Generator else cls(0)
 
 
 def _keep(holder: list[Any], make: Callable[..., Any], *args: object, **kwargs: object) -> None:
@@ -69,11 +81,11 @@ def _making(make: Callable[..., Any]) -> Callable[..., Any]:
             example, given = 0, into.pack(seed)
         elif make is np.random.default_rng and isinstance(seed.real, np.random.Generator):
             return seed
-        elif isinstance(seed, _MadeGenerator):
-            example, given = seed.real, seed.made(into)
+        elif isinstance(seed, ListedGenerator):
+            example, given = seed.real, seed.item(into)
         else:
             raise Unsupported(f"{describe(seed)} is a seed")
-        made = _MadeGenerator(make(example), current().guards.read(Scratch()))
+        made = ListedGenerator(make(example), current().guards.read(Scratch()))
         parts = into.external(made.source), Literal(make), given
         current().emit(PythonCall(Call(_keep, parts)), *into.operands)
         return made
@@ -185,17 +197,17 @@ def _call(
     probed = tail
     if model.args is not args:
         probed = into.call(function, (*head, *model.args), model.kwargs)
-    scratch = np.random.default_rng(0) if cls is np.random.Generator else cls(0)
     generator: ObjectRecipe = Slot(len(into.operands))
-    if isinstance(owner, _MadeGenerator):
-        generator = Call(list.__getitem__, (generator, Literal(0)))
+    holder: list[Operand] = [rec.inputs.object_at(owner.source)]
+    if isinstance(owner, ListedGenerator):
+        generator = Call(list.__getitem__, (generator, Slot(len(into.operands) + 1)))
+        holder.append(owner.index)
     call = replace(tail, args=(generator, *tail.args))
-    probed = replace(probed, args=(Literal(scratch), *probed.args))
-    source = rec.inputs.object_at(owner.source)
+    probed = replace(probed, args=(Literal(example_of(cls)), *probed.args))
     op = PythonCall if _is_patched(owner) else partial(Draw, family=cls.__name__)
     if not into.operands and _raises(probed):
-        rec.emit(op(call), source)  # It may take numbers first, as `expovariate(0)` does.
-    return host_calls.emit(call, probed, into.operands, model.shape, op, [source])
+        rec.emit(op(call), *holder)  # It may take numbers first, as `expovariate(0)` does.
+    return host_calls.emit(call, probed, into.operands, model.shape, op, holder)
 
 
 def _raises(call: Call) -> bool:
@@ -211,7 +223,7 @@ def _is_patched(owner: SymOpaque) -> bool:
     """Whether a method has been replaced, as by a mock. NumPy's cannot be."""
     if type(owner.real) is not random.Random:
         return False
-    source = Known(owner.real) if isinstance(owner, _MadeGenerator) else owner.source
+    source = Known(owner.real) if isinstance(owner, ListedGenerator) else owner.source
     if (is_patched := _IS_PATCHED.recall(source)) is None:
         is_patched = _has_other_methods(owner.real)
         current().guards.require(Derived(_has_other_methods, (source,)), Equals(is_patched))

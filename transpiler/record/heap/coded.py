@@ -6,15 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Spec, as_affine
 from tostatic.program.ops import ListGet
 from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.program.types import INT, ListOf
 from tostatic.program.values import TRUE
+from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
+from ..foreign import randomness
+from ..values.bound import Bound
 from ..values.carried import CarriedType, Joiner
 from ..values.characters import BUFFER, Characters
 from ..values.dispatch import compare_unrelated, refuse_formatting
@@ -43,6 +48,13 @@ class Coded(Proxy):
             return False
         return as_bool(self._is(other))
 
+    def getattr(self, name: str) -> Any:
+        """Python's own generators are not drawn from, as any one might have a method replaced."""
+        is_numpys = self.real_class in (np.random.Generator, np.random.RandomState)
+        if not (is_numpys and callable(getattr(self.real_class, name, None))):
+            return super().getattr(name)
+        return Bound(_draw, (self, name))
+
     def truth(self) -> Operand:
         has_say = hasattr(self.real_class, "__bool__") or hasattr(self.real_class, "__len__")
         return super().truth() if has_say else TRUE
@@ -63,6 +75,14 @@ class Coded(Proxy):
         if into.by_value:
             raise Unsupported(f"{self.description} is passed to NumPy")
         return Call(Image.item, (into.external(storage().image), into.slot(self.code)))
+
+
+@primitive()
+def _draw(generator: Coded, name: str, /, *args: object, **kwargs: object) -> Any:
+    table = storage().ask(getattr, "table")
+    example = randomness.example_of(generator.real_class)
+    listed = randomness.ListedGenerator(example, table, generator.code)
+    return randomness.draw(listed, name, args, kwargs)
 
 
 class CodedText(Coded, LazyCall):

@@ -352,6 +352,29 @@ def test_many_generators_and_those_that_share_their_bits():
     assert native(in_turn)(made(), 50) == in_turn(made(), 50)
 
 
+class Walker:
+    def __init__(self, rng):
+        self.rng, self.x = rng, 0.0
+
+
+@pytest.mark.parametrize("make", GENERATORS[:2])
+def test_many_objects_with_generators_of_their_own(make):
+    def walk(walkers, steps):
+        for _ in range(steps):
+            for each in walkers:
+                each.x += each.rng.normal() * each.rng.choice([-1, 1])
+
+    def outcome(function):
+        generators = [*map(make, range(30))]
+        walkers = [Walker(each) for each in generators + generators[:3]]
+        function(walkers, 5)
+        return [(each.x, state(each.rng)) for each in walkers]
+
+    compiled = native(walk)
+    assert outcome(compiled) == outcome(walk)
+    assert compiled.stats.host_calls == 0
+
+
 def test_a_method_that_has_been_replaced_is_called(monkeypatch):
     def scaled(rng):
         return rng.uniform(0, 8)
