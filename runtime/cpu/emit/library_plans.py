@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.ir import Operand
-from tostatic.program.types import DTYPES, INT, DType
+from tostatic.program.types import DTYPES, INT, DType, Packing
 from tostatic.program.values import dtype_of
 from tostatic.runtime.codegen.scalars import c_type, convert
 from ..routines import InnerLoop, SortRoutine
@@ -78,6 +78,16 @@ class Planner:
         if not self.is_exact and self.results[0] == np.float64:
             plan = replace(plan, loop=_around("ts_multiply"))
         return replace(plan, grain=f"1. * n * k * m <= {_UNTHREADED**3}")
+
+    def dot(self, a: Any, b: Any, /) -> Plan:
+        """It asks BLAS for the same as `matmul`, if its operands have no gaps and no short axes."""
+        plan = self.matmul(a, b)
+        require(
+            all(each.type.packing == Packing.DENSE and each.type.ndim in (1, 2) for each in (a, b))
+        )
+        require(dtype_of(a) == dtype_of(b) and dtype_of(a).char in "fdFD")
+        axes = ["k", *"n" * (a.type.ndim - 1), *"m" * (b.type.ndim - 1)]
+        return replace(plan, domain=" && ".join(f"{axis} > 1" for axis in axes))
 
     def _lapack(self, name: str, *arrays: Any, own: str = "") -> Plan:
         """NumPy computes in double precision only. Our `own` loop takes small real matrices."""
@@ -160,6 +170,8 @@ class Planner:
 
 _PLANNERS: dict[int, Callable[..., Plan]] = {
     id(np.matmul): Planner.matmul,
+    id(np.dot): Planner.dot,
+    id(np.ndarray.dot): Planner.dot,
     **{
         id(getattr(np.linalg, name)): getattr(Planner, name)
         for name in ("solve", "inv", "det", "slogdet", "cholesky", "svd")

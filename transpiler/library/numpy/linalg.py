@@ -7,7 +7,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_inexact, pick
 from ..axes import some_axes
-from ..intrinsics import at_most, on_host, pinned, require_equal
+from ..intrinsics import at_most, is_exact, on_host, pinned, require_equal
 from .reductions import squared_magnitude
 
 Rows = list[list[Any]]
@@ -43,6 +43,10 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     x = as_inexact(x)
     if x.dtype == np.float16:
         raise NotImplementedError
+    if is_exact() and axis is None:  # NumPy mostly takes a dot product then.
+        if x.ndim != 1 or ord is not None or keepdims:
+            raise NotImplementedError
+        return np.sqrt(np.dot(flat := np.ravel(x), flat))
     axes = some_axes(axis, x.ndim)
     if len(axes) == 1 or (axis is None and ord is None):
         return _vector_norm(x, ord, axes, keepdims)
