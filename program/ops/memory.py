@@ -115,7 +115,10 @@ class View(Linear):
         shape, steps, starts = self.window(arguments)
         strides = [0] * self.ndim
         for (axis, base_axis), step in zip(self.links, steps, strict=True):
-            strides[axis] += step * base.strides[base_axis] if shape[axis] > 1 else base.itemsize
+            stride = step * base.strides[base_axis]
+            if shape[axis] <= 1:  # It may be huge. Only its sign can matter, to NumPy's rounding.
+                stride = -base.itemsize if stride < 0 else base.itemsize
+            strides[axis] += stride
         corner = base[(*(slice(start, None) for start in starts), ...)]
         view = xp.lib.stride_tricks.as_strided(corner, shape, strides)
         if self.read_only and hasattr(view, "setflags"):  # CuPy has no read-only arrays.

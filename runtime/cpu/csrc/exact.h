@@ -18,11 +18,13 @@ enum { TS_LANES = 8, TS_LEAF = 128, TS_TERMS_AT_ONCE = 512 }; /* These count rea
 #undef TS
 #define TS_REAL float
 #define TS(name) name##f
+#include "fused_complex.h"
 #include "pairwise.h"
 #undef TS_REAL
 #undef TS
 #define TS_REAL double
 #define TS(name) name
+#include "fused_complex.h"
 #include "pairwise.h"
 
 #endif

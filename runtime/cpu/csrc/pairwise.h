@@ -41,6 +41,15 @@ TS_INLINE TS_COMPLEX TS(ts_sum_of_leaf)(const TS_REAL *terms, int64_t count, int
     return sum;
 }
 
+/* The whole sum of `count` real numbers that lie side by side. */
+TS_HELPER TS_COMPLEX TS(ts_pairwise_row)(const TS_REAL *terms, int64_t count, int parts) {
+    if (count <= TS_LEAF) return TS(ts_sum_of_leaf)(terms, count, parts);
+    int64_t half = count / 2 & -TS_LANES;
+    TS_COMPLEX left = TS(ts_pairwise_row)(terms, half, parts);
+    TS_COMPLEX right = TS(ts_pairwise_row)(terms + half, count - half, parts);
+    return TS(ts_make)(left.re + right.re, left.im + right.im);
+}
+
 /* Adds up every leaf whose terms are all there. */
 TS_HELPER __attribute__((noinline)) void TS(ts_add_leaves)(TS(ts_pairwise) *sum, int parts) {
     const TS_REAL *terms = sum->terms;

@@ -17,16 +17,20 @@ from tostatic.runtime.codegen.expressions import CScope, LoopRange
 from tostatic.runtime.codegen.names import CNames, product
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import declare
-from tostatic.runtime.loops.expressions import Apply, Expr, Reduction, walk
-from tostatic.runtime.loops.ir import Kernel
+from tostatic.runtime.loops.access import is_row
+from tostatic.runtime.loops.expressions import Apply, Expr, Load, Reduction, walk
+from tostatic.runtime.loops.ir import Kernel, Mode, Write
 from ..routines import Address, InnerLoop, RoutineTable
+from .complex_formulas import formula_for
 from .loops import LoopEmitter
 
-NEEDS_EXACT_HEADER = re.compile("TS_UNARY_LOOP|TS_BINARY_LOOP|ts_pairwise")
+NEEDS_EXACT_HEADER = re.compile("TS_UNARY_LOOP|TS_BINARY_LOOP|ts_pairwise|ts_fused_")
 
 _STRIP = 256  # Points. As complex numbers, they fill the `TS_TERMS_AT_ONCE` of a pairwise sum.
 _MANY_CALLS = 16  # With more, the strips are shorter, so that their arrays stay in the cache.
 _WORTH_KEEPING = 4  # In additions.
+# Older releases take an input and an output that touch to overlap, and then round differently.
+_MISTAKES_NEIGHBOURS = np.lib.NumpyVersion(np.__version__) < "2.1.0"
 
 
 class LibmFunction(NamedTuple):
@@ -51,10 +55,24 @@ def _row_of(expr: Expr) -> RoutineRow | None:
     return routine_row(expr.function) if isinstance(expr, Apply) else None
 
 
+def _formula_of(expr: Expr) -> str | None:
+    row = _row_of(expr)
+    return row and formula_for(row.routine, expr.parts[0].dtype)
+
+
+def _calls_numpy(expr: Expr) -> bool:
+    row = _row_of(expr)
+    return row is not None and row.library == "numpy" and not _formula_of(expr)
+
+
 def _serves_strip(call: Expr, row: RoutineRow, strip: _Strip) -> bool:
     """Whether one call can do for all the points. A scalar exponent must be the same for them."""
     varies = row.has_scalar_exponent and strip.points.loop_vars[-1] in call.parts[1].free
-    return row.library == "numpy" and not varies
+    return _calls_numpy(call) and not varies
+
+
+def _suffix(dtype: DType) -> str:
+    return "f" * (dtype.char in "fF")
 
 
 class ExactLoopEmitter(LoopEmitter):
@@ -69,11 +87,12 @@ class ExactLoopEmitter(LoopEmitter):
     ) -> None:
         super().__init__(kernel, names, outlined)
         self._routines = routines
-        calls = [e for e in kernel.expressions if (row := _row_of(e)) and row.library == "numpy"]
+        calls = [*filter(_calls_numpy, kernel.expressions)]
         innermost = {*kernel.loop_vars[-1:], *(each.loop_vars[-1] for each in kernel.reductions)}
         self._stripped = {var for each in calls for var in each.free} & innermost
         self._strip_length = _STRIP if len(calls) <= _MANY_CALLS else _STRIP // 4
         self._bodies: list[tuple[CScope, _Strip]] = []  # Of the open loops over strips.
+        self._targets: dict[Expr, Expr] = {}  # Of the store that is being emitted, by its value.
         self._users: dict[Expr, list[Expr | None]] = defaultdict(list)  # None is a write.
         for user in (None, *kernel.expressions) if calls else ():
             for part in user.parts if user else kernel.roots:
@@ -111,11 +130,16 @@ class ExactLoopEmitter(LoopEmitter):
         operands = [*map(self.value, expr.parts)]
         if row.library == "libm":
             return self._call_libm(row, expr.dtype, operands)
+        if formula := _formula_of(expr):
+            text = formula.format(*operands, f=_suffix(expr.dtype))
+            return self.temporary(c_type(expr.dtype), text)
         arrays = [self._buffer(part, 1, text) for part, text in zip(expr.parts, operands)]
-        return self.temporary(c_type(expr.dtype), f"{self._call_loop(expr, row, arrays, '1')}[0]")
+        result = self._buffer(expr, 1)
+        self._call_loop(expr, row, arrays, "1", result)
+        return self.temporary(c_type(expr.dtype), f"{result}[0]")
 
     def _buffer(self, expr: Expr, length: int, first: str | None = None) -> str:
-        """It has a spare element, as some of NumPy's loops take adjacent arrays to overlap."""
+        """It has a spare element, so that it touches no other; see `_MISTAKES_NEIGHBOURS`."""
         name, ctype = self.fresh("f"), c_type(expr.dtype)
         self.lines.append(declare(ctype, f"{name}[{length + 1}]", first and f"{{{first}}}"))
         return name
@@ -126,27 +150,53 @@ class ExactLoopEmitter(LoopEmitter):
         function = f"(({ctype} (*)({', '.join([ctype] * len(operands))})){routine}.function)"
         return self.temporary(ctype, f"{function}({', '.join(operands)})")
 
-    def _call_loop(self, call: Expr, row: RoutineRow, arrays: Sequence[str], count: str) -> str:
+    def _call_loop(
+        self, call: Expr, row: RoutineRow, arrays: Sequence[str], count: str, result: str
+    ) -> None:
         loop = InnerLoop(getattr(np, row.routine), tuple(e.dtype for e in (*call.parts, call)))
         routine = self.capture("ts_routine", self._routines.in_c(loop))
-        result = self._buffer(call, 1 if count == "1" else self._strip_length)
         if len(arrays) == 1:
             self.lines.append(f"TS_UNARY_LOOP({routine}, {count}, {arrays[0]}, {result});")
         else:
             operands = f"{', '.join(arrays)}, {int(not row.has_scalar_exponent)}"
             self.lines.append(f"TS_BINARY_LOOP({routine}, {count}, {operands}, {result});")
-        return result
 
     def _call_for_strip(self, call: Expr, row: RoutineRow, strip: _Strip) -> None:
         """Write the call before the open loop, whose text is not yet part of the strip's."""
         body = self.scopes.pop()
         varying = call.parts[:1] if row.has_scalar_exponent else call.parts
+        for part in varying:
+            if part not in strip.kept and (pointer := self._in_place(part, strip.points)):
+                strip.kept[part] = pointer
         if not all(part in strip.kept for part in varying):
             self._keep(varying, call, strip)
         arrays = [strip.kept[part] for part in varying]
         arrays += [self._buffer(part, 1, self.value(part)) for part in call.parts[len(varying) :]]
-        strip.kept[call] = self._call_loop(call, row, arrays, strip.points.length)
+        target = self._targets.get(call)
+        result = target and self._in_place(target, strip.points)
+        strip.kept[call] = result or self._buffer(call, self._strip_length)
+        self._call_loop(call, row, arrays, strip.points.length, strip.kept[call])
         self.scopes.append(body)
+
+    def _in_place(self, expr: Expr, points: LoopRange) -> str | None:
+        """A pointer to the values of an expression, if they are neighbouring elements."""
+        if _MISTAKES_NEIGHBOURS or not isinstance(expr, Load) or expr in self._held:
+            return None
+        if not is_row(expr, points.loop_vars[-1]):
+            return None
+        name = self.fresh("f")
+        self.lines.append(declare(f"{c_type(expr.dtype)} *", name))
+        with self.inside("", binds=points.at(points.start)):
+            self.lines.append(f"{name} = &{self.element(expr.array, expr.index)};")
+        return name
+
+    def store(self, writes: Sequence[Write]) -> None:
+        """NumPy's loop writes straight into an array that the kernel does not read."""
+        (write, *others), loaded = self.kernel.writes, {load.array for load in self.kernel.loads}
+        if writes and write.mode is Mode.STORE and not others and write.target not in loaded:
+            self._targets = {write.value: Load(write.target, write.index)}
+        super().store(writes)
+        self._targets = {}
 
     def _keep(self, operands: Sequence[Expr], call: Expr, strip: _Strip) -> None:
         """Compute the operands of a call for a strip, and keep what later loops would repeat."""
@@ -176,14 +226,17 @@ class ExactLoopEmitter(LoopEmitter):
             return super().reduce_together(reductions)
         (reduction,), name = reductions, self.fresh("s")
         dtype, (*outer, last) = reduction.dtype, reduction.loop_vars
-        suffix, parts = "f" * (dtype.char in "fF"), 1 + (dtype.kind == "c")
+        suffix, parts = _suffix(dtype), 1 + (dtype.kind == "c")
         count = product(*map(self.extent, reduction.loop_vars), str(parts))
+        row, member = LoopRange([last], "0", self.extent(last)), ".re" * (parts == 1)
+        if not outer and (terms := self._in_place(reduction.value, row)):
+            total = f"ts_pairwise_row{suffix}((void *){terms}, {count}, {parts}){member}"
+            return [[self.temporary(c_type(dtype), total)]]
         self.lines.append(f"ts_pairwise{suffix} {name};")
         self.lines.append(f"ts_begin_sum{suffix}(&{name}, {count});")
-        row = LoopRange([last], "0", self.extent(last))
         with self.nest(outer), self.strips(row, _STRIP) as strip:
             terms = self.temporary(f"{c_type(dtype)} *", f"(void *)({name}.terms + {name}.held)")
             with self.loop_over(strip, self.vector_hint()):
                 self.assign([terms], strip, [self.value(reduction.value)])
             self.lines.append(f"ts_take_terms{suffix}(&{name}, {strip.length}, {parts});")
-        return [[f"{name}.total" if parts == 2 else f"{name}.total.re"]]
+        return [[f"{name}.total{member}"]]

@@ -21,9 +21,10 @@ from tostatic.program.types import FLOAT, DType, Packing
 from tostatic.program.values import array_type, known, same_shape
 from tostatic.program.views import base_of, viewing_node
 from tostatic.runtime.cpu.routines import InnerLoop
-from ..core.errors import Declined
+from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
-from ..guards.predicates import Satisfies
+from ..guards.predicates import Equals, Satisfies
+from ..guards.sources import Derived
 from ..values.array import SymArray
 from . import alignment, contiguity
 
@@ -45,6 +46,8 @@ def row_for(
 ) -> str:
     """The row that calls NumPy's own loop."""
     name, arrays = ufunc.__name__, [v for v in values if isinstance(v, SymArray) and v.ndim]
+    if not _has_several(shape):
+        _refuse_lost_strides(arrays)
     has_loop = routine_row(f"numpy_{name}") and InnerLoop(ufunc, tuple(loop)).address()
     if not has_loop or loop[0] == np.float16 or not _has_usual_strides(arrays, out):
         raise Declined
@@ -62,6 +65,25 @@ def row_for(
 
 def _has_several(shape: Shape) -> bool:
     return any(current().prove_or_guard_nonnegative(length - 2) for length in shape)
+
+
+def _refuse_lost_strides(arrays: Sequence[SymArray]) -> None:
+    """A type ignores the stride of an axis of length 1, which a loop over one element does not."""
+    rec = current()
+    for base in (base_of(array.operand, possible=True) for array in arrays):
+        if (
+            isinstance(base, Value)
+            and (given := rec.inputs.arrays.get(base))
+            and not rec.options.final
+        ):
+            is_lost = _reverses_short_axis(given.real)
+            rec.guards.require(Derived(_reverses_short_axis, (given.source,)), Equals(is_lost))
+            if is_lost:
+                raise Unsupported("an axis of length 1 is reversed", "pass a copy of the array")
+
+
+def _reverses_short_axis(array: Any) -> bool:
+    return 1 in array.shape and any(n == 1 and s < 0 for n, s in zip(array.shape, array.strides))
 
 
 def _has_usual_strides(arrays: Sequence[SymArray], out: SymArray | None) -> bool:
