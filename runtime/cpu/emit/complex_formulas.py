@@ -45,7 +45,7 @@ _FORMULAS: dict[str, tuple[Any, str]] = {
 
 @cache
 def formula_for(name: str, dtype: DType) -> str | None:
-    """The C for a ufunc on operands of this dtype, with `{f}` for the suffix of single precision."""
+    """The C for a ufunc on operands of this dtype. `{f}` is the suffix of single precision."""
     if name not in _FORMULAS or dtype.kind != "c":
         return None
     (formula, text), ufunc = _FORMULAS[name], getattr(np, name)
