@@ -23,6 +23,7 @@ sys.path += [str(HERE.parent / "samples"), str(HERE.parent / "tests" / "support"
 
 import breaks
 import draws
+import exact
 import forward
 import gradients
 import growth
@@ -38,6 +39,7 @@ LOSSES = [name for name, sample in WORKLOADS.items() if sample.loss]
 SUITES = {  # title, the function that measures an item, and the items
     "workloads": ("Workloads", forward.workload, WORKLOADS),
     "scripts": ("Whole scripts", forward.script, SCRIPTS),
+    "exact": ("Workloads with exact=True", exact.workload, WORKLOADS),
     "gradients": ("Loss and gradient", gradients.loss_and_gradient, LOSSES),
     "loop-nests": ("Loop nests", forward.loop_nest, LOOP_NESTS),
     "writes": ("Single writes, by elements", statements.large_write, statements.LARGE_WRITES),

@@ -78,6 +78,7 @@ def test_arguments_come_from_types_a_file_or_a_function():
         (2, "neither a type", ("show", "solver.py:halve", "--args", "f65[:]")),
         (2, "does not suit halve(x)", ("show", "solver.py:halve")),
         (2, "--update needs --golden", ("check", *DIFFUSE, "--update")),
+        (2, "takes no --tolerance", ("check", *DIFFUSE, "--exact", "--tolerance", "0.1")),
         (2, "only ASCII", ("export", *DIFFUSE, "-o", 'a"b')),
         (1, "solver.py:1:1: there is no function `nope`", ("show", "solver.py:nope")),
         (1, "gone.py: No such file", ("show", "gone.py:f")),
@@ -137,6 +138,16 @@ def test_golden_outputs_catch_a_change(golden):
     text = untimed(text + command(*check, code=1))
     assert text == golden("commands/check-golden.txt", text)
     command(*check, "--tolerance", "0.1")
+
+
+def test_an_exact_check_compares_bits():
+    source = "import numpy as np\n\ndef f(x):\n    return np.sin(x).sum(), x * 0.0 + 0.0\n"
+    check = ("check", "waves.py:f", "--args", "f64[999]", "--golden", "expected")
+    Path("waves.py").write_text(source)
+    assert "agree with plain Python, bit for bit" in command(*check, "--exact", "--update")
+    with np.load("expected/f.npz") as stored:
+        np.savez("expected/f.npz", **{k: -v if v.ndim else v for k, v in stored.items()})
+    assert "0.0, not -0.0" in command(*check, "--exact", code=1)
 
 
 def test_check_notices_a_compiled_result_that_differs():

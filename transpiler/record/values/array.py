@@ -18,6 +18,7 @@ from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import Array, join, type_of
 from tostatic.program.values import array_type
 from tostatic.transpiler.library.versions import since
+from ..core.decisions import Lesson
 from ..core.errors import ACTIVE, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
@@ -74,6 +75,8 @@ class SymArray(Proxy):
         return {np.ndarray if current().frames.in_library else self._class()}
 
     def getitem(self, key: object) -> Any:
+        if current().profile.knows(Lesson.NUMPYS_LAYOUTS, None):  # It may be left to NumPy.
+            return call(np.ndarray.__getitem__, self, key)
         return numpy_method(np.ndarray.__getitem__)(self, key)
 
     def setitem(self, key: object, value: object) -> None:
