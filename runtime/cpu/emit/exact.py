@@ -57,7 +57,7 @@ def _row_of(expr: Expr) -> RoutineRow | None:
 
 def _formula_of(expr: Expr) -> str | None:
     row = _row_of(expr)
-    return row and formula_for(row.routine, expr.parts[0].dtype)
+    return formula_for(row.routine, expr.parts[0].dtype) if row else None
 
 
 def _calls_numpy(expr: Expr) -> bool:

@@ -56,8 +56,8 @@ class Axes:
         require(len(groups) == len(ranks))
         require(all(array_type(each).is_aligned for each in results if is_array(each)))
         self.core = [re.findall(r"\w+", group) for group in groups]
-        given = zip(groups, self.core, ranks[: len(plan.inputs)])
-        short = [group for group, core, rank in given if rank < len(core)]
+        inputs = zip(groups, self.core, ranks[: len(plan.inputs)])
+        short = [group for group, core, rank in inputs if rank < len(core)]
         self.missing = re.findall(r"(\w+)\?", "".join(short))
         present = [[name for name in core if name not in self.missing] for core in self.core]
         counts = [rank - len(core) for rank, core in zip(ranks, present, strict=True)]
