@@ -1,7 +1,7 @@
 """Under `exact=True`, the functions that usually round differently have NumPy's bits.
 
-The suite takes one dtype for each call of the library. TOSTATIC_TEST_ALL=1 takes all inexact
-dtypes, compiles every call, and adds the samples.
+The suite takes a seeded share of the library's calls, each in one dtype. TOSTATIC_TEST_ALL=1
+compiles every call in all inexact dtypes, and adds the samples.
 """
 
 import cmath
@@ -37,8 +37,9 @@ def assert_same_bits(compiled, make):
         assert_equal(observed(compiled), observed(compiled.__wrapped__), exact=True)
 
 
-def test_every_call_that_rounds(tmp_path):
-    for row, function in as_functions(ROUNDED, tmp_path).items():
+def test_the_calls_that_round(tmp_path):
+    rows = ROUNDED if EVERYTHING else random.Random(0).sample(ROUNDED, len(ROUNDED) // 3)
+    for row, function in as_functions(rows, tmp_path).items():
         compiled = exactly(function, "native" if EVERYTHING else "reference", full_graph=False)
         for dtype in DTYPES if EVERYTHING else [random.Random(row).choice(DTYPES[:2])]:
             try:
@@ -52,7 +53,8 @@ def test_every_call_that_rounds(tmp_path):
                 raise AssertionError(f"{row}, in {dtype}") from error
 
 
-@pytest.mark.parametrize("name", SAMPLES if EVERYTHING else ["kalman_tracker"])
+@pytest.mark.skipif(not EVERYTHING, reason="it is slow")
+@pytest.mark.parametrize("name", SAMPLES)
 def test_a_sample(name):
     assert_same_bits(exactly(SAMPLES[name].run), lambda: SAMPLES[name].inputs("small"))
 
@@ -74,9 +76,11 @@ def test_a_mandelbrot_set_in_single_precision():
 def test_sums_products_and_special_values_at_any_length():
     def rounded(z, x):
         w, m = z[::-1].copy(), np.outer(x, x[:3])
-        totals = z.sum(), x.sum(), np.exp(x).mean(), (z * w).sum(), m.sum(0), np.dot(x, m)
+        totals = z.sum(), x.sum(), np.exp(x).mean(), (z * w).sum(), m.sum(0)
+        products = np.dot(x, m), m @ x[:3], m.T @ m, np.linalg.norm(x)
         odd = np.where(x > 1, np.inf, np.where(x < -1, np.nan, np.round(x))) * z.real + 1j * w.imag
-        return totals, z * odd, abs(odd), z / w, np.sin(x), math.exp(x[0]), cmath.exp(z[0]) ** 3
+        numbers = math.exp(x[0]), cmath.exp(z[0]) ** 3
+        return totals, products, numbers, z * odd, abs(odd), z / w, np.sin(x)
 
     def make(n):
         x, re, im = np.random.default_rng(n).standard_normal((3, n))

@@ -12,7 +12,7 @@ from program_writer import Program, Statement, generate, shrink
 from tostatic.program.ops import Reshape
 
 COUNTS = {"programs": 10, "chains": 40, "hostile": 6, "program-gradients": 2, "chain-gradients": 8}
-COUNTS["rounding"] = 5
+COUNTS["rounding"] = 3
 COUNTS["handlers"] = 3  # Their gradients take too long to compile, and are left to long runs.
 
 

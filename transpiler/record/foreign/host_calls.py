@@ -140,7 +140,7 @@ def _result_type(
     if current().exact and not certain:  # A copy in another order would be summed otherwise.
         return replace(found, packing=Packing.STRIDED, certain=False)
     order = c_order(leaf.ndim)
-    return Array(leaf.dtype, order[::-1] if np.isfortran(leaf) else order, certain=certain)
+    return Array(leaf.dtype, order[::-1] if leaf.flags.fnc else order, certain=certain)
 
 
 def _has_unknown_order(operand: Operand) -> bool:
