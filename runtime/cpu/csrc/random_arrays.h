@@ -196,4 +196,33 @@ TS_APART void ts_fill_poisson(ts_rng g, int64_t *out, int64_t count, double mean
     while (found < count) out[found++] = ts_poisson(g, mean);
 }
 
+TS_INLINE int64_t ts_binomial_count(ts_rng g, int64_t n, double p) {
+    return g.family == TS_GENERATOR ? random_binomial(g.loan->bits, p, n, g.loan->binomial_cache)
+                                    : ts_legacy_binomial(g, n, p);
+}
+
+/* The sequential searches of a block go in step. One that has ended has nothing left, and so stays. */
+TS_APART void ts_fill_binomial(ts_rng g, int64_t *out, int64_t count, int64_t n, double chance) {
+    double p = chance <= 0.5 ? chance : 1.0 - chance;
+    int64_t found = 0;
+    if (count >= TS_FEW_DRAWS && p * n > 0 && p * n <= 30.0) {
+        /* Versions of NumPy round the chance of no success differently. A first draw leaves it behind. */
+        typedef struct { int is_set; double p; int64_t n; double chance_of_none; } head_of_cache;
+        out[found++] = ts_binomial_count(g, n, chance);
+        double none = g.family == TS_GENERATOR ? ((head_of_cache *)g.loan->binomial_cache)->chance_of_none
+                                               : g.loan->binomial.chance_of_none;
+        for (int64_t most = ts_most_searched(n, p), size; (size = ts_block_for(count - found));) {
+            double left[TS_DRAW_BLOCK], passed[TS_DRAW_BLOCK], mass = none;
+            ts_fill_uniform(g, left, size);
+            __builtin_memset(passed, 0, size * sizeof *passed);
+            for (int64_t step = 0; step <= most; mass = (n - step) * p * mass / ((step + 1) * (1.0 - p)), step++)
+#pragma omp simd
+                for (int k = 0; k < size; k++) passed[k] += left[k] > mass ? 1.0 : 0.0, left[k] -= mass;
+            for (int k = 0; k < size; found += passed[k++] <= most)
+                out[found] = chance <= 0.5 ? (int64_t)passed[k] : n - (int64_t)passed[k];
+        }
+    }
+    while (found < count) out[found++] = ts_binomial_count(g, n, chance);
+}
+
 #endif

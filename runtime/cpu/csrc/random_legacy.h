@@ -107,12 +107,18 @@ static inline int64_t ts_poisson(ts_rng g, double mean) {
     return count;
 }
 
-/* Sequential search, which starts again ten deviations above the mean. */
+/* The search for a small binomial count starts again ten deviations above the mean. */
+static inline int64_t ts_most_searched(int64_t n, double p) {
+    double mean = n * p, reach = mean + 10.0 * sqrt(mean * (1.0 - p) + 1);
+    return reach < n ? reach : n;
+}
+
+/* Sequential search. */
 static inline int64_t ts_small_binomial(ts_rng g, int64_t n, double p) {
-    double q = 1.0 - p, mean = n * p, reach = mean + 10.0 * sqrt(mean * q + 1);
+    double q = 1.0 - p;
     ts_binomial *last = &g.loan->binomial;
     if (last->p != p || last->n != n) last->n = n, last->p = p, last->chance_of_none = libm_exp(n * libm_log(q));
-    for (int64_t most = reach < n ? reach : n;;) {
+    for (int64_t most = ts_most_searched(n, p);;) {
         double left = ts_uniform(g), mass = last->chance_of_none;
         for (int64_t k = 0; k <= most; k++) {
             if (!(left > mass)) return k;

@@ -81,6 +81,7 @@ _IS_NEGATIVE_BINOMIAL = "n > 0 && p > 0 && p <= 1 && (n + 10 * sqrt(n)) / p < 1e
 _URN = "ngood:int nbad:int nsample:int"
 _IS_URN = "(uint64_t)ngood < 1e9 && (uint64_t)nbad < 1e9 && nsample <= ngood + nbad && nsample"
 _SAMPLE = "a:int size replace:False p:None shuffle:bool=1"
+_BINOMIAL = Distribution("binomial", "n:int p", _IS_BINOMIAL, "ts_binomial_count(g, n, p)")
 _SHUFFLE = _whole("shuffle", "x:items", "x.length < UINT32_MAX", "ts_shuffle(g, x)")
 
 _PICKS = [
@@ -120,6 +121,7 @@ _ARITHMETIC = [
         "ts_poisson(g, lam)",
         fill="ts_fill_poisson(g, out, count, lam)",
     ),
+    _BINOMIAL._replace(fill="ts_fill_binomial(g, out, count, n, p)"),
 ]
 
 _OF_BOTH = [
@@ -152,12 +154,7 @@ _ROUTINES = [
     _routine("zipf", "a", "a > 1"),
     _routine("negative_binomial", "n p", _IS_NEGATIVE_BINOMIAL),
     _routine("hypergeometric", _URN, f"{_IS_URN} >= 0"),
-    Distribution(
-        "binomial",
-        "n:int p",
-        _IS_BINOMIAL,
-        "random_binomial(TS_BITS(g), p, n, g.loan->binomial_cache)",
-    ),
+    _BINOMIAL,
     _multinomial(is_frozen=False),
     _single("random", "", "true", "(ts_bits32(g) >> 8) * 0x1p-24f"),
     _single("standard_normal", "", "true", "random_standard_normal_f(TS_BITS(g))"),
@@ -215,7 +212,6 @@ _LEGACY = [
     Distribution("geometric", "p", "p > 1e-15 && p <= 1", "ts_legacy_geometric(g, p)"),
     Distribution("logseries", "p", "p > 0 && p < 1", "ts_legacy_logseries(g, p)"),
     Distribution("zipf", "a", "a > 1 && a < 1000", "ts_legacy_zipf(g, a)"),
-    Distribution("binomial", "n:int p", _IS_BINOMIAL, "ts_legacy_binomial(g, n, p)"),
     Distribution(
         "negative_binomial",
         "n p",
@@ -311,7 +307,7 @@ def of_family(family: str) -> list[Distribution]:
     rows = [*_OF_BOTH]
     if _checksum(_picked(np.random.default_rng(0))) == 0x0A158977:
         rows += [*_integers("integers"), *_PICKS, _FLOYD]
-    if _checksum(_computed(np.random.default_rng(0))) == 0xA5CB8486:
+    if _checksum(_computed(np.random.default_rng(0))) == 0x4992D378:
         rows += [*_ARITHMETIC, _dirichlet(0.1)]
     return rows + _ROUTINES
 
@@ -355,6 +351,7 @@ def _computed(rng: np.random.Generator) -> Iterator[Any]:
         rng.beta(1, 3, 9),
     )
     yield rng.poisson([0.5, 9.9, 10, 40, 1e6], (60, 5))
+    yield rng.binomial([1, 9, 70], [0.3, 0.8, 0.4], (20, 3))
     yield rng.gamma(0.4, 1, 9).astype(np.float16)
     yield rng.dirichlet([0.1, 0.05], 3).astype(np.float16)
 

@@ -116,6 +116,7 @@ def blocks(rng, count, most):
         (rng.random(count), rng.normal(np.arange(count), 2), rng.exponential(3, count)),
         (whole(-1, most, count), whole(0, 130, count, np.uint8), whole(0, 2, count, bool)),
         (rng.poisson(2.5, count), rng.choice(90, count, p=weights)),
+        rng.binomial(most % 101, count % 11 / 10, count),
         rng.choice(90, count % 90, replace=False, p=weights),
     )
 
