@@ -9,6 +9,8 @@ typedef unsigned int uint32_t;
 typedef unsigned long long uint64_t;
 
 #define INT64_C(number) number##LL
+#define INT32_MAX 2147483647
+#define INT32_MIN (-INT32_MAX - 1)
 #define INT64_MIN (-9223372036854775807LL - 1)
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)
