@@ -118,22 +118,40 @@ TS_INLINE void ts_fill_integers(ts_rng g, void *out, int64_t count, int64_t low,
     }
 TS_FILL_INTEGERS(1) TS_FILL_INTEGERS(8) TS_FILL_INTEGERS(16) TS_FILL_INTEGERS(32) TS_FILL_INTEGERS(64)
 
-/* The words that a point outside its layer's core needs come from the block, while that lasts. */
+/* Gives the end of what it has made of the words. A point outside its layer's core takes further
+   ones from among them, while they last. */
+TS_INLINE double *ts_use_words(ts_rng g, const ts_ziggurat *kind, const uint64_t *word, int count, double *out) {
+    for (const uint64_t *end = word + count; word < end; out++) {
+        if (!TS_UNLIKELY(!ts_is_in_core(kind, *word, out))) word++;
+        else {
+            ts_replay replay = {g.loan->bits, word, end};
+            *out = ts_outside_core(kind, &replay), word = replay.next;
+        }
+    }
+    return out;
+}
+
 TS_INLINE void ts_fill_by_ziggurat(ts_rng g, const ts_ziggurat *kind, double *out, int64_t count) {
     double *end = out + count;
     while (end - out >= TS_FEW_DRAWS && ts_is_pcg(g)) {
         uint64_t words[TS_DRAW_BLOCK];
         int size = ts_block_for(end - out);
         ts_fill_pcg(g.loan->pcg, words, size);
-        for (const uint64_t *word = words; word < words + size; out++) {
-            if (!TS_UNLIKELY(!ts_is_in_core(kind, *word, out))) word++;
-            else {
-                ts_replay replay = {g.loan->bits, word, words + size};
-                *out = ts_outside_core(kind, &replay), word = replay.next;
-            }
-        }
+        out = ts_use_words(g, kind, words, size, out);
     }
     while (out < end) *out++ = ts_by_ziggurat(g, kind);
+}
+
+TS_APART void ts_fill_single_normal(ts_rng g, float *out, int64_t count) {
+    for (int size, made; (size = ts_block_for(count)); out += made, count -= made) {
+        uint32_t halves[TS_DRAW_BLOCK];
+        uint64_t words[TS_DRAW_BLOCK];
+        double numbers[TS_DRAW_BLOCK];
+        ts_fill_bits32(g, halves, size);
+        for (int k = 0; k < size; k++) words[k] = halves[k];
+        made = ts_use_words(g, &TS_SINGLE_ZIGGURAT, words, size, numbers) - numbers;
+        for (int k = 0; k < made; k++) out[k] = numbers[k];
+    }
 }
 
 /* The polar method in stages: the points within the circle, their logarithms, and the rest. */

@@ -87,6 +87,13 @@ static inline int64_t ts_legacy_zipf(ts_rng g, double a) {
     }
 }
 
+/* Those of small numbers are kept. Threads that find one at once store the same value. */
+static inline double ts_log_factorial(int64_t k) {
+    static double kept[1024];
+    if ((uint64_t)k >= 1024) return random_loggam(k + 1);
+    return kept[k] ? kept[k] : (kept[k] = random_loggam(k + 1));
+}
+
 /* Hoermann's transformed rejection, PTRS. */
 TS_APART int64_t ts_large_poisson(ts_rng g, double mean) {
     double b = 0.931 + 2.53 * sqrt(mean), a = -0.059 + 0.02483 * b;
@@ -96,7 +103,7 @@ TS_APART int64_t ts_large_poisson(ts_rng g, double mean) {
         if (margin >= 0.07 && v <= 0.9277 - 3.6224 / (b - 2)) return k;
         if (k < 0 || (margin < 0.013 && v > margin)) continue;
         double height = libm_log(v) + libm_log(1.1239 + 1.1328 / (b - 3.4)) - libm_log(a / (margin * margin) + b);
-        if (height <= -mean + k * libm_log(mean) - random_loggam(k + 1)) return k;
+        if (height <= -mean + k * libm_log(mean) - ts_log_factorial(k)) return k;
     }
 }
 
@@ -197,8 +204,8 @@ static inline int64_t ts_legacy_binomial(ts_rng g, int64_t n, double chance) {
 }
 
 static inline double ts_log_ways(int64_t k, int64_t rare, int64_t common, int64_t taken) {
-    return random_loggam(k + 1) + random_loggam(rare - k + 1) + random_loggam(taken - k + 1) +
-           random_loggam(common - taken + k + 1);
+    return ts_log_factorial(k) + ts_log_factorial(rare - k) + ts_log_factorial(taken - k) +
+           ts_log_factorial(common - taken + k);
 }
 
 /* Stadlober's ratio of uniforms, for the count of the rarer kind among the smaller part of the urn. */

@@ -45,9 +45,13 @@ typedef struct {
     bool has_sign;
 } ts_ziggurat;
 
-__attribute__((unused)) static ts_layer ts_normal_layers[256], ts_exponential_layers[256];
+__attribute__((unused)) static ts_layer ts_normal_layers[256], ts_exponential_layers[256], ts_single_layers[256];
 static const ts_ziggurat TS_NORMAL_ZIGGURAT = {random_standard_normal, ts_normal_layers, 0, 9, 52, true};
 static const ts_ziggurat TS_EXPONENTIAL_ZIGGURAT = {random_standard_exponential, ts_exponential_layers, 3, 11, 53};
+
+/* The one for float32 takes words of 32 bits. Its products are exact as doubles, so they round alike. */
+static inline double ts_single_routine(ts_bitgen *bits) { return random_standard_normal_f(bits); }
+static const ts_ziggurat TS_SINGLE_ZIGGURAT = {ts_single_routine, ts_single_layers, 0, 9, 23, true};
 
 /* A bit generator that gives the words from `next` to `end`, and then those of `rest`. */
 typedef struct { ts_bitgen *rest; const uint64_t *next, *end; int overdrawn; } ts_replay;
@@ -59,8 +63,15 @@ static inline uint64_t ts_replayed_word(void *state) {
     return replay->rest ? replay->rest->next_uint64(replay->rest->state) : 0;
 }
 
-/* Only PCG64 has more than one word replayed. Without a `rest`, ever smaller numbers bring any
-   rejection to an end. */
+/* Without a `rest`, ever smaller numbers bring any rejection to an end. */
+static inline uint32_t ts_replayed_half(void *state) {
+    ts_replay *replay = state;
+    if (replay->next < replay->end) return *replay->next++;
+    replay->overdrawn++;
+    return replay->rest ? replay->rest->next_uint32(replay->rest->state) : INT32_MAX / replay->overdrawn;
+}
+
+/* Only PCG64 has more than one word of 64 bits replayed. */
 static inline double ts_replayed_uniform(void *state) {
     ts_replay *replay = state;
     if (replay->next < replay->end) return ts_uniform_of_word(*replay->next++);
@@ -69,7 +80,7 @@ static inline double ts_replayed_uniform(void *state) {
 }
 
 static inline double ts_replayed(const ts_ziggurat *kind, ts_replay *replay) {
-    return kind->routine(&(ts_bitgen){replay, ts_replayed_word, 0, ts_replayed_uniform});
+    return kind->routine(&(ts_bitgen){replay, ts_replayed_word, ts_replayed_half, ts_replayed_uniform});
 }
 
 /* A point is in the core if the routine needs no further number for it. */

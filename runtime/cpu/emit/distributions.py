@@ -82,6 +82,7 @@ _URN = "ngood:int nbad:int nsample:int"
 _IS_URN = "(uint64_t)ngood < 1e9 && (uint64_t)nbad < 1e9 && nsample <= ngood + nbad && nsample"
 _SAMPLE = "a:int size replace:False p:None shuffle:bool=1"
 _BINOMIAL = Distribution("binomial", "n:int p", _IS_BINOMIAL, "ts_binomial_count(g, n, p)")
+_SINGLE_NORMAL = _single("standard_normal", "", "true", "random_standard_normal_f(TS_BITS(g))")
 _SHUFFLE = _whole("shuffle", "x:items", "x.length < UINT32_MAX", "ts_shuffle(g, x)")
 
 _PICKS = [
@@ -157,7 +158,7 @@ _ROUTINES = [
     _BINOMIAL,
     _multinomial(is_frozen=False),
     _single("random", "", "true", "(ts_bits32(g) >> 8) * 0x1p-24f"),
-    _single("standard_normal", "", "true", "random_standard_normal_f(TS_BITS(g))"),
+    _SINGLE_NORMAL,
     _single("standard_exponential", "", "true", "random_standard_exponential_f(TS_BITS(g))"),
     _single("standard_gamma", "shape", _HAS_SHAPE, "random_standard_gamma_f(TS_BITS(g), shape)"),
 ]
@@ -307,8 +308,9 @@ def of_family(family: str) -> list[Distribution]:
     rows = [*_OF_BOTH]
     if _checksum(_picked(np.random.default_rng(0))) == 0x0A158977:
         rows += [*_integers("integers"), *_PICKS, _FLOYD]
-    if _checksum(_computed(np.random.default_rng(0))) == 0x4992D378:
+    if _checksum(_computed(np.random.default_rng(0))) == 0xCF8DF055:
         rows += [*_ARITHMETIC, _dirichlet(0.1)]
+        rows.append(_SINGLE_NORMAL._replace(fill="ts_fill_single_normal(g, out, count)"))
     return rows + _ROUTINES
 
 
@@ -352,6 +354,7 @@ def _computed(rng: np.random.Generator) -> Iterator[Any]:
     )
     yield rng.poisson([0.5, 9.9, 10, 40, 1e6], (60, 5))
     yield rng.binomial([1, 9, 70], [0.3, 0.8, 0.4], (20, 3))
+    yield rng.standard_normal(9, np.float32)
     yield rng.gamma(0.4, 1, 9).astype(np.float16)
     yield rng.dirichlet([0.1, 0.05], 3).astype(np.float16)
 

@@ -110,13 +110,15 @@ def test_every_distribution_has_its_generators_stream(family):
 
 
 def blocks(rng, count, most):
-    whole = rng.integers if isinstance(rng, np.random.Generator) else rng.randint
+    is_modern = isinstance(rng, np.random.Generator)
+    whole = rng.integers if is_modern else rng.randint
     weights = np.arange(90.0) / 4005
     return (
         (rng.random(count), rng.normal(np.arange(count), 2), rng.exponential(3, count)),
         (whole(-1, most, count), whole(0, 130, count, np.uint8), whole(0, 2, count, bool)),
         (rng.poisson(2.5, count), rng.choice(90, count, p=weights)),
         rng.binomial(most % 101, count % 11 / 10, count),
+        rng.standard_normal(count, np.float32) if is_modern else None,
         rng.choice(90, count % 90, replace=False, p=weights),
     )
 
