@@ -15,9 +15,14 @@ from ..python.prelude import refuse
 from .draws import plain_draw, vector_of_floats
 
 
-def _are_numbers(items: Any) -> bool:
-    """Whether the program can swap them where they lie."""
-    return bool(type(items) is np.ndarray and items.ndim == 1 and items.dtype.kind in "biufc")
+def is_differentiating() -> bool:
+    return False
+
+
+def _can_be_swapped(items: Any) -> bool:
+    """Whether the draw itself can swap them where they lie. That has no derivative."""
+    kinds = "biu" if is_differentiating() else "biufc"
+    return bool(type(items) is np.ndarray and items.ndim == 1 and items.dtype.kind in kinds)
 
 
 def _is_modern(generator: Any) -> bool:
@@ -119,7 +124,7 @@ def _shuffle_list(generator: Any, x: Any) -> None:
 def _shuffle(generator: Any, x: Any, *rest: Any, **named: Any) -> None:
     if isinstance(x, list) and not (rest or named):
         _shuffle_list(generator, x)
-    elif rest or not x.ndim or not x.flags.writeable or (_are_numbers(x) and not named):
+    elif rest or not x.ndim or not x.flags.writeable or (_can_be_swapped(x) and not named):
         plain_draw(generator, "shuffle", x, *rest, **named)
     else:
         axis = named.pop("axis", 0) if _is_modern(generator) else 0
@@ -139,7 +144,7 @@ def _permutation(generator: Any, x: Any, *rest: Any, **named: Any) -> Any:
         return items[(slice(None),) * axis + (_order(generator, items.shape[axis]),)]
     if rest or named or not items.ndim:
         return plain_draw(generator, "permutation", x, *rest, **named)
-    if not _are_numbers(items):
+    if not _can_be_swapped(items):
         return items[_order(generator, len(items))]
     shuffled = items.copy()
     plain_draw(generator, "shuffle", shuffled)
@@ -154,7 +159,7 @@ def _permuted(generator: Any, x: Any, *, axis: Any = None, out: Any = None) -> A
         return plain_draw(generator, "permuted", x, axis=axis, out=out)
     shuffled = items.copy(order="K")
     for line in np.moveaxis(shuffled, axis, 1):
-        plain_draw(generator, "shuffle", line)
+        _shuffle(generator, line)
     return shuffled
 
 
@@ -182,6 +187,8 @@ def _python_choice(generator: Any, seq: Any) -> Any:
 def _python_shuffle(generator: Any, x: Any) -> None:
     if isinstance(x, list):
         _shuffle_list(generator, x)
+    elif is_differentiating() and x.ndim == 1:
+        x[...] = x[_order(generator, len(x))]
     else:
         plain_draw(generator, "shuffle", x)
 

@@ -157,6 +157,11 @@ def _plain_draw(generator: SymOpaque, name: str, /, *args: object, **kwargs: obj
     return _call(generator, call_method, (name,), args, kwargs, model)
 
 
+@primitive(choices.is_differentiating)
+def _is_differentiating() -> bool:
+    return bool(current().recall(DIFFERENTIATING))
+
+
 @primitive(validate)
 def _validate(*args: object) -> None:
     host_calls.call_for_effect(validate, args, {})

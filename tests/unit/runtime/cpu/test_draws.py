@@ -15,7 +15,7 @@ from native_builds import native
 from oracle import assert_equal
 from program_check import loaded
 from state import leaves
-from tostatic import to_static
+from tostatic import grad, to_static
 from tostatic.runtime.cpu.emit.distributions import of_family
 
 # `x` is a float, `p` lies between 0 and 1, and `k` is an integer. `xs`, `ps` and `ks` are arrays of
@@ -153,6 +153,18 @@ def test_multivariate_normal(make):
     assert_alike(compiled, draws, make(0), np.array([[2, 0.3], [0.3, 1]]))
     with pytest.warns(RuntimeWarning, match="positive-semidefinite"):
         compiled(make(0), np.array([[1.0, 2], [2, 1]]))
+
+
+@pytest.mark.parametrize("make", GENERATORS)
+def test_shuffled_items_keep_their_derivatives(make):
+    def weighted(x, rng):
+        rng.shuffle(x := x.copy())
+        return x @ np.arange(5.0)
+
+    order = np.arange(5)
+    make(0).shuffle(order)
+    gradient = grad(to_static(weighted, backend="reference"))(np.ones(5), make(0))
+    assert gradient.tolist() == np.argsort(order).tolist()
 
 
 def test_an_error_leaves_the_stream_where_python_leaves_it():
