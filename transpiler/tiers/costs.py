@@ -35,7 +35,7 @@ from ..record.guards.guard_set import GuardSet
 TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
 ENTRY, GUARD, INPUT = 6.0, 0.1, 0.4  # To enter and leave a program, with each check and input.
 INTERPRETED_OP = 5.0  # For each op of the guards, where no program is compiled.
-OVERLAP_TEST = 0.005  # For each pair of array inputs of which one is written.
+OVERLAP_TEST = 0.01  # For each pair of array inputs of which one is written.
 CALL = 15.0  # What a call of a compiled function may take longer than the plain one.
 ITEM, NUMPY_ITEM, ARRAY_ITEM = 0.03, 0.08, 0.1  # To load one of a list, by what it is.
 HEAP, HEAP_VALUE = 60.0, 0.15  # To set up the heap, and to load one value into it.

@@ -16,15 +16,27 @@ from tostatic.program.builder import Scope
 from tostatic.program.editing import Editor, add_param, add_result
 from tostatic.program.ir import Affine, Node, Operand, Region, Spec, Value, as_affine, values_in
 from tostatic.program.location import Location
-from tostatic.program.ops import Check, If, ListLength, Loop, Map, StoreExternal
+from tostatic.program.ops import (
+    Check,
+    Empty,
+    If,
+    ListLength,
+    Loop,
+    Map,
+    SetValue,
+    StoreExternal,
+    View,
+)
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, Slot, make_tuple
-from tostatic.program.types import INT, Array, ListOf
-from tostatic.program.values import FALSE, TRUE
+from tostatic.program.types import INT, Array, ListOf, Packing
+from tostatic.program.values import FALSE, TRUE, array_type
+from tostatic.program.views import base_of
 from tostatic.runtime.boundary import disjoint_inputs
 from ..record import Recording
 from ..record.guards.sources import Derived
+from ..record.values.characters import BUFFER
 from . import costs
 
 _NEGLIGIBLE = 100  # Arms of a branch that differ by less count as the cheaper one.
@@ -148,7 +160,7 @@ class _Meter(Editor):
             return self.measure(region)
 
     def _of_op(self, node: Node) -> Affine:
-        if node in self._is_for_checks:
+        if node in self._is_for_checks or _saves_nothing(node):
             return Affine(0)
         fixed, shape = self._savings.of_op(node)
         if node in self._of_library and fixed > 0:  # One call makes several ops.
@@ -182,6 +194,17 @@ class _Meter(Editor):
         node.operands += (Affine(0),)
         body.results += (Affine.of(add_param(body, Spec(INT))) + each,)
         return Affine.of(add_result(node, Spec(INT), self.region))
+
+
+def _saves_nothing(node: Node) -> bool:
+    """It allocates, may only broadcast, handles characters, or is the store of a `+=`."""
+    if isinstance(node.op, View):
+        return array_type(node.results[0]).packing == Packing.STRIDED
+    if isinstance(node.op, SetValue):
+        target, value = map(base_of, node.operands[:2])
+        if isinstance(value, Value) and value.node and target in map(base_of, value.node.operands):
+            return True
+    return isinstance(node.op, Empty) or any(each.type == BUFFER for each in node.operands)
 
 
 def _may_be_parallel(loop: Node) -> bool:

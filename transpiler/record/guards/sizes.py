@@ -12,12 +12,13 @@ import numpy as np
 from .code import Code, Guard
 from .guard_set import GuardSet
 from .predicates import Equals, HasLength, HasType, Is, Predicate
-from .sources import ARGS, Known, Member, Parameter, Source
+from .sources import ARGS, Item, Known, Member, Parameter, Source
 
 Sizes: TypeAlias = tuple[float, ...]
 Reader: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 _MOST_SOURCES = 24  # To read more would take a noticeable time.
+_MOST_ITEMS = 4  # Of one list or tuple. The first few stand for the rest.
 _SIZES: dict[type, str] = {
     **dict.fromkeys((int, float, bool), "{}"),
     **dict.fromkeys((np.int64, np.int32, np.float64, np.float32), "float({})"),
@@ -66,7 +67,11 @@ class SizeReader:
 
 
 def _depth(source: Source) -> float:
-    """How many items and attributes lead to it. It is infinite if it has to be computed."""
+    """How many items and attributes lead to it. It is infinite if it is not to be read."""
+    is_item = isinstance(source, Item) and source.owner != ARGS
+    position = getattr(source, "key", None)
+    if is_item and type(position) is int and position >= _MOST_ITEMS:
+        return math.inf
     if isinstance(source, Member):
         return _depth(source.owner) + 1
     return 0 if isinstance(source, Parameter | Known) else math.inf

@@ -34,6 +34,15 @@ def test_no_python_fetches_the_items_and_other_lists_are_told_apart(backend):
     assert (compiled.stats.recordings, compiled.stats.host_calls) == (3, 0)
 
 
+def test_rows_of_one_table_are_apart_from_its_other_rows_only():
+    def cut(row):
+        table = np.arange(39.0).reshape(13, 3).copy()
+        return table[row], list(table[1:])
+
+    calls = lambda: (np.ones(3), rows(12)), lambda: cut(0), lambda: cut(4)
+    assert assert_same(accumulate, *calls).stats.recordings == 2
+
+
 def test_a_gradient_reads_them_as_data():
     def loss(weights, arrays):
         return sum(np.tanh(each @ weights / 20) for each in arrays)
