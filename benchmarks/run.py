@@ -107,7 +107,7 @@ def measure_suite(function, items, size):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = [name for name in SUITES if name != "variants"]  # All of those would take an hour.
+    usual = [name for name in SUITES if name != "variants"]  # Those take several minutes more.
     parser.add_argument("--suite", nargs="+", default=usual, choices=SUITES)
     parser.add_argument("-k", default="", metavar="REGEX", help="only the items that match")
     parser.add_argument("--size", default="full", choices=["small", "full"])

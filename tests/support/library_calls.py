@@ -211,6 +211,7 @@ np.correlate(long, v), np.correlate(v[:4], long, "same"), np.correlate(v, long, 
 np.convolve(long.real, wild.real), np.convolve(v, [x, 1], "same")
 np.convolve(v, empty)
 np.hanning(7), np.hamming(k), np.blackman(6), np.hanning(k - 1), np.hamming(k - 2)
+np.bartlett(k), np.bartlett(5 * k + 1), np.bartlett(k - 1), np.bartlett(5 * x), np.bartlett(x)
 np.histogram(v, 3, weights=reals), np.histogram(m, 4, density=True)
 np.histogram2d(v, w, k, density=True, weights=reals)
 v @ w, seven @ v, v @ seven, points @ three, stacked @ three, t @ three[0], m[:, 0] @ t

@@ -14,7 +14,7 @@ np.unique_values(i), np.lexsort((v, w)), np.partition(v, k), np.argpartition(v, 
 np.packbits(mask), np.unpackbits(i.astype(np.uint8))
 np.poly(v), np.polymul(v, w), np.polydiv(long, v)
 np.polyfit(v, w, 2), np.roots([1, 3 * k, x])
-np.geomspace(x, 9, 4), np.i0(v), np.bartlett(5), np.kaiser(5, x), np.row_stack([v, w])
+np.geomspace(x, 9, 4), np.i0(v), np.kaiser(5, x), np.row_stack([v, w])
 np.frombuffer(v), np.from_dlpack(v), np.asmatrix(m), np.bmat([[m, f]])
 np.linalg.tensorsolve(seven, v), np.linalg.tensorinv(seven, 1)
 np.linalg.eig(m @ m.T), np.linalg.eigvals(m @ m.T), np.linalg.eigh(four), np.linalg.eigvalsh(four)

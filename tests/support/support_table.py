@@ -29,7 +29,8 @@ INTRODUCTION = """\
 
 Of the {total} public array functions and ufuncs in `numpy`, `numpy.linalg` and `numpy.fft`,
 {recorded} ({share:.1%}) record with `full_graph=True`: {native} run natively and {host} as host
-calls. The count leaves out functions for files, text, dates and settings.
+calls. The count leaves out functions for files, text, dates and settings. The draws of
+`numpy.random` are [native too](native.md#random-draws).
 
 `python tests/support/support_table.py` writes this page from one recorded call of each function,
 under NumPy {release}.

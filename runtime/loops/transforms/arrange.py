@@ -13,17 +13,7 @@ from tostatic.program.ir import Affine
 from tostatic.program.ops.exact import IN_ORDER, PAIRWISE
 from tostatic.program.types import BOOL, INT, DType
 from ..access import collapse
-from ..expressions import (
-    Expr,
-    ExprRewriter,
-    Leaf,
-    Load,
-    LoopVar,
-    Reduction,
-    apply,
-    trip_count,
-    walk,
-)
+from ..expressions import Expr, ExprRewriter, Leaf, LoopVar, Reduction, apply, trip_count, walk
 from ..ir import Block, Kernel, Mode
 from ..lowering import LoopVars
 
@@ -98,11 +88,9 @@ def _position_of_best(function: str, values: Sequence[Expr]) -> Expr:
     return position
 
 
-def _is_one_run_of_extremes(kernel: Kernel) -> bool:
-    """Whether this is `a.max()` of a dense array. Unrolled, it would shuffle more than compare."""
-    write = kernel.writes[0]
-    is_extreme = write.mode is Mode.REDUCE and write.function in ("minimum", "maximum")
-    if not (is_extreme and isinstance(write.value, Load)):
+def _reduces_one_run(kernel: Kernel) -> bool:
+    """Whether it reduces one dense array to a number. Unrolling would only add shuffles."""
+    if kernel.writes[0].mode is not Mode.REDUCE or len(set(kernel.loads)) != 1:
         return False
     return len(collapse(replace(kernel, loop_vars=kernel.in_memory_order()))) == 1
 
@@ -112,7 +100,7 @@ def _unrolled(kernel: Kernel) -> Kernel:
     if kernel.is_tiny or write.mode in (Mode.SCAN, Mode.PACK) or write.finds_position:
         return kernel
     short = _short_loops(kernel.loop_vars, len(kernel.expressions), write.mode is Mode.SCATTER)
-    if not short or _is_one_run_of_extremes(kernel):
+    if not short or _reduces_one_run(kernel):
         return kernel
     writes = [write.rewritten(point) for point in _unrollings(short)]
     if write.mode is Mode.REDUCE:

@@ -193,3 +193,9 @@ def cosine_window(M: Any, *, weights: tuple[float, ...]) -> Array:
     if len(weights) > 2:
         window = window + weights[2] * np.cos(2.0 * phase / max(M - 1, 1))
     return np.where(M == 1, 1.0, window)
+
+
+@decomposition(np.bartlett)
+def bartlett(M: Any) -> Array:
+    window = 1 - np.abs(np.arange(1.0 - M, float(M), 2)) / (float(M) - 1)
+    return np.where(M == 1, 1.0, window)
