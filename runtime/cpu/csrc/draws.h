@@ -15,8 +15,10 @@ enum { TS_WORK_OF_A_DRAW = 8, TS_LONG_DRAW = 1 << 15 };
    is null if Python has to make this draw. During a long one other threads run, as during NumPy's. */
 TS_INLINE ts_rng ts_borrow(ts_call *call, void *object, int64_t index, ts_family family, int64_t count) {
     bool is_long = count >= TS_LONG_DRAW;
-    for (ts_generator *loan = call->generators; loan < call->generators + TS_GENERATORS && !is_long; loan++)
-        if (!TS_UNLIKELY(loan->key != object || loan->index != index)) return (ts_rng){loan, family};
+    ts_generator *loan = call->generators;
+    if (!TS_UNLIKELY(is_long || loan->key != object || loan->index != index)) return (ts_rng){loan, family};
+    while (!is_long && ++loan < call->generators + TS_GENERATORS)
+        if (loan->key == object && loan->index == index) return (ts_rng){loan, family};
     return (ts_rng){call->borrow(call, object, index, family, is_long), family};
 }
 

@@ -33,25 +33,24 @@ static inline bool ts_is_chance(double p) { return ts_non_negative(p) && p <= 1;
 /* ---- The ziggurat method, for normal and exponential numbers ----
 
    A word of 64 bits picks one of 256 layers and a point in it. Nearly always the point lies in the
-   layer's core, and the result is one product. That case is inline here, without the branch on the
-   sign that makes NumPy's routine slow. The routine handles the others. The table is NumPy's too: it
-   is learnt by giving the routine chosen words. */
+   layer's core, and the result is one product. That case is inline here, and NumPy's routine handles
+   the others. The table is NumPy's too: it is learnt by giving the routine chosen words. It has the
+   normal layers once for each sign, as the branch on the sign is what makes the routine slow. */
 
 typedef struct { int64_t core; double step; } ts_layer;
 typedef struct {
     ts_takes_none *routine;
     ts_layer *layers;
-    int layer_shift, point_shift, point_bits;
-    bool has_sign;
+    int layer_shift, layer_count, point_shift, point_bits;
 } ts_ziggurat;
 
-__attribute__((unused)) static ts_layer ts_normal_layers[256], ts_exponential_layers[256], ts_single_layers[256];
-static const ts_ziggurat TS_NORMAL_ZIGGURAT = {random_standard_normal, ts_normal_layers, 0, 9, 52, true};
-static const ts_ziggurat TS_EXPONENTIAL_ZIGGURAT = {random_standard_exponential, ts_exponential_layers, 3, 11, 53};
+__attribute__((unused)) static ts_layer ts_normal_layers[512], ts_exponential_layers[256], ts_single_layers[512];
+static const ts_ziggurat TS_NORMAL_ZIGGURAT = {random_standard_normal, ts_normal_layers, 0, 512, 9, 52};
+static const ts_ziggurat TS_EXPONENTIAL_ZIGGURAT = {random_standard_exponential, ts_exponential_layers, 3, 256, 11, 53};
 
 /* The one for float32 takes words of 32 bits. Its products are exact as doubles, so they round alike. */
 static inline double ts_single_routine(ts_bitgen *bits) { return random_standard_normal_f(bits); }
-static const ts_ziggurat TS_SINGLE_ZIGGURAT = {ts_single_routine, ts_single_layers, 0, 9, 23, true};
+static const ts_ziggurat TS_SINGLE_ZIGGURAT = {ts_single_routine, ts_single_layers, 0, 512, 9, 23};
 
 /* A bit generator that gives the words from `next` to `end`, and then those of `rest`. */
 typedef struct { ts_bitgen *rest; const uint64_t *next, *end; int overdrawn; } ts_replay;
@@ -99,19 +98,17 @@ TS_APART void ts_learn_layer(const ts_ziggurat *kind, uint64_t number) {
 
 /* A layer's core is 0 until it is first met. Threads that learn it at once store the same values. */
 TS_APART double ts_outside_core(const ts_ziggurat *kind, ts_replay *replay) {
-    uint8_t number = *replay->next >> kind->layer_shift;
+    int number = *replay->next >> kind->layer_shift & (kind->layer_count - 1);
     if (!kind->layers[number].core) ts_learn_layer(kind, number);
     return ts_replayed(kind, replay);
 }
 
 /* If so, `out` gets the number that the word stands for. */
 TS_INLINE bool ts_is_in_core(const ts_ziggurat *kind, uint64_t word, double *out) {
-    ts_layer *layer = &kind->layers[(uint8_t)(word >> kind->layer_shift)];
+    ts_layer *layer = &kind->layers[word >> kind->layer_shift & (kind->layer_count - 1)];
     int64_t point = word >> kind->point_shift & ((INT64_C(1) << kind->point_bits) - 1);
     if (TS_UNLIKELY(point >= __atomic_load_n(&layer->core, __ATOMIC_ACQUIRE))) return false;
-    ts_slot x = {.f = point * layer->step};
-    x.i ^= kind->has_sign ? word >> 8 << 63 : 0;
-    return *out = x.f, true;
+    return *out = point * layer->step, true;
 }
 
 TS_APART double ts_finish_ziggurat(const ts_ziggurat *kind, ts_bitgen *bits, uint64_t word) {
