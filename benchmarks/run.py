@@ -22,6 +22,7 @@ HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent / "samples"), str(HERE.parent / "tests" / "support")]
 
 import breaks
+import containers
 import draws
 import exact
 import forward
@@ -50,6 +51,7 @@ SUITES = {  # title, the function that measures an item, and the items
     ),
     "calls": ("Warm call of a tiny function", statements.tiny_call, statements.TINY_CALLS),
     "breaks": ("A graph break in a loop", breaks.graph_break, breaks.BREAKS),
+    "containers": ("Python's own data", containers.program, containers.PROGRAMS),
     "draws": ("One random number", draws.one_draw, draws.DRAWS),
     "libraries": ("One library call in a loop", library_loops.by_pointer, library_loops.STEPPERS),
     "host-calls": (
