@@ -171,7 +171,7 @@ class EntryEmitter:
             count = sum(width(result.type) for result in node.results)
             call = self.call_host(self.site(node), node.operands, slots if count else "0")
             lines = [f"ts_slot {slots}[{count}];"] if count else []
-            is_exact = getattr(self.loops.program, "exact", False)
+            is_exact = self.loops.program.exact
             by_pointer = library_call(self.names, self.routines, node, slots, call, is_exact)
             lines += by_pointer or with_fast_path(self.names, node, slots, _unless_it_fails(call))
         elif isinstance(op, ops.Reshape):

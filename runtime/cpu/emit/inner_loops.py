@@ -12,7 +12,7 @@ from tostatic.program.ir import Operand, Value
 from tostatic.program.types import DType
 from tostatic.program.values import array_type, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames, product
-from tostatic.runtime.codegen.scalars import c_type, element_type
+from tostatic.runtime.codegen.scalars import c_type, element_type, from_element
 from tostatic.runtime.codegen.syntax import braced, declare
 from ..routines import Routine, RoutineTable
 from .abi import first_slot
@@ -161,13 +161,13 @@ class ApplicationEmitter:
         self.body.append(f"status = ts_apply(call, &(ts_application){{{', '.join(fields)}}});")
 
     def _finish(self, k: int, result: Value) -> None:
-        at, kind = first_slot(self.results, k), dtype_of(result).kind
+        at, dtype = first_slot(self.results, k), dtype_of(result)
         if is_array(result):
             self.body.append(f"if (status) call->release(call, {self.slots}[{at}].p);")
             return
-        for offset, part in enumerate((".re", ".im") if kind == "c" else ("",)):
-            member = "f" if kind in "fc" else "i"
-            self.body.append(f"{self.slots}[{at + offset}].{member} = output{k}{part};")
+        value, member = from_element(dtype, f"output{k}"), "f" if dtype.kind in "fc" else "i"
+        for offset, part in enumerate((".re", ".im") if dtype.kind == "c" else ("",)):
+            self.body.append(f"{self.slots}[{at + offset}].{member} = {value}{part};")
 
 
 def _array(item_type: str, items: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """Polynomials as vectors of coefficients, the highest power first."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def combine(a1: Any, a2: Any, *, ufunc: np.ufunc) -> Array:
 
 @decomposition(np.polyder)
 def polyder(p: Any, m: Any = 1) -> Array:
-    p, order = _coefficients(p), operator.index(m)
+    p, order = _coefficients(p), int(m)
     if order < 0:
         raise ValueError("Order of derivative must be positive (see polyint)")
     for _ in range(order):

@@ -49,11 +49,11 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
         raise NotImplementedError
     if rel_tol < 0 or abs_tol < 0:
         raise ValueError("tolerances must be non-negative")
-    x, y = float(a), float(b)
+    x, y, relative = float(a), float(b), float(rel_tol)
     if x == y or math.isinf(x) or math.isinf(y):
         return x == y
     gap = abs(x - y)
-    return gap <= abs(rel_tol * x) or gap <= abs(rel_tol * y) or gap <= float(abs_tol)
+    return gap <= abs(relative * x) or gap <= abs(relative * y) or gap <= float(abs_tol)
 
 
 @polyfill(math.dist)

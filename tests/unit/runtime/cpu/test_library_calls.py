@@ -47,6 +47,12 @@ def test_products_are_those_of_blas():
     assert_by_pointer(products, *calls)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.complex64])
+def test_a_product_that_is_one_number_has_its_value(dtype):
+    a, b = real(20).astype(dtype), real(20).astype(dtype)
+    assert to_static(lambda a, b: a @ b, full_graph=True, exact=True)(a, b) == a @ b
+
+
 def test_small_products_agree_with_blas():
     sizes = [(9, 10, 11), (5, 6, 7), (4, 16, 13), (16, 5, 4), (12, 12, 12), (3, 9, 9), (6, 17, 6)]
     calls = [given(real(n, k), real(k, m), real(3, n, k), imaginary(n, k)) for n, k, m in sizes]
@@ -242,7 +248,7 @@ def test_closeness_and_parts_need_no_call():
     numbers = [0.0, -0.0, -2.0, 1.25, 1.26, math.inf, -math.inf, math.nan]
     pairs = [given(a, b, tolerance) for a in numbers for b in numbers for tolerance in (0.01, 2.0)]
     assert_by_pointer(compared, *pairs)
-    assert_same(compared, given(1.0, 2.0, -1.0))
+    assert_same(compared, given(1.0, 2.0, -1.0), given(1.0, 1.001, np.float64(0.01)))
 
 
 def test_a_saved_program_calls_by_pointer_too(tmp_path):
