@@ -7,7 +7,7 @@ import numpy as np
 
 from tostatic.transpiler.registry import decomposition
 from ..arguments import ABSENT, Array, integer, items
-from ..axes import one_axis, replaced
+from ..axes import along, one_axis, replaced
 from ..intrinsics import on_host, pinned
 from ..versions import since
 
@@ -30,6 +30,7 @@ def along_one_axis(
     axis = one_axis(axis, a.ndim)
     shape = replaced(a.shape, axis, _length(transform, a.shape[axis], n))
     if a.dtype.kind in "biu" or a.dtype == np.float64:  # NumPy's loops take only these two.
+        a = a if n is None else a[along(axis, slice(integer(n)))]  # The rest is never read.
         a = a.astype(np.float64 if transform in _HALVED_OUTPUT else np.complex128, copy=False)
     return on_host(transform, shape, a, n=n, axis=axis, norm=norm)
 
