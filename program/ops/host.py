@@ -49,6 +49,7 @@ class HostCall(Op):
     writes: tuple[int, ...] = ()  # The positions of the operands that it writes.
     views: bool = False  # Its results may share memory with its operands.
     quiet: bool = False  # Floating-point warnings are off, as under `np.errstate`.
+    keeps_layouts: bool = False  # No copy may stand in for a result that has another layout.
     verdict: ClassVar[tuple[bool, ...]] = ()  # The results that it adds if the call's conform.
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
@@ -100,7 +101,7 @@ class HostCall(Op):
         if describes(type_, array):
             return array
         may_be_view = self.views or not array.size  # An empty view overlaps nothing.
-        if not may_be_view and type_.packing == Packing.DENSE:
+        if not (may_be_view or self.keeps_layouts) and type_.packing == Packing.DENSE:
             copy = array.copy("C" if type_.c_contiguous else "F")
             if describes(type_, copy):
                 return copy

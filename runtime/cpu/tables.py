@@ -35,7 +35,7 @@ class ResultsRow(ctypes.Structure):
     _fields_ = [
         ("types", POINTER(TypeRow)),
         ("expected", POINTER(ExpectedRow)),
-        *_ints("count", "may_be_views"),
+        *_ints("count", "may_be_views", "keeps_layouts"),
     ]
 
 
@@ -78,7 +78,8 @@ def results_row(op: HostCall) -> ResultsRow:
         for type_, shape in zip(op.results, op.shapes, strict=True)
     ]
     types = type_table(op.results)
-    return ResultsRow(types, table(ExpectedRow, expected), len(expected), op.views)
+    flags = op.views, op.keeps_layouts
+    return ResultsRow(types, table(ExpectedRow, expected), len(expected), *flags)
 
 
 def _number_classes(type_: Type) -> tuple[type | None, ...]:

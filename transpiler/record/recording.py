@@ -116,6 +116,7 @@ class Tracer(Recorder):
         regions: tuple[Region, ...] = (),
         depth: int = -1,
     ) -> tuple[Operand, ...]:
+        op = exact_layouts.without_copies(op) if self.exact else op
         if (instead := throws.intercept(op, operands)) is not None:
             return instead
         if (instead := tentative.intercept(op, operands)) is not None:

@@ -10,7 +10,7 @@ typedef struct {
 typedef struct {
     const ts_type *types;
     const ts_expected *expected;
-    int count, may_be_views;
+    int count, may_be_views, keeps_layouts;
 } ts_results;
 
 /* Collects the leaves of nested tuples and lists, unless there are more than `room`. */
@@ -50,7 +50,8 @@ static bool accept_array(PyObject **leaf, const ts_results *results, int k, PyOb
     }
     if (!results->may_be_views && overlaps_any(array, operands)) return false;
     if (has_type(*leaf, type)) return true;
-    if (results->may_be_views || is_empty(array) || type->packing != DENSE) return false;
+    if (results->may_be_views || results->keeps_layouts) return false;
+    if (is_empty(array) || type->packing != DENSE) return false;
     PyObject *copy = PyArray_NewCopy(array, *type->order ? FORTRAN_ORDER : C_ORDER);
     if (!copy) return false;
     Py_DecRef(*leaf);

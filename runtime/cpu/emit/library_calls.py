@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tostatic.program.catching import CatchingCall
 from tostatic.program.ir import Node, Operand, Value
 from tostatic.program.ops import HostCall, PureCall
-from tostatic.program.values import dtype_of, is_array
+from tostatic.program.values import array_type, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.syntax import braced, declare
 from ..routines import Builtin, RoutineTable
@@ -77,6 +77,8 @@ def _fast_path(node: Node, is_exact: bool) -> Plan | _BuiltinCall | None:
             return _builtin_call(op.call.function, args, results)
         if not results:
             return None
+        if is_exact and not all(array_type(each).certain for each in results if is_array(each)):
+            return None  # Only NumPy can tell how to lay it out.
         planner = Planner(tuple(map(dtype_of, results)), is_exact)
         plan = planner.plan(op.call.function, *args, **kwargs)
         Axes(plan, results)  # It refuses ranks that do not fit, as a damaged file may have.

@@ -39,6 +39,7 @@ def intercept(op: Op, operands: Sequence[Operand]) -> tuple[Operand, ...] | None
     if isinstance(op.call.function, np.ufunc) or not purity.is_allowed(op.call.function):
         return None
     rec, more = current(), ((*op.results, BOOL), (*op.shapes, ()))
-    *results, fits = rec.emit(TentativeCall(op.call, *more, (), op.views, op.quiet, op), *operands)
+    flags = op.views, op.quiet, op.keeps_layouts
+    *results, fits = rec.emit(TentativeCall(op.call, *more, (), *flags, op), *operands)
     rec.speculate(fits, TypeError, f"`{Literal(op.call.function)}` has returned another type")
     return tuple(results)

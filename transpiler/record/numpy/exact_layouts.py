@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import Node, Operand
-from tostatic.program.ops import HostCall, Map, Reshape, StoreExternal, View
+from tostatic.program.ir import Node, Op, Operand
+from tostatic.program.ops import HostCall, Map, PureCall, Reshape, StoreExternal, View
 from tostatic.program.ops.control import Exit
 from tostatic.program.ops.host import leaves
 from tostatic.program.program import Program
@@ -25,13 +25,22 @@ from ..values.array import SymArray
 from . import contiguity
 
 
-def must_be_made_by_numpy(result: object) -> bool:
+def must_be_made_by_numpy(result: object, args: Sequence[object]) -> bool:
     """Whether our result of a call is to be given up for the sake of its layout."""
     rec = current()
     if not (rec.exact and rec.profile.knows(Lesson.NUMPYS_LAYOUTS, None)):
         return False
-    arrays = (each.operand for each in leaves(result) if isinstance(each, SymArray))
-    return any(_is_guessed(base_of(array, possible=True)) for array in arrays)
+    return any(map(_is_guessed, _bases(result) - _bases(args)))
+
+
+def _bases(values: object) -> set[Operand]:
+    arrays = (each.operand for each in leaves(values) if isinstance(each, SymArray))
+    return {base_of(array, possible=True) for array in arrays}
+
+
+def without_copies(op: Op) -> Op:
+    """Sizes or values may decide how a foreign function lays out its result, so that is checked."""
+    return replace(op, keeps_layouts=True) if type(op) is PureCall and op.results else op
 
 
 def refuse_visible_guesses(program: Program, memory: AliasAnalysis) -> None:

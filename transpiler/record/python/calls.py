@@ -199,7 +199,7 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
             transaction = Transaction()
             try:
                 result = meaning(*args, **given)
-                if is_pure and out is None and exact_layouts.must_be_made_by_numpy(result):
+                if is_pure and out is None and exact_layouts.must_be_made_by_numpy(result, args):
                     raise Declined
                 return result if out is None else inline(prelude.store_result, out, result)
             except Declined:

@@ -72,7 +72,9 @@ def call_itself(
             return record(function, args, given)
 
     if not rec.recall(DIFFERENTIATING):
-        shape = None if "out" in kwargs or handlers().stack else _shape_of(model)
+        # An optimised `einsum` chooses its layout by the sizes, so it is a foreign call like any.
+        is_plain = kwargs.keys().isdisjoint(("out", "optimize")) and not handlers().stack
+        shape = _shape_of(model) if is_plain else None
         return host_calls.call_pure(function, args, kwargs, shape)
     out = given.pop("out", None)
     modelled = model()

@@ -143,6 +143,19 @@ def test_numpy_makes_the_arrays_whose_layouts_we_would_guess():
 
 
 @pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+def test_a_result_whose_layout_follows_the_sizes_is_not_copied(backend):
+    def chained(a, b, c):
+        product = np.einsum("ij,jk,kl->il", a, b, c, optimize=True)
+        return product, product.sum(0)
+
+    compiled = exactly(chained, backend=backend)
+    for i, j, k, n in [(20, 90, 10, 30), (30, 10, 90, 20), (20, 20, 20, 20)]:
+        args = RNG.random((i, j)), RNG.random((j, k)), RNG.random((k, n))
+        for got, expected in zip(compiled(*args), chained(*args)):
+            assert np.array_equal(got, expected) and got.strides == expected.strides
+
+
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
 def test_a_single_element_is_rounded_as_its_stride_demands():
     def powers(v):
         return v**1.25, v[::-1] ** 1.25
