@@ -30,7 +30,7 @@ class DirectAppend(NamedTuple):
             if type(part) is Literal:
                 forms.append((part.value,))
             elif type(part) is Slot:
-                forms.append(None if part.dtype is None else part.dtype.type)
+                forms.append(part.dtype)
             else:
                 return None
         return DirectAppend(tuple(forms), is_tuple)

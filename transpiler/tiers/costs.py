@@ -30,6 +30,7 @@ from tostatic.program.values import is_array
 from tostatic.runtime.cpu.appends import DirectAppend
 from tostatic.runtime.cpu.emit.draws import is_native_draw
 from tostatic.runtime.cpu.emit.library_calls import has_fast_path
+from ..record.breaks.call_outs import PythonStatement
 from ..record.guards.guard_set import GuardSet
 
 TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
@@ -42,6 +43,7 @@ HEAP, HEAP_VALUE = 60.0, 0.15  # To set up the heap, and to load one value into 
 # To hand back an item of a list or a field of the heap, and for each object that is made of items.
 ITEM_OUT, FIELD_OUT, CALL_OUT = 0.03, 0.15, 0.1
 HOST_CALL = -0.5  # What a call from a program into Python costs, over the same call from Python.
+STATEMENT = -1.8  # The same for a graph break in the program, after which its guards are checked.
 HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
 WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
 
@@ -106,6 +108,8 @@ class Savings:
             return _DRAW, None
         if DirectAppend.of(op):
             return 0.0, None
+        if isinstance(op, PythonStatement):
+            return STATEMENT, None
         if isinstance(op, HostCall):
             by_pointer = _LIBRARY_CALL if any(map(is_array, node.operands)) else _NUMBER_OP
             return by_pointer if has_fast_path(node) else HOST_CALL, None

@@ -1,15 +1,21 @@
 /* Appends to a list of Python's, with no call into the interpreter. It needs the GIL. */
 
-/* A form is None for the next operand, a class to convert that to, or a tuple of one constant. */
-static PyObject *box_part(ts_call *call, PyObject *form, const ts_type **type, const ts_slot **from) {
-    bool is_plain = form == &_Py_NoneStruct;
-    if (!is_plain && PyType_GetFlags(form->type) & TUPLE_SUBCLASS) return Py_NewRef(PyTuple_GetItem(form, 0));
-    PyObject *plain = box(call, *type, *from);
-    *from += width((*type)++);
-    if (is_plain || !plain) return plain;
-    PyObject *converted = PyObject_Vectorcall(form, &plain, 1, NULL);
+static PyObject *box_as_numpy(ts_call *call, PyObject *dtype, const ts_type *type, const ts_slot *from) {
+    const dtype_object *wanted = (dtype_object *)dtype;
+    bool fills_slot = wanted->codes[0] == type->kind && type->kind != 'c' && wanted->item_size == sizeof *from;
+    if (fills_slot) return PyArray_Scalar(from, dtype, NULL);
+    PyObject *plain = box(call, type, from);
+    PyObject *converted = plain ? PyObject_Vectorcall(wanted->scalar_class, &plain, 1, NULL) : NULL;
     Py_DecRef(plain);
     return converted;
+}
+
+/* A form is None for the next operand, a dtype for that as a NumPy scalar, or a tuple of one constant. */
+static PyObject *box_part(ts_call *call, PyObject *form, const ts_type **type, const ts_slot **from) {
+    if (PyType_GetFlags(form->type) & TUPLE_SUBCLASS) return Py_NewRef(PyTuple_GetItem(form, 0));
+    PyObject *part = form == &_Py_NoneStruct ? box(call, *type, *from) : box_as_numpy(call, form, *type, *from);
+    *from += width((*type)++);
+    return part;
 }
 
 /* The first operand is the list. The item is a tuple with a part for each form, or the only part. */

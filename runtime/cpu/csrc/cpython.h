@@ -88,6 +88,7 @@ static void **numpy_api;
 
 #define NDARRAY ((PyObject *)numpy_api[2])
 #define PyArray_DescrFromType ((PyObject * (*)(int)) numpy_api[45])
+#define PyArray_Scalar ((PyObject * (*)(const void *, PyObject *, PyObject *)) numpy_api[60])
 #define PyArray_NewCopy ((PyObject * (*)(ndarray *, int)) numpy_api[85])
 #define PyArray_NewFromDescr                                                                     \
     ((ndarray * (*)(PyObject *, PyObject *, int, const intptr_t *, const intptr_t *, void *, int, \

@@ -295,10 +295,10 @@ def _shift(items: SymList | SymUnion, start: object, stop: object, by: object, r
 
 @primitive(intrinsics.listed_from)
 def _listed_from(array: Any, items: Any) -> Any:
-    """A saved or differentiated program has to keep the items."""
+    """A program that is saved, differentiated or run on a GPU keeps to the items."""
     rec = current()
     if type(items) is SymList and items.is_dynamic and array.python_types() == {np.ndarray}:
-        is_optional = not (rec.options.final or rec.recall(DIFFERENTIATING))
+        is_optional = not (rec.options.final or rec.recall(DIFFERENTIATING) or rec.inputs.on_device)
         items.listed = (array, now()) if is_optional else None
     return items
 

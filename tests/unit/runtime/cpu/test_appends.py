@@ -18,13 +18,13 @@ def simulate(run, x, last):
     for k, value in enumerate(x):
         run.time += 0.5
         run.log.append(run.time)
-        run.log.append(("step", k, value, x[k:], 1j * k, None))
+        run.log.append(("step", k, value, x[k:], np.complex64(k), np.float64(k), 1j * k, None))
         run.log.extend([value > 1, ()])
         if k == last:
             raise ValueError(k)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint64])
 def test_items_keep_their_types_and_their_order_up_to_an_error(dtype):
     x = np.arange(5, dtype=dtype)
     assert_same(simulate, lambda: (Run(), x.copy(), 9), lambda: (Run(), x.copy(), 2))
