@@ -15,6 +15,7 @@ import pytest
 import tostatic
 from eagerness import compiling_everything
 from tostatic import ConversionError, FallbackWarning
+from tostatic.program.ops import HostCall
 from tostatic.tools.export import export
 
 RNG = np.random.default_rng(0)
@@ -106,6 +107,8 @@ def test_only_an_exact_program_is_saved_in_version_2(tmp_path):
             assert json.loads(archive.read("manifest.json"))["version"] == version
     loaded = tostatic.load(path, backend="native")
     assert is_exact(loaded) and is_exact(pickle.loads(pickle.dumps(loaded)))
+    calls = [node.op for node in loaded.program(M, V).walk() if isinstance(node.op, HostCall)]
+    assert calls and all(call.keeps_layouts for call in calls)
     assert np.array_equal(loaded(M[:5, :9].copy(), V[:9]), energy(M[:5, :9].copy(), V[:9]))
 
 
