@@ -20,6 +20,7 @@ INEXACT = set(
     square reciprocal absolute sign norm vector_norm matrix_norm solve inv det power float_power
     sqrt cbrt hypot exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 sin cos tan sinh cosh
     tanh arcsin arccos arctan arctan2 arcsinh arccosh arctanh angle sinc logspace hanning hamming
+    multi_dot matrix_power
     blackman histogram histogram2d histogramdd max min amax amin nanmax nanmin maximum minimum
     fmax fmin clip ptp
     """.split()

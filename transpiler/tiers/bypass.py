@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 from tostatic.runtime.boundary import MISS
 from ..pipeline import Args, Kwargs
-from ..record.guards.guard_set import GuardSet
 from ..record.guards.sizes import Reader, SizeReader, Sizes
 from . import costs
 
@@ -45,8 +44,8 @@ class _Range(NamedTuple):
 class Bypass:
     """The verdict on one entry. `run` gives `MISS`, or a result with its gain if that is known."""
 
-    def __init__(self, run: Callable[[Args, Kwargs], Any], guards: GuardSet) -> None:
-        self._run, self._sizes = run, SizeReader(guards)
+    def __init__(self, run: Callable[[Args, Kwargs], Any], sizes: SizeReader) -> None:
+        self._run, self._sizes = run, sizes
         self.takes: Reader | None = None  # It tells whether the plain function is to run a call.
         self._losing: _Range | None = None
         self._winning: Sizes | None = None  # Those of the latest call that has gained,

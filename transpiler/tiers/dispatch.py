@@ -20,6 +20,7 @@ from ..pipeline import Args, Kwargs
 from ..record import Recording
 from ..record.breaks.policy import BreakPolicy
 from ..record.guards.guard_set import Entry
+from ..record.guards.sizes import SizeReader
 from ..record.recording import location_of
 from . import costs, metering
 from .bypass import Bypass
@@ -64,14 +65,14 @@ class Dispatcher(InlineCache[P, R]):
         if failure:
             entry = functools.partial(self._in_python_if, self._guards_alone(recording), failure)
             run = functools.partial(self._start_and_count, _cost_of_guards(recording, args, kwargs))
-            return self._unless_it_loses(recording, run, entry)
+            return self._unless_it_loses(recording, run, entry, args, kwargs)
         self._require_one_device((*args, *kwargs.values()))
         if is_metered := self._may_bypass(recording) and metering.may_lose(recording):
             metering.add_meter(recording)
         compiled = self._compiled(recording)
         shared.programs += [recording.program] * bool(reason)
         if is_metered:
-            return self._unless_it_loses(recording, self._run_and_count, compiled)
+            return self._unless_it_loses(recording, self._run_and_count, compiled, args, kwargs)
         if not any(isinstance(node.op, Exit) for node in recording.program.walk()):
             return compiled
         return functools.partial(self._run_and_finish, compiled)
@@ -82,11 +83,16 @@ class Dispatcher(InlineCache[P, R]):
         return is_native and self.can_run_plain and not self._fallback.is_error
 
     def _unless_it_loses(
-        self, recording: Recording, run: Callable[..., Any], entry: Entry
+        self,
+        recording: Recording,
+        run: Callable[..., Any],
+        entry: Entry,
+        args: Args,
+        kwargs: Kwargs,
     ) -> Entry:
         if not self._may_bypass(recording):
             return entry
-        bypass = Bypass(functools.partial(run, entry), recording.guards)
+        bypass = Bypass(functools.partial(run, entry), SizeReader(recording.guards, args, kwargs))
         self._bypasses.append(bypass)
         return bypass.entry
 

@@ -124,13 +124,14 @@ def _shuffle_list(generator: Any, x: Any) -> None:
 def _shuffle(generator: Any, x: Any, *rest: Any, **named: Any) -> None:
     if isinstance(x, list) and not (rest or named):
         _shuffle_list(generator, x)
-    elif rest or not x.ndim or not x.flags.writeable or (_can_be_swapped(x) and not named):
+    elif rest or not x.ndim or (_can_be_swapped(x) and not named):
         plain_draw(generator, "shuffle", x, *rest, **named)
     else:
-        axis = named.pop("axis", 0) if _is_modern(generator) else 0
+        axis = named.pop("axis", ...) if _is_modern(generator) else ...
         if named:
             raise TypeError("shuffle() got an unexpected keyword argument")
-        rows = np.swapaxes(x, 0, axis)
+        x[:0] = x[:0]  # A read-only array raises before anything is drawn.
+        rows = x if axis is ... else np.swapaxes(x, 0, axis)
         if rows.size:
             rows[...] = rows[_order(generator, len(rows))]
 

@@ -25,16 +25,18 @@ _SIZES: dict[type, str] = {
     **dict.fromkeys((list, tuple, dict, set, frozenset), "len({})"),
     np.ndarray: "{}.size",
 }
+_ARRAY_TYPE = "{0}.dtype, {0}.flags.forc, "
 
 
 class SizeReader:
     """It looks only at the sources that are nearest to the arguments and the globals."""
 
-    def __init__(self, guards: GuardSet) -> None:
+    def __init__(self, guards: GuardSet, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """The arguments are those of the call that was recorded."""
         sources = dict.fromkeys(step for step in guards.steps if not isinstance(step, Guard))
         near = sorted((each for each in sources if _depth(each) < math.inf), key=_depth)
         chosen, self._code = set(near[:_MOST_SOURCES]), (code := Code())
-        lines, sizes = [], {}
+        lines, sizes, arrays = [], {}, {}
         for step in guards.steps:
             if not isinstance(step, Guard):
                 lines.append(code.bind(step) if step in chosen else "")
@@ -42,7 +44,13 @@ class SizeReader:
                 lines.append(f"if not ({code.test(step)}): return None")
                 if isinstance(step.predicate, HasType) and step.predicate.cls in _SIZES:
                     sizes[step.source] = _SIZES[step.predicate.cls].format(code.name(step.source))
+                if step.predicate == HasType(np.ndarray):
+                    arrays[step.source] = _ARRAY_TYPE.format(code.name(step.source))
         self._lines, self._sizes = [*filter(None, lines)], [*sizes.values()]
+        if arrays:  # No guard tests their types: a program does that as it takes them.
+            types = f"({''.join(arrays.values())})"
+            code.scope["array_types"] = self._define(types)(args, kwargs)
+            self._lines.append(f"if {types} != array_types: return None")
         # It gives the sizes of a call, or None if that fails one of the guards that it tests.
         self.read: Reader = self._define(f"({''.join(f'{each}, ' for each in self._sizes)})")
         tests = [f"low{k} <= {size} <= high{k}" for k, size in enumerate(self._sizes)]
