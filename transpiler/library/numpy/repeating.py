@@ -46,6 +46,8 @@ def _runs(a: Array, counts: Array, axis: int) -> Array:
     if np.any(counts < 0):
         raise ValueError("repeats may not contain negative values.")
     total = int(np.sum(counts))
+    if np.any(counts > total):  # The sum has wrapped, and the writes below are not checked.
+        raise ValueError("the repeats add up to more than an array can hold")
     if a.ndim == 1 and not on_device() and total // _LONG_RUN > len(a):
         return _filled_runs(a, counts, total)
     # Each end of a run advances the source index by one.

@@ -122,6 +122,13 @@ def test_a_rare_call_does_what_numpy_does(row, functions):
     assert_same(functions[row], make, backend="reference", full_graph=False)
 
 
+def test_repeats_whose_sum_wraps_are_refused():
+    """NumPy is no judge here, as it crashes."""
+    repeated = tostatic.to_static(lambda a, n: np.repeat(a, n), full_graph=True)
+    with pytest.raises(ValueError, match="more than an array can hold"):
+        repeated(np.ones(3), np.array([2**63 - 1, 2**63 - 1, 5]))
+
+
 def test_einsum_with_a_planned_path_has_a_gradient():
     a, b = np.linspace(1, 2, 30).reshape(5, 6), np.linspace(-1, 1, 6)
     path, _ = np.einsum_path("ij,ik,k->j", a, a, b)
