@@ -54,7 +54,7 @@ callback = tostatic.not_to_static(lambda a, x: x, returns=float)
 # These stay calls into Python.
 HOST_CALLS = {
     "np.linalg.eigvals": (lambda a, x: np.linalg.eigvals(a), np.eye(2) + 0j, np.ones(2, complex)),
-    "np.bartlett": (lambda n, x: np.bartlett(n), 1, np.ones(1)),
+    "np.partition": (lambda k, x: np.partition(x, k), 3, RNG.random(7)),
     "math.fsum": (lambda a, x: math.fsum((a, x)), 1.0, 0.0),
     "a not_to_static function": (lambda a, x: callback(a, x), np.ones(4), 1.0),
 }

@@ -164,7 +164,8 @@ def call_marked(marked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
     reason = ConversionError(
         rec.location(), "the result of a `not_to_static` function is used", hint
     )
-    parts = [Literal(call_with), *map(into.pack, (marked, args, tuple(kwargs.items())))]
+    given = (marked, args, tuple(kwargs.items())) if kwargs else (marked, *args)
+    parts = [*[Literal(call_with)] * bool(kwargs), *map(into.pack, given)]
     return call_checked(parts, into, Output.declared(marked.real.example), reason, exit_with_result)
 
 
