@@ -19,7 +19,7 @@ from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..numpy import arrays, contiguity, views
+from ..numpy import arrays, contiguity, exact_layouts, views
 from ..values.array import SymArray
 from ..values.cases import loop_or_none
 from ..values.dispatch import integer, items_of
@@ -112,6 +112,9 @@ def emit(
     results = rec.emit(
         op(call, types, shapes, written, shares, rec.quiet), *operands, *(shape or ())
     )
+    for operand, leaf in zip(results, found, strict=True):
+        if rec.exact and isinstance(leaf, np.ndarray):
+            exact_layouts.OWNS_MEMORY.note(operand, leaf.flags.owndata and not shares)
     return rebuilt(result, map(as_symbolic, results, found))
 
 

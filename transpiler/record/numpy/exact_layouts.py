@@ -20,9 +20,12 @@ from tostatic.program.values import array_type, dtype_of, is_array
 from tostatic.program.views import base_of, viewing_node
 from ..core.decisions import Lesson
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.recorder import current
 from ..values.array import SymArray
 from . import contiguity
+
+OWNS_MEMORY = Fact[bool]()  # Of the result of a host call, as its probe has shown.
 
 
 def must_be_made_by_numpy(result: object, args: Sequence[object]) -> bool:

@@ -29,6 +29,7 @@ from ..values.casts import convert
 from ..values.dispatch import binary, branch, call
 from ..values.numbers import kind_of
 from ..values.scalars import apply_operator, scalar
+from .exact_layouts import OWNS_MEMORY
 
 _ELIDED_BYTES = 256 * 1024
 _COMMUTATIVE = (np.add, np.multiply)
@@ -115,16 +116,13 @@ def _shows_elision(ufunc: np.ufunc, a: Any, b: Any) -> bool:
         return False
     if ufunc is np.multiply and _dtype_of(a).kind == _dtype_of(b).kind == "c":
         return True
-    return _differ_in_order(a, b)
+    return _may_differ_in_order(a, b)
 
 
-def _differ_in_order(a: Any, b: Any) -> bool:
-    return (
-        _is_plain_array(a)
-        and _is_plain_array(b)
-        and a.ndim == b.ndim
-        and (a.type.order != b.type.order)
-    )
+def _may_differ_in_order(a: Any, b: Any) -> bool:
+    if not (_is_plain_array(a) and _is_plain_array(b) and a.ndim == b.ndim > 1):
+        return False
+    return bool(a.type.order != b.type.order or not (a.type.certain and b.type.certain))
 
 
 def _dtype_of(value: Any) -> DType:
@@ -139,7 +137,8 @@ def _is_temporary(array: Any, other: Any) -> bool:
         return False
     frame, operand = rec.frames.stack[-1], array.operand
     born = (_BIRTH.recall(operand) or {}).get(frame)
-    is_new = base_of(operand, possible=True) is operand and array.type.packing > Packing.STRIDED
+    if (is_new := OWNS_MEMORY.recall(operand)) is None:
+        is_new = base_of(operand, possible=True) is operand and array.type.packing > Packing.STRIDED
     if born is None or not is_new or not np.can_cast(_dtype_of(other), array.dtype):
         return False
     since = frame.running.f_code.co_code[born : frame.running.f_lasti : 2]
@@ -166,7 +165,7 @@ def _swaps_for(cls: type) -> bool:
 
 
 def _if_elided(ufunc: np.ufunc, temporary: Any, other: Any, operands: Sequence[Any]) -> Any:
-    rec, is_laid_out_alike = current(), not _differ_in_order(temporary, other)
+    rec, is_laid_out_alike = current(), not _may_differ_in_order(temporary, other)
     is_in_dtype = ufunc is not np.divide or temporary.dtype.kind in "fc"
     if (is_laid_out_alike and temporary is operands[0]) or not (
         is_in_dtype and _swaps_for(np.ndarray)

@@ -166,3 +166,18 @@ def test_a_single_element_is_rounded_as_its_stride_demands():
     compiled = exactly(powers)
     for v in (V[k : k + 1][::step] for step in (1, -1) for k in range(100)):
         assert compiled(v) == powers(v)
+
+
+def _made_by_numpy(a, b):
+    rows = np.broadcast_to(a[0], a.shape)
+    return (
+        np.tanh(rows * 2.0) * (b.T * b.T),  # The left operand is overwritten, and keeps its layout.
+        np.tanh(b.T[::-1]) - a,
+        np.tensordot(a, np.eye(a.shape[1]), 1) + b.T * 2.0,  # That is a view, so the right one is.
+    )
+
+
+def test_a_large_result_of_numpys_is_overwritten_only_if_it_owns_its_memory():
+    a, b = RNG.standard_normal((200, 170)), RNG.standard_normal((170, 200))
+    for found, expected in zip(exactly(_made_by_numpy)(a, b), _made_by_numpy(a, b), strict=True):
+        assert np.array_equal(found.sum(1), expected.sum(1))
