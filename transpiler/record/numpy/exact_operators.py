@@ -32,7 +32,8 @@ from ..values.scalars import apply_operator, scalar
 from .exact_layouts import OWNS_MEMORY
 
 _ELIDED_BYTES = 256 * 1024
-_COMMUTATIVE = (np.add, np.multiply)
+_COMMUTATIVE = (np.add, np.multiply, np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+_ELIDING = (*_COMMUTATIVE, np.subtract, np.divide, np.floor_divide, np.left_shift, np.right_shift)
 _BIRTH = Fact[dict[Frame, int]]()  # Of an array: the instruction that each open frame was at.
 
 
@@ -68,7 +69,7 @@ def _on_scalars(ufunc: np.ufunc, values: Sequence[Any]) -> Operand | None:
 def _on_arrays(ufunc: np.ufunc, a: Any, b: Any, **out: Any) -> Any:
     if ufunc is np.power and _is_plain_array(a) and a.dtype.kind in "fc":
         return _power(a, b, (2, 0.5, -1), out)
-    if not out and ufunc in (*_COMMUTATIVE, np.subtract, np.divide) and _shows_elision(ufunc, a, b):
+    if not out and ufunc in _ELIDING and _shows_elision(ufunc, a, b):
         if _is_temporary(a, b):
             return _if_elided(ufunc, a, b, (a, b))
         if ufunc in _COMMUTATIVE and _is_temporary(b, a) and _swaps_for(_class_of(a)):

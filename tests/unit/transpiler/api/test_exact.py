@@ -168,16 +168,19 @@ def test_a_single_element_is_rounded_as_its_stride_demands():
         assert compiled(v) == powers(v)
 
 
-def _made_by_numpy(a, b):
+def _with_temporaries(a, b):
     rows = np.broadcast_to(a[0], a.shape)
     return (
         np.tanh(rows * 2.0) * (b.T * b.T),  # The left operand is overwritten, and keeps its layout.
         np.tanh(b.T[::-1]) - a,
         np.tensordot(a, np.eye(a.shape[1]), 1) + b.T * 2.0,  # That is a view, so the right one is.
+        (b.T * 9.0) // a * 0.37,
+        ((b.T > 0) ^ (a > 0)) * 0.37,
     )
 
 
-def test_a_large_result_of_numpys_is_overwritten_only_if_it_owns_its_memory():
-    a, b = RNG.standard_normal((200, 170)), RNG.standard_normal((170, 200))
-    for found, expected in zip(exactly(_made_by_numpy)(a, b), _made_by_numpy(a, b), strict=True):
+def test_a_large_temporary_is_overwritten_where_numpy_would():
+    a, b = RNG.standard_normal((1600, 170)), RNG.standard_normal((170, 1600))
+    compiled = exactly(_with_temporaries, full_graph=True)
+    for found, expected in zip(compiled(a, b), _with_temporaries(a, b), strict=True):
         assert np.array_equal(found.sum(1), expected.sum(1))
