@@ -19,6 +19,7 @@ from tostatic.program.location import Location
 from tostatic.program.ops import (
     Check,
     Empty,
+    HostCall,
     If,
     ListLength,
     Loop,
@@ -78,6 +79,7 @@ def may_lose(recording: Recording) -> bool:
     program, guards = recording.program, recording.guards
     has_lists = any(isinstance(each.type, ListOf) for each in program.inputs)
     has_lists |= any(Derived(len, (each,)) in guards.inputs for each in guards.containers)
+    has_lists |= any(map(_passed_lists, program.walk()))
     if has_lists or any(_handed_lists(program)) or costs.of_entering(guards) > costs.CALL:
         return True
     savings = costs.Savings(recording.examples, recording.of_library, are_least=True)
@@ -113,11 +115,24 @@ def _handed_lists(program: Program) -> Iterator[tuple[Value, float]]:
             )
     outer = program.entry, program.body
     for recipe, operands, cost in uses:
-        calls = dict(_calls_for_each_row(recipe))
-        for position, each in enumerate(operands):
-            if isinstance(each, Value) and isinstance(each.type, ListOf) and each.region in outer:
-                objects = calls.get(position, 0) + 2 * isinstance(each.type.item, Array)
-                yield each, cost + costs.CALL_OUT * objects
+        yield from (pair for pair in _lists_in(recipe, operands, cost) if pair[0].region in outer)
+
+
+def _lists_in(
+    recipe: ObjectRecipe, operands: Sequence[Operand], cost: float
+) -> Iterator[tuple[Value, float]]:
+    """The lists that fill a recipe, each with `cost` and that of the objects made of an item."""
+    calls = dict(_calls_for_each_row(recipe))
+    for position, each in enumerate(operands):
+        if isinstance(each, Value) and isinstance(each.type, ListOf):
+            objects = calls.get(position, 0) + 2 * isinstance(each.type.item, Array)
+            yield each, cost + costs.CALL_OUT * objects
+
+
+def _passed_lists(node: Node) -> list[tuple[Value, float]]:
+    """The lists that a host call makes Python's, with the cost of each item."""
+    op = node.op
+    return [*_lists_in(op.call, node.operands, costs.ITEM_OUT)] if isinstance(op, HostCall) else []
 
 
 def _calls_for_each_row(recipe: ObjectRecipe) -> Iterator[tuple[int, int]]:
@@ -153,6 +168,8 @@ class _Meter(Editor):
             else:
                 region.nodes.append(node)
                 total += self._of_op(node)
+                for items, cost in _passed_lists(node):
+                    total -= as_affine(self.one(ListLength(), items)) * _count(cost)
         return total
 
     def _inner(self, region: Region) -> Affine:
