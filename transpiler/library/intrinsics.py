@@ -104,6 +104,11 @@ def on_host(function: Callable[..., Any], shape: Sequence[int], *args: Any, **kw
     return result
 
 
+def host_may_write() -> bool:
+    """Whether a host call may change an array: not in a saved program, a gradient or on a GPU."""
+    return False
+
+
 def on_device() -> bool:
     """Whether the program is for a GPU, where a loop of small steps is slow."""
     return False

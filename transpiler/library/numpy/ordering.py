@@ -7,7 +7,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array
 from ..axes import flat_or_axis, grouped, in_c_order, one_axis, some_axes
-from ..intrinsics import guarded, in_any_layout, on_host, surely
+from ..intrinsics import guarded, host_may_write, in_any_layout, may_be_read_only, on_host, surely
 from ..versions import since
 
 _MERGES_EMPTY_AXES = since("2.5.0")
@@ -41,6 +41,8 @@ def sort_in_place(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = N
 
 @decomposition(np.ndarray.partition)
 def partition_in_place(a: Array, kth: Any, axis: Any = -1) -> None:
+    if host_may_write() and not may_be_read_only(a):
+        raise NotImplementedError  # NumPy's own method copies nothing.
     a[...] = np.partition(a, kth, one_axis(axis, a.ndim))
 
 

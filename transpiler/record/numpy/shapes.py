@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
+from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Node, Operand, Shape
 from tostatic.program.ops import (
     Empty,
@@ -465,6 +466,12 @@ def empty_after(models: object, shape: object, dtype: object, order: str = "C") 
 def _guarded(condition: object) -> Any:
     example = current().specialize(as_symbol(condition).operand)
     return condition if example is None else bool(example)
+
+
+@primitive(intrinsics.host_may_write)
+def _host_may_write() -> bool:
+    rec = current()
+    return not (rec.options.final or rec.recall(DIFFERENTIATING) or rec.inputs.on_device)
 
 
 @primitive(intrinsics.on_device)
