@@ -13,7 +13,7 @@ from .host import (
     StoreExternal,
 )
 from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValue
-from .lists import ListAppend, ListGet, ListLength, ListMove, ListPop, ListSet, NewList
+from .lists import ListAppend, ListCopy, ListGet, ListLength, ListMove, ListPop, ListSet, NewList
 from .memory import Bitcast, Empty, Reinterpret, Reshape, View
 from .reductions import ArgReduce, Reduce, Scan
 from .watch import Latest, VolatileElement

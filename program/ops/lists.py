@@ -138,6 +138,30 @@ class ListMove(Op):
         return []
 
 
+class ListCopy(Op):
+    """Copy `count` numbers of another list, from `start` on, to `to` on. The count may be negative.
+
+    The target grows if it must. As `ListMove`, it has no derivative and is never saved.
+    """
+
+    name = "list_copy"
+    step: int = 1  # Between the positions that it reads.
+
+    def infer(self, items: Operand, source: Operand, *positions: Affine) -> Sequence[Spec]:
+        assert items.type == source.type and isinstance(item_type(items), Scalar)
+        return []
+
+    def effects(self, items: Operand, source: Operand, *positions: Affine) -> Effects:
+        return Effects(reads=[source], writes=[items])
+
+    def run(
+        self, xp: Any, items: list[Any], source: list[Any], to: int, start: int, count: int
+    ) -> Sequence[Any]:
+        if count > 0:
+            items[to : to + count] = [source[start + self.step * k] for k in range(count)]
+        return []
+
+
 class ListPop(Linear):
     """`del items[index]`."""
 

@@ -172,8 +172,9 @@ static ts_buffer *new_list(ts_call *call, int64_t width, bool holds_arrays) {
     return list;
 }
 
-static bool grow(ts_call *call, ts_buffer *list) {
+static bool grow(ts_call *call, ts_buffer *list, int64_t least_capacity) {
     int64_t capacity = 2 * list->capacity + 32, item = list->width * sizeof(ts_slot);
+    if (capacity < least_capacity) capacity = least_capacity;
     ts_buffer *larger = allocate(call, ts_times(capacity, item));
     if (!larger) return false;
     if (list->items) {

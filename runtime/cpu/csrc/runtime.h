@@ -118,7 +118,7 @@ struct ts_call {
     /* These give null or false if memory has run out. */
     ts_buffer *(*allocate)(ts_call *, int64_t bytes);
     ts_buffer *(*new_list)(ts_call *, int64_t width, bool holds_arrays);
-    bool (*grow)(ts_call *, ts_buffer *list);
+    bool (*grow)(ts_call *, ts_buffer *list, int64_t least_capacity);
     bool (*reshape)(ts_call *, const ts_slot *from, int from_ndim, ts_slot *to, int to_ndim,
                     int64_t itemsize, bool ravel);
     void (*release)(ts_call *, ts_buffer *);

@@ -122,7 +122,7 @@ static ts_status unbox(ts_call *call, PyObject *object, const ts_type *type, ts_
     if (!items) return TS_RAISED;
     ts_status status = TS_DONE;
     for (int64_t k = 0, count = PyTuple_Size(items); k < count && !status; k++)
-        if (list->length == list->capacity && !grow(call, list)) status = TS_NO_MEMORY;
+        if (list->length == list->capacity && !grow(call, list, 0)) status = TS_NO_MEMORY;
         else status = unbox_item(call, PyTuple_GetItem(items, k), type,
                                  list->items + list->length++ * list->width);
     Py_DecRef(items);

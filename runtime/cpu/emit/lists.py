@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tostatic.program.ir import Node
 from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
-from tostatic.program.ops.lists import ListMove, item_type
+from tostatic.program.ops.lists import ListCopy, ListMove, item_type
 from tostatic.program.types import Array
 from tostatic.runtime.codegen.names import CNames
 from .abi import to_slots, width
@@ -25,11 +25,13 @@ def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
         return [f"ts_slot {slots}[] = {{{{.i = {items}->length}}}};"]
     if isinstance(op, ListMove):
         return _move_lines(items, size, holds_arrays, *map(names.scalar, operands[1:]))
+    if isinstance(op, ListCopy):
+        return _copy_lines(items, size, op.step, *map(names.scalar, operands[1:]))
     index = f"{items}->length++" if isinstance(op, ListAppend) else names.scalar(operands[1])
     lines = [f"ts_slot *{slots} = {items}->items + {index} * {size};"]
     if isinstance(op, ListAppend):
         full = f"TS_UNLIKELY({items}->length == {items}->capacity)"
-        lines.insert(0, f"if ({full} && !call->grow(call, {items})) return TS_NO_MEMORY;")
+        lines.insert(0, f"if ({full} && !call->grow(call, {items}, 0)) return TS_NO_MEMORY;")
     if holds_arrays and isinstance(op, ListAppend | ListSet):
         lines.append(f"{names.array(operands[-1]).buffer}->references++;")
     if holds_arrays and isinstance(op, ListGet):
@@ -42,6 +44,26 @@ def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
     if isinstance(op, ListPop):
         lines.append(f"ts_list_remove({items}, {index}, {size});")
     return lines
+
+
+def _copy_lines(items: str, size: int, step: int, source: str, *positions: str) -> list[str]:
+    to, start, count = positions
+    slot = f"to[k * {size} + j] = from[k * {step * size} + j];"
+    strided = [
+        "#pragma omp simd",
+        f"for (int64_t k = 0; k < count; k++) for (int j = 0; j < {size}; j++) {slot}",
+    ]
+    packed = [f"__builtin_memcpy(to, from, count * {size} * sizeof *to);"]
+    return [
+        f"if ({count} > 0) {{",
+        f"int64_t count = {count}, end = {to} + count;",
+        f"if (end > {items}->capacity && !call->grow(call, {items}, end)) return TS_NO_MEMORY;",
+        f"int64_t *to = (int64_t *)({items}->items + (end - count) * {size});",
+        f"int64_t *from = (int64_t *)({source}->items + ({start}) * {size});",
+        *(packed if step == 1 else strided),
+        f"{items}->length = ts_max({items}->length, end);",
+        "}",
+    ]
 
 
 def _move_lines(items: str, size: int, holds_arrays: bool, *positions: str) -> list[str]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from tostatic.program.bounds import limits
 from tostatic.program.ir import Affine
-from tostatic.program.ops import HostCall, Latest, ListMove, ListPop, Reshape
+from tostatic.program.ops import HostCall, Latest, ListCopy, ListMove, ListPop, Reshape
 from tostatic.runtime.codegen.syntax import braced, counting
 from tostatic.runtime.loops import Action, Block, Kernel, Step
 from tostatic.runtime.loops.expressions import trip_count
@@ -31,7 +31,7 @@ def _work(step: Step) -> int:
     if isinstance(step, Kernel):
         points = (trip_count(step.loop_vars) or 1) if step.is_tiny else 1
         return points * (len(step.writes) + sum(expr.cost for expr in step.expressions))
-    if isinstance(step.node.op, Reshape | ListMove | ListPop):
+    if isinstance(step.node.op, Reshape | ListCopy | ListMove | ListPop):
         return _UNKNOWN
     return 1 + sum(map(inline_work, step.blocks))
 

@@ -214,3 +214,41 @@ def a_row_of_a_listed_array_is_changed(x, holder):
 @case(lambda: (frozenset(range(0, 4000, 2)), np.arange(9)))
 def members_of_a_long_frozenset(evens, x):
     return [int(k) in evens for k in x], 6 in evens, len(evens), sum(evens), evens
+
+
+@case(labels, lambda: (np.arange(0),), lambda: (np.array([3, 3]),))
+def lists_are_copied_in_bulk(x):
+    rows = [(int(v), v / 2) for v in x]
+    n = len(rows)
+    more = rows[n // 2 :] + rows[::-1] + rows[n + 5 :] + rows[-2::-3]
+    more.extend(more)
+    more.reverse()
+    more[1:3] = rows
+    del more[2:n]
+    del more[n:1:-1]
+    rows.sort()
+    return more, rows * 2, rows.copy()
+
+
+@case(labels, lambda: (np.arange(0),))
+def a_copy_of_a_dict_is_independent(x):
+    table = {int(v): k for k, v in enumerate(x)}
+    for v in x[::3]:
+        table.pop(int(v), None)
+    copy = dict(table)
+    for v in x[:9]:
+        copy[int(v) + 1] = -1
+    return table, copy, {**copy, 0: 7}, [int(v) in copy for v in x]
+
+
+@case(lambda: (np.array([-(2**63), -9, -2, 0, 3, 7, 9, 2**60]), np.array([-(2**62), -2, 1, 3])))
+def slices_of_ranges_have_pythons_ends(ends, steps):
+    found = []
+    for step in steps:
+        for a in ends:
+            for b in ends:
+                whole = range(2, len(ends) + 1)
+                part, tail = whole[a:b:step], whole[a:]
+                found.append((part.start, part.stop, part.step, len(part), tail.start, tail[::-1]))
+                found.append((repr(part), part == tail, int(b) in part))
+    return found

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..intrinsics import assume, counted, position
+from ..intrinsics import assume, counted, known, position
 from .containers import PolyfillClass
 from .prelude import dict_update, equal_dicts, refuse, united
 
@@ -50,6 +50,10 @@ def vacate(index: Any, place: Any) -> None:
 def renumbered(index: Any, positions: Any) -> Any:
     """An index without tombstones, for entries that have moved to new `positions`."""
     raise NotImplementedError
+
+
+def hashed_dict(mapping: Any) -> Any:
+    """The `Dict` that holds the entries of a mapping, or None if there is none."""
 
 
 NO_REMOVALS = {"_dead": 0, "_first": 0, "_clears": 0}
@@ -295,4 +299,14 @@ class Dict(HashTable):
         key = self._keys[-1]
         return key, self.pop(key)
 
-    update = dict_update
+    def update(self, pairs: Any = (), /, **named: Any) -> None:
+        """A new table takes the entries of another with their index, and searches for none."""
+        is_new = known(self._count) == 0 and known(self._dead) == 0
+        if is_new and (other := hashed_dict(pairs)) is not None:
+            self._index = other._index.copy()
+            self._keys.extend(other._keys)
+            self._values.extend(other._values)
+            self._alive.extend(other._alive)
+            self._count, self._dead, self._first = other._count, other._dead, other._first
+            pairs = ()
+        dict_update(self, pairs, **named)

@@ -16,18 +16,28 @@ from ..intrinsics import assume, counted, known
 NAN_GOES_BY_IDENTITY = "NaN is sorted or sought in a list"
 
 
+def copy_in_bulk(items: Any, source: Any, key: Any = None, at: Any = None) -> Any:
+    """Append `source[key]` to the items, or store it over those from `at` on; or else give False.
+
+    Only the recorder can, and only between lists of run-time length whose items are of one type.
+    """
+    return False
+
+
 @polyfill(list, list.copy)
 def _list(iterable: Any = (), /) -> Any:
-    items = []
-    for item in (item for item in iterable):  # As a generator, a short range is unrolled.
-        items.append(item)
+    items: list[Any] = []
+    if not copy_in_bulk(items, iterable):
+        for item in (item for item in iterable):  # As a generator, a short range is unrolled.
+            items.append(item)
     return items
 
 
 @polyfill(list.extend)
 def _extend(items: Any, more: Any, /) -> None:
-    for item in list(more) if isinstance(more, list) else more:
-        items.append(item)
+    if not copy_in_bulk(items, more):
+        for item in list(more) if isinstance(more, list) else more:
+            items.append(item)
 
 
 @polyfill(list.insert)
@@ -73,9 +83,10 @@ def _remove(items: Any, wanted: Any, /) -> None:
     items.pop(items.index(wanted))
 
 
-def _refill(items: Any, contents: Any) -> None:
-    for position, item in enumerate(contents):
-        items[position] = item
+def _refill(items: Any, contents: Any, start: Any = 0) -> None:
+    if not copy_in_bulk(items, contents, None, start):
+        for position, item in enumerate(contents, start):
+            items[position] = item
 
 
 @polyfill(list.reverse)
@@ -118,7 +129,7 @@ def in_any_order(iterable: Any) -> Any:
 
 def _rising_order(ranks: Any) -> Any:
     """A stable argsort of numbers, or of equally long tuples by one column after another."""
-    order, columns = np.arange(len(ranks)), [ranks]
+    order, columns = None, [ranks]
     if _holds_objects(ranks[0]):
         return _checked(_merged_order(ranks), ranks)
     if _holds_text(ranks[0]):
@@ -131,12 +142,14 @@ def _rising_order(ranks: Any) -> Any:
     for column in reversed(columns):
         if np.ndim(column) != 1 or np.iscomplexobj(column):
             raise NotImplementedError
-        expect_no_nan(np.isnan(column).any())
-        if np.asarray(column).dtype.kind == "f":
+        values = np.array(column)
+        expect_no_nan(np.isnan(values).any())
+        if values.dtype.kind == "f" and (np.abs(values) >= 2.0**53).any():
             rounds = any(is_exactly(rank, int) and abs(rank) > 2**53 for rank in column)
             assume(not rounds, "an int beyond 2**53 is sorted among floats")
-        order = order[np.argsort(np.array(column)[order], kind="stable")]
-    return order
+        ranking = np.argsort(values if order is None else values[order], kind="stable")
+        order = ranking if order is None else order[ranking]
+    return np.arange(len(ranks)) if order is None else order
 
 
 def _holds_text(rank: Any) -> Any:
@@ -233,6 +246,17 @@ def equal_items(a: Any, b: Any) -> Any:
     return len(a) == len(b) and all(is_same_or_equal(x, y) for x, y in zip(a, b))
 
 
+def equal_ranges(a: Any, b: Any) -> Any:
+    count = len(a)
+    return count == len(b) and (count < 1 or a.start == b.start) and (count < 2 or a.step == b.step)
+
+
+def range_contains(items: Any, number: Any) -> Any:
+    start, stop, step = items.start, items.stop, items.step
+    is_between = start <= number < stop if step > 0 else stop < number <= start
+    return is_between and number % step == start % step
+
+
 def concatenated(a: Any, b: Any) -> Any:
     items = list(a)
     items.extend(b)
@@ -240,7 +264,12 @@ def concatenated(a: Any, b: Any) -> Any:
 
 
 def repeated(items: Any, count: Any) -> Any:
-    return [item for _ in range(count) for item in items]
+    if known(len(items)) is not None:
+        return [item for _ in range(count) for item in items]
+    result: list[Any] = []
+    for _ in range(count):
+        result.extend(items)
+    return result
 
 
 def repeat_in_place(items: Any, count: Any) -> Any:
@@ -256,6 +285,9 @@ def with_item(items: Any, index: Any, new: Any) -> Any:
 
 
 def sliced(items: Any, key: slice) -> Any:
+    part: list[Any] = []
+    if copy_in_bulk(part, items, key):
+        return part
     return [items[position] for position in range(len(items))[key]]
 
 
@@ -267,8 +299,7 @@ def store_slice(items: Any, key: slice, iterable: Any) -> None:
         for position, item in zip(positions, new):
             items[position] = item
         return
-    count = len(items)
-    start = min(positions.start, count)
+    count, start = len(items), positions.start
     stop = start + len(positions)
     if len(new) > len(positions):
         for position in counted(len(positions), len(new)):
@@ -278,8 +309,7 @@ def store_slice(items: Any, key: slice, iterable: Any) -> None:
         shift(items, stop, count, len(positions) - len(new), rises=False)
         for _ in counted(len(new), len(positions)):
             items.pop()
-    for position, item in enumerate(new, start):
-        items[position] = item
+    _refill(items, new, start)
 
 
 def delete_slice(items: Any, key: slice) -> None:
@@ -294,7 +324,8 @@ def delete_slice(items: Any, key: slice) -> None:
         for position in rising[::-1]:
             items.pop(position)
         return
-    for k in counted(0, len(rising)):
+    first = max(len(rising) - 1, 0) if rising.step == 1 else 0  # No items lie between neighbours.
+    for k in counted(first, len(rising)):
         stop = count if k + 1 == len(rising) else rising[k] + rising.step
         shift(items, rising[k] + 1, stop, k + 1, rises=False)
     for _ in counted(0, len(rising)):

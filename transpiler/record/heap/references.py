@@ -129,6 +129,7 @@ class Reference(Mutable):
 class ListReference(Reference, SymList):
     """Its items lie next to each other among those of its pool, with room to grow."""
 
+    is_in_heap = True
     unroll: Callable[[], None] | None = None  # It takes an external list out of the heap again.
 
     def prefer_items(self) -> None:

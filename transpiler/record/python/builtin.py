@@ -157,6 +157,12 @@ def merge(table: Any, mapping: Any) -> Any:
     return merged
 
 
+@primitive(hash_tables.hashed_dict)
+def _hashed_dict(mapping: object) -> Any:
+    table = get_attribute(mapping, "_table") if _is_a(mapping, mappings.Mapping) else mapping
+    return table if _is_a(table, hash_tables.Dict) else None
+
+
 def _is_a(value: object, cls: type) -> bool:
     return isinstance(value, Instance) and issubclass(value.cls, cls)
 

@@ -16,7 +16,7 @@ from tostatic.program.ops import Empty
 from tostatic.program.ops.indexing import GetElement, SetElement
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListSet, NewList
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, make_list
-from tostatic.program.types import BOOL, Array, ListOf, Opaque, Scalar, Type
+from tostatic.program.types import BOOL, INT, Array, ListOf, Opaque, Scalar, Type
 from tostatic.program.values import FALSE, as_operand
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
@@ -157,6 +157,22 @@ class Columns(SymbolicValue):
     def shift(self, start: Affine, count: Affine, by: Affine, rises: bool) -> None:
         shift_columns(self.resizable(), start, count, by, rises)
 
+    def copy_from(
+        self, source: Columns, start: Affine, step: Affine, count: Affine, to: Affine | None
+    ) -> None:
+        """Store items of the same type from `to` on, or append them, as `list_moves` recognises."""
+        rec = current()
+
+        def copy(target: Operand, column: Operand, k: Affine) -> None:
+            item = rec.one(ListGet(), column, start + integers.multiply(rec, step, k))
+            if to is None:
+                rec.emit(ListAppend(), target, item)
+            else:
+                rec.emit(ListSet(), target, to + k, item)
+
+        for pair in zip(self.columns, source.columns, strict=True):
+            rec.repeat(count, partial(copy, *pair))
+
     def sample(self) -> Any:
         values = define(self.type.item.specs(), current().entry)
         return self.type.item.build(map(as_operand, values))
@@ -179,7 +195,7 @@ def shift_columns(
 ) -> None:
     """Copy so many items up or down within each list, by loops that `list_moves` recognises."""
     rec = current()
-    by = integers.maximum(rec, by, Affine(0))
+    by = as_affine(rec.scalar("maximum", INT.dtype, by, Affine(0)))  # It shows the pass the sign.
 
     def copy(column: Operand, k: Affine) -> None:
         at = start + count - 1 - k if rises else start + k

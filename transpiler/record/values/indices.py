@@ -10,7 +10,7 @@ from tostatic.program.types import INT
 from ..core.facts import Fact
 from ..core.recorder import current
 from . import arithmetic
-from .dispatch import as_index
+from .dispatch import as_index, integer
 
 _FAR = 2**52  # Further than any axis is long: bounds beyond it act alike.
 _FIRST_CUT = Fact[Affine]()  # By a pair of bounds: the length of the first axis that they cut.
@@ -91,6 +91,23 @@ def _is_from_data(bound: Affine) -> bool:
 def steps_within(distance: Affine, step: Affine) -> Affine:
     """How many positive steps start within `distance`; not positive if none does."""
     return distance if step.same(1) else integers.floor_divide(current(), distance + step - 1, step)
+
+
+def slice_indices(key: slice, n: Affine) -> tuple[Affine, Affine, Affine]:
+    """`key.indices(n)`: the start, the stop and the step, with both ends clamped."""
+    rec, step = current(), Affine(1) if key.step is None else integer(key.step)
+    rec.check_with_message(arithmetic.nonzero(step), ValueError, "slice step cannot be zero")
+    falls = _by_sign(step, Affine(1), Affine(0))
+    low, high = -falls, n - falls
+
+    def end(value: object, if_falling: Affine, if_rising: Affine) -> Affine:
+        if value is None:
+            return _by_sign(step, if_falling, if_rising)
+        bound = integer(value)
+        from_end = integers.maximum(rec, integers.minimum(rec, bound, Affine(0)) + n, low)
+        return _by_sign(bound, from_end, integers.minimum(rec, bound, high))
+
+    return end(key.start, high, low), end(key.stop, low, high), step
 
 
 def span(key: slice, n: Affine) -> Span:

@@ -39,7 +39,7 @@ from .folding import fold
 from .heap import heap
 from .items import Indexed, Producer
 from .iterator import mapped
-from .join import NOTHING
+from .join import NOTHING, TypeJoiner
 from .mutable import Mutable, frozen_proxy
 from .numbers import is_fixed, is_number, is_weak
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts, symbolic
@@ -52,6 +52,7 @@ from .union import SymUnion
 class SymList(Mutable):
     what = "list"
     is_sequence = True
+    is_in_heap = False  # Then it has no `contents` of its own.
 
     def __init__(self, items: Iterable[object] | Columns = ()) -> None:
         super().__init__()
@@ -181,6 +182,22 @@ class SymList(Mutable):
             (columns := self._columns()).shift(start, count, by, rises)
             self.replace(columns, resized=False)
 
+    def copy_from(self, source: SymList, key: slice, at: Affine | None) -> bool:
+        """As `prelude.copy_in_bulk`."""
+        given, own = source.contents, self.contents
+        if not isinstance(given, Columns) or given.type.packed or given.type.item == NOTHING:
+            return False
+        is_empty = not own if isinstance(own, Items) else own.type.item == NOTHING
+        fits = isinstance(own, Columns) and own.type == given.type
+        if not (fits or (is_empty and at is None)) or not _is_flat(given.sample()):
+            return False
+        start, step, count = indices.span(key, given.count())
+        if not (fits and isinstance(own, Columns)):
+            own = given.type.build(iter(given.type.flatten(Items(), TypeJoiner(0))))
+        own.copy_from(given, start, step, count, at)
+        self.replace(own, resized=at is None)
+        return True
+
     def python_types(self) -> set[type]:
         return {list}
 
@@ -258,6 +275,10 @@ def _is_atom(value: object) -> bool:
     return is_number(value) or is_fixed(value) or isinstance(value, LazyCall)
 
 
+def _is_flat(value: object) -> bool:
+    return all(map(_is_flat, value)) if isinstance(value, tuple) else _is_atom(value)
+
+
 def _suit_columns(items: Items, at: Affine) -> bool:
     """Whether to pick one of these items from a run-time list, and not by a chain of branches."""
     if any(isinstance(item, Mutable) for item in items):
@@ -291,6 +312,13 @@ def _pop(items: SymList, index: object = -1, /) -> Any:
 def _shift(items: SymList | SymUnion, start: object, stop: object, by: object, rises: bool) -> None:
     first = integer(start)
     items.split(lambda one: one.shift(first, integer(stop) - first, integer(by), rises))
+
+
+@primitive(prelude.copy_in_bulk)
+def _copy_in_bulk(items: object, source: object, key: Any = None, at: object = None) -> bool:
+    if type(items) is not SymList or not isinstance(source, SymList) or source.is_in_heap:
+        return False
+    return items.copy_from(source, key or slice(None), None if at is None else integer(at))
 
 
 @primitive(intrinsics.listed_from)

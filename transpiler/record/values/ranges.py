@@ -7,19 +7,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program import bounds, integers
-from tostatic.program.ir import Operand, as_affine
+from tostatic.program.ir import Operand
 from tostatic.program.recipes import ObjectRecipe
+from tostatic.program.types import INT
 from tostatic.transpiler.library import intrinsics
+from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.recorder import current
 from ..guards.sources import Attribute, Source
 from . import arithmetic, indices
 from .carried import Parts
-from .dispatch import call, integer, length_of, truth
+from .dispatch import call, compare_unrelated, inline, integer, length_of, truth
 from .items import Indexed
+from .numbers import kind_of
 from .protocol import Reconstructor, wraps
 from .proxy import Proxy
-from .scalars import as_symbol, integers_of, scalar
+from .scalars import as_bool, as_symbol, integers_of, may_be_promoted, scalar
 
 
 @dataclass(eq=False, repr=False)
@@ -42,12 +45,12 @@ class SymRange(Proxy):
         return {range}
 
     def getitem(self, key: object) -> Any:
-        items = self.iterate()
         if isinstance(key, slice):
-            first, step, length = integers_of(indices.span(key, length_of(self)))
-            return SymRange(items.item(first), items.item(first + step * length), self.step * step)
+            first, last, step = integers_of(indices.slice_indices(key, length_of(self)))
+            start, stop = (self.start + self.step * end for end in (first, last))
+            return SymRange(start, stop, self.step * step)
         at = indices.position(integer(key), length_of(self), "range index {} of {}")
-        return items.item(scalar(at, True))
+        return self.iterate().item(scalar(at, True))
 
     def getattr(self, name: str) -> Any:
         return getattr(self, name) if name in _ENDS else super().getattr(name)
@@ -60,12 +63,22 @@ class SymRange(Proxy):
             return scalar(start + integers.multiply(rec, integer(k), step), True)
 
         for sign in (1, -1):
-            if bounds.nonnegative(step * sign - 1):
+            if bounds.nonnegative(step * sign - 1) and bounds.fits(step * 2**8):
                 return Indexed(
                     indices.steps_within(distance * sign, step * sign), item, rolled=self.rolled
                 )
-        counts = indices.steps_within(distance, step), indices.steps_within(-distance, -step)
-        return Indexed(as_affine(rec.select(integers.at_least(rec, step, 1), *counts)), item)
+        back = integer(as_symbol(self.start) - self.stop)  # To round up by this cannot overflow.
+        return Indexed(-integers.floor_divide(rec, back, step), item, rolled=self.rolled)
+
+    def binary(self, name: str, other: object, reflected: bool) -> Any:
+        if name not in ("eq", "ne") or not isinstance(other, SymRange):
+            return compare_unrelated(name, self, other)
+        same = truth(inline(prelude.equal_ranges, self, other))
+        return as_bool(same if name == "eq" else current().negate(same))
+
+    def contains(self, item: object) -> Any:
+        is_int = kind_of(item) == (INT.dtype, True) and not may_be_promoted(item)
+        return inline(prelude.range_contains, self, item) if is_int else NotImplemented
 
     def truth(self) -> Operand:
         return truth(call(len, self))

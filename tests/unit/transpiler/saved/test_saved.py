@@ -48,7 +48,7 @@ def test_every_op_and_field_has_a_name_in_the_format():
     classes = {each for each in vars(ops).values() if isinstance(each, type)}
     classes -= {ops.StoreExternal, ops.SpeculationFailed, ops.Bitcast, ops.Draw}
     classes -= {ops.Latest, ops.VolatileElement}  # A program that is to be saved watches nothing.
-    classes -= {ops.ListMove}  # Only a pass makes it, after saving.
+    classes -= {ops.ListCopy, ops.ListMove}  # Only a pass makes them, after saving.
     named[ops.HostCall].add("keeps_layouts")  # A reader sets it from the document's `exact`.
     classes -= set(ops.PureCall.__subclasses__() + ops.HostCall.__subclasses__())  # All are "host".
     assert named == {cls: {field.name for field in dataclasses.fields(cls)} for cls in classes}
