@@ -107,12 +107,18 @@ def norms(rows):
     return [np.sqrt(row @ row) for row in rows]
 
 
+def join_often(n):
+    words = [str(k) for k in range(n)]
+    return sum(len(",".join(words[k:])) for k in range(30))
+
+
 @pytest.mark.parametrize(
     ("function", "args", "loses"),
     [
         (count_words, ([str(k) for k in range(2000)],), True),
         (log_records, (1000, [None] * 5000), True),
         (squares, (5000,), True),
+        (join_often, (500,), True),
         (norms, ([np.ones(3) for _ in range(500)],), False),
     ],
 )
