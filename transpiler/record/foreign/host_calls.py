@@ -45,6 +45,8 @@ def call_pure(
                 lambda kind: kind,
                 [arg],
             )
+    if isinstance(function, np.ufunc) and kwargs.get("out", ...) is None:  # As `clip` passes on.
+        kwargs = {key: value for key, value in kwargs.items() if key != "out"}
     elementwise = isinstance(function, np.ufunc) and not function.signature and not kwargs
     elementwise = elementwise and all(is_number(arg) or isinstance(arg, SymArray) for arg in args)
     into = Reconstructor(by_value=True)

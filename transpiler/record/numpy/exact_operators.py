@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import dis
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -132,7 +132,10 @@ def _dtype_of(value: Any) -> DType:
 
 
 def _is_temporary(array: Any, other: Any) -> bool:
-    """Whether NumPy may overwrite the array: it is new, owns its memory, and has no name."""
+    """Whether NumPy may overwrite the array: it is new, owns its memory, and has no name.
+
+    The shapes need only be equal as far as this call shows. `_if_elided` makes sure of that.
+    """
     rec = current()
     if not (_is_plain_array(array) and array.ndim and rec.frames.stack):
         return False
@@ -147,8 +150,8 @@ def _is_temporary(array: Any, other: Any) -> bool:
         return False
     if not getattr(other, "ndim", 0) or same_shape(array.shape, other.shape):
         return True
-    lengths = zip(array.shape, other.shape, strict=False)
-    return other.ndim == array.ndim and all(rec.prove_or_guard_equal(m, n) for m, n in lengths)
+    gaps = (rec.example(m - n) for m, n in zip(array.shape, other.shape, strict=False))
+    return other.ndim == array.ndim and not any(gaps)
 
 
 @cache
@@ -174,9 +177,12 @@ def _if_elided(ufunc: np.ufunc, temporary: Any, other: Any, operands: Sequence[A
         return call(ufunc, *operands)
     count = integers.element_count(rec, temporary.shape)
     is_large = integers.at_least(rec, count, _ELIDED_BYTES // temporary.dtype.itemsize)
+    lengths = zip(temporary.shape, getattr(other, "shape", ()), strict=False)
+    is_elided = reduce(rec.both, (rec.equal(m, n) for m, n in lengths), is_large)
     if not rec.options.final:
         rec.specialize(is_large)
+        rec.specialize(is_elided)
     out = {} if is_laid_out_alike else {"out": temporary}
     return rec.branch_on(
-        is_large, lambda: call(ufunc, temporary, other, **out), lambda: call(ufunc, *operands)
+        is_elided, lambda: call(ufunc, temporary, other, **out), lambda: call(ufunc, *operands)
     )

@@ -175,6 +175,7 @@ def _with_temporaries(a, b):
         np.tanh(b.T[::-1]) - a,
         np.tensordot(a, np.eye(a.shape[1]), 1) + b.T * 2.0,  # That is a view, so the right one is.
         (b.T * 9.0) // a * 0.37,
+        np.clip(b.T + 1j, -1, 1) + a,
         ((b.T > 0) ^ (a > 0)) * 0.37,
     )
 
@@ -184,3 +185,11 @@ def test_a_large_temporary_is_overwritten_where_numpy_would():
     compiled = exactly(_with_temporaries, full_graph=True)
     for found, expected in zip(compiled(a, b), _with_temporaries(a, b), strict=True):
         assert np.array_equal(found.sum(1), expected.sum(1))
+
+
+def test_a_temporary_is_overwritten_even_if_the_data_decide_its_shape():
+    def blended(a, b):
+        return (b[:, b[0] > -9].copy().T * 2.0 + a).sum(1)
+
+    a, b = RNG.standard_normal((200, 170)), RNG.standard_normal((170, 200))
+    assert np.array_equal(exactly(blended)(a, b), blended(a, b))
