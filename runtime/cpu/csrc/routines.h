@@ -99,6 +99,23 @@ static __attribute__((noinline, unused)) ts_status ts_apply(ts_call *call, ts_ap
     return call->drop_python_error(call) || job->has_failed ? TS_MISS : TS_DONE;
 }
 
+/* Applies `matmul`. A tall matrix times a small one is cut into bands of rows, which stay in the
+   cache: BLAS would sweep the whole result twice. The last band takes the rows that are left over. */
+static __attribute__((noinline, unused)) ts_status ts_apply_product(ts_call *call, ts_application *job) {
+    enum { BAND = 128 };
+    intptr_t *lengths = job->lengths, *strides = job->strides, *core = strides + 3;
+    if (job->outer_axes > 1 || lengths[0] > 1 || lengths[1] < 8 * BAND || lengths[2] > 24 || lengths[3] > 256)
+        return ts_apply(call, job);
+    intptr_t rows = lengths[1], bands = rows / BAND - 1;
+    strides[0] = BAND * core[0], strides[2] = BAND * core[4];
+    lengths[0] = bands, lengths[1] = BAND;
+    job->work *= (double)BAND / rows, job->grain = 1;
+    ts_status status = ts_apply(call, job);
+    job->data[0] += bands * strides[0], job->data[2] += bands * strides[2];
+    lengths[0] = 1, lengths[1] = rows - bands * BAND;
+    return status ? status : ts_apply(call, job);
+}
+
 /* ---- Sorting, as inner loops "(n)->(n)". A last length gives the size of an item, and the context
    is the routine that sorts a contiguous row. ---- */
 

@@ -41,6 +41,7 @@ class Plan:
     domain: str = "true"
     failure: str = "TS_NEVER_FAILS"
     grain: str = "0"  # See `ts_application`.
+    apply: str = "ts_apply"  # The function that runs the application.
 
 
 class Axes:
@@ -158,7 +159,8 @@ class ApplicationEmitter:
             _array("intptr_t", strides),
             f"{plan.failure}, {plan.grain}, {plan.work}",
         ]
-        self.body.append(f"status = ts_apply(call, &(ts_application){{{', '.join(fields)}}});")
+        job = f"&(ts_application){{{', '.join(fields)}}}"
+        self.body.append(f"status = {plan.apply}(call, {job});")
 
     def _finish(self, k: int, result: Value) -> None:
         at, dtype = first_slot(self.results, k), dtype_of(result)

@@ -75,8 +75,9 @@ class Planner:
 
     def matmul(self, a: Any, b: Any, /) -> Plan:
         plan = self._gufunc(np.matmul, "20 + 0.1 * n * k * m", a, b)
-        if not self.is_exact and self.results[0] == np.float64:
-            plan = replace(plan, loop=_around("ts_multiply"))
+        if not self.is_exact:
+            loop = _around("ts_multiply") if self.results[0] == np.float64 else plan.loop
+            plan = replace(plan, loop=loop, apply="ts_apply_product")
         return replace(plan, grain=f"1. * n * k * m <= {_UNTHREADED**3}")
 
     def dot(self, a: Any, b: Any, /) -> Plan:

@@ -94,7 +94,7 @@ def in_any_layout(a: object) -> Any:
     if not isinstance(a, SymArray) or not a.ndim:
         return a
     type_ = Array(a.dtype, a.type.order, certain=False)
-    return SymArray(current().one(Map("cast", type_), a.operand))
+    return a if a.type == type_ else SymArray(current().one(Map("cast", type_), a.operand))
 
 
 @primitive(intrinsics.in_order_of)

@@ -53,8 +53,9 @@ def test_a_product_that_is_one_number_has_its_value(dtype):
     assert to_static(lambda a, b: a @ b, full_graph=True, exact=True)(a, b) == a @ b
 
 
-def test_small_products_agree_with_blas():
+def test_small_and_tall_products_agree_with_blas():
     sizes = [(9, 10, 11), (5, 6, 7), (4, 16, 13), (16, 5, 4), (12, 12, 12), (3, 9, 9), (6, 17, 6)]
+    sizes += [(1100, 9, 7)]
     calls = [given(real(n, k), real(k, m), real(3, n, k), imaginary(n, k)) for n, k, m in sizes]
     assert_by_pointer(products, *calls, exact=False)
 

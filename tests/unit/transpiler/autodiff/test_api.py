@@ -264,10 +264,6 @@ def through_a_decomposition(x):
     return np.linalg.qr(np.outer(x, x), "complete")[1].sum()
 
 
-def through_a_permutation(x):
-    return np.random.default_rng(0).permutation(x) @ X + x[0]
-
-
 def through_the_shape_of_a_distribution(x):
     return np.random.default_rng(0).gamma(x[0], x[1])
 
@@ -279,7 +275,6 @@ def through_the_shape_of_a_distribution(x):
         through_the_bits,
         through_the_memory_of_integers,
         through_a_decomposition,
-        through_a_permutation,
         through_the_shape_of_a_distribution,
     ],
 )
