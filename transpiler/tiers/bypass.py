@@ -7,7 +7,6 @@ may decide how much work there is. All of this goes by counts, and never by the 
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from operator import le
 from typing import Any, NamedTuple
@@ -58,13 +57,13 @@ class Bypass:
             return MISS
         result, gain = outcome
         if gain is not None and sizes is not None:
-            self._judge(sizes, gain + costs.CALL)
+            self._judge(sizes, gain + costs.CALL, args, kwargs)
         return result
 
     def applies_to(self, args: Args, kwargs: Kwargs) -> bool:
         return self._losing is not None and self._losing.holds(self._sizes.read(args, kwargs))
 
-    def _judge(self, sizes: Sizes, gain: float) -> None:
+    def _judge(self, sizes: Sizes, gain: float, args: Args, kwargs: Kwargs) -> None:
         losing, winning = self._losing, self._winning
         is_trial = losing is not None and losing.holds(sizes)
         if gain >= 0:
@@ -78,4 +77,4 @@ class Bypass:
         elif all(abs(each) < _LARGEST for each in sizes):
             self._rest *= _REST_GROWTH if is_trial else 1
             self._losing = losing = _Range.around(sizes).join(losing or _Range(sizes, sizes))
-            self.takes = self._sizes.tester(*losing, itertools.repeat(True, self._rest))
+            self.takes = self._sizes.tester(*losing, self._rest, args, kwargs)

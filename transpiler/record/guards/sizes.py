@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeAlias
 
@@ -18,6 +19,7 @@ Sizes: TypeAlias = tuple[float, ...]
 Reader: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 _MOST_SOURCES = 24  # To read more would take a noticeable time.
+_REHEARSALS = 12
 _MOST_ITEMS = 4  # Of one list or tuple. The first few stand for the rest.
 _SIZES: dict[type, str] = {
     **dict.fromkeys((int, float, bool), "{}"),
@@ -56,15 +58,20 @@ class SizeReader:
         tests = [f"low{k} <= {size} <= high{k}" for k, size in enumerate(self._sizes)]
         self._test = self._define(" and ".join([*tests, "next(turns, False)"])).__code__
 
-    def tester(self, low: Sizes, high: Sizes, turns: Iterator[bool]) -> Reader:
-        """A function that is true of calls with sizes in this range, while it has `turns` left.
+    def tester(self, low: Sizes, high: Sizes, turns: int, *call: Any) -> Reader:
+        """A function that is true of so many calls with sizes in this range.
 
-        It is a single frame, as it often runs with cold caches, before a call of a microsecond.
+        It often runs with cold caches, before a call of a microsecond. So it is a single frame, and
+        is rehearsed on one `call`: bytecode that CPython has specialised reads far less memory.
         """
-        scope: dict[str, Any] = self._code.scope | {"turns": turns}
+        scope: dict[str, Any] = self._code.scope | {"turns": itertools.repeat(True)}
         for k, ends in enumerate(zip(low, high, strict=True)):
             scope[f"low{k}"], scope[f"high{k}"] = ends
-        return FunctionType(self._test, scope)
+        test = FunctionType(self._test, scope)
+        for _ in range(_REHEARSALS):
+            test(*call)
+        scope["turns"] = itertools.repeat(True, turns)
+        return test
 
     def _define(self, result: str) -> Reader:
         body = "".join(f"        {line}\n" for line in (*self._lines, f"return {result}"))
