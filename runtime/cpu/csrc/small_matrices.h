@@ -113,6 +113,9 @@ TS_SMALL_LOOP(ts_invert, 2, 1, ts_solved(TS_MATRIX(0, 0), (ts_matrix){0}, TS_MAT
 TS_SMALL_LOOP(ts_determinant, 2, 1, ts_has_determinant(TS_MATRIX(0, 0), (double *)at[1], n))
 TS_SMALL_LOOP(ts_cholesky, 2, 1, ts_factored(TS_MATRIX(0, 0), TS_MATRIX(1, 2), n))
 
+/* Whether a product of these sizes is quicker here than in BLAS. */
+#define TS_IS_OURS(n, k, m) (n >= 4 && m >= 4 && n <= TS_SMALL && k <= TS_SMALL && m <= TS_SMALL && n * k * m <= 1728)
+
 typedef double ts_four __attribute__((vector_size(32), aligned(8), may_alias));
 
 /* A product in blocks of 4 x 4. The last block of a side overlaps the one before, and gives the
@@ -136,7 +139,7 @@ static __attribute__((unused)) void ts_multiply(char **data, const intptr_t *len
                                                 void *context) {
     const ts_routine *blas = context;
     const intptr_t n = lengths[1], k = lengths[2], m = lengths[3], *s = strides + 3;
-    if (n < 4 || m < 4 || n > TS_SMALL || k > TS_SMALL || m > TS_SMALL || n * k * m > 1728 || s[5] != sizeof(double))
+    if (!TS_IS_OURS(n, k, m) || s[5] != sizeof(double))
         return blas->function(data, lengths, strides, blas->context);
     double packed[TS_SMALL][TS_SMALL];
     TS_UPTO(problem, lengths[0]) {

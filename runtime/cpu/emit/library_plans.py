@@ -26,6 +26,7 @@ _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward":
 _IS_STABLE = {None: False, "quicksort": False, "stable": True, "mergesort": True}
 _BOOLS = {False: False, True: True}
 _UNTHREADED = 64  # BLAS keeps such matrices on one thread, so our threads share a stack of them.
+_UNCONTENDED = 20  # On smaller products, those threads would mostly wait for a lock in BLAS.
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,15 @@ class Planner:
 
     def matmul(self, a: Any, b: Any, /) -> Plan:
         plan = self._gufunc(np.matmul, "20 + 0.1 * n * k * m", a, b)
-        if not self.is_exact:
-            loop = _around("ts_multiply") if self.results[0] == np.float64 else plan.loop
-            plan = replace(plan, loop=loop, apply="ts_apply_product")
-        return replace(plan, grain=f"1. * n * k * m <= {_UNTHREADED**3}")
+        grain = f"(1. * n * k * m >= {_UNCONTENDED**3} && 1. * n * k * m <= {_UNTHREADED**3})"
+        if self.is_exact:
+            return replace(plan, grain=grain)
+        if self.results[0] == np.float64:
+            plan, grain = (
+                replace(plan, loop=_around("ts_multiply")),
+                f"{grain} || TS_IS_OURS(n, k, m)",
+            )
+        return replace(plan, grain=grain, apply="ts_apply_product")
 
     def dot(self, a: Any, b: Any, /) -> Plan:
         """It asks BLAS for the same as `matmul`, if its operands have no gaps and no short axes."""
@@ -96,7 +102,7 @@ class Planner:
         plan = self._gufunc(_private("linalg._umath_linalg", name), "99. + 1. * m * m * m", *arrays)
         if own and not self.is_exact and self.results[0].kind == "f":
             plan = replace(plan, loop=_around(own))
-        return replace(plan, failure="TS_SETS_INVALID", grain=f"m <= {_UNTHREADED}")
+        return replace(plan, failure="TS_SETS_INVALID", grain=f"m > 3 && m <= {_UNTHREADED}")
 
     def solve(self, a: Any, b: Any) -> Plan:
         if len(getattr(b, "shape", ())) == 1:
