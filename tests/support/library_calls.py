@@ -67,6 +67,7 @@ np.repeat(m, k), np.repeat(f, 3, 0), m.repeat(k, axis=1), np.repeat(v, counts), 
 np.repeat(m, counts[:6], 1), np.repeat(empty, counts[:0]), np.resize(v, (3, 4)), np.resize(empty, 2)
 np.repeat(v, 20 * counts), np.resize(v, k), np.resize(m, (k, 30)), np.resize(v, (0, k))
 np.repeat(v[:4], far)
+np.repeat(empty, -k)
 np.roll(v, k), np.roll(m, -1), np.roll(f, 13, 1), np.roll(t, (1, -k), (0, 2)), np.roll(empty, 1)
 np.roll(m, 1, (0, 1)), np.roll(m, (1, k), 0), np.roll(m, i[0], axis=0)
 np.delete(v, k), np.delete(m, i, 1), np.delete(f, -1, 0), np.delete(m, slice(1, None, 2), 0)

@@ -7,7 +7,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_indices, as_shape, as_vector
 from ..axes import flat_or_axis, gather, in_c_order, replaced, with_rank
-from ..intrinsics import counted, guarded, may_be_read_only, on_device, put_inside, surely
+from ..intrinsics import counted, guarded, guarded, may_be_read_only, on_device, put_inside, surely
 
 _LONG_RUN = 3  # From this mean length on, runs are quicker to fill one by one than to gather.
 _VECTOR_BYTES = 64
@@ -34,6 +34,8 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
     if not isinstance(repeats, (int, np.integer)):
         return _runs(a, np.broadcast_to(as_indices(repeats), (length,)), axis)
     count = int(repeats)
+    if guarded(count < 0) and length == 0:  # NumPy looks at the count of each element.
+        count = 0
     if axis == a.ndim - 1 and a.itemsize < 8:  # Only a constant count lets such a copy vectorise.
         count = 2 if surely(count == 2) else 3 if surely(count == 3) else count
     copies = np.empty((*a.shape[: axis + 1], count, *a.shape[axis + 1 :]), a.dtype)
