@@ -7,7 +7,7 @@ import numpy as np
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_indices, as_shape, as_vector
 from ..axes import flat_or_axis, gather, in_c_order, replaced, with_rank
-from ..intrinsics import counted, guarded, guarded, may_be_read_only, on_device, put_inside, surely
+from ..intrinsics import counted, guarded, may_be_read_only, on_device, put_inside, surely
 
 _LONG_RUN = 3  # From this mean length on, runs are quicker to fill one by one than to gather.
 _VECTOR_BYTES = 64

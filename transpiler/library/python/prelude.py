@@ -83,7 +83,7 @@ def _remove(items: Any, wanted: Any, /) -> None:
     items.pop(items.index(wanted))
 
 
-def _refill(items: Any, contents: Any, start: Any = 0) -> None:
+def refill(items: Any, contents: Any, start: Any = 0) -> None:
     if not copy_in_bulk(items, contents, None, start):
         for position, item in enumerate(contents, start):
             items[position] = item
@@ -91,118 +91,7 @@ def _refill(items: Any, contents: Any, start: Any = 0) -> None:
 
 @polyfill(list.reverse)
 def _reverse(items: Any, /) -> None:
-    _refill(items, items[::-1])
-
-
-@polyfill(list.sort)
-def _sort(items: Any, /, *, key: Any = None, reverse: Any = False) -> None:
-    _refill(items, sorted(items, key=key, reverse=reverse))
-
-
-def constant_order(ranks: Any) -> Any:
-    """The positions of the ranks in rising order; while recording, None unless constant."""
-    return sorted(range(len(ranks)), key=ranks.__getitem__)
-
-
-@polyfill(sorted)
-def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    if key is None and is_items_of_dict(iterable):  # No two keys tie.
-        return _sorted(iterable, key=lambda pair: pair[0], reverse=reverse)
-    items = list(iterable if key else in_any_order(iterable))
-    items = items[::-1] if reverse else items
-    ranks = [key(item) for item in items] if key else items
-    order = constant_order(ranks)
-    if order is None:
-        order = _rising_order(ranks) if len(ranks) else np.arange(0)
-    result = [items[order[position]] for position in range(len(items))]
-    return result[::-1] if reverse else result
-
-
-def is_items_of_dict(iterable: Any) -> Any:
-    return type(iterable) is type({}.items())
-
-
-def in_any_order(iterable: Any) -> Any:
-    """The items, for a use that does not show their order."""
-    return iterable
-
-
-def _rising_order(ranks: Any) -> Any:
-    """A stable argsort of numbers, or of equally long tuples by one column after another."""
-    order, columns = None, [ranks]
-    if _holds_objects(ranks[0]):
-        return _checked(_merged_order(ranks), ranks)
-    if _holds_text(ranks[0]):
-        return _merged_order(ranks)
-    if isinstance(ranks[0], tuple):
-        width = operator.index(len(ranks[0]))
-        if any(len(rank) != width for rank in ranks):
-            raise NotImplementedError
-        columns = [[rank[k] for rank in ranks] for k in range(width)]
-    for column in reversed(columns):
-        if np.ndim(column) != 1 or np.iscomplexobj(column):
-            raise NotImplementedError
-        values = np.array(column)
-        expect_no_nan(np.isnan(values).any())
-        if values.dtype.kind == "f" and (np.abs(values) >= 2.0**53).any():
-            rounds = any(is_exactly(rank, int) and abs(rank) > 2**53 for rank in column)
-            assume(not rounds, "an int beyond 2**53 is sorted among floats")
-        ranking = np.argsort(values if order is None else values[order], kind="stable")
-        order = ranking if order is None else order[ranking]
-    return np.arange(len(ranks)) if order is None else order
-
-
-def _holds_text(rank: Any) -> Any:
-    if isinstance(rank, tuple):
-        return sum([_holds_text(part) for part in rank]) > 0
-    return isinstance(rank, str)
-
-
-def _holds_objects(rank: Any) -> Any:
-    if isinstance(rank, tuple):
-        return sum([_holds_objects(part) for part in rank]) > 0
-    return not isinstance(rank, str | numbers.Number | np.generic | np.ndarray)
-
-
-def _checked(order: Any, ranks: Any) -> Any:
-    """All stable sorts agree only if `<` is a consistent order, which a NaN inside would spoil.
-
-    So each rank is held against the first of its run of ties, and the two ends of the run before.
-    """
-    first = earlier = 0
-    for at in counted(1, len(order)):
-        rank = ranks[order[at]]
-        if ranks[order[at - 1]] < rank:
-            earlier, first = first, at
-        for k in counted(0, 4 if first else 2):  # A loop, so that `<` is recorded only once.
-            low = first if k == 0 else at if k == 1 else earlier if k == 2 else first - 1
-            rises = bool(ranks[order[low]] < ranks[order[first if k == 1 else at]])
-            assume(rises == (k > 1), "`<` gives no consistent order")
-    return order
-
-
-def _merged_order(ranks: Any) -> Any:
-    """A stable argsort by a bottom-up merge sort, for ranks that NumPy cannot order."""
-    count, width = len(ranks), 1
-    order, merged = np.arange(count), np.arange(count)
-    for position in counted(0, count):
-        rank = ranks[position]
-        for part in rank if isinstance(rank, tuple) else ():
-            if isinstance(part, float | np.floating):
-                expect_no_nan(part != part)
-    while width < count:
-        left = middle = right = end = 0
-        for at in counted(0, count):
-            if at == end:
-                left, middle, end = at, min(at + width, count), min(at + 2 * width, count)
-                right = middle
-            is_contest = left < middle and right < end
-            if ranks[order[right]] < ranks[order[left]] if is_contest else right < end:
-                merged[at], right = order[right], right + 1
-            else:
-                merged[at], left = order[left], left + 1
-        order, merged, width = merged, order, width + min(width, count - width)
-    return order
+    refill(items, items[::-1])
 
 
 def expect_no_nan(found: Any) -> None:
@@ -309,7 +198,7 @@ def store_slice(items: Any, key: slice, iterable: Any) -> None:
         shift(items, stop, count, len(positions) - len(new), rises=False)
         for _ in counted(len(new), len(positions)):
             items.pop()
-    _refill(items, new, start)
+    refill(items, new, start)
 
 
 def delete_slice(items: Any, key: slice) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from tostatic.program import bounds
 from tostatic.program.ir import AXIS_RANGE
 from tostatic.transpiler.library import intrinsics
-from tostatic.transpiler.library.python import hash_tables, mappings, prelude
+from tostatic.transpiler.library.python import hash_tables, mappings, prelude, sorting
 from tostatic.transpiler.registry import primitive
 from ..control.attempt import Clause, record_try
 from ..core.errors import Unsupported
@@ -29,7 +29,7 @@ from ..values.protocol import symbolic
 from ..values.scalars import scalar
 
 
-@primitive(prelude.constant_order)
+@primitive(sorting.constant_order)
 def _constant_order(ranks: SymList) -> Any:
     if ranks.is_dynamic or not is_constant(ranks.items()):
         return None
@@ -128,7 +128,7 @@ def make_mapping(pairs: Iterable[tuple[object, object]]) -> SymDict | Instance:
     return SymDict.of(pairs)
 
 
-@primitive(prelude.is_items_of_dict)
+@primitive(sorting.is_items_of_dict)
 def _is_items_of_dict(items: object) -> Any:
     if isinstance(items, DictView):
         return items.method is dict.items
@@ -167,7 +167,7 @@ def _is_a(value: object, cls: type) -> bool:
     return isinstance(value, Instance) and issubclass(value.cls, cls)
 
 
-@primitive(prelude.in_any_order)
+@primitive(sorting.in_any_order)
 def _in_any_order(items: Any) -> Any:
     is_set = issubclass(symbolic(items).cls or object, hash_tables.Set)
     return items.call_special("unordered") if is_set else items

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+import saved_version2
 import tostatic
 from corpus import CORE, SAMPLES
 from oracle import assert_equal, observe
@@ -41,6 +42,11 @@ def test_the_version_1_file_still_runs_at_other_sizes(backend):
     loaded = tostatic.load(VERSION_1, backend=backend)
     assert_alike(loaded, everything, arguments)
     assert_alike(loaded, everything, lambda: arguments(30, 7))
+
+
+def test_the_version_2_file_still_gives_numpys_bits(backend):
+    loaded = tostatic.load(saved_version2.VERSION_2, backend=backend)
+    assert_alike(loaded, saved_version2.rounded, lambda: saved_version2.arguments(30, 170), True)
 
 
 def test_every_op_and_field_has_a_name_in_the_format():
