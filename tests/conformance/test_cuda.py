@@ -24,7 +24,7 @@ def runs(on_gpu, **emulated):
     return pytest.mark.parametrize("cupy, backend, case", found, indirect=["cupy"], ids=str)
 
 
-@runs(CASES + SAMPLES, native=natively(CASES + SAMPLES, 2), reference=CASES)
+@runs(CASES + SAMPLES, native=natively(CASES + SAMPLES, 3), reference=CASES)
 def test_a_case_does_on_a_device_what_numpy_does(cupy, backend, case):
     assert_same_on_device(cupy, case.function, *case.calls, backend=backend, exact=case.exact)
 

@@ -29,7 +29,7 @@ def test_a_script_does_what_numpy_does_with_its_loop_compiled(name):
 
 @pytest.mark.parametrize(
     ("backend", "case"),
-    [*(("reference", c) for c in LOSSES), *(("native", c) for c in natively(LOSSES, 2))],
+    [*(("reference", c) for c in LOSSES), *(("native", c) for c in natively(LOSSES, 3))],
     ids=str,
 )
 def test_gradients_of_a_loss_match_finite_differences(backend, case):

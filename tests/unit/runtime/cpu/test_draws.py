@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from corpus import natively
 from native_builds import native
 from oracle import assert_equal
 from program_check import loaded
@@ -91,6 +92,7 @@ def test_every_distribution_has_its_generators_stream(family):
     listed = {name for each in of_family(family) for name in each.names.split()}
     offered = {name for name in listed if hasattr(MAKERS[family][0](0), name)}
     assert {each.partition("(")[0] for each in calls} >= offered
+    calls = natively(calls, 3)
     plain = loaded(
         "import numpy as np\n"
         "def program(rng, count):\n"

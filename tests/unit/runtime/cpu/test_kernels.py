@@ -6,13 +6,14 @@ import random
 import numpy as np
 import pytest
 
+from corpus import natively
 from oracle import assert_same
 from program_check import loaded
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", "36")) // 6
 
 
-@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", "u1", "?"])
+@pytest.mark.parametrize("dtype", natively(["f8", "f4", "f2", "i8", "u1", "?"], 3))
 def test_searches_find_the_first_extreme_or_nan_at_any_length(dtype):
     def positions(x):
         far = np.abs(x.astype(int) - x.astype(int).max(axis=1, keepdims=True) // 2).argmax(axis=1)

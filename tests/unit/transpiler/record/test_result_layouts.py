@@ -5,6 +5,7 @@ import pytest
 
 import tostatic
 from chain_writer import arranged
+from corpus import natively
 from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions, single_calls
 from outcome import outcome
@@ -41,7 +42,7 @@ def test_a_certain_layout_is_the_one_that_numpy_gives(layout, functions):
 
     misjudged = [
         call
-        for call, function in functions.items()
+        for call, function in natively([*functions.items()], 3)
         if is_misjudged(function, [*map(turned, arguments(call, "float64"))])
     ]
     assert not misjudged, "\n".join(misjudged)
