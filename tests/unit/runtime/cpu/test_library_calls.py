@@ -161,7 +161,7 @@ def test_results_keep_fortran_order():
 
     x = real(30, 20).T
     compiled = assert_same(laid_out, given(x), exact=True)
-    assert [*map(np.isfortran, compiled(x))] == [*map(np.isfortran, laid_out(x))]
+    assert [a.strides for a in compiled(x)] == [a.strides for a in laid_out(x)]
     assert compiled.stats.host_calls == 0
 
 
