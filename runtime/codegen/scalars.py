@@ -15,7 +15,7 @@ from tostatic.program.values import wrapped
 _HALF = np.dtype(np.float16)
 
 
-def _suffix(dtype: DType) -> str:
+def libm_suffix(dtype: DType) -> str:
     return "f" if dtype.char in "efF" else ""
 
 
@@ -24,8 +24,8 @@ def c_type(dtype: DType) -> str:
     if dtype.kind in "iu":
         return f"{dtype.name}_t"
     if dtype.kind == "f":
-        return "float" if _suffix(dtype) else "double"
-    return "bool" if dtype.kind == "b" else f"ts_complex{_suffix(dtype)}"
+        return "float" if libm_suffix(dtype) else "double"
+    return "bool" if dtype.kind == "b" else f"ts_complex{libm_suffix(dtype)}"
 
 
 def element_type(dtype: DType) -> str:
@@ -52,14 +52,14 @@ def literal(dtype: DType, value: Any) -> str:
     """A constant of the C type of `dtype`."""
     if dtype.kind == "c":
         parts = [literal(np.finfo(dtype).dtype, part) for part in (value.real, value.imag)]
-        return f"ts_make{_suffix(dtype)}({', '.join(parts)})"
+        return f"ts_make{libm_suffix(dtype)}({', '.join(parts)})"
     if dtype.kind == "b":
         return "true" if value else "false"
     if dtype.kind in "iu":
         return f"(({c_type(dtype)}){integer(int(value))})"
     size, negative = abs(float(value)), math.copysign(1, value) < 0
     if math.isfinite(size):
-        text = repr(size) + _suffix(dtype)
+        text = repr(size) + libm_suffix(dtype)
     else:
         text = f"(({c_type(dtype)}){'INFINITY' if math.isinf(size) else 'NAN'})"
     return f"(-{text})" if negative else text
@@ -74,7 +74,7 @@ def convert(text: str, source: DType, target: DType) -> str:
         return convert(f"({text} ? {literal(real, 1)} : {literal(real, 0)})", real, target)
     if target.kind == "c":
         parts = f"{text}.re, {text}.im" if source.kind == "c" else f"{text}, 0"
-        return f"ts_make{_suffix(target)}({parts})"
+        return f"ts_make{libm_suffix(target)}({parts})"
     if source.kind == "c":
         if target.kind == "b":
             return f"({text}.re != 0) | ({text}.im != 0)"
@@ -82,7 +82,7 @@ def convert(text: str, source: DType, target: DType) -> str:
     if target == _HALF and source.kind != "f":  # What a float rounds is too large for float16.
         return f"ts_halff({convert(text, source, np.dtype(np.float32))})"
     if target == _HALF:
-        return f"ts_half{_suffix(source)}({text})"
+        return f"ts_half{libm_suffix(source)}({text})"
     if source.kind == "f" and target.kind in "iu" and target.name not in ("int32", "int64"):
         # A value that is out of range wraps, as it does in NumPy's loops.
         signed = f"({c_type(target)})(int{32 if target.itemsize < 4 else 64}_t){text}"
@@ -103,7 +103,7 @@ def call(
         return convert(operands[0], first, result)
     if function == "where" and result.kind == "c":  # A choice between structs is not vectorised.
         parts = ("{0} ? {1}.{part} : {2}.{part}".format(*operands, part=p) for p in ("re", "im"))
-        return f"ts_make{_suffix(result)}({', '.join(parts)})"
+        return f"ts_make{libm_suffix(result)}({', '.join(parts)})"
     if result.kind == "b" and {dtype.name for dtype in dtypes} == {"int64", "uint64"}:
         operands = [f"((__int128){operand})" for operand in operands]
     forms = FUNCTIONS[function].c
@@ -112,5 +112,5 @@ def call(
         form = forms.get("e", form)
     elif in_vectors and first.kind in "iu":
         form = forms.get("v" if first.kind == "i" else "w", form)
-    text = form.format(*operands, f=_suffix(first), bits=8 * first.itemsize)
+    text = form.format(*operands, f=libm_suffix(first), bits=8 * first.itemsize)
     return f"ts_halff({text})" if result == _HALF else text

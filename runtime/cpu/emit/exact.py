@@ -15,7 +15,7 @@ from tostatic.program.ops.exact import PAIRWISE, RoutineRow, libm_function, rout
 from tostatic.program.types import DType
 from tostatic.runtime.codegen.expressions import CScope, LoopRange
 from tostatic.runtime.codegen.names import CNames, product
-from tostatic.runtime.codegen.scalars import c_type
+from tostatic.runtime.codegen.scalars import c_type, libm_suffix
 from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.access import is_row
 from tostatic.runtime.loops.expressions import Apply, Expr, Load, Reduction, walk
@@ -69,10 +69,6 @@ def _serves_strip(call: Expr, row: RoutineRow, strip: _Strip) -> bool:
     """Whether one call can do for all the points. A scalar exponent must be the same for them."""
     varies = row.has_scalar_exponent and strip.points.loop_vars[-1] in call.parts[1].free
     return _calls_numpy(call) and not varies
-
-
-def _suffix(dtype: DType) -> str:
-    return "f" * (dtype.char in "fF")
 
 
 class ExactLoopEmitter(LoopEmitter):
@@ -131,7 +127,7 @@ class ExactLoopEmitter(LoopEmitter):
         if row.library == "libm":
             return self._call_libm(row, expr.dtype, operands)
         if formula := _formula_of(expr):
-            text = formula.format(*operands, f=_suffix(expr.dtype))
+            text = formula.format(*operands, f=libm_suffix(expr.dtype))
             return self.temporary(c_type(expr.dtype), text)
         arrays = [self._buffer(part, 1, text) for part, text in zip(expr.parts, operands)]
         result = self._buffer(expr, 1)
@@ -226,7 +222,7 @@ class ExactLoopEmitter(LoopEmitter):
             return super().reduce_together(reductions)
         (reduction,), name = reductions, self.fresh("s")
         dtype, (*outer, last) = reduction.dtype, reduction.loop_vars
-        suffix, parts = _suffix(dtype), 1 + (dtype.kind == "c")
+        suffix, parts = libm_suffix(dtype), 1 + (dtype.kind == "c")
         count = product(*map(self.extent, reduction.loop_vars), str(parts))
         row, member = LoopRange([last], "0", self.extent(last)), ".re" * (parts == 1)
         if not outer and (terms := self._in_place(reduction.value, row)):

@@ -80,10 +80,8 @@ class Planner:
         if self.is_exact:
             return replace(plan, grain=grain)
         if self.results[0] == np.float64:
-            plan, grain = (
-                replace(plan, loop=_around("ts_multiply")),
-                f"{grain} || TS_IS_OURS(n, k, m)",
-            )
+            plan = replace(plan, loop=_around("ts_multiply"))
+            grain += " || TS_IS_OURS(n, k, m)"
         return replace(plan, grain=grain, apply="ts_apply_product")
 
     def dot(self, a: Any, b: Any, /) -> Plan:

@@ -164,8 +164,10 @@ def call_marked(marked: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
     reason = ConversionError(
         rec.location(), "the result of a `not_to_static` function is used", hint
     )
-    given = (marked, args, tuple(kwargs.items())) if kwargs else (marked, *args)
-    parts = [*[Literal(call_with)] * bool(kwargs), *map(into.pack, given)]
+    if kwargs:
+        parts = [Literal(call_with), *map(into.pack, (marked, args, tuple(kwargs.items())))]
+    else:  # That saves a frame in each call.
+        parts = [*map(into.pack, (marked, *args))]
     return call_checked(parts, into, Output.declared(marked.real.example), reason, exit_with_result)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from tostatic.program import bounds, integers, undo
 from tostatic.program.builder import Builder
+from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value, values_in
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, EntryGuard, Loop, Map, SpeculationFailed
@@ -127,6 +128,11 @@ class Recorder(Builder, abc.ABC):
     def in_loop_since(self, moment: int) -> bool:
         """Whether one of the open loops has begun after that moment."""
         return any(scope.loop and scope.opened > moment for scope in self.scopes)
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether the program is not to be saved, differentiated or run on a GPU."""
+        return not (self.options.final or self.recall(DIFFERENTIATING) or self.inputs.on_device)
 
     @property
     def can_afford_resorts(self) -> bool:

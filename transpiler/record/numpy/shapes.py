@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers
-from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Node, Operand, Shape
 from tostatic.program.ops import (
     Empty,
@@ -470,8 +469,7 @@ def _guarded(condition: object) -> Any:
 
 @primitive(intrinsics.host_may_write)
 def _host_may_write() -> bool:
-    rec = current()
-    return not (rec.options.final or rec.recall(DIFFERENTIATING) or rec.inputs.on_device)
+    return current().is_ordinary
 
 
 @primitive(intrinsics.on_device)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import undo
-from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import ListPop
 from tostatic.program.recipes import Call, call_method
@@ -324,10 +323,8 @@ def _copy_in_bulk(items: object, source: object, key: Any = None, at: object = N
 @primitive(intrinsics.listed_from)
 def _listed_from(array: Any, items: Any) -> Any:
     """A program that is saved, differentiated or run on a GPU keeps to the items."""
-    rec = current()
     if type(items) is SymList and items.is_dynamic and array.python_types() == {np.ndarray}:
-        is_optional = not (rec.options.final or rec.recall(DIFFERENTIATING) or rec.inputs.on_device)
-        items.listed = (array, now()) if is_optional else None
+        items.listed = (array, now()) if current().is_ordinary else None
     return items
 
 
