@@ -24,7 +24,7 @@ LAYERS = [
     "runtime/codegen/  runtime/reference.py",
     "runtime/cpu/  runtime/cuda/",
     "runtime/backends.py",
-    "transpiler/error_state.py",
+    "transpiler/error_state.py  transpiler/fingerprints.py",
     "transpiler/atomic.py  transpiler/errors.py  transpiler/quiet.py  transpiler/registry.py",
     "transpiler/library/  transpiler/passes/  transpiler/rewrite/",
     "transpiler/autodiff/core/  transpiler/frame_state.py",
