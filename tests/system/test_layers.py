@@ -16,7 +16,7 @@ FOLDERS = ["program", "runtime", "transpiler", "tools"]
 LAYERS = [
     "program/",
     "program/serialize/",
-    "runtime/forks.py",
+    "runtime/forks.py  runtime/progress.py",
     "runtime/boundary.py  runtime/cache.py  runtime/loops/",
     "runtime/loops/transforms/",
     "runtime/loops/scheduler.py",
