@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from tostatic.runtime import cache as kernels
-from tostatic.runtime.cpu import c_source
+from tostatic.runtime.cpu.build import c_source
 from tostatic.runtime.cuda import cuda_source
 from tostatic.tools import files
 from tostatic.tools.check import Checker

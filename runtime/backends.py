@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 from tostatic.program.program import Program
 from .boundary import Executable, Stats
-from .cpu import CompilerError, emit_c, load, start_support
+from .cpu.build import load, start_support
+from .cpu.emit.program import emit_c
+from .cpu.libraries import CompilerError
 from .forks import NO_FORK
 from .loops import schedule
 from .reference import Reference
@@ -38,7 +40,7 @@ def executable(
     with NO_FORK:
         artifact = emit_c(schedule(program))
     try:
-        return load(artifact, stats)
+        return load(artifact, stats)[0]
     except CompilerError as error:
         if backend == "native":
             raise

@@ -1,28 +1,38 @@
 """Compiled libraries and rewritten code on disk. A cache that cannot be used only costs time.
 
-Each entry is one file, renamed into place, that ends with the SHA-256 of the rest. A dynamic loader
+Each entry is one file, renamed into place, that ends with a checksum of the rest. A dynamic loader
 ignores those extra bytes.
 """
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
-import tempfile
+from _blake2 import (
+    blake2b,  # `hashlib` would load OpenSSL, which takes longer than all our hashing.
+)
 from pathlib import Path
-
-from .forks import NO_FORK
 
 MAX_BYTES = 128 << 20
 _CHECKSUM_BYTES = 32
 _SUFFIXES = ("so", "code", "part", "sum")  # The first release kept checksums in files of their own.
 
 
+def _checksum(content: bytes) -> bytes:
+    return blake2b(content, digest_size=_CHECKSUM_BYTES).digest()
+
+
+def key_for(described: object) -> str:
+    """A name for an entry, from the `repr` of all that it depends on."""
+    return _checksum(repr(described).encode()).hex()[:40]
+
+
 def _user() -> int:
     """Who owns the files that this process makes."""
     if hasattr(os, "getuid"):
         return os.getuid()
+    import tempfile
+
     with tempfile.TemporaryFile() as file:
         return os.fstat(file.fileno()).st_uid
 
@@ -49,7 +59,7 @@ def _verified(name: str) -> bytes | None:
         path = _private_folder() / name
         stored = path.read_bytes()
         content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
-        if hashlib.sha256(content).digest() == checksum:
+        if _checksum(content) == checksum:
             with contextlib.suppress(OSError):
                 os.utime(path)
             return content
@@ -58,14 +68,13 @@ def _verified(name: str) -> bytes | None:
 
 def _save(name: str, content: bytes) -> Path:
     path = _private_folder() / name
-    with NO_FORK:  # `tempfile` takes a lock when it is first used.
-        descriptor, partial = tempfile.mkstemp(".part", dir=path.parent)
+    partial = path.with_name(f"{os.urandom(12).hex()}.part")
     try:
-        with open(descriptor, "wb") as file:
-            file.write(content + hashlib.sha256(content).digest())
+        with open(partial, "xb") as file:
+            file.write(content + _checksum(content))
         os.replace(partial, path)
     finally:
-        Path(partial).unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
     return path
 
 

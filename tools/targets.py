@@ -27,7 +27,7 @@ from numpy.typing import NDArray
 from tostatic.program.location import Location
 from tostatic.program.serialize.archive import FileFormatError
 from tostatic.program.types import DTYPES, Scalar
-from tostatic.runtime.cpu import CompilerError
+from tostatic.runtime.cpu.libraries import CompilerError
 from tostatic.transpiler.api.static import StaticFunction
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.saved import load

@@ -5,19 +5,17 @@ An artifact refers to no node or value of its program. It pickles if its recipes
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tostatic.program.location import Location
-from tostatic.program.ops import HostCall
-from tostatic.program.recipes import ObjectRecipe
-from tostatic.program.types import Type
-from .compiler import Unit
-from .routines import Routine
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
-_SHARED = '#define TS_KERNEL __attribute__((visibility("hidden"))) void'
-_WORTH_A_PROCESS = 5000  # Characters.
+    from tostatic.program.location import Location
+    from tostatic.program.ops import HostCall
+    from tostatic.program.recipes import ObjectRecipe
+    from tostatic.program.types import Type
+    from .routines import Routine
 
 
 class KernelText(NamedTuple):
@@ -48,41 +46,29 @@ class Site(NamedTuple):
     store_slot: int = 0  # Of an external store. The slots are numbered without gaps.
 
 
-@dataclass(frozen=True)
-class Artifact:
-    head: str  # What every translation unit begins with.
-    kernels: tuple[KernelText, ...]
-    entry: str
+class Tables(NamedTuple):
+    """All that the executor needs beside the library."""
+
     inputs: tuple[Type, ...]
     disjoint: tuple[tuple[int, int], ...]  # See `disjoint_inputs`.
-    sites: tuple[Site, ...]  # The last is the return.
+    sites: Sequence[Site]  # The last is the return.
     routines: tuple[Routine, ...]
     reader: int | None  # The input that gives the present values of the `watched` ones.
     watched: tuple[tuple[int, int], ...]  # For each such input, its position and its ABI slot.
 
+
+class CText(NamedTuple):
+    head: str  # What every translation unit begins with.
+    kernels: tuple[KernelText, ...]
+    entry: str
+
     def __str__(self) -> str:
-        return _joined(self.head, *map("\n".join, self.kernels), self.entry)
-
-    def units(self, processes: int) -> list[Unit]:
-        """Split the text into translation units, for up to so many compiler processes at once.
-
-        Kernels compile faster, and vectorise better, with other flags than the entry function.
-        Which flags a function gets does not depend on `processes`, and so no result does.
-        """
-        size = sum(len(kernel.definition) for kernel in self.kernels)
-        selects = any(kernel.definition.count("?") > 1 for kernel in self.kernels)
-        if size < _WORTH_A_PROCESS and not selects:
-            return [Unit(str(self))]
-        count = min(processes, 1 + size // _WORTH_A_PROCESS, len(self.kernels))
-        groups: list[list[str]] = [[] for _ in range(count)]
-        for kernel in sorted(self.kernels, key=lambda kernel: -len(kernel.definition)):
-            min(groups, key=lambda group: sum(map(len, group))).extend(kernel)
-        declarations = (kernel.declaration for kernel in self.kernels)
-        return [
-            Unit(_joined(_SHARED, self.head, *declarations, self.entry)),
-            *(Unit(_joined(_SHARED, self.head, *group), quick=True) for group in groups),
-        ]
+        return "\n\n".join([self.head, *map("\n".join, self.kernels), self.entry]) + "\n"
 
 
-def _joined(*texts: str) -> str:
-    return "\n\n".join(texts) + "\n"
+class Artifact(NamedTuple):
+    text: CText
+    tables: Tables
+
+    def __str__(self) -> str:
+        return str(self.text)

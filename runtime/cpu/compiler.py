@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import hashlib
 import importlib.util
 import os
 import platform
@@ -22,11 +21,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import cache
-from ..codegen.headers import SHARED_HEADERS
 from ..forks import NO_FORK
-
-SOURCES = Path(__file__).with_name("csrc")  # The support library, and the headers for the CPU.
-_INCLUDE_PATH = (SOURCES, SHARED_HEADERS)
+from .libraries import (
+    COMPILER_NAMES,
+    INCLUDE_PATH,
+    CompilerError,
+    Handle,
+    NoCompiler,
+    open_library,
+    platform_key,
+    setting,
+    stamp,
+    which,
+)
 
 # The first three are what makes arithmetic agree with NumPy's.
 _FLAGS = (
@@ -71,17 +78,7 @@ class _Toolchain(NamedTuple):
 
     def key(self, content: object) -> str:
         """The cache's name for something that has come of this toolchain."""
-        status = os.stat(self.compiler[0])
-        described = (content, self, status.st_size, status.st_mtime, _environment())
-        return hashlib.sha256(repr(described).encode()).hexdigest()[:40]
-
-
-class CompilerError(RuntimeError):
-    """A program could not be built as native code."""
-
-
-class NoCompiler(CompilerError):
-    """There is no C compiler."""
+        return cache.key_for((content, self, stamp(self.compiler[0]), platform_key()))
 
 
 def _compilers() -> Iterator[tuple[str, ...]]:
@@ -89,11 +86,11 @@ def _compilers() -> Iterator[tuple[str, ...]]:
     if chosen := os.environ.get("CC", "").strip():
         with contextlib.suppress(ValueError):
             name, *options = shlex.split(chosen)
-            if path := shutil.which(name):
-                yield (os.path.abspath(path), *options)
+            if path := which(name):
+                yield (path, *options)
                 return
         raise NoCompiler(f"the C compiler `{chosen}`, which CC names, was not found")
-    yield from ((path,) for path in map(shutil.which, ("gcc", "cc", "clang")) if path)
+    yield from ((path,) for path in map(which, COMPILER_NAMES) if path)
     if importlib.util.find_spec("ziglang"):
         yield (sys.executable, "-m", "ziglang", "cc")
 
@@ -122,19 +119,6 @@ def _tunings() -> tuple[_Tuning, ...]:
     return best._replace(flags=common + best.flags), _Tuning(common), _Tuning()
 
 
-@memoize
-def _environment() -> str:
-    """What a library depends on besides its source and its compiler."""
-    try:
-        with open("/proc/cpuinfo", encoding="utf-8") as lines:
-            cpu = next(line for line in lines if line.startswith(("flags", "Features")))
-    except (OSError, StopIteration):
-        cpu = platform.node()
-    files = [path.read_bytes() for each in _INCLUDE_PATH for path in sorted(each.glob("*.[ch]"))]
-    described = (_FLAGS, _LINK, cpu, platform.machine(), sys.platform, np.__version__, files)
-    return hashlib.sha256(repr(described).encode()).hexdigest()
-
-
 def _toolchains() -> Iterator[_Toolchain]:
     """What to try, in order."""
     find_compiler()  # It raises if there is none.
@@ -156,6 +140,7 @@ class Build(contextlib.ExitStack):
         self._failed: set[tuple[str, ...]] = set()  # The compilers that have failed to build it.
         self._running: list[subprocess.Popen[str]] = []
         self._failure = ""  # The first that is no mere refusal of a flag.
+        self._is_best = not _broken  # Whether the next process would end with this toolchain too.
         self._take_next_toolchain()
 
     def _take_next_toolchain(self) -> None:
@@ -163,7 +148,7 @@ class Build(contextlib.ExitStack):
         if toolchain is None:
             raise CompilerError(self._failure or "no C compiler works")
         self._toolchain, self._key = toolchain, toolchain.key(self._units)
-        self._loaded = _load_cached(cache.find(self._key))
+        self._loaded = open_library(cache.find(self._key))
 
     def start(self) -> None:
         """Have the compiler begin, if it has to. `library` reports any failure."""
@@ -180,6 +165,10 @@ class Build(contextlib.ExitStack):
         _broken.update(self._failed - {self._toolchain.compiler})
         return self._loaded
 
+    def handle(self) -> Handle | None:
+        """By which a later process finds the library. None if that should try for a better one."""
+        return Handle(self._key, setting()) if self._is_best else None
+
     def _recover(self, error: Exception) -> None:
         """The first failure may be a chance crash, so that toolchain is tried once more."""
         failure = f"the C compiler `{shlex.join(self._toolchain.compiler)}` failed: {error}"
@@ -189,6 +178,8 @@ class Build(contextlib.ExitStack):
         elif not self._failure:
             self._failure = failure
             return
+        else:
+            self._is_best = False
         self._take_next_toolchain()
 
     def _compile(self) -> list[subprocess.Popen[str]]:
@@ -201,7 +192,7 @@ class Build(contextlib.ExitStack):
             path = self._work / f"{number}.c"
             path.write_text(unit.text, encoding="utf-8")
             flags = [*_FLAGS, *(tuning.quick if unit.quick else ["-O2"]), *tuning.flags]
-            flags += [f"-I{folder}" for folder in _INCLUDE_PATH]
+            flags += [f"-I{folder}" for folder in INCLUDE_PATH]
             output = self._linking() if len(self._units) == 1 else ["-c", "-o", f"{path}.o"]
             running.append(self._spawn([*flags, str(path), *output]))
         return running
@@ -215,7 +206,7 @@ class Build(contextlib.ExitStack):
         if len(self._units) > 1:
             _wait([self._spawn([*map(str, sorted(self._work.glob("*.o"))), *self._linking()])])
         built = self._work / "program.so"
-        return _load_cached(cache.store(self._key, built.read_bytes())) or ctypes.PyDLL(str(built))
+        return open_library(cache.store(self._key, built.read_bytes())) or ctypes.PyDLL(str(built))
 
     def _spawn(self, arguments: Sequence[str]) -> subprocess.Popen[str]:
         with NO_FORK:  # A child that inherited the pipes would keep them open, and us waiting.
@@ -236,10 +227,3 @@ def _wait(running: Sequence[subprocess.Popen[str]]) -> None:
     for text, status in [(process.communicate()[0], process.returncode) for process in running]:
         if status:
             raise CompilerError(f"status {status}:\n{text[:2000]}")
-
-
-def _load_cached(path: Path | None) -> ctypes.PyDLL | None:
-    try:
-        return ctypes.PyDLL(str(path)) if path else None
-    except OSError:
-        return None

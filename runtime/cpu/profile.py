@@ -6,7 +6,6 @@ import ctypes
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from tostatic.program.location import Location
@@ -14,8 +13,9 @@ from tostatic.program.program import Program
 from ..boundary import Stats
 from ..forks import NO_FORK
 from ..loops import Kernel, Step, schedule
+from .build import build_library
 from .emit.program import emit_c
-from .executor import bind, build_library
+from .executor import bind
 
 _SAMPLER = """
 #include <time.h>
@@ -33,9 +33,9 @@ class Profiled:
         self._numbers: dict[Location | None, int] = {None: 0}
         self.samples: dict[Location | None, int] = {}
         with NO_FORK:
-            artifact = emit_c(schedule(program), self._mark)
-        self._library = build_library(replace(artifact, entry=_SAMPLER + artifact.entry))
-        self._run = bind(artifact, self._library.ts_program, Stats())
+            text, tables = emit_c(schedule(program), self._mark)
+        self._library, _ = build_library(text._replace(entry=_SAMPLER + text.entry))
+        self._run = bind(tables, self._library.ts_program, Stats())
         self._line = ctypes.c_int.in_dll(self._library, "ts_line")
 
     def _mark(self, step: Step) -> list[str]:

@@ -1,73 +1,20 @@
-"""The support library, which all programs use. It is built while the first one is recorded."""
+"""The support library, which all programs use, and the C interface of NumPy that it calls."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import ctypes
 import importlib
 import os
-import random
-import struct
-import sys
 from typing import Any
 
 import numpy as np
 
-from .compiler import Build, CompilerError, Unit
+from .. import cache
+from .libraries import CompilerError, Handle, open_library, setting
 
 _NUMPY_ABI = 0x02000000  # That of NumPy 2, which cpython.h describes.
 _loaded: list[ctypes.PyDLL] = []  # Only the first is used: it holds the threads and the memory.
-_started: dict[int, Build] = {}  # By process, since a forked child cannot wait for its parent's.
-
-
-def _unit() -> Unit:
-    macros = {
-        "TS_OBJECT_BYTES": object.__basicsize__,
-        "TS_FREE_THREADED": int("t" in getattr(sys, "abiflags", "")),
-        "TS_SPARE_OFFSET": _spare_offset(),
-        "TS_TWISTER_OFFSET": _twister_offset(),
-        "TS_KNOWS_TWISTER": int(_knows_twister()),
-        "TS_KNOWS_PCG": int(_knows_pcg()),
-    }
-    lines = [f"#define {name} {value}\n" for name, value in macros.items()]
-    return Unit("".join(lines) + '#include "support.c"\n', quick=True)
-
-
-def _offset(owner: object, field: bytes) -> int:
-    """Where an object keeps a private field of a known value. With 0, Python makes its draws."""
-    return max(ctypes.string_at(id(owner), type(owner).__basicsize__).find(field), 0)
-
-
-def _spare_offset() -> int:
-    generator = np.random.RandomState(0)
-    generator.standard_normal()
-    state = generator.get_state(legacy=False)
-    return _offset(generator, struct.pack("id", state["has_gauss"], state["gauss"]))
-
-
-def _twister_offset() -> int:
-    generator = random.Random(0)
-    *words, position = generator.getstate()[1]
-    return _offset(generator, struct.pack(f"i{len(words)}I", position, *words))
-
-
-def _knows_twister() -> bool:
-    """Whether the state of NumPy's `MT19937` is its words, and then the position among them."""
-    bits = np.random.MT19937(0)
-    state = bits.state["state"]
-    expected = state["key"].tobytes() + struct.pack("i", state["pos"])
-    return _offset(bits, expected) == int(bits.ctypes.state_address) - id(bits)
-
-
-def _knows_pcg() -> bool:
-    """Whether the state of NumPy's `PCG64` is a `ts_pcg`."""
-    bits = np.random.PCG64(0)
-    np.random.Generator(bits).integers(2)  # That leaves half a word.
-    state = bits.state
-    stream = b"".join(state["state"][key].to_bytes(16, sys.byteorder) for key in ("state", "inc"))
-    head = struct.pack("PiI", id(bits) + _offset(bits, stream), 1, state["uinteger"])
-    return _offset(bits, head) == int(bits.ctypes.state_address) - id(bits)
 
 
 def capsule_name(capsule: object) -> bytes | None:
@@ -95,21 +42,22 @@ def numpy_api() -> object:
     raise CompilerError(f"the C interface of NumPy {np.__version__} is unknown: upgrade tostatic")
 
 
-def start_support() -> None:
-    """Have the compiler begin, if it has to. Any error is left for whoever needs the library."""
-    if not _loaded and os.getpid() not in _started:
-        with contextlib.suppress(CompilerError):
-            build = Build(_unit())
-            build.start()
-            if _started.setdefault(os.getpid(), build) is not build:
-                build.close()
+def find_support() -> ctypes.PyDLL | None:
+    """The support library, if this process or an earlier one has built it."""
+    if not _loaded and (key := cache.read(_pointer(setting()))):
+        _loaded.extend(filter(None, [open_library(cache.find(key.decode()))]))
+    return _loaded[0] if _loaded else None
 
 
-def support() -> ctypes.PyDLL:
-    if not _loaded:
-        with _started.pop(os.getpid(), None) or Build(_unit()) as build:
-            _loaded.append(build.library())
-    return _loaded[0]
+def keep_support(library: ctypes.PyDLL, handle: Handle | None) -> None:
+    _loaded.append(library)
+    if handle:
+        cache.write(_pointer(handle.setting), handle.key.encode())
+
+
+def _pointer(setting: str) -> str:
+    """The entry of the cache that holds the key of the support library."""
+    return cache.key_for(("support", setting))
 
 
 def _after_fork() -> None:
@@ -118,9 +66,3 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(after_in_child=_after_fork)
-
-
-@atexit.register
-def _abandon() -> None:
-    if build := _started.pop(os.getpid(), None):
-        build.close()

@@ -5,12 +5,14 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 from ctypes import POINTER, c_int, c_uint8, c_void_p, py_object
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tostatic.program.ops import HostCall
 from tostatic.program.types import Array, ListOf, Scalar, Type
+
+if TYPE_CHECKING:
+    from tostatic.program.ops import HostCall
 
 _PYTHON_CLASSES = {np.dtype(cls): cls for cls in (bool, int, float, complex)}
 
@@ -54,6 +56,7 @@ class ProgramRow(ctypes.Structure):
         ("entry", c_void_p),
         ("miss", py_object),
         ("deoptimize", py_object),
+        ("find_exit", py_object),
         ("inputs", POINTER(TypeRow)),
         ("sites", POINTER(SiteRow)),
         ("routines", POINTER(c_void_p * 2)),

@@ -5,10 +5,12 @@ from collections import defaultdict
 from unittest import mock
 
 from tostatic.runtime.boundary import MISS
-from tostatic.runtime.cpu import emit_c
+from tostatic.runtime.cpu.build import finish_support
 from tostatic.runtime.cpu.compiler import Build, Unit
 from tostatic.runtime.cpu.cores import thread_count
+from tostatic.runtime.cpu.emit.program import emit_c
 from tostatic.runtime.cpu.executor import bind
+from tostatic.runtime.cpu.units import split
 from tostatic.runtime.loops import schedule
 from tostatic.runtime.reference import Reference
 from tostatic.transpiler import pipeline
@@ -43,9 +45,10 @@ class Batch:
                 texts[kind] += GLOBAL_NAME.sub(f"program{number}_", unit.text)
         with Build(Unit(""), *(Unit(text, quick) for (quick, _), text in texts.items())) as build:
             self.library = build.library()
+        finish_support()
         for number, member in enumerate(self.programs):
             entry = self.library[f"program{number}_ts_program"]
-            member.native = bind(member.artifact, entry, member.stats)
+            member.native = bind(member.artifact.tables, entry, member.stats)
 
 
 class Member:
@@ -55,7 +58,7 @@ class Member:
         self.batch, self.recorded_at = batch, batch.now
         self.reference = Reference(program, stats)
         self.artifact, self.stats = emit_c(schedule(program)), stats
-        self.units = self.artifact.units(thread_count())
+        self.units = split(self.artifact.text, thread_count())
 
     def __call__(self, *inputs):
         is_native = self.batch.library is not None

@@ -23,7 +23,7 @@ from corpus import CONFORMANCE, LOSSES, SAMPLES
 from library_calls import EXACT, ROUNDED
 from numpy_calls import arguments, as_functions
 from other_calls import OTHER
-from tostatic.runtime.cpu import c_source
+from tostatic.runtime.cpu.build import c_source
 from tostatic.runtime.cuda import cuda_source
 from tostatic.transpiler.passes import optimize
 from tostatic.transpiler.record import record

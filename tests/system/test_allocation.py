@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from native_builds import native
-from tostatic.runtime.cpu import c_source
+from tostatic.runtime.cpu.build import c_source
 
 
 def test_an_impossible_allocation_is_a_memory_error():

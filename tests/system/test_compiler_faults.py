@@ -9,8 +9,9 @@ import pytest
 
 from native_builds import answer, energy, fake_compiler, native, recording_compiler
 from tostatic import FallbackWarning, to_static
-from tostatic.runtime.cpu import CompilerError, NoCompiler, compiler
+from tostatic.runtime.cpu import compiler
 from tostatic.runtime.cpu.compiler import find_compiler
+from tostatic.runtime.cpu.libraries import CompilerError, NoCompiler
 
 
 def test_a_missing_compiler_is_named(monkeypatch):

@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     ts_entry *entry;
     PyObject *miss, *deoptimize;
+    PyObject *find_exit; /* The row of a check or an exit is empty. This gives the real one's address. */
     const ts_type *inputs;
     const ts_site *sites;
     const ts_routine *routines;
@@ -299,6 +300,14 @@ static ts_status host_call(python_call *call, const ts_site *site, const ts_slot
     return status ? status : reread_inputs(call, site->kind == PYTHON_CALL);
 }
 
+static const ts_site *find_exit(const ts_tables *program, int number) {
+    PyObject *given = PyLong_FromLongLong(number);
+    PyObject *address = given ? PyObject_CallFunctionObjArgs(program->find_exit, given, NULL) : NULL;
+    const ts_site *site = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_DecRef(given), Py_DecRef(address);
+    return site;
+}
+
 static ts_status call_python(ts_call *base, int number, const ts_slot *operands, ts_slot *results) {
     python_call *call = (python_call *)base;
     const ts_site *site = &call->program->sites[number];
@@ -310,6 +319,7 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     }
     enter_python(call);
     base->ticks = TICKS;
+    if (!site->handler && !(site = find_exit(call->program, number))) return TS_RAISED;
     if (site->kind == PURE_CALL) return host_call(call, site, operands, results);
     PyObject *made = PyDict_New();
     bool ready = site->kind == RAISE || write_back(call, made, site->kind != PYTHON_CALL);

@@ -12,7 +12,7 @@ from tostatic.program.ops.control import Exit
 from tostatic.runtime.boundary import disjoint_inputs
 from tostatic.runtime.loops import LoopProgram
 from ..appends import DirectAppend
-from ..artifact import Artifact, Site, SiteKind
+from ..artifact import Artifact, CText, Site, SiteKind, Tables
 from .abi import first_slot
 from .entry import EntryEmitter, Marker
 from .exact import NEEDS_EXACT_HEADER
@@ -30,10 +30,8 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     includes = [_INCLUDES, *(f'#include "{n}"' for use, n in _HEADERS.items() if use in entry)]
     texts = [entry, *(kernel.definition for kernel in kernels)]
     includes += ['#include "exact.h"'] * any(map(NEEDS_EXACT_HEADER.search, texts))
-    return Artifact(
-        head="\n".join([*includes, *vector_declarations(k.definition for k in kernels)]),
-        kernels=tuple(kernels),
-        entry=entry,
+    head = "\n".join([*includes, *vector_declarations(k.definition for k in kernels)])
+    tables = Tables(
         inputs=tuple(value.type for value in program.inputs),
         disjoint=tuple(disjoint_inputs(loops.graph.alias)),
         sites=tuple(_sites(emitter.sites, loops.graph.alias)),
@@ -41,6 +39,7 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
         reader=reader,
         watched=tuple((k, first_slot(program.inputs, k)) for k in watched),
     )
+    return Artifact(CText(head, tuple(kernels), entry), tables)
 
 
 def _sites(nodes: Sequence[Node], alias: AliasAnalysis) -> Iterator[Site]:

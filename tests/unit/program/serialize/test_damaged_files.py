@@ -87,7 +87,7 @@ def test_only_known_ops_can_be_named(tmp_path, op, key):
 
 
 def test_no_text_of_a_file_reaches_the_c_source(tmp_path):
-    from tostatic.runtime.cpu import c_source
+    from tostatic.runtime.cpu.build import c_source
 
     text = TEXT.replace("everything", "marker").replace("test_saved.py", "marker")
     loaded = tostatic.load(written(tmp_path / "f.tsp", json.loads(text)))

@@ -15,7 +15,8 @@ from tostatic.program.ir import Node
 from tostatic.program.program import Program
 from tostatic.program.values import Value
 from tostatic.runtime.boundary import MISS, Deoptimize, Stats
-from tostatic.runtime.cpu import emit_c, load
+from tostatic.runtime.cpu.build import load
+from tostatic.runtime.cpu.emit.program import emit_c
 from tostatic.runtime.loops import schedule
 
 
@@ -54,7 +55,7 @@ def loaded(request, monkeypatch):
             monkeypatch.setattr(cls, "__init__", lambda *_: pytest.fail("the IR is built again"))
         if request.param == "unpickled":
             artifact = pickle.loads(pickle.dumps(artifact))
-        return load(artifact, Stats())
+        return load(artifact, Stats())[0]
 
     return loaded
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from native_builds import native
-from tostatic.runtime.cpu import c_source
+from tostatic.runtime.cpu.build import c_source
 
 
 def test_no_name_or_string_of_the_users_reaches_the_c():

@@ -15,7 +15,7 @@ import pytest
 
 import tostatic
 from tostatic import FallbackWarning, not_to_static, to_static
-from tostatic.runtime.cpu import c_source
+from tostatic.runtime.cpu.build import c_source
 from tostatic.tools.export import export
 
 STOP, TICKS, LIMIT, TOLERANCE, REASON = False, 5, 10**11, 0.5, None
