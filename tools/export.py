@@ -15,11 +15,11 @@ from tostatic.program.types import Array, ListOf, Opaque, Scalar
 from tostatic.program.values import constant
 from tostatic.runtime.cpu.standalone import Export, Interface
 from tostatic.transpiler.atomic import write_whole
+from tostatic.transpiler.calltime.numbers import kind_of
+from tostatic.transpiler.calltime.options import Options
+from tostatic.transpiler.calltime.wrappers import location_of
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.passes import optimize
-from tostatic.transpiler.record.core.decisions import Options
-from tostatic.transpiler.record.recording import location_of
-from tostatic.transpiler.record.values.numbers import kind_of
 from tostatic.transpiler.saved import results
 from tostatic.transpiler.saved.saving import Standalone, standalone
 from .targets import BadUsage

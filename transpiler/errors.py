@@ -2,6 +2,10 @@
 
 from tostatic.program.location import Location
 
+TOO_LARGE = "loop over arrays or ranges rather than over long lists, or split the function"
+
+TOO_LARGE = "loop over arrays or ranges rather than over long lists, or split the function"
+
 
 class ConversionError(Exception):
     """A function cannot be compiled, and running it as plain Python is no option."""
@@ -25,3 +29,7 @@ class LayoutInDoubt(ConversionError):
 
 class FallbackWarning(UserWarning):
     """A function, or a part of one, runs as plain Python."""
+
+
+def too_long(at: Location) -> ConversionError:
+    return ConversionError(at, "it would take too long to compile", TOO_LARGE)

@@ -10,10 +10,10 @@ from tostatic.program.program import Program
 from tostatic.program.signals import deferring
 from tostatic.runtime.backends import executable
 from tostatic.runtime.boundary import Stats
+from .calltime.guards.guard_set import Entry
+from .calltime.options import Options
 from .passes import optimize
 from .record import Recording, record
-from .record.core.decisions import Options
-from .record.guards.guard_set import Entry
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]

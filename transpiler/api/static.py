@@ -11,11 +11,10 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 
 from tostatic.program.program import Program
 from tostatic.runtime.backends import BACKENDS
+from ..calltime.wrappers import NotToStatic, Wrapper, location_of
 from ..explain.explanation import Explanation
 from ..passes import optimize
 from ..pipeline import Args, Kwargs, recorded_program
-from ..record import NotToStatic, Wrapper
-from ..record.recording import location_of
 from ..rewrite import NoSource, rewritten_source
 from ..rewrite.source import RECEIVED, texts_to_send
 from ..tiers.dispatch import Dispatcher

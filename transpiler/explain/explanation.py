@@ -18,14 +18,14 @@ from tostatic.program.location import Location
 from tostatic.program.program import Program
 from tostatic.runtime.cpu.profile import Profiled
 from tostatic.runtime.loops import schedule
+from ..calltime.break_policy import BreakPolicy, Mode
+from ..calltime.options import Options
+from ..calltime.wrappers import location_of
 from ..errors import ConversionError, FallbackWarning
 from ..passes import optimize
 from ..pipeline import Args, Kwargs
 from ..record import record
-from ..record.breaks.policy import BreakPolicy, Mode
-from ..record.core.decisions import Options
 from ..record.core.errors import REMEDY
-from ..record.recording import location_of
 from ..rewrite.normal_form import Statement
 from ..tiers.budget import CREDIT
 from ..tiers.dispatch import Dispatcher

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from types import FrameType
 
 from tostatic.program.location import Location
-from ..record.origins import is_foreign, is_installed
-from ..record.trust import PACKAGE
+from ..calltime.origins import is_foreign, is_installed
+from ..calltime.trust import PACKAGE
 from ..tiers.regions import CompiledRegion
 
 _PAUSE = 0.0005  # Seconds between samples.

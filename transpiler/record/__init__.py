@@ -2,7 +2,6 @@
 
 Each package imports only those before it:
 
-    guards       where external values come from, and what must hold of them
     core         the recorder, its journal and frames, transactions and decisions
     values       the protocol of symbolic values, and one class for each kind
     numpy        the primitives that emit array ops
@@ -16,20 +15,13 @@ Each package imports only those before it:
 """
 
 from . import foreign, numpy, python, values  # noqa: F401 (they fill the registries)
-from .core.decisions import Options, Profile
 from .core.errors import Unsupported
 from .core.recorder import current
-from .foreign.not_to_static import NotToStatic
-from .inputs.tracker import Wrapper
 from .recording import Recording, record
 
 __all__ = [
-    "NotToStatic",
-    "Options",
-    "Profile",
     "Recording",
     "Unsupported",
-    "Wrapper",
     "current",
     "record",
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -19,23 +18,26 @@ from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
 from tostatic.program.recipes import ObjectRecipe
-from ..errors import ConversionError
+from ..calltime.break_policy import BreakPolicy, Mode
+from ..calltime.guards.guard_set import GuardSet
+from ..calltime.guards.predicates import Equals, HasLength
+from ..calltime.guards.sources import ARGS, KEYWORDS, KWARGS, Item, Known, Source
+from ..calltime.options import Options, Profile, Restart
+from ..calltime.wrappers import location_of
+from ..errors import TOO_LARGE, ConversionError
 from .breaks import call_outs, exits, graph_breaks, spills, tentative
-from .breaks.policy import BreakPolicy, Breaks, Mode
+from .breaks.policy import Breaks
 from .breaks.progress import runs_one_frame
 from .control import throws
 from .control.branch import record_branch
 from .control.forecasts import Forecasts
 from .control.statements import record_for
-from .core.decisions import LAST_RESORTS, Decisions, Offer, Options, Profile
-from .core.errors import ACTIVE, REMEDY, OverBudget, Restart, TooLarge, Unreachable, Unsupported
+from .core.decisions import LAST_RESORTS, Decisions, Offer
+from .core.errors import ACTIVE, REMEDY, OverBudget, TooLarge, Unreachable, Unsupported
 from .core.frames import recorded_traceback, statements_left
-from .core.recorder import TOO_LARGE, Body, Namespace, Recorder, Stop, Thunk
+from .core.recorder import Body, Namespace, Recorder, Stop, Thunk
 from .core.transaction import recover
 from .foreign import not_to_static
-from .guards.guard_set import GuardSet
-from .guards.predicates import Equals, HasLength
-from .guards.sources import ARGS, KEYWORDS, KWARGS, Item, Known, Source
 from .heap import completion
 from .inputs import array_lists, devices, load_cost
 from .inputs.external_state import ExternalState
@@ -64,12 +66,6 @@ class Recording:
     steps: int = 0  # The work that it has taken.
     examples: dict[Value, Any] = field(default_factory=dict)
     of_library: set[Node] = field(default_factory=set)  # Not of the user's own statements.
-
-
-def location_of(function: Any) -> Location:
-    function = inspect.unwrap(getattr(function, "func", function))
-    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
-    return Location(code.co_filename, code.co_firstlineno, code.co_name) if code else Location()
 
 
 class Tracer(Recorder):

@@ -14,13 +14,13 @@ import numpy as np
 from tostatic.program.serialize import codec
 from tostatic.program.serialize.archive import FileFormatError
 from tostatic.program.types import DTYPES
+from ..calltime.numbers import is_huge, kind_of
 from ..record import current
 from ..record.values.classes import is_plain_class
 from ..record.values.dicts import SymDict
 from ..record.values.dispatch import get_attribute
 from ..record.values.instance import Instance
 from ..record.values.lists import SymList
-from ..record.values.numbers import is_huge, kind_of
 from ..record.values.proxy import Proxy
 
 _DEEPEST = 16

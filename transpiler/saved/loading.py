@@ -34,13 +34,13 @@ from tostatic.program.views import base_of
 from tostatic.runtime.boundary import Deoptimize, Stats
 from tostatic.runtime.reference import Reference
 from ..api.static import StaticFunction, require_backend
+from ..calltime.numbers import kind_of
+from ..calltime.options import Options
 from ..record import current, record
-from ..record.core.decisions import Options
 from ..record.core.errors import Unreachable, Unsupported
 from ..record.numpy import alignment, arrays, contiguity
 from ..record.values.array import SymArray
 from ..record.values.lists import SymList
-from ..record.values.numbers import kind_of
 from ..record.values.scalars import as_symbol
 from ..registry import primitive
 from . import arguments

@@ -16,6 +16,7 @@ from tostatic.program.serialize.archive import expect
 from tostatic.program.serialize.reader import NodeReader
 from tostatic.program.types import BOOL, INT, Array, ListOf, Scalar
 from tostatic.program.values import is_array
+from ..calltime.numbers import ScalarKind
 from ..record.core.recorder import current
 from ..record.values import mutable
 from ..record.values.array import SymArray
@@ -25,7 +26,6 @@ from ..record.values.dispatch import call, integer
 from ..record.values.instance import Instance
 from ..record.values.iterator import mapped
 from ..record.values.lists import SymList
-from ..record.values.numbers import ScalarKind
 from ..record.values.scalars import SymScalar, scalar
 from ..record.values.text import LazyCall
 from ..record.values.union import SymUnion

@@ -20,13 +20,13 @@ from tostatic.program.serialize.writer import NodeWriter
 from tostatic.program.types import INT, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, dtype_of
 from ..atomic import write_whole
+from ..calltime.break_policy import BreakPolicy, Mode
+from ..calltime.options import Options
+from ..calltime.wrappers import location_of
 from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code
 from ..pipeline import Args, Kwargs
 from ..record import Recording, record
-from ..record.breaks.policy import BreakPolicy, Mode
-from ..record.core.decisions import Options
-from ..record.recording import location_of
 from . import arguments, results
 from .arguments import InputLabel
 from .error_paths import cut_error_paths

@@ -11,8 +11,7 @@ from tostatic.program.ir import Node
 from tostatic.program.ops import HostCall, Loop, SetValue, View
 from tostatic.program.program import Program
 from tostatic.program.values import is_array
-from ..errors import ConversionError
-from ..record.breaks.graph_breaks import too_long
+from ..errors import ConversionError, too_long
 from ..rewrite.normal_form import Statement
 from .costs import Meter
 

@@ -12,8 +12,8 @@ from operator import le
 from typing import Any, NamedTuple
 
 from tostatic.runtime.boundary import MISS
+from ..calltime.guards.sizes import Reader, SizeReader, Sizes
 from ..pipeline import Args, Kwargs
-from ..record.guards.sizes import Reader, SizeReader, Sizes
 from . import costs
 
 _SIMILAR = 2.0  # Sizes are similar up to this factor.

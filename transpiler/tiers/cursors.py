@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Iterator, MappingView, Sequence
 from typing import Any
 
-from ..record.breaks.cursors import (
+from ..calltime.iterables import (
     EAGER_ADAPTORS,
     INDEXED,
     LAZY_ADAPTORS,
+    SHORT_LOOP,
     is_among,
     is_sequence_type,
     is_steady_type,
 )
-from ..record.markers import UNBOUND
-from ..record.values.items import SHORT_LOOP
+from ..calltime.markers import UNBOUND
 from ..rewrite.normal_form import Statement
 from ..rewrite.waiting import Adapted
 

@@ -14,14 +14,14 @@ from tostatic.program.ops import Loop
 from tostatic.program.ops.control import Exit
 from tostatic.program.types import is_cupy
 from tostatic.runtime.boundary import MISS
+from ..calltime.break_policy import BreakPolicy
+from ..calltime.guards.guard_set import Entry
+from ..calltime.guards.sizes import SizeReader
+from ..calltime.wrappers import location_of
 from ..errors import ConversionError, LayoutInDoubt
 from ..frame_state import Exited
 from ..pipeline import Args, Kwargs
 from ..record import Recording
-from ..record.breaks.policy import BreakPolicy
-from ..record.guards.guard_set import Entry
-from ..record.guards.sizes import SizeReader
-from ..record.recording import location_of
 from . import costs, metering
 from .bypass import Bypass
 from .fallback import Fallback

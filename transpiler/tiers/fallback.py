@@ -6,8 +6,8 @@ from typing import Any
 
 from tostatic.program.location import Location
 from tostatic.runtime.boundary import Stats
+from ..calltime.wrappers import location_of
 from ..errors import ConversionError, FallbackWarning
-from ..record.recording import location_of
 
 
 class Fallback:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from ..calltime.markers import UNBOUND
 from ..frame_state import FrameState
-from ..record.markers import UNBOUND
 from ..rewrite import fragments, hooks
 from ..rewrite.nodes import HOOKS
 from ..rewrite.normal_form import NormalForm, Statement

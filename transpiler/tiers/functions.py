@@ -10,9 +10,9 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+from ..calltime.origins import is_foreign, is_installed, is_standard
+from ..calltime.trust import is_trusted
 from ..frame_state import Exited
-from ..record.origins import is_foreign, is_installed, is_standard
-from ..record.trust import is_trusted
 from ..rewrite import NoSource, fragments, hooks
 from ..rewrite.nodes import HOOKS
 from ..rewrite.normal_form import NormalForm, normal_form

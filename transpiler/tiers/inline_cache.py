@@ -25,14 +25,14 @@ from tostatic.program.types import is_cupy, type_of
 from tostatic.runtime.backends import prepare
 from tostatic.runtime.boundary import MISS, Deoptimize
 from tostatic.runtime.forks import ProcessLock
+from ..calltime.break_policy import BreakPolicy
+from ..calltime.guards.guard_set import Entry
+from ..calltime.options import Lesson, Options, Profile
+from ..calltime.wrappers import Wrapper, location_of
 from ..error_state import error_state
 from ..errors import ConversionError
 from ..pipeline import Args, Kwargs, compile_recording
-from ..record import Recording, Wrapper, record
-from ..record.breaks.policy import BreakPolicy
-from ..record.core.decisions import Lesson, Options, Profile
-from ..record.guards.guard_set import Entry
-from ..record.recording import location_of
+from ..record import Recording, record
 from .bypass import Bypass
 from .fallback import Fallback
 from .misses import why_missed, without_body

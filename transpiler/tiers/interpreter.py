@@ -14,9 +14,9 @@ from functools import partial
 from types import CodeType
 from typing import Any, NamedTuple, cast
 
+from ..calltime.markers import UNBOUND
+from ..calltime.trust import PACKAGE
 from ..frame_state import Exited, FrameState, InGenerator, Phase
-from ..record.markers import UNBOUND
-from ..record.trust import PACKAGE
 from ..rewrite import fragments
 from ..rewrite.normal_form import Statement
 from .costs import Account

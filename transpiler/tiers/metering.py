@@ -35,8 +35,8 @@ from tostatic.program.types import INT, Array, ListOf, Packing
 from tostatic.program.values import FALSE, TRUE, array_type
 from tostatic.program.views import base_of
 from tostatic.runtime.boundary import disjoint_inputs
+from ..calltime.guards.sources import Derived
 from ..record import Recording
-from ..record.guards.sources import Derived
 from ..record.values.characters import BUFFER
 from . import costs
 

@@ -9,9 +9,9 @@ from tostatic.program.text import formula
 from tostatic.program.types import Array, Packing, c_order, describes, type_of
 from tostatic.runtime.boundary import Stats
 from tostatic.runtime.reference import Reference, Run
+from ..calltime.guards.sources import ARGS, KEYWORDS, KWARGS
 from ..pipeline import Args, Kwargs
 from ..record import Recording
-from ..record.guards.sources import ARGS, KEYWORDS, KWARGS
 
 _PACKINGS = {Packing.STRIDED: "strided", Packing.UNIT: "sliced", Packing.DENSE: "contiguous"}
 _PACKINGS[Packing.UNALIGNED] = "unaligned"

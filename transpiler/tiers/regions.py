@@ -11,17 +11,17 @@ from types import FunctionType
 from typing import Any
 
 from tostatic.runtime.boundary import MISS
+from ..calltime.break_policy import BreakPolicy
+from ..calltime.guards.guard_set import Entry
+from ..calltime.guards.sources import ARGS, Item
+from ..calltime.iterables import Unread
+from ..calltime.numbers import is_huge
+from ..calltime.options import Lesson, Options, Profile
 from ..errors import ConversionError
 from ..frame_state import Exited
 from ..pipeline import Args, Kwargs
 from ..record import Recording
-from ..record.breaks.policy import BreakPolicy
-from ..record.breaks.pulls import Unread
-from ..record.core.decisions import Lesson, Options, Profile
-from ..record.guards.guard_set import Entry
-from ..record.guards.sources import ARGS, Item
 from ..record.python.hooks import Hooks
-from ..record.values.numbers import is_huge
 from ..registry import primitive
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import Region

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tostatic.program.program import Program
+from ..calltime.break_policy import BreakPolicy, Mode
+from ..calltime.outputs import Output
 from ..errors import ConversionError
 from ..record import Recording
-from ..record.breaks.outputs import Output
-from ..record.breaks.policy import BreakPolicy, Mode
 from ..rewrite.normal_form import Statement
 from .budget import Budget
 from .costs import Meter

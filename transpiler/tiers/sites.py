@@ -8,9 +8,9 @@ from typing import Any, cast
 import numpy as np
 
 from tostatic.program.types import is_cupy
+from ..calltime.markers import UNBOUND
+from ..calltime.outputs import Output, Several
 from ..frame_state import Exited
-from ..record.breaks.outputs import Output, Several
-from ..record.markers import UNBOUND
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import region_at
 from . import costs

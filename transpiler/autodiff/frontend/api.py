@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from tostatic.transpiler.api.static import StaticFunction
-from tostatic.transpiler.record.breaks.policy import BreakPolicy, Mode
+from tostatic.transpiler.calltime.break_policy import BreakPolicy, Mode
 from tostatic.transpiler.record.core.errors import ACTIVE
 from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call

@@ -14,7 +14,8 @@ from tostatic.program.derivatives import Shadows, Tangents
 from tostatic.program.editing import Editor
 from tostatic.program.ir import Node, Operand, Region, Spec
 from tostatic.program.values import array_type, is_array
-from tostatic.transpiler.record import Wrapper, current
+from tostatic.transpiler.calltime.wrappers import Wrapper
+from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Declined
 from tostatic.transpiler.record.core.transaction import Transaction
 from tostatic.transpiler.record.values.dispatch import call

@@ -11,8 +11,9 @@ from tostatic.program.ops.host import leaves
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_list, make_tuple
 from tostatic.program.values import is_array
 from tostatic.runtime.forks import NO_FORK
+from tostatic.transpiler.calltime.options import Options, Profile
 from tostatic.transpiler.record import current
-from tostatic.transpiler.record.core.decisions import Decisions, Options, Profile
+from tostatic.transpiler.record.core.decisions import Decisions
 from tostatic.transpiler.record.core.errors import Declined, Unreachable, Unsupported
 from tostatic.transpiler.record.recording import Tracer
 from tostatic.transpiler.record.values.array import SymArray, numeric, only_element

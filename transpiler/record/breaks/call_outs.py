@@ -19,26 +19,29 @@ from tostatic.program.ops.host import PythonCall
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, make_tuple
 from tostatic.program.types import BOOL
+from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.guards.sources import REREAD, WATCH, Scratch, Source
+from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
+from tostatic.transpiler.calltime.options import Restart
+from tostatic.transpiler.calltime.outputs import Output, Several
 from tostatic.transpiler.error_state import error_state
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite import fragments, hooks
 from tostatic.transpiler.rewrite.nodes import HOOKS, PREFIX
 from tostatic.transpiler.rewrite.normal_form import Statement
-from ..core.errors import Hopeless, Restart, Unsupported
+from ..core.errors import Hopeless, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import current
 from ..foreign.not_to_static import CopyWatcher
-from ..guards.sources import REREAD, WATCH, Scratch, Source
-from ..markers import UNBOUND, UNLOADED
 from ..values.array import SymArray
 from ..values.mutable import ExternalTables
 from ..values.protocol import Reconstructor, SymbolicValue
 from .activations import Activation, resumable, this_activation
 from .capture import StateReconstructor, source_of_cell
 from .exits import exit_unless
-from .outputs import Output, Several
-from .policy import Mode, breaks, mode
+from .outputs import symbolic
+from .policy import breaks, mode
 
 _JUMP_FLAGS = (f"{PREFIX}break", f"{PREFIX}continue")
 _IS_HANDED = "Python can reach a list, a dict or an object that the function has made"
@@ -115,7 +118,7 @@ def call_checked(
     is_used_again = not set(map(id, live)).isdisjoint(map(id, into.containers))
     if is_used_again or (is_held and (into.containers or not is_harmless)):
         raise Hopeless(_IS_HANDED)  # Python gets a copy, so the program must be done with it.
-    return output.symbolic(iter(results), reason)
+    return symbolic(output, iter(results), reason)
 
 
 def suits(statement: Statement) -> bool:
@@ -186,7 +189,7 @@ def without_exit(statement: Statement, reason: ConversionError) -> tuple[Any, ..
     copies = [*map(into.pack, list(into.containers)), *map(into.cell, into.cells_made)]
     parts = into.external(REREAD), Call(make_tuple, tuple(copies)), filled
     _, *results = emit(Call(_Watched(watcher, output), parts), output, into)
-    return output.symbolic(iter(results), reason)
+    return tuple(symbolic(output, iter(results), reason))
 
 
 class _Watched:
@@ -208,7 +211,7 @@ def for_survey(statement: Statement, reason: ConversionError) -> tuple[Any, ...]
     given = [into.pack(v) for n in statement.reads if isinstance(v := values.get(n), SymArray)]
     output = Several((Output(),) * len(statement.outputs))
     _, *results = emit(Call(print, tuple(given)), output, into)
-    return output.symbolic(iter(results), reason)
+    return tuple(symbolic(output, iter(results), reason))
 
 
 def _function_and_inputs(

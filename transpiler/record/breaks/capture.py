@@ -9,14 +9,14 @@ from types import CellType, FunctionType
 from typing import Any
 
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, make_tuple
+from tostatic.transpiler.calltime.guards.sources import Source, read_field
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from tostatic.transpiler.frame_state import Exited, FrameState, InGenerator, Phase, ResumePoint
 from tostatic.transpiler.rewrite.normal_form import Statement
 from tostatic.transpiler.rewrite.regions import Region
 from ..core.frames import Progress, RecordedGlobals
 from ..core.recorder import current
-from ..guards.sources import Source, read_field
 from ..inputs.external_state import ExternalState
-from ..markers import UNBOUND, UNSET
 from ..values.dispatch import truth
 from ..values.function import ATTRIBUTES
 from ..values.protocol import Reconstructor

@@ -21,14 +21,15 @@ from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Made, ObjectRecipe
 from tostatic.program.values import FALSE
+from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.frame_state import Phase
-from ..core.decisions import Lesson
 from ..core.errors import Unreachable, Unsupported
 from ..core.recorder import current
 from ..core.transaction import Transaction
 from .activations import Activation, resumable
 from .capture import StateReconstructor, capture
-from .policy import Mode, mode
+from .policy import mode
 from .rewinding import rewound
 
 

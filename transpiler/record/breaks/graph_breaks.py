@@ -9,24 +9,24 @@ from __future__ import annotations
 import os
 from typing import Any, NoReturn
 
-from tostatic.program.location import Location
 from tostatic.program.ops import SpeculationFailed
 from tostatic.program.recipes import Call, Literal, message
 from tostatic.program.values import FALSE
-from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.origins import is_installed
+from tostatic.transpiler.errors import ConversionError, too_long
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite.normal_form import Statement
 from ..control.handlers import Handling, handlers
 from ..core.decisions import Decision
 from ..core.errors import Hopeless, OverBudget, TooLarge, UnknownLayout, Unsupported
 from ..core.frames import Progress, statements_left, work_at_starts
-from ..core.recorder import TOO_LARGE, current
+from ..core.recorder import current
 from ..core.transaction import Transaction, is_for_python
-from ..origins import is_installed
 from . import call_outs, spills
 from .activations import Activation, resumable
 from .exits import exit_here
-from .policy import Mode, breaks, mode
+from .policy import breaks, mode
 from .progress import restart_clock
 
 
@@ -184,10 +184,6 @@ def blame_at_last(failure: BaseException, error: ConversionError) -> bool:
     if isinstance(failure, TooLarge):
         del statements_left(failure)[1:]
     return not isinstance(failure, UnknownLayout) and take_blame(failure, error)
-
-
-def too_long(at: Location) -> ConversionError:
-    return ConversionError(at, "it would take too long to compile", TOO_LARGE)
 
 
 def blame_for_size(failure: OverBudget) -> ConversionError:

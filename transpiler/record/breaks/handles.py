@@ -1,44 +1,22 @@
-"""Objects that a graph break gives and that have no type in a program, such as a figure.
-
-The program holds a *handle*: an empty array whose `base` has the object. So an object is carried
-through branches, loops and lists like any array, and is let go when its last handle is.
-"""
+"""The symbolic value of an object that a graph break gives. The program holds it by a handle."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
-
-import numpy as np
+from typing import NoReturn
 
 from tostatic.program.ir import Operand, Spec
 from tostatic.program.ops import PythonCall
 from tostatic.program.recipes import Call, ObjectRecipe
-from tostatic.program.types import BOOL, Array
+from tostatic.program.types import BOOL
+from tostatic.transpiler.calltime.handles import HANDLE, object_of
 from tostatic.transpiler.errors import ConversionError
 from ..core.errors import Hopeless
 from ..core.recorder import current
 from ..values.carried import CarriedType, Joiner
 from ..values.protocol import Reconstructor
 from ..values.proxy import Proxy
-
-HANDLE = Array(np.dtype(np.uint8), (0,))
-
-
-class _Holder(bytearray):
-    __slots__ = ("value",)
-    value: object
-
-
-def handle_of(value: object) -> Any:
-    holder = _Holder(1)
-    holder.value = value
-    return np.ndarray(0, np.uint8, holder)
-
-
-def _object_of(handle: Any) -> Any:
-    return None if handle is None else handle.base.value
 
 
 class SymObject(Proxy):
@@ -70,7 +48,7 @@ class SymObject(Proxy):
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if into.by_value:
             self._refuse()
-        return Call(_object_of, (into.slot(self.operand),))
+        return Call(object_of, (into.slot(self.operand),))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tostatic.transpiler.calltime.iterables import (
+    EAGER_ADAPTORS,
+    INDEXED,
+    LAZY_ADAPTORS,
+    is_among,
+    is_sequence_type,
+    is_steady_type,
+)
 from tostatic.transpiler.rewrite.waiting import Adapted
 from ..control.generators import Comprehension, UsersGenerator
 from ..core.errors import Unsupported
@@ -17,14 +25,6 @@ from ..values.dispatch import call, integer, is_union
 from ..values.items import Indexed, Producer
 from ..values.protocol import SymbolicValue, symbolic
 from ..values.scalars import scalar
-from .cursors import (
-    EAGER_ADAPTORS,
-    INDEXED,
-    LAZY_ADAPTORS,
-    is_among,
-    is_sequence_type,
-    is_steady_type,
-)
 from .policy import breaks
 from .progress import this_statement
 from .pulls import Pulled

@@ -1,149 +1,38 @@
-"""The types of what Python hands to a running program, as they have been seen before."""
+"""The symbolic values of what Python hands to a running program."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import INT64_RANGE, Operand
-from tostatic.program.types import DTYPES, Array, Packing, Scalar, c_order, describes, type_of
+from tostatic.program.ir import Operand
+from tostatic.transpiler.calltime.outputs import (
+    ArrayOutput,
+    NextItem,
+    NoneOutput,
+    NumberOutput,
+    Output,
+    Several,
+)
 from tostatic.transpiler.errors import ConversionError
-from ..markers import UNBOUND
 from ..values.array import SymArray
-from ..values.numbers import kind_of
-from ..values.scalars import scalar
-from .handles import HANDLE, SymObject, handle_of
-
-_LONGEST_TUPLE = 8
+from ..values.scalars import as_bool, scalar
+from .handles import SymObject
 
 
-class Output:
-    """Any object at all, which the program holds by a handle. The subclasses are narrower."""
-
-    @staticmethod
-    def of(value: object) -> Output:
-        if kind := kind_of(value):
-            return _Number(type(value), Scalar(kind.dtype))
-        if type(value) is np.ndarray and value.dtype in DTYPES:
-            found = type_of(value)
-            loose = replace(found, packing=Packing.STRIDED, certain=False)
-            return _Array(found if found.c_contiguous else loose)
-        if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
-            return Several(tuple(map(Output.of, value)))
-        return _Nothing() if value is None else Output()
-
-    @staticmethod
-    def declared(example: object) -> Output:
-        """What `not_to_static` was told. It does not tell Python's numbers from NumPy's."""
-        if type(example) is tuple:
-            return Several(tuple(map(Output.declared, example)))
-        found = Output.of(example)
-        if isinstance(found, _Array):
-            order = c_order(found.type.ndim)
-            return _Array(Array(found.type.dtype, order, Packing.STRIDED, certain=False))
-        return replace(found, is_lenient=True) if isinstance(found, _Number) else found
-
-    @property
-    def types(self) -> Sequence[Scalar | Array]:
-        """Those of the host call's results that stand for it."""
-        return [HANDLE]
-
-    def admit(self, value: Any, results: list[Any]) -> bool:
-        """Append the results for a value, and tell whether it is of this type."""
-        results.append(handle_of(value))
-        return value is not UNBOUND
-
-    def symbolic(self, results: Iterator[Operand], reason: ConversionError) -> Any:
-        return SymObject(next(results), reason)
-
-    def placeholders(self) -> list[Any]:
-        """Results for when the value is of another type. The program exits without using them."""
-        return [*map(_placeholder, self.types)]
-
-
-def _placeholder(of: Scalar | Array) -> Any:
-    if isinstance(of, Scalar):
-        return of.dtype.type(0).item()
-    array = np.empty((0,) * of.ndim, of.dtype)
-    array.flags.writeable = of.writable
-    return array
-
-
-@dataclass(frozen=True)
-class _Number(Output):
-    cls: type
-    type: Scalar
-    is_lenient: bool = False
-
-    @property
-    def types(self) -> Sequence[Scalar]:
-        return [self.type]
-
-    def admit(self, value: Any, results: list[Any]) -> bool:
-        if type(value) is self.cls and self.cls in (float, bool):
-            results.append(value)
-            return True
-        results.append(value.item() if isinstance(value, np.generic) else value)
-        if type(value) is int and not INT64_RANGE[0] <= value <= INT64_RANGE[1]:
-            return False
-        if type(value) is self.cls or not self.is_lenient:
-            return type(value) is self.cls
-        return (kind := kind_of(value)) is not None and kind.dtype == self.type.dtype
-
-    def symbolic(self, results: Iterator[Operand], reason: ConversionError) -> Any:
-        return scalar(next(results), not issubclass(self.cls, np.generic))
-
-
-@dataclass(frozen=True)
-class _Array(Output):
-    type: Array
-
-    @property
-    def types(self) -> Sequence[Array]:
-        return [self.type]
-
-    def admit(self, value: Any, results: list[Any]) -> bool:
-        results.append(value)
-        if type(value) is not np.ndarray or not describes(self.type, value):
-            return False
-        return value.flags.aligned and not any(step % value.itemsize for step in value.strides)
-
-    def symbolic(self, results: Iterator[Operand], reason: ConversionError) -> SymArray:
-        return SymArray(next(results))
-
-
-class _Nothing(Output):
-    @property
-    def types(self) -> Sequence[Array]:
-        return []
-
-    def admit(self, value: Any, results: list[Any]) -> bool:
-        return value is None
-
-    def symbolic(self, results: Iterator[Operand], reason: ConversionError) -> None:
-        return None
-
-
-@dataclass(frozen=True)
-class Several(Output):
-    """A tuple. The outputs of one statement are one too."""
-
-    parts: tuple[Output, ...]
-
-    @property
-    def types(self) -> Sequence[Scalar | Array]:
-        return [each for part in self.parts for each in part.types]
-
-    def admit(self, value: Any, results: list[Any]) -> bool:
-        if type(value) is not tuple or len(value) != len(self.parts):
-            return False
-        for part, item in zip(self.parts, value):  # noqa: SIM110 (`all` takes twice as long)
-            if not part.admit(item, results):
-                return False
-        return True
-
-    def symbolic(self, results: Iterator[Operand], reason: ConversionError) -> tuple[Any, ...]:
-        return tuple([part.symbolic(results, reason) for part in self.parts])
+def symbolic(output: Output, results: Iterator[Operand], reason: ConversionError) -> Any:
+    """It takes those of a host call's `results` that stand for the output."""
+    match output:
+        case NumberOutput():
+            return scalar(next(results), not issubclass(output.cls, np.generic))
+        case ArrayOutput():
+            return SymArray(next(results))
+        case NoneOutput():
+            return None
+        case Several():
+            return tuple([symbolic(part, results, reason) for part in output.parts])
+        case NextItem():
+            return as_bool(next(results)), symbolic(output.item, results, reason)
+    return SymObject(next(results), reason)

@@ -7,16 +7,17 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from tostatic.program.ir import Region
+from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.frames import Checkpoint, Progress, RecordedGlobals
 from ..core.journal import now
 from ..core.recorder import current
 from ..core.writes import next_serial
 from ..foreign.not_to_static import SymCallback
-from ..markers import UNBOUND
 from ..values.bound import Bound
 from ..values.function import SymFunction
 from .activations import this_activation
-from .policy import Mode, breaks
+from .policy import breaks
 
 T = TypeVar("T")
 

@@ -12,6 +12,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from tostatic.program.ir import Operand
+from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.handles import handle_of
+from tostatic.transpiler.calltime.iterables import is_among
+from tostatic.transpiler.calltime.outputs import Output, Several
 from tostatic.transpiler.errors import ConversionError
 from ..core.errors import REMEDY, Foreign
 from ..core.recorder import Body, Stop, current
@@ -20,10 +24,8 @@ from ..values.iterator import Generator, OneShot
 from ..values.opaque import SymOpaque
 from ..values.protocol import Reconstructor
 from . import call_outs
-from .cursors import is_among
-from .handles import SymObject, handle_of
-from .outputs import Output, Several
-from .policy import Mode, mode
+from .handles import SymObject
+from .policy import mode
 
 _FILES = (io.StringIO, open)
 

@@ -5,13 +5,16 @@ The Python tier hands it over once it has seen an item. A host call then pulls e
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.recipes import Literal
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.guards.sources import Attribute, Source
+from tostatic.transpiler.calltime.iterables import Unread
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.outputs import NextItem
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from ..control.loop import record_loop
@@ -19,8 +22,6 @@ from ..core.errors import REMEDY, Hopeless
 from ..core.frames import Progress
 from ..core.journal import Box, now
 from ..core.recorder import Body, Stop, current
-from ..guards.sources import Attribute, Source
-from ..markers import UNBOUND
 from ..values.dispatch import branch, truth
 from ..values.items import Producer
 from ..values.opaque import SymOpaque
@@ -30,41 +31,12 @@ from . import call_outs
 from .activations import resumable
 from .capture import StateReconstructor
 from .exits import exit_unless
-from .outputs import Output
 from .policy import breaks
-
-
-class Unread:
-    """Stands for the iterator of a cursor, which the recorder is neither to look into nor to keep.
-
-    A generator has to be closed when its loop ends, not when the recorder's garbage is collected.
-    """
-
-    def __init__(self, cursor: object) -> None:
-        self.cursor = cursor
 
 
 @wraps(Unread)
 def _wrap_unread(real: Unread, source: Source, label: str) -> SymOpaque:
     return SymOpaque(iter(()), Attribute(Attribute(source, "cursor"), "iterator"))
-
-
-class _Item(Output):
-    """Whether there is another item, and then that item."""
-
-    def __init__(self, item: Output) -> None:
-        self.item = item
-
-    @property
-    def types(self) -> Any:
-        return [*Output.of(True).types, *self.item.types]
-
-    def admit(self, value: Any, results: list[Any]) -> bool:
-        results += [False, *self.item.placeholders()] if value is UNBOUND else [True]
-        return value is UNBOUND or self.item.admit(value, results)
-
-    def symbolic(self, results: Iterator[Operand], reason: ConversionError) -> Any:
-        return as_bool(next(results)), self.item.symbolic(results, reason)
 
 
 class Pulled(SymbolicValue, Producer):
@@ -95,7 +67,7 @@ class Pulled(SymbolicValue, Producer):
 
     def _pull(self) -> Any:
         statement, into = self.progress.statement, StateReconstructor()
-        output = _Item(breaks().policy.observed[statement])
+        output = NextItem(breaks().policy.observed[statement])
         reason = ConversionError(
             statement.location, "an iterator gives objects of Python's", REMEDY
         )

@@ -8,12 +8,12 @@ from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe
+from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.errors import Unsupported
 from ..core.frames import Checkpoint
 from ..core.journal import Box
 from ..core.recorder import current
 from ..inputs.external_state import ExternalState
-from ..markers import UNBOUND
 from ..values.mutable import Mutable
 from ..values.protocol import Reconstructor
 from ..values.union import may_be_unbound

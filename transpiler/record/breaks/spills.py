@@ -15,10 +15,10 @@ from tostatic.program.ir import Op, Operand
 from tostatic.program.ops import Check, SpeculationFailed, StoreExternal
 from tostatic.program.ops.control import Exit
 from tostatic.program.recipes import Call, Literal, Made, ObjectRecipe, Slot, make_tuple
+from tostatic.transpiler.calltime.guards.sources import ARGS, Item
 from tostatic.transpiler.frame_state import Phase
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..guards.sources import ARGS, Item
 from .activations import outermost_activation
 from .capture import StateReconstructor, pack_variables
 from .policy import breaks

@@ -12,9 +12,10 @@ from tostatic.program.ir import Op, Operand
 from tostatic.program.ops import PureCall, SpeculationFailed
 from tostatic.program.recipes import Literal
 from tostatic.program.types import BOOL
+from tostatic.transpiler.calltime.break_policy import Mode
 from ..core.recorder import current
 from ..foreign import purity
-from .policy import Mode, mode
+from .policy import mode
 
 
 class TentativeCall(PureCall):

@@ -12,11 +12,11 @@ from typing import Any
 from tostatic.program import undo
 from tostatic.program.builder import Scope
 from tostatic.program.editing import move_nodes
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from ..core.errors import Unreachable
 from ..core.frames import RecordedGlobals, recorded_traceback
 from ..core.journal import Box, now
 from ..core.recorder import Thunk, current
-from ..markers import UNBOUND, UNSET
 from ..stop_flags.watcher import Watcher
 from ..values.array import SymArray
 from ..values.protocol import present

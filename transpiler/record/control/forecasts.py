@@ -16,9 +16,9 @@ from tostatic.program import undo
 from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine, Value, values_in
 from tostatic.program.types import Scalar
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET, Marker
 from ..core.journal import Box, BoxName, CellBox
 from ..core.recorder import PROVISIONAL, current
-from ..markers import UNBOUND, UNSET, Marker
 from ..values.carried import CarriedType
 from ..values.columns import Columns, Items
 from ..values.folding import is_constant

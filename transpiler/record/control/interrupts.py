@@ -15,9 +15,9 @@ from tostatic.program.ops import PythonCall, SetElement, VolatileElement
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.recipes import Call
 from tostatic.program.values import FALSE, TRUE
+from tostatic.transpiler.calltime.guards.sources import Derived, Known
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..guards.sources import Derived, Known
 from .branch import record_branch
 from .handlers import Attempt, Entry, handlers
 from .loop import Step, record_loop

@@ -23,11 +23,11 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand, Region, Value
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.values import FALSE, TRUE, as_operand
+from tostatic.transpiler.calltime.markers import UNSET
 from ..core.errors import Unsupported
 from ..core.journal import Box, CellBox, now
 from ..core.recorder import PROVISIONAL, Thunk, current
 from ..core.transaction import Transaction
-from ..markers import UNSET
 from ..stop_flags.search import FlagSearch, Outcome
 from ..stop_flags.watcher import Watcher
 from ..values import growing_text

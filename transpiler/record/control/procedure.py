@@ -19,11 +19,11 @@ from tostatic.program.ir import Affine, Operand, Region, Spec, define, values_in
 from tostatic.program.ops import ListGet, phis
 from tostatic.program.types import INT
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime.markers import UNSET
 from ..core.errors import Unreachable, Unsupported
 from ..core.journal import Box, CellBox, now
 from ..core.recorder import current
 from ..core.transaction import Transaction
-from ..markers import UNSET
 from ..values.carried import CarriedType
 from ..values.cases import PYTHON_INT
 from ..values.exceptions import Classes

@@ -11,12 +11,13 @@ from tostatic.program.builder import Scope
 from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Region
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from ..core.decisions import Decision
 from ..core.frames import Site
 from ..core.recorder import Body, Stop, Thunk, current
 from ..core.transaction import Transaction
 from ..values.dispatch import branch, truth
-from ..values.items import SHORT_LOOP, Indexed, Producer
+from ..values.items import Indexed, Producer
 from ..values.protocol import symbolic
 from ..values.scalars import as_bool, scalar
 from ..values.union import SymUnion

@@ -16,11 +16,11 @@ from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, PureCall, PythonCall, SpeculationFailed
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.values import FALSE
+from tostatic.transpiler.calltime.guards.sources import Derived, Known
 from ..core.errors import Hopeless, Unreachable, Unsupported
 from ..core.journal import Box, observe
 from ..core.recorder import current
 from ..foreign.not_to_static import CopyWatcher
-from ..guards.sources import Derived, Known
 from ..stop_flags.watcher import Watcher
 from ..values.carried import CarriedType
 from ..values.exceptions import Classes, SymError, held_error, kind_of_error

@@ -17,7 +17,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from ..core.decisions import Decision, Lesson
+from tostatic.transpiler.calltime.options import Lesson
+from ..core.decisions import Decision
 from ..core.journal import now
 from ..core.recorder import Body, current
 from ..core.transaction import Transaction

@@ -58,7 +58,3 @@ class Declined(Exception):
 
 class Unreachable(BaseException):
     """The region being recorded has ended in an unconditional `raise`: what follows never runs."""
-
-
-class Restart(BaseException):
-    """The profile has learnt something that changes earlier code: record again from the start."""

@@ -13,9 +13,9 @@ from tostatic.program import undo
 from tostatic.program.builder import Builder
 from tostatic.program.ir import Operand, Value
 from tostatic.program.types import Opaque, Type, is_cupy, may_overlap
-from ..guards.guard_set import GuardSet
-from ..guards.predicates import Is
-from ..guards.sources import Source
+from tostatic.transpiler.calltime.guards.guard_set import GuardSet
+from tostatic.transpiler.calltime.guards.predicates import Is
+from tostatic.transpiler.calltime.guards.sources import Source
 
 
 class ArrayInput(NamedTuple):

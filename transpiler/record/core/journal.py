@@ -16,7 +16,7 @@ from types import CellType
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from tostatic.program import undo
-from ..markers import UNBOUND, UNLOADED
+from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
 from .errors import ACTIVE
 
 T = TypeVar("T")

@@ -22,9 +22,11 @@ from tostatic.program.ops import Check, EntryGuard, Loop, Map, SpeculationFailed
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.types import BOOL, DType
 from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
-from ..guards.guard_set import GuardSet
-from ..guards.sources import Source
-from .decisions import Decision, Decisions, Lesson, Options, Profile
+from tostatic.transpiler.calltime.guards.guard_set import GuardSet
+from tostatic.transpiler.calltime.guards.sources import Source
+from tostatic.transpiler.calltime.options import Lesson, Options, Profile
+from tostatic.transpiler.errors import TOO_LARGE
+from .decisions import Decision, Decisions
 from .errors import ACTIVE, OverBudget, TooLarge, Unreachable, Unsupported
 from .frames import FrameStack
 from .inputs import Inputs
@@ -33,7 +35,6 @@ from .writes import WriteLog
 
 MAX_STEPS = 200_000  # Ops and inlined calls, those of a loop's discarded rounds included.
 _LONG_ATTEMPT = 3_000
-TOO_LARGE = "loop over arrays or ranges rather than over long lists, or split the function"
 # In a scope's memo: the code here is recorded on guessed values, so a failure may not be real.
 PROVISIONAL: Final = "provisional"
 T = TypeVar("T")

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tostatic.program.recipes import ObjectRecipe
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.numpy import choices
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
@@ -19,7 +20,6 @@ from ..values.bound import Bound
 from ..values.carried import Parts
 from ..values.dispatch import call, get_item, indexed, items_of, refuse_formatting, refuse_identity
 from ..values.items import Indexed
-from ..values.numbers import kind_of
 from ..values.protocol import Reconstructor, symbolic
 from ..values.proxy import Proxy
 

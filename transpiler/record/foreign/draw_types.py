@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tostatic.program.ir import Shape
+from tostatic.transpiler.calltime.numbers import PYTHON_TYPES, kind_of
 from tostatic.transpiler.library.numpy.draws import vector_of_floats
 from ..numpy import shapes, views
 from ..values.array import SymArray, without_subclass
 from ..values.dispatch import call, inline
 from ..values.folding import is_constant
-from ..values.numbers import PYTHON_TYPES, is_number, kind_of
+from ..values.numbers import is_number
 from ..values.protocol import symbolic
 
 Examples = Mapping[str, Any]  # The parameters before `size`, each with a value that is valid.

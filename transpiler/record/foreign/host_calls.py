@@ -15,6 +15,7 @@ from tostatic.program.ops.host import LibraryCall, PureCall, PythonCall, leaves
 from tostatic.program.recipes import Call
 from tostatic.program.types import DTYPES, Array, Packing, Scalar, c_order, type_of
 from tostatic.program.values import array_type, is_array
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
@@ -24,7 +25,7 @@ from ..values.array import SymArray
 from ..values.cases import loop_or_none
 from ..values.dispatch import integer, items_of
 from ..values.lists import SymList
-from ..values.numbers import is_fixed, is_number, kind_of
+from ..values.numbers import is_fixed, is_number
 from ..values.protocol import Reconstructor, describe
 from ..values.scalars import element_kind, for_each_kind, may_be_promoted, scalar
 from . import purity

@@ -7,9 +7,9 @@ import gc
 import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from types import CellType, MethodType
+from types import CellType
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,12 @@ from tostatic.program.ops import HostCall
 from tostatic.program.ops.host import PythonCall, leaves
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, make_tuple
-from tostatic.program.types import Array, Packing, Scalar, is_cupy
+from tostatic.program.types import Array, Packing, Scalar
+from tostatic.transpiler.calltime.guards.predicates import Is
+from tostatic.transpiler.calltime.guards.sources import REREAD, Attribute, Known, Source, read_field
+from tostatic.transpiler.calltime.wrappers import NotToStatic
 from ..core.journal import now
 from ..core.recorder import current
-from ..guards.predicates import Is
-from ..guards.sources import REREAD, Attribute, Known, Source, read_field
 from ..numpy import arrays
 from ..values.array import SymArray
 from ..values.dispatch import distribute
@@ -31,42 +32,6 @@ from ..values.mutable import ExternalTables, Mutable
 from ..values.opaque import Poison, SymOpaque
 from ..values.protocol import Reconstructor, wraps
 from . import host_calls
-
-
-class NotToStatic:
-    """A function that stays Python. Outside a recording it is the function itself."""
-
-    def __init__(self, function: Callable[..., Any], returns: object) -> None:
-        functools.update_wrapper(self, function)
-        self.function, self.example = function, _example(returns)
-
-    def __call__(self, *args: object, **kwargs: object) -> Any:
-        return self.function(*args, **kwargs)
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
-
-
-def _example(returns: Any) -> Any:
-    if is_cupy(returns):
-        return np.empty((0,) * returns.ndim, returns.dtype)
-    if isinstance(returns, tuple | list):
-        return type(returns)(map(_example, returns))
-    if any(returns is cls for cls in (bool, int, float, complex)):
-        return returns()
-    if isinstance(returns, np.dtype) or (
-        isinstance(returns, type) and issubclass(returns, np.generic)
-    ):
-        return np.dtype(returns).type(0)
-    if (
-        returns is None
-        or returns is ...
-        or isinstance(returns, np.ndarray | np.generic | int | float | complex)
-    ):
-        return returns
-    raise TypeError(
-        f"`returns` takes None, a number's type, an example, or a tuple; not {returns!r}"
-    )
 
 
 def _contents(value: object) -> Iterator[Any]:

@@ -15,6 +15,8 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops.host import Draw, PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
+from tostatic.transpiler.calltime.guards.predicates import Equals
+from tostatic.transpiler.calltime.guards.sources import Derived, Known, Scratch, Source
 from tostatic.transpiler.library.intrinsics import surely
 from tostatic.transpiler.library.numpy import choices, draws
 from tostatic.transpiler.library.numpy.multivariate_normal import multivariate_normal, validate
@@ -23,8 +25,6 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..guards.predicates import Equals
-from ..guards.sources import Derived, Known, Scratch, Source
 from ..numpy import shapes
 from ..values.array import SymArray
 from ..values.dispatch import call, inline

@@ -10,11 +10,12 @@ from tostatic.program.ops import HostCall, PythonCall, StoreExternal
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot
 from tostatic.program.types import Array, ListOf
+from tostatic.transpiler.calltime.guards.predicates import Satisfies
+from tostatic.transpiler.calltime.guards.sources import Derived, Source
+from tostatic.transpiler.calltime.options import Restart
 from ..core.decisions import LAST_RESORTS
-from ..core.errors import Restart, Unsupported
+from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..guards.predicates import Satisfies
-from ..guards.sources import Derived, Source
 from ..values.dispatch import refuse_identity
 from ..values.heap import heap
 from ..values.mutable import HandedTwice

@@ -14,12 +14,12 @@ import numpy as np
 from tostatic.program import types
 from tostatic.program.ir import Affine, Operand, Spec, as_affine
 from tostatic.program.types import INT, Array, Scalar
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.numbers import ScalarKind, exact_key, is_huge, kind_of
 from ..core.recorder import current
-from ..markers import UNBOUND
 from ..values.array import SymArray
 from ..values.function import SymFunction
 from ..values.mutable import Mutable
-from ..values.numbers import ScalarKind, exact_key, is_huge, kind_of
 from ..values.protocol import symbolic
 from ..values.scalars import as_symbol, scalar
 from ..values.text import LazyCall

@@ -11,13 +11,14 @@ from tostatic.program import undo
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import AXIS_RANGE, Affine
 from tostatic.program.types import INT
+from tostatic.transpiler.calltime.guards.predicates import Is, Satisfies
+from tostatic.transpiler.calltime.guards.sources import Item, Known, Scratch, Source
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
+from tostatic.transpiler.calltime.numbers import is_huge, kind_of
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.library.python.stand_ins import StandIn
 from ..core.errors import Unsupported
 from ..core.recorder import Thunk, current
-from ..guards.predicates import Is, Satisfies
-from ..guards.sources import Item, Known, Scratch, Source
-from ..markers import UNBOUND, UNSET
 from ..values.array import SymArray
 from ..values.carried import CarriedType
 from ..values.constant_set import ConstantSet
@@ -27,7 +28,7 @@ from ..values.heap import Escape
 from ..values.instance import Instance
 from ..values.lists import SymList
 from ..values.mutable import Mutable, Table
-from ..values.numbers import is_fixed, is_huge, kind_of
+from ..values.numbers import is_fixed
 from ..values.opaque import SymOpaque
 from ..values.protocol import DeepCopy, describe, symbolic
 from ..values.scalars import SymScalar

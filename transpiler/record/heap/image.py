@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.recipes import BATCHED
+from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.library.python.stand_ins import StandIn
-from ..markers import UNBOUND
 from ..values.characters import encoded
 from .layouts import Column, exhaust, gather, require
 from .polyfilled import Polyfilled, take_over

@@ -20,9 +20,9 @@ from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Region, Spec, as_affine
 from tostatic.program.types import INT, Array, Scalar
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.markers import UNSET
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..markers import UNSET
 from ..values.numbers import is_number
 from ..values.scalars import SymScalar, may_be_promoted
 from ..values.union import SymUnion

@@ -13,13 +13,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.transpiler.calltime.guards.sources import Member
+from tostatic.transpiler.calltime.iterables import SHORT_LOOP
+from tostatic.transpiler.calltime.options import Lesson, Restart
 from tostatic.transpiler.library.python.containers import PolyfillClass
-from ..core.decisions import Decision, Lesson
-from ..core.errors import Restart
+from ..core.decisions import Decision
 from ..core.recorder import current
-from ..guards.sources import Member
 from ..values.array import SymArray
-from ..values.items import SHORT_LOOP
 from ..values.mutable import Mutable, Table
 from ..values.numbers import is_number
 from .polyfilled import loaded_as

@@ -13,9 +13,9 @@ import numpy as np
 
 from tostatic.program.ops.host import leaves
 from tostatic.program.types import byte_span
+from tostatic.transpiler.calltime.guards.sources import read_field
+from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.library.python.containers import PolyfillClass
-from ..guards.sources import read_field
-from ..markers import UNBOUND
 from .pools import Hidden, Pool, is_counter, is_hidden
 
 

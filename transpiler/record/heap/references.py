@@ -16,11 +16,11 @@ from tostatic.program.ir import Affine, Operand, Spec, as_affine, define, values
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.program.types import INT
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.journal import now
 from ..core.recorder import current
-from ..markers import UNBOUND, UNSET
 from ..values import hash_index
 from ..values.carried import CarriedType, Joiner
 from ..values.columns import Columns, Items, shift_columns

@@ -22,9 +22,9 @@ from tostatic.program.ir import (
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListPop, ListSet
 from tostatic.program.types import INT, Array, ListOf, Scalar
 from tostatic.program.values import undefined
+from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..guards.sources import Derived, Known, Source
 from ..values.heap import Heap, heap
 from .image import Image
 from .layouts import Form, Layout, merged

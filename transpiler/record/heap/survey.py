@@ -14,14 +14,15 @@ import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.types import DTYPES, type_of
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.numbers import is_huge, kind_of
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from ..core.recorder import current
 from ..foreign import effects
-from ..markers import UNBOUND
 from ..values import subclasses
 from ..values.classes import is_plain_class
 from ..values.dicts import is_hashed
-from ..values.numbers import BY_IDENTITY, is_fixed, is_huge, kind_of
+from ..values.numbers import BY_IDENTITY, is_fixed
 from ..values.protocol import WRAPPERS
 from . import view_cast_forms
 from .forms import (

@@ -10,9 +10,9 @@ import numpy as np
 
 from tostatic.program.ir import Operand, Spec
 from tostatic.program.types import INT, DType
+from tostatic.transpiler.calltime.numbers import ScalarKind
 from ..core.errors import Unsupported
 from ..values.mutable import Table
-from ..values.numbers import ScalarKind
 from ..view_casts import objects
 from ..view_casts.calls import is_view_cast
 from ..view_casts.dates import SymDates

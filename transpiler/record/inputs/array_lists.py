@@ -17,10 +17,10 @@ from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Value
 from tostatic.program.program import Program
 from tostatic.program.types import DTYPES, Array, ListOf, describes, type_of
-from ..core.decisions import Lesson
+from tostatic.transpiler.calltime.guards.predicates import Satisfies
+from tostatic.transpiler.calltime.guards.sources import Source
+from tostatic.transpiler.calltime.options import Lesson
 from ..core.recorder import current
-from ..guards.predicates import Satisfies
-from ..guards.sources import Source
 from ..values.array import ArrayType
 from ..values.columns import Columns, ListType
 

@@ -11,10 +11,10 @@ from tostatic.program import undo
 from tostatic.program.ir import Affine
 from tostatic.program.types import DTYPES, INT
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime.guards.predicates import Equals, Satisfies
+from tostatic.transpiler.calltime.guards.sources import Attribute, Derived, Known, Source
 from ..core.inputs import ArrayInput
 from ..core.recorder import current
-from ..guards.predicates import Equals, Satisfies
-from ..guards.sources import Attribute, Derived, Known, Source
 from ..numpy import alignment, contiguity
 from ..values.array import SymArray
 from ..values.instance import Instance

@@ -12,13 +12,13 @@ from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe
+from tostatic.transpiler.calltime.guards.sources import Attribute, Source
+from tostatic.transpiler.calltime.markers import UNLOADED
 from tostatic.transpiler.library.python import hash_tables, stand_ins
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.errors import Unsupported
 from ..core.journal import Box, Lazy
 from ..core.recorder import Thunk, current
-from ..guards.sources import Attribute, Source
-from ..markers import UNLOADED
 from ..values import hash_index
 from ..values.dicts import SymDict, is_hashed
 from ..values.heap import heap

@@ -18,14 +18,8 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ops import StoreExternal
 from tostatic.program.recipes import Call
 from tostatic.program.types import ListOf, Scalar
-from ..core.decisions import Lesson
-from ..core.errors import Unsupported
-from ..core.facts import Fact
-from ..core.journal import Box, CellBox, Lazy
-from ..core.recorder import current
-from ..foreign import host_calls
-from ..guards.predicates import Between, HasLength, Satisfies
-from ..guards.sources import (
+from tostatic.transpiler.calltime.guards.predicates import Between, HasLength, Satisfies
+from tostatic.transpiler.calltime.guards.sources import (
     Attribute,
     Cell,
     Derived,
@@ -39,13 +33,20 @@ from ..guards.sources import (
     Source,
     read_field,
 )
-from ..markers import UNBOUND, UNLOADED
+from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
+from tostatic.transpiler.calltime.numbers import is_huge, kind_of, same_constants
+from tostatic.transpiler.calltime.options import Lesson
+from ..core.errors import Unsupported
+from ..core.facts import Fact
+from ..core.journal import Box, CellBox, Lazy
+from ..core.recorder import current
+from ..foreign import host_calls
 from ..values.columns import Columns, Items, ListType
 from ..values.dicts import make_hashed
 from ..values.heap import heap
 from ..values.lists import SymList
 from ..values.mutable import Table
-from ..values.numbers import is_fixed, is_huge, kind_of, same_constants
+from ..values.numbers import is_fixed
 from ..values.protocol import Reconstructor
 from ..values.scalars import NumberType
 from . import array_lists

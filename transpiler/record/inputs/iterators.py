@@ -11,11 +11,11 @@ from typing import Any
 from tostatic.program import undo
 from tostatic.program.ir import Affine
 from tostatic.program.ops.control import FOREVER
+from tostatic.transpiler.calltime.guards.predicates import Satisfies
+from tostatic.transpiler.calltime.guards.sources import Computed, Source
 from ..core.errors import Unsupported
 from ..core.journal import Box
 from ..core.recorder import current
-from ..guards.predicates import Satisfies
-from ..guards.sources import Computed, Source
 from ..values.cursor import Cursor, skip
 from ..values.dispatch import indexed
 from ..values.items import Indexed

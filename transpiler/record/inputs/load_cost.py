@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Region, Value
+from tostatic.transpiler.calltime.guards.code import Guard
+from tostatic.transpiler.calltime.guards.guard_set import GuardSet
+from tostatic.transpiler.calltime.guards.predicates import Satisfies
+from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
 from ..core.errors import Hopeless
 from ..core.recorder import current
-from ..guards.code import Guard
-from ..guards.guard_set import GuardSet
-from ..guards.predicates import Satisfies
-from ..guards.sources import Derived, Known, Source
 
 _LOADED_ANYWAY, _LOADED_PER_USE = 256, 8  # Entries.
 

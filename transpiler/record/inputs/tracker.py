@@ -13,17 +13,26 @@ from tostatic.program import undo
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import INT, Scalar
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime.guards.predicates import (
+    Between,
+    CountDistinct,
+    Equals,
+    HasType,
+    Is,
+    Satisfies,
+)
+from tostatic.transpiler.calltime.guards.sources import Attribute, Cell, Known, PythonNumber, Source
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.numbers import ScalarKind, is_huge, kind_of
+from tostatic.transpiler.calltime.options import Lesson
+from tostatic.transpiler.calltime.origins import is_foreign
+from tostatic.transpiler.calltime.trust import PACKAGE, is_trusted
+from tostatic.transpiler.calltime.wrappers import Wrapper
 from tostatic.transpiler.registry import MEANINGS, Role
-from ..core.decisions import Lesson
 from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Recorder
 from ..foreign import effects, purity
-from ..guards.predicates import Between, CountDistinct, Equals, HasType, Is, Satisfies
-from ..guards.sources import Attribute, Cell, Known, PythonNumber, Source
-from ..markers import UNBOUND
-from ..origins import is_foreign
-from ..trust import PACKAGE, is_trusted
 from ..values import constant_set, subclasses
 from ..values.bound import Bound, Partial
 from ..values.classes import is_plain_class
@@ -31,7 +40,7 @@ from ..values.dicts import SymDict
 from ..values.function import SymFunction
 from ..values.heap import heap
 from ..values.instance import Instance
-from ..values.numbers import BY_IDENTITY, ScalarKind, is_fixed, is_huge, kind_of
+from ..values.numbers import BY_IDENTITY, is_fixed
 from ..values.opaque import SymOpaque
 from ..values.protocol import WRAPPERS, Reconstructor, SymbolicValue
 from ..values.scalars import SymScalar
@@ -41,13 +50,6 @@ from . import arrays, containers, devices, iterators
 from .external_state import ExternalList, ExternalState, RealObject, guard_constants, wrap_items
 
 MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
-
-
-class Wrapper:
-    """A callable that recorded code sees through to `__wrapped__`."""
-
-    __wrapped__: Callable[..., Any]
-    exact = False  # It asks for NumPy's bits, and so the whole recording that meets it has them.
 
 
 class _Text(SymOpaque):

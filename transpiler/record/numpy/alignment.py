@@ -17,11 +17,11 @@ from tostatic.program.program import Program
 from tostatic.program.types import Array, Packing, may_overlap, type_of
 from tostatic.program.values import array_type
 from tostatic.program.views import base_of
-from ..core.decisions import Lesson
+from tostatic.transpiler.calltime.guards.predicates import Satisfies
+from tostatic.transpiler.calltime.guards.sources import Derived, Source
+from tostatic.transpiler.calltime.options import Lesson
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..guards.predicates import Satisfies
-from ..guards.sources import Derived, Source
 
 
 def _is_misaligned(array: Any) -> bool:

@@ -14,11 +14,11 @@ from tostatic.program.ops import Bitcast, Nonzero, Reinterpret, Reshape, View
 from tostatic.program.types import Packing, type_of
 from tostatic.program.values import array_type
 from tostatic.program.views import base_of
+from tostatic.transpiler.calltime.guards.predicates import Equals
+from tostatic.transpiler.calltime.guards.sources import Attribute, Derived
 from ..core.errors import UnknownLayout, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..guards.predicates import Equals
-from ..guards.sources import Attribute, Derived
 from .alignment import require_original
 
 _PROTECTED = Fact[bool]()

@@ -21,10 +21,10 @@ from tostatic.program.types import FLOAT, DType, Packing
 from tostatic.program.values import array_type, known, same_shape
 from tostatic.program.views import base_of, viewing_node
 from tostatic.runtime.cpu.routines import InnerLoop
+from tostatic.transpiler.calltime.guards.predicates import Equals, Satisfies
+from tostatic.transpiler.calltime.guards.sources import Derived
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
-from ..guards.predicates import Equals, Satisfies
-from ..guards.sources import Derived
 from ..values.array import SymArray
 from . import alignment, contiguity
 

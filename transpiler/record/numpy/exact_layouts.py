@@ -18,7 +18,7 @@ from tostatic.program.program import Program
 from tostatic.program.types import c_order
 from tostatic.program.values import array_type, dtype_of, is_array
 from tostatic.program.views import base_of, viewing_node
-from ..core.decisions import Lesson
+from tostatic.transpiler.calltime.options import Lesson
 from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current

@@ -19,6 +19,7 @@ from tostatic.program.ir import Operand
 from tostatic.program.types import DType, Packing
 from tostatic.program.values import is_array, same_shape
 from tostatic.program.views import base_of
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.registry import primitive
 from ..core.facts import Fact
 from ..core.frames import Frame
@@ -27,7 +28,6 @@ from ..values import exact_numbers
 from ..values.array import SymArray
 from ..values.casts import convert
 from ..values.dispatch import binary, branch, call
-from ..values.numbers import kind_of
 from ..values.scalars import apply_operator, scalar
 from .exact_layouts import OWNS_MEMORY
 

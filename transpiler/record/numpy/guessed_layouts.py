@@ -16,9 +16,9 @@ from tostatic.program.ops import Loop, Reshape
 from tostatic.program.program import Program
 from tostatic.program.types import Array, overlaps_itself
 from tostatic.program.values import array_type, is_array
+from tostatic.transpiler.calltime.guards.predicates import Satisfies
 from ..core.errors import UnknownLayout, Unsupported
 from ..core.recorder import current
-from ..guards.predicates import Satisfies
 from .contiguity import is_certain, is_protected, long_axes
 
 Roots = frozenset[Value]

@@ -38,6 +38,7 @@ from tostatic.program.recipes import error_of, store_in
 from tostatic.program.types import BOOL, INT, DType
 from tostatic.program.values import dtype_of, is_array
 from tostatic.program.views import base_of
+from tostatic.transpiler.calltime.numbers import is_huge, kind_of
 from tostatic.transpiler.library.versions import since
 from tostatic.transpiler.quiet import quietly
 from tostatic.transpiler.registry import primitive
@@ -51,7 +52,7 @@ from ..values.casts import convert
 from ..values.dispatch import as_index, distribute, is_sequence, items_of, length_of
 from ..values.folding import fold
 from ..values.lists import SymList
-from ..values.numbers import is_huge, is_number, kind_of, plain_number
+from ..values.numbers import is_number, plain_number
 from ..values.ranges import SymRange
 from . import arrays, contiguity, exact_layouts, views
 

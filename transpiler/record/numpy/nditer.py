@@ -12,12 +12,12 @@ from tostatic.program.ir import Affine, Operand, Shape, Value, as_affine
 from tostatic.program.ops import Bitcast, Empty, Reinterpret, View
 from tostatic.program.types import Array, Packing, c_order
 from tostatic.program.values import array_type
+from tostatic.transpiler.calltime.guards.predicates import Equals
+from tostatic.transpiler.calltime.guards.sources import Derived
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.journal import Box, now
 from ..core.recorder import Body, Stop, current
-from ..guards.predicates import Equals
-from ..guards.sources import Derived
 from ..values.array import SymArray
 from ..values.bound import Bound
 from ..values.dispatch import branch, get_item, integer, is_sequence, items_of, set_item, truth

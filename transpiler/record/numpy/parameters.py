@@ -15,10 +15,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tostatic.transpiler.calltime.numbers import is_huge, kind_of
 from ..values.array import SymArray
 from ..values.dispatch import is_sequence
 from ..values.folding import fold, is_constant
-from ..values.numbers import is_huge, kind_of, plain_number
+from ..values.numbers import plain_number
 from ..values.protocol import symbolic
 from . import contiguity, overrides
 

@@ -24,6 +24,7 @@ from tostatic.program.ops import (
 from tostatic.program.recipes import shape_text
 from tostatic.program.types import INT, Array, Packing, c_order
 from tostatic.program.values import array_type, constant
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
@@ -33,7 +34,7 @@ from ..values.array import MAY_BE_SAME_OBJECT, SymArray
 from ..values.casts import convert
 from ..values.dispatch import integer, is_sequence, items_of, set_item, specialized
 from ..values.instance import Instance
-from ..values.numbers import is_number, kind_of
+from ..values.numbers import is_number
 from ..values.scalars import SymScalar, as_symbol, integers_of, scalar
 from ..values.union import SymUnion
 from . import arrays, contiguity, indexing, views

@@ -13,6 +13,7 @@ from tostatic.program.ops import SetValue
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.types import BOOL, DTYPES, INT, DType
 from tostatic.program.values import constant, dtype_of, is_array, known
+from tostatic.transpiler.calltime.numbers import is_huge
 from tostatic.transpiler.library.versions import since
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, PathDependentType
@@ -21,7 +22,6 @@ from ..values import arithmetic
 from ..values.array import SymArray, numeric
 from ..values.cases import loop_or_none, promoted_dtype, resolve_loop
 from ..values.dispatch import binary
-from ..values.numbers import is_huge
 from ..values.scalars import (
     SymScalar,
     as_bool,

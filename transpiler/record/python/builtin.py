@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from tostatic.program import bounds
 from tostatic.program.ir import AXIS_RANGE
+from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.library.python import hash_tables, mappings, prelude, sorting
 from tostatic.transpiler.registry import primitive
@@ -16,7 +17,6 @@ from ..control.attempt import Clause, record_try
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..foreign import host_calls
-from ..markers import UNBOUND
 from ..values import constant_set, dispatch
 from ..values.array import SymArray
 from ..values.dicts import DictView, SymDict, constant_key, is_hashed, offering_hash_table

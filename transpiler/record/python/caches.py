@@ -24,15 +24,15 @@ from tostatic.program.ops import PureCall, PythonCall
 from tostatic.program.recipes import Call, Literal
 from tostatic.program.types import INT
 from tostatic.program.values import TRUE, as_operand
+from tostatic.transpiler.calltime.guards.predicates import Equals, Is
+from tostatic.transpiler.calltime.guards.sources import Attribute, Computed, Derived, Known, Source
+from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.library.python import memoisation
 from tostatic.transpiler.registry import primitive
-from ..core.decisions import Lesson
 from ..core.errors import Unreachable, Unsupported
 from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..foreign import host_calls
-from ..guards.predicates import Equals, Is
-from ..guards.sources import Attribute, Computed, Derived, Known, Source
 from ..values.bound import Bound
 from ..values.dispatch import call, distribute, get_attribute, inline, integer
 from ..values.folding import is_constant

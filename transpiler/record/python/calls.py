@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tostatic.program.recipes import call_with
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.python import containers, hash_tables, prelude
 from tostatic.transpiler.library.scipy import load_decompositions
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
@@ -29,7 +30,7 @@ from ..values.folding import fold, is_constant
 from ..values.instance import Instance, instantiate
 from ..values.iterator import OneShot
 from ..values.lists import SymList
-from ..values.numbers import kind_of, plain_number
+from ..values.numbers import plain_number
 from ..values.scalars import for_each_kind, may_be_promoted
 from ..values.text import joined_at_once, lazy_text, require_plain_text
 from ..values.union import unless_refused

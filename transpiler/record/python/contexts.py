@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.recipes import Call, ObjectRecipe
+from tostatic.transpiler.calltime.break_policy import Mode
 from tostatic.transpiler.registry import primitive
 from tostatic.transpiler.rewrite import raising
 from tostatic.transpiler.rewrite.raising import Entered
 from ..breaks.handles import SymObject
-from ..breaks.policy import Mode, mode
+from ..breaks.policy import mode
 from ..control.attempt import Clause, record_try
 from ..control.generators import WithBody
 from ..control.handlers import Attempt, Handling, handlers

@@ -14,6 +14,7 @@ from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Region, Shape
 from tostatic.program.types import DType
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.exactness import keeps_numpys_bits
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
@@ -25,7 +26,6 @@ from ..foreign import host_calls
 from ..numpy import alignment, arrays
 from ..values.array import SymArray
 from ..values.dispatch import inline, is_sequence
-from ..values.numbers import kind_of
 from ..values.protocol import symbolic
 
 Record = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]

@@ -12,6 +12,9 @@ import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.recipes import join_text
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
+from tostatic.transpiler.calltime.numbers import kind_of
+from tostatic.transpiler.calltime.trust import is_trusted
 from tostatic.transpiler.rewrite import hooks as plain
 from tostatic.transpiler.rewrite.waiting import OLD_VALUE
 from ..breaks import graph_breaks, loops, progress, progress_bars
@@ -22,9 +25,7 @@ from ..core.errors import Foreign, Hopeless, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
 from ..core.transaction import recover
-from ..markers import UNBOUND, UNSET
 from ..numpy import indexing
-from ..trust import is_trusted
 from ..values import dispatch
 from ..values.array import SymArray
 from ..values.dicts import hashing_first
@@ -32,7 +33,6 @@ from ..values.dispatch import branch, truth
 from ..values.heap import moving_first
 from ..values.iterator import Generator
 from ..values.lists import SymList
-from ..values.numbers import kind_of
 from ..values.protocol import describe, present, symbolic
 from ..values.scalars import as_bool
 from ..values.text import lazy_text

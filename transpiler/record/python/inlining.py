@@ -8,17 +8,18 @@ from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
+from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.markers import UNSET
+from tostatic.transpiler.calltime.origins import is_standard
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
 from tostatic.transpiler.rewrite.normal_form import TooLong, normal_form
 from tostatic.transpiler.rewrite.regions import whole_function
-from ..breaks.policy import Mode, breaks
+from ..breaks.policy import breaks
 from ..control.arms import run_code
 from ..control.generators import UsersGenerator
 from ..core.errors import Foreign
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
-from ..markers import UNSET
-from ..origins import is_standard
 from ..values.iterator import Generator
 from .recursion import record_call
 from .summaries import call_or_reuse

@@ -15,21 +15,22 @@ from tostatic.program import integers
 from tostatic.program.ir import Affine, as_affine
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import INT
+from tostatic.transpiler.calltime.iterables import SHORT_LOOP
+from tostatic.transpiler.calltime.markers import UNSET
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.python import standard
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.journal import Box, now
 from ..core.recorder import Body, Stop, current
-from ..markers import UNSET
 from ..values import indices
 from ..values.cursor import Cursor
 from ..values.dispatch import branch, call, indexed, inline, integer, truth
 from ..values.instance import Instance
-from ..values.items import SHORT_LOOP, Indexed, Producer
+from ..values.items import Indexed, Producer
 from ..values.iterator import Generator, OneShot, mapped
 from ..values.lists import SymList
 from ..values.long_tuples import LongTuple
-from ..values.numbers import kind_of
 from ..values.protocol import SymbolicValue, describe, symbolic
 from ..values.ranges import SymRange, make_range, python_int
 from ..values.scalars import may_be_promoted, scalar

@@ -12,6 +12,7 @@ import numpy as np
 
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.types import FLOAT, INT, DType
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
@@ -22,7 +23,7 @@ from ..values.array import SymArray, only_element, without_subclass
 from ..values.casts import convert
 from ..values.dispatch import get_item, integer
 from ..values.folding import fold, is_constant
-from ..values.numbers import is_number, kind_of
+from ..values.numbers import is_number
 from ..values.protocol import describe
 from ..values.proxy import Proxy
 from ..values.scalars import SymScalar, as_bool, as_symbol, may_be_promoted, scalar

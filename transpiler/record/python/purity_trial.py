@@ -14,12 +14,12 @@ from tostatic.program.ops import HostCall, Loop, PythonCall
 from tostatic.program.types import ListOf
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of
+from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
 from ..control.arms import record_arm
 from ..core.errors import Unsupported
 from ..core.journal import OBSERVATIONS, Box, CellBox, Observation, now
 from ..core.recorder import current
 from ..inputs.external_state import ExternalState
-from ..markers import UNBOUND, UNLOADED
 from ..values.function import SymFunction
 from ..values.heap import heap
 from ..values.protocol import SymbolicValue

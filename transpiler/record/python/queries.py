@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.errors import PathDependentType, Unsupported
@@ -16,7 +17,6 @@ from ..core.recorder import current
 from ..values.bound import Bound
 from ..values.exceptions import SymError, is_instance
 from ..values.folding import fold
-from ..values.numbers import kind_of
 from ..values.protocol import describe, symbolic
 from ..values.scalars import as_symbol, for_each_kind, may_be_promoted, scalar
 

@@ -22,17 +22,17 @@ from typing import Any
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine
 from tostatic.program.types import INT
+from tostatic.transpiler.calltime.guards.sources import Derived, Known
+from tostatic.transpiler.calltime.options import Lesson
+from tostatic.transpiler.calltime.trust import PACKAGE
 from ..breaks.exits import resuming_before
 from ..control.branch import UnrolledCode
 from ..control.delegation import Delegation
 from ..control.procedure import DEEPEST, MemoisedCode, Procedure, record_procedure
-from ..core.decisions import Lesson
 from ..core.errors import Hopeless, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
 from ..core.transaction import Transaction
-from ..guards.sources import Derived, Known
-from ..trust import PACKAGE
 from ..values.array import SymArray
 from ..values.instance import Instance
 

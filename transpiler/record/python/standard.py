@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Callable
 from typing import Any
 
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.python import standard
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
@@ -16,7 +17,6 @@ from ..foreign import host_calls
 from ..values.bound import Partial
 from ..values.dispatch import call, inline
 from ..values.folding import fold
-from ..values.numbers import kind_of
 from ..values.protocol import symbolic
 
 

@@ -24,17 +24,18 @@ from tostatic.program.ops import Loop
 from tostatic.program.ops.control import Exit
 from tostatic.program.types import ListOf
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.guards.sources import Known
+from tostatic.transpiler.calltime.numbers import exact_key
 from ..control.arms import record_arm
 from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.journal import OBSERVATIONS, Observation, now
 from ..core.recorder import current
 from ..core.transaction import Transaction
-from ..guards.sources import Known
 from ..stop_flags.watcher import Watcher
 from ..values.array import LAST_RESHAPED, MAY_BE_SAME_OBJECT, SymArray
 from ..values.folding import is_constant
-from ..values.numbers import exact_key, is_fixed
+from ..values.numbers import is_fixed
 from ..values.scalars import SymScalar, scalar
 
 

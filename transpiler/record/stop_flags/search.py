@@ -22,11 +22,12 @@ from tostatic.program.ops import GetElement, VolatileElement
 from tostatic.program.types import BOOL
 from tostatic.program.values import FALSE, TRUE, dtype_of
 from tostatic.program.views import base_of
-from ..core.decisions import Lesson
+from tostatic.transpiler.calltime.numbers import kind_of
+from tostatic.transpiler.calltime.options import Lesson
 from ..core.errors import Unsupported
 from ..core.journal import Box, now
 from ..core.recorder import current
-from ..values.numbers import is_number, kind_of
+from ..values.numbers import is_number
 from ..values.scalars import SymScalar
 from .exits import is_in_way_out
 from .variables import Variable, variables_read

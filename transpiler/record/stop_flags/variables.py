@@ -10,12 +10,12 @@ from typing import Any
 
 from tostatic.program.location import Location
 from tostatic.program.types import INT, DType
+from tostatic.transpiler.calltime.guards.sources import Item, Member
+from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
 from ..core.journal import Box, CellBox
 from ..core.recorder import current
-from ..guards.sources import Item, Member
 from ..inputs.external_state import ExternalState
 from ..inputs.tracker import MODERATE
-from ..markers import UNBOUND, UNLOADED
 from ..values.classes import class_attribute
 from ..values.columns import Items
 from ..values.constant_set import ConstantSet, standing_for

@@ -26,14 +26,14 @@ from tostatic.program.ops.host import PythonCall
 from tostatic.program.program import Program, Watch
 from tostatic.program.recipes import Call, Literal, make_tuple
 from tostatic.program.types import BOOL, INT, Scalar
-from ..core.decisions import Lesson
+from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
+from tostatic.transpiler.calltime.numbers import ScalarKind, kind_of
+from tostatic.transpiler.calltime.options import Lesson
 from ..core.facts import Fact
 from ..core.journal import Box, CellBox, now
 from ..core.recorder import current
-from ..guards.sources import Derived, Known, Source
 from ..inputs.external_state import note_stored
 from ..inputs.tracker import MODERATE
-from ..values.numbers import ScalarKind, kind_of
 from ..values.scalars import SymScalar
 from .exits import may_raise
 from .variables import CellUses, Variable, Watched, read_again, variables_read

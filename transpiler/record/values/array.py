@@ -17,13 +17,13 @@ from tostatic.program.ops.lists import ListGet
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import Array, join, type_of
 from tostatic.program.values import array_type
+from tostatic.transpiler.calltime.guards.sources import Known
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.library.versions import since
-from ..core.decisions import Lesson
 from ..core.errors import ACTIVE, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..guards.sources import Known
-from ..markers import UNBOUND
 from . import arithmetic
 from .carried import CarriedType, Joiner
 from .dispatch import call, identical, refuse_iteration, truth

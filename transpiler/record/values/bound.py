@@ -10,10 +10,10 @@ from typing import Any
 from tostatic.program.ir import Operand
 from tostatic.program.recipes import Call, ObjectRecipe, call_method
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.guards.sources import Source
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.trust import PACKAGE
 from ..core.journal import now
-from ..guards.sources import Source
-from ..markers import UNBOUND
-from ..trust import PACKAGE
 from .dispatch import call
 from .protocol import Reconstructor, SymbolicValue, symbolic
 

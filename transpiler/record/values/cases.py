@@ -15,9 +15,9 @@ import numpy as np
 from tostatic.program.ir import Operand
 from tostatic.program.types import BOOL, FLOAT, INT, DType
 from tostatic.program.values import constant, known
+from tostatic.transpiler.calltime.numbers import ScalarKind, is_huge, kind_of
 from .arithmetic import COMPARISONS
 from .counts import LONGEST_STEP, is_count
-from .numbers import ScalarKind, is_huge, kind_of
 
 PYTHON_INT = ScalarKind(INT.dtype, True)
 _PYTHON_COMPLEX, _FLOAT64 = ScalarKind(np.dtype(complex), True), ScalarKind(FLOAT.dtype, False)

@@ -8,10 +8,10 @@ import inspect
 from types import GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
+from tostatic.transpiler.calltime.guards.sources import Derived, Known
+from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..guards.sources import Derived, Known
-from ..markers import UNBOUND
 from . import subclasses
 from .bound import Bound
 from .dispatch import call

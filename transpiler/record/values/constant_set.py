@@ -6,11 +6,12 @@ import copy
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NoReturn
 
-from ..core.decisions import Decision, Lesson
+from tostatic.transpiler.calltime.guards.sources import Source
+from tostatic.transpiler.calltime.options import Lesson
+from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import current
-from ..guards.sources import Source
 
 
 class ConstantSet(frozenset[Any]):

@@ -13,19 +13,21 @@ import numpy as np
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.program.values import FALSE, TRUE
+from tostatic.transpiler.calltime.iterables import SHORT_LOOP
+from tostatic.transpiler.calltime.markers import UNBOUND, Marker
+from tostatic.transpiler.calltime.numbers import is_huge
+from tostatic.transpiler.calltime.trust import is_trusted
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..markers import UNBOUND, Marker
-from ..trust import is_trusted
 from . import classes, subclasses
 from .bound import Bound, method_of
 from .carried import CarriedType, Parts
 from .constant_set import ConstantSet
 from .dispatch import call, holds_proxy, indexed, refuse_assignment, refuse_iteration
 from .folding import fold
-from .items import SHORT_LOOP, Indexed, Producer
-from .numbers import is_fixed, is_huge, is_number
+from .items import Indexed, Producer
+from .numbers import is_fixed, is_number
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts
 from .scalars import as_symbol, numeric_binary, numpy_method
 

@@ -12,7 +12,7 @@ from tostatic.program import bounds, integers
 from tostatic.program.ir import Affine
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.recipes import ObjectRecipe
-from ..core.decisions import Lesson
+from tostatic.transpiler.calltime.options import Lesson
 from ..core.journal import Box, observe_change
 from ..core.recorder import Body, Stop, Thunk, current
 from .dispatch import integer

@@ -11,14 +11,16 @@ from typing import Any, NoReturn, cast
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Operand, Value, as_affine
+from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
+from tostatic.transpiler.calltime.numbers import exact_key
+from tostatic.transpiler.calltime.options import Lesson, Restart
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
-from ..core.decisions import Decision, Lesson
-from ..core.errors import Restart, Unsupported
+from ..core.decisions import Decision
+from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
-from ..markers import UNBOUND, UNLOADED
 from .bound import method_of
 from .dispatch import (
     call,
@@ -37,7 +39,7 @@ from .heap import heap
 from .items import Indexed
 from .keys import are_equal, hash_of, require_hashable
 from .mutable import External, Table, frozen_proxy
-from .numbers import exact_key, is_number
+from .numbers import is_number
 from .protocol import Reconstructor, SymbolicValue, adapts, describe, present, symbolic
 from .provenance import comes_from_data
 from .proxy import Proxy

@@ -13,12 +13,12 @@ from typing import Any, NoReturn
 
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand
+from tostatic.transpiler.calltime.markers import UNBOUND, Marker
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.recorder import Thunk, current
-from ..markers import UNBOUND, Marker
 from .folding import fold
 from .items import Indexed
 from .protocol import SymbolicValue, describe, present, symbolic

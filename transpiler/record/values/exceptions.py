@@ -13,10 +13,10 @@ from tostatic.program.ops import PureCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, error_of
 from tostatic.program.types import BOOL
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.trust import is_trusted
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..markers import UNBOUND
-from ..trust import is_trusted
 from .carried import Parts
 from .classes import class_attribute
 from .dispatch import compare_unrelated, identical, truth

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+from tostatic.transpiler.calltime.markers import Marker
 from ..core.recorder import current
-from ..markers import Marker
 from . import constant_set
 from .protocol import SymbolicValue
 

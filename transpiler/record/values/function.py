@@ -9,11 +9,11 @@ from typing import Any, cast
 from tostatic.program.ir import Operand
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.guards.sources import Attribute, Source
 from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.journal import Lazy
 from ..core.recorder import current
-from ..guards.sources import Attribute, Source
 from .constants import Constant
 from .dispatch import compare_unrelated
 from .mutable import Table

@@ -16,19 +16,20 @@ from tostatic.program.ops import Empty, GetElement, SetElement
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import INT, Array, c_order
 from tostatic.program.values import FALSE
+from tostatic.transpiler.calltime.guards.sources import Known
+from tostatic.transpiler.calltime.numbers import exact_key
 from tostatic.transpiler.library.python import hash_tables
 from tostatic.transpiler.registry import primitive
 from ..core.facts import Fact
 from ..core.journal import Box
 from ..core.recorder import current
-from ..guards.sources import Known
 from .array import SymArray
 from .dispatch import integer, length_of
 from .emitting import iterated, when
 from .instance import Instance
 from .keys import are_equal, hash_of, require_hashable, stored_form
 from .lists import SymList
-from .numbers import exact_key, is_fixed
+from .numbers import is_fixed
 from .scalars import SymScalar, scalar
 from .text import LazyCall
 from .union import SymUnion

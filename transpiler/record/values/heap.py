@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NoReturn
 
 from tostatic.program.ir import Affine
+from tostatic.transpiler.calltime.guards.sources import Source
 from tostatic.transpiler.library.python.stand_ins import StandIn
 from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
-from ..guards.sources import Source
 from .carried import CarriedType
 from .protocol import DeepCopy
 

@@ -14,11 +14,11 @@ from typing import Any, cast
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.recipes import Call, Literal, make_instance
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Hopeless, Unsupported
 from ..core.recorder import current
-from ..markers import UNBOUND
 from .array import SymArray
 from .classes import bind, class_attribute, refuse_descriptor
 from .dispatch import (

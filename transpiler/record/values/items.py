@@ -12,8 +12,6 @@ from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import Body, Stop
 
-SHORT_LOOP = 32  # The most iterations that a loop is ever unrolled to.
-
 
 class Resizable(Protocol):
     resized_at: int

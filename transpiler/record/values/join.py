@@ -10,9 +10,9 @@ from tostatic.program import undo
 from tostatic.program.ir import Affine, Operand, Spec
 from tostatic.program.types import ListOf
 from tostatic.program.values import undefined
+from tostatic.transpiler.calltime.markers import UNSET
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..markers import UNSET
 from .carried import CarriedType, Joiner
 from .heap import heap
 from .mutable import Mutable

@@ -17,9 +17,9 @@ from tostatic.program import integers
 from tostatic.program.ir import Operand
 from tostatic.program.types import FLOAT, INT
 from tostatic.program.values import FALSE, TRUE, constant, dtype_of
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..markers import UNBOUND, UNSET
 from . import arithmetic
 from .characters import WORD, hash_of_constant
 from .dispatch import binary, call, truth

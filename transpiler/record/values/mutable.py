@@ -11,17 +11,17 @@ from typing import Any, NoReturn, Protocol
 from tostatic.program import undo
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.recipes import Call, ObjectRecipe, make_tuple
+from tostatic.transpiler.calltime.guards.sources import Member, Source
+from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
+from tostatic.transpiler.calltime.numbers import exact_key
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.journal import Box, Lazy, now, observe, observe_change
 from ..core.recorder import current
-from ..guards.sources import Member, Source
-from ..markers import UNBOUND, UNLOADED
 from .carried import CarriedType, Joiner, Parts
 from .dispatch import identical, refuse_identity
 from .heap import heap
-from .numbers import exact_key
 from .protocol import DeepCopy, Reconstructor
 from .proxy import Proxy
 

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 from tostatic.program.ir import Operand
 from tostatic.program.recipes import call_method
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.guards.sources import Source
 from ..core.errors import Foreign
-from ..guards.sources import Source
 from .bound import Bound
 from .dispatch import refuse_formatting
 from .proxy import Proxy

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.recipes import Call, ObjectRecipe, Slot
+from tostatic.transpiler.calltime.guards.sources import Source
+from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..guards.sources import Source
-from ..markers import UNBOUND
 from .carried import CarriedType, Joiner, Parts
 from .items import Indexed, Producer
 

@@ -10,16 +10,16 @@ from tostatic.program import bounds, integers
 from tostatic.program.ir import Operand
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import INT
+from tostatic.transpiler.calltime.guards.sources import Attribute, Source
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.recorder import current
-from ..guards.sources import Attribute, Source
 from . import arithmetic, indices
 from .carried import Parts
 from .dispatch import call, compare_unrelated, inline, integer, length_of, truth
 from .items import Indexed
-from .numbers import kind_of
 from .protocol import Reconstructor, wraps
 from .proxy import Proxy
 from .scalars import as_bool, as_symbol, integers_of, may_be_promoted, scalar

@@ -21,11 +21,12 @@ from tostatic.program.ir import Affine, Operand, Shape, Spec, as_affine
 from tostatic.program.recipes import Call, ObjectRecipe, Pick, Slot, call_method
 from tostatic.program.types import BOOL, INT, DType, Scalar
 from tostatic.program.values import FALSE, constant, dtype_of, known
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.numbers import HasScalarKind, ScalarKind, is_huge, kind_of
 from tostatic.transpiler.registry import MEANINGS, Role, primitive
 from ..core.errors import PathDependentType, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..markers import UNBOUND
 from . import arithmetic
 from .bound import Bound
 from .carried import CarriedType, Joiner
@@ -46,7 +47,7 @@ from .dispatch import (
     refuse_iteration,
     unary,
 )
-from .numbers import HasScalarKind, ScalarKind, is_huge, is_number, is_weak, kind_of, plain_number
+from .numbers import is_number, is_weak, plain_number
 from .protocol import DeepCopy, Reconstructor, describe, symbolic
 from .proxy import Proxy
 

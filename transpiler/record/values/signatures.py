@@ -16,10 +16,11 @@ import numpy as np
 from tostatic.program.ir import Affine, Operand, Value
 from tostatic.program.types import INT, Scalar
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime.markers import UNSET
+from tostatic.transpiler.calltime.numbers import exact_key, is_huge, kind_of
 from ..core.errors import Unsupported
-from ..markers import UNSET
 from .characters import Characters
-from .numbers import exact_key, is_fixed, is_huge, is_number, kind_of
+from .numbers import is_fixed, is_number
 from .protocol import describe, symbolic
 from .scalars import scalar
 from .text import is_text, text_of

@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.transpiler.calltime.trust import is_trusted
 from ..core.errors import Unsupported
-from ..trust import is_trusted
 
 HINT = "use a plain class"
 TEXT_METHODS = ("__repr__", "__str__", "__format__")

@@ -19,13 +19,14 @@ from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import PureCall
 from tostatic.program.recipes import Call, ObjectRecipe, Pick, call_with, join_text
 from tostatic.program.types import Array, ListOf, Scalar
+from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
+from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from tostatic.transpiler.library.python import strings
 from tostatic.transpiler.quiet import quietly
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
-from ..guards.sources import Derived, Known, Source
 from . import arithmetic, indices, subclasses
 from .array import SymArray, constant_array
 from .bound import method_of
@@ -34,7 +35,7 @@ from .characters import BUFFER, Characters, decoded, encoded
 from .constants import Constant
 from .dispatch import MIRRORED, as_index, get_item, holds_proxy, indexed, inline, integer, is_union
 from .folding import fold, is_constant
-from .items import SHORT_LOOP, Indexed
+from .items import Indexed
 from .numbers import is_weak
 from .protocol import DeepCopy, Reconstructor, adapts, describe, symbolic
 from .proxy import Proxy

@@ -10,6 +10,7 @@ from typing import Any
 
 from tostatic.program.ir import Affine
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.python import prelude
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
@@ -40,7 +41,7 @@ from .dispatch import (
 from .folding import fold
 from .items import Indexed
 from .mutable import Mutable
-from .numbers import is_fixed, is_number, is_weak, kind_of
+from .numbers import is_fixed, is_number, is_weak
 from .protocol import DeepCopy, Reconstructor, adapts, describe, symbolic
 from .scalars import SymScalar, as_bool
 from .union import SymUnion

@@ -14,10 +14,10 @@ from tostatic.program.ir import Affine, Operand, Region, Spec, as_affine
 from tostatic.program.recipes import ObjectRecipe, Pick
 from tostatic.program.types import INT
 from tostatic.program.values import FALSE, TRUE
+from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from ..core.errors import Unsupported
 from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
-from ..markers import UNBOUND, UNSET
 from .carried import CarriedType, Joiner
 from .dispatch import MIRRORED, identical, indexed, integer, truth
 from .items import Indexed, Producer

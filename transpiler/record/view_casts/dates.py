@@ -10,6 +10,7 @@ import numpy as np
 
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.types import DType
+from tostatic.transpiler.calltime.numbers import is_huge
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
@@ -25,7 +26,7 @@ from ..values.dispatch import (
     truth,
 )
 from ..values.folding import fold, is_constant
-from ..values.numbers import is_huge, is_number
+from ..values.numbers import is_number
 from ..values.protocol import describe, symbolic
 from ..values.scalars import UFUNCS, element_kind, may_be_promoted
 from .date_units import NAT, converted, where

@@ -11,10 +11,10 @@ from tostatic.program import integers
 from tostatic.program.ir import Affine, Shape
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
 from tostatic.program.types import DType
+from tostatic.transpiler.calltime.guards.sources import Derived
+from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..guards.sources import Derived
-from ..markers import UNBOUND
 from ..values.array import SymArray
 from ..values.bound import Bound
 from ..values.carried import Parts

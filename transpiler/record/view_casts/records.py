@@ -10,10 +10,11 @@ import numpy as np
 
 from tostatic.program.ir import Affine
 from tostatic.program.types import DTYPES, DType
+from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.numpy import rows
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..markers import UNBOUND
 from ..numpy import arrays, indexing, shapes
 from ..values.array import SymArray, constant_array, without_subclass
 from ..values.constants import Constant
@@ -21,7 +22,7 @@ from ..values.dispatch import binary, call, get_item, inline, is_sequence, set_i
 from ..values.folding import fold, is_constant
 from ..values.items import Indexed
 from ..values.lists import SymList
-from ..values.numbers import is_number, kind_of
+from ..values.numbers import is_number
 from ..values.protocol import adapts, describe, symbolic
 from ..values.scalars import integers_of, scalar
 from . import objects

@@ -14,10 +14,10 @@ import numpy as np
 
 from tostatic.program.ir import Affine, Operand, Region
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
+from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from ..markers import UNBOUND
 from ..values import subclasses
 from ..values.array import SubclassArray, SymArray
 from ..values.bound import Bound

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tostatic import to_static
-from tostatic.transpiler.record.breaks.policy import BreakPolicy, Mode
+from tostatic.transpiler.calltime.break_policy import BreakPolicy, Mode
 from tostatic.transpiler.record.control import unrolling
 from tostatic.transpiler.record.recording import record
 from visits import counting, visit

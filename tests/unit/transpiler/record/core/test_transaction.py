@@ -7,11 +7,12 @@ from oracle import assert_same
 from tostatic import ConversionError, to_static
 from tostatic.program import bounds
 from tostatic.program.ops import Loop
-from tostatic.transpiler.record import Options, Profile, Unsupported
+from tostatic.transpiler.calltime.guards.sources import ARGS, Item
+from tostatic.transpiler.calltime.options import Options, Profile
+from tostatic.transpiler.record import Unsupported
 from tostatic.transpiler.record.core.decisions import Decisions
 from tostatic.transpiler.record.core.errors import Declined
 from tostatic.transpiler.record.core.transaction import Transaction
-from tostatic.transpiler.record.guards.sources import ARGS, Item
 from tostatic.transpiler.record.recording import Tracer
 from tostatic.transpiler.record.values.dispatch import call
 from tostatic.transpiler.record.values.lists import SymList

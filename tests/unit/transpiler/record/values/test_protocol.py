@@ -7,8 +7,8 @@ import pytest
 
 from oracle import assert_same
 from tostatic import ConversionError, to_static
+from tostatic.transpiler.calltime.guards.sources import Attribute
 from tostatic.transpiler.record import current
-from tostatic.transpiler.record.guards.sources import Attribute
 from tostatic.transpiler.record.values.carried import Parts
 from tostatic.transpiler.record.values.protocol import wraps
 from tostatic.transpiler.record.values.proxy import Proxy

@@ -33,3 +33,16 @@ def is_sequence_type(cls: Any) -> bool:
 def is_steady_type(cls: type) -> bool:
     """Whether such an operand of an eager adaptor is the same whenever it is looked at."""
     return cls in (range, tuple, str) or issubclass(cls, int | np.integer)
+
+
+SHORT_LOOP = 32  # The most iterations that a loop is ever unrolled to.
+
+
+class Unread:
+    """Stands for the iterator of a cursor, which the recorder is neither to look into nor to keep.
+
+    A generator has to be closed when its loop ends, not when the recorder's garbage is collected.
+    """
+
+    def __init__(self, cursor: object) -> None:
+        self.cursor = cursor

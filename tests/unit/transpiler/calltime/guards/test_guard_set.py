@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 
 from tostatic.runtime.boundary import MISS
+from tostatic.transpiler.calltime.guards.code import Guard
+from tostatic.transpiler.calltime.guards.guard_set import GuardSet
+from tostatic.transpiler.calltime.guards.predicates import Between, Equals, HasType
+from tostatic.transpiler.calltime.guards.sources import ARGS, DictEntry, InstanceAttribute, Item
 from tostatic.transpiler.record import record
-from tostatic.transpiler.record.guards.code import Guard
-from tostatic.transpiler.record.guards.guard_set import GuardSet
-from tostatic.transpiler.record.guards.predicates import Between, Equals, HasType
-from tostatic.transpiler.record.guards.sources import ARGS, DictEntry, InstanceAttribute, Item
 
 STEP = InstanceAttribute(Item(ARGS, 0), "dt")
 MODE = "fast"
