@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from . import bounds
 from .ir import Affine, Node, Op, Operand, Region, Spec, Value, define, values_in
 from .location import Location
 from .ops import Check, If, Loop, Map
+from .quick_dataclass import dataclass
 from .recipes import ObjectRecipe
 from .types import BOOL, INT, DType, Scalar, Type, join
 from .values import FALSE, TRUE, as_operand, constant, dtype_of, is_undefined, known

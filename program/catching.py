@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .ops.host import HostCall, LibraryCall, PureCall, SpeculationFailed
+from .quick_dataclass import dataclass
 from .recipes import Call, Made
 from .types import BOOL, INT, Array, Scalar
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar, NamedTuple, TypeAlias, dataclass_transform
 
 from .location import Location
+from .quick_dataclass import dataclass
 from .types import INT, Array, Type
 
 INT64_RANGE = (-(2**63), 2**63 - 1)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, NoReturn
+
+from .quick_dataclass import dataclass
 
 
 @dataclass(frozen=True)

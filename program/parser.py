@@ -10,7 +10,7 @@ import json
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 from . import ops
@@ -19,6 +19,7 @@ from .location import Location
 from .ops.functions import FUNCTIONS
 from .ops.lists import item_type
 from .program import Program, Watch
+from .quick_dataclass import dataclass
 from .recipes import ObjectRecipe
 from .text import FLAGS, HOLE, implied_fields
 from .types import BOOL, DTYPES, Array, ListOf, Opaque, Scalar, Type, c_order

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from .ir import Node, Region, Value, with_binds
+from .quick_dataclass import dataclass
 from .recipes import Literal, ObjectRecipe
 from .text import Printer
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from .quick_dataclass import dataclass
 from .recipes import Call, Literal, Made, ObjectRecipe, Pick, Slot, call_method, make_tuple
 
 Filler = Callable[[Sequence[Any], Made], Any]

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import compress, repeat
 from types import FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .quick_dataclass import dataclass
 from .types import DType
 
 Made: TypeAlias = dict[int, Any]  # The objects that are made already, by `Call.identity`.

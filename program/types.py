@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from .quick_dataclass import dataclass
 
 DType: TypeAlias = np.dtype[Any]
 

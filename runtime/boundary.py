@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, Final, NoReturn, Protocol
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.location import Location
 from tostatic.program.ops import SpeculationFailed
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import may_overlap, overlaps_itself
 from tostatic.program.values import is_array
 

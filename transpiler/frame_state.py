@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 from types import CellType
 from typing import Any, NamedTuple
 
+from tostatic.program.quick_dataclass import dataclass
 from .rewrite.normal_form import Statement
 
 

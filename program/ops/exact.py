@@ -9,7 +9,6 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Literal
 
@@ -17,6 +16,7 @@ import numpy as np
 
 from ..ir import Op, Operand, Spec
 from ..loops import Loops
+from ..quick_dataclass import dataclass
 from ..types import DType
 from ..values import array_type, constant, dtype_of
 from .elementwise import Map

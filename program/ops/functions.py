@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from ..ir import INT64_RANGE
+from ..quick_dataclass import dataclass
 
 _LN2 = 0.6931471805599453
 

@@ -6,11 +6,12 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 from tostatic.program.ir import Affine, Const, Node, Operand, Shape, Value, as_affine
 from tostatic.program.ops import Bitcast, Reinterpret, View
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import Array, Opaque, Packing, Scalar
 from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import IntEnum
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Affine, Operand, Shape, Value, values_in, with_binds
 from tostatic.program.overlap import never_equal
 from tostatic.program.program import Program
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import is_array
 from tostatic.program.views import viewing_node
 from .expressions import NOWHERE, Computed, Leaf, LoopVar, extents_in

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,6 +14,7 @@ from tostatic.program.bounds import limits, nonnegative
 from tostatic.program.ir import Affine, Operand, Region, Shape, Value, values_in
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.overlap import greatest, least
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT, DType
 from tostatic.program.values import constant, dtype_of, known
 

@@ -6,7 +6,7 @@ A point is one iteration of a kernel's whole nest. `expressions.py` has what a p
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import TypeAlias
@@ -14,6 +14,7 @@ from typing import TypeAlias
 from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Loop
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import array_type, is_array
 from .expressions import (
     ARG_REDUCTIONS,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from tostatic.program.ir import Const, Operand, Shape, Value
 from tostatic.program.program import Program
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.text import affine_text
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of, viewing_node

@@ -5,8 +5,9 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from tostatic.program.quick_dataclass import dataclass
 from ..errors import ConversionError
 from ..rewrite import hooks
 from ..rewrite.normal_form import Statement

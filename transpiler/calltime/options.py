@@ -5,8 +5,10 @@ from __future__ import annotations
 import enum
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NoReturn
+
+from tostatic.program.quick_dataclass import dataclass
 
 
 class Restart(BaseException):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import INT64_RANGE
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import DTYPES, Array, Packing, Scalar, c_order, describes, type_of
 from .handles import HANDLE, handle_of
 from .markers import UNBOUND

@@ -1,10 +1,10 @@
 """An explanation as text and as HTML. All of the user's text is escaped, and there is no script."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from html import escape
 from typing import NamedTuple
 
+from tostatic.program.quick_dataclass import dataclass
 from .notes import Note
 
 _STYLE = """

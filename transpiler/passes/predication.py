@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import Editor, regions_in
@@ -12,6 +12,7 @@ from tostatic.program.location import Location
 from tostatic.program.ops import Gather, IndexPut, Map, Nonzero, Reduce, SetValue
 from tostatic.program.ops.reductions import IDEMPOTENT, identity
 from tostatic.program.program import Program
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import BOOL, Array, DType
 from tostatic.program.values import array_type, constant, dtype_of, is_array, same_shape
 

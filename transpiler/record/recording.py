@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from types import BuiltinFunctionType
 from typing import Any, cast
@@ -17,6 +17,7 @@ from tostatic.program.ir import Affine, Node, Op, Operand, Region, Spec, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import ObjectRecipe
 from ..calltime.break_policy import BreakPolicy, Mode
 from ..calltime.guards.guard_set import GuardSet

@@ -6,12 +6,12 @@ recorder supplies.
 
 import inspect
 from collections.abc import Iterable
-from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
 import gast
 
+from tostatic.program.quick_dataclass import dataclass
 from .build import define, statement
 from .grammar import unknown_syntax
 from .names import FunctionScope

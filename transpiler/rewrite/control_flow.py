@@ -4,10 +4,11 @@ Such a function is called a body. It shares a variable with the code around it o
 is live on entry or on exit. The rest are its locals, so a recorded loop carries no temporaries.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import gast
 
+from tostatic.program.quick_dataclass import dataclass
 from .build import (
     assign,
     constant,

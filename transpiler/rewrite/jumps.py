@@ -4,10 +4,11 @@ A jump cannot leave a nested function, so this pass runs before blocks are outli
 """
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import gast
 
+from tostatic.program.quick_dataclass import dataclass
 from .build import assign, branch, constant, hook_attribute, load, negation
 from .names import FunctionScope
 from .nodes import (

@@ -1,9 +1,10 @@
 """Live-variable analysis of structured code without jumps, by gen and kill sets."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import gast
 
+from tostatic.program.quick_dataclass import dataclass
 from .names import Uses, header_uses, uses
 from .nodes import Block, Node, block_fields, blocks
 from .unbound import bound_on_entry

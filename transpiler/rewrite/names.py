@@ -1,10 +1,11 @@
 """Scope analysis: which names a piece of code reads, binds and leaves to closures."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import gast
 
+from tostatic.program.quick_dataclass import dataclass
 from .nodes import (
     PREFIX,
     SCOPES,

@@ -5,10 +5,11 @@ after them. The hooks in `matching` do the taking apart. As in Python, no name i
 whole pattern has matched, and the names stay bound if the guard then fails.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import gast
 
+from tostatic.program.quick_dataclass import dataclass
 from .build import assign, branch, constant, hook, hook_attribute, load, store, tuple_of
 from .names import FunctionScope
 from .nodes import Block, Node, located

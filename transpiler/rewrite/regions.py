@@ -21,13 +21,14 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from types import CodeType
 
 import gast
 
 from tostatic.program.location import Location
+from tostatic.program.quick_dataclass import dataclass
 from .build import (
     assign,
     branch,

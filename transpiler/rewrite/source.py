@@ -9,10 +9,10 @@ import inspect
 import linecache
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
+from tostatic.program.quick_dataclass import dataclass
 from ..quiet import quietly
 from .nodes import Node
 

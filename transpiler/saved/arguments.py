@@ -6,11 +6,12 @@ import copy
 import inspect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NoReturn
 
 import numpy as np
 
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.serialize import codec
 from tostatic.program.serialize.archive import FileFormatError
 from tostatic.program.types import DTYPES

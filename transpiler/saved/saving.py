@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import INT64_RANGE, Node, Value
 from tostatic.program.ops import Check
 from tostatic.program.program import Program
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import error_name
 from tostatic.program.serialize import archive
 from tostatic.program.serialize.codec import Unsavable, write_literal, write_type

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Mapping, Sized
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from tostatic.program.ops import (
 )
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.ops.lists import ListAppend, ListGet, ListPop, ListSet
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import is_array
 from tostatic.runtime.cpu.appends import DirectAppend
 from tostatic.runtime.cpu.emit.draws import is_native_draw

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Operand
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import DTYPES, INT, DType, Packing
 from tostatic.program.values import dtype_of
 from tostatic.runtime.codegen.scalars import c_type, convert

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tostatic.program.ir import Affine, Operand
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.views import nearly_covers
 from ..dependence import DependenceGraph, apart
 from ..expressions import Expr, LoopVar, choose, computed_in, loop_vars_in, zero

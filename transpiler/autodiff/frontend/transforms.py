@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program.editing import ValueMap, move_nodes
 from tostatic.program.ir import Operand, Region
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.values import constant, dtype_of, substitute
 from tostatic.transpiler.errors import ConversionError

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.ir import Operand, as_affine
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import dtype_of, is_array
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Unsupported
@@ -57,7 +58,7 @@ def _container(cls: type, items: dict[Any, Any]) -> Any:
     return table
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Tree:
     """The structure of a value. It holds nothing of the recording that it was found in.
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeAlias
 
 from tostatic.program import undo
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.runtime.boundary import MISS, Executable
 from .code import Code, Guard
 from .predicates import Equals, Predicate

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from tostatic.program.quick_dataclass import dataclass
 from .sources import Namer, Source
 
 

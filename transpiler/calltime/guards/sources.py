@@ -6,9 +6,9 @@ A source prints as the user would write it, and compiles to a Python expression 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
+from tostatic.program.quick_dataclass import dataclass
 from ..markers import UNBOUND
 
 Namer: TypeAlias = Callable[[object], str]

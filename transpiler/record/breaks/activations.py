@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.transpiler.rewrite.nodes import PREFIX
 from ..core.frames import Frame, Progress
 from ..core.recorder import current

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from types import CellType, FunctionType
 from typing import Any
 
@@ -17,6 +16,7 @@ from tostatic.program.ir import Operand
 from tostatic.program.ops import StoreExternal
 from tostatic.program.ops.host import PythonCall
 from tostatic.program.program import Program
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, make_tuple
 from tostatic.program.types import BOOL
 from tostatic.transpiler.calltime.break_policy import Mode

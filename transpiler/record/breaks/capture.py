@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from types import CellType, FunctionType
 from typing import Any
 
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, make_tuple
 from tostatic.transpiler.calltime.guards.sources import Source, read_field
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any, NoReturn
 
@@ -19,6 +19,7 @@ from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import Check, If, Loop, SpeculationFailed
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Made, ObjectRecipe
 from tostatic.program.values import FALSE
 from tostatic.transpiler.calltime.break_policy import Mode

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NoReturn
 
 from tostatic.program.ir import Operand, Spec
 from tostatic.program.ops import PythonCall
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.program.types import BOOL
 from tostatic.transpiler.calltime.handles import HANDLE, object_of

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.transpiler.calltime.break_policy import BreakPolicy, Mode
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.rewrite.normal_form import Statement

@@ -7,13 +7,13 @@ the program's help, so before those they are *spilled*: handed to a store that w
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from tostatic.program.ir import Op, Operand
 from tostatic.program.ops import Check, SpeculationFailed, StoreExternal
 from tostatic.program.ops.control import Exit
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, Made, ObjectRecipe, Slot, make_tuple
 from tostatic.transpiler.calltime.guards.sources import ARGS, Item
 from tostatic.transpiler.frame_state import Phase

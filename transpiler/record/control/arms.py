@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import FunctionType
 from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.builder import Scope
 from tostatic.program.editing import move_nodes
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from ..core.errors import Unreachable
 from ..core.frames import RecordedGlobals, recorded_traceback

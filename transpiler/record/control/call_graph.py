@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple, TypeAlias
 
 from tostatic.program.editing import Editor, captures
@@ -25,6 +25,7 @@ from tostatic.program.ir import (
     with_binds,
 )
 from tostatic.program.ops import If, phis
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import BOOL, INT, ListOf
 from tostatic.program.values import TRUE, as_operand, is_undefined
 

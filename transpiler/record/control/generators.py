@@ -7,9 +7,9 @@ serves as a context manager: an error in the body of the `with` is thrown into i
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
+from tostatic.program.quick_dataclass import dataclass
 from ..core.errors import Unsupported
 from ..core.recorder import Body, Stop, current
 from ..values.iterator import Generator

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, TypeVar
 
 from tostatic.program.location import Location
+from tostatic.program.quick_dataclass import dataclass
 from ..core.journal import now
 from ..core.recorder import current
 from ..values.exceptions import Classes, ErrorKind

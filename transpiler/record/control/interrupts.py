@@ -6,13 +6,12 @@ run the `try`, it does, with the body compiled. Elsewhere the loop polls for the
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from tostatic.program import signals
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import PythonCall, SetElement, VolatileElement
 from tostatic.program.ops.control import FOREVER
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call
 from tostatic.program.values import FALSE, TRUE
 from tostatic.transpiler.calltime.guards.sources import Derived, Known

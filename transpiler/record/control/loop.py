@@ -13,7 +13,7 @@ A loop that is met again begins with what it carried the last time: see `forecas
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any, Final, TypeAlias
 
@@ -22,6 +22,7 @@ from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand, Region, Value
 from tostatic.program.ops.control import FOREVER
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import FALSE, TRUE, as_operand
 from tostatic.transpiler.calltime.markers import UNSET
 from ..core.errors import Unsupported

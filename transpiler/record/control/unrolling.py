@@ -14,9 +14,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.transpiler.calltime.options import Lesson
 from ..core.decisions import Decision
 from ..core.journal import now

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias
+
+from tostatic.program.quick_dataclass import dataclass
 
 
 class Decision(enum.Enum):

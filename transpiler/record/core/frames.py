@@ -9,12 +9,13 @@ import bisect
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, TypeAlias
 
 from tostatic.program.location import Location
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.transpiler.rewrite.normal_form import Statement
 from .journal import Box, now
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Spec, as_affine
 from tostatic.program.ops import ListGet
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.program.types import INT, ListOf
 from tostatic.program.values import TRUE

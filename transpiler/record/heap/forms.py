@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from tostatic.program import types
 from tostatic.program.ir import Affine, Operand, Spec, as_affine
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT, Array, Scalar
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.calltime.numbers import ScalarKind, exact_key, is_huge, kind_of

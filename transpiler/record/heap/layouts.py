@@ -10,7 +10,6 @@ import abc
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
@@ -18,6 +17,7 @@ import numpy as np
 
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Region, Spec, as_affine
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT, Array, Scalar
 from tostatic.program.values import TRUE
 from tostatic.transpiler.calltime.markers import UNSET

@@ -7,12 +7,13 @@ shape is known. So the heap is off until a recording cannot do without it, or a 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NoReturn
 
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.transpiler.calltime.guards.sources import Member
 from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from tostatic.transpiler.calltime.options import Lesson, Restart

@@ -10,9 +10,10 @@ from __future__ import annotations
 import enum
 import itertools
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from tostatic.program.quick_dataclass import dataclass
 from ..core.errors import Unsupported
 from .layouts import Form, Layout
 

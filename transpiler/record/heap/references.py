@@ -8,11 +8,11 @@ that hold it hold the reference. This is partial escape analysis.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program import integers, undo
 from tostatic.program.ir import Affine, Operand, Spec, as_affine, define, values_in
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.program.types import INT
 from tostatic.program.values import as_operand

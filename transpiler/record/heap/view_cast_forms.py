@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Operand, Spec
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT, DType
 from tostatic.transpiler.calltime.numbers import ScalarKind
 from ..core.errors import Unsupported

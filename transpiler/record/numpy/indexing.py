@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -34,6 +33,7 @@ from tostatic.program.ops import (
     SetValue,
     View,
 )
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import error_of, store_in
 from tostatic.program.types import BOOL, INT, DType
 from tostatic.program.values import dtype_of, is_array

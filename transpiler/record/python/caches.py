@@ -14,13 +14,14 @@ import functools
 import linecache
 import re
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeAlias
 
 from tostatic.program import integers, undo
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Operand, Spec, Value, as_affine, values_in
 from tostatic.program.ops import PureCall, PythonCall
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal
 from tostatic.program.types import INT
 from tostatic.program.values import TRUE, as_operand

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 from tostatic.program import integers
 from tostatic.program.ir import Affine, as_affine
 from tostatic.program.ops.control import FOREVER
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT
 from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from tostatic.transpiler.calltime.markers import UNSET

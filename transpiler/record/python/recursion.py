@@ -14,13 +14,14 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT
 from tostatic.transpiler.calltime.guards.sources import Derived, Known
 from tostatic.transpiler.calltime.options import Lesson
@@ -51,7 +52,7 @@ class _Unrolling:
 class _Call:
     """A call of a user's function that is being recorded."""
 
-    function: FunctionType
+    function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     way: _Unrolling | Procedure | None = None  # None until it is known to be recursive.

@@ -12,7 +12,6 @@ prove checks needless. For the same reason, a summary that is longer than the fi
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, Literal, TypeGuard
 
@@ -22,6 +21,7 @@ from tostatic.program.editing import Cloner
 from tostatic.program.ir import Affine, Node, Operand, Region, Spec, define
 from tostatic.program.ops import Loop
 from tostatic.program.ops.control import Exit
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import ListOf
 from tostatic.program.values import TRUE
 from tostatic.transpiler.calltime.guards.sources import Known

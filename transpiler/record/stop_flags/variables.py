@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import enum
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from tostatic.program.location import Location
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT, DType
 from tostatic.transpiler.calltime.guards.sources import Item, Member
 from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from tostatic.program.ir import Affine, Operand, Shape, Spec, Value
 from tostatic.program.ops.host import HostCall
 from tostatic.program.ops.indexing import GetElement
 from tostatic.program.ops.lists import ListGet
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import Array, join, type_of
 from tostatic.program.values import array_type

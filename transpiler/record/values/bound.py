@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from types import MethodType
 from typing import Any
 
 from tostatic.program.ir import Operand
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, ObjectRecipe, call_method
 from tostatic.program.values import TRUE
 from tostatic.transpiler.calltime.guards.sources import Source

@@ -6,7 +6,7 @@ Columns are a struct of arrays: each operand of an item goes into a list of the 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -15,6 +15,7 @@ from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Spec, as_affine, de
 from tostatic.program.ops import Empty
 from tostatic.program.ops.indexing import GetElement, SetElement
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListSet, NewList
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, make_list
 from tostatic.program.types import BOOL, INT, Array, ListOf, Opaque, Scalar, Type
 from tostatic.program.values import FALSE, as_operand

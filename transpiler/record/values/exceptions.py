@@ -5,11 +5,11 @@ from __future__ import annotations
 import builtins
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from tostatic.program.ir import Operand
 from tostatic.program.ops import PureCall
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, error_of
 from tostatic.program.types import BOOL
 from tostatic.program.values import TRUE

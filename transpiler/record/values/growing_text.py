@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from tostatic.program.ir import Operand, Spec
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT
 from .carried import CarriedType, Joiner
 from .characters import BUFFER, Characters

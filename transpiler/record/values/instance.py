@@ -7,11 +7,11 @@ import dataclasses
 import inspect
 import sys
 from collections import deque
-from dataclasses import dataclass
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any, cast
 
 from tostatic.program.ir import Affine, Operand
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, make_instance
 from tostatic.program.values import TRUE
 from tostatic.transpiler.calltime.markers import UNBOUND

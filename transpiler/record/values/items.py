@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, Protocol
 
 from tostatic.program.ir import Affine
+from tostatic.program.quick_dataclass import dataclass
 from ..core.errors import Unsupported
 from ..core.journal import now
 from ..core.recorder import Body, Stop

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Operand, Spec
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import ListOf
 from tostatic.program.values import undefined
 from tostatic.transpiler.calltime.markers import UNSET

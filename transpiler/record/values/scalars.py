@@ -10,7 +10,6 @@ from __future__ import annotations
 import enum
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
@@ -18,6 +17,7 @@ import numpy as np
 
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Shape, Spec, as_affine
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, ObjectRecipe, Pick, Slot, call_method
 from tostatic.program.types import BOOL, INT, DType, Scalar
 from tostatic.program.values import FALSE, constant, dtype_of, known

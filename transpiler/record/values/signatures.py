@@ -8,12 +8,13 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Affine, Operand, Value
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT, Scalar
 from tostatic.program.values import as_operand
 from tostatic.transpiler.calltime.markers import UNSET

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 from tostatic.program import integers
 from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine, Operand, Region, Spec, as_affine
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import ObjectRecipe, Pick
 from tostatic.program.types import INT
 from tostatic.program.values import FALSE, TRUE

@@ -6,13 +6,13 @@ calls `__array_finalize__` for each new array of the class. That method is inlin
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Affine, Operand, Region
+from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.registry import primitive
