@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -219,3 +220,14 @@ class AliasAnalysis:
 
 def _within(node: Node) -> Iterator[Node]:
     return Region(nodes=[node]).walk()
+
+
+def disjoint_inputs(alias: AliasAnalysis) -> list[tuple[int, int]]:
+    """The pairs of array inputs that must not overlap. `(k, k)` must not overlap itself."""
+    program, written = alias.program, set(alias.written_inputs())
+    arrays = [k for k, value in enumerate(program.inputs) if is_array(value)]
+    return [
+        pair
+        for pair in itertools.combinations_with_replacement(arrays, 2)
+        if not written.isdisjoint(pair) and pair not in program.overlapping
+    ]

@@ -8,14 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .ops.host import HostCall, LibraryCall, PureCall, SpeculationFailed
+from .errors import LostTrack, SpeculationFailed
+from .ops.host import HostCall, LibraryCall, PureCall
 from .quick_dataclass import dataclass
 from .recipes import Call, Made
 from .types import BOOL, INT, Array, Scalar
-
-
-class LostTrack(RuntimeError):
-    """A callback has done what the program cannot follow. No handler of the program gets it."""
 
 
 class Caught:

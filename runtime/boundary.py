@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, Final, NoReturn, Protocol
 
-from tostatic.program.alias import AliasAnalysis
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.location import Location
-from tostatic.program.ops import SpeculationFailed
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import may_overlap, overlaps_itself
-from tostatic.program.values import is_array
 
 MISS: Final = object()
 
@@ -48,17 +45,6 @@ def fail(error: BaseException, at: Location, may_follow_effect: bool) -> NoRetur
             raise Deoptimize(at, error.error)
         error = error.error
     at.throw(error)
-
-
-def disjoint_inputs(alias: AliasAnalysis) -> list[tuple[int, int]]:
-    """The pairs of array inputs that must not overlap. `(k, k)` must not overlap itself."""
-    program, written = alias.program, set(alias.written_inputs())
-    arrays = [k for k, value in enumerate(program.inputs) if is_array(value)]
-    return [
-        pair
-        for pair in itertools.combinations_with_replacement(arrays, 2)
-        if not written.isdisjoint(pair) and pair not in program.overlapping
-    ]
 
 
 def any_overlap(inputs: Sequence[Any], pairs: Iterable[tuple[int, int]]) -> bool:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import ops
-from tostatic.program.alias import AliasAnalysis
+from tostatic.program.alias import AliasAnalysis, disjoint_inputs
 from tostatic.program.ir import INT64_RANGE, Affine, Node, Operand, Region, Value
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.recipes import Made
 from tostatic.program.types import INT, Array, ListOf, Scalar, Type, describes
 from tostatic.program.values import wrapped
-from .boundary import MISS, Deoptimize, Stats, any_overlap, disjoint_inputs, fail
+from .boundary import MISS, Deoptimize, Stats, any_overlap, fail
 
 
 class Reference:

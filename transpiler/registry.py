@@ -30,11 +30,24 @@ def _registering(role: Role, targets: tuple[object, ...], **fixed: object) -> Ca
     def register(function: M) -> M:
         meaning = _variant(function, fixed) if fixed else function
         for target in targets or (meaning,):
-            if target is not None and MEANINGS[role].setdefault(target, meaning) is not meaning:
-                raise ValueError(f"{target!r} has two meanings as a {role.name.lower()}")
+            if target is not None:
+                _enter(role, target, meaning)
         return function
 
     return register
+
+
+def _enter(role: Role, target: object, meaning: Meaning) -> None:
+    """A module runs a second time if Ctrl-C has cut its import short, and then replaces its own."""
+    old = MEANINGS[role].get(target, meaning)
+    if old is not meaning and _full_name(old) != _full_name(meaning):
+        raise ValueError(f"{target!r} has two meanings as a {role.name.lower()}")
+    MEANINGS[role][target] = meaning
+
+
+def _full_name(meaning: Meaning) -> tuple[object, object]:
+    function = getattr(meaning, "func", meaning)
+    return function.__module__, function.__qualname__
 
 
 def _variant(function: Meaning, fixed: dict[str, object]) -> Meaning:

@@ -3,15 +3,7 @@
 from .control import Check, EntryGuard, If, Loop, phis
 from .elementwise import Iota, Map
 from .exact import OrderedSum
-from .host import (
-    Draw,
-    HostCall,
-    LibraryCall,
-    PureCall,
-    PythonCall,
-    SpeculationFailed,
-    StoreExternal,
-)
+from .host import Draw, HostCall, LibraryCall, PureCall, PythonCall, StoreExternal
 from .indexing import Gather, GetElement, IndexPut, Nonzero, SetElement, SetValue
 from .lists import ListAppend, ListCopy, ListGet, ListLength, ListMove, ListPop, ListSet, NewList
 from .memory import Bitcast, Empty, Reinterpret, Reshape, View

@@ -8,22 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..errors import SpeculationFailed
 from ..ir import INT64_RANGE, Effects, Op, Operand, Spec
 from ..recipes import Call, ObjectRecipe
 from ..types import INT, Array, Packing, Scalar, describes, may_overlap
 from ..values import is_array
-
-
-class SpeculationFailed(Exception):
-    """An assumption made while recording has failed at run time.
-
-    If the program has had no visible effect yet, the plain function runs instead.
-    Otherwise the caller gets `error`.
-    """
-
-    def __init__(self, error: Exception) -> None:
-        super().__init__(error)
-        self.error = error
 
 
 def leaves(result: Any) -> Iterator[Any]:

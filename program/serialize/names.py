@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import recipes
-from ..ops import SpeculationFailed
+from ..errors import SpeculationFailed
 from .archive import FileFormatError, expect
 
 _TRANSFORMS = "fft ifft fft2 ifft2 fftn ifftn rfft irfft rfft2 irfft2 rfftn irfftn hfft ihfft"

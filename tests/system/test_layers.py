@@ -17,6 +17,7 @@ LAYERS = [
     "program/",
     "program/serialize/",
     "runtime/forks.py  runtime/progress.py",
+    "runtime/lazy.py",
     "runtime/boundary.py  runtime/cache.py  runtime/loops/",
     "runtime/loops/transforms/",
     "runtime/loops/scheduler.py",

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tostatic.program import integers
-from tostatic.program.alias import AliasAnalysis
+from tostatic.program.alias import AliasAnalysis, disjoint_inputs
 from tostatic.program.builder import Scope
 from tostatic.program.editing import Editor, add_param, add_result
 from tostatic.program.ir import Affine, Node, Operand, Region, Spec, Value, as_affine, values_in
@@ -34,7 +34,6 @@ from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, Slot, ma
 from tostatic.program.types import INT, Array, ListOf, Packing
 from tostatic.program.values import FALSE, TRUE, array_type
 from tostatic.program.views import base_of
-from tostatic.runtime.boundary import disjoint_inputs
 from ..calltime.guards.sources import Derived
 from ..record import Recording
 from ..record.values.characters import BUFFER

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tostatic.program.alias import AliasAnalysis
+from tostatic.program.alias import AliasAnalysis, disjoint_inputs
 from tostatic.program.ir import Node
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, StoreExternal
 from tostatic.program.ops.control import Exit
-from tostatic.runtime.boundary import disjoint_inputs
 from tostatic.runtime.loops import LoopProgram
 from ..appends import DirectAppend
 from ..artifact import Artifact, CText, Site, SiteKind, Tables

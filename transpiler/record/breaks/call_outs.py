@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
 from typing import Any
 
-from tostatic.program.catching import LostTrack
+from tostatic.program.errors import LostTrack
 from tostatic.program.ir import Operand
 from tostatic.program.ops import StoreExternal
 from tostatic.program.ops.host import PythonCall

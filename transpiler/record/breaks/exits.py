@@ -14,9 +14,10 @@ from itertools import takewhile
 from typing import Any, NoReturn
 
 from tostatic.program.alias import AliasAnalysis
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.exits import ends_in_raise
 from tostatic.program.ir import Node, Operand, Region, Value
-from tostatic.program.ops import Check, If, Loop, SpeculationFailed
+from tostatic.program.ops import Check, If, Loop
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.quick_dataclass import dataclass

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from typing import Any, NoReturn
 
-from tostatic.program.ops import SpeculationFailed
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.recipes import Call, Literal, message
 from tostatic.program.values import FALSE
 from tostatic.transpiler.calltime.break_policy import Mode

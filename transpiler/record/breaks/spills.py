@@ -10,8 +10,9 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Op, Operand
-from tostatic.program.ops import Check, SpeculationFailed, StoreExternal
+from tostatic.program.ops import Check, StoreExternal
 from tostatic.program.ops.control import Exit
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, Made, ObjectRecipe, Slot, make_tuple

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.catching import placeholder
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Op, Operand
-from tostatic.program.ops import PureCall, SpeculationFailed
+from tostatic.program.ops import PureCall
 from tostatic.program.recipes import Literal
 from tostatic.program.types import BOOL
 from tostatic.transpiler.calltime.break_policy import Mode

@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 from tostatic.program import integers
 from tostatic.program.catching import Caught, catching
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Op, Operand, as_affine
 from tostatic.program.location import Location
-from tostatic.program.ops import Check, HostCall, PureCall, PythonCall, SpeculationFailed
+from tostatic.program.ops import Check, HostCall, PureCall, PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.values import FALSE
 from tostatic.transpiler.calltime.guards.sources import Derived, Known

@@ -16,9 +16,10 @@ import numpy as np
 from tostatic.program import bounds, integers, undo
 from tostatic.program.builder import Builder
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value, values_in
 from tostatic.program.location import Location
-from tostatic.program.ops import Check, EntryGuard, Loop, Map, SpeculationFailed
+from tostatic.program.ops import Check, EntryGuard, Loop, Map
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.types import BOOL, DType
 from tostatic.program.values import FALSE, TRUE, constant, known, wrapped

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.catching import LostTrack
+from tostatic.program.errors import LostTrack
 from tostatic.program.ops import HostCall
 from tostatic.program.ops.host import PythonCall, leaves
 from tostatic.program.program import Program

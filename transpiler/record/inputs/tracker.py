@@ -94,7 +94,8 @@ class InputTracker:
         if _is_method(value):
             return self._wrap_method(value, source)
         if value is UNBOUND or _stands_for_itself(value):
-            self._require(source, Is(Known(value)))
+            if source != Known(value):  # Such a guard would always hold, and name our library.
+                self._require(source, Is(Known(value)))
             return value
         if not isinstance(source, Known):
             self._require(source, HasType(type(value)))

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Affine
-from tostatic.program.ops import PureCall, SpeculationFailed
+from tostatic.program.ops import PureCall
 from tostatic.program.ops.host import leaves
 from tostatic.program.recipes import Call, Literal, call_method
 from tostatic.program.types import DTYPES, DType
