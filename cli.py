@@ -16,13 +16,13 @@ from tostatic.tools.check import Checker
 from tostatic.tools.export import export as export_c
 from tostatic.tools.outputs import run_saved
 from tostatic.tools.targets import BadUsage, Target, UserError, reporting
-from tostatic.transpiler import saved
 from tostatic.transpiler.api.static import to_static
 from tostatic.transpiler.atomic import write_whole
-from tostatic.transpiler.autodiff import value_and_grad
+from tostatic.transpiler.autodiff.frontend.api import value_and_grad
 from tostatic.transpiler.explain.explanation import Explanation
 from tostatic.transpiler.passes import optimize
 from tostatic.transpiler.pipeline import recorded_program
+from tostatic.transpiler.saved import saving
 
 F = TypeVar("F", bound=Callable[..., Any])
 _STAGES = ("source", "program", "optimized", "c", "cuda")
@@ -193,7 +193,7 @@ def _differentiated(function: Any, positions: tuple[int, ...]) -> Any:
 def save(target: str, args: str, grad: tuple[int, ...], output: Path) -> None:
     """Save a function as a program that loads without its source."""
     found = Target.find(target, args)
-    saved.save(_differentiated(found.function, grad), output, *found.make_args())
+    saving.save(_differentiated(found.function, grad), output, *found.make_args())
 
 
 @main.command()

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tostatic.transpiler.api.static import to_static
-from tostatic.transpiler.autodiff import vjp
+from tostatic.transpiler.autodiff.frontend.api import vjp
 from tostatic.transpiler.explain.page import duration
 from tostatic.transpiler.quiet import quietly
 from tostatic.transpiler.saved.arguments import parameter_names

@@ -10,7 +10,8 @@ import numpy as np
 from tostatic.program.serialize.codec import read_literal
 from tostatic.program.types import Array
 from tostatic.transpiler.atomic import write_whole
-from tostatic.transpiler.saved import SavedFunction, arguments, load
+from tostatic.transpiler.saved import arguments
+from tostatic.transpiler.saved.loading import SavedFunction, load
 from .targets import Arrays, UserError, number_in, read_arrays
 
 _DEEPEST = 8

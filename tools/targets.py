@@ -30,8 +30,8 @@ from tostatic.program.types import DTYPES, Scalar
 from tostatic.runtime.cpu.libraries import CompilerError
 from tostatic.transpiler.api.static import StaticFunction
 from tostatic.transpiler.errors import ConversionError
-from tostatic.transpiler.saved import load
 from tostatic.transpiler.saved.arguments import parameter_names
+from tostatic.transpiler.saved.loading import load
 from .files import refuse_null_bytes
 
 Arrays = dict[str, NDArray[Any]]

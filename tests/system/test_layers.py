@@ -50,7 +50,7 @@ LAYERS = [
     "transpiler/explain/",
     "transpiler/api/",
     "transpiler/autodiff/frontend/",
-    "transpiler/autodiff/__init__.py  transpiler/saved/  transpiler/released.py",
+    "transpiler/saved/  transpiler/released.py",
     "__init__.py",
     "tools/",
     "cli.py",

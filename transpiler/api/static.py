@@ -7,19 +7,36 @@ import inspect
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypeVar,
+    overload,
+)
 
-from tostatic.program.program import Program
 from tostatic.runtime.backends import BACKENDS
+from tostatic.runtime.lazy import LazyModule
 from ..calltime.wrappers import NotToStatic, Wrapper, location_of
-from ..explain.explanation import Explanation
-from ..passes import optimize
-from ..pipeline import Args, Kwargs, recorded_program
+from ..pipeline import Args, Kwargs
 from ..rewrite import NoSource, rewritten_source
 from ..rewrite.source import RECEIVED, texts_to_send
 from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
 from ..tiers.inline_cache import P, R
+
+if TYPE_CHECKING:
+    from tostatic.program.program import Program
+    from .. import passes, pipeline
+    from ..explain import explanation
+else:
+    explanation = LazyModule("tostatic.transpiler.explain.explanation")
+    passes = LazyModule("tostatic.transpiler.passes")
+    pipeline = LazyModule("tostatic.transpiler.pipeline")
 
 Rest = ParamSpec("Rest")
 Owner = TypeVar("Owner")
@@ -96,12 +113,14 @@ class StaticFunction(Dispatcher[P, R]):
 
     def program(self, /, *args: P.args, **kwargs: P.kwargs) -> Program:
         """The program recorded for these arguments. Nothing is run."""
-        return optimize(recorded_program(self.__wrapped__, args, kwargs, self.exact))
+        return passes.optimize(
+            pipeline.recorded_program(self.__wrapped__, args, kwargs, self.exact)
+        )
 
-    def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
+    def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> explanation.Explanation:
         """What becomes of each line for these arguments, and why. Nothing is run."""
         so_far = self._reasons, self.tier.shared, self.is_bypassed(args, kwargs)
-        return Explanation(self.__wrapped__, args, kwargs, *so_far)
+        return explanation.Explanation(self.__wrapped__, args, kwargs, *so_far)
 
 
 @functools.lru_cache(maxsize=64)

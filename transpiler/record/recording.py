@@ -19,6 +19,7 @@ from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import ObjectRecipe
+from ..calltime.active import ACTIVE
 from ..calltime.break_policy import BreakPolicy, Mode
 from ..calltime.guards.guard_set import GuardSet
 from ..calltime.guards.predicates import Equals, HasLength
@@ -34,7 +35,7 @@ from .control.branch import record_branch
 from .control.forecasts import Forecasts
 from .control.statements import record_for
 from .core.decisions import LAST_RESORTS, Decisions, Offer
-from .core.errors import ACTIVE, REMEDY, OverBudget, TooLarge, Unreachable, Unsupported
+from .core.errors import REMEDY, OverBudget, TooLarge, Unreachable, Unsupported
 from .core.frames import recorded_traceback, statements_left
 from .core.recorder import Body, Namespace, Recorder, Stop, Thunk
 from .core.transaction import recover

@@ -1,19 +1,23 @@
-"""The public transforms. Each is a compiled function, and is inlined when another one calls it."""
+"""The public transforms. Each is a compiled function, and is inlined when another one calls it.
+
+Nothing here loads the recorder until a call has to be recorded.
+"""
 
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
+from tostatic.runtime.lazy import LazyModule
 from tostatic.transpiler.api.static import StaticFunction
+from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.calltime.break_policy import BreakPolicy, Mode
-from tostatic.transpiler.record.core.errors import ACTIVE
-from tostatic.transpiler.record.values.bound import Bound
-from tostatic.transpiler.record.values.dispatch import call
-from tostatic.transpiler.record.values.instance import Instance
-from tostatic.transpiler.record.values.lists import SymList
 from tostatic.transpiler.registry import primitive
-from . import transforms
+
+if TYPE_CHECKING:
+    from . import transforms
+else:
+    transforms = LazyModule("tostatic.transpiler.autodiff.frontend.transforms")
 
 ArgNums = int | Sequence[int]
 
@@ -65,12 +69,13 @@ def _compiled(transform: Callable[..., Any], of: _Identity, *options: object) ->
 def _transformed(transform: Callable[..., Any], function: Any, *options: Any) -> Any:
     """Apply a transform: inside a recording as a call to inline, else as a compiled function."""
     if ACTIVE.get(None) is not None:
-        return Bound(transform, (function, *options))
+        return transforms.bound(transform, function, *options)
     return _compiled(transform, _Identity(function), *options)
 
 
 def _numbers(numbers: Any) -> Any:
-    if not isinstance(numbers, tuple | list | range | SymList):
+    is_list = ACTIVE.get(None) is not None and transforms.is_list(numbers)
+    if not (is_list or isinstance(numbers, tuple | list | range)):
         return operator.index(numbers)
     return tuple(map(operator.index, numbers))
 
@@ -99,7 +104,7 @@ def value_and_grad(
     With `has_aux` it gives `((value, aux), gradient)`.
     """
     options = _options(argnums, has_aux, sparse, memory)
-    return _transformed(transforms.value_and_gradient, f, *options)
+    return _transformed(value_and_gradient, f, *options)
 
 
 @primitive()
@@ -118,17 +123,17 @@ def grad(
     `(value, aux)` and the result is `(gradient, aux)`. The gradients of the tables at the positions
     `sparse` are `SelectedRows`. Long loops keep about `memory` bytes for the backward pass.
     """
-    return _transformed(transforms.gradient, f, *_options(argnums, has_aux, sparse, memory))
+    return _transformed(gradient, f, *_options(argnums, has_aux, sparse, memory))
 
 
 def _call(function: Any, *args: Any) -> Any:
-    return call(function, *args) if isinstance(function, Bound) else function(*args)
+    return function(*args) if ACTIVE.get(None) is None else transforms.apply(function, *args)
 
 
 @primitive()
 def jvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
     """`f(*primals)` and its derivative along `tangents`, in which None holds an argument still."""
-    return _call(_transformed(transforms.directional, f), primals, tangents)
+    return _call(_transformed(directional, f), primals, tangents)
 
 
 @primitive()
@@ -137,7 +142,7 @@ def hvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) 
 
     If several arguments have tangents, the result is a tuple with one part for each of them.
     """
-    return _call(_transformed(transforms.curvature, f), primals, tangents)
+    return _call(_transformed(curvature, f), primals, tangents)
 
 
 @primitive()
@@ -150,22 +155,34 @@ def vjp(f: Callable[..., Any], *args: Any, argnums: ArgNums = 0) -> Any:
     return _call(_transformed(_value_and_pullback, f, _numbers(argnums), backend), *args)
 
 
-class Pullback:
-    """Each recording of `vjp` has a subclass, with a compiled `__call__`; instances have logs."""
+# The compiled functions wrap these. Guards and pickles name them, which must not load `transforms`.
 
-    recipe: ClassVar[transforms.Recipe]
+
+@primitive()
+def value_and_gradient(*args: Any, **kwargs: Any) -> Any:
+    return transforms.value_and_gradient(*args, **kwargs)
+
+
+@primitive()
+def gradient(*args: Any, **kwargs: Any) -> Any:
+    return transforms.gradient(*args, **kwargs)
+
+
+@primitive()
+def directional(function: object, primals: Any, tangents: Any, /) -> Any:
+    return transforms.directional(function, primals, tangents)
+
+
+@primitive()
+def curvature(function: object, primals: Any, tangents: Any, /) -> Any:
+    return transforms.curvature(function, primals, tangents)
 
 
 @primitive()
 def _value_and_pullback(function: object, argnums: object, backend: str, /, *args: object) -> Any:
-    result, recipe, log = transforms.value_and_recipe(function, argnums, args)
-    members = {"recipe": recipe, "__call__": Derivative(_pull, True, backend)}
-    pullback = Instance(type("Pullback", (Pullback,), members))
-    pullback.set("log", log)
-    return result, pullback
+    return transforms.value_and_pullback(function, argnums, args, Derivative(_pull, True, backend))
 
 
 @primitive()
-def _pull(pullback: Instance, cotangent: object, /) -> Any:
-    assert issubclass(pullback.cls, Pullback)
-    return transforms.pulled_back(pullback.cls.recipe, pullback.get("log"), cotangent)
+def _pull(pullback: Any, cotangent: object, /) -> Any:
+    return transforms.pulled_back(pullback, cotangent)

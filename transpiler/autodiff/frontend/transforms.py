@@ -1,9 +1,9 @@
 """What `grad`, `vjp` and `jvp` mean while recording: record the function, then transform it."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from tostatic.program.editing import ValueMap, move_nodes
 from tostatic.program.ir import Operand, Region
@@ -25,6 +25,7 @@ from ..core.algebra import Arithmetic
 from ..prepare.isolate import Surroundings, isolate
 from ..programs import emit_jvp, emit_vjp, emitting
 from ..reverse.log import LogReplay, LogWriter, detached
+from ..rules import models  # noqa: F401 (it registers its recordings)
 from .tracing import differentiations, record_into, recording_context
 from .trees import Tree, map_numbers
 
@@ -40,6 +41,19 @@ def _editing() -> Iterator[Arithmetic]:
         raise Unsupported(error.problem, error.hint, error.at) from None
     finally:
         rec.writes.note(None)
+
+
+def bound(transform: Callable[..., Any], *args: object) -> Bound:
+    """A transformed function, as recorded code holds it."""
+    return Bound(transform, args)
+
+
+def apply(function: Bound, *args: object) -> Any:
+    return call(function, *args)
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, SymList)
 
 
 def _specialized(numbers: object) -> Any:
@@ -138,7 +152,6 @@ def _gradient_leaf(like: Operand, parts: Sequence[Operand]) -> Operand | Instanc
     return leaf
 
 
-@primitive()
 def value_and_gradient(
     f: Any, argnums: Any, has_aux: bool, sparse: Any, memory: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
@@ -155,13 +168,11 @@ def value_and_gradient(
     return call.result, gradients if isinstance(argnums, tuple) else gradients[0]
 
 
-@primitive()
 def gradient(function: Any, argnums: Any, has_aux: bool, /, *args: Any, **kwargs: Any) -> Any:
     value, found = value_and_gradient(function, argnums, has_aux, *args, **kwargs)
     return (found, value[1]) if has_aux else found
 
 
-@primitive()
 def directional(function: object, primals: Any, tangents: Any, /) -> Any:
     rec = current()
     if not all(isinstance(each, tuple | SymList) for each in (primals, tangents)):
@@ -177,7 +188,6 @@ def directional(function: object, primals: Any, tangents: Any, /) -> Any:
     return call.result, call.results.build(iter(found))
 
 
-@primitive()
 def curvature(function: object, primals: Any, tangents: Any, /) -> Any:
     """Reverse over forward mode: the gradient of the directional derivative is the `hvp`."""
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
@@ -201,8 +211,14 @@ class Recipe:
     several: bool
 
 
-def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[Any, Recipe, Any]:
-    """Record the first half of `vjp`: give the function's result, and a recipe and a log."""
+class Pullback:
+    """Each recording of `vjp` has a subclass, with a compiled `__call__`; instances have logs."""
+
+    recipe: ClassVar[Recipe]
+
+
+def value_and_pullback(function: Any, argnums: Any, args: Sequence[Any], pull: object) -> Any:
+    """Record the first half of `vjp`. The compiled function `pull` will do the second."""
     argnums = _specialized(argnums)
     call = RecordedCall(function, args, {}, argnums)
     with _editing() as d:
@@ -210,12 +226,16 @@ def value_and_recipe(function: Any, argnums: Any, args: Sequence[Any]) -> tuple[
         writer = LogWriter(d.builder, call.region, captured)
         move_nodes(d.builder.region, call.region)
         log = tuple(map(SymArray, writer.joined()))
-    several = isinstance(argnums, tuple)
-    return call.result, Recipe(region, inputs, call.arguments, call.results, several), log
+    recipe = Recipe(region, inputs, call.arguments, call.results, isinstance(argnums, tuple))
+    pullback = Instance(type("Pullback", (Pullback,), {"recipe": recipe, "__call__": pull}))
+    pullback.set("log", log)
+    return call.result, pullback
 
 
-def pulled_back(recipe: Recipe, log: Sequence[SymArray], cotangent: object) -> Any:
+def pulled_back(pullback: Instance, cotangent: object) -> Any:
     """Record a pullback: run the recipe's region again from the log, and reverse it."""
+    assert issubclass(pullback.cls, Pullback)
+    recipe, log = pullback.cls.recipe, pullback.get("log")
     given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
     with _editing() as d:
         logs = [array.operand for array in log]

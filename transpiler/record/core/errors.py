@@ -5,13 +5,10 @@ Most are `BaseException`s, so that neither the user's code nor ours catches one 
 
 from __future__ import annotations
 
-from contextvars import ContextVar
-
-from tostatic.program.builder import Builder
 from tostatic.program.location import Location
+from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.errors import ConversionError, LayoutInDoubt
 
-ACTIVE: ContextVar[Builder] = ContextVar("recorder")
 REMEDY = "move it out of the function, or into a helper marked `not_to_static`"
 
 

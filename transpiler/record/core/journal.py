@@ -16,8 +16,8 @@ from types import CellType
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from tostatic.program import undo
+from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
-from .errors import ACTIVE
 
 T = TypeVar("T")
 BoxName: TypeAlias = tuple[int, int]

@@ -23,12 +23,13 @@ from tostatic.program.ops import Check, EntryGuard, Loop, Map
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.types import BOOL, DType
 from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
+from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.calltime.guards.guard_set import GuardSet
 from tostatic.transpiler.calltime.guards.sources import Source
 from tostatic.transpiler.calltime.options import Lesson, Options, Profile
 from tostatic.transpiler.errors import TOO_LARGE
 from .decisions import Decision, Decisions
-from .errors import ACTIVE, OverBudget, TooLarge, Unreachable, Unsupported
+from .errors import OverBudget, TooLarge, Unreachable, Unsupported
 from .frames import FrameStack
 from .inputs import Inputs
 from .journal import Journal

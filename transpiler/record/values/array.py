@@ -17,11 +17,12 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.program.types import Array, join, type_of
 from tostatic.program.values import array_type
+from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.calltime.guards.sources import Known
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.library.versions import since
-from ..core.errors import ACTIVE, Unsupported
+from ..core.errors import Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
 from . import arithmetic

@@ -6,8 +6,9 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TypeAlias
 
+from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.registry import primitive
-from ..core.errors import ACTIVE, Unsupported
+from ..core.errors import Unsupported
 from ..core.recorder import current
 from .dispatch import (
     BINARY,
