@@ -43,7 +43,7 @@ class Site(NamedTuple):
     operands: tuple[Type, ...]
     at: Location
     may_follow_effect: bool = True  # If so, it is too late to run the plain function instead.
-    store_slot: int = 0  # Of an external store. The slots are numbered without gaps.
+    store_slot: int = 0  # Of an external store. The slots are numbered from 0.
 
 
 class Tables(NamedTuple):

@@ -53,7 +53,7 @@ def bind(tables: Tables, entry: Any, stats: Stats) -> Executable:
         watched=table(ctypes.c_int * 2, tables.watched),
         watched_count=len(tables.watched),
         reader=-1 if tables.reader is None else tables.reader,
-        store_slots=len(slots),
+        store_slots=max(slots, default=-1) + 1,
         threads=thread_count(),
     )
     signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *[ctypes.py_object] * 2)

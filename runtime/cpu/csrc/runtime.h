@@ -27,6 +27,9 @@ typedef enum { TS_DONE, TS_MISS, TS_RAISED, TS_NO_MEMORY, TS_EXITED } ts_status;
    buffer. An array is laid out as below, with its strides, in elements, after its shape. */
 typedef union { int64_t i; double f; void *p; } ts_slot;
 
+/* A pending store of numbers to outside state. Its site is counted from 1, and 0 means none. */
+typedef struct { int64_t site; ts_slot operands[3]; } ts_small_store;
+
 enum { TS_BUFFER, TS_DATA, TS_TAG, TS_SHAPE }; /* The tag is 0, or tells one view from another. */
 
 /* The reference-counted header of a block of memory, a list, or an array of the caller's. */
@@ -113,6 +116,7 @@ struct ts_call {
     bool is_worker;   /* It runs a share of a loop's iterations, beside other threads. */
     const volatile ts_slot *inputs; /* A `poll` or a `call_host` updates those that are watched. */
     const ts_routine *routines;
+    ts_small_store *small_stores; /* One for each store slot. The program writes them itself. */
     ts_buffer none; /* The buffer of an undefined value, or of an array that is not counted. */
 
     /* These give null or false if memory has run out. */

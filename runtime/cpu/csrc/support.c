@@ -46,7 +46,8 @@ typedef struct python_call {
     void *thread; /* Not null while the GIL is released. */
     int64_t polled, reread, lent, retaken; /* When each was last done. */
     ts_buffer *disowned; /* Freed buffers whose owners wait for the GIL. */
-    ts_buffer **pending; /* The last store for each store slot: a site's number and its operands. */
+    ts_buffer **pending; /* The last store for each store slot: a site's number and its operands.
+                            If the slot has a small store too, that one is the later. */
     PyObject *result;
 } python_call;
 
@@ -258,17 +259,20 @@ static ts_status store_external(python_call *call, int number, const ts_slot *op
     hold(call, slots, 1);
     forget_store(call, call->pending[site->store_slot]);
     call->pending[site->store_slot] = store;
+    call->heap.call.small_stores[site->store_slot].site = 0;
     return TS_DONE;
 }
 
 static bool write_back(python_call *call, PyObject *made, bool at_exit) {
     for (int slot = 0; slot < call->program->store_slots; slot++) {
         ts_buffer *store = call->pending[slot];
-        if (!store) continue;
-        const ts_slot *slots = TS_MEMORY(store);
-        if (!at_exit && call->program->sites[slots->i].kind == STORE_AT_EXIT) continue;
-        call->pending[slot] = NULL;
-        PyObject *stored = handle(call, &call->program->sites[slots->i], slots + 1, made);
+        ts_small_store *small = &call->heap.call.small_stores[slot];
+        if (!store && !small->site) continue;
+        const ts_slot *operands = small->site ? small->operands : (ts_slot *)TS_MEMORY(store) + 1;
+        const ts_site *site = &call->program->sites[small->site ? small->site - 1 : operands[-1].i];
+        if (!at_exit && site->kind == STORE_AT_EXIT) continue;
+        call->pending[slot] = NULL, small->site = 0;
+        PyObject *stored = handle(call, site, operands, made);
         if (!stored) return false;
         Py_DecRef(stored);
         forget_store(call, store);
@@ -418,6 +422,8 @@ static PyObject *call_program(PyObject *self, PyObject *const *given, intptr_t c
     ts_slot slots[total];
     ts_buffer *pending[program->store_slots + 1];
     call->pending = memset(pending, 0, sizeof pending);
+    ts_small_store small_stores[program->store_slots + 1];
+    call->heap.call.small_stores = memset(small_stores, 0, sizeof small_stores);
     call->given = given;
     if (program->reader >= 0) call->reread = nanoseconds();
     call->heap.call.inputs = call->inputs = slots;

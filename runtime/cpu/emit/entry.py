@@ -25,6 +25,7 @@ from .lists import list_lines
 from .polling import ScalarLoop, inline_work, rereads_of, tick
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
+_SMALL_STORE = 3  # The slots for operands in a `ts_small_store`.
 
 Marker = Callable[[Step], list[str]]  # It gives lines to put before a step, as for a profile.
 Phis = Mapping[Value, Sequence[CVariable]]  # The C variables of each phi of a branch or a loop.
@@ -36,6 +37,12 @@ def _unless_it_fails(call: str) -> str:
 
 def _has_buffer(operand: Operand) -> bool:
     return isinstance(operand.type, Array | ListOf)
+
+
+def _is_small_store(node: Node) -> bool:
+    """Such a store needs no call, so a loop over global variables runs at nearly full speed."""
+    has_room = sum(width(operand.type) for operand in node.operands) <= _SMALL_STORE
+    return has_room and not any(map(_has_buffer, node.operands))
 
 
 class EntryEmitter:
@@ -51,6 +58,8 @@ class EntryEmitter:
         self.kernels = KernelEmitter(self.names, self.routines)
         self.sites: list[Node] = []  # By number. The number of the return is the one after.
         self.escaping = {*self._escaping(loops.entry), *self._escaping(loops.body)}
+        stores = (n.op for n in loops.program.walk() if isinstance(n.op, ops.StoreExternal))
+        self.store_slots = {slot: k for k, slot in enumerate(sorted({op.slot for op in stores}))}
         self.stack_bytes = 0
         self.outlined: list[list[str]] = []  # The function for the body of each parallel loop.
 
@@ -163,6 +172,10 @@ class EntryEmitter:
             if isinstance(op, ops.EntryGuard):
                 return [f"{fails} return TS_MISS;"]
             return [f"{fails} return {self.call_host(self.site(node), node.operands[1:])};"]
+        if isinstance(op, ops.StoreExternal) and _is_small_store(node):
+            operands = slot_array(self.names, node.operands).removeprefix("(ts_slot[])")
+            store = f"(ts_small_store){{{self.site(node) + 1}, {operands}}}"
+            return [f"call->small_stores[{self.store_slots[op.slot]}] = {store};"]
         slots = self.names.fresh("s")
         if isinstance(op, ops.Latest):
             latest = f"call->inputs[{first_slot(self.loops.program.inputs, op.position)}]"

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tostatic.program.alias import AliasAnalysis, disjoint_inputs
-from tostatic.program.ir import Node
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, StoreExternal
 from tostatic.program.ops.control import Exit
@@ -33,7 +32,7 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     tables = Tables(
         inputs=tuple(value.type for value in program.inputs),
         disjoint=tuple(disjoint_inputs(loops.graph.alias)),
-        sites=tuple(_sites(emitter.sites, loops.graph.alias)),
+        sites=tuple(_sites(emitter, loops.graph.alias)),
         routines=tuple(emitter.routines),
         reader=reader,
         watched=tuple((k, first_slot(program.inputs, k)) for k in watched),
@@ -41,17 +40,16 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     return Artifact(CText(head, tuple(kernels), entry), tables)
 
 
-def _sites(nodes: Sequence[Node], alias: AliasAnalysis) -> Iterator[Site]:
+def _sites(emitter: EntryEmitter, alias: AliasAnalysis) -> Iterator[Site]:
     after_effects = alias.after_visible_effects()
-    slots = sorted({node.op.slot for node in nodes if isinstance(node.op, StoreExternal)})
-    for node in nodes:
+    for node in emitter.sites:
         op, types = node.op, tuple(operand.type for operand in node.operands)
         if isinstance(op, Check):
             kind = SiteKind.EXIT if isinstance(op, Exit) else SiteKind.RAISE
             yield Site(kind, op.error, types[1:], node.at, node in after_effects)
         elif isinstance(op, StoreExternal):
             kind = SiteKind.STORE_AT_EXIT if op.slot <= op.AT_EXIT else SiteKind.STORE_EXTERNAL
-            yield Site(kind, op.store, types, node.at, store_slot=slots.index(op.slot))
+            yield Site(kind, op.store, types, node.at, store_slot=emitter.store_slots[op.slot])
         else:
             assert isinstance(op, HostCall)
             kind = SiteKind.PYTHON_CALL if node.effects.runs_python else SiteKind.PURE_CALL

@@ -43,3 +43,17 @@ def outside_containers_change(table, arrays):
     arrays[0], arrays[1] = arrays[1], arrays[0] + 1
     arrays.append(table["u"])
     return list(table), "n" in table, arrays[-1] is table["u"]
+
+
+@case(lambda: (np.arange(6.0), types.SimpleNamespace(last=None)))
+def the_last_store_wins_among_numbers_and_arrays(x, state):
+    for k in range(len(x)):
+        state.last = x * k
+        if k % 2:
+            state.last = k
+        if k == 2:
+            state.last = 0.5
+            state.last = x + 1
+        print(state.last)
+    state.last = x
+    state.last = x[3] + 1j
