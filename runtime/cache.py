@@ -14,7 +14,7 @@ from _blake2 import (
 from pathlib import Path
 
 MAX_BYTES = 128 << 20
-_CHECKSUM_BYTES = 32
+_CHECKSUM_BYTES, _LENGTH_BYTES = 32, 4
 _SUFFIXES = ("so", "code", "part", "sum")  # The first release kept checksums in files of their own.
 
 
@@ -100,6 +100,31 @@ def write(key: str, content: bytes) -> None:
     """Store something small. Room for it is made when the next library is stored."""
     with contextlib.suppress(OSError):
         _save(f"{key}.code", content)
+
+
+def append(key: str, record: bytes) -> None:
+    """Add to an entry that grows. It takes one write, so processes can append at the same time."""
+    framed = len(record).to_bytes(_LENGTH_BYTES) + record + _checksum(record)
+    with contextlib.suppress(OSError), open(_private_folder() / f"{key}.code", "ab", 0) as file:
+        file.write(framed)
+
+
+def records(key: str) -> list[bytes]:
+    """What `append` has stored. A damaged entry is removed, to start afresh."""
+    found = []
+    with contextlib.suppress(OSError):
+        path = _private_folder() / f"{key}.code"
+        stored, position = path.read_bytes(), 0
+        while position < len(stored):
+            start = position + _LENGTH_BYTES
+            end = start + int.from_bytes(stored[position:start])
+            record, position = stored[start:end], end + _CHECKSUM_BYTES
+            if _checksum(record) != stored[end:position]:
+                path.unlink()
+                return []
+            found.append(record)
+        os.utime(path)
+    return found
 
 
 def entries() -> list[tuple[Path, os.stat_result]]:

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import gast
 
 from tostatic.transpiler.quiet import quietly
+from tostatic.transpiler.rewrite.code_objects import deep_stack
 from tostatic.transpiler.rewrite.grammar import unknown_syntax
 from tostatic.transpiler.rewrite.names import FunctionScope
 from tostatic.transpiler.rewrite.nodes import (
-    HOOKS,
-    PREFIX,
     Block,
     Node,
     body_of,
@@ -27,7 +26,8 @@ from tostatic.transpiler.rewrite.nodes import (
     split_docstring,
     walk,
 )
-from tostatic.transpiler.rewrite.pipeline import deep_stack, obstacle, rewrite_function
+from tostatic.transpiler.rewrite.pipeline import obstacle, rewrite_function
+from tostatic.transpiler.rewrite.reserved import HOOKS, PREFIX
 from tostatic.transpiler.rewrite.source import first_line
 
 _IMPORT = f"from tostatic import hooks as {HOOKS}"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import marshal
 import os
 import sys
 import weakref
+from _blake2 import blake2b  # `hashlib` would load OpenSSL.
 from functools import cache
 from types import CodeType
 
@@ -34,10 +34,14 @@ def of_code(code: CodeType) -> bytes:
         (code.co_code, code.co_linetable, code.co_exceptiontable),
         [_constant(constant, code.co_firstlineno) for constant in code.co_consts],
     )
-    digest = hashlib.sha256(_serialized(content)).digest()
+    digest = _digest(content)
     forget = _digests.pop  # The module's globals may be gone when the last code object goes.
     _digests[key] = weakref.ref(code, lambda _: forget(key, None)), digest
     return digest
+
+
+def _digest(value: object) -> bytes:
+    return blake2b(_serialized(value), digest_size=32).digest()
 
 
 def _serialized(value: object) -> bytes:
@@ -66,7 +70,7 @@ def of_tostatic() -> bytes:
         sources = [_listing(os.path.join(_PACKAGE, name)) for name in _SOURCE_FOLDERS]
     except OSError:  # The sources cannot be listed, so they match no others.
         return os.urandom(32)
-    return hashlib.sha256(_serialized((sys.version, sys.flags.optimize, sources))).digest()
+    return _digest((sys.version, sys.flags.optimize, sources))
 
 
 def _listing(folder: str) -> list[object]:

@@ -39,11 +39,10 @@ def test_a_truncated_library_is_built_again(cold, python):
 
 def test_stored_code_is_used_by_the_next_process_unless_it_is_damaged(cold, python):
     script = """
-        import numpy as np, tostatic
-        from tostatic.transpiler.rewrite import code
+        import sys, numpy as np, tostatic
 
         print(tostatic.to_static(lambda x: np.var(x), backend="reference")(np.arange(3.0) * 3))
-        print(len(code._cache) > 1)
+        print("gast" in sys.modules)
     """
     assert python(script).communicate(timeout=120)[0] == "6.0\nTrue\n"
     assert python(script).communicate(timeout=120)[0] == "6.0\nFalse\n"

@@ -24,7 +24,7 @@ from tostatic.runtime.lazy import LazyModule
 from ..calltime.wrappers import NotToStatic, Wrapper, location_of
 from ..pipeline import Args, Kwargs
 from ..rewrite import NoSource, rewritten_source
-from ..rewrite.source import RECEIVED, texts_to_send
+from ..rewrite.sent_source import RECEIVED, texts_to_send
 from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
 from ..tiers.inline_cache import P, R

@@ -1,8 +1,12 @@
-"""Source-to-source rewriting, by which the recorder can overload Python's syntax; see `hooks`."""
+"""Source-to-source rewriting, by which the recorder can overload Python's syntax; see `hooks`.
 
-from .code import is_rewritten, rewrite_code, rewritten_source
-from .source import NoSource
-from .stored import rewrite_own
+The tiers use `functions`, `normal_form`, `fragments` and `regions`. Those take what they give from
+the disk cache (`stored`), and import gast and the passes only to make what it lacks.
+"""
+
+from .code_objects import is_rewritten
+from .errors import NoSource
+from .functions import rewrite_code, rewrite_own, rewritten_source
 
 __all__ = [
     "NoSource",

@@ -2,7 +2,8 @@
 
 import gast
 
-from .nodes import HOOKS, Block, Node, located
+from .nodes import Block, Node, located
+from .reserved import HOOKS
 
 
 def load(name: str, at: Node) -> Node:

@@ -1,81 +1,44 @@
-"""From a function's code object to the code object of its rewritten form.
-
-Rewritten code finds its hooks in the global `__ts__`, which a converted file imports and the
-recorder supplies.
-"""
+"""From a function's definition to the code object of its rewritten form."""
 
 import inspect
 from collections.abc import Iterable
 from types import CodeType
-from typing import Any
 
 import gast
 
-from tostatic.program.quick_dataclass import dataclass
 from .build import define, statement
+from .code_objects import is_rewritten, nested_codes, placeholder
+from .errors import Unsuitable
 from .grammar import unknown_syntax
 from .names import FunctionScope
-from .nodes import HOOKS, PREFIX, Node, body_of, located, parameters, split_docstring, walk
-from .pipeline import deep_stack, obstacle, rewrite_function
-from .source import Definition, NoSource, compile_tree, find_definition, locate, nested_codes
+from .nodes import Node, body_of, located, parameters, split_docstring, walk
+from .pipeline import obstacle, rewrite_function
+from .reserved import HOOKS, PREFIX
+from .source import Definition, compile_tree, locate
 from .statements import is_yield_statement, marker
 
 
-@dataclass(frozen=True)
-class _Rewritten:
-    definition: Definition
-    tree: Node
-    code: CodeType
+def compile_rewritten(code: CodeType, definition: Definition) -> CodeType:
+    return Original(code, definition).compile(_rewrite(definition, code), code.co_freevars)
 
 
-# Code objects compare equal whatever their file and class, so these are part of the key.
-_cache: dict[tuple[CodeType, str, str], _Rewritten] = {}
-
-
-def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
-    """The rewritten form of a function's code, with the same parameters, file and lines.
-
-    Its free variables are among the original's. The user's nested functions keep their original
-    code. A generator becomes a plain function that hands each value to the `yield_` hook.
-    """
-    return code if is_rewritten(code) else _rewritten(code, module_globals).code
-
-
-def rewritten_source(code: CodeType, module_globals: dict[str, Any]) -> str:
-    """The text of what `rewrite_code` compiles."""
-    with deep_stack():
-        return str(gast.unparse(_rewritten(code, module_globals).tree))
-
-
-def is_rewritten(code: CodeType) -> bool:
-    """Whether `code` calls the hooks in `__ts__`: it is from `rewrite_code` or a converted file."""
-    return HOOKS in code.co_names or code.co_name.startswith(PREFIX)
-
-
-def _rewritten(code: CodeType, module_globals: dict[str, Any]) -> _Rewritten:
-    key = (code, code.co_filename, code.co_qualname)
-    if key not in _cache:
-        with deep_stack():
-            definition = find_definition(code, module_globals)
-            tree = _rewrite(definition, code)
-            rewritten = Original(code, definition).compile(tree, code.co_freevars)
-            _cache[key] = _Rewritten(definition, tree, rewritten)
-    return _cache[key]
+def unparse_rewritten(code: CodeType, definition: Definition) -> str:
+    return str(gast.unparse(_rewrite(definition, code)))
 
 
 def editable(definition: Definition, code: CodeType) -> Node:
     """The function's tree, as a copy without the parts that ran when it was defined."""
-    if unknown := unknown_syntax(definition.node):
-        raise NoSource(f"`{code.co_name}` has syntax that tostatic does not know, {unknown}")
+    if not definition.is_own and (unknown := unknown_syntax(definition.node)):
+        raise Unsuitable(f"`{code.co_name}` has syntax that tostatic does not know, {unknown}")
     function = gast.ast_to_gast(definition.node)
     if type(function) not in (gast.FunctionDef, gast.Lambda):
-        raise NoSource(f"`{code.co_name}` is an `async` function")
+        raise Unsuitable(f"`{code.co_name}` is an `async` function")
     _strip_header(function)
     if code.co_flags & inspect.CO_GENERATOR and not is_rewritten(code):
         nodes = list(walk(body_of(function)))
         yields = sum(isinstance(node, gast.Yield | gast.YieldFrom) for node in nodes)
         if yields != sum(map(is_yield_statement, nodes)):
-            raise NoSource(f"`{code.co_name}` uses the value of a `yield`")
+            raise Unsuitable(f"`{code.co_name}` uses the value of a `yield`")
     return function
 
 
@@ -88,7 +51,7 @@ def _rewrite(definition: Definition, code: CodeType) -> Node:
     if blocked := obstacle(function, scope):
         what, at = blocked
         if is_generator or scope.uses.globals or type(function) is gast.Lambda:
-            raise NoSource(f"`{code.co_name}` contains {what}")
+            raise Unsuitable(f"`{code.co_name}` contains {what}")
         docstring, body = split_docstring(function.body)
         function.body = [*docstring, marker(what, at), *body]
         return function
@@ -106,32 +69,39 @@ def _strip_header(function: Node) -> None:
 
 
 class Original:
-    """A function as Python has compiled it. Code that stands for it keeps its constants."""
+    """A function as Python has compiled it. Code that stands for it keeps its nested functions."""
 
     def __init__(self, code: CodeType, definition: Definition) -> None:
         self._code, self._definition = code, definition
-        inner = list(nested_codes(code))
-        self._functions = {locate(nested, definition.node): nested for nested in inner}
-        self._functions.pop(None, None)
-        # The order of a set's items depends on the rest of the file, and on its cached bytecode.
-        constants = [value for each in (code, *inner) for value in each.co_consts]
-        self._sets = {_spelling(each): each for each in constants if isinstance(each, frozenset)}
+        self._starts: set[tuple[str, int]] = set()
+        self._placeholders: dict[Node, str] = {}
+        for number, nested in enumerate(nested_codes(code)):
+            if found := locate(nested, definition.node):
+                self._starts.add((nested.co_name, nested.co_firstlineno))
+                self._placeholders[found[0]] = placeholder(code, "function", number)
 
     def compile(self, function: Node, free: Iterable[str]) -> CodeType:
-        """Compile a function that stands for this one or a part of it, and sees `free` cells."""
-        code = self._restore(_compile(function, self._definition, self._code, free))
+        """Compile a function that stands for this one or a part of it, and sees `free` cells.
+
+        The result is for a `Linker`.
+        """
+        code = self._marked(_compile(function, self._definition, self._code, free))
         return code.replace(co_name=self._code.co_name, co_qualname=self._code.co_qualname)
 
-    def _restore(self, ours: CodeType) -> CodeType:
-        """Give back the original's sets and nested functions. Mark the rest as rewritten."""
+    def _marked(self, ours: CodeType) -> CodeType:
+        """Put placeholders for the original's nested functions. Mark the rest as rewritten."""
         values = [
-            self._functions.get(locate(value, self._definition.node)) or self._restore(value)
-            if isinstance(value, CodeType)
-            else self._sets.get(_spelling(value), value)
+            self._placeholder(value) or self._marked(value) if type(value) is CodeType else value
             for value in ours.co_consts
         ]
         names = ours.co_names if HOOKS in ours.co_names else (*ours.co_names, HOOKS)
         return ours.replace(co_consts=tuple(values), co_names=names)
+
+    def _placeholder(self, ours: CodeType) -> str | None:
+        if (ours.co_name, ours.co_firstlineno) not in self._starts:
+            return None
+        found = locate(ours, self._definition.node)
+        return self._placeholders.get(found[0]) if found else None
 
 
 def _compile(
@@ -154,7 +124,3 @@ def _compile(
     tree = gast.gast_to_ast(scaffold)  # This is a copy.
     module = compile_tree([tree], original.co_flags, original.co_filename)
     return list(nested_codes(module))[2 if definition.class_name else 1]
-
-
-def _spelling(constant: object) -> frozenset[str] | None:
-    return frozenset(map(repr, constant)) if isinstance(constant, frozenset) else None

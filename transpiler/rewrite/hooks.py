@@ -6,7 +6,6 @@ A converted file imports this module as `__ts__`. The recorder has hooks of the 
 import builtins
 import operator
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar
@@ -162,7 +161,9 @@ def _raise_as_python_would(missing: NameError) -> NoReturn:
 
 def _codes_outside_hooks(raised: BaseException) -> list[CodeType]:
     frames: list[FrameType] = []
-    for frame, _ in traceback.walk_tb(raised.__traceback__):
+    link = raised.__traceback__
+    while link:
+        frame, link = link.tb_frame, link.tb_next
         if frame in frames:  # Those in between are of a handler, which has raised it again.
             del frames[frames.index(frame) :]
         frames.append(frame)

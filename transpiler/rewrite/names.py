@@ -7,16 +7,17 @@ import gast
 
 from tostatic.program.quick_dataclass import dataclass
 from .nodes import (
-    PREFIX,
     SCOPES,
     Node,
     block_fields,
     body_of,
     children,
     header_of,
+    header_parts,
     is_name,
     parameters,
 )
+from .reserved import PREFIX
 
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 # A generator expression handed straight to one of these is used up before the call returns.
@@ -146,8 +147,7 @@ def header_uses(node: Node) -> Uses:
     found = Uses()
     for holder in {holder for holder, _ in fields} | {node}:
         found.add_bindings(holder)
-        clauses = (gast.stmt, gast.ExceptHandler, gast.match_case)
-        found.add_all([part for part in children(holder) if not isinstance(part, clauses)])
+        found.add_all(header_parts(holder))
     return found
 
 

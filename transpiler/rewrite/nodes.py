@@ -6,17 +6,18 @@ from typing import Any, TypeAlias
 
 import gast
 
+from .reserved import HOOKS
+
 Node: TypeAlias = Any  # gast makes its classes at import time, so they have no static types.
 Block: TypeAlias = list[Node]
 
-HOOKS = "__ts__"
-PREFIX = "_ts_"
 # Python reads at most 100 levels of indentation, and each level costs stack frames to run.
 MAX_NESTING = 20
 
 SCOPES = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef)
 LOOPS = (gast.For, gast.While)
 TRIES = (gast.Try, gast.TryStar)
+_STATEMENTS_AND_CLAUSES = (gast.stmt, gast.ExceptHandler, gast.match_case)
 
 
 def located(node: Node, at: Node) -> Node:
@@ -38,6 +39,10 @@ def clone(tree: Any) -> Any:
 
 def is_hook(node: Node) -> bool:
     return type(node) is gast.Attribute and is_name(node.value, HOOKS)
+
+
+def is_hook_call(node: Node, name: str) -> bool:
+    return type(node) is gast.Call and is_hook(node.func) and node.func.attr == name
 
 
 def is_name(node: Node, *names: str) -> bool:
@@ -89,6 +94,21 @@ def walk(nodes: list[Node]) -> Iterator[Node]:
         node = pending.pop()
         pending += header_of(node) if is_user_scope(node) else children(node)
         yield node
+
+
+def header_parts(node: Node) -> list[Node]:
+    """The children of a compound statement or of a clause, but for its statements and clauses."""
+    return [part for part in children(node) if not isinstance(part, _STATEMENTS_AND_CLAUSES)]
+
+
+def walk_header(node: Node) -> Iterator[Node]:
+    """As `walk` for one statement, but it leaves out the blocks that the statement holds."""
+    if fields := block_fields(node):
+        for holder in {holder for holder, _ in fields} | {node}:
+            yield holder
+            yield from walk(header_parts(holder))
+    else:
+        yield from walk([node])
 
 
 def block_fields(node: Node) -> list[tuple[Node, str]]:

@@ -1,13 +1,10 @@
 """The order of the rewriting passes, and the test for functions that they must leave alone."""
 
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import partial
 
 import gast
 
-from tostatic.runtime.forks import NO_FORK
 from . import statements
 from .build import assign, declare, hook, load
 from .control_flow import outline_blocks
@@ -27,20 +24,6 @@ from .nodes import (
 )
 from .patterns import lower_match
 from .unbound import mark_unbound
-
-_EXTRA_FRAMES = 20_000
-
-
-@contextmanager
-def deep_stack() -> Iterator[None]:
-    """Raise the recursion limit: a long sum or `elif` chain is a deep tree."""
-    with NO_FORK:  # The limit is that of all threads.
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + _EXTRA_FRAMES)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
 
 
 def obstacle(function: Node, scope: FunctionScope) -> tuple[str, Node] | None:

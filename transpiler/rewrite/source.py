@@ -5,32 +5,73 @@ import __future__
 import ast
 import copy
 import functools
-import inspect
+import io
 import linecache
-import sys
+import re
 from collections.abc import Iterator
-from types import CodeType, FunctionType
-from typing import Any
+from types import CodeType
+from typing import Any, TypeAlias
 
-from tostatic.program.quick_dataclass import dataclass
 from ..quiet import quietly
-from .nodes import Node
+from .code_objects import nested_codes
+from .errors import NoSource
+from .sent_source import RECEIVED
+
+Node: TypeAlias = Any
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
-
-RECEIVED: set[str] = set()
-"""Texts that came with pickled functions. Code that has lost its file is looked for in them."""
+_IMPORT = re.compile(r"^(?:import |from [\w.]+ import )(?:\([^)]*\)|.*)", re.MULTILINE)
 
 
-class NoSource(Exception):
-    """A function cannot be rewritten. The message gives the reason."""
-
-
-@dataclass(frozen=True)
 class Definition:
-    node: Node
-    class_name: str | None  # The class whose private names it sees.
+    """A function's node in Python's own tree, which was parsed from `file_text`."""
+
+    def __init__(
+        self, node: Node, class_name: str | None, file_text: str, is_own: bool = False
+    ) -> None:
+        self.node, self.file_text = node, file_text
+        self.class_name = class_name  # The class whose private names it sees.
+        self.is_own = is_own  # It is part of tostatic.
+
+    def text(self) -> str:
+        """A text of the function alone, for `parse_definition`. Its second line is the first."""
+        node: Node = self.node
+        lines = io.StringIO(self.file_text, newline="").readlines()
+        lines = lines[node.lineno - 1 : node.end_lineno]
+        if type(node) is not ast.Lambda:
+            decorators = "\n" * (node.lineno - first_line(node))
+            return f"{'if 1:' * bool(node.col_offset)}\n{decorators}{''.join(lines)}\n\n"
+        lines[-1] = lines[-1].encode()[: node.end_col_offset].decode(errors="replace")
+        lines[0] = lines[0].encode()[node.col_offset :].decode(errors="replace")
+        text = "(\n" + " " * node.col_offset + "".join(lines) + ")"
+        # Python 3.11 gives wrong positions in some f-strings.
+        dumps = [ast.dump(each, include_attributes=True) for each in _parsed_at(text, node.lineno)]
+        if dumps != [ast.dump(node, include_attributes=True)]:
+            raise NoSource("the text of a lambda cannot be told from the text around it")
+        return text
+
+
+def parse_definition(text: str, code: CodeType, class_name: str | None) -> Definition:
+    """The inverse of `Definition.text`, at the lines where `code` is."""
+    (node,) = _parsed_at(text, code.co_firstlineno)
+    return Definition(node, class_name, "\n" * (code.co_firstlineno - 1) + text.partition("\n")[2])
+
+
+def _parsed_at(text: str, line: int) -> list[Node]:
+    found = []
+    for top in _parsed(text):
+        node: Node = top.body[0] if type(top) is ast.If else getattr(top, "value", top)
+        found.append(ast.increment_lineno(node, line - 2))
+    return found
+
+
+def _parsed(text: str) -> list[Node]:
+    try:
+        with quietly():
+            return ast.parse(text).body
+    except (SyntaxError, ValueError):
+        return []
 
 
 def compile_tree(statements: list[Node], flags: int, filename: str) -> CodeType:
@@ -41,53 +82,54 @@ def compile_tree(statements: list[Node], flags: int, filename: str) -> CodeType:
     return code
 
 
-def nested_codes(code: CodeType) -> Iterator[CodeType]:
-    for value in code.co_consts:
-        if isinstance(value, CodeType):
-            yield value
-            yield from nested_codes(value)
+def find_definition(
+    code: CodeType, module_globals: dict[str, Any], *, is_own: bool = False
+) -> Definition:
+    """The definition of `code`, from the text that Python holds for its file or else from disk.
 
-
-def texts_to_send(file: str, is_local: bool) -> list[str]:
-    """The source of a function that cloudpickle sends by value, with that of its likely callees."""
-    members = [inspect.unwrap(m) for m in vars(sys.modules["__main__"]).values() if callable(m)]
-    own = [m for m in members if isinstance(m, FunctionType) and m.__module__ == "__main__"]
-    files = {function.__code__.co_filename for function in own}
-    sent = files if file in files else {file} if is_local else set()
-    return ["".join(linecache.getlines(name)) for name in sorted(sent)]
-
-
-def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definition:
-    """The definition of `code`, from the text that Python holds for its file or else from disk."""
+    If it `is_own`, a definition with its name and line is taken without the check.
+    """
     try:
-        return _find(code, module_globals)
+        return _find(code, module_globals, is_own)
     except NoSource:
         linecache.checkcache(code.co_filename)
-        return _find(code, module_globals)
+        return _find(code, module_globals, is_own)
 
 
-def _find(code: CodeType, module_globals: dict[str, Any]) -> Definition:
-    text = "".join(linecache.getlines(code.co_filename, module_globals))
+def _find(code: CodeType, module_globals: dict[str, Any], is_own: bool) -> Definition:
+    lines = linecache.getlines(code.co_filename, module_globals)
     asserts = module_globals.get("@pytest_ar")
-    for file in map(_source_file, [text] if text else list(RECEIVED)):
+    texts = _likely_texts(lines, code.co_firstlineno, is_own) if lines else list(RECEIVED)
+    for text in texts:
+        file = _source_file(text)
         for top in file.statements:
-            definition = locate(code, top) if _spans(top, code.co_firstlineno) else None
-            if definition and file.compiles_to(top, code, asserts):
-                return definition
-    if not text:
+            found = locate(code, top) if _spans(top, code.co_firstlineno) else None
+            if found and (is_own or file.compiles_to(top, code, asserts)):
+                return Definition(*found, text, is_own)
+    if not lines:
         raise NoSource(f"the source of `{code.co_name}` is not available")
     raise NoSource(f"the source of `{code.co_name}` has changed since it was loaded")
 
 
+def _likely_texts(lines: list[str], line: int, is_own: bool) -> Iterator[str]:
+    """A guess at the top-level statement around `line`, and then the slower whole file."""
+    starts = (k for k in range(min(line, len(lines)) - 1, -1, -1) if _starts_statement(lines[k]))
+    first = next(starts, 0)
+    later = (k for k in range(first, len(lines)) if _starts_statement(lines[k]))
+    next((k for k in later if not lines[k].startswith("@")), None)  # This is the statement's own.
+    imports = [] if is_own else _IMPORT.findall("".join(lines))
+    yield "\n" * first + "".join(lines[first : next(later, None)]) + "\n" + "\n".join(imports)
+    yield "".join(lines)
+
+
+def _starts_statement(line: str) -> bool:
+    return line[:1] not in " \t\f\r\n#)]}"
+
+
 class _SourceFile:
     def __init__(self, text: str) -> None:
-        self._text = text
+        self._text, self.statements = text, _parsed(text)
         self._codes: dict[tuple[Node, ...], set[CodeType]] = {}
-        try:
-            with quietly():
-                self.statements = ast.parse(text).body
-        except (SyntaxError, ValueError):
-            self.statements = []
         self._imports = list(_imports(self.statements))
 
     def compiles_to(self, top: Node, code: CodeType, asserts: Any) -> bool:
@@ -134,8 +176,10 @@ def _spans(node: Node, line: int) -> bool:
     return not hasattr(node, "lineno") or first_line(node) <= line <= node.end_lineno
 
 
-def locate(code: CodeType, root: Node) -> Definition | None:
-    """The definition under `root` that has the name and the position of `code`."""
+def locate(code: CodeType, root: Node) -> tuple[Node, str | None] | None:
+    """The definition under `root` that has the name and the position of `code`, and its class."""
+    if code.co_name.startswith("<") and code.co_name != "<lambda>":
+        return None
     found = list(_candidates(code, root, None))
     if code.co_name == "<lambda>":  # The innermost on the line whose body holds all of the code.
         spots = [
@@ -145,7 +189,7 @@ def locate(code: CodeType, root: Node) -> Definition | None:
         ]
         if found and all(column is None for _, _, column, _ in code.co_positions()):
             raise NoSource("lambdas cannot be told apart under `-X no_debug_ranges`")
-        found = [d for d in found if (_holds(d.node, spots) if spots else _gives(d.node, code))]
+        found = [d for d in found if (_holds(d[0], spots) if spots else _gives(d[0], code))]
     return found[-1] if found else None
 
 
@@ -161,11 +205,13 @@ def _holds(node: Node, spots: list[Any]) -> bool:
     return all(first <= start and end <= last for start, end in spots)
 
 
-def _candidates(code: CodeType, node: Node, class_name: str | None) -> Iterator[Definition]:
+def _candidates(
+    code: CodeType, node: Node, class_name: str | None
+) -> Iterator[tuple[Node, str | None]]:
     line = code.co_firstlineno
     name = getattr(node, "name", "<lambda>")
     if isinstance(node, _SCOPES) and (name, first_line(node)) == (code.co_name, line):
-        yield Definition(node, class_name)
+        yield node, class_name
     for child in ast.iter_child_nodes(node):
         if _spans(child, line):
             in_class = isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt)

@@ -1,47 +1,84 @@
-"""A disk cache of tostatic's own functions in rewritten form, as a first call needs dozens."""
+"""What has been derived from each function's code, in memory and in the disk cache.
 
-import hashlib
+A function has one file, whose key is the content of its code object and not its place. Each thing
+is appended to the file as soon as it is made, so a later process finds it however this one ends.
+"""
+
+from __future__ import annotations
+
+import contextlib
 import marshal
-import sys
-from functools import cache as memoize
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from tostatic.runtime import cache
-from .code import rewrite_code
+from .. import fingerprints
+from .code_objects import Linker, deep_stack
+from .errors import TooLong, Unsuitable
 
-_known: dict[tuple[CodeType, str], CodeType] = {}
+Name = tuple[Any, ...]
+"""Tells apart the things that are derived from one function. It holds only plain data."""
 
-
-@memoize
-def _rewriter() -> bytes:
-    """A digest of what rewritten code depends on besides the function."""
-    files = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return hashlib.sha256(repr((files, sys.version, sys.flags.optimize)).encode()).digest()
+_REFUSALS = {each.__name__: each for each in (Unsuitable, TooLong)}
 
 
-def _content(constant: Any) -> bytes:
-    """Equal code gives equal bytes in version 2 of `marshal`, which writes no references.
+class Derivation(NamedTuple):
+    """Where a code object comes from."""
 
-    That version lacks slices, which are constants from Python 3.14.
-    """
-    if isinstance(constant, CodeType):
-        constant = constant.replace(co_consts=tuple(map(_content, constant.co_consts)))
-    try:
-        return marshal.dumps(constant, 2)
-    except ValueError:
-        return repr(constant).encode()
+    original: CodeType
+    name: Name
+    position: int  # In its list in `Store.linked`.
 
 
-def rewrite_own(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
-    """`rewrite_code` through the cache. It is not for a user's function, whose source may go."""
-    if (code, code.co_filename) not in _known:
-        key = hashlib.sha256(_rewriter() + _content(code)).hexdigest()[:40]
-        if stored := cache.read(key):
-            rewritten = marshal.loads(stored)
+DERIVATIONS: dict[int, Derivation] = {}
+"""By the `id` of each derived code object. Its store keeps it alive."""
+
+
+class Store:
+    """The things that are derived from one function. Each is made once, under `deep_stack`."""
+
+    def __init__(self, original: CodeType) -> None:
+        self._original, self._linker = original, Linker(original)
+        self._key = cache.key_for((fingerprints.of_tostatic(), fingerprints.of_code(original)))
+        # If processes have raced to append under one name, all later ones take the first.
+        self._records: dict[Name, bytes] = dict(map(marshal.loads, cache.records(self._key)[::-1]))
+        self.linked: dict[Name, list[CodeType]] = {}  # See `Linker.link`.
+
+    def value(self, name: Name, make: Callable[[], Any]) -> Any:
+        """The plain data that `make` gives. If it raises `Unsuitable`, that is stored too."""
+        if name in self._records:
+            refusal, value = marshal.loads(self._records[name])
         else:
-            rewritten = rewrite_code(code, module_globals)
-            cache.write(key, marshal.dumps(rewritten))
-        _known[code, code.co_filename] = rewritten
-    return _known[code, code.co_filename]
+            try:
+                refusal, value = None, make()
+            except Unsuitable as error:
+                refusal, value = type(error).__name__, str(error)
+            with contextlib.suppress(ValueError):  # It is nested too deeply for `marshal`.
+                self._records[name] = marshal.dumps((refusal, value))
+                cache.append(self._key, marshal.dumps((name, self._records[name])))
+        if refusal:
+            raise _REFUSALS[refusal](value)
+        return value
+
+    def code(
+        self, name: Name, make: Callable[[], CodeType], statements: Sequence[object] = ()
+    ) -> CodeType:
+        """The code that `make` compiles, linked to the function and its `statements`."""
+        if name not in self.linked:
+            with deep_stack():
+                if name not in self.linked:
+                    code, line = self.value(name, lambda: (make(), self._original.co_firstlineno))
+                    linked = self._linker.link(code, line, statements)
+                    for position, each in enumerate(linked):
+                        DERIVATIONS[id(each)] = Derivation(self._original, name, position)
+                    self.linked[name] = linked
+        return self.linked[name][-1]
+
+
+_stores: dict[tuple[bytes, str, int], Store] = {}
+
+
+def store_of(code: CodeType) -> Store:
+    key = fingerprints.of_code(code), code.co_filename, code.co_firstlineno
+    return _stores.get(key) or _stores.setdefault(key, Store(code))

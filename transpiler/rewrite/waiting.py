@@ -7,15 +7,14 @@ wait for, so that the statement can be finished from the saved values.
 
 import ast
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 import gast
 
 from .build import assign, call, constant, load, store
-from .nodes import PREFIX, Block, Node, children, is_hook, is_name, last_name, located, walk
+from .nodes import Block, Node, children, is_hook, is_name, last_name, located, walk
+from .reserved import OLD_VALUE, PREFIX, Adapted
 
 OPERANDS, RESUME = f"{PREFIX}operands", f"{PREFIX}resume"  # The parameters of a resumed statement.
-OLD_VALUE = -1  # The number of what the target of `x[k] += f()` held before the call.
 
 _GROUPS = (gast.Tuple, gast.Slice, gast.keyword)  # Their items wait, each on its own.
 _EAGER = {*_GROUPS, gast.List, gast.Set, gast.BinOp, gast.UnaryOp, gast.Call, gast.Starred}
@@ -119,13 +118,6 @@ def resumed(node: Node, number: int, waiting: Collection[int]) -> Block:
     node.target = store(name, target)
     put_back = located(gast.Assign([target], load(name, target), None), node)
     return [assign(name, saved(OLD_VALUE, target)), node, put_back]
-
-
-class Adapted(NamedTuple):
-    """A call such as `zip(a, b)` in a loop's header, by the numbers of its function and parts."""
-
-    function: int
-    parts: tuple["int | Adapted", ...]
 
 
 def number_sources(loop: Node) -> tuple[int | Adapted, list[Node]]:

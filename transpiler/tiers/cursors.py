@@ -17,7 +17,7 @@ from ..calltime.iterables import (
 )
 from ..calltime.markers import UNBOUND
 from ..rewrite.normal_form import Statement
-from ..rewrite.waiting import Adapted
+from ..rewrite.reserved import Adapted
 
 _LONG = 1000  # Taken for the length of a loop that does not tell its own.
 

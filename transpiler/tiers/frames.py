@@ -8,9 +8,9 @@ from typing import Any
 
 from ..calltime.markers import UNBOUND
 from ..frame_state import FrameState
-from ..rewrite import fragments, hooks
-from ..rewrite.nodes import HOOKS
+from ..rewrite import hooks
 from ..rewrite.normal_form import NormalForm, Statement
+from ..rewrite.reserved import HOOKS
 from .cursors import Cursor
 
 
@@ -23,7 +23,7 @@ class Frame:
         self, form: NormalForm, scope: dict[str, Any], shared: Mapping[str, CellType]
     ) -> None:
         self.form, self.globals = form, scope
-        self.cells = {name: shared.get(name) or CellType() for name in fragments.frame_names(form)}
+        self.cells = {name: shared.get(name) or CellType() for name in form.frame_names}
         self._closure = tuple(self.cells.values())
         self.cursors: dict[Statement, Cursor] = {}  # Of the `for` loops under way.
         self.errors: dict[Statement, BaseException] = {}  # For a `try` to catch again.
@@ -43,7 +43,7 @@ class Frame:
     def _is_own_variable(self, missing: NameError) -> bool:
         """An empty cell raises `NameError`, where the function itself has `UnboundLocalError`."""
         inner = missing.__traceback__ and missing.__traceback__.tb_next
-        is_local = missing.name in self.form.scope.locals and type(missing) is NameError
+        is_local = missing.name in self.form.locals and type(missing) is NameError
         return is_local and inner is not None and inner.tb_next is None
 
     def get(self, name: str) -> Any:

@@ -14,8 +14,8 @@ from ..calltime.origins import is_foreign, is_installed, is_standard
 from ..calltime.trust import is_trusted
 from ..frame_state import Exited
 from ..rewrite import NoSource, fragments, hooks
-from ..rewrite.nodes import HOOKS
 from ..rewrite.normal_form import NormalForm, normal_form
+from ..rewrite.reserved import HOOKS
 from .costs import Account
 from .fallback import Fallback
 from .frames import Frame
@@ -122,14 +122,14 @@ class PythonTier:
     def _call(self, known: _Callee, function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
         form = known.form
         assert form is not None
-        names, code = fragments.binder(form)
+        code = fragments.binder(form)
         bind: Callable[..., Any] = FunctionType(
             code, function.__globals__, None, function.__defaults__
         )
         bind.__kwdefaults__ = function.__kwdefaults__
         cells = dict(zip(known.code.co_freevars, function.__closure__ or ()))
         frame = Frame(form, function.__globals__, {HOOKS: self._sites.hooks, **cells})
-        frame.assign(names, bind(*args, **kwargs))
+        frame.assign(form.parameters, bind(*args, **kwargs))
         if form.is_generator:
             generator: Any = self._interpreter.generate(frame, known.account)
             generator.__name__, generator.__qualname__ = function.__name__, function.__qualname__

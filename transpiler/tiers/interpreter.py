@@ -7,8 +7,6 @@ from being compiled is run whole by CPython from then on, at the speed of the pl
 from __future__ import annotations
 
 import contextlib
-import itertools
-import traceback
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from types import CodeType
@@ -51,7 +49,9 @@ def _at_line_of(loop: Statement, function: Callable[..., Any], *args: object) ->
 
 def _clear_our_frames(error: BaseException) -> None:
     """A traceback keeps the variables of the frames that it has left, such as a loop's iterator."""
-    for frame, _ in itertools.islice(traceback.walk_tb(error.__traceback__), 1, None):
+    link = error.__traceback__
+    while link := link and link.tb_next:
+        frame = link.tb_frame
         if frame.f_globals.get("__name__", PACKAGE).partition(".")[0] == PACKAGE:
             with contextlib.suppress(RuntimeError):  # An error may be raised again from inside one.
                 frame.clear()

@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Any
 
 from tostatic.program.quick_dataclass import dataclass
-from tostatic.transpiler.rewrite.nodes import PREFIX
+from tostatic.transpiler.rewrite.reserved import PREFIX
 from ..core.frames import Frame, Progress
 from ..core.recorder import current
 from .policy import breaks

@@ -28,8 +28,8 @@ from tostatic.transpiler.error_state import error_state
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite import fragments, hooks
-from tostatic.transpiler.rewrite.nodes import HOOKS, PREFIX
 from tostatic.transpiler.rewrite.normal_form import Statement
+from tostatic.transpiler.rewrite.reserved import HOOKS, MISSING, PREFIX
 from ..core.errors import Hopeless, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import current
@@ -185,7 +185,7 @@ def without_exit(statement: Statement, reason: ConversionError) -> tuple[Any, ..
     output = Several(tuple(Output.of(True) if is_flag else Output() for is_flag in flags))
     run, *inputs = _function_and_inputs(statement, into, hooks)
     filled = into.with_cells_filled(Call(make_tuple, (run, *inputs)))
-    watcher = CopyWatcher(f"line {statement.node.lineno} runs in Python, and has", into.containers)
+    watcher = CopyWatcher(f"{statement} runs in Python, and has", into.containers)
     copies = [*map(into.pack, list(into.containers)), *map(into.cell, into.cells_made)]
     parts = into.external(REREAD), Call(make_tuple, tuple(copies)), filled
     _, *results = emit(Call(_Watched(watcher, output), parts), output, into)
@@ -228,7 +228,7 @@ def _function_and_inputs(
     cells = {name: into.cell(first.cells[name]) for name in shared}
     cells |= {
         HOOKS: Literal(CellType(hooks_of_tier)),
-        fragments.MISSING: Literal(CellType(UNBOUND)),
+        MISSING: Literal(CellType(UNBOUND)),
     }
     closure = Call(make_tuple, tuple(cells[name] for name in code.co_freevars))
     function = Call(FunctionType, (*map(Literal, (code, scope.real, None, None)), closure))

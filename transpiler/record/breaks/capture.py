@@ -200,7 +200,7 @@ def pack_variables(
 ) -> dict[str, ObjectRecipe]:
     """The variable for the result is handed over only on the paths that have returned."""
     form = at.form
-    contexts = [getattr(each.node, "context", "") for each in at.path]  # To be entered in order.
+    contexts = [each.context for each in at.path]  # To be entered in order.
     ordered = [
         name for name in dict.fromkeys([*contexts, *sorted(names)]) if name in names - {form.result}
     ]

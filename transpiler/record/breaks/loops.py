@@ -15,7 +15,7 @@ from tostatic.transpiler.calltime.iterables import (
     is_sequence_type,
     is_steady_type,
 )
-from tostatic.transpiler.rewrite.waiting import Adapted
+from tostatic.transpiler.rewrite.reserved import Adapted
 from ..control.generators import Comprehension, UsersGenerator
 from ..core.errors import Unsupported
 from ..core.frames import Progress

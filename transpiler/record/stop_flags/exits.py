@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Collection
 from types import CodeType
 
-from tostatic.transpiler.rewrite.nodes import PREFIX
-from tostatic.transpiler.rewrite.source import nested_codes
+from tostatic.transpiler.rewrite.code_objects import nested_codes
+from tostatic.transpiler.rewrite.reserved import PREFIX
 from ..core.frames import recorded_traceback
 
 _RAISE = dis.opmap["RAISE_VARARGS"]

@@ -10,7 +10,7 @@ import pytest
 
 from tostatic import FallbackWarning, to_static
 from tostatic.transpiler.record.core import frames
-from tostatic.transpiler.rewrite import normal_form
+from tostatic.transpiler.rewrite import normal_tree
 from tostatic.transpiler.tiers import budget
 
 pytestmark = pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
@@ -67,7 +67,7 @@ def test_a_function_that_is_too_long_to_rewrite_is_left_to_python(monkeypatch):
         long(x)
         settle(x)
 
-    monkeypatch.setattr(normal_form, "MOST_EXPRESSIONS", 30)
+    monkeypatch.setattr(normal_tree, "MOST_EXPRESSIONS", 30)
     with pytest.warns(FallbackWarning, match="`long` would take too long.*30 expressions"):
         to_static(long)(np.ones(3))
     compiled, x = to_static(calls_it, backend="reference"), np.ones(3)
