@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .errors import LostTrack, SpeculationFailed
-from .ops.host import HostCall, LibraryCall, PureCall
+from .host_ops import HostCall, LibraryCall, PureCall
 from .quick_dataclass import dataclass
 from .recipes import Call, Made
 from .types import BOOL, INT, Array, Scalar

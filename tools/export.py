@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tostatic.program.host_ops import PureCall
 from tostatic.program.ir import Node, Operand
 from tostatic.program.ops import HostCall, StoreExternal
 from tostatic.program.ops.exact import is_exact_only
-from tostatic.program.ops.host import PureCall
 from tostatic.program.recipes import Literal
 from tostatic.program.serialize.codec import Unsavable, read_literal
 from tostatic.program.types import Array, ListOf, Opaque, Scalar

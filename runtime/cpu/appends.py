@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from tostatic.program.host_ops import PythonCall
 from tostatic.program.ir import Op
-from tostatic.program.ops import PythonCall
 from tostatic.program.recipes import Call, Literal, Slot, make_tuple
 
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from tostatic.program.host_ops import HostCall
     from tostatic.program.location import Location
-    from tostatic.program.ops import HostCall
     from tostatic.program.recipes import ObjectRecipe
     from tostatic.program.types import Type
     from .routines import Routine

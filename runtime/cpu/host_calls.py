@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.catching import CatchingCall
-from tostatic.program.ops import HostCall
+from tostatic.program.host_ops import HostCall
 from tostatic.program.recipe_code import CompiledCall
 from tostatic.program.recipes import Call, Made, ObjectRecipe
 from ..boundary import Stats, fail

@@ -12,7 +12,7 @@ import numpy as np
 from tostatic.program.types import Array, ListOf, Scalar, Type
 
 if TYPE_CHECKING:
-    from tostatic.program.ops import HostCall
+    from tostatic.program.host_ops import HostCall
 
 _PYTHON_CLASSES = {np.dtype(cls): cls for cls in (bool, int, float, complex)}
 

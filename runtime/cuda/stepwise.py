@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.host_ops import PythonCall, leaves
 from tostatic.program.ir import Node, Value
 from tostatic.program.ops import ArgReduce, HostCall, IndexPut, Map, Reduce, Scan
-from tostatic.program.ops.host import PythonCall, leaves
 from tostatic.program.ops.memory import allocate
 from tostatic.program.program import Program
 from tostatic.program.types import Array, ListOf, Scalar, Type, describes, is_cupy

@@ -59,3 +59,6 @@ def same_constants(found: Collection[Any], known: tuple[Any, ...]) -> bool:
     if {*map(type, found), *map(type, known)} in ({str}, {int}):
         return tuple(found) == known
     return exact_key(tuple(found)) == exact_key(known)
+
+
+MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.

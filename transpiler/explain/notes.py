@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tostatic.program.host_ops import PythonCall
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, Loop, Reshape, StoreExternal
 from tostatic.program.ops.control import Exit
-from tostatic.program.ops.host import PythonCall
 from tostatic.program.recipes import Literal, error_name
 from tostatic.runtime.cpu.emit.draws import is_native_draw
 from tostatic.runtime.cpu.emit.kernels import serial_because
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram
 from tostatic.runtime.loops.expressions import Load
-from ..record.breaks.call_outs import PythonStatement
+from ..calltime.graph_breaks import PythonStatement
 from ..registry import MEANINGS, Role
 
 

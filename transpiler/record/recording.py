@@ -21,6 +21,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import ObjectRecipe
 from ..calltime.active import ACTIVE
 from ..calltime.break_policy import BreakPolicy, Mode
+from ..calltime.graph_breaks import PythonStatement
 from ..calltime.guards.guard_set import GuardSet
 from ..calltime.guards.predicates import Equals, HasLength
 from ..calltime.guards.sources import ARGS, KEYWORDS, KWARGS, Item, Known, Source
@@ -263,7 +264,7 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
 
 def _keep_call_outs_from_heap(rec: Tracer, program: Program) -> None:
     """Containers in the heap are not read again after a call, so a break in their reach exits."""
-    calls = [node for node in program.walk() if isinstance(node.op, call_outs.PythonStatement)]
+    calls = [node for node in program.walk() if isinstance(node.op, PythonStatement)]
     if rec.state(Breaks).may_call_out and completion.is_in_reach_of(calls):
         rec.state(Breaks).may_call_out = False
         raise Restart

@@ -16,9 +16,9 @@ from tostatic.program.serialize.archive import expect
 from tostatic.program.serialize.reader import NodeReader
 from tostatic.program.types import BOOL, INT, Array, ListOf, Scalar
 from tostatic.program.values import is_array
+from ..calltime import makers
 from ..calltime.numbers import ScalarKind
 from ..record.core.recorder import current
-from ..record.values import mutable
 from ..record.values.array import SymArray
 from ..record.values.cases import Case
 from ..record.values.dicts import SymDict
@@ -39,7 +39,7 @@ def described(recipe: ObjectRecipe) -> Any:
             return {"list": [*map(described, items)]}
         case Call(function, (items,)) if function is list:
             return described(items)
-        case Call(mutable.make_dict, pairs):
+        case Call(makers.make_dict, pairs):
             return {"dict": [described(pair)["tuple"] for pair in pairs]}
         case Call(recipes.make_instance, (Literal(cls), fields)):
             name = "tostatic.SelectedRows" if cls is SelectedRows else cls.__name__

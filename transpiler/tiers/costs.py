@@ -30,8 +30,8 @@ from tostatic.program.values import is_array
 from tostatic.runtime.cpu.appends import DirectAppend
 from tostatic.runtime.cpu.emit.draws import is_native_draw
 from tostatic.runtime.cpu.emit.library_calls import has_fast_path
+from ..calltime.graph_breaks import PythonStatement
 from ..calltime.guards.guard_set import GuardSet
-from ..record.breaks.call_outs import PythonStatement
 
 TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
 ENTRY, GUARD, INPUT = 6.0, 0.1, 0.4  # To enter and leave a program, with each check and input.

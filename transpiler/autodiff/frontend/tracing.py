@@ -6,8 +6,8 @@ from typing import Any
 
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.host_ops import leaves
 from tostatic.program.ir import NoDerivative, Operand, Region, Value
-from tostatic.program.ops.host import leaves
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_list, make_tuple
 from tostatic.program.values import is_array
 from tostatic.runtime.forks import NO_FORK

@@ -12,9 +12,9 @@ import numpy as np
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.derivatives import zero
 from tostatic.program.editing import Editor, ValueMap, captures, previous, regions_in, replace_uses
+from tostatic.program.host_ops import PureCall
 from tostatic.program.ir import Affine, NoDerivative, Operand, Region, Spec, Value, as_affine
 from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, View
-from tostatic.program.ops.host import PureCall
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Slot, message
 from tostatic.program.types import INT, ListOf, Packing

@@ -11,20 +11,18 @@ from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
 from typing import Any
 
-from tostatic.program.errors import LostTrack
 from tostatic.program.ir import Operand
 from tostatic.program.ops import StoreExternal
-from tostatic.program.ops.host import PythonCall
 from tostatic.program.program import Program
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, make_tuple
 from tostatic.program.types import BOOL
 from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.graph_breaks import PythonStatement, WatchedStatement, run_checked
 from tostatic.transpiler.calltime.guards.sources import REREAD, WATCH, Scratch, Source
 from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
 from tostatic.transpiler.calltime.options import Restart
 from tostatic.transpiler.calltime.outputs import Output, Several
-from tostatic.transpiler.error_state import error_state
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite import fragments, hooks
@@ -33,7 +31,7 @@ from tostatic.transpiler.rewrite.reserved import HOOKS, MISSING, PREFIX
 from ..core.errors import Hopeless, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import current
-from ..foreign.not_to_static import CopyWatcher
+from ..foreign.not_to_static import watch_copies
 from ..values.array import SymArray
 from ..values.mutable import ExternalTables
 from ..values.protocol import Reconstructor, SymbolicValue
@@ -45,28 +43,6 @@ from .policy import breaks, mode
 
 _JUMP_FLAGS = (f"{PREFIX}break", f"{PREFIX}continue")
 _IS_HANDED = "Python can reach a list, a dict or an object that the function has made"
-
-
-class PythonStatement(PythonCall):
-    """A graph break. Its function gives the results in the program's types, so none is checked."""
-
-    name = "python_statement"
-
-    def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:
-        return tuple(returned)
-
-
-def _run_checked(
-    output: Output, watch: Any, kept: list[Any], run: Callable[..., Any], /, *inputs: Any
-) -> tuple[Any, ...]:
-    """Gives whether the program may go on, and then the results. If not, the value is `kept`."""
-    is_unchanged, settings = watch and watch(), error_state()
-    value, results = run(*inputs), [True]
-    is_valid = not watch or (is_unchanged() and error_state() is settings)
-    if is_valid and output.admit(value, results):
-        return tuple(results)
-    kept[:] = [value]
-    return False, *output.placeholders()
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +88,7 @@ def call_checked(
     kept = rec.guards.read(Scratch())
     watch = Literal(None) if is_harmless else into.external(WATCH)
     given = Literal(output), watch, into.external(kept), *parts
-    goes_on, *results = emit(Call(_run_checked, given), output, into, is_harmless)
+    goes_on, *results = emit(Call(run_checked, given), output, into, is_harmless)
     live = exit_with(goes_on, kept).containers
     is_held = any(each.homes or each.frozen for each in [*live, *into.containers])
     is_used_again = not set(map(id, live)).isdisjoint(map(id, into.containers))
@@ -185,24 +161,11 @@ def without_exit(statement: Statement, reason: ConversionError) -> tuple[Any, ..
     output = Several(tuple(Output.of(True) if is_flag else Output() for is_flag in flags))
     run, *inputs = _function_and_inputs(statement, into, hooks)
     filled = into.with_cells_filled(Call(make_tuple, (run, *inputs)))
-    watcher = CopyWatcher(f"{statement} runs in Python, and has", into.containers)
+    watcher = watch_copies(f"{statement} runs in Python, and has", into.containers)
     copies = [*map(into.pack, list(into.containers)), *map(into.cell, into.cells_made)]
     parts = into.external(REREAD), Call(make_tuple, tuple(copies)), filled
-    _, *results = emit(Call(_Watched(watcher, output), parts), output, into)
+    _, *results = emit(Call(WatchedStatement(watcher, output), parts), output, into)
     return tuple(symbolic(output, iter(results), reason))
-
-
-class _Watched:
-    __name__ = "python"
-
-    def __init__(self, watcher: CopyWatcher, output: Output) -> None:
-        self.watcher, self.output = watcher, output
-
-    def __call__(self, reread: Any, copies: Any, call: tuple[Any, ...]) -> tuple[Any, ...]:
-        results = [True]
-        if not self.output.admit(self.watcher(reread, copies, *call), results):
-            raise LostTrack(f"{self.watcher.subject} given a variable no value, or another type")
-        return tuple(results)
 
 
 def for_survey(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ from typing import Any
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Pick, make_tuple
 from tostatic.transpiler.calltime.guards.sources import Source, read_field
+from tostatic.transpiler.calltime.makers import fill_cells, make_function
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from tostatic.transpiler.frame_state import Exited, FrameState, InGenerator, Phase, ResumePoint
 from tostatic.transpiler.rewrite.normal_form import Statement
@@ -46,7 +47,7 @@ class StateReconstructor(Reconstructor):
         attributes = vars(value).get(ATTRIBUTES)
         self.containers += [attributes] if attributes is not None else []
         own = Literal({}) if attributes is None else attributes.recipe(self)
-        return Call(_make_function, (*parts, cells, *defaults, own), identity=-id(value))
+        return Call(make_function, (*parts, cells, *defaults, own), identity=-id(value))
 
     @property
     def cells_made(self) -> list[CellType]:
@@ -64,29 +65,13 @@ class StateReconstructor(Reconstructor):
             cell = self.cells_made[len(stores)]
             held = self.pack(read_field(cell, "cell_contents"), True)
             stores.append(_tuple([self.cell(cell), held]))
-        return Call(_fill_cells, (recipe, *stores)) if stores else recipe
+        return Call(fill_cells, (recipe, *stores)) if stores else recipe
 
 
 def source_of_cell(cell: CellType | None) -> Source | None:
     """Where the real cell is, if this one stands for an external one."""
     externals = current().state(ExternalState).cells
     return next((each.source.owner for each in externals if each.box.cell is cell), None)
-
-
-def _make_function(
-    code: Any, scope: Any, cells: Any, defaults: Any, keywords: Any, attributes: Any
-) -> FunctionType:
-    function = FunctionType(code, scope, None, defaults, cells or None)
-    function.__kwdefaults__ = dict(keywords) or None
-    vars(function).update(attributes)
-    return function
-
-
-def _fill_cells(result: object, *stores: tuple[CellType, object]) -> object:
-    for cell, value in stores:
-        if value is not UNBOUND:
-            cell.cell_contents = value
-    return result
 
 
 def _tuple(parts: Sequence[ObjectRecipe]) -> ObjectRecipe:

@@ -24,6 +24,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Made, ObjectRecipe
 from tostatic.program.values import FALSE
 from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.makers import last_of
 from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.frame_state import Phase
 from ..core.errors import Unreachable, Unsupported
@@ -81,7 +82,7 @@ def _last_checkpoint(into: StateReconstructor) -> _Speculated:
                 with rewound(point, into) as stores:
                     given = point.variables, point.value, point.call
                     state = capture(into, activations, phase, *given)
-                state = Call(_last, (*stores, state)) if stores else state
+                state = Call(last_of, (*stores, state)) if stores else state
                 return _Speculated(state, point.serial)
             except (Unsupported, RecursionError):
                 transaction.rollback()
@@ -131,10 +132,6 @@ def resuming_before(recursion: Callable[[], Hashable]) -> Iterator[None]:
         if isinstance(error, Call) and error.function is SpeculationFailed:
             node.op = Exit(replace(found, failure=error, recursion=recursion()))
             node.operands = (node.test, *into.operands)
-
-
-def _last(*values: object) -> object:
-    return values[-1]
 
 
 def complete(program: Program) -> None:

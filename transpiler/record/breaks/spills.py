@@ -6,16 +6,14 @@ the program's help, so before those they are *spilled*: handed to a store that w
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Op, Operand
 from tostatic.program.ops import Check, StoreExternal
 from tostatic.program.ops.control import Exit
-from tostatic.program.quick_dataclass import dataclass
-from tostatic.program.recipes import Call, Literal, Made, ObjectRecipe, Slot, make_tuple
+from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
+from tostatic.transpiler.calltime.graph_breaks import Spill, spill_and_raise
 from tostatic.transpiler.calltime.guards.sources import ARGS, Item
 from tostatic.transpiler.frame_state import Phase
 from ..core.facts import Fact
@@ -28,29 +26,6 @@ FRAME = Item(ARGS, 1)  # A region is also given the Python tier's frame.
 
 _SLOT = StoreExternal.AT_EXIT - 1
 _SPILLED = Fact[list[Hashable]]()
-
-
-@dataclass(frozen=True, eq=False)
-class _Spill(ObjectRecipe):
-    """It leaves the variables with the frame, which makes them only if an error follows."""
-
-    frame: Slot
-    names: tuple[str, ...]
-    variables: ObjectRecipe
-
-    def fill(self, values: Sequence[Any], made: Made) -> None:
-        make = partial(self.variables.fill, values, made)
-        self.frame.fill(values, made).spilled = self.names, make
-
-    def parts(self) -> Sequence[ObjectRecipe]:
-        return self.frame, self.variables
-
-    def __str__(self) -> str:
-        return f"spill({', '.join(self.names)})"
-
-
-def _spill_and_raise(spill: None, throw: Callable[[Any], None], error: BaseException) -> None:
-    throw(error)
 
 
 def _unspilled(
@@ -71,7 +46,7 @@ def _unspilled(
         return None
     packed = pack_variables(into, at, names, values, Phase.BEFORE)
     variables = into.with_cells_filled(Call(make_tuple, tuple(packed.values())))
-    return _Spill(into.external(FRAME), tuple(packed), variables), state
+    return Spill(into.external(FRAME), tuple(packed), variables), state
 
 
 def spill() -> None:
@@ -96,4 +71,4 @@ def before(op: Op, operands: Sequence[Operand]) -> tuple[Op, Sequence[Operand]]:
     if not (found := _unspilled(into, for_check=True)):
         return op, operands
     throw = Literal(current().location().throw)
-    return Exit(Call(_spill_and_raise, (found[0], throw, op.error))), [operands[0], *into.operands]
+    return Exit(Call(spill_and_raise, (found[0], throw, op.error))), [operands[0], *into.operands]

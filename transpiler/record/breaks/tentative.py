@@ -3,35 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from tostatic.program.catching import placeholder
-from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Op, Operand
 from tostatic.program.ops import PureCall
 from tostatic.program.recipes import Literal
 from tostatic.program.types import BOOL
 from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.calltime.graph_breaks import TentativeCall
 from ..core.recorder import current
 from ..foreign import purity
 from .policy import mode
-
-
-class TentativeCall(PureCall):
-    """It gives the results of the `certain` call, and whether they are as recorded."""
-
-    name = "tentative_call"
-    verdict = (True,)
-    certain: Any = None
-
-    def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:
-        try:
-            return *self.certain.conformed(returned, values), True
-        except SpeculationFailed:
-            results = zip(self.certain.results, self.certain.shapes, strict=True)
-            return *(placeholder(*result, values) for result in results), False
 
 
 def intercept(op: Op, operands: Sequence[Operand]) -> tuple[Operand, ...] | None:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import signals
+from tostatic.program.host_ops import LibraryCall
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import HostCall, PythonCall
-from tostatic.program.ops.host import LibraryCall
 from tostatic.program.recipes import (
     Call,
     Literal,

@@ -13,15 +13,15 @@ from tostatic.program.catching import Caught, catching
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Op, Operand, as_affine
-from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, PureCall, PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.values import FALSE
+from tostatic.transpiler.calltime.copy_watcher import CopyWatcher
 from tostatic.transpiler.calltime.guards.sources import Derived, Known
+from tostatic.transpiler.calltime.makers import raised_at, with_context
 from ..core.errors import Hopeless, Unreachable, Unsupported
 from ..core.journal import Box, observe
 from ..core.recorder import current
-from ..foreign.not_to_static import CopyWatcher
 from ..stop_flags.watcher import Watcher
 from ..values.carried import CarriedType
 from ..values.exceptions import Classes, SymError, held_error, kind_of_error
@@ -92,22 +92,10 @@ def _leaving(thrown: Thrown, into: Reconstructor) -> ObjectRecipe:
     if current().options.final:
         return recipe
     if not isinstance(thrown.origin, int) or thrown.origin != stack.from_here(None).origin:
-        return Call(_raised_at, (recipe, Literal(tuple(stack.locations)), into.pack(thrown.origin)))
+        return Call(raised_at, (recipe, Literal(tuple(stack.locations)), into.pack(thrown.origin)))
     for handling in stack.visible(Handling)[:1]:
-        return Call(_with_context, (recipe, into.pack(handling.thrown.error)))
+        return Call(with_context, (recipe, into.pack(handling.thrown.error)))
     return recipe
-
-
-def _raised_at(error: BaseException, locations: Sequence[Location], origin: int) -> BaseException:
-    try:
-        locations[origin].throw(error)
-    except BaseException:
-        return error
-
-
-def _with_context(error: BaseException, context: BaseException) -> BaseException:
-    error.__context__ = None if context is error else context
-    return error
 
 
 def _throw(holds: Operand, target: Attempt | GeneratorFrame, thrown: Thrown) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.host_ops import LibraryCall, PureCall, PythonCall, leaves
 from tostatic.program.ir import Operand, Shape
 from tostatic.program.ops import HostCall
-from tostatic.program.ops.host import LibraryCall, PureCall, PythonCall, leaves
 from tostatic.program.recipes import Call
 from tostatic.program.types import DTYPES, Array, Packing, Scalar, c_order, type_of
 from tostatic.program.values import array_type, is_array

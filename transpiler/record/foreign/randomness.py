@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.host_ops import Draw, PythonCall
 from tostatic.program.ir import Affine, Operand
-from tostatic.program.ops.host import Draw, PythonCall
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, call_method
+from tostatic.transpiler.calltime.guards.generators import has_other_methods
 from tostatic.transpiler.calltime.guards.predicates import Equals
 from tostatic.transpiler.calltime.guards.sources import Derived, Known, Scratch, Source
+from tostatic.transpiler.calltime.makers import keep_made
 from tostatic.transpiler.library.intrinsics import surely
 from tostatic.transpiler.library.numpy import choices, draws
 from tostatic.transpiler.library.numpy.multivariate_normal import multivariate_normal, validate
@@ -37,11 +39,6 @@ from . import draw_types, host_calls
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
-_UNPATCHED = {
-    name: member
-    for name, member in vars(random.Random).items()
-    if not callable(member) or getattr(member, "__globals__", None) is vars(random)
-}
 _IS_PATCHED = Fact[bool]()  # By a generator's source, once that has its guard.
 _BITS = (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.Philox, np.random.SFC64)
 
@@ -69,10 +66,6 @@ def example_of(cls: type) -> Any:
     return np.random.default_rng(0) if cls is np.random.Generator else cls(0)
 
 
-def _keep(holder: list[Any], make: Callable[..., Any], *args: object, **kwargs: object) -> None:
-    holder[:] = [make(*args, **kwargs)]
-
-
 def _making(make: Callable[..., Any]) -> Callable[..., Any]:
     def record(seed: Any = None) -> Any:
         into = Reconstructor(by_value=True)
@@ -87,7 +80,7 @@ def _making(make: Callable[..., Any]) -> Callable[..., Any]:
             raise Unsupported(f"{describe(seed)} is a seed")
         made = ListedGenerator(make(example), current().guards.read(Scratch()))
         parts = into.external(made.source), Literal(make), given
-        current().emit(PythonCall(Call(_keep, parts)), *into.operands)
+        current().emit(PythonCall(Call(keep_made, parts)), *into.operands)
         return made
 
     return record
@@ -230,11 +223,7 @@ def _is_patched(owner: SymOpaque) -> bool:
         return False
     source = Known(owner.real) if isinstance(owner, ListedGenerator) else owner.source
     if (is_patched := _IS_PATCHED.recall(source)) is None:
-        is_patched = _has_other_methods(owner.real)
-        current().guards.require(Derived(_has_other_methods, (source,)), Equals(is_patched))
+        is_patched = has_other_methods(owner.real)
+        current().guards.require(Derived(has_other_methods, (source,)), Equals(is_patched))
         _IS_PATCHED.note(source, is_patched, everywhere=True)
     return is_patched
-
-
-def _has_other_methods(generator: random.Random) -> bool:
-    return vars(random.Random) != _UNPATCHED or any(map(callable, vars(generator).values()))

@@ -16,9 +16,9 @@ import numpy as np
 
 from tostatic.program.recipes import BATCHED
 from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.text import encoded
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.library.python.stand_ins import StandIn
-from ..values.characters import encoded
 from .layouts import Column, exhaust, gather, require
 from .polyfilled import Polyfilled, take_over
 from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_hidden

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ops.host import leaves
+from tostatic.program.host_ops import leaves
 from tostatic.program.types import byte_span
 from tostatic.transpiler.calltime.guards.sources import read_field
 from tostatic.transpiler.calltime.markers import UNBOUND

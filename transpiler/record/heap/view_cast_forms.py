@@ -11,10 +11,10 @@ import numpy as np
 from tostatic.program.ir import Operand, Spec
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT, DType
+from tostatic.transpiler.calltime import plain_views
 from tostatic.transpiler.calltime.numbers import ScalarKind
 from ..core.errors import Unsupported
 from ..values.mutable import Table
-from ..view_casts import objects
 from ..view_casts.calls import is_view_cast
 from ..view_casts.dates import SymDates
 from ..view_casts.encoded import Encoded
@@ -46,7 +46,7 @@ class ViewCastForm(Form):
         return self.plain.specs()
 
     def join(self, other: Form) -> Form | None:
-        if not (isinstance(other, ViewCastForm) and objects.is_same(other.dtype, self.dtype)):
+        if not (isinstance(other, ViewCastForm) and plain_views.is_same(other.dtype, self.dtype)):
             return None
         both = self.plain.join(other.plain)
         return self if both is self.plain else both and replace(self, plain=both)
@@ -54,14 +54,16 @@ class ViewCastForm(Form):
     def holds(self, value: Any) -> bool:
         is_cast = isinstance(value, Encoded | SymSubclass) and value.python_types() == {self.cls}
         return (
-            is_cast and objects.is_same(value.dtype, self.dtype) and self.plain.holds(value.plain)
+            is_cast
+            and plain_views.is_same(value.dtype, self.dtype)
+            and self.plain.holds(value.plain)
         )
 
     def build(self, operands: Iterator[Operand]) -> Any:
         plain = self.plain.build(operands)
         if self._is_subclass:
             return SymSubclass(plain, self.cls, None)
-        proxy = SymDates if objects.is_date(self.dtype) else SymRecords
+        proxy = SymDates if plain_views.is_date(self.dtype) else SymRecords
         return proxy(plain, self.dtype, self._is_element, self.cls is np.recarray)
 
     def flatten(self, value: Any) -> Sequence[Operand | None]:
@@ -74,12 +76,12 @@ class ViewCastForm(Form):
         return self.plain.flatten(value.plain)
 
     def accepts(self, real: Any) -> bool:
-        return objects.is_same(real.dtype, self.dtype) and (
+        return plain_views.is_same(real.dtype, self.dtype) and (
             self.plain is _TICKS or self.plain.accepts(_plain_view(real))
         )
 
     def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        require(all(objects.is_same(real.dtype, self.dtype) for real in reals))
+        require(all(plain_views.is_same(real.dtype, self.dtype) for real in reals))
         if self.plain is _TICKS:
             return [np.array(reals, self.dtype).view(np.int64).tolist()]
         require(not (self._is_subclass and any(map(vars, reals))))
@@ -90,14 +92,16 @@ class ViewCastForm(Form):
         if self.plain is _TICKS:
             return list(np.array(column, np.int64).view(self.dtype))
         if self._is_subclass:
-            return [objects.as_subclass(plain, self.cls, None) for plain in column]
+            return [plain_views.as_subclass(plain, self.cls, None) for plain in column]
         if self._is_element:
-            return [objects.as_element(plain, self.dtype) for plain in column]
-        return [objects.as_dtype(plain, self.dtype, self.cls is np.recarray) for plain in column]
+            return [plain_views.as_element(plain, self.dtype) for plain in column]
+        return [
+            plain_views.as_dtype(plain, self.dtype, self.cls is np.recarray) for plain in column
+        ]
 
 
 def _plain_view(real: Any) -> Any:
-    return objects.plain_view(real, objects.word_of(real.dtype))
+    return plain_views.plain_view(real, plain_views.word_of(real.dtype))
 
 
 def has_form(real: object) -> bool:

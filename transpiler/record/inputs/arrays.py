@@ -11,6 +11,7 @@ from tostatic.program import undo
 from tostatic.program.ir import Affine
 from tostatic.program.types import DTYPES, INT
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime import plain_views
 from tostatic.transpiler.calltime.guards.predicates import Equals, Satisfies
 from tostatic.transpiler.calltime.guards.sources import Attribute, Derived, Known, Source
 from ..core.inputs import ArrayInput
@@ -21,7 +22,6 @@ from ..values.instance import Instance
 from ..values.opaque import SymOpaque
 from ..values.protocol import SymbolicValue, wraps
 from ..values.scalars import SymScalar
-from ..view_casts import objects
 from ..view_casts.dates import SymDates
 from ..view_casts.records import SymRecords
 from ..view_casts.subclasses import SymSubclass
@@ -52,14 +52,14 @@ def _input(value: Any, source: Source, label: str, may_copy: bool) -> SymArray:
 
 
 def wrap_view_cast(value: Any, source: Source, label: str) -> SymbolicValue:
-    rec, dtype, word = current(), value.dtype, objects.word_of(value.dtype)
-    rec.guards.require(Attribute(source, "dtype"), Satisfies(objects.is_same, (dtype,)))
-    view = Derived(objects.plain_view, (source, Known(word)))
+    rec, dtype, word = current(), value.dtype, plain_views.word_of(value.dtype)
+    rec.guards.require(Attribute(source, "dtype"), Satisfies(plain_views.is_same, (dtype,)))
+    view = Derived(plain_views.plain_view, (source, Known(word)))
     # A copy may have gaps between its elements, which the words of a record must not.
-    plain = _input(objects.plain_view(value, word), view, label, may_copy=dtype.names is None)
-    if objects.is_date(dtype):
+    plain = _input(plain_views.plain_view(value, word), view, label, may_copy=dtype.names is None)
+    if plain_views.is_date(dtype):
         return SymDates(plain, dtype)
-    if not objects.is_record(dtype):
+    if not plain_views.is_record(dtype):
         return SymSubclass(plain, type(value), Instance(SimpleNamespace, RealObject(value, source)))
     rec.specialize(plain.shape[-1])
     if not plain.shape[-1].same(1) and plain.type.order[-1] != value.ndim:  # It is a broadcast.
@@ -73,7 +73,7 @@ def wrap_view_cast(value: Any, source: Source, label: str) -> SymbolicValue:
 def _wrap_date(value: Any, source: Source, label: str) -> SymDates:
     rec = current()
     rec.guards.require(Attribute(source, "dtype"), Equals(value.dtype))
-    ticks = rec.inputs.add(Derived(objects.ticks, (source,)), INT, 0, label)
-    rec.examples[ticks] = objects.ticks(value)
+    ticks = rec.inputs.add(Derived(plain_views.ticks, (source,)), INT, 0, label)
+    rec.examples[ticks] = plain_views.ticks(value)
     rec.from_arguments.add(ticks)
     return SymDates(SymScalar(as_operand(ticks), False), value.dtype, True)

@@ -13,6 +13,7 @@ from typing import Any
 from tostatic.program import undo
 from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.transpiler.calltime.guards.sources import Attribute, Source
+from tostatic.transpiler.calltime.makers import first_of
 from tostatic.transpiler.calltime.markers import UNLOADED
 from tostatic.transpiler.library.python import hash_tables, stand_ins
 from tostatic.transpiler.registry import MEANINGS, Role
@@ -146,8 +147,4 @@ class _Loaded(_External):
         recipe = super().reconstruct(into)
         if into.by_value or into.is_final or not self._lists.is_loaded:
             return recipe
-        return Call(_first, (recipe, into.pack(next(iter(self._lists.get().values())))))
-
-
-def _first(container: object, _: object) -> object:
-    return container
+        return Call(first_of, (recipe, into.pack(next(iter(self._lists.get().values())))))

@@ -18,6 +18,12 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ops import StoreExternal
 from tostatic.program.recipes import Call
 from tostatic.program.types import ListOf, Scalar
+from tostatic.transpiler.calltime.externals import (
+    all_of_types,
+    python_numbers,
+    store_field,
+    store_item,
+)
 from tostatic.transpiler.calltime.guards.predicates import Between, HasLength, Satisfies
 from tostatic.transpiler.calltime.guards.sources import (
     Attribute,
@@ -59,18 +65,6 @@ _LONG_DICT = 64
 _STORED = Fact[tuple[object]]()  # By a cell's source: the value that was last stored to it.
 
 
-def _store_item(owner: Any, key: Any, value: Any) -> None:
-    if value is UNBOUND:
-        owner.pop(key, None)
-    else:
-        owner[key] = value
-
-
-def _store_field(owner: object, name: str, value: object) -> None:
-    if value is not UNBOUND:
-        (setattr if isinstance(owner, type) else object.__setattr__)(owner, name, value)
-
-
 class ExternalCell(NamedTuple):
     box: CellBox
     source: Field
@@ -110,7 +104,7 @@ class ExternalState:
             if box.held is not stored:
                 note_stored(source, box.held)
                 undo.put(current().guards.written, source, None)
-                self.store(_store_field, source.owner, source.key, box)
+                self.store(store_field, source.owner, source.key, box)
 
     def store(
         self, write: Callable[[Any, Any, Any], None], owner: Source, key: object, box: Box
@@ -126,7 +120,7 @@ class ExternalState:
 
     def targets_of(self, box: Box) -> list[Target]:
         """Where what a box holds is stored: in one place if it is external, else in none."""
-        cells = [(_store_field, c.source.owner, c.source.key) for c in self.cells if c.box is box]
+        cells = [(store_field, c.source.owner, c.source.key) for c in self.cells if c.box is box]
         return [self._targets[box]] if box in self._targets else [*cells]
 
 
@@ -154,7 +148,7 @@ class RealDict:
         return current().wrap(self._read(key), self.source_of(key), key if type(key) is str else "")
 
     def store(self, key: Hashable, box: Box) -> None:
-        write = _store_item if isinstance(self.real, dict) else _store_field
+        write = store_item if isinstance(self.real, dict) else store_field
         undo.put(current().guards.written, self.source_of(key), None)
         current().state(ExternalState).store(write, self.source, key, box)
 
@@ -241,7 +235,7 @@ class ExternalList(SymList):
         rec = current()
         if self.source not in rec.guards.containers:  # It has been cleared without being read.
             undo.append(rec.guards.containers, self.source)
-        rec.state(ExternalState).store(_store_item, self.source, slice(None), self.box)
+        rec.state(ExternalState).store(store_item, self.source, slice(None), self.box)
 
     def _load(self, label: str) -> Items | Columns:
         rec, real, source = current(), self._real, self.source
@@ -255,8 +249,8 @@ class ExternalList(SymList):
         kind = kind_of(real[0]) if len(classes) == 1 and not any(map(is_huge, real)) else None
         if kind is None or (len(real) <= _LONG_LIST and not has_varied):
             return Items(wrap_items(real, source, label))
-        rec.guards.require(source, Satisfies(_all_of_types, (classes,)))
-        given = source if kind.weak else Derived(_python_numbers, (source,))
+        rec.guards.require(source, Satisfies(all_of_types, (classes,)))
+        given = source if kind.weak else Derived(python_numbers, (source,))
         column = rec.inputs.add(given, ListOf(Scalar(kind.dtype)), label=label)
         return Columns(ListType(NumberType(kind)), (column,))
 
@@ -282,12 +276,3 @@ class ExternalList(SymList):
         undo.assign(self, _is_appended_to=True)
         current().inputs.identities_matter = True
         host_calls.call_for_effect(list.append, (self, item), {}, keeps=True)
-
-
-def _all_of_types(items: list[object], classes: set[type]) -> bool:
-    return {*map(type, items)} <= classes
-
-
-def _python_numbers(items: list[np.generic]) -> list[object]:
-    numbers: list[object] = np.array(items).tolist()
-    return numbers

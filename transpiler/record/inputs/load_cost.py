@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sized
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Region, Value
+from tostatic.transpiler.calltime.externals import is_worth_loading, weighted_sum
+from tostatic.transpiler.calltime.guards.arrays import axis_length
 from tostatic.transpiler.calltime.guards.code import Guard
 from tostatic.transpiler.calltime.guards.guard_set import GuardSet
 from tostatic.transpiler.calltime.guards.predicates import Satisfies
 from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
 from ..core.errors import Hopeless
 from ..core.recorder import current
-
-_LOADED_ANYWAY, _LOADED_PER_USE = 256, 8  # Entries.
 
 
 class _Use(NamedTuple):
@@ -45,7 +45,7 @@ def _source_of(size: Affine) -> Source | None:
     sources = list(filter(None, map(_source_of_input, values)))
     if len(sources) < len(values) or not all(value in current().examples for value in values):
         return None
-    return Derived(_weighted_sum, (Known((size.constant, *(n for _, n in size.terms))), *sources))
+    return Derived(weighted_sum, (Known((size.constant, *(n for _, n in size.terms))), *sources))
 
 
 def _source_of_input(value: Value) -> Source | None:
@@ -54,19 +54,7 @@ def _source_of_input(value: Value) -> Source | None:
         return None
     source = rec.inputs.source_of(array)
     axis = next((axis for axis, length in array.binds if length is value), None)
-    return source if axis is None else Derived(_axis_length, (source, Known(axis)))
-
-
-def _weighted_sum(weights: tuple[int, ...], *numbers: int) -> int:
-    return sum(weight * number for weight, number in zip(weights, (1, *numbers), strict=True))
-
-
-def _axis_length(array: Any, axis: int) -> int:
-    return int(array.shape[axis])
-
-
-def _is_worth_loading(container: Sized, *counts: float) -> bool:
-    return len(container) <= _LOADED_ANYWAY + _LOADED_PER_USE * math.prod(counts)
+    return source if axis is None else Derived(axis_length, (source, Known(axis)))
 
 
 def require_worth_loading() -> None:
@@ -74,10 +62,10 @@ def require_worth_loading() -> None:
     rec = current()
     is_optional = not (rec.options.must_compile or rec.options.final)
     for source, (container, times, counts) in rec.state(_Uses).items() if is_optional else ():
-        if not _is_worth_loading(container, times):
+        if not is_worth_loading(container, times):
             rec.guards, rec.entry = GuardSet(), Region()
-            rec.guards.require(source, Satisfies(_is_worth_loading, counts, expected=False))
+            rec.guards.require(source, Satisfies(is_worth_loading, counts, expected=False))
             hint = "compile the loop around this function, or pass the entries that it needs"
             raise Hopeless(f"`{source}` is large, and few of its entries are used", hint)
         if times != math.inf:
-            rec.guards.steps.insert(0, Guard(source, Satisfies(_is_worth_loading, counts)))
+            rec.guards.steps.insert(0, Guard(source, Satisfies(is_worth_loading, counts)))

@@ -23,7 +23,7 @@ from tostatic.transpiler.calltime.guards.predicates import (
 )
 from tostatic.transpiler.calltime.guards.sources import Attribute, Cell, Known, PythonNumber, Source
 from tostatic.transpiler.calltime.markers import UNBOUND
-from tostatic.transpiler.calltime.numbers import ScalarKind, is_huge, kind_of
+from tostatic.transpiler.calltime.numbers import MODERATE, ScalarKind, is_huge, kind_of
 from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.calltime.origins import is_foreign
 from tostatic.transpiler.calltime.trust import PACKAGE, is_trusted
@@ -48,8 +48,6 @@ from ..values.text import LazyCall
 from ..view_casts.calls import is_view_cast
 from . import arrays, containers, devices, iterators
 from .external_state import ExternalList, ExternalState, RealObject, guard_constants, wrap_items
-
-MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
 
 
 class _Text(SymOpaque):

@@ -9,14 +9,13 @@ import itertools
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Operand, Value
 from tostatic.program.program import Program
 from tostatic.program.types import Array, Packing, may_overlap, type_of
 from tostatic.program.values import array_type
 from tostatic.program.views import base_of
+from tostatic.transpiler.calltime.guards.arrays import aligned, is_misaligned
 from tostatic.transpiler.calltime.guards.predicates import Satisfies
 from tostatic.transpiler.calltime.guards.sources import Derived, Source
 from tostatic.transpiler.calltime.options import Lesson
@@ -24,28 +23,12 @@ from ..core.errors import Unsupported
 from ..core.recorder import current
 
 
-def _is_misaligned(array: Any) -> bool:
-    odd_steps = any(stride % array.itemsize for stride in array.strides)
-    return odd_steps or not getattr(array.flags, "aligned", True)
-
-
-def aligned(array: object) -> Any:
-    """The copy has gaps if the array has, since NumPy may choose an order by that."""
-    if not isinstance(array, np.ndarray) or not _is_misaligned(array):
-        return array
-    if type_of(array).packing == Packing.DENSE:
-        return array.copy("K")
-    spaced = np.empty_like(array, [("element", array.dtype), ("gap", array.dtype)])["element"]
-    spaced[...] = array
-    return spaced
-
-
 def input_type(array: Any, source: Source, may_copy: bool) -> Array:
     rec = current()
     is_in_place = not may_copy or rec.profile.knows(Lesson.UNALIGNED, source)
-    if not (is_in_place and _is_misaligned(array)):
+    if not (is_in_place and is_misaligned(array)):
         return type_of(aligned(array))
-    rec.guards.require(source, Satisfies(_is_misaligned))  # Other arrays get faster code.
+    rec.guards.require(source, Satisfies(is_misaligned))  # Other arrays get faster code.
     return replace(type_of(array), packing=Packing.UNALIGNED)
 
 
@@ -57,8 +40,8 @@ def require_original(array: Operand) -> None:
     rec = current()
     rec.guards.reads_layouts = True
     if isinstance(array, Value) and (given := rec.inputs.arrays.get(base_of(array, possible=True))):
-        misaligned = _is_misaligned(given.real)
-        rec.guards.require(given.source, Satisfies(_is_misaligned, expected=misaligned))
+        misaligned = is_misaligned(given.real)
+        rec.guards.require(given.source, Satisfies(is_misaligned, expected=misaligned))
         if misaligned:
             raise Unsupported(
                 "the layout of an array that is not aligned is used", "pass a copy of it"
@@ -69,7 +52,7 @@ def admit_misaligned(program: Program, aliases: AliasAnalysis) -> None:
     """Once one array is misaligned, let all be so whose memory is neither changed nor handed on."""
     rec, arrays, guards = current(), current().inputs.arrays, current().guards
     aligned_types = [value for value in arrays if array_type(value).is_aligned]
-    misaligned = [value for value in aligned_types if _is_misaligned(arrays[value].real)]
+    misaligned = [value for value in aligned_types if is_misaligned(arrays[value].real)]
     if not misaligned:
         return
     effects = [node.effects for node in program.body.walk()]
@@ -80,7 +63,7 @@ def admit_misaligned(program: Program, aliases: AliasAnalysis) -> None:
         is_news = not all(rec.profile.knows(Lesson.UNALIGNED, source) for source in sources)
         if is_news and not (rec.options.final or rec.inputs.on_device):
             rec.profile.learn_and_restart(Lesson.UNALIGNED, *sources)
-        guards.require(sources[0], Satisfies(_is_misaligned))
+        guards.require(sources[0], Satisfies(is_misaligned))
         problem = "an array that is not aligned is written or handed on"
         raise Unsupported(problem, "pass a copy of it")
     copied = [value for value in aligned_types if value not in noticeable]

@@ -21,6 +21,7 @@ from tostatic.program.types import FLOAT, DType, Packing
 from tostatic.program.values import array_type, known, same_shape
 from tostatic.program.views import base_of, viewing_node
 from tostatic.runtime.cpu.routines import InnerLoop
+from tostatic.transpiler.calltime.guards.arrays import has_positive_strides, reverses_short_axis
 from tostatic.transpiler.calltime.guards.predicates import Equals, Satisfies
 from tostatic.transpiler.calltime.guards.sources import Derived
 from ..core.errors import Declined, Unsupported
@@ -76,14 +77,10 @@ def _refuse_lost_strides(arrays: Sequence[SymArray]) -> None:
             and (given := rec.inputs.arrays.get(base))
             and not rec.options.final
         ):
-            is_lost = _reverses_short_axis(given.real)
-            rec.guards.require(Derived(_reverses_short_axis, (given.source,)), Equals(is_lost))
+            is_lost = reverses_short_axis(given.real)
+            rec.guards.require(Derived(reverses_short_axis, (given.source,)), Equals(is_lost))
             if is_lost:
                 raise Unsupported("an axis of length 1 is reversed", "pass a copy of the array")
-
-
-def _reverses_short_axis(array: Any) -> bool:
-    return 1 in array.shape and any(n == 1 and s < 0 for n, s in zip(array.shape, array.strides))
 
 
 def _has_usual_strides(arrays: Sequence[SymArray], out: SymArray | None) -> bool:
@@ -93,10 +90,6 @@ def _has_usual_strides(arrays: Sequence[SymArray], out: SymArray | None) -> bool
     others = {base_of(each, possible=True) for each in operands if each is not out.operand}
     is_apart = base_of(out.operand, possible=True) not in others
     return is_apart and all(map(_steps_forwards, (*operands, out.operand)))
-
-
-def _has_positive_strides(array: Any) -> bool:
-    return all(stride > 0 for stride in array.strides)
 
 
 def _steps_forwards(array: Operand) -> bool:
@@ -111,9 +104,9 @@ def _steps_forwards(array: Operand) -> bool:
     if node:
         return _steps_forwards(node.operands[0])
     given = rec.inputs.arrays.get(array) if isinstance(array, Value) else None
-    if given is None or rec.options.final or not _has_positive_strides(given.real):
+    if given is None or rec.options.final or not has_positive_strides(given.real):
         return False
-    rec.guards.require(given.source, Satisfies(_has_positive_strides))
+    rec.guards.require(given.source, Satisfies(has_positive_strides))
     return True
 
 

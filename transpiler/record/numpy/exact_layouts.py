@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tostatic.program.alias import AliasAnalysis
+from tostatic.program.host_ops import leaves
 from tostatic.program.ir import Node, Op, Operand
 from tostatic.program.ops import HostCall, Map, PureCall, Reshape, StoreExternal, View
 from tostatic.program.ops.control import Exit
-from tostatic.program.ops.host import leaves
 from tostatic.program.program import Program
 from tostatic.program.types import c_order
 from tostatic.program.values import array_type, dtype_of, is_array

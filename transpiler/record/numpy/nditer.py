@@ -12,6 +12,7 @@ from tostatic.program.ir import Affine, Operand, Shape, Value, as_affine
 from tostatic.program.ops import Bitcast, Empty, Reinterpret, View
 from tostatic.program.types import Array, Packing, c_order
 from tostatic.program.values import array_type
+from tostatic.transpiler.calltime.guards.arrays import rising_axes
 from tostatic.transpiler.calltime.guards.predicates import Equals
 from tostatic.transpiler.calltime.guards.sources import Derived
 from tostatic.transpiler.registry import primitive
@@ -175,10 +176,6 @@ _METHODS = {"iternext": _iternext, "reset": _reset, "close": _close}
 _METHODS |= {"__enter__": _enter, "__exit__": _close}
 
 
-def _rising_axes(array: Any) -> tuple[int, ...]:
-    return tuple(int(np.sign(s)) if n > 1 else 1 for s, n in zip(array.strides, array.shape))
-
-
 def _direction(array: Operand, axis: int) -> int:
     """The sign of a stride that is not zero."""
     rec, node = current(), array.node if isinstance(array, Value) else None
@@ -195,8 +192,8 @@ def _direction(array: Operand, axis: int) -> int:
                 return sign * _direction(node.operands[0], links[0][0])
     if array in rec.inputs.arrays:
         source, real = rec.inputs.arrays[array]
-        rec.guards.require(Derived(_rising_axes, (source,)), Equals(_rising_axes(real)))
-        if sign := _rising_axes(real)[axis]:
+        rec.guards.require(Derived(rising_axes, (source,)), Equals(rising_axes(real)))
+        if sign := rising_axes(real)[axis]:
             return sign
     contiguity.refuse_unknown_layout('give the order as "C" or "F"')
 

@@ -27,6 +27,14 @@ from tostatic.program.types import INT
 from tostatic.program.values import TRUE, as_operand
 from tostatic.transpiler.calltime.guards.predicates import Equals, Is
 from tostatic.transpiler.calltime.guards.sources import Attribute, Computed, Derived, Known, Source
+from tostatic.transpiler.calltime.memoised import (
+    CountedCall,
+    cache_counts,
+    cache_parameters,
+    call_cached,
+    is_filled,
+    tuple_of,
+)
 from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.library.python import memoisation
 from tostatic.transpiler.registry import primitive
@@ -44,7 +52,7 @@ from ..values.proxy import Proxy
 from ..values.scalars import SymScalar, may_be_promoted, scalar
 from ..values.signatures import Signature, flattened, is_immutable, number_kinds, signatures_of
 from ..values.union import SymUnion
-from .purity_trial import CountedCall, Trial, try_out, without_exits
+from .purity_trial import Trial, try_out, without_exits
 
 _CACHED = type(functools.cache(len))
 _MOST_SIGNATURES = 8  # Of the calls within one recursion.
@@ -68,19 +76,6 @@ class _State:
     shortcuts: int = 0  # A count of the results that have not come by inlining.
 
 
-def _parameters(cached: Any) -> tuple[int | None, bool]:
-    return tuple(cached.cache_parameters().values())
-
-
-def _is_filled(cached: Any) -> bool:
-    return bool(cached.cache_info().currsize)
-
-
-def _call_with(cached: Any, names: tuple[str, ...], *values: object) -> Any:
-    count = len(values) - len(names)
-    return cached(*values[:count], **dict(zip(names, values[count:])))
-
-
 @wraps(_CACHED)
 class SymCached(Proxy):
     what = "cached function"
@@ -89,8 +84,10 @@ class SymCached(Proxy):
 
     def __init__(self, real: Any, source: Source, label: str) -> None:
         self.real, self.source, self.name = real, source, getattr(real, "__name__", "a function")
-        self.maxsize, self.is_typed = _parameters(real)
-        current().guards.require(Derived(_parameters, (source,)), Equals(_parameters(real)))
+        self.maxsize, self.is_typed = cache_parameters(real)
+        current().guards.require(
+            Derived(cache_parameters, (source,)), Equals(cache_parameters(real))
+        )
 
     def python_types(self) -> set[type]:
         return {type(self.real)}
@@ -121,7 +118,7 @@ class SymCached(Proxy):
         )
 
     def _run(self, names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
-        return _call_with(functools.partial(call, self.getattr("__wrapped__")), names, *values)
+        return call_cached(functools.partial(call, self.getattr("__wrapped__")), names, *values)
 
     def _call(self, names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
         rec, state = current(), current().state(_State)
@@ -156,7 +153,7 @@ class SymCached(Proxy):
     def _watch_for_clearing(self) -> None:
         """Python may clear the cache at a graph break, and the program must then not go on."""
         guards = current().guards
-        undo.put(guards.written, guards.read(Computed(self.source, _is_filled)), None)
+        undo.put(guards.written, guards.read(Computed(self.source, is_filled)), None)
 
     def _analyse(self, names: tuple[str, ...], values: tuple[Any, ...]) -> Trial:
         """Try out the call, and the recursive ones until the types of their results settle."""
@@ -210,7 +207,7 @@ class SymCached(Proxy):
         if not results and rec.state(_State).under_way:
             raise Unreachable  # No result of the recursion is known yet.
         made = Call(
-            flattened, (Literal(results), into.call(_call_with, (self, names, *values), {}))
+            flattened, (Literal(results), into.call(call_cached, (self, names, *values), {}))
         )
         types = (INT, *(type_ for each in results for type_ in each.types()))
         op = (CountedCall if self._is_watched() else PureCall)(made, types, ((),) * len(types))
@@ -230,11 +227,11 @@ class SymCached(Proxy):
         if is_early or self._is_watched() or self.maxsize == 0:
             raise Unsupported(f"`{self.name}` is cached, and gives {describe(trial.result)}")
         try:
-            result = _call_with(self.real, names, *(real for real, _ in pairs))
+            result = call_cached(self.real, names, *(real for real, _ in pairs))
         except Exception as error:
             raise Unsupported(f"`{self.name}` is cached, and raises {error!r}") from None
         sources = self.source, Known(names), *(at for _, at in pairs)
-        return rec.wrap(result, Derived(_call_with, sources), self.name)
+        return rec.wrap(result, Derived(call_cached, sources), self.name)
 
 
 def _require_hashable(values: tuple[Any, ...]) -> None:
@@ -255,7 +252,7 @@ def _known_on_entry(value: Any) -> tuple[object, Source]:
     if isinstance(value, tuple):
         parts = [*map(_known_on_entry, value)]
         sources = Known(type(value)), *(at for _, at in parts)
-        return _tuple_of(type(value), *(real for real, _ in parts)), Derived(_tuple_of, sources)
+        return tuple_of(type(value), *(real for real, _ in parts)), Derived(tuple_of, sources)
     if own.source and hasattr(holder := getattr(own, "external", own), "real"):
         return holder.real, own.source
     if isinstance(value, SymScalar) and not may_be_promoted(value):
@@ -270,24 +267,15 @@ def _known_on_entry(value: Any) -> tuple[object, Source]:
     return value, Known(value)
 
 
-def _tuple_of(cls: type[tuple[Any, ...]], *items: object) -> tuple[Any, ...]:
-    return tuple.__new__(cls, items)
-
-
 @primitive()
 def _cache_clear(cached: SymCached) -> None:
     host_calls.call_for_effect(type(cached.real).cache_clear, (cached,), {})
 
 
-def _counts(cached: Any) -> tuple[int, int, int]:
-    hits, misses, _, size = cached.cache_info()
-    return hits, misses, size
-
-
 @primitive()
 def _cache_info(cached: SymCached) -> Any:
     into = Reconstructor()
-    op = PythonCall(into.call(_counts, (cached,), {}), (INT,) * 3, ((),) * 3)
+    op = PythonCall(into.call(cache_counts, (cached,), {}), (INT,) * 3, ((),) * 3)
     hits, misses, size = (scalar(each, True) for each in current().emit(op, *into.operands))
     return memoisation.CacheInfo(hits, misses, cached.maxsize, size)
 

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 from tostatic.program.builder import Scope
 from tostatic.program.editing import captures
 from tostatic.program.ir import Node, Region, Spec, Value, define
-from tostatic.program.ops import HostCall, Loop, PythonCall
+from tostatic.program.ops import HostCall, Loop
 from tostatic.program.types import ListOf
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of
 from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
+from tostatic.transpiler.calltime.memoised import CountedCall
 from ..control.arms import record_arm
 from ..core.errors import Unsupported
 from ..core.journal import OBSERVATIONS, Box, CellBox, Observation, now
@@ -25,10 +26,6 @@ from ..values.heap import heap
 from ..values.protocol import SymbolicValue
 
 _MOST_IF_CHEAP = 300  # Ops.
-
-
-class CountedCall(PythonCall):
-    """A pure call that is neither dropped nor moved, because a cache counts it."""
 
 
 class Trial(NamedTuple):

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import field, replace
 from functools import partial
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from tostatic.program.derivatives import DIFFERENTIATING
@@ -25,7 +25,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT
 from tostatic.transpiler.calltime.guards.sources import Derived, Known
 from tostatic.transpiler.calltime.options import Lesson
-from tostatic.transpiler.calltime.trust import PACKAGE
+from tostatic.transpiler.calltime.stack import room_on_stack
 from ..breaks.exits import resuming_before
 from ..control.branch import UnrolledCode
 from ..control.delegation import Delegation
@@ -263,18 +263,7 @@ def _frames_on_entry() -> Affine:
     if rec.options.final:
         return Affine(sys.getrecursionlimit())
     if (frames := _FRAMES_ON_ENTRY.recall(None)) is None:
-        value = rec.inputs.add(Derived(_room_on_stack, (Known(sys),)), INT, label="frames")
+        value = rec.inputs.add(Derived(room_on_stack, (Known(sys),)), INT, label="frames")
         value.limits, frames = (-DEEPEST, DEEPEST), Affine.of(value)
         _FRAMES_ON_ENTRY.note(None, frames, everywhere=True)
     return frames
-
-
-def _room_on_stack(system: Any) -> int:
-    """The recursion limit, less the depth of the code that has called the compiled function."""
-    frame: FrameType | None = sys._getframe(2)  # Past this function and the guards.
-    while frame and frame.f_globals.get("__name__", "").startswith(PACKAGE):
-        frame = frame.f_back
-    room: int = system.getrecursionlimit()
-    while frame:
-        frame, room = frame.f_back, room - 1
-    return room

@@ -7,20 +7,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from tostatic.program import integers
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import PureCall
 from tostatic.program.recipes import Call, call_with
 from tostatic.program.types import BOOL, FLOAT, INT, Array, Scalar, c_order
+from tostatic.transpiler.calltime.text import encoded_pieces, part_of_result
 from tostatic.transpiler.library.python import strings
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
 from ..values.array import SymArray
-from ..values.characters import BUFFER, Characters, encoded
+from ..values.characters import BUFFER, Characters
 from ..values.dispatch import inline
 from ..values.emitting import when
 from ..values.folding import fold, is_constant
@@ -55,14 +54,10 @@ def _lazily(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     return lazy_text(call_with, function, args, tuple(kwargs.items()))
 
 
-def _part(function: Any, position: int, *args: object) -> Any:
-    return function(*args)[position]
-
-
 def _in_parts(count: int, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if kwargs or not all(map(is_text, args)):
         raise Declined
-    return tuple(lazy_text(_part, function, position, *args) for position in range(count))
+    return tuple(lazy_text(part_of_result, function, position, *args) for position in range(count))
 
 
 def _on_host(
@@ -84,13 +79,9 @@ def _affix(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return inline(strings.has_affix, args[0], affixes, function is str.endswith)
 
 
-def _joined(pieces: list[str]) -> tuple[Any, Any]:
-    return encoded("".join(pieces)), np.array([*map(len, pieces)], np.int64)
-
-
 def _split(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     into, types = Reconstructor(), (BUFFER, Array(INT.dtype, c_order(1)))
-    call = Call(_joined, (into.call(function, args, kwargs),))
+    call = Call(encoded_pieces, (into.call(function, args, kwargs),))
     buffer, lengths = current().emit(PureCall(call, types, ((None,), (None,))), *into.operands)
     text = text_of(Characters.of_encoded(buffer))
     return inline(strings.pieces, text, SymArray(lengths))

@@ -19,24 +19,24 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple, NoReturn
 
 from tostatic.program import bounds, exits, undo
+from tostatic.program.host_ops import PythonCall
 from tostatic.program.ir import Affine, Node, Value, values_in
 from tostatic.program.location import Location
 from tostatic.program.ops import Latest, StoreExternal
-from tostatic.program.ops.host import PythonCall
 from tostatic.program.program import Program, Watch
 from tostatic.program.recipes import Call, Literal, make_tuple
 from tostatic.program.types import BOOL, INT, Scalar
 from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
-from tostatic.transpiler.calltime.numbers import ScalarKind, kind_of
+from tostatic.transpiler.calltime.numbers import MODERATE, ScalarKind, kind_of
 from tostatic.transpiler.calltime.options import Lesson
+from tostatic.transpiler.calltime.stop_flags import Watched, read_again
 from ..core.facts import Fact
 from ..core.journal import Box, CellBox, now
 from ..core.recorder import current
 from ..inputs.external_state import note_stored
-from ..inputs.tracker import MODERATE
 from ..values.scalars import SymScalar
 from .exits import may_raise
-from .variables import CellUses, Variable, Watched, read_again, variables_read
+from .variables import CellUses, Variable, variables_read
 
 _LAST_READ = Fact[tuple[object]]()  # By a box: what it held when it was last read again.
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import integers, undo
+from tostatic.program.host_ops import HostCall
 from tostatic.program.ir import Affine, Operand, Shape, Spec, Value
-from tostatic.program.ops.host import HostCall
 from tostatic.program.ops.indexing import GetElement
 from tostatic.program.ops.lists import ListGet
 from tostatic.program.quick_dataclass import dataclass

@@ -6,9 +6,8 @@ it. A string that ends where that part ends is extended in place, so `+=` takes 
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,29 +17,17 @@ from tostatic.program.ops import Empty, GetElement, SetElement
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.types import INT, Array, c_order
 from tostatic.program.values import FALSE, TRUE, array_type, constant
+from tostatic.transpiler.calltime.text import CODE, WORD, encoded
 from ..core.facts import Fact
 from ..core.recorder import current
 from . import arithmetic
 from .array import constant_array
 from .emitting import iterated, when
 
-CODE, WORD = np.dtype(np.uint32), np.dtype(np.uint64)
 BUFFER = Array(CODE, c_order(1))
-_ENCODING = f"utf-32-{sys.byteorder[0]}e", "surrogatepass"
 _SHORT = 16  # A constant of at most this many characters is written into the code.
 _BASE = 0x100000001B3  # Of the polynomial that is a string's hash.
 _LONG_CONSTANT = Fact[Operand]()
-
-
-def encoded(text: str) -> Any:
-    buffer = np.frombuffer(f" {text}".encode(*_ENCODING), CODE).copy()
-    buffer[0] = len(buffer)
-    return buffer
-
-
-def decoded(buffer: Any, start: int, length: int) -> str:
-    text: str = buffer[start : start + length].tobytes().decode(*_ENCODING)
-    return text
 
 
 def _allocated(capacity: Affine, length: Affine) -> Operand:

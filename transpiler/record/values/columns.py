@@ -19,6 +19,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Rows, make_list
 from tostatic.program.types import BOOL, INT, Array, ListOf, Opaque, Scalar, Type
 from tostatic.program.values import FALSE, as_operand
+from tostatic.transpiler.calltime.makers import make_rows
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -188,7 +189,7 @@ class Columns(SymbolicValue):
         if not inner.shared:
             return Rows(tuple(map(into.index, self.columns)), row)
         columns, shared = ([*map(into.slot, each)] for each in (self.columns, inner.shared))
-        return Call(_make_rows, (Literal(row), Call(make_list, tuple(shared)), *columns))
+        return Call(make_rows, (Literal(row), Call(make_list, tuple(shared)), *columns))
 
 
 def shift_columns(
@@ -245,10 +246,6 @@ class _RowReconstructor(Reconstructor):
             raise Unsupported("a run-time list of external objects is handed to Python")
         self.shared.append(operand)
         return (len(self._row) or 1) + len(self.shared) - 1
-
-
-def _make_rows(row: ObjectRecipe, shared: list[Any], *columns: list[Any]) -> list[Any]:
-    return list(row.fill_each([*columns, *([each] * len(columns[0]) for each in shared)]))
 
 
 def _as_item(carried: CarriedType) -> CarriedType:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from tostatic.program.ir import Affine
 from tostatic.program.ops.control import FOREVER
 from tostatic.program.recipes import ObjectRecipe
 from tostatic.transpiler.calltime.options import Lesson
+from tostatic.transpiler.calltime.positions import skip
 from ..core.journal import Box, observe_change
 from ..core.recorder import Body, Stop, Thunk, current
 from .dispatch import integer
@@ -109,7 +109,3 @@ def _remade(position: int, function: Callable[..., Any], *args: Any) -> Iterator
         position = 1
     skip(iterator, position)
     return iterator
-
-
-def skip(iterator: Iterator[Any], count: int) -> None:
-    collections.deque(itertools.islice(iterator, count), maxlen=0)

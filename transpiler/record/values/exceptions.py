@@ -13,6 +13,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, call_with, error_of
 from tostatic.program.types import BOOL
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.makers import first_argument, make_error, with_cause
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.calltime.trust import is_trusted
 from ..core.errors import Unsupported
@@ -90,7 +91,7 @@ class SymError(Proxy):
         if name == "args" and self.function in (error_of, held_error):
             problem = "the `args` of an exception are used, and are more than a message"
             current().speculate(truth(_ask_python(_has_only_text, self)), RuntimeError, problem)
-            return (lazy_text(_first_argument, self),)
+            return (lazy_text(first_argument, self),)
         if cls is None or self.function is not cls or not self.is_stateless:
             return super().getattr(name)
         if name == "args" or (cls, name) in ((StopIteration, "value"), (SystemExit, "code")):
@@ -131,7 +132,7 @@ class SymError(Proxy):
         made = into.call(self.function, self.operands, {})
         if self.cause is UNBOUND or current().options.final:
             return made
-        return Call(_with_cause, (made, into.pack(self.cause, True)))
+        return Call(with_cause, (made, into.pack(self.cause, True)))
 
 
 def held_error(holder: Any, number: int | None = None) -> BaseException:
@@ -142,16 +143,6 @@ def held_error(holder: Any, number: int | None = None) -> BaseException:
 
 def _has_only_text(error: BaseException) -> bool:
     return [*map(type, error.args)] == [str]
-
-
-def _first_argument(error: BaseException) -> object:
-    return error.args[0]
-
-
-def _with_cause(error: BaseException, cause: Any) -> BaseException:
-    if cause is not UNBOUND:
-        error.__cause__ = cause
-    return error
 
 
 class ErrorClass(Proxy):
@@ -246,22 +237,14 @@ class ErrorInstance(Instance):
         return LazyCall(call_with, (_Shown, (self.cls, args, text), ()))
 
     def recipe(self, into: Reconstructor) -> Call:
-        return Call(_make_error, (Literal(self.cls), Table.recipe(self, into)))
-
-
-def _make_error(cls: type[BaseException], fields: dict[str, Any]) -> BaseException:
-    """An exception whose `__init__` has run already, as part of the program."""
-    error = cls.__new__(cls)
-    for name, value in fields.items():
-        BaseException.__setattr__(error, name, value)
-    return error
+        return Call(make_error, (Literal(self.cls), Table.recipe(self, into)))
 
 
 class _Shown:
     """It has the texts that an exception has had."""
 
     def __init__(self, cls: type[BaseException], args: Sequence[Any], text: str | None) -> None:
-        self.error, self.text = _make_error(cls, {"args": args}), text
+        self.error, self.text = make_error(cls, {"args": args}), text
 
     def __str__(self) -> str:
         return str(self.error) if self.text is None else self.text

@@ -18,10 +18,11 @@ from tostatic.program.ir import Operand
 from tostatic.program.types import FLOAT, INT
 from tostatic.program.values import FALSE, TRUE, constant, dtype_of
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
+from tostatic.transpiler.calltime.text import WORD
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from . import arithmetic
-from .characters import WORD, hash_of_constant
+from .characters import hash_of_constant
 from .dispatch import binary, call, truth
 from .emitting import when
 from .folding import is_constant

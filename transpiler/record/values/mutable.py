@@ -12,6 +12,7 @@ from tostatic.program import undo
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.recipes import Call, ObjectRecipe, make_tuple
 from tostatic.transpiler.calltime.guards.sources import Member, Source
+from tostatic.transpiler.calltime.makers import make_dict
 from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
 from tostatic.transpiler.calltime.numbers import exact_key
 from tostatic.transpiler.library.python import prelude
@@ -231,10 +232,6 @@ class External(Protocol):
     def load(self, key: Hashable) -> object: ...
 
     def store(self, key: Hashable, box: Box) -> None: ...
-
-
-def make_dict(*pairs: tuple[Any, Any]) -> dict[Any, Any]:
-    return {key: value for key, value in pairs if value is not UNBOUND}
 
 
 class _MadeByPython(dict[int, tuple[object, Mutable]]):

@@ -21,6 +21,7 @@ from tostatic.program.recipes import Call, ObjectRecipe, Pick, call_with, join_t
 from tostatic.program.types import Array, ListOf, Scalar
 from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
 from tostatic.transpiler.calltime.iterables import SHORT_LOOP
+from tostatic.transpiler.calltime.text import decoded, encoded
 from tostatic.transpiler.library.python import strings
 from tostatic.transpiler.quiet import quietly
 from tostatic.transpiler.registry import primitive
@@ -31,7 +32,7 @@ from . import arithmetic, indices, subclasses
 from .array import SymArray, constant_array
 from .bound import method_of
 from .carried import Parts
-from .characters import BUFFER, Characters, decoded, encoded
+from .characters import BUFFER, Characters
 from .constants import Constant
 from .dispatch import MIRRORED, as_index, get_item, holds_proxy, indexed, inline, integer, is_union
 from .folding import fold, is_constant

@@ -2,7 +2,6 @@
 
 Each module imports only those before it:
 
-    objects          the way from such an array to its plain view and back, at run time
     base             what all view casts share
     encoded          what the arrays of all other dtypes share
     date_units       conversions between the units of dates

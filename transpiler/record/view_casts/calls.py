@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.errors import SpeculationFailed
+from tostatic.program.host_ops import leaves
 from tostatic.program.ir import Affine
 from tostatic.program.ops import PureCall
-from tostatic.program.ops.host import leaves
 from tostatic.program.recipes import Call, Literal, call_method
 from tostatic.program.types import DTYPES, DType
+from tostatic.transpiler.calltime import plain_views
+from tostatic.transpiler.calltime.plain_views import encoded_dtype, plain_results
 from ..core.errors import Declined, Unsupported
 from ..core.recorder import current
 from ..core.transaction import Transaction
@@ -26,7 +27,7 @@ from ..values.folding import fold, is_constant
 from ..values.lists import SymList
 from ..values.protocol import Reconstructor
 from ..values.scalars import SymScalar
-from . import functions, lineage, objects, subclasses
+from . import functions, lineage, subclasses
 from .base import ViewCast, nested
 from .dates import SymDates, apply_ufunc, refuse_clock
 from .records import SymRecords
@@ -59,7 +60,7 @@ def _may_be_encoded(dtype: object) -> bool:
             or dtype is np.datetime64
             or dtype is np.timedelta64
         )
-    return functions.is_encoded(fold(np.dtype, dtype))
+    return plain_views.is_encoded(fold(np.dtype, dtype))
 
 
 def _dtype_argument(function: object, args: Args, kwargs: dict[str, Any]) -> Any:
@@ -82,8 +83,8 @@ def is_view_cast(value: Any) -> bool:
     """Whether a real array, or a real record, has a plain view that a program can hold."""
     cls = type(value)
     if cls in (np.ndarray, np.recarray, np.void, np.record):
-        return objects.is_record(value.dtype) or (
-            cls is np.ndarray and objects.is_date(value.dtype)
+        return plain_views.is_record(value.dtype) or (
+            cls is np.ndarray and plain_views.is_date(value.dtype)
         )
     return subclasses.is_plain_subclass(cls) and value.dtype in DTYPES
 
@@ -154,28 +155,6 @@ def _binds(meaning: Any, args: Args, kwargs: dict[str, Any]) -> bool:
     return kwargs.keys().isdisjoint(getattr(meaning, "keywords", ()))
 
 
-def _plain_results(returned: Any, dtypes: tuple[DType | None, ...]) -> tuple[Any, ...]:
-    """At run time: what a call has returned, with the plain views of records and dates."""
-    found = [*leaves(returned)]
-    if [*map(_encoded_dtype, found)] != [*dtypes]:
-        raise SpeculationFailed(TypeError("a compiled function has met dates of another unit"))
-    return tuple(
-        leaf if dtype is None else _plain(leaf, objects.word_of(dtype))
-        for leaf, dtype in zip(found, dtypes, strict=True)
-    )
-
-
-def _plain(value: Any, word: DType) -> Any:
-    is_date_scalar = isinstance(value, np.datetime64 | np.timedelta64)
-    return value.view(word) if is_date_scalar else objects.plain_view(value, word)
-
-
-def _encoded_dtype(value: object) -> DType | None:
-    is_numpys = type(value) is np.ndarray or isinstance(value, np.generic)
-    dtype: DType | None = getattr(value, "dtype") if is_numpys else None  # noqa: B009
-    return dtype if dtype is not None and functions.is_encoded(dtype) else None
-
-
 def call_on_host(function: Any, args: Args, kwargs: dict[str, Any]) -> Any:
     """Leave the call to NumPy, on the real arrays. Its results must be new ones."""
     into, name = Reconstructor(by_value=True), function.__name__
@@ -192,15 +171,15 @@ def call_on_host(function: Any, args: Args, kwargs: dict[str, Any]) -> Any:
     found, given = [*leaves(example)], [each for each in values if isinstance(each, np.ndarray)]
     if any(np.may_share_memory(leaf, each) for leaf in found for each in given):
         raise Unsupported(f"`{name}` gives a view of an array of records or dates")
-    recipe = Call(_plain_results, (recipe, Literal(tuple(map(_encoded_dtype, found)))))
+    recipe = Call(plain_results, (recipe, Literal(tuple(map(encoded_dtype, found)))))
     results = host_calls.emit(recipe, recipe, into.operands, None, PureCall, writes=writes)
     return host_calls.rebuilt(example, _encoded(results, found))
 
 
 def _encoded(results: tuple[Any, ...], examples: list[Any]) -> Iterator[Any]:
     for result, example in zip(results, examples, strict=True):
-        dtype = _encoded_dtype(example)
-        if dtype is None or objects.is_date(dtype):
+        dtype = encoded_dtype(example)
+        if dtype is None or plain_views.is_date(dtype):
             yield result if dtype is None else SymDates.of(result, dtype)
         else:  # The view tells the program how many words a record has.
             width = Affine(dtype.itemsize // result.dtype.itemsize)

@@ -11,6 +11,7 @@ from tostatic.program import integers
 from tostatic.program.ir import Affine, Shape
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
 from tostatic.program.types import DType
+from tostatic.transpiler.calltime import plain_views
 from tostatic.transpiler.calltime.guards.sources import Derived
 from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.errors import Unsupported
@@ -22,7 +23,6 @@ from ..values.dispatch import binary, call, refuse_identity, refuse_iteration
 from ..values.items import Indexed
 from ..values.protocol import DeepCopy, Reconstructor, symbolic
 from ..values.scalars import integers_of, scalar
-from . import objects
 from .base import ViewCast
 
 
@@ -120,8 +120,8 @@ class Encoded(ViewCast):
             return Call(operator.getitem, (holder, Literal(0)))
         given = into.pack(self.plain), Literal(self.dtype)
         if self.is_element:
-            return Call(objects.as_element, given)
-        return Call(objects.as_dtype, (*given, Literal(self.is_recarray)))
+            return Call(plain_views.as_element, given)
+        return Call(plain_views.as_dtype, (*given, Literal(self.is_recarray)))
 
     def refuse(self, what: str) -> Any:
         raise Unsupported(f"{what} {self.description}")

@@ -10,6 +10,7 @@ import numpy as np
 
 from tostatic.program.ir import Affine
 from tostatic.program.types import DTYPES, DType
+from tostatic.transpiler.calltime import plain_views
 from tostatic.transpiler.library.numpy import rows
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
@@ -22,7 +23,6 @@ from ..values.iterator import mapped
 from ..values.numbers import is_number
 from ..values.protocol import symbolic
 from ..values.scalars import integers_of
-from . import objects
 from .base import another_view
 from .dates import SymDates, ticks_of
 from .encoded import Encoded
@@ -42,10 +42,6 @@ def meaning_of(*targets: object, **fixed: object) -> Callable[[F], F]:
     return register
 
 
-def is_encoded(dtype: DType) -> bool:
-    return objects.is_date(dtype) or objects.is_record(dtype)
-
-
 def _array(value: object) -> Encoded:
     if not isinstance(value, Encoded) or value.is_element:
         raise Declined
@@ -53,7 +49,7 @@ def _array(value: object) -> Encoded:
 
 
 def _has_unit(dtype: DType) -> bool:
-    return not objects.is_date(dtype) or np.datetime_data(dtype)[0] != "generic"
+    return not plain_views.is_date(dtype) or np.datetime_data(dtype)[0] != "generic"
 
 
 def _require_c_order(a: Encoded) -> None:
@@ -65,9 +61,9 @@ def _require_c_order(a: Encoded) -> None:
 
 @meaning_of(np.empty)
 def empty(shape: object, dtype: DType) -> Encoded:
-    if objects.is_date(dtype):
+    if plain_views.is_date(dtype):
         return SymDates(call(np.empty, shape, np.int64), dtype)
-    if not objects.is_record(dtype):
+    if not plain_views.is_record(dtype):
         raise Declined
     return empty_records(shape, dtype)
 
@@ -134,9 +130,9 @@ def _from_items(value: Any, dtype: DType | None) -> Any:
     items = symbolic(value).representatives() if is_sequence(value) else ()
     if dtype is None and items and all(getattr(item, "is_element", False) for item in items):
         dtype = items[0].dtype if len({item.dtype for item in items}) == 1 else None
-    if dtype is not None and objects.is_record(dtype):
+    if dtype is not None and plain_views.is_record(dtype):
         return as_records(value, dtype)
-    if dtype is None or not objects.is_date(dtype) or not _has_unit(dtype):
+    if dtype is None or not plain_views.is_date(dtype) or not _has_unit(dtype):
         raise Declined
     if isinstance(value, SymArray):
         return astype(value, dtype)
@@ -157,7 +153,7 @@ def astype(a: Any, dtype: DType, *, copy: object = True) -> Any:
         return a.snapshot() if copy or a.is_element else a
     if isinstance(a, SymDates) and dtype in DTYPES:
         return call(np.ndarray.astype, a.plain, dtype)
-    if objects.is_date(dtype) and _has_unit(dtype) and not isinstance(a, SymRecords):
+    if plain_views.is_date(dtype) and _has_unit(dtype) and not isinstance(a, SymRecords):
         try:
             ticks = ticks_of(a, dtype)
         except Unsupported:
@@ -183,10 +179,10 @@ def view(a: Any, dtype: DType | None = None, type: object = None) -> Any:
         return SymRecords(another_view(plain), new, False, is_recarray)
     if isinstance(a, SymRecords):
         plain = _bytes_of(a, new.itemsize)
-    if objects.is_record(new):
+    if plain_views.is_record(new):
         return _records_in(plain, new)
-    found = call(np.ndarray.view, plain, np.int64 if objects.is_date(new) else new)
-    return SymDates(found, new) if objects.is_date(new) else found
+    found = call(np.ndarray.view, plain, np.int64 if plain_views.is_date(new) else new)
+    return SymDates(found, new) if plain_views.is_date(new) else found
 
 
 def _empty_like(a: SymArray | Encoded) -> Any:
@@ -206,7 +202,7 @@ def _bytes_of(a: SymRecords, itemsize: int) -> Any:
 
 
 def _records_in(a: SymArray, dtype: DType) -> SymRecords:
-    word, count = objects.word_of(dtype), shapes.regrouped_length(a, dtype.itemsize)
+    word, count = plain_views.word_of(dtype), shapes.regrouped_length(a, dtype.itemsize)
     width = dtype.itemsize // word.itemsize
     words = a.operand if word == a.dtype else views.bitcast(a.operand, word, count * width)
     shape = (*a.shape[:-1], count, Affine(width))  # To split the last axis never takes a copy.

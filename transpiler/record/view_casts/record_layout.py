@@ -11,10 +11,10 @@ from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import Reinterpret
 from tostatic.program.types import DType
 from tostatic.program.values import dtype_of
+from tostatic.transpiler.calltime.plain_views import leaves
 from ..core.facts import Fact
 from ..core.recorder import current
 from ..numpy import views
-from .objects import leaves
 
 BYTE = np.dtype(np.uint8)
 # The fields of one dtype share a base, so that the analysis of dependences can tell them apart.

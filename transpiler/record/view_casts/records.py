@@ -10,6 +10,7 @@ import numpy as np
 
 from tostatic.program.ir import Affine
 from tostatic.program.types import DTYPES, DType
+from tostatic.transpiler.calltime import plain_views
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.numpy import rows
@@ -25,7 +26,6 @@ from ..values.lists import SymList
 from ..values.numbers import is_number
 from ..values.protocol import adapts, describe, symbolic
 from ..values.scalars import integers_of, scalar
-from . import objects
 from .dates import SymDates, refuse_clock
 from .encoded import Encoded
 from .record_layout import BYTE, covered_bytes, field_view
@@ -52,10 +52,10 @@ class SymRecords(Encoded):
         item, words = own.base, self.plain.operand
         if item in DTYPES:
             return SymArray(field_view(words, item, offset, own.shape))
-        if not (objects.is_date(item) or objects.is_record(item) or _is_text(item)):
+        if not (plain_views.is_date(item) or plain_views.is_record(item) or _is_text(item)):
             raise Unsupported(f"a field of dtype {item} is used")
-        word = objects.word_of(item)
-        if objects.is_date(item):
+        word = plain_views.word_of(item)
+        if plain_views.is_date(item):
             return SymDates(SymArray(field_view(words, word, offset, own.shape)), item)
         view = field_view(words, word, offset, (*own.shape, item.itemsize // word.itemsize))
         if self.dtype.type is np.record and item.names:
@@ -72,7 +72,7 @@ class SymRecords(Encoded):
         if not (self.names and names and all(isinstance(name, str) for name in names)):
             return None
         dtype = fold(operator.getitem, self.holding(self.plain).specimen(), [*key.items()]).dtype
-        word = objects.word_of(dtype)
+        word = plain_views.word_of(dtype)
         view = field_view(self.plain.operand, word, 0, [dtype.itemsize // word.itemsize])
         return SymRecords(SymArray(view), dtype, False, self.is_recarray)
 
@@ -206,7 +206,7 @@ def _all_after(tests: Any, ndim: int) -> Any:
 
 
 def empty_records(shape: object, dtype: DType) -> SymRecords:
-    word = objects.word_of(dtype)
+    word = plain_views.word_of(dtype)
     sizes = (*shapes.shape_of(shape), Affine(dtype.itemsize // word.itemsize))
     return SymRecords(SymArray(arrays.empty(word, sizes)), dtype)
 
@@ -216,7 +216,7 @@ def as_records(value: Any, dtype: DType) -> SymRecords:
     if isinstance(value, SymRecords) and value.dtype == dtype:
         return value
     if (literal := _literal(value)) is not None:
-        real = fold(np.array, literal, dtype)[..., None].view(objects.word_of(dtype))
+        real = fold(np.array, literal, dtype)[..., None].view(plain_views.word_of(dtype))
         return SymRecords(SymArray(constant_array(real.copy())), dtype).snapshot()
     is_text = isinstance(value, SymRecords) and not value.names
     if dtype.names is None or is_text:

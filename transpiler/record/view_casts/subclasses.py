@@ -14,6 +14,7 @@ import numpy as np
 from tostatic.program.ir import Affine, Operand, Region
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
+from tostatic.transpiler.calltime import plain_views
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
@@ -37,7 +38,6 @@ from ..values.dispatch import (
 from ..values.items import Indexed
 from ..values.protocol import DeepCopy, Reconstructor, SymbolicValue
 from ..values.scalars import UFUNCS, numeric_binary
-from . import objects
 from .base import ViewCast, another_view
 
 _HARMLESS = """__new__ __init__ __array_finalize__ __repr__ __str__ __format__ __reduce__
@@ -255,7 +255,7 @@ class SymSubclass(ViewCast, SubclassArray):
         if into.by_value:
             raise Unsupported(f"{self.description} is passed to NumPy", "pass `np.asarray` of it")
         given = into.pack(self.plain), Literal(self.cls), into.pack(self.attributes)
-        return Call(objects.as_subclass, given)
+        return Call(plain_views.as_subclass, given)
 
 
 def with_header(plain: SymArray, header: Header) -> SymSubclass:

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program import host_ops
+from tostatic.program.errors import SpeculationFailed
 from tostatic.program.types import DTYPES, DType
 
 _ORIGINALS: dict[int, tuple[weakref.ref[Any], weakref.ref[Any]]] = {}  # By the plain view's `id`.
@@ -116,3 +118,29 @@ def as_subclass(plain: Any, cls: type, attributes: object) -> Any:
     if attributes is not None:
         array.__dict__ = vars(attributes)
     return array
+
+
+def is_encoded(dtype: DType) -> bool:
+    return is_date(dtype) or is_record(dtype)
+
+
+def plain_results(returned: Any, dtypes: tuple[DType | None, ...]) -> tuple[Any, ...]:
+    """What a call has returned, with the plain views of records and dates."""
+    found = [*host_ops.leaves(returned)]
+    if [*map(encoded_dtype, found)] != [*dtypes]:
+        raise SpeculationFailed(TypeError("a compiled function has met dates of another unit"))
+    return tuple(
+        leaf if dtype is None else _plain_value(leaf, word_of(dtype))
+        for leaf, dtype in zip(found, dtypes, strict=True)
+    )
+
+
+def _plain_value(value: Any, word: DType) -> Any:
+    is_date_scalar = isinstance(value, np.datetime64 | np.timedelta64)
+    return value.view(word) if is_date_scalar else plain_view(value, word)
+
+
+def encoded_dtype(value: object) -> DType | None:
+    is_numpys = type(value) is np.ndarray or isinstance(value, np.generic)
+    dtype: DType | None = getattr(value, "dtype") if is_numpys else None  # noqa: B009
+    return dtype if dtype is not None and is_encoded(dtype) else None

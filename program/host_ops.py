@@ -1,4 +1,7 @@
-"""Ops that hand values to Python. Scalars cross the boundary as Python numbers."""
+"""Ops that hand values to Python. Scalars cross the boundary as Python numbers.
+
+They lie outside `ops/` because a compiled program holds them, and needs no other op to run.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..errors import SpeculationFailed
-from ..ir import INT64_RANGE, Effects, Op, Operand, Spec
-from ..recipes import Call, ObjectRecipe
-from ..types import INT, Array, Packing, Scalar, describes, may_overlap
-from ..values import is_array
+from .errors import SpeculationFailed
+from .ir import INT64_RANGE, Effects, Op, Operand, Spec
+from .recipes import Call, ObjectRecipe
+from .types import INT, Array, Packing, Scalar, describes, may_overlap
+from .values import is_array
 
 
 def leaves(result: Any) -> Iterator[Any]:

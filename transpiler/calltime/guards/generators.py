@@ -1,0 +1,15 @@
+"""Tells whether a method of one of Python's random generators has been replaced, as by a mock."""
+
+from __future__ import annotations
+
+import random
+
+_UNPATCHED = {
+    name: member
+    for name, member in vars(random.Random).items()
+    if not callable(member) or getattr(member, "__globals__", None) is vars(random)
+}
+
+
+def has_other_methods(generator: random.Random) -> bool:
+    return vars(random.Random) != _UNPATCHED or any(map(callable, vars(generator).values()))

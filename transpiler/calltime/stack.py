@@ -1,0 +1,20 @@
+"""How deep a recursion may go, which a program takes as an input."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import Any
+
+from .trust import PACKAGE
+
+
+def room_on_stack(system: Any) -> int:
+    """The recursion limit, less the depth of the code that has called the compiled function."""
+    frame: FrameType | None = sys._getframe(2)  # Past this function and the guards.
+    while frame and frame.f_globals.get("__name__", "").startswith(PACKAGE):
+        frame = frame.f_back
+    room: int = system.getrecursionlimit()
+    while frame:
+        frame, room = frame.f_back, room - 1
+    return room
