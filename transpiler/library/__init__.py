@@ -5,5 +5,3 @@ Dtypes, ranks and axes are constants here; sizes and Python numbers are run-time
 `operator.index` turns such a value into a constant, behind a guard. A call whose arguments do not
 bind, or that reaches `raise NotImplementedError`, is declined, and left to NumPy at run time.
 """
-
-from . import numpy, python, scipy  # noqa: F401 (they fill the registry)

@@ -14,6 +14,7 @@ Each package imports only those before it:
     python       the hooks of rewritten code, calls, and builtins
 """
 
+from ..library import meanings  # noqa: F401 (it fills the registry)
 from . import foreign, numpy, python, values  # noqa: F401 (they fill the registries)
 from .core.errors import Unsupported
 from .core.recorder import current

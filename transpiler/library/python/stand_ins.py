@@ -8,8 +8,11 @@ import collections
 import itertools
 from typing import Any, ClassVar
 
+import numpy as np
+
+from . import mappings
 from .containers import Deque, PolyfillClass
-from .hash_tables import Dict, Set
+from .hash_tables import NO_REMOVALS, Dict, HashTable, Set
 
 _ADD, _REMOVE, _CLEAR = range(3)
 
@@ -109,3 +112,46 @@ class DequeStandIn(StandIn):
     def write_back(self) -> None:
         self.real.clear()
         self.real.extend(self.lists["_items"][self.lists["_heads"][0] :])
+
+
+_STAND_INS: dict[type, type[StandIn]] = {
+    collections.deque: DequeStandIn,
+    set: SetStandIn,
+    dict: DictStandIn,
+}
+_MAPPINGS: dict[type, type] = {
+    collections.defaultdict: mappings.DefaultDict,
+    collections.Counter: mappings.Counter,
+    collections.OrderedDict: mappings.OrderedDict,
+}
+_NO_INDEX = np.empty((0, 2), np.int64)  # The program makes the index when it first needs it.
+
+
+def loaded_as(cls: type) -> type | None:
+    """The polyfill class for the external containers of a class."""
+    return _STAND_INS[cls].recorded_as if cls in _STAND_INS else _MAPPINGS.get(cls)
+
+
+def instance_for(real: Any) -> tuple[Any, Any, StandIn]:
+    """An instance of that class for a container; the part of it that has the lists; their owner."""
+    cls = type(real)
+    stand_in = _STAND_INS[dict if cls in _MAPPINGS else cls](real)
+    table: Any = object.__new__(stand_in.recorded_as)
+    vars(table).update(stand_in.lists)
+    if cls is collections.deque:
+        vars(table).update(maxlen=real.maxlen)
+    else:
+        vars(table).update(_index=_NO_INDEX, _count=len(real), **NO_REMOVALS)
+    if cls not in _MAPPINGS:
+        return table, table, stand_in
+    made: Any = object.__new__(_MAPPINGS[cls])
+    vars(made).update(_table=table, default_factory=getattr(real, "default_factory", None))
+    return made, table, stand_in
+
+
+def real_class(cls: type) -> type:
+    return cls.real if issubclass(cls, PolyfillClass) else cls
+
+
+def is_hash_table(cls: type) -> bool:
+    return issubclass(cls, HashTable)

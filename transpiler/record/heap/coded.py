@@ -14,6 +14,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.program.types import INT, ListOf
 from tostatic.program.values import TRUE
+from tostatic.transpiler.calltime.heap.image import Image
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Unsupported
 from ..core.facts import Fact
@@ -27,7 +28,6 @@ from ..values.protocol import Reconstructor, symbolic
 from ..values.proxy import Proxy
 from ..values.scalars import as_bool
 from ..values.text import LazyCall
-from .image import Image
 from .storage import storage
 
 _ALL_TEXT = Fact[tuple[Operand, Operand]]()  # The inputs that hold the characters of the strings.

@@ -1,18 +1,13 @@
-"""The garbage collector: mark and sweep, for loops that make containers and drop them.
+"""Emits the calls of the garbage collector, in loops that make containers and drop them.
 
 The program counts the numbers that it adds to the heap. When there are enough, the head of such a
-loop hands Python the references that are live there, and gets back the rows that are free. No row
-moves, so an integer that is only taken for a reference does no harm.
+loop hands Python the references that are live there, and gets back the rows that are free.
 """
 
 from __future__ import annotations
 
 import itertools
-import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterator
 
 from tostatic.program import integers
 from tostatic.program.builder import Builder, Scope
@@ -24,65 +19,13 @@ from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Literal, Slot, make_tuple
 from tostatic.program.types import INT, Array, ListOf
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime.heap.collector import Collector
+from tostatic.transpiler.calltime.heap.schemas import EXTENTS, Books
 from ..core.recorder import current
-from .image import Image
-from .pools import EXTENTS, Books, Pool, reach
-from .storage import ADDED, ALLOWED, LEAST_GROWTH, Storage
+from .pools import Pool, reach
+from .storage import ADDED, ALLOWED, Storage
 
 _ROWS = Array(INT.dtype, (0,))
-
-
-class Collector:
-    """The part that runs in Python. `links` has the pool and the target of each column it gets."""
-
-    __name__ = "collect_garbage"  # For the text of a program.
-
-    def __init__(self, pools: Sequence[Pool], links: Sequence[tuple[Pool, Pool]]) -> None:
-        self.pools, self.links = pools, links
-
-    def __call__(self, image: Image, roots: Any, books: Any, columns: Any) -> tuple[Any, ...]:
-        """Gives how much may be added until the next collection, and each pool's free rows."""
-        given, edges = iter(books), {pool: list[tuple[list[int], Pool]]() for pool in self.pools}
-        sizes = {pool: next(given) for pool in self.pools}
-        extents = {pool: (next(given), next(given)) for pool in self.pools if pool.cls is list}
-        for (pool, target), column in zip(self.links, columns, strict=True):
-            edges[pool].append((column, target))
-        marks = {pool: bytearray(sizes[pool][0]) for pool in self.pools}
-        waiting: dict[Pool, list[int]] = {pool: [*_pinned(image, pool)] for pool in self.pools}
-        for pool, rows in roots:
-            for each in [pool] if pool else self.pools:
-                waiting[each] += rows if isinstance(rows, list) else [rows or 0]
-        work = 0
-        while any(waiting.values()):
-            for pool, marked in marks.items():
-                rows, waiting[pool] = waiting[pool], []
-                work += len(rows)
-                rows = [row for row in set(rows) if 0 <= row < len(marked) and not marked[row]]
-                for row in rows:
-                    marked[row] = True
-                if pool.cls is list and edges[pool]:
-                    starts, lengths = extents[pool]
-                    spans = (range(starts[row], starts[row] + lengths[row]) for row in rows)
-                    rows = list(itertools.chain.from_iterable(spans))
-                for column, target in edges[pool]:
-                    waiting[target] += map(column.__getitem__, rows)
-                work += 16
-        total = sum(rows + items for rows, items in sizes.values())
-        free = (np.flatnonzero(~np.frombuffer(marked, bool))[::-1] for marked in marks.values())
-        return max(LEAST_GROWTH, 4 * work, total // 2), *(rows.copy() for rows in free)
-
-
-def _pinned(image: Image, pool: Pool) -> Iterator[int]:
-    """The rows that Python has objects for, but for those that only the image still holds."""
-    own = image.members[pool]
-    alone = {0: object()}
-    own.made = {
-        row: own.made[row]
-        for row in own.made
-        if sys.getrefcount(own.made[row]) > sys.getrefcount(alone[0])
-    }
-    own.unfilled = [row for row in own.unfilled if row in own.made]
-    return itertools.chain(range(len(own.external)), own.made)
 
 
 def add_collections(program: Program, heap: Storage) -> None:

@@ -12,7 +12,11 @@ from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot
 from tostatic.program.types import Array, ListOf
 from tostatic.transpiler.calltime.guards.predicates import Satisfies
 from tostatic.transpiler.calltime.guards.sources import Derived, Source
+from tostatic.transpiler.calltime.heap.image import ColumnNames, Image
+from tostatic.transpiler.calltime.heap.reals import are_separate, fetch
+from tostatic.transpiler.calltime.heap.schemas import EXTENTS, Stamp
 from tostatic.transpiler.calltime.options import Restart
+from tostatic.transpiler.library.python.stand_ins import loaded_as
 from ..core.decisions import LAST_RESORTS
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -21,10 +25,7 @@ from ..values.heap import heap
 from ..values.mutable import HandedTwice
 from . import collector, flags
 from .heap import RecordedHeap
-from .image import Image
-from .polyfilled import loaded_as
-from .pools import EXTENTS, Plan, Pool, Stamp, reach
-from .reals import are_separate, fetch
+from .pools import Plan, Pool, reach
 from .survey import is_container
 
 
@@ -142,12 +143,8 @@ def _opening(own: RecordedHeap) -> tuple[Call, list[Operand]]:
     for pool in (pool for pool in (*external, *made) if pool.cls is list):
         columns.update({(pool, key, 0): own.book(pool, key) for key in EXTENTS[:2]})
     slots = map(Slot, range(1, len(columns) + 1))
-    call = Call(Image.open, (Slot(0), Literal(_Names(columns)), *slots))
+    call = Call(Image.open, (Slot(0), Literal(ColumnNames(columns)), *slots))
     return call, [current().inputs.object_at(own.image), *columns.values()]
-
-
-class _Names(tuple[tuple[Pool, Hashable, int], ...]):
-    __name__ = "fields"  # For the text of a program.
 
 
 def _update_around_calls(program: Program, opening: Call, operands: list[Operand]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tostatic.program import integers
+from tostatic.transpiler.calltime.heap.schemas import Hidden
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..values.array import SymArray
@@ -16,7 +17,7 @@ from ..values.protocol import DeepCopy, describe, symbolic
 from ..values.scalars import scalar
 from ..values.union import SymUnion
 from .coded import CodedText
-from .pools import Hidden, Pool
+from .pools import Pool
 from .references import Reference, ReferenceType, TableReference
 from .storage import storage
 

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
-import numpy as np
-
 from tostatic.program import types
-from tostatic.program.ir import Affine, Operand, Spec, as_affine
-from tostatic.program.quick_dataclass import dataclass
-from tostatic.program.types import INT, Array, Scalar
+from tostatic.program.ir import Operand, as_affine
+from tostatic.program.types import Array
+from tostatic.transpiler.calltime.heap.forms import (
+    ArrayCodec,
+    CodedCodec,
+    ConstantCodec,
+    NumberCodec,
+    ReferenceCodec,
+    SingleCodec,
+    TupleCodec,
+)
+from tostatic.transpiler.calltime.heap.reals import Keys
 from tostatic.transpiler.calltime.markers import UNBOUND
-from tostatic.transpiler.calltime.numbers import ScalarKind, exact_key, is_huge, kind_of
+from tostatic.transpiler.calltime.numbers import is_huge, kind_of
 from ..core.recorder import current
 from ..values.array import SymArray
 from ..values.function import SymFunction
@@ -25,21 +30,13 @@ from ..values.protocol import symbolic
 from ..values.scalars import as_symbol, scalar
 from ..values.text import LazyCall
 from .coded import Coded, coded
-from .layouts import Column, Form, Layout, Objects, require
+from .layouts import Form, Layout
 from .pools import Pool
-from .reals import Keys
 from .references import ReferenceType, class_of
 from .storage import storage
 
 
-@dataclass(frozen=True, eq=False)
-class NumberForm(Form):
-    cls: type
-    kind: ScalarKind
-
-    def specs(self) -> list[Spec]:
-        return [Spec(Scalar(self.kind.dtype))]
-
+class NumberForm(NumberCodec, Form):
     def join(self, other: Form) -> Form | None:
         return self if isinstance(other, NumberForm) else None
 
@@ -52,25 +49,8 @@ class NumberForm(Form):
     def flatten(self, value: Any) -> Sequence[Operand]:
         return [as_symbol(value).operand]
 
-    def accepts(self, real: Any) -> bool:
-        return not is_huge(real)
 
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        return [reals if self.kind.weak else np.array(reals, self.kind.dtype).tolist()]
-
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        return columns[0] if self.kind.weak else list(np.array(columns[0], self.kind.dtype))
-
-
-@dataclass(frozen=True, eq=False)
-class ArrayForm(Form):
-    array: Array
-    shape: tuple[int | None, ...]  # The lengths that all the arrays have.
-    cls: type = np.ndarray
-
-    def specs(self) -> list[Spec]:
-        return [Spec(self.array, tuple(None if n is None else Affine(n) for n in self.shape))]
-
+class ArrayForm(ArrayCodec, Form):
     def join(self, other: Form) -> Form | None:
         if not isinstance(other, ArrayForm):
             return None
@@ -89,27 +69,8 @@ class ArrayForm(Form):
     def flatten(self, value: SymArray) -> Sequence[Operand]:
         return [value.operand]
 
-    def accepts(self, real: Any) -> bool:
-        own = self.array
-        return (real.dtype, real.ndim, real.flags.writeable) == (own.dtype, own.ndim, own.writable)
 
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        """The executor checks dtypes and layouts, as it does for any input."""
-        for shape in {*map(operator.attrgetter("shape"), reals)}:
-            require(all(m in (None, n) for m, n in zip(self.shape, shape, strict=True)))
-        return [reals]
-
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        return columns[0]
-
-
-@dataclass(frozen=True, eq=False)
-class ConstantForm(Form):
-    """None, a string, a member of an enum, a function: a field holds one of only a few."""
-
-    cls: type
-    value: Any
-
+class ConstantForm(ConstantCodec, Form):
     def join(self, other: Form) -> Form | None:
         return self if isinstance(other, ConstantForm) and self.accepts(other.value) else None
 
@@ -124,37 +85,11 @@ class ConstantForm(Form):
         stands_for_itself = self.value is UNBOUND or self.cls in (Keys, int, str)
         return self.value if stands_for_itself else current().wrap(self.value)
 
-    def accepts(self, real: Any) -> bool:
-        if self.cls is Keys:
-            return exact_key(real) == exact_key(self.value)
-        return real is self.value or (self.cls in (int, str) and real == self.value)
-
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        if self.cls is Keys:  # Keys that are no strings may be equal and yet of different types.
-            is_text = all(type(key) is str for key in self.value)
-            require(all(map(self.value.__eq__ if is_text else self.accepts, reals)))
-        else:
-            require(
-                all(map(operator.is_, reals, repeat(self.value))) or all(map(self.accepts, reals))
-            )
-        return []
-
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        return [self.value] * count
-
 
 MISSING = ConstantForm(type(UNBOUND), UNBOUND)
 
 
-@dataclass(frozen=True, eq=False)
-class SingleForm(Form):
-    """An external object that all the containers share, such as a random generator."""
-
-    cls: type
-    key: Hashable
-    is_container: bool
-    is_made: bool = False  # It is a generator of the program's own, which is known by its holder.
-
+class SingleForm(SingleCodec, Form):
     def join(self, other: Form) -> Form | None:
         if isinstance(other, SingleForm) and other.key == self.key:
             return self
@@ -168,28 +103,8 @@ class SingleForm(Form):
     def build(self, operands: Iterator[Operand]) -> Any:
         return storage().single(self.key)
 
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        if reals:
-            require(not self.is_made)
-            require(
-                all(map(operator.is_, reals, repeat(image.singles.setdefault(self.key, reals[0]))))
-            )
-        return []
 
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        single = image.singles[self.key]
-        return [single[0] if self.is_made else single] * count
-
-
-@dataclass(frozen=True, eq=False)
-class CodedForm(Form):
-    """Any objects of one class, which stay in a table of the image."""
-
-    cls: type
-
-    def specs(self) -> list[Spec]:
-        return [Spec(INT)]
-
+class CodedForm(CodedCodec, Form):
     def join(self, other: Form) -> Form | None:
         return self if isinstance(other, CodedForm | ConstantForm | SingleForm) else None
 
@@ -206,26 +121,9 @@ class CodedForm(Form):
     def flatten(self, value: Any) -> Sequence[Operand]:
         return [storage().code_of(value)]
 
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        return [image.codes(reals)]
 
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        return list(map(image.table.__getitem__, columns[0]))
-
-
-@dataclass(frozen=True, eq=False)
-class ReferenceForm(Form):
-    """For a pool of a polyfill class, `cls` is the class that it stands for."""
-
-    cls: type
+class ReferenceForm(ReferenceCodec, Form):
     target: Pool
-
-    @property
-    def pool(self) -> Pool:
-        return self.target.find()
-
-    def specs(self) -> list[Spec]:
-        return [Spec(INT)]
 
     def join(self, other: Form) -> Form | None:
         if not isinstance(other, ReferenceForm) or other.pool.cls is not self.pool.cls:
@@ -242,35 +140,9 @@ class ReferenceForm(Form):
     def flatten(self, value: Any) -> Sequence[Operand]:
         return [storage().row_in(self.pool, value)]
 
-    def accepts(self, real: Any) -> bool:
-        return self.pool.is_loaded or self.pool.cls is self.cls
 
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        if self.pool.cls is not self.cls:
-            require(self.pool.is_loaded or not reals)
-            reals = list(map(image.polyfilled.instance, reals))
-        return [image.rows(self.pool, reals)]
-
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        return image.objects(self.pool, columns[0])
-
-
-@dataclass(frozen=True, eq=False)
-class TupleForm(Form):
-    """A tuple of one length, by value. So is text that a `function` makes of such a tuple."""
-
-    cls: type
+class TupleForm(TupleCodec, Form):
     parts: tuple[Layout, ...]
-    function: Callable[..., Any] | None = None
-
-    def specs(self) -> list[Spec]:
-        return [spec for part in self.parts for spec in part.specs]
-
-    def targets(self) -> list[Any]:
-        return [pool for part in self.parts for pool in part.targets]
-
-    def _is_like(self, function: object, length: int) -> bool:
-        return function is self.function and length == len(self.parts)
 
     def join(self, other: Form) -> Form | None:
         if not (isinstance(other, TupleForm) and self._is_like(other.function, len(other.parts))):
@@ -290,22 +162,3 @@ class TupleForm(Form):
     def flatten(self, value: Any) -> Sequence[Operand | None]:
         items = value.args if self.function else value
         return [each for part, item in zip(self.parts, items) for each in part.flatten(item)]
-
-    def accepts(self, real: Any) -> bool:
-        return self._is_like(None, len(real))
-
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        require({*map(len, reals)} <= {len(self.parts)} and not (reals and self.function))
-        items = (list(map(operator.itemgetter(k), reals)) for k in range(len(self.parts)))
-        return [c for part, own in zip(self.parts, items) for c in part.load(own, image)]
-
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        rest = iter(columns)
-        items = [
-            part.dump(list(itertools.islice(rest, len(part.specs))), count, image)
-            for part in self.parts
-        ]
-        rows = list(zip(*items, strict=True)) if items else [()] * count
-        if self.function:
-            return list(itertools.starmap(self.function, rows))
-        return rows if self.cls is tuple else list(map(tuple.__new__, repeat(self.cls), rows))

@@ -13,10 +13,13 @@ from tostatic.program.ir import AXIS_RANGE, Affine
 from tostatic.program.types import INT
 from tostatic.transpiler.calltime.guards.predicates import Is, Satisfies
 from tostatic.transpiler.calltime.guards.sources import Item, Known, Scratch, Source
+from tostatic.transpiler.calltime.heap.image import Image
+from tostatic.transpiler.calltime.heap.reals import Keys
+from tostatic.transpiler.calltime.heap.schemas import Hidden, Stamp, is_counter, is_hidden
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from tostatic.transpiler.calltime.numbers import is_huge, kind_of
 from tostatic.transpiler.library.python.containers import PolyfillClass
-from tostatic.transpiler.library.python.stand_ins import StandIn
+from tostatic.transpiler.library.python.stand_ins import StandIn, real_class
 from ..core.errors import Unsupported
 from ..core.recorder import Thunk, current
 from ..values.array import SymArray
@@ -48,11 +51,8 @@ from .forms import (
     SingleForm,
     TupleForm,
 )
-from .image import Image
 from .layouts import Form, Layout
-from .polyfilled import real_class
-from .pools import Hidden, Pool, Stamp, is_counter, is_hidden
-from .reals import Keys
+from .pools import Pool
 from .references import ListReference, Reference, ReferenceType, class_of, refer
 from .storage import Storage, differentiations
 from .survey import Survey, is_container, is_record

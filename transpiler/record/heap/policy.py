@@ -18,12 +18,12 @@ from tostatic.transpiler.calltime.guards.sources import Member
 from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from tostatic.transpiler.calltime.options import Lesson, Restart
 from tostatic.transpiler.library.python.containers import PolyfillClass
+from tostatic.transpiler.library.python.stand_ins import loaded_as
 from ..core.decisions import Decision
 from ..core.recorder import current
 from ..values.array import SymArray
 from ..values.mutable import Mutable, Table
 from ..values.numbers import is_number
-from .polyfilled import loaded_as
 from .pools import Plan
 from .survey import is_container, is_record
 from .view_cast_forms import has_form

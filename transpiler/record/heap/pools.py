@@ -7,65 +7,24 @@ to the next. Code that was recorded for a narrower plan makes its attempt *stale
 
 from __future__ import annotations
 
-import enum
 import itertools
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import field
-from typing import NamedTuple
 
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.transpiler.calltime.heap.schemas import Hidden, PoolSchema, is_hidden
+from tostatic.transpiler.library.python.containers import PolyfillClass
 from ..core.errors import Unsupported
 from .layouts import Form, Layout
 
 
-class Hidden(enum.Enum):
-    """The fields that are no attribute or key."""
-
-    ITEMS = "items"  # Of all the lists of a pool, end to end. Its rows are positions among them.
-    KEYS = "keys"  # The attributes or the keys that a container began with, in their order.
-    COPIED_AT = "copied at"  # The moment of the latest `deepcopy` of a container,
-    COPY = "copy"  # and the row of what that made.
-
-
-class Books(enum.Enum):
-    """The columns of integers that a pool keeps besides its fields."""
-
-    SIZES = "sizes"  # How many rows it has, and how many items.
-    FREE = "free"  # The rows that may be used again.
-    START = "start"  # Of each list, among the items.
-    LENGTH = "length"
-    CAPACITY = "capacity"
-
-
-EXTENTS = (Books.START, Books.LENGTH, Books.CAPACITY)
-
-
-class Stamp(NamedTuple):
-    """The field that tells when `key` was added to a container, which gives the order of keys."""
-
-    key: Hashable
-
-
-@dataclass(eq=False)
-class Pool:
-    cls: type
+@dataclass(eq=False, kw_only=True)
+class Pool(PoolSchema):
+    layouts: dict[Hashable, Layout] = field(default_factory=dict)
     site: Hashable = None  # Where its first container was made.
     depth: int = 0  # How many differentiations are under way there.
-    layouts: dict[Hashable, Layout] = field(default_factory=dict)  # Of the fields that are used.
-    written: set[Hashable] = field(default_factory=set)
     has_new_rows: bool = False  # The program makes containers in it.
-    is_loaded: bool = False  # It is of a polyfill class, and has containers from outside.
-    has_keys_read: bool = False  # The program loops over the keys or the attributes of one.
     serial: int = field(default_factory=itertools.count().__next__)
-    _merged_into: Pool | None = None
-
-    def find(self) -> Pool:
-        """The pool that stands for this one, after all merges."""
-        return self._merged_into.find() if self._merged_into else self
-
-    @property
-    def __name__(self) -> str:  # For the text of a program.
-        return f"pool of {self.cls.__name__}"
 
 
 class Plan:
@@ -88,7 +47,7 @@ class Plan:
 
     def new_pool(self, cls: type, site: Hashable, depth: int = 0) -> Pool:
         self.has_dicts |= cls is dict
-        return Pool(cls, site, depth)
+        return Pool(cls, issubclass(cls, PolyfillClass), site=site, depth=depth)
 
     def has_pool(self, cls: type) -> bool:
         return (cls, None, 0) in self._pools
@@ -140,12 +99,3 @@ def reach(pools: Iterable[Pool], follows: Callable[[Pool], bool] = lambda _: Tru
         for layout in pool.layouts.values() if follows(pool) else ():
             found += {each: None for each in layout.targets if each and each not in found}
     return found
-
-
-def is_counter(key: Hashable) -> bool:
-    """Whether a field holds an integer that only the program knows, and that starts as 0."""
-    return isinstance(key, Stamp) or key is Hidden.COPIED_AT or key is Hidden.COPY
-
-
-def is_hidden(key: Hashable) -> bool:
-    return isinstance(key, Hidden | Stamp)

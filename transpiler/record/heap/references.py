@@ -16,6 +16,8 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, ObjectRecipe
 from tostatic.program.types import INT
 from tostatic.program.values import as_operand
+from tostatic.transpiler.calltime.heap.image import Image
+from tostatic.transpiler.calltime.heap.schemas import Books, Hidden, Stamp
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from ..core.errors import Unsupported
 from ..core.facts import Fact
@@ -33,9 +35,8 @@ from ..values.mutable import Mutable, Table
 from ..values.protocol import Reconstructor
 from ..values.scalars import as_bool, scalar
 from ..values.union import SymUnion
-from .image import Image
 from .layouts import merged
-from .pools import Books, Hidden, Pool, Stamp
+from .pools import Pool
 from .storage import differentiations, storage
 
 _ARE_INDEXED = Fact[bool]()  # By a pool of hash tables.

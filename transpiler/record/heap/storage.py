@@ -23,16 +23,17 @@ from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListPop,
 from tostatic.program.types import INT, Array, ListOf, Scalar
 from tostatic.program.values import undefined
 from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
+from tostatic.transpiler.calltime.heap.collector import LEAST_GROWTH
+from tostatic.transpiler.calltime.heap.image import Image, NewImage
+from tostatic.transpiler.calltime.heap.schemas import EXTENTS, Books, Hidden
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..values.heap import Heap, heap
-from .image import Image
 from .layouts import Form, Layout, merged
-from .pools import EXTENTS, Books, Hidden, Plan, Pool
+from .pools import Plan, Pool
 
 ROWS, ITEMS = map(Affine, range(2))  # Positions in `Books.SIZES`.
 ADDED, ALLOWED, CLOCK = map(Affine, range(3))  # Positions in the `tally`.
-LEAST_GROWTH = 2**20  # In numbers, from one collection of garbage to the next.
 
 
 class Storage(Heap, abc.ABC):
@@ -90,7 +91,7 @@ class Storage(Heap, abc.ABC):
     def image(self) -> Source:
         """The `Image` of each call."""
         if not self._image:
-            undo.append(self._image, current().guards.read(_NewImage()))
+            undo.append(self._image, current().guards.read(NewImage()))
         return self._image[0]
 
     def ask(self, method: Callable[..., object], *operands: object) -> Source:
@@ -234,16 +235,6 @@ class Storage(Heap, abc.ABC):
             self.set_number(pool, Books.START, at, new)
             self.set_number(pool, Books.CAPACITY, at, capacity)
         rec.branch(integers.at_least(rec, room, needed), Region(), grown)
-
-
-class _NewImage(Source):
-    """An `Image` that is new in every call."""
-
-    def expression(self, name: Callable[[object], str]) -> str:
-        return f"{name(Image)}()"
-
-    def __str__(self) -> str:
-        return "the objects in a list"
 
 
 def differentiations() -> int:

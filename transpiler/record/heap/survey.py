@@ -14,9 +14,13 @@ import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.types import DTYPES, type_of
+from tostatic.transpiler.calltime.heap.polyfilled import Polyfilled
+from tostatic.transpiler.calltime.heap.reals import Keys, fetch
+from tostatic.transpiler.calltime.heap.schemas import Hidden
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.calltime.numbers import is_huge, kind_of
 from tostatic.transpiler.library.python.containers import PolyfillClass
+from tostatic.transpiler.library.python.stand_ins import loaded_as
 from ..core.recorder import current
 from ..foreign import effects
 from ..values import subclasses
@@ -36,9 +40,7 @@ from .forms import (
     TupleForm,
 )
 from .layouts import MOST_CONSTANTS, Form, Layout
-from .polyfilled import Polyfilled, loaded_as
-from .pools import Hidden, Plan, Pool
-from .reals import Keys, fetch
+from .pools import Plan, Pool
 
 _LONGEST_TUPLE = 32
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import Operand, Spec
-from tostatic.program.quick_dataclass import dataclass
-from tostatic.program.types import INT, DType
+from tostatic.program.ir import Operand
+from tostatic.program.types import INT
 from tostatic.transpiler.calltime import plain_views
+from tostatic.transpiler.calltime.heap.forms import ViewCastCodec, plain_view_of
 from tostatic.transpiler.calltime.numbers import ScalarKind
 from ..core.errors import Unsupported
 from ..values.mutable import Table
@@ -21,29 +21,13 @@ from ..view_casts.encoded import Encoded
 from ..view_casts.records import SymRecords
 from ..view_casts.subclasses import SymSubclass
 from .forms import ArrayForm, CodedForm, NumberForm
-from .layouts import Column, Form, Objects, require
+from .layouts import Form
 
 _TICKS = NumberForm(np.int64, ScalarKind(INT.dtype, False))
 
 
-@dataclass(frozen=True, eq=False)
-class ViewCastForm(Form):
-    """The columns are those of the plain view. An array of a subclass has no attributes here."""
-
-    cls: type
-    dtype: DType
+class ViewCastForm(ViewCastCodec, Form):
     plain: Form
-
-    @property
-    def _is_element(self) -> bool:
-        return issubclass(self.cls, np.generic)
-
-    @property
-    def _is_subclass(self) -> bool:
-        return not self._is_element and self.cls not in (np.ndarray, np.recarray)
-
-    def specs(self) -> list[Spec]:
-        return self.plain.specs()
 
     def join(self, other: Form) -> Form | None:
         if not (isinstance(other, ViewCastForm) and plain_views.is_same(other.dtype, self.dtype)):
@@ -75,34 +59,6 @@ class ViewCastForm(Form):
             attributes.freeze()
         return self.plain.flatten(value.plain)
 
-    def accepts(self, real: Any) -> bool:
-        return plain_views.is_same(real.dtype, self.dtype) and (
-            self.plain is _TICKS or self.plain.accepts(_plain_view(real))
-        )
-
-    def load(self, reals: list[Any], image: Objects) -> list[Column]:
-        require(all(plain_views.is_same(real.dtype, self.dtype) for real in reals))
-        if self.plain is _TICKS:
-            return [np.array(reals, self.dtype).view(np.int64).tolist()]
-        require(not (self._is_subclass and any(map(vars, reals))))
-        return self.plain.load([*map(_plain_view, reals)], image)
-
-    def dump(self, columns: list[Column], count: int, image: Objects) -> list[Any]:
-        (column,) = columns
-        if self.plain is _TICKS:
-            return list(np.array(column, np.int64).view(self.dtype))
-        if self._is_subclass:
-            return [plain_views.as_subclass(plain, self.cls, None) for plain in column]
-        if self._is_element:
-            return [plain_views.as_element(plain, self.dtype) for plain in column]
-        return [
-            plain_views.as_dtype(plain, self.dtype, self.cls is np.recarray) for plain in column
-        ]
-
-
-def _plain_view(real: Any) -> Any:
-    return plain_views.plain_view(real, plain_views.word_of(real.dtype))
-
 
 def has_form(real: object) -> bool:
     """A single record from outside stays there, as its identity could not be kept."""
@@ -124,7 +80,7 @@ def forms_of_reals(
     forms: list[Form] = []
     for dtype in dict.fromkeys(real.dtype for real in reals):
         own = [real for real in reals if real.dtype == dtype]
-        plain = array_forms([*map(_plain_view, own)]) if issubclass(cls, np.ndarray) else [_TICKS]
+        plain = array_forms([*map(plain_view_of, own)]) if issubclass(cls, np.ndarray) else [_TICKS]
         is_plain = all(isinstance(form, ArrayForm | NumberForm) for form in plain)
         if not is_plain or any(getattr(real, "__dict__", None) for real in own):
             return [CodedForm(cls)]

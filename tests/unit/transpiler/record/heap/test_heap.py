@@ -5,7 +5,8 @@ import pytest
 
 import tostatic
 from oracle import assert_same
-from tostatic.transpiler.record.heap import collector, image, storage
+from tostatic.transpiler.calltime.heap import collector, image
+from tostatic.transpiler.record.heap import storage
 
 
 class Item:

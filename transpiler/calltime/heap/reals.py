@@ -13,13 +13,14 @@ import numpy as np
 
 from tostatic.program.host_ops import leaves
 from tostatic.program.types import byte_span
-from tostatic.transpiler.calltime.guards.sources import read_field
-from tostatic.transpiler.calltime.markers import UNBOUND
-from tostatic.transpiler.library.python.containers import PolyfillClass
-from .pools import Hidden, Pool, is_counter, is_hidden
+from ..guards.sources import read_field
+from ..markers import UNBOUND
+from .schemas import Hidden, PoolSchema, is_counter, is_hidden
 
 
-def fetch(pool: Pool, reals: list[Any], key: Any, tables: list[Any] | None = None) -> list[Any]:
+def fetch(
+    pool: PoolSchema, reals: list[Any], key: Any, tables: list[Any] | None = None
+) -> list[Any]:
     """The values of a field of real containers, with `UNBOUND` where one lacks it."""
     if key is Hidden.ITEMS:
         return list(itertools.chain.from_iterable(reals))
@@ -37,19 +38,19 @@ class Keys(tuple[Any, ...]):
     """The value of the field `KEYS`."""
 
 
-def is_slot(pool: Pool, key: Any) -> bool:
+def is_slot(pool: PoolSchema, key: Any) -> bool:
     if pool.cls is dict:
         return False
     return isinstance(getattr(pool.cls, key, None), MemberDescriptorType)
 
 
-def is_absent(pool: Pool, key: Hashable) -> bool:
+def is_absent(pool: PoolSchema, key: Hashable) -> bool:
     """Whether no container has the key. So it is for the name of a method."""
     classes = [form.cls for form in pool.layouts[key].forms]
     return classes == [type(UNBOUND)] and not (is_hidden(key) or is_slot(pool, key))
 
 
-def tables_of(pool: Pool, reals: list[Any]) -> list[dict[Any, Any]]:
+def tables_of(pool: PoolSchema, reals: list[Any]) -> list[dict[Any, Any]]:
     if pool.cls in (list, dict):
         return reals
     return list(map(vars, reals)) if pool.cls.__dictoffset__ else [{} for _ in reals]
@@ -68,8 +69,9 @@ def are_separate(values: list[Any]) -> bool:
     return all(end <= start for (_, end), (start, _) in itertools.pairwise(spans))
 
 
-def blanks(cls: type, count: int) -> Iterator[Any]:
-    if issubclass(cls, PolyfillClass):
+def blanks(pool: PoolSchema, count: int) -> Iterator[Any]:
+    cls: Any = pool.cls
+    if pool.is_polyfill:
         return (cls.real() for _ in range(count))
     if cls in (list, dict, SimpleNamespace):
         return itertools.starmap(cls, repeat((), count))

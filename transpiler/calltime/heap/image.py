@@ -8,23 +8,23 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tostatic.program.recipes import BATCHED
-from tostatic.transpiler.calltime.markers import UNBOUND
-from tostatic.transpiler.calltime.text import encoded
-from tostatic.transpiler.library.python.containers import PolyfillClass
-from tostatic.transpiler.library.python.stand_ins import StandIn
-from .layouts import Column, exhaust, gather, require
+from ..guards.sources import Source
+from ..markers import UNBOUND
+from ..text import encoded
+from .codecs import Column, exhaust, gather, require
 from .polyfilled import Polyfilled, take_over
-from .pools import EXTENTS, Books, Hidden, Pool, Stamp, is_hidden
 from .reals import are_separate, blanks, fetch, is_absent, is_slot, may_be_shared, tables_of
+from .schemas import EXTENTS, Books, Hidden, PoolSchema, Stamp, is_hidden
 
-Names = tuple[tuple[Pool, Hashable, int], ...]  # For each column: its field and its number there.
+if TYPE_CHECKING:
+    from tostatic.transpiler.library.python.stand_ins import StandIn
 
 
 class _Members:
@@ -44,19 +44,19 @@ class Image:
     """A container that the program hands over is made empty, and filled once the columns come."""
 
     def __init__(self) -> None:
-        self.members: dict[Pool, _Members] = defaultdict(_Members)
+        self.members: dict[PoolSchema, _Members] = defaultdict(_Members)
         self.singles: dict[Hashable, Any] = {}
         self.table: list[Any] = []  # The objects that the program knows only by their codes.
         self._codes: dict[Hashable, int] = {}
-        self._columns: dict[tuple[Pool, Hashable, int], Column] | None = None
-        self._watched: list[tuple[Pool, list[Any]]] = []
+        self._columns: dict[tuple[PoolSchema, Hashable, int], Column] | None = None
+        self._watched: list[tuple[PoolSchema, list[Any]]] = []
         self._contents: list[Any] = []
         self.polyfilled = Polyfilled()
-        self._stand_ins: list[tuple[StandIn, Sequence[Pool]]] = []  # With their lists' pools.
+        self._stand_ins: list[tuple[StandIn, Sequence[PoolSchema]]] = []  # With their lists' pools.
 
     # Loading.
 
-    def enter(self, pool: Pool, real: object) -> int:
+    def enter(self, pool: PoolSchema, real: object) -> int:
         """The row of an external container. All that the program can reach from it is loaded."""
         (row,) = self.rows(pool, [real])
         while waiting := [p for p, own in self.members.items() if own.loaded < len(own.external)]:
@@ -72,11 +72,13 @@ class Image:
         columns += [own.external for own in self.members.values()]
         return sum(map(len, columns)) + 2 * len(self.table)
 
-    def lists_for(self, cls: type[StandIn], real: object, pools: Sequence[Pool]) -> dict[str, Any]:
+    def lists_for(
+        self, cls: type[StandIn], real: object, pools: Sequence[PoolSchema]
+    ) -> dict[str, Any]:
         self._stand_ins.append((stand_in := cls(real), pools))
         return stand_in.lists
 
-    def rows(self, pool: Pool, reals: list[Any]) -> list[int]:
+    def rows(self, pool: PoolSchema, reals: list[Any]) -> list[int]:
         own = self.members[pool.find()]
         if not own.external:  # The usual case is a list in which no container comes twice.
             own.rows = dict(zip(map(id, reals), itertools.count()))
@@ -94,7 +96,7 @@ class Image:
             return list(range(first, len(own.external)))
         return list(map(own.rows.__getitem__, keys))
 
-    def _load(self, pool: Pool) -> None:
+    def _load(self, pool: PoolSchema) -> None:
         own = self.members[pool]
         self._follow_chains(pool, own)
         reals, own.loaded = own.external[own.loaded :], len(own.external)
@@ -115,7 +117,7 @@ class Image:
             for number, column in enumerate(columns):
                 own.columns[key, number] += column
 
-    def _follow_chains(self, pool: Pool, own: _Members) -> None:
+    def _follow_chains(self, pool: PoolSchema, own: _Members) -> None:
         """Find a linked list's nodes in one go, and not in one round of loading for each."""
         links = [
             key
@@ -155,10 +157,10 @@ class Image:
     def _texts(self) -> list[str]:
         return [each if type(each) is str else "" for each in self.table]
 
-    def count(self, pool: Pool) -> int:
+    def count(self, pool: PoolSchema) -> int:
         return len(self.members[pool.find()].external)
 
-    def column(self, pool: Pool, key: Hashable, number: int) -> Column:
+    def column(self, pool: PoolSchema, key: Hashable, number: int) -> Column:
         own = self.members[pool.find()]
         return (
             [len(own.external), own.item_count] if key is Books.SIZES else own.columns[key, number]
@@ -188,30 +190,32 @@ class Image:
         union = set().union(*rest)
         return len(union) == sum(map(len, rest)) and largest.isdisjoint(union)
 
-    def has_separate_arrays(self, fields: Sequence[tuple[Pool, Hashable]], *others: object) -> bool:
+    def has_separate_arrays(
+        self, fields: Sequence[tuple[PoolSchema, Hashable]], *others: object
+    ) -> bool:
         held = (fetch(pool, self.members[pool].external, key) for pool, key in fields)
         return are_separate([*others, *itertools.chain(*held)])
 
     # Storing.
 
-    def objects(self, pool: Pool, rows: list[int]) -> list[Any]:
+    def objects(self, pool: PoolSchema, rows: list[int]) -> list[Any]:
         found, reals = self._objects(pool, rows), self.polyfilled.reals
         return [reals.get(id(each), each) for each in found] if reals else found
 
-    def _objects(self, pool: Pool, rows: list[int]) -> list[Any]:
+    def _objects(self, pool: PoolSchema, rows: list[int]) -> list[Any]:
         own = self.members[pool := pool.find()]
         if not rows or max(rows) < len(own.external):
             return gather(own.external, rows)
         first, made = len(own.external), own.made
         new = [row for row in dict.fromkeys(rows) if row >= first and row not in made]
-        made.update(zip(new, blanks(pool.cls, len(new)), strict=True))
+        made.update(zip(new, blanks(pool, len(new)), strict=True))
         own.unfilled += new
         return [made[row] if row >= first else own.external[row] for row in rows]
 
-    def object(self, pool: Pool, row: int) -> Any:
+    def object(self, pool: PoolSchema, row: int) -> Any:
         return self.filled_objects(pool, [row])[0]
 
-    def filled_objects(self, pool: Pool, rows: list[int]) -> list[Any]:
+    def filled_objects(self, pool: PoolSchema, rows: list[int]) -> list[Any]:
         found = self.objects(pool, rows)
         self._fill_new()
         return found
@@ -219,7 +223,7 @@ class Image:
     def item(self, code: int) -> Any:
         return self.table[code]
 
-    def open(self, names: Names, *columns: Column) -> None:
+    def open(self, names: ColumnNames, *columns: Column) -> None:
         """Bring every real container up to date. Those that are made from now on are filled."""
         self._columns = dict(zip(names, columns, strict=True))
         for pool, own in list(self.members.items()):
@@ -275,19 +279,21 @@ class Image:
             for pool, own in waiting:
                 rows, own.unfilled = own.unfilled, []
                 reals = list(map(own.made.__getitem__, rows))
-                if issubclass(pool.cls, PolyfillClass):
+                if pool.is_polyfill:
                     stand_ins += zip(reals, reals := [object.__new__(pool.cls) for _ in rows])
                 self._fill(pool, reals, rows, is_external=False)
         for real, stand_in in reversed(stand_ins):  # Those inside another were found after it.
             take_over(real, stand_in.realised())
 
-    def _values(self, pool: Pool, key: Hashable, rows: Sequence[int]) -> list[Any]:
+    def _values(self, pool: PoolSchema, key: Hashable, rows: Sequence[int]) -> list[Any]:
         assert self._columns is not None
         layout = pool.layouts[key]
         columns = [gather(self._columns[pool, key, k], rows) for k in range(len(layout.specs))]
         return layout.dump(columns, len(rows), self)
 
-    def _fill(self, pool: Pool, reals: list[Any], rows: Sequence[int], is_external: bool) -> None:
+    def _fill(
+        self, pool: PoolSchema, reals: list[Any], rows: Sequence[int], is_external: bool
+    ) -> None:
         if pool.cls is list:
             return self._fill_lists(pool, reals, rows)
         keys = [key for key in pool.layouts if key in pool.written or not is_external]
@@ -316,7 +322,7 @@ class Image:
                 for table in [t for t, value in zip(tables, values) if value is UNBOUND]:
                     table.pop(key, None)
 
-    def _reorder(self, pool: Pool, tables: list[dict[Any, Any]], rows: Sequence[int]) -> None:
+    def _reorder(self, pool: PoolSchema, tables: list[dict[Any, Any]], rows: Sequence[int]) -> None:
         """Put the keys that the program has added last, in the order in which it did."""
         keys = [key for key in pool.layouts if isinstance(key, Stamp)]
         columns = [self._values(pool, key, rows) for key in keys]
@@ -324,7 +330,7 @@ class Image:
             for _, number in sorted((stamp, k) for k, stamp in enumerate(stamps) if stamp):
                 table[keys[number].key] = table.pop(keys[number].key, None)
 
-    def _fill_lists(self, pool: Pool, reals: list[Any], rows: Sequence[int]) -> None:
+    def _fill_lists(self, pool: PoolSchema, reals: list[Any], rows: Sequence[int]) -> None:
         assert self._columns is not None
         starts, lengths = (gather(self._columns[pool, n, 0], rows) for n in EXTENTS[:2])
         ends = list(itertools.accumulate(lengths, initial=0))
@@ -336,7 +342,9 @@ class Image:
             real[:] = items[start:end]
 
 
-def _objects_of_rows(images: Iterable[Image], pools: Iterable[Pool], rows: Iterable[int]) -> Any:
+def _objects_of_rows(
+    images: Iterable[Image], pools: Iterable[PoolSchema], rows: Iterable[int]
+) -> Any:
     """All the rows of a list have the same image and pool."""
     for image, pool in zip(images, pools):
         return image.filled_objects(pool, list(rows))
@@ -346,8 +354,24 @@ def _objects_of_rows(images: Iterable[Image], pools: Iterable[Pool], rows: Itera
 BATCHED[Image.object] = _objects_of_rows
 
 
-def _is_changed(pool: Pool) -> bool:
+def _is_changed(pool: PoolSchema) -> bool:
     """Whether the program changes instances of a polyfill class, or the lists that they hold."""
     lists = (each for layout in pool.layouts.values() for each in layout.targets if each)
     is_written = bool(pool.written - {"_index"}) or any(each.written for each in lists)
-    return is_written and issubclass(pool.cls, PolyfillClass)
+    return is_written and pool.is_polyfill
+
+
+class NewImage(Source):
+    """An `Image` that is new in every call."""
+
+    def expression(self, name: Callable[[object], str]) -> str:
+        return f"{name(Image)}()"
+
+    def __str__(self) -> str:
+        return "the objects in a list"
+
+
+class ColumnNames(tuple[tuple[PoolSchema, Hashable, int], ...]):
+    """For each column: its field, and its number there."""
+
+    __name__ = "fields"  # For the text of a program.
