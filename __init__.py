@@ -3,36 +3,47 @@
 from typing import TYPE_CHECKING
 
 from tostatic.runtime.lazy import import_module
-from tostatic.transpiler.api.static import not_to_static, to_static
-from tostatic.transpiler.api.writes import index_put, index_put_
-from tostatic.transpiler.autodiff.frontend.api import grad, hvp, jvp, value_and_grad, vjp
-from tostatic.transpiler.autodiff.frontend.custom import custom_vjp
-from tostatic.transpiler.autodiff.frontend.torch_bridge import to_torch
-from tostatic.transpiler.errors import ConversionError, FallbackWarning
 from tostatic.transpiler.released import alias_moved_modules
-from tostatic.transpiler.rewrite import hooks
 
 if TYPE_CHECKING:
     from tostatic.program.selected_rows import SelectedRows
     from tostatic.program.serialize.archive import FileFormatError
+    from tostatic.transpiler.api.static import not_to_static, to_static
+    from tostatic.transpiler.api.writes import index_put, index_put_
+    from tostatic.transpiler.autodiff.frontend.api import grad, hvp, jvp, value_and_grad, vjp
+    from tostatic.transpiler.autodiff.frontend.custom import custom_vjp
+    from tostatic.transpiler.autodiff.frontend.torch_bridge import to_torch
+    from tostatic.transpiler.errors import ConversionError, FallbackWarning
+    from tostatic.transpiler.rewrite import hooks
     from tostatic.transpiler.saved.loading import load
     from tostatic.transpiler.saved.saving import save
 else:
-    # These take long to import, and most processes never use them.
-    _MODULES = {
-        "SelectedRows": "tostatic.program.selected_rows",
-        "FileFormatError": "tostatic.program.serialize.archive",
-        "load": "tostatic.transpiler.saved.loading",
-        "save": "tostatic.transpiler.saved.saving",
+    # Each name is imported when it is first used. Until then, not even NumPy is.
+    _NAMES = {
+        "program.selected_rows": "SelectedRows",
+        "program.serialize.archive": "FileFormatError",
+        "transpiler.api.static": "not_to_static to_static",
+        "transpiler.api.writes": "index_put index_put_",
+        "transpiler.autodiff.frontend.api": "grad hvp jvp value_and_grad vjp",
+        "transpiler.autodiff.frontend.custom": "custom_vjp",
+        "transpiler.autodiff.frontend.torch_bridge": "to_torch",
+        "transpiler.errors": "ConversionError FallbackWarning",
+        "transpiler.saved.loading": "load",
+        "transpiler.saved.saving": "save",
     }
+    _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
     def __getattr__(name: str) -> object:
-        if name not in _MODULES:
+        if name == "hooks":
+            found = import_module("tostatic.transpiler.rewrite.hooks")
+        elif name in _MODULES:
+            found = getattr(import_module(f"tostatic.{_MODULES[name]}"), name)
+        else:
             raise AttributeError(f"module 'tostatic' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(import_module(_MODULES[name]), name))
+        return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_MODULES})
+        return sorted({*globals(), *__all__})
 
 
 alias_moved_modules()

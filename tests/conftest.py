@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import emulated_cupy
+import tostatic.transpiler.autodiff.frontend.transforms  # noqa: F401 (tests read the registry)
 from verifying import verify_every_pass
 
 GOLDEN = Path(__file__).parent / "golden"

@@ -13,6 +13,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 
+from .patches import original
+
 Meaning: TypeAlias = Callable[..., Any]
 M = TypeVar("M", bound=Meaning)
 
@@ -29,7 +31,7 @@ MEANINGS: dict[Role, dict[object, Meaning]] = {role: {} for role in Role}
 def _registering(role: Role, targets: tuple[object, ...], **fixed: object) -> Callable[[M], M]:
     def register(function: M) -> M:
         meaning = _variant(function, fixed) if fixed else function
-        for target in targets or (meaning,):
+        for target in map(original, targets) if targets else (meaning,):
             if target is not None:
                 _enter(role, target, meaning)
         return function
