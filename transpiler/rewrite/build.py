@@ -2,20 +2,35 @@
 
 import gast
 
-from .nodes import Block, Node, located
+from .nodes import Block, Node, located, new_node
 from .reserved import HOOKS
+
+_LOAD, _STORE = gast.Load(), gast.Store()
+
+
+def _made(node_type: type, fields: dict[str, object], at: Node) -> Node:
+    """The quick way to make a node, for the classes of which a hook call consists."""
+    fields["lineno"], fields["col_offset"] = at.lineno, at.col_offset
+    fields["end_lineno"], fields["end_col_offset"] = at.end_lineno, at.end_col_offset
+    node = new_node(node_type)
+    node.__dict__ = fields
+    return node
 
 
 def load(name: str, at: Node) -> Node:
-    return located(gast.Name(name, gast.Load(), None, None), at)
+    return _made(
+        gast.Name, {"id": name, "ctx": _LOAD, "annotation": None, "type_comment": None}, at
+    )
 
 
 def store(name: str, at: Node) -> Node:
-    return located(gast.Name(name, gast.Store(), None, None), at)
+    node = load(name, at)
+    node.ctx = _STORE
+    return node
 
 
 def constant(value: object, at: Node) -> Node:
-    return located(gast.Constant(value, None), at)
+    return _made(gast.Constant, {"value": value, "kind": None}, at)
 
 
 def tuple_of(items: list[Node], at: Node) -> Node:
@@ -23,7 +38,7 @@ def tuple_of(items: list[Node], at: Node) -> Node:
 
 
 def call(function: Node, *args: Node, at: Node) -> Node:
-    return located(gast.Call(function, list(args), []), at)
+    return _made(gast.Call, {"func": function, "args": [*args], "keywords": []}, at)
 
 
 def negation(test: Node) -> Node:
@@ -31,14 +46,14 @@ def negation(test: Node) -> Node:
 
 
 def hook_attribute(name: str, at: Node) -> Node:
-    node = located(gast.Attribute(load(HOOKS, at), name, gast.Load()), at)
+    node = _made(gast.Attribute, {"value": load(HOOKS, at), "attr": name, "ctx": _LOAD}, at)
     if at.end_lineno != at.lineno:  # Python reports a method call on its attribute's last line.
         node.end_lineno, node.end_col_offset = at.lineno, at.col_offset
     return node
 
 
 def hook(name: str, *args: Node, at: Node) -> Node:
-    return call(hook_attribute(name, at), *args, at=at)
+    return _made(gast.Call, {"func": hook_attribute(name, at), "args": [*args], "keywords": []}, at)
 
 
 def statement(value: Node) -> Node:

@@ -8,6 +8,7 @@ import gast
 
 from .build import define, statement
 from .code_objects import is_rewritten, nested_codes, placeholder
+from .conversion import from_gast, to_gast
 from .errors import Unsuitable
 from .grammar import unknown_syntax
 from .names import FunctionScope
@@ -30,12 +31,12 @@ def editable(definition: Definition, code: CodeType) -> Node:
     """The function's tree, as a copy without the parts that ran when it was defined."""
     if not definition.is_own and (unknown := unknown_syntax(definition.node)):
         raise Unsuitable(f"`{code.co_name}` has syntax that tostatic does not know, {unknown}")
-    function = gast.ast_to_gast(definition.node)
+    function = to_gast(definition.node)
     if type(function) not in (gast.FunctionDef, gast.Lambda):
         raise Unsuitable(f"`{code.co_name}` is an `async` function")
     _strip_header(function)
     if code.co_flags & inspect.CO_GENERATOR and not is_rewritten(code):
-        nodes = list(walk(body_of(function)))
+        nodes = walk(body_of(function))
         yields = sum(isinstance(node, gast.Yield | gast.YieldFrom) for node in nodes)
         if yields != sum(map(is_yield_statement, nodes)):
             raise Unsuitable(f"`{code.co_name}` uses the value of a `yield`")
@@ -121,6 +122,6 @@ def _compile(
     scaffold = define(PREFIX, list(free), [inner], at)
     if definition.class_name:
         scaffold = located(gast.ClassDef(definition.class_name, [], [], [scaffold], [], []), at)
-    tree = gast.gast_to_ast(scaffold)  # This is a copy.
+    tree = from_gast(scaffold)  # This is a copy.
     module = compile_tree([tree], original.co_flags, original.co_filename)
     return list(nested_codes(module))[2 if definition.class_name else 1]

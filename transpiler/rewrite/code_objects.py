@@ -7,6 +7,7 @@ to the function's file and lines.
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,14 +22,20 @@ _EXTRA_FRAMES = 20_000
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    """Raise the recursion limit: a long sum or `elif` chain is a deep tree."""
+    """Raise the recursion limit: a long sum or `elif` chain is a deep tree.
+
+    The garbage collector pauses too, as it would search the growing trees again and again.
+    """
     with NO_FORK:  # The limit is that of all threads.
-        limit = sys.getrecursionlimit()
+        limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+        gc.disable()
         sys.setrecursionlimit(limit + _EXTRA_FRAMES)
         try:
             yield
         finally:
             sys.setrecursionlimit(limit)
+            if was_collecting:
+                gc.enable()
 
 
 def is_rewritten(code: CodeType) -> bool:

@@ -29,7 +29,7 @@ Names = set[str]
 
 
 @dataclass
-class _Frame:
+class Frame:
     """The names seen while one function, the user's or a body, is being built."""
 
     written: Names = field(default_factory=set)  # By its own statements.
@@ -39,27 +39,26 @@ class _Frame:
         return [declare(name, at) for name in sorted((own & self.needed) - self.written)]
 
 
-def outline_blocks(body: Block, scope: FunctionScope, live: Names) -> Block:
-    if not body:
-        return body
-    found = scope.uses
-    kept = found.captured | found.inline | found.nonlocals | {scope.receiver or ""}
-    frame = _Frame(written=set(scope.parameters))
-    outlined = _Outliner(scope).block(body, live, kept, frame)
-    return frame.declarations(scope.locals | scope.made, body[0]) + outlined
-
-
-class _Outliner:
+class Outliner:
     """Outlines the blocks from last to first, as liveness is a backward analysis.
 
     In each method, `live` is what is live after the code, and `kept` what is live all through it.
     """
 
-    def __init__(self, scope: FunctionScope) -> None:
-        self.scope = scope
-        self.liveness = Liveness()
+    def __init__(self, scope: FunctionScope, liveness: Liveness) -> None:
+        self.scope, self.liveness = scope, liveness
 
-    def block(self, block: Block, live: Names, kept: Names, frame: _Frame) -> Block:
+    def outline(self, body: Block, live: Names) -> Block:
+        """The body of the user's function, or of a region."""
+        if not body:
+            return body
+        scope, found = self.scope, self.scope.uses
+        kept = found.captured | found.inline | found.nonlocals | {scope.receiver or ""}
+        frame = Frame(written=set(scope.parameters))
+        outlined = self.block(body, live, kept, frame)
+        return frame.declarations(scope.locals | scope.made, body[0]) + outlined
+
+    def block(self, block: Block, live: Names, kept: Names, frame: Frame) -> Block:
         parts = []
         for node in reversed(block):
             before = self.liveness.statement(node).live_before(live)
@@ -67,9 +66,7 @@ class _Outliner:
             live = before
         return [node for part in reversed(parts) for node in part]
 
-    def statement(
-        self, node: Node, live: Names, before: Names, kept: Names, frame: _Frame
-    ) -> Block:
+    def statement(self, node: Node, live: Names, before: Names, kept: Names, frame: Frame) -> Block:
         header = self.liveness.header(node)
         frame.needed |= header.reads
         if type(node) is gast.For:
@@ -88,7 +85,7 @@ class _Outliner:
         orelse = node.orelse and self.function("else", node.orelse, live, kept, frame, node.test)
         return _hand_over("if_", [node.test, then, orelse], node, node.test)
 
-    def for_(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Block:
+    def for_(self, node: Node, live: Names, kept: Names, frame: Frame) -> Block:
         at = node.target
         if type(at) is gast.Name and at.id not in live | kept | self.scope.uses.globals:
             body = self.function("body", node.body, live, kept, frame, at, at.id)
@@ -99,7 +96,7 @@ class _Outliner:
         stop = node.stop and thunk(node.stop)
         return _hand_over("for_", [iterated(node.iter), body, stop], node, node.iter)
 
-    def while_(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Block:
+    def while_(self, node: Node, live: Names, kept: Names, frame: Frame) -> Block:
         at = node.test
         test = hook("truth", at, at=at) if node.stop or type(at) is gast.BoolOp else at
         function = thunk(test)
@@ -116,7 +113,7 @@ class _Outliner:
         loop_body = self.function("body", node.body, live, kept, frame, at)
         return _hand_over("while_", [function, loop_body], node, at)
 
-    def try_(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Block:
+    def try_(self, node: Node, live: Names, kept: Names, frame: Frame) -> Block:
         """What a later block may read is kept all through the blocks that an error can leave."""
         at = located(gast.Pass(), node)
         at.end_lineno, at.end_col_offset = at.lineno, at.col_offset
@@ -137,7 +134,7 @@ class _Outliner:
         first, *rest = _hand_over("try_", arguments, node, at)
         return [first, *handlers, *rest]
 
-    def handler(self, node: Node, live: Names, kept: Names, frame: _Frame) -> Node:
+    def handler(self, node: Node, live: Names, kept: Names, frame: Frame) -> Node:
         """A function of the exception. If others see its name, that is unbound as in Python."""
         name, body, at = node.name and node.name.id, node.body, node.type or node.body[0]
         if name and name not in live | kept:
@@ -150,13 +147,13 @@ class _Outliner:
         return self.function("except", body, live, kept, frame, at, error)
 
     def function(
-        self, role: str, block: Block, live: Names, kept: Names, outer: _Frame, at: Node, *args: str
+        self, role: str, block: Block, live: Names, kept: Names, outer: Frame, at: Node, *args: str
     ) -> Node:
         """Outline `block`. Of what it writes, it shares what may be read outside or next time."""
         summary = self.liveness.block(block)
         written = (summary.written - self.scope.uses.globals) | set(args)
         shared = (written & (summary.exposed | live | kept)) - set(args)
-        frame = _Frame(written=set(args))
+        frame = Frame(written=set(args))
         body = self.block(block, live, kept, frame)
         body[:0] = frame.declarations(written - shared, at)
         if assigned := sorted(shared & frame.written):

@@ -1,31 +1,60 @@
 """Expressions become hook calls. Each class has the rules of one construct; one visit runs all."""
 
-import ast
+from collections.abc import Callable
 from functools import reduce
 from itertools import groupby
+from typing import Any, ClassVar
 
 import gast
 
 from .build import call, constant, hook, load, store, thunk, tuple_of
 from .names import FunctionScope, comprehension_uses, uses
-from .nodes import MAX_NESTING, Node, is_hook, is_name, is_user_scope, iterated, located, walk
+from .nodes import (
+    CHILD_FIELDS,
+    MAX_NESTING,
+    Node,
+    is_hook,
+    is_name,
+    is_user_scope,
+    iterated,
+    located,
+    walk,
+)
 
 
-class _Rules(ast.NodeTransformer):
-    """Walks one function, and leaves the bodies of the user's nested functions alone."""
+class _Rules:
+    """Walks one function, and leaves the bodies of the user's nested functions alone.
+
+    As in `ast.NodeTransformer`, the method `visit_X` gives what replaces a node of the class `X`.
+    """
+
+    _methods: ClassVar[dict[type, Callable[[Any, Node], Node]]]
+
+    def __init_subclass__(cls) -> None:
+        named = {each: f"visit_{each.__name__}" for each in CHILD_FIELDS}
+        cls._methods = {each: getattr(cls, name, cls.generic_visit) for each, name in named.items()}
 
     def __init__(self, scope: FunctionScope) -> None:
         self.scope = scope
 
-    def visit(self, node: Node) -> Node:
+    def visit(self, node: Any) -> Node:
         """An operand that a frame state may need is also shown to the recorder; see `waiting`."""
-        rewritten = super().visit(node)
-        if not hasattr(node, "operand_number"):
+        if (method := self._methods.get(type(node))) is None:
+            return node
+        rewritten = method(self, node)
+        if "operand_number" not in node.__dict__:
             return rewritten
         return hook("keep", constant(node.operand_number, node), rewritten, at=node)
 
+    def generic_visit(self, node: Node) -> Node:
+        values = node.__dict__
+        for field in CHILD_FIELDS[type(node)]:
+            if value := values[field]:
+                values[field] = self.visit_all(value) if type(value) is list else self.visit(value)
+        return node
+
     def visit_all(self, nodes: list[Node]) -> list[Node]:
-        return [node and self.visit(node) for node in nodes]
+        return [self.visit(node) for node in nodes]
 
     def visit_test(self, node: Node) -> Node:
         """Rewrite an expression of which only the truth matters."""

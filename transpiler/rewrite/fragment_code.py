@@ -10,6 +10,7 @@ from typing import Any
 import gast
 
 from .build import branch, call, constant, define, hook, load, negation, statement, tuple_of
+from .conversion import to_gast
 from .nodes import (
     Block,
     Node,
@@ -46,7 +47,7 @@ def compile_fragment(tree: NormalTree, kind: str, *options: Any) -> CodeType:
 
 def _routed(block: Block) -> Block:
     """Let the `call` hook see each callee, so that it can have its loops compiled."""
-    for node in list(walk(block)):
+    for node in walk(block):
         if type(node) is gast.Call and not is_hook(node.func) and not is_user_scope(node):
             node.func = hook("call", node.func, at=node)
     return block
@@ -149,7 +150,7 @@ def _unsure(tree: NormalTree, of: Step, inputs: tuple[str, ...]) -> list[str]:
 
 def _parsed(lines: list[str], at: Node) -> Block:
     """Statements from our own text, in which the only words of the user's are identifiers."""
-    block: Block = gast.ast_to_gast(ast.parse("\n".join(lines))).body
+    block: Block = to_gast(ast.parse("\n".join(lines))).body
     for node in walk(block):
         located(node, at)
     return block

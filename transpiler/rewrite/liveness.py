@@ -6,7 +6,7 @@ import gast
 
 from tostatic.program.quick_dataclass import dataclass
 from .names import Uses, header_uses, uses
-from .nodes import Block, Node, block_fields, blocks
+from .nodes import COMPOUND, Block, Node, blocks
 from .unbound import bound_on_entry
 
 
@@ -27,14 +27,15 @@ class Liveness:
 
     def __init__(self) -> None:
         self._summaries: dict[Node, Summary] = {}
-        self._headers: dict[Node, Uses] = {}
 
     def header(self, node: Node) -> Uses:
-        if node not in self._headers:
-            self._headers[node] = header_uses(node)
+        """The names in a statement outside its blocks. `mark_unbound` has noted most of them."""
+        if not hasattr(node, "uses"):
+            node.uses = header_uses(node)
             if stop := getattr(node, "stop", None):
-                self._headers[node].add(stop)
-        return self._headers[node]
+                node.uses.add(stop)
+        found: Uses = node.uses
+        return found
 
     def block(self, block: Block) -> Summary:
         total = Summary()
@@ -46,12 +47,12 @@ class Liveness:
 
     def statement(self, node: Node) -> Summary:
         if node not in self._summaries:
-            self._summaries[node] = self._summarise(node)
+            self._summaries[node] = self.summarise(node)
         return self._summaries[node]
 
-    def _summarise(self, node: Node) -> Summary:
+    def summarise(self, node: Node) -> Summary:
         header = self.header(node)
-        if not block_fields(node):
+        if type(node) not in COMPOUND:
             return Summary(header.reads, header.stores | header.fixed, header.writes)
         if type(node) is gast.Try:
             return self._summarise_try(node)

@@ -7,11 +7,12 @@ import gast
 
 from tostatic.program.quick_dataclass import dataclass
 from .nodes import (
+    COMPOUND,
     SCOPES,
     Node,
-    block_fields,
     body_of,
     children,
+    clauses,
     header_of,
     header_parts,
     is_name,
@@ -20,6 +21,9 @@ from .nodes import (
 from .reserved import PREFIX
 
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
+# The commonest nodes that bind no name themselves. They skip the tests for those that do.
+_PLAIN = {gast.Attribute, gast.Subscript, gast.BinOp, gast.Constant, gast.Tuple, gast.Compare}
+_PLAIN |= {gast.Assign, gast.Slice, gast.UnaryOp, gast.Expr, gast.Return}
 # A generator expression handed straight to one of these is used up before the call returns.
 CONSUMERS = "sum min max any all tuple list set frozenset dict sorted next Counter".split()
 _CONSUMERS_IN_MODULES = {"math": ("fsum", "prod"), "np": ("fromiter",), "collections": ("Counter",)}
@@ -49,7 +53,13 @@ class Uses:
     def add(self, node: Node) -> None:
         node_type = type(node)
         if node_type is gast.Name:
-            self._add_name(node)
+            if type(node.ctx) is gast.Load:
+                self.loads.append(node)
+            else:
+                (self.deletes if type(node.ctx) is gast.Del else self.stores).add(node.id)
+        elif node_type in _PLAIN:
+            for child in children(node):
+                self.add(child)
         elif node_type in SCOPES:
             self._add_scope(node)
         elif node_type in COMPREHENSIONS:
@@ -70,12 +80,6 @@ class Uses:
         for node in nodes:
             self.add(node)
         return self
-
-    def _add_name(self, node: Node) -> None:
-        if type(node.ctx) is gast.Load:
-            self.loads.append(node)
-        else:
-            (self.deletes if type(node.ctx) is gast.Del else self.stores).add(node.id)
 
     def add_bindings(self, node: Node) -> None:
         node_type = type(node)
@@ -141,11 +145,10 @@ def comprehension_uses(node: Node) -> Uses:
 
 def header_uses(node: Node) -> Uses:
     """The names in a statement, leaving out the blocks that it holds."""
-    fields = block_fields(node)
-    if not fields:
+    if type(node) not in COMPOUND:
         return uses(node)
     found = Uses()
-    for holder in {holder for holder, _ in fields} | {node}:
+    for holder in (node, *clauses(node)):
         found.add_bindings(holder)
         found.add_all(header_parts(holder))
     return found

@@ -1,7 +1,7 @@
 """Walks gast trees, one scope at a time."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import gast
@@ -14,10 +14,24 @@ Block: TypeAlias = list[Node]
 # Python reads at most 100 levels of indentation, and each level costs stack frames to run.
 MAX_NESTING = 20
 
-SCOPES = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef)
+SCOPES = frozenset({gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef})
 LOOPS = (gast.For, gast.While)
 TRIES = (gast.Try, gast.TryStar)
+_WITH_ELSE = frozenset({gast.If, gast.AsyncFor, *LOOPS})
+COMPOUND = _WITH_ELSE | {gast.With, gast.AsyncWith, gast.Match, *TRIES}
 _STATEMENTS_AND_CLAUSES = (gast.stmt, gast.ExceptHandler, gast.match_case)
+
+# These fields hold no node, or only an operator or a context.
+_LEAF_FIELDS = {"arg", "attr", "conversion", "ctx", "id", "kind", "op", "type_comment"}
+CHILD_FIELDS: dict[Any, tuple[str, ...]] = {
+    each: tuple(field for field in each._fields if field not in _LEAF_FIELDS)
+    for name, each in vars(gast).items()
+    if isinstance(each, type) and issubclass(each, ast.AST) and each is not vars(ast).get(name)
+} | {gast.Constant: ()}
+"""For each class of gast's, the fields that may hold children. Other objects are not walked."""
+
+new_node: Callable[[Any], Node] = ast.AST.__new__
+"""A node of the given class with no fields. Giving it a `__dict__` is quicker than `__init__`."""
 
 
 def located(node: Node, at: Node) -> Node:
@@ -29,11 +43,13 @@ def located(node: Node, at: Node) -> Node:
 def clone(tree: Any) -> Any:
     """A deep copy of a node or a block. What the passes have noted on a node is shared."""
     if type(tree) is list:
-        return [*map(clone, tree)]
-    if not isinstance(tree, ast.AST):
+        return [clone(each) for each in tree]
+    if (fields := CHILD_FIELDS.get(type(tree))) is None:
         return tree
-    made = type(tree).__new__(type(tree))
-    vars(made).update({name: clone(value) for name, value in vars(tree).items()})
+    made = new_node(type(tree))
+    made.__dict__ = values = tree.__dict__.copy()
+    for field in fields:
+        values[field] = clone(values[field])
     return made
 
 
@@ -61,17 +77,17 @@ def parameters(function: Node) -> list[Node]:
 
 
 def is_user_scope(node: Node) -> bool:
-    return isinstance(node, SCOPES) and not hasattr(node, "generated")
+    return type(node) in SCOPES and not hasattr(node, "generated")
 
 
 def children(node: Node) -> list[Node]:
     found = []
-    for field in node._fields:
-        value = getattr(node, field, None)
-        if type(value) is list:
-            found += [item for item in value if isinstance(item, ast.AST)]
-        elif isinstance(value, ast.AST) and value._fields:
+    for field in CHILD_FIELDS[type(node)]:
+        value = getattr(node, field)
+        if type(value) in CHILD_FIELDS:
             found.append(value)
+        elif value and type(value) is list:
+            found += [item for item in value if type(item) in CHILD_FIELDS]
     return found
 
 
@@ -87,13 +103,17 @@ def header_of(scope: Node) -> list[Node]:
     return [*getattr(scope, "decorator_list", ()), *defaults]
 
 
-def walk(nodes: list[Node]) -> Iterator[Node]:
+def walk(nodes: list[Node]) -> list[Node]:
     """Every node under `nodes`, except those in the bodies of the user's functions and classes."""
-    pending = list(nodes)
+    pending, found = list(nodes), []
     while pending:
         node = pending.pop()
-        pending += header_of(node) if is_user_scope(node) else children(node)
-        yield node
+        found.append(node)
+        if type(node) in SCOPES and is_user_scope(node):
+            pending += header_of(node)
+        elif type(node) is not gast.Name or node.annotation:
+            pending += children(node)
+    return found
 
 
 def header_parts(node: Node) -> list[Node]:
@@ -101,23 +121,26 @@ def header_parts(node: Node) -> list[Node]:
     return [part for part in children(node) if not isinstance(part, _STATEMENTS_AND_CLAUSES)]
 
 
-def walk_header(node: Node) -> Iterator[Node]:
+def walk_header(node: Node) -> list[Node]:
     """As `walk` for one statement, but it leaves out the blocks that the statement holds."""
-    if fields := block_fields(node):
-        for holder in {holder for holder, _ in fields} | {node}:
-            yield holder
-            yield from walk(header_parts(holder))
-    else:
-        yield from walk([node])
+    if type(node) not in COMPOUND:
+        return walk([node])
+    holders = [node, *clauses(node)]
+    return holders + walk([part for holder in holders for part in header_parts(holder)])
+
+
+def clauses(node: Node) -> list[Node]:
+    return [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
 
 
 def block_fields(node: Node) -> list[tuple[Node, str]]:
     """Where a compound statement keeps the blocks that run in its own scope."""
-    if isinstance(node, SCOPES) or not (hasattr(node, "body") or type(node) is gast.Match):
+    if type(node) in _WITH_ELSE:
+        return [(node, "body"), (node, "orelse")]
+    if type(node) not in COMPOUND:
         return []
-    clauses = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
     own = [(node, field) for field in ("body", "orelse", "finalbody") if hasattr(node, field)]
-    return own + [(clause, "body") for clause in clauses]
+    return own + [(clause, "body") for clause in clauses(node)]
 
 
 def blocks(node: Node) -> list[Block]:
@@ -135,8 +158,19 @@ def map_statements(block: Block, rule: Callable[[Node], Block]) -> Block:
     """Replace each statement of this scope by what `rule` makes of it, innermost first."""
     mapped = []
     for node in block:
-        mapped += rule(map_blocks(node, lambda inner: map_statements(inner, rule)))
+        if type(node) in COMPOUND:
+            map_blocks(node, lambda inner: map_statements(inner, rule))
+        mapped += rule(node)
     return mapped
+
+
+def all_statements(block: Block) -> Block:
+    """The statements of this scope, at every depth."""
+    found = list(block)
+    for node in found:
+        if type(node) in COMPOUND:
+            found += [each for inner in blocks(node) for each in inner]
+    return found
 
 
 def split_docstring(block: Block) -> tuple[Block, Block]:

@@ -49,7 +49,7 @@ class NormalTree:
         if type(function) is gast.Lambda:
             self.function = function = _as_definition(function)
         self.scope = scope = FunctionScope(function, definition.class_name)
-        nodes = list(walk(function.body))
+        nodes = walk(function.body)
         if obstacle(function, scope) or _must_stay_whole(nodes, scope):
             raise Unsuitable(f"`{code.co_name}` cannot be run one statement at a time")
         self.delegates = gast.YieldFrom in map(type, nodes)
@@ -107,7 +107,7 @@ class Step:
     def __init__(self, tree: NormalTree, node: Node, refusal: str) -> None:
         self.node, self.refusal, self.number = node, refusal, len(tree.steps)
         self.header = tree.liveness.header(node)
-        self.parts = list(walk_header(node))  # The nodes that are in none of its blocks.
+        self.parts = walk_header(node)  # The nodes that are in none of its blocks.
         self.live_before = self.live_after = self.live_on_error = Names()
         self.calls = number_calls(node, tree.stable)
         self.source: int | Adapted = 0

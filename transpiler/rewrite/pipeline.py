@@ -1,20 +1,22 @@
 """The order of the rewriting passes, and the test for functions that they must leave alone."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import gast
 
 from . import statements
 from .build import assign, declare, hook, load
-from .control_flow import outline_blocks
+from .control_flow import Outliner
 from .expressions import Expressions
 from .jumps import NEXT, exits, lower_jumps, returns_early
+from .liveness import Liveness
 from .names import FunctionScope, uses
 from .nodes import (
     TRIES,
     Block,
     Node,
+    all_statements,
     body_of,
     is_name,
     located,
@@ -25,6 +27,9 @@ from .nodes import (
 from .patterns import lower_match
 from .unbound import mark_unbound
 
+_FRAME_USERS = ("locals", "eval", "exec")
+_SUSPECTS = {gast.Call, gast.ExceptHandler, gast.withitem, *TRIES}
+
 
 def obstacle(function: Node, scope: FunctionScope) -> tuple[str, Node] | None:
     """The construct, in words and as a node, whose meaning outlining would change; else None."""
@@ -32,7 +37,11 @@ def obstacle(function: Node, scope: FunctionScope) -> tuple[str, Node] | None:
     if names := found.globals & (found.fixed | found.inline):
         return f"this way of binding the global `{min(names)}`", function
     for node in walk(body_of(function)):
-        if is_name(node, "locals", "eval", "exec") and node.id not in scope.locals:
+        if type(node) not in _SUSPECTS and not (
+            type(node) is gast.Name and node.id in _FRAME_USERS
+        ):
+            continue
+        if type(node) is gast.Name and node.id not in scope.locals:
             return f"a use of `{node.id}`", node
         if type(node) is gast.Call and is_name(node.func, "vars", "dir") and not node.args:
             return f"a use of `{node.func.id}()`", node
@@ -63,8 +72,8 @@ def rewrite_function(function: Node, scope: FunctionScope) -> None:
         function.body = Expressions(scope).visit(function.body)
         return
     docstring, body = split_docstring(function.body)
-    body = [*fresh_keywords(function), *to_hooks(normalize(body, scope), scope, function)]
-    function.body = docstring + declarations(scope, function) + body
+    body = to_hooks(normalize(body, scope), Outliner(scope, Liveness()), function)
+    function.body = docstring + declarations(scope, function) + fresh_keywords(function) + body
     function.body = function.body or [located(gast.Pass(), function)]
 
 
@@ -78,9 +87,10 @@ def normalize(body: Block, scope: FunctionScope) -> Block:
     return mark_unbound(body, scope)
 
 
-def to_hooks(body: Block, scope: FunctionScope, at: Node, live: Iterable[str] = ()) -> Block:
+def to_hooks(body: Block, outliner: Outliner, at: Node, live: Iterable[str] = ()) -> Block:
     """The second half: make blocks and expressions hook calls. `live` is live after the body."""
-    body = Expressions(scope).visit_all(outline_blocks(body, scope, set(live)))
+    scope = outliner.scope
+    body = Expressions(scope).visit_all(outliner.outline(body, set(live)))
     return [*(declare(name, at) for name in sorted(scope.assigned_by_hook & scope.locals)), *body]
 
 
@@ -97,14 +107,19 @@ def declarations(scope: FunctionScope, at: Node) -> Block:
 
 
 def _simplify(body: Block, scope: FunctionScope) -> Block:
-    for scoped_rule in (lower_match, statements.lower_with, statements.push_yield):
-        body = map_statements(body, partial(scoped_rule, scope=scope))
-    for rule in (
-        statements.drop_declaration,
-        statements.split_delete,
-        statements.lower_assert,
-        statements.lower_raise,
-        statements.mark_unstaged,
-    ):
-        body = map_statements(body, rule)
+    """A rule runs only if the function has a statement for it."""
+    present = {*map(type, all_statements(body))}
+    rules: list[tuple[Iterable[type], Callable[[Node], Block]]] = [
+        ([gast.Match], partial(lower_match, scope=scope)),
+        ([gast.With], partial(statements.lower_with, scope=scope)),
+        ([gast.Expr], partial(statements.push_yield, scope=scope)),
+        ([gast.AnnAssign, gast.Global, gast.Nonlocal], statements.drop_declaration),
+        ([gast.Delete], statements.split_delete),
+        ([gast.Assert], statements.lower_assert),
+        ([gast.Raise], statements.lower_raise),
+        (statements.UNSTAGED, statements.mark_unstaged),
+    ]
+    for node_types, rule in rules:
+        if not present.isdisjoint(node_types):
+            body = map_statements(body, rule)
     return body

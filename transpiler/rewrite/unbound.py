@@ -8,7 +8,10 @@ from .nodes import Block, Node, block_fields
 
 
 def mark_unbound(body: Block, scope: FunctionScope) -> Block:
-    """Set `maybe_unbound` on each load of a local that some path reaches before any store."""
+    """Set `maybe_unbound` on each load of a local that some path reaches before any store.
+
+    Each statement also gets its `header_uses` as `uses`, so that `Liveness` need not walk it again.
+    """
     return _mark(body, scope.locals - (scope.parameters - scope.uses.deletes), scope)
 
 
@@ -19,6 +22,9 @@ def _mark(block: Block, unsure: set[str], scope: FunctionScope) -> Block:
         found = header_uses(node)
         for name in found.loads:
             name.maybe_unbound = name.id in unsure
+        node.uses = found
+        if stop := getattr(node, "stop", None):
+            found.add(stop)
         if (updated := _updated_name(node)) in unsure:
             value = load(updated, node)
             value.maybe_unbound = True
