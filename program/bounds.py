@@ -20,8 +20,9 @@ def limits(size: Affine) -> tuple[int, int]:
     size = size.resolved()
     low = high = size.constant
     for value, factor in size.terms:
-        ends = (value.limits[0] * factor, value.limits[1] * factor)
-        low, high = low + min(ends), high + max(ends)
+        least, most = value.limits if factor > 0 else value.limits[::-1]
+        low += least * factor
+        high += most * factor
     return low, high
 
 
@@ -45,12 +46,18 @@ def lower_bounds_of(size: Affine) -> Iterator[Affine]:
             bounds = value.lower_bounds if factor > 0 else value.upper_bounds
             limit = Affine(value.limits[factor < 0])
             room = max(left - len(pending), 0)
-            pending.extend(rest + bound * factor for bound in (*bounds, limit)[:room])
+            for bound in (*bounds, limit)[:room]:
+                pending.append(rest + bound * factor)
 
 
 def nonnegative(size: Affine) -> bool:
     """True if `size >= 0` can be proved."""
-    return limits(size)[1] >= 0 and any(limits(floor)[0] >= 0 for floor in lower_bounds_of(size))
+    if not size.terms:
+        return size.constant >= 0
+    low, high = limits(size)
+    if high < 0 or low >= 0:
+        return high >= 0
+    return any(limits(floor)[0] >= 0 for floor in lower_bounds_of(size))
 
 
 def learn_nonnegative(size: Affine) -> None:

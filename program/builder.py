@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import field
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from . import bounds
-from .ir import Affine, Node, Op, Operand, Region, Spec, Value, define, values_in
+from .ir import Affine, Node, Op, Operand, Region, Spec, Value, define
 from .location import Location
 from .ops import Check, If, Loop, Map
 from .quick_dataclass import dataclass
@@ -27,6 +28,12 @@ class Scope:
     loop: bool = False
     memo: dict[Hashable, Any] = field(default_factory=dict)  # Holds here and in inner scopes.
     opened: int = 0  # By the recorder's clock, if the user's code runs in it.
+
+
+@cache
+def _scalar_map(function: str, dtype: DType, _: str) -> Map:
+    """The last argument is the dtype's code, as `int64` equals `longlong`."""
+    return Map(function, Scalar(dtype))
 
 
 class Builder:
@@ -51,11 +58,20 @@ class Builder:
 
     def recall(self, key: Hashable) -> Any:
         """The innermost entry for `key` in the scopes' memos, or None."""
-        return next((s.memo[key] for s in reversed(self.scopes) if key in s.memo), None)
+        for scope in reversed(self.scopes):
+            if key in scope.memo:
+                return scope.memo[key]
+        return None
 
     def depth(self, *operands: Operand) -> int:
         """The outermost open scope that sees all the operands; past the last if none does."""
-        regions = {value.region for value in values_in(*operands)}
+        regions = set()
+        for operand in operands:
+            if isinstance(operand, Value):
+                regions.add(operand.region)
+            elif isinstance(operand, Affine):
+                for value, _ in operand.terms:
+                    regions.add(value.region)
         for depth, scope in enumerate(self.scopes):
             regions.discard(scope.region)
             if not regions:
@@ -93,17 +109,21 @@ class Builder:
         Integers move out to where their operands are defined. Floats move only when two scopes are
         open, from the body to the entry, so they stay in their branch. `Editor` differs in that.
         """
-        operands = tuple(o.resolved() if isinstance(o, Affine) else o for o in operands)
-        op, constants = Map(function, Scalar(dtype)), [known(operand) for operand in operands]
-        if not any(value is None for value in constants):
+        operands = tuple([o.resolved() if isinstance(o, Affine) else o for o in operands])
+        op = _scalar_map(function, dtype, dtype.char)
+        for operand in operands:
+            if known(operand) is None:
+                break
+        else:
             with np.errstate(all="ignore"):
-                return constant(op.run(np, *constants)[0], dtype)
-        result: Operand | None = self.recall((op, operands))
+                return constant(op.run(np, *map(known, operands))[0], dtype)
+        key = function, dtype, operands
+        result: Operand | None = self.recall(key)
         if result is None:
             movable = dtype.kind in "biu" or len(self.scopes) == 2
             depth = min(self.depth(*operands), len(self.scopes) - 1) if movable else -1
             (result,) = self.append(op, operands, op.infer(*operands), depth=depth)
-            self.scopes[depth].memo[op, operands] = result
+            self.scopes[depth].memo[key] = result
         return result
 
     def cast(self, operand: Operand, dtype: DType) -> Operand:
@@ -123,6 +143,8 @@ class Builder:
         return self.recall(test) if value is None else bool(value)
 
     def negate(self, test: Operand) -> Operand:
+        if test is TRUE or test is FALSE:
+            return FALSE if test is TRUE else TRUE
         return self.scalar("logical_not", BOOL.dtype, test)
 
     def both(self, *tests: Operand) -> Operand:

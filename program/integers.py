@@ -26,9 +26,10 @@ def at_least(builder: Builder, a: Affine, b: Affine | int) -> Operand:
 
 
 def equal(builder: Builder, a: Affine, b: Affine | int) -> Operand:
-    if a.same(b):
-        return TRUE
-    if nonnegative(a - b - 1) or nonnegative(-a + b - 1):
+    difference = a - b
+    if (number := difference.known) is not None:
+        return FALSE if number else TRUE
+    if nonnegative(difference - 1) or nonnegative(-difference - 1):
         return FALSE
     return builder.scalar("equal", BOOL.dtype, a, Affine.of(b))
 

@@ -67,7 +67,7 @@ class Affine:
     @property
     def known(self) -> int | None:
         """The number, if it is a constant or guards have made it one."""
-        size = self.resolved()
+        size = self.resolved() if self.terms else self
         return None if size.terms else size.constant
 
     def resolved(self) -> Affine:
@@ -84,7 +84,11 @@ class Affine:
 
     def same(self, other: Affine | int) -> bool:
         """Whether both are equal given the guards. `==` compares only the expressions."""
-        return self is other or (self - other).known == 0
+        if not isinstance(other, Affine):
+            return self.known == other
+        if self.terms == other.terms:
+            return self.constant == other.constant
+        return (self - other).known == 0
 
     def factor(self, value: Value) -> int:
         return dict(self.terms).get(value, 0)
@@ -100,23 +104,34 @@ class Affine:
             return Affine(self.constant + other, self.terms)
         if not (self.terms and other.terms):
             return Affine(self.constant + other.constant, self.terms or other.terms)
+        return self._plus(other, 1)
+
+    def _plus(self, other: Affine, times: int) -> Affine:
+        """`self + other * times`."""
         factors = dict(self.terms)
         for value, factor in other.terms:
-            factors[value] = factors.get(value, 0) + factor
-        terms = sorted((term for term in factors.items() if term[1]), key=lambda t: t[0].serial)
-        return Affine(self.constant + other.constant, tuple(terms))
+            if total := factors.pop(value, 0) + factor * times:
+                factors[value] = total
+        terms = sorted(factors.items(), key=_age) if len(factors) > 1 else factors.items()
+        return Affine(self.constant + other.constant * times, tuple(terms))
 
     def __mul__(self, factor: int) -> Affine:
         if factor == 1:
             return self
-        terms = tuple((value, old * factor) for value, old in self.terms) if factor else ()
-        return Affine(self.constant * factor, terms)
+        if not (self.terms and factor):
+            return Affine(self.constant * factor)
+        terms = [(value, old * factor) for value, old in self.terms]
+        return Affine(self.constant * factor, tuple(terms))
 
     def __neg__(self) -> Affine:
         return self * -1
 
     def __sub__(self, other: Affine | int) -> Affine:
-        return self + -other
+        if not isinstance(other, Affine):
+            return Affine(self.constant - other, self.terms)
+        if not other.terms:
+            return Affine(self.constant - other.constant, self.terms)
+        return self._plus(other, -1)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Affine):
@@ -128,6 +143,10 @@ class Affine:
 
     def __repr__(self) -> str:
         return " + ".join([*(f"{n}*{value}" for value, n in self.terms), str(self.constant)])
+
+
+def _age(term: tuple[Value, int]) -> int:
+    return term[0].serial
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +164,10 @@ class Const:
         return self.type, None if self.value is None else self.value.tobytes()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Const) and self._bits() == other._bits()
+        return self is other or (isinstance(other, Const) and self._bits() == other._bits())
 
     def __hash__(self) -> int:
-        return hash(self._bits())
+        return hash(self._bits()[1])
 
 
 Operand: TypeAlias = Value | Affine | Const
@@ -208,6 +227,9 @@ class Effects(NamedTuple):
         return self.runs_python or self.draws
 
 
+_NO_EFFECTS = Effects()
+
+
 @dataclass_transform(frozen_default=True)
 @dataclass(frozen=True)
 class Op:
@@ -237,7 +259,8 @@ class Op:
 
     def effects(self, *operands: Any) -> Effects:
         """By default an op reads its array operands, and does nothing else."""
-        return Effects([operand for operand in operands if isinstance(operand.type, Array)])
+        arrays = [operand for operand in operands if isinstance(operand.type, Array)]
+        return Effects(arrays) if arrays else _NO_EFFECTS
 
     def run(self, xp: Any, *arguments: Any) -> Sequence[Any]:
         """The results, computed by the array module `xp`. An int64 scalar is a Python int."""
@@ -266,16 +289,25 @@ class Node:
     regions: tuple[Region, ...] = ()
     results: tuple[Value, ...] = ()
     serial: int = field(default_factory=_serials.__next__)  # In one order with those of values.
+    _effects = (None, None, _NO_EFFECTS)  # type: tuple[object, object, Effects]
 
     @property
     def effects(self) -> Effects:
-        return self.op.effects(*self.operands)
+        """They are kept for as long as the node has the same op and operands."""
+        op, operands, effects = self._effects
+        if op is not self.op or operands is not self.operands:
+            effects = self.op.effects(*self.operands)
+            self._effects = self.op, self.operands, effects
+        return effects
 
     def uses(self) -> Iterator[Value]:
         """The values in this node's operands and in the shapes of its arrays, regions aside."""
         yield from values_in(*self.operands)
         for array in (*self.operands, *self.results):
-            yield from (value for value in values_in(*array.shape) if value.node is not self)
+            for size in array.shape:
+                for value, _ in size.terms:
+                    if value.node is not self:
+                        yield value
 
     @property
     def test(self) -> Operand:
@@ -328,10 +360,15 @@ class Region:
 
     def walk(self) -> Iterator[Node]:
         """Every node at every depth, each before those of its regions."""
-        for node in self.nodes:
-            yield node
-            for region in node.regions:
-                yield from region.walk()
+        pending = [iter(self.nodes)]  # A stack, as nested generators would slow every step.
+        while pending:
+            for node in pending[-1]:
+                yield node
+                if node.regions:
+                    pending += [iter(region.nodes) for region in reversed(node.regions)]
+                    break
+            else:
+                pending.pop()
 
 
 def with_binds(values: Iterable[Value]) -> list[Value]:

@@ -36,6 +36,12 @@ class Scalar:
 
     dtype: DType
 
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Scalar) and self.dtype == other.dtype)
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
     def __str__(self) -> str:
         return _short(self.dtype)
 

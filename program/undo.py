@@ -22,8 +22,10 @@ def log(undo: Callable[[], object]) -> None:
 
 def assign(owner: object, **values: object) -> None:
     """Set attributes that exist already."""
+    active = ACTIVE_LOG.get()
     for name, value in values.items():
-        log(partial(setattr, owner, name, getattr(owner, name)))
+        if active is not None:
+            active.append(partial(setattr, owner, name, getattr(owner, name)))
         setattr(owner, name, value)
 
 

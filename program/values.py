@@ -34,7 +34,8 @@ def as_operand(value: Value) -> Operand:
 def known(operand: Operand) -> Any:
     """The operand as a NumPy scalar if it is a constant, else None."""
     if isinstance(operand, Affine):
-        return None if operand.known is None else np.int64(wrapped(operand.known))
+        number = operand.known
+        return None if number is None else np.int64(wrapped(number))
     return operand.value if isinstance(operand, Const) else None
 
 
@@ -59,8 +60,10 @@ def array_type(operand: Operand) -> Array:
 
 def dtype_of(operand: Operand) -> DType:
     type_ = operand.type
+    if isinstance(type_, (Scalar, Array)):
+        return type_.dtype
     assert not isinstance(type_, Opaque)
-    return type_.dtype if isinstance(type_, Scalar | Array) else type_.item.dtype
+    return type_.item.dtype
 
 
 def same_shape(a: Shape, b: Shape) -> bool:

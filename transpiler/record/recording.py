@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import field
 from functools import partial
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, cast
 
 import numpy as np
@@ -37,6 +37,7 @@ from .control.forecasts import Forecasts
 from .control.statements import record_for
 from .core.decisions import LAST_RESORTS, Decisions, Offer
 from .core.errors import REMEDY, OverBudget, TooLarge, Unreachable, Unsupported
+from .core.frame_chunks import in_one_chunk
 from .core.frames import recorded_traceback, statements_left
 from .core.recorder import Body, Namespace, Recorder, Stop, Thunk
 from .core.transaction import recover
@@ -90,7 +91,9 @@ class Tracer(Recorder):
         return calls.call_real(function, args, kwargs)
 
     def wrap(self, value: object, source: Source | None = None, label: str = "") -> Any:
-        if source is None and is_fixed(value) and not isinstance(value, BuiltinFunctionType):
+        if source is None and isinstance(value, (FunctionType, BuiltinFunctionType)):
+            return self.tracker.known_function(value)
+        if source is None and is_fixed(value):
             return value
         return self.tracker.wrap(value, source or Known(value), label)
 
@@ -120,7 +123,7 @@ class Tracer(Recorder):
             return instead
         if (instead := tentative.intercept(op, operands)) is not None:
             return instead
-        if isinstance(op, Check | HostCall) and not isinstance(op, throws.Throw):
+        if isinstance(op, (Check, HostCall)) and not isinstance(op, throws.Throw):
             self.state(ExternalState).store_cells()  # Python may get to see that state here.
             op, operands = spills.before(op, operands)
         results = super().append(op, operands, specs, regions, depth)
@@ -176,7 +179,8 @@ def record(
             for state in (breaks, forecasts, trials):
                 rec.keep_state(state)
             try:
-                program = recover(partial(_record_program, rec, function, args, kwargs), True)
+                attempt = partial(_record_program, rec, function, args, kwargs)
+                program = in_one_chunk(partial(recover, attempt, True))
                 error = None
             except Restart:
                 continue

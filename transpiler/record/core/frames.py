@@ -8,10 +8,10 @@ from __future__ import annotations
 import bisect
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field
 from functools import cached_property
-from types import CellType, CodeType, FrameType, FunctionType
+from types import CellType, CodeType, FrameType, FunctionType, MappingProxyType
 from typing import Any, TypeAlias
 
 from tostatic.program.location import Location
@@ -65,14 +65,15 @@ class Progress:
     outputs: tuple[Any, ...] = ()  # Of a graph break.
 
 
-@dataclass(eq=False)
 class Frame:
-    is_users: bool
-    caller: FrameType
     progress: Progress | None = None
-    cells: dict[str, CellType] = field(default_factory=dict)  # Those that closures share.
+    cells: Mapping[str, CellType] = MappingProxyType({})  # Those that closures share.
     called_from: int | None = None  # The path of the frames around it, once that is asked for.
+    located: tuple[int, Location | None] = -1, None  # The latest location, with its offset.
     _running: FrameType | None = None
+
+    def __init__(self, is_users: bool, caller: FrameType) -> None:
+        self.is_users, self.caller = is_users, caller
 
     @property
     def running(self) -> FrameType:
@@ -87,8 +88,9 @@ class Frame:
 
     @property
     def position(self) -> Position:
-        code = self.running.f_code
-        return code.co_filename, code.co_firstlineno, code.co_qualname, self.running.f_lasti
+        running = self._running or self.running
+        code = running.f_code
+        return code.co_filename, code.co_firstlineno, code.co_qualname, running.f_lasti
 
     @property
     def line(self) -> int:
@@ -148,11 +150,17 @@ class FrameStack:
 
     def location(self) -> Location | None:
         """The innermost line of the user's."""
-        for frame in self._users():
-            file = frame.running.f_code.co_filename
-            names = (code.co_name for code in reversed(self.inlined) if code.co_filename == file)
-            return Location(file, frame.line, next(names, ""))
+        for frame in reversed(self.stack):
+            if frame.is_users:
+                if frame.located[0] != (offset := frame.running.f_lasti):
+                    frame.located = offset, self._locate(frame)
+                return frame.located[1]
         return None
+
+    def _locate(self, frame: Frame) -> Location:
+        file = frame.running.f_code.co_filename
+        names = (code.co_name for code in reversed(self.inlined) if code.co_filename == file)
+        return Location(file, frame.line, next(names, ""))
 
     def site(self) -> Site:
         positions = []

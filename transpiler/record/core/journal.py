@@ -22,12 +22,9 @@ from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
 T = TypeVar("T")
 BoxName: TypeAlias = tuple[int, int]
 """The path of the code that has made a box, and how many more it has made there since."""
-_clock = itertools.count(1)
 
-
-def now() -> int:
-    """The journal's logical clock. External state counts as made at time 0."""
-    return next(_clock)
+now: Callable[[], int] = itertools.count(1).__next__
+"""The journal's logical clock. External state counts as made at time 0."""
 
 
 class Observation(NamedTuple):
@@ -76,6 +73,8 @@ class Box:
     The `label` tells it from the others that the same code makes.
     """
 
+    held: Any
+
     def __init__(
         self,
         held: object,
@@ -83,7 +82,7 @@ class Box:
         load: Callable[[], object] | None = None,
         label: Hashable = None,
     ) -> None:
-        self._held, self.born = held, born
+        self.held, self.born = held, born
         self._on_entry = Lazy(load) if load else None
         self.reads = [0]  # When the recorded code has read it, or was free to.
         journal: Journal | None = getattr(ACTIVE.get(None), "journal", None)
@@ -92,14 +91,6 @@ class Box:
     @property
     def read_at(self) -> int:
         return self.reads[-1]
-
-    @property
-    def held(self) -> Any:
-        return self._held
-
-    @held.setter
-    def held(self, value: object) -> None:
-        self._held = value
 
     @property
     def was_loaded(self) -> bool:
@@ -115,8 +106,11 @@ class Box:
 
     def peek(self) -> Any:
         """The value, for the recorder's own use: the recorded code does not act on it."""
-        value = self.resolve(self.held)
-        observe(self.born, self.peek, value)
+        value = self.held
+        if value is UNLOADED:
+            value = self.resolve(value)
+        if OBSERVATIONS.get() is not None:
+            observe(self.born, self.peek, value)
         return value
 
 
@@ -124,6 +118,7 @@ class CellBox(Box):
     """A variable that closures share. Python stores to it directly, so it is noted beforehand."""
 
     def __init__(self, cell: CellType, born: int, name: str = "") -> None:
+        self.cell = CellType()  # The real one must keep what it holds.
         super().__init__(UNBOUND, born, label=name)
         self.cell = cell
         self.first_seen = now()
@@ -190,10 +185,15 @@ class Journal:
         A branch's or a loop's body has the cells of the running function as its `own`, and they
         are older than the region that starts next. A closure's cells may be of any age.
         """
-        cells = getattr(function, "__closure__", None) or ()
-        for cell, name in zip(cells, function.__code__.co_freevars) if cells else ():
-            box = self.cell(cell, now() if own else 0, name)
-            self.set(box, box.get())
+        if not (cells := getattr(function, "__closure__", None)):
+            return
+        page, log = self._pages[-1], undo.ACTIVE_LOG.get()
+        assert log is not None
+        for cell, name in zip(cells, function.__code__.co_freevars):
+            box = self._cells.get(id(cell)) or self.cell(cell, now() if own else 0, name)
+            held = box.held = box.get()  # Python must find `UNBOUND` in an empty cell.
+            page.setdefault(box, held)
+            log.append(partial(setattr, box, "held", held))
 
     @contextmanager
     def undone(self) -> Iterator[dict[Box, Any]]:

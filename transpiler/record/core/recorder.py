@@ -110,9 +110,11 @@ class Recorder(Builder, abc.ABC):
 
     def state(self, cls: type[T]) -> T:
         """This recording's one instance of a class, in which a higher layer keeps its state."""
-        if cls not in self._states:
-            self._states[cls] = cls()
-        return cast(T, self._states[cls])
+        try:
+            found: T = self._states[cls]
+        except KeyError:
+            found = self._states[cls] = cls()
+        return found
 
     def keep_state(self, state: object) -> None:
         """Make an object, which may outlive this recording, the one instance of its class."""
@@ -169,7 +171,7 @@ class Recorder(Builder, abc.ABC):
                 "a value made in a branch or a loop is reached from outside it by a closure"
             )
         results = super().append(op, operands, specs, regions, depth)
-        for written in op.effects(*operands).writes:
+        for written in self.scopes[depth].region.nodes[-1].effects.writes:
             self.writes.note(written)
         if isinstance(op, Loop):
             self.writes.note(None)
@@ -183,12 +185,14 @@ class Recorder(Builder, abc.ABC):
 
     def example(self, operand: Operand) -> Any:
         """What the operand is in this call, if that can be computed at entry; else None."""
-        if not all(value in self.examples for value in values_in(operand)):
-            return known(operand)
-        if isinstance(operand, Affine):
-            terms = (int(self.examples[value]) * factor for value, factor in operand.terms)
-            return wrapped(sum(terms, operand.constant))
-        return self.examples[operand] if isinstance(operand, Value) else operand.value
+        if not isinstance(operand, Affine):
+            return self.examples.get(operand) if isinstance(operand, Value) else operand.value
+        total = operand.constant
+        for value, factor in operand.terms:
+            if value not in self.examples:
+                return known(operand)
+            total += int(self.examples[value]) * factor
+        return wrapped(total)
 
     def guard(self, holds: Operand) -> None:
         """Restrict the program to the calls that pass a test of the entry region."""
@@ -224,6 +228,8 @@ class Recorder(Builder, abc.ABC):
         """Whether `size >= 0`: by proof, or by a guard that this call passes."""
         if bounds.nonnegative(size):
             return True
+        if not size.terms:
+            return False
         for floor in bounds.lower_bounds_of(size):
             example = self.example(floor)
             if example is not None and example >= 0 and self._worth_guarding(floor):
@@ -261,7 +267,8 @@ class Recorder(Builder, abc.ABC):
         self, holds: Operand, error: type[Exception], text: str, *details: Operand
     ) -> None:
         """Raise `error` unless `holds`. Each `{}` in the text stands for one of the details."""
-        self.check_or_abort(holds, message(error, text, len(details)), *details)
+        if holds is not TRUE:
+            self.check_or_abort(holds, message(error, text, len(details)), *details)
 
     def raises(self, error: type[Exception], text: str, *details: Operand) -> NoReturn:
         self.check_with_message(FALSE, error, text, *details)

@@ -44,8 +44,10 @@ _WRITERS, _DRAWERS = map(_owners_by_name, (allowed.WRITE_THEIR_FIRST, allowed.DR
 
 
 def _is_in(table: dict[str, list[str]], function: object) -> bool:
-    owners = table.get(str(getattr(function, "__name__", "")), ())
-    return any(_is_member(function, owner) for owner in owners)
+    for owner in table.get(str(getattr(function, "__name__", "")), ()):
+        if _is_member(function, owner):
+            return True
+    return False
 
 
 def is_allowed(function: object) -> bool:

@@ -68,7 +68,16 @@ class InputTracker:
     ) -> None:
         self._rec, self._require, self._make_globals = rec, rec.guards.require, make_globals
         self._wrapped: dict[int, tuple[object, Source, Any]] = {}  # Real object, source and proxy.
+        self._functions: dict[int, tuple[object, Any]] = {}  # Real function and proxy.
         self._globals: dict[int, RecordedGlobals] = {}
+
+    def known_function(self, function: Callable[..., Any]) -> Any:
+        """`wrap` of one that needs no source. The library asks for the same few all the time."""
+        if found := self._functions.get(id(function)):
+            return found[1]
+        wrapped = self.wrap(function, Known(function))
+        undo.put(self._functions, id(function), (function, wrapped))
+        return wrapped
 
     def wrap(self, value: object, source: Source, label: str = "") -> Any:
         """First come the values that are guarded by identity, then those guarded by their type."""

@@ -25,6 +25,11 @@ Roots = frozenset[Value]
 
 
 def refuse_noticeable_guesses(program: Program, memory: AliasAnalysis) -> None:
+    if not any(
+        _guessed_roots(memory, node) or any(map(is_protected, node.results))
+        for node in program.body.walk()
+    ):
+        return
     kept = (
         o
         for node in program.body.walk()

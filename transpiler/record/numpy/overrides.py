@@ -21,6 +21,8 @@ def _defines(value: object, name: str) -> bool:
 
 def takes_part(value: object, function_name: str) -> bool:
     """Whether NumPy's function of that name does more with the value than convert it."""
+    if not isinstance(value, Instance):
+        return False
     own_method = () if function_name.startswith("__") else (function_name,)
     names = ("__array_function__", "__array_wrap__", *own_method)
     return any(_defines(value, name) for name in names)

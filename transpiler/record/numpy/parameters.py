@@ -8,7 +8,7 @@ They all keep NumPy's names for their parameters, so one table says what each na
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from types import FunctionType
 from typing import Any, TypeAlias
@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tostatic.transpiler.calltime.numbers import is_huge, kind_of
+from ..core.binding import Binding
 from ..values.array import SymArray
 from ..values.dispatch import is_sequence
 from ..values.folding import fold, is_constant
@@ -23,6 +24,7 @@ from ..values.numbers import plain_number
 from ..values.protocol import symbolic
 from . import contiguity, overrides
 
+Keywords: TypeAlias = dict[str, Any]
 Test: TypeAlias = Callable[[Any], bool]
 
 
@@ -151,32 +153,28 @@ def _tests_for(function_name: str) -> dict[str, Test]:
     return {name: test for names, test in tables for name in names.split()}
 
 
-def are_usual(function: Any, call: inspect.BoundArguments, kwargs: dict[str, Any]) -> bool:
-    """Whether a meaning may take this call. `kwargs` has the `out` that `call` may leave out."""
+def is_numpys(function: object) -> bool:
+    """Whether `are_usual` applies to the function."""
     module = str(getattr(getattr(function, "__objclass__", function), "__module__", ""))
-    if not isinstance(function, np.ufunc) and not module.startswith(("numpy", "scipy.special")):
-        return True
+    return isinstance(function, np.ufunc) or module.startswith(("numpy", "scipy.special"))
+
+
+def are_usual(
+    function: Any, binding: Binding, args: tuple[Any, ...], given: Keywords, kwargs: Keywords
+) -> bool:
+    """Whether a meaning may take this call. It is `given` the `kwargs`, or all but `out`."""
     tests = _tests_for(function.__name__)
-    for name, value in call.arguments.items():
-        parameter = call.signature.parameters[name]
-        if value is None and parameter.default is parameter.empty:
+    for (name, is_required), value in zip(binding.takers, (*args, *given.values())):
+        if (value is None and is_required) or overrides.takes_part(value, function.__name__):
             return False
-        for argument in _each_argument(parameter, value):
-            if overrides.takes_part(argument, function.__name__):
-                return False
-            if name in tests and not tests[name](argument):
-                return False
-    if not _takes_keywords(function, kwargs):
+        if name in tests and not tests[name](value):
+            return False
+    if kwargs and not _takes_keywords(function, kwargs):
         return False
-    return (
-        "out" not in kwargs or "out" in call.kwargs or _only_stores(function, call, kwargs["out"])
-    )
-
-
-def _each_argument(parameter: inspect.Parameter, value: Any) -> Iterable[Any]:
-    if parameter.kind is parameter.VAR_KEYWORD:
-        return list(value.values())
-    return list(value) if parameter.kind is parameter.VAR_POSITIONAL else [value]
+    if "out" not in kwargs:
+        return True
+    call = binding.signature.bind(*args, **given)
+    return "out" in call.kwargs or _only_stores(function, call, kwargs["out"])
 
 
 @cache

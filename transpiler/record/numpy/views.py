@@ -67,8 +67,11 @@ def broadcast_shapes(
     error: type[Exception] = ValueError,
     text: str = "operands could not be broadcast together with shapes",
 ) -> Shape:
+    shaped = [shape for shape in shapes if shape]
+    if shaped.count(first := shaped[0] if shaped else ()) == len(shaped):
+        return tuple([size.resolved() for size in first])
     rec, tests = current(), []
-    ndim = max(map(len, shapes), default=0)
+    ndim = max(map(len, shapes))
     result = [ONE] * ndim
     for shape in shapes:
         for axis, b in enumerate(shape, ndim - len(shape)):
@@ -81,15 +84,17 @@ def broadcast_shapes(
                 a_is_one, b_is_one = integers.equal(rec, a, 1), integers.equal(rec, b, 1)
                 tests.append(rec.either(integers.equal(rec, a, b), a_is_one, b_is_one))
                 result[axis] = b if b_is_one == FALSE else as_affine(rec.select(a_is_one, b, a))
-    message = " ".join([text, *map(shape_text, shapes), ""])  # NumPy's ends in a space too.
-    rec.check_with_message(
-        rec.both(*tests), error, message, *(size for shape in shapes for size in shape)
-    )
+    if tests:
+        message = " ".join([text, *map(shape_text, shapes), ""])  # NumPy's ends in a space too.
+        sizes = [size for shape in shapes for size in shape]
+        rec.check_with_message(rec.both(*tests), error, message, *sizes)
     return tuple(size.resolved() for size in result)
 
 
 def require_broadcastable(shape: Shape, target: Shape, text: str) -> None:
     """`text` has a `{}` for each of the two shapes."""
+    if shape == target or not shape:
+        return
     rec = current()
     tests = [FALSE if len(shape) > len(target) else rec.both()]
     for a, b in zip(reversed(shape), reversed(target)):
@@ -116,6 +121,8 @@ def stretched(operand: Operand, shape: Shape, read_only: bool = False) -> Operan
 def result_type(dtype: DType, shape: Shape, operands: Sequence[SymArray]) -> Array:
     """The type of an elementwise result: NumPy keeps the axis order that its operands agree on."""
     ndim = len(shape)
+    if all(array.type.certain and array.type.order == c_order(array.ndim) for array in operands):
+        return Array(dtype, c_order(ndim))
     speeds = [
         {
             axis + ndim - array.ndim: position

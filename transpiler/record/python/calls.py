@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from types import FunctionType
@@ -16,6 +15,7 @@ from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.python import containers, hash_tables, prelude
 from tostatic.transpiler.library.scipy import load_decompositions
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
+from ..core.binding import bind
 from ..core.errors import Declined, Foreign, PathDependentType, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import current
@@ -25,13 +25,21 @@ from ..numpy import arrays, exact_layouts, overrides, parameters, ufuncs
 from ..values import subclasses
 from ..values.array import SymArray
 from ..values.classes import is_plain_class
-from ..values.dispatch import branch, call, distribute, inline, is_sequence, substituted
+from ..values.dispatch import (
+    branch,
+    call,
+    distribute,
+    holds_union,
+    inline,
+    is_sequence,
+    substituted,
+)
 from ..values.folding import fold, is_constant
 from ..values.instance import Instance, instantiate
 from ..values.iterator import OneShot
 from ..values.lists import SymList
 from ..values.numbers import plain_number
-from ..values.scalars import for_each_kind, may_be_promoted
+from ..values.scalars import SymScalar, for_each_kind, may_be_promoted
 from ..values.text import joined_at_once, lazy_text, require_plain_text
 from ..values.union import unless_refused
 from ..view_casts import calls as view_casts
@@ -42,6 +50,7 @@ from .inlining import inline_function
 Args: TypeAlias = tuple[Any, ...]
 Keywords: TypeAlias = dict[str, Any]
 
+_PLAIN_OPERANDS = frozenset((SymArray, SymScalar, bool, int, float, np.float64))
 _FLOATS = [(np.dtype(float), weak) for weak in (False, True)]
 # These only store or pass on their arguments, so a union need not be split for them.
 _TAKE_UNIONS: set[object] = {list.append, setattr, print, object.__setattr__, dict.get}
@@ -53,22 +62,60 @@ _FORMATTERS = (str, repr, format, ascii, bin, hex, oct, chr, *_TEXT_METHODS)
 _FOLDED = (*_FORMATTERS, ord, frozenset, issubclass, int, float, complex)
 
 
+class _Callee:
+    """What holds for every call of one function or class."""
+
+    def __init__(self, function: Any) -> None:
+        load_decompositions(function)
+        self.function, self.is_class = function, isinstance(function, type)
+        self.is_pure, self.is_numpys = purity.is_allowed(function), parameters.is_numpys(function)
+        self.polyfill = MEANINGS[Role.POLYFILL].get(function)
+        self.takes_unions = function in _TAKE_UNIONS or (self.is_class and is_plain_class(function))
+        self.meanings = [*_meanings(function)]
+        self.record = _call_pure if self.is_pure and not self.is_class else _call_known
+        if isinstance(function, np.ufunc):
+            self.record = _call_ufunc
+
+
+class _Callees(dict[int, _Callee]):
+    """Those of one recording, by the `id` of the function."""
+
+
+def _callee(function: object) -> _Callee:
+    callees = current().state(_Callees)
+    return callees.get(id(function)) or callees.setdefault(id(function), _Callee(function))
+
+
+def _meanings(function: object) -> Iterator[tuple[Meaning, Meaning]]:
+    """Each way to record a call, in the order to try them: for its signature, and to call."""
+    for role, table in MEANINGS.items():
+        if meaning := table.get(function):
+            yield meaning, meaning if role is Role.PRIMITIVE else partial(inline, meaning)
+    if isinstance(function, np.ufunc):
+        yield _call_of(function), _call_of(function)
+
+
+@cache
+def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
+    return partial(ufuncs.call_ufunc, ufunc)
+
+
 def call_real(function: Any, args: Args, kwargs: Keywords) -> Any:
     if isinstance(function, FunctionType) and isinstance(function.__globals__, RecordedGlobals):
         return inline_function(function, args, kwargs)
-    polyfill = MEANINGS[Role.POLYFILL].get(function)
-    if isinstance(polyfill, type):
-        return instantiate(polyfill, args, kwargs)
-    takes_iterator = polyfill and any(isinstance(arg, OneShot) for arg in args)
-    is_class = isinstance(function, type)
-    if function in _TAKE_UNIONS or takes_iterator or (is_class and is_plain_class(function)):
+    callee = _callee(function)
+    if isinstance(callee.polyfill, type):
+        return instantiate(callee.polyfill, args, kwargs)
+    if callee.takes_unions or (callee.polyfill and any(isinstance(a, OneShot) for a in args)):
         return _call_known(function, args, kwargs)
-    record = _call_pure if purity.is_allowed(function) and not is_class else _call_known
-    record = _call_ufunc if isinstance(function, np.ufunc) else record
-    return distribute(lambda *args, **kwargs: record(function, args, kwargs), *args, **kwargs)
+    if not (holds_union(args) or (kwargs and holds_union(kwargs.values()))):
+        return callee.record(function, args, kwargs)
+    return distribute(lambda *a, **k: callee.record(function, a, k), *args, **kwargs)
 
 
 def _call_ufunc(ufunc: Any, args: Args, kwargs: Keywords, /) -> Any:
+    if not kwargs and _PLAIN_OPERANDS.issuperset(map(type, args)):
+        return _call_known(ufunc, args, kwargs)
     if overrides.ufunc_owners(args, kwargs):
         return overrides.call_ufunc(ufunc, args, kwargs)
     if view_casts.takes_over(ufunc, args, kwargs):
@@ -155,59 +202,35 @@ def _by_emptiness(items: SymList, use: Callable[[Any], Any]) -> Any:
     return branch(items.length(), filled, empty)
 
 
-@cache
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(function)
-
-
-def _bind(meaning: Meaning, args: Args, kwargs: Keywords) -> inspect.BoundArguments | None:
-    try:
-        return _signature(meaning).bind(*args, **kwargs)
-    except TypeError:
-        return None
-
-
-def _meanings(function: object) -> Iterator[tuple[Meaning, Meaning]]:
-    """Each way to record a call, in the order to try them: for its signature, and to call."""
-    load_decompositions(function)
-    for role, table in MEANINGS.items():
-        if meaning := table.get(function):
-            yield meaning, meaning if role is Role.PRIMITIVE else partial(inline, meaning)
-    if isinstance(function, np.ufunc):
-        yield _call_of(function), _call_of(function)
-
-
-@cache
-def _call_of(ufunc: np.ufunc) -> Callable[..., Any]:
-    return partial(ufuncs.call_ufunc, ufunc)
-
-
 def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
-    if view_casts.takes_over(function, args, kwargs):
+    rec, callee = current(), _callee(function)
+    is_pure, meanings = callee.is_pure, callee.meanings
+    if (is_pure or callee.is_class) and view_casts.takes_over(function, args, kwargs):
         return view_casts.call(function, args, kwargs)
-    is_pure, meanings = purity.is_allowed(function), [*_meanings(function)]
     for signed, meaning in meanings:
-        given, out, bound = dict(kwargs), None, _bind(signed, args, kwargs)
-        if is_pure and "out" in given and not bound:  # We store the result there ourselves.
-            out = given.pop("out")
-            bound = _bind(signed, args, given)
-        if (
-            bound
-            and not (current().exact and exact_calls.forbids(function, signed, bound.arguments))
-            and isinstance(out, SymArray | None)
-            and parameters.are_usual(function, bound, kwargs)
-        ):
-            transaction = Transaction()
-            try:
-                result = meaning(*args, **given)
-                if is_pure and out is None and exact_layouts.must_be_made_by_numpy(result, args):
-                    raise Declined
-                return result if out is None else inline(prelude.store_result, out, result)
-            except Declined:
-                has_other_way = meaning is not meanings[-1][1] or is_pure or _can_fold(function)
-                if current().frames.in_library and not has_other_way:
-                    raise  # As from a comprehension: it is the library's function that declines.
-                transaction.rollback()
+        given, out, binding = kwargs, None, bind(signed, len(args), *kwargs)
+        if is_pure and "out" in given and not binding:  # We store the result there ourselves.
+            out = (given := dict(kwargs)).pop("out")
+            binding = bind(signed, len(args), *given)
+        if not binding or not (out is None or isinstance(out, SymArray)):
+            continue
+        if rec.exact:
+            arguments = binding.signature.bind(*args, **given).arguments
+            if exact_calls.forbids(function, signed, arguments):
+                continue
+        if callee.is_numpys and not parameters.are_usual(function, binding, args, given, kwargs):
+            continue
+        transaction = Transaction()
+        try:
+            result = meaning(*args, **given)
+            if is_pure and out is None and exact_layouts.must_be_made_by_numpy(result, args):
+                raise Declined
+            return result if out is None else inline(prelude.store_result, out, result)
+        except Declined:
+            has_other_way = meaning is not meanings[-1][1] or is_pure or _can_fold(function)
+            if rec.frames.in_library and not has_other_way:
+                raise  # As from a comprehension: it is the library's function that declines.
+            transaction.rollback()
     if isinstance(function, type) and (not is_pure or issubclass(function, BaseException)):
         return _construct(function, args, kwargs)
     if is_pure and current().exact:

@@ -16,7 +16,7 @@ from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.calltime.trust import is_trusted
 from tostatic.transpiler.rewrite import hooks as plain
-from tostatic.transpiler.rewrite.waiting import OLD_VALUE
+from tostatic.transpiler.rewrite.reserved import OLD_VALUE
 from ..breaks import graph_breaks, loops, progress, progress_bars
 from ..control.arms import run_code
 from ..control.generators import Comprehension, in_place
@@ -33,20 +33,23 @@ from ..values.dispatch import branch, truth
 from ..values.heap import moving_first
 from ..values.iterator import Generator
 from ..values.lists import SymList
+from ..values.opaque import SymOpaque
 from ..values.protocol import describe, present, symbolic
 from ..values.scalars import as_bool
 from ..values.text import lazy_text
 from . import builtin, contexts, errors, iterators
 from .patterns import take_apart
 
+_MADE_BY_PYTHON = frozenset((list, dict))
+
 
 class Globals(RecordedGlobals):
     """To look a name up in the user's globals makes it an input, or guards it."""
 
     def __init__(self, real: dict[str, Any]) -> None:
-        super().__init__(__ts__=Hooks, __name__=real.get("__name__"))
-        self["__builtins__"] = {"__import__": _import}
         self.real, self.is_users = real, not is_trusted(real.get("__name__"))
+        self["__ts__"] = Hooks if self.is_users else LibraryHooks
+        self["__name__"], self["__builtins__"] = real.get("__name__"), {"__import__": _import}
 
     def __missing__(self, name: str) -> Any:
         rec = current()
@@ -90,15 +93,13 @@ class _GlobalsProxy:
         self[name] = UNBOUND
 
 
-def _held(proxy: _Read) -> Any:
-    return object.__getattribute__(proxy, "owner")
-
-
 class _Read:
     """Routes the one subscript, attribute or comparison that follows it."""
 
+    __slots__ = ("owner",)
+
     def __init__(self, owner: object) -> None:
-        object.__setattr__(self, "owner", owner)
+        _hold(self, owner)
 
     def __getattribute__(self, name: str) -> Any:
         return dispatch.get_attribute(_held(self), name)
@@ -107,6 +108,7 @@ class _Read:
         return dispatch.get_item(_held(self), key)
 
 
+_held, _hold = vars(_Read)["owner"].__get__, vars(_Read)["owner"].__set__
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(_Read, f"__{_name}__", lambda a, b, name=_name: dispatch.binary(name, _held(a), b))
 
@@ -149,13 +151,21 @@ def _statement(record: Callable[..., Any], /, *args: object, **kwargs: object) -
 
 
 def _call(function: object, /, *args: object, **kwargs: object) -> Any:
-    named = {key: _proxied(arg) for key, arg in kwargs.items()}
-    return _statement(dispatch.call, function, *map(_proxied, args), **named)
+    if kwargs:
+        kwargs = {key: _proxied(arg) for key, arg in kwargs.items()}
+    return _statement(dispatch.call, function, *map(_proxied, args), **kwargs)
+
+
+def _library_call(function: object, /, *args: object, **kwargs: object) -> Any:
+    """A shorter way for `_call`."""
+    if kwargs or not _MADE_BY_PYTHON.isdisjoint(map(type, args)):
+        return _call(function, *args, **kwargs)
+    return dispatch.call(function, *args)
 
 
 def _proxied(value: object) -> Any:
     """The proxy of a list or a dict that Python itself has made; any other value as it is."""
-    return symbolic(value).held if type(value) in (list, dict) else value
+    return symbolic(value).held if type(value) in _MADE_BY_PYTHON else value
 
 
 def _body(function: Callable[..., Any] | None) -> Callable[..., Any]:
@@ -169,6 +179,14 @@ def _body(function: Callable[..., Any] | None) -> Callable[..., Any]:
         return run_code(function, *args)
 
     return run
+
+
+def _feed(items: object, body: Body, stop: Stop) -> None:
+    """Record `body` on what the inner clauses of a comprehension give, which may be `one` item."""
+    if type(items) is tuple and len(items) == 1 and not dispatch.holds_union(items):
+        body(items[0])
+    else:
+        current().for_each(in_place(items), body, stop)
 
 
 def _short_circuit(left: object, outcome: bool) -> Any:
@@ -264,12 +282,7 @@ class Hooks:
     @staticmethod
     def each(iterable: object, inner: Any) -> Any:
         def run(body: Body, stop: Stop) -> None:
-            current().for_each(
-                iterable,
-                lambda item: current().for_each(in_place(inner(item)), body, stop),
-                stop,
-                True,
-            )
+            current().for_each(iterable, lambda item: _feed(inner(item), body, stop), stop, True)
 
         inner = _body(inner)
         return Comprehension(run)
@@ -278,9 +291,7 @@ class Hooks:
     def when(test: object, inner: Any) -> Any:
         items = _body(inner)
         return Generator(
-            lambda body, stop: branch(
-                test, lambda: current().for_each(in_place(items()), body, stop), lambda: None
-            )
+            lambda body, stop: branch(test, lambda: _feed(items(), body, stop), lambda: None)
         )
 
     @staticmethod
@@ -349,3 +360,48 @@ class Hooks:
     @staticmethod
     def unstaged(what: str) -> None:
         raise Hopeless(f"{what} cannot be recorded")
+
+
+def _run_in_place(function: Callable[[], Any] | None) -> Any:
+    """Run a body of the library's that gets no region and no transaction.
+
+    Its variables belong to the code around it, or were noted when that began.
+    """
+    return function and current().frames.run(function, (), {})
+
+
+class LibraryHooks(Hooks):
+    """Those of our library, most of whose code asks about types and ranks.
+
+    These short cuts are for the tests and the loops that constants decide.
+    """
+
+    @staticmethod
+    def call(function: object, number: int | None = None) -> Any:
+        if isinstance(function, SymOpaque):
+            return Hooks.call(function, number)
+        return partial(_library_call, function)
+
+    @staticmethod
+    def if_(test: Any, then: Any, otherwise: Any) -> Any:
+        if type(test) is bool:
+            return _run_in_place(then if test else otherwise)
+        return Hooks.if_(test, then, otherwise)
+
+    if_exp = if_
+
+    @staticmethod
+    def and_(left: Any, right: Any) -> Any:
+        return (left and _run_in_place(right)) if type(left) is bool else Hooks.and_(left, right)
+
+    @staticmethod
+    def or_(left: Any, right: Any) -> Any:
+        return (left or _run_in_place(right)) if type(left) is bool else Hooks.or_(left, right)
+
+    @staticmethod
+    def collect(kind: str, items: object) -> Any:
+        if kind != "list":
+            return Hooks.collect(kind, items)
+        made = SymList()
+        current().for_each(in_place(items), lambda item: made.append(_proxied(item)), None)
+        return made

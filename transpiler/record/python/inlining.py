@@ -12,7 +12,8 @@ from tostatic.transpiler.calltime.break_policy import Mode
 from tostatic.transpiler.calltime.markers import UNSET
 from tostatic.transpiler.calltime.origins import is_standard
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
-from tostatic.transpiler.rewrite.normal_form import TooLong, normal_form
+from tostatic.transpiler.rewrite.errors import TooLong
+from tostatic.transpiler.rewrite.normal_form import normal_form
 from tostatic.transpiler.rewrite.regions import whole_function
 from ..breaks.policy import breaks
 from ..control.arms import run_code
@@ -57,7 +58,7 @@ def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
         hint = "define it in a file or a notebook cell"
         raise Foreign(f"`{original.co_name}` cannot be read: {error}", hint) from None
     cells = dict(zip(original.co_freevars, function.__closure__ or ()))
-    closure = tuple(cells[name] for name in code.co_freevars)
+    closure = tuple([cells[name] for name in code.co_freevars])
     made = FunctionType(code, scope, None, function.__defaults__, closure)
     made.__kwdefaults__ = function.__kwdefaults__
     return made

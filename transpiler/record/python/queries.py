@@ -53,6 +53,8 @@ def _isinstance(value: object, classes: Any, /) -> Any:
     if isinstance(value, SymError):
         return is_instance(value, classes)
     own = symbolic(value).python_types()
+    if len(own) == 1 and type(cls := next(iter(own))) is type:  # It is not abstract.
+        return issubclass(cls, classes)
     if may_be_promoted(value) and len({issubclass(cls, classes) for cls in own}) > 1:
         return for_each_kind(lambda one: _isinstance(one, classes), lambda kind: kind, [value])
     found = _agreed({issubclass(cls, classes) for cls in own})
@@ -79,12 +81,13 @@ def _callable(value: object, /) -> bool:
 def _about_types(function: Callable[..., Any]) -> Callable[..., Any]:
     def answer(*args: object, **kwargs: object) -> Any:
         """NumPy's own answer, on specimens of the same types."""
-        outcomes = {
-            repr(fold(function, *map(_specimen, settled), **kwargs))
-            for settled in itertools.product(*map(_each_kind, args))
-        }
-        if len(outcomes) > 1:
-            raise PathDependentType
+        if any(map(may_be_promoted, args)):
+            outcomes = {
+                repr(fold(function, *map(_specimen, settled), **kwargs))
+                for settled in itertools.product(*map(_each_kind, args))
+            }
+            if len(outcomes) > 1:
+                raise PathDependentType
         return fold(function, *map(_specimen, args), **kwargs)
 
     return answer

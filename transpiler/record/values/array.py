@@ -60,7 +60,7 @@ class SymArray(Proxy):
 
     @property
     def shape(self) -> Shape:
-        return tuple(size.resolved() for size in self.operand.shape)
+        return tuple([size.resolved() for size in self.operand.shape])
 
     def become(self, other: SymArray) -> None:
         """Change the array object itself, as setting its `shape` does, through all its proxies."""
@@ -87,6 +87,8 @@ class SymArray(Proxy):
         return hasattr(self._class(), name)
 
     def getattr(self, name: str) -> Any:
+        if name in ("dtype", "ndim"):
+            return getattr(self, name)
         if not (hasattr(np.ndarray, name) or self.has_attribute(name)):
             return UNBOUND
         return numpy_attribute(self, self.dtype, self.shape, name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Hashable
 from types import ModuleType
 from typing import Any
 
@@ -85,7 +84,7 @@ class Constant(SymbolicValue):
         current().namespace(self.value).set(name, value)
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if isinstance(self.value, Hashable):
+        if type(self.value).__hash__ is not None:
             return current().call_real(self.value, args, kwargs)
         return super().call(args, kwargs)
 
@@ -197,7 +196,8 @@ class _Module(Constant):
 
     def getattr(self, name: str) -> Any:
         if is_trusted(self.value.__name__):
-            return super().getattr(name)
+            is_plain = type(self.value) is ModuleType and name in vars(self.value)
+            return current().wrap(vars(self.value)[name]) if is_plain else super().getattr(name)
         if (found := current().namespace(self.value).get(name)) is UNBOUND:
             raise Unsupported(f"the module has no plain attribute `{name}`")
         return found

@@ -12,7 +12,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from tostatic.program import integers
-from tostatic.program.ir import Affine, Operand
+from tostatic.program.ir import INT64_RANGE, Affine, Operand
+from tostatic.program.values import FALSE, TRUE
 from tostatic.transpiler.calltime.markers import UNBOUND, Marker
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.library.python.containers import PolyfillClass
@@ -26,6 +27,8 @@ from .protocol import SymbolicValue, describe, present, symbolic
 BINARY = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split()
 MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 UNARY = ("neg", "pos", "abs", "invert")
+_STAND_INS = SymbolicValue, Marker
+_PLAIN_TESTS = frozenset((bool, int, type(None)))
 
 
 def is_union(value: object) -> bool:
@@ -34,10 +37,16 @@ def is_union(value: object) -> bool:
 
 def _first_union(values: Iterable[object]) -> SymbolicValue | None:
     for value in values:
-        found = _first_union(value) if isinstance(value, tuple) else value
-        if isinstance(found, SymbolicValue) and found.is_union:
+        if isinstance(value, SymbolicValue):
+            if value.is_union:
+                return value
+        elif isinstance(value, tuple) and (found := _first_union(value)) is not None:
             return found
     return None
+
+
+def holds_union(values: Iterable[object]) -> bool:
+    return _first_union(values) is not None
 
 
 def substituted(value: object, old: object, new: object) -> Any:
@@ -75,7 +84,7 @@ def _takes_unions(container: object) -> bool:
 
 
 def get_item(owner: object, key: object) -> Any:
-    if _takes_unions(owner):
+    if _takes_unions(owner) or _first_union((owner, key)) is None:
         return symbolic(owner).getitem(key)
     return distribute(lambda owner, key: symbolic(owner).getitem(key), owner, key)
 
@@ -91,11 +100,14 @@ def set_item(owner: object, key: object, value: object) -> None:
 
 def find_attribute(owner: object, name: str) -> Any:
     """The attribute; `UNBOUND`, or a union with it, if there may be none."""
-    return on_each(owner, lambda one: one.getattr(name))
+    own = symbolic(owner)
+    return on_each(own, lambda one: one.getattr(name)) if own.is_union else own.getattr(name)
 
 
 def get_attribute(owner: object, name: str) -> Any:
     found = find_attribute(owner, name)
+    if found is not UNBOUND and not isinstance(found, SymbolicValue):
+        return found
     return present(found, AttributeError, f"the object has no attribute {name!r}")
 
 
@@ -112,7 +124,10 @@ def or_default(found: object, default: object) -> Any:
 
 def call(function: object, /, *args: object, **kwargs: object) -> Any:
     current().count_step()
-    return on_each(function, lambda one: one.call(args, kwargs))
+    own = symbolic(function)
+    if own.is_union:
+        return on_each(own, lambda one: one.call(args, kwargs))
+    return own.call(args, kwargs)
 
 
 def inline(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
@@ -121,21 +136,24 @@ def inline(function: Callable[..., Any], /, *args: object, **kwargs: object) -> 
 
 
 def truth(value: object) -> Operand:
+    if type(value) is bool:
+        return TRUE if value else FALSE
     return symbolic(value).truth()
 
 
 def branch(condition: object, then: Thunk, otherwise: Thunk) -> Any:
     """`then() if condition else otherwise()`."""
+    if type(condition) in _PLAIN_TESTS:
+        return then() if condition else otherwise()
     return current().branch_on(truth(condition), then, otherwise)
 
 
 def holds_proxy(*values: object) -> bool:
     """Whether Python cannot apply an operator to the values, as it would look into a proxy."""
-    return any(
-        isinstance(value, SymbolicValue | Marker)
-        or (isinstance(value, tuple) and holds_proxy(*value))
-        for value in values
-    )
+    for value in values:
+        if isinstance(value, _STAND_INS) or (isinstance(value, tuple) and holds_proxy(*value)):
+            return True
+    return False
 
 
 def _ask_both(a: object, b: object, ask: Callable[[SymbolicValue, Any, bool], Any]) -> Any:
@@ -149,6 +167,8 @@ def _ask_both(a: object, b: object, ask: Callable[[SymbolicValue, Any, bool], An
 
 
 def binary(name: str, a: object, b: object) -> Any:
+    if type(a) is type(b) in (int, str) and name in MIRRORED:
+        return getattr(operator, name)(a, b)
     if is_union(a) or is_union(b):
         union, other = (a, b) if is_union(a) else (b, a)
         result = symbolic(union).binary(name, other, union is not a)
@@ -212,6 +232,8 @@ def refuse_identity() -> NoReturn:
 
 def as_index(value: object) -> Affine | None:
     """`operator.index(value)`, or None if it is no integer. Huge constants are clamped."""
+    if type(value) is int and INT64_RANGE[0] <= value <= INT64_RANGE[1]:
+        return Affine(value)
     return symbolic(value).as_index()
 
 

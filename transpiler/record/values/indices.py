@@ -112,6 +112,12 @@ def slice_indices(key: slice, n: Affine) -> tuple[Affine, Affine, Affine]:
 
 def span(key: slice, n: Affine) -> Span:
     """The positions that a slice selects. An end is clamped only where that changes the length."""
+    if (
+        key.start is key.stop is key.step is None
+        and bounds.fits(n * 2**8)
+        and bounds.nonnegative(n)
+    ):
+        return Span(Affine(0), Affine(1), n)
     rec = current()
     start, stop, step = _bound(key.start), _bound(key.stop), _bound(key.step) or Affine(1)
     rec.check_with_message(arithmetic.nonzero(step), ValueError, "slice step cannot be zero")
@@ -141,8 +147,10 @@ def span(key: slice, n: Affine) -> Span:
         first = end(start, n - 1, None, n - 1)
         return first, steps_within(first - end(stop, Affine(-1), Affine(-1), None), -step)
 
-    if rec.prove_or_guard_nonnegative(step - 1) or rec.prove_or_guard_nonnegative(-step - 1):
-        first, count = forwards() if rec.prove_or_guard_nonnegative(step - 1) else backwards()
+    if rec.prove_or_guard_nonnegative(step - 1):
+        first, count = forwards()
+    elif rec.prove_or_guard_nonnegative(-step - 1):
+        first, count = backwards()
     else:
         rising = integers.at_least(rec, step, 1)
         first, count = (

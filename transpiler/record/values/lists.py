@@ -113,6 +113,9 @@ class SymList(Mutable):
             if self.is_dynamic or holds_proxy(key.start, key.stop, key.step):
                 return inline(prelude.sliced, self, key)
             return SymList(self.items()[key])
+        contents = self.contents
+        if type(key) is int and isinstance(contents, Items) and 0 <= key < len(contents):
+            return contents[key]
         at, contents = self._position(key, "list index out of range"), self.contents
         if not contents if isinstance(contents, Items) else contents.type.item == NOTHING:
             current().raises(IndexError, "list index out of range")

@@ -24,6 +24,7 @@ BY_IDENTITY = (
     *(BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType, MemberDescriptorType),
     *(property, cached_property, staticmethod, classmethod, type(np.sum), np.finfo, np.iinfo),
 )
+_PLAIN_ATOMS = frozenset((type(None), bool, int, float, str, np.ufunc, ModuleType, type(np.sum)))
 
 
 def is_weak(value: object) -> bool:
@@ -44,6 +45,8 @@ def plain_number(value: object, strong: bool = False) -> Any:
 
 def is_fixed(value: object) -> bool:
     """Whether a real object can stand for itself in a recording, as it never changes."""
+    if type(value) in _PLAIN_ATOMS:
+        return True
     if type(value) is tuple:
         return all(map(is_fixed, value))
     is_atom = isinstance(value, (*BY_IDENTITY, str, np.dtype)) or is_number(value)

@@ -192,6 +192,8 @@ def wraps(*classes: type) -> Callable[[F], F]:
 def symbolic(value: object) -> SymbolicValue:
     if isinstance(value, SymbolicValue):
         return value
+    if adaptor := _ADAPTORS.get(type(value)):
+        return adaptor(value)
     for cls in type(value).__mro__:
         if cls in _ADAPTORS:
             return _ADAPTORS[cls](value)

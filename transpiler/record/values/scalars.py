@@ -20,7 +20,7 @@ from tostatic.program.ir import Affine, Operand, Shape, Spec, as_affine
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, ObjectRecipe, Pick, Slot, call_method
 from tostatic.program.types import BOOL, INT, DType, Scalar
-from tostatic.program.values import FALSE, constant, dtype_of, known
+from tostatic.program.values import FALSE, TRUE, constant, dtype_of, known, wrapped
 from tostatic.transpiler.calltime.markers import UNBOUND
 from tostatic.transpiler.calltime.numbers import HasScalarKind, ScalarKind, is_huge, kind_of
 from tostatic.transpiler.registry import MEANINGS, Role, primitive
@@ -70,7 +70,8 @@ class SymScalar(Proxy, HasScalarKind):
     ndim = 0
 
     def __init__(self, operand: Operand, weak: bool, others: Iterable[tuple[Case, Operand]] = ()):
-        self.operand, self.others = operand, {case: flag for case, flag in others if flag != FALSE}
+        self.operand = operand
+        self.others = {case: flag for case, flag in others if flag != FALSE} if others else {}
         self.dtype, self.weak = self.kind = ScalarKind(dtype_of(operand), weak)
 
     @property
@@ -279,6 +280,8 @@ class NumberType(CarriedType):
 
 def scalar(operand: Operand, weak: bool) -> Any:
     """The operand as recorded code sees it: a real number if it is a constant."""
+    if weak and isinstance(operand, Affine) and not operand.terms:
+        return wrapped(operand.constant)
     value = known(operand)
     if value is None:
         return SymScalar(operand, weak)
@@ -286,11 +289,11 @@ def scalar(operand: Operand, weak: bool) -> Any:
 
 
 def integers_of(sizes: Iterable[Affine]) -> tuple[Any, ...]:
-    return tuple(scalar(size, True) for size in sizes)
+    return tuple([scalar(size, True) for size in sizes])
 
 
 def as_bool(test: Operand) -> Any:
-    return scalar(test, True)
+    return test is TRUE if test is TRUE or test is FALSE else scalar(test, True)
 
 
 def as_symbol(value: object) -> SymScalar:

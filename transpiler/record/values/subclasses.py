@@ -56,12 +56,11 @@ def own_attribute(cls: type, name: str) -> Any:
 
 def obstacle(value: object) -> str | None:
     """Why the value cannot stand for itself, if its class or its metaclass is the reason."""
-    classes = (type(value), value) if isinstance(value, type) else (type(value),)
-    return next(filter(None, map(_obstacle, classes)), None)
+    return _obstacle(type(value)) or (_obstacle(value) if isinstance(value, type) else None)
 
 
 def _obstacle(cls: type) -> str | None:
-    if not issubclass(cls, _DATA + _MACHINERY + _DESCRIPTORS) or not is_users(cls):
+    if not (is_users(cls) and issubclass(cls, _DATA + _MACHINERY + _DESCRIPTORS)):
         return None
     if issubclass(cls, np.generic):
         return f"`{cls.__name__}`, a subclass of a NumPy scalar, is not compiled"

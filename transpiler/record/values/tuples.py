@@ -15,7 +15,7 @@ from tostatic.transpiler.library.python import prelude
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.recorder import current
-from . import indices, subclasses
+from . import constant_set, indices, subclasses
 from .array import SymArray
 from .bound import Bound
 from .carried import Parts
@@ -65,7 +65,9 @@ class _Tuple(Constant):
         return tuple(self.value)
 
     def getitem(self, key: object) -> Any:
-        if not isinstance(key, SymScalar | SymArray):
+        if type(key) is int and type(self.value) is tuple and 0 <= key < len(self.value):
+            return constant_set.standing_for(self.value[key])
+        if not isinstance(key, (SymScalar, SymArray)):
             return fold(operator.getitem, self.value, key)
         text = "tuple index out of range"
         return pick(self.value, indices.position(integer(key), Affine(len(self.value)), text))

@@ -40,6 +40,7 @@ _DTYPE_POSITIONS |= {getattr(np, name): 1 for name in _DTYPE_IS_SECOND}
 _DTYPE_POSITIONS |= {np.ndarray.astype: 1, np.ndarray.view: 1}
 # These ask about types alone, which a specimen answers.
 _QUESTIONS = (np.ndim, np.isscalar, np.result_type, np.can_cast, np.iscomplexobj, np.isrealobj)
+_PLAIN = frozenset((SymArray, SymScalar, type(None), bool, int, float, np.float64))
 
 
 def literal(value: Any) -> Any:
@@ -92,6 +93,8 @@ def is_view_cast(value: Any) -> bool:
 def takes_over(function: object, args: Args, kwargs: dict[str, Any]) -> bool:
     if subclasses.is_plain_subclass(function):
         return True
+    if not (kwargs or function in _DTYPE_POSITIONS) and _PLAIN.issuperset(map(type, args)):
+        return False
     if not purity.is_allowed(function) or function in _QUESTIONS:
         return False
     return (
