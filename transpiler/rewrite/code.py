@@ -7,7 +7,7 @@ from types import CodeType
 import gast
 
 from .build import define, statement
-from .code_objects import is_rewritten, nested_codes, placeholder
+from .code_objects import is_own, is_rewritten, nested_codes, placeholder
 from .conversion import from_gast, to_gast
 from .errors import Unsuitable
 from .grammar import unknown_syntax
@@ -29,7 +29,7 @@ def unparse_rewritten(code: CodeType, definition: Definition) -> str:
 
 def editable(definition: Definition, code: CodeType) -> Node:
     """The function's tree, as a copy without the parts that ran when it was defined."""
-    if not definition.is_own and (unknown := unknown_syntax(definition.node)):
+    if not is_own(code) and (unknown := unknown_syntax(definition.node)):
         raise Unsuitable(f"`{code.co_name}` has syntax that tostatic does not know, {unknown}")
     function = to_gast(definition.node)
     if type(function) not in (gast.FunctionDef, gast.Lambda):

@@ -8,6 +8,7 @@ to the function's file and lines.
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from .. import fingerprints
 from .reserved import HOOKS, PREFIX
 
 _EXTRA_FRAMES = 20_000
+_TRANSPILER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 @contextmanager
@@ -41,6 +43,11 @@ def deep_stack() -> Iterator[None]:
 def is_rewritten(code: CodeType) -> bool:
     """Whether `code` calls the hooks in `__ts__`: it is from `rewrite_code` or a converted file."""
     return HOOKS in code.co_names or code.co_name.startswith(PREFIX)
+
+
+def is_own(code: CodeType) -> bool:
+    """Whether it is from tostatic's library, of which a first call needs dozens of functions."""
+    return code.co_filename.startswith(_TRANSPILER)
 
 
 def nested_codes(code: CodeType) -> Iterator[CodeType]:

@@ -15,9 +15,7 @@ from .stored import store_of
 REWRITTEN = ("rewritten",)
 
 
-def rewrite_code(
-    code: CodeType, module_globals: dict[str, Any], *, is_own: bool = False
-) -> CodeType:
+def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
     """The rewritten form of a function's code, with the same parameters, file and lines.
 
     Its free variables are among the original's. The user's nested functions keep their original
@@ -27,7 +25,7 @@ def rewrite_code(
     def make() -> CodeType:
         from .source import find_definition
 
-        definition = find_definition(code, module_globals, is_own=is_own)
+        definition = find_definition(code, module_globals)
         from .code import compile_rewritten
 
         return compile_rewritten(code, definition)
@@ -35,9 +33,7 @@ def rewrite_code(
     return code if is_rewritten(code) else store_of(code).code(REWRITTEN, make)
 
 
-def rewrite_own(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
-    """`rewrite_code` for a function of tostatic's library, whose source nobody edits meanwhile."""
-    return rewrite_code(code, module_globals, is_own=True)
+rewrite_own = rewrite_code
 
 
 def rewritten_source(code: CodeType, module_globals: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from types import CodeType
 from typing import Any, TypeAlias
 
 from ..quiet import quietly
-from .code_objects import nested_codes
+from .code_objects import is_own, nested_codes
 from .errors import NoSource
 from .sent_source import RECEIVED
 
@@ -27,12 +27,9 @@ _IMPORT = re.compile(r"^(?:import |from [\w.]+ import )(?:\([^)]*\)|.*)", re.MUL
 class Definition:
     """A function's node in Python's own tree, which was parsed from `file_text`."""
 
-    def __init__(
-        self, node: Node, class_name: str | None, file_text: str, is_own: bool = False
-    ) -> None:
+    def __init__(self, node: Node, class_name: str | None, file_text: str) -> None:
         self.node, self.file_text = node, file_text
         self.class_name = class_name  # The class whose private names it sees.
-        self.is_own = is_own  # It is part of tostatic.
 
     def text(self) -> str:
         """A text of the function alone, for `parse_definition`. Its second line is the first."""
@@ -82,42 +79,40 @@ def compile_tree(statements: list[Node], flags: int, filename: str) -> CodeType:
     return code
 
 
-def find_definition(
-    code: CodeType, module_globals: dict[str, Any], *, is_own: bool = False
-) -> Definition:
+def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definition:
     """The definition of `code`, from the text that Python holds for its file or else from disk.
 
-    If it `is_own`, a definition with its name and line is taken without the check.
+    For tostatic's own code, the definition with its name and line is taken without the check.
     """
     try:
-        return _find(code, module_globals, is_own)
+        return _find(code, module_globals)
     except NoSource:
         linecache.checkcache(code.co_filename)
-        return _find(code, module_globals, is_own)
+        return _find(code, module_globals)
 
 
-def _find(code: CodeType, module_globals: dict[str, Any], is_own: bool) -> Definition:
+def _find(code: CodeType, module_globals: dict[str, Any]) -> Definition:
     lines = linecache.getlines(code.co_filename, module_globals)
     asserts = module_globals.get("@pytest_ar")
-    texts = _likely_texts(lines, code.co_firstlineno, is_own) if lines else list(RECEIVED)
+    texts = _likely_texts(lines, code) if lines else list(RECEIVED)
     for text in texts:
-        file = _source_file(text)
+        file = _SourceFile(text) if is_own(code) else _source_file(text)
         for top in file.statements:
             found = locate(code, top) if _spans(top, code.co_firstlineno) else None
-            if found and (is_own or file.compiles_to(top, code, asserts)):
-                return Definition(*found, text, is_own)
+            if found and (is_own(code) or file.compiles_to(top, code, asserts)):
+                return Definition(*found, text)
     if not lines:
         raise NoSource(f"the source of `{code.co_name}` is not available")
     raise NoSource(f"the source of `{code.co_name}` has changed since it was loaded")
 
 
-def _likely_texts(lines: list[str], line: int, is_own: bool) -> Iterator[str]:
-    """A guess at the top-level statement around `line`, and then the slower whole file."""
-    starts = (k for k in range(min(line, len(lines)) - 1, -1, -1) if _starts_statement(lines[k]))
-    first = next(starts, 0)
+def _likely_texts(lines: list[str], code: CodeType) -> Iterator[str]:
+    """A guess at the top-level statement around `code`, and then the slower whole file."""
+    earlier = reversed(range(min(code.co_firstlineno, len(lines))))
+    first = next((k for k in earlier if _starts_statement(lines[k])), 0)
     later = (k for k in range(first, len(lines)) if _starts_statement(lines[k]))
     next((k for k in later if not lines[k].startswith("@")), None)  # This is the statement's own.
-    imports = [] if is_own else _IMPORT.findall("".join(lines))
+    imports = [] if is_own(code) else _IMPORT.findall("".join(lines))
     yield "\n" * first + "".join(lines[first : next(later, None)]) + "\n" + "\n".join(imports)
     yield "".join(lines)
 
@@ -130,7 +125,6 @@ class _SourceFile:
     def __init__(self, text: str) -> None:
         self._text, self.statements = text, _parsed(text)
         self._codes: dict[tuple[Node, ...], set[CodeType]] = {}
-        self._imports = list(_imports(self.statements))
 
     def compiles_to(self, top: Node, code: CodeType, asserts: Any) -> bool:
         """Whether compiling the top-level statement gives `code` again, to the last byte.
@@ -139,7 +133,7 @@ class _SourceFile:
         but a notebook compiles each statement alone. `asserts` is pytest's assertion rewriter,
         if the module went through it.
         """
-        for imports in (self._imports, []):
+        for imports in (list(_imports(self.statements)), []):
             key = top, bool(imports), asserts, code.co_flags & _LAZY_ANNOTATIONS
             if key not in self._codes:
                 module = ast.Module([*imports, top], [])

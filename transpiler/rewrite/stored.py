@@ -2,11 +2,13 @@
 
 A function has one file, whose key is the content of its code object and not its place. Each thing
 is appended to the file as soon as it is made, so a later process finds it however this one ends.
+The functions of one of tostatic's own modules share a file.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import marshal
 from collections.abc import Callable, Sequence
 from types import CodeType
@@ -14,7 +16,7 @@ from typing import Any, NamedTuple
 
 from tostatic.runtime import cache
 from .. import fingerprints
-from .code_objects import Linker, deep_stack
+from .code_objects import Linker, deep_stack, is_own
 from .errors import TooLong, Unsuitable
 
 Name = tuple[Any, ...]
@@ -35,18 +37,27 @@ DERIVATIONS: dict[int, Derivation] = {}
 """By the `id` of each derived code object. Its store keeps it alive."""
 
 
+@functools.cache
+def _entry(subject: bytes | str) -> tuple[str, dict[Name, bytes]]:
+    """The key of a file and its records. Of those that racing processes have added, the first."""
+    key = cache.key_for((fingerprints.of_tostatic(), subject))
+    return key, dict(map(marshal.loads, reversed(cache.records(key))))
+
+
 class Store:
     """The things that are derived from one function. Each is made once, under `deep_stack`."""
 
     def __init__(self, original: CodeType) -> None:
         self._original, self._linker = original, Linker(original)
-        self._key = cache.key_for((fingerprints.of_tostatic(), fingerprints.of_code(original)))
-        # If processes have raced to append under one name, all later ones take the first.
-        self._records: dict[Name, bytes] = dict(map(marshal.loads, cache.records(self._key)[::-1]))
+        self._digest = fingerprints.of_code(original)
+        self._key, self._records = _entry(
+            original.co_filename if is_own(original) else self._digest
+        )
         self.linked: dict[Name, list[CodeType]] = {}  # See `Linker.link`.
 
     def value(self, name: Name, make: Callable[[], Any]) -> Any:
         """The plain data that `make` gives. If it raises `Unsuitable`, that is stored too."""
+        name = self._digest, *name
         if name in self._records:
             refusal, value = marshal.loads(self._records[name])
         else:
