@@ -9,6 +9,7 @@ from tostatic.program.ir import Operand, Value
 from tostatic.program.types import FLOAT, Array, ListOf, Scalar, Type
 from tostatic.runtime.codegen.names import CNames, Descriptor, pointer_type
 from tostatic.runtime.codegen.scalars import c_type, convert
+from tostatic.runtime.codegen.syntax import declare
 
 _HEAD = 3  # The slots of an array before its shape: buffer, data and tag.
 
@@ -84,6 +85,16 @@ def name_variables(names: CNames, values: Sequence[Value]) -> list[list[CVariabl
         if isinstance(value.type, Array):
             variables += _array(names, value, value.type)
     return found
+
+
+def unpack(names: CNames, values: Sequence[Value], slots: str) -> list[str]:
+    """Lines that declare the variables of the values, and fill them from a C array of slots."""
+    lines, start = [], 0
+    for value, variables in zip(values, name_variables(names, values), strict=True):
+        texts = from_slots(value.type, slots, start)
+        lines += [declare(ctype, name, texts[slot]) for ctype, name, slot in variables]
+        start += width(value.type)
+    return lines
 
 
 def _plain(names: CNames, value: Value) -> CVariable:

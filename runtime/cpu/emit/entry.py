@@ -17,10 +17,10 @@ from tostatic.runtime.codegen.syntax import braced, counting, declare
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram, Step
 from tostatic.runtime.loops.ir import ParallelLoop
 from ..routines import RoutineTable
-from .abi import CVariable, first_slot, from_slots, name_variables, parts, slot_array, width
+from .abi import CVariable, first_slot, name_variables, parts, slot_array, unpack, width
 from .draws import with_fast_path
 from .kernels import KernelEmitter
-from .library_calls import library_call
+from .library_calls import LibraryCallEmitter
 from .lists import list_lines
 from .polling import ScalarLoop, inline_work, rereads_of, tick
 
@@ -56,6 +56,7 @@ class EntryEmitter:
         self.loops, self.mark, self.names = loops, mark, CNames()
         self.routines = RoutineTable()
         self.kernels = KernelEmitter(self.names, self.routines)
+        self.library = LibraryCallEmitter(self.names, self.routines, loops.program.exact)
         self.sites: list[Node] = []  # By number. The number of the return is the one after.
         self.escaping = {*self._escaping(loops.entry), *self._escaping(loops.body)}
         stores = (n.op for n in loops.program.walk() if isinstance(n.op, ops.StoreExternal))
@@ -74,13 +75,13 @@ class EntryEmitter:
 
     def text(self) -> str:
         loops = self.loops
-        lines = self.unpack(loops.program.inputs, "inputs")
+        lines = unpack(self.names, loops.program.inputs, "inputs")
         lines += self.steps(loops.entry, [], self._used_in(loops.body))
         lines += self.steps(loops.body, [], loops.graph.live_out(loops.body))
         lines.append(f"return {self.call_host(len(self.sites), loops.body.region.results)};")
         clocks = [declare("int64_t", f"untimed{k}", "0") for k in range(len(self.outlined))]
         entry = braced("ts_status ts_program(ts_call *call, const ts_slot *inputs)", clocks + lines)
-        return "\n\n".join(map("\n".join, [*self.outlined, entry]))
+        return "\n\n".join([*self.library.functions(), *map("\n".join, [*self.outlined, entry])])
 
     def _used_in(self, block: Block) -> frozenset[Value]:
         graph = self.loops.graph
@@ -148,14 +149,6 @@ class EntryEmitter:
         self.stack_bytes += size
         return count
 
-    def unpack(self, values: Sequence[Value], slots: str) -> list[str]:
-        lines, start = [], 0
-        for value, variables in zip(values, name_variables(self.names, values), strict=True):
-            texts = from_slots(value.type, slots, start)
-            lines += [declare(ctype, name, texts[slot]) for ctype, name, slot in variables]
-            start += width(value.type)
-        return lines
-
     def call_host(self, site: int, operands: Sequence[Operand], results: str = "0") -> str:
         return f"call->call_host(call, {site}, {slot_array(self.names, operands)}, {results})"
 
@@ -179,19 +172,20 @@ class EntryEmitter:
         slots = self.names.fresh("s")
         if isinstance(op, ops.Latest):
             latest = f"call->inputs[{first_slot(self.loops.program.inputs, op.position)}]"
-            return [f"ts_slot {slots}[] = {{{latest}}};", *self.unpack(node.results, slots)]
+            return [f"ts_slot {slots}[] = {{{latest}}};", *unpack(self.names, node.results, slots)]
         if isinstance(op, ops.HostCall | ops.StoreExternal):
             count = sum(width(result.type) for result in node.results)
-            call = self.call_host(self.site(node), node.operands, slots if count else "0")
-            lines = [f"ts_slot {slots}[{count}];"] if count else []
-            is_exact = self.loops.program.exact
-            by_pointer = library_call(self.names, self.routines, node, slots, call, is_exact)
-            lines += by_pointer or with_fast_path(self.names, node, slots, _unless_it_fails(call))
+            lines, site = [f"ts_slot {slots}[{count}];"] if count else [], self.site(node)
+            if by_pointer := self.library.lines(node, site, slots):
+                lines += by_pointer
+            else:
+                call = self.call_host(site, node.operands, slots if count else "0")
+                lines += with_fast_path(self.names, node, slots, _unless_it_fails(call))
         elif isinstance(op, ops.Reshape):
             lines = self.reshape(node, op, slots)
         else:
             lines = list_lines(self.names, node, slots)
-        return lines + self.unpack(node.results, slots)
+        return lines + unpack(self.names, node.results, slots)
 
     def reshape(self, node: Node, op: ops.Reshape, slots: str) -> list[str]:
         base, *shape = node.operands
@@ -289,7 +283,7 @@ class EntryEmitter:
     def _outline(self, action: Action, loop: ParallelLoop, name: str) -> list[str]:
         """A worker counts no references to what it captures, as other threads use that too."""
         (block,), count, grain = action.blocks, action.node.count, loop.grain
-        lines = self.unpack(loop.captured, "captured")
+        lines = unpack(self.names, loop.captured, "captured")
         for array in filter(is_array, loop.captured):
             lines.append(f"if (call->is_worker) {self.names.arrays[array].buffer} = {NO_BUFFER};")
         index = self.names.scalars[block.region.index] = self.names.fresh("i")

@@ -9,19 +9,25 @@ from __future__ import annotations
 import cmath
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tostatic.program.catching import CatchingCall
-from tostatic.program.ir import Node, Operand, Value
+from tostatic.program.ir import Node, Operand, Region, Spec, Value, define
 from tostatic.program.ops import HostCall, PureCall
-from tostatic.program.values import array_type, dtype_of, is_array
+from tostatic.program.values import array_type, as_operand, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.syntax import braced, declare
 from ..routines import Builtin, RoutineTable
-from .abi import first_slot, slot_array
+from .abi import first_slot, slot_array, unpack
 from .inner_loops import ApplicationEmitter, Axes, Plan
 from .library_plans import Planner
 from .plan_arguments import OF_PYTHON, argument, as_number
+
+_SHARED_HEAD = (
+    "static __attribute__((noinline)) ts_status"
+    " @(ts_call *call, int site, const ts_slot *operands, ts_slot *results)"
+)
 
 
 class _BuiltinCall(NamedTuple):
@@ -36,10 +42,48 @@ def has_fast_path(node: Node) -> bool:
     return _fast_path(node, is_exact=False) is not None
 
 
-def library_call(
+class LibraryCallEmitter:
+    """The fast paths of one program. Those on arrays are long, so like calls share a function."""
+
+    def __init__(self, names: CNames, routines: RoutineTable, is_exact: bool) -> None:
+        self.names, self.routines, self.is_exact = names, routines, is_exact
+        self._functions: dict[str, str] = {}  # By their texts, with @ for the name.
+
+    def functions(self) -> list[str]:
+        return [text.replace("@", name) for text, name in self._functions.items()]
+
+    def lines(self, node: Node, site: int, slots: str) -> list[str] | None:
+        """Lines that put a node's results into `slots`, as the host call at `site` would."""
+        if not isinstance(node.op, PureCall):
+            return None
+        operands = slot_array(self.names, node.operands)
+        if not any(map(is_array, node.operands)):
+            host_call = f"call->call_host(call, {site}, {operands}, {slots})"
+            lines = _status_of(self.names, self.routines, node, slots, host_call, self.is_exact)
+        elif name := self._function(node):
+            lines = [declare("ts_status", "status", f"{name}(call, {site}, {operands}, {slots})")]
+        else:
+            return None
+        return lines and braced("", [*lines, "if (status) return status;"])
+
+    def _function(self, node: Node) -> str | None:
+        """The function for this call on any operands that have the same types."""
+        names, specs = CNames(), [Spec(o.type, (None,) * len(o.shape)) for o in node.operands]
+        params = define(specs, Region())
+        lines = unpack(names, params, "operands")
+        general = replace(node, operands=tuple(map(as_operand, params)))
+        host_call = "call->call_host(call, site, operands, results)"
+        body = _status_of(names, self.routines, general, "results", host_call, self.is_exact)
+        if body is None:
+            return None
+        text = "\n".join(braced(_SHARED_HEAD, [*lines, *body, "return status;"]))
+        return self._functions.setdefault(text, f"library_call{len(self._functions)}")
+
+
+def _status_of(
     names: CNames, routines: RoutineTable, node: Node, slots: str, host_call: str, is_exact: bool
 ) -> list[str] | None:
-    """Lines that put a node's results into `slots`, as the expression `host_call` would."""
+    """Lines that try the fast path, and then the expression `host_call`. They set `status`."""
     if not (path := _fast_path(node, is_exact)):
         return None
     assert isinstance(node.op, HostCall)
@@ -56,8 +100,7 @@ def library_call(
         lines.append(
             f"status = call->call_builtin(call, &{routines.in_c(path.function)}, {given});"
         )
-    lines.append(f"if (TS_UNLIKELY(status == TS_MISS)) status = {host_call};")
-    return braced("", [*lines, "if (status) return status;"])
+    return [*lines, f"if (TS_UNLIKELY(status == TS_MISS)) status = {host_call};"]
 
 
 def _flags(op: HostCall) -> tuple[int, ...]:
