@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import recipes
 from ..errors import SpeculationFailed
+from ..scaled_matmul import scaled_matmul
 from .archive import FileFormatError, expect
 
 _TRANSFORMS = "fft ifft fft2 ifft2 fftn ifftn rfft irfft rfft2 irfft2 rfftn irfftn hfft ihfft"
@@ -86,6 +87,7 @@ _HELPERS: dict[str, Callable[..., Any]] = {
     "error_of": recipes.error_of,
     "store": recipes.store_in,
     "surprise": SpeculationFailed,
+    "scaled_matmul": scaled_matmul,
     "format": _format,
     "method": _method,
     **{f"ufunc.{method.__name__}": method for method in UFUNC_METHODS},

@@ -16,6 +16,7 @@ from tostatic.program.ir import Node, Value
 from tostatic.program.ops import ArgReduce, HostCall, IndexPut, Map, Reduce, Scan
 from tostatic.program.ops.memory import allocate
 from tostatic.program.program import Program
+from tostatic.program.scaled_matmul import scaled_matmul, scaled_matmul_by
 from tostatic.program.types import Array, ListOf, Scalar, Type, describes, is_cupy
 from tostatic.program.values import array_type, is_array
 from ..boundary import Stats
@@ -116,6 +117,8 @@ class DeviceRun(Run):
     def _through_cupy(self, op: HostCall, values: Sequence[Any]) -> Any:
         """None unless CuPy gives the recorded dtypes: errors are NumPy's to raise."""
         function = op.call.function
+        if function is scaled_matmul:
+            return scaled_matmul_by(self.cupy, *values[:2])
         module = "numpy" if function in _ROUTINES else getattr(function, "__module__", None)
         if op.writes or op.views or not (function in _ROUTINES or module in _LIBRARIES):
             return None

@@ -11,10 +11,11 @@ import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import INT64_RANGE, Node, Value
-from tostatic.program.ops import Check
+from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import error_name
+from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.serialize import archive
 from tostatic.program.serialize.codec import Unsavable, write_literal, write_type
 from tostatic.program.serialize.writer import NodeWriter
@@ -124,7 +125,13 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
     except archive.FileFormatError as error:
         problem = f"a program that would not load ({error}) cannot be saved"
         raise ConversionError(at, problem, _HINT) from None
-    write_whole(Path(path), archive.pack(text, arrays, 2 if found.program.exact else 1))
+    write_whole(Path(path), archive.pack(text, arrays, _format_version(found.program)))
+
+
+def _format_version(program: Program) -> int:
+    """The oldest that can hold the program."""
+    called = (node.op.call.function for node in program.walk() if isinstance(node.op, HostCall))
+    return 2 if program.exact or any(each is scaled_matmul for each in called) else 1
 
 
 def _document(found: Standalone, writer: NodeWriter, positional: int) -> tuple[Any, list[Any]]:

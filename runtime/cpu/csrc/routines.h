@@ -116,6 +116,24 @@ static __attribute__((noinline, unused)) ts_status ts_apply_product(ts_call *cal
     return status ? status : ts_apply(call, job);
 }
 
+/* Runs the inner loop of `matmul` that is its context, and signals an invalid operation if a factor
+   was not finite. That spoils a whole row or column, so a look at the first of each finds it. A last
+   length gives the size of a real number; of a complex one, the real part shows it. */
+static __attribute__((unused)) void ts_multiply_finite(char **data, const intptr_t *lengths,
+                                                       const intptr_t *strides, void *context) {
+    const ts_routine *multiply = context;
+    char *product = data[2];
+    multiply->function(data, lengths, strides, multiply->context);
+    bool is_finite = true;
+    for (intptr_t k = 0; k < lengths[0]; k++, product += strides[2])
+        for (int axis = 0; axis < 2; axis++)
+            for (intptr_t at = 0; at < lengths[1 + 2 * axis]; at++) {
+                char *item = product + at * strides[7 + axis];
+                is_finite &= __builtin_isfinite(lengths[4] == sizeof(float) ? *(float *)item : *(double *)item);
+            }
+    if (!is_finite) feraiseexcept(FE_INVALID);
+}
+
 /* ---- Sorting, as inner loops "(n)->(n)". A last length gives the size of an item, and the context
    is the routine that sorts a contiguous row. ---- */
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from tostatic.program.ir import Operand
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.types import DTYPES, INT, DType, Packing
 from tostatic.program.values import dtype_of
 from tostatic.runtime.codegen.scalars import c_type, convert
@@ -84,6 +85,14 @@ class Planner:
             plan = replace(plan, loop=_around("ts_multiply"))
             grain += " || TS_IS_OURS(n, k, m)"
         return replace(plan, grain=grain, apply="ts_apply_product")
+
+    def scaled_matmul(self, a: Any, b: Any, /) -> Plan:
+        """A product that is not finite is left to the function itself."""
+        plan, dtype = self.matmul(a, b), self.results[0]
+        require(dtype.char in "fdFD")
+        loop = _around("ts_multiply_finite", plan.loop)
+        lengths = {"real_size": str(np.finfo(dtype).dtype.itemsize)}
+        return replace(plan, loop=loop, lengths=lengths, failure="TS_SETS_INVALID")
 
     def dot(self, a: Any, b: Any, /) -> Plan:
         """It asks BLAS for the same as `matmul`, if its operands have no gaps and no short axes."""
@@ -176,6 +185,7 @@ class Planner:
 
 _PLANNERS: dict[int, Callable[..., Plan]] = {
     id(np.matmul): Planner.matmul,
+    id(scaled_matmul): Planner.scaled_matmul,
     id(np.dot): Planner.dot,
     id(np.ndarray.dot): Planner.dot,
     **{
@@ -202,9 +212,9 @@ def _private(module: str, name: str) -> np.ufunc:
     return found
 
 
-def _around(own: str) -> str:
-    """An inner loop of ours, which has the library's routine as its context."""
-    return "(ts_routine){{" + own + ", (void *)&{0}}}"
+def _around(own: str, inner: str = "{0}") -> str:
+    """An inner loop of ours, which has another as its context: by default the library's routine."""
+    return "(ts_routine){{" + own + ", (void *)&" + inner + "}}"
 
 
 def _kind(argument: Operand | Number, may_be_weak: bool) -> Any:

@@ -1,9 +1,10 @@
 """Differentiates a host call by tracing its rules. The call itself stays, and gives the value."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from itertools import compress
+from typing import TypeAlias
 
 from tostatic.program.derivatives import Shadows, Tangents, zero
 from tostatic.program.editing import Editor
@@ -18,16 +19,25 @@ from .templates import Operands, RuleTemplate, Transform
 
 PYTHON_CALL = "a call into Python"
 
+Templates: TypeAlias = dict[Hashable, RuleTemplate]
+
 
 class HostDerivative(Arithmetic):
     """Emits the derivative of one host call that has active operands."""
 
     def __init__(
-        self, builder: Editor, node: Node, active: Callable[[Operand], bool], context: Context
+        self,
+        builder: Editor,
+        node: Node,
+        active: Callable[[Operand], bool],
+        context: Context,
+        traced: Templates | None = None,
     ) -> None:
+        """A caller that visits the node again saves the tracing, if it passes the same `traced`."""
         assert isinstance(node.op, HostCall)
         super().__init__(builder)
         self.node, self.call, self.context = node, node.op.call, context
+        self.traced = {} if traced is None else traced
         is_method = self.call.function is call_method
         named = self.call.args[1] if is_method else Literal(self.call.function)
         self.name = PYTHON_CALL if node.effects.irrevocable else f"`{named}`"
@@ -76,8 +86,7 @@ class HostDerivative(Arithmetic):
 
         def pulled_back(template: RuleTemplate, point: Operands) -> Operands:
             values, used = map(d.value, template.sources), [*map(d.active, self.results)]
-            template.region.results = tuple(compress(template.region.results, used))
-            seeds = [*compress(flowing, used)]
+            seeds = dict(compress(enumerate(flowing), used))
             return template.pulled_back(self, pull_back, self.context, values, point, seeds)
 
         if callable(self.rules):
@@ -154,6 +163,9 @@ class HostDerivative(Arithmetic):
         self, rule: NumPyCode, likes: Operands, derivatives: Operands, with_arguments: bool = True
     ) -> RuleTemplate:
         """Trace `rule(derivatives, results, *arguments)`, for derivatives shaped like `likes`."""
+        key = (self.node, rule, *likes, *(each.type for each in derivatives))
+        if key in self.traced:
+            return self.traced[key]
         template = RuleTemplate(self.context.tracer)
         pairs = zip(likes, derivatives, strict=True)
         given = [template.derivative(each.type, like) for like, each in pairs]
@@ -162,17 +174,19 @@ class HostDerivative(Arithmetic):
         call = Call(rule, (_packed(given, operands), _packed(results, operands)))
         if with_arguments:
             call = Call(rule, call.args + self.call.args, self.call.kwargs)
-        return self._traced(template, call, operands)
+        return self.traced.setdefault(key, self._traced(template, call, operands))
 
     def _equivalent(self, function: NumPyCode) -> RuleTemplate:
         """Trace the same call of another function, with the active operands as `derivatives`."""
+        if self.node in self.traced:
+            return self.traced[self.node]
         template = RuleTemplate(self.context.tracer)
         operands = [
             template.derivative(each.type, each) if k in self.varied else template.placeholder(each)
             for k, each in enumerate(self.node.operands)
         ]
         call = Call(function, self.call.args, self.call.kwargs)
-        return self._traced(template, call, operands)
+        return self.traced.setdefault(self.node, self._traced(template, call, operands))
 
     def _traced(self, template: RuleTemplate, call: Call, operands: list[Operand]) -> RuleTemplate:
         self._bound(call)

@@ -4,7 +4,7 @@ The recorder cannot append to the reverse sweep, whose values it has never seen.
 on placeholders that have the types and shapes of the real operands.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tostatic.program.editing import Cloner, Editor, as_program, captures, move_nodes
@@ -89,11 +89,15 @@ class RuleTemplate:
         context: Context,
         values: Iterable[Operand],
         point: Operands,
-        cotangents: Operands,
+        cotangents: Mapping[int, Operand],
     ) -> list[Operand]:
-        """Emit the cotangents of the `derivatives`. For a linear rule, that is its transpose."""
+        """Emit the cotangents of the `derivatives`. For a linear rule, that is its transpose.
+
+        `cotangents` has one for each result that is used, by its position.
+        """
         region, inputs = self.region_at(d, values, point)
-        pairs = zip(cotangents, region.results, strict=True)
+        region.results = tuple(region.results[k] for k in cotangents)
+        pairs = zip(cotangents.values(), region.results, strict=True)
         seeds = [d.cast(term, dtype_of(like)) for term, like in pairs]
         with d.builder.appending(region):
             for term, like in zip(seeds, region.results, strict=True):

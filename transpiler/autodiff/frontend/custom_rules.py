@@ -46,7 +46,8 @@ class Custom(Mark, eq=False):
         end = self.count + len(self.rule.region.results)
         origin = [d.zeros_like(result, result.shape) for result in d.results]
         tangents = [d.copy(d.tangent(argument)) for argument in operands[self.count : end]]
-        terms = self.rule.pulled_back(d, pull_back, d.context, operands[end:], origin, tangents)
+        seeds = dict(enumerate(tangents))
+        terms = self.rule.pulled_back(d, pull_back, d.context, operands[end:], origin, seeds)
         pairs = zip(operands, terms, strict=False)
         return [d.map("add", d.tangent(inner), term) for inner, term in pairs]
 

@@ -17,7 +17,7 @@ from tostatic.program.views import is_view
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic
 from ..core.context import Context
-from ..core.host_calls import HostDerivative
+from ..core.host_calls import HostDerivative, Templates
 from ..core.marks import dense
 from ..core.templates import Transform
 from .checkpoints import Checkpoints
@@ -36,6 +36,7 @@ class ForwardSweep(NamedTuple):
     shadows: ValueMap  # The cotangents that the forward sweep allocates.
     trip_counts: dict[Node, Affine]
     aliased_writes: set[Value]
+    traced: Templates  # The rules of host calls, which the dry run leaves to the real one.
 
 
 class ReverseMode(Arithmetic):
@@ -51,7 +52,7 @@ class ReverseMode(Arithmetic):
         self, forward: ForwardSweep, tape: Tape, context: Context, budget: int, pull_back: Transform
     ) -> None:
         super().__init__(tape.builder)
-        self.active, self.shadows, self.trip_counts, self.aliased_writes = forward
+        self.active, self.shadows, self.trip_counts, self.aliased_writes, self.traced = forward
         self.timeline, self.tape, self.budget = tape.timeline, tape, budget
         self.context, self.size, self.pull_back = context, tape.size, pull_back
         self.scalars: dict[Value, Operand] = {}
@@ -176,7 +177,9 @@ class ReverseMode(Arithmetic):
             elif not is_view(node) and self._has_work(node):
                 self.node, self.results = node, node.results
                 if isinstance(node.op, HostCall):
-                    call = HostDerivative(self.builder, node, self.active, self.context)
+                    call = HostDerivative(
+                        self.builder, node, self.active, self.context, self.traced
+                    )
                     call.adjoint(self, self.pull_back)
                 else:
                     node.op.adjoint(self, *node.operands)

@@ -74,7 +74,7 @@ def _augment(builder: Editor, active: Activity) -> ForwardSweep:
     shadows.region(timeline.region, ())
     loops = [node for node in timeline.home if isinstance(node.op, Loop)]
     trip_counts = {loop: _trip_count(timeline.home[loop], loop) for loop in loops}
-    return ForwardSweep(active, shadows.shadows, trip_counts, aliased_writes)
+    return ForwardSweep(active, shadows.shadows, trip_counts, aliased_writes, {})
 
 
 def _trip_count(region: Region, loop: Node) -> Affine:

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.transpiler.library.intrinsics import counted, known
+from tostatic.transpiler.library.axes import in_c_order
+from tostatic.transpiler.library.intrinsics import known
+from tostatic.transpiler.library.numpy.products import is_fused
 from ..core.context import NumPyCode, Rule
-from .intrinsics import scale_alike
+from .intrinsics import scale_alike, scaled_product
 
 
 def scale(derivative: Any, slope: Any) -> Any:
@@ -16,18 +18,14 @@ def scale(derivative: Any, slope: Any) -> Any:
 
 
 def product(a: Any, b: Any) -> Any:
-    """`a @ b` of matrices, in which a zero times NaN or infinity is zero.
-
-    Such a factor spoils a whole row or column, so a look at the first of each rules it out.
-    """
+    """`a @ b` of matrices, in which a zero times NaN or infinity is zero."""
+    dtype = np.result_type(a, b)
+    a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
     if known(a.shape[-1]) == 1:  # An outer product, which fuses with what uses it.
-        return scale(a.astype(np.result_type(a, b), copy=False), b)
-    found = a @ b
-    finite = np.all(np.isfinite(found[..., :1, :])) & np.all(np.isfinite(found[..., :1]))
-    if not finite and np.any(np.isnan(found)):
-        for row in counted(0, found.shape[-2]):
-            found[..., row, :] = np.sum(scale(a[..., row, :, None].astype(found.dtype), b), -2)
-    return found
+        return scale(a, b)
+    if is_fused(a, b):
+        return in_c_order(np.sum(scale(a[..., None], b[..., None, :, :]), -2))
+    return scaled_product(a, b)
 
 
 def unless_idle(found: Any, g: Any, axes: Any = (-2, -1)) -> Any:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.types import Array, Scalar
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Declined
-from tostatic.transpiler.record.numpy import arrays
+from tostatic.transpiler.record.foreign.host_calls import call_pure
+from tostatic.transpiler.record.numpy import arrays, views
 from tostatic.transpiler.record.python import exact_calls
 from tostatic.transpiler.record.values.array import SymArray, numeric
 from tostatic.transpiler.record.values.dispatch import inline
@@ -26,6 +28,19 @@ def scale_alike(derivative: Any, slope: Any) -> Any:
     dtype = np.result_type(derivative.dtype, 1j if slope.dtype.kind == "c" else 1.0)
     operands = [arrays.operand_as(each, dtype) for each in (derivative, slope)]
     return numeric(arrays.elementwise("scale", dtype, *operands))
+
+
+@primitive()
+def transposed(a: SymArray) -> SymArray:
+    """`a.mT`, which rules use so often that it pays to skip the recording of its decomposition."""
+    return SymArray(views.arranged(a.operand, (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2)))
+
+
+@primitive()
+def scaled_product(a: SymArray, b: SymArray) -> Any:
+    """A library call of `scaled_matmul`, on matrices that have one dtype."""
+    stack = views.broadcast_shapes([a.shape[:-2], b.shape[:-2]])
+    return call_pure(scaled_matmul, (a, b), {}, (*stack, a.operand.shape[-2], b.operand.shape[-1]))
 
 
 @primitive()

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.axes import some_axes
 from tostatic.transpiler.library.intrinsics import counted, on_host, pinned, surely
 from ..core.context import Rule, Rules
 from .common import product, scale, unless_idle
+from .intrinsics import transposed
 from .spectra import EIGEN, SINGULAR, even, over_gaps, resolution, shared, symmetric
 
 _NEGLIGIBLE = 1e-5
@@ -22,8 +24,7 @@ _BLOCK = 32
 
 def _h(a: Array) -> Array:
     """The conjugate transpose of each matrix."""
-    flipped = np.swapaxes(a, -1, -2)
-    return np.conj(flipped) if a.dtype.kind == "c" else flipped
+    return np.conj(transposed(a)) if a.dtype.kind == "c" else transposed(a)
 
 
 def _sized(x: Array, a: Array, *lengths: int) -> Array:
@@ -369,11 +370,14 @@ def _matrix_power(a: Array, n: int) -> Array:
     return found
 
 
+_PRODUCT = (
+    Rule(lambda t, y, a, b: product(t, b), lambda g, y, a, b: _unstacked(product(g, _h(b)), a)),
+    Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: _unstacked(product(_h(a), g), b)),
+)
+
 RULES: dict[Callable[..., Any], Rules] = {
-    np.matmul: (
-        Rule(lambda t, y, a, b: product(t, b), lambda g, y, a, b: _unstacked(product(g, _h(b)), a)),
-        Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: _unstacked(product(_h(a), g), b)),
-    ),
+    np.matmul: _PRODUCT,
+    scaled_matmul: _PRODUCT,
     np.linalg.solve: (
         Rule(_push_solve, pull_system, common=_solve_adjoint),
         Rule(

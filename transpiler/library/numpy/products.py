@@ -36,6 +36,14 @@ def _fused_product(a: Array, b: Array) -> Array:
     return _stacked(contract(a[..., None], b[..., None, :, :], -2), 2, a, b)
 
 
+def is_fused(a: Array, b: Array) -> bool:
+    """Whether the product of these matrices is quicker as a loop than as a call into BLAS."""
+    if at_most(a.shape[-1], TINY) or at_most(b.shape[-2], TINY) or at_most(b.shape[-1], 1):
+        return True
+    is_small = at_most(a.shape[-2], _SMALL) and at_most(a.shape[-1], _SMALL)
+    return is_small and at_most(b.shape[-1], _SMALL) and np.result_type(a, b).kind in "fc"
+
+
 @decomposition(np.matmul, np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /) -> Any:
     a, b = np.asarray(x1), np.asarray(x2)
@@ -46,13 +54,11 @@ def matmul(x1: Any, x2: Any, /) -> Any:
         return _stacked(contract(a, b, -1), 1, a, b)
     if a.ndim == 1:
         return _stacked(contract(a[:, None], b, -2), 1, a, b)
-    if at_most(a.shape[-1], TINY) or at_most(b.shape[-2], TINY) or at_most(b.shape[-1], 1):
+    if is_fused(a, b):
         return _fused_product(a, b)
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     dtype = np.result_type(a.dtype, b.dtype)
     if dtype.kind in "fc":
-        if all(at_most(side, _SMALL) for side in (a.shape[-2], a.shape[-1], b.shape[-1])):
-            return _fused_product(a, b)
         return on_host(np.matmul, shape, a.astype(dtype, copy=False), b.astype(dtype, copy=False))
     product = np.empty(shape, dtype)
     for row in counted(0, shape[-2]):  # By rows, so that an unfused run needs little memory.

@@ -7,7 +7,7 @@ import emulated_cupy
 import nvrtc
 import tostatic
 from device import assert_same_on_device
-from tostatic import not_to_static, to_static
+from tostatic import grad, not_to_static, to_static
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.runtime.cuda import cuda_source
 from tostatic.runtime.cuda.launches import FAN, LANES
@@ -56,6 +56,14 @@ def test_at_takes_every_dtype_and_function(cupy, backend):
         return tuple(np.ones(11, code) for code in "?bHlefdD"), picks(11, 300), picks(4, 300)
 
     assert_same_on_device(cupy, combine, args, backend=backend)
+
+
+def test_the_gradient_of_a_product_passes_a_nan_that_is_left_out(cupy):
+    rows = random(20, 14)
+    rows[0] = np.nan
+    gradient = grad(lambda w, rows: (rows @ w)[1:].sum())
+    found = gradient(cupy.asarray(random(14, 15)), cupy.asarray(rows))
+    np.testing.assert_allclose(found.get(), np.outer(rows[1:].sum(0), np.ones(15)))
 
 
 def test_reductions_of_any_length(cupy):

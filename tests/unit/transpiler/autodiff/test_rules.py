@@ -86,7 +86,7 @@ def test_a_call_has_the_right_derivative(call, dtype, functions):
 
 
 def test_the_calls_reach_every_host_rule():
-    text = "".join(GENERAL + REAL).replace("@", "matmul(")
+    text = "".join(GENERAL + REAL).replace("@", "scaled_matmul(")  # Its derivative calls that.
     assert not [rule for rule in RULES if f"{rule.__name__}(" not in text]
 
 

@@ -149,6 +149,31 @@ def test_a_nan_that_the_result_leaves_out_is_not_in_the_gradient(name):
     assert_allclose(grad(on_reference(loss))(LINE), differences(loss, LINE), 1e-4, 1e-8)
 
 
+def test_a_nan_that_the_result_leaves_out_is_not_in_the_second_derivative_of_a_product():
+    gradient = grad(on_reference(lambda w: ((MISSING @ w)[1:] ** 2).sum()))
+    w, direction = MISSING[1:3].T, MISSING[3:5].T
+    expected = 2 * MISSING[1:].T @ MISSING[1:] @ direction
+    assert_allclose(grad(lambda w: (gradient(w) * direction).sum())(w), expected)
+
+
+def test_only_a_product_that_is_not_finite_is_left_to_python():
+    def loss(pairs, rows):
+        return sum(np.real(a @ w)[..., rows:, :].sum() for a, w in pairs)
+
+    gradient = grad(to_static(loss, backend="native"))
+    shapes = {"f": (20, 14), "d": (2, 20, 14), "D": (1200, 14)}
+    pairs = [(RNG.normal(size=n).astype(c), np.ones((14, 15), c)) for c, n in shapes.items()]
+    for first_row, host_calls in ((1.0, 0), (np.nan, 3), (np.inf, 6)):
+        for a, _ in pairs:
+            a[..., 0, 5] = first_row
+        for (a, _), (_, found) in zip(pairs, gradient(pairs, 1), strict=True):
+            column = a[..., 1:, :].reshape(-1, 14).sum(0)
+            assert_allclose(found, np.outer(column, np.ones(15)), atol=1e-4)
+        assert gradient.stats.host_calls == host_calls
+    for _, found in gradient(pairs, 0):
+        assert not np.isfinite(found[5]).any() and np.isfinite(np.delete(found, 5, 0)).all()
+
+
 def test_slopes_survive_intermediate_results_at_the_ends_of_the_range():
     log_sigmoid = on_reference(lambda x: np.log(1 / (1 + np.exp(-x))))
     assert_allclose([grad(log_sigmoid)(x) for x in (-400.0, 400.0)], [1, math.exp(-400)])

@@ -1,8 +1,10 @@
 """`save` and `load`, with the plain function as the judge."""
 
 import dataclasses
+import json
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -103,6 +105,13 @@ def test_a_loaded_function_is_differentiated_and_a_gradient_is_saved(reloaded, b
     np.testing.assert_allclose(tostatic.grad(loaded)(u, 6), expected)
     saved_gradient = reloaded(tostatic.grad(diffuse), np.ones(5), 2, backend=backend)
     np.testing.assert_allclose(saved_gradient(u, 6), expected)
+
+
+def test_the_gradient_of_a_product_is_saved_in_version_2(reloaded, tmp_path):
+    w, rows = np.ones((14, 15)), np.arange(280.0).reshape(20, 14)
+    gradient = reloaded(tostatic.grad(lambda w, rows: (rows @ w).sum()), w, rows)
+    np.testing.assert_allclose(gradient(w, rows), np.outer(rows.sum(0), w[0]))
+    assert json.loads(zipfile.ZipFile(tmp_path / "f.tsp").read("manifest.json"))["version"] == 2
 
 
 def test_a_saved_gradient_takes_calls_whose_tape_is_over_the_budget(reloaded):
