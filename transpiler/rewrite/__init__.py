@@ -6,12 +6,11 @@ the disk cache (`stored`), and import gast and the passes only to make what it l
 
 from .code_objects import is_rewritten
 from .errors import NoSource
-from .functions import rewrite_code, rewrite_own, rewritten_source
+from .functions import rewrite_code, rewritten_source
 
 __all__ = [
     "NoSource",
     "is_rewritten",
     "rewrite_code",
-    "rewrite_own",
     "rewritten_source",
 ]

@@ -33,9 +33,6 @@ def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
     return code if is_rewritten(code) else store_of(code).code(REWRITTEN, make)
 
 
-rewrite_own = rewrite_code
-
-
 def rewritten_source(code: CodeType, module_globals: dict[str, Any]) -> str:
     """The text of what `rewrite_code` compiles."""
     with deep_stack():

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from tostatic.program.location import Location
 from .code_objects import deep_stack, is_rewritten
 from .errors import NoSource
-from .errors import TooLong as TooLong
 from .reserved import Adapted
 from .stored import Name, Store, store_of
 

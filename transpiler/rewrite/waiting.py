@@ -12,8 +12,7 @@ import gast
 
 from .build import assign, call, constant, load, store
 from .nodes import Block, Node, children, is_hook, is_name, last_name, located, walk
-from .reserved import OLD_VALUE as OLD_VALUE
-from .reserved import PREFIX, Adapted
+from .reserved import OLD_VALUE, PREFIX, Adapted
 
 OPERANDS, RESUME = f"{PREFIX}operands", f"{PREFIX}resume"  # The parameters of a resumed statement.
 

@@ -200,7 +200,7 @@ class Hooks:
     UNSET = UNSET
     read, target = _Read, _Target
     assign = staticmethod(plain.assign)
-    # Only the code of `rewrite/regions.py` calls these.
+    # Only the code of `rewrite/region_code.py` and `rewrite/marked.py` calls these.
     begin, outputs = staticmethod(graph_breaks.begin), staticmethod(graph_breaks.outputs)
     Try, is_retried = graph_breaks.Try, staticmethod(graph_breaks.is_retried)
     keep, cells = staticmethod(progress.keep), staticmethod(progress.show_cells)

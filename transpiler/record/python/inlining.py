@@ -11,7 +11,7 @@ from typing import Any
 from tostatic.transpiler.calltime.break_policy import Mode
 from tostatic.transpiler.calltime.markers import UNSET
 from tostatic.transpiler.calltime.origins import is_standard
-from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code, rewrite_own
+from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code
 from tostatic.transpiler.rewrite.errors import TooLong
 from tostatic.transpiler.rewrite.normal_form import normal_form
 from tostatic.transpiler.rewrite.regions import whole_function
@@ -51,7 +51,7 @@ def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
 
 
 def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
-    original, rewrite = function.__code__, _with_statements if scope.is_users else rewrite_own
+    original, rewrite = function.__code__, _with_statements if scope.is_users else rewrite_code
     try:
         code = original if is_rewritten(original) else rewrite(original, scope.real)
     except NoSource as error:
