@@ -6,7 +6,6 @@ bounds of integers, and the live Python objects in recipes. `docs/program-text.m
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
@@ -52,6 +51,8 @@ def _type(type_: Type, shape: Sequence[str] | None = None) -> str:
 
 
 def _json(value: object) -> str:
+    import json  # Most programs are never printed.
+
     return json.dumps(value, default=lambda unknown: type(unknown).__name__)
 
 

@@ -16,6 +16,10 @@ from typing import Any
 
 from .forks import NO_FORK
 
+# Only the compiler as a whole has so many. No recording is under way when that is imported, which
+# matters because a recording's garbage has to stay young.
+_MANY_OBJECTS = 15_000
+
 
 class LazyModule(ModuleType):
     """It has the attributes of the module of its name, apart from those like `__file__`.
@@ -38,10 +42,19 @@ def import_module(name: str) -> ModuleType:
     An import makes many objects and no garbage, so the collector would only slow it down.
     """
     with NO_FORK:
-        was_collecting = gc.isenabled()
+        was_collecting, young = gc.isenabled(), gc.get_count()[0]
         try:
             gc.disable()
             return contextvars.Context().run(importlib.import_module, name)
         finally:
+            if gc.get_count()[0] - young > _MANY_OBJECTS:
+                _promote_all()
             if was_collecting:
                 gc.enable()
+
+
+def _promote_all() -> None:
+    """Move every object to the oldest generation, without the two searches on the way there."""
+    if not gc.get_freeze_count():  # What the user has frozen must stay so.
+        gc.freeze()
+        gc.unfreeze()

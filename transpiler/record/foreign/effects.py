@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-import logging
+import sys
 import time
 import warnings
 from functools import partial
@@ -25,7 +25,12 @@ _LOGGING = ("debug", "info", "warning", "error", "log")
 
 def is_effectful(value: object) -> bool:
     """Whether all methods of the object are known effects."""
-    return isinstance(value, (*randomness.GENERATORS, logging.Logger, io.IOBase))
+    return isinstance(value, (*randomness.GENERATORS, io.IOBase)) or _is_logger(value)
+
+
+def _is_logger(value: object) -> bool:
+    """A program that has not imported `logging` has none."""
+    return isinstance(value, getattr(sys.modules.get("logging"), "Logger", ()))
 
 
 @primitive(print)
@@ -50,7 +55,7 @@ def _call_method(owner: object, name: str, /, *args: object, **kwargs: object) -
         return call_pure(call_method, (owner, name, *args), kwargs)
     if isinstance(owner.real, randomness.GENERATORS):
         return randomness.draw(owner, name, args, kwargs)
-    logs = isinstance(owner.real, logging.Logger) and name in _LOGGING
+    logs = _is_logger(owner.real) and name in _LOGGING
     if not logs and not (isinstance(owner.real, io.IOBase) and name in ("write", "flush")):
         raise Foreign(f"the method `{name}` of {describe(owner)} is called")
     caller = current().location().caller() if logs else call_method  # A record names its line.

@@ -17,25 +17,30 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import field, replace
 from functools import partial
 from types import CodeType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Affine
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import INT
+from tostatic.runtime.lazy import LazyModule
 from tostatic.transpiler.calltime.guards.sources import Derived, Known
 from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.calltime.stack import room_on_stack
 from ..breaks.exits import resuming_before
 from ..control.branch import UnrolledCode
 from ..control.delegation import Delegation
-from ..control.procedure import DEEPEST, MemoisedCode, Procedure, record_procedure
 from ..core.errors import Hopeless, Unsupported
 from ..core.facts import Fact
 from ..core.recorder import current
 from ..core.transaction import Transaction
 from ..values.array import SymArray
 from ..values.instance import Instance
+
+if TYPE_CHECKING:
+    from ..control import procedure as procedures
+else:
+    procedures = LazyModule("tostatic.transpiler.record.control.procedure")
 
 _DEEPEST_UNROLLED = 24
 _MOST_CALLS_BY_CHOICE = 64  # More are only unrolled if there is no other way.
@@ -55,7 +60,7 @@ class _Call:
     function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    way: _Unrolling | Procedure | None = None  # None until it is known to be recursive.
+    way: _Unrolling | procedures.Procedure | None = None  # None until it is known to be recursive.
     frames: Affine | None = None  # Of a procedure: how many calls may yet be nested in it.
     delegation: Delegation | None = None  # Of a procedure that is a generator.
     scopes: int = field(default_factory=lambda: len(current().scopes))
@@ -119,7 +124,7 @@ def record_call(
     if rec.profile.knows(Lesson.MAY_OUTGROW, code):
         problem = f"the memoised ints of `{code.co_name}` may outgrow 64 bits after an effect"
         raise Hopeless(problem, "compute in floats, or call it before any write or print")
-    with resuming_before(lambda: code if code in rec.state(MemoisedCode) else None):
+    with resuming_before(lambda: code if code in rec.state(procedures.MemoisedCode) else None):
         return _first_that_works(ways, function)
 
 
@@ -188,7 +193,7 @@ def _under_way(call: _Call) -> Iterator[None]:
 def _recur(call: _Call, cycle: list[_Call], inline: Callable[..., Any]) -> Any:
     """A call from inside the same function. `cycle` has the calls from its outermost one on."""
     outermost = cycle[0]
-    if isinstance(outermost.way, Procedure):
+    if isinstance(outermost.way, procedures.Procedure):
         if call.form() != outermost.form():
             raise Unsupported("a recursive function gets a varying number of arguments")
         if not outermost.delegation:
@@ -238,14 +243,14 @@ def _record_procedure(call: _Call, inline: Callable[..., Any]) -> Any:
     (count, names), code = call.form(), call.function.__code__
     delegation = Delegation() if code.co_flags & inspect.CO_GENERATOR else None
 
-    def body(procedure: Procedure, values: tuple[Any, ...], frames: Affine) -> Any:
+    def body(procedure: procedures.Procedure, values: tuple[Any, ...], frames: Affine) -> Any:
         if delegation and procedure.caught:
             raise Unsupported("a generator calls itself inside a `try` or a `with`")
         with _under_way(replace(call, way=procedure, frames=frames, delegation=delegation)):
             return inline(*values[:count], **dict(zip(names, values[count:])))
 
     with delegation.yielding_to() if delegation else nullcontext():
-        return record_procedure(body, code, call.values(), _frames_left())
+        return procedures.record_procedure(body, code, call.values(), _frames_left())
 
 
 def _frames_left() -> Affine:
@@ -264,6 +269,6 @@ def _frames_on_entry() -> Affine:
         return Affine(sys.getrecursionlimit())
     if (frames := _FRAMES_ON_ENTRY.recall(None)) is None:
         value = rec.inputs.add(Derived(room_on_stack, (Known(sys),)), INT, label="frames")
-        value.limits, frames = (-DEEPEST, DEEPEST), Affine.of(value)
+        value.limits, frames = (-procedures.DEEPEST, procedures.DEEPEST), Affine.of(value)
         _FRAMES_ON_ENTRY.note(None, frames, everywhere=True)
     return frames
