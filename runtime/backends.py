@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from tostatic.program.program import Program
 from .boundary import Executable, Stats
-from .cpu.build import load, start_support
+from .cpu.build import load
 from .cpu.emit.program import emit_c
 from .cpu.libraries import CompilerError
+from .cpu.support_build import start_support
 from .forks import NO_FORK
 from .loops import schedule
 from .reference import Reference

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, Final, NoReturn, Protocol
 
@@ -28,6 +29,14 @@ class Stats:
     recordings: int = 0
     fallbacks: int = 0
     host_calls: int = 0
+
+
+class _Nesting(threading.local):
+    depth = 0  # The calls of compiled functions that are under way in a Python tier.
+    outermost_calls = 0  # How many have begun at a depth of 0.
+
+
+NESTING = _Nesting()
 
 
 class Deoptimize(Exception):

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from _blake2 import (
-    blake2b,  # `hashlib` would load OpenSSL, which takes longer than all our hashing.
-)
+from _blake2 import blake2b  # `hashlib` would first load OpenSSL.
 from pathlib import Path
 
 MAX_BYTES = 128 << 20
+_SLACK = 1 / 256
 _CHECKSUM_BYTES, _LENGTH_BYTES = 32, 4
 _SUFFIXES = ("so", "code", "part", "sum")  # The first release kept checksums in files of their own.
 
@@ -37,27 +36,40 @@ def _user() -> int:
         return os.fstat(file.fileno()).st_uid
 
 
+def _folder() -> str:
+    if not (root := os.environ.get("TOSTATIC_CACHE_DIR")):
+        caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        root = os.path.join(caches, "tostatic")
+    return os.path.join("" if os.path.isabs(root) else os.getcwd(), root, f"kernels-{_user()}")
+
+
 def folder() -> Path:
     """Where libraries are kept. It has a level of its own so that it can be closed to others."""
-    chosen = os.environ.get("TOSTATIC_CACHE_DIR")
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(chosen or Path(caches, "tostatic")).absolute() / f"kernels-{_user()}"
+    return Path(_folder())
 
 
-def _private_folder() -> Path:
-    path = folder()
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = path.stat()
+def _private(name: str) -> str:
+    """The path of an entry, in a folder that only this user can write to."""
+    path = _folder()
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        os.makedirs(path, mode=0o700, exist_ok=True)
+        status = os.stat(path)
     if status.st_uid != _user() or status.st_mode & 0o022:
         raise PermissionError(f"others can write to {path}")
-    return path
+    return path + os.sep + name
+
+
+def _content(path: str) -> bytes:
+    with open(path, "rb", 0) as file:
+        return file.readall()
 
 
 def _verified(name: str) -> bytes | None:
     """The content of an entry, if it is whole. That counts as a use of the entry."""
     with contextlib.suppress(OSError):
-        path = _private_folder() / name
-        stored = path.read_bytes()
+        stored = _content(path := _private(name))
         content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
         if _checksum(content) == checksum:
             with contextlib.suppress(OSError):
@@ -66,28 +78,36 @@ def _verified(name: str) -> bytes | None:
     return None
 
 
-def _save(name: str, content: bytes) -> Path:
-    path = _private_folder() / name
-    partial = path.with_name(f"{os.urandom(12).hex()}.part")
+def _save(name: str, content: bytes) -> str:
+    path = _private(name)
+    partial = f"{path}.{os.urandom(8).hex()}.part"
     try:
         with open(partial, "xb") as file:
             file.write(content + _checksum(content))
         os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
+    except BaseException:
+        Path(partial).unlink(missing_ok=True)
+        raise
     return path
 
 
 def find(key: str) -> Path | None:
     """The library for `key`, if it is whole: loading a damaged one could crash the process."""
-    return None if _verified(f"{key}.so") is None else folder() / f"{key}.so"
+    return None if library(key) is None else folder() / f"{key}.so"
 
 
-def store(key: str, library: bytes) -> Path | None:
+def library(key: str) -> bytes | None:
+    """What `store` has stored, if it is whole."""
+    return _verified(f"{key}.so")
+
+
+def store(key: str, content: bytes) -> Path | None:
     with contextlib.suppress(OSError):
-        _private_folder()  # Nothing is removed from a folder that is not ours alone.
-        _evict(MAX_BYTES - len(library) - _CHECKSUM_BYTES)
-        return _save(f"{key}.so", library)
+        _private("")  # Nothing is removed from a folder that is not ours alone.
+        # Reading a large folder is slow, so it is done about once for each `_SLACK` of the limit.
+        if int.from_bytes(os.urandom(4)) % MAX_BYTES * _SLACK < len(content):
+            _evict(MAX_BYTES - len(content) - _CHECKSUM_BYTES)
+        return Path(_save(f"{key}.so", content))
     return None
 
 
@@ -105,7 +125,7 @@ def write(key: str, content: bytes) -> None:
 def append(key: str, record: bytes) -> None:
     """Add to an entry that grows. It takes one write, so processes can append at the same time."""
     framed = len(record).to_bytes(_LENGTH_BYTES) + record + _checksum(record)
-    with contextlib.suppress(OSError), open(_private_folder() / f"{key}.code", "ab", 0) as file:
+    with contextlib.suppress(OSError), open(_private(f"{key}.code"), "ab", 0) as file:
         file.write(framed)
 
 
@@ -113,14 +133,14 @@ def records(key: str) -> list[bytes]:
     """What `append` has stored. A damaged entry is removed, to start afresh."""
     found = []
     with contextlib.suppress(OSError):
-        path = _private_folder() / f"{key}.code"
-        stored, position = path.read_bytes(), 0
+        path = _private(f"{key}.code")
+        stored, position = _content(path), 0
         while position < len(stored):
             start = position + _LENGTH_BYTES
             end = start + int.from_bytes(stored[position:start])
             record, position = stored[start:end], end + _CHECKSUM_BYTES
             if _checksum(record) != stored[end:position]:
-                path.unlink()
+                os.unlink(path)
                 return []
             found.append(record)
         os.utime(path)

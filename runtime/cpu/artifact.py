@@ -19,8 +19,13 @@ if TYPE_CHECKING:
 
 
 class KernelText(NamedTuple):
+    name: str
     declaration: str
     definition: str
+    context: str = ""  # What its code depends on in the head of its program's text.
+
+    def __str__(self) -> str:
+        return f"{self.declaration}\n{self.definition}"
 
 
 class SiteKind(IntEnum):
@@ -63,7 +68,7 @@ class CText(NamedTuple):
     entry: str
 
     def __str__(self) -> str:
-        return "\n\n".join([self.head, *map("\n".join, self.kernels), self.entry]) + "\n"
+        return "\n\n".join([self.head, *map(str, self.kernels), self.entry]) + "\n"
 
 
 class Artifact(NamedTuple):

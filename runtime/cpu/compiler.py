@@ -1,60 +1,27 @@
-"""Finds the C compiler, and turns source text into a loaded library."""
+"""Turns source text into a loaded library, and compiles only what the cache lacks."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
-import importlib.util
-import os
-import platform
 import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from functools import cache as memoize
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import cache
 from ..forks import NO_FORK
-from .libraries import (
-    COMPILER_NAMES,
-    INCLUDE_PATH,
-    CompilerError,
-    Handle,
-    NoCompiler,
-    open_library,
-    platform_key,
-    setting,
-    stamp,
-    which,
-)
+from .cores import thread_count
+from .libraries import INCLUDE_PATH, CompilerError, Handle, open_library, setting
+from .toolchains import FLAGS, LINK, Toolchain, Tuning, broken, find_compiler, toolchains
 
-# The first three are what makes arithmetic agree with NumPy's.
-_FLAGS = (
-    *("-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off"),
-    *("-fno-math-errno", "-fno-trapping-math", "-fPIC", "-pipe", "-w"),
-)
-# NumPy's routines for random draws. Only a program that calls them gets a copy.
-NUMPYS_DRAWS = tuple(map(str, Path(np.__file__).parent.glob("random/lib/libnpyrandom.a")))
-_LINK: tuple[str, ...] = (*NUMPYS_DRAWS, "-shared", "-lm", "-pthread")
-_LINK += ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()
-_GCC_FLAGS = (
-    *("-fvect-cost-model=dynamic", "-fexpensive-optimizations", "-ftree-loop-distribute-patterns"),
-    "-fno-tree-sink",  # A call that has sunk into a branch is no longer vectorised,
-    *(f"-fno-builtin-{name}" for name in ("sin", "cos", "sinf", "cosf")),  # nor is a `sincos`.
-    "--param=vect-max-peeling-for-alignment=0",  # Or rounding could depend on addresses.
-)
-_GCC_QUICK = ("-O1", "-fno-thread-jumps")  # Threading would turn selects into real branches.
 # How gcc, clang and zig say that they lack a flag.
 _REFUSAL = re.compile(r"error: (unknown|unrecognized|unsupported) [a-z -]*(option|argument)", re.I)
-
-_broken: set[tuple[str, ...]] = set()  # Compilers that have failed here, where another has not.
+_WORTH_A_PROCESS = 5000  # Characters.
 
 
 class Unit(NamedTuple):
@@ -62,69 +29,25 @@ class Unit(NamedTuple):
 
     text: str
     quick: bool = False  # It gains nothing from gcc's slower passes.
-
-
-class _Tuning(NamedTuple):
     flags: tuple[str, ...] = ()
-    quick: tuple[str, ...] = ("-O2",)
-    libraries: tuple[str, ...] = ()
 
 
-class _Toolchain(NamedTuple):
-    """One way to build a library: a compiler, and the flags that tune it."""
+class Pool(NamedTuple):
+    """Functions that are cached one by one, though those that are missing are compiled together."""
 
-    compiler: tuple[str, ...]
-    tuning: _Tuning
+    head: str  # What a unit with any of them begins with.
+    functions: Mapping[str, str]  # The text of each, by a name that stands for its code.
+    quick: bool
 
-    def key(self, content: object) -> str:
-        """The cache's name for something that has come of this toolchain."""
-        return cache.key_for((content, self, stamp(self.compiler[0]), platform_key()))
-
-
-def _compilers() -> Iterator[tuple[str, ...]]:
-    """The commands that may compile C, the best first."""
-    if chosen := os.environ.get("CC", "").strip():
-        with contextlib.suppress(ValueError):
-            name, *options = shlex.split(chosen)
-            if path := which(name):
-                yield (path, *options)
-                return
-        raise NoCompiler(f"the C compiler `{chosen}`, which CC names, was not found")
-    yield from ((path,) for path in map(which, COMPILER_NAMES) if path)
-    if importlib.util.find_spec("ziglang"):
-        yield (sys.executable, "-m", "ziglang", "cc")
-
-
-def find_compiler() -> tuple[str, ...]:
-    """The command that is tried first."""
-    for compiler in _compilers():
-        return compiler
-    raise NoCompiler(
-        "no C compiler was found: install gcc or clang, name one in CC, "
-        "or run `pip install tostatic[compiler]`"
-    )
-
-
-@memoize
-def _tunings() -> tuple[_Tuning, ...]:
-    """What to try, the best first. A compiler that lacks a flag says so at once."""
-    common: tuple[str, ...] = ("-fopenmp-simd",)
-    best = _Tuning(_GCC_FLAGS, _GCC_QUICK)
-    if platform.machine() == "x86_64":
-        common += ("-march=native", "-mprefer-vector-width=512")
-        with contextlib.suppress(OSError):
-            version = 35 if hasattr(ctypes.CDLL("libmvec.so.1"), "_ZGVdN4v_tanh") else 22
-            flags = (*_GCC_FLAGS, f"-DTS_LIBMVEC={version}")
-            best = _Tuning(flags, _GCC_QUICK, ("-l:libmvec.so.1",))
-    return best._replace(flags=common + best.flags), _Tuning(common), _Tuning()
-
-
-def _toolchains() -> Iterator[_Toolchain]:
-    """What to try, in order."""
-    find_compiler()  # It raises if there is none.
-    working = (compiler for compiler in _compilers() if compiler not in _broken)
-    toolchains = (_Toolchain(compiler, tuning) for compiler in working for tuning in _tunings())
-    return (toolchain for toolchain in toolchains if not cache.read(toolchain.key("refused")))
+    def units(self, names: Sequence[str], processes: int) -> list[tuple[Unit, list[str]]]:
+        """These functions in up to so many units of similar size, each with the names in it."""
+        sizes = {name: len(self.functions[name]) for name in names}
+        count = min(processes, 1 + sum(sizes.values()) // _WORTH_A_PROCESS, len(names))
+        groups: list[list[str]] = [[] for _ in range(count)]
+        for name in sorted(names, key=sizes.__getitem__, reverse=True):
+            min(groups, key=lambda group: sum(map(sizes.__getitem__, group))).append(name)
+        texts = ("\n".join([self.head, *map(self.functions.__getitem__, g), ""]) for g in groups)
+        return [(Unit(text, self.quick), group) for text, group in zip(texts, groups, strict=True)]
 
 
 class Build(contextlib.ExitStack):
@@ -134,21 +57,31 @@ class Build(contextlib.ExitStack):
     Only that a compiler lacks the flags of a toolchain is remembered.
     """
 
-    def __init__(self, *units: Unit) -> None:
+    def __init__(
+        self, *units: Unit, pools: Sequence[Pool] = (), only: Toolchain | None = None
+    ) -> None:
         super().__init__()
-        self._units, self._toolchains = units, _toolchains()
+        self._units, self._pools = units, pools
+        self._toolchains = iter([only]) if only else toolchains()
         self._failed: set[tuple[str, ...]] = set()  # The compilers that have failed to build it.
         self._running: list[subprocess.Popen[str]] = []
         self._failure = ""  # The first that is no mere refusal of a flag.
-        self._is_best = not _broken  # Whether the next process would end with this toolchain too.
+        # Whether the next process would end with this toolchain too.
+        self._is_best = not only and find_compiler() not in broken
         self._take_next_toolchain()
+        self.is_cached = self._loaded is not None
 
     def _take_next_toolchain(self) -> None:
         toolchain = next(self._toolchains, None)
         if toolchain is None:
             raise CompilerError(self._failure or "no C compiler works")
-        self._toolchain, self._key = toolchain, toolchain.key(self._units)
+        self.toolchain = toolchain
+        self._key = self.key_of(self._units, self._pools)
         self._loaded = open_library(cache.find(self._key))
+
+    def key_of(self, units: Sequence[Unit], pools: Sequence[Pool]) -> str:
+        """The key of the library that the present toolchain would make of these."""
+        return self.toolchain.key((units, [[*pool.functions] for pool in pools]))
 
     def start(self) -> None:
         """Have the compiler begin, if it has to. `library` reports any failure."""
@@ -162,7 +95,7 @@ class Build(contextlib.ExitStack):
                 self._loaded = self._finish()
             except (OSError, CompilerError) as error:
                 self._recover(error)
-        _broken.update(self._failed - {self._toolchain.compiler})
+        broken.update(self._failed - {self.toolchain.compiler})
         return self._loaded
 
     def handle(self) -> Handle | None:
@@ -171,10 +104,10 @@ class Build(contextlib.ExitStack):
 
     def _recover(self, error: Exception) -> None:
         """The first failure may be a chance crash, so that toolchain is tried once more."""
-        failure = f"the C compiler `{shlex.join(self._toolchain.compiler)}` failed: {error}"
-        self._failed.add(self._toolchain.compiler)
-        if _REFUSAL.search(failure) and self._toolchain.tuning != _Tuning():
-            cache.write(self._toolchain.key("refused"), b"refused")
+        failure = f"the C compiler `{shlex.join(self.toolchain.compiler)}` failed: {error}"
+        self._failed.add(self.toolchain.compiler)
+        if _REFUSAL.search(failure) and self.toolchain.tuning != Tuning():
+            cache.write(self.toolchain.key("refused"), b"refused")
         elif not self._failure:
             self._failure = failure
             return
@@ -187,31 +120,64 @@ class Build(contextlib.ExitStack):
         with NO_FORK:
             self._work = Path(tempfile.mkdtemp(prefix="tostatic-"))
         self.callback(shutil.rmtree, self._work, ignore_errors=True)
-        tuning, running = self._toolchain.tuning, []
-        for number, unit in enumerate(self._units):
-            path = self._work / f"{number}.c"
+        self._objects: list[Path] = []
+        self._new: dict[Path, list[str]] = {}  # The objects to cache, with the functions in each.
+        jobs: list[tuple[Unit, list[str]]] = [(unit, []) for unit in self._units]
+        for pool in self._pools:
+            jobs += pool.units(self._fetch(pool.functions), thread_count())
+        self._links_at_once = len(jobs) == 1 and not self._objects
+        tuning, running = self.toolchain.tuning, []
+        for number, (unit, names) in enumerate(jobs):
+            path, made = self._work / f"{number}.c", self._work / f"{number}.o"
             path.write_text(unit.text, encoding="utf-8")
-            flags = [*_FLAGS, *(tuning.quick if unit.quick else ["-O2"]), *tuning.flags]
+            self._objects.append(made)
+            self._new |= {made: names} if names else {}
+            flags = [*FLAGS, *(tuning.quick if unit.quick else ["-O2"]), *tuning.flags, *unit.flags]
             flags += [f"-I{folder}" for folder in INCLUDE_PATH]
-            output = self._linking() if len(self._units) == 1 else ["-c", "-o", f"{path}.o"]
+            output = self._linking() if self._links_at_once else ["-c", "-o", str(made)]
             running.append(self._spawn([*flags, str(path), *output]))
         return running
 
+    def _fetch(self, names: Iterable[str]) -> list[str]:
+        """Take the objects that hold these functions from the cache. Gives those that it lacks."""
+        missing, prefix = [], self.toolchain.key("function")
+        for name in names:
+            key = (cache.read(cache.key_for((prefix, name))) or b"").decode()
+            if (path := self._work / f"{key}.o") in self._objects:
+                continue
+            if content := cache.read(key) if key else None:
+                path.write_bytes(content)
+                self._objects.append(path)
+            else:
+                missing.append(name)
+        return missing
+
+    def _keep_objects(self) -> None:
+        prefix = self.toolchain.key("function")
+        for path, names in self._new.items():
+            key = cache.key_for((prefix, names))
+            cache.write(key, path.read_bytes())
+            for name in names:
+                cache.write(cache.key_for((prefix, name)), key.encode())
+
     def _linking(self) -> list[str]:
-        return ["-o", str(self._work / "program.so"), *self._toolchain.tuning.libraries, *_LINK]
+        return ["-o", str(self._work / "program.so"), *self.toolchain.tuning.linking, *LINK]
 
     def _finish(self) -> ctypes.PyDLL:
         running, self._running = self._running or self._compile(), []
         _wait(running)
-        if len(self._units) > 1:
-            _wait([self._spawn([*map(str, sorted(self._work.glob("*.o"))), *self._linking()])])
+        if not self._links_at_once:
+            _wait([self._spawn([*map(str, self._objects), *self._linking()])])
         built = self._work / "program.so"
-        return open_library(cache.store(self._key, built.read_bytes())) or ctypes.PyDLL(str(built))
+        library = open_library(cache.store(self._key, built.read_bytes()))
+        library = library or ctypes.PyDLL(str(built))
+        self._keep_objects()  # Only now are they known to be sound.
+        return library
 
     def _spawn(self, arguments: Sequence[str]) -> subprocess.Popen[str]:
         with NO_FORK:  # A child that inherited the pipes would keep them open, and us waiting.
             process = subprocess.Popen(
-                [*self._toolchain.compiler, *arguments],
+                [*self.toolchain.compiler, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

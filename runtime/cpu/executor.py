@@ -9,11 +9,13 @@ from typing import Any
 
 from tostatic.program.recipe_code import CompiledCall
 from tostatic.program.recipes import Call, Made
+from .. import cache
 from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
 from .artifact import Site, SiteKind, Tables
 from .cores import thread_count
-from .libraries import CompilerError, Handle, reopen
+from .libraries import CompilerError, Handle, open_library, setting
+from .promotion import Promotion
 from .support import find_support, numpy_api
 from .tables import ProgramRow, ResultsRow, SiteRow, table, type_table
 
@@ -22,14 +24,21 @@ _EXITS = (SiteKind.RAISE, SiteKind.EXIT)
 
 def restore(handle: Handle, tables: Tables, stats: Stats) -> Executable | None:
     """A program that an earlier process has built. None if it has to be built again."""
-    library = reopen(handle)
+    if handle.setting != setting() or not find_support():
+        return None
+    library, promotion = open_library(cache.find(handle.key)), None
+    if not library and handle.baseline and (source := cache.read(handle.baseline)):
+        library = open_library(cache.find(handle.baseline))
+        promotion = Promotion(library, source) if library else None
     try:
-        return bind(tables, library.ts_program, stats) if library and find_support() else None
+        return bind(tables, library.ts_program, stats, promotion) if library else None
     except CompilerError:
         return None
 
 
-def bind(tables: Tables, entry: Any, stats: Stats) -> Executable:
+def bind(
+    tables: Tables, entry: Any, stats: Stats, promotion: Promotion | None = None
+) -> Executable:
     """A built-in function that runs `entry`. The support library must have been built."""
     support = find_support()
     assert support
@@ -46,6 +55,7 @@ def bind(tables: Tables, entry: Any, stats: Stats) -> Executable:
         inputs=type_table(tables.inputs),
         input_count=len(tables.inputs),
         sites=rows,
+        promotion=promotion,
         find_exit=_Exits(tables.sites).__getitem__,
         routines=table(ctypes.c_void_p * 2, [each.address() for each in tables.routines]),
         disjoint=table(ctypes.c_int * 2, tables.disjoint),

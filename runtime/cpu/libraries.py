@@ -15,7 +15,7 @@ from .. import cache
 
 _HERE = os.path.dirname(__file__)
 INCLUDE_PATH = (os.path.join(_HERE, "csrc"), os.path.join(_HERE, os.pardir, "codegen", "csrc"))
-_BUILDERS = ("build.py", "compiler.py", "generator_layouts.py", "units.py")
+_BUILDERS = ("generator_layouts.py", "support_build.py", "toolchains.py", "units.py")
 COMPILER_NAMES = ("gcc", "cc", "clang")  # The best first.
 
 
@@ -32,11 +32,7 @@ class Handle(NamedTuple):
 
     key: str
     setting: str  # What `setting` gave in the process that built it.
-
-
-def reopen(handle: Handle) -> ctypes.PyDLL | None:
-    """None if the library is gone or damaged, or if this process would build another."""
-    return open_library(cache.find(handle.key)) if handle.setting == setting() else None
+    baseline: str = ""  # The key of a library to use until that is built, and of its source.
 
 
 def open_library(path: os.PathLike[str] | None) -> ctypes.PyDLL | None:

@@ -13,10 +13,13 @@ from tostatic.program.program import Program
 from ..boundary import Stats
 from ..forks import NO_FORK
 from ..loops import Kernel, Step, schedule
-from .build import build_library
+from .compiler import Build, Unit
 from .emit.program import emit_c
 from .executor import bind
+from .support_build import finish_support
+from .units import Split
 
+_LINE = "\nextern volatile int ts_line;"
 _SAMPLER = """
 #include <time.h>
 volatile int ts_line, ts_sampling;
@@ -34,7 +37,10 @@ class Profiled:
         self.samples: dict[Location | None, int] = {}
         with NO_FORK:
             text, tables = emit_c(schedule(program), self._mark)
-        self._library, _ = build_library(text._replace(entry=_SAMPLER + text.entry))
+        units, pools = Split(text._replace(head=text.head + _LINE)).optimised()
+        with Build(Unit(_SAMPLER), *units, pools=pools) as build:
+            self._library = build.library()
+        finish_support()
         self._run = bind(tables, self._library.ts_program, Stats())
         self._line = ctypes.c_int.in_dll(self._library, "ts_line")
 

@@ -15,6 +15,7 @@ from .libraries import CompilerError, Handle, open_library, setting
 
 _NUMPY_ABI = 0x02000000  # That of NumPy 2, which cpython.h describes.
 _loaded: list[ctypes.PyDLL] = []  # Only the first is used: it holds the threads and the memory.
+_copies: dict[Handle, bytes] = {}  # Its file.
 
 
 def capsule_name(capsule: object) -> bytes | None:
@@ -44,15 +45,30 @@ def numpy_api() -> object:
 
 def find_support() -> ctypes.PyDLL | None:
     """The support library, if this process or an earlier one has built it."""
-    if not _loaded and (key := cache.read(_pointer(setting()))):
-        _loaded.extend(filter(None, [open_library(cache.find(key.decode()))]))
+    if not _loaded and (key := cache.read(_pointer(now := setting()))):
+        library = open_library(cache.find(key.decode()))
+        if library:
+            _use(library, Handle(key.decode(), now))
     return _loaded[0] if _loaded else None
 
 
 def keep_support(library: ctypes.PyDLL, handle: Handle | None) -> None:
+    _use(library, handle)
+    share_support()
+
+
+def _use(library: ctypes.PyDLL, handle: Handle | None) -> None:
     _loaded.append(library)
-    if handle:
-        cache.write(_pointer(handle.setting), handle.key.encode())
+    if handle and (content := cache.library(handle.key)):
+        _copies[handle] = content
+
+
+def share_support() -> None:
+    """Put the library back if the cache has been emptied or moved, for later processes."""
+    for (key, made_in, _), content in [*_copies.items()]:
+        if not cache.read(_pointer(made_in)) or not cache.find(key):
+            cache.store(key, content)
+            cache.write(_pointer(made_in), key.encode())
 
 
 def _pointer(setting: str) -> str:

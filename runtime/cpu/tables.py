@@ -57,6 +57,7 @@ class ProgramRow(ctypes.Structure):
         ("miss", py_object),
         ("deoptimize", py_object),
         ("find_exit", py_object),
+        ("promotion", py_object),
         ("inputs", POINTER(TypeRow)),
         ("sites", POINTER(SiteRow)),
         ("routines", POINTER(c_void_p * 2)),

@@ -5,17 +5,17 @@ from collections import defaultdict
 from unittest import mock
 
 from tostatic.runtime.boundary import MISS
-from tostatic.runtime.cpu.build import finish_support
 from tostatic.runtime.cpu.compiler import Build, Unit
 from tostatic.runtime.cpu.cores import thread_count
 from tostatic.runtime.cpu.emit.program import emit_c
 from tostatic.runtime.cpu.executor import bind
-from tostatic.runtime.cpu.units import split
+from tostatic.runtime.cpu.support_build import finish_support
+from tostatic.runtime.cpu.units import Split
 from tostatic.runtime.loops import schedule
 from tostatic.runtime.reference import Reference
 from tostatic.transpiler import pipeline
 
-GLOBAL_NAME = re.compile(r"\b(?=kernel\d|loop_body\d|ts_program\b)")
+GLOBAL_NAME = re.compile(r"\b(?=kernel(?:\d|_[0-9a-f]{40})|loop_body[\d_]|ts_program\b)")
 
 
 class Batch:
@@ -41,9 +41,10 @@ class Batch:
         texts = defaultdict(str)  # Units can be joined if their flags and their preambles agree.
         for number, member in enumerate(self.programs):
             for unit in member.units:
-                kind = unit.quick, unit.text.partition("\n")[0]
+                kind = unit.quick, unit.flags, unit.text.partition("\n")[0]
                 texts[kind] += GLOBAL_NAME.sub(f"program{number}_", unit.text)
-        with Build(Unit(""), *(Unit(text, quick) for (quick, _), text in texts.items())) as build:
+        units = (Unit(text, quick, flags) for (quick, flags, _), text in texts.items())
+        with Build(Unit(""), *units) as build:
             self.library = build.library()
         finish_support()
         for number, member in enumerate(self.programs):
@@ -58,7 +59,9 @@ class Member:
         self.batch, self.recorded_at = batch, batch.now
         self.reference = Reference(program, stats)
         self.artifact, self.stats = emit_c(schedule(program)), stats
-        self.units = split(self.artifact.text, thread_count())
+        units, pools = Split(self.artifact.text).optimised()
+        pooled = (pool.units([*pool.functions], thread_count()) for pool in pools)
+        self.units = [*units, *(unit for each in pooled for unit, _ in each)]
 
     def __call__(self, *inputs):
         is_native = self.batch.library is not None

@@ -5,7 +5,8 @@ import shlex
 import numpy as np
 
 from tostatic import to_static
-from tostatic.runtime.cpu.compiler import Build, Unit, find_compiler
+from tostatic.runtime.cpu.compiler import Build, Unit
+from tostatic.runtime.cpu.toolchains import find_compiler
 
 ANSWER = "int answer(void) { return 42; }"
 

@@ -4,7 +4,7 @@ import os
 import shlex
 import subprocess
 
-from tostatic.runtime.cpu.compiler import find_compiler
+from tostatic.runtime.cpu.toolchains import find_compiler
 
 
 def sanitizing_environment():

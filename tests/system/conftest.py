@@ -7,6 +7,13 @@ import textwrap
 import pytest
 
 from tostatic.runtime import cache
+from tostatic.runtime.cpu.support_build import finish_support
+
+
+@pytest.fixture(scope="session", autouse=True)
+def support(kernel_cache):
+    """It is built once for the process, so that must not happen under a test's fake compiler."""
+    finish_support()
 
 
 @pytest.fixture

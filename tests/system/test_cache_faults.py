@@ -8,7 +8,7 @@ import pytest
 
 from native_builds import ANSWER, answer, fake_compiler
 from tostatic.runtime import cache
-from tostatic.runtime.cpu.compiler import find_compiler
+from tostatic.runtime.cpu.toolchains import find_compiler
 
 
 def test_the_cache_works_without_getuid(cold, monkeypatch):

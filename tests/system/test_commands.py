@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import tostatic
 from tostatic.cli import main
-from tostatic.runtime.cpu.compiler import find_compiler
+from tostatic.runtime.cpu.toolchains import find_compiler
 
 SOLVER = Path(__file__).parents[1] / "golden" / "commands" / "solver.py"
 PLAIN = runpy.run_path(str(SOLVER))

@@ -9,9 +9,9 @@ import pytest
 
 from native_builds import answer, energy, fake_compiler, native, recording_compiler
 from tostatic import FallbackWarning, to_static
-from tostatic.runtime.cpu import compiler
-from tostatic.runtime.cpu.compiler import find_compiler
+from tostatic.runtime.cpu import toolchains
 from tostatic.runtime.cpu.libraries import CompilerError, NoCompiler
+from tostatic.runtime.cpu.toolchains import find_compiler
 
 
 def test_a_missing_compiler_is_named(monkeypatch):
@@ -38,8 +38,8 @@ def test_a_compiler_without_the_tuning_flags_is_used_without_them(cold, tmp_path
 @pytest.fixture
 def tuned(cold, monkeypatch):
     """`answer(TUNED)` tells whether the best flags were used."""
-    tunings = compiler._Tuning(("-DTUNED",)), compiler._Tuning()
-    monkeypatch.setattr(compiler, "_tunings", lambda: tunings)
+    tunings = toolchains.Tuning(("-DTUNED",)), toolchains.Tuning()
+    monkeypatch.setattr(toolchains, "_tunings", lambda: tunings)
 
 
 TUNED = """

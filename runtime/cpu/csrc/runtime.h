@@ -55,6 +55,7 @@ enum { TS_HEAD = 128, TS_MAX_BLOCKS = 64, TS_MAX_DIMS = 64 };
 typedef void ts_kernel(const void *arguments, int64_t start, int64_t stop, int64_t block);
 
 typedef struct ts_call ts_call;
+typedef ts_status ts_entry(ts_call *, const ts_slot *inputs);
 typedef struct { void *data; int64_t bytes; } ts_span;
 
 /* A loop whose iterations may run in any order. */
@@ -142,6 +143,9 @@ struct ts_call {
     ts_status (*call_host)(ts_call *, int site, const ts_slot *operands, ts_slot *results);
     ts_status (*poll)(ts_call *);
 
+    /* For a baseline, at its start (0) or at a safepoint. It may give a function to take over. */
+    ts_status (*promote)(ts_call *, int point, ts_entry **optimised);
+
     /* The first calls a function of `math` or `cmath`. `kinds` has a dtype's kind for each operand,
        and then for the result. It gives TS_MISS for an error, or for a result of another kind.
        The second tells whether a routine has left a Python exception, and forgets that. */
@@ -153,8 +157,6 @@ struct ts_call {
     ts_generator *(*borrow)(ts_call *, void *key, int64_t index, ts_family, bool is_long);
     ts_generator generators[TS_GENERATORS];
 };
-
-typedef ts_status ts_entry(ts_call *, const ts_slot *inputs);
 
 /* `run`, with a direct call for work that is far too little to share. */
 #define TS_RUN(call, kernel, trip_count, work, grain, ...)                           \

@@ -27,6 +27,7 @@ typedef struct {
     ts_entry *entry;
     PyObject *miss, *deoptimize;
     PyObject *find_exit; /* The row of a check or an exit is empty. This gives the real one's address. */
+    PyObject *promotion; /* A `Promotion`, if the entry is a baseline. */
     const ts_type *inputs;
     const ts_site *sites;
     const ts_routine *routines;
@@ -304,12 +305,21 @@ static ts_status host_call(python_call *call, const ts_site *site, const ts_slot
     return status ? status : reread_inputs(call, site->kind == PYTHON_CALL);
 }
 
-static const ts_site *find_exit(const ts_tables *program, int number) {
+/* Calls a Python function that gives an address for a number. */
+static void *address_for(PyObject *function, int number) {
     PyObject *given = PyLong_FromLongLong(number);
-    PyObject *address = given ? PyObject_CallFunctionObjArgs(program->find_exit, given, NULL) : NULL;
-    const ts_site *site = address ? PyLong_AsVoidPtr(address) : NULL;
-    Py_DecRef(given), Py_DecRef(address);
-    return site;
+    PyObject *found = given ? PyObject_CallFunctionObjArgs(function, given, NULL) : NULL;
+    void *address = found ? PyLong_AsVoidPtr(found) : NULL;
+    Py_DecRef(given), Py_DecRef(found);
+    return address;
+}
+
+static ts_status promote(ts_call *base, int point, ts_entry **optimised) {
+    python_call *call = (python_call *)base;
+    enter_python(call);
+    *optimised = address_for(call->program->promotion, point);
+    if (*optimised && !point) ((ts_tables *)call->program)->entry = *optimised;
+    return PyErr_Occurred() ? TS_RAISED : TS_DONE;
 }
 
 static ts_status call_python(ts_call *base, int number, const ts_slot *operands, ts_slot *results) {
@@ -323,7 +333,7 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     }
     enter_python(call);
     base->ticks = TICKS;
-    if (!site->handler && !(site = find_exit(call->program, number))) return TS_RAISED;
+    if (!site->handler && !(site = address_for(call->program->find_exit, number))) return TS_RAISED;
     if (site->kind == PURE_CALL) return host_call(call, site, operands, results);
     PyObject *made = PyDict_New();
     bool ready = site->kind == RAISE || write_back(call, made, site->kind != PYTHON_CALL);
@@ -353,6 +363,7 @@ static python_call *begin(const ts_tables *program) {
         call->heap.call.parallel_for = parallel_for;
         call->heap.call.call_host = call_python;
         call->heap.call.poll = poll_signals;
+        call->heap.call.promote = promote;
         call->heap.call.borrow = borrow;
         call->heap.call.call_builtin = call_builtin;
         call->heap.call.drop_python_error = drop_python_error;

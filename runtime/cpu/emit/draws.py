@@ -18,7 +18,7 @@ from tostatic.program.values import array_type, constant, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames, pointer_type, product, total
 from tostatic.runtime.codegen.scalars import c_type, from_element
 from tostatic.runtime.codegen.syntax import braced, counting, declare
-from ..compiler import NUMPYS_DRAWS
+from ..toolchains import NUMPYS_DRAWS
 from .abi import width
 from .distributions import Distribution, of_family
 

@@ -29,11 +29,11 @@ class KernelEmitter:
 
     def __init__(self, names: CNames, routines: RoutineTable) -> None:
         self.names, self.routines = names, routines
-        self._functions: dict[KernelText, str] = {}  # With @ for the name.
+        self._functions: dict[tuple[str, str], str] = {}  # The texts have @ for the name.
 
     def functions(self) -> list[KernelText]:
         return [
-            KernelText(*(text.replace("@", name) for text in function))
+            KernelText(name, *(text.replace("@", name) for text in function))
             for function, name in self._functions.items()
         ]
 
@@ -129,7 +129,7 @@ class KernelEmitter:
         unpack = [declare(ctype, name, f"arguments->{name}") for ctype, name in named]
         lines = braced(head, ["const @_arguments *arguments = given;", *unpack, *body])
         declaration = f"typedef struct {{ {fields} }} @_arguments;\n{head};"
-        function = KernelText(declaration, "\n".join(lines))
+        function = declaration, "\n".join(lines)
         return self._functions.setdefault(function, f"kernel{len(self._functions)}")
 
     def _partition(self, kernel: Kernel, groups: Sequence[Sequence[LoopVar]]) -> Sequence[str]:

@@ -19,6 +19,8 @@ _BY_CONDITION = {
 }
 _WIDTHS = (("double", ""), ("float", "f"))
 _BINARY = ("pow", "hypot", "atan2")
+_NAMES = " ".join(["ts_pow", *_BY_CONDITION.values()]).split()
+_VECTOR_FORMS = frozenset(name + suffix for name in _NAMES for _, suffix in _WIDTHS)
 
 
 @cache
@@ -38,10 +40,13 @@ def _reached(names: Iterable[str]) -> Iterator[str]:
         yield from _reached(_helpers().get(name, ()))
 
 
-def vector_declarations(kernels: Iterable[str]) -> list[str]:
-    """The lines that every part of a program with these kernels has to begin with."""
-    vectorised = "".join(text for text in kernels if "#pragma omp simd" in text)
-    called = set(_reached(set(re.findall(r"\b(\w+)\(", vectorised))))
+def calls_in(kernel: str) -> frozenset[str]:
+    """The functions with a vector form that a kernel may call, directly or through a helper."""
+    return _VECTOR_FORMS.intersection(_reached(set(re.findall(r"\b(\w+)\(", kernel))))
+
+
+def vector_declarations(called: frozenset[str]) -> list[str]:
+    """The lines that every part of a program begins with, if its vector loops make these calls."""
     routes = [
         f"TS_VECTORISE({condition}, {1 + (name in _BINARY)}, {ctype}, {name}{suffix})"
         for condition, names in _BY_CONDITION.items()

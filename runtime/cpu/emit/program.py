@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tostatic.program.alias import AliasAnalysis, disjoint_inputs
 from tostatic.program.location import Location
@@ -10,11 +10,11 @@ from tostatic.program.ops import Check, HostCall, StoreExternal
 from tostatic.program.ops.control import Exit
 from tostatic.runtime.loops import LoopProgram
 from ..appends import DirectAppend
-from ..artifact import Artifact, CText, Site, SiteKind, Tables
+from ..artifact import Artifact, CText, KernelText, Site, SiteKind, Tables
 from .abi import first_slot
 from .entry import EntryEmitter, Marker
 from .exact import NEEDS_EXACT_HEADER
-from .libm import vector_declarations
+from .libm import calls_in, vector_declarations
 
 _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
 # By the text that needs each.
@@ -25,10 +25,6 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
     program, emitter = loops.program, EntryEmitter(loops, mark)
     entry, kernels = emitter.text(), emitter.kernels.functions()
     reader, watched = program.watch or (None, ())
-    includes = [_INCLUDES, *(f'#include "{n}"' for use, n in _HEADERS.items() if use in entry)]
-    texts = [entry, *(kernel.definition for kernel in kernels)]
-    includes += ['#include "exact.h"'] * any(map(NEEDS_EXACT_HEADER.search, texts))
-    head = "\n".join([*includes, *vector_declarations(k.definition for k in kernels)])
     tables = Tables(
         inputs=tuple(value.type for value in program.inputs),
         disjoint=tuple(disjoint_inputs(loops.graph.alias)),
@@ -37,7 +33,17 @@ def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:
         reader=reader,
         watched=tuple((k, first_slot(program.inputs, k)) for k in watched),
     )
-    return Artifact(CText(head, tuple(kernels), entry), tables)
+    return Artifact(_text(entry, kernels), tables)
+
+
+def _text(entry: str, kernels: Sequence[KernelText]) -> CText:
+    includes = [_INCLUDES, *(f'#include "{n}"' for use, n in _HEADERS.items() if use in entry)]
+    texts = [kernel.definition for kernel in kernels]
+    includes += ['#include "exact.h"'] * any(map(NEEDS_EXACT_HEADER.search, [entry, *texts]))
+    calls = {text: calls_in(text) for text in texts}
+    routed = frozenset[str]().union(*(calls[t] for t in texts if "#pragma omp simd" in t))
+    placed = (k._replace(context=" ".join(sorted(calls[k.definition] & routed))) for k in kernels)
+    return CText("\n".join([*includes, *vector_declarations(routed)]), tuple(placed), entry)
 
 
 def _sites(emitter: EntryEmitter, alias: AliasAnalysis) -> Iterator[Site]:

@@ -1,0 +1,52 @@
+/* For an entry function that is compiled without optimisation. baseline.py prints such a function. */
+#include <time.h>
+
+#ifdef __clang__
+#define TS_UNOPTIMISED __attribute__((optnone, noinline))
+#else
+#define TS_UNOPTIMISED __attribute__((optimize("O0", "wrapv"), noinline))
+#endif
+
+/* What the baseline has cost so far. promotion.py mirrors it. Threads may lose each other's counts. */
+struct { int64_t work, limit, nanoseconds, calls; } ts_meter;
+
+/* These are the shorter forms, which are quicker to compile. */
+#undef TS_UNLIKELY
+#define TS_UNLIKELY(test) (test)
+#undef TS_RUN
+#define TS_RUN(call, kernel, trip_count, work, grain, ...) \
+    (call)->run(call, kernel, &(kernel##_arguments){__VA_ARGS__}, trip_count, work, grain)
+
+#ifdef TS_DRAWS_H
+#define ts_borrow(call, object, index, family, count) \
+    (ts_meter.work += (count), ts_borrow(call, object, index, family, count))
+#endif
+
+/* Polls if that is due, and may let an optimised function take over at safepoint number `point`.
+   True means that the call has ended, with the status that `frame` begins with. */
+static __attribute__((noinline, unused)) bool ts_safepoint(ts_call *call, int point, int64_t ticks, void *frame) {
+    ts_status *status = frame;
+    ts_entry *optimised = 0;
+    if ((call->ticks -= ticks) < 0 && (*status = call->poll(call))) return true;
+    if (ts_meter.work > ts_meter.limit && (*status = call->promote(call, point, &optimised))) return true;
+    if (optimised) *status = optimised(call, frame);
+    return optimised;
+}
+
+static int64_t ts_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static ts_entry ts_baseline;
+
+ts_status ts_program(ts_call *call, const ts_slot *inputs) {
+    ts_entry *optimised = 0;
+    ts_status status = call->promote(call, 0, &optimised);
+    if (status || optimised) return status ? status : optimised(call, inputs);
+    int64_t start = ts_now();
+    status = ts_baseline(call, inputs);
+    ts_meter.nanoseconds += ts_now() - start;
+    return status;
+}
