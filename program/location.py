@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
+import warnings
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NoReturn
@@ -26,13 +28,20 @@ class Location:
         exec(code.replace(co_name=self.function), {"error": error})
         raise AssertionError("unreachable")
 
-    def caller(self) -> Callable[..., Any]:
-        """A function `(owner, name, *args)` that calls a method from a frame shown as this line."""
-        text = "lambda owner, name, /, *args, **kwargs: getattr(owner, name)(*args, **kwargs)"
-        made: FunctionType = eval(compile("\n" * (self.line - 1) + text, self.file, "eval"), {})
-        made.__code__ = made.__code__.replace(co_name=self.function)
-        made.__name__ = "call_method"
-        return made
+    def call_method(self, owner: object, name: str, /, *args: object, **kwargs: object) -> Any:
+        """Make the call from a frame that is shown as this line."""
+        return _caller(self)(owner, name, *args, **kwargs)
+
+    def warn(self, message: Any, category: Any) -> None:
+        warnings.warn_explicit(message, category, self.file, self.line)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+
+@functools.lru_cache(maxsize=1024)
+def _caller(at: Location) -> Callable[..., Any]:
+    text = "lambda owner, name, /, *args, **kwargs: getattr(owner, name)(*args, **kwargs)"
+    made: FunctionType = eval(compile("\n" * (at.line - 1) + text, at.file, "eval"), {})
+    made.__code__ = made.__code__.replace(co_name=at.function)
+    return made

@@ -69,10 +69,14 @@ def _defer(handler: Callable[..., object], *given: object) -> None:
         _state.flags[IS_PENDING] = True
 
 
-def deferring(run: Callable[..., Any], program: Program) -> Callable[..., Any]:
-    """The executable `run`, with the signal handlers wrapped while it runs if it asks for that."""
+def wrapper_for(program: Program) -> Callable[[Any], Any] | None:
+    """What its executable needs around it, if it asks for the errors of signals."""
     calls = (node.op.call for node in program.walk() if isinstance(node.op, HostCall))
-    return partial(_run, run) if any(call.function is raise_pending for call in calls) else run
+    return _deferring if any(call.function is raise_pending for call in calls) else None
+
+
+def _deferring(run: Callable[..., Any]) -> Callable[..., Any]:
+    return partial(_run, run)
 
 
 def _run(run: Callable[..., Any], /, *inputs: object) -> Any:

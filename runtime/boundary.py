@@ -11,7 +11,14 @@ from tostatic.program.location import Location
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import may_overlap, overlaps_itself
 
-MISS: Final = object()
+BACKENDS = ("auto", "native", "reference")
+
+
+class _Miss:
+    """The class lets the cache find its one instance again."""
+
+
+MISS: Final = _Miss()
 
 
 class Executable(Protocol):

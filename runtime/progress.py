@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 DELAY = 1.0  # Seconds before the line appears.
+_DEBUG, _INFO = 10, 20  # The levels of `logging`.
 _REDRAW = 0.1
 _PAUSE = 0.25  # Compilations with less time between them are one wait, as the user sees it.
 
@@ -78,10 +79,18 @@ def cache_hit(name: str, start: float) -> None:
     _log("loaded %s from the cache in %.3f s", name, time.perf_counter() - start)
 
 
-def _log(message: str, *args: object) -> None:
+def note(message: str, *args: object) -> None:
+    _log(message, *args)
+
+
+def detail(message: str, *args: object) -> None:
+    _log(message, *args, level=_DEBUG)
+
+
+def _log(message: str, *args: object, level: int = _INFO) -> None:
     """A program that has not imported `logging` has no handler either."""
     if get_logger := getattr(sys.modules.get("logging"), "getLogger", None):
-        get_logger("tostatic").info(message, *args)
+        get_logger("tostatic").log(level, message, *args)
 
 
 class _Terminal:

@@ -56,6 +56,14 @@ class Reference:
         return type_ != INT or INT64_RANGE[0] <= given <= INT64_RANGE[1]
 
 
+def failed_guard(program: Program, inputs: Sequence[Any]) -> Node | None:
+    """The first guard of the entry region that fails for inputs of the right types."""
+    run = Run(Reference(program, Stats()))
+    run.assign(program.inputs, inputs)
+    with run.silent():
+        return next((node for node in program.entry.nodes if not run.step_or_miss(node)), None)
+
+
 class _Exited(BaseException):
     """An `Exit` has been taken. The arguments are its recipe and the values for that."""
 

@@ -6,6 +6,8 @@ import pytest
 
 import emulated_cupy
 import tostatic.transpiler.autodiff.frontend.transforms  # noqa: F401 (tests read the registry)
+from tostatic.transpiler.persistence import store
+from tostatic.transpiler.tiers import translation
 from verifying import verify_every_pass
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -32,6 +34,14 @@ def kernel_cache(tmp_path_factory):
         folder = tmp_path_factory.mktemp("kernels")
         patch.setenv("TOSTATIC_CACHE_DIR", str(folder))
         yield folder
+
+
+@pytest.fixture(autouse=True)
+def stored_programs(request, monkeypatch):
+    """Many tests watch or patch the compiler, so each records anew unless it is marked `stored`."""
+    if not request.node.get_closest_marker("stored"):
+        monkeypatch.setattr(store, "versions", lambda key: iter(()))
+        monkeypatch.setattr(translation, "keep", lambda *_: None)
 
 
 @pytest.fixture(params=["reference", "native"])

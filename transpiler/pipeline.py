@@ -7,16 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tostatic.program.program import Program
-from tostatic.program.signals import deferring
-from tostatic.runtime.backends import executable
-from tostatic.runtime.boundary import Stats
-from .calltime.guards.guard_set import Entry
+from tostatic.program.signals import wrapper_for
+from tostatic.runtime import progress
+from tostatic.runtime.backends import native
+from tostatic.runtime.boundary import Executable, Stats
+from .calltime.guards.guard_set import Args, Kwargs
 from .calltime.options import Options
 from .passes import optimize
+from .persistence.executables import Built, Interpreted, Native
 from .record import Recording, record
-
-Args = tuple[Any, ...]
-Kwargs = dict[str, Any]
 
 
 def recorded_program(
@@ -31,8 +30,15 @@ def recorded_program(
 
 def compile_recording(
     recording: Recording, stats: Stats, backend: str, warn: Callable[[str], None]
-) -> Entry:
-    """The function that checks a call's guards, and gives `MISS` or else runs the program."""
-    program = optimize(recording.program)
-    run = executable(program, stats, backend, warn, recording.on_device)
-    return recording.guards.compile(deferring(run, program))
+) -> tuple[Executable, Built | None]:
+    """The executable of its program, and the same in a form to store, if it has one."""
+    progress.stage("optimising")
+    program, wrapper = optimize(recording.program), wrapper_for(recording.program)
+    code: Native | Interpreted | None
+    if backend == "reference" or recording.on_device:
+        code = Interpreted(program, backend, recording.on_device)
+        run = code.executable(stats)
+    else:
+        run, library = native(program, stats, backend, warn)
+        code = library and Native(*library)
+    return wrapper(run) if wrapper else run, Built(code, wrapper) if code else None

@@ -29,13 +29,11 @@ class Batch:
         self.programs, self.library, self.now, self.native_runs = [], None, 0, 0
 
     def collecting(self):
-        return mock.patch.object(pipeline, "executable", self._executable)
+        return mock.patch.object(pipeline, "native", self._executable)
 
-    def _executable(self, program, stats, backend, *_):
-        if backend == "reference":
-            return Reference(program, stats)
+    def _executable(self, program, stats, *_):
         self.programs.append(Member(self, program, stats))
-        return self.programs[-1]
+        return self.programs[-1], None
 
     def build(self):
         texts = defaultdict(str)  # Units can be joined if their flags and their preambles agree.

@@ -34,6 +34,7 @@ LAYERS = [
     "transpiler/autodiff/prepare/",
     "transpiler/autodiff/forward.py  transpiler/autodiff/reverse/",
     "transpiler/autodiff/programs.py",
+    "transpiler/persistence/",
     "transpiler/record/core/",
     "transpiler/record/values/",
     "transpiler/record/numpy/",

@@ -19,10 +19,10 @@ from typing import (
     overload,
 )
 
-from tostatic.runtime.backends import BACKENDS
+from tostatic.runtime.boundary import BACKENDS
 from tostatic.runtime.lazy import LazyModule
+from ..calltime.guards.guard_set import Args, Kwargs
 from ..calltime.wrappers import NotToStatic, Wrapper, location_of
-from ..pipeline import Args, Kwargs
 from ..rewrite import NoSource, rewritten_source
 from ..rewrite.sent_source import RECEIVED, texts_to_send
 from ..tiers.dispatch import Dispatcher

@@ -33,11 +33,16 @@ class CopyWatcher:
 
     __name__ = "not_to_static"  # For the text of a program.
 
-    def __init__(self, subject: str) -> None:
-        self.subject = subject  # The start of an error's text.
+    def __init__(self, *subject: object) -> None:
+        self._subject = subject  # A statement among them tells its line as it is today.
         self.caught: tuple[type[BaseException], ...] = ()  # What a handler of the program takes.
         self.used: list[int] = []  # The positions of the copies whose originals it goes on to use,
         self.changed: list[int] = []  # and of those whose originals it changes.
+
+    @property
+    def subject(self) -> str:
+        """The start of an error's text."""
+        return " ".join(map(str, self._subject))
 
     def __call__(
         self, reread: Any, copies: Any, function: Any, /, *args: Any, **kwargs: Any

@@ -62,3 +62,12 @@ def same_constants(found: Collection[Any], known: tuple[Any, ...]) -> bool:
 
 
 MODERATE = 2**40  # Ints below this are guarded to stay so, which spares most overflow checks.
+
+
+def same_members(found: Collection[Any], known: tuple[Any, ...]) -> bool:
+    """Whether a set's items are exactly these, in any order."""
+    if len(found) == len(known) and all(map(operator.is_, found, known)):
+        return True
+    if {*map(type, found), *map(type, known)} in ({str}, {int}):
+        return found == set(known)
+    return {*map(exact_key, found)} == {*map(exact_key, known)} and len(found) == len(known)

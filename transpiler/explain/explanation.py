@@ -19,11 +19,11 @@ from tostatic.program.program import Program
 from tostatic.runtime.cpu.profile import Profiled
 from tostatic.runtime.loops import schedule
 from ..calltime.break_policy import BreakPolicy, Mode
+from ..calltime.guards.guard_set import Args, Kwargs
 from ..calltime.options import Options
 from ..calltime.wrappers import location_of
 from ..errors import ConversionError, FallbackWarning
 from ..passes import optimize
-from ..pipeline import Args, Kwargs
 from ..record import record
 from ..record.core.errors import REMEDY
 from ..rewrite.normal_form import Statement
@@ -64,7 +64,8 @@ class Explanation:
         self.conditions = conditions(recording)
         self.seconds: dict[Location, float] = {}
         self._python_share: float | None = None
-        if history and history.programs and (recording.failure or recording.breaks.reasons):
+        is_known = history and history.programs and all(history.programs)
+        if history and is_known and (recording.failure or recording.breaks.reasons):
             self._describe_history(history)
         elif recording.failure:
             self._describe({}, [], recording.failure)
@@ -76,7 +77,7 @@ class Explanation:
         surveyed = self._recording.breaks.reasons.items()
         own = {each: why for each, why in surveyed if each.location.line == why.at.line}
         failure = None if history.programs else self._recording.failure
-        self._describe(own | history.reasons, history.programs, failure)
+        self._describe(own | history.reasons, [*filter(None, history.programs)], failure)
 
     def _describe(
         self,
@@ -129,6 +130,7 @@ class Explanation:
     def _profile_tiers(self, seconds: float) -> tuple[float, dict[Location, int]]:
         """A program's time counts for its first line. Calls that still record are left out."""
         fallback = Fallback(self._function, is_error=False)
+        fallback.uses_cache = False
         compiled = Dispatcher(self._function, "auto", fallback, self._recording.program.exact)
         samples, is_running = Samples(self._at), threading.Event()
 

@@ -22,6 +22,7 @@ from tostatic.program.recipes import ObjectRecipe
 from ..calltime.active import ACTIVE
 from ..calltime.break_policy import BreakPolicy, Mode
 from ..calltime.graph_breaks import PythonStatement
+from ..calltime.guards.assumptions import Assumptions
 from ..calltime.guards.guard_set import GuardSet
 from ..calltime.guards.predicates import Equals, HasLength
 from ..calltime.guards.sources import ARGS, KEYWORDS, KWARGS, Item, Known, Source
@@ -56,6 +57,7 @@ from .values.numbers import is_fixed
 from .values.protocol import Reconstructor
 
 MAX_OPS = 40_000  # Beyond this, compiling takes minutes.
+_BY_CHANCE = (MemoryError, RecursionError, OSError, ImportError)  # The next process may not fail.
 
 
 @dataclass
@@ -169,12 +171,13 @@ def record(
     profile, resorts, breaks, steps = profile or Profile(), set[Offer](), Breaks(policy), 0
     profile.heap = None
     forecasts = Forecasts(completion.plan)
-    trials = Trials()
+    trials, assumptions = Trials(), Assumptions()
     at = policy.region.location if policy.region else location_of(function)
     first: tuple[BaseException, ConversionError, set[Any]] | None = None  # Before any last resort.
     while True:
         rec = Tracer(options, profile, Decisions(set(resorts)))
         rec.at, rec.work, rec.budget = at, steps, policy.budget
+        rec.guards.assumptions = assumptions
         with rec.active():
             for state in (breaks, forecasts, trials):
                 rec.keep_state(state)
@@ -192,6 +195,7 @@ def record(
                 problem = f"recording met {raised!r}"
                 failure, error = raised, ConversionError(_raised_at(raised) or at, problem, REMEDY)
                 error.__cause__ = raised
+                assumptions.are_known &= not isinstance(raised, _BY_CHANCE)
             finally:
                 steps = rec.work
             if error is None:

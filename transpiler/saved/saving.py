@@ -23,11 +23,11 @@ from tostatic.program.types import INT, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, dtype_of
 from ..atomic import write_whole
 from ..calltime.break_policy import BreakPolicy, Mode
+from ..calltime.guards.guard_set import Args, Kwargs
 from ..calltime.options import Options
 from ..calltime.wrappers import location_of
 from ..errors import ConversionError
 from ..passes.dead_code import eliminate_dead_code
-from ..pipeline import Args, Kwargs
 from ..record import Recording, record
 from . import arguments, results
 from .arguments import InputLabel

@@ -12,14 +12,22 @@ from operator import le
 from typing import Any, NamedTuple
 
 from tostatic.runtime.boundary import MISS
+from ..calltime.guards.guard_set import Args, Kwargs
 from ..calltime.guards.sizes import Reader, SizeReader, Sizes
-from ..pipeline import Args, Kwargs
 from . import costs
 
 _SIMILAR = 2.0  # Sizes are similar up to this factor.
 _FIRST_REST, _REST_GROWTH = 8, 8  # The calls from one trial of the program to the next.
 _MOST_CREDIT = 8  # In gains of the latest call.
 _LARGEST = 1e300
+
+
+class CallEstimate(NamedTuple):
+    """What the dispatcher knows of the recording of a whole call."""
+
+    sizes: SizeReader | None  # If the call may lose. Its program then has a meter.
+    of_guards: float  # What it takes to find that a call like this one has no program.
+    has_exit: bool
 
 
 class _Range(NamedTuple):
@@ -44,7 +52,7 @@ class Bypass:
     """The verdict on one entry. `run` gives `MISS`, or a result with its gain if that is known."""
 
     def __init__(self, run: Callable[[Args, Kwargs], Any], sizes: SizeReader) -> None:
-        self._run, self._sizes = run, sizes
+        self._run, self._sizes, self._read = run, sizes, sizes.reader.function()
         self.takes: Reader | None = None  # It tells whether the plain function is to run a call.
         self._losing: _Range | None = None
         self._winning: Sizes | None = None  # Those of the latest call that has gained,
@@ -52,7 +60,7 @@ class Bypass:
         self._rest = _FIRST_REST
 
     def entry(self, args: Args, kwargs: Kwargs) -> Any:
-        sizes = self._sizes.read(args, kwargs)
+        sizes = self._read(args, kwargs)
         if (outcome := self._run(args, kwargs)) is MISS:
             return MISS
         result, gain = outcome
@@ -61,7 +69,7 @@ class Bypass:
         return result
 
     def applies_to(self, args: Args, kwargs: Kwargs) -> bool:
-        return self._losing is not None and self._losing.holds(self._sizes.read(args, kwargs))
+        return self._losing is not None and self._losing.holds(self._read(args, kwargs))
 
     def _judge(self, sizes: Sizes, gain: float, args: Args, kwargs: Kwargs) -> None:
         losing, winning = self._losing, self._winning

@@ -2,35 +2,35 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tostatic.program.ops import Loop
-from tostatic.program.ops.control import Exit
 from tostatic.program.types import is_cupy
 from tostatic.runtime.boundary import MISS
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.guards.guard_set import Entry
-from ..calltime.guards.sizes import SizeReader
+from ..calltime.guards.guard_set import Args, Entry, Kwargs
 from ..calltime.wrappers import location_of
 from ..errors import ConversionError, LayoutInDoubt
 from ..frame_state import Exited
-from ..pipeline import Args, Kwargs
-from ..record import Recording
-from . import costs, metering
-from .bypass import Bypass
+from . import costs
+from .bypass import Bypass, CallEstimate
 from .fallback import Fallback
 from .functions import PythonTier
-from .inline_cache import InlineCache, P, R
+from .inline_cache import InlineCache, Made, P, R, translation
+from .outcomes import Outcome, Reason
+from .versions import identify
+
+if TYPE_CHECKING:
+    from ..record import Recording
 
 # A call that takes more than a few steps in the Python tier is left to that tier's own accounts,
 # unless it takes so many that whatever can be compiled must have become hot.
 _FEW_STEPS, _MANY_STEPS = 16, 500
+_OTHER_CALL = Reason("the call differs from the earlier ones, and an earlier run has compiled it")
 
 
 class Dispatcher(InlineCache[P, R]):
@@ -41,6 +41,7 @@ class Dispatcher(InlineCache[P, R]):
     ) -> None:
         super().__init__(function, backend, fallback, exact)
         self.tier = PythonTier(backend, fallback, exact)
+        self._reasons: list[str] = []  # Why each recording after the first was needed.
 
     def _policy(self) -> BreakPolicy:
         self.tier.shared.budget.renew()
@@ -52,48 +53,44 @@ class Dispatcher(InlineCache[P, R]):
             return function(*args, **kwargs)
         return super()._on_miss(args, kwargs)
 
-    def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Entry:
-        shared = self.tier.shared
-        shared.note(recording)
-        reason, failure = next(iter(recording.breaks.reasons.values()), None), recording.failure
-        if not (failure or self._fallback.is_error):
-            failure = (
-                reason
-                if reason and _is_futile(recording)
-                else shared.budget.pay_for(recording.program)
-            )
-        if failure:
-            entry = functools.partial(self._in_python_if, self._guards_alone(recording), failure)
-            run = functools.partial(self._start_and_count, _cost_of_guards(recording, args, kwargs))
-            return self._unless_it_loses(recording, run, entry, args, kwargs)
-        self._require_one_device((*args, *kwargs.values()))
-        if is_metered := self._may_bypass(recording) and metering.may_lose(recording):
-            metering.add_meter(recording)
-        compiled = self._compiled(recording)
-        shared.programs += [recording.program] * bool(reason)
-        if is_metered:
-            return self._unless_it_loses(recording, self._run_and_count, compiled, args, kwargs)
-        if not any(isinstance(node.op, Exit) for node in recording.program.walk()):
-            return compiled
-        return functools.partial(self._run_and_finish, compiled)
+    def _identity(self) -> tuple[object, Sequence[object]]:
+        return (identify(self.__wrapped__), self.can_run_plain), [self.__wrapped__]
 
-    def _may_bypass(self, recording: Recording) -> bool:
+    def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome:
         """The costs are those of native code on the CPU, and say nothing of the other back ends."""
+        is_optional = not self._fallback.is_error
         is_native = self.backend != "reference" and not recording.on_device
-        return is_native and self.can_run_plain and not self._fallback.is_error
+        budget = self.tier.shared.budget if is_optional else None
+        may_bypass = is_native and is_optional and self.can_run_plain
+        outcome = translation.summarise_call(recording, (args, kwargs), budget, may_bypass)
+        if self._latest:
+            outcome.need = translation.why_missed(self._latest, args, kwargs)
+        return outcome
 
-    def _unless_it_loses(
-        self,
-        recording: Recording,
-        run: Callable[..., Any],
-        entry: Entry,
-        args: Args,
-        kwargs: Kwargs,
-    ) -> Entry:
-        if not self._may_bypass(recording):
+    def _wants_program(self, outcome: Outcome, args: Args, kwargs: Kwargs) -> bool:
+        if not outcome.failure:
+            self._require_one_device((*args, *kwargs.values()))
+        return not outcome.failure
+
+    def _entry_for(self, made: Made, args: Args, kwargs: Kwargs) -> Entry:
+        outcome, shared = made.outcome, self.tier.shared
+        estimate: CallEstimate = outcome.estimate
+        shared.note(outcome)
+        if self._latest:
+            self._reasons.append(str(outcome.need or _OTHER_CALL))
+        if outcome.failure:
+            test = outcome.entry.function(run=outcome.input_test)
+            entry: Entry = functools.partial(self._in_python_if, test, outcome.failure)
+            run = functools.partial(self._start_and_count, estimate.of_guards, entry)
+        else:
+            shared.budget.spent += outcome.work
+            shared.programs += [made.program] * bool(outcome.reasons)
+            entry = outcome.entry.function(run=made.run)
+            run = functools.partial(self._run_and_count, entry)
+            entry = functools.partial(self._run_and_finish, entry) if estimate.has_exit else entry
+        if not estimate.sizes:
             return entry
-        bypass = Bypass(functools.partial(run, entry), SizeReader(recording.guards, args, kwargs))
-        self._bypasses.append(bypass)
+        self._bypasses.append(bypass := Bypass(run, estimate.sizes))
         return bypass.entry
 
     def is_bypassed(self, args: Args, kwargs: Kwargs) -> bool:
@@ -170,23 +167,3 @@ class Dispatcher(InlineCache[P, R]):
         self._fallback.count(error)
         self._fallback.warn_of(error)
         return function(*args, **kwargs)
-
-
-def _cost_of_guards(recording: Recording, args: Args, kwargs: Kwargs) -> float:
-    """What it takes to find that a call like this one has no program."""
-    guards = recording.guards
-    cost = costs.of_entering(guards) + costs.INTERPRETED_OP * len(recording.program.entry.nodes)
-    with contextlib.suppress(Exception):  # The recording may have failed on reading one.
-        cost += costs.of_loading(*guards.loaded_reader()(args, kwargs))
-    return cost
-
-
-def _is_futile(recording: Recording) -> bool:
-    """Whether its breaks cost more than it saves, or it always exits before any loop."""
-    if (
-        costs.Savings(recording.examples, recording.of_library).of_region(recording.program.body)
-        < 0
-    ):
-        return True
-    always_exits = metering.final_exit(recording.program) is not None
-    return always_exits and not any(isinstance(n.op, Loop) for n in recording.program.walk())

@@ -16,6 +16,7 @@ class Fallback:
     def __init__(self, function: Callable[..., Any], is_error: bool) -> None:
         self.function, self.is_error = function, is_error
         self.stats = Stats()
+        self.uses_cache = True  # Stored versions come without their programs, to be looked at.
         self._warned: set[str] = set()
 
     def count(self, error: ConversionError) -> None:

@@ -71,3 +71,8 @@ def frame_from(state: FrameState, hooks_cell: CellType) -> Frame:
     point = state.point
     shared = {HOOKS: hooks_cell, **dict(zip(point.cells, state.cells))}
     return Frame(point.statement.form, point.globals, shared)
+
+
+def apply_region(function: Any, frame: Frame, /, *inputs: object) -> Any:
+    """Never run: it stands for a region's call, of which the recorder sees all as arguments."""
+    raise AssertionError

@@ -1,7 +1,7 @@
 """Guarded dispatch: a polymorphic inline cache of the compiled versions of one piece of code.
 
 A call tries the entries from the newest to the oldest, and the first whose guards hold runs. If all
-miss, the call is recorded and becomes a new entry.
+miss, a new entry is made: from the cache of stored versions, or else by recording the call.
 """
 
 from __future__ import annotations
@@ -10,32 +10,39 @@ import abc
 import contextlib
 import functools
 import gc
-import math
-from collections.abc import Callable, Iterator
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
-from typing import Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from tostatic.program.ir import Region
-from tostatic.program.ops import HostCall
-from tostatic.program.program import Program
+from tostatic.program.location import Location
 from tostatic.program.types import is_cupy, type_of
-from tostatic.runtime.backends import prepare
-from tostatic.runtime.boundary import MISS, Deoptimize
+from tostatic.runtime import progress
+from tostatic.runtime.boundary import MISS, Deoptimize, Executable
 from tostatic.runtime.forks import ProcessLock
+from tostatic.runtime.lazy import LazyModule
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.guards.guard_set import Entry
-from ..calltime.options import Lesson, Options, Profile
+from ..calltime.guards.guard_set import Args, Entry, Kwargs
+from ..calltime.options import Options, Profile
 from ..calltime.wrappers import Wrapper, location_of
 from ..error_state import error_state
 from ..errors import ConversionError
-from ..pipeline import Args, Kwargs, compile_recording
-from ..record import Recording, record
 from .bypass import Bypass
 from .fallback import Fallback
-from .misses import why_missed, without_body
+from .outcomes import Outcome
+from .versions import Versions
+
+if TYPE_CHECKING:
+    from tostatic.program.program import Program
+    from ..record import Recording
+    from . import translation
+else:
+    translation = LazyModule("tostatic.transpiler.tiers.translation")
+
+__all__ = ["InlineCache", "Made", "P", "R", "translation"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -49,6 +56,15 @@ _IN_EXACT_CALL = ContextVar("in_exact_call", default=False)
 _in_exact_call = _IN_EXACT_CALL.get
 
 
+class Made(NamedTuple):
+    """A new version of the code."""
+
+    outcome: Outcome
+    run: Executable | None  # If it is worth a program.
+    program: Program | None  # Unless it has come from the cache.
+    stored: bytes | None
+
+
 class InlineCache(Wrapper, Generic[P, R]):
     def __init__(
         self, function: Callable[P, R], backend: str, fallback: Fallback, exact: bool
@@ -59,9 +75,8 @@ class InlineCache(Wrapper, Generic[P, R]):
         self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
         self._bypasses: list[Bypass] = []  # Of the entries that may be slower than Python.
         self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
-        self._latest: Recording | None = None  # Without its body, to explain the next miss.
-        self._python_count = 0.0  # That of the latest recording.
-        self._reasons: list[str] = []  # Why each recording after the first was needed.
+        self._latest: Outcome | None = None
+        self._stored: dict[bytes, Entry] = {}  # The entries that are in the cache too.
         self._error_state: object = None  # NumPy's, when it was last seen not to raise.
         self._lock = ProcessLock()
 
@@ -98,8 +113,19 @@ class InlineCache(Wrapper, Generic[P, R]):
     def _policy(self) -> BreakPolicy: ...
 
     @abc.abstractmethod
-    def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Entry | None:
-        """What is to run the calls that pass the recording's guards; None to keep nothing."""
+    def _identity(self) -> tuple[object, Sequence[object]]:
+        """What its key in the cache tells of the code, and the objects that its paths start at."""
+
+    @abc.abstractmethod
+    def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome: ...
+
+    @abc.abstractmethod
+    def _wants_program(self, outcome: Outcome, args: Args, kwargs: Kwargs) -> bool:
+        """Whether the recording is worth compiling for this call. It changes nothing."""
+
+    @abc.abstractmethod
+    def _entry_for(self, made: Made, args: Args, kwargs: Kwargs) -> Entry | None:
+        """What is to run the calls that pass the outcome's guards; None to keep nothing."""
 
     @abc.abstractmethod
     def _fall_back(self, error: ConversionError, args: Args, kwargs: Kwargs) -> R:
@@ -109,8 +135,11 @@ class InlineCache(Wrapper, Generic[P, R]):
         """Run a call whose program has given up before it had any effect."""
         return self._fall_back(error, args, kwargs)
 
+    def _location(self) -> Location:
+        return location_of(self.__wrapped__)
+
     def _error(self, problem: str, hint: str) -> ConversionError:
-        return ConversionError(location_of(self.__wrapped__), problem, hint)
+        return ConversionError(self._location(), problem, hint)
 
     def _tolerates_error_state(self) -> bool:
         is_tolerable = set(np.geterr().values()) <= {"ignore", "warn"}
@@ -119,64 +148,86 @@ class InlineCache(Wrapper, Generic[P, R]):
         return is_tolerable
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
-        known = self._entries
-        with self._lock.get(), _collecting_afterwards():
-            entry = self._add_entry(args, kwargs) if self._entries is known else None
-        if entry is None:  # Another thread has just made one.
-            return self(*args, **kwargs)
-        result: R = entry(args, kwargs)
-        if result is MISS:
-            problem = "what it reads changes while it is recorded"
-            return self._fall_back(self._error(problem, "pass it as an argument"), args, kwargs)
-        return result
+        is_recalled = True
+        while is_recalled:  # Only to run a program shows whether its arrays are apart.
+            known = self._entries
+            with self._lock.get(), _collecting_afterwards():
+                added = self._add_entry(args, kwargs) if self._entries is known else None
+            if added is None:  # Another thread has just made one.
+                return self(*args, **kwargs)
+            entry, is_recalled = added
+            result: R = entry(args, kwargs)
+            if result is not MISS:
+                return result
+        problem = "what it reads changes while it is recorded"
+        return self._fall_back(self._error(problem, "pass it as an argument"), args, kwargs)
 
-    def _add_entry(self, args: Args, kwargs: Kwargs) -> Entry:
+    def _add_entry(self, args: Args, kwargs: Kwargs) -> tuple[Entry, bool]:
+        """The entry, and whether it has come from the cache."""
         signature = (*map(_argument_type, (*args, *kwargs.values())), *kwargs)
         profile, count = self._history.get(signature) or (Profile(), 0)
         if count >= MAX_RECORDINGS or len(self._entries) >= MAX_ENTRIES:
             times = MAX_RECORDINGS if count >= MAX_RECORDINGS else MAX_ENTRIES
             problem = f"it has been recorded {times} times, as what it depends on keeps changing"
             error = self._error(problem, "see `f.explain` for what is specialised")
-            return functools.partial(self._fall_back, error)
+            return functools.partial(self._fall_back, error), False
         speculate, must_compile = count < _SPECULATIVE_RECORDINGS, self._fallback.is_error
         options = Options(speculate=speculate, must_compile=must_compile, exact=self.exact)
         self._history[signature] = profile, count + 1
-        prepare(self.backend)
-        if self._latest:
-            self._reasons.append(why_missed(self._latest, args, kwargs))
-        recording = self._record(args, kwargs, options, profile)
-        self.exact = recording.program.exact
-        self._latest, self._python_count = without_body(recording), _count_python(recording)
-        if (entry := self._entry_for(recording, args, kwargs)) is None:
-            return lambda args, kwargs: None
+        policy, (code, roots) = self._policy(), self._identity()
+        settings = self.backend, must_compile, self.exact, policy.mode.name
+        described = code, settings, _spelt_out(signature)
+        versions = Versions(described, (*roots, policy.hooks), (args, kwargs))
+        recalled = self._recall(versions, policy) if self._fallback.uses_cache else None
+        made = recalled or self._compile(versions, options, profile, policy)
+        self.stats.recordings += made.run is not None
+        entry = self._entry_for(made, args, kwargs)
+        self._latest, self.exact = made.outcome, made.outcome.exact
+        if entry is None:
+            return lambda args, kwargs: None, False
+        if made.stored:
+            self._stored[made.stored] = entry
         self._entries = [entry, *self._entries]
-        return entry
+        return entry, bool(recalled)
 
-    def _record(self, args: Args, kwargs: Kwargs, options: Options, profile: Profile) -> Recording:
-        """Beside graph breaks, a string that varies is often a file's name, and only passed on."""
-        policy, latest = self._policy(), self._latest
-        attempt = functools.partial(
-            record, self.__wrapped__, args, kwargs, options, profile, policy
-        )
-        is_mixed = latest and (latest.breaks.reasons or policy.region)
-        if latest and is_mixed and (texts := latest.guards.changed_text(args, kwargs)):
-            lessons = {(Lesson.ANY_TEXT, source) for source in texts}
-            profile.lessons |= lessons
-            if _count_python(recording := attempt()) <= self._python_count:
-                return recording
-            profile.lessons -= lessons
-        return attempt()
+    def _recall(self, versions: Versions, policy: BreakPolicy) -> Made | None:
+        start = time.perf_counter()
+        for stored, outcome in versions.admitting():
+            if self._stored.get(stored) in self._entries or not outcome.has_seen(policy.observed):
+                continue
+            is_wanted = self._wants_program(outcome, *versions.call)
+            run = outcome.built.executable(self.stats) if is_wanted and outcome.built else None
+            if run or not is_wanted:
+                progress.cache_hit(self._name(), start)
+                return Made(outcome, run, None, stored)
+        return None
 
-    def _compiled(self, recording: Recording) -> Entry:
-        entry = compile_recording(recording, self.stats, self.backend, self._fallback.warn)
-        self.stats.recordings += 1
-        return entry
+    def _compile(
+        self, versions: Versions, options: Options, profile: Profile, policy: BreakPolicy
+    ) -> Made:
+        call, run = versions.call, None
+        with progress.compiling(name := self._name()):
+            recording = self._record(versions, options, profile, policy)
+            outcome = self._summarise(recording, *call)
+            if self._wants_program(outcome, *call):
+                run, outcome.built = translation.compile_recording(
+                    recording, self.stats, self.backend, self._fallback.warn
+                )
+            is_an_error = outcome.failure and self._fallback.is_error  # Its cause is not stored.
+            is_worth_keeping = outcome.built if run else not is_an_error
+            stored = translation.keep(versions, outcome, name) if is_worth_keeping else None
+        return Made(outcome, run, recording.program, stored)
 
-    def _guards_alone(self, recording: Recording) -> Entry:
-        """It gives `MISS` unless a call would be recorded alike, and runs nothing."""
-        empty = Program(recording.program.name, recording.program.entry, Region())
-        guards = replace(recording, program=empty)
-        return compile_recording(guards, self.stats, "reference", self._fallback.warn)
+    def _record(
+        self, versions: Versions, options: Options, profile: Profile, policy: BreakPolicy
+    ) -> Recording:
+        settings = options, profile, policy, self.backend
+        latest = self._latest or versions.refusing
+        return translation.record_call(self.__wrapped__, versions.call, *settings, latest)
+
+    def _name(self) -> str:
+        at = self._location()
+        return f"{at.function} ({os.path.basename(at.file)}:{at.line})"
 
 
 @contextlib.contextmanager
@@ -196,10 +247,11 @@ def _collecting_afterwards() -> Iterator[None]:
             gc.enable()
 
 
-def _count_python(recording: Recording) -> float:
-    """How much of a recording is left to Python."""
-    calls = sum(isinstance(node.op, HostCall) for node in recording.program.walk())
-    return math.inf if recording.failure else calls + len(recording.breaks.reasons)
+def _spelt_out(signature: object) -> object:
+    """The same in every process, as a class is given by its name alone."""
+    if type(signature) is tuple:
+        return [*map(_spelt_out, signature)]
+    return signature.__qualname__ if isinstance(signature, type) else signature
 
 
 def _argument_type(value: object) -> object:

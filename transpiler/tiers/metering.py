@@ -38,12 +38,10 @@ from ..calltime.guards.sources import Derived
 from ..record import Recording
 from ..record.values.characters import BUFFER
 from . import costs
+from .costs import in_nanoseconds
+from .savings import ELEMENT, LIBRARY_ITEM, Savings
 
 _NEGLIGIBLE = 100  # Arms of a branch that differ by less count as the cheaper one.
-
-
-def _count(cost: float) -> int:
-    return round(cost * 1000)
 
 
 def add_meter(recording: Recording) -> None:
@@ -53,16 +51,18 @@ def add_meter(recording: Recording) -> None:
     """
     program, guards = recording.program, recording.guards
     meter = _Meter(recording)
-    guards.inputs.append(Derived(_count_loading, (guards.loaded_values, *guards.containers)))
+    guards.inputs.append(Derived(costs.count_loading, (guards.loaded_values, *guards.containers)))
     loading = add_param(program.entry, Spec(INT))
     last = final_exit(program)
     handed = [*_handed_lists(program)]
     program.body.nodes[:] = [node for node in program.body.nodes if node is not last]
-    gain = meter.measure(program.body) - Affine.of(loading) - _count(costs.of_entering(guards))
-    gain -= _count(costs.CALL_OUT * len(program.body.results))
-    gain -= _count(costs.OVERLAP_TEST * len(disjoint_inputs(AliasAnalysis(program))))
+    gain = (
+        meter.measure(program.body) - Affine.of(loading) - in_nanoseconds(costs.of_entering(guards))
+    )
+    gain -= in_nanoseconds(costs.CALL_OUT * len(program.body.results))
+    gain -= in_nanoseconds(costs.OVERLAP_TEST * len(disjoint_inputs(AliasAnalysis(program))))
     for items, cost in dict(handed).items():
-        gain -= as_affine(meter.one(ListLength(), items)) * _count(cost)
+        gain -= as_affine(meter.one(ListLength(), items)) * in_nanoseconds(cost)
     if last:
         assert isinstance(last.op, Exit)
         last.op = replace(last.op, error=_paired(last.op.error, len(last.operands) - 1))
@@ -81,7 +81,7 @@ def may_lose(recording: Recording) -> bool:
     has_lists |= any(map(_passed_lists, program.walk()))
     if has_lists or any(_handed_lists(program)) or costs.of_entering(guards) > costs.CALL:
         return True
-    savings = costs.Savings(recording.examples, recording.of_library, are_least=True)
+    savings = Savings(recording.examples, recording.of_library, are_least=True)
     loops = (node.body for node in program.walk() if isinstance(node.op, Loop))
     return any(savings.of_region(body) < 0 for body in loops)
 
@@ -94,10 +94,6 @@ def final_exit(program: Program) -> Node | None:
 
 def _paired(result: ObjectRecipe, position: int) -> Call:
     return Call(make_tuple, (result, Slot(position)))
-
-
-def _count_loading(heap_values: int, *containers: object) -> int:
-    return _count(costs.of_loading(heap_values, *containers))
 
 
 def _handed_lists(program: Program) -> Iterator[tuple[Value, float]]:
@@ -150,7 +146,7 @@ def _calls_for_each_row(recipe: ObjectRecipe) -> Iterator[tuple[int, int]]:
 class _Meter(Editor):
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording.program.body, Location())
-        self._savings = costs.Savings(recording.examples, recording.of_library, are_least=True)
+        self._savings = Savings(recording.examples, recording.of_library, are_least=True)
         self._of_library, self._call_at = recording.of_library, Location()
         self._in_library_loop = False
         self._is_for_checks = _only_for_checks(recording.program.body)
@@ -168,7 +164,7 @@ class _Meter(Editor):
                 region.nodes.append(node)
                 total += self._of_op(node)
                 for items, cost in _passed_lists(node):
-                    total -= as_affine(self.one(ListLength(), items)) * _count(cost)
+                    total -= as_affine(self.one(ListLength(), items)) * in_nanoseconds(cost)
         return total
 
     def _inner(self, region: Region) -> Affine:
@@ -182,7 +178,7 @@ class _Meter(Editor):
         if node in self._of_library and fixed > 0:  # One call makes several ops.
             fixed, self._call_at = fixed * (node.at != self._call_at), node.at
         elements = Affine(0) if shape is None else integers.element_count(self, shape)
-        return elements * _count(costs.ELEMENT) + _count(fixed)
+        return elements * in_nanoseconds(ELEMENT) + in_nanoseconds(fixed)
 
     def _of_branch(self, node: Node) -> Affine:
         then, otherwise = map(self._inner, node.regions)
@@ -200,10 +196,10 @@ class _Meter(Editor):
             self._call_at = node.at
         is_over_items = node in self._of_library and not self._in_library_loop
         self._in_library_loop |= is_over_items
-        each = self._inner(body) + _count(costs.LIBRARY_ITEM) * is_over_items
+        each = self._inner(body) + in_nanoseconds(LIBRARY_ITEM) * is_over_items
         self._in_library_loop &= not is_over_items
         if varies := any(value.region is body for value in values_in(each)):
-            each = each if estimate is None else Affine(_count(estimate))
+            each = each if estimate is None else Affine(in_nanoseconds(estimate))
         self.region.nodes.append(node)
         if body.proceeds == TRUE and (estimate is not None or not varies):
             return integers.multiply(self, integers.maximum(self, node.count, Affine(0)), each)

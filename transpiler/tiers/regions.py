@@ -4,45 +4,39 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from tostatic.program.location import Location
 from tostatic.runtime.boundary import MISS
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.guards.guard_set import Entry
+from ..calltime.guards.guard_set import Args, Entry, Kwargs
 from ..calltime.guards.sources import ARGS, Item
 from ..calltime.iterables import Unread
 from ..calltime.numbers import is_huge
 from ..calltime.options import Lesson, Options, Profile
-from ..errors import ConversionError
+from ..errors import ConversionError, too_long
 from ..frame_state import Exited
-from ..pipeline import Args, Kwargs
-from ..record import Recording
-from ..record.python.hooks import Hooks
-from ..registry import primitive
 from ..rewrite.normal_form import Statement
 from ..rewrite.regions import Region
 from . import costs
 from .cursors import Cursor
-from .frames import Frame
-from .inline_cache import InlineCache
+from .frames import Frame, apply_region
+from .inline_cache import InlineCache, Made, translation
+from .outcomes import Outcome
 from .payoffs import Payoff
 from .shared import Shared
+from .versions import Versions
+
+if TYPE_CHECKING:
+    from ..record import Recording
 
 _LONG_REST = 50  # The factor by which its heat must grow before it is recorded again in vain.
 _PROMPT_RECORDINGS = 4  # Later ones wait until their region's tries have doubled.
 _MARGIN = 500.0  # What a region may lose before it is set aside.
-
-
-def _apply(function: Callable[..., Any], frame: Frame, /, *inputs: object) -> Any:
-    """Never run: it stands for a region's call, of which the recorder sees all as arguments."""
-    raise AssertionError
-
-
-primitive(_apply)(lambda function, frame, /, *inputs: Hooks.call(function)(*inputs))
 
 
 class CompiledRegion(InlineCache[..., Exited | None]):
@@ -52,7 +46,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
     """
 
     def __init__(self, shared: Shared, region: Region, threshold: float) -> None:
-        super().__init__(_apply, shared.backend, shared.fallback, shared.exact)
+        super().__init__(apply_region, shared.backend, shared.fallback, shared.exact)
         self._shared, self.region, self.threshold = shared, region, threshold
         self.heat = threshold
         self.reason: ConversionError | None = None  # Why Python runs some of it.
@@ -112,14 +106,21 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         self._recorded_at = self._offers
         return super()._on_miss(args, kwargs)
 
-    def _record(self, args: Args, kwargs: Kwargs, options: Options, profile: Profile) -> Recording:
+    def _record(
+        self, versions: Versions, options: Options, profile: Profile, policy: BreakPolicy
+    ) -> Recording:
         """A path, such as that of a temporary folder, is expected to vary from the start."""
+        args, _ = versions.call
         paths = (k for k, each in enumerate(args) if type(each) is str and os.sep in each)
         profile.lessons |= {(Lesson.ANY_TEXT, Item(ARGS, k)) for k in paths}
-        return super()._record(args, kwargs, options, profile)
+        return super()._record(versions, options, profile, policy)
 
-    def _error(self, problem: str, hint: str) -> ConversionError:
-        return ConversionError(self.region.location, problem, hint)
+    def _location(self) -> Location:
+        return self.region.location
+
+    def _identity(self) -> tuple[object, Sequence[object]]:
+        """The code is among a call's arguments, which are in the key too."""
+        return None, [self.region.statements[0].form.code]
 
     def _policy(self) -> BreakPolicy:
         return replace(self._shared.policy(), region=self.region)
@@ -128,30 +129,49 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         self.reason = self.reason or error
         self._rest(4)
 
-    def _entry_for(self, recording: Recording, args: Args, kwargs: Kwargs) -> Entry | None:
-        shared, breaks = self._shared, recording.breaks.reasons
-        shared.note(recording)
-        self.reason = recording.failure or next(iter(breaks.values()), None)
-        self._awaited = [*recording.breaks.awaited]
-        first, *rest = self.region.statements
-        if recording.failure or first in breaks:
+    def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome:
+        loop = self.region.location if self.region.is_loop else None
+        return translation.estimates.of_region(recording, loop, self._length)
+
+    def _is_hopeless(self, outcome: Outcome) -> bool:
+        return bool(outcome.failure) or self.region.statements[0] in outcome.reasons
+
+    def _is_promising(self, outcome: Outcome, args: Args, kwargs: Kwargs) -> bool:
+        payoff = Payoff(self.region, outcome.estimate)
+        return payoff.is_promising(args, kwargs, self._length, self.heat >= costs.HOT)
+
+    def _wants_program(self, outcome: Outcome, args: Args, kwargs: Kwargs) -> bool:
+        return (
+            not (self._is_hopeless(outcome) or self._leads_up_to_a_loop_with(outcome.reasons))
+            and self._is_promising(outcome, args, kwargs)
+            and self._shared.budget.can_pay(outcome.steps, outcome.work)
+        )
+
+    def _entry_for(self, made: Made, args: Args, kwargs: Kwargs) -> Entry | None:
+        shared, outcome, breaks = self._shared, made.outcome, made.outcome.reasons
+        shared.note(outcome)
+        self.reason = outcome.failure or next(iter(breaks.values()), None)
+        self._awaited = outcome.awaited
+        if self._is_hopeless(outcome):
             self._rest(_LONG_REST)
             return None
         if self._leads_up_to_a_loop_with(breaks):
             self._rest(_LONG_REST**2)
             return None
-        payoff, is_hot = Payoff(self.region, recording, self._length), self.heat >= costs.HOT
-        shared.has_clean_loop |= payoff.has_loop and not breaks
-        if not payoff.is_promising(args, kwargs, is_hot):
-            self._rest(_LONG_REST if is_hot else 1)
-            self.skipped = [*itertools.takewhile(lambda each: each not in breaks, rest)]
-            return None
-        if error := shared.budget.pay_for(recording.program):
-            self.reason = error
+        shared.has_clean_loop |= outcome.estimate.has_loop and not breaks
+        if made.run:
+            shared.budget.spent += outcome.work
+            shared.programs.append(made.program)
+            entry = outcome.entry.function(run=made.run)
+            return partial(self._run, entry, Payoff(self.region, outcome.estimate))
+        if self._is_promising(outcome, args, kwargs):
+            self.reason = too_long(self.region.location)
             self._rest(_LONG_REST)
-            return None
-        shared.programs.append(recording.program)
-        return partial(self._run, self._compiled(recording), payoff)
+        else:
+            self._rest(_LONG_REST if self.heat >= costs.HOT else 1)
+            rest = self.region.statements[1:]
+            self.skipped = [*itertools.takewhile(lambda each: each not in breaks, rest)]
+        return None
 
     def _leads_up_to_a_loop_with(self, breaks: Iterable[Statement]) -> bool:
         """That loop needs a program of its own, to be entered again after each exit."""

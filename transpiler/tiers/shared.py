@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from tostatic.program.program import Program
+from typing import TYPE_CHECKING
+
 from ..calltime.break_policy import BreakPolicy, Mode
 from ..calltime.outputs import Output
 from ..errors import ConversionError
-from ..record import Recording
 from ..rewrite.normal_form import Statement
 from .budget import Budget
 from .costs import Meter
 from .fallback import Fallback
 from .losses import Losses
+from .outcomes import Outcome
+
+if TYPE_CHECKING:
+    from tostatic.program.program import Program
 
 
 class Shared:
@@ -24,7 +28,8 @@ class Shared:
         self.programs_run = 0
         self.has_clean_loop = False  # A loop could be recorded, though it may be too short to pay.
         self.reasons: dict[Statement, ConversionError] = {}  # Of all the graph breaks so far.
-        self.programs: list[Program] = []  # Those that have been compiled beside a graph break.
+        # Those that have been compiled beside a graph break; None for one from the cache.
+        self.programs: list[Program | None] = []
         self.too_large: dict[Statement, ConversionError] = {}
         self.prompt_recordings = 0  # Those that have not waited for their region to run on.
 
@@ -32,8 +37,8 @@ class Shared:
         budget = self.budget.for_one_recording
         return BreakPolicy(Mode.EXIT, None, self.observed, self.hooks, self.too_large, budget)
 
-    def note(self, recording: Recording) -> None:
-        self.exact |= recording.program.exact
-        self.reasons |= recording.breaks.reasons
-        self.too_large |= recording.breaks.too_large
-        self.budget.spent += recording.steps
+    def note(self, outcome: Outcome) -> None:
+        self.exact |= outcome.exact
+        self.reasons |= outcome.reasons
+        self.too_large |= outcome.too_large
+        self.budget.spent += outcome.steps

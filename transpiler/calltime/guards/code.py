@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from .predicates import Predicate
 from .sources import Known, Source
+
+FILE = "<guards>"  # Of the generated code.
 
 
 class Guard(NamedTuple):
@@ -19,6 +23,17 @@ class Guard(NamedTuple):
 def _readable(value: object) -> str:
     value = value.value if isinstance(value, Known) else value
     return str(value if isinstance(value, Source) else getattr(value, "__name__", repr(value)))
+
+
+class Generated(NamedTuple):
+    """A function of `(args, kwargs)`, as data that can be stored."""
+
+    code: CodeType
+    scope: dict[str, Any]
+
+    def function(self, **more: object) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
+        """With `more` globals."""
+        return FunctionType(self.code, self.scope | more)
 
 
 class Code:
@@ -45,3 +60,10 @@ class Code:
 
     def test(self, guard: Guard) -> str:
         return guard.predicate.test(self.name(guard.source), self.name)
+
+    def define(self, checks: Iterable[str], result: str, otherwise: str = "None") -> Generated:
+        """A function that runs the checks and gives `result`; or `otherwise` if a check raises."""
+        body = "".join(f"        {line}\n" for line in checks if line) or "        pass\n"
+        text = f"def entry(args, kwargs):\n    try:\n{body}    except Exception: return {otherwise}"
+        module = compile(f"{text}\n    return {result}", FILE, "exec")
+        return Generated(module.co_consts[0], dict(self.scope))

@@ -14,12 +14,15 @@ from typing import Any, TypeAlias
 from tostatic.program import undo
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.runtime.boundary import MISS, Executable
-from .code import Code, Guard
+from .assumptions import Assumptions
+from .code import Code, Generated, Guard
 from .predicates import Equals, Predicate
 from .sources import REREAD, WATCH, Known, Scratch, Source
 from .watching import define_watch
 
-Entry: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
+Args: TypeAlias = tuple[Any, ...]
+Kwargs: TypeAlias = dict[str, Any]
+Entry: TypeAlias = Callable[[Args, Kwargs], Any]
 
 _NOTHING = Known(0)
 
@@ -32,6 +35,7 @@ class GuardSet:
     written: dict[Source, None] = field(default_factory=dict)  # Variables that the program writes.
     volatile: frozenset[Source] = frozenset()  # The running program reads these again itself.
     loaded_values: Source = _NOTHING  # How many the heap has, once all the steps are taken.
+    assumptions: Assumptions = field(default_factory=Assumptions)
     # These two limit what can be saved, as a saved program has no such guards.
     compares_arrays: bool = False  # A guard tests whether two arrays are one object.
     reads_layouts: bool = False  # A result may depend on the strides or the flags of an input.
@@ -43,11 +47,16 @@ class GuardSet:
         return source
 
     def require(self, source: Source, predicate: Predicate) -> None:
-        undo.append(self.steps, Guard(source, predicate))
+        undo.append(self.steps, guard := Guard(source, predicate))
+        self.assumptions.tried.append(guard)
 
     def compile(self, run: Executable) -> Entry:
         """`entry(args, kwargs)` gives `run(*inputs)`, or `MISS` if a guard fails."""
-        code = Code(MISS=MISS, run=run)
+        return self.generate().function(run=run)
+
+    def generate(self) -> Generated:
+        """The entry function, which still lacks the global `run`."""
+        code = Code(MISS=MISS)
         lines = [
             f"if not ({code.test(step)}): return MISS"
             if isinstance(step, Guard)
@@ -62,16 +71,9 @@ class GuardSet:
             lines.append(f"{REREAD} = lambda: ({', '.join(parts)},)")
         if WATCH in self.inputs:
             lines += define_watch(code, self.steps, self.written, self.containers, self.volatile)
-        checks = "".join(f"        {line}\n" for line in lines if line)
-        exec(
-            f"def entry(args, kwargs):\n    try:\n{checks}    except Exception: return MISS\n"
-            f"    return run({', '.join(map(code.name, self.inputs))})",
-            code.scope,
-        )
-        entry: Entry = code.scope["entry"]
-        return entry
+        return code.define(lines, f"run({', '.join(map(code.name, self.inputs))})", "MISS")
 
-    def changed_text(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Source]:
+    def changed_text(self, args: Args, kwargs: Kwargs) -> list[Source]:
         """The strings that differ in this call, up to the first guard that it fails otherwise."""
         code, changed = Code(args=args, kwargs=kwargs), []
         with contextlib.suppress(Exception):
@@ -85,22 +87,21 @@ class GuardSet:
                     changed.append(step.source)
         return changed
 
-    def loaded_reader(self) -> Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...]]:
-        """A function of a call: how many values its heap has, and then each of its containers."""
+    def loaded_reader(self) -> Generated | None:
+        """It gives how many values a call's heap has, and then each of its other containers."""
+        if self.loaded_values is _NOTHING and not self.containers:
+            return None
         code = Code()
         reads = [code.bind(step) for step in self.steps if not isinstance(step, Guard)]
         loaded = ", ".join(map(code.name, (self.loaded_values, *self.containers)))
-        lines = [*filter(None, reads), f"return {loaded},"]
-        exec("def read(args, kwargs):\n    " + "\n    ".join(lines), code.scope)
-        read: Callable[..., tuple[Any, ...]] = code.scope["read"]
-        return read
+        return code.define([*reads, f"return {loaded},"], "None")
 
-    def gather(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    def gather(self, args: Args, kwargs: Kwargs) -> list[Any]:
         """The inputs of a call, whatever the guards would say."""
         code = Code(args=args, kwargs=kwargs, reread=None, watch=None)
         return [eval(code.name(source), code.scope) for source in self.inputs]
 
-    def first_failure(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Source | None:
+    def first_failure(self, args: Args, kwargs: Kwargs) -> Source | None:
         """The first source that this call lacks, or whose guard it fails."""
         code = Code(args=args, kwargs=kwargs)
         for step in self.steps:

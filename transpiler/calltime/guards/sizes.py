@@ -5,12 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .code import Code, Guard
+from .code import Code, Generated, Guard
 from .guard_set import GuardSet
 from .predicates import Equals, HasLength, HasType, Is, Predicate
 from .sources import ARGS, Item, Known, Member, Parameter, Source
@@ -37,7 +36,7 @@ class SizeReader:
         """The arguments are those of the call that was recorded."""
         sources = dict.fromkeys(step for step in guards.steps if not isinstance(step, Guard))
         near = sorted((each for each in sources if _depth(each) < math.inf), key=_depth)
-        chosen, self._code = set(near[:_MOST_SOURCES]), (code := Code())
+        chosen, code = set(near[:_MOST_SOURCES]), Code()
         lines, sizes, arrays = [], {}, {}
         for step in guards.steps:
             if not isinstance(step, Guard):
@@ -48,15 +47,18 @@ class SizeReader:
                     sizes[step.source] = _SIZES[step.predicate.cls].format(code.name(step.source))
                 if step.predicate == HasType(np.ndarray):
                     arrays[step.source] = _ARRAY_TYPE.format(code.name(step.source))
-        self._lines, self._sizes = [*filter(None, lines)], [*sizes.values()]
+
+        def define(result: str) -> Generated:
+            return code.define([*lines, f"return {result}"], "None")
+
         if arrays:  # No guard tests their types: a program does that as it takes them.
             types = f"({''.join(arrays.values())})"
-            code.scope["array_types"] = self._define(types)(args, kwargs)
-            self._lines.append(f"if {types} != array_types: return None")
+            code.scope["array_types"] = define(types).function()(args, kwargs)
+            lines.append(f"if {types} != array_types: return None")
         # It gives the sizes of a call, or None if that fails one of the guards that it tests.
-        self.read: Reader = self._define(f"({''.join(f'{each}, ' for each in self._sizes)})")
-        tests = [f"low{k} <= {size} <= high{k}" for k, size in enumerate(self._sizes)]
-        self._test = self._define(" and ".join([*tests, "next(turns, False)"])).__code__
+        self.reader = define(f"({''.join(f'{each}, ' for each in sizes.values())})")
+        tests = [f"low{k} <= {size} <= high{k}" for k, size in enumerate(sizes.values())]
+        self._test = define(" and ".join([*tests, "next(turns, False)"]))
 
     def tester(self, low: Sizes, high: Sizes, turns: int, *call: Any) -> Reader:
         """A function that is true of so many calls with sizes in this range.
@@ -64,21 +66,13 @@ class SizeReader:
         It often runs with cold caches, before a call of a microsecond. So it is a single frame, and
         is rehearsed on one `call`: bytecode that CPython has specialised reads far less memory.
         """
-        scope: dict[str, Any] = self._code.scope | {"turns": itertools.repeat(True)}
-        for k, ends in enumerate(zip(low, high, strict=True)):
-            scope[f"low{k}"], scope[f"high{k}"] = ends
-        test = FunctionType(self._test, scope)
+        ends = {f"low{k}": each for k, each in enumerate(low)}
+        ends |= {f"high{k}": each for k, each in enumerate(high)}
+        test = self._test.function(turns=itertools.repeat(True), **ends)
         for _ in range(_REHEARSALS):
             test(*call)
-        scope["turns"] = itertools.repeat(True, turns)
+        test.__globals__["turns"] = itertools.repeat(True, turns)
         return test
-
-    def _define(self, result: str) -> Reader:
-        body = "".join(f"        {line}\n" for line in (*self._lines, f"return {result}"))
-        scope: dict[str, Any] = dict(self._code.scope)
-        exec(f"def read(args, kwargs):\n    try:\n{body}    except Exception: return None", scope)
-        read: Reader = scope["read"]
-        return read
 
 
 def _depth(source: Source) -> float:

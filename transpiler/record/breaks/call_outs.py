@@ -161,7 +161,7 @@ def without_exit(statement: Statement, reason: ConversionError) -> tuple[Any, ..
     output = Several(tuple(Output.of(True) if is_flag else Output() for is_flag in flags))
     run, *inputs = _function_and_inputs(statement, into, hooks)
     filled = into.with_cells_filled(Call(make_tuple, (run, *inputs)))
-    watcher = watch_copies(f"{statement} runs in Python, and has", into.containers)
+    watcher = watch_copies(into.containers, statement, "runs in Python, and has")
     copies = [*map(into.pack, list(into.containers)), *map(into.cell, into.cells_made)]
     parts = into.external(REREAD), Call(make_tuple, tuple(copies)), filled
     _, *results = emit(Call(WatchedStatement(watcher, output), parts), output, into)

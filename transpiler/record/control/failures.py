@@ -31,6 +31,7 @@ from ..values.exceptions import Classes, ErrorKind, SymError, is_users
 from ..values.scalars import scalar
 from ..values.text import LazyCall
 from ..values.union import SymUnion
+from .handlers import may_come_of_signal
 
 # What these functions raise on numbers. The other functions of `math` raise only `ValueError`.
 _ARITHMETIC: dict[object, Classes] = {
@@ -84,7 +85,7 @@ def kinds_of_call(op: HostCall, wanted: Sequence[type[BaseException]]) -> list[E
         return [ErrorKind((cls,)) for cls in own if issubclass(cls, tuple(wanted))]
     runs_users_code = isinstance(op, PythonCall) and op.views
     if function is signals.raise_pending:
-        runs_users_code = any(is_users(cls) and signals.may_raise(cls) for cls in wanted)
+        runs_users_code = any(is_users(cls) and may_come_of_signal(cls) for cls in wanted)
     kinds: list[ErrorKind] = []
     for cls in wanted:
         earlier = tuple(kind.classes[0] for kind in kinds)

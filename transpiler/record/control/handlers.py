@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import field
 from typing import Any, NamedTuple, TypeVar
 
+from tostatic.program import signals
 from tostatic.program.location import Location
 from tostatic.program.quick_dataclass import dataclass
 from ..core.journal import now
@@ -103,3 +104,7 @@ class Handlers:
 def handlers() -> Handlers:
     """Those of the recording under way."""
     return current().state(Handlers)
+
+
+def may_come_of_signal(cls: type[BaseException]) -> bool:
+    return bool(current().guards.assumptions.ask(signals.may_raise, cls))

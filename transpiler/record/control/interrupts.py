@@ -18,7 +18,7 @@ from tostatic.transpiler.calltime.guards.sources import Derived, Known
 from ..core.facts import Fact
 from ..core.recorder import current
 from .branch import record_branch
-from .handlers import Attempt, Entry, handlers
+from .handlers import Attempt, Entry, handlers, may_come_of_signal
 from .loop import Step, record_loop
 
 _SOURCE = Derived(signals.flags, (Known("signals"),))
@@ -40,7 +40,7 @@ class _Polling(Entry):
 def _expects_signal(attempt: Attempt) -> bool:
     """Whether it takes Ctrl-C, a timeout, or a class that a signal handler of the user's names."""
     is_usual = any(issubclass(cls, attempt.classes) for cls in (KeyboardInterrupt, TimeoutError))
-    return is_usual or any(map(signals.may_raise, attempt.classes))
+    return is_usual or any(map(may_come_of_signal, attempt.classes))
 
 
 def _covering() -> list[Attempt]:

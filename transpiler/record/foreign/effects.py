@@ -40,8 +40,7 @@ def _print(*args: object, **kwargs: object) -> None:
 
 @primitive(warnings.warn)
 def _warn(message: object, category: object = UserWarning, stacklevel: object = 1) -> None:
-    at = current().location()
-    call_for_effect(warnings.warn_explicit, (message, category, at.file, at.line), {})
+    call_for_effect(current().location().warn, (message, category), {})
 
 
 @primitive()
@@ -58,7 +57,7 @@ def _call_method(owner: object, name: str, /, *args: object, **kwargs: object) -
     logs = _is_logger(owner.real) and name in _LOGGING
     if not logs and not (isinstance(owner.real, io.IOBase) and name in ("write", "flush")):
         raise Foreign(f"the method `{name}` of {describe(owner)} is called")
-    caller = current().location().caller() if logs else call_method  # A record names its line.
+    caller = current().location().call_method if logs else call_method  # A record names its line.
     call_for_effect(caller, (owner, name, *args), kwargs)
     return None if name != "write" else Poison("the result of `write` is used", "do not use it")
 

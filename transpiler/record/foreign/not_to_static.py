@@ -32,9 +32,9 @@ class _Watchers(list[tuple[CopyWatcher, list[tuple[Mutable, int]]]]):
     """Those of one recording, each with the containers that it is handed, and when."""
 
 
-def watch_copies(subject: str, handed: Iterable[Mutable]) -> CopyWatcher:
+def watch_copies(handed: Iterable[Mutable], *subject: object) -> CopyWatcher:
     """In a loop, what comes before the call comes after it too, in the next iteration."""
-    rec, watcher = current(), CopyWatcher(subject)
+    rec, watcher = current(), CopyWatcher(*subject)
     regions = zip(reversed(rec.scopes), reversed(rec.journal.starts))
     loops = [start for scope, start in regions if scope.loop]
     moments = [(c, min([now(), *(at for at in loops if at > c.born)])) for c in handed]
@@ -64,7 +64,7 @@ def _call_back(marked: SymOpaque, /, *args: object, **kwargs: object) -> Any:
     handed = list(into.containers)
     copies = Call(make_tuple, tuple(map(into.pack, handed)))
     name = getattr(marked.real, "__name__", "a function")
-    watcher = watch_copies(f"`{name}` is marked not_to_static and has", handed)
+    watcher = watch_copies(handed, f"`{name}` is marked not_to_static and has")
     reread = into.external(REREAD)
     call = replace(call, function=watcher, args=(reread, copies, *call.args))
     examples = [] if example is ... else list(leaves(example))

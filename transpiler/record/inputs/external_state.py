@@ -6,7 +6,7 @@ Each store is a `StoreExternal` op, which the executor carries out however the p
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from types import CellType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
@@ -184,7 +184,10 @@ def _guard_keys(real: dict[Any, Any], source: Source) -> tuple[Any, ...]:
         make_hashed(source)
     if is_refused:
         raise Unsupported("a dict is too large to loop over, or has keys that are no constants")
-    return guard_constants(real, source)
+    keys, guards = tuple(real), current().guards
+    guards.require(source, Satisfies(same_constants, (keys,)))
+    undo.append(guards.containers, source)
+    return keys
 
 
 def _suits_loading(real: dict[Any, Any], source: Source) -> bool:
@@ -198,14 +201,6 @@ def _suits_loading(real: dict[Any, Any], source: Source) -> bool:
 def may_load() -> bool:
     """Whether a container may be loaded as a hash table by choice."""
     return not (current().options.final or current().recall(DIFFERENTIATING))
-
-
-def guard_constants(real: Iterable[object], source: Source) -> tuple[Any, ...]:
-    """The constants in a set, or the keys of a dict, under a guard."""
-    items, guards = tuple(real), current().guards
-    guards.require(source, Satisfies(same_constants, (items,)))
-    undo.append(guards.containers, source)
-    return items
 
 
 def wrap_items(real: Sequence[object], source: Source, label: str) -> list[Any]:

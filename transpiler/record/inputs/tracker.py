@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -47,7 +48,7 @@ from ..values.scalars import SymScalar
 from ..values.text import LazyCall
 from ..view_casts.calls import is_view_cast
 from . import arrays, containers, devices, iterators
-from .external_state import ExternalList, ExternalState, RealObject, guard_constants, wrap_items
+from .external_state import ExternalList, ExternalState, RealObject, wrap_items
 
 
 class _Text(SymOpaque):
@@ -120,13 +121,13 @@ class InputTracker:
             if vars(value):
                 problem = f"a `{type(value).__name__}` with attributes of its own is not compiled"
                 return SymOpaque(value, source, problem, subclasses.HINT)
-        if type(value) is str and self._rec.profile.knows(Lesson.ANY_TEXT, source):
+        if type(value) is str and self._may_vary(value, source):
             return LazyCall(str, (_Text(value, source),))
         if isinstance(value, str | bytes | int | np.dtype):
             self._require(source, Equals(value))
             return value
         if containers.is_constant_set(value, source):
-            guard_constants(value, source)
+            constant_set.guard_items(value, source)
             return self._once(
                 value, source, lambda: constant_set.standing_for(value, source=source)
             )
@@ -143,15 +144,22 @@ class InputTracker:
         make = functools.partial(self._wrap_object, value, source, label)
         return self._once(value, source, lambda: heap().wrap(value, source, make))
 
+    def _may_vary(self, text: str, source: Source) -> bool:
+        """A full path, such as that of a temporary folder, is expected to from the start."""
+        rec = self._rec
+        is_path = os.path.isabs(text) and text.count(os.sep) > 1
+        is_optional = not (rec.options.must_compile or rec.options.final)
+        return (is_path and is_optional) or rec.profile.knows(Lesson.ANY_TEXT, source)
+
     def _part(self, owner: object, source: Source, name: str) -> Any:
         return self.wrap(getattr(owner, name), Attribute(source, name))
 
     def _once(self, value: object, source: Source, make: Callable[[], object]) -> Any:
         """An object that is reached by two routes has one proxy, and is guarded to stay one."""
-        if id(value) in self._wrapped:
-            self._require(source, Is(self._wrapped[id(value)][1]))
-        else:
+        if id(value) not in self._wrapped:
             undo.put(self._wrapped, id(value), (value, source, make()))
+        elif source != self._wrapped[id(value)][1]:
+            self._require(source, Is(self._wrapped[id(value)][1]))
         return self._wrapped[id(value)][2]
 
     def _wrap_method(self, value: Any, source: Source) -> Bound:
@@ -206,12 +214,14 @@ class InputTracker:
             fix("__globals__")
         if id(real.__globals__) not in self._globals:
             self._globals[id(real.__globals__)] = self._make_globals(real.__globals__)
+        if _is_library_function(real, source):
+            return self._recorded_library_function(real)
         cells = tuple(
             self._wrap_cell(cell, Cell(source, k, real.__code__.co_freevars[k]))
             for k, cell in enumerate(real.__closure__ or ())
         )
         made = FunctionType(real.__code__, self._globals[id(real.__globals__)], None, None, cells)
-        if (is_ours or "<locals>" not in real.__qualname__) and is_fixed(real.__defaults__):
+        if (is_ours or "<" not in real.__qualname__) and is_fixed(real.__defaults__):
             made.__defaults__ = real.__defaults__
             fix("__defaults__")
         else:
@@ -221,6 +231,16 @@ class InputTracker:
         elif real.__code__.co_kwonlyargcount:
             named = self._part(real, source, "__kwdefaults__")
             made.__kwdefaults__ = None if named is None else named.entries()
+        return made
+
+    def _recorded_library_function(self, real: FunctionType) -> FunctionType:
+        """Its cells and defaults never change, and so have no guards."""
+        wrap = self._rec.wrap
+        cells = tuple(CellType(wrap(cell.cell_contents)) for cell in real.__closure__ or ())
+        defaults = tuple(map(wrap, real.__defaults__ or ())) or None
+        scope = self._globals[id(real.__globals__)]
+        made = FunctionType(real.__code__, scope, None, defaults, cells)
+        made.__kwdefaults__ = {key: wrap(each) for key, each in (real.__kwdefaults__ or {}).items()}
         return made
 
     def _wrap_cell(self, real: CellType, source: Cell) -> Any:
@@ -233,7 +253,8 @@ class InputTracker:
         for real, source, proxy in self._wrapped.values():
             if isinstance(proxy, Instance) and hasattr(real, "__dict__"):
                 source, real = Attribute(source, "__dict__"), vars(real)
-            holders[source] = real
+            if not _is_library_function(real, source):
+                holders[source] = real
         if any(isinstance(proxy, SymDict) for *_, proxy in self._wrapped.values()):
             namespaces = self._rec.state(ExternalState).namespaces
             holders |= {known: known.value for known in namespaces if isinstance(known.value, dict)}
@@ -243,6 +264,12 @@ class InputTracker:
             if count < len(holders):
                 problem = "the attributes of an object or a module are also reached as a dict"
                 raise Unsupported(problem, "pass only one of the two")
+
+
+def _is_library_function(value: object, source: Source) -> bool:
+    """One that our library or a trusted package names, and that therefore never changes."""
+    is_known = isinstance(value, FunctionType) and isinstance(source, Known)
+    return is_known and is_trusted(getattr(value, "__globals__", {}).get("__name__"))
 
 
 def _is_method(value: object) -> bool:

@@ -157,7 +157,7 @@ def reduction(usual: Reduce, given: SymArray, dtype: DType, where: object) -> Re
 
 def _is_pairwise(count: Affine) -> bool:
     """Before NumPy 2.3, a sum is pairwise only within each buffer."""
-    size = np.getbufsize()
+    size = current().guards.assumptions.ask(np.getbufsize)
     if _sums_pairwise(2 * size + 3):
         return True
     return _sums_pairwise(size) and current().prove_or_guard_nonnegative(Affine(size) - count)

@@ -14,6 +14,7 @@ from tostatic.program import undo
 from tostatic.program.recipes import join_text
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from tostatic.transpiler.calltime.numbers import kind_of
+from tostatic.transpiler.calltime.process import is_imported, is_pythons_built_in
 from tostatic.transpiler.calltime.trust import is_trusted
 from tostatic.transpiler.rewrite import hooks as plain
 from tostatic.transpiler.rewrite.reserved import OLD_VALUE
@@ -59,8 +60,17 @@ class Globals(RecordedGlobals):
             )
         found = rec.namespace(self.real).get(name)
         if found is UNBOUND and hasattr(builtins, name):
-            return rec.wrap(getattr(builtins, name))
+            return _built_in(name)
         return present(found, NameError, f"name {name!r} is not defined")
+
+
+def _built_in(name: str) -> Any:
+    """Python's own need no guard in a process that has them. What a program has put there does."""
+    rec, found = current(), getattr(builtins, name)
+    if not is_pythons_built_in(name):
+        return rec.namespace(builtins).get(name)
+    rec.guards.assumptions.ask(is_pythons_built_in, name)
+    return rec.wrap(found)
 
 
 def _import(name: str, *details: Any) -> Any:
@@ -69,7 +79,7 @@ def _import(name: str, *details: Any) -> Any:
         raise Foreign(
             "names are imported inside the function", "import them at the top of the file"
         )
-    if name not in sys.modules and not is_trusted(name):
+    if not is_trusted(name) and not current().guards.assumptions.ask(is_imported, name):
         raise Foreign(f"`{name}` is first imported inside the function", "import it at the top")
     return builtins.__import__(name, None, None, details[-2] or ())
 

@@ -55,6 +55,8 @@ def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
     try:
         code = original if is_rewritten(original) else rewrite(original, scope.real)
     except NoSource as error:
+        if not isinstance(error, TooLong) and original.co_filename != "<string>":
+            current().guards.assumptions.are_known = False  # The next process may read it.
         hint = "define it in a file or a notebook cell"
         raise Foreign(f"`{original.co_name}` cannot be read: {error}", hint) from None
     cells = dict(zip(original.co_freevars, function.__closure__ or ()))

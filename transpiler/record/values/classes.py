@@ -18,8 +18,7 @@ from .dispatch import call
 from .protocol import symbolic
 
 _BUILT_IN_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
-
-
+_OUR_LIBRARY = "tostatic.transpiler.library."
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
@@ -42,6 +41,8 @@ def class_attribute(cls: type, name: str, after: type | None = None, is_used: bo
     for base in bases:
         if base.__flags__ & _IMMUTABLE_TYPE:
             found = vars(base).get(name, UNBOUND)
+        elif base.__module__.startswith(_OUR_LIBRARY):  # Nobody changes it, so it has no guards.
+            found = current().wrap(vars(base)[name]) if name in vars(base) else UNBOUND
         else:
             space = current().namespace(base)
             found = space.get(name) if is_used else space.peek(name)

@@ -6,12 +6,19 @@ import copy
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NoReturn
 
+from tostatic.program import undo
+from tostatic.transpiler.calltime.guards.predicates import Satisfies
 from tostatic.transpiler.calltime.guards.sources import Source
+from tostatic.transpiler.calltime.numbers import same_constants, same_members
 from tostatic.transpiler.calltime.options import Lesson
+from tostatic.transpiler.calltime.process import hashes
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.journal import now
 from ..core.recorder import current
+
+_ORDERED = Fact[bool]()
 
 
 class ConstantSet(frozenset[Any]):
@@ -47,6 +54,7 @@ class ConstantSet(frozenset[Any]):
 
     def recipe(self) -> Any:
         """Items that never change, from which `set` makes this one in its own order."""
+        rely_on_order(self)
         for items in (copy.copy(self.origin), self.real.copy(), tuple(self.real)):
             if items is not None and [*set(items)] == [*self.real]:
                 return items
@@ -62,6 +70,31 @@ def standing_for(value: object, origin: object = None, source: Source | None = N
     made = ConstantSet(value)
     made.real, made.origin, made.born, made.source = value, origin, now(), source
     return made
+
+
+class _Unordered(list[tuple[Source, tuple[Any, ...]]]):
+    """The external sets whose order has no guard yet."""
+
+
+def guard_items(real: set[Any] | frozenset[Any], source: Source) -> None:
+    """Its order is left open until it matters, as that of strings differs in the next process."""
+    rec, items = current(), tuple(real)
+    rec.guards.require(source, Satisfies(same_members, (items,)))
+    undo.append(rec.guards.containers, source)
+    undo.append(rec.state(_Unordered), (source, items))
+
+
+def rely_on_order(value: object) -> None:
+    """Of a set, or of those in a tuple. It may have come from any external set so far."""
+    for item in value if isinstance(value, tuple) else ():
+        rely_on_order(item)
+    if isinstance(value, frozenset) and len(value) > 1:
+        rec = current()
+        for source, items in rec.state(_Unordered):
+            if not _ORDERED.recall(source):
+                rec.guards.require(source, Satisfies(same_constants, (items,)))
+                _ORDERED.note(source, True, everywhere=True)
+        rec.guards.assumptions.ask(hashes, tuple(value))
 
 
 def real(value: object) -> Any:

@@ -22,7 +22,7 @@ from ..core.recorder import current
 from . import classes, subclasses
 from .bound import Bound, method_of
 from .carried import CarriedType, Parts
-from .constant_set import ConstantSet
+from .constant_set import ConstantSet, rely_on_order
 from .dispatch import call, holds_proxy, indexed, refuse_assignment, refuse_iteration
 from .folding import fold
 from .items import Indexed, Producer
@@ -90,6 +90,7 @@ class Constant(SymbolicValue):
 
     def iterate(self) -> Indexed | Producer:
         if isinstance(self.value, frozenset | enum.EnumType):
+            rely_on_order(self.value)
             return indexed(tuple(self.value))
         return refuse_iteration(None) if self.value is None else super().iterate()
 

@@ -15,9 +15,12 @@ from .protocol import SymbolicValue
 def fold(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     """Run a pure operation on constants now. Its error becomes the program's."""
     try:
-        return constant_set.standing_for(function(*map(constant_set.real, args), **kwargs))
+        result = function(*map(constant_set.real, args), **kwargs)
     except Exception as error:
         current().reraise(error)
+    if not isinstance(result, int | set | frozenset):
+        constant_set.rely_on_order(args)
+    return constant_set.standing_for(result)
 
 
 def is_constant(value: object) -> bool:

@@ -12,7 +12,7 @@ from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Slot, make_tuple
 from tostatic.program.types import Array
-from tostatic.runtime.backends import executable
+from tostatic.runtime import backends
 from tostatic.runtime.boundary import Stats
 from tostatic.runtime.reference import Reference
 
@@ -47,7 +47,7 @@ def both_results(calls, arrays):
     )
     result = Call(make_tuple, tuple(map(Slot, range(len(calls)))))
     program = Program("table", builder.entry, builder.body, result)
-    native = executable(program, Stats(), "native", pytest.fail)
+    native, _ = backends.native(program, Stats(), "native", pytest.fail)
     return zip(calls, native(*arrays), Reference(program, Stats())(*arrays))
 
 

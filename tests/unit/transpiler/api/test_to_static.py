@@ -22,7 +22,7 @@ from tostatic import (
     not_to_static,
     to_static,
 )
-from tostatic.transpiler.tiers import inline_cache
+from tostatic.transpiler.tiers import translation
 
 reference = functools.partial(to_static, backend="reference", full_graph=True)
 SCALE = 2.0
@@ -369,7 +369,7 @@ def test_an_endless_recording_is_refused():
 
 
 def test_a_native_function_keeps_no_node_of_its_body_yet_explains_a_miss(monkeypatch):
-    compile_recording, nodes = inline_cache.compile_recording, []
+    compile_recording, nodes = translation.compile_recording, []
 
     def watching(recording, *settings):
         nodes.extend(map(weakref.ref, recording.program.body.walk()))
@@ -383,7 +383,7 @@ def test_a_native_function_keeps_no_node_of_its_body_yet_explains_a_miss(monkeyp
             u = u + 0.1 * np.roll(u, 1)
         return u[u > 0].sum()
 
-    monkeypatch.setattr(inline_cache, "compile_recording", watching)
+    monkeypatch.setattr(translation, "compile_recording", watching)
     smooth(np.ones(20), 3)
     while gc.collect():  # Garbage that has finalizers takes more than one collection.
         pass

@@ -11,15 +11,16 @@ import pytest
 from tostatic import FallbackWarning, to_static
 from tostatic.transpiler.record.core import frames
 from tostatic.transpiler.rewrite import normal_tree
-from tostatic.transpiler.tiers import budget
+from tostatic.transpiler.tiers import budget, estimates
 
 pytestmark = pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
 
 
 @pytest.fixture
 def credit(monkeypatch):
-    for name, steps in {"CREDIT": 1200, "_LEAST": 300, "_PER_PROGRAM": 0}.items():
+    for name, steps in {"CREDIT": 1200, "_LEAST": 300}.items():
         monkeypatch.setattr(budget, name, steps)
+    monkeypatch.setattr(estimates, "_PER_PROGRAM", 0)
     return 1200
 
 
@@ -51,7 +52,7 @@ def test_a_program_that_would_keep_the_c_compiler_busy_is_not_compiled(monkeypat
         for _ in range(100):
             x[1:] += 0.5 * x[:-1]
 
-    monkeypatch.setattr(budget, "_PER_ARRAY_OP", 10**6)
+    monkeypatch.setattr(estimates, "_PER_ARRAY_OP", 10**6)
     compiled, got, expected = to_static(many_kernels), np.ones(9), np.ones(9)
     compiled(got)
     many_kernels(expected)

@@ -1,0 +1,172 @@
+"""The facts that a recording may take from an object's identity, and so has no guards for.
+
+They are what cannot change within a process, or is taken not to: a function's instructions, a
+class's bases and special methods, an enum's members. Between processes, all of that can change.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from .. import fingerprints
+from ..calltime.origins import is_foreign
+from ..calltime.trust import is_trusted
+from .names import is_library, name_of
+
+_ATOMS = {type(None), bool, int, float, complex, str, bytes, type(...), range}
+_SPELT_OUT = (np.dtype, np.generic, np.finfo, np.iinfo)  # `repr` tells all about them.
+# Python runs the methods of these while recording; see `record/values/subclasses.py`.
+_CONSTANT_CLASSES = (enum.Enum, tuple, str, bytes, int, type)
+# Attributes of a class that have guards when they are read, or that Python fills in on the way.
+_IGNORED = frozenset(
+    """__doc__ __module__ __dict__ __weakref__ __firstlineno__ __static_attributes__ __slotnames__
+    __annotations__ __annotations_cache__ __annotate__ __annotate_func__ __orig_bases__
+    _abc_impl _value2member_map_ _hashable_values_""".split()
+)
+_FIELD = "name default default_factory init repr hash compare kw_only _field_type".split()
+_FUNCTIONS = {
+    property: ("fget", "fset", "fdel"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    functools.cached_property: ("func", "attrname"),
+}
+
+
+class Snapshot:
+    """Numbers objects and their parts in the order in which it meets them, and lists their facts.
+
+    If two processes add objects and get the same facts, equal numbers are for equivalent objects.
+    """
+
+    def __init__(self) -> None:
+        self.objects: list[Any] = []
+        self.numbers: dict[int, int] = {}  # By `id`.
+        self.facts: list[object] = []
+
+    def add(self, value: object) -> None:
+        if type(value) in _ATOMS:
+            self._number(value)  # A guard may ask for this very object.
+        self._visit(value)
+
+    def _number(self, value: object) -> None:
+        self.numbers.setdefault(id(value), len(self.objects))
+        self.objects.append(value)
+
+    def _visit(self, value: Any, is_run: bool = False) -> None:
+        """If the value `is_run`, Python may call it, or look into it, while recording."""
+        cls, note = type(value), self.facts.append
+        if cls in _ATOMS:
+            return note(ascii(value) if cls is not int else value)
+        if cls is tuple:  # Whether equal tuples are one object is up to Python's compiler.
+            self._number(value)
+            return self._visit_all(value, is_run)
+        if id(value) in self.numbers:
+            return note((self.numbers[id(value)],))
+        self._number(value)
+        if cls is CodeType:
+            note(fingerprints.of_code(value))
+            self._number_nested(value)
+        elif cls is FunctionType:
+            self._function(value, is_run)
+        elif isinstance(value, type):
+            self._class(value)
+        elif isinstance(value, ModuleType):
+            note(value.__name__)
+            self._visit(vars(value))
+        elif cls is dict and "__name__" in value:  # Its name may be `__main__` or `__mp_main__`.
+            name = value["__name__"]
+            note(name if is_trusted(str(name)) or is_foreign(name) else "globals")
+        else:
+            self._visit(cls)
+            self._instance(value, is_run)
+
+    def _visit_all(self, values: Any, is_run: bool = False) -> None:
+        self.facts.append(len(values))
+        for each in values:
+            self._visit(each, is_run)
+
+    def _number_nested(self, code: CodeType) -> None:
+        for constant in code.co_consts:
+            if type(constant) is CodeType:
+                self._number(constant)
+                self._number_nested(constant)
+
+    def _function(self, function: FunctionType, is_run: bool) -> None:
+        code, scope = function.__code__, function.__globals__
+        self._visit_all((code, scope))
+        if is_run or code.co_filename == "<string>":  # Such as the `__init__` of a dataclass.
+            cells = [_contents(cell) for cell in function.__closure__ or ()]
+            self._visit_all((function.__defaults__, function.__kwdefaults__, *cells), True)
+        if is_run and not is_library(scope.get("__name__")):
+            named = {name: scope[name] for name in _names(code) if name in scope}
+            self.facts.append([(key, type(each).__name__) for key, each in named.items()])
+            self._visit_all([each for each in named.values() if _may_be_harmless(each)])
+
+    def _class(self, cls: type) -> None:
+        self.facts.append((cls.__module__, cls.__qualname__, cls.__name__))
+        if is_library(cls.__module__) and (name_of(cls) or not cls.__flags__ & _HEAP_TYPE):
+            return
+        self._visit_all((type(cls), *cls.__mro__[1:]))
+        is_constant = issubclass(cls, _CONSTANT_CLASSES)
+        for name, value in [*vars(cls).items()]:
+            if name not in _IGNORED:
+                self.facts.append((name, type(value).__name__))
+                if is_constant or name[:2] == name[-2:] == "__":
+                    self._visit(value, is_constant or type(value) is not FunctionType)
+
+    def _instance(self, value: Any, is_run: bool) -> None:
+        """Other than by these, the recorder looks into an object only under guards."""
+        cls, note = type(value), self.facts.append
+        if isinstance(value, enum.Enum):
+            self._visit_all((value._name_, vars(value)))
+            self._visit(value._value_, True)
+        elif isinstance(value, _SPELT_OUT):
+            note(repr(value))
+        elif isinstance(value, np.ndarray):
+            note((repr(value.dtype), value.ndim))
+        elif parts := next((_FUNCTIONS[each] for each in cls.__mro__ if each in _FUNCTIONS), None):
+            self._visit_all([getattr(value, name) for name in parts], is_run)
+        elif isinstance(value, tuple) or (is_run and cls is list):
+            self._visit_all(value, is_run)
+        elif is_run and cls is dict:
+            self._visit_all([*value.items()], True)
+        elif isinstance(value, frozenset):
+            note(sorted(map(repr, value)))
+        elif base := next((each for each in cls.__mro__ if each in _ATOMS), None):
+            note(base.__repr__(value))  # type: ignore[call-arg]
+        elif cls.__module__ == "dataclasses" and cls.__name__ == "Field":
+            self._visit_all([getattr(value, name) for name in _FIELD])
+        elif cls.__module__ == "dataclasses" and cls.__name__ == "_DataclassParams":
+            note(repr(value))
+        elif is_library(cls.__module__):
+            note((name_of(value), _text(value, "__qualname__"), _text(value, "__name__")))
+
+
+_HEAP_TYPE = 1 << 9  # The flag of a class that is written in Python.
+
+
+def _text(value: object, attribute: str) -> str | None:
+    found = getattr(value, attribute, None) if callable(value) else None
+    return found if type(found) is str else None
+
+
+def _contents(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return ...
+
+
+def _names(code: CodeType) -> list[str]:
+    nested = (each for each in code.co_consts if type(each) is CodeType)
+    return [*code.co_names, *(name for each in nested for name in _names(each))]
+
+
+def _may_be_harmless(value: object) -> bool:
+    """Whether a method that reads this global may still be run while recording."""
+    return isinstance(value, ModuleType | type | type(len))

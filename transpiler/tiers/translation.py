@@ -1,0 +1,82 @@
+"""What the tiers ask of the compiler when the cache has nothing for a call. It is loaded then."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tostatic.runtime import progress
+from tostatic.runtime.backends import prepare
+from ..calltime.break_policy import BreakPolicy
+from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.options import Lesson, Options, Profile
+from ..errors import too_long
+from ..persistence import store, writing
+from ..persistence.locating import Unstorable
+from ..pipeline import compile_recording
+from ..record import Recording, record
+from ..record.python.hooks import Hooks
+from ..registry import primitive
+from . import estimates
+from .budget import Budget
+from .frames import apply_region
+from .misses import why_missed
+from .outcomes import Outcome
+from .savings import Savings
+from .versions import Versions
+
+__all__ = ["compile_recording", "estimates", "keep", "record_call", "summarise_call", "why_missed"]
+
+primitive(apply_region)(lambda function, frame, /, *inputs: Hooks.call(function)(*inputs))
+
+
+def record_call(
+    function: Callable[..., object],
+    call: tuple[Args, Kwargs],
+    options: Options,
+    profile: Profile,
+    policy: BreakPolicy,
+    backend: str,
+    latest: Outcome | None,
+) -> Recording:
+    """Beside graph breaks, a string that varies is often a file's name, and only passed on."""
+    prepare(backend)
+    is_mixed = latest and (latest.reasons or policy.region)
+    if latest and is_mixed and (texts := latest.guards.get().changed_text(*call)):
+        lessons = {(Lesson.ANY_TEXT, source) for source in texts}
+        profile.lessons |= lessons
+        recording = record(function, *call, options, profile, policy)
+        if estimates.count_python(recording) <= latest.python_count:
+            return recording
+        profile.lessons -= lessons
+    return record(function, *call, options, profile, policy)
+
+
+def summarise_call(
+    recording: Recording, call: tuple[Args, Kwargs], budget: Budget | None, may_bypass: bool
+) -> Outcome:
+    """Under a `budget`, a program that is futile or too large counts as a failure."""
+    savings, work = Savings(recording.examples, recording.of_library), 0
+    if budget and not recording.failure:
+        reason = next(iter(recording.breaks.reasons.values()), None)
+        if reason and estimates.is_futile(recording, savings):
+            recording.failure = reason
+        elif not budget.can_pay(
+            recording.steps, work := estimates.work_of_compiling(recording.program)
+        ):
+            recording.failure = too_long(recording.program.body.nodes[0].at)
+    return estimates.of_call(recording, savings, work, may_bypass, *call)
+
+
+def keep(versions: Versions, outcome: Outcome, name: str) -> bytes | None:
+    """Store an outcome, if another process could use it."""
+    guards = outcome.guards.get()
+    steps = [*guards.steps, *guards.assumptions.guards]
+    try:
+        if not guards.assumptions.are_known:
+            raise Unstorable("it depends on the state of this process")
+        stored = writing.dump(outcome, steps, versions.roots, versions.call)
+    except Unstorable as error:
+        progress.note("%s is not cached: %s", name, error)
+        return None
+    store.add(versions.key, stored)
+    return stored
