@@ -6,12 +6,16 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from .cached import Memo
 from .ir import Node, Operand, Region, Value
 from .ops import phis
 from .ops.control import If
 from .program import Program
 from .types import Array, ListOf
 from .values import is_array
+
+_NONE: frozenset[Value] = frozenset()
+_NO_ACCESS = _NONE, _NONE
 
 
 class AliasAnalysis:
@@ -28,7 +32,9 @@ class AliasAnalysis:
         self._position: dict[Value, int] = {}  # Of arrays and lists, in order of definition.
         self._phis: dict[Value, tuple[Node | Region, Sequence[Operand]]] = {}
         self._shares: dict[Value, list[Value]] = {}
-        self._roots: dict[Value, set[Value]] = defaultdict(set)
+        self._roots: dict[Operand, frozenset[Value]] = {}
+        self._reach = Memo(self._find_reach)
+        self._effectful: list[Node] = []  # The nodes that keep arrays or have side effects.
         self._contents: dict[Value, set[Value]] = defaultdict(set)  # By the root of a list.
         self._summaries: dict[Node, tuple[frozenset[Value], frozenset[Value]]] = {}
         self._partners: dict[Value, set[Value]] = defaultdict(set)  # Roots that may overlap.
@@ -40,6 +46,7 @@ class AliasAnalysis:
         self._scan(program.body)
         self._propagate()
         self._external = self._join_external_memory()
+        self._reach.clear()  # That has added partners.
 
     def _add_items_of_inputs(self) -> None:
         inputs, items = self.program.inputs, None
@@ -62,32 +69,49 @@ class AliasAnalysis:
             for inner in node.regions:
                 self._scan(inner)
             self._number(node.results)
-            if node.regions:
+            effects = node.effects
+            if effects.keeps or effects.has_side_effects:
+                self._effectful.append(node)
+            if node.regions and not self._position.keys().isdisjoint(node.results):
                 for phi in phis(node):
                     self._phis[phi.param] = node.regions[0], phi.sources
                     self._phis[phi.result] = node, phi.sources
-            elif shared := [source for source in node.effects.shares if isinstance(source, Value)]:
+            elif effects.shares and (shared := [s for s in effects.shares if isinstance(s, Value)]):
                 self._shares.update(dict.fromkeys(node.results, shared))
 
     def _number(self, values: Iterable[Value]) -> None:
         for value in values:
-            if isinstance(value.type, Array | ListOf):
+            if isinstance(value.type, (Array, ListOf)):
                 self._position[value] = len(self._position)
 
     def _propagate(self) -> None:
         """Grow the points-to sets, and the contents of lists, until none of them changes."""
-        stores = [node.effects for node in self.program.walk() if node.effects.keeps]
-        total = -1
+        stores = [node.effects for node in self._effectful if node.effects.keeps]
+        unsettled, total = self._settle(), -1
         while total != (total := sum(map(len, (*self._roots.values(), *self._contents.values())))):
-            for value in self._position:
-                self._roots[value] |= self._flowing_into(value)
+            for value in unsettled:
+                self._roots[value] = self._roots.get(value, _NONE) | self._flowing_into(value)
             for effects in stores:
                 for holder in self.roots(*effects.writes):
                     self._contents[holder] |= self.roots(*effects.keeps)
 
+    def _settle(self) -> list[Value]:
+        """Find the roots of all that depends on no phi and no list. Give the other values."""
+        unsettled = []
+        for value in self._position:
+            shared = self._shares.get(value)
+            if value in self._phis or (shared and not all(map(self._is_settled_array, shared))):
+                unsettled.append(value)
+            else:
+                self._roots[value] = self._flowing_into(value) if shared else frozenset([value])
+        return unsettled
+
+    def _is_settled_array(self, value: Value) -> bool:
+        return value in self._roots and is_array(value)
+
     def _join_external_memory(self) -> frozenset[Value]:
         """The roots that a callback can get at. An array that it returns may be any of them."""
-        nodes = [node for node in self.program.walk() if node.effects.has_side_effects]
+        nodes = [node for node in self._effectful if node.effects.has_side_effects]
         callbacks = [node for node in nodes if node.effects.clobbers]
         returned = {result for node in callbacks for result in node.results if is_array(result)}
         kept = [array for node in nodes for array in node.effects.keeps]
@@ -115,17 +139,27 @@ class AliasAnalysis:
         )
 
     def _with_contents(self, roots: frozenset[Value]) -> frozenset[Value]:
-        return roots.union(*(self._contents[root] for root in roots if root in self._contents))
+        holders = self._contents.keys() & roots
+        return roots.union(*[self._contents[root] for root in holders]) if holders else roots
 
     def roots(self, *operands: Operand) -> frozenset[Value]:
         """The roots that the operands may live in."""
-        found = (self._roots.get(o, ()) for o in operands if isinstance(o, Value))
-        return frozenset().union(*found)
+        if len(operands) == 1:
+            return self._roots.get(operands[0], _NONE)
+        return _NONE.union(*[self._roots.get(operand, _NONE) for operand in operands])
 
     def reach(self, *operands: Operand) -> frozenset[Value]:
         """`roots`, with the arrays that lists hold and the external ones that may overlap them."""
-        roots = self._with_contents(self.roots(*operands))
-        return roots.union(*(self._partners[root] for root in roots if root in self._partners))
+        if len(operands) == 1:
+            return self._reach[operands[0]]
+        return _NONE.union(*map(self._reach.__getitem__, operands))
+
+    def _find_reach(self, operand: Operand) -> frozenset[Value]:
+        return self._with_partners(self._with_contents(self.roots(operand)))
+
+    def _with_partners(self, roots: frozenset[Value]) -> frozenset[Value]:
+        paired = self._partners.keys() & roots
+        return roots.union(*[self._partners[root] for root in paired]) if paired else roots
 
     def may_alias(self, a: Operand, b: Operand) -> bool:
         """Whether two values that are visible at one point may share memory there.
@@ -162,15 +196,18 @@ class AliasAnalysis:
 
     def _summary(self, node: Node) -> tuple[frozenset[Value], frozenset[Value]]:
         """The roots that a node may read, and those that it may write."""
+        effects = node.effects
+        if not (node.regions or effects.reads or effects.writes or effects.clobbers):
+            return _NO_ACCESS
         if node not in self._summaries:
-            inner = [self._summary(n) for region in node.regions for n in region.nodes]
-            reached = self._external if node.effects.clobbers else frozenset()
-            written = self.roots(*node.effects.writes) | reached
-            written = written.union(*(self._partners.get(root, ()) for root in written))
-            self._summaries[node] = (
-                self.reach(*node.effects.reads).union(reached, *(reads for reads, _ in inner)),
-                written.union(*(writes for _, writes in inner)),
-            )
+            read, written = self.reach(*effects.reads), self.roots(*effects.writes)
+            if effects.clobbers:
+                read, written = read | self._external, written | self._external
+            written = self._with_partners(written)
+            if inner := [self._summary(n) for region in node.regions for n in region.nodes]:
+                reads, writes = zip(*inner, strict=True)
+                read, written = read.union(*reads), written.union(*writes)
+            self._summaries[node] = read, written
         return self._summaries[node]
 
     def reads(self, node: Node) -> frozenset[Value]:

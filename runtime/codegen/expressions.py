@@ -22,7 +22,7 @@ _ON_SIGN_BIT = {"negative": "^ 0x8000", "absolute": "& 0x7fff"}
 _FIRST_STRIP, _LONGEST_STRIP = 256, 8192  # Of a reduction that may stop early.
 
 
-@dataclass
+@dataclass(eq=False)
 class CScope:
     loop_vars: Mapping[LoopVar, str]
     is_branch: bool = False  # What is computed in it may be unsafe outside it.

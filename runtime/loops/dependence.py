@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from enum import IntEnum
+from typing import NamedTuple
 
 from tostatic.program.alias import AliasAnalysis
+from tostatic.program.cached import Memo
 from tostatic.program.ir import Affine, Operand, Shape, Value, values_in, with_binds
 from tostatic.program.overlap import never_equal
 from tostatic.program.program import Program
-from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import is_array
 from tostatic.program.views import viewing_node
-from .expressions import NOWHERE, Computed, Leaf, LoopVar, extents_in
+from .expressions import NOWHERE, Computed, LoopVar, extents_in
 from .ir import Action, Block, Kernel, Mode, Step, Write, determines
 
 
-@dataclass(frozen=True)
-class Footprint:
+_NONE: frozenset[Value] = frozenset()
+_NO_ARRAYS: frozenset[Operand] = frozenset()
+
+
+class Footprint(NamedTuple):
     """What a step uses, defines, reads and writes, the blocks inside it included."""
 
     uses: frozenset[Value]  # Scalars, lists, and the bases of arrays.
@@ -41,23 +45,21 @@ class DependenceGraph:
         outside = [node for node in outside if not node.effects.draws]
         handed = [value for node in outside for value in (*node.effects.keeps, *node.results)]
         self._exposed = alias.reach(*program.inputs, *handed)
-        self._footprints: dict[Step, Footprint] = {}
-        self._needs: dict[Value, frozenset[Value]] = {}
+        self._needs, self._roots = Memo(self._find_needs), Memo(self._find_roots)
         self._aliases: dict[tuple[Operand, Operand], bool] = {}
+        self.of: Callable[[Step], Footprint] = Memo(self._find_footprint).__getitem__
 
     def needs(self, operands: Iterable[Operand]) -> frozenset[Value]:
         """The values that must be live to use the operands: their bases and their sizes too."""
-        values = [value for operand in operands for value in values_in(operand)]
-        return frozenset().union(*[self._need(v) for v in values if not _is_inner(v)])
+        return _NONE.union(*map(self._needs.__getitem__, values_in(*operands)))
 
-    def _need(self, value: Value) -> frozenset[Value]:
-        if value not in self._needs:
-            if node := viewing_node(value):
-                self._needs[value] = self.needs([*node.operands, *value.shape])
-            else:
-                self._needs[value] = self.needs([*value.shape, *filter(None, [value.equal])])
-                self._needs[value] |= {value}
-        return self._needs[value]
+    def _find_needs(self, value: Value) -> frozenset[Value]:
+        if _is_inner(value):
+            return _NONE
+        if node := viewing_node(value):
+            return self.needs([*node.operands, *value.shape])
+        sizes = value.shape if value.equal is None else (*value.shape, value.equal)
+        return self.needs(sizes) | {value} if sizes else frozenset([value])
 
     def may_alias(self, a: Operand, b: Operand) -> bool:
         if (a, b) not in self._aliases:
@@ -69,51 +71,54 @@ class DependenceGraph:
         return not self._exposed.isdisjoint(self.roots([array]))
 
     def roots(self, arrays: Iterable[Operand]) -> frozenset[Value]:
-        values = [array for array in arrays if isinstance(array, Value)]
-        return self.alias.reach(*values).union(v for v in values if v.region is NOWHERE)
+        return _NONE.union(*map(self._roots.__getitem__, arrays))
 
-    def of(self, step: Step) -> Footprint:
-        if step not in self._footprints:
-            made = self._of_kernel(step) if isinstance(step, Kernel) else self._of_action(step)
-            self._footprints[step] = made
-        return self._footprints[step]
+    def _find_roots(self, array: Operand) -> frozenset[Value]:
+        is_temporary = isinstance(array, Value) and array.region is NOWHERE
+        return frozenset([array]) if is_temporary else self.alias.reach(array)
+
+    def _find_footprint(self, step: Step) -> Footprint:
+        return self._of_kernel(step) if isinstance(step, Kernel) else self._of_action(step)
 
     def _of_kernel(self, kernel: Kernel) -> Footprint:
-        named: set[Operand] = {var.extent for var in kernel.loop_vars}
-        for array, index in kernel.accesses:
-            named.update([array, *index])
-        for expr in kernel.expressions:
-            named.update([expr.operand] if isinstance(expr, Leaf) else expr.sizes)
-        scalars = [write.target for write in kernel.writes if not is_array(write.target)]
-        writes = self.roots(write.target for write in kernel.stores)
+        named: list[Operand] = [var.extent for var in kernel.loop_vars]
+        scalars, targets, values, arrays = [], [], _NONE, _NO_ARRAYS
+        for write in kernel.writes:
+            if is_array(write.target):
+                targets.append(write.target)
+                named += write.target, *write.index
+            else:
+                scalars.append(write.target)
+            for root in write.expressions:
+                values, arrays = values | root.values, arrays | root.arrays
+        uses = _NONE.union(*map(self._needs.__getitem__, values.union(values_in(*named))))
+        writes = self.roots(targets) if targets else _NONE
         return Footprint(
-            self.needs(named),
-            frozenset(value for target in scalars for value in values_in(target)),
-            self.roots(load.array for load in kernel.loads),
+            uses,
+            frozenset(values_in(*scalars)),
+            self.roots(arrays) if arrays else _NONE,
             writes,
             raises=False,
             visible=not writes.isdisjoint(self._exposed),
-            guarded=bool(kernel.loads or kernel.stores),
+            guarded=bool(arrays or targets),
         )
 
     def _of_action(self, action: Action) -> Footprint:
         node, effects = action.node, action.node.effects
-        inner = [self.of(step) for block in action.blocks for step in block.steps]
         defines = frozenset(with_binds(node.results))
-        named = [*node.operands, *(n for result in node.results for n in result.shape)]
+        named = [*node.operands, *[n for result in node.results for n in result.shape]]
         uses = self.needs(named).union(*map(self.live_out, action.blocks)) - defines
-        anything = self._exposed if effects.runs_python else ()
-        writes = self.alias.writes(node).union(anything, *(part.writes for part in inner))
-        visible = effects.has_side_effects or not writes.isdisjoint(self._exposed)
-        return Footprint(
-            uses.union(*(part.uses for part in inner)),
-            defines,
-            self.alias.reads(node) | self.alias.reach(*effects.keeps),
-            writes,
-            raises=effects.raises or any(part.raises for part in inner),
-            visible=visible or any(part.visible for part in inner),
-            guarded=True,
-        )
+        reads, writes = self.alias.reads(node), self.alias.writes(node)
+        reads |= self.alias.reach(*effects.keeps) if effects.keeps else _NONE
+        writes |= self._exposed if effects.runs_python else _NONE
+        raises, visible = effects.raises, effects.has_side_effects
+        if inner := [self.of(step) for block in action.blocks for step in block.steps]:
+            uses = uses.union(*[part.uses for part in inner])
+            writes = writes.union(*[part.writes for part in inner])
+            raises = raises or any([part.raises for part in inner])
+            visible = visible or any([part.visible for part in inner])
+        visible = visible or not writes.isdisjoint(self._exposed)
+        return Footprint(uses, defines, reads, writes, raises, visible, guarded=True)
 
     def live_out(self, block: Block) -> frozenset[Value]:
         """The values that are live at a block's end: its results, and its parameters' sizes."""
@@ -122,8 +127,10 @@ class DependenceGraph:
 
     def last_uses(self, block: Block, live_out: frozenset[Value]) -> dict[Operand, int]:
         """Liveness: the position of the last step that uses each value, or one past the end."""
-        uses = [*(self.of(step).uses for step in block.steps), live_out]
-        return {value: position for position, used in enumerate(uses) for value in used}
+        last: dict[Operand, int] = {}
+        for position, used in enumerate([*(self.of(step).uses for step in block.steps), live_out]):
+            last.update(dict.fromkeys(used, position))
+        return last
 
     def overwrites(self, writer: Step, reader: Step) -> bool:
         """Whether one step may write memory that the other reads."""
@@ -131,7 +138,7 @@ class DependenceGraph:
             return False
         if isinstance(writer, Action) or isinstance(reader, Action):
             return True
-        return self._any_alias(writer, {load.array for load in reader.loads})
+        return self._any_alias(writer, reader.arrays)
 
     def _both_write(self, a: Step, b: Step) -> bool:
         if self.of(a).writes.isdisjoint(self.of(b).writes):
@@ -140,7 +147,7 @@ class DependenceGraph:
             return True
         return self._any_alias(a, {write.target for write in b.stores})
 
-    def _any_alias(self, writer: Kernel, arrays: set[Operand]) -> bool:
+    def _any_alias(self, writer: Kernel, arrays: Collection[Operand]) -> bool:
         return any(self.may_alias(w.target, array) for w in writer.stores for array in arrays)
 
     def must_follow(self, later: Step, earlier: Step) -> bool:
@@ -191,4 +198,4 @@ def apart(m: Affine, n: Affine) -> bool:
 
 def _is_inner(value: Value) -> bool:
     """Whether the value varies from point to point of a kernel."""
-    return isinstance(value, LoopVar | Computed)
+    return isinstance(value, (LoopVar, Computed))

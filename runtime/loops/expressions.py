@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from tostatic.program.bounds import limits, nonnegative
+from tostatic.program.cached import cached
 from tostatic.program.ir import Affine, Operand, Region, Shape, Value, values_in
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.overlap import greatest, least
@@ -21,6 +22,7 @@ from tostatic.program.values import constant, dtype_of, known
 ARG_REDUCTIONS = ("argmin", "argmax")
 _MOST_POWER = 8  # The largest exponent that becomes products, whose error grows with it.
 _BY_BITS = {"remainder": "bitwise_and", "floor_divide": "right_shift"}
+_NOTHING: frozenset[Any] = frozenset()
 NOWHERE = Region()  # The region of the values that the loop IR adds to those of the program.
 
 
@@ -47,12 +49,12 @@ def trip_count(loop_vars: Iterable[LoopVar]) -> int | None:
 
 
 def computed_in(sizes: Iterable[Affine]) -> tuple[Expr, ...]:
-    return tuple(v.element for size in sizes for v, _ in size.terms if isinstance(v, Computed))
+    return tuple([v.element for size in sizes for v, _ in size.terms if isinstance(v, Computed)])
 
 
 def loop_vars_in(sizes: Iterable[Affine]) -> frozenset[LoopVar]:
     """The loop variables that are terms of the sizes, leaving out those in computed indices."""
-    return frozenset(v for size in sizes for v, _ in size.terms if isinstance(v, LoopVar))
+    return frozenset([v for size in sizes for v, _ in size.terms if isinstance(v, LoopVar)])
 
 
 def extents_in(*indices: Affine) -> dict[Value, Affine]:
@@ -64,9 +66,10 @@ class _Interned(type):
     _made: WeakValueDictionary[Any, Any] = WeakValueDictionary()
 
     def __call__(cls, *fields: Any) -> Any:
-        found = cls._made.get((cls, fields))
+        key = cls, fields
+        found = cls._made.get(key)
         if found is None:
-            found = cls._made[cls, fields] = super().__call__(*fields)
+            found = cls._made[key] = super().__call__(*fields)
         return found
 
 
@@ -76,17 +79,35 @@ class Expr(metaclass=_Interned):
     sizes: Shape  # The affine expressions that it holds: indices, extents or tests.
     free: frozenset[LoopVar]  # The loop variables that it varies with.
     arrays: frozenset[Operand]  # The arrays that it loads from, at any depth.
+    values: frozenset[Value]  # The program's values that it names, at any depth.
     depth: int
     cost: int  # The cost of this operation without its parts, in additions.
+    has_reduction: bool  # At any depth.
+    has_pieces: bool
 
     def _derive(self, dtype: DType, parts: tuple[Expr, ...], sizes: Shape, cost: int) -> None:
-        self.dtype, self.sizes, self.cost = dtype, sizes, cost
-        self.parts = parts = parts + computed_in(sizes)
-        self.free = loop_vars_in(sizes).union(*[part.free for part in parts])
-        self.arrays = frozenset().union(*[part.arrays for part in parts])
-        self.depth = 1 + max([part.depth for part in parts], default=0)
+        free: frozenset[LoopVar] = _NOTHING
+        arrays: frozenset[Operand] = _NOTHING
+        values: frozenset[Value] = _NOTHING
+        depth, has_reduction, has_pieces = 0, False, False
+        for size in sizes:
+            for value, _ in size.terms:
+                if isinstance(value, LoopVar):
+                    free |= {value}
+                elif isinstance(value, Computed):
+                    parts += (value.element,)
+                else:
+                    values |= {value}
+        for part in parts:
+            free, arrays, values = free | part.free, arrays | part.arrays, values | part.values
+            depth = part.depth if part.depth > depth else depth
+            has_reduction |= part.has_reduction
+            has_pieces |= part.has_pieces
+        self.dtype, self.parts, self.sizes, self.cost = dtype, parts, sizes, cost
+        self.free, self.arrays, self.values, self.depth = free, arrays, values, depth + 1
+        self.has_reduction, self.has_pieces = has_reduction, has_pieces
 
-    @cached_property
+    @cached
     def as_index(self) -> Affine:
         """This int64 element, for use in an index."""
         return self.sizes[0] if isinstance(self, Leaf) and self.sizes else Affine.of(Computed(self))
@@ -101,6 +122,8 @@ class Leaf(Expr):
     def __post_init__(self) -> None:
         sizes = (self.operand,) if isinstance(self.operand, Affine) else ()
         self._derive(dtype_of(self.operand), (), sizes, 0)
+        if isinstance(self.operand, Value):
+            self.values = frozenset([self.operand])
 
 
 @dataclass(eq=False)
@@ -111,6 +134,8 @@ class Load(Expr):
     def __post_init__(self) -> None:
         self._derive(dtype_of(self.array), (), self.index, 1)
         self.arrays |= {self.array}
+        if isinstance(self.array, Value):
+            self.values |= {self.array}
 
 
 @dataclass(eq=False)
@@ -139,7 +164,7 @@ class Reduction(Expr):
         extents = tuple(var.extent for var in self.loop_vars)
         self._derive(self.initial.dtype, (self.value, self.initial), extents, 8)
         self.free -= set(self.loop_vars)
-        self.finds_position = self.function in ARG_REDUCTIONS
+        self.finds_position, self.has_reduction = self.function in ARG_REDUCTIONS, True
 
 
 @dataclass(eq=False)
@@ -153,6 +178,7 @@ class Piecewise(Expr):
 
     def __post_init__(self) -> None:
         self._derive(self.inside.dtype, (self.inside, self.outside), self.tests, 0)
+        self.has_pieces = True
 
 
 def choose(tests: Sequence[Affine], inside: Expr, outside: Expr, usual: bool) -> Expr:
@@ -245,6 +271,18 @@ def walk(roots: Iterable[Expr], arms: int = 2) -> Iterator[Expr]:
             pending.extend(expr.parts[:arms] if skips else expr.parts[::-1])
 
 
+def loads_from(array: Operand, roots: Iterable[Expr]) -> list[Load]:
+    """The loads from one array, in no particular order. No other subtree is visited."""
+    found = [root for root in dict.fromkeys(roots) if array in root.arrays]
+    seen = set(found)
+    for expr in found:
+        for part in expr.parts:
+            if array in part.arrays and part not in seen:
+                seen.add(part)
+                found.append(part)
+    return [expr for expr in found if isinstance(expr, Load) and expr.array is array]
+
+
 class ExprRewriter:
     """Rebuilds expressions bottom-up: it substitutes `loop_vars`, then applies `change` to each.
 
@@ -263,9 +301,11 @@ class ExprRewriter:
         self._done: dict[Expr, Expr] = {}
 
     def __call__(self, expr: Expr) -> Expr:
-        if expr not in self._done:
-            self._done[expr] = self.change(self._rebuild(expr)) if self.concerns(expr) else expr
-        return self._done[expr]
+        found = self._done.get(expr)
+        if found is None:
+            found = self.change(self._rebuild(expr)) if self.concerns(expr) else expr
+            self._done[expr] = found
+        return found
 
     def size(self, size: Affine) -> Affine:
         replaced: dict[Value, Affine] = {}

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
 from enum import Enum, auto
-from functools import cached_property
 from typing import TypeAlias
 
+from tostatic.program.cached import cached
 from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Value
 from tostatic.program.location import Location
 from tostatic.program.ops import Loop
@@ -54,9 +54,10 @@ class Write:
     other: Expr | None = None
     axis: int = 0
 
-    @property
+    @cached
     def expressions(self) -> tuple[Expr, ...]:
-        return (self.value, *filter(None, [self.other]), *computed_in(self.index))
+        given = (self.value,) if self.other is None else (self.value, self.other)
+        return given + computed_in(self.index) if self.index else given
 
     @property
     def finds_position(self) -> bool:
@@ -70,7 +71,8 @@ class Write:
     def rewritten(self, rewriter: ExprRewriter) -> Write:
         index = tuple(map(rewriter.size, self.index))
         other = self.other and rewriter(self.other)
-        return replace(self, index=index, value=rewriter(self.value), other=other)
+        value = rewriter(self.value)
+        return Write(self.mode, self.target, index, value, self.function, other, self.axis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,33 +88,39 @@ class Kernel:
     at: tuple[Location, ...]  # The lines that were fused into it.
     notes: tuple[str, ...] = ()  # Why its results are kept in memory, where that was a choice.
 
-    @property
+    @cached
     def roots(self) -> list[Expr]:
         """The expressions that the writes use directly."""
         return [expr for write in self.writes for expr in write.expressions]
 
-    @cached_property
+    @cached
     def expressions(self) -> tuple[Expr, ...]:
         return tuple(walk(self.roots))
 
-    @cached_property
+    @cached
     def reductions(self) -> list[Reduction]:
-        return [expr for expr in self.expressions if isinstance(expr, Reduction)]
+        roots = [root for root in self.roots if root.has_reduction]
+        return [expr for expr in walk(roots) if isinstance(expr, Reduction)] if roots else []
 
-    @cached_property
+    @cached
+    def arrays(self) -> frozenset[Operand]:
+        """The arrays that it loads from."""
+        return frozenset().union(*[root.arrays for root in self.roots])
+
+    @cached
     def loads(self) -> tuple[Load, ...]:
-        return tuple(expr for expr in self.expressions if isinstance(expr, Load))
+        return tuple([e for e in self.expressions if isinstance(e, Load)]) if self.arrays else ()
 
-    @cached_property
+    @cached
     def stores(self) -> tuple[Write, ...]:
         """The writes to arrays."""
-        return tuple(write for write in self.writes if is_array(write.target))
+        return tuple([write for write in self.writes if is_array(write.target)])
 
     @property
     def definitions(self) -> list[Write]:
         return [write for write in self.writes if write.mode is Mode.DEFINE]
 
-    @cached_property
+    @cached
     def accesses(self) -> list[tuple[Operand, Shape]]:
         """The array and the index of every load and store."""
         return [(e.array, e.index) for e in self.loads] + [(w.target, w.index) for w in self.stores]
@@ -121,9 +129,9 @@ class Kernel:
     def depth(self) -> int:
         return max(expr.depth for expr in self.roots)
 
-    @property
+    @cached
     def is_tiny(self) -> bool:
-        count = trip_count(self.loop_vars)
+        count = trip_count(self.loop_vars) if self.loop_vars else 1
         return count is not None and count <= TINY
 
     @property
@@ -162,10 +170,11 @@ class Kernel:
     def clears(self) -> Operand | None:
         """The array that the kernel stores zeros in, if it does nothing else."""
         first = self.writes[0]
-        value = constant_of(first.value)
-        is_zero = value is not None and not any(value.tobytes()) and first.mode is Mode.STORE
+        value = constant_of(first.value) if first.mode is Mode.STORE else None
+        if value is None or any(value.tobytes()):
+            return None
         alike = all(replace(write, index=first.index) == first for write in self.writes)
-        return first.target if is_zero and alike else None
+        return first.target if alike else None
 
     def in_memory_order(self) -> tuple[LoopVar, ...]:
         """The loops, interchanged where that is legal to follow the first target's layout."""
@@ -186,8 +195,10 @@ class Kernel:
             and not extents
         )
 
-    def rewritten(self, rewriter: ExprRewriter) -> Kernel:
-        return replace(self, writes=tuple(write.rewritten(rewriter) for write in self.writes))
+    def rewritten(self, rewriter: ExprRewriter, at: tuple[Location, ...] = ()) -> Kernel:
+        """The kernel with other expressions, and perhaps as the work of other lines."""
+        writes = tuple([write.rewritten(rewriter) for write in self.writes])
+        return Kernel(self.loop_vars, writes, at or self.at, self.notes)
 
     def noting(self, note: str) -> Kernel:
         return replace(self, notes=(*self.notes, note))
@@ -234,10 +245,12 @@ class Block:
 
     def walk(self) -> Iterator[Step]:
         """Every step at every depth, each before those of its blocks."""
-        for step in self.steps:
-            yield step
-            for inner in step.blocks if isinstance(step, Action) else ():
-                yield from inner.walk()
+        pending = self.steps[::-1]
+        while pending:
+            yield (step := pending.pop())
+            if isinstance(step, Action):
+                for inner in reversed(step.blocks):
+                    pending += reversed(inner.steps)
 
     @property
     def is_scalar(self) -> bool:

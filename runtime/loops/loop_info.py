@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 
+from tostatic.program.cached import cached
 from tostatic.program.ir import Operand, Shape, with_binds
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape
 from tostatic.program.ops.control import Exit
@@ -51,7 +51,7 @@ class LoopInfo:
         """Whether the operands are the same in all iterations."""
         return self.varying.isdisjoint(self.graph.needs(operands))
 
-    @cached_property
+    @cached
     def stores(self) -> list[Write]:
         """The writes to memory that is older than the iteration."""
         writes = (write for kernel in self.kernels for write in kernel.stores)
@@ -60,7 +60,7 @@ class LoopInfo:
     def _is_private(self, array: Operand) -> bool:
         return array in self.fresh or self.own >= self.graph.roots([array])
 
-    @cached_property
+    @cached
     def is_independent(self) -> bool:
         """Whether the loop carries no dependence, either in a variable or through memory."""
         if self.body.region.results != (TRUE,) or not all(map(self._is_plain, self.actions)):

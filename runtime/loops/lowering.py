@@ -17,6 +17,8 @@ from tostatic.program.views import is_view, viewing_node
 from .expressions import Expr, ExprRewriter, Leaf, Load, LoopVar, Reduction, apply, loop_vars_in
 from .ir import Action, Block, Kernel, Mode, Write
 
+_ONE = Affine(1)
+
 
 class LoopVars(dict[tuple[int, Affine], LoopVar]):
     """One loop variable for each depth and extent, so that equal loops have equal expressions."""
@@ -53,14 +55,19 @@ class _KernelBuilder:
         node.op.lower(self, *node.operands)
 
     def over(self, shape: Shape) -> tuple[Affine, ...]:
+        if not shape:
+            self.open = []
+            return ()
         loop_vars = [self.loop_vars[axis, n.resolved()] for axis, n in enumerate(shape)]
-        self.open = [var for var in loop_vars if var.extent != Affine(1)]
+        self.open = [var for var in loop_vars if var.extent != _ONE]
         return tuple(map(Affine.of, loop_vars))
 
     def _position(self, at: Position) -> Shape:
         """The position with 0 for the variable of a loop that runs once, which is never opened."""
-        once: dict[Value, int] = dict.fromkeys(loop_vars_in(at).difference(self.open), 0)
-        return tuple((i.substitute(once) if once else i).resolved() for i in at)
+        if closed := loop_vars_in(at).difference(self.open):
+            once: dict[Value, int] = dict.fromkeys(closed, 0)
+            at = [i.substitute(once) for i in at]
+        return tuple(map(Affine.resolved, at))
 
     def load(self, source: Operand, at: Position) -> Expr:
         if not is_array(source):

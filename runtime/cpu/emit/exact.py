@@ -83,11 +83,12 @@ class ExactLoopEmitter(LoopEmitter):
     ) -> None:
         super().__init__(kernel, names, outlined)
         self._routines = routines
-        calls = [*filter(_calls_numpy, kernel.expressions)]
+        has_loops = kernel.loop_vars or kernel.reductions
+        calls = [*filter(_calls_numpy, kernel.expressions)] if has_loops else []
         innermost = {*kernel.loop_vars[-1:], *(each.loop_vars[-1] for each in kernel.reductions)}
         self._stripped = {var for each in calls for var in each.free} & innermost
         self._strip_length = _STRIP if len(calls) <= _MANY_CALLS else _STRIP // 4
-        self._bodies: list[tuple[CScope, _Strip]] = []  # Of the open loops over strips.
+        self._bodies: dict[CScope, _Strip] = {}  # Of the open loops over strips.
         self._targets: dict[Expr, Expr] = {}  # Of the store that is being emitted, by its value.
         self._users: dict[Expr, list[Expr | None]] = defaultdict(list)  # None is a write.
         for user in (None, *kernel.expressions) if calls else ():
@@ -109,12 +110,12 @@ class ExactLoopEmitter(LoopEmitter):
     @contextmanager
     def _loop_over_strip(self, strip: _Strip, hint: Sequence[str]) -> Iterator[str]:
         with super().loop_over(strip.points, hint) as position:
-            self._bodies.append((self.scopes[-1], strip))
+            self._bodies[self.scopes[-1]] = strip
             yield position
-            self._bodies.pop()
+            self._bodies.popitem()
 
     def _compute(self, expr: Expr) -> str:
-        strip = next((strip for body, strip in self._bodies if body is self.scopes[-1]), None)
+        strip = self._bodies.get(self.scopes[-1])
         row = _row_of(expr)
         if strip and row and expr not in strip.kept and _serves_strip(expr, row, strip):
             self._call_for_strip(expr, row, strip)
@@ -188,7 +189,7 @@ class ExactLoopEmitter(LoopEmitter):
 
     def store(self, writes: Sequence[Write]) -> None:
         """NumPy's loop writes straight into an array that the kernel does not read."""
-        (write, *others), loaded = self.kernel.writes, {load.array for load in self.kernel.loads}
+        (write, *others), loaded = self.kernel.writes, self.kernel.arrays
         if writes and write.mode is Mode.STORE and not others and write.target not in loaded:
             self._targets = {write.value: Load(write.target, write.index)}
         super().store(writes)

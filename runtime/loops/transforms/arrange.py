@@ -28,14 +28,15 @@ def arrange_loops(block: Block, loop_vars: LoopVars) -> None:
     the whole array fuse with work on its columns.
     """
     for position, step in enumerate(block.steps):
-        if isinstance(step, Kernel):
-            shortened = ExprRewriter(change=_unrolled_reduction, concerns=lambda expr: True)
+        if isinstance(step, Kernel) and (step.loop_vars or step.reductions):
+            shortened = ExprRewriter(change=_unrolled_reduction, concerns=lambda e: e.has_reduction)
             kernel = _unrolled(step.rewritten(shortened) if step.reductions else step)
             nest = kernel.in_memory_order()
             named = tuple(loop_vars[depth, c.extent] for depth, c in enumerate(nest))
             if named != nest:
                 kernel = kernel.rewritten(ExprRewriter(dict(zip(nest, map(Affine.of, named)))))
-            block.steps[position] = replace(kernel, loop_vars=named)
+            is_arranged = named == kernel.loop_vars  # If so, what is known of it stays valid.
+            block.steps[position] = kernel if is_arranged else replace(kernel, loop_vars=named)
 
 
 def _short_loops(loop_vars: Sequence[LoopVar], size: int, trailing: bool = False) -> list[LoopVar]:
@@ -98,6 +99,8 @@ def _reduces_one_run(kernel: Kernel) -> bool:
 def _unrolled(kernel: Kernel) -> Kernel:
     write = kernel.writes[0]
     if kernel.is_tiny or write.mode in (Mode.SCAN, Mode.PACK) or write.finds_position:
+        return kernel
+    if all(var.extent.terms for var in kernel.loop_vars):
         return kernel
     short = _short_loops(kernel.loop_vars, len(kernel.expressions), write.mode is Mode.SCATTER)
     if not short or _reduces_one_run(kernel):

@@ -29,7 +29,7 @@ def drop_dead_stores(block: Block, graph: DependenceGraph) -> None:
                 continue
             step = step if len(writes) == len(step.writes) else replace(step, writes=writes)
             needed -= {write.target for write in step.stores if step.covers(write)}
-            needed.update(base_of(load.array) for load in step.loads)
+            needed.update(map(base_of, step.arrays))
             needed.update(value for value in graph.of(step).uses if not is_array(value))
         else:
             needed.update(graph.of(step).uses)
@@ -41,7 +41,7 @@ def _drop_uninitialised_loads(block: Block, graph: DependenceGraph) -> None:
     """A masked write keeps the other elements, which in a new array may as well be zero."""
     untouched = set(block.fresh)
     for position, step in enumerate(block.steps):
-        if isinstance(step, Kernel) and any(load.array in untouched for load in step.loads):
+        if isinstance(step, Kernel) and not untouched.isdisjoint(step.arrays):
             as_zeros = replacing_loads(untouched, lambda load: zero(load.dtype))
             block.steps[position] = step.rewritten(as_zeros)
-        untouched -= graph.of(step).uses
+        untouched.difference_update(graph.of(step).uses)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
+
 from ..dependence import Dependence, DependenceGraph, dependence
 from ..expressions import Expr, Load, replacing_loads
 from ..ir import MAX_DEPTH, Block, Kernel, Mode, Step, lines
@@ -31,11 +34,10 @@ def _fuse_backwards(steps: list[Step], position: int, graph: DependenceGraph) ->
     if not isinstance(kernel, Kernel) or not _may_fuse(kernel):
         return None
     window = range(position - 1, max(position - _REACH, 0) - 1, -1)
-    kernels = {k: step for k in window if isinstance(step := steps[k], Kernel)}
-    partners = {k: first for k, first in kernels.items() if _are_related(first, kernel, graph)}
+    partners = dict(islice(_related(kernel, steps, window, graph), _TRIES))
     before: list[Step] = []
     after: list[Step] = []
-    for earlier in range(position - 1, min([*partners][:_TRIES], default=position) - 1, -1):
+    for earlier in range(position - 1, min(partners, default=position) - 1, -1):
         step = steps[earlier]
         if any(graph.must_follow(needed, step) for needed in reversed(before)):
             before.append(step)
@@ -55,12 +57,18 @@ def _may_fuse(kernel: Kernel) -> bool:
     )
 
 
-def _are_related(first: Kernel, second: Kernel, graph: DependenceGraph) -> bool:
-    """Whether two kernels run over the same points and have memory in common."""
-    if first.loop_vars != second.loop_vars or not _may_fuse(first):
-        return False
-    a, b = graph.of(first), graph.of(second)
-    return not (a.reads | a.writes).isdisjoint(b.reads | b.writes)
+def _related(
+    kernel: Kernel, steps: list[Step], window: range, graph: DependenceGraph
+) -> Iterator[tuple[int, Kernel]]:
+    """The kernels at these positions that run over the same points and have memory in common."""
+    touched = graph.of(kernel).reads | graph.of(kernel).writes
+    for position in window:
+        step = steps[position]
+        if isinstance(step, Kernel) and step.loop_vars == kernel.loop_vars:
+            other = graph.of(step)
+            is_apart = touched.isdisjoint(other.reads) and touched.isdisjoint(other.writes)
+            if not is_apart and _may_fuse(step):
+                yield position, step
 
 
 def _joined(first: Kernel, second: Kernel, graph: DependenceGraph) -> Kernel | None:
@@ -104,7 +112,6 @@ def _forwarded(first: Kernel, second: Kernel, graph: DependenceGraph) -> Kernel 
         return load
 
     written = {write.target for write in first.stores}
-    loaded = {load.array for load in second.loads}
-    affected = [array for array in loaded if any(graph.may_alias(array, w) for w in written)]
-    result = second.rewritten(replacing_loads(affected, stored_value))
+    affected = [array for array in second.arrays if any(graph.may_alias(array, w) for w in written)]
+    result = second.rewritten(replacing_loads(affected, stored_value)) if affected else second
     return None if unknown else result

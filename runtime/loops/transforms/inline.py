@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
 
-from tostatic.program.ir import Operand
+from tostatic.program.cached import Memo
+from tostatic.program.ir import Operand, Value
 from tostatic.program.ops.exact import PAIRWISE
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
-from ..expressions import Piecewise, computed_in, loop_vars_in, replacing_loads, walk
+from ..expressions import Expr, Load, Reduction, computed_in, loads_from, loop_vars_in, replacing_loads, walk
 from ..ir import MAX_DEPTH, Action, Block, Kernel, lines
 
 _CHEAP = 4  # Computing this much again costs no more than a store and a load.
@@ -27,10 +26,15 @@ class _TemporaryInliner:
     def __init__(self, block: Block, graph: DependenceGraph) -> None:
         self.block, self.steps, self.graph = block, block.steps, graph
         self.results = graph.live_out(block)
+        self.bases: Memo[Operand, Operand] = Memo(base_of)
         self.users: dict[Operand, list[int]] = defaultdict(list)
+        self.writers: dict[Value, list[int]] = defaultdict(list)  # By root.
         for position, step in enumerate(self.steps):
-            for array in graph.of(step).uses & block.fresh:
+            footprint = graph.of(step)
+            for array in footprint.uses & block.fresh:
                 self.users[array].append(position)
+            for root in footprint.writes:
+                self.writers[root].append(position)
 
     def inline(self, position: int) -> bool:
         """Move the work of one step into its readers, if that is legal and profitable."""
@@ -48,7 +52,7 @@ class _TemporaryInliner:
             return False
         rewriter = replacing_loads([write.target], lambda load: write.value_at(load.index))
         for later, reader in readers.items():
-            self.steps[later] = replace(reader.rewritten(rewriter), at=lines(producer, reader))
+            self.steps[later] = reader.rewritten(rewriter, lines(producer, reader))
         return True
 
     def _readers(self, array: Operand, position: int) -> dict[int, Kernel] | None:
@@ -60,27 +64,26 @@ class _TemporaryInliner:
                 return None
             if other <= position:
                 continue
-            bases = {load.array for load in step.loads} | {write.target for write in step.stores}
-            if any(base is not array and base_of(base) is array for base in bases):
+            bases = step.arrays.union([write.target for write in step.stores])
+            if array in map(self.bases.__getitem__, bases - {array}):
                 return None
-            if any(load.array is array for load in step.loads):
+            if array in step.arrays:
                 readers[other] = step
             if stores := [write for write in step.stores if write.target is array]:
                 return readers if step.covers(stores[0]) else None
         return None if array in self.results else readers
 
     def _obstacle(self, producer: Kernel, position: int, readers: dict[int, Kernel]) -> str | None:
-        array = producer.writes[0].target
-        cost = sum(expr.cost for expr in walk([producer.writes[0].value], arms=1))
+        array, value = producer.writes[0].target, producer.writes[0].value
+        loads = [(r, load) for r in readers.values() for load in loads_from(array, r.roots)]
+        cost = _cost(value)
         if cost > _CHEAP:
-            repeats = [r for reader in readers.values() for r in _rereads(reader, array)]
+            repeats = [_rereads(r, load) for r, load in loads if r.loop_vars or load.free]
             if any(repeats):
                 return "its elements are each read many times"
             if len(repeats) > 1:
                 return "it is read in several places"
-        loads = [load for each in readers.values() for load in each.loads if load.array is array]
-        rounds = any(r.function == "add" and r.dtype.kind in "fc" for r in producer.reductions)
-        if len(loads) > 1 and rounds:
+        if len(loads) > 1 and any(map(_is_sum_of_floats, producer.reductions)):
             return "it is a sum, which could round differently in each place that reads it"
         if cost > _CHEAP_ALONE and any(map(_is_pairwise_total, readers.values())):
             return "it is computed on all threads, and then summed in NumPy's order on one"
@@ -89,16 +92,33 @@ class _TemporaryInliner:
             return "it is computed in vectors, which its reader cannot use"
         if len(readers) > (1 if serial else 2) and _shrinks(producer):
             return "it is read in several places, and is smaller than what it is made from"
-        if any(isinstance(expr, Piecewise) for expr in producer.expressions) and (
-            serial or not all(_walks_along(reader, array) for reader in readers.values())
-        ):
+        if value.has_pieces and (serial or not all(_walks_along(*each) for each in loads)):
             return "it is made of pieces, and is not read in their order"
         if any(producer.depth + reader.depth > MAX_DEPTH for reader in readers.values()):
             return "the fused expression would be too deep"
-        between = self.steps[position + 1 : max(readers, default=0)]
-        if any(self.graph.overwrites(step, producer) for step in between):
+        if self._is_overwritten(producer, range(position + 1, max(readers, default=0))):
             return "what it is made from changes before it is read"
         return None
+
+    def _is_overwritten(self, producer: Kernel, between: range) -> bool:
+        """Whether a step at one of these positions may write what the producer reads."""
+        roots = self.graph.roots(producer.arrays) if between else ()
+        writers = {k for root in roots for k in self.writers[root] if k in between}
+        return any(self.graph.overwrites(self.steps[k], producer) for k in writers)
+
+
+def _cost(value: Expr) -> int:
+    """The work for one element, in additions. The count ends once that is no longer cheap."""
+    total = 0
+    for expr in walk([value], arms=1):
+        total += expr.cost
+        if total > _CHEAP_ALONE:
+            break
+    return total
+
+
+def _is_sum_of_floats(reduction: Reduction) -> bool:
+    return reduction.function == "add" and reduction.dtype.kind in "fc"
 
 
 def _is_pairwise_total(kernel: Kernel) -> bool:
@@ -112,21 +132,19 @@ def _shrinks(producer: Kernel) -> bool:
     return not producer.is_tiny and loaded >= 4 * producer.writes[0].value.dtype.itemsize
 
 
-def _rereads(reader: Kernel, array: Operand) -> Iterator[bool]:
-    """For each load of `array` in a loop, whether it may read an element more than once."""
-    for load in reader.loads:
-        if load.array is array and (reader.loop_vars or load.free):
-            inner = [v for r in reader.reductions if load in walk([r.value]) for v in r.loop_vars]
-            gathers = any(element.arrays for element in load.parts)
-            distinct = all(len(loop_vars_in([i])) <= 1 for i in load.index)
-            yield gathers or not distinct or not load.free.issuperset([*reader.loop_vars, *inner])
+def _rereads(reader: Kernel, load: Load) -> bool:
+    """Whether a load in a loop may read an element more than once."""
+    around = [r for r in reader.reductions if load in loads_from(load.array, [r.value])]
+    loop_vars = [*reader.loop_vars, *(var for each in around for var in each.loop_vars)]
+    gathers = any(element.arrays for element in load.parts)
+    distinct = all(len(loop_vars_in([i])) <= 1 for i in load.index)
+    return gathers or not distinct or not load.free.issuperset(loop_vars)
 
 
-def _walks_along(reader: Kernel, array: Operand) -> bool:
-    """Whether each index into `array` is at most one of the kernel's loops, plus an offset."""
-    indices = [i for load in reader.loads if load.array is array for i in load.index]
-    return not computed_in(indices) and all(
+def _walks_along(reader: Kernel, load: Load) -> bool:
+    """Whether each index of the load is at most one of the kernel's loops, plus an offset."""
+    return not computed_in(load.index) and all(
         len(loop_vars_in([i])) <= 1
         and all(v in reader.loop_vars and abs(i.factor(v)) == 1 for v in loop_vars_in([i]))
-        for i in indices
+        for i in load.index
     )

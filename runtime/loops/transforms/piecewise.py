@@ -6,7 +6,7 @@ array can be inlined like any other, and the emitter peels the boundary off its 
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from tostatic.program.ir import Affine, Operand
@@ -44,9 +44,11 @@ def join_piecewise_fills(block: Block, graph: DependenceGraph, loop_vars: LoopVa
     """Join the stores that fill each new array before its first read. Tell whether any did."""
     pieces: dict[Operand, list[_Piece]] = defaultdict(list)
     closed: set[Operand] = set()
-    for position, step in enumerate(block.steps):
-        piece = _as_piece(position, step) if isinstance(step, Kernel) else None
-        for array in graph.of(step).uses & block.fresh:
+    stores = Counter(w.target for s in block.steps if isinstance(s, Kernel) for w in s.stores)
+    candidates = {array for array in block.fresh if stores[array] > 1}
+    for position, step in enumerate(block.steps if candidates else ()):
+        for array in graph.of(step).uses & candidates:
+            piece = _as_piece(position, step) if isinstance(step, Kernel) else None
             if piece and piece.write.target is array and array not in closed:
                 pieces[array].append(piece)
             else:
@@ -64,7 +66,7 @@ def _as_piece(position: int, kernel: Kernel) -> _Piece | None:
     write = kernel.writes[0]
     if write.mode is not Mode.STORE or computed_in(write.index):
         return None
-    if kernel.reductions or any(load.array is write.target for load in kernel.loads):
+    if kernel.reductions or write.target in kernel.arrays:
         return None
     piece = _Piece(position, kernel, [], [])
     unused: set[LoopVar] = set(kernel.loop_vars)
