@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -16,6 +16,8 @@ class cached(Generic[T]):
         self._method, self._name, self.__doc__ = method, method.__name__, method.__doc__
 
     def __get__(self, instance: object, owner: type) -> T:
+        if instance is None:
+            return cast(T, self)
         value = instance.__dict__[self._name] = self._method(instance)
         return value
 

@@ -134,10 +134,14 @@ class ExprEmitter:
         return self.outer(self.names.size(var.extent))
 
     def size(self, size: Affine) -> str:
-        inner = [(v, n) for v, n in size.terms if isinstance(v, LoopVar | Computed)]
-        fixed = Affine(0, tuple(term for term in size.terms if term not in inner))
-        terms = sorted(product(self._variable(value), integer(n)) for value, n in inner)
-        return total([self.outer(self.names.size(fixed)), *terms], size.constant)
+        terms, fixed = [], []
+        for value, factor in size.terms:
+            if isinstance(value, (LoopVar, Computed)):
+                terms.append(product(self._variable(value), integer(factor)))
+            else:
+                fixed.append((value, factor))
+        outer = self.outer(self.names.size(Affine(0, tuple(fixed)))) if fixed else "0"
+        return total([outer, *sorted(terms)], size.constant)
 
     def _variable(self, value: Value) -> str:
         if isinstance(value, Computed):
@@ -155,7 +159,7 @@ class ExprEmitter:
         offsets = [
             product(self.size(i), self.stride(array, i, stride))
             for i, stride in zip(index, self.names.array(array).strides, strict=True)
-            if i != Affine(0)
+            if i.terms or i.constant
         ]
         pointer, offset = self.pointer(array), " + ".join(offsets) or "0"
         if array_type(array).is_aligned:
@@ -177,6 +181,9 @@ class ExprEmitter:
             if not expr.free.isdisjoint(scope.loop_vars):
                 break
         depth = max(depth, branch)
+        if depth == len(self.scopes) - 1:
+            text = self.scopes[depth].known[expr] = self._compute(expr)
+            return text
         self.scopes, inner = self.scopes[: depth + 1], self.scopes[depth + 1 :]
         text = self.scopes[depth].known[expr] = self._compute(expr)
         self.scopes += inner

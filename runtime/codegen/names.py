@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 from tostatic.program.ir import Affine, Const, Node, Operand, Shape, Value, as_affine
 from tostatic.program.ops import Bitcast, Reinterpret, View
@@ -40,6 +40,7 @@ def pointer_type(array: Operand) -> str:
     return f"{element_type(dtype_of(array))} *" if array_type(array).is_aligned else "char *"
 
 
+@lru_cache(maxsize=4096)
 def product(*factors: str) -> str:
     """Equal products have equal text, so that a kernel takes them as one parameter."""
     number = math.prod(int(factor) for factor in factors if factor.isdigit())
@@ -79,7 +80,9 @@ class CNames:
         return reduce(lambda size, length: f"ts_times({size}, {length})", lengths, item)
 
     def size(self, size: Affine) -> str:
-        terms = (product(self.scalars[value], integer(factor)) for value, factor in size.terms)
+        if not size.terms:
+            return integer(size.constant)
+        terms = [product(self.scalars[value], integer(factor)) for value, factor in size.terms]
         return total(terms, size.constant)
 
     def sizes(self, shape: Iterable[Operand]) -> list[str]:

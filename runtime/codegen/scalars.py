@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from tostatic.program.types import DType
 from tostatic.program.values import wrapped
 
 _HALF = np.dtype(np.float16)
+_MIXED_SIGNS = {np.dtype(np.int64), np.dtype(np.uint64)}
 
 
 def libm_suffix(dtype: DType) -> str:
     return "f" if dtype.char in "efF" else ""
 
 
+@cache
 def c_type(dtype: DType) -> str:
     """The type of a value in registers."""
     if dtype.kind in "iu":
@@ -28,6 +31,7 @@ def c_type(dtype: DType) -> str:
     return "bool" if dtype.kind == "b" else f"ts_complex{libm_suffix(dtype)}"
 
 
+@cache
 def element_type(dtype: DType) -> str:
     """The type of a value in an array. A boolean is a byte, which need not be 0 or 1."""
     return "uint8_t" if dtype.kind == "b" else "uint16_t" if dtype == _HALF else c_type(dtype)
@@ -42,6 +46,8 @@ def to_element(dtype: DType, text: str) -> str:
 
 
 def integer(number: int) -> str:
+    if 0 <= number < 2**31:
+        return str(number)
     number = wrapped(number)
     if abs(number) < 2**31:
         return str(number) if number >= 0 else f"({number})"
@@ -104,13 +110,19 @@ def call(
     if function == "where" and result.kind == "c":  # A choice between structs is not vectorised.
         parts = ("{0} ? {1}.{part} : {2}.{part}".format(*operands, part=p) for p in ("re", "im"))
         return f"ts_make{libm_suffix(result)}({', '.join(parts)})"
-    if result.kind == "b" and {dtype.name for dtype in dtypes} == {"int64", "uint64"}:
+    if result.kind == "b" and set(dtypes) == _MIXED_SIGNS:
         operands = [f"((__int128){operand})" for operand in operands]
+    text = _form(function, first, in_vectors)(*operands)
+    return f"ts_halff({text})" if result == _HALF else text
+
+
+@cache
+def _form(function: str, first: DType, in_vectors: bool) -> Callable[..., str]:
+    """What prints a function from its operands, of which the first has this dtype."""
     forms = FUNCTIONS[function].c
     form = next(form for kinds, form in forms.items() if first.kind in kinds)
     if first == _HALF:
         form = forms.get("e", form)
     elif in_vectors and first.kind in "iu":
         form = forms.get("v" if first.kind == "i" else "w", form)
-    text = form.format(*operands, f=libm_suffix(first), bits=8 * first.itemsize)
-    return f"ts_halff({text})" if result == _HALF else text
+    return partial(form.format, f=libm_suffix(first), bits=8 * first.itemsize)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def braced(head: str, body: Iterable[str], tail: str = "") -> list[str]:
-    return [f"{head} {{".lstrip(), *(f"    {line}" for line in body), "}" + tail]
+    return [f"{head} {{".lstrip(), *map("    ".__add__, body), "}" + tail]
 
 
 def declare(c_type: str, name: str, value: str | None = None) -> str:

@@ -16,7 +16,6 @@ from tostatic.program.views import viewing_node
 from .expressions import NOWHERE, Computed, LoopVar, extents_in
 from .ir import Action, Block, Kernel, Mode, Step, Write, determines
 
-
 _NONE: frozenset[Value] = frozenset()
 _NO_ARRAYS: frozenset[Operand] = frozenset()
 
@@ -74,8 +73,9 @@ class DependenceGraph:
         return _NONE.union(*map(self._roots.__getitem__, arrays))
 
     def _find_roots(self, array: Operand) -> frozenset[Value]:
-        is_temporary = isinstance(array, Value) and array.region is NOWHERE
-        return frozenset([array]) if is_temporary else self.alias.reach(array)
+        if isinstance(array, Value) and array.region is NOWHERE:
+            return frozenset([array])
+        return self.alias.reach(array)
 
     def _find_footprint(self, step: Step) -> Footprint:
         return self._of_kernel(step) if isinstance(step, Kernel) else self._of_action(step)
@@ -115,8 +115,8 @@ class DependenceGraph:
         if inner := [self.of(step) for block in action.blocks for step in block.steps]:
             uses = uses.union(*[part.uses for part in inner])
             writes = writes.union(*[part.writes for part in inner])
-            raises = raises or any([part.raises for part in inner])
-            visible = visible or any([part.visible for part in inner])
+            raises = raises or any(part.raises for part in inner)
+            visible = visible or any(part.visible for part in inner)
         visible = visible or not writes.isdisjoint(self._exposed)
         return Footprint(uses, defines, reads, writes, raises, visible, guarded=True)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from tostatic.program.cached import cached
 from tostatic.program.ir import Operand, Shape, with_binds
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape

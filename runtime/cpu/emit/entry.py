@@ -102,7 +102,8 @@ class EntryEmitter:
 
         def expired(position: int, still_used: frozenset[Value] = frozenset()) -> list[Value]:
             found = [v for v in owned if last.get(v, -1) <= position and v not in still_used]
-            owned[:] = [value for value in owned if value not in found]
+            for value in found:
+                owned.remove(value)
             return found
 
         lines = self.release(expired(-1))
@@ -124,7 +125,8 @@ class EntryEmitter:
 
     def allocate(self, arrays: Iterable[Value], owned: list[Value]) -> list[str]:
         lines = []
-        for array in sorted(set(arrays) - self.names.arrays.keys(), key=lambda a: a.serial):
+        new = [array for array in arrays if array not in self.names.arrays]
+        for array in sorted(new, key=lambda a: a.serial):
             name, dtype = self.names.fresh("a"), dtype_of(array)
             strides = self.names.dense_strides(array)
             if count := self._count_on_stack(array):

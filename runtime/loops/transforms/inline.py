@@ -9,7 +9,16 @@ from tostatic.program.ir import Operand, Value
 from tostatic.program.ops.exact import PAIRWISE
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
-from ..expressions import Expr, Load, Reduction, computed_in, loads_from, loop_vars_in, replacing_loads, walk
+from ..expressions import (
+    Expr,
+    Load,
+    Reduction,
+    computed_in,
+    loads_from,
+    loop_vars_in,
+    replacing_loads,
+    walk,
+)
 from ..ir import MAX_DEPTH, Action, Block, Kernel, lines
 
 _CHEAP = 4  # Computing this much again costs no more than a store and a load.
