@@ -43,10 +43,9 @@ def deciding(body: Region) -> set[Value]:
     return backward_slice([body.proceeds], body) | {v for v in raising if v.type == BOOL}
 
 
-def uses(body: Region, operand: Operand) -> bool:
-    """Whether anything in a loop's body uses the operand, or a number that is computed from it."""
-    used = backward_slice((value for node in body.walk() for value in node.uses()), body)
-    return not used.isdisjoint(values_in(operand))
+def used(body: Region) -> set[Value]:
+    """The numbers that anything in a loop's body uses, or from which such a one is computed."""
+    return backward_slice({value for node in body.walk() for value in node.uses()}, body)
 
 
 def backward_slice(roots: Iterable[Operand], body: Region) -> set[Value]:

@@ -273,6 +273,8 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
 def _keep_call_outs_from_heap(rec: Tracer, program: Program) -> None:
     """Containers in the heap are not read again after a call, so a break in their reach exits."""
     calls = [node for node in program.walk() if isinstance(node.op, PythonStatement)]
+    if not any(node.effects.clobbers for node in calls):
+        return  # Harmless calls are made in any case.
     if rec.state(Breaks).may_call_out and completion.is_in_reach_of(calls):
         rec.state(Breaks).may_call_out = False
         raise Restart

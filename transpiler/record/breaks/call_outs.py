@@ -33,6 +33,7 @@ from ..core.frames import RecordedGlobals
 from ..core.recorder import current
 from ..foreign.not_to_static import watch_copies
 from ..values.array import SymArray
+from ..values.heap import heap
 from ..values.mutable import ExternalTables
 from ..values.protocol import Reconstructor, SymbolicValue
 from .activations import Activation, resumable, this_activation
@@ -65,7 +66,8 @@ def is_possible() -> bool:
     """A `try` could catch an error of the call, and go on with what Python has changed."""
     around = [frame.progress for frame in current().frames.stack if frame.progress]
     is_unsafe = any(each.statement.is_try or each.is_fragile for each in around)
-    return breaks().may_call_out and not (is_unsafe or current().inputs.on_device)
+    is_barred = current().inputs.on_device or heap().has_external_containers
+    return breaks().may_call_out and not (is_unsafe or is_barred)
 
 
 def call_checked(

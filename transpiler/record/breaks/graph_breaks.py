@@ -168,8 +168,8 @@ def take_blame(failure: BaseException, error: ConversionError, beyond: int = 0) 
 def blame_at_once(failure: Unsupported) -> bool:
     """`take_blame` inside the running statement, unless a guard may yet rule the failure out."""
     rec = current()
-    tests = rec.decisions.open_offers(Decision.SPECIALIZE)
-    is_avoidable = any((Decision.SPECIALIZE, at) in tests for at in rec.frames.enclosing_sites())
+    sites = rec.frames.enclosing_sites()
+    is_avoidable = any(rec.is_on_offer(Decision.SPECIALIZE, at) for at in sites)
     if mode() not in (Mode.EXIT, Mode.SURVEY) or isinstance(failure, TooLarge):
         return False
     is_avoidable = (

@@ -30,7 +30,7 @@ from tostatic.transpiler.calltime.options import Lesson, Options, Profile
 from tostatic.transpiler.errors import TOO_LARGE
 from .decisions import Decision, Decisions
 from .errors import OverBudget, TooLarge, Unreachable, Unsupported
-from .frames import FrameStack
+from .frames import FrameStack, Site
 from .inputs import Inputs
 from .journal import Journal
 from .writes import WriteLog
@@ -125,7 +125,13 @@ class Recorder(Builder, abc.ABC):
 
     def has_decided(self, decision: Decision) -> bool:
         """Ask for a decision about the site that is being recorded."""
-        return self.decisions.ask(decision, self.frames.site())
+        site = self.frames.site()
+        self.scopes[-1].memo[decision, site] = True
+        return self.decisions.ask(decision, site)
+
+    def is_on_offer(self, decision: Decision, site: Site) -> bool:
+        """Whether an open scope has asked for it in vain. A loop's earlier rounds do not count."""
+        return bool(self.recall((decision, site))) and (decision, site) not in self.decisions.taken
 
     def in_loop(self) -> bool:
         return any(scope.loop for scope in self.scopes)

@@ -77,6 +77,10 @@ class RecordedHeap(Storage):
     def has_dicts(self) -> bool:
         return self.plan.has_dicts
 
+    @property
+    def has_external_containers(self) -> bool:
+        return bool(self.roots)
+
     def ask_for(self, container: Any) -> None:
         self.choices.is_needed = True
         self.choices.turn_on(may_unroll=policy.holds_arrays(container))
@@ -300,7 +304,7 @@ class RecordedHeap(Storage):
         if container.source:
             self._adopt_outside(container)
         if not isinstance(container, Reference):
-            raise Escape(container.born, partial(self.move, container))
+            raise Escape(container)
 
     def row_in(self, pool: Pool, container: Any) -> Affine:
         if container.source:
@@ -324,7 +328,7 @@ class RecordedHeap(Storage):
             k for k, s in enumerate(scopes) if k == 1 or s.opened or DIFFERENTIATING in s.memo
         )
         if container.born < scopes[depth].opened:
-            raise Escape(container.born, partial(self.move, container))
+            raise Escape(container)
         rec.scopes = scopes[: depth + 1]
         try:
             yield

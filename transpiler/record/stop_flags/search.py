@@ -10,7 +10,7 @@ own trials have shown that a change of it leaves no trace.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Final, NamedTuple
 
@@ -94,6 +94,7 @@ class FlagSearch:
         if rec.options.final or not (self.may_break or watcher.last_raise > self._since):
             return
         deciding, frozen = exits.deciding(body), list[Variable]()
+        used = cache(partial(exits.used, body))
         is_stuck = self.is_endless and body.results[0] == TRUE and not exits.raising_tests(body)
         for variable in (variables := list(variables_read(self._since))):
             value, is_carried = variable.value(), variable.box in carried
@@ -105,8 +106,9 @@ class FlagSearch:
                     self._refuse_if_it_ends_loop(variable, trial)
                     frozen += [variable] * self.may_break
                 continue
-            if isinstance(value, SymScalar) and not is_carried and exits.uses(body, value.operand):
-                decides = not deciding.isdisjoint(values_in(value.operand))
+            parts = [*values_in(value.operand)] if isinstance(value, SymScalar) else []
+            if parts and not is_carried and not used().isdisjoint(parts):
+                decides = not deciding.isdisjoint(parts)
             else:  # A number that the loop changes is its own variable, unless it is a bool.
                 suspect = _is_bool(value) or (not is_carried and (is_stuck or _is_flag(value)))
                 decides = suspect and self._decides_if_unknown(variable, trial)

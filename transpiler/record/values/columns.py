@@ -26,7 +26,7 @@ from ..core.recorder import current
 from .carried import CarriedType, Joiner, Parts
 from .constant_set import ConstantSet
 from .constants import Constant
-from .heap import heap
+from .heap import escaping_together, heap
 from .join import NOTHING, ConstantType, StructType, TypeJoiner
 from .mutable import Mutable
 from .protocol import Reconstructor, SymbolicValue, adapts
@@ -94,8 +94,9 @@ class ListType(CarriedType):
         if isinstance(value, Columns):
             rec.repeat(length, lambda k: store(k, value.get(k)))
         else:
-            for k, item in enumerate(value):
-                store(Affine(k), item)
+            with escaping_together(value):
+                for k, item in enumerate(value):
+                    store(Affine(k), item)
         return made
 
     def unify(self, other: CarriedType, joiner: Joiner) -> CarriedType | None:

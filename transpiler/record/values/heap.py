@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, NoReturn
 
 from tostatic.program.ir import Affine
@@ -28,6 +29,11 @@ class Heap:
     @property
     def has_dicts(self) -> bool:
         """Whether dicts with constant keys have gone into it, which no rollback takes back."""
+        return False
+
+    @property
+    def has_external_containers(self) -> bool:
+        """Whether it has loaded any. They would not be read again after a call of Python."""
         return False
 
     def ask_for(self, container: Any) -> None:
@@ -91,10 +97,27 @@ def heap() -> Heap:
 
 
 class Escape(BaseException):
-    """A container that is older than the innermost region must be moved before that begins."""
+    """Containers that are older than the innermost region must be moved before that begins."""
 
-    def __init__(self, born: int, move: Callable[[], None]) -> None:
-        self.born, self.move = born, move
+    def __init__(self, container: Any) -> None:
+        self.containers = [container]  # They were all made in one scope.
+
+
+@contextmanager
+def escaping_together(items: Sequence[Any]) -> Iterator[None]:
+    """If one of these items escapes, so do the like ones, each of which would cost a new start."""
+
+    def likeness(container: Any) -> object:
+        return container.source, [container.born < scope.opened for scope in current().scopes]
+
+    try:
+        yield
+    except Escape as escape:
+        first = escape.containers[0]
+        if any(item is first for item in items):
+            alike = (item for item in items if type(item) is type(first))
+            escape.containers = [item for item in alike if likeness(item) == likeness(first)]
+        raise
 
 
 def moving_first(record: Thunk) -> Any:
@@ -106,7 +129,9 @@ def moving_first(record: Thunk) -> Any:
         try:
             return record()
         except Escape as escape:
-            if escape.born > began:
+            if any(each.born > began for each in escape.containers):
                 raise Unsupported("a container escapes where it cannot be moved") from None
             transaction.rollback()
-            escape.move()  # If it is older than this scope too, that raises again.
+            with escaping_together(escape.containers):
+                for container in escape.containers:
+                    heap().move(container)  # If it is older than this scope too, that raises again.
