@@ -1,6 +1,8 @@
 """The facts that a `NormalForm` and its `Statement`s hold, as data that `marshal` can store.
 
-Those two classes say what each fact means.
+Those two classes say what each fact means. `live_before` and `live_after` are given as the
+symmetric difference from the live set just before, as whole sets would grow with the square of a
+function's length.
 """
 
 from __future__ import annotations
@@ -54,12 +56,14 @@ class _Describer:
         described: Described = []
         must_survive = any(map(_runs_on_interrupt, around))
         leads_to_raise, rest_repeats = is_handler, False
-        for step in reversed(block):
+        earlier = [Names(), *(step.live_after for step in block[:-1])]
+        for step, live in zip(reversed(block), reversed(earlier)):
             tries = (*around, step.node) if type(step.node) is gast.Try else around
             blocks = [self.block(each, tries, k >= 3) for k, each in enumerate(step.blocks)]
             facts = self._facts(step, [facts for each in blocks for facts, _ in each])
             facts["leads_to_raise"] = leads_to_raise = leads_to_raise or _raises(step.node)
             facts["rest_repeats"] = rest_repeats = rest_repeats or facts["repeats"]
+            facts["live_before"] = self._shared(step.live_before ^ live)
             facts["must_survive_interrupt"] = must_survive
             facts["can_run_whole"] = not (facts["yields"] and around)
             described.append((facts, blocks))
@@ -98,8 +102,7 @@ class _Describer:
             "stores_into": _stores_into(step.parts).union(*(each["stores_into"] for each in inner)),
             "captures": captures.union(*(each["captures"] for each in inner)),
             "rebinds_early": _rebinds_early(step),
-            "live_before": step.live_before,
-            "live_after": step.live_after,
+            "live_after": step.live_after ^ step.live_before,
             "live_on_error": step.live_on_error,
         }
         return facts | {name: self._shared(names) for name, names in sets.items()}

@@ -33,7 +33,7 @@ from .conversion import from_gast
 from .expressions import Expressions
 from .liveness import Liveness, Summary
 from .names import FunctionScope
-from .nodes import COMPOUND, Block, Node, block_fields, clauses, clone, located
+from .nodes import COMPOUND, Block, Node, block_fields, clone, located
 from .normal_tree import NormalTree, Step
 
 
@@ -65,11 +65,9 @@ class _Marked(Liveness):
         self._markers: dict[Step, Node] = {}
 
     def summarise(self, node: Node) -> Summary:
-        return (
-            self.statement(self.marker(node.step))
-            if type(node) is Pending
-            else super().summarise(node)
-        )
+        if type(node) is Pending:
+            return self.statement(self.marker(node.step))
+        return super().summarise(node)
 
     def marker(self, step: Step) -> Node:
         """The `if` around a statement whose own blocks are `Pending`. It must not be edited."""
@@ -145,7 +143,7 @@ def _with_own_clauses(node: Node) -> Node:
     if type(node) not in COMPOUND:
         return node
     node = copy.copy(node)
-    if clauses(node):
+    if hasattr(node, "handlers"):
         node.handlers = [copy.copy(each) for each in node.handlers]
     return node
 

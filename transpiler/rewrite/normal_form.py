@@ -138,6 +138,8 @@ class Statement:
         self.index, self.number = len(block), len(form.statements)
         self.path: tuple[Statement, ...] = (*parent.path, self) if parent else (self,)
         self.depth = len(self.path) - 1
+        self.live_before ^= block[-1].live_after if block else Names()  # See `facts`.
+        self.live_after ^= self.live_before
         self.source = _adapted(self.source)
         form.statements.append(self)
         self.blocks = [form.block(each, self) for each in blocks]

@@ -89,7 +89,7 @@ def test_what_cannot_be_rewritten_says_why():
     async def wait():
         pass
 
-    hidden = run_module("def f(): pass")["f"]
+    hidden = run_module("def hidden(): pass")["hidden"]
     for function, reason in ((echo, "value of a `yield`"), (wait, "async"), (hidden, "available")):
         with pytest.raises(NoSource, match=reason):
             rewrite_code(function.__code__, function.__globals__)
@@ -147,8 +147,8 @@ def test_a_traceback_shows_the_line_that_the_user_wrote():
 @pytest.mark.parametrize("edit", ["return x + 2", "return x - 1", "return x + 1.0", "return ("])
 def test_an_edited_file_is_never_compiled(edit, tmp_path):
     path = tmp_path / "edited.py"
-    function = load_file(path, "def f(x):\n    return x + 1\n")["f"]
-    path.write_text(f"def f(x):\n    {edit}\n")
+    function = load_file(path, "def edited(x):\n    return x + 1\n")["edited"]
+    path.write_text(f"def edited(x):\n    {edit}\n")
     with pytest.raises(NoSource, match="changed"):
         rewritten(function)
 

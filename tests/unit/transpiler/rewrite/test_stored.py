@@ -13,6 +13,7 @@ from rewriting import load_file, rewritten, run_module
 from tostatic.runtime import cache
 from tostatic.transpiler.rewrite import NoSource, code, fragments, hooks, rewrite_code, stored
 from tostatic.transpiler.rewrite.code_objects import nested_codes
+from tostatic.transpiler.rewrite.marked import MarkingOutliner
 from tostatic.transpiler.rewrite.normal_form import normal_form
 from tostatic.transpiler.rewrite.references import reference_to, resolve
 from tostatic.transpiler.rewrite.regions import region_at, whole_function
@@ -83,6 +84,25 @@ def test_a_function_that_has_moved_is_not_rewritten_and_names_its_new_lines(load
     assert form.body[1] in region.code.co_consts
     (halve,) = nested_codes(f.__code__)
     assert any(each is halve for each in whole_function(form).co_consts)
+
+
+def test_overlapping_regions_rewrite_no_statement_twice(load, monkeypatch):
+    form = form_of(load(TEXT))
+    whole_function(form)
+    monkeypatch.delattr(MarkingOutliner, "_rewrite")
+    for first in form.statements:
+        assert first in region_at(first, False).code.co_consts
+
+
+def test_a_function_from_cloudpickle_needs_no_source(load):
+    cloudpickle = pytest.importorskip("cloudpickle")
+    f = load(TEXT)
+    sent = cloudpickle.dumps(f)
+    rewritten(f)
+    received = cloudpickle.loads(sent)
+    received.__code__ = received.__code__.replace(co_filename="<another machine>")
+    load("f = None")
+    assert rewritten(received)([3]) == 0.25
 
 
 def test_an_edit_in_the_function_is_noticed(load):
