@@ -46,6 +46,13 @@ else:
         return sorted({*globals(), *__all__})
 
 
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext tostatic` calls this, which adds the cell magic `%%to_static`."""
+    from tostatic.transpiler.scripts import cells
+
+    cells.register(shell)
+
+
 alias_moved_modules()
 
 __all__ = [

@@ -1,7 +1,10 @@
-"""The `tostatic` command. Exit codes: 0 success, 1 a failed check or a bad input, 2 bad usage."""
+"""The `tostatic` command. Exit codes: 0 success, 1 a failed check or a bad input, 2 bad usage.
+
+Each command imports what it needs, so that a script starts at once and imports NumPy itself.
+"""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,20 +12,7 @@ from typing import Any, TypeVar
 import click
 
 from tostatic.runtime import cache as kernels
-from tostatic.runtime.cpu.build import c_source
-from tostatic.runtime.cuda import cuda_source
-from tostatic.tools import files
-from tostatic.tools.check import Checker
-from tostatic.tools.export import export as export_c
-from tostatic.tools.outputs import run_saved
-from tostatic.tools.targets import BadUsage, Target, UserError, reporting
-from tostatic.transpiler.api.static import to_static
-from tostatic.transpiler.atomic import write_whole
-from tostatic.transpiler.autodiff.frontend.api import value_and_grad
-from tostatic.transpiler.explain.explanation import Explanation
-from tostatic.transpiler.passes import optimize
-from tostatic.transpiler.pipeline import recorded_program
-from tostatic.transpiler.saved import saving
+from tostatic.tools.scripts import run_if_script
 
 F = TypeVar("F", bound=Callable[..., Any])
 _STAGES = ("source", "program", "optimized", "c", "cuda")
@@ -32,6 +22,8 @@ _EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 @contextmanager
 def _user_errors() -> Iterator[None]:
+    from tostatic.tools.targets import BadUsage, UserError, reporting
+
     try:
         with reporting():
             yield
@@ -54,7 +46,15 @@ def _targeted(command: F) -> F:
     return click.argument("target", metavar="FILE:FUNC")(example(_user_errors()(command)))
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
+        """A script runs outside click, which would read its options and catch its errors."""
+        if run_if_script(sys.argv[1:] if args is None else [*args]):
+            return None
+        return super().main(args, *rest, **options)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 def main() -> None:
     """Compile and differentiate unmodified NumPy functions."""
 
@@ -75,6 +75,8 @@ def convert(src: Path, output: Path | None, diff: bool, check: bool) -> None:
 
     The result is plain Python that behaves as SRC does. SRC is never run.
     """
+    from tostatic.tools import files
+
     output = None if output == files.STANDARD_STREAM else output
     if output and (diff or check):
         raise click.UsageError("--diff and --check write nothing, so they take no -o.")
@@ -104,6 +106,13 @@ def convert(src: Path, output: Path | None, diff: bool, check: bool) -> None:
 @click.option("--stage", type=click.Choice(_STAGES), default="optimized", show_default=True)
 def show(target: str, args: str, stage: str) -> None:
     """Print a function at one stage of compilation."""
+    from tostatic.runtime.cpu.build import c_source
+    from tostatic.runtime.cuda import cuda_source
+    from tostatic.tools.targets import Target
+    from tostatic.transpiler.api.static import to_static
+    from tostatic.transpiler.passes import optimize
+    from tostatic.transpiler.pipeline import recorded_program
+
     found = Target.find(target, args)
     if stage == "source":
         text = to_static(found.function).code
@@ -123,6 +132,10 @@ def explain(target: str, args: str, profile: bool, html: Path | None) -> None:
 
     Exits with 1 if a statement has to run in Python.
     """
+    from tostatic.tools.targets import Target, UserError
+    from tostatic.transpiler.atomic import write_whole
+    from tostatic.transpiler.explain.explanation import Explanation
+
     found = Target.find(target, args)
     explanation = Explanation(found.function, found.make_args(), {})
     if profile:
@@ -161,6 +174,9 @@ def check(
     exact: bool,
 ) -> None:
     """Run a function plain and compiled, compare the two, and give the speed-up."""
+    from tostatic.tools.check import Checker
+    from tostatic.tools.targets import BadUsage, Target, UserError
+
     if update and not golden:
         raise BadUsage("--update needs --golden DIR.")
     if exact and tolerance is not None:
@@ -183,6 +199,8 @@ _gradient = click.option(
 
 
 def _differentiated(function: Any, positions: tuple[int, ...]) -> Any:
+    from tostatic.transpiler.autodiff.frontend.api import value_and_grad
+
     return value_and_grad(function, positions) if positions else function
 
 
@@ -192,6 +210,9 @@ def _differentiated(function: Any, positions: tuple[int, ...]) -> Any:
 @click.option("-o", "--output", type=_FILE, required=True, help="The file to write.")
 def save(target: str, args: str, grad: tuple[int, ...], output: Path) -> None:
     """Save a function as a program that loads without its source."""
+    from tostatic.tools.targets import Target
+    from tostatic.transpiler.saved import saving
+
     found = Target.find(target, args)
     saving.save(_differentiated(found.function, grad), output, *found.make_args())
 
@@ -202,7 +223,19 @@ def save(target: str, args: str, grad: tuple[int, ...], output: Path) -> None:
 @click.option("-o", "--output", type=_FILE, required=True, help="The .npz file to write.")
 @_user_errors()
 def run(program: Path, inputs: Path | None, output: Path) -> None:
-    """Run a saved PROGRAM, and write its result and the arguments that it changes."""
+    """Run a Python script with its hot loops compiled, or run a saved program.
+
+    \b
+    tostatic run [--explain] SCRIPT.py [ARGS]...
+    tostatic run PROGRAM [--inputs IN.npz] -o OUT.npz
+
+    A script runs as under `python`, and all that follows its name is its own. With --explain
+    before the name, the run ends with where the time went.
+
+    For a saved PROGRAM, write its result and the arguments that it changes.
+    """
+    from tostatic.tools.outputs import run_saved
+
     for name, array in run_saved(program, inputs, output).items():
         click.echo(f"{name}: {array.dtype}{list(array.shape)}")
 
@@ -215,6 +248,9 @@ def run(program: Path, inputs: Path | None, output: Path) -> None:
 )
 def export(target: str, args: str, grad: tuple[int, ...], output: Path | None) -> None:
     """Write a function as a .c and .h pair that builds without Python."""
+    from tostatic.tools.export import export as export_c
+    from tostatic.tools.targets import Target
+
     found = Target.find(target, args)
     function = _differentiated(found.function, grad)
     for path in export_c(function, found.make_args(), output or Path(found.name)):

@@ -10,6 +10,8 @@ from _blake2 import blake2b  # `hashlib` would load OpenSSL.
 from functools import cache
 from types import CodeType
 
+from .probed import without_probes
+
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _SOURCE_FOLDERS = ("program", "runtime", "transpiler")
 _SOURCE_SUFFIXES = (".py", ".c", ".h")
@@ -23,7 +25,7 @@ def of_code(code: CodeType) -> bytes:
 
     Columns count, and so do lines relative to the first.
     """
-    key = id(code)
+    key = id(code := without_probes(code))
     known = _digests.get(key)
     if known is not None and known[0]() is code:
         return known[1]

@@ -84,7 +84,7 @@ def test_arguments_come_from_types_a_file_or_a_function():
         (1, "gone.py: No such file", ("show", "gone.py:f")),
         (1, "syntax.py:1:7: ", ("show", "syntax.py:f")),
         (1, "raises.py:2:5: ZeroDivisionError", ("show", "raises.py:f")),
-        (1, "solver.py: it is not a saved program", ("run", "solver.py", "-o", "out.npz")),
+        (1, "solver.py: it is not a saved program", ("run", "-o", "out.npz", "solver.py")),
         (1, "text.npz: it is no .npz file", ("show", "solver.py:halve", "--args", "text.npz")),
     ],
 )

@@ -25,7 +25,7 @@ LAYERS = [
     "runtime/loops/__init__.py",
     "runtime/codegen/  runtime/reference.py",
     "runtime/cpu/  runtime/cuda/",
-    "runtime/backends.py",
+    "runtime/backends.py  transpiler/probed.py",
     "transpiler/error_state.py  transpiler/patches.py  transpiler/fingerprints.py",
     "transpiler/atomic.py  transpiler/errors.py  transpiler/quiet.py  transpiler/registry.py",
     "transpiler/library/  transpiler/passes/  transpiler/rewrite/",
@@ -49,13 +49,14 @@ LAYERS = [
     "transpiler/record/",  # `recording.py`, and the package's exports.
     "transpiler/pipeline.py  transpiler/autodiff/rules/",
     "transpiler/tiers/",
-    "transpiler/explain/",
+    "transpiler/explain/  transpiler/scripts/",
     "transpiler/api/",
     "transpiler/autodiff/frontend/",
     "transpiler/saved/",
     "__init__.py",
     "tools/",
     "cli.py",
+    "__main__.py",
 ]
 
 

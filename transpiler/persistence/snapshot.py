@@ -16,6 +16,7 @@ import numpy as np
 from .. import fingerprints
 from ..calltime.origins import is_foreign
 from ..calltime.trust import is_trusted
+from ..probed import without_probes
 from .names import is_library, name_of
 
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, type(...), range}
@@ -70,7 +71,8 @@ class Snapshot:
         self._number(value)
         if cls is CodeType:
             note(fingerprints.of_code(value))
-            self._number_nested(value)
+            self._number(without_probes(value))  # What is derived from the code names this one.
+            self._number_nested(without_probes(value))
         elif cls is FunctionType:
             self._function(value, is_run)
         elif isinstance(value, type):
@@ -103,7 +105,7 @@ class Snapshot:
             cells = [_contents(cell) for cell in function.__closure__ or ()]
             self._visit_all((function.__defaults__, function.__kwdefaults__, *cells), True)
         if is_run and not is_library(scope.get("__name__")):
-            named = {name: scope[name] for name in _names(code) if name in scope}
+            named = {name: scope[name] for name in _names(without_probes(code)) if name in scope}
             self.facts.append([(key, type(each).__name__) for key, each in named.items()])
             self._visit_all([each for each in named.values() if _may_be_harmless(each)])
 

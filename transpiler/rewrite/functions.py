@@ -9,6 +9,7 @@ from __future__ import annotations
 from types import CodeType
 from typing import Any
 
+from ..probed import without_probes
 from .code_objects import deep_stack, is_rewritten
 from .stored import store_of
 
@@ -21,6 +22,7 @@ def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
     Its free variables are among the original's. The user's nested functions keep their original
     code. A generator becomes a plain function that hands each value to the `yield_` hook.
     """
+    code = without_probes(code)
 
     def make() -> CodeType:
         from .source import find_definition
@@ -35,6 +37,7 @@ def rewrite_code(code: CodeType, module_globals: dict[str, Any]) -> CodeType:
 
 def rewritten_source(code: CodeType, module_globals: dict[str, Any]) -> str:
     """The text of what `rewrite_code` compiles."""
+    code = without_probes(code)
     with deep_stack():
         from .code import unparse_rewritten
         from .source import find_definition

@@ -13,6 +13,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from tostatic.program.location import Location
+from ..probed import without_probes
 from .code_objects import deep_stack, is_rewritten
 from .errors import NoSource
 from .reserved import Adapted
@@ -28,6 +29,7 @@ _forms: dict[Store, NormalForm | NoSource] = {}
 
 def normal_form(code: CodeType, module_globals: dict[str, Any]) -> NormalForm:
     """Raises `NoSource` if the function has no source, or none that both tiers could share."""
+    code = without_probes(code)
     if (store := store_of(code)) not in _forms:
         with deep_stack():
             try:

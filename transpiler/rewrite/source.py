@@ -13,6 +13,7 @@ from types import CodeType
 from typing import Any, TypeAlias
 
 from ..quiet import quietly
+from . import top_level
 from .code_objects import is_own, nested_codes
 from .errors import NoSource
 from .sent_source import RECEIVED
@@ -51,8 +52,9 @@ class Definition:
 
 def parse_definition(text: str, code: CodeType, class_name: str | None) -> Definition:
     """The inverse of `Definition.text`, at the lines where `code` is."""
-    (node,) = _parsed_at(text, code.co_firstlineno)
-    return Definition(node, class_name, "\n" * (code.co_firstlineno - 1) + text.partition("\n")[2])
+    line, is_top_level = code.co_firstlineno, code.co_name == top_level.NAME
+    (node,) = [top_level.definition(text, line)] if is_top_level else _parsed_at(text, line)
+    return Definition(node, class_name, "\n" * (line - 1) + text.partition("\n")[2])
 
 
 def _parsed_at(text: str, line: int) -> list[Node]:
@@ -84,6 +86,8 @@ def find_definition(code: CodeType, module_globals: dict[str, Any]) -> Definitio
 
     For tostatic's own code, the definition with its name and line is taken without the check.
     """
+    if code.co_name == top_level.NAME and code in top_level.TEXTS:
+        return parse_definition(top_level.TEXTS[code], code, None)
     try:
         return _find(code, module_globals)
     except NoSource:

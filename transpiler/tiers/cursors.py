@@ -25,11 +25,19 @@ _LONG = 1000  # Taken for the length of a loop that does not tell its own.
 class Cursor:
     """The operands of a loop's header, the iterations that it has begun, and its real iterator."""
 
-    def __init__(self, loop: Statement, operands: Sequence[Any], begun: int = 0) -> None:
-        self._source, self.operands, self.begun = loop.source, tuple(operands), begun
+    def __init__(
+        self,
+        loop: Statement,
+        operands: Sequence[Any],
+        begun: int = 0,
+        iterator: Iterator[Any] | None = None,
+    ) -> None:
+        """CPython may have begun the loop, with this `iterator`. Then the operands are optional."""
+        self._source = loop.source if operands else 0
+        self.operands, self.begun = tuple(operands) or (iterator,), begun
         self._sequences: list[Any] = []
         self._adaptors: list[Any] = []
-        self._sort(loop.source)
+        self._sort(self._source)
         self._is_eager = any(is_among(each, EAGER_ADAPTORS) for each in self._adaptors)
         self._has_known_adaptors = all(
             is_among(each, LAZY_ADAPTORS + EAGER_ADAPTORS) for each in self._adaptors
@@ -41,7 +49,9 @@ class Cursor:
         self.is_steady = (
             self._is_counted and not self._is_eager and all(map(self._is_steady, self._sequences))
         )
-        self.iterator: Iterator[Any] = iter(self._items_from(loop.source, begun))
+        self.iterator: Iterator[Any] = (
+            iter(self._items_from(loop.source, begun)) if iterator is None else iterator
+        )
 
     def _sort(self, source: int | Adapted) -> None:
         if isinstance(source, int):

@@ -62,9 +62,12 @@ class Frame:
     def has_returned(self) -> bool:
         return bool(self.form.returned) and self.get(self.form.returned) is True
 
-    def result(self) -> Any:
+    def has_result(self) -> bool:
         value = self.get(self.form.result)
-        return None if value is UNBOUND or value is hooks.UNSET else value
+        return value is not UNBOUND and value is not hooks.UNSET
+
+    def result(self) -> Any:
+        return self.get(self.form.result) if self.has_result() else None
 
 
 def frame_from(state: FrameState, hooks_cell: CellType) -> Frame:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import sys
-import threading
 from collections.abc import Callable
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+from tostatic.runtime.boundary import NESTING
 from ..calltime.origins import is_foreign, is_installed, is_standard
 from ..calltime.trust import is_trusted
 from ..frame_state import Exited
 from ..rewrite import NoSource, fragments, hooks
-from ..rewrite.normal_form import NormalForm, normal_form
-from ..rewrite.reserved import HOOKS
+from ..rewrite.normal_form import NormalForm, Statement, normal_form
+from ..rewrite.reserved import HOOKS, PREFIX
 from .costs import Account
+from .cursors import Cursor
 from .fallback import Fallback
 from .frames import Frame
 from .interpreter import Interpreter
@@ -27,13 +29,6 @@ from .sites import Sites
 _DEEPEST = 6
 _FRAMES_PER_CALL = 6  # From a compiled function's wrapper down to the plain function.
 _SOLVERS = ("scipy.optimize", "scipy.integrate")  # They keep no function beyond their call.
-
-
-class _Nesting(threading.local):
-    depth = 0  # The calls of compiled functions that are under way in a Python tier.
-
-
-_NESTING = _Nesting()
 
 
 class _Callee:
@@ -67,17 +62,47 @@ class PythonTier:
             callee = callee.__call__
         return self._run(self._route(callee, is_root=True), *args, **kwargs)
 
+    def run_loop(
+        self,
+        loop: Statement,
+        scope: dict[str, Any],
+        cells: dict[str, CellType],
+        cursor: Cursor | None,
+    ) -> tuple[bool, tuple[Any, ...]]:
+        """Take over a loop from CPython, which goes on after it with the variables in the `cells`.
+
+        Gives whether a jump has left the loop, and the function's result alone if it has returned.
+        """
+        form = loop.form
+        frame = Frame(form, scope, {HOOKS: self._sites.hooks, **cells})
+        flags = [name for name in loop.live_before - {form.result} if name.startswith(PREFIX)]
+        frame.assign(flags, itertools.repeat(False))
+        if cursor:
+            frame.cursors[loop] = cursor
+        self._run(self._interpreter.loop, frame, self._sites[loop], None)
+        if form.returned in loop.live_after:
+            has_returned = frame.has_returned()
+        else:
+            has_returned = form.result in loop.writes and frame.has_result()
+        is_left = any(frame.get(name) is True for name in flags if name in loop.outputs)
+        return is_left, (frame.result(),) * has_returned
+
+    def has_given_up(self, loop: Statement) -> bool:
+        """Whether CPython runs all of the loop from now on, as nothing in it gains."""
+        return self._sites[loop].account.is_losing
+
     def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """In a recursion of compiled functions, the recursion limit allows for our frames."""
         limit = sys.getrecursionlimit()
-        _NESTING.depth += 1
+        NESTING.outermost_calls += not NESTING.depth
+        NESTING.depth += 1
         try:
-            if _NESTING.depth > _DEEPEST:
+            if NESTING.depth > _DEEPEST:
                 sys.setrecursionlimit(limit + _FRAMES_PER_CALL)
             result = function(*args, **kwargs)
         finally:
-            _NESTING.depth -= 1
-            if _NESTING.depth == _DEEPEST:
+            NESTING.depth -= 1
+            if NESTING.depth == _DEEPEST:
                 sys.setrecursionlimit(limit)
         self.shared.losses.report()
         return result

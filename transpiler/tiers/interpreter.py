@@ -160,7 +160,7 @@ class Interpreter:
             return self._whole(frame, statement, fragments.plain(statement))
         meter.statements += 1
         if statement.is_loop:
-            return self._loop(frame, site, resume)
+            return self.loop(frame, site, resume)
         start, pause = meter.reading(), None
         if statement.is_if:
             pause = self._if(frame, statement, resume)
@@ -202,9 +202,10 @@ class Interpreter:
         frame.run(fragments.skeleton(statement), run)
         return pause
 
-    def _loop(self, frame: Frame, site: Site, resume: Resume | None) -> Resume | None:
+    def loop(self, frame: Frame, site: Site, resume: Resume | None) -> Resume | None:
+        """It goes on from the frame's cursor, if there is one."""
         statement, pause = site.statement, cast(Resume | None, None)
-        if statement.is_for and not resume:
+        if statement.is_for and not resume and statement not in frame.cursors:
             operands = frame.run(fragments.operands(statement))
             frame.cursors[statement] = _at_line_of(statement, Cursor, statement, operands)
             del operands

@@ -29,6 +29,7 @@ from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.calltime.origins import is_foreign
 from tostatic.transpiler.calltime.trust import PACKAGE, is_trusted
 from tostatic.transpiler.calltime.wrappers import Wrapper
+from tostatic.transpiler.probed import without_probes
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
@@ -220,7 +221,8 @@ class InputTracker:
             self._wrap_cell(cell, Cell(source, k, real.__code__.co_freevars[k]))
             for k, cell in enumerate(real.__closure__ or ())
         )
-        made = FunctionType(real.__code__, self._globals[id(real.__globals__)], None, None, cells)
+        code = without_probes(real.__code__)
+        made = FunctionType(code, self._globals[id(real.__globals__)], None, None, cells)
         if (is_ours or "<" not in real.__qualname__) and is_fixed(real.__defaults__):
             made.__defaults__ = real.__defaults__
             fix("__defaults__")

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.calltime.trust import is_trusted
+from tostatic.transpiler.probed import without_probes
 from ..core.errors import Unsupported
 
 HINT = "use a plain class"
@@ -99,7 +100,7 @@ def _is_self_contained(method: object, cls: type, seen: set[Any]) -> bool:
     cells = zip(function.__code__.co_freevars, function.__closure__ or ())
     outer = {name: cell.cell_contents for name, cell in cells}
     scope = vars(builtins) | function.__globals__
-    for step in _instructions(function.__code__):
+    for step in _instructions(without_probes(function.__code__)):
         if step.opname == "LOAD_GLOBAL":
             outer[step.argval] = scope.get(step.argval)
         is_read = step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")

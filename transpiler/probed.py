@@ -1,0 +1,15 @@
+"""Code with probes in it, as `tostatic run` makes, stands for the code that Python has compiled."""
+
+from types import CodeType
+
+
+class Original:
+    """The last constant of code that has probes."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+
+
+def without_probes(code: CodeType) -> CodeType:
+    last = code.co_consts[-1] if code.co_consts else None
+    return last.code if type(last) is Original else code

@@ -1,0 +1,158 @@
+"""Compiles the source of a module with probes, and has Python import the user's modules so."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import gc
+import marshal
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, FunctionType
+from typing import Any
+
+from ..probed import Original, without_probes
+from .instrument import PLACEHOLDER, Instrumenter, Plan, key_of, nested_codes
+from .probes import CallProbe, LoopProbe, Probe, StatementProbe
+from .sites import Site
+
+_KINDS = {"call": CallProbe, "loop": LoopProbe, "statement": StatementProbe}
+_LONG_SOURCE = 4000  # Characters, from which the disk cache is quicker than the rewrite.
+_READ_BYTECODE = ("numba", "torch._dynamo")  # These compile functions themselves.
+_THEIR_WORDS = ("numba", "torch.compile")
+_FUTURE_FLAGS = 0x1000000  # That of `annotations`; the others are always on.
+_PACKAGE = __name__.partition(".")[0]
+
+
+class Functions:
+    """Functions have probes, unless the program uses a compiler that reads their bytecode."""
+
+    get_probes = True
+
+    @classmethod
+    def remove_probes(cls) -> None:
+        for each in gc.get_objects():
+            if type(each) is FunctionType and without_probes(each.__code__) is not each.__code__:
+                each.__code__ = without_probes(each.__code__)
+
+
+def is_disabled() -> bool:
+    return os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0")
+
+
+def with_probes(text: str, original: CodeType) -> CodeType:
+    """`original` is what Python has made of the module's `text`, and has given the warnings for."""
+    if any(word in text for word in _THEIR_WORDS) or any(map(sys.modules.get, _READ_BYTECODE)):
+        Functions.get_probes = False
+    if is_disabled():
+        return original
+    try:
+        code, plans = (_rewrite if len(text) < _LONG_SOURCE else _cached_rewrite)(text, original)
+    except (SyntaxError, RecursionError):  # The blocks or the expressions are nested too deeply.
+        return original
+    originals = {key_of(each): each for each in nested_codes(original)}
+    probes: list[Probe] = []
+    for kind, key, function, site in plans:
+        probes.append(_KINDS[kind](Site(*site), originals[key] if key else original))
+        if function >= 0:
+            vars(probes[-1])["function"] = probes[function]
+
+    def filled(code: CodeType) -> CodeType:
+        constants = [*code.co_consts]
+        for k, each in enumerate(constants):
+            if type(each) is CodeType:
+                constants[k] = filled(each)
+            elif type(each) is str and each.startswith(PLACEHOLDER):
+                constants[k] = probes[int(each.removeprefix(PLACEHOLDER))]
+        if all(new is old for new, old in zip(constants, code.co_consts)):
+            return code
+        stands_for = Original(originals.get(key_of(code), original))
+        return code.replace(co_consts=(*constants, stands_for))
+
+    return filled(code)
+
+
+def _rewrite(text: str, original: CodeType) -> tuple[CodeType, list[Plan]]:
+    from ..quiet import quietly
+
+    instrumenter = Instrumenter(text, original, Functions.get_probes)
+    with quietly():
+        tree = ast.parse(text)
+        instrumenter.module(tree)
+        if not instrumenter.plans:
+            return original, []
+        flags = original.co_flags & _FUTURE_FLAGS
+        code = compile(tree, original.co_filename, "exec", flags, dont_inherit=True)
+    return code, instrumenter.plans
+
+
+def _cached_rewrite(text: str, original: CodeType) -> tuple[CodeType, list[Plan]]:
+    from tostatic.runtime import cache
+
+    ours = [os.stat(sys.modules[each.__module__].__file__ or "") for each in (Instrumenter, Site)]
+    python = sys.version, sys.flags.optimize, original.co_flags, original.co_filename
+    stamps = [(each.st_size, each.st_mtime_ns) for each in ours]
+    key = cache.key_for((text, python, stamps, Functions.get_probes))
+    if not (stored := cache.read(key)):
+        cache.write(key, stored := marshal.dumps(_rewrite(text, original)))
+    code, plans = marshal.loads(stored)
+    return code, plans
+
+
+class _Loader(SourceFileLoader):
+    """It has compiled the module already, so that no traceback has a frame of ours."""
+
+    code: CodeType | None = None
+
+    def get_code(self, fullname: str) -> CodeType | None:
+        code, self.code = self.code, None
+        return code or super().get_code(fullname)
+
+
+class Finder:
+    """It stands just before Python's own finder, and changes the loaders of the user's modules."""
+
+    def __init__(self) -> None:
+        self._installed: dict[str, bool] = {}
+
+    def install(self) -> None:
+        finders: list[Any] = sys.meta_path
+        finders.insert(finders.index(PathFinder) if PathFinder in finders else len(finders), self)
+
+    def remove(self) -> None:
+        sys.meta_path[:] = [each for each in sys.meta_path if each is not self]
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name in _READ_BYTECODE:
+            Functions.get_probes = False
+            Functions.remove_probes()
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and type(spec.loader) is SourceFileLoader and self.is_users(name, spec.loader.path):
+            loader = _Loader(name, spec.loader.path)
+            with contextlib.suppress(Exception):  # Python's own loader is to raise it.
+                original, text = spec.loader.get_code(name), spec.loader.get_source(name)
+                loader.code = with_probes(text, original) if original and text else original
+                spec.loader = loader
+        return spec
+
+    def is_users(self, name: str, file: str) -> bool:
+        """A module is not, if pip has put packages into the folder in which it was found."""
+        folder = file
+        for _ in range(name.count(".") + 1 + (os.path.basename(file) == "__init__.py")):
+            folder = os.path.dirname(folder)
+        if folder not in self._installed:
+            self._installed[folder] = _holds_packages(folder)
+        return not self._installed[folder] and name.partition(".")[0] != _PACKAGE
+
+
+def _holds_packages(folder: str) -> bool:
+    if os.path.basename(folder) in ("site-packages", "dist-packages"):
+        return True
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return True
+    return (
+        "sysconfig.py" in names or "os.py" in names or any(n.endswith(".dist-info") for n in names)
+    )

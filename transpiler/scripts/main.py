@@ -1,0 +1,77 @@
+"""Runs a script as `python script.py` does, in this process."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import SourceFileLoader
+from types import ModuleType, TracebackType
+
+from .loading import Finder, with_probes
+from .tracebacks import hide_our_frames
+
+_RUNNING: list[object] = []  # It keeps the script's probes for the profile.
+
+
+def run_script(path: str, args: Sequence[str], explain: bool = False) -> None:
+    """An error of the script's passes on, so that Python ends the process in its own way."""
+    file = os.path.join(os.getcwd(), path)
+    loader = SourceFileLoader("__main__", file)
+    try:
+        source = loader.get_data(file)
+    except OSError as error:
+        reason = f"[Errno {error.errno}] {error.strerror}"
+        print(f"tostatic: can't open file {file!r}: {reason}", file=sys.stderr)
+        raise SystemExit(2) from None
+    if explain:
+        from .profile import Profile
+
+        atexit.register(Profile().finish)  # It comes after the script's threads and handlers.
+    try:
+        original = compile(source, file, "exec", dont_inherit=True)
+        code = with_probes(_decoded(source), original)
+        _RUNNING.append(code)
+        exec(code, vars(_become_main(loader, [path, *args])))
+    except BaseException as error:
+        if not isinstance(error, SystemExit):
+            _report_later(error)
+        raise
+
+
+def _decoded(source: bytes) -> str:
+    """`tokenize` is imported only for a file that may name its encoding."""
+    if b"coding" in source[:1000]:
+        from importlib.util import decode_source
+
+        return decode_source(source)
+    return source.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _become_main(loader: SourceFileLoader, argv: list[str]) -> ModuleType:
+    module = ModuleType("__main__")
+    vars(module).update(__loader__=loader, __annotations__={}, __builtins__=builtins)
+    vars(module).update(__file__=loader.path, __cached__=None)
+    if sys.version_info >= (3, 14):
+        del vars(module)["__annotations__"]
+    sys.modules["__main__"], sys.argv[:] = module, argv
+    if not sys.flags.safe_path:
+        sys.path[:1] = [os.path.dirname(os.path.realpath(loader.path))]
+    Finder().install()
+    return module
+
+
+def _report_later(error: BaseException) -> None:
+    """Python is about to call `sys.excepthook`. Have it show only the script's frames."""
+    hide_our_frames(error)
+    hook, own = sys.excepthook, error.__traceback__
+
+    def report(cls: type[BaseException], given: BaseException, _: TracebackType | None) -> None:
+        sys.excepthook = hook
+        if given is error:
+            given.__traceback__ = sys.last_traceback = own
+        hook(cls, given, given.__traceback__)
+
+    sys.excepthook = report

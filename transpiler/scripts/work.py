@@ -1,0 +1,208 @@
+"""Estimates the time that Python takes over some statements, from their syntax and their arrays.
+
+The unit is about a microsecond, as in `tiers/costs.py`. Only what a program could do sooner counts,
+and none of the user's code is run to find a value.
+"""
+
+from __future__ import annotations
+
+import ast
+import math
+import sys
+from collections.abc import Iterable, Mapping
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+_STEP, _NUMBER_OP, _ARRAY_ITEM, _CALL = 0.02, 0.025, 0.09, 0.05
+_ARRAY_OP, _NUMPY_CALL, _ELEMENT = 0.35, 0.8, 0.0006
+_UNKNOWN_LENGTH, _LARGE = 4, 100_000
+_SKIPPED = (ast.For, ast.While, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SEQUENCES = (list, tuple, range, str, dict, set)
+
+
+class _Array(NamedTuple):
+    """All that is known of an array. Any other value stands for itself, and None for unknown."""
+
+    shape: tuple[int, ...]
+
+
+class _NumPy:
+    """Stands for a function of NumPy's, or a method of an array or of a random generator."""
+
+    def __init__(self, owner: object = None) -> None:
+        self.owner = owner
+
+
+def length_of(value: Any) -> int | None:
+    """The number of items, if Python's own code can tell it."""
+    value = _abstract(value)
+    if type(value) is _Array:
+        return value.shape[0] if value.shape else None
+    try:
+        return len(value) if type(value) in _SEQUENCES else None
+    except OverflowError:
+        return None
+
+
+def is_large(value: object) -> bool:
+    return _size(_abstract(value)) >= _LARGE
+
+
+def estimate(
+    nodes: Iterable[ast.AST], variables: Mapping[str, Any], scope: dict[str, Any]
+) -> float:
+    """For one run of the nodes. The loops in them and the functions that they call do not count."""
+    estimator = _Estimator(variables, scope)
+    try:
+        for node in nodes:
+            estimator.visit(node)
+    except RecursionError:
+        pass
+    return estimator.work
+
+
+def _abstract(value: Any) -> Any:
+    classes = (getattr(sys.modules.get(name), "ndarray", None) for name in ("numpy", "cupy"))
+    return _Array(value.shape) if type(value) in classes else value
+
+
+def _size(value: object) -> int:
+    return math.prod(value.shape) if type(value) is _Array else 0
+
+
+def _is_numpys(name: object) -> bool:
+    return type(name) is str and name.partition(".")[0] in ("numpy", "cupy", "scipy")
+
+
+class _Estimator(ast.NodeVisitor):
+    """Each visit adds to the work, and gives what is known of the node's value."""
+
+    def __init__(self, variables: Mapping[str, Any], scope: dict[str, Any]) -> None:
+        self._variables, self._scope = dict(variables), scope
+        self.work, self._times = _STEP, 1.0
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, _COMPREHENSIONS):
+            return self._comprehension(node)
+        return None if isinstance(node, _SKIPPED) else super().visit(node)
+
+    def _add(self, work: float) -> None:
+        self.work += work * self._times
+
+    def _operate(self, *operands: object, overhead: float = _ARRAY_OP) -> _Array | None:
+        largest = max(operands, key=_size, default=None)
+        self._add(overhead + _ELEMENT * _size(largest) if _size(largest) else _NUMBER_OP)
+        return largest if type(largest) is _Array else None
+
+    def visit_Constant(self, node: ast.Constant) -> object:
+        return node.value
+
+    def visit_Name(self, node: ast.Name) -> object:
+        if node.id in self._variables:
+            return _abstract(self._variables[node.id])
+        value = self._scope.get(node.id, {"range": range, "len": len}.get(node.id))
+        is_function = type(value) is FunctionType
+        owner = value.__module__ if is_function else type(value).__module__
+        return _NumPy() if callable(value) and _is_numpys(owner) else _abstract(value)
+
+    def visit_Attribute(self, node: ast.Attribute) -> object:
+        owner = self.visit(node.value)
+        if type(owner) is _Array:
+            parts = {"shape": owner.shape, "size": _size(owner), "T": owner}
+            return parts.get(node.attr, owner if node.attr in ("real", "imag") else _NumPy(owner))
+        if type(owner) is _NumPy or _is_numpys(type(owner).__module__):
+            return _NumPy()
+        if type(owner) is ModuleType and _is_numpys(vars(owner).get("__name__")):
+            return _NumPy()
+        try:
+            return _abstract(object.__getattribute__(owner, "__dict__").get(node.attr))
+        except AttributeError:
+            return None
+
+    def visit_Subscript(self, node: ast.Subscript) -> object:
+        owner, key = self.visit(node.value), node.slice
+        parts = key.elts if type(key) is ast.Tuple else [key]
+        indices = [*map(self.visit, parts)]
+        if type(owner) is not _Array:
+            self._add(_NUMBER_OP)
+            return owner if type(key) is ast.Slice else _first_item(owner)
+        if any(map(_size, indices)):
+            return self._operate(*indices)
+        given = [part for part in parts if getattr(part, "value", 0) not in (None, ...)]
+        kept = [n for n, part in zip(owner.shape, given) if type(part) is ast.Slice]
+        shape = (*kept, *owner.shape[len(given) :])
+        self._add(_ARRAY_ITEM * (2 if shape else 1))
+        if shape and type(node.ctx) is ast.Store:
+            self._add(_ELEMENT * math.prod(shape))
+        return _Array(shape) if shape else None
+
+    def visit_BinOp(self, node: ast.BinOp) -> object:
+        left, right = self.visit(node.left), self.visit(node.right)
+        result = self._operate(left, right)
+        if type(left) is int and type(right) is int:  # It may be the bound of a `range`.
+            sums = {ast.Add: left + right, ast.Sub: left - right, ast.Mult: left * right}
+            is_power = type(node.op) is ast.Pow and 0 <= right < 40 and abs(left) < 2**20
+            return left**right if is_power else sums.get(type(node.op))
+        return result
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> object:
+        return self._operate(self.visit(node.operand))
+
+    def visit_Compare(self, node: ast.Compare) -> object:
+        operands = [*map(self.visit, [node.left, *node.comparators])]
+        is_arithmetic = not isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
+        return self._operate(*operands) if is_arithmetic else None
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> None:
+        self._operate(self.visit(node.target), self.visit(node.value))
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        """A variable that has a value knows better than its expression, and shows new arrays."""
+        value = self.visit(node.value)
+        for target in node.targets:
+            held = self.visit(target)
+            if type(target) is ast.Name and held is None:
+                self._variables[target.id] = value
+            elif type(target) is ast.Name and value is None and type(node.value) is ast.Call:
+                self._add(_ELEMENT * _size(held))
+
+    def visit_Call(self, node: ast.Call) -> object:
+        function = self.visit(node.func)
+        given = [*map(self.visit, [*node.args, *(each.value for each in node.keywords)])]
+        if type(function) is _NumPy:
+            self._add(_NUMPY_CALL)
+            return self._operate(function.owner, *given, overhead=0.0)
+        self._add(_CALL if type(function) is FunctionType else _NUMBER_OP / 2)
+        if function is range and 0 < len(given) < 3 and all(type(each) is int for each in given):
+            return range(*given)
+        return length_of(given[0]) if function is len and given else None
+
+    def visit_If(self, node: ast.If) -> None:
+        """An arm with no `else` often holds what is done once in many iterations."""
+        self.visit(node.test)
+        times, self._times = self._times, self._times * (0.5 if node.orelse else 0.25)
+        for each in node.body + node.orelse:
+            self.visit(each)
+        self._times = times
+
+    def _comprehension(self, node: Any) -> None:
+        times = self._times
+        for clause in node.generators:
+            items = self.visit(clause.iter)
+            self._times *= length_of(items) or _UNKNOWN_LENGTH
+            self._variables[getattr(clause.target, "id", "")] = _first_item(items)
+            self._add(_STEP)
+            for each in clause.ifs:
+                self.visit(each)
+        for each in (node.key, node.value) if type(node) is ast.DictComp else (node.elt,):
+            self.visit(each)
+        self._times = times
+
+
+def _first_item(owner: Any) -> object:
+    if type(owner) is _Array:
+        return _Array(owner.shape[1:]) if owner.shape[1:] else None
+    if type(owner) not in (list, tuple, dict):
+        return None
+    return _abstract(next(iter(owner.values() if type(owner) is dict else owner), None))
