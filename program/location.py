@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import linecache
+import os
 import warnings
 from collections.abc import Callable
 from types import FunctionType
@@ -34,6 +35,9 @@ class Location:
 
     def warn(self, message: Any, category: Any) -> None:
         warnings.warn_explicit(message, category, self.file, self.line)
+
+    def label(self) -> str:
+        return f"{self.function} ({os.path.basename(self.file)}:{self.line})"
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

@@ -102,12 +102,14 @@ class _Pickler(pickle.Pickler):
         if (name := names.name_of(value)) and names.is_library(name[0]):
             is_usual = cls in (FunctionType, BuiltinFunctionType) or isinstance(value, type)
             return NotImplemented if is_usual else (names.find, name)
+        if isinstance(value, type) and "__made_by__" in vars(value):
+            return vars(value)["__made_by__"]
         if isinstance(value, type) and value.__module__ == "builtins":
             return _built_in_class(value)
-        return self._made_anew(value) or self._located(value)
+        return self._other(value)
 
-    def _made_anew(self, value: Any) -> Any:
-        """For what the recorder has made."""
+    def _other(self, value: Any) -> Any:
+        """What the recorder has made is made anew. The rest is the user's, and needs a path."""
         cls = type(value)
         if cls is CodeType and value.co_filename == FILE:
             return marshal.loads, (marshal.dumps(value),)
@@ -117,12 +119,11 @@ class _Pickler(pickle.Pickler):
             return reading.cell, (value.cell_contents,)
         if cls is MappingProxyType:
             return vars, (self._class_with(value),)
-        if cls is BuiltinFunctionType or (isinstance(value, _COPIED) and not _is_member(value)):
-            return NotImplemented
-        return None
-
-    def _located(self, value: Any) -> Any:
-        if _is_member(value) and names.is_library(type(value).__module__):
+        if isinstance(value, enum.Enum):
+            is_copied = names.is_library(cls.__module__)
+        else:
+            is_copied = cls is BuiltinFunctionType or isinstance(value, _COPIED)
+        if is_copied:
             return NotImplemented
         return reading.numbered, (self._reader, self._locator.number_of(value))
 
@@ -143,10 +144,6 @@ class _Pickler(pickle.Pickler):
         if in_file and not is_installed(at.file):
             raise Unstorable(f"the line {at}")
         return Location, (at.file, at.line, at.function)
-
-
-def _is_member(value: object) -> bool:
-    return isinstance(value, enum.Enum)
 
 
 @functools.cache

@@ -32,7 +32,7 @@ from ..record import Recording, record
 from . import arguments, results
 from .arguments import InputLabel
 from .error_paths import cut_error_paths
-from .loading import Contents
+from .loading import checked
 
 _HINT = "do that outside the function; bind other objects to it with `functools.partial`"
 
@@ -121,7 +121,7 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
         raise ConversionError(at, f"{error} cannot be saved", _HINT) from None
     text = json.dumps(document, separators=(",", ":"))
     try:
-        Contents.checked(text, arrays)
+        checked(text, arrays)
     except archive.FileFormatError as error:
         problem = f"a program that would not load ({error}) cannot be saved"
         raise ConversionError(at, problem, _HINT) from None

@@ -10,7 +10,6 @@ import abc
 import contextlib
 import functools
 import gc
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -226,8 +225,8 @@ class InlineCache(Wrapper, Generic[P, R]):
         return translation.record_call(self.__wrapped__, versions.call, *settings, latest)
 
     def _name(self) -> str:
-        at = self._location()
-        return f"{at.function} ({os.path.basename(at.file)}:{at.line})"
+        """For the log and the progress line."""
+        return self._location().label()
 
 
 @contextlib.contextmanager

@@ -5,13 +5,16 @@ Nothing here loads the recorder until a call has to be recorded.
 
 import functools
 import operator
+import os
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from tostatic.runtime.lazy import LazyModule
 from tostatic.transpiler.api.static import StaticFunction
 from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.calltime.break_policy import BreakPolicy, Mode
+from tostatic.transpiler.calltime.wrappers import location_of
 from tostatic.transpiler.registry import primitive
 
 if TYPE_CHECKING:
@@ -34,6 +37,12 @@ class Derivative(StaticFunction[..., Any]):
             getattr(differentiated, "full_graph", False) and type(differentiated) is not Derivative
         )
         return BreakPolicy(Mode.REFUSE if is_whole else Mode.CALL_OUT)
+
+    def _name(self) -> str:
+        differentiated = getattr(self.__wrapped__, "args", None)
+        if not differentiated:
+            return "a pullback"
+        return f"a derivative of {location_of(differentiated[0]).label()}"
 
     def __reduce__(self) -> Any:
         """Unpickle through the cache, so that a worker that gets it with each task records once."""
@@ -180,7 +189,19 @@ def curvature(function: object, primals: Any, tangents: Any, /) -> Any:
 
 @primitive()
 def _value_and_pullback(function: object, argnums: object, backend: str, /, *args: object) -> Any:
-    return transforms.value_and_pullback(function, argnums, args, Derivative(_pull, True, backend))
+    make_class = functools.partial(_pullback_class, os.urandom(8).hex(), backend)
+    return transforms.value_and_pullback(function, argnums, args, make_class)
+
+
+def _pullback_class(token: str, backend: str, recipe: object, codes: tuple[CodeType, ...]) -> type:
+    """Each recording of `vjp` has one, with a compiled `__call__`; its instances have the logs.
+
+    The cache makes it again by `__made_by__`, and tells it from the others by that too. Among the
+    `codes` are the functions whose lines the recipe names.
+    """
+    members = {"recipe": recipe, "__call__": Derivative(_pull, True, backend)}
+    members["__made_by__"] = _pullback_class, (token, backend, recipe, codes)
+    return type("Pullback", (), {"__qualname__": f"Pullback_{token}", **members})
 
 
 @primitive()

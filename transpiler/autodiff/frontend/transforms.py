@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any
 
 from tostatic.program.editing import ValueMap, move_nodes
 from tostatic.program.ir import Operand, Region
@@ -11,6 +11,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.values import constant, dtype_of, substitute
 from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.persistence.later import Later, Need
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Unreachable, Unsupported
 from tostatic.transpiler.record.values.array import SymArray, numeric
@@ -211,14 +212,10 @@ class Recipe:
     several: bool
 
 
-class Pullback:
-    """Each recording of `vjp` has a subclass, with a compiled `__call__`; instances have logs."""
-
-    recipe: ClassVar[Recipe]
-
-
-def value_and_pullback(function: Any, argnums: Any, args: Sequence[Any], pull: object) -> Any:
-    """Record the first half of `vjp`. The compiled function `pull` will do the second."""
+def value_and_pullback(
+    function: Any, argnums: Any, args: Sequence[Any], make_class: Callable[..., type]
+) -> Any:
+    """Record the first half of `vjp`. An instance of a class of its own will do the second."""
     argnums = _specialized(argnums)
     call = RecordedCall(function, args, {}, argnums)
     with _editing() as d:
@@ -227,15 +224,15 @@ def value_and_pullback(function: Any, argnums: Any, args: Sequence[Any], pull: o
         move_nodes(d.builder.region, call.region)
         log = tuple(map(SymArray, writer.joined()))
     recipe = Recipe(region, inputs, call.arguments, call.results, isinstance(argnums, tuple))
-    pullback = Instance(type("Pullback", (Pullback,), {"recipe": recipe, "__call__": pull}))
+    pullback = Instance(make_class(Later(recipe, Need.RARELY), current().guards.codes()))
     pullback.set("log", log)
     return call.result, pullback
 
 
 def pulled_back(pullback: Instance, cotangent: object) -> Any:
     """Record a pullback: run the recipe's region again from the log, and reverse it."""
-    assert issubclass(pullback.cls, Pullback)
-    recipe, log = pullback.cls.recipe, pullback.get("log")
+    recipe: Recipe = vars(pullback.cls)["recipe"].get()
+    log = pullback.get("log")
     given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
     with _editing() as d:
         logs = [array.operand for array in log]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 from dataclasses import field
+from types import CodeType
 from typing import Any, TypeAlias
 
 from tostatic.program import undo
@@ -16,7 +17,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.runtime.boundary import MISS, Executable
 from .assumptions import Assumptions
 from .code import Code, Generated, Guard
-from .predicates import Equals, Predicate
+from .predicates import Equals, Is, Predicate
 from .sources import REREAD, WATCH, Known, Scratch, Source
 from .watching import define_watch
 
@@ -49,6 +50,13 @@ class GuardSet:
     def require(self, source: Source, predicate: Predicate) -> None:
         undo.append(self.steps, guard := Guard(source, predicate))
         self.assumptions.tried.append(guard)
+
+    def codes(self) -> tuple[CodeType, ...]:
+        """Of the user's functions that have been recorded so far."""
+        tests = (step.predicate for step in self.steps if isinstance(step, Guard))
+        fixed = (test.other for test in tests if isinstance(test, Is))
+        values = (each.value for each in fixed if isinstance(each, Known))
+        return tuple(each for each in values if isinstance(each, CodeType))
 
     def compile(self, run: Executable) -> Entry:
         """`entry(args, kwargs)` gives `run(*inputs)`, or `MISS` if a guard fails."""
