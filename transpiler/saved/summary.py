@@ -1,5 +1,6 @@
 """What a loaded function needs of its document before it is called."""
 
+from collections.abc import Sequence
 from inspect import Signature
 from typing import NamedTuple
 
@@ -10,4 +11,4 @@ class Summary(NamedTuple):
     name: str
     exact: bool
     signature: Signature
-    held: list[tuple[int, Type]]  # For each input that the file holds, the number of its array.
+    held: Sequence[tuple[int, Type]]  # For each such input, the number of its array in the file.
