@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Iterator
 
 from . import undo
-from .ir import INT64_RANGE, Affine
+from .ir import Affine
+from .types import INT64_RANGE
 
 _ATTEMPTS = 48  # Bounds multiply with nesting; a missed proof only costs a run-time check.
 

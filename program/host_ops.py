@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .errors import SpeculationFailed
-from .ir import INT64_RANGE, Effects, Op, Operand, Spec
+from .ir import Effects, Op, Operand, Spec
 from .recipes import Call, ObjectRecipe
-from .types import INT, Array, Packing, Scalar, describes, may_overlap
+from .types import INT, INT64_RANGE, Array, Packing, Scalar, describes, may_overlap
 from .values import is_array
 
 

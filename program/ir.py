@@ -13,9 +13,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias, dataclass_transform
 
 from .location import Location
 from .quick_dataclass import dataclass
-from .types import INT, Array, Type
+from .types import INT, INT64_RANGE, Array, Type
 
-INT64_RANGE = (-(2**63), 2**63 - 1)
 AXIS_RANGE = (0, 2**48)
 
 _serials = itertools.count()

@@ -16,9 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from .ops import HostCall
-from .program import Program
-
 IS_DEFERRING, IS_PENDING = 0, 1  # The positions of the flags.
 
 _SIGNALS = [int(number) for number in signal.Signals]
@@ -69,13 +66,7 @@ def _defer(handler: Callable[..., object], *given: object) -> None:
         _state.flags[IS_PENDING] = True
 
 
-def wrapper_for(program: Program) -> Callable[[Any], Any] | None:
-    """What its executable needs around it, if it asks for the errors of signals."""
-    calls = (node.op.call for node in program.walk() if isinstance(node.op, HostCall))
-    return _deferring if any(call.function is raise_pending for call in calls) else None
-
-
-def _deferring(run: Callable[..., Any]) -> Callable[..., Any]:
+def deferring(run: Callable[..., Any]) -> Callable[..., Any]:
     return partial(_run, run)
 
 

@@ -14,6 +14,7 @@ from .quick_dataclass import dataclass
 
 DType: TypeAlias = np.dtype[Any]
 
+INT64_RANGE = (-(2**63), 2**63 - 1)
 DTYPES = frozenset(np.dtype(code) for code in "?bhiqBHIQefdFD")
 
 

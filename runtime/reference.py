@@ -10,11 +10,11 @@ import numpy as np
 
 from tostatic.program import ops
 from tostatic.program.alias import AliasAnalysis, disjoint_inputs
-from tostatic.program.ir import INT64_RANGE, Affine, Node, Operand, Region, Value
+from tostatic.program.ir import Affine, Node, Operand, Region, Value
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.recipes import Made
-from tostatic.program.types import INT, Array, ListOf, Scalar, Type, describes
+from tostatic.program.types import INT, INT64_RANGE, Array, ListOf, Scalar, Type, describes
 from tostatic.program.values import wrapped
 from .boundary import MISS, Deoptimize, Stats, any_overlap, fail
 

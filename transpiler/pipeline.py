@@ -6,12 +6,13 @@ function -record-> Recording(guards, Program) -optimise-> Program -compile-> Exe
 from collections.abc import Callable
 from typing import Any
 
+from tostatic.program.ops import HostCall
 from tostatic.program.program import Program
-from tostatic.program.signals import wrapper_for
+from tostatic.program.signals import deferring, raise_pending
 from tostatic.runtime import progress
 from tostatic.runtime.backends import native
 from tostatic.runtime.boundary import Executable, Stats
-from .calltime.guards.guard_set import Args, Kwargs
+from .calltime.generated import Args, Kwargs
 from .calltime.options import Options
 from .passes import optimize
 from .persistence.executables import Built, Interpreted, Native
@@ -33,7 +34,7 @@ def compile_recording(
 ) -> tuple[Executable, Built | None]:
     """The executable of its program, and the same in a form to store, if it has one."""
     progress.stage("optimising")
-    program, wrapper = optimize(recording.program), wrapper_for(recording.program)
+    program, wrapper = optimize(recording.program), _wrapper_for(recording.program)
     code: Native | Interpreted | None
     if backend == "reference" or recording.on_device:
         code = Interpreted(program, backend, recording.on_device)
@@ -42,3 +43,9 @@ def compile_recording(
         run, library = native(program, stats, backend, warn)
         code = library and Native(*library)
     return wrapper(run) if wrapper else run, Built(code, wrapper) if code else None
+
+
+def _wrapper_for(program: Program) -> Callable[[Any], Any] | None:
+    """What its executable needs around it, if it asks for the errors of signals."""
+    calls = (node.op.call for node in program.walk() if isinstance(node.op, HostCall))
+    return deferring if any(call.function is raise_pending for call in calls) else None

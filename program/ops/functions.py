@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..ir import INT64_RANGE
 from ..quick_dataclass import dataclass
+from ..types import INT64_RANGE
 
 _LN2 = 0.6931471805599453
 

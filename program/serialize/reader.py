@@ -9,10 +9,10 @@ from typing import Any
 
 from .. import bounds, integers, ops
 from ..builder import Builder, Scope
-from ..ir import INT64_RANGE, Affine, Operand, Region, Spec, Value, as_affine
+from ..ir import Affine, Operand, Region, Spec, Value, as_affine
 from ..location import Location
 from ..recipes import message
-from ..types import BOOL, INT, Array, ListOf, Packing, Scalar, Type, join
+from ..types import BOOL, INT, INT64_RANGE, Array, ListOf, Packing, Scalar, Type, join
 from ..values import FALSE, as_operand, constant, undefined
 from .archive import FileFormatError, expect
 from .codec import exactly, label, natural, read_literal, read_op, read_type

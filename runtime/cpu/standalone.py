@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tostatic.program.ir import INT64_RANGE, Operand, Value
+from tostatic.program.ir import Operand, Value
 from tostatic.program.ops import EntryGuard
 from tostatic.program.program import Program
 from tostatic.program.recipes import Literal, ObjectRecipe, error_name
 from tostatic.program.text import formula
-from tostatic.program.types import INT, Array, DType
+from tostatic.program.types import INT, INT64_RANGE, Array, DType
 from tostatic.program.values import array_type, dtype_of, is_array
 from ..codegen.headers import expand_includes
 from ..codegen.names import product

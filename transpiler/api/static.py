@@ -21,7 +21,7 @@ from typing import (
 
 from tostatic.runtime.boundary import BACKENDS
 from tostatic.runtime.lazy import LazyModule
-from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.generated import Args, Kwargs
 from ..calltime.wrappers import NotToStatic, Wrapper, location_of
 from ..rewrite import NoSource, rewritten_source
 from ..rewrite.sent_source import RECEIVED, texts_to_send

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tostatic.program.ir import INT64_RANGE
-from tostatic.program.types import DTYPES, DType
+from tostatic.program.types import DTYPES, INT64_RANGE, DType
 
 
 class ScalarKind(NamedTuple):

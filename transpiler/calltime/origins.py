@@ -1,6 +1,6 @@
 """Whose code it is: the user's, the standard library's, or that of an installed package."""
 
-import sysconfig
+import os
 
 # Packages for plots, tables, files and progress bars. Their code is never recorded.
 _FOREIGN = set(
@@ -9,8 +9,7 @@ _FOREIGN = set(
     tqdm rich click IPython ipywidgets wandb mlflow loguru
     sympy sklearn statsmodels torch jax tensorflow numba dask distributed joblib""".split()
 )
-_PACKAGES = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib"))
-_STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
+_STANDARD = (os.path.dirname(os.__file__), "<frozen ")
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 
 
@@ -24,4 +23,4 @@ def is_standard(file: str) -> bool:
 
 
 def is_installed(file: str) -> bool:
-    return file.startswith(_PACKAGES + _STANDARD) or any(n in file for n in _PACKAGE_FOLDERS)
+    return file.startswith(_STANDARD) or any(n in file for n in _PACKAGE_FOLDERS)

@@ -8,9 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ir import INT64_RANGE
 from tostatic.program.quick_dataclass import dataclass
-from tostatic.program.types import DTYPES, Array, Packing, Scalar, c_order, describes, type_of
+from tostatic.program.types import (
+    DTYPES,
+    INT64_RANGE,
+    Array,
+    Packing,
+    Scalar,
+    c_order,
+    describes,
+    type_of,
+)
 from .handles import HANDLE, handle_of
 from .markers import UNBOUND
 from .numbers import kind_of

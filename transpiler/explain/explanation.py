@@ -19,7 +19,7 @@ from tostatic.program.program import Program
 from tostatic.runtime.cpu.profile import Profiled
 from tostatic.runtime.loops import schedule
 from ..calltime.break_policy import BreakPolicy, Mode
-from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.generated import Args, Kwargs
 from ..calltime.options import Options
 from ..calltime.wrappers import location_of
 from ..errors import ConversionError, FallbackWarning

@@ -72,7 +72,7 @@ class Interpreted(NamedTuple):
 
 class Built(NamedTuple):
     code: Native | Interpreted
-    wrapper: Callable[[Executable], Executable] | None  # See `signals.wrapper_for`.
+    wrapper: Callable[[Executable], Executable] | None  # `signals.deferring`, if it needs that.
 
     def executable(self, stats: Stats) -> Executable | None:
         """None if the library is no longer there."""

@@ -27,8 +27,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.location import Location
-from ..calltime.guards.code import FILE, Guard
+from ..calltime.generated import FILE
+from ..calltime.guards.code import Guard
 from ..calltime.guards.sources import Source
+from ..calltime.heap.portable import Portable
 from ..calltime.origins import is_installed
 from ..calltime.trust import PACKAGE
 from ..calltime.wrappers import Wrapper
@@ -94,6 +96,8 @@ class _Pickler(pickle.Pickler):
                 return Later, (value.get(), value.need)
             parts.append(value.get())
             return reading.later, (self._reader, value.need, len(parts) - 1)
+        if isinstance(value, Portable):
+            return NotImplemented
         if derived := reference_to(value):
             return reading.derived, (self._reader, *derived)
         if cls.__module__.partition(".")[0] == PACKAGE and not isinstance(value, type | Wrapper):

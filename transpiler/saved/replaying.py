@@ -31,7 +31,7 @@ from tostatic.program.verify import verify
 from tostatic.program.views import base_of
 from tostatic.runtime.boundary import Deoptimize, Stats
 from tostatic.runtime.reference import Reference
-from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.generated import Args, Kwargs
 from ..calltime.numbers import kind_of
 from ..calltime.options import Options
 from ..record import current, record

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
-from tostatic.program.ir import INT64_RANGE, Node, Value
+from tostatic.program.ir import Node, Value
 from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
 from tostatic.program.quick_dataclass import dataclass
@@ -19,11 +19,11 @@ from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.serialize import archive
 from tostatic.program.serialize.codec import Unsavable, write_literal, write_type
 from tostatic.program.serialize.writer import NodeWriter
-from tostatic.program.types import INT, Opaque, Packing, Scalar
+from tostatic.program.types import INT, INT64_RANGE, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, dtype_of
 from ..atomic import write_whole
 from ..calltime.break_policy import BreakPolicy, Mode
-from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.generated import Args, Kwargs
 from ..calltime.options import Options
 from ..calltime.wrappers import location_of
 from ..errors import ConversionError

@@ -12,8 +12,7 @@ from operator import le
 from typing import Any, NamedTuple
 
 from tostatic.runtime.boundary import MISS
-from ..calltime.guards.guard_set import Args, Kwargs
-from ..calltime.guards.sizes import Reader, SizeReader, Sizes
+from ..calltime.generated import Args, Entry, Kwargs, SizeReader, Sizes
 from . import costs
 
 _SIMILAR = 2.0  # Sizes are similar up to this factor.
@@ -53,7 +52,7 @@ class Bypass:
 
     def __init__(self, run: Callable[[Args, Kwargs], Any], sizes: SizeReader) -> None:
         self._run, self._sizes, self._read = run, sizes, sizes.reader.function()
-        self.takes: Reader | None = None  # It tells whether the plain function is to run a call.
+        self.takes: Entry | None = None  # It tells whether the plain function is to run a call.
         self._losing: _Range | None = None
         self._winning: Sizes | None = None  # Those of the latest call that has gained,
         self._credit = 0.0  # and what calls like it may lose before they are bypassed.

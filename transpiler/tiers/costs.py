@@ -7,13 +7,15 @@ compiled, and with that their rounding, does not depend on the machine or on its
 from __future__ import annotations
 
 from collections.abc import Sized
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tostatic.program.quick_dataclass import dataclass
-from ..calltime.guards.code import Generated
-from ..calltime.guards.guard_set import Args, GuardSet, Kwargs
+from ..calltime.generated import Args, Generated, Kwargs
+
+if TYPE_CHECKING:
+    from ..calltime.guards.guard_set import GuardSet
 
 TIER, STEP = 20.0, 2.0  # To start the Python tier; and a step, over what CPython takes for it.
 ENTRY, GUARD, INPUT = 6.0, 0.1, 0.4  # To enter and leave a program, with each check and input.

@@ -12,7 +12,7 @@ import numpy as np
 from tostatic.program.types import is_cupy
 from tostatic.runtime.boundary import MISS
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.guards.guard_set import Args, Entry, Kwargs
+from ..calltime.generated import Args, Entry, Kwargs
 from ..calltime.wrappers import location_of
 from ..errors import ConversionError, LayoutInDoubt
 from ..frame_state import Exited

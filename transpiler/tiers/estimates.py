@@ -12,8 +12,8 @@ from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.types import Scalar
 from tostatic.program.values import is_array
-from ..calltime.guards.guard_set import Args, Kwargs
-from ..calltime.guards.sizes import SizeReader
+from ..calltime.generated import Args, Kwargs
+from ..calltime.guards.sizes import size_reader
 from ..persistence.later import Later, Need
 from ..record import Recording
 from . import costs, metering
@@ -64,7 +64,7 @@ def of_call(
         of_guards += costs.of_loading_for(guards.loaded_reader(), args, kwargs) or 0
     elif is_watched:
         metering.add_meter(recording)
-    sizes = SizeReader(guards, args, kwargs) if is_watched else None
+    sizes = size_reader(guards, args, kwargs) if is_watched else None
     has_exit = any(isinstance(node.op, Exit) for node in program.walk())
     return _outcome(recording, CallEstimate(sizes, of_guards, has_exit), savings, work)
 

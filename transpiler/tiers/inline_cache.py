@@ -24,7 +24,7 @@ from tostatic.runtime.boundary import MISS, Deoptimize, Executable
 from tostatic.runtime.forks import ProcessLock
 from tostatic.runtime.lazy import LazyModule
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.guards.guard_set import Args, Entry, Kwargs
+from ..calltime.generated import Args, Entry, Kwargs
 from ..calltime.options import Options, Profile
 from ..calltime.wrappers import Wrapper, location_of
 from ..error_state import error_state

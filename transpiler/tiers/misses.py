@@ -6,7 +6,8 @@ from tostatic.program.program import Program
 from tostatic.program.text import formula
 from tostatic.program.types import Array, Packing, c_order, describes, type_of
 from tostatic.runtime.reference import failed_guard
-from ..calltime.guards.guard_set import Args, GuardSet, Kwargs
+from ..calltime.generated import Args, Kwargs
+from ..calltime.guards.guard_set import GuardSet
 from ..calltime.guards.sources import ARGS, KEYWORDS, KWARGS
 from ..record import Recording
 from .outcomes import Outcome, Reason

@@ -10,8 +10,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import Array, Type, describes
 from tostatic.runtime.boundary import MISS
 from tostatic.runtime.lazy import LazyModule
-from ..calltime.guards.code import Generated
-from ..calltime.guards.guard_set import Args, GuardSet, Kwargs
+from ..calltime.generated import Args, Generated, Kwargs
 from ..errors import ConversionError
 from ..persistence.executables import Built
 from ..persistence.later import Later
@@ -20,6 +19,7 @@ from ..rewrite.normal_form import Statement
 if TYPE_CHECKING:
     from tostatic.program.program import Program
     from tostatic.runtime import reference
+    from ..calltime.guards.guard_set import GuardSet
 else:
     reference = LazyModule("tostatic.runtime.reference")
 

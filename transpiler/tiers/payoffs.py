@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..calltime.guards.code import Generated
-from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.generated import Args, Generated, Kwargs
 from ..frame_state import Exited, Phase
 from ..rewrite.regions import Region
 from . import costs

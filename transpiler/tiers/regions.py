@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 from tostatic.program.location import Location
 from tostatic.runtime.boundary import MISS
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.guards.guard_set import Args, Entry, Kwargs
-from ..calltime.guards.sources import ARGS, Item
+from ..calltime.generated import Args, Entry, Kwargs
 from ..calltime.iterables import Unread
 from ..calltime.numbers import is_huge
-from ..calltime.options import Lesson, Options, Profile
+from ..calltime.options import Options, Profile
 from ..errors import ConversionError, too_long
 from ..frame_state import Exited
 from ..rewrite.normal_form import Statement
@@ -109,10 +107,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
     def _record(
         self, versions: Versions, options: Options, profile: Profile, policy: BreakPolicy
     ) -> Recording:
-        """A path, such as that of a temporary folder, is expected to vary from the start."""
-        args, _ = versions.call
-        paths = (k for k, each in enumerate(args) if type(each) is str and os.sep in each)
-        profile.lessons |= {(Lesson.ANY_TEXT, Item(ARGS, k)) for k in paths}
+        translation.expect_paths_to_vary(versions.call[0], profile)
         return super()._record(versions, options, profile, policy)
 
     def _location(self) -> Location:

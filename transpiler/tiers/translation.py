@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
 from tostatic.runtime import progress
 from tostatic.runtime.backends import prepare
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.generated import Args, Kwargs
+from ..calltime.guards.sources import ARGS, Item
 from ..calltime.options import Lesson, Options, Profile
 from ..errors import too_long
 from ..persistence import store, writing
@@ -80,3 +82,9 @@ def keep(versions: Versions, outcome: Outcome, name: str) -> bytes | None:
         return None
     store.add(versions.key, stored)
     return stored
+
+
+def expect_paths_to_vary(args: Args, profile: Profile) -> None:
+    """A path, such as that of a temporary folder, is then an input from the start."""
+    paths = (k for k, each in enumerate(args) if type(each) is str and os.sep in each)
+    profile.lessons |= {(Lesson.ANY_TEXT, Item(ARGS, k)) for k in paths}

@@ -9,7 +9,7 @@ from typing import Any
 
 from tostatic.runtime import progress
 from .. import fingerprints
-from ..calltime.guards.guard_set import Args, Kwargs
+from ..calltime.generated import Args, Kwargs
 from ..calltime.wrappers import Wrapper
 from ..persistence import reading, store
 from ..rewrite.references import reference_to

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tostatic.program.ir import INT64_RANGE, Operand
+from tostatic.program.ir import Operand
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_tuple
-from tostatic.program.types import DTYPES, Array, DType, Scalar
+from tostatic.program.types import DTYPES, INT64_RANGE, Array, DType, Scalar
 from tostatic.program.values import constant, dtype_of
 
 # The dtypes of Python's numbers, with their kinds for `call_builtin`.

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .code import Code, Generated, Guard
+from ..generated import Generated
+from .code import Code, Guard
 from .predicates import Equals, HasType, Is
 from .sources import ARGS, Derived, Global, Item, Known, Member, Parameter, Source
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from types import CodeType, FunctionType
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from ..generated import FILE, Generated
 from .predicates import Predicate
 from .sources import Known, Source
-
-FILE = "<guards>"  # Of the generated code.
 
 
 class Guard(NamedTuple):
@@ -23,17 +21,6 @@ class Guard(NamedTuple):
 def _readable(value: object) -> str:
     value = value.value if isinstance(value, Known) else value
     return str(value if isinstance(value, Source) else getattr(value, "__name__", repr(value)))
-
-
-class Generated(NamedTuple):
-    """A function of `(args, kwargs)`, as data that can be stored."""
-
-    code: CodeType
-    scope: dict[str, Any]
-
-    def function(self, **more: object) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
-        """With `more` globals."""
-        return FunctionType(self.code, self.scope | more)
 
 
 class Code:

@@ -7,23 +7,19 @@ Array types and relations between sizes are not tested here, but by the program'
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import field
 from types import CodeType
-from typing import Any, TypeAlias
+from typing import Any
 
 from tostatic.program import undo
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.runtime.boundary import MISS, Executable
+from ..generated import Args, Entry, Generated, Kwargs
 from .assumptions import Assumptions
-from .code import Code, Generated, Guard
+from .code import Code, Guard
 from .predicates import Equals, Is, Predicate
 from .sources import REREAD, WATCH, Known, Scratch, Source
 from .watching import define_watch
-
-Args: TypeAlias = tuple[Any, ...]
-Kwargs: TypeAlias = dict[str, Any]
-Entry: TypeAlias = Callable[[Args, Kwargs], Any]
 
 _NOTHING = Known(0)
 

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable
-from typing import Any, TypeAlias
 
 import numpy as np
 
-from .code import Code, Generated, Guard
+from ..generated import Args, Generated, Kwargs, SizeReader
+from .code import Code, Guard
 from .guard_set import GuardSet
 from .predicates import Equals, HasLength, HasType, Is, Predicate
 from .sources import ARGS, Item, Known, Member, Parameter, Source
 
-Sizes: TypeAlias = tuple[float, ...]
-Reader: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
-
 _MOST_SOURCES = 24  # To read more would take a noticeable time.
-_REHEARSALS = 12
 _MOST_ITEMS = 4  # Of one list or tuple. The first few stand for the rest.
 _SIZES: dict[type, str] = {
     **dict.fromkeys((int, float, bool), "{}"),
@@ -29,50 +23,35 @@ _SIZES: dict[type, str] = {
 _ARRAY_TYPE = "{0}.dtype, {0}.flags.forc, "
 
 
-class SizeReader:
-    """It looks only at the sources that are nearest to the arguments and the globals."""
+def size_reader(guards: GuardSet, args: Args, kwargs: Kwargs) -> SizeReader:
+    """It looks only at the sources that are nearest to the arguments and the globals.
 
-    def __init__(self, guards: GuardSet, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        """The arguments are those of the call that was recorded."""
-        sources = dict.fromkeys(step for step in guards.steps if not isinstance(step, Guard))
-        near = sorted((each for each in sources if _depth(each) < math.inf), key=_depth)
-        chosen, code = set(near[:_MOST_SOURCES]), Code()
-        lines, sizes, arrays = [], {}, {}
-        for step in guards.steps:
-            if not isinstance(step, Guard):
-                lines.append(code.bind(step) if step in chosen else "")
-            elif (step.source in chosen or step.source == ARGS) and _is_quick(step.predicate):
-                lines.append(f"if not ({code.test(step)}): return None")
-                if isinstance(step.predicate, HasType) and step.predicate.cls in _SIZES:
-                    sizes[step.source] = _SIZES[step.predicate.cls].format(code.name(step.source))
-                if step.predicate == HasType(np.ndarray):
-                    arrays[step.source] = _ARRAY_TYPE.format(code.name(step.source))
+    The arguments are those of the call that was recorded.
+    """
+    sources = dict.fromkeys(step for step in guards.steps if not isinstance(step, Guard))
+    near = sorted((each for each in sources if _depth(each) < math.inf), key=_depth)
+    chosen, code = set(near[:_MOST_SOURCES]), Code()
+    lines, sizes, arrays = [], {}, {}
+    for step in guards.steps:
+        if not isinstance(step, Guard):
+            lines.append(code.bind(step) if step in chosen else "")
+        elif (step.source in chosen or step.source == ARGS) and _is_quick(step.predicate):
+            lines.append(f"if not ({code.test(step)}): return None")
+            if isinstance(step.predicate, HasType) and step.predicate.cls in _SIZES:
+                sizes[step.source] = _SIZES[step.predicate.cls].format(code.name(step.source))
+            if step.predicate == HasType(np.ndarray):
+                arrays[step.source] = _ARRAY_TYPE.format(code.name(step.source))
 
-        def define(result: str) -> Generated:
-            return code.define([*lines, f"return {result}"], "None")
+    def define(result: str) -> Generated:
+        return code.define([*lines, f"return {result}"], "None")
 
-        if arrays:  # No guard tests their types: a program does that as it takes them.
-            types = f"({''.join(arrays.values())})"
-            code.scope["array_types"] = define(types).function()(args, kwargs)
-            lines.append(f"if {types} != array_types: return None")
-        # It gives the sizes of a call, or None if that fails one of the guards that it tests.
-        self.reader = define(f"({''.join(f'{each}, ' for each in sizes.values())})")
-        tests = [f"low{k} <= {size} <= high{k}" for k, size in enumerate(sizes.values())]
-        self._test = define(" and ".join([*tests, "next(turns, False)"]))
-
-    def tester(self, low: Sizes, high: Sizes, turns: int, *call: Any) -> Reader:
-        """A function that is true of so many calls with sizes in this range.
-
-        It often runs with cold caches, before a call of a microsecond. So it is a single frame, and
-        is rehearsed on one `call`: bytecode that CPython has specialised reads far less memory.
-        """
-        ends = {f"low{k}": each for k, each in enumerate(low)}
-        ends |= {f"high{k}": each for k, each in enumerate(high)}
-        test = self._test.function(turns=itertools.repeat(True), **ends)
-        for _ in range(_REHEARSALS):
-            test(*call)
-        test.__globals__["turns"] = itertools.repeat(True, turns)
-        return test
+    if arrays:  # No guard tests their types: a program does that as it takes them.
+        types = f"({''.join(arrays.values())})"
+        code.scope["array_types"] = define(types).function()(args, kwargs)
+        lines.append(f"if {types} != array_types: return None")
+    reader = define(f"({''.join(f'{each}, ' for each in sizes.values())})")
+    tests = [f"low{k} <= {size} <= high{k}" for k, size in enumerate(sizes.values())]
+    return SizeReader(reader, define(" and ".join([*tests, "next(turns, False)"])))
 
 
 def _depth(source: Source) -> float:

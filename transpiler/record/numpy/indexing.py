@@ -10,16 +10,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import bounds, integers
-from tostatic.program.ir import (
-    AXIS_RANGE,
-    INT64_RANGE,
-    Affine,
-    Operand,
-    Shape,
-    Value,
-    as_affine,
-    values_in,
-)
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Shape, Value, as_affine, values_in
 from tostatic.program.ops import (
     Gather,
     GetElement,
@@ -35,7 +26,7 @@ from tostatic.program.ops import (
 )
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import error_of, store_in
-from tostatic.program.types import BOOL, INT, DType
+from tostatic.program.types import BOOL, INT, INT64_RANGE, DType
 from tostatic.program.values import dtype_of, is_array
 from tostatic.program.views import base_of
 from tostatic.transpiler.calltime.numbers import is_huge, kind_of

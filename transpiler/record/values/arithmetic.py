@@ -10,9 +10,9 @@ import operator
 import numpy as np
 
 from tostatic.program import bounds, integers
-from tostatic.program.ir import INT64_RANGE, Affine, Operand, as_affine
+from tostatic.program.ir import Affine, Operand, as_affine
 from tostatic.program.recipes import Call, Literal, Slot, error_of
-from tostatic.program.types import BOOL, FLOAT, INT, DType
+from tostatic.program.types import BOOL, FLOAT, INT, INT64_RANGE, DType
 from tostatic.program.values import TRUE, constant, dtype_of, known
 from ..core.errors import Unsupported
 from ..core.recorder import current

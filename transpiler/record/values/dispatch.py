@@ -12,7 +12,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from tostatic.program import integers
-from tostatic.program.ir import INT64_RANGE, Affine, Operand
+from tostatic.program.ir import Affine, Operand
+from tostatic.program.types import INT64_RANGE
 from tostatic.program.values import FALSE, TRUE
 from tostatic.transpiler.calltime.markers import UNBOUND, Marker
 from tostatic.transpiler.library.python import prelude
