@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tostatic.runtime.lazy import import_module
+from tostatic.runtime.patches import note_originals
 from tostatic.transpiler.released import alias_moved_modules
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def load_ipython_extension(shell: object) -> None:
 
 
 alias_moved_modules()
+note_originals()
 
 __all__ = [
     "ConversionError",

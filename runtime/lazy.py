@@ -11,9 +11,11 @@ Type checkers, and the test of the layers, see such an import if it is written s
 import contextvars
 import gc
 import importlib
+import sys
 from types import ModuleType
 from typing import Any
 
+from . import patches
 from .forks import NO_FORK
 
 # Only the compiler as a whole has so many. No recording is under way when that is imported, which
@@ -41,7 +43,9 @@ def import_module(name: str) -> ModuleType:
 
     An import makes many objects and no garbage, so the collector would only slow it down.
     """
-    with NO_FORK:
+    if name in sys.modules:
+        return importlib.import_module(name)  # It waits if another thread is still at work on it.
+    with NO_FORK, patches.lifted():
         was_collecting, young = gc.isenabled(), gc.get_count()[0]
         try:
             gc.disable()
@@ -49,6 +53,7 @@ def import_module(name: str) -> ModuleType:
         finally:
             if gc.get_count()[0] - young > _MANY_OBJECTS:
                 _promote_all()
+            patches.note_originals()
             if was_collecting:
                 gc.enable()
 

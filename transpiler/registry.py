@@ -13,7 +13,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 
-from .patches import original
+from tostatic.runtime.patches import is_patch
 
 Meaning: TypeAlias = Callable[..., Any]
 M = TypeVar("M", bound=Meaning)
@@ -31,8 +31,8 @@ MEANINGS: dict[Role, dict[object, Meaning]] = {role: {} for role in Role}
 def _registering(role: Role, targets: tuple[object, ...], **fixed: object) -> Callable[[M], M]:
     def register(function: M) -> M:
         meaning = _variant(function, fixed) if fixed else function
-        for target in map(original, targets) if targets else (meaning,):
-            if target is not None:
+        for target in targets or (meaning,):
+            if target is not None and not (targets and is_patch(target)):
                 _enter(role, target, meaning)
         return function
 

@@ -16,7 +16,7 @@ FOLDERS = ["program", "runtime", "transpiler", "tools"]
 LAYERS = [
     "program/",
     "program/serialize/",
-    "runtime/forks.py  runtime/progress.py",
+    "runtime/patches.py  runtime/forks.py  runtime/progress.py",
     "runtime/lazy.py",
     "transpiler/released.py",
     "runtime/boundary.py  runtime/cache.py  runtime/loops/",
@@ -26,7 +26,7 @@ LAYERS = [
     "runtime/codegen/  runtime/reference.py",
     "runtime/cpu/  runtime/cuda/",
     "runtime/backends.py  transpiler/probed.py",
-    "transpiler/error_state.py  transpiler/patches.py  transpiler/fingerprints.py",
+    "transpiler/error_state.py  transpiler/fingerprints.py",
     "transpiler/atomic.py  transpiler/errors.py  transpiler/quiet.py  transpiler/registry.py",
     "transpiler/library/  transpiler/passes/  transpiler/rewrite/",
     "transpiler/autodiff/core/  transpiler/frame_state.py",

@@ -2,6 +2,13 @@
 
 import tostatic
 
+# All that only a miss may import.
+HEAVY = (
+    *("gast", "tostatic.program.ops", "tostatic.runtime.loops", "tostatic.runtime.cpu.emit"),
+    *(f"tostatic.transpiler.{name}" for name in ("record", "library", "passes", "autodiff.core")),
+    *("tostatic.transpiler.calltime.guards.guard_set", "hashlib", "subprocess", "tempfile"),
+)
+
 
 def output(process):
     printed = process.communicate(timeout=120)[0]
@@ -13,6 +20,49 @@ def test_every_public_name_is_listed_and_can_be_had():
     assert set(tostatic.__all__) <= set(dir(tostatic))
     assert all(getattr(tostatic, name) for name in tostatic.__all__)
     assert not hasattr(tostatic, "to_statik")
+
+
+def test_decorating_and_cached_calls_import_none_of_the_compiler(python, cold):
+    script = f"""
+        import sys
+
+        import tostatic
+
+        print("numpy" in sys.modules)
+        import numpy as np
+
+        class Particle:
+            def __init__(self, x):
+                self.x, self.tag = x, None
+
+        steps = 0
+        noisy = tostatic.not_to_static(lambda x: float(x[0]), returns=float)
+        tostatic.custom_vjp(np.sin), tostatic.hooks, tostatic.ConversionError
+
+        @tostatic.to_static
+        def advance(particles, a):
+            global steps
+            for each in particles:
+                each.x += np.linalg.solve(a, a[0])[0]
+            steps += 1
+            return {{"total": particles[-1].x}}
+
+        @tostatic.to_static
+        def with_graph_breaks(x):
+            sys.getswitchinterval()
+            for _ in range(500):
+                x = np.sqrt(x + noisy(x))
+            return x[0]
+
+        slope = tostatic.grad(lambda x: np.sum(x**2))
+        advance([Particle(1.0) for _ in range(100)], np.eye(9))
+        with_graph_breaks(np.ones(3000)), slope(np.ones(3))
+        real = [name for name, each in sys.modules.items() if type(each) is type(sys)]
+        print(*[name for name in real if name.startswith({HEAVY!r})])
+    """
+    first, second = output(python(script)), output(python(script))
+    assert "tostatic.transpiler.record" in first
+    assert second == ["False"]
 
 
 def test_the_compiler_is_imported_under_a_patch_and_after_ctrl_c(python):
