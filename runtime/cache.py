@@ -9,7 +9,14 @@ from __future__ import annotations
 import contextlib
 import os
 from _blake2 import blake2b  # `hashlib` would first load OpenSSL.
-from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .lazy import LazyModule
+
+if TYPE_CHECKING:
+    import pathlib
+else:
+    pathlib = LazyModule("pathlib")  # It is slow to import, and reading the cache needs none.
 
 MAX_BYTES = 128 << 20
 _SLACK = 1 / 256
@@ -43,9 +50,9 @@ def _folder() -> str:
     return os.path.join("" if os.path.isabs(root) else os.getcwd(), root, f"kernels-{_user()}")
 
 
-def folder() -> Path:
+def folder() -> pathlib.Path:
     """Where libraries are kept. It has a level of its own so that it can be closed to others."""
-    return Path(_folder())
+    return pathlib.Path(_folder())
 
 
 def _private(name: str) -> str:
@@ -86,14 +93,14 @@ def _save(name: str, content: bytes) -> str:
             file.write(content + _checksum(content))
         os.replace(partial, path)
     except BaseException:
-        Path(partial).unlink(missing_ok=True)
+        pathlib.Path(partial).unlink(missing_ok=True)
         raise
     return path
 
 
-def find(key: str) -> Path | None:
+def find(key: str) -> str | None:
     """The library for `key`, if it is whole: loading a damaged one could crash the process."""
-    return None if library(key) is None else folder() / f"{key}.so"
+    return None if library(key) is None else os.path.join(_folder(), f"{key}.so")
 
 
 def library(key: str) -> bytes | None:
@@ -101,13 +108,13 @@ def library(key: str) -> bytes | None:
     return _verified(f"{key}.so")
 
 
-def store(key: str, content: bytes) -> Path | None:
+def store(key: str, content: bytes) -> pathlib.Path | None:
     with contextlib.suppress(OSError):
         _private("")  # Nothing is removed from a folder that is not ours alone.
         # Reading a large folder is slow, so it is done about once for each `_SLACK` of the limit.
         if int.from_bytes(os.urandom(4)) % MAX_BYTES * _SLACK < len(content):
             _evict(MAX_BYTES - len(content) - _CHECKSUM_BYTES)
-        return Path(_save(f"{key}.so", content))
+        return pathlib.Path(_save(f"{key}.so", content))
     return None
 
 
@@ -147,7 +154,7 @@ def records(key: str) -> list[bytes]:
     return found
 
 
-def entries() -> list[tuple[Path, os.stat_result]]:
+def entries() -> list[tuple[pathlib.Path, os.stat_result]]:
     """What is stored, and what killed processes have left half written; the least recent first."""
     found = []
     for path in (path for suffix in _SUFFIXES for path in folder().glob(f"*.{suffix}")):

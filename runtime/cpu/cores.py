@@ -6,10 +6,9 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
-MEMBERSHIP = Path("/proc/self/cgroup")  # Lines such as `4:cpu,cpuacct:/jobs/7`, or `0::/jobs/7`.
-CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIP = "/proc/self/cgroup"  # Lines such as `4:cpu,cpuacct:/jobs/7`, or `0::/jobs/7`.
+CGROUPS = "/sys/fs/cgroup"
 
 
 def thread_count() -> int:
@@ -26,23 +25,29 @@ def _quotas() -> Iterator[int]:
     """The limits on this process's CPU time, in whole cores. A quota of `max` or -1 is none."""
     for group, files in _groups():
         with contextlib.suppress(OSError, ValueError):
-            text = b" ".join((group / name).read_bytes() for name in files)
+            text = b" ".join(_read(f"{group}/{name}") for name in files)
             quota, period = map(int, text.split())
             if quota > 0 and period > 0:
                 yield math.ceil(quota / period)
 
 
-def _groups() -> Iterator[tuple[Path, list[str]]]:
+def _groups() -> Iterator[tuple[str, list[str]]]:
     """The folders of this process's cgroups and their ancestors, with the files for a quota.
 
     A container may be told the host's path for its group, and yet find that group at the top.
     """
     with contextlib.suppress(OSError, ValueError):
-        for line in MEMBERSHIP.read_text(errors="surrogateescape").splitlines():
+        for line in os.fsdecode(_read(MEMBERSHIP)).splitlines():
             _, controllers, path = line.split(":", 2)
-            own = Path(path.lstrip("/"))
-            for group in (own, *own.parents):
+            names = [*filter(None, path.split("/"))]
+            for group in ("/".join(names[:depth]) for depth in range(len(names) + 1)):
                 if not controllers:  # Version 2.
-                    yield CGROUPS / group, ["cpu.max"]
+                    yield f"{CGROUPS}/{group}", ["cpu.max"]
                 elif "cpu" in controllers.split(","):
-                    yield CGROUPS / "cpu" / group, ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+                    yield f"{CGROUPS}/cpu/{group}", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+
+
+def _read(path: str) -> bytes:
+    """`pathlib` would take longer to import than all of this takes."""
+    with open(path, "rb", 0) as file:
+        return file.readall()

@@ -35,7 +35,7 @@ class Handle(NamedTuple):
     baseline: str = ""  # The key of a library to use until that is built, and of its source.
 
 
-def open_library(path: os.PathLike[str] | None) -> ctypes.PyDLL | None:
+def open_library(path: str | os.PathLike[str] | None) -> ctypes.PyDLL | None:
     try:
         return ctypes.PyDLL(os.fspath(path)) if path else None
     except OSError:
