@@ -10,8 +10,11 @@ not understood gets no baseline, and is optimised from the start.
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import NamedTuple
+
+from .outlining import LOOP_INDEX, LOOPS, pieces
 
 # The polls of loops, as `emit/polling.py` prints them. The group is the number of ticks, if any.
 _SAFEPOINT = re.compile(
@@ -21,12 +24,17 @@ _NUMBERED = re.compile(r"\b[a-z]+\d+\w*")  # Every variable that `CNames` makes 
 _MAY_DECLARE = re.compile(r"(?!(?:return|goto|else)\b)\w+ [\w*(]")
 _DECLARATION = re.compile(r"(\w+ \**)([a-z]+\d+\w*)(\[\w*\])?(?: = ([^;]*))?;")
 _SECOND_DECLARATOR = re.compile(r", \**\w+ = ")
-_LOOP_INDEX = re.compile(r"for \(int64_t ([a-z]+\d+) = ")
-_LOOPS, _BRANCHES = ("for (", "while ("), ("if (", "else", "{")
+_BRANCHES = ("if (", "else", "{")
 
+_WORTH_PIECES = 40_000  # Characters.
 _CHARACTERS_PER_UNIT = 30  # A unit of work is about a nanosecond of the baseline's time.
 _LEAST_COUNTED = 16  # A branch with less work is counted as if it were always taken.
 _WORK_OF_A_CALL = 1000  # Each call of the baseline asks Python whether to promote it.
+
+_BASELINE = """\
+TS_UNOPTIMISED static ts_status ts_baseline(register ts_call *call, const ts_slot *inputs) {
+ts_frame variables;
+register ts_frame *frame = &variables;"""
 
 
 class _Unreadable(Exception):
@@ -43,7 +51,7 @@ class _Variable(NamedTuple):
 
 class _Block:
     def __init__(self, line: int, head: str) -> None:
-        self.line, self.is_loop, self.is_branch = line, *map(head.startswith, (_LOOPS, _BRANCHES))
+        self.line, self.is_loop, self.is_branch = line, *map(head.startswith, (LOOPS, _BRANCHES))
         self.unseen: list[int] = []  # The lines that no safepoint has looked at yet.
         self.live: list[_Variable] = []
         self.work = 0
@@ -52,8 +60,12 @@ class _Block:
 class Frame:
     """The liveness analysis of an entry function, and the texts that follow from it."""
 
-    def __init__(self, function: str) -> None:
+    def __init__(self, function: str, in_pieces: bool) -> None:
         self._lines = [line.strip() for line in function.split("\n")]
+        for line in self._lines:
+            if line.count("{") - line.count("}") != line.endswith("{") - (line == "}"):
+                raise _Unreadable
+        self._pieces = pieces(self._lines) if in_pieces else []
         self._last_use = {
             name: k for k, line in enumerate(self._lines) for name in _NUMBERED.findall(line)
         }
@@ -64,22 +76,21 @@ class Frame:
 
     @staticmethod
     def of(function: str) -> Frame | None:
-        try:
-            return Frame(function)
-        except _Unreadable:
-            return None
+        for in_pieces in (True, False) if len(function) >= _WORTH_PIECES else (False,):
+            with contextlib.suppress(_Unreadable):
+                return Frame(function, in_pieces)
+        return None
 
     def _scan(self) -> None:
-        blocks = [_Block(0, "")]
+        blocks, cuts = [_Block(0, "")], {cut for piece in self._pieces for cut in piece}
         for number, line in enumerate(self._lines[1:-1], 1):
-            opens, closes = line.endswith("{"), line == "}"
-            if line.count("{") - line.count("}") != opens - closes:
-                raise _Unreadable
-            if closes:
+            if number in cuts:
+                self._live(blocks, number)  # What crosses a cut has to be in the frame too.
+            if line == "}":
                 self._close(blocks.pop(), blocks[-1])
                 continue
             blocks[-1].work += 1 + len(line) // _CHARACTERS_PER_UNIT
-            if opens:
+            if line.endswith("{"):
                 blocks.append(_Block(number, line))
             elif found := _SAFEPOINT.match(line):
                 self._safepoints.append((number, found[1], self._live(blocks, number)))
@@ -105,14 +116,14 @@ class Frame:
             block.unseen.clear()
             if block.is_loop:
                 reached = block.line
-                if not (index := _LOOP_INDEX.match(self._lines[reached])):
+                if not (index := LOOP_INDEX.match(self._lines[reached])):
                     raise _Unreadable
                 self._keep(_Variable(reached, "int64_t ", index[1], "", None), block)
         return [variable for block in blocks for variable in block.live]
 
     def _declared(self, number: int) -> _Variable | None:
         line = self._lines[number]
-        if line.startswith((*_LOOPS, *_BRANCHES)) or not _MAY_DECLARE.match(line):
+        if line.startswith((*LOOPS, *_BRANCHES)) or not _MAY_DECLARE.match(line):
             return None
         if not (found := _DECLARATION.fullmatch(line)) or _SECOND_DECLARATOR.search(line):
             raise _Unreadable
@@ -130,25 +141,29 @@ class Frame:
         fields = (f"{v.c_type}{v.name}{v.extent};" for v in self._members.values())
         return f"typedef struct {{ ts_status status; {' '.join(fields)} }} ts_frame;"
 
-    def baseline(self) -> str:
-        """The function `ts_baseline`, for which `csrc/baseline.h` has an entry point."""
+    def baseline(self) -> tuple[str, list[str]]:
+        """What each unit needs after `csrc/baseline.h`; then `ts_baseline` and its pieces."""
         lines = self._lines.copy()
-        lines[0] = (
-            "TS_UNOPTIMISED static ts_status ts_baseline(ts_call *call, const ts_slot *inputs) {"
-        )
-        lines[0] += " ts_frame frame;"
+        lines[0] = _BASELINE
         for number, c_type, _, _, value in self._members.values():
-            is_declaration = value is None and not lines[number].startswith(_LOOPS)
+            is_declaration = value is None and not lines[number].startswith(LOOPS)
             lines[number] = ";" if is_declaration else lines[number].replace(c_type, "", 1)
         for number, work in self._work.items():
             lines[number] += f" ts_meter.work += {work};"
         for point, (number, ticks, _) in enumerate(self._safepoints, 1):
             polled = ticks or "1 + call->ticks"  # The end of a chunk always polls.
-            lines[number] = (
-                f"if (ts_safepoint(call, {point}, {polled}, &frame)) return frame.status;"
-            )
-        macros = [f"#define {name} frame.{name}" for name in self._members]
-        return "\n".join([self._struct(), *macros, *lines])
+            has_ended = f"ts_safepoint(call, {point}, {polled}, frame)"
+            lines[number] = f"if ({has_ended}) return frame->status;"
+        shared = [self._struct()]
+        functions: list[str] = []
+        for start, stop in self._pieces:
+            name = f"piece{len(functions)}"
+            shared.append(f"TS_PIECE({name});")
+            body = filter(None, lines[start:stop])
+            functions.append("\n".join([f"TS_PIECE({name}) {{", *body, "return TS_GOES_ON;", "}"]))
+            lines[start:stop] = [f"TS_CALL_PIECE({name});", *[""] * (stop - start - 1)]
+        shared += [f"#define {name} frame->{name}" for name in self._members]
+        return "\n".join(shared), ["\n".join(filter(None, lines)), *functions]
 
     def continuation(self, point: int) -> str:
         """A `ts_program` that is given a frame in place of inputs, and goes on from a safepoint."""

@@ -11,7 +11,7 @@ from ..loops import schedule
 from .artifact import Artifact, CText
 from .compiler import Build
 from .emit.program import emit_c
-from .executor import bind
+from .executor import OPENED, bind
 from .libraries import Handle
 from .promotion import Promotion, packed
 from .support_build import finish_support, start_support
@@ -28,6 +28,8 @@ def load(artifact: Artifact, stats: Stats) -> tuple[Executable, Handle | None]:
     start_support()
     library, promotion, handle = build_first(artifact.text)
     finish_support()
+    if handle:
+        OPENED[handle] = library, promotion
     return bind(artifact.tables, library.ts_program, stats, promotion), handle
 
 

@@ -21,19 +21,28 @@ from .tables import ProgramRow, ResultsRow, SiteRow, table, type_table
 
 _EXITS = (SiteKind.RAISE, SiteKind.EXIT)
 
+OPENED: dict[Handle, tuple[ctypes.PyDLL, Promotion | None]] = {}  # No library is ever unloaded.
+
 
 def restore(handle: Handle, tables: Tables, stats: Stats) -> Executable | None:
-    """A program that an earlier process has built. None if it has to be built again."""
+    """A program that this process or an earlier one has built. None if it has to be built again."""
+    if not (opened := OPENED.get(handle) or _open(handle)):
+        return None
+    library, promotion = opened
+    try:
+        return bind(tables, library.ts_program, stats, promotion)
+    except CompilerError:
+        return None
+
+
+def _open(handle: Handle) -> tuple[ctypes.PyDLL, Promotion | None] | None:
     if handle.setting != setting() or not find_support():
         return None
     library, promotion = open_library(cache.find(handle.key)), None
     if not library and handle.baseline and (source := cache.read(handle.baseline)):
         library = open_library(cache.find(handle.baseline))
         promotion = Promotion(library, source) if library else None
-    try:
-        return bind(tables, library.ts_program, stats, promotion) if library else None
-    except CompilerError:
-        return None
+    return OPENED.setdefault(handle, (library, promotion)) if library else None
 
 
 def bind(

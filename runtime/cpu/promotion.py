@@ -6,6 +6,7 @@ import ctypes
 import marshal
 from typing import Any
 
+from .. import progress
 from ..boundary import NESTING
 from ..forks import NO_FORK
 from .artifact import CText, KernelText
@@ -35,7 +36,7 @@ class Promotion:
     def __init__(self, baseline: ctypes.PyDLL, source: bytes) -> None:
         self._head, self._kernels, self._entry, self._toolchain = marshal.loads(source)
         self._budget = WORK_PER_CHARACTER * len(self._entry)
-        self._meter = _Meter.in_dll(baseline, "ts_meter")
+        self._meter = ctypes.POINTER(_Meter).in_dll(baseline, "ts_meter_address").contents
         self._meter.limit = self._budget
         self._addresses: dict[int, int] = {}  # By safepoint. That of the optimised entry is at 0.
         self._outer_call = 0
@@ -61,10 +62,12 @@ class Promotion:
         points = [each for each in {0, point} if each not in self._addresses]
         text = CText(self._head, tuple(KernelText(*each) for each in self._kernels), self._entry)
         try:
-            with NO_FORK:
-                from .recompiling import build_optimised
+            with progress.compiling("hot code") as work:
+                work.outcome, work.stages = "optimised", [("compiling C", work.start)]
+                with NO_FORK:
+                    from .recompiling import build_optimised
 
-            entries = build_optimised(text, self._toolchain, points)
+                entries = build_optimised(text, self._toolchain, points)
         except Exception:  # Whatever is wrong with the compiler, the baseline still works.
             self._meter.limit = _NEVER
         else:

@@ -1,6 +1,7 @@
 """A later process binds a built program from its handle and tables, with no C and no compiler."""
 
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from tostatic.runtime.cpu import libraries
 from tostatic.runtime.cpu.artifact import SiteKind
 from tostatic.runtime.cpu.build import load
 from tostatic.runtime.cpu.emit.program import emit_c
-from tostatic.runtime.cpu.executor import restore
+from tostatic.runtime.cpu.executor import OPENED, restore
 from tostatic.runtime.loops import schedule
 
 
@@ -23,7 +24,9 @@ def pick(x, k):
 @pytest.fixture
 def built():
     artifact = emit_c(schedule(to_static(pick, backend="reference").program(np.ones(9), 1)))
-    return load(artifact, Stats())[1], artifact.tables
+    handle = load(artifact, Stats())[1]
+    del OPENED[handle]  # As in a later process.
+    return handle, artifact.tables
 
 
 def test_another_process_needs_no_module_that_compiles(built, python):
@@ -59,8 +62,13 @@ def test_a_damaged_or_missing_library_is_not_restored(cold, built):
     assert restore(*built, Stats()) is None
 
 
-def test_a_library_is_not_restored_for_another_compiler(built, tmp_path, monkeypatch):
+def test_a_library_that_this_process_has_opened_outlives_the_cache(cold, built):
     assert restore(*built, Stats())
+    shutil.rmtree(cold)
+    assert restore(*built, Stats())(np.arange(9.0), 4) == 8
+
+
+def test_a_library_is_not_restored_for_another_compiler(built, tmp_path, monkeypatch):
     recording_compiler(tmp_path, monkeypatch, "")
     assert restore(*built, Stats()) is None
 

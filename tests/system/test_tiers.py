@@ -8,20 +8,25 @@ import pytest
 
 from native_builds import native, recording_compiler
 from tostatic import to_static
-from tostatic.runtime.boundary import Stats
-from tostatic.runtime.cpu import promotion, recompiling, units
+from tostatic.runtime.boundary import NESTING, Stats
+from tostatic.runtime.cpu import baseline, outlining, promotion, recompiling, units
 from tostatic.runtime.cpu.baseline import Frame
 from tostatic.runtime.cpu.build import load
 from tostatic.runtime.cpu.emit.program import emit_c
-from tostatic.runtime.cpu.executor import restore
+from tostatic.runtime.cpu.executor import OPENED, restore
 from tostatic.runtime.loops import schedule
 
 
 @pytest.fixture
 def promoted(cold, monkeypatch):
-    """Every program has a baseline. Lists the safepoints of each optimised build."""
+    """Every program has a baseline, in many pieces. Lists the safepoints of each promotion."""
     built, build = [], recompiling.build_optimised
     monkeypatch.setattr(units, "_WORTH_A_BASELINE", 0)
+    monkeypatch.setattr(units, "_BASELINE_UNIT", 2000)
+    monkeypatch.setattr(baseline, "_WORTH_PIECES", 0)
+    monkeypatch.setattr(outlining, "PIECE", 100)
+    monkeypatch.setattr(promotion, "_NEGLIGIBLE", 0)  # So that the clock decides nothing.
+    monkeypatch.setattr(promotion, "_AMORTISED", 10**12)
     monkeypatch.setattr(recompiling, "build_optimised", lambda *a: built.append(a[2]) or build(*a))
     return built
 
@@ -35,6 +40,8 @@ def walk(x, steps):
             near[step % 3] += np.log10(2.0 + total * total) * scale
             for j in range(step):
                 total = 0.5 * total + x[j % len(x)]
+            if total > 1.9 and step > 40:
+                break
             seen.append(near.sum())
         x = x * 0.9 + near[k] / steps
     return x, seen, total, near[0]
@@ -69,8 +76,29 @@ def test_a_scalar_loop_is_taken_over_between_two_chunks(promoted, monkeypatch):
     assert native(orbit)(0.3, 200_000) == orbit(0.3, 200_000) and promoted == [[0, 1]]
 
 
+def noisy_solution(seed):
+    rng = np.random.default_rng(seed)
+    return np.linalg.solve(rng.normal(size=(4, 4)), rng.gamma(2.0, size=4)), rng.poisson(3.0)
+
+
+def test_draws_and_library_calls_are_the_same_in_both_tiers(promoted):
+    function = to_static(noisy_solution, backend="native")
+    assert len({pickle.dumps(function(5)) for _ in range(4)}) == 1 and promoted == [[0]]
+    np.testing.assert_allclose(function(5)[0], noisy_solution(5)[0])
+
+
+def test_the_runs_within_one_call_of_the_python_tier_count_as_one_call(promoted, monkeypatch):
+    function = native(orbit)
+    monkeypatch.setattr(NESTING, "depth", 1)
+    for outer_call in (1, 2, 3):
+        assert not promoted
+        monkeypatch.setattr(NESTING, "outermost_calls", outer_call)
+        assert [function(0.3, 99) for _ in range(9)] == [orbit(0.3, 99)] * 9
+    assert promoted == [[0]]
+
+
 def test_a_program_whose_time_goes_to_kernels_is_not_compiled_again(promoted, monkeypatch):
-    monkeypatch.setattr(promotion, "_AMORTISED", 10**6)
+    monkeypatch.setattr(promotion, "_NEGLIGIBLE", 0.02)
     function = native(lambda x: np.sin(x).max())
     assert [function(np.zeros(1 << 21)) for _ in range(5)] == [0] * 5 and not promoted
 
@@ -97,6 +125,7 @@ def test_a_restored_baseline_is_promoted_and_the_next_restoration_is_optimised(p
     artifact = emit_c(schedule(to_static(orbit, backend="reference").program(0.3, 9)))
     handle = load(artifact, Stats())[1]
     for _ in range(2):
+        del OPENED[handle]  # As in a later process.
         run = restore(handle, artifact.tables, Stats())
         assert [run(0.3, 999) for _ in range(4)] == [orbit(0.3, 999)] * 4
     assert promoted == [[0]]

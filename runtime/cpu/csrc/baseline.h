@@ -1,4 +1,5 @@
-/* For an entry function that is compiled without optimisation. baseline.py prints such a function. */
+/* For an entry function that is compiled without optimisation. baseline.py prints such a function,
+   in pieces. TS_FIRST_UNIT marks the one unit that has its beginning. */
 #include <time.h>
 
 #ifdef __clang__
@@ -8,11 +9,14 @@
 #endif
 
 /* What the baseline has cost so far. promotion.py mirrors it. Threads may lose each other's counts. */
-struct { int64_t work, limit, nanoseconds, calls; } ts_meter;
+typedef struct { int64_t work, limit, nanoseconds, calls; } ts_costs;
+extern __attribute__((visibility("hidden"))) ts_costs ts_meter;
 
 /* These are the shorter forms, which are quicker to compile. */
 #undef TS_UNLIKELY
 #define TS_UNLIKELY(test) (test)
+#undef TS_ROUNDED
+#define TS_ROUNDED(product) (product)
 #undef TS_RUN
 #define TS_RUN(call, kernel, trip_count, work, grain, ...) \
     (call)->run(call, kernel, &(kernel##_arguments){__VA_ARGS__}, trip_count, work, grain)
@@ -21,6 +25,14 @@ struct { int64_t work, limit, nanoseconds, calls; } ts_meter;
 #define ts_borrow(call, object, index, family, count) \
     (ts_meter.work += (count), ts_borrow(call, object, index, family, count))
 #endif
+
+/* A piece of the function gives TS_GOES_ON unless the call has ended. */
+#define TS_GOES_ON ((ts_status)(TS_EXITED + 1))
+#define TS_PIECE(name)                                                   \
+    TS_UNOPTIMISED __attribute__((visibility("hidden"))) ts_status name( \
+        register ts_call *call, const ts_slot *inputs, register ts_frame *frame)
+#define TS_CALL_PIECE(name) \
+    if ((frame->status = name(call, inputs, frame)) != TS_GOES_ON) return frame->status
 
 /* Polls if that is due, and may let an optimised function take over at safepoint number `point`.
    True means that the call has ended, with the status that `frame` begins with. */
@@ -32,6 +44,9 @@ static __attribute__((noinline, unused)) bool ts_safepoint(ts_call *call, int po
     if (optimised) *status = optimised(call, frame);
     return optimised;
 }
+
+#ifdef TS_FIRST_UNIT
+ts_costs ts_meter, *const ts_meter_address = &ts_meter;
 
 static int64_t ts_now(void) {
     struct timespec now;
@@ -50,3 +65,4 @@ ts_status ts_program(ts_call *call, const ts_slot *inputs) {
     ts_meter.nanoseconds += ts_now() - start;
     return status;
 }
+#endif

@@ -52,8 +52,8 @@ static inline double ts_python_large_gamma(ts_rng g, double shape) {
         double u = ts_next_uniform(g);
         if (u <= 1e-7 || u >= 0.9999999) continue;
         double height = u * u * (1.0 - ts_next_uniform(g)), logit = libm_log(u / (1.0 - u)) / spread;
-        double x = shape * libm_exp(logit), level = shape - log(4.0) + (shape + spread) * logit - x;
-        if (level + (1.0 + log(4.5)) - 4.5 * height >= 0.0 || level >= libm_log(height)) return x;
+        double x = shape * libm_exp(logit), level = shape - libm_log(4.0) + (shape + spread) * logit - x;
+        if (level + (1.0 + libm_log(4.5)) - 4.5 * height >= 0.0 || level >= libm_log(height)) return x;
     }
 }
 

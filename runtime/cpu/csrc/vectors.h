@@ -71,6 +71,12 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
 #define TS_FORMS(...) TS_WIDEST(16, __VA_ARGS__)
 #endif
 
+#ifdef TS_SCALAR_CALLS_ONLY /* A unit that is not vectorised is compiled sooner without narrow forms. */
+#undef TS_FORMS
+#define TS_FORMS(...) TS_WIDEST_OF(TS_WIDTH, __VA_ARGS__)
+#define TS_WIDEST_OF(...) TS_WIDEST(__VA_ARGS__)
+#endif
+
 #include "arg_extremes.h"
 
 #define TS_EACH_1(a, b) a

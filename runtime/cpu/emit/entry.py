@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -25,6 +26,7 @@ from .lists import list_lines
 from .polling import ScalarLoop, inline_work, rereads_of, tick
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
+_NAME = re.compile(r"\w+")
 _SMALL_STORE = 3  # The slots for operands in a `ts_small_store`.
 
 Marker = Callable[[Step], list[str]]  # It gives lines to put before a step, as for a profile.
@@ -183,6 +185,10 @@ class EntryEmitter:
             else:
                 call = self.call_host(site, node.operands, slots if count else "0")
                 lines += with_fast_path(self.names, node, slots, _unless_it_fails(call))
+        elif isinstance(op, ops.ListLength):
+            ((length,),) = name_variables(self.names, node.results)
+            items = self.names.scalar(node.operands[0])
+            return [declare(length.c_type, length.name, f"{items}->length")]
         elif isinstance(op, ops.Reshape):
             lines = self.reshape(node, op, slots)
         else:
@@ -210,18 +216,21 @@ class EntryEmitter:
             else:
                 retained.append(source)
         moves = [
-            (variable, self.names.fresh("t"), text)
+            (variable, text)
             for source, (phi, variables) in zip(sources, targets.items(), strict=True)
             for texts in [parts(self.names, source, phi.type)]
             for variable in variables
             if (text := texts[variable.slot]) != variable.name
         ]
-        return [
-            *self.retain(retained),
-            *self.release(dropped),
-            *(declare(variable.c_type, held, text) for variable, held, text in moves),
-            *(f"{variable.name} = {held};" for variable, held, _ in moves),
-        ]
+        written: set[str] = set()
+        saves, stores = [], []
+        for variable, text in moves:
+            saved = text
+            if not written.isdisjoint(_NAME.findall(text)):  # It reads what a store overwrites.
+                saves.append(declare(variable.c_type, saved := self.names.fresh("t"), text))
+            stores.append(f"{variable.name} = {saved};")
+            written.add(variable.name)
+        return [*self.retain(retained), *self.release(dropped), *saves, *stores]
 
     def declare_phis(self, values: Sequence[Value]) -> tuple[Phis, list[str]]:
         targets = name_variables(self.names, values)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tostatic.program.ir import Node
-from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop, ListSet, NewList
+from tostatic.program.ops import ListAppend, ListGet, ListPop, ListSet, NewList
 from tostatic.program.ops.lists import ListCopy, ListMove, item_type
 from tostatic.program.types import Array
 from tostatic.runtime.codegen.names import CNames
@@ -21,8 +21,6 @@ def list_lines(names: CNames, node: Node, slots: str) -> list[str]:
             f"if (!{slots}[0].p) return TS_NO_MEMORY;",
         ]
     items = names.scalar(operands[0])
-    if isinstance(op, ListLength):
-        return [f"ts_slot {slots}[] = {{{{.i = {items}->length}}}};"]
     if isinstance(op, ListMove):
         return _move_lines(items, size, holds_arrays, *map(names.scalar, operands[1:]))
     if isinstance(op, ListCopy):
