@@ -6,10 +6,12 @@ Each side runs in a new process with an empty cache, and its time includes its i
 """
 
 import functools
+import multiprocessing
 import os
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -46,14 +48,17 @@ def timed_calls(differentiate, kind, blocks):
     return first, min(later), np.asarray(gradients["words"])
 
 
-def main(blocks=4):
-    from harness import isolated  # It imports tostatic, which the new processes must not yet.
+def in_new_process(*args):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(timed_calls, *args).result()
 
+
+def main(blocks=4):
     print("| Attention | First call (s) | JAX (s) | JAX / ours | Later call (ms) | JAX (ms) |")
     print("|---|---|---|---|---|---|")
     for kind in transformer.ATTENTION:
-        first, later, found = isolated(timed_calls, with_tostatic, kind, blocks)
-        jax_first, jax_later, expected = isolated(timed_calls, with_jax, kind, blocks)
+        first, later, found = in_new_process(with_tostatic, kind, blocks)
+        jax_first, jax_later, expected = in_new_process(with_jax, kind, blocks)
         np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-12)
         figures = first, jax_first, jax_first / first, later * 1e3, jax_later * 1e3
         print(f"| {kind} |", " | ".join(f"{figure:.2f}" for figure in figures), "|", flush=True)
