@@ -157,9 +157,9 @@ class ExprEmitter:
 
     def element(self, array: Operand, index: Shape) -> str:
         offsets = [
-            product(self.size(i), self.stride(array, i, stride))
+            product(position, self.stride(array, i, stride))
             for i, stride in zip(index, self.names.array(array).strides, strict=True)
-            if i.terms or i.constant
+            if (position := self.size(i)) != "0"  # So kernels of all ranks may collapse to one.
         ]
         pointer, offset = self.pointer(array), " + ".join(offsets) or "0"
         if array_type(array).is_aligned:

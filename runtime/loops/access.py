@@ -19,9 +19,11 @@ from .expressions import (
     loop_vars_in,
     walk,
 )
-from .ir import Kernel, Mode
+from .ir import Kernel, Mode, Write
 
 _CLOSE = 8  # Elements that are further apart, as the rows of a reshaped vector are, share no line.
+_LONG_BODY = 64  # In words of 4 bytes, of all the values that one point computes.
+_MOST_FLAGS = 16  # Each takes an array on the stack.
 
 
 def collapse(kernel: Kernel) -> list[tuple[LoopVar, ...]]:
@@ -156,6 +158,25 @@ def narrow_gathers(kernel: Kernel) -> list[Expr]:
     ]
     work = sum(expr.cost for expr in set(kernel.expressions).difference(walk(found)))
     return found if work >= 4 * len(found) + 4 else []
+
+
+def flags_to_widen(kernel: Kernel) -> tuple[list[Expr], list[Write]]:
+    """The loads and stores of booleans in a long body that otherwise works on wide numbers.
+
+    A compiler fills a whole vector with the narrowest type, so for one of bytes it writes the work
+    on doubles eight times. That takes it long, and leaves too few registers.
+    """
+    arrays = [*kernel.arrays, *(write.target for write in kernel.stores)]
+    if not any(array_type(array).dtype.kind == "b" for array in arrays):
+        return [], []
+    var, nest = kernel.loop_vars[-1], kernel.loop_vars
+    varying = [e for e in walk(kernel.roots, arms=0) if var in e.free and e.free.issubset(nest)]
+    words = sum(expr.dtype.itemsize // 4 for expr in varying)
+    if words < _LONG_BODY or any(w.mode not in (Mode.STORE, Mode.REDUCE) for w in kernel.writes):
+        return [], []
+    loads: list[Expr] = [e for e in varying if isinstance(e, Load) and e.dtype.kind == "b"]
+    stores = [write for write in kernel.stores if write.value.dtype.kind == "b"]
+    return (loads, stores) if len(loads) + len(stores) <= _MOST_FLAGS else ([], [])
 
 
 def run_time_exponent(expr: Expr) -> Expr | None:

@@ -17,6 +17,7 @@ from tostatic.runtime.loops.access import (
     collapse,
     copied_rows,
     counted_flag,
+    flags_to_widen,
     is_compute_bound,
     narrow_gathers,
     run_time_exponent,
@@ -30,6 +31,7 @@ from .masks import MaskEmitter
 from .strips import STRIP, strip_reductions
 
 States = Sequence[Sequence[str]]
+Flags = tuple[Sequence[Expr], Sequence[Write]]
 
 _LONG_ROW = 2048  # In bytes.
 _FEW_EXPRESSIONS = 20
@@ -48,6 +50,7 @@ class LoopEmitter(MaskEmitter):
         self.stops_early = only_reduces and all(acc.stops_early for acc in self.accs.values())
         self._is_heavy = outlined and is_compute_bound(kernel)
         self._carried = ""  # The length of a packed vector, or the last value of a scan.
+        self._widened: dict[Write, tuple[list[str], LoopRange]] = {}  # Stores that go to a strip.
         self._squares: list[Expr] = []  # The powers whose exponent is 2 in the open version.
 
     def write(self, states: States, span: tuple[str, str] | None = None) -> None:
@@ -149,7 +152,8 @@ class LoopEmitter(MaskEmitter):
         masked = masked_work(self.kernel) if hint else None
         flag = counted_flag(self.kernel)
         totals = {w.target: (acc, s) for (w, acc), s in zip(self.accs.items(), states, strict=True)}
-        in_strips = reductions or gathers or masked
+        flags = flags_to_widen(self.kernel) if hint else ([], [])
+        in_strips = reductions or gathers or masked or any(flags)
         is_plain = clauses and hint and not (in_strips or tests)
         versions = self.versions(span.length, clauses, values) if is_plain else [(hint, False)]
         for version, is_short in versions:
@@ -168,11 +172,20 @@ class LoopEmitter(MaskEmitter):
                     self.search(self.accs[self.kernel.writes[0]], states[0], values[0], run)
                 elif flag and version and not tests:
                     self.count(states[0][0], flag, run)
-                elif tests:
-                    self._peel_boundary(states, run, version, tests)
                 else:
-                    with self.loop_over(run, version) as position:
-                        self._point(states, position)
+                    self._points(states, run, version, tests, flags)
+
+    def _points(
+        self, states: States, span: LoopRange, hint: list[str], tests: list[Affine], flags: Flags
+    ) -> None:
+        wide = "int64_t" if any(e.dtype.itemsize > 4 for e in self.kernel.loads) else "int32_t"
+        with self.widening(*flags, wide, span) as arrays:
+            self._widened = {write: ([array], span) for write, array in arrays.items()}
+            if tests:
+                self._peel_boundary(states, span, hint, tests)
+            else:
+                with self.loop_over(span, hint) as position:
+                    self._point(states, position)
 
     def _peel_boundary(
         self, states: States, span: LoopRange, hint: list[str], tests: list[Affine]
@@ -224,7 +237,9 @@ class LoopEmitter(MaskEmitter):
         elif first.mode is Mode.SCAN:
             self._scan(first)
         else:
-            self.store(self.kernel.stores)
+            for write, (arrays, strip) in self._widened.items():
+                self.assign(arrays, strip, [self.value(write.value)])
+            self.store([write for write in self.kernel.stores if write not in self._widened])
 
     def _copy(self, load: Load, span: LoopRange) -> None:
         """Copy a long row by `memmove`, which aligns its stores."""

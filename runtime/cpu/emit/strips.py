@@ -14,7 +14,7 @@ from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.access import is_row, outer_reductions, prefers_inside
 from tostatic.runtime.loops.expressions import Expr, ExprRewriter, Load, LoopVar, Reduction, walk
-from tostatic.runtime.loops.ir import Kernel
+from tostatic.runtime.loops.ir import Kernel, Write
 
 STRIP = 512  # Points whose values are held on the stack at a time.
 FEW, _LIGHT = 32, 12  # A short loop, in iterations; a body worth writing twice, in additions.
@@ -102,6 +102,24 @@ class StripMiner(ExprEmitter):
             for load, arrays in held.items():
                 self.assign(arrays, strip, [self.value(load)])
         self._held.update((load, (arrays, strip)) for load, arrays in held.items())
+
+    @contextmanager
+    def widening(
+        self, loads: Sequence[Expr], stores: Sequence[Write], ctype: str, strip: LoopRange
+    ) -> Iterator[dict[Write, str]]:
+        """Pass these booleans through arrays of a wide type. Gives the arrays for the stores."""
+        held = {load: [self._array(ctype)] for load in loads}
+        results = {write: self._array(ctype) for write in stores}
+        if held:
+            with self.loop_over(strip, self.vector_hint()):
+                for load, arrays in held.items():
+                    self.assign(arrays, strip, [self.value(load)])
+        self._held.update((load, (arrays, strip)) for load, arrays in held.items())
+        yield results
+        if results:
+            with self.loop_over(strip, self.vector_hint()):
+                for write, value in zip(stores, self.elements([*results.values()], strip)):
+                    self.lines.append(f"{self.element(write.target, write.index)} = {value};")
 
     def precompute_reductions(
         self, reductions: Sequence[Reduction], strip: LoopRange, points: str
