@@ -67,6 +67,10 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, number: int) -> Any:
         return self.reader if number == READER else self.reader.objects[number]
 
+    def find_class(self, module: str, name: str) -> Any:
+        """A rare error's recipe names the recorder, whose import needs the usual precautions."""
+        return names.find(module, name)
+
 
 # The pickles call the rest.
 
