@@ -47,6 +47,7 @@ FORK = """
     import os, signal, sys, threading, numpy as np, tostatic
 
     f = tostatic.to_static(lambda x: (np.roll(x, 1) + 1).sum(), backend="native")
+    f._fallback.uses_cache = False  # An earlier run of this script has stored its program.
     reached, forked = threading.Event(), threading.Event()
 
     def pause(frame, event, _):
@@ -72,7 +73,7 @@ FORK = """
 
 
 @pytest.mark.parametrize(
-    "qualname", ["find_definition", "record", "Kernel.expressions", "Build.library"]
+    "qualname", ["find_definition", "polyfill", "record", "Kernel.expressions", "Build.library"]
 )
 def test_a_child_forked_during_another_thread_s_first_call_makes_its_own(qualname, python):
     script = FORK.replace("QUALNAME", repr(qualname))
