@@ -17,12 +17,6 @@ from .loops import schedule
 from .reference import Reference
 
 
-def prepare(backend: str) -> None:
-    """Begin, on another core, what the back end needs whatever the program will be."""
-    if backend != "reference":
-        start_support()
-
-
 def interpreter(program: Program, stats: Stats, backend: str, on_device: bool) -> Executable:
     """For the back ends in which Python drives the program."""
     if not on_device:

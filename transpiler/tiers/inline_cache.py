@@ -36,9 +36,11 @@ from .versions import Versions
 
 if TYPE_CHECKING:
     from tostatic.program.program import Program
+    from tostatic.runtime.cpu import support_build
     from ..record import Recording
     from . import translation
 else:
+    support_build = LazyModule("tostatic.runtime.cpu.support_build")
     translation = LazyModule("tostatic.transpiler.tiers.translation")
 
 __all__ = ["InlineCache", "Made", "P", "R", "translation"]
@@ -206,6 +208,8 @@ class InlineCache(Wrapper, Generic[P, R]):
     ) -> Made:
         call, run = versions.call, None
         with progress.compiling(name := self._name()):
+            if self.backend != "reference":  # It goes on while Python imports the compiler.
+                support_build.start_support()
             recording = self._record(versions, options, profile, policy)
             outcome = self._summarise(recording, *call)
             if self._wants_program(outcome, *call):
@@ -220,7 +224,7 @@ class InlineCache(Wrapper, Generic[P, R]):
     def _record(
         self, versions: Versions, options: Options, profile: Profile, policy: BreakPolicy
     ) -> Recording:
-        settings = options, profile, policy, self.backend
+        settings = options, profile, policy
         latest = self._latest or versions.refusing
         return translation.record_call(self.__wrapped__, versions.call, *settings, latest)
 

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable
 
 from tostatic.runtime import progress
-from tostatic.runtime.backends import prepare
 from ..calltime.break_policy import BreakPolicy
 from ..calltime.generated import Args, Kwargs
 from ..calltime.guards.sources import ARGS, Item
@@ -37,11 +36,9 @@ def record_call(
     options: Options,
     profile: Profile,
     policy: BreakPolicy,
-    backend: str,
     latest: Outcome | None,
 ) -> Recording:
     """Beside graph breaks, a string that varies is often a file's name, and only passed on."""
-    prepare(backend)
     is_mixed = latest and (latest.reasons or policy.region)
     if latest and is_mixed and (texts := latest.guards.get().changed_text(*call)):
         lessons = {(Lesson.ANY_TEXT, source) for source in texts}
