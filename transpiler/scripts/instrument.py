@@ -1,17 +1,17 @@
 """Puts probes into the syntax tree of a module. With `P` for a probe, the statements become:
 
-    for x in P.watch(lambda: (<variables>), <the operands of the header>):
+    for x in P.watch(lambda: [<variables>], <the operands of the header>):
         ...
     else:
         if P.is_cut():
             P.finish()
 
     def f(a, b):
-        if P.enter() and (run := P.take(lambda: (<free variables>), a, b)):
-            return run(a, b)
+        if P.enter() and P.take(lambda: [<free variables>], a, b):
+            return P.finish(a, b)
         ...
 
-No name is added to the module, and every statement of the user's keeps its frame and its position.
+No variable is added, and every statement of the user's keeps its frame and its position.
 """
 
 from __future__ import annotations
@@ -24,7 +24,6 @@ from typing import Any
 from .sites import Site, Source
 
 PLACEHOLDER = "\0probe "  # `compile` takes only literals, so the probes replace these afterwards.
-_RUN = ".run"  # A variable that no source can name.
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -137,10 +136,10 @@ class Instrumenter:
         passed += [f"{each.arg}={each.arg}" for each in given.kwonlyargs]
         passed += [f"**{given.kwarg.arg}"] if given.kwarg else []
         take = f"{probe}.take({', '.join([_closure(code.co_freevars), *values])})"
-        run = _mended(probe, f"return _ts_run({', '.join(passed)})")
+        run = _mended(probe, f"return {probe}.finish({', '.join(passed)})")
         start = ast.get_docstring(node, clean=False) is not None
         node.body[start:start] = _parsed(
-            f"if {probe}.enter() and (_ts_run := {take}):\n{run}", node
+            f"if {probe}.enter() and {take}:\n{run}", node
         )
 
     def _loop(self, node: ast.For | ast.While, scope: _Scope) -> Any:
@@ -152,7 +151,7 @@ class Instrumenter:
         scope.depth -= 1
         self._block(node.orelse, scope)
         finish = f"{probe}.finish()"
-        finish = f"if _ts_run := {finish}: return _ts_run[0]" if ast.Return in jumps else finish
+        finish = f"if {finish}: return {probe}.result()" if ast.Return in jumps else finish
         text = f"for {probe}.item in {probe}.watch({_closure(scope.variables)}): pass\n"
         text += f"if {probe}.is_cut():\n{_mended(probe, finish)}\n"
         text += f"if not {probe}.is_broken(): pass"
@@ -243,6 +242,4 @@ def _parsed(text: str, at: ast.stmt) -> list[Any]:
         if "lineno" in node._attributes:
             vars(node).update(lineno=at.lineno, end_lineno=at.lineno)
             vars(node).update(col_offset=-1, end_col_offset=-1)
-        if type(node) is ast.Name and node.id == "_ts_run":
-            node.id = _RUN
     return statements

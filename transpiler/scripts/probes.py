@@ -9,7 +9,6 @@ from __future__ import annotations
 import _thread
 import ast
 import contextlib
-import functools
 import gc
 import itertools
 import math
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 else:
     handover = LazyModule("tostatic.transpiler.scripts.handover")
 
-WORTH = 100_000.0  # The work, done or to come, that repays a compilation; in the unit of `work`.
+WORTH = 150_000.0  # The work, done or to come, that repays a compilation; in the unit of `work`.
 _WAIT = WORTH / 2  # For a loop of unknown length. It is less, so that a loop goes before its parts.
 _IN_ALL = 3 * WORTH  # For all the runs of a loop together.
 _LEAST_RUN, _LEAST_CALL = 100.0, 4.0  # Less work does not repay entering a program.
@@ -42,8 +41,10 @@ _SPARE_FRAMES = 120  # What the compiler's imports and the Python tier need of t
 
 class _Thread(_thread._local):
     work = 0.0  # All that the probes have counted.
-    cut: tuple[Probe, Callable[[], Any]] | None = None  # A loop that is about to be handed over,
-    broken: Probe | None = None  # and one that has just been left by `break` after that.
+    # These pass from one call of a probe to the next, as probed code has no variables of ours.
+    cut: tuple[Probe, Any] | None = None  # A probe, and what it is about to run.
+    broken: Probe | None = None  # That of a loop which `break` has left after it was handed over.
+    result: Any = None  # What such a loop has returned.
     busy: tuple[int, ...] = ()  # The ids of the code that is handed over now.
 
 
@@ -221,15 +222,20 @@ class LoopProbe(Probe):
         cut = self._thread.cut
         return cut is not None and cut[0] is self
 
-    def finish(self) -> tuple[Any, ...]:
-        """Run the rest of the loop. If that returns from its function, give the result alone."""
+    def finish(self) -> bool:
+        """Run the rest of the loop. Tells whether that returns from its function."""
         thread = self._thread
         assert thread.cut and self.hot
         (_, run), thread.cut = thread.cut, None
         is_broken, returned = run()
-        thread.broken = self if is_broken else None
         self.refusal = self.hot.loss()
-        return tuple(returned)
+        thread.broken = self if is_broken else None
+        thread.result = returned[0] if returned else None
+        return bool(returned)
+
+    def result(self) -> Any:
+        result, self._thread.result = self._thread.result, None
+        return result
 
     def is_broken(self) -> bool:
         """Whether `finish` has just met a `break`, which skips the loop's own `else` block."""
@@ -271,7 +277,7 @@ def _size_of_grid(source: Source, operands: tuple[Any, ...]) -> int | None:
 
 
 class CallProbe(Probe):
-    """A function begins with `enter`. If that is true it calls `take`, and runs what that gives."""
+    """A function begins with `enter`. If that and `take` are true, it returns with `finish`."""
 
     def __init__(self, site: Site, code: CodeType) -> None:
         super().__init__(site, code)
@@ -288,7 +294,7 @@ class CallProbe(Probe):
         self._thread.work += self.weight
         return self.runs > self._due or self.total >= self._limit
 
-    def take(self, closure: FunctionType, *args: object) -> Callable[..., Any] | None:
+    def take(self, closure: FunctionType, *args: object) -> bool:
         """`args` are the values of the parameters."""
         key = (id(closure.__globals__), *map(id, closure.__closure__ or ()))
         if key not in self._compiled and not self.refusal:
@@ -298,10 +304,13 @@ class CallProbe(Probe):
         elif (hot := self._compiled.get(key)) and id(self.code) not in self._thread.busy:
             self.runs, self.total = self.runs - 1, self.total - self.weight
             self._thread.work += _LEAST_CALL - self.weight
-            return functools.partial(self._call, hot)
-        return None
+            self._thread.cut = self, hot
+            return True
+        return False
 
-    def _call(self, hot: HotFunction, /, *args: Any, **kwargs: Any) -> Any:
+    def finish(self, /, *args: Any, **kwargs: Any) -> Any:
+        assert self._thread.cut
+        (_, hot), self._thread.cut = self._thread.cut, None
         result = self._run(hot.call, *args, **kwargs)
         self.refusal = hot.loss()
         return result

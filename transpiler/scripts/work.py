@@ -14,8 +14,10 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 _STEP, _NUMBER_OP, _ARRAY_ITEM, _CALL = 0.02, 0.025, 0.09, 0.05
-_ARRAY_OP, _NUMPY_CALL, _ELEMENT = 0.35, 0.8, 0.0006
+_ARRAY_OP, _NUMPY_CALL, _SLOW_CALL, _ELEMENT = 0.45, 1.0, 5.0, 0.0006
 _UNKNOWN_LENGTH, _LARGE = 4, 100_000
+_SLOW = {*"inv solve det cholesky eigh choice roll cross pad interp clip std var unique".split()}
+_MAKERS = {*"array zeros ones empty full eye arange linspace".split()}
 _SKIPPED = (ast.For, ast.While, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SEQUENCES = (list, tuple, range, str, dict, set)
@@ -27,11 +29,11 @@ class _Array(NamedTuple):
     shape: tuple[int, ...]
 
 
-class _NumPy:
+class _NumPy(NamedTuple):
     """Stands for a function of NumPy's, or a method of an array or of a random generator."""
 
-    def __init__(self, owner: object = None) -> None:
-        self.owner = owner
+    name: str
+    owner: _Array | None = None
 
 
 def length_of(value: Any) -> int | None:
@@ -98,23 +100,27 @@ class _Estimator(ast.NodeVisitor):
     def visit_Constant(self, node: ast.Constant) -> object:
         return node.value
 
+    def visit_Tuple(self, node: ast.Tuple) -> object:
+        return tuple(map(self.visit, node.elts))
+
     def visit_Name(self, node: ast.Name) -> object:
         if node.id in self._variables:
             return _abstract(self._variables[node.id])
         value = self._scope.get(node.id, {"range": range, "len": len}.get(node.id))
         is_function = type(value) is FunctionType
         owner = value.__module__ if is_function else type(value).__module__
-        return _NumPy() if callable(value) and _is_numpys(owner) else _abstract(value)
+        return _NumPy(node.id) if callable(value) and _is_numpys(owner) else _abstract(value)
 
     def visit_Attribute(self, node: ast.Attribute) -> object:
         owner = self.visit(node.value)
         if type(owner) is _Array:
             parts = {"shape": owner.shape, "size": _size(owner), "T": owner}
-            return parts.get(node.attr, owner if node.attr in ("real", "imag") else _NumPy(owner))
+            parts |= {"real": owner, "imag": owner}
+            return parts.get(node.attr, _NumPy(node.attr, owner))
         if type(owner) is _NumPy or _is_numpys(type(owner).__module__):
-            return _NumPy()
+            return _NumPy(node.attr)
         if type(owner) is ModuleType and _is_numpys(vars(owner).get("__name__")):
-            return _NumPy()
+            return _NumPy(node.attr)
         try:
             return _abstract(object.__getattribute__(owner, "__dict__").get(node.attr))
         except AttributeError:
@@ -127,6 +133,8 @@ class _Estimator(ast.NodeVisitor):
         if type(owner) is not _Array:
             self._add(_NUMBER_OP)
             return owner if type(key) is ast.Slice else _first_item(owner)
+        if type(indices[0]) is str:  # A field of its records.
+            return owner
         if any(map(_size, indices)):
             return self._operate(*indices)
         given = [part for part in parts if getattr(part, "value", 0) not in (None, ...)]
@@ -162,6 +170,9 @@ class _Estimator(ast.NodeVisitor):
         value = self.visit(node.value)
         for target in node.targets:
             held = self.visit(target)
+            if type(target) is ast.Tuple and type(value) is tuple:
+                names = (getattr(each, "id", "") for each in target.elts)
+                self._variables = dict(zip(names, value)) | self._variables
             if type(target) is ast.Name and held is None:
                 self._variables[target.id] = value
             elif type(target) is ast.Name and value is None and type(node.value) is ast.Call:
@@ -171,12 +182,16 @@ class _Estimator(ast.NodeVisitor):
         function = self.visit(node.func)
         given = [*map(self.visit, [*node.args, *(each.value for each in node.keywords)])]
         if type(function) is _NumPy:
-            self._add(_NUMPY_CALL)
-            return self._operate(function.owner, *given, overhead=0.0)
+            self._add(_SLOW_CALL if function.name in _SLOW else _NUMPY_CALL)
+            made = _made(given) if function.name in _MAKERS else None
+            return self._operate(function.owner, made, *given, overhead=0.0)
         self._add(_CALL if type(function) is FunctionType else _NUMBER_OP / 2)
         if function is range and 0 < len(given) < 3 and all(type(each) is int for each in given):
             return range(*given)
-        return length_of(given[0]) if function is len and given else None
+        if function is len and given:
+            return length_of(given[0])
+        arrays = (each for each in given if type(each) is _Array)
+        return next(arrays, None) if type(function) is FunctionType else None
 
     def visit_If(self, node: ast.If) -> None:
         """An arm with no `else` often holds what is done once in many iterations."""
@@ -198,6 +213,13 @@ class _Estimator(ast.NodeVisitor):
         for each in (node.key, node.value) if type(node) is ast.DictComp else (node.elt,):
             self.visit(each)
         self._times = times
+
+
+def _made(given: list[Any]) -> _Array:
+    """A guess at the array that a function such as `np.zeros` gives."""
+    first = given[0] if given else None
+    shape = first if type(first) is tuple else (first,)
+    return _Array(shape if shape and all(type(n) is int and n > 0 for n in shape) else (1,))
 
 
 def _first_item(owner: Any) -> object:
