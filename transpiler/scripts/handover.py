@@ -63,7 +63,7 @@ def _cells(closure: FunctionType) -> dict[str, CellType]:
     return dict(zip(closure.__code__.co_freevars, closure.__closure__ or ()))
 
 
-class _Hot:
+class Hot:
     fallback: _Silent
     tier: PythonTier
     _run: Callable[..., Any]
@@ -84,7 +84,7 @@ class _Hot:
         return breaks + [(reason.at, reason) for reason in causes if reason]
 
 
-class HotFunction(_Hot):
+class HotFunction(Hot):
     def __init__(self, site: Site, code: CodeType, closure: FunctionType) -> None:
         function = _function(site, code, closure)
         self.fallback = _Silent(function, is_error=False)
@@ -103,7 +103,7 @@ class HotFunction(_Hot):
         return "compiling it saves nothing" if has_lost else ""
 
 
-class HotLoop(_Hot):
+class HotLoop(Hot):
     def __init__(self, site: Site, code: CodeType, closure: FunctionType) -> None:
         function = _function(site, code, closure)
         form = normal_form(function.__code__, function.__globals__)

@@ -138,9 +138,7 @@ class Instrumenter:
         take = f"{probe}.take({', '.join([_closure(code.co_freevars), *values])})"
         run = _mended(probe, f"return {probe}.finish({', '.join(passed)})")
         start = ast.get_docstring(node, clean=False) is not None
-        node.body[start:start] = _parsed(
-            f"if {probe}.enter() and {take}:\n{run}", node
-        )
+        node.body[start:start] = _parsed(f"if {probe}.enter() and {take}:\n{run}", node)
 
     def _loop(self, node: ast.For | ast.While, scope: _Scope) -> Any:
         jumps, operands = _jumps(node.body), list[ast.expr]()

@@ -14,7 +14,8 @@ from typing import Any
 
 from ..probed import Original, without_probes
 from .instrument import PLACEHOLDER, Instrumenter, Plan, key_of, nested_codes
-from .probes import CallProbe, LoopProbe, Probe, StatementProbe
+from .loop_probes import LoopProbe
+from .probes import CallProbe, Probe, StatementProbe
 from .sites import Site
 
 _KINDS = {"call": CallProbe, "loop": LoopProbe, "statement": StatementProbe}

@@ -13,7 +13,8 @@ from types import FrameType
 from typing import NamedTuple
 
 from .loading import Finder
-from .probes import PROBES, LoopProbe, StatementProbe
+from .loop_probes import LoopProbe
+from .probes import PROBES, StatementProbe
 from .tracebacks import is_ours
 
 _PAUSE = 0.002  # Seconds between samples.

@@ -20,7 +20,7 @@ _SLOW = {*"inv solve det cholesky eigh choice roll cross pad interp clip std var
 _MAKERS = {*"array zeros ones empty full eye arange linspace".split()}
 _SKIPPED = (ast.For, ast.While, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SEQUENCES = (list, tuple, range, str, dict, set)
+_SEQUENCES = (range, list, tuple, str, dict, set, type({}.items()), type({}.values()))
 
 
 class _Array(NamedTuple):
@@ -38,13 +38,13 @@ class _NumPy(NamedTuple):
 
 def length_of(value: Any) -> int | None:
     """The number of items, if Python's own code can tell it."""
+    if type(value) in _SEQUENCES:
+        try:
+            return len(value)
+        except OverflowError:
+            return None
     value = _abstract(value)
-    if type(value) is _Array:
-        return value.shape[0] if value.shape else None
-    try:
-        return len(value) if type(value) in _SEQUENCES else None
-    except OverflowError:
-        return None
+    return value.shape[0] if type(value) is _Array and value.shape else None
 
 
 def is_large(value: object) -> bool:

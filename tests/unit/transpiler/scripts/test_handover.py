@@ -19,9 +19,8 @@ from tostatic.transpiler.scripts.tracebacks import hide_our_frames
 def eager(monkeypatch):
     """A loop is hot after a few iterations."""
     monkeypatch.setattr(handover, "BACKEND", "reference")
-    for name, work in {"WORTH": 1.0, "_WAIT": 0.5, "_IN_ALL": 3.0, "_LEAST_RUN": 0.0}.items():
-        monkeypatch.setattr(probes, name, work)
-    monkeypatch.setattr(probes, "_LEAST_CALL", 0.0)
+    for name, work in dict(worth=1, wait=0.5, in_all=3, least_run=0, least_call=0).items():
+        monkeypatch.setattr(probes.Thresholds, name, work)
 
 
 class Script:
@@ -292,7 +291,7 @@ def test_short_loops_are_left_alone_and_long_ones_are_not(tmp_path, monkeypatch)
 
 
 def test_a_function_with_short_calls_gets_its_own_code_back(tmp_path, monkeypatch):
-    monkeypatch.setattr(probes, "_MOST_CALLS", 100)
+    monkeypatch.setattr(probes.Thresholds, "most_calls", 100)
     script = Script(tmp_path, "def twice(x):\n    return 2 * x\nprint(sum(map(twice, range(999))))")
     assert not script.check()
     assert script.scope["twice"].__code__ in script.plain.co_consts
