@@ -92,6 +92,7 @@ ENDINGS = {
     """,
     "a hook": "import sys\nsys.excepthook = lambda *given: print(given[2].tb_lineno)\n1 / 0",
     "Ctrl-C": "import signal\nfor k in range(3):\n    signal.raise_signal(signal.SIGINT)",
+    "a deep recursion": "def f(n):\n    for k in [n]:\n        return n and f(n - 1)\nf(995)",
     "a message": "raise SystemExit('no input')",
     "a syntax error": "print(1)\nfor k in (1, 2:\n    pass",
     "a syntax error in a module": "import broken",
@@ -134,7 +135,7 @@ def test_hot_loops_are_compiled_once_whatever_is_edited_around_them(tmp_path):
     def total(n):
         return sum(len(range(i, n, 7)) * sum(i * j % 7 for j in range(1000)) for i in range(7))
 
-    write(tmp_path, script=HOT.format(5000), table=TABLE)
+    write(tmp_path, script=HOT.format(5000), table=TABLE, select="raise SystemExit(9)")
     code, output, explanation = python(tmp_path, *RUN, "--explain", "work/script.py")
     assert code == 0 and f"{total(5000)} 4999 999" in output
     assert re.findall(r"recorded <module> \((.*?)\)", output) == ["table.py:3", "script.py:7"]

@@ -21,6 +21,7 @@ from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
 from ..tiers.functions import PythonTier
 from .sites import Site
+from .tracebacks import hide_our_frames
 
 BACKEND = "auto"
 _TRIAL = 256  # The calls of a function after which it must have been worth handing over.
@@ -30,6 +31,12 @@ class _Silent(Fallback):
     """Nobody has asked for this code to be compiled, so that it cannot be is no news."""
 
     reason: ConversionError | None = None
+    _errors_to_mend = 20  # To mend one takes milliseconds, and a loop may catch millions.
+
+    def before_handler(self) -> None:
+        if self._errors_to_mend and (error := sys.exception()):
+            self._errors_to_mend -= 1
+            hide_our_frames(error)
 
     def warn_of(self, error: ConversionError, what: str = "") -> None:
         self.reason = self.reason or error

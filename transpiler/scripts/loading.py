@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import gc
 import marshal
 import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from ..probed import Original, without_probes
@@ -17,12 +18,14 @@ from .instrument import PLACEHOLDER, Instrumenter, Plan, key_of, nested_codes
 from .loop_probes import LoopProbe
 from .probes import CallProbe, Probe, StatementProbe
 from .sites import Site
+from .tracebacks import is_ours
 
 _KINDS = {"call": CallProbe, "loop": LoopProbe, "statement": StatementProbe}
 _LONG_SOURCE = 4000  # Characters, from which the disk cache is quicker than the rewrite.
 _READ_BYTECODE = ("numba", "torch._dynamo")  # These compile functions themselves.
 _THEIR_WORDS = ("numba", "torch.compile")
 _FUTURE_FLAGS = 0x1000000  # That of `annotations`; the others are always on.
+_NOT_USERS = sys.stdlib_module_names | {"gast", "numpy"}
 _PACKAGE = __name__.partition(".")[0]
 
 
@@ -115,7 +118,7 @@ class Finder:
     """It stands just before Python's own finder, and changes the loaders of the user's modules."""
 
     def __init__(self) -> None:
-        self._installed: dict[str, bool] = {}
+        self._holds_packages = functools.cache(_holds_packages)
 
     def install(self) -> None:
         finders: list[Any] = sys.meta_path
@@ -130,6 +133,9 @@ class Finder:
             Functions.remove_probes()
         spec = PathFinder.find_spec(name, path, target)
         if spec and type(spec.loader) is SourceFileLoader and self.is_users(name, spec.loader.path):
+            if name in sys.stdlib_module_names and _is_for_us():
+                others = [each for each in sys.path if self._holds_packages(each)]
+                return PathFinder.find_spec(name, others, target)
             loader = _Loader(name, spec.loader.path)
             with contextlib.suppress(Exception):  # Python's own loader is to raise it.
                 original, text = spec.loader.get_code(name), spec.loader.get_source(name)
@@ -142,18 +148,22 @@ class Finder:
         folder = file
         for _ in range(name.count(".") + 1 + (os.path.basename(file) == "__init__.py")):
             folder = os.path.dirname(folder)
-        if folder not in self._installed:
-            self._installed[folder] = _holds_packages(folder)
-        return not self._installed[folder] and name.partition(".")[0] != _PACKAGE
+        return not self._holds_packages(folder) and name.partition(".")[0] != _PACKAGE
+
+
+def _is_for_us() -> bool:
+    """Whether the compiler is importing. It must not get the `select.py` beside a script."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_USERS:
+        frame = frame.f_back
+    return frame is not None and is_ours(frame)
 
 
 def _holds_packages(folder: str) -> bool:
-    if os.path.basename(folder) in ("site-packages", "dist-packages"):
+    if os.path.basename(folder) in ("site-packages", "dist-packages", "lib-dynload"):
         return True
     try:
         names = os.listdir(folder)
     except OSError:
         return True
-    return (
-        "sysconfig.py" in names or "os.py" in names or any(n.endswith(".dist-info") for n in names)
-    )
+    return "sysconfig.py" in names or any(name.endswith(".dist-info") for name in names)

@@ -13,6 +13,7 @@ from types import ModuleType, TracebackType
 from .loading import Finder, with_probes
 from .tracebacks import hide_our_frames
 
+_OUR_FRAMES = 20  # Below the script's, and those of a probe above them.
 _RUNNING: list[object] = []  # It keeps the script's probes for the profile.
 
 
@@ -60,6 +61,7 @@ def _become_main(loader: SourceFileLoader, argv: list[str]) -> ModuleType:
     if not sys.flags.safe_path:
         sys.path[:1] = [os.path.dirname(os.path.realpath(loader.path))]
     Finder().install()
+    sys.setrecursionlimit(sys.getrecursionlimit() + _OUR_FRAMES)
     return module
 
 

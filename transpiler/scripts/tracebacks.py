@@ -49,7 +49,7 @@ def _users_entries(error: BaseException, site: Site | None) -> list[TracebackTyp
             is_first = site is not None and kept[-1] is error.__traceback__
             is_piece = _is_piece(kept[-1]) and (is_made or _is_piece(entry))
             goes_on = is_first or (is_piece and _CALLS.isdisjoint(between))
-            if is_made and site:
+            if is_made:
                 found = entries_for(kept[-1], site if is_first else None, entry, error)
             if goes_on and _name(kept[-1]) == _name(found[0]):
                 kept.pop()

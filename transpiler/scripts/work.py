@@ -20,7 +20,16 @@ _SLOW = {*"inv solve det cholesky eigh choice roll cross pad interp clip std var
 _MAKERS = {*"array zeros ones empty full eye arange linspace".split()}
 _SKIPPED = (ast.For, ast.While, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SEQUENCES = (range, list, tuple, str, dict, set, type({}.items()), type({}.values()))
+_SEQUENCES: tuple[type, ...] = (
+    range,
+    list,
+    tuple,
+    str,
+    dict,
+    set,
+    type({}.items()),
+    type({}.values()),
+)
 
 
 class _Array(NamedTuple):

@@ -25,6 +25,9 @@ class Fallback:
             raise error.with_traceback(None)
         self.stats.fallbacks += 1
 
+    def before_handler(self) -> None:
+        """The Python tier is about to run one of the user's `except` blocks."""
+
     def warn_of(self, error: ConversionError, what: str = "") -> None:
         """Say that the function, or else `what`, runs as Python because of `error`."""
         if str(error.args) not in self._warned:  # Formatting the warning reads the source file.

@@ -22,6 +22,8 @@ from .cursors import Cursor
 from .frames import Frame, frame_from
 from .sites import Site, Sites
 
+_FIRST_HANDLER = 3  # Among the blocks of a `try`.
+
 
 class Resume(NamedTuple):
     """A point to go on from. `finish()` runs the rest of the expression, or gives a loop's item."""
@@ -196,6 +198,8 @@ class Interpreter:
             if statement in frame.errors:
                 raise frame.errors.pop(statement)
             if not pause and (resume is None or resume.path[statement.depth + 1].block is block):
+                if number >= _FIRST_HANDLER and not statement.context:
+                    self.sites.shared.fallback.before_handler()
                 given, resume = resume, None
                 pause = self.block(frame, block, given)
 

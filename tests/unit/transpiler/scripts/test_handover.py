@@ -250,6 +250,20 @@ def test_a_traceback_has_python_s_text(name, eager, tmp_path):
     assert expected[2] and script.run(script.probed) == expected
 
 
+def test_a_handler_in_a_hot_loop_sees_none_of_our_frames(eager, tmp_path):
+    text = """
+        import sys, traceback
+        for k in range(600):
+            try:
+                y = 2.0 * k + 1
+                if k == 590:
+                    open("/missing/file")
+            except OSError:
+                traceback.print_exc(file=sys.stdout)
+    """
+    assert Script(tmp_path, text).check()
+
+
 def test_loops_that_cannot_be_handed_over_run_on(eager, tmp_path):
     text = """
         for k in range(300):
