@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 from tostatic.program.alias import AliasAnalysis
@@ -32,6 +33,31 @@ class Footprint(NamedTuple):
     guarded: bool  # An earlier check may be what makes it safe.
 
 
+class _Needs(dict[Value, frozenset[Value]]):
+    """For each value, those that must be live to use it."""
+
+    def of(self, values: Iterable[Value]) -> frozenset[Value]:
+        return _NONE.union(*map(self.__getitem__, values))
+
+    def __missing__(self, value: Value) -> frozenset[Value]:
+        if _is_inner(value):
+            found = _NONE
+        elif node := viewing_node(value):
+            found = self.of(values_in(*node.operands, *value.shape))
+        elif sizes := value.shape if value.equal is None else (*value.shape, value.equal):
+            found = self.of(values_in(*sizes)) | {value}
+        else:
+            found = frozenset([value])
+        self[value] = found
+        return found
+
+
+def _roots_of(alias: AliasAnalysis, array: Operand) -> frozenset[Value]:
+    if isinstance(array, Value) and array.region is NOWHERE:
+        return frozenset([array])
+    return alias.reach(array)
+
+
 class DependenceGraph:
     """The dependences between the steps of one program.
 
@@ -44,21 +70,14 @@ class DependenceGraph:
         outside = [node for node in outside if not node.effects.draws]
         handed = [value for node in outside for value in (*node.effects.keeps, *node.results)]
         self._exposed = alias.reach(*program.inputs, *handed)
-        self._needs, self._roots = Memo(self._find_needs), Memo(self._find_roots)
+        # These make no cycle with the graph, so its expressions are freed as soon as it is unused.
+        self._needs, self._roots = _Needs(), Memo(partial(_roots_of, alias))
+        self._footprints: dict[Step, Footprint] = {}
         self._aliases: dict[tuple[Operand, Operand], bool] = {}
-        self.of: Callable[[Step], Footprint] = Memo(self._find_footprint).__getitem__
 
     def needs(self, operands: Iterable[Operand]) -> frozenset[Value]:
         """The values that must be live to use the operands: their bases and their sizes too."""
-        return _NONE.union(*map(self._needs.__getitem__, values_in(*operands)))
-
-    def _find_needs(self, value: Value) -> frozenset[Value]:
-        if _is_inner(value):
-            return _NONE
-        if node := viewing_node(value):
-            return self.needs([*node.operands, *value.shape])
-        sizes = value.shape if value.equal is None else (*value.shape, value.equal)
-        return self.needs(sizes) | {value} if sizes else frozenset([value])
+        return self._needs.of(values_in(*operands))
 
     def may_alias(self, a: Operand, b: Operand) -> bool:
         if (a, b) not in self._aliases:
@@ -72,13 +91,12 @@ class DependenceGraph:
     def roots(self, arrays: Iterable[Operand]) -> frozenset[Value]:
         return _NONE.union(*map(self._roots.__getitem__, arrays))
 
-    def _find_roots(self, array: Operand) -> frozenset[Value]:
-        if isinstance(array, Value) and array.region is NOWHERE:
-            return frozenset([array])
-        return self.alias.reach(array)
-
-    def _find_footprint(self, step: Step) -> Footprint:
-        return self._of_kernel(step) if isinstance(step, Kernel) else self._of_action(step)
+    def of(self, step: Step) -> Footprint:
+        found = self._footprints.get(step)
+        if found is None:
+            found = self._of_kernel(step) if isinstance(step, Kernel) else self._of_action(step)
+            self._footprints[step] = found
+        return found
 
     def _of_kernel(self, kernel: Kernel) -> Footprint:
         named: list[Operand] = [var.extent for var in kernel.loop_vars]
@@ -91,7 +109,7 @@ class DependenceGraph:
                 scalars.append(write.target)
             for root in write.expressions:
                 values, arrays = values | root.values, arrays | root.arrays
-        uses = _NONE.union(*map(self._needs.__getitem__, values.union(values_in(*named))))
+        uses = self._needs.of(values.union(values_in(*named)))
         writes = self.roots(targets) if targets else _NONE
         return Footprint(
             uses,
