@@ -15,7 +15,9 @@ from tostatic.runtime.loops import schedule
 from tostatic.runtime.reference import Reference
 from tostatic.transpiler import pipeline
 
-GLOBAL_NAME = re.compile(r"\b(?=kernel(?:\d|_[0-9a-f]{40})|loop_body[\d_]|ts_program\b)")
+GLOBAL_NAME = re.compile(
+    r"\b(?=kernel(?:\d|_[0-9a-f]{40})|loop_body[\d_]|library_call\d|ts_program\b)"
+)
 
 
 class Batch:
