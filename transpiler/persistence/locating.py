@@ -154,8 +154,6 @@ def _walk(start: Any, found: object, hops: Iterable[tuple[str, Any]]) -> tuple[P
 def _needs_no_path(value: object) -> bool:
     if value is None or isinstance(value, bool | Marker):
         return True
-    if isinstance(value, type) and value.__module__ == "builtins":
-        return True
     name = names.name_of(value)
     return name is not None and names.is_library(name[0]) and type(value) is not dict
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import types
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +19,8 @@ _UFUNC_MODULES = (
     *("numpy", "numpy._core.umath", "numpy.linalg._umath_linalg", "numpy.fft._pocketfft_umath"),
     *("scipy.special", "scipy.special._ufuncs"),
 )
+# Classes such as `function`, which `builtins` does not hold.
+_TYPES = {id(getattr(types, name)): name for name in types.__all__ if name.endswith("Type")}
 _VERSIONED = ("scipy", "cupy")  # NumPy's version is in every key.
 
 
@@ -43,6 +46,8 @@ def name_of(value: Any) -> Name | None:
         names = [(value.__name__, "")]
     elif type(value) is dict:
         names = [(value.get("__name__"), "__dict__")]  # type: ignore[list-item]
+    elif isinstance(value, type) and id(value) in _TYPES:
+        names = [("types", _TYPES[id(value)])]
     elif isinstance(value, np.ufunc):
         names = [(module, value.__name__) for module in _UFUNC_MODULES]
     elif isinstance(value, type) or is_library(type(value).__module__) or _is_cython(value):

@@ -9,6 +9,7 @@ import gc
 import io
 import marshal
 import operator
+import os
 import pickle
 import re
 from collections.abc import Iterable, Sequence
@@ -46,6 +47,7 @@ _COPIED = (
     *(operator.itemgetter, operator.attrgetter, operator.methodcaller, type(...)),
     *(collections.defaultdict, type(NotImplemented)),
 )
+_OUR_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 
 def dump(
@@ -99,17 +101,16 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, Portable):
             return NotImplemented
         if derived := reference_to(value):
-            return reading.derived, (self._reader, *derived)
+            return reading.derived, (self._reader, self._twin(derived[0]), derived[1])
         if cls.__module__.partition(".")[0] == PACKAGE and not isinstance(value, type | Wrapper):
             key = _one_of_a_kind(cls).get(id(value))
             return (names.find, (cls.__module__, key)) if key else NotImplemented
         if (name := names.name_of(value)) and names.is_library(name[0]):
             is_usual = cls in (FunctionType, BuiltinFunctionType) or isinstance(value, type)
+            is_usual &= name[0] != "types"
             return NotImplemented if is_usual else (names.find, name)
         if isinstance(value, type) and "__made_by__" in vars(value):
             return vars(value)["__made_by__"]
-        if isinstance(value, type) and value.__module__ == "builtins":
-            return _built_in_class(value)
         return self._other(value)
 
     def _other(self, value: Any) -> Any:
@@ -138,14 +139,23 @@ class _Pickler(pickle.Pickler):
                 return each
         raise Unstorable("the attributes of an unknown class")
 
+    def _codes_in(self, file: str) -> list[CodeType]:
+        codes = (each for each in self._snapshot.objects if type(each) is CodeType)
+        return [code for code in codes if code.co_filename == file]
+
+    def _twin(self, code: CodeType) -> CodeType:
+        """If a file has run twice, its functions have the statements of their first code."""
+        if id(code) in self._numbers:
+            return code
+        return next((each for each in self._codes_in(code.co_filename) if each == code), code)
+
     def _location(self, at: Location) -> Any:
-        codes = [each for each in self._snapshot.objects if type(each) is CodeType]
-        in_file = [code for code in codes if code.co_filename == at.file]
+        in_file = self._codes_in(at.file)
         around = [code for code in in_file if code.co_firstlineno <= at.line <= _last_line(code)]
         if around:
             code = max(around, key=lambda code: code.co_name == at.function)
             return reading.located, (code, at.line - code.co_firstlineno, at.function)
-        if in_file and not is_installed(at.file):
+        if in_file and not (is_installed(at.file) or at.file.startswith(_OUR_FOLDER)):
             raise Unstorable(f"the line {at}")
         return Location, (at.file, at.line, at.function)
 
@@ -161,12 +171,3 @@ def _one_of_a_kind(cls: type) -> dict[int, str]:
 def _last_line(code: CodeType) -> int:
     """Of its instructions, and of the expressions that they stand for."""
     return max((end for _, end, *_ in code.co_positions() if end), default=code.co_firstlineno)
-
-
-def _built_in_class(cls: type) -> Any:
-    """One such as `function`, which `builtins` does not hold."""
-    types = vars(names.find("types", ""))
-    key = next((key for key, each in types.items() if each is cls), None)
-    if key is None:
-        raise Unstorable(f"the class `{cls.__name__}`")
-    return names.find, ("types", key)

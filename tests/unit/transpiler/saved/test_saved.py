@@ -54,7 +54,7 @@ def test_the_version_2_file_still_gives_numpys_bits(backend):
 def test_every_op_and_field_has_a_name_in_the_format():
     named = {cls: set(fields) for cls, fields in OPS.values()}
     classes = {each for each in vars(ops).values() if isinstance(each, type)}
-    classes -= {ops.StoreExternal, ops.SpeculationFailed, ops.Bitcast, ops.Draw}
+    classes -= {ops.StoreExternal, ops.Bitcast, ops.Draw}
     classes -= {ops.Latest, ops.VolatileElement}  # A program that is to be saved watches nothing.
     classes -= {ops.ListCopy, ops.ListMove}  # Only a pass makes them, after saving.
     named[ops.HostCall].add("keeps_layouts")  # A reader sets it from the document's `exact`.
