@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import types
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -21,6 +22,7 @@ _UFUNC_MODULES = (
 )
 # Classes such as `function`, which `builtins` does not hold.
 _TYPES = {id(getattr(types, name)): name for name in types.__all__ if name.endswith("Type")}
+_CALLABLES = ("cython_function_or_method", "fused_cython_function", "_Function")  # As in SciPy.
 _VERSIONED = ("scipy", "cupy")  # NumPy's version is in every key.
 
 
@@ -42,31 +44,26 @@ def versions() -> dict[str, object]:
 
 def name_of(value: Any) -> Name | None:
     """Where a module, its dict, a class, a function or one of a kind can be found again."""
+    return next((name for name in _candidates(value) if _loaded(*name) is value), None)
+
+
+def _candidates(value: Any) -> Iterator[Name]:
+    cls = type(value)
     if isinstance(value, ModuleType):
-        names = [(value.__name__, "")]
-    elif type(value) is dict:
-        names = [(value.get("__name__"), "__dict__")]  # type: ignore[list-item]
-    elif isinstance(value, type) and id(value) in _TYPES:
-        names = [("types", _TYPES[id(value)])]
-    elif isinstance(value, np.ufunc):
-        names = [(module, value.__name__) for module in _UFUNC_MODULES]
-    elif isinstance(value, type) or is_library(type(value).__module__) or _is_cython(value):
-        module = getattr(value, "__module__", None) or type(value).__module__
-        path = getattr(value, "__qualname__", None)
-        names = [(module, path)] if isinstance(path, str) else []
-        names = names or [(module, key) for key in _keys_of(value, module)]
-    else:
-        names = []
-    return next((name for name in names if _loaded(*name) is value), None)
-
-
-def _is_cython(value: object) -> bool:
-    return type(value).__name__ in ("cython_function_or_method", "fused_cython_function")
-
-
-def _keys_of(value: object, module: str) -> list[str]:
-    found = vars(sys.modules[module]) if module in sys.modules else {}
-    return [key for key, each in [*found.items()] if each is value]
+        yield value.__name__, ""
+    elif cls is dict:
+        yield value.get("__name__"), "__dict__"
+    elif id(value) in _TYPES:
+        yield "types", _TYPES[id(value)]
+    elif cls is np.ufunc:
+        yield from ((module, value.__name__) for module in _UFUNC_MODULES)
+    elif isinstance(value, type) or cls.__name__ in _CALLABLES or is_library(cls.__module__):
+        module = getattr(value, "__module__", None) or cls.__module__
+        if isinstance(path := getattr(value, "__qualname__", None), str):
+            yield module, path
+        if is_library(module) and module in sys.modules:
+            held = [*vars(sys.modules[module]).items()]
+            yield from ((module, key) for key, each in held if each is value)
 
 
 def _loaded(module: object, path: str) -> object:

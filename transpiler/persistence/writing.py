@@ -107,7 +107,7 @@ class _Pickler(pickle.Pickler):
             return (names.find, (cls.__module__, key)) if key else NotImplemented
         if (name := names.name_of(value)) and names.is_library(name[0]):
             is_usual = cls in (FunctionType, BuiltinFunctionType) or isinstance(value, type)
-            is_usual &= name[0] != "types"
+            is_usual = is_usual and name == (value.__module__, value.__qualname__)
             return NotImplemented if is_usual else (names.find, name)
         if isinstance(value, type) and "__made_by__" in vars(value):
             return vars(value)["__made_by__"]

@@ -11,5 +11,7 @@ _UNPATCHED = {
 }
 
 
-def has_other_methods(generator: random.Random) -> bool:
-    return vars(random.Random) != _UNPATCHED or any(map(callable, vars(generator).values()))
+def has_other_methods(generator: random.Random | None) -> bool:
+    """None stands for one that the program makes."""
+    own = vars(generator).values() if generator else ()
+    return vars(random.Random) != _UNPATCHED or any(map(callable, own))

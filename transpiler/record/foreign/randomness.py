@@ -221,7 +221,7 @@ def _is_patched(owner: SymOpaque) -> bool:
     """Whether a method has been replaced, as by a mock. NumPy's cannot be."""
     if type(owner.real) is not random.Random:
         return False
-    source = Known(owner.real) if isinstance(owner, ListedGenerator) else owner.source
+    source = Known(None) if isinstance(owner, ListedGenerator) else owner.source
     if (is_patched := _IS_PATCHED.recall(source)) is None:
         is_patched = has_other_methods(owner.real)
         current().guards.require(Derived(has_other_methods, (source,)), Equals(is_patched))

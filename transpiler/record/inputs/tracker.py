@@ -137,7 +137,9 @@ class InputTracker:
         if type(value).__name__ == "ndarray" and is_trusted(type(value).__module__):
             return arrays.wrap_array(value, source, label)
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
-            return tuple.__new__(type(value), wrap_items(value, source, label))
+            is_known = isinstance(source, Known)  # Then so are its items, without guards.
+            items = map(self._rec.wrap, value) if is_known else wrap_items(value, source, label)
+            return tuple.__new__(type(value), items)
         if isinstance(value, functools.partial):
             keywords = tuple(self._part(value, source, "keywords").entries().items())
             args = self._part(value, source, "args")
