@@ -1,5 +1,5 @@
 """The code that a compiled call runs, as opposed to the code that compiles it.
 
-Guards, recipes and the Python tier use it, and a cached program names it. Nothing here may import
-the recorder or the library, so that a call which the disk cache serves never loads them.
+Guards, recipes and the Python tier use it, and a cached program names it. To import a module here
+loads neither the recorder nor the library, and so a call that the disk cache serves does not.
 """
