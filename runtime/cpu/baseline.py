@@ -23,6 +23,8 @@ _SAFEPOINT = re.compile(
 _NUMBERED = re.compile(r"\b[a-z]+\d+\w*")  # Every variable that `CNames` makes has such a name.
 _MAY_DECLARE = re.compile(r"(?!(?:return|goto|else)\b)\w+ [\w*(]")
 _DECLARATION = re.compile(r"(\w+ \**)([a-z]+\d+\w*)(\[\w*\])?(?: = ([^;]*))?;")
+_NUMBER_OR_POINTER = re.compile(r"(?:bool |int64_t |double |\w+ \*)([a-z]+\d+\w*)(?: =|;)")
+_ADDRESSED = re.compile(r"&\(?(\w+)")
 _SECOND_DECLARATOR = re.compile(r", \**\w+ = ")
 _BRANCHES = ("if (", "else", "{")
 
@@ -148,6 +150,10 @@ class Frame:
         for number, c_type, _, _, value in self._members.values():
             is_declaration = value is None and not lines[number].startswith(LOOPS)
             lines[number] = ";" if is_declaration else lines[number].replace(c_type, "", 1)
+        in_memory = {*_ADDRESSED.findall("".join(lines))}
+        for number, line in enumerate(lines):
+            if (found := _NUMBER_OR_POINTER.match(line)) and found[1] not in in_memory:
+                lines[number] = f"register {line}"  # Without an optimiser, that still counts.
         for number, work in self._work.items():
             lines[number] += f" ts_meter.work += {work};"
         for point, (number, ticks, _) in enumerate(self._safepoints, 1):

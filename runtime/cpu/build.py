@@ -12,7 +12,7 @@ from .artifact import Artifact, CText
 from .compiler import Build
 from .emit.program import emit_c
 from .executor import OPENED, bind
-from .libraries import Handle
+from .libraries import CompilerError, Handle
 from .promotion import Promotion, packed
 from .support_build import finish_support, start_support
 from .units import Split
@@ -41,8 +41,12 @@ def build_first(text: CText) -> tuple[ctypes.PyDLL, Promotion | None, Handle | N
         if build.is_cached or not split.has_baseline:
             return build.library(), None, build.handle()
     baseline = split.baseline()
-    with Build(*baseline.units, pools=baseline.pools) as build:
-        library, handle = build.library(), build.handle()
+    try:
+        with Build(*baseline.units, pools=baseline.pools) as build:
+            library, handle = build.library(), build.handle()
+    except CompilerError:  # It uses more extensions of C than the optimised text does.
+        with Build(*optimised.units, pools=optimised.pools) as build:
+            return build.library(), None, build.handle()
     source = packed(text, build.toolchain.plain())
     if handle:
         cache.write(handle.key, source)

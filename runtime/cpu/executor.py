@@ -5,19 +5,25 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tostatic.program.recipe_code import CompiledCall
 from tostatic.program.recipes import Call, Made
 from .. import cache
 from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
+from ..lazy import LazyModule
 from .artifact import Site, SiteKind, Tables
 from .cores import thread_count
 from .libraries import CompilerError, Handle, open_library, setting
 from .promotion import Promotion
 from .support import find_support, numpy_api
 from .tables import ProgramRow, ResultsRow, SiteRow, table, type_table
+
+if TYPE_CHECKING:
+    from . import host_calls
+else:
+    host_calls = LazyModule("tostatic.runtime.cpu.host_calls")  # Many programs have none.
 
 _EXITS = (SiteKind.RAISE, SiteKind.EXIT)
 
@@ -99,10 +105,7 @@ class _Exits(dict[int, int]):
 def _site_row(site: Site, stats: Stats) -> SiteRow:
     if site.kind is SiteKind.RETURN or site.kind >= SiteKind.STORE_EXTERNAL:
         return _row(site, _filler(site.action))
-    with NO_FORK:
-        from .host_calls import handlers  # Many programs have none, and it imports the ops.
-
-    return _row(site, *handlers(site, stats))
+    return _row(site, *host_calls.handlers(site, stats))
 
 
 def _row(

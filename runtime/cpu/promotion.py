@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import marshal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import progress
 from ..boundary import NESTING
-from ..forks import NO_FORK
+from ..lazy import LazyModule
 from .artifact import CText, KernelText
+
+if TYPE_CHECKING:
+    from . import recompiling
+else:
+    recompiling = LazyModule("tostatic.runtime.cpu.recompiling")
 
 # The meter's unit of work is about a nanosecond.
 WORK_PER_CHARACTER = 6000  # Somewhat less than the optimiser takes for each one of the entry.
@@ -64,10 +69,7 @@ class Promotion:
         try:
             with progress.compiling("hot code") as work:
                 work.outcome, work.stages = "optimised", [("compiling C", work.start)]
-                with NO_FORK:
-                    from .recompiling import build_optimised
-
-                entries = build_optimised(text, self._toolchain, points)
+                entries = recompiling.build_optimised(text, self._toolchain, points)
         except Exception:  # Whatever is wrong with the compiler, the baseline still works.
             self._meter.limit = _NEVER
         else:

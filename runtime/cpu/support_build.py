@@ -6,11 +6,17 @@ import atexit
 import contextlib
 import os
 import sys
+from typing import TYPE_CHECKING
 
+from ..lazy import LazyModule
 from .compiler import Build, Unit
-from .generator_layouts import layout_macros
 from .libraries import CompilerError
 from .support import find_support, keep_support, share_support
+
+if TYPE_CHECKING:
+    from . import generator_layouts
+else:
+    generator_layouts = LazyModule("tostatic.runtime.cpu.generator_layouts")
 
 _started: dict[int, Build] = {}  # By process, since a forked child cannot wait for its parent's.
 
@@ -19,7 +25,7 @@ def _support_unit() -> Unit:
     macros = {
         "TS_OBJECT_BYTES": object.__basicsize__,
         "TS_FREE_THREADED": int("t" in getattr(sys, "abiflags", "")),
-        **layout_macros(),
+        **generator_layouts.layout_macros(),
     }
     lines = [f"#define {name} {value}\n" for name, value in macros.items()]
     return Unit("".join(lines) + '#include "support.c"\n', quick=True)

@@ -33,7 +33,7 @@ _BASELINE_MACROS = """\
 _ENTRY_ONLY = re.compile(r'#include "(draws|routines|lapack)\.h"\n?')
 
 _FEW_KERNELS = 5000  # In characters. So little is compiled with the entry, which may inline it.
-_WORTH_A_BASELINE = 8000  # The entry function's characters,
+_WORTH_A_BASELINE = 6000  # The entry function's characters,
 _SIZE_OF_A_ROUTINE = 2000  # with so many for each routine of the headers that it calls.
 _BASELINE_UNIT = 30_000  # So many characters are worth a process of their own.
 

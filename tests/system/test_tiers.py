@@ -104,11 +104,19 @@ def test_a_program_whose_time_goes_to_kernels_is_not_compiled_again(promoted, mo
 
 
 def test_without_a_compiler_the_baseline_goes_on(promoted, tmp_path, monkeypatch):
-    recording_compiler(tmp_path, monkeypatch, 'case "$*" in *-O2*) exit 1;; esac')
+    recording_compiler(tmp_path, monkeypatch, f"[ -e '{tmp_path}/broken' ] && exit 1")
     monkeypatch.setattr(promotion, "WORK_PER_CHARACTER", 100)
     function = native(orbit)
+    function(0.3, 9)
+    (tmp_path / "broken").touch()
     assert [function(0.3, 200_000) for _ in range(4)] == [orbit(0.3, 200_000)] * 4
     assert len(promoted) == 1
+
+
+def test_a_compiler_that_rejects_the_baseline_is_given_the_optimised_text(promoted, monkeypatch):
+    monkeypatch.setattr(units, "_BASELINE_MACROS", "#error\n")
+    function = native(orbit)
+    assert [function(0.3, 99) for _ in range(4)] == [orbit(0.3, 99)] * 4 and not promoted
 
 
 def test_ctrl_c_ends_the_wait_for_the_optimiser(promoted, monkeypatch):
@@ -157,5 +165,5 @@ def test_an_edit_compiles_only_the_kernels_that_it_has_changed(cold, tmp_path, m
     for function in (before, after):
         texts.write_text("")
         np.testing.assert_allclose(native(function)(x, -x), function(x, -x))
-        counts.append(texts.read_text().count("*arguments = given;"))
+        counts.append(len({line for line in texts.read_text().splitlines() if "= given;" in line}))
     assert counts == [2, 1]

@@ -21,6 +21,9 @@ extern __attribute__((visibility("hidden"))) ts_costs ts_meter;
 #define TS_RUN(call, kernel, trip_count, work, grain, ...) \
     (call)->run(call, kernel, &(kernel##_arguments){__VA_ARGS__}, trip_count, work, grain)
 
+#define ts_min(a, b) ({ register int64_t ts_a = (a), ts_b = (b); ts_a < ts_b ? ts_a : ts_b; })
+#define ts_max(a, b) ({ register int64_t ts_a = (a), ts_b = (b); ts_a > ts_b ? ts_a : ts_b; })
+
 #ifdef TS_DRAWS_H
 #define ts_borrow(call, object, index, family, count) \
     (ts_meter.work += (count), ts_borrow(call, object, index, family, count))
