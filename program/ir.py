@@ -9,10 +9,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
-from typing import Any, ClassVar, NamedTuple, TypeAlias, dataclass_transform
+from typing import Any, ClassVar, TypeAlias, dataclass_transform
 
 from .location import Location
 from .quick_dataclass import dataclass
+from .quick_tuple import NamedTuple
 from .types import INT, INT64_RANGE, Array, Type
 
 AXIS_RANGE = (0, 2**48)

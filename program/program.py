@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import field
-from typing import NamedTuple
 
 from .ir import Node, Region, Value, with_binds
 from .quick_dataclass import dataclass
+from .quick_tuple import NamedTuple
 from .recipes import Literal, ObjectRecipe
 from .text import Printer
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import enum
 from types import CellType
-from typing import Any, NamedTuple
+from typing import Any
 
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from .rewrite.normal_form import Statement
 
 

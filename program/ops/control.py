@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ..ir import Affine, Effects, Node, Op, Operand, Region, Spec, Value
+from ..quick_tuple import NamedTuple
 from ..recipes import ObjectRecipe
 from ..types import BOOL, Array, ListOf
 from ..values import is_array

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import ops, recipes
 from ..ir import Op
+from ..quick_tuple import NamedTuple
 from ..recipes import Call, Literal, ObjectRecipe, Pick, Rows, Slot
 from ..types import DTYPES, Array, DType, ListOf, Packing, Scalar, Type
 from .archive import FileFormatError, expect

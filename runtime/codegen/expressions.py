@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import field
-from typing import NamedTuple
 
 from tostatic.program.ir import Affine, Operand, Shape, Value
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.values import array_type, dtype_of
 from ..loops.expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction
 from ..loops.ir import Mode, Write

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from tostatic.program.host_ops import PythonCall
 from tostatic.program.ir import Op
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call, Literal, Slot, make_tuple
 
 

@@ -6,7 +6,9 @@ An artifact refers to no node or value of its program. It pickles if its recipes
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from tostatic.program.quick_tuple import NamedTuple
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

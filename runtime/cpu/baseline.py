@@ -12,8 +12,8 @@ from __future__ import annotations
 
 import contextlib
 import re
-from typing import NamedTuple
 
+from tostatic.program.quick_tuple import NamedTuple
 from .outlining import LOOP_INDEX, LOOPS, pieces
 
 # The polls of loops, as `emit/polling.py` prints them. The group is the number of ticks, if any.

@@ -11,8 +11,8 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from tostatic.program.quick_tuple import NamedTuple
 from .. import cache
 from ..forks import NO_FORK
 from .cores import thread_count

@@ -7,10 +7,10 @@ import os
 import platform
 import sys
 from functools import cache as memoize
-from typing import NamedTuple
 
 import numpy as np
 
+from tostatic.program.quick_tuple import NamedTuple
 from .. import cache
 
 _HERE = os.path.dirname(__file__)

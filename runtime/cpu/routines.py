@@ -9,10 +9,11 @@ import ctypes
 import importlib
 from collections.abc import Callable
 from ctypes import POINTER, c_int, c_void_p
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DType
 from .support import capsule_address, capsule_name, function_table, numpy_api
 

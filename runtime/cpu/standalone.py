@@ -10,13 +10,14 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Operand, Value
 from tostatic.program.ops import EntryGuard
 from tostatic.program.program import Program
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Literal, ObjectRecipe, error_name
 from tostatic.program.text import formula
 from tostatic.program.types import INT, INT64_RANGE, Array, DType

@@ -12,10 +12,11 @@ import sys
 from collections.abc import Iterator
 from functools import cache as memoize
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from tostatic.program.quick_tuple import NamedTuple
 from .. import cache
 from .libraries import COMPILER_NAMES, NoCompiler, platform_key, stamp, which
 

@@ -10,8 +10,8 @@ import re
 from functools import cache as memoize
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from tostatic.program.quick_tuple import NamedTuple
 from .. import cache
 from .artifact import CText, KernelText
 from .baseline import Frame

@@ -10,11 +10,12 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Affine, Operand, Shape
+from tostatic.program.quick_tuple import NamedTuple
 from ..codegen.accumulators import accumulator_of, accumulators_of
 from ..codegen.names import product
 from ..codegen.scalars import c_type

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from enum import IntEnum
 from functools import partial
-from typing import NamedTuple
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.cached import Memo
 from tostatic.program.ir import Affine, Operand, Shape, Value, values_in, with_binds
 from tostatic.program.overlap import never_equal
 from tostatic.program.program import Program
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.values import is_array
 from tostatic.program.views import viewing_node
 from .expressions import NOWHERE, Computed, LoopVar, extents_in

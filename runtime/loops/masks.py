@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
 
 from tostatic.program.ops.reductions import IDEMPOTENT, identity
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import BOOL
 from tostatic.program.values import constant, dtype_of
 from .expressions import (

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Collection, Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DTYPES, INT64_RANGE, DType
 
 

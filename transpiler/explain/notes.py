@@ -1,12 +1,12 @@
 """Optimisation remarks: reads the loop IR, and notes what has become of each source line."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tostatic.program.host_ops import PythonCall
 from tostatic.program.location import Location
 from tostatic.program.ops import Check, HostCall, Loop, Reshape, StoreExternal
 from tostatic.program.ops.control import Exit
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Literal, error_name
 from tostatic.runtime.cpu.emit.draws import is_native_draw
 from tostatic.runtime.cpu.emit.kernels import serial_because

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
-from typing import NamedTuple
 
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from .notes import Note
 
 _STYLE = """

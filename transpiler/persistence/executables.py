@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.runtime.boundary import Executable, Stats
 from tostatic.runtime.cpu.artifact import Site, SiteKind, Tables
 from tostatic.runtime.cpu.executor import restore

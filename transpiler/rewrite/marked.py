@@ -22,10 +22,10 @@ from __future__ import annotations
 
 import copy
 from functools import cache
-from typing import NamedTuple
 
 import gast
 
+from tostatic.program.quick_tuple import NamedTuple
 from .build import branch, constant, hook, store
 from .code_objects import placeholder
 from .control_flow import Frame, Names, Outliner

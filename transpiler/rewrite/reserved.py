@@ -1,6 +1,6 @@
 """The names and numbers that rewritten code shares with the two tiers."""
 
-from typing import NamedTuple
+from tostatic.program.quick_tuple import NamedTuple
 
 HOOKS = "__ts__"
 PREFIX = "_ts_"

@@ -12,8 +12,9 @@ import functools
 import marshal
 from collections.abc import Callable, Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.runtime import cache
 from .. import fingerprints
 from .code_objects import Linker, deep_stack, is_own

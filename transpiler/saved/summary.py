@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from inspect import Signature
-from typing import NamedTuple
 
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Type
 
 

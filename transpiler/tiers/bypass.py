@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from operator import le
-from typing import Any, NamedTuple
+from typing import Any
 
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.runtime.boundary import MISS
 from ..calltime.generated import Args, Entry, Kwargs, SizeReader, Sizes
 from . import costs

@@ -13,11 +13,12 @@ import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
 from tostatic.program.location import Location
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import is_cupy, type_of
 from tostatic.runtime import progress
 from tostatic.runtime.boundary import MISS, Deoptimize, Executable

@@ -10,8 +10,9 @@ import contextlib
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from types import CodeType
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
+from tostatic.program.quick_tuple import NamedTuple
 from ..calltime.markers import UNBOUND
 from ..calltime.trust import PACKAGE
 from ..frame_state import Exited, FrameState, InGenerator, Phase

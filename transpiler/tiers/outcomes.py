@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tostatic.program.location import Location
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Array, Type, describes
 from tostatic.runtime.boundary import MISS
 from tostatic.runtime.lazy import LazyModule

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from tostatic.program.quick_tuple import NamedTuple
 from ..calltime.generated import Args, Generated, Kwargs
 from ..frame_state import Exited, Phase
 from ..rewrite.regions import Region

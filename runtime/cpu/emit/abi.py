@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from tostatic.program.ir import Operand, Value
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import FLOAT, Array, ListOf, Scalar, Type
 from tostatic.runtime.codegen.names import CNames, Descriptor, pointer_type
 from tostatic.runtime.codegen.scalars import c_type, convert

@@ -5,10 +5,11 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import FLOAT, INT, DType
 
 

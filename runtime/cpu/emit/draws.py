@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import re
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from tostatic.program.catching import CatchingCall
 from tostatic.program.host_ops import Draw
 from tostatic.program.ir import Affine, Node, Operand
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Literal, ObjectRecipe, Slot, call_method
 from tostatic.program.types import BOOL, DTYPES, FLOAT, INT, Array, Packing, Scalar, c_order
 from tostatic.program.values import array_type, constant, dtype_of, is_array

@@ -7,11 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
 from tostatic.program.ops.exact import PAIRWISE, RoutineRow, libm_function, routine_row
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DType
 from tostatic.runtime.codegen.expressions import CScope, LoopRange
 from tostatic.runtime.codegen.names import CNames, product

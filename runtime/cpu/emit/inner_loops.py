@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import reduce
-from typing import NamedTuple
 
 from tostatic.program.ir import Operand, Value
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DType
 from tostatic.program.values import array_type, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames, product

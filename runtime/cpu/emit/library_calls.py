@@ -10,11 +10,12 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from tostatic.program.catching import CatchingCall
 from tostatic.program.ir import Node, Operand, Region, Spec, Value, define
 from tostatic.program.ops import HostCall, PureCall
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.values import array_type, as_operand, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.syntax import braced, declare

@@ -8,11 +8,12 @@ itself for a keyword that it lacks.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Operand
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_tuple
 from tostatic.program.types import DTYPES, INT64_RANGE, Array, DType, Scalar
 from tostatic.program.values import constant, dtype_of

@@ -3,13 +3,13 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import as_program
 from tostatic.program.ir import Node, Operand, Region, Value
 from tostatic.program.ops import ListPop, ListSet, Loop
 from tostatic.program.ops.control import phis
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Array, ListOf
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of, is_view, viewing_node

@@ -1,10 +1,11 @@
 """All that differentiation needs from outside the program: the interface to the front end."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from tostatic.program.builder import Builder
 from tostatic.program.ir import Operand, Region, Value
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call
 from tostatic.program.values import known
 

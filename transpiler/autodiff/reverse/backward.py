@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import Term, zero
@@ -11,6 +10,7 @@ from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Spec, Valu
 from tostatic.program.ops import Gather, GetElement, HostCall, IndexPut, Loop, SetElement
 from tostatic.program.ops.control import phis
 from tostatic.program.ops.indexing import are_distinct
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Array, Scalar
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from tostatic.program.views import is_view

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
 
 from tostatic.program.editing import Editor, copy_facts, specs_like
 from tostatic.program.ir import (
@@ -20,6 +19,7 @@ from tostatic.program.ir import (
     with_binds,
 )
 from tostatic.program.ops import ListAppend, ListGet, ListPop, Loop, NewList
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Array, ListOf, Scalar, Type
 from tostatic.program.values import as_operand
 from ..analysis.timeline import MemoryTimeline, ValueVersion

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from tostatic.program import integers
 from tostatic.program.bounds import nonnegative
@@ -12,6 +12,7 @@ from tostatic.program.builder import Builder
 from tostatic.program.ir import Affine, Node, Op, Operand, Region, Shape, Value, as_affine
 from tostatic.program.ops import IndexPut, Iota, View
 from tostatic.program.overlap import never_equal
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT
 from tostatic.program.values import array_type, is_array, same_shape
 from ..core.algebra import Arithmetic

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
+from tostatic.program.quick_tuple import NamedTuple
 from ..generated import FILE, Generated
 from .predicates import Predicate
 from .sources import Known, Source

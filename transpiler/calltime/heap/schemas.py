@@ -5,9 +5,10 @@ from __future__ import annotations
 import enum
 from collections.abc import Hashable, Mapping
 from dataclasses import field
-from typing import NamedTuple, Self
+from typing import Self
 
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from .codecs import FieldCodec
 from .portable import Portable
 

@@ -10,11 +10,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from tostatic.program.builder import Scope
 from tostatic.program.editing import move_nodes
 from tostatic.program.ir import Node, Operand, Region, values_in
+from tostatic.program.quick_tuple import NamedTuple
 from ..core.errors import Hopeless, Unreachable
 from ..core.frames import Site
 from ..core.journal import Box

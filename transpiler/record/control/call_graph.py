@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from tostatic.program.editing import Editor, captures
 from tostatic.program.ir import (
@@ -26,6 +26,7 @@ from tostatic.program.ir import (
 )
 from tostatic.program.ops import If, phis
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import BOOL, INT, ListOf
 from tostatic.program.values import TRUE, as_operand, is_undefined
 

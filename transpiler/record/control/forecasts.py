@@ -9,12 +9,13 @@ settle; a wrong one would only carry too much, and the loop drops it if it notic
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import Final
 
 from tostatic.program import undo
 from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine, Value, values_in
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Scalar
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET, Marker
 from ..core.journal import Box, BoxName, CellBox

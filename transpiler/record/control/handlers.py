@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from tostatic.program import signals
 from tostatic.program.location import Location
 from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
 from ..core.journal import now
 from ..core.recorder import current
 from ..values.exceptions import Classes, ErrorKind

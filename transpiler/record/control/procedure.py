@@ -11,12 +11,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from tostatic.program import bounds, integers
 from tostatic.program.builder import Scope
 from tostatic.program.ir import Affine, Operand, Region, Spec, define, values_in
 from tostatic.program.ops import ListGet, phis
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT
 from tostatic.program.values import as_operand
 from tostatic.transpiler.calltime.markers import UNSET

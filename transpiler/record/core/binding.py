@@ -5,7 +5,9 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from tostatic.program.quick_tuple import NamedTuple
 
 
 class Taker(NamedTuple):

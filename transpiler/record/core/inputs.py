@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import sys
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.builder import Builder
 from tostatic.program.ir import Operand, Value
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Opaque, Type, is_cupy, may_overlap
 from tostatic.transpiler.calltime.guards.guard_set import GuardSet
 from tostatic.transpiler.calltime.guards.predicates import Is

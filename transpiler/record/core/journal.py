@@ -13,9 +13,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from types import CellType
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from tostatic.program import undo
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.transpiler.calltime.active import ACTIVE
 from tostatic.transpiler.calltime.markers import UNBOUND, UNLOADED
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Shape
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.transpiler.calltime.numbers import PYTHON_TYPES, kind_of
 from tostatic.transpiler.library.numpy.draws import vector_of_floats
 from ..numpy import shapes, views

@@ -7,7 +7,7 @@ complete; otherwise the list is recorded again, item by item.
 from __future__ import annotations
 
 import operator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tostatic.program import undo
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Value
 from tostatic.program.program import Program
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DTYPES, Array, ListOf, describes, type_of
 from tostatic.transpiler.calltime.guards.arrays import are_apart
 from tostatic.transpiler.calltime.guards.predicates import Satisfies

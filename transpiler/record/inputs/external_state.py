@@ -9,13 +9,14 @@ import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from types import CellType, MemberDescriptorType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program import undo
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ops import StoreExternal
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call
 from tostatic.program.types import ListOf, Scalar
 from tostatic.transpiler.calltime.externals import (

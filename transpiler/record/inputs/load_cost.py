@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sized
-from typing import NamedTuple
 
 from tostatic.program import undo
 from tostatic.program.ir import Affine, Region, Value
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.transpiler.calltime.externals import is_worth_loading, weighted_sum
 from tostatic.transpiler.calltime.guards.arrays import axis_length
 from tostatic.transpiler.calltime.guards.code import Guard

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from tostatic.program.builder import Scope
 from tostatic.program.editing import captures
 from tostatic.program.ir import Node, Region, Spec, Value, define
 from tostatic.program.ops import HostCall, Loop
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import ListOf
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of

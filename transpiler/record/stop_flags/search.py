@@ -12,13 +12,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cache, partial
 from numbers import Integral
-from typing import Final, NamedTuple
+from typing import Final
 
 from tostatic.program import exits, undo
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Region, Value, values_in
 from tostatic.program.ops import GetElement, VolatileElement
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import BOOL
 from tostatic.program.values import FALSE, TRUE, dtype_of
 from tostatic.program.views import base_of

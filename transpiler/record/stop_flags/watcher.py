@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from numbers import Integral
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from tostatic.program import bounds, exits, undo
 from tostatic.program.host_ops import PythonCall
@@ -24,6 +24,7 @@ from tostatic.program.ir import Affine, Node, Value, values_in
 from tostatic.program.location import Location
 from tostatic.program.ops import Latest, StoreExternal
 from tostatic.program.program import Program, Watch
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call, Literal, make_tuple
 from tostatic.program.types import BOOL, INT, Scalar
 from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source

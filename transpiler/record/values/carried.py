@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from tostatic.program.ir import Affine, Operand, Spec
+from tostatic.program.quick_tuple import NamedTuple
 
 
 class CarriedType:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program.ir import Operand
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import BOOL, FLOAT, INT, DType
 from tostatic.program.values import constant, known
 from tostatic.transpiler.calltime.numbers import ScalarKind, is_huge, kind_of

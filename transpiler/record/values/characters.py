@@ -7,7 +7,6 @@ it. A string that ends where that part ends is extended in place, so `+=` takes 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tostatic.program import bounds, integers
 from tostatic.program.ir import AXIS_RANGE, Affine, Operand, as_affine
 from tostatic.program.ops import Empty, GetElement, SetElement
 from tostatic.program.ops.control import FOREVER
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT, Array, c_order
 from tostatic.program.values import FALSE, TRUE, array_type, constant
 from tostatic.transpiler.calltime.text import CODE, WORD, encoded

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from tostatic.program import bounds, integers
 from tostatic.program.ir import AXIS_RANGE, Affine, Operand, as_affine
 from tostatic.program.ops import Empty, GetElement, SetElement
 from tostatic.program.ops.control import FOREVER
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT, Array, c_order
 from tostatic.program.values import FALSE
 from tostatic.transpiler.calltime.guards.sources import Known

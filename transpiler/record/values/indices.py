@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tostatic.program import bounds, integers
 from tostatic.program.ir import Affine, as_affine
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT
 from ..core.facts import Fact
 from ..core.recorder import current

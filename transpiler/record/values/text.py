@@ -10,13 +10,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import PureCall
+from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call, ObjectRecipe, Pick, call_with, join_text
 from tostatic.program.types import Array, ListOf, Scalar
 from tostatic.transpiler.calltime.guards.sources import Derived, Known, Source
