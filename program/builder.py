@@ -36,6 +36,13 @@ def _scalar_map(function: str, dtype: DType, _: str) -> Map:
     return Map(function, Scalar(dtype))
 
 
+def scalar_operands(value: Operand, function: str) -> tuple[Operand, ...]:
+    """The operands from which that function of scalars has made the value; else none."""
+    node = value.node if isinstance(value, Value) and isinstance(value.type, Scalar) else None
+    is_made = node and isinstance(node.op, Map) and node.op.function == function
+    return node.operands if node and is_made else ()
+
+
 class Builder:
     """Appends to the innermost of the open `scopes`. The first two are the entry and the body."""
 
@@ -126,6 +133,11 @@ class Builder:
             self.scopes[depth].memo[key] = result
         return result
 
+    def is_settled(self, function: str, *operands: Affine) -> bool:
+        """Whether that comparison has been made already, and is `decided` to hold here."""
+        test = self.recall((function, BOOL.dtype, tuple([o.resolved() for o in operands])))
+        return test is not None and self.decided(test) is True
+
     def cast(self, operand: Operand, dtype: DType) -> Operand:
         """A scalar as `dtype`, unchecked."""
         source = dtype_of(operand)
@@ -145,6 +157,8 @@ class Builder:
     def negate(self, test: Operand) -> Operand:
         if test is TRUE or test is FALSE:
             return FALSE if test is TRUE else TRUE
+        if (operands := scalar_operands(test, "logical_not")) and operands[0].type == BOOL:
+            return operands[0]
         return self.scalar("logical_not", BOOL.dtype, test)
 
     def both(self, *tests: Operand) -> Operand:

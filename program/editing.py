@@ -38,7 +38,8 @@ def nested_uses(node: Node) -> Iterator[Value]:
     yield from node.uses()
     for region in node.regions:
         yield from values_in(*region.results)
-        yield from (value for inner in region.nodes for value in nested_uses(inner))
+        for inner in region.nodes:
+            yield from nested_uses(inner) if inner.regions else inner.uses()
 
 
 def captures(*regions: Region) -> list[Value]:

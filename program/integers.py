@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import reduce
 
 from .bounds import fits, learn_between, learn_nonnegative, limits, nonnegative
-from .builder import Builder
+from .builder import Builder, scalar_operands
 from .ir import AXIS_RANGE, Affine, Operand, as_affine
 from .types import BOOL, INT
 from .values import FALSE, TRUE
@@ -31,6 +31,12 @@ def equal(builder: Builder, a: Affine, b: Affine | int) -> Operand:
         return FALSE if number else TRUE
     if nonnegative(difference - 1) or nonnegative(-difference - 1):
         return FALSE
+    if len(difference.terms) == 1 and (choice := scalar_operands(difference.terms[0][0], "where")):
+        # It is often the tag of a union, chosen between two constants.
+        (test, *options), ((value, _),) = choice, difference.terms
+        first, second = (difference.substitute({value: each}).known for each in options)
+        if first is not None and second is not None and (first == 0) != (second == 0):
+            return test if first == 0 else builder.negate(test)
     return builder.scalar("equal", BOOL.dtype, a, Affine.of(b))
 
 

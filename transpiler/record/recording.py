@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import field
-from functools import partial
+from functools import cache, partial
 from types import BuiltinFunctionType, FunctionType
 from typing import Any, cast
 
@@ -37,7 +37,7 @@ from .control.branch import record_branch
 from .control.forecasts import Forecasts
 from .control.statements import record_for
 from .core.decisions import LAST_RESORTS, Decisions, Offer
-from .core.errors import REMEDY, OverBudget, TooLarge, Unreachable, Unsupported
+from .core.errors import REMEDY, Futile, OverBudget, TooLarge, Unreachable, Unsupported
 from .core.frame_chunks import in_one_chunk
 from .core.frames import recorded_traceback, statements_left
 from .core.recorder import Body, Namespace, Recorder, Stop, Thunk
@@ -121,13 +121,14 @@ class Tracer(Recorder):
         depth: int = -1,
     ) -> tuple[Operand, ...]:
         op = exact_layouts.without_copies(op) if self.exact else op
-        if (instead := throws.intercept(op, operands)) is not None:
-            return instead
-        if (instead := tentative.intercept(op, operands)) is not None:
-            return instead
-        if isinstance(op, (Check, HostCall)) and not isinstance(op, throws.Throw):
-            self.state(ExternalState).store_cells()  # Python may get to see that state here.
-            op, operands = spills.before(op, operands)
+        if isinstance(op, (Check, HostCall)):
+            if (instead := throws.intercept(op, operands)) is not None:
+                return instead
+            if (instead := tentative.intercept(op, operands)) is not None:
+                return instead
+            if not isinstance(op, throws.Throw):
+                self.state(ExternalState).store_cells()  # Python may get to see that state here.
+                op, operands = spills.before(op, operands)
         results = super().append(op, operands, specs, regions, depth)
         if self.exact:
             exact_operators.note_births(results)
@@ -151,6 +152,7 @@ class Tracer(Recorder):
             with np.errstate(all="ignore"):
                 yield
         finally:
+            self.undo_log.clear()  # It is large, and would else be left to the garbage collector.
             ACTIVE.reset(tokens[0])
             undo.ACTIVE_LOG.reset(tokens[1])
 
@@ -187,6 +189,8 @@ def record(
                 error = None
             except Restart:
                 continue
+            except Futile:
+                return _failed(rec, next(iter(breaks.reasons.values())))
             except OverBudget as over:
                 return _failed(rec, graph_breaks.blame_for_size(over))
             except Unsupported as unsupported:
@@ -260,12 +264,12 @@ def _complete(rec: Tracer, program: Program, arguments: tuple[object, ...]) -> N
     if sum(1 for _ in program.walk()) > MAX_OPS:
         raise TooLarge(f"the program would have more than {MAX_OPS} ops", TOO_LARGE)
     _resolve_sizes(program.body)
-    aliases = AliasAnalysis(program)
+    aliases = cache(partial(AliasAnalysis, program))  # Most programs give no cause for it.
     guessed_layouts.refuse_noticeable_guesses(program, aliases)
     guessed_layouts.refuse_self_overlap(aliases)
     if rec.exact:
         devices.refuse_exactness()
-        exact_layouts.refuse_visible_guesses(program, aliases)
+        exact_layouts.refuse_visible_guesses(program, aliases())
     alignment.admit_misaligned(program, aliases)
     devices.refuse_mixing(program, aliases, arguments)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from functools import cache
 from types import CodeType
 from typing import TYPE_CHECKING
@@ -38,6 +39,22 @@ class Region:
     @property
     def location(self) -> Location:
         return self.statements[0].location
+
+    def leads_up_to_loop_with(self, graph_break: Statement) -> bool:
+        """That loop needs a program of its own, to be entered again after each exit."""
+        loop = next((each for each in self.statements if each.repeats), None)
+        if self.is_loop or not (loop and loop.is_loop) or loop.calls_in_header:
+            return False
+        return loop in graph_break.path and not graph_break.leads_to_raise
+
+    def inputs_unused_before(self, graph_breaks: Container[Statement]) -> list[int]:
+        """The positions of those that its program never touches, as it exits at the first break."""
+        used = set(self.writes)
+        for statement in self.statements:
+            if statement in graph_breaks:
+                break
+            used |= statement.reads
+        return [k for k, name in enumerate(self.inputs) if name not in used]
 
     @property
     def code(self) -> CodeType:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from types import FunctionType
@@ -108,7 +108,9 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         self, versions: Versions, options: Options, profile: Profile, policy: BreakPolicy
     ) -> Recording:
         translation.expect_paths_to_vary(versions.call[0], profile)
-        return super()._record(versions, options, profile, policy)
+        recording = super()._record(versions, options, profile, policy)
+        translation.ignore_unused_strings(versions.call[0], self.region, recording)
+        return recording
 
     def _location(self) -> Location:
         return self.region.location
@@ -137,7 +139,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
 
     def _wants_program(self, outcome: Outcome, args: Args, kwargs: Kwargs) -> bool:
         return (
-            not (self._is_hopeless(outcome) or self._leads_up_to_a_loop_with(outcome.reasons))
+            not self._is_hopeless(outcome)
             and self._is_promising(outcome, args, kwargs)
             and self._shared.budget.can_pay(outcome.steps, outcome.work)
         )
@@ -148,10 +150,8 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         self.reason = outcome.failure or next(iter(breaks.values()), None)
         self._awaited = outcome.awaited
         if self._is_hopeless(outcome):
-            self._rest(_LONG_REST)
-            return None
-        if self._leads_up_to_a_loop_with(breaks):
-            self._rest(_LONG_REST**2)
+            leads_up_to_loop = any(map(self.region.leads_up_to_loop_with, breaks))
+            self._rest(_LONG_REST**2 if leads_up_to_loop else _LONG_REST)
             return None
         shared.has_clean_loop |= outcome.estimate.has_loop and not breaks
         if made.run:
@@ -167,13 +167,6 @@ class CompiledRegion(InlineCache[..., Exited | None]):
             rest = self.region.statements[1:]
             self.skipped = [*itertools.takewhile(lambda each: each not in breaks, rest)]
         return None
-
-    def _leads_up_to_a_loop_with(self, breaks: Iterable[Statement]) -> bool:
-        """That loop needs a program of its own, to be entered again after each exit."""
-        loop = next((each for each in self.region.statements if each.repeats), None)
-        if self.region.is_loop or not (loop and loop.is_loop) or loop.calls_in_header:
-            return False
-        return any(loop in each.path and not each.leads_to_raise for each in breaks)
 
     def _run(self, entry: Entry, payoff: Payoff, args: Args, kwargs: Kwargs) -> Any:
         if (exited := entry(args, kwargs)) is MISS:

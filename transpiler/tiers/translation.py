@@ -8,6 +8,7 @@ from collections.abc import Callable
 from tostatic.runtime import progress
 from ..calltime.break_policy import BreakPolicy
 from ..calltime.generated import Args, Kwargs
+from ..calltime.guards.predicates import Equals
 from ..calltime.guards.sources import ARGS, Item
 from ..calltime.options import Lesson, Options, Profile
 from ..errors import too_long
@@ -17,6 +18,7 @@ from ..pipeline import compile_recording
 from ..record import Recording, record
 from ..record.python.hooks import Hooks
 from ..registry import primitive
+from ..rewrite.regions import Region
 from . import estimates
 from .budget import Budget
 from .frames import apply_region
@@ -26,6 +28,8 @@ from .savings import Savings
 from .versions import Versions
 
 __all__ = ["compile_recording", "estimates", "keep", "record_call", "summarise_call", "why_missed"]
+
+_FIRST_INPUT = 2  # Among the arguments of `apply_region`.
 
 primitive(apply_region)(lambda function, frame, /, *inputs: Hooks.call(function)(*inputs))
 
@@ -48,6 +52,13 @@ def record_call(
             return recording
         profile.lessons -= lessons
     return record(function, *call, options, profile, policy)
+
+
+def ignore_unused_strings(args: Args, region: Region, recording: Recording) -> None:
+    """Let those inputs of a region vary that only its statements after the exit would use."""
+    for k in () if recording.failure else region.inputs_unused_before(recording.breaks.reasons):
+        if type(args[position := _FIRST_INPUT + k]) is str:
+            recording.guards.drop(Item(ARGS, position), Equals)
 
 
 def summarise_call(

@@ -43,6 +43,15 @@ class GuardSet:
             undo.append(self.steps, source)
         return source
 
+    def drop(self, source: Source, kind: type[Predicate]) -> None:
+        """Remove the guards of one kind on a value that the program has not used after all."""
+        self.steps = [
+            step
+            for step in self.steps
+            if not (isinstance(step, Guard) and step.source == source)
+            or not isinstance(step.predicate, kind)
+        ]
+
     def require(self, source: Source, predicate: Predicate) -> None:
         undo.append(self.steps, guard := Guard(source, predicate))
         self.assumptions.tried.append(guard)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.registry import polyfill
-from ..intrinsics import assume, counted
+from ..intrinsics import assume, counted, known, position, take_inside
 from .prelude import expect_no_nan, is_exactly, refill
 
 
@@ -31,7 +31,7 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     order = constant_order(ranks)
     if order is None:
         order = _rising_order(ranks) if len(ranks) else np.arange(0)
-    result = [items[order[position]] for position in range(len(items))]
+    result = [items[position(order[at])] for at in range(len(items))]
     return result[::-1] if reverse else result
 
 
@@ -57,16 +57,24 @@ def _rising_order(ranks: Any) -> Any:
             raise NotImplementedError
         columns = [[rank[k] for rank in ranks] for k in range(width)]
     for column in reversed(columns):
-        if np.ndim(column) != 1 or np.iscomplexobj(column):
-            raise NotImplementedError
-        values = np.array(column)
-        expect_no_nan(np.isnan(values).any())
-        if values.dtype.kind == "f" and (np.abs(values) >= 2.0**53).any():
-            rounds = any(is_exactly(rank, int) and abs(rank) > 2**53 for rank in column)
-            assume(not rounds, "an int beyond 2**53 is sorted among floats")
-        ranking = np.argsort(values if order is None else values[order], kind="stable")
-        order = ranking if order is None else order[ranking]
+        values = _comparable(column)
+        ranking = np.argsort(values if order is None else take_inside(values, order), kind="stable")
+        order = ranking if order is None else take_inside(order, ranking)
     return np.arange(len(ranks)) if order is None else order
+
+
+def _comparable(column: Any) -> Any:
+    """An array whose elements are in the same order as these numbers."""
+    if known(len(column)) is None and known(int(is_exactly(column[0], int, bool))) == 1:
+        return np.array(column, np.int64)  # In a list of run-time length, all have one type.
+    if np.ndim(column) != 1 or np.iscomplexobj(column):
+        raise NotImplementedError
+    values = np.array(column)
+    expect_no_nan(np.isnan(values).any())
+    if values.dtype.kind == "f" and (np.abs(values) >= 2.0**53).any():
+        rounds = any(is_exactly(rank, int) and abs(rank) > 2**53 for rank in column)
+        assume(not rounds, "an int beyond 2**53 is sorted among floats")
+    return values
 
 
 def _holds_text(rank: Any) -> Any:
@@ -81,6 +89,11 @@ def _holds_objects(rank: Any) -> Any:
     return not isinstance(rank, str | numbers.Number | np.generic | np.ndarray)
 
 
+def _is_below(ranks: Any, order: Any, a: Any, b: Any) -> Any:
+    """Compare the ranks at two places of the order."""
+    return bool(ranks[position(order[position(a)])] < ranks[position(order[position(b)])])
+
+
 def _checked(order: Any, ranks: Any) -> Any:
     """All stable sorts agree only if `<` is a consistent order, which a NaN inside would spoil.
 
@@ -88,12 +101,11 @@ def _checked(order: Any, ranks: Any) -> Any:
     """
     first = earlier = 0
     for at in counted(1, len(order)):
-        rank = ranks[order[at]]
-        if ranks[order[at - 1]] < rank:
+        if _is_below(ranks, order, at - 1, at):
             earlier, first = first, at
         for k in counted(0, 4 if first else 2):  # A loop, so that `<` is recorded only once.
             low = first if k == 0 else at if k == 1 else earlier if k == 2 else first - 1
-            rises = bool(ranks[order[low]] < ranks[order[first if k == 1 else at]])
+            rises = _is_below(ranks, order, low, first if k == 1 else at)
             assume(rises == (k > 1), "`<` gives no consistent order")
     return order
 
@@ -102,21 +114,24 @@ def _merged_order(ranks: Any) -> Any:
     """A stable argsort by a bottom-up merge sort, for ranks that NumPy cannot order."""
     count, width = len(ranks), 1
     order, merged = np.arange(count), np.arange(count)
-    for position in counted(0, count):
-        rank = ranks[position]
+    for at in counted(0, count):
+        rank = ranks[at]
         for part in rank if isinstance(rank, tuple) else ():
             if isinstance(part, float | np.floating):
                 expect_no_nan(part != part)
-    while width < count:
+    while position(width) < count:
         left = middle = right = end = 0
         for at in counted(0, count):
+            left, right = position(left), position(right)
             if at == end:
                 left, middle, end = at, min(at + width, count), min(at + 2 * width, count)
                 right = middle
             is_contest = left < middle and right < end
-            if ranks[order[right]] < ranks[order[left]] if is_contest else right < end:
-                merged[at], right = order[right], right + 1
+            takes_right = _is_below(ranks, order, right, left) if is_contest else right < end
+            if takes_right:
+                taken, right = right, right + 1
             else:
-                merged[at], left = order[left], left + 1
-        order, merged, width = merged, order, width + min(width, count - width)
+                taken, left = left, left + 1
+            merged[at] = order[position(taken)]
+        order, merged, width = merged, order, min(2 * width, count)
     return order

@@ -19,7 +19,7 @@ from tostatic.transpiler.frame_state import Phase
 from tostatic.transpiler.rewrite.normal_form import Statement
 from ..control.handlers import Handling, handlers
 from ..core.decisions import Decision
-from ..core.errors import Hopeless, OverBudget, TooLarge, UnknownLayout, Unsupported
+from ..core.errors import Futile, Hopeless, OverBudget, TooLarge, UnknownLayout, Unsupported
 from ..core.frames import Progress, statements_left, work_at_starts
 from ..core.recorder import current
 from ..core.transaction import Transaction, is_for_python
@@ -90,7 +90,9 @@ def leave(last: Statement) -> NoReturn:
 
 
 def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any, ...]:
-    rec = current()
+    rec, region = current(), breaks().policy.region
+    if region and region.leads_up_to_loop_with(statement):
+        raise Futile
     if mode() is Mode.RAISE and statement.leads_to_raise and len(rec.scopes) > 2:
         line = f"{os.path.basename(reason.at.file)}:{reason.at.line}"
         text = f"the error path at {line} has been taken, and needs Python: {reason.problem}"

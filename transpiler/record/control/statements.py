@@ -18,6 +18,7 @@ from ..core.recorder import Body, Stop, Thunk, current
 from ..core.transaction import Transaction
 from ..values.dispatch import branch, truth
 from ..values.items import Indexed, Producer
+from ..values.lists import SymList
 from ..values.protocol import symbolic
 from ..values.scalars import as_bool, scalar
 from ..values.union import SymUnion
@@ -74,7 +75,11 @@ def _record_counted(items: Indexed, body: Body, stop: Stop, eager: bool) -> None
             branch(k and stop and stop(), lambda: None, partial(iteration, k, body))
 
     def loop_from(first: int) -> None:
+        notes = [each.steady_length() for each in items.containers if isinstance(each, SymList)]
+
         def step(index: Affine) -> Operand:
+            for note in notes:
+                note()
             iteration(scalar(index + first, True))
             return rec.negate(truth(stop())) if stop else TRUE
 

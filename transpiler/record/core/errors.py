@@ -37,6 +37,10 @@ class OverBudget(BaseException):
     """The recording has taken all the work that it may. It ends, and nothing is tried again."""
 
 
+class Futile(BaseException):
+    """Nobody would compile the program, whatever the rest of the recording found."""
+
+
 class UnknownLayout(Unsupported):
     error_class = LayoutInDoubt
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from tostatic.program import integers
 from tostatic.program.builder import Builder, Scope
-from tostatic.program.editing import nested_uses
+from tostatic.program.editing import loops_in, nested_uses
 from tostatic.program.ir import Affine, Node, Operand, Region, Value, as_affine, values_in
 from tostatic.program.ops import GetElement, Loop, PureCall
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListPop, ListSet
@@ -31,6 +31,8 @@ _ROWS = Array(INT.dtype, (0,))
 def add_collections(program: Program, heap: Storage) -> None:
     """At the head of each loop that makes a container, other than in a loop inside it."""
     free = {made[0] for (_, key, _), made in heap.columns.items() if key is Books.FREE}
+    if not any(_allocates(loop.body, free) for loop, _ in loops_in(program.body)):
+        return
     for loop, live in list(_loops(program.body, set(), set(), heap.is_kept_outside)):
         if _allocates(loop.body, free):
             rest, loop.body.nodes = loop.body.nodes, []
@@ -57,8 +59,7 @@ def _loops(
     visible = outer.union(region.params, *(node.results for node in region.nodes))
     live = after.union(values_in(*region.results))
     for node in reversed(region.nodes):
-        visible = visible.difference(node.results)
-        used = set(nested_uses(node))
+        visible.difference_update(node.results)
         if isinstance(node.op, Loop):
             inside = {value for each in node.body.nodes for value in nested_uses(each)}
             across = visible & live.union(inside, values_in(*node.body.results))
@@ -67,7 +68,7 @@ def _loops(
         else:
             for arm in node.regions:
                 yield from _loops(arm, visible, live, keeps_all)
-        live |= used
+        live.update(nested_uses(node))
 
 
 def _roots(heap: Storage, live: set[Value]) -> list[tuple[Pool | None, Operand]]:

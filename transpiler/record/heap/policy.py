@@ -106,8 +106,7 @@ def choices() -> Choices:
     rec = current()
     if not isinstance(own := rec.profile.heap, Choices):
         own = rec.profile.heap = Choices()
-    lessons = sum(lesson is not Lesson.ROLLED for lesson, _ in rec.profile.lessons)
-    circumstances = lessons, frozenset(rec.decisions.taken)
+    circumstances = len(rec.profile.lessons), frozenset(rec.decisions.taken)
     if circumstances != own.circumstances and own.plan.has_dicts:  # They may be hash tables now.
         own.plan = Plan()
     own.circumstances = circumstances

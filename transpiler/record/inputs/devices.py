@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -56,7 +56,9 @@ def refuse_exactness() -> None:
         raise UnknownLayout("`exact=True` is for NumPy's arrays", "leave it out for CuPy's")
 
 
-def refuse_mixing(program: Program, aliases: AliasAnalysis, arguments: Iterable[object]) -> None:
+def refuse_mixing(
+    program: Program, analyse: Callable[[], AliasAnalysis], arguments: Iterable[object]
+) -> None:
     """A program on the device takes NumPy arrays only as tables, which it reads from copies."""
     inputs = current().inputs
     if inputs.on_device and any(isinstance(node.op, Bitcast) for node in program.walk()):
@@ -71,7 +73,7 @@ def refuse_mixing(program: Program, aliases: AliasAnalysis, arguments: Iterable[
     stored = [
         o for node in program.walk() if isinstance(node.op, StoreExternal) for o in node.operands
     ]
-    exposed = aliases.written() | aliases.reach(*program.body.results, *stored)
+    exposed = analyse().written() | analyse().reach(*program.body.results, *stored)
     for value in exposed.intersection(on_host):
         name = f" `{value.name}`" if value.name else ""
         raise Unsupported(

@@ -6,6 +6,7 @@ One that is written or handed on, such as a field of packed records, is used whe
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -48,14 +49,14 @@ def require_original(array: Operand) -> None:
             )
 
 
-def admit_misaligned(program: Program, aliases: AliasAnalysis) -> None:
+def admit_misaligned(program: Program, analyse: Callable[[], AliasAnalysis]) -> None:
     """Once one array is misaligned, let all be so whose memory is neither changed nor handed on."""
     rec, arrays, guards = current(), current().inputs.arrays, current().guards
     aligned_types = [value for value in arrays if array_type(value).is_aligned]
     misaligned = [value for value in aligned_types if is_misaligned(arrays[value].real)]
     if not misaligned:
         return
-    effects = [node.effects for node in program.body.walk()]
+    aliases, effects = analyse(), [node.effects for node in program.body.walk()]
     targets = [o for e in effects for o in e.writes if all(n.known != 0 for n in o.shape)]
     kept = [o for e in effects if e.has_side_effects for o in e.keeps]
     noticeable = aliases.reach(*targets, *kept, *program.body.results)

@@ -8,7 +8,7 @@ the reshaped array is in use, and Python must not get both.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.ir import Node, Operand, Region, Value
@@ -24,12 +24,11 @@ from .contiguity import is_certain, is_protected, long_axes
 Roots = frozenset[Value]
 
 
-def refuse_noticeable_guesses(program: Program, memory: AliasAnalysis) -> None:
-    if not any(
-        _guessed_roots(memory, node) or any(map(is_protected, node.results))
-        for node in program.body.walk()
-    ):
+def refuse_noticeable_guesses(program: Program, analyse: Callable[[], AliasAnalysis]) -> None:
+    nodes = program.body.walk()
+    if not any(_may_copy(node) or any(map(is_protected, node.results)) for node in nodes):
         return
+    memory = analyse()
     kept = (
         o
         for node in program.body.walk()
@@ -54,11 +53,10 @@ def refuse_noticeable_guesses(program: Program, memory: AliasAnalysis) -> None:
                 raise UnknownLayout(problem, "return a `.copy()` of it", node.at)
 
 
-def refuse_self_overlap(memory: AliasAnalysis) -> None:
+def refuse_self_overlap(analyse: Callable[[], AliasAnalysis]) -> None:
     """What a write leaves in an array whose elements overlap depends on NumPy's order."""
-    written = memory.written()
     for value, (source, real) in current().inputs.arrays.items():
-        if value in written and overlaps_itself(real):
+        if overlaps_itself(real) and value in analyse().written():
             current().guards.require(source, Satisfies(overlaps_itself))
             raise Unsupported("an array whose elements overlap is written", "pass a copy of it")
 
@@ -83,14 +81,17 @@ def _with_context(
         later |= memory.writes(node)
 
 
+def _may_copy(node: Node) -> bool:
+    """Whether it is a reshape of which it is not certain whether it copies."""
+    if not isinstance(node.op, Reshape):
+        return False
+    base = node.operands[0]
+    return not is_certain(base) and len(long_axes(base)) >= (1 if node.op.ravel else 2)
+
+
 def _guessed_roots(memory: AliasAnalysis, node: Node) -> Roots:
     """The new arrays of uncertain layout on which it depends whether a reshape copies."""
-    if not isinstance(node.op, Reshape):
-        return frozenset()
-    base = node.operands[0]
-    if is_certain(base) or len(long_axes(base)) < (1 if node.op.ravel else 2):
-        return frozenset()
-    return frozenset(filter(_is_guessed, memory.roots(base)))
+    return frozenset(filter(_is_guessed, memory.roots(node.operands[0]) if _may_copy(node) else ()))
 
 
 def _is_guessed(root: Value) -> bool:

@@ -32,6 +32,7 @@ from ..values.dispatch import (
     holds_union,
     inline,
     is_sequence,
+    is_union,
     substituted,
 )
 from ..values.folding import fold, is_constant
@@ -56,6 +57,7 @@ _FLOATS = [(np.dtype(float), weak) for weak in (False, True)]
 _TAKE_UNIONS: set[object] = {list.append, setattr, print, object.__setattr__, dict.get}
 _TAKE_UNIONS |= {dict.setdefault, zip, enumerate, reversed, iter}
 _TAKE_UNIONS |= {hash_tables.search, hash_tables.note_entry, hash_tables.noted_entry}
+_SHALLOW = (isinstance, len, list, tuple)  # Nor need one that is inside a tuple, for these.
 _TYPES = (str, bytes, frozenset, int, float, complex, slice, np.generic, np.dtype)
 _TEXT_METHODS = (str.join, str.format, str.rjust, str.ljust, str.center, str.zfill)
 _FORMATTERS = (str, repr, format, ascii, bin, hex, oct, chr, *_TEXT_METHODS)
@@ -71,6 +73,7 @@ class _Callee:
         self.is_pure, self.is_numpys = purity.is_allowed(function), parameters.is_numpys(function)
         self.polyfill = MEANINGS[Role.POLYFILL].get(function)
         self.takes_unions = function in _TAKE_UNIONS or (self.is_class and is_plain_class(function))
+        self.is_shallow = function in _SHALLOW
         self.meanings = [*_meanings(function)]
         self.record = _call_pure if self.is_pure and not self.is_class else _call_known
         if isinstance(function, np.ufunc):
@@ -108,6 +111,8 @@ def call_real(function: Any, args: Args, kwargs: Keywords) -> Any:
         return instantiate(callee.polyfill, args, kwargs)
     if callee.takes_unions or (callee.polyfill and any(isinstance(a, OneShot) for a in args)):
         return _call_known(function, args, kwargs)
+    if callee.is_shallow and not any(map(is_union, args)):
+        return callee.record(function, args, kwargs)
     if not (holds_union(args) or (kwargs and holds_union(kwargs.values()))):
         return callee.record(function, args, kwargs)
     return distribute(lambda *a, **k: callee.record(function, a, k), *args, **kwargs)

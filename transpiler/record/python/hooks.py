@@ -193,7 +193,7 @@ def _body(function: Callable[..., Any] | None) -> Callable[..., Any]:
 
 def _feed(items: object, body: Body, stop: Stop) -> None:
     """Record `body` on what the inner clauses of a comprehension give, which may be `one` item."""
-    if type(items) is tuple and len(items) == 1 and not dispatch.holds_union(items):
+    if type(items) is tuple and len(items) == 1:
         body(items[0])
     else:
         current().for_each(in_place(items), body, stop)

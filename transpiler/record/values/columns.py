@@ -11,7 +11,7 @@ from functools import partial, reduce
 from typing import Any
 
 from tostatic.program import bounds, integers
-from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Spec, as_affine, define
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Spec, Value, as_affine, define
 from tostatic.program.ops import Empty
 from tostatic.program.ops.indexing import GetElement, SetElement
 from tostatic.program.ops.lists import ListAppend, ListGet, ListLength, ListSet, NewList
@@ -22,15 +22,21 @@ from tostatic.program.values import FALSE, as_operand
 from tostatic.transpiler.calltime.makers import make_rows
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.recorder import current
+from ..core.writes import next_serial
 from .carried import CarriedType, Joiner, Parts
 from .constant_set import ConstantSet
 from .constants import Constant
 from .heap import escaping_together, heap
 from .join import NOTHING, ConstantType, StructType, TypeJoiner
 from .mutable import Mutable
+from .numbers import is_number
 from .protocol import Reconstructor, SymbolicValue, adapts
+from .scalars import NumberType
 from .union import UnionType
+
+_LENGTH = Fact[tuple[Affine, int]]()  # Of a column, with the serial at which it was read.
 
 
 class Items(tuple[Any, ...]):
@@ -117,9 +123,10 @@ class Columns(SymbolicValue):
         rec, first = current(), self.columns[0]
         if self.type.packed:
             return first.shape[0]
-        length = as_affine(rec.one(ListLength(), first))
-        bounds.learn_nonnegative(length)
-        bounds.learn_nonnegative(Affine(AXIS_RANGE[1]) - length)
+        length, when = _LENGTH.recall_here(first) or (None, 0)
+        if length is None or not (isinstance(first, Value) and rec.writes.unchanged(first, when)):
+            length = bounds.learn_between(as_affine(rec.one(ListLength(), first)), *AXIS_RANGE)
+            _LENGTH.note(first, (length, next_serial()))
         return length
 
     def get(self, at: Affine) -> Any:
@@ -286,9 +293,24 @@ def _common_list(a: CarriedType, b: CarriedType) -> ListType | None:
     return None if first is None or second is None else ListType(_common_item([*first, *second]))
 
 
+def _is_flat(item: CarriedType) -> bool:
+    """Whether it holds only numbers and strings, so that `_as_item` never changes it again."""
+    if isinstance(item, ConstantType):
+        return item.value is None or type(item.value) is str
+    if isinstance(item, StructType):
+        return item.key is tuple and all(map(_is_flat, item.children))
+    if isinstance(item, UnionType):
+        return all(map(_is_flat, item.alternatives))
+    return isinstance(item, NumberType)
+
+
 def as_columns(contents: Items | Columns, *further: object) -> Columns:
     """The contents of a list as a run-time list that can take the `further` items too."""
     joiner = TypeJoiner(0)
+    if isinstance(contents, Columns) and all(map(is_number, further)):
+        own = contents.type.item
+        if _is_flat(own) and all(joiner.join(own, joiner.describe(x)) == own for x in further):
+            return contents
     items = [*(_item_types(joiner.describe(contents)) or ()), *map(joiner.describe, further)]
     wanted = ListType(_common_item(items), isinstance(contents, Columns) and contents.type.packed)
     if isinstance(contents, Columns) and contents.type == wanted:

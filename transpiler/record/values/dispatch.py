@@ -85,7 +85,8 @@ def _takes_unions(container: object) -> bool:
 
 
 def get_item(owner: object, key: object) -> Any:
-    if _takes_unions(owner) or _first_union((owner, key)) is None:
+    parts = (key,) if type(owner) is tuple else (owner, key)  # A tuple hands out its unions whole.
+    if _takes_unions(owner) or _first_union(parts) is None:
         return symbolic(owner).getitem(key)
     return distribute(lambda owner, key: symbolic(owner).getitem(key), owner, key)
 

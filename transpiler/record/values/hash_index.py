@@ -198,6 +198,7 @@ def before_open_regions() -> Iterator[None]:
         yield
     finally:
         rec.scopes = inner
+        rec.writes.note(None)  # What has been loaded here, the open regions may have written since.
 
 
 def made_on_entry(keys: SymList, count: object) -> SymArray:

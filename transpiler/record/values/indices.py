@@ -27,7 +27,7 @@ def _by_sign(index: Affine, negative: Affine, other: Affine) -> Affine:
 def position(index: Affine, length: Affine, text: str) -> Affine:
     """An index with negatives wrapped, checked. `text` may have `{}` for the index and length."""
     rec, details = current(), (index, length) * ("{}" in text)
-    if rec.prove_or_guard_nonnegative(index):
+    if rec.prove_or_guard_nonnegative(index) or rec.is_settled("greater_equal", index, Affine(0)):
         rec.check_with_message(rec.at_least(length - 1, index), IndexError, text, *details)
         return index
     inside = rec.both(rec.at_least(index, -length), rec.at_least(length - 1, index))

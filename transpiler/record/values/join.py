@@ -35,12 +35,16 @@ class ConstantType(CarriedType):
         if not isinstance(other, ConstantType):
             return False
         a, b = self.value, other.value
-        return a is b or (type(a) is type(b) and symbolic(a).is_same_value(b))
+        if a is b or type(a) is not type(b):
+            return a is b
+        return a == b if type(a) is str else symbolic(a).is_same_value(b)
 
     def build(self, operands: Iterator[Operand]) -> Any:
         return self.value
 
     def widened(self) -> CarriedType:
+        if self.value is None or type(self.value) is str:
+            return self
         return symbolic(self.value).general_type() or self
 
 

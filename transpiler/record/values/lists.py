@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from tostatic.program import undo
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import ListPop
 from tostatic.program.recipes import Call, call_method
+from tostatic.transpiler.calltime.guards.sources import Known
 from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import primitive
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
+from ..core.facts import Fact
 from ..core.journal import Box, now
 from ..core.recorder import current
 from . import indices
@@ -46,6 +49,8 @@ from .scalars import scalar
 from .text import LazyCall
 from .tuples import LONGEST_CHAIN, compare_sequences, pick
 from .union import SymUnion
+
+_STEADY_LENGTH = Fact[tuple[Affine, int]]()  # With the time at which it was read.
 
 
 class SymList(Mutable):
@@ -89,7 +94,19 @@ class SymList(Mutable):
 
     def length(self) -> Any:
         contents = self.contents
-        return len(contents) if isinstance(contents, Items) else scalar(contents.count(), True)
+        if isinstance(contents, Items):
+            return len(contents)
+        count, since = _STEADY_LENGTH.recall(Known(self)) or (None, 0)
+        return scalar(contents.count() if count is None or self.resized_at > since else count, True)
+
+    def steady_length(self) -> Callable[[], None]:
+        """For a loop whose recording is discarded if this list is resized in it.
+
+        Gives a function that tells the loop's body the length that the list has now.
+        """
+        if self.is_in_heap or not self.is_dynamic or current().frames.opaque_depth:
+            return lambda: None
+        return partial(_STEADY_LENGTH.note, Known(self), (integer(self.length()), now()))
 
     def replace(self, contents: Items | Columns, resized: bool = True) -> None:
         current().journal.set(self.box, contents)

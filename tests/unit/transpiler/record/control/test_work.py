@@ -100,3 +100,87 @@ def test_a_forecast_names_no_length_that_has_been_rolled_back():
         return x.sum() + first - second
 
     assert to_static(grows, backend="reference")(40) == grows(40)
+
+
+def test_graph_breaks_behind_a_periodic_test_add_no_rounds():
+    def steps(x, t, step, every):
+        while t < 9.0:
+            visit()
+            t, step = t + x[0], step + 1
+            if step % every == 0:
+                os.getpid()
+                os.getppid()
+
+    assert visits_under_budget(steps, np.ones(3), 0.0, 0, 5) == 2
+
+
+def test_the_rows_of_a_table_go_into_the_heap_together():
+    def walks(moves):
+        table, total = [[float(k), 1.0] for k in range(8)], 0.0
+        for move in moves:
+            visit()
+            table[move][0] += 1.0
+            total += table[move][1]
+        return total
+
+    assert visits_under_budget(walks, np.arange(8)) < 8
+
+
+def test_a_string_that_only_python_uses_needs_no_new_program():
+    def runs(x):
+        names = []
+        for k in range(3):
+            name = f"run {k}"
+            try:  # Python runs this, and so the loop around it.
+                relax(x, 0.5)
+                os.getpid()
+                names.append(name)
+            finally:
+                x[1] = 0.0
+        return names
+
+    compiled = to_static(runs, backend="reference")
+    assert compiled(np.ones(9000)) == runs(np.ones(9000))
+    assert compiled.stats.recordings == 2  # The loop in `relax`, and the body of the `try`.
+
+
+def count_ops(function, name, *args):
+    return sum(node.op.name == name for node in record(function, args, {}).program.walk())
+
+
+def test_a_loop_over_a_list_reads_its_length_once_and_checks_no_index():
+    def total(items):
+        result = 0.0
+        for k, item in enumerate(items):
+            result += item * items[k] * len(items)
+        return result
+
+    items = [0.5] * 99
+    assert count_ops(total, "list_length", items) == 1
+    assert count_ops(total, "check", items) == 0
+
+
+def test_the_length_of_a_list_is_read_again_after_a_change_in_a_branch():
+    def lengths(x):
+        items = list(x)
+        first = len(items)
+        if x[0] > 0:
+            items.pop()
+        return first, len(items), items[-1]
+
+    compiled = to_static(lengths, backend="reference", full_graph=True)
+    for x in (np.arange(40.0), np.arange(1.0, 41.0)):
+        assert compiled(x) == lengths(x)
+
+
+def test_unpacking_a_tuple_does_not_branch_on_its_unions():
+    def row_of(x):
+        return "low" if x[0] < 1 else "mid" if x[0] < 2 else "high", x[1]
+
+    def ignores(x):
+        row_of(x)
+
+    def unpacks(x):
+        _, _ = row_of(x)
+
+    assert count_ops(unpacks, "map", np.ones(99)) == count_ops(ignores, "map", np.ones(99))
