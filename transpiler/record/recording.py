@@ -49,7 +49,7 @@ from .inputs.external_state import ExternalState
 from .inputs.tracker import InputTracker
 from .numpy import alignment, exact_layouts, exact_operators, guessed_layouts
 from .python import calls
-from .python.hooks import Globals
+from .python.namespaces import Globals
 from .stop_flags.search import Trials
 from .stop_flags.watcher import Watcher
 from .values.dispatch import call

@@ -1,6 +1,6 @@
 """Limits the work of compilation, so that no call is silent for more than some seconds.
 
-Work is counted in steps of the recorder, each of which takes 0.1 to 0.3 ms.
+Work is counted in steps of the recorder, each of which takes 0.05 to 0.1 ms.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""What rewritten code finds under `__ts__`, and among its globals, while it is recorded."""
+"""What rewritten code finds under `__ts__` while it is recorded."""
 
 from __future__ import annotations
 
@@ -10,19 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program import undo
 from tostatic.program.recipes import join_text
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
 from tostatic.transpiler.calltime.numbers import kind_of
-from tostatic.transpiler.calltime.process import is_imported, is_pythons_built_in
-from tostatic.transpiler.calltime.trust import is_trusted
 from tostatic.transpiler.rewrite import hooks as plain
 from tostatic.transpiler.rewrite.reserved import OLD_VALUE
 from ..breaks import graph_breaks, loops, progress, progress_bars
 from ..control.arms import run_code
 from ..control.generators import Comprehension, in_place
 from ..control.statements import record_while
-from ..core.errors import Foreign, Hopeless, Unsupported
+from ..core.errors import Hopeless, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
 from ..core.transaction import recover
@@ -34,58 +31,17 @@ from ..values.dispatch import branch, truth
 from ..values.heap import moving_first
 from ..values.iterator import Generator
 from ..values.lists import SymList
-from ..values.opaque import SymOpaque
 from ..values.protocol import describe, present, symbolic
 from ..values.scalars import as_bool
 from ..values.text import lazy_text
 from . import builtin, contexts, errors, iterators
 from .patterns import take_apart
 
-_MADE_BY_PYTHON = frozenset((list, dict))
-
-
-class Globals(RecordedGlobals):
-    """To look a name up in the user's globals makes it an input, or guards it."""
-
-    def __init__(self, real: dict[str, Any]) -> None:
-        self.real, self.is_users = real, not is_trusted(real.get("__name__"))
-        self["__ts__"] = Hooks if self.is_users else LibraryHooks
-        self["__name__"], self["__builtins__"] = real.get("__name__"), {"__import__": _import}
-
-    def __missing__(self, name: str) -> Any:
-        rec = current()
-        if not self.is_users:
-            return undo.put(
-                self, name, rec.wrap(self.real.get(name, getattr(builtins, name, None)))
-            )
-        found = rec.namespace(self.real).get(name)
-        if found is UNBOUND and hasattr(builtins, name):
-            return _built_in(name)
-        return present(found, NameError, f"name {name!r} is not defined")
-
-
-def _built_in(name: str) -> Any:
-    """Python's own need no guard in a process that has them. What a program has put there does."""
-    rec, found = current(), getattr(builtins, name)
-    if not is_pythons_built_in(name):
-        return rec.namespace(builtins).get(name)
-    rec.guards.assumptions.ask(is_pythons_built_in, name)
-    return rec.wrap(found)
-
-
-def _import(name: str, *details: Any) -> Any:
-    """Importing runs a module's code, unless that has happened before."""
-    if details[-1] or (details[-2] and not is_trusted(name)):
-        raise Foreign(
-            "names are imported inside the function", "import them at the top of the file"
-        )
-    if not is_trusted(name) and not current().guards.assumptions.ask(is_imported, name):
-        raise Foreign(f"`{name}` is first imported inside the function", "import it at the top")
-    return builtins.__import__(name, None, None, details[-2] or ())
+MADE_BY_PYTHON = frozenset((list, dict))
 
 
 class _GlobalsProxy:
-    def __init__(self, scope: Globals) -> None:
+    def __init__(self, scope: RecordedGlobals) -> None:
         self._scope = scope
 
     def __getitem__(self, name: str) -> Any:
@@ -162,20 +118,13 @@ def _statement(record: Callable[..., Any], /, *args: object, **kwargs: object) -
 
 def _call(function: object, /, *args: object, **kwargs: object) -> Any:
     if kwargs:
-        kwargs = {key: _proxied(arg) for key, arg in kwargs.items()}
-    return _statement(dispatch.call, function, *map(_proxied, args), **kwargs)
+        kwargs = {key: proxied(arg) for key, arg in kwargs.items()}
+    return _statement(dispatch.call, function, *map(proxied, args), **kwargs)
 
 
-def _library_call(function: object, /, *args: object, **kwargs: object) -> Any:
-    """A shorter way for `_call`."""
-    if kwargs or not _MADE_BY_PYTHON.isdisjoint(map(type, args)):
-        return _call(function, *args, **kwargs)
-    return dispatch.call(function, *args)
-
-
-def _proxied(value: object) -> Any:
+def proxied(value: object) -> Any:
     """The proxy of a list or a dict that Python itself has made; any other value as it is."""
-    return symbolic(value).held if type(value) in _MADE_BY_PYTHON else value
+    return symbolic(value).held if type(value) in MADE_BY_PYTHON else value
 
 
 def _body(function: Callable[..., Any] | None) -> Callable[..., Any]:
@@ -243,7 +192,7 @@ class Hooks:
     @staticmethod
     def namespace() -> _GlobalsProxy:
         scope = sys._getframe(1).f_globals
-        assert isinstance(scope, Globals)
+        assert isinstance(scope, RecordedGlobals)
         return _GlobalsProxy(scope)
 
     @staticmethod
@@ -370,48 +319,3 @@ class Hooks:
     @staticmethod
     def unstaged(what: str) -> None:
         raise Hopeless(f"{what} cannot be recorded")
-
-
-def _run_in_place(function: Callable[[], Any] | None) -> Any:
-    """Run a body of the library's that gets no region and no transaction.
-
-    Its variables belong to the code around it, or were noted when that began.
-    """
-    return function and current().frames.run(function, (), {})
-
-
-class LibraryHooks(Hooks):
-    """Those of our library, most of whose code asks about types and ranks.
-
-    These short cuts are for the tests and the loops that constants decide.
-    """
-
-    @staticmethod
-    def call(function: object, number: int | None = None) -> Any:
-        if isinstance(function, SymOpaque):
-            return Hooks.call(function, number)
-        return partial(_library_call, function)
-
-    @staticmethod
-    def if_(test: Any, then: Any, otherwise: Any) -> Any:
-        if type(test) is bool:
-            return _run_in_place(then if test else otherwise)
-        return Hooks.if_(test, then, otherwise)
-
-    if_exp = if_
-
-    @staticmethod
-    def and_(left: Any, right: Any) -> Any:
-        return (left and _run_in_place(right)) if type(left) is bool else Hooks.and_(left, right)
-
-    @staticmethod
-    def or_(left: Any, right: Any) -> Any:
-        return (left or _run_in_place(right)) if type(left) is bool else Hooks.or_(left, right)
-
-    @staticmethod
-    def collect(kind: str, items: object) -> Any:
-        if kind != "list":
-            return Hooks.collect(kind, items)
-        made = SymList()
-        current().for_each(in_place(items), lambda item: made.append(_proxied(item)), None)
-        return made
