@@ -1,8 +1,10 @@
 """What a recording may ask about its process, through `Assumptions.ask`."""
 
 import builtins
+import linecache
+import re
 import sys
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, CodeType, ModuleType
 
 
 def is_pythons_built_in(name: str) -> bool:
@@ -12,6 +14,22 @@ def is_pythons_built_in(name: str) -> bool:
         return True
     is_named = isinstance(found, type | BuiltinFunctionType) and found.__name__ == name
     return is_named and found.__module__ in ("builtins", "io", "_io")
+
+
+def outline(module: ModuleType, name: str) -> object:
+    """What tells an attribute of a library from a patch, and one patch from another."""
+    found = getattr(module, name, None)
+    if isinstance(found, int | float | complex | str):
+        return repr(found)
+    names = (getattr(found, key, None) for key in ("__module__", "__qualname__", "__name__"))
+    home = getattr(found, "__globals__", {}).get("__name__")  # `functools.wraps` leaves this.
+    return type(found).__name__, home, *(each for each in names if type(each) is str)
+
+
+def mentions(code: CodeType, words: str) -> bool:
+    """Whether they occur in the file of the code."""
+    source = "".join(linecache.getlines(code.co_filename))
+    return words in source and bool(re.search(rf"\b{re.escape(words)}\b", source))
 
 
 def is_imported(module: str) -> bool:

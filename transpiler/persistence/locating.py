@@ -166,6 +166,8 @@ def _parts(value: Any) -> Iterator[tuple[Any, Step]]:
         how, keys = "entry", value
     elif not isinstance(value, type | ModuleType | FunctionType | CodeType):
         how, keys = "variable", getattr(value, "__dict__", ())
+        if isinstance(value, str | bytes | int) and type(keys) is dict:  # Guards start at this.
+            yield paths.take("attribute", value, "__dict__")
     for key in itertools.islice(keys, _FIRST_ITEMS):
         if type(key) in _KEYS:
             yield paths.take(how, value, key)

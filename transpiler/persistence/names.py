@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.runtime.lazy import import_module
-from ..calltime.origins import is_foreign, is_standard
+from ..calltime.origins import is_foreign, is_installed, is_standard
 from ..calltime.trust import is_trusted
 
 Name = tuple[str, str]  # A module, and a dotted path in it.
@@ -30,10 +30,13 @@ def is_library(module: object) -> bool:
     """Whether a module, given by its name, is one that the user does not edit between runs."""
     if not isinstance(module, str):
         return False
-    if is_trusted(module) or is_foreign(module) or module in sys.builtin_module_names:
+    if is_trusted(module) or module in sys.builtin_module_names:
         return True
-    is_listed = module.partition(".")[0] in sys.stdlib_module_names
-    return is_listed and is_standard(getattr(sys.modules.get(module), "__file__", None) or "")
+    package = module.partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    if is_foreign(package):  # The user may have a `tables.py` too.
+        return is_installed(file)
+    return package in sys.stdlib_module_names and is_standard(file)
 
 
 def versions() -> dict[str, object]:

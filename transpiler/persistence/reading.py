@@ -49,16 +49,24 @@ class Reader:
     """The pickles of one value: itself, and then its later parts, for each `Need` in turn."""
 
     def __init__(self, pickled: bytes, objects: list[Any]) -> None:
-        self.objects, self._parts = objects, list[Any]()
-        self._unpickler = _Unpickler(io.BytesIO(pickled))
-        self._unpickler.reader = self
+        self.objects, self._pickled, self._parts = objects, pickled, list[Any]()
+        self._unpickler: _Unpickler | None = None  # None too if Ctrl-C has left it in mid-pickle.
 
     def part(self, number: int) -> Any:
         if number >= len(self._parts):
             with NO_FORK:
+                unpickler, self._unpickler = self._unpickler or self._past_known_parts(), None
                 while number >= len(self._parts):
-                    self._parts.append(self._unpickler.load())
+                    self._parts.append(unpickler.load())
+                self._unpickler = unpickler
         return self._parts[number]
+
+    def _past_known_parts(self) -> _Unpickler:
+        unpickler = _Unpickler(io.BytesIO(self._pickled))
+        unpickler.reader = self
+        for _ in self._parts:
+            unpickler.load()
+        return unpickler
 
 
 class _Unpickler(pickle.Unpickler):

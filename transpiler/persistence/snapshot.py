@@ -14,8 +14,6 @@ from typing import Any
 import numpy as np
 
 from .. import fingerprints
-from ..calltime.origins import is_foreign
-from ..calltime.trust import is_trusted
 from ..probed import without_probes
 from .names import is_library, name_of
 
@@ -29,7 +27,9 @@ _IGNORED = frozenset(
     __annotations__ __annotations_cache__ __annotate__ __annotate_func__ __orig_bases__
     _abc_impl _value2member_map_ _hashable_values_""".split()
 )
-_FIELD = "name default default_factory init repr hash compare kw_only _field_type".split()
+_FIELD = "name init repr hash compare kw_only _field_type".split()  # The rest have guards.
+_HEAP_TYPE = 1 << 9  # The flag of a class that is written in Python.
+_COLLECTION = 1 << 5 | 1 << 6  # Those by which `match` knows a sequence and a mapping.
 _FUNCTIONS = {
     property: ("fget", "fset", "fdel"),
     staticmethod: ("__func__",),
@@ -82,7 +82,7 @@ class Snapshot:
             self._visit(vars(value))
         elif cls is dict and "__name__" in value:  # Its name may be `__main__` or `__mp_main__`.
             name = value["__name__"]
-            note(name if is_trusted(str(name)) or is_foreign(name) else "globals")
+            note(name if is_library(name) else "globals")
         else:
             self._visit(cls)
             self._instance(value, is_run)
@@ -101,7 +101,7 @@ class Snapshot:
     def _function(self, function: FunctionType, is_run: bool) -> None:
         code, scope = function.__code__, function.__globals__
         self._visit_all((code, scope))
-        if is_run or code.co_filename == "<string>":  # Such as the `__init__` of a dataclass.
+        if is_run:
             cells = [_contents(cell) for cell in function.__closure__ or ()]
             self._visit_all((function.__defaults__, function.__kwdefaults__, *cells), True)
         if is_run and not is_library(scope.get("__name__")):
@@ -113,13 +113,20 @@ class Snapshot:
         self.facts.append((cls.__module__, cls.__qualname__, cls.__name__))
         if is_library(cls.__module__) and (name_of(cls) or not cls.__flags__ & _HEAP_TYPE):
             return
+        self.facts.append(cls.__flags__ & _COLLECTION)
         self._visit_all((type(cls), *cls.__mro__[1:]))
         is_constant = issubclass(cls, _CONSTANT_CLASSES)
+        # An attribute of an exception or an array may hide one that the recorder knows by itself.
+        extends_built_in = not all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
         for name, value in [*vars(cls).items()]:
-            if name not in _IGNORED:
-                self.facts.append((name, type(value).__name__))
-                if is_constant or name[:2] == name[-2:] == "__":
-                    self._visit(value, is_constant or type(value) is not FunctionType)
+            is_special = name[:2] == name[-2:] == "__"
+            if name in _IGNORED or not (is_constant or is_special or extends_built_in):
+                continue
+            self.facts.append((name, type(value).__name__))
+            if is_constant or (is_special and type(value) is not FunctionType):
+                self._visit(value, is_run=True)
+            elif is_special and _is_generated(value):  # Any other is inlined, under guards.
+                self._visit(value)
 
     def _instance(self, value: Any, is_run: bool) -> None:
         """Other than by these, the recorder looks into an object only under guards."""
@@ -143,13 +150,16 @@ class Snapshot:
             note(base.__repr__(value))  # type: ignore[call-arg]
         elif cls.__module__ == "dataclasses" and cls.__name__ == "Field":
             self._visit_all([getattr(value, name) for name in _FIELD])
+            note((type(value.default).__name__, type(value.default_factory).__name__))
         elif cls.__module__ == "dataclasses" and cls.__name__ == "_DataclassParams":
             note(repr(value))
         elif is_library(cls.__module__):
             note((name_of(value), _text(value, "__qualname__"), _text(value, "__name__")))
 
 
-_HEAP_TYPE = 1 << 9  # The flag of a class that is written in Python.
+def _is_generated(function: FunctionType) -> bool:
+    """Such as the `__init__` of a dataclass, whose work the recorder does itself."""
+    return function.__code__.co_filename == "<string>"
 
 
 def _text(value: object, attribute: str) -> str | None:

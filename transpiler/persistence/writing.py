@@ -124,6 +124,8 @@ class _Pickler(pickle.Pickler):
             return reading.cell, (value.cell_contents,)
         if cls is MappingProxyType:
             return vars, (self._class_with(value),)
+        if isinstance(value, enum.Flag):  # Python makes a combination when it is first asked for.
+            return cls, (value._value_,)
         if isinstance(value, enum.Enum):
             is_copied = names.is_library(cls.__module__)
         else:

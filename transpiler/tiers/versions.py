@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from tostatic.runtime import progress
 from .. import fingerprints
 from ..calltime.generated import Args, Kwargs
@@ -24,7 +26,8 @@ class Versions:
         self.roots, self.call = roots, call
         self.refusing: Outcome | None = None  # The newest whose guards the call has failed.
         given = [*map(identify, filter(_is_code, (*call[0], *call[1].values())))]
-        self.key = store.key_for(described, given)
+        style = np.get_printoptions()["legacy"]  # Of the texts that are made while recording.
+        self.key = store.key_for(described, given, style)
 
     def admitting(self) -> Iterator[tuple[bytes, Outcome]]:
         """Those that are not stale, and whose guards the call passes."""

@@ -1,7 +1,6 @@
 """`custom_vjp`: a function whose reverse-mode derivative the user gives."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +13,6 @@ if TYPE_CHECKING:
 else:
     custom_rules = LazyModule("tostatic.transpiler.autodiff.frontend.custom_rules")
 
-# They tell rules apart. A guard tests them, so each run of a script has to give the same ones.
-_SERIALS = itertools.count()
-
 
 class CustomVJP(Wrapper):
     """What `custom_vjp` returns."""
@@ -24,15 +20,15 @@ class CustomVJP(Wrapper):
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self.function = function
-        self.__wrapped__ = functools.partial(_call, function, None, None, "")
+        self.__wrapped__ = functools.partial(_call, function, None, None, object())
 
     def defvjp(self, fwd: Callable[..., Any], bwd: Callable[..., Any]) -> None:
         """`fwd(*args)` gives `(result, saved)`, and `bwd(saved, cotangent)` a tuple that holds
         each argument's cotangent, or None for zero."""
-        self.__wrapped__ = functools.partial(_call, self.function, fwd, bwd, str(next(_SERIALS)))
+        self.__wrapped__ = functools.partial(_call, self.function, fwd, bwd, object())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Its serial number may be that of another function in this process."""
+        """An older pickle has a serial number, which may be that of another function here."""
         vars(self).update(state)
         self.defvjp(*state["__wrapped__"].args[1:3])
 
@@ -46,5 +42,6 @@ def custom_vjp(function: Callable[..., Any]) -> CustomVJP:
 
 
 @primitive()
-def _call(function: object, fwd: object, bwd: object, identity: str, /, *args: object) -> Any:
-    return custom_rules.record_call(function, fwd, bwd, identity, *args)
+def _call(function: object, fwd: object, bwd: object, token: object, /, *args: object) -> Any:
+    """The `token` tells one `custom_vjp` function from the others."""
+    return custom_rules.record_call(function, fwd, bwd, custom_rules.identity_of(token), *args)

@@ -66,6 +66,17 @@ class Custom(Mark, eq=False):
             d.add(argument, term)
 
 
+class _Identities(dict[int, str]):
+    """Those of one recording, by the `id` of the real token."""
+
+
+def identity_of(token: Any) -> str:
+    """A number within this recording. Guards say which tokens are the same, and nothing more."""
+    rec = current()
+    rec.inputs.identities_matter, known = True, rec.state(_Identities)
+    return known.setdefault(id(token.external.real), str(len(known)))
+
+
 def record_call(function: object, fwd: object, bwd: object, identity: str, /, *args: object) -> Any:
     """Record a call of a `custom_vjp` function, with its rule if a differentiation needs that.
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from ..generated import Generated
 from .code import Code, Guard
-from .predicates import Equals, HasType, Is
-from .sources import ARGS, Derived, Global, Item, Known, Member, Parameter, Source
+from .predicates import Between, Equals, HasType, Is
+from .sources import ARGS, KWARGS, Derived, Global, Item, Known, Member, Parameter, Source
 
 
 class Assumptions:
@@ -28,11 +30,11 @@ class Assumptions:
     def settle(self, kept: Iterable[Source | Guard], has_failed: bool) -> None:
         """If a statement `has_failed`, its guards are gone. Yet an edit there may mend it."""
         if has_failed:
-            on_code = dict.fromkeys(filter(_is_on_code, self.tried))
+            lost = dict.fromkeys(filter(_may_tell_cause, self.tried))
             for each in kept:
-                if isinstance(each, Guard) and _is_on_code(each):
-                    on_code.pop(each, None)
-            self.guards |= on_code
+                if isinstance(each, Guard) and _may_tell_cause(each):
+                    lost.pop(each, None)
+            self.guards |= lost
         self.tried = []
 
     def test(self) -> Generated | None:
@@ -41,11 +43,21 @@ class Assumptions:
         return code.define(lines, "True") if lines else None
 
 
-def _is_on_code(guard: Guard) -> bool:
-    """Whether it is on a function, a class or a setting, rather than on the data."""
+def _may_tell_cause(guard: Guard) -> bool:
+    """Whether it is on code, a type or a setting. One on data might fail in every new process."""
     source, test = guard
-    is_fixed = isinstance(test, HasType) or (isinstance(test, Is) and isinstance(test.other, Known))
-    is_setting = isinstance(test, Equals) and isinstance(source, Global) and type(test.value) is str
-    while isinstance(source, Member) and (type(source) is not Item or source.owner == ARGS):
+    if isinstance(test, Between):  # As on a sequence that is too long.
+        if not (isinstance(source, Derived) and source.function is len):
+            return False
+        (source,) = source.operands
+    elif isinstance(test, Equals):
+        is_word = type(test.value) is str and (type(source) is Global or test.value.isidentifier())
+        if not (is_word or isinstance(test.value, np.dtype)):
+            return False
+    elif not isinstance(test, HasType) and not (isinstance(test, Is) and type(test.other) is Known):
+        return False
+    while isinstance(source, Member):
+        if type(source) is Item and source.key != 0 and source.owner not in (ARGS, KWARGS):
+            return False  # The first item stands for the others.
         source = source.owner
-    return (is_fixed or is_setting) and isinstance(source, Known | Parameter)
+    return isinstance(source, Known | Parameter)

@@ -11,8 +11,7 @@ Where the source mentions the function's `cache_info`, every call goes to the re
 from __future__ import annotations
 
 import functools
-import linecache
-import re
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import field
 from typing import Any, TypeAlias
@@ -36,8 +35,11 @@ from tostatic.transpiler.calltime.memoised import (
     tuple_of,
 )
 from tostatic.transpiler.calltime.options import Lesson
+from tostatic.transpiler.calltime.origins import is_installed
+from tostatic.transpiler.calltime.process import mentions
 from tostatic.transpiler.library.python import memoisation
 from tostatic.transpiler.registry import primitive
+from tostatic.transpiler.rewrite.code_objects import is_own
 from ..core.errors import Unreachable, Unsupported
 from ..core.recorder import current
 from ..core.transaction import Transaction
@@ -107,9 +109,13 @@ class SymCached(Proxy):
     def _is_watched(self) -> bool:
         rec = current()
         own = getattr(self.real.__wrapped__, "__code__", None)
-        files = {code.co_filename for code in (own, *rec.frames.inlined) if code}
-        mention = re.compile(rf"\b{re.escape(self.name)}\.cache_info\b")
-        is_mentioned = any(mention.search("".join(linecache.getlines(file))) for file in files)
+        by_file = {code.co_filename: code for code in (*rec.frames.inlined[::-1], own) if code}
+        words, ask = sys.intern(f"{self.name}.cache_info"), rec.guards.assumptions.ask
+        is_mentioned = any(
+            mentions(code, words) if is_installed(file) else ask(mentions, code, words)
+            for file, code in by_file.items()
+            if not is_own(code)
+        )
         return is_mentioned or rec.profile.knows(Lesson.CACHE_IS_USED, id(self.real))
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -20,6 +20,7 @@ from ..core.errors import Declined, Hopeless, Unsupported
 from ..core.journal import observe_change
 from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
+from ..values.classes import is_subclass
 from ..values.dispatch import call, distribute, get_attribute, is_union
 from ..values.exceptions import (
     Classes,
@@ -31,6 +32,7 @@ from ..values.exceptions import (
     is_instance,
     is_plain_error_class,
 )
+from ..values.folding import fold, is_constant
 from ..values.instance import initialised
 from ..values.opaque import Poison, SymOpaque
 from ..values.protocol import describe
@@ -139,6 +141,8 @@ def exc_info() -> tuple[Any, Any, Poison]:
 
 @primitive(issubclass)
 def _issubclass(cls: object, classes: object, /) -> Any:
+    if is_constant((cls, classes)):
+        return fold(is_subclass, cls, classes)
     if not isinstance(cls, ErrorClass):
         raise Declined
     return is_instance(cls.error, classes)

@@ -15,6 +15,7 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import PathDependentType, Unsupported
 from ..core.recorder import current
 from ..values.bound import Bound
+from ..values.classes import is_subclass
 from ..values.exceptions import SymError, is_instance
 from ..values.folding import fold
 from ..values.protocol import describe, symbolic
@@ -54,10 +55,10 @@ def _isinstance(value: object, classes: Any, /) -> Any:
         return is_instance(value, classes)
     own = symbolic(value).python_types()
     if len(own) == 1 and type(cls := next(iter(own))) is type:  # It is not abstract.
-        return issubclass(cls, classes)
+        return is_subclass(cls, classes)
     if may_be_promoted(value) and len({issubclass(cls, classes) for cls in own}) > 1:
         return for_each_kind(lambda one: _isinstance(one, classes), lambda kind: kind, [value])
-    found = _agreed({issubclass(cls, classes) for cls in own})
+    found = _agreed({is_subclass(cls, classes) for cls in own})
     if not found and any(_may_be_meant(cls, classes) for cls in own if inspect.isabstract(cls)):
         raise Unsupported(f"the type of {describe(value)} is asked for")
     return found

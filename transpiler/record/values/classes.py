@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import abc
 import enum
 import functools
 import inspect
 from types import GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
-from typing import Any
+from typing import Any, get_args
 
-from tostatic.transpiler.calltime.guards.sources import Derived, Known
+from tostatic.transpiler.calltime.guards.predicates import Is
+from tostatic.transpiler.calltime.guards.sources import Attribute, Derived, Known
 from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -30,6 +32,26 @@ def is_plain_class(cls: type) -> bool:
         and not {"__new__", "__getattribute__", "__del__"} & vars(base).keys()
         for base in own
     )
+
+
+def is_subclass(cls: type, classes: Any) -> bool:
+    """`issubclass`. In another process, other classes may be registered with an abstract base."""
+    found = issubclass(cls, classes)
+    if isinstance(classes, abc.ABCMeta):
+        is_open = subclasses.is_users(cls) or subclasses.is_users(classes)
+        if is_open and classes not in cls.__mro__:
+            current().guards.assumptions.ask(issubclass, cls, classes)
+    elif not isinstance(classes, type):
+        for each in classes if isinstance(classes, tuple) else get_args(classes):
+            is_subclass(cls, each)
+    return found
+
+
+def attribute_of_field(field: object, name: str) -> Any:
+    """Of a field of a dataclass. By the guard, an edit costs only the programs that read it."""
+    found = getattr(field, name)
+    current().guards.require(Attribute(Known(field), name), Is(Known(found)))
+    return current().wrap(found)
 
 
 def class_attribute(cls: type, name: str, after: type | None = None, is_used: bool = True) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import enum
 import operator
 from types import ModuleType
@@ -15,6 +16,7 @@ from tostatic.program.values import FALSE, TRUE
 from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from tostatic.transpiler.calltime.markers import UNBOUND, Marker
 from tostatic.transpiler.calltime.numbers import is_huge
+from tostatic.transpiler.calltime.process import outline
 from tostatic.transpiler.calltime.trust import is_trusted
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.errors import Unsupported
@@ -29,6 +31,8 @@ from .items import Indexed, Producer
 from .numbers import is_fixed, is_number
 from .protocol import DeepCopy, Reconstructor, SymbolicValue, adapts
 from .scalars import as_symbol, numeric_binary, numpy_method
+
+_OPEN_IN_FIELDS = ("default", "default_factory", "type", "metadata")  # No snapshot has these.
 
 
 @adapts(object)
@@ -72,6 +76,8 @@ class Constant(SymbolicValue):
             if owner is cls:
                 return classes.attribute_of_class(cls, name)
             return classes.attribute_of_constant(owner, name)
+        if type(owner) is dataclasses.Field and name in _OPEN_IN_FIELDS:
+            return classes.attribute_of_field(owner, name)
         found, method = getattr(owner, name, UNBOUND), getattr(type(owner), name, None)
         if getattr(found, "__self__", None) is owner and callable(method) and owner is not cls:
             return Bound(wrap(method), (owner,))
@@ -198,6 +204,8 @@ class _Module(Constant):
     def getattr(self, name: str) -> Any:
         if is_trusted(self.value.__name__):
             is_plain = type(self.value) is ModuleType and name in vars(self.value)
+            if is_plain and not current().frames.in_library:
+                current().guards.assumptions.ask(outline, self.value, name)
             return current().wrap(vars(self.value)[name]) if is_plain else super().getattr(name)
         if (found := current().namespace(self.value).get(name)) is UNBOUND:
             raise Unsupported(f"the module has no plain attribute `{name}`")

@@ -20,7 +20,7 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import Hopeless, Unsupported
 from ..core.recorder import current
 from .array import SymArray
-from .classes import bind, class_attribute, refuse_descriptor
+from .classes import attribute_of_field, bind, class_attribute, refuse_descriptor
 from .dispatch import (
     BINARY,
     MIRRORED,
@@ -289,18 +289,21 @@ def initialised(instance: Instance, args: tuple[Any, ...], kwargs: dict[str, Any
 
 def _initialise_fields(instance: Instance, bound: inspect.BoundArguments) -> None:
     """What the `__init__` of a dataclass does, which has no source to read."""
-    wrap, given = current().wrap, bound.arguments
+    given, declared = bound.arguments, instance.cls.__dataclass_fields__  # type: ignore[attr-defined]
     only_for_init = dict(bound.signature.parameters)
     for field in dataclasses.fields(instance.cls):
         only_for_init.pop(field.name, None)
         if field.name in given:
             instance.set(field.name, given[field.name])
         elif field.default_factory is not dataclasses.MISSING:
-            instance.set(field.name, call(wrap(field.default_factory)))
+            instance.set(field.name, call(attribute_of_field(field, "default_factory")))
         elif field.default is not dataclasses.MISSING:
-            instance.set(field.name, wrap(field.default))
+            instance.set(field.name, attribute_of_field(field, "default"))
     if instance.defines("__post_init__"):
-        further = [given[n] if n in given else wrap(p.default) for n, p in only_for_init.items()]
+        further = [
+            given[name] if name in given else attribute_of_field(declared[name], "default")
+            for name in only_for_init
+        ]
         instance.call_special("__post_init__", *further)
 
 
