@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tostatic.program.ir import Node, Operand, Value
+from tostatic.program.cached import Memo
+from tostatic.program.ir import Node, Operand, Value, values_in
 from tostatic.program.ops.control import phis
 from tostatic.program.types import Scalar
 from ..core.algebra import is_inexact
@@ -24,32 +25,34 @@ class Activity:
         self, timeline: MemoryTimeline, inputs: Sequence[Operand], outputs: Sequence[Operand]
     ) -> None:
         self.timeline = timeline
+        self._locations_of = Memo(self._find_locations)
         forward: Edges = defaultdict(set)
         backward: Edges = defaultdict(set)
         for node in timeline.home:
             for sources, targets in self._dependencies(node):
-                for source in self._locations(sources):
-                    for target in self._locations(targets):
-                        forward[source].add(target)
-                        backward[target].add(source)
+                if ends := self._locations(targets):
+                    starts = self._locations(sources)
+                    for source in starts:
+                        forward[source] |= ends
+                    for target in ends:
+                        backward[target] |= starts
         varied = _reachable(self._locations(inputs), forward)
         self.locations = timeline.closed(varied & _reachable(self._locations(outputs), backward))
 
     def __call__(self, operand: Operand) -> bool:
-        return not self.locations.isdisjoint(self._locations([operand]))
+        return not self.locations.isdisjoint(self._locations_of[operand])
 
     def involves(self, node: Node) -> bool:
         """Whether a node that has no regions defines or writes anything active."""
         return any(map(self, (*node.results, *node.effects.writes)))
 
     def _locations(self, operands: Iterable[Operand]) -> set[Value]:
-        locations: set[Value] = set()
-        for operand in operands:
-            if isinstance(operand, Value) and isinstance(operand.type, Scalar):
-                locations.add(operand)
-            else:
-                locations |= self.timeline.memory.reach(operand)
-        return set(filter(is_inexact, locations))
+        return set().union(*map(self._locations_of.__getitem__, operands))
+
+    def _find_locations(self, operand: Operand) -> list[Value]:
+        is_scalar = isinstance(operand.type, Scalar)
+        found = values_in(operand) if is_scalar else self.timeline.memory.reach(operand)
+        return [*filter(is_inexact, found)]
 
     def _dependencies(self, node: Node) -> Iterator[tuple[Sequence[Operand], Sequence[Operand]]]:
         """Pairs of sources and targets, where each target may depend on each source."""

@@ -41,6 +41,7 @@ class MemoryTimeline:
         self.end: dict[Node | Region, int] = {}
         self._writes: dict[Value, list[tuple[Node, Operand]]] = defaultdict(list)  # By root.
         self._keeps: list[tuple[Node, Operand]] = []  # The stores of arrays into lists.
+        self._reads: dict[Region, dict[Value, list[int]]] = {}  # When each root is read there.
         self._scan(region, itertools.count())
 
     def _scan(self, region: Region, clock: Iterator[int]) -> None:
@@ -166,11 +167,14 @@ class MemoryTimeline:
     def is_unread(self, base: Value, until: Node) -> bool:
         """Whether an array is still being filled at `until`: new in its region, and unread."""
         born, region = self.born(base), self.home[until]
-        return born.region is region and not any(
-            base in self.memory.reads(node)
-            for node in self.nodes[region]
-            if self.time(born) < self.start[node] < self.start[until]
-        )
+        if born.region is not region:
+            return False
+        if region not in self._reads:
+            self._reads[region] = defaultdict(list)
+            for node in self.nodes[region]:
+                for root in self.memory.reads(node):
+                    self._reads[region][root].append(self.start[node])
+        return not any(self.time(born) < t < self.start[until] for t in self._reads[region][base])
 
     def aliased_writes(self) -> set[Value]:
         """The roots for which a write through one base may be seen through another.
@@ -179,14 +183,17 @@ class MemoryTimeline:
         their cotangents need not share memory, and the reverse sweep can allocate them.
         """
         last_use, found = self._last_uses(), set[Value]()
+        rivals: dict[Value, list[Value]] = defaultdict(list)  # The bases that may have each root.
+        for base in last_use:
+            for root in self.memory.roots(base):
+                rivals[root].append(base)
         for root, writes in self._writes.items():
-            rivals = [base for base in last_use if root in self.memory.roots(base)]
             for node, window in writes:
                 assert isinstance(window, Value)
                 if isinstance(window.type, ListOf):
                     if isinstance(node.op, ListPop | ListSet):
                         found |= self.memory.reach(window) - self.memory.roots(window)
-                elif self._is_seen(node, self.base(window), rivals, last_use):
+                elif self._is_seen(node, self.base(window), rivals[root], last_use):
                     found.add(root)
         return self.closed(found, arrays_only=True)
 
@@ -235,7 +242,8 @@ class MemoryTimeline:
         """Extend a set of roots to a fixed point, by those that share a value with it."""
         groups = [
             {root for root in reached if not arrays_only or isinstance(root.type, Array)}
-            for reached in {frozenset(self.memory.reach(value)) for value in self.values()}
+            for reached in set(map(self.memory.reach, self.values()))
+            if len(reached) > 1
         ]
         roots = set(roots)
         while grown := [group for group in groups if group & roots and not group <= roots]:

@@ -11,7 +11,15 @@ import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.derivatives import zero
-from tostatic.program.editing import Editor, ValueMap, captures, previous, regions_in, replace_uses
+from tostatic.program.editing import (
+    Editor,
+    ValueMap,
+    as_program,
+    captures,
+    previous,
+    regions_in,
+    replace_uses,
+)
 from tostatic.program.host_ops import PureCall
 from tostatic.program.ir import Affine, NoDerivative, Operand, Region, Spec, Value, as_affine
 from tostatic.program.ops import ListAppend, ListGet, NewList, Reduce, Reshape, View
@@ -20,7 +28,6 @@ from tostatic.program.recipes import Call, Slot, message
 from tostatic.program.types import INT, ListOf, Packing
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from tostatic.program.views import is_view
-from ..analysis.timeline import MemoryTimeline
 from ..core.algebra import Arithmetic
 
 
@@ -36,9 +43,9 @@ def isolate(builder: Editor, region: Region, outside: Surroundings) -> ValueMap:
             with builder.inserting(region, None):
                 replace_uses(region, {items: (copy := _copy_list(d, items))})
                 mapped[items] = copy
-    timeline = MemoryTimeline(region)
+    roots = AliasAnalysis(as_program(region)).written()
     arrays = [value for value in captures(region) if is_array(value)]
-    written = [array for array in arrays if array in timeline.memory.written()]
+    written = [array for array in arrays if array in roots]
     strides_matter = any(isinstance(n.op, Reshape) and not is_view(n) for n in region.walk())
     for array in written:
         if array not in mapped:

@@ -40,7 +40,8 @@ def prepare(
     for inner in list(regions_in(region)):
         for node in list(inner.nodes):
             _define_arrays(d, inner, node)
-    _bypass_lists(MemoryTimeline(region))
+    if any(isinstance(r.type, ListOf) for n in region.walk() if n.regions for r in n.results):
+        _bypass_lists(MemoryTimeline(region))
     predicate_masks(as_program(region))
     active, outer = Activity(MemoryTimeline(region), inputs, region.results), context.depth
     _refuse_unsupported(builder, active)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tostatic.program.builder import Scope
+from tostatic.program.cached import cached
 from tostatic.program.derivatives import Term, zero
 from tostatic.program.editing import ValueMap, captures
 from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Spec, Value
@@ -278,13 +279,18 @@ class ReverseMode(Arithmetic):
             self.add(phi.initial[0], total, owned=True)
         return [*map(self.cotangent, scalars)]
 
+    def _is_outermost(self, loop: Node) -> bool:
+        return not self.timeline.loops(self.timeline.home[loop])
+
+    @cached
+    def _share_of_budget(self) -> int:
+        outermost = filter(self._is_outermost, self.trip_counts)
+        return self.budget // sum(map(self._is_active, outermost))
+
     def _bound_memory(self, loop: Node, back: Region, index: Affine) -> None:
         """Checkpoint the loop if it is an outermost one. Those share the budget equally."""
-        timeline = self.timeline
-        outermost = [node for node in self.trip_counts if not timeline.loops(timeline.home[node])]
-        if loop in outermost:
-            checkpoints = Checkpoints(self.tape, loop)
-            share = self.budget // sum(map(self._is_active, outermost))
+        if self.tape.lists and self._is_outermost(loop):
+            checkpoints, share = Checkpoints(self.tape, loop), self._share_of_budget
             if checkpoints.can_replay(self.aliased_writes):
                 interval = checkpoints.checkpoint_interval(share, self.context.speculation)
                 if interval:

@@ -1,7 +1,7 @@
 """Rematerialisation: chooses what to tape and what to recompute, by a minimum cut in bytes."""
 
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from tostatic.program.bounds import nonnegative
@@ -110,23 +110,28 @@ def _covers(view: Node) -> bool:
 
 
 def _side_of_cut(graph: Graph, start: Hashable, goal: Hashable) -> set[Hashable]:
-    """Find a maximum flow by Edmonds-Karp, and give what `start` reaches in the residual graph."""
+    """Find a maximum flow, and give what `start` reaches in the residual graph.
+
+    Each breadth-first search gives a tree, and the flow grows along all of its paths to `goal`.
+    """
     while True:
         before: dict[Hashable, Hashable] = {start: start}
-        queue = deque([start])
-        while queue and goal not in before:
-            here = queue.popleft()
+        reached, ends = [start], []
+        for here in reached:
             for there, room in graph[here].items():
-                if room > 0 and there not in before:
+                if room > 0 and there == goal:
+                    ends.append(here)
+                elif room > 0 and there not in before:
                     before[there] = here
-                    queue.append(there)
-        if goal not in before:
+                    reached.append(there)
+        if not ends:
             return set(before)
-        path, there = [], goal
-        while there != start:
-            path.append((before[there], there))
-            there = before[there]
-        amount = min(graph[a][b] for a, b in path)
-        for a, b in path:
-            graph[a][b] -= amount
-            graph[b][a] += amount
+        for here in ends:
+            path = [(here, goal)]
+            while here != start:
+                path.append((before[here], here))
+                here = before[here]
+            amount = min(graph[a][b] for a, b in path)
+            for a, b in path:
+                graph[a][b] -= amount
+                graph[b][a] += amount
