@@ -31,7 +31,8 @@ _WORTH_KEEPING = 5  # In additions for each element. Less is as quick to compute
 
 
 def hoist_invariants(program: Program) -> None:
-    if found := loops_in(program.body):
+    loops = loops_in(program.body)
+    if found := [(loop, region) for loop, region in loops if any(map(_cost, loop.body.walk()))]:
         aliases = AliasAnalysis(program)
         kept = [array for node in program.walk() for array in node.effects.keeps]
         given = [result for node in program.walk() for r in node.regions for result in r.results]
@@ -42,12 +43,14 @@ def hoist_invariants(program: Program) -> None:
 
 def _cost(node: Node) -> int:
     """The additions for each element. Views, and arrays of a fixed size, count as free."""
+    if node.regions or not (node.effects.reads or isinstance(node.op, Map)):
+        return 0
     arrays = [operand for operand in (*node.effects.reads, *node.results) if is_array(operand)]
     if node.effects.shares or not any(n.known is None for array in arrays for n in array.shape):
         return 0
     if isinstance(node.op, Map):
         return node.op.row.cost
-    return _WORTH_KEEPING if node.effects.reads and not isinstance(node.op, GetElement) else 0
+    return 0 if isinstance(node.op, GetElement) else _WORTH_KEEPING
 
 
 class _Hoister:
