@@ -1,7 +1,9 @@
 """Compile unmodified NumPy functions, in-place writes and all."""
 
+import sys
 from typing import TYPE_CHECKING
 
+from tostatic.runtime import bytecode
 from tostatic.runtime.lazy import import_module
 from tostatic.runtime.patches import note_originals
 from tostatic.transpiler.released import alias_moved_modules
@@ -54,6 +56,8 @@ def load_ipython_extension(shell: object) -> None:
     cells.register(shell)
 
 
+if sys.dont_write_bytecode:
+    sys.meta_path.insert(0, bytecode.Finder)
 alias_moved_modules()
 note_originals()
 

@@ -19,6 +19,7 @@ else:
     pathlib = LazyModule("pathlib")  # It is slow to import, and reading the cache needs none.
 
 MAX_BYTES = 128 << 20
+BYTECODE = "pyc"  # The suffix of our own modules, which are none of the user's entries.
 _SLACK = 1 / 256
 _CHECKSUM_BYTES, _LENGTH_BYTES = 32, 4
 _SUFFIXES = ("so", "code", "part", "sum")  # The first release kept checksums in files of their own.
@@ -118,15 +119,15 @@ def store(key: str, content: bytes) -> pathlib.Path | None:
     return None
 
 
-def read(key: str) -> bytes | None:
+def read(key: str, suffix: str = "code") -> bytes | None:
     """What `write` has stored, if it is whole."""
-    return _verified(f"{key}.code")
+    return _verified(f"{key}.{suffix}")
 
 
-def write(key: str, content: bytes) -> None:
+def write(key: str, content: bytes, suffix: str = "code") -> None:
     """Store something small. Room for it is made when the next library is stored."""
     with contextlib.suppress(OSError):
-        _save(f"{key}.code", content)
+        _save(f"{key}.{suffix}", content)
 
 
 def append(key: str, record: bytes) -> None:
@@ -154,17 +155,17 @@ def records(key: str) -> list[bytes]:
     return found
 
 
-def entries() -> list[tuple[pathlib.Path, os.stat_result]]:
+def entries(suffixes: tuple[str, ...] = _SUFFIXES) -> list[tuple[pathlib.Path, os.stat_result]]:
     """What is stored, and what killed processes have left half written; the least recent first."""
     found = []
-    for path in (path for suffix in _SUFFIXES for path in folder().glob(f"*.{suffix}")):
+    for path in (path for suffix in suffixes for path in folder().glob(f"*.{suffix}")):
         with contextlib.suppress(FileNotFoundError):
             found.append((path, path.stat()))
     return sorted(found, key=lambda entry: entry[1].st_mtime)
 
 
 def _evict(limit: int) -> None:
-    found = entries()
+    found = entries((*_SUFFIXES, BYTECODE))
     total = sum(status.st_size for _, status in found)
     for path, status in found:
         if total <= limit:

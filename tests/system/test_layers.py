@@ -20,7 +20,7 @@ LAYERS = [
     "runtime/lazy.py",
     "transpiler/released.py",
     "runtime/boundary.py  runtime/cache.py  runtime/loops/",
-    "runtime/loops/transforms/",
+    "runtime/bytecode.py  runtime/loops/transforms/",
     "runtime/loops/scheduler.py",
     "runtime/loops/__init__.py",
     "runtime/codegen/  runtime/reference.py",

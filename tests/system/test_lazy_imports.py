@@ -93,3 +93,20 @@ def test_the_compiler_is_imported_under_a_patch_and_after_ctrl_c(python):
         print(patched, f(np.ones((2, 2))))
     """
     assert output(python(script)) == ["interrupted", "printed", "-1", "4.0"]
+
+
+def test_our_sources_are_compiled_once_where_python_keeps_no_bytecode(python, cold, tmp_path):
+    script = f"""
+        import sys
+        import numpy
+
+        sys.dont_write_bytecode, compiled = True, []
+        import tostatic
+
+        sys.pycache_prefix = {str(tmp_path / "empty")!r}
+        sys.addaudithook(lambda event, given: event == "compile" and compiled.append(given[1]))
+        tostatic.ConversionError
+        print(any(str(each).endswith("transpiler/errors.py") for each in compiled))
+    """
+    assert [output(python(script)) for _ in range(2)] == [["True"], ["False"]]
+    assert not (tmp_path / "empty").exists()
