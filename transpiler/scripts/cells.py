@@ -17,7 +17,8 @@ from IPython.core.magic import no_var_expand, output_can_be_silenced
 from ..probed import without_probes
 from ..quiet import quietly
 from .instrument import nested_codes
-from .loading import Finder, Functions, with_probes
+from .loading import Finder, remove_probes, with_probes
+from .probes import is_bytecode_read
 from .profile import Profile
 from .tracebacks import hide_our_frames
 
@@ -77,12 +78,14 @@ def _probes_in_functions(scope: dict[str, Any]) -> Iterator[None]:
     is_users = functools.cache(finder.is_users)
     in_file = functools.cache(lambda file: _probed(file, "".join(linecache.getlines(file))))
     try:
-        for each in [each for each in gc.get_objects() if type(each) is FunctionType]:
+        objects = [] if is_bytecode_read() else gc.get_objects()
+        for each in [each for each in objects if type(each) is FunctionType]:
             code, module = each.__code__, each.__globals__
             name, file = str(module.get("__name__")), code.co_filename
             is_own = module is scope or (file == module.get("__file__") and is_users(name, file))
             if is_own and (probed := in_file(file).get(code)):
                 before[each], each.__code__ = code, probed
+        del objects  # The cell may want to free some of them.
         finder.install()
         yield
     finally:
@@ -90,7 +93,7 @@ def _probes_in_functions(scope: dict[str, Any]) -> Iterator[None]:
         for each, code in before.items():
             if without_probes(each.__code__) is not each.__code__:
                 each.__code__ = code
-        Functions.remove_probes()
+        remove_probes()
 
 
 @functools.lru_cache(maxsize=1024)

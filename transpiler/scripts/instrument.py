@@ -6,6 +6,7 @@
         if P.is_cut():
             P.finish()
 
+    @P.defined
     def f(a, b):
         if P.enter() and P.take(lambda: [<free variables>], a, b):
             return P.finish(a, b)
@@ -17,6 +18,7 @@ No variable is added, and every statement of the user's keeps its frame and its 
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
@@ -86,9 +88,9 @@ class _Scope:
 
 
 class Instrumenter:
-    def __init__(self, text: str, original: CodeType, in_functions: bool) -> None:
+    def __init__(self, text: str, original: CodeType) -> None:
         self._lines = text.split("\n")
-        self._codes = {key_of(code): code for code in nested_codes(original) if in_functions}
+        self._codes = {key_of(code): code for code in nested_codes(original)}
         self.plans: list[Plan] = []
 
     def module(self, tree: ast.Module) -> None:
@@ -137,6 +139,7 @@ class Instrumenter:
         passed += [f"**{given.kwarg.arg}"] if given.kwarg else []
         take = f"{probe}.take({', '.join([_closure(code.co_freevars), *values])})"
         run = _mended(probe, f"return {probe}.finish({', '.join(passed)})")
+        node.decorator_list.append(_parsed(f"{probe}.defined", node)[0].value)
         start = ast.get_docstring(node, clean=False) is not None
         node.body[start:start] = _parsed(f"if {probe}.enter() and {take}:\n{run}", node)
 
@@ -149,10 +152,10 @@ class Instrumenter:
         scope.depth -= 1
         self._block(node.orelse, scope)
         finish = f"{probe}.finish()"
-        finish = f"if {finish}: return {probe}.result()" if ast.Return in jumps else finish
+        finish = f"if {finish}: return {probe}.outcome()" if ast.Return in jumps else finish
         text = f"for {probe}.item in {probe}.watch({_closure(scope.variables)}): pass\n"
         text += f"if {probe}.is_cut():\n{_mended(probe, finish)}\n"
-        text += f"if not {probe}.is_broken(): pass"
+        text += f"if not {probe}.outcome(): pass"
         loop, handover, unless_broken = _parsed(text, node)
         unless_broken.body = node.orelse
         loop.orelse = [handover, unless_broken] if node.orelse else [handover]
@@ -187,6 +190,7 @@ class Instrumenter:
         return choice
 
 
+@functools.cache
 def _has_own_position() -> bool:
     """Whether Python shows an error of a loop's iterator at its expression, not its statement."""
     code = compile("for a in b: pass", "", "exec")

@@ -14,42 +14,34 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from ..probed import Original, without_probes
+from ..quiet import quietly
 from .instrument import PLACEHOLDER, Instrumenter, Plan, key_of, nested_codes
 from .loop_probes import LoopProbe
-from .probes import CallProbe, Probe, StatementProbe
+from .probes import READ_BYTECODE, CallProbe, Probe, StatementProbe
 from .sites import Site
 from .tracebacks import is_ours
 
 _KINDS = {"call": CallProbe, "loop": LoopProbe, "statement": StatementProbe}
 _LONG_SOURCE = 4000  # Characters, from which the disk cache is quicker than the rewrite.
-_READ_BYTECODE = ("numba", "torch._dynamo")  # These compile functions themselves.
-_THEIR_WORDS = ("numba", "torch.compile")
-_FUTURE_FLAGS = 0x1000000  # That of `annotations`; the others are always on.
+_LAZY_ANNOTATIONS = 0x1000000  # The flag of `from __future__ import annotations`.
 _NOT_USERS = sys.stdlib_module_names | {"gast", "numpy"}
 _PACKAGE = __name__.partition(".")[0]
 
 
-class Functions:
-    """Functions have probes, unless the program uses a compiler that reads their bytecode."""
-
-    get_probes = True
-
-    @classmethod
-    def remove_probes(cls) -> None:
-        for each in gc.get_objects():
-            if type(each) is FunctionType and without_probes(each.__code__) is not each.__code__:
-                each.__code__ = without_probes(each.__code__)
+def remove_probes() -> None:
+    """From all functions."""
+    for each in gc.get_objects():
+        if type(each) is FunctionType and without_probes(each.__code__) is not each.__code__:
+            each.__code__ = without_probes(each.__code__)
 
 
-def is_disabled() -> bool:
+def _is_disabled() -> bool:
     return os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0")
 
 
 def with_probes(text: str, original: CodeType) -> CodeType:
     """`original` is what Python has made of the module's `text`, and has given the warnings for."""
-    if any(word in text for word in _THEIR_WORDS) or any(map(sys.modules.get, _READ_BYTECODE)):
-        Functions.get_probes = False
-    if is_disabled():
+    if _is_disabled():
         return original
     try:
         code, plans = (_rewrite if len(text) < _LONG_SOURCE else _cached_rewrite)(text, original)
@@ -78,15 +70,13 @@ def with_probes(text: str, original: CodeType) -> CodeType:
 
 
 def _rewrite(text: str, original: CodeType) -> tuple[CodeType, list[Plan]]:
-    from ..quiet import quietly
-
-    instrumenter = Instrumenter(text, original, Functions.get_probes)
+    instrumenter = Instrumenter(text, original)
     with quietly():
         tree = ast.parse(text)
         instrumenter.module(tree)
         if not instrumenter.plans:
             return original, []
-        flags = original.co_flags & _FUTURE_FLAGS
+        flags = original.co_flags & _LAZY_ANNOTATIONS
         code = compile(tree, original.co_filename, "exec", flags, dont_inherit=True)
     return code, instrumenter.plans
 
@@ -97,7 +87,7 @@ def _cached_rewrite(text: str, original: CodeType) -> tuple[CodeType, list[Plan]
     ours = [os.stat(sys.modules[each.__module__].__file__ or "") for each in (Instrumenter, Site)]
     python = sys.version, sys.flags.optimize, original.co_flags, original.co_filename
     stamps = [(each.st_size, each.st_mtime_ns) for each in ours]
-    key = cache.key_for((text, python, stamps, Functions.get_probes))
+    key = cache.key_for((text, python, stamps))
     if not (stored := cache.read(key)):
         cache.write(key, stored := marshal.dumps(_rewrite(text, original)))
     code, plans = marshal.loads(stored)
@@ -128,10 +118,9 @@ class Finder:
         sys.meta_path[:] = [each for each in sys.meta_path if each is not self]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name in _READ_BYTECODE:
-            Functions.get_probes = False
-            Functions.remove_probes()
         spec = PathFinder.find_spec(name, path, target)
+        if spec and name in READ_BYTECODE:
+            remove_probes()
         if spec and type(spec.loader) is SourceFileLoader and self.is_users(name, spec.loader.path):
             if name in sys.stdlib_module_names and _is_for_us():
                 others = [each for each in sys.path if self._holds_packages(each)]
@@ -144,11 +133,10 @@ class Finder:
         return spec
 
     def is_users(self, name: str, file: str) -> bool:
-        """A module is not, if pip has put packages into the folder in which it was found."""
-        folder = file
-        for _ in range(name.count(".") + 1 + (os.path.basename(file) == "__init__.py")):
-            folder = os.path.dirname(folder)
-        return not self._holds_packages(folder) and name.partition(".")[0] != _PACKAGE
+        """A module is not, if it lies below the standard library or a folder of pip's."""
+        around = (each for each in sys.path if each and file.startswith(f"{each}{os.sep}"))
+        is_installed = any(map(self._holds_packages, around))
+        return not is_installed and name.partition(".")[0] != _PACKAGE
 
 
 def _is_for_us() -> bool:
@@ -160,7 +148,7 @@ def _is_for_us() -> bool:
 
 
 def _holds_packages(folder: str) -> bool:
-    if os.path.basename(folder) in ("site-packages", "dist-packages", "lib-dynload"):
+    if folder.endswith(("site-packages", "dist-packages", "lib-dynload")):
         return True
     try:
         names = os.listdir(folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+from _thread import get_ident
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,7 @@ class LoopProbe(Probe):
     def __init__(self, site: Site, code: CodeType) -> None:
         super().__init__(site, code)
         self.function: Probe | None = None  # If this is one of its outermost loops.
+        self._outcomes: dict[int, Any] = {}  # By thread.
         self._iterations = self._weighed_at = 0
         self._per_iteration = self._per_run = 0.0  # Of late, with the loops and the calls inside.
         self._unwatched = 0  # The runs that are taken to be like the last one,
@@ -49,7 +51,8 @@ class LoopProbe(Probe):
         except BaseException as error:
             hide_our_frames(error)
             raise
-        thread.cut = None
+        if self._pending:  # Ctrl-C may have come before `finish`.
+            self._pending.pop(get_ident(), None)
         if self.refusal:
             return items
         length = headers.length(source, operands) if operands else None
@@ -74,7 +77,7 @@ class LoopProbe(Probe):
                 if begun < counted + batch:
                     return
                 self._add(closure, batch)
-                counted, done = begun, thread.work - start
+                counted, done = begun, max(thread.work - start, 0.0)
                 self._per_iteration = done / begun
                 batch = begun if self.hot else min(begun, self._batch(Thresholds.wait - done))
         except GeneratorExit:
@@ -85,8 +88,9 @@ class LoopProbe(Probe):
         finally:
             self._add(closure, begun - counted)
             thread.work += _START
-            self._note_run(thread.work - start, begun, length, is_cut)
-        thread.cut = self, (closure, operands, begun, items)
+            self._note_run(max(thread.work - start, 0.0), begun, length, is_cut)
+        thread.work = start  # The loops around it will not do that work again.
+        self._pending[get_ident()] = closure, operands, begun, items
 
     def _first_batch(self, closure: FunctionType, operands: tuple[Any, ...]) -> int:
         self.runs += 1
@@ -136,24 +140,16 @@ class LoopProbe(Probe):
         return self.hot is not None and not self._is_busy()
 
     def is_cut(self) -> bool:
-        cut = self._thread.cut
-        return cut is not None and cut[0] is self
+        return get_ident() in self._pending
 
     def finish(self) -> bool:
         """Run the rest of the loop. Tells whether that returns from its function."""
-        thread, hot = self._thread, self.hot
-        assert hot
-        is_broken, returned = self._run(hot, *self._take_cut())
-        self.refusal = hot.loss()
-        thread.broken = self if is_broken else None
-        thread.result = returned[0] if returned else None
+        assert self.hot
+        is_broken, returned = self._run(self.hot, *self._pending.pop(get_ident()))
+        self.refusal = self.hot.loss()
+        self._outcomes[get_ident()] = returned[0] if returned else is_broken
         return bool(returned)
 
-    def result(self) -> Any:
-        result, self._thread.result = self._thread.result, None
-        return result
-
-    def is_broken(self) -> bool:
-        """Whether `finish` has just met a `break`, which skips the loop's own `else` block."""
-        broken, self._thread.broken = self._thread.broken, None
-        return broken is self
+    def outcome(self) -> Any:
+        """What `finish` has just met: the result of a `return`, or else whether a `break`."""
+        return self._outcomes.pop(get_ident(), False)

@@ -73,7 +73,7 @@ def _report_later(error: BaseException) -> None:
     def report(cls: type[BaseException], given: BaseException, _: TracebackType | None) -> None:
         sys.excepthook = hook
         if given is error:
-            given.__traceback__ = sys.last_traceback = own
+            sys.last_traceback = BaseException.with_traceback(given, own).__traceback__
         hook(cls, given, given.__traceback__)
 
     sys.excepthook = report

@@ -28,6 +28,7 @@ else:
     handover = LazyModule("tostatic.transpiler.scripts.handover")
 
 _SPARE_FRAMES = 120  # What the compiler's imports and the Python tier need of the recursion limit.
+READ_BYTECODE = ("numba", "torch._dynamo")  # These compile functions, and would trip over probes.
 _MOST_CLOSURES, _LONGEST_CYCLE = 4, 6
 
 
@@ -44,10 +45,6 @@ class Thresholds:
 class _Thread(_thread._local):
     work = 0.0  # All that the probes have counted.
     busy: tuple[int, ...] = ()  # The ids of the code that is handed over now.
-    # These pass from one call of a probe to the next, as probed code has no variables of ours.
-    cut: tuple[Probe, Any] | None = None  # A probe, and what it needs to hand its code over.
-    broken: Probe | None = None  # That of a loop which `break` has left after it was handed over.
-    result: Any = None  # What such a loop has returned.
 
 
 _THREAD = _Thread()
@@ -65,6 +62,8 @@ class Probe:
         self.hot: Any = None
         self.refusal = ""  # Why it is never to be handed over.
         self._thread, self._node = _THREAD, None
+        # By thread: what one method leaves for the next, as probed code has no variables of ours.
+        self._pending: dict[int, Any] = {}
         PROBES.add(self)
 
     def __reduce__(self) -> Any:
@@ -100,19 +99,16 @@ class Probe:
         """The inner calls of a recursion stay with CPython, as a handover takes many frames."""
         return id(self.code) in self._thread.busy
 
-    def _prepare(self, closure: FunctionType) -> bool:
+    def _prepare(self, closure: FunctionType) -> Any:
         """The compiler is imported here, and may find a module of the user's in its way."""
         if self.refusal or self._is_busy() or sys.is_finalizing() or _is_deep():
-            return False
+            return None
         try:
-            self.hot = self._make_hot(closure)
+            hot = self.hot = self._make_hot(closure)
         except Exception as error:
             self.refusal = str(error) or type(error).__name__
-        return not self.refusal
-
-    def _take_cut(self) -> Any:
-        cut, self._thread.cut = self._thread.cut, None
-        return cut and cut[1]
+            return None
+        return hot
 
     def _run(self, hot: Hot, /, *args: Any, **kwargs: Any) -> Any:
         thread = self._thread
@@ -121,6 +117,10 @@ class Probe:
             return hot.call(*args, **kwargs)
         finally:
             thread.busy = before
+
+
+def is_bytecode_read() -> bool:
+    return not sys.modules.keys().isdisjoint(READ_BYTECODE)
 
 
 def _is_deep() -> bool:
@@ -142,6 +142,12 @@ class CallProbe(Probe):
     def _parts(self, node: Any) -> list[ast.AST]:
         return list(node.body)
 
+    def defined(self, function: FunctionType) -> FunctionType:
+        """It is the function's innermost decorator."""
+        if self.refusal or is_bytecode_read():
+            function.__code__ = self.code
+        return function
+
     def enter(self) -> bool:
         self.runs += 1
         self.total += self.weight
@@ -153,8 +159,9 @@ class CallProbe(Probe):
         key = (id(closure.__globals__), *map(id, closure.__closure__ or ()))
         if key not in self._compiled and not self.refusal:
             self._weigh_if_due(closure, args)
-            if self._is_due(sys._getframe(1)) and self._prepare(closure):
-                self._compiled = dict([*self._compiled.items()][-_MOST_CLOSURES:]) | {key: self.hot}
+            if self._is_due(sys._getframe(1)) and (new := self._prepare(closure)):
+                self._compiled = dict([*self._compiled.items()][-_MOST_CLOSURES:]) | {key: new}
+                self._thread.work -= self.total  # The loops around it will not do that again.
                 # Each closure has to earn its own compilation.
                 self.runs, self.total, self._due, self._limit = 1, self.weight, 1, 0.0
         if self.refusal:
@@ -162,12 +169,12 @@ class CallProbe(Probe):
         elif (hot := self._compiled.get(key)) and not self._is_busy():
             self.runs, self.total = self.runs - 1, self.total - self.weight
             self._thread.work += Thresholds.least_call - self.weight
-            self._thread.cut = self, hot
+            self._pending[_thread.get_ident()] = hot
             return True
         return False
 
     def finish(self, /, *args: Any, **kwargs: Any) -> Any:
-        result = self._run(hot := self._take_cut(), *args, **kwargs)
+        result = self._run(hot := self._pending.pop(_thread.get_ident()), *args, **kwargs)
         self.refusal = hot.loss()
         return result
 
@@ -215,7 +222,7 @@ class StatementProbe(Probe):
 
     def is_hot(self, closure: FunctionType) -> bool:
         self._weigh(closure, {})
-        return self.weight >= Thresholds.worth and self._prepare(closure)
+        return self.weight >= Thresholds.worth and bool(self._prepare(closure))
 
     def finish(self) -> None:
         self._run(self.hot)

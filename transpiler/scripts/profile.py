@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import functools
 import linecache
 import os
 import sys
@@ -35,7 +36,8 @@ _COMPILATION, _ELSEWHERE = _Place("compilation"), _Place("Python")
 class Profile:
     def __init__(self) -> None:
         self._seconds = defaultdict[_Place, float](float)
-        self._thread, self._process, self._finder = _thread.get_ident(), os.getpid(), Finder()
+        self._thread, self._process = _thread.get_ident(), os.getpid()
+        self._is_users_file = functools.cache(Finder().is_users)
         self._sampling, self._running = _thread.allocate_lock(), _thread.allocate_lock()
         self._running.acquire()
         self._sampling.acquire()
@@ -75,7 +77,7 @@ class Profile:
         name, file = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
         if name == "__main__":
             return file != "<string>"
-        return not file.startswith("<") and self._finder.is_users(name, file)
+        return not file.startswith("<") and self._is_users_file(name, file)
 
     def finish(self) -> None:
         """Stop, and print the table to standard error. A forked child has no samples of its own."""
@@ -125,7 +127,7 @@ class Profile:
         if any(each.hot for each in around):
             return "it has run in Python until it was hot, or gains too little from compiling"
         if any(type(each) in (LoopProbe, StatementProbe) or each.runs > 1 for each in around):
-            return "it does too little arithmetic to repay compiling"
+            return "on its own, it does too little arithmetic to repay compiling"
         return ""
 
 

@@ -30,8 +30,9 @@ def hide_our_frames(error: BaseException, site: Site | None = None) -> None:
             linked = None
             for entry in reversed(_users_entries(each, site if each is error else None)):
                 linked = TracebackType(linked, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-            each.__traceback__ = linked
+            BaseException.with_traceback(each, linked)  # Its class may be a frozen dataclass.
             pending += [e for e in (each.__cause__, each.__context__) if e is not None]
+            pending += each.exceptions if isinstance(each, BaseExceptionGroup) else ()
 
 
 def _users_entries(error: BaseException, site: Site | None) -> list[TracebackType]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import sys
 import textwrap
 import traceback
 
@@ -18,6 +19,7 @@ from tostatic.transpiler.scripts.tracebacks import hide_our_frames
 @pytest.fixture
 def eager(monkeypatch):
     """A loop is hot after a few iterations."""
+    monkeypatch.setattr(probes, "READ_BYTECODE", ())  # Another test may have imported one.
     monkeypatch.setattr(handover, "BACKEND", "reference")
     for name, work in dict(worth=1, wait=0.5, in_all=3, least_run=0, least_call=0).items():
         monkeypatch.setattr(probes.Thresholds, name, work)
@@ -309,6 +311,13 @@ def test_a_function_with_short_calls_gets_its_own_code_back(tmp_path, monkeypatc
     script = Script(tmp_path, "def twice(x):\n    return 2 * x\nprint(sum(map(twice, range(999))))")
     assert not script.check()
     assert script.scope["twice"].__code__ in script.plain.co_consts
+
+
+def test_a_compiler_that_reads_bytecode_finds_no_probes(tmp_path, monkeypatch):
+    script = Script(tmp_path, "def f(n):\n    for k in range(n):\n        n += k")
+    monkeypatch.setitem(sys.modules, "numba", None)
+    script.run(script.probed)
+    assert script.scope["f"].__code__ in script.plain.co_consts
 
 
 def test_a_function_with_probes_can_be_sent_by_value(tmp_path):
