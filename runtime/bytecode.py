@@ -7,6 +7,7 @@ import marshal
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import source_hash
 from types import CodeType
 from typing import Any
 
@@ -16,7 +17,7 @@ from . import cache
 class _Loader(SourceFileLoader):
     def source_to_code(self, data: Any, path: Any) -> CodeType:  # type: ignore[override]
         """Python calls this only if `__pycache__` has nothing that is up to date."""
-        key = cache.key_for((data, path, sys.version, sys.flags.optimize))
+        key = cache.key_for((source_hash(data), path, sys.version, sys.flags.optimize))
         if stored := cache.read(key, cache.BYTECODE):
             code: CodeType = marshal.loads(stored)
         else:
