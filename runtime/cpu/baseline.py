@@ -29,7 +29,7 @@ _SECOND_DECLARATOR = re.compile(r", \**\w+ = ")
 _BRANCHES = ("if (", "else", "{")
 
 _WORTH_PIECES = 40_000  # Characters.
-_CHARACTERS_PER_UNIT = 30  # A unit of work is about a nanosecond of the baseline's time.
+_CHARACTERS_PER_UNIT = 30  # A line counts for one unit of work, and one more for each so many.
 _LEAST_COUNTED = 16  # A branch with less work is counted as if it were always taken.
 _WORK_OF_A_CALL = 1000  # Each call of the baseline asks Python whether to promote it.
 

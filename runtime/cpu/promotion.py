@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 else:
     recompiling = LazyModule("tostatic.runtime.cpu.recompiling")
 
-# The meter's unit of work is about a nanosecond.
-WORK_PER_CHARACTER = 6000  # Somewhat less than the optimiser takes for each one of the entry.
+# The meter's unit of work takes up to a nanosecond, and most often half of one.
+WORK_PER_CHARACTER = 15_000  # About what the optimiser takes for each one of the entry.
 _CALLS = 3  # Once so many calls have come, more are expected.
 _NEGLIGIBLE = 0.02  # The share of a call's time below which the entry function is left as it is.
-_AMORTISED = 25  # After running for so many times the optimiser's time, it is used anyway.
+_AMORTISED = 16  # Calls that have run for so many budgets, in nanoseconds, are optimised anyway.
 _NEVER = 2**63 - 1
 
 
