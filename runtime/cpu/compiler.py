@@ -23,6 +23,9 @@ from .toolchains import FLAGS, LINK, Toolchain, Tuning, broken, find_compiler, t
 _REFUSAL = re.compile(r"error: (unknown|unrecognized|unsupported) [a-z -]*(option|argument)", re.I)
 _WORTH_A_PROCESS = 5000  # Characters.
 
+HIDDEN = '__attribute__((visibility("hidden")))'
+WEAK = f"__attribute__((weak)) {HIDDEN}"  # Two cached objects may hold the same function.
+
 
 class Unit(NamedTuple):
     """Text for one run of the compiler."""
@@ -42,12 +45,20 @@ class Pool(NamedTuple):
     def units(self, names: Sequence[str], processes: int) -> list[tuple[Unit, list[str]]]:
         """These functions in up to so many units of similar size, each with the names in it."""
         sizes = {name: len(self.functions[name]) for name in names}
-        count = min(processes, 1 + sum(sizes.values()) // _WORTH_A_PROCESS, len(names))
-        groups: list[list[str]] = [[] for _ in range(count)]
-        for name in sorted(names, key=sizes.__getitem__, reverse=True):
-            min(groups, key=lambda group: sum(map(sizes.__getitem__, group))).append(name)
+        groups = balanced(sizes, min(processes, 1 + sum(sizes.values()) // _WORTH_A_PROCESS))
         texts = ("\n".join([self.head, *map(self.functions.__getitem__, g), ""]) for g in groups)
         return [(Unit(text, self.quick), group) for text, group in zip(texts, groups, strict=True)]
+
+
+def balanced(sizes: Mapping[str, int], count: int) -> list[list[str]]:
+    """The keys in up to `count` groups of similar size."""
+    groups: list[list[str]] = [[] for _ in range(min(count, len(sizes)))]
+    totals = [0] * len(groups)
+    for key in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        least = totals.index(min(totals))
+        groups[least].append(key)
+        totals[least] += sizes[key]
+    return groups
 
 
 class Build(contextlib.ExitStack):

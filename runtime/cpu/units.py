@@ -7,20 +7,15 @@ cores or on what the cache holds.
 from __future__ import annotations
 
 import re
-from functools import cache as memoize
-from functools import cached_property
-from pathlib import Path
 
 from tostatic.program.quick_tuple import NamedTuple
 from .. import cache
 from .artifact import CText, KernelText
 from .baseline import Frame
-from .compiler import Pool, Unit
+from .compiler import HIDDEN, WEAK, Pool, Unit, balanced
 from .cores import thread_count
-from .libraries import INCLUDE_PATH
+from .header_routines import HEADERS, pointers_to, routines_in
 
-_HIDDEN = '__attribute__((visibility("hidden")))'
-_WEAK = f"__attribute__((weak)) {_HIDDEN}"  # Two cached objects may hold the same function.
 _KERNEL_NAME = re.compile(r"kernel\d+")
 _LOOP_BODY = "static ts_status loop_body"
 _LOOP_NAME = re.compile(r"\bloop_body\d+")
@@ -30,17 +25,20 @@ _BASELINE_MACROS = """\
 #define TS_HELPER static inline
 #define TS_SCALAR_CALLS_ONLY
 """
-_ENTRY_ONLY = re.compile(r'#include "(draws|routines|lapack)\.h"\n?')
+_ENTRY_ONLY = re.compile("|".join(f'#include "{header}"' for header in HEADERS))
 
 _FEW_KERNELS = 5000  # In characters. So little is compiled with the entry, which may inline it.
 _WORTH_A_BASELINE = 6000  # The entry function's characters,
 _SIZE_OF_A_ROUTINE = 2000  # with so many for each routine of the headers that it calls.
-_BASELINE_UNIT = 30_000  # So many characters are worth a process of their own.
+_UNIT = 30_000  # So many characters of a baseline are worth a process of their own.
 
 # An optimiser would compute these for constants, with other rounding than the baseline's calls.
 _ROUNDED = """exp exp2 expm1 log log2 log10 log1p pow cbrt hypot sin cos tan asin acos atan atan2
     sinh cosh tanh asinh acosh atanh""".split()
-_NO_FOLDING = tuple(f"-fno-builtin-{name}{suffix}" for name in _ROUNDED for suffix in ("", "f"))
+_LIBM = [name + suffix for name in _ROUNDED for suffix in ("", "f")]
+_NO_FOLDING = tuple(f"-fno-builtin-{name}" for name in _LIBM)
+# It may still move such a call out of a loop.
+_PURE = "\n".join(f"__attribute__((const)) __typeof__({name}) {name};" for name in _LIBM)
 _ALWAYS_FOLDED = re.compile(r"\bts_c(?:log|tanh?|pow)f?\(")  # These call `__builtin_` functions.
 
 
@@ -58,7 +56,7 @@ class Split:
         self._text = text
         *self._helpers, self._entry = text.entry.split("\n\n")
         self._symbols = {kernel.name: _symbol(kernel) for kernel in text.kernels}
-        self._routines = _routines_in(text)
+        self._routines = routines_in(text)
         size = len(self._entry) + _SIZE_OF_A_ROUTINE * len(self._routines)
         is_long = size >= _WORTH_A_BASELINE and not _ALWAYS_FOLDED.search(text.entry)
         self._frame = Frame.of(self._entry) if is_long else None
@@ -73,32 +71,29 @@ class Split:
         selects = any(kernel.definition.count("?") > 1 for kernel in kernels)
         if sum(len(kernel.definition) for kernel in kernels) < _FEW_KERNELS and not selects:
             return Parts((Unit(str(self._text)),))
-        return Parts((Unit(self._caller(self._text.entry)),), (self._kernels,))
+        return Parts((Unit(self._caller(self._text.entry)),), (self._kernels(),))
 
     def continuation(self, point: int) -> Parts:
         assert self._frame
         return self._optimised_tier(self._frame.continuation(point))
 
     def _optimised_tier(self, entry: str) -> Parts:
-        unit = Unit(self._caller(self._loop_heads, *self._helpers, entry), flags=_NO_FOLDING)
-        return Parts((unit,), (self._kernels, self._loops))
+        unit = Unit(self._caller(_PURE, self._loop_heads, *self._helpers, entry), flags=_NO_FOLDING)
+        return Parts((unit,), (self._kernels(), self._loops))
 
     def baseline(self) -> Parts:
         assert self._frame
         shared, (first, *pieces) = self._frame.baseline()
         helpers = [_HELPER.sub("TS_UNOPTIMISED static ", each) for each in self._helpers]
-        routines, pointers = _routines(self._routines)
+        routines, pointers = pointers_to(self._routines)
         before = ['#include "baseline.h"', self._loop_heads, pointers, *helpers, shared]
-        size = len(first) + sum(map(len, pieces))
-        groups: list[list[str]] = [
-            [] for _ in range(min(thread_count(), 1 + size // _BASELINE_UNIT))
-        ]
-        for function in [first, *sorted(pieces, key=len, reverse=True)]:
-            min(groups, key=lambda group: sum(map(len, group))).append(function)
-        texts = [_BASELINE_MACROS + self._caller(*before, *group) for group in groups if group]
+        functions = {first: len(first)} | {piece: len(piece) for piece in pieces}
+        groups = balanced(functions, min(thread_count(), 1 + sum(functions.values()) // _UNIT))
+        groups.sort(key=lambda group: first not in group)
+        texts = [_BASELINE_MACROS + self._caller(*before, *group) for group in groups]
         texts[0] = f"#define TS_FIRST_UNIT\n{texts[0]}"
         units = tuple(Unit(text, quick=True, flags=_NO_FOLDING) for text in texts)
-        return Parts(units, (self._kernels, self._loops, routines))
+        return Parts(units, (self._kernels(), self._loops, routines))
 
     def _share_loops(self) -> None:
         """The bodies of parallel loops cannot be replaced while they run, so all tiers call one
@@ -106,23 +101,22 @@ class Split:
         bodies = [each for each in self._helpers if each.startswith(_LOOP_BODY)]
         self._helpers = [each for each in self._helpers if each not in bodies]
         heads = [body.removeprefix("static").partition(" {\n")[0] for body in bodies]
-        text = self._caller(*self._helpers, *(_WEAK + b.removeprefix("static") for b in bodies))
+        text = self._caller(*self._helpers, *(WEAK + b.removeprefix("static") for b in bodies))
         symbol = f"loop_body_{cache.key_for(text)}_"
         names = [f"#define {name} {symbol}{name}" for name in _LOOP_NAME.findall("".join(heads))]
-        self._loop_heads = "\n".join([*names, *(f"{_HIDDEN}{head};" for head in heads)])
+        self._loop_heads = "\n".join([*names, *(f"{HIDDEN}{head};" for head in heads)])
         self._loops = Pool("", {symbol: "\n".join([*names, text])} if bodies else {}, quick=False)
 
     def _caller(self, *functions: str) -> str:
         """A unit with these functions, which call the kernels of other units."""
-        head = f"#define TS_KERNEL {_HIDDEN} void\n{self._text.head}"
+        head = f"#define TS_KERNEL {HIDDEN} void\n{self._text.head}"
         text = "\n\n".join(functions)
         called = set(_KERNEL_NAME.findall(text))
         declarations = (each.declaration for each in self._text.kernels if each.name in called)
         return self._renamed("\n".join([head, *declarations, text, ""]))
 
-    @cached_property
     def _kernels(self) -> Pool:
-        head = f"#define TS_KERNEL {_WEAK} void\n{_ENTRY_ONLY.sub('', self._text.head)}\n"
+        head = f"#define TS_KERNEL {WEAK} void\n{_ENTRY_ONLY.sub('', self._text.head)}\n"
         functions = {self._symbols[k.name]: self._renamed(str(k)) for k in self._text.kernels}
         return Pool(head, functions, quick=True)
 
@@ -133,40 +127,3 @@ class Split:
 def _symbol(kernel: KernelText) -> str:
     """A name that stands for the kernel's code, whatever else its program holds."""
     return f"kernel_{cache.key_for((kernel.context, _KERNEL_NAME.sub('', str(kernel))))}"
-
-
-# ---- The routines for draws and library calls, which baselines take from the cache ----
-
-_ROUTINE = re.compile(
-    r"^(?:static|TS_INLINE|TS_APART) [^=;{]*?\b(ts_\w+)\([^;{]*\) \{$", re.MULTILINE
-)
-_ROUTINE_HEADERS = {
-    "draws.h": ("random_*.h",),
-    "routines.h": ("routines.h", "small_matrices.h"),
-    "lapack.h": ("lapack.h",),
-}
-
-
-@memoize
-def _defined_in(header: str) -> frozenset[str]:
-    """The functions of more than one line that come with a header."""
-    paths = (path for each in _ROUTINE_HEADERS[header] for path in Path(INCLUDE_PATH[0]).glob(each))
-    return frozenset(
-        name for p in paths for name in _ROUTINE.findall(p.read_text(encoding="utf-8"))
-    )
-
-
-def _routines_in(text: CText) -> dict[str, str]:
-    """Those that a program names, each with its header."""
-    headers = [header for header in _ROUTINE_HEADERS if f'"{header}"' in text.head]
-    named = set(re.findall(r"ts_\w+", text.entry)) if headers else set()
-    return {name: each for each in headers for name in sorted(named & _defined_in(each))}
-
-
-def _routines(headers: dict[str, str]) -> tuple[Pool, str]:
-    """Pointers to the routines, and the lines that make a unit call through those."""
-    head = "".join(f'#include "{each}"\n' for each in sorted({*headers.values()}))
-    pointers = {name: f"__typeof__({name}) *const shared_{name}" for name in headers}
-    functions = {f"shared_{n}": f"{_WEAK} {pointer} = {n};" for n, pointer in pointers.items()}
-    lines = (f"extern {_HIDDEN} {p};\n#define {n} shared_{n}" for n, p in pointers.items())
-    return Pool(f'#include "vectors.h"\n{head}', functions, quick=True), "\n".join(lines)

@@ -22,7 +22,7 @@ def promoted(cold, monkeypatch):
     """Every program has a baseline, in many pieces. Lists the safepoints of each promotion."""
     built, build = [], recompiling.build_optimised
     monkeypatch.setattr(units, "_WORTH_A_BASELINE", 0)
-    monkeypatch.setattr(units, "_BASELINE_UNIT", 2000)
+    monkeypatch.setattr(units, "_UNIT", 2000)
     monkeypatch.setattr(baseline, "_WORTH_PIECES", 0)
     monkeypatch.setattr(outlining, "PIECE", 100)
     monkeypatch.setattr(promotion, "_NEGLIGIBLE", 0)  # So that the clock decides nothing.
