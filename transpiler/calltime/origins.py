@@ -1,6 +1,7 @@
 """Whose code it is: the user's, the standard library's, or that of an installed package."""
 
 import os
+from types import CodeType
 
 # Packages for plots, tables, files and progress bars. Their code is never recorded.
 _FOREIGN = set(
@@ -24,3 +25,8 @@ def is_standard(file: str) -> bool:
 
 def is_installed(file: str) -> bool:
     return file.startswith(_STANDARD) or any(n in file for n in _PACKAGE_FOLDERS)
+
+
+def is_generated(code: CodeType) -> bool:
+    """Such as the `__init__` of a dataclass, whose file's name `cloudpickle` may have replaced."""
+    return code.co_filename == "<string>" or code.co_qualname.startswith("__create_fn__.")

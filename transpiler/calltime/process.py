@@ -4,6 +4,7 @@ import builtins
 import linecache
 import re
 import sys
+from collections.abc import Iterable
 from types import BuiltinFunctionType, CodeType, ModuleType
 
 
@@ -36,6 +37,17 @@ def is_imported(module: str) -> bool:
     return module in sys.modules
 
 
-def hashes(items: tuple[object, ...]) -> tuple[int, ...]:
+def hashes(items: Iterable[object]) -> tuple[int, ...]:
     """They decide the order of a set, and those of strings differ from process to process."""
     return tuple(map(hash, items))
+
+
+def set_orders(code: CodeType, members: frozenset[object]) -> tuple[object, ...]:
+    """Of the code's constant sets with such members. Cached bytecode may have other orders."""
+    found: list[object] = []
+    for each in code.co_consts:
+        if type(each) is CodeType:
+            found += set_orders(each, members)
+        elif type(each) is frozenset and not members.isdisjoint(each):
+            found.append(hashes(each))
+    return tuple(found)

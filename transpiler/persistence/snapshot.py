@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from .. import fingerprints
+from ..calltime.origins import is_generated
 from ..probed import without_probes
 from .names import is_library, name_of
 
@@ -28,6 +30,7 @@ _IGNORED = frozenset(
     _abc_impl _value2member_map_ _hashable_values_""".split()
 )
 _FIELD = "name init repr hash compare kw_only _field_type".split()  # The rest have guards.
+_SPAWNED_MAIN = "__mp_main__"  # The script, in a child of `multiprocessing`.
 _HEAP_TYPE = 1 << 9  # The flag of a class that is written in Python.
 _COLLECTION = 1 << 5 | 1 << 6  # Those by which `match` knows a sequence and a mapping.
 _FUNCTIONS = {
@@ -48,6 +51,7 @@ class Snapshot:
         self.objects: list[Any] = []
         self.numbers: dict[int, int] = {}  # By `id`.
         self.facts: list[object] = []
+        self._run: set[int] = set()  # Those whose facts include what matters when they are run.
 
     def add(self, value: object) -> None:
         if type(value) in _ATOMS:
@@ -66,9 +70,14 @@ class Snapshot:
         if cls is tuple:  # Whether equal tuples are one object is up to Python's compiler.
             self._number(value)
             return self._visit_all(value, is_run)
+        is_run = is_run and not isinstance(value, type | CodeType | ModuleType)
         if id(value) in self.numbers:
-            return note((self.numbers[id(value)],))
+            note((self.numbers[id(value)],))
+            if not is_run or id(value) in self._run:
+                return None
         self._number(value)
+        if is_run:
+            self._run.add(id(value))
         if cls is CodeType:
             note(fingerprints.of_code(value))
             self._number(without_probes(value))  # What is derived from the code names this one.
@@ -80,7 +89,7 @@ class Snapshot:
         elif isinstance(value, ModuleType):
             note(value.__name__)
             self._visit(vars(value))
-        elif cls is dict and "__name__" in value:  # Its name may be `__main__` or `__mp_main__`.
+        elif cls is dict and "__name__" in value:  # Code that reads the name has a guard.
             name = value["__name__"]
             note(name if is_library(name) else "globals")
         else:
@@ -110,23 +119,26 @@ class Snapshot:
             self._visit_all([each for each in named.values() if _may_be_harmless(each)])
 
     def _class(self, cls: type) -> None:
-        self.facts.append((cls.__module__, cls.__qualname__, cls.__name__))
-        if is_library(cls.__module__) and (name_of(cls) or not cls.__flags__ & _HEAP_TYPE):
+        module = "__main__" if cls.__module__ == _SPAWNED_MAIN else cls.__module__
+        self.facts.append((module, cls.__qualname__, cls.__name__))
+        if _is_of_library(cls):
             return
         self.facts.append(cls.__flags__ & _COLLECTION)
         self._visit_all((type(cls), *cls.__mro__[1:]))
-        is_constant = issubclass(cls, _CONSTANT_CLASSES)
+        if issubclass(cls, _CONSTANT_CLASSES):  # It may inherit methods from any class.
+            for base in itertools.filterfalse(_is_of_library, cls.__mro__):
+                self._visit_all(_attributes(base), is_run=True)
+            return
         # An attribute of an exception or an array may hide one that the recorder knows by itself.
         extends_built_in = not all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
-        for name, value in [*vars(cls).items()]:
+        for name, value in _attributes(cls):
             is_special = name[:2] == name[-2:] == "__"
-            if name in _IGNORED or not (is_constant or is_special or extends_built_in):
-                continue
-            self.facts.append((name, type(value).__name__))
-            if is_constant or (is_special and type(value) is not FunctionType):
+            if is_special or extends_built_in:
+                self.facts.append((name, type(value).__name__))
+            if is_special and type(value) is not FunctionType:
                 self._visit(value, is_run=True)
-            elif is_special and _is_generated(value):  # Any other is inlined, under guards.
-                self._visit(value)
+            elif is_special and is_generated(value.__code__):  # Others are inlined under guards.
+                self._visit(value.__code__)
 
     def _instance(self, value: Any, is_run: bool) -> None:
         """Other than by these, the recorder looks into an object only under guards."""
@@ -157,9 +169,14 @@ class Snapshot:
             note((name_of(value), _text(value, "__qualname__"), _text(value, "__name__")))
 
 
-def _is_generated(function: FunctionType) -> bool:
-    """Such as the `__init__` of a dataclass, whose work the recorder does itself."""
-    return function.__code__.co_filename == "<string>"
+def _is_of_library(cls: type) -> bool:
+    return is_library(cls.__module__) and bool(name_of(cls) or not cls.__flags__ & _HEAP_TYPE)
+
+
+def _attributes(cls: type) -> list[tuple[str, Any]]:
+    """In the order of their names, as `cloudpickle` does not keep their own."""
+    own = {str(name): value for name, value in [*vars(cls).items()]}
+    return [(name, own[name]) for name in sorted(own.keys() - _IGNORED)]
 
 
 def _text(value: object, attribute: str) -> str | None:

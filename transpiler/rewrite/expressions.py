@@ -206,7 +206,8 @@ class Containers(_Rules):
             return self.visit_Dict(node)
         item = self.scope.new_name("item")
         clause = gast.comprehension(store(item, node), self.generic_visit(node), [], 0)
-        return located(gast.ListComp(load(item, node), [clause]), node)
+        items = located(gast.ListComp(load(item, node), [clause]), node)
+        return hook("set_items", items, at=node)
 
     def visit_Assign(self, node: Node) -> Node:
         self.generic_visit(node)

@@ -202,6 +202,11 @@ def merge(table: dict[Any, Any], mapping: Any) -> dict[Any, Any]:
     return {**table, **mapping}
 
 
+def set_items(items: list[Any]) -> list[Any]:
+    """Those of a set of constants that is looped over, in Python's order."""
+    return items
+
+
 def join(*parts: str) -> str:
     return parts[0] if len(parts) == 1 else "".join(parts)
 

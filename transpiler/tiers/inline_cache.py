@@ -25,7 +25,7 @@ from tostatic.runtime.boundary import MISS, Deoptimize, Executable
 from tostatic.runtime.forks import ProcessLock
 from tostatic.runtime.lazy import LazyModule
 from ..calltime.break_policy import BreakPolicy
-from ..calltime.generated import Args, Entry, Kwargs
+from ..calltime.generated import Args, Entry, Generated, Kwargs
 from ..calltime.options import Options, Profile
 from ..calltime.wrappers import Wrapper, location_of
 from ..error_state import error_state
@@ -78,7 +78,7 @@ class InlineCache(Wrapper, Generic[P, R]):
         self._bypasses: list[Bypass] = []  # Of the entries that may be slower than Python.
         self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
         self._latest: Outcome | None = None
-        self._stored: dict[bytes, Entry] = {}  # The entries that are in the cache too.
+        self._stored: dict[Entry, tuple[bytes, Generated]] = {}  # Those in the cache, with guards.
         self._error_state: object = None  # NumPy's, when it was last seen not to raise.
         self._lock = ProcessLock()
 
@@ -188,14 +188,14 @@ class InlineCache(Wrapper, Generic[P, R]):
         if entry is None:
             return lambda args, kwargs: None, False
         if made.stored:
-            self._stored[made.stored] = entry
+            self._stored[entry] = made.stored, made.outcome.entry
         self._entries = [entry, *self._entries]
         return entry, bool(recalled)
 
     def _recall(self, versions: Versions, policy: BreakPolicy) -> Made | None:
         start = time.perf_counter()
         for stored, outcome in versions.admitting():
-            if self._stored.get(stored) in self._entries or not outcome.has_seen(policy.observed):
+            if self._has_tried(stored, *versions.call) or not outcome.has_seen(policy.observed):
                 continue
             is_wanted = self._wants_program(outcome, *versions.call)
             run = outcome.built.executable(self.stats) if is_wanted and outcome.built else None
@@ -203,6 +203,12 @@ class InlineCache(Wrapper, Generic[P, R]):
                 progress.cache_hit(self._name(), start)
                 return Made(outcome, run, None, stored)
         return None
+
+    def _has_tried(self, stored: bytes, args: Args, kwargs: Kwargs) -> bool:
+        """Whether an entry has this version, for today's objects. Its program has then refused."""
+        known = filter(None, map(self._stored.get, self._entries))
+        tests = (guards.function(run=lambda *_: None) for own, guards in known if own == stored)
+        return any(test(args, kwargs) is not MISS for test in tests)
 
     def _compile(
         self, versions: Versions, options: Options, profile: Profile, policy: BreakPolicy

@@ -95,6 +95,7 @@ def _leave_to_python(statement: Statement, reason: ConversionError) -> tuple[Any
         raise Futile
     if mode() is Mode.RAISE and statement.leads_to_raise and len(rec.scopes) > 2:
         line = f"{os.path.basename(reason.at.file)}:{reason.at.line}"
+        rec.guards.assumptions.ask(str, reason.at)  # The text cannot follow a line that moves.
         text = f"the error path at {line} has been taken, and needs Python: {reason.problem}"
         rec.check_or_abort(FALSE, message(RuntimeError, text))
     is_avoidable = mode() is Mode.CALL_OUT and _is_arm_of_branch()

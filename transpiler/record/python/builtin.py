@@ -122,6 +122,11 @@ def _as_python_has_it(items: object) -> Any:
     return dict.fromkeys(found) if isinstance(items, SymDict) else found
 
 
+def set_items(items: list[Any]) -> list[Any]:
+    constant_set.rely_on_order(frozenset(items))
+    return items
+
+
 def make_mapping(pairs: Iterable[tuple[object, object]]) -> SymDict | Instance:
     if is_hashed(current().frames.site()):
         return instantiate(hash_tables.Dict, (tuple(pairs),), {})
@@ -169,6 +174,8 @@ def _is_a(value: object, cls: type) -> bool:
 
 @primitive(sorting.in_any_order)
 def _in_any_order(items: Any) -> Any:
+    if isinstance(items, frozenset) and all(type(each) is str for each in items):
+        return tuple(sorted(items))
     is_set = issubclass(symbolic(items).cls or object, hash_tables.Set)
     return items.call_special("unordered") if is_set else items
 

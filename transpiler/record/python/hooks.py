@@ -294,7 +294,7 @@ class Hooks:
         return lazy_text(builtins.format, value, spec)
 
     merge, extend = staticmethod(builtin.merge), staticmethod(builtin.extend)
-    spread = staticmethod(iterators.spread)
+    spread, set_items = staticmethod(iterators.spread), staticmethod(builtin.set_items)
 
     @staticmethod
     def percent(text: object, values: object) -> Any:

@@ -23,7 +23,9 @@ class Globals(RecordedGlobals):
     def __init__(self, real: dict[str, Any]) -> None:
         self.real, self.is_users = real, not is_trusted(real.get("__name__"))
         self["__ts__"] = Hooks if self.is_users else LibraryHooks
-        self["__name__"], self["__builtins__"] = real.get("__name__"), {"__import__": _import}
+        self["__builtins__"] = {"__import__": _import}
+        if not self.is_users:  # The user's needs a guard: the next run may import the script.
+            self["__name__"] = real.get("__name__")
 
     def __missing__(self, name: str) -> Any:
         rec = current()

@@ -9,7 +9,7 @@ import inspect
 from types import GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
 from typing import Any, get_args
 
-from tostatic.transpiler.calltime.guards.predicates import Is
+from tostatic.transpiler.calltime.guards.predicates import Equals, HasType, Is
 from tostatic.transpiler.calltime.guards.sources import Attribute, Derived, Known
 from tostatic.transpiler.calltime.markers import UNBOUND
 from ..core.errors import Unsupported
@@ -49,9 +49,13 @@ def is_subclass(cls: type, classes: Any) -> bool:
 
 def attribute_of_field(field: object, name: str) -> Any:
     """Of a field of a dataclass. By the guard, an edit costs only the programs that read it."""
-    found = getattr(field, name)
-    current().guards.require(Attribute(Known(field), name), Is(Known(found)))
-    return current().wrap(found)
+    rec, found, source = current(), getattr(field, name), Attribute(Known(field), name)
+    if type(found) is int:  # A guard spells it out, and so loses its identity.
+        rec.guards.require(source, HasType(int))
+        rec.guards.require(source, Equals(found))
+    else:
+        rec.guards.require(source, Is(Known(found)))
+    return rec.wrap(found)
 
 
 def class_attribute(cls: type, name: str, after: type | None = None, is_used: bool = True) -> Any:

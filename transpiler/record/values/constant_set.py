@@ -7,11 +7,12 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NoReturn
 
 from tostatic.program import undo
+from tostatic.program.recipes import Literal
 from tostatic.transpiler.calltime.guards.predicates import Satisfies
 from tostatic.transpiler.calltime.guards.sources import Source
 from tostatic.transpiler.calltime.numbers import same_constants, same_members
 from tostatic.transpiler.calltime.options import Lesson
-from tostatic.transpiler.calltime.process import hashes
+from tostatic.transpiler.calltime.process import hashes, set_orders
 from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.facts import Fact
@@ -94,7 +95,19 @@ def rely_on_order(value: object) -> None:
             if not _ORDERED.recall(source):
                 rec.guards.require(source, Satisfies(same_constants, (items,)))
                 _ORDERED.note(source, True, everywhere=True)
-        rec.guards.assumptions.ask(hashes, tuple(value))
+        ask, members = rec.guards.assumptions.ask, frozenset(tuple(value))
+        ask(hashes, tuple(value))
+        for code in rec.guards.codes():
+            if set_orders(code, members):
+                ask(set_orders, code, members)
+
+
+def literal(items: Any) -> Literal:
+    """The cache stores a copy of a set, which has to come back in the same order."""
+    if isinstance(items, set | frozenset) and len(items) > 1:
+        rely_on_order(frozenset(items))
+        current().guards.assumptions.ask(hashes, items)
+    return Literal(items)
 
 
 def real(value: object) -> Any:

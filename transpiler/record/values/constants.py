@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.ir import Affine, Operand
-from tostatic.program.recipes import Call, Literal, ObjectRecipe
+from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.program.values import FALSE, TRUE
 from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from tostatic.transpiler.calltime.markers import UNBOUND, Marker
@@ -24,7 +24,7 @@ from ..core.recorder import current
 from . import classes, subclasses
 from .bound import Bound, method_of
 from .carried import CarriedType, Parts
-from .constant_set import ConstantSet, rely_on_order
+from .constant_set import ConstantSet, literal, rely_on_order
 from .dispatch import call, holds_proxy, indexed, refuse_assignment, refuse_iteration
 from .folding import fold
 from .items import Indexed, Producer
@@ -133,7 +133,7 @@ class Constant(SymbolicValue):
         return self.value if is_fixed(self.value) else super().copy(deep)
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
-        return Literal(self.value)
+        return literal(self.value)
 
 
 def _never_changes(owner: object, cls: type, name: str) -> bool:
@@ -237,7 +237,7 @@ class _Set(Constant):
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if self.value.source and not into.by_value:
             return into.external(self.value.source)
-        return Call(set, (Literal(self.value.recipe()),), identity=self.value.born)
+        return Call(set, (literal(self.value.recipe()),), identity=self.value.born)
 
 
 @adapts(Marker)

@@ -15,6 +15,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, Literal, make_instance
 from tostatic.program.values import TRUE
 from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.origins import is_generated
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Hopeless, Unsupported
@@ -44,6 +45,7 @@ from .scalars import UFUNCS, as_bool
 from .text import is_text
 
 _COPY_PROTOCOL = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__")
+_MISSING = type(dataclasses.MISSING)  # A class that `cloudpickle` has sent has its own instance.
 
 
 class Instance(Table):
@@ -263,7 +265,7 @@ def _is_users(value: object) -> bool:
 
 
 def _is_generated(method: object) -> bool:
-    return isinstance(method, SymFunction) and method.real.__code__.co_filename == "<string>"
+    return isinstance(method, SymFunction) and is_generated(method.real.__code__)
 
 
 def instantiate(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Instance:
@@ -295,9 +297,9 @@ def _initialise_fields(instance: Instance, bound: inspect.BoundArguments) -> Non
         only_for_init.pop(field.name, None)
         if field.name in given:
             instance.set(field.name, given[field.name])
-        elif field.default_factory is not dataclasses.MISSING:
+        elif not isinstance(field.default_factory, _MISSING):
             instance.set(field.name, call(attribute_of_field(field, "default_factory")))
-        elif field.default is not dataclasses.MISSING:
+        elif not isinstance(field.default, _MISSING):
             instance.set(field.name, attribute_of_field(field, "default"))
     if instance.defines("__post_init__"):
         further = [

@@ -18,6 +18,7 @@ from tostatic.program.ir import Operand
 from tostatic.program.types import FLOAT, INT
 from tostatic.program.values import FALSE, TRUE, constant, dtype_of
 from tostatic.transpiler.calltime.markers import UNBOUND, UNSET
+from tostatic.transpiler.calltime.origins import is_generated
 from tostatic.transpiler.calltime.text import WORD
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -89,7 +90,7 @@ def _compared_fields(key: object) -> tuple[Any, ...] | None:
 
 
 def _is_generated(method: object) -> bool:
-    return isinstance(method, FunctionType) and method.__code__.co_filename == "<string>"
+    return isinstance(method, FunctionType) and is_generated(method.__code__)
 
 
 def _word(key: Any, is_meant: Operand) -> Operand:

@@ -296,6 +296,8 @@ def joined_at_once(separator: object, pieces: Any) -> LazyCall | None:
 def require_plain_text(value: object) -> None:
     """The user's own `__str__` would run too early, or too late."""
     subclasses.require_self_contained(type(value), *subclasses.TEXT_METHODS)
+    if isinstance(value, type) and subclasses.is_users(value):  # Its module may have another name.
+        current().guards.assumptions.ask(type.__repr__, value)
     for item in value if isinstance(value, tuple | frozenset) else ():
         require_plain_text(item)
 

@@ -1,14 +1,17 @@
 """Within one process, other closures of the same code take its recording."""
 
+import dataclasses
 import functools
 import logging
 
+import cloudpickle
 import numpy as np
 import pytest
 
 import tostatic
 from tostatic.runtime import cache
-from tostatic.transpiler.persistence import store
+from tostatic.transpiler.persistence import reading, store, writing
+from tostatic.transpiler.persistence.later import Later, Need
 
 pytestmark = pytest.mark.stored
 
@@ -81,6 +84,45 @@ def test_a_stored_version_for_separate_arrays_does_not_serve_overlapping_ones(re
     x = np.arange(5.0)
     tostatic.to_static(shift, backend=backend, full_graph=True)(x[1:], x[:-1])
     assert (x.tolist(), recorded()) == ([0, 0, 1, 2, 3], 2)
+
+
+def test_one_compiled_function_takes_a_version_again_for_a_new_class(recorded):
+    """As when a notebook's cell that defines the class is run again."""
+    f = tostatic.to_static(lambda made: type(made)().size, backend="reference", full_graph=True)
+    for _ in range(3):
+
+        @dataclasses.dataclass
+        class Made:
+            size: int = 4
+
+        assert f(Made()) == 4
+    assert recorded() == 1
+    sent = cloudpickle.dumps(Made)
+    cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()  # As in a worker.
+    assert f(cloudpickle.loads(sent)()) == 4
+
+
+def test_fresh_custom_rules_have_one_recording(recorded):
+    def gradient(k):
+        same = tostatic.custom_vjp(lambda x: x)
+        same.defvjp(lambda x: (same(x), None), lambda _, cotangent: (k * cotangent,))
+        return tostatic.grad(tostatic.to_static(lambda x: same(x), backend="reference"))(1.0)
+
+    assert (gradient(2.0), gradient(3.0), recorded()) == (2, 3, 1)
+
+
+def test_a_later_part_can_be_loaded_after_an_interrupt(monkeypatch):
+    parts = [Later([need.name, weighted], need) for need in Need]
+    loaded = reading.load(writing.dump(parts, [], [weighted], None), [weighted], None)
+    assert loaded[0].get() == ["SOMETIMES", weighted]
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(reading._Unpickler, "reader", property(interrupt), raising=False)
+        loaded[2].get()
+    assert loaded[2].get() == ["RARELY", weighted]
+
+
+def interrupt(_):
+    raise KeyboardInterrupt
 
 
 def test_a_key_holds_a_bounded_number_of_versions(monkeypatch, tmp_path):

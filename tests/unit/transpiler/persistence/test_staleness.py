@@ -1,6 +1,9 @@
 """A later run records nothing, unless something has changed that the program depends on."""
 
 import builtins
+import os
+import subprocess
+import sys
 import traceback
 
 import numpy as np
@@ -50,7 +53,7 @@ MAIN = """
 
     @dataclasses.dataclass
     class Settings:
-        width: float
+        width: float = 1.0
         height: float = 3.0
         extra: list = dataclasses.field(default_factory=lambda: [11.0])
 
@@ -67,9 +70,12 @@ MAIN = """
             return 30.0
 
     class Model(Base):
+        def __init__(self):
+            self.size = 1.0
+
         @property
         def mass(self):
-            return 6.0
+            return 6.0 * self.size
 
         @staticmethod
         def twice(v):
@@ -122,6 +128,9 @@ FREE_EDITS = {
     "nothing": ("import helpers", "import helpers"),
     "lines above": ("import helpers", "\n# A remark.\nimport helpers, os\n"),
     "an unused function": ('return "unused"', "a = 1\n    return a"),
+    "a new method": ("class Model(Base):", "class Model(Base):\n    def plot(self): pass"),
+    "a constructor that has run before": ("self.size = 1.0", "self.size = 2.0"),
+    "a default that is not used": ("width: float = 1.0", "width: float = 2.0"),
     "an unused method": ("return 30.0", "return 31.0"),
     "a float in a global": ("= 0.25,", "= 0.75,"),
     "an int in a global": ("0.25, 3,", "0.25, 2,"),
@@ -162,6 +171,133 @@ def test_an_edit_costs_nothing(project, before, edit):
     project.edit(*FREE_EDITS[edit])
     run = project.checked_run()
     assert (run.recorded, len(run.loaded)) == ([], 1)
+
+
+SMALL = """
+    import abc, collections.abc, fractions
+    from unittest import mock
+    import tables
+
+    class Shape(abc.ABC):
+        pass
+
+    class Thing:
+        mode = "slow"
+
+        def __len__(self):
+            return 0
+
+    class Named:
+        def __neg__(self, sign=-1):
+            return sign * self.title()
+
+        def title(self):
+            return 5
+
+    class Level(Named, enum.Enum):
+        LOW = 1
+
+    class Access(enum.Flag):
+        READ, WRITE, RUN = 1, 2, 4
+
+    class Word(str):
+        def upper(self):
+            return "A"
+
+    @dataclasses.dataclass
+    class Grid:
+        cells: int = 1000
+        scale: dataclasses.InitVar[float] = 1.5
+
+        def __post_init__(self, scale):
+            self.cells *= scale
+
+    @functools.cache
+    def double(n):
+        return 2 * n
+
+    def kind(value):
+        match value:
+            case []:
+                return "empty"
+
+    THING, WORD, TABLE, ITEMS = Thing(), Word("a"), np.ones(2, "O"), [fractions.Fraction(1, 2)]
+    # More.
+
+    def main(compile):
+        with mock.patch("numpy.pi", np.pi), np.printoptions(legacy=False):
+            result = compile(lambda: EXPRESSION)()
+        return result, None
+"""
+# An expression, and an edit that changes what it gives.
+UNGUARDED = [
+    ("isinstance(THING, (int, Shape))", "# More.", "Shape.register(Thing)"),
+    ("issubclass(Thing, Shape)", "# More.", "Shape.register(Thing)"),
+    ("kind(THING)", "# More.", "collections.abc.Sequence.register(Thing)"),
+    ("-Level.LOW", "return 5", "return 6"),
+    ("Named.__neg__.__name__, -Level.LOW", "sign=-1", "sign=1"),
+    ("Access.READ | Access.RUN", "1, 2, 4", "1, 2, 8"),
+    ("WORD.upper()", '"A"', '"B"'),
+    ("tables.Size.BIG.value", "BIG = 2", "BIG = 3"),
+    ("dataclasses.fields(Grid)[0].type is int", "cells: int", "cells: float"),
+    ("Grid().cells", "= 1000", "= 2000"),
+    ("Grid().cells", "= 1.5", "= 2.5"),
+    ("double(2)", "result, None", "result, double.cache_info()"),
+    ("np.pi", '"numpy.pi", np.pi', '"numpy.pi", 3.0'),
+    ("repr(np.float64(1.5))", "legacy=False", "legacy='1.25'"),
+    ("__name__", "# More.", "__name__ = 'other'"),
+    ("f'{Thing}'", "# More.", "Thing.__module__ = 'other'"),
+]
+
+
+def write_small(project, expression):
+    tables = "class Size(enum.Enum):\n    BIG = 2"  # A package has this name too.
+    project.write(main=SMALL.replace("EXPRESSION", f"({expression})"), tables=tables)
+
+
+@pytest.mark.parametrize(("expression", "old", "new"), UNGUARDED)
+def test_what_lasts_for_a_process_may_differ_in_the_next(project, expression, old, new):
+    write_small(project, expression)
+    first = project.checked_run()
+    assert not project.run().recorded
+    project.edit(old, new)
+    assert repr(project.checked_run().result) != repr(first.result)
+
+
+@pytest.mark.parametrize(
+    ("expression", "old", "new"),
+    [
+        ("TABLE[0] + 1", '"O"', '"d"'),
+        ("float(ITEMS[0])", "fractions.Fraction(1, 2)", "0.5"),
+        ("[fractions.Fraction(k) if THING.mode == 'slow' else k for k in (1, 2)]", '"slow"', '"x"'),
+    ],
+)
+def test_a_failure_does_not_outlive_its_cause(project, expression, old, new):
+    write_small(project, expression)
+    project.checked_run()
+    assert not project.run().recorded
+    project.edit(old, new)
+    assert project.checked_run().recorded
+
+
+SETS = """
+import tostatic
+NAMES = frozenset("abcdef")
+for f in (
+    lambda: [each for each in {"p", "q", "r", "s", "t"}],
+    lambda: {"p", "q", "r", "s", "t"},
+    lambda: NAMES,
+):
+    assert [*tostatic.to_static(f, backend="reference", full_graph=True)()] == [*f()]
+"""
+
+
+def test_the_order_of_a_set_is_that_of_todays_process(tmp_path):
+    (script := tmp_path / "sets.py").write_text(SETS)
+    for seed in "12":
+        subprocess.run(
+            [sys.executable, script], env=os.environ | {"PYTHONHASHSEED": seed}, check=True
+        )
 
 
 SPECIAL = """
