@@ -45,10 +45,6 @@ SURROUNDINGS = '''
             point.x += k
         return point
 
-    def late():
-        threading.main_thread().join()
-        print("the thread", __file__ if "__file__" in globals() else "")
-
     if __name__ == "__main__":
         print(__doc__, __file__, __spec__, __package__, type(__loader__), type(__builtins__))
         print([*globals()], sys.modules["__main__"].__dict__ is globals(), "numpy" in sys.modules)
@@ -70,13 +66,13 @@ HELPER = """
 """
 
 
-@pytest.mark.parametrize("command", [RUN, THROUGH_CLICK], ids=["module", "click"])
-def test_a_script_finds_what_it_would_under_python(tmp_path, command):
+def test_a_script_finds_what_it_would_under_python(tmp_path):
     write(tmp_path, größe=SURROUNDINGS, helper=HELPER)
     words = "work/größe.py", "--help", "-o", "out.npz", "--explain", "--"
     expected = python(tmp_path, *words)
     assert expected[0] == 3 and "from helper" in expected[2]
-    assert python(tmp_path, *command, *words) == expected
+    assert python(tmp_path, *RUN, *words) == expected
+    assert python(tmp_path, *THROUGH_CLICK, *words) == expected
 
 
 ENDINGS = {

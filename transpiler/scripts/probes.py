@@ -29,6 +29,7 @@ else:
 
 _SPARE_FRAMES = 120  # What the compiler's imports and the Python tier need of the recursion limit.
 READ_BYTECODE = ("numba", "torch._dynamo")  # These compile functions, and would trip over probes.
+_PROBE = 0.6  # About the work that probes add to a call.
 _MOST_CLOSURES, _LONGEST_CYCLE = 4, 6
 
 
@@ -192,7 +193,9 @@ class CallProbe(Probe):
         is_long = self.total >= Thresholds.least_call * self.runs or _is_recursive(frame)
         if self.weight >= Thresholds.worth or (is_long and self.total >= Thresholds.worth):
             return True
-        if not is_long and (self.total >= Thresholds.in_all or self.runs >= Thresholds.most_calls):
+        is_tiny = self.total < _PROBE * self.runs  # The loops around it lose little by its absence.
+        most_calls = Thresholds.most_calls / (8 if is_tiny else 1)
+        if not is_long and (self.total >= Thresholds.in_all or self.runs >= most_calls):
             self.refusal = "each call is too short to repay entering a program"
         elif self.total >= self._limit > 0:
             self._limit = Thresholds.in_all
