@@ -21,7 +21,8 @@ from .tracebacks import is_ours
 _PAUSE = 0.002  # Seconds between samples.
 _MOST_ROWS, _LEAST_SHARE, _WIDEST_LINE = 15, 0.01, 72
 # Our functions under which all is compilation, even the user's code, which the recorder runs.
-_COMPILING = {"_add_entry", "_prepare", "with_probes", "normal_form", "derived", "import_module"}
+_COMPILING = {"_add_entry", "_prepare", "with_probes", "_probes_in_functions"}
+_COMPILING |= {"normal_form", "derived", "import_module", "_build"}
 
 
 class _Place(NamedTuple):
