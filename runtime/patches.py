@@ -45,6 +45,11 @@ def lifted() -> Iterator[None]:
                 space[name] = patch
 
 
+def replaced_by(patch: object, module: str, name: str) -> object:
+    """What the patch has replaced, if that has been noted; else the patch."""
+    return _originals.get(module, {}).get(name, patch)
+
+
 def is_patch(function: object) -> bool:
     """Whether it is the user's, or a mock. `functools.wraps` does not change the globals."""
     if isinstance(function, FunctionType):

@@ -13,11 +13,12 @@ import numpy as np
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.program.values import FALSE, TRUE
+from tostatic.runtime.patches import is_patch, replaced_by
 from tostatic.transpiler.calltime.iterables import SHORT_LOOP
 from tostatic.transpiler.calltime.markers import UNBOUND, Marker
 from tostatic.transpiler.calltime.numbers import is_huge
 from tostatic.transpiler.calltime.process import outline
-from tostatic.transpiler.calltime.trust import is_trusted
+from tostatic.transpiler.calltime.trust import PACKAGE, is_trusted
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -204,11 +205,19 @@ class _Module(Constant):
     def getattr(self, name: str) -> Any:
         if is_trusted(self.value.__name__):
             is_plain = type(self.value) is ModuleType and name in vars(self.value)
-            if is_plain and not current().frames.in_library:
-                current().guards.assumptions.ask(outline, self.value, name)
-            return current().wrap(vars(self.value)[name]) if is_plain else super().getattr(name)
+            return current().wrap(self._trusted(name)) if is_plain else super().getattr(name)
         if (found := current().namespace(self.value).get(name)) is UNBOUND:
             raise Unsupported(f"the module has no plain attribute `{name}`")
+        return found
+
+    def _trusted(self, name: str) -> object:
+        """The user's code sees a patch. Our library does not, as NumPy's own code would not."""
+        rec, module, found = current(), self.value.__name__, vars(self.value)[name]
+        if rec.frames.in_library:
+            if not is_patch(found) or module.startswith(PACKAGE):
+                return found
+            found = replaced_by(found, module, name)
+        rec.guards.assumptions.ask(outline, self.value, name)
         return found
 
     def setattr(self, name: str, value: object) -> None:

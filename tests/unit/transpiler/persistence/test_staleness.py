@@ -280,6 +280,25 @@ def test_a_failure_does_not_outlive_its_cause(project, expression, old, new):
     assert project.checked_run().recorded
 
 
+def test_a_patch_stays_out_of_the_functions_that_we_decompose(project):
+    project.write(
+        main="""
+        from unittest import mock
+
+        def fake(x):
+            return -1.0
+
+        def main(compile):
+            norm = compile(lambda x: np.linalg.norm(x), full_graph=True)
+            with mock.patch("numpy.sqrt", fake):
+                return norm(np.array([3.0, 4.0]))
+        """
+    )
+    assert project.checked_run().result == 5
+    project.edit('"numpy.sqrt", fake', '"numpy.pi", np.pi')
+    assert project.checked_run().result == 5
+
+
 SETS = """
 import tostatic
 NAMES = frozenset("abcdef")
