@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from tostatic.program.catching import CatchingCall
 from tostatic.program.ir import Node, Operand, Region, Spec, Value, define
 from tostatic.program.ops import HostCall, PureCall
 from tostatic.program.quick_tuple import NamedTuple
+from tostatic.program.recipes import Slot
 from tostatic.program.values import array_type, as_operand, dtype_of, is_array
 from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.syntax import braced, declare
@@ -49,6 +50,7 @@ class LibraryCallEmitter:
     def __init__(self, names: CNames, routines: RoutineTable, is_exact: bool) -> None:
         self.names, self.routines, self.is_exact = names, routines, is_exact
         self._functions: dict[str, str] = {}  # By their texts, with @ for the name.
+        self._known: dict[Hashable, str | None] = {}
 
     def functions(self) -> list[str]:
         return [text.replace("@", name) for text, name in self._functions.items()]
@@ -61,11 +63,22 @@ class LibraryCallEmitter:
         if not any(map(is_array, node.operands)):
             host_call = f"call->call_host(call, {site}, {operands}, {slots})"
             lines = _status_of(self.names, self.routines, node, slots, host_call, self.is_exact)
-        elif name := self._function(node):
+        elif name := self._function_for(node, node.op):
             lines = [declare("ts_status", "status", f"{name}(call, {site}, {operands}, {slots})")]
         else:
             return None
         return lines and braced("", [*lines, "if (status) return status;"])
+
+    def _function_for(self, node: Node, op: PureCall) -> str | None:
+        """Like `_function`, but quick for a repeated call whose arguments are all operands."""
+        call = op.call
+        if call.kwargs or not all(isinstance(each, Slot) for each in call.args):
+            return self._function(node)
+        types = tuple(each.type for each in (*node.operands, *node.results))
+        key = id(call.function), call.args, types, op.shapes, op.writes, op.views, _flags(op)
+        if key not in self._known:
+            self._known[key] = self._function(node)
+        return self._known[key]
 
     def _function(self, node: Node) -> str | None:
         """The function for this call on any operands that have the same types."""

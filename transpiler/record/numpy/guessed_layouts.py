@@ -35,15 +35,17 @@ def refuse_noticeable_guesses(program: Program, analyse: Callable[[], AliasAnaly
         if node.effects.has_side_effects
         for o in node.effects.keeps
     )
-    handed_out = {*program.body.results, *kept}
+    handed_out, ever_written = {*program.body.results, *kept}, memory.written()
     for node, region, written_afterwards in _with_context(memory, program.body, frozenset()):
         if roots := _guessed_roots(memory, node):
+            shown = [each for each in handed_out if not roots.isdisjoint(memory.reach(each))]
+            if len(shown) <= 1 and roots.isdisjoint(ever_written):
+                continue
             users, aliases, escapes = _lifetime(memory, node, region)
             if _is_sole_owner(memory, node, region, aliases, handed_out):
                 continue
             written = written_afterwards if escapes else frozenset()
-            shown = [each for each in handed_out if roots & memory.reach(each)] if escapes else []
-            if roots & written.union(*map(memory.writes, users)) or len(shown) > 1:
+            if roots & written.union(*map(memory.writes, users)) or (escapes and len(shown) > 1):
                 problem = "whether this gives a view or a copy is not certain, and it matters"
                 raise UnknownLayout(problem, "apply it to a `.copy()` of the array", node.at)
         elif any(map(is_protected, node.results)):
