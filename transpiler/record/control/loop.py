@@ -44,6 +44,7 @@ from .arms import Arm, record_arm, set_watched_aside
 from .unrolling import check_allowances
 
 _MOST_ROUNDS = 16
+_FEW_STEPS = 200
 Step: TypeAlias = Callable[[Affine], Operand]  # Records an iteration, and tells whether to go on.
 
 
@@ -51,6 +52,7 @@ Step: TypeAlias = Callable[[Affine], Operand]  # Records an iteration, and tells
 class _Round:
     is_first: bool
     began: int = field(default_factory=now)
+    work: int = field(default_factory=lambda: current().work)  # That came before it.
     is_exact: bool = True
     has_inner_rounds: bool = False  # A loop inside it has not settled in its first round.
     given: dict[Box, Any] = field(default_factory=dict)  # What the carried boxes begin with.
@@ -237,7 +239,8 @@ class _Loop:
 
         That costs nothing if this loop changes something older than the enclosing round, which is
         then discarded anyway. If this loop holds another that needed several rounds, an extra round
-        of the enclosing loop is still cheaper than a product of fixed points.
+        of the enclosing loop is still cheaper than a product of fixed points. And if this loop is
+        most of that round so far, an extra one costs little, while most loops need one anyway.
         """
         scopes = (
             s for s in reversed(self.rec.scopes) if _ROUND in s.memo or DIFFERENTIATING in s.memo
@@ -247,7 +250,8 @@ class _Loop:
         if outer is None or not outer.is_first:
             return False
         outer.has_inner_rounds = True
-        if this.has_inner_rounds or any(box.born < outer.began for box in self.boxes):
+        is_most = self.rec.work - this.work > max(this.work - outer.work, _FEW_STEPS)
+        if is_most or this.has_inner_rounds or any(box.born < outer.began for box in self.boxes):
             outer.is_exact = False
         if not outer.is_exact:
             undo.put(memo, PROVISIONAL, True)
