@@ -53,12 +53,20 @@ def lower_bounds_of(size: Affine) -> Iterator[Affine]:
 
 def nonnegative(size: Affine) -> bool:
     """True if `size >= 0` can be proved."""
-    if not size.terms:
-        return size.constant >= 0
+    return size.constant >= 0 if not size.terms else sufficient_floors(size) is None
+
+
+def sufficient_floors(size: Affine) -> list[Affine] | None:
+    """None if `size >= 0` can be proved; else numbers of which any would show it, if it were so."""
     low, high = limits(size)
     if high < 0 or low >= 0:
-        return high >= 0
-    return any(limits(floor)[0] >= 0 for floor in lower_bounds_of(size))
+        return [] if high < 0 else None
+    floors = []
+    for floor in lower_bounds_of(size):
+        if limits(floor)[0] >= 0:
+            return None
+        floors.append(floor)
+    return floors
 
 
 def learn_nonnegative(size: Affine) -> None:

@@ -77,6 +77,8 @@ class Affine:
                 break
         else:
             return self
+        if len(self.terms) == 1:
+            return value.equal.resolved() * self.terms[0][1] + self.constant
         total = Affine(self.constant)
         for value, factor in self.terms:
             total += (Affine.of(value) if value.equal is None else value.equal.resolved()) * factor
@@ -86,9 +88,8 @@ class Affine:
         """Whether both are equal given the guards. `==` compares only the expressions."""
         if not isinstance(other, Affine):
             return self.known == other
-        if self.terms == other.terms:
-            return self.constant == other.constant
-        return (self - other).known == 0
+        a, b = (self, other) if self.terms == other.terms else (self.resolved(), other.resolved())
+        return a.constant == b.constant if a.terms == b.terms else (a - b).known == 0
 
     def factor(self, value: Value) -> int:
         return dict(self.terms).get(value, 0)
@@ -101,7 +102,7 @@ class Affine:
 
     def __add__(self, other: Affine | int) -> Affine:
         if not isinstance(other, Affine):
-            return Affine(self.constant + other, self.terms)
+            return Affine(self.constant + other, self.terms) if other else self
         if not (self.terms and other.terms):
             return Affine(self.constant + other.constant, self.terms or other.terms)
         return self._plus(other, 1)

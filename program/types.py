@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -98,6 +99,7 @@ INT = Scalar(np.dtype(np.int64))
 FLOAT = Scalar(np.dtype(np.float64))
 
 
+@cache
 def c_order(ndim: int) -> tuple[int, ...]:
     return tuple(range(ndim))
 

@@ -67,4 +67,4 @@ def dtype_of(operand: Operand) -> DType:
 
 
 def same_shape(a: Shape, b: Shape) -> bool:
-    return len(a) == len(b) and all(m.same(n) for m, n in zip(a, b, strict=True))
+    return len(a) == len(b) and all(map(Affine.same, a, b))

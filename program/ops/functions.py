@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 from ..quick_dataclass import dataclass
@@ -35,7 +36,7 @@ class FunctionRow:
     formula: str = ""  # The value of a row of `SLOPES`.
     vectorizes: bool = True  # False if it takes floats one at a time, even in a vectorised loop.
 
-    @property
+    @cached_property
     def kinds(self) -> str:
         return "".join(kinds for kinds in self.c if kinds not in ("e", "v", "w"))
 

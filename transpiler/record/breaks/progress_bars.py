@@ -32,12 +32,14 @@ _FILES = (io.StringIO, open)
 
 def makes_bar(function: object) -> bool:
     """Whether it is `tqdm` or `trange`; or makes a file, as may stand among their arguments."""
+    if mode() not in (Mode.CALL_OUT, Mode.SURVEY):
+        return False
     real = function.real if isinstance(function, SymOpaque) else function
     if not callable(real) or type(real).__module__.startswith("tostatic"):
         return False
     is_tqdms = str(getattr(real, "__module__", "")).partition(".")[0] == "tqdm"
     is_maker = is_tqdms and getattr(real, "__name__", "").startswith(("tqdm", "trange"))
-    return (is_maker or is_among(real, _FILES)) and mode() in (Mode.CALL_OUT, Mode.SURVEY)
+    return is_maker or is_among(real, _FILES)
 
 
 class _Ticks:

@@ -20,6 +20,10 @@ class Fact(Generic[T]):
     def recall(self, subject: Hashable) -> T | None:
         return cast("T | None", current().recall((self, subject)))
 
+    def recall_everywhere(self, subject: Hashable) -> T | None:
+        """Only what has been noted `everywhere`."""
+        return cast("T | None", current().scopes[0].memo.get((self, subject)))
+
     def recall_here(self, subject: Hashable) -> T | None:
         """Only from the innermost scope."""
         return cast("T | None", current().scopes[-1].memo.get((self, subject)))

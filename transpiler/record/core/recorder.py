@@ -183,9 +183,8 @@ class Recorder(Builder, abc.ABC):
             self.writes.note(None)
         elif isinstance(op, Map) and self.scopes[depth].region is self.entry:
             (result,) = values_in(results[0])
-            with np.errstate(all="ignore"):
-                (self.examples[result],) = op.run(np, *map(self.example, operands))
-            if any(v in self.from_arguments for o in operands for v in values_in(o)):
+            (self.examples[result],) = op.run(np, *map(self.example, operands))
+            if not self.from_arguments.isdisjoint(values_in(*operands)):
                 self.from_arguments.add(result)
         return results
 
@@ -232,11 +231,11 @@ class Recorder(Builder, abc.ABC):
 
     def prove_or_guard_nonnegative(self, size: Affine) -> bool:
         """Whether `size >= 0`: by proof, or by a guard that this call passes."""
-        if bounds.nonnegative(size):
-            return True
         if not size.terms:
-            return False
-        for floor in bounds.lower_bounds_of(size):
+            return size.constant >= 0
+        if (floors := bounds.sufficient_floors(size)) is None:
+            return True
+        for floor in floors:
             example = self.example(floor)
             if example is not None and example >= 0 and self._worth_guarding(floor):
                 self.guard(self.scalar("greater_equal", BOOL.dtype, floor, Affine(0)))

@@ -45,6 +45,7 @@ from ..values.folding import fold
 from ..values.lists import SymList
 from ..values.numbers import is_number, plain_number
 from ..values.ranges import SymRange
+from ..values.scalars import SymScalar
 from . import arrays, contiguity, exact_layouts, views
 
 _MOST_AXES = 64
@@ -72,6 +73,8 @@ class _Indices:
 def _classify(item: object) -> Any:
     if item is None or item is Ellipsis or isinstance(item, slice):
         return item
+    if type(item) is SymScalar and item.dtype == INT.dtype and not item.others:
+        return item.operand
     if is_sequence(item):
         item = _sequence_as_key(item)
     if isinstance(item, int | np.integer) and is_huge(int(item)):
@@ -104,7 +107,11 @@ def _sequence_as_key(items: object) -> Any:
 
 
 def _axes_used(item: object) -> int:
-    return len(item.operand.shape) if isinstance(item, _Mask) else item not in (None, Ellipsis)
+    return (
+        len(item.operand.shape)
+        if isinstance(item, _Mask)
+        else item is not None and item is not Ellipsis
+    )
 
 
 def _out_of_bounds(axis: int) -> str:

@@ -24,6 +24,10 @@ def convert(
     Python numbers must fit. NumPy scalars must fit a signed integer, if `checked`. A `refusal`
     takes the place of the error for one that does not.
     """
+    if type(value) is float and dtype.char == "d":
+        return constant(value, dtype)
+    if type(value) is SymScalar and not value.others and value.dtype == dtype:
+        return value.operand
     rec = current()
     if not isinstance(value, SymScalar) and (checked or not isinstance(value, np.generic)):
         try:

@@ -7,7 +7,7 @@ from tostatic.program.ir import Affine, as_affine
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT
 from ..core.facts import Fact
-from ..core.recorder import current
+from ..core.recorder import PROVISIONAL, current
 from . import arithmetic
 from .dispatch import as_index, integer
 
@@ -43,6 +43,9 @@ class Span(NamedTuple):
     start: Affine
     step: Affine
     length: Affine
+
+
+_SPAN = Fact[Span]()  # Of a slice and a length that are known on entry.
 
 
 def least(a: Affine, b: Affine) -> Affine:
@@ -110,15 +113,23 @@ def slice_indices(key: slice, n: Affine) -> tuple[Affine, Affine, Affine]:
 
 
 def span(key: slice, n: Affine) -> Span:
-    """The positions that a slice selects. An end is clamped only where that changes the length."""
-    if (
-        key.start is key.stop is key.step is None
-        and bounds.fits(n * 2**8)
-        and bounds.nonnegative(n)
-    ):
-        return Span(Affine(0), Affine(1), n)
+    """The positions that a slice selects. A stencil has the same few slices again and again."""
     rec = current()
-    start, stop, step = _bound(key.start), _bound(key.stop), _bound(key.step) or Affine(1)
+    ends = _bound(key.start), _bound(key.stop), _bound(key.step) or Affine(1)
+    if ends[2].terms or rec.depth(n, *filter(None, ends)):
+        return _span(*ends, n)
+    question = *ends, n, rec.in_loop() and not rec.recall(PROVISIONAL)  # That decides on guards.
+    if found := _SPAN.recall_everywhere(question):
+        return Span(*(each.resolved() for each in found))
+    found = _span(*ends, n)
+    if not rec.depth(*found):
+        _SPAN.note(question, found, everywhere=True)
+    return found
+
+
+def _span(start: Affine | None, stop: Affine | None, step: Affine, n: Affine) -> Span:
+    """An end is clamped only where that changes the length."""
+    rec = current()
     rec.check_with_message(arithmetic.nonzero(step), ValueError, "slice step cannot be zero")
     if start and stop and _is_from_data(start) and _is_from_data(stop):
         # Arrays cut at the same bounds from the data are mostly equally long, as are the cuts.

@@ -316,12 +316,12 @@ def numeric_binary(name: str, own: Any, other: Any, reflected: bool) -> Any:
         if all(getattr(type(other), m, None) is getattr(int, m, None) for m in methods):
             other = plain_number(other, strong=not is_weak(own))
     (a, b), ufunc = (other, own) if reflected else (own, other), UFUNCS[name]
-    if is_number(a) and is_number(b):
+    if (first := kind_of(a)) and (second := kind_of(b)):
         if may_be_promoted(a) or may_be_promoted(b):
             return _on_promoted(name, partial(binary, name), [a, b])
-        if is_pythons(ufunc, element_kind(a), element_kind(b)) and not is_weak(b):
-            b = call(float, b)
-    if is_weak(a) and is_weak(b):
+        if not (first.weak and is_pythons(ufunc, first, second)):
+            return apply_operator(ufunc, a, b)
+        b = b if second.weak else call(float, b)
         if is_huge(a) or is_huge(b):
             raise Unsupported(arithmetic.TOO_BIG, "use floats or NumPy's integers")
         result = arithmetic.python_binary(
@@ -330,11 +330,9 @@ def numeric_binary(name: str, own: Any, other: Any, reflected: bool) -> Any:
         return scalar(result, True)
     if other is None and name not in ("eq", "ne"):
         current().raises(TypeError, f"unsupported operand type for `{name}`: 'NoneType'")
-    if is_number(other) and is_number(own):
-        return apply_operator(ufunc, a, b)
     given, is_array = symbolic(other), symbolic(own).is_array
     converts = given.is_sequence and (is_array or not (name == "mul" or is_weak(own)))
-    if not (is_number(other) or given.is_array or converts):
+    if not (given.is_array or is_number(other) or converts):
         return NotImplemented
     if name == "pow" and symbolic(a).is_array and a.dtype == BOOL.dtype:
         raise Unsupported("a bool array is raised to a power", "convert it with `astype` first")
