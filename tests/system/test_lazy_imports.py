@@ -57,10 +57,11 @@ def test_decorating_and_cached_calls_import_none_of_the_compiler(python, cold):
         slope = tostatic.grad(lambda x: np.sum(x**2))
         advance([Particle(1.0) for _ in range(100)], np.eye(9))
         with_graph_breaks(np.ones(3000)), slope(np.ones(3))
+        tostatic.to_static(lambda u: u[2:] - u[:-2])(np.ones(SIZE))
         real = [name for name, each in sys.modules.items() if type(each) is type(sys)]
         print(*[name for name in real if name.startswith({HEAVY!r})])
     """
-    first, second = output(python(script)), output(python(script))
+    first, second = (output(python(script.replace("SIZE", n))) for n in ("9", "12"))
     assert "tostatic.transpiler.record" in first
     assert second == ["False"]
 

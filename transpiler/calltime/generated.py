@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import itertools
 from collections.abc import Callable
 from types import CodeType, FunctionType
@@ -27,6 +28,7 @@ class Generated:
 
     def function(self, **more: object) -> Entry:
         """With `more` globals."""
+        more["__builtins__"] = vars(builtins)  # C code that imports finds `__import__` there.
         return FunctionType(self.code, self.scope | more)
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable
 
-from tostatic.program.ir import Node, Region, Value, values_in
+from tostatic.program.ir import Affine, Node, Operand, Region, Value, values_in
 from tostatic.program.location import Location
-from tostatic.program.ops import EntryGuard, HostCall, Loop, SetValue, View
+from tostatic.program.ops import EntryGuard, HostCall, Loop, Map, SetValue, View
 from tostatic.program.ops.control import Exit
 from tostatic.program.program import Program
 from tostatic.program.types import Scalar
@@ -18,10 +19,11 @@ from ..persistence.later import Later, Need
 from ..record import Recording
 from . import costs, metering
 from .bypass import CallEstimate
-from .outcomes import Example, InputTest, Outcome
+from .outcomes import Comparison, Example, InputTest, Outcome
 from .payoffs import RegionEstimate
 from .savings import Savings
 
+_COMPARISONS = {"equal": operator.eq, "not_equal": operator.ne, "greater_equal": operator.ge}
 _ENDLESS = 2**40  # A loop with a greater count is one that only its data end.
 # The work of compiling, in the unit of `budget`; fitted to the samples.
 _PER_PROGRAM, _PER_ARRAY_OP, _PER_LOOP, _PER_HOST_CALL = 1_000, 18, 65, 30
@@ -71,18 +73,12 @@ def of_call(
 
 def _outcome(recording: Recording, estimate: object, savings: Savings, work: int) -> Outcome:
     program, guards, breaks = recording.program, recording.guards, recording.breaks
-    head = Program(program.name, program.entry, Region())  # It keeps no node of the body alive.
-    tested = [node for node in program.entry.nodes if isinstance(node.op, EntryGuard)]
-    guarded = _inputs_behind(value for node in tested for value in values_in(node.test))
-    examples = _examples(recording, guarded)
-    types = tuple(value.type for value in program.inputs)
+    examples = _examples(recording)
     guards.assumptions.settle(guards.steps, bool(recording.failure or breaks.reasons))
     return Outcome(
         entry=guards.generate(),
         assumptions=guards.assumptions.test(),
-        input_test=InputTest(
-            types, examples if len(examples) == len(guarded) else None, Later(head, Need.SELDOM)
-        ),
+        input_test=_input_test(recording, examples),
         guards=Later(guards, Need.SELDOM),
         exact=program.exact,
         failure=recording.failure,
@@ -94,8 +90,40 @@ def _outcome(recording: Recording, estimate: object, savings: Savings, work: int
         work=work,
         python_count=count_python(recording),
         estimate=estimate,
-        sizes=_examples(recording, _inputs_behind(savings.consulted)),
+        sizes=_among(examples, _inputs_behind(savings.consulted)),
     )
+
+
+def _input_test(recording: Recording, examples: dict[Value, Example]) -> InputTest:
+    program, comparisons, others = recording.program, list[Comparison](), list[Value]()
+    for node in program.entry.nodes:
+        if isinstance(node.op, EntryGuard):
+            if comparison := _comparison(node.test, examples):
+                comparisons.append(comparison)
+            else:
+                others += values_in(node.test)
+    guarded = _inputs_behind(others)
+    head = Program(program.name, program.entry, Region())  # It keeps no node of the body alive.
+    return InputTest(
+        types=tuple(value.type for value in program.inputs),
+        comparisons=comparisons,
+        examples=_among(examples, guarded) if guarded <= examples.keys() else None,
+        program=Later(head, Need.SELDOM),
+    )
+
+
+def _comparison(test: Operand, examples: dict[Value, Example]) -> Comparison | None:
+    node = test.node if isinstance(test, Value) else None
+    if not (node and isinstance(node.op, Map) and node.op.function in _COMPARISONS):
+        return None
+    left, right = node.operands
+    if not (isinstance(left, Affine) and isinstance(right, Affine)):
+        return None
+    difference = left - right
+    if not all(value in examples for value, _ in difference.terms):
+        return None
+    terms = [(examples[value], factor) for value, factor in difference.terms]
+    return Comparison(_COMPARISONS[node.op.function], difference.constant, terms)
 
 
 def _inputs_behind(values: Iterable[Value]) -> set[Value]:
@@ -109,14 +137,18 @@ def _inputs_behind(values: Iterable[Value]) -> set[Value]:
     return {value for value in seen if not value.node}
 
 
-def _examples(recording: Recording, values: set[Value]) -> list[Example]:
-    """For those of the values that are numbers of the call."""
-    found = []
-    for position, given in enumerate(recording.program.inputs):
-        for axis, value in ((None, given), *given.binds):
-            if value in values and value in recording.examples and isinstance(value.type, Scalar):
-                found.append(Example(position, axis, recording.examples[value]))
-    return found
+def _examples(recording: Recording) -> dict[Value, Example]:
+    """The numbers of the call: its scalar inputs, and the lengths of its arrays."""
+    return {
+        value: Example(position, axis, recording.examples[value])
+        for position, given in enumerate(recording.program.inputs)
+        for axis, value in ((None, given), *given.binds)
+        if value in recording.examples and isinstance(value.type, Scalar)
+    }
+
+
+def _among(examples: dict[Value, Example], values: set[Value]) -> list[Example]:
+    return [each for value, each in examples.items() if value in values]
 
 
 def count_python(recording: Recording) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tostatic.program.location import Location
@@ -39,17 +39,35 @@ class Example(NamedTuple):
         return given if self.axis is None else given.shape[self.axis]
 
 
+class Comparison(NamedTuple):
+    """A guard of the usual form: `compare(constant + the sum of factor * number, 0)`."""
+
+    compare: Callable[[int, int], bool]
+    constant: int
+    terms: list[tuple[Example, int]]
+
+    def holds(self, inputs: Sequence[Any]) -> bool:
+        terms = (each.among(inputs) * factor for each, factor in self.terms)
+        return self.compare(sum(terms, self.constant), 0)
+
+
 @dataclass(eq=False)
 class InputTest:
-    """Stands for a program's entry region: it gives `MISS` for the inputs that this refuses."""
+    """Stands for a program's entry region: it gives `MISS` for the inputs that this refuses.
+
+    It seldom has to run that region, for which it would import the ops.
+    """
 
     types: tuple[Type, ...]
-    examples: list[Example] | None  # All that its guards depend on, if that is only numbers.
+    comparisons: list[Comparison]
+    examples: list[Example] | None  # All that the other guards depend on, if that is only numbers.
     program: Later[Program]  # Without its body.
 
     def __call__(self, *inputs: Any) -> Any:
         pairs = zip(self.types, inputs)
         if not all(describes(each, given) for each, given in pairs if isinstance(each, Array)):
+            return MISS
+        if not all(each.holds(inputs) for each in self.comparisons):
             return MISS
         examples = self.examples
         if examples is not None and all(each.among(inputs) == each.number for each in examples):

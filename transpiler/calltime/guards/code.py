@@ -32,10 +32,15 @@ class Code:
         self.variables: dict[Source, str] = {}
 
     def name(self, thing: object) -> str:
+        if isinstance(thing, Known) and type(thing.value) is int:  # It may be an operand of `is`.
+            return self._global(thing.value)
         if isinstance(thing, Source):
             return self.variables.get(thing) or thing.expression(self.name)
         if type(thing) is int and thing.bit_length() < 64:
             return str(thing)
+        return self._global(thing)
+
+    def _global(self, thing: object) -> str:
         self.scope[f"k{len(self.scope)}"] = thing
         return f"k{len(self.scope) - 1}"
 
