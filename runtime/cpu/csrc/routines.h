@@ -99,10 +99,20 @@ static __attribute__((noinline, unused)) ts_status ts_apply(ts_call *call, ts_ap
     return call->drop_python_error(call) || job->has_failed ? TS_MISS : TS_DONE;
 }
 
+/* Makes one tall matrix of a stack that is multiplied by a single matrix, if its rows are evenly spaced. */
+static void ts_join_stack(ts_application *job) {
+    if (job->outer_axes > 1) ts_collapse(job);
+    intptr_t *lengths = job->lengths, *strides = job->strides, *core = strides + 3;
+    if (job->outer_axes > 1 || lengths[0] < 2 || strides[1] || !core[0]) return;
+    if (strides[0] != lengths[1] * core[0] || strides[2] != lengths[1] * core[4]) return;
+    job->work *= lengths[0], lengths[1] *= lengths[0], lengths[0] = 1;
+}
+
 /* Applies `matmul`. A tall matrix times a small one is cut into bands of rows, which stay in the
    cache: BLAS would sweep the whole result twice. The last band takes the rows that are left over. */
 static __attribute__((noinline, unused)) ts_status ts_apply_product(ts_call *call, ts_application *job) {
     enum { BAND = 128 };
+    if (!job->grain) ts_join_stack(job); /* BLAS would wake its threads for each matrix. */
     intptr_t *lengths = job->lengths, *strides = job->strides, *core = strides + 3;
     if (job->outer_axes > 1 || lengths[0] > 1 || lengths[1] < 8 * BAND || lengths[2] > 24 || lengths[3] > 256)
         return ts_apply(call, job);

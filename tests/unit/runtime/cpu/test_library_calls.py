@@ -53,6 +53,14 @@ def test_a_product_that_is_one_number_has_its_value(dtype):
     assert to_static(lambda a, b: a @ b, full_graph=True, exact=True)(a, b) == a @ b
 
 
+def test_a_stack_times_one_matrix_is_right_however_its_rows_are_spaced():
+    def products(stack, b):
+        return stack @ b, stack[0] @ b, stack[:, :, 1:] @ b, stack[:, :, ::-1] @ b, b.T @ stack.mT
+
+    calls = [given(real(2, 3, n, k), real(k, m)) for n, k, m in [(40, 90, 80), (200, 20, 70)]]
+    assert_by_pointer(products, *calls, exact=False)
+
+
 def test_small_and_tall_products_agree_with_blas():
     sizes = [(9, 10, 11), (5, 6, 7), (4, 16, 13), (16, 5, 4), (12, 12, 12), (3, 9, 9), (6, 17, 6)]
     sizes += [(1100, 9, 7)]
