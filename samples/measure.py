@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import io
-import math
 import time
 
 import numpy as np
@@ -19,11 +18,14 @@ def timed_call(function, args):
 
 
 def best_seconds(function, args, budget=0.15):
-    """The shortest of as many calls as start within `budget` seconds."""
-    best, deadline = math.inf, time.perf_counter() + budget
-    while time.perf_counter() < deadline:
-        best = min(best, timed_call(function, args)[0])
-    return best
+    """The shortest of three calls or more, as many as start within `budget` seconds.
+
+    A compiled function's third call may stop to optimise it.
+    """
+    times, deadline = [], time.perf_counter() + budget
+    while len(times) < 3 or time.perf_counter() < deadline:
+        times.append(timed_call(function, args)[0])
+    return min(times)
 
 
 def numbers(value):

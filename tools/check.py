@@ -56,14 +56,14 @@ def _observed(function: Callable[..., Any], target: Target) -> Arrays:
     return found | ({"printed text": np.array(printed.getvalue())} if printed.getvalue() else {})
 
 
-def _fastest(function: Callable[..., Any], target: Target) -> float:
-    best, end = float("inf"), time.perf_counter() + _TIMING_SECONDS
+def _fastest(function: Callable[..., Any], target: Target, least_calls: int = 1) -> float:
+    times, end = list[float](), time.perf_counter() + _TIMING_SECONDS
     with contextlib.redirect_stdout(io.StringIO()):
-        while best == float("inf") or time.perf_counter() < end:
+        while len(times) < least_calls or time.perf_counter() < end:
             args, start = target.make_args(), time.perf_counter()
             function(*args)
-            best = min(best, time.perf_counter() - start)
-    return best
+            times.append(time.perf_counter() - start)
+    return min(times)
 
 
 @dataclass
@@ -83,7 +83,8 @@ class Checker:
         compiled = to_static(target.function, full_graph=True, backend="native", exact=self.exact)
         start = time.perf_counter()
         found = _observed(compiled, target)
-        first, seconds = time.perf_counter() - start, _fastest(compiled, target)
+        first = time.perf_counter() - start
+        seconds = _fastest(compiled, target, 3)  # The third call of all may stop to optimise it.
         yield from self._compared(found, expected, "plain Python")
         speed = f"plain {duration(plain_seconds)}, compiled {duration(seconds)}"
         gain = plain_seconds / seconds
