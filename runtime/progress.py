@@ -16,6 +16,9 @@ from typing import Any
 
 DELAY = 1.0  # Seconds before the line appears.
 _DEBUG, _INFO = 10, 20  # The levels of `logging`.
+# A script that has not asked for tostatic expects nothing of ours in its log. While this is false,
+# the logger reports only if it has been given a level of its own.
+follows_root_logger = True
 _REDRAW = 0.1
 _PAUSE = 0.25  # Compilations with less time between them are one wait, as the user sees it.
 
@@ -90,7 +93,9 @@ def detail(message: str, *args: object) -> None:
 def _log(message: str, *args: object, level: int = _INFO) -> None:
     """A program that has not imported `logging` has no handler either."""
     if get_logger := getattr(sys.modules.get("logging"), "getLogger", None):
-        get_logger("tostatic").log(level, message, *args)
+        logger = get_logger("tostatic")
+        if logger.level or follows_root_logger:
+            logger.log(level, message, *args)
 
 
 class _Terminal:

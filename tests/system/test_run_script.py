@@ -72,7 +72,12 @@ def test_a_script_finds_what_it_would_under_python(tmp_path):
     expected = python(tmp_path, *words)
     assert expected[0] == 3 and "from helper" in expected[2]
     assert python(tmp_path, *RUN, *words) == expected
-    assert python(tmp_path, *THROUGH_CLICK, *words) == expected
+
+
+def test_the_click_command_passes_a_script_its_options(tmp_path):
+    write(tmp_path, script="import sys\nprint(sys.argv)")
+    words = "work/script.py", "--help", "-o", "out.npz", "--explain", "--"
+    assert python(tmp_path, *THROUGH_CLICK, *words) == (0, f"{[*words]}\n", "")
 
 
 ENDINGS = {
@@ -112,6 +117,8 @@ def test_a_missing_script_is_bad_usage(tmp_path):
 HOT = """
     import logging, sys
     logging.basicConfig(level="INFO", format="%(message)s", stream=sys.stdout)
+    import unlogged
+    logging.getLogger("tostatic").setLevel("INFO")
     import table
     n = {}
     total = 0
@@ -131,17 +138,35 @@ def test_hot_loops_are_compiled_once_whatever_is_edited_around_them(tmp_path):
     def total(n):
         return sum(len(range(i, n, 7)) * sum(i * j % 7 for j in range(1000)) for i in range(7))
 
-    write(tmp_path, script=HOT.format(5000), table=TABLE, select="raise SystemExit(9)")
+    write(
+        tmp_path, script=HOT.format(5000), table=TABLE, unlogged=TABLE, select="raise SystemExit(9)"
+    )
     code, output, explanation = python(tmp_path, *RUN, "--explain", "work/script.py")
     assert code == 0 and f"{total(5000)} 4999 999" in output
-    assert re.findall(r"recorded <module> \((.*?)\)", output) == ["table.py:3", "script.py:7"]
+    assert re.findall(r"recorded <module> \((.*?)\)", output) == ["script.py:9"]
+    assert "(table.py:3) from the cache" in output and "unlogged" not in output
     assert explanation.startswith("\nWhere the time went") and "in compilation" in explanation
 
     write(tmp_path, script="# A new line.\n" + textwrap.dedent(HOT.format(6000)))
     code, output, errors = python(tmp_path, *RUN, "work/script.py")
     assert (code, errors) == (0, "") and f"{total(6000)} 5999 999" in output
-    assert re.findall(r"loaded <module> \((.*?)\)", output) == ["table.py:3", "script.py:8"]
+    assert re.findall(r"loaded <module> \((.*?)\)", output) == ["table.py:3", "script.py:10"]
     assert "recorded" not in output and output.endswith("False\n")
+
+
+def test_a_spawned_worker_hands_its_hot_loop_over(tmp_path):
+    text = """
+        import multiprocessing, sys
+        def work():
+            for k in range(10**9):
+                if k * k > 10**6: raise SystemExit(5 + ("tostatic.transpiler.tiers" in sys.modules))
+        if __name__ == "__main__":
+            (worker := multiprocessing.get_context("spawn").Process(target=work)).start()
+            worker.join()
+            print(worker.exitcode)
+    """
+    write(tmp_path, script=text)
+    assert python(tmp_path, *RUN, "work/script.py", CC="missing-cc") == (0, "6\n", "")
 
 
 def test_a_script_with_nothing_to_gain_loads_no_compiler(tmp_path):

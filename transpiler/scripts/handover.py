@@ -16,6 +16,7 @@ from ..errors import ConversionError
 from ..rewrite import NoSource, top_level
 from ..rewrite.normal_form import normal_form
 from ..rewrite.reserved import PREFIX
+from ..tiers.budget import CREDIT
 from ..tiers.cursors import Cursor
 from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
@@ -25,13 +26,15 @@ from .tracebacks import hide_our_frames
 
 BACKEND = "auto"
 _TRIAL = 256  # The calls of a function after which it must have been worth handing over.
+_LEAST_CREDIT = CREDIT // 4
 
 
 class _Silent(Fallback):
     """Nobody has asked for this code to be compiled, so that it cannot be is no news."""
 
     reason: ConversionError | None = None
-    _errors_to_mend = 20  # To mend one takes milliseconds, and a loop may catch millions.
+    # To take our frames out of a traceback takes milliseconds, and a loop may catch millions.
+    _errors_to_mend = 20
 
     def before_handler(self) -> None:
         if self._errors_to_mend and (error := sys.exception()):
@@ -71,9 +74,16 @@ def _cells(closure: FunctionType) -> dict[str, CellType]:
 
 
 class Hot:
-    fallback: _Silent
-    tier: PythonTier
+    """A loop or a function that has been handed over, with a Python tier of its own."""
+
     _run: Callable[..., Any]
+
+    def __init__(self, fallback: _Silent, tier: PythonTier, others: list[Hot]) -> None:
+        """What the `others` have spent on recordings that gave no program comes off its budget."""
+        self.fallback, self.tier = fallback, tier
+        futile = (each for each in others if not each.fallback.stats.recordings)
+        wasted = sum(each.tier.shared.budget.spent for each in futile)
+        tier.shared.budget.credit = max(CREDIT - wasted, _LEAST_CREDIT)
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         """All of a script counts as one call, so only its work has its C optimised."""
@@ -92,11 +102,13 @@ class Hot:
 
 
 class HotFunction(Hot):
-    def __init__(self, site: Site, code: CodeType, closure: FunctionType) -> None:
+    def __init__(
+        self, site: Site, code: CodeType, closure: FunctionType, others: list[Hot]
+    ) -> None:
         function = _function(site, code, closure)
-        self.fallback = _Silent(function, is_error=False)
-        self._run = dispatcher = Dispatcher(function, BACKEND, self.fallback)
-        self.tier = dispatcher.tier
+        fallback = _Silent(function, is_error=False)
+        self._run = dispatcher = Dispatcher(function, BACKEND, fallback)
+        super().__init__(fallback, dispatcher.tier, others)
         self._calls = self._in_python = self._programs_run = 0
 
     def loss(self) -> str:
@@ -111,7 +123,9 @@ class HotFunction(Hot):
 
 
 class HotLoop(Hot):
-    def __init__(self, site: Site, code: CodeType, closure: FunctionType) -> None:
+    def __init__(
+        self, site: Site, code: CodeType, closure: FunctionType, others: list[Hot]
+    ) -> None:
         function = _function(site, code, closure)
         form = normal_form(function.__code__, function.__globals__)
         self._loop = next(s for s in form.statements if s.is_loop and s.location.line == site.line)
@@ -119,8 +133,8 @@ class HotLoop(Hot):
         if missing := used - {*closure.__code__.co_freevars}:
             raise NoSource(f"`{min(missing)}` is also the variable of a comprehension")
         self._is_split_alike = site.source == self._loop.source
-        self.fallback = _Silent(function, is_error=False)
-        self.tier = PythonTier(BACKEND, self.fallback, exact=False)
+        fallback = _Silent(function, is_error=False)
+        super().__init__(fallback, PythonTier(BACKEND, fallback, exact=False), others)
         self.tier.shared.budget.renew()
 
     def _run(

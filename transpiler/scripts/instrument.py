@@ -3,7 +3,7 @@
     for x in P.watch(lambda: [<variables>], <the operands of the header>):
         ...
     else:
-        if P.is_cut():
+        if P.pending and P.is_cut():
             P.finish()
 
     @P.defined
@@ -154,7 +154,7 @@ class Instrumenter:
         finish = f"{probe}.finish()"
         finish = f"if {finish}: return {probe}.outcome()" if ast.Return in jumps else finish
         text = f"for {probe}.item in {probe}.watch({_closure(scope.variables)}): pass\n"
-        text += f"if {probe}.is_cut():\n{_mended(probe, finish)}\n"
+        text += f"if {probe}.pending and {probe}.is_cut():\n{_mended(probe, finish)}\n"
         text += f"if not {probe}.outcome(): pass"
         loop, handover, unless_broken = _parsed(text, node)
         unless_broken.body = node.orelse

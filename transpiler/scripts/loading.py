@@ -39,6 +39,15 @@ def _is_disabled() -> bool:
     return os.environ.get("TOSTATIC_DISABLE", "0") not in ("", "0")
 
 
+def decoded(source: bytes) -> str:
+    """`tokenize` is imported only for a file that may name its encoding."""
+    if b"coding" in source[:1000]:
+        from importlib.util import decode_source
+
+        return decode_source(source)
+    return source.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def with_probes(text: str, original: CodeType) -> CodeType:
     """`original` is what Python has made of the module's `text`, and has given the warnings for."""
     if _is_disabled():
@@ -50,9 +59,10 @@ def with_probes(text: str, original: CodeType) -> CodeType:
     originals = {key_of(each): each for each in nested_codes(original)}
     probes: list[Probe] = []
     for kind, key, function, site in plans:
-        probes.append(_KINDS[kind](Site(*site), originals[key] if key else original))
-        if function >= 0:
-            vars(probes[-1])["function"] = probes[function]
+        probes.append(probe := _KINDS[kind](Site(*site), originals[key] if key else original))
+        probe.neighbours = probes
+        if isinstance(probe, LoopProbe) and function >= 0:
+            probe.function = probes[function]
 
     def filled(code: CodeType) -> CodeType:
         constants = [*code.co_consts]

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 
-from .loading import Finder, with_probes
+from .loading import decoded, with_probes
 from .tracebacks import hide_our_frames
+from .workers import prepare_process
 
 _OUR_FRAMES = 20  # Below the script's, and those of a probe above them.
 _RUNNING: list[object] = []  # It keeps the script's probes for the profile.
@@ -33,22 +34,13 @@ def run_script(path: str, args: Sequence[str], explain: bool = False) -> None:
         atexit.register(Profile().finish)  # It comes after the script's threads and handlers.
     try:
         original = compile(source, file, "exec", dont_inherit=True)
-        code = with_probes(_decoded(source), original)
+        code = with_probes(decoded(source), original)
         _RUNNING.append(code)
         exec(code, vars(_become_main(loader, [path, *args])))
     except BaseException as error:
         if not isinstance(error, SystemExit):
             _report_later(error)
         raise
-
-
-def _decoded(source: bytes) -> str:
-    """`tokenize` is imported only for a file that may name its encoding."""
-    if b"coding" in source[:1000]:
-        from importlib.util import decode_source
-
-        return decode_source(source)
-    return source.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _become_main(loader: SourceFileLoader, argv: list[str]) -> ModuleType:
@@ -60,7 +52,7 @@ def _become_main(loader: SourceFileLoader, argv: list[str]) -> ModuleType:
     sys.modules["__main__"], sys.argv[:] = module, argv
     if not sys.flags.safe_path:
         sys.path[:1] = [os.path.dirname(os.path.realpath(loader.path))]
-    Finder().install()
+    prepare_process()
     sys.setrecursionlimit(sys.getrecursionlimit() + _OUR_FRAMES)
     return module
 

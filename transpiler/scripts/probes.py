@@ -9,6 +9,7 @@ from __future__ import annotations
 import _thread
 import ast
 import contextlib
+import functools
 import gc
 import math
 import sys
@@ -19,7 +20,7 @@ from weakref import WeakSet
 from tostatic.runtime.lazy import LazyModule
 from .sites import Site
 from .tracebacks import hide_our_frames
-from .work import estimate, is_large
+from .work import cost_of_loading, estimate, is_large, names_read
 
 if TYPE_CHECKING:
     from . import handover as handover
@@ -59,12 +60,14 @@ class Probe:
         self.site, self.code = site, code  # The code around it, as Python has compiled it.
         self.weight = 0.0  # The work of one iteration or one call, apart from its loops and calls.
         self.total = 0.0  # All the work so far; for a function, that of its loops too.
+        self.loading = 0.0  # What it would cost to bring its lists and dicts into a program.
         self.runs = 0
         self.hot: Any = None
+        self.neighbours: list[Probe] = []  # All the probes of its module or cell.
         self.refusal = ""  # Why it is never to be handed over.
-        self._thread, self._node = _THREAD, None
+        self._thread = _THREAD
         # By thread: what one method leaves for the next, as probed code has no variables of ours.
-        self._pending: dict[int, Any] = {}
+        self.pending: dict[int, Any] = {}
         PROBES.add(self)
 
     def __reduce__(self) -> Any:
@@ -81,20 +84,28 @@ class Probe:
         assert error is not None
         hide_our_frames(error, self.site)
 
+    @functools.cached_property
+    def _node(self) -> Any:
+        return self.site.parse()
+
+    @functools.cached_property
+    def _names(self) -> list[ast.expr]:
+        return names_read(self._node)
+
     def _parts(self, node: Any) -> list[ast.AST]:
         """What counts towards the weight."""
         return [node]
 
-    def _make_hot(self, closure: FunctionType) -> Hot:
-        return handover.HotFunction(self.site, self.code, closure)
+    def _make_hot(self, closure: FunctionType, others: list[Hot]) -> Hot:
+        return handover.HotFunction(self.site, self.code, closure, others)
 
     def _weigh(self, closure: FunctionType, values: dict[str, Any]) -> None:
         for name, cell in zip(closure.__code__.co_freevars, closure.__closure__ or ()):
             with contextlib.suppress(ValueError):
                 values[name] = cell.cell_contents
         with contextlib.suppress(Exception):  # As when the recursion limit is near.
-            self._node = self._node or self.site.parse()
             self.weight = estimate(self._parts(self._node), values, closure.__globals__)
+            self.loading = cost_of_loading(self._names, values, closure.__globals__)
 
     def _is_busy(self) -> bool:
         """The inner calls of a recursion stay with CPython, as a handover takes many frames."""
@@ -105,7 +116,8 @@ class Probe:
         if self.refusal or self._is_busy() or sys.is_finalizing() or _is_deep():
             return None
         try:
-            hot = self.hot = self._make_hot(closure)
+            others = [each.hot for each in self.neighbours if each.hot]
+            hot = self.hot = self._make_hot(closure, others)
         except Exception as error:
             self.refusal = str(error) or type(error).__name__
             return None
@@ -170,20 +182,21 @@ class CallProbe(Probe):
         elif (hot := self._compiled.get(key)) and not self._is_busy():
             self.runs, self.total = self.runs - 1, self.total - self.weight
             self._thread.work += Thresholds.least_call - self.weight
-            self._pending[_thread.get_ident()] = hot
+            self.pending[_thread.get_ident()] = hot
             return True
         return False
 
     def finish(self, /, *args: Any, **kwargs: Any) -> Any:
-        result = self._run(hot := self._pending.pop(_thread.get_ident()), *args, **kwargs)
+        result = self._run(hot := self.pending.pop(_thread.get_ident()), *args, **kwargs)
         self.refusal = hot.loss()
         return result
 
     def _weigh_if_due(self, closure: FunctionType, args: tuple[object, ...]) -> None:
         """Most functions are called once. Those are weighed only if that call may be a long one."""
         if self.runs > self._due:
-            before, self._due = self.weight, 4 * self.runs - 3
-            self._due = min(self._due, self.runs + Thresholds.most_calls // 2)
+            before = self.weight
+            # So it is weighed at calls 1, 2, 6, 22, 86 and so on.
+            self._due = min(4 * self.runs - 3, self.runs + Thresholds.most_calls // 2)
             if self.runs > 1 or self.site.has_comprehension or any(map(is_large, args)):
                 self._weigh(closure, dict(zip(self.code.co_varnames, args)))
             self._thread.work += self.weight - before
@@ -191,7 +204,9 @@ class CallProbe(Probe):
     def _is_due(self, frame: FrameType) -> bool:
         """The calls of a recursion may be short, as a program takes all those inside one."""
         is_long = self.total >= Thresholds.least_call * self.runs or _is_recursive(frame)
-        if self.weight >= Thresholds.worth or (is_long and self.total >= Thresholds.worth):
+        if self.weight >= Thresholds.worth + self.loading or (
+            is_long and self.total >= Thresholds.worth
+        ):
             return True
         is_tiny = self.total < _PROBE * self.runs  # The loops around it lose little by its absence.
         most_calls = Thresholds.most_calls / (8 if is_tiny else 1)
@@ -225,7 +240,7 @@ class StatementProbe(Probe):
 
     def is_hot(self, closure: FunctionType) -> bool:
         self._weigh(closure, {})
-        return self.weight >= Thresholds.worth and bool(self._prepare(closure))
+        return self.weight >= Thresholds.worth + self.loading and bool(self._prepare(closure))
 
     def finish(self) -> None:
         self._run(self.hot)

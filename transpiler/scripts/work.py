@@ -1,7 +1,7 @@
 """Estimates the time that Python takes over some statements, from their syntax and their arrays.
 
 The unit is about a microsecond, as in `tiers/costs.py`. Only what a program could do sooner counts,
-and none of the user's code is run to find a value.
+so work on text does not. None of the user's code is run to find a value.
 """
 
 from __future__ import annotations
@@ -15,21 +15,15 @@ from typing import Any, NamedTuple
 
 _STEP, _NUMBER_OP, _ARRAY_ITEM, _CALL = 0.02, 0.025, 0.09, 0.05
 _ARRAY_OP, _NUMPY_CALL, _SLOW_CALL, _ELEMENT = 0.45, 1.0, 5.0, 0.0006
+_LOAD_NUMBER, _LOAD_OBJECT = 0.05, 4.0  # For a program to copy one from a container, and back.
 _UNKNOWN_LENGTH, _LARGE = 4, 100_000
+_TEXT = "text"  # Stands for an unknown string, or for a method of one.
 _SLOW = {*"inv solve det cholesky eigh choice roll cross pad interp clip std var unique".split()}
 _MAKERS = {*"array zeros ones empty full eye arange linspace".split()}
 _SKIPPED = (ast.For, ast.While, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SEQUENCES: tuple[type, ...] = (
-    range,
-    list,
-    tuple,
-    str,
-    dict,
-    set,
-    type({}.items()),
-    type({}.values()),
-)
+_VIEWS: tuple[type, ...] = type({}.items()), type({}.values())
+SEQUENCES = (range, list, tuple, str, dict, set, *_VIEWS)
 
 
 class _Array(NamedTuple):
@@ -47,7 +41,7 @@ class _NumPy(NamedTuple):
 
 def length_of(value: Any) -> int | None:
     """The number of items, if Python's own code can tell it."""
-    if type(value) in _SEQUENCES:
+    if type(value) in SEQUENCES:
         try:
             return len(value)
         except OverflowError:
@@ -70,7 +64,44 @@ def estimate(
             estimator.visit(node)
     except RecursionError:
         pass
-    return estimator.work
+    return estimator.work and estimator.work + _STEP
+
+
+def names_read(statement: ast.AST) -> list[ast.expr]:
+    """Its names and dotted names, but not those of lists that only grow. Each comes once."""
+    nodes = [each for each in ast.walk(statement) if isinstance(each, ast.Name | ast.Attribute)]
+    growing = {
+        each.value for each in nodes if isinstance(each, ast.Attribute) and each.attr == "append"
+    }
+    return [
+        *{_dotted(each): each for each in nodes if each not in growing and _dotted(each)}.values()
+    ]
+
+
+def cost_of_loading(
+    names: Iterable[ast.expr], variables: Mapping[str, Any], scope: dict[str, Any]
+) -> float:
+    """A program works on copies of the Python containers that these `names_read` refer to."""
+    values = map(_Estimator(variables, scope).visit, names)
+    return sum(map(_loading, {id(each): each for each in values}.values()))
+
+
+def _dotted(node: ast.expr) -> str:
+    """Such as `self.rows`; empty for any other kind of expression."""
+    if isinstance(node, ast.Attribute):
+        return (owner := _dotted(node.value)) and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _loading(value: Any, depth: int = 3) -> float:
+    """All the items are taken to be like the first."""
+    if type(value) not in (list, tuple, dict) or not depth:
+        return 0.0
+    item = _first_item(value)
+    is_number = type(item) in (int, float, bool, complex, _Array) or _is_numpys(
+        type(item).__module__
+    )
+    return len(value) * (_LOAD_NUMBER if is_number else _LOAD_OBJECT + _loading(item, depth - 1))
 
 
 def _abstract(value: Any) -> Any:
@@ -82,6 +113,12 @@ def _size(value: object) -> int:
     return math.prod(value.shape) if type(value) is _Array else 0
 
 
+def _has_text(values: Iterable[object]) -> bool:
+    """Whether one is a string, and none is an array."""
+    types = {*map(type, values)}
+    return str in types and _Array not in types
+
+
 def _is_numpys(name: object) -> bool:
     return type(name) is str and name.partition(".")[0] in ("numpy", "cupy", "scipy")
 
@@ -91,7 +128,7 @@ class _Estimator(ast.NodeVisitor):
 
     def __init__(self, variables: Mapping[str, Any], scope: dict[str, Any]) -> None:
         self._variables, self._scope = dict(variables), scope
-        self.work, self._times = _STEP, 1.0
+        self.work, self._times = 0.0, 1.0
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, _COMPREHENSIONS):
@@ -101,13 +138,18 @@ class _Estimator(ast.NodeVisitor):
     def _add(self, work: float) -> None:
         self.work += work * self._times
 
-    def _operate(self, *operands: object, overhead: float = _ARRAY_OP) -> _Array | None:
+    def _operate(self, *operands: object, overhead: float = _ARRAY_OP) -> object:
+        if _has_text(operands):
+            return _TEXT
         largest = max(operands, key=_size, default=None)
         self._add(overhead + _ELEMENT * _size(largest) if _size(largest) else _NUMBER_OP)
         return largest if type(largest) is _Array else None
 
     def visit_Constant(self, node: ast.Constant) -> object:
         return node.value
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> object:
+        return _TEXT
 
     def visit_Tuple(self, node: ast.Tuple) -> object:
         return tuple(map(self.visit, node.elts))
@@ -126,6 +168,8 @@ class _Estimator(ast.NodeVisitor):
             parts = {"shape": owner.shape, "size": _size(owner), "T": owner}
             parts |= {"real": owner, "imag": owner}
             return parts.get(node.attr, _NumPy(node.attr, owner))
+        if type(owner) is str:
+            return _TEXT
         if type(owner) is _NumPy or _is_numpys(type(owner).__module__):
             return _NumPy(node.attr)
         if type(owner) is ModuleType and _is_numpys(vars(owner).get("__name__")):
@@ -140,8 +184,9 @@ class _Estimator(ast.NodeVisitor):
         parts = key.elts if type(key) is ast.Tuple else [key]
         indices = [*map(self.visit, parts)]
         if type(owner) is not _Array:
-            self._add(_NUMBER_OP)
-            return owner if type(key) is ast.Slice else _first_item(owner)
+            item = owner if type(key) is ast.Slice else _item(owner, indices[0])
+            self._add(0.0 if type(item) is str else _NUMBER_OP)
+            return item
         if type(indices[0]) is str:  # A field of its records.
             return owner
         if any(map(_size, indices)):
@@ -194,7 +239,10 @@ class _Estimator(ast.NodeVisitor):
             self._add(_SLOW_CALL if function.name in _SLOW else _NUMPY_CALL)
             made = _made(given) if function.name in _MAKERS else None
             return self._operate(function.owner, made, *given, overhead=0.0)
-        self._add(_CALL if type(function) is FunctionType else _NUMBER_OP / 2)
+        if type(function) is str:
+            return _TEXT
+        if not _has_text(given):
+            self._add(_CALL if type(function) is FunctionType else _NUMBER_OP / 2)
         if function is range and 0 < len(given) < 3 and all(type(each) is int for each in given):
             return range(*given)
         if function is len and given:
@@ -231,9 +279,18 @@ def _made(given: list[Any]) -> _Array:
     return _Array(shape if shape and all(type(n) is int and n > 0 for n in shape) else (1,))
 
 
+def _item(owner: Any, key: object) -> object:
+    """The first item stands for one whose key is not known."""
+    if type(owner) is dict and type(key) in (int, str) and key in owner:
+        return _abstract(owner[key])
+    if type(owner) in (list, tuple) and type(key) is int and 0 <= key < len(owner):
+        return _abstract(owner[key])
+    return _first_item(owner)
+
+
 def _first_item(owner: Any) -> object:
     if type(owner) is _Array:
         return _Array(owner.shape[1:]) if owner.shape[1:] else None
     if type(owner) not in (list, tuple, dict):
-        return None
+        return _TEXT if type(owner) is str else None
     return _abstract(next(iter(owner.values() if type(owner) is dict else owner), None))

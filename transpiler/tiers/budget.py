@@ -21,11 +21,11 @@ class Budget:
 
     def __init__(self, meter: Meter) -> None:
         self._meter, self._granted = meter, 0.0
-        self.spent = 0
+        self.credit, self.spent = CREDIT, 0
 
     def renew(self) -> None:
         """The whole function is about to be recorded, for a new kind of call."""
-        self._granted += CREDIT - self.left
+        self._granted += self.credit - self.left
 
     @property
     def left(self) -> float:

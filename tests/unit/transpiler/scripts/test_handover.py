@@ -306,6 +306,46 @@ def test_short_loops_are_left_alone_and_long_ones_are_not(tmp_path, monkeypatch)
     assert set(made) == {11}
 
 
+def test_text_and_one_pass_over_objects_are_left_alone(tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(probes.Probe, "_prepare", lambda probe, _: made.append(probe.site.line))
+    monkeypatch.setattr(probes.Thresholds, "worth", 30)
+    text = """
+        words, rows, pairs = ["a b"] * 2000, [{"name": "a", "m": 2.0}] * 2000, []
+        for k in range(2000):
+            last = f"{k}".upper() + words[0][::-1]
+        for row in rows:
+            mass = row["m"] * 2 + 1
+        squares = [row["m"] ** 2 for row in rows]
+        for k in range(2000):
+            pairs.append((k, row["m"] * 2))
+    """
+    (script := Script(tmp_path, text)).run(script.probed)
+    assert set(made) == {9}
+
+
+def test_a_long_run_of_a_loop_is_noticed_after_short_ones(tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(probes.Probe, "_prepare", lambda probe, _: made.append(probe.site.line))
+    text = """
+        def count(n):
+            for k in range(n):
+                if k * k > 10**4: raise SystemError
+        for n in [3] * 50 + [10**9]:
+            count(n)
+    """
+    (script := Script(tmp_path, text)).run(script.probed)
+    assert set(made) == {4}
+
+
+def test_futile_recordings_come_off_the_budget_of_later_loops(eager, tmp_path):
+    bodies = "x = np.ones(9) * k + 1", "hex(id(k * 2))", "x = np.ones(9) * k + 2"
+    script = Script(tmp_path, "".join(f"for k in range(600):\n    {b}\n" for b in bodies))
+    assert script.check() == [2, 6]
+    useful, futile, last = (probe.hot.tier.shared.budget for probe in script.probes)
+    assert useful.credit == futile.credit == last.credit + futile.spent > last.credit
+
+
 def test_a_function_with_short_calls_gets_its_own_code_back(tmp_path, monkeypatch):
     monkeypatch.setattr(probes.Thresholds, "most_calls", 100)
     script = Script(tmp_path, "def twice(x):\n    return 2 * x\nprint(sum(map(twice, range(999))))")
