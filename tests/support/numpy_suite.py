@@ -20,6 +20,7 @@ import pytest
 from numpy.lib.array_utils import byte_bounds
 
 import tostatic
+import tostatic.transpiler.record  # It fills the registry.
 from one_call import SUBSCRIPTED, Call, difference, invoke
 from state import walk
 from tostatic.transpiler.registry import MEANINGS, Role

@@ -1,7 +1,7 @@
 """A long program first runs unoptimised, and is optimised when that pays. No result tells which."""
 
 import pickle
-import signal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -121,9 +121,7 @@ def test_a_compiler_that_rejects_the_baseline_is_given_the_optimised_text(promot
 
 def test_ctrl_c_ends_the_wait_for_the_optimiser(promoted, monkeypatch):
     monkeypatch.setattr(promotion, "WORK_PER_CHARACTER", 100)
-    monkeypatch.setattr(
-        recompiling, "build_optimised", lambda *_: signal.raise_signal(signal.SIGINT)
-    )
+    monkeypatch.setattr(recompiling, "build_optimised", mock.Mock(side_effect=KeyboardInterrupt))
     function = native(orbit)
     with pytest.raises(KeyboardInterrupt):
         function(0.3, 200_000)

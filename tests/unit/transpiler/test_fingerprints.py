@@ -33,14 +33,13 @@ def test_each_edit_in_the_function_counts():
 
 def test_another_hash_seed_gives_the_same_digests():
     program = f"""
-import runpy
-module = runpy.run_path({fingerprints.__file__!r})
+from tostatic.transpiler.fingerprints import of_code, of_tostatic
 exec({TEXT!r})
-print(module["of_code"](f.__code__).hex(), module["of_tostatic"]().hex())
+print(of_code(f.__code__).hex(), of_tostatic().hex())
 """
     for seed in "12":
         environment = os.environ | {"PYTHONHASHSEED": seed}
-        printed = subprocess.check_output([sys.executable, "-Sc", program], env=environment)
+        printed = subprocess.check_output([sys.executable, "-Pc", program], env=environment)
         assert printed.decode().split() == [digest(TEXT).hex(), fingerprints.of_tostatic().hex()]
 
 
