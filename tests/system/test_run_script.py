@@ -120,12 +120,14 @@ HOT = """
     import unlogged
     logging.getLogger("tostatic").setLevel("INFO")
     import table
-    n = {}
+    results = open("results.txt", "w")  # It is never closed.
     total = 0
-    for i in range(n):
+    for i in range({}):
         for j in range(1000):
             total += i * j % 7
     print(total, i, j, table.checksum, "gast" in sys.modules)
+    def save(): results.write(str(total))
+    save()
 """
 TABLE = """
     checksum = 0
@@ -152,6 +154,7 @@ def test_hot_loops_are_compiled_once_whatever_is_edited_around_them(tmp_path):
     assert (code, errors) == (0, "") and f"{total(6000)} 5999 999" in output
     assert re.findall(r"loaded <module> \((.*?)\)", output) == ["table.py:3", "script.py:10"]
     assert "recorded" not in output and output.endswith("False\n")
+    assert (tmp_path / "results.txt").read_text() == str(total(6000))
 
 
 def test_a_spawned_worker_hands_its_hot_loop_over(tmp_path):

@@ -62,9 +62,8 @@ def _function(site: Site, code: CodeType, closure: FunctionType) -> FunctionType
     if "get_ipython().run_" in site.text:
         raise NoSource("a magic in it may look at the variables of its frame")
     if code.co_name == top_level.NAME:
-        return FunctionType(
-            top_level.function_code(site.text, site.line, code), closure.__globals__
-        )
+        alone = top_level.function_code(site.text_without_bounds(), site.line, code)
+        return FunctionType(alone, closure.__globals__)
     free = tuple(map(_cells(closure).__getitem__, code.co_freevars))
     return FunctionType(code, closure.__globals__, None, None, free)
 

@@ -103,7 +103,7 @@ class LoopProbe(Probe):
             thread.work += _START
             self._note_run(max(thread.work - start, 0.0), begun, length, is_cut)
         thread.work = start  # The loops around it will not do that work again.
-        self.pending[get_ident()] = closure, operands, begun, items
+        self.pending[get_ident()] = self.hot, closure, operands, begun, items
 
     def _first_batch(self, closure: FunctionType, operands: tuple[Any, ...]) -> int:
         self.runs += 1
@@ -162,9 +162,9 @@ class LoopProbe(Probe):
 
     def finish(self) -> bool:
         """Run the rest of the loop. Tells whether that returns from its function."""
-        assert self.hot
-        is_broken, returned = self._run(self.hot, *self.pending.pop(get_ident()))
-        self.refusal = self.hot.loss()
+        hot, *arguments = self.pending.pop(get_ident())
+        is_broken, returned = self._run(hot, *arguments)
+        self.refusal = hot.loss()
         self._outcomes[get_ident()] = returned[0] if returned else is_broken
         return bool(returned)
 

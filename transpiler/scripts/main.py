@@ -28,6 +28,7 @@ def run_script(path: str, args: Sequence[str], explain: bool = False) -> None:
         reason = f"[Errno {error.errno}] {error.strerror}"
         print(f"tostatic: can't open file {file!r}: {reason}", file=sys.stderr)
         raise SystemExit(2) from None
+    prepare_process()
     if explain:
         from .profile import Profile
 
@@ -52,7 +53,6 @@ def _become_main(loader: SourceFileLoader, argv: list[str]) -> ModuleType:
     sys.modules["__main__"], sys.argv[:] = module, argv
     if not sys.flags.safe_path:
         sys.path[:1] = [os.path.dirname(os.path.realpath(loader.path))]
-    prepare_process()
     sys.setrecursionlimit(sys.getrecursionlimit() + _OUR_FRAMES)
     return module
 

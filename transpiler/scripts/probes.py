@@ -50,7 +50,17 @@ class _Thread(_thread._local):
 
 
 _THREAD = _Thread()
-PROBES: WeakSet[Probe] = WeakSet()  # For a profile.
+PROBES: WeakSet[Probe] = WeakSet()  # For a profile, and for the end of the process.
+
+
+def release_probes() -> None:
+    """Make them drop all that refers to the user's objects, as the process is about to end.
+
+    The garbage collector cannot see through code objects, so it never frees a cycle that leads
+    through a probe. A file that the script has left open would then never be flushed.
+    """
+    for probe in [*PROBES]:
+        probe.release()
 
 
 class Probe:
@@ -73,6 +83,9 @@ class Probe:
     def __reduce__(self) -> Any:
         """cloudpickle sends a script's functions with their code."""
         return type(self), (self.site, self.code)
+
+    def release(self) -> None:
+        self.refusal, self.hot = "the process is ending", None
 
     def covers(self, file: str, line: int) -> bool:
         lines = self.site.text.count("\n") + 1
@@ -154,6 +167,10 @@ class CallProbe(Probe):
 
     def _parts(self, node: Any) -> list[ast.AST]:
         return list(node.body)
+
+    def release(self) -> None:
+        super().release()
+        self._compiled = {}
 
     def defined(self, function: FunctionType) -> FunctionType:
         """It is the function's innermost decorator."""

@@ -6,6 +6,7 @@ the script again with `runpy`. One more setting makes it call `prepare_worker` b
 
 from __future__ import annotations
 
+import atexit
 import functools
 import sys
 from types import CodeType
@@ -13,6 +14,7 @@ from typing import Any
 
 from tostatic.runtime import progress
 from .loading import Finder, decoded, with_probes
+from .probes import release_probes
 
 _STARTERS = ("multiprocessing.popen_spawn_", "multiprocessing.popen_forkserver")
 _IN_WORKER = f"""
@@ -28,6 +30,7 @@ else:
 def prepare_process() -> None:
     """For the script's own process, and for each worker that it spawns."""
     progress.follows_root_logger = False
+    atexit.register(release_probes)  # It comes after the script's own handlers.
     Finder().install()
     sys.meta_path.insert(0, _SpawnWatcher())
 
