@@ -48,6 +48,7 @@ def run(folder, *options):
     (folder / "planted.py").write_text(PLANTED)
     paths = filter(None, [str(SUPPORT), str(folder), os.environ.get("PYTHONPATH")])
     variables = {"PYTHONPATH": os.pathsep.join(paths), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    variables["TOSTATIC_CACHE_DIR"] = str(folder)  # It would not notice what is planted.
     command = [sys.executable, "-P", "-m", "pytest", "-p", "numpy_suite", "--assert=plain"]
     return subprocess.run(
         [*command, *options], cwd=folder, env=os.environ | variables, capture_output=True, text=True
