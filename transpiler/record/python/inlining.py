@@ -10,7 +10,7 @@ from typing import Any
 
 from tostatic.transpiler.calltime.break_policy import Mode
 from tostatic.transpiler.calltime.markers import UNSET
-from tostatic.transpiler.calltime.origins import is_generated, is_standard
+from tostatic.transpiler.calltime.origins import is_generated, is_installed, is_standard
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code
 from tostatic.transpiler.rewrite.errors import TooLong
 from tostatic.transpiler.rewrite.normal_form import normal_form
@@ -55,7 +55,8 @@ def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:
     try:
         code = original if is_rewritten(original) else rewrite(original, scope.real)
     except NoSource as error:
-        if not isinstance(error, TooLong) and not is_generated(original):
+        is_for_good = is_generated(original) or is_installed(original.co_filename)
+        if not (is_for_good or isinstance(error, TooLong)):
             current().guards.assumptions.are_known = False  # The next process may read it.
         hint = "define it in a file or a notebook cell"
         raise Foreign(f"`{original.co_name}` cannot be read: {error}", hint) from None
