@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import threading
+import _thread
 from collections.abc import Iterable, Sequence
 from typing import Any, Final, NoReturn, Protocol
 
@@ -38,7 +38,7 @@ class Stats:
     host_calls: int = 0
 
 
-class _Nesting(threading.local):
+class _Nesting(_thread._local):
     depth = 0  # The calls of compiled functions that are under way in a Python tier.
     outermost_calls = 0  # How many have begun at a depth of 0.
 

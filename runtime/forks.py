@@ -1,9 +1,10 @@
 """Keeps a forked child from inheriting a lock that is held by a thread that the child lacks."""
 
 import os
-import threading
+from _thread import RLock  # type: ignore[attr-defined]  # `threading` is slower to import.
+from typing import Any
 
-NO_FORK = threading.RLock()
+NO_FORK = RLock()
 """A fork waits for this lock. Hold it only briefly, and never while the user's code runs.
 
 It is for work that takes other locks, such as an import or (in Python 3.11) a `cached_property`,
@@ -20,7 +21,7 @@ class ProcessLock:
     """A reentrant lock for long work. Each process has its own, so a forked child finds it free."""
 
     def __init__(self) -> None:
-        self._locks: dict[int, threading.RLock] = {}
+        self._locks: dict[int, Any] = {}
 
-    def get(self) -> threading.RLock:
-        return self._locks.setdefault(os.getpid(), threading.RLock())
+    def get(self) -> Any:
+        return self._locks.setdefault(os.getpid(), RLock())

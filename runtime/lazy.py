@@ -44,7 +44,8 @@ def import_module(name: str) -> ModuleType:
     An import makes many objects and no garbage, so the collector would only slow it down.
     """
     if name in sys.modules:
-        return importlib.import_module(name)  # It waits if another thread is still at work on it.
+        __import__(name)  # It waits if another thread is still at work on the module.
+        return sys.modules[name]
     with NO_FORK, patches.lifted():
         was_collecting, young = gc.isenabled(), gc.get_count()[0]
         try:

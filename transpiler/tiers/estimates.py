@@ -23,7 +23,10 @@ from .outcomes import Comparison, Example, InputTest, Outcome
 from .payoffs import RegionEstimate
 from .savings import Savings
 
-_COMPARISONS = {"equal": operator.eq, "not_equal": operator.ne, "greater_equal": operator.ge}
+_COMPARISONS = {
+    **{"equal": operator.eq, "less": operator.lt, "greater": operator.gt},
+    **{"not_equal": operator.ne, "less_equal": operator.le, "greater_equal": operator.ge},
+}
 _ENDLESS = 2**40  # A loop with a greater count is one that only its data end.
 # The work of compiling, in the unit of `budget`; fitted to the samples.
 _PER_PROGRAM, _PER_ARRAY_OP, _PER_LOOP, _PER_HOST_CALL = 1_000, 18, 65, 30
