@@ -24,15 +24,21 @@ from .payoffs import RegionEstimate
 from .savings import Savings
 
 _COMPARISONS = {
-    **{"equal": operator.eq, "less": operator.lt, "greater": operator.gt},
-    **{"not_equal": operator.ne, "less_equal": operator.le, "greater_equal": operator.ge},
+    "equal": operator.eq,
+    "less": operator.lt,
+    "greater": operator.gt,
+    "not_equal": operator.ne,
+    "less_equal": operator.le,
+    "greater_equal": operator.ge,
 }
 _ENDLESS = 2**40  # A loop with a greater count is one that only its data end.
 # The work of compiling, in the unit of `budget`; fitted to the samples.
 _PER_PROGRAM, _PER_ARRAY_OP, _PER_LOOP, _PER_HOST_CALL = 1_000, 18, 65, 30
 
 
-def of_region(recording: Recording, loop: Location | None, iterations: int) -> Outcome:
+def of_region(
+    recording: Recording, loop: Location | None, iterations: int, may_meter: bool
+) -> Outcome:
     """If the region is the `loop` at that line, it has so many `iterations` left in this call."""
     savings, body = Savings(recording.examples, recording.of_library), recording.program.body
     if own := [node for node in body.nodes if isinstance(node.op, Loop) and node.at == loop]:
@@ -47,7 +53,10 @@ def of_region(recording: Recording, loop: Location | None, iterations: int) -> O
         has_loop=bool(loop or counts),
         may_be_long=any(count is None or count > _ENDLESS for count in counts),
     )
-    return _outcome(recording, estimate, savings, work_of_compiling(recording.program))
+    work = work_of_compiling(recording.program)
+    if may_meter and estimate.loaded and estimate.may_be_long and not recording.failure:
+        metering.add_meter(recording)  # The lengths of its loops are mere guesses.
+    return _outcome(recording, estimate, savings, work)
 
 
 def is_futile(recording: Recording, savings: Savings) -> bool:

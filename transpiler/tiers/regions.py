@@ -128,7 +128,8 @@ class CompiledRegion(InlineCache[..., Exited | None]):
 
     def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome:
         loop = self.region.location if self.region.is_loop else None
-        return translation.estimates.of_region(recording, loop, self._length)
+        is_native = self.backend != "reference" and not recording.on_device
+        return translation.estimates.of_region(recording, loop, self._length, is_native)
 
     def _is_hopeless(self, outcome: Outcome) -> bool:
         return bool(outcome.failure) or self.region.statements[0] in outcome.reasons
@@ -171,7 +172,10 @@ class CompiledRegion(InlineCache[..., Exited | None]):
     def _run(self, entry: Entry, payoff: Payoff, args: Args, kwargs: Kwargs) -> Any:
         if (exited := entry(args, kwargs)) is MISS:
             return MISS
-        gain = payoff.of_run(exited, args, kwargs)
+        if type(exited) is tuple:  # The program has a meter.
+            exited, gain = exited[0], exited[1] / 1000
+        else:
+            gain = payoff.of_run(exited, args, kwargs)
         self._shared.meter.saved += gain
         self._shared.programs_run += 1
         self._balance = min(self._balance + gain, 20 * _MARGIN)
