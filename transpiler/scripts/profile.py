@@ -63,7 +63,7 @@ class Profile:
             code = frame.f_code
             if not is_ours(frame):
                 if self._is_users(frame):
-                    return _Place("Python", code.co_filename, frame.f_lineno or 0)
+                    return _Place("Python", code.co_filename, frame.f_lineno or code.co_firstlineno)
             elif code.co_qualname == "InlineCache.__call__" and not is_in_tier:
                 cache = frame.f_locals["self"]
                 if region := getattr(cache, "region", None):

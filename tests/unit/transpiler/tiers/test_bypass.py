@@ -1,6 +1,8 @@
 """The plain function runs the calls whose data cost more to move than compiling saves."""
 
+import fractions
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -132,3 +134,31 @@ def test_a_call_that_python_runs_whole_is_bypassed_however_many_calls_it_makes()
     with pytest.warns(FallbackWarning):
         compiled([1.0] * 1000)
     assert compiled.is_bypassed(([1.0] * 1000,), {})
+
+
+class Cell:
+    def __init__(self, k):
+        self.value, self.neighbours, self.log = float(k), [], []
+
+
+def spread(cells, days):
+    for _ in range(days):
+        fractions.Fraction(1, 3).limit_denominator(cells.__len__())
+        for cell in cells:
+            for other in cell.neighbours:  # The estimate takes these loops to be far longer.
+                for third in other.neighbours:
+                    cell.value += third.value * 0.5 + other.value * 0.25 - 1.0
+
+
+def test_a_region_whose_loops_prove_short_is_set_aside():
+    def cells():
+        made = [Cell(k) for k in range(300)]
+        made[0].neighbours.append(made[0])
+        return made
+
+    compiled, got, expected = to_static(spread), cells(), cells()
+    with warnings.catch_warnings(action="ignore"):
+        compiled(got, 60)
+    spread(expected, 60)
+    assert [each.value for each in got] == [each.value for each in expected]
+    assert 0 < compiled.tier.shared.programs_run < 15
