@@ -51,12 +51,15 @@ class Project:
         for name, text in self.files.items():
             (folder / f"{name}.py").write_text(text)
         sys.path.insert(0, str(folder))
+        # pytest imports the checkout under its folder's name, which may be one of these.
+        hidden = {name: sys.modules.pop(name) for name in self.files if name in sys.modules}
         try:
             yield importlib.import_module("main")
         finally:
             sys.path.remove(str(folder))
             for name in self.files:
                 sys.modules.pop(name, None)
+            sys.modules.update(hidden)
             linecache.checkcache()
 
     def plain(self):

@@ -53,19 +53,17 @@ _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__))
 def dump(
     value: object, steps: Iterable[Source | Guard], roots: Sequence[object], call: object
 ) -> bytes:
-    """`steps` are the guards that the `call`, `(args, kwargs)`, has passed. Raises `Unstorable`.
+    """`steps` are the guards that the `call`, `(args, kwargs)`, has passed.
 
     `roots` are the objects of which the loader will have its own, such as the compiled function.
+    Raises `Unstorable`, or one of `pickle`'s errors.
     """
     locator = Locator(roots, call)
     locator.follow_guards(steps)
     pickler = _Pickler(file := io.BytesIO(), locator)
-    try:
-        pickler.dump(value)
-        for need in Need:
-            pickler.dump_later(need)
-    except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
-        raise Unstorable(str(error)) from None
+    pickler.dump(value)
+    for need in Need:
+        pickler.dump_later(need)
     found = locator.routes, locator.snapshot.facts, names.versions(), file.getvalue()
     return marshal.dumps(found)
 

@@ -85,7 +85,7 @@ def keep(versions: Versions, outcome: Outcome, name: str) -> bytes | None:
         if not guards.assumptions.are_known:
             raise Unstorable("it depends on the state of this process")
         stored = writing.dump(outcome, steps, versions.roots, versions.call)
-    except Unstorable as error:
+    except Exception as error:  # The user's objects can raise anything when they are looked at.
         progress.note("%s is not cached: %s", name, error)
         return None
     store.add(versions.key, stored)

@@ -8,7 +8,7 @@ import nvrtc
 import tostatic
 from device import assert_same_on_device
 from tostatic import grad, not_to_static, to_static
-from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.ops import functions
 from tostatic.runtime.cuda import cuda_source
 from tostatic.runtime.cuda.launches import FAN, LANES
 from tostatic.runtime.cuda.source import OPTIONS
@@ -89,7 +89,8 @@ def test_every_ufunc_compiles_and_agrees(cupy, code):
     def takes(ufunc):
         return isinstance(ufunc, np.ufunc) and f"{code * ufunc.nin}->" in "".join(ufunc.types)
 
-    rows = [getattr(np, name, None) for name, row in FUNCTIONS.items() if kind(code) in row.kinds]
+    table = functions.FUNCTIONS.items()
+    rows = [getattr(np, name, None) for name, row in table if kind(code) in row.kinds]
     ufuncs = tuple(filter(takes, rows))
 
     def apply_all(a, b):
