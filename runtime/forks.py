@@ -1,8 +1,7 @@
 """Keeps a forked child from inheriting a lock that is held by a thread that the child lacks."""
 
 import os
-from _thread import RLock  # type: ignore[attr-defined]  # `threading` is slower to import.
-from typing import Any
+from _thread import RLock  # `threading` is slower to import.
 
 NO_FORK = RLock()
 """A fork waits for this lock. Hold it only briefly, and never while the user's code runs.
@@ -21,7 +20,7 @@ class ProcessLock:
     """A reentrant lock for long work. Each process has its own, so a forked child finds it free."""
 
     def __init__(self) -> None:
-        self._locks: dict[int, Any] = {}
+        self._locks: dict[int, RLock] = {}
 
-    def get(self) -> Any:
+    def get(self) -> RLock:
         return self._locks.setdefault(os.getpid(), RLock())
