@@ -70,7 +70,7 @@ def _cho_solve(dtype: DType, c_and_lower: Any, b: Any, *, check_finite: Any = Tr
     return _system("potrs", dtype, factor, b, lower=lower, check_finite=check_finite)
 
 
-def _lu_solve(
+def _solve_factored(
     dtype: DType, lu_and_piv: Any, b: Any, trans: Any = 0, *, check_finite: Any = True
 ) -> Plan:
     factors, pivots = _pair(lu_and_piv)
@@ -88,7 +88,7 @@ def _solve_banded(dtype: DType, l_and_u: Any, ab: Any, b: Any, *, check_finite: 
 _PLANNERS: dict[str, Callable[..., Plan]] = {
     "solve_triangular": _solve_triangular,
     "cho_solve": _cho_solve,
-    "lu_solve": _lu_solve,
+    "lu_solve": _solve_factored,
     "solve_banded": _solve_banded,
 }
 
