@@ -1,5 +1,9 @@
-"""Code with probes in it, as `tostatic run` makes, stands for the code that Python has compiled."""
+"""What the constants of a code object hold: nested code, and the original of code with probes.
 
+Code with probes in it, as `tostatic run` makes, stands for the code that Python has compiled.
+"""
+
+from collections.abc import Iterator
 from types import CodeType
 
 
@@ -13,3 +17,10 @@ class Original:
 def without_probes(code: CodeType) -> CodeType:
     last = code.co_consts[-1] if code.co_consts else None
     return last.code if type(last) is Original else code
+
+
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
+    for value in code.co_consts:
+        if type(value) is CodeType:
+            yield value
+            yield from nested_codes(value)

@@ -3,6 +3,7 @@
 import os
 from types import CodeType
 
+HEAP_TYPE = 1 << 9  # The flag of a class that is written in Python.
 # Packages for plots, tables, files and progress bars. Their code is never recorded.
 _FOREIGN = set(
     """matplotlib mpl_toolkits pylab seaborn plotly bokeh altair pyvista vtk PIL imageio cv2 pygame

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from .. import fingerprints
-from ..calltime.origins import is_generated
-from ..probed import without_probes
+from ..calltime.origins import HEAP_TYPE, is_generated
+from ..probed import nested_codes, without_probes
 from .names import is_library, name_of
 
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, type(...), range}
@@ -31,7 +31,6 @@ _IGNORED = frozenset(
 )
 _FIELD = "name init repr hash compare kw_only _field_type".split()  # The rest have guards.
 _SPAWNED_MAIN = "__mp_main__"  # The script, in a child of `multiprocessing`.
-_HEAP_TYPE = 1 << 9  # The flag of a class that is written in Python.
 _COLLECTION = 1 << 5 | 1 << 6  # Those by which `match` knows a sequence and a mapping.
 _FUNCTIONS = {
     property: ("fget", "fset", "fdel"),
@@ -81,7 +80,8 @@ class Snapshot:
         if cls is CodeType:
             note(fingerprints.of_code(value))
             self._number(without_probes(value))  # What is derived from the code names this one.
-            self._number_nested(without_probes(value))
+            for nested in nested_codes(without_probes(value)):
+                self._number(nested)
         elif cls is FunctionType:
             self._function(value, is_run)
         elif isinstance(value, type):
@@ -100,12 +100,6 @@ class Snapshot:
         self.facts.append(len(values))
         for each in values:
             self._visit(each, is_run)
-
-    def _number_nested(self, code: CodeType) -> None:
-        for constant in code.co_consts:
-            if type(constant) is CodeType:
-                self._number(constant)
-                self._number_nested(constant)
 
     def _function(self, function: FunctionType, is_run: bool) -> None:
         code, scope = function.__code__, function.__globals__
@@ -130,7 +124,7 @@ class Snapshot:
                 self._visit_all(_attributes(base), is_run=True)
             return
         # An attribute of an exception or an array may hide one that the recorder knows by itself.
-        extends_built_in = not all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
+        extends_built_in = not all(base.__flags__ & HEAP_TYPE for base in cls.__mro__[:-1])
         for name, value in _attributes(cls):
             is_special = name[:2] == name[-2:] == "__"
             if is_special or extends_built_in:
@@ -170,7 +164,7 @@ class Snapshot:
 
 
 def _is_of_library(cls: type) -> bool:
-    return is_library(cls.__module__) and bool(name_of(cls) or not cls.__flags__ & _HEAP_TYPE)
+    return is_library(cls.__module__) and bool(name_of(cls) or not cls.__flags__ & HEAP_TYPE)
 
 
 def _attributes(cls: type) -> list[tuple[str, Any]]:
@@ -192,8 +186,7 @@ def _contents(cell: Any) -> object:
 
 
 def _names(code: CodeType) -> list[str]:
-    nested = (each for each in code.co_consts if type(each) is CodeType)
-    return [*code.co_names, *(name for each in nested for name in _names(each))]
+    return [name for each in (code, *nested_codes(code)) for name in each.co_names]
 
 
 def _may_be_harmless(value: object) -> bool:

@@ -6,8 +6,9 @@ from types import CodeType
 
 import gast
 
+from ..probed import nested_codes
 from .build import define, statement
-from .code_objects import is_own, is_rewritten, nested_codes, placeholder
+from .code_objects import is_own, is_rewritten, placeholder
 from .conversion import from_gast, to_gast
 from .errors import Unsuitable
 from .grammar import unknown_syntax

@@ -16,6 +16,7 @@ from types import CodeType
 
 from tostatic.runtime.forks import NO_FORK
 from .. import fingerprints
+from ..probed import nested_codes
 from .reserved import HOOKS, PREFIX
 
 _EXTRA_FRAMES = 20_000
@@ -48,13 +49,6 @@ def is_rewritten(code: CodeType) -> bool:
 def is_own(code: CodeType) -> bool:
     """Whether it is from tostatic's library, of which a first call needs dozens of functions."""
     return code.co_filename.startswith(_TRANSPILER)
-
-
-def nested_codes(code: CodeType) -> Iterator[CodeType]:
-    for value in code.co_consts:
-        if isinstance(value, CodeType):
-            yield value
-            yield from nested_codes(value)
 
 
 def placeholder(original: CodeType, kind: str, number: int) -> str:

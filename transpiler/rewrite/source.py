@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, TypeAlias
 
+from ..probed import nested_codes
 from ..quiet import quietly
 from . import top_level
-from .code_objects import is_own, nested_codes
+from .code_objects import is_own
 from .errors import NoSource
 from .sent_source import RECEIVED
 

@@ -6,7 +6,7 @@ import os
 import pickle
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,7 @@ else:
     replaying = LazyModule("tostatic.transpiler.saved.replaying")
 
 
+@lru_cache(maxsize=1)  # `load` asks for the held arrays' types, and then for the signature.
 def summary_of(text: str) -> Summary:
     """Raises if the document is damaged."""
     key = store.key_for("sound document", text)

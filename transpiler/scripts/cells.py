@@ -14,9 +14,8 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand, output_can_be_silenced
 
-from ..probed import without_probes
+from ..probed import nested_codes, without_probes
 from ..quiet import quietly
-from .instrument import nested_codes
 from .loading import Finder, remove_probes, with_probes
 from .probes import is_bytecode_read
 from .profile import Profile

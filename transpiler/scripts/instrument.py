@@ -23,6 +23,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
+from ..probed import nested_codes
 from .sites import Site, Source
 
 PLACEHOLDER = "\0probe "  # `compile` takes only literals, so the probes replace these afterwards.
@@ -40,13 +41,6 @@ Plan = tuple[str, Key | None, int, tuple[Any, ...]]
 
 def key_of(code: CodeType) -> Key:
     return code.co_name, code.co_firstlineno
-
-
-def nested_codes(code: CodeType) -> Iterator[CodeType]:
-    for value in code.co_consts:
-        if type(value) is CodeType:
-            yield value
-            yield from nested_codes(value)
 
 
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[Any]:

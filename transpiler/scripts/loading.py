@@ -13,9 +13,9 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from ..probed import Original, without_probes
+from ..probed import Original, nested_codes, without_probes
 from ..quiet import quietly
-from .instrument import PLACEHOLDER, Instrumenter, Plan, key_of, nested_codes
+from .instrument import PLACEHOLDER, Instrumenter, Plan, key_of
 from .loop_probes import LoopProbe
 from .probes import READ_BYTECODE, CallProbe, Probe, StatementProbe
 from .sites import Site

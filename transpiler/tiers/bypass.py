@@ -16,7 +16,6 @@ from tostatic.runtime.boundary import MISS
 from ..calltime.generated import Args, Entry, Kwargs, SizeReader, Sizes
 from . import costs
 
-_SIMILAR = 2.0  # Sizes are similar up to this factor.
 _FIRST_REST, _REST_GROWTH = 8, 8  # The calls from one trial of the program to the next.
 _MOST_CREDIT = 8  # In gains of the latest call.
 _LARGEST = 1e300
@@ -36,7 +35,7 @@ class _Range(NamedTuple):
 
     @staticmethod
     def around(sizes: Sizes) -> _Range:
-        ends = [sorted((each / _SIMILAR, each * _SIMILAR)) for each in sizes]
+        ends = [sorted((each / costs.SIMILAR, each * costs.SIMILAR)) for each in sizes]
         return _Range(tuple(low for low, _ in ends), tuple(high for _, high in ends))
 
     def join(self, other: _Range) -> _Range:

@@ -30,6 +30,7 @@ HOST_CALL = -0.5  # What a call from a program into Python costs, over the same 
 STATEMENT = -1.8  # The same for a graph break in the program, after which its guards are checked.
 HOT = 50.0  # Runs of a statement, or as much work on arrays, before it is worth compiling.
 WORTH_AT_ONCE = 300.0  # A saving for which no second run is awaited.
+SIMILAR = 2.0  # A verdict on one size holds for those within this factor of it.
 
 _RUNS, _STEPS, _MOST_STEPS = 64, 300, 20_000  # An account is judged after so many.
 

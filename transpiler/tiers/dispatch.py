@@ -57,11 +57,9 @@ class Dispatcher(InlineCache[P, R]):
         return (identify(self.__wrapped__), self.can_run_plain), [self.__wrapped__]
 
     def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome:
-        """The costs are those of native code on the CPU, and say nothing of the other back ends."""
         is_optional = not self._fallback.is_error
-        is_native = self.backend != "reference" and not recording.on_device
         budget = self.tier.shared.budget if is_optional else None
-        may_bypass = is_native and is_optional and self.can_run_plain
+        may_bypass = self._is_native(recording) and is_optional and self.can_run_plain
         outcome = translation.summarise_call(recording, (args, kwargs), budget, may_bypass)
         if self._latest:
             outcome.need = translation.why_missed(self._latest, args, kwargs)

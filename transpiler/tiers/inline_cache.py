@@ -118,6 +118,10 @@ class InlineCache(Wrapper, Generic[P, R]):
     def _identity(self) -> tuple[object, Sequence[object]]:
         """What its key in the cache tells of the code, and the objects that its paths start at."""
 
+    def _is_native(self, recording: Recording) -> bool:
+        """The costs are those of native code on the CPU, and say nothing of the other back ends."""
+        return self.backend != "reference" and not recording.on_device
+
     @abc.abstractmethod
     def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome: ...
 

@@ -16,6 +16,7 @@ from ..errors import ConversionError
 from ..persistence.executables import Built
 from ..persistence.later import Later
 from ..rewrite.normal_form import Statement
+from . import costs
 
 if TYPE_CHECKING:
     from tostatic.program.program import Program
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from ..calltime.guards.guard_set import GuardSet
 else:
     reference = LazyModule("tostatic.runtime.reference")
-
-_SIMILAR = 2  # Sizes are similar up to this factor.
 
 
 class Example(NamedTuple):
@@ -126,5 +125,5 @@ class Outcome:
         if self.input_test(*inputs) is MISS:
             return MISS
         sizes = [] if self.built else self.sizes
-        grown = (each.among(inputs) > _SIMILAR * max(each.number, 1) for each in sizes)
+        grown = (each.among(inputs) > costs.SIMILAR * max(each.number, 1) for each in sizes)
         return MISS if any(grown) else None

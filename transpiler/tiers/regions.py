@@ -128,7 +128,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
 
     def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome:
         loop = self.region.location if self.region.is_loop else None
-        is_native = self.backend != "reference" and not recording.on_device
+        is_native = self._is_native(recording)
         return translation.estimates.of_region(recording, loop, self._length, is_native)
 
     def _is_hopeless(self, outcome: Outcome) -> bool:

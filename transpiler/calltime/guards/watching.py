@@ -11,10 +11,10 @@ import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from ..origins import HEAP_TYPE
 from .code import Code, Guard
 from .sources import WATCH, Member, Source
 
-_HEAP_TYPE = 1 << 9  # The flag of a class that is written in Python.
 _MOST_COMPARED = 400  # To compare more values after each graph break costs as much as an exit.
 
 
@@ -46,7 +46,7 @@ def _can_be_set(guard: Guard) -> bool:
     """Whether it is on an object's class or on a function's code, which Python can replace too."""
     is_code = getattr(guard.source, "key", None) in ("__code__", "__defaults__")
     flags = getattr(getattr(guard.predicate, "cls", None), "__flags__", 0)
-    return is_code or bool(flags & _HEAP_TYPE)
+    return is_code or bool(flags & HEAP_TYPE)
 
 
 def _watch(same: Callable[[], bool], snapshot: Callable[[], tuple[Any, ...]]) -> Callable[[], bool]:

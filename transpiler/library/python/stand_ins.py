@@ -12,7 +12,7 @@ import numpy as np
 
 from . import mappings
 from .containers import Deque, PolyfillClass
-from .hash_tables import NO_REMOVALS, Dict, HashTable, Set
+from .hash_tables import NO_REMOVALS, Dict, Set
 
 _ADD, _REMOVE, _CLEAR = range(3)
 
@@ -151,7 +151,3 @@ def instance_for(real: Any) -> tuple[Any, Any, StandIn]:
 
 def real_class(cls: type) -> type:
     return cls.real if issubclass(cls, PolyfillClass) else cls
-
-
-def is_hash_table(cls: type) -> bool:
-    return issubclass(cls, HashTable)

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Collection
 from types import CodeType
 
-from tostatic.transpiler.rewrite.code_objects import nested_codes
+from tostatic.transpiler.probed import nested_codes
 from tostatic.transpiler.rewrite.reserved import PREFIX
 from ..core.frames import recorded_traceback
 

@@ -12,6 +12,7 @@ from typing import Any, get_args
 from tostatic.transpiler.calltime.guards.predicates import Equals, HasType, Is
 from tostatic.transpiler.calltime.guards.sources import Attribute, Derived, Known
 from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.origins import HEAP_TYPE
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from . import subclasses
@@ -21,14 +22,14 @@ from .protocol import symbolic
 
 _BUILT_IN_FIELDS = (GetSetDescriptorType, MemberDescriptorType)
 _OUR_LIBRARY = "tostatic.transpiler.library."
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+_IMMUTABLE_TYPE = 1 << 8
 
 
 def is_plain_class(cls: type) -> bool:
     """Whether instances keep all their state in attributes, which only Python code changes."""
     own = [base for base in cls.__mro__ if base not in (object, SimpleNamespace)]
     return all(
-        base.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+        base.__flags__ & (HEAP_TYPE | _IMMUTABLE_TYPE) == HEAP_TYPE
         and not {"__new__", "__getattribute__", "__del__"} & vars(base).keys()
         for base in own
     )

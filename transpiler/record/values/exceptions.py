@@ -15,6 +15,7 @@ from tostatic.program.types import BOOL
 from tostatic.program.values import TRUE
 from tostatic.transpiler.calltime.makers import first_argument, make_error, with_cause
 from tostatic.transpiler.calltime.markers import UNBOUND
+from tostatic.transpiler.calltime.origins import HEAP_TYPE
 from tostatic.transpiler.calltime.trust import is_trusted
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -29,8 +30,6 @@ from .scalars import as_bool
 from .text import LazyCall, lazy_text
 
 Classes: TypeAlias = tuple[type[BaseException], ...]
-
-_HEAP_TYPE = 1 << 9
 
 
 @dataclass(frozen=True)
@@ -192,7 +191,7 @@ def is_instance(error: Any, classes: Any) -> Any:
 
 
 def is_users(cls: type) -> bool:
-    return bool(cls.__flags__ & _HEAP_TYPE) and not is_trusted(cls.__module__)
+    return bool(cls.__flags__ & HEAP_TYPE) and not is_trusted(cls.__module__)
 
 
 def is_plain_error_class(cls: type) -> bool:
@@ -200,7 +199,7 @@ def is_plain_error_class(cls: type) -> bool:
     special = {"__new__", "__getattribute__", "__del__", "__slots__"}
     return is_users(cls) and all(
         special.isdisjoint(vars(base))
-        if base.__flags__ & _HEAP_TYPE
+        if base.__flags__ & HEAP_TYPE
         else base.__basicsize__ <= BaseException.__basicsize__
         for base in cls.__mro__
     )

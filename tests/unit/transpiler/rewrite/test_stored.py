@@ -11,8 +11,8 @@ import pytest
 
 from rewriting import load_file, rewritten, run_module
 from tostatic.runtime import cache
+from tostatic.transpiler.probed import nested_codes
 from tostatic.transpiler.rewrite import NoSource, code, fragments, hooks, rewrite_code, stored
-from tostatic.transpiler.rewrite.code_objects import nested_codes
 from tostatic.transpiler.rewrite.marked import MarkingOutliner
 from tostatic.transpiler.rewrite.normal_form import normal_form
 from tostatic.transpiler.rewrite.references import reference_to, resolve

@@ -10,8 +10,8 @@ import cloudpickle
 import numpy as np
 import pytest
 
+from tostatic.transpiler.probed import nested_codes
 from tostatic.transpiler.scripts import handover, probes
-from tostatic.transpiler.scripts.instrument import nested_codes
 from tostatic.transpiler.scripts.loading import with_probes
 from tostatic.transpiler.scripts.tracebacks import hide_our_frames
 
