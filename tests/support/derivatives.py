@@ -87,3 +87,30 @@ def gradient_status(function, args):
         except tostatic.ConversionError:
             return "no"
     return "yes"
+
+
+def assert_second_derivatives(function, *args, backend="reference", step=1e-5, tolerance=1e-5):
+    """Hold the derivative of a gradient, by both modes, against finite differences of it."""
+    rng = np.random.default_rng(1)
+    line, weights = random_like(args, rng), parts(random_like(function(*copy.deepcopy(args)), rng))
+    argnums = tuple(k for k, t in enumerate(line) if t is not None)
+
+    def scalar(*args):
+        total = 0.0
+        for part, weight in zip(parts(function(*args)), weights):
+            if weight is not None:
+                total += np.sum(part * weight).real
+        return total
+
+    compiled = tostatic.to_static(scalar, backend=backend)
+    gradient = tostatic.grad(compiled, argnums)
+    up, down = (
+        gradient(*(a if t is None else _moved(a, h * t) for a, t in zip(copy.deepcopy(args), line)))
+        for h in (step, -step)
+    )
+    by_reverse = tostatic.hvp(compiled, args, line)
+    for found in (tostatic.jvp(gradient, args, line)[1], by_reverse):
+        for got, above, below in zip(parts(found), parts(up), parts(down), strict=True):
+            expected = (above - below) / (2 * step)
+            scale = max(1, np.abs(expected).max(initial=0))
+            np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance * scale)

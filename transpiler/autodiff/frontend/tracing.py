@@ -1,17 +1,18 @@
 """Implements `core/context.py` with the recorder, which traces a rule like any user's code."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.editing import ValueMap
 from tostatic.program.host_ops import leaves
 from tostatic.program.ir import NoDerivative, Operand, Region, Value
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_list, make_tuple
 from tostatic.program.values import is_array
-from tostatic.runtime.forks import NO_FORK
 from tostatic.transpiler.calltime.options import Options, Profile
+from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.decisions import Decisions
 from tostatic.transpiler.record.core.errors import Declined, Unreachable, Unsupported
@@ -19,7 +20,11 @@ from tostatic.transpiler.record.recording import Tracer
 from tostatic.transpiler.record.values.array import SymArray, numeric, only_element
 from tostatic.transpiler.record.values.dispatch import inline
 from tostatic.transpiler.record.values.scalars import as_symbol, scalar
+from ..core.algebra import Arithmetic
 from ..core.context import Context, Rules, RuleTracer, Speculation
+from ..prepare.isolate import Surroundings, isolate
+from ..programs import emitting
+from ..rules import scipy
 from ..rules.numpy_rules import RULES
 
 
@@ -35,6 +40,28 @@ def record_into(region: Region, body: Callable[[], Iterable[Operand]], mode: str
         region.results = tuple(body())
 
 
+@contextmanager
+def editing() -> Iterator[Arithmetic]:
+    """Append to the recording what the block emits."""
+    rec = current()
+    try:
+        with emitting(rec.scopes[-1].region, rec.location(), len(differentiations())) as d:
+            yield d
+    except ConversionError as error:
+        raise Unsupported(error.problem, error.hint, error.at) from None
+    finally:
+        rec.writes.note(None)
+
+
+def isolated(region: Region) -> ValueMap:
+    """Have a region that is not yet emitted write to copies of outer arrays, and give those."""
+    rec = current()
+    regions = [scope.region for scope in rec.scopes[1:]]
+    outside = Surroundings(rec.entry, regions, rec.inputs.overlapping())
+    with editing() as d:
+        return isolate(d.builder, region, outside)
+
+
 def recording_context() -> Context:
     """The context for a differentiation at this point of the recording that is under way."""
     rec = current()
@@ -46,12 +73,7 @@ class InlineTracer(RuleTracer):
     """Traces with the recorder that is at work, so that guards can decide the sizes in a rule."""
 
     def rules_for(self, function: Callable[..., Any]) -> Rules:
-        if function in RULES or "scipy" not in sys.modules:
-            return RULES.get(function, ())
-        with NO_FORK:
-            from ..rules import scipy_rules
-
-        return scipy_rules.RULES.get(function, ())
+        return RULES.get(function) or scipy.rules_for(function)
 
     def sees(self, value: Value) -> bool:
         return value.region is current().entry

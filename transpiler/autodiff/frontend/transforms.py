@@ -1,19 +1,18 @@
 """What `grad`, `vjp` and `jvp` mean while recording: record the function, then transform it."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from tostatic.program.editing import ValueMap, move_nodes
+from tostatic.program.editing import move_nodes
 from tostatic.program.ir import Operand, Region
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.values import constant, dtype_of, substitute
-from tostatic.transpiler.errors import ConversionError
+from tostatic.transpiler.library import differentiation
 from tostatic.transpiler.persistence.later import Later, Need
 from tostatic.transpiler.record import current
-from tostatic.transpiler.record.core.errors import Unreachable, Unsupported
+from tostatic.transpiler.record.core.errors import Unreachable
 from tostatic.transpiler.record.values.array import SymArray, numeric
 from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call, specialized
@@ -22,26 +21,12 @@ from tostatic.transpiler.record.values.lists import SymList
 from tostatic.transpiler.record.values.protocol import describe
 from tostatic.transpiler.record.values.scalars import scalar
 from tostatic.transpiler.registry import primitive
-from ..core.algebra import Arithmetic
-from ..prepare.isolate import Surroundings, isolate
-from ..programs import emit_jvp, emit_vjp, emitting
+from ..programs import emit_jvp, emit_vjp
 from ..reverse.log import LogReplay, LogWriter, detached
 from ..rules import models  # noqa: F401 (it registers its recordings)
-from .tracing import differentiations, record_into, recording_context
+from .library_primitives import without_effects
+from .tracing import editing, isolated, record_into, recording_context
 from .trees import Tree, map_numbers
-
-
-@contextmanager
-def _editing() -> Iterator[Arithmetic]:
-    """Append to the recording what the block emits."""
-    rec = current()
-    try:
-        with emitting(rec.scopes[-1].region, rec.location(), len(differentiations())) as d:
-            yield d
-    except ConversionError as error:
-        raise Unsupported(error.problem, error.hint, error.at) from None
-    finally:
-        rec.writes.note(None)
 
 
 def bound(transform: Callable[..., Any], *args: object) -> Bound:
@@ -86,7 +71,7 @@ class RecordedCall:
             rec.raises(ValueError, "`argnums` names an argument twice")
         chosen = tuple(args[k] for k in self.positions)
         self.arguments, leaves = Tree.flatten(chosen)
-        with _editing() as d:
+        with editing() as d:
             self.inputs = [*map(d.distinct, leaves)]
 
         def body() -> list[Operand]:
@@ -101,11 +86,11 @@ class RecordedCall:
         try:
             record_into(self.region, body, mode)
         except Unreachable:  # The function always raises. Its nodes are emitted as they are.
-            self._isolate()
-            with _editing() as d:
+            isolated(self.region)
+            with editing() as d:
                 move_nodes(d.builder.region, self.region)
             raise
-        mapped = self._isolate()
+        mapped = isolated(self.region)
         self.inputs = [substitute(each, mapped) for each in self.inputs]
         self.result = map_numbers(self.result, lambda operand: substitute(operand, mapped))
         self._require_inexact(args)
@@ -135,13 +120,6 @@ class RecordedCall:
             current().raises(ValueError, "`sparse` must name tables that `argnums` names too")
         return found
 
-    def _isolate(self) -> ValueMap:
-        rec = current()
-        regions = [scope.region for scope in rec.scopes[1:]]
-        outside = Surroundings(rec.entry, regions, rec.inputs.overlapping())
-        with _editing() as d:
-            return isolate(d.builder, self.region, outside)
-
 
 def _gradient_leaf(like: Operand, parts: Sequence[Operand]) -> Operand | Instance:
     """The leaf of a tree for what `emit_vjp` gives for the input `like`."""
@@ -162,7 +140,7 @@ def value_and_gradient(
     if call.results.cls or not results or results[0].shape or dtype_of(results[0]).kind != "f":
         rec.raises(TypeError, "a gradient needs a function that returns a real scalar; see `vjp`")
     tables = call.tables(_specialized(sparse), args)
-    with _editing() as d:
+    with editing() as d:
         one, context = constant(1, dtype_of(results[0])), recording_context()
         found = emit_vjp(d, call.region, call.inputs, [one], context, tables, _specialized(memory))
     gradients = call.arguments.build(map(_gradient_leaf, call.inputs, found))
@@ -184,9 +162,19 @@ def directional(function: object, primals: Any, tangents: Any, /) -> Any:
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
     call = RecordedCall(function, args, {}, argnums, mode="forward")
     given = list(call.arguments.match(tuple(tangents[k] for k in argnums), "a tangent"))
-    with _editing() as d:
+    with editing() as d:
         found = emit_jvp(d, call.region, call.inputs, given, recording_context())
     return call.result, call.results.build(iter(found))
+
+
+@primitive(differentiation.along)
+def _along(function: object, x: object, direction: object) -> Any:
+    return without_effects(Bound(_directional, (function, (x,), (direction,))))
+
+
+@primitive()
+def _directional(function: object, primals: object, tangents: object, /) -> Any:
+    return directional(function, primals, tangents)
 
 
 def curvature(function: object, primals: Any, tangents: Any, /) -> Any:
@@ -218,7 +206,7 @@ def value_and_pullback(
     """Record the first half of `vjp`. An instance of a class of its own will do the second."""
     argnums = _specialized(argnums)
     call = RecordedCall(function, args, {}, argnums)
-    with _editing() as d:
+    with editing() as d:
         region, captured, inputs = detached(d.builder, call.region, call.inputs)
         writer = LogWriter(d.builder, call.region, captured)
         move_nodes(d.builder.region, call.region)
@@ -234,7 +222,7 @@ def pulled_back(pullback: Instance, cotangent: object) -> Any:
     recipe: Recipe = vars(pullback.cls)["recipe"].get()
     log = pullback.get("log")
     given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
-    with _editing() as d:
+    with editing() as d:
         logs = [array.operand for array in log]
         replay = LogReplay(d.builder, logs)
         replay.restore(recipe.region.params)

@@ -13,13 +13,11 @@ from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Declined
 from tostatic.transpiler.record.foreign.host_calls import call_pure
 from tostatic.transpiler.record.numpy import arrays, views
-from tostatic.transpiler.record.python import exact_calls
 from tostatic.transpiler.record.values.array import SymArray, numeric
 from tostatic.transpiler.record.values.dispatch import inline
-from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scalar
 from tostatic.transpiler.registry import MEANINGS, Role, primitive
 from ..core.context import NumPyCode
-from ..core.marks import Slope, Surrogate, copy_spec
+from ..core.marks import Slope, copy_spec
 
 
 @primitive()
@@ -50,24 +48,6 @@ def named_slope(name: str, *args: Any) -> Any:
     type_ = copy_spec(operands[0]).type
     assert isinstance(type_, Scalar | Array)
     return numeric(current().one(Slope(name, type_), *operands))
-
-
-@primitive()
-def surrogate(value: Any, model: Any) -> Any:
-    """`value`, with the derivatives of `model`, which has the same shape and dtype."""
-    pair = [each if isinstance(each, SymArray) else as_symbol(each) for each in (value, model)]
-    return numeric(current().one(Surrogate(), *(each.operand for each in pair)))
-
-
-@primitive(exact_calls.with_derivatives)
-def _with_derivatives(value: Any, model: Any) -> Any:
-    """`surrogate`, for each float in the result of a call."""
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(_with_derivatives, value, model))
-    if not isinstance(value, SymArray | SymScalar) or value.dtype.kind not in "fc":
-        return value
-    found = surrogate(value, model)
-    return scalar(found.operand, True) if value.weak else found
 
 
 @primitive()

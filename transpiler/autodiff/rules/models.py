@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.library.arguments import Array, as_values, pick
-from .intrinsics import subsets, surrogate, when_differentiated
+from tostatic.transpiler.library.differentiation import with_derivatives
+from .intrinsics import subsets, when_differentiated
 
 _SINC_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(9)))
 
@@ -22,7 +23,7 @@ def _sinc(decomposition: Any, x: Any) -> Any:
     series, square = angle.dtype.type(0), angle * angle
     for coefficient in _SINC_SERIES:
         series = series * square + coefficient
-    return surrogate(value, pick(np.abs(angle) < 0.5, series, value))
+    return with_derivatives(value, pick(np.abs(angle) < 0.5, series, value))
 
 
 def _by_minors(a: Array, n: int) -> Any:
@@ -45,4 +46,4 @@ def _det(decomposition: Any, a: Any) -> Any:
     if np.any(value == 0):
         is_singular, polynomial = value == 0, _by_minors(np.asarray(a), np.shape(a)[-1])
         model = pick(is_singular, polynomial.astype(value.dtype), value)
-    return surrogate(value, model)
+    return with_derivatives(value, model)

@@ -1,12 +1,35 @@
-"""Decompositions of SciPy's functions. SciPy is optional, so each module is loaded on first use."""
+"""Library code for SciPy, which is optional: the module for `scipy.X` is loaded on first use."""
 
+import functools
 import importlib
+import importlib.util
+import sys
+from types import ModuleType
+
+import numpy as np
 
 from tostatic.runtime.forks import NO_FORK
 
 
-def load_decompositions(function: object) -> None:
-    match str(getattr(function, "__module__", "")).split("."):
-        case ["scipy", "special" | "sparse" as package, *_]:
-            with NO_FORK:
-                importlib.import_module(f".{package}", __package__)
+def module_for(value: object, package: str) -> ModuleType | None:
+    """The module of `package` that is named after the part of SciPy where `value` is defined.
+
+    A host function of our own, in `library/scipy/X` or `calltime/scipy/X`, counts as one of X.
+    """
+    is_special = isinstance(value, np.ufunc) and vars(np).get(value.__name__) is not value
+    if is_special and "scipy.special" in sys.modules:  # A ufunc does not name its module.
+        return _loaded(f"{package}.special")
+    match str(getattr(value, "__module__", "")).split("."):
+        case ["scipy", part, *_] | [_, "transpiler", _, "scipy", part, *_]:
+            return _loaded(f"{package}.{part}")
+    return None
+
+
+@functools.cache
+def _loaded(name: str) -> ModuleType | None:
+    with NO_FORK:
+        return importlib.util.find_spec(name) and importlib.import_module(name)
+
+
+def load_decompositions(value: object) -> None:
+    module_for(value, __name__)

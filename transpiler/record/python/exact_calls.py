@@ -15,6 +15,7 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.ir import Region, Shape
 from tostatic.program.types import DType
 from tostatic.transpiler.calltime.numbers import kind_of
+from tostatic.transpiler.library.differentiation import with_derivatives
 from tostatic.transpiler.library.exactness import keeps_numpys_bits
 from tostatic.transpiler.library.python import prelude
 from tostatic.transpiler.registry import MEANINGS, Meaning, Role
@@ -80,9 +81,8 @@ def call_itself(
     modelled = model()
     if modelled is None:
         raise Unsupported(f"`{function.__name__}` has no exact form that can be differentiated")
-    result = with_derivatives(
-        host_calls.call_pure(function, args, given, _shape(modelled)), modelled
-    )
+    value = host_calls.call_pure(function, args, given, _shape(modelled))
+    result = MEANINGS[Role.PRIMITIVE][with_derivatives](value, modelled)
     return result if out is None else inline(prelude.store_result, out, result)
 
 
@@ -100,8 +100,3 @@ def _shape_of(model: Callable[[], Any]) -> Shape | None:
             return shape
     transaction.rollback()
     return None
-
-
-def with_derivatives(value: Any, model: Any) -> Any:
-    """`value`, which is differentiated as `model` is. The `autodiff` package has its primitive."""
-    return MEANINGS[Role.PRIMITIVE][with_derivatives](value, model)

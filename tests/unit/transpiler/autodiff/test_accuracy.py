@@ -14,7 +14,8 @@ from exact_slopes import by_differences, in_both_modes
 from tostatic import to_static
 from tostatic.program.ops.exact import IN_ORDER, routine_row
 from tostatic.program.ops.functions import FUNCTIONS
-from tostatic.transpiler.autodiff.rules import numpy_rules, scipy_rules
+from tostatic.transpiler.autodiff.rules import numpy_rules
+from tostatic.transpiler.autodiff.rules.scipy import special as special_rules
 
 
 def signed(*sizes):
@@ -286,7 +287,7 @@ def test_every_elementwise_rule_has_an_entry():
     rows = {name for name, row in FUNCTIONS.items() if row.partials}
     rows = {name for name in rows if not routine_row(name)} - {IN_ORDER}  # These copy another's.
     assert rows - NUMPY.keys() == {"scale"}, "`scale` is the product in every other rule"
-    rules = {**numpy_rules.RULES, **scipy_rules.RULES}
+    rules = {**numpy_rules.RULES, **special_rules.RULES}
     hosted = {f for f in rules if getattr(special, f.__name__, None) is f}
     hosted |= {f for f, rule in rules.items() if f in vars(math).values() and not callable(rule)}
     assert hosted - SCIPY.keys() - PYTHON.keys() == {special.logsumexp}, "that is a reduction"

@@ -51,31 +51,13 @@ np.geomspace(x, reals, 5), np.array(m.tolist()), math.erf(s), math.erfc(x), math
 math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.phase(s + 1j * x)
 math.hypot(s, x, 2.0)
 """)
-SCIPY = lines("""
-special.erf(v), special.erfc(s), special.erfinv(reals / 3), special.ndtr(v), special.log_ndtr(v)
-special.ndtri(reals / 3), special.expit(v), special.log_expit(z), special.logit(reals / 3)
-special.gamma(reals), special.gammaln(x), special.digamma(reals), special.betaln(reals, x)
-special.xlogy(m, x), special.xlogy(counts, reals), special.entr(reals)
-special.logsumexp(m, 1, m * m), special.zeta(3, reals)
-ndimage.gaussian_filter(m, 2.0), ndimage.gaussian_filter(v, 1.0, mode="constant")
-linalg.inv(seven), linalg.det(four), linalg.solve(seven, v), linalg.expm(four / 4)
-linalg.solve(four + 20 * np.eye(4), v[:4], assume_a="pos"), linalg.cholesky(four + 20 * np.eye(4))
-linalg.cho_solve(linalg.cho_factor(four + 20 * np.eye(4), lower=True), v[:4])
-linalg.solve_triangular(linalg.cholesky(seven + 20 * np.eye(7)), v)
-linalg.solve_triangular(seven, seven.T, "T", True), linalg.solve_triangular(seven, v, 0, 0, True)
-linalg.solve_triangular(seven + 1j * seven.T, v * (1 + 2j), "T")
-linalg.solve_triangular(seven + 1j * seven.T, v, "C", True)
-linalg.solve_triangular(seven, v * 1j, k - 1)
-linalg.cho_solve((seven + 1j * seven.T, True), v)
-linalg.cho_solve((seven + 1j * seven.T, False), v)
-""")
 CASES = [(call, "float64") for call in single_calls(GENERAL + REAL)]
 CASES += [(call, "complex128") for call in single_calls(GENERAL)]
 
 
 @pytest.fixture(scope="module")
 def functions(tmp_path_factory):
-    found = as_functions(single_calls(GENERAL + REAL + SCIPY), tmp_path_factory.mktemp("rules"))
+    found = as_functions(single_calls(GENERAL + REAL), tmp_path_factory.mktemp("rules"))
     found["m.sum()"].__globals__.update(math=math, cmath=cmath)
     return found
 
@@ -110,19 +92,6 @@ def test_a_ufunc_has_the_right_derivative(name):
     assert_derivatives(of_arrays_and_scalars, *operands(ufunc))
     if "c" in FUNCTIONS[name].kinds:
         assert_derivatives(of_arrays_and_scalars, *operands(ufunc, 0.3j))
-
-
-@pytest.mark.parametrize("call", single_calls(SCIPY))
-def test_a_call_into_scipy_has_the_right_derivative(call, functions):
-    for name in ("special", "linalg", "ndimage"):
-        functions[call].__globals__[name] = pytest.importorskip(f"scipy.{name}")
-    assert_derivatives(functions[call], *arguments(call, "float64"))
-
-
-def test_the_calls_reach_every_rule_for_scipy():
-    rules = pytest.importorskip("tostatic.transpiler.autodiff.rules.scipy_rules").RULES
-    text = "".join(SCIPY).replace("digamma", "psi")
-    assert not [rule for rule in rules if f".{rule.__name__}(" not in text]
 
 
 @pytest.mark.parametrize("upper", [False, True])

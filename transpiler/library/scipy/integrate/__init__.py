@@ -1,0 +1,1 @@
+"""Library code for `scipy.integrate`. Importing a module here registers what it has."""
