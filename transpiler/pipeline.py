@@ -17,6 +17,7 @@ from .calltime.options import Options
 from .passes import optimize
 from .persistence.executables import Built, Interpreted, Native
 from .record import Recording, record
+from .record.python.subprograms import subprograms_in
 
 
 def recorded_program(
@@ -35,6 +36,7 @@ def compile_recording(
     """The executable of its program, and the same in a form to store, if it has one."""
     progress.stage("optimising")
     program, wrapper = optimize(recording.program), _wrapper_for(recording.program)
+    _build_callbacks(program, backend, warn)
     code: Native | Interpreted | None
     if backend == "reference" or recording.on_device:
         code = Interpreted(program, backend, recording.on_device)
@@ -43,6 +45,13 @@ def compile_recording(
         run, library = native(program, stats, backend, warn)
         code = library and Native(*library)
     return wrapper(run) if wrapper else run, Built(code, wrapper) if code else None
+
+
+def _build_callbacks(program: Program, backend: str, warn: Callable[[str], None]) -> None:
+    for callback in subprograms_in(program):
+        if not callback.is_built:
+            _build_callbacks(optimize(callback.program.get()), backend, warn)
+            callback.build(backend, warn)
 
 
 def _wrapper_for(program: Program) -> Callable[[Any], Any] | None:

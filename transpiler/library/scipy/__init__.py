@@ -28,7 +28,7 @@ def module_for(value: object, package: str) -> ModuleType | None:
 @functools.cache
 def _loaded(name: str) -> ModuleType | None:
     with NO_FORK:
-        return importlib.util.find_spec(name) and importlib.import_module(name)
+        return importlib.import_module(name) if importlib.util.find_spec(name) else None
 
 
 def load_decompositions(value: object) -> None:

@@ -1,3 +1,3 @@
 """Python's own semantics: the hooks of rewritten code, calls, and the primitive builtins."""
 
-from . import builtin, caches, iterators, maths, queries, standard, strings  # noqa: F401 (they fill the registry)
+from . import builtin, caches, iterators, maths, queries, standard, strings, subprograms  # noqa: F401 (they fill the registry)

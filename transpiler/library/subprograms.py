@@ -1,0 +1,26 @@
+"""How library code has one of SciPy's own solvers call the user's function, compiled.
+
+The primitives are in `record/python/subprograms.py`. The bodies here say what they mean.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+
+def compiled(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+    """A callback for `with_callbacks`, which is called with numbers or arrays like `examples`.
+
+    Those give each argument's type and shape. The callback may read all that it closes over, write
+    arrays and print. One that changes a variable, an attribute or a list is not compiled.
+    """
+    return function
+
+
+def with_callbacks(solver: Callable[..., Any], like: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A host call of `solver`, a function at the top level of one of our modules.
+
+    Its arguments are numbers, arrays, constants, `compiled` callbacks, and containers of those.
+    `like` has the structure of its result, which is a number, an array or a tuple of them, and
+    gives the types and the ranks. The result is a constant for every differentiation.
+    """
+    return solver(*args, **kwargs)
