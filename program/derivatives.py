@@ -22,6 +22,9 @@ DIFFERENTIATING = "differentiating"
 """The key, in the memo of a scope, of the differentiations that its code will undergo: a tuple
 with "forward" or "reverse" for each, the outermost first."""
 
+HELD_CONSTANT = "held constant"
+"""The key of how many of those differentiations take the results of the code for constants."""
+
 
 class Algebra(Protocol):
     """Appends nodes. A scalar may stand for an array that holds it everywhere."""

@@ -23,6 +23,11 @@ def detached(value: Any) -> Any:
     return value
 
 
+def held_constant(function: Callable[..., Any], *args: Any) -> Any:
+    """`detached(function(*args))`, for a solver's iterations. Solvers inside it need no models."""
+    return function(*args)
+
+
 def with_derivatives(value: Any, model: Any) -> Any:
     """`value`, differentiated as `model` is. Both are numbers, arrays of one shape, or tuples."""
     return value
@@ -38,6 +43,14 @@ def without_effects(function: Callable[..., Any], *args: Any) -> Any:
 
 def along(function: Callable[[Any], Any], x: Any, direction: Any) -> Any:
     """`function(x)` and its derivative along `direction`, by forward mode and without effects."""
+    raise NotImplementedError
+
+
+def sensitivity(function: Callable[[Any], Any], x: Any) -> Any:
+    """`function(x)`, and its derivative as all floats that it closes over change by some fraction.
+
+    That shows how smooth its derivatives are, without knowing which of them will be asked for.
+    """
     raise NotImplementedError
 
 
@@ -87,7 +100,7 @@ def implicit(
 
 def _newton_solver(residual: Callable[[Any], Any], x: Any) -> Callable[[Any], Any]:
     if np.ndim(x) == 0:
-        slope = detached(slope_of(residual, x))
+        slope = held_constant(slope_of, residual, x)
         return lambda r: r / np.where(slope != 0, slope, np.nan)[()]
-    matrix = detached(jacobian_of(residual, x))
+    matrix = held_constant(jacobian_of, residual, x)
     return lambda r: np.linalg.solve(matrix, r)

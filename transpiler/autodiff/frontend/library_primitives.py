@@ -1,31 +1,39 @@
 """What the functions of `library/differentiation.py` mean in code that is differentiated."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
+from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Scope
-from tostatic.program.editing import move_nodes, regions_in
+from tostatic.program.derivatives import HELD_CONSTANT
+from tostatic.program.editing import Cloner, as_program, captures, move_nodes, regions_in
 from tostatic.program.host_ops import PythonCall, StoreExternal
-from tostatic.program.ir import Node, Region
-from tostatic.program.values import substitute
+from tostatic.program.ir import Node, Operand, Region, Value
+from tostatic.program.types import ListOf
+from tostatic.program.values import dtype_of, substitute
 from tostatic.transpiler.library import differentiation
 from tostatic.transpiler.record import current
-from tostatic.transpiler.record.control.arms import record_arm
+from tostatic.transpiler.record.control.arms import continue_with, outlives, record_arm
 from tostatic.transpiler.record.core.errors import Declined, Unreachable, Unsupported
+from tostatic.transpiler.record.core.transaction import Transaction
 from tostatic.transpiler.record.numpy import arrays
 from tostatic.transpiler.record.python.purity_trial import without_exits
 from tostatic.transpiler.record.values.array import SymArray, numeric, only_element
+from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call
 from tostatic.transpiler.record.values.numbers import is_number
 from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scalar
 from tostatic.transpiler.registry import primitive
 from ..core.marks import Detach, Surrogate
-from .tracing import differentiations, editing, isolated
+from ..programs import emit_jvp
+from .tracing import differentiations, editing, isolated, record_into, recording_context
 from .trees import Tree, map_numbers
 
 
 @primitive(differentiation.derivative_order)
 def _derivative_order() -> int:
-    return len(differentiations())
+    return len(differentiations()) - (current().recall(HELD_CONSTANT) or 0)
 
 
 @primitive(differentiation.detached)
@@ -34,6 +42,21 @@ def _detached(value: object) -> Any:
         return value
     tree, leaves = Tree.flatten(value)
     return tree.build((current().one(Detach(1), leaf) for leaf in leaves), value)
+
+
+@primitive(differentiation.held_constant)
+def _held_constant(function: object, /, *args: object) -> Any:
+    """If the call changes anything outside it, derivatives may leave that way, and need models."""
+    if not _derivative_order():
+        return _detached(call(function, *args))
+    transaction, scope = Transaction(), Scope(Region(), memo={HELD_CONSTANT: len(differentiations())})
+    arm = record_arm(scope, lambda: _detached(call(function, *args)))
+    written = AliasAnalysis(as_program(scope.region)).written()
+    if arm.raised or any(map(outlives, arm.changes)) or written & {*captures(scope.region)}:
+        transaction.rollback()
+        return _detached(call(function, *args))
+    del scope.memo[HELD_CONSTANT]
+    return continue_with(arm)
 
 
 @primitive(differentiation.with_derivatives)
@@ -73,6 +96,51 @@ def without_effects(function: object, /, *args: object) -> Any:
     if arm.raised:
         raise Unreachable
     return map_numbers(arm.value, lambda operand: substitute(operand, mapped))
+
+
+@primitive(differentiation.sensitivity)
+def _sensitivity(function: object, x: object) -> Any:
+    return without_effects(Bound(_value_and_sensitivity, (function, x)))
+
+
+@primitive()
+def _value_and_sensitivity(function: object, x: SymScalar) -> Any:
+    region = Region()
+    record_into(region, lambda: Tree.flatten(call(function, x))[1], "forward")
+    isolated(region)
+    floats = [v for v in captures(region) if v != x.operand and _is_real_number_or_array(v)]
+    if (slope := _slope_by(region, floats)) is None:  # Some of them have no derivative.
+        slope = _slope_by(region, [each for each in floats if _has_slope_by(region, each)])
+    assert slope is not None
+    return tuple(map(numeric, slope))
+
+
+def _is_real_number_or_array(value: Value) -> bool:
+    return not isinstance(value.type, ListOf) and dtype_of(value).kind == "f"
+
+
+def _has_slope_by(region: Region, value: Value) -> bool:
+    transaction = Transaction()
+    found = _slope_by(region, [value])
+    transaction.rollback()
+    return found is not None
+
+
+def _slope_by(region: Region, inputs: Sequence[Value]) -> tuple[Operand, Operand] | None:
+    """Emit a copy of the region. The inputs change by fractions that are unlikely to cancel."""
+    transaction, copy, seeds = Transaction(), Region(), []
+    try:
+        with editing() as d:
+            with d.builder.appending(copy):
+                copy.results = Cloner(d.builder, {}).inline(region)
+            for k, value in enumerate(inputs):
+                size = d.map("add", value, d.cast(d.map("equal", value, 0), dtype_of(value)))
+                seeds.append(d.map("multiply", size, math.sin(2.4 * (k + 1))))
+            (result,) = copy.results
+            return result, emit_jvp(d, copy, inputs, seeds, recording_context())[0]
+    except Unsupported:
+        transaction.rollback()
+        return None
 
 
 def _is_mere_effect(node: Node) -> bool:

@@ -16,7 +16,7 @@ from types import FunctionType
 from typing import Any, Literal, TypeGuard
 
 from tostatic.program.builder import Scope
-from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.derivatives import DIFFERENTIATING, HELD_CONSTANT
 from tostatic.program.editing import Cloner
 from tostatic.program.ir import Affine, Node, Operand, Region, Spec, define
 from tostatic.program.ops import Loop
@@ -59,7 +59,8 @@ def call_or_reuse(
         return run(*args, **kwargs)
     operands: list[Operand] = []
     loop = next((scope for scope in reversed(rec.scopes) if scope.loop), None)
-    context = loop, rec.quiet, rec.exact, rec.recall(DIFFERENTIATING), LAST_RESHAPED.recall(None)
+    modes = rec.recall(DIFFERENTIATING), rec.recall(HELD_CONSTANT)
+    context = loop, rec.quiet, rec.exact, modes, LAST_RESHAPED.recall(None)
     signature = function, *kwargs, _pattern(given, operands), context
     if (length := _FIRST_LENGTH.recall(signature)) is None:
         nodes = rec.scopes[-1].region.nodes
