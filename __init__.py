@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from tostatic.transpiler.api.static import not_to_static, to_static
     from tostatic.transpiler.api.writes import index_put, index_put_
     from tostatic.transpiler.autodiff.frontend.api import grad, hvp, jvp, value_and_grad, vjp
-    from tostatic.transpiler.autodiff.frontend.custom import custom_vjp
+    from tostatic.transpiler.autodiff.frontend.batched_api import hessian, jacobian, vmap
+    from tostatic.transpiler.autodiff.frontend.custom import custom_jvp, custom_vjp, stop_gradient
     from tostatic.transpiler.autodiff.frontend.torch_bridge import to_torch
     from tostatic.transpiler.errors import ConversionError, FallbackWarning
     from tostatic.transpiler.rewrite import hooks
@@ -28,7 +29,8 @@ else:
         "transpiler.api.static": "not_to_static to_static",
         "transpiler.api.writes": "index_put index_put_",
         "transpiler.autodiff.frontend.api": "grad hvp jvp value_and_grad vjp",
-        "transpiler.autodiff.frontend.custom": "custom_vjp",
+        "transpiler.autodiff.frontend.batched_api": "hessian jacobian vmap",
+        "transpiler.autodiff.frontend.custom": "custom_jvp custom_vjp stop_gradient",
         "transpiler.autodiff.frontend.torch_bridge": "to_torch",
         "transpiler.errors": "ConversionError FallbackWarning",
         "transpiler.saved.loading": "load",
@@ -66,18 +68,23 @@ __all__ = [
     "FallbackWarning",
     "FileFormatError",
     "SelectedRows",
+    "custom_jvp",
     "custom_vjp",
     "grad",
+    "hessian",
     "hooks",
     "hvp",
     "index_put",
     "index_put_",
+    "jacobian",
     "jvp",
     "load",
     "not_to_static",
     "save",
+    "stop_gradient",
     "to_static",
     "to_torch",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]

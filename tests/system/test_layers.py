@@ -32,7 +32,7 @@ LAYERS = [
     "transpiler/autodiff/core/  transpiler/frame_state.py",
     "transpiler/calltime/  transpiler/autodiff/analysis/",
     "transpiler/autodiff/prepare/",
-    "transpiler/autodiff/forward.py  transpiler/autodiff/reverse/",
+    "transpiler/autodiff/forward.py  transpiler/autodiff/reverse/  transpiler/autodiff/batching/",
     "transpiler/autodiff/programs.py",
     "transpiler/persistence/",
     "transpiler/record/core/",

@@ -36,8 +36,8 @@ class Activity:
                         forward[source] |= ends
                     for target in ends:
                         backward[target] |= starts
-        varied = _reachable(self._locations(inputs), forward)
-        self.locations = timeline.closed(varied & _reachable(self._locations(outputs), backward))
+        varied = reachable(self._locations(inputs), forward)
+        self.locations = timeline.closed(varied & reachable(self._locations(outputs), backward))
 
     def __call__(self, operand: Operand) -> bool:
         return not self.locations.isdisjoint(self._locations_of[operand])
@@ -66,7 +66,7 @@ class Activity:
                 yield [phi.param], [phi.result]
 
 
-def _reachable(start: set[Value], edges: Edges) -> set[Value]:
+def reachable(start: set[Value], edges: Edges) -> set[Value]:
     found, pending = set(start), list(start)
     while pending:
         new = edges[pending.pop()] - found

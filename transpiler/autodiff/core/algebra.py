@@ -159,6 +159,17 @@ class Arithmetic:
         operands = [array, *cast(Shape, spec.shape), *[Affine(1)] * ndim, *[Affine(0)] * ndim]
         return self.builder.append(op, operands, [spec])[0]
 
+    def transposed(self, array: Operand, axes: Sequence[int]) -> Operand:
+        ndim, shape = len(axes), [array.shape[axis] for axis in axes]
+        op = ops.View(ndim, tuple(enumerate(axes)))
+        return self.one(op, array, *shape, *[Affine(1)] * ndim, *[Affine(0)] * ndim)
+
+    def in_c_order(self, array: Operand) -> Operand:
+        """The array itself if it is C-contiguous, else a copy that is."""
+        if array_type(array).c_contiguous:
+            return array
+        return self.new(Array(dtype_of(array), c_order(len(array.shape))), array.shape, array)
+
     def spread(self, operand: Operand, shape: Shape, axes: Sequence[int] = ()) -> Operand:
         if not is_array(operand):
             scalar, operand = operand, self.empty((), dtype_of(operand))

@@ -50,7 +50,7 @@ class Derivative(StaticFunction[..., Any]):
         return _transformed, (self.__wrapped__.func, *self.__wrapped__.args)
 
 
-class _Identity:
+class Identity:
     """A cache key for any callable. Methods, which are made anew on each access, compare equal."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -62,11 +62,11 @@ class _Identity:
         return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and self.key == other.key
+        return isinstance(other, Identity) and self.key == other.key
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(transform: Callable[..., Any], of: _Identity, *options: object) -> Derivative:
+def _compiled(transform: Callable[..., Any], of: Identity, *options: object) -> Derivative:
     """The cache lets `grad(f)(x)` or `vjp(f, x)` in a loop record only once."""
     if not callable(of.function):
         raise TypeError(f"only a callable can be differentiated, not {type(of.function).__name__}")
@@ -79,10 +79,10 @@ def _transformed(transform: Callable[..., Any], function: Any, *options: Any) ->
     """Apply a transform: inside a recording as a call to inline, else as a compiled function."""
     if ACTIVE.get(None) is not None:
         return transforms.bound(transform, function, *options)
-    return _compiled(transform, _Identity(function), *options)
+    return _compiled(transform, Identity(function), *options)
 
 
-def _numbers(numbers: Any) -> Any:
+def argument_numbers(numbers: Any) -> Any:
     is_list = ACTIVE.get(None) is not None and transforms.is_list(numbers)
     if not (is_list or isinstance(numbers, tuple | list | range)):
         return operator.index(numbers)
@@ -92,11 +92,11 @@ def _numbers(numbers: Any) -> Any:
 def _options(argnums: ArgNums, has_aux: bool, sparse: ArgNums, memory: int | None) -> Any:
     if memory is not None and not memory >= 1:
         raise ValueError(f"`memory` must be a positive number of bytes, not {memory}")
-    tables = _numbers(sparse)
+    tables = argument_numbers(sparse)
     if memory is not None:
         memory = operator.index(int(memory) if type(memory) is float else memory)
     tables = tables if isinstance(tables, tuple) else (tables,)
-    return _numbers(argnums), bool(has_aux), tables, memory
+    return argument_numbers(argnums), bool(has_aux), tables, memory
 
 
 @primitive()
@@ -161,7 +161,7 @@ def vjp(f: Callable[..., Any], *args: Any, argnums: ArgNums = 0) -> Any:
     The pullback has its own copy of all that `f` read, and can be called any number of times.
     """
     backend = "auto" if ACTIVE.get(None) else getattr(f, "backend", "auto")
-    return _call(_transformed(_value_and_pullback, f, _numbers(argnums), backend), *args)
+    return _call(_transformed(_value_and_pullback, f, argument_numbers(argnums), backend), *args)
 
 
 # The compiled functions wrap these. Guards and pickles name them, which must not load `transforms`.

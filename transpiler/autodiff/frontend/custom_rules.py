@@ -119,7 +119,7 @@ def _call_with_rule(
     served = rec.recall(key) or frozenset()
     arguments, inputs = Tree.flatten(args)
     still = arguments.build((rec.one(Detach(depth), each) for each in inputs), args)
-    with _remembering(key, served | {(depth, 0), (depth, 1)}):
+    with remembering(key, served | {(depth, 0), (depth, 1)}):
         start = len(rec.scopes[-1].region.nodes)
         pair = call(fwd, *still)
         if not isinstance(pair, tuple) or len(pair) != 2:
@@ -127,14 +127,14 @@ def _call_with_rule(
         if uses[0][0] < depth and _bypasses_rule(rec.scopes[-1].region.nodes[start:], identity):
             pair = _with_result(pair, record_call(function, fwd, bwd, identity, *still))
     results, outputs = Tree.flatten(pair[0])
-    with _remembering(key, served | {uses[-1]}):
+    with remembering(key, served | {uses[-1]}):
         rule = _traced_rule(bwd, pair[1], (arguments, inputs), (results, outputs), bool(served))
     op = Custom(identity, len(outputs), rule, depth)
     return results.build(iter(rec.emit(op, *outputs, *inputs, *rule.sources)), pair[0])
 
 
 @contextmanager
-def _remembering(key: Hashable, value: object) -> Iterator[None]:
+def remembering(key: Hashable, value: object) -> Iterator[None]:
     rec = current()
     memo, before = rec.scopes[-1].memo, rec.recall(key)
     memo[key] = value

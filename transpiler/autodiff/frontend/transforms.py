@@ -1,6 +1,5 @@
 """What `grad`, `vjp` and `jvp` mean while recording: record the function, then transform it."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,25 +7,25 @@ from tostatic.program.editing import move_nodes
 from tostatic.program.ir import Operand, Region
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.selected_rows import SelectedRows
-from tostatic.program.values import constant, dtype_of, substitute
+from tostatic.program.values import constant, dtype_of
 from tostatic.transpiler.library import differentiation
 from tostatic.transpiler.persistence.later import Later, Need
 from tostatic.transpiler.record import current
-from tostatic.transpiler.record.core.errors import Unreachable
 from tostatic.transpiler.record.values.array import SymArray, numeric
 from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call, specialized
 from tostatic.transpiler.record.values.instance import Instance
 from tostatic.transpiler.record.values.lists import SymList
-from tostatic.transpiler.record.values.protocol import describe
 from tostatic.transpiler.record.values.scalars import scalar
 from tostatic.transpiler.registry import primitive
 from ..programs import emit_jvp, emit_vjp
 from ..reverse.log import LogReplay, LogWriter, detached
 from ..rules import models  # noqa: F401 (it registers its recordings)
+from . import jacobians  # noqa: F401 (likewise)
 from .library_primitives import without_effects
-from .tracing import editing, isolated, record_into, recording_context
-from .trees import Tree, map_numbers
+from .recorded_call import RecordedCall
+from .tracing import editing, recording_context
+from .trees import Tree
 
 
 def bound(transform: Callable[..., Any], *args: object) -> Bound:
@@ -46,79 +45,6 @@ def _specialized(numbers: object) -> Any:
     if isinstance(numbers, tuple):
         return tuple(map(_specialized, numbers))
     return numbers if numbers is None else specialized(numbers, "this option")
-
-
-class RecordedCall:
-    """One call of a function, recorded into an isolated region that is not yet emitted.
-
-    `inputs` are the leaves of the arguments at `argnums`, and the region's results are the inexact
-    leaves of `result`. The trees `arguments` and `results` give their structures.
-    """
-
-    def __init__(
-        self,
-        function: object,
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
-        argnums: object,
-        has_aux: bool = False,
-        mode: str = "reverse",
-    ) -> None:
-        rec, self.region = current(), Region()
-        numbers = argnums if isinstance(argnums, tuple) else (argnums,)
-        self.positions = [self._position(k, args) for k in numbers]
-        if len(set(self.positions)) < len(self.positions):
-            rec.raises(ValueError, "`argnums` names an argument twice")
-        chosen = tuple(args[k] for k in self.positions)
-        self.arguments, leaves = Tree.flatten(chosen)
-        with editing() as d:
-            self.inputs = [*map(d.distinct, leaves)]
-
-        def body() -> list[Operand]:
-            given = dict(zip(self.positions, self.arguments.build(iter(self.inputs), chosen)))
-            passed = [given.get(k, arg) for k, arg in enumerate(args)]
-            self.result = result = call(function, *passed, **kwargs)
-            if has_aux and not (isinstance(result, tuple) and len(result) == 2):
-                rec.raises(TypeError, "with `has_aux`, the function must return a pair")
-            self.results, outputs = Tree.flatten(result[0] if has_aux else result)
-            return outputs
-
-        try:
-            record_into(self.region, body, mode)
-        except Unreachable:  # The function always raises. Its nodes are emitted as they are.
-            isolated(self.region)
-            with editing() as d:
-                move_nodes(d.builder.region, self.region)
-            raise
-        mapped = isolated(self.region)
-        self.inputs = [substitute(each, mapped) for each in self.inputs]
-        self.result = map_numbers(self.result, lambda operand: substitute(operand, mapped))
-        self._require_inexact(args)
-
-    def _position(self, number: int, args: Sequence[Any]) -> int:
-        if not -len(args) <= number < len(args):
-            text = f"`argnums` has {number}, but there are {len(args)} arguments"
-            current().raises(TypeError, text)
-        return number % len(args)
-
-    def _require_inexact(self, args: Sequence[Any]) -> None:
-        for position, tree in zip(self.positions, self.arguments.branches.values(), strict=True):
-            if tree.cls is None and tree.dtype is None:
-                found = getattr(args[position], "dtype", None) or describe(args[position])
-                text = f"argument {position} is {found}, which has no gradient; pass floats"
-                current().raises(TypeError, text)
-
-    def tables(self, sparse: Sequence[int], args: Sequence[Any]) -> list[Operand]:
-        """The inputs that are arrays in the arguments at the positions `sparse`."""
-        chosen, found, inputs = {self._position(k, args) for k in sparse}, [], iter(self.inputs)
-        for position, tree in zip(self.positions, self.arguments.branches.values(), strict=True):
-            leaves = [*itertools.islice(inputs, tree.count())]
-            if position in chosen and any(leaf.shape for leaf in leaves):
-                chosen.remove(position)
-                found += [leaf for leaf in leaves if leaf.shape]
-        if chosen:
-            current().raises(ValueError, "`sparse` must name tables that `argnums` names too")
-        return found
 
 
 def _gradient_leaf(like: Operand, parts: Sequence[Operand]) -> Operand | Instance:

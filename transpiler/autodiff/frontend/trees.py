@@ -30,9 +30,10 @@ from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scal
 from tostatic.transpiler.record.values.union import SymUnion
 from tostatic.transpiler.record.view_casts.base import ViewCast
 from tostatic.transpiler.record.view_casts.records import SymRecords
+from .nesting import Nesting
 
 
-def _children(value: object) -> tuple[type, dict[Any, Any]] | None:
+def children(value: object) -> tuple[type, dict[Any, Any]] | None:
     if isinstance(value, tuple):
         return type(value), dict(enumerate(value))
     if isinstance(value, SymList) and value.is_dynamic:
@@ -47,7 +48,7 @@ def _children(value: object) -> tuple[type, dict[Any, Any]] | None:
     return None
 
 
-def _container(cls: type, items: dict[Any, Any]) -> Any:
+def container(cls: type, items: dict[Any, Any]) -> Any:
     if issubclass(cls, tuple):
         return tuple.__new__(cls, items.values())
     if cls is list:
@@ -79,7 +80,7 @@ class Tree:
 
     @staticmethod
     def _of(value: Any, leaves: list[Operand]) -> Tree:
-        if (found := _children(value)) is not None:
+        if (found := children(value)) is not None:
             return Tree(found[0], {key: Tree._of(item, leaves) for key, item in found[1].items()})
         if arrays.is_number_union(value):  # Its derivative has the common type.
             value = call(np.result_type(*arrays.possible_dtypes(value)).type, value)
@@ -111,9 +112,9 @@ class Tree:
             return others.with_plain(leaf) if isinstance(others, ViewCast) else leaf
         if self.cls is None:
             return others if self.label is None else self.label
-        given = (_children(others) or (None, {}))[1]
+        given = (children(others) or (None, {}))[1]
         items = {key: tree.build(leaves, given.get(key)) for key, tree in self.branches.items()}
-        return _container(self.cls, items)
+        return container(self.cls, items)
 
     def _leaf(self, leaf: object) -> Any:
         if not isinstance(leaf, Operand):
@@ -129,7 +130,7 @@ class Tree:
         if self.dtype is not None:
             yield None if value is None else self._given(value, what)
         elif self.cls is not None:
-            found = (None, dict.fromkeys(self.branches)) if value is None else _children(value)
+            found = (None, dict.fromkeys(self.branches)) if value is None else children(value)
             if found is None or found[1].keys() != self.branches.keys():
                 current().raises(TypeError, f"{what} has the wrong structure")
             for key, tree in self.branches.items():
@@ -144,6 +145,9 @@ class Tree:
             current().raises(TypeError, f"{what} is {dtype_of(operand)}, not {self.dtype}")
         operand = operand if operand.shape or not is_array(operand) else only_element(operand)
         return arrays.cast(operand, self.dtype)
+
+
+SYMBOLIC = Nesting(children, container)
 
 
 def map_numbers(value: object, function: Callable[[Operand], Operand]) -> Any:
@@ -162,8 +166,8 @@ def map_numbers(value: object, function: Callable[[Operand], Operand]) -> Any:
     if isinstance(value, ViewCast):
         plain = map_numbers(value.plain, function)
         return value if plain is value.plain else value.with_plain(plain)
-    if (found := _children(value)) is None:
+    if (found := children(value)) is None:
         return value
     items = {key: map_numbers(item, function) for key, item in found[1].items()}
     same = all(items[key] is item for key, item in found[1].items())
-    return value if same else _container(found[0], items)
+    return value if same else container(found[0], items)
