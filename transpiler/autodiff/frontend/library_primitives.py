@@ -49,7 +49,10 @@ def _held_constant(function: object, /, *args: object) -> Any:
     """If the call changes anything outside it, derivatives may leave that way, and need models."""
     if not _derivative_order():
         return _detached(call(function, *args))
-    transaction, scope = Transaction(), Scope(Region(), memo={HELD_CONSTANT: len(differentiations())})
+    transaction, scope = (
+        Transaction(),
+        Scope(Region(), memo={HELD_CONSTANT: len(differentiations())}),
+    )
     arm = record_arm(scope, lambda: _detached(call(function, *args)))
     written = AliasAnalysis(as_program(scope.region)).written()
     if arm.raised or any(map(outlives, arm.changes)) or written & {*captures(scope.region)}:

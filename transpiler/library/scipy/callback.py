@@ -1,0 +1,44 @@
+"""The user's function, as a solver in library code calls it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..differentiation import derivative_order, with_derivatives
+
+
+def with_args(function: Callable[..., Any], args: Any) -> Callable[[Any], Any]:
+    """`function` of its first argument alone. As in SciPy, `args` may be one bare value."""
+    if not callable(function):
+        raise NotImplementedError  # Such as a `LowLevelCallable`.
+    further = args if isinstance(args, tuple) else (args,)
+    return lambda x: function(x, *further)
+
+
+def real_number(value: Any) -> Any:
+    """A float64, as SciPy's C code takes it. What that would reject is declined."""
+    if not isinstance(value, (int, float, np.generic, np.ndarray)) or np.ndim(value) > 0:
+        raise NotImplementedError
+    if np.iscomplexobj(value):
+        raise NotImplementedError
+    return np.float64(value)
+
+
+class Iterated:
+    """Counts a solver's calls of `function`.
+
+    The function may keep something that it has computed from an iterate. The derivative of that is
+    NaN, and not the derivative of the iterations.
+    """
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function, self.calls, self._previous = function, 0, np.float64(0)
+
+    def __call__(self, x: Any) -> Any:
+        self.calls += 1
+        if not derivative_order():
+            return self.function(x)
+        value = self.function(with_derivatives(x, x + np.nan * self._previous))
+        self._previous = np.float64(np.real(np.sum(value)))
+        return value

@@ -1,0 +1,149 @@
+"""The model of an integral: a rule with fixed nodes, whose derivatives are those of the integral.
+
+The mesh that suits an integrand may not suit its derivatives, as when the integrand is odd or its
+amplitude is zero. So the solver's intervals are bisected further, until they resolve both.
+
+The limits and the break points move the intervals next to them. That gives Leibniz's terms without
+a value at the limit itself, and lets a singularity move with its limit.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...differentiation import derivative_order, detached, held_constant, sensitivity
+from ...intrinsics import counted
+from .kronrod import GAUSS, KRONROD, NODES, RULES, Span
+
+# What a panel adds to the integral: its area; nothing; or the tail up to a singular end. The tail
+# continues the geometric series of the area before it and its own, which lies nearer to the end.
+_WHOLE, _BEFORE_TAIL, _TAIL = range(3)
+_ZERO, _MOST_BISECTIONS = np.float64(0), 2000
+_LOCAL_TOLERANCE, _TOLERANCE, _USELESS = 1e-6, 1e-9, 1e-5  # For the error of the Gauss rule.
+
+
+def _nodes(span: Span, origin: Any, left: Any, right: Any, side: Any) -> Any:
+    """Give the places of a panel's nodes, and the factors of their weights."""
+    half = 0.5 * (right - left)
+    t = 0.5 * (left + right) + half * RULES[0, NODES]
+    if span.is_infinite:
+        return origin + side * span.direction * (1 - t) / t, half / (t * t)
+    return t, np.full(21, half)
+
+
+def _as_one_number(value: Any) -> Any:
+    """A sum in which the parts of a value are unlikely to cancel."""
+    if np.iscomplexobj(value):
+        value = np.real(value) + 0.7 * np.imag(value)
+    if np.ndim(value) > 0:
+        value = (np.ravel(value) * np.sin(2.4 * np.arange(1, np.size(value) + 1))).sum()
+    return np.float64(value)
+
+
+def _roughness(function: Any, places: Any, factors: Any) -> Any:
+    """Give the error and the magnitude of a panel, for the integrand plus a derivative of it."""
+    values = np.empty(21)
+    for k in counted(0, 21):
+        value, change = sensitivity(lambda x: _as_one_number(function(x)), float(places[k]))
+        values[k] = 0.7 * value + change
+    values *= factors
+    error = abs((values * (RULES[0, KRONROD] - RULES[0, GAUSS])).sum())
+    return error, (np.abs(values) * RULES[0, KRONROD]).sum()
+
+
+def _first_panels(span: Span, ends: Any, lefts: Any, rights: Any) -> Any:
+    """Also give the *reach* of each piece's ends: the width of the part that moves with them."""
+    panels, reach = [], np.empty((len(ends) - 1, 2))
+    for k in counted(0, len(lefts)):
+        left, right, piece = lefts[k], rights[k], 0
+        while piece + 2 < len(ends) and ends[piece + 1] <= left:
+            piece += 1
+        start, end = ends[piece], ends[piece + 1]
+        if left == start:
+            reach[piece, 0] = right - left
+        if right == end:
+            reach[piece, 1] = right - left
+        # Nearer to a singular end than this, the rounding of the nodes would show.
+        least = 2.0**-26 * np.sqrt((end - start) * max(end - start, abs(left)))
+        least = min(least, (right - left) / 8)
+        for side in counted(0, 2 if span.is_folded else 1):
+            panels.append((left, right, 1.0 - 2.0 * side, piece, least))
+    return panels, reach
+
+
+def _refined(function: Any, span: Span, ends: Any, lefts: Any, rights: Any) -> Any:
+    """Give the panels, the reaches, and whether the panels resolve the derivatives."""
+    waiting, reach = _first_panels(span, ends, lefts, rights)
+    panels, given, at = [], len(waiting), 0
+    scale = unresolved = np.float64(0)
+    while at < len(waiting):
+        left, right, side, piece, least = waiting[at]
+        error, magnitude = _roughness(function, *_nodes(span, span.origin, left, right, side))
+        scale += magnitude if at < given else 0.0
+        at, width = at + 1, right - left
+        is_rough = error > _LOCAL_TOLERANCE * magnitude and error > _TOLERANCE * scale
+        if is_rough and width > least and len(waiting) < given + 2 * _MOST_BISECTIONS:
+            waiting.append((left, 0.5 * (left + right), side, piece, least))
+            waiting.append((0.5 * (left + right), right, side, piece, least))
+        elif is_rough and width <= least and (left == ends[piece] or right == ends[piece + 1]):
+            end = int(right == ends[piece + 1])
+            near, far = (left - width, left - 3 * width) if end else (right, right + width)
+            panels.append((far, far + 2 * width, side, piece, _BEFORE_TAIL))
+            panels.append((near, near + width, side, piece, _TAIL))
+            reach[piece, end] = max(reach[piece, end], (ends[piece + 1] - ends[piece]) / 64)
+        else:
+            unresolved += error if is_rough else 0.0
+            panels.append((left, right, side, piece, _WHOLE))
+    return np.array(panels).reshape(-1, 5), reach, not unresolved > _USELESS * scale
+
+
+def _tail(near: Any, far: Any) -> Any:
+    """The rest of the series `far, near, ...`. It is exact for a power of the distance."""
+    ratio = near / np.where(far == 0, 1, far)
+    return near * ratio / (1 - ratio)
+
+
+def integral_model(
+    function: Any, a: Any, b: Any, ends: Any, lefts: Any, rights: Any, zero: Any = _ZERO
+) -> Any:
+    """The integral from `a` up to `b`, which the solver has cut into `lefts` and `rights`.
+
+    `ends` are its limits and break points, in the variable of its `Span`. `zero` is of the
+    integrand's type and shape.
+    """
+    fixed = detached(ends)
+    span = Span(detached(a), detached(b))
+    panels, reach, is_resolved = held_constant(_refined, function, span, fixed, lefts, rights)
+    shifts = ends - fixed
+    if span.is_infinite and not span.is_folded:
+        beyond = span.direction * ((a if span.direction > 0 else b) - span.origin)
+        shifts[-1] = 1 / (1 + beyond) - 1
+
+    def moved(t: Any, piece: Any) -> Any:
+        with_start = max(0.0, 1 - (t - fixed[piece]) / reach[piece, 0])
+        with_end = max(0.0, 1 - (fixed[piece + 1] - t) / reach[piece, 1])
+        return t + with_start * shifts[piece] + with_end * shifts[piece + 1]
+
+    total = previous = zero
+    for left, right, side, number, role in panels:
+        piece = int(number)
+        places, factors = _nodes(span, span.origin, moved(left, piece), moved(right, piece), side)
+        weights, area = factors * RULES[0, KRONROD], zero
+        for k in counted(0, 21):
+            area = area + weights[k] * function(float(places[k]))
+        if role != _BEFORE_TAIL:
+            total = total + (area if role == _WHOLE else _tail(area, previous))
+        previous = area
+    return total * (1.0 if is_resolved else np.nan)
+
+
+def over_nothing(function: Any, a: Any, b: Any) -> Any:
+    """The model between equal limits. SciPy takes no value there, and there may be none."""
+
+    def at_middle() -> Any:
+        try:
+            return function(float(0.5 * (a + b)))
+        except (ArithmeticError, ValueError):
+            return np.float64(np.nan)
+
+    return (b - a) * (held_constant(at_middle) if derivative_order() == 1 else at_middle())
