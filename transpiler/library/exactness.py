@@ -49,7 +49,9 @@ def keeps_numpys_bits(
     function: Callable[..., Any], dtypes: Sequence[np.dtype[Any]], arguments: Mapping[str, Any]
 ) -> bool:
     """Whether the decomposition of `function` is exact for these numbers, arrays and arguments."""
-    name = getattr(function, "__name__", "")
+    name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
+    if module.startswith(("scipy", "numpy.polynomial")) and not module.startswith("scipy.sparse"):
+        return False  # It may only share its name with one of NumPy's.
     if name == "dot" and function.__qualname__ not in ("dot", "ndarray.dot"):
         name = "__matmul__"  # It is that of a sparse matrix.
     if name in _IN_ANY_DTYPE.split():

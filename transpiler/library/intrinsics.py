@@ -104,6 +104,15 @@ def on_host(function: Callable[..., Any], shape: Sequence[int], *args: Any, **kw
     return result
 
 
+def precomputed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """A pure call that gives arrays and no warning, such as a window. The recorder makes it.
+
+    Integer arguments become constants. For any other run-time value, an error or a large result,
+    it gives None instead.
+    """
+    return function(*args, **kwargs)
+
+
 def host_may_write() -> bool:
     """Whether a host call may change an array: not in a saved program, a gradient or on a GPU."""
     return False

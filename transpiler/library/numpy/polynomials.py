@@ -1,12 +1,31 @@
 """Polynomials as vectors of coefficients, the highest power first."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_values
-from ..intrinsics import guarded
+from ..differentiation import derivative_order, with_derivatives
+from ..intrinsics import guarded, surely
+
+_MOST_UNROLLED = 16
+
+
+def short_length(n: int) -> int:
+    """A number of terms: a constant if it is small, so that a loop over them unrolls and fuses."""
+    return operator.index(n) if surely(n <= _MOST_UNROLLED) else n
+
+
+def without_trailing_zeros(c: Array) -> Array:
+    """One term stays. The derivatives by those that go would be lost, so they are NaN."""
+    n = len(c)
+    while n > 1 and np.all(c[n - 1] == 0):
+        n -= 1
+    if not derivative_order():
+        return c[:n]
+    return with_derivatives(c[:n], c[:n] + np.sum(c[n:]) * np.nan)
 
 
 def _coefficients(p: Any) -> Array:

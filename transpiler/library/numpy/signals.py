@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tostatic.transpiler.registry import decomposition
 from ..arguments import ABSENT, Array, as_inexact, as_values, as_vector, pick
 from ..axes import along, one_axis, oriented, replaced, some_axes
-from ..intrinsics import counted, guarded, require_equal, take_inside
+from ..differentiation import with_derivatives
+from ..intrinsics import counted, guarded, is_exact, require_equal, take_inside
 from ..versions import since
 from .products import contract
 from .searching import count_before
@@ -51,11 +52,16 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     f = np.asarray(f)
     axes = some_axes(axis, f.ndim)
     spacings = (varargs or (1.0,)) * len(axes) if len(varargs) < 2 else varargs
-    coordinates = any(np.ndim(spacing) > 0 for spacing in spacings)
-    if coordinates or len(spacings) != len(axes) or edge_order not in (1, 2) or f.dtype == bool:
+    if len(spacings) != len(axes) or edge_order not in (1, 2) or f.dtype == bool:
+        raise NotImplementedError
+    has_coordinates = any(np.ndim(spacing) > 0 for spacing in spacings)
+    if has_coordinates and (is_exact() or len(varargs) != len(axes)):
         raise NotImplementedError
     f = as_inexact(f)
-    slopes = [_slope(f, axes[i], spacings[i], edge_order) for i in range(len(axes))]
+    slopes = [
+        (_slope_on_grid if np.ndim(spacings[i]) else _slope)(f, axes[i], spacings[i], edge_order)
+        for i in range(len(axes))
+    ]
     return slopes[0] if len(axes) == 1 else tuple(slopes)
 
 
@@ -72,6 +78,24 @@ def _slope(f: Array, axis: int, dx: Any, edge_order: int) -> Array:
         out[0] = -1.5 / dx * y[0] + 2.0 / dx * y[1] + -0.5 / dx * y[2]
         out[-1] = 0.5 / dx * y[-3] + -2.0 / dx * y[-2] + 1.5 / dx * y[-1]
     return slope
+
+
+def _slope_on_grid(f: Array, axis: int, x: Any, edge_order: int) -> Array:
+    """The slope of the parabola through each sample and its neighbours."""
+    x = np.asarray(x)
+    if x.ndim != 1 or x.dtype.kind not in "iuf":
+        raise NotImplementedError
+    require_equal(len(x), f.shape[axis], "the coordinates of a gradient")
+    steps = np.diff(as_inexact(x))
+    even = _slope(f, axis, steps[0], edge_order)
+    slope, h = np.empty_like(f), oriented(steps, 0, f.ndim)
+    out, chords = np.moveaxis(slope, axis, 0), np.diff(np.moveaxis(f, axis, 0), axis=0) / h
+    bends = (chords[1:] - chords[:-1]) / (h[1:] + h[:-1])
+    out[1:-1] = chords[:-1] + h[:-1] * bends
+    out[0] = chords[0] if edge_order == 1 else chords[0] - h[0] * bends[0]
+    out[-1] = chords[-1] if edge_order == 1 else chords[-1] + h[-1] * bends[-1]
+    # On an even grid NumPy does not read the middle sample, which may be NaN.
+    return with_derivatives(even, slope) if np.all(steps == steps[0]) else slope
 
 
 @decomposition(np.trapezoid)

@@ -32,4 +32,7 @@ def _loaded(name: str) -> ModuleType | None:
 
 
 def load_decompositions(value: object) -> None:
+    """NumPy imports its package of polynomials on first use too."""
+    if str(getattr(value, "__module__", "")).startswith("numpy.polynomial"):
+        _loaded(importlib.util.resolve_name("..numpy.polynomial", __name__))
     module_for(value, __name__)

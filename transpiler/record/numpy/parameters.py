@@ -128,6 +128,7 @@ _EXCEPTIONS: dict[tuple[str, str], Test] = {
     ("rollaxis", "start"): _integer,
     ("rot90", "axes"): _sequence_of(_integer),
     ("rot90", "k"): _integer,
+    ("chebint hermeint hermint lagint legint polyint", "k"): _either(_none, _real, _limits),
     ("tril_indices triu_indices", "m"): _either(_none, _count),
     ("reshape", "given"): _integers,
     ("item", "args"): _either(_integer, _tuple_of(_integer)),
@@ -156,6 +157,8 @@ def _tests_for(function_name: str) -> dict[str, Test]:
 def is_numpys(function: object) -> bool:
     """Whether `are_usual` applies to the function."""
     module = str(getattr(getattr(function, "__objclass__", function), "__module__", ""))
+    if module.startswith("numpy.polynomial") and "." in getattr(function, "__qualname__", ""):
+        return False  # A method, whose object defines that name without taking anything over.
     return isinstance(function, np.ufunc) or module.startswith(("numpy", "scipy.special"))
 
 

@@ -1,3 +1,13 @@
 """Python's own semantics: the hooks of rewritten code, calls, and the primitive builtins."""
 
-from . import builtin, caches, iterators, maths, queries, standard, strings, subprograms  # noqa: F401 (they fill the registry)
+from . import (  # noqa: F401 (they fill the registry)
+    builtin,
+    caches,
+    iterators,
+    maths,
+    precomputed,
+    queries,
+    standard,
+    strings,
+    subprograms,
+)

@@ -21,7 +21,7 @@ from tostatic.transpiler.registry import primitive
 from ..core.errors import Hopeless, Unsupported
 from ..core.recorder import current
 from .array import SymArray
-from .classes import attribute_of_field, bind, class_attribute, refuse_descriptor
+from .classes import attribute_of_field, bind, class_attribute, is_plain_class, refuse_descriptor
 from .dispatch import (
     BINARY,
     MIRRORED,
@@ -248,6 +248,13 @@ def _store_attribute(instance: Instance, name: str, value: object) -> None:
             raise Unsupported(f"an object's `{name}` is set")
         refuse_descriptor(found)
         instance.set(name, value)
+
+
+@primitive(object.__new__)
+def _blank(cls: type, /) -> Instance:
+    if not isinstance(cls, type) or not is_plain_class(cls) or inspect.isabstract(cls):
+        raise Unsupported("`object.__new__` is given something other than a plain class")
+    return Instance(cls)
 
 
 @primitive(object.__init__)

@@ -71,7 +71,8 @@ def test_every_decomposition_has_a_row():
                 found = getattr(support_table.MODULES[ast.unparse(node.value)], node.attr, None)
                 called += [found, getattr(type(found), "__getitem__", None)]
     ours = MEANINGS[Role.DECOMPOSITION].items()
-    targets = [target for target, meaning in ours if ".scipy." not in meaning.__module__]
+    elsewhere = (".scipy.", ".polynomial.", ".installed")  # They have rows in `scipy_calls/`.
+    targets = [t for t, meaning in ours if not any(p in meaning.__module__ for p in elsewhere)]
     assert [target for target in targets if not any(target is each for each in called)] == []
 
 

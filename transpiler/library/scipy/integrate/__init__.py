@@ -1,3 +1,3 @@
 """Library code for `scipy.integrate`. Importing a module here registers what it has."""
 
-from . import quadrature  # noqa: F401
+from . import quadrature, samples  # noqa: F401

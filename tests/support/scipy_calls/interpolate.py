@@ -1,0 +1,86 @@
+"""Calls into `scipy.interpolate`."""
+
+import numpy as np
+from scipy import interpolate
+
+from numpy_calls import lines
+
+GRID = np.array([0.0, 0.4, 0.9, 1.1, 1.7, 2.3, 2.6])
+AT = np.array([-0.2, 0.13, 0.8, 1.55, 2.45, 2.9])
+INSIDE = AT[1:-1]
+KNOTS = np.array([0.0, 0.0, 0.0, 0.0, 0.7, 1.2, 1.9, 2.6, 2.6, 2.6, 2.6])
+SPLINE = interpolate.CubicSpline(GRID, np.sin(GRID))
+B_SPLINE = interpolate.make_interp_spline(GRID, np.column_stack([np.sin(GRID), GRID]), k=2)
+TABLE = interpolate.interp1d(GRID, np.cos(GRID), "cubic", bounds_error=False, fill_value=(0, 1))
+
+
+def closed(values):
+    return np.concatenate([values[:-1], values[:1]])
+
+
+SMOOTH = lines("""
+SPLINE(reals)
+SPLINE(x, 1)
+B_SPLINE(reals)
+TABLE(2 * reals)
+interpolate.CubicSpline(reals**2, v)(AT + x)
+interpolate.CubicSpline(GRID[:5], t, axis=1, bc_type='natural')(two)
+interpolate.CubicSpline(reals, v, bc_type=((1, s), (2, x)))(AT, 2)
+interpolate.CubicSpline(reals, v, bc_type=('not-a-knot', 'clamped'))(x)
+interpolate.CubicSpline(reals**2, closed(v), bc_type='periodic')(AT)
+interpolate.CubicSpline(GRID[:3], closed(three), bc_type='periodic')(AT)
+interpolate.CubicSpline(reals[:3], three)(AT)
+interpolate.CubicSpline([0, x], two * 1j)(AT)
+interpolate.CubicSpline(reals, v).derivative()(AT)
+interpolate.CubicSpline(reals, v).antiderivative(2)(AT)
+interpolate.CubicSpline(reals, v).integrate(1.8, x)
+interpolate.CubicSpline(GRID, closed(v), bc_type='periodic').integrate(-x, 7)
+interpolate.CubicSpline(reals, v).c
+interpolate.CubicHermiteSpline(reals, v, w)(AT)
+interpolate.PchipInterpolator(reals**2, np.cumsum(v * v) - 9 * w)(AT)
+interpolate.PchipInterpolator(GRID[:5], m)(x)
+interpolate.pchip_interpolate(GRID, v, reals)
+interpolate.Akima1DInterpolator(GRID * (1 + x), v)(reals)
+interpolate.Akima1DInterpolator(GRID[:6], m, 1, method='makima', extrapolate=True)(AT)
+interpolate.PPoly(m, reals[::-1])(AT)
+interpolate.BSpline(KNOTS * (1 + x), v, 3)(AT)
+interpolate.BSpline(KNOTS, seven, 3, 'periodic', axis=1)(AT, 1)
+interpolate.BSpline(KNOTS, v, 3).derivative(2)(x)
+interpolate.BSpline(KNOTS, v, 3).antiderivative()(reals)
+interpolate.BSpline(KNOTS, v, 3, False).integrate(x, 9)
+interpolate.BSpline.basis_element(reals[:4])(x + 0.6)
+interpolate.make_interp_spline(reals**2, v)(AT)
+interpolate.make_interp_spline(GRID[:6], m, k, axis=1)(reals)
+interpolate.make_interp_spline(reals, v, 1)(AT)
+interpolate.make_interp_spline(reals, v, bc_type='natural')(AT)
+interpolate.make_interp_spline(GRID, v, 5, bc_type=([(1, s), (2, 0.0)], [(1, x), (3, 1.0)]))(INSIDE)
+interpolate.interp1d(reals, v)(x + 0.5)
+interpolate.interp1d(v, w, fill_value='extrapolate')(long)
+interpolate.interp1d(GRID[:5], t, axis=1, bounds_error=False, fill_value=s)(AT)
+interpolate.interp1d(GRID[:6], m, 'cubic')(reals)
+interpolate.interp1d(reals, v, 'quadratic', fill_value='extrapolate')(AT)
+interpolate.interp1d(GRID, v, 'nearest')(reals + 0.01)
+interpolate.interp1d(GRID, v, 'previous', bounds_error=False, fill_value=(s, x))(AT)
+interpolate.interp1d(GRID[:5], n, 'next')(x)
+""")
+VALUES = lines("""
+SPLINE(wild)
+SPLINE(wild, 3, False)
+B_SPLINE(wild[:2], 2)
+interpolate.CubicSpline(v, w)
+interpolate.CubicSpline(reals, wild)
+interpolate.CubicSpline(reals, v, bc_type='periodic')
+interpolate.CubicSpline(reals, v, extrapolate=False).integrate(0, 1)
+interpolate.Akima1DInterpolator(GRID, counts // 3)(AT)
+interpolate.Akima1DInterpolator([0, 1], two)(x)
+interpolate.PchipInterpolator([0, 1], two)(AT)
+interpolate.make_interp_spline(reals, v, 0)(reals)
+interpolate.make_interp_spline(reals[:3], v[:3])
+interpolate.interp1d(reals, v)(x)
+interpolate.interp1d(counts, i)
+interpolate.interp1d(np.arange(7), v, 'nearest-up')(counts + 0.5)
+interpolate.interp1d(np.arange(7), v, 'next', fill_value='extrapolate')(far)
+interpolate.interp1d(np.arange(7), v, 'previous', fill_value='extrapolate')(far)
+interpolate.interp1d(reals, v.astype('f'), bounds_error=False)(wild)
+interpolate.interp1d(reals, v, 'zero')(reals)
+""")

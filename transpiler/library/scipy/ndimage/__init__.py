@@ -1,0 +1,3 @@
+"""Library code for `scipy.ndimage`."""
+
+from . import filters  # noqa: F401 (it fills the registry)

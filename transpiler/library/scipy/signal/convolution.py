@@ -1,0 +1,161 @@
+"""Convolution in any rank: by windows if one operand is small, else by Fourier transforms."""
+
+from typing import Any
+
+import numpy as np
+from scipy import signal
+
+from tostatic.transpiler.registry import decomposition
+from ...arguments import Array
+from ...axes import along, size_along, some_axes
+from ...differentiation import derivative_order, detached, with_derivatives
+from ...intrinsics import assume, guarded, on_host, surely
+from ..ndimage.windows import unless_not_finite, window_axes, windows_of
+
+_MOST_TAPS = 200  # Up to so many products for each result, they cost less than three transforms.
+_BOUNDARIES = ("fill", "wrap", "symm"), ("constant", "wrap", "symmetric")
+
+
+def _operands(in1: Any, in2: Any, mode: Any) -> tuple[Array, Array]:
+    a, b = np.asarray(in1), np.asarray(in2)
+    dtype = np.result_type(a.dtype, b.dtype)
+    if a.ndim == 0 or a.ndim != b.ndim or mode not in ("full", "same", "valid"):
+        raise NotImplementedError
+    if dtype.char not in "fdFD" or any(each.dtype.char not in "?lqfdFD" for each in (a, b)):
+        raise NotImplementedError
+    if dtype.char in "dD" and (a.dtype.char in "fF" or b.dtype.char in "fF"):
+        raise NotImplementedError  # SciPy may transform that operand in single precision.
+    assume((a.size > 0) & (b.size > 0), "an operand of a convolution is empty")
+    return a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+
+
+def _covers(a: Array, b: Array, axes: tuple[int, ...]) -> Any:
+    holds = True
+    for axis in axes:
+        holds = holds & (a.shape[axis] >= b.shape[axis])
+    return holds
+
+
+def _larger_first(a: Array, b: Array, mode: str, axes: tuple[int, ...]) -> tuple[Array, Array]:
+    """Only the mode "same" tells the operands apart."""
+    if mode == "valid" and not guarded(_covers(a, b, axes)):
+        fits = _covers(b, a, axes) & (len(axes) == 1 or size_along(a, axes) > 1)
+        assume(fits, 'in the mode "valid", one operand must be as large as the other')
+        return b, a
+    return (
+        (b, a) if mode == "full" and guarded(size_along(a, axes) < size_along(b, axes)) else (a, b)
+    )
+
+
+def _margin(taps: int, mode: str) -> tuple[int, int]:
+    """How far the windows reach beyond either end."""
+    if mode == "same":
+        return taps // 2, taps - 1 - taps // 2
+    return (taps - 1, taps - 1) if mode == "full" else (0, 0)
+
+
+def by_windows(
+    a: Array,
+    b: Array,
+    axes: tuple[int, ...],
+    margins: Any,
+    padding: str = "constant",
+    fill: Any = 0,
+) -> Array:
+    windows = windows_of(a, axes, [b.shape[axis] for axis in axes], margins, padding, fill)
+    kernel = np.moveaxis(np.flip(b, axes), axes, window_axes(len(axes))).copy()
+    return np.sum(windows * np.expand_dims(kernel, axes), window_axes(len(axes)))
+
+
+def fast_length(n: int) -> int:
+    """The least length from `n` on that is a power of two times 1, 3, 5, 9, 15 or 27."""
+    best = 2 * n
+    for length in (1, 3, 5, 9, 15, 27):
+        while length < n:
+            length *= 2
+        best = min(best, length)
+    return best
+
+
+def _by_transforms(a: Array, b: Array, axes: tuple[int, ...], margins: Any) -> Array:
+    sizes = [fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes]
+    forth, back = (
+        (np.fft.fftn, np.fft.ifftn) if a.dtype.kind == "c" else (np.fft.rfftn, np.fft.irfftn)
+    )
+    found = back(forth(a, sizes, axes) * forth(b, sizes, axes), sizes, axes)
+    for axis, (before, after) in zip(axes, margins):
+        found = found[along(axis, slice(b.shape[axis] - 1 - before, a.shape[axis] + after))]
+    return found
+
+
+def _convolved(
+    a: Array, b: Array, mode: str, axes: tuple[int, ...], is_direct: Any = False
+) -> Array:
+    a, b = _larger_first(a, b, mode, axes)
+    margins = [_margin(b.shape[axis], mode) for axis in axes]
+    if is_direct or guarded(size_along(b, axes) <= _MOST_TAPS):
+        return np.ascontiguousarray(by_windows(a, b, axes, margins))
+    return np.ascontiguousarray(_by_transforms(a, b, axes, margins))
+
+
+@decomposition(signal.fftconvolve, function=signal.fftconvolve)
+@decomposition(signal.oaconvolve, function=signal.oaconvolve)
+def fftconvolve(
+    in1: Any, in2: Any, mode: Any = "full", axes: Any = None, *, function: Any
+) -> Array:
+    a, b = _operands(in1, in2, mode)
+    chosen = some_axes(axes, a.ndim)
+    others = tuple([axis for axis in range(a.ndim) if axis not in chosen])
+    if not chosen or chosen != tuple(sorted(chosen)):
+        raise NotImplementedError
+    is_large = not surely(min(size_along(a, chosen), size_along(b, chosen)) <= _MOST_TAPS)
+    if function is signal.oaconvolve and is_large and not derivative_order():
+        raise NotImplementedError  # SciPy's blocks are quicker than one long transform.
+    if mode == "same":
+        assume(_covers(a, b, others), "the first operand of a convolution is broadcast")
+    return unless_not_finite(_convolved(a, b, mode, chosen), function, a, b, mode, chosen)
+
+
+@decomposition(signal.convolve, is_flipped=False)
+@decomposition(signal.correlate, is_flipped=True)
+def convolve(
+    in1: Any, in2: Any, mode: Any = "full", method: Any = "auto", *, is_flipped: bool
+) -> Array:
+    a, b = _operands(in1, in2, mode)
+    if method not in ("auto", "direct", "fft") or (a.ndim > 1 and np.asarray(in1).dtype != a.dtype):
+        raise NotImplementedError
+    function, given = signal.correlate if is_flipped else signal.convolve, (a, b, mode, method)
+    b, axes = np.flip(b).conj() if is_flipped else b, tuple(range(a.ndim))
+    is_small = surely(b.size <= 2 * _MOST_TAPS) or (
+        mode != "same" and surely(a.size <= 2 * _MOST_TAPS)
+    )
+    if method != "auto" or is_small:
+        return unless_not_finite(_convolved(a, b, mode, axes, method != "fft"), function, *given)
+    if not derivative_order():
+        raise NotImplementedError
+    model = _convolved(a, b, mode, axes)  # Small results keep their digits only if SciPy's do.
+    return with_derivatives(on_host(function, model.shape, *detached(given)), model)
+
+
+@decomposition(signal.convolve2d, is_flipped=False)
+@decomposition(signal.correlate2d, is_flipped=True)
+def convolve2d(
+    in1: Any,
+    in2: Any,
+    mode: Any = "full",
+    boundary: Any = "fill",
+    fillvalue: Any = 0,
+    *,
+    is_flipped: bool,
+) -> Array:
+    a, b = _operands(in1, in2, mode)
+    if a.ndim != 2 or boundary not in _BOUNDARIES[0]:
+        raise NotImplementedError
+    b, padding = (
+        np.flip(b).conj() if is_flipped else b,
+        _BOUNDARIES[1][_BOUNDARIES[0].index(boundary)],
+    )
+    if mode == "valid":
+        a, b = _larger_first(a, b, mode, (0, 1))
+    margins = [_margin(taps, mode)[:: -1 if is_flipped else 1] for taps in b.shape]
+    return np.ascontiguousarray(by_windows(a, b, (0, 1), margins, padding, fillvalue))
