@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import recipes
+from ..eigenpairs import complex_eig, complex_eigvals
 from ..errors import SpeculationFailed
 from ..scaled_matmul import scaled_matmul
 from .archive import FileFormatError, expect
@@ -41,10 +42,12 @@ _MODULES = {
     "numpy.fft": f"{_TRANSFORMS} fftfreq rfftfreq fftshift ifftshift",
     "numpy.exceptions": "AxisError",
     "scipy.special": "logsumexp softmax log_softmax comb factorial sinc polygamma zeta",
-    "scipy.linalg": """cho_factor cho_solve cholesky det eig eigh eigvals eigvalsh expm inv logm
-        lstsq lu norm pinv qr solve solve_banded solve_triangular solveh_banded sqrtm svd svdvals
-        toeplitz""",
-    "scipy.fft": f"{_TRANSFORMS} dct idct dctn idctn dst idst dstn idstn",
+    "scipy.linalg": """cho_factor cho_solve cho_solve_banded cholesky cholesky_banded det eig
+        eigh eigh_tridiagonal eigvals eigvalsh expm expm_frechet inv logm lstsq lu
+        lu_factor norm null_space pinv pinvh polar qr solve solve_banded solve_continuous_are
+        solve_continuous_lyapunov solve_discrete_are solve_discrete_lyapunov solve_sylvester
+        solve_toeplitz solve_triangular solveh_banded sqrtm svd svdvals toeplitz""",
+    "scipy.fft": f"{_TRANSFORMS} dct idct dctn idctn dst idst dstn idstn next_fast_len",
     "scipy.ndimage": """convolve convolve1d correlate correlate1d gaussian_filter gaussian_filter1d
         laplace sobel uniform_filter uniform_filter1d""",
     "math": """acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist
@@ -88,6 +91,8 @@ _HELPERS: dict[str, Callable[..., Any]] = {
     "store": recipes.store_in,
     "surprise": SpeculationFailed,
     "scaled_matmul": scaled_matmul,
+    "complex_eig": complex_eig,
+    "complex_eigvals": complex_eigvals,
     "format": _format,
     "method": _method,
     **{f"ufunc.{method.__name__}": method for method in UFUNC_METHODS},

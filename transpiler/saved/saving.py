@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.alias import AliasAnalysis
+from tostatic.program.eigenpairs import complex_eig, complex_eigvals
 from tostatic.program.ir import Node, Value
 from tostatic.program.ops import Check, HostCall
 from tostatic.program.program import Program
@@ -131,7 +132,8 @@ def save(f: Callable[..., Any], path: str | os.PathLike[str], /, *args: Any, **k
 def _format_version(program: Program) -> int:
     """The oldest that can hold the program."""
     called = (node.op.call.function for node in program.walk() if isinstance(node.op, HostCall))
-    return 2 if program.exact or any(each is scaled_matmul for each in called) else 1
+    are_ours = (each in (scaled_matmul, complex_eig, complex_eigvals) for each in called)
+    return 2 if program.exact or any(are_ours) else 1
 
 
 def _document(found: Standalone, writer: NodeWriter, positional: int) -> tuple[Any, list[Any]]:

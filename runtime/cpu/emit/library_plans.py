@@ -22,13 +22,14 @@ from tostatic.runtime.codegen.scalars import c_type, convert
 from ..routines import InnerLoop, SortRoutine
 from .inner_loops import Computed, Plan
 from .plan_arguments import Number, as_number, dtype_of_array, require
-from .scipy_plans import scipy_planner
+from .scipy_plans import scipy_planner, scipy_transform
 
 _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward": "forward"}
 _IS_STABLE = {None: False, "quicksort": False, "stable": True, "mergesort": True}
 _BOOLS = {False: False, True: True}
 _UNTHREADED = 64  # BLAS keeps such matrices on one thread, so our threads share a stack of them.
 _UNCONTENDED = 20  # On smaller products, those threads would mostly wait for a lock in BLAS.
+_SMOOTH = 2**11 * 3**6 * 5**4 * 7**2 * 11  # Its divisors have only small prime factors.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Planner:
     def plan(self, function: object, /, *args: Any, **kwargs: Any) -> Plan:
         if id(function) in _PLANNERS:
             plan = _PLANNERS[id(function)](self, *args, **kwargs)
+        elif name := scipy_transform(function):
+            require(not self.is_exact)
+            plan = self.scipy_fft(*args, **kwargs, name=name)
         elif solver := scipy_planner(function):
             require(not self.is_exact)  # We may solve the transposed system, to save a copy.
             plan = solver(self.results[0], *args, **kwargs)
@@ -171,6 +175,15 @@ class Planner:
             domain=f"{points} > 0",
             grain="8",
         )
+
+    def scipy_fft(
+        self, x: Any, n: Any, axis: Any, norm: Any, *, workers: Any = None, name: str
+    ) -> Plan:
+        """SciPy keeps its twiddle factors, which pays for long axes and for large prime factors."""
+        require(workers is None or workers in (-1, 1))
+        plan, points = self.fft(x, n, axis, norm, name=name), "(n > m ? n : m)"
+        is_quick = f"({points} <= 128 || ({points} <= 2048 && {_SMOOTH} % {points} == 0))"
+        return replace(plan, domain=f"{plan.domain} && {is_quick}")
 
     def sort(
         self, a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None, name: str

@@ -98,3 +98,9 @@ def scipy_planner(function: object) -> Callable[..., Plan] | None:
     return next(
         (p for n, p in _PLANNERS.items() if linalg and getattr(linalg, n) is function), None
     )
+
+
+def scipy_transform(function: object) -> str | None:
+    """The name of a function of `scipy.fft` for which NumPy has an inner loop."""
+    module, names = sys.modules.get("scipy.fft"), ("fft", "ifft", "rfft", "irfft")
+    return next((name for name in names if module and getattr(module, name) is function), None)

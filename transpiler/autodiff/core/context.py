@@ -31,6 +31,8 @@ class Rule(NamedTuple):
 
     `common` is the first step of the `pull` of several arguments, such as an adjoint solve. It has
     the same parameters and runs once, and each `pull` gets its result, shaped like `y`, as `g`.
+    If `rest` is given, `push` is the transpose of `common` after `rest`, which has the same
+    parameters and is linear. Reverse mode then transposes `rest`, in the place of a `pull`.
     """
 
     push: NumPyCode
@@ -38,10 +40,14 @@ class Rule(NamedTuple):
     admit: NumPyCode | None = None
     decomposition: Decomposition | None = None
     common: NumPyCode | None = None
+    rest: NumPyCode | None = None
 
 
-Rules: TypeAlias = tuple[Rule, ...] | NumPyCode
-"""A rule for each leading argument of a function, or an equivalent to differentiate in its place.
+ArgumentRules: TypeAlias = tuple[Rule | tuple[Rule, ...], ...]
+"""A rule for each leading argument. An argument that is a tuple has one for each leading item."""
+
+Rules: TypeAlias = ArgumentRules | NumPyCode
+"""The rules of a function's arguments, or an equivalent to differentiate in its place.
 
 Either declines a call by its signature, or by raising `NotImplementedError`.
 """

@@ -84,14 +84,14 @@ class HostDerivative(Arithmetic):
             for y in self.results
         ]
 
-        def pulled_back(template: RuleTemplate, point: Operands) -> Operands:
+        def pulled_back(template: RuleTemplate, point: Operands, given: Operands) -> Operands:
             values, used = map(d.value, template.sources), [*map(d.active, self.results)]
-            seeds = dict(compress(enumerate(flowing), used))
+            seeds = dict(compress(enumerate(given), used))
             return template.pulled_back(self, pull_back, self.context, values, point, seeds)
 
         if callable(self.rules):
             operands = list(self.varied.values())
-            terms = pulled_back(self._equivalent(self.rules), [*map(d.value, operands)])
+            terms = pulled_back(self._equivalent(self.rules), [*map(d.value, operands)], flowing)
             for operand, term in zip(operands, terms, strict=True):
                 d.add(operand, term)
 
@@ -105,11 +105,12 @@ class HostDerivative(Arithmetic):
             if rule.admit is not None:
                 template = self._rule(rule.admit, self.results, flowing, with_arguments=False)
                 flowing = template.emit(self.builder, map(d.value, template.sources), flowing)
+            given = after(rule.common) if rule.common else flowing
             if rule.pull is None:
                 origin = self.zeros_like(operand, d.shape(operand))
-                (term,) = pulled_back(self._rule(rule.push, [operand], [origin]), [origin])
+                template = self._rule(rule.rest or rule.push, [operand], [origin])
+                (term,) = pulled_back(template, [origin], given)
             else:
-                given = after(rule.common) if rule.common else flowing
                 template = self._rule(rule.pull, self.results, given)
                 (term,) = template.emit(self.builder, map(d.value, template.sources), given)
             d.add(operand, d.cast(term, dtype_of(operand)))
@@ -124,14 +125,15 @@ class HostDerivative(Arithmetic):
         found, results = self._decomposition(), self.node.results
         template = RuleTemplate(self.context.tracer)
         assert found is not None
-        given = vectors, next(filter(is_array, self.node.operands)), results[found.values]
+        given = vectors, next(iter(self.varied.values())), results[found.values]
         axis = Literal(found.vectors[results.index(vectors)])
         call = Call(found.poison, (Slot(0), Slot(1), Slot(2), axis))
         self._traced(template, call, [*map(template.placeholder, given)])
         return template.emit(self.builder, template.sources, [])[0]
 
     def _decomposition(self) -> Decomposition | None:
-        return self.rules[0].decomposition if self.rules and not callable(self.rules) else None
+        first = self.rules[0] if self.rules and not callable(self.rules) else None
+        return first.decomposition if isinstance(first, Rule) else None
 
     def _fitted(self, term: Operand, result: Operand) -> Operand:
         """Give a derivative the dtype and the very length expressions of `result`."""
@@ -144,10 +146,15 @@ class HostDerivative(Arithmetic):
         if callable(self.rules):
             return
         covered = {}
-        for k, rule in enumerate(self.rules):
-            call = Call(rule.push, (Literal(None),) * 2 + self.call.args, self.call.kwargs)
-            if isinstance(slot := self._bound(call).args[2 + k], Slot):
-                covered[slot.index] = rule
+        for k, entry in enumerate(self.rules):
+            for position, rule in enumerate([entry] if isinstance(entry, Rule) else entry):
+                call = Call(rule.push, (Literal(None),) * 2 + self.call.args, self.call.kwargs)
+                found = next(iter(self._bound(call).args[2 + k :]), None)
+                if rule is not entry:
+                    is_tuple = isinstance(found, Call) and found.function is make_tuple
+                    found = found.args[position] if is_tuple else None  # type: ignore[union-attr]
+                if isinstance(found, Slot):
+                    covered[found.index] = rule
         for index, operand in self.varied.items():
             if index not in covered:
                 raise NoDerivative(self.name)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program import integers
 from tostatic.program.ir import Operand, as_affine
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import dtype_of, is_array
@@ -59,6 +60,18 @@ def container(cls: type, items: dict[Any, Any]) -> Any:
     return table
 
 
+def _real_case(union: SymUnion) -> Any:
+    """Eigenvalues, say, are real or complex. A call for which they are complex then fails."""
+    problem, held = "the type of a differentiated value depends on the data", union.alternatives
+    kinds = {each.dtype.kind if isinstance(each, SymArray) else "": k for k, each in held.items()}
+    if len(held) != 2 or kinds.keys() != {"f", "c"}:
+        raise Unsupported(problem, "give it one type")
+    number = kinds["f"]
+    holds = integers.equal(current(), union.tag, number)
+    current().speculate(holds, TypeError, f"{problem}; give it one type, as by `astype`")
+    return held[number]
+
+
 @dataclass(frozen=True)
 class Tree:
     """The structure of a value. It holds nothing of the recording that it was found in.
@@ -85,8 +98,7 @@ class Tree:
         if arrays.is_number_union(value):  # Its derivative has the common type.
             value = call(np.result_type(*arrays.possible_dtypes(value)).type, value)
         if isinstance(value, SymUnion):
-            problem = "the type of a differentiated value depends on the data"
-            raise Unsupported(problem, "give it one type")
+            value = _real_case(value)
         if isinstance(value, SymRecords) and value.names:
             raise Unsupported("a structured array is differentiated", "pass its fields")
         value = without_subclass(value)

@@ -1,5 +1,6 @@
 """Helpers for writing rules, which keep a zero derivative zero beside NaN and infinity."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from tostatic.transpiler.library.axes import in_c_order
 from tostatic.transpiler.library.intrinsics import known
 from tostatic.transpiler.library.numpy.products import is_fused
-from ..core.context import NumPyCode, Rule
+from ..core.context import ArgumentRules, NumPyCode, Rule
 from .intrinsics import scale_alike, scaled_product
 
 
@@ -45,3 +46,39 @@ def elementwise(*slopes: NumPyCode) -> tuple[Rule, ...]:
         return Rule(push)
 
     return tuple(map(rule, slopes))
+
+
+def implicit_rule(change: NumPyCode, solve: NumPyCode, solve_adjoint: NumPyCode) -> Rule:
+    """The rule of a result `y` that solves an equation, by one argument. All are as a `push`.
+
+    `change(t, ...)` is by how much that argument's tangent moves the right-hand side, net of the
+    left. `solve(r, ...)` divides by the equation's slope in `y`, `solve_adjoint` by its adjoint.
+    """
+
+    def push(t: Any, y: Any, *args: Any) -> Any:
+        return solve(change(t, y, *args), y, *args)
+
+    return Rule(push, common=solve_adjoint, rest=change)
+
+
+def with_signature(rules: Any, arguments: NumPyCode) -> ArgumentRules:
+    """The rules of a call that is like another. `arguments` takes its arguments to the other's."""
+    first = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in ("_d", "_y")]
+    signature = inspect.Signature([*first, *inspect.signature(arguments).parameters.values()])
+    made: dict[NumPyCode, NumPyCode] = {}  # Rules that share their `common` must go on doing so.
+
+    def adapted(function: NumPyCode) -> NumPyCode:
+        def call(derivative: Any, y: Any, *args: Any, **kwargs: Any) -> Any:
+            return function(derivative, y, *arguments(*args, **kwargs))
+
+        vars(call)["__signature__"] = signature
+        return made.setdefault(function, call)
+
+    def each(rule: Any) -> Any:
+        if not isinstance(rule, Rule):
+            return tuple(map(each, rule))
+        fields = [name for name in ("push", "pull", "common", "rest") if getattr(rule, name)]
+        changes: dict[str, Any] = {name: adapted(getattr(rule, name)) for name in fields}
+        return rule._replace(**changes)
+
+    return tuple(map(each, rules))

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.eigenpairs import complex_eig, complex_eigvals
 from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.axes import some_axes
 from tostatic.transpiler.library.intrinsics import counted, on_host, pinned, surely
+from tostatic.transpiler.library.numpy.eigenvalues import eigenpairs
 from ..core.context import Rule, Rules
 from .common import product, scale, unless_idle
 from .intrinsics import transposed
@@ -22,9 +24,11 @@ _BLOCK = 32
 """The columns of a Cholesky factor that the reverse sweep takes at a time."""
 
 
-def _h(a: Array) -> Array:
-    """The conjugate transpose of each matrix."""
+def conjugate_transpose(a: Array) -> Array:
     return np.conj(transposed(a)) if a.dtype.kind == "c" else transposed(a)
+
+
+_h = conjugate_transpose
 
 
 def _sized(x: Array, a: Array, *lengths: int) -> Array:
@@ -36,7 +40,7 @@ def _per_matrix(numbers: Any) -> Array:
     return np.asarray(numbers)[..., None, None]
 
 
-def _unstacked(g: Array, like: Array) -> Array:
+def unstacked(g: Array, like: Array) -> Array:
     """Sum over the axes along which the stack of matrices `like` was repeated."""
     if g.ndim > like.ndim:
         g = g.sum(axis=tuple(range(g.ndim - like.ndim)))
@@ -60,7 +64,7 @@ def _columns(x: Array, b: Array) -> Array:
     return x[..., None] if b.ndim == 1 else x
 
 
-def _solve_like(a: Array, x: Array, b: Array) -> Array:
+def solve_like(a: Array, x: Array, b: Array) -> Array:
     """Solve for right-hand sides that are vectors if `b` is one."""
     found = _solve_columns(a, _columns(x, b))
     return found[..., 0] if b.ndim == 1 else found
@@ -72,12 +76,12 @@ def _push_solve(t: Array, y: Array, a: Array, b: Array) -> Array:
 
 
 def _solve_adjoint(g: Array, y: Array, a: Array, b: Array) -> Array:
-    return _solve_like(_h(a), g, b)
+    return solve_like(_h(a), g, b)
 
 
 def pull_system(solved: Array, y: Array, a: Array, b: Array) -> Array:
     """The cotangent of the matrix of a linear system, from the solution of the adjoint system."""
-    return _unstacked(product(-_columns(solved, b), _h(_columns(y, b))), a)
+    return unstacked(product(-_columns(solved, b), _h(_columns(y, b))), a)
 
 
 def _push_logdet(t: Array, a: Array) -> Any:
@@ -211,25 +215,28 @@ def _in_eigenbasis(t: Array, vectors: Array) -> Array:
     return scale(left @ t @ vectors, np.where(defective, np.nan, 1.0))
 
 
-def _push_eig(t: Array, y: Any, a: Array) -> Any:
+def normalised(moved: Array, vectors: Array) -> Array:
     """Each vector keeps its unit length, and its largest element stays real, as in LAPACK."""
-    values, vectors = _eigen(y, a)
-    m = _in_eigenbasis(t, vectors)
-    moved = vectors @ over_gaps(m, values)
     stretch = np.real(np.sum(np.conj(vectors) * moved, -2, keepdims=True))
     largest = np.argmax(np.abs(vectors), -2, keepdims=True)
     turn = np.take_along_axis(moved, largest, -2) / np.take_along_axis(vectors, largest, -2)
-    return shared(_diagonals(m), values), moved - vectors * (stretch + turn - np.real(turn))
+    return moved - vectors * (stretch + turn - np.real(turn))
+
+
+def _push_eig(t: Array, y: Any, a: Array) -> Any:
+    values, vectors = _eigen(y, a)
+    m = _in_eigenbasis(t, vectors)
+    return shared(_diagonals(m), values), normalised(vectors @ over_gaps(m, values), vectors)
 
 
 def _push_eigvals(t: Array, y: Array, a: Array) -> Array:
     """`eig` may find the values in another order."""
-    values, vectors = _eigen(np.linalg.eig(a + 0j), a)
+    values, vectors = eigenpairs(a)
     nearest = np.argmin(np.abs(y[..., :, None] - values[..., None, :]), -1)
     return np.take_along_axis(shared(_diagonals(_in_eigenbasis(t, vectors)), values), nearest, -1)
 
 
-def _push_qr(t: Array, y: Any, a: Array, mode: str = "reduced") -> Any:
+def push_qr(t: Array, y: Any, a: Array, mode: str = "reduced") -> Any:
     if mode not in ("reduced", "r"):
         raise NotImplementedError
     q, r = np.linalg.qr(a) if mode == "r" else y
@@ -304,14 +311,14 @@ def _push_svd(t: Array, y: Any, a: Array, full_matrices: Any = True, compute_uv:
     )
 
 
-def _require_negligible(rcond: Any) -> None:
+def require_negligible(rcond: Any) -> None:
     if rcond is not None and rcond > _NEGLIGIBLE:
         raise ValueError(f"an `rcond` above {_NEGLIGIBLE} has no derivative; truncate an `svd`")
 
 
-def _push_pinv(t: Array, y: Array, a: Array, rcond: Any = None) -> Array:
+def push_pinv(t: Array, y: Array, a: Array, rcond: Any = None) -> Array:
     """For a rank that stays as it is."""
-    _require_negligible(rcond)
+    require_negligible(rcond)
     y = y.reshape(_h(a).shape)
     left, right = y @ _h(y) @ _h(t), _h(t) @ _h(y) @ y
     return left + right - (y @ t + left @ a) @ y - y @ a @ right
@@ -319,7 +326,7 @@ def _push_pinv(t: Array, y: Array, a: Array, rcond: Any = None) -> Array:
 
 def least_squares(a: Array, rcond: Any) -> Array:
     """The matrix by which `lstsq` multiplies its right-hand side."""
-    _require_negligible(rcond)
+    require_negligible(rcond)
     eps = float(np.finfo(np.float64).eps)
     cutoff = eps * max(a.shape) if rcond is None else max(rcond, eps)
     return on_host(np.linalg.pinv, a.T.shape, a, cutoff)
@@ -371,8 +378,8 @@ def _matrix_power(a: Array, n: int) -> Array:
 
 
 _PRODUCT = (
-    Rule(lambda t, y, a, b: product(t, b), lambda g, y, a, b: _unstacked(product(g, _h(b)), a)),
-    Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: _unstacked(product(_h(a), g), b)),
+    Rule(lambda t, y, a, b: product(t, b), lambda g, y, a, b: unstacked(product(g, _h(b)), a)),
+    Rule(lambda t, y, a, b: product(a, t), lambda g, y, a, b: unstacked(product(_h(a), g), b)),
 )
 
 RULES: dict[Callable[..., Any], Rules] = {
@@ -381,8 +388,8 @@ RULES: dict[Callable[..., Any], Rules] = {
     np.linalg.solve: (
         Rule(_push_solve, pull_system, common=_solve_adjoint),
         Rule(
-            lambda t, y, a, b: _solve_like(a, t, b),
-            lambda solved, y, a, b: _unstacked(solved, b),
+            lambda t, y, a, b: solve_like(a, t, b),
+            lambda solved, y, a, b: unstacked(solved, b),
             common=_solve_adjoint,
         ),
     ),
@@ -399,12 +406,14 @@ RULES: dict[Callable[..., Any], Rules] = {
     np.linalg.cholesky: (Rule(_push_cholesky, _pull_cholesky),),
     np.linalg.eigh: (Rule(_push_eigh, _pull_eigh, _admit_eigen, EIGEN),),
     np.linalg.eigvalsh: (Rule(_push_eigvalsh, _pull_eigvalsh, symmetric),),
-    np.linalg.eig: (Rule(_push_eig, admit=_admit_eigen, decomposition=EIGEN),),
-    np.linalg.eigvals: (Rule(_push_eigvals, admit=symmetric),),
-    np.linalg.qr: (Rule(_push_qr),),
+    **dict.fromkeys(
+        (np.linalg.eig, complex_eig), (Rule(_push_eig, admit=_admit_eigen, decomposition=EIGEN),)
+    ),
+    **dict.fromkeys((np.linalg.eigvals, complex_eigvals), (Rule(_push_eigvals, admit=symmetric),)),
+    np.linalg.qr: (Rule(push_qr),),
     np.linalg.svd: (Rule(_push_svd, admit=_admit_svd, decomposition=SINGULAR),),
     np.linalg.svdvals: (Rule(_push_svdvals, admit=even),),
-    np.linalg.pinv: (Rule(_push_pinv),),
+    np.linalg.pinv: (Rule(push_pinv),),
     np.linalg.lstsq: (Rule(_push_lstsq), Rule(_push_lstsq_side)),
     np.linalg.norm: _matrix_norm,
     np.linalg.matrix_norm: lambda x, keepdims=False, ord="fro": _matrix_norm(

@@ -9,51 +9,9 @@ import numpy as np
 
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.axes import along, flat_or_axis, one_axis, replaced
-from ..core.context import NumPyCode, Rule, Rules
+from ..core.context import Rule, Rules
 from . import matrix_rules
-
-
-def _opposite(norm: Any) -> Any:
-    return "ortho" if norm == "ortho" else "backward" if norm == "forward" else "forward"
-
-
-def _fitted(g: Array, a: Array, axis: int) -> Array:
-    """Undo the padding or the cropping that a transform did to `a`."""
-    found = np.zeros(replaced(g.shape, axis, a.shape[axis]), g.dtype)
-    common = (slice(None),) * axis + (slice(min(g.shape[axis], a.shape[axis])),)
-    found[common] = g[common]
-    return found
-
-
-def _unfolded(g: Array, axis: int, norm: Any) -> Array:
-    """The adjoint of `irfft`, in which every frequency but the two real ones counts twice."""
-    k = np.arange(g.shape[axis] // 2 + 1)
-    counts = np.where((k == 0) | (2 * k == g.shape[axis]), 1, 2).astype(g.dtype)
-    return np.fft.rfft(g, None, axis, norm) * counts.reshape((-1,) + (1,) * (g.ndim - 1 - axis))
-
-
-def _inverse(g: Array, n: Any, axis: int, norm: Any) -> Array:
-    return np.fft.ifft(g, n, axis, _opposite(norm))
-
-
-_FOURIER_ADJOINTS: dict[NumPyCode, NumPyCode] = {
-    np.fft.fft: _inverse,
-    np.fft.rfft: _inverse,
-    np.fft.ifft: lambda g, n, axis, norm: np.fft.fft(g, n, axis, _opposite(norm)),
-    np.fft.ihfft: lambda g, n, axis, norm: np.fft.ifft(np.conj(g), n, axis, norm),
-    np.fft.irfft: lambda g, n, axis, norm: _unfolded(g, axis, _opposite(norm)),
-    np.fft.hfft: lambda g, n, axis, norm: np.conj(_unfolded(g, axis, norm)),
-}
-
-
-def _fourier(transform: NumPyCode, adjoint: NumPyCode) -> tuple[Rule]:
-    def push(t: Array, y: Array, a: Array, n: Any, axis: int, norm: Any) -> Array:
-        return transform(t, n, axis, norm)
-
-    def pull(g: Array, y: Array, a: Array, n: Any, axis: int, norm: Any) -> Array:
-        return _fitted(adjoint(g, a.shape[axis] if n is None else n, axis, norm), a, axis)
-
-    return (Rule(push, pull),)
+from .fourier import fourier_rules
 
 
 def _stable_order(a: Array, ordered: Array, axis: int) -> Array:
@@ -127,7 +85,7 @@ def erf_slope(y: Any, a: Any) -> Any:
 
 RULES: dict[Callable[..., Any], Rules] = {
     **matrix_rules.RULES,
-    **{fft: _fourier(fft, adjoint) for fft, adjoint in _FOURIER_ADJOINTS.items()},
+    **fourier_rules(np.fft),
     np.sort: (Rule(_push_sort, _pull_sort),),
     np.partition: (Rule(_push_partition),),
     np.polyfit: _polyfit,

@@ -13,7 +13,7 @@ def _gaps(values: Any) -> Any:
 
 
 def _largest(values: Any) -> Any:
-    return np.max(np.abs(values), -1, keepdims=True, initial=0)
+    return np.max(np.where(np.isinf(values), 0, np.abs(values)), -1, keepdims=True, initial=0)
 
 
 def _rounding(values: Any) -> Any:
@@ -75,4 +75,5 @@ def _poison(vectors: Any, a: Any, values: Any, axis: int, singular: bool = False
 
 
 EIGEN = Decomposition(0, {1: -1}, _poison)
+BOTH_SIDES = Decomposition(0, {1: -1, 2: -1}, _poison)
 SINGULAR = Decomposition(1, {0: -1, 2: -2}, lambda u, a, s, axis: _poison(u, a, s, axis, True))

@@ -3,6 +3,7 @@
 from . import (  # noqa: F401 (they fill the registry)
     callbacks,
     creation,
+    eigenvalues,
     einsum,
     elementwise,
     histograms,

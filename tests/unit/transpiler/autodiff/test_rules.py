@@ -30,6 +30,8 @@ np.linalg.eigh(four)[0], abs(np.linalg.eigh(stacked, "U")[1]), np.linalg.eigvals
 np.fft.fft(v), np.fft.fft(m, 4, 0, "ortho"), np.fft.ifft(v, 9), np.fft.ifft2(m, norm="forward")
 np.fft.rfft(v.real), np.fft.rfft(m.real, 8, 0), np.fft.irfft(v), np.fft.irfft(m, 7, 0, "ortho")
 np.fft.hfft(v, 16), np.fft.ihfft(m.real, norm="forward"), np.fft.irfftn(t), np.sort(m, 0)
+np.linalg.eigvals(seven).real, np.linalg.eig(four)[1] + 0j, abs(np.linalg.eigvals(stacked))
+np.roots(v) + 0j, np.roots(v + 1j * w), np.roots([0, 1, x, -2]), np.roots([1, s, x - 0.3]) + 0j
 np.linalg.eigh(a=four)[0], np.linalg.eig(four + 0j), np.linalg.eigvals(stacked + 0j)
 np.linalg.svd(m, compute_uv=False), np.linalg.svdvals(stacked), abs(np.linalg.svd(n)[0])
 np.linalg.svd(m, False)[0] @ np.linalg.svd(m, False)[2], np.linalg.qr(n), np.linalg.qr(m, "r")
@@ -69,6 +71,7 @@ def test_a_call_has_the_right_derivative(call, dtype, functions):
 
 def test_the_calls_reach_every_host_rule():
     text = "".join(GENERAL + REAL).replace("@", "scaled_matmul(")  # Its derivative calls that.
+    text = text.replace("linalg.eig", "linalg.complex_eig")  # So does that of a real matrix.
     assert not [rule for rule in RULES if f"{rule.__name__}(" not in text]
 
 
@@ -114,9 +117,9 @@ def test_the_arguments_of_a_solver_share_one_adjoint_solve_of_the_same_kind():
 
 
 def test_an_equivalent_is_not_run_again_for_values_that_no_rule_needs():
-    linalg, a, b = pytest.importorskip("scipy.linalg"), np.eye(20), np.ones(20)
-    found = host_calls(lambda a, b: linalg.cho_solve((a, True), b).sum(), a, b, argnums=1)
-    assert found == [linalg.cho_solve, linalg.solve_triangular, linalg.solve_triangular]
+    linalg, c, b = pytest.importorskip("scipy.linalg"), np.eye(20)[0], np.ones(20)
+    found = host_calls(lambda c, b: linalg.solve_circulant(c, b).sum(), c, b, argnums=1)
+    assert found == [linalg.solve_circulant, np.fft.fft, np.fft.fft, np.fft.ifft]
 
 
 def test_tied_elements_are_credited_in_the_order_of_a_stable_sort():
