@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "products.h"
 #include "runtime.h"
 #include "small_matrices.h"
 

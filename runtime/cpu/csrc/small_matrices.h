@@ -113,45 +113,4 @@ TS_SMALL_LOOP(ts_invert, 2, 1, ts_solved(TS_MATRIX(0, 0), (ts_matrix){0}, TS_MAT
 TS_SMALL_LOOP(ts_determinant, 2, 1, ts_has_determinant(TS_MATRIX(0, 0), (double *)at[1], n))
 TS_SMALL_LOOP(ts_cholesky, 2, 1, ts_factored(TS_MATRIX(0, 0), TS_MATRIX(1, 2), n))
 
-/* Whether a product of these sizes is quicker here than in BLAS. */
-#define TS_IS_OURS(n, k, m) (n >= 4 && m >= 4 && n <= TS_SMALL && k <= TS_SMALL && m <= TS_SMALL && n * k * m <= 1728)
-
-typedef double ts_four __attribute__((vector_size(32), aligned(8), may_alias));
-
-/* A product in blocks of 4 x 4. The last block of a side overlaps the one before, and gives the
-   same numbers there. The rows of `b` and `c` are contiguous. */
-static inline void ts_multiply_blocks(ts_matrix a, ts_matrix b, ts_matrix c, intptr_t n, intptr_t k, intptr_t m) {
-    for (intptr_t down = 0; down < n; down += 4)
-        for (intptr_t across = 0; across < m; across += 4) {
-            intptr_t i = down + 4 > n ? n - 4 : down, j = across + 4 > m ? m - 4 : across;
-            ts_four first = {0}, second = {0}, third = {0}, fourth = {0};
-            TS_UPTO(p, k) {
-                ts_four row = *(ts_four *)&TS_AT(b, p, j);
-                first += TS_AT(a, i, p) * row, second += TS_AT(a, i + 1, p) * row;
-                third += TS_AT(a, i + 2, p) * row, fourth += TS_AT(a, i + 3, p) * row;
-            }
-            *(ts_four *)&TS_AT(c, i, j) = first, *(ts_four *)&TS_AT(c, i + 1, j) = second;
-            *(ts_four *)&TS_AT(c, i + 2, j) = third, *(ts_four *)&TS_AT(c, i + 3, j) = fourth;
-        }
-}
-
-static __attribute__((unused)) void ts_multiply(char **data, const intptr_t *lengths, const intptr_t *strides,
-                                                void *context) {
-    const ts_routine *blas = context;
-    const intptr_t n = lengths[1], k = lengths[2], m = lengths[3], *s = strides + 3;
-    if (!TS_IS_OURS(n, k, m) || s[5] != sizeof(double))
-        return blas->function(data, lengths, strides, blas->context);
-    double packed[TS_SMALL][TS_SMALL];
-    TS_UPTO(problem, lengths[0]) {
-        char *at[3];
-        TS_UPTO(j, 3) at[j] = data[j] + problem * strides[j];
-        ts_matrix b = TS_MATRIX(1, 2);
-        if (b.column_step != sizeof(double)) {
-            TS_UPTO(p, k) TS_UPTO(j, m) packed[p][j] = TS_AT(b, p, j);
-            b = (ts_matrix){(char *)packed, sizeof *packed, sizeof(double)};
-        }
-        ts_multiply_blocks(TS_MATRIX(0, 0), b, TS_MATRIX(2, 4), n, k, m);
-    }
-}
-
 #endif

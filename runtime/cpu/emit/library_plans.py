@@ -27,6 +27,7 @@ from .scipy_plans import scipy_planner, scipy_transform
 _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward": "forward"}
 _IS_STABLE = {None: False, "quicksort": False, "stable": True, "mergesort": True}
 _BOOLS = {False: False, True: True}
+_OWN_PRODUCTS = {"d": "ts_multiply", "f": "ts_multiply_floats"}
 _UNTHREADED = 64  # BLAS keeps such matrices on one thread, so our threads share a stack of them.
 _UNCONTENDED = 20  # On smaller products, those threads would mostly wait for a lock in BLAS.
 _SMOOTH = 2**11 * 3**6 * 5**4 * 7**2 * 11  # Its divisors have only small prime factors.
@@ -85,8 +86,8 @@ class Planner:
         grain = f"(1. * n * k * m >= {_UNCONTENDED**3} && 1. * n * k * m <= {_UNTHREADED**3})"
         if self.is_exact:
             return replace(plan, grain=grain)
-        if self.results[0] == np.float64:
-            plan = replace(plan, loop=_around("ts_multiply"))
+        if own := _OWN_PRODUCTS.get(self.results[0].char):
+            plan = replace(plan, loop=_around(own))
             grain += " || TS_IS_OURS(n, k, m)"
         return replace(plan, grain=grain, apply="ts_apply_product")
 
