@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..differentiation import derivative_order
 from ..intrinsics import on_host
 from .draws import plain_draw
 
@@ -35,7 +36,8 @@ def multivariate_normal(
         if not np.all(abs((vh.T * s) @ vh - spread) < 0.9e-8 * (1 + abs(spread))):
             validate(is_modern, spread)
         factor = (u * np.sqrt(s)).T if is_modern else np.sqrt(s)[:, None] * vh
-    product = on_host(np.matmul if is_modern else np.dot, rows.shape, rows, factor)
+    multiply = np.matmul if is_modern or derivative_order() else np.dot  # `dot` has no rule.
+    product = on_host(multiply, rows.shape, rows, factor)
     return (centre + product).reshape(standard.shape)
 
 

@@ -255,7 +255,15 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
 
 
 @decomposition(np.cov)
-def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Array:
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: Any = None,
+    *,
+    aweights: Any = None,
+) -> Array:
     samples = [np.asarray(each) for each in (m, y) if each is not None]
     if any(each.ndim not in (1, 2) for each in samples) or isinstance(ddof, float):
         raise NotImplementedError
@@ -264,9 +272,25 @@ def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: An
     dtype = np.result_type(np.float64, *[each.dtype for each in samples])
     rows = [each[None] if each.ndim == 1 else each if rowvar else each.T for each in samples]
     data = np.concatenate(rows, dtype=dtype)
+    ddof = (0 if bias else 1) if ddof is None else ddof
+    if aweights is not None:
+        return _weighted_cov(data, np.asarray(aweights, np.float64), ddof)
     centred = data - np.mean(data, 1, keepdims=True)
-    freedom = data.shape[1] - ((0 if bias else 1) if ddof is None else ddof)
-    return np.squeeze(centred @ centred.T.conj() * np.true_divide(1, max(freedom, 0)))
+    return np.squeeze(centred @ centred.T.conj() * np.true_divide(1, max(data.shape[1] - ddof, 0)))
+
+
+def _weighted_cov(data: Array, weights: Array, ddof: Any) -> Array:
+    if weights.ndim != 1:
+        raise NotImplementedError
+    if len(weights) != data.shape[1]:
+        raise RuntimeError("incompatible numbers of samples and aweights")
+    if np.any(weights < 0):
+        raise ValueError("aweights cannot be negative")
+    if (total := np.sum(weights)) == 0:
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    centred = data - np.sum(data * weights, 1, keepdims=True) / total
+    freedom = np.maximum(total - ddof * np.sum(weights * weights) / total, 0)
+    return np.squeeze(centred @ (centred * weights).T.conj() / freedom)
 
 
 @decomposition(np.corrcoef)

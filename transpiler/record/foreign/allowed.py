@@ -21,7 +21,7 @@ _OF_SERIES = """2poly add companion der div fit fromroots gauss grid2d grid3d in
     mul mulx pow pts1 pts2 roots sub trim val val2d val3d valfromroots vander vander2d vander3d
     weight"""
 _OPERATORS = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
-_DENSITIES = "pdf logpdf pmf logpmf cdf logcdf sf logsf ppf isf"
+_DENSITIES = "pdf logpdf pmf logpmf cdf logcdf sf logsf ppf isf mean var std median entropy"
 
 # A key is a module, or "module:path" for a class. The ufuncs of `UFUNC_MODULES` are allowed too.
 PURE = {
@@ -70,6 +70,7 @@ PURE = {
         riccati_yn roots_chebyc roots_chebys roots_chebyt roots_chebyu roots_gegenbauer
         roots_genlaguerre roots_hermite roots_hermitenorm roots_jacobi roots_laguerre roots_legendre
         roots_sh_chebyt roots_sh_chebyu roots_sh_jacobi roots_sh_legendre sinc softmax softplus
+        sph_harm_y
         spherical_in spherical_jn spherical_kn spherical_yn stirling2 y0_zeros y1_zeros y1p_zeros
         yn_zeros ynp_zeros yvp zeta""",
     "scipy.linalg": """bandwidth block_diag cdf2rdf cho_factor cho_solve cho_solve_banded cholesky
@@ -152,10 +153,27 @@ PURE = {
     "numpy:s_.__class__": "__getitem__",
     "numpy:mgrid.__class__": "__getitem__",
     "scipy.optimize": "linear_sum_assignment",
-    "scipy.stats:rv_continuous": _DENSITIES,
+    "scipy.stats": """circmean circstd circvar entropy gmean hmean kurtosis median_abs_deviation
+        moment rankdata sem skew trim_mean variation zmap zscore""",
+    "scipy.stats:rv_continuous": f"{_DENSITIES} interval stats nnlf",
     "scipy.stats:rv_discrete": _DENSITIES,
+    "scipy.special._ufuncs": """_beta_pdf _beta_ppf _binom_cdf _binom_pmf _binom_sf _cauchy_isf
+        _cauchy_ppf _nbinom_cdf _nbinom_pmf _nbinom_sf""",
 }
 UFUNC_MODULES = ("numpy", "numpy._core.umath", "scipy.special")
+
+# In these modules, a function whose name matches is recorded, and never run on invented arguments.
+RECORDED = {
+    "scipy.stats._continuous_distns": r"_\w+",
+    "scipy.stats._discrete_distns": r"_\w+",
+    "scipy.stats._distn_infrastructure": """_(argcheck | get_support | isf | isintegral | logcdf
+        | logpdf | logpmf | logsf | nonzero | open_support_mask | pmf | rvs | sf | support_mask)""",
+    "scipy.stats._multivariate": r"(?!_?(log)?cdf|_?fit)\w+",
+    "scipy.stats._covariance": r"\w+",
+    "scipy.stats._stats_py": "(wasserstein|energy|_cdf)_distance | _validate_distribution",
+    "scipy._lib._util": "np_vecdot",
+    "scipy.stats._kde": r"(?!integrate)\w+",
+}
 
 # These are pure, except that they may write the first array that they are given.
 WRITE_THEIR_FIRST = {

@@ -53,7 +53,7 @@ def _is_in(table: dict[str, list[str]], function: object) -> bool:
 def is_allowed(function: object) -> bool:
     if not isinstance(function, np.ufunc):
         return _is_in(_ALLOWED, function)
-    if vars(np).get(function.__name__) is function:
+    if vars(np).get(function.__name__) is function or _is_in(_ALLOWED, function):
         return True
     modules = filter(None, map(sys.modules.get, allowed.UFUNC_MODULES))  # It may have another name.
     return any(each is function for module in modules for each in [*vars(module).values()])
@@ -62,6 +62,8 @@ def is_allowed(function: object) -> bool:
 def is_distribution(value: Any) -> bool:
     """Whether it is one of SciPy's, such as `scipy.stats.norm`, which hold no parameters."""
     module = type(value).__module__
+    if module == "scipy.stats._multivariate":
+        return vars(sys.modules[module]).get(type(value).__name__.removesuffix("_gen")) is value
     return module in _DISTRIBUTIONS and vars(sys.modules[module]).get(value.name) is value
 
 

@@ -288,7 +288,7 @@ def _stands_for_itself(value: object) -> bool:
         return value in MEANINGS[Role.PRIMITIVE] or (
             library and is_trusted(value.__globals__.get("__name__"))
         )
-    if type(value).__name__ in ("cython_function_or_method", "_Function"):  # As in `scipy.fft`.
+    if type(value).__name__ in ("cython_function_or_method", "_Function", "MultiUFunc"):  # SciPy's.
         return is_trusted(value.__module__)
     index_trick = type(value).__module__.startswith("numpy.lib._index_tricks")
     return isinstance(value, BY_IDENTITY) or index_trick or purity.is_distribution(value)

@@ -20,7 +20,7 @@ from ..core.errors import Declined, Foreign, PathDependentType, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import current
 from ..core.transaction import Transaction
-from ..foreign import host_calls, purity
+from ..foreign import formulas, host_calls, purity
 from ..numpy import arrays, exact_layouts, overrides, parameters, ufuncs
 from ..values import subclasses
 from ..values.array import SymArray
@@ -96,6 +96,8 @@ def _meanings(function: object) -> Iterator[tuple[Meaning, Meaning]]:
             yield meaning, meaning if role is Role.PRIMITIVE else partial(inline, meaning)
     if isinstance(function, np.ufunc):
         yield _call_of(function), _call_of(function)
+    elif formulas.is_recorded(function):
+        yield (partial(formulas.record_installed, function),) * 2
 
 
 @cache

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import re
 from typing import Any, NamedTuple
 
 import mpmath as mp
@@ -11,6 +12,7 @@ import pytest
 from scipy import special
 
 from exact_slopes import by_differences, in_both_modes
+from scipy_calls import special as special_calls
 from tostatic import to_static
 from tostatic.program.ops.exact import IN_ORDER, routine_row
 from tostatic.program.ops.functions import FUNCTIONS
@@ -287,10 +289,15 @@ def test_every_elementwise_rule_has_an_entry():
     rows = {name for name, row in FUNCTIONS.items() if row.partials}
     rows = {name for name in rows if not routine_row(name)} - {IN_ORDER}  # These copy another's.
     assert rows - NUMPY.keys() == {"scale"}, "`scale` is the product in every other rule"
-    rules = {**numpy_rules.RULES, **special_rules.RULES}
-    hosted = {f for f in rules if getattr(special, f.__name__, None) is f}
-    hosted |= {f for f, rule in rules.items() if f in vars(math).values() and not callable(rule)}
-    assert hosted - SCIPY.keys() - PYTHON.keys() == {special.logsumexp}, "that is a reduction"
+    rules = numpy_rules.RULES.items()
+    assert {f for f, rule in rules if f in vars(math).values() and not callable(rule)} == {*PYTHON}
+
+
+def test_every_slope_of_a_special_function_is_in_the_table_of_calls():
+    calls = " ".join(special_calls.SMOOTH)
+    tested = {getattr(special, name) for name in re.findall(r"special\.(\w+)", calls)}
+    public = {f for f in special_rules.SLOPES if f and not f.__name__.startswith("_")}
+    assert public <= tested
 
 
 def arguments(name, dtype):

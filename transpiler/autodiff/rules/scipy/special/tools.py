@@ -1,0 +1,46 @@
+"""What the slopes of special functions share."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tostatic.transpiler.library.arguments import as_values
+from tostatic.transpiler.library.differentiation import detached
+from ....core.context import NumPyCode
+
+Slopes: TypeAlias = dict[Any, tuple[NumPyCode | None, ...]]
+
+_STEP = 2e-3  # It balances truncation against rounding, at about 1e-12.
+
+
+def zero(y: Any, *args: Any) -> Any:
+    return 0.0
+
+
+def in_double(value: Any) -> Any:
+    return as_values(value, np.result_type(value, np.float64))
+
+
+def series(x: Any, coefficients: tuple[float, ...]) -> Any:
+    """The polynomial with these coefficients, from the constant one up."""
+    total: Any = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def central_difference(function: Callable[[Any], Any], a: Any, rate: Any) -> Any:
+    """The slope, to fourth order, of a function whose k-th derivative is within `rate ** k` of it.
+
+    This serves the orders and shape parameters, by which SciPy has no derivatives.
+    """
+    a, step = in_double(a), detached(_STEP / in_double(rate))
+    near = function(a + step) - function(a - step)
+    far = function(a + 2 * step) - function(a - 2 * step)
+    return (8 * near - far) / (12 * step)
+
+
+def log_distance(ratio: Any) -> Any:
+    """`abs(log(ratio))`, the rate at which `ratio ** a` changes with `a`, but always finite."""
+    return np.fmin(np.abs(np.log(ratio)), 100.0)

@@ -1,0 +1,32 @@
+"""How library code uses SciPy's installed code. The primitives are in `foreign/formulas.py`."""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+
+def as_formula(function: Callable[..., Any], *args: Any) -> Any:
+    """The call's result if it can be recorded as a *formula*, and else None.
+
+    A formula has no loop and no check. So it does not mind that SciPy would have given it vectors,
+    and only the elements to which it applies.
+    """
+    return function(*args)
+
+
+def is_stock(distribution: Any) -> bool:
+    """Whether it is one that `scipy.stats` holds, such as `stats.norm`. Only a recording tells."""
+    return False
+
+
+def current_attribute(owner: Any, name: str) -> Any:
+    """An attribute of one of SciPy's objects that a user may set, and that so needs a guard."""
+    return getattr(owner, name)
+
+
+def private(path: str) -> Any:
+    """What is at `scipy.<path>`, or None if this release of SciPy has no such thing."""
+    try:
+        return pkgutil.resolve_name(f"scipy.{path}")
+    except (AttributeError, ImportError):
+        return None
