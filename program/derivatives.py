@@ -22,6 +22,9 @@ DIFFERENTIATING = "differentiating"
 """The key, in the memo of a scope, of the differentiations that its code will undergo: a tuple
 with "forward" or "reverse" for each, the outermost first."""
 
+DIFFERENTIATED = "differentiated"
+"""The key of the operands by which those differentiations are taken."""
+
 HELD_CONSTANT = "held constant"
 """The key of how many of those differentiations take the results of the code for constants."""
 

@@ -46,8 +46,9 @@ def along(function: Callable[[Any], Any], x: Any, direction: Any) -> Any:
     raise NotImplementedError
 
 
-def sensitivity(function: Callable[[Any], Any], x: Any) -> Any:
-    """`function(x)`, and its derivative as all floats that it closes over change by some fraction.
+def sensitivity(function: Callable[[Any], Any], x: Any, direction: Any = None) -> Any:
+    """`function(x)`, and its derivative as `x` moves along `direction`, and as each differentiated
+    float that it closes over changes by some fraction.
 
     That shows how smooth its derivatives are, without knowing which of them will be asked for.
     """

@@ -1,16 +1,15 @@
 """What the functions of `library/differentiation.py` mean in code that is differentiated."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Scope
-from tostatic.program.derivatives import HELD_CONSTANT
+from tostatic.program.derivatives import DIFFERENTIATED, HELD_CONSTANT, Term
 from tostatic.program.editing import Cloner, as_program, captures, move_nodes, regions_in
 from tostatic.program.host_ops import PythonCall, StoreExternal
 from tostatic.program.ir import Node, Operand, Region, Value
-from tostatic.program.types import ListOf
+from tostatic.program.types import FLOAT, ListOf
 from tostatic.program.values import dtype_of, substitute
 from tostatic.transpiler.library import differentiation
 from tostatic.transpiler.record import current
@@ -25,10 +24,17 @@ from tostatic.transpiler.record.values.dispatch import call
 from tostatic.transpiler.record.values.numbers import is_number
 from tostatic.transpiler.record.values.scalars import SymScalar, as_symbol, scalar
 from tostatic.transpiler.registry import primitive
+from ..analysis.activity import Activity
+from ..analysis.timeline import MemoryTimeline
+from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Surrogate
 from ..programs import emit_jvp
 from .tracing import differentiations, editing, isolated, record_into, recording_context
 from .trees import Tree, map_numbers
+
+_Tangents: TypeAlias = dict[Operand, Operand]
+_Pair: TypeAlias = tuple[Operand, Operand]
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @primitive(differentiation.derivative_order)
@@ -102,48 +108,91 @@ def without_effects(function: object, /, *args: object) -> Any:
 
 
 @primitive(differentiation.sensitivity)
-def _sensitivity(function: object, x: object) -> Any:
-    return without_effects(Bound(_value_and_sensitivity, (function, x)))
+def _sensitivity(function: object, x: object, direction: object = None) -> Any:
+    return without_effects(Bound(_value_and_sensitivity, (function, x, direction)))
 
 
 @primitive()
-def _value_and_sensitivity(function: object, x: SymScalar) -> Any:
-    region = Region()
-    record_into(region, lambda: Tree.flatten(call(function, x))[1], "forward")
-    isolated(region)
-    floats = [v for v in captures(region) if v != x.operand and _is_real_number_or_array(v)]
-    if (slope := _slope_by(region, floats)) is None:  # Some of them have no derivative.
-        slope = _slope_by(region, [each for each in floats if _has_slope_by(region, each)])
-    assert slope is not None
+def _value_and_sensitivity(function: object, x: object, direction: object) -> Any:
+    region, (tree, leaves) = Region(), Tree.flatten(x)
+    with editing() as d:
+        own = [*map(d.distinct, leaves)]
+        given = [None] * len(own) if direction is None else tree.match(direction, "a direction")
+        moved = {v: d.conformed(t, v, "a direction") for v, t in zip(own, given) if t is not None}
+    record_into(
+        region, lambda: Tree.flatten(call(function, tree.build(iter(own), x)))[1], "forward"
+    )
+    varied = _differentiated([v for v in captures(region) if v not in own and _holds_floats(v)])
+    mapped = isolated(region)
+    moved = {substitute(value, mapped): tangent for value, tangent in moved.items()}
+    floats = [substitute(value, mapped) for value in varied]
+    if (slope := _slope_by(region, floats, moved)) is None:  # Some of them have no derivative.
+        floats = [each for each in floats if _has_slope_by(region, each)]
+        slope = _emit_slope(region, floats, moved)
     return tuple(map(numeric, slope))
 
 
-def _is_real_number_or_array(value: Value) -> bool:
-    return not isinstance(value.type, ListOf) and dtype_of(value).kind == "f"
+def _holds_floats(value: Value) -> bool:
+    return not isinstance(value.type, ListOf) and dtype_of(value).kind in "fc"
 
 
-def _has_slope_by(region: Region, value: Value) -> bool:
+def _differentiated(values: Sequence[Value]) -> list[Value]:
+    """Those that depend on a differentiated argument, or on what an unfinished loop carries."""
+    rec, answers = current(), current().state(_IsDifferentiated)
+    if (arguments := rec.recall(DIFFERENTIATED)) is None:
+        return [*values]
+    if unknown := [value for value in values if value not in answers]:
+        first = next(k for k, scope in enumerate(rec.scopes) if DIFFERENTIATED in scope.memo)
+        regions = [scope.region for scope in rec.scopes[first:]]
+        carried = tuple(param for region in regions for param in region.params)
+        so_far = Region(carried, [node for region in regions for node in region.nodes])
+        so_far.results = (*arguments, *unknown)
+        is_active = Activity(MemoryTimeline(so_far), (*arguments, *carried), unknown)
+        answers.update((value, is_active(value)) for value in unknown)
+    return [value for value in values if answers[value]]
+
+
+class _IsDifferentiated(dict[Value, bool]):
+    """The answers of one recording."""
+
+
+def _has_slope_by(region: Region, value: Operand) -> bool:
     transaction = Transaction()
-    found = _slope_by(region, [value])
+    found = _slope_by(region, [value], {})
     transaction.rollback()
     return found is not None
 
 
-def _slope_by(region: Region, inputs: Sequence[Value]) -> tuple[Operand, Operand] | None:
-    """Emit a copy of the region. The inputs change by fractions that are unlikely to cancel."""
-    transaction, copy, seeds = Transaction(), Region(), []
+def _slope_by(region: Region, floats: Sequence[Operand], moved: _Tangents) -> _Pair | None:
+    transaction = Transaction()
     try:
-        with editing() as d:
-            with d.builder.appending(copy):
-                copy.results = Cloner(d.builder, {}).inline(region)
-            for k, value in enumerate(inputs):
-                size = d.map("add", value, d.cast(d.map("equal", value, 0), dtype_of(value)))
-                seeds.append(d.map("multiply", size, math.sin(2.4 * (k + 1))))
-            (result,) = copy.results
-            return result, emit_jvp(d, copy, inputs, seeds, recording_context())[0]
+        return _emit_slope(region, floats, moved)
     except Unsupported:
         transaction.rollback()
         return None
+
+
+def _emit_slope(region: Region, floats: Sequence[Operand], moved: _Tangents) -> _Pair:
+    """Emit a copy of the region. The `floats` change by fractions that are unlikely to cancel."""
+    copy, tangents = Region(), dict(moved)
+    with editing() as d:
+        with d.builder.appending(copy):
+            copy.results = Cloner(d.builder, {}).inline(region)
+        for k, value in enumerate(floats):
+            size = d.map("add", value, d.cast(d.map("equal", value, 0), dtype_of(value)))
+            tangents[value] = d.map("multiply", size, _fractions(d, value, k))
+        (result,), inputs, seeds = copy.results, [*tangents], [*tangents.values()]
+        return result, emit_jvp(d, copy, inputs, seeds, recording_context())[0]
+
+
+def _fractions(d: Arithmetic, like: Operand, k: int) -> Term:
+    """Numbers between 0.5 and 1.5 for each element and each `k`. No three lie on a line."""
+    if not like.shape:
+        return 0.5 + _GOLDEN * (k + 1) ** 2 % 1
+    places = d.map("add", d.cast(d.numbered(like.shape), FLOAT.dtype), k + 1.0)
+    turns = d.map("multiply", d.map("multiply", places, places), _GOLDEN)
+    fractions = d.map("add", d.map("subtract", turns, d.map("floor", turns)), 0.5)
+    return d.cast(fractions, dtype_of(like))
 
 
 def _is_mere_effect(node: Node) -> bool:

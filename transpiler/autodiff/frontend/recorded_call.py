@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from tostatic.program.derivatives import DIFFERENTIATED
 from tostatic.program.editing import move_nodes
 from tostatic.program.ir import Operand, Region
 from tostatic.program.values import substitute
@@ -42,6 +43,10 @@ class RecordedCall:
             self.inputs = [*map(d.distinct, leaves)]
 
         def body() -> list[Operand]:
+            rec.scopes[-1].memo[DIFFERENTIATED] = (
+                *(rec.recall(DIFFERENTIATED) or ()),
+                *self.inputs,
+            )
             given = dict(zip(self.positions, self.arguments.build(iter(self.inputs), chosen)))
             passed = [given.get(k, arg) for k, arg in enumerate(args)]
             self.result = result = call(function, *passed, **kwargs)

@@ -1,3 +1,8 @@
 """Library code for `scipy.integrate`. Importing a module here registers what it has."""
 
+import contextlib
+
 from . import quadrature, samples  # noqa: F401
+
+with contextlib.suppress(ImportError, AttributeError):  # They need private names of SciPy's.
+    from .ode import odeint, solve_ivp  # noqa: F401

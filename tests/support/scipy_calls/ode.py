@@ -1,0 +1,88 @@
+"""Initial value problems. `reals` runs from 0.5 to 2, and `x` is 0.3."""
+
+import numpy as np
+from scipy import integrate
+
+TIGHT = {"rtol": 1e-8, "atol": 1e-10}
+
+
+def prey(t, y, a, b):
+    hares, foxes = y
+    return [a * hares - b * hares * foxes, hares * foxes - foxes + 0.1 * np.sin(t)]
+
+
+def prey_slopes(t, y, a, b):
+    return [[a - b * y[1], -b * y[0]], [y[1], y[0] - 1]]
+
+
+def decay(y, t, rate):
+    return -rate * y**2 + t
+
+
+def tracking(t, y, rate):
+    """Stiff: the first component follows the second one closely."""
+    return np.array([-1e4 * (y[0] - np.cos(y[1])), rate * y[0]])
+
+
+def spinning(t, y, rate):
+    return 1j * rate * y
+
+
+def falling(t, y, drag):
+    return y[1], -1.0 - drag * y[1]
+
+
+def ground(t, y, drag):
+    return y[0]
+
+
+def apex(t, y, drag):
+    return y[1]
+
+
+ground.terminal, ground.direction = True, -1
+
+
+def fields(result):
+    return result.t, result.y, result.nfev, result.status, result.message, result["success"]
+
+
+def landing(result):
+    return *result.t_events, result.y_events[0][0], result.t[-1], result.y[:, -1]
+
+
+SMOOTH = [
+    "integrate.solve_ivp(prey, (x, reals[-1] + x), reals[:2], t_eval=reals, args=(x, reals[3]), **TIGHT).y",
+    "integrate.solve_ivp(prey, [reals[3], x], [x, 1], 'DOP853', args=reals[:2], **TIGHT).y[:, -1]",
+    "integrate.solve_ivp(tracking, (0, 1), [np.cos(x), x], 'Radau', reals[:2], args=(x,), **TIGHT).y",
+    "landing(integrate.solve_ivp(falling, (0, 9), [1, x], events=[ground, apex], args=(x,), **TIGHT))",
+    "integrate.odeint(decay, x, reals, args=(reals[1],))",
+]
+FIRST_ORDER = [
+    "integrate.solve_ivp(lambda t, y: -x * y, (0, 1), reals, 'RK23', dense_output=True, first_step=0.25, max_step=0.25).sol(x)",
+    "integrate.solve_ivp(spinning, (0, 1), [x + 1j], args=(x,), vectorized=True, **TIGHT).y[0, -1].imag",
+    "integrate.solve_ivp(prey, (0, 0.5), reals[:2], 'BDF', dense_output=True, args=(x, 1), jac=prey_slopes, **TIGHT).sol(reals / 5)",
+    "landing(integrate.solve_ivp(falling, (0, 9), [1, x], 'LSODA', events=ground, args=(x,), **TIGHT))",
+    "integrate.odeint(tracking, [np.cos(x), x], [0, 0, 0.5, 1], (x,), tfirst=True, **TIGHT)",
+]
+VALUES = [
+    "fields(integrate.solve_ivp(prey, (0, 5), [1, 2], args=(x, 1), atol=[1e-3, 1e-6]))",
+    "fields(integrate.solve_ivp(prey, (3, 0), [1, 2], integrate.RK23, [3, 2, 0], args=(x, 1)))",
+    "fields(integrate.solve_ivp(prey, (x, x), [1, 2], 'DOP853', args=(x, 1)))",
+    "integrate.solve_ivp(prey, (0, 5), [1, 2], 'DOP853', reals, args=(x, 1))",
+    "integrate.solve_ivp(prey, (0, 5), [1, 2], 'BDF', reals, args=(x, 1))",
+    "integrate.solve_ivp(prey, (0, 5), [1, 2], 'LSODA', reals, args=(x, 1), jac=prey_slopes)",
+    "integrate.solve_ivp(tracking, (0, 2), [0, x], 'Radau', reals, args=(x,))",
+    "integrate.solve_ivp(spinning, (0, 2), [1j], 'BDF', reals, args=(x,))",
+    "integrate.solve_ivp(falling, (0, 9), [1, -x], t_eval=[8], events=[ground, apex], args=(x,))",
+    "integrate.solve_ivp(lambda t, y: y * y, (0, 9), [x], t_eval=reals).status",
+    "integrate.solve_ivp(lambda t, y: -x * y[0], (0, 1), [1], rtol=1e-15, jac=None).y[0, -1]",
+    "integrate.solve_ivp(prey, (0, 1), [1, 2], t_eval=reals, args=(x, 1))",
+    "integrate.solve_ivp(prey, (0, 2), [1, 2], t_eval=reals[::-1], args=(x, 1))",
+    "integrate.solve_ivp(prey, (0, 2), [1, x * np.inf], args=(x, 1))",
+    "integrate.solve_ivp(prey, (0, 2), [1, 2], args=(x, 1), first_step=10 * x)",
+    "integrate.solve_ivp(prey, (0, 2), [1, 2], args=(x, 1), atol=reals)",
+    "integrate.odeint(prey, [1, 2], reals[::-1], (x, 1), prey_slopes, full_output=True, tfirst=True)",
+    "integrate.odeint(decay, reals, reals, (x,), ml=0, mu=0, hmax=0.1, tcrit=[2.0])",
+    "integrate.odeint(decay, [1], reals[[0, 2, 1]], (x,))",
+]

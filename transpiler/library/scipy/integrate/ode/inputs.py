@@ -1,0 +1,45 @@
+"""Converts and checks the arguments that `solve_ivp` and `odeint` share."""
+
+import operator
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ....arguments import Array
+from ....intrinsics import assume, known, surely
+from .stepper import EPSILON
+
+_SMALL = 16  # A state up to this size gets a program for that size, whose loops are unrolled.
+_LEAST_RTOL = 100 * EPSILON
+_TOO_TIGHT = (
+    "At least one element of `rtol` is too small. "
+    f"Setting `rtol = np.maximum(rtol, {_LEAST_RTOL})`."
+)
+
+
+def as_state(y0: Any) -> Array:
+    state = np.asarray(y0)
+    assume(state.size > 0, "the system of equations is empty")
+    if known(state.size) is None and surely(state.size <= _SMALL):
+        operator.index(state.size)
+    return state.astype(complex if state.dtype.kind == "c" else float, copy=False)
+
+
+def real_number(value: Any) -> Any:
+    if np.ndim(value) > 0 or np.iscomplexobj(value):
+        raise NotImplementedError
+    return np.float64(value)
+
+
+def checked_tolerances(rtol: Any, atol: Any, n: int) -> tuple[Any, Any]:
+    if isinstance(rtol, (list, tuple)):
+        raise NotImplementedError  # SciPy fails to compare it.
+    if np.any(rtol < _LEAST_RTOL):
+        warnings.warn(_TOO_TIGHT, stacklevel=2)
+    if np.ndim(atol) > 1 or (np.ndim(atol) == 1 and len(atol) != n):
+        raise ValueError("`atol` has wrong shape.")
+    atol = np.asarray(atol, float) if np.ndim(atol) else real_number(atol)
+    if np.any(atol < 0):
+        raise ValueError("`atol` must be positive.")
+    return np.maximum(rtol, _LEAST_RTOL), atol
