@@ -18,6 +18,11 @@ def derivative_order() -> int:
     return 0
 
 
+def varies(value: Any) -> Any:
+    """Whether a number or an array may have a derivative. It is a run-time value until then."""
+    return False
+
+
 def detached(value: Any) -> Any:
     """A constant for every differentiation. The floats in tuples, lists and dicts are copied."""
     return value

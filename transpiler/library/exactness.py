@@ -30,8 +30,7 @@ _IN_ANY_DTYPE = """all amax amin any append apply_along_axis apply_over_axes arg
 _IF_REAL = """allclose angle arange around average bincount cross fftfreq gradient histogram
     histogram2d histogram_bin_edges histogramdd interp isclose kron linspace mean median modf
     nanmean nanmedian nanpercentile nanprod nanquantile nanstd nansum nanvar norm outer percentile
-    polyadd polyder polysub polyval quantile rfftfreq round std trapezoid unwrap vander var
-    __matmul__"""
+    polyadd polyder polysub polyval quantile rfftfreq round std trapezoid unwrap vander var"""
 
 # These hand one axis at a time to NumPy's own transform.
 _TRANSFORMS = "fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn rfft rfft2 rfftn"
@@ -50,10 +49,8 @@ def keeps_numpys_bits(
 ) -> bool:
     """Whether the decomposition of `function` is exact for these numbers, arrays and arguments."""
     name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
-    if module.startswith(("scipy", "numpy.polynomial")) and not module.startswith("scipy.sparse"):
+    if module.startswith(("scipy", "numpy.polynomial")):
         return False  # It may only share its name with one of NumPy's.
-    if name == "dot" and function.__qualname__ not in ("dot", "ndarray.dot"):
-        name = "__matmul__"  # It is that of a sparse matrix.
     if name in _IN_ANY_DTYPE.split():
         return True
     is_covered = name in _DTYPES and all(dtype.char in _DTYPES[name] for dtype in dtypes)

@@ -12,7 +12,8 @@ from tostatic.program.editing import Editor, regions_in
 from tostatic.program.ir import Node, Op, Operand, Region, Spec
 from tostatic.program.ops.elementwise import Elementwise, Map
 from tostatic.program.ops.functions import SLOPES, FunctionRow
-from tostatic.program.types import Array, Scalar
+from tostatic.program.types import BOOL, Array, Scalar
+from tostatic.program.values import FALSE, TRUE
 
 
 class Mark(Op, eq=False):
@@ -58,6 +59,22 @@ class Detach(Mark, eq=False):
 
     def adjoint(self, d: Shadows, operand: Operand) -> None:
         """Nothing flows."""
+
+
+class Varies(Mark, eq=False):
+    """Whether any differentiation finds the operand active. `prepare` gives the answer."""
+
+    name = "varies"
+    is_active: bool = False
+
+    def infer(self, *operands: Operand) -> Sequence[Spec]:
+        return [Spec(BOOL)]
+
+    def differentiated(self, *operands: Operand) -> Sequence[Operand]:
+        return []
+
+    def values(self, d: Algebra, *operands: Operand) -> Sequence[Operand]:
+        return [TRUE if self.is_active else FALSE]
 
 
 class Slope(Elementwise, Mark):

@@ -27,7 +27,7 @@ from tostatic.transpiler.registry import primitive
 from ..analysis.activity import Activity
 from ..analysis.timeline import MemoryTimeline
 from ..core.algebra import Arithmetic
-from ..core.marks import Detach, Surrogate
+from ..core.marks import Detach, Surrogate, Varies
 from ..programs import emit_jvp
 from .tracing import differentiations, editing, isolated, record_into, recording_context
 from .trees import Tree, map_numbers
@@ -40,6 +40,14 @@ _GOLDEN = (5**0.5 - 1) / 2
 @primitive(differentiation.derivative_order)
 def _derivative_order() -> int:
     return len(differentiations()) - (current().recall(HELD_CONSTANT) or 0)
+
+
+@primitive(differentiation.varies)
+def _varies(value: Any) -> Any:
+    value = as_symbol(value) if is_number(value) else value
+    if not differentiations() or value.dtype.kind not in "fc":
+        return False
+    return scalar(current().one(Varies(), value.operand), True)
 
 
 @primitive(differentiation.detached)

@@ -23,7 +23,7 @@ from ..analysis.timeline import MemoryTimeline
 from ..core.algebra import Arithmetic, is_inexact
 from ..core.context import Context
 from ..core.host_calls import HostDerivative
-from ..core.marks import Detach, dense
+from ..core.marks import Detach, Varies, dense
 from .roots import Kinks, Powers
 from .ties import poison_tied_vectors
 
@@ -45,6 +45,9 @@ def prepare(
     predicate_masks(as_program(region))
     active, outer = Activity(MemoryTimeline(region), inputs, region.results), context.depth
     _refuse_unsupported(builder, active)
+    for node in region.walk():
+        if isinstance(node.op, Varies) and active(*node.operands):
+            node.op = Varies(True)
     rewrites: list[Callable[[Activity], bool]] = [
         lambda active: outer > 0 and _expose_equivalents(d, active, context),
         lambda active: _expand_into_loops(d, active),

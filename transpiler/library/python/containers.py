@@ -19,6 +19,9 @@ class PolyfillClass:
     """Its methods take a union as it is, so they are not recorded once for each alternative."""
 
     real: ClassVar[type]
+    or_real: ClassVar[tuple[type, ...]] = ()  # Further classes, if the data choose among them.
+    may_be_probed: ClassVar[bool] = True  # Whether invented fields make a sound object.
+    converted_by: ClassVar[frozenset[str]] = frozenset()  # These of NumPy only use `__array__`.
 
     def realised(self) -> Any:
         raise NotImplementedError
@@ -28,6 +31,17 @@ class PolyfillClass:
 
     def __eq__(self, other: object) -> Any:
         refuse(f"a `{self.real.__name__}` is compared")
+
+
+STAND_INS: dict[type, tuple[type[PolyfillClass], dict[str, Any]]] = {}
+
+
+def stands_in(cls: type[PolyfillClass], /, **fields: Any) -> None:
+    """Have external objects of the real class read as instances of `cls`.
+
+    Each field is given by the name of the real object's attribute, or by a function of the object.
+    """
+    STAND_INS[cls.real] = cls, fields
 
 
 @polyfill(collections.deque)

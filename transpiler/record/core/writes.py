@@ -9,6 +9,7 @@ from tostatic.program import undo
 from tostatic.program.ir import Operand, Region, Value
 from tostatic.program.types import INT
 from tostatic.program.views import base_of
+from .errors import Unsupported
 
 
 def next_serial() -> int:
@@ -19,10 +20,17 @@ def next_serial() -> int:
 class WriteLog:
     def __init__(self) -> None:
         self._writes: list[tuple[int, Value | None]] = []  # When, and to which base.
+        self._forbidden: dict[Value, str] = {}
+
+    def forbid(self, array: Operand, name: str) -> None:
+        assert isinstance(array, Value)
+        undo.put(self._forbidden, base_of(array, possible=True), name)
 
     def note(self, array: Operand | None) -> None:
         """None stands for a write to any array."""
         base = base_of(array, possible=True) if isinstance(array, Value) else None
+        if base in self._forbidden:
+            raise Unsupported(f"{self._forbidden[base]} is written", "write to a copy of it")
         undo.append(self._writes, (next_serial(), base))
 
     @contextmanager

@@ -27,7 +27,7 @@ from ..values.instance import Instance
 from ..values.items import Indexed, Producer
 from ..values.numbers import is_fixed
 from ..values.protocol import Reconstructor, SymbolicValue
-from . import load_cost
+from . import load_cost, polyfilled
 from .external_state import RealDict, may_load
 
 _MAPPINGS = (collections.defaultdict, collections.Counter, collections.OrderedDict)
@@ -35,14 +35,16 @@ _LONG_SET = 64
 
 
 def wrap(real: Any, source: Source) -> SymbolicValue | None:
-    """The proxy of a dict, a set or a deque; None for anything else."""
+    """The proxy of a dict, a set, a deque or an object that has a stand-in; else None."""
     if type(real) is dict:
         return _dict(real, source)
     if type(real) in _MAPPINGS:
         return _ExternalMapping(real, source)
     if type(real) is collections.deque:
         return _Loaded(real, source, stand_ins.DequeStandIn)
-    return _Loaded(real, source, stand_ins.SetStandIn) if type(real) in (set, frozenset) else None
+    if type(real) in (set, frozenset):
+        return _Loaded(real, source, stand_ins.SetStandIn)
+    return polyfilled.wrap(real, source)
 
 
 def is_constant_set(value: Any, source: Source) -> bool:

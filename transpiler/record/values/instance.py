@@ -93,7 +93,8 @@ class Instance(Table):
         return branch(identical(self, other), lambda: True, lambda: equal_from(0))
 
     def python_types(self) -> builtins.set[type]:
-        return {self.cls.real if issubclass(self.cls, PolyfillClass) else self.cls}
+        cls = self.cls
+        return {cls.real, *cls.or_real} if issubclass(cls, PolyfillClass) else {cls}
 
     def getitem(self, key: object) -> Any:
         return self.call_special("__getitem__", key)
@@ -107,7 +108,9 @@ class Instance(Table):
     def getattr(self, name: str) -> Any:
         """In Python's order: a property, the object's own, the class's, and `__getattr__`."""
         if name == "__class__":
-            return self.cls
+            return self.cls if _is_users(self) or current().frames.in_library else call(type, self)
+        if name == "real" and issubclass(self.cls, PolyfillClass) and self.defines("real_part"):
+            name = "real_part"  # A polyfill's `real` is the class that it stands for.
         found = class_attribute(self.cls, name, is_used=False)
         if isinstance(found, property):
             return bind(found, self, self.cls)
@@ -167,6 +170,8 @@ class Instance(Table):
         a, b = (other, self) if reflected else (self, other)
         if name == "mod" and is_text(a):
             return NotImplemented
+        if isinstance(a, SymArray) and name in BINARY and self._outranks_arrays():
+            return self.call_special(f"__r{name}__", a)
         if isinstance(a, SymArray) and name in BINARY and self.defines("__array_ufunc__"):
             return call(UFUNCS[name], a, b)
         is_subclass = isinstance(other, Instance) and self.cls in other.cls.__mro__[1:]
@@ -187,6 +192,9 @@ class Instance(Table):
         ):
             current().raises(TypeError, f"`{self.cls.__name__}` objects have no order")
         raise Unsupported(f"no method gives `{name}` of these objects")
+
+    def _outranks_arrays(self) -> bool:
+        return issubclass(self.cls, PolyfillClass) and self.defines("__array_priority__")
 
     def in_place(self, name: str, other: object) -> Any:
         method = f"__i{name}__"
@@ -216,7 +224,7 @@ class Instance(Table):
         return super().copy(deep)
 
     def recipe(self, into: Reconstructor) -> Call:
-        if into.by_value and not issubclass(self.cls, PolyfillClass):
+        if into.by_value and not (issubclass(self.cls, PolyfillClass) and self.cls.may_be_probed):
             raise Unsupported("an object is passed to NumPy")
         made = Call(make_instance, (Literal(self.cls), super().recipe(into)))
         return Call(self.cls.realised, (made,)) if issubclass(self.cls, PolyfillClass) else made

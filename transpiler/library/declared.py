@@ -1,0 +1,36 @@
+"""Host calls of our own routines, whose results library code declares. Nothing is probed.
+
+The primitives are in `record/foreign/declared_calls.py`; the bodies here serve outside a recording.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Result(NamedTuple):
+    """A dense array that shares no memory with an argument. One in another order is copied."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[Any, ...]  # None for a length that only the call can tell.
+    is_writable: bool = True  # If not, the routine may hand out the same array again.
+    order: str = "C"
+
+
+def declared_call(
+    results: tuple[Result, ...], function: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
+    """A call of a pure function, which gives one array or a tuple. This always gives a tuple."""
+    found = function(*args, **kwargs)
+    return found if isinstance(found, tuple) else (found,)
+
+
+def before_loops(make: Callable[[], Any]) -> Any:
+    """`make()`, outside all loops and branches that are open. It must use no run-time value."""
+    return make()
+
+
+def never_written(array: Any, name: str) -> Any:
+    """A copy of part of an object. Writes are refused, as the object would miss them."""
+    return array

@@ -1,0 +1,1 @@
+"""What programs with sparse matrices call at run time. None of this code is recorded."""

@@ -1,0 +1,66 @@
+"""How recorded code asks the host for a plan, and carries it out."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arguments import Array
+from ...declared import Result, declared_call
+from ...intrinsics import is_exact, on_device, position, put_inside
+from ...python.prelude import refuse
+from .host.patterns import HEIGHT, SLOTS, WIDTH
+
+
+def require_host() -> None:
+    if is_exact() or on_device():
+        refuse("a sparse matrix is used under `exact=True` or on a GPU")
+
+
+def planned(count: int, function: Any, patterns: Any, *args: Any) -> Any:
+    """The `count` arrays that a function of `host/plans.py` gives."""
+    require_host()
+    likes = (Result(np.dtype(np.int64), (None,), is_writable=False),) * count
+    return declared_call(likes, function, patterns, *args)
+
+
+def field(pattern: Array, at: int) -> Any:
+    return position(int(pattern[at]))
+
+
+def shape_in(pattern: Array) -> Any:
+    return field(pattern, HEIGHT), field(pattern, WIDTH)
+
+
+def scattered(size: Any, targets: Array, terms: Array) -> Array:
+    """The sums of the terms that have each target."""
+    sums = np.zeros((size, *terms.shape[1:]), terms.dtype)
+    put_inside(sums, (targets,), terms, np.add)
+    return sums
+
+
+def filled(pattern: Array, targets: Array, terms: Array) -> Array:
+    """The values of a plan's result."""
+    return scattered(field(pattern, SLOTS), targets, terms)
+
+
+def alike(indices: Array, other: Array) -> Array:
+    """`indices`, known to be as long as `other`."""
+    return indices.reshape(len(other))
+
+
+def conjugate(a: Any) -> Any:
+    """With no copy of a real array."""
+    return a.conj() if a.dtype.kind == "c" else a
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, (int, float, complex, np.generic))
+
+
+def is_scalar(value: Any) -> bool:
+    return is_number(value) or (type(value) is np.ndarray and value.ndim == 0)
+
+
+def require_shape(found: Any, expected: Any) -> None:
+    if found[0] != expected[0] or found[1] != expected[1]:
+        raise ValueError("inconsistent shapes")
