@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ..quick_dataclass import dataclass
+from ..special import polygamma, scipy_kernel
 from ..types import INT64_RANGE
 
 _LN2 = 0.6931471805599453
@@ -20,7 +21,7 @@ class FunctionRow:
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
     names. float16 is computed as float and then rounded, unless it has an entry "e". The entries
     "v" and "w" serve signed and unsigned integers in a vectorised loop. No expression may trap.
-    Names in `ts_` are defined in `runtime/codegen/csrc/numbers.h`.
+    Names in `ts_` are defined in `runtime/codegen/csrc/`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
     the result `y`; a boolean one selects. A formula that names `t` is the product of the slope and
@@ -59,6 +60,10 @@ def _libm(name: str, arity: int = 1, cost: int = 20, **others: Any) -> FunctionR
 
 def _analytic(name: str, d: str, cost: int = 20, dz: str = "") -> FunctionRow:
     return _libm(name, cost=cost, d=d, dz=dz, c=f"ts_c{name}{{f}}({{0}})")
+
+
+def _special(name: str, c: str, d: str, cost: int = 20) -> FunctionRow:
+    return _row(scipy_kernel(name), cost, d, f=c)
 
 
 def _overflows(operation: Callable[[int, int], int]) -> FunctionRow:
@@ -243,6 +248,14 @@ FUNCTIONS: dict[str, FunctionRow] = {
     "logaddexp": _libm("ts_logaddexp", 2, cost=40, d="logistic(a - b), logistic(b - a)"),
     "logaddexp2": _libm(
         "ts_logaddexp2", 2, cost=40, d=f"logistic({_LN2} * (a - b)), logistic({_LN2} * (b - a))"
+    ),
+    "expit": _special("expit", "1 / (1 + exp{f}(-{0}))", "0.25 * sech_squared(0.5 * a)"),
+    "erf": _special("erf", "erf{f}({0})", "1.1283791670955126 * exp(-a * a)"),
+    "erfc": _special("erfc", "erfc{f}({0})", "-1.1283791670955126 * exp(-a * a)"),
+    "gammaln": _special("gammaln", "ts_gammaln({0})", "digamma(a)", cost=80),
+    "digamma": _special("digamma", "ts_digamma({0})", "polygamma(1.0, a)", cost=80),
+    "polygamma": _row(
+        polygamma, 300, "0, polygamma(a + 1, b)", vectorizes=False, f="ts_polygamma({0}, {1})"
     ),
     # The product of the chain rule: zero where a factor is, even against a NaN.
     "scale": _row(

@@ -12,7 +12,7 @@ import numpy as np
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.eigenpairs import complex_eig, complex_eigvals
 from tostatic.program.ir import Node, Value
-from tostatic.program.ops import Check, HostCall
+from tostatic.program.ops import Check, HostCall, Map
 from tostatic.program.program import Program
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import error_name
@@ -20,6 +20,7 @@ from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.serialize import archive
 from tostatic.program.serialize.codec import Unsavable, write_literal, write_type
 from tostatic.program.serialize.writer import NodeWriter
+from tostatic.program.special import SPECIAL
 from tostatic.program.types import INT, INT64_RANGE, Opaque, Packing, Scalar
 from tostatic.program.values import FALSE, dtype_of
 from ..atomic import write_whole
@@ -133,7 +134,8 @@ def _format_version(program: Program) -> int:
     """The oldest that can hold the program."""
     called = (node.op.call.function for node in program.walk() if isinstance(node.op, HostCall))
     are_ours = (each in (scaled_matmul, complex_eig, complex_eigvals) for each in called)
-    return 2 if program.exact or any(are_ours) else 1
+    mapped = {node.op.function for node in program.walk() if isinstance(node.op, Map)}
+    return 2 if program.exact or any(are_ours) or mapped.intersection(SPECIAL) else 1
 
 
 def _document(found: Standalone, writer: NodeWriter, positional: int) -> tuple[Any, list[Any]]:

@@ -167,4 +167,6 @@ TS_INLINE void ts_carry(double *earlier, double *recent) {
 #define TS(name) name
 #include "floats.h"
 
+#include "special.h"
+
 #endif

@@ -188,4 +188,6 @@ static __attribute__((unused)) void ts_argsort(char **data, const intptr_t *leng
     free(scratch);
 }
 
+#include "special_calls.h"
+
 #endif

@@ -14,7 +14,7 @@ from tostatic.runtime.codegen.headers import SHARED_HEADERS
 _BY_CONDITION = {
     "GLIBC_22": "exp log sin cos pow",
     "GLIBC_35": """exp2 expm1 log2 log10 log1p tan sinh cosh tanh hypot atan2 asin acos atan asinh
-        acosh atanh""",
+        acosh atanh erf erfc""",
     "AVX512": "cbrt",  # See `ts_cbrt`.
 }
 _WIDTHS = (("double", ""), ("float", "f"))
@@ -27,7 +27,7 @@ _VECTOR_FORMS = frozenset(name + suffix for name in _NAMES for _, suffix in _WID
 def _helpers() -> dict[str, list[str]]:
     """The functions that each inline helper of `floats.h` calls, for both widths."""
     text = (SHARED_HEADERS / "floats.h").read_text(encoding="utf-8")
-    calls: dict[str, list[str]] = {}
+    calls = {"ts_gammaln": ["log"], "ts_digamma": ["log"]}  # Those of `special.h`.
     for definition in re.findall(r"^TS_INLINE .*?(?=^TS_|\Z)", text, re.DOTALL | re.MULTILINE):
         name, *called = re.findall(r"\bTS\((\w+)\)", definition)
         calls |= {name + suffix: [each + suffix for each in called] for suffix in ("", "f")}

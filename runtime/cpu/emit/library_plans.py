@@ -23,6 +23,7 @@ from ..routines import InnerLoop, SortRoutine
 from .inner_loops import Computed, Plan
 from .plan_arguments import Number, as_number, dtype_of_array, require
 from .scipy_plans import scipy_planner, scipy_transform
+from .special_plans import for_special
 
 _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward": "forward"}
 _IS_STABLE = {None: False, "quicksort": False, "stable": True, "mergesort": True}
@@ -75,7 +76,8 @@ class Planner:
         plan = Plan((InnerLoop(ufunc, dtypes),), "", tuple(inputs), "40", numbers=numbers)
         if is_numpys:
             return replace(plan, grain="64")
-        return replace(plan, failure="TS_SETS_PYTHON_ERROR")  # As under `special.errstate`.
+        plan = replace(plan, failure="TS_SETS_PYTHON_ERROR")  # As under `special.errstate`.
+        return for_special(ufunc, dtypes, plan, self.is_exact)
 
     def _gufunc(self, ufunc: np.ufunc, work: str, *arrays: Any) -> Plan:
         loop = InnerLoop(ufunc, (*map(dtype_of_array, arrays), *self.results))

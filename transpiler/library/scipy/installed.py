@@ -1,4 +1,7 @@
-"""How library code uses SciPy's installed code. The primitives are in `foreign/formulas.py`."""
+"""How library code uses SciPy's installed code.
+
+The primitives are in the recorder's `foreign/formulas.py` and `numpy/special.py`.
+"""
 
 import pkgutil
 from collections.abc import Callable
@@ -12,6 +15,16 @@ def as_formula(function: Callable[..., Any], *args: Any) -> Any:
     and only the elements to which it applies.
     """
     return function(*args)
+
+
+def native(name: str, x: Any) -> Any:
+    """Our own form of the function of that name in `scipy.special`, for a float64 or float32."""
+    return private(f"special.{name}")(x)
+
+
+def errors_are_ignored() -> bool:
+    """Whether `special.errstate` lets other code than SciPy's compute a special function."""
+    return False
 
 
 def is_stock(distribution: Any) -> bool:

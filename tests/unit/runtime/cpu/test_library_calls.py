@@ -210,7 +210,7 @@ def test_sorts_order_ties_and_nans_as_numpy_does():
 def special_functions(x, k, p):
     special = scipy.special
     return (
-        *(special.expit(x), special.gammaln(k), special.erf(p), special.jv(2, x[:, ::2])),
+        *(special.exprel(x), special.gamma(k), special.erfcx(p), special.jv(2, x[:, ::2])),
         *(special.gammainc(x[:, :1] ** 2, k), special.eval_legendre(k, p), *special.airy(x.T)),
         *(special.wofz(x + 1j), special.ndtr(x.astype(np.float32)), special.binom(k[0], 2)),
         *(*np.frexp(x), np.arcsin(x * 1j), *np.modf(p)),

@@ -288,7 +288,8 @@ NATIVE_CASES = [("divide", "float64"), ("arctan2", "float32"), ("tanh", "float64
 def test_every_elementwise_rule_has_an_entry():
     rows = {name for name, row in FUNCTIONS.items() if row.partials}
     rows = {name for name in rows if not routine_row(name)} - {IN_ORDER}  # These copy another's.
-    assert rows - NUMPY.keys() == {"scale"}, "`scale` is the product in every other rule"
+    rows -= {*NUMPY, *(f.__name__ for f in SCIPY), "digamma", "polygamma"}  # SciPy names it `psi`.
+    assert rows == {"scale"}, "`scale` is the product in every other rule"
     rules = numpy_rules.RULES.items()
     assert {f for f, rule in rules if f in vars(math).values() and not callable(rule)} == {*PYTHON}
 

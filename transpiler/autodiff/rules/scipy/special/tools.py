@@ -6,12 +6,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tostatic.transpiler.library.arguments import as_values
-from tostatic.transpiler.library.differentiation import detached
+from tostatic.transpiler.library.differentiation import derivative_order, detached
 from ....core.context import NumPyCode
 
 Slopes: TypeAlias = dict[Any, tuple[NumPyCode | None, ...]]
 
-_STEP = 2e-3  # It balances truncation against rounding, at about 1e-12.
+# These balance truncation against rounding, at about 1e-12 for four points and 1e-10 for two.
+_STEP, _LAST_STEP = 2e-3, 3e-5
 
 
 def zero(y: Any, *args: Any) -> Any:
@@ -31,11 +32,16 @@ def series(x: Any, coefficients: tuple[float, ...]) -> Any:
 
 
 def central_difference(function: Callable[[Any], Any], a: Any, rate: Any) -> Any:
-    """The slope, to fourth order, of a function whose k-th derivative is within `rate ** k` of it.
+    """The slope of a function whose k-th derivative is within `rate ** k` of it.
 
-    This serves the orders and shape parameters, by which SciPy has no derivatives.
+    This serves the orders and shape parameters, by which SciPy has no derivatives. It takes four
+    points if the result will be differentiated again, and else two.
     """
-    a, step = in_double(a), detached(_STEP / in_double(rate))
+    a, unit = in_double(a), detached(1 / in_double(rate))
+    if not derivative_order():
+        above, below = a + _LAST_STEP * unit, a - _LAST_STEP * unit
+        return (function(above) - function(below)) / (above - below)
+    step = _STEP * unit
     near = function(a + step) - function(a - step)
     far = function(a + 2 * step) - function(a - 2 * step)
     return (8 * near - far) / (12 * step)
