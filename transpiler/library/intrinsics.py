@@ -97,11 +97,11 @@ def put_inside(a: Any, indices: tuple[Any, ...], value: Any, ufunc: np.ufunc | N
         ufunc.at(a, indices, value)
 
 
-def on_host(function: Callable[..., Any], shape: Sequence[int], *args: Any, **kwargs: Any) -> Any:
-    """Call NumPy's own `function`, whose result is a new array of the given shape."""
-    result = function(*args, **kwargs)
-    assert result.shape == tuple(shape)
-    return result
+def on_host(
+    function: Callable[..., Any], shape: Sequence[int] | None, *args: Any, **kwargs: Any
+) -> Any:
+    """Call a pure `function` as it is. It gives new arrays, of the given shape if there is one."""
+    return function(*args, **kwargs)
 
 
 def precomputed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

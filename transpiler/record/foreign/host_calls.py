@@ -24,6 +24,7 @@ from ..numpy import arrays, contiguity, exact_layouts, views
 from ..values.array import SymArray
 from ..values.cases import loop_or_none
 from ..values.dispatch import integer, items_of
+from ..values.function import SymFunction
 from ..values.lists import SymList
 from ..values.numbers import is_fixed, is_number
 from ..values.protocol import Reconstructor, describe
@@ -171,7 +172,9 @@ def rebuilt(example: object, results: Iterator[Any]) -> Any:
 
 @primitive(intrinsics.on_host)
 def _on_host(function: object, shape: object, *args: object, **kwargs: object) -> Any:
-    return call_pure(function, args, kwargs, tuple(map(integer, items_of(shape))))
+    sizes = None if shape is None else tuple(map(integer, items_of(shape)))
+    real = function.real if isinstance(function, SymFunction) else function
+    return call_pure(real, args, kwargs, sizes)
 
 
 def call_for_effect(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.host_ops import leaves
+from tostatic.program.ir import Value
 from tostatic.transpiler.calltime.guards.sources import Derived, Known
 from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library import intrinsics
@@ -18,6 +19,7 @@ from ..core.transaction import Transaction
 from ..foreign.host_calls import rebuilt
 from ..values.dispatch import call, integer
 from ..values.folding import is_constant
+from ..values.function import SymFunction
 from ..values.lists import SymList
 
 _MOST_ELEMENTS = 1 << 14
@@ -25,11 +27,12 @@ _MOST_ELEMENTS = 1 << 14
 
 @primitive(intrinsics.precomputed)
 def _precomputed(function: Any, /, *args: object, **kwargs: object) -> Any:
+    real = function.real if isinstance(function, SymFunction) else function
     transaction = Transaction()
     try:
         fixed, named = _fixed(args), {key: _fixed(arg) for key, arg in kwargs.items()}
         with quietly():
-            result = function(*fixed, **named)
+            result = real(*fixed, **named)
         found = list(leaves(result))
         if not all(type(leaf) is np.ndarray and leaf.size <= _MOST_ELEMENTS for leaf in found):
             raise Declined
@@ -60,3 +63,11 @@ def _new_copy(array: Any) -> Any:
     source = Derived(np.frombuffer, (Known(data), Known(dtype)))
     flat = current().wrap(np.frombuffer(data, dtype), source)
     return call(np.ndarray.copy, call(np.reshape, flat, array.shape))
+
+
+def is_precomputed(array: Value) -> bool:
+    """Whether it is such an input, which nothing can change."""
+    found = current().inputs.arrays.get(array)
+    return bool(
+        found and isinstance(found.source, Derived) and found.source.function is np.frombuffer
+    )

@@ -25,6 +25,7 @@ from ..inputs.external_state import ExternalState
 from ..values.function import SymFunction
 from ..values.heap import heap
 from ..values.protocol import SymbolicValue
+from .precomputed import is_precomputed
 
 _MOST_IF_CHEAP = 300  # Ops.
 
@@ -62,7 +63,7 @@ def try_out(name: str, run: Callable[[Sequence[Value]], Any], specs: Sequence[Sp
         OBSERVATIONS.reset(token)
     seen = [each for each in seen if each.born < began and not _is_own_cell(each, began)]
     captured = captures(region)
-    arrays = [value for value in captured if is_array(value)]
+    arrays = [value for value in captured if is_array(value) and not is_precomputed(value)]
     sets_cell = any(isinstance(box, CellBox) and box.first_seen < began for box in arm.changes)
     if sets_cell or any(_has_effect(node, region, arrays) for node in region.walk()):
         raise Unsupported(f"`{name}` is cached, and has effects", "take them out of the function")

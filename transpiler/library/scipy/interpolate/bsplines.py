@@ -12,7 +12,8 @@ from ...arguments import Array, pick
 from ...axes import one_axis
 from ...differentiation import derivative_order
 from ...installed import has_fields, methods_of
-from ...intrinsics import put_inside, require_equal
+from ...intrinsics import put_inside, require_equal, surely
+from ..stencils import consecutive, weighted_sum, widened
 from .common import (
     as_double,
     as_points,
@@ -22,7 +23,6 @@ from .common import (
     nan_unless,
     require_finite,
     rows,
-    widened,
     wrapped,
 )
 from .cubic import solve_bands
@@ -31,6 +31,7 @@ _SAMPLE: Any = BSpline([0.0, 1.0], [0.0], 0)
 IS_FAMILIAR = has_fields(_SAMPLE, "_t _c k extrapolate axis _asarray")
 _AS_ARRAY = getattr(_SAMPLE, "_asarray", None)
 _HIGHEST_DEGREE = 7
+_MOST_DENSE = 16
 method = methods_of(BSpline, IS_FAMILIAR)
 
 
@@ -64,8 +65,7 @@ def basis(t: Array, k: int, x: Any, nu: int = 0) -> tuple[Any, list[Any]]:
 def spline_at(t: Array, c: Array, k: int, x: Any, nu: int = 0) -> Any:
     if len(c) < len(t) - k - 1:
         raise ValueError("Knots, coefficients and degree are inconsistent.")
-    first, weights = basis(t, k, x, nu)
-    return sum([widened(weights[j], c.ndim - 1) * rows(c, first + j) for j in range(k + 1)])
+    return weighted_sum(c, [consecutive(*basis(t, k, x, nu))])
 
 
 def derived(t: Array, c: Array, k: int, order: int) -> tuple[Array, Array, int]:
@@ -215,6 +215,11 @@ def interpolating(x: Array, y: Array, t: Array, k: int, start: Any = (), end: An
     return solve_bands(k, bands, sides)
 
 
+def may_be_dense(count: int) -> bool:
+    """Whether to solve for so many coefficients as a dense system, where SciPy's is banded."""
+    return derivative_order() > 0 or surely(count <= _MOST_DENSE)
+
+
 def design_matrix(t: Array, k: int, x: Array, nu: int = 0) -> Array:
     first, weights = basis(t, k, x, nu)
     found = np.zeros((len(x), len(t) - k - 1))
@@ -224,7 +229,7 @@ def design_matrix(t: Array, k: int, x: Array, nu: int = 0) -> Array:
 
 
 def fitted(x: Array, y: Array, t: Array, k: int, w: Any) -> Array:
-    """The coefficients of least squares, by a dense factorisation. SciPy's own is quicker."""
+    """The coefficients of least squares."""
     weights = np.ones(len(x)) if w is None else np.asarray(w, np.float64)
     q, r = np.linalg.qr(design_matrix(t, k, x) * weights[:, None])
     return np.linalg.solve(r, (q.T * weights) @ y)
@@ -232,8 +237,8 @@ def fitted(x: Array, y: Array, t: Array, k: int, w: Any) -> Array:
 
 def _periodic(x: Array, y: Array, k: int) -> tuple[Array, Array]:
     """The knots and coefficients. The first `k` of these come again at the end."""
-    if not derivative_order() or y.ndim > 2:
-        raise NotImplementedError  # The system is solved as a dense one.
+    if not may_be_dense(len(x)) or y.ndim > 2:
+        raise NotImplementedError
     if not np.allclose(y[0], y[-1], atol=1e-15):
         raise ValueError("First and last points does not match while periodic case expected")
     count, inner = len(x) - 1, x[:-1].copy()
@@ -314,7 +319,7 @@ def make_interp_spline(
 @decomposition(interpolate.make_lsq_spline if IS_FAMILIAR else None)
 def make_lsq_spline(x: Any, y: Any, t: Any, k: Any = 3, w: Any = None, axis: Any = 0) -> Any:
     (x, y, axis), k = _data(x, y, axis, True), as_degree(k)
-    if not derivative_order() or y.ndim > 2:
+    if not may_be_dense(len(t)) or y.ndim > 2:
         raise NotImplementedError
     if len(x) <= k or np.any(x[1:] < x[:-1]):
         raise ValueError("Expect x to be a 1D non-decreasing sequence of more than k points.")

@@ -11,6 +11,7 @@ import numpy as np
 from ...arguments import Array, as_values, pick
 from ...intrinsics import take_inside
 from ...numpy.searching import count_before
+from ..stencils import widened
 
 
 def as_points(x: Any) -> Any:
@@ -43,11 +44,6 @@ def interval_of(knots: Array, x: Any, margin: int = 0, closed_left: bool = True)
 def rows(a: Array, index: Any) -> Any:
     """`a[index]`, for indices that are sure to lie inside."""
     return take_inside(a, index)
-
-
-def widened(x: Any, count: int) -> Any:
-    """With so many more axes at the end, to broadcast against values that are arrays."""
-    return x[(..., *[None] * count)] if count and np.ndim(x) else x
 
 
 def wrapped(x: Any, start: Any, stop: Any) -> Any:

@@ -10,7 +10,8 @@ from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, pick, require_same_shape
 from ...installed import Decorator, methods_of
 from ...intrinsics import guarded, known, require_equal
-from .common import as_double, extrapolation, require_finite, widened
+from ..stencils import widened
+from .common import as_double, extrapolation, require_finite
 from .piecewise import IS_FAMILIAR, fill
 
 _NAMED_ENDS = ("not-a-knot", "clamped", "natural")

@@ -11,8 +11,9 @@ from ...axes import gather, one_axis, size_along
 from ...installed import has_fields, methods_of
 from ...intrinsics import assume, known, require_equal
 from ...numpy.searching import count_before
+from ..stencils import widened
 from . import bsplines
-from .common import in_place_of_axis, interval_of, rows, widened
+from .common import in_place_of_axis, interval_of, rows
 
 _FIELDS = """_y_axis _y_extra_shape dtype bounds_error copy axis x y _y _kind _call _spline
     _extrapolate _fill_value_below _fill_value_above _fill_value_orig"""

@@ -14,6 +14,7 @@ from scipy.interpolate import PPoly
 from ...arguments import Array
 from ...installed import has_fields, methods_of
 from ...intrinsics import require_equal
+from ..stencils import widened
 from .common import (
     as_double,
     as_points,
@@ -22,7 +23,6 @@ from .common import (
     interval_of,
     nan_unless,
     rows,
-    widened,
     wrapped,
 )
 

@@ -1,3 +1,3 @@
 """Library code for `scipy.ndimage`."""
 
-from . import filters  # noqa: F401 (it fills the registry)
+from . import filters, measurements, resampling  # noqa: F401 (they fill the registry)

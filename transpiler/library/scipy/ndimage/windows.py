@@ -75,7 +75,7 @@ def delivered(found: Array, image: Array, output: Any) -> Array:
     return output
 
 
-def windows_of(a: Array, axes: Any, sizes: Any, margins: Any, padding: str, fill: Any) -> Array:
+def windows_of(a: Array, axes: Any, sizes: Any, margins: Any, padding: Any, fill: Any) -> Array:
     """The windows, along new last axes, once `a` has a margin before and after each of `axes`."""
     widths = [margins[axes.index(axis)] if axis in axes else (0, 0) for axis in range(a.ndim)]
     if any(known(width) != 0 for pair in widths for width in pair):

@@ -122,7 +122,7 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     return y if zi is None else (y, _from_rows(delays, x, axis))
 
 
-def _sections(sos: Any) -> Array:
+def as_sections(sos: Any) -> Array:
     sos = np.atleast_2d(sos)
     if sos.ndim != 2:
         raise NotImplementedError
@@ -135,7 +135,7 @@ def _sections(sos: Any) -> Array:
 @decomposition(signal.sosfilt)
 def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     dtype = _dtype(sos, x, zi)
-    x, sos = np.asarray(x).astype(dtype, copy=False), _sections(sos).astype(dtype)
+    x, sos = np.asarray(x).astype(dtype, copy=False), as_sections(sos).astype(dtype)
     if x.ndim == 0:
         raise NotImplementedError
     axis = one_axis(axis, x.ndim)
@@ -174,7 +174,7 @@ def lfilter_zi(b: Any, a: Any) -> Array:
 
 @decomposition(signal.sosfilt_zi)
 def sosfilt_zi(sos: Any) -> Array:
-    sos = _sections(sos).astype(_dtype(sos))
+    sos = as_sections(sos).astype(_dtype(sos))
     found, gain = np.empty((len(sos), 2), sos.dtype), sos.dtype.type(1)
     for s in counted(0, len(sos)):
         found[s] = gain * lfilter_zi(sos[s, :3], sos[s, 3:])
@@ -190,9 +190,10 @@ def extended(x: Array, padtype: Any, width: int) -> Array:
     found[..., width : width + x.shape[-1]] = x
     for target, source in ((found, x), (found[..., ::-1], x[..., ::-1])):
         end, mirrored = source[..., :1], source[..., 1 : width + 1][..., ::-1]
-        target[..., :width] = (
-            2 * end - mirrored if padtype == "odd" else mirrored if padtype == "even" else end
-        )
+        if padtype in ("odd", "even"):
+            target[..., :width] = 2 * end - mirrored if padtype == "odd" else mirrored
+        else:
+            target[..., :width] = end if padtype == "constant" else 0
     return found
 
 
@@ -234,7 +235,7 @@ def filtfilt(
 def sosfiltfilt(
     sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: Any = None
 ) -> Array:
-    sos = _sections(sos)
+    sos = as_sections(sos)
     steady = sosfilt_zi(sos)[(slice(None), *[None] * (np.ndim(x) - 1))]
     taps = 2 * len(sos) + 1 - int(min(np.sum(sos[:, 2] == 0), np.sum(sos[:, 5] == 0)))
     return _there_and_back(
