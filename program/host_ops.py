@@ -7,11 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .errors import SpeculationFailed
+from .float_errors import Traps, raising_only
 from .ir import Effects, Op, Operand, Spec
 from .recipes import Call, ObjectRecipe
 from .types import INT, INT64_RANGE, Array, Packing, Scalar, describes, may_overlap
@@ -42,6 +44,8 @@ class HostCall(Op):
     views: bool = False  # Its results may share memory with its operands.
     quiet: bool = False  # Floating-point warnings are off, as under `np.errstate`.
     keeps_layouts: bool = False  # No copy may stand in for a result that has another layout.
+    # The floating-point errors that raise even so. None if the caller had set none to raise.
+    traps: Traps | None = field(default=None, kw_only=True)
     verdict: ClassVar[tuple[bool, ...]] = ()  # The results that it adds if the call's conform.
 
     def infer(self, *operands: Operand) -> Sequence[Spec]:
@@ -60,7 +64,7 @@ class HostCall(Op):
         return self.conformed(self.returned(values), values)
 
     def returned(self, values: Sequence[Any]) -> Any:
-        with np.errstate(all="ignore") if self.quiet else nullcontext():
+        with raising_only(self.traps) if self.quiet else nullcontext():
             return self.call.fill(values, {})
 
     def conformed(self, returned: Any, values: Sequence[Any]) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Final, NoReturn, Protocol
 
 from tostatic.program.errors import SpeculationFailed
+from tostatic.program.float_errors import add_location
 from tostatic.program.location import Location
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import may_overlap, overlaps_itself
@@ -60,6 +61,7 @@ def fail(error: BaseException, at: Location, may_follow_effect: bool) -> NoRetur
         if not may_follow_effect:
             raise Deoptimize(at, error.error)
         error = error.error
+    add_location(error, at)
     at.throw(error)
 
 

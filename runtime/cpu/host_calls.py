@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from tostatic.program.catching import CatchingCall
+from tostatic.program.float_errors import raising_only
 from tostatic.program.host_ops import HostCall
 from tostatic.program.recipe_code import CompiledCall
 from tostatic.program.recipes import Call, Made, ObjectRecipe
@@ -42,7 +41,7 @@ def _caller(site: Site, op: HostCall, stats: Stats) -> Callable[[Sequence[Any]],
     """A function that makes the call. What it gives has the op's results as its leaves, if all
     goes as recorded; the support library checks that, and else turns to `_conform`."""
     recipe, verdict = _compiled(op).call, op.verdict
-    quietly = np.errstate(all="ignore")(_fill) if op.quiet else None
+    quietly = raising_only(op.traps)(_fill) if op.quiet else None
 
     def call(values: Sequence[Any]) -> Any:
         stats.host_calls += 1

@@ -18,6 +18,7 @@ from tostatic.program.recipes import Call, Slot, make_tuple
 from tostatic.program.types import Array, ListOf, c_order
 from tostatic.program.values import as_operand, dtype_of, is_array, substitute
 from ..errors import ConversionError
+from .analysis.origins import trap_derivatives
 from .core.algebra import Arithmetic, is_inexact
 from .core.context import Context
 from .core.marks import strip_marks
@@ -28,6 +29,7 @@ from .reverse.gradient import pull_back
 
 Seeds = Sequence[Operand | None]  # A user's tangents or cotangents. None means zeros.
 _DEFAULT = Context()
+BACKWARD = "the backward pass"
 
 
 def jvp(program: Program, argnums: Sequence[int], context: Context = _DEFAULT) -> Program:
@@ -77,7 +79,9 @@ def emit_jvp(
 ) -> tuple[Operand, ...]:
     """`push_forward` for a user's tangents, whose shapes it checks."""
     seeds = [d.conformed(t, x, "a tangent") for t, x in zip(tangents, inputs, strict=True)]
-    return push_forward(d.builder, region, inputs, seeds, context)
+    with trapping(d, region, context, "forward mode's tangents") as outputs:
+        outputs += push_forward(d.builder, region, inputs, seeds, context)
+    return tuple(outputs)
 
 
 def emit_vjp(
@@ -97,8 +101,26 @@ def emit_vjp(
         pairs = zip(cotangents, region.results, strict=True)
         seeds = [d.conformed(term, like, "the cotangent") for term, like in pairs]
     seeds = [d.map("conjugate", seed) for seed in seeds]
-    found = pull_back(d.builder, region, inputs, seeds, context, sparse, memory)
+    with trapping(d, region, context, BACKWARD) as outputs:
+        found = pull_back(d.builder, region, inputs, seeds, context, sparse, memory)
+        outputs += (values for *_, values in found)
     return [(*rows, d.map("conjugate", values)) for *rows, values in found]
+
+
+@contextmanager
+def trapping(
+    d: Arithmetic, primal: Region, context: Context, where: str
+) -> Iterator[list[Operand]]:
+    """Raise the floating-point errors that spoil the outputs, which the block adds to the list."""
+    outputs: list[Operand] = []
+    if context.traps_at is None:
+        yield outputs
+        return
+    own = set(primal.walk())
+    with d.builder.appending(emitted := Region()):
+        yield outputs
+    trap_derivatives(d, emitted, own, outputs, context.traps_at, where)
+    move_nodes(d.builder.region, emitted)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from dataclasses import field
 from typing import NoReturn
 
+from tostatic.program.float_errors import Traps
 from tostatic.program.quick_dataclass import dataclass
 
 
@@ -22,6 +23,7 @@ class Options:
     final: bool = False  # The program leaves the process, and its `GuardSet` stays behind.
     must_compile: bool = False  # A refusal would be an error, and not a fallback to Python.
     exact: bool = False  # Results must have NumPy's bits.
+    traps: Traps = ()  # The floating-point errors that the caller has set to raise.
 
 
 class Lesson(enum.Enum):

@@ -8,9 +8,11 @@ from .licm import hoist_invariants
 from .list_moves import recognise_list_moves
 from .predication import predicate_masks
 from .store_forwarding import forward_stores
+from .traps import merge_traps
 from .unroll import unroll_column_loops
 
 PASSES: Sequence[Callable[[Program], object]] = (
+    merge_traps,
     predicate_masks,
     eliminate_dead_code,
     unroll_column_loops,

@@ -149,7 +149,7 @@ class Tracer(Recorder):
     def active(self) -> Iterator[None]:
         tokens = ACTIVE.set(self), undo.ACTIVE_LOG.set(self.undo_log)
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="log", call=self.errors):
                 yield
         finally:
             self.undo_log.clear()  # It is large, and would else be left to the garbage collector.

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
+from tostatic.program.float_errors import Traps
 from tostatic.program.location import Location
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import is_cupy, type_of
@@ -28,7 +29,7 @@ from ..calltime.break_policy import BreakPolicy
 from ..calltime.generated import Args, Entry, Generated, Kwargs
 from ..calltime.options import Options, Profile
 from ..calltime.wrappers import Wrapper, location_of
-from ..error_state import error_state
+from ..error_state import current_traps, error_state
 from ..errors import ConversionError
 from .bypass import Bypass
 from .fallback import Fallback
@@ -75,6 +76,7 @@ class InlineCache(Wrapper, Generic[P, R]):
         self.__wrapped__, self.backend, self._fallback = function, backend, fallback
         self.stats = fallback.stats
         self._entries: list[Entry] = []  # It is replaced, never changed, so a call needs no lock.
+        self._trapping: dict[Traps, list[Entry]] = {}  # The same for calls under such traps.
         self._bypasses: list[Bypass] = []  # Of the entries that may be slower than Python.
         self._history: dict[object, tuple[Profile, int]] = {}  # By `_argument_type`; with a count.
         self._latest: Outcome | None = None
@@ -90,11 +92,12 @@ class InlineCache(Wrapper, Generic[P, R]):
                 self.stats.fallbacks += 1
                 result: R = self.__wrapped__(*args, **kwargs)
                 return result
-        if error_state() is not self._error_state and not self._tolerates_error_state():
-            problem = "NumPy is set to raise or report floating-point errors"
-            return self._fall_back(self._error(problem, "test with `np.isfinite`"), args, kwargs)
+        entries = self._entries if error_state() is self._error_state else self._current_entries()
+        if entries is None:
+            problem = "NumPy is set to call, print or log on floating-point errors"
+            return self._fall_back(self._error(problem, 'have it "raise"'), args, kwargs)
         try:
-            for entry in self._entries:
+            for entry in entries:
                 result = entry(args, kwargs)
                 if result is not MISS:
                     return result
@@ -147,18 +150,22 @@ class InlineCache(Wrapper, Generic[P, R]):
     def _error(self, problem: str, hint: str) -> ConversionError:
         return ConversionError(self._location(), problem, hint)
 
-    def _tolerates_error_state(self) -> bool:
-        is_tolerable = set(np.geterr().values()) <= {"ignore", "warn"}
-        if is_tolerable:
-            self._error_state = error_state()
-        return is_tolerable
+    def _current_entries(self) -> list[Entry] | None:
+        """Those for NumPy's present error state, or None if no program can obey it."""
+        if (traps := current_traps()) is None:
+            return None
+        if traps:
+            return self._trapping.setdefault(traps, [])
+        self._error_state = error_state()
+        return self._entries
 
     def _on_miss(self, args: Args, kwargs: Kwargs) -> R:
         is_recalled = True
         while is_recalled:  # Only to run a program shows whether its arrays are apart.
-            known = self._entries
+            known = self._current_entries()
             with self._lock.get(), _collecting_afterwards():
-                added = self._add_entry(args, kwargs) if self._entries is known else None
+                is_first = self._current_entries() is known
+                added = self._add_entry(args, kwargs) if is_first else None
             if added is None:  # Another thread has just made one.
                 return self(*args, **kwargs)
             entry, is_recalled = added
@@ -170,15 +177,16 @@ class InlineCache(Wrapper, Generic[P, R]):
 
     def _add_entry(self, args: Args, kwargs: Kwargs) -> tuple[Entry, bool]:
         """The entry, and whether it has come from the cache."""
-        signature = (*map(_argument_type, (*args, *kwargs.values())), *kwargs)
+        traps, entries = current_traps() or (), self._current_entries() or []
+        signature = (*map(_argument_type, (*args, *kwargs.values())), *kwargs, traps)
         profile, count = self._history.get(signature) or (Profile(), 0)
-        if count >= MAX_RECORDINGS or len(self._entries) >= MAX_ENTRIES:
+        if count >= MAX_RECORDINGS or len(entries) >= MAX_ENTRIES:
             times = MAX_RECORDINGS if count >= MAX_RECORDINGS else MAX_ENTRIES
             problem = f"it has been recorded {times} times, as what it depends on keeps changing"
             error = self._error(problem, "see `f.explain` for what is specialised")
             return functools.partial(self._fall_back, error), False
         speculate, must_compile = count < _SPECULATIVE_RECORDINGS, self._fallback.is_error
-        options = Options(speculate=speculate, must_compile=must_compile, exact=self.exact)
+        options = Options(speculate, must_compile=must_compile, exact=self.exact, traps=traps)
         self._history[signature] = profile, count + 1
         policy, (code, roots) = self._policy(), self._identity()
         settings = self.backend, must_compile, self.exact, policy.mode.name
@@ -193,7 +201,10 @@ class InlineCache(Wrapper, Generic[P, R]):
             return lambda args, kwargs: None, False
         if made.stored:
             self._stored[entry] = made.stored, made.outcome.entry
-        self._entries = [entry, *self._entries]
+        if traps:
+            self._trapping[traps] = [entry, *entries]
+        else:
+            self._entries = [entry, *entries]
         return entry, bool(recalled)
 
     def _recall(self, versions: Versions, policy: BreakPolicy) -> Made | None:
@@ -210,7 +221,7 @@ class InlineCache(Wrapper, Generic[P, R]):
 
     def _has_tried(self, stored: bytes, args: Args, kwargs: Kwargs) -> bool:
         """Whether an entry has this version, for today's objects. Its program has then refused."""
-        known = filter(None, map(self._stored.get, self._entries))
+        known = filter(None, map(self._stored.get, self._current_entries() or ()))
         tests = (guards.function(run=lambda *_: None) for own, guards in known if own == stored)
         return any(test(args, kwargs) is not MISS for test in tests)
 

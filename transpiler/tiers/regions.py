@@ -83,7 +83,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
         """Once the types that its graph breaks give are known, they can stay in the program."""
         if not any(each in self._shared.observed for each in self._awaited):
             return False
-        self._entries, self._awaited, self.threshold = [], [], self.heat
+        self._entries, self._trapping, self._awaited, self.threshold = [], {}, [], self.heat
         return True
 
     def _rest(self, factor: float) -> None:
@@ -96,7 +96,7 @@ class CompiledRegion(InlineCache[..., Exited | None]):
             return None
         if any(map(is_huge, args)):
             return None
-        if self._entries and self._offers < 2 * self._recorded_at:
+        if self._current_entries() and self._offers < 2 * self._recorded_at:
             if self._shared.prompt_recordings >= _PROMPT_RECORDINGS:
                 self.is_waiting = True
                 return None

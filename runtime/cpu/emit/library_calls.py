@@ -12,6 +12,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tostatic.program.catching import CatchingCall
 from tostatic.program.ir import Node, Operand, Region, Spec, Value, define
 from tostatic.program.ops import HostCall, PureCall
@@ -75,7 +77,8 @@ class LibraryCallEmitter:
         if call.kwargs or not all(isinstance(each, Slot) for each in call.args):
             return self._function(node)
         types = tuple(each.type for each in (*node.operands, *node.results))
-        key = id(call.function), call.args, types, op.shapes, op.writes, op.views, _flags(op)
+        effects = op.writes, op.views, op.traps
+        key = id(call.function), call.args, types, op.shapes, effects, _flags(op)
         if key not in self._known:
             self._known[key] = self._function(node)
         return self._known[key]
@@ -132,7 +135,7 @@ def _fast_path(node: Node, is_exact: bool) -> Plan | _BuiltinCall | None:
         kwargs = {key: argument(each, node.operands) for key, each in op.call.kwargs}
         if _is_builtin(op.call.function, args) and not kwargs:
             return _builtin_call(op.call.function, args, results)
-        if not results:
+        if not results or (op.traps and _reports_errors(op.call.function)):
             return None
         if is_exact and not all(array_type(each).certain for each in results if is_array(each)):
             return None  # Only NumPy can tell how to lay it out.
@@ -142,6 +145,13 @@ def _fast_path(node: Node, is_exact: bool) -> Plan | _BuiltinCall | None:
         return plan
     except TypeError:
         return None
+
+
+def _reports_errors(function: object) -> bool:
+    """Whether it is NumPy's, and so looks at the floating-point flags, as no fast path does."""
+    if isinstance(function, np.ufunc):
+        return getattr(np, function.__name__, None) is function
+    return not getattr(function, "__module__", "").startswith("scipy")
 
 
 def _is_builtin(function: object, args: list[Any]) -> bool:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from tostatic.program.builder import Builder
+from tostatic.program.float_errors import Traps
 from tostatic.program.ir import Operand, Region, Value
+from tostatic.program.location import Location
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call
 from tostatic.program.values import known
@@ -86,9 +88,11 @@ class Context(NamedTuple):
     """What one differentiation is given beside its region.
 
     `depth` counts the differentiations that the result will still undergo. While there are any,
-    the result keeps its marks (`marks.py`), which no back end can run.
+    the result keeps its marks (`marks.py`), which no back end can run. `traps_at` gives the
+    floating-point errors that the derivative of a line is to raise, if there are any.
     """
 
     tracer: RuleTracer = RuleTracer()
     speculation: Speculation = Speculation()
     depth: int = 0
+    traps_at: Callable[[Location], Traps] | None = None

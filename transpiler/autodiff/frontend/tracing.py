@@ -9,11 +9,13 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.editing import ValueMap
 from tostatic.program.host_ops import leaves
 from tostatic.program.ir import NoDerivative, Operand, Region, Value
+from tostatic.program.ops import Check
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot, make_list, make_tuple
 from tostatic.program.values import is_array
 from tostatic.transpiler.calltime.options import Options, Profile
 from tostatic.transpiler.errors import ConversionError
 from tostatic.transpiler.record import current
+from tostatic.transpiler.record.control import throws
 from tostatic.transpiler.record.core.decisions import Decisions
 from tostatic.transpiler.record.core.errors import Declined, Unreachable, Unsupported
 from tostatic.transpiler.record.recording import Tracer
@@ -44,13 +46,26 @@ def record_into(region: Region, body: Callable[[], Iterable[Operand]], mode: str
 def editing() -> Iterator[Arithmetic]:
     """Append to the recording what the block emits."""
     rec = current()
+    region = rec.scopes[-1].region
+    first = len(region.nodes)
     try:
-        with emitting(rec.scopes[-1].region, rec.location(), len(differentiations())) as d:
+        with emitting(region, rec.location(), len(differentiations())) as d:
             yield d
+        _offer_to_handlers(region, first)
     except ConversionError as error:
         raise Unsupported(error.problem, error.hint, error.at) from None
     finally:
         rec.writes.note(None)
+
+
+def _offer_to_handlers(region: Region, first: int) -> None:
+    """A `try` around a derivative may catch its floating-point errors."""
+    nodes, region.nodes[first:] = region.nodes[first:], []
+    for node in nodes:
+        error = node.op.error if type(node.op) is Check else None
+        is_trap = isinstance(error, Call) and error.function is FloatingPointError
+        if not is_trap or throws.intercept(node.op, node.operands) is None:
+            region.nodes.append(node)
 
 
 def isolated(region: Region) -> ValueMap:
@@ -66,7 +81,9 @@ def recording_context() -> Context:
     """The context for a differentiation at this point of the recording that is under way."""
     rec = current()
     speculation = Speculation(rec, rec.example, None if rec.options.final else rec.guard)
-    return Context(InlineTracer(), speculation, len(differentiations()))
+    is_trapped = (rec.errors.traps or rec.errors.by_line) and not rec.frames.in_library
+    traps_at = rec.errors.for_derivative_of if is_trapped else None
+    return Context(InlineTracer(), speculation, len(differentiations()), traps_at)
 
 
 class InlineTracer(RuleTracer):

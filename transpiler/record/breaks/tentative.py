@@ -25,6 +25,6 @@ def intercept(op: Op, operands: Sequence[Operand]) -> tuple[Operand, ...] | None
         return None
     rec, more = current(), ((*op.results, BOOL), (*op.shapes, ()))
     flags = op.views, op.quiet, op.keeps_layouts
-    *results, fits = rec.emit(TentativeCall(op.call, *more, (), *flags, op), *operands)
+    *results, fits = rec.emit(TentativeCall(op.call, *more, (), *flags, certain=op), *operands)
     rec.speculate(fits, TypeError, f"`{Literal(op.call.function)}` has returned another type")
     return tuple(results)

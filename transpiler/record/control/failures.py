@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tostatic.program import signals
+from tostatic.program.float_errors import confirm
 from tostatic.program.host_ops import LibraryCall
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.ops import HostCall, PythonCall
@@ -80,6 +81,8 @@ def kinds_of_call(op: HostCall, wanted: Sequence[type[BaseException]]) -> list[E
     module = getattr(function, "__module__", None) or ""
     if any(function is each for each in _NEVER_FAIL):
         return []
+    if function is confirm:
+        return [ErrorKind((FloatingPointError,))] * issubclass(FloatingPointError, tuple(wanted))
     if isinstance(op, LibraryCall):  # Its sizes have been checked, so only its contents can fail.
         own = [np.linalg.LinAlgError] * ("linalg" in module) + [ValueError] * ("fft" in module)
         return [ErrorKind((cls,)) for cls in own if issubclass(cls, tuple(wanted))]

@@ -19,7 +19,7 @@ from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Affine, Op, Operand, Region, Spec, Value, values_in
 from tostatic.program.location import Location
-from tostatic.program.ops import Check, EntryGuard, Loop, Map
+from tostatic.program.ops import Check, EntryGuard, HostCall, Loop, Map
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, message
 from tostatic.program.types import BOOL, DType
 from tostatic.program.values import FALSE, TRUE, constant, known, wrapped
@@ -29,6 +29,7 @@ from tostatic.transpiler.calltime.guards.sources import Source
 from tostatic.transpiler.calltime.options import Lesson, Options, Profile
 from tostatic.transpiler.errors import TOO_LARGE
 from .decisions import Decision, Decisions
+from .error_state import ErrorState
 from .errors import OverBudget, TooLarge, Unreachable, Unsupported
 from .frames import FrameStack, Site
 from .inputs import Inputs
@@ -68,6 +69,7 @@ class Recorder(Builder, abc.ABC):
         self.from_arguments: set[Value] = set()  # Those that depend on more than axis lengths.
         self.exact = options.exact or profile.knows(Lesson.EXACT, None)
         self.quiet = False  # Inside `np.errstate`.
+        self.errors = ErrorState(self.frames, options.traps, self.raises)
         self.doomed = False  # This call will fail a check that has been recorded already.
         self.steps = self.wasted_steps = 0  # The latter have been rolled back.
         self.max_steps = MAX_STEPS
@@ -176,6 +178,7 @@ class Recorder(Builder, abc.ABC):
             raise Unsupported(
                 "a value made in a branch or a loop is reached from outside it by a closure"
             )
+        op = self.errors.applied_to(op) if isinstance(op, HostCall) else op
         results = super().append(op, operands, specs, regions, depth)
         for written in self.scopes[depth].region.nodes[-1].effects.writes:
             self.writes.note(written)

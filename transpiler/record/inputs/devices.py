@@ -61,6 +61,8 @@ def refuse_mixing(
 ) -> None:
     """A program on the device takes NumPy arrays only as tables, which it reads from copies."""
     inputs = current().inputs
+    if inputs.on_device and current().errors.by_line:
+        raise Unsupported("floating-point errors are set to raise, which CuPy's arrays do not obey")
     if inputs.on_device and any(isinstance(node.op, Bitcast) for node in program.walk()):
         raise Unsupported("a CuPy array is viewed as a dtype of another size", "use `astype`")
     on_host = [value for value, (_, real) in inputs.arrays.items() if not is_cupy(real)]

@@ -1,3 +1,3 @@
 """The primitives of NumPy: the few functions that emit array ops. The library has the rest."""
 
-from . import flat, layouts, nditer, reductions, shapes, special, ufunc_at  # noqa: F401 (they fill the registry)
+from . import flat, layouts, nditer, reductions, shapes, special, traps, ufunc_at  # noqa: F401 (they fill the registry)

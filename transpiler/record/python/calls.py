@@ -40,7 +40,7 @@ from ..values.instance import Instance, instantiate
 from ..values.iterator import OneShot
 from ..values.lists import SymList
 from ..values.numbers import plain_number
-from ..values.scalars import SymScalar, for_each_kind, may_be_promoted
+from ..values.scalars import SymScalar, for_each_kind, may_be_promoted, trapped
 from ..values.text import joined_at_once, lazy_text, require_plain_text
 from ..values.union import unless_refused
 from ..view_casts import calls as view_casts
@@ -214,6 +214,8 @@ def _call_known(function: object, args: Args, kwargs: Keywords) -> Any:
     is_pure, meanings = callee.is_pure, callee.meanings
     if (is_pure or callee.is_class) and view_casts.takes_over(function, args, kwargs):
         return view_casts.call(function, args, kwargs)
+    if is_pure and rec.errors.active:  # It comes back here, with no traps active.
+        return trapped(function, args, kwargs, partial(_call_known, function, args, kwargs))
     for signed, meaning in meanings:
         given, out, binding = kwargs, None, bind(signed, len(args), *kwargs)
         if is_pure and "out" in given and not binding:  # We store the result there ourselves.

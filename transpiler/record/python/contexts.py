@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.float_errors import KINDS
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.recipes import Call, ObjectRecipe
 from tostatic.transpiler.calltime.break_policy import Mode
+from tostatic.transpiler.error_state import MODES
 from tostatic.transpiler.registry import primitive
 from tostatic.transpiler.rewrite import raising
 from tostatic.transpiler.rewrite.raising import Entered
@@ -45,7 +47,7 @@ class _Surrounding(SymbolicValue):
 
 
 class Quiet(_Surrounding):
-    """`np.errstate`. Native code emits no floating-point warning; this silences the host calls."""
+    """`np.errstate`. It sets the traps, and silences the host calls as native code is silent."""
 
     def __init__(self, modes: dict[str, Any]) -> None:
         self.modes, self.born = modes, now()
@@ -57,10 +59,14 @@ class Quiet(_Surrounding):
         return Call(raising.enter, (into.call(np.errstate, (), self.modes),), identity=self.born)
 
     def __enter__(self) -> None:
-        self.before, current().quiet = current().quiet, True
+        rec = current()
+        self.before = rec.quiet, rec.errors.traps
+        given = {kind: self.modes.get(kind) or self.modes.get("all") for kind in KINDS}
+        modes = dict.fromkeys(rec.errors.traps, "raise") | {k: m for k, m in given.items() if m}
+        rec.quiet, rec.errors.traps = True, tuple(k for k in KINDS if modes.get(k) == "raise")
 
     def __exit__(self, *error: object) -> None:
-        current().quiet = self.before
+        current().quiet, current().errors.traps = self.before
 
     def around(self, body: Thunk) -> None:
         with self:
@@ -69,10 +75,9 @@ class Quiet(_Surrounding):
 
 @primitive(np.errstate)
 def _errstate(**modes: object) -> Quiet:
-    if not all(isinstance(mode, str) and mode in ("ignore", "warn") for mode in modes.values()):
-        raise Unsupported(
-            "floating-point errors are to be raised or reported", "test with `np.isfinite`"
-        )
+    are_known = all(m is None or (isinstance(m, str) and m in MODES) for m in modes.values())
+    if not (are_known and modes.keys() <= {"all", *KINDS}):
+        raise Unsupported("NumPy is to call, print or log on errors", 'have it "raise"')
     return Quiet(modes)
 
 

@@ -171,7 +171,7 @@ def caught_classes(given: object) -> Classes:
     classes: tuple[Any, ...] = given if isinstance(given, tuple) else (given,)
     if not all(isinstance(cls, type) and issubclass(cls, BaseException) for cls in classes):
         raise Unsupported("the classes that are caught here are not known beforehand")
-    if any(cls is FloatingPointError or issubclass(cls, Warning) for cls in classes):
-        problem = "a floating-point error or a warning is caught, and native code raises neither"
-        raise Hopeless(problem, "test with `np.isfinite`")
+    if any(issubclass(cls, Warning) for cls in classes):
+        problem = "a warning is caught, and native code gives none"
+        raise Hopeless(problem, 'use `np.errstate(all="raise")`, and catch `FloatingPointError`')
     return classes

@@ -60,7 +60,7 @@ def call_or_reuse(
     operands: list[Operand] = []
     loop = next((scope for scope in reversed(rec.scopes) if scope.loop), None)
     modes = rec.recall(DIFFERENTIATING), rec.recall(HELD_CONSTANT)
-    context = loop, rec.quiet, rec.exact, modes, LAST_RESHAPED.recall(None)
+    context = loop, rec.quiet, rec.errors.traps, rec.exact, modes, LAST_RESHAPED.recall(None)
     signature = function, *kwargs, _pattern(given, operands), context
     if (length := _FIRST_LENGTH.recall(signature)) is None:
         nodes = rec.scopes[-1].region.nodes

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import operator
 from collections.abc import Hashable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,7 @@ from .scalars import (
     numpy_attribute,
     numpy_method,
     scalar,
+    trapped,
 )
 
 # Of a result such as `ascontiguousarray(a)`: only a run can tell whether it is `a` itself.
@@ -81,7 +84,9 @@ class SymArray(Proxy):
         return numpy_method(np.ndarray.__getitem__)(self, key)
 
     def setitem(self, key: object, value: object) -> None:
-        numpy_method(np.ndarray.__setitem__)(self, key, value)
+        store = partial(numpy_method(np.ndarray.__setitem__), self, key, value)
+        is_cast = getattr(value, "dtype", None) != self.dtype
+        trapped(operator.setitem, (self, key, value), {}, store) if is_cast else store()
 
     def has_attribute(self, name: str) -> bool:
         return hasattr(self._class(), name)

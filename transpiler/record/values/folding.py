@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from types import FunctionType
 from typing import Any
 
+from tostatic.program.float_errors import raising_only
 from tostatic.transpiler.calltime.markers import Marker
 from ..core.recorder import current
 from . import constant_set
@@ -14,8 +16,10 @@ from .protocol import SymbolicValue
 
 def fold(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     """Run a pure operation on constants now. Its error becomes the program's."""
+    traps = current().errors.active
     try:
-        result = function(*map(constant_set.real, args), **kwargs)
+        with raising_only(traps) if traps else nullcontext():
+            result = function(*map(constant_set.real, args), **kwargs)
     except Exception as error:
         current().reraise(error)
     if not isinstance(result, int | set | frozenset):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -26,7 +27,7 @@ from tostatic.transpiler.calltime.numbers import HasScalarKind, ScalarKind, is_h
 from tostatic.transpiler.registry import MEANINGS, Role, primitive
 from ..core.errors import PathDependentType, Unsupported
 from ..core.facts import Fact
-from ..core.recorder import current
+from ..core.recorder import Thunk, current
 from . import arithmetic
 from .bound import Bound
 from .carried import CarriedType, Joiner
@@ -55,8 +56,8 @@ _UFUNC_NAMES = """add subtract multiply divide floor_divide remainder power bitw
 bitwise_xor left_shift right_shift matmul equal not_equal less less_equal greater greater_equal
 negative positive absolute invert"""
 UFUNCS: dict[str, np.ufunc] = {
-    operator: getattr(np, name)
-    for operator, name in zip((*BINARY, *MIRRORED, *UNARY), _UFUNC_NAMES.split(), strict=True)
+    symbol: getattr(np, name)
+    for symbol, name in zip((*BINARY, *MIRRORED, *UNARY), _UFUNC_NAMES.split(), strict=True)
 }
 
 IS_KIND_TEST = Fact[bool]()  # Of a flag: its branch had better become selects, which vectorise.
@@ -341,7 +342,18 @@ def numeric_binary(name: str, own: Any, other: Any, reflected: bool) -> Any:
 
 def apply_operator(ufunc: np.ufunc, *values: Any, **out: Any) -> Any:
     """An operator on NumPy's values is its ufunc, but for rounding; see `exact_operators.py`."""
-    return (numpy_method(apply_operator) if current().exact else call)(ufunc, *values, **out)
+    apply = numpy_method(apply_operator) if current().exact else call
+    if not current().errors.traps:
+        return apply(ufunc, *values, **out)
+    name = next(name for name, each in UFUNCS.items() if each is ufunc)
+    itself = getattr(operator, f"__{'i' * bool(out)}{name}__")
+    return trapped(itself, values, {}, partial(apply, ufunc, *values, **out))
+
+
+def trapped(function: object, args: Sequence[Any], kwargs: dict[str, Any], record: Thunk) -> Any:
+    """`record()`, which records that call, and then its floating-point errors; see `traps.py`."""
+    is_trapped = current().errors.active
+    return numpy_method(trapped)(function, args, kwargs, record) if is_trapped else record()
 
 
 def numpy_method(member: object) -> Callable[..., Any]:

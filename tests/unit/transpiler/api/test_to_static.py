@@ -254,12 +254,13 @@ def test_nan_in_a_list_falls_back():
     assert assert_same(order, *calls, backend="reference", full_graph=False).stats.fallbacks == 2
 
 
-def test_raising_on_floating_point_errors_runs_plain():
+def test_a_callback_for_floating_point_errors_runs_plain():
     compiled = to_static(lambda x: 1 / x, backend="reference")
     assert np.isinf(compiled(np.zeros(2))).all()
-    with pytest.warns(FallbackWarning), np.errstate(divide="raise"):
-        with pytest.raises(FloatingPointError):
-            compiled(np.zeros(2))
+    seen = []
+    with pytest.warns(FallbackWarning), np.errstate(divide="call", call=lambda *a: seen.append(a)):
+        compiled(np.zeros(2))
+    assert seen == [("divide by zero", 1)]
 
 
 def test_a_function_with_no_source_says_so():

@@ -177,10 +177,10 @@ def test_a_saved_program_has_its_handlers(tmp_path):
     assert tostatic.load(tmp_path / "roots.tsp")(x) == roots(x)
 
 
-def catches_a_floating_point_error(x):
+def catches_a_warning(x):
     try:
         return 1 / x
-    except FloatingPointError:
+    except RuntimeWarning:
         return x
 
 
@@ -209,7 +209,7 @@ def holds_a_generator_with_a_clean_up(x):
 @pytest.mark.parametrize(
     ("function", "problem"),
     [
-        (catches_a_floating_point_error, "floating-point error"),
+        (catches_a_warning, "a warning is caught"),
         (logs_the_traceback, "is logged"),
         (holds_a_generator_with_a_clean_up, "yields inside a clean-up"),
     ],
