@@ -158,7 +158,7 @@ def hvp(f: Callable[..., Any], primals: Sequence[Any], tangents: Sequence[Any]) 
 def vjp(f: Callable[..., Any], *args: Any, argnums: ArgNums = 0) -> Any:
     """`f(*args)`, and a pullback that takes a cotangent of that to the gradients for `argnums`.
 
-    The pullback has its own copy of all that `f` read, and can be called any number of times.
+    The pullback has its own copy of all that it needs, and can be called any number of times.
     """
     backend = "auto" if ACTIVE.get(None) else getattr(f, "backend", "auto")
     return _call(_transformed(_value_and_pullback, f, argument_numbers(argnums), backend), *args)

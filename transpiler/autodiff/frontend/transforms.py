@@ -3,15 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tostatic.program.editing import move_nodes
-from tostatic.program.ir import Operand, Region
-from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.ir import Operand
 from tostatic.program.selected_rows import SelectedRows
 from tostatic.program.values import constant, dtype_of
 from tostatic.transpiler.library import differentiation
-from tostatic.transpiler.persistence.later import Later, Need
 from tostatic.transpiler.record import current
-from tostatic.transpiler.record.values.array import SymArray, numeric
+from tostatic.transpiler.record.values.array import numeric
 from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call, specialized
 from tostatic.transpiler.record.values.instance import Instance
@@ -19,13 +16,14 @@ from tostatic.transpiler.record.values.lists import SymList
 from tostatic.transpiler.record.values.scalars import scalar
 from tostatic.transpiler.registry import primitive
 from ..programs import emit_jvp, emit_vjp
-from ..reverse.log import LogReplay, LogWriter, detached
 from ..rules import models  # noqa: F401 (it registers its recordings)
-from . import jacobians  # noqa: F401 (likewise)
+from . import (
+    jacobians,  # noqa: F401 (likewise)
+    pullbacks,
+)
 from .library_primitives import without_effects
 from .recorded_call import RecordedCall
 from .tracing import editing, recording_context
-from .trees import Tree
 
 
 def bound(transform: Callable[..., Any], *args: object) -> Bound:
@@ -115,46 +113,11 @@ def _slope(function: object, tangents: object, /, *args: object) -> Any:
     return directional(function, args, tangents)[1]
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """All that a pullback needs apart from the log: a copy of the region, and the structures."""
-
-    region: Region
-    inputs: Sequence[Operand]
-    arguments: Tree
-    results: Tree
-    several: bool
-
-
 def value_and_pullback(
     function: Any, argnums: Any, args: Sequence[Any], make_class: Callable[..., type]
 ) -> Any:
-    """Record the first half of `vjp`. An instance of a class of its own will do the second."""
-    argnums = _specialized(argnums)
-    call = RecordedCall(function, args, {}, argnums)
-    with editing() as d:
-        region, captured, inputs = detached(d.builder, call.region, call.inputs)
-        writer = LogWriter(d.builder, call.region, captured)
-        move_nodes(d.builder.region, call.region)
-        log = tuple(map(SymArray, writer.joined()))
-    recipe = Recipe(region, inputs, call.arguments, call.results, isinstance(argnums, tuple))
-    pullback = Instance(make_class(Later(recipe, Need.RARELY), current().guards.codes()))
-    pullback.set("log", log)
-    return call.result, pullback
+    return pullbacks.value_and_pullback(function, _specialized(argnums), args, make_class)
 
 
 def pulled_back(pullback: Instance, cotangent: object) -> Any:
-    """Record a pullback: run the recipe's region again from the log, and reverse it."""
-    recipe: Recipe = vars(pullback.cls)["recipe"].get()
-    log = pullback.get("log")
-    given, region = list(recipe.results.match(cotangent, "the cotangent")), Region()
-    with editing() as d:
-        logs = [array.operand for array in log]
-        replay = LogReplay(d.builder, logs)
-        replay.restore(recipe.region.params)
-        with d.builder.appending(region):
-            region.results = replay.inline(recipe.region)
-        inputs = [*map(replay.operand, recipe.inputs)]
-        found = emit_vjp(d, region, inputs, given, recording_context())
-    gradients = recipe.arguments.build(dense for (dense,) in found)
-    return gradients if recipe.several else gradients[0]
+    return pullbacks.pulled_back(pullback, cotangent)

@@ -31,6 +31,24 @@ def pull_back(
 
     Each is one operand; for an input in `sparse` it is two, the row numbers and the rows.
     """
+    reverse, gradients, _ = reverse_sweep(
+        builder, region, inputs, cotangents, context, sparse, memory
+    )
+    for part in (region, reverse):
+        move_nodes(builder.region, part)
+    return gradients
+
+
+def reverse_sweep(
+    builder: Editor,
+    region: Region,
+    inputs: Sequence[Operand],
+    cotangents: Sequence[Operand],
+    context: Context,
+    sparse: Collection[Operand] = (),
+    memory: int | None = None,
+) -> tuple[Region, list[tuple[Operand, ...]], list[Operand]]:
+    """Make the region its forward sweep. Gives the reverse one, its gradients, and the shadows."""
     active = prepare(builder, region, inputs, context)
     forward = _augment(builder, active)
     tables = [table for table in sparse if active(table)]
@@ -54,9 +72,7 @@ def pull_back(
     used = {value for node in nodes.walk() for value in node.uses()}
     needed = [version for value, version in tape.wanted.items() if value in used]
     nodes, _, gradients = backward(RematPlan(active.timeline, needed))
-    for part in (region, nodes):
-        move_nodes(builder.region, part)
-    return gradients
+    return nodes, gradients, [*forward.shadows.values()]
 
 
 def _augment(builder: Editor, active: Activity) -> ForwardSweep:
