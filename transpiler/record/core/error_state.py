@@ -18,6 +18,7 @@ _TRANSPARENT = (".library.python.prelude", ".library.python.standard")
 class ErrorState:
     def __init__(self, frames: FrameStack, traps: Traps, fail: Callable[..., None]) -> None:
         self.frames, self.traps, self._fail = frames, traps, fail
+        self._callers = traps  # Those that hold around the running program.
         self.open_call: tuple[object, int] | None = None  # It is tested as a whole. With its depth.
         self.by_line: dict[Location, Traps] = {}  # For the derivatives of the lines that computed.
 
@@ -47,9 +48,9 @@ class ErrorState:
 
     def applied_to(self, op: HostCall) -> HostCall:
         """The call with the traps that it runs under, unless it is a copy that has them already."""
-        if not self.traps or op.traps is not None:
+        if not (self.traps or self._callers) or op.traps is not None:
             return op
         is_open = self.open_call and op.call.function is self.open_call[0]
         is_users = op.views if isinstance(op, PythonCall) else is_open
         traps = self.traps if is_users and not isinstance(op, LibraryCall) else self.active
-        return replace(op, traps=traps, quiet=op.quiet or traps != self.traps)
+        return replace(op, traps=traps, quiet=op.quiet or traps != self._callers)

@@ -197,9 +197,10 @@ def test_a_call_into_python_keeps_the_state():
     def logarithm(x):
         return np.log(x)
 
-    def function(x):
-        with np.errstate(divide="raise"):
+    def function(x, mode):
+        with np.errstate(divide=mode):
             return logarithm(x)
 
-    ours = compiled(function)
-    assert assert_alike(function, ours, np.zeros(2)) == "divide by zero encountered in log"
+    ours, x = compiled(function), np.zeros(2)
+    assert outcome(ours, x, "raise")[0] == "divide by zero encountered in log"
+    assert np.isinf(outcome(ours, x, "ignore", all="raise")[0]).all()
