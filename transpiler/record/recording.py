@@ -72,6 +72,7 @@ class Recording:
     steps: int = 0  # The work that it has taken.
     examples: dict[Value, Any] = field(default_factory=dict)
     of_library: set[Node] = field(default_factory=set)  # Not of the user's own statements.
+    warnings: list[tuple[str, Location]] = field(default_factory=list)
 
 
 class Tracer(Recorder):
@@ -203,7 +204,7 @@ def record(
             finally:
                 steps = rec.work
             if error is None:
-                notes = breaks, steps, rec.examples, rec.of_library
+                notes = breaks, steps, rec.examples, rec.of_library, rec.warnings
                 return Recording(program, rec.guards, rec.inputs.on_device, None, *notes)
             if completion.mends_failure(may_break=policy.mode is Mode.EXIT):
                 continue

@@ -103,6 +103,7 @@ def _outcome(recording: Recording, estimate: object, savings: Savings, work: int
         python_count=count_python(recording),
         estimate=estimate,
         sizes=_among(examples, _inputs_behind(savings.consulted)),
+        warnings=recording.warnings,
     )
 
 

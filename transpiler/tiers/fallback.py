@@ -35,8 +35,10 @@ class Fallback:
             what = what or f"`{location_of(self.function).function}`"
             self.warn(f"{error}\n{what} runs as plain Python", error.at)
 
-    def warn(self, text: str, at: Location | None = None) -> None:
+    def warn(
+        self, text: str, at: Location | None = None, category: type[Warning] = FallbackWarning
+    ) -> None:
         if text not in self._warned:
             self._warned.add(text)
             at = at or location_of(self.function)
-            warnings.warn_explicit(text, FallbackWarning, at.file, at.line)
+            warnings.warn_explicit(text, category, at.file, at.line)

@@ -205,6 +205,8 @@ class InlineCache(Wrapper, Generic[P, R]):
             self._trapping[traps] = [entry, *entries]
         else:
             self._entries = [entry, *entries]
+        for text, at in made.outcome.warnings if made.run else ():
+            self._fallback.warn(text, at, UserWarning)
         return entry, bool(recalled)
 
     def _recall(self, versions: Versions, policy: BreakPolicy) -> Made | None:

@@ -106,6 +106,7 @@ class Outcome:
     python_count: float  # How much of it is left to Python.
     estimate: Any  # What decides whether it pays: a `CallEstimate` or a `RegionEstimate`,
     sizes: list[Example]  # and the sizes that this has gone by.
+    warnings: list[tuple[str, Location]]  # They are given when its program is first used.
     built: Built | None = None  # Its program, if that has been compiled and can be stored.
     need: Reason | None = None
 

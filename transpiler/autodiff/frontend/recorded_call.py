@@ -14,6 +14,13 @@ from tostatic.transpiler.record.values.dispatch import call
 from tostatic.transpiler.record.values.protocol import describe
 from .tracing import editing, isolated, record_into
 from .trees import Tree, map_numbers
+from .zero_derivatives import warn_if_only_compared
+
+
+class _UsersCalls:
+    """Counts the differentiations of one recording, less those of our library."""
+
+    count = 0
 
 
 class RecordedCall:
@@ -55,6 +62,8 @@ class RecordedCall:
             self.results, outputs = Tree.flatten(result[0] if has_aux else result)
             return outputs
 
+        made = rec.state(_UsersCalls)
+        made.count = count = made.count + (not rec.frames.in_library)
         try:
             record_into(self.region, body, mode)
         except Unreachable:  # The function always raises. Its nodes are emitted as they are.
@@ -66,6 +75,10 @@ class RecordedCall:
         self.inputs = [substitute(each, mapped) for each in self.inputs]
         self.result = map_numbers(self.result, lambda operand: substitute(operand, mapped))
         self._require_inexact(args)
+        # A derivative may well be constant between kinks, so the outer of two says nothing.
+        if made.count == count and not rec.frames.in_library:
+            given = self.positions, self.arguments, self.region, self.inputs
+            warn_if_only_compared(function, *given)
 
     def _position(self, number: int, args: Sequence[Any]) -> int:
         if not -len(args) <= number < len(args):

@@ -70,6 +70,7 @@ class Recorder(Builder, abc.ABC):
         self.exact = options.exact or profile.knows(Lesson.EXACT, None)
         self.quiet = False  # Inside `np.errstate`.
         self.errors = ErrorState(self.frames, options.traps, self.raises)
+        self.warnings: list[tuple[str, Location]] = []  # For whoever gets the program.
         self.doomed = False  # This call will fail a check that has been recorded already.
         self.steps = self.wasted_steps = 0  # The latter have been rolled back.
         self.max_steps = MAX_STEPS
