@@ -32,6 +32,7 @@ import library_loops
 import report
 import statements
 import support_rows
+import transforms
 from catalogue import LOOP_NESTS, SCRIPTS, WORKLOADS
 from harness import failure, isolated, measure_each
 from tostatic.runtime.cpu.cores import thread_count
@@ -42,6 +43,7 @@ SUITES = {  # title, the function that measures an item, and the items
     "scripts": ("Whole scripts", forward.script, SCRIPTS),
     "exact": ("Workloads with exact=True", exact.workload, WORKLOADS),
     "gradients": ("Loss and gradient", gradients.loss_and_gradient, LOSSES),
+    "transforms": ("Transforms", transforms.job, transforms.JOBS),
     "loop-nests": ("Loop nests", forward.loop_nest, LOOP_NESTS),
     "writes": ("Single writes, by elements", statements.large_write, statements.LARGE_WRITES),
     "small-writes": (

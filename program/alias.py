@@ -27,8 +27,9 @@ class AliasAnalysis:
     So may the arrays in the lists among the inputs, which have one root between them.
     """
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, is_isolated: bool = False) -> None:
+        """With `is_isolated`, a callback gives back only inputs that Python has been handed."""
+        self.program, self._is_isolated = program, is_isolated
         self._position: dict[Value, int] = {}  # Of arrays and lists, in order of definition.
         self._phis: dict[Value, tuple[Node | Region, Sequence[Operand]]] = {}
         self._shares: dict[Value, list[Value]] = {}
@@ -116,8 +117,9 @@ class AliasAnalysis:
         returned = {result for node in callbacks for result in node.results if is_array(result)}
         kept = [array for node in nodes for array in node.effects.keeps]
         roots = frozenset(filter(is_array, self.reach(*self.program.inputs, *kept, *returned)))
+        shared = self.reach(*kept, *returned) & roots if self._is_isolated else roots
         for result in returned:
-            for root in roots - {result}:
+            for root in shared - {result}:
                 self._partners[result].add(root)
                 self._partners[root].add(result)
         return roots

@@ -114,3 +114,21 @@ def assert_second_derivatives(function, *args, backend="reference", step=1e-5, t
             expected = (above - below) / (2 * step)
             scale = max(1, np.abs(expected).max(initial=0))
             np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance * scale)
+
+
+def assert_jacobians(function, *args, backend="reference", tolerance=1e-8):
+    """Hold each mode of `jacobian` that takes these dtypes against `jvp`, along a random line."""
+    compiled = tostatic.to_static(function, backend=backend)
+    line = random_like(args, np.random.default_rng(2))
+    argnums = tuple(k for k, t in enumerate(line) if t is not None)
+    result, tangent = tostatic.jvp(compiled, args, line)
+    directions = parts([line[k] for k in argnums])
+    for mode, reals in (("forward", directions), ("reverse", parts(result))):
+        if any(map(np.iscomplexobj, reals)):
+            continue
+        blocks = iter(parts(tostatic.jacobian(compiled, argnums, mode=mode)(*args)))
+        for expected in parts(tangent):
+            found = sum(np.tensordot(next(blocks), each, np.ndim(each)) for each in directions)
+            found = found if mode == "forward" else found.real
+            expected = 0 if expected is None else expected
+            np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)

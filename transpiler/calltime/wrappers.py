@@ -58,6 +58,8 @@ def _example(returns: Any) -> Any:
 
 
 def location_of(function: Any) -> Location:
-    function = inspect.unwrap(getattr(function, "func", function))
+    """A `partial` that stands around a function, as a transform's does, has that one's place."""
+    is_wrapper = hasattr(function, "__wrapped__")
+    function = inspect.unwrap(function if is_wrapper else getattr(function, "func", function))
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
     return Location(code.co_filename, code.co_firstlineno, code.co_name) if code else Location()

@@ -7,6 +7,7 @@ from collections import defaultdict
 from tostatic.program.cached import Memo
 from tostatic.program.ir import Operand, Value
 from tostatic.program.ops.exact import PAIRWISE
+from tostatic.program.values import array_type
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import (
@@ -92,6 +93,8 @@ class _TemporaryInliner:
                 return "its elements are each read many times"
             if len(repeats) > 1:
                 return "it is read in several places"
+        if _is_transposing_copy(producer) and any(_rereads(*each) for each in loads):
+            return "it is a transposed copy, whose rows are each read many times"
         if len(loads) > 1 and any(map(_is_sum_of_floats, producer.reductions)):
             return "it is a sum, which could round differently in each place that reads it"
         if cost > _CHEAP_ALONE and any(map(_is_pairwise_total, readers.values())):
@@ -124,6 +127,18 @@ def _cost(value: Expr) -> int:
         if total > _CHEAP_ALONE:
             break
     return total
+
+
+def _is_transposing_copy(producer: Kernel) -> bool:
+    """Whether it stores along rows what it loads across them."""
+    (write,) = producer.writes
+    if not isinstance(write.value, Load) or len(write.index) < 2 or producer.is_tiny:
+        return False
+    stored, loaded = (
+        loop_vars_in([index[array_type(array).order[-1]]]) if index else ()
+        for array, index in ((write.target, write.index), (write.value.array, write.value.index))
+    )
+    return bool(stored and loaded) and set(stored).isdisjoint(loaded)
 
 
 def _is_sum_of_floats(reduction: Reduction) -> bool:

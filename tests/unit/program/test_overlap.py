@@ -28,10 +28,17 @@ def test_a_loop_may_touch_its_own_element_but_not_a_neighbours():
     assert not differ_across_iterations(i, i + 1, I_, {I_: n}, ())
 
 
+def test_iterations_that_take_strips_keep_apart():
+    strip, extents = i * 4 + j, {J_: Affine(4), I_: n}
+    assert differ_across_iterations(strip + n, strip + n, I_, extents, ())
+    assert not differ_across_iterations(strip, strip + 1, I_, extents, ())
+    assert not differ_across_iterations(strip, strip, I_, extents | {J_: Affine(5)}, ())
+
+
 def test_no_proof_is_wrong_in_a_triangular_nest():
     extents = {J_: i + 1, I_: Affine(4)}
     points = [{I_: a, J_: b} for a in range(4) for b in range(a + 1)]
-    rows = itertools.product([-1, 0, 1, 2], [0, 1, 2], [0, 1, 4])
+    rows = itertools.product([-4, -1, 0, 1, 2, 4], [0, 1, 2], [0, 1, 4])
     subscripts = {i * a + j * b + c: [] for a, b, c in rows}
     for subscript, touched in subscripts.items():
         touched += [(point[I_], subscript.substitute(point).known) for point in points]

@@ -33,7 +33,7 @@ class MemoryTimeline:
 
     def __init__(self, region: Region) -> None:
         self.region = region
-        self.memory = AliasAnalysis(as_program(region))
+        self.memory = AliasAnalysis(as_program(region), is_isolated=True)
         self.nodes: dict[Region, list[Node]] = {}
         self.home: dict[Node, Region] = {}  # The region that holds each node.
         self.owner: dict[Region, Node] = {}  # The loop or the branch of each inner region.

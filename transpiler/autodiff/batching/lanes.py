@@ -132,12 +132,11 @@ class _Batcher(Arithmetic):
 
     def flowing(self, operand: Operand, target: Type) -> Operand:
         """A source of a varying phi, or an item for a varying list, whose new type is `target`."""
-        if is_undefined(operand):
-            return undefined(target)
-        if operand in self.plain:
-            return operand
+        if not isinstance(operand.type, Scalar):
+            return undefined(target) if is_undefined(operand) else operand
         assert isinstance(target, Array)
-        return self.new(target, (self.lanes,), self.term(operand, ()))
+        contents = None if is_undefined(operand) else self.term(operand, ())
+        return self.new(target, (self.lanes,), contents)
 
     def visit(self, node: Node) -> None:
         if node not in self.found.touched:

@@ -22,6 +22,7 @@ from ..core.algebra import Arithmetic
 from ..core.templates import Operands
 from ..prepare.isolate import Surroundings, isolate
 from .lanes import batch, read_lane, write_lane
+from .products import recognise_products
 from .uniformity import Uniformity
 
 Sweep: TypeAlias = Callable[[Arithmetic, Operands], Operands]
@@ -47,6 +48,7 @@ def batched_derivative(
         and own_effects.isdisjoint(found.touched)
     ):
         results = batch(d.builder, found, [*map(d.in_c_order, seeds)], lanes)
+        recognise_products(d.builder, region)
         move_nodes(d.builder.region, region)
         return results
     region = _repeatable(d, region)

@@ -10,7 +10,7 @@ from tostatic.program.ir import Affine, Node, Operand, Region, Value, values_in
 from tostatic.program.ops.control import phis
 from tostatic.program.ops.elementwise import Elementwise
 from tostatic.program.types import ListOf, Packing, Scalar
-from tostatic.program.values import array_type, dtype_of, is_array
+from tostatic.program.values import array_type, dtype_of, is_array, is_undefined
 from ..analysis.activity import Edges, reachable
 from ..analysis.timeline import MemoryTimeline
 from ..core.marks import Detach, Surrogate
@@ -88,8 +88,8 @@ class Uniformity:
         op, operands = node.op, node.operands
         if node.regions:
             return not self.varies(*_deciding(node))
-        if isinstance(op, POINTWISE):
-            return True
+        if isinstance(op, POINTWISE):  # Only the tests for overflow take nothing but scalars.
+            return not (isinstance(op, ops.Map) and op.function.endswith("_overflows"))
         if isinstance(op, ops.Gather | ops.Reduce):
             return not self.varies(*operands[1:])
         if isinstance(op, ops.IndexPut):
@@ -110,6 +110,17 @@ class Uniformity:
             self.varying.isdisjoint(outer)
             and all(map(self._keeps_its_layout, self.touched))
             and all(map(self._can_run_on_copies, self.by_lane))
+            and not (self.by_lane and self._may_be_undefined())
+        )
+
+    def _may_be_undefined(self) -> bool:
+        """Whether a value that may have to be copied lane by lane is unbound on some path."""
+        inside = {each for node in self.by_lane for each in _within(node)}
+        return any(
+            any(map(is_undefined, phi.sources)) and (node in inside or is_array(phi.result))
+            for node in self.timeline.home
+            for phi in phis(node)
+            if phi.result in self.varying
         )
 
     def _keeps_its_layout(self, node: Node) -> bool:

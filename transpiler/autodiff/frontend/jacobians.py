@@ -20,6 +20,7 @@ from tostatic.transpiler.record.numpy import arrays
 from tostatic.transpiler.record.values.array import SymArray, numeric
 from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call, inline, integer, specialized
+from tostatic.transpiler.record.values.instance import Instance
 from tostatic.transpiler.record.values.numbers import is_number
 from tostatic.transpiler.record.values.scalars import as_symbol
 from tostatic.transpiler.registry import primitive
@@ -65,6 +66,9 @@ def _in_floats(function: object, /, *args: object, **kwargs: object) -> Any:
     def converted(leaf: Any) -> Any:
         if isinstance(leaf, SymArray) and leaf.dtype.kind in "biu":
             return SymArray(arrays.cast(leaf.operand, np.dtype(float)))
+        if isinstance(leaf, Instance):
+            text = f"a Jacobian needs a result of arrays and numbers, not a `{leaf.cls.__name__}`"
+            current().raises(TypeError, text)
         is_integer = is_number(leaf) and as_symbol(leaf).dtype.kind in "biu"
         return call(float, leaf) if is_integer else leaf
 

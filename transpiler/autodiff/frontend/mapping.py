@@ -34,6 +34,7 @@ from tostatic.transpiler.record.values.numbers import is_number
 from tostatic.transpiler.record.values.protocol import describe
 from tostatic.transpiler.record.values.scalars import as_symbol, scalar
 from tostatic.transpiler.record.view_casts.base import ViewCast
+from ..batching.loops import batch_loop
 from ..core.algebra import Arithmetic
 from . import plain_mapping as texts
 from .nesting import Axes, AxesError, Nesting, checked_axis
@@ -93,8 +94,13 @@ def record(function: object, in_axes: Any, out_axes: Any, args: Any, kwargs: dic
         record_users_loop(count, step)
     if not rounds:  # The function always raises.
         rec.raises(ValueError, texts.NO_RESULTS)
-    bodies = (body for node in reversed(rec.scopes[-1].region.nodes) for body in node.regions)
-    kept = rounds.get(next(bodies), [*rounds.values()][-1])
+    nodes = rec.scopes[-1].region.nodes
+    loop = next(node for node in reversed(nodes) if isinstance(node.op, ops.Loop))
+    kept = rounds.get(loop.body, [*rounds.values()][-1])
+    if loop.body in rounds and loop is nodes[-1] and not rec.exact:
+        with editing() as d:
+            if batch_loop(d, loop, [each.rows for each in kept.outputs], rec.inputs.on_device):
+                nodes.pop()
     return kept.finish(count)
 
 

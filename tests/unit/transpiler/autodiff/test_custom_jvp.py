@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tostatic import custom_jvp, grad, hessian, hvp, jacobian, jvp, stop_gradient, to_static, vmap
+from tostatic import (
+    custom_jvp,
+    grad,
+    hessian,
+    hvp,
+    jacobian,
+    jvp,
+    not_to_static,
+    stop_gradient,
+    to_static,
+    vmap,
+)
 
 X = np.array([0.5, 1.0, 2.0])
 
@@ -43,6 +54,15 @@ def test_a_rule_serves_both_modes_and_higher_orders(backend):
         assert_allclose(hvp(total, (X,), (X,)), -0.25 / np.sqrt(X))
         third = grad(grad(grad(slow(lambda a: root(a, steps=55) + 0.0))))
         assert_allclose(vmap(third)(X), 0.375 * X**-2.5)
+
+
+def test_a_rule_gives_a_derivative_to_code_that_stays_python():
+    foreign = not_to_static(np.sin, returns=X)
+    sine = custom_jvp(lambda x: foreign(x))
+    sine.defjvps(lambda t, y, x: t * np.cos(x))
+    total = slow(lambda x: (sine(x) * x).sum())
+    assert_allclose(grad(total)(X), np.sin(X) + X * np.cos(X))
+    assert_allclose(hessian(total)(X), np.diag(2 * np.cos(X) - X * np.sin(X)))
 
 
 def test_fixed_arguments_come_first_and_structures_are_kept():

@@ -8,6 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tostatic
+from conformance.inputs import vectors
+from corpus import cases_in
+from derivatives import assert_jacobians
 from tostatic import ConversionError, custom_vjp, grad, hessian, jacobian, jvp, to_static, vmap
 
 X = np.array([0.5, 1.0, 2.0])
@@ -99,6 +102,20 @@ def test_both_modes_agree_with_differences(function, mode):
     assert_allclose(found, differences(function, X), rtol=1e-6, atol=1e-6)
     assert_array_equal(given, X)
     assert found.flags.c_contiguous and found.flags.writeable
+
+
+@pytest.mark.parametrize("case", cases_in("derivatives"), ids=str)
+def test_control_flow_lists_and_aliases_are_batched_right(case):
+    assert_jacobians(case.function, *vectors())
+
+
+def test_a_matrix_times_all_the_tangents_is_one_product():
+    def function(x):
+        return np.tanh((SQUARE * x[0]) @ x) @ SQUARE
+
+    x = np.linspace(0, 0.1, 14)
+    assert "matmul" in str(jacobian(function).program(x))
+    assert_jacobians(function, x)
 
 
 @MODES

@@ -162,3 +162,56 @@ def test_it_is_cached_pickled_and_saved(tmp_path):
     assert vmap(escape, (0,)) is mapped is pickle.loads(pickle.dumps(mapped))
     tostatic.save(vmap(slow(lambda row: row / row.sum())), tmp_path / "mapped", ROWS)
     assert_allclose(tostatic.load(tmp_path / "mapped")(ROWS.T.copy()).sum(1), 1)
+
+
+def orbit(row, start):
+    for _ in range(len(start) + 7):
+        start = start + 0.1 * np.array([row[0] * start[1], -np.sin(start[0]) / row[1]])
+    return start, row[2] > 1
+
+
+def test_scalar_code_runs_a_chunk_of_iterations_at_a_time(backend):
+    rows, start = RNG.uniform(0.5, 2, (70, 3)), np.ones(2)
+    mapped = vmap(to_static(orbit, backend=backend), (0, None))
+    assert "minimum" in str(mapped.program(rows, start))  # The length of a chunk.
+    for count in (70, 64, 1, 0):
+        ends, flags = mapped(rows[:count], start)
+        assert_allclose(ends, np.reshape([orbit(row, start)[0] for row in rows[:count]], (-1, 2)))
+        assert_array_equal(flags, rows[:count, 2] > 1)
+
+
+def test_a_shared_matrix_is_applied_to_all_the_rows_by_one_product(backend, tmp_path):
+    weights, rows = RNG.standard_normal((20, 30)), RNG.standard_normal((300, 30))
+    labels, compiled = RNG.integers(-20, 20, 300), to_static(loss, backend=backend)
+    each = vmap(grad(compiled), (None, 0, 0))
+    assert "matmul" in str(each.program(weights, rows, labels))
+    scores = np.tanh(rows @ weights.T)
+    slopes = np.exp(scores) / np.exp(scores).sum(1, keepdims=True) - np.eye(20)[labels]
+    expected = (slopes * (1 - scores**2))[:, :, None] * rows[:, None]
+    assert_allclose(each(weights, rows, labels), expected, atol=1e-12)
+    with pytest.raises(IndexError, match="index 20 is out of bounds"):
+        each(weights, rows, np.append(labels[1:], 20))
+    if backend == "reference":
+        total = slow(lambda weights: vmap(loss, (None, 0, 0))(weights, rows, labels).sum())
+        assert_allclose(grad(total)(weights), expected.sum(0))
+        tostatic.save(each, tmp_path / "each", weights, rows, labels)
+        assert_allclose(
+            tostatic.load(tmp_path / "each")(weights, rows, labels), expected, atol=1e-12
+        )
+
+
+def test_exact_gives_the_bits_of_a_loop():
+    def function(row):
+        return np.tanh(WEIGHTS @ row).sum()
+
+    mapped = vmap(to_static(function, backend="reference", exact=True))
+    assert_array_equal(mapped(ROWS), [*map(function, ROWS)])
+
+
+def test_on_a_gpu(cupy):
+    def function(row):
+        return np.sin(row) * row.sum()
+
+    rows = cupy.asarray(ROWS)
+    assert_allclose(vmap(function)(rows).get(), [*map(function, ROWS)])
+    assert_allclose(jacobian(function)(rows[0]).get(), jacobian(slow(function))(ROWS[0]))
