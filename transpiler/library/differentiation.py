@@ -51,6 +51,11 @@ def along(function: Callable[[Any], Any], x: Any, direction: Any) -> Any:
     raise NotImplementedError
 
 
+def gradient_of(function: Callable[[Any], Any], x: Any) -> Any:
+    """The gradient of a real number by `x`, by reverse mode and without effects."""
+    raise NotImplementedError
+
+
 def sensitivity(function: Callable[[Any], Any], x: Any, direction: Any = None) -> Any:
     """`function(x)`, and its derivative as `x` moves along `direction`, and as each differentiated
     float that it closes over changes by some fraction.

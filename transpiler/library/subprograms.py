@@ -24,3 +24,13 @@ def with_callbacks(solver: Callable[..., Any], like: Any, /, *args: Any, **kwarg
     gives the types and the ranks. The result is a constant for every differentiation.
     """
     return solver(*args, **kwargs)
+
+
+def text_from(function: Callable[..., str], *args: Any) -> str:
+    """`function(*args)`, a function as for `with_callbacks`. It runs only if the text is used."""
+    return function(*args)
+
+
+def parameter_count(function: Callable[..., Any]) -> int:
+    """How many positional parameters a plain function has."""
+    return function.__code__.co_argcount

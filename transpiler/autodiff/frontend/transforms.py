@@ -101,6 +101,16 @@ def _directional(function: object, primals: object, tangents: object, /) -> Any:
     return directional(function, primals, tangents)
 
 
+@primitive(differentiation.gradient_of)
+def _gradient_of(function: object, x: object) -> Any:
+    return without_effects(Bound(_plain_gradient, (function, x)))
+
+
+@primitive()
+def _plain_gradient(function: object, x: object, /) -> Any:
+    return gradient(function, 0, False, (), None, x)
+
+
 def curvature(function: object, primals: Any, tangents: Any, /) -> Any:
     """Reverse over forward mode: the gradient of the directional derivative is the `hvp`."""
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)

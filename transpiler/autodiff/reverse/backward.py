@@ -125,6 +125,7 @@ class ReverseMode(Arithmetic):
         if is_zero or not (isinstance(operand, Value) and self.active(operand)):
             return
         if not is_array(operand):
+            term = self.one(GetElement(), term) if is_array(term) else term  # It has no axes.
             self.scalars[operand] = self.map("add", self.cotangent(operand), term)
             return
         term = self.resized(term, self.shape(operand))

@@ -25,6 +25,14 @@ def real_number(value: Any) -> Any:
     return np.float64(value)
 
 
+def real_vector(values: Any) -> Any:
+    """A new vector of float64, from a number or a vector of that type or of integers."""
+    found = np.atleast_1d(values)
+    if found.ndim > 1 or (found.dtype != np.float64 and found.dtype.kind not in "iu"):
+        raise NotImplementedError
+    return found.astype(float)
+
+
 class Iterated:
     """Counts a solver's calls of `function`.
 

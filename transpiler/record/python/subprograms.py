@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from tostatic.program.alias import AliasAnalysis
@@ -31,6 +32,7 @@ from ..values.array import SymArray
 from ..values.dispatch import call
 from ..values.protocol import Reconstructor, SymbolicValue
 from ..values.scalars import SymScalar, as_symbol, scalar
+from ..values.text import lazy_text
 from .purity_trial import without_exits
 
 if TYPE_CHECKING:
@@ -166,6 +168,19 @@ def _with_callbacks(solver: Any, like: object, /, *args: object, **kwargs: objec
     else:
         results = [*rec.emit(op, *into.operands)]
     return rebuilt(like, map(_like, results, examples))
+
+
+@primitive(subprograms.text_from)
+def _text_from(function: Any, *args: object) -> Any:
+    return lazy_text(getattr(function, "real", function), *args)
+
+
+@primitive(subprograms.parameter_count)
+def _parameter_count(function: Any) -> int:
+    real = getattr(function, "real", function)
+    if not isinstance(real, FunctionType) or hasattr(real, "__signature__"):
+        raise Unsupported("the parameters of a callback are counted", "give starting values")
+    return real.__code__.co_argcount
 
 
 def subprograms_in(program: Program) -> Iterator[Subprogram]:

@@ -1,3 +1,3 @@
 """Library code for `scipy.optimize`. Importing a module here registers what it has."""
 
-from . import brackets, newton  # noqa: F401
+from . import brackets, fitting, minima, newton, scalar_minima, systems  # noqa: F401

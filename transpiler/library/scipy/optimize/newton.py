@@ -312,4 +312,4 @@ def fixed_point(
         raise RuntimeError(f"Failed to converge after {maxiter} iterations, value is {x}")
     if np.ndim(x) == 0:
         return scalar_root(x, lambda x: function(x) - x, True, np.inf)
-    return vector_root(x, lambda x: function(x) - x, True)
+    return vector_root(x, lambda x: function(x) - x, True, np.inf, start)

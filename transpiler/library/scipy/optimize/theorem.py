@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...arguments import pick
-from ...differentiation import along, derivative_order, held_constant, implicit
+from ...differentiation import along, derivative_order, held_constant, implicit, modelled
 from ...intrinsics import counted, known
+
+REACH = 1e-2
+"""The relative error beyond which a result is no solution, even if its solver is content."""
 
 
 def scalar_root(x: Any, residual: Any, converged: Any, reach: Any) -> Any:
@@ -47,39 +50,41 @@ def elementwise_root(x: Any, residual: Any, reach: Any) -> Any:
     return scalar_root(x, residual, held_constant(is_elementwise), reach)
 
 
-def vector_root(x: Any, residual: Any, converged: Any, reach: Any = np.inf) -> Any:
-    """A root of as many equations as the array `x` has elements.
+def extent(x: Any, start: Any) -> Any:
+    """A length against which the error of a solution is judged."""
+    return np.abs(x).max() + np.abs(x - start).max() + 1e-9
 
-    Solvers report a failure when asked for more digits than there are. So it also counts as a root
-    if it has not `converged`, as long as Newton's step is tiny.
+
+def is_solution(step: Any, size: Any, converged: Any, reach: Any) -> Any:
+    """Whether Newton's step from a solver's result is small against its `extent`.
+
+    Solvers report a failure when asked for more digits than there are, so a tiny step will do.
     """
+    return np.abs(step).max() <= (reach if converged else 1e-6) * size
+
+
+def vector_root(x: Any, residual: Any, converged: Any, reach: Any, start: Any) -> Any:
+    """A root of as many equations as the array `x` has elements."""
     if not derivative_order():
         return x
 
-    def equations(flat: Any) -> Any:
-        return np.ravel(residual(flat.reshape(x.shape)))
-
     def inverse_jacobian() -> Any:
-        value, matrix = value_and_jacobian(equations, x.ravel())
+        value, matrix = value_and_jacobian(
+            lambda flat: np.ravel(residual(flat.reshape(x.shape))), x.ravel(), x.size
+        )
         inverse = inverse_or_nan(matrix)
-        step, size = np.abs(inverse @ value).max(), np.abs(x).max()
-        is_root = step <= 1e-7 * size or step < 1e-14 or (converged and step <= reach)
+        is_root = is_solution(inverse @ value, extent(x, start), converged, reach)
         return inverse * (1.0 if is_root else np.nan)
 
     inverse = held_constant(inverse_jacobian)
-    return implicit(x, equations_of(residual), lambda r: (inverse @ r).reshape(x.shape))
+    return implicit(x, residual, lambda r: (inverse @ np.ravel(r)).reshape(x.shape))
 
 
-def equations_of(residual: Any) -> Any:
-    return lambda x: np.ravel(residual(x))
-
-
-def value_and_jacobian(function: Any, x: Any) -> Any:
-    """Of as many equations as unknowns. The function is recorded only once."""
-    n = len(x)
-    value, columns = np.empty(n), np.empty((n, n))
-    for k in counted(0, n):
-        value[:], columns[k] = along(function, x, (np.arange(n) == k).astype(x.dtype))
+def value_and_jacobian(function: Any, x: Any, count: Any) -> Any:
+    """Of a function from a vector to `count` numbers, which is recorded only once."""
+    value, columns = np.empty(count), np.empty((len(x), count))
+    for k in counted(0, len(x)):
+        value[:], columns[k] = along(function, x, (np.arange(len(x)) == k).astype(x.dtype))
     return value, columns.T
 
 
@@ -91,3 +96,8 @@ def inverse_or_nan(matrix: Any) -> Any:
     inverse = np.linalg.inv(np.where(is_regular, matrix, np.eye(len(matrix))))
     is_regular = is_regular and np.abs(inverse.T * matrix).sum() < 1e13
     return inverse * (1.0 if is_regular else np.nan)
+
+
+def unknown_slopes(value: Any, solution: Any, is_unknown: Any = True) -> Any:
+    """A by-product of a solver. Its derivative is NaN, and not a silent zero."""
+    return modelled(value, lambda: value + (np.nan if is_unknown else 0.0) * np.sum(solution))

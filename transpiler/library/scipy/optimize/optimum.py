@@ -1,0 +1,139 @@
+"""The derivatives of a constrained minimum, from the Karush-Kuhn-Tucker conditions.
+
+No solver is asked which bounds and constraints are active, as some stop short of them. One counts
+as active if Newton's step would cross it. The active ones then hold as equations.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...differentiation import (
+    derivative_order,
+    detached,
+    gradient_of,
+    held_constant,
+    implicit,
+    modelled,
+    without_effects,
+)
+from .theorem import REACH, extent, inverse_or_nan, is_solution, value_and_jacobian
+
+_NEAR = 1e-3  # Of the solution's extent: a constraint that is farther away has no multiplier.
+
+
+class Problem:
+    """Minimise `objective(x)` between `lower` and `upper`, where each constraint's values are >= 0.
+
+    A constraint is a pair: a function, and which of its values must be exactly 0.
+    """
+
+    def __init__(
+        self,
+        objective: Any,
+        gradient: Any = None,
+        lower: Any = -np.inf,
+        upper: Any = np.inf,
+        constraints: Any = (),
+    ) -> None:
+        self.objective, self.gradient, self.constraints = objective, gradient, constraints
+        self.lower, self.upper = lower, upper
+
+    def slacks(self, x: Any) -> Any:
+        return np.concatenate([np.ravel(function(x)) for function, _ in self.constraints])
+
+    def equalities(self, x: Any) -> Any:
+        parts = [np.zeros(np.size(f(x)), bool) | is_exact for f, is_exact in self.constraints]
+        return np.concatenate(parts)
+
+    def force(self, x: Any, multipliers: Any) -> Any:
+        """The gradient of the Lagrangian, without the terms of the bounds."""
+        found = gradient_of(self.objective, x) if self.gradient is None else self.gradient(x)
+        found = np.reshape(found, x.shape)
+        if self.constraints and multipliers is not None:
+            return found - gradient_of(lambda x: (multipliers * self.slacks(x)).sum(), x)
+        return found
+
+    def bounds_taken(self, sides: Any) -> Any:
+        """For each variable its lower bound, 0 or its upper bound, as `sides` is -1, 0 or 1."""
+        return np.where(sides < 0, self.lower, np.where(sides > 0, self.upper, 0.0))
+
+
+def _active_bounds(problem: Problem, x: Any, force: Any, hessian: Any, size: Any) -> Any:
+    stiffness, below, above = np.abs(np.diagonal(hessian)), x - problem.lower, problem.upper - x
+    is_low = (force > stiffness * below) & (below <= np.minimum(above, REACH * size))
+    is_high = (-force > stiffness * above) & (above <= np.minimum(below, REACH * size))
+    return np.where(is_low, -1, np.where(is_high | (problem.lower == problem.upper), 1, 0))
+
+
+def _multipliers(problem: Problem, x: Any, size: Any) -> Any:
+    """Give them by least squares, with the constraints' values, Jacobian and equalities."""
+    is_exact = without_effects(problem.equalities, x)
+    slacks, normals = value_and_jacobian(problem.slacks, x, len(is_exact))
+    lengths = np.sqrt((normals * normals).sum(1))
+    is_near = (is_exact | (slacks <= _NEAR * size * lengths)) & (lengths > 0)
+    is_free = (x - problem.lower > _NEAR * size) & (problem.upper - x > _NEAR * size)
+    units = np.where(is_near, 1 / lengths, 0.0)
+    directions = np.where(is_free, units[:, None] * normals, 0.0)
+    force = np.where(is_free, without_effects(problem.force, x, None), 0.0)
+    is_finite = np.isfinite(directions).all()
+    found = np.linalg.pinv(np.where(is_finite, directions.T, 0.0)) @ force
+    return units * found, slacks, normals, is_exact
+
+
+def _analysis(problem: Problem, x: Any, value: Any, start: Any, converged: Any) -> Any:
+    """Give the multipliers, the active bounds and constraints, and the inverse of the KKT matrix.
+
+    Also give the force on the bounds, and whether `x` is at least a stationary point.
+    """
+    n, size = len(x), extent(x, start)
+    multipliers, is_active = np.zeros(0), np.zeros(0, bool)
+    if problem.constraints:
+        multipliers, slacks, normals, is_exact = _multipliers(problem, x, size)
+    force, hessian = value_and_jacobian(lambda x: problem.force(x, multipliers), x, n)
+    sides = _active_bounds(problem, x, force, hessian, size)
+    matrix = np.where(sides[:, None] == 0, hessian, np.eye(n))
+    residual = np.where(sides == 0, force, x - problem.bounds_taken(sides))
+    if problem.constraints:
+        pull = multipliers * (normals * normals).sum(1)
+        is_active = is_exact | (pull > np.abs(hessian).max() * np.maximum(slacks, 0))
+        above = np.concatenate([matrix, np.where(sides[:, None] == 0, -normals.T, 0.0)], 1)
+        below = np.where(is_active[:, None], normals, 0.0), np.diag(1.0 - is_active)
+        matrix = np.concatenate([above, np.concatenate(below, 1)])
+        residual = np.concatenate([residual, np.where(is_active, slacks, multipliers)])
+    inverse = inverse_or_nan(matrix)
+    is_isolated = is_solution((inverse @ residual)[:n], size, converged, REACH)
+    slope = np.abs(np.where(sides == 0, force, 0.0)).max()
+    is_level = converged and slope * size <= 1e-4 * abs(value) + 1e-8
+    inverse *= 1.0 if is_isolated else np.nan
+    return multipliers, sides, is_active, inverse, force, is_isolated or is_level
+
+
+def minimum(problem: Problem, x: Any, value: Any, start: Any, converged: Any) -> Any:
+    """A solver's minimiser and least value, with their derivatives."""
+    if not derivative_order():
+        return x, value
+    n, fixed = len(x), detached(x)
+    multipliers, sides, is_active, inverse, force, is_stationary = held_constant(
+        _analysis, problem, fixed, value, start, converged
+    )
+
+    def conditions(unknowns: Any) -> Any:
+        x, multipliers = unknowns[:n], unknowns[n:]
+        found = np.where(sides == 0, problem.force(x, multipliers), x - problem.bounds_taken(sides))
+        if not problem.constraints:
+            return found
+        return np.concatenate([found, np.where(is_active, problem.slacks(x), multipliers)])
+
+    x = implicit(np.concatenate([fixed, multipliers]), conditions, lambda r: inverse @ r)[:n].copy()
+
+    def least_value() -> Any:
+        """To first order the minimiser may stand still, and so it need not be unique."""
+        if derivative_order() > 1:
+            return problem.objective(x)
+        found = problem.objective(fixed) + (force * problem.bounds_taken(sides)).sum()
+        if problem.constraints:
+            found -= (np.where(is_active, multipliers, 0.0) * problem.slacks(fixed)).sum()
+        return found * (1.0 if is_stationary else np.nan)
+
+    return x, modelled(value, least_value)
