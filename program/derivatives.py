@@ -28,6 +28,9 @@ DIFFERENTIATED = "differentiated"
 HELD_CONSTANT = "held constant"
 """The key of how many of those differentiations take the results of the code for constants."""
 
+REPEATED = "repeated"
+"""The key that marks code which the plain program does not run. Its effects will be dropped."""
+
 
 class Algebra(Protocol):
     """Appends nodes. A scalar may stand for an array that holds it everywhere."""

@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.builder import Scope
-from tostatic.program.derivatives import DIFFERENTIATED, HELD_CONSTANT, Term
+from tostatic.program.catching import CatchingCall
+from tostatic.program.derivatives import DIFFERENTIATED, HELD_CONSTANT, REPEATED, Term
 from tostatic.program.editing import Cloner, as_program, captures, move_nodes, regions_in
 from tostatic.program.host_ops import PythonCall, StoreExternal
 from tostatic.program.ir import Node, Operand, Region, Value
@@ -14,6 +15,7 @@ from tostatic.program.values import dtype_of, substitute
 from tostatic.transpiler.library import differentiation
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.control.arms import continue_with, outlives, record_arm
+from tostatic.transpiler.record.control.handlers import handlers
 from tostatic.transpiler.record.core.errors import Declined, Unreachable, Unsupported
 from tostatic.transpiler.record.core.transaction import Transaction
 from tostatic.transpiler.record.numpy import arrays
@@ -99,12 +101,12 @@ def _with_derivatives(value: Any, model: Any) -> Any:
 def without_effects(function: object, /, *args: object) -> Any:
     if not differentiations():
         raise Declined
-    with without_exits():
-        arm = record_arm(Scope(Region()), lambda: call(function, *args))
+    with without_exits(), handlers().outside():
+        arm = record_arm(Scope(Region(), memo={REPEATED: True}), lambda: call(function, *args))
     region = arm.scope.region
     for inner in regions_in(region):
         inner.nodes = [node for node in inner.nodes if not _is_mere_effect(node)]
-    if found := next((node for node in region.walk() if node.effects.irrevocable), None):
+    if found := next((node for node in region.walk() if _is_irrevocable(node)), None):
         problem = "a callback that draws numbers or calls into Python has no derivative"
         raise Unsupported(problem, "do that outside the solver", found.at)
     mapped = isolated(region)
@@ -201,6 +203,13 @@ def _fractions(d: Arithmetic, like: Operand, k: int) -> Term:
     turns = d.map("multiply", d.map("multiply", places, places), _GOLDEN)
     fractions = d.map("add", d.map("subtract", turns, d.map("floor", turns)), 0.5)
     return d.cast(fractions, dtype_of(like))
+
+
+def _is_irrevocable(node: Node) -> bool:
+    """A pure call under a `try` is first tried out as a call into Python, which does no harm."""
+    call = getattr(node.op, "call", None)
+    is_trial = isinstance(call, CatchingCall) and not call.op.results
+    return node.effects.irrevocable and not is_trial
 
 
 def _is_mere_effect(node: Node) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from tostatic.program import integers
 from tostatic.program.catching import Caught, catching
-from tostatic.program.derivatives import DIFFERENTIATING
+from tostatic.program.derivatives import DIFFERENTIATING, REPEATED
 from tostatic.program.errors import SpeculationFailed
 from tostatic.program.ir import Op, Operand, as_affine
 from tostatic.program.ops import Check, HostCall, PureCall, PythonCall
@@ -162,6 +162,8 @@ def _host_call(op: HostCall, operands: Sequence[Operand]) -> tuple[Operand, ...]
     rec, stack = current(), handlers()
     attempts = [each for each in stack.visible(Attempt) if kinds_of_call(op, each.classes)]
     if not attempts or rec.options.final:  # A saved program raises the error to its caller.
+        return None
+    if isinstance(op, PythonCall) and not op.results and rec.recall(REPEATED):
         return None
     kinds = kinds_of_call(op, [cls for each in attempts for cls in each.classes])
     holder = rec.state(_Holders)[tuple(kind.classes[0] for kind in kinds)]

@@ -62,6 +62,12 @@ class Span:
         self.evaluations = 30 if self.is_folded else 15 if self.is_infinite else 21
 
 
+def _mirrored_slots(node: Any) -> Any:
+    """On the whole line, QUADPACK visits each pair of nodes and then its mirror image."""
+    above = 0 if node == 0 else 2 * node - 1 + node % 2
+    return above, above + (1 if node == 0 else 2)
+
+
 def estimate(function: Any, span: Span, left: Any, right: Any) -> Any:
     """Give the integral and its error, and the integrals of `abs(f)` and of `abs(f - mean)`."""
     centre, half, rule = 0.5 * (left + right), 0.5 * (right - left), RULES[int(span.is_infinite)]
@@ -71,12 +77,16 @@ def estimate(function: Any, span: Span, left: Any, right: Any) -> Any:
     elif not span.is_folded:
         places[:21] = span.origin + span.direction * (1 - t) / t
     else:
-        places[::2] = (1 - t[:15]) / t[:15]
-        places[1::2] = -places[::2]
+        for k in counted(0, 15):
+            above, below = _mirrored_slots(k)
+            places[above] = (1 - t[k]) / t[k]
+            places[below] = -places[above]
     for k in counted(0, span.evaluations):
         values[k] = function(float(places[k]))
     if span.is_folded:
-        values[:15] = values[::2] + values[1::2]
+        for k in counted(0, 15):
+            above, below = _mirrored_slots(k)
+            values[k] = values[above] + values[below]
         values[15:] = 0
     if span.is_infinite:
         values[:21] = values[:21] / t / t

@@ -1,0 +1,94 @@
+"""What SciPy's root finders, minimisers and quadrature do beyond the lines of their tables."""
+
+import math
+import warnings
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize, special
+
+from oracle import assert_same
+from tostatic import grad, to_static
+
+
+def slope(function, x):
+    with warnings.catch_warnings(action="ignore"):
+        return grad(to_static(function, backend="reference"))(x)
+
+
+def test_a_solver_under_a_try_is_differentiated_on_either_path(capsys):
+    def root(p):
+        def residual(x):
+            print("called")
+            try:
+                return special.gamma(x) - p
+            except ValueError:
+                return 0.0
+
+        try:
+            return optimize.brentq(residual, 2, 5)
+        except ValueError:
+            return 3 * p
+
+    assert slope(root, 2.0) == pytest.approx(1 / (2 * special.digamma(3)))
+    capsys.readouterr()
+    assert slope(root, 100.0) == 3
+    assert capsys.readouterr().out.count("called") == 2
+
+
+NO_DERIVATIVE = {
+    "a jump": lambda p: optimize.brentq(lambda x: x - p + (1 if x > p else -1), -1, 2),
+    "too few steps": lambda p: optimize.bisect(lambda x: x - p, 0, 1, maxiter=3, disp=False),
+    "coupled": lambda p: optimize.newton(lambda x: x + x[::-1] / 9 - p, np.ones(2), np.ones_like)[
+        0
+    ],
+    "no root": lambda p: optimize.fsolve(lambda x: x * x + p, 1.0)[0],
+    "a line of roots": lambda p: optimize.fsolve(lambda x: np.full(2, x.sum() - p), [0, 0])[0],
+    "a valley": lambda p: optimize.minimize(lambda x: (x.sum() - p) ** 2, [0, 0]).x[0],
+    "a by-product": lambda p: optimize.minimize(lambda x: p * (x - p) ** 2, 1).hess_inv[0, 0],
+    "a divergence": lambda p: integrate.quad(lambda x: x ** (-1 - p), 0, 1)[0],
+}
+
+
+@pytest.mark.parametrize("case", NO_DERIVATIVE)
+def test_what_is_no_isolated_solution_has_the_derivative_nan(case):
+    assert math.isnan(slope(NO_DERIVATIVE[case], 0.3))
+
+
+def test_what_a_callback_keeps_of_an_iterate_has_the_derivative_nan():
+    def both(p):
+        kept = 0.0
+
+        def residual(x):
+            nonlocal kept
+            kept = x * x
+            return x - p
+
+        return optimize.bisect(residual, 0, 1), kept
+
+    assert slope(lambda p: both(p)[0], 0.3) == pytest.approx(1)
+    assert math.isnan(slope(lambda p: both(p)[1], 0.3))
+
+
+def test_a_callback_is_called_at_scipys_very_points():
+    def points(p):
+        seen = []
+
+        def f(x):
+            seen.append(float(np.sum(x)))
+            return 1 / (1 + x * x) - p
+
+        optimize.brentq(f, 0, 9), optimize.newton(f, 1.0), optimize.fsolve(f, 1.0)
+        optimize.minimize_scalar(lambda x: -f(x), (1, 2))
+        integrate.quad(lambda x: f(x) + p, -np.inf, np.inf)
+        return np.array(seen)
+
+    assert_same(points, lambda: (0.3,), backend="reference", exact=False)
+
+
+def test_an_integral_with_singular_ends_has_an_accurate_derivative():
+    def beta(a):
+        return integrate.quad(lambda x: x ** (a - 1) * (1 - x) ** (a / 2 - 1), 0, 1)[0]
+
+    digammas = special.digamma([0.4, 0.2, 0.6]) @ [1, 0.5, -1.5]
+    assert slope(beta, 0.4) == pytest.approx(special.beta(0.4, 0.2) * digammas, rel=1e-6)
