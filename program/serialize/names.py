@@ -47,7 +47,7 @@ _MODULES = {
         lu_factor norm null_space pinv pinvh polar qr solve solve_banded solve_continuous_are
         solve_continuous_lyapunov solve_discrete_are solve_discrete_lyapunov solve_sylvester
         solve_toeplitz solve_triangular solveh_banded sqrtm svd svdvals toeplitz""",
-    "scipy.fft": f"{_TRANSFORMS} dct idct dctn idctn dst idst dstn idstn next_fast_len",
+    "scipy.fft": f"{_TRANSFORMS} dct idct dctn idctn dst idst dstn idstn",
     "scipy.ndimage": """convolve convolve1d correlate correlate1d gaussian_filter gaussian_filter1d
         laplace sobel uniform_filter uniform_filter1d""",
     "math": """acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist

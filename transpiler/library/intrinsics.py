@@ -45,6 +45,11 @@ def assume(holds: Any, otherwise: str) -> None:
     """State what NumPy does not check. A call for which it is false falls back, or raises."""
 
 
+def real_or_complex(is_real: Any) -> Any:
+    """The test that chooses a dtype. If the code that follows takes only reals, it is assumed."""
+    return is_real
+
+
 def require_equal(size: int, other: int, what: str) -> None:
     """Raise `ValueError` unless two sizes agree. Where a guard can tell, no test is left."""
     if size != other:

@@ -18,7 +18,6 @@ from ..library import meanings  # noqa: F401 (it fills the registry)
 from . import foreign, numpy, python, values  # noqa: F401 (they fill the registries)
 from .core.errors import Unsupported
 from .core.recorder import current
-from .foreign import typed_calls  # noqa: F401 (it fills the registry)
 from .recording import Recording, record
 
 __all__ = [

@@ -18,7 +18,8 @@ typedef struct ts_system {
     char *solution; /* In Fortran order. It holds the right-hand sides until LAPACK has run. */
 } ts_system;
 
-#define TS_LAPACK(s, ...) ({ int info; ((void (*)())(s)->lapack.function)(__VA_ARGS__, &info); info; })
+#define TS_RUN(routine, ...) ({ int info; ((void (*)())(routine).function)(__VA_ARGS__, &info); info; })
+#define TS_LAPACK(s, ...) TS_RUN((s)->lapack, __VA_ARGS__)
 
 static bool ts_all_finite(ts_matrix a, intptr_t rows, intptr_t columns, intptr_t size) {
     if (a.row_step == size && a.column_step != size)
@@ -111,6 +112,30 @@ static inline int ts_gbsv(ts_system *s) {
     if (!copy) return -1;
     ts_copy_band(s, copy + below * s->size, s->size, column);
     int status = TS_LAPACK(s, &s->n, &below, &above, &s->sides, copy, &rows, copy + s->n * column, s->solution, &s->n);
+    free(copy);
+    return status;
+}
+
+/* Copies the half of a Hermitian band in LAPACK's order, and solves by `pbsv`, or by `pbtrs` if the
+   band is a factor. The two take the same arguments. */
+static inline int ts_pbsv(ts_system *s) {
+    int width = s->rows - 1;
+    char *copy = malloc(s->n * s->size * s->rows);
+    if (!copy) return -1;
+    ts_copy_band(s, copy, s->size, s->rows * s->size);
+    int status = TS_LAPACK(s, s->lower ? "L" : "U", &s->n, &width, &s->sides, copy, &s->rows, s->solution, &s->n);
+    free(copy);
+    return status;
+}
+#define ts_pbtrs ts_pbsv
+
+/* For a real band of two rows. */
+static inline int ts_ptsv(ts_system *s) {
+    double *copy = malloc(2 * s->n * s->size);
+    if (!copy) return -1;
+    ts_copy_band(s, (char *)copy, s->n * s->size, s->size);
+    double *diagonal = s->lower ? copy : copy + s->n, *beside = s->lower ? copy + s->n : copy + 1;
+    int status = TS_LAPACK(s, &s->n, &s->sides, diagonal, beside, s->solution, &s->n);
     free(copy);
     return status;
 }

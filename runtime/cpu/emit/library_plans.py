@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.eigenpairs import complex_eig, complex_eigvals
 from tostatic.program.ir import Operand
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.scaled_matmul import scaled_matmul
@@ -22,7 +23,7 @@ from tostatic.runtime.codegen.scalars import c_type, convert
 from ..routines import InnerLoop, SortRoutine
 from .inner_loops import Computed, Plan
 from .plan_arguments import Number, as_number, dtype_of_array, require
-from .scipy_plans import scipy_planner, scipy_transform
+from .scipy_plans import FURTHER_RESULTS, scipy_planner, scipy_transform
 from .special_plans import for_special
 
 _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward": "forward"}
@@ -48,6 +49,7 @@ class Planner:
         elif solver := scipy_planner(function):
             require(not self.is_exact)  # We may solve the transposed system, to save a copy.
             plan = solver(self.results[0], *args, **kwargs)
+            require(self.results[1:] == FURTHER_RESULTS.get(plan.signature, ()))
         else:
             require(isinstance(function, np.ufunc) and not kwargs)
             plan = self.ufunc(function, *args)
@@ -141,6 +143,12 @@ class Planner:
     def eigh(self, a: Any, UPLO: Any = "L", *, name: str) -> Plan:
         return self._lapack(name + _meaning(UPLO, {"L": "_lo", "U": "_up"}), a)
 
+    def eig(self, a: Any, *, name: str) -> Plan:
+        """NumPy refuses a matrix that is not finite, before LAPACK could see it."""
+        plan, size = self._lapack(name, a), dtype_of_array(a).itemsize
+        lengths = {"item_size": str(size), "arguments": str(1 + len(self.results))}
+        return replace(plan, loop=_around("ts_finite_dense"), lengths=lengths)
+
     def svd(self, a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Plan:
         with_vectors = _meaning(full_matrices, {True: "svd_f", False: "svd_s"})
         plan = self._lapack(_meaning(compute_uv, {True: with_vectors, False: "svd"}), a)
@@ -202,6 +210,8 @@ class Planner:
 _PLANNERS: dict[int, Callable[..., Plan]] = {
     id(np.matmul): Planner.matmul,
     id(scaled_matmul): Planner.scaled_matmul,
+    id(complex_eig): partial(Planner.eig, name="eig"),
+    id(complex_eigvals): partial(Planner.eig, name="eigvals"),
     id(np.dot): Planner.dot,
     id(np.ndarray.dot): Planner.dot,
     **{
@@ -212,6 +222,7 @@ _PLANNERS: dict[int, Callable[..., Plan]] = {
         id(getattr(module, name)): partial(planner, name=name)
         for planner, module, names in (
             (Planner.eigh, np.linalg, "eigh eigvalsh"),
+            (Planner.eig, np.linalg, "eig eigvals"),
             (Planner.fft, np.fft, "fft ifft rfft irfft"),
             (Planner.sort, np, "sort argsort"),
         )

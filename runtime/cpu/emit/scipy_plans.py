@@ -1,4 +1,4 @@
-"""Plans for the solvers of `scipy.linalg` that time loops use, which call LAPACK by pointer.
+"""Plans for the functions of `scipy.linalg` that loops use. Most call LAPACK by pointer.
 
 Each planner takes the dtype of the solution, and then has the signature of its function. One that
 may overwrite an argument is never planned.
@@ -20,6 +20,18 @@ from .inner_loops import Plan
 from .plan_arguments import as_number, dtype_of_array, require
 
 _TRANSPOSES = {"N": 0, "T": 1}
+_PREFIXES = {"d": "d", "D": "z"}
+_HALF_BANDED = ("pbsv", "pbtrs", "ptsv")
+_STRUCTURES: dict[Any, str] = {
+    **dict.fromkeys((None, "gen", "general"), "TS_GENERAL"),
+    **dict.fromkeys(("sym", "symmetric"), "TS_SYMMETRIC"),
+    **dict.fromkeys(("her", "hermitian"), "TS_HERMITIAN"),
+    **dict.fromkeys(("pos", "positive definite"), "TS_DEFINITE"),
+}
+_SMALL = 64  # For a longer side, the time that SciPy spends in Python no longer counts.
+
+FURTHER_RESULTS = {"(m,m)->(m,m),()": (np.dtype(bool),), "(m,m)->(m,m),(m)": (np.dtype(np.intc),)}
+"""The dtypes that the loop of each signature gives after its first result."""
 
 
 def _system(name: str, dtype: DType, matrix: Any, b: Any, *pivots: Any, **options: Any) -> Plan:
@@ -33,14 +45,15 @@ def _system(name: str, dtype: DType, matrix: Any, b: Any, *pivots: Any, **option
     fields += [f".{key} = {key}" for key in numbers]
     flags = [f"({key} | 1) == 1" for key in numbers if key not in ("below", "above")]
     band = ["below >= 0 && above >= 0 && k - 1 - below == above"]
+    square = ["k == m"] * (name not in _HALF_BANDED)
     return Plan(
-        (LapackRoutine({"d": "d", "D": "z"}[dtype.char] + name),),
+        (LapackRoutine(_PREFIXES[dtype.char] + name),),
         "(k,m),(m,n?)" + ",(m)" * len(pivots) + "->(m,n?)",
         (matrix, b, *pivots),
         work="99. + 1. * k * m * n",
         loop="(ts_routine){{ts_solve_system, &(ts_system){{" + ", ".join(fields) + "}}}}",
         numbers=numbers,
-        domain=" && ".join(flags + (band if "below" in numbers else ["k == m"])),
+        domain=" && ".join(flags + (band if "below" in numbers else square)),
         failure="TS_SETS_INVALID",
     )
 
@@ -81,8 +94,88 @@ def _solve_banded(dtype: DType, l_and_u: Any, ab: Any, b: Any, *, check_finite: 
     below, above = _pair(l_and_u)
     options = {"below": below, "above": above, "check_finite": check_finite}
     tridiagonal, general = (_system(name, dtype, ab, b, **options) for name in ("gtsv", "gbsv"))
-    loop = f"(below == 1 && above == 1 ? {tridiagonal.loop} : {general.loop.replace('{0}', '{1}')})"
-    return replace(general, routines=tridiagonal.routines + general.routines, loop=loop)
+    return _either("below == 1 && above == 1", tridiagonal, general)
+
+
+def _either(test: str, special: Plan, general: Plan) -> Plan:
+    loop = f"({test} ? {special.loop} : {general.loop.replace('{0}', '{1}')})"
+    return replace(general, routines=special.routines + general.routines, loop=loop)
+
+
+def _solveh_banded(dtype: DType, ab: Any, b: Any, *, lower: Any, check_finite: Any) -> Plan:
+    options = {"lower": lower, "check_finite": check_finite}
+    tridiagonal, general = (_system(name, dtype, ab, b, **options) for name in ("ptsv", "pbsv"))
+    plan = _either("k == 2", tridiagonal, general) if dtype.kind == "f" else general
+    return replace(plan, domain=f"{plan.domain} && m > 1")
+
+
+def _cho_solve_banded(dtype: DType, cb_and_lower: Any, b: Any, *, check_finite: Any = True) -> Plan:
+    factor, lower = _pair(cb_and_lower)
+    return _system("pbtrs", dtype, factor, b, lower=lower, check_finite=check_finite)
+
+
+def _dense(loop: str, signature: str, dtype: DType, *arrays: Any, **fields: object) -> Plan:
+    """The `fields` are those of a `ts_dense`. Whatever is not finite is left to SciPy."""
+    require(dtype.char in "dD" and all(dtype_of_array(each) == dtype for each in arrays))
+    require(type(fields.get("lower", False)) is bool)
+    names = ("potrf", "getrf", "gecon", "getrs")
+    values = [str(dtype.itemsize), *(f"{{{k}}}" for k in range(len(names)))]
+    values += [f".{key} = {int(v) if isinstance(v, int) else v}" for key, v in fields.items()]
+    return Plan(
+        tuple(LapackRoutine(_PREFIXES[dtype.char] + name) for name in names),
+        signature,
+        arrays,
+        work="999. + 1. * m * m * m",
+        loop="(ts_routine){{" + loop + ", &(ts_dense){{" + ", ".join(values) + "}}}}",
+        domain=f"m <= {_SMALL}",
+        failure="TS_SETS_INVALID",
+    )
+
+
+def _solve(
+    dtype: DType, a: Any, b: Any, lower: Any, *, assume_a: Any, transposed: Any, check_finite: Any
+) -> Plan:
+    require(transposed is False and isinstance(assume_a, str | None) and assume_a in _STRUCTURES)
+    fields = {"structure": _STRUCTURES[assume_a], "lower": lower, "inputs": 2}
+    plan = _dense("ts_solve_dense", "(m,m),(m,n?)->(m,n?)", dtype, a, b, **fields)
+    return replace(plan, domain=f"{plan.domain} && n <= {4 * _SMALL}")
+
+
+def _inv(dtype: DType, a: Any, *, check_finite: Any = True) -> Plan:
+    return _dense("ts_solve_dense", "(m,m)->(m,m)", dtype, a, inputs=1)
+
+
+def _cholesky(dtype: DType, a: Any, lower: Any, results: int) -> Plan:
+    signature = "(m,m)->(m,m)" + ",()" * (results - 1)
+    fields = {"structure": "TS_DEFINITE", "lower": lower, "results": results}
+    return _dense("ts_factor_dense", signature, dtype, a, **fields)
+
+
+def _factor_lu(dtype: DType, a: Any, *, check_finite: Any = True) -> Plan:
+    return _dense("ts_factor_dense", "(m,m)->(m,m),(m)", dtype, a, results=2)
+
+
+def _exponential(dtype: DType, *arrays: Any) -> Plan:
+    require(dtype.char in "dD" and all(dtype_of_array(each) == dtype for each in arrays))
+    parts = dtype.itemsize // 8
+    return Plan(
+        (),
+        ",".join(["(m,m)"] * len(arrays)) + "->(m,m)",
+        arrays,
+        work=f"999. + {parts**3}. * m * m * m",
+        loop="(ts_routine){{ts_exponential}}",
+        lengths={"inputs": str(len(arrays)), "parts": str(parts)},
+        domain=f"{parts} * m <= (TS_MOST_MULTIPLIES > {_SMALL**3} ? {_SMALL} : 24)",
+        failure="TS_SETS_INVALID",
+        grain="1",
+    )
+
+
+def _expm_frechet(
+    dtype: DType, A: Any, E: Any, method: Any, compute_expm: Any, check_finite: Any
+) -> Plan:
+    require(method is None and compute_expm is False)
+    return _exponential(dtype, A, E)
 
 
 _PLANNERS: dict[str, Callable[..., Plan]] = {
@@ -90,6 +183,15 @@ _PLANNERS: dict[str, Callable[..., Plan]] = {
     "cho_solve": _cho_solve,
     "lu_solve": _solve_factored,
     "solve_banded": _solve_banded,
+    "solveh_banded": _solveh_banded,
+    "cho_solve_banded": _cho_solve_banded,
+    "solve": _solve,
+    "inv": _inv,
+    "cholesky": lambda dtype, a, lower, *, check_finite: _cholesky(dtype, a, lower, 1),
+    "cho_factor": lambda dtype, a, lower, *, check_finite: _cholesky(dtype, a, lower, 2),
+    "lu_factor": _factor_lu,
+    "expm": lambda dtype, A: _exponential(dtype, A),
+    "expm_frechet": _expm_frechet,
 }
 
 

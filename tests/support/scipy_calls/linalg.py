@@ -39,6 +39,13 @@ def overwriting(function, a, **flags):
     return function(work, **flags) + 0, work
 
 
+def or_none(function, *args):
+    try:
+        return function(*args)
+    except ValueError:
+        return None
+
+
 def stationary(rates):
     return linalg.null_space((rates**2 - np.diag((rates**2).sum(1))).T) ** 2
 
@@ -157,6 +164,7 @@ linalg.logm(definite(four)), linalg.logm(four + 1j * four.T)
 VALUES = lines("""
 linalg.solve(np.outer(v, 0 * v), w)
 linalg.solve(seven, wild)
+or_none(linalg.solve, seven, wild), or_none(linalg.cholesky, -definite(four))
 linalg.solve(four - 40 * np.eye(4), v[:4], assume_a='pos')
 linalg.solve(three.astype(np.float32), i[:3]), linalg.inv(picks[:2])
 linalg.cho_factor(-definite(four))

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program import integers
 from tostatic.program.ir import Operand, as_affine
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.values import dtype_of, is_array
 from tostatic.transpiler.record import current
+from tostatic.transpiler.record.core.decisions import Decision
 from tostatic.transpiler.record.core.errors import Unsupported
 from tostatic.transpiler.record.numpy import arrays
 from tostatic.transpiler.record.values.array import (
@@ -60,16 +60,12 @@ def container(cls: type, items: dict[Any, Any]) -> Any:
     return table
 
 
-def _real_case(union: SymUnion) -> Any:
-    """Eigenvalues, say, are real or complex. A call for which they are complex then fails."""
-    problem, held = "the type of a differentiated value depends on the data", union.alternatives
-    kinds = {each.dtype.kind if isinstance(each, SymArray) else "": k for k, each in held.items()}
-    if len(held) != 2 or kinds.keys() != {"f", "c"}:
-        raise Unsupported(problem, "give it one type")
-    number = kinds["f"]
-    holds = integers.equal(current(), union.tag, number)
-    current().speculate(holds, TypeError, f"{problem}; give it one type, as by `astype`")
-    return held[number]
+def _has_common_type(value: object) -> bool:
+    """Whether it is a union of numbers. Eigenvalues that are real must not come out complex."""
+    if not arrays.is_number_union(value):
+        return False
+    kinds = {dtype.kind for dtype in arrays.possible_dtypes(value)}
+    return "c" not in kinds or not current().decisions.open_offers(Decision.REAL)
 
 
 @dataclass(frozen=True)
@@ -95,10 +91,11 @@ class Tree:
     def _of(value: Any, leaves: list[Operand]) -> Tree:
         if (found := children(value)) is not None:
             return Tree(found[0], {key: Tree._of(item, leaves) for key, item in found[1].items()})
-        if arrays.is_number_union(value):  # Its derivative has the common type.
+        if _has_common_type(value):  # Its derivative has that type.
             value = call(np.result_type(*arrays.possible_dtypes(value)).type, value)
         if isinstance(value, SymUnion):
-            value = _real_case(value)
+            problem = "the type of a differentiated value depends on the data"
+            raise Unsupported(problem, "give it one type")
         if isinstance(value, SymRecords) and value.names:
             raise Unsupported("a structured array is differentiated", "pass its fields")
         value = without_subclass(value)

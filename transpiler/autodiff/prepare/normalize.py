@@ -74,8 +74,8 @@ def _obstacle(node: Node, active: Activity) -> str | None:
     if isinstance(node.op, ops.Reinterpret | ops.Bitcast):
         base, (view,) = node.operands[0], node.results
         before, after = dtype_of(base), dtype_of(view)
-        is_part = isinstance(node.op, ops.Reinterpret) and after == before.type(0).real.dtype
-        if after != before and not is_part and (active(base) or _hides_floats(view, timeline)):
+        parts = {dtype.type(0).real.dtype for dtype in (before, after)}  # Of complex numbers.
+        if len(parts) > 1 and (active(base) or _hides_floats(view, timeline)):
             return f"a view of {before} as {after}"
     if isinstance(node.op, Detach) and timeline.is_written(node.results[0], timeline.region):
         return "a `custom_vjp` function that writes its argument"

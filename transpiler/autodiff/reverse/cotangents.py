@@ -6,7 +6,7 @@ first terms for a buffer are stored into it, with no zeros written first.
 
 from tostatic.program.derivatives import zero
 from tostatic.program.ir import Operand, Shape
-from tostatic.program.ops import Reinterpret, View
+from tostatic.program.ops import Bitcast, Reinterpret, View
 from tostatic.program.types import Array, DType
 from tostatic.program.values import is_array, same_shape
 from tostatic.program.views import nearly_covers
@@ -110,7 +110,7 @@ class LazyCotangent:
         return self.d.total(terms) if terms else zero(self._dtype(window))
 
     def _dtype(self, window: Window) -> DType:
-        parts = [op.dtype for op, _ in window if isinstance(op, Reinterpret)]
+        parts = [op.dtype for op, _ in window if isinstance(op, Reinterpret | Bitcast)]
         return parts[-1] if parts else self.type.dtype
 
 

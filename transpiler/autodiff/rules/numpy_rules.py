@@ -9,8 +9,9 @@ import numpy as np
 
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.axes import along, flat_or_axis, one_axis, replaced
-from ..core.context import Rule, Rules
+from ..core.context import NumPyCode, Rule, Rules
 from . import matrix_rules
+from .common import elementwise
 from .fourier import fourier_rules
 
 
@@ -83,9 +84,35 @@ def erf_slope(y: Any, a: Any) -> Any:
     return 2 / math.sqrt(math.pi) * np.exp(-a * a)
 
 
+def _root_of_complement(z: Any) -> Any:
+    """`sqrt(1 - z * z)`, on the side of each branch cut that `arcsin` takes."""
+    return np.sqrt(-(z - 1)) * np.sqrt(-(-z - 1))
+
+
+# Each has a native form for real numbers only.
+_COMPLEX_SLOPES: dict[NumPyCode, NumPyCode] = {
+    np.exp2: lambda y, z: math.log(2) * y,
+    np.expm1: lambda y, z: np.exp(z),
+    np.log2: lambda y, z: 1 / (math.log(2) * z),
+    np.log10: lambda y, z: 1 / (math.log(10) * z),
+    np.log1p: lambda y, z: 1 / (1 + z),
+    np.arcsin: lambda y, z: 1 / _root_of_complement(z),
+    np.arccos: lambda y, z: -1 / _root_of_complement(z),
+    np.arctan: lambda y, z: 1 / ((1 + 1j * z) * (1 - 1j * z)),
+    np.arcsinh: lambda y, z: 1 / np.cosh(y),
+    np.arccosh: lambda y, z: 1 / np.sinh(y),
+    np.arctanh: lambda y, z: 1 / ((1 - z) * (1 + z)),
+    np.rint: lambda y, z: 0 * y,
+}
+
+
 RULES: dict[Callable[..., Any], Rules] = {
     **matrix_rules.RULES,
     **fourier_rules(np.fft),
+    **{ufunc: elementwise(slope) for ufunc, slope in _COMPLEX_SLOPES.items()},
+    np.frexp: (Rule(lambda t, y, a: np.ldexp(t, -y[1])),),
+    np.spacing: elementwise(lambda y, a: np.zeros_like(y)),
+    np.sort_complex: lambda a: np.sort(a) + 0j,
     np.sort: (Rule(_push_sort, _pull_sort),),
     np.partition: (Rule(_push_partition),),
     np.polyfit: _polyfit,

@@ -6,6 +6,7 @@ from . import (  # noqa: F401 (they fill the registry)
     eigenvalues,
     einsum,
     elementwise,
+    emath,
     histograms,
     index_tricks,
     joining,

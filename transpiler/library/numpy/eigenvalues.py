@@ -7,9 +7,9 @@ import numpy as np
 from tostatic.program.eigenpairs import complex_eig, complex_eigvals
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_inexact
+from ..declared import Result, declared_call
 from ..differentiation import derivative_order, detached, implicit
-from ..intrinsics import assume, in_any_layout
-from ..typed_calls import typed_call
+from ..intrinsics import assume, in_any_layout, real_or_complex
 
 _EXAMPLE = np.linalg.eig(np.eye(1))
 _PAIR, _MAY_BE_REAL = type(_EXAMPLE), _EXAMPLE[0].dtype.kind == "f"  # Not in every NumPy.
@@ -17,7 +17,7 @@ _PAIR, _MAY_BE_REAL = type(_EXAMPLE), _EXAMPLE[0].dtype.kind == "f"  # Not in ev
 
 def real_if(condition: Any, a: Array) -> Array:
     """An array of either dtype, so each use of it is a branch."""
-    return in_any_layout(a.real.copy()) if condition else a
+    return in_any_layout(a.real.copy()) if real_or_complex(condition) else a
 
 
 def _real_matrices(a: Any) -> Array:
@@ -27,20 +27,20 @@ def _real_matrices(a: Any) -> Array:
     return as_inexact(a)
 
 
-def _values(a: Array) -> Array:
-    return typed_call(((np.result_type(a, 1j), a.shape[:-1]),), complex_eigvals, a, order="C")[0]
+def complex_values(a: Array) -> Array:
+    return declared_call((Result(np.result_type(a, 1j), a.shape[:-1]),), complex_eigvals, a)[0]
 
 
 @decomposition(np.linalg.eigvals)
 def eigvals(a: Any) -> Array:
     a = _real_matrices(a)
-    values = _values(a)
+    values = complex_values(a)
     return real_if(_MAY_BE_REAL and np.all(values.imag == 0), values)
 
 
 def eigenpairs(a: Array) -> Any:
     dtype = np.result_type(a, 1j)
-    return typed_call(((dtype, a.shape[:-1]), (dtype, a.shape)), complex_eig, a, order="C")
+    return declared_call((Result(dtype, a.shape[:-1]), Result(dtype, a.shape)), complex_eig, a)
 
 
 @decomposition(np.linalg.eig)
@@ -63,7 +63,7 @@ def roots(p: Any) -> Array:
     companion = np.eye(last - first, k=-1, dtype=p.dtype)
     if last > first:
         companion[0] = -p[first + 1 : last + 1] / p[first]
-    values = np.concatenate([_values(companion), np.zeros(len(p) - 1 - last, np.complex128)])
+    values = np.concatenate([complex_values(companion), np.zeros(len(p) - 1 - last, np.complex128)])
     is_real = p.dtype.kind == "f" and (len(used) < 2 or (_MAY_BE_REAL and np.all(values.imag == 0)))
     if derivative_order():  # Unlike the matrix, the polynomial has a say in the roots at zero.
         slopes = detached(np.polyval(p[:-1] * np.arange(len(p) - 1, 0, -1), values))

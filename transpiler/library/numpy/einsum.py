@@ -1,6 +1,7 @@
 """`np.einsum`, as a chain of products of two operands each."""
 
 import operator
+import string
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .products import TINY, contract
 Term = tuple[Array, str]
 """An operand, and one label for each of its axes."""
 
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _BROADCAST_LABELS = "0123456789"
 _ROUGH_SIZES, _USUAL_SIZE = (4, 16, 64, 256, 1024, 4096), 64
 
@@ -47,6 +49,16 @@ def _parse(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
     if any(label not in used or output.count(label) > 1 for label in output):
         raise ValueError("each output subscript of einsum must appear once, and in an input")
     return inputs, output
+
+
+def _lettered(sublist: Any) -> str:
+    """The subscripts that a list of numbers and ellipses stands for."""
+    if not isinstance(sublist, (list, tuple)):
+        raise NotImplementedError
+    labels = [each if each is ... else operator.index(each) for each in items(sublist)]
+    if any(each is not ... and not 0 <= each < len(_LETTERS) for each in labels):
+        raise NotImplementedError
+    return "".join(["..." if each is ... else _LETTERS[each] for each in labels])
 
 
 def _among(labels: str, others: str) -> str:
@@ -177,8 +189,13 @@ def _is_whole_path(path: Any, count: int) -> bool:
 
 @decomposition(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
-    if not isinstance(subscripts, str) or not operands:
+    if not operands:
         raise NotImplementedError
+    if not isinstance(subscripts, str):
+        given = (subscripts, *operands)
+        groups = ",".join([_lettered(labels) for labels in given[1::2]])
+        text = groups + ("->" + _lettered(given[-1]) if len(given) % 2 else "")
+        return einsum(text, *given[:-1:2], optimize=optimize)
     if not isinstance(optimize, (bool, str)) and not _is_whole_path(optimize, len(operands)):
         raise NotImplementedError
     arrays = [np.asarray(operand) for operand in operands]

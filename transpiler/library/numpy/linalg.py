@@ -1,12 +1,13 @@
 """Norms, and linear systems. A small system is solved by unrolled Gaussian elimination."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array, as_inexact, pick
-from ..axes import some_axes
+from ..axes import size_along, some_axes
 from ..intrinsics import at_most, is_exact, on_host, pinned, require_equal
 from .reductions import squared_magnitude
 
@@ -174,6 +175,26 @@ def inv(a: Any) -> Array:
     if not _solve_into(x, [left[i] + [np.float64(i == j) for j in range(n)] for i in range(n)]):
         x[...] = on_host(np.linalg.inv, a.shape, a)
     return x
+
+
+@decomposition(np.linalg.tensorinv)
+def tensorinv(a: Any, ind: Any = 2) -> Array:
+    a, ind = np.asarray(a), operator.index(ind)
+    if not 0 < ind <= a.ndim:
+        raise NotImplementedError
+    matrix = a.reshape(size_along(a, range(ind, a.ndim)), -1)
+    return inv(matrix).reshape(a.shape[ind:] + a.shape[:ind])
+
+
+@decomposition(np.linalg.tensorsolve)
+def tensorsolve(a: Any, b: Any) -> Array:
+    a, b = np.asarray(a), np.asarray(b)
+    if a.ndim <= b.ndim:
+        raise NotImplementedError
+    size = size_along(a, range(b.ndim, a.ndim))
+    if a.size != size * size:
+        raise np.linalg.LinAlgError("the axes of `a` that `b` lacks must hold as many elements")
+    return solve(a.reshape(size, size), b.ravel()).reshape(a.shape[b.ndim :])
 
 
 def _by_logarithms(sign: Any, pivots: list[Any]) -> Any:

@@ -172,7 +172,10 @@ def shift(x: Any, axes: Any = None, *, twin: Any) -> Array:
     return twin(x, axes)
 
 
-@decomposition(fft.next_fast_len)
+_FAST_LENGTH: Any = getattr(fft.next_fast_len, "__wrapped__", None)
+
+
+@decomposition(_FAST_LENGTH)
 def fast_length(target: Any, real: Any = False) -> Any:
-    """The allow list goes by names, and this function bears that of the one which it wraps."""
-    return on_host(fft.next_fast_len, (), integer(target), real)
+    """The allow list goes by public names, which the function inside the cache lacks."""
+    return on_host(_FAST_LENGTH, (), integer(target), real)

@@ -83,7 +83,8 @@ def kinds_of_call(op: HostCall, wanted: Sequence[type[BaseException]]) -> list[E
         return []
     if function is confirm:
         return [ErrorKind((FloatingPointError,))] * issubclass(FloatingPointError, tuple(wanted))
-    if isinstance(op, LibraryCall):  # Its sizes have been checked, so only its contents can fail.
+    if isinstance(op, LibraryCall) and not module.startswith("scipy."):
+        # NumPy's sizes have been checked, so only the contents can fail.
         own = [np.linalg.LinAlgError] * ("linalg" in module) + [ValueError] * ("fft" in module)
         return [ErrorKind((cls,)) for cls in own if issubclass(cls, tuple(wanted))]
     runs_users_code = isinstance(op, PythonCall) and op.views

@@ -19,10 +19,11 @@ class Decision(enum.Enum):
     UNROLL = "Unroll a short loop."
     PEEL = "Record the first iteration of a loop before the loop."
     HASH_TABLE = "Keep a dict or a set as a hash table in the program."
+    REAL = "Assume that eigenvalues are real, where the data could make them complex."
 
 
 Offer: TypeAlias = tuple[Decision, Hashable]  # With the site that it is for.
-LAST_RESORTS = (Decision.PEEL, Decision.HASH_TABLE)  # They are taken for a whole new attempt.
+LAST_RESORTS = (Decision.PEEL, Decision.HASH_TABLE, Decision.REAL)  # Each takes a new attempt.
 
 
 @dataclass

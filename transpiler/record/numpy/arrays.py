@@ -18,7 +18,7 @@ from ..core.recorder import current
 from ..values import arithmetic
 from ..values.array import SymArray, constant_array, only_element
 from ..values.casts import convert
-from ..values.dispatch import branch, call, indexed, is_sequence, length_of
+from ..values.dispatch import branch, call, get_attribute, indexed, integer, is_sequence, length_of
 from ..values.folding import fold
 from ..values.instance import Instance
 from ..values.iterator import mapped
@@ -130,12 +130,21 @@ def _leaves(value: object, depth: int = 0) -> Iterator[tuple[Any, int]]:
         yield value, depth + getattr(value, "ndim", 0)
     elif is_number_union(value):
         yield value, depth
+    elif (ndim := _common_rank(value)) is not None:
+        yield value, depth + ndim
     elif isinstance(value, SymUnion):
         raise Unsupported(
             "the items of this sequence have no common type", "give them one dtype and rank"
         )
     else:
         raise Unsupported(f"{describe(value)} is converted to an array")
+
+
+def _common_rank(value: object) -> int | None:
+    """That of a union of arrays that differ in dtype alone, as eigenvalues may."""
+    held = value.alternatives.values() if isinstance(value, SymUnion) else ()
+    ranks = {each.ndim if isinstance(each, SymArray) else None for each in held}
+    return ranks.pop() if len(ranks) == 1 else None
 
 
 def is_number_union(value: object) -> bool:
@@ -197,6 +206,8 @@ def _has_dtype(dtype: DType, value: Any) -> Any:
 
 
 def _shape(value: object) -> Shape:
+    if _common_rank(value):
+        return tuple(map(integer, get_attribute(value, "shape")))
     if not is_sequence(value):
         return value.shape if isinstance(value, SymArray) else ()
     children = _children(value)

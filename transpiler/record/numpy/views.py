@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tostatic.program import integers
 from tostatic.program.ir import Affine, Operand, Shape, as_affine
 from tostatic.program.ops import Bitcast, View
@@ -46,6 +48,9 @@ def bitcast(base: Operand, dtype: DType, length: Affine) -> Operand:
     """The view of the bytes along the last axis, which has no gaps, as elements of `dtype`."""
     own = array_type(base)
     unit = own.dtype.itemsize if own.is_aligned else 1  # Every stride is a multiple of it.
+    is_pairs = own.dtype.kind == "f" and dtype == np.result_type(own.dtype, 1j)
+    if is_pairs and own.is_aligned and (own.ndim == 1 or own.c_contiguous):
+        unit = dtype.itemsize  # The rows have an even length, and no gaps between them.
     aligned = unit % dtype.itemsize == 0 and own.dtype.alignment % dtype.alignment == 0
     return current().one(Bitcast(dtype, aligned), base, length)
 

@@ -14,6 +14,7 @@ from tostatic.transpiler.library import intrinsics
 from tostatic.transpiler.library.python import hash_tables, mappings, prelude, sorting
 from tostatic.transpiler.registry import primitive
 from ..control.attempt import Clause, record_try
+from ..core.decisions import Decision
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..foreign import host_calls
@@ -39,6 +40,14 @@ def _constant_order(ranks: SymList) -> Any:
 @primitive(intrinsics.assume)
 def _assume(holds: object, otherwise: str) -> None:
     current().speculate(dispatch.truth(holds), ValueError, otherwise)
+
+
+@primitive(intrinsics.real_or_complex)
+def _real_or_complex(is_real: object) -> object:
+    if isinstance(is_real, bool) or not current().decisions.ask(Decision.REAL, None):
+        return is_real
+    _assume(is_real, "a result is complex, but is used as a real one; take `.real`, or add `0j`")
+    return True
 
 
 @primitive(intrinsics.is_exact)

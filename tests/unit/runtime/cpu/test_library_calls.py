@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.fft
 import scipy.linalg
 import scipy.special
 
@@ -161,6 +162,61 @@ def test_scipy_raises_for_what_it_cannot_solve():
     calls = [spoiled(0, (3, 3), 0), spoiled(0, (5, 1), np.inf), spoiled(3, np.s_[:, 4], 0)]
     calls += [spoiled(4, (8, 3), np.nan), spoiled(3, (0, 0), np.nan), given(*systems(9, real, 4))]
     assert_same(scipys_solvers, given(*systems(9, real)), *calls)
+
+
+def scipys_factors(a, b, band):
+    """The triangles of `a` differ, and each makes a definite matrix."""
+    linalg, stack = scipy.linalg, np.stack([a, 2 * a])
+    return (
+        *(linalg.solve(a, b), linalg.solve(stack, b[:, 0]), linalg.solve(a, b, assume_a="sym")),
+        *(linalg.solve(a, b, True, assume_a="pos"), linalg.inv(stack), *linalg.lu_factor(a)),
+        *(linalg.cholesky(stack), linalg.cholesky(a, True), linalg.cho_factor(a, True)),
+        *(linalg.solveh_banded(band, b), linalg.solveh_banded(band[:0:-1], b[:, 0], lower=True)),
+        *(linalg.cho_solve_banded((band, False), b), linalg.eigvals(a), np.linalg.eig(stack)[0]),
+    )
+
+
+def dominant(n, make):
+    band = make(3, n)
+    band[2] = 20
+    return [make(n, n) * (1 - np.eye(n)) + 9 * n * np.eye(n), make(n, 2), band]
+
+
+@pytest.mark.parametrize("make", [real, imaginary])
+def test_scipys_small_factorisations_call_lapack(make):
+    assert_by_pointer(scipys_factors, *(given(*dominant(n, make)) for n in (5, 19)), exact=False)
+
+
+def test_scipy_warns_of_an_ill_conditioned_matrix_and_refuses_what_is_not_finite():
+    solve = to_static(lambda a, b: scipy.linalg.solve(a, b, assume_a="pos"), full_graph=True)
+    with pytest.warns(scipy.linalg.LinAlgWarning):
+        solve(np.diag([1, 1e-20]), np.ones(2))
+    with pytest.raises(np.linalg.LinAlgError):
+        solve(np.diag([1, -1.0]), np.ones(2))
+    with pytest.raises(ValueError, match="infs or NaNs"):
+        solve(np.array([[1, 0], [np.nan, 1]]), np.ones(2))
+
+
+@pytest.mark.parametrize("make", [real, imaginary])
+def test_small_exponentials_and_their_derivatives_agree_with_scipy(make):
+    def both(a, e):
+        return scipy.linalg.expm(a), scipy.linalg.expm_frechet(a.mT, e, compute_expm=False)
+
+    compiled = to_static(both, full_graph=True)
+    for n, size in [(5, 0), (5, 1e-9), (7, 0.1), (11, 1), (12, 9), (6, 40)]:
+        a, e = size * make(2, n, n), make(2, n, n)
+        for found, expected in zip(compiled(a, e), both(a, e)):
+            np.testing.assert_allclose(found, expected, 0, 1e-12 * np.abs(expected).max())
+    assert compiled.stats.host_calls == 0
+    stiff = np.stack([np.diag(-np.logspace(0, 9, 5)).astype(a.dtype)] * 2)
+    np.testing.assert_array_equal(compiled(stiff, stiff)[0], scipy.linalg.expm(stiff))
+
+
+def test_short_transforms_of_scipy_are_numpys():
+    def short(x):
+        return scipy.fft.irfft(scipy.fft.rfft(x, 30), norm="ortho"), scipy.fft.ifft2(x, workers=-1)
+
+    assert_by_pointer(short, given(real(5, 24)), exact=False)
 
 
 def test_results_keep_fortran_order():

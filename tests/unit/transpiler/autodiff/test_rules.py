@@ -40,6 +40,12 @@ np.linalg.lstsq(m, points, rcond=-1), np.linalg.norm(m, "nuc"), np.linalg.norm(t
 np.linalg.matrix_norm(stacked, ord=2), np.linalg.cond(m), np.linalg.cond(four, 1)
 np.linalg.matrix_power(stacked, k), np.linalg.matrix_power(four, -3), np.linalg.multi_dot([m, n, m])
 np.partition(m, [1, 3], 0), np.polyfit(v, seven, k, w=reals), np.add.reduceat(m, i, 1)
+np.exp2(v), np.expm1(v), np.log2(v + 5), np.log10(v + 5), np.log1p(v + 5), np.rint(v) * w
+np.arcsin(v / 6), np.arccos(v / 6), np.arctan(v), np.arcsinh(v), np.arccosh(v + 6)
+np.arctanh(v / 6), np.sort_complex(v)
+np.linalg.tensorinv(four.reshape(2, 2, 4)), np.linalg.tensorsolve(four.reshape(4, 2, 2), v[:4])
+np.einsum(m, [0, 1], n, [1, 2]), np.einsum(t, [..., 27], v[:3], (27,), [27, ...])
+(v + 1j).view(float), (m + 1j)[1:].view(float)[:, ::3], np.emath.sqrt(v) + 0j, np.emath.log(v) + 0j
 """)
 REAL = lines("""
 np.ldexp(v, counts), m.max(0), t.min(), np.max(m, 1, initial=x + 3.5), np.fmax.reduce(m, 1)
@@ -51,16 +57,27 @@ np.linalg.eigvalsh(seven[mask][:, mask]), np.linalg.eigh(seven[mask][:, mask])
 np.linalg.svd(m), np.linalg.svd(points)[1:], np.logaddexp.reduce(m, 1), np.modf(v), np.tile(m, k)
 np.geomspace(x, reals, 5), np.array(m.tolist()), math.erf(s), math.erfc(x), math.fsum(v)
 math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.phase(s + 1j * x)
-math.hypot(s, x, 2.0)
+math.hypot(s, x, 2.0), np.frexp(v), np.spacing(v) + v
+np.arcsin(v + 0j).imag, np.arccos(-(v + 0j)).imag
+long.view(complex), m.view(complex) ** 2, long[1:7].view(complex), turned_in_pairs(long, x)
 """)
 CASES = [(call, "float64") for call in single_calls(GENERAL + REAL)]
 CASES += [(call, "complex128") for call in single_calls(GENERAL)]
 
 
+def turned_in_pairs(v, angle):
+    """Writes through complex views, which overlap by half an element."""
+    v = v.copy()
+    for _ in range(len(v)):
+        v.view(complex)[:] *= np.exp(1j * angle)
+        v[1:-1].view(complex)[:] += v.view(complex)[1:] / 9
+    return v
+
+
 @pytest.fixture(scope="module")
 def functions(tmp_path_factory):
     found = as_functions(single_calls(GENERAL + REAL), tmp_path_factory.mktemp("rules"))
-    found["m.sum()"].__globals__.update(math=math, cmath=cmath)
+    found["m.sum()"].__globals__.update(math=math, cmath=cmath, turned_in_pairs=turned_in_pairs)
     return found
 
 
@@ -149,3 +166,7 @@ def test_host_rules_run_natively():
 
     rng = np.random.default_rng(0)
     assert_derivatives(chain, rng.random((10, 10)), rng.random(10), backend="native")
+
+
+def test_complex_views_of_reals_have_compiled_derivatives():
+    assert_derivatives(turned_in_pairs, np.linspace(0, 1, 12), 0.3, backend="native")

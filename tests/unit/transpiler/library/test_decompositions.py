@@ -64,11 +64,12 @@ def test_a_compiled_decomposition_does_what_numpy_does(row, functions):
 
 def test_every_decomposition_has_a_row():
     called = [np.vectorize.__call__]  # It needs an object from outside: see the test below.
+    modules = support_table.MODULES | {"np.emath": np.emath}
     for node in ast.walk(ast.parse("\n".join(ROWS))):
         if isinstance(node, ast.Attribute):
             called += [getattr(owner, node.attr, None) for owner in (np.ndarray, np.ufunc)]
-            if ast.unparse(node.value) in support_table.MODULES:
-                found = getattr(support_table.MODULES[ast.unparse(node.value)], node.attr, None)
+            if ast.unparse(node.value) in modules:
+                found = getattr(modules[ast.unparse(node.value)], node.attr, None)
                 called += [found, getattr(type(found), "__getitem__", None)]
     ours = MEANINGS[Role.DECOMPOSITION].items()
     elsewhere = (".scipy.", ".polynomial.", ".installed")  # They have rows in `scipy_calls/`.

@@ -7,9 +7,9 @@ from scipy import linalg
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array
+from ...declared import Result, declared_call
 from ...differentiation import derivative_order, detached, implicit, modelled
 from ...intrinsics import in_any_layout, on_host, pinned, surely
-from ...typed_calls import typed_call
 from ..overwriting import discard
 from .operands import checked, for_lapack, like, one_matrix, one_system
 
@@ -69,10 +69,12 @@ def expm_frechet(
 @decomposition(linalg.solve_continuous_lyapunov, function=linalg.solve_continuous_lyapunov)
 def matrix_equation(*matrices: Any, function: Any) -> Array:
     """The solution is like the right-hand side, which is the last matrix."""
-    arrays = [np.asarray(each) for each in matrices]
-    if any(a.ndim != 2 or a.dtype != arrays[0].dtype or a.dtype.char not in "fdFD" for a in arrays):
+    arrays = for_lapack(*matrices)
+    if any(np.ndim(a) != 2 for a in matrices):
         raise NotImplementedError
-    return typed_call(like(arrays[-1]), function, *arrays, order="C")[0]
+    if arrays[0].dtype.kind == "c" and not all(np.iscomplexobj(a) for a in matrices[:-1]):
+        raise NotImplementedError  # SciPy would take a real Schur form.
+    return declared_call(like(arrays[-1], "C"), function, *arrays)[0]
 
 
 def _logm_slope(a: Array, t: Array) -> Array:
@@ -161,7 +163,7 @@ def riccati(
         raise NotImplementedError
     dtype = np.result_type(a, b, q, r, cross, np.float64)
     given = a, b, q, r, None, s, balanced
-    (solution,) = typed_call(((dtype, (len(a), len(a))),), function, *given, order="C")
+    (solution,) = declared_call((Result(dtype, (len(a), len(a))),), function, *given)
     if not derivative_order():
         return solution
 
@@ -179,3 +181,18 @@ def riccati(
     if is_discrete:
         return implicit(solution, residual, lambda f: -linalg.solve_discrete_lyapunov(closed, f))
     return implicit(solution, residual, lambda f: linalg.solve_continuous_lyapunov(closed, f))
+
+
+def of_nested_lists(*args: Any, function: Any, count: int, **options: Any) -> Any:
+    """Make arrays of the first `count` arguments, as the rules of a host call take no lists."""
+    if not any(isinstance(each, (list, tuple)) for each in args[:count]):
+        raise NotImplementedError
+    return function(*[np.asarray(each) for each in args[:count]], *args[count:], **options)
+
+
+for _count, _names in (
+    (1, "pinv pinvh null_space orth polar sqrtm cosm sinm coshm sinhm lu eig_banded"),
+    (2, "solve_discrete_lyapunov"),
+):
+    for _function in (getattr(linalg, name) for name in _names.split()):
+        decomposition(_function, function=_function, count=_count)(of_nested_lists)

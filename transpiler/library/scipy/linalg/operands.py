@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...arguments import Array
+from ...declared import Result
 
 
 def for_lapack(*given: Any) -> tuple[Array, ...]:
@@ -36,6 +37,6 @@ def checked(a: Array, check_finite: Any) -> Array:
     return np.asarray_chkfinite(a) if check_finite else a
 
 
-def like(a: Array) -> Any:
-    """For `typed_call`: one result, with the dtype and the shape of `a`."""
-    return ((a.dtype, a.shape),)
+def like(a: Array, order: str = "F") -> tuple[Result]:
+    """One result with the dtype and the shape of `a`, by default in LAPACK's order."""
+    return (Result(a.dtype, a.shape, order=order),)

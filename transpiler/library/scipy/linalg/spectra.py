@@ -11,12 +11,15 @@ from scipy import linalg
 from tostatic.program.eigenpairs import as_complex
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array
+from ...declared import Result, declared_call
 from ...differentiation import derivative_order
 from ...intrinsics import host_may_write, on_host, pinned, surely
-from ...numpy.eigenvalues import real_if
-from ...typed_calls import typed_call
+from ...numpy.eigenvalues import complex_values, real_if
 from ..overwriting import discard
 from .operands import for_lapack, one_matrix
+
+_SMALL = 64
+"""Up to this side, LAPACK takes the same steps for NumPy as for SciPy, and so the same order."""
 
 
 def _pencil(a: Any, b: Any) -> tuple[Array, Array]:
@@ -33,8 +36,8 @@ def _is_numpys_work(a: Array, check_finite: Any) -> bool:
 
 def _pair_types(dtype: Any, n: int, count: int | None, values_only: bool) -> Any:
     """Those of `count` real eigenvalues, and of their vectors."""
-    values = np.finfo(dtype).dtype, (count,)
-    return (values,) if values_only else (values, (dtype, (n, count)))
+    values = Result(np.finfo(dtype).dtype, (count,))
+    return (values,) if values_only else (values, Result(dtype, (n, count), order="F"))
 
 
 def _unpacked(found: tuple[Array, ...]) -> Any:
@@ -73,7 +76,9 @@ def eigh(
         ).reshape(n)
     else:
         types = _pair_types(first.dtype, n, n if is_whole else None, eigvals_only)
-        found = _unpacked(typed_call(types, linalg.eigh, first, second, driver=driver, **options))
+        found = _unpacked(
+            declared_call(types, linalg.eigh, first, second, driver=driver, **options)
+        )
     discard(a, overwrite_a, first.dtype)
     discard(b, overwrite_b, first.dtype)
     return found
@@ -98,7 +103,7 @@ def eigh_tridiagonal(
         raise NotImplementedError
     types = _pair_types(d.dtype, len(d), len(d) if select == "a" else None, eigvals_only)
     given = d, e, eigvals_only, select, *args
-    return _unpacked(typed_call(types, linalg.eigh_tridiagonal, *given, **options))
+    return _unpacked(declared_call(types, linalg.eigh_tridiagonal, *given, **options))
 
 
 @decomposition(linalg.eigvals_banded)
@@ -111,7 +116,11 @@ def eigvals_banded(a_band: Any, lower: Any = False, *args: Any, **options: Any) 
 @decomposition(linalg.eigvals)
 def eigvals(a: Any, b: Any = None, overwrite_a: Any = False, check_finite: Any = True) -> Array:
     first, second = _pencil(a, b)
-    found = on_host(linalg.eigvals, (len(first),), first, second, check_finite=check_finite)
+    is_small = b is None and surely(len(first) == first.shape[1]) and surely(len(first) <= _SMALL)
+    if is_small and _is_numpys_work(first, check_finite):
+        found = complex_values(np.asarray_chkfinite(first))
+    else:
+        found = on_host(linalg.eigvals, (len(first),), first, second, check_finite=check_finite)
     discard(a, overwrite_a, first.dtype)
     return found
 
@@ -123,8 +132,8 @@ def complex_eigenpairs(a: Array, b: Any, left: bool, check_finite: bool) -> Any:
 
 def eigenpairs(a: Array, b: Any, left: bool, check_finite: Any) -> Any:
     dtype = np.result_type(a, 1j)
-    types = (dtype, (len(a),)), *((dtype, (len(a), len(a))),) * (1 + left)
-    return typed_call(types, complex_eigenpairs, a, b, left, check_finite)
+    types = Result(dtype, (len(a),)), *(Result(dtype, (len(a), len(a)), order="F"),) * (1 + left)
+    return declared_call(types, complex_eigenpairs, a, b, left, check_finite)
 
 
 @decomposition(linalg.eig)

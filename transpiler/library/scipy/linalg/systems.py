@@ -8,8 +8,8 @@ from scipy import linalg
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, integer
+from ...declared import Result, declared_call
 from ...intrinsics import on_host, pinned, surely
-from ...typed_calls import typed_call
 from ..overwriting import discard, stored_in
 from .operands import checked, for_lapack, like, one_matrix, one_system
 
@@ -68,7 +68,7 @@ def solve_triangular(
 ) -> Array:
     matrix, sides = one_system(a, b)
     given = matrix, sides, trans, lower, unit_diagonal
-    (x,) = typed_call(like(sides), linalg.solve_triangular, *given, check_finite=check_finite)
+    (x,) = declared_call(like(sides), linalg.solve_triangular, *given, check_finite=check_finite)
     return stored_in(b, overwrite_b, x)
 
 
@@ -106,15 +106,15 @@ def cho_solve(
 ) -> Array:
     factor, sides = one_system(c_and_lower[0], b)
     _, lower = c_and_lower
-    (x,) = typed_call(like(sides), function, (factor, lower), sides, check_finite=check_finite)
+    (x,) = declared_call(like(sides), function, (factor, lower), sides, check_finite=check_finite)
     return stored_in(b, overwrite_b, x)
 
 
 @decomposition(linalg.lu_factor)
 def lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
     matrix = one_matrix(a)
-    results = *like(matrix), (np.intc, (min(matrix.shape),))
-    factors, pivots = typed_call(results, linalg.lu_factor, matrix, check_finite=check_finite)
+    results = *like(matrix), Result(np.dtype(np.intc), (min(matrix.shape),))
+    factors, pivots = declared_call(results, linalg.lu_factor, matrix, check_finite=check_finite)
     return stored_in(a, overwrite_a, factors), pivots
 
 
@@ -125,7 +125,7 @@ def lu_solve(
     lu, pivots = lu_and_piv
     factors, sides = one_system(lu, b)
     given = (factors, np.asarray(pivots)), sides, operator.index(trans)
-    (x,) = typed_call(like(sides), linalg.lu_solve, *given, check_finite=check_finite)
+    (x,) = declared_call(like(sides), linalg.lu_solve, *given, check_finite=check_finite)
     return stored_in(b, overwrite_b, x)
 
 
@@ -141,7 +141,7 @@ def solve_banded(
     below, above = l_and_u
     band, sides = one_system(ab, b)
     given = (integer(below), integer(above)), band, sides
-    (x,) = typed_call(like(sides), linalg.solve_banded, *given, check_finite=check_finite)
+    (x,) = declared_call(like(sides), linalg.solve_banded, *given, check_finite=check_finite)
     if pinned(overwrite_ab) and isinstance(ab, np.ndarray) and pinned(below == above == 1):
         for diagonal in (ab[0, 1:], ab[1], ab[2, :-1]):  # Any other band is copied.
             discard(diagonal, True, x.dtype)
@@ -159,7 +159,7 @@ def solveh_banded(
 ) -> Array:
     band, sides = one_system(ab, b)
     options = {"lower": pinned(lower), "check_finite": check_finite}
-    (x,) = typed_call(like(sides), linalg.solveh_banded, band, sides, **options)
+    (x,) = declared_call(like(sides), linalg.solveh_banded, band, sides, **options)
     if pinned(overwrite_ab) and isinstance(ab, np.ndarray):
         diagonals = (ab[0], ab[1, :-1]) if pinned(lower) else (ab[1], ab[0, 1:])
         for part in diagonals if pinned(len(ab) == 2) else (ab,):
@@ -172,7 +172,7 @@ def cholesky_banded(
     ab: Any, overwrite_ab: Any = False, lower: Any = False, check_finite: Any = True
 ) -> Array:
     band, options = one_matrix(ab), {"lower": pinned(lower), "check_finite": check_finite}
-    (factor,) = typed_call(like(band), linalg.cholesky_banded, band, **options)
+    (factor,) = declared_call(like(band), linalg.cholesky_banded, band, **options)
     return stored_in(ab, overwrite_ab, factor)
 
 
