@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 from scipy.sparse import linalg as sparse_linalg
 
 from numpy_calls import lines
@@ -26,6 +27,29 @@ def array(v):
 
 def system(v):
     return (coo(v) + 12 * sparse.eye(5)).tocsc()
+
+
+def definite(v):
+    return sparse.diags([v[1:], 12 + np.arange(7.0), v[1:].conj()], [-1, 0, 1], format="csr")
+
+
+def operator(matrix):
+    return sparse_linalg.LinearOperator(matrix.shape, lambda u: matrix @ u, lambda u: matrix.T @ u)
+
+
+def preconditioner(matrix):
+    return sparse_linalg.LinearOperator(matrix.shape, sparse_linalg.spilu(matrix).solve)
+
+
+def counting_steps(matrix, b):
+    sizes = []
+    x, info = sparse_linalg.cg(matrix, b, rtol=1e-13, callback=lambda x: sizes.append(x.sum()))
+    return x, info, len(sizes)
+
+
+def modes(pair):
+    """What does not depend on the signs or phases of the vectors."""
+    return pair[0], np.abs(pair[1]) ** 2
 
 
 def assembled(cls, v):
@@ -163,6 +187,8 @@ sparse.diags(v[1:], 1) @ sparse.diags(w)
 sparse.diags(v) @ BAND + OUTSIDE["dia"] - OUTSIDE["coo"].T
 x * OUTSIDE["lil"] + OUTSIDE["dok"] @ OUTSIDE["bsr"]
 sparse_linalg.inv(system(v))
+csgraph.laplacian(csr(v))
+csgraph.laplacian(abs(array(v)), normed=True, symmetrized=True)
 """)
 
 SMOOTH = [f"({call}).toarray()" for call in MATRICES] + lines("""
@@ -198,6 +224,31 @@ sparse_linalg.factorized(system(v))(w[:5])
 FACTORS.solve(v), SOLVE(seven)
 sparse_linalg.spsolve_triangular(sparse.tril(system(v), format="csr"), m)
 sparse_linalg.spsolve_triangular(sparse.triu(csr(v), format="csr"), w[:5], False, unit_diagonal=True)
+sparse_linalg.cg(definite(v), w, rtol=1e-13)
+sparse_linalg.cg(definite(v + 1j * w), w, v, rtol=1e-13, M=sparse.diags(1 / (9 + w)))
+sparse_linalg.cg(operator(definite(v)), w, rtol=1e-13)
+sparse_linalg.cg(definite(v).toarray(), w, rtol=1e-13)
+counting_steps(definite(v), w)
+sparse_linalg.gmres(system(v), w[:5], rtol=1e-13, restart=5, M=preconditioner(system(v)))
+sparse_linalg.gmres(operator(system(v * 1j)), w[:5], rtol=1e-13, M=preconditioner(system(w * 1j)))
+sparse_linalg.bicgstab(operator(system(v)), w[:5], rtol=1e-13)
+sparse_linalg.bicg(system(v), w[:5], rtol=1e-13)
+sparse_linalg.qmr(operator(system(v)), w[:5], rtol=1e-13)
+sparse_linalg.cgs(system(v), w[:5], rtol=1e-13)
+sparse_linalg.tfqmr(system(v), w[:5], rtol=1e-13)
+sparse_linalg.lgmres(system(v), w[:5], rtol=1e-13)
+sparse_linalg.gcrotmk(system(v), w[:5], rtol=1e-13)
+sparse_linalg.minres(definite(v), w, rtol=1e-14, shift=x)
+sparse_linalg.lsqr(sparse.vstack([system(v), csr(w)]), long[:10], atol=1e-14, btol=1e-14)[0]
+sparse_linalg.lsqr(sparse.hstack([system(v), csr(w)]), w[:5], atol=1e-14, btol=1e-14)[0]
+sparse_linalg.lsmr(operator(csr(v)), w[:5], x, 1e-14, 1e-14, maxiter=50)[0]
+(2 * operator(csr(v)) - sparse_linalg.aslinearoperator(csr(w)).T @ operator(csr(v)).H) @ m
+modes(sparse_linalg.eigsh(definite(v), 2, sigma=0))
+modes(sparse_linalg.eigsh(definite(v), 3, M=definite(w), which="SM"))
+sparse_linalg.eigsh(definite(v), k=2, which="LA", return_eigenvectors=False)
+modes(sparse_linalg.eigs(definite(v) + sparse.diags(w[2:] / 9, 2), 1, sigma=x))
+sparse_linalg.norm(coo(v)), sparse_linalg.norm(csr(v), 1), sparse_linalg.norm(system(v), axis=0)
+csgraph.laplacian(seven, return_diag=True)
 """)
 
 VALUES = lines("""

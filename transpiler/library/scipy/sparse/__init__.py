@@ -6,4 +6,4 @@ Which value goes where is planned on the host, by `host/plans.py`, once for each
 from scipy import sparse
 
 if hasattr(sparse.coo_matrix((1, 1)), "coords"):  # Before SciPy 1.13, Python runs all of it.
-    from . import construction, direct  # noqa: F401
+    from . import construction, direct, functions, iterative, spectra  # noqa: F401

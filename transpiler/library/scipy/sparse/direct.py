@@ -10,6 +10,7 @@ from scipy.sparse import linalg
 from tostatic.transpiler.registry import polyfill
 from ...arguments import Array
 from ...declared import Result, before_loops, declared_call
+from ...differentiation import detached, with_derivatives
 from ...intrinsics import assume, guarded, pinned, require_equal
 from ...python.containers import PolyfillClass, stands_in
 from ...python.prelude import refuse
@@ -64,6 +65,11 @@ class Factors(PolyfillClass):
         if trans == "H" and self._data.dtype.kind == "c":
             return self._solve(rhs.conj(), True).conj()
         return self._solve(rhs, trans != "N")
+
+
+def deferred(matrix: Any, r: Array, *options: Any) -> Array:
+    """Zeros, with the derivatives of a solve by the constant matrix. Only they need its factors."""
+    return Factors(matrix._mapped(detached), r.dtype, options)._solve(r - detached(r))
 
 
 stands_in(Factors, shape="shape", _ticket=factors.ticket_for, _data=factors.specimen_for)
@@ -135,6 +141,17 @@ def splu(
         panel_size=panel_size,
         options=None if options is None else tuple(options.items()),
     )
+    return Factors(matrix, _inexact(matrix.dtype), given)
+
+
+@polyfill(linalg.spilu)
+def spilu(A: Any, drop_tol: Any = None, fill_factor: Any = None, **keywords: Any) -> Any:
+    """It serves to precondition. As it drops entries, it has no derivative by the matrix."""
+    if "options" in keywords:
+        raise NotImplementedError
+    matrix = _square(A, ("csc",), "spilu converted its input to CSC format")
+    matrix = matrix._mapped(lambda values: with_derivatives(values, values * np.nan))
+    given = _options("spilu", drop_tol=drop_tol, fill_factor=fill_factor, **keywords)
     return Factors(matrix, _inexact(matrix.dtype), given)
 
 

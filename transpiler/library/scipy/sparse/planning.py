@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arguments import Array
 from ...declared import Result, declared_call
+from ...differentiation import with_derivatives
 from ...intrinsics import is_exact, on_device, position, put_inside
 from ...python.prelude import refuse
 from .host.patterns import HEIGHT, SLOTS, WIDTH
@@ -51,6 +52,11 @@ def alike(indices: Array, other: Array) -> Array:
 def conjugate(a: Any) -> Any:
     """With no copy of a real array."""
     return a.conj() if a.dtype.kind == "c" else a
+
+
+def poisoned(value: Any, source: Any) -> Any:
+    """`value`, whose slope is NaN by all that the number `source` depends on."""
+    return with_derivatives(value, value + source * np.nan)
 
 
 def is_number(value: Any) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arguments import Array
 from ...declared import never_written
-from ...differentiation import derivative_order, varies, with_derivatives
+from ...differentiation import derivative_order, varies
 from ...intrinsics import assume, take_inside
 from ...python.prelude import refuse
 from .base import Sparse
@@ -22,7 +22,7 @@ from .host.patterns import (
     STORED,
     unpacked,
 )
-from .planning import alike, field, filled, planned, scattered, shape_in
+from .planning import alike, field, filled, planned, poisoned, scattered, shape_in
 
 
 class Stored(Sparse):
@@ -145,8 +145,7 @@ class Stored(Sparse):
     def _poison_with_ghosts(self, values: Array) -> None:
         """`data` would grow if a ghost left zero, so it has the slope NaN by each of them."""
         if derivative_order() and self.dtype.kind in "fc" and len(self._data) > len(values):
-            poison = np.sum(self._data[len(values) :] * np.nan)
-            values += with_derivatives(self.dtype.type(0), poison)
+            values += poisoned(self.dtype.type(0), np.sum(self._data[len(values) :]))
 
     def _index(self, formats: tuple[str, ...], name: str, part: int) -> Array:
         """The rows, the columns or the format's own index, if the `part` is 0, 1 or 2."""

@@ -4,6 +4,7 @@ The factors live as long as their ticket does, and within a budget. They are onl
 is given the matrix as well, and factorises it again if they are gone.
 """
 
+import functools
 import itertools
 import os
 import warnings
@@ -16,9 +17,10 @@ from scipy.sparse import linalg
 
 from . import multifrontal
 from .memo import recall, remember
-from .patterns import DIGEST, FORMAT, FORMATS, STORED, unpacked
+from .patterns import DIGEST, FORMAT, FORMATS, STORED, coordinates, packed, unpacked
 
 _MOST_LIVE_BYTES = 1 << 30
+_MOST_ENTRIES_TO_FACTORISE, _MOST_FILL = 2_000_000, 40  # In the place of iterations.
 _RECENT = 3  # How many of a call's factorisations are compared with each new matrix.
 _NUMBERS = itertools.count(int.from_bytes(os.urandom(7), "little"))
 _HELD: weakref.WeakValueDictionary[int, "_Held"] = weakref.WeakValueDictionary()
@@ -76,6 +78,60 @@ class _Singular:
         return np.full_like(b, np.nan)
 
 
+class _Deferred:
+    """A solver that only derivatives use. It factorises the matrix when it is first needed."""
+
+    def __init__(self, pattern: Any, data: Any, option: Any) -> None:
+        self.pattern, self.data, self.option = pattern, data.copy(), option
+        self.nbytes = 16 * data.nbytes  # A guess.
+
+    def solve(self, b: Any, transposes: bool) -> Any:
+        return self.divide(b, transposes) if b.any() else np.zeros_like(b)
+
+    def divide(self, b: Any, transposes: bool) -> Any:
+        raise NotImplementedError
+
+
+class _Pinned(_Deferred):
+    """For a singular matrix: the unknown whose number is the option is 0, and its row is unused."""
+
+    @functools.cached_property
+    def factors(self) -> Any:
+        rows, columns = (each == self.option for each in coordinates(self.pattern))
+        matrix = unpacked(self.pattern, np.where(rows | columns, rows & columns, self.data))
+        if not np.any((rows & columns)[: matrix.nnz]):
+            matrix = matrix + type(matrix)(([1.0], ([self.option],) * 2), matrix.shape)
+            return _factors(packed(matrix), matrix.data, ("spsolve",))
+        return _factors(self.pattern, matrix.data, ("spsolve",))
+
+    def divide(self, b: Any, transposes: bool) -> Any:
+        return self.factors.solve(b * (np.arange(len(b)) != self.option), transposes)
+
+
+class _Iterative(_Deferred):
+    """Iterates where factors would be too large, or do not serve. The option says Hermitian."""
+
+    @functools.cached_property
+    def factors(self) -> Any:
+        is_moderate = self.pattern[STORED] < _MOST_ENTRIES_TO_FACTORISE
+        return is_moderate and multifrontal.factorise(self.pattern, self.data, _MOST_FILL)
+
+    def divide(self, b: Any, transposes: bool) -> Any:
+        if self.factors:
+            return self.factors.solve(b, transposes)
+        matrix, eps = unpacked(self.pattern, self.data), float(np.finfo(b.dtype).eps)
+        matrix = matrix.T if transposes else matrix
+        for method in (linalg.cg if self.option else linalg.bicgstab, linalg.lgmres):
+            with np.errstate(all="ignore"):
+                x, _ = method(matrix, b, rtol=eps**0.75)
+            if np.linalg.norm(matrix @ x - b) <= eps**0.4 * np.linalg.norm(b):
+                return x.astype(b.dtype)
+        return np.full_like(b, np.nan)
+
+
+_DEFERRED = {"pinned": _Pinned, "iterative": _Iterative}
+
+
 def scipy_factors(pattern: Any, data: Any, options: Any, transposes: bool = False) -> Any:
     """`options` are the name of SciPy's function, and its keywords as pairs."""
     matrix, factorise = unpacked(pattern, data.copy()), linalg.splu
@@ -87,6 +143,8 @@ def scipy_factors(pattern: Any, data: Any, options: Any, transposes: bool = Fals
 
 def _factors(pattern: Any, data: Any, options: Any) -> Any:
     name = options[0]
+    if name in _DEFERRED:
+        return _DEFERRED[name](pattern, data, options[1])
     if name in ("spsolve", "splu") and (own := multifrontal.factorise(pattern, data)):
         return own
     is_transposed = name == "spsolve" and FORMATS[pattern[FORMAT]] == "csr"  # As SciPy does.

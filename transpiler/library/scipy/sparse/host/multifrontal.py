@@ -154,9 +154,12 @@ class Factors:
         return x.astype(b.dtype, copy=False)
 
 
-def factorise(pattern: Any, data: Any) -> Factors | None:
-    """The pattern is square, and has no padding."""
+def factorise(pattern: Any, data: Any, most_fill: float = np.inf) -> Factors | None:
+    """The pattern is square, and has no padding. L may be `most_fill` times as large as that."""
     if not pattern[STORED] or ctypes.sizeof(c_void_p) != 8 or _library() is None:
         return None
-    factors = Factors(_analysed((pattern,)), data)
+    analysis = _analysed((pattern,))
+    if analysis.room > 2 * most_fill * pattern[STORED]:
+        return None
+    factors = Factors(analysis, data)
     return factors if factors.kind else None
