@@ -19,6 +19,7 @@ from ..programs import emit_jvp, emit_vjp
 from ..rules import models  # noqa: F401 (it registers its recordings)
 from . import (
     jacobians,  # noqa: F401 (likewise)
+    linear_maps,  # noqa: F401 (likewise)
     pullbacks,
 )
 from .library_primitives import without_effects

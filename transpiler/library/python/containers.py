@@ -21,10 +21,13 @@ class PolyfillClass:
     real: ClassVar[type]
     or_real: ClassVar[tuple[type, ...]] = ()  # Further classes, if the data choose among them.
     may_be_probed: ClassVar[bool] = True  # Whether invented fields make a sound object.
-    converted_by: ClassVar[frozenset[str]] = frozenset()  # These of NumPy only use `__array__`.
 
     def realised(self) -> Any:
         raise NotImplementedError
+
+    def given_to(self, function: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """A call of a function of NumPy or SciPy that has this object as its first argument."""
+        return NotImplemented
 
     def __getattr__(self, name: str) -> Any:
         refuse(f"`{self.real.__name__}.{name}` is used")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.transpiler.library.python.containers import PolyfillClass
 from ..core.errors import Unsupported
 from ..core.recorder import current
 from ..values.array import SymArray
@@ -23,8 +22,6 @@ def _defines(value: object, name: str) -> bool:
 def takes_part(value: object, function_name: str) -> bool:
     """Whether NumPy's function of that name does more with the value than convert it."""
     if not isinstance(value, Instance):
-        return False
-    if issubclass(value.cls, PolyfillClass) and function_name in value.cls.converted_by:
         return False
     own_method = () if function_name.startswith("__") else (function_name,)
     names = ("__array_function__", "__array_wrap__", *own_method)

@@ -124,8 +124,6 @@ def array(
     order, ndmin = (order or "K").upper(), specialized(ndmin, "`ndmin`")
     if copy is False and (is_number(object) or is_sequence(object)):
         current().raises(ValueError, _NEEDS_COPY)
-    if isinstance(object, Instance) and "array" in getattr(object.cls, "converted_by", ()):
-        object = arrays.as_array(object)
     if isinstance(object, Instance) and copy is not None:
         raise Declined  # NumPy hands `copy` on to `__array__`.
     if dtype is not None and (kind := kind_of(object)) and not kind[1] and is_number(object):

@@ -140,9 +140,14 @@ def _as_numpy_sees(value: object) -> Any:
     return call(list, value) if is_deque else plain_number(value, strong=True)
 
 
-def _call_pure(function: object, args: Args, kwargs: Keywords, /) -> Any:
+def _call_pure(function: Any, args: Args, kwargs: Keywords, /) -> Any:
     """NumPy's functions are recorded for constant dtypes and ranks: for each one, if they vary."""
     args = tuple(map(_as_numpy_sees, args))
+    if args and isinstance(args[0], Instance) and issubclass(args[0].cls, containers.PolyfillClass):
+        name = f"{getattr(function, '__module__', '')}.{function.__name__}"
+        found = call(args[0].getattr("given_to"), function, name, *args[1:], **kwargs)
+        if found is not NotImplemented:
+            return found
 
     def with_argument(position: int, value: object) -> Any:
         return call(function, *args[:position], value, *args[position + 1 :], **kwargs)

@@ -217,7 +217,11 @@ class Instance(Table):
 
     def copy(self, deep: DeepCopy | None) -> Table:
         methods = ("__deepcopy__" if deep else "__copy__", *_COPY_PROTOCOL)
+        if issubclass(self.cls, PolyfillClass) and deep and self.defines("__deepcopy__"):
+            return cast(Table, deep.copies.setdefault(id(self), self.call_special("__deepcopy__")))
         if issubclass(self.cls, PolyfillClass) and not deep:
+            if self.defines("__copy__"):
+                return cast(Table, self.call_special("__copy__"))
             return cast(Table, self.call_special("copy"))
         if issubclass(self.cls, PolyfillClass) or any(map(self.defines, methods)):
             raise Unsupported(f"{self.description} is copied")

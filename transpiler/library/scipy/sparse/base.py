@@ -68,10 +68,26 @@ class Sparse(PolyfillClass):
     def __getattr__(self, name: str) -> Any:
         refuse(f"`{name}` of a sparse matrix is used")
 
-    def __eq__(self, other: object) -> Any:
-        refuse("a sparse matrix is compared")
+    def given_to(self, function: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        if name in ("numpy.sum", "numpy.mean", "numpy.max", "numpy.min", "numpy.transpose"):
+            return getattr(self, name[6:])(*args, **kwargs)
+        if name in ("numpy.real", "numpy.imag", "numpy.shape", "numpy.ndim"):
+            return getattr(self, name[6:])
+        if name != "numpy.iscomplexobj":
+            refuse(f"a sparse matrix is given to `{name}`")
+        return self.dtype.kind == "c"
 
-    __ne__ = __eq__
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        """NumPy takes the matrix for one object, and calls its method."""
+        if len(args) > 1 or kwargs:
+            refuse("a sparse matrix is given to a ufunc with several arguments")
+        return abs(self) if ufunc is np.absolute else getattr(self, ufunc.__name__)()
+
+    def __deepcopy__(self) -> Any:
+        return self.copy()
+
+    def __copy__(self) -> Any:
+        refuse("a sparse matrix is copied shallowly")
 
     def _class(self, format: str) -> Any:
         return class_for(format, self._is_matrix)
@@ -154,6 +170,31 @@ class Sparse(PolyfillClass):
 
     def __bool__(self) -> bool:
         refuse("the truth of a sparse matrix is tested")
+
+    def _compared(self, test: Any, other: Any) -> Any:
+        if not is_number(other) or self._format[:3] not in ("csr", "csc", "coo", "dia"):
+            refuse("a sparse matrix is compared with something other than a number")
+        assume(not test(0, other), "a comparison holds for the zeros of a sparse matrix")
+        matrix = self.asformat("csc" if self._format == "csc" else "csr")
+        return matrix._mapped_once(lambda values: test(values, other))._pruned()
+
+    def __eq__(self, other: object) -> Any:
+        return self._compared(operator.eq, other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._compared(operator.ne, other)
+
+    def __lt__(self, other: Any) -> Any:
+        return self._compared(operator.lt, other)
+
+    def __le__(self, other: Any) -> Any:
+        return self._compared(operator.le, other)
+
+    def __gt__(self, other: Any) -> Any:
+        return self._compared(operator.gt, other)
+
+    def __ge__(self, other: Any) -> Any:
+        return self._compared(operator.ge, other)
 
     def _added(self, other: Any, subtracts: bool) -> Any:
         if is_sparse(other):

@@ -10,7 +10,7 @@ from scipy import sparse
 from tostatic.transpiler.registry import polyfill, primitive
 from ...arguments import ABSENT, Array, as_shape
 from ...differentiation import varies
-from ...intrinsics import assume
+from ...intrinsics import assume, at_most
 from . import formats  # noqa: F401 (it fills `CLASSES`)
 from .arithmetic import product
 from .base import is_sparse
@@ -287,18 +287,67 @@ def _grid(blocks: Any) -> Any:
     return grid
 
 
+def _is_long(blocks: Any) -> bool:
+    return isinstance(blocks, (list, np.ndarray)) and not at_most(len(blocks), 16)
+
+
+def _in_line(blocks: Any, descends: bool, advances: bool, format: Any, dtype: Any) -> Any:
+    """A loop over any number of like blocks, each below the last, or to its right, or both."""
+    is_matrix = _are_matrices([blocks[0]])
+    values: list[Array] = []
+    rows, columns, are_stored = [], [], []
+    top = left = height = width = 0
+    for block in blocks:
+        if descends and advances and not is_sparse(block):
+            dense = np.atleast_2d(_values(block, None))
+            (m, n), (i, j), data, stored = (
+                dense.shape,
+                np.indices(dense.shape),
+                dense.flatten(),
+                dense.size,
+            )
+        else:
+            entries = _block(block, is_matrix)
+            (m, n), (i, j, data), stored = (
+                entries.shape,
+                entries._triplets(),
+                len(entries._values()),
+            )
+        if len(values) and ((not descends and m != height) or (not advances and n != width)):
+            raise ValueError("the blocks have incompatible dimensions")
+        rows.append(i.ravel() + top)
+        columns.append(j.ravel() + left)
+        values.append(data.copy())
+        are_stored.append(np.arange(len(data)) < stored)
+        height, width = top + m, left + n
+        top, left = height if descends else 0, width if advances else 0
+    index = tuple([np.concatenate(each).astype(np.int32) for each in (rows, columns)])
+    data, cls = _values(np.concatenate(values), dtype), class_for("coo", is_matrix)
+    found = _over(cls, (height, width), data, index)
+    found = found._moved(cls, found.shape, plans.pruned, np.concatenate(are_stored), varies(data))
+    if format is None and descends != advances and is_sparse(blocks[0]):
+        format = _common_format([blocks[0]])[:3]
+    return found.asformat(format)
+
+
 @polyfill(sparse.hstack)
 def hstack(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
+    if _is_long(blocks):
+        return _in_line(blocks, False, True, format, dtype)
     return _stacked(sparse.hstack, "hstack", [_items(blocks)], format, dtype)
 
 
 @polyfill(sparse.vstack)
 def vstack(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
+    if _is_long(blocks):
+        return _in_line(blocks, True, False, format, dtype)
     return _stacked(sparse.vstack, "vstack", [[block] for block in _items(blocks)], format, dtype)
 
 
 @polyfill(sparse.block_diag)
 def block_diag(mats: Any, format: Any = None, dtype: Any = None) -> Any:
+    if _is_long(mats):
+        return _in_line(mats, True, True, format, dtype)
     blocks = _items(mats)
     is_matrix = _are_matrices(blocks)
     blocks = [block if is_sparse(block) else _full(block, is_matrix) for block in blocks]

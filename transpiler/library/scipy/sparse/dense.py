@@ -7,7 +7,14 @@ import numpy as np
 from ...arguments import Array
 from ...python.containers import PolyfillClass
 from ...python.prelude import refuse
-from .planning import is_number
+from .planning import is_number, is_plain
+
+_METHODS = ("sum", "mean", "max", "min", "transpose")
+_GIVE_MATRICES = ("real", "imag", "squeeze", "linalg.inv", "linalg.pinv", "linalg.cholesky")
+_GIVE_ARRAYS = (
+    *("array", "asarray", "ascontiguousarray", "ravel", "diag", "shape", "linalg.norm"),
+    *("linalg.det", "linalg.slogdet", "linalg.eigvals", "linalg.eigvalsh", "linalg.cond"),
+)
 
 
 def plain(value: Any) -> Any:
@@ -22,9 +29,6 @@ class DenseMatrix(PolyfillClass):
     real = np.matrix
     ndim = 2
     __array_priority__ = 10.0
-    converted_by = frozenset(
-        "array asarray ascontiguousarray ravel diag det slogdet eigvals eigvalsh norm solve".split()
-    )
 
     def __init__(self, array: Array) -> None:
         if array.ndim != 2:
@@ -42,8 +46,20 @@ class DenseMatrix(PolyfillClass):
             refuse("an `np.matrix` is given to a ufunc with keywords or several results")
         return as_matrix(ufunc(*[plain(each) for each in args]))
 
+    def given_to(self, function: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        short, rest = name.removeprefix("numpy."), [plain(each) for each in args]
+        if short in _METHODS:
+            return getattr(self, short)(*args, **kwargs)
+        if short in _GIVE_ARRAYS or name.startswith("scipy.linalg"):
+            return function(self.A, *rest, **kwargs)
+        if short in _GIVE_MATRICES or (short == "linalg.solve" and isinstance(args[0], np.matrix)):
+            return as_matrix(function(self.A, *rest, **kwargs))
+        if short != "linalg.solve":
+            refuse(f"an `np.matrix` is given to `{name}`")
+        return function(self.A, *rest)
+
     def __array_wrap__(self, array: Array) -> Any:
-        """By having this method, it leaves to Python the functions that would keep its class."""
+        """By having this method, it leaves to Python the functions that get it further on."""
         return as_matrix(array)
 
     @property
@@ -161,7 +177,7 @@ class DenseMatrix(PolyfillClass):
     def __mul__(self, other: Any) -> Any:
         if is_number(other):
             return DenseMatrix(self.A * other)
-        return self @ (np.atleast_2d(other) if type(other) is np.ndarray else other)
+        return self @ (np.atleast_2d(other) if is_plain(other) else other)
 
     def __rmul__(self, other: Any) -> Any:
         return self * other if is_number(other) else as_matrix(other @ self.A)

@@ -18,7 +18,7 @@ from .base import is_sparse
 from .classes import class_for
 from .construction import construct, eye, triangle
 from .host import factors
-from .planning import require_host
+from .planning import is_plain, require_host
 
 _TICKET = Result(np.dtype(np.int64), (1,))
 
@@ -55,7 +55,7 @@ class Factors(PolyfillClass):
 
     def solve(self, rhs: Any, trans: Any = "N") -> Array:
         require_host()
-        if type(rhs) is not np.ndarray or trans not in ("N", "T", "H"):
+        if not is_plain(rhs) or trans not in ("N", "T", "H"):
             refuse("`SuperLU.solve` is given these arguments")
         if not np.can_cast(rhs.dtype, self._data.dtype):
             raise TypeError(f"Cannot cast array data from {rhs.dtype} to {self._data.dtype}")

@@ -12,7 +12,7 @@ from ...differentiation import derivative_order, detached
 from ...intrinsics import counted, pinned, take_inside
 from .base import is_sparse
 from .construction import construct
-from .planning import alike, require_host
+from .planning import alike, is_plain, require_host
 
 _STEP = 6.0  # The norm of one step of `expm_multiply`. A longer one would lose digits.
 
@@ -35,7 +35,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
 def _for_derivatives(A: Any) -> Any:
     """SciPy's exponentials draw from NumPy's global stream, so only a derivative uses ours."""
     require_host()
-    if not derivative_order() or not (is_sparse(A) or type(A) is np.ndarray) or A.ndim != 2:
+    if not derivative_order() or not (is_sparse(A) or is_plain(A)) or A.ndim != 2:
         raise NotImplementedError
     if A.shape[0] != A.shape[1]:
         raise ValueError("expected a square matrix")
@@ -103,7 +103,7 @@ def laplacian(
     *,
     symmetrized: Any = False,
 ) -> Any:
-    graph = csgraph if is_sparse(csgraph) else np.asarray(csgraph)
+    graph: Any = csgraph if is_sparse(csgraph) else np.asarray(csgraph)
     if graph.ndim != 2 or graph.shape[0] != graph.shape[1]:
         raise ValueError("csgraph must be a square matrix or array")
     if graph.dtype.kind not in "fc" or isinstance(csgraph, np.matrix):

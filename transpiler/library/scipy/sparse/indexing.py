@@ -18,6 +18,7 @@ from .host import plans
 from .host.patterns import HEADER, IS_CANONICAL, STORED
 from .planning import alike, field, planned, scattered
 from .stored import moved
+from .vectors import Vector
 
 
 class Indexed(Arithmetic):
@@ -58,10 +59,11 @@ class Indexed(Arithmetic):
             targets, sources = planned(2, plans.sampled, (pattern,), i, j)
             found = scattered(len(i), targets, take_inside(data, alike(sources, targets)))
             return as_matrix(found) if self._is_matrix else found
-        if integers and not self._is_matrix:
-            refuse("a sparse array is indexed so that it has one axis")
         shape = _length(rows, self.shape[0]), _length(columns, self.shape[1])
-        return self._moved(cls, shape, plans.selected, (rows, columns))
+        if self._is_matrix or not integers:
+            return self._moved(cls, shape, plans.selected, (rows, columns))
+        key = [slice(k, k + 1) if keys.is_integer(k) else k for k in (rows, columns)]
+        return Vector(self._moved(cls, shape, plans.selected, tuple(key)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._compressed()

@@ -63,8 +63,12 @@ def is_number(value: Any) -> bool:
     return isinstance(value, (int, float, complex, np.generic))
 
 
+def is_plain(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not isinstance(value, np.matrix)
+
+
 def is_scalar(value: Any) -> bool:
-    return is_number(value) or (type(value) is np.ndarray and value.ndim == 0)
+    return is_number(value) or (isinstance(value, np.ndarray) and value.ndim == 0)
 
 
 def require_shape(found: Any, expected: Any) -> None:

@@ -22,7 +22,7 @@ from .host.patterns import (
     STORED,
     unpacked,
 )
-from .planning import alike, field, filled, planned, poisoned, scattered, shape_in
+from .planning import alike, field, filled, is_plain, planned, poisoned, scattered, shape_in
 
 
 class Stored(Sparse):
@@ -131,7 +131,7 @@ class Stored(Sparse):
     @data.setter
     def data(self, values: Array) -> None:
         old = self.data
-        if type(values) is not np.ndarray or values.ndim != old.ndim:
+        if not is_plain(values) or values.ndim != old.ndim:
             refuse("the `data` of a sparse matrix is set to something of another rank")
         assume(values.shape == old.shape, "the `data` of a sparse matrix changes its length")
         if self._pattern is not None:

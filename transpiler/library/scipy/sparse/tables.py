@@ -6,7 +6,8 @@ import numpy as np
 
 from ...arguments import Array
 from ...differentiation import varies
-from ...intrinsics import counted
+from ...intrinsics import assume, counted
+from ...python.containers import PolyfillClass
 from ...python.prelude import refuse
 from . import keys
 from .base import Sparse, is_sparse
@@ -156,6 +157,14 @@ class Table(Sparse):
         else:
             self._set_all(*keys.assignment(rows, columns, value, self))
 
+    @property
+    def rows(self) -> Any:
+        return _RowLists(self, True)
+
+    @property
+    def data(self) -> Any:
+        return _RowLists(self, False)
+
     def setdiag(self, values: Any, k: Any = 0) -> None:
         self._require_own()
         self._set_all(*keys.diagonal(self, values, k))
@@ -221,6 +230,40 @@ class Table(Sparse):
         for at in counted(1, len(self._keys)):
             self._values[at] = self.dtype.type(function(self._values[at]))
         return self
+
+
+class _RowLists(PolyfillClass):
+    """`rows` or `data` of a LIL matrix, whose lists can be replaced. The two pair by position."""
+
+    real = np.ndarray
+
+    def __init__(self, table: Any, are_columns: bool) -> None:
+        table._require_own()
+        if table._format != "lil":
+            refuse("the lists of a DOK matrix are used")
+        self._table, self._are_columns = table, are_columns
+
+    def __setitem__(self, i: Any, items: Any) -> None:
+        table, (height, width) = self._table, self._table.shape
+        if not keys.is_integer(i) or not isinstance(items, list):
+            refuse("several rows of a LIL matrix are replaced at once")
+        i, count = keys.checked((i, 0), (height, 1))[0], 0
+        columns, values = np.zeros(len(items), int), np.zeros(len(items), table.dtype)
+        for j in counted(0, width):
+            at = table._find(i * width + j)
+            if at >= 0:
+                if table._stamps[at] and count < len(items):
+                    columns[count], values[count], count = j, table._values[at], count + 1
+                table._stamps[at], table._values[at] = 0, table.dtype.type(0)
+        if self._are_columns:
+            columns[:] = items
+            assume(np.all(np.diff(columns, prepend=-1, append=width) > 0), "a row is out of order")
+        else:
+            assume(count == len(items), "a row of a LIL matrix gets more values than columns")
+            values[:] = items
+        for k in counted(0, len(items)):
+            at, table._clock = table._made(i * width + columns[k]), table._clock + 1
+            table._stamps[at], table._values[at] = table._clock, values[k]
 
 
 def _positions(part: Any, size: Any) -> Array:
