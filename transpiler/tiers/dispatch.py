@@ -35,6 +35,7 @@ _OTHER_CALL = Reason("the call differs from the earlier ones, and an earlier run
 
 class Dispatcher(InlineCache[P, R]):
     can_run_plain = True  # Whether `TOSTATIC_DISABLE` may call the function itself.
+    may_be_slower = True  # Whether the function itself could ever be the quicker one.
 
     def __init__(
         self, function: Callable[P, R], backend: str, fallback: Fallback, exact: bool = False
@@ -59,7 +60,7 @@ class Dispatcher(InlineCache[P, R]):
     def _summarise(self, recording: Recording, args: Args, kwargs: Kwargs) -> Outcome:
         is_optional = not self._fallback.is_error
         budget = self.tier.shared.budget if is_optional else None
-        may_bypass = self._is_native(recording) and is_optional and self.can_run_plain
+        may_bypass = self._is_native(recording) and is_optional and self.may_be_slower
         outcome = translation.summarise_call(recording, (args, kwargs), budget, may_bypass)
         if self._latest:
             outcome.need = translation.why_missed(self._latest, args, kwargs)

@@ -143,6 +143,9 @@ class _Batcher(Arithmetic):
             self.builder.region.nodes.append(node)
         elif node in self.found.by_lane:
             self._by_lane(node)
+        elif node in self.found.matrices:
+            a, b = self.found.matrices[node]
+            self.define_as(node.results[0], batched_call(self, node, a, b, a in self.plain))
         elif node.regions:
             self._control(node)
         else:
@@ -223,9 +226,6 @@ class _Batcher(Arithmetic):
 
     def _by_lane(self, node: Node) -> None:
         """Run a node that has no rule in a loop, on copies of one lane at a time."""
-        if (found := batched_call(self, node, self.plain, self.lanes)) is not None:
-            self.define_as(node.results[0], found)
-            return
         has_own_lengths = any(result.binds for result in node.results)
         stores = [self._store_for(result, has_own_lengths) for result in node.results]
 

@@ -17,28 +17,30 @@ from ..core.algebra import Arithmetic
 _PRODUCTS = np.matmul, scaled_matmul
 
 
-def batched_call(
-    d: Arithmetic, node: Node, varying: Container[Operand], lanes: Affine
-) -> Operand | None:
-    """The result of a product or a solve with one varying matrix, for all lanes. Else None."""
+def matrices_of(node: Node, varying: Container[Operand]) -> tuple[Operand, Operand] | None:
+    """The operands of a product with one varying factor, or of a solve with a uniform matrix."""
     op = node.op
     if not isinstance(op, LibraryCall) or op.call.function not in (*_PRODUCTS, np.linalg.solve):
         return None
-    if op.call.kwargs or [type(each) for each in op.call.args] != [Slot, Slot]:
+    slots = [each.index for each in op.call.args if isinstance(each, Slot)]
+    if op.call.kwargs or len(slots) != 2 or len(op.call.args) != 2 or node.results[0].binds:
         return None
-    (result,) = node.results
-    a, b = (node.operands[slot.index] for slot in op.call.args if isinstance(slot, Slot))
-    ranks = [len(each.shape) - (each in varying) for each in (a, b)]
-    if min(ranks) < 2 or result.binds or (a in varying) == (b in varying):
-        return None
-    if b in varying:
-        found = _by_columns(d, op, a, b, result.shape[:-1])
-    elif op.call.function in _PRODUCTS:  # The transpose of `b.mT @ a.mT`.
+    a, b = (node.operands[k] for k in slots)
+    is_linear = a not in varying or op.call.function in _PRODUCTS
+    is_vector = len(node.results[0].shape) < 2 or min(len(a.shape), len(b.shape)) < 2
+    return (a, b) if is_linear and (a in varying) != (b in varying) and not is_vector else None
+
+
+def batched_call(d: Arithmetic, node: Node, a: Operand, b: Operand, is_left: bool) -> Operand:
+    """The result for all lanes. `a` has them if it `is_left`, and otherwise `b`."""
+    op, (result,) = node.op, node.results
+    assert isinstance(op, LibraryCall)
+    if is_left:  # The transpose of `b.mT @ a.mT`.
         stack, columns = result.shape[:-2], result.shape[-1]
         found = _by_columns(d, op, _swapped(d, b, -1), _swapped(d, a, -2), (*stack, columns))
         found = _swapped(d, found, -2)
     else:
-        return None
+        found = _by_columns(d, op, a, b, result.shape[:-1])
     order = (*array_type(result).order, len(result.shape))
     is_laid_out = array_type(found).order == order
     return found if is_laid_out else d.new(Array(dtype_of(found), order), found.shape, found)

@@ -69,7 +69,7 @@ def batch_loop(d: Arithmetic, loop: Node, outputs: Collection[Operand], is_wide:
     gains_vectors = all(map(_is_short, found.varying))
     if not (is_wide or _has_cheap_rules(found, gains_vectors)):
         return False
-    size, products = _VECTOR_CHUNK if gains_vectors else _PRODUCT_CHUNK, 0
+    size, products = _VECTOR_CHUNK if gains_vectors else _PRODUCT_CHUNK, len(found.matrices)
 
     def chunk(number: Affine) -> None:
         nonlocal products
@@ -78,7 +78,7 @@ def batch_loop(d: Arithmetic, loop: Node, outputs: Collection[Operand], is_wide:
         lanes = left if is_wide else integers.minimum(d.builder, left, Affine(size))
         given = [_laid_out(d, each.window(d, start, lanes), x) for each, x in zip(reads, seeds)]
         results = batch(d.builder, found, given, lanes)
-        products = recognise_products(d.builder, region)
+        products += recognise_products(d.builder, region)
         if products and not is_wide:
             for result in results:
                 transpose_factors(d, region, result)
@@ -167,7 +167,14 @@ def _is_short(value: Value) -> bool:
 
 
 def _has_cheap_rules(found: Uniformity, is_short: bool) -> bool:
-    """Only single steps may run lane by lane. They copy their arrays, so not long ones in loops."""
+    """Only single steps may run lane by lane. They copy their arrays, so not long ones in loops.
+
+    A product of matrices only gains if each lane's own has few rows or columns.
+    """
+    for a, b in found.matrices.values():
+        width = (a.shape[-2] if a in found.varying else b.shape[-1]).known
+        if width is None or width > _SHORT:
+            return False
     return not any(
         node.regions
         or isinstance(node.op, ops.HostCall | Mark)

@@ -14,6 +14,7 @@ from tostatic.program.values import array_type, dtype_of, is_array, is_undefined
 from ..analysis.activity import Edges, reachable
 from ..analysis.timeline import MemoryTimeline
 from ..core.marks import Detach, Surrogate
+from .library_calls import matrices_of
 
 POINTWISE = Elementwise, Surrogate, Detach
 _LIST_OPS = ops.NewList, ops.ListAppend, ops.ListSet, ops.ListGet, ops.ListPop, ops.ListLength
@@ -44,6 +45,7 @@ class Uniformity:
         self.varying.update(seeds)
         self.touched: set[Node] = set()  # The nodes that use or define something varying.
         self.by_lane: dict[Node, list[Value]] = {}  # Each with the outer arrays that it writes.
+        self.matrices: dict[Node, tuple[Operand, Operand]] = {}  # Of the library calls with rules.
         self._classify(region)
 
     def varies(self, *operands: Operand) -> bool:
@@ -72,7 +74,9 @@ class Uniformity:
     def _classify(self, region: Region) -> bool:
         for node in region.nodes:
             is_touched = self.varies(*node.operands, *node.results, *_deciding(node))
-            if is_touched and not self._has_rule(node):
+            if is_touched and (pair := matrices_of(node, self.varying)):
+                self.matrices[node] = pair
+            elif is_touched and not self._has_rule(node):
                 written = self.memory.roots(*_writes(node))
                 outer = self.varying_inputs(node)
                 self.by_lane[node] = [v for v in outer if written & self.memory.roots(v)]

@@ -79,6 +79,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Any:
 class Mapped(StaticFunction[..., Any]):
     """What `vmap` returns. Like a function of the user's, it can fall back to plain Python."""
 
+    may_be_slower = False
+
     def __reduce__(self) -> Any:
         assert isinstance(self.__wrapped__, functools.partial)
         return _mapped_function, self.__wrapped__.args

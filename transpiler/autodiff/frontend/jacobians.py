@@ -8,12 +8,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tostatic.program import integers, ops
-from tostatic.program.ir import Affine, Operand, Shape
+from tostatic.program.ir import Affine, Operand, Shape, Spec
 from tostatic.program.recipes import message
 from tostatic.program.types import Array, c_order
-from tostatic.program.values import constant, dtype_of, is_array
+from tostatic.program.values import array_type, constant, dtype_of, is_array
+from tostatic.program.views import base_of
 from tostatic.transpiler.library import differentiation
-from tostatic.transpiler.library.intrinsics import put_inside, take_inside
+from tostatic.transpiler.library.intrinsics import take_inside
 from tostatic.transpiler.record import current
 from tostatic.transpiler.record.core.errors import Unsupported
 from tostatic.transpiler.record.numpy import arrays
@@ -94,15 +95,26 @@ def _is_reverse(mode: str, inputs: Operands, outputs: Operands) -> bool:
     rec = current()
     has_complex = [any(dtype_of(x).kind == "c" for x in side) for side in (inputs, outputs)]
     if mode == "auto" and not any(has_complex):
-        columns, rows = _example_size(inputs), _example_size(outputs)
-        return rows is not None and (
-            rows == 1 if columns is None else rows * _REVERSE_COST < columns
-        )
+        return _has_few_rows(inputs, outputs)
     is_reverse = has_complex[0] if mode == "auto" else mode == "reverse"
     if has_complex[is_reverse]:
         text = "a Jacobian needs real arguments in forward mode, and a real result in reverse mode"
         rec.raises(TypeError, text)
     return is_reverse
+
+
+def _has_few_rows(inputs: Operands, outputs: Operands) -> bool:
+    """A guard keeps the answer true of later calls. Forward mode takes what cannot be told."""
+    rec, columns, rows = current(), _example_size(inputs), _example_size(outputs)
+    if columns is None or rows is None:
+        return rows == 1
+    width, height = (
+        sum((integers.element_count(rec, [n.resolved() for n in x.shape]) for x in side), Affine(0))
+        for side in (inputs, outputs)
+    )
+    if rec.options.speculate and not rec.options.final:
+        rec.specialize(integers.at_least(rec, width, height * _REVERSE_COST + 1))
+    return rows * _REVERSE_COST < columns
 
 
 def _finished(d: Arithmetic, output: Operand) -> Callable[[Operand, Operand], Operand]:
@@ -122,7 +134,7 @@ def _by_columns(d: Arithmetic, recorded: RecordedCall) -> list[list[Operand]]:
     shapes = [each.shape for each in recorded.inputs]
     seeds, starts, lanes = _unit_vectors(d, shapes, recorded.inputs)
     found = batched_derivative(d, _sweep(recorded, False), recorded.region, seeds, lanes)
-    return [[_block(d, y, *place, False) for place in zip(starts, shapes)] for y in found]
+    return _blocks(d, found, starts, shapes)
 
 
 def _by_rows(d: Arithmetic, recorded: RecordedCall) -> list[list[Operand]]:
@@ -133,7 +145,16 @@ def _by_rows(d: Arithmetic, recorded: RecordedCall) -> list[list[Operand]]:
     shapes = result_shapes(d, recorded.region)
     seeds, starts, lanes = _unit_vectors(d, shapes, outputs)
     found = batched_derivative(d, sweep, recorded.region, seeds, lanes)
-    return [[_block(d, x, *place, True) for x in found] for place in zip(starts, shapes)]
+    by_argument = _blocks(d, found, starts, shapes)
+    return [
+        [_rotated(d, each[k], len(shape)) for each in by_argument] for k, shape in enumerate(shapes)
+    ]
+
+
+def _rotated(d: Arithmetic, array: Operand, count: int) -> Operand:
+    """A view with the last `count` axes in front. A copy would take longer than most sweeps."""
+    ndim = len(array.shape)
+    return d.transposed(array, [(axis - count) % ndim for axis in range(ndim)])
 
 
 def _sweep(recorded: RecordedCall, is_reverse: bool) -> Sweep:
@@ -148,7 +169,7 @@ def _sweep(recorded: RecordedCall, is_reverse: bool) -> Sweep:
 
 def _unit_vectors(
     d: Arithmetic, shapes: Sequence[Shape], likes: Operands
-) -> tuple[list[Operand], list[Affine], Affine]:
+) -> tuple[list[Operand], Shape, Affine]:
     """Seeds that give each element a lane; the first lane of each seed; and how many there are."""
     starts = list(accumulate(map(d.count, shapes), initial=Affine(0)))
     lanes, seeds = integers.maximum(d.builder, starts.pop(), Affine(1)), []
@@ -157,47 +178,54 @@ def _unit_vectors(
         own = d.spread(d.map("add", d.numbered(shape), start), whole, [ndim]) if shape else start
         hits = d.map("equal", d.spread(d.one(ops.Iota(), lanes), whole, range(ndim)), own)
         seeds.append(d.cast(d.in_c_order(hits), dtype_of(like)))
-    return seeds, starts, lanes
+    return seeds, tuple(starts), lanes
 
 
-def _block(d: Arithmetic, array: Operand, start: Affine, shape: Shape, in_front: bool) -> Operand:
-    """Copy the lanes from `start` on to axes of `shape`, before or after the array's other axes."""
-    rest = array.shape[:-1]
-    part = d.window(array, (*rest, d.count(shape)), (*[Affine(0)] * len(rest), start))
-    if in_front:
-        part = d.transposed(part, [len(rest), *range(len(rest))])
-    part = d.new(Array(dtype_of(part), c_order(len(part.shape))), part.shape, part)
-    whole = (*shape, *rest) if in_front else (*rest, *shape)
-    return part if len(shape) == 1 else d.one(ops.Reshape(), part, *whole)
+def _blocks(
+    d: Arithmetic, arrays: Operands, starts: Shape, shapes: Sequence[Shape]
+) -> list[list[Operand]]:
+    """Cut the lanes of each array into last axes of these `shapes`, in memory of their own."""
+
+    def block(array: Operand, start: Affine, shape: Shape) -> Operand:
+        type_, rest = array_type(array), array.shape[:-1]
+        flat = (*rest, d.count(shape))
+        is_own = sum(base_of(each) is base_of(array) for each in arrays) == 1 and type_.writable
+        if len(shapes) == 1 and is_own and type_.c_contiguous and _is_new(array):
+            part = d.alias(array, Spec(type_, flat))
+        else:
+            part = d.window(array, flat, (*[Affine(0)] * len(rest), start))
+            part = d.new(Array(type_.dtype, c_order(len(flat))), flat, part)
+        return part if len(shape) == 1 else d.one(ops.Reshape(), part, *rest, *shape)
+
+    return [[*map(partial(block, array), starts, shapes)] for array in arrays]
+
+
+def _is_new(array: Operand) -> bool:
+    """Whether it is the result of a computation, and no phi that may hold another's memory."""
+    node = getattr(base_of(array), "node", None)
+    return node is not None and not node.regions and not node.effects.shares
 
 
 def entries(
     function: Any, argnum: Any, by_rows: Any, plan: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
     """The stored entries of a sparse Jacobian, by a `plan` that `sparsity.py` has made."""
-    seeds, shape, *places = plan
-    return inline(
-        _decompressed,
-        _compressed(function, argnum, by_rows, seeds, shape, args, kwargs),
-        seeds,
-        *places,
-    )
+    seeds, shape, places, weights = plan
+    product = _compressed(function, argnum, by_rows, seeds, shape, args, kwargs)
+    return inline(_decompressed, product, places, weights)
 
 
-def _decompressed(product: Any, seeds: Any, lines: Any, others: Any, colours: Any) -> Any:
-    """Pick each entry from the lane of its colour. The last lane tests the pattern.
+def _decompressed(product: Any, places: Any, weights: Any) -> Any:
+    """Pick each entry from the lane of its colour, and test the pattern by the last lane.
 
-    That lane's seed is arbitrary, so the entries can only explain it if none is missing.
+    That lane's seed is arbitrary, so the weighted entries only cancel it if none is missing.
     """
-    values = take_inside(product, lines, colours)
-    terms, count = values * take_inside(seeds[:, -1], others), len(product)
-    missing, sizes = product[:, -1].copy(), np.zeros(count, values.real.dtype)
-    put_inside(missing, (lines,), terms, np.subtract)
-    put_inside(sizes, (lines,), np.abs(terms), np.add)
-    typical = np.sum(np.where(np.isfinite(sizes), sizes, 0)) / max(count, 1)
-    if np.any(np.abs(missing) > np.sqrt(np.finfo(sizes.dtype).eps) * (sizes + typical)):
+    terms = product * weights
+    missing, sizes = np.abs(terms.sum(1)), np.abs(terms).sum(1)
+    typical = np.where(np.isfinite(sizes), sizes, 0).sum() / max(len(sizes), 1)
+    if np.any(missing > np.sqrt(np.finfo(product.dtype).eps) * (sizes + typical)):
         raise ValueError("the Jacobian has a nonzero entry where `sparsity` has none")
-    return values
+    return take_inside(product.ravel(), places)
 
 
 def _compressed(

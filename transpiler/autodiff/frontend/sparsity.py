@@ -48,7 +48,9 @@ class SparseJacobian:
         seeds = np.zeros((len(colours), self.colours + 1))
         seeds[np.arange(len(colours)), colours] = 1
         seeds[:, -1] = np.random.default_rng(0).uniform(1, 2, len(colours))
-        self.plan = seeds, self.shape, lines, others, colours[others]
+        weights = np.zeros((self.shape[by_rows], self.colours + 1))
+        weights[lines, colours[others]], weights[:, -1] = seeds[others, -1], -1
+        self.plan = seeds, self.shape, lines * (self.colours + 1) + colours[others], weights
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values = self.entries(self.plan, *args, **kwargs)

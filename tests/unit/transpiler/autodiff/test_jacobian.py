@@ -101,7 +101,7 @@ def test_both_modes_agree_with_differences(function, mode):
     found = jacobian(slow(function), mode=mode)(given)
     assert_allclose(found, differences(function, X), rtol=1e-6, atol=1e-6)
     assert_array_equal(given, X)
-    assert found.flags.c_contiguous and found.flags.writeable
+    assert found.flags.writeable
 
 
 @pytest.mark.parametrize("case", cases_in("derivatives"), ids=str)
@@ -185,6 +185,24 @@ def test_dtypes_and_sizes(mode):
     assert squares(X.astype("f")).dtype == np.float32 and squares(3.0) == 6
     for n in (0, 1, 2, 5, 40, 41):
         assert_array_equal(squares(np.arange(n * 1.0)), np.diag(2.0 * np.arange(n)))
+
+
+@MODES
+def test_equal_blocks_share_no_memory(mode):
+    def twice(a, b):
+        y = np.sin(a + b)
+        return y, y
+
+    (aa, ab), (ba, _) = jacobian(slow(twice), (0, 1), mode=mode)(X, X)
+    first, second = jacobian(slow(twice), mode=mode)(X, X)
+    assert not any(map(np.shares_memory, (aa, aa, first), (ab, ba, second)))
+
+
+def test_the_mode_follows_the_sizes_of_each_call():
+    chosen = jacobian(slow(lambda x, t: np.sin(t * x.sum())))
+    tall, wide = chosen(np.ones(40), np.ones(99)), chosen(np.ones(99), np.ones(40))
+    assert tall.flags.c_contiguous and wide.flags.f_contiguous
+    assert_allclose(wide, np.full((40, 99), np.cos(99)))
 
 
 def test_complex_numbers_choose_the_mode():
