@@ -18,6 +18,7 @@ HEADERS = {  # Only an entry function needs these. Each has the files that come 
     "draws.h": ("random_*.h",),
     "routines.h": ("routines.h", "products.h", "small_matrices.h", "special_calls.h"),
     "lapack.h": ("lapack.h",),
+    "compressed.h": ("compressed.h",),
     "dense.h": ("dense.h",),
     "exponential.h": ("exponential.h",),
 }

@@ -26,6 +26,11 @@ def declared_call(
     return found if isinstance(found, tuple) else (found,)
 
 
+def must_be_native() -> bool:
+    """Whether such calls are best avoided: the program is exact, to be saved, or for a GPU."""
+    return False
+
+
 def before_loops(make: Callable[[], Any]) -> Any:
     """`make()`, outside all loops and branches that are open. It must use no run-time value."""
     return make()

@@ -16,7 +16,7 @@ typedef enum { TS_NEVER_FAILS, TS_SETS_INVALID, TS_SETS_PYTHON_ERROR } ts_failur
 
 enum {
     TS_MOST_ARGUMENTS = 16,
-    TS_MOST_CORE_AXES = 4,
+    TS_MOST_CORE_AXES = 5,
     TS_UNINTERRUPTED_WORK = 1 << 26, /* `run` may cancel a longer kernel, but this is foreign code. */
 };
 

@@ -24,6 +24,7 @@ from ..routines import InnerLoop, SortRoutine
 from .inner_loops import Computed, Plan
 from .plan_arguments import Number, as_number, dtype_of_array, require
 from .scipy_plans import FURTHER_RESULTS, scipy_planner, scipy_transform
+from .sparse_plans import sparse_planner
 from .special_plans import for_special
 
 _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward": "forward"}
@@ -46,6 +47,8 @@ class Planner:
         elif name := scipy_transform(function):
             require(not self.is_exact)
             plan = self.scipy_fft(*args, **kwargs, name=name)
+        elif product := sparse_planner(function):
+            plan = product(self.results[0], *args, **kwargs)
         elif solver := scipy_planner(function):
             require(not self.is_exact)  # We may solve the transposed system, to save a copy.
             plan = solver(self.results[0], *args, **kwargs)

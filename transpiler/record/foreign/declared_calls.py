@@ -40,6 +40,12 @@ def _declared_call(
     )
 
 
+@primitive(declared.must_be_native)
+def _must_be_native() -> bool:
+    rec = current()
+    return rec.exact or rec.options.final or rec.inputs.on_device
+
+
 @primitive(declared.before_loops)
 def _before_loops(make: object) -> Any:
     with before_open_regions():

@@ -1,4 +1,4 @@
-"""The derivatives of a solve with sparse factors. Each costs one more solve with them."""
+"""The derivatives of sparse solves and products. A solve's cost one more with the same factors."""
 
 from typing import Any
 
@@ -7,9 +7,10 @@ import numpy as np
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.intrinsics import take_inside
 from tostatic.transpiler.library.scipy.sparse.direct import solved
-from tostatic.transpiler.library.scipy.sparse.host import factors
+from tostatic.transpiler.library.scipy.sparse.host import factors, products
 from tostatic.transpiler.library.scipy.sparse.host.patterns import HEADER
 from tostatic.transpiler.library.scipy.sparse.planning import conjugate, scattered
+from tostatic.transpiler.library.scipy.sparse.products import compressed_product, compressed_sample
 from ...core.context import Rule, Rules
 from ..common import scale
 
@@ -44,9 +45,48 @@ def _pull_side(g: Array, y: Array, data: Array, b: Array, *how: Any) -> Array:
     return g
 
 
+def _push_values(t: Array, y: Array, data: Array, x: Array, *how: Any) -> Array:
+    return compressed_product(t, x, *how[:-1], True)
+
+
+def _pull_values(g: Array, y: Array, data: Array, x: Array, *how: Any) -> Array:
+    indices, starts, _, by_rows, _ = how
+    major, minor = (g, conjugate(x)) if by_rows else (conjugate(x), g)
+    return compressed_sample(major, minor, indices, starts)
+
+
+def _push_operand(t: Array, y: Array, data: Array, x: Array, *how: Any) -> Array:
+    return compressed_product(data, t, *how[:-1], True)
+
+
+def _pull_operand(g: Array, y: Array, data: Array, x: Array, *how: Any) -> Array:
+    indices, starts, _, by_rows, _ = how
+    return conjugate(
+        compressed_product(data, conjugate(g), indices, starts, len(x), not by_rows, True)
+    )
+
+
+def _push_major(t: Array, y: Array, major: Array, minor: Array, *index: Array) -> Array:
+    return compressed_sample(t, minor, *index)
+
+
+def _pull_major(g: Array, y: Array, major: Array, minor: Array, *index: Array) -> Array:
+    return compressed_product(g, conjugate(minor), *index, len(major), True, True)
+
+
+def _push_minor(t: Array, y: Array, major: Array, minor: Array, *index: Array) -> Array:
+    return compressed_sample(major, t, *index)
+
+
+def _pull_minor(g: Array, y: Array, major: Array, minor: Array, *index: Array) -> Array:
+    return compressed_product(g, conjugate(major), *index, len(minor), False, True)
+
+
 RULES: dict[object, Rules] = {
     factors.solve: (
         Rule(_push_matrix, _pull_matrix, common=_solve_adjoint),
         Rule(_push_side, _pull_side, common=_solve_adjoint),
-    )
+    ),
+    products.product: (Rule(_push_values, _pull_values), Rule(_push_operand, _pull_operand)),
+    products.sample: (Rule(_push_major, _pull_major), Rule(_push_minor, _pull_minor)),
 }
