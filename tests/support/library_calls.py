@@ -109,6 +109,7 @@ np.array_equiv(v, w), np.array_equiv(v, long), np.array_equiv(m, m[:1]), np.arra
 np.modf(reals), np.modf(wild.real), np.modf(-x), np.modf(-2.0 * counts)
 np.polyadd(v, w), np.polyadd(v, long), np.polyadd([1, k], one), np.polyadd(empty, i)
 np.polysub(v, i), np.polyder(v), np.polyder(v, k), np.polyder(one, 3.0), np.polyint(reals)
+np.polyint(v, k, [1, x]), np.polymul(v, counts[1:]), np.poly(i), np.poly1d(v)(reals)
 np.select([mask, reals > 1], [v, x]), np.select([cells], [x], default=f)
 np.piecewise(reals, [reals < 1, reals > 1.6], [lambda a: -a, 2, lambda a: a * a])
 np.apply_along_axis(lambda a: a[::-1], 0, m), np.apply_along_axis(np.max, 1, t)

@@ -30,6 +30,11 @@ def surely(condition: Any) -> bool:
     return known(int(guarded(condition))) == 1
 
 
+def constant_if_small(n: int, limit: int) -> int:
+    """`n`, as a constant behind a guard if it is small and the recorder still speculates."""
+    return n
+
+
 def at_most(n: int, limit: int) -> bool:
     """Whether `n` is small in every run of the program."""
     constant = known(n)

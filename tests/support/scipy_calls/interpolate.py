@@ -106,6 +106,17 @@ interpolate.UnivariateSpline(*NOISY, s=0.3)(reals)
 interpolate.RegularGridInterpolator((GRID, GRID[:5]), HEIGHTS, 'cubic')((reals, x))
 interpolate.griddata(SITES * (1 + x / 9), v, (reals, 1.0), fill_value=0)
 interpolate.griddata(tuple(SITES.T), seven, SITES[:3] + 0.1, 'nearest')
+interpolate.BSpline.design_matrix(reals, KNOTS, 3) @ v
+interpolate.make_smoothing_spline(reals**2, v, w * w, x)(AT)
+interpolate.LSQUnivariateSpline(NOISY[0], NOISY[1] + np.resize(v, 30), [1, x + 2])(reals)
+interpolate.splev(AT, interpolate.splrep(GRID, v, per=True))
+interpolate.splev(INSIDE / 3, interpolate.splprep([v, w], s=0)[0], der=1)[1]
+interpolate.splev(INSIDE / 3, interpolate.splprep([closed(v), closed(w)], s=0, k=k, per=1)[0])[0]
+interpolate.CubicSpline(reals, v).solve(x)
+interpolate.CubicSpline(GRID, v).derivative().roots(extrapolate=False)
+interpolate.InterpolatedUnivariateSpline(reals, v).roots()
+interpolate.sproot(interpolate.splrep(GRID, v))
+np.interp(v, reals, w, period=x + 2)
 """)
 VALUES = lines("""
 SPLINE(wild)

@@ -1,11 +1,13 @@
 """Calls into `numpy.polynomial`, and NumPy's older polynomials."""
 
+import numpy as np
 from numpy import polynomial  # noqa: F401
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre  # noqa: F401
 
 from numpy_calls import lines
 
 CALIBRATION = chebyshev.Chebyshev([0.5, -1.0, 0.25], domain=[0, 3])
+TREND = np.poly1d([0.5, -1.0, 0.25])
 
 SMOOTH = lines("""
 polynomial.polynomial.polyval(reals, v)
@@ -59,6 +61,23 @@ CALIBRATION(reals)
 np.gradient(v, reals**2)
 np.gradient(v, reals, edge_order=2)
 np.gradient(m, x, reals[:6] ** 2, edge_order=2)
+polynomial.polynomial.polyfit(reals, v, k, w=w)
+chebyshev.chebfit(reals[:5], m, 3)
+polynomial.Polynomial.fit(reals, v, k).convert().coef
+polynomial.Legendre(v, [0, x + 2]).convert(kind=polynomial.Laguerre).coef
+polynomial.Chebyshev.fit(reals, v, 3)(x)
+polynomial.Chebyshev.interpolate(lambda z: np.sin(x * z), 4, [0, 2])(reals)
+polynomial.Hermite.identity([0, x]).coef
+polynomial.polynomial.polyroots([-x, s, 1])
+abs(legendre.legroots(v))
+abs(polynomial.Polynomial(v[:4], [0, 2]).roots())
+TREND(reals) + np.polyval(TREND.deriv(), x)
+np.poly1d(v - v[0])(reals)
+np.poly1d(np.polyfit(reals, v, k)).integ(k=s)(x)
+(2 * np.poly1d(v[:3]) ** 2 - TREND * [1, x] + s).coeffs
+np.polyder(np.poly1d(v[:3], r=True))[1]
+np.polyint(v, 2, [s, x])
+np.polymul(v, [x, 1])
 """)
 VALUES = lines("""
 polynomial.polynomial.polyval(i, counts)
@@ -74,4 +93,9 @@ legendre.leggauss(k - 2)
 polynomial.Legendre(v, [0, x]).deriv()
 polynomial.Polynomial(v) + polynomial.Legendre(w)
 np.gradient(wild, np.arange(7))
+np.poly1d(counts[1:]).order
+np.poly1d(v * mask).deriv()
+np.poly1d([x]).deriv().coeffs
+polynomial.polynomial.polyfit(v, long, 2)
+polynomial.polynomial.polyfit(v[:2], w[:2], 3)
 """)

@@ -8,6 +8,7 @@ from numpy_calls import lines
 SOS = signal.butter(5, 0.3, output="sos")
 LONG = np.sin(np.arange(450.0) ** 2)
 WAVE = LONG[:60]
+PLANT = signal.TransferFunction([1, 2], [2, 1, 4])
 TIMES = np.linspace(0, 3, 12)
 
 
@@ -128,6 +129,19 @@ signal.step(([x, 1], [1, x, 2]), T=TIMES)
 signal.impulse(signal.StateSpace(*oscillator(x)), T=TIMES)
 signal.TransferFunction([1], [x, 1]).step(T=TIMES)
 signal.bode(([x], [1, x, 2]), reals)
+signal.lsim(PLANT, long, TIMES)
+signal.dlsim((*oscillator(x), 0.5), v / 9, reals**2 - 0.3)
+signal.dstep(([x], [1, x], 0.5), n=6)[1]
+signal.dimpulse(([x], [1, x], 0.5), n=6)[1]
+signal.lfiltic(v[:3], [2, x], w[:1], [s, 1])
+signal.gausspulse(reals - 1, 3 * x, x)
+signal.wiener(m, (3, k))
+signal.lombscargle(v, w, reals)
+signal.lombscargle(v, w, reals, normalize=True, weights=reals, floating_mean=True)
+long[signal.find_peaks(long, distance=k)[0]]
+signal.find_peaks(wave(v), x, width=1)[1]['widths']
+signal.peak_prominences(long, signal.argrelmax(long)[0])
+signal.peak_widths(long, signal.find_peaks(long)[0], x)
 """)
 VALUES = lines("""
 signal.fftconvolve(wild, v)

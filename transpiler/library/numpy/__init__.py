@@ -13,6 +13,7 @@ from . import (  # noqa: F401 (they fill the registry)
     linalg,
     ordering,
     padding,
+    poly1d,
     polynomials,
     products,
     reductions,

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tostatic.transpiler.registry import decomposition
 from ..arguments import ABSENT, Array, as_inexact, as_values, as_vector, pick
 from ..axes import along, one_axis, oriented, replaced, some_axes
-from ..differentiation import with_derivatives
+from ..differentiation import derivative_order, with_derivatives
 from ..intrinsics import counted, guarded, is_exact, require_equal, take_inside
 from ..versions import since
 from .products import contract
@@ -124,11 +124,24 @@ def unwrap(p: Any, *, axis: Any = -1, period: Any = 2 * np.pi) -> Array:
 
 
 @decomposition(np.interp)
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+def interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
+    if np.iscomplexobj(fp) and left is None and right is None and derivative_order():
+        parts = [interp(x, xp, part, None, None, period) for part in (np.real(fp), np.imag(fp))]
+        return parts[0] + 1j * parts[1]
     if any(np.iscomplexobj(each) for each in (x, xp, fp)) or np.ndim(xp) != 1 or np.ndim(fp) != 1:
         raise NotImplementedError
     x, xp, fp = [as_values(each, np.float64) for each in (x, xp, fp)]
     require_equal(len(xp), len(fp), "xp and fp")
+    if period is not None:
+        if period == 0:
+            raise ValueError("period must be a non-zero value")
+        x, xp, left, right = x % abs(period), xp % abs(period), None, None
+        order = np.argsort(xp)
+        xp, fp = xp[order], fp[order]
+        xp = np.concatenate([xp[-1:] - abs(period), xp, xp[:1] + abs(period)])
+        fp = np.concatenate([fp[-1:], fp, fp[:1]])
     if _INTERPOLATES_NOTHING and x.ndim and guarded(len(xp) + x.size == 0):
         return np.zeros(x.shape)
     if len(xp) == 0:

@@ -209,9 +209,18 @@ def _of_a_corner(function: Callable[..., Any], A: Any, *args: Any, **kwargs: Any
     return function(np.atleast_2d(A)[..., :2, :2], *args, **kwargs)
 
 
+def _as_sections(function: Callable[..., Any], sos: Any, *args: Any, **kwargs: Any) -> Any:
+    """The denominator of a second-order section must start with 1."""
+    sections = np.array(sos)
+    sections[..., 3] = 1
+    return function(sections, *args, **kwargs)
+
+
 # Calls with the same type of result that are safe on invented arguments. Each takes the function.
 SAFE_FORMS: dict[str, Callable[..., Any]] = {
     "lu_solve": _without_pivots,
     "logm": _of_a_corner,
+    "sosfilt": _as_sections,
+    "sosfiltfilt": _as_sections,
     "fractional_matrix_power": _of_a_corner,
 }

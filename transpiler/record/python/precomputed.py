@@ -42,6 +42,13 @@ def _precomputed(function: Any, /, *args: object, **kwargs: object) -> Any:
     return rebuilt(result, map(_new_copy, found))
 
 
+@primitive(intrinsics.constant_if_small)
+def _constant_if_small(n: object, limit: int) -> Any:
+    rec, size = current(), integer(n)
+    example = rec.example(size.resolved()) if rec.options.speculate else size.known
+    return n if example is None or example > limit else int(rec.specialize(size))
+
+
 def _fixed(value: object) -> Any:
     """The value as a constant, behind a guard if it is an integer."""
     if isinstance(value, SymList) and not value.is_dynamic:

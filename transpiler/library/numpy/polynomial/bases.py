@@ -101,9 +101,12 @@ def derivative(basis: str, c: Array) -> Array:
     return found[:-2].copy()
 
 
-def product(basis: str, c: Array, other_basis: str, other: Array) -> Array:
-    """The product of two series, in the basis of the second: Clenshaw's recurrence on series."""
-    if basis == other_basis == "poly":
+def product(basis: str, c: Array, other_basis: str, other: Array, line: Any = None) -> Array:
+    """The product of two series, in the basis of the second: Clenshaw's recurrence on series.
+
+    With a `line`, the variable of the first is `line[0] + line[1] * x`.
+    """
+    if basis == other_basis == "poly" and line is None:
         return np.convolve(c, other)
     padded = np.zeros(len(c) + len(other) - 1, np.result_type(c, other))
     padded[: len(other)] = other
@@ -111,7 +114,10 @@ def product(basis: str, c: Array, other_basis: str, other: Array) -> Array:
     for k in counted(0, len(c) - 1):
         k = len(c) - 2 - k
         a, b, _ = recurrence(basis, k)
-        raised = c[k] * padded + a * times_x(other_basis, value)[:-1]
+        raised = times_x(other_basis, value)[:-1]
+        raised = c[k] * padded + a * (
+            raised if line is None else line[0] * value + line[1] * raised
+        )
         raised = raised if b is None else raised + b * value
         value, later = _less(raised, recurrence(basis, k + 1)[2], later), value
     return value

@@ -1,6 +1,7 @@
 """The functions of `numpy.polynomial`. Each decomposition serves all six bases."""
 
 import operator
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.polynomial import polyutils
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, as_operand, integer, items, require_same_shape
 from ...axes import one_axis
+from ...differentiation import derivative_order, detached
 from ...installed import Decorator, record_as_written
-from ...intrinsics import guarded, known, on_host, precomputed
+from ...intrinsics import assume, guarded, known, on_host, precomputed
 from ..polynomials import short_length, without_trailing_zeros
 from . import bases
 
@@ -196,6 +198,45 @@ def from_roots(roots: Any, *, basis: str) -> Array:
     return found
 
 
+@_in_every_basis("{}roots")
+def roots(c: Any, *, basis: str) -> Array:
+    """The eigenvalues of the multiplication by `x`, among the series modulo this one."""
+    c = _vector(c)
+    if c.dtype.char not in "dD":
+        raise NotImplementedError
+    c = without_trailing_zeros(c)
+    assume(len(c) > 1, "the roots of a constant are asked for")
+    raised = bases.times_x(basis, np.eye(len(c) - 1, dtype=c.dtype))
+    found = np.linalg.eigvals(raised[:-1] - np.outer(c[:-1] / c[-1], raised[-1]))
+    return found[np.argsort(detached(found))]
+
+
+@_in_every_basis("{}fit")
+def fit(
+    x: Any, y: Any, deg: Any, rcond: Any = None, full: Any = False, w: Any = None, *, basis: str
+) -> Array:
+    x, y = np.asarray(x) + 0.0, np.asarray(y) + 0.0
+    if (
+        x.ndim != 1
+        or y.ndim not in (1, 2)
+        or x.dtype != float
+        or full
+        or np.ndim(w) != (w is not None)
+    ):
+        raise NotImplementedError
+    if len(x) == 0 or len(y) != len(x) or (w is not None and len(w) != len(x)):
+        raise TypeError("expected x, y and w to have the same length, which is not zero")
+    matrix = vander(x, deg, basis=basis)
+    if w is not None:
+        matrix, y = matrix * np.asarray(w)[:, None], (y.T * np.asarray(w)).T
+    norms = detached(np.linalg.norm(matrix, axis=0))
+    norms = np.where(norms == 0, 1.0, norms)
+    found, _, rank, _ = np.linalg.lstsq(matrix / norms, y, rcond)
+    if rank != len(norms):
+        warnings.warn("The fit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=2)
+    return (found.reshape((len(norms), *y.shape[1:])).T / norms).T
+
+
 @decomposition(polynomial.polynomial.polyvalfromroots)
 def value_from_roots(x: Any, r: Any) -> Any:
     return np.prod(as_operand(x) - _coefficients(r)[(..., *[None] * np.ndim(x))], 0)
@@ -215,6 +256,14 @@ def get_domain(x: Any) -> Array:
     if x.dtype.kind == "c":
         raise NotImplementedError
     return np.array([x.min(), x.max()])
+
+
+@_in_every_basis("{}line")
+def line(off: Any, scl: Any, *, basis: str) -> Array:
+    if not derivative_order() or np.result_type(off, scl).kind != "f":
+        raise NotImplementedError
+    a, b, _ = bases.recurrence(basis, 0)
+    return without_trailing_zeros(np.array([off - scl * (b or 0) / a, scl / a]))
 
 
 def gauss(deg: Any, *, rule: Any) -> Any:

@@ -9,7 +9,7 @@ from scipy import integrate
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, as_operand, is_weak, pick, require_same_shape
 from ...axes import along, one_axis, oriented, replaced
-from ...intrinsics import guarded, pinned, require_equal
+from ...intrinsics import assume, guarded, require_equal, surely
 
 
 def _samples(y: Any, axis: Any) -> tuple[Array, int]:
@@ -130,10 +130,11 @@ def cumulative_simpson(
     y: Any, *, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None
 ) -> Array:
     y, axis = _samples(y, axis)
-    if y.dtype.char in "fF" or (not is_weak(dx) and np.ndim(dx) > 0) or pinned(y.shape[axis] < 3):
+    if y.dtype.char in "fF" or (not is_weak(dx) and np.ndim(dx) > 0) or surely(y.shape[axis] < 3):
         raise NotImplementedError
     if np.ndim(initial) > 0 or np.iscomplexobj(initial) or np.iscomplexobj(dx):
         raise NotImplementedError
+    assume(y.shape[axis] > 2, "a cumulative Simpson's rule has fewer than three samples")
     if x is None:
         h = np.full(y.shape[axis] - 1, dx, np.float64)
     else:

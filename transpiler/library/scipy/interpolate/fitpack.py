@@ -9,17 +9,31 @@ from typing import Any
 
 import numpy as np
 from scipy import interpolate
-from scipy.interpolate import InterpolatedUnivariateSpline, RectBivariateSpline, UnivariateSpline
+from scipy.interpolate import (
+    InterpolatedUnivariateSpline,
+    LSQUnivariateSpline,
+    RectBivariateSpline,
+    UnivariateSpline,
+)
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, items, pick, require_same_shape
-from ...differentiation import derivative_order
+from ...declared import Result, declared_call
+from ...differentiation import derivative_order, detached, implicit
 from ...installed import function_of, has_fields, methods_of, record_as_written
 from ...intrinsics import assume, on_host, require_equal, surely
 from ..stencils import consecutive, weighted_sum
 from . import bsplines
-from .bsplines import as_degree, basis, derived, interpolating, interpolating_knots
+from .bsplines import as_degree, basis, derived
 from .common import as_points
+from .fitting import (
+    clamped_knots,
+    fitted,
+    interpolating,
+    interpolating_knots,
+    may_be_dense,
+    periodic,
+)
 
 _BEYOND = ("extrapolate", "zeros", "raise", "const")
 _CURVE: Any = InterpolatedUnivariateSpline([0, 1], [0, 1], k=1)
@@ -53,10 +67,20 @@ def _padded(c: Array, k: int) -> Array:
     return np.concatenate([c, np.zeros(k + 1)])
 
 
-def _through(x: Array, y: Array, k: int) -> tuple[Array, Array, int]:
+def _through(x: Array, y: Array, k: int, is_periodic: Any = False) -> tuple[Array, Array]:
+    """A periodic spline ignores the last value."""
     _require_rising(x)
+    if is_periodic:
+        return periodic(x, np.concatenate([y[:-1], y[:1]]), k)
     t = interpolating_knots(x, k)
-    return t, _padded(interpolating(x, y, t, k), k), k
+    return t, interpolating(x, y, t, k)
+
+
+def _on_knots(x: Array, y: Array, w: Any, inner: Any, k: int) -> tuple[Array, Array]:
+    t = clamped_knots(as_points(inner), x[0], x[-1], k)
+    if np.any(x[1:] < x[:-1]) or np.any(t[k + 1 : -k] <= t[k : -k - 1]):
+        raise ValueError("The points must not fall, and the knots must rise between their ends.")
+    return t, _padded(fitted(x, y, t, k, w), k)
 
 
 @decomposition(interpolate.splrep)
@@ -66,14 +90,33 @@ def splrep(
     (x, y), k = _samples(x, y, TypeError), _fitpacks_degree(k)
     if len(x) <= k:
         raise TypeError("m > k must hold")
-    if t is not None and not per and bsplines.may_be_dense(len(t)):
-        knots = bsplines.clamped_knots(as_points(t), x[0], x[-1], k)
-        if np.any(x[1:] < x[:-1]) or np.any(knots[k + 1 : -k] <= knots[k : -k - 1]):
-            raise ValueError("Error on input data")
-        return knots, _padded(bsplines.fitted(x, y, knots, k, w), k), k
-    if t is None and not per and (w is None if s is None else surely(s == 0)):
-        return _through(x, y, k)
+    if t is not None and not per and may_be_dense(len(t)):
+        return (*_on_knots(x, y, w, t, k), k)
+    is_through = t is None and (w is None if s is None else surely(s == 0))
+    if is_through and (not per or may_be_dense(len(x))):
+        knots, c = _through(x, y, k, per)
+        return knots, _padded(c, k), k
     return (*on_host(interpolate.splrep, None, x, y, w, k=k, s=s, t=t, per=per)[:2], k)
+
+
+@decomposition(interpolate.splprep)
+def splprep(x: Any, *, u: Any = None, k: Any = 3, s: Any = None, per: Any = False) -> Any:
+    """By default the parameter of a curve is its share of the length of the polygon."""
+    points, k = as_points(x).T, _fitpacks_degree(k)
+    if points.ndim != 2 or s is None or not surely(s == 0) or operator.index(points.shape[1]) > 10:
+        raise NotImplementedError
+    if len(points) <= k:
+        raise TypeError("m > k must hold")
+    if per and isinstance(x, np.ndarray):  # SciPy closes it in place.
+        assume(np.all(points[0] == points[-1]), "a periodic curve is not closed")
+    if per:
+        points = np.concatenate([points[:-1], points[:1]])
+    if u is None:
+        lengths = np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))
+        u = np.concatenate([[0.0], lengths / lengths[-1]])
+    u = np.array(u, np.float64)
+    t, c = _through(u, points, k, per)
+    return [t, [c[:, axis].copy() for axis in range(points.shape[1])], k], u
 
 
 def _triple(tck: Any) -> tuple[Array, Array, int]:
@@ -162,12 +205,25 @@ def interpolating_spline(x: Any, y: Any, w: Any = None, *, k: Any = 3, ext: Any 
         raise NotImplementedError
     (x, y), k = _samples(x, y, ValueError), _fitpacks_degree(k)
     assume(len(x) > k, "there are too few points for a spline of this degree")
-    t, c, _ = _through(x, y, k)
+    t, c = _through(x, y, k)
+    c = _padded(c, k)
     given = x, y, np.ones(len(x)), float(x[0]), float(x[-1]), k, 0.0
     data = *given, len(t), t, c, 0.0, np.zeros(len(t)), np.zeros(len(t), np.int32), -1
     made = _curve(InterpolatedUnivariateSpline, data, k, _beyond(ext))
     made._spline_class = InterpolatedUnivariateSpline
     return made
+
+
+@decomposition(LSQUnivariateSpline if _IS_FAMILIAR else None)
+def least_squares_spline(x: Any, y: Any, t: Any, w: Any = None, *, k: Any = 3, ext: Any = 0) -> Any:
+    (x, y), k = _samples(x, y, ValueError), _fitpacks_degree(k)
+    if not may_be_dense(len(t)):
+        raise NotImplementedError
+    weights = np.ones(len(x)) if w is None else as_points(w)
+    t, c = _on_knots(x, y, weights, t, k)
+    misfit = float(np.sum((weights * (bsplines.spline_at(t, c, k, x) - y)) ** 2))
+    data = x, y, weights, float(x[0]), float(x[-1]), k, -1.0, len(t), t, c, misfit, None, None, 0
+    return _curve(LSQUnivariateSpline, data, k, _beyond(ext))
 
 
 @curve_method("__call__")
@@ -176,6 +232,24 @@ def evaluate(self: Any, x: Any, nu: Any = 0, ext: Any = None) -> Array:
     return _on_curve(
         x, self._eval_args, operator.index(nu), _beyond(self.ext if ext is None else ext)
     )
+
+
+@decomposition(interpolate.sproot)
+def sproot(tck: Any, mest: Any = 10) -> Array:
+    t, c, k = _triple(tck)
+    (found,) = declared_call(
+        (Result(np.dtype(float), (None,)),), interpolate.sproot, (*detached((t, c)), k), mest
+    )
+    slopes = detached(bsplines.spline_at(t, c, k, found, 1))
+    return implicit(found, lambda x: bsplines.spline_at(t, c, k, x), lambda excess: excess / slopes)
+
+
+@curve_method("roots")
+def roots(self: Any) -> Array:
+    t, _, k = self._eval_args
+    if as_degree(k) != 3:
+        raise NotImplementedError
+    return sproot(self._eval_args, 3 * (len(t) - 7))
 
 
 @curve_method("integral")

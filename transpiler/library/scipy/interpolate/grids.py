@@ -13,8 +13,9 @@ from ...differentiation import derivative_order, detached, with_derivatives
 from ...installed import has_fields, methods_of
 from ...intrinsics import assume, on_host, require_equal
 from ..stencils import Stencil, consecutive, weighted_sum, widened
-from .bsplines import basis, interpolating, interpolating_knots
+from .bsplines import basis
 from .common import as_points, interval_of, rows
+from .fitting import interpolating, interpolating_knots
 
 _SPLINES = ("slinear", "cubic", "quintic")
 _SAMPLE: Any = RegularGridInterpolator(([0, 1],), np.zeros(2))

@@ -14,6 +14,7 @@ from ...numpy.searching import count_before
 from ..stencils import widened
 from . import bsplines
 from .common import in_place_of_axis, interval_of, rows
+from .fitting import make_interp_spline
 
 _FIELDS = """_y_axis _y_extra_shape dtype bounds_error copy axis x y _y _kind _call _spline
     _extrapolate _fill_value_below _fill_value_above _fill_value_orig"""
@@ -94,7 +95,7 @@ def initialise(
         if len(x) <= degree:
             raise ValueError("x and y arrays have too few entries for this kind")
         assume(degree < 2 or not np.isnan(x.sum() + y.sum()), "`interp1d` is given a NaN")
-        self._spline = bsplines.make_interp_spline(x, self._y, degree, check_finite=False)
+        self._spline = make_interp_spline(x, self._y, degree, check_finite=False)
         self._call = interp1d._call_spline
     elif kind == "linear":
         is_plain = x.dtype in (float, int) and y.dtype == float and y.ndim == 1

@@ -12,6 +12,8 @@ from scipy import interpolate
 from scipy.interpolate import PPoly
 
 from ...arguments import Array
+from ...declared import Result, declared_call
+from ...differentiation import derivative_order, detached, implicit
 from ...installed import has_fields, methods_of
 from ...intrinsics import require_equal
 from ..stencils import widened
@@ -158,3 +160,31 @@ def integrate(self: Any, a: Any, b: Any, extrapolate: Any = None) -> Array:
     return np.asarray(
         total if extrapolate else nan_unless(_is_inside(x, a) & _is_inside(x, b), total)
     )
+
+
+def real_roots(c: Array, x: Array, level: float, extrapolate: Any) -> Array:
+    """A host function."""
+    return PPoly.construct_fast(c, x).solve(level, extrapolate=extrapolate)
+
+
+@method("solve")
+def solve(self: Any, y: Any = 0.0, *, extrapolate: Any = None) -> Array:
+    (c, x), level = _parts(self), float(y)
+    extrapolate = bool(extrapolation(extrapolate, self.extrapolate))
+    if c.ndim != 2 or c.dtype != float:
+        raise NotImplementedError
+    if derivative_order() and not isinstance(self, interpolate.CubicHermiteSpline):
+        raise NotImplementedError  # A root may be at a jump.
+    (found,) = declared_call(
+        (Result(np.dtype(float), (None,)),), real_roots, *detached((c, x, level)), extrapolate
+    )
+    index = _interval(self, found)
+    slopes = detached(_at(c, x, index, found, 1))
+    return implicit(
+        found, lambda at: _at(c, x, index, at, 0) - level, lambda excess: excess / slopes
+    )
+
+
+@method("roots")
+def roots(self: Any, *, extrapolate: Any = None) -> Array:
+    return solve(self, extrapolate=extrapolate)

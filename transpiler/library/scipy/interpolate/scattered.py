@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import interpolate, spatial
@@ -10,9 +10,12 @@ from scipy.interpolate import RBFInterpolator
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, as_inexact
-from ...differentiation import detached
+from ...declared import Result, declared_call
+from ...differentiation import derivative_order, detached
 from ...installed import has_fields, methods_of
-from ...intrinsics import on_host, precomputed, require_equal
+from ...intrinsics import precomputed, require_equal
+from ...python.containers import PolyfillClass
+from ...python.prelude import refuse
 from ..stencils import widened
 from .common import as_points
 from .grids import coordinates_of
@@ -116,12 +119,21 @@ def nearest_to(points: Array, x: Array) -> Array:
     return spatial.KDTree(points).query(x)[1].astype(np.int64)
 
 
+def _sites(points: Any) -> Array:
+    return as_points(
+        np.stack(np.broadcast_arrays(*points), -1) if isinstance(points, tuple) else points
+    )
+
+
+def _indices(search: Any, shape: tuple[int, ...], points: Array, x: Array) -> Array:
+    return declared_call((Result(np.dtype(int), shape),), search, detached(points), detached(x))[0]
+
+
 @decomposition(interpolate.griddata)
 def griddata(
     points: Any, values: Any, xi: Any, method: Any = "linear", fill_value: Any = np.nan
 ) -> Array:
-    points = np.stack(np.broadcast_arrays(*points), -1) if isinstance(points, tuple) else points
-    points, values = as_points(points), as_inexact(np.asarray(values))
+    points, values = _sites(points), as_inexact(np.asarray(values))
     if method not in ("linear", "nearest") or points.ndim != 2:
         raise NotImplementedError
     rank = operator.index(points.shape[1])
@@ -131,9 +143,9 @@ def griddata(
     coordinates, shape = coordinates_of(xi, rank)
     x = np.stack([np.broadcast_to(each, shape).ravel() for each in coordinates], -1)
     if method == "nearest":
-        found = values[on_host(nearest_to, (len(x),), detached(points), detached(x))]
+        found = values[_indices(nearest_to, (len(x),), points, x)]
     else:
-        corners = on_host(corners_around, (len(x), rank + 1), detached(points), detached(x))
+        corners = _indices(corners_around, (len(x), rank + 1), points, x)
         is_inside, origin = corners[:, 0] >= 0, points[corners[:, 0]]
         edges = np.where(
             widened(is_inside, 2), points[corners[:, 1:]] - origin[:, None], np.eye(rank)
@@ -145,3 +157,44 @@ def griddata(
         found = first + np.sum(shares * (values[corners[:, 1:]] - first[:, None]), 1)
         found = np.where(widened(is_inside, values.ndim - 1), found, fill_value)
     return found.reshape((*shape, *values.shape[1:]))
+
+
+class _Scattered(PolyfillClass):
+    """It searches anew in each call, which only a derivative makes up for."""
+
+    method: ClassVar[str]
+
+    def __init__(self, *given: Any) -> None:
+        object.__setattr__(self, "_given", given)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        refuse(f"`{name}` of an interpolator is set")
+
+    def realised(self) -> Any:
+        return self.real(*self._given)
+
+    def __call__(self, *xi: Any) -> Array:
+        points, values, *rest = self._given
+        return griddata(points, values, xi[0] if len(xi) == 1 else xi, self.method, *rest)
+
+
+class Linear(_Scattered):
+    real, method = interpolate.LinearNDInterpolator, "linear"
+
+
+class Nearest(_Scattered):
+    real, method = interpolate.NearestNDInterpolator, "nearest"
+
+
+@decomposition(interpolate.LinearNDInterpolator)
+def linear(points: Any, values: Any, fill_value: Any = np.nan) -> Any:
+    if not derivative_order():
+        raise NotImplementedError
+    return Linear(_sites(points), np.asarray(values), fill_value)
+
+
+@decomposition(interpolate.NearestNDInterpolator)
+def nearest(x: Any, y: Any) -> Any:
+    if not derivative_order():
+        raise NotImplementedError
+    return Nearest(_sites(x), np.asarray(y))

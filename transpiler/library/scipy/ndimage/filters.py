@@ -1,4 +1,4 @@
-"""The linear filters of `ndimage`. Each is a weighted sum over windows, often axis by axis."""
+"""The filters of `ndimage`. A linear one is a weighted sum over windows, often axis by axis."""
 
 import operator
 from typing import Any
@@ -111,7 +111,7 @@ def gaussian_filter1d(
     *,
     radius: Any = None,
 ) -> Array:
-    if not isinstance(sigma, (int, float)):
+    if np.ndim(sigma) > 0 or np.result_type(sigma).char not in "lqd":
         raise NotImplementedError
     return correlate1d(
         input, _gaussian(sigma, order, truncate, radius), axis, output, mode, cval, is_flipped=False
@@ -241,3 +241,37 @@ def uniform_filter(
         else:
             found = found.copy()
     return delivered(found if axes else image.copy(), image, output)
+
+
+@decomposition(ndimage.grey_erosion, steps=("erode",))
+@decomposition(ndimage.grey_dilation, steps=("dilate",))
+@decomposition(ndimage.grey_opening, steps=("erode", "dilate"))
+@decomposition(ndimage.grey_closing, steps=("dilate", "erode"))
+def flat_morphology(
+    input: Any,
+    size: Any = None,
+    footprint: Any = None,
+    *,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    steps: Any,
+) -> Array:
+    """These are rank filters, which have derivatives. A dilation reflects its footprint."""
+    found = as_image(input)
+    if (size is None) == (footprint is None):
+        raise NotImplementedError
+    sizes = for_each_axis(size, found.ndim) if footprint is None else np.shape(footprint)
+    origin, flipped = (
+        tuple([n % 2 - 1 for n in sizes]),
+        None if footprint is None else np.flip(footprint),
+    )
+    for step in steps:
+        if step == "erode":
+            found = ndimage.minimum_filter(found, size, footprint, None, mode, cval).reshape(
+                found.shape
+            )
+        else:
+            found = ndimage.maximum_filter(found, size, flipped, None, mode, cval, origin).reshape(
+                found.shape
+            )
+    return found

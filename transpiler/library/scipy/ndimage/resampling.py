@@ -74,9 +74,11 @@ def prefiltered(image: Array, order: int, axes: Any, mode: str) -> Array:
 
 
 @decomposition(ndimage.spline_filter)
-def spline_filter(input: Any, order: Any = 3, *, mode: Any = "mirror") -> Array:
+def spline_filter(
+    input: Any, order: Any = 3, output: Any = np.float64, mode: Any = "mirror"
+) -> Array:
     image, order = _real_image(input), operator.index(order)
-    if not 2 <= order <= 5:
+    if not 2 <= order <= 5 or not (output is np.float64 or output is float):
         raise NotImplementedError
     return prefiltered(image, order, range(image.ndim), mode)
 
@@ -96,10 +98,16 @@ def _sampled(
     mode: Any,
     cval: Any,
     prefilter: Any,
+    is_separable: bool = True,
 ) -> Array:
+    """If it `is_separable`, each coordinate varies only along its own axis."""
     order, padding = operator.index(order), padding_of(mode)
     mode = "reflect" if padding == "symmetric" else mode
-    if not 0 <= order <= 5 or (order + 1) ** image.ndim > 64 or np.iscomplexobj(cval):
+    if (
+        not 0 <= order <= 5
+        or (not is_separable and (order + 1) ** image.ndim > 64)
+        or np.iscomplexobj(cval)
+    ):
         raise NotImplementedError
     values, margin = image, 0
     if order > 1 and prefilter:
@@ -121,7 +129,11 @@ def _sampled(
         x = x + margin + rim if mode in _PADDED else _folded(x, values.shape[axis], mode)
         is_inside = is_inside & (x > -1)
         stencils.append(_stencil(x, values.shape[axis], mode, order))
-    found = weighted_sum(values, stencils)
+    if is_separable:
+        for axis, stencil in enumerate(stencils):
+            flat = [(np.ravel(index), np.ravel(weight)) for index, weight in stencil]
+            values = np.moveaxis(weighted_sum(np.moveaxis(values, axis, 0), [flat]), 0, axis)
+    found = values if is_separable else weighted_sum(values, stencils)
     return delivered(found if mode in _PADDED else np.where(is_inside, found, cval), image, output)
 
 
@@ -141,7 +153,7 @@ def map_coordinates(
     if len(coordinates) != image.ndim:
         raise RuntimeError("invalid shape for coordinate array")
     points = [coordinates[axis].astype(np.float64, copy=False) for axis in range(image.ndim)]
-    return _sampled(image, points, output, order, mode, cval, prefilter)
+    return _sampled(image, points, output, order, mode, cval, prefilter, False)
 
 
 def _positions(shape: tuple[int, ...]) -> list[Array]:
@@ -216,7 +228,7 @@ def affine_transform(
         points = [
             sum([grid[j] * matrix[k, j] for j in range(rank)], offsets[k]) for k in range(rank)
         ]
-    return _sampled(image, points, output, order, mode, cval, prefilter)
+    return _sampled(image, points, output, order, mode, cval, prefilter, matrix.ndim == 1)
 
 
 @decomposition(ndimage.rotate)

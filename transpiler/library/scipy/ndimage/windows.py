@@ -61,7 +61,9 @@ def for_each_axis(setting: Any, count: int) -> tuple[Any, ...]:
 
 def delivered(found: Array, image: Array, output: Any) -> Array:
     """The result as SciPy gives it: in C order, or in the array `output`."""
-    if output is None:
+    if output is None or (
+        isinstance(output, (type, str, np.dtype)) and np.dtype(output) == image.dtype
+    ):
         return np.ascontiguousarray(found, image.dtype)
     if (
         not isinstance(output, np.ndarray)

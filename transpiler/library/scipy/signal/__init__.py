@@ -1,3 +1,3 @@
 """Library code for `scipy.signal`."""
 
-from . import convolution, design, rates, recursive, responses, spectra, systems  # noqa: F401 (they fill the registry)
+from . import convolution, design, peaks, rates, recursive, responses, spectra, systems  # noqa: F401 (they fill the registry)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import signal
 
 from tostatic.transpiler.registry import decomposition
-from ...arguments import Array
+from ...arguments import Array, as_shape
 from ...axes import along, size_along, some_axes
 from ...differentiation import derivative_order, detached, with_derivatives
 from ...intrinsics import assume, guarded, on_host, surely
-from ..ndimage.windows import unless_not_finite, window_axes, windows_of
+from ..ndimage.windows import for_each_axis, unless_not_finite, window_axes, windows_of
 
 _MOST_TAPS = 200  # Up to so many products for each result, they cost less than three transforms.
 _BOUNDARIES = ("fill", "wrap", "symm"), ("constant", "wrap", "symmetric")
@@ -39,8 +39,7 @@ def _covers(a: Array, b: Array, axes: tuple[int, ...]) -> Any:
 def _larger_first(a: Array, b: Array, mode: str, axes: tuple[int, ...]) -> tuple[Array, Array]:
     """Only the mode "same" tells the operands apart."""
     if mode == "valid" and not guarded(_covers(a, b, axes)):
-        fits = _covers(b, a, axes) & (len(axes) == 1 or size_along(a, axes) > 1)
-        assume(fits, 'in the mode "valid", one operand must be as large as the other')
+        assume(_covers(b, a, axes), 'in the mode "valid", neither operand is as large as the other')
         return b, a
     return (
         (b, a) if mode == "full" and guarded(size_along(a, axes) < size_along(b, axes)) else (a, b)
@@ -74,7 +73,7 @@ def fast_length(n: int) -> int:
         while length < n:
             length *= 2
         best = min(best, length)
-    return best
+    return max(best, 1)
 
 
 def _by_transforms(a: Array, b: Array, axes: tuple[int, ...], margins: Any) -> Array:
@@ -159,3 +158,18 @@ def convolve2d(
         a, b = _larger_first(a, b, mode, (0, 1))
     margins = [_margin(taps, mode)[:: -1 if is_flipped else 1] for taps in b.shape]
     return np.ascontiguousarray(by_windows(a, b, (0, 1), margins, padding, fillvalue))
+
+
+@decomposition(signal.wiener)
+def wiener(im: Any, mysize: Any = None, noise: Any = None) -> Array:
+    """Each sample is drawn towards its local mean, the more the smaller the local variance is."""
+    image = np.asarray(im)
+    if image.dtype != float:
+        raise NotImplementedError
+    box = np.ones(as_shape(for_each_axis(3 if mysize is None else mysize, image.ndim)))
+    mean, square = [
+        signal.convolve(each, box, "same") / box.size for each in (image, image * image)
+    ]
+    variance = square - mean * mean
+    noise = np.mean(variance) if noise is None else noise
+    return np.where(variance < noise, mean, mean + (image - mean) * (1 - noise / variance))

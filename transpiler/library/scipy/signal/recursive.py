@@ -14,7 +14,17 @@ from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, integer, require_same_shape
 from ...axes import one_axis, replaced, size_along
 from ...differentiation import detached, with_derivatives
-from ...intrinsics import assume, counted, guarded, on_device, on_host, require_equal, surely
+from ...intrinsics import (
+    assume,
+    at_most,
+    constant_if_small,
+    counted,
+    guarded,
+    on_device,
+    on_host,
+    require_equal,
+    surely,
+)
 from .convolution import by_windows
 
 _MOST_DELAYS = 16  # So many are held as numbers.
@@ -114,7 +124,7 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
         delays[...] = _as_rows(np.broadcast_to(zi, shape), axis)
     if is_finite:
         y = _finite_response(b, rows, delays)
-    elif surely(len(b) <= _MOST_DELAYS + 1):
+    elif at_most(constant_if_small(len(b), _MOST_DELAYS + 1), _MOST_DELAYS + 1):
         y = _cascade(b[None], a[None], rows, delays[:, None])
     else:
         y = _long_section(b, a, rows, delays)
@@ -150,7 +160,7 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     if zi is not None:
         require_same_shape(np.shape(zi), shape, "the initial state")
         outside[...] = zi
-    if surely(2 * len(sos) <= _MOST_DELAYS):
+    if at_most(constant_if_small(len(sos), _MOST_DELAYS // 2), _MOST_DELAYS // 2):
         y = _cascade(sos[:, :3], sos[:, 3:], y, delays)
     else:
         for s in counted(0, len(sos)):
@@ -162,7 +172,7 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
 @decomposition(signal.lfilter_zi)
 def lfilter_zi(b: Any, a: Any) -> Array:
     """The state while a constant input of 1 gives a constant output."""
-    top, bottom = _coefficients(b, a, _dtype(b, a))
+    top, bottom = _coefficients(b, a, _dtype(b, 1.0 * np.asarray(a)))
     assume(np.size(a) > 1 or np.size(b) > 1, "a filter has no state")
     found = np.cumsum((top - bottom * (top.sum() / bottom.sum()))[:0:-1])[::-1].copy()
     if np.abs(bottom.sum()) > _WELL_CONDITIONED * np.abs(bottom).sum():
@@ -170,6 +180,22 @@ def lfilter_zi(b: Any, a: Any) -> Array:
     return with_derivatives(
         on_host(signal.lfilter_zi, found.shape, *detached((top, bottom))), found
     )
+
+
+@decomposition(signal.lfiltic)
+def lfiltic(b: Any, a: Any, y: Any, x: Any = None) -> Array:
+    """The state after given outputs and inputs, the latest first."""
+    dtype = _dtype(b, a, y, x)
+    b, a = _coefficients(b, a, dtype)
+    assume(len(a) > 1, "a filter has no state")
+    found = np.zeros(len(a) - 1, dtype)
+    for terms, given in ((-a, y), (b, () if x is None else x)):
+        past = np.asarray(given, dtype)
+        if past.ndim != 1:
+            raise NotImplementedError
+        for k in counted(0, min(len(past), len(found))):
+            found[: len(found) - k] += terms[k + 1 :] * past[k]
+    return found
 
 
 @decomposition(signal.sosfilt_zi)

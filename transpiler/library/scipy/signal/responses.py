@@ -1,4 +1,4 @@
-"""The frequency responses of filters, and the chirp that sweeps through them."""
+"""The frequency responses of filters, and the waveforms that probe them."""
 
 from typing import Any
 
@@ -88,3 +88,15 @@ def chirp(t: Any, f0: Any, t1: Any, f1: Any, method: Any = "linear", phi: Any = 
     else:
         raise NotImplementedError
     return np.cos(2 * np.pi * turns + np.deg2rad(phi))
+
+
+@decomposition(signal.gausspulse)
+def gausspulse(t: Any, fc: Any = 1000, bw: Any = 0.5, bwr: Any = -6) -> Any:
+    if not isinstance(t, (float, np.ndarray)):
+        raise NotImplementedError
+    if fc < 0 or bw <= 0 or bwr >= 0:
+        raise ValueError(
+            "The centre frequency and the bandwidth must be positive, and bwr negative."
+        )
+    decay = (np.pi * fc * bw) ** 2 / (4.0 * np.log(10.0 ** (bwr / 20.0)))
+    return np.exp(decay * t * t) * np.cos(2 * np.pi * fc * t)

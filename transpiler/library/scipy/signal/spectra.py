@@ -14,6 +14,8 @@ from ...intrinsics import assume, guarded, put_inside, require_equal
 from .rates import as_signal, detrend
 from .recursive import extended
 
+_LEAST_VARIANCE = float(np.finfo(float).epsneg)
+
 
 def _window(window: Any, nperseg: Any, count: int) -> Array:
     if not isinstance(window, (str, tuple)):
@@ -287,3 +289,43 @@ def istft(
         warnings.warn("NOLA condition failed, STFT may not be invertible.", stacklevel=2)
     found = sums[kept] / np.where(norms[kept] > 1e-10, norms[kept], 1.0)
     return np.arange(len(found)) / float(fs), found
+
+
+@decomposition(signal.lombscargle)
+def lombscargle(
+    x: Any,
+    y: Any,
+    freqs: Any,
+    *,
+    normalize: Any = False,
+    weights: Any = None,
+    floating_mean: Any = False,
+) -> Array:
+    """The power of a fitted sinusoid, in a phase that makes its two parts uncorrelated."""
+    x, y, freqs = [as_signal(each, 0) for each in (x, y, freqs)]
+    weights = np.ones(len(x)) if weights is None else as_signal(weights, 0)
+    if any(each.ndim != 1 or each.dtype != float for each in (x, y, freqs, weights)):
+        raise NotImplementedError
+    if not (isinstance(normalize, bool) or normalize in ("power", "normalize")):
+        raise NotImplementedError
+    require_equal(len(y), len(x), "x and y")
+    require_equal(len(weights), len(x), "x and the weights")
+    assume((len(freqs) > 1) & np.all(weights >= 0), "there is one frequency, or a negative weight")
+    weights, angles = weights / np.sum(weights), freqs[:, None] * x
+    y = y - weights @ y if floating_mean else y
+    cos, sin = np.cos(angles), np.sin(angles)
+    cc, cs, yc, ys = (
+        (cos * cos) @ weights,
+        (cos * sin) @ weights,
+        cos @ (weights * y),
+        sin @ (weights * y),
+    )
+    ss = 1 - cc
+    if floating_mean:
+        c, s = cos @ weights, sin @ weights
+        cc, ss, cs = cc - c * c, ss - s * s, cs - c * s
+    phase, spread = np.arctan2(2 * cs, cc - ss) / 2, np.hypot(2 * cs, cc - ss)
+    first, second = yc * np.cos(phase) + ys * np.sin(phase), ys * np.cos(phase) - yc * np.sin(phase)
+    power = first**2 / np.maximum((cc + ss + spread) / 2, _LEAST_VARIANCE)
+    power = power + second**2 / np.maximum((cc + ss - spread) / 2, _LEAST_VARIANCE)
+    return power / (weights @ (y * y)) if normalize in (True, "normalize") else power * (len(x) / 2)

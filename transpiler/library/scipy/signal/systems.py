@@ -8,13 +8,13 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import linalg, signal
+from scipy import interpolate, linalg, signal
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, items, require_same_shape
 from ...differentiation import derivative_order
 from ...intrinsics import assume, counted, guarded, known, require_equal
-from ...python.containers import PolyfillClass
+from ...python.containers import PolyfillClass, stands_in
 from ...python.prelude import refuse
 from .responses import freqs
 
@@ -136,6 +136,16 @@ class StateSpace(System):
     D = property(lambda self: self._parts[3])
 
 
+def parts_of(system: Any) -> tuple[Array, ...]:
+    """Of a real object. It runs on each call."""
+    is_quotient = isinstance(system, signal.TransferFunction)
+    return (system.num, system.den) if is_quotient else (system.A, system.B, system.C, system.D)
+
+
+stands_in(TransferFunction, _parts=parts_of)
+stands_in(StateSpace, _parts=parts_of)
+
+
 @decomposition(signal.lti, counts=(2, 4))
 @decomposition(signal.TransferFunction, counts=(2,))
 @decomposition(signal.StateSpace, counts=(4,))
@@ -155,7 +165,11 @@ def _parts(system: Any) -> tuple[Array, ...]:
         if len(parts) in (2, 4):
             return _normalised(*parts) if len(parts) == 2 else _matrices(*parts)
     elif hasattr(system, "_parts"):
-        return tuple(system._parts)
+        parts = system._parts
+        if len(parts) == 4:
+            return _matrices(*parts)
+        if all(each.ndim == 1 and each.dtype == float for each in parts):
+            return parts[0] / parts[1][0], parts[1] / parts[1][0]
     raise NotImplementedError
 
 
@@ -230,15 +244,31 @@ def _inputs(u: Any, count: int) -> Array:
 
 
 @decomposition(signal.dlsim)
-def dlsim(system: Any, u: Any, t: None = None, x0: Any = None) -> Any:
-    if not isinstance(system, (tuple, list)) or t is not None:
+def dlsim(system: Any, u: Any, t: Any = None, x0: Any = None) -> Any:
+    if not isinstance(system, (tuple, list)):
         raise NotImplementedError
     a, b, c, d = _state_space(system[:-1])
     u = _inputs(u, b.shape[1])
+    if t is not None:
+        times = np.linspace(0.0, t[-1], int(np.floor(t[-1] / system[-1])) + 1)
+        u = interpolate.make_interp_spline(t, u, 1)(times)
+    else:
+        times = np.linspace(0.0, (len(u) - 1) * system[-1], len(u))
     assume(len(u) > 0, "a system has no input")
     states = _states(a, x0, u[:-1] @ b.T)
-    found = np.linspace(0.0, (len(u) - 1) * system[-1], len(u)), states @ c.T + u @ d.T
+    found = times, states @ c.T + u @ d.T
     return (*found, states) if len(system) == 5 else found
+
+
+@decomposition(signal.dstep, is_step=True)
+@decomposition(signal.dimpulse, is_step=False)
+def discrete_response(system: Any, x0: Any = None, *, n: Any = None, is_step: bool) -> Any:
+    if not isinstance(system, (tuple, list)) or known(_state_space(system[:-1])[1].shape[1]) != 1:
+        raise NotImplementedError
+    count = 100 if n is None else n
+    times = np.linspace(0, count * system[-1], count, endpoint=False)
+    found = dlsim(system, np.where(is_step | (np.arange(count) == 0), 1.0, 0.0), times, x0)
+    return found[0], (found[1],)
 
 
 def _squeezed(a: Array) -> Array:
