@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 
-
 def derivative_order() -> int:
     """How many differentiations the code being recorded will undergo."""
     return 0

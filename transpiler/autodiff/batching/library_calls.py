@@ -7,7 +7,7 @@ import numpy as np
 
 from tostatic.program import integers, ops
 from tostatic.program.host_ops import LibraryCall
-from tostatic.program.ir import Affine, Node, Operand, Shape
+from tostatic.program.ir import Node, Operand, Shape
 from tostatic.program.recipes import Call, Slot
 from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.types import Array, c_order

@@ -5,7 +5,8 @@ vector becomes a product of matrices. The loop over the chunks can still be thre
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeAlias
 
 from tostatic.program import integers, ops
 from tostatic.program.editing import Cloner, ValueMap, captures, move_nodes, previous
@@ -15,12 +16,16 @@ from tostatic.program.types import Array, ListOf, Scalar
 from tostatic.program.values import as_operand
 from tostatic.program.views import base_of
 from ..core.algebra import Arithmetic
+from ..core.context import Context
 from ..core.marks import Mark, dense
 from .lanes import batch, with_lanes
 from .products import recognise_products, transpose_factors
 from .uniformity import Uniformity
 
+Example: TypeAlias = Callable[[Operand], Any]
+
 _VECTOR_CHUNK, _PRODUCT_CHUNK = 32, 256  # The iterations at a time, for each sort of body.
+_FEW_NODES = 100
 _SHORT = 32  # The elements of an array that is too small for vectors of its own.
 
 
@@ -43,10 +48,13 @@ class _Rows(NamedTuple):
         return d.one(view, array, *shape, lanes, *steps, Affine(1), *starts)
 
 
-def batch_loop(d: Arithmetic, loop: Node, outputs: Collection[Operand], is_wide: bool) -> bool:
+def batch_loop(
+    d: Arithmetic, loop: Node, outputs: Collection[Operand], context: Context, is_wide: bool
+) -> bool:
     """Emit a replacement for a loop that fills the new `outputs`, and say whether there is one.
 
-    With `is_wide`, as on a GPU, batching always pays, and all the iterations make one chunk.
+    The sizes of the context's example only steer the choice. With `is_wide`, as on a GPU,
+    batching always pays, and all the iterations make one chunk.
     """
     body = loop.body
     if loop.results or any(node.effects.has_side_effects for node in body.walk()):
@@ -66,10 +74,12 @@ def batch_loop(d: Arithmetic, loop: Node, outputs: Collection[Operand], is_wide:
         found = Uniformity(region, seeds)
     if not found.can_batch():
         return False
-    gains_vectors = all(map(_is_short, found.varying))
-    if not (is_wide or _has_cheap_rules(found, gains_vectors)):
+    example = context.speculation.example
+    is_short = all(_is_short(value, example) for value in found.varying)
+    if not (is_wide or _has_cheap_rules(found, is_short, example)):
         return False
-    size, products = _VECTOR_CHUNK if gains_vectors else _PRODUCT_CHUNK, len(found.matrices)
+    gains_vectors = is_short and (context.depth > 0 or not _can_be_absorbed(region))
+    size, products = _VECTOR_CHUNK if is_short else _PRODUCT_CHUNK, len(found.matrices)
 
     def chunk(number: Affine) -> None:
         nonlocal products
@@ -159,20 +169,27 @@ def _copy_shared_sources(d: Arithmetic, found: Uniformity) -> bool:
     return bool(shared)
 
 
-def _is_short(value: Value) -> bool:
+def _is_short(value: Value, example: Example) -> bool:
     if isinstance(value.type, ListOf):
         return isinstance(value.type.item, Scalar)
-    lengths = [n.known for n in value.shape]
-    return None not in lengths and math.prod(n or 0 for n in lengths) <= _SHORT
+    lengths = [example(n.resolved()) for n in value.shape]
+    return None not in lengths and math.prod(lengths) <= _SHORT
 
 
-def _has_cheap_rules(found: Uniformity, is_short: bool) -> bool:
+def _can_be_absorbed(body: Region) -> bool:
+    """Whether the scheduler is likely to make one kernel of the loop, which needs no chunks."""
+    return len(body.nodes) <= _FEW_NODES and not any(
+        node.regions or node.effects.observable for node in body.nodes
+    )
+
+
+def _has_cheap_rules(found: Uniformity, is_short: bool, example: Example) -> bool:
     """Only single steps may run lane by lane. They copy their arrays, so not long ones in loops.
 
     A product of matrices only gains if each lane's own has few rows or columns.
     """
     for a, b in found.matrices.values():
-        width = (a.shape[-2] if a in found.varying else b.shape[-1]).known
+        width = example((a.shape[-2] if a in found.varying else b.shape[-1]).resolved())
         if width is None or width > _SHORT:
             return False
     return not any(

@@ -13,7 +13,7 @@ import numpy as np
 from tostatic.program import ops
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.editing import Editor, as_program, previous, regions_in
-from tostatic.program.ir import Affine, Node, Operand, Region, Value
+from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Value
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Call, Slot
 from tostatic.program.scaled_matmul import scaled_matmul
@@ -127,14 +127,16 @@ def _replace(
 def _product(d: Arithmetic, term: Value, split: _Split) -> Operand:
     assert term.node is not None and isinstance(term.node.op, ops.Map)
     stack, rows, inner, columns = split
-    lengths = {tuple(axes): [term.shape[axis] for axis in axes] for axes in split}
+
+    def lengths(axes: Sequence[int]) -> Shape:
+        return tuple(term.shape[axis] for axis in axes)
 
     def matrices(array: Operand, first: list[int], second: list[int]) -> Operand:
         part = _without_repeats(d, array, [*stack, *first, *second])
         if len(first) == len(second) == 1:
             return part
-        sizes = [d.count(tuple(lengths[tuple(each)])) for each in (first, second)]
-        return d.one(ops.Reshape(), d.in_c_order(part), *lengths[tuple(stack)], *sizes)
+        sizes = d.count(lengths(first)), d.count(lengths(second))
+        return d.one(ops.Reshape(), d.in_c_order(part), *lengths(stack), *sizes)
 
     factors = term.node.operands
     if rows[-1] > columns[-1]:  # Then the product needs no transpose.
@@ -144,20 +146,20 @@ def _product(d: Arithmetic, term: Value, split: _Split) -> Operand:
     found = matrix_call(d, call, a, b, (*a.shape[:-1], b.shape[-1]))
     axes = [*stack, *rows, *columns]
     if len(axes) > len(found.shape):
-        found = d.one(ops.Reshape(), found, *(term.shape[axis] for axis in axes))
+        found = d.one(ops.Reshape(), found, *lengths(axes))
     return d.transposed(found, [axes.index(axis) for axis in sorted(axes)])
 
 
 def transpose_factors(d: Arithmetic, region: Region, result: Operand) -> None:
-    """For a result that is to be stored lane by lane: give each outer product in it factors whose
-    lanes lie apart in memory. They are far smaller than the result, and are then read along rows.
+    """Lay out the factors of the outer products in `result` with the lanes as their slowest axis.
+
+    A `vmap` stores its results in that order. The factors are small, and are then read along rows.
     """
     for term in _terms(result, region, ()):
         node = term.node
-        if node not in region.nodes or node is None or not isinstance(node.op, ops.Map):
-            continue
-        with d.builder.inserting(region, previous(region, node)):
-            node.operands = tuple(_with_lanes_apart(d, each) for each in node.operands)
+        if node is not None and term.region is region and isinstance(node.op, ops.Map):
+            with d.builder.inserting(region, previous(region, node)):
+                node.operands = tuple(_with_lanes_apart(d, each) for each in node.operands)
 
 
 def _with_lanes_apart(d: Arithmetic, factor: Operand) -> Operand:

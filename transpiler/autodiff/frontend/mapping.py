@@ -38,7 +38,7 @@ from ..batching.loops import batch_loop
 from ..core.algebra import Arithmetic
 from . import plain_mapping as texts
 from .nesting import Axes, AxesError, Nesting, checked_axis
-from .tracing import editing
+from .tracing import editing, recording_context
 from .trees import SYMBOLIC, children, container
 
 
@@ -99,7 +99,8 @@ def record(function: object, in_axes: Any, out_axes: Any, args: Any, kwargs: dic
     kept = rounds.get(loop.body, [*rounds.values()][-1])
     if loop.body in rounds and loop is nodes[-1] and not rec.exact:
         with editing() as d:
-            if batch_loop(d, loop, [each.rows for each in kept.outputs], rec.inputs.on_device):
+            outputs = [each.rows for each in kept.outputs]
+            if batch_loop(d, loop, outputs, recording_context(), rec.inputs.on_device):
                 nodes.pop()
     return kept.finish(count)
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from tostatic.program.ir import Operand
 from tostatic.program.selected_rows import SelectedRows
-from tostatic.program.values import constant, dtype_of
+from tostatic.program.values import constant, dtype_of, is_array
 from tostatic.transpiler.library import differentiation
 from tostatic.transpiler.record import current
+from tostatic.transpiler.record.numpy import arrays
 from tostatic.transpiler.record.values.array import numeric
 from tostatic.transpiler.record.values.bound import Bound
 from tostatic.transpiler.record.values.dispatch import call, specialized
@@ -25,6 +26,7 @@ from . import (
 from .library_primitives import without_effects
 from .recorded_call import RecordedCall
 from .tracing import editing, recording_context
+from .trees import map_numbers
 
 
 def bound(transform: Callable[..., Any], *args: object) -> Bound:
@@ -115,6 +117,8 @@ def _plain_gradient(function: object, x: object, /) -> Any:
 def curvature(function: object, primals: Any, tangents: Any, /) -> Any:
     """Reverse over forward mode: the gradient of the directional derivative is the `hvp`."""
     argnums = tuple(k for k, tangent in enumerate(tangents) if tangent is not None)
+    # A tangent may be the very array of a primal, whose gradient must not flow through it.
+    tangents = map_numbers(tangents, lambda each: arrays.copy(each) if is_array(each) else each)
     slope = Bound(_slope, (function, tangents))
     return gradient(slope, argnums[0] if len(argnums) == 1 else argnums, False, (), None, *primals)
 

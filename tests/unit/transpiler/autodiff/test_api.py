@@ -51,6 +51,11 @@ def test_gradients_have_the_structure_of_the_argument(backend):
     assert found["pair"] == Pair(21, 15) and type(found["pair"].right) is np.float32
 
 
+def test_a_tangent_may_be_the_array_that_is_written():
+    compiled = to_static(cubes, backend="reference")
+    assert_allclose(hvp(compiled, (X,), (X,)), hvp(compiled, (X,), (X.copy(),)))
+
+
 def test_one_array_in_two_places_gets_a_gradient_for_each():
     left, right = grad(lambda a, b: (a * b * b).sum(), (0, 1))(X, X)
     assert_allclose([left, right], [X * X, 2 * X * X])

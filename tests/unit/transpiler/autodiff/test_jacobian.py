@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tostatic
 from conformance.inputs import vectors
-from corpus import cases_in
+from corpus import cases_in, natively
 from derivatives import assert_jacobians
 from tostatic import ConversionError, custom_vjp, grad, hessian, jacobian, jvp, to_static, vmap
 
@@ -104,7 +104,7 @@ def test_both_modes_agree_with_differences(function, mode):
     assert found.flags.writeable
 
 
-@pytest.mark.parametrize("case", cases_in("derivatives"), ids=str)
+@pytest.mark.parametrize("case", natively(cases_in("derivatives"), 3), ids=str)
 def test_control_flow_lists_and_aliases_are_batched_right(case):
     assert_jacobians(case.function, *vectors())
 
@@ -118,7 +118,7 @@ def test_a_matrix_times_all_the_tangents_is_one_product():
     assert_jacobians(function, x)
 
 
-@MODES
+@pytest.mark.parametrize("mode", natively(["forward", "reverse"], 2))
 def test_native_code_agrees(mode):
     def function(x):
         return np.concatenate([writes(x.copy()), scalar_loop(x), swapped_buffers(x)[0]])

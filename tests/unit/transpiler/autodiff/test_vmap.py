@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tostatic
 from tostatic import FallbackWarning, grad, jacobian, jvp, to_static, vmap
+from tostatic.runtime.loops.scheduler import schedule
 
 RNG = np.random.default_rng(0)
 ROWS, WEIGHTS = RNG.uniform(0.1, 2, (5, 3)), RNG.standard_normal((4, 3))
@@ -198,6 +199,48 @@ def test_a_shared_matrix_is_applied_to_all_the_rows_by_one_product(backend, tmp_
         assert_allclose(
             tostatic.load(tmp_path / "each")(weights, rows, labels), expected, atol=1e-12
         )
+
+
+def recurrent(weights, rows):
+    state = np.zeros(20)
+    for row in rows:
+        state = np.tanh(weights @ state + row)
+        state[0] = 0
+    return np.outer(state, state)
+
+
+def overwritten(weights, row):
+    row = row.copy()
+    kept, changed = weights * row, weights * row
+    row[:], changed[0] = 0, 1
+    return kept.sum(1) + changed.sum(1)
+
+
+@pytest.mark.parametrize(
+    ("function", "shared", "each"),
+    [
+        (lambda a, x: np.einsum("ijk,jk->i", a, x), (12, 5, 6), (5, 6)),
+        (lambda a, x: np.einsum("bij,bj->ib", a, x), (4, 12, 15), (4, 15)),
+        (lambda a, x: x @ a, (20, 30), (2, 14, 20)),
+        (lambda a, x: a @ x, (3, 20, 30), (30, 14)),
+        (recurrent, (20, 20), (3, 20)),
+        (overwritten, (20, 30), (30,)),
+    ],
+)
+def test_batched_products_keep_their_axes_and_their_factors(function, shared, each):
+    a, xs = RNG.standard_normal(shared), RNG.standard_normal((9, *each))
+    mapped = vmap(slow(function), (None, 0))
+    assert "matmul" in str(mapped.program(a, xs))
+    assert_allclose(mapped(a, xs), [function(a, x) for x in xs], atol=1e-10)
+
+
+def test_chunks_are_threaded_and_outer_products_are_stored_along_rows():
+    chunks = vmap(orbit, (0, None)).program(np.ones((70, 3)), np.ones(2))
+    assert "parallel loop" in str(schedule(chunks))
+    each = vmap(grad(loss), (None, 0, 0))
+    program = each.program(np.ones((20, 30)), np.ones((50, 30)), np.ones(50, int))
+    notes = [note for step in schedule(program).body.walk() for note in getattr(step, "notes", ())]
+    assert any("transposed copy" in note for note in notes)
 
 
 def test_exact_gives_the_bits_of_a_loop():
