@@ -26,6 +26,15 @@ def with_callbacks(solver: Callable[..., Any], like: Any, /, *args: Any, **kwarg
     return solver(*args, **kwargs)
 
 
+def in_numpys_rounding(function: Callable[[Any], Any], x: Any, may_call_python: bool) -> Any:
+    """`function(x)`, recorded as under `exact=True` if that is possible.
+
+    It is for solvers that amplify rounding, by finite differences or by comparing values near a
+    minimum. Unless it `may_call_python`, a function that would have to is recorded as usual.
+    """
+    return function(x)
+
+
 def text_from(function: Callable[..., str], *args: Any) -> str:
     """`function(*args)`, a function as for `with_callbacks`. It runs only if the text is used."""
     return function(*args)

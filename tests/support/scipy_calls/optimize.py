@@ -117,6 +117,8 @@ optimize.fixed_point(lambda t, c: c * np.cos(t[::-1]) / 4, np.ones(7), (reals,),
 """)
 
 FIRST_ORDER = lines("""
+optimize.toms748(kepler, 0, 3, (x,), xtol=1e-14)
+optimize.fmin_l_bfgs_b(bowl, reals, bowl_gradient, (reals,), bounds=[(x, None)] * 7, factr=1)[1]
 optimize.minimize_scalar(lambda t: (t - x) ** 2 * (1 + t * t), (-1, 0, 2), tol=1e-13).x
 optimize.minimize_scalar(well, args=x, method='golden').fun
 optimize.fminbound(lambda t: (t - x) ** 2, 0, 1, xtol=1e-12)

@@ -46,12 +46,24 @@ integrate.quad(lambda t: t ** (-1 - x), 1, np.inf)[0]
 integrate.quad(lambda t: abs(t - x), 0, 1, epsabs=1e-13, epsrel=1e-13)[0]
 integrate.quad(lambda t: special.struve(1, 2 * t) * np.cos(x * t), 0, 3)[0]
 period(x)
+integrate.quad(bell, x, 3, s, weight='cos', wvar=90 * x, epsabs=1e-12)[0]
+integrate.quad(lambda t: 1 / (x + t * t), x, np.inf, weight='sin', wvar=-x, epsabs=1e-12)[0]
+integrate.quad(bell, -np.inf, x, x, weight='cos', wvar=2, epsabs=1e-12)[0]
+integrate.quad(bell, -x, 2, x, weight='cauchy', wvar=x, epsabs=1e-12, epsrel=1e-12)[0]
+integrate.quad(bell, x, 2, x, weight='alg', wvar=(-x, 0.5), epsabs=1e-12, epsrel=1e-12)[0]
+integrate.quad(bell, 0, x, x, weight='alg-log', wvar=[x, -x], epsabs=1e-12, epsrel=1e-12)[0]
+integrate.quad_vec(lambda t: bell(t, v), x, -2)[0]
+integrate.quad_vec(lambda t: t * np.exp(1j * two * t) * bell(t, x), -np.inf, np.inf, norm='max')[0]
+integrate.quad_vec(bell, x, np.inf, args=(s,))[0]
+integrate.quad_vec(lambda t: abs(t - x) * reals, 0, 1, points=[x], quadrature='gk15')[0]
+integrate.quad_vec(lambda t: bell(t, reals), x, 0.3)[0]
 median(x)
 integrate.dblquad(lambda b, a, c: bell(a * b, c), 0, 1, x, lambda a: 1 + a * x, (s,))[0]
 integrate.nquad(bell, [(0, x), [0, 1]], args=(s,), opts=[{'limit': 9}, {'epsrel': 1e-4}])[0]
 """)
 
 VALUES = lines("""
+integrate.quad_vec(lambda t: reals / np.sqrt(t), 0, x, limit=9)
 integrate.tplquad(lambda c, b, a: a * b + c * x, 0, 1, 0, lambda a: a, 0, lambda a, b: a + 2 * b)
 integrate.quad(lambda t: math.sin(1 / t), 0, x, limit=10)
 integrate.quad(lambda t: t**-1.5, 0, x)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..differentiation import derivative_order, with_derivatives
+from ..subprograms import compiled, in_numpys_rounding
 
 
 def with_args(function: Callable[..., Any], args: Any) -> Callable[[Any], Any]:
@@ -14,6 +15,16 @@ def with_args(function: Callable[..., Any], args: Any) -> Callable[[Any], Any]:
         raise NotImplementedError  # Such as a `LowLevelCallable`.
     further = args if isinstance(args, tuple) else (args,)
     return lambda x: function(x, *further)
+
+
+def rounded_as_numpy(function: Callable[[Any], Any], may_call_python: bool = False) -> Any:
+    """For a minimiser, whose result would show a change in a value's last bit by far more."""
+    return lambda x: in_numpys_rounding(function, x, may_call_python)
+
+
+def for_scipy(function: Callable[[Any], Any], x: Any, is_differenced: bool = False) -> Any:
+    """The callback for one of SciPy's minimisers. Finite differences amplify rounding the most."""
+    return compiled(rounded_as_numpy(function, is_differenced), x)
 
 
 def real_number(value: Any) -> Any:

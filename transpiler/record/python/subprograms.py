@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from tostatic.program.builder import Scope
 from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.editing import Cloner, Editor, ValueMap, as_program, captures
 from tostatic.program.host_ops import PureCall, PythonCall, StoreExternal, leaves
-from tostatic.program.ir import Affine, Operand, Region, Spec, Value, define, values_in
+from tostatic.program.ir import Affine, Node, Operand, Region, Spec, Value, define, values_in
 from tostatic.program.ops import EntryGuard, Latest
 from tostatic.program.program import Program
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, make_tuple
@@ -27,6 +28,7 @@ from ..control.arms import outlives, record_arm
 from ..control.handlers import handlers
 from ..core.errors import Unsupported
 from ..core.recorder import current
+from ..core.transaction import Transaction
 from ..foreign.host_calls import rebuilt
 from ..values.array import SymArray
 from ..values.dispatch import call
@@ -52,9 +54,11 @@ class _Callback(SymbolicValue):
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if not isinstance(into, _Arguments):
             return super().reconstruct(into)
-        region, result = self._recorded()
+        exact_calls = current().state(_ExactCalls)
+        before, (region, result) = exact_calls.count, self._recorded()
         into.regions.append(region)
         program, captured = _as_program(region, result)
+        program.exact = current().exact or exact_calls.count > before
         dtypes = [each.dtype for each in self.examples]
         ranks = [each.ndim if isinstance(each, SymArray) else -1 for each in self.examples]
         values = Call(make_tuple, tuple(into.slot(as_operand(each)) for each in captured))
@@ -76,6 +80,12 @@ class _Callback(SymbolicValue):
         if any(node.effects.clobbers for node in region.walk()):
             raise Unsupported("a solver's callback calls into Python", _HINT)
         return region, Literal(None) if arm.raised else arm.value
+
+
+class _ExactCalls:
+    """How many calls of one recording have been given NumPy's rounding."""
+
+    count = 0
 
 
 class _Arguments(Reconstructor):
@@ -168,6 +178,28 @@ def _with_callbacks(solver: Any, like: object, /, *args: object, **kwargs: objec
     else:
         results = [*rec.emit(op, *into.operands)]
     return rebuilt(like, map(_like, results, examples))
+
+
+@primitive(subprograms.in_numpys_rounding)
+def _in_numpys_rounding(function: object, x: object, may_call_python: bool) -> Any:
+    rec, transaction, nodes = current(), Transaction(), current().scopes[-1].region.nodes
+    start, was_exact, rec.exact = len(nodes), rec.exact, not rec.inputs.on_device
+    try:
+        with suppress(Unsupported), without_exits():
+            result = call(function, x)
+            if may_call_python or not any(map(_runs_scipy, Region(nodes=nodes[start:]).walk())):
+                rec.state(_ExactCalls).count += 1
+                return result
+    finally:
+        rec.exact = was_exact
+    transaction.rollback()
+    return call(function, x)
+
+
+def _runs_scipy(node: Node) -> bool:
+    """Whether the node calls a function of SciPy's other than a ufunc, whose loop is native."""
+    function = node.op.call.function if isinstance(node.op, PureCall) else None
+    return str(getattr(function, "__module__", "")).startswith("scipy")
 
 
 @primitive(subprograms.text_from)

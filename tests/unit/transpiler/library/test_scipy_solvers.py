@@ -92,3 +92,22 @@ def test_an_integral_with_singular_ends_has_an_accurate_derivative():
 
     digammas = special.digamma([0.4, 0.2, 0.6]) @ [1, 0.5, -1.5]
     assert slope(beta, 0.4) == pytest.approx(special.beta(0.4, 0.2) * digammas, rel=1e-6)
+
+
+def test_a_minimum_at_a_kink_moves_with_it():
+    def lowest(p):
+        result = optimize.minimize_scalar(lambda x: 9 * abs(x - p * p) + p * x, bounds=(0, 1))
+        return result.x + result.fun
+
+    assert slope(lowest, 0.5) == pytest.approx(2 * 0.5 + 3 * 0.5**2, rel=1e-4)
+
+
+def test_finite_differences_of_a_compiled_callback_are_those_of_the_plain_one():
+    def fits(times, data):
+        rates = optimize.curve_fit(lambda t, a, k: a * np.exp(-k * t), times, data)[0]
+        best = optimize.minimize(lambda p: np.cosh(p[0] * times - data).sum(), [1.0])
+        return rates, best.x, optimize.minimize_scalar(lambda x: np.cosh(x * times - data).sum()).x
+
+    times = np.linspace(0, 2, 50)
+    given = times, np.exp(-times) + 0.1 * np.sin(9 * times)
+    np.testing.assert_equal(to_static(fits, full_graph=True)(*given), fits(*given))

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from . import quadrature, samples  # noqa: F401
+from . import quadrature, samples, vector_quadrature  # noqa: F401
 
 with contextlib.suppress(ImportError, AttributeError):  # They need private names of SciPy's.
     from .ode import odeint, solve_ivp  # noqa: F401

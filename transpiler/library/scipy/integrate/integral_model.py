@@ -51,11 +51,19 @@ def _roughness(function: Any, places: Any, factors: Any) -> Any:
     return error, (np.abs(values) * RULES[0, KRONROD]).sum()
 
 
-def _first_panels(span: Span, ends: Any, lefts: Any, rights: Any) -> Any:
+def on_both_sides(span: Span, lefts: Any, rights: Any) -> Any:
+    """The `intervals` of a solver that folds the whole line."""
+    rows = np.empty((2 if span.is_folded else 1, len(lefts), 3))
+    rows[..., 0], rows[..., 1], rows[..., 2] = lefts, rights, -1
+    rows[0, :, 2] = 1
+    return rows.reshape(-1, 3)
+
+
+def _first_panels(span: Span, ends: Any, intervals: Any) -> Any:
     """Also give the *reach* of each piece's ends: the width of the part that moves with them."""
     panels, reach = [], np.empty((len(ends) - 1, 2))
-    for k in counted(0, len(lefts)):
-        left, right, piece = lefts[k], rights[k], 0
+    for left, right, side in intervals:
+        piece = 0
         while piece + 2 < len(ends) and ends[piece + 1] <= left:
             piece += 1
         start, end = ends[piece], ends[piece + 1]
@@ -66,14 +74,13 @@ def _first_panels(span: Span, ends: Any, lefts: Any, rights: Any) -> Any:
         # Nearer to a singular end than this, the rounding of the nodes would show.
         least = 2.0**-26 * np.sqrt((end - start) * max(end - start, abs(left)))
         least = min(least, (right - left) / 8)
-        for side in counted(0, 2 if span.is_folded else 1):
-            panels.append((left, right, 1.0 - 2.0 * side, piece, least))
+        panels.append((left, right, side, piece, least))
     return panels, reach
 
 
-def _refined(function: Any, span: Span, ends: Any, lefts: Any, rights: Any) -> Any:
+def _refined(function: Any, span: Span, ends: Any, intervals: Any) -> Any:
     """Give the panels, the reaches, and whether the panels resolve the derivatives."""
-    waiting, reach = _first_panels(span, ends, lefts, rights)
+    waiting, reach = _first_panels(span, ends, intervals)
     panels, given, at = [], len(waiting), 0
     scale = unresolved = np.float64(0)
     while at < len(waiting):
@@ -104,16 +111,17 @@ def _tail(near: Any, far: Any) -> Any:
 
 
 def integral_model(
-    function: Any, a: Any, b: Any, ends: Any, lefts: Any, rights: Any, zero: Any = _ZERO
+    function: Any, a: Any, b: Any, ends: Any, intervals: Any, zero: Any = _ZERO
 ) -> Any:
-    """The integral from `a` up to `b`, which the solver has cut into `lefts` and `rights`.
+    """The integral from `a` up to `b`, which the solver has cut into `intervals`.
 
-    `ends` are its limits and break points, in the variable of its `Span`. `zero` is of the
-    integrand's type and shape.
+    Each is a row: its two ends in the variable of the `Span`, and its side, which is -1 on the
+    lower half of the whole line and else 1. `ends` are the limits and the break points in that
+    variable. `zero` has the integrand's type and shape.
     """
     fixed = detached(ends)
     span = Span(detached(a), detached(b))
-    panels, reach, is_resolved = held_constant(_refined, function, span, fixed, lefts, rights)
+    panels, reach, is_resolved = held_constant(_refined, function, span, fixed, intervals)
     shifts = ends - fixed
     if span.is_infinite and not span.is_folded:
         beyond = span.direction * ((a if span.direction > 0 else b) - span.origin)
@@ -137,13 +145,13 @@ def integral_model(
     return total * (1.0 if is_resolved else np.nan)
 
 
-def over_nothing(function: Any, a: Any, b: Any) -> Any:
+def over_nothing(function: Any, a: Any, b: Any, zero: Any = _ZERO) -> Any:
     """The model between equal limits. SciPy takes no value there, and there may be none."""
 
     def at_middle() -> Any:
         try:
             return function(float(0.5 * (a + b)))
         except (ArithmeticError, ValueError):
-            return np.float64(np.nan)
+            return zero + np.nan
 
     return (b - a) * (held_constant(at_middle) if derivative_order() == 1 else at_middle())

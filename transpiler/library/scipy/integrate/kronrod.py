@@ -61,6 +61,17 @@ class Span:
         self.end = np.float64(1) if self.is_infinite else b
         self.evaluations = 30 if self.is_folded else 15 if self.is_infinite else 21
 
+    def cut_at(self, points: Any) -> Any:
+        """Its ends, and in order those of the points that lie between them."""
+        if points is None:
+            return np.array([self.start, self.end])
+        ends = [self.start]
+        for point in np.sort(np.asarray(points, float).ravel()):
+            if ends[-1] < point < self.end:
+                ends.append(point)
+        ends.append(self.end)
+        return np.array(ends)
+
 
 def _mirrored_slots(node: Any) -> Any:
     """On the whole line, QUADPACK visits each pair of nodes and then its mirror image."""

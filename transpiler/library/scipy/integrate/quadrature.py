@@ -13,8 +13,9 @@ from ...differentiation import held_constant, modelled
 from ...intrinsics import pinned
 from ..callback import real_number, with_args
 from . import adaptive
-from .integral_model import integral_model, over_nothing
+from .integral_model import integral_model, on_both_sides, over_nothing
 from .kronrod import EPSILON, Span
+from .weighted import weighted_integral
 
 _MOST_CONSTANT_NODES = 200
 # Some releases of SciPy sort the limits of a complex integral, and forget the sign.
@@ -32,21 +33,6 @@ def _problem(status: Any, limit: Any) -> str:
     if status == adaptive.NO_LIMIT:
         return "The algorithm does not converge.  Roundoff error spoils the extrapolation."
     return "The integral is probably divergent, or slowly convergent."
-
-
-def _ends(span: Span, points: Any) -> Any:
-    """The limits, with the break points that lie between them."""
-    if points is None:
-        return np.array([span.start, span.end])
-    if span.is_infinite:
-        raise ValueError("Infinity inputs cannot be used with break points.")
-    given = np.sort(np.asarray(points, float).ravel())
-    ends = [span.start]
-    for point in given:
-        if ends[-1] < point < span.end:
-            ends.append(point)
-    ends.append(span.end)
-    return np.array(ends)
 
 
 class _Inner(NamedTuple):
@@ -79,7 +65,9 @@ def _upwards(
 ) -> Any:
     """Give the integral from `a` up to `b`, its error, the outcome and the mesh."""
     span = Span(a, b)
-    ends = _ends(span, points)
+    if span.is_infinite and points is not None:
+        raise ValueError("Infinity inputs cannot be used with break points.")
+    ends = span.cut_at(points)
     if epsabs <= 0 and epsrel < 50 * EPSILON:
         raise ValueError("If 'epsabs'<=0, 'epsrel' must be greater than 50*(machine epsilon).")
     if limit < len(ends) - 1:
@@ -91,8 +79,8 @@ def _upwards(
         is_accurate = status == adaptive.ACCURATE or (
             status != adaptive.DIVERGENT and error < 1e-4 * mesh[:, adaptive.MAGNITUDE].sum()
         )
-        lefts, rights = mesh[:, adaptive.LEFT], mesh[:, adaptive.RIGHT]
-        found = integral_model(lambda x: _value_of(function(x)), a, b, ends, lefts, rights)
+        intervals = on_both_sides(span, mesh[:, adaptive.LEFT], mesh[:, adaptive.RIGHT])
+        found = integral_model(lambda x: _value_of(function(x)), a, b, ends, intervals)
         return found * (1.0 if is_accurate else np.nan)
 
     return modelled(float(value), model), error, status, mesh
@@ -131,10 +119,25 @@ def quad(
     epsrel: Any = 1.49e-8,
     limit: Any = 50,
     points: Any = None,
+    weight: Any = None,
+    wvar: Any = None,
     *,
+    maxp1: Any = 50,
+    limlst: Any = 50,
     complex_func: Any = False,
 ) -> Any:
     function, limit = with_args(func, args), integer(limit)
+    if weight is not None:
+        if full_output or complex_func or points is not None:
+            raise NotImplementedError
+        options = {
+            "epsabs": epsabs,
+            "epsrel": epsrel,
+            "limit": limit,
+            "maxp1": maxp1,
+            "limlst": limlst,
+        }
+        return weighted_integral(function, real_number(a), real_number(b), weight, wvar, options)
     if complex_func:
         if full_output:
             raise NotImplementedError

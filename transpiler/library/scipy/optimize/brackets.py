@@ -12,8 +12,9 @@ from scipy import optimize
 from tostatic.transpiler.registry import decomposition
 from ...arguments import integer
 from ...differentiation import held_constant
+from ...subprograms import compiled
 from ..callback import Iterated, real_number, with_args
-from .results import root_result
+from .results import FLOAT, root_result, solved_by_scipy
 from .theorem import scalar_root
 
 _XTOL, _RTOL = 2e-12, 4 * float(np.finfo(float).eps)
@@ -221,3 +222,14 @@ def _in_bracket(
     if disp and not result.converged:
         raise RuntimeError(f"Failed to converge after {result.iterations} iterations.")
     return (result.root, result) if full_output else result.root
+
+
+@decomposition(optimize.toms748)
+def toms748(f: Any, a: Any, b: Any, args: Any = (), **options: Any) -> Any:
+    """SciPy's own code finds the root."""
+    if options.get("full_output") or not options.get("disp", True):
+        raise NotImplementedError
+    function, a, b = with_args(f, args), real_number(a), real_number(b)
+    _, x = solved_by_scipy("toms748", {(): FLOAT}, compiled(function, a), a, b, **options)
+    tolerance = options.get("xtol", _XTOL) + options.get("rtol", _RTOL) * abs(x)
+    return scalar_root(x, function, True, 10 * tolerance + 1e-6 * abs(b - a))

@@ -8,8 +8,8 @@ from scipy import optimize
 
 from tostatic.transpiler.registry import decomposition
 from ...differentiation import modelled
-from ...subprograms import compiled, parameter_count
-from ..callback import real_vector, with_args
+from ...subprograms import parameter_count
+from ..callback import for_scipy, real_vector, with_args
 from . import restrictions
 from .optimum import Problem, minimum
 from .results import BOOL, FLOAT, INT, MATRIX, VECTOR, require_silence, result_of, solved_by_scipy
@@ -79,14 +79,15 @@ def least_squares(
     fields = {"x": VECTOR, "cost": FLOAT, "fun": VECTOR, "optimality": FLOAT}
     fields.update(grad=VECTOR, nfev=INT, status=INT, success=BOOL)
     fields.update({"jac": MATRIX} if options.get("jac_sparsity") is None else {})
+    callback = for_scipy(residuals, start, not callable(jac))
     if callable(jac):
         given = jac
-        jac = compiled(lambda x: np.atleast_2d(given(x, *args, **keywords)), start)
+        jac = for_scipy(lambda x: np.atleast_2d(given(x, *args, **keywords)), start)
     bounds = restrictions.bounds_for_scipy(bounds)
     result = result_of(
         "least_squares",
         fields,
-        compiled(residuals, start),
+        callback,
         start,
         jac,
         bounds=bounds,
@@ -111,11 +112,11 @@ def leastsq(func: Any, x0: Any, args: Any = (), Dfun: Any = None, **options: Any
     if options.get("full_output"):
         raise NotImplementedError
     start, residuals = real_vector(np.ravel(x0)), with_args(func, args)
-    jacobian = None if Dfun is None else compiled(with_args(Dfun, args), start)
+    jacobian = None if Dfun is None else for_scipy(with_args(Dfun, args), start)
     _, x, status = solved_by_scipy(
         "leastsq",
         {(0,): VECTOR, (1,): INT},
-        compiled(residuals, start),
+        for_scipy(residuals, start, Dfun is None),
         start,
         (),
         jacobian,
@@ -167,7 +168,7 @@ def curve_fit(
     _, x, covariance = solved_by_scipy(
         "curve_fit",
         fields,
-        compiled(of_vector(f), start),
+        for_scipy(of_vector(f), start, not callable(jac)),
         given,
         observed,
         None if p0 is None else start,
@@ -177,7 +178,7 @@ def curve_fit(
         count=n,
         bounds=restrictions.bounds_for_scipy(bounds),
         method=method,
-        jac=compiled(of_vector(jac), start) if callable(jac) else jac,
+        jac=for_scipy(of_vector(jac), start) if callable(jac) else jac,
         **options,
     )
     problem = _problem(

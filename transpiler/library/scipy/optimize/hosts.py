@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
+from tostatic.program.errors import SpeculationFailed
+
 CLASS = "class"
 """A dict with this key stands for an object of that class of SciPy's, such as `Bounds`."""
 
@@ -51,7 +53,10 @@ def solve(name: str, fields: Sequence[Any], *args: Any, **kwargs: Any) -> tuple[
     result = solver(*args, **{key: _remade(each) for key, each in kwargs.items()})
     found = [np.frombuffer(pickle.dumps(result), np.uint8)]
     for path, dtype, ndim in fields:
-        value = pick(result, path)
+        try:
+            value = pick(result, path)
+        except KeyError as error:  # As if all variables are fixed by their bounds.
+            raise SpeculationFailed(ValueError(f"the result of `{name}` has no {error}")) from None
         value = np.array(np.nan if value is None else value, dtype, ndmin=ndim)
         found.append(value if ndim else value.item())
     return tuple(found)

@@ -7,10 +7,11 @@ from scipy import optimize
 
 from tostatic.transpiler.registry import decomposition
 from ...differentiation import derivative_order
-from ...intrinsics import assume
-from ...subprograms import compiled
-from ..callback import real_vector, with_args
+from ...intrinsics import assume, pinned
+from ...subprograms import compiled, text_from
+from ..callback import for_scipy, real_vector, with_args
 from . import restrictions
+from .hosts import unpickled
 from .optimum import Problem, minimum
 from .results import BOOL, FLOAT, INT, MATRIX, VECTOR, require_silence, result_of, solved_by_scipy
 from .theorem import unknown_slopes
@@ -25,11 +26,13 @@ def _as_number(function: Any) -> Any:
     return lambda x: np.float64(np.sum(function(x)))
 
 
-def _compiled_if_callable(function: Any, args: Any, *examples: Any) -> Any:
+def _if_callable(function: Any, args: Any, x: Any) -> Any:
+    return for_scipy(with_args(function, args), x) if callable(function) else function
+
+
+def _hessian_product(hessp: Any, args: Any, x: Any) -> Any:
     further = args if isinstance(args, tuple) else (args,)
-    if not callable(function):
-        return function
-    return compiled(lambda *given: function(*given, *further), *examples)
+    return None if hessp is None else compiled(lambda x, p: hessp(x, p, *further), x, x)
 
 
 @decomposition(optimize.minimize)
@@ -54,19 +57,20 @@ def minimize(
     default = "slsqp" if constraints else "bfgs" if bounds is None else "l-bfgs-b"
     name = default if method is None else method.lower()
     fields = {"x": VECTOR, "fun": FLOAT, "success": BOOL, "nfev": INT}
-    if bounds is None or name not in _WITH_GRADIENT:  # Equal bounds give a result without these.
-        fields.update({"status": INT} if name == "cobyla" else {"status": INT, "nit": INT})
-        fields.update({"jac": VECTOR} if name in _WITH_GRADIENT else {})
+    fields.update({"status": INT} if name == "cobyla" else {"status": INT, "nit": INT})
+    fields.update({"jac": VECTOR} if name in _WITH_GRADIENT else {})
+    fields.update({"njev": INT} if name in _WITH_GRADIENT and name != "tnc" else {})
+    given = with_args(fun, args)
     fields.update({"hess_inv": MATRIX} if name == "bfgs" else {})
     result = result_of(
         "minimize",
         fields,
-        _compiled_if_callable(fun, args, start),
+        for_scipy(given, start, not (jac is True or callable(jac))),
         start,
         method=method,
-        jac=_compiled_if_callable(jac, args, start),
-        hess=_compiled_if_callable(hess, args, start),
-        hessp=_compiled_if_callable(hessp, args, start, start),
+        jac=_if_callable(jac, args, start),
+        hess=_if_callable(hess, args, start),
+        hessp=_hessian_product(hessp, args, start),
         bounds=restrictions.bounds_for_scipy(bounds),
         constraints=[restrictions.constraint_for_scipy(each, start) for each in constraints],
         tol=tol,
@@ -75,7 +79,6 @@ def minimize(
     result.x = result.x.reshape(len(start))
     if not derivative_order():
         return result
-    given = with_args(fun, args)
     problem = Problem(_as_number((lambda x: given(x)[0]) if jac is True else given))
     if name in _WITH_BOUNDS + _WITH_CONSTRAINTS:  # The other methods ignore them, with a warning.
         problem.lower, problem.upper = restrictions.limits_of_pairs(bounds)
@@ -119,12 +122,55 @@ def _by_older_interface(
     problem = Problem(_as_number(objective))
     if gradient is not None:
         problem.gradient = with_args(gradient, tuple(args))
-        options = {**options, "fprime": compiled(problem.gradient, start)}
+        options = {**options, "fprime": for_scipy(problem.gradient, start)}
     fields, options = {(0,): VECTOR, (1,): FLOAT, (flag,): INT}, {**options, "full_output": True}
     _, x, value, status = solved_by_scipy(
-        name, fields, compiled(objective, start), start, **options
+        name, fields, for_scipy(objective, start, gradient is None), start, **options
     )
     return minimum(problem, x.reshape(len(start)), value, start, status == 0)[0]
+
+
+@decomposition(optimize.fmin_l_bfgs_b)
+def fmin_l_bfgs_b(
+    func: Any,
+    x0: Any,
+    fprime: Any = None,
+    args: Any = (),
+    approx_grad: Any = 0,
+    bounds: Any = None,
+    **options: Any,
+) -> Any:
+    require_silence(options)
+    if options.get("callback") is not None:
+        raise NotImplementedError
+    start, given = real_vector(x0), with_args(func, tuple(args))
+    problem = Problem(_as_number(given), None, *restrictions.limits_of_pairs(bounds))
+    if pinned(bool(approx_grad)):
+        fprime = None
+    elif fprime is None:
+        problem.objective, problem.gradient = (
+            _as_number(lambda x: given(x)[0]),
+            lambda x: given(x)[1],
+        )
+    else:
+        problem.gradient = with_args(fprime, tuple(args))
+        fprime = for_scipy(problem.gradient, start)
+    counts = {(2, name): INT for name in ("funcalls", "nit", "warnflag")}
+    fields = {(0,): VECTOR, (1,): FLOAT, (2, "grad"): VECTOR, **counts}
+    data, x, value, gradient, calls, iterations, flag = solved_by_scipy(
+        "fmin_l_bfgs_b",
+        fields,
+        for_scipy(given, start, problem.gradient is None),
+        start,
+        fprime,
+        (),
+        approx_grad,
+        bounds,
+        **options,
+    )
+    x, value = minimum(problem, x.reshape(len(start)), value, start, flag == 0)
+    details = {"grad": unknown_slopes(gradient, x), "task": text_from(unpickled, data, 2, "task")}
+    return x, value, {**details, "funcalls": calls, "nit": iterations, "warnflag": flag}
 
 
 @decomposition(optimize.linprog)

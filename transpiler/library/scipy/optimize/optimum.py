@@ -9,17 +9,21 @@ from typing import Any
 import numpy as np
 
 from ...differentiation import (
+    along,
     derivative_order,
     detached,
     gradient_of,
     held_constant,
     implicit,
     modelled,
+    slope_of,
     without_effects,
 )
+from ...intrinsics import counted
 from .theorem import REACH, extent, inverse_or_nan, is_solution, value_and_jacobian
 
 _NEAR = 1e-3  # Of the solution's extent: a constraint that is farther away has no multiplier.
+_SMOOTH, _AT_LOW, _AT_HIGH, _AT_KINK = range(4)  # The kinds of a minimum in one variable.
 
 
 class Problem:
@@ -84,7 +88,7 @@ def _multipliers(problem: Problem, x: Any, size: Any) -> Any:
 def _analysis(problem: Problem, x: Any, value: Any, start: Any, converged: Any) -> Any:
     """Give the multipliers, the active bounds and constraints, and the inverse of the KKT matrix.
 
-    Also give the force on the bounds, and whether `x` is at least a stationary point.
+    Also give the force on the bounds, whether `x` is an isolated minimum, and whether it is level.
     """
     n, size = len(x), extent(x, start)
     multipliers, is_active = np.zeros(0), np.zeros(0, bool)
@@ -106,7 +110,7 @@ def _analysis(problem: Problem, x: Any, value: Any, start: Any, converged: Any) 
     slope = np.abs(np.where(sides == 0, force, 0.0)).max()
     is_level = converged and slope * size <= 1e-4 * abs(value) + 1e-8
     inverse *= 1.0 if is_isolated else np.nan
-    return multipliers, sides, is_active, inverse, force, is_isolated or is_level
+    return multipliers, sides, is_active, inverse, force, is_isolated, is_level
 
 
 def minimum(problem: Problem, x: Any, value: Any, start: Any, converged: Any) -> Any:
@@ -114,7 +118,7 @@ def minimum(problem: Problem, x: Any, value: Any, start: Any, converged: Any) ->
     if not derivative_order():
         return x, value
     n, fixed = len(x), detached(x)
-    multipliers, sides, is_active, inverse, force, is_stationary = held_constant(
+    multipliers, sides, is_active, inverse, force, is_isolated, is_level = held_constant(
         _analysis, problem, fixed, value, start, converged
     )
 
@@ -128,12 +132,65 @@ def minimum(problem: Problem, x: Any, value: Any, start: Any, converged: Any) ->
     x = implicit(np.concatenate([fixed, multipliers]), conditions, lambda r: inverse @ r)[:n].copy()
 
     def least_value() -> Any:
-        """To first order the minimiser may stand still, and so it need not be unique."""
-        if derivative_order() > 1:
-            return problem.objective(x)
-        found = problem.objective(fixed) + (force * problem.bounds_taken(sides)).sum()
+        """The Lagrangian. To first order the minimiser may stand still, if it is not unique."""
+        at = x if derivative_order() > 1 else np.where(is_isolated, x, fixed)
+        found = problem.objective(at)
+        found += (np.where(sides == 0, 0.0, force) * (problem.bounds_taken(sides) - at)).sum()
         if problem.constraints:
-            found -= (np.where(is_active, multipliers, 0.0) * problem.slacks(fixed)).sum()
-        return found * (1.0 if is_stationary else np.nan)
+            found -= (np.where(is_active, multipliers, 0.0) * problem.slacks(at)).sum()
+        return found * (1.0 if is_isolated or is_level else np.nan)
 
     return x, modelled(value, least_value)
+
+
+def _classified(function: Any, x: Any, low: Any, high: Any, reach: Any) -> Any:
+    """Give the kind of a minimum in one variable, and the slope of the condition that holds there.
+
+    That slope is NaN unless the true minimiser is within `reach`.
+    """
+    slope, curvature = along(lambda x: np.float64(slope_of(function, x)), x, 1.0)
+    if x - low <= reach and slope > abs(curvature) * (x - low):
+        return _AT_LOW, np.float64(1)
+    if high - x <= reach and -slope > abs(curvature) * (high - x):
+        return _AT_HIGH, np.float64(1)
+    values, slopes = np.empty(2), np.empty(2)
+    if curvature > 0 and abs(slope) <= reach * curvature:
+        return _SMOOTH, curvature
+    for k in counted(0, 2):
+        values[k], slopes[k] = along(function, min(max(x + (2 * k - 1) * reach, low), high), 1.0)
+    # The values near a minimum are equal to rounding over a stretch that may exceed the reach.
+    if curvature > 0 and slope * slope <= 1e-12 * curvature * abs(values[0]):
+        return _SMOOTH, curvature
+    turn = slopes[1] - slopes[0]
+    is_kink = slopes[0] < 0 < slopes[1] and abs(values[1] - values[0]) <= 2 * reach * turn
+    return _AT_KINK, turn if is_kink and low < x - reach and x + reach < high else np.float64(
+        np.nan
+    )
+
+
+def scalar_minimum(function: Any, result: Any, low: Any, high: Any, doubt: Any) -> Any:
+    """Give derivatives to the `x` and `fun` of a result. `doubt` is the solver's tolerance.
+
+    A kink, as in an interpolated table, moves so that the values on its two sides stay level.
+    """
+    if not derivative_order():
+        return result
+    fixed = detached(result.x)
+    reach = detached(4 * doubt + 1e-7 * abs(fixed))
+    kind, slope = held_constant(without_effects, _classified, function, fixed, low, high, reach)
+    factor = (1.0 if result.success else np.nan) / slope
+
+    def condition(x: Any) -> Any:
+        if kind == _SMOOTH:
+            return np.float64(slope_of(function, x))
+        if kind != _AT_KINK:
+            return x - (low if kind == _AT_LOW else high)
+        rise = np.float64(0)
+        for k in counted(0, 2):
+            rise += (2 * k - 1) * function(x + (2 * k - 1) * reach)
+        return rise
+
+    x = implicit(fixed, condition, lambda r: factor * r)
+    result.x = x
+    result.fun = modelled(result.fun, lambda: function(x) * (np.nan if np.isnan(factor) else 1.0))
+    return result

@@ -7,8 +7,7 @@ from scipy import optimize
 
 from tostatic.transpiler.registry import polyfill
 from ...python.containers import PolyfillClass
-from ...subprograms import compiled
-from ..callback import with_args
+from ..callback import for_scipy, with_args
 from .hosts import CLASS
 
 
@@ -95,17 +94,20 @@ def constraint_for_scipy(given: Any, x: Any) -> Any:
     if isinstance(given, dict):
         args = tuple(given.get("args", ()))
         names = [name for name in ("fun", "jac") if given.get(name) is not None]
-        return {"type": given["type"], **{n: compiled(with_args(given[n], args), x) for n in names}}
+        return {
+            "type": given["type"],
+            **{n: for_scipy(with_args(given[n], args), x) for n in names},
+        }
     shared = {"lb": given.lb, "ub": given.ub, "keep_feasible": given.keep_feasible}
     if isinstance(given, optimize.LinearConstraint):
         return {CLASS: "LinearConstraint", "A": given.A, **shared}
     if not (given.hess is None or isinstance(given.hess, (str, optimize.BFGS))):
         raise NotImplementedError
-    jac = compiled(given.jac, x) if callable(given.jac) else given.jac
+    jac = for_scipy(given.jac, x) if callable(given.jac) else given.jac
     hess = given.hess if isinstance(given.hess, str) else None
     return {
         CLASS: "NonlinearConstraint",
-        "fun": compiled(given.fun, x),
+        "fun": for_scipy(given.fun, x),
         "jac": jac,
         "hess": hess,
         **shared,

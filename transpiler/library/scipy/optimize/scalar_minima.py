@@ -8,19 +8,10 @@ from scipy import optimize
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import integer, items
-from ...differentiation import (
-    along,
-    derivative_order,
-    detached,
-    held_constant,
-    implicit,
-    modelled,
-    slope_of,
-    without_effects,
-)
+from ...differentiation import held_constant
 from ...intrinsics import assume
-from ...subprograms import compiled
-from ..callback import Iterated, real_number, with_args
+from ..callback import Iterated, for_scipy, real_number, rounded_as_numpy, with_args
+from .optimum import scalar_minimum
 from .results import BOOL, FLOAT, INT, Result, require_silence, result_of
 
 _GROWTH, _MOST_GROWTH, _MOST_EXPANSIONS = 1.618034, 110.0, 1000
@@ -155,7 +146,7 @@ class _Brent:
 
 def _within_bounds(function: Any, low: Any, high: Any, xatol: Any, maxiter: Any) -> Any:
     """Give the minimiser, its value, the number of calls, SciPy's status and the uncertainty."""
-    f, search = Iterated(function), _Brent(True, xatol)
+    f, search = Iterated(rounded_as_numpy(function)), _Brent(True, xatol)
     search.point, status = low + _GOLDEN_SECTION * (high - low), -1
     while status < 0:
         value = real_number(f(search.point))
@@ -172,7 +163,8 @@ def _within_bounds(function: Any, low: Any, high: Any, xatol: Any, maxiter: Any)
 
 def _from_bracket(function: Any, ends: Any, xtol: Any, maxiter: Any) -> Any:
     """As `_within_bounds`, with the iterations for a status: -1 if there is no bracket."""
-    f, bracketing, search = Iterated(function), _Bracketing(*ends), _Brent(False, xtol)
+    f = Iterated(rounded_as_numpy(function))
+    bracketing, search = _Bracketing(*ends), _Brent(False, xtol)
     iterations, is_over = -1, False
     while not is_over:
         value = real_number(f(bracketing.point if iterations < 0 else search.point))
@@ -196,46 +188,6 @@ def _from_bracket(function: Any, ends: Any, xtol: Any, maxiter: Any) -> Any:
     return search.x, search.fx, f.calls, iterations, search.least_step()
 
 
-def _classified(function: Any, x: Any, low: Any, high: Any, doubt: Any) -> Any:
-    """Give the side of an active bound (-1, 0 or 1), the slope, and the inverse curvature.
-
-    The last is NaN unless Newton's step from a free minimiser is within the solver's `doubt`.
-    """
-    slope, curvature = along(lambda x: slope_of(function, x), x, 1.0)
-    reach = 10 * doubt + 1e-6 * abs(x)
-    is_low = x - low <= reach and slope > abs(curvature) * (x - low)
-    side = -1 if is_low else 1 if high - x <= reach and -slope > abs(curvature) * (high - x) else 0
-    # The values near a minimum are equal to rounding over a stretch that may exceed the tolerance.
-    is_flat = slope * slope <= 1e-12 * curvature * abs(function(x))
-    is_smooth = curvature > 0 and (abs(slope) <= reach * curvature or is_flat)
-    return side, np.float64(slope), 1 / np.float64(curvature if is_smooth else np.nan)
-
-
-def _with_derivatives(function: Any, result: Any, low: Any, high: Any, doubt: Any) -> Any:
-    if not derivative_order():
-        return result
-    fixed = detached(result.x)
-    side, slope, inverse = held_constant(
-        without_effects, _classified, function, fixed, low, high, doubt
-    )
-    factor = (inverse if side == 0 else np.float64(1)) * (1.0 if result.success else np.nan)
-
-    def bound() -> Any:
-        return np.float64(0) if side == 0 else low if side < 0 else high
-
-    def condition(x: Any) -> Any:
-        return np.float64(slope_of(function, x)) if side == 0 else x - bound()
-
-    def least_value() -> Any:
-        if derivative_order() > 1:
-            return function(result.x)
-        return (function(fixed) + slope * bound()) * (np.nan if np.isnan(factor) else 1.0)
-
-    result.x = implicit(fixed, condition, lambda r: factor * r)
-    result.fun = modelled(result.fun, least_value)
-    return result
-
-
 def _bounded(
     function: Any, bounds: Any, xatol: Any = 1e-5, maxiter: Any = 500, disp: Any = 0
 ) -> Any:
@@ -254,7 +206,7 @@ def _bounded(
     result = Result(
         fun=value, status=status, success=status == 0, message=message, x=x, nfev=calls, nit=calls
     )
-    return _with_derivatives(function, result, low, high, doubt)
+    return scalar_minimum(function, result, low, high, doubt)
 
 
 def _unbounded(
@@ -286,7 +238,7 @@ def _unbounded(
     result = Result(
         fun=value, x=x, nit=max(iterations, 0), nfev=calls, success=success, message=message
     )
-    return _with_derivatives(function, result, np.float64(-np.inf), np.float64(np.inf), doubt)
+    return scalar_minimum(function, result, np.float64(-np.inf), np.float64(np.inf), doubt)
 
 
 @decomposition(optimize.minimize_scalar)
@@ -305,12 +257,12 @@ def minimize_scalar(
     name = default if method is None else method.lower() if isinstance(method, str) else None
     if name == "golden" and bounds is None:
         fields = {"x": FLOAT, "fun": FLOAT, "nit": INT, "nfev": INT, "success": BOOL}
-        callback = compiled(function, np.float64(0))
+        callback = for_scipy(function, np.float64(0), True)
         result = result_of(
             "minimize_scalar", fields, callback, bracket, method=name, tol=tol, options=options
         )
         doubt = chosen.get("xtol", _RESOLUTION if tol is None else tol) * abs(result.x)
-        return _with_derivatives(function, result, np.float64(-np.inf), np.float64(np.inf), doubt)
+        return scalar_minimum(function, result, np.float64(-np.inf), np.float64(np.inf), doubt)
     if name != default or [key for key in chosen if key not in _OPTIONS[name]]:
         raise NotImplementedError
     if name == "brent":

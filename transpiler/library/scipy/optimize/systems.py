@@ -10,8 +10,7 @@ from tostatic.transpiler.registry import decomposition
 from ...arguments import integer
 from ...differentiation import held_constant
 from ...intrinsics import assume
-from ...subprograms import compiled
-from ..callback import real_vector, with_args
+from ..callback import for_scipy, real_vector, with_args
 from . import hybrid
 from .fitting import fitted
 from .results import BOOL, INT, VECTOR, Result, require_silence, result_of
@@ -142,8 +141,8 @@ def root(
     if start.ndim != 1:
         fields.pop("fun")  # Its shape depends on the method.
     callbacks = {
-        "fun": compiled(given, start),
-        "jac": jac if jacobian is None else compiled(jacobian, start),
+        "fun": for_scipy(given, start),
+        "jac": jac if jacobian is None else for_scipy(jacobian, start),
     }
     result = result_of(
         "root", fields, x0=start, method=method, tol=tol, options=options, **callbacks
