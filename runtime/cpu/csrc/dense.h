@@ -5,6 +5,8 @@
 
 #include "lapack.h"
 
+enum { TS_BLOCK_ROOM = 66 }; /* Times a side, enough workspace for LAPACK's own size of block. */
+
 typedef enum { TS_GENERAL, TS_SYMMETRIC, TS_HERMITIAN, TS_DEFINITE } ts_structure;
 
 typedef struct {
@@ -98,6 +100,69 @@ static __attribute__((unused)) void ts_factor_dense(char **data, const intptr_t 
         else if (d->results == 2) *at[2] = d->lower;
         else TS_UPTO(j, n) memset(TS_PLACE(a, d->lower ? 0 : j + 1, j), 0, (d->lower ? j : n - 1 - j) * size);
         ts_copy_matrix(TS_MATRIX(1, 2), a, n, n, size);
+    }
+    free(space);
+}
+
+/* An inner loop "(m,m)->(m),(m,m)" for `eigh`. Its context is `syevr` or `heevr`, which is SciPy's
+   choice, so the vectors have SciPy's signs. Two last lengths give the size of an item, and 2 for
+   the lower triangle. */
+static __attribute__((unused)) void ts_eigh_dense(char **data, const intptr_t *lengths, const intptr_t *strides,
+                                                  void *context) {
+    const ts_routine evr = *(ts_routine *)context;
+    const intptr_t size = lengths[2], *s = strides + 3;
+    int n = lengths[1], room = TS_BLOCK_ROOM * n, found, one = 1;
+    char *space = malloc((2 * n * n + 3 * room + 2 * n) * size), *triangle = lengths[3] == 2 ? "L" : "U";
+    if (!space) return;
+    char *vectors = space + n * n * size, *work = vectors + n * n * size, *reals = work + room * size;
+    char *integers = reals + room * size, *values = integers + room * size, *support = values + n * size;
+    double zero = 0;
+    TS_UPTO(problem, lengths[0]) {
+        char *at[3];
+        TS_UPTO(j, 3) at[j] = data[j] + problem * strides[j];
+        ts_copy_matrix(TS_FORTRAN(space, n, size), TS_MATRIX(0, 0), n, n, size);
+#define TS_EVR(...) TS_RUN(evr, "V", "A", triangle, &n, space, &n, &zero, &zero, &one, &n, &zero, &found, values, \
+                           vectors, &n, support, work, &room, __VA_ARGS__, &room)
+        fexcept_t flags; /* The routine finds out how NaN and infinity behave by making them. */
+        fegetexceptflag(&flags, FE_ALL_EXCEPT);
+        bool fails = !ts_all_finite(TS_FORTRAN(space, n, size), n, n, size) ||
+                     (size == sizeof(double) ? TS_EVR(integers) : TS_EVR(reals, &room, integers));
+        fesetexceptflag(&flags, FE_ALL_EXCEPT);
+        if (fails) {
+            feraiseexcept(FE_INVALID);
+            break;
+        }
+        ts_copy_row(at[1], s[2], values, sizeof(double), n, sizeof(double));
+        ts_copy_matrix(TS_MATRIX(2, 3), TS_FORTRAN(vectors, n, size), n, n, size);
+    }
+    free(space);
+}
+
+/* An inner loop "(m,n)->(m,p),(p,n)" for `qr`. Its context is `geqrf`, and then `orgqr` or `ungqr`.
+   A last length gives the size of an item. */
+static __attribute__((unused)) void ts_qr_dense(char **data, const intptr_t *lengths, const intptr_t *strides,
+                                                void *context) {
+    const ts_routine *lapack = context;
+    const intptr_t size = lengths[4], *s = strides + 3;
+    int m = lengths[1], n = lengths[2], p = lengths[3], k = m < n ? m : n, wide = n > p ? n : p;
+    int room = TS_BLOCK_ROOM * wide;
+    char *space = malloc((m * wide + k + room) * size);
+    if (!space) return;
+    char *reflectors = space + m * wide * size, *work = reflectors + k * size;
+    const ts_matrix a = TS_FORTRAN(space, m, size);
+    TS_UPTO(problem, lengths[0]) {
+        char *at[3];
+        TS_UPTO(j, 3) at[j] = data[j] + problem * strides[j];
+        ts_copy_matrix(a, TS_MATRIX(0, 0), m, n, size);
+        if (!ts_all_finite(a, m, n, size) || TS_RUN(lapack[0], &m, &n, space, &m, reflectors, work, &room)) {
+            feraiseexcept(FE_INVALID);
+            break;
+        }
+        const ts_matrix r = TS_MATRIX(2, 4);
+        ts_copy_matrix(r, a, p, n, size);
+        TS_UPTO(i, p) TS_UPTO(j, i < n ? i : n) memset(TS_PLACE(r, i, j), 0, size);
+        TS_RUN(lapack[1], &m, &p, &k, space, &m, reflectors, work, &room);
+        ts_copy_matrix(TS_MATRIX(1, 2), a, m, p, size);
     }
     free(space);
 }

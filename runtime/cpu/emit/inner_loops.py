@@ -43,6 +43,7 @@ class Plan:
     failure: str = "TS_NEVER_FAILS"
     grain: str = "0"  # See `ts_application`.
     apply: str = "ts_apply"  # The function that runs the application.
+    further_results: tuple[DType, ...] = ()  # What a loop for SciPy gives after its first result.
 
 
 class Axes:

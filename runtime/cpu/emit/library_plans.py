@@ -23,7 +23,7 @@ from tostatic.runtime.codegen.scalars import c_type, convert
 from ..routines import InnerLoop, SortRoutine
 from .inner_loops import Computed, Plan
 from .plan_arguments import Number, as_number, dtype_of_array, require
-from .scipy_plans import FURTHER_RESULTS, scipy_planner, scipy_transform
+from .scipy_plans import scipy_planner, scipy_transform
 from .sparse_plans import sparse_planner
 from .special_plans import for_special
 
@@ -52,7 +52,7 @@ class Planner:
         elif solver := scipy_planner(function):
             require(not self.is_exact)  # We may solve the transposed system, to save a copy.
             plan = solver(self.results[0], *args, **kwargs)
-            require(self.results[1:] == FURTHER_RESULTS.get(plan.signature, ()))
+            require(self.results[1:] == plan.further_results)
         else:
             require(isinstance(function, np.ufunc) and not kwargs)
             plan = self.ufunc(function, *args)

@@ -30,9 +30,6 @@ _STRUCTURES: dict[Any, str] = {
 }
 _SMALL = 64  # For a longer side, the time that SciPy spends in Python no longer counts.
 
-FURTHER_RESULTS = {"(m,m)->(m,m),()": (np.dtype(bool),), "(m,m)->(m,m),(m)": (np.dtype(np.intc),)}
-"""The dtypes that the loop of each signature gives after its first result."""
-
 
 def _system(name: str, dtype: DType, matrix: Any, b: Any, *pivots: Any, **options: Any) -> Plan:
     """The `options` are the fields of a `ts_system`. All but the band's width are flags."""
@@ -148,11 +145,49 @@ def _inv(dtype: DType, a: Any, *, check_finite: Any = True) -> Plan:
 def _cholesky(dtype: DType, a: Any, lower: Any, results: int) -> Plan:
     signature = "(m,m)->(m,m)" + ",()" * (results - 1)
     fields = {"structure": "TS_DEFINITE", "lower": lower, "results": results}
-    return _dense("ts_factor_dense", signature, dtype, a, **fields)
+    plan = _dense("ts_factor_dense", signature, dtype, a, **fields)
+    return replace(plan, further_results=(np.dtype(bool),) * (results - 1))
 
 
 def _factor_lu(dtype: DType, a: Any, *, check_finite: Any = True) -> Plan:
-    return _dense("ts_factor_dense", "(m,m)->(m,m),(m)", dtype, a, results=2)
+    plan = _dense("ts_factor_dense", "(m,m)->(m,m),(m)", dtype, a, results=2)
+    return replace(plan, further_results=(np.dtype(np.intc),))
+
+
+def _eigh(
+    dtype: DType, a: Any, b: Any, *, driver: Any, lower: Any, eigvals_only: Any, check_finite: Any
+) -> Plan:
+    own = dtype_of_array(a)
+    require(own.char in "dD" and dtype == np.float64 and type(lower) is bool)
+    require(b is None and driver is None and eigvals_only is False)
+    return Plan(
+        (LapackRoutine({"d": "dsyevr", "D": "zheevr"}[own.char]),),
+        "(m,m)->(m),(m,m)",
+        (a,),
+        work="999. + 9. * m * m * m",
+        loop="(ts_routine){{ts_eigh_dense, (void *)&{0}}}",
+        lengths={"item_size": str(own.itemsize), "triangle": str(1 + lower)},
+        domain=f"m <= {_SMALL // 2}",
+        failure="TS_SETS_INVALID",
+        further_results=(own,),
+    )
+
+
+def _qr(dtype: DType, a: Any, *, lwork: Any, mode: Any, pivoting: Any, check_finite: Any) -> Plan:
+    require(dtype.char in "dD" and dtype_of_array(a) == dtype and len(a.shape) == 2)
+    require(lwork is None and pivoting is False and mode in ("full", "economic"))
+    names = {"d": ("dgeqrf", "dorgqr"), "D": ("zgeqrf", "zungqr")}[dtype.char]
+    return Plan(
+        tuple(map(LapackRoutine, names)),
+        "(m,n)->(m,p),(p,n)",
+        (a,),
+        work="999. + 4. * m * n * p",
+        loop="(ts_routine){{ts_qr_dense, (ts_routine[]){{{0}, {1}}}}}",
+        lengths={"p": "m" if mode == "full" else "m < n ? m : n", "item_size": str(dtype.itemsize)},
+        domain=f"m <= {16 * _SMALL} && n <= {_SMALL} && p <= {_SMALL}",
+        failure="TS_SETS_INVALID",
+        further_results=(dtype,),
+    )
 
 
 def _exponential(dtype: DType, *arrays: Any) -> Plan:
@@ -190,6 +225,8 @@ _PLANNERS: dict[str, Callable[..., Plan]] = {
     "cholesky": lambda dtype, a, lower, *, check_finite: _cholesky(dtype, a, lower, 1),
     "cho_factor": lambda dtype, a, lower, *, check_finite: _cholesky(dtype, a, lower, 2),
     "lu_factor": _factor_lu,
+    "eigh": _eigh,
+    "qr": _qr,
     "expm": lambda dtype, A: _exponential(dtype, A),
     "expm_frechet": _expm_frechet,
 }

@@ -17,6 +17,11 @@ def symmetric(a):
     return a @ a.conj().T + np.eye(len(a))
 
 
+def chain(links):
+    """Large enough for a derivative to look for the eigenpairs that are used."""
+    return np.diag(np.arange(42.0)) + np.tile(links, 6)[:, None] / 9
+
+
 def half_band(rows, main):
     return rows + 30.0 * (np.arange(len(rows)) == main)[:, None]
 
@@ -68,6 +73,7 @@ linalg.cho_solve((seven + 1j * seven.T, True), v)
 linalg.cho_solve((seven + 1j * seven.T, False), v)
 linalg.inv(stacked, check_finite=False), linalg.inv(definite(four), assume_a='pos', lower=True)
 linalg.det(seven + 1j), linalg.det(stacked), linalg.det(four.astype(np.float64), False, False)
+linalg.solve(np.kron(wide[:10, :10], seven) / 99 + 9 * np.eye(70), np.tile(v, 10))
 linalg.solve([[x, 1], [2, s]], [1, x])
 linalg.solve(stacked, three), linalg.solve(stacked, v[:3]), linalg.solve(three, stacked)
 linalg.solve(seven, v, assume_a='sym'), linalg.solve(seven, seven.T, True, assume_a='symmetric')
@@ -99,13 +105,16 @@ linalg.cho_solve_banded((linalg.cholesky_banded(half_band(m[:2] + 1j, 1)), False
 linalg.solve_toeplitz(v, w), linalg.solve_toeplitz((v + 1j, w), seven)
 linalg.solve_circulant(v, w), linalg.solve_circulant(v + 1j, seven)
 linalg.matmul_toeplitz((v, w[:6]), n), linalg.matmul_toeplitz(v + 1j, w)
-linalg.eigh(definite(seven))
+sizes(linalg.eigh(definite(seven)))
 linalg.eigh(seven, lower=False, eigvals_only=True), linalg.eigvalsh(four, check_finite=False)
 sizes(linalg.eigh(four + 1j * four.T, driver='evd'))
 linalg.eigh(seven, definite(seven.T))
 sizes(linalg.eigh(seven, subset_by_index=[0, k]))
 sizes(linalg.eigh(seven, definite(seven.T), subset_by_index=(5, 6)))
 linalg.eigvalsh(seven, definite(seven.T), subset_by_value=(0, np.inf))
+linalg.eigvalsh(chain(v), np.diag(np.tile(reals, 6)))[1:4], linalg.eigh(chain(v))[1][:, 3:5] ** 2
+abs(linalg.eigh(chain(v + 1j * w), subset_by_index=(0, 9))[1])
+abs(linalg.eigh(chain(v + 1j * w), chain(w) / 9 + 9 * np.eye(42), subset_by_index=(2, 4))[1][:, 1])
 linalg.eigh_tridiagonal(v, w[1:])
 sizes(linalg.eigh_tridiagonal(v, w[1:], select='i', select_range=(0, 2)))
 linalg.eigvalsh_tridiagonal(v, w[1:], 'v', (0, 9)), linalg.eigvalsh_tridiagonal(v, [x] * 6)

@@ -23,6 +23,12 @@ def fitted(g: Array, a: Array, axis: int) -> Array:
     return found
 
 
+def _weights(g: Array, n: int, axis: int, weight: float) -> Array:
+    """For half the spectrum of `n` real points: 1 for a frequency that is real, else `weight`."""
+    k = np.arange(n // 2 + 1)
+    return oriented(np.where((k == 0) | (2 * k == n), 1, weight).astype(g.real.dtype), axis, g.ndim)
+
+
 def _rules(transform: NumPyCode, adjoint: NumPyCode) -> tuple[Rule]:
     def push(t: Array, y: Array, a: Array, n: Any, axis: int, norm: Any, workers: Any = 1) -> Array:
         return transform(t, n, axis, norm)
@@ -42,13 +48,15 @@ def fourier_rules(module: ModuleType) -> dict[Callable[..., Any], Rules]:
 
     def unfolded(g: Array, axis: int, norm: Any) -> Array:
         """The adjoint of `irfft`, in which every frequency but the two real ones counts twice."""
-        k = np.arange(g.shape[axis] // 2 + 1)
-        counts = np.where((k == 0) | (2 * k == g.shape[axis]), 1, 2).astype(g.dtype)
-        return rfft(g, None, axis, norm) * oriented(counts, axis, g.ndim)
+        return rfft(g, None, axis, norm) * _weights(g, g.shape[axis], axis, 2.0)
+
+    def folded(g: Array, n: Any, axis: int, norm: Any) -> Array:
+        """The adjoint of `rfft`, which makes up for that."""
+        return module.irfft(g * _weights(g, n, axis, 0.5), n, axis, _opposite(norm))
 
     adjoints: dict[NumPyCode, NumPyCode] = {
         fft: inverse,
-        rfft: inverse,
+        rfft: folded,
         ifft: lambda g, n, axis, norm: fft(g, n, axis, _opposite(norm)),
         module.ihfft: lambda g, n, axis, norm: ifft(np.conj(g), n, axis, norm),
         module.irfft: lambda g, n, axis, norm: unfolded(g, axis, _opposite(norm)),

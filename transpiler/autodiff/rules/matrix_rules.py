@@ -126,7 +126,7 @@ def hermitian(a: Array, upper: bool) -> Array:
     return half + _h(half)
 
 
-def _pull_hermitian(g: Array, upper: bool) -> Array:
+def pull_hermitian(g: Array, upper: bool) -> Array:
     half = _lower(g + _h(g))
     return _h(half) if upper else half
 
@@ -140,7 +140,7 @@ def _push_cholesky(t: Array, y: Array, a: Array, upper: bool = False) -> Array:
 def _pull_block(g: Array, factor: Array) -> Array:
     """The cotangent of the lower triangle that `cholesky` read, from that of its factor."""
     middle = _lower(_h(factor) @ g)
-    return _pull_hermitian(_solve(_h(factor), _h(_solve(_h(factor), middle))), False)
+    return pull_hermitian(_solve(_h(factor), _h(_solve(_h(factor), middle))), False)
 
 
 def _pull_by_blocks(g: Array, factor: Array) -> Array:
@@ -192,13 +192,13 @@ def _pull_eigh(g: Any, y: Any, a: Array, UPLO: Any = "L") -> Array:
     turned = vectors @ over_gaps(_h(vectors) @ g[1], values)
     found = (vectors * g[0][..., None, :] + turned) @ _h(vectors)
     used = (g[0][..., None, :] != 0) | (g[1] != 0)
-    return _pull_hermitian(unless_idle(found, used), UPLO in "Uu")
+    return pull_hermitian(unless_idle(found, used), UPLO in "Uu")
 
 
 def _pull_eigvalsh(g: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:
     vectors = _eigen(np.linalg.eigh(a, UPLO), a)[1]
     found = (vectors * g[..., None, :]) @ _h(vectors)
-    return _pull_hermitian(unless_idle(found, g[..., None, :]), UPLO in "Uu")
+    return pull_hermitian(unless_idle(found, g[..., None, :]), UPLO in "Uu")
 
 
 def _push_eigvalsh(t: Array, y: Array, a: Array, UPLO: Any = "L") -> Array:

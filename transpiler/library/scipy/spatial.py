@@ -10,7 +10,7 @@ from scipy.spatial import distance
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array
 from ..differentiation import derivative_order, detached, with_derivatives
-from ..intrinsics import assume, counted, pinned, require_equal, surely
+from ..intrinsics import assume, at_most, counted, pinned, require_equal, surely
 
 _ALIASES = {
     "euclidean": "e eu euclid",
@@ -60,7 +60,7 @@ def _minkowski(gaps: Array, p: Any, w: Any) -> Array:
     if p <= 0:
         raise ValueError("p must be greater than 0")
     if p == 2:
-        return np.sqrt(_total(gaps * gaps, w))
+        return np.sqrt(_total(np.square(gaps), w))
     if p == 1:
         return _total(np.abs(gaps), w)
     return _largest(np.abs(gaps), w) if p == np.inf else _total(np.abs(gaps) ** p, w) ** (1 / p)
@@ -78,7 +78,7 @@ def _from_cosine(cosine: Any) -> Any:
 def _between(name: str, u: Array, v: Array, p: Any, w: Any) -> Array:
     """The distances along the last axis, of vectors that `_prepared` has made."""
     if name in ("euclidean", "seuclidean", "sqeuclidean"):
-        squares = _total((u - v) * (u - v), w)
+        squares = _total(np.square(u - v), w)
         return squares if name == "sqeuclidean" else np.sqrt(squares)
     if name in ("cosine", "correlation"):
         return _from_cosine(np.sum(u * v, -1))
@@ -128,6 +128,11 @@ def _prepared(name: str, tables: tuple[Array, ...], options: dict[str, Any]) -> 
     return tables, w
 
 
+def _for_vectors(rows: Array) -> Array:
+    """With few coordinates, the loop over the points is the one to vectorise."""
+    return np.asfortranarray(rows) if at_most(rows.shape[1], 4) else rows
+
+
 def _named(metric: Any, options: dict[str, Any]) -> str:
     names = [name for each, name in _NAMES if isinstance(metric, str) and metric.lower() == each]
     if not names or any(key not in _OPTIONS.get(names[0], ("w",)) for key in options):
@@ -151,13 +156,17 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", **options: Any) -> Array:
     (a, b), w = _prepared(name, (a, b), options)
     if name in ("cosine", "correlation"):
         return _from_cosine(a @ b.T)
-    return np.asarray(_between(name, a[:, None], b, options.get("p", 2), w), order="C")
+    return np.asarray(
+        _between(name, a[:, None], _for_vectors(b), options.get("p", 2), w), order="C"
+    )
 
 
-def _pairs(n: int, row: int) -> slice:
-    """Where a condensed matrix has the pairs of one row with those after it."""
-    start = row * (2 * n - row - 1) // 2
-    return slice(start, start + n - row - 1)
+def _pairs(condensed: Array, row: int, later: Array) -> Array:
+    """The part of a condensed matrix that pairs one row with the `later` ones."""
+    start = row * (row + 2 * len(later) + 1) // 2
+    found = condensed[start : start + len(later)]
+    require_equal(len(found), len(later), "pairs")  # Never fails, and rules out broadcasting.
+    return found
 
 
 @decomposition(distance.pdist)
@@ -167,13 +176,16 @@ def pdist(X: Any, metric: Any = "euclidean", **options: Any) -> Array:
     found = np.empty(n * (n - 1) // 2)
     if callable(metric) and not options:
         for i in counted(0, n - 1):
-            for j in counted(i + 1, n):
-                found[_pairs(n, i).start + j - i - 1] = metric(np.asarray(X)[i], np.asarray(X)[j])
+            own, later = np.asarray(X)[i], np.asarray(X)[i + 1 :]
+            for j in counted(0, len(later)):
+                _pairs(found, i, later)[j] = metric(own, later[j])
         return found
     name = _named(metric, options)
     (rows,), w = _prepared(name, (rows,), options)
+    rows = _for_vectors(rows)
     for i in counted(0, n - 1):
-        found[_pairs(n, i)] = _between(name, rows[i], rows[i + 1 :], options.get("p", 2), w)
+        later = rows[i + 1 :]
+        _pairs(found, i, later)[...] = _between(name, rows[i], later, options.get("p", 2), w)
     return found
 
 
@@ -188,7 +200,7 @@ def squareform(X: Any, force: Any = "no", checks: Any = True) -> Array:
             raise ValueError("Incompatible vector size. It must be a binomial coefficient.")
         square = np.zeros((n, n), a.dtype)
         for i in counted(0, n - 1):
-            square[i, i + 1 :] = square[i + 1 :, i] = a[_pairs(n, i)]
+            square[i, i + 1 :] = square[i + 1 :, i] = _pairs(a, i, square[i + 1 :])
         return square
     n = len(a)
     require_equal(n, a.shape[1], "the sides of a matrix of distances")
@@ -198,7 +210,7 @@ def squareform(X: Any, force: Any = "no", checks: Any = True) -> Array:
         raise ValueError("Distance matrix 'X' diagonal must be zero.")
     found = np.empty(n * (n - 1) // 2, a.dtype)
     for i in counted(0, n - 1):
-        found[_pairs(n, i)] = a[i, i + 1 :]
+        _pairs(found, i, a[i + 1 :])[...] = a[i, i + 1 :]
     return found
 
 
@@ -207,7 +219,7 @@ def minkowski_distance(x: Any, y: Any, p: Any = 2) -> Any:
     x, y = np.asarray(x), np.asarray(y)
     sizes = np.abs(_reals(y, max(y.ndim, 1)) - _reals(x, max(x.ndim, 1)))
     if p == 2:
-        return np.sqrt(np.sum(sizes * sizes, -1))
+        return np.sqrt(np.sum(np.square(sizes), -1))
     return np.max(sizes, -1) if p == np.inf else np.sum(sizes**p, -1) ** (1.0 / p)
 
 

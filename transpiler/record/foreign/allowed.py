@@ -123,6 +123,7 @@ PURE = {
         cosine dpss exponential flattop gaussian general_cosine general_gaussian general_hamming
         get_window hamming hann kaiser kaiser_bessel_derived lanczos nuttall parzen taylor triang
         tukey""",
+    "scipy.spatial": "distance_matrix minkowski_distance",
     "scipy.spatial.distance": """braycurtis canberra cdist chebyshev cityblock correlation cosine
         dice directed_hausdorff euclidean hamming is_valid_dm is_valid_y jaccard jensenshannon
         mahalanobis minkowski num_obs_dm num_obs_y pdist rogerstanimoto russellrao seuclidean

@@ -173,6 +173,8 @@ def scipys_factors(a, b, band):
         *(linalg.cholesky(stack), linalg.cholesky(a, True), linalg.cho_factor(a, True)),
         *(linalg.solveh_banded(band, b), linalg.solveh_banded(band[:0:-1], b[:, 0], lower=True)),
         *(linalg.cho_solve_banded((band, False), b), linalg.eigvals(a), np.linalg.eig(stack)[0]),
+        *(*linalg.eigh(a), *linalg.eigh(a, lower=False), *linalg.svd(b), *linalg.svd(band, False)),
+        *(*linalg.qr(b), *linalg.qr(band), *linalg.qr(b, mode="economic")),
     )
 
 

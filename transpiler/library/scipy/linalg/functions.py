@@ -192,7 +192,7 @@ def of_nested_lists(*args: Any, function: Any, count: int, **options: Any) -> An
 
 for _count, _names in (
     (1, "pinv pinvh null_space orth polar sqrtm cosm sinm coshm sinhm lu eig_banded"),
-    (2, "solve_discrete_lyapunov"),
+    (2, "solve_discrete_lyapunov orthogonal_procrustes"),
 ):
     for _function in (getattr(linalg, name) for name in _names.split()):
         decomposition(_function, function=_function, count=_count)(of_nested_lists)

@@ -1,6 +1,6 @@
 """Eigenvalues, singular values and orthogonal factors.
 
-The vectors always come from SciPy: NumPy's other routines would give some of them another sign.
+The vectors come from the routine that SciPy calls: another would give some of them another sign.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from ..overwriting import discard
 from .operands import for_lapack, one_matrix
 
 _SMALL = 64
-"""Up to this side, LAPACK takes the same steps for NumPy as for SciPy, and so the same order."""
+"""Up to this side, LAPACK gives NumPy and SciPy the same order and the same signs."""
 
 
 def _pencil(a: Any, b: Any) -> tuple[Array, Array]:
@@ -30,7 +30,7 @@ def _pencil(a: Any, b: Any) -> tuple[Array, Array]:
 
 
 def _is_numpys_work(a: Array, check_finite: Any) -> bool:
-    """Whether NumPy's routine for the values, which has a fast path, fails as SciPy's does."""
+    """Whether NumPy's routine, which has a fast path, fails as SciPy's does."""
     return a.dtype.char in "dD" and surely(check_finite) and surely(a.size > 0)
 
 
@@ -64,6 +64,10 @@ def eigh(
         subset_by_index is None and subset_by_value is None,
         pinned(eigvals_only),
     )
+    if eigvals_only and not is_whole and derivative_order():  # A few vectors cost little more.
+        given = {"subset_by_index": subset_by_index, "subset_by_value": subset_by_value}
+        given |= {"overwrite_a": overwrite_a, "overwrite_b": overwrite_b, "driver": driver}
+        return eigh(a, b, lower=lower, type=type, check_finite=check_finite, **given)[0]
     is_plain = is_whole and b is None and driver is None and surely(n == first.shape[1])
     options = {"lower": pinned(lower), "eigvals_only": eigvals_only, "check_finite": check_finite}
     if b is not None and not pinned(type == 1):
@@ -101,6 +105,8 @@ def eigh_tridiagonal(
     (d, e), eigvals_only = for_lapack(d, e), pinned(eigvals_only)
     if d.ndim != 1 or e.ndim != 1 or d.dtype.kind == "c" or not isinstance(select, str):
         raise NotImplementedError
+    if eigvals_only and select != "a" and derivative_order():
+        return eigh_tridiagonal(d, e, False, select, *args, **options)[0]
     types = _pair_types(d.dtype, len(d), len(d) if select == "a" else None, eigvals_only)
     given = d, e, eigvals_only, select, *args
     return _unpacked(declared_call(types, linalg.eigh_tridiagonal, *given, **options))
@@ -175,8 +181,12 @@ def svd(
 ) -> Any:
     matrix, full, has_vectors = one_matrix(a), pinned(full_matrices), pinned(compute_uv)
     (m, n), k = matrix.shape, min(matrix.shape)
-    if not has_vectors and lapack_driver == "gesdd" and _is_numpys_work(matrix, check_finite):
-        found = np.linalg.svd(np.asarray_chkfinite(matrix), compute_uv=False)
+    is_numpys = lapack_driver == "gesdd" and _is_numpys_work(matrix, check_finite)
+    if is_numpys and not has_vectors:
+        found: Any = np.linalg.svd(np.asarray_chkfinite(matrix), compute_uv=False)
+    elif is_numpys and surely(m + n <= _SMALL // 2):
+        left, values, right = np.linalg.svd(np.asarray_chkfinite(matrix), full)
+        found = np.asfortranarray(left), values.reshape(k), np.asfortranarray(right)
     else:
         options = {"check_finite": check_finite, "lapack_driver": lapack_driver}
         found = on_host(linalg.svd, (k,), matrix, full, has_vectors, **options)
@@ -202,6 +212,12 @@ def qr(
 ) -> Any:
     matrix = one_matrix(a)
     options = {"mode": mode, "pivoting": pinned(pivoting), "check_finite": check_finite}
-    found = on_host(linalg.qr, (), matrix, lwork=lwork, **options)
+    if mode in ("full", "economic") and not pinned(pivoting):
+        (m, n), dtype = matrix.shape, matrix.dtype
+        inner = m if mode == "full" else min(m, n)
+        types = Result(dtype, (m, inner), order="F"), Result(dtype, (inner, n))
+        found = declared_call(types, linalg.qr, matrix, lwork=lwork, **options)
+    else:
+        found = on_host(linalg.qr, (), matrix, lwork=lwork, **options)
     discard(a, overwrite_a, matrix.dtype)
     return found

@@ -9,9 +9,37 @@ from scipy import linalg
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, integer
 from ...declared import Result, declared_call
-from ...intrinsics import on_host, pinned, surely
+from ...differentiation import derivative_order, detached, implicit
+from ...intrinsics import on_host, pinned, require_equal, surely
 from ..overwriting import discard, stored_in
 from .operands import checked, for_lapack, like, one_matrix, one_system
+
+
+def _keeps_factors(a: Array, b: Array, assume_a: Any) -> bool:
+    """Whether a derivative would otherwise spend most of its time on a second factorisation."""
+    if not derivative_order() or assume_a not in (None, "gen", "general"):
+        return False
+    if a.ndim != 2 or b.ndim > 2 or a.dtype.char not in "dD":
+        return False
+    return surely(len(a) == a.shape[1]) and surely(len(a) > 64) and surely(8 * b.size <= a.size)
+
+
+def checked_factors(a: Array, check_finite: bool) -> Any:
+    """A host function: `lu_factor`, with the errors and the warning of `solve`."""
+    matrix = np.asarray_chkfinite(a) if check_finite else a
+    getrf, gecon, lange = linalg.get_lapack_funcs(("getrf", "gecon", "lange"), (matrix,))
+    factors, pivots, status = getrf(matrix)
+    if status or not gecon(factors, lange("I", matrix.T))[0] > 1e-13:
+        linalg.solve(matrix, matrix[0], check_finite=False)
+    return factors, pivots
+
+
+def _solved_by_factors(a: Array, b: Array, check_finite: Any) -> Array:
+    require_equal(len(a), len(b), "the rows of a linear system")
+    types = *like(a), Result(np.dtype(np.intc), (len(a),))
+    factors = detached(declared_call(types, checked_factors, a, check_finite))
+    x = linalg.lu_solve(factors, b, check_finite=check_finite).copy()
+    return implicit(x, lambda x: a @ x - b, lambda r: linalg.lu_solve(factors, r, 0, False, False))
 
 
 @decomposition(linalg.solve)
@@ -30,7 +58,10 @@ def solve(
         raise NotImplementedError
     shape = (*np.broadcast_shapes(matrix.shape[:-2], sides.shape[:-2]), *sides.shape[-2:])
     options = {"assume_a": assume_a, "transposed": pinned(transposed), "check_finite": check_finite}
-    x = on_host(linalg.solve, shape, matrix, sides, pinned(lower), **options)
+    if _keeps_factors(matrix, sides, assume_a) and not pinned(transposed):
+        x = _solved_by_factors(matrix, sides, check_finite)
+    else:
+        x = on_host(linalg.solve, shape, matrix, sides, pinned(lower), **options)
     discard(a, overwrite_a, x.dtype)
     discard(b, overwrite_b, x.dtype)
     return x

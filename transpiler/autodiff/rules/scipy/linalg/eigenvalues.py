@@ -1,20 +1,27 @@
 """The derivatives of SciPy's eigenproblems: `a @ v == w * (b @ v)`, where `b` is 1 by default."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from tostatic.transpiler.library.arguments import Array
-from tostatic.transpiler.library.intrinsics import counted
+from tostatic.transpiler.library.differentiation import derivative_order
+from tostatic.transpiler.library.intrinsics import counted, surely
 from tostatic.transpiler.library.scipy.linalg.spectra import complex_eigenpairs, eigenpairs
 from ....core.context import NumPyCode, Rule, Rules
 from ...common import product, scale, with_signature
 from ...matrix_rules import conjugate_transpose as _h
-from ...matrix_rules import hermitian, normalised
+from ...matrix_rules import hermitian, normalised, pull_hermitian
 from ...spectra import BOTH_SIDES, EIGEN, over_gaps, resolution, shared, symmetric
 from .bands import band_times, hermitian_band
+
+_SMALL = 32
+"""Up to this side `eigh` has a fast path, and a search for the pairs in use does not pay."""
+
+_MOST_SOLVES = 8
+"""More systems than these take longer than the whole decomposition."""
 
 
 def _admit(g: Any, y: Any) -> Any:
@@ -40,6 +47,27 @@ def _turned(moved: Array, values: Array, whole: Any) -> Array:
     return product(basis, scale(product(_h(basis), moved), inverses))
 
 
+class _Problem(NamedTuple):
+    """The arguments of a call of `eigh`."""
+
+    a: Array
+    b: Any
+    lower: Any
+    by_index: Any
+    by_value: Any
+
+    def solved(self, by_index: Any = None, by_value: Any = None) -> tuple[Array, Array]:
+        is_plain = self.b is None and by_index is None and by_value is None
+        options = {"subset_by_index": by_index, "subset_by_value": by_value}
+        driver = "evd" if is_plain and not surely(len(self.a) <= _SMALL) else None
+        found = linalg.eigh(self.a, self.b, lower=self.lower, driver=driver, **options)
+        return _pairs(found, len(self.a))
+
+    def whole(self, y: Any) -> tuple[Array, Array]:
+        is_whole = self.by_index is None and self.by_value is None
+        return _pairs(y, len(self.a)) if is_whole else self.solved()
+
+
 def _eigh_arguments(
     a: Array,
     b: Any = None,
@@ -53,32 +81,89 @@ def _eigh_arguments(
 ) -> Any:
     if a.ndim != 2:
         raise NotImplementedError
+    return (_Problem(a, b, lower, subset_by_index, subset_by_value),)
 
-    def solved(is_whole: bool) -> Any:
-        by_index, by_value = (None, None) if is_whole else (subset_by_index, subset_by_value)
-        chosen = "evd" if b is None and by_index is None and by_value is None else None
-        options = {"subset_by_index": by_index, "subset_by_value": by_value, "driver": chosen}
-        return _pairs(linalg.eigh(a, b, lower=lower, **options), len(a))
 
-    return len(a), not lower, subset_by_index is None and subset_by_value is None, solved
+def _used(flags: Array) -> slice:
+    """The stretch that holds all of the true flags, or one flag if none is.
+
+    A cotangent that is zero may still have a derivative, so only a first derivative can skip any.
+    """
+    if derivative_order() or surely(len(flags) <= _SMALL):
+        return slice(None)
+    return slice(np.argmax(flags), len(flags) - np.argmax(flags[::-1]) if np.any(flags) else 1)
+
+
+def _turned_by_solves(g: Array, values: Array, vectors: Array, problem: _Problem) -> Array:
+    """`_turned` for a few vectors, each by a system that its own term makes regular."""
+    a, n = hermitian(problem.a, not problem.lower), len(g)
+    b = np.eye(n, dtype=a.dtype) if problem.b is None else hermitian(problem.b, not problem.lower)
+    found, size = np.zeros(g.shape, g.dtype), np.max(np.abs(a)) / np.max(np.abs(b))
+    for k in counted(0, len(values)):
+        if np.any(g[:, k] != 0):
+            vector, weighted = vectors[:, k], b @ vectors[:, k]
+            shifted = values[k] * b - a + size * np.outer(weighted, np.conj(weighted))
+            force = g[:, k] - weighted * np.vdot(vector, g[:, k])
+            step = np.linalg.solve(shifted, force)
+            gap = np.linalg.norm(g[:, k]) / np.linalg.norm(b @ step)
+            found[:, k] = step if gap > float(np.finfo(a.dtype).eps) ** 0.75 * size else np.nan
+    return found
+
+
+def _pull_pairs(g: Any, y: Any, problem: _Problem) -> Any:
+    """The cotangents of the vectors' lengths, and of `a @ vectors`."""
+    if not isinstance(y, tuple):
+        return g
+    (g_values, g_vectors), (values, vectors) = _pairs(g, len(problem.a)), _pairs(y, len(problem.a))
+    turns, moved = np.any(g_vectors != 0, 0), np.array(vectors * g_values, order="F")
+    is_subset = problem.by_index is not None or problem.by_value is not None
+    if is_subset and not derivative_order() and np.sum(turns) <= _MOST_SOLVES:
+        moved += _turned_by_solves(g_vectors, values, vectors, problem)
+    else:
+        used = _used(turns)
+        moved[:, used] += _turned(g_vectors[:, used], values[used], problem.whole(y))
+    return np.real(_along(vectors, g_vectors)), moved
+
+
+def _used_pairs(found: Any, y: Any, problem: _Problem) -> Any:
+    """The values and vectors that matter, and their part of what `_pull_pairs` has found."""
+    n = len(problem.a)
+    if isinstance(y, tuple):
+        (values, vectors), (along, moved) = _pairs(y, n), _pairs(found, n)
+        used = _used(np.any(moved != 0, 0) | (along != 0))
+        return values[used], vectors[:, used], along[used], moved[:, used]
+    used = _used(found != 0)
+    count, is_whole = len(found[used]), problem.by_index is None and problem.by_value is None
+    if is_whole and used.start is not None and 8 * count < n:
+        values, vectors = problem.solved((used.start, used.start + count - 1))
+    else:
+        values, vectors = problem.solved(problem.by_index, problem.by_value)
+        values, vectors = values[used], vectors[:, used]
+    return values, vectors, 0, vectors * found[used].reshape(len(values))
 
 
 def _eigh_rule(by_metric: bool) -> Rule:
     """By `a`, or by the metric `b`, in which the vectors also keep their unit length."""
 
-    def push(t: Array, y: Any, n: int, upper: bool, is_whole: bool, solved: NumPyCode) -> Any:
-        values, vectors = _pairs(y, n) if isinstance(y, tuple) else solved(False)
-        change = product(hermitian(t.reshape(n, n), upper), vectors)
+    def push(t: Array, y: Any, problem: _Problem) -> Any:
+        n, has_vectors = len(problem.a), isinstance(y, tuple)
+        values, vectors = _pairs(y, n) if has_vectors else problem.solved(*problem[3:])
+        change = product(hermitian(t.reshape(n, n), not problem.lower), vectors)
         moved = -change * values if by_metric else change
         slopes = shared(np.real(_along(vectors, moved)), values)
-        if not isinstance(y, tuple):
+        if not has_vectors:
             return slopes
-        turned = _turned(moved, values, (values, vectors) if is_whole else solved(True))
-        return slopes, turned - vectors * np.real(
-            _along(vectors, change)
-        ) / 2 if by_metric else turned
+        turned = _turned(moved, values, problem.whole(y))
+        if by_metric:
+            turned = turned - vectors * np.real(_along(vectors, change)) / 2
+        return slopes, turned
 
-    return Rule(push, admit=_admit, decomposition=EIGEN)
+    def pull(found: Any, y: Any, problem: _Problem) -> Array:
+        values, vectors, along, moved = _used_pairs(found, y, problem)
+        moved = -moved * values - vectors * along / 2 if by_metric else moved
+        return pull_hermitian(product(moved, _h(vectors)), not problem.lower)
+
+    return Rule(push, pull, _admit, EIGEN, _pull_pairs)
 
 
 def _turned_in_band(moved: Array, values: Array, vectors: Array, band: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from tostatic.transpiler.library.arguments import Array
-from tostatic.transpiler.library.differentiation import detached
+from tostatic.transpiler.library.differentiation import derivative_order, detached
 from tostatic.transpiler.library.intrinsics import pinned, surely
 from ....core.context import Rule, Rules
 from ... import matrix_rules
@@ -109,10 +109,22 @@ def _orth(A: Array, rcond: Any = None) -> Array:
     return linalg.svd(A, False)[0][:, : linalg.orth(detached(A), rcond).shape[-1]]
 
 
+def _shared_out(skew: Array, stretch: Array) -> Array:
+    """The solution of `stretch @ x + x @ stretch == skew`, for a Hermitian `stretch`."""
+    if derivative_order():  # At a tie, the eigenvectors have no derivative.
+        return sylvester(stretch, stretch, skew)
+    values, vectors = np.linalg.eigh(stretch)
+    values, vectors = values.reshape(len(skew)), vectors.reshape(skew.shape)
+    sums = values[:, None] + values
+    if skew.dtype.kind != "c":
+        sums = np.where(np.eye(len(skew), dtype=bool), np.inf, sums)
+    return vectors @ scale(_h(vectors) @ skew @ vectors, 1 / sums) @ _h(vectors)
+
+
 def _moved_unitary(t: Array, u: Array, a: Array) -> Array:
     """For a matrix that is not wide. Unlike singular vectors, this factor is smooth at ties."""
     stretch, change = _h(u) @ a, product(_h(u), t)
-    turn = sylvester(stretch, stretch, change - _h(change))
+    turn = _shared_out(change - _h(change), stretch)
     found = product(u, turn - _h(turn)) / 2
     if a.shape[0] > a.shape[1]:
         found = found + _h(np.linalg.solve(stretch, _h(t - product(u, change))))
@@ -129,9 +141,17 @@ def _push_polar(t: Array, y: Any, a: Array, side: Any = "right") -> Any:
     return moved, product(t, _h(u)) + product(a, _h(moved))
 
 
-def _orthogonal_procrustes(A: Array, B: Array, check_finite: Any = True) -> Any:
-    rotation, stretch = linalg.polar(_h(np.asarray(A)) @ np.asarray(B))
-    return rotation, np.real(np.trace(stretch))
+def _procrustes_rule(by_first: bool) -> Rule:
+    """The rotation is the unitary factor of `_h(A) @ B`, and the scale the trace of the other."""
+
+    def push(t: Array, y: Any, A: Array, B: Array, check_finite: Any = True) -> Any:
+        if A.ndim != 2 or B.ndim != 2:
+            raise NotImplementedError
+        both, change = _h(A) @ B, product(_h(t), B) if by_first else product(_h(A), t)
+        rotation = y[0].reshape(both.shape)
+        return _moved_unitary(change, rotation, both), np.sum(np.real(np.conj(rotation) * change))
+
+    return Rule(push)
 
 
 RULES: dict[Callable[..., Any], Rules] = {
@@ -144,5 +164,5 @@ RULES: dict[Callable[..., Any], Rules] = {
     ),
     linalg.orth: _orth,
     linalg.polar: (Rule(_push_polar),),
-    linalg.orthogonal_procrustes: _orthogonal_procrustes,
+    linalg.orthogonal_procrustes: (_procrustes_rule(True), _procrustes_rule(False)),
 }
