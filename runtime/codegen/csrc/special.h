@@ -1,12 +1,21 @@
 /* Included by numbers.h: the gamma function's logarithm and its derivatives, as SciPy defines them.
 
-   They compute in double precision. No call stands in a branch, so that loops can be vectorised.
+   They compute in double precision. They have no loop, and no call in a branch, so that they vectorise.
    The polynomials are Chebyshev fits of the functions that their comments name. */
+
+/* Three steps of Horner's rule. */
+TS_INLINE double ts_horner(double s, double t, double a, double b, double c) {
+#ifdef __FMA__
+    return fma(fma(fma(s, t, a), t, b), t, c);
+#else
+    return ((s * t + a) * t + b) * t + c;
+#endif
+}
 
 TS_INLINE double ts_sin_pi(double r) { /* For r from -1/2 to 1/2. */
     double u = r * r, s = 7.697826768224191e-07;
-    s = ((s * u - 2.1903497074626018e-05) * u + 0.0004662998161898394) * u - 0.007370430505916944;
-    s = ((s * u + 0.0821458865731029) * u - 0.5992645293189447) * u + 2.5501640398773007;
+    s = ts_horner(s, u, -2.1903497074626018e-05, 0.0004662998161898394, -0.007370430505916944);
+    s = ts_horner(s, u, 0.0821458865731029, -0.5992645293189447, 2.5501640398773007);
     return ((s * u - 5.167712780049969) * u + 3.141592653589793) * r;
 }
 
@@ -14,15 +23,15 @@ TS_INLINE double ts_gammaln(double a) {
     double x = fabs(a), whole = rint(x), t = x - whole, factor = x, weight = x - 0.5, rest;
     if (x < 7.5) { /* By the recurrence to gammaln(2 + t), of which the fit is over t. */
         double s = 2.7475390051909663e-07 * t - 5.811277768921246e-07;
-        s = ((s * t + 9.242852225162277e-07) * t - 1.9743106888421067e-06) * t + 4.3828545383846665e-06;
-        s = ((s * t - 9.45628851510172e-06) * t + 2.050601970174762e-05) * t - 4.4923727564247656e-05;
-        s = ((s * t + 9.945761692157133e-05) * t - 0.00022315497746292723) * t + 0.0005096695196526673;
-        s = ((s * t - 0.0011927539009983087) * t + 0.002890510330865901) * t - 0.007385551028935545;
-        s = ((s * t + 0.02058080842778338) * t - 0.06735230105319563) * t + 0.3224670334241132;
+        s = ts_horner(s, t, 9.242852225162277e-07, -1.9743106888421067e-06, 4.3828545383846665e-06);
+        s = ts_horner(s, t, -9.45628851510172e-06, 2.050601970174762e-05, -4.4923727564247656e-05);
+        s = ts_horner(s, t, 9.945761692157133e-05, -0.00022315497746292723, 0.0005096695196526673);
+        s = ts_horner(s, t, -0.0011927539009983087, 0.002890510330865901, -0.007385551028935545);
+        s = ts_horner(s, t, 0.02058080842778338, -0.06735230105319563, 0.3224670334241132);
         rest = (s * t + 0.42278433509846713) * t;
         factor = whole == 0 ? x * (1 + x) : whole == 1 ? x : 1, weight = whole < 2 ? -1 : 1;
-#pragma GCC unroll 5
-        for (int k = 2; k < 7; k++) factor *= k < whole ? t + k : 1;
+        factor *= (whole > 2 ? t + 2 : 1) * (whole > 3 ? t + 3 : 1) * (whole > 4 ? t + 4 : 1);
+        factor *= (whole > 5 ? t + 5 : 1) * (whole > 6 ? t + 6 : 1);
     } else { /* Stirling's series. */
         double r = 1 / x, u = r * r, s = 43867. / 244188 * u - 3617. / 122400;
         s = (((s * u + 1. / 156) * u - 691. / 360360) * u + 1. / 1188) * u - 1. / 1680;
@@ -39,15 +48,15 @@ TS_INLINE double ts_digamma(double a) {
     if (x < 8) { /* By the recurrence to f from 1 to 2. The fit is of f * digamma(f) / (f - root). */
         double whole = floor(x), f = whole == 1 ? x : x - whole + 1, t = f - 1.5;
         double s = 2.0651639995273118e-07;
-        s = ((s * t - 5.1758163215571e-07) * t + 1.092012498099367e-06) * t - 2.745020735209861e-06;
-        s = ((s * t + 7.000115165772718e-06) * t - 1.7694365857968033e-05) * t + 4.4925108689132856e-05;
-        s = ((s * t - 0.00011492336176934886) * t + 0.0002971386992203237) * t - 0.0007808824168024009;
-        s = ((s * t + 0.0021055245446859176) * t - 0.005921836372897031) * t + 0.017935099659918786;
-        s = ((s * t - 0.06281369492029978) * t + 0.31561474410964213) * t + 1.4265838140477494;
+        s = ts_horner(s, t, -5.1758163215571e-07, 1.092012498099367e-06, -2.745020735209861e-06);
+        s = ts_horner(s, t, 7.000115165772718e-06, -1.7694365857968033e-05, 4.4925108689132856e-05);
+        s = ts_horner(s, t, -0.00011492336176934886, 0.0002971386992203237, -0.0007808824168024009);
+        s = ts_horner(s, t, 0.0021055245446859176, -0.005921836372897031, 0.017935099659918786);
+        s = ts_horner(s, t, -0.06281369492029978, 0.31561474410964213, 1.4265838140477494);
         double above = s * (f - 1.4616321449683622 - 9.549995429965697e-17), below = f;
-#pragma GCC unroll 6
-        for (int k = 0; k < 6; k++) /* One fraction gathers the steps, each of which is 1 / (f + k). */
-            above = k + 1 < whole ? above * (f + k) + below : above, below *= k + 1 < whole ? f + k : 1;
+#define TS_ADD_STEP(k) /* One fraction gathers the steps, each of which is 1 / (f + k). */ \
+    above = whole > k + 1 ? above * (f + k) + below : above, below *= whole > k + 1 ? f + k : 1
+        TS_ADD_STEP(0), TS_ADD_STEP(1), TS_ADD_STEP(2), TS_ADD_STEP(3), TS_ADD_STEP(4), TS_ADD_STEP(5);
         found = (whole == 0 ? above * x - below : above) / (whole == 0 ? below * x : below);
     } else {
         double r = 1 / x, u = r * r, s = 43867. / 14364 * u - 3617. / 8160;

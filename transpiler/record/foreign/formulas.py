@@ -8,11 +8,14 @@ from functools import cache
 from types import FunctionType
 from typing import Any, TypeGuard
 
+import numpy as np
+
 from tostatic.program.ir import Node
-from tostatic.program.ops import Check, Loop
+from tostatic.program.ops import Check, HostCall, Loop
 from tostatic.transpiler.calltime.guards.sources import Attribute, Known
 from tostatic.transpiler.library.scipy import installed
 from tostatic.transpiler.library.scipy.differences import partial_derivative
+from tostatic.transpiler.probed import nested_codes
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, TooLarge, Unreachable, Unsupported
 from ..core.recorder import current
@@ -24,12 +27,16 @@ from ..values.protocol import SymbolicValue
 from . import allowed, purity
 from .host_calls import call_pure
 
+_SOLVERS = {"integrate", "optimize"}  # They would take long to record, and give no formula.
+
 
 def is_recorded(function: object) -> TypeGuard[FunctionType]:
     if not isinstance(function, FunctionType):
         return False
     pattern = allowed.RECORDED.get(function.__module__)
-    return bool(pattern and re.fullmatch(pattern, function.__name__, re.VERBOSE))
+    if not (pattern and re.fullmatch(pattern, function.__name__, re.VERBOSE)):
+        return False
+    return all(_SOLVERS.isdisjoint(code.co_names) for code in nested_codes(function.__code__))
 
 
 def record_installed(function: FunctionType, /, *args: object, **kwargs: object) -> Any:
@@ -58,10 +65,18 @@ def _as_formula(function: object, /, *args: object) -> Any:
         raise
     except (Declined, Unsupported, Unreachable):
         found = None
-    if found is None or any(isinstance(node.op, Check | Loop) for node in _walk(nodes[first:])):
+    if found is None or not all(map(_suits_formula, _walk(nodes[first:]))):
         transaction.rollback()
         return None
     return found
+
+
+def _suits_formula(node: Node) -> bool:
+    if not isinstance(node.op, HostCall):
+        return not isinstance(node.op, Check | Loop)
+    function = node.op.call.function  # Any other, such as a solver, may not bear being given NaN.
+    module = str(getattr(function, "__module__", ""))
+    return isinstance(function, np.ufunc) or module.startswith("scipy.special")
 
 
 def _walk(nodes: Sequence[Node]) -> Iterator[Node]:
