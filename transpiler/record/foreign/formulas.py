@@ -36,7 +36,8 @@ def is_recorded(function: object) -> TypeGuard[FunctionType]:
     pattern = allowed.RECORDED.get(function.__module__)
     if not (pattern and re.fullmatch(pattern, function.__name__, re.VERBOSE)):
         return False
-    return all(_SOLVERS.isdisjoint(code.co_names) for code in nested_codes(function.__code__))
+    codes = function.__code__, *nested_codes(function.__code__)
+    return all(_SOLVERS.isdisjoint(code.co_names) for code in codes)
 
 
 def record_installed(function: FunctionType, /, *args: object, **kwargs: object) -> Any:
