@@ -4,6 +4,8 @@ from scipy import special
 
 from numpy_calls import lines
 
+CUBIC = special.hermite(3)
+
 SMOOTH = lines("""
 special.erf(v)
 special.erfc(s)
@@ -76,6 +78,11 @@ special.eval_legendre(counts, v / 5), special.eval_chebyt(counts, x), special.ev
 special.eval_gegenbauer(counts, x, v), special.eval_jacobi(counts, x, 1 + x, v / 5)
 special.eval_laguerre(counts, v), special.eval_genlaguerre(counts, x, v)
 special.eval_hermite(counts, v), special.eval_hermitenorm(3, v)
+special.legendre(3)(v), special.hermite(k)(x), special.genlaguerre(2, x)(reals), CUBIC(v)
+special.chebyt(2)(v), special.chebyu(2)(v), special.jacobi(2, x, 1)(v)
+special.laguerre(2)(v), special.hermitenorm(3)(v)
+special.legendre_p(counts, v / 5), special.assoc_legendre_p(3, 1, v / 6, norm=True)
+special.sph_legendre_p(3, 2, reals, diff_n=1)
 special.sph_harm_y(3, counts, reals, v)
 special.struve(x, reals), special.spence(reals), special.lpmv(1, 2, v / 7), special.agm(reals, x)
 special.airye(reals), special.chndtr(reals, 2, x), special.elliprf(reals, 1, x)

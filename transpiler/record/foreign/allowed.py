@@ -70,7 +70,7 @@ PURE = {
         riccati_yn roots_chebyc roots_chebys roots_chebyt roots_chebyu roots_gegenbauer
         roots_genlaguerre roots_hermite roots_hermitenorm roots_jacobi roots_laguerre roots_legendre
         roots_sh_chebyt roots_sh_chebyu roots_sh_jacobi roots_sh_legendre sinc softmax softplus
-        sph_harm_y
+        assoc_legendre_p legendre_p sph_harm_y sph_legendre_p
         spherical_in spherical_jn spherical_kn spherical_yn stirling2 y0_zeros y1_zeros y1p_zeros
         yn_zeros ynp_zeros yvp zeta""",
     "scipy.linalg": """bandwidth block_diag cdf2rdf cho_factor cho_solve cho_solve_banded cholesky
@@ -169,9 +169,10 @@ RECORDED = {
     "scipy.stats._discrete_distns": r"_\w+",
     "scipy.stats._distn_infrastructure": """_(argcheck | get_support | isf | isintegral | logcdf
         | logpdf | logpmf | logsf | nonzero | open_support_mask | pmf | rvs | sf | support_mask)""",
-    "scipy.stats._multivariate": r"(?!_?(log)?cdf|_?fit)\w+",
+    "scipy.stats._multivariate": r"(?!_cdf|logcdf|_?fit)\w+",
     "scipy.stats._covariance": r"\w+",
     "scipy.stats._stats_py": "(wasserstein|energy|_cdf)_distance | _validate_distribution",
+    "scipy.special._orthogonal": "__call__ | <lambda>",
     "scipy._lib._util": "np_vecdot",
     "scipy.stats._kde": r"(?!integrate)\w+",
 }

@@ -16,7 +16,9 @@ from tostatic import ConversionError, grad, load, save, to_static
 SLOW = "ksone kstwo levy_stable norminvgauss recipinvgauss studentized_range poisson_binom".split()
 SHAPES = {name: shapes for name, shapes in (*distcont, *distdiscrete) if isinstance(name, str)}
 SHAPES |= {"kappa4": (0.2, 0.1)}  # At 0, SciPy's values are too noisy for finite differences.
-EVERY = 1 if os.environ.get("TOSTATIC_TEST_ALL") else 8 if os.environ.get("EVERY_NATIVE_CASE") else 60
+EVERY = (
+    1 if os.environ.get("TOSTATIC_TEST_ALL") else 8 if os.environ.get("EVERY_NATIVE_CASE") else 60
+)
 FAMILIES = [n for n in SHAPES if n not in SLOW and not random.Random(n).randrange(EVERY)]
 
 
@@ -140,7 +142,13 @@ def test_a_draw_has_no_derivative_by_a_shape_that_its_algorithm_rejects_on():
 def test_exact_results_are_scipys_bits():
     def densities(x):
         frozen = stats.gamma(2.5, scale=x[0])
-        return frozen.logpdf(x), frozen.mean(), stats.t.logcdf(x, 3), PRIORS[1].pdf(x), stats.skew(x)
+        return (
+            frozen.logpdf(x),
+            frozen.mean(),
+            stats.t.logcdf(x, 3),
+            PRIORS[1].pdf(x),
+            stats.skew(x),
+        )
 
     x = np.random.default_rng(0).uniform(1, 2, 50)
     found = to_static(densities, exact=True, full_graph=True, backend="reference")(x)

@@ -126,3 +126,11 @@ def test_differences_that_do_not_settle_give_nan():
     total = to_static(lambda m, x: special.lpmv(m, 2, x) + special.spence(x), backend="reference")
     by_order, by_point = grad(total, (0, 1))(1.0, 0.0)  # An integer order; the domain's edge.
     assert np.isnan(by_order) and np.isnan(by_point)
+
+
+def test_native_functions_raise_no_floating_point_error_as_scipys_do_not():
+    def edges(x):
+        with np.errstate(all="raise"):
+            return unary(x), special.xlogy(x, x), special.betaln(x, x)
+
+    assert_same(edges, lambda: (np.array(EDGES),), backend="reference", exact=False)

@@ -1,3 +1,12 @@
 """`scipy.stats`. Importing this package fills the registry."""
 
-from . import correlation, descriptive, draws, frozen, kernel_density, multivariate, univariate  # noqa: F401
+from . import (  # noqa: F401
+    bivariate,
+    correlation,
+    descriptive,
+    draws,
+    frozen,
+    kernel_density,
+    multivariate,
+    univariate,
+)

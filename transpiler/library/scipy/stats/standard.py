@@ -146,7 +146,9 @@ def _statistic(family: Any, method: str, *shapes: Any) -> Any:
         options = {"moments": method[0]} if family._stats_has_moments else {}
         found = family._stats(*shapes, **options)[0 if method == "mean" else 1]
     if found is None:
-        raise NotImplementedError
+        found = family._munp(1, *shapes)
+        if method == "var":
+            found = pick(np.isinf(found), np.inf, family._munp(2, *shapes) - found * found)
     return pick(_are_valid(family, shapes), _as_double(found), np.nan)
 
 
@@ -175,3 +177,12 @@ def _log_gauss_mass(a: Any, b: Any) -> Any:
     larger = special.log_ndtr(high)
     in_tail = larger + np.log(-np.expm1(special.log_ndtr(low) - larger))
     return pick(high <= 0, in_tail, np.log1p(-special.ndtr(low) - special.ndtr(-high)))
+
+
+@decomposition(private("stats._continuous_distns.truncnorm_gen._logcdf"), sign=1)
+@decomposition(private("stats._continuous_distns.truncnorm_gen._logsf"), sign=-1)
+def _truncated_tail(self: Any, x: Any, a: Any, b: Any, *, sign: int) -> Any:
+    """A probability near 1 is found from the other tail."""
+    whole = _log_gauss_mass(a, b)
+    own, other = (_log_gauss_mass(a, x) - whole, _log_gauss_mass(x, b) - whole)[::sign]
+    return pick(own > -0.1, np.log1p(-np.exp(other)), own)

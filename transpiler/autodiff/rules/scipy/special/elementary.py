@@ -45,14 +45,6 @@ def _dawson_slope(y: Any, z: Any) -> Any:
     return pick(np.abs(np.real(z)) > 30 + np.abs(np.imag(z)), far, 1 - 2 * z * y)
 
 
-def _voigt_profile(x: Any, sigma: Any, gamma: Any) -> Any:
-    """Without the normal part it is Cauchy's density, and to second order that of a diffusion."""
-    z = np.add(x, 1j * gamma)
-    cauchy = np.real(1j / z * (1 + (sigma / z) ** 2)) / np.pi
-    both = np.real(special.wofz(z / (sigma * math.sqrt(2)))) / (sigma * _ROOT_2PI)
-    return pick(sigma == 0, cauchy, both)
-
-
 def _exprel_slope(x: Any) -> Any:
     return pick(np.abs(x) < 0.25, series(x, _EXPREL_SERIES), ((x - 1) * np.exp(x) + 1) / (x * x))
 
@@ -157,5 +149,4 @@ RULES: dict[Callable[..., Any], Rules] = {
     special.logsumexp: _logsumexp,
     special.powm1: lambda x, y: np.power(x, y * 1.0) - 1,
     special.round: lambda x: np.rint(x),
-    special.voigt_profile: _voigt_profile,
 }

@@ -60,6 +60,16 @@ def _laguerre_slope(y: Any, n: Any, a: Any, x: Any) -> Any:
     return _lowered(n, -special.eval_genlaguerre(n - 1, a + 1, x))
 
 
+def _legendre_rules(function: Any, count: int) -> Rules:
+    """These give their derivatives along a first axis, up to `diff_n`. The point comes last."""
+
+    def push(t: Any, y: Any, *args: Any, diff_n: Any = 0, **options: Any) -> Any:
+        slopes = function(*args, diff_n=diff_n + 1, **options)[1:]
+        return chained(t, y, slopes.reshape(np.shape(y)))
+
+    return (Rule(lambda t, y, *args, **options: chained(t, y, 0.0)),) * (count - 1) + (Rule(push),)
+
+
 def _harmonic_by_colatitude(y: Any, n: Any, m: Any, theta: Any, phi: Any) -> Any:
     """By the ladder operators, which hold at the poles too."""
 
@@ -111,4 +121,11 @@ SLOPES: Slopes = {
         lambda y, n, m, theta, phi: 1j * m * y,
     ),
 }
-RULES: dict[Callable[..., Any], Rules] = {special.lambertw: (Rule(_lambertw),)}
+RULES: dict[Callable[..., Any], Rules] = {
+    special.lambertw: (Rule(_lambertw),),
+    **{
+        getattr(special, name): _legendre_rules(getattr(special, name), count)
+        for name, count in (("legendre_p", 2), ("assoc_legendre_p", 3), ("sph_legendre_p", 3))
+        if hasattr(special, name)
+    },
+}

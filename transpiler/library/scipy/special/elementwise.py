@@ -1,4 +1,4 @@
-"""The functions of `scipy.special` that are short in NumPy and our few rows, and so fuse."""
+"""The elementwise functions that are native or short in native ones, and so fuse."""
 
 from typing import Any
 
@@ -6,61 +6,12 @@ import numpy as np
 from scipy import special
 
 from tostatic.transpiler.registry import decomposition
-from ..arguments import Array, as_operand, as_values, pick
-from ..differentiation import derivative_order, detached, with_derivatives
-from ..intrinsics import on_host
-from .installed import errors_are_ignored, native
+from ...arguments import as_operand, as_values, pick
+from ...differentiation import derivative_order, with_derivatives
+from ...intrinsics import on_host
+from ..installed import errors_are_ignored, native
 
 _TAIL_SERIES = (-135135.0, 10395.0, -945.0, 105.0, -15.0, 3.0, -1.0)  # Of Mills's ratio.
-
-
-def _real(a: Any) -> Array:
-    a = np.asarray(a)
-    if a.dtype not in (np.float32, np.float64) or a.ndim == 0:
-        raise NotImplementedError
-    return a
-
-
-def _weighted_logsumexp(a: Array, b: Any, axis: Any) -> Array:
-    """A term of weight 0 takes no part in the value, even if it is infinite or NaN."""
-    b = as_operand(b)
-    if np.result_type(a, b) != a.dtype:
-        raise NotImplementedError
-    top = detached(np.where(b == 0, -np.inf, a).max(axis, keepdims=True, initial=-np.inf))
-    shift = np.where(np.isfinite(top), top, 0)
-    powers = np.exp(a - shift)
-    terms = b * np.where((b == 0) & ~np.isfinite(powers), 0, powers)
-    return np.log(terms.sum(axis, keepdims=True)) + shift
-
-
-@decomposition(special.logsumexp)
-def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -> Any:
-    """The largest terms, each 1, are added last, so that small terms keep their digits."""
-    a = _real(a)
-    if b is not None:
-        total = _weighted_logsumexp(a, b, axis)
-        return total if keepdims else total.squeeze(axis)[()]
-    top = a.max(axis, keepdims=True, initial=-np.inf)
-    below = np.where(np.isfinite(top), a - top, 0)
-    largest = below == 0
-    rest = (np.exp(below) - largest).sum(axis, keepdims=True)
-    total = np.log1p(rest + (largest.sum(axis, a.dtype, keepdims=True) - 1)) + top
-    return total if keepdims else total.squeeze(axis)[()]
-
-
-@decomposition(special.softmax)
-def softmax(x: Any, axis: Any = None) -> Array:
-    x = _real(x)
-    weights = np.exp(x - x.max(axis, keepdims=True))
-    return weights / weights.sum(axis, keepdims=True)
-
-
-@decomposition(special.log_softmax)
-def log_softmax(x: Any, axis: Any = None) -> Array:
-    x = _real(x)
-    top = x.max(axis, keepdims=True)
-    below = x - np.where(np.isfinite(top), top, 0)
-    return below - np.log(np.exp(below).sum(axis, keepdims=True))
 
 
 @decomposition(getattr(special, "softplus", None))
@@ -178,4 +129,18 @@ def betaln(a: Any, b: Any, /) -> Any:
     is_plain = (a < 1e3 * b) & (b < 1e3 * a) & (a + b < 1e200) & (a > 1e-200)
     if not np.all(is_plain):
         found = pick(is_plain, found, on_host(special.betaln, np.shape(found), a, b))
+    return found
+
+
+@decomposition(special.voigt_profile)
+def voigt_profile(x: Any, sigma: Any, gamma: Any, /) -> Any:
+    """Only for derivatives, which then share one call of `wofz` with the value."""
+    x, sigma, gamma = _floats(x, sigma, gamma)
+    if not derivative_order() or x.dtype != np.float64:
+        raise NotImplementedError
+    z, width = x + 1j * gamma, sigma * 2**0.5
+    found = np.real(special.wofz(x / width + 1j * (gamma / width))) / (width * np.pi**0.5)
+    if np.any(sigma == 0):  # It is Cauchy's density, which to second order has begun to diffuse.
+        cauchy = np.real(1j / z * (1 + (sigma / z) ** 2)) / np.pi
+        found = pick(sigma == 0, pick(z == 0, np.inf, cauchy), found)
     return found

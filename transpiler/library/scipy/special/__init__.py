@@ -1,0 +1,3 @@
+"""`scipy.special`. Importing this package fills the registry."""
+
+from . import elementwise, orthogonal, reductions  # noqa: F401
