@@ -27,11 +27,12 @@ def partial_derivative(path: str, positions: tuple[int, ...], *args: Any) -> Any
     function = operator.attrgetter(path)(scipy)
     if not positions:
         return function(*args)
+    args = tuple(np.asarray(arg, np.float64) for arg in args)
     for order, position in enumerate(positions):
         function = partial(_derivative, function, position, _LOSS**order)
     with np.errstate(all="ignore"):
         shape = np.broadcast_shapes(*map(np.shape, args))
-        found = function(*(np.asarray(arg, np.float64) for arg in args))
+        found = function(*args)
     return tuple(found) if found.ndim > len(shape) else found[()]
 
 

@@ -21,7 +21,7 @@ _OF_SERIES = """2poly add companion der div fit fromroots gauss grid2d grid3d in
     mul mulx pow pts1 pts2 roots sub trim val val2d val3d valfromroots vander vander2d vander3d
     weight"""
 _OPERATORS = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift".split()
-_DENSITIES = "pdf logpdf pmf logpmf cdf logcdf sf logsf ppf isf mean var std median entropy"
+_DENSITIES = "pdf logpdf pmf logpmf cdf logcdf sf logsf ppf isf"
 
 # A key is a module, or "module:path" for a class. The ufuncs of `UFUNC_MODULES` are allowed too.
 PURE = {
@@ -156,7 +156,7 @@ PURE = {
     "scipy.optimize": "linear_sum_assignment",
     "scipy.stats": """circmean circstd circvar entropy gmean hmean kurtosis median_abs_deviation
         moment rankdata sem skew trim_mean variation zmap zscore""",
-    "scipy.stats:rv_continuous": f"{_DENSITIES} interval stats nnlf",
+    "scipy.stats:rv_continuous": _DENSITIES,
     "scipy.stats:rv_discrete": _DENSITIES,
     "scipy.special._ufuncs": """_beta_pdf _beta_ppf _binom_cdf _binom_pmf _binom_sf _cauchy_isf
         _cauchy_ppf _nbinom_cdf _nbinom_pmf _nbinom_sf""",
@@ -218,9 +218,17 @@ def _as_sections(function: Callable[..., Any], sos: Any, *args: Any, **kwargs: A
     return function(sections, *args, **kwargs)
 
 
+def _of_no_distribution(function: Callable[..., Any], path: str, positions: Any, *args: Any) -> Any:
+    """A distribution may integrate or search for long. Its result is like a sum of the arguments."""
+    if path.startswith("stats."):
+        return sum(args, np.float64())
+    return function(path, (), *(np.asarray(arg, np.float64) for arg in args))
+
+
 # Calls with the same type of result that are safe on invented arguments. Each takes the function.
 SAFE_FORMS: dict[str, Callable[..., Any]] = {
     "lu_solve": _without_pivots,
+    "partial_derivative": _of_no_distribution,
     "logm": _of_a_corner,
     "sosfilt": _as_sections,
     "sosfiltfilt": _as_sections,

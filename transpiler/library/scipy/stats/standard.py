@@ -58,8 +58,6 @@ def standard(family: Any, method: str, *args: Any) -> Any:
             return _smoothed(found, family, method, shape, args)
     if found is not None:
         return found
-    if not derivative_order():
-        raise NotImplementedError
     return partial_derivative(f"stats.{family.name}.{method}", (), *args)
 
 

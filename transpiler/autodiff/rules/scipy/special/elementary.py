@@ -11,7 +11,7 @@ from tostatic.transpiler.library.arguments import pick
 from tostatic.transpiler.library.scipy.installed import private
 from ....core.context import Rules
 from ...intrinsics import named_slope
-from .tools import Slopes, series
+from .tools import Slopes, quotient, series
 
 _ROOT_PI, _ROOT_2PI, _DEGREE = math.sqrt(math.pi), math.sqrt(2 * math.pi), math.pi / 180
 _FRACTION_TERMS = tuple(map(float, range(30, 0, -1)))
@@ -55,12 +55,6 @@ def _boxcox_by_power(logarithm: Any, lmbda: Any) -> Any:
     return pick((logarithm == -np.inf) & (lmbda > 0), 1 / (lmbda * lmbda), found)
 
 
-def _quotient(like: Any, a: Any, b: Any) -> Any:
-    """`a / b`, which is zero wherever `a` is."""
-    a, b = np.broadcast_to(a, like.shape), np.broadcast_to(b, like.shape)
-    return named_slope("quotient", np.ones_like(like), a, b)
-
-
 def _logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: Any = False, return_sign: Any = False
 ) -> Any:
@@ -102,11 +96,11 @@ SLOPES: Slopes = {
     special.expit: (lambda y, a: named_slope("sech_squared", a / 2) / 4,),
     special.log_expit: (lambda y, a: special.expit(-a),),
     special.logit: (lambda y, a: 1 / (a * (1 - a)),),
-    special.xlogy: (lambda z, x, y: np.log(y), _quotient),
-    special.xlog1py: (lambda z, x, y: special.log1p(y), lambda z, x, y: _quotient(z, x, 1 + y)),
+    special.xlogy: (lambda z, x, y: np.log(y), quotient),
+    special.xlog1py: (lambda z, x, y: special.log1p(y), lambda z, x, y: quotient(z, x, 1 + y)),
     special.entr: (lambda y, a: -1 - np.log(a),),
-    special.rel_entr: (lambda z, x, y: np.log(x / y) + 1, lambda z, x, y: -_quotient(z, x, y)),
-    special.kl_div: (lambda z, x, y: np.log(x / y), lambda z, x, y: 1 - _quotient(z, x, y)),
+    special.rel_entr: (lambda z, x, y: np.log(x / y) + 1, lambda z, x, y: -quotient(z, x, y)),
+    special.kl_div: (lambda z, x, y: np.log(x / y), lambda z, x, y: 1 - quotient(z, x, y)),
     special.huber: (
         lambda y, delta, r: pick(np.abs(r) > delta, np.abs(r) - delta, 0.0),
         lambda y, delta, r: pick(np.abs(r) > delta, delta * np.sign(r), r),

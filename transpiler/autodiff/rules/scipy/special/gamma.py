@@ -9,7 +9,7 @@ from scipy import special
 from tostatic.transpiler.library.arguments import pick
 from ....core.context import Rule, Rules
 from ..differences import by_differences, chained
-from .tools import Slopes, zero
+from .tools import Slopes, central_difference, zero
 
 _RECURRENCE_STEPS = 16
 _DIGAMMA_POWERS = (1, 2, 4, 6, 8, 10)
@@ -19,7 +19,8 @@ _DIGAMMA_SERIES = tuple(zip(_DIGAMMA_POWERS, (1 / 2, 1 / 12, -1 / 120, 1 / 252, 
 def _trigamma(y: Any, a: Any) -> Any:
     """By reflection for negative numbers, on which `zeta` takes a step for each unit."""
     if np.iscomplexobj(a):
-        raise NotImplementedError
+        nearest_pole = np.minimum(np.rint(np.real(a)), 0)
+        return central_difference(special.digamma, a, 1 / np.abs(a - nearest_pole))
     wave = np.pi / np.sin(np.pi * (a - np.rint(a)))
     series = special.zeta(2, pick(a < 0, 1 - a, a)).astype(wave.dtype)
     return pick(a < 0, wave * wave - series, series)
@@ -62,11 +63,11 @@ SLOPES: Slopes = {
     special.betaln: (lambda y, a, b: digamma_gap(a, b), lambda y, a, b: digamma_gap(b, a)),
     special.beta: (lambda y, a, b: y * digamma_gap(a, b), lambda y, a, b: y * digamma_gap(b, a)),
     special.poch: (
-        lambda y, a, m: pick(m == 0, 0.0, -y * digamma_gap(a, m)),
+        lambda y, a, m: -y * digamma_gap(a, m),
         lambda y, a, m: y * special.digamma(a + m),
     ),
     special.binom: (
-        lambda y, n, k: pick(k == 0, 0.0, y * digamma_gap(n + 1, -k)),
+        lambda y, n, k: y * digamma_gap(n + 1, -k),
         lambda y, n, k: y * (special.digamma(n - k + 1) - special.digamma(k + 1)),
     ),
 }

@@ -11,7 +11,7 @@ from tostatic.transpiler.library.arguments import pick
 from tostatic.transpiler.library.scipy.installed import private
 from ....core.context import NumPyCode, Rules
 from .gamma import digamma_gap
-from .tools import Slopes, central_difference, in_double, log_distance, zero
+from .tools import Slopes, central_difference, in_double, log_distance, quotient, zero
 
 
 def _rate(a: Any, ratio: Any) -> Any:
@@ -85,12 +85,8 @@ def _family(
     return slopes
 
 
-def _share(a: Any, b: Any) -> Any:
-    return pick(a == 0, 0.0, a / b)
-
-
 def _beta_density_by_point(y: Any, x: Any, a: Any, b: Any) -> Any:
-    return y * (_share(a - 1, x) - _share(b - 1, 1 - x))
+    return y * (quotient(y, a - 1, x) - quotient(y, b - 1, 1 - x))
 
 
 def _point_of_f(dfn: Any, dfd: Any, x: Any) -> Any:
@@ -139,12 +135,12 @@ SLOPES: Slopes = {
     _boost("binom_pmf"): (
         zero,
         lambda y, k, n, p: np.nan,  # It must be an integer.
-        lambda y, k, n, p: y * (_share(k, p) - _share(n - k, 1 - p)),
+        lambda y, k, n, p: y * (quotient(y, k, p) - quotient(y, n - k, 1 - p)),
     ),
     _boost("nbinom_pmf"): (
         zero,
         lambda y, k, n, p: y * (np.log(p) - digamma_gap(n, k)),
-        lambda y, k, n, p: y * (n / p - _share(k, 1 - p)),
+        lambda y, k, n, p: y * (n / p - quotient(y, k, 1 - p)),
     ),
 }
 RULES: dict[Callable[..., Any], Rules] = {

@@ -8,6 +8,7 @@ import numpy as np
 from tostatic.transpiler.library.arguments import as_values
 from tostatic.transpiler.library.differentiation import derivative_order, detached
 from ....core.context import NumPyCode
+from ...intrinsics import named_slope
 
 Slopes: TypeAlias = dict[Any, tuple[NumPyCode | None, ...]]
 
@@ -21,6 +22,12 @@ def zero(y: Any, *args: Any) -> Any:
 
 def in_double(value: Any) -> Any:
     return as_values(value, np.result_type(value, np.float64))
+
+
+def quotient(like: Any, a: Any, b: Any) -> Any:
+    """`a / b`, which is zero wherever `a` is, in the shape and dtype of `like`."""
+    a, b = np.broadcast_to(a, like.shape), np.broadcast_to(b, like.shape)
+    return named_slope("quotient", np.ones_like(like), a, b)
 
 
 def series(x: Any, coefficients: tuple[float, ...]) -> Any:
