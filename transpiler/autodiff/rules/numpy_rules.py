@@ -1,6 +1,5 @@
-"""The derivatives of the host calls to NumPy, `math` and `cmath`. See `Rule` for the arguments."""
+"""The derivatives of the host calls to NumPy. See `Rule` for the arguments."""
 
-import cmath
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.axes import along, flat_or_axis, one_axis, replaced
 from ..core.context import NumPyCode, Rule, Rules
-from . import matrix_rules
+from . import math_rules, matrix_rules
 from .common import elementwise
 from .fourier import fourier_rules
 
@@ -63,25 +62,9 @@ def _reduceat(ufunc: np.ufunc, array: Array, indices: Any, axis: int = 0) -> Arr
     return found
 
 
-def _dist(p: Any, q: Any) -> Any:
-    """In units of the longest side, so that no square overflows."""
-    sides = np.real(p) - np.real(q)
-    unit = 2.0 ** np.floor(np.log2(np.max(np.abs(sides), initial=0)))
-    unit = unit if unit > 0 else 1.0
-    return np.linalg.norm(sides / unit) * unit
-
-
 def _geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
     sign = np.sign(start)
     return sign * np.exp(np.linspace(np.log(start / sign), np.log(stop / sign), num, endpoint))
-
-
-def _modf(x: Any) -> Any:
-    return x - np.trunc(x), np.trunc(x)
-
-
-def erf_slope(y: Any, a: Any) -> Any:
-    return 2 / math.sqrt(math.pi) * np.exp(-a * a)
 
 
 def _root_of_complement(z: Any) -> Any:
@@ -107,6 +90,7 @@ _COMPLEX_SLOPES: dict[NumPyCode, NumPyCode] = {
 
 
 RULES: dict[Callable[..., Any], Rules] = {
+    **math_rules.RULES,
     **matrix_rules.RULES,
     **fourier_rules(np.fft),
     **{ufunc: elementwise(slope) for ufunc, slope in _COMPLEX_SLOPES.items()},
@@ -119,13 +103,4 @@ RULES: dict[Callable[..., Any], Rules] = {
     np.ufunc.reduce: _reduce,
     np.ufunc.reduceat: _reduceat,
     np.geomspace: _geomspace,
-    math.modf: _modf,
-    math.fsum: lambda seq: np.sum(np.real(seq)),
-    math.dist: _dist,
-    math.hypot: lambda *sides: _dist(sides, 0.0),
-    math.erf: (Rule(lambda t, y, a: np.real(t) * erf_slope(y, np.real(a))),),
-    math.erfc: (Rule(lambda t, y, a: -np.real(t) * erf_slope(y, np.real(a))),),
-    cmath.exp: lambda z: np.exp(z + 0j),
-    cmath.sqrt: lambda z: np.sqrt(z + 0j),
-    cmath.phase: lambda z: np.angle(z),
 }

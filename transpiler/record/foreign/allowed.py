@@ -219,7 +219,7 @@ def _as_sections(function: Callable[..., Any], sos: Any, *args: Any, **kwargs: A
 
 
 def _of_no_distribution(function: Callable[..., Any], path: str, positions: Any, *args: Any) -> Any:
-    """A distribution may integrate or search for long. Its result is like a sum of the arguments."""
+    """A distribution may integrate or search for long. Its result is like the arguments' sum."""
     if path.startswith("stats."):
         return sum(args, np.float64())
     return function(path, (), *(np.asarray(arg, np.float64) for arg in args))

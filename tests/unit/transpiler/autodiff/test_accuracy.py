@@ -231,11 +231,19 @@ NUMPY = {
     "arctanh": Entry(SIGNED_UNIT, mp.atanh),
     "logaddexp": logaddexp(1),
     "logaddexp2": logaddexp(mp.ln2),
+    "i0": Entry(signed(*MIDDLE), lambda x: mp.besseli(0, x)),
     "sinc": Entry([0.0, *signed(*SMALL, *MIDDLE[:4]), 0.15625, 0.171875], mp.sincpi),
 }
 PYTHON = {
     math.erf: bell(ALL, 2 / SQUARE_ROOT_OF_PI, 1, function=each_of(math.erf)),
     math.erfc: bell(ALL, -2 / SQUARE_ROOT_OF_PI, 1, function=each_of(math.erfc)),
+    math.lgamma: unary(
+        MIDDLE + [-0.3, -5.4, 1e-8, 1e15],
+        lambda x: polygamma(0, x),
+        lambda x: polygamma(1, x),
+        function=each_of(math.lgamma),
+    ),
+    math.gamma: Entry(exactly(-2.6, 1e-8, 0.7, 5.4, 26.2), mp.gamma, function=each_of(math.gamma)),
 }
 SCIPY = {
     special.erf: bell(ALL, 2 / SQUARE_ROOT_OF_PI, 1),

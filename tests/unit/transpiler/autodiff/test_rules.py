@@ -57,6 +57,8 @@ np.linalg.eigvalsh(seven[mask][:, mask]), np.linalg.eigh(seven[mask][:, mask])
 np.linalg.svd(m), np.linalg.svd(points)[1:], np.logaddexp.reduce(m, 1), np.modf(v), np.tile(m, k)
 np.geomspace(x, reals, 5), np.array(m.tolist()), math.erf(s), math.erfc(x), math.fsum(v)
 math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.phase(s + 1j * x)
+math.ldexp(x, 3), math.remainder(s, x), cmath.polar(s + 1j * x), cmath.rect(x, s), np.i0(v)
+cmath.log(s + 1j * x), cmath.log(x, 2), cmath.log10(x), cmath.tanh(x + 1j), cmath.asin(s + 1j)
 math.hypot(s, x, 2.0), np.frexp(v), np.spacing(v) + v
 np.arcsin(v + 0j).imag, np.arccos(-(v + 0j)).imag
 long.view(complex), m.view(complex) ** 2, long[1:7].view(complex), turned_in_pairs(long, x)

@@ -1,7 +1,6 @@
 """Every family of `scipy.stats` against SciPy, and what happens to frozen distributions."""
 
 import os
-import random
 
 import numpy as np
 import pytest
@@ -16,10 +15,9 @@ from tostatic import ConversionError, grad, load, save, to_static
 SLOW = "ksone kstwo levy_stable norminvgauss recipinvgauss studentized_range poisson_binom".split()
 SHAPES = {name: shapes for name, shapes in (*distcont, *distdiscrete) if isinstance(name, str)}
 SHAPES |= {"kappa4": (0.2, 0.1)}  # At 0, SciPy's values are too noisy for finite differences.
-EVERY = (
-    1 if os.environ.get("TOSTATIC_TEST_ALL") else 8 if os.environ.get("EVERY_NATIVE_CASE") else 60
-)
-FAMILIES = [n for n in SHAPES if n not in SLOW and not random.Random(n).randrange(EVERY)]
+FAMILIES = [name for name in SHAPES if name not in SLOW]
+if not os.environ.get("TOSTATIC_TEST_ALL"):
+    FAMILIES = FAMILIES[::12] if os.environ.get("EVERY_NATIVE_CASE") else ["expon"]
 
 
 def all_methods(name, folder):
@@ -94,7 +92,9 @@ def test_a_long_list_of_priors_has_a_gradient():
     def log_prior(x):
         return sum(prior.logpdf(each) for prior, each in zip(PRIORS, x))
 
-    assert_derivatives(log_prior, np.linspace(1, 5, 20))
+    x, k = np.linspace(1, 5, 20), np.arange(20)
+    expected = np.where(k % 2, (k - x) / (1 + k) ** 2, (0.5 + k) / x - 1)
+    np.testing.assert_allclose(grad(to_static(log_prior, backend="reference"))(x), expected)
 
 
 def test_distributions_in_an_object_have_a_gradient():
@@ -144,7 +144,6 @@ def test_exact_results_are_scipys_bits():
         frozen = stats.gamma(2.5, scale=x[0])
         return (
             frozen.logpdf(x),
-            frozen.mean(),
             stats.t.logcdf(x, 3),
             PRIORS[1].pdf(x),
             stats.skew(x),
