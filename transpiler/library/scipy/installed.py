@@ -4,8 +4,11 @@ The primitives are in the recorder's `foreign/formulas.py` and `numpy/special.py
 """
 
 import pkgutil
+import sys
 from collections.abc import Callable
 from typing import Any
+
+_UNIVARIATE = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")
 
 
 def as_formula(function: Callable[..., Any], *args: Any) -> Any:
@@ -27,9 +30,12 @@ def errors_are_ignored() -> bool:
     return False
 
 
-def is_stock(distribution: Any) -> bool:
-    """Whether it is one that `scipy.stats` holds, such as `stats.norm`. Only a recording tells."""
-    return False
+def is_stock(value: Any) -> bool:
+    """Whether it is a distribution of SciPy's, such as `stats.norm`, which holds no parameters."""
+    module = type(value).__module__
+    if module == "scipy.stats._multivariate":
+        return vars(sys.modules[module]).get(type(value).__name__.removesuffix("_gen")) is value
+    return module in _UNIVARIATE and vars(sys.modules[module]).get(value.name) is value
 
 
 def current_attribute(owner: Any, name: str) -> Any:

@@ -24,7 +24,7 @@ from ..numpy import views
 from ..values.dispatch import call, get_attribute, inline
 from ..values.opaque import SymOpaque
 from ..values.protocol import SymbolicValue
-from . import allowed, purity
+from . import allowed
 from .host_calls import call_pure
 
 _SOLVERS = {"integrate", "optimize"}  # They would take long to record, and give no formula.
@@ -92,7 +92,7 @@ def _partial_derivative(path: str, positions: object, /, *args: object) -> Any:
     return call_pure(partial_derivative, (path, positions, *args), {}, shape)
 
 
-primitive(installed.is_stock)(purity.is_distribution)
+primitive()(installed.is_stock)
 
 
 @primitive(installed.current_attribute)

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.program.recipes import Call, Literal, ObjectRecipe, Slot
+from tostatic.transpiler.library.scipy.installed import is_stock
 from ..core.errors import Unsupported
 from . import allowed
 
-_DISTRIBUTIONS = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")
 _PURE_BUILTINS = (abs, bool, complex, float, int, len, max, min, object, str, sum)
 
 
@@ -57,14 +57,6 @@ def is_allowed(function: object) -> bool:
         return True
     modules = filter(None, map(sys.modules.get, allowed.UFUNC_MODULES))  # It may have another name.
     return any(each is function for module in modules for each in [*vars(module).values()])
-
-
-def is_distribution(value: Any) -> bool:
-    """Whether it is one of SciPy's, such as `scipy.stats.norm`, which hold no parameters."""
-    module = type(value).__module__
-    if module == "scipy.stats._multivariate":
-        return vars(sys.modules[module]).get(type(value).__name__.removesuffix("_gen")) is value
-    return module in _DISTRIBUTIONS and vars(sys.modules[module]).get(value.name) is value
 
 
 def draws_numbers(function: object) -> bool:
@@ -112,7 +104,7 @@ def _is_harmless(function: Any) -> bool:
         return function.__module__ == "numpy"
     return (
         any(function is each for each in _PURE_BUILTINS)
-        or is_distribution(function)
+        or is_stock(function)
         or (is_allowed(function) and function.__name__ not in allowed.SAFE_FORMS)
     )
 

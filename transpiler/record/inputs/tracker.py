@@ -29,12 +29,13 @@ from tostatic.transpiler.calltime.options import Lesson
 from tostatic.transpiler.calltime.origins import is_foreign
 from tostatic.transpiler.calltime.trust import PACKAGE, is_trusted
 from tostatic.transpiler.calltime.wrappers import Wrapper
+from tostatic.transpiler.library.scipy.installed import is_stock
 from tostatic.transpiler.probed import without_probes
 from tostatic.transpiler.registry import MEANINGS, Role
 from ..core.errors import Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Recorder
-from ..foreign import effects, purity
+from ..foreign import effects
 from ..values import constant_set, subclasses
 from ..values.bound import Bound, Partial
 from ..values.classes import is_plain_class
@@ -291,4 +292,4 @@ def _stands_for_itself(value: object) -> bool:
     if type(value).__name__ in ("cython_function_or_method", "_Function", "MultiUFunc"):  # SciPy's.
         return is_trusted(value.__module__)
     index_trick = type(value).__module__.startswith("numpy.lib._index_tricks")
-    return isinstance(value, BY_IDENTITY) or index_trick or purity.is_distribution(value)
+    return isinstance(value, BY_IDENTITY) or index_trick or is_stock(value)

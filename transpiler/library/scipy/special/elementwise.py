@@ -21,9 +21,9 @@ def softplus(x: Any) -> Any:
 
 @decomposition(special.comb, is_ordered=False)
 @decomposition(special.perm, is_ordered=True)
-def choices(total: Any, taken: Any, /, *, is_ordered: bool) -> Any:
+def choices(total: Any, taken: Any, /, *, exact: Any = False, is_ordered: bool) -> Any:
     n, k = as_values(total), as_values(taken)
-    if np.result_type(n, k) not in (np.int64, np.float64):
+    if exact is not False or np.result_type(n, k) not in (np.int64, np.float64):
         raise NotImplementedError
     count = special.poch(n - k + 1, k) if is_ordered else special.binom(n, k)
     return pick((k <= n) & (n >= 0) & (k >= 0), count, 0.0)

@@ -50,7 +50,7 @@ def _cdf(
     upper = (x - mean) / spread
     lower = None if low is None else (np.asarray(low) - mean) / spread
     if surely(len(mean) == 1):
-        found = special.ndtr(upper[..., 0]) - (0 if low is None else special.ndtr(lower[..., 0]))
+        found = special.ndtr(upper[..., 0]) - (0 if lower is None else special.ndtr(lower[..., 0]))
     else:
         correlation = cov[0, 1] / (spread[0] * spread[1])
         correlation = pick(np.abs(correlation) > 1, np.sign(correlation), correlation)

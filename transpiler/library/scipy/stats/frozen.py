@@ -11,7 +11,7 @@ from scipy import stats
 from tostatic.transpiler.registry import polyfill
 from ...python.containers import PolyfillClass
 from .draws import draw, generator_for
-from .standard import family_of, is_discrete
+from .standard import FAMILIES, family_of, is_discrete
 from .univariate import AT_POINTS, bound
 
 _OF_PARAMETERS = ("mean", "var", "std", "median", "entropy")
@@ -84,6 +84,5 @@ for _name in _OF_PARAMETERS:
 _add_method("stats", _stats)
 _add_method("rvs", _rvs)
 
-for _each in list(vars(stats).values()):
-    if getattr(type(_each), "freeze", None) is stats.rv_continuous.freeze:
-        polyfill(_each, family=_each)(_freeze)
+for _each in FAMILIES:
+    polyfill(_each, family=_each)(_freeze)

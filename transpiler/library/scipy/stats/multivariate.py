@@ -8,13 +8,14 @@ from scipy import linalg, special, stats
 from tostatic.transpiler.registry import polyfill
 from ...arguments import Array
 from ...differentiation import derivative_order, detached
-from ...intrinsics import is_exact
+from ...intrinsics import is_exact, surely
 from ...python.containers import PolyfillClass
 from ...python.prelude import refuse
 from ..installed import private
 from .draws import generator_for
 
 _NEGLIGIBLE = 1e6 * float(np.finfo(float).eps)  # SciPy's bound on an eigenvalue, by the largest.
+_SMALL = 16  # The factor of such a matrix is inverted, and that of a larger one solved with.
 _LOG_2PI = float(np.log(2 * np.pi))
 
 
@@ -60,17 +61,33 @@ class Factored(PolyfillClass):
             refuse("this covariance is left to SciPy")
         self._given, size = self._M.copy(), len(self._M)
         self.rank, self._null, self._eps = size, np.zeros((size, 0)), np.float64(np.inf)
+        self._factor = self._root = None
         if _is_definite(detached(self._M), allow_singular) or not allow_singular:
             factor = np.linalg.cholesky(self._M)
-            inverse = linalg.solve_triangular(factor, np.eye(size), lower=True, check_finite=False)
-            self.U, self.log_pdet = inverse.T.copy(), 2 * np.sum(np.log(np.diagonal(factor)))
+            self.log_pdet = 2 * np.sum(np.log(np.diagonal(factor)))
+            if allow_singular or surely(size <= _SMALL):
+                self._root = np.linalg.inv(factor).T.copy()
+            else:
+                self._factor = factor
         else:
             values, vectors = np.linalg.eigh(self._M)
             least = _NEGLIGIBLE * np.max(np.abs(values))
             kept = np.where(values > least, values, 1.0)
-            self.U = np.ascontiguousarray(vectors * np.where(values > least, kept**-0.5, 0.0))
+            self._root = np.ascontiguousarray(vectors * np.where(values > least, kept**-0.5, 0.0))
             self.log_pdet, self.rank = np.sum(np.log(kept)), int(np.sum(values > least))
             self._null, self._eps = vectors[:, : size - self.rank].copy(), 1e3 * least
+
+    @property
+    def U(self) -> Array:
+        return self.whitened(np.eye(len(self._M))) if self._root is None else self._root
+
+    def whitened(self, x: Array) -> Array:
+        """`x @ U`."""
+        if self._root is not None:
+            return x @ self._root
+        columns = x.reshape(-1, x.shape[-1]).T
+        solved = linalg.solve_triangular(self._factor, columns, lower=True, check_finite=False)
+        return solved.T.reshape(x.shape)
 
     def _support_mask(self, x: Array) -> Any:
         return np.linalg.norm(x @ self._null, axis=-1) < self._eps
@@ -93,7 +110,7 @@ class FactoredCovariance(PolyfillClass):
         self.rank, self.log_pdet = np.int64(psd.rank), psd.log_pdet
 
     def _whiten(self, x: Array) -> Array:
-        return x @ self._psd.U
+        return self._psd.whitened(x)
 
     def _support_mask(self, x: Array) -> Any:
         return self._psd._support_mask(x)

@@ -29,12 +29,26 @@ _SPECIAL_AT_ZERO = ("genextreme", "genpareto", "kappa4", "skewnorm")
 _NEAR_ZERO = 2e-5
 
 
+def _is_usual(value: Any) -> bool:
+    """A few families have settings, or parse their arguments in a way of their own."""
+    if not (isinstance(value, stats.rv_continuous | stats.rv_discrete) and is_stock(value)):
+        return False
+    parser = getattr(value, "_parse_args", None)
+    return parser is not None and parser.__code__.co_filename == "<string>"
+
+
+FAMILIES = tuple(filter(_is_usual, vars(stats).values()))
+_NAMES = "".join(f" {family.name} " for family in FAMILIES)
+
+
 def family_of(distribution: Any) -> Any:
     """The family, such as `stats.norm`, of which it is an unchanged copy. Others are declined."""
-    if is_stock(distribution):
-        return distribution
-    name = current_attribute(distribution, "name")
-    family: Any = getattr(stats, name, None) if isinstance(name, str) else None
+    name = distribution.name if is_stock(distribution) else current_attribute(distribution, "name")
+    if not isinstance(name, str) or f" {name} " not in _NAMES:
+        raise NotImplementedError
+    family = getattr(stats, name)
+    if distribution is family:
+        return family
     if type(distribution) is not type(family):
         raise NotImplementedError
     a, b, bad = [current_attribute(distribution, each) for each in ("a", "b", "badvalue")]
@@ -83,15 +97,14 @@ def _smoothed(value: Any, family: Any, method: str, shape: Shapes, args: Shapes)
 
 
 def _as_double(values: Any) -> Any:
-    """SciPy's results are float64, and those without an axis are scalars."""
-    return np.asarray(values, np.float64) if np.ndim(values) else np.float64(values)
+    """SciPy's results are float64 in C order, and those without an axis are scalars."""
+    return np.asarray(values, np.float64, order="C") if np.ndim(values) else np.float64(values)
 
 
 def _are_valid(family: Any, shapes: Shapes) -> Any:
-    valid = np.True_
-    for each in shapes:  # Not every family's test has the shape of all its parameters.
-        valid = valid & ((each == each) | True)
-    return valid & (family._argcheck(*shapes) != 0)
+    """In the shape of all the parameters, though a family's test may leave some out."""
+    valid, shape = family._argcheck(*shapes) != 0, np.broadcast_shapes(*map(np.shape, shapes))
+    return np.broadcast_to(valid, shape) if shape else np.bool(valid)
 
 
 def _at(family: Any, method: str, x: Any, *shapes: Any) -> Any:

@@ -8,12 +8,19 @@ from scipy import special
 
 from tostatic.transpiler.library.arguments import pick
 from tostatic.transpiler.library.differentiation import derivative_order
+from tostatic.transpiler.library.intrinsics import surely
 from ....core.context import NumPyCode, Rule, Rules
 from ..differences import chained
 from .tools import Slopes, central_difference, log_distance, zero
 
 # The slope of the order v is half the sum of the orders v - 1 and v + 1, with these signs.
 _OSCILLATING, _GROWING, _DECAYING = (1, -1), (1, 1), (-1, -1)
+_OF_ORDERS_0_AND_1 = {  # These take a small part of the general function's time.
+    special.jv: (special.j0, special.j1),
+    special.yv: (special.y0, special.y1),
+    special.iv: (special.i0, special.i1),
+    special.ive: (special.i0e, special.i1e),
+}
 
 
 def _by_order(function: Any) -> NumPyCode:
@@ -33,9 +40,17 @@ def _by_argument(function: Any, signs: tuple[int, int], side: int) -> NumPyCode:
     def of_both(v: Any, x: Any) -> Any:
         return (signs[0] * function(v - 1, x) + signs[1] * function(v + 1, x)) / 2
 
+    quick = _OF_ORDERS_0_AND_1.get(function)
+
     def slope(y: Any, v: Any, x: Any) -> Any:
         if derivative_order():
             return of_both(v, x)
+        if quick and np.ndim(v) == 0 and not np.iscomplexobj(x):
+            if surely(v == 0):
+                return signs[1] * quick[1](x)
+            if surely(v == 1) or surely(v == 2):
+                found = signs[0] * quick[0 if surely(v == 1) else 1](x) - v * (y / x)
+                return pick(x == 0, of_both(v, x.dtype.type(0)), found)
         v = np.abs(v) if signs == _DECAYING else v  # These are even in the order.
         found = signs[side > 0] * function(v + side, x) + side * v * (y / x)
         return pick(x == 0, of_both(v, x.dtype.type(0)), found)

@@ -34,6 +34,11 @@ def _expn_slope(y: Any, n: Any, x: Any) -> Any:
     return pick(n < 1, -y * (1 + 1 / x), -special.expn(np.maximum(n - 1, 0), x))
 
 
+def _hyp1f1_slope(y: Any, a: Any, b: Any, x: Any) -> Any:
+    """At a pole in `b` SciPy may still give a polynomial, for which the formula does not hold."""
+    return pick((b <= 0) & (b == np.rint(b)), np.nan, a / b * special.hyp1f1(a + 1, b + 1, x))
+
+
 def _lambertw(t: Any, y: Any, z: Any, k: Any = 0, tol: Any = 1e-8) -> Any:
     return chained(t, y, np.exp(-y) / (1 + y))
 
@@ -95,7 +100,7 @@ SLOPES: Slopes = {
     special.ellipeinc: (lambda y, phi, m: _amplitude(phi, m), None),
     special.ellipj: (lambda y, u, m: (y[1] * y[2], -y[0] * y[2], -m * y[0] * y[1], y[2]), None),
     special.hyp0f1: (None, lambda y, b, x: special.hyp0f1(b + 1, x) / b),
-    special.hyp1f1: (None, None, lambda y, a, b, x: a / b * special.hyp1f1(a + 1, b + 1, x)),
+    special.hyp1f1: (None, None, _hyp1f1_slope),
     special.hyperu: (None, None, lambda y, a, b, x: -a * special.hyperu(a + 1, b + 1, x)),
     special.hyp2f1: (
         *(None, None, None),
