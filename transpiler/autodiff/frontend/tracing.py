@@ -18,6 +18,7 @@ from tostatic.transpiler.record import current
 from tostatic.transpiler.record.control import throws
 from tostatic.transpiler.record.core.decisions import Decisions
 from tostatic.transpiler.record.core.errors import Declined, Unreachable, Unsupported
+from tostatic.transpiler.record.python.exact_calls import inexactly
 from tostatic.transpiler.record.recording import Tracer
 from tostatic.transpiler.record.values.array import SymArray, numeric, only_element
 from tostatic.transpiler.record.values.dispatch import inline
@@ -109,7 +110,8 @@ class InlineTracer(RuleTracer):
                     yield found.operand if found.ndim else only_element(found.operand)
 
         try:
-            record_into(region, body, "reverse" if differentiated else None)
+            with inexactly():  # A derivative has no bits of NumPy's to keep.
+                record_into(region, body, "reverse" if differentiated else None)
         except (Declined, Unsupported, Unreachable):
             return False
         return True
