@@ -66,10 +66,10 @@ static __attribute__((unused)) void ts_solve_dense(char **data, const intptr_t *
         holds = ts_all_finite(a, n, n, size) && ts_all_finite(x, n, sides, size);
         double norm = holds ? ts_complete(d, a, n) : 0, reciprocal_condition;
         if (holds && d->structure == TS_DEFINITE)
-            holds = !TS_RUN(d->potrf, d->lower ? "L" : "U", &n, memcpy(copy, space, n * n * size), &n);
-        holds = holds && norm < 1e300 && !TS_RUN(d->getrf, &n, &n, space, &n, pivots) &&
-                !TS_RUN(d->gecon, "1", &n, space, &n, &norm, &reciprocal_condition, work, work + 4 * n * size) &&
-                reciprocal_condition > 1e-13 && !TS_RUN(d->getrs, "N", &n, &sides, space, &n, pivots, x.data, &n);
+            holds = !TS_INFO_OF(d->potrf, d->lower ? "L" : "U", &n, memcpy(copy, space, n * n * size), &n);
+        holds = holds && norm < 1e300 && !TS_INFO_OF(d->getrf, &n, &n, space, &n, pivots) &&
+                !TS_INFO_OF(d->gecon, "1", &n, space, &n, &norm, &reciprocal_condition, work, work + 4 * n * size) &&
+                reciprocal_condition > 1e-13 && !TS_INFO_OF(d->getrs, "N", &n, &sides, space, &n, pivots, x.data, &n);
         ts_copy_matrix(TS_MATRIX(d->inputs, 2 * d->inputs), x, n, sides, size);
     }
     if (!holds) feraiseexcept(FE_INVALID);
@@ -91,8 +91,8 @@ static __attribute__((unused)) void ts_factor_dense(char **data, const intptr_t 
         char *at[3];
         TS_UPTO(j, 1 + d->results) at[j] = data[j] + problem * strides[j];
         ts_copy_matrix(a, TS_MATRIX(0, 0), n, n, size);
-        if (!ts_all_finite(a, n, n, size) || (d->structure ? TS_RUN(d->potrf, d->lower ? "L" : "U", &n, space, &n)
-                                                           : TS_RUN(d->getrf, &n, &n, space, &n, pivots))) {
+        if (!ts_all_finite(a, n, n, size) || (d->structure ? TS_INFO_OF(d->potrf, d->lower ? "L" : "U", &n, space, &n)
+                                                           : TS_INFO_OF(d->getrf, &n, &n, space, &n, pivots))) {
             feraiseexcept(FE_INVALID);
             break;
         }
@@ -121,7 +121,7 @@ static __attribute__((unused)) void ts_eigh_dense(char **data, const intptr_t *l
         char *at[3];
         TS_UPTO(j, 3) at[j] = data[j] + problem * strides[j];
         ts_copy_matrix(TS_FORTRAN(space, n, size), TS_MATRIX(0, 0), n, n, size);
-#define TS_EVR(...) TS_RUN(evr, "V", "A", triangle, &n, space, &n, &zero, &zero, &one, &n, &zero, &found, values, \
+#define TS_EVR(...) TS_INFO_OF(evr, "V", "A", triangle, &n, space, &n, &zero, &zero, &one, &n, &zero, &found, values, \
                            vectors, &n, support, work, &room, __VA_ARGS__, &room)
         fexcept_t flags; /* The routine finds out how NaN and infinity behave by making them. */
         fegetexceptflag(&flags, FE_ALL_EXCEPT);
@@ -154,14 +154,14 @@ static __attribute__((unused)) void ts_qr_dense(char **data, const intptr_t *len
         char *at[3];
         TS_UPTO(j, 3) at[j] = data[j] + problem * strides[j];
         ts_copy_matrix(a, TS_MATRIX(0, 0), m, n, size);
-        if (!ts_all_finite(a, m, n, size) || TS_RUN(lapack[0], &m, &n, space, &m, reflectors, work, &room)) {
+        if (!ts_all_finite(a, m, n, size) || TS_INFO_OF(lapack[0], &m, &n, space, &m, reflectors, work, &room)) {
             feraiseexcept(FE_INVALID);
             break;
         }
         const ts_matrix r = TS_MATRIX(2, 4);
         ts_copy_matrix(r, a, p, n, size);
         TS_UPTO(i, p) TS_UPTO(j, i < n ? i : n) memset(TS_PLACE(r, i, j), 0, size);
-        TS_RUN(lapack[1], &m, &p, &k, space, &m, reflectors, work, &room);
+        TS_INFO_OF(lapack[1], &m, &p, &k, space, &m, reflectors, work, &room);
         ts_copy_matrix(TS_MATRIX(1, 2), a, m, p, size);
     }
     free(space);

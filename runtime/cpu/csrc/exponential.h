@@ -74,8 +74,8 @@ static double *ts_exponentiate(const ts_padded *p, double *space, int squarings)
 
 /* An inner loop "(m,m)->(m,m)", or "(m,m),(m,m)->(m,m)" for the derivative along the second matrix.
    Two last lengths give the number of inputs, and of the real parts in an element. */
-static __attribute__((unused)) void ts_exponential(char **data, const intptr_t *lengths, const intptr_t *strides,
-                                                   void *context) {
+static __attribute__((unused)) void ts_expm(char **data, const intptr_t *lengths, const intptr_t *strides,
+                                            void *context) {
     const intptr_t n = lengths[1], inputs = lengths[2], parts = lengths[3], *s = strides + inputs + 1;
     const intptr_t side = (n * parts + 3) / 4 * 4, area = side * side;
     char *memory = malloc((6 * inputs + 1) * area * sizeof(double) + 64);

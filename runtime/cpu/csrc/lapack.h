@@ -18,8 +18,8 @@ typedef struct ts_system {
     char *solution; /* In Fortran order. It holds the right-hand sides until LAPACK has run. */
 } ts_system;
 
-#define TS_RUN(routine, ...) ({ int info; ((void (*)())(routine).function)(__VA_ARGS__, &info); info; })
-#define TS_LAPACK(s, ...) TS_RUN((s)->lapack, __VA_ARGS__)
+#define TS_INFO_OF(routine, ...) ({ int info; ((void (*)())(routine).function)(__VA_ARGS__, &info); info; })
+#define TS_LAPACK(s, ...) TS_INFO_OF((s)->lapack, __VA_ARGS__)
 
 static bool ts_all_finite(ts_matrix a, intptr_t rows, intptr_t columns, intptr_t size) {
     if (a.row_step == size && a.column_step != size)

@@ -20,7 +20,7 @@ _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
 # By the text that needs each.
 _HEADERS = {"ts_borrow(": "draws.h", "ts_apply": "routines.h", "ts_solve_system": "lapack.h"}
 _HEADERS |= {"ts_compressed_": "compressed.h"}
-_HEADERS |= {"_dense, ": "dense.h", "ts_exponential}": "exponential.h"}
+_HEADERS |= {"_dense, ": "dense.h", "ts_expm}": "exponential.h"}
 
 
 def emit_c(loops: LoopProgram, mark: Marker = lambda step: []) -> Artifact:

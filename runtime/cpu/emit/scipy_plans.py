@@ -198,7 +198,7 @@ def _exponential(dtype: DType, *arrays: Any) -> Plan:
         ",".join(["(m,m)"] * len(arrays)) + "->(m,m)",
         arrays,
         work=f"999. + {parts**3}. * m * m * m",
-        loop="(ts_routine){{ts_exponential}}",
+        loop="(ts_routine){{ts_expm}}",
         lengths={"inputs": str(len(arrays)), "parts": str(parts)},
         domain=f"{parts} * m <= (TS_MOST_MULTIPLIES > {_SMALL**3} ? {_SMALL} : 24)",
         failure="TS_SETS_INVALID",

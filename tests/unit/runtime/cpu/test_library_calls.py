@@ -214,6 +214,15 @@ def test_small_exponentials_and_their_derivatives_agree_with_scipy(make):
     np.testing.assert_array_equal(compiled(stiff, stiff)[0], scipy.linalg.expm(stiff))
 
 
+def test_the_routines_share_a_program_with_draws_and_threaded_kernels():
+    def mixed(a, x, rng):
+        solved = scipy.linalg.solve(scipy.linalg.expm(a), rng.exponential(size=len(a)))
+        return np.exp(x) * solved.sum()
+
+    a, x = real(5, 5), real(100_000)
+    assert_by_pointer(mixed, lambda: (a, x, np.random.default_rng(0)), exact=False)
+
+
 def test_short_transforms_of_scipy_are_numpys():
     def short(x):
         return scipy.fft.irfft(scipy.fft.rfft(x, 30), norm="ortho"), scipy.fft.ifft2(x, workers=-1)
