@@ -111,3 +111,13 @@ def call_vectorized(vectorized: Any, /, *args: Any, **kwargs: Any) -> Array:
     if vectorized.excluded or vectorized.cache or vectorized.signature is not None:
         raise NotImplementedError
     return vectorize(vectorized.pyfunc, vectorized.otypes)(*args, **kwargs)
+
+
+def with_errstate(function: Any, every: Any, divide: Any, over: Any, under: Any, invalid: Any) -> Any:
+    """What `np.errstate` makes of a function that it decorates."""
+
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        with np.errstate(all=every, divide=divide, over=over, under=under, invalid=invalid):
+            return function(*args, **kwargs)
+
+    return decorated

@@ -11,8 +11,8 @@ from tostatic.program.host_ops import HostCall, LibraryCall, PythonCall
 from tostatic.program.location import Location
 from .frames import FrameStack
 
-# These polyfills, such as `sum` and `functools.reduce`, compute on their caller's behalf.
-_TRANSPARENT = (".library.python.prelude", ".library.python.standard")
+# These polyfills, such as `sum` and a frozen distribution's methods, act on their caller's behalf.
+_TRANSPARENT = (".python.prelude", ".python.standard", ".scipy.stats.frozen")
 
 
 class ErrorState:

@@ -49,7 +49,7 @@ from ..values.protocol import WRAPPERS, Reconstructor, SymbolicValue
 from ..values.scalars import SymScalar
 from ..values.text import LazyCall
 from ..view_casts.calls import is_view_cast
-from . import arrays, containers, devices, iterators
+from . import arrays, containers, decorators, devices, iterators
 from .external_state import ExternalList, ExternalState, RealObject, wrap_items
 
 
@@ -207,6 +207,8 @@ class InputTracker:
 
     def _recorded_function(self, real: FunctionType, source: Source) -> FunctionType:
         """A function with the same code, whose globals, cells and defaults are wrapped."""
+        if decorated := decorators.under_errstate(real, source):
+            return decorated
         is_ours = is_trusted(real.__globals__.get("__name__"))
 
         def fix(name: str) -> None:

@@ -89,6 +89,12 @@ def silenced(x):
     return y - y[::-1]
 
 
+class Decorated:
+    @np.errstate(divide="ignore", invalid="raise")
+    def logarithm(self, x):
+        return np.log(x)
+
+
 def by_elements(x):
     total = 0.0
     for value in x:
@@ -104,6 +110,7 @@ def unused(x):
 FUNCTIONS = {
     **{f.__name__: f for f in (in_place, guarded_quotient, scatter, stored_as_float32)},
     **{f.__name__: f for f in (python_floats, silenced, by_elements, unused)},
+    "decorated": lambda x: 1 / Decorated().logarithm(x),
     "chain": lambda x: np.sum(np.exp(-x * x) / x + x**0.5),
     "mean": lambda x: x.mean() + np.cumsum(x) + x.prod(),
     "norm": lambda x: x / np.linalg.norm(x),
@@ -190,6 +197,16 @@ def test_a_handler_gets_numpys_error(backend, capsys):
     expected, printed = halves_the_step(x, 2.0), capsys.readouterr().out
     assert compiled(halves_the_step, backend)(x, 2.0) == pytest.approx(expected)
     assert capsys.readouterr().out == printed
+
+
+def test_a_frozen_distribution_raises_as_scipys_does():
+    stats = pytest.importorskip("scipy.stats")
+
+    def density(x):
+        return stats.norm(0, x[0]).logpdf(x)
+
+    found = assert_alike(density, compiled(density), np.arange(3.0), all="raise")
+    assert found == "divide by zero encountered in divide"
 
 
 def test_a_call_into_python_keeps_the_state():
