@@ -113,7 +113,9 @@ def call_vectorized(vectorized: Any, /, *args: Any, **kwargs: Any) -> Array:
     return vectorize(vectorized.pyfunc, vectorized.otypes)(*args, **kwargs)
 
 
-def with_errstate(function: Any, every: Any, divide: Any, over: Any, under: Any, invalid: Any) -> Any:
+def with_errstate(
+    function: Any, every: Any, divide: Any, over: Any, under: Any, invalid: Any
+) -> Any:
     """What `np.errstate` makes of a function that it decorates."""
 
     def decorated(*args: Any, **kwargs: Any) -> Any:

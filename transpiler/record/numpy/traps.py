@@ -31,8 +31,10 @@ from ..core.recorder import Thunk, current
 from ..core.transaction import Transaction
 from ..core.writes import next_serial
 from ..values.array import SymArray
+from ..values.bound import Bound
 from ..values.emitting import when
 from ..values.folding import is_constant
+from ..values.function import SymFunction
 from ..values.protocol import Reconstructor
 from ..values.scalars import SymScalar, trapped
 from .symptoms import Symptoms, may_fail
@@ -50,20 +52,28 @@ def _trapped(function: Any, args: Sequence[Any], kwargs: dict[str, Any], record:
         errors.open_call = outer
     errors.by_line[rec.location()] = traps
     owner = getattr(function, "__self__", None)
-    if owner in (math, cmath) or rec.frames.users_call_at != users_call_at:
-        return result  # Python's functions ignore the traps, and a callback must not run twice.
-    nodes, region.nodes[first:] = region.nodes[first:], []
+    nodes, calls_back = region.nodes[first:], rec.frames.users_call_at != users_call_at
+    if owner in (math, cmath) or calls_back or not _can_be_repeated(given, nodes):
+        return result  # Python's functions ignore the traps, and a callback has tests of its own.
+    del region.nodes[first:]
     search = _Search(Symptoms(Editor(region, rec.location()), traps), nodes, since)
     search.wraps = owner is _operator or function is abs
     if isinstance(function, np.ufunc) and "where" in kwargs:
         search.heed_where()
     search.among_hoisted(result, given)
     rest = search.up_to_write()
-    found = _fails(function, args, kwargs, traps) if is_constant(given) else search.verdict()
+    is_folded = not nodes and is_constant((*given, result))
+    found = _fails(function, args, kwargs, traps) if is_folded else search.verdict()
     if found != FALSE:
         _confirm_if(found, function, args, kwargs, {v for node in rest for v in _written(node)})
     region.nodes += rest
     return result
+
+
+def _can_be_repeated(given: Sequence[object], nodes: list[Node]) -> bool:
+    """Not a call that draws numbers, or that is given a function."""
+    draws = any(node.effects.irrevocable for node in Region(nodes=nodes).walk())
+    return not draws and not any(isinstance(each, SymFunction | Bound) for each in given)
 
 
 class _Search:

@@ -209,6 +209,19 @@ def test_a_frozen_distribution_raises_as_scipys_does():
     assert found == "divide by zero encountered in divide"
 
 
+def test_no_draw_is_repeated():
+    stats = pytest.importorskip("scipy.stats")
+
+    def drawn(x):
+        return stats.norm.rvs(0, 1), stats.norm.rvs(x, 1e308, 9), np.random.random()
+
+    found = []
+    for function in (drawn, compiled(drawn)):
+        np.random.seed(0)
+        found.append(outcome(function, np.nan, invalid="raise")[0][::2])
+    assert found[0] == found[1]
+
+
 def test_a_call_into_python_keeps_the_state():
     @tostatic.not_to_static(returns=np.zeros(1))
     def logarithm(x):
