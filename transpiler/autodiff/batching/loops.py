@@ -24,7 +24,7 @@ from .uniformity import Uniformity
 
 Example: TypeAlias = Callable[[Operand], Any]
 
-_VECTOR_CHUNK, _PRODUCT_CHUNK = 32, 256  # The iterations at a time, for each sort of body.
+_VECTOR_CHUNK, _PRODUCT_CHUNK = 32, 128  # The iterations at a time, for each sort of body.
 _FEW_NODES = 100
 _SHORT = 32  # The elements of an array that is too small for vectors of its own.
 

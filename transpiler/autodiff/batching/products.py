@@ -27,11 +27,15 @@ _SHORT_SUM = 8  # A fused loop is quicker for sums of up to this many terms,
 _SMALL_PRODUCT = 12**3  # and for up to this many multiplications in all.
 
 
-def recognise_products(builder: Editor, region: Region) -> int:
-    """Rewrite the region in place, and give the number of sums that have become products."""
+def recognise_products(builder: Editor, region: Region, identity: Operand | None = None) -> int:
+    """Rewrite the region in place, and give the number of sums that have become products.
+
+    `identity` is a free variable that holds the identity matrix, by which nothing is multiplied.
+    """
     d, count = Arithmetic(builder), 0
     memory = AliasAnalysis(as_program(region))
     written = memory.written()
+    units = _copies_of(identity, region, written)
     for home in list(regions_in(region)):
         for node in list(filter(_is_sum, home.nodes)):
             assert isinstance(node.op, ops.Reduce)
@@ -39,7 +43,7 @@ def recognise_products(builder: Editor, region: Region) -> int:
             splits = [_Split.of(term, node.op.axes) for term in terms]
             are_fixed = written.isdisjoint(memory.roots(*terms))
             if any(splits) and are_fixed and all(term.region is home for term in terms):
-                _replace(d, home, node, terms, splits)
+                _replace(d, home, node, terms, splits, units)
                 count += 1
     return count
 
@@ -58,6 +62,38 @@ def _terms(array: Operand, home: Region, written: Collection[Value]) -> list[Val
         if array.region is home and are_alike and array not in written:
             return [term for each in node.operands for term in _terms(each, home, written)]
     return [array]
+
+
+def _copies_of(
+    array: Operand | None, region: Region, written: Collection[Value]
+) -> set[Operand | None]:
+    """The array, and those of its copies that are never written."""
+    found = {array}
+    for node in region.nodes:
+        is_copy = isinstance(node.op, ops.Map) and node.op.function == "cast"
+        if is_copy and _is_whole_view(node.operands[0], found) and node.results[0] not in written:
+            found.add(node.results[0])
+    return found
+
+
+def _is_whole_view(array: Operand, squares: Collection[Operand | None]) -> bool:
+    """Whether the array is one of these square matrices, or all of one, transposed or not."""
+    shape = array.shape
+    if len(shape) != 2 or not shape[0].same(shape[1]):
+        return False
+    axes = {0, 1}
+    while array not in squares:
+        node = array.node if isinstance(array, Value) else None
+        if node is None or not isinstance(node.op, ops.View):
+            return False
+        array, *rest = node.operands
+        _, steps, starts = node.op.window(rest)
+        links = [link for link in node.op.links if link[0] in axes]
+        is_plain = all(known(n) == 1 for n in steps) and all(known(n) == 0 for n in starts)
+        if not is_plain or len(links) != 2 or {axis for axis, _ in links} != axes:
+            return False
+        axes = {to for _, to in links}
+    return len(axes) == 2 and array.shape[0].same(shape[0])
 
 
 def _repeated_axes(array: Operand) -> set[int]:
@@ -108,6 +144,7 @@ def _replace(
     node: Node,
     terms: Sequence[Value],
     splits: Sequence[_Split | None],
+    units: Collection[Operand | None],
 ) -> None:
     """The sum becomes a copy of the total of its terms' own sums."""
     assert isinstance(node.op, ops.Reduce)
@@ -116,7 +153,7 @@ def _replace(
     for term, split in zip(terms, splits, strict=True):
         if split is not None:
             with d.builder.inserting(home, term.node):  # Its factors may be written later.
-                products[term] = _product(d, term, split)
+                products[term] = _product(d, term, split, units)
     with d.builder.inserting(home, previous(home, node)):
         sums = [products.get(term) or d.sum(term, axes) for term in terms]
         total = d.map("add", d.total(sums), node.operands[1])
@@ -124,7 +161,9 @@ def _replace(
     node.op, node.operands = ops.Map("cast", result.type), (total,)
 
 
-def _product(d: Arithmetic, term: Value, split: _Split) -> Operand:
+def _product(
+    d: Arithmetic, term: Value, split: _Split, units: Collection[Operand | None]
+) -> Operand:
     assert term.node is not None and isinstance(term.node.op, ops.Map)
     stack, rows, inner, columns = split
 
@@ -143,10 +182,13 @@ def _product(d: Arithmetic, term: Value, split: _Split) -> Operand:
         factors, rows, columns = factors[::-1], columns, rows
     a, b = map(matrices, factors, (rows, inner), (inner, columns))
     call = Call(_PRODUCTS[term.node.op.function], (Slot(0), Slot(1)))
-    found = matrix_call(d, call, a, b, (*a.shape[:-1], b.shape[-1]))
+    shape = (*a.shape[:-1], b.shape[-1])
+    is_unit = [not stack and _is_whole_view(each, units) for each in (a, b)]
+    found = d.resized(b if is_unit[0] else a, shape) if any(is_unit) else None
+    found = matrix_call(d, call, a, b, shape) if found is None else d.copy(found)
     axes = [*stack, *rows, *columns]
     if len(axes) > len(found.shape):
-        found = d.one(ops.Reshape(), found, *lengths(axes))
+        found = d.one(ops.Reshape(), d.in_c_order(found), *lengths(axes))
     return d.transposed(found, [axes.index(axis) for axis in sorted(axes)])
 
 

@@ -30,11 +30,17 @@ Sweep: TypeAlias = Callable[[Arithmetic, Operands], Operands]
 
 
 def batched_derivative(
-    d: Arithmetic, sweep: Sweep, function: Region, seeds: Operands, lanes: Affine
+    d: Arithmetic,
+    sweep: Sweep,
+    function: Region,
+    seeds: Operands,
+    lanes: Affine,
+    are_units: bool = False,
 ) -> list[Operand]:
     """Emit `sweep` for seeds whose last axis has `lanes` elements. The results have that axis too.
 
     `function` is the isolated region that `sweep` differentiates. Its effects happen once.
+    With `are_units`, the lanes of the seeds are the unit vectors, in order.
     """
     own_values = [value for node in function.nodes for value in node.results]
     own_effects = _effects_of(function)
@@ -47,8 +53,11 @@ def batched_derivative(
         and not found.varies(*own_values)
         and own_effects.isdisjoint(found.touched)
     ):
-        results = batch(d.builder, found, [*map(d.in_c_order, seeds)], lanes)
-        recognise_products(d.builder, region)
+        given = [*map(d.in_c_order, seeds)]
+        results = batch(d.builder, found, given, lanes)
+        is_identity = are_units and [len(each.shape) for each in given] == [2]
+        is_kept = is_identity and found.memory.written().isdisjoint(placeholders)
+        recognise_products(d.builder, region, given[0] if is_kept else None)
         move_nodes(d.builder.region, region)
         return results
     region = _repeatable(d, region)

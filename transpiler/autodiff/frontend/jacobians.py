@@ -133,7 +133,9 @@ def _by_columns(d: Arithmetic, recorded: RecordedCall) -> list[list[Operand]]:
     """The blocks for each result and each argument, by forward mode."""
     shapes = [each.shape for each in recorded.inputs]
     seeds, starts, lanes = _unit_vectors(d, shapes, recorded.inputs)
-    found = batched_derivative(d, _sweep(recorded, False), recorded.region, seeds, lanes)
+    found = batched_derivative(
+        d, _sweep(recorded, False), recorded.region, seeds, lanes, are_units=True
+    )
     return _blocks(d, found, starts, shapes)
 
 
@@ -144,7 +146,7 @@ def _by_rows(d: Arithmetic, recorded: RecordedCall) -> list[list[Operand]]:
         return [[*sweep(d, [constant(1, dtype_of(outputs[0]))])]]
     shapes = result_shapes(d, recorded.region)
     seeds, starts, lanes = _unit_vectors(d, shapes, outputs)
-    found = batched_derivative(d, sweep, recorded.region, seeds, lanes)
+    found = batched_derivative(d, sweep, recorded.region, seeds, lanes, are_units=True)
     by_argument = _blocks(d, found, starts, shapes)
     return [
         [_rotated(d, each[k], len(shape)) for each in by_argument] for k, shape in enumerate(shapes)
@@ -171,6 +173,8 @@ def _unit_vectors(
     d: Arithmetic, shapes: Sequence[Shape], likes: Operands
 ) -> tuple[list[Operand], Shape, Affine]:
     """Seeds that give each element a lane; the first lane of each seed; and how many there are."""
+    if [len(shape) for shape in shapes] == [1] and not current().options.final:
+        current().prove_or_guard_nonnegative(shapes[0][0] - 1)  # Then the seed is square.
     starts = list(accumulate(map(d.count, shapes), initial=Affine(0)))
     lanes, seeds = integers.maximum(d.builder, starts.pop(), Affine(1)), []
     for shape, start, like in zip(shapes, starts, likes, strict=True):

@@ -109,6 +109,15 @@ def test_control_flow_lists_and_aliases_are_batched_right(case):
     assert_jacobians(case.function, *vectors())
 
 
+@MODES
+def test_no_matrix_is_multiplied_by_the_identity(mode):
+    linear = jacobian(slow(lambda x, a: a @ x), mode=mode)
+    given = np.where(WIDE > 1, np.nan, WIDE)
+    assert "matmul" not in str(linear.program(SQUARE[0], given))
+    assert_array_equal(linear(SQUARE[0], given), given)
+    assert not np.shares_memory(linear(SQUARE[0], given), given)
+
+
 def test_a_matrix_times_all_the_tangents_is_one_product():
     def function(x):
         return np.tanh((SQUARE * x[0]) @ x) @ SQUARE
@@ -116,6 +125,7 @@ def test_a_matrix_times_all_the_tangents_is_one_product():
     x = np.linspace(0, 0.1, 14)
     assert "matmul" in str(jacobian(function).program(x))
     assert_jacobians(function, x)
+    assert_jacobians(lambda x: SQUARE @ x[::-1] + SQUARE[:, :13] @ x[1:] + x[:13] @ WIDE, x)
 
 
 @pytest.mark.parametrize("mode", natively(["forward", "reverse"], 2))
