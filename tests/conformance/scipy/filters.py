@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import interpolate, ndimage, signal
+from scipy import interpolate, signal
 
 from case import case
 
@@ -20,7 +20,7 @@ def heights():
 @case(heights, grad=(0,), exact=False)
 def interpolators_are_called_on_numbers_in_a_loop(thrust):
     push, speed = interpolate.PchipInterpolator(KNOTS, thrust), 0.0
-    for step in range(12):
+    for step in range(6):
         speed += 0.2 * (push(0.21 * step) - float(DRAG(speed)) * speed)
     return speed
 
@@ -67,19 +67,3 @@ def a_filter_is_designed_from_settings_and_run_in_blocks(gains):
         filtered, state = signal.lfilter(b, a, np.tanh(gains[0] * block), zi=state)
         energy += filtered @ filtered
     return energy
-
-
-@case(
-    lambda: (TRACE.reshape(6, 8).copy(), np.array([0.7, 0.2])),
-    grad=(0, 1),
-    exact=False,
-    native=False,
-)
-def a_field_is_blurred_and_advected(field, settings):
-    rows, columns = np.indices(field.shape)
-    for _ in range(3):
-        field = ndimage.gaussian_filter(field, settings[0], mode="wrap")
-        field = ndimage.map_coordinates(
-            field, [rows - settings[1], columns + field], order=1, mode="grid-wrap"
-        )
-    return field

@@ -8,7 +8,8 @@ defines or imports. A module has any of these lists:
     VALUES        values or errors alone
 
 Each call must compile whole. A module may set `TOLERANCE`, for calls that are too noisy for finite
-differences to reach 1e-5.
+differences to reach 1e-5. A long table may set `RARITY`: its calls are sampled so many times less
+often, though CI still checks all of their values.
 """
 
 import collections

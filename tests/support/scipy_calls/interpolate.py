@@ -27,6 +27,7 @@ def closed(values):
     return np.concatenate([values[:-1], values[:1]])
 
 
+RARITY = 6
 SMOOTH = lines("""
 SPLINE(reals)
 SPLINE(x, 1)
@@ -117,6 +118,7 @@ interpolate.CubicSpline(GRID, v).derivative().roots(extrapolate=False)
 interpolate.InterpolatedUnivariateSpline(reals, v).roots()
 interpolate.sproot(interpolate.splrep(GRID, v))
 np.interp(v, reals, w, period=x + 2)
+interpolate.RectBivariateSpline(GRID[:5], GRID[:6], m).integral(x, 9, 2, 0.1)
 """)
 VALUES = lines("""
 SPLINE(wild)

@@ -25,16 +25,18 @@ def sections(values):
     return SOS + np.outer(values[:3], [1, 1, 1, 0, 1, 1]) / 50
 
 
+RARITY = 6
 SMOOTH = lines("""
 signal.fftconvolve(long, v)
 signal.fftconvolve(two, m, 'valid')
 signal.fftconvolve(m, v[None, :4], 'same', axes=1)
 signal.fftconvolve(LONG * x, LONG[:300] + s, 'same')
 signal.fftconvolve(wide[:, :2].repeat(9, 1), wide.repeat(2, 0) * 1j)
+signal.oaconvolve(np.tile(LONG, 7) * x, LONG[:130] + s, 'valid')
 signal.oaconvolve(v, long, 'same')
 signal.convolve(v, long, 'same')
 signal.convolve(t, stacked[:2], method='direct')
-signal.convolve(LONG * x, LONG + s)
+signal.convolve(LONG.repeat(2) * x, LONG.repeat(2) + s)
 signal.correlate(long, v[:4] + 1j * w[:4], 'same')
 signal.correlate(two, m, 'valid')
 signal.convolve2d(m, four, 'same', 'symm')
@@ -142,6 +144,9 @@ long[signal.find_peaks(long, distance=k)[0]]
 signal.find_peaks(wave(v), x, width=1)[1]['widths']
 signal.peak_prominences(long, signal.argrelmax(long)[0])
 signal.peak_widths(long, signal.find_peaks(long)[0], x)
+signal.dlsim(signal.StateSpace(*oscillator(x)).to_discrete(0.1), v)
+signal.dlsim(signal.dlti([x], [2, x], dt=0.5), v)
+signal.dlsim(signal.lti([x], [1, x]).to_discrete(x, 'bilinear'), v)
 """)
 VALUES = lines("""
 signal.fftconvolve(wild, v)
@@ -165,4 +170,6 @@ signal.savgol_filter(v, 9, 2)
 signal.welch(long)
 signal.welch(long, nperseg=4, noverlap=4)
 signal.lsim(([1], [1, x]), v, v * v)
+signal.StateSpace(*oscillator(x), dt=x)
+signal.lti([x], [2, 1]).num
 """)

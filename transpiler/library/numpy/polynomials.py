@@ -18,10 +18,10 @@ def short_length(n: int) -> int:
     return constant_if_small(n, _MOST_UNROLLED)
 
 
-def without_trailing_zeros(c: Array) -> Array:
+def without_trailing_zeros(c: Array, tolerance: float = 0.0) -> Array:
     """One term stays. The derivatives by those that go would be lost, so they are NaN."""
     n = len(c)
-    while n > 1 and np.all(c[n - 1] == 0):
+    while n > 1 and np.all(np.abs(c[n - 1]) <= tolerance):
         n -= 1
     if not derivative_order():
         return c[:n]

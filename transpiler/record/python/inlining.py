@@ -11,6 +11,7 @@ from typing import Any
 from tostatic.transpiler.calltime.break_policy import Mode
 from tostatic.transpiler.calltime.markers import UNSET
 from tostatic.transpiler.calltime.origins import is_generated, is_installed, is_standard
+from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code
 from tostatic.transpiler.rewrite.errors import TooLong
 from tostatic.transpiler.rewrite.normal_form import normal_form
@@ -18,9 +19,10 @@ from tostatic.transpiler.rewrite.regions import whole_function
 from ..breaks.policy import breaks
 from ..control.arms import run_code
 from ..control.generators import UsersGenerator
-from ..core.errors import Foreign
+from ..core.errors import Declined, Foreign, Unsupported
 from ..core.frames import RecordedGlobals
 from ..core.recorder import Body, Stop, current
+from ..values.instance import Instance
 from ..values.iterator import Generator
 from .recursion import record_call
 from .summaries import call_or_reuse
@@ -36,6 +38,10 @@ def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
         rec.frames.inlined.append(original)
         try:
             result = run_code(rewritten, *args, **kwargs)
+        except Declined:
+            if rec.frames.in_library or not _is_polyfill_method(original, args):
+                raise
+            raise Unsupported(f"`{original.co_name}` cannot take these arguments") from None
         finally:
             rec.frames.inlined.pop()
         return None if result is UNSET else result
@@ -48,6 +54,12 @@ def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
         return start()
     produce = partial(_run_generator, start)
     return UsersGenerator(produce) if scope.is_users else Generator(produce)
+
+
+def _is_polyfill_method(code: CodeType, args: tuple[Any, ...]) -> bool:
+    """Unlike a decomposition, it has no host call to give way to, and so leaves the statement."""
+    is_own = bool(args) and isinstance(args[0], Instance) and issubclass(args[0].cls, PolyfillClass)
+    return is_own and "." in code.co_qualname
 
 
 def _rewritten(function: FunctionType, scope: RecordedGlobals) -> FunctionType:

@@ -21,7 +21,13 @@ EVERYTHING, IN_CI = map(os.environ.get, ("TOSTATIC_TEST_ALL", "EVERY_NATIVE_CASE
 def sampled(order, plain, in_ci):
     """One in `plain` or `in_ci` of the rows that have derivatives of this order."""
     every = 1 if EVERYTHING else in_ci if IN_CI else plain
-    chosen = [r for r in rows() if r.order >= order and not random.Random(r.call).randrange(every)]
+    takes_all = EVERYTHING or (every == 1 and not order)
+
+    def is_chosen(row):
+        rarity = 1 if takes_all else getattr(row.table, "RARITY", 1)
+        return row.order >= order and not random.Random(row.call).randrange(every * rarity)
+
+    chosen = [*filter(is_chosen, rows())]
     return pytest.mark.parametrize("row", chosen, ids=label)
 
 

@@ -301,6 +301,13 @@ def on_surface(self: Any, x: Any, y: Any, dx: Any = 0, dy: Any = 0, grid: Any = 
     return np.asarray(weighted_sum(self.tck[2].reshape(counts), stencils))
 
 
+@surface_method("integral")
+def volume(self: Any, xa: Any, xb: Any, ya: Any, yb: Any) -> float:
+    (tx, ty, c), (kx, ky) = self.tck[:3], [as_degree(k) for k in self.degrees]
+    across = bsplines.integral(tx, c.reshape(len(tx) - kx - 1, len(ty) - ky - 1), kx, xa, xb, False)
+    return float(bsplines.integral(ty, across, ky, ya, yb, False))
+
+
 record_as_written(function_of(RectBivariateSpline, "ev"))
 record_as_written(
     *[function_of(UnivariateSpline, f"get_{name}") for name in ("knots", "coeffs", "residual")]

@@ -1,3 +1,13 @@
 """Library code for `scipy.signal`."""
 
-from . import convolution, design, peaks, rates, recursive, responses, spectra, systems  # noqa: F401 (they fill the registry)
+from . import (  # noqa: F401 (they fill the registry)
+    convolution,
+    design,
+    peaks,
+    rates,
+    recursive,
+    responses,
+    spectra,
+    system_classes,
+    systems,
+)

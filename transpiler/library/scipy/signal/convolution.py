@@ -12,7 +12,8 @@ from ...differentiation import derivative_order, detached, with_derivatives
 from ...intrinsics import assume, guarded, on_host, surely
 from ..ndimage.windows import for_each_axis, unless_not_finite, window_axes, windows_of
 
-_MOST_TAPS = 200  # Up to so many products for each result, they cost less than three transforms.
+_MOST_TAPS = 128  # Up to so many products for each result, they cost less than three transforms.
+_TAPS_TO_A_BLOCK = 5
 _BOUNDARIES = ("fill", "wrap", "symm"), ("constant", "wrap", "symmetric")
 
 
@@ -66,25 +67,43 @@ def by_windows(
     return np.sum(windows * np.expand_dims(kernel, axes), window_axes(len(axes)))
 
 
-def fast_length(n: int) -> int:
-    """The least length from `n` on that is a power of two times 1, 3, 5, 9, 15 or 27."""
+def _fast_length(n: int) -> int:
+    """The least length from `n` on that is a power of two times one of a few small factors."""
     best = 2 * n
-    for length in (1, 3, 5, 9, 15, 27):
+    for length in (1, 3, 5, 9, 15, 25, 45, 75):
         while length < n:
             length *= 2
         best = min(best, length)
     return max(best, 1)
 
 
+def _circular(a: Array, b: Array, sizes: list[int], axes: tuple[int, ...]) -> Array:
+    if a.dtype.kind == "c":
+        return np.fft.ifftn(np.fft.fftn(a, sizes, axes) * np.fft.fftn(b, sizes, axes), sizes, axes)
+    return np.fft.irfftn(np.fft.rfftn(a, sizes, axes) * np.fft.rfftn(b, sizes, axes), sizes, axes)
+
+
 def _by_transforms(a: Array, b: Array, axes: tuple[int, ...], margins: Any) -> Array:
-    sizes = [fast_length(a.shape[axis] + b.shape[axis] - 1) for axis in axes]
-    forth, back = (
-        (np.fft.fftn, np.fft.ifftn) if a.dtype.kind == "c" else (np.fft.rfftn, np.fft.irfftn)
-    )
-    found = back(forth(a, sizes, axes) * forth(b, sizes, axes), sizes, axes)
+    """The transforms are so long that what wraps around lands only in the part that is cut off."""
+    sizes = [
+        _fast_length(max(a.shape[k] + max(ends), b.shape[k])) for k, ends in zip(axes, margins)
+    ]
+    found = _circular(a, b, sizes, axes)
     for axis, (before, after) in zip(axes, margins):
         found = found[along(axis, slice(b.shape[axis] - 1 - before, a.shape[axis] + after))]
     return found
+
+
+def _by_blocks(a: Array, b: Array, axis: int, margin: tuple[int, int]) -> Array:
+    """Overlap-save: many short transforms, which stay in the cache and run side by side."""
+    a, b, taps = np.moveaxis(a, axis, -1), np.moveaxis(b, axis, -1), b.shape[axis]
+    size, count = _fast_length(_TAPS_TO_A_BLOCK * taps), a.shape[-1] + sum(margin) - taps + 1
+    step = size - taps + 1
+    ends = margin[0], margin[1] + -count % step
+    blocks = windows_of(a, (a.ndim - 1,), [size], [ends], "constant", 0)[..., ::step, :]
+    found = _circular(blocks, b[..., None, :], [size], (-1,))[..., taps - 1 :]
+    joined = found.reshape((*found.shape[:-2], found.shape[-2] * found.shape[-1]))
+    return np.moveaxis(joined[..., :count], -1, axis)
 
 
 def _convolved(
@@ -94,6 +113,8 @@ def _convolved(
     margins = [_margin(b.shape[axis], mode) for axis in axes]
     if is_direct or guarded(size_along(b, axes) <= _MOST_TAPS):
         return np.ascontiguousarray(by_windows(a, b, axes, margins))
+    if len(axes) == 1 and surely(a.shape[axes[0]] > 4 * _TAPS_TO_A_BLOCK * b.shape[axes[0]]):
+        return np.ascontiguousarray(_by_blocks(a, b, axes[0], margins[0]))
     return np.ascontiguousarray(_by_transforms(a, b, axes, margins))
 
 
@@ -107,9 +128,6 @@ def fftconvolve(
     others = tuple([axis for axis in range(a.ndim) if axis not in chosen])
     if not chosen or chosen != tuple(sorted(chosen)):
         raise NotImplementedError
-    is_large = not surely(min(size_along(a, chosen), size_along(b, chosen)) <= _MOST_TAPS)
-    if function is signal.oaconvolve and is_large and not derivative_order():
-        raise NotImplementedError  # SciPy's blocks are quicker than one long transform.
     if mode == "same":
         assume(_covers(a, b, others), "the first operand of a convolution is broadcast")
     return unless_not_finite(_convolved(a, b, mode, chosen), function, a, b, mode, chosen)
@@ -125,8 +143,8 @@ def convolve(
         raise NotImplementedError
     function, given = signal.correlate if is_flipped else signal.convolve, (a, b, mode, method)
     b, axes = np.flip(b).conj() if is_flipped else b, tuple(range(a.ndim))
-    is_small = surely(b.size <= 2 * _MOST_TAPS) or (
-        mode != "same" and surely(a.size <= 2 * _MOST_TAPS)
+    is_small = surely(b.size <= 4 * _MOST_TAPS) or (
+        mode != "same" and surely(a.size <= 4 * _MOST_TAPS)
     )
     if method != "auto" or is_small:
         return unless_not_finite(_convolved(a, b, mode, axes, method != "fft"), function, *given)

@@ -1,7 +1,6 @@
 """Linear time-invariant systems: transfer functions and state spaces, and their simulation.
 
-SciPy's classes choose a subclass in `__new__`, so an object is recorded as one of the classes here.
-Wherever a system is taken, so is the tuple of its parts.
+A system is a tuple of its parts, or one of the objects of `system_classes.py`.
 """
 
 import warnings
@@ -12,12 +11,12 @@ from scipy import interpolate, linalg, signal
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, items, require_same_shape
-from ...differentiation import derivative_order
+from ...declared import Result, declared_call
+from ...differentiation import derivative_order, detached, with_derivatives
 from ...intrinsics import assume, counted, guarded, known, require_equal
-from ...python.containers import PolyfillClass, stands_in
-from ...python.prelude import refuse
 from .responses import freqs
 
+NEGLIGIBLE = 1e-14  # SciPy warns of so small a leading coefficient, and drops it.
 _BLENDS = ("euler", "forward_diff", "bilinear", "tustin", "backward_diff"), (0, 0, 0.5, 0.5, 1)
 
 
@@ -28,14 +27,14 @@ def _real(a: Any) -> Array:
     return a.astype(np.float64, copy=False)
 
 
-def _normalised(num: Any, den: Any) -> tuple[Array, Array]:
+def normalised(num: Any, den: Any) -> tuple[Array, Array]:
     """Unlike SciPy's, the numerator keeps its leading zeros, and so the derivatives by them."""
     num, den = np.atleast_1d(_real(num)), np.atleast_1d(_real(den))
     num = num[0] if num.ndim == 2 and known(len(num)) == 1 else num
     if num.ndim != 1 or den.ndim != 1:
         raise NotImplementedError
     assume(den[0] != 0, "a denominator starts with a zero")
-    if np.abs(num[0] / den[0]) <= 1e-14:
+    if np.abs(num[0] / den[0]) <= NEGLIGIBLE:
         warnings.warn("Badly conditioned filter coefficients", signal.BadCoefficients, stacklevel=2)
     return num / den[0], den / den[0]
 
@@ -51,10 +50,10 @@ def _companion(num: Array, den: Array) -> tuple[Array, ...]:
 
 @decomposition(signal.tf2ss)
 def tf2ss(num: Any, den: Any) -> Any:
-    return _companion(*_normalised(num, den))
+    return _companion(*normalised(num, den))
 
 
-def _matrices(*parts: Any) -> tuple[Array, ...]:
+def matrices(*parts: Any) -> tuple[Array, ...]:
     a, b, c, d = [np.atleast_2d(each) for each in parts]
     if any(each.ndim != 2 or each.dtype.char not in "lqd" for each in (a, b, c, d)):
         raise NotImplementedError
@@ -75,102 +74,34 @@ def _characteristic(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
 
 @decomposition(signal.ss2tf)
 def ss2tf(A: Any, B: Any, C: Any, D: Any, input: Any = 0) -> Any:
-    if not derivative_order():
-        raise NotImplementedError
-    a, b, c, d = _matrices(A, B, C, D)
+    a, b, c, d = [_real(each) for each in matrices(A, B, C, D)]
+    assume(d.size * len(a) > 0, "a state space is empty")
     if input >= d.shape[1]:
         raise ValueError("System does not have the input specified.")
+    results = Result(a.dtype, (len(c), len(a) + 1)), Result(a.dtype, (len(a) + 1,))
+    found = declared_call(results, signal.ss2tf, *detached((a, b, c, d)), input)
+    if not derivative_order():
+        return found
     num, den = _characteristic(a, b[:, input], c)
-    return num + d[:, input, None] * den, den
-
-
-class System(PolyfillClass):
-    """A continuous system. `_parts` are two polynomials or four matrices."""
-
-    dt = None
-
-    def __init__(self, *parts: Any) -> None:
-        object.__setattr__(self, "_parts", parts)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        refuse(f"`{name}` of a linear system is set")
-
-    def realised(self) -> Any:
-        return self.real(*self._parts)
-
-    def step(self, X0: Any = None, T: Any = None) -> Any:
-        return step(self, X0, T)
-
-    def impulse(self, X0: Any = None, T: Any = None) -> Any:
-        return impulse(self, X0, T)
-
-    def output(self, U: Any, T: Any, X0: Any = None) -> Any:
-        return lsim(self, U, T, X0)
-
-    def freqresp(self, w: Any = None) -> Any:
-        return freqresp(self, w)
-
-    def bode(self, w: Any = None) -> Any:
-        return bode(self, w)
-
-
-class TransferFunction(System):
-    real = type(signal.TransferFunction(1, [1, 1]))
-
-    @property
-    def num(self) -> Array:
-        assume(np.abs(self._parts[0][0]) > 1e-14, "a numerator starts with a zero")
-        return self._parts[0]
-
-    @property
-    def den(self) -> Array:
-        return self._parts[1]
-
-
-class StateSpace(System):
-    real = type(signal.StateSpace(1, 1, 1, 1))
-
-    A = property(lambda self: self._parts[0])
-    B = property(lambda self: self._parts[1])
-    C = property(lambda self: self._parts[2])
-    D = property(lambda self: self._parts[3])
-
-
-def parts_of(system: Any) -> tuple[Array, ...]:
-    """Of a real object. It runs on each call."""
-    is_quotient = isinstance(system, signal.TransferFunction)
-    return (system.num, system.den) if is_quotient else (system.A, system.B, system.C, system.D)
-
-
-stands_in(TransferFunction, _parts=parts_of)
-stands_in(StateSpace, _parts=parts_of)
-
-
-@decomposition(signal.lti, counts=(2, 4))
-@decomposition(signal.TransferFunction, counts=(2,))
-@decomposition(signal.StateSpace, counts=(4,))
-def system_of(*parts: Any, counts: tuple[int, ...]) -> Any:
-    if len(parts) not in counts:
-        raise NotImplementedError
-    return (
-        TransferFunction(*_normalised(*parts))
-        if len(parts) == 2
-        else StateSpace(*_matrices(*parts))
-    )
+    return with_derivatives(found, (num + d[:, input, None] * den, den))
 
 
 def _parts(system: Any) -> tuple[Array, ...]:
-    if isinstance(system, (tuple, list)):
-        parts = items(system)
-        if len(parts) in (2, 4):
-            return _normalised(*parts) if len(parts) == 2 else _matrices(*parts)
-    elif hasattr(system, "_parts"):
-        parts = system._parts
-        if len(parts) == 4:
-            return _matrices(*parts)
-        if all(each.ndim == 1 and each.dtype == float for each in parts):
-            return parts[0] / parts[1][0], parts[1] / parts[1][0]
-    raise NotImplementedError
+    """Two polynomials or four matrices."""
+    if isinstance(system, signal.lti):
+        system = system._parts
+    if not isinstance(system, (tuple, list)) or len(items(system)) not in (2, 4):
+        raise NotImplementedError
+    return normalised(*system) if len(system) == 2 else matrices(*system)
+
+
+def _sampled(system: Any) -> tuple[Any, ...]:
+    """A discrete system as a tuple, whose last item is the time step."""
+    if isinstance(system, signal.dlti):
+        return (*system._parts, system.dt)
+    if not isinstance(system, (tuple, list)):
+        raise NotImplementedError
+    return items(system)
 
 
 def _state_space(system: Any) -> tuple[Array, ...]:
@@ -191,7 +122,7 @@ def _held(a: Array, b: Array, dt: Any, order: int) -> list[Array]:
 
 @decomposition(signal.cont2discrete)
 def cont2discrete(system: Any, dt: Any, method: Any = "zoh", alpha: Any = None) -> Any:
-    if not isinstance(system, (tuple, list)) or (len(system) == 2 and not derivative_order()):
+    if not isinstance(system, (tuple, list)):
         raise NotImplementedError
     if len(system) == 4 and any(
         not isinstance(p, np.ndarray) or p.ndim != 2 or p.dtype != float for p in system[:2]
@@ -245,8 +176,7 @@ def _inputs(u: Any, count: int) -> Array:
 
 @decomposition(signal.dlsim)
 def dlsim(system: Any, u: Any, t: Any = None, x0: Any = None) -> Any:
-    if not isinstance(system, (tuple, list)):
-        raise NotImplementedError
+    system = _sampled(system)
     a, b, c, d = _state_space(system[:-1])
     u = _inputs(u, b.shape[1])
     if t is not None:
@@ -263,7 +193,8 @@ def dlsim(system: Any, u: Any, t: Any = None, x0: Any = None) -> Any:
 @decomposition(signal.dstep, is_step=True)
 @decomposition(signal.dimpulse, is_step=False)
 def discrete_response(system: Any, x0: Any = None, *, n: Any = None, is_step: bool) -> Any:
-    if not isinstance(system, (tuple, list)) or known(_state_space(system[:-1])[1].shape[1]) != 1:
+    system = _sampled(system)
+    if known(_state_space(system[:-1])[1].shape[1]) != 1:
         raise NotImplementedError
     count = 100 if n is None else n
     times = np.linspace(0, count * system[-1], count, endpoint=False)

@@ -1,11 +1,12 @@
-"""The polynomial objects of `scipy.special`, as in `legendre(3)(x)`. They can only be called."""
+"""The polynomial objects of `scipy.special`, which can only be called, and their Gaussian rules."""
 
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from tostatic.transpiler.registry import polyfill
+from tostatic.transpiler.registry import decomposition, polyfill
+from ...intrinsics import precomputed
 from ...python.containers import PolyfillClass
 
 # For each family, the bounds that its parameters must exceed.
@@ -36,3 +37,16 @@ def _make(n: Any, /, *parameters: Any, name: str, bounds: tuple[int, ...]) -> Or
 
 for _name, _bounds in _FAMILIES.items():
     polyfill(getattr(special, _name), name=_name, bounds=_bounds)(_make)
+
+
+def gaussian_rule(*args: Any, rule: Any) -> Any:
+    """Nodes and weights of a fixed order are computed while recording."""
+    found = precomputed(rule, *args)
+    if found is None:
+        raise NotImplementedError
+    return found
+
+
+for _name in _FAMILIES:
+    _rule = getattr(special, f"roots_{_name}")
+    decomposition(_rule, rule=_rule)(gaussian_rule)
