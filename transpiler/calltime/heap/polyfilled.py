@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 from tostatic.runtime.lazy import LazyModule
+from ..origins import HEAP_TYPE
 
 if TYPE_CHECKING:
     from tostatic.transpiler.library.python import stand_ins
@@ -41,8 +42,17 @@ class Polyfilled:
                 stand_in.write_back()
 
 
+def can_take_over(cls: type) -> bool:
+    """Whether `take_over` can fill an empty instance."""
+    is_plain = all(base.__flags__ & HEAP_TYPE for base in cls.__mro__[:-1]) and cls.__dictoffset__
+    return bool(is_plain) or issubclass(cls, set | dict | collections.deque)
+
+
 def take_over(empty: Any, made: Any) -> None:
-    """Give a set, a deque or a kind of dict the contents of another of its class."""
+    """Give a container, or an object with attributes, the contents of another of its kind."""
+    if type(made).__module__ not in ("builtins", "collections"):
+        empty.__class__, empty.__dict__ = type(made), vars(made)
+        return
     empty.clear()
     if isinstance(made, collections.deque):
         collections.deque.__init__(empty, made, made.maxlen)

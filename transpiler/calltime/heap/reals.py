@@ -72,7 +72,7 @@ def are_separate(values: list[Any]) -> bool:
 def blanks(pool: PoolSchema, count: int) -> Iterator[Any]:
     cls: Any = pool.cls
     if pool.is_polyfill:
-        return (cls.real() for _ in range(count))
+        return (cls.real.__new__(cls.real) for _ in range(count))
     if cls in (list, dict, SimpleNamespace):
         return itertools.starmap(cls, repeat((), count))
     return map(object.__new__, repeat(cls, count))

@@ -13,10 +13,11 @@ from tostatic.program.types import Array, ListOf
 from tostatic.transpiler.calltime.guards.predicates import Satisfies
 from tostatic.transpiler.calltime.guards.sources import Derived, Source
 from tostatic.transpiler.calltime.heap.image import ColumnNames, Image
+from tostatic.transpiler.calltime.heap.polyfilled import can_take_over
 from tostatic.transpiler.calltime.heap.reals import are_separate, fetch
 from tostatic.transpiler.calltime.heap.schemas import EXTENTS, Stamp
 from tostatic.transpiler.calltime.options import Restart
-from tostatic.transpiler.library.python.stand_ins import loaded_as
+from tostatic.transpiler.library.python.stand_ins import loaded_as, real_class
 from ..core.decisions import LAST_RESORTS
 from ..core.errors import Unsupported
 from ..core.recorder import current
@@ -134,6 +135,9 @@ def _opening(own: RecordedHeap) -> tuple[Call, list[Operand]]:
         fields.update(dict.fromkeys((pool, key) for key in keys))
     stored = (each for pool, key in fields for each in pool.layouts[key].targets if each)
     made = [p for p in reach([*own.handed, *stored], lambda p: p.has_new_rows) if p.has_new_rows]
+    for cls in (real_class(pool.cls) for pool in made if pool.is_polyfill):
+        if not can_take_over(cls):
+            raise Unsupported(f"a `{cls.__name__}` in a run-time list is handed to Python")
     fields.update(dict.fromkeys((pool, key) for pool in made for key in pool.layouts))
     columns = {
         (pool, key, number): column

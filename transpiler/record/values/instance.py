@@ -134,6 +134,11 @@ class Instance(Table):
         parameters = getattr(self.cls, "__dataclass_params__", None)
         if parameters and parameters.frozen:
             current().raises(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
+        if issubclass(self.cls, PolyfillClass) and not current().frames.in_library:
+            found = class_attribute(self.cls, name, is_used=False)
+            is_settable = found.fset if isinstance(found, property) else self.cls.may_be_probed
+            if not is_settable:
+                raise Unsupported(f"`{name}` of a `{self.cls.real.__name__}` is set")
         if self.defines("__setattr__") and self.cls is not SimpleNamespace:
             self.call_special("__setattr__", name, value)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 from ...arguments import Array
 from ...declared import never_written
 from ...differentiation import derivative_order, varies
-from ...intrinsics import assume, take_inside
+from ...intrinsics import assume, put_inside, take_inside
 from ...python.prelude import refuse
 from .base import Sparse
 from .classes import class_after, class_for
@@ -22,7 +22,7 @@ from .host.patterns import (
     STORED,
     unpacked,
 )
-from .planning import alike, field, filled, is_plain, planned, poisoned, scattered, shape_in
+from .planning import alike, field, filled, is_plain, planned, poisoned, shape_in
 
 
 class Stored(Sparse):
@@ -285,10 +285,10 @@ class Stored(Sparse):
     def toarray(self, order: Any = None, out: Any = None) -> Array:
         if out is not None:
             refuse("`toarray` is given `out`")
-        (rows, columns, data), (height, width) = self._triplets(), self.shape
-        if order == "F" or (order is None and self._format == "csc"):
-            return scattered(height * width, columns * height + rows, data).reshape(width, height).T
-        return scattered(height * width, rows * width + columns, data).reshape(height, width)
+        rows, columns, data = self._triplets()
+        dense = np.zeros(self.shape, self.dtype, order or ("F" if self._format == "csc" else "C"))
+        put_inside(dense, (rows, columns), data, np.add)
+        return dense
 
 
 def moved(cls: Any, shape: Any, values: Array, function: Any, patterns: Any, *args: Any) -> Any:

@@ -46,7 +46,10 @@ class Table(Sparse):
         values = np.array(self._values, self._specimen.dtype)[order]
         made = real_class("coo", self._is_matrix)((values, places), self._shape)
         if self._format == "lil":
-            return made.tolil()
+            made = made.tolil()
+            for row in made.data:
+                row[:] = map(values.dtype.type, row)
+            return made
         made.has_canonical_format = True  # So that the order stays.
         return made.todok()
 
@@ -172,10 +175,10 @@ class Table(Sparse):
     def toarray(self, order: Any = None, out: Any = None) -> Array:
         if order is not None or out is not None or self._outside is not None:
             return self.tocsr().toarray(order, out)
-        found = np.zeros(self.shape[0] * self.shape[1], self.dtype)
+        found = np.zeros(self.shape, self.dtype)
         for at in counted(1, len(self._keys)):
-            found[self._keys[at]] = self._values[at]
-        return found.reshape(self.shape)
+            found[divmod(self._keys[at], self.shape[1])] = self._values[at]
+        return found
 
     def astype(self, dtype: Any, casting: Any = "unsafe", copy: Any = True) -> Any:
         if np.dtype(dtype) == self.dtype and not copy:

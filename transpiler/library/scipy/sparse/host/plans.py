@@ -119,9 +119,11 @@ def from_table(
 
 @memoised
 def recast(patterns: Patterns, cls: Any) -> Plan:
-    """Only the pattern of a matrix as an array, or the reverse. The slots stay."""
-    (pattern,) = patterns
-    return (packed(cls(unpacked(pattern)), *(k[pattern[STORED] :] for k in coordinates(pattern))),)
+    """Only the pattern in another class that keeps the slots, as COO does."""
+    (pattern,), matrix = patterns, unpacked(*patterns)
+    matrix = matrix.tocoo() if cls.__name__.startswith("coo") else matrix
+    ghosts = (each[pattern[STORED] :] for each in coordinates(pattern))
+    return (packed(matrix if type(matrix) is cls else cls(matrix), *ghosts),)
 
 
 @memoised
