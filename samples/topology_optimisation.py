@@ -75,7 +75,7 @@ def optimise(iterations, shape=(HEIGHT, WIDTH)):
     model, design = (element_stiffness(), *structure(*shape)), np.full(shape, FRACTION)
     objective, constraint = value_and_grad(compliance), value_and_grad(volume)
     history, began = [], time.perf_counter()
-    for count, sharpness in enumerate(np.geomspace(1, 12, iterations), 1):
+    for count, sharpness in enumerate(np.geomspace(1, 8, iterations), 1):
         value, slope = objective(design, sharpness, *model)
         used, cost = constraint(design, sharpness)
         history.append((density(design, sharpness), value))
@@ -91,7 +91,7 @@ def optimise(iterations, shape=(HEIGHT, WIDTH)):
 def plot(history, path):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 1.6), layout="constrained")
+    figure = Figure(figsize=(11, 1.5), layout="constrained")
     for ax, count in zip(figure.subplots(1, 3), (len(history) // 24, len(history) // 6, -1)):
         image, value = history[count]
         ax.imshow(image, cmap="gray_r", vmin=0, vmax=1)

@@ -1,4 +1,4 @@
-"""The two samples that optimise by gradients make progress."""
+"""The samples that optimise by gradients make progress."""
 
 import re
 
@@ -20,3 +20,12 @@ def test_the_inversion_lowers_the_misfit(capsys):
     waveform_inversion.main(["--iterations", "2"])
     misfits = [float(share) for share in re.findall(r"misfit +([\d.]+)%", capsys.readouterr().out)]
     assert len(misfits) == 2 and misfits[1] < misfits[0] < 100
+
+
+def test_the_bridge_gets_stiffer_with_the_same_material():
+    pytest.importorskip("scipy")
+    import topology_optimisation
+
+    history = topology_optimisation.optimise(12, shape=(8, 24))
+    assert history[-1][1] < history[1][1] / 2
+    assert history[-1][0].mean() == pytest.approx(topology_optimisation.FRACTION, abs=0.03)

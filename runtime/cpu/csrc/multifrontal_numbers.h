@@ -221,6 +221,56 @@ int NAMED(ts_solve)(const ts_analysis *plan, const T *factors, int kind, int tra
     return 1;
 }
 
+/* Takahashi's recurrence. Gives each slot the entry of the inverse at its mirrored place, or gives 0
+ * if memory is short. The inverse is found only where the factors have entries, in their layout. */
+int NAMED(ts_invert)(const ts_analysis *plan, const T *factors, int kind, T *slots) {
+    const ts_int size = plan->panel_size, tallest = plan->tallest;
+    const T *lower = factors + 2 * plan->edges, *upper = lower + (kind & TS_UNSYMMETRIC ? size : 0);
+    T *inverse = malloc((2 * size + tallest * tallest + 2 * plan->edges) * sizeof(T));
+    if (!inverse) return 0;
+    T *front = inverse + 2 * size, *halves = front + tallest * tallest;
+    for (ts_int s = plan->supernodes - 1; s >= 0; s--) {
+        const ts_int *rows = plan->rows + plan->row_starts[s], start = plan->panel_starts[s];
+        ts_int width = plan->firsts[s + 1] - plan->firsts[s];
+        ts_int height = plan->row_starts[s + 1] - plan->row_starts[s];
+        for (ts_int j = width, t = s; j < height; j++) { /* What later supernodes have found. */
+            for (ts_int last = plan->supernodes; plan->firsts[t + 1] <= rows[j];)
+                if (plan->firsts[(t + last + 1) / 2] <= rows[j]) t = (t + last + 1) / 2;
+                else last = (t + last + 1) / 2;
+            const ts_int *theirs = plan->rows + plan->row_starts[t];
+            ts_int at = rows[j] - plan->firsts[t];
+            const T *column = inverse + plan->panel_starts[t] +
+                              at * (plan->row_starts[t + 1] - plan->row_starts[t]);
+            for (ts_int i = j; i < height; i++) {
+                while (theirs[at] < rows[i]) at++;
+                front[j * height + i] = column[at], front[i * height + j] = column[size + at];
+            }
+        }
+        for (ts_int j = width - 1; j >= 0; j--) {
+            const T *l = lower + start + j * height, *u = upper + start + j * height;
+            T *restrict down = inverse + start + j * height, *restrict across = down + size;
+            T corner = 1 / l[j];
+            memset(down, 0, height * sizeof(T));
+            for (ts_int k = j + 1; k < height; k++) {
+                const T *column = front + k * height, weight = l[k];
+                T total = 0;
+                for (ts_int i = j + 1; i < height; i++)
+                    down[i] -= column[i] * weight, total -= column[i] * u[i];
+                across[k] = total, corner -= total * weight;
+            }
+            down[j] = across[j] = corner;
+            for (ts_int i = j; i < height; i++)
+                front[j * height + i] = down[i], front[i * height + j] = across[i];
+        }
+        for (ts_int e = plan->edge_starts[s]; e < plan->edge_starts[s + 1]; e++)
+            for (int side = 0; side < 2; side++)
+                halves[2 * e + side] = inverse[!side * size + start + plan->edge_places[e]];
+    }
+    for (ts_int k = 0; k < plan->slots; k++) slots[k] = halves[plan->halves[k]];
+    free(inverse);
+    return 1;
+}
+
 #undef T
 #undef IS_COMPLEX
 #undef NAMED

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from tostatic.transpiler.library.arguments import Array
+from tostatic.transpiler.library.declared import Result, declared_call
 from tostatic.transpiler.library.intrinsics import take_inside
 from tostatic.transpiler.library.scipy.sparse.direct import solved
-from tostatic.transpiler.library.scipy.sparse.host import factors, products
+from tostatic.transpiler.library.scipy.sparse.host import factors, pivots, products
 from tostatic.transpiler.library.scipy.sparse.host.patterns import HEADER
 from tostatic.transpiler.library.scipy.sparse.planning import conjugate, scattered
 from tostatic.transpiler.library.scipy.sparse.products import compressed_product, compressed_sample
@@ -82,11 +83,21 @@ def _pull_minor(g: Array, y: Array, major: Array, minor: Array, *index: Array) -
     return compressed_product(g, conjugate(major), *index, len(minor), False, True)
 
 
+def _push_pivots(t: Array, y: Array, data: Array, *how: Any) -> Array:
+    return y * declared_call((Result(y.dtype, y.shape),), pivots.relative_changes, t, data, *how)[0]
+
+
+def _pull_pivots(g: Array, y: Array, data: Array, *how: Any) -> Array:
+    like, weights = Result(data.dtype, data.shape), conjugate(g) * y
+    return conjugate(declared_call((like,), pivots.weighted_slopes, weights, data, *how)[0])
+
+
 RULES: dict[object, Rules] = {
     factors.solve: (
         Rule(_push_matrix, _pull_matrix, common=_solve_adjoint),
         Rule(_push_side, _pull_side, common=_solve_adjoint),
     ),
+    pivots.pivots: (Rule(_push_pivots, _pull_pivots),),
     products.product: (Rule(_push_values, _pull_values), Rule(_push_operand, _pull_operand)),
     products.sample: (Rule(_push_major, _pull_major), Rule(_push_minor, _pull_minor)),
 }

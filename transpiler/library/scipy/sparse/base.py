@@ -9,7 +9,7 @@ from scipy.sparse import linalg
 
 from tostatic.transpiler.registry import polyfill
 from ...arguments import Array
-from ...intrinsics import assume
+from ...intrinsics import assume, counted
 from ...python.containers import PolyfillClass
 from ...python.prelude import refuse
 from .classes import class_for
@@ -167,6 +167,10 @@ class Sparse(PolyfillClass):
 
     def __len__(self) -> int:
         raise TypeError("sparse array length is ambiguous; use getnnz() or shape[0]")
+
+    def __iter__(self) -> Any:
+        for row in counted(0, self.shape[0]):
+            yield self.asformat(None)[row, :]
 
     def __bool__(self) -> bool:
         refuse("the truth of a sparse matrix is tested")

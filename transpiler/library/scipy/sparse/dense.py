@@ -95,6 +95,18 @@ class DenseMatrix(PolyfillClass):
     def __ne__(self, other: object) -> Any:
         return as_matrix(plain(other) != self.A)
 
+    def __lt__(self, other: Any) -> Any:
+        return as_matrix(plain(other) > self.A)
+
+    def __le__(self, other: Any) -> Any:
+        return as_matrix(plain(other) >= self.A)
+
+    def __gt__(self, other: Any) -> Any:
+        return as_matrix(plain(other) < self.A)
+
+    def __ge__(self, other: Any) -> Any:
+        return as_matrix(plain(other) <= self.A)
+
     def __bool__(self) -> bool:
         return bool(self.A)
 
@@ -141,9 +153,12 @@ class DenseMatrix(PolyfillClass):
         return len(self.A)
 
     def __getitem__(self, key: Any) -> Any:
-        found = self.A[key]
+        found = self.A[plain(key)]
         is_column = isinstance(key, tuple) and len(key) > 1 and is_number(key[1])
         return as_matrix(found[:, None] if is_column and found.ndim == 1 else found)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.A[plain(key)] = plain(value)
 
     def __neg__(self) -> Any:
         return DenseMatrix(-self.A)
@@ -183,6 +198,17 @@ class DenseMatrix(PolyfillClass):
         return self * other if is_number(other) else as_matrix(other @ self.A)
 
     def __iadd__(self, other: Any) -> Any:
-        refuse("an `np.matrix` is changed in place")
+        np.add(self.A, plain(other), out=self.A)
+        return self
 
-    __isub__ = __imul__ = __itruediv__ = __iadd__
+    def __isub__(self, other: Any) -> Any:
+        np.subtract(self.A, plain(other), out=self.A)
+        return self
+
+    def __itruediv__(self, other: Any) -> Any:
+        np.divide(self.A, plain(other), out=self.A)
+        return self
+
+    def __imul__(self, other: Any) -> Any:
+        self.A[...] = plain(self * other)
+        return self

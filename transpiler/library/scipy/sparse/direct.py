@@ -10,14 +10,14 @@ from scipy.sparse import linalg
 from tostatic.transpiler.registry import polyfill
 from ...arguments import Array
 from ...declared import Result, before_loops, declared_call
-from ...differentiation import detached, with_derivatives
+from ...differentiation import derivative_order, detached, with_derivatives
 from ...intrinsics import assume, guarded, pinned, require_equal
 from ...python.containers import PolyfillClass, stands_in
 from ...python.prelude import refuse
 from .base import is_sparse
 from .classes import class_for
 from .construction import construct, eye, triangle
-from .host import factors
+from .host import factors, pivots
 from .planning import is_plain, require_host
 
 _TICKET = Result(np.dtype(np.int64), (1,))
@@ -53,6 +53,18 @@ class Factors(PolyfillClass):
     def _solve(self, b: Array, transposes: bool = False) -> Array:
         return solved(self._data, b, self._pattern, self._options, self._ticket, transposes)
 
+    def _from_superlu(self, function: Any, *dtypes: Any) -> Any:
+        """What shows SuperLU's choice of pivots takes a factorisation by SuperLU."""
+        if self._pattern is None or self._options[0] != "splu":
+            refuse("the triangles of incomplete factors, or of factors from outside, are used")
+        likes = tuple([Result(np.dtype(dtype), self.shape[:1]) for dtype in dtypes])
+        return declared_call(likes, function, self._data, self._pattern, self._options)
+
+    L = property(lambda self: _Triangle(self, "L"))
+    U = property(lambda self: _Triangle(self, "U"))
+    perm_r = property(lambda self: self._from_superlu(pivots.permutations, np.intc, np.intc)[0])
+    perm_c = property(lambda self: self._from_superlu(pivots.permutations, np.intc, np.intc)[1])
+
     def solve(self, rhs: Any, trans: Any = "N") -> Array:
         require_host()
         if not is_plain(rhs) or trans not in ("N", "T", "H"):
@@ -65,6 +77,27 @@ class Factors(PolyfillClass):
         if trans == "H" and self._data.dtype.kind == "c":
             return self._solve(rhs.conj(), True).conj()
         return self._solve(rhs, trans != "N")
+
+
+class _Triangle(PolyfillClass):
+    """`L` or `U` of a `SuperLU`, of which only the diagonal is compiled."""
+
+    real: ClassVar[type] = type(linalg.splu(sparse.csc_array([[1.0]])).U)
+    may_be_probed = False
+
+    def __init__(self, factors: Factors, name: str) -> None:
+        if not derivative_order():
+            refuse(f"`SuperLU.{name}` is used")  # Python then needs only SuperLU's factors.
+        self._factors, self._name = factors, name
+
+    def realised(self) -> Any:
+        return getattr(self._factors, self._name)
+
+    def diagonal(self) -> Array:
+        dtype = self._factors._data.dtype
+        if self._name == "L":
+            return np.ones(self._factors.shape[0], dtype)
+        return self._factors._from_superlu(pivots.pivots, dtype)[0]
 
 
 def deferred(matrix: Any, r: Array, *options: Any) -> Array:

@@ -15,7 +15,7 @@ from .arithmetic import Arithmetic
 from .base import is_sparse
 from .dense import as_matrix
 from .host import plans
-from .host.patterns import HEADER, IS_CANONICAL, STORED
+from .host.patterns import HEADER, STORED
 from .planning import alike, field, planned, scattered
 from .stored import moved
 from .vectors import Vector
@@ -104,10 +104,7 @@ class Indexed(Arithmetic):
                 sparse.SparseEfficiencyWarning,
                 stacklevel=2,
             )
-        is_same = (
-            not has_grown and len(new._data) == len(data) and self._format[:3] in ("csr", "csc")
-        )
-        if is_same and field(pattern, IS_CANONICAL):
+        if self._pattern is not None and self._has_slots_of(new):
             data[:] = new._data
         else:
             self._become(new)

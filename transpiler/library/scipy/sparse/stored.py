@@ -101,8 +101,22 @@ class Stored(Sparse):
         pattern, data = self._parts()
         return moved(cls, shape, data, function, (pattern,), *args)
 
+    def _has_slots_of(self, changed: Any) -> bool:
+        """Whether a change that only adds, only drops or only sorts entries has kept them all."""
+        pattern, data = self._parts()
+        is_tidy = self._format[:3] in ("csr", "csc") and field(pattern, IS_CANONICAL) != 0
+        counts = field(changed._pattern, STORED), len(changed._data)
+        return is_tidy and counts == (field(pattern, STORED), len(data))
+
     def _become(self, other: Any) -> None:
-        self._pattern, self._data = other._pattern, other._data
+        if self._pattern is None:
+            problem = "the pattern of a sparse matrix from outside is changed"
+            if not derivative_order():
+                refuse(problem)  # Python can go on from here only if nothing has been done.
+            assume(self._has_slots_of(other), problem)
+            self._parts()[1][:] = other._data
+        else:
+            self._pattern, self._data = other._pattern, other._data
 
     # SciPy's own arrays.
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...arguments import Array
-from ...differentiation import varies
+from ...differentiation import derivative_order, varies
 from ...intrinsics import assume, counted
 from ...python.containers import PolyfillClass
 from ...python.prelude import refuse
@@ -242,8 +242,8 @@ class _RowLists(PolyfillClass):
 
     def __init__(self, table: Any, are_columns: bool) -> None:
         table._require_own()
-        if table._format != "lil":
-            refuse("the lists of a DOK matrix are used")
+        if table._format != "lil" or not derivative_order():
+            refuse("the lists of a LIL or DOK matrix are used")
         self._table, self._are_columns = table, are_columns
 
     def __setitem__(self, i: Any, items: Any) -> None:

@@ -122,7 +122,7 @@ class _Analysis:
         routines = (capsule_address(cython_blas.__pyx_capi__[f"{t}gemm"]) for t in "dz")
         self._struct = np.array([*sizes, *(a.ctypes.data for a in self._arrays), *routines])
         self.address, self.room = self._struct.ctypes.data, 2 * int(len(edges) + panel_starts[-1])
-        self.nbytes = sum(array.nbytes for array in self._arrays)
+        self.slots, self.nbytes = len(rows), sum(array.nbytes for array in self._arrays)
 
 
 @memoised
@@ -136,7 +136,7 @@ class Factors:
 
     def __init__(self, analysis: _Analysis, data: Any) -> None:
         self._analysis, self._dtype = analysis, np.promote_types(data.dtype, float)
-        kind = "complex" if self._dtype.kind == "c" else "real"
+        self._suffix = kind = "complex" if self._dtype.kind == "c" else "real"
         data, self._values = (
             np.ascontiguousarray(data, self._dtype),
             np.empty(analysis.room, self._dtype),
@@ -152,6 +152,14 @@ class Factors:
         if not self._solve(*self._addresses, self.kind, transposes, x.ctypes.data, count):
             raise MemoryError
         return x.astype(b.dtype, copy=False)
+
+    def inverse_at_slots(self) -> Any:
+        """For each stored entry, that of the transposed inverse at its place."""
+        found = np.empty(self._analysis.slots, self._dtype)
+        invert = _routine(f"ts_invert_{self._suffix}", c_int, c_void_p, c_void_p, c_int, c_void_p)
+        if not invert(*self._addresses, self.kind, found.ctypes.data):
+            raise MemoryError
+        return found
 
 
 def factorise(pattern: Any, data: Any, most_fill: float = np.inf) -> Factors | None:
