@@ -60,7 +60,7 @@ def volume(design, sharpness):
 
 
 def improved(design, sharpness, gain, move=0.1):
-    """The optimality criterion: material goes where it gains most, at a price found by bisection."""
+    """The optimality criterion: material goes where it gains most. Bisection finds its price."""
     low, high = -40.0, 40.0
     for _ in range(30):
         price = (low + high) / 2

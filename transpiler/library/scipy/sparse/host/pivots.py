@@ -50,7 +50,7 @@ def relative_changes(change: Any, data: Any, pattern: Any, options: Any) -> Any:
 
 
 def weighted_slopes(weights: Any, data: Any, pattern: Any, options: Any) -> Any:
-    """The transpose of that. Equal weights, as in a log-determinant, need entries of the inverse."""
+    """The transpose of that. Equal weights, as in a log-determinant, need the inverse alone."""
     own = np.allclose(weights, weights[0], 1e-13, 0) and multifrontal.factorise(pattern, data)
     if own and len(slopes := own.inverse_at_slots()) == len(data):
         return (weights[0] * slopes).astype(data.dtype)
