@@ -72,7 +72,7 @@ def _push_major(t: Array, y: Array, major: Array, minor: Array, *index: Array) -
 
 
 def _pull_major(g: Array, y: Array, major: Array, minor: Array, *index: Array) -> Array:
-    return compressed_product(g, conjugate(minor), *index, len(major), True, True)
+    return compressed_product(g, conjugate(minor), index[0], index[1], len(major), True, True)
 
 
 def _push_minor(t: Array, y: Array, major: Array, minor: Array, *index: Array) -> Array:
@@ -80,7 +80,7 @@ def _push_minor(t: Array, y: Array, major: Array, minor: Array, *index: Array) -
 
 
 def _pull_minor(g: Array, y: Array, major: Array, minor: Array, *index: Array) -> Array:
-    return compressed_product(g, conjugate(major), *index, len(minor), False, True)
+    return compressed_product(g, conjugate(major), index[0], index[1], len(minor), False, True)
 
 
 def _push_pivots(t: Array, y: Array, data: Array, *how: Any) -> Array:
