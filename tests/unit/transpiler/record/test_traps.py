@@ -149,8 +149,8 @@ def shifted_root(x):
     return np.sqrt(shifted)
 
 
-def test_the_error_names_the_line_and_each_state_has_its_program(backend):
-    ours, line = compiled(shifted_root, backend), shifted_root.__code__.co_firstlineno + 2
+def test_the_error_names_the_line_and_each_state_has_its_program():
+    ours, line = compiled(shifted_root), shifted_root.__code__.co_firstlineno + 2
     for _ in range(2):
         assert np.isnan(outcome(ours, np.zeros(9))[0]).all()
         with np.errstate(invalid="raise"), pytest.raises(FloatingPointError) as caught:
@@ -192,10 +192,10 @@ def halves_the_step(x, step):
             halvings, step = halvings + 1, step / 2
 
 
-def test_a_handler_gets_numpys_error(backend, capsys):
+def test_a_handler_gets_numpys_error(capsys):
     x = np.array([1.0, 0.3])
-    expected, printed = halves_the_step(x, 2.0), capsys.readouterr().out
-    assert compiled(halves_the_step, backend)(x, 2.0) == pytest.approx(expected)
+    expected, printed = halves_the_step(x, 2.2), capsys.readouterr().out
+    assert compiled(halves_the_step)(x, 2.2) == pytest.approx(expected)
     assert capsys.readouterr().out == printed
 
 
