@@ -165,7 +165,7 @@ UFUNC_MODULES = ("numpy", "numpy._core.umath", "scipy.special")
 
 # In these modules, a function whose name matches is recorded, and never run on invented arguments.
 RECORDED = {
-    "scipy.stats._continuous_distns": r"_\w+",
+    "scipy.stats._continuous_distns": r"_\w+ | rvs",
     "scipy.stats._discrete_distns": r"_\w+",
     "scipy.stats._distn_infrastructure": """_(argcheck | get_support | isf | isintegral | logcdf
         | logpdf | logpmf | logsf | nonzero | open_support_mask | pmf | rvs | sf | support_mask)""",

@@ -102,6 +102,21 @@ def test_distributions_in_an_object_have_a_gradient():
     assert_derivatives(lambda x: model.prior.logcdf(x) + model.cloud.logpdf(x), np.arange(3.0))
 
 
+class Decay(stats.rv_continuous):
+    def _pdf(self, x, rate):
+        return rate * np.exp(-rate * x)
+
+
+def test_a_subclass_and_the_rarer_methods_have_gradients():
+    decay = Decay(a=0)
+
+    def varied(p):
+        moments = stats.gamma.moment(2, p[0], loc=p[2], scale=p[1]) + stats.norm(*p[:2]).moment(3)
+        return moments + stats.uniform(*p[:2]).support()[1] + decay.logpdf(p, p[0], scale=p[1])
+
+    assert_derivatives(varied, np.array([0.7, 1.3, 0.4]))
+
+
 def test_a_distribution_that_is_made_in_the_function_is_scipys_outside():
     def made(x):
         cloud = stats.multivariate_normal(x, np.diag(x))

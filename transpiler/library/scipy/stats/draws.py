@@ -7,7 +7,7 @@ from scipy import stats
 
 from tostatic.transpiler.registry import polyfill
 from ...arguments import as_shape
-from ..installed import as_formula, current_attribute
+from ..installed import as_formula, current_attribute, private
 from .standard import family_of, is_discrete, support_of
 from .univariate import bound, real
 
@@ -25,13 +25,15 @@ def generator_for(owner: Any, random_state: Any) -> Any:
     return random_state
 
 
+@polyfill(private("_lib._util.check_random_state"))
+def _check_random_state(seed: Any) -> Any:
+    return generator_for(None, np.random if seed is None else seed)
+
+
 @polyfill(stats.rv_continuous.rvs, stats.rv_discrete.rvs)
-def draw(self: Any, /, *args: Any, random_state: Any = None, **kwds: Any) -> Any:
+def _rvs(self: Any, /, *args: Any, random_state: Any = None, **kwds: Any) -> Any:
     family = family_of(self)
-    if self is not family or type(family).rvs not in (
-        stats.rv_continuous.rvs,
-        stats.rv_discrete.rvs,
-    ):
+    if self is not family:
         raise NotImplementedError
     shapes, loc, scale, size = bound(family, args, kwds, ("size", None))
     shapes, loc, scale = tuple([real(each) for each in shapes]), real(loc), real(scale)

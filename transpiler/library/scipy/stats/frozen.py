@@ -10,11 +10,13 @@ from scipy import stats
 
 from tostatic.transpiler.registry import polyfill
 from ...python.containers import PolyfillClass
-from .draws import draw, generator_for
+from .draws import generator_for
 from .standard import FAMILIES, family_of, is_discrete
 from .univariate import AT_POINTS, bound
 
-_OF_PARAMETERS = ("mean", "var", "std", "median", "entropy")
+_OF_PARAMETERS = ("mean", "var", "std", "median", "entropy", "support")
+_NAMES = {"pmf": "k", "logpmf": "k", "ppf": "q", "isf": "q"}  # Of the others, `x`.
+_NAMES |= {"interval": "confidence", "moment": "order"}
 
 
 class Frozen(PolyfillClass):
@@ -55,8 +57,12 @@ def _of_parameters(self: Any, *, method: str) -> Any:
     return getattr(_family(self), method)(*self.args, **self.kwds)
 
 
-def _at_points(self: Any, x: Any, /, *, method: str) -> Any:
-    return getattr(_family(self), method)(x, *self.args, **self.kwds)
+def _at_points(self: Any, /, *args: Any, method: str, parameter: str, **named: Any) -> Any:
+    """The one argument may come by its name."""
+    given = (*args, *named.values())
+    if len(given) != 1 or any(name != parameter for name in named):
+        raise NotImplementedError
+    return getattr(_family(self), method)(*given, *self.args, **self.kwds)
 
 
 def _stats(self: Any, moments: Any = "mv") -> Any:
@@ -66,7 +72,7 @@ def _stats(self: Any, moments: Any = "mv") -> Any:
 def _rvs(self: Any, size: Any = None, random_state: Any = None) -> Any:
     if random_state is None:
         random_state = np.random if _is_ours(self) else generator_for(self.dist, None)
-    return draw(_family(self), *self.args, size=size, random_state=random_state, **self.kwds)
+    return _family(self).rvs(*self.args, size=size, random_state=random_state, **self.kwds)
 
 
 def _add_method(name: str, meaning: Any, **fixed: str) -> None:
@@ -77,8 +83,8 @@ def _add_method(name: str, meaning: Any, **fixed: str) -> None:
             polyfill(getattr(cls, name), **fixed)(meaning)
 
 
-for _name in (*AT_POINTS, "interval"):
-    _add_method(_name, _at_points, method=_name)
+for _name in (*AT_POINTS, "interval", "moment"):
+    _add_method(_name, _at_points, method=_name, parameter=_NAMES.get(_name, "x"))
 for _name in _OF_PARAMETERS:
     _add_method(_name, _of_parameters, method=_name)
 _add_method("stats", _stats)

@@ -22,7 +22,8 @@ Shapes = tuple[Any, ...]
 
 DENSITIES = ("pdf", "logpdf", "pmf", "logpmf")
 QUANTILES = ("ppf", "isf")
-STATISTICS = ("mean", "var", "entropy")
+MOMENTS = ("mean", "var", "skew", "kurtosis")
+STATISTICS = (*MOMENTS, "entropy")
 
 # These have a formula of their own where a shape parameter is 0, which hides the slope by it.
 _SPECIAL_AT_ZERO = ("genextreme", "genpareto", "kappa4", "skewnorm")
@@ -61,6 +62,11 @@ def is_discrete(family: Any) -> bool:
     return isinstance(family, stats.rv_discrete)
 
 
+def is_users(family: Any) -> bool:
+    """Whether its class is a subclass of the user's, which can be recorded but not called."""
+    return not type(family).__module__.startswith("scipy.")
+
+
 def standard(family: Any, method: str, *args: Any) -> Any:
     """The arguments are the point, unless the method is one of `STATISTICS`, and the shapes."""
     shape = np.broadcast_shapes(*[np.shape(arg) for arg in args])
@@ -72,6 +78,8 @@ def standard(family: Any, method: str, *args: Any) -> Any:
             return _smoothed(found, family, method, shape, args)
     if found is not None:
         return found
+    if is_users(family) or method in ("skew", "kurtosis"):
+        raise NotImplementedError
     return partial_derivative(f"stats.{family.name}.{method}", (), *args)
 
 
@@ -155,7 +163,9 @@ def _statistic(family: Any, method: str, *shapes: Any) -> Any:
         found = family._entropy(*shapes)
     else:
         options = {"moments": method[0]} if family._stats_has_moments else {}
-        found = family._stats(*shapes, **options)[0 if method == "mean" else 1]
+        found = family._stats(*shapes, **options)[MOMENTS.index(method)]
+    if found is None and method in ("skew", "kurtosis"):
+        raise NotImplementedError
     if found is None:
         found = family._munp(1, *shapes)
         if method == "var":

@@ -1,15 +1,29 @@
 """The public methods of every continuous and discrete family: arguments, location and scale."""
 
+import math
+import operator
 from typing import Any
 
 import numpy as np
+from scipy import stats
 from scipy.stats import rv_continuous, rv_discrete
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import as_values, pick
-from ...intrinsics import is_exact
+from ...differentiation import derivative_order
+from ...intrinsics import is_exact, surely
+from ..differences import partial_derivative
 from ..installed import as_formula
-from .standard import QUANTILES, Shapes, family_of, is_discrete, standard, support_of
+from .standard import (
+    MOMENTS,
+    QUANTILES,
+    Shapes,
+    family_of,
+    is_discrete,
+    is_users,
+    standard,
+    support_of,
+)
 
 AT_POINTS = ("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", *QUANTILES)
 
@@ -40,7 +54,7 @@ def _parameters(self: Any, args: Shapes, kwds: dict[str, Any]) -> Any:
     """The family, its shape parameters, `loc` and `scale`."""
     if is_exact():
         raise NotImplementedError
-    family = family_of(self)
+    family = self if derivative_order() and is_users(self) else family_of(self)
     shapes, loc, scale = bound(family, args, kwds)
     return family, tuple([real(each) for each in shapes]), real(loc), real(scale)
 
@@ -49,8 +63,12 @@ def _if_positive(scale: Any, values: Any) -> Any:
     return pick(scale > 0, values, np.nan)
 
 
-def _at_points(self: Any, x: Any, /, *args: Any, method: str, **kwds: Any) -> Any:
-    family, shapes, loc, scale = _parameters(self, args, kwds)
+def _at_points(self: Any, /, *args: Any, method: str, **kwds: Any) -> Any:
+    name = "q" if method in QUANTILES else "k" if is_discrete(self) else "x"
+    if (name in kwds) == bool(args):
+        raise NotImplementedError
+    x = args[0] if args else kwds.pop(name)
+    family, shapes, loc, scale = _parameters(self, args[1:], kwds)
     if method in QUANTILES:
         return standard(family, method, real(x), *shapes) * _if_positive(scale, scale) + loc
     if is_discrete(family):
@@ -78,6 +96,8 @@ def _statistic(self: Any, /, *args: Any, method: str, **kwds: Any) -> Any:
     found = pick((scale > 0) & (loc == loc), found, np.nan)
     if method == "mean":
         return found * scale + loc
+    if method in ("skew", "kurtosis"):
+        return found
     if method == "entropy":
         return found + np.log(scale)
     return np.sqrt(found * scale * scale) if method == "std" else found * scale * scale
@@ -85,11 +105,44 @@ def _statistic(self: Any, /, *args: Any, method: str, **kwds: Any) -> Any:
 
 @decomposition(rv_continuous.stats)
 def _stats(self: Any, /, *args: Any, moments: Any = "mv", **kwds: Any) -> Any:
-    if moments not in ("m", "v", "mv"):
+    if moments != "".join([name[0] for name in MOMENTS if name[0] in moments]) or not moments:
         raise NotImplementedError
-    names = [name for name in ("mean", "var") if name[0] in moments]
+    names = [name for name in MOMENTS if name[0] in moments]
     found = tuple([_statistic(self, *args, method=name, **kwds) for name in names])
     return found if len(found) > 1 else found[0]
+
+
+@decomposition(rv_continuous.moment)
+def _moment(self: Any, order: Any, *args: Any, **kwds: Any) -> Any:
+    """By the binomial theorem, from SciPy's moments at location 0 and scale 1."""
+    if not (derivative_order() and isinstance(order, int) and surely(order > 0)):
+        raise NotImplementedError
+    family, shapes, loc, scale = _parameters(family_of(self), args, kwds)
+    n, found = operator.index(order), 0.0
+    for k in tuple(range(n + 1)):
+        own = partial_derivative(f"stats.{family.name}.moment", (), k, *shapes) if k else 1.0
+        found = found + math.comb(n, k) * loc ** (n - k) * scale**k * own
+    return _if_positive(scale, found)
+
+
+@decomposition(rv_continuous.support)
+def _support(self: Any, /, *args: Any, **kwds: Any) -> Any:
+    """SciPy's ends may be integers, so this serves only where a derivative is wanted."""
+    family, shapes, loc, scale = _parameters(self, args, kwds)
+    found = as_formula(support_of, family, *shapes)
+    if found is None or not derivative_order() or is_discrete(family):
+        raise NotImplementedError
+    return tuple([pick(found[0] & (scale > 0), end * scale + loc, np.nan) for end in found[1:]])
+
+
+@decomposition(type(stats.norm).fit)
+def _fit_normal(self: Any, data: Any) -> Any:
+    data = real(data)
+    if data.ndim == 0:
+        raise NotImplementedError
+    if not np.all(np.isfinite(data)):
+        raise ValueError("The data contains non-finite values.")
+    return data.mean(), np.sqrt(((data - data.mean()) ** 2).mean())
 
 
 @decomposition(rv_continuous.median)
