@@ -86,7 +86,7 @@ special.legendre_p(counts, v / 5), special.assoc_legendre_p(3, 1, v / 6, norm=Tr
 special.sph_legendre_p(3, 2, reals)
 special.sph_harm_y(3, counts, reals, v)
 special.struve(x, reals), special.spence(reals), special.lpmv(1, 2, v / 7), special.agm(reals, x)
-special.airye(reals), special.chndtr(reals, 2, x), special.elliprf(reals, 1, x)
+special.struve(1, 2) * x, special.airye(reals), special.chndtr(reals, 2, x), special.elliprf(reals, 1, x)
 """)
 # Finite differences of these slopes, which are differences themselves, would be too noisy.
 FIRST_ORDER = lines("""

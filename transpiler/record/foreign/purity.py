@@ -64,8 +64,9 @@ def draws_numbers(function: object) -> bool:
 
 
 def safe_form(call: Call) -> Call:
-    """The call to make on invented arguments."""
-    form = allowed.SAFE_FORMS.get(call.function.__name__)
+    """The call to make on invented arguments. One on constants alone has none, and is folded."""
+    is_constant = not any(isinstance(part, Slot) for part in call.walk())
+    form = None if is_constant else allowed.SAFE_FORMS.get(call.function.__name__)
     return replace(call, function=partial(form, call.function)) if form else call
 
 
