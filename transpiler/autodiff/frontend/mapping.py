@@ -1,6 +1,7 @@
 """Records `vmap` as a loop whose iterations store their results in rows of their own.
 
-The scheduler finds such a loop independent, and absorbs it into its kernels or threads it.
+The scheduler finds such a loop independent, and absorbs it into its kernels or threads it. Some are
+batched first; see `batching/loops.py`.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,9 @@ from tostatic.program.recipes import message
 from tostatic.program.types import Array, ListOf, c_order
 from tostatic.program.values import TRUE, dtype_of, is_array
 from tostatic.transpiler.record import current
+from tostatic.transpiler.record.control.call_graph import SelfCall
 from tostatic.transpiler.record.control.interrupts import record_users_loop
+from tostatic.transpiler.record.control.throws import Throw
 from tostatic.transpiler.record.core.errors import Unsupported
 from tostatic.transpiler.record.numpy import arrays
 from tostatic.transpiler.record.python.purity_trial import without_exits
@@ -36,15 +39,17 @@ from tostatic.transpiler.record.values.scalars import as_symbol, scalar
 from tostatic.transpiler.record.view_casts.base import ViewCast
 from ..batching.loops import batch_loop
 from ..core.algebra import Arithmetic
-from . import plain_mapping as texts
+from . import plain_mapping as plain
 from .nesting import Axes, AxesError, Nesting, checked_axis
 from .tracing import editing, recording_context
 from .trees import SYMBOLIC, children, container
 
 
 def _by_items(value: object) -> tuple[type, dict[Any, Any]] | None:
-    is_list = isinstance(value, SymList)
-    return (list, dict(enumerate(value.items()))) if is_list else children(value)  # type: ignore[attr-defined]
+    """A list among the arguments is always a container, as it is in plain Python."""
+    if isinstance(value, SymList):
+        return list, dict(enumerate(value.items()))
+    return children(value)
 
 
 _ARGUMENTS = Nesting(_by_items, container)
@@ -73,9 +78,9 @@ def _raising() -> Iterator[None]:
 def record(function: object, in_axes: Any, out_axes: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     rec, given = current(), (args, container(dict, kwargs))
     with _raising():
-        axes = texts.argument_axes(_constants(in_axes), len(args))
+        axes = plain.argument_axes(_constants(in_axes), len(args))
         count = _common_length(given, axes)
-    rounds: dict[Region, Any] = {}  # The result of each recording of the body.
+    rounds: dict[Region, _Rows] = {}  # The body is recorded until its types settle.
     outside = len(rec.scopes) - 1
 
     def step(index: Affine) -> Operand:
@@ -92,12 +97,15 @@ def record(function: object, in_axes: Any, out_axes: Any, args: Any, kwargs: dic
 
     with without_exits():
         record_users_loop(count, step)
-    if not rounds:  # The function always raises.
-        rec.raises(ValueError, texts.NO_RESULTS)
+    if not rounds:  # The function always raises, so only an empty loop gets here.
+        rec.raises(ValueError, plain.NO_RESULTS)
     nodes = rec.scopes[-1].region.nodes
     loop = next(node for node in reversed(nodes) if isinstance(node.op, ops.Loop))
+    # An enclosing loop's early round may get a stand-in for this loop, and is then discarded.
     kept = rounds.get(loop.body, [*rounds.values()][-1])
-    if loop.body in rounds and loop is nodes[-1] and not rec.exact:
+    # A `try` or a recursion around the loop has yet to rewrite these nodes.
+    is_finished = not any(isinstance(node.op, Throw | SelfCall) for node in loop.body.walk())
+    if loop.body in rounds and loop is nodes[-1] and is_finished and not rec.exact:
         with editing() as d:
             outputs = [each.rows for each in kept.outputs]
             if batch_loop(d, loop, outputs, recording_context(), rec.inputs.on_device):
@@ -116,11 +124,11 @@ def _common_length(given: object, axes: Axes) -> Affine:
         axis = checked_axis(axis, _rank(leaf), "in_axes")
         lengths.append(integer(get_attribute(leaf, "shape")[axis]))
         pair = lengths[0], lengths[-1]
-        rec.check_with_message(rec.equal(*pair), ValueError, texts.UNEQUAL_LENGTHS, *pair)
+        rec.check_with_message(rec.equal(*pair), ValueError, plain.UNEQUAL_LENGTHS, *pair)
 
     _ARGUMENTS.map_axes(measure, given, axes, "in_axes")
     if not lengths:
-        raise AxesError(texts.NOTHING_MAPPED)
+        raise AxesError(plain.NOTHING_MAPPED)
     return lengths[0]
 
 
@@ -226,7 +234,7 @@ def _finished(output: _Output, count: Affine) -> Any:
     with editing() as d:
         if not (is_array(rows) and output.is_mapped):
             has_rows = integers.at_least(d.builder, count, 1)
-            d.builder.check(has_rows, message(ValueError, texts.NO_RESULTS))
+            d.builder.check(has_rows, message(ValueError, plain.NO_RESULTS))
         rows = rows if is_array(rows) else _stacked(d, rows, axis, count)
         rows = rows if output.is_mapped else _common_row(d, rows, axis)
     return call(list, SymArray(rows)) if output.is_list else numeric(rows)
@@ -239,7 +247,7 @@ def _stacked(d: Arithmetic, items: Operand, axis: int, count: Affine) -> Operand
     def step(index: Affine) -> None:
         item = d.one(ops.ListGet(), items, index)
         tests = [integers.equal(d.builder, m, n) for m, n in zip(item.shape, shape, strict=True)]
-        d.builder.check(d.builder.both(*tests), message(ValueError, texts.UNEQUAL_RESULTS))
+        d.builder.check(d.builder.both(*tests), message(ValueError, plain.UNEQUAL_RESULTS))
         _store_row(d, rows, axis, index, d.resized(item, shape))
 
     d.repeat((count,), step)
@@ -255,5 +263,5 @@ def _common_row(d: Arithmetic, rows: Operand, axis: int) -> Operand:
         nans = d.map("logical_and", d.map("isnan", rows), d.map("isnan", repeated))
         same = d.map("logical_or", same, nans)
     holds = d.one(ops.Reduce.of("logical_and", same, range(len(rows.shape))), same, TRUE)
-    d.builder.check(holds, message(ValueError, texts.VARYING_RESULT))
+    d.builder.check(holds, message(ValueError, plain.VARYING_RESULT))
     return d.copy(first) if first.shape else d.one(ops.GetElement(), first)

@@ -78,7 +78,7 @@ def _obstacle(node: Node, active: Activity) -> str | None:
         if len(parts) > 1 and (active(base) or _hides_floats(view, timeline)):
             return f"a view of {before} as {after}"
     if isinstance(node.op, Detach) and timeline.is_written(node.results[0], timeline.region):
-        return "a `custom_vjp` function that writes its argument"
+        return "a `custom_jvp` or `custom_vjp` function that writes its argument"
     arrays = filter(is_array, (*node.operands, *node.results))
     if any(not array_type(array).is_aligned and active(array) for array in arrays):
         return "an array that is not aligned"

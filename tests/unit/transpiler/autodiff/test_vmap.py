@@ -1,5 +1,6 @@
 """`vmap`, held against a plain loop."""
 
+import math
 import pickle
 from collections import namedtuple
 from dataclasses import dataclass
@@ -96,6 +97,20 @@ def test_effects_come_in_order(made, capsys):
 
     assert_array_equal(vmap(made(function))(np.arange(3)), np.random.default_rng(3).random(3))
     assert capsys.readouterr().out == "0\n1\n2\n" and seen == [0, 2, 4]
+
+
+def test_a_handler_gets_the_error_of_the_first_call_that_fails():
+    def guarded(rows, table):
+        try:
+            return vmap(lambda row: math.sqrt(row[0]) + table[int(row[1])])(rows).sum()
+        except ValueError:
+            return -1.0
+        except IndexError:
+            return -2.0
+
+    compiled, table = slow(guarded), np.arange(3.0)
+    assert compiled(np.array([[4.0, 1], [9, 2]]), table) == 8
+    assert compiled(np.array([[4.0, 7], [-9, 2]]), table) == -2
 
 
 def test_an_empty_axis_gives_an_empty_result():
