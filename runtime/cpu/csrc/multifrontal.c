@@ -104,6 +104,8 @@ ts_int ts_stack_updates(ts_int count, const ts_int *above, const ts_int *sizes, 
     return most;
 }
 
+static inline double ts_trial_value(ts_int i) { return 1 + (i * 2654435761 & 1023) / 1024.; }
+
 enum { TS_UNSTABLE, TS_SYMMETRIC, TS_UNSYMMETRIC, TS_REFINED = 4 };
 
 #define T double

@@ -155,19 +155,20 @@ static void NAMED(residual)(const ts_analysis *plan, const T *halves, int transp
     }
 }
 
-/* The componentwise backward error of one solve, whose solution has no special form. */
+/* The componentwise backward error of one solve, whose solution has no special form. It is 1 if the
+ * solution is far from that one, since the matrix is then nearly singular. */
 static double NAMED(trial)(const ts_analysis *plan, const T *factors, int sides, T *work) {
     ts_int n = plan->n;
     T *x = work, *b = memset(work + n, 0, 2 * n * sizeof(T));
     const T *lower = factors + 2 * plan->edges;
     double *sizes = (double *)(b + n), worst = 0;
-    for (ts_int i = 0; i < n; i++) x[i] = 1 + (i * 2654435761 & 1023) / 1024.;
+    for (ts_int i = 0; i < n; i++) x[i] = -ts_trial_value(i);
     NAMED(residual)(plan, factors, 0, x, b, NULL);
     memcpy(x, b, n * sizeof(T));
     NAMED(substitute)(plan, lower, lower + (sides - 1) * plan->panel_size, x, work + 3 * n);
     NAMED(residual)(plan, factors, 0, x, b, sizes);
     for (ts_int i = 0; i < n; i++) {
-        double error = SIZE(b[i]) / sizes[i];
+        double error = SIZE(x[i] - ts_trial_value(i)) < 1e-3 ? SIZE(b[i]) / sizes[i] : 1;
         if (!(error <= worst)) worst = error == error ? error : 1;
     }
     return worst;

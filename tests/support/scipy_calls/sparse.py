@@ -245,7 +245,7 @@ sparse_linalg.lsmr(operator(csr(v)), w[:5], x, 1e-14, 1e-14, maxiter=50)[0]
 (2 * operator(csr(v)) - sparse_linalg.aslinearoperator(csr(w)).T @ operator(csr(v)).H) @ m
 modes(sparse_linalg.eigsh(definite(v), 2, sigma=0))
 modes(sparse_linalg.eigsh(definite(v), 3, M=definite(w), which="SM"))
-sparse_linalg.eigsh(definite(v), k=2, which="LA", return_eigenvectors=False)
+sparse_linalg.eigsh(definite(v), k=3, which="SA", return_eigenvectors=False)
 modes(sparse_linalg.eigs(definite(v) + sparse.diags(w[2:] / 9, 2), 1, sigma=x))
 sparse_linalg.norm(coo(v)), sparse_linalg.norm(csr(v), 1), sparse_linalg.norm(system(v), axis=0)
 csgraph.laplacian(seven, return_diag=True)

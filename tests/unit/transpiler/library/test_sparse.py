@@ -105,6 +105,18 @@ def test_the_pivots_of_superlu_have_derivatives(unit):
         assert_derivatives(function, np.linspace(1, 2, 7))
 
 
+def test_constraints_are_factorised_unless_one_depends_on_the_others():
+    rng = np.random.default_rng(2)
+    stiffness, rows = (
+        random_matrix(rng, 30, "symmetric"),
+        rng.normal(size=(4, 30)) * np.tri(4, 30, 3),
+    )
+    for constraints, is_regular in ((rows, True), (np.vstack([rows, rows[:2].sum(0) / 3]), False)):
+        matrix = sparse.block_array([[stiffness, constraints.T], [constraints, None]])
+        found = multifrontal.factorise(patterns.packed(matrix), matrix.data)
+        assert (found is not None) == is_regular
+
+
 def stepped(k):
     matrix, u = sparse.diags([k + 2, k[1:]], [0, 1], format="csc"), k
     for _ in range(30):

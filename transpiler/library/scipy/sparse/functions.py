@@ -14,7 +14,7 @@ from .base import is_sparse
 from .construction import construct
 from .planning import alike, is_plain, require_host
 
-_STEP = 6.0  # The norm of one step of `expm_multiply`. A longer one would lose digits.
+_STEP = 8.0  # The norm of one step of `expm_multiply`. A longer one would lose digits.
 
 
 @polyfill(linalg.norm)

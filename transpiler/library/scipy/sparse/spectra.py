@@ -8,7 +8,7 @@ from scipy.sparse import linalg
 from tostatic.transpiler.registry import polyfill
 from ...arguments import Array
 from ...differentiation import derivative_order, detached, with_derivatives
-from ...intrinsics import counted
+from ...intrinsics import assume, counted
 from ...python.prelude import refuse
 from ...subprograms import with_callbacks
 from .base import is_sparse
@@ -46,7 +46,9 @@ def eigenpairs(
     keywords |= {} if rng is None else {"rng": rng}
     given = name, for_host(A, dtype), for_host(M, dtype), sigma
     values = np.empty(0, float if is_hermitian else complex)
-    if not return_eigenvectors:
+    is_real = is_hermitian and dtype.kind == "f"
+    assume(k < A.shape[0] - (not is_real), "nearly all eigenvalues are asked of ARPACK")
+    if not return_eigenvectors and not (is_real and derivative_order()):
         wanted = with_callbacks(
             solvers.eigenpairs, values, *given, return_eigenvectors=False, **keywords
         )
@@ -59,7 +61,11 @@ def eigenpairs(
         values, vectors = _with_slopes(A, M, values, vectors, is_hermitian)
     if return_eigenvectors:
         return values, vectors
-    wanted = wanted.reshape(k)  # SciPy orders these in another way.
+    if is_real:  # Without vectors or a shift, ARPACK puts the most wanted value last.
+        rule = "LA" if sigma is not None else which
+        sizes = np.abs(values) if rule in ("LM", "SM") else values
+        return values[np.argsort(-sizes if rule in ("SM", "SA") else sizes)]
+    wanted = wanted.reshape(k)  # These have been found by themselves, for the sake of their order.
     ranks = np.argsort(np.argsort(wanted.real + 1e-6 * wanted.imag))
     return with_derivatives(wanted, values[np.argsort(values.real + 1e-6 * values.imag)[ranks]])
 

@@ -54,6 +54,7 @@ def _minimum_degree(n: int, rows: Any, columns: Any) -> Any:
     """A place for each column that keeps the factors sparse. Dense ones, which slow it, go last.
 
     SuperLU has the algorithm. It tells the result after a factorisation, here one that drops all.
+    A column with no diagonal entry, as of a constraint, waits for its neighbours to fill that.
     """
     degrees = np.bincount(rows, minlength=n) + np.bincount(columns, minlength=n)
     is_dense = degrees > max(20 * n**0.5, 200)
@@ -63,7 +64,12 @@ def _minimum_degree(n: int, rows: Any, columns: Any) -> Any:
     graph.indices, graph.indptr = graph.indices.astype(np.intc), graph.indptr.astype(np.intc)
     options = {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
     places = linalg.spilu(graph, 1.0, 1.0, diag_pivot_thresh=0.0, **options).perm_c
-    return np.argsort(np.argsort(places + n * is_dense))
+    places, is_hollow = 2 * (places + n * is_dense), np.ones(n, bool)
+    is_hollow[rows[rows == columns]] = False
+    for own, other in ((rows, columns), (columns, rows)):
+        waits = is_hollow[own] & ~is_hollow[other]
+        np.maximum.at(places, own[waits], places[other[waits]] + 1)
+    return np.argsort(np.argsort(places, kind="stable"))
 
 
 def _tree(n: int, rows: Any, columns: Any) -> tuple[Any, Any, Any, Any]:
