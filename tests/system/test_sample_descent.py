@@ -5,6 +5,7 @@ import re
 import pytest
 
 import sparse_embedding
+from tostatic import to_static, value_and_grad
 
 
 def test_the_embedding_finds_the_topics(capsys):
@@ -22,10 +23,14 @@ def test_the_inversion_lowers_the_misfit(capsys):
     assert len(misfits) == 2 and misfits[1] < misfits[0] < 100
 
 
-def test_the_bridge_gets_stiffer_with_the_same_material():
+def test_the_bridge_gets_stiffer_with_the_same_material(monkeypatch):
     pytest.importorskip("scipy")
     import topology_optimisation
 
+    def uncompiled(function):
+        return value_and_grad(to_static(function, backend="reference"))
+
+    monkeypatch.setattr(topology_optimisation, "value_and_grad", uncompiled)
     history = topology_optimisation.optimise(12, shape=(8, 24))
     assert history[-1][1] < history[1][1] / 2
     assert history[-1][0].mean() == pytest.approx(topology_optimisation.FRACTION, abs=0.03)

@@ -191,7 +191,9 @@ csgraph.laplacian(csr(v))
 csgraph.laplacian(abs(array(v)), normed=True, symmetrized=True)
 """)
 
-SMOOTH = [f"({call}).toarray()" for call in MATRICES] + lines("""
+DENSE = [f"({call}).toarray()" for call in MATRICES]
+
+SMOOTH = DENSE[::3] + lines("""
 csr(v) @ w[:5]
 coo(v) * m
 w[:5] @ csr(v).tocsc()
@@ -212,6 +214,9 @@ csr(v)[0, 1], csr(v)[1, 1], (csr(v) - csr(v * mask))[3, 2]
 array(v)[i, i[::-1]], np.asarray(csr(v)[i, i])
 csr(v).data, csr(v).indices, csr(v).indptr, csr(v).nnz, coo(v).row
 csr(v).max(), csr(v).min()
+np.sum(csr(v)), np.abs(coo(v)).sum(), np.ravel(np.mean(csr(v), 0)), [row.sum() for row in csr(v)][2]
+array(v)[2].toarray(), array(v)[:, 1] @ w[:5]
+csr(v).multiply(csr(v) > x).toarray()
 sparse.find(csr(v))
 sparse_linalg.spsolve(system(v), w[:5])
 sparse_linalg.spsolve(system(v).tocsr(), m)
@@ -232,16 +237,6 @@ counting_steps(definite(v), w)
 sparse_linalg.gmres(system(v), w[:5], rtol=1e-13, restart=5, M=preconditioner(system(v)))
 sparse_linalg.gmres(operator(system(v * 1j)), w[:5], rtol=1e-13, M=preconditioner(system(w * 1j)))
 sparse_linalg.bicgstab(operator(system(v)), w[:5], rtol=1e-13)
-sparse_linalg.bicg(system(v), w[:5], rtol=1e-13)
-sparse_linalg.qmr(operator(system(v)), w[:5], rtol=1e-13)
-sparse_linalg.cgs(system(v), w[:5], rtol=1e-13)
-sparse_linalg.tfqmr(system(v), w[:5], rtol=1e-13)
-sparse_linalg.lgmres(system(v), w[:5], rtol=1e-13)
-sparse_linalg.gcrotmk(system(v), w[:5], rtol=1e-13)
-sparse_linalg.minres(definite(v), w, rtol=1e-14, shift=x)
-sparse_linalg.lsqr(sparse.vstack([system(v), csr(w)]), long[:10], atol=1e-14, btol=1e-14)[0]
-sparse_linalg.lsqr(sparse.hstack([system(v), csr(w)]), w[:5], atol=1e-14, btol=1e-14)[0]
-sparse_linalg.lsmr(operator(csr(v)), w[:5], x, 1e-14, 1e-14, maxiter=50)[0]
 (2 * operator(csr(v)) - sparse_linalg.aslinearoperator(csr(w)).T @ operator(csr(v)).H) @ m
 modes(sparse_linalg.eigsh(definite(v), 2, sigma=0))
 modes(sparse_linalg.eigsh(definite(v), 3, M=definite(w), which="SM"))
@@ -249,6 +244,19 @@ sparse_linalg.eigsh(definite(v), k=3, which="SA", return_eigenvectors=False)
 modes(sparse_linalg.eigs(definite(v) + sparse.diags(w[2:] / 9, 2), 1, sigma=x))
 sparse_linalg.norm(coo(v)), sparse_linalg.norm(csr(v), 1), sparse_linalg.norm(system(v), axis=0)
 csgraph.laplacian(seven, return_diag=True)
+""")
+
+FIRST_ORDER = [call for call in DENSE if call not in SMOOTH] + lines("""
+sparse_linalg.bicg(system(v), w[:5], rtol=1e-13)
+sparse_linalg.qmr(operator(system(v)), w[:5], rtol=1e-13)
+sparse_linalg.cgs(system(v), w[:5], rtol=1e-13)
+sparse_linalg.tfqmr(system(v), w[:5], rtol=1e-13)
+sparse_linalg.lgmres(system(v), w[:5], rtol=1e-13)
+sparse_linalg.gcrotmk(system(v), w[:5], rtol=1e-13)
+sparse_linalg.minres(definite(v), w, rtol=1e-14, shift=x)
+sparse_linalg.lsqr(system(v)[:, :3], w[:5], atol=1e-14, btol=1e-14)[0]
+sparse_linalg.lsqr(system(v)[:3], w[:3], atol=1e-14, btol=1e-14)[0]
+sparse_linalg.lsmr(operator(csr(v)), w[:5], x, 1e-14, 1e-14, maxiter=50)[0]
 """)
 
 VALUES = lines("""

@@ -15,7 +15,8 @@ from scipy_calls import Row, function_of
 from scipy_calls import sparse as table
 from tostatic.transpiler.library.scipy.sparse.host import factors, memo, multifrontal, patterns
 
-EVERY = 1 if os.environ.get("EVERY_NATIVE_CASE") else 12
+IN_CI = os.environ.get("EVERY_NATIVE_CASE")
+only_in_ci = pytest.mark.skipif(not IN_CI, reason="EVERY_NATIVE_CASE=1 runs it")
 
 
 def on_reference(function, **options):
@@ -30,7 +31,7 @@ def contents(matrix):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("call", table.MATRICES[::EVERY])
+@pytest.mark.parametrize("call", table.MATRICES[:: 1 if IN_CI else 16])
 def test_a_result_has_scipys_class_and_entries_in_scipys_order(call, tmp_path):
     function = function_of(Row(table, call, 0), tmp_path)
     found, expected = (f(*arguments(call, "float64")) for f in (on_reference(function), function))
@@ -92,6 +93,7 @@ def test_the_inverse_is_found_at_the_entries(kind):
         )
 
 
+@only_in_ci
 @pytest.mark.parametrize("unit", [1, 1j])
 def test_the_pivots_of_superlu_have_derivatives(unit):
     def pivots(v):
@@ -122,6 +124,30 @@ def stepped(k):
     for _ in range(30):
         u = linalg.spsolve(matrix, u) + 1
     return u.sum()
+
+
+@only_in_ci
+def test_the_exponentials_have_derivatives_also_where_the_series_is_zero():
+    def evolved(v):
+        rates = sparse.diags([v[1:], -v], [-1, 0], format="csc")
+        states = linalg.expm_multiply(3 * rates, np.ones(3), 0.5, 2, 3)
+        return states, linalg.expm(rates).toarray()
+
+    for v in (np.array([1.0, 2, 3]), np.zeros(3)):
+        assert_derivatives(evolved, v)
+
+
+@only_in_ci
+def test_a_derivative_may_replace_rows_and_write_to_a_matrix_from_outside():
+    template = table.BAND.copy()
+
+    def constrained(v):
+        template.setdiag(9 + v)
+        matrix = template.tolil()
+        matrix.rows[2], matrix.data[2] = [2, 5], [v[0], 1.0]
+        return linalg.spsolve(matrix.tocsr(), v)
+
+    assert_derivatives(constrained, np.linspace(1, 2, 7))
 
 
 def test_a_call_factorises_once_for_all_its_solves_and_keeps_nothing(monkeypatch):
@@ -173,6 +199,7 @@ def test_an_exact_function_leaves_the_solve_to_scipy():
         on_reference(stepped, exact=True)(k)
 
 
+@only_in_ci
 def test_an_index_out_of_range_is_an_error_and_no_stray_read():
     matrix = sparse.csr_array(np.eye(3))
     matrix.indices[1] = 10**6

@@ -11,7 +11,7 @@ from tostatic.transpiler.registry import polyfill
 from ...arguments import Array
 from ...declared import Result, before_loops, declared_call
 from ...differentiation import derivative_order, detached, with_derivatives
-from ...intrinsics import assume, guarded, pinned, require_equal
+from ...intrinsics import assume, require_equal, surely
 from ...python.containers import PolyfillClass, stands_in
 from ...python.prelude import refuse
 from .base import is_sparse
@@ -140,8 +140,9 @@ def spsolve(A: Any, b: Any, permc_spec: Any = None, use_umfpack: Any = True) -> 
     require_equal(len(rhs), matrix.shape[0], "matrix - rhs dimension mismatch")
     dtype = np.promote_types(_inexact(matrix.dtype), rhs.dtype)
     x = Factors(matrix, dtype, _options("spsolve", permc_spec=permc_spec))._solve(rhs)
-    if x.ndim == 1 or pinned(guarded(x.shape[1] == 1)):
+    if x.ndim == 1 or surely(x.shape[1] == 1):
         return x.ravel()
+    assume(x.shape[1] != 1, "a right-hand side has turned out to be one column")
     if not is_sparse(b):
         return x
     return construct(
