@@ -63,6 +63,15 @@ def sensitivity(function: Callable[[Any], Any], x: Any, direction: Any = None) -
     raise NotImplementedError
 
 
+def switches(function: Callable[[Any, Any], Any], t: Any, y: Any, with_kinks: bool) -> Any:
+    """A vector of numbers that change sign where `function(t, y)` may jump; None if it cannot.
+
+    There is one for each comparison, sign or rounding that is made of `y`, or of a differentiated
+    float that the function closes over. `with_kinks`, `abs` and `maximum` count too.
+    """
+    raise NotImplementedError
+
+
 def modelled(value: Any, make_model: Callable[[], Any]) -> Any:
     """`with_derivatives`, for a model that is only made under differentiation, without effects."""
     if not derivative_order():

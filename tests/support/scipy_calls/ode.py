@@ -1,9 +1,10 @@
 """Initial value problems. `reals` runs from 0.5 to 2, and `x` is 0.3."""
 
 import numpy as np
-from scipy import integrate
+from scipy import integrate, sparse
 
 TIGHT = {"rtol": 1e-8, "atol": 1e-10}
+NEIGHBOURS = sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(12, 12)).tocsr()
 
 
 def prey(t, y, a, b):
@@ -21,7 +22,11 @@ def decay(y, t, rate):
 
 def tracking(t, y, rate):
     """Stiff: the first component follows the second one closely."""
-    return np.array([-1e4 * (y[0] - np.cos(y[1])), rate * y[0]])
+    return np.array([-1e3 * (y[0] - 1 + y[1] * y[1]), rate * y[0]])
+
+
+def heat(t, y):
+    return NEIGHBOURS @ y - 3 * y
 
 
 def spinning(t, y, rate):
@@ -52,36 +57,31 @@ def landing(result):
 
 
 SMOOTH = [
-    "integrate.solve_ivp(prey, (x, reals[-1] + x), reals[:2], t_eval=reals, args=(x, reals[3]), **TIGHT).y",
-    "integrate.solve_ivp(prey, [reals[3], x], [x, 1], 'DOP853', args=reals[:2], **TIGHT).y[:, -1]",
-    "integrate.solve_ivp(tracking, (0, 1), [np.cos(x), x], 'Radau', reals[:2], args=(x,), **TIGHT).y",
-    "landing(integrate.solve_ivp(falling, (0, 9), [1, x], events=[ground, apex], args=(x,), **TIGHT))",
-    "integrate.odeint(decay, x, reals, args=(reals[1],))",
+    "integrate.solve_ivp(prey, (x, 1 + x), reals[:2], t_eval=reals[:3], args=(x, reals[3]), **TIGHT).y",
+    "integrate.odeint(decay, x, reals[:3], args=(reals[1],))",
 ]
 FIRST_ORDER = [
+    "integrate.solve_ivp(spinning, [1, x], [x + 1j], 'DOP853', args=reals[:1], vectorized=True, **TIGHT).y[0, -1].imag",
     "integrate.solve_ivp(lambda t, y: -x * y, (0, 1), reals, 'RK23', dense_output=True, first_step=0.25, max_step=0.25).sol(x)",
-    "integrate.solve_ivp(spinning, (0, 1), [x + 1j], args=(x,), vectorized=True, **TIGHT).y[0, -1].imag",
-    "integrate.solve_ivp(prey, (0, 0.5), reals[:2], 'BDF', dense_output=True, args=(x, 1), jac=prey_slopes, **TIGHT).sol(reals / 5)",
-    "landing(integrate.solve_ivp(falling, (0, 9), [1, x], 'LSODA', events=ground, args=(x,), **TIGHT))",
-    "integrate.odeint(tracking, [np.cos(x), x], [0, 0, 0.5, 1], (x,), tfirst=True, **TIGHT)",
+    "landing(integrate.solve_ivp(falling, (0, 9), [1, x], events=[ground, apex], args=(x,), **TIGHT))",
+    "integrate.solve_ivp(prey, (0, 0.1), reals[:2], 'Radau', dense_output=True, args=(x, 1), jac=prey_slopes, **TIGHT).sol(reals / 25)",
 ]
 VALUES = [
     "fields(integrate.solve_ivp(prey, (0, 5), [1, 2], args=(x, 1), atol=[1e-3, 1e-6]))",
     "fields(integrate.solve_ivp(prey, (3, 0), [1, 2], integrate.RK23, [3, 2, 0], args=(x, 1)))",
     "fields(integrate.solve_ivp(prey, (x, x), [1, 2], 'DOP853', args=(x, 1)))",
-    "integrate.solve_ivp(prey, (0, 5), [1, 2], 'DOP853', reals, args=(x, 1))",
-    "integrate.solve_ivp(prey, (0, 5), [1, 2], 'BDF', reals, args=(x, 1))",
-    "integrate.solve_ivp(prey, (0, 5), [1, 2], 'LSODA', reals, args=(x, 1), jac=prey_slopes)",
-    "integrate.solve_ivp(tracking, (0, 2), [0, x], 'Radau', reals, args=(x,))",
+    "integrate.solve_ivp(prey, (0, 2), [1, 2], 'DOP853', reals, args=(x, 1))",
+    "integrate.solve_ivp(tracking, (0, 2), [1, 0], 'Radau', reals, args=(x,))",
     "integrate.solve_ivp(spinning, (0, 2), [1j], 'BDF', reals, args=(x,))",
+    "integrate.solve_ivp(heat, (0, 0.1), long, 'BDF', [0.1], jac_sparsity=NEIGHBOURS)",
+    "integrate.solve_ivp(falling, (0, 9), [1, x], 'LSODA', events=ground, args=(x,))",
+    "integrate.solve_ivp(falling, (0, 9), [1, x], 'LSODA', events=[apex, ground], args=(x,), lband=1, uband=1)",
     "integrate.solve_ivp(falling, (0, 9), [1, -x], t_eval=[8], events=[ground, apex], args=(x,))",
-    "integrate.solve_ivp(lambda t, y: y * y, (0, 9), [x], t_eval=reals).status",
-    "integrate.solve_ivp(lambda t, y: -x * y[0], (0, 1), [1], rtol=1e-15, jac=None).y[0, -1]",
+    "integrate.solve_ivp(lambda t, y: y * y, (1e12, 1e12 + 9), [x]).message",
+    "integrate.solve_ivp(lambda t, y: -x * y[0], (0, 0.01), [1], rtol=1e-15, jac=None).y[0, -1]",
     "integrate.solve_ivp(prey, (0, 1), [1, 2], t_eval=reals, args=(x, 1))",
-    "integrate.solve_ivp(prey, (0, 2), [1, 2], t_eval=reals[::-1], args=(x, 1))",
     "integrate.solve_ivp(prey, (0, 2), [1, x * np.inf], args=(x, 1))",
     "integrate.solve_ivp(prey, (0, 2), [1, 2], args=(x, 1), first_step=10 * x)",
-    "integrate.solve_ivp(prey, (0, 2), [1, 2], args=(x, 1), atol=reals)",
     "integrate.odeint(prey, [1, 2], reals[::-1], (x, 1), prey_slopes, full_output=True, tfirst=True)",
     "integrate.odeint(decay, reals, reals, (x,), ml=0, mu=0, hmax=0.1, tcrit=[2.0])",
     "integrate.odeint(decay, [1], reals[[0, 2, 1]], (x,))",

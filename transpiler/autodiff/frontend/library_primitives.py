@@ -30,6 +30,7 @@ from ..analysis.activity import Activity
 from ..analysis.timeline import MemoryTimeline
 from ..core.algebra import Arithmetic
 from ..core.marks import Detach, Surrogate, Varies
+from ..prepare.switches import emit_switches
 from ..programs import emit_jvp
 from .tracing import differentiations, editing, isolated, record_into, recording_context
 from .trees import Tree, map_numbers
@@ -140,6 +141,25 @@ def _value_and_sensitivity(function: object, x: object, direction: object) -> An
         floats = [each for each in floats if _has_slope_by(region, each)]
         slope = _emit_slope(region, floats, moved)
     return tuple(map(numeric, slope))
+
+
+@primitive(differentiation.switches)
+def _switches(*args: object) -> Any:
+    return without_effects(Bound(_logged_switches, args))
+
+
+@primitive()
+def _logged_switches(function: object, t: object, y: SymArray, with_kinks: bool) -> Any:
+    region, t = Region(), as_symbol(t)
+    with editing() as d:
+        time, state = d.distinct(t.operand), d.copy(y.operand)
+    given = scalar(time, t.weak), SymArray(state)
+    record_into(region, lambda: Tree.flatten(call(function, *given))[1], None)
+    closed_over = [v for v in captures(region) if v not in (time, state) and _holds_floats(v)]
+    inputs = [state, *_differentiated(closed_over)]
+    with editing() as d:
+        found = emit_switches(d, region, inputs, with_kinks)
+    return None if found is None else SymArray(found)
 
 
 def _holds_floats(value: Value) -> bool:

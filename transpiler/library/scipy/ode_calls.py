@@ -7,22 +7,32 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import integrate
+from scipy import integrate, sparse
 from scipy.integrate._ivp import base, bdf, ivp, lsoda, radau, rk
+from scipy.integrate._odepack_py import ODEintWarning as ODEintWarning
 from scipy.integrate._odepack_py import _msgs
+from scipy.optimize._numdiff import group_columns
 
 OdeResult = ivp.OdeResult
 MULTISTEP = ("BDF", "LSODA")
-DEGREES = (("RK23", 3), ("RK45", 4), ("DOP853", 7), ("Radau", 3), ("BDF", 5), ("LSODA", 12))
 STATISTICS = tuple("hu tcur tolsf tsw nst nfe nje nqu imxer lenrw leniw mused".split())
 MESSAGES = tuple(_msgs.items())
 
 
 def solve_ivp(
-    name: str, rates: Any, span: Any, y0: Any, t_eval: Any, dense: bool, events: Any, **options: Any
+    name: str,
+    degree: int,
+    rates: Any,
+    span: Any,
+    y0: Any,
+    t_eval: Any,
+    dense: bool,
+    events: Any,
+    **options: Any,
 ) -> tuple[Any, ...]:
     """The fields of a `Run`. An event is given as its function, its limit and its direction."""
     grid, solver = [span[0]], getattr(integrate, name)
+    options = {key: _unpacked(value) for key, value in options.items()}
 
     def step(self: Any) -> Any:
         message = solver.step(self)
@@ -40,18 +50,31 @@ def solve_ivp(
     if found.status == 1:
         grid[-1] = times[order[-1]]
     pieces = [_piece(each) for each in found.sol.interpolants] if dense else []
-    coefficients = np.zeros((len(pieces), dict(DEGREES)[name] + 1, len(y0)), y0.dtype)
+    coefficients = np.zeros((len(pieces), degree + 1, len(y0)), y0.dtype)
     for padded, (_, _, rows) in zip(coefficients, pieces, strict=True):
         padded[: len(rows)] = rows
-    count = np.int32 if name == "LSODA" else int
     return (
-        *(found.status, found.nfev, count(found.njev), count(found.nlu)),
+        *(found.status, found.nfev, int(found.njev), int(found.nlu)),
         np.array(found.t if t_eval is None else found.sol.ts if dense else grid, float),
         np.asarray(found.y, y0.dtype).T.reshape(-1, len(y0)),
         *(which[order], times[order], np.array(states, y0.dtype).reshape(-1, len(y0))[order]),
         *(np.array([piece[k] for piece in pieces], float) for k in (0, 1)),
         coefficients,
     )
+
+
+def _unpacked(option: Any) -> Any:
+    """A sparse matrix comes as a dict of its arrays, from a callback too."""
+    if callable(option):
+        return lambda t, y: _unpacked(option(t, y))
+    if isinstance(option, dict):
+        return sparse.csc_matrix((option["data"], option["indices"]), option["shape"])
+    return option
+
+
+def groups(pattern: Any) -> Any:
+    """A number for each column, such that those with the same number share no row."""
+    return group_columns(pattern).astype(np.int64)
 
 
 def _event(function: Callable[..., Any], limit: int, direction: float) -> Callable[..., Any]:
@@ -94,9 +117,9 @@ def _dense_output(name: str, start: float, end: float, origin: float, h: float, 
     return rk.RkDenseOutput(origin, origin + h, rows[0], rows[1:].T / h)
 
 
-def odeint(rates: Any, y0: Any, t: Any, jacobian: Any, is_full: bool, **options: Any) -> Any:
+def odeint(rates: Any, y0: Any, t: Any, jacobian: Any, is_full: bool, options: Any) -> Any:
     """The states; the steps, as far as SciPy tells; its Jacobians; its outcome; its statistics."""
-    y, found = integrate.odeint(rates, y0, t, (), jacobian, full_output=1, tfirst=True, **options)
+    y, found = integrate.odeint(rates, y0, t, (), jacobian, 0, 1, *options, tfirst=True)
     outcome = next(code for code, text in MESSAGES if text == found["message"])
     grid, jacobians = np.array([t[0], t[-1]], float), 0
     if outcome >= 0 and t[0] != t[-1]:

@@ -31,7 +31,8 @@ class _Renamed(RealObject):
         return isinstance(self.fields.get(key), str) and hasattr(self.real, "__dict__")
 
     def source_of(self, key: Any) -> Any:
-        field = self.fields[key]
+        if (field := self.fields.get(key)) is None:  # Such as the name of a method.
+            return super().source_of(key)
         if callable(field):
             return Derived(field, (self.source,))
         return super().source_of(field) if self._is_kept(key) else Attribute(self.source, field)

@@ -62,6 +62,12 @@ def _breadth_first(pattern: Array) -> Array:
     return order
 
 
+def no_factors(dtype: Any) -> Factors:
+    """What a solver holds until its first factorisation."""
+    empty = np.empty((0, 0, 0), dtype)
+    return Factors(np.empty(0, np.int64), np.empty((0, 0), np.int64), empty, empty)
+
+
 def factorised(band: Band, shifts: Array, weight: Any = 1.0) -> Factors:
     (n, width), lower, dtype = band.rows.shape, band.lower, np.result_type(shifts, band.rows)
     pivots = np.empty((len(shifts), n), np.int64)

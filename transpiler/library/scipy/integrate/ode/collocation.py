@@ -11,14 +11,24 @@ import numpy as np
 
 from ....arguments import Array
 from ....differentiation import detached
-from ....intrinsics import counted
-from .bands import Factors, band_of, factorised, solved
+from ....intrinsics import at_most, counted
+from .bands import Band, band_of, factorised, solved
 from .pieces import ALTERNATING, Piece, piece_from
-from .runge_kutta import literal
-from .stepper import LEAST_GROWTH, MOST_GROWTH, SAFETY, Problem, Rates, Stepper, rms
+from .stepper import (
+    LEAST_GROWTH,
+    MOST_GROWTH,
+    SAFETY,
+    Problem,
+    Rates,
+    Stepper,
+    combined,
+    literal,
+    rms,
+)
 
-_STAGES = 5
-_MOST_ITERATIONS, _SLOW_ITERATIONS = 10, 6
+_STAGES, _LARGEST_INVERTED = 5, 16
+_MOST_ITERATIONS, _SLOW_ITERATIONS = 10, 4
+_CONVERGED = 0.003  # Of the tolerance. Any more would show in the estimate of the error.
 _WORTH_FACTORISING = 1.4  # A step's size stays as it is, unless it can grow by this much.
 _INTERPOLATION = 0.1  # The polynomial's error, over the step's size times the error of its slope.
 
@@ -56,32 +66,52 @@ def _eigensystem(state: Array) -> _Eigensystem:
     return found
 
 
-def _combined(weights: Any, rows: Array) -> Array:
-    return np.sum(np.array(weights)[:, :, None] * rows, axis=1)
+def _factors_of(band: Band, shifts: Array, n: int) -> Any:
+    """For a small system these are the inverses, which are much quicker to apply."""
+    factors = factorised(band, shifts)
+    if not at_most(n, _LARGEST_INVERTED):
+        return factors
+    columns = np.empty((len(shifts), n, n), complex)
+    for s in counted(0, len(shifts)):
+        for j in counted(0, n):
+            columns[s, j] = solved(factors, s, np.arange(n) == j)
+    return columns
 
 
-def correction(rates: Rates, t: Any, y: Array, h: Any, increments: Array, factors: Factors) -> Any:
-    """One Newton iteration. The state may be several vectors that share the Jacobian."""
-    nodes, system, n = np.array(_NODES), _eigensystem(y), len(factors.order)
-    defects = _combined(_SLOPES, increments) / -h
+def _divided(parts: Array, factors: Any) -> Array:
+    """The axes of `parts` are those of the shifts, of the right-hand sides, and of the system."""
+    count, sides, n = parts.shape
+    if isinstance(factors, np.ndarray):
+        return np.sum(parts[..., None] * factors.reshape(count, 1, n, n), axis=2)
+    found = np.empty_like(parts)
+    for s in counted(0, count):
+        for k in counted(0, sides):
+            found[s, k] = solved(factors, s, parts[s, k])
+    return found
+
+
+def _correction(
+    rates: Rates, t: Any, y: Array, h: Any, increments: Array, factors: Any, n: int
+) -> Any:
+    """One Newton iteration. The state may be several vectors of length `n`, with one Jacobian."""
+    nodes, system = np.array(_NODES), _eigensystem(y)
+    defects = combined(_SLOPES, increments) / -h
     for s in counted(0, _STAGES):
         defects[s] += rates(t + nodes[s] * h, y + increments[s])
-    parts = _combined(system.left, defects)
-    for s in counted(0, len(parts)):
-        for start in range(0, len(y), n):
-            parts[s, start : start + n] = solved(factors, s, parts[s, start : start + n])
-    found = _combined(system.right, parts)
+    parts = combined(system.left, defects)
+    parts = _divided(parts.reshape(len(parts), -1, n), factors).reshape(parts.shape)
+    found = combined(system.right, parts)
     return found if y.dtype.kind == "c" else found.real
 
 
 def collocation_piece(t: Any, y: Array, h: Any, increments: Array) -> Piece:
-    return piece_from(t, h, y, _combined(_DENSE, increments))
+    return piece_from(t, h, y, combined(_DENSE, increments))
 
 
-def increments_of(rates: Rates, t: Any, y: Array, h: Any, factors: Factors, count: Any) -> Array:
+def increments_of(rates: Rates, t: Any, y: Array, h: Any, factors: Any, count: Any) -> Array:
     increments = np.zeros((_STAGES, len(y)), y.dtype)
     for _ in counted(0, count):
-        increments += correction(rates, t, y, h, increments, factors)
+        increments += _correction(rates, t, y, h, increments, factors, len(y))
     return increments
 
 
@@ -94,16 +124,16 @@ class Collocation(Stepper):
 
     error_order = _STAGES + 1
 
-    def __init__(self, problem: Problem, columns: Callable[[Any, Array], Array]) -> None:
-        """`columns(t, y)` is the transpose of the Jacobian."""
+    def __init__(self, problem: Problem, n: int, columns: Callable[[Any, Array], Array]) -> None:
+        """`columns(t, y)` is the transpose of the Jacobian, which has `n` rows."""
         super().__init__(problem)
         self.columns, self.band, self.is_current = (
             columns,
             band_of(np.zeros((1, 1), self.y.dtype)),
             False,
         )
-        self.is_slow, self.factorised_for = True, np.float64(0)
-        self.factors: list[Factors] = []
+        self.n, self.is_slow, self.factorised_for = n, True, np.float64(0)
+        self.factors: list[Any] = []
         self.log: list[tuple[int, int]] = []
 
     def step(self) -> Any:
@@ -129,7 +159,7 @@ class Collocation(Stepper):
             size = self.size = np.abs(h) * growth
         return is_accepted
 
-    def _factors_for(self, h: Any) -> Factors:
+    def _factors_for(self, h: Any) -> Any:
         if self.is_slow and not self.is_current:
             self.band = band_of(self.columns(self.t, self.y))
             self.is_current, self.factorised_for = True, np.float64(0)
@@ -137,17 +167,18 @@ class Collocation(Stepper):
             if len(self.factors) > (self.log[-1][1] + 1 if self.log else 0):
                 self.factors.pop()  # No step has been made with them.
             shifts, self.factorised_for = np.array(_eigensystem(self.y).values) / h, h
-            self.factors.append(detached(factorised(self.band, shifts)))
+            self.factors.append(detached(_factors_of(self.band, shifts, self.n)))
         return self.factors[-1]
 
-    def _iterate(self, h: Any, factors: Factors) -> tuple[Array, int]:
+    def _iterate(self, h: Any, factors: Any) -> tuple[Array, int]:
         """The count is above the limit if the iterations do not converge."""
         increments = np.zeros((_STAGES, len(self.y)), self.y.dtype)
-        count, size = 0, np.float64(np.inf)
-        while count <= _MOST_ITERATIONS and not size < 1:
-            change = correction(self.function, self.t, self.y, h, increments, factors)
+        count, size, left = 0, np.float64(np.inf), np.float64(np.inf)
+        while count <= _MOST_ITERATIONS and not left < _CONVERGED:
+            change = _correction(self.function, self.t, self.y, h, increments, factors, self.n)
             increments += change
             before, size = size, rms(change / self.scale(self.y + increments[-1]))
+            left = size * (size / before) if count > 1 else size  # The probe lags by one iteration.
             diverges = not np.isfinite(size) or (count > 1 and size > before)
             count = _MOST_ITERATIONS + 1 if diverges else count + 1
         return increments, count

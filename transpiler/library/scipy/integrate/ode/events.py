@@ -9,7 +9,7 @@ from scipy import optimize
 from ....arguments import Array
 from ....differentiation import implicit
 from ....intrinsics import counted
-from .pieces import Piece, Piecewise, piece_at, positions, value_at
+from .pieces import Piece, Piecewise, piece_at, value_at
 from .stepper import EPSILON, Problem, Stepper
 
 
@@ -76,9 +76,9 @@ class Watcher:
 
 def moving_times(events: tuple[Event, ...], which: Array, times: Array, model: Piecewise) -> Array:
     """The times of the occurrences, with the derivatives that keep each event's function zero."""
-    moving, chosen = np.empty(len(times)), positions(model, times)
+    moving = np.empty(len(times))
     for k, event in enumerate(events):
         for j in counted(0, len(times)):
             if which[j] == k:
-                moving[j] = implicit(times[j], event.along(model.basis, piece_at(model, chosen[j])))
+                moving[j] = implicit(times[j], event.along(model.basis, piece_at(model, times[j])))
     return moving

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....arguments import Array
 from ....intrinsics import assume, known, surely
-from .stepper import EPSILON
+from .stepper import EPSILON, Rates
 
 _SMALL = 16  # A state up to this size gets a program for that size, whose loops are unrolled.
 _LEAST_RTOL = 100 * EPSILON
@@ -24,6 +24,25 @@ def as_state(y0: Any) -> Array:
     if known(state.size) is None and surely(state.size <= _SMALL):
         operator.index(state.size)
     return state.astype(complex if state.dtype.kind == "c" else float, copy=False)
+
+
+def sized_rates(function: Rates) -> Rates:
+    """With the checks that SciPy's LSODA makes of each result."""
+
+    def rates(t: Any, y: Array) -> Array:
+        found = function(t, y)
+        if found.ndim > 1:
+            raise RuntimeError(
+                f"The array returned by func must be one-dimensional, but got ndim={found.ndim}."
+            )
+        if found.size != len(y):
+            raise RuntimeError(
+                f"The size of the array returned by func ({found.size}) does not match "
+                f"the size of y0 ({len(y)})."
+            )
+        return found.reshape(len(y))
+
+    return rates
 
 
 def real_number(value: Any) -> Any:
@@ -42,4 +61,6 @@ def checked_tolerances(rtol: Any, atol: Any, n: int) -> tuple[Any, Any]:
     atol = np.asarray(atol, float) if np.ndim(atol) else real_number(atol)
     if np.any(atol < 0):
         raise ValueError("`atol` must be positive.")
+    if np.ndim(rtol) == 0 and surely(rtol >= _LEAST_RTOL):
+        return np.float64(rtol), atol  # Unlike a maximum, this can still decide a guard.
     return np.maximum(rtol, _LEAST_RTOL), atol

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ....arguments import Array
-from ....intrinsics import counted
+from ....intrinsics import counted, position
 
 Basis: TypeAlias = tuple[tuple[float, float], ...]
 """The polynomials 1, f0, f0 f1, f0 f1 f2 and so on, by the pair `(a, b)` of each factor a + b x."""
@@ -53,20 +53,24 @@ class Piecewise(NamedTuple):
     coefficients: Array
 
 
-def piece_at(solution: Piecewise, k: Any) -> Piece:
+def count_before(times: Array, t: Any, direction: Any, or_at: bool = False) -> int:
+    """How many of the ordered `times` come before `t`. It is far less code than `searchsorted`."""
+    low, high = 0, len(times)
+    while low < high:
+        middle = position(low + high) // 2
+        ahead = direction * (t - times[middle])
+        low, high = (middle + 1, high) if ahead > 0 or (or_at and ahead == 0) else (low, middle)
+    return low
+
+
+def piece_at(solution: Piecewise, t: Any, prefers_later: bool = False) -> Piece:
+    k = count_before(solution.ends[:-1], t, solution.direction, prefers_later)
     return Piece(solution.origins[k], solution.widths[k], solution.coefficients[k])
 
 
-def positions(solution: Piecewise, times: Any, side: Any = "left") -> Any:
-    """Which piece serves each time. With the `side` "right", a step's end belongs to the next."""
-    direction = solution.direction
-    return np.searchsorted(direction * solution.ends[:-1], direction * times, side)
-
-
-def values_at(solution: Piecewise, times: Array, side: Any = "left") -> Array:
-    """A row for each of the times."""
+def values_at(solution: Piecewise, times: Array, prefers_later: bool = False) -> Array:
+    """A row for each of the times. Where two pieces meet, the earlier one serves by default."""
     found = np.empty((len(times), solution.coefficients.shape[2]), solution.coefficients.dtype)
-    chosen = positions(solution, times, side)
     for k in counted(0, len(times)):
-        found[k] = value_at(solution.basis, piece_at(solution, chosen[k]), times[k])
+        found[k] = value_at(solution.basis, piece_at(solution, times[k], prefers_later), times[k])
     return found

@@ -36,8 +36,10 @@ class Solution(PolyfillClass):
         times = np.atleast_1d(np.asarray(t, float))
         if len(times) == 0:
             raise ValueError("need at least one array to concatenate")
-        side = "right" if self._name in ode_calls.MULTISTEP else "left"
-        value = values_at(self._pieces, times if self._model is None else detached(times), side)
+        prefers_later = self._name in ode_calls.MULTISTEP
+        value = values_at(
+            self._pieces, times if self._model is None else detached(times), prefers_later
+        )
         found = sampled(value, self._model, times)
         return found.T if np.ndim(t) else found[0]
 

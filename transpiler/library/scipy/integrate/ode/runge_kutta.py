@@ -9,12 +9,17 @@ from ....arguments import Array
 from ....intrinsics import counted
 from ....numpy.reductions import squared_magnitude
 from .pieces import ALTERNATING, Piece, piece_from, powers
-from .stepper import LEAST_GROWTH, MOST_GROWTH, SAFETY, Problem, Rates, Stepper, rms
-
-
-def literal(array: Any) -> Any:
-    """An array as nested tuples, which a recording takes as a constant."""
-    return tuple(map(literal, array)) if np.ndim(array) else array.item()
+from .stepper import (
+    LEAST_GROWTH,
+    MOST_GROWTH,
+    SAFETY,
+    Problem,
+    Rates,
+    Stepper,
+    combined,
+    literal,
+    rms,
+)
 
 
 class Tableau(NamedTuple):
@@ -40,18 +45,26 @@ def _tableau(method: Any) -> Tableau:
     return Tableau(last, *map(literal, (nodes, matrix, errors, dense)))
 
 
-def fill_stages(
-    tableau: Tableau, rates: Rates, t: Any, y: Array, h: Any, stages: Array, first: int, stop: Any
-) -> tuple[Array, Array]:
-    """Compute the stages from `first` up to `stop`. Give the step's result, and the latest rate."""
-    nodes, matrix = np.array(tableau.nodes), np.array(tableau.matrix)
-    result, rate = np.empty_like(y), y
-    for s in counted(first, stop):
-        point = y + (matrix[s, :s] @ stages[:s]) * h
-        stages[s] = rate = rates(t + nodes[s] * h, point)
-        if s == tableau.last:
-            result[:] = point  # Only now, as the user's function may have changed it.
-    return result, rate
+class Stages:
+    """The `rates` at the stages of one step."""
+
+    def __init__(self, tableau: Tableau, y: Array) -> None:
+        self.last, self.dense = tableau.last, np.array(tableau.dense)
+        self.nodes, self.matrix = np.array(tableau.nodes), np.array(tableau.matrix)
+        self.rates = np.zeros((len(self.nodes), len(y)), y.dtype)
+
+    def fill(self, function: Rates, t: Any, y: Array, h: Any, first: Any, stop: Any) -> Array:
+        """Compute those from `first` up to `stop`. If the last is among them, give the result."""
+        result = np.empty_like(y)
+        for s in counted(first, stop):
+            point = y + (self.matrix[s, :s] @ self.rates[:s]) * h
+            self.rates[s] = function(t + self.nodes[s] * h, point)
+            if s == self.last:
+                result[:] = point  # Only now, as the user's function may have changed it.
+        return result
+
+    def piece(self, t: Any, y: Array, h: Any) -> Piece:
+        return piece_from(t, h, y, h * combined(self.dense, self.rates))
 
 
 class RungeKutta(Stepper):
@@ -59,44 +72,41 @@ class RungeKutta(Stepper):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.stages = np.zeros((len(self.tableau.nodes), len(self.y)), self.y.dtype)
-        self.previous_y = self.y
+        self.stages, self.previous_y = Stages(self.tableau, self.y), self.y
+
+    def rates(self, t: Any, y: Array) -> Array:
+        """As in SciPy, the latest result is kept itself, though the user may write it again."""
+        self.latest = super().rates(t, y)
+        return self.latest
 
     def step(self) -> Any:
-        least = self.least_size()
+        least, stages = self.least_size(), self.stages
         size, most, is_accepted = self.allowed_size(least), MOST_GROWTH, False
         while not (is_accepted or size < least):
             t = self.time_after(size)
-            h, self.stages[0] = t - self.t, self.rate
-            y, rate = self._stages(self.t, self.y, h, 1, self.tableau.last + 1)
-            error = self._error(h, self.scale(y))
+            h, stages.rates[0] = t - self.t, self.rate
+            y = stages.fill(self.rates, self.t, self.y, h, 1, stages.last + 1)
+            error = self.error(h, self.scale(y))
             growth = np.float64(most) if error == 0 else SAFETY * error ** (-1 / self.error_order)
             size, most = np.abs(h) * np.minimum(np.fmax(growth, LEAST_GROWTH), most), 1.0
             is_accepted = bool(error < 1)
             if is_accepted:
                 self.previous_t, self.previous_y = self.t, self.y
-                self.t, self.y, self.rate, self.size = t, y, rate, size
+                self.t, self.y, self.rate, self.size = t, y, self.latest, size
         return is_accepted
 
     def piece(self) -> Piece:
-        t, y, h = self.previous_t, self.previous_y, self.t - self.previous_t
-        if len(self.stages) > self.tableau.last + 1 and h != 0:
-            self._stages(t, y, h, self.tableau.last + 1, len(self.stages))
-        return piece_of(self.tableau, t, y, h, self.stages)
-
-    def _stages(self, t: Any, y: Array, h: Any, first: int, stop: int) -> tuple[Array, Array]:
-        return fill_stages(self.tableau, self.rates, t, y, h, self.stages, first, stop)
+        t, y, h, stages = self.previous_t, self.previous_y, self.t - self.previous_t, self.stages
+        if len(stages.nodes) > stages.last + 1 and h != 0:
+            stages.fill(self.rates, t, y, h, stages.last + 1, len(stages.nodes))
+        return stages.piece(t, y, h)
 
     def _estimate(self, k: int) -> Array:
-        return np.array(self.tableau.errors[k]) @ self.stages[: self.tableau.last + 1]
+        return np.array(self.tableau.errors[k]) @ self.stages.rates[: self.tableau.last + 1]
 
-    def _error(self, h: Any, scale: Array) -> Any:
+    def error(self, h: Any, scale: Array) -> Any:
+        """That of the latest attempt, over what the `scale` allows."""
         return rms(self._estimate(0) * h / scale)
-
-
-def piece_of(tableau: Tableau, t: Any, y: Array, h: Any, stages: Array) -> Piece:
-    weights = np.array(tableau.dense)[:, :, None]
-    return piece_from(t, h, y, h * np.sum(weights * stages, axis=1))
 
 
 class RK23(RungeKutta):
@@ -110,7 +120,7 @@ class RK45(RungeKutta):
 class DOP853(RungeKutta):
     name, basis, error_order, tableau = "DOP853", ALTERNATING, 8, _tableau(integrate.DOP853)
 
-    def _error(self, h: Any, scale: Array) -> Any:
+    def error(self, h: Any, scale: Array) -> Any:
         """The estimates of orders 5 and 3 together act as one of order 7."""
         fifth, third = [np.sum(squared_magnitude(self._estimate(k) / scale)) for k in (0, 1)]
         if fifth == 0 and third == 0:

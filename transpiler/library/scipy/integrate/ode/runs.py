@@ -49,7 +49,7 @@ def _stacked(rows: list[Any], *shape: int, dtype: Any = float) -> Array:
     return found
 
 
-def native_run(method: type[Stepper], problem: Problem, request: Request, **options: Any) -> Run:
+def native_run(method: type[Stepper], problem: Problem, request: Request, options: Any) -> Run:
     stepper, (y0, t_eval, is_dense, events, is_modelled) = method(problem, **options), request
     n, dtype, status = len(stepper.y), stepper.y.dtype, _RUNNING
     watcher = Watcher(events, problem, y0) if events else None
@@ -99,18 +99,31 @@ def native_run(method: type[Stepper], problem: Problem, request: Request, **opti
     )
 
 
-def scipys_run(name: str, problem: Problem, request: Request, **options: Any) -> Run:
+def _packed(matrix: Any) -> Any:
+    """A sparse matrix as a dict of its arrays, which a host call can take."""
+    if not hasattr(matrix, "tocoo"):
+        return matrix
+    entries = matrix.tocoo()
+    return {"data": entries.data, "indices": (entries.row, entries.col), "shape": entries.shape}
+
+
+def _for_scipy(option: Any, t: Any, y: Array) -> Any:
+    return (
+        compiled(lambda t, y: _packed(option(t, y)), t, y) if callable(option) else _packed(option)
+    )
+
+
+def scipys_run(method: type[Stepper], problem: Problem, request: Request, options: Any) -> Run:
     state, t = problem.state, np.float64(problem.start)
-    if callable(options.get("jac")):
-        options = {**options, "jac": compiled(options["jac"], t, state)}
+    options = {key: _for_scipy(value, t, state) for key, value in options.items()}
     events = [(compiled(each, t, state), each.limit, each.direction) for each in request.events]
     times, rows, count = np.empty(0), np.empty((0, 0), state.dtype), 0
-    solves = np.int32(0) if name == "LSODA" else 0
-    like = count, count, solves, solves, times, rows, np.empty(0, int), times, rows, times, times
+    like = count, count, count, count, times, rows, np.empty(0, int), times, rows, times, times
     found = with_callbacks(
         ode_calls.solve_ivp,
         (*like, rows[None]),
-        name,
+        method.name,
+        len(method.basis),
         compiled(problem.rates, t, state),
         (problem.start, problem.end),
         state,
@@ -124,7 +137,6 @@ def scipys_run(name: str, problem: Problem, request: Request, **options: Any) ->
         **options,
     )
     run, n = Run(*found), len(state)
-    degree = dict(ode_calls.DEGREES)[name]
     return Run(
         *run[:5],
         run.states.reshape(len(run.states), n),
@@ -133,5 +145,5 @@ def scipys_run(name: str, problem: Problem, request: Request, **options: Any) ->
         run.event_states.reshape(len(run.event_states), n),
         run.origins,
         run.widths,
-        run.coefficients.reshape(len(run.coefficients), degree + 1, n),
+        run.coefficients.reshape(len(run.coefficients), len(method.basis) + 1, n),
     )

@@ -14,14 +14,44 @@ from ....arguments import Array
 from ....differentiation import along, derivative_order, detached, sensitivity
 from ....intrinsics import counted, surely
 from .collocation import Collocation, collocation_piece, increments_of
-from .pieces import ALTERNATING, Piece, Piecewise
-from .runge_kutta import DOP853, RungeKutta, fill_stages, piece_of
+from .jumps import Crossings
+from .pieces import ALTERNATING, Piece, Piecewise, count_before
+from .runge_kutta import DOP853, RK23, RK45, RungeKutta, Stages
 from .stepper import Problem, Stepper, direction_of
 
 _TIGHT = 2e-8  # Up to this `rtol`, a solver's steps make no difference that matters.
 _LOOSEST, _TIGHTEST_IMPLICIT, _TIGHTEST_PROBE = 1e-6, 1e-8, 1e-8
 _PROBE_SLACK = 10.0  # The probe's tolerances, over the state's.
 _SPARE_STEPS = 100_000  # A plan is given up if it needs this many more than the solver has made.
+
+
+class _Wary(RungeKutta):
+    """At a kink of the rates, those of the probe jump, and the estimates of errors are too small.
+
+    So within a step that has failed badly, the probe is held to a tighter tolerance.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.wary_until = self.t
+
+    def error(self, h: Any, scale: Array) -> Any:
+        is_probe = np.arange(len(scale)) >= len(scale) // 2
+        is_wary = self.direction * (self.wary_until - self.t) > 0
+        found = super().error(h, scale * np.where(is_probe & is_wary, 0.01, 1))
+        if found > 10 and not is_wary:
+            self.wary_until = self.t + h
+        return found
+
+
+_PLANNERS = tuple(
+    type(method.name, (_Wary, method), {"__module__": __name__}) for method in (RK23, RK45, DOP853)
+)
+
+
+def _planner(method: Any, problem: Problem) -> Any:
+    (planner,) = [each for each in _PLANNERS if issubclass(each, method)]
+    return planner(problem)
 
 
 class _Plan:
@@ -94,13 +124,12 @@ class _Replay:
 
     def __init__(self, problem: Problem, plan: _Plan, wanted: Any, basis: Any) -> None:
         self.rates, self.y, self.basis = problem.rates, problem.state.copy(), basis
-        planned = detached(np.array(plan.times))
+        planned, self.crossings = detached(np.array(plan.times)), Crossings(problem)
         self.direction = direction_of(plan.grid[0], plan.grid[-1])
         self.times = np.concatenate([np.full(1, problem.start), planned[1:]])
         self.is_kept = np.full(len(planned), wanted is None)
-        if wanted is not None:
-            steps = np.searchsorted(self.direction * planned[1:-1], self.direction * wanted)
-            self.is_kept[steps] = True
+        for t in () if wanted is None else wanted:
+            self.is_kept[count_before(planned[1:-1], t, self.direction)] = True
         self.is_kept[-1] = len(planned) == 1  # A plan that has failed at once gives one piece too.
         self.slots = np.cumsum(self.is_kept) - 1
         self.coefficients = np.zeros(
@@ -108,15 +137,15 @@ class _Replay:
         )
 
     def explicitly(self, method: type[RungeKutta], count: Any) -> None:
-        tableau, y = method.tableau, self.y
-        stages = np.zeros((len(tableau.nodes), len(y)), y.dtype)
+        y, stages = self.y, Stages(method.tableau, self.y)
         for k in counted(0, count):
-            t, h, stages[0] = self.times[k], self.times[k + 1] - self.times[k], stages[tableau.last]
-            stop = len(stages) if self.is_kept[k] else tableau.last + 1
-            result, _ = fill_stages(tableau, self.rates, t, y, h, stages, min(k, 1), stop)
+            t, h = self.times[k], self.times[k + 1] - self.times[k]
+            stages.rates[0] = stages.rates[stages.last]
+            stop = len(stages.nodes) if self.is_kept[k] else stages.last + 1
+            result = stages.fill(self.rates, t, y, h, min(k, 1), stop)
             if self.is_kept[k]:
-                self._keep(k, piece_of(tableau, t, y, h, stages))
-            y[:] = result
+                self._keep(k, stages.piece(t, y, h))
+            y[:] = self.crossings.after_step(t, y, h, result)
 
     def implicitly(self, stepper: Collocation) -> None:
         """The iterations have converged for the probe. Each further order needs one more."""
@@ -128,7 +157,7 @@ class _Replay:
             increments = increments_of(self.rates, t, y, h, stepper.factors[which], count)
             if self.is_kept[k]:
                 self._keep(k, collocation_piece(t, y, h, increments))
-            y += increments[-1]
+            y[:] = self.crossings.after_step(t, y, h, y + increments[-1])
 
     def _keep(self, k: Any, piece: Piece) -> None:
         self.coefficients[self.slots[k]] = piece.coefficients
@@ -145,8 +174,8 @@ def _trimmed(grid: Array, wanted: Any) -> Array:
     direction = direction_of(grid[0], grid[-1])
     count = len(grid)
     if wanted is not None:
-        farthest = np.max(direction * wanted, initial=-np.inf)
-        count = min(max(int(np.searchsorted(direction * grid, farthest)) + 1, 2), count)
+        farthest = direction * np.max(direction * wanted, initial=-np.inf)
+        count = min(max(count_before(grid, farthest, direction) + 1, 2), count)
     end = grid[count - 1]
     if count > 2 and np.abs(end - grid[count - 2]) < 1e-6 * np.abs(end - grid[count - 3]):
         count -= 1
@@ -162,10 +191,10 @@ def explicit_model(problem: Problem, grid: Array, wanted: Any, method: Any) -> P
 
     At a tight tolerance, the longer steps of DOP853 give the same derivatives for less work.
     """
-    follows = method is DOP853 or not surely(np.max(problem.rtol) <= _TIGHT)
+    follows = np.ndim(problem.rtol) > 0 or not surely(problem.rtol <= _TIGHT)
+    plan = _Plan(problem, _trimmed(grid, wanted), 1 if follows else 4 if method is DOP853 else 16)
     method = method if follows else DOP853
-    plan = _Plan(problem, _trimmed(grid, wanted), 1 if follows else 16)
-    stepper = method(plan.remainder(problem.rtol))
+    stepper = _planner(method, plan.remainder(problem.rtol))
     if follows:
         stepper.max_step = np.float64(np.inf)
     plan.extend(stepper, 10 * len(grid) + _SPARE_STEPS)
@@ -181,9 +210,11 @@ def stiff_model(
     rtol = np.minimum(problem.rtol, _LOOSEST)
     plan = _Plan(problem, _trimmed(grid, wanted), 16 if np.max(problem.rtol) <= _TIGHT else 4)
     if explicit_steps is not None:
-        plan.extend(DOP853(plan.remainder(rtol)), explicit_steps)
+        plan.extend(_planner(DOP853, plan.remainder(rtol)), explicit_steps)
     count = len(plan.times) - 1
-    stepper = Collocation(plan.remainder(np.maximum(rtol, _TIGHTEST_IMPLICIT)), plan.columns)
+    stepper = Collocation(
+        plan.remainder(np.maximum(rtol, _TIGHTEST_IMPLICIT)), plan.n, plan.columns
+    )
     plan.extend(stepper, 10 * len(grid) + _SPARE_STEPS)
     replay = _Replay(problem, plan, wanted, ALTERNATING)
     if explicit_steps is not None:

@@ -15,38 +15,47 @@ from ....differentiation import (
     with_derivatives,
     without_effects,
 )
-from ....intrinsics import in_any_layout, is_exact, on_device, pinned
-from ... import ode_calls
+from ....intrinsics import in_any_layout, is_exact, on_device, pinned, surely
+from .bdf import BDF
 from .events import Event, moving_times
-from .inputs import as_state, checked_tolerances, real_number
-from .pieces import ALTERNATING, Piecewise, powers
+from .inputs import as_state, checked_tolerances, real_number, sized_rates
+from .lsoda import LSODA
+from .pieces import Piecewise
+from .radau import Radau
 from .results import OdeResult, Solution, sampled
-from .runge_kutta import DOP853, RK23, RK45
+from .runge_kutta import DOP853, RK23, RK45, RungeKutta
 from .runs import FAILED, FINISHED, STOPPED, Request, Run, native_run, scipys_run
 from .sensitivities import explicit_model, lsoda_model, stiff_model
 from .stepper import Problem, direction_of
 
-_EXPLICIT = (RK23, RK45, DOP853)
+_METHODS = (RK23, RK45, DOP853, Radau, BDF, LSODA)
+_LARGEST = 256  # Of a system for our Radau and BDF. Beyond it, LAPACK wins if it is dense.
 
 
-def _name_of(method: Any) -> str:
-    for name, _ in ode_calls.DEGREES:
-        if (method == name) if isinstance(method, str) else (method is getattr(integrate, name)):
-            return name
+def _method_for(given: Any) -> Any:
+    for method in _METHODS:
+        if (
+            given == method.name
+            if isinstance(given, str)
+            else given is getattr(integrate, method.name)
+        ):
+            return method
     raise NotImplementedError
 
 
-def _explicit_method(name: str) -> Any:
-    for method in _EXPLICIT:
-        if method.name == name:
-            return method
-    return None
+def _is_native(method: Any, problem: Problem, options: dict[str, Any]) -> bool:
+    """Whether our stepper does all that SciPy's would."""
+    if is_exact() or issubclass(method, RungeKutta):
+        return not is_exact()
+    if method is LSODA:
+        return len(options) == callable(options.get("jac"))  # It has no other option.
+    return np.ndim(problem.rtol) == 0 and surely(len(problem.state) <= _LARGEST)
 
 
-def _own_options(name: str, options: dict[str, Any], args: tuple[Any, ...]) -> dict[str, Any]:
+def _own_options(method: Any, options: dict[str, Any], args: tuple[Any, ...]) -> dict[str, Any]:
     """Those that only this method has. SciPy warns of the rest."""
-    own: Any = ("jac", "min_step", "lband", "uband") if name == "LSODA" else ("jac", "jac_sparsity")
-    own = () if _explicit_method(name) else own
+    own: Any = ("jac", "min_step", "lband", "uband") if method is LSODA else ("jac", "jac_sparsity")
+    own = () if issubclass(method, RungeKutta) else own
     if others := [f"`{key}`" for key in options if key not in own]:
         warnings.warn(
             f"The following arguments have no effect for a chosen solver: {', '.join(others)}.",
@@ -89,7 +98,7 @@ def solve_ivp(
     first_step: Any = None,
     **options: Any,
 ) -> OdeResult:
-    name, is_dense, is_vectorized = _name_of(method), pinned(dense_output), pinned(vectorized)
+    method, is_dense, is_vectorized = _method_for(method), pinned(dense_output), pinned(vectorized)
     if on_device() or (is_exact() and is_dense):
         raise NotImplementedError
     if args is not None and not isinstance(args, (tuple, list)) and np.ndim(args) == 0:
@@ -97,10 +106,10 @@ def solve_ivp(
     start, end = t_span
     start, end, args = float(start), float(end), () if args is None else tuple(args)
     t_eval = None if t_eval is None else _checked_times(t_eval, start, end)
-    options, state = _own_options(name, options, args), as_state(y0)
+    options, state = _own_options(method, options, args), as_state(y0)
     if state.ndim != 1:
         raise ValueError("`y0` must be 1-dimensional.")
-    if state.dtype.kind == "c" and name in ("Radau", "LSODA"):
+    if state.dtype.kind == "c" and method.name in ("Radau", "LSODA"):
         raise NotImplementedError
     if not np.isfinite(state).all():
         raise ValueError("All components of the initial state `y0` must be finite.")
@@ -117,34 +126,37 @@ def solve_ivp(
             return np.asarray(fun(t, y[:, None], *args), state.dtype).ravel()
         return np.asarray(fun(t, y, *args), state.dtype)
 
-    problem = Problem(rates, start, state, end, rtol, atol, real_number(max_step), first_step)
+    checked = sized_rates(rates) if method is LSODA else rates
+    problem = Problem(checked, start, state, end, rtol, atol, real_number(max_step), first_step)
     functions = () if events is None else (events,) if callable(events) else tuple(events)
     watched = tuple([Event(each, args) for each in functions])
     request = Request(y0, t_eval, is_dense, watched, derivative_order() > 0)
-    original = Problem(rates, start, state.copy(), *problem[3:])  # `fun` may write its argument.
-    if _explicit_method(name) and not is_exact():
-        run = held_constant(native_run, _explicit_method(name), problem, request)
+    original = problem._replace(state=state.copy())  # `fun` may write its argument.
+    if _is_native(method, problem, options):
+        run = held_constant(native_run, method, problem, request, options)
     else:
-        run = scipys_run(name, problem, request, **options)
-    return _result(name, original, request, run, events is not None)
+        run = scipys_run(method, problem, request, options)
+    return _result(method, original, request, run, events is not None)
 
 
-def _model(name: str, problem: Problem, request: Request, run: Run) -> Piecewise:
+def _model(method: Any, problem: Problem, request: Request, run: Run) -> Piecewise:
     wanted = None
     if request.t_eval is not None and not request.is_dense:
         wanted = np.concatenate([detached(request.t_eval[: len(run.states)]), run.event_times])
-    if name == "LSODA":
+    if method is LSODA:
         return lsoda_model(problem, run.grid, wanted, run.njev)
-    if _explicit_method(name):
-        return explicit_model(problem, run.grid, wanted, _explicit_method(name))
+    if issubclass(method, RungeKutta):
+        return explicit_model(problem, run.grid, wanted, method)
     return stiff_model(problem, run.grid, wanted)
 
 
-def _result(name: str, problem: Problem, request: Request, run: Run, has_events: bool) -> OdeResult:
+def _result(
+    method: Any, problem: Problem, request: Request, run: Run, has_events: bool
+) -> OdeResult:
     """The times of the steps are held still, except for the first and the last."""
     grid, event_times, model = run.grid, run.event_times, None
     if derivative_order():
-        model = without_effects(_model, name, problem, request, run)
+        model = without_effects(_model, method, problem, request, run)
         last = np.float64(problem.end) if run.status == FINISHED else grid[-1]
         if request.events:
             moving = without_effects(moving_times, request.events, run.which, event_times, model)
@@ -163,8 +175,8 @@ def _result(name: str, problem: Problem, request: Request, run: Run, has_events:
         y_events = [states[each] if each.any() else np.empty(0) for each in chosen]
     if request.is_dense:
         direction = direction_of(problem.start, problem.end)
-        pieces = Piecewise(_basis_of(name), direction, run.grid[1:], *run[-3:])
-        solution = Solution(name, grid.copy(), pieces, model)
+        pieces = Piecewise(method.basis, direction, run.grid[1:], *run[-3:])
+        solution = Solution(method.name, grid.copy(), pieces, model)
     return OdeResult(
         _t=t.copy(),
         _y=y if request.t_eval is None else in_any_layout(y.copy()),
@@ -172,25 +184,19 @@ def _result(name: str, problem: Problem, request: Request, run: Run, has_events:
         t_events=t_events,
         y_events=y_events,
         nfev=run.nfev,
-        njev=run.njev,
-        nlu=run.nlu,
+        njev=np.int32(run.njev) if method is LSODA else run.njev,
+        nlu=np.int32(run.nlu) if method is LSODA else run.nlu,
         status=run.status,
-        message=_message(name, run.status),
+        message=_message(method, run.status),
         success=run.status != FAILED,
     )
 
 
-def _basis_of(name: str) -> Any:
-    if name == "BDF":
-        return tuple([(k / (k + 1), 1 / (k + 1)) for k in (0, 1, 2, 3, 4)])
-    return ALTERNATING if name == "DOP853" else powers(dict(ode_calls.DEGREES)[name])
-
-
-def _message(name: str, status: Any) -> str:
+def _message(method: Any, status: Any) -> str:
     if status == FINISHED:
         return "The solver successfully reached the end of the integration interval."
     if status == STOPPED:
         return "A termination event occurred."
-    if name == "LSODA":
+    if method is LSODA:
         return "Unexpected istate in LSODA."
     return "Required step size is less than spacing between numbers."

@@ -28,6 +28,16 @@ class Problem(NamedTuple):
     first_step: Any = None
 
 
+def literal(array: Any) -> Any:
+    """An array as nested tuples, which a recording takes as a constant."""
+    return tuple(map(literal, array)) if np.ndim(array) else array.item()
+
+
+def combined(weights: Any, rows: Array) -> Array:
+    """The product of a small matrix and `rows`, as a loop that fuses."""
+    return np.sum(np.asarray(weights)[:, :, None] * rows, axis=1)
+
+
 def rms(x: Array) -> Any:
     return np.sqrt(np.sum(squared_magnitude(x))) / np.sqrt(np.float64(x.size))
 
@@ -46,10 +56,11 @@ class Stepper:
     def __init__(self, problem: Problem) -> None:
         self.function, self.rtol, self.atol = problem.rates, problem.rtol, problem.atol
         self.t, self.end = np.float64(problem.start), np.float64(problem.end)
-        self.y, self.max_step = problem.state, np.float64(problem.max_step)
+        self.max_step = np.float64(problem.max_step)
         self.direction, self.previous_t = direction_of(self.t, self.end), self.t
         self.nfev = self.njev = self.nlu = 0
-        self.rate = self.rates(problem.start, self.y)
+        self.rate = self.rates(problem.start, problem.state)
+        self.y = problem.state.copy()  # An alias of a differentiated array would be differentiated.
         self.size = np.float64(
             self._first_size() if problem.first_step is None else problem.first_step
         )
