@@ -155,6 +155,7 @@ linalg.sqrtm(definite(four)), linalg.sqrtm(four + 1j * four.T)
 linalg.solve_sylvester(definite(three), four, m[:3, :4])
 linalg.solve_continuous_lyapunov(-definite(four), four.T)
 linalg.solve_discrete_lyapunov(four / 20 + 0.1j, four.T)
+linalg.solve_discrete_lyapunov(two / 9, [[1, x], [x, 2]])
 linalg.solve_continuous_are(three, points[:3, :2], symmetric(three.T), symmetric(two))
 linalg.solve_discrete_are(three / 4, points[:3, :1], symmetric(three.T), x, s=v[:3, None] / 99)
 linalg.toeplitz(v), linalg.toeplitz(v + 1j), linalg.toeplitz([x, 1], w)
@@ -168,6 +169,7 @@ linalg.convolution_matrix(v, 4, 'valid')
 
 FIRST_ORDER = lines("""
 linalg.logm(definite(four)), linalg.logm(four + 1j * four.T)
+linalg.fractional_matrix_power(symmetric(three), x)
 """)
 
 VALUES = lines("""

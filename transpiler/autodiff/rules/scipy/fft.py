@@ -49,8 +49,19 @@ def _trigonometric(transform: NumPyCode, halved: dict[int, tuple[int, ...]]) -> 
     return with_signature((Rule(push, pull),), _arguments)
 
 
+def _hankel(transform: NumPyCode) -> Rules:
+    """Without a bias, the transform's matrix is symmetric."""
+
+    def apply(t: Array, y: Array, a: Array, /, dln: Any, mu: Any, offset: Any = 0.0) -> Array:
+        return transform(t, dln, mu, offset).reshape(a.shape)
+
+    return (Rule(apply, apply),)
+
+
 RULES: dict[Callable[..., Any], Rules] = {
     **fourier_rules(fft),
+    fft.fht: _hankel(fft.fht),
+    fft.ifht: _hankel(fft.ifht),
     fft.dct: _trigonometric(fft.dct, {1: (0, -1), 3: (0,)}),
     fft.idct: _trigonometric(fft.idct, {1: (0, -1), 2: (0,)}),
     fft.dst: _trigonometric(fft.dst, {3: (-1,)}),

@@ -22,13 +22,13 @@ _GAUSS = tuple(((_NODES + 1) / 2).tolist()), tuple((_WEIGHTS / 2).tolist())
 
 def _length(a: Array) -> float:
     """The Euclidean length, with the whole range that BLAS gives it."""
-    a = a.astype(np.result_type(a, np.float64), copy=False)
+    real, a = np.finfo(a.dtype).dtype, a.astype(np.result_type(a, np.float64), copy=False)
     found = np.linalg.norm(a)
     if found < _SAFE_LENGTHS[0] or found > _SAFE_LENGTHS[1]:
         unit = detached(np.max(np.abs(a)))
         if 0 < unit < np.inf:
             found = np.linalg.norm(a / unit) * unit
-    return float(found)
+    return float(found.astype(real))
 
 
 @decomposition(linalg.norm)
@@ -72,36 +72,50 @@ def matrix_equation(*matrices: Any, function: Any) -> Array:
     arrays = for_lapack(*matrices)
     if any(np.ndim(a) != 2 for a in matrices):
         raise NotImplementedError
-    if arrays[0].dtype.kind == "c" and not all(np.iscomplexobj(a) for a in matrices[:-1]):
-        raise NotImplementedError  # SciPy would take a real Schur form.
+    if any(np.result_type(np.asarray(a), 1.0) != arrays[0].dtype for a in matrices[:-1]):
+        raise NotImplementedError  # SciPy takes the Schur form of each in its own dtype.
     return declared_call(like(arrays[-1], "C"), function, *arrays)[0]
 
 
-def _logm_slope(a: Array, t: Array) -> Array:
-    """The integral of `m @ t @ m` for s from 0 to 1, where `m` is the inverse of `1 + s (a - 1)`.
+@decomposition(linalg.solve_discrete_lyapunov)
+def solve_discrete_lyapunov(a: Any, q: Any, method: Any = None) -> Array:
+    a, q = np.asarray(a), np.asarray(q)
+    if a.ndim != 2 or q.ndim != 2:
+        raise NotImplementedError
+    types = (Result(np.result_type(a, q, np.float64), q.shape),)
+    return declared_call(types, linalg.solve_discrete_lyapunov, a, q, method)[0]
+
+
+def _logarithm(a: Array) -> Array:
+    """The integral of `(a - 1) / (1 + s (a - 1))` for s from 0 to 1.
 
     Square roots first take the matrix so near to the identity that Gauss's rule is exact.
     """
-    one, root, change, factor = np.eye(len(a), dtype=t.dtype), a.astype(t.dtype, "C"), t.copy(), 1.0
+    one, root, factor = np.eye(len(a), dtype=a.dtype), a.copy(), 1.0
     while np.linalg.norm(root - one, 1) > 0.5:
-        root = on_host(linalg.sqrtm, root.shape, root).copy()
-        change, factor = linalg.solve_sylvester(root, root, change).copy(), 2 * factor
+        root, factor = on_host(linalg.sqrtm, root.shape, root).copy(), 2 * factor
         if factor > 2.0**64:
             raise linalg.LinAlgError("the logarithm of a singular matrix has no derivative")
-    nodes, weights = np.array(_GAUSS, t.real.dtype)[..., None, None]
-    inverses = np.linalg.inv(one + nodes * (root - one))
-    return factor * np.sum(weights * (inverses @ change @ inverses), 0)
+    nodes, weights = np.array(_GAUSS, a.real.dtype)[..., None, None]
+    return factor * np.sum(weights * np.linalg.solve(one + nodes * (root - one), root - one), 0)
 
 
 @decomposition(linalg.logm)
 def logm(A: Any) -> Array:
-    """SciPy's call draws random numbers, so it can have no rule. It is the root of `expm`."""
+    """SciPy's call draws random numbers, so it can have no rule."""
     if not derivative_order():
         raise NotImplementedError
     a = one_matrix(A)
-    fixed = detached(a)
-    found = on_host(linalg.logm, a.shape, fixed)
-    return implicit(found, lambda x: linalg.expm(x) - a, lambda r: _logm_slope(fixed, r))
+    return modelled(on_host(linalg.logm, a.shape, detached(a)), lambda: _logarithm(a))
+
+
+@decomposition(linalg.fractional_matrix_power)
+def fractional_matrix_power(A: Any, t: Any) -> Array:
+    if not derivative_order():
+        raise NotImplementedError
+    a = one_matrix(A)
+    found = on_host(linalg.fractional_matrix_power, a.shape, detached(a), detached(t))
+    return modelled(found, lambda: linalg.expm(t * _logarithm(a)))
 
 
 @decomposition(linalg.lstsq)
@@ -124,8 +138,8 @@ def lstsq(
         found = on_host(linalg.lstsq, (), matrix, sides, cond, lapack_driver="gelsy", **options)
         x = modelled(found[0].reshape(shape), lambda: np.linalg.lstsq(matrix, sides, rcond)[0])
         return x, detached(found[1]), found[2], None
-    if matrix.dtype.kind == "c" and not derivative_order():
-        raise NotImplementedError  # Empty residues would be complex.
+    if matrix.dtype != np.float64 and not derivative_order():
+        raise NotImplementedError  # NumPy works in double precision, and has real residues.
     if len(matrix) != len(sides):
         raise ValueError("Shape mismatch: a and b should have the same number of rows.")
     given = checked(matrix, check_finite), checked(sides, check_finite)
@@ -192,7 +206,7 @@ def of_nested_lists(*args: Any, function: Any, count: int, **options: Any) -> An
 
 for _count, _names in (
     (1, "pinv pinvh null_space orth polar sqrtm cosm sinm coshm sinhm lu eig_banded"),
-    (2, "solve_discrete_lyapunov orthogonal_procrustes"),
+    (2, "orthogonal_procrustes"),
 ):
     for _function in (getattr(linalg, name) for name in _names.split()):
         decomposition(_function, function=_function, count=_count)(of_nested_lists)

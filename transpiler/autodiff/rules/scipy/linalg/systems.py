@@ -7,12 +7,12 @@ import numpy as np
 from scipy import linalg
 
 from tostatic.transpiler.library.arguments import Array
-from tostatic.transpiler.library.intrinsics import counted, on_host, pinned
+from tostatic.transpiler.library.intrinsics import axis_order, counted, on_host, pinned, take_inside
 from ....core.context import NumPyCode, Rule, Rules
 from ... import matrix_rules
 from ...common import implicit_rule, product, scale, unless_idle, with_signature
 from ...matrix_rules import conjugate_transpose as _h
-from ...matrix_rules import hermitian, pull_system, solve_like, unstacked
+from ...matrix_rules import hermitian, solve_like, unstacked
 
 _NUMPY: Any = matrix_rules.RULES
 
@@ -34,7 +34,10 @@ def system_rules(times: NumPyCode, solve: NumPyCode, solve_adjoint: NumPyCode) -
 
 def times(a: Array, x: Array) -> Array:
     """`product`, for a matrix and right-hand sides that may be one vector."""
-    return product(a, x) if x.ndim > 1 else np.sum(scale(a.astype(np.result_type(a, x)), x), -1)
+    if x.ndim > 1:
+        return product(a, x)
+    a = a.astype(np.result_type(a, x), copy=False)
+    return np.sum(scale(a.T, x[:, None]), 0) if axis_order(a) == (1, 0) else np.sum(scale(a, x), -1)
 
 
 def _square(a: Array, b: Array) -> Array:
@@ -45,9 +48,24 @@ def _square(a: Array, b: Array) -> Array:
 
 
 def _triangle(a: Array, lower: Any, unit_diagonal: Any = False) -> Array:
-    """The elements that `solve_triangular` reads, among zeros."""
+    """The elements that `solve_triangular` reads, among zeros. LAPACK's layout is kept."""
+    if a.ndim == 2 and axis_order(a) == (1, 0):
+        return _triangle(a.T, not lower, unit_diagonal).T
     depth = np.arange(a.shape[-2])[:, None] - np.arange(a.shape[-1])
     return np.where((depth if lower else -depth) >= int(unit_diagonal), a, 0)
+
+
+def _outer(left: Array, right: Array) -> Array:
+    """`left @ _h(right)` of vectors or of their columns, laid out as LAPACK's factors are."""
+    left, right = (left[:, None], right[:, None]) if left.ndim == 1 else (left, right)
+    return product(np.conj(right), left.T).T
+
+
+def _sides(solved: Array, y: Array, trans: Any) -> tuple[Array, Array]:
+    """The cotangent of a system's matrix is minus the `_outer` product of these."""
+    if trans in (0, "N"):
+        return solved, y
+    return (np.conj(y), np.conj(solved)) if trans in (1, "T") else (y, solved)
 
 
 def _as_assumed(a: Array, lower: Any, assume_a: Any, transposed: Any = False) -> Array:
@@ -140,10 +158,8 @@ def _triangular_adjoint(g: Array, y: Array, a: Array, b: Array, trans: Any, *sha
 
 
 def _pull_triangle(solved: Array, y: Array, a: Array, b: Array, trans: Any, *shape: Any) -> Array:
-    left, right = solved.reshape(b.shape), y.reshape(b.shape)
-    if trans not in (0, "N"):
-        left, right = (np.conj(right), np.conj(left)) if trans in (1, "T") else (right, left)
-    return _triangle(pull_system(left, right, a, b), *shape)
+    left, right = _sides(solved.reshape(b.shape), y.reshape(b.shape), trans)
+    return _triangle(_outer(-left, right), *shape)
 
 
 _TRIANGULAR = (
@@ -178,6 +194,14 @@ def _times_factors(t: Array, y: Array, c: Array, lower: Any) -> Array:
     moved, factor = _triangle(_square(t, y), lower), _triangle(c, lower)
     moved, factor = (moved, factor) if lower else (_h(moved), _h(factor))
     return times(moved, times(_h(factor), y)) + times(factor, times(_h(moved), y))
+
+
+def _pull_factor(solved: Array, y: Array, c: Array, lower: Any) -> Array:
+    if lower:
+        upper = _h(_triangle(c, True))
+        return _triangle(_outer(-solved, times(upper, y)) - _outer(y, times(upper, solved)), True)
+    upper = _triangle(c, False)
+    return _triangle(_outer(-times(upper, solved), y) - _outer(times(upper, y), solved), False)
 
 
 _BY_FACTOR, _BY_SIDE = system_rules(_times_factors, _cho_solve, _cho_solve)
@@ -262,6 +286,14 @@ def _times_lu(t: Array, y: Array, lu: Array, pivots: Array, trans: Any) -> Array
     return np.conj(found) if pinned(trans == 2) else found
 
 
+def _pull_lu(solved: Array, y: Array, lu: Array, pivots: Array, trans: Any) -> Array:
+    left, right = _sides(solved, y, trans)
+    left = -take_inside(left, _row_order(pivots, len(y)))
+    of_lower = _outer(left, times(_triangle(lu, False), right))
+    of_upper = _outer(left + times(_h(_triangle(lu, True, True)), left), right)
+    return _triangle(of_lower, True, True) + _triangle(of_upper, False)
+
+
 _BY_LU, _BY_LU_SIDE = system_rules(_times_lu, _lu_solve, _lu_adjoint)
 (_CHOLESKY,) = _NUMPY[np.linalg.cholesky]
 
@@ -274,8 +306,8 @@ RULES: dict[Callable[..., Any], Rules] = {
     linalg.cho_factor: with_signature(
         (Rule(_of_cho_factor(_CHOLESKY.push), _of_cho_factor(_CHOLESKY.pull)),), _cholesky_arguments
     ),
-    linalg.cho_solve: with_signature(((_BY_FACTOR,), _BY_SIDE), _cho_solve_arguments),
+    linalg.cho_solve: with_signature(((_BY_FACTOR._replace(pull=_pull_factor),), _BY_SIDE), _cho_solve_arguments),
     linalg.lu_factor: (Rule(_push_lu_factor),),
     linalg.lu: _lu,
-    linalg.lu_solve: with_signature(((_BY_LU,), _BY_LU_SIDE), _lu_solve_arguments),
+    linalg.lu_solve: with_signature(((_BY_LU._replace(pull=_pull_lu),), _BY_LU_SIDE), _lu_solve_arguments),
 }
