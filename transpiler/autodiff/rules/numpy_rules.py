@@ -8,6 +8,7 @@ import numpy as np
 
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.axes import along, flat_or_axis, one_axis, replaced
+from tostatic.transpiler.library.versions import if_present
 from ..core.context import NumPyCode, Rule, Rules
 from . import math_rules, matrix_rules
 from .common import elementwise
@@ -67,6 +68,12 @@ def _geomspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> An
     return sign * np.exp(np.linspace(np.log(start / sign), np.log(stop / sign), num, endpoint))
 
 
+def _kaiser(M: Any, beta: Any) -> Array:
+    middle = (M - 1) / 2
+    places = (np.arange(M) - middle) / (middle if M > 1 else 1.0)
+    return np.i0(beta * np.sqrt(1 - places**2)) / np.i0(beta)
+
+
 def _root_of_complement(z: Any) -> Any:
     """`sqrt(1 - z * z)`, on the side of each branch cut that `arcsin` takes."""
     return np.sqrt(-(z - 1)) * np.sqrt(-(-z - 1))
@@ -96,6 +103,8 @@ RULES: dict[Callable[..., Any], Rules] = {
     **{ufunc: elementwise(slope) for ufunc, slope in _COMPLEX_SLOPES.items()},
     np.frexp: (Rule(lambda t, y, a: np.ldexp(t, -y[1])),),
     np.spacing: elementwise(lambda y, a: np.zeros_like(y)),
+    np.kaiser: _kaiser,
+    **dict.fromkeys(filter(None, [if_present("row_stack")]), lambda tup: np.vstack(tup)),
     np.sort_complex: lambda a: np.sort(a) + 0j,
     np.sort: (Rule(_push_sort, _pull_sort),),
     np.partition: (Rule(_push_partition),),

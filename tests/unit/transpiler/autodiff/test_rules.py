@@ -59,7 +59,7 @@ np.geomspace(x, reals, 5), np.array(m.tolist()), math.erf(s), math.erfc(x), math
 math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.phase(s + 1j * x)
 math.ldexp(x, 3), math.remainder(s, x), cmath.polar(s + 1j * x), cmath.rect(x, s), np.i0(v)
 cmath.log(s + 1j * x), cmath.log(x, 2), cmath.log10(x), cmath.tanh(x + 1j), cmath.asin(s + 1j)
-math.hypot(s, x, 2.0), np.frexp(v), np.spacing(v) + v
+math.hypot(s, x, 2.0), np.kaiser(6, x), np.kaiser(1, s), np.frexp(v), np.spacing(v) + v
 np.arcsin(v + 0j).imag, np.arccos(-(v + 0j)).imag
 long.view(complex), m.view(complex) ** 2, long[1:7].view(complex), turned_in_pairs(long, x)
 """)
@@ -91,6 +91,7 @@ def test_a_call_has_the_right_derivative(call, dtype, functions):
 def test_the_calls_reach_every_host_rule():
     text = "".join(GENERAL + REAL).replace("@", "scaled_matmul(")  # Its derivative calls that.
     text = text.replace("linalg.eig", "linalg.complex_eig")  # So does that of a real matrix.
+    text += "row_stack("  # It is deprecated; the support table has its call.
     assert not [rule for rule in RULES if f"{rule.__name__}(" not in text]
 
 

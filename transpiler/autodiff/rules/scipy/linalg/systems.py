@@ -306,8 +306,12 @@ RULES: dict[Callable[..., Any], Rules] = {
     linalg.cho_factor: with_signature(
         (Rule(_of_cho_factor(_CHOLESKY.push), _of_cho_factor(_CHOLESKY.pull)),), _cholesky_arguments
     ),
-    linalg.cho_solve: with_signature(((_BY_FACTOR._replace(pull=_pull_factor),), _BY_SIDE), _cho_solve_arguments),
+    linalg.cho_solve: with_signature(
+        ((_BY_FACTOR._replace(pull=_pull_factor),), _BY_SIDE), _cho_solve_arguments
+    ),
     linalg.lu_factor: (Rule(_push_lu_factor),),
     linalg.lu: _lu,
-    linalg.lu_solve: with_signature(((_BY_LU._replace(pull=_pull_lu),), _BY_LU_SIDE), _lu_solve_arguments),
+    linalg.lu_solve: with_signature(
+        ((_BY_LU._replace(pull=_pull_lu),), _BY_LU_SIDE), _lu_solve_arguments
+    ),
 }
