@@ -10,7 +10,7 @@ static struct { unsigned x; } blockIdx, blockDim, threadIdx;
 #define UNARY(name) extern "C" { double name(double); float name##f(float); }
 #define BINARY(name) extern "C" { double name(double, double); float name##f(float, float); }
 UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) UNARY(sqrt) UNARY(cbrt)
-UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)
+UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(erf) UNARY(erfc)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(sinh) UNARY(cosh) UNARY(tanh)
 UNARY(asin) UNARY(acos) UNARY(atan) UNARY(asinh) UNARY(acosh) UNARY(atanh)
 BINARY(pow) BINARY(fmod) BINARY(copysign) BINARY(hypot) BINARY(atan2) BINARY(nextafter)

@@ -88,6 +88,9 @@ special.sph_harm_y(3, counts, reals, v)
 special.struve(x, reals), special.spence(reals), special.lpmv(1, 2, v / 7), special.agm(reals, x)
 special.struve(1, 2) * x, special.airye(reals), special.chndtr(reals, 2, x), special.elliprf(reals, 1, x)
 """)
+VALUES = lines("""
+special.xlogy(2, reals.astype("f")), special.gammaln(counts.astype("b")), special.erf(mask)
+""")
 # Finite differences of these slopes, which are differences themselves, would be too noisy.
 FIRST_ORDER = lines("""
 special.yv(x, reals), special.yve(x, reals)

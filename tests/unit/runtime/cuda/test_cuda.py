@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 import emulated_cupy
 import nvrtc
@@ -82,6 +83,14 @@ def test_long_folds_are_shared_between_threads(cupy):
     sizes = (6, 2 * LANES + 5)
     calls = (lambda n=n: (random(n, 5), random(7, n)) for n in sizes)
     assert_same_on_device(cupy, fold, *calls, exact=False)
+
+
+def test_the_native_special_functions_compile_and_agree(cupy):
+    def densities(a):
+        slope = grad(lambda a: special.digamma(a).sum())(a)
+        return special.expit(a), special.erf(a), special.log_ndtr(a), special.gammaln(a), slope
+
+    assert_same_on_device(cupy, densities, lambda: (random(40) * 3,), exact=False)
 
 
 @pytest.mark.parametrize("code", "bHlefD")

@@ -47,11 +47,10 @@ def _floats(*args: Any, most_derivatives: int = 99) -> tuple[Any, ...]:
     """
     given = [as_operand(each) for each in args]
     dtype = np.result_type(*given, 1.0)
-    if any(np.result_type(each) not in (np.float64, np.int64, dtype) for each in given):
+    allowed = (np.float32,) if dtype == np.float32 else (np.float64, np.int64, np.float32)
+    if any(np.result_type(each) not in allowed for each in given):
         raise NotImplementedError
-    if dtype not in (np.float32, np.float64) or derivative_order() > most_derivatives:
-        raise NotImplementedError
-    if not errors_are_ignored():
+    if derivative_order() > most_derivatives or not errors_are_ignored():
         raise NotImplementedError
     values = [as_values(each, dtype) for each in given]
     return tuple([each if each.ndim else dtype.type(each) for each in values])
