@@ -1,5 +1,6 @@
 """Calls into `scipy.special`."""
 
+import numpy as np
 from scipy import special
 
 from numpy_calls import lines
@@ -67,7 +68,7 @@ special.jvp(x, reals), special.yvp(1, reals), special.ivp(1, v, 2), special.kvp(
 special.h1vp(1, reals), special.h2vp(x, reals)
 special.spherical_jn(counts, v), special.spherical_jn(2, reals, derivative=True)
 special.spherical_yn(1, reals), special.spherical_in(counts, x), special.spherical_kn(0, reals)
-special.airy(v / 2)
+special.airy(v / 2), special.j0(v, out=np.empty(7))
 special.exp1(reals), special.expi(v), special.expn(counts, reals)
 special.sici(reals), special.shichi(reals), special.fresnel(v)
 special.lambertw(reals).real, special.lambertw(-x, k=-1), special.wrightomega(v)

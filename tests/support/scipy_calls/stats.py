@@ -59,6 +59,7 @@ stats.gamma.stats(reals, scale=x, moments="mvsk"), stats.norm.fit(v)
 stats.norm.logpdf(x=v, scale=x), stats.poisson(x).pmf(k=counts), stats.norm(x).ppf(q=0.1)
 stats.vonmises.rvs(2.0, loc=x, size=3, random_state=0)
 stats.multivariate_t.rvs(v[:2], gram(two), df=4, size=2, random_state=np.random.default_rng(0))
+SMOOTHED.integrate_box_1d(x, 2)
 stats.norm.interval(0.9, v, x)
 stats.gamma.nnlf((2 + x, 0.0, 1 + x), reals)
 stats.norm(s, x + 1).logpdf(v)
@@ -111,6 +112,9 @@ stats.pearsonr(v, w)[0], stats.pearsonr(v, w).pvalue
 tuple(stats.linregress(v, w)), stats.linregress(v, w).intercept_stderr
 stats.wasserstein_distance(v, long), stats.energy_distance(v, w, reals)
 stats.rankdata(v) * v
+""")
+FIRST_ORDER = lines("""
+stats.gamma(2 + x, scale=x).expect(np.cos, lb=x, conditional=True)
 """)
 VALUES = lines("""
 stats.gamma.logpdf(wild, v, scale=w)

@@ -174,7 +174,7 @@ RECORDED = {
     "scipy.stats._stats_py": "(wasserstein|energy|_cdf)_distance | _validate_distribution",
     "scipy.special._orthogonal": "__call__ | <lambda>",
     "scipy._lib._util": "np_vecdot",
-    "scipy.stats._kde": r"(?!integrate)\w+",
+    "scipy.stats._kde": r"\w+",
 }
 
 # These are pure, except that they may write the first array that they are given.

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tostatic.program.derivatives import DIFFERENTIATING
 from tostatic.program.recipes import call_with
 from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.library.python import containers, hash_tables, prelude
@@ -130,6 +131,11 @@ def _call_ufunc(ufunc: Any, args: Args, kwargs: Keywords, /) -> Any:
     inputs = [
         arrays.as_array(a) if is_sequence(a) else a for a in map(_as_numpy_sees, args[: ufunc.nin])
     ]
+    is_scipys = vars(np).get(ufunc.__name__) is not ufunc and len(args) == ufunc.nin
+    out = kwargs.get("out") if is_scipys and len(kwargs) == 1 else None
+    if isinstance(out, SymArray) and current().recall(DIFFERENTIATING):
+        call(np.copyto, out, call(ufunc, *inputs))  # A host call that writes has no derivative.
+        return out
     return distribute(
         lambda *a, **k: _call_known(ufunc, a, k), *inputs, *args[ufunc.nin :], **kwargs
     )

@@ -134,7 +134,7 @@ def test_a_distribution_that_is_made_in_the_function_is_scipys_outside():
 def test_what_a_frozen_distribution_lacks_here_is_left_to_python():
     def expectation(scale):
         frozen = stats.expon(scale=scale)
-        return frozen.pdf(1.0) + frozen.expect() + frozen.moment(3) + frozen.a, frozen.dist.name
+        return frozen.pdf(1.0) + frozen.moment(3) + frozen.a, frozen.dist.name
 
     assert_same(expectation, lambda: (2.0,), backend="reference", exact=False, full_graph=False)
 

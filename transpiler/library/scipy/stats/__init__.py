@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     correlation,
     descriptive,
     draws,
+    expectation,
     frozen,
     kernel_density,
     multivariate,

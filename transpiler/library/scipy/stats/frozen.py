@@ -69,6 +69,20 @@ def _stats(self: Any, moments: Any = "mv") -> Any:
     return _family(self).stats(*self.args, moments=moments, **self.kwds)
 
 
+def _expect(
+    self: Any,
+    func: Any = None,
+    lb: Any = None,
+    ub: Any = None,
+    conditional: Any = False,
+    **kwds: Any,
+) -> Any:
+    family = _family(self)
+    if is_discrete(family):
+        raise NotImplementedError
+    return family.expect(func, *bound(family, self.args, self.kwds), lb, ub, conditional, **kwds)
+
+
 def _rvs(self: Any, size: Any = None, random_state: Any = None) -> Any:
     if random_state is None:
         random_state = np.random if _is_ours(self) else generator_for(self.dist, None)
@@ -88,6 +102,7 @@ for _name in (*AT_POINTS, "interval", "moment"):
 for _name in _OF_PARAMETERS:
     _add_method(_name, _of_parameters, method=_name)
 _add_method("stats", _stats)
+_add_method("expect", _expect)
 _add_method("rvs", _rvs)
 
 for _each in FAMILIES:
