@@ -5,6 +5,7 @@ from scipy import special
 
 from numpy_calls import lines
 
+RARITY = 3
 CUBIC = special.hermite(3)
 
 SMOOTH = lines("""

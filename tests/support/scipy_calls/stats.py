@@ -5,6 +5,7 @@ from scipy import stats
 
 from numpy_calls import lines
 
+RARITY = 3
 PRIORS = {"rate": stats.gamma(2.0, scale=0.5), "count": stats.poisson(mu=2.5)}
 SPREAD = np.array([[2.0, 0.3, 0.1], [0.3, 1.0, -0.2], [0.1, -0.2, 1.5]])
 CLOUD = stats.multivariate_normal([0.5, 0.0, -1.0], SPREAD)
