@@ -320,13 +320,23 @@ class Comprehensions(_Rules):
     def visit_GeneratorExp(self, node: Node) -> Node:
         if not _is_flat_map(node) or not self.can_defer(node):
             return hook("fresh", self.generic_visit(node), at=node)
+        found = comprehension_uses(node)
+        shared, first = sorted(found.captured & found.stores), node.generators[0]
         element = tuple_of([node.key, node.value], node) if hasattr(node, "key") else node.elt
         inner = hook("one", self.visit(element), at=element)
         for clause in reversed(node.generators):
             for test in reversed(clause.ifs):
                 inner = hook("when", self.visit_test(test), thunk(inner), at=test)
             items = self.visit(iterated(clause.iter))
-            inner = hook("each", items, self._binding(clause, inner), at=node)
+            if shared and clause is first:  # Its iterable sees none of the new variables.
+                given = self.scope.new_name("items")
+                loop = hook(
+                    "each", load(given, node), self._sharing(clause, inner, shared), at=node
+                )
+                unset = [constant(None, node) for _ in shared]
+                inner = call(thunk(loop, given, *shared), items, *unset, at=node)
+            else:
+                inner = hook("each", items, self._sharing(clause, inner, shared), at=node)
         name = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"}.get(type(node))
         return hook("collect", constant(name, node), inner, at=node) if name else inner
 
@@ -336,6 +346,25 @@ class Comprehensions(_Rules):
         node.iter = self.visit(node.iter)
         node.ifs = [self.visit_test(test) for test in node.ifs]
         return node
+
+    def _sharing(self, clause: Node, inner: Node, shared: list[str]) -> Node:
+        """As `_binding`. But a variable that a closure captures is one cell for all iterations."""
+        at, names = clause.target, sorted(uses(clause.target).stores)
+        if set(names).isdisjoint(shared):
+            return self._binding(clause, inner)
+        own = [self.scope.new_name("value") if name in shared else name for name in names]
+        stores = [
+            hook("assign", thunk(load(name, at)), load(given, at), at=at)
+            for name, given in zip(names, own, strict=True)
+            if name in shared
+        ]
+        last = located(
+            gast.Subscript(tuple_of([*stores, inner], at), constant(-1, at), gast.Load()), at
+        )
+        unpack = self._binding(clause, tuple_of([load(name, at) for name in names], at))
+        item = self.scope.new_name("item")
+        values = located(gast.Starred(call(unpack, load(item, at), at=at), gast.Load()), at)
+        return thunk(call(thunk(last, *own), values, at=at), item)
 
     def _binding(self, clause: Node, inner: Node) -> Node:
         """`lambda item: inner`. Only a comprehension of one item can unpack inside a lambda."""
@@ -349,10 +378,7 @@ class Comprehensions(_Rules):
 
 
 def _is_flat_map(node: Node) -> bool:
-    """Whether a comprehension means the same if each iteration gets variables of its own."""
-    inner = comprehension_uses(node)
-    if inner.captured & inner.stores:
-        return False
+    """Whether a comprehension means the same as nested calls of functions that take its items."""
     if any(getattr(n, "is_async", 0) or type(n) is gast.Await for n in walk([node])):
         return False
     read: set[str] = set()

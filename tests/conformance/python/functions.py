@@ -63,3 +63,18 @@ def closures_and_partials(x):
         bump()
     transform = (lambda y: y + 1) if x[0] > 0 else np.negative
     return bump(0), transform(scale(x))
+
+
+@case(lambda: (np.linspace(0, 1, 40),), lambda: (np.linspace(0, 1, 7),), grad=(0,), exact=False)
+def a_comprehension_whose_closures_capture_its_variables_stays_a_loop(x):
+    def at_two(function):
+        return function(2.0)
+
+    terms = [at_two(lambda t: t * value + k) for k, value in enumerate(x) if value > 0.1]
+    return np.array(terms), sum(at_two(lambda t: t * value) for value in x)
+
+
+@case(ramp)
+def closures_from_a_comprehension_share_its_variable(x):
+    functions = [lambda: x * k for k in range(3)]  # noqa: B023
+    return functions[0]() + functions[1]()
