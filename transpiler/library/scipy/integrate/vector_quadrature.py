@@ -49,7 +49,8 @@ def _solved(function: Any, span: Span, ends: Any, rule: Any, norm: Any, *limits:
     """Give the integral, its error, and the intervals for the model."""
     epsabs, epsrel, limit = limits
     lefts, rights = list(ends[:-1]), list(ends[1:])
-    areas, errors, rounding = [], [], np.float64(0)
+    areas: list[Any] = []
+    errors, rounding = [], np.float64(0)
     is_whole = [True for _ in lefts]  # An interval stays in the lists once it is bisected.
     while True:
         for k in counted(len(areas), len(lefts)):

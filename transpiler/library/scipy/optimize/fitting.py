@@ -13,7 +13,8 @@ from ..callback import for_scipy, real_vector, with_args
 from . import restrictions
 from .optimum import Problem, minimum
 from .results import BOOL, FLOAT, INT, MATRIX, VECTOR, require_silence, result_of, solved_by_scipy
-from .theorem import inverse_or_nan, unknown_slopes, value_and_jacobian
+from .linear_systems import inverse_or_nan
+from .theorem import unknown_slopes, value_and_jacobian
 
 _LOSSES: dict[str, Any] = {
     "linear": lambda z: z,

@@ -155,7 +155,7 @@ def fmin_l_bfgs_b(
     else:
         problem.gradient = with_args(fprime, tuple(args))
         fprime = for_scipy(problem.gradient, start)
-    counts = {(2, name): INT for name in ("funcalls", "nit", "warnflag")}
+    counts: Any = {(2, name): INT for name in ("funcalls", "nit", "warnflag")}
     fields = {(0,): VECTOR, (1,): FLOAT, (2, "grad"): VECTOR, **counts}
     data, x, value, gradient, calls, iterations, flag = solved_by_scipy(
         "fmin_l_bfgs_b",

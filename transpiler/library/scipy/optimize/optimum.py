@@ -4,7 +4,7 @@ No solver is asked which bounds and constraints are active, as some stop short o
 as active if Newton's step would cross it. The active ones then hold as equations.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,16 @@ from ...differentiation import (
     implicit,
     modelled,
     slope_of,
+    with_derivatives,
     without_effects,
 )
-from ...intrinsics import counted
-from .theorem import REACH, extent, inverse_or_nan, is_solution, value_and_jacobian
+from ...intrinsics import counted, surely
+from ...linear_maps import through
+from .linear_systems import by_conjugate_gradients, by_factors, generic_vector, symmetric_factors
+from .theorem import REACH, extent, is_solution, value_and_jacobian
 
 _NEAR = 1e-3  # Of the solution's extent: a constraint that is farther away has no multiplier.
+_MOST_DENSE = 300  # The Hessian of more variables is not formed, unless there are constraints.
 _SMOOTH, _AT_LOW, _AT_HIGH, _AT_KINK = range(4)  # The kinds of a minimum in one variable.
 
 
@@ -63,8 +67,8 @@ class Problem:
         return np.where(sides < 0, self.lower, np.where(sides > 0, self.upper, 0.0))
 
 
-def _active_bounds(problem: Problem, x: Any, force: Any, hessian: Any, size: Any) -> Any:
-    stiffness, below, above = np.abs(np.diagonal(hessian)), x - problem.lower, problem.upper - x
+def _active_bounds(problem: Problem, x: Any, force: Any, stiffness: Any, size: Any) -> Any:
+    below, above = x - problem.lower, problem.upper - x
     is_low = (force > stiffness * below) & (below <= np.minimum(above, REACH * size))
     is_high = (-force > stiffness * above) & (above <= np.minimum(below, REACH * size))
     return np.where(is_low, -1, np.where(is_high | (problem.lower == problem.upper), 1, 0))
@@ -85,60 +89,112 @@ def _multipliers(problem: Problem, x: Any, size: Any) -> Any:
     return units * found, slacks, normals, is_exact
 
 
-def _analysis(problem: Problem, x: Any, value: Any, start: Any, converged: Any) -> Any:
-    """Give the multipliers, the active bounds and constraints, and the inverse of the KKT matrix.
+class _Analysis(NamedTuple):
+    multipliers: Any
+    is_active: Any  # For each constraint.
+    sides: Any  # For each variable: -1 at its lower bound, 1 at its upper bound, or 0.
+    force: Any
+    factors: Any  # Of the KKT matrix; or None, if that is not formed.
+    residual: Any
 
-    Also give the force on the bounds, whether `x` is an isolated minimum, and whether it is level.
-    """
-    n, size = len(x), extent(x, start)
+
+def _with_matrix(problem: Problem, x: Any, size: Any) -> _Analysis:
     multipliers, is_active = np.zeros(0), np.zeros(0, bool)
     if problem.constraints:
         multipliers, slacks, normals, is_exact = _multipliers(problem, x, size)
-    force, hessian = value_and_jacobian(lambda x: problem.force(x, multipliers), x, n)
-    sides = _active_bounds(problem, x, force, hessian, size)
-    matrix = np.where(sides[:, None] == 0, hessian, np.eye(n))
-    residual = np.where(sides == 0, force, x - problem.bounds_taken(sides))
+    force, hessian = value_and_jacobian(lambda x: problem.force(x, multipliers), x, len(x))
+    sides = _active_bounds(problem, x, force, np.abs(np.diagonal(hessian)), size)
+    matrix = np.where((sides[:, None] == 0) & (sides == 0), hessian, np.eye(len(x)))
+    residual = np.where(sides == 0, force, 0.0)
     if problem.constraints:
         pull = multipliers * (normals * normals).sum(1)
         is_active = is_exact | (pull > np.abs(hessian).max() * np.maximum(slacks, 0))
-        above = np.concatenate([matrix, np.where(sides[:, None] == 0, -normals.T, 0.0)], 1)
-        below = np.where(is_active[:, None], normals, 0.0), np.diag(1.0 - is_active)
-        matrix = np.concatenate([above, np.concatenate(below, 1)])
-        residual = np.concatenate([residual, np.where(is_active, slacks, multipliers)])
-    inverse = inverse_or_nan(matrix)
-    is_isolated = is_solution((inverse @ residual)[:n], size, converged, REACH)
-    slope = np.abs(np.where(sides == 0, force, 0.0)).max()
-    is_level = converged and slope * size <= 1e-4 * abs(value) + 1e-8
-    inverse *= 1.0 if is_isolated else np.nan
-    return multipliers, sides, is_active, inverse, force, is_isolated, is_level
+        border = np.where(is_active[:, None] & (sides == 0), -normals, 0.0)
+        matrix = np.block([[matrix, border.T], [border, np.diag(1.0 - is_active)]])
+        residual += np.where(sides == 0, np.where(is_active, 0.0, multipliers) @ normals, 0.0)
+        residual = np.concatenate([residual, np.where(is_active, -slacks, 0.0)])
+        multipliers = np.where(is_active, multipliers, 0.0)
+    return _Analysis(multipliers, is_active, sides, force, symmetric_factors(matrix), residual)
+
+
+def _without_matrix(problem: Problem, x: Any, size: Any) -> _Analysis:
+    """For many variables and no constraints. One stiffness stands for the Hessian's diagonal."""
+    probe = generic_vector(len(x))
+    force, image = along(lambda x: problem.force(x, None), x, probe)
+    sides = _active_bounds(problem, x, force, abs(probe @ image) / (probe @ probe), size)
+    residual = np.where(sides == 0, force, 0.0)
+    return _Analysis(np.zeros(0), np.zeros(0, bool), sides, force, None, residual)
+
+
+def _solved(problem: Problem, x: Any, found: _Analysis, b: Any) -> Any:
+    """Divide by the KKT matrix, which is symmetric."""
+    if found.factors is not None:
+        return by_factors(found.factors, b)
+    is_free = found.sides == 0
+
+    def times(v: Any) -> Any:
+        return np.where(is_free, along(lambda x: problem.force(x, None), x, v)[1], 0.0)
+
+    return np.where(is_free, by_conjugate_gradients(times, np.where(is_free, b, 0.0)), b)
+
+
+def _verdict(problem: Problem, x: Any, found: _Analysis, size: Any, converged: Any) -> Any:
+    """Whether `x` is a minimiser, and whether it is the only one nearby.
+
+    Along a valley Newton's step is noise. There, the residual is compared with that of a move.
+    """
+    n = len(x)
+    vectors = np.stack([found.residual, generic_vector(len(found.residual))])
+    for k in counted(0, 2):
+        vectors[k] = _solved(problem, x, found, vectors[k])
+    if not np.isnan(vectors[1]).any():
+        return bool(is_solution(vectors[0, :n], size, converged, REACH)), True
+    move = along(lambda x: problem.force(x, found.multipliers), x, size * generic_vector(n))[1]
+    return bool(is_solution(found.residual[:n], np.abs(move).max(), converged, 1e-4)), False
 
 
 def minimum(problem: Problem, x: Any, value: Any, start: Any, converged: Any) -> Any:
-    """A solver's minimiser and least value, with their derivatives."""
+    """A solver's minimiser and least value, with their derivatives.
+
+    If the minimisers form a valley, as by a symmetry, reverse mode still gives the derivative of
+    whatever is the same all along it.
+    """
     if not derivative_order():
         return x, value
-    n, fixed = len(x), detached(x)
-    multipliers, sides, is_active, inverse, force, is_isolated, is_level = held_constant(
-        _analysis, problem, fixed, value, start, converged
-    )
+    n, fixed, size = len(x), detached(x), detached(extent(x, start))
+    is_large = not problem.constraints and surely(n > _MOST_DENSE)
+    found = held_constant(_without_matrix if is_large else _with_matrix, problem, fixed, size)
+    is_minimum, is_isolated = held_constant(_verdict, problem, fixed, found, size, converged)
+    multipliers, is_active, sides, force, _, _ = found
 
     def conditions(unknowns: Any) -> Any:
-        x, multipliers = unknowns[:n], unknowns[n:]
-        found = np.where(sides == 0, problem.force(x, multipliers), x - problem.bounds_taken(sides))
+        """The bounds are substituted, which keeps the Jacobian symmetric."""
+        bounds, multipliers = problem.bounds_taken(sides), unknowns[n:]
+        x = np.where(sides == 0, unknowns[:n], with_derivatives(fixed, bounds))
+        pulled = problem.force(x, np.where(is_active, multipliers, 0.0))
+        balance = np.where(sides == 0, pulled, unknowns[:n] - bounds)
         if not problem.constraints:
-            return found
-        return np.concatenate([found, np.where(is_active, problem.slacks(x), multipliers)])
+            return balance
+        return np.concatenate([balance, np.where(is_active, -problem.slacks(x), multipliers)])
 
-    x = implicit(np.concatenate([fixed, multipliers]), conditions, lambda r: inverse @ r)[:n].copy()
+    def solver(is_valid: Any) -> Any:
+        factor = 1.0 if is_valid else np.nan
+        return lambda b: np.where(
+            (b == 0).all(), 0.0, factor * held_constant(_solved, problem, fixed, found, b)
+        )
+
+    forward, backward = solver(is_minimum and is_isolated), solver(is_minimum)
+    unknowns = np.concatenate([fixed, multipliers])
+    x = implicit(unknowns, conditions, lambda r: through(forward, backward, r))[:n].copy()
 
     def least_value() -> Any:
         """The Lagrangian. To first order the minimiser may stand still, if it is not unique."""
         at = x if derivative_order() > 1 else np.where(is_isolated, x, fixed)
-        found = problem.objective(at)
-        found += (np.where(sides == 0, 0.0, force) * (problem.bounds_taken(sides) - at)).sum()
+        total = problem.objective(at)
+        total += (np.where(sides == 0, 0.0, force) * (problem.bounds_taken(sides) - at)).sum()
         if problem.constraints:
-            found -= (np.where(is_active, multipliers, 0.0) * problem.slacks(at)).sum()
-        return found * (1.0 if is_isolated or is_level else np.nan)
+            total -= (multipliers * problem.slacks(at)).sum()
+        return total * (1.0 if is_minimum else np.nan)
 
     return x, modelled(value, least_value)
 

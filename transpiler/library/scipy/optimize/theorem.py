@@ -8,11 +8,24 @@ from typing import Any
 import numpy as np
 
 from ...arguments import pick
-from ...differentiation import along, derivative_order, held_constant, implicit, modelled
-from ...intrinsics import counted, known
+from ...differentiation import (
+    along,
+    derivative_order,
+    detached,
+    gradient_of,
+    held_constant,
+    implicit,
+    modelled,
+    without_effects,
+)
+from ...intrinsics import counted, surely
+from ...linear_maps import through
+from .linear_systems import by_bicgstab, inverse_or_nan
 
 REACH = 1e-2
 """The relative error beyond which a result is no solution, even if its solver is content."""
+
+_MOST_DENSE = 800  # The Jacobian of more unknowns is not formed.
 
 
 def scalar_root(x: Any, residual: Any, converged: Any, reach: Any) -> Any:
@@ -68,16 +81,41 @@ def vector_root(x: Any, residual: Any, converged: Any, reach: Any, start: Any) -
     if not derivative_order():
         return x
 
-    def inverse_jacobian() -> Any:
-        value, matrix = value_and_jacobian(
-            lambda flat: np.ravel(residual(flat.reshape(x.shape))), x.ravel(), x.size
-        )
-        inverse = inverse_or_nan(matrix)
-        is_root = is_solution(inverse @ value, extent(x, start), converged, reach)
-        return inverse * (1.0 if is_root else np.nan)
+    def equations(flat: Any) -> Any:
+        return np.ravel(residual(flat.reshape(x.shape)))
 
-    inverse = held_constant(inverse_jacobian)
-    return implicit(x, residual, lambda r: (inverse @ np.ravel(r)).reshape(x.shape))
+    fixed, size = detached(x).ravel(), detached(extent(x, start))
+    if surely(x.size > _MOST_DENSE):
+        divide = _without_matrix(equations, fixed, size, converged, reach)
+    else:
+        divide = _by_inverse(equations, fixed, size, converged, reach)
+    return implicit(x, residual, lambda r: divide(np.ravel(r)).reshape(x.shape))
+
+
+def _by_inverse(equations: Any, x: Any, *judging: Any) -> Any:
+    def checked_inverse() -> Any:
+        value, matrix = value_and_jacobian(equations, x, len(x))
+        inverse = inverse_or_nan(matrix)
+        return inverse * (1.0 if is_solution(inverse @ value, *judging) else np.nan)
+
+    inverse = held_constant(checked_inverse)
+    return lambda r: inverse @ r
+
+
+def _without_matrix(equations: Any, x: Any, *judging: Any) -> Any:
+    def forward(b: Any) -> Any:
+        return by_bicgstab(lambda v: along(equations, x, v)[1], b)
+
+    def backward(b: Any) -> Any:
+        return by_bicgstab(lambda v: gradient_of(lambda x: (equations(x) * v).sum(), x), b)
+
+    step = held_constant(lambda: forward(without_effects(equations, x)))
+    factor = 1.0 if is_solution(step, *judging) else np.nan
+    return lambda r: through(
+        lambda t: held_constant(forward, t) * factor,
+        lambda g: held_constant(backward, g) * factor,
+        r,
+    )
 
 
 def value_and_jacobian(function: Any, x: Any, count: Any) -> Any:
@@ -86,16 +124,6 @@ def value_and_jacobian(function: Any, x: Any, count: Any) -> Any:
     for k in counted(0, len(x)):
         value[:], columns[k] = along(function, x, (np.arange(len(x)) == k).astype(x.dtype))
     return value, columns.T
-
-
-def inverse_or_nan(matrix: Any) -> Any:
-    """NaN if the matrix is singular to rounding, whatever the units of its rows and columns."""
-    if known(len(matrix)) == 1:
-        return np.where(matrix != 0, 1 / matrix, np.nan)
-    is_regular = np.isfinite(matrix).all() and np.linalg.slogdet(matrix)[0] != 0
-    inverse = np.linalg.inv(np.where(is_regular, matrix, np.eye(len(matrix))))
-    is_regular = is_regular and np.abs(inverse.T * matrix).sum() < 1e13
-    return inverse * (1.0 if is_regular else np.nan)
 
 
 def unknown_slopes(value: Any, solution: Any, is_unknown: Any = True) -> Any:
