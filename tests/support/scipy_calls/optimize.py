@@ -7,6 +7,8 @@ from scipy import optimize
 
 from numpy_calls import lines
 
+RARITY = 5
+
 TIGHT, FINE = {"xtol": 1e-14}, {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
 TIMES = np.linspace(0, 2, 7)
 
@@ -93,7 +95,8 @@ optimize.root(chain, np.ones(7), reals, 'broyden1', tol=1e-13).x
 optimize.minimize_scalar(well, args=x).fun
 optimize.minimize_scalar(well, bounds=(2 + x, 4), args=x, options={'xatol': 1e-12}).fun
 optimize.minimize(bowl, np.zeros(7), reals, jac=bowl_gradient, tol=1e-12).fun
-both(optimize.minimize(bowl, reals, (reals,), 'trust-exact', bowl_gradient, bowl_hessian, tol=1e-12))
+optimize.minimize(bowl, reals, (reals,), 'trust-exact', bowl_gradient, bowl_hessian, tol=1e-12).fun
+optimize.minimize(lambda p: (reals * p / 2 - v) @ p, v, (), 'dogleg', lambda p: reals * p - v, lambda p: np.diag(reals)).x
 optimize.minimize(bowl, np.zeros(7), reals, bounds=optimize.Bounds(-x, 2 * x), tol=1e-15).fun
 optimize.least_squares(misfit, [1, 1], misfit_slopes, args=(reals,), **FINE).x
 optimize.least_squares(misfit, [1, 1], loss='soft_l1', f_scale=x, args=[reals], **FINE).cost

@@ -7,6 +7,8 @@ from scipy import integrate, optimize, special
 
 from numpy_calls import lines
 
+RARITY = 7
+
 
 def bell(t, mean, width=1.0):
     return np.exp(-(((t - mean) / width) ** 2))
@@ -64,7 +66,7 @@ integrate.nquad(bell, [(0, x), [0, 1]], args=(s,), opts=[{'limit': 9}, {'epsrel'
 
 VALUES = lines("""
 integrate.quad_vec(lambda t: reals / np.sqrt(t), 0, x, limit=9)
-integrate.tplquad(lambda c, b, a: a * b + c * x, 0, 1, 0, lambda a: a, 0, lambda a, b: a + 2 * b)
+integrate.tplquad(lambda c, b, a: c * x, 0, 1, 0, lambda a: a, 0, lambda a, b: a + 2 * b)
 integrate.quad(lambda t: math.sin(1 / t), 0, x, limit=10)
 integrate.quad(lambda t: t**-1.5, 0, x)
 integrate.quad(lambda t: 1 / t, -x, x)

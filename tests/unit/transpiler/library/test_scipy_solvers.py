@@ -1,14 +1,18 @@
 """What SciPy's root finders, minimisers and quadrature do beyond the lines of their tables."""
 
 import math
+import os
 import warnings
 
 import numpy as np
 import pytest
 from scipy import integrate, optimize, special
 
+from derivatives import assert_derivatives
 from oracle import assert_same
 from tostatic import grad, to_static
+
+slow = pytest.mark.skipif(not os.environ.get("EVERY_NATIVE_CASE"), reason="it is left to CI")
 
 
 def slope(function, x):
@@ -43,7 +47,9 @@ NO_DERIVATIVE = {
         0
     ],
     "no root": lambda p: optimize.fsolve(lambda x: x * x + p, 1.0)[0],
-    "a line of roots": lambda p: optimize.fsolve(lambda x: np.full(2, x.sum() - p), [0, 0])[0],
+    "a line of roots": lambda p: optimize.root(
+        lambda x: np.full(2, x.sum() - p), [0, 0], method="df-sane"
+    ).x[0],
     "a valley": lambda p: optimize.minimize(lambda x: (x.sum() - p) ** 2, [0, 0]).x[0],
     "a by-product": lambda p: optimize.minimize(lambda x: p * (x - p) ** 2, 1).hess_inv[0, 0],
     "a divergence": lambda p: integrate.quad(lambda x: x ** (-1 - p), 0, 1)[0],
@@ -70,6 +76,7 @@ def test_what_a_callback_keeps_of_an_iterate_has_the_derivative_nan():
     assert math.isnan(slope(lambda p: both(p)[1], 0.3))
 
 
+@slow
 def test_a_callback_is_called_at_scipys_very_points():
     def points(p):
         seen = []
@@ -86,6 +93,7 @@ def test_a_callback_is_called_at_scipys_very_points():
     assert_same(points, lambda: (0.3,), backend="reference", exact=False)
 
 
+@slow
 def test_an_integral_with_singular_ends_has_an_accurate_derivative():
     def beta(a):
         return integrate.quad(lambda x: x ** (a - 1) * (1 - x) ** (a / 2 - 1), 0, 1)[0]
@@ -102,6 +110,7 @@ def test_a_minimum_at_a_kink_moves_with_it():
     assert slope(lowest, 0.5) == pytest.approx(2 * 0.5 + 3 * 0.5**2, rel=1e-4)
 
 
+@slow
 def test_finite_differences_of_a_compiled_callback_are_those_of_the_plain_one():
     def fits(times, data):
         rates = optimize.curve_fit(lambda t, a, k: a * np.exp(-k * t), times, data)[0]
@@ -111,3 +120,35 @@ def test_finite_differences_of_a_compiled_callback_are_those_of_the_plain_one():
     times = np.linspace(0, 2, 50)
     given = times, np.exp(-times) + 0.1 * np.sin(9 * times)
     np.testing.assert_equal(to_static(fits, full_graph=True)(*given), fits(*given))
+
+
+def test_what_is_constant_along_a_valley_has_a_derivative():
+    def gap(p):
+        x = optimize.minimize(lambda x: np.cosh(x[0] - x[1] - p * p), [1, 0], tol=1e-12).x
+        return x[0] - x[1]
+
+    assert slope(gap, 0.3) == pytest.approx(0.6, rel=1e-5)
+
+
+def _chain(u, load):
+    return 3 * u + u**3 - np.roll(u, 1) - np.roll(u, -1) - load
+
+
+def large_root(load):
+    drift = {"fun": lambda u: _chain(u, load) + np.roll(u, 2) / 4, "x0": np.zeros(len(load))}
+    return optimize.root(**drift, method="krylov", options={"fatol": 1e-14}).x
+
+
+def large_minimum(load):
+    def energy(u):
+        return (1.5 * u * u + u**4 / 4 - u * np.roll(u, 1) - load * u).sum(), _chain(u, load)
+
+    bounds, options = optimize.Bounds(-np.inf, load[1] / 3), {"ftol": 0, "gtol": 1e-13}
+    return optimize.minimize(energy, 0 * load, jac=True, bounds=bounds, options=options).x
+
+
+@slow
+@pytest.mark.parametrize(("function", "tolerance"), [(large_root, 1e-4), (large_minimum, 1e-2)])
+def test_a_large_problem_is_differentiated_without_its_matrix(function, tolerance):
+    load = np.sin(np.arange(900) * (2 * np.pi / 5))
+    assert_derivatives(function, load, step=1e-4, tolerance=tolerance)

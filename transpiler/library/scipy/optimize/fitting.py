@@ -11,9 +11,9 @@ from ...differentiation import modelled
 from ...subprograms import parameter_count
 from ..callback import for_scipy, real_vector, with_args
 from . import restrictions
+from .linear_systems import inverse_or_nan
 from .optimum import Problem, minimum
 from .results import BOOL, FLOAT, INT, MATRIX, VECTOR, require_silence, result_of, solved_by_scipy
-from .linear_systems import inverse_or_nan
 from .theorem import unknown_slopes, value_and_jacobian
 
 _LOSSES: dict[str, Any] = {
