@@ -23,6 +23,7 @@ sys.path += [str(HERE.parent / "samples"), str(HERE.parent / "tests" / "support"
 
 import breaks
 import containers
+import differential_equations
 import draws
 import exact
 import forward
@@ -44,6 +45,11 @@ SUITES = {  # title, the function that measures an item, and the items
     "exact": ("Workloads with exact=True", exact.workload, WORKLOADS),
     "gradients": ("Loss and gradient", gradients.loss_and_gradient, LOSSES),
     "transforms": ("Transforms", transforms.job, transforms.JOBS),
+    "ode": (
+        "Differential equations",
+        differential_equations.problem,
+        differential_equations.PROBLEMS,
+    ),
     "loop-nests": ("Loop nests", forward.loop_nest, LOOP_NESTS),
     "writes": ("Single writes, by elements", statements.large_write, statements.LARGE_WRITES),
     "small-writes": (

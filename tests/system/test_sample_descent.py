@@ -1,7 +1,9 @@
 """The samples that optimise by gradients make progress."""
 
+import os
 import re
 
+import numpy as np
 import pytest
 
 import sparse_embedding
@@ -34,3 +36,12 @@ def test_the_bridge_gets_stiffer_with_the_same_material(monkeypatch):
     history = topology_optimisation.optimise(12, shape=(8, 24))
     assert history[-1][1] < history[1][1] / 2
     assert history[-1][0].mean() == pytest.approx(topology_optimisation.FRACTION, abs=0.03)
+
+
+@pytest.mark.skipif(not os.environ.get("EVERY_NATIVE_CASE"), reason="slow to compile")
+def test_the_epidemic_gives_away_the_day_of_the_cut():
+    pytest.importorskip("scipy")
+    import ode_fit
+
+    found = np.exp(ode_fit.fit(ode_fit.reports()).x)
+    np.testing.assert_allclose(found[:3], ode_fit.TRUTH[:3], rtol=0.05)

@@ -153,8 +153,13 @@ def _logged_switches(function: object, t: object, y: SymArray, with_kinks: bool)
     region, t = Region(), as_symbol(t)
     with editing() as d:
         time, state = d.distinct(t.operand), d.copy(y.operand)
-    given = scalar(time, t.weak), SymArray(state)
-    record_into(region, lambda: Tree.flatten(call(function, *given))[1], None)
+
+    def body() -> list[Operand]:
+        with editing() as d:
+            own = d.distinct(time)  # The recorder would put a test of outer numbers outside.
+        return Tree.flatten(call(function, scalar(own, t.weak), SymArray(state)))[1]
+
+    record_into(region, body, None)
     closed_over = [v for v in captures(region) if v not in (time, state) and _holds_floats(v)]
     inputs = [state, *_differentiated(closed_over)]
     with editing() as d:

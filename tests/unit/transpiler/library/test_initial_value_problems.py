@@ -33,10 +33,12 @@ def test_a_state_at_rest_has_the_sensitivities_that_its_own_steps_would_miss():
 @in_ci
 def test_a_jump_moves_with_the_time_and_with_the_threshold_that_set_it_off():
     def tank(p):
-        def rates(t, y):
-            return [1.0 if t < p[0] else -1.0, 1 + 2.0 * (y[1] > p[1])]
+        time, level, start = p
 
-        return solve_ivp(rates, (0, 1), [0.0, p[2]], **TIGHT).y[:, -1] @ [1, 10]
+        def rates(t, y):
+            return [1.0 if t < time else -1.0, 1 + 2.0 * (y[1] > level)]
+
+        return solve_ivp(rates, (0, 1), [0.0, start], **TIGHT).y[:, -1] @ [1, 10]
 
     _, gradient = value_and_grad(tank)(np.array([0.4, 0.7, 0.1]))
     np.testing.assert_allclose(gradient, [2, -20, 30], rtol=1e-6)
