@@ -7,11 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 
-def compiled(function: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any], *examples: Any, stretched: int = 0
+) -> Callable[..., Any]:
     """A callback for `with_callbacks`, which is called with numbers or arrays like `examples`.
 
-    Those give each argument's type and shape. The callback may read all that it closes over, write
-    arrays and print. One that changes a variable, an attribute or a list is not compiled.
+    Those give each argument's type and shape, but the last axes of the first `stretched` ones have
+    any one length. The callback may read all that it closes over, write arrays and print. One that
+    changes a variable, an attribute or a list is not compiled.
     """
     return function
 

@@ -1,4 +1,4 @@
-"""Initial value problems. `reals` runs from 0.5 to 2, and `x` is 0.3."""
+"""Differential equations. `reals` runs from 0.5 to 2, and `x` is 0.3."""
 
 import numpy as np
 from scipy import integrate, sparse
@@ -48,6 +48,18 @@ def apex(t, y, drag):
 ground.terminal, ground.direction = True, -1
 
 
+def pellet(r, y, rate):
+    return np.vstack([y[1], rate * y[0] ** 2])
+
+
+def string(s, y, k):
+    return [y[1], -(k[0] ** 2) * y[0] * (1 + s / 9)]
+
+
+def mode(result):
+    return result.p, result.sol(0.4), result.yp[:, -1]
+
+
 def fields(result):
     return result.t, result.y, result.nfev, result.status, result.message, result["success"]
 
@@ -59,12 +71,14 @@ def landing(result):
 SMOOTH = [
     "integrate.solve_ivp(prey, (x, 1 + x), reals[:2], t_eval=reals[:3], args=(x, reals[3]), **TIGHT).y",
     "integrate.odeint(decay, x, reals[:3], args=(reals[1],))",
+    "integrate.solve_bvp(lambda r, y: pellet(r, y, x), lambda a, b: [a[1], b[0] - 1], reals - reals[0], np.ones((2, 7)), S=[[0, 0], [0, -2]], tol=1e-6).sol(x)",
 ]
 FIRST_ORDER = [
     "integrate.solve_ivp(spinning, [1, x], [x + 1j], 'DOP853', args=reals[:1], vectorized=True, **TIGHT).y[0, -1].imag",
     "integrate.solve_ivp(lambda t, y: -x * y, (0, 1), reals, 'RK23', dense_output=True, first_step=0.25, max_step=0.25).sol(x)",
     "landing(integrate.solve_ivp(falling, (0, 9), [1, x], events=[ground, apex], args=(x,), **TIGHT))",
     "integrate.solve_ivp(prey, (0, 0.1), reals[:2], 'Radau', dense_output=True, args=(x, 1), jac=prey_slopes, **TIGHT).sol(reals / 25)",
+    "mode(integrate.solve_bvp(string, lambda a, b, k: [a[0], b[0], a[1] - x], reals, np.ones((2, 7)), [2], tol=1e-6))",
 ]
 VALUES = [
     "fields(integrate.solve_ivp(prey, (0, 5), [1, 2], args=(x, 1), atol=[1e-3, 1e-6]))",
@@ -85,4 +99,5 @@ VALUES = [
     "integrate.odeint(prey, [1, 2], reals[::-1], (x, 1), prey_slopes, full_output=True, tfirst=True)",
     "integrate.odeint(decay, reals, reals, (x,), ml=0, mu=0, hmax=0.1, tcrit=[2.0])",
     "integrate.odeint(decay, [1], reals[[0, 2, 1]], (x,))",
+    "integrate.solve_bvp(lambda r, y: pellet(r, y - y.mean(), x), lambda a, b: [a[1], b[0] - 1], reals, np.ones((2, 7)), max_nodes=7).message",
 ]

@@ -1,4 +1,4 @@
-"""Runs SciPy's own solvers of initial value problems for a program, and makes SciPy's objects.
+"""Runs SciPy's own solvers of differential equations for a program, and makes SciPy's objects.
 
 A cached program names these functions, so this module imports nothing of the compiler.
 """
@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 from scipy import integrate, sparse
+from scipy.integrate import _bvp
 from scipy.integrate._ivp import base, bdf, ivp, lsoda, radau, rk
 from scipy.integrate._odepack_py import ODEintWarning as ODEintWarning
 from scipy.integrate._odepack_py import _msgs
 from scipy.optimize._numdiff import group_columns
 
-OdeResult = ivp.OdeResult
+OdeResult, BVPResult = ivp.OdeResult, _bvp.BVPResult
 MULTISTEP = ("BDF", "LSODA")
 STATISTICS = tuple("hu tcur tolsf tsw nst nfe nje nqu imxer lenrw leniw mused".split())
-MESSAGES = tuple(_msgs.items())
+MESSAGES, BVP_MESSAGES = tuple(_msgs.items()), tuple(_bvp.TERMINATION_MESSAGES.items())
 
 
 def solve_ivp(
@@ -127,3 +128,9 @@ def odeint(rates: Any, y0: Any, t: Any, jacobian: Any, is_full: bool, options: A
         counts, reached = np.r_[0, found["nst"][has_run]], np.r_[t[0], found["tcur"][has_run]]
         grid, jacobians = np.interp(np.arange(counts[-1] + 1), counts, reached), found["nje"][-1]
     return y, grid, int(jacobians), outcome, [found[key] for key in STATISTICS if is_full]
+
+
+def solve_bvp(*args: Any, **options: Any) -> tuple[Any, ...]:
+    found = integrate.solve_bvp(*args, **options)
+    p = np.empty(0) if found.p is None else found.p
+    return found.x, found.y, p, found.yp, found.rms_residuals, found.niter, found.status

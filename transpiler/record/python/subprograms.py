@@ -48,8 +48,9 @@ _HINT = "let the callback only compute its result"
 class _Callback(SymbolicValue):
     what = "callback"
 
-    def __init__(self, function: object, examples: Sequence[object]) -> None:
+    def __init__(self, function: object, examples: Sequence[object], stretched: int) -> None:
         self.function, self.examples = function, [*map(_symbol, examples)]
+        self.stretched = stretched
 
     def reconstruct(self, into: Reconstructor) -> ObjectRecipe:
         if not isinstance(into, _Arguments):
@@ -68,6 +69,8 @@ class _Callback(SymbolicValue):
         """It may run any number of times, like the body of a loop. Its errors pass the solver."""
         rec, region, into = current(), Region(), Reconstructor(by_value=True)
         specs = [Spec(_dense_type(each), each.operand.shape) for each in self.examples]
+        for k in range(self.stretched):
+            specs[k] = Spec(specs[k].type, (*specs[k].shape[:-1], "one length"))
         region.params = define(specs, region)
         args = map(_like, map(as_operand, region.params), self.examples)
         scope = Scope(region, loop=True, memo={DIFFERENTIATING: ()})
@@ -141,9 +144,11 @@ def _as_program(region: Region, result: ObjectRecipe) -> tuple[Program, list[Val
         inputs += define([Spec(value.type, tuple(map(cloner.size, value.shape)))], program.entry)
         inputs[-1].limits, cloner.mapped[value] = value.limits, as_operand(inputs[-1])
     for old, new in zip(region.params, given, strict=True):
+        cloner.mapped.update((length, new.shape[axis]) for axis, length in old.binds)
         for found, size in zip(new.shape, map(cloner.size, old.shape), strict=True):
-            entry.emit(EntryGuard(), entry.scalar("equal", BOOL.dtype, found, size))
-            next(values_in(found)).equal = size
+            if not found.same(size):
+                entry.emit(EntryGuard(), entry.scalar("equal", BOOL.dtype, found, size))
+                next(values_in(found)).equal = size
         cloner.mapped[old] = as_operand(new)
     program.entry.params = (*given, *inputs)
     program.body.results = cloner.inline(region)
@@ -153,8 +158,8 @@ def _as_program(region: Region, result: ObjectRecipe) -> tuple[Program, list[Val
 
 
 @primitive(subprograms.compiled)
-def _compiled(function: object, *examples: object) -> _Callback:
-    return _Callback(function, examples)
+def _compiled(function: object, *examples: object, stretched: int = 0) -> _Callback:
+    return _Callback(function, examples, stretched)
 
 
 @primitive(subprograms.with_callbacks)

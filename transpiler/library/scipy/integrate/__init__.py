@@ -5,4 +5,4 @@ import contextlib
 from . import quadrature, samples, vector_quadrature  # noqa: F401
 
 with contextlib.suppress(ImportError, AttributeError):  # They need private names of SciPy's.
-    from .ode import odeint, solve_ivp  # noqa: F401
+    from .ode import odeint, solve_bvp, solve_ivp  # noqa: F401

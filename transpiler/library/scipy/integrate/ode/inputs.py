@@ -1,4 +1,4 @@
-"""Converts and checks the arguments that `solve_ivp` and `odeint` share."""
+"""The conversions, checks and messages that the solvers' interfaces share."""
 
 import operator
 import warnings
@@ -43,6 +43,13 @@ def sized_rates(function: Rates) -> Rates:
         return found.reshape(len(y))
 
     return rates
+
+
+def message_for(code: Any, messages: tuple[tuple[int, str], ...]) -> str:
+    for known_code, text in messages:
+        if known_code == code:
+            return text
+    return ""
 
 
 def real_number(value: Any) -> Any:

@@ -16,6 +16,7 @@ from ....arguments import Array
 from ....intrinsics import assume, counted
 from ... import ode_calls
 from . import nordsieck
+from .inputs import message_for
 from .nordsieck import ADAMS, BDF, HIGHER, LOWER, SAME
 from .pieces import Piece, powers
 from .stepper import EPSILON, Problem, Stepper
@@ -28,13 +29,6 @@ SUCCESS, EXCESS_WORK, EXCESS_ACCURACY, ILLEGAL, INACCURATE, DIVERGENT, NO_WEIGHT
 _TRYING = 0
 
 _STEPS_TO_SWITCH, _STEPS_TO_REFRESH, _MOST_FAILURES = 20, 20, 10
-
-
-def message_of(outcome: Any) -> Any:
-    for code, text in ode_calls.MESSAGES:
-        if code == outcome:
-            return text
-    return ""
 
 
 def _growth(error: Any, power: Any, caution: float = 1.2) -> Any:
@@ -122,7 +116,7 @@ class LSODA(Stepper):
             self.previous_t, self.t = self.t, self.end if is_there else self.reached
             self.y = self.history[0].copy()
         elif self.stops:
-            warnings.warn(f"lsoda: {message_of(self.outcome)}", stacklevel=2)
+            warnings.warn(f"lsoda: {message_for(self.outcome, ode_calls.MESSAGES)}", stacklevel=2)
         return self.outcome == SUCCESS
 
     def piece(self) -> Piece:

@@ -18,8 +18,8 @@ from ....differentiation import (
 from ....intrinsics import assume, counted, is_exact, on_device, pinned, surely
 from ....subprograms import compiled, with_callbacks
 from ... import ode_calls
-from .inputs import as_state, sized_rates
-from .lsoda import EXCESS_WORK, ILLEGAL, LSODA, SUCCESS, message_of
+from .inputs import as_state, message_for, sized_rates
+from .lsoda import EXCESS_WORK, ILLEGAL, LSODA, SUCCESS
 from .pieces import values_at
 from .sensitivities import lsoda_model
 from .stepper import EPSILON, Problem
@@ -101,7 +101,7 @@ def odeint(
     if not is_full:
         return y
     details = dict(zip(ode_calls.STATISTICS, run.statistics))
-    details["message"] = message_of(run.outcome)
+    details["message"] = message_for(run.outcome, ode_calls.MESSAGES)
     return y, details
 
 
@@ -140,7 +140,8 @@ def _native_run(
                 counts[:, k - 1] = stepper.steps, stepper.nfev, stepper.njev, order, family + 1
             if outcome != SUCCESS:
                 advice = "Run with full_output = 1 to get quantitative information."
-                warnings.warn(f"{message_of(outcome)} {advice}", ode_calls.ODEintWarning, 2)
+                text = f"{message_for(outcome, ode_calls.MESSAGES)} {advice}"
+                warnings.warn(text, ode_calls.ODEintWarning, stacklevel=2)
                 break
         jacobians = stepper.njev
     sizes = (-1, max(20 + 13 * n, 22 + 6 * n + n * n) + 3 * n, 20 + n)
