@@ -69,6 +69,7 @@ special.jvp(x, reals), special.yvp(1, reals), special.ivp(1, v, 2), special.kvp(
 special.h1vp(1, reals), special.h2vp(x, reals)
 special.spherical_jn(counts, v), special.spherical_jn(2, reals, derivative=True)
 special.spherical_yn(1, reals), special.spherical_in(counts, x), special.spherical_kn(0, reals)
+special.spherical_yn(counts, v + 9 * np.sign(v), True), special.spherical_in(k, v + 1j * x)
 special.airy(v / 2), special.j0(v, out=np.empty(7))
 special.exp1(reals), special.expi(v), special.expn(counts, reals)
 special.sici(reals), special.shichi(reals), special.fresnel(v)

@@ -159,7 +159,8 @@ PURE = {
     "scipy.stats:rv_continuous": _DENSITIES,
     "scipy.stats:rv_discrete": _DENSITIES,
     "scipy.special._ufuncs": """_beta_pdf _beta_ppf _binom_cdf _binom_pmf _binom_sf _cauchy_isf
-        _cauchy_ppf _nbinom_cdf _nbinom_pmf _nbinom_sf""",
+        _cauchy_ppf _nbinom_cdf _nbinom_pmf _nbinom_sf _lambertw _spherical_in _spherical_in_d
+        _spherical_jn _spherical_jn_d _spherical_yn _spherical_yn_d""",
 }
 UFUNC_MODULES = ("numpy", "numpy._core.umath", "scipy.special")
 

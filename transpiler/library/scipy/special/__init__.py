@@ -1,3 +1,3 @@
 """`scipy.special`. Importing this package fills the registry."""
 
-from . import elementwise, orthogonal, reductions  # noqa: F401
+from . import elementwise, orthogonal, reductions, wrappers  # noqa: F401

@@ -39,13 +39,13 @@ def _is_usual(value: Any) -> bool:
 
 
 FAMILIES = tuple(filter(_is_usual, vars(stats).values()))
-_NAMES = "".join(f" {family.name} " for family in FAMILIES)
+_NAMES = tuple(family.name for family in FAMILIES)
 
 
 def family_of(distribution: Any) -> Any:
     """The family, such as `stats.norm`, of which it is an unchanged copy. Others are declined."""
     name = distribution.name if is_stock(distribution) else current_attribute(distribution, "name")
-    if not isinstance(name, str) or f" {name} " not in _NAMES:
+    if not isinstance(name, str) or name not in _NAMES:
         raise NotImplementedError
     family = getattr(stats, name)
     if distribution is family:

@@ -9,12 +9,14 @@ from scipy import special
 from tostatic.transpiler.library.arguments import pick
 from tostatic.transpiler.library.differentiation import derivative_order
 from tostatic.transpiler.library.intrinsics import surely
+from tostatic.transpiler.library.scipy.installed import private
 from ....core.context import NumPyCode, Rule, Rules
 from ..differences import chained
 from .tools import Slopes, central_difference, log_distance, zero
 
 # The slope of the order v is half the sum of the orders v - 1 and v + 1, with these signs.
 _OSCILLATING, _GROWING, _DECAYING = (1, -1), (1, 1), (-1, -1)
+_SPHERICAL = {"jn": _OSCILLATING, "yn": _OSCILLATING, "in": _GROWING, "kn": _DECAYING}
 _OF_ORDERS_0_AND_1 = {  # These take a small part of the general function's time.
     special.jv: (special.j0, special.j1),
     special.yv: (special.y0, special.y1),
@@ -82,13 +84,23 @@ def _first_order(y: Any, x: Any, zeroth: Any, general: Any, sign: int) -> Any:
     return zeroth(x) - pick(x == 0, 0.5, y / x)
 
 
-def _spherical(function: Any, signs: tuple[int, int]) -> Rules:
-    def push(t: Any, y: Any, n: Any, z: Any, derivative: Any = False) -> Any:
-        if not derivative:
-            return chained(t, y, function(n, z, True))
-        n = np.asarray(n, np.int64)
+def _spherical_slope(kind: str, derivative: Any) -> NumPyCode:
+    function, signs = getattr(special, f"spherical_{kind}"), _SPHERICAL[kind]
+
+    def second(y: Any, n: Any, z: Any) -> Any:
         below, above = function(np.maximum(n - 1, 0), z, True), function(n + 1, z, True)
-        return chained(t, y, (signs[0] * n * below + signs[1] * (n + 1) * above) / (2 * n + 1))
+        return (signs[0] * n * below + signs[1] * (n + 1) * above) / (2 * n + 1)
+
+    return second if derivative else lambda y, n, z: function(n, z, True)
+
+
+def _spherical(kind: str) -> Rules:
+    """For the calls that library code does not hand to the private ufuncs."""
+    first, second = _spherical_slope(kind, False), _spherical_slope(kind, True)
+
+    def push(t: Any, y: Any, n: Any, z: Any, derivative: Any = False) -> Any:
+        n = np.asarray(n, np.int64)
+        return chained(t, y, second(y, n, z) if derivative else first(y, n, z))
 
     return Rule(lambda t, y, *args, **kwargs: chained(t, y, 0.0)), Rule(push)
 
@@ -134,13 +146,15 @@ SLOPES: Slopes = {
     special.k1: (lambda y, x: -special.k0(x) - y / x,),
     special.k0e: (lambda y, x: y - special.k1e(x),),
     special.k1e: (lambda y, x: y - special.k0e(x) - y / x,),
+    **{
+        private(f"special._ufuncs._spherical_{kind}{end}"): (zero, _spherical_slope(kind, end))
+        for kind in _SPHERICAL
+        for end in ("", "_d")
+    },
     special.airy: (lambda y, x: (y[1], x * y[0], y[3], x * y[2]),),
 }
 RULES: dict[Callable[..., Any], Rules] = {
-    special.spherical_jn: _spherical(special.spherical_jn, _OSCILLATING),
-    special.spherical_yn: _spherical(special.spherical_yn, _OSCILLATING),
-    special.spherical_in: _spherical(special.spherical_in, _GROWING),
-    special.spherical_kn: _spherical(special.spherical_kn, _DECAYING),
+    **{getattr(special, f"spherical_{kind}"): _spherical(kind) for kind in _SPHERICAL},
     **{
         function: _of_derivative(function)
         for function in (getattr(special, f"{kind}vp") for kind in "j y i k h1 h2".split())

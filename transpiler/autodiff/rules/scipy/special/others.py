@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from tostatic.transpiler.library.arguments import pick
+from tostatic.transpiler.library.scipy.installed import private
 from ....core.context import Rule, Rules
 from ..differences import chained
 from .tools import Slopes, series, zero
@@ -92,6 +93,7 @@ SLOPES: Slopes = {
     special.sici: (lambda y, x: (np.sinc(x / np.pi), np.cos(x) / x),),
     special.shichi: (lambda y, x: (pick(x == 0, 1.0, np.sinh(x) / x), np.cosh(x) / x),),
     special.fresnel: (lambda y, x: (np.sin(np.pi / 2 * x * x), np.cos(np.pi / 2 * x * x)),),
+    private("special._ufuncs._lambertw"): (lambda y, z, k, tol: np.exp(-y) / (1 + y), zero, zero),
     special.wrightomega: (lambda y, x: y / (1 + y),),
     special.ellipk: (lambda y, m: _ellipk_slope(y, m, 1 - m),),
     special.ellipkm1: (lambda y, p: -_ellipk_slope(y, 1 - p, p),),
