@@ -9,7 +9,7 @@ from ..arguments import Array, as_values, is_weak
 from ..intrinsics import assume, guarded
 from ..python.containers import PolyfillClass, stands_in
 from ..python.prelude import refuse
-from .polynomials import horner, short_length
+from .polynomials import horner, short_length, without_trailing_zeros
 
 
 class Poly1d(PolyfillClass):
@@ -33,10 +33,8 @@ class Poly1d(PolyfillClass):
 
     @property
     def coeffs(self) -> Array:
-        first = 0
-        while self._may_have_zeros and first < len(self._terms) - 1 and self._terms[first] == 0:
-            first += 1
-        return self._terms[first:] if self._may_have_zeros else self._terms
+        terms = self._terms
+        return without_trailing_zeros(terms[::-1])[::-1] if self._may_have_zeros else terms
 
     c = coef = coefficients = coeffs
     order = o = property(lambda self: len(self.coeffs) - 1)

@@ -23,7 +23,7 @@ def without_trailing_zeros(c: Array, tolerance: float = 0.0) -> Array:
     n = len(c)
     while n > 1 and np.all(np.abs(c[n - 1]) <= tolerance):
         n -= 1
-    if not derivative_order():
+    if not derivative_order() or n == len(c):
         return c[:n]
     return with_derivatives(c[:n], c[:n] + np.sum(c[n:]) * np.nan)
 

@@ -13,6 +13,9 @@ from ..intrinsics import take_inside
 
 Stencil: TypeAlias = list[tuple[Any, Any]]
 
+MOST_CORNERS = 256
+"""A sum of more terms would take too long to compile."""
+
 
 def widened(x: Any, count: int) -> Any:
     """With so many more axes at the end, to broadcast against values that are arrays."""

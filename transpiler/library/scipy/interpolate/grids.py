@@ -12,7 +12,7 @@ from ...arguments import Array, as_inexact, items, pick
 from ...differentiation import derivative_order, detached, with_derivatives
 from ...installed import has_fields, methods_of
 from ...intrinsics import assume, on_host, require_equal
-from ..stencils import Stencil, consecutive, weighted_sum, widened
+from ..stencils import MOST_CORNERS, Stencil, consecutive, weighted_sum, widened
 from .bsplines import basis
 from .common import as_points, interval_of, rows
 from .fitting import interpolating, interpolating_knots
@@ -128,6 +128,8 @@ def evaluate(self: Any, xi: Any, method: Any = None, *, nu: Any = None) -> Array
     grid, method = self._grid, self.method if method is None else method
     is_spline = method in _SPLINES and method == self.method
     if not (is_spline or (method in ("linear", "nearest") and nu is None)):
+        raise NotImplementedError
+    if (_degree(method) + 1 if is_spline else 2) ** len(grid) > MOST_CORNERS:
         raise NotImplementedError
     values = self._spline._c if is_spline else self._values
     orders = (0,) * len(grid) if nu is None else [operator.index(each) for each in items(nu)]

@@ -13,13 +13,14 @@ from ...arguments import Array, as_inexact
 from ...declared import Result, declared_call
 from ...differentiation import derivative_order, detached
 from ...installed import has_fields, methods_of
-from ...intrinsics import precomputed, require_equal
+from ...intrinsics import precomputed, require_equal, surely
 from ...python.containers import PolyfillClass
 from ...python.prelude import refuse
 from ..stencils import widened
 from .common import as_points
 from .grids import coordinates_of
 
+_MOST_PAIRS = 1 << 24
 _SCALE_FREE = ("linear", "thin_plate_spline", "cubic", "quintic")
 _LEAST_DEGREES = (0, 1, 1, 2)
 _SCALED = ("multiquadric", "inverse_multiquadric", "inverse_quadratic", "gaussian")
@@ -101,6 +102,8 @@ def evaluate(self: Any, x: Any) -> Array:
     x = as_points(x)
     if x.ndim != 2 or self.neighbors is not None or self.d_dtype is not np.float64:
         raise NotImplementedError
+    if self.d_shape and not (derivative_order() or surely(len(x) * len(self.y) <= _MOST_PAIRS)):
+        raise NotImplementedError  # SciPy works in chunks.
     require_equal(x.shape[1], self.y.shape[1], "the points and the data")
     (radial, monomials), count = _terms(self, x), len(self.y)
     c = self._coeffs if self.d_shape else self._coeffs[:, 0]

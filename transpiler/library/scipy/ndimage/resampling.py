@@ -15,7 +15,7 @@ from ...arguments import Array, as_shape, items
 from ...axes import one_axis, oriented
 from ...differentiation import derivative_order, detached, with_derivatives
 from ...intrinsics import assume, guarded, on_host, surely
-from ..stencils import Stencil, weighted_sum
+from ..stencils import MOST_CORNERS, Stencil, weighted_sum
 from .windows import as_image, delivered, for_each_axis, padding_of
 
 _MARGIN = 12  # SciPy pads so much where its prefilter has no boundary condition for a mode.
@@ -105,7 +105,7 @@ def _sampled(
     mode = "reflect" if padding == "symmetric" else mode
     if (
         not 0 <= order <= 5
-        or (not is_separable and (order + 1) ** image.ndim > 64)
+        or (not is_separable and (order + 1) ** image.ndim > MOST_CORNERS)
         or np.iscomplexobj(cval)
     ):
         raise NotImplementedError

@@ -10,7 +10,7 @@ from scipy import ndimage, signal
 
 from tostatic.transpiler.registry import decomposition
 from ...arguments import Array, integer
-from ...intrinsics import assume, on_host, precomputed
+from ...intrinsics import assume, at_most, counted, on_host, precomputed
 from ..ndimage.windows import unless_not_finite
 
 
@@ -87,7 +87,8 @@ def _polyphase(h: Array, x: Array, up: int, down: int, delay: int, count: int) -
         sliding_window_view(padded, width, -1),
         np.empty((*x.shape[:-1], count), np.result_type(h, x)),
     )
-    for first in range(up):  # Every `up`-th result takes the same phase of the filter.
+    # Every `up`-th result takes the same phase of the filter.
+    for first in range(up) if at_most(up, 3) else counted(0, up):
         time, results = first * down + delay, found[..., first::up]
         chosen = windows[..., time // up :: down, :][..., : results.shape[-1], :]
         results[...] = np.sum(chosen * phases[time % up], -1)

@@ -128,7 +128,7 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
         y = _cascade(b[None], a[None], rows, delays[:, None])
     else:
         y = _long_section(b, a, rows, delays)
-    y = _from_rows(y, x, axis)
+    y = np.ascontiguousarray(_from_rows(y, x, axis))
     return y if zi is None else (y, _from_rows(delays, x, axis))
 
 
