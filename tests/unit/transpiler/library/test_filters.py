@@ -51,6 +51,17 @@ def test_an_order_that_keeps_changing_is_not_recorded_for_each_value():
     assert compiled.stats.recordings <= 5
 
 
+def test_a_remembered_design_gives_new_arrays():
+    signal = pytest.importorskip("scipy.signal")
+
+    def spoilt(cutoff):
+        b, a = signal.butter(2, cutoff)
+        b *= 2
+        return b, a
+
+    assert_same(spoilt, lambda: (0.2,), lambda: (0.3,), backend="reference")
+
+
 def test_a_class_with_other_fields_is_not_familiar():
     class Spline:
         __slots__ = ("__dict__", "c")

@@ -14,6 +14,7 @@ from scipy import signal
 from tostatic.transpiler.library.arguments import Array
 from tostatic.transpiler.library.differentiation import detached, implicit
 from tostatic.transpiler.library.intrinsics import on_host
+from tostatic.transpiler.library.scipy.signal.design import remembered_iirfilter
 from ...core.context import Rule, Rules
 from .ndimage import push_selection
 
@@ -107,6 +108,7 @@ def _push_median(t: Array, y: Array, volume: Array, kernel_size: Any = 3) -> Arr
 
 RULES: dict[Callable[..., Any], Rules] = {
     signal.iirfilter: _iirfilter,
+    remembered_iirfilter: _iirfilter,
     signal.medfilt: (Rule(_push_median),),
     signal.medfilt2d: (Rule(_push_median),),
 }

@@ -4,6 +4,8 @@ With fixed arguments, SciPy makes them while recording. A recursive filter is Sc
 as it amplifies a change in the last bit of its coefficients; `autodiff/rules/` has its derivative.
 """
 
+import copy
+import functools
 import inspect
 import operator
 from typing import Any
@@ -14,6 +16,7 @@ from scipy.signal import windows
 
 from tostatic.transpiler.registry import MEANINGS, Role, decomposition
 from ...arguments import Array, integer, items
+from ...declared import must_be_native
 from ...differentiation import derivative_order
 from ...installed import Decorator
 from ...intrinsics import assume, on_host, precomputed
@@ -152,6 +155,18 @@ def _iirpeak(w0: Any, Q: Any, fs: Any = 2.0) -> Any:
     return np.array([1 - b[0], 0.0, b[0] - 1]), a
 
 
+@functools.lru_cache(128)
+def _designed(N: int, edges: Any, *options: Any) -> Any:
+    return signal.iirfilter(N, edges, *options)
+
+
+def remembered_iirfilter(N: int, Wn: Array, *options: Any) -> Any:
+    """A host function. A loop often designs one filter again for each channel, which is slow."""
+    if Wn.ndim > 1 or any(isinstance(each, np.ndarray) for each in options):
+        return signal.iirfilter(N, Wn, *options)
+    return copy.deepcopy(_designed(N, tuple(Wn.tolist()) if Wn.ndim else Wn.item(), *options))
+
+
 @_unless_fixed(signal.iirfilter)
 def _iirfilter(
     N: Any,
@@ -167,14 +182,10 @@ def _iirfilter(
     """One host call for all families, with sizes that let the filter's loop unroll."""
     edges = np.asarray(Wn, np.float64)
     order = operator.index(N) * operator.index(edges.size)
-    sizes = (
-        None
-        if analog or order < 1
-        else {"ba": (order + 1,), "sos": ((order + 1) // 2, 6)}.get(output)
-    )
-    return on_host(
-        signal.iirfilter, sizes, operator.index(N), edges, rp, rs, btype, analog, ftype, output, fs
-    )
+    sizes = {"ba": (order + 1,), "sos": ((order + 1) // 2, 6)}.get(output)
+    design = signal.iirfilter if must_be_native() else remembered_iirfilter
+    given = operator.index(N), edges, rp, rs, btype, analog, ftype, output, fs
+    return on_host(design, None if analog or order < 1 else sizes, *given)
 
 
 @_unless_fixed(signal.butter)
