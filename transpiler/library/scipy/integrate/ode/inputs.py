@@ -61,13 +61,15 @@ def real_number(value: Any) -> Any:
 def checked_tolerances(rtol: Any, atol: Any, n: int) -> tuple[Any, Any]:
     if isinstance(rtol, (list, tuple)):
         raise NotImplementedError  # SciPy fails to compare it.
-    if np.any(rtol < _LEAST_RTOL):
-        warnings.warn(_TOO_TIGHT, stacklevel=2)
+    if np.ndim(rtol) == 0 and surely(rtol >= _LEAST_RTOL):
+        rtol = np.float64(rtol)  # Unlike a maximum, this can still decide a guard.
+    else:
+        if np.any(rtol < _LEAST_RTOL):
+            warnings.warn(_TOO_TIGHT, stacklevel=2)
+        rtol = np.maximum(rtol, _LEAST_RTOL)
     if np.ndim(atol) > 1 or (np.ndim(atol) == 1 and len(atol) != n):
         raise ValueError("`atol` has wrong shape.")
     atol = np.asarray(atol, float) if np.ndim(atol) else real_number(atol)
     if np.any(atol < 0):
         raise ValueError("`atol` must be positive.")
-    if np.ndim(rtol) == 0 and surely(rtol >= _LEAST_RTOL):
-        return np.float64(rtol), atol  # Unlike a maximum, this can still decide a guard.
-    return np.maximum(rtol, _LEAST_RTOL), atol
+    return rtol, atol

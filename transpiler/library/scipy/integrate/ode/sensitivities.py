@@ -20,7 +20,8 @@ from .runge_kutta import DOP853, RK23, RK45, RungeKutta, Stages
 from .stepper import Problem, Stepper, direction_of
 
 _TIGHT = 2e-8  # Up to this `rtol`, a solver's steps make no difference that matters.
-_LOOSEST, _TIGHTEST_IMPLICIT, _TIGHTEST_PROBE = 1e-6, 1e-8, 1e-8
+# Bounds on the `rtol` of a model that does not follow the solver's steps.
+_LOOSEST, _TIGHTEST_EXPLICIT, _TIGHTEST_IMPLICIT, _TIGHTEST_PROBE = 1e-6, 1e-10, 1e-8, 1e-8
 _PROBE_SLACK = 10.0  # The probe's tolerances, over the state's.
 _SPARE_STEPS = 100_000  # A plan is given up if it needs this many more than the solver has made.
 
@@ -194,7 +195,7 @@ def explicit_model(problem: Problem, grid: Array, wanted: Any, method: Any) -> P
     follows = np.ndim(problem.rtol) > 0 or not surely(problem.rtol <= _TIGHT)
     plan = _Plan(problem, _trimmed(grid, wanted), 1 if follows else 4 if method is DOP853 else 16)
     method = method if follows else DOP853
-    stepper = _planner(method, plan.remainder(problem.rtol))
+    stepper = _planner(method, plan.remainder(np.maximum(problem.rtol, _TIGHTEST_EXPLICIT)))
     if follows:
         stepper.max_step = np.float64(np.inf)
     plan.extend(stepper, 10 * len(grid) + _SPARE_STEPS)
@@ -210,7 +211,9 @@ def stiff_model(
     rtol = np.minimum(problem.rtol, _LOOSEST)
     plan = _Plan(problem, _trimmed(grid, wanted), 16 if np.max(problem.rtol) <= _TIGHT else 4)
     if explicit_steps is not None:
-        plan.extend(_planner(DOP853, plan.remainder(rtol)), explicit_steps)
+        plan.extend(
+            _planner(DOP853, plan.remainder(np.maximum(rtol, _TIGHTEST_EXPLICIT))), explicit_steps
+        )
     count = len(plan.times) - 1
     stepper = Collocation(
         plan.remainder(np.maximum(rtol, _TIGHTEST_IMPLICIT)), plan.n, plan.columns

@@ -167,6 +167,8 @@ def _result(
         grid = with_derivatives(grid, moving)
     t = grid if request.t_eval is None else request.t_eval[: len(run.states)]
     y = sampled(run.states, model, t).T
+    if request.t_eval is not None:  # SciPy joins the values of each step, in DOP853 transposed.
+        y = in_any_layout(y.copy()) if method is DOP853 else y.copy()
     t_events = y_events = solution = None
     if has_events:
         states = sampled(run.event_states, model, event_times)
@@ -179,7 +181,7 @@ def _result(
         solution = Solution(method.name, grid.copy(), pieces, model)
     return OdeResult(
         _t=t.copy(),
-        _y=y if request.t_eval is None else in_any_layout(y.copy()),
+        _y=y,
         sol=solution,
         t_events=t_events,
         y_events=y_events,
