@@ -1,6 +1,7 @@
 """Host calls of our own routines, whose results library code declares. Nothing is probed.
 
-The primitives are in `record/foreign/declared_calls.py`; the bodies here serve outside a recording.
+The primitives are in `record/foreign/declared_calls.py` and `record/python/cached_routines.py`;
+the bodies here serve outside a recording.
 """
 
 from collections.abc import Callable
@@ -29,6 +30,14 @@ def declared_call(
 def must_be_native() -> bool:
     """Whether such calls are best avoided: the program is exact, to be saved, or for a GPU."""
     return False
+
+
+def require_cache_hits(keeps_missing: Callable[[None, str], bool], keys: Any, problem: str) -> None:
+    """For a routine that is slower than the plain code unless it has met these `keys` before.
+
+    If the statement can be a graph break, it becomes one where the keys change in a loop, or once
+    `keeps_missing(None, the name of the function)` holds. A guard asks that at each call.
+    """
 
 
 def before_loops(make: Callable[[], Any]) -> Any:

@@ -20,6 +20,8 @@ def module_for(value: object, package: str) -> ModuleType | None:
     if is_special and "scipy.special" in sys.modules:  # A ufunc does not name its module.
         return _loaded(f"{package}.special")
     match str(getattr(value, "__module__", "")).split("."):
+        case ["scipy", "_lib", "_sparse"]:  # `issparse`.
+            return _loaded(f"{package}.sparse")
         case ["scipy", part, *_] | [_, "transpiler", _, "scipy", part, *_]:
             return _loaded(f"{package}.{part}")
     return None

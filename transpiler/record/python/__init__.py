@@ -2,6 +2,7 @@
 
 from . import (  # noqa: F401 (they fill the registry)
     builtin,
+    cached_routines,
     caches,
     iterators,
     maths,

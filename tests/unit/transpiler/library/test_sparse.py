@@ -179,6 +179,25 @@ def test_plans_tell_long_indices_apart_and_stay_within_their_budget(monkeypatch)
     assert 0 < sum(entry.size for entry in memo._ENTRIES.values()) <= memo.MOST_BYTES
 
 
+@pytest.mark.filterwarnings("ignore::tostatic.FallbackWarning")
+def test_scipy_itself_takes_patterns_that_keep_changing():
+    def in_a_loop(indices):
+        return sum(sparse.coo_array((i * 1.0, (i, i))).tocsr().sum() for i in indices)
+
+    def in_each_call(i):
+        return sparse.coo_array((i * 1.0, (i, i))).tocsr().sum()
+
+    def misses_of(function, argument):
+        before = memo._Tally.misses
+        assert function(argument) == argument.sum()
+        return memo._Tally.misses - before
+
+    indices = np.random.default_rng(3).integers(99, size=(30, 5))
+    assert misses_of(tostatic.to_static(in_a_loop, backend="reference"), indices) == 0
+    compiled = tostatic.to_static(in_each_call, backend="reference")
+    assert [misses_of(compiled, i) > 0 for i in indices[:5]] == [True] * 3 + [False] * 2
+
+
 def test_what_has_no_true_derivative_has_nan():
     def cut_short(k):
         return linalg.cg(sparse.diags(k), np.ones(3), maxiter=1)[0].sum()

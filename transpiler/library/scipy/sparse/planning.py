@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...arguments import Array
-from ...declared import Result, declared_call
+from ...declared import Result, declared_call, require_cache_hits
 from ...differentiation import with_derivatives
 from ...intrinsics import is_exact, on_device, position, put_inside
 from ...python.prelude import refuse
+from .host import memo, plans
 from .host.patterns import HEIGHT, SLOTS, WIDTH
 
 
@@ -20,6 +21,9 @@ def require_host() -> None:
 def planned(count: int, function: Any, patterns: Any, *args: Any) -> Any:
     """The `count` arrays that a function of `host/plans.py` gives."""
     require_host()
+    goes_by_values = function is plans.pruned or function is plans.from_table
+    keys = () if goes_by_values else args
+    require_cache_hits(memo.keeps_missing, keys, "the pattern of a sparse matrix keeps changing")
     likes = (Result(np.dtype(np.int64), (None,), is_writable=False),) * count
     return declared_call(likes, function, patterns, *args)
 

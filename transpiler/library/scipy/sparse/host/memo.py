@@ -9,6 +9,7 @@ import numpy as np
 
 MOST_BYTES = 256 << 20
 _MOST_ENTRIES = 2048
+_HITS_FOR_A_MISS, _MOST_LOSSES = 8, 3  # What makes up for a miss; in so many calls in a row.
 _SAMPLED = 256  # A longer array is hashed by about so many of its elements.
 
 
@@ -17,8 +18,14 @@ class _Entry:
         self.value, self.size, self.used = value, size, next(_CLOCK)
 
 
+class _Tally:
+    hits = misses = 0
+    size = 0  # Of all entries. Threads may leave it a little off, until room is next made.
+
+
 _CLOCK = itertools.count()
 _ENTRIES: dict[Hashable, _Entry] = {}
+_HISTORIES: dict[str, tuple[int, int, int]] = {}
 
 
 def recall(key: Hashable) -> Any:
@@ -30,12 +37,26 @@ def recall(key: Hashable) -> Any:
 
 def remember(key: Hashable, value: Any, size: int) -> None:
     """The entries that were used longest ago make room. Threads need no lock for this."""
-    total, entries = size, sorted(_ENTRIES.copy().items(), key=lambda item: -item[1].used)
-    for count, (old, entry) in enumerate(entries):
-        total += entry.size
-        if total > MOST_BYTES or count >= _MOST_ENTRIES:
-            _ENTRIES.pop(old, None)
+    _Tally.size += size
+    if _Tally.size > MOST_BYTES or len(_ENTRIES) >= _MOST_ENTRIES:
+        total, entries = size, sorted(_ENTRIES.copy().items(), key=lambda item: -item[1].used)
+        for count, (old, entry) in enumerate(entries):
+            if total + entry.size > MOST_BYTES * 7 // 8 or count >= _MOST_ENTRIES * 7 // 8:
+                _ENTRIES.pop(old, None)
+            else:
+                total += entry.size
+        _Tally.size = total
     _ENTRIES[key] = _Entry(value, size)
+
+
+def keeps_missing(_: None, function: str) -> bool:
+    """A guard asks this before each call of a function. Once it holds, it does so for good."""
+    hits, misses, losses = _HISTORIES.get(function) or (_Tally.hits, _Tally.misses, 0)
+    if losses < _MOST_LOSSES and (hits, misses) != (_Tally.hits, _Tally.misses):
+        has_lost = _Tally.hits - hits < _HITS_FOR_A_MISS * (_Tally.misses - misses)
+        losses = losses + 1 if has_lost else 0
+    _HISTORIES[function] = _Tally.hits, _Tally.misses, losses
+    return losses >= _MOST_LOSSES
 
 
 class _Contents:
@@ -78,7 +99,10 @@ def memoised(function: Callable[..., Any]) -> Callable[..., Any]:
         long: list[_Contents] = []
         digests = [pattern.item(0) for pattern in patterns]
         key = function, *digests, args and _key(args, long)
-        if (found := recall(key)) is None:
+        if (found := recall(key)) is not None:
+            _Tally.hits += 1
+        else:
+            _Tally.misses += 1
             found = function(patterns, *args)
             for each in long:
                 each.array = each.array.copy()
