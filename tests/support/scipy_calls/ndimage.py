@@ -61,6 +61,7 @@ ndimage.standard_deviation(v, counts, 1)
 ndimage.sobel(m, output=float)
 ndimage.grey_dilation(m, (k, 3))
 ndimage.grey_opening(m, footprint=cells[:2, :3], mode='nearest')
+ndimage.sum_labels(m, ndimage.label(m > 1)[0], np.arange(1, ndimage.label(m > 1)[1] + 1))
 """)
 VALUES = lines("""
 ndimage.convolve(holed, [[0, 1, 0], [1, -4, 1], [0, 1, 0]])

@@ -147,6 +147,7 @@ signal.peak_widths(long, signal.find_peaks(long)[0], x)
 signal.dlsim(signal.StateSpace(*oscillator(x)).to_discrete(0.1), v)
 signal.dlsim(signal.dlti([x], [2, x], dt=0.5), v)
 signal.dlsim(signal.lti([x], [1, x]).to_discrete(x, 'bilinear'), v)
+signal.sawtooth(3 * v, x)
 """)
 VALUES = lines("""
 signal.fftconvolve(wild, v)

@@ -1,9 +1,11 @@
 """What the tables of calls cannot show of polynomials, interpolators and precomputed arrays."""
 
+import copy
+
 import numpy as np
 import pytest
 
-from oracle import assert_same
+from oracle import assert_gradients, assert_same
 from tostatic import grad, to_static
 from tostatic.transpiler.library.installed import has_fields
 
@@ -60,6 +62,28 @@ def test_a_remembered_design_gives_new_arrays():
         return b, a
 
     assert_same(spoilt, lambda: (0.2,), lambda: (0.3,), backend="reference")
+
+
+def through_points(name):
+    interpolate = pytest.importorskip("scipy.interpolate")
+    made, x = getattr(interpolate, name), np.array([0.0, 0.7, 1.1, 2.0])
+
+    def on_a_line(y, at):
+        return made(x + at / 9, y)(at * np.array([1.0, 3.0]))
+
+    def on_a_plane(y, at):
+        return made(np.column_stack([x, y]), y * y)(at + np.array([0.3, 0.6]), 1.2)
+
+    return on_a_plane if "ND" in name else on_a_line
+
+
+@pytest.mark.parametrize(
+    "name", ["lagrange", "BarycentricInterpolator", "Rbf", "LinearNDInterpolator"]
+)
+def test_an_interpolator_that_only_a_derivative_records(name):
+    args = np.array([1.0, 2.0, 0.5, 1.5]), np.array(0.4)
+    options = {"argnums": (0, 1), "backend": "reference", "full_graph": False}
+    assert_gradients(through_points(name), lambda: copy.deepcopy(args), **options)
 
 
 def test_a_class_with_other_fields_is_not_familiar():

@@ -30,7 +30,7 @@ _NAMESPACE = getattr(_SAMPLE, "_xp", None)
 method = methods_of(RBFInterpolator, has_fields(_SAMPLE, _FIELDS))
 
 
-def _radial(kernel: str, squares: Array) -> Array:
+def radial(kernel: str, squares: Array) -> Array:
     """The basis function of the squared distances. At zero, those that have a root are flat."""
     if kernel == "gaussian":
         return np.exp(-squares)
@@ -50,7 +50,7 @@ def _terms(self: Any, x: Array) -> tuple[Array, Array]:
         gap = x[:, axis, None] * self.epsilon - self.y[:, axis] * self.epsilon
         scaled = (x[:, axis, None] - self._shift[axis]) / self._scale[axis]
         squares, monomials = squares + gap * gap, monomials * scaled ** self.powers[:, axis]
-    return _radial(self.kernel, squares), monomials
+    return radial(self.kernel, squares), monomials
 
 
 def exponents(rank: int, degree: int) -> Array:
@@ -89,10 +89,10 @@ def initialise(
     self.epsilon = 1.0 if epsilon is None else float(epsilon)
     low, high = detached(y.min(0)), detached(y.max(0))  # They only condition the monomials.
     self._shift, self._scale = (high + low) / 2, np.where(high == low, 1.0, (high - low) / 2)
-    radial, monomials = _terms(self, y)
+    bumps, monomials = _terms(self, y)
     size = count + len(self.powers)
     matrix, sides = np.zeros((size, size)), np.zeros((size, self.d.shape[1]))
-    matrix[:count, :count], sides[:count] = radial + np.diag(self.smoothing), self.d
+    matrix[:count, :count], sides[:count] = bumps + np.diag(self.smoothing), self.d
     matrix[:count, count:], matrix[count:, :count] = monomials, monomials.T
     self._coeffs = np.linalg.solve(matrix, sides)
 
@@ -105,9 +105,9 @@ def evaluate(self: Any, x: Any) -> Array:
     if self.d_shape and not (derivative_order() or surely(len(x) * len(self.y) <= _MOST_PAIRS)):
         raise NotImplementedError  # SciPy works in chunks.
     require_equal(x.shape[1], self.y.shape[1], "the points and the data")
-    (radial, monomials), count = _terms(self, x), len(self.y)
+    (bumps, monomials), count = _terms(self, x), len(self.y)
     c = self._coeffs if self.d_shape else self._coeffs[:, 0]
-    return (radial @ c[:count] + monomials @ c[count:]).reshape((len(x), *self.d_shape))
+    return (bumps @ c[:count] + monomials @ c[count:]).reshape((len(x), *self.d_shape))
 
 
 def corners_around(points: Array, x: Array) -> Array:
@@ -162,10 +162,8 @@ def griddata(
     return found.reshape((*shape, *values.shape[1:]))
 
 
-class _Scattered(PolyfillClass):
-    """It searches anew in each call, which only a derivative makes up for."""
-
-    method: ClassVar[str]
+class Deferred(PolyfillClass):
+    """An interpolator that keeps what it was given, and can only be called."""
 
     def __init__(self, *given: Any) -> None:
         object.__setattr__(self, "_given", given)
@@ -175,6 +173,12 @@ class _Scattered(PolyfillClass):
 
     def realised(self) -> Any:
         return self.real(*self._given)
+
+
+class _Scattered(Deferred):
+    """It searches anew in each call, which only a derivative makes up for."""
+
+    method: ClassVar[str]
 
     def __call__(self, *xi: Any) -> Array:
         points, values, *rest = self._given

@@ -23,7 +23,11 @@ def _regions(image: Array, labels: Any, index: Any) -> tuple[Any, int, Any]:
     """A bin for each element, the number of bins, and which of them are asked for."""
     if labels is None:
         return None, 1, 0
-    image, labels = np.broadcast_arrays(image, labels)
+    if np.ndim(labels) > image.ndim:
+        raise NotImplementedError
+    for own, given in zip(image.shape[::-1], np.shape(labels)[::-1]):
+        assume((own != 1) | (given == 1), "an image is broadcast against its labels")
+    labels = np.broadcast_to(labels, image.shape)
     if index is None or np.isscalar(index):
         return (labels > 0 if index is None else labels == index), 2, 1
     index = np.asarray(index)

@@ -100,3 +100,18 @@ def gausspulse(t: Any, fc: Any = 1000, bw: Any = 0.5, bwr: Any = -6) -> Any:
         )
     decay = (np.pi * fc * bw) ** 2 / (4.0 * np.log(10.0 ** (bwr / 20.0)))
     return np.exp(decay * t * t) * np.cos(2 * np.pi * fc * t)
+
+
+@decomposition(signal.sawtooth)
+def sawtooth(t: Any, width: Any = 1) -> Array:
+    t, width = as_values(t), as_values(width)
+    if np.result_type(t, width).char != "d":
+        raise NotImplementedError
+    phase = np.mod(t, 2 * np.pi)
+    rising, falling = (
+        phase / (np.pi * width) - 1,
+        (np.pi * (width + 1) - phase) / (np.pi * (1 - width)),
+    )
+    return np.where(
+        (width > 1) | (width < 0), np.nan, np.where(phase < width * 2 * np.pi, rising, falling)
+    )
