@@ -10,7 +10,7 @@ from scipy.spatial import distance
 from tostatic.transpiler.registry import decomposition
 from ..arguments import Array
 from ..differentiation import derivative_order, detached, with_derivatives
-from ..intrinsics import assume, at_most, counted, pinned, require_equal, surely
+from ..intrinsics import assume, counted, pinned, require_equal, surely
 
 _ALIASES = {
     "euclidean": "e eu euclid",
@@ -28,6 +28,7 @@ _ALIASES = {
 }
 _NAMES = tuple((each, name) for name, rest in _ALIASES.items() for each in (name, *rest.split()))
 _OPTIONS = {"minkowski": ("p", "w"), "seuclidean": ("V",), "mahalanobis": ("VI",)}
+_FEW = 100  # Coordinates.
 
 
 def _reals(a: Any, ndim: int) -> Array:
@@ -130,7 +131,7 @@ def _prepared(name: str, tables: tuple[Array, ...], options: dict[str, Any]) -> 
 
 def _for_vectors(rows: Array) -> Array:
     """With few coordinates, the loop over the points is the one to vectorise."""
-    return np.asfortranarray(rows) if at_most(rows.shape[1], 4) else rows
+    return np.asfortranarray(rows) if surely(rows.shape[1] <= _FEW) else rows
 
 
 def _named(metric: Any, options: dict[str, Any]) -> str:

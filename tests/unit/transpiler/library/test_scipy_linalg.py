@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oracle import assert_gradients, assert_same
-from tostatic import grad, jvp, to_static
+from tostatic import grad, hvp, jvp, to_static
 
 linalg = pytest.importorskip("scipy.linalg")
 POINT = np.array([0.7, 1.3, 0.4])
@@ -49,3 +49,13 @@ def test_the_vector_of_a_tied_value_has_no_derivative_by_either_matrix():
 
     for position in (0, 1):
         assert np.isnan(grad(by_reference(mode), position)(2 * np.eye(3), np.eye(3))).any()
+
+
+def test_the_curvature_at_a_perfect_fit_counts_the_pairs_whose_cotangent_is_zero():
+    def pitch(p):
+        return linalg.eigvalsh(np.diag(np.arange(40.0)) * p[0] + p[1], np.eye(40) + p[2])[5]
+
+    fitted = to_static(pitch, backend="reference")(POINT)
+    slope = grad(by_reference(pitch))(POINT)
+    curvature = hvp(by_reference(lambda p: (pitch(p) - fitted) ** 2 / 2), (POINT,), (POINT,))
+    np.testing.assert_allclose(curvature, slope * (slope @ POINT), atol=1e-9)
