@@ -27,7 +27,10 @@ def partial_derivative(path: str, positions: tuple[int, ...], *args: Any) -> Any
     function = operator.attrgetter(path)(scipy)
     if not positions:
         return function(*args)
-    args = tuple(np.asarray(arg, np.float64) for arg in args)
+    args = tuple(  # An integer that is held still, such as the order of a moment, stays one.
+        arg if isinstance(arg, int) and i not in positions else np.asarray(arg, np.float64)
+        for i, arg in enumerate(args)
+    )
     for order, position in enumerate(positions):
         function = partial(_derivative, function, position, _LOSS**order)
     with np.errstate(all="ignore"):

@@ -112,6 +112,7 @@ def test_a_subclass_and_the_rarer_methods_have_gradients():
 
     def varied(p):
         moments = stats.gamma.moment(2, p[0], loc=p[2], scale=p[1]) + stats.norm(*p[:2]).moment(3)
+        moments += stats.weibull_min(p[1], scale=p[0]).moment(3)
         return moments + stats.uniform(*p[:2]).support()[1] + decay.logpdf(p, p[0], scale=p[1])
 
     assert_derivatives(varied, np.array([0.7, 1.3, 0.4]))
