@@ -37,6 +37,15 @@ def operator(matrix):
     return sparse_linalg.LinearOperator(matrix.shape, lambda u: matrix @ u, lambda u: matrix.T @ u)
 
 
+class Shifted(sparse_linalg.LinearOperator):
+    def __init__(self, matrix, shift):
+        super().__init__(matrix.dtype, matrix.shape)
+        self.matrix, self.shift = matrix, shift
+
+    def _matvec(self, u):
+        return self.matrix @ u + self.shift * u
+
+
 def preconditioner(matrix):
     return sparse_linalg.LinearOperator(matrix.shape, sparse_linalg.spilu(matrix).solve)
 
@@ -174,6 +183,8 @@ csr(v).power(2)
 array(v) ** 3
 csr(v) ** 3
 csr(v).expm1()
+csr(v).maximum(coo(w).T)
+array(v).minimum(array(w))
 csr(v).multiply(csr(w).T)
 csr(v).multiply(w[:5, None])
 array(v) * w[:5]
@@ -234,6 +245,7 @@ sparse_linalg.cg(definite(v + 1j * w), w, v, rtol=1e-13, M=sparse.diags(1 / (9 +
 sparse_linalg.cg(operator(definite(v)), w, rtol=1e-13)
 sparse_linalg.cg(definite(v).toarray(), w, rtol=1e-13)
 counting_steps(definite(v), w)
+sparse_linalg.cg(Shifted(definite(v), x), Shifted(BAND, x) @ w, rtol=1e-13)
 sparse_linalg.gmres(system(v), w[:5], rtol=1e-13, restart=5, M=preconditioner(system(v)))
 sparse_linalg.gmres(operator(system(v * 1j)), w[:5], rtol=1e-13, M=preconditioner(system(w * 1j)))
 sparse_linalg.bicgstab(operator(system(v)), w[:5], rtol=1e-13)

@@ -30,9 +30,15 @@ def is_plain_class(cls: type) -> bool:
     own = [base for base in cls.__mro__ if base not in (object, SimpleNamespace)]
     return all(
         base.__flags__ & (HEAP_TYPE | _IMMUTABLE_TYPE) == HEAP_TYPE
-        and not {"__new__", "__getattribute__", "__del__"} & vars(base).keys()
+        and not {"__getattribute__", "__del__"} & vars(base).keys()
+        and ("__new__" not in vars(base) or (base is not cls and _has_harmless_new(base)))
         for base in own
     )
+
+
+def _has_harmless_new(base: type) -> bool:
+    """For a subclass, SciPy's `LinearOperator` makes an ordinary instance."""
+    return base.__name__ == "LinearOperator" and base.__module__.startswith("scipy.sparse.")
 
 
 def is_subclass(cls: type, classes: Any) -> bool:

@@ -9,6 +9,7 @@ from ...arguments import Array
 from ...differentiation import derivative_order
 from ...intrinsics import assume, take_inside
 from ...python.prelude import refuse
+from .base import is_sparse
 from .classes import class_after, class_for
 from .host import plans
 from .host.patterns import STORED
@@ -96,6 +97,25 @@ class Arithmetic(Stored):
         values, stored = np.concatenate([x, -y if subtracts else y]), _stored_class(cls)
         found = moved(stored, self.shape, values, plans.summed, (left, right), subtracts)
         return _finished(found, cls)
+
+    def _paired_by(self, function: Any, other: Any) -> Any:
+        """An elementwise function of two sparse matrices that keeps zeros."""
+        if not is_sparse(other) or self._format not in ("csr", "csc", "coo"):
+            refuse("`maximum` or `minimum` is given something other than a sparse matrix")
+        require_shape(other.shape, self.shape)
+        cls = self._class("csc" if self._format == "csc" else "csr")
+        (left, x), (right, y) = [each.asformat(cls._format)._parts() for each in (self, other)]
+        a, b = [
+            moved(cls, self.shape, np.concatenate(parts), plans.summed, (left, right), False)
+            for parts in ((x, np.zeros_like(y)), (np.zeros_like(x), y))
+        ]
+        return a._mapped(lambda values: function(values, alike(b._data, values)))._pruned()
+
+    def maximum(self, other: Any) -> Any:
+        return self._paired_by(np.maximum, other)
+
+    def minimum(self, other: Any) -> Any:
+        return self._paired_by(np.minimum, other)
 
     def _times_sparse(self, how: str, other: Any, original: Any) -> Any:
         shape = self.shape

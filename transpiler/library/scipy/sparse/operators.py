@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import linalg
 
-from tostatic.transpiler.registry import polyfill
+from tostatic.transpiler.registry import polyfill, primitive
 from ...arguments import Array, as_shape
 from ...intrinsics import require_equal
 from ...python.containers import PolyfillClass, stands_in
@@ -52,6 +52,7 @@ class Operator(PolyfillClass):
 
     def dot(self, x: Any) -> Any:
         if is_operator(x):
+            x = as_operator(x)
             require_equal(self.shape[1], x.shape[0], "shape mismatch")
             functions = lambda v: self.matvec(x.matvec(v)), lambda v: x.rmatvec(self.rmatvec(v))
             dtype = np.result_type(self.dtype, x.dtype)
@@ -85,6 +86,7 @@ class Operator(PolyfillClass):
             return NotImplemented
         if self.shape != other.shape:
             raise ValueError("cannot add operators: shape mismatch")
+        other = as_operator(other)
         return Operator(
             self.shape,
             np.result_type(self.dtype, other.dtype),
@@ -161,12 +163,46 @@ def linear_operator(
 
 
 @polyfill(linalg.aslinearoperator)
+def _aslinearoperator(A: Any) -> Any:
+    return A if is_operator(A) else as_operator(A)
+
+
 def as_operator(A: Any) -> Any:
     if is_operator(A):
-        return A
+        return A if type(A) in (Operator.real, MatrixOperator.real) else _of_subclass(A)
     if not (is_sparse(A) or (isinstance(A, np.ndarray) and A.ndim == 2)):
         raise NotImplementedError
     return MatrixOperator(A if is_sparse(A) else np.asarray(A))
+
+
+@polyfill(linalg.LinearOperator.__init__)
+def _initialise(self: Any, dtype: Any, shape: Any) -> None:
+    if dtype is None:
+        raise NotImplementedError
+    self.dtype, self.shape = np.dtype(dtype), as_shape(shape)
+
+
+@primitive()
+def _defines(cls: type, name: str) -> bool:
+    return getattr(cls, name) is not getattr(linalg.LinearOperator, name)
+
+
+def _of_subclass(A: Any) -> Any:
+    """The user's own class, if it has `_matvec`, and leaves the public methods as they are."""
+    cls = type(A)
+    if not _defines(cls, "_matvec") or any(_defines(cls, name) for name in _NOT_REPLACED):
+        refuse("a subclass of `LinearOperator` replaces more than `_matvec` and `_rmatvec`")
+    functions = [getattr(A, n) if _defines(cls, n) else None for n in ("_rmatvec", "_matmat")]
+    return Operator(A.shape, A.dtype, A._matvec, *functions)
+
+
+def _inherited(self: Any, *args: Any, name: str) -> Any:
+    return getattr(_of_subclass(self), name)(*args)
+
+
+_NOT_REPLACED = ("matvec", "rmatvec", "matmat", "dot", "_adjoint", "_transpose")
+for _name in ("matvec", "rmatvec", "matmat", "dot", "__matmul__", "__mul__", "__call__"):
+    polyfill(getattr(linalg.LinearOperator, _name), name=_name)(_inherited)
 
 
 def for_solver(A: Any) -> Any:
