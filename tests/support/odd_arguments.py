@@ -4,6 +4,7 @@ import ast
 import contextlib
 import functools
 import inspect
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def varied_calls(call):
 def _left_out(call):
     is_method = isinstance(call.function, str)
     target = getattr(type(call.args[0]), call.function) if is_method else call.function
-    if target not in MEANINGS[Role.DECOMPOSITION]:
+    if not isinstance(target, Hashable) or target not in MEANINGS[Role.DECOMPOSITION]:
         return []
     parameters = list(inspect.signature(MEANINGS[Role.DECOMPOSITION][target]).parameters.values())[
         len(call.args) :

@@ -21,7 +21,7 @@ def test_each_step_of_optimize_verifies_the_program():
     for step in PASSES[:2]:
         program = tostatic.to_static(wave).program(np.ones(9))
         scramble(program)
-        with pytest.raises(BrokenProgram, match=r"after (recording|predicate_masks)"):
+        with pytest.raises(BrokenProgram, match=r"after (recording|merge_traps|predicate_masks)"):
             step(program)
 
 

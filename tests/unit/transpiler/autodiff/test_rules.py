@@ -60,6 +60,9 @@ math.dist(v, w), math.modf(s), cmath.exp(1j * s), cmath.sqrt(s + 1j * x), cmath.
 math.ldexp(x, 3), math.remainder(s, x), cmath.polar(s + 1j * x), cmath.rect(x, s), np.i0(v)
 cmath.log(s + 1j * x), cmath.log(x, 2), cmath.log10(x), cmath.tanh(x + 1j), cmath.asin(s + 1j)
 math.hypot(s, x, 2.0), np.kaiser(6, x), np.kaiser(1, s), np.frexp(v), np.spacing(v) + v
+math.lgamma(x), math.gamma(s), cmath.acos(s + 1j), cmath.atan(s + 1j), cmath.asinh(s + 1j)
+cmath.acosh(s + 1j), cmath.atanh(s + 1j), cmath.sinh(x + 1j), cmath.cosh(x + 1j), cmath.tan(x + 1j)
+cmath.sin(x + 1j), cmath.cos(x + 1j)
 np.arcsin(v + 0j).imag, np.arccos(-(v + 0j)).imag
 long.view(complex), m.view(complex) ** 2, long[1:7].view(complex), turned_in_pairs(long, x)
 """)

@@ -89,8 +89,8 @@ def noisy(values):
 
 NOISY_UFUNC = np.frompyfunc(print, 1, 1)
 IMPURE = {
-    "overwrite by position": lambda a: scipy.linalg.lu_factor(a, True),
-    "overwrite by keyword": lambda a: scipy.linalg.inv(a, overwrite_a=True),
+    "overwrite by position": lambda a: scipy.linalg.hessenberg(a, False, True),
+    "overwrite by keyword": lambda a: scipy.linalg.inv(a.T, overwrite_a=True),
     "global stream": lambda a: scipy.linalg.clarkson_woodruff_transform(a, 5),
     "unseeded": lambda a: scipy.spatial.distance.directed_hausdorff(a, a + 1, None)[0],
     "prints": lambda a: scipy.integrate.romb(a[0], show=True),
@@ -135,7 +135,8 @@ def test_lapack_gets_no_invented_pivots(monkeypatch):
     def solved(a, b):
         return scipy.linalg.lu_solve(scipy.linalg.lu_factor(a), b)
 
-    assert_same(solved, lambda: (normal(3, 3), np.ones(3)), backend="reference")
+    args = normal(3, 3), np.ones(3)  # Without `exact`, library code knows the result's type.
+    assert np.array_equal(to_static(solved, backend="reference", exact=True)(*args), solved(*args))
     assert seen and all(pivots.max() < len(pivots) for pivots in seen)
 
 
@@ -153,7 +154,7 @@ def test_pure_functions_of_each_family_still_compile():
             a.byteswap().byteswap(),
         )
 
-    assert_same(varied, lambda: (normal(9, 9),), backend="reference")
+    assert_same(varied, lambda: (normal(9, 9),), backend="reference", exact=False)
 
 
 class Device:

@@ -58,6 +58,7 @@ def test_every_op_and_field_has_a_name_in_the_format():
     classes -= {ops.Latest, ops.VolatileElement}  # A program that is to be saved watches nothing.
     classes -= {ops.ListCopy, ops.ListMove}  # Only a pass makes them, after saving.
     named[ops.HostCall].add("keeps_layouts")  # A reader sets it from the document's `exact`.
+    named[ops.HostCall].add("traps")  # A program that is to be saved has none.
     classes -= set(ops.PureCall.__subclasses__() + ops.HostCall.__subclasses__())  # All are "host".
     assert named == {cls: {field.name for field in dataclasses.fields(cls)} for cls in classes}
 
@@ -208,7 +209,7 @@ def calls_python(x):
 
 
 def calls_unlisted(x):
-    return np.polynomial.polynomial.polyval(x, x)
+    return np.polynomial.polyutils.getdomain(x)
 
 
 python_only = tostatic.not_to_static(lambda x: None)
