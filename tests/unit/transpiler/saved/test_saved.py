@@ -209,7 +209,7 @@ def calls_python(x):
 
 
 def calls_unlisted(x):
-    return np.polynomial.polyutils.getdomain(x)
+    return np.polynomial.polyutils.trimcoef(x)
 
 
 python_only = tostatic.not_to_static(lambda x: None)
