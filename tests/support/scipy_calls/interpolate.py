@@ -27,7 +27,7 @@ def closed(values):
     return np.concatenate([values[:-1], values[:1]])
 
 
-RARITY = 6
+RARITY = 12
 SMOOTH = lines("""
 SPLINE(reals)
 SPLINE(x, 1)

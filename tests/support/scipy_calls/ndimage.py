@@ -4,7 +4,7 @@ from scipy import ndimage  # noqa: F401
 
 from numpy_calls import lines
 
-RARITY = 6
+RARITY = 12
 SMOOTH = lines("""
 ndimage.convolve(m, three, mode='nearest')
 ndimage.convolve(m, four, mode='constant', cval=s, origin=(1, -1))

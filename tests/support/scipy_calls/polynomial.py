@@ -9,7 +9,7 @@ from numpy_calls import lines
 CALIBRATION = chebyshev.Chebyshev([0.5, -1.0, 0.25], domain=[0, 3])
 TREND = np.poly1d([0.5, -1.0, 0.25])
 
-RARITY = 6
+RARITY = 12
 SMOOTH = lines("""
 polynomial.polynomial.polyval(reals, v)
 polynomial.polynomial.polyval(x, [s, 1, x])

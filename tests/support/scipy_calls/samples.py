@@ -4,7 +4,7 @@ from scipy import integrate  # noqa: F401
 
 from numpy_calls import lines
 
-RARITY = 6
+RARITY = 12
 SMOOTH = lines("""
 integrate.trapezoid(v * v, up)
 integrate.trapezoid(m, dx=x, axis=0)

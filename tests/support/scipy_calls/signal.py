@@ -25,7 +25,7 @@ def sections(values):
     return SOS + np.outer(values[:3], [1, 1, 1, 0, 1, 1]) / 50
 
 
-RARITY = 6
+RARITY = 12
 SMOOTH = lines("""
 signal.fftconvolve(long, v)
 signal.fftconvolve(two, m, 'valid')
