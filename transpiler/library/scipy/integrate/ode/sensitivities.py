@@ -72,7 +72,7 @@ class _Plan:
         problem, first = self.problem, np.abs(self.grid[1] - self.grid[0])
         rtols, atols = np.empty(2 * self.n), np.empty(2 * self.n)
         rtols[: self.n], rtols[self.n :] = rtol, np.maximum(_PROBE_SLACK * rtol, _TIGHTEST_PROBE)
-        atols[: self.n] = np.maximum(problem.atol * (rtol / problem.rtol), 1e-100)
+        atols[: self.n] = np.maximum(problem.atol * np.minimum(rtol / problem.rtol, 1), 1e-100)
         start, end = self.times[-1], self.grid[-1]
         return Problem(self.rates, start, self.both, end, rtols, atols, problem.max_step, first)
 
@@ -211,13 +211,10 @@ def stiff_model(
     rtol = np.minimum(problem.rtol, _LOOSEST)
     plan = _Plan(problem, _trimmed(grid, wanted), 16 if np.max(problem.rtol) <= _TIGHT else 4)
     if explicit_steps is not None:
-        plan.extend(
-            _planner(DOP853, plan.remainder(np.maximum(rtol, _TIGHTEST_EXPLICIT))), explicit_steps
-        )
-    count = len(plan.times) - 1
-    stepper = Collocation(
-        plan.remainder(np.maximum(rtol, _TIGHTEST_IMPLICIT)), plan.n, plan.columns
-    )
+        remainder = plan.remainder(np.maximum(rtol, _TIGHTEST_EXPLICIT))
+        plan.extend(_planner(DOP853, remainder), explicit_steps)
+    count, remainder = len(plan.times) - 1, plan.remainder(np.maximum(rtol, _TIGHTEST_IMPLICIT))
+    stepper = Collocation(remainder, plan.n, plan.columns)
     plan.extend(stepper, 10 * len(grid) + _SPARE_STEPS)
     replay = _Replay(problem, plan, wanted, ALTERNATING)
     if explicit_steps is not None:

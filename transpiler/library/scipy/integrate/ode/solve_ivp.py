@@ -33,12 +33,10 @@ _LARGEST = 256  # Of a system for our Radau and BDF. Beyond it, LAPACK wins if i
 
 
 def _method_for(given: Any) -> Any:
+    """It is given by its name or as SciPy's class."""
+    chosen = getattr(integrate, given, None) if isinstance(given, str) else given
     for method in _METHODS:
-        if (
-            given == method.name
-            if isinstance(given, str)
-            else given is getattr(integrate, method.name)
-        ):
+        if chosen is getattr(integrate, method.name):
             return method
     raise NotImplementedError
 
