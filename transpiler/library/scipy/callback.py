@@ -44,6 +44,15 @@ def real_vector(values: Any) -> Any:
     return found.astype(float)
 
 
+def run_time_zero() -> int:
+    """The first value of a solver's counters and flags.
+
+    A constant would hide branches from the first recordings of the solver's loop. Each further
+    recording repeats the callback, and with nested solvers those repetitions multiply.
+    """
+    return int(np.zeros(1, np.int64)[0])
+
+
 class Iterated:
     """Counts a solver's calls of `function`.
 
@@ -52,7 +61,7 @@ class Iterated:
     """
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function, self.calls, self._previous = function, 0, np.float64(0)
+        self.function, self.calls, self._previous = function, run_time_zero(), np.float64(0)
 
     def __call__(self, x: Any) -> Any:
         self.calls += 1

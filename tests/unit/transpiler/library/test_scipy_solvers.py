@@ -152,3 +152,20 @@ def large_minimum(load):
 def test_a_large_problem_is_differentiated_without_its_matrix(function, tolerance):
     load = np.sin(np.arange(900) * (2 * np.pi / 5))
     assert_derivatives(function, load, step=1e-4, tolerance=tolerance)
+
+
+def step_up_to(p):
+    return integrate.quad(lambda x: math.exp(p * x) if x < p else 0.0, 0, 1)[0]
+
+
+@slow
+def test_a_jump_of_an_integrand_moves_with_its_parameter():
+    def exact(p):
+        return (math.exp(p * p) - 1) / p
+
+    for p in (0.3, 0.5):  # The second jump lies between two of the solver's intervals.
+        assert slope(step_up_to, p) == pytest.approx(slope(exact, p), rel=1e-6)
+    curvature = grad(grad(to_static(step_up_to, backend="reference")))(0.3)
+    assert curvature == pytest.approx(slope(grad(exact), 0.3), rel=1e-6)
+    tail = slope(lambda p: integrate.quad(lambda x: np.exp(-x) * (x > p), 0, np.inf)[0], 0.7)
+    assert tail == pytest.approx(-math.exp(-0.7))

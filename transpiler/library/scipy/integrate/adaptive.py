@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...intrinsics import counted
+from ..callback import run_time_zero
 from .epsilon import EpsilonTable
 from .kronrod import EPSILON, HUGE, TINY, Span, estimate
 
@@ -26,16 +27,18 @@ class Quadrature:
         self.mesh, self.count = np.empty((limit + 1, 7)), len(ends) - 1
         for k in counted(0, self.count):
             self.mesh[k, LEFT], self.mesh[k, RIGHT], self.mesh[k, LEVEL] = ends[k], ends[k + 1], 0
-        self.pending, self.worst, self.is_over, self.status = (0, self.count), 0, False, ACCURATE
-        zero = np.float64(0)
+        none = run_time_zero()
+        zero, no = np.float64(none), bool(none)
+        self.count += none
+        self.pending, self.worst, self.is_over, self.status = (none, self.count), 0, False, none
         self.total = self.total_error = self.magnitude = zero
         self.changes_sign = False
         # Bisections that gained nothing, before and during the clearing of the large intervals;
         # and those that made the error grow.
-        self.idle, self.idle_in_clearing, self.harmful = 0, 0, 0
-        self.table, self.may_extrapolate, self.is_clearing = EpsilonTable(), True, False
+        self.idle, self.idle_in_clearing, self.harmful = none, none, none
+        self.table, self.may_extrapolate, self.is_clearing = EpsilonTable(), not no, no
         self.small_level, self.large_error, self.target = 1, zero, zero
-        self.result, self.error, self.correction, self.failures = zero, np.float64(HUGE), zero, 0
+        self.result, self.error, self.correction, self.failures = zero, zero + HUGE, zero, none
 
     def run(self, function: Any, span: Span) -> None:
         mesh = self.mesh

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...intrinsics import counted
+from ..callback import run_time_zero
 from .kronrod import EPSILON, HUGE
 
 _LONGEST = 50
@@ -18,8 +19,11 @@ class EpsilonTable:
     """The first `length` of the `entries` are the last two diagonals of the table, interleaved."""
 
     def __init__(self) -> None:
-        self.entries, self.length = np.empty(_LONGEST + 2), 0
-        self.recent, self.estimates = np.empty(3), 0  # The latest limits, and how many were made.
+        self.entries, self.length = np.empty(_LONGEST + 2), run_time_zero()
+        self.recent, self.estimates = (
+            np.empty(3),
+            self.length,
+        )  # The latest limits, and their number.
 
     def append(self, term: Any) -> None:
         self.entries[self.length] = term

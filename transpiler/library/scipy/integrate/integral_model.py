@@ -14,6 +14,7 @@ import numpy as np
 from ...differentiation import derivative_order, detached, held_constant, sensitivity
 from ...intrinsics import counted
 from .kronrod import GAUSS, KRONROD, NODES, RULES, Span
+from .moving_jumps import jump_terms
 
 # What a panel adds to the integral: its area; nothing; or the tail up to a singular end. The tail
 # continues the geometric series of the area before it and its own, which lies nearer to the end.
@@ -104,6 +105,19 @@ def _refined(function: Any, span: Span, ends: Any, intervals: Any) -> Any:
     return np.array(panels).reshape(-1, 5), reach, not unresolved > _USELESS * scale
 
 
+def _stretches(span: Span, ends: Any, panels: Any) -> Any:
+    """The panels as ranges of the integrand's own variable. They stop short of the `ends`."""
+    left, right, piece = panels[:, 0], panels[:, 1], panels[:, 3].astype(np.int64)
+    inset = 0.002 * (right - left)  # About as far as the outermost node.
+    left = np.where(left == ends[piece], left + inset, left)
+    right = np.where(right == ends[piece + 1], right - inset, right)
+    right = np.where(panels[:, 4] == _WHOLE, right, left)
+    if span.is_infinite:
+        scale = panels[:, 2] * span.direction
+        left, right = (span.origin + scale * (1 - t) / t for t in (left, right))
+    return np.stack([np.minimum(left, right), np.maximum(left, right)], 1)
+
+
 def _tail(near: Any, far: Any) -> Any:
     """The rest of the series `far, near, ...`. It is exact for a power of the distance."""
     ratio = near / np.where(far == 0, 1, far)
@@ -132,16 +146,20 @@ def integral_model(
         with_end = max(0.0, 1 - (fixed[piece + 1] - t) / reach[piece, 1])
         return t + with_start * shifts[piece] + with_end * shifts[piece + 1]
 
-    total = previous = zero
-    for left, right, side, number, role in panels:
-        piece = int(number)
+    areas = np.empty((len(panels), *np.shape(zero)), zero.dtype)
+    for j in counted(0, len(panels)):  # These loops carry nothing, and so are recorded once.
+        left, right, side, piece = panels[j, 0], panels[j, 1], panels[j, 2], int(panels[j, 3])
         places, factors = _nodes(span, span.origin, moved(left, piece), moved(right, piece), side)
-        weights, area = factors * RULES[0, KRONROD], zero
+        values = np.empty((*np.shape(zero), 21), zero.dtype)
         for k in counted(0, 21):
-            area = area + weights[k] * function(float(places[k]))
-        if role != _BEFORE_TAIL:
-            total = total + (area if role == _WHOLE else _tail(area, previous))
-        previous = area
+            values[..., k] = function(float(places[k]))
+        areas[j] = (values * (factors * RULES[0, KRONROD])).sum(-1)
+    roles = panels[:, 4].reshape(-1, *(1,) * np.ndim(zero))
+    total = np.where(roles == _WHOLE, areas, 0).sum(0)
+    for j in counted(1, len(panels)):
+        if panels[j, 4] == _TAIL:
+            total = total + _tail(areas[j], areas[j - 1])
+    total = total + jump_terms(function, _as_one_number, _stretches(span, fixed, panels), zero)
     return total * (1.0 if is_resolved else np.nan)
 
 

@@ -2,6 +2,7 @@
 
 import operator
 import warnings
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import integrate, special
 
 from tostatic.transpiler.registry import decomposition, primitive
 from ...arguments import integer, items
-from ...differentiation import held_constant, modelled
+from ...differentiation import detached, held_constant, modelled
 from ...intrinsics import pinned
 from ..callback import real_number, with_args
 from . import adaptive
@@ -47,17 +48,16 @@ def _value_of(found: Any) -> Any:
 
 
 def _solved(function: Any, span: Span, ends: Any, *options: Any) -> Any:
-    work, inner_error = adaptive.Quadrature(ends, *options), 0.0
+    work, inner = adaptive.Quadrature(ends, *options), SimpleNamespace(error=0.0)
 
     def integrand(x: float) -> Any:
-        nonlocal inner_error
         found = function(x)
         if isinstance(found, _Inner):
-            inner_error = max(inner_error, found.error)
+            inner.error = max(inner.error, found.error)
         return _value_of(found)
 
     work.run(integrand, span)
-    return work.result, max(float(work.error), inner_error), work.status, work.mesh[: work.count]
+    return work.result, max(float(work.error), inner.error), work.status, work.mesh[: work.count]
 
 
 def _upwards(
@@ -92,7 +92,7 @@ def _integral(function: Any, a: Any, b: Any, *options: Any) -> Any:
     if a == b:
         value = modelled(0.0, lambda: over_nothing(lambda x: _value_of(function(x)), a, b))
         return value, 0.0, adaptive.ACCURATE, np.empty((0, 7))
-    low, high, sign = (b, a, -1.0) if b < a else (a, b, 1.0)
+    low, high, sign = (b, a, -1.0) if detached(b) < detached(a) else (a, b, 1.0)
     value, error, status, mesh = _upwards(function, low, high, *options)
     return sign * value, error, status, mesh
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...intrinsics import counted
-from ..callback import Iterated
+from ..callback import Iterated, run_time_zero
 from .triangular import EPSILON, dot, factorise, norm, update
 
 # The outcomes, by MINPACK's numbers.
@@ -32,10 +32,11 @@ class Hybrid:
         self.r, self.q_rows = self.factors[:, :n], self.factors[:, n : 2 * n]
         self.qtf = self.factors[:, 2 * n]
         self.columns, self.work, self.other = np.empty((n, n)), np.empty(n), np.empty(n)
-        self.radius = self.f_norm = self.x_norm = self.step_norm = np.float64(0)
-        self.status, self.column, self.jacobians = RUNNING, -1, 0
-        self.has_moved, self.is_fresh = False, False
-        self.successes, self.failures, self.slow_iterations, self.slow_jacobians = 0, 0, 0, 0
+        none = run_time_zero()
+        self.radius = self.f_norm = self.x_norm = self.step_norm = np.float64(none)
+        self.status, self.column, self.jacobians = RUNNING, none - 1, none
+        self.has_moved = self.is_fresh = bool(none)
+        self.successes = self.failures = self.slow_iterations = self.slow_jacobians = none
 
     def run(self, equations: Iterated, jacobian: Any) -> None:
         n = len(self.x)
