@@ -120,6 +120,8 @@ optimize.fixed_point(lambda t, c: c * np.cos(t[::-1]) / 4, np.ones(7), (reals,),
 """)
 
 FIRST_ORDER = lines("""
+optimize.newton_krylov(lambda u: chain(u, m / 9), np.ones((5, 6)), f_tol=1e-13)
+optimize.broyden1(lambda u: chain(u, reals), [1] * 7, f_tol=1e-13)
 optimize.toms748(kepler, 0, 3, (x,), xtol=1e-14)
 optimize.fmin_l_bfgs_b(bowl, reals, bowl_gradient, (reals,), bounds=[(x, None)] * 7, factr=1)[1]
 optimize.minimize_scalar(lambda t: (t - x) ** 2 * (1 + t * t), (-1, 0, 2), tol=1e-13).x

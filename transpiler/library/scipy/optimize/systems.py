@@ -13,7 +13,7 @@ from ...intrinsics import assume
 from ..callback import for_scipy, real_vector, with_args
 from . import hybrid
 from .fitting import fitted
-from .results import BOOL, INT, VECTOR, Result, require_silence, result_of
+from .results import BOOL, INT, VECTOR, Result, require_silence, result_of, solved_by_scipy
 from .theorem import REACH, unknown_slopes, vector_root
 from .triangular import EPSILON
 
@@ -155,3 +155,18 @@ def root(
     if start.ndim == 1:
         result.fun = unknown_slopes(result.fun, result.x, not result.success)
     return result
+
+
+def _by_older_interface(F: Any, xin: Any, *, name: str, **options: Any) -> Any:
+    """These raise an error unless they converge."""
+    require_silence(options)
+    if [key for key in options if callable(options[key])]:
+        raise NotImplementedError
+    start = real_vector(np.ravel(xin)).reshape(np.shape(xin))
+    fields = {(): ("float64", max(start.ndim, 1))}
+    _, x = solved_by_scipy(name, fields, for_scipy(F, start), start, **options)
+    return vector_root(x.reshape(start.shape), F, True, REACH, start)
+
+
+for _name in ("newton_krylov", "broyden1", "broyden2", "anderson"):
+    decomposition(getattr(optimize, _name), name=_name)(_by_older_interface)
