@@ -45,6 +45,18 @@ def test_a_jump_moves_with_the_time_and_with_the_threshold_that_set_it_off():
 
 
 @in_ci
+def test_two_jumps_at_one_instant_have_the_derivative_nan_unless_they_move_together():
+    def filled(p):
+        def rates(t, y):
+            return p[3] * np.array([t < p[0], 2.0 * (t < p[1]), 1.0 * (t < p[2]) - 4 * (p[2] <= t)])
+
+        return solve_ivp(rates, (0, 1), np.zeros(3), **TIGHT).y[:, -1].sum()
+
+    _, gradient = value_and_grad(filled)(np.array([0.4, 0.4, 0.7, 1.0]))
+    np.testing.assert_allclose(gradient, [np.nan, np.nan, 5, 0.7], rtol=1e-6)
+
+
+@in_ci
 def test_a_kink_has_its_share_of_the_second_derivative():
     def spilled(level):  # The integral of max(t - level, 0) is (1 - level) ** 2 / 2.
         return solve_ivp(lambda t, y: np.maximum(t - level, 0), (0, 1), [0.0], **TIGHT).y[0, -1]

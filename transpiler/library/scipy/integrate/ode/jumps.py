@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from ....arguments import Array
-from ....differentiation import along, derivative_order, detached, implicit, switches
+from ....differentiation import (
+    along,
+    derivative_order,
+    detached,
+    implicit,
+    sensitivity,
+    switches,
+    with_derivatives,
+)
 from ....intrinsics import counted
 from .runge_kutta import RK45, Stages
 from .stepper import Problem
@@ -43,9 +51,13 @@ class Crossings:
         found = result.copy()
         if _differ(before, self.sides):
             times, states = detached(self._bracket(before, t, y, h, result))
-            which, slope = detached(self._cause(times, states, h, y, result))
+            which, slope, tied = detached(self._cause(times, states, h, y, result))
             if slope != 0:
                 found += self._saltation(times, states, which, slope, result - detached(result))
+                if tied.any():  # The jump cannot be shared out among them.
+                    values = self.switches(times[0], states[0] + result - detached(result))
+                    unknown = np.full_like(found, np.nan * values[: len(tied)][tied].sum())
+                    found += with_derivatives(np.zeros_like(found), unknown)
         return found
 
     def _bracket(
@@ -64,18 +76,28 @@ class Crossings:
 
     def _cause(
         self, times: Array, states: Array, h: Any, y: Array, result: Array
-    ) -> tuple[Any, Any]:
-        """Which switching function has crossed zero, and its slope; 0 if that changes nothing."""
+    ) -> tuple[Any, Any, Array]:
+        """Which switching function has crossed zero, and its slope; 0 if that changes nothing.
+
+        Last comes a mask of those that have crossed together, if the parameters can part them.
+        """
         t, state, rates = times[0], states[0], np.empty_like(states)
         for k in counted(0, 2):
             rates[k] = self.rates(times[k], states[k].copy())
         values, slopes = along(lambda s: self.switches(t + s, state + s * rates[0]), 0.0, 1.0)
         later = self.switches(times[1], states[1])
-        which, slope = 0, np.float64(0)
-        for k in counted(0, min(len(values), len(later))):
-            is_near = np.abs(values[k]) <= 2 * np.abs(h * slopes[k])
-            if slope == 0 and (values[k] > 0) != (later[k] > 0) and is_near:
+        nudge = (np.sqrt(np.arange(len(state)) + 2.0) * (np.abs(state) + 1)).astype(state.dtype)
+        _, shifts = sensitivity(lambda y: self.switches(t, y), state, nudge)
+        crossed = np.zeros(min(len(values), len(later)), bool)
+        which, slope, can_part = 0, np.float64(0), False
+        for k in counted(0, len(crossed)):
+            is_near = np.abs(values[k]) <= 2 * np.abs(h * slopes[k]) and slopes[k] != 0
+            crossed[k] = (values[k] > 0) != (later[k] > 0) and is_near
+            if crossed[k] and slope == 0:
                 which, slope = k, slopes[k]
+            elif crossed[k]:
+                delay, first = shifts[k] / slopes[k], shifts[which] / slope
+                can_part = can_part or bool(np.abs(delay - first) > 1e-6 * np.abs(first))
         allowed = self.problem.atol + self.problem.rtol * np.abs(state)
         jump = np.abs(rates[1] - rates[0])
         is_jump = jump * np.abs(self.problem.end - self.problem.start) > allowed
@@ -83,7 +105,7 @@ class Crossings:
         matters = (
             (self.has_kinks or np.any(is_jump)) and np.isfinite(jump).all() and np.isfinite(slope)
         )
-        return which, slope if matters else np.float64(0)
+        return which, slope if matters else np.float64(0), crossed & can_part
 
     def _saltation(
         self, times: Array, states: Array, which: Any, slope: Any, offset: Array
