@@ -10,7 +10,7 @@ from scipy.stats._distr_params import distcont, distdiscrete
 from derivatives import assert_derivatives
 from numpy_calls import as_functions
 from oracle import assert_same
-from tostatic import ConversionError, grad, load, save, to_static
+from tostatic import ConversionError, grad, load, save, to_static, value_and_grad
 
 SLOW = "ksone kstwo levy_stable norminvgauss recipinvgauss studentized_range poisson_binom".split()
 SHAPES = {name: shapes for name, shapes in (*distcont, *distdiscrete) if isinstance(name, str)}
@@ -116,6 +116,22 @@ def test_a_subclass_and_the_rarer_methods_have_gradients():
         return moments + stats.uniform(*p[:2]).support()[1] + decay.logpdf(p, p[0], scale=p[1])
 
     assert_derivatives(varied, np.array([0.7, 1.3, 0.4]))
+
+
+def test_t_tests_have_scipys_values_and_gradients():
+    data = np.sin(np.arange(9.0))
+
+    def tested(p):
+        t, welch = stats.ttest_ind(data * p[0], p, equal_var=False)
+        pooled = stats.ttest_ind(data, p[:1], alternative="less")[1]
+        paired = stats.ttest_rel(np.outer(data, p), data[:, None] ** 2, alternative="greater")
+        return t + welch + pooled + paired.pvalue.sum() + stats.ttest_1samp(p, p[0]).statistic
+
+    p = np.array([0.7, 1.3, 0.4])
+    value, gradient = value_and_grad(to_static(tested, backend="reference"))(p)
+    slopes = [(tested(p + step) - tested(p - step)) / 2e-6 for step in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(value, tested(p), 1e-12)
+    np.testing.assert_allclose(gradient, slopes, 1e-6)
 
 
 def test_a_distribution_that_is_made_in_the_function_is_scipys_outside():

@@ -9,5 +9,6 @@ from . import (  # noqa: F401
     frozen,
     kernel_density,
     multivariate,
+    t_tests,
     univariate,
 )
