@@ -5,8 +5,10 @@ Run it as `python tests/support/scipy_table.py`.
 
 import ast
 import collections
+import functools
 import inspect
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,7 @@ INTRODUCTION = f"""\
 SciPy {RELEASE} and against finite differences. [SciPy](scipy.md) has the options and the limits.
 
 *Native* functions are part of the compiled program. For a *host call*, the program calls SciPy or
-NumPy and goes on; that may depend on the arguments, and the table has the best case. Derivatives
+NumPy and goes on; that may depend on the arguments, and the table goes by one call. Derivatives
 are in both modes. A function that is not listed still runs, as a host call or a graph break.
 """
 
@@ -47,6 +49,19 @@ def module_named(node, scope):
     return found if inspect.ismodule(found) else None
 
 
+@functools.cache
+def way_of_running(row):
+    """None for a call that is there for its error."""
+    with tempfile.TemporaryDirectory() as folder:
+        function = function_of(row, Path(folder))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                function(*arguments(row.call, "float64"))
+        except Exception:
+            return None
+        return runs_as(function, arguments(row.call, "float64"))
+
+
 def survey():
     """For each module, the names that run in one way and have derivatives of one order."""
     examples, found = collections.defaultdict(list), collections.defaultdict(dict)
@@ -54,11 +69,9 @@ def survey():
         for subject in subjects(row):
             examples[subject].append(row)
     for (module, name), among in sorted(examples.items()):
-        best = max(among, key=lambda row: (row.order, -len({*subjects(row)})))
-        with tempfile.TemporaryDirectory() as folder:
-            function = function_of(best, Path(folder))
-            runs = runs_as(function, arguments(best.call, "float64"))
-        found[module].setdefault((runs, best.order), []).append(name)
+        among.sort(key=lambda row: (-row.order, len({*subjects(row)})))
+        if best := next(filter(way_of_running, among), None):
+            found[module].setdefault((way_of_running(best), best.order), []).append(name)
     return found
 
 

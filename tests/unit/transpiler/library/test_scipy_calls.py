@@ -1,7 +1,7 @@
 """Every line of the tables in `scipy_calls/`, held against plain SciPy and finite differences.
 
-The plain suite takes a seeded sample. EVERY_NATIVE_CASE=1 takes every line, and samples only what
-is compiled and what is differentiated twice; TOSTATIC_TEST_ALL=1 takes everything.
+The plain suite takes a seeded sample. EVERY_NATIVE_CASE=1 takes the values of every line, and larger
+samples of the rest; TOSTATIC_TEST_ALL=1 takes everything.
 """
 
 import functools
@@ -9,7 +9,9 @@ import os
 import random
 
 import pytest
+import scipy
 
+import scipy_table
 from derivatives import assert_derivatives, assert_second_derivatives
 from numpy_calls import arguments
 from oracle import assert_same
@@ -65,3 +67,11 @@ def test_a_compiled_call_has_the_right_derivative(row, tmp_path):
 @sampled(2, plain=60, in_ci=8)
 def test_a_call_has_the_right_second_derivative(row, tmp_path):
     check(assert_second_derivatives, row, tmp_path)
+
+
+@pytest.mark.skipif(not (IN_CI or EVERYTHING), reason="it records a call of every function")
+def test_the_support_page_is_current():
+    if not scipy.__version__.startswith(f"{scipy_table.RELEASE}."):
+        pytest.skip("SciPy has other functions")
+    written = scipy_table.PAGE.read_text(encoding="utf-8")
+    assert written == scipy_table.page(), "run tests/support/scipy_table.py"
