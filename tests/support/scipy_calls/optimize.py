@@ -136,7 +136,7 @@ constrained(reals, x, [{'type': 'ineq', 'fun': lambda p, r: [r - p @ p, 9 - p[0]
 constrained(reals, x, optimize.LinearConstraint(np.ones(7), 0, x))[1]
 constrained(reals, x, optimize.NonlinearConstraint(lambda p: p @ p, -np.inf, x))[1]
 optimize.fmin(lambda p: ((p - x) ** 2).sum(), [0, 1], xtol=1e-13, ftol=1e-30, disp=False)
-optimize.fmin_bfgs(bowl, reals, bowl_gradient, (reals,), gtol=1e-12, disp=0)
+optimize.fmin_bfgs(lambda p, c: ((p**3 - c) ** 2).sum(), np.ones(7), lambda p, c: 6 * p * p * (p**3 - c), (reals,), gtol=1e-13, disp=0)
 both(optimize.linprog(-reals, [reals**2, np.ones(7)], [2 + x, 3], bounds=(0, 1 + x)))
 both(optimize.least_squares(misfit, [1, 0], misfit_slopes, (0, [9, x]), 'dogbox', args=(reals,), **FINE))
 optimize.least_squares(misfit, [1, 1], misfit_slopes, method='lm', args=(reals,), **FINE).jac

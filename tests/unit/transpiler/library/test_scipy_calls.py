@@ -1,7 +1,7 @@
 """Every line of the tables in `scipy_calls/`, held against plain SciPy and finite differences.
 
-The plain suite takes a seeded sample. EVERY_NATIVE_CASE=1 takes the values of every line, and larger
-samples of the rest; TOSTATIC_TEST_ALL=1 takes everything.
+The plain suite takes a seeded sample. EVERY_NATIVE_CASE=1 takes the values of every line, and
+larger samples of the rest; TOSTATIC_TEST_ALL=1 takes everything.
 """
 
 import functools
