@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import gast
 
-from .build import call, constant, hook, load, store, thunk, tuple_of
+from .build import call, constant, hook, hook_attribute, load, store, thunk, tuple_of
 from .names import FunctionScope, comprehension_uses, uses
 from .nodes import (
     CHILD_FIELDS,
@@ -92,7 +92,10 @@ class _Rules:
         return node
 
     def visit_FunctionDef(self, node: Node) -> Node:
-        return self._decorated(self.visit_Lambda(node))
+        node = self._decorated(self.visit_Lambda(node))
+        if node.name in self.scope.given_attributes:  # The recorder must know when it was made.
+            node.decorator_list.append(hook_attribute("fresh", node))
+        return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
 
@@ -211,6 +214,9 @@ class Containers(_Rules):
 
     def visit_Assign(self, node: Node) -> Node:
         self.generic_visit(node)
+        names = {target.id for target in node.targets if type(target) is gast.Name}
+        if type(node.value) is gast.Lambda and names & self.scope.given_attributes:
+            node.value = hook("fresh", node.value, at=node.value)
         if len(node.targets) == 1:
             node.value = _unpacked(node.value, node.targets[0])
         return node

@@ -17,6 +17,7 @@ from .nodes import (
     header_parts,
     is_name,
     parameters,
+    walk,
 )
 from .reserved import PREFIX
 
@@ -162,6 +163,12 @@ class FunctionScope:
         self.uses = found = uses(*body_of(function))
         self.parameters = {parameter.id for parameter in parameters(function)}
         self.locals = (found.writes | self.parameters) - found.globals - found.nonlocals
+        self.given_attributes = {  # The names in `name.attribute = value`.
+            node.value.id
+            for node in walk(body_of(function))
+            if type(node) is gast.Attribute and type(node.ctx) is gast.Store
+            if type(node.value) is gast.Name
+        }
         self._taken = found.reads | found.writes | self.parameters
         self.made: set[str] = set()  # The names that `new_name` has given out.
         self.has_statements = type(function) is not gast.Lambda

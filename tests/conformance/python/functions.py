@@ -78,3 +78,19 @@ def a_comprehension_whose_closures_capture_its_variables_stays_a_loop(x):
 def closures_from_a_comprehension_share_its_variable(x):
     functions = [lambda: x * k for k in range(3)]  # noqa: B023
     return functions[0]() + functions[1]()
+
+
+@case(lambda: (np.arange(300.0),), lambda: (np.arange(7.0),))
+def functions_made_in_a_loop_are_given_attributes(x):
+    total = 0.0
+    for start in x[x >= 0]:
+
+        def shifted(t):
+            return t - start
+
+        doubled = lambda t: 2 * t
+        shifted.weight, doubled.terminal = start / 2, True
+        if start > 3:
+            shifted.weight = 1.0
+        total += shifted.weight * shifted(1.0) + doubled(start) * doubled.terminal
+    return total

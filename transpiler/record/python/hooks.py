@@ -6,6 +6,7 @@ import builtins
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,11 @@ from ..values import dispatch
 from ..values.array import SymArray
 from ..values.dicts import hashing_first
 from ..values.dispatch import branch, truth
+from ..values.function import ATTRIBUTES
 from ..values.heap import moving_first
 from ..values.iterator import Generator
 from ..values.lists import SymList
+from ..values.mutable import Table
 from ..values.protocol import describe, present, symbolic
 from ..values.scalars import as_bool
 from ..values.text import lazy_text
@@ -183,6 +186,9 @@ class Hooks:
 
     @staticmethod
     def fresh(made: Any) -> Any:
+        if isinstance(made, FunctionType):
+            vars(made)[ATTRIBUTES] = Table()
+            return made
         if isinstance(made, set):
             return builtin.make_set(made)
         if isinstance(made, list):
