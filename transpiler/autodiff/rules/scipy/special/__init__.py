@@ -39,7 +39,7 @@ def _rule(name: str, position: int, count: int, slope: NumPyCode | None) -> Rule
 
 def _rules(function: Any) -> Rules:
     slopes = SLOPES.get(function) or (None,) * function.nin
-    name = _UFUNCS.get(function, function.__name__)
+    name = _UFUNCS.get(function) or getattr(function, "__name__", "")  # Some have no name.
     return tuple(_rule(name, k, len(slopes), slope) for k, slope in enumerate(slopes))
 
 
