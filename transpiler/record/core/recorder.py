@@ -38,6 +38,7 @@ from .writes import WriteLog
 
 MAX_STEPS = 200_000  # Ops and inlined calls, those of a loop's discarded rounds included.
 _LONG_ATTEMPT = 3_000
+_SOLVER_DISCOUNT = 3  # So many steps of a solver count as one: it is long, and saves much.
 # In a scope's memo: the code here is recorded on guessed values, so a failure may not be real.
 PROVISIONAL: Final = "provisional"
 T = TypeVar("T")
@@ -75,6 +76,7 @@ class Recorder(Builder, abc.ABC):
         self.steps = self.wasted_steps = 0  # The latter have been rolled back.
         self.max_steps = MAX_STEPS
         self.work, self.budget = 0, math.inf  # Of all steps, in this attempt and the earlier ones.
+        self.solver_depth = 0  # Above zero in the library code of SciPy's solvers.
         self._states: dict[type, Any] = {}
 
     @abc.abstractmethod
@@ -160,7 +162,7 @@ class Recorder(Builder, abc.ABC):
 
     def count_step(self) -> None:
         self.steps += 1
-        self.work += 1
+        self.work += not (self.solver_depth and self.steps % _SOLVER_DISCOUNT)
         if self.work > self.budget:
             raise OverBudget
         if self.steps > self.max_steps:

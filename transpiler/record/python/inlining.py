@@ -11,6 +11,7 @@ from typing import Any
 from tostatic.transpiler.calltime.break_policy import Mode
 from tostatic.transpiler.calltime.markers import UNSET
 from tostatic.transpiler.calltime.origins import is_generated, is_installed, is_standard
+from tostatic.transpiler.calltime.trust import PACKAGE
 from tostatic.transpiler.library.python.containers import PolyfillClass
 from tostatic.transpiler.rewrite import NoSource, is_rewritten, rewrite_code
 from tostatic.transpiler.rewrite.errors import TooLong
@@ -27,15 +28,19 @@ from ..values.iterator import Generator
 from .recursion import record_call
 from .summaries import call_or_reuse
 
+_SOLVERS = tuple(f"{PACKAGE}.transpiler.library.scipy.{part}" for part in ("integrate", "optimize"))
+
 
 def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     rec, scope, original = current(), function.__globals__, function.__code__
     assert isinstance(scope, RecordedGlobals)
     rewritten = _rewritten(function, scope)
+    is_solver = not scope.is_users and scope.real.get("__name__", "").startswith(_SOLVERS)
 
     def run(*args: object, **kwargs: object) -> Any:
         rec.journal.note_cells(rewritten, own=False)
         rec.frames.inlined.append(original)
+        rec.solver_depth += is_solver
         try:
             result = run_code(rewritten, *args, **kwargs)
         except Declined:
@@ -44,6 +49,7 @@ def inline_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
             raise Unsupported(f"`{original.co_name}` cannot take these arguments") from None
         finally:
             rec.frames.inlined.pop()
+            rec.solver_depth -= is_solver
         return None if result is UNSET else result
 
     is_generator, start = original.co_flags & inspect.CO_GENERATOR, partial(run, *args, **kwargs)
