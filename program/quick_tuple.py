@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 _MOST_FIELDS = 16
 # The standard descriptors know only a position, so all classes can share them.
-_POSITIONS = dict(vars(collections.namedtuple("_", ["_"] * _MOST_FIELDS, rename=True)))
+_STANDARD = collections.namedtuple("_STANDARD", ["_"] * _MOST_FIELDS, rename=True)  # type: ignore[misc]
 
 
 class _Constructor:
@@ -59,7 +59,7 @@ class _Maker(type):
         cls.__match_args__ = names  # type: ignore[misc]
         cls.__new__ = _Constructor(cls, {each: space[each] for each in names if each in space})
         for position, each in enumerate(names):
-            setattr(cls, each, _POSITIONS[f"_{position}"])
+            setattr(cls, each, vars(_STANDARD)[f"_{position}"])
         return cls
 
 

@@ -1,6 +1,8 @@
 """The quick `NamedTuple`, with the standard one as the judge."""
 
 import copy
+import gc
+import importlib.util
 import pickle
 import typing
 
@@ -40,3 +42,21 @@ def test_classes_behave_as_the_standard_ones():
 
 def test_an_instance_pickles():
     assert repr(pickle.loads(pickle.dumps(Span(2)))) == "Span(start=2, count=1)"
+
+
+def test_the_module_loads_wherever_a_garbage_collection_falls():
+    spec, usual = importlib.util.find_spec(NamedTuple.__module__), gc.get_threshold()
+    try:
+        for allocations in range(1, 200):
+            module = importlib.util.module_from_spec(spec)
+            gc.collect(0)
+            gc.set_threshold(allocations)
+            spec.loader.exec_module(module)
+
+            class Pair(module.NamedTuple):
+                first: int
+                second: int
+
+            assert Pair(3, 4).second == 4
+    finally:
+        gc.set_threshold(*usual)
