@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tostatic.program.ops.exact import IN_ORDER
 from tostatic.program.ops.reductions import identity
 from tostatic.program.types import INT, DType
-from ..loops.expressions import ARG_REDUCTIONS, Reduction
+from ..loops.expressions import Reduction
 from ..loops.ir import Kernel, Mode, Write
+from ..loops.reducers import Reducer
 from .scalars import c_type, call, convert, element_type, literal
 
 _OPERATORS = {  # In an OpenMP `reduction` clause.
@@ -23,11 +23,10 @@ _OPERATORS = {  # In an OpenMP `reduction` clause.
     **dict.fromkeys(["bitwise_or", "logical_or"], "|"),
     **dict.fromkeys(["bitwise_xor", "logical_xor"], "^"),
 }
-RUN_OF_TERMS = 1024  # A sum of doubles is compensated after so many terms; see `ts_carry`.
 _ON_BOOLEANS = {"+": "|", "*": "&", "min": "&", "max": "|"}
 
 
-class Accumulator:
+class Accumulator(Reducer):
     """Reduces values of `dtype`. The state is one variable, or two.
 
     The second is a position, the imaginary part of a sum, or any NaN that a minimum or maximum has
@@ -36,8 +35,7 @@ class Accumulator:
     """
 
     def __init__(self, function: str, dtype: DType) -> None:
-        self.function, self.dtype = function, dtype
-        self.finds_position = function in ARG_REDUCTIONS
+        super().__init__(function, dtype)
         self.wide = dtype
         if dtype.kind in "fc":  # Sums in double are as exact as NumPy's pairwise ones.
             self.wide = np.promote_types(dtype, np.float64 if function == "add" else np.float32)
@@ -46,9 +44,6 @@ class Accumulator:
         self.skips_nan = dtype.kind == "f" and function in ("fmin", "fmax")
         self.c_types = [first] * (1 + (self.sets_nan_apart or self.skips_nan))
         self.c_types += ["int64_t"] * self.finds_position
-        self.is_compensated = function == "add" and dtype.char in "dD"
-        # In any other order than NumPy's, a partial product could overflow where its own does not.
-        self.keeps_order = function in ("multiply", IN_ORDER) and dtype.kind in "fc"
         self.in_parts = dtype.kind == "c" and function == "add"
         if self.in_parts:
             self.c_types = ["double", "double"]
@@ -110,11 +105,6 @@ class Accumulator:
             return f"{best} {self._operator}= {value};"
         return f"{best} = {call(self.function, self.wide, [self.wide] * 2, [best, value])};"
 
-    @property
-    def stops_early(self) -> bool:
-        """Whether one value can settle the result, as a true one does for `any`."""
-        return self.dtype.kind == "b" and self._operator != "^"
-
     def is_settled(self, state: Sequence[str]) -> str:
         """The test that no later value can change the state, for one that `stops_early`."""
         return state[0] if self._operator == "|" else f"!{state[0]}"
@@ -133,11 +123,8 @@ class Accumulator:
     def result_dtype(self) -> DType:
         return INT.dtype if self.finds_position else self.dtype
 
-    def clause(self, state: Sequence[str]) -> str | None:
-        """What OpenMP must be told to vectorise the loop; None if it cannot."""
-        is_struct = self.dtype.kind == "c" and not self.in_parts
-        if self.finds_position or self.keeps_order or is_struct:
-            return None
+    def clause(self, state: Sequence[str]) -> str:
+        """What OpenMP must be told to vectorise the loop, for one that `is_vectorised`."""
         operators = [self.function if self.sets_nan_apart else self._operator, "+"]
         if self.skips_nan:
             operators = ["minimum", "maximum"]

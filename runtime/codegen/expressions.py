@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import field
 
 from tostatic.program.ir import Affine, Operand, Shape, Value
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.values import array_type, dtype_of
-from ..loops.expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction
+from ..loops.expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise
 from ..loops.ir import Mode, Write
-from .accumulators import RUN_OF_TERMS, Accumulator, accumulator_of
+from .accumulators import Accumulator
 from .names import CNames, pointer_type, product, total
 from .scalars import c_type, call, element_type, from_element, integer, to_element
 from .syntax import braced, counting, declare
 
 _ON_SIGN_BIT = {"negative": "^ 0x8000", "absolute": "& 0x7fff"}
-_FIRST_STRIP, _LONGEST_STRIP = 256, 8192  # Of a reduction that may stop early.
 
 
 @dataclass(eq=False)
@@ -46,29 +44,8 @@ class LoopRange(NamedTuple):
         return {**dict.fromkeys(self.loop_vars, "0"), self.loop_vars[-1]: position}
 
 
-class Carry(NamedTuple):
-    """The state of compensated summation in a long sum. See `ts_carry`."""
-
-    terms: str  # The variable that counts the terms since the last compensation.
-    lines: Sequence[str]  # The statements that compensate.
-
-
-def compensated(
-    accs: Iterable[Accumulator], states: Iterable[Sequence[str]], loops: Iterable[LoopVar]
-) -> list[str]:
-    """The variables of the sums that need compensation, as their `loops` may be long."""
-    extents = [var.extent.known for var in loops]
-    if None not in extents and math.prod(filter(None, extents)) <= RUN_OF_TERMS:
-        return []
-    return [part for acc, state in zip(accs, states) if acc.is_compensated for part in state]
-
-
-def all_settled(accs: Iterable[Accumulator], states: Iterable[Sequence[str]]) -> str:
-    return " && ".join(acc.is_settled(state) for acc, state in zip(accs, states, strict=True))
-
-
 class ExprEmitter:
-    """Prints the body of one kernel. The caller opens the loops; reductions open their own.
+    """Prints the body of one kernel. The caller opens the loops; `statements.py` adds reductions.
 
     An `outlined` body is a function of its own, which gets what it uses as `parameters`.
     """
@@ -90,12 +67,6 @@ class ExprEmitter:
         if not self.outlined:
             return text
         return self.parameters.setdefault((ctype, text), f"p{len(self.parameters)}")
-
-    def versions(
-        self, length: str, clauses: Sequence[str | None], values: Sequence[Expr]
-    ) -> Iterator[tuple[list[str], bool]]:
-        """Each version of an innermost reduction loop: its pragma, and whether it is short."""
-        yield [], False
 
     def temporary(self, ctype: str, text: str) -> str:
         name = self.fresh("t")
@@ -196,7 +167,8 @@ class ExprEmitter:
             return self._piecewise(expr)
         if isinstance(expr, Load):
             text = from_element(expr.dtype, self.element(expr.array, expr.index))
-        elif isinstance(expr, Apply):
+        else:
+            assert isinstance(expr, Apply)
             dtypes = [argument.dtype for argument in expr.arguments]
             operands = [*map(self.value, expr.arguments)]
             text = call(expr.function, expr.dtype, dtypes, operands, self.scopes[-1].is_vector)
@@ -205,9 +177,6 @@ class ExprEmitter:
                 text = self.temporary("float", f"ts_halff({wide})")
                 self.unrounded[text] = wide
                 return text
-        else:
-            assert isinstance(expr, Reduction)
-            text = accumulator_of(expr).result(self.reduce_together([expr])[0])
         return self.temporary(c_type(expr.dtype), text)
 
     def _piecewise(self, expr: Piecewise) -> str:
@@ -240,84 +209,6 @@ class ExprEmitter:
 
     def add(self, acc: Accumulator, state: Sequence[str], value: Expr, position: str) -> None:
         self.lines.append(acc.update(state, acc.state_of(self.value(value), position)))
-
-    def reduce_together(self, reductions: Sequence[Reduction]) -> list[list[str]]:
-        """Run reductions that have the same loop variables in one nest of loops."""
-        accs = [*map(accumulator_of, reductions)]
-        states = [self.declare_state(a, self.value(r.initial)) for a, r in zip(accs, reductions)]
-        clauses = [acc.clause(state) for acc, state in zip(accs, states)]
-        *outer, last = reductions[0].loop_vars
-        sums = compensated(accs, states, reductions[0].loop_vars)
-        versions = self.versions(self.extent(last), clauses, [r.value for r in reductions])
-        for hint, is_short in versions:
-            row = LoopRange([last], "0", self.extent(last))
-            with (
-                self.carrying([] if is_short and not outer else sums) as carry,
-                self._nest_until_settled(outer, accs, states),
-                nullcontext(row) if is_short else self.until_settled(row, accs, states) as part,
-                self.runs_of_terms(part, carry, not is_short) as run,
-                self.loop_over(run, hint) as position,
-            ):
-                for reduction, acc, state in zip(reductions, accs, states):
-                    self.add(acc, state, reduction.value, position)
-        return states
-
-    @contextmanager
-    def _nest_until_settled(
-        self,
-        loop_vars: Sequence[LoopVar],
-        accs: Sequence[Accumulator],
-        states: Sequence[Sequence[str]],
-    ) -> Iterator[None]:
-        with ExitStack() as loops:
-            for var in loop_vars:
-                loops.enter_context(self.nest([var]))
-                if all(acc.stops_early for acc in accs):
-                    self.lines.append(f"if ({all_settled(accs, states)}) break;")
-            yield
-
-    @contextmanager
-    def until_settled(
-        self, span: LoopRange, accs: Sequence[Accumulator], states: Sequence[Sequence[str]]
-    ) -> Iterator[LoopRange]:
-        """Strip-mine a loop that only reduces, so that it ends once its results are settled.
-
-        Each strip is about as long as all before it, up to a limit, as a test drains the vectors.
-        """
-        is_long = not span.length.isdigit() or int(span.length) > _FIRST_STRIP
-        if not (is_long and accs and all(acc.stops_early for acc in accs)):
-            yield span
-            return
-        start, stop = self.fresh("j"), self.fresh("j")
-        goes_on = f"{start} < {span.stop} && !({all_settled(accs, states)})"
-        with self.inside(
-            f"for (int64_t {start} = {span.start}, {stop}; {goes_on}; {start} = {stop})"
-        ):
-            length = f"{_FIRST_STRIP} + ts_min({start} - {span.start}, {_LONGEST_STRIP})"
-            self.lines.append(f"{stop} = ts_min({span.stop}, {start} + {length});")
-            yield LoopRange(span.loop_vars, start, stop)
-
-    @contextmanager
-    def carrying(self, sums: Sequence[str]) -> Iterator[Carry | None]:
-        """Wrap the loops of long sums, to compensate them. Give the result to `runs_of_terms`."""
-        if not sums:
-            yield None
-            return
-        pairs = [(self.temporary("double", "-0.0"), recent) for recent in sums]
-        lines = [f"ts_carry(&{earlier}, &{recent});" for earlier, recent in pairs]
-        yield Carry(self.temporary("int64_t", "0"), lines)
-        self.lines.extend(f"{recent} += {earlier};" for earlier, recent in pairs)
-
-    @contextmanager
-    def runs_of_terms(
-        self, span: LoopRange, carry: Carry | None, cuts: bool = True
-    ) -> Iterator[LoopRange]:
-        """Strip-mine a loop, if it `cuts`, and compensate the sums once enough terms are in."""
-        with self.strips(span, RUN_OF_TERMS) if carry and cuts else nullcontext(span) as run:
-            yield run
-            if carry:
-                with self.inside(f"if (({carry.terms} += {run.length}) >= {RUN_OF_TERMS})"):
-                    self.lines.extend([*carry.lines, f"{carry.terms} = 0;"])
 
     @contextmanager
     def nest(self, loop_vars: Sequence[LoopVar]) -> Iterator[None]:

@@ -17,7 +17,7 @@ from tostatic.program.types import Scalar
 from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node
 from ..boundary import Stats
-from ..loops import Action, Block, Kernel, schedule
+from ..loops import Action, Block, Kernel, fuse
 from ..loops.expressions import Apply, Expr, Leaf
 from .launches import NULL, Launch, Launcher
 from .placement import Placement, is_arithmetic
@@ -32,7 +32,7 @@ class Fused(Stepwise):
 
     def __init__(self, program: Program, stats: Stats) -> None:
         super().__init__(program, stats)
-        self.placement, self._lock = Placement(schedule(program)), threading.Lock()
+        self.placement, self._lock = Placement(fuse(program)), threading.Lock()
         self.functions: dict[Launch, list[Any]] = {}  # A `RawKernel` for each stage.
         self.prepare(self.placement.loops.body)
 

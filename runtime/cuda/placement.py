@@ -10,7 +10,7 @@ from tostatic.program.ops import Loop
 from tostatic.program.program import Program
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of
-from ..loops import Action, Block, Kernel, LoopProgram, Step, schedule
+from ..loops import Action, Block, Kernel, LoopProgram, Step, fuse
 from ..loops.expressions import Apply, Leaf
 from ..loops.ir import Mode
 from ..loops.loop_info import LoopInfo
@@ -21,7 +21,7 @@ from .whole_loops import loop_launch
 
 def cuda_source(program: Program) -> str:
     """The CUDA text of a program. It takes neither CuPy nor a GPU."""
-    placement = Placement(schedule(program))
+    placement = Placement(fuse(program))
     return placement.add(placement.loops.body)[0]
 
 

@@ -1,4 +1,4 @@
-"""Prints what one GPU thread does, on top of the `ExprEmitter` that C shares."""
+"""Prints what one GPU thread does, on top of the `StatementEmitter` that C shares."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from tostatic.program.ops.reductions import REDUCTIONS
 from tostatic.program.values import array_type, dtype_of
 from tostatic.program.views import viewing_node
 from ..codegen.accumulators import accumulators_of
-from ..codegen.expressions import ExprEmitter
 from ..codegen.names import CNames, Descriptor, pointer_type, product, total
 from ..codegen.scalars import c_type, call, element_type, from_element, to_element
+from ..codegen.statements import StatementEmitter
 from ..codegen.syntax import declare
 from ..loops.expressions import Apply, Expr, LoopVar
 from ..loops.ir import Kernel, Mode, Write
@@ -73,7 +73,7 @@ def is_atomic(write: Write) -> bool:
     return write.function == "add" or (any_order and write.value.dtype.itemsize <= 8)
 
 
-class ThreadEmitter(ExprEmitter):
+class ThreadEmitter(StatementEmitter):
     def __init__(self, names: CNames) -> None:
         super().__init__(names)
         self.special: dict[Expr, Callable[[], str]] = {}  # Overrides for emitting expressions.

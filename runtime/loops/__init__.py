@@ -2,6 +2,6 @@
 
 from .ir import Action, Block, Kernel, Step
 from .program import LoopProgram
-from .scheduler import schedule
+from .scheduler import fuse, schedule
 
-__all__ = ["Action", "Block", "Kernel", "LoopProgram", "Step", "schedule"]
+__all__ = ["Action", "Block", "Kernel", "LoopProgram", "Step", "fuse", "schedule"]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
+from tostatic.program.cached import Memo
 from tostatic.program.ops import Loop
 from tostatic.program.program import Program
 from .dependence import DependenceGraph
@@ -9,6 +12,7 @@ from .ir import Action, Block, Kernel
 from .loop_info import LoopInfo
 from .lowering import LoopVars, lower
 from .program import LoopProgram
+from .schedules.kernel import schedule_kernel
 from .transforms.absorb import absorb_loop, is_profitable
 from .transforms.arrange import arrange_loops
 from .transforms.dead_stores import drop_dead_stores
@@ -19,16 +23,26 @@ from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
 from .transforms.temporaries import insert_temporaries
 
+# Transforms of the whole tree, in order.
+FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (parallelise,)
+
 
 def schedule(program: Program) -> LoopProgram:
-    """Decide how a program runs as loops. The program itself is left as it is."""
+    """Decide how a program runs on a CPU. The program itself is left as it is."""
+    loops = fuse(program)
+    for transform in FOR_CPU:
+        transform(loops)
+    return loops
+
+
+def fuse(program: Program) -> LoopProgram:
+    """The part that suits any target. A GPU maps the fused kernels to its threads by itself."""
     graph, loop_vars = DependenceGraph(program), LoopVars()
     entry, body = lower(program.entry, loop_vars), lower(program.body, loop_vars)
     fusion = _Fusion(graph, loop_vars)
     fusion.inline(body)
     fusion.fuse(body)
-    parallelise(body, graph)
-    return LoopProgram(program, graph, entry, body)
+    return LoopProgram(program, graph, entry, body, Memo(schedule_kernel))
 
 
 class _Fusion:

@@ -1,11 +1,14 @@
 """Runs the verifier on each program as recorded, and after every pass and every transform."""
 
 import functools
+import inspect
 import sys
 from contextvars import ContextVar
 
 from tostatic.program.editing import as_program
 from tostatic.program.verify import InvalidProgram, verify
+from tostatic.runtime.loops import Block, scheduler
+from tostatic.runtime.loops import verify as loop_verifier
 from tostatic.transpiler import autodiff, passes
 from tostatic.transpiler.autodiff.forward import push_forward
 from tostatic.transpiler.autodiff.prepare.isolate import isolate
@@ -51,8 +54,34 @@ def verified_transform(transform, moves_region):
     return run
 
 
+def verified_loops(transform):
+    """A transform takes one block during fusion, and after that the whole tree."""
+
+    def run(*args):
+        found = transform(*args)
+        try:
+            if isinstance(args[0], Block):
+                loop_verifier.verify_steps(args[0])
+            else:
+                loop_verifier.verify(args[0])
+        except loop_verifier.InvalidLoops as error:
+            raise BrokenProgram(f"after {transform.__name__}: {error}") from error
+        return found
+
+    return run
+
+
+def verify_loop_transforms():
+    scheduler.FOR_CPU = tuple(map(verified_loops, scheduler.FOR_CPU))
+    for name, found in [*vars(scheduler).items()]:
+        is_transform = ".transforms." in getattr(found, "__module__", "")
+        if is_transform and inspect.isfunction(found) and found.__code__.co_varnames[0] == "block":
+            setattr(scheduler, name, verified_loops(found))
+
+
 @functools.cache
 def verify_every_pass():
+    verify_loop_transforms()
     first = functools.partial(verify_after, "recording")
     passes.PASSES = (first, *map(verified_pass, passes.PASSES))
     modules = [module for name, module in sys.modules.items() if name.startswith(autodiff.__name__)]

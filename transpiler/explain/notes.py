@@ -9,9 +9,9 @@ from tostatic.program.ops.control import Exit
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.recipes import Literal, error_name
 from tostatic.runtime.cpu.emit.draws import is_native_draw
-from tostatic.runtime.cpu.emit.kernels import serial_because
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram
 from tostatic.runtime.loops.expressions import Load
+from tostatic.runtime.loops.schedules.threads import serial_because
 from ..calltime.graph_breaks import PythonStatement
 from ..registry import MEANINGS, Role
 

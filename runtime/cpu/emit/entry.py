@@ -57,7 +57,7 @@ class EntryEmitter:
     def __init__(self, loops: LoopProgram, mark: Marker) -> None:
         self.loops, self.mark, self.names = loops, mark, CNames()
         self.routines = RoutineTable()
-        self.kernels = KernelEmitter(self.names, self.routines)
+        self.kernels = KernelEmitter(loops.schedules, self.names, self.routines)
         self.library = LibraryCallEmitter(self.names, self.routines, loops.program.exact)
         self.sites: list[Node] = []  # By number. The number of the return is the one after.
         self.escaping = {*self._escaping(loops.entry), *self._escaping(loops.body)}

@@ -20,9 +20,11 @@ from tostatic.runtime.codegen.syntax import declare
 from tostatic.runtime.loops.access import is_row
 from tostatic.runtime.loops.expressions import Apply, Expr, Load, Reduction, walk
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
+from tostatic.runtime.loops.schedules import tree
 from ..routines import Address, InnerLoop, RoutineTable
 from .complex_formulas import formula_for
 from .loops import LoopEmitter
+from .strips import Held
 
 NEEDS_EXACT_HEADER = re.compile("TS_UNARY_LOOP|TS_BINARY_LOOP|ts_pairwise|ts_fused_")
 
@@ -120,7 +122,7 @@ class ExactLoopEmitter(LoopEmitter):
         if strip and row and expr not in strip.kept and _serves_strip(expr, row, strip):
             self._call_for_strip(expr, row, strip)
         if strip and expr in strip.kept:
-            (element,) = self.elements([strip.kept[expr]], strip.points)
+            (element,) = self.elements(Held([strip.kept[expr]], strip.points))
             return self.temporary(c_type(expr.dtype), element)
         if row is None:
             return super()._compute(expr)
@@ -177,7 +179,7 @@ class ExactLoopEmitter(LoopEmitter):
 
     def _in_place(self, expr: Expr, points: LoopRange) -> str | None:
         """A pointer to the values of an expression, if they are neighbouring elements."""
-        if _MISTAKES_NEIGHBOURS or not isinstance(expr, Load) or expr in self._held:
+        if _MISTAKES_NEIGHBOURS or not isinstance(expr, Load) or expr in self.held:
             return None
         if not is_row(expr, points.loop_vars[-1]):
             return None
@@ -209,18 +211,11 @@ class ExactLoopEmitter(LoopEmitter):
                 self.scopes.append(outside)
                 strip.kept[expr] = self._buffer(expr, self._strip_length)
                 self.scopes.pop()
-                self.assign([strip.kept[expr]], strip.points, [texts[expr]])
+                self.assign(Held([strip.kept[expr]], strip.points), [texts[expr]])
 
-    def precompute_reductions(
-        self, reductions: Sequence[Reduction], strip: LoopRange, points: str
-    ) -> None:
-        """A pairwise sum is left to each point, as it cannot be taken by rows."""
-        if others := [each for each in reductions if each.function != PAIRWISE]:
-            super().precompute_reductions(others, strip, points)
-
-    def reduce_together(self, reductions: Sequence[Reduction]) -> list[list[str]]:
+    def reduce(self, reductions: Sequence[Reduction], body: tree.Body) -> list[list[str]]:
         if reductions[0].function != PAIRWISE:
-            return super().reduce_together(reductions)
+            return super().reduce(reductions, body)
         (reduction,), name = reductions, self.fresh("s")
         dtype, (*outer, last) = reduction.dtype, reduction.loop_vars
         suffix, parts = libm_suffix(dtype), 1 + (dtype.kind == "c")
@@ -234,6 +229,6 @@ class ExactLoopEmitter(LoopEmitter):
         with self.nest(outer), self.strips(row, _STRIP) as strip:
             terms = self.temporary(f"{c_type(dtype)} *", f"(void *)({name}.terms + {name}.held)")
             with self.loop_over(strip, self.vector_hint()):
-                self.assign([terms], strip, [self.value(reduction.value)])
+                self.assign(Held([terms], strip), [self.value(reduction.value)])
             self.lines.append(f"ts_take_terms{suffix}(&{name}, {strip.length}, {parts});")
         return [[f"{name}.total{member}"]]

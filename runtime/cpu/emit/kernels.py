@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tostatic.program.ir import Value
-from tostatic.runtime.codegen.accumulators import accumulators_of
-from tostatic.runtime.codegen.expressions import ExprEmitter, all_settled
 from tostatic.runtime.codegen.names import CNames, product, total
 from tostatic.runtime.codegen.scalars import c_type
+from tostatic.runtime.codegen.statements import StatementEmitter
 from tostatic.runtime.codegen.syntax import braced, declare
-from tostatic.runtime.loops.access import costs, prefers_inside
-from tostatic.runtime.loops.expressions import LoopVar
+from tostatic.runtime.loops.access import costs
 from tostatic.runtime.loops.ir import Kernel, Write
+from tostatic.runtime.loops.schedules.kernel import settled_totals
+from tostatic.runtime.loops.schedules.tree import Schedule
 from ..artifact import KernelText
 from ..routines import RoutineTable
 from .exact import ExactLoopEmitter
-from .loops import LoopEmitter, States
-from .strips import FEW, JAMMED, STRIP, is_jammed, is_light, strip_reductions
+from .loops import LoopEmitter
 
 _SLIGHT = 8  # A kernel with no more expressions may be called directly, to save overhead.
-_GRAIN = 64  # A vectorised loop is cut between threads only at multiples of this.
-_FEW_BLOCKS = 4
 
 
 class KernelEmitter:
     """The kernels of one program. Those with the same text share a function."""
 
-    def __init__(self, names: CNames, routines: RoutineTable) -> None:
-        self.names, self.routines = names, routines
+    def __init__(
+        self, schedules: Mapping[Kernel, Schedule], names: CNames, routines: RoutineTable
+    ) -> None:
+        self.schedules, self.names, self.routines = schedules, names, routines
         self._functions: dict[tuple[str, str], str] = {}  # The texts have @ for the name.
 
     def functions(self) -> list[KernelText]:
@@ -47,8 +46,8 @@ class KernelEmitter:
 
     def _inline(self, kernel: Kernel) -> list[str]:
         nest = ExactLoopEmitter(kernel, self.names, self.routines)
-        states = [nest.declare_state(acc, nest.other(w)) for w, acc in nest.accs.items()]
-        nest.write(states)
+        states = nest.begin()
+        nest.write(self.schedules[kernel])
         for (write, acc), state in zip(nest.accs.items(), states, strict=True):
             self._name(write, nest.temporary(c_type(acc.result_dtype), acc.result(state)))
         for write in kernel.definitions:
@@ -63,16 +62,12 @@ class KernelEmitter:
         its scalar results in the `partials` arrays, which the caller then combines in order.
         """
         nest = ExactLoopEmitter(kernel, self.names, self.routines, outlined=True)
-        site = ExprEmitter(self.names)
-        states = [
-            nest.declare_state(acc, nest.other(write) if acc.keeps_order else None)
-            for write, acc in nest.accs.items()
-        ]
-        if nest.stops_early and nest.groups:
-            settled_at = self._write_search(nest, states, site)
+        site, states = StatementEmitter(self.names), nest.begin()
+        if kernel.loop_vars and settled_totals(kernel):
+            settled_at = self._write_search(nest, site)
         else:
             settled_at = None
-            nest.write(states, ("start", "stop"))
+            nest.write(self.schedules[kernel], ("start", "stop"))
         outputs = [(acc.c_types, s) for acc, s in zip(nest.accs.values(), states, strict=True)]
         outputs += [([c_type(w.value.dtype)], [nest.value(w.value)]) for w in kernel.definitions]
         partials = [[self.names.fresh("r") for _ in c_types] for c_types, _ in outputs]
@@ -83,7 +78,7 @@ class KernelEmitter:
 
         name = self._function(nest.parameters, nest.lines)
         given = ", ".join(text for _, text in nest.parameters)
-        partition = ", ".join(self._partition(kernel, nest.groups))
+        partition = self._partition(kernel, site)
         whole = f"call, {name}, &({name}_arguments){{{given}}}, {partition}"
         launch = f"call->run({whole})"
         if len(kernel.expressions) <= _SLIGHT:
@@ -106,7 +101,7 @@ class KernelEmitter:
             self._name(write, site.temporary(c_type(write.value.dtype), f"{array}[0]"))
         return site.lines
 
-    def _write_search(self, nest: LoopEmitter, states: States, site: ExprEmitter) -> str:
+    def _write_search(self, nest: LoopEmitter, site: StatementEmitter) -> str:
         """Emit loops that are skipped once an earlier block has settled the results.
 
         Gives the caller's variable for the start of such a block. A block that is skipped would
@@ -117,8 +112,8 @@ class KernelEmitter:
         with nest.inside(
             f"if (start <= __atomic_load_n({shared}, __ATOMIC_RELAXED))", is_branch=True
         ):
-            nest.write(states, ("start", "stop"))
-            with nest.inside(f"if ({all_settled(nest.accs.values(), states)})"):
+            nest.write(self.schedules[nest.kernel], ("start", "stop"))
+            with nest.inside(f"if ({nest.all_settled(settled_totals(nest.kernel))})"):
                 nest.lines.append(f"__atomic_store_n({shared}, start, __ATOMIC_RELAXED);")
         return variable
 
@@ -132,39 +127,14 @@ class KernelEmitter:
         function = declaration, "\n".join(lines)
         return self._functions.setdefault(function, f"kernel{len(self._functions)}")
 
-    def _partition(self, kernel: Kernel, groups: Sequence[Sequence[LoopVar]]) -> Sequence[str]:
+    def _partition(self, kernel: Kernel, site: StatementEmitter) -> str:
         """The outermost loop's trip count, the total work, and the grain at which to cut it."""
-        sizes, each = self.names.sizes, costs(kernel)
-        per_point = total(product(*sizes(extents), str(cost)) for extents, cost in each.items())
-        work = product(*sizes(var.extent for var in kernel.loop_vars), per_point)
-        if not groups:
-            return "1", work, "0"
-        is_vector = len(groups) == 1 and len(each) == 1
-        grain = 0 if serial_because(kernel) else _GRAIN if is_vector else 1
-        trip_count, var = product(*sizes(var.extent for var in groups[0])), groups[0][-1]
-        reductions = strip_reductions(kernel) if grain and len(groups) == 1 else []
-        by_rows = [prefers_inside(var, each) for each in reductions]
-        if any(by_rows) and is_light(each.value for each in reductions):
-            # Memory bounds this, and it delivers the short pieces of many rows far more slowly.
-            grains = f"ts_max(1, ts_min({trip_count} / {_FEW_BLOCKS * _GRAIN}, {STRIP // _GRAIN}))"
-            return trip_count, work, f"{grains} * {_GRAIN}"
-        if any(each is not False for each in by_rows):
-            grain *= _GRAIN
-        elif any(is_jammed(var, [each]) for each in reductions):
-            return trip_count, work, f"{trip_count} < {FEW} ? 1 : {JAMMED}"
-        return trip_count, work, str(grain)
+        sizes, schedule = self.names.sizes, self.schedules[kernel]
+        each = (product(*sizes(extents), str(cost)) for extents, cost in costs(kernel).items())
+        work = product(*sizes(var.extent for var in kernel.loop_vars), total(each))
+        trip_count = site.whole(schedule.loops[0]).stop if schedule.loops else "1"
+        return f"{trip_count}, {work}, {site.formula(schedule.grain)}"
 
 
 def _unless_interrupted(blocks: str) -> str:
     return f"if (TS_UNLIKELY({blocks} < 0)) return TS_RAISED;"
-
-
-def serial_because(kernel: Kernel) -> str | None:
-    """Why a kernel runs on one thread however large it is, or None if it is parallel."""
-    if kernel.is_tiny and not strip_reductions(kernel):
-        return "it is tiny"
-    if kernel.loop_vars and kernel.is_ordered(kernel.loop_vars[0]):
-        return "its writes must be made in order"
-    if any(acc.keeps_order for acc in accumulators_of(kernel).values()):
-        return "a product is taken in order"
-    return None

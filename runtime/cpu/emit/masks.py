@@ -2,35 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tostatic.program.ir import Operand
-from tostatic.runtime.codegen.accumulators import Accumulator
 from tostatic.runtime.codegen.expressions import LoopRange
 from tostatic.runtime.codegen.scalars import c_type, to_element
 from tostatic.runtime.codegen.syntax import counting
-from tostatic.runtime.loops.expressions import Apply, Expr
+from tostatic.runtime.loops.expressions import Expr
 from tostatic.runtime.loops.masks import MaskedWork
-from .strips import STRIP, StripMiner
-
-Totals = dict[Operand, tuple[Accumulator, Sequence[str]]]  # By the target of each reduction.
+from tostatic.runtime.loops.schedules import tree
+from .idioms import IdiomEmitter
+from .strips import Held
 
 _SHORTEST = 64  # A shorter strip is not worth a look at its mask.
 _PAUSE = 7  # After a dense strip, so many more are taken to be dense without a look.
-_ONE_BY_ONE, _IN_A_STREAM = 16, 4  # The cost of an access to memory, in additions.
-
-
-def _inputs(roots: Sequence[Expr], strip: LoopRange) -> list[Expr]:
-    """The loads and positions that the expressions are computed from, and that vary in a strip."""
-    seen: dict[Expr, None] = {}
-    pending = list(roots)
-    while pending:
-        expr = pending.pop()
-        if expr not in seen and not expr.free.isdisjoint(strip.loop_vars):
-            seen[expr] = None
-            pending += expr.arguments if isinstance(expr, Apply) else ()
-    return [expr for expr in seen if not isinstance(expr, Apply)]
 
 
 def _packed_type(expr: Expr) -> str:
@@ -40,25 +25,25 @@ def _packed_type(expr: Expr) -> str:
     return c_type(expr.dtype)
 
 
-class MaskEmitter(StripMiner):
+class MaskEmitter(IdiomEmitter):
     """The choice depends on the data alone, and either way each point gets the same values."""
 
-    @contextmanager
-    def unless_sparse(self, work: MaskedWork, totals: Totals, strip: LoopRange) -> Iterator[None]:
-        """Emit the way for a strip with few selected points. The caller emits the one for many."""
-        inputs = _inputs([write.value for write in work.inside], strip)
-        accesses = len(inputs) + len(work.inside)
-        saving = work.saving + _IN_A_STREAM * accesses * (not work.outside)
-        most = STRIP * saving // (2 * (saving + _ONE_BY_ONE * (accesses + 2)))
+    def statement(self, statement: tree.Statement) -> None:
+        if isinstance(statement, tree.Sparse):
+            self._sparse(statement)
+        else:
+            super().statement(statement)
 
+    def _sparse(self, sparse: tree.Sparse) -> None:
+        strip, work, totals = self.range_of(sparse.loop), sparse.work, self.totals
         pause, count = self.fresh("t"), self.temporary("int64_t", "-1")
         self.declare_first("int64_t", pause, "0")
-        positions = self._array("int16_t")
+        positions = self.array("int16_t")
         with self.inside(f"if ({strip.length} >= {_SHORTEST} && --{pause} < 0)"):
-            flags = self._array("uint8_t")
+            flags = self.array("uint8_t")
             with self.loop_over(strip, self.vector_hint()):
-                self.assign([flags], strip, [self.value(work.selected)])
-            limit = f"({strip.length}) * {most} / {STRIP}"
+                self.assign(Held([flags], strip), [self.value(work.selected)])
+            limit = f"({strip.length}) * {sparse.most} / {tree.STRIP}"
             self.lines.append(
                 f"{count} = ts_positions({flags}, {strip.length}, {limit}, {positions});"
             )
@@ -67,12 +52,12 @@ class MaskEmitter(StripMiner):
             packed = LoopRange(
                 strip.loop_vars, "0", self.temporary("int64_t", f"TS_PADDED({count})")
             )
-            held = {each: [self._array(_packed_type(each))] for each in inputs}
+            held = {each: Held([self.array(_packed_type(each))], packed) for each in sparse.inputs}
             with self._each_selected(strip, positions, packed.stop) as k:
-                for each, (array,) in held.items():
+                for each, ((array,), _) in held.items():
                     self.lines.append(f"{array}[{k}] = {self.value(each)};")
             results = self._compute_packed(work, held, packed)
-            self._write_outside(work, totals, strip)
+            self._write_outside(work, strip)
             with self._each_selected(strip, positions, count) as k:
                 for write, array in zip(work.inside, results, strict=True):
                     value = self.temporary(c_type(write.value.dtype), f"{array}[{k}]")
@@ -83,7 +68,7 @@ class MaskEmitter(StripMiner):
                         element = self.element(write.target, write.index)
                         self.lines.append(f"{element} = {to_element(write.value.dtype, value)};")
         with self.inside("else"):
-            yield
+            self.emit(sparse.body)
 
     @contextmanager
     def _each_selected(self, strip: LoopRange, positions: str, count: str) -> Iterator[str]:
@@ -94,21 +79,22 @@ class MaskEmitter(StripMiner):
             yield k
 
     def _compute_packed(
-        self, work: MaskedWork, held: dict[Expr, list[str]], packed: LoopRange
+        self, work: MaskedWork, held: dict[Expr, Held], packed: LoopRange
     ) -> list[str]:
         """Compute each write's value from the packed inputs, and give the arrays that hold them."""
-        results = [self._array(_packed_type(write.value)) for write in work.inside]
-        before, self._held = self._held, {each: (arrays, packed) for each, arrays in held.items()}
+        results = [self.array(_packed_type(write.value)) for write in work.inside]
+        before, self.held = self.held, held
         with self.loop_over(packed, self.vector_hint()):
-            self.assign(results, packed, [self.value(write.value) for write in work.inside])
-        self._held = before
+            self.assign(Held(results, packed), [self.value(write.value) for write in work.inside])
+        self.held = before
         return results
 
-    def _write_outside(self, work: MaskedWork, totals: Totals, strip: LoopRange) -> None:
+    def _write_outside(self, work: MaskedWork, strip: LoopRange) -> None:
         if not work.outside:
             return
+        totals = self.totals
         reduced = {w.target: w.value for w in work.outside if w.target in totals}
-        clauses = [totals[target][0].clause(totals[target][1]) for target in reduced]
+        clauses = [totals[target].acc.clause(totals[target].state) for target in reduced]
         with self.loop_over(strip, self.vector_hint(clauses)) as position:
             for target, value in reduced.items():
                 self.add(*totals[target], value, position)

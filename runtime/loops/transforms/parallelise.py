@@ -13,14 +13,19 @@ from tostatic.program.values import array_type
 from ..dependence import DependenceGraph
 from ..ir import Action, Block, ParallelLoop
 from ..loop_info import LoopInfo
+from ..program import LoopProgram
 
 # A C compiler may vectorise a loop of scalar work, and the rounding of `exp` may then depend on
 # where a chunk begins. So such a loop is always cut into chunks of this many iterations.
 _GRAIN = 256
 
 
-def parallelise(block: Block, graph: DependenceGraph, in_parallel: bool = False) -> None:
+def parallelise(loops: LoopProgram) -> None:
     """Mark each loop as parallel, or with the reason why not. Only the outermost can be."""
+    _mark(loops.body, loops.graph, in_parallel=False)
+
+
+def _mark(block: Block, graph: DependenceGraph, in_parallel: bool) -> None:
     for step in block.steps:
         if isinstance(step, Action):
             if isinstance(step.node.op, Loop):
@@ -30,7 +35,7 @@ def parallelise(block: Block, graph: DependenceGraph, in_parallel: bool = False)
                 else:
                     step.parallel = found
             for inner in step.blocks:
-                parallelise(inner, graph, in_parallel or step.parallel is not None)
+                _mark(inner, graph, in_parallel or step.parallel is not None)
 
 
 def _decide(action: Action, graph: DependenceGraph) -> ParallelLoop | str:

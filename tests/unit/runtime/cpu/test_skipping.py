@@ -79,7 +79,7 @@ def test_a_selection_is_packed_with_no_index_array_and_its_mask_is_computed_once
         z = rng.random((40, 131)) / share * 1j
         labels = rng.random(z.shape).astype(np.float16)
         np.testing.assert_equal(compiled(z, labels), survivors(z, labels))
-    text = str(schedule(compiled.program(z, labels)))
+    text = schedule(compiled.program(z, labels)).outline()
     assert text.count("absolute") == 1 and len(kernels_of(compiled, z, labels)) == 2
 
 

@@ -10,7 +10,7 @@ from tostatic.runtime.loops import schedule
 
 def body_text(function, *args):
     """The text from the last guard on."""
-    text = str(schedule(to_static(function).program(*args)))
+    text = schedule(to_static(function).program(*args)).outline()
     return text.rpartition("guard")[2].partition("\n")[2]
 
 
@@ -31,9 +31,9 @@ def test_a_shared_expression_is_named_and_reductions_show_their_loops():
         rows = a.sum(axis=1)
         return (rows * rows).sum()
 
-    text = str(schedule(to_static(spread).program(np.ones((99, 99)))))
-    assert "  e2 = (reduce add for i1 < %2: %0[i0, i1] from 0.0)\n" in text
-    assert "= reduce add multiply(e2, e2), 0.0\n" in text
+    text = schedule(to_static(spread).program(np.ones((99, 99)))).outline()
+    assert "  e0 = (reduce add for i1 < %2: %0[i0, i1] from 0.0)\n" in text
+    assert "= reduce add multiply(e0, e0), 0.0\n" in text
 
 
 def test_only_the_outermost_independent_loop_is_parallel():
@@ -47,3 +47,24 @@ def test_only_the_outermost_independent_loop_is_parallel():
     loops = [line for line in lines if "loop" in line]
     assert [line.startswith("parallel loop") for line in loops] == [True, False, False]
     assert sum("parallel" in line for line in loops) == 1
+
+
+def test_the_whole_text_shows_the_schedule_of_each_kernel():
+    def total(a):
+        return (a * a).sum()
+
+    expected = """\
+        with %0[%1]
+        compensated
+          if less_equal(length(i0), 31)
+            for i0 < %1
+              %2 takes multiply(%0[i0], %0[i0])
+            count terms over i0
+          else
+            strips of 1024 in i0
+              vector for i0 < %1
+                %2 takes multiply(%0[i0], %0[i0])
+              count terms over i0
+        %2 = add from 0.0
+        yield %2"""
+    assert str(schedule(to_static(total).program(np.ones(99)))) == dedent(expected)

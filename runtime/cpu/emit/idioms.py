@@ -1,0 +1,76 @@
+"""Prints the loops that have a better form than a compiler finds: copies, counts and searches."""
+
+from __future__ import annotations
+
+from tostatic.runtime.codegen.expressions import LoopRange
+from tostatic.runtime.codegen.statements import Running
+from tostatic.runtime.loops.access import is_row
+from tostatic.runtime.loops.expressions import Expr, Load
+from tostatic.runtime.loops.schedules import tree
+from .strips import Held, StripEmitter
+
+
+class IdiomEmitter(StripEmitter):
+    def statement(self, statement: tree.Statement) -> None:
+        match statement:
+            case tree.Copy():
+                self._copy(statement)
+            case tree.Count(loop, total, flag):
+                self._count(self.running(total).state[0], flag, self.range_of(loop))
+            case tree.Search(loop, total, value):
+                search = self._search_flags if value.dtype.kind == "b" else self._search
+                search(self.running(total), value, self.range_of(loop))
+            case _:
+                super().statement(statement)
+
+    def _copy(self, copy: tree.Copy) -> None:
+        span, (write,), (load,) = self.range_of(copy.loop), copy.writes, copy.expressions
+        assert isinstance(load, Load)
+        with self.inside("", binds=span.at(span.start)):
+            elements = self.element(write.target, write.index), self.element(load.array, load.index)
+            size = f"({span.length}) * {load.dtype.itemsize}"
+            self.lines.append(f"__builtin_memmove(&{elements[0]}, &{elements[1]}, {size});")
+
+    def _count(self, total: str, flag: Expr, span: LoopRange) -> None:
+        """Add up flags in 16 bits for a strip at a time, as a vector then holds more of them."""
+        with self.strips(span, 1 << 15) as strip:
+            part = self.temporary("uint16_t", "0")
+            with self.loop_over(strip, self.vector_hint([f" reduction(+:{part})"])):
+                value = self.value(flag)
+                self.lines.append(f"{part} += {value};")
+            self.lines.append(f"{total} += {part};")
+
+    def _search(self, running: Running, value: Expr, span: LoopRange) -> None:
+        """Go on with an `argmin` or `argmax`: in place if the values are neighbours in memory."""
+        acc, state = running
+        ctype, beats = acc.c_types[0], "<" if acc.function == "argmin" else ">"
+
+        def through(pointer: str, part: LoopRange) -> None:
+            operands = ", ".join([beats, ctype, pointer, part.length, part.start, *state])
+            self.lines.append(f"TS_ARG_EXTREME({operands});")
+
+        if (
+            isinstance(value, Load)
+            and value.dtype.char != "e"
+            and is_row(value, span.loop_vars[-1])
+        ):
+            with self.inside("", binds=span.at(span.start)):
+                through(f"&{self.element(value.array, value.index)}", span)
+            return
+        with self.strips(span, tree.STRIP) as strip:
+            values = self.array(ctype)
+            with self.loop_over(strip, self.vector_hint()):
+                self.assign(Held([values], strip), [self.value(value)])
+            through(values, strip)
+
+    def _search_flags(self, running: Running, value: Expr, span: LoopRange) -> None:
+        """Nothing can be better than the first true value, or for `argmin` the first false one."""
+        wanted, state = int(running.acc.function == "argmax"), running.state
+        with self.inside(f"if ({state[0]} != {wanted})"), self.strips(span, 64) as strip:
+            flags = self.array("uint8_t")
+            with self.loop_over(strip, self.vector_hint()):
+                self.assign(Held([flags], strip), [f"(bool){self.value(value)} == {wanted}"])
+            hits = self.temporary("uint64_t", f"ts_bits({flags}, {strip.length})")
+            with self.inside(f"if ({hits})"):
+                position = f"{strip.start} + __builtin_ctzll({hits})"
+                self.lines.extend([f"{state[0]} = {wanted}, {state[1]} = {position};", "break;"])

@@ -1,0 +1,337 @@
+"""The statements of a schedule tree.
+
+Each loop has an *open range*. At the root that is all of it, or for the outermost loop the block
+that one thread runs. `Strips` narrows the open range for its body, and `For` runs through it. So a
+transform can wrap any subtree in strips without touching what is inside.
+
+Values are not statements: the emitter computes each expression once, outside all the loops that it
+does not vary with. Values that are *held* for a strip lie in arrays on the stack, where the later
+statements of the same body find them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from tostatic.program.ir import Affine, Operand
+from tostatic.program.quick_dataclass import dataclass
+from tostatic.program.quick_tuple import NamedTuple
+from tostatic.program.types import DType
+from ..expressions import Expr, Reduction
+from ..ir import Write
+from ..masks import MaskedWork
+from .measures import Collapsed
+
+STRIP = 512  # The most points whose values are held on the stack at a time.
+
+Total: TypeAlias = Operand | Reduction  # Names a running reduction: a write's target, or itself.
+
+
+class Statement:
+    """A kind of statement states here what the verifier and the text form need to know of it."""
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return ()
+
+    @property
+    def runs_through(self) -> Collapsed:
+        """The loop whose open range it runs through, if any."""
+        return ()
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        """What it computes itself, leaving out its bodies."""
+        return ()
+
+    @property
+    def targets(self) -> tuple[Total, ...]:
+        """The arrays and totals that it writes itself."""
+        return ()
+
+
+Body: TypeAlias = tuple[Statement, ...]
+
+
+class Nesting(Statement):
+    """A statement with one body."""
+
+    body: Body
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return (self.body,)
+
+
+class Looping(Statement):
+    """A statement that runs through the open range of its loop."""
+
+    loop: Collapsed
+
+    @property
+    def runs_through(self) -> Collapsed:
+        return self.loop
+
+
+class Writing(Statement):
+    writes: tuple[Write, ...]
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(expr for write in self.writes for expr in write.expressions)
+
+    @property
+    def targets(self) -> tuple[Total, ...]:
+        return tuple(write.target for write in self.writes)
+
+
+class Reducing(Looping):
+    """A whole loop that takes `value` into `total`."""
+
+    total: Total
+    value: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.value,)
+
+    @property
+    def targets(self) -> tuple[Total, ...]:
+        return (self.total,)
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """How one kernel runs."""
+
+    loops: tuple[Collapsed, ...]  # The outermost first.
+    body: Body
+    grain: Expr  # Threads share the outermost loop in multiples of this; 0 keeps it whole.
+
+
+# Loops and branches.
+
+
+@dataclass(frozen=True, eq=False)
+class For(Looping, Nesting):
+    loop: Collapsed
+    body: Body
+    is_vector: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Strips(Nesting):
+    """Strip-mining: the body runs for each part of the open range, of at most `length`."""
+
+    loop: Collapsed
+    length: Expr
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Unrolled(Looping):
+    """A loop in steps of `factor`, whose `body` does that many iterations; then the `rest`."""
+
+    loop: Collapsed
+    factor: int
+    body: Body
+    rest: Body
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return (self.body, self.rest) if self.rest else (self.body,)
+
+
+@dataclass(frozen=True, eq=False)
+class Peeled(Looping, Nesting):
+    """A vector loop over the part of the range where `tests` hold, and a scalar one elsewhere."""
+
+    loop: Collapsed
+    tests: tuple[Affine, ...]
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Versions(Statement):
+    """Two ways to do the same. Where the test holds, some expressions may have cheaper `forms`."""
+
+    test: Expr
+    then: Body
+    otherwise: Body
+    forms: Mapping[Expr, Expr] | None = None
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return self.then, self.otherwise
+
+
+# The work at a point.
+
+
+class Term(NamedTuple):
+    total: Total
+    value: Expr
+    position: Affine  # What an `argmax` gives if this value wins.
+
+
+@dataclass(frozen=True, eq=False)
+class Accumulate(Statement):
+    terms: tuple[Term, ...]
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(term.value for term in self.terms)
+
+    @property
+    def targets(self) -> tuple[Total, ...]:
+        return tuple(term.total for term in self.terms)
+
+
+@dataclass(frozen=True, eq=False)
+class Store(Writing):
+    """Makes all the loads of its writes, and then the writes."""
+
+    writes: tuple[Write, ...]
+
+
+# Long reductions.
+
+
+@dataclass(frozen=True, eq=False)
+class Compensated(Nesting):
+    """Compensated summation around a body. With `across`, there is a sum for each of its points."""
+
+    sums: tuple[Total, ...]
+    body: Body
+    across: Collapsed | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class CountTerms(Statement):
+    """Counts the open range as summed, and compensates once enough terms are in."""
+
+    loop: Collapsed
+
+
+@dataclass(frozen=True, eq=False)
+class UntilSettled(Nesting):
+    """Strips of growing length, until no further value can change the `totals`."""
+
+    loop: Collapsed
+    totals: tuple[Total, ...]
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class BreakIfSettled(Statement):
+    totals: tuple[Total, ...]
+
+
+# Values that are held for a strip.
+
+
+@dataclass(frozen=True, eq=False)
+class HoldLoads(Looping):
+    """Makes loads one by one for the open range, so that the work on them can be vectorised."""
+
+    loop: Collapsed
+    loads: tuple[Expr, ...]
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return self.loads
+
+
+@dataclass(frozen=True, eq=False)
+class Widened(Nesting):
+    """Passes booleans through arrays of `dtype`: the loads before the body, the stores after."""
+
+    loop: Collapsed
+    loads: tuple[Expr, ...]
+    stores: tuple[Write, ...]
+    dtype: DType
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class HoldReductions(Nesting):
+    """Its body computes the reductions for each point in the open range."""
+
+    loop: Collapsed
+    reductions: tuple[Reduction, ...]
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Begin(Statement):
+    """Gives held reductions their initial values at this point."""
+
+    reductions: tuple[Reduction, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Nesting):
+    """Computes held reductions at this point, from start to end, by the loops in its body."""
+
+    reductions: tuple[Reduction, ...]
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class JammedSums(Looping):
+    """Computes held float32 sums for `factor` points at once, widening them only by runs."""
+
+    loop: Collapsed
+    reductions: tuple[Reduction, ...]
+    factor: int
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return self.reductions
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse(Nesting):
+    """Packs the selected points of a strip, if at most `most` in `STRIP` are; else runs `body`."""
+
+    loop: Collapsed
+    work: MaskedWork
+    inputs: tuple[Expr, ...]  # What is gathered for each selected point.
+    most: int
+    body: Body
+
+
+# Idioms: whole loops that have a better form than a compiler finds.
+
+
+@dataclass(frozen=True, eq=False)
+class Copy(Looping, Writing):
+    """Its one write stores a row of what it loads."""
+
+    loop: Collapsed
+    writes: tuple[Write, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Pack(Looping, Writing):
+    loop: Collapsed
+    writes: tuple[Write, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Search(Reducing):
+    """An `argmin` or `argmax`."""
+
+    loop: Collapsed
+    total: Total
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Count(Reducing):
+    """Adds to `total` the points at which a boolean `value` is true."""
+
+    loop: Collapsed
+    total: Total
+    value: Expr

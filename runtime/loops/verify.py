@@ -1,0 +1,101 @@
+"""The verifier of the loop tree. Tests run it after every transform."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from tostatic.program.ir import Value, with_binds
+from tostatic.program.values import dtype_of
+from .dependence import Dependence, DependenceGraph, dependence
+from .expressions import LoopVar, loop_vars_in
+from .ir import Action, Block, Kernel, Mode
+from .program import LoopProgram
+from .schedules import tree
+
+
+class InvalidLoops(Exception):
+    pass
+
+
+def _require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise InvalidLoops(problem)
+
+
+def verify(loops: LoopProgram) -> None:
+    """Raise unless a finished tree is well formed."""
+    defined = set(with_binds(loops.program.inputs))
+    for block in (loops.entry, loops.body):
+        defined = _verify_order(block, loops.graph, defined)
+        verify_steps(block)
+        for kernel in (step for step in block.walk() if isinstance(step, Kernel)):
+            _verify_independence(kernel, loops.graph)
+            body = loops.schedules[kernel].body
+            _verify_nesting(body, kernel, frozenset())
+            done = _written(body)
+            wanted = {w.target for w in kernel.writes if w.mode is not Mode.DEFINE}
+            _require(wanted <= done, "a schedule leaves out one of its kernel's writes")
+
+
+def verify_steps(block: Block) -> None:
+    """What holds between any two transforms: each kernel is well formed by itself."""
+    for kernel in (step for step in block.walk() if isinstance(step, Kernel)):
+        used = frozenset().union(*(root.free for root in kernel.roots))
+        used |= loop_vars_in(i for write in kernel.writes for i in write.index)
+        _require(used.issubset(kernel.loop_vars), "a kernel uses a loop variable that it lacks")
+        _require(len({*kernel.loop_vars}) == len(kernel.loop_vars), "two loops share a variable")
+        for write in kernel.stores:
+            is_whole = write.mode is Mode.PACK or len(write.index) == len(write.target.shape)
+            _require(is_whole, "a store's index has another rank than its array")
+            _require(write.value.dtype == dtype_of(write.target), "a store has the wrong dtype")
+        for load in kernel.loads:
+            is_whole = len(load.index) == len(load.array.shape)
+            _require(is_whole, "a load's index has another rank than its array")
+
+
+def _verify_order(block: Block, graph: DependenceGraph, outer: Collection[Value]) -> set[Value]:
+    """Each value is defined before it is used. Gives those that are defined at the end."""
+    defined = {*outer, *block.fresh, *with_binds(block.region.params)}
+    for step in block.steps:
+        footprint = graph.of(step)
+        if isinstance(step, Action):
+            needs = graph.needs(step.node.operands)
+            for inner in step.blocks:
+                _verify_order(inner, graph, defined)
+        else:
+            needs = footprint.uses
+        _require(needs - footprint.defines <= defined, "a step uses a value before its definition")
+        defined |= footprint.defines
+    _require(graph.live_out(block) <= defined, "a block gives a value that it has not defined")
+    return defined
+
+
+def _verify_independence(kernel: Kernel, graph: DependenceGraph) -> None:
+    """No point loads what another point stores, so the points may run in any order."""
+    for write in kernel.stores if kernel.loop_vars else ():
+        found = (dependence(graph, kernel, write, e.array, e.index) for e in kernel.loads)
+        _require(Dependence.ANYWHERE not in found, "a kernel may load what another point stores")
+
+
+def _verify_nesting(body: tree.Body, kernel: Kernel, bound: frozenset[LoopVar]) -> None:
+    """Each expression lies inside the loops that it varies with, and each loop is opened once."""
+    for statement in body:
+        own = frozenset(statement.runs_through)
+        _require(own.isdisjoint(bound), "a loop lies inside itself")
+        for expr in statement.expressions:
+            _require(expr.free <= bound | own, "an expression lies outside one of its loops")
+        is_vector = isinstance(statement, tree.For) and statement.is_vector
+        if is_vector and any(isinstance(each, tree.Store) for each in statement.bodies[0]):
+            _require(not kernel.is_innermost_ordered, "ordered writes lie in a vector loop")
+        for inner in statement.bodies:
+            _verify_nesting(inner, kernel, bound | own)
+
+
+def _written(body: tree.Body) -> set[tree.Total]:
+    """The arrays and totals that the body writes, in whichever version runs."""
+    found: set[tree.Total] = set()
+    for statement in body:
+        found.update(statement.targets)
+        if statement.bodies:
+            found |= set.intersection(*map(_written, statement.bodies))
+    return found
