@@ -21,6 +21,7 @@ from unittest import mock
 HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent / "samples"), str(HERE.parent / "tests" / "support")]
 
+import against
 import breaks
 import containers
 import differential_equations
@@ -29,12 +30,13 @@ import exact
 import forward
 import gradients
 import growth
+import kinds
 import library_loops
 import report
 import statements
 import support_rows
 import transforms
-from catalogue import LOOP_NESTS, SCRIPTS, WORKLOADS
+from catalogue import KINDS, LOOP_NESTS, SCRIPTS, WORKLOADS
 from harness import failure, isolated, measure_each
 from tostatic.runtime.cpu.cores import thread_count
 
@@ -51,6 +53,8 @@ SUITES = {  # title, the function that measures an item, and the items
         differential_equations.PROBLEMS,
     ),
     "loop-nests": ("Loop nests", forward.loop_nest, LOOP_NESTS),
+    "kinds": ("Kinds of loops", kinds.kind, KINDS),
+    "machine": ("The machine's limits", kinds.limit, kinds.LIMITS),
     "writes": ("Single writes, by elements", statements.large_write, statements.LARGE_WRITES),
     "small-writes": (
         "A small write, by array size",
@@ -115,6 +119,28 @@ def measure_suite(function, items, size):
         return {item: row for rows in measured for item, row in rows.items()}
 
 
+def compare_item(package, suite, item, size):
+    print(f"comparing {item}", file=sys.stderr)
+    try:
+        return against.compare(package, suite, item, size)
+    except Exception as error:
+        return {"error": failure(error)}
+
+
+def tables(options):
+    """The title and the rows of each table, as it is measured."""
+    commit, size = options.against, options.size
+    with against.checked_out(commit) if commit else contextlib.nullcontext() as package:
+        for suite in options.suite:
+            title, function, items = SUITES[suite]
+            if not (chosen := [item for item in items if re.search(options.k, item)]):
+                continue
+            yield title, measure_suite(function, chosen, size)
+            if package and suite in against.SUITES:
+                rows = {item: compare_item(package, suite, item, size) for item in chosen}
+                yield f"{title}, against {commit}", rows
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     usual = [name for name in SUITES if name != "variants"]  # Those take several minutes more.
@@ -122,14 +148,18 @@ def main():
     parser.add_argument("-k", default="", metavar="REGEX", help="only the items that match")
     parser.add_argument("--size", default="full", choices=["small", "full"])
     parser.add_argument("--out", default=HERE / "results", type=Path)
+    parser.add_argument(
+        "--against",
+        metavar="COMMIT",
+        help=f"also run that commit beside today's code, in {', '.join(against.SUITES)}",
+    )
     options = parser.parse_args()
 
     results, pages = {}, [f"# Benchmarks, {options.size} size\n\n{machine()}\n"]
-    for title, function, items in map(SUITES.get, options.suite):
-        if chosen := [item for item in items if re.search(options.k, item)]:
-            results[title] = measure_suite(function, chosen, options.size)
-            pages.append(report.table(title, results[title]))
-            print(pages[-1], flush=True)
+    for title, rows in tables(options):
+        results[title] = rows
+        pages.append(report.table(title, rows))
+        print(pages[-1], flush=True)
     if not results:
         parser.error(f"no item matches {options.k!r}")
 

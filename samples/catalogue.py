@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import array_kinds
 import loop_nests
 
 
@@ -29,4 +30,5 @@ def names_in(folder):
 SCRIPTS = names_in("whole_scripts")
 WORKLOADS = {name: load("workloads", name) for name in names_in("workloads")}
 LOOP_NESTS = {run.__name__: Sample(run, inputs) for run, inputs in loop_nests.INPUTS.items()}
-SAMPLES = WORKLOADS | LOOP_NESTS
+KINDS = {run.__name__: Sample(run, inputs) for run, inputs in array_kinds.INPUTS.items()}
+SAMPLES = WORKLOADS | LOOP_NESTS | KINDS

@@ -15,8 +15,8 @@ from . import drivers
 FLAGS = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"]
 
 
-def build():
-    compiler, source = shlex.split(os.environ.get("CC", "cc")), Path(__file__).with_suffix(".c")
+def build(name="c_workloads.c"):
+    compiler, source = shlex.split(os.environ.get("CC", "cc")), Path(__file__).with_name(name)
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([*compiler, *FLAGS, source, "-o", f"{folder}/ports.so"], check=True)
         return ctypes.CDLL(f"{folder}/ports.so")

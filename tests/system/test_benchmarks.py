@@ -1,9 +1,11 @@
-"""The benchmark of the support table runs. No time is judged here."""
+"""The benchmarks run. No time is judged here."""
 
 import json
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 RUN = Path(__file__).parents[2] / "benchmarks" / "run.py"
 
@@ -20,3 +22,13 @@ def test_rows_are_timed_tiny_and_large_however_they_run(tmp_path):
     for row in rows.values():
         assert row["tiny (x)"] > 0 and row["large (x)"] > 0
         assert int(row["elements"].replace(",", "")) >= 2000
+
+
+@pytest.mark.skipif(not (RUN.parents[1] / ".git").exists(), reason="there is no history")
+def test_a_kind_of_loop_is_measured_beside_another_commit(tmp_path):
+    options = ["--suite", "kinds", "--size", "small", "-k", "^diffuse$", "--against", "HEAD"]
+    subprocess.run([sys.executable, RUN, *options, "--out", tmp_path], check=True)
+    tables = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))
+    assert tables["Kinds of loops"]["diffuse"]["GB/s"] > 0
+    row = tables["Kinds of loops, against HEAD"]["diffuse"]
+    assert row["then / now (ratio)"] == pytest.approx(row["then (ms)"] / row["now (ms)"])
