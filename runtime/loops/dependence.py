@@ -1,21 +1,19 @@
-"""Dependence analysis: between the steps of a block, and between the points of a kernel."""
+"""Dependence analysis between the steps of a block. `distances.py` has it for single accesses."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from enum import IntEnum
 from functools import partial
 
 from tostatic.program.alias import AliasAnalysis
 from tostatic.program.cached import Memo
-from tostatic.program.ir import Affine, Operand, Shape, Value, values_in, with_binds
-from tostatic.program.overlap import never_equal
+from tostatic.program.ir import Operand, Value, values_in, with_binds
 from tostatic.program.program import Program
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.values import is_array
 from tostatic.program.views import viewing_node
-from .expressions import NOWHERE, Computed, LoopVar, extents_in
-from .ir import Action, Block, Kernel, Mode, Step, Write, determines
+from .expressions import NOWHERE, Computed, LoopVar
+from .ir import Action, Block, Kernel, Step
 
 _NONE: frozenset[Value] = frozenset()
 _NO_ARRAYS: frozenset[Operand] = frozenset()
@@ -183,35 +181,6 @@ class DependenceGraph:
             or self.overwrites(later, earlier)
             or self._both_write(earlier, later)
         )
-
-
-class Dependence(IntEnum):
-    """At which points a write and another access in the same loops may touch one element."""
-
-    NEVER = 0
-    ALWAYS = 1  # They coincide at each point, and no loop carries the dependence.
-    SAME_POINT = 2  # They may coincide at some points, but no loop carries the dependence.
-    ANYWHERE = 3
-
-
-def dependence(
-    graph: DependenceGraph, kernel: Kernel, write: Write, array: Operand, index: Shape
-) -> Dependence:
-    if array is not write.target:
-        return Dependence.ANYWHERE if graph.may_alias(array, write.target) else Dependence.NEVER
-    if write.mode is Mode.STORE and index == write.index:
-        return Dependence.ALWAYS
-    axes = list(zip(write.index, index, strict=False))
-    if any(m != n and apart(m, n) for m, n in axes):
-        return Dependence.NEVER
-    shared = [m for m, n in axes if m == n]
-    same_point = all(any(determines(i, var) for i in shared) for var in kernel.loop_vars)
-    return Dependence.SAME_POINT if write.mode is Mode.STORE and same_point else Dependence.ANYWHERE
-
-
-def apart(m: Affine, n: Affine) -> bool:
-    """Whether two subscripts in a kernel differ at any two of its points."""
-    return never_equal(m, n, extents_in(m, n), {*filter(_is_inner, values_in(m, n))})
 
 
 def _is_inner(value: Value) -> bool:

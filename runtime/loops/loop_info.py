@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from tostatic.program.cached import cached
-from tostatic.program.ir import Operand, Shape, with_binds
+from tostatic.program.ir import Operand, with_binds
 from tostatic.program.ops import Check, If, Latest, Loop, Reshape
 from tostatic.program.ops.control import Exit
-from tostatic.program.overlap import differ_across_iterations
 from tostatic.program.values import TRUE, is_array
 from .dependence import DependenceGraph
-from .expressions import computed_in, extents_in
-from .ir import Action, Kernel, Write
+from .distances import Access, Dependence, Loops, accesses_of, dependences
+from .ir import Action, Block, Kernel, Write
 
 
 class LoopInfo:
@@ -60,19 +61,25 @@ class LoopInfo:
         return array in self.fresh or self.own >= self.graph.roots([array])
 
     @cached
+    def accesses(self) -> list[Access]:
+        """The loads and stores of memory that is older than the iteration, in their order."""
+        found = _accesses_in(self.body, ((self.index, self.count),))
+        return [access for access in found if not self._is_private(access.array)]
+
+    def dependences(self, depth: int = 1) -> Iterator[Dependence]:
+        """Each dependence once, with a store first, over this loop and `depth - 1` inside it."""
+        distinct = {(a.array, a.index, a.loops, not a.write): a for a in self.accesses}.values()
+        others = [access for access in distinct if not access.write]
+        for store in (access for access in distinct if access.write):
+            others.append(store)
+            yield from dependences(self.graph, [store], others, depth, self.varying)
+
+    @cached
     def is_independent(self) -> bool:
         """Whether the loop carries no dependence, either in a variable or through memory."""
         if self.body.region.results != (TRUE,) or not all(map(self._is_plain, self.actions)):
             return False
-        written = {(write.target, write.index) for write in self.stores}
-        touched = written | {(e.array, e.index) for kernel in self.kernels for e in kernel.loads}
-        return all(
-            self.is_invariant(target) and self._keeps_apart(index, at)
-            if array is target
-            else not self.graph.may_alias(array, target)
-            for target, index in written
-            for array, at in touched
-        )
+        return not any(each.is_carried_by(0) for each in self.dependences())
 
     def _is_plain(self, action: Action) -> bool:
         """Whether the action needs no Python and no list, and reads nothing the loop writes."""
@@ -84,9 +91,14 @@ class LoopInfo:
             return is_allowed or not any(map(is_array, node.operands))
         return isinstance(node.op, If | Loop | Latest)
 
-    def _keeps_apart(self, first: Shape, second: Shape) -> bool:
-        """Whether two accesses of an array never touch one element in different iterations."""
-        axes = [(m, n) for m, n in zip(first, second) if not computed_in([m, n])]
-        extents = extents_in(*first, *second) | {self.index: self.count}
-        index, varying = self.index, self.varying
-        return any(differ_across_iterations(m, n, index, extents, varying) for m, n in axes)
+
+def _accesses_in(block: Block, around: Loops) -> Iterator[Access]:
+    for step in block.steps:
+        if isinstance(step, Kernel):
+            yield from accesses_of(step, around)
+        elif isinstance(step.node.op, Loop):
+            own = step.node.body.index, step.node.count
+            yield from _accesses_in(step.blocks[0], (*around, own))
+        else:
+            for inner in step.blocks:
+                yield from _accesses_in(inner, around)

@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 from tostatic.program.ir import Value, with_binds
 from tostatic.program.values import dtype_of
-from .dependence import Dependence, DependenceGraph, dependence
+from .dependence import DependenceGraph
+from .distances import crosses_points
 from .expressions import LoopVar, loop_vars_in
 from .ir import Action, Block, Kernel, Mode
 from .program import LoopProgram
@@ -73,8 +74,8 @@ def _verify_order(block: Block, graph: DependenceGraph, outer: Collection[Value]
 def _verify_independence(kernel: Kernel, graph: DependenceGraph) -> None:
     """No point loads what another point stores, so the points may run in any order."""
     for write in kernel.stores if kernel.loop_vars else ():
-        found = (dependence(graph, kernel, write, e.array, e.index) for e in kernel.loads)
-        _require(Dependence.ANYWHERE not in found, "a kernel may load what another point stores")
+        found = (crosses_points(graph, kernel, write, e.array, e.index) for e in kernel.loads)
+        _require(not any(found), "a kernel may load what another point stores")
 
 
 def _verify_nesting(body: tree.Body, kernel: Kernel, bound: frozenset[LoopVar]) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from ..dependence import Dependence, DependenceGraph, dependence
+from ..dependence import DependenceGraph
+from ..distances import crosses_points, is_stored_by, may_meet
 from ..expressions import Expr, Load, replacing_loads
 from ..ir import MAX_DEPTH, Block, Kernel, Mode, Step, lines
 
@@ -91,7 +92,7 @@ def _joined(first: Kernel, second: Kernel, graph: DependenceGraph) -> Kernel | N
 def _may_write_early(first: Kernel, second: Kernel, graph: DependenceGraph) -> bool:
     """Whether the second kernel's writes leave alone what the first does at other points."""
     return not any(
-        dependence(graph, second, write, *access) is Dependence.ANYWHERE
+        crosses_points(graph, second, write, *access)
         for write in second.stores
         for access in first.accesses
     )
@@ -103,10 +104,9 @@ def _forwarded(first: Kernel, second: Kernel, graph: DependenceGraph) -> Kernel 
 
     def stored_value(load: Load) -> Expr:
         for write in reversed(first.stores):
-            found = dependence(graph, first, write, load.array, load.index)
-            if found is Dependence.ALWAYS:
+            if is_stored_by(write, load.array, load.index):
                 return write.value
-            if found is not Dependence.NEVER:
+            if may_meet(graph, first, write, load.array, load.index):
                 unknown.append(load)
                 break
         return load

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.views import nearly_covers
-from ..dependence import DependenceGraph, apart
+from ..dependence import DependenceGraph
+from ..distances import apart
 from ..expressions import Expr, LoopVar, choose, computed_in, loop_vars_in, zero
 from ..ir import Block, Kernel, Mode, Write, lines
 from ..lowering import LoopVars

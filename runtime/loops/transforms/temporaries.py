@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from tostatic.program.ir import Affine, Spec, define
 from tostatic.program.types import Array, c_order
-from ..dependence import Dependence, DependenceGraph, dependence
+from ..dependence import DependenceGraph
+from ..distances import crosses_points
 from ..expressions import NOWHERE, Expr, ExprRewriter, Load, walk
 from ..ir import Block, Kernel, Mode, Write
 
@@ -27,8 +28,7 @@ def _separated(kernel: Kernel, block: Block, graph: DependenceGraph) -> Iterator
     copies: dict[Expr, Expr] = {}
     for expr in dict.fromkeys(write.expressions):
         loads = (load for load in walk([expr]) if isinstance(load, Load))
-        found = (dependence(graph, kernel, write, load.array, load.index) for load in loads)
-        if Dependence.ANYWHERE in found:
+        if any(crosses_points(graph, kernel, write, load.array, load.index) for load in loads):
             loop_vars = tuple(var for var in kernel.in_memory_order() if var in expr.free)
             type_ = Array(expr.dtype, c_order(len(loop_vars)))
             (temporary,) = define([Spec(type_, tuple(var.extent for var in loop_vars))], NOWHERE)

@@ -3,7 +3,7 @@
 import itertools
 
 from tostatic.program.ir import AXIS_RANGE, Region
-from tostatic.program.overlap import differ_across_iterations, never_equal
+from tostatic.program.overlap import never_equal
 from tostatic.program.types import INT
 from tostatic.program.values import Affine, Value
 
@@ -23,18 +23,6 @@ def test_a_value_that_varies_does_not_cancel():
     assert not never_equal(j, j + 1, {}, varying={J_})
 
 
-def test_a_loop_may_touch_its_own_element_but_not_a_neighbours():
-    assert differ_across_iterations(i, i, I_, {I_: n}, ())
-    assert not differ_across_iterations(i, i + 1, I_, {I_: n}, ())
-
-
-def test_iterations_that_take_strips_keep_apart():
-    strip, extents = i * 4 + j, {J_: Affine(4), I_: n}
-    assert differ_across_iterations(strip + n, strip + n, I_, extents, ())
-    assert not differ_across_iterations(strip, strip + 1, I_, extents, ())
-    assert not differ_across_iterations(strip, strip, I_, extents | {J_: Affine(5)}, ())
-
-
 def test_no_proof_is_wrong_in_a_triangular_nest():
     extents = {J_: i + 1, I_: Affine(4)}
     points = [{I_: a, J_: b} for a in range(4) for b in range(a + 1)]
@@ -45,4 +33,3 @@ def test_no_proof_is_wrong_in_a_triangular_nest():
     for (first, ours), (second, theirs) in itertools.product(subscripts.items(), repeat=2):
         distances = {k - m for k, a in ours for m, b in theirs if a == b}
         assert not (distances and never_equal(first, second, extents))
-        assert not (distances - {0} and differ_across_iterations(first, second, I_, extents, ()))
