@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import sys
 from collections.abc import Callable
 from ctypes import POINTER, c_int, c_void_p
 from typing import Any, Protocol
@@ -19,6 +20,7 @@ from .support import capsule_address, capsule_name, function_table, numpy_api
 
 _GET_ARRAY_FUNCTIONS = 365  # In NumPy's table of C functions. It gives a `PyArray_ArrFuncs`,
 _SORTS = 33  # in which three kinds of sort begin here, and three of argsort follow.
+_NARROW_CORES = (b"prescott", b"katmai", b"nehalem", b"sandybridge", b"haswell", b"zen")
 
 Address = tuple[int, int]  # Of a function, and of the context that it is given: a `ts_routine`.
 
@@ -76,6 +78,21 @@ class LapackRoutine(NamedTuple):
         capsule = importlib.import_module("scipy.linalg.cython_lapack").__pyx_capi__[self.name]
         takes_ints = (capsule_name(capsule) or b"").endswith(b" int *)")  # And not 64 bits.
         return (capsule_address(capsule), 0) if takes_ints else None
+
+
+class NarrowBlas(NamedTuple):
+    """No function, but a context that is true if NumPy's OpenBLAS runs its code for AVX2 or older.
+
+    It does so on any processor that is newer than its release.
+    """
+
+    def address(self) -> Address:
+        library = ctypes.CDLL(sys.modules["numpy._core._multiarray_umath"].__file__)
+        for name in ("scipy_openblas_get_corename64_", "openblas_get_corename"):
+            if core_name := getattr(library, name, None):
+                core_name.restype = ctypes.c_char_p
+                return 0, int(core_name().lower() in _NARROW_CORES)
+        return 0, 0
 
 
 class Builtin(NamedTuple):

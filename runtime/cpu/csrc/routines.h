@@ -88,61 +88,22 @@ static void ts_collapse(ts_application *job) {
     for (; job->outer_axes > 1 && *job->lengths == 1; job->outer_axes--) job->lengths++, job->strides += count;
 }
 
-/* Gives TS_MISS if the routine has failed. Python then makes the call again, and raises its error. */
-static __attribute__((noinline, unused)) ts_status ts_apply(ts_call *call, ts_application *job) {
-    if (job->outer_axes > 1) ts_collapse(job);
-    double work = job->work;
-    for (int axis = 0; axis < job->outer_axes; axis++) work *= job->lengths[axis];
+/* Does `work` for a job by a kernel. Gives TS_MISS if the routine has failed. Python then makes the
+   call again, and raises its error. */
+static inline ts_status ts_run_job(ts_call *call, ts_application *job, ts_kernel *kernel, const void *given,
+                                   int64_t count, double work) {
     uint64_t counted = work < TS_UNINTERRUPTED_WORK ? 1 + work : TS_UNINTERRUPTED_WORK;
-    if (counted < 4096 && (call->ticks -= counted) >= 0) ts_run_block(job, 0, *job->lengths, 0);
-    else if (call->run(call, ts_run_block, job, *job->lengths, counted, job->grain) < 0) return TS_RAISED;
+    if (counted < 4096 && (call->ticks -= counted) >= 0) kernel(given, 0, count, 0);
+    else if (call->run(call, kernel, given, count, counted, job->grain) < 0) return TS_RAISED;
     if (!job->has_failed && job->failure != TS_SETS_PYTHON_ERROR) return TS_DONE;
     return call->drop_python_error(call) || job->has_failed ? TS_MISS : TS_DONE;
 }
 
-/* Makes one tall matrix of a stack that is multiplied by a single matrix, if its rows are evenly spaced. */
-static void ts_join_stack(ts_application *job) {
+static __attribute__((noinline, unused)) ts_status ts_apply(ts_call *call, ts_application *job) {
     if (job->outer_axes > 1) ts_collapse(job);
-    intptr_t *lengths = job->lengths, *strides = job->strides, *core = strides + 3;
-    if (job->outer_axes > 1 || lengths[0] < 2 || strides[1] || !core[0]) return;
-    if (strides[0] != lengths[1] * core[0] || strides[2] != lengths[1] * core[4]) return;
-    job->work *= lengths[0], lengths[1] *= lengths[0], lengths[0] = 1;
-}
-
-/* Applies `matmul`. A tall matrix times a small one is cut into bands of rows, which stay in the
-   cache: BLAS would sweep the whole result twice. The last band takes the rows that are left over. */
-static __attribute__((noinline, unused)) ts_status ts_apply_product(ts_call *call, ts_application *job) {
-    enum { BAND = 128 };
-    if (!job->grain) ts_join_stack(job); /* BLAS would wake its threads for each matrix. */
-    intptr_t *lengths = job->lengths, *strides = job->strides, *core = strides + 3;
-    if (job->outer_axes > 1 || lengths[0] > 1 || lengths[1] < 8 * BAND || lengths[2] > 24 || lengths[3] > 256)
-        return ts_apply(call, job);
-    intptr_t rows = lengths[1], bands = rows / BAND - 1;
-    strides[0] = BAND * core[0], strides[2] = BAND * core[4];
-    lengths[0] = bands, lengths[1] = BAND;
-    job->work *= (double)BAND / rows, job->grain = 1;
-    ts_status status = ts_apply(call, job);
-    job->data[0] += bands * strides[0], job->data[2] += bands * strides[2];
-    lengths[0] = 1, lengths[1] = rows - bands * BAND;
-    return status ? status : ts_apply(call, job);
-}
-
-/* Runs the inner loop of `matmul` that is its context, and signals an invalid operation if a factor
-   was not finite. That spoils a whole row or column, so a look at the first of each finds it. A last
-   length gives the size of a real number; of a complex one, the real part shows it. */
-static __attribute__((unused)) void ts_multiply_finite(char **data, const intptr_t *lengths,
-                                                       const intptr_t *strides, void *context) {
-    const ts_routine *multiply = context;
-    char *product = data[2];
-    multiply->function(data, lengths, strides, multiply->context);
-    bool is_finite = true;
-    for (intptr_t k = 0; k < lengths[0]; k++, product += strides[2])
-        for (int axis = 0; axis < 2; axis++)
-            for (intptr_t at = 0; at < lengths[1 + 2 * axis]; at++) {
-                char *item = product + at * strides[7 + axis];
-                is_finite &= __builtin_isfinite(lengths[4] == sizeof(float) ? *(float *)item : *(double *)item);
-            }
-    if (!is_finite) feraiseexcept(FE_INVALID);
+    double work = job->work;
+    for (int axis = 0; axis < job->outer_axes; axis++) work *= job->lengths[axis];
+    return ts_run_job(call, job, ts_run_block, job, *job->lengths, work);
 }
 
 /* ---- Sorting, as inner loops "(n)->(n)". A last length gives the size of an item, and the context
@@ -188,6 +149,7 @@ static __attribute__((unused)) void ts_argsort(char **data, const intptr_t *leng
     free(scratch);
 }
 
+#include "product_tiles.h"
 #include "special_calls.h"
 
 #endif

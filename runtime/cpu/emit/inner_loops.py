@@ -39,6 +39,7 @@ class Plan:
     axis: int | None = None  # Where the one core axis lies, if that is not last.
     numbers: Mapping[str, Operand] = field(default_factory=dict)  # Further variables.
     lengths: Mapping[str, str] = field(default_factory=dict)  # Those that no input gives.
+    flags: Mapping[str, str] = field(default_factory=dict)  # Tests of lengths and `routines`.
     domain: str = "true"
     failure: str = "TS_NEVER_FAILS"
     grain: str = "0"  # See `ts_application`.
@@ -111,7 +112,9 @@ class ApplicationEmitter:
             tests += [f"{a} == {names.scalar(n)}" for a, n in zip(axes, shape) if n is not None]
         places = [self._input(k, each) for k, each in enumerate(plan.inputs)]
         places += [self._output(k, each) for k, each in enumerate(self.results)]
-        self._apply(plan.loop.format(*map(routines.in_c, plan.routines)), places)
+        in_c = [*map(routines.in_c, plan.routines)]
+        lines += [declare("bool", name, test.format(*in_c)) for name, test in plan.flags.items()]
+        self._apply(plan.loop.format(*in_c), places)
         for k, result in enumerate(self.results):
             self._finish(k, result)
         return [*lines, *braced(f"if ({' && '.join(tests)})", self.body)]

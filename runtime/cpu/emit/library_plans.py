@@ -20,7 +20,7 @@ from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.types import DTYPES, INT, DType, Packing
 from tostatic.program.values import dtype_of
 from tostatic.runtime.codegen.scalars import c_type, convert
-from ..routines import InnerLoop, SortRoutine
+from ..routines import InnerLoop, NarrowBlas, SortRoutine
 from .inner_loops import Computed, Plan
 from .plan_arguments import Number, as_number, dtype_of_array, require
 from .scipy_plans import scipy_planner, scipy_transform
@@ -93,10 +93,17 @@ class Planner:
         grain = f"(1. * n * k * m >= {_UNCONTENDED**3} && 1. * n * k * m <= {_UNTHREADED**3})"
         if self.is_exact:
             return replace(plan, grain=grain)
-        if own := _OWN_PRODUCTS.get(self.results[0].char):
-            plan = replace(plan, loop=_around(own))
-            grain += " || TS_IS_OURS(n, k, m)"
-        return replace(plan, grain=grain, apply="ts_apply_product")
+        own = _OWN_PRODUCTS.get(self.results[0].char)
+        if own is None:
+            return replace(plan, grain=grain, apply="ts_apply_product")
+        return replace(
+            plan,
+            routines=(*plan.routines, NarrowBlas()),
+            flags={"is_ours": "TS_IS_OURS(n, k, m, {1}.context)"},
+            loop=f"*(is_ours ? &{_around(own)} : &{{0}})",
+            grain=f"is_ours || {grain}",
+            apply="(is_ours ? ts_apply_own_product : ts_apply_product)",
+        )
 
     def scaled_matmul(self, a: Any, b: Any, /) -> Plan:
         """A product that is not finite is left to the function itself."""
