@@ -21,10 +21,11 @@ from .transforms.inline import inline_temporaries
 from .transforms.pack_gathers import pack_gathers
 from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
+from .transforms.scalar_replacement import replace_scalars
 from .transforms.temporaries import insert_temporaries
 
 # Transforms of the whole tree, in order.
-FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (parallelise,)
+FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (replace_scalars, parallelise)
 
 
 def schedule(program: Program) -> LoopProgram:

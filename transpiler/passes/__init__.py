@@ -7,7 +7,6 @@ from .dead_code import eliminate_dead_code
 from .licm import hoist_invariants
 from .list_moves import recognise_list_moves
 from .predication import predicate_masks
-from .store_forwarding import forward_stores
 from .traps import merge_traps
 from .unroll import unroll_column_loops
 
@@ -17,7 +16,6 @@ PASSES: Sequence[Callable[[Program], object]] = (
     eliminate_dead_code,
     unroll_column_loops,
     hoist_invariants,
-    forward_stores,
     recognise_list_moves,
 )
 
