@@ -149,13 +149,18 @@ class StatementEmitter(ExprEmitter):
 
     def _versions(self, versions: tree.Versions) -> None:
         """What is computed by a cheaper form must not be hoisted out of its version."""
-        before, forms = self.forms, versions.forms or {}
-        with self.inside(f"if ({self.formula(versions.test)})", is_branch=bool(forms)):
-            self.forms = {**before, **forms}
+        forms = versions.forms or {}
+        test = self.formula(versions.test)
+        with self.inside(f"if ({test})", is_branch=bool(forms)), self.using(forms):
             self.emit(versions.then)
-            self.forms = before
         with self.inside("else", is_branch=bool(forms)):
             self.emit(versions.otherwise)
+
+    @contextmanager
+    def using(self, forms: Mapping[Expr, Expr]) -> Iterator[None]:
+        before, self.forms = self.forms, {**self.forms, **forms}
+        yield
+        self.forms = before
 
     @contextmanager
     def carrying(self, carry: Carry) -> Iterator[None]:

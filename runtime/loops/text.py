@@ -110,8 +110,11 @@ class LoopPrinter:
                 return f"strips of {self.expr(length)} in {self.operands(loop)}"
             case tree.Unrolled(loop, factor):
                 return f"for {self.ranges(loop)} by {factor}"
-            case tree.Peeled(loop, tests):
-                return f"vector for {self.ranges(loop)}, peeled where {self.operands(tests)} < 0"
+            case tree.Peeled(loop, tests, _, masked):
+                peeled = "peeled" if masked is None else "masked"
+                return f"vector for {self.ranges(loop)}, {peeled} where {self.operands(tests)} < 0"
+            case tree.Segments(loop, cuts):
+                return f"segments of {self.operands(loop)} from {self.operands(cuts)}"
         words = "".join(c if c.islower() else f" {c.lower()}" for c in type(statement).__name__)
         over: Collapsed = getattr(statement, "loop", ())
         return words[1:] + f" over {self.operands(over)}" * bool(over)

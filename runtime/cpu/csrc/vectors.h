@@ -9,6 +9,13 @@
 
 #define TS_OPAQUE(variable) __asm__("" : "+r"(variable))
 
+/* How many elements a loop with branches takes at once. Only AVX-512 has cheap masked accesses. */
+#ifdef __AVX512F__
+#define TS_MASKED_LANES(type) ((int64_t)(64 / sizeof(type)))
+#else
+#define TS_MASKED_LANES(type) 1
+#endif
+
 #define TS_REDUCTION(name, keeps_out)                                             \
     TS_PRAGMA(omp declare reduction(name : float, double : omp_out =              \
                   (keeps_out) ? omp_out : omp_in) initializer(omp_priv = omp_orig))

@@ -15,11 +15,11 @@ from tostatic.runtime.loops.access import is_compute_bound, run_time_exponent
 from tostatic.runtime.loops.expressions import Expr, constant_of
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
 from tostatic.runtime.loops.schedules import tree
-from .masks import MaskEmitter
+from .boundaries import BoundaryEmitter
 from .strips import Held
 
 
-class LoopEmitter(MaskEmitter):
+class LoopEmitter(BoundaryEmitter):
     def __init__(self, kernel: Kernel, names: CNames, outlined: bool = False) -> None:
         super().__init__(names, outlined)
         self.kernel = kernel
@@ -51,8 +51,6 @@ class LoopEmitter(MaskEmitter):
         match statement:
             case tree.Store(writes):
                 self._store(writes)
-            case tree.Peeled():
-                self._peeled(statement)
             case tree.Pack(loop):
                 self._pack(self.range_of(loop))
             case _:
@@ -68,32 +66,6 @@ class LoopEmitter(MaskEmitter):
             if not (is_regular and array_type(array).is_aligned):
                 return self.capture("int64_t", text)
         return super().stride(array, subscript, text)
-
-    def _peeled(self, peeled: tree.Peeled) -> None:
-        span, tests = self.range_of(peeled.loop), peeled.tests
-        var, low, high = span.loop_vars[-1], span.start, span.stop
-        for test in tests:
-            factor = test.factor(var)
-            rest = self.size(test - Affine.of(var) * factor)
-            if factor > 0:
-                low = f"ts_max({low}, -{rest})"
-            else:
-                high = f"ts_min({high}, {rest} + 1)" if factor else f"({rest} < 0 ? 0 : {high})"
-        low = self.temporary("int64_t", low)
-        high = self.temporary("int64_t", f"ts_max({low}, {high})")
-        self.settled = set(tests)
-        branch = self.inside(f"if ({low} < {high})", is_branch=True)
-        with (
-            branch,
-            self.loop_over(span._replace(start=low, stop=high), self.hint_for(peeled.body)),
-        ):
-            self.emit(peeled.body)
-        self.settled = set()
-        i = self.fresh("i")
-        first, step = (f"{at} == {low} ? {high} : {at}" for at in (span.start, f"{i} + 1"))
-        head = f"for (int64_t {i} = {first}; {i} < {span.stop}; {i} = {step})"
-        with self.inside(head, binds=span.at(i)):
-            self.emit(peeled.body)
 
     def _compute(self, expr: Expr) -> str:
         if expr.dtype.char in "fd" and run_time_exponent(expr) and expr not in self.forms:

@@ -8,6 +8,7 @@ from tostatic.program.ir import Affine
 from ..access import collapse
 from ..ir import Kernel, Mode
 from ..reducers import Reducer, reducers_of
+from .boundaries import cut_into_segments, peel_boundary, select_offsets
 from .held_reductions import hold_reductions, strip_reductions
 from .idioms import copy_long_rows, count_flags, search
 from .measures import Collapsed, integer
@@ -40,7 +41,7 @@ from .tree import (
     Total,
 )
 from .unswitch import unswitch_squares
-from .vectors import hold_gathers, peel_boundary, widen_flags
+from .vectors import hold_gathers, widen_flags
 
 Transform = Callable[[Kernel, Collapsed, Body], Body]  # From one form of the inner loop to another.
 
@@ -66,9 +67,11 @@ def schedule_kernel(kernel: Kernel) -> Schedule:
     elif kernel.is_inline:
         body = within(loops, _point(kernel))
     else:
+        kernel = select_offsets(kernel)
         sums, totals = long_sums(_reducers(kernel), kernel.loop_vars), settled_totals(kernel)
         length = constant_length(inner) if outer else None  # Threads cut the outermost loop.
         body = copy_long_rows(kernel, inner, _innermost(kernel, inner, length, sums, totals))
+        body = cut_into_segments(kernel, inner, body)
         body = compensate(sums, tile_transpose(kernel, loops, within(outer, body, totals)))
     body = body if kernel.is_inline else unswitch_squares(kernel, body)
     return Schedule(loops, body, grain_of(kernel, loops))

@@ -18,7 +18,7 @@ from tostatic.program.ir import Affine, Operand
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DType
-from ..expressions import Expr, Reduction
+from ..expressions import Expr, LoopVar, Reduction
 from ..ir import Write
 from ..masks import MaskedWork
 from .measures import Collapsed
@@ -145,10 +145,29 @@ class Unrolled(Looping):
 
 @dataclass(frozen=True, eq=False)
 class Peeled(Looping, Nesting):
-    """A vector loop over the part of the range where `tests` hold, and a scalar one elsewhere."""
+    """A vector loop over the part of the range where `tests` hold, and a second loop elsewhere.
+
+    That one is scalar, or runs in `masked` vectors of this type, with other `forms` of branches.
+    """
 
     loop: Collapsed
     tests: tuple[Affine, ...]
+    body: Body
+    masked: DType | None = None
+    forms: Mapping[Expr, Expr] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Segments(Nesting):
+    """The body runs for each part of the open range between two `cuts`, which are in any order.
+
+    Expressions that are invariant in a part have `forms` in terms of its `first` position.
+    """
+
+    loop: Collapsed
+    cuts: tuple[Affine, ...]
+    first: LoopVar
+    forms: Mapping[Expr, Expr]
     body: Body
 
 

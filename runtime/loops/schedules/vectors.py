@@ -4,29 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..expressions import Expr, Load, Piecewise, computed_in, loop_vars_in, walk
+from ..expressions import Expr, Load, walk
 from ..ir import Kernel, Mode
 from .measures import Collapsed
-from .tree import Body, For, HoldLoads, Peeled, Widened
+from .tree import Body, HoldLoads, Widened
 
 _LONG_BODY = 64  # In words of 4 bytes, of all the values that one point computes.
 _MOST_FLAGS = 16  # Each takes an array on the stack.
-
-
-def peel_boundary(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
-    """Index-set splitting: tests that hold at nearly all points become bounds of the loop."""
-    usual = walk(kernel.roots, arms=1)
-    tests = [t for expr in usual if isinstance(expr, Piecewise) and expr.usual for t in expr.tests]
-    bounds = tuple(
-        test
-        for test in dict.fromkeys(tests)
-        if not computed_in([test])
-        and loop_vars_in([test]).issubset(kernel.loop_vars)
-        and abs(test.factor(loop[-1])) <= 1
-    )
-    (points,) = body
-    assert isinstance(points, For)
-    return (Peeled(loop, bounds, points.body),) if bounds else body
 
 
 def hold_gathers(kernel: Kernel, loop: Collapsed, body: Body) -> Body:

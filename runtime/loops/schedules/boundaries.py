@@ -1,0 +1,137 @@
+"""Keeps the branches of a `Piecewise` out of the vector loop, and as little as possible scalar.
+
+- Arms that differ only in where they load, as those of `np.roll` do, become one load at an offset.
+- `Segments` cut a row wherever such an offset changes, so that it is invariant in the vector loop.
+- Any other test that holds at nearly all points becomes a bound of the loop, in `Peeled`.
+"""
+
+from __future__ import annotations
+
+from tostatic.program.ir import Affine
+from tostatic.program.ops.functions import FUNCTIONS
+from ..access import steps_by_one
+from ..expressions import (
+    Apply,
+    Expr,
+    ExprRewriter,
+    Load,
+    LoopVar,
+    Piecewise,
+    computed_in,
+    loop_vars_in,
+    walk,
+)
+from ..ir import Kernel, Mode
+from ..offsets import ArmMerger, is_offset, offset
+from .measures import Collapsed
+from .tree import Body, For, Peeled, Segments
+
+_LIBM_CALL = 20  # In additions. A function of this cost has no masked vector form.
+_FAR = 1 << 62  # Further than any array is long.
+
+
+def select_offsets(kernel: Kernel) -> Kernel:
+    """Make one load of the arms that are alike, unless peeling will remove their test anyway."""
+    if not any(root.has_pieces for root in kernel.roots):
+        return kernel
+    inner = kernel.loop_vars[-1]
+
+    def change(expr: Expr) -> Expr:
+        if not isinstance(expr, Piecewise) or not all(_can_bound(t, kernel) for t in expr.tests):
+            return expr
+        if expr.usual and inner in loop_vars_in(expr.tests):
+            return expr
+        return ArmMerger(expr.tests, [inner])(expr.inside, expr.outside) or expr
+
+    return kernel.rewritten(ExprRewriter(change=change, concerns=lambda expr: expr.has_pieces))
+
+
+def _can_bound(test: Affine, kernel: Kernel) -> bool:
+    """Whether the test changes at one known place in a row, or not at all."""
+    return (
+        not computed_in([test])
+        and loop_vars_in([test]).issubset(kernel.loop_vars)
+        and abs(test.factor(kernel.loop_vars[-1])) <= 1
+    )
+
+
+def cut_into_segments(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
+    var = loop[-1]
+    offsets = [
+        expr
+        for expr in kernel.expressions
+        if isinstance(expr, Piecewise) and var in expr.free and is_offset(expr)
+    ]
+    tests = [test for each in offsets for test in each.tests]
+    if not offsets or not all(_can_bound(test, kernel) for test in tests):
+        return body
+    if any(var in loop_vars_in(each.outside.sizes) for each in offsets):
+        return body
+    at_zero = [(test.factor(var), test.substitute({var: 0})) for test in tests]
+    cuts = dict.fromkeys(-rest if factor > 0 else rest + 1 for factor, rest in at_zero if factor)
+    first = LoopVar(var.extent)
+    at_first = ExprRewriter({var: Affine.of(first)})
+    return (Segments(loop, tuple(cuts), first, {each: at_first(each) for each in offsets}, body),)
+
+
+def peel_boundary(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
+    """Index-set splitting: tests that hold at nearly all points become bounds of the loop."""
+    usual = walk(kernel.roots, arms=1)
+    tests = [t for expr in usual if isinstance(expr, Piecewise) and expr.usual for t in expr.tests]
+    bounds = tuple(test for test in dict.fromkeys(tests) if _can_bound(test, kernel))
+    if not bounds:
+        return body
+    (points,) = body
+    assert isinstance(points, For)
+    if not _suits_masks(kernel, loop[-1]):
+        return (Peeled(loop, bounds, points.body),)
+    branches = (e for e in kernel.expressions if isinstance(e, Piecewise) and not is_offset(e))
+    forms: dict[Expr, Expr] = {e: form for e in branches if (form := _by_lanes(e, loop[-1]))}
+    return (Peeled(loop, bounds, points.body, kernel.writes[0].value.dtype, forms),)
+
+
+def _suits_masks(kernel: Kernel, var: LoopVar) -> bool:
+    """Whether compilers vectorise the body with its branches in it, by masked loads and stores.
+
+    They do for light arithmetic on rows of one type. Two arms that load would become a gather.
+    """
+    dtype = kernel.writes[0].value.dtype
+    if dtype.char not in "fd" or kernel.reductions:
+        return False
+    unconditional = set(walk(kernel.roots, arms=0))
+
+    def suits(expr: Expr) -> bool:
+        if isinstance(expr, Load) and var in expr.free:
+            moves_by_one = not any(var in part.free for part in expr.parts)
+            return (
+                expr.dtype == dtype and moves_by_one and steps_by_one(expr.array, expr.index, var)
+            )
+        if isinstance(expr, Load):
+            return expr in unconditional
+        if isinstance(expr, Piecewise):
+            return not (expr.inside.arrays and expr.outside.arrays)
+        if isinstance(expr, Apply) and var in expr.free:
+            return (
+                expr.dtype.char in (dtype.char, "?") and FUNCTIONS[expr.function].cost < _LIBM_CALL
+            )
+        return True
+
+    return all(map(suits, kernel.expressions)) and all(
+        write.mode is Mode.STORE
+        and write.value.dtype == dtype
+        and steps_by_one(write.target, write.index, var)
+        for write in kernel.writes
+    )
+
+
+def _by_lanes(branch: Piecewise, var: LoopVar) -> Expr | None:
+    """The same branch without tests that are invariant in the loop, which make poor masks.
+
+    Where one of those fails, an offset puts every lane beyond the reach of another test.
+    """
+    invariant = tuple(test for test in branch.tests if not test.factor(var))
+    if not invariant or var not in branch.free:
+        return None
+    first, *others = [test for test in branch.tests if test.factor(var)] or [Affine.of(var)]
+    tests = (first + offset(invariant, Affine(-_FAR)), *others)
+    return Piecewise(tests, branch.inside, branch.outside, False)

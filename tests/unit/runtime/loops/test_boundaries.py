@@ -1,0 +1,107 @@
+"""Rolled and padded arrays are never stored, and their boundaries run in vectors."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from oracle import assert_equal, observe
+from program_check import loaded
+from tostatic import to_static
+from tostatic.runtime.loops import schedule
+from tostatic.transpiler.passes import optimize
+
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "18" if os.environ.get("EVERY_NATIVE_CASE") else "4"))
+
+
+def grid(*shape):
+    return np.random.default_rng(len(shape)).uniform(-1, 1, shape)
+
+
+def scheduled(function, *arguments):
+    return schedule(optimize(to_static(function).program(*arguments)))
+
+
+def test_a_roll_of_rows_has_no_boundary():
+    plan = scheduled(lambda u: np.roll(u, 1, 0) - np.roll(u, -2, 0), grid(40, 50))
+    assert len(plan.kernels()) == 1
+    assert "vector for" in str(plan) and " where " not in str(plan)
+
+
+def test_a_diagonal_roll_peels_only_a_column():
+    plan = scheduled(lambda u: u + np.roll(u, (1, 1), (0, 1)), grid(40, 50))
+    assert "peeled where i1 - 1 < 0" in str(plan)
+
+
+def test_rolls_by_shifts_from_an_array_are_one_kernel_in_segments():
+    def rolled(u, by):
+        return u + np.roll(np.roll(u, by[0], axis=0), by[1], axis=1)
+
+    plan = scheduled(rolled, grid(40, 50), np.array([3, 4]))
+    assert len(plan.kernels()) == 1 and "segments of i1" in str(plan)
+
+
+def test_halves_of_different_arrays_are_not_joined():
+    def spliced(u, v, k):
+        return np.concatenate([u[:k], v[k:]]) * 2
+
+    assert "segments" not in str(scheduled(spliced, grid(40), grid(40), 9))
+
+
+@pytest.mark.parametrize(
+    ("finish", "expected"), [(np.negative, "masked"), (np.exp, "peeled"), (np.sum, "peeled")]
+)
+def test_the_boundary_of_a_light_padded_kernel_is_masked(finish, expected):
+    def spread(u):
+        return finish(np.pad(u, ((2, 0), (0, 2))) + np.pad(u, ((0, 2), (2, 0))))
+
+    assert f"{expected} where" in str(scheduled(spread, grid(40, 50)))
+
+
+def random_program(seed):
+    pick = random.Random(seed).choice
+
+    def shift():
+        return pick(["1", "-1", "2", "by[0]", "by[1]", "-by[2]", "n // 2"])
+
+    def rolled(name):
+        axes = pick([f"{shift()}, 0", f"{shift()}, 1", f"({shift()}, {shift()}), (0, 1)"])
+        return (
+            f"np.roll({pick([name, name, f'-{name}', f'np.roll({name}, {shift()}, 1)'])}, {axes})"
+        )
+
+    def padded(name):
+        (p, q), (r, s) = pick([(0, 1), (1, 1), (2, 0)]), pick([(0, 1), (1, 1), (3, 0), (0, 0)])
+        return f"np.pad({name}[{q}:n - {p}, {s}:m - {r}], (({p}, {q}), ({r}, {s})))"
+
+    def extended(name):
+        return f"np.concatenate([{name}[:, :1], {name}[:, 2:], {name}[:, -1:] * 2], axis=1)"
+
+    kinds = pick([[rolled], [padded], [rolled, padded, extended]])
+    first, second, third = (pick(kinds)(pick("ab")) for _ in range(3))
+    value = f"{first} * 2 - {second} + {third}"
+    use = pick(["return {}", "return {}", "a[...] = {}", "b += {}", "return ({}).max(axis=0)"])
+    use = pick([use, use, use, "return ({}).min()"])
+    return (
+        f"import numpy as np\ndef program(a, b, by):\n    n, m = a.shape\n    {use.format(value)}\n"
+    )
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_random_rolls_and_pads_do_what_numpy_does(seed, monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")
+    dtype = ["f8", "f4", "f8", "i4", "f8"][seed % 5]
+
+    def make(n, m, *by):
+        def arrays():
+            a, b = (100 * grid(2, n, 2 * m)).astype(dtype)
+            return a[:, :m].copy(), b[:, ::2] if seed % 3 == 2 else b[:, m:].copy(), np.array(by)
+
+        return arrays
+
+    calls = [make(301, 403, 1, -1, 0), make(301, 403, 150, 777, 9), make(9, 16, 0, 16, -17)]
+    calls += [make(5, 25, 4, 1, 24), make(4, 5, 2, 2, 2)]
+    plain = loaded(random_program(seed))
+    compiled = to_static(plain, full_graph=True, backend="native")
+    assert_equal(observe(compiled, plain, calls), observe(plain, plain, calls), exact=True)
