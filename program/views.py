@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import TypeVar
 
-from .ir import Node, Operand, Shape, Value
+from .ir import Affine, Node, Operand, Shape, Value
 from .ops import Reshape
 
 HALO = 16  # How much shorter than its array the interior of a stencil may be, along one axis.
@@ -43,12 +43,16 @@ def base_of(
 
 
 def nearly_covers(window: Shape, whole: Shape) -> bool:
-    """Whether a window lacks at most a halo, and only along axes of run-time length.
+    """Whether a window lacks at most a halo, and only along axes that may be long.
 
     Differentiation pads such windows with zeros, and relies on fusion to fill them piecewise.
     """
     halos = [((length - n).known, length) for length, n in zip(whole, window, strict=True)]
     return all(
-        halo == 0 or (halo is not None and halo <= HALO and length.known is None)
+        halo == 0 or (halo is not None and halo <= HALO and _may_be_long(length))
         for halo, length in halos
     )
+
+
+def _may_be_long(length: Affine) -> bool:
+    return length.known is None or length.known >= 4 * HALO

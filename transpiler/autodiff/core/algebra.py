@@ -92,12 +92,16 @@ class Arithmetic:
     def empty(self, shape: Shape, dtype: DType) -> Operand:
         return self.one(ops.Empty(Array(dtype, c_order(len(shape)))), *shape)
 
+    def blank(self, type_: Array, shape: Shape) -> Operand:
+        """An uninitialised array, laid out like `type_`."""
+        return self.one(ops.Empty(dense(type_)), *shape)
+
     def new(self, type_: Array, shape: Shape, contents: Operand | None = None) -> Operand:
         """A new array, laid out like `type_`, that holds `contents` or else zeros."""
         type_ = dense(type_)
         if contents is not None and is_array(contents):
             return self.builder.append(ops.Map("cast", type_), [contents], [Spec(type_, shape)])[0]
-        array = self.one(ops.Empty(type_), *shape)
+        array = self.blank(type_, shape)
         self.store(array, zero(type_.dtype) if contents is None else contents)
         return array
 

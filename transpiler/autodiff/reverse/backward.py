@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 from tostatic.program.builder import Scope
 from tostatic.program.cached import cached
 from tostatic.program.derivatives import Term, zero
@@ -13,7 +15,7 @@ from tostatic.program.ops.control import phis
 from tostatic.program.ops.indexing import are_distinct
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Array, Scalar
-from tostatic.program.values import TRUE, array_type, dtype_of, is_array
+from tostatic.program.values import TRUE, array_type, constant, dtype_of, is_array
 from tostatic.program.views import is_view
 from ..analysis.activity import Activity
 from ..core.algebra import Arithmetic
@@ -21,9 +23,12 @@ from ..core.context import Context
 from ..core.host_calls import HostDerivative, Templates
 from ..core.marks import dense
 from ..core.templates import Transform
+from .buffers import Buffers
 from .checkpoints import Checkpoints
 from .cotangents import LazyCotangent
+from .factors import Factors
 from .sparse import SparseCotangent
+from .stencils import Stencils
 from .tape import Tape
 from .windows import WHOLE, Window, may_repeat, view_of, window_of
 
@@ -56,6 +61,9 @@ class ReverseMode(Arithmetic):
         self.active, self.shadows, self.trip_counts, self.aliased_writes, self.traced = forward
         self.timeline, self.tape, self.budget = tape.timeline, tape, budget
         self.context, self.size, self.pull_back = context, tape.size, pull_back
+        # To name the line at which a NaN arose, each product has to stay on its line.
+        self.factors = Factors(self, is_enabled=context.traps_at is None)
+        self.stencils, self.buffers = Stencils(self, self.factors), Buffers(self.builder)
         self.scalars: dict[Value, Operand] = {}
         self.arrays: dict[Value, LazyCotangent] = {}
         self.sparse: dict[Operand, SparseCotangent] = {}
@@ -73,12 +81,22 @@ class ReverseMode(Arithmetic):
     def map(self, function: str, *terms: Term) -> Operand:
         """Also numbers values, where they depend on the forward sweep alone and so never change."""
         if not self._primal.issuperset(t for t in terms if isinstance(t, Value) and is_array(t)):
-            return super().map(function, *terms)
+            return self._factored(function, *terms) or super().map(function, *terms)
         found: Operand | None = self.builder.recall((function, terms))
         if found is None:
             found = self.builder.scopes[-1].memo[function, terms] = super().map(function, *terms)
             self._primal.add(found)
         return found
+
+    def _factored(self, function: str, *terms: Term) -> Operand | None:
+        """The product of an array's cotangent and a slope, if that is what the terms are."""
+        if function not in ("multiply", "scale"):
+            return None
+        flowing, slope = terms
+        if not isinstance(flowing, Value) or not is_array(flowing) or isinstance(slope, complex):
+            return None
+        slope = constant(slope, np.dtype(float)) if isinstance(slope, int | float) else slope
+        return self.factors.product(flowing, slope)
 
     def shape(self, operand: Operand) -> Shape:
         return tuple(map(self.size, operand.shape))
@@ -102,15 +120,17 @@ class ReverseMode(Arithmetic):
         assert isinstance(array, Value)
         base, views = self.timeline.views(array)
         if base not in self.arrays:
-            self.arrays[base] = LazyCotangent(self, array_type(base), self.shape(base))
+            self.arrays[base] = LazyCotangent(self.stencils, array_type(base), self.shape(base))
             if base in self.shadows:
                 shared = self.arrays[base]
                 shared.initial = shared.buffer = self.shadow(base)
-                shared.pins = 1
+                shared.pins, shared.is_shadow = 1, True
         lazy = self.arrays[base]
         yield lazy, window_of(self.builder, lazy.shape, views, self.size)
         if base in self.shadows:
             lazy.settle()
+        else:
+            self.buffers.seen.add(lazy.buffer)
 
     def cotangent(self, result: Operand) -> Operand:
         assert isinstance(result, Value)
@@ -209,8 +229,8 @@ class ReverseMode(Arithmetic):
     def _control(self, node: Node) -> None:
         """Reverse a loop or a branch, whose regions add to the cotangents of their free variables.
 
-        Those of scalars become phis. Those of arrays are pinned in their buffers, and are brought
-        up to date on entering and on leaving each region.
+        Those of scalars become phis. Those of arrays are pinned in buffers, and are brought up to
+        date on entering and on leaving each region. One that ends in a new buffer becomes a phi.
         """
         outer = [value for value in captures(*node.regions) if self.active(value)]
         scalars = [value for value in outer if isinstance(value.type, Scalar)]
@@ -221,19 +241,24 @@ class ReverseMode(Arithmetic):
                 with self._locate(base) as (lazy, _):
                     pinned.append(lazy)
 
+        before = [lazy.settle() for lazy in pinned]
+        after: list[dict[Region, Operand]] = [{} for _ in pinned]  # At the end of each region.
+
         def reverse(region: Region) -> list[Operand]:
+            for lazy, buffer in zip(pinned, before, strict=True):
+                lazy.initial = lazy.buffer = buffer
             self.region(region)
-            for lazy in pinned:
-                lazy.settle()
+            for lazy, ends in zip(pinned, after, strict=True):
+                ends[self.builder.region] = lazy.settle()
             return [*map(self.cotangent, scalars)]
 
         for lazy in pinned:
-            lazy.settle()
             lazy.pins += 1
         control = self._loop if isinstance(node.op, Loop) else self._branch
         self.scalars.update(zip(scalars, control(node, scalars, reverse), strict=True))
-        for lazy in pinned:
+        for lazy, start, ends in zip(pinned, before, after, strict=True):
             lazy.pins -= 1
+            lazy.initial = lazy.buffer = self.buffers.joined(start, ends)
 
     def _branch(self, node: Node, scalars: list[Value], reverse: Reverser) -> Sequence[Operand]:
         """Emit a branch on the same test, whose arms reverse the old ones."""
@@ -271,7 +296,7 @@ class ReverseMode(Arithmetic):
             for phi, term in zip(active_phis, carried, strict=False):
                 self.add(phi.yields[body], term, owned=True)
             sums = reverse(body)
-            back.results = (TRUE, *(self._owned(phi.param) for phi in active_phis), *sums)
+            back.results = (TRUE, *(self._final(phi.param) for phi in active_phis), *sums)
         self.builder.at = node.at
         self._bound_memory(node, back, index)
         results = self.builder.loop(count, initial, back)
@@ -303,10 +328,17 @@ class ReverseMode(Arithmetic):
             return self.sparse[value].joined()
         assert isinstance(value, Value)
         shared = is_array(value) and self.timeline.base(value) is not value
-        return (self.copy(self._owned(value)) if shared else self._owned(value),)
+        return (self.copy(self._owned(value)) if shared else self._final(value),)
 
     def _owned(self, value: Value) -> Operand:
         return self.elements(value) if is_array(value) else self.cotangent(value)
+
+    def _final(self, value: Value) -> Operand:
+        """`_owned` at the end of a region, where an array of that region need not be copied."""
+        if is_array(value):
+            with self._locate(value) as (lazy, _):
+                self.buffers.adopt_sum(lazy)
+        return self._owned(value)
 
     def _carried(self, param: Value) -> Spec:
         """The spec of a phi's cotangent. Lengths that vary between iterations are bound anew."""

@@ -4,15 +4,16 @@ Terms wait until a rule needs their sum. So most cotangents are plain expression
 first terms for a buffer are stored into it, with no zeros written first.
 """
 
+from functools import partial
+
 from tostatic.program.derivatives import zero
 from tostatic.program.ir import Operand, Shape
-from tostatic.program.ops import Bitcast, Reinterpret, View
+from tostatic.program.ops import Bitcast, Reinterpret, Reshape, View
 from tostatic.program.types import Array, DType
 from tostatic.program.values import is_array, same_shape
-from tostatic.program.views import nearly_covers
-from ..core.algebra import Arithmetic
 from ..core.marks import dense
-from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, view_of
+from .stencils import Stencils, is_slice, is_wide
+from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, may_repeat, view_of
 
 
 class LazyCotangent:
@@ -21,22 +22,27 @@ class LazyCotangent:
     Terms are immutable. `initial` may be written only if it is the `buffer`.
     """
 
-    def __init__(self, d: Arithmetic, type_: Array, shape: Shape) -> None:
-        self.d, self.type, self.shape = d, type_, shape
+    def __init__(self, stencils: Stencils, type_: Array, shape: Shape) -> None:
+        self.d, self.factors, self.stencils = stencils.d, stencils.factors, stencils
+        self.type, self.shape = type_, shape
         self.initial: Operand | None = None
         self.buffer: Operand | None = None
         self.cleared: dict[Window, Operand | None] = {}  # Each with a copy of what it held.
         self.pending: dict[Window, list[Operand]] = {}
-        self.pins = 0  # Loops and branches that work on it, and so need it to stay in its buffer.
+        self.pins = 0  # Loops and branches that work on it, and so need it to have a buffer.
+        self.is_shadow = False  # Other names share its buffer, so no other one may replace that.
 
     def is_zero(self) -> bool:
         return self.initial is None and not self.pending
 
     def add(self, window: Window, term: Operand) -> None:
         window, term = folded(self.d, window, term)
-        if _is_slice(window) and same_shape(Axes.of(window[0]).shape, self.shape):
+        if is_slice(window) and same_shape(Axes.of(window[0]).shape, self.shape):
             window = WHOLE
-        self.pending.setdefault(window, []).append(term)
+        if next(reversed(self.cleared.items()), None) == (window, term):
+            del self.cleared[window]  # It gets back what it held, as in the adjoint of `+=`.
+        else:
+            self.pending.setdefault(window, []).append(term)
 
     def give(self, array: Operand) -> None:
         """Add an array that nothing else uses, which may therefore serve as the buffer."""
@@ -45,12 +51,17 @@ class LazyCotangent:
         else:
             self.add(WHOLE, array)
 
+    def move_to(self, buffer: Operand) -> None:
+        """Take an array that holds the whole sum as the buffer."""
+        self.initial = self.buffer = buffer
+        self.cleared, self.pending = {}, {}
+
     def total(self) -> Operand:
         """Emit the sum. It may be the buffer itself, or a scalar that fills the whole shape."""
-        _pad_slices(self.d, self.type, self.shape, self.pending)
-        if self.cleared or any(self.pending.keys() - {WHOLE}):
+        self._gather()
+        if self.cleared.keys() - {WHOLE} or self.pending.keys() - {WHOLE}:
             return self.settle()
-        return self._initial_plus(self.pending.get(WHOLE, []))
+        return self._whole()
 
     def take(self, window: Window, wanted: bool, filling: bool) -> Operand:
         """Clear a window, and give what it held if that is `wanted`: the adjoint of a write.
@@ -60,11 +71,11 @@ class LazyCotangent:
         """
         found = zero(self._dtype(window))
         if window == WHOLE:
-            copied = self.initial is self.buffer and not (self.pending or self.cleared)
             found = self.total() if wanted else found
+            copied = found is self.buffer and self.pins
             if found is self.buffer:
                 found, self.buffer = (self.d.copy(found), found) if self.pins else (found, None)
-            self.cleared = {WHOLE: found if wanted and copied else None} if self.buffer else {}
+            self.cleared = {WHOLE: found if copied else None} if self.buffer else {}
             self.initial, self.pending = self.buffer, {}
             return found
         if self.is_zero():
@@ -72,69 +83,96 @@ class LazyCotangent:
         plain = len(window) == 1 and isinstance(window[0].op, View)
         if filling and plain and not self.pins and not self.cleared:
             self.initial, self.buffer, self.pending = self.total(), None, {}
-        if self.pending or (wanted and not all(are_apart(window, c) for c in self.cleared)):
+        # Thin windows are zeroed before a wide one is read, so that the read can be put off.
+        hurried = bool(self.cleared) and self.initial is self.buffer and is_wide(window, self.shape)
+        meets = not all(are_apart(window, other) for other in self.cleared)
+        if self.pending or (wanted and (meets or hurried)):
             self.settle()
         if wanted and self.initial is not None:
             if self.initial is not self.buffer and not plain:
                 self.settle()
-            found = view_of(self.d, self.initial, window if is_array(self.initial) else WHOLE)
+            part = partial(view_of, self.d, window=window if is_array(self.initial) else WHOLE)
+            found = self.factors.through(part, self.initial)
             found = self.d.copy(found) if self.initial is self.buffer else found
-        self.cleared[window] = found if wanted and self.initial is self.buffer else None
+        self.cleared.pop(window, None)
+        self.cleared[window] = found if wanted and not may_repeat(window) else None
         return found
 
     def settle(self) -> Operand:
         """Store the cleared windows and the pending terms into the buffer, and give the buffer.
 
-        The window that was cleared last gets its terms by assignment. If its only term is what it
-        held before, as in the adjoint of `+=`, nothing is stored.
+        A window that is known to hold zeros gets its terms by assignment.
         """
         d = self.d
-        _pad_slices(d, self.type, self.shape, self.pending)
+        self._gather()
+        if self.buffer is not None and self._should_move():
+            self.initial, self.buffer, self.cleared = self._whole(), None, {}
+            del self.pending[WHOLE]
         if self.buffer is None:
-            first = self.pending.pop(WHOLE, []) if not self.cleared else []
-            self.buffer = d.new(self.type, self.shape, self._initial_plus(first))
+            self._allocate()
+        assert self.buffer is not None
         last = next(reversed(self.cleared), None)
-        for window, before in self.cleared.items():
+        for window in self.cleared:
             terms = self.pending.pop(window, []) if window == last else []
-            if len(self.cleared) > 1 or before is None or terms != [before]:
-                d.store(view_of(d, self.buffer, window), self._sum(terms, window))
+            d.store(view_of(d, self.buffer, window), self._sum(terms, window))
         for window, terms in self.pending.items():
             accumulate(d, self.buffer, window, self._sum(terms, window))
-        self.initial, self.cleared, self.pending = self.buffer, {}, {}
+        self.move_to(self.buffer)
         return self.buffer
+
+    def _allocate(self) -> None:
+        """Make the buffer, and store in it as many of the terms as need not be added to others."""
+        d = self.d
+        if self.initial is not None or WHOLE in self.pending:
+            terms = [] if self.cleared else self.pending.pop(WHOLE, [])
+            self.buffer = d.new(self.type, self.shape, self._initial_plus(terms))
+            return
+        first = next(iter(self.pending), WHOLE)
+        covers = bool(first) and all(isinstance(op, Reshape) for op, _ in first)
+        self.buffer = d.blank(self.type, self.shape) if covers else d.new(self.type, self.shape)
+        written: list[Window] = []
+        for window in [*self.pending]:
+            if not may_repeat(window) and all(are_apart(window, other) for other in written):
+                terms = self.pending.pop(window)
+                d.store(view_of(d, self.buffer, window), self._sum(terms, window))
+                written.append(window)
+
+    def _should_move(self) -> bool:
+        """Whether the sum is a stencil of the buffer, and so is best stored in a new one."""
+        if self.is_shadow or self.cleared.keys() - {WHOLE} or self.buffer is None:
+            return False
+        return self.stencils.shifts(self.buffer, self.pending.get(WHOLE, []))
+
+    def _gather(self) -> None:
+        """Turn the terms for nearly whole slices into terms for the whole, if that saves sweeps.
+
+        So goes a wide window that was cleared: what remains around it is one more term.
+        """
+        wide = [window for window in self.pending if is_wide(window, self.shape)]
+        holes = [window for window in self.cleared if is_wide(window, self.shape)]
+        if len({*wide, *holes}) + (WHOLE in self.pending) < 2:
+            return
+        terms = self.pending.setdefault(WHOLE, [])
+        if len(self.cleared) == len(holes) == 1 and self.initial is not None:
+            (hole,) = holes
+            inside = self._sum(self.pending.pop(hole, []))
+            terms.append(self.stencils.patched(self.type, self.shape, self.initial, hole, inside))
+            self.initial, self.cleared = self.buffer, {WHOLE: None} if self.buffer else {}
+        terms += self.stencils.padded(self.type, self.shape, self.pending)
+        if not terms:
+            del self.pending[WHOLE]
+
+    def _whole(self) -> Operand:
+        """The sum of `initial`, unless all of that is cleared, and the terms for the whole."""
+        terms = self.pending.get(WHOLE, [])
+        return self._sum(terms) if WHOLE in self.cleared else self._initial_plus(terms)
 
     def _initial_plus(self, terms: list[Operand]) -> Operand:
         return self._sum([*filter(None, [self.initial]), *terms])
 
     def _sum(self, terms: list[Operand], window: Window = WHOLE) -> Operand:
-        return self.d.total(terms) if terms else zero(self._dtype(window))
+        return self.factors.total(terms) if terms else zero(self._dtype(window))
 
     def _dtype(self, window: Window) -> DType:
         parts = [op.dtype for op, _ in window if isinstance(op, Reinterpret | Bitcast)]
         return parts[-1] if parts else self.type.dtype
-
-
-def _pad_slices(
-    d: Arithmetic, type_: Array, shape: Shape, pending: dict[Window, list[Operand]]
-) -> None:
-    """Pad the terms for nearly whole slices with zeros, so that they become terms for the whole.
-
-    The adjoint of a stencil is then a stencil: one sum of shifted arrays, not one sweep for each
-    point. Fusion computes a padded array where it is used. A term for a slice that lies in the
-    boundary replaces the zeros there, as the wrapped ends of `np.roll` do.
-    """
-    slices = [window for window in pending if _is_slice(window)]
-    wide = [window for window in slices if nearly_covers(Axes.of(window[0]).shape, shape)]
-    if len(wide) + (WHOLE in pending) < 2:
-        return
-    thin = [window for window in slices if window not in wide]
-    for window in wide:
-        boundaries = [other for other in thin if other in pending and are_apart(window, other)]
-        padded = d.new(type_, shape)
-        for part in [*boundaries[:1], window]:
-            d.store(view_of(d, padded, part), d.total(pending.pop(part)))
-        pending.setdefault(WHOLE, []).append(padded)
-
-
-def _is_slice(window: Window) -> bool:
-    return len(window) == 1 and isinstance(window[0].op, View) and Axes.of(window[0]).is_slice()

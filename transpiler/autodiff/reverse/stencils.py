@@ -1,0 +1,90 @@
+"""Adjoint stencils in gather form: one sum of shifted arrays, not one sweep for each point.
+
+A term for a slice that is nearly the whole array is padded with zeros. Fusion computes a padded
+array where it is used, so the padding costs only a boundary of the loop.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from tostatic.program.ir import Operand, Shape, Value
+from tostatic.program.ops import View
+from tostatic.program.ops.elementwise import Elementwise
+from tostatic.program.types import Array
+from tostatic.program.values import is_array
+from tostatic.program.views import nearly_covers
+from ..core.algebra import Arithmetic
+from .factors import Factors
+from .windows import Axes, Window, are_apart, view_of
+
+
+def is_slice(window: Window) -> bool:
+    return len(window) == 1 and isinstance(window[0].op, View) and Axes.of(window[0]).is_slice()
+
+
+def is_wide(window: Window, shape: Shape) -> bool:
+    """Whether the window is a slice that lacks only a halo of an array of this shape."""
+    return is_slice(window) and nearly_covers(Axes.of(window[0]).shape, shape)
+
+
+class Stencils:
+    """Builds arrays piece by piece, and remembers what the pieces were."""
+
+    def __init__(self, d: Arithmetic, factors: Factors) -> None:
+        self.d, self.factors = d, factors
+        self._pieces: dict[Operand, list[Operand]] = {}
+        self._padded: set[Operand] = set()
+
+    def padded(
+        self, type_: Array, shape: Shape, pending: dict[Window, list[Operand]]
+    ) -> Iterator[Operand]:
+        """Take the terms for wide slices out of `pending`, and give them as terms for the whole.
+
+        A term for a slice that lies in the boundary replaces the zeros there, as the wrapped ends
+        of `np.roll` do.
+        """
+        wide = [window for window in pending if is_wide(window, shape)]
+        thin = [window for window in pending if is_slice(window) and window not in wide]
+        for window in wide:
+            boundaries = [other for other in thin if other in pending and are_apart(window, other)]
+            windows = [*boundaries[:1], window]
+            terms = [self.factors.total(pending.pop(each)) for each in windows]
+            yield self.factors.through(partial(self._pad, type_, shape, windows), *terms)
+
+    def _pad(self, type_: Array, shape: Shape, windows: list[Window], *terms: Operand) -> Operand:
+        array = self.d.new(type_, shape)
+        for window, term in zip(windows, terms, strict=True):
+            self.d.store(view_of(self.d, array, window), term)
+        self._pieces[array] = [*terms]
+        self._padded.add(array)
+        return array
+
+    def patched(
+        self, type_: Array, shape: Shape, outside: Operand, window: Window, inside: Operand
+    ) -> Operand:
+        """A new array that holds `inside` in the window, and `outside` around it."""
+        array = self.d.new(type_, shape, outside)
+        self.d.store(view_of(self.d, array, window), inside)
+        self._pieces[array] = [outside, inside]
+        return array
+
+    def shifts(self, buffer: Operand, terms: Iterable[Operand]) -> bool:
+        """Whether any of the terms is computed from the buffer by way of a padded array."""
+        reached = [(term, False) for term in terms]
+        seen = set(reached)
+        for array, is_shifted in reached:
+            if array is buffer and is_shifted:
+                return True
+            is_shifted |= array in self._padded
+            found = {(source, is_shifted) for source in self._sources(array)} - seen
+            seen |= found
+            reached += found
+        return False
+
+    def _sources(self, array: Operand) -> Iterable[Operand]:
+        """The arrays whose elements fusion may read in the place of this one's."""
+        if array in self._pieces:
+            return filter(is_array, self._pieces[array])
+        node = array.node if isinstance(array, Value) else None
+        is_expression = node is not None and isinstance(node.op, Elementwise | View)
+        return filter(is_array, node.operands) if node and is_expression else ()
