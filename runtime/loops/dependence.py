@@ -98,6 +98,7 @@ class DependenceGraph:
 
     def _of_kernel(self, kernel: Kernel) -> Footprint:
         named: list[Operand] = [var.extent for var in kernel.loop_vars]
+        named += [var.part_of for var in kernel.loop_vars if var.part_of]
         scalars, targets, values, arrays = [], [], _NONE, _NO_ARRAYS
         for write in kernel.writes:
             if is_array(write.target):
@@ -130,6 +131,7 @@ class DependenceGraph:
         raises, visible = effects.raises, effects.has_side_effects
         if inner := [self.of(step) for block in action.blocks for step in block.steps]:
             uses = uses.union(*[part.uses for part in inner])
+            reads = reads.union(*[part.reads for part in inner])
             writes = writes.union(*[part.writes for part in inner])
             raises = raises or any(part.raises for part in inner)
             visible = visible or any(part.visible for part in inner)

@@ -27,11 +27,11 @@ NOWHERE = Region()  # The region of the values that the loop IR adds to those of
 
 
 class LoopVar(Value):
-    """The variable of a loop from 0 to `extent - 1`."""
+    """The variable of a loop from 0 to `extent - 1`, which may be `part_of` a longer one."""
 
-    def __init__(self, extent: Affine) -> None:
+    def __init__(self, extent: Affine, part_of: Affine | None = None) -> None:
         super().__init__(INT, NOWHERE)
-        self.extent = extent
+        self.extent, self.part_of = extent, part_of
 
 
 class Computed(Value):

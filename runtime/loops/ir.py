@@ -217,6 +217,7 @@ class ParallelLoop:
     grain: int  # The iterations in one chunk, which is never cut.
     saved: Sequence[Operand]  # The arrays to restore if an iteration fails.
     can_rerun: bool  # Once they are restored, running an iteration again does no harm.
+    fuses: Sequence[Location] = ()  # The lines whose rows it cuts into blocks, if it is no user's.
 
 
 @dataclass(eq=False)

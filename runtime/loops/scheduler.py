@@ -21,11 +21,12 @@ from .transforms.inline import inline_temporaries
 from .transforms.pack_gathers import pack_gathers
 from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
+from .transforms.row_blocks import block_rows
 from .transforms.scalar_replacement import replace_scalars
 from .transforms.temporaries import insert_temporaries
 
 # Transforms of the whole tree, in order.
-FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (replace_scalars, parallelise)
+FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (replace_scalars, parallelise, block_rows)
 
 
 def schedule(program: Program) -> LoopProgram:

@@ -30,7 +30,10 @@ def notes_on(loops: LoopProgram) -> list[Note]:
 def _block(block: Block, numbers: dict[Kernel, int]) -> Iterator[Note]:
     for step in block.steps:
         if isinstance(step, Action):
-            if isinstance(step.node.op, Loop):
+            if step.parallel and step.parallel.fuses:
+                for at in step.parallel.fuses:
+                    yield Note(at, "fused", "with its neighbours, a block of rows at a time")
+            elif isinstance(step.node.op, Loop):
                 yield Note(step.node.at, "loop", f"runs in C, {_threads(step.serial_because)}")
             yield from _action(step)
             for inner in step.blocks:

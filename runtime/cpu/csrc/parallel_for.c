@@ -88,6 +88,10 @@ static ts_status run_in_parallel(ts_heap *heap, const ts_loop *loop, int64_t fir
 static ts_status parallel_for(ts_call *call, const ts_loop *loop, int64_t *untimed) {
     ts_heap *heap = (ts_heap *)call;
     int64_t count = loop->count, done = 0, taken = 0, bytes = 0;
+    if (loop->is_long) {
+        ts_status status = heap->threads > 1 && count > 1 ? run_in_parallel(heap, loop, 0, 0) : TS_MISS;
+        return status == TS_MISS ? loop->body(call, loop->captured, 0, count) : status;
+    }
     if (heap->threads < 2 || count < 3 || count >> 56 || (*untimed -= count) >= 0)
         return loop->body(call, loop->captured, 0, count);
     heap->fills_threads = false;

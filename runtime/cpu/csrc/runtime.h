@@ -66,6 +66,7 @@ typedef struct {
     const ts_span *saved; /* What to restore if an iteration fails after later ones have run. */
     int saved_count;
     bool can_rerun; /* Once that is restored, running an iteration a second time does no harm. */
+    bool is_long;   /* Each iteration is known to be worth a thread. */
 } ts_loop;
 
 /* A function of NumPy's or SciPy's; routines.py finds it. The inner loop of a ufunc takes the first

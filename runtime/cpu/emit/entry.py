@@ -288,6 +288,7 @@ class EntryEmitter:
         count = count if grain == 1 else f"({count} + {grain - 1}ull) / {grain}"
         saved = f"(ts_span[]){{{', '.join(spans)}}}" if spans else "0"
         fields = [f"loop_body{number}", captured, count, saved, len(spans), int(loop.can_rerun)]
+        fields += [1] if loop.fuses else []
         description = f"&(ts_loop){{{', '.join(map(str, fields))}}}"
         return [_unless_it_fails(f"call->parallel_for(call, {description}, &untimed{number})")]
 

@@ -15,7 +15,7 @@ from ..access import outer_reductions, prefers_inside
 from ..expressions import ExprRewriter, Load, LoopVar, Reduction, walk
 from ..ir import Kernel
 from ..reducers import reducer_of
-from .measures import Collapsed, at_most, formula, whole_length
+from .measures import Collapsed, at_most, formula, uncut_length, whole_length
 from .reductions import (
     FEW,
     compensate,
@@ -71,7 +71,7 @@ def is_jammed(var: LoopVar, reductions: Sequence[Reduction]) -> bool:
 
 def _best_order(loop: Collapsed, group: Group) -> Body:
     by_rows = prefers_inside(loop[-1], group[0])
-    points, terms = whole_length(loop), whole_length(group[0].loop_vars[-1:])
+    points, terms = uncut_length(loop), whole_length(group[0].loop_vars[-1:])
     if by_rows:
         return _by_rows(loop, group)
     if by_rows is False and is_jammed(loop[-1], group):

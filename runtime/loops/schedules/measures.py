@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import TypeAlias
 
 from tostatic.program.ir import Affine
@@ -40,6 +41,14 @@ def open_length(loop: Collapsed) -> Expr:
 
 def whole_length(loop: Collapsed) -> Expr:
     return Length(loop, True)
+
+
+def uncut_length(loop: Collapsed) -> Expr:
+    """The same in every block of rows, so that all rows take their terms in one order."""
+    if not any(var.part_of for var in loop):
+        return whole_length(loop)
+    lengths: list[Expr] = [Leaf(var.part_of or var.extent) for var in loop]
+    return reduce(lambda a, b: formula("multiply", a, b), lengths)
 
 
 def integer(value: Expr | int) -> Expr:
