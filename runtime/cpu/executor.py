@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tostatic.program.recipe_code import CompiledCall
-from tostatic.program.recipes import Call, Made
+from tostatic.program.recipes import Made, ObjectRecipe
 from .. import cache
 from ..boundary import MISS, Deoptimize, Executable, Stats, fail
 from ..forks import NO_FORK
@@ -17,7 +16,8 @@ from .artifact import Site, SiteKind, Tables
 from .cores import thread_count
 from .libraries import CompilerError, Handle, open_library, setting
 from .promotion import Promotion
-from .support import find_support, numpy_api
+from .recipe_glue import filler, in_python
+from .support import find_support, numpy_api, support_function
 from .tables import ProgramRow, ResultsRow, SiteRow, table, type_table
 
 if TYPE_CHECKING:
@@ -55,14 +55,11 @@ def bind(
     tables: Tables, entry: Any, stats: Stats, promotion: Promotion | None = None
 ) -> Executable:
     """A built-in function that runs `entry`. The support library must have been built."""
-    support = find_support()
-    assert support
-    rows, slots = (SiteRow * len(tables.sites))(), set()
+    rows = (SiteRow * len(tables.sites))()
+    slots = {site.store_slot for site in tables.sites if site.kind >= SiteKind.STORE_EXTERNAL}
     for number, site in enumerate(tables.sites):
         if site.kind not in _EXITS:
-            rows[number] = _site_row(site, stats)
-            if site.kind >= SiteKind.STORE_EXTERNAL:
-                slots.add(site.store_slot)
+            rows[number] = _site_row(site, stats, has_stores=bool(slots))
     program = ProgramRow(
         entry=ctypes.cast(entry, ctypes.c_void_p),
         miss=MISS,
@@ -81,8 +78,7 @@ def bind(
         store_slots=max(slots, default=-1) + 1,
         threads=thread_count(),
     )
-    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *[ctypes.py_object] * 2)
-    api, ts_bind = numpy_api(), signature(("ts_bind", support))
+    api, ts_bind = numpy_api(), support_function("ts_bind", 2)
     with NO_FORK:  # One thread at a time, as the first to bind sets the library's globals.
         function: Executable = ts_bind(ctypes.byref(program), api, program)
     return function
@@ -97,14 +93,14 @@ class _Exits(dict[int, int]):
 
     def __missing__(self, number: int) -> int:
         site = self._sites[number]
-        handler = partial(_raise, site) if site.kind is SiteKind.RAISE else _filler(site.action)
+        handler = partial(_raise, site) if site.kind is SiteKind.RAISE else in_python(_recipe(site))
         self[number] = ctypes.addressof(self._rows.setdefault(number, _row(site, handler)))
         return self[number]
 
 
-def _site_row(site: Site, stats: Stats) -> SiteRow:
+def _site_row(site: Site, stats: Stats, has_stores: bool) -> SiteRow:
     if site.kind is SiteKind.RETURN or site.kind >= SiteKind.STORE_EXTERNAL:
-        return _row(site, _filler(site.action))
+        return _row(site, filler(_recipe(site), is_alone=not has_stores))
     return _row(site, *host_calls.handlers(site, stats))
 
 
@@ -115,13 +111,10 @@ def _row(
     return SiteRow(handler, conform, type_table(site.operands), results or ResultsRow(), *numbers)
 
 
-def _filler(recipe: Any) -> Callable[[Sequence[Any], Made], Any]:
-    return partial(_fill, CompiledCall.of(recipe)) if type(recipe) is Call else recipe.fill
-
-
-def _fill(recipe: Any, values: Sequence[Any], made: Made) -> Any:
-    return recipe.fill(values, made)
+def _recipe(site: Site) -> ObjectRecipe:
+    assert isinstance(site.action, ObjectRecipe)
+    return site.action
 
 
 def _raise(site: Site, values: Sequence[Any], made: Made) -> None:
-    fail(_fill(site.action, values, made), site.at, site.may_follow_effect)
+    fail(_recipe(site).fill(values, made), site.at, site.may_follow_effect)

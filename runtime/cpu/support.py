@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import importlib
 import os
 from typing import Any
@@ -50,6 +51,13 @@ def find_support() -> ctypes.PyDLL | None:
         if library:
             _use(library, Handle(key.decode(), now))
     return _loaded[0] if _loaded else None
+
+
+@functools.cache
+def support_function(name: str, object_count: int) -> Any:
+    """One that takes the address of a table and so many Python objects, and gives an object."""
+    operands = [ctypes.py_object] * object_count
+    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, *operands)((name, _loaded[0]))
 
 
 def keep_support(library: ctypes.PyDLL, handle: Handle | None) -> None:

@@ -28,7 +28,7 @@ def _support_unit() -> Unit:
         **generator_layouts.layout_macros(),
     }
     lines = [f"#define {name} {value}\n" for name, value in macros.items()]
-    return Unit("".join(lines) + '#include "support.c"\n', quick=True)
+    return Unit("".join(lines) + '#include "support.c"\n', quick=True, flags=("-fno-plt",))
 
 
 def start_support() -> None:

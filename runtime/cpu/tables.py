@@ -68,6 +68,24 @@ class ProgramRow(ctypes.Structure):
     ]
 
 
+class GlueRow(ctypes.Structure):
+    _fields_ = [
+        ("code", POINTER(c_int)),
+        ("operands", POINTER(c_int)),
+        ("constants", POINTER(c_void_p)),
+        ("owner", py_object),
+        ("miss", py_object),
+        *_ints("length", "guarded", "constant_count", "value_count", "result"),
+    ]
+
+
+class DispatcherRow(ctypes.Structure):
+    _fields_ = [
+        ("entries", GlueRow),
+        *[(name, py_object) for name in ("deoptimize", "otherwise", "on_deoptimize")],
+    ]
+
+
 def table(row: Any, rows: Sequence[Any]) -> Any:
     return (row * len(rows))(*rows)
 
@@ -99,4 +117,8 @@ def _type_row(type_: Type) -> TypeRow:
     if not isinstance(item, Array):
         return TypeRow(None, ord(item.dtype.kind if isinstance(item, Scalar) else "o"), is_list)
     layout = (item.ndim, item.packing, item.writable, item.certain, item.order)
-    return TypeRow(item.dtype, ord("a"), is_list, item.dtype.itemsize, *layout)
+    usual = np.dtype(
+        item.dtype.char
+    )  # Unlike an unpickled copy, most arrays have this very object.
+    dtype = usual if usual == item.dtype else item.dtype
+    return TypeRow(dtype, ord("a"), is_list, dtype.itemsize, *layout)

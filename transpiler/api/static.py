@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -79,7 +80,11 @@ class StaticFunction(Dispatcher[P, R]):
     @overload
     def __get__(self, instance: object, owner: type | None = None) -> Self: ...
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else _BoundFunction(self, instance)
+        if instance is None:
+            return self
+        bound = object.__new__(_BoundFunction)  # This is on the way of each call of a method.
+        bound.__wrapped__ = MethodType(self, instance)
+        return bound
 
     def __reduce__(self) -> Any:
         """Pickle by name if a module file holds it under its function's name; else by its parts."""
@@ -131,22 +136,33 @@ def _unpickled(
     return StaticFunction(function, full_graph, backend, exact)
 
 
+class _Delegation(property):
+    """A method that passes its call on to what the property gives, with no Python frame."""
+
+    def __call__(self, instance: object, /, *args: object, **kwargs: object) -> Any:
+        return self.__get__(instance)(*args, **kwargs)
+
+
 class _BoundFunction(Wrapper, Generic[P, R]):
     """A compiled method, as found on an instance."""
 
+    __wrapped__: MethodType
+
     def __init__(self, function: StaticFunction[..., R], instance: object) -> None:
         self.__wrapped__ = MethodType(function, instance)
-        self._function, self._instance = function, instance
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._function(self._instance, *args, **kwargs)
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    else:
+        __call__ = _Delegation(operator.attrgetter("__wrapped__"))
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._function, name)
-        return functools.partial(found, self._instance) if name in ("program", "explain") else found
+        found, instance = getattr(self.__wrapped__.__func__, name), self.__wrapped__.__self__
+        return functools.partial(found, instance) if name in ("program", "explain") else found
 
     def __reduce__(self) -> Any:
-        return _BoundFunction, (self._function, self._instance)
+        return _BoundFunction, (self.__wrapped__.__func__, self.__wrapped__.__self__)
 
 
 def require_backend(backend: str) -> None:

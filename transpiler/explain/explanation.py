@@ -30,6 +30,7 @@ from ..rewrite.normal_form import Statement
 from ..tiers.budget import CREDIT
 from ..tiers.dispatch import Dispatcher
 from ..tiers.fallback import Fallback
+from ..tiers.inline_cache import InlineCache
 from ..tiers.misses import conditions
 from ..tiers.shared import Shared
 from .notes import Note, notes_on
@@ -136,7 +137,7 @@ class Explanation:
 
         def call(args: Args, kwargs: Kwargs) -> None:
             is_running.set()
-            compiled(*args, **kwargs)
+            InlineCache.__call__(compiled, *args, **kwargs)  # In Python, so that samples see it.
             is_running.clear()
 
         with warnings.catch_warnings(action="ignore", category=FallbackWarning):

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import NamedTuple
 
+from ..tiers.dispatch import Dispatcher
+from ..tiers.warm_call import dispatch_in_python
 from .loading import Finder
 from .loop_probes import LoopProbe
 from .probes import PROBES, StatementProbe
@@ -37,6 +39,7 @@ _COMPILATION, _ELSEWHERE = _Place("compilation"), _Place("Python")
 class Profile:
     def __init__(self) -> None:
         self._seconds = defaultdict[_Place, float](float)
+        dispatch_in_python(Dispatcher)
         self._thread, self._process = _thread.get_ident(), os.getpid()
         self._is_users_file = functools.cache(Finder().is_users)
         self._sampling, self._running = _thread.allocate_lock(), _thread.allocate_lock()
@@ -64,7 +67,7 @@ class Profile:
             if not is_ours(frame):
                 if self._is_users(frame):
                     return _Place("Python", code.co_filename, frame.f_lineno or code.co_firstlineno)
-            elif code.co_qualname == "InlineCache.__call__" and not is_in_tier:
+            elif code.co_qualname == "InlineCache._dispatch" and not is_in_tier:
                 cache = frame.f_locals["self"]
                 if region := getattr(cache, "region", None):
                     return _Place("compiled", region.location.file, region.location.line)

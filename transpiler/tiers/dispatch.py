@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Sequence
+from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from .functions import PythonTier
 from .inline_cache import InlineCache, Made, P, R, translation
 from .outcomes import Outcome, Reason
 from .versions import identify
+from .warm_call import dispatch_in_c
 
 if TYPE_CHECKING:
     from ..record import Recording
@@ -84,13 +86,21 @@ class Dispatcher(InlineCache[P, R]):
         else:
             shared.budget.spent += outcome.work
             shared.programs += [made.program] * bool(outcome.reasons)
-            entry = outcome.entry.function(run=made.run)
+            entry = self._guarded(made, finishes=estimate.has_exit and not estimate.sizes)
             run = functools.partial(self._run_and_count, entry)
-            entry = functools.partial(self._run_and_finish, entry) if estimate.has_exit else entry
         if not estimate.sizes:
             return entry
         self._bypasses.append(bypass := Bypass(run, estimate.sizes))
         return bypass.entry
+
+    def _guarded(self, made: Made, finishes: bool) -> Entry:
+        """The entry of a program. If it `finishes`, the Python tier goes on after an exit."""
+        if isinstance(made.run, BuiltinFunctionType):  # So the support library is there.
+            dispatch_in_c(Dispatcher)
+            if glue := made.outcome.glue:
+                return glue.function(made.run, *((Exited, self._finish) if finishes else ()))
+        entry = made.outcome.entry.function(run=made.run)
+        return functools.partial(self._run_and_finish, entry) if finishes else entry
 
     def is_bypassed(self, args: Args, kwargs: Kwargs) -> bool:
         """Whether calls like this one have lost by being compiled."""
@@ -137,10 +147,11 @@ class Dispatcher(InlineCache[P, R]):
 
     def _run_and_finish(self, entry: Entry, args: Args, kwargs: Kwargs) -> Any:
         result = entry(args, kwargs)
-        if type(result) is not Exited:
-            return result
+        return self._finish(result) if type(result) is Exited else result
+
+    def _finish(self, exited: Exited) -> Any:
         self.stats.fallbacks += 1
-        return self.tier.finish(result)
+        return self.tier.finish(exited)
 
     def _in_python_if(self, test: Entry, error: ConversionError, args: Args, kwargs: Kwargs) -> Any:
         if test(args, kwargs) is MISS:

@@ -56,7 +56,7 @@ _SPECULATIVE_RECORDINGS = 3  # Later ones no longer guard on relations between s
 
 # It tells a compiled function that Python calls it on behalf of an exact one.
 _IN_EXACT_CALL = ContextVar("in_exact_call", default=False)
-_in_exact_call = _IN_EXACT_CALL.get
+in_exact_call = _IN_EXACT_CALL.get
 
 
 class Made(NamedTuple):
@@ -82,10 +82,16 @@ class InlineCache(Wrapper, Generic[P, R]):
         self._latest: Outcome | None = None
         self._stored: dict[Entry, tuple[bytes, Generated]] = {}  # Those in the cache, with guards.
         self._error_state: object = None  # NumPy's, when it was last seen not to raise.
+        # Under this exactness and error state, a call goes straight to these entries.
+        self._usual: tuple[bool, object, list[Entry]] = exact, None, self._entries
         self._lock = ProcessLock()
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if _in_exact_call() is not self.exact:
+        return self._dispatch(args, kwargs)
+
+    def _dispatch(self, args: Args, kwargs: Kwargs, tried: object = None) -> R:
+        """`warm_call.py` does the usual part of this in C, and comes here for the rest."""
+        if in_exact_call() is not self.exact:
             return self._call_across_modes(args, kwargs)
         for bypass in self._bypasses:
             if (takes := bypass.takes) and takes(args, kwargs):
@@ -96,14 +102,20 @@ class InlineCache(Wrapper, Generic[P, R]):
         if entries is None:
             problem = "NumPy is set to call, print or log on floating-point errors"
             return self._fall_back(self._error(problem, 'have it "raise"'), args, kwargs)
+        if entries is self._entries and not self._bypasses:
+            self._usual = self.exact, self._error_state, entries
         try:
-            for entry in entries:
+            for entry in () if entries is tried else entries:
                 result = entry(args, kwargs)
                 if result is not MISS:
                     return result
             return self._on_miss(args, kwargs)
-        except Deoptimize as failed:
-            error = ConversionError(failed.at, str(failed.error), "use NumPy's types here")
+        except Deoptimize as raised:
+            failed = raised.with_traceback(None)
+        return self._deoptimize(args, kwargs, failed)
+
+    def _deoptimize(self, args: Args, kwargs: Kwargs, failed: Deoptimize) -> R:
+        error = ConversionError(failed.at, str(failed.error), "use NumPy's types here")
         return self._start_again(error, args, kwargs)
 
     def _call_across_modes(self, args: Args, kwargs: Kwargs) -> R:
@@ -196,6 +208,7 @@ class InlineCache(Wrapper, Generic[P, R]):
         made = recalled or self._compile(versions, options, profile, policy)
         self.stats.recordings += made.run is not None
         entry = self._entry_for(made, args, kwargs)
+        self._usual = self.exact, None, entries  # The next call finds out again.
         self._latest, self.exact = made.outcome, made.outcome.exact
         if entry is None:
             return lambda args, kwargs: None, False

@@ -10,6 +10,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Array, Type, describes
 from tostatic.runtime.boundary import MISS
+from tostatic.runtime.cpu.glue import Glue
 from tostatic.runtime.lazy import LazyModule
 from ..calltime.generated import Args, Generated, Kwargs
 from ..errors import ConversionError
@@ -109,6 +110,7 @@ class Outcome:
     warnings: list[tuple[str, Location]]  # They are given when its program is first used.
     built: Built | None = None  # Its program, if that has been compiled and can be stored.
     need: Reason | None = None
+    glue: Glue | None = None  # What `entry` does, for the support library; see `entry_glue`.
 
     def has_seen(self, observed: Container[Statement]) -> bool:
         """Whether it was made when just these of its graph breaks had shown their outputs."""

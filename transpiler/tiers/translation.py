@@ -8,6 +8,7 @@ from collections.abc import Callable
 from tostatic.runtime import progress
 from ..calltime.break_policy import BreakPolicy
 from ..calltime.generated import Args, Kwargs
+from ..calltime.guards.glue import entry_glue
 from ..calltime.guards.predicates import Equals
 from ..calltime.guards.sources import ARGS, Item
 from ..calltime.options import Lesson, Options, Profile
@@ -74,7 +75,9 @@ def summarise_call(
             recording.steps, work := estimates.work_of_compiling(recording.program)
         ):
             recording.failure = too_long(recording.program.body.nodes[0].at)
-    return estimates.of_call(recording, savings, work, may_bypass, *call)
+    outcome = estimates.of_call(recording, savings, work, may_bypass, *call)
+    outcome.glue = None if recording.failure else entry_glue(recording.guards)
+    return outcome
 
 
 def keep(versions: Versions, outcome: Outcome, name: str) -> bytes | None:

@@ -7,6 +7,7 @@
 #include "results.c"
 #include "appends.c"
 #include "generators.c"
+#include "glue.c"
 
 /* As `SiteKind`. */
 enum { RETURN, RAISE, PURE_CALL, PYTHON_CALL, EXIT, APPEND, APPEND_TUPLE, STORE_EXTERNAL, STORE_AT_EXIT };
@@ -50,6 +51,7 @@ typedef struct python_call {
     ts_buffer **pending; /* The last store for each store slot: a site's number and its operands.
                             If the slot has a small store too, that one is the later. */
     PyObject *result;
+    PyObject *made; /* An empty dict for the recipes of the next site, or null. */
 } python_call;
 
 /* ---- Memory that Python has seen ---- */
@@ -226,7 +228,8 @@ static PyObject *box_operands(python_call *call, const ts_site *site, const ts_s
 
 static PyObject *handle(python_call *call, const ts_site *site, const ts_slot *from, PyObject *made) {
     PyObject *operands = made ? box_operands(call, site, from) : NULL;
-    PyObject *result = operands ? PyObject_CallFunctionObjArgs(site->handler, operands, made, NULL) : NULL;
+    PyObject *result =
+        operands ? PyObject_Vectorcall(site->handler, (PyObject *[]){operands, made}, 2, NULL) : NULL;
     Py_DecRef(operands);
     return result;
 }
@@ -335,10 +338,11 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
     base->ticks = TICKS;
     if (!site->handler && !(site = address_for(call->program->find_exit, number))) return TS_RAISED;
     if (site->kind == PURE_CALL) return host_call(call, site, operands, results);
-    PyObject *made = PyDict_New();
+    PyObject *made = call->made ? call->made : PyDict_New();
     bool ready = site->kind == RAISE || write_back(call, made, site->kind != PYTHON_CALL);
     if (ready && site->kind != PYTHON_CALL) ready = (call->result = handle(call, site, operands, made));
-    Py_DecRef(made);
+    call->made = made && !PyDict_Size(made) ? made : NULL;
+    if (!call->made) Py_DecRef(made);
     if (!ready) return TS_RAISED;
     if (site->kind == PYTHON_CALL) return host_call(call, site, operands, results);
     return site->kind == EXIT ? TS_EXITED : TS_DONE;

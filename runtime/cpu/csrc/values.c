@@ -9,11 +9,11 @@ typedef struct {
     uint8_t order[TS_MAX_DIMS];
 } ts_type;
 
-static int item_width(const ts_type *type) {
+static inline int item_width(const ts_type *type) {
     return type->kind == 'a' ? TS_SHAPE + 2 * type->ndim : type->kind == 'c' ? 2 : 1;
 }
 
-static int width(const ts_type *type) { return type->is_list ? 1 : item_width(type); }
+static inline int width(const ts_type *type) { return type->is_list ? 1 : item_width(type); }
 
 /* The bytes in one unit of an array's strides. */
 static int stride_unit(const ts_type *type) { return type->packing == UNALIGNED ? 1 : type->itemsize; }
