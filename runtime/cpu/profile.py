@@ -12,7 +12,7 @@ from tostatic.program.location import Location
 from tostatic.program.program import Program
 from ..boundary import Stats
 from ..forks import NO_FORK
-from ..loops import Kernel, Step, schedule
+from ..loops import Action, Kernel, LoopProgram, Step, schedule
 from .compiler import Build, Unit
 from .emit.program import emit_c
 from .executor import bind
@@ -29,6 +29,14 @@ void ts_sample(long long *counts) {
 """
 
 
+def _without_sweeps(loops: LoopProgram) -> LoopProgram:
+    """The stages of a sweep run later and all together, so no sample could tell their lines."""
+    actions = [step for step in loops.body.walk() if isinstance(step, Action)]
+    for block in (loops.body, *(block for action in actions for block in action.blocks)):
+        block.sweeps = ()
+    return loops
+
+
 class Profiled:
     """An `Executable`. A fused kernel counts towards its last line, which holds its write."""
 
@@ -36,7 +44,7 @@ class Profiled:
         self._numbers: dict[Location | None, int] = {None: 0}
         self.samples: dict[Location | None, int] = {}
         with NO_FORK:
-            text, tables = emit_c(schedule(program), self._mark)
+            text, tables = emit_c(_without_sweeps(schedule(program)), self._mark)
         units, pools = Split(text._replace(head=text.head + _LINE)).optimised()
         with Build(Unit(_SAMPLER), *units, pools=pools) as build:
             self._library = build.library()

@@ -30,6 +30,7 @@ from ..loops import schedule
 from .artifact import Site
 from .emit.abi import width
 from .emit.program import emit_c
+from .emit.sweeps import DRAIN
 
 _SOURCES = Path(__file__).with_name("csrc")
 _FLAGS = "-O2 -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fopenmp-simd -pthread"
@@ -223,7 +224,7 @@ class Export:
                 lines.append(f"{field} = slots[{start}].{'f' if dtype.kind == 'f' else 'i'};")
         parameters = "ts_call *call, int site, const ts_slot *slots, ts_slot *results"
         lines.append("return TS_DONE;")
-        return braced(f"static ts_status export_call_host({parameters})", lines)
+        return braced(f"static ts_status export_call_host({parameters})", [DRAIN, *lines])
 
     def _extent(self, array: Value) -> str:
         shape = f"{self.c_names[array]}_shape" if array.shape else "NULL"

@@ -5,7 +5,7 @@ A point is one iteration of a kernel's whole nest. `expressions.py` has what a p
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from enum import Enum, auto
 from typing import TypeAlias
@@ -233,6 +233,39 @@ class Action:
 Step: TypeAlias = Kernel | Action
 
 
+@dataclass(frozen=True)
+class RowAccess:
+    """The rows that a stage touches in `array[leading]`, with its axes in the order of memory."""
+
+    array: Operand
+    leading: Shape
+    offsets: tuple[Affine, Affine] | None  # From the stage's position. None: it is all one row.
+    writes: bool
+
+
+@dataclass(frozen=True)
+class Stage:
+    """How a kernel walks rows. See `stages.py`."""
+
+    position: Affine | None  # Its one row, or None if its outermost loop goes down the rows.
+    accesses: tuple[RowAccess, ...]
+    irregular: frozenset[Operand]  # The arrays that it reads in any other way.
+    grain: int  # It is best cut at multiples of so many rows.
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Kernels of one block that are queued, to run strip by strip. See `transforms/sweeps.py`.
+
+    The queue is drained after the last of them, or else after the loop whose body they are in.
+    """
+
+    stages: Mapping[Kernel, Stage]
+    rolling: frozenset[Value]  # The temporaries that need only a window of rows.
+    waiting: tuple[Block, ...]  # The arms of branches among the stages that begin with a drain.
+    spans_iterations: bool
+
+
 @dataclass(eq=False)
 class Block:
     """A region as a list of steps. Views and allocations are implicit.
@@ -243,6 +276,19 @@ class Block:
     region: Region
     steps: list[Step] = field(default_factory=list)
     fresh: set[Value] = field(default_factory=set)
+    sweeps: Sequence[Sweep] = ()
+
+    def sweep_of(self, step: Step) -> Sweep | None:
+        return next((sweep for sweep in self.sweeps if step in sweep.stages), None)
+
+    def drained_after(self) -> set[Step]:
+        """The last stage of each sweep, or the loop whose iterations it spans."""
+        found: set[Step] = {[*s.stages][-1] for s in self.sweeps if not s.spans_iterations}
+        for step in self.steps:
+            inner = step.blocks if isinstance(step, Action) else ()
+            if any(sweep.spans_iterations for each in inner for sweep in each.sweeps):
+                found.add(step)
+        return found
 
     def walk(self) -> Iterator[Step]:
         """Every step at every depth, each before those of its blocks."""

@@ -23,10 +23,16 @@ from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
 from .transforms.row_blocks import block_rows
 from .transforms.scalar_replacement import replace_scalars
+from .transforms.sweeps import form_sweeps
 from .transforms.temporaries import insert_temporaries
 
 # Transforms of the whole tree, in order.
-FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (replace_scalars, parallelise, block_rows)
+FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
+    replace_scalars,
+    parallelise,
+    block_rows,
+    form_sweeps,
+)
 
 
 def schedule(program: Program) -> LoopProgram:

@@ -10,7 +10,7 @@ from tostatic.program.text import affine_text
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of, viewing_node
 from .expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction, walk
-from .ir import Block, Kernel, Mode, Write
+from .ir import Action, Block, Kernel, Mode, Stage, Sweep, Write
 from .schedules import tree
 from .schedules.measures import Collapsed, Length, Stride
 
@@ -23,6 +23,7 @@ class LoopPrinter:
         self.values: dict[Value, str] = {}
         self.loop_vars: dict[LoopVar, str] = {}  # Numbered anew in each kernel.
         self.named: dict[Expr, str] = {}  # In the statement that is being printed.
+        self.waiting: set[Block] = set()  # The blocks that begin by draining a sweep.
 
     def operand(self, operand: Operand) -> str:
         if isinstance(operand, Const):
@@ -150,19 +151,41 @@ class LoopPrinter:
                 initial = self.expr(write.other)
                 yield f"{indent}{self.operand(write.target)} = {write.function} from {initial}"
 
+    def stage(self, sweep: Sweep, stage: Stage) -> str:
+        """Its position if that is fixed, and the offsets of the rows that it touches."""
+        words = ["stage" if stage.position is None else f"stage at {self.operand(stage.position)}"]
+        for each in stage.accesses:
+            rows = ["..".join(map(self.operand, dict.fromkeys(each.offsets or ()))) or ":"]
+            verb = ("writes" if each.writes else "reads") + " rolling" * (
+                each.array in sweep.rolling
+            )
+            subscripts = ", ".join([*map(self.operand, each.leading), *rows])
+            words.append(f"{verb} {self.operand(each.array)}[{subscripts}]")
+        return ", ".join(words)
+
+    def action(self, action: Action, indent: str) -> Iterator[str]:
+        node = action.node
+        results = f"{self.operands(node.results)} = " if node.results else ""
+        name = f"parallel {node.op.name}" if action.parallel else node.op.name
+        yield f"{indent}{results}{name} {self.operands(node.operands)}".rstrip()
+        for number, inner in enumerate(action.blocks):
+            yield from [f"{indent}else"] if number else []
+            yield from self.block(inner, indent + "  ")
+
     def block(self, block: Block, indent: str) -> Iterator[str]:
         if params := block.region.params:
             yield f"{indent}with {', '.join(self.element(each, each.shape) for each in params)}"
+        yield from [f"{indent}drain"] if block in self.waiting else []
+        self.waiting.update(arm for sweep in block.sweeps for arm in sweep.waiting)
+        drains = block.drained_after()
         for step in block.steps:
-            if isinstance(step, Kernel):
+            if isinstance(step, Action):
+                yield from self.action(step, indent)
+            elif sweep := block.sweep_of(step):
+                yield indent + self.stage(sweep, sweep.stages[step])
+                yield from self.kernel(step, indent + "  ")
+            else:
                 yield from self.kernel(step, indent)
-                continue
-            node = step.node
-            results = f"{self.operands(node.results)} = " if node.results else ""
-            name = f"parallel {node.op.name}" if step.parallel else node.op.name
-            yield f"{indent}{results}{name} {self.operands(node.operands)}".rstrip()
-            for number, inner in enumerate(step.blocks):
-                yield from [f"{indent}else"] if number else []
-                yield from self.block(inner, indent + "  ")
+            yield from [f"{indent}drain"] if step in drains else []
         if block.region.results:
             yield f"{indent}yield {self.operands(block.region.results)}"

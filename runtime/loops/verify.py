@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection
 
 from tostatic.program.ir import Value, with_binds
@@ -9,7 +10,7 @@ from tostatic.program.values import dtype_of
 from .dependence import DependenceGraph
 from .distances import crosses_points
 from .expressions import LoopVar, loop_vars_in
-from .ir import Action, Block, Kernel, Mode
+from .ir import Action, Block, Kernel, Mode, Sweep
 from .program import LoopProgram
 from .schedules import tree
 
@@ -57,6 +58,8 @@ def verify_steps(block: Block) -> None:
 def _verify_order(block: Block, graph: DependenceGraph, outer: Collection[Value]) -> set[Value]:
     """Each value is defined before it is used. Gives those that are defined at the end."""
     defined = {*outer, *block.fresh, *with_binds(block.region.params)}
+    for sweep in block.sweeps:
+        _verify_sweep(block, sweep, graph)
     for step in block.steps:
         footprint = graph.of(step)
         if isinstance(step, Action):
@@ -69,6 +72,23 @@ def _verify_order(block: Block, graph: DependenceGraph, outer: Collection[Value]
         defined |= footprint.defines
     _require(graph.live_out(block) <= defined, "a block gives a value that it has not defined")
     return defined
+
+
+def _verify_sweep(block: Block, sweep: Sweep, graph: DependenceGraph) -> None:
+    """No step overtakes a stage that it depends on, and only stages use a rolling temporary."""
+    queued: list[Kernel] = []
+    for step in [*block.steps] * (2 if sweep.spans_iterations else 1):
+        if isinstance(step, Kernel) and step in sweep.stages:
+            described = {access.array for access in sweep.stages[step].accesses}
+            _require(described >= {w.target for w in step.stores}, "a stage hides a store")
+            queued = [] if step in block.drained_after() else [*queued, step]
+            continue
+        _require(sweep.rolling.isdisjoint(graph.of(step).uses), "a rolling array is used whole")
+        arms = step.blocks if isinstance(step, Action) else ()
+        inner = [each for arm in arms if arm not in sweep.waiting for each in arm.steps]
+        for other, stage in itertools.product(inner if arms else [step], queued):
+            crosses = graph.overwrites(stage, other) or graph.overwrites(other, stage)
+            _require(not crosses, "a step overtakes a stage that it depends on")
 
 
 def _verify_independence(kernel: Kernel, graph: DependenceGraph) -> None:

@@ -39,7 +39,7 @@ def _block(block: Block, numbers: dict[Kernel, int]) -> Iterator[Note]:
             for inner in step.blocks:
                 yield from _block(inner, numbers)
         elif step in numbers:
-            yield from _kernel(step, numbers[step], block)
+            yield from _kernel(step, numbers, block)
         elif step.loop_vars:
             yield Note(step.at[-1], "kernel", "inline, as it has only a few elements")
 
@@ -48,8 +48,8 @@ def _threads(reason: str | None) -> str:
     return f"one thread, as {reason}" if reason else "threaded when large"
 
 
-def _kernel(kernel: Kernel, number: int, block: Block) -> Iterator[Note]:
-    *others, home = kernel.at
+def _kernel(kernel: Kernel, numbers: dict[Kernel, int], block: Block) -> Iterator[Note]:
+    (*others, home), number = kernel.at, numbers[kernel]
     for at in others:
         yield Note(at, "fused", f"into kernel {number}, at line {home.line}")
     threads = _threads(serial_because(kernel))
@@ -57,6 +57,13 @@ def _kernel(kernel: Kernel, number: int, block: Block) -> Iterator[Note]:
     yield Note(home, "kernel", f"{number}: {threads}{vectors}")
     why = f", as {' and '.join(kernel.notes)}" if kernel.notes else ""
     fresh = [write for write in kernel.stores if write.target in block.fresh]
+    if sweep := block.sweep_of(kernel):
+        own = ", ".join(str(numbers[stage]) for stage in sweep.stages if stage in numbers)
+        steps = ", for several iterations at once" * sweep.spans_iterations
+        yield Note(home, "fused", f"strip by strip when large, in a sweep of kernels {own}{steps}")
+        if any(write.target in sweep.rolling for write in fresh):
+            yield Note(home, "stored", f"in a rolling window of rows{why}")
+        fresh = [write for write in fresh if write.target not in sweep.rolling]
     if any(isinstance(write.value, Load) for write in fresh):
         yield Note(home, "copied", f"into a new array{why}")
     elif fresh:

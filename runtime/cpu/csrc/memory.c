@@ -26,6 +26,10 @@ typedef struct ts_heap {
     bool trimmed[CLASSES]; /* A block of this class was given up, and none has been wanted since. */
     int threads;
     bool fills_threads; /* A kernel has had plenty of blocks for all of them. */
+    struct ts_queue *queue; /* These four are for sweeps.c. */
+    ts_buffer *retired;     /* Released, but perhaps still needed by a stage in the queue. */
+    int promises;           /* How many are live. */
+    bool may_begin;         /* Whether there was a time with none, since the last stage was queued. */
     void (*disown)(struct ts_heap *, ts_buffer *); /* Frees a buffer that has an owner. */
 } ts_heap;
 
@@ -110,6 +114,7 @@ static ts_buffer *allocate(ts_call *call, int64_t bytes) {
     heap->live_bytes += class_bytes(buffer->size_class);
     buffer->references = 1;
     buffer->owner = buffer->views = buffer->items = NULL;
+    buffer->is_reserved = buffer->is_promise = false, buffer->storage = NULL;
     buffer->previous = &heap->live;
     buffer->next = heap->live.next;
     heap->live.next = buffer->next->previous = buffer;
@@ -151,6 +156,21 @@ static void discard(ts_heap *heap, ts_buffer *buffer) {
     else spare_block(heap, buffer);
 }
 
+static void discard_retired(ts_heap *heap) {
+    for (ts_buffer *buffer; (buffer = heap->retired); discard(heap, buffer)) {
+        heap->retired = buffer->next_retired;
+        if (buffer->storage) discard(heap, buffer->storage);
+    }
+}
+
+/* A buffer that has no reference left waits for any stages that are queued. */
+static void retire(ts_heap *heap, ts_buffer *buffer) {
+    heap->promises -= buffer->is_promise;
+    buffer->next_retired = heap->retired;
+    heap->retired = buffer;
+    if (!heap->call.deferred) discard_retired(heap);
+}
+
 static ts_buffer *head_of(void *memory) { return (ts_buffer *)((char *)memory - TS_HEAD); }
 
 static void release(ts_call *call, ts_buffer *buffer) {
@@ -160,7 +180,7 @@ static void release(ts_call *call, ts_buffer *buffer) {
             release(call, buffer->items[k * buffer->width + TS_BUFFER].p);
         discard((ts_heap *)call, head_of(buffer->items - buffer->skipped));
     }
-    discard((ts_heap *)call, buffer);
+    retire((ts_heap *)call, buffer);
 }
 
 static ts_buffer *new_list(ts_call *call, int64_t width, bool holds_arrays) {
@@ -275,5 +295,6 @@ static void open_heap(ts_heap *heap) {
 }
 
 static void discard_all(ts_heap *heap) {
+    heap->queue = NULL, heap->retired = NULL, heap->promises = heap->call.deferred = 0;
     while (heap->live.next != &heap->live) discard(heap, heap->live.next);
 }

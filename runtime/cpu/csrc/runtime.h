@@ -42,6 +42,9 @@ typedef struct ts_buffer {
     bool owner_is_whole, owner_frees, holds_arrays;
     bool is_zero; /* As allocated. Its pages cost nothing until they are touched. */
     uint8_t idle_clearings; /* How often it was to be cleared, and looked as if it was unused. */
+    bool is_reserved; /* For a sweep. Its `length` is then in bytes, and its `width` in rows. */
+    bool is_promise;  /* It stands for an array that has no memory, or else has it in `storage`. */
+    struct ts_buffer *storage, *next_retired;
     ts_slot *items; /* Of a list. They lie in a buffer of their own. */
     int64_t length, capacity, width;
     int64_t skipped; /* The slots before `items` in that buffer, which removals have given up. */
@@ -68,6 +71,31 @@ typedef struct {
     bool can_rerun; /* Once that is restored, running an iteration a second time does no harm. */
     bool is_long;   /* Each iteration is known to be worth a thread. */
 } ts_loop;
+
+/* A stage at position p touches the rows from p + low to p + high of an array. The first of its
+   `rows` has the number `origin`. If the array may be a promise, then `pointer` is the place of
+   its data in the stage's arguments; else it is -1. */
+typedef struct {
+    void *data;
+    int64_t origin, rows, row_bytes, low, high;
+    int pointer;
+    bool writes;
+} ts_access;
+
+/* A kernel that may be run strip by strip. It has `rows` positions from `first`, over which its trip
+   count is spread evenly, and is best cut at multiples of `row_grain`. */
+typedef struct {
+    ts_kernel *kernel;
+    const void *arguments;
+    int64_t argument_bytes;
+    const ts_access *accesses;
+    int64_t access_count, trip_count;
+    uint64_t work;
+    int64_t grain, first, rows, row_grain;
+    bool reduces;
+} ts_stage;
+
+enum { TS_MAX_ACCESSES = 48, TS_LEAST_DEFERRED = 1 << 17 };
 
 /* A function of NumPy's or SciPy's; routines.py finds it. The inner loop of a ufunc takes the first
    element of each operand, the lengths, and the strides in bytes. */
@@ -137,6 +165,13 @@ struct ts_call {
     int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t trip_count, uint64_t work,
                    int64_t grain);
 
+    /* For sweeps. `defer` queues a stage and gives its number of blocks, or a negated status.
+       `reserve` allocates an array that stages write, or gives null and sets `failure`. */
+    int64_t (*defer)(ts_call *, const ts_stage *);
+    ts_buffer *(*reserve)(ts_call *, int64_t bytes, int64_t rows, bool may_roll);
+    ts_status (*drain)(ts_call *), failure;
+    int deferred; /* The stages in the queue. */
+
     /* `untimed` is the loop's own. It starts at 0, and lets a short loop do without the clock. */
     ts_status (*parallel_for)(ts_call *, const ts_loop *, int64_t *untimed);
 
@@ -168,6 +203,27 @@ struct ts_call {
             ? ((call)->ticks -= all, kernel(&given, 0, (trip_count), 0), INT64_C(1)) \
             : (call)->run(call, kernel, &given, (trip_count), all, (grain));         \
     })
+
+/* `defer`, with a direct call for a little work that has nothing to wait for. */
+#define TS_DEFER(call, kernel, given, is_promised, trip_count, work, grain, first, rows, row_grain, \
+                 reduces, ...)                                                                      \
+    ({                                                                                              \
+        const kernel##_arguments arguments = {TS_ITEMS given};                                      \
+        uint64_t all = (work);                                                                      \
+        int64_t trips = (trip_count), blocks = 1;                                                   \
+        if (all - 1 < TS_LEAST_DEFERRED - 1 && !(call)->deferred && !(is_promised)) {               \
+            (call)->ticks -= all, kernel(&arguments, 0, trips, 0);                                  \
+        } else {                                                                                    \
+            const ts_access accesses[] = {__VA_ARGS__};                                             \
+            blocks = (call)->defer(call, &(ts_stage){kernel, &arguments, sizeof arguments, accesses, \
+                sizeof accesses / sizeof(ts_access), trips, all, grain, first, rows, row_grain, reduces}); \
+        }                                                                                           \
+        blocks;                                                                                     \
+    })
+#define TS_ITEMS(...) __VA_ARGS__
+#define TS_FIELD(kernel, name) __builtin_offsetof(kernel##_arguments, name)
+#define TS_DRAIN(call) \
+    if ((call)->deferred && ((call)->failure = (call)->drain(call))) return (call)->failure
 
 /* A saturating product of sizes. */
 static inline int64_t ts_times(int64_t a, int64_t b) {

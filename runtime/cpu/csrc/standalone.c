@@ -2,6 +2,7 @@
 #include "memory.c"
 #include "threads.c"
 #include "parallel_for.c"
+#include "sweeps.c"
 
 #ifndef TOSTATIC_THREADS
 #define TOSTATIC_THREADS 1
@@ -27,6 +28,7 @@ static void export_begin(export_call *call, void *result) {
     call->heap.threads = TOSTATIC_THREADS;
     call->heap.call.run = run;
     call->heap.call.parallel_for = parallel_for;
+    open_sweeps(&call->heap.call);
     call->heap.call.call_host = export_call_host;
     call->heap.call.poll = export_poll;
     call->result = result;

@@ -3,6 +3,7 @@
 #include "memory.c"
 #include "threads.c"
 #include "parallel_for.c"
+#include "sweeps.c"
 #include "values.c"
 #include "results.c"
 #include "appends.c"
@@ -204,7 +205,10 @@ static ts_status poll_signals(ts_call *base) {
     bool is_due = has_loans ? now - call->lent > LOAN_NANOSECONDS
                             : !call->thread || now - call->polled > POLL_NANOSECONDS;
     if (is_due) {
+        ts_status drained = drain(base); /* A handler should see all the writes so far. */
         enter_python(call);
+        if (drained == TS_NO_MEMORY) PyErr_NoMemory();
+        if (drained) return TS_RAISED;
         call->polled = now;
         if (PyErr_CheckSignals() || reread_inputs(call, false)) return TS_RAISED;
     }
@@ -334,6 +338,7 @@ static ts_status call_python(ts_call *base, int number, const ts_slot *operands,
         if (site->kind == APPEND_TUPLE) enter_python(call); /* A new tuple may start finalisers. */
         return append_item(base, site->handler, site->kind == APPEND_TUPLE, site->operands, operands);
     }
+    TS_DRAIN(base);
     enter_python(call);
     base->ticks = TICKS;
     if (!site->handler && !(site = address_for(call->program->find_exit, number))) return TS_RAISED;
@@ -365,6 +370,7 @@ static python_call *begin(const ts_tables *program) {
         call->heap.call.has_signals = true;
         call->heap.call.run = run;
         call->heap.call.parallel_for = parallel_for;
+        open_sweeps(&call->heap.call);
         call->heap.call.call_host = call_python;
         call->heap.call.poll = poll_signals;
         call->heap.call.promote = promote;

@@ -16,7 +16,7 @@ from tostatic.runtime.codegen.names import NO_BUFFER, CNames, Descriptor, pointe
 from tostatic.runtime.codegen.scalars import element_type
 from tostatic.runtime.codegen.syntax import braced, counting, declare
 from tostatic.runtime.loops import Action, Block, Kernel, LoopProgram, Step
-from tostatic.runtime.loops.ir import ParallelLoop
+from tostatic.runtime.loops.ir import ParallelLoop, Sweep
 from ..routines import RoutineTable
 from .abi import CVariable, first_slot, name_variables, parts, slot_array, unpack, width
 from .draws import with_fast_path
@@ -24,6 +24,7 @@ from .kernels import KernelEmitter
 from .library_calls import LibraryCallEmitter
 from .lists import list_lines
 from .polling import ScalarLoop, inline_work, rereads_of, tick
+from .sweeps import DRAIN, reservation
 
 _STACK_ARRAY, _STACK_TOTAL = 1 << 10, 1 << 16  # In bytes.
 _NAME = re.compile(r"\w+")
@@ -64,11 +65,14 @@ class EntryEmitter:
         stores = (n.op for n in loops.program.walk() if isinstance(n.op, ops.StoreExternal))
         self.store_slots = {slot: k for k, slot in enumerate(sorted({op.slot for op in stores}))}
         self.stack_bytes = 0
+        self.waiting: set[Block] = set()  # The blocks that begin by draining a sweep.
         self.outlined: list[list[str]] = []  # The function for the body of each parallel loop.
 
     def _escaping(self, block: Block) -> Iterable[Operand]:
         """The arrays that escape to something other than a kernel, and so need a buffer."""
         yield from map(base_of, block.region.results)
+        for stage in (kernel for sweep in block.sweeps for kernel in sweep.stages):
+            yield from (base_of(array) for array, _ in stage.accesses)  # It may run much later.
         for step in block.steps:
             if isinstance(step, Action):
                 yield from map(base_of, step.node.operands)
@@ -108,11 +112,18 @@ class EntryEmitter:
                 owned.remove(value)
             return found
 
-        lines = self.release(expired(-1))
+        lines = [DRAIN] * (block in self.waiting) + self.release(expired(-1))
+        self.waiting.update(arm for sweep in block.sweeps for arm in sweep.waiting)
+        drains, totals = block.drained_after(), []
         for position, step in enumerate(block.steps):
             held, uses = len(owned), self.loops.graph.of(step).uses
-            lines += self.mark(step) + self.allocate(uses & block.fresh, owned)
-            if isinstance(step, Kernel) and step.clears in owned[held:]:
+            sweep = block.sweep_of(step)
+            lines += self.mark(step) + self.allocate(uses & block.fresh, owned, sweep)
+            if isinstance(step, Kernel) and sweep:
+                queued, results = self.kernels.called(step, sweep)
+                lines += queued
+                totals += results
+            elif isinstance(step, Kernel) and step.clears in owned[held:]:
                 new = f"{self.buffer(owned[held])}, {self.names.bytes(owned[held])}"
                 lines += braced(f"if (!call->clear_lazily({new}))", self.kernels.run(step))
             elif isinstance(step, Kernel):
@@ -123,9 +134,14 @@ class EntryEmitter:
                 lines += self.action(step)
             owned += filter(_has_buffer, step.node.results) if isinstance(step, Action) else ()
             lines += self.release(expired(position))
+            if step in drains:
+                lines += [DRAIN, *totals]
+                totals = []
         return lines + self.allocate(live_out & block.fresh, owned)
 
-    def allocate(self, arrays: Iterable[Value], owned: list[Value]) -> list[str]:
+    def allocate(
+        self, arrays: Iterable[Value], owned: list[Value], sweep: Sweep | None = None
+    ) -> list[str]:
         lines = []
         new = [array for array in arrays if array not in self.names.arrays]
         for array in sorted(new, key=lambda a: a.serial):
@@ -136,10 +152,12 @@ class EntryEmitter:
                 self.names.arrays[array] = Descriptor(NO_BUFFER, name, "0", strides)
                 continue
             self.names.arrays[array] = Descriptor(f"{name}_buffer", name, "0", strides)
-            size = self.names.bytes(array)
+            made, failure = f"call->allocate(call, {self.names.bytes(array)})", "TS_NO_MEMORY"
+            if sweep:
+                made, failure = reservation(self.names, sweep, array), "call->failure"
             lines += [
-                declare("ts_buffer *", f"{name}_buffer", f"call->allocate(call, {size})"),
-                f"if (TS_UNLIKELY(!{name}_buffer)) return TS_NO_MEMORY;",
+                declare("ts_buffer *", f"{name}_buffer", made),
+                f"if (TS_UNLIKELY(!{name}_buffer)) return {failure};",
                 declare(pointer_type(array), name, f"TS_MEMORY({name}_buffer)"),
             ]
             owned.append(array)

@@ -10,13 +10,14 @@ from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.statements import StatementEmitter
 from tostatic.runtime.codegen.syntax import braced, declare
 from tostatic.runtime.loops.access import costs
-from tostatic.runtime.loops.ir import Kernel, Write
+from tostatic.runtime.loops.ir import Kernel, Sweep, Write
 from tostatic.runtime.loops.schedules.kernel import settled_totals
 from tostatic.runtime.loops.schedules.tree import Schedule
 from ..artifact import KernelText
 from ..routines import RoutineTable
 from .exact import ExactLoopEmitter
 from .loops import LoopEmitter
+from .sweeps import deferred_call
 
 _SLIGHT = 8  # A kernel with no more expressions may be called directly, to save overhead.
 
@@ -38,7 +39,10 @@ class KernelEmitter:
 
     def run(self, kernel: Kernel) -> list[str]:
         """The lines that run a kernel in the entry function. Its scalar results get names."""
-        return self._inline(kernel) if kernel.is_inline else self._called(kernel)
+        if kernel.is_inline:
+            return self._inline(kernel)
+        launch, results = self.called(kernel)
+        return launch + results
 
     def _name(self, write: Write, text: str) -> None:
         assert isinstance(write.target, Value)
@@ -55,8 +59,8 @@ class KernelEmitter:
             self._name(write, text if text.isidentifier() else nest.temporary(ctype, text))
         return nest.lines
 
-    def _called(self, kernel: Kernel) -> list[str]:
-        """Outline the kernel, and emit its call.
+    def called(self, kernel: Kernel, sweep: Sweep | None = None) -> tuple[list[str], list[str]]:
+        """Outline the kernel. Gives the lines that run or queue it, and those for its results.
 
         The support library calls the function for each block of the outermost loop. A block leaves
         its scalar results in the `partials` arrays, which the caller then combines in order.
@@ -85,10 +89,13 @@ class KernelEmitter:
             launch = f"TS_RUN(call, {name}, {partition}, {given})"
         if settled_at:
             launch = f"ts_try_first_points({whole}, &{settled_at}) ?: {launch}"
-        if not outputs:
-            return [_unless_interrupted(launch)]
+        if sweep:
+            launch = deferred_call(self.names, sweep, kernel, name, nest.parameters, partition)
+        elif not outputs:
+            return [_unless_interrupted(launch)], []
         blocks = site.temporary("int64_t", launch)
-        site.lines.append(_unless_interrupted(blocks))
+        site.lines.append(_unless_interrupted(blocks, f"-{blocks}" if sweep else "TS_RAISED"))
+        launched = len(site.lines)
         for (write, acc), arrays in zip(nest.accs.items(), partials, strict=False):
             if acc.keeps_order:  # It is one block, which has begun with the initial value.
                 state = [f"{array}[0]" for array in arrays]
@@ -99,7 +106,7 @@ class KernelEmitter:
             self._name(write, site.temporary(c_type(acc.result_dtype), acc.result(state)))
         for write, (array,) in zip(kernel.definitions, partials[len(nest.accs) :], strict=True):
             self._name(write, site.temporary(c_type(write.value.dtype), f"{array}[0]"))
-        return site.lines
+        return site.lines[:launched], site.lines[launched:]
 
     def _write_search(self, nest: LoopEmitter, site: StatementEmitter) -> str:
         """Emit loops that are skipped once an earlier block has settled the results.
@@ -136,5 +143,5 @@ class KernelEmitter:
         return f"{trip_count}, {work}, {site.formula(schedule.grain)}"
 
 
-def _unless_interrupted(blocks: str) -> str:
-    return f"if (TS_UNLIKELY({blocks} < 0)) return TS_RAISED;"
+def _unless_interrupted(blocks: str, status: str = "TS_RAISED") -> str:
+    return f"if (TS_UNLIKELY({blocks} < 0)) return {status};"

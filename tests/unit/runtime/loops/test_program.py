@@ -19,10 +19,13 @@ def test_an_overlapping_update_goes_through_a_temporary():
         u[1:] += u[:-1]
 
     expected = """\
-        for i0 < %1 - 1
-          %3[i0] = add(%0[i0 + 1], %0[i0])
-        for i0 < %1 - 1
-          %0[i0 + 1] = %3[i0]"""
+        stage, writes rolling %3[0], reads %0[0..1]
+          for i0 < %1 - 1
+            %3[i0] = add(%0[i0 + 1], %0[i0])
+        stage, writes %0[1], reads rolling %3[0]
+          for i0 < %1 - 1
+            %0[i0 + 1] = %3[i0]
+        drain"""
     assert body_text(smooth, np.ones(99)) == dedent(expected)
 
 

@@ -18,6 +18,7 @@ def shift_and_scale(u):
 
 
 def without_its_loop(loops):
+    loops.body.sweeps = ()
     kernel = loops.kernels()[0]
     loops.body.steps[loops.body.steps.index(kernel)] = replace(kernel, loop_vars=())
 
@@ -27,9 +28,15 @@ def in_reverse(loops):
 
 
 def without_the_temporary(loops):
+    loops.body.sweeps = ()
     first, second, *_ = loops.kernels()
     write = replace(second.writes[0], value=first.writes[0].value)
     loops.body.steps[loops.body.steps.index(second)] = Kernel(second.loop_vars, (write,), second.at)
+
+
+def without_a_stage(loops):
+    (sweep,) = loops.body.sweeps
+    del sweep.stages[loops.kernels()[0]]
 
 
 def rescheduled(change):
@@ -47,6 +54,7 @@ def rescheduled(change):
         (without_its_loop, "a loop variable that it lacks"),
         (in_reverse, "before its definition"),
         (without_the_temporary, "what another point stores"),
+        (without_a_stage, "a rolling array is used whole"),
         (rescheduled(lambda loop: loop.body), "outside one of its loops"),
         (rescheduled(lambda loop: (tree.For(loop.loop, (loop,)),)), "inside itself"),
         (rescheduled(lambda loop: (tree.For(loop.loop, ()),)), "leaves out"),

@@ -1,0 +1,168 @@
+"""Kernels that walk the same rows run strip by strip, and give what they would in turn."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from oracle import assert_equal, observe
+from program_check import loaded
+from tostatic import to_static
+from tostatic.runtime.loops import schedule
+from tostatic.transpiler.passes import optimize
+
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "16" if os.environ.get("EVERY_NATIVE_CASE") else "3"))
+FIRST = int(os.environ.get("FIRST_SEED", "0"))
+
+
+def grids(*shape):
+    return tuple(np.random.default_rng(k).uniform(-1, 1, shape) for k in range(2))
+
+
+def sweep_lines(function, *arguments):
+    """The outline's stages and drains, with an indent for each loop or branch around them."""
+    text = schedule(optimize(to_static(function).program(*arguments))).outline()
+    return [line for line in text.splitlines() if line.strip().startswith(("stage", "drain"))]
+
+
+def shape_of(function, *arguments):
+    return [line.split(",")[0].split(" at")[0] for line in sweep_lines(function, *arguments)]
+
+
+def diffuse(u, steps):
+    for _ in range(steps):
+        u[1:-1] += 0.1 * (u[2:] - 2 * u[1:-1] + u[:-2])
+        u[0] = u[1]
+
+
+def test_an_update_in_place_rolls_its_temporary_and_is_drained_after_the_loop():
+    assert sweep_lines(diffuse, np.ones(9), 3) == [
+        "  stage, writes rolling %5[0], reads %0[0..2]",
+        "  stage, writes %0[1], reads rolling %5[0]",
+        "  stage at 0, writes %0[0], reads %0[1]",
+        "drain",
+    ]
+
+
+def periodic(u, v):
+    u[:] = np.roll(u, 1, 0) * v + np.roll(u, -1, 0)
+
+
+def test_a_periodic_neighbour_is_an_offset_round_the_ring():
+    first = sweep_lines(periodic, *grids(9, 9))[0]
+    assert "[-1..1]" in first and "[%1 - 1]" in first and "[-%1 + 1]" in first
+
+
+def converge(u, v):
+    for _ in range(50):
+        new = 0.5 * (u[2:] + u[:-2]) + v[1:-1]
+        change = np.sum((new - u[1:-1]) ** 2)
+        u[1:-1] = new
+        if change < 1e-3:
+            break
+    return change
+
+
+def logged(u, v):
+    means = []
+    for step in range(50):
+        u[1:] -= 0.5 * (v[1:] - v[:-1])
+        v[:-1] -= 0.5 * (u[1:] - u[:-1])
+        if step % 10 == 0:
+            means.append(u.max())
+    return means
+
+
+def scattered(u, v, at):
+    for _ in range(50):
+        u[1:] -= v[:-1]
+        u[at] += 1.0
+        v[:-1] -= u[1:]
+
+
+def transposed(u, v):
+    u[1:] -= v[:-1]
+    v[1:] -= u.T[:-1]
+
+
+def test_a_total_is_drained_in_each_step_and_a_rare_one_only_in_its_branch():
+    assert shape_of(converge, *grids(9, 9)) == ["  stage", "  stage", "  drain"]
+    assert shape_of(logged, *grids(9, 9)) == ["  stage", "  stage", "    drain", "drain"]
+
+
+def test_no_sweep_crosses_a_scatter_or_a_transposed_read():
+    assert not sweep_lines(scattered, *grids(9, 9), np.array([1, 5]))
+    assert not sweep_lines(transposed, *grids(9, 9))
+
+
+def test_a_sum_has_the_same_bits_with_any_number_of_threads(monkeypatch):
+    found = set()
+    for threads in (1, 3, 64):
+        monkeypatch.setenv("TOSTATIC_NUM_THREADS", str(threads))
+        found.add(to_static(converge, backend="native")(*grids(401, 203)))
+    assert len(found) == 1
+    assert found.pop() == pytest.approx(converge(*grids(401, 203)), rel=1e-12)
+
+
+class StepWriter:
+    """Time steps of which every statement can be a stage, in one, two or three dimensions."""
+
+    def __init__(self, seed):
+        self.random, self.ndim = random.Random(seed), 1 + seed % 3
+        self.pick = self.random.choice
+
+    def window(self, name, low, high):
+        shift = self.random.randint(-low, high)
+        cuts = [f"{low + shift}:{shift - high or ''}"]
+        return f"{name}[{', '.join(cuts + [self.pick([':-1', '1:'])] * (self.ndim > 1))}]"
+
+    def stencil(self, names, low, high):
+        terms = [self.window(self.pick(names), low, high) for _ in range(3)]
+        return "np.abs({} - 0.5 * {}) * 0.6 - 0.4 * {} * {}".format(*terms, terms[0])
+
+    def statements(self):
+        name, other = self.pick("uv"), self.pick("uv")
+        low, high, more = self.pick([0, 1, 1, 3]), self.pick([0, 1, 1, 2]), self.pick([1, 2])
+        target, roll = self.window(name, low, high), f"np.roll({{}}, {self.pick([1, -1, 2])}, 0)"
+        inner = f"{name}[{low + more}:{-high - 1}{', 1:-1' * (self.ndim > 1)}]"
+        updates = [
+            [f"{target} = {self.stencil('uv', low, high)}"],
+            [f"w = {self.stencil('uv', low, high)}", f"{inner} = {self.stencil('w', more, 1)}"],
+            [f"{name}[:] = 0.5 * ({roll.format(name)} - {other})"],
+            ["w = np.abs(u - v) * 0.4 - u * v * 0.5", f"{name} = 0.5 * (w - {roll.format('w')})"],
+        ]
+        others = [
+            [f"{name}[0] = {other}[1]", f"{name}[-1] = {other}[{self.pick([-2, 1])}]"],
+            [f"{name}[len(u) // {self.pick([2, 3])}] *= 1 / (t + 1)"],
+            [f"trace[t] = {name}[len(u) // {self.pick([2, 4])}]"],
+            ["u, v = v, u"],
+            ["if t == failing:", "    raise ValueError(t)"],
+            ["if t % 9 == 8:", f"    top = max(top, {name}.max())"],
+            [f"top = min(top, ({name}[1:] - {other}[:-1]).min())"],
+        ]
+        return self.pick(updates) + self.pick([[], *others])
+
+    def source(self):
+        body = [line for _ in range(self.pick([1, 2, 3])) for line in self.statements()]
+        head = ["import numpy as np", "def program(u, v, trace, failing):", "    top = u.min()"]
+        loop = ["    for t in range(len(trace)):", *(f"        {line}" for line in body)]
+        return "\n".join([*head, *loop, "    return u, v, top", ""])
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
+def test_generated_steps_do_what_numpy_does(seed, monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", str([3, 2, 1, 8][seed % 4]))
+    writer = StepWriter(seed)
+    plain = loaded(writer.source())
+
+    def call(rows, columns, steps, failing=-1):
+        row = [(), (columns,), (7, columns // 7)][writer.ndim - 1]
+        rows *= 1 if row else columns
+        return lambda: (*grids(rows, *row), np.zeros((steps, *row)), failing)
+
+    calls = [call(1201, 67, 37), call(333, 301, 14, 11), call(23, 4001, 3), call(11, 21, 2)]
+    compiled = to_static(plain, full_graph=True, backend="native")
+    print(writer.source())
+    assert_equal(observe(compiled, plain, calls), observe(plain, plain, calls), exact=True)
+    assert not compiled.stats.fallbacks
