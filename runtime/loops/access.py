@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tostatic.program.ir import Operand, Shape
+from tostatic.program.ops.exact import IN_ORDER
 from tostatic.program.types import Packing
 from tostatic.program.values import array_type
 from .expressions import Apply, Expr, Load, LoopVar, Reduction, constant_of, loop_vars_in, walk
@@ -86,6 +87,8 @@ def prefers_inside(var: LoopVar, reduction: Reduction) -> bool | None:
     The answer is None if the loads are contiguous along both loops, as those of a convolution are,
     or if it counts over all pairs from two vectors, either of which may be short.
     """
+    if reduction.function == IN_ORDER:
+        return True  # Its own loop cannot be a vector loop.
     own = reduction.loop_vars[-1]
     loads = [e for e in walk([reduction.value]) if isinstance(e, Load) and own in e.free]
     across, along = (sum(is_strided(load, each) for load in loads) for each in (var, own))

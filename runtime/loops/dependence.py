@@ -96,9 +96,14 @@ class DependenceGraph:
             self._footprints[step] = found
         return found
 
+    def forget(self) -> None:
+        """Drop the footprints of actions, after a transform has changed the steps inside one."""
+        self._footprints = {s: f for s, f in self._footprints.items() if isinstance(s, Kernel)}
+
     def _of_kernel(self, kernel: Kernel) -> Footprint:
         named: list[Operand] = [var.extent for var in kernel.loop_vars]
         named += [var.part_of for var in kernel.loop_vars if var.part_of]
+        named += [] if kernel.domain is None else [kernel.domain]
         scalars, targets, values, arrays = [], [], _NONE, _NO_ARRAYS
         for write in kernel.writes:
             if is_array(write.target):

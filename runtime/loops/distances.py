@@ -18,7 +18,7 @@ from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT, INT64_RANGE
 from .dependence import DependenceGraph
-from .expressions import NOWHERE, Computed, LoopVar, extents_in
+from .expressions import NOWHERE, Computed, LoopVar, extents_in, unclamped
 from .inequalities import project
 from .ir import Kernel, Mode, Write
 
@@ -112,6 +112,12 @@ class Dependence:
             rows = [*rows, -own + high] if high is not None else rows
         return project(zeros, rows, unknowns) is not None
 
+    @property
+    def is_possible(self) -> bool:
+        """Whether they meet at all, by more than the cheap tests."""
+        zeros, rows, unknowns, _ = self._system
+        return project(zeros, rows, unknowns) is not None
+
     def is_carried_by(self, level: int) -> bool:
         """Whether they may meet in different iterations of this loop, and of none around it."""
         around: dict[int, Range] = dict.fromkeys(range(level), (0, 0))
@@ -156,6 +162,9 @@ class Dependence:
         zeros = [ours.at(m) - theirs.at(n) for m, n in self._axes]
         for distance, (a, _), (b, _) in zip(distances, self.first.loops, self.second.loops):
             zeros.append(theirs.at(Affine.of(b)) - ours.at(Affine.of(a)) - Affine.of(distance))
+        for iteration, access in ((ours, self.first), (theirs, self.second)):
+            if access.kernel and access.kernel.domain is not None:
+                iteration.rows.append(iteration.at(access.kernel.domain))
         unknowns = {*distances, *ours.unknowns.values(), *theirs.unknowns.values()}
         return zeros, ours.rows + theirs.rows, unknowns, distances
 
@@ -199,7 +208,7 @@ class _Iteration:
         own = Affine.of(value)
         extent = value.extent if isinstance(value, LoopVar) else self.extents.get(value)
         if extent is not None:
-            return [own, extent - own - 1]
+            return [own, unclamped(extent) - own - 1]
         low, high = value.limits
         lows = [*value.lower_bounds, *[Affine(low)] * (low > INT64_RANGE[0])]
         highs = [*value.upper_bounds, *[Affine(high)] * (high < INT64_RANGE[1])]

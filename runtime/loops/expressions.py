@@ -42,6 +42,20 @@ class Computed(Value):
         self.element = element
 
 
+class Clamped(Value):
+    """`max(count, 0)`, as the extent of a loop. In any iteration it is `count` itself."""
+
+    def __init__(self, count: Affine) -> None:
+        super().__init__(INT, NOWHERE)
+        self.count, self.limits = count, (0, max(limits(count)[1], 0))
+
+
+def unclamped(extent: Affine) -> Affine:
+    """A loop's extent, as it is wherever the loop's body runs."""
+    own = (v for v in values_in(extent) if isinstance(v, Clamped) and Affine.of(v) == extent)
+    return next((value.count for value in own), extent)
+
+
 def trip_count(loop_vars: Iterable[LoopVar]) -> int | None:
     """How often the body of these loops runs, if that is a constant."""
     extents = [var.extent for var in loop_vars]

@@ -87,6 +87,7 @@ class Kernel:
     writes: tuple[Write, ...]
     at: tuple[Location, ...]  # The lines that were fused into it.
     notes: tuple[str, ...] = ()  # Why its results are kept in memory, where that was a choice.
+    domain: Affine | None = None  # Only the points where this is not negative exist.
 
     @cached
     def roots(self) -> list[Expr]:
@@ -198,7 +199,7 @@ class Kernel:
     def rewritten(self, rewriter: ExprRewriter, at: tuple[Location, ...] = ()) -> Kernel:
         """The kernel with other expressions, and perhaps as the work of other lines."""
         writes = tuple([write.rewritten(rewriter) for write in self.writes])
-        return Kernel(self.loop_vars, writes, at or self.at, self.notes)
+        return Kernel(self.loop_vars, writes, at or self.at, self.notes, self.domain)
 
     def noting(self, note: str) -> Kernel:
         return replace(self, notes=(*self.notes, note))

@@ -8,12 +8,14 @@ from tostatic.program.cached import Memo
 from tostatic.program.ops import Loop
 from tostatic.program.program import Program
 from .dependence import DependenceGraph
+from .expressions import NOWHERE
 from .ir import Action, Block, Kernel
 from .loop_info import LoopInfo
 from .lowering import LoopVars, lower
 from .program import LoopProgram
 from .schedules.kernel import schedule_kernel
 from .transforms.absorb import absorb_loop, is_profitable
+from .transforms.accumulate import as_sums, with_inner_sums
 from .transforms.arrange import arrange_loops
 from .transforms.dead_stores import drop_dead_stores
 from .transforms.fuse import fuse_kernels
@@ -21,13 +23,17 @@ from .transforms.inline import inline_temporaries
 from .transforms.pack_gathers import pack_gathers
 from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
+from .transforms.right_looking import look_right
 from .transforms.row_blocks import block_rows
 from .transforms.scalar_replacement import replace_scalars
 from .transforms.sweeps import form_sweeps
 from .transforms.temporaries import insert_temporaries
+from .transforms.triangles import absorb_triangles
 
 # Transforms of the whole tree, in order.
 FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
+    absorb_triangles,
+    look_right,
     replace_scalars,
     parallelise,
     block_rows,
@@ -37,17 +43,20 @@ FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
 
 def schedule(program: Program) -> LoopProgram:
     """Decide how a program runs on a CPU. The program itself is left as it is."""
-    loops = fuse(program)
+    loops = fuse(program, finds_sums=True)
     for transform in FOR_CPU:
         transform(loops)
     return loops
 
 
-def fuse(program: Program) -> LoopProgram:
-    """The part that suits any target. A GPU maps the fused kernels to its threads by itself."""
+def fuse(program: Program, finds_sums: bool = False) -> LoopProgram:
+    """The part that suits any target. A GPU maps the fused kernels to its threads by itself.
+
+    With `finds_sums`, loops that only add to totals become sums inside kernels.
+    """
     graph, loop_vars = DependenceGraph(program), LoopVars()
     entry, body = lower(program.entry, loop_vars), lower(program.body, loop_vars)
-    fusion = _Fusion(graph, loop_vars)
+    fusion = _Fusion(graph, loop_vars, finds_sums)
     fusion.inline(body)
     fusion.fuse(body)
     return LoopProgram(program, graph, entry, body, Memo(schedule_kernel))
@@ -59,8 +68,8 @@ class _Fusion:
     Between them a user's loop may be absorbed, which makes it one more loop of each of its kernels.
     """
 
-    def __init__(self, graph: DependenceGraph, loop_vars: LoopVars) -> None:
-        self.graph, self.loop_vars = graph, loop_vars
+    def __init__(self, graph: DependenceGraph, loop_vars: LoopVars, finds_sums: bool) -> None:
+        self.graph, self.loop_vars, self.finds_sums = graph, loop_vars, finds_sums
 
     def inline(self, block: Block) -> None:
         """The first half, after which each kernel still has one write. Inner blocks get both."""
@@ -69,7 +78,7 @@ class _Fusion:
             if isinstance(step, Action):
                 for inner in step.blocks:
                     self.inline(inner)
-                if absorbed := self._absorbed(step):
+                if absorbed := self._absorbed(step) or self._summed(step):
                     block.steps += absorbed.steps
                     block.fresh |= absorbed.fresh
                     continue
@@ -92,7 +101,8 @@ class _Fusion:
     def _absorbed(self, action: Action) -> Block | None:
         if not isinstance(action.node.op, Loop) or action.node.results:
             return None
-        loop = LoopInfo(action, self.graph)
+        flat = with_inner_sums(action, self.graph) if self.finds_sums else None
+        loop = LoopInfo(flat or action, self.graph)
         absorbed = absorb_loop(loop)
         if absorbed is None:
             return None
@@ -100,6 +110,14 @@ class _Fusion:
         trial = Block(absorbed.region, [*absorbed.steps], {*absorbed.fresh})  # Steps are shared.
         self.fuse(trial)
         return absorbed if is_profitable(loop, trial) else None
+
+    def _summed(self, action: Action) -> Block | None:
+        """A loop that adds to slices. One of scalars stays, unless a loop around it is absorbed."""
+        if not (self.finds_sums and isinstance(action.node.op, Loop)) or action.blocks[0].is_scalar:
+            return None
+        sums = as_sums(action, self.graph) or []
+        totals = [step for step in sums if isinstance(step, Kernel) and step.reductions]
+        return Block(NOWHERE, sums) if totals and not any(k.is_tiny for k in totals) else None
 
 
 def _has_array_work(block: Block) -> bool:

@@ -109,6 +109,10 @@ class LoopPrinter:
                 return f"if {self.expr(test)}"
             case tree.Strips(loop, length):
                 return f"strips of {self.expr(length)} in {self.operands(loop)}"
+            case tree.InDomain(loop, test):
+                return f"{self.operands(loop)} where {self.operand(test)} >= 0"
+            case tree.HoldTile(rows, columns, sums):
+                return f"hold tile over {self.operands(rows + columns)}: {self.exprs(sums)}"
             case tree.Unrolled(loop, factor):
                 return f"for {self.ranges(loop)} by {factor}"
             case tree.Peeled(loop, tests, _, masked):
@@ -139,7 +143,9 @@ class LoopPrinter:
         self.loop_vars = {}
         self.operands(kernel.loop_vars)  # They are numbered from the outermost.
         if self.schedules is None or not kernel.loop_vars:
-            point = (tree.Store(kernel.writes),)
+            point: tree.Body = (tree.Store(kernel.writes),)
+            if kernel.domain is not None:
+                point = (tree.InDomain(kernel.loop_vars[-1:], kernel.domain, point),)
             yield from self.body(
                 (tree.For(kernel.loop_vars, point),) if kernel.loop_vars else point, indent
             )

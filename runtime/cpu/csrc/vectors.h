@@ -7,6 +7,14 @@
 
 #define TS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 
+#if defined __AVX512F__
+#define TS_LANES(type) (64 / (int)sizeof(type))
+#elif defined __AVX__
+#define TS_LANES(type) (32 / (int)sizeof(type))
+#else
+#define TS_LANES(type) (16 / (int)sizeof(type))
+#endif
+
 #define TS_OPAQUE(variable) __asm__("" : "+r"(variable))
 
 /* How many elements a loop with branches takes at once. Only AVX-512 has cheap masked accesses. */

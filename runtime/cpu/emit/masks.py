@@ -11,7 +11,7 @@ from tostatic.runtime.codegen.syntax import counting
 from tostatic.runtime.loops.expressions import Expr
 from tostatic.runtime.loops.masks import MaskedWork
 from tostatic.runtime.loops.schedules import tree
-from .idioms import IdiomEmitter
+from .blocks import BlockEmitter
 from .strips import Held
 
 _SHORTEST = 64  # A shorter strip is not worth a look at its mask.
@@ -25,7 +25,7 @@ def _packed_type(expr: Expr) -> str:
     return c_type(expr.dtype)
 
 
-class MaskEmitter(IdiomEmitter):
+class MaskEmitter(BlockEmitter):
     """The choice depends on the data alone, and either way each point gets the same values."""
 
     def statement(self, statement: tree.Statement) -> None:

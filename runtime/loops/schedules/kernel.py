@@ -8,6 +8,7 @@ from tostatic.program.ir import Affine
 from ..access import collapse
 from ..ir import Kernel, Mode
 from ..reducers import Reducer, reducers_of
+from .blocks import find_tile, schedule_tiles
 from .boundaries import cut_into_segments, peel_boundary, select_offsets
 from .held_reductions import hold_reductions, strip_reductions
 from .idioms import copy_long_rows, count_flags, search
@@ -57,6 +58,8 @@ _OF_SCALAR_LOOP: Sequence[Transform] = (search, hold_reductions)
 
 
 def schedule_kernel(kernel: Kernel) -> Schedule:
+    if tile := find_tile(kernel):
+        return schedule_tiles(kernel, tile)
     loops = tuple(collapse(kernel))
     if not loops:
         return Schedule(loops, _point(kernel), integer(0))

@@ -321,6 +321,44 @@ class Sparse(Nesting):
     body: Body
 
 
+# Tiles of sums that keep their order.
+
+
+class Panel(NamedTuple):
+    value: Expr
+    is_across: bool  # Its loads are strided along the columns, so it is packed column by column.
+
+
+class TileShape(NamedTuple):
+    height: int
+    width: int
+    depth: int  # The terms that are packed at a time.
+    jammed: int  # The rows whose totals are in registers together.
+
+
+@dataclass(frozen=True, eq=False)
+class HoldTile(Nesting):
+    """Computes sums for the open ranges of two loops, and holds them for its body."""
+
+    rows: Collapsed
+    columns: Collapsed
+    sums: tuple[Reduction, ...]
+    of_rows: tuple[Expr, ...]  # The parts of the terms that are the same in all columns,
+    of_columns: tuple[Panel, ...]  # and in all rows.
+    shape: TileShape
+    domain: Affine | None
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class InDomain(Nesting):
+    """Narrows the open range to where `test` is not negative, in any of the open rows."""
+
+    loop: Collapsed
+    test: Affine
+    body: Body
+
+
 # Idioms: whole loops that have a better form than a compiler finds.
 
 

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tostatic.program.bounds import learn_nonnegative, limits, nonnegative
+from tostatic.program.bounds import limits
 from tostatic.program.ir import Affine, Operand, Spec, Value, define, values_in
-from tostatic.program.types import INT, Array
+from tostatic.program.types import Array
 from tostatic.program.values import array_type, dtype_of, is_array
-from ..expressions import NOWHERE, Expr, ExprRewriter, Leaf, Load, LoopVar, Reduction, apply
+from ..expressions import NOWHERE, Expr, ExprRewriter, Leaf, Load, Reduction
 from ..ir import Block, Kernel, Mode, Write
 from ..loop_info import LoopInfo
+from ..schedules.blocks import find_tile
+from ..substitution import loop_var_for
 
 _MOST_KERNELS = 400  # A larger body is not tried, as the attempt takes as long as fusing it.
 
@@ -50,15 +52,16 @@ def is_profitable(loop: LoopInfo, fused: Block) -> bool:
     """Whether the absorbed and fused steps will be quicker than the loop.
 
     Several kernels each stream their arrays, where an iteration had its rows in the cache. That is
-    only worth it if the iterations were too short for vectors, or ran across the rows.
+    only worth it if the iterations were too short for vectors, or ran across the rows, or
+    if sums can then be blocked.
     """
     kernels = [step for step in fused.steps if isinstance(step, Kernel) and step.stores]
     if any(write.target in fused.fresh for kernel in kernels for write in kernel.stores):
         return False
-    return len(kernels) == 1 or all(
-        kernel.is_tiny or _runs_across_rows(kernel, loop.index)
-        for kernel in loop.kernels
-        if kernel.accesses
+    return (
+        len(kernels) == 1
+        or any(map(find_tile, kernels))
+        or all(k.is_tiny or _runs_across_rows(k, loop.index) for k in loop.kernels if k.accesses)
     )
 
 
@@ -71,20 +74,9 @@ class _Absorber(ExprRewriter):
     def __init__(self, loop: LoopInfo) -> None:
         super().__init__(change=self._per_iteration, concerns=lambda expr: True)
         self.loop, self.block = loop, Block(NOWHERE)
-        self.var = LoopVar(self._extent())
+        self.var = loop_var_for(loop.count, self.block.steps, loop.action.node.at)
         self.at = Affine.of(self.var)
         self.expanded: dict[Operand, Value] = {}
-
-    def _extent(self) -> Affine:
-        count = self.loop.count.resolved()
-        if nonnegative(count):
-            return count
-        extent = Affine.of(Value(INT, NOWHERE))
-        learn_nonnegative(extent)
-        value = apply("maximum", INT.dtype, Leaf(count), Leaf(Affine(0)))
-        write = Write(Mode.DEFINE, extent.terms[0][0], (), value)
-        self.block.steps.append(Kernel((), (write,), (self.loop.action.node.at,)))
-        return extent
 
     def kernel(self, kernel: Kernel) -> Kernel:
         (write,) = kernel.writes

@@ -32,6 +32,7 @@ from ..expressions import (
     zero,
 )
 from ..ir import Action, Block, Kernel, Mode, Step, Write
+from ..schedules.blocks import find_tile
 
 _FOR_COLUMNS = 32  # With fewer rows in a block, its partial sums would take much memory.
 _FOR_PRODUCTS = 64  # With fewer, the right factor is read too often.
@@ -206,7 +207,7 @@ def stage_of(step: Step, count: Affine) -> Stage | None:
     """The step as a stage of a loop over `count` blocks, if it can be one."""
     if isinstance(step, Action):
         return ProductStage(step.node, count) if _is_product_of_rows(step.node) else None
-    if not step.loop_vars or (step.is_tiny and not step.reductions):
+    if not step.loop_vars or (step.is_tiny and not step.reductions) or find_tile(step):
         return None
     if len(step.loop_vars) == 1:
         by_columns = [prefers_inside(step.loop_vars[0], each) for each in outer_reductions(step)]

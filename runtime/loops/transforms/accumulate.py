@@ -1,0 +1,230 @@
+"""Reduction recognition: a loop that only adds to totals becomes sums that keep its order.
+
+A total is a carried scalar, as in `s += a[i, k] * b[k, j]`, or an element or a slice that the loop
+does not move, as in `c[i, :] += a[i, k] * b[k, :]`. The loop then lies inside the work of a point,
+so the loops around it can be absorbed, and a schedule is free to interchange them with it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tostatic.program.bounds import nonnegative
+from tostatic.program.ir import Affine, Const, Operand, Shape, Value
+from tostatic.program.ops import If, Loop
+from tostatic.program.ops.exact import IN_ORDER
+from tostatic.program.overlap import greatest, least
+from tostatic.program.quick_tuple import NamedTuple
+from tostatic.program.types import DType, Scalar
+from tostatic.program.values import TRUE, constant, is_array
+from ..dependence import DependenceGraph
+from ..distances import Access, dependences, loops_of
+from ..expressions import Apply, Expr, Leaf, Load, LoopVar, Reduction, apply, extents_in, walk
+from ..ir import MAX_DEPTH, Action, Kernel, Mode, Step, Write, lines
+from ..loop_info import LoopInfo
+from ..substitution import Substitution, leaf, loop_var_for, scalar_value
+
+_MOST_STEPS = 150
+_MOST_SPECULATED = 128  # In additions. A costlier arm may be slower in vectors than when skipped.
+
+
+class _Stays(Exception):
+    """The loop does something other than add to totals."""
+
+
+class _Slice(NamedTuple):
+    """The elements that a kernel stores."""
+
+    loop_vars: tuple[LoopVar, ...]
+    array: Operand
+    at: Shape
+
+
+def with_inner_sums(action: Action, graph: DependenceGraph) -> Action | None:
+    """A copy of a loop in which each inner loop has become sums; None if one cannot."""
+    (body,) = action.blocks
+    inner = [step for step in body.steps if isinstance(step, Action)]
+    if not all(isinstance(each.node.op, Loop) for each in inner):
+        return None
+    steps: list[Step] = []
+    for step in body.steps:
+        sums = as_sums(step, graph) if isinstance(step, Action) else [step]
+        if sums is None:
+            return None
+        steps += sums
+    return Action(action.node, (replace(body, steps=steps),))
+
+
+def as_sums(action: Action, graph: DependenceGraph) -> list[Step] | None:
+    """The kernels that do a loop's work, each with one write; None if it is no such loop."""
+    node, (body,) = action.node, action.blocks
+    if (
+        node.body.proceeds != TRUE
+        or not all(isinstance(result.type, Scalar) for result in node.results)
+        or not all(isinstance(s, Kernel) or isinstance(s.node.op, If | Loop) for s in body.walk())
+        or len([*body.walk()]) > _MOST_STEPS
+    ):
+        return None
+    try:
+        return _Recogniser(LoopInfo(action, graph)).steps()
+    except _Stays:
+        return None
+
+
+def _require(holds: object) -> None:
+    if not holds:
+        raise _Stays
+
+
+class _Recogniser:
+    """Executes one iteration symbolically, and reads off what it adds to each total."""
+
+    def __init__(self, loop: LoopInfo) -> None:
+        self.loop, self.node = loop, loop.action.node
+        self.before: list[Step] = []  # They define what is invariant.
+        self.var = loop_var_for(loop.count, self.before, self.node.at)
+        self.own = set(loop.own)  # Without what those define.
+        self.substituted = Substitution()
+        self.substituted.define(loop.index, Leaf(Affine.of(self.var)))
+
+    def steps(self) -> list[Step]:
+        node, at = self.node, (self.node.at, *lines(*self.loop.kernels))
+        sums, terms = [], []
+        for (loop_vars, array, index), value in self._execute(self.loop.body.steps).items():
+            _require(all(self.var not in Leaf(i).free for i in index))
+            total = self._sum(value, Load(array, index), Load(array, index))
+            sums.append(Kernel(loop_vars, (Write(Mode.STORE, array, index, total),), at))
+            terms.append(total.value)
+        for result, param, first, last in zip(
+            node.results, node.body.carried, node.initial, node.body.updates, strict=True
+        ):
+            total = self._sum(self.substituted(Leaf(last)), leaf(param), Leaf(first))
+            sums.append(Kernel((), (Write(Mode.DEFINE, result, (), total),), at))
+            terms.append(total.value)
+        _require(sums and all(self._is_known(self.loop.graph.of(each).uses) for each in sums))
+        _require(self._are_apart(sums, terms))
+        return [*self.before, *sums]
+
+    def _execute(self, steps: Iterable[Step], in_arm: bool = False) -> dict[_Slice, Expr]:
+        """What the steps store. A load still stands for the element as it was before them."""
+        stored: dict[_Slice, Expr] = {}
+        for step in steps:
+            if isinstance(step, Kernel):
+                found = self._kernel(step, in_arm)
+            elif isinstance(step.node.op, If):
+                found = self._branch(step)
+            else:
+                sums = None if in_arm else as_sums(step, self.loop.graph)
+                _require(sums)
+                found = self._execute(sums or ())
+            _require(stored.keys().isdisjoint(found))
+            stored |= found
+        return stored
+
+    def _kernel(self, kernel: Kernel, in_arm: bool) -> dict[_Slice, Expr]:
+        is_scalar = not (kernel.loop_vars or kernel.arrays or kernel.stores or in_arm)
+        if is_scalar and self._is_known(self.loop.graph.of(kernel).uses):
+            self.before.append(kernel)
+            self.own -= self.loop.graph.of(kernel).defines
+            return {}
+        stored = {}
+        for write in kernel.writes:
+            _require(write.mode in (Mode.STORE, Mode.DEFINE, Mode.REDUCE))
+            is_store = is_array(write.target)
+            value = self.substituted(write.value if is_store else scalar_value(kernel, write))
+            _require(value.depth < MAX_DEPTH)
+            if is_store:
+                index = tuple(map(self.substituted.size, write.index))
+                stored[_Slice(kernel.loop_vars, write.target, index)] = value
+            else:
+                self.substituted.define(write.target, value)
+        return stored
+
+    def _branch(self, action: Action) -> dict[_Slice, Expr]:
+        """If-conversion: both arms are computed, and the test selects."""
+        kernels = [s for arm in action.blocks for s in arm.walk() if isinstance(s, Kernel)]
+        _require(all(each.is_inline for each in kernels))
+        _require(sum(e.cost for each in kernels for e in each.expressions) <= _MOST_SPECULATED)
+        test = self.substituted(Leaf(action.node.test))
+        own = frozenset().union(*(self.loop.graph.of(s).defines for s in action.blocks[0].walk()))
+        own = own.union(*(self.loop.graph.of(s).defines for s in action.blocks[1].walk()))
+        for array, index in (access for each in kernels for access in each.accesses):
+            # What is known of a value that an arm defines may hold only in that arm.
+            _require(own.isdisjoint(self.loop.graph.needs(index)) and _is_in_range(array, index))
+        arms = [self._execute(arm.steps, in_arm=True) for arm in action.blocks]
+
+        def selected(then: Expr, otherwise: Expr) -> Expr:
+            return apply("where", then.dtype, test, then, otherwise)
+
+        yields = zip(*(arm.region.results for arm in action.blocks), strict=True)
+        for result, pair in zip(action.node.results, yields, strict=True):
+            _require(isinstance(result.type, Scalar) and not any(map(_is_undefined, pair)))
+            self.substituted.define(result, selected(*(self.substituted(Leaf(x)) for x in pair)))
+        return {
+            each: selected(*(arm.get(each) or Load(each.array, each.at) for arm in arms))
+            for each in arms[0] | arms[1]
+        }
+
+    def _sum(self, updated: Expr, total: Expr, initial: Expr) -> Reduction:
+        """The whole loop's sum, given what one iteration makes of the total."""
+        dtype = total.dtype
+        _require(dtype.kind in "iufc" and dtype.char != "e")
+        function = "add" if dtype.kind in "iu" else IN_ORDER
+        if isinstance(updated, Reduction) and updated.initial is total:
+            _require(updated.function == function)
+            return Reduction(function, (self.var, *updated.loop_vars), updated.value, initial)
+        return Reduction(function, (self.var,), _term(updated, total), initial)
+
+    def _is_known(self, values: frozenset[Value]) -> bool:
+        """Whether the values exist before the loop. A total or a new array does not."""
+        return values.isdisjoint(self.own) and values.isdisjoint(self.substituted.definitions)
+
+    def _are_apart(self, sums: list[Kernel], terms: list[Expr]) -> bool:
+        """Whether no term reads an element of a total, and no two totals share one."""
+        stores, loads = [], []
+        for kernel, term in zip(sums, terms, strict=True):
+            loops = loops_of(kernel)
+            stores += [Access(w.target, w.index, loops, kernel, w) for w in kernel.stores]
+            read = walk([term, *(e for w in kernel.stores for e in w.expressions[1:])])
+            loads += [Access(e.array, e.index, loops, kernel) for e in read if isinstance(e, Load)]
+        return not any(
+            found.is_possible
+            for position, store in enumerate(stores)
+            for found in dependences(self.loop.graph, [store], stores[:position] + loads, 0)
+        )
+
+
+def _term(updated: Expr, total: Expr) -> Expr:
+    """What must be added to `total` to give the very bits of `updated`."""
+    dtype = total.dtype
+    if updated is total:
+        return _nothing(dtype)
+    _require(isinstance(updated, Apply) and updated.dtype == dtype)
+    assert isinstance(updated, Apply)
+    first, *others = updated.arguments
+    if updated.function == "where":
+        return apply("where", dtype, first, *(_term(arm, total) for arm in others))
+    _require(updated.function in ("add", "subtract") and first.dtype == others[0].dtype)
+    if updated.function == "subtract":
+        _require(first is total)
+        return apply("negative", dtype, others[0])
+    _require(total in updated.arguments)
+    return others[0] if first is total else first
+
+
+def _nothing(dtype: DType) -> Expr:
+    """The term that changes no sum. Adding +0.0 would change -0.0."""
+    return Leaf(constant(complex(-0.0, -0.0) if dtype.kind == "c" else -0.0, dtype))
+
+
+def _is_undefined(operand: Operand) -> bool:
+    return isinstance(operand, Const) and operand.value is None
+
+
+def _is_in_range(array: Operand, index: Shape) -> bool:
+    extents = extents_in(*index)
+    return all(
+        nonnegative(least(i, extents)) and nonnegative(length - greatest(i, extents) - 1)
+        for i, length in zip(index, array.shape, strict=True)
+    )
