@@ -38,8 +38,8 @@ def _visit(block: Block, graph: DependenceGraph, is_loop: bool) -> None:
         if isinstance(step, Action) and not step.parallel:  # Its threads have no queue.
             for inner in step.blocks:
                 _visit(inner, graph, isinstance(step.node.op, Loop))
-    large = [step for step in block.steps if isinstance(step, Kernel) and not step.is_tiny]
-    if sum(map(_may_be_cut, large)) < (1 if is_loop else 2):
+    large = [s for s in block.steps if isinstance(s, Kernel) and not s.is_tiny and _may_be_cut(s)]
+    if len(large) < (1 if is_loop else 2):
         return
     axes = row_axes(large)
     steps = forward_elements(block, graph, graph.roots(w.target for k in large for w in k.stores))

@@ -86,13 +86,21 @@ def transposed(u, v):
     v[1:] -= u.T[:-1]
 
 
+def packed(u, v):
+    u[1:] -= v[:-1]
+    kept = u[u > 0]
+    v[:-1] -= u[1:]
+    return kept
+
+
 def test_a_total_is_drained_in_each_step_and_a_rare_one_only_in_its_branch():
     assert shape_of(converge, *grids(9, 9)) == ["  stage", "  stage", "  drain"]
     assert shape_of(logged, *grids(9, 9)) == ["  stage", "  stage", "    drain", "drain"]
 
 
-def test_no_sweep_crosses_a_scatter_or_a_transposed_read():
+def test_no_sweep_crosses_a_scatter_a_pack_or_a_transposed_read():
     assert not sweep_lines(scattered, *grids(9, 9), np.array([1, 5]))
+    assert not sweep_lines(packed, *grids(99))
     assert not sweep_lines(transposed, *grids(9, 9))
 
 
