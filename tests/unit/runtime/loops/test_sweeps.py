@@ -87,10 +87,8 @@ def transposed(u, v):
 
 
 def packed(u, v):
-    u[1:] -= v[:-1]
-    kept = u[u > 0]
-    v[:-1] -= u[1:]
-    return kept
+    u[1:] += u[:-1]
+    return u[v > 0]
 
 
 def test_a_total_is_drained_in_each_step_and_a_rare_one_only_in_its_branch():
@@ -100,7 +98,7 @@ def test_a_total_is_drained_in_each_step_and_a_rare_one_only_in_its_branch():
 
 def test_no_sweep_crosses_a_scatter_a_pack_or_a_transposed_read():
     assert not sweep_lines(scattered, *grids(9, 9), np.array([1, 5]))
-    assert not sweep_lines(packed, *grids(99))
+    assert shape_of(packed, *grids(99))[-1] == "drain"
     assert not sweep_lines(transposed, *grids(9, 9))
 
 
