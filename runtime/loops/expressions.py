@@ -207,6 +207,13 @@ def zero(dtype: DType) -> Expr:
     return Leaf(constant(0, dtype))
 
 
+def load_if_valid(load: Load) -> Expr:
+    """The element, or zero if it lies outside its array. So it may come before any check."""
+    axes = zip(load.index, load.array.shape, strict=True)
+    tests = [test.resolved() for i, length in axes for test in (i, length - i - 1)]
+    return choose(tests, load, zero(load.dtype), usual=True)
+
+
 def constant_of(expr: Expr) -> Any:
     return known(expr.operand) if isinstance(expr, Leaf) else None
 

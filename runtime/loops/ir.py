@@ -30,6 +30,7 @@ from .expressions import (
     trip_count,
     walk,
 )
+from .lane_ir import Lanes
 
 MAX_DEPTH = 100  # Fusion makes no deeper expression, to stay inside Python's recursion limit.
 TINY = 64  # A kernel with a constant number of points up to this is not worth a call.
@@ -229,6 +230,7 @@ class Action:
     blocks: tuple[Block, ...] = ()
     parallel: ParallelLoop | None = None  # Each loop has either this or `serial_because`.
     serial_because: str | None = None
+    lanes: Lanes | None = None  # How a loop runs several iterations side by side.
 
 
 Step: TypeAlias = Kernel | Action

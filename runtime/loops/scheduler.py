@@ -20,6 +20,7 @@ from .transforms.arrange import arrange_loops
 from .transforms.dead_stores import drop_dead_stores
 from .transforms.fuse import fuse_kernels
 from .transforms.inline import inline_temporaries
+from .transforms.lanes import run_in_lanes
 from .transforms.pack_gathers import pack_gathers
 from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
@@ -36,6 +37,7 @@ FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
     look_right,
     replace_scalars,
     parallelise,
+    run_in_lanes,
     block_rows,
     form_sweeps,
 )

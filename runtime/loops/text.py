@@ -11,6 +11,7 @@ from tostatic.program.values import is_array
 from tostatic.program.views import base_of, viewing_node
 from .expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction, walk
 from .ir import Action, Block, Kernel, Mode, Stage, Sweep, Write
+from .lane_ir import ALWAYS, Lanes, LaneStep
 from .schedules import tree
 from .schedules.measures import Collapsed, Length, Stride
 
@@ -174,9 +175,35 @@ class LoopPrinter:
         results = f"{self.operands(node.results)} = " if node.results else ""
         name = f"parallel {node.op.name}" if action.parallel else node.op.name
         yield f"{indent}{results}{name} {self.operands(node.operands)}".rstrip()
+        yield from self.lanes(action.lanes, indent + "  ") if action.lanes else ()
         for number, inner in enumerate(action.blocks):
             yield from [f"{indent}else"] if number else []
             yield from self.block(inner, indent + "  ")
+
+    def lanes(self, lanes: Lanes, indent: str) -> Iterator[str]:
+        self.loop_vars = {lanes.strip: "strip", lanes.used: "used", lanes.lane: "lane"}
+        yield f"{indent}in {lanes.width} lanes if {self.expr(lanes.test)}"
+        for part in lanes.body:
+            if isinstance(part, LaneStep):
+                yield from self.lane_step(part, indent + "  ")
+                continue
+            first, count = self.expr(part.first), self.expr(part.count)
+            yield f"{indent}  for {count} times {self.operand(part.time)} from {first}"
+            for step in part.steps:
+                yield from self.lane_step(step, indent + "    ")
+
+    def lane_step(self, step: LaneStep, indent: str) -> Iterator[str]:
+        def condition(test: Expr) -> str:
+            return "" if test is ALWAYS else f" if {self.expr(test)}"
+
+        kind = "vector" if step.is_vector else "logged" if step.is_logged else "scalar"
+        yield f"{indent}{kind} step{condition(step.where)}"
+        yield from (f"{indent}  {line}" for line in self.shared(step.roots[1:]))
+        yield from (f"{indent}  check {self.expr(check)}" for check in step.checks)
+        for target, value, guard in step.assignments:
+            place = self.element(target.array, target.index)
+            yield f"{indent}  {place} = {self.expr(value)}{condition(guard)}"
+        self.named = {}
 
     def block(self, block: Block, indent: str) -> Iterator[str]:
         if params := block.region.params:

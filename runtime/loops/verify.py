@@ -11,6 +11,7 @@ from .dependence import DependenceGraph
 from .distances import crosses_points
 from .expressions import LoopVar, loop_vars_in
 from .ir import Action, Block, Kernel, Mode, Sweep
+from .lane_ir import LaneLoop, Lanes, steps_of
 from .program import LoopProgram
 from .schedules import tree
 
@@ -30,6 +31,8 @@ def verify(loops: LoopProgram) -> None:
     for block in (loops.entry, loops.body):
         defined = _verify_order(block, loops.graph, defined)
         verify_steps(block)
+        for lanes in (s.lanes for s in block.walk() if isinstance(s, Action) and s.lanes):
+            _verify_lanes(lanes)
         for kernel in (step for step in block.walk() if isinstance(step, Kernel)):
             _verify_independence(kernel, loops.graph)
             body = loops.schedules[kernel].body
@@ -96,6 +99,23 @@ def _verify_independence(kernel: Kernel, graph: DependenceGraph) -> None:
     for write in kernel.stores if kernel.loop_vars else ():
         found = (crosses_points(graph, kernel, write, e.array, e.index) for e in kernel.loads)
         _require(not any(found), "a kernel may load what another point stores")
+
+
+def _verify_lanes(lanes: Lanes) -> None:
+    """Each step names only open loops, and a vector step touches only lane variables."""
+    private = {variable.array for variable in lanes.variables}
+    for part in lanes.body:
+        bound = {
+            lanes.strip,
+            lanes.used,
+            lanes.lane,
+            *([part.time] if isinstance(part, LaneLoop) else []),
+        }
+        for step in steps_of(part):
+            used = [*step.roots, *(target for target, _, _ in step.assignments)]
+            _require(all(e.free <= bound for e in used), "a lane uses a time outside its loop")
+            is_private = all(e.arrays <= private for e in used)
+            _require(is_private or not step.is_vector, "a vector step of lanes touches memory")
 
 
 def _verify_nesting(body: tree.Body, kernel: Kernel, bound: frozenset[LoopVar]) -> None:

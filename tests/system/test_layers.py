@@ -21,7 +21,7 @@ LAYERS = [
     "transpiler/released.py",
     "runtime/boundary.py  runtime/cache.py  runtime/loops/",
     "runtime/loops/schedules/",
-    "runtime/loops/text.py",
+    "runtime/loops/text.py  runtime/loops/lanes/",
     "runtime/loops/program.py",
     "runtime/bytecode.py  runtime/loops/transforms/  runtime/loops/verify.py",
     "runtime/loops/scheduler.py",

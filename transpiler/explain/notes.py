@@ -35,6 +35,8 @@ def _block(block: Block, numbers: dict[Kernel, int]) -> Iterator[Note]:
                     yield Note(at, "fused", "with its neighbours, a block of rows at a time")
             elif isinstance(step.node.op, Loop):
                 yield Note(step.node.at, "loop", f"runs in C, {_threads(step.serial_because)}")
+            if step.lanes:
+                yield Note(step.node.at, "loop", f"runs {step.lanes.width} iterations side by side")
             yield from _action(step)
             for inner in step.blocks:
                 yield from _block(inner, numbers)

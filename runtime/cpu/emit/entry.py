@@ -282,7 +282,11 @@ class EntryEmitter:
         if proceeds != TRUE:
             body.append(declare("bool", f"{name}_goes_on", self.names.scalar(proceeds)))
         body += self.move_to(node.body.updates, targets, owned)
-        end = self.names.size(node.count)
+        start, end = "0", self.names.size(node.count)
+        if action.lanes:
+            variables = [variable for each in targets.values() for variable in each]
+            in_lanes, start = self.kernels.run_lanes(action.lanes, start, end, variables)
+            lines += in_lanes
         scalar = ScalarLoop(block, name, node.count, end) if block.is_scalar else None
         if proceeds != TRUE:
             leaving = [*(scalar.counted(name) if scalar else []), f"goto {name}_end;"]
@@ -290,9 +294,9 @@ class EntryEmitter:
         for result, param in zip(node.results, carried, strict=True):
             self.rename(result, param)
         if scalar:
-            lines += scalar.around(body, after_poll)
+            lines += scalar.around(start, body, after_poll)
         else:
-            lines += braced(counting(name, "0", end), [tick(inline_work(block)), *body])
+            lines += braced(counting(name, start, end), [tick(inline_work(block)), *body])
         return lines if proceeds == TRUE else [*lines, f"{name}_end:;"]
 
     def parallel_for(self, action: Action, loop: ParallelLoop) -> list[str]:
@@ -318,11 +322,16 @@ class EntryEmitter:
             lines.append(f"if (call->is_worker) {self.names.arrays[array].buffer} = {NO_BUFFER};")
         index = self.names.scalars[block.region.index] = self.names.fresh("i")
         body = self.steps(block, [], frozenset())
-        if grain > 1:
+        start, stop = "start", "stop"
+        if action.lanes:  # They take all the chunks at once.
+            stop = f"ts_min({self.names.size(count)}, stop * {grain})"
+            in_lanes, start = self.kernels.run_lanes(action.lanes, f"start * {grain}", stop)
+            lines, grain = lines + in_lanes, 1
+        elif grain > 1:
             end = f"ts_min({self.names.size(count)}, (chunk + 1) * {grain})"
             body = braced(counting(index, f"chunk * {grain}", "end"), body)
             body, index = [declare("int64_t", "end", end), *body], "chunk"
-        lines += braced(counting(index, "start", "stop"), [tick(grain * inline_work(block)), *body])
+        lines += braced(counting(index, start, stop), [tick(grain * inline_work(block)), *body])
         parameters = "ts_call *call, const ts_slot *captured, int64_t start, int64_t stop"
         return braced(f"static ts_status {name}({parameters})", [*lines, "return TS_DONE;"])
 

@@ -11,11 +11,14 @@ from tostatic.runtime.codegen.statements import StatementEmitter
 from tostatic.runtime.codegen.syntax import braced, declare
 from tostatic.runtime.loops.access import costs
 from tostatic.runtime.loops.ir import Kernel, Sweep, Write
+from tostatic.runtime.loops.lane_ir import Lanes
 from tostatic.runtime.loops.schedules.kernel import settled_totals
 from tostatic.runtime.loops.schedules.tree import Schedule
 from ..artifact import KernelText
 from ..routines import RoutineTable
+from .abi import CVariable
 from .exact import ExactLoopEmitter
+from .lanes import LaneEmitter
 from .loops import LoopEmitter
 from .sweeps import deferred_call
 
@@ -43,6 +46,26 @@ class KernelEmitter:
             return self._inline(kernel)
         launch, results = self.called(kernel)
         return launch + results
+
+    def run_lanes(
+        self, lanes: Lanes, start: str, stop: str, carried: Sequence[CVariable] = ()
+    ) -> tuple[list[str], str]:
+        """The lines that run a range of a loop in lanes, and the first iteration that they leave.
+
+        The function works on copies of the carried variables, which can then stay in registers.
+        """
+        site = StatementEmitter(self.names)
+        reached, test = site.temporary("int64_t", start), site.value(lanes.test)
+        with site.inside(f"if ({stop} >= {reached} + {lanes.fewest} && {test})"):
+            copies = [site.temporary(each.c_type, each.name) for each in carried]
+            nest = LaneEmitter(lanes, self.names, reached, copies)
+            nest.write_strips()
+            name = self._function(nest.parameters, nest.lines)
+            given = ", ".join(text for _, text in nest.parameters)
+            site.lines.append(f"{name}(&({name}_arguments){{{given}}}, {reached}, {stop}, 0);")
+            site.lines.append(_unless_interrupted(reached))
+            site.lines.extend(f"{each.name} = {copy};" for each, copy in zip(carried, copies))
+        return site.lines, reached
 
     def _name(self, write: Write, text: str) -> None:
         assert isinstance(write.target, Value)

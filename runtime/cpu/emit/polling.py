@@ -64,13 +64,13 @@ class ScalarLoop:
             return []
         return [f"call->ticks -= {iterations} * {self.work};"]
 
-    def around(self, body: Sequence[str], after_poll: Sequence[str]) -> list[str]:
-        """The whole loop. `after_poll` opens each chunk."""
+    def around(self, start: str, body: Sequence[str], after_poll: Sequence[str]) -> list[str]:
+        """The loop from the iteration `start` on. `after_poll` opens each chunk."""
         index, end = self.index, self.end
         if self.most <= self.chunk:
-            loop = braced(counting(index, "0", end), body)
+            loop = braced(counting(index, start, end), body)
             return [*after_poll, *loop, *self.counted(f"ts_max({end}, 0)")]
         stop = f"int64_t stop = ts_min({end}, {index} + {self.chunk})"
         lines = [*after_poll, *braced(f"for ({stop}; {index} < stop; {index}++)", body)]
         lines += braced(f"if ({index} >= {end})", [*self.counted(index), "break;"])
-        return braced(f"for (int64_t {index} = 0;;)", [*lines, f"if ({_POLL}"])
+        return braced(f"for (int64_t {index} = {start};;)", [*lines, f"if ({_POLL}"])

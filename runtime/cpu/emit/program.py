@@ -42,6 +42,7 @@ def _text(entry: str, kernels: Sequence[KernelText]) -> CText:
     includes = [_INCLUDES, *(f'#include "{n}"' for use, n in _HEADERS.items() if use in entry)]
     texts = [kernel.definition for kernel in kernels]
     includes += ['#include "exact.h"'] * any(map(NEEDS_EXACT_HEADER.search, [entry, *texts]))
+    includes += ['#include "undo.h"'] * any("ts_undo_log" in text for text in texts)
     calls = {text: calls_in(text) for text in texts}
     routed = frozenset[str]().union(*(calls[t] for t in texts if "#pragma omp simd" in t))
     placed = (k._replace(context=" ".join(sorted(calls[k.definition] & routed))) for k in kernels)

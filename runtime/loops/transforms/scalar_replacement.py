@@ -15,7 +15,7 @@ from tostatic.program.types import Scalar
 from tostatic.program.values import as_operand
 from ..dependence import DependenceGraph
 from ..distances import dependence
-from ..expressions import NOWHERE, Expr, ExprRewriter, Leaf, Load, Replacing, choose, zero
+from ..expressions import NOWHERE, ExprRewriter, Leaf, Load, Replacing, load_if_valid
 from ..ir import Action, Block, Kernel, Mode, Step, Write
 from ..loop_info import LoopInfo
 from ..program import LoopProgram
@@ -121,16 +121,10 @@ def _carried(loop: Action, stored: Load, loaded: Load) -> tuple[Kernel, Action]:
     body.region.params += (param,)
     operands, results = (*node.operands, as_operand(first)), (*node.results, result)
     carrying = Node(node.op, operands, node.at, (body.region,), results)
-    value = _load_if_valid(_at_iteration(loaded, node.body.index, Affine(0)))
+    # If it is not valid, it is never used: the loop is empty, or a check fails first.
+    value = load_if_valid(_at_iteration(loaded, node.body.index, Affine(0)))
     load = Kernel((), (Write(Mode.DEFINE, first, (), value),), (node.at,))
     return load, replace(loop, node=carrying, blocks=(body,))
-
-
-def _load_if_valid(load: Load) -> Expr:
-    """An element that lies outside its array is never used: the loop is empty, or a check fails."""
-    axes = zip(load.index, load.array.shape, strict=True)
-    tests = [test.resolved() for i, length in axes for test in (i, length - i - 1)]
-    return choose(tests, load, zero(load.dtype), usual=True)
 
 
 def _scalar_of(store: Step) -> Operand:
