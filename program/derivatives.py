@@ -122,6 +122,7 @@ _OPERATORS = {
     ast.Pow: "power",
     ast.USub: "negative",
     ast.Invert: "logical_not",
+    ast.BitAnd: "logical_and",
     ast.BitOr: "logical_or",
     ast.Eq: "equal",
     ast.Gt: "greater",

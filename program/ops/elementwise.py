@@ -11,9 +11,9 @@ import numpy as np
 from ..derivatives import Derivatives, Shadows, Tangents, Term, evaluate, formulas, names_in, zero
 from ..ir import Affine, Op, Operand, Spec
 from ..loops import Loops
-from ..types import BOOL, INT, Array, DType, Scalar
+from ..types import BOOL, FLOAT, INT, Array, DType, Scalar
 from ..values import constant, dtype_of, is_array, known
-from .functions import FUNCTIONS, FunctionRow
+from .functions import FUNCTIONS, SCALAR_POWER, FunctionRow
 from .memory import allocate
 
 
@@ -62,6 +62,8 @@ class Elementwise(Op):
     ) -> Iterator[tuple[Operand, ast.expr, bool]]:
         """Each active operand, a nonzero derivative, and whether it is by the conjugate."""
         row = self.row
+        if self.function == "power" and self.result == FLOAT and not _has_short_cut(operands[1]):
+            row = SCALAR_POWER
         pair = bool(row.wirtinger) and dtype_of(operands[0]).kind == "c"
         for k, formula in enumerate(formulas(row.wirtinger if pair else row.partials)):
             operand = operands[0 if pair else k]
@@ -134,6 +136,12 @@ class Map(Elementwise):
             signed = loops.apply("copysign", dtype, nought, elements[0])
             value = loops.apply("where", dtype, is_kept, signed, value)
         loops.store(result, at, value)
+
+
+def _has_short_cut(exponent: Operand) -> bool:
+    """Whether a power, and the one below it, are made of products and roots."""
+    number = known(exponent)
+    return number is not None and 2 * number % 1 == 0
 
 
 def _is_variable(operand: Operand) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,8 +21,8 @@ class FunctionRow:
 
     In an expression `{0}` is the first operand, `{bits}` its width, and `{f}` the suffix of libm's
     names. float16 is computed as float and then rounded, unless it has an entry "e". The entries
-    "v" and "w" serve signed and unsigned integers in a vectorised loop. No expression may trap.
-    Names in `ts_` are defined in `runtime/codegen/csrc/`.
+    "v", "w" and "x" serve signed integers, unsigned ones and floats in a vectorised loop. No
+    expression may trap. Names in `ts_` are defined in `runtime/codegen/csrc/`.
 
     `partials` are the derivatives by each operand, as formulas in the operands `a`, `b`, `c` and
     the result `y`; a boolean one selects. A formula that names `t` is the product of the slope and
@@ -39,7 +40,7 @@ class FunctionRow:
 
     @cached_property
     def kinds(self) -> str:
-        return "".join(kinds for kinds in self.c if kinds not in ("e", "v", "w"))
+        return "".join(kinds for kinds in self.c if kinds not in ("e", "v", "w", "x"))
 
 
 def _row(
@@ -89,18 +90,13 @@ def _power(xp: Any, a: Any, b: Any) -> Any:
 
 def _extreme(wins: str, nan: str) -> FunctionRow:
     """Operands that tie share the derivative equally."""
+    tests = (f"a {wins} b", f"b {wins} a") if nan == "{0}" else ("a == y", "b == y")
     return _row(
-        d="where(a == b, 0.5, where(a == y, 1.0, 0)), where(a == b, 0.5, where(b == y, 1.0, 0))",
+        d=", ".join(f"where(a == b, 0.5 * t, where({test}, t, 0))" for test in tests),
         b="{0} & {1}" if wins == "<" else "{0} | {1}",
         iu=f"{{0}} {wins} {{1}} ? {{0}} : {{1}}",
         f=f"{nan} != {nan} ? {{0}} : {{0}} {wins} {{1}} ? {{0}} : {{1}}",
     )
-
-
-def _unless_zero(tested: int, kept: int) -> str:
-    """One complex operand, or zero where the other is."""
-    is_zero = f"ts_is_zero{{f}}({{{tested}}})"
-    return f"ts_make{{f}}({is_zero} ? 0 : {{{kept}}}.re, {is_zero} ? 0 : {{{kept}}}.im)"
 
 
 FUNCTIONS: dict[str, FunctionRow] = {
@@ -260,11 +256,18 @@ FUNCTIONS: dict[str, FunctionRow] = {
     # The product of the chain rule: zero where a factor is, even against a NaN.
     "scale": _row(
         lambda xp, a, b: xp.where(b == 0, b, a) * xp.where(a == 0, a, b),
-        f="({1} == 0 ? 0 : {0}) * ({0} == 0 ? 0 : {1})",
-        c=f"ts_cmul{{f}}({_unless_zero(1, 0)}, {_unless_zero(0, 1)})",
+        f="ts_scale{f}({0}, {1})",
+        x="({0} != 0) & ({1} != 0) ? {0} * {1} : 0",
+        c="ts_cscale{f}({0}, {1})",
         d="b, a",
     ),
 }
+
+
+# A power of two float64 scalars takes long, and needs to be called only once.
+SCALAR_POWER = replace(
+    FUNCTIONS["power"], partials="scale(b, lower_power(a, b, y)), power_slope(a, b, y)"
+)
 
 
 def _slope(formula: str, d: str) -> FunctionRow:
@@ -292,6 +295,11 @@ SLOPES: dict[str, FunctionRow] = {
     # The third operand is the function's result, which the derivatives by the others account for.
     "power_slope": _slope(
         "scale(c, log(a))", d="scale(a ** (b - 1), 1 + scale(b, log(a))), scale(y, log(a)), 0"
+    ),
+    # `a ** (b - 1)` from `c = a ** b`. Where the quotient serves, libm returns at once.
+    "lower_power": _slope(
+        "where(q := ((m := absolute(c)) > 1e-290) & (m < 1e290), c / a, a ** where(q, 0, b - 1))",
+        d="scale(b - 1, a ** (b - 2)), power_slope(a, b - 1, y), 0",
     ),
     "hypot_slope": _slope("where(c == 0, 0, a / c)", d="b / c * (b / c / c), -y * (b / c / c), 0"),
 }

@@ -14,6 +14,7 @@ from tostatic.program.types import DType
 from tostatic.program.values import wrapped
 
 _HALF = np.dtype(np.float16)
+_IN_VECTORS = {"i": "v", "u": "w", "f": "x"}  # The entry of a function for each dtype kind.
 _MIXED_SIGNS = {np.dtype(np.int64), np.dtype(np.uint64)}
 
 
@@ -123,6 +124,6 @@ def _form(function: str, first: DType, in_vectors: bool) -> Callable[..., str]:
     form = next(form for kinds, form in forms.items() if first.kind in kinds)
     if first == _HALF:
         form = forms.get("e", form)
-    elif in_vectors and first.kind in "iu":
-        form = forms.get("v" if first.kind == "i" else "w", form)
+    elif in_vectors and first.kind in _IN_VECTORS:
+        form = forms.get(_IN_VECTORS[first.kind], form)
     return partial(form.format, f=libm_suffix(first), bits=8 * first.itemsize)

@@ -98,6 +98,20 @@ TS_INLINE TS_COMPLEX TS(ts_cmul)(TS_COMPLEX a, TS_COMPLEX b) {
     return TS(ts_make)(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
 
+/* The product of the chain rule, which is zero where a factor is. Only a NaN needs a second look,
+   and a branch that is never taken keeps that look out of a recurrence's chain of latencies. */
+TS_INLINE TS_REAL TS(ts_scale)(TS_REAL a, TS_REAL b) {
+    TS_REAL product = a * b;
+    if (__builtin_expect(product != product, 0)) product = (a != 0) & (b != 0) ? product : 0;
+    return product;
+}
+
+TS_INLINE TS_COMPLEX TS(ts_cscale)(TS_COMPLEX a, TS_COMPLEX b) {
+    TS_COMPLEX product = TS(ts_cmul)(a, b);
+    bool is_zero = TS(ts_is_zero)(a) | TS(ts_is_zero)(b);
+    return TS(ts_make)(is_zero ? 0 : product.re, is_zero ? 0 : product.im);
+}
+
 /* Smith's method, with selects in place of branches so that it can be vectorised. */
 TS_INLINE TS_COMPLEX TS(ts_cdiv)(TS_COMPLEX a, TS_COMPLEX b) {
     bool wide = TS(fabs)(b.re) >= TS(fabs)(b.im), zero = TS(ts_is_zero)(b);
