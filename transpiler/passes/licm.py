@@ -142,5 +142,19 @@ class _Hoister:
     def _once(self, nodes: Sequence[Node], needed: Sequence[Value], region: Region) -> ValueMap:
         """Append a branch that runs `nodes` only once, and give the phis that it needs."""
         done, *kept = params = values_like([TRUE, *needed], self.body)
-        region.nodes.append(reuse_or_compute(done, kept, nodes, needed))
+        copied = self._with_sources(nodes, region)
+        region.nodes.append(reuse_or_compute(done, kept, copied, needed))
         return dict(zip(params, [TRUE, *map(as_operand, needed)], strict=True))
+
+    def _with_sources(self, nodes: Sequence[Node], region: Region) -> list[Node]:
+        """The nodes, after the cheap array work of the region that they use.
+
+        With copies of that, the branch needs no array from a kernel, and so splits none in two.
+        """
+        found, used = list(nodes), {value for node in nodes for value in node.uses()}
+        for node in reversed(region.nodes):
+            is_cheap = self.costs.get(node, _WORTH_KEEPING) < _WORTH_KEEPING
+            if is_cheap and any(is_array(result) and result in used for result in node.results):
+                found.insert(0, node)
+                used.update(node.uses())
+        return found
