@@ -27,6 +27,7 @@ from .buffers import Buffers
 from .checkpoints import Checkpoints
 from .cotangents import LazyCotangent
 from .factors import Factors
+from .layout import lay_out
 from .sparse import SparseCotangent
 from .stencils import Stencils
 from .tape import Tape
@@ -317,10 +318,12 @@ class ReverseMode(Arithmetic):
         """Checkpoint the loop if it is an outermost one. Those share the budget equally."""
         if self.tape.lists and self._is_outermost(loop):
             checkpoints, share = Checkpoints(self.tape, loop), self._share_of_budget
+            interval = None
             if checkpoints.can_replay(self.aliased_writes):
                 interval = checkpoints.checkpoint_interval(share, self.context.speculation)
-                if interval:
-                    checkpoints.install(back, index, Affine(interval), Affine(share))
+            lay_out(self.tape, loop, is_checkpointed=bool(interval))
+            if interval:
+                Checkpoints(self.tape, loop).install(back, index, Affine(interval), Affine(share))
 
     def gradient(self, value: Operand) -> tuple[Operand, ...]:
         """Give the final cotangent of an input, in memory of its own."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
+from tostatic.program import bounds
 from tostatic.program.editing import Editor, captures, carry, move_nodes, values_like
-from tostatic.program.ir import Affine, Node, NoDerivative, Operand, Region, Value
-from tostatic.program.ops import Loop
+from tostatic.program.ir import Affine, Node, NoDerivative, Operand, Region, Value, values_in
+from tostatic.program.ops import Loop, Nonzero, phis
 from tostatic.program.types import ListOf
 from tostatic.program.values import TRUE, is_array
 from ..analysis.activity import Activity
@@ -13,6 +14,7 @@ from ..core.shadows import ShadowBuilder
 from ..prepare.normalize import prepare
 from .backward import ForwardSweep, ReverseMode
 from .checkpoints import DEFAULT_BUDGET
+from .costs import Costs
 from .remat import RematPlan
 from .sparse import SparseCotangent
 from .tape import Tape
@@ -54,13 +56,14 @@ def reverse_sweep(
     tables = [table for table in sparse if active(table)]
     if any(isinstance(t, Value) and active.timeline.is_written(t, region) for t in tables):
         raise NoDerivative("a write to a table whose gradient is to be sparse")
+    costs, budget = Costs(active.timeline, context.speculation.example), memory or DEFAULT_BUDGET
 
     def backward(plan: RematPlan | None) -> tuple[Region, Tape, list[tuple[Operand, ...]]]:
         nodes = Region()
         with builder.appending(nodes):
             tape = Tape(builder, active.timeline, plan)
             tape.enter(region)
-            d = ReverseMode(forward, tape, context, memory or DEFAULT_BUDGET, pull_back)
+            d = ReverseMode(forward, tape, context, budget, pull_back)
             d.sparse = {table: SparseCotangent(builder, table) for table in sparse}
             for result, cotangent in zip(region.results, cotangents, strict=True):
                 d.add(result, cotangent)
@@ -71,7 +74,7 @@ def reverse_sweep(
     nodes, tape, _ = backward(None)
     used = {value for node in nodes.walk() for value in node.uses()}
     needed = [version for value, version in tape.wanted.items() if value in used]
-    nodes, _, gradients = backward(RematPlan(active.timeline, needed))
+    nodes, _, gradients = backward(RematPlan(costs, needed, budget))
     return nodes, gradients, [*forward.shadows.values()]
 
 
@@ -89,8 +92,23 @@ def _augment(builder: Editor, active: Activity) -> ForwardSweep:
         shadows.shadows[array] = shadows.zeros(array)
     shadows.region(timeline.region, ())
     loops = [node for node in timeline.home if isinstance(node.op, Loop)]
+    for loop in loops:
+        _bound_shrinking_lengths(loop)
     trip_counts = {loop: _trip_count(timeline.home[loop], loop) for loop in loops}
     return ForwardSweep(active, shadows.shadows, trip_counts, aliased_writes, {})
+
+
+def _bound_shrinking_lengths(loop: Node) -> None:
+    """Learn that an array that only shrinks, as by `x = x[mask]`, keeps within its first length."""
+    for node in loop.body.nodes:
+        if isinstance(node.op, Nonzero) and len(node.results) == 1:
+            bounds.learn_nonnegative(node.operands[0].shape[0] - node.results[0].shape[0])
+    for phi in phis(loop):
+        for axis, bound in phi.param.binds:
+            length, (first, following) = Affine.of(bound), (s.shape[axis] for s in phi.sources)
+            is_older = all(value.serial < bound.serial for value in values_in(first.resolved()))
+            if is_older and bounds.nonnegative(length - following):
+                bounds.learn_nonnegative(first - length)
 
 
 def _trip_count(region: Region, loop: Node) -> Affine:

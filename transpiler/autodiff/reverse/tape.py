@@ -1,6 +1,6 @@
 """The tape: brings values of the forward sweep to the reverse sweep, stored or recomputed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -21,10 +21,18 @@ from tostatic.program.ir import (
 from tostatic.program.ops import ListAppend, ListGet, ListPop, Loop, NewList
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import Array, ListOf, Scalar, Type
-from tostatic.program.values import as_operand
+from tostatic.program.values import array_type, as_operand
 from ..analysis.timeline import MemoryTimeline, ValueVersion
 from ..core.algebra import Arithmetic
 from .remat import RematPlan
+
+
+class Passage(NamedTuple):
+    """The nodes that take a value through a stack, if a copy of the value would serve as well."""
+
+    push: Node
+    get: Node
+    pop: Node
 
 
 class TapeList(NamedTuple):
@@ -33,6 +41,7 @@ class TapeList(NamedTuple):
     items: Operand
     region: Region
     pushed: Operand
+    passage: Passage | None = None
 
 
 def _is_new(items: Operand) -> bool:
@@ -56,12 +65,13 @@ class Tape(Arithmetic):
         self.timeline, self.plan = timeline, plan
         self.wanted: dict[Value, ValueVersion] = {}  # In a dry run, by their placeholders.
         self.lists: list[TapeList] = []
+        self.reverses: dict[Region, Region] = {}  # Of the regions of the forward sweep.
         self._found: dict[ValueVersion, Operand] = {}
         self._depths: dict[Region, int] = {}
 
     def enter(self, region: Region, *index: Affine) -> None:
         """Note that the innermost scope reverses `region`; for a loop, its iteration `index`."""
-        self._depths[region] = len(self.builder.scopes)
+        self._depths[region], self.reverses[region] = len(self.builder.scopes), self.builder.region
         self._found.update(zip(map(self.timeline.born, region.params), index, strict=False))
 
     def recall(self, operand: Operand, region: Region, time: int) -> Operand:
@@ -121,7 +131,12 @@ class Tape(Arithmetic):
             return self.resized(kept, shape)
         if isinstance(value.type, ListOf):
             return self._tape_list(value, value.type)
-        popped = self._pop(self._push(kept, version.region, after), shape)
+        nodes = version.region.nodes
+        popped = self.pop(self.push(kept, version.region, after), shape)
+        if exact:
+            push = nodes[0 if after is None else nodes.index(after) + 1]
+            passage = Passage(push, *self.builder.region.nodes[-2:])
+            self.lists[-1] = self.lists[-1]._replace(passage=passage)
         for new in values_in(popped):
             copy_facts(value, new, self._fact)
         return popped
@@ -152,7 +167,7 @@ class Tape(Arithmetic):
 
         with self.builder.inserting(region, region.nodes[-1]):
             self.repeat((length := self.length(items),), push)
-        count = as_affine(self._pop(self._push(length, region, region.nodes[-1]), ()))
+        count = as_affine(self.pop(self.push(length, region, region.nodes[-1]), ()))
         again, end = self.one(NewList(type_)), self.length(flat)
         item = partial(self.one, ListGet(), flat)
         self.repeat((count,), lambda k: self.emit(ListAppend(), again, item(end - count + k)))
@@ -163,27 +178,32 @@ class Tape(Arithmetic):
         """Remove the last `count` items of a list that has `length` of them."""
         self.repeat((count,), lambda k: self.emit(ListPop(), items, length - 1 - k))
 
-    def _push(self, kept: Operand, region: Region, after: Node | None) -> Operand:
+    def push(self, kept: Operand, region: Region, after: Node | None) -> Operand:
         items = self.new_list(kept.type)
         with self.builder.inserting(region, after):
             self.emit(ListAppend(), items, kept)
         self.lists.append(TapeList(items, region, kept))
         return items
 
-    def _pop(self, items: Operand, shape: tuple[Affine, ...]) -> Operand:
+    def pop(self, items: Operand, shape: Sequence[Affine | None]) -> Operand:
+        """The item binds each length that is None."""
         last = self.length(items) - 1
-        item = self.one(ListGet(tuple(range(len(shape)))), items, last, *shape)
+        fixed = {axis: length for axis, length in enumerate(shape) if length is not None}
+        item = self.one(ListGet(tuple(fixed)), items, last, *fixed.values())
         self.emit(ListPop(), items, last)
         return item
 
     def _recompute(self, version: ValueVersion, plan: RematPlan) -> Operand:
-        node = version.value.node
-        assert node is not None
-        sources = plan.sources(version)
-        operands = [
-            self._get(sources[o]) if isinstance(o, Value) else self.recall(o, version.region, 0)
-            for o in node.operands
-        ]
+        node, sources = plan.maker(version), plan.sources(version)
+
+        def fetched(operand: Operand) -> Operand:
+            if isinstance(operand, Value):
+                return self._get(sources[operand])
+            return self.recall(operand, version.region, 0)
+
+        if node.effects.writes:
+            return self._store_again(version, plan, [*map(fetched, node.operands[1:])])
+        operands = [*map(fetched, node.operands)]
         self.builder.append(node.op, operands, specs_like(node.results, self.size))
         copy = self.builder.region.nodes[-1]
         copy.at = node.at
@@ -191,6 +211,24 @@ class Tape(Arithmetic):
             copy_facts(old, new, self._fact)
             self._found[version._replace(value=old)] = as_operand(new)
         return self._found[version]
+
+    def _store_again(self, version: ValueVersion, plan: RematPlan, given: list[Operand]) -> Operand:
+        """Repeat a store on a copy of its array. `given` are its operands after the window."""
+        base, store = version.value, plan.maker(version)
+        type_, shape = array_type(base), tuple(map(self.size, base.shape))
+        if plan.overwrites_all(store):
+            return self.new(type_, shape, given[0])
+        before = plan.sources(version)[base]
+        array = self._get(before)
+        if not plan.is_private(before, version):
+            array = self.new(type_, shape, array)
+        window = array
+        for view in self.timeline.views(next(values_in(store.operands[0])))[1]:
+            window = self.one(
+                view.op, window, *(self.size(as_affine(n)) for n in view.operands[1:])
+            )
+        self.emit(store.op, window, *given)
+        return array
 
     def _fact(self, bound: Affine) -> Affine | None:
         """Translate a bound to the reverse sweep, unless that would tape a value for it alone."""

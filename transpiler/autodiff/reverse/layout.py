@@ -1,0 +1,135 @@
+"""Lays out the tape of scalars and small arrays, so that a step pays for no list and no allocation.
+
+What a loop nest of known trip counts tapes goes into one array that the loop indices address. Where
+that cannot be, the elements of a tiny array go on a stack of numbers.
+"""
+
+import math
+from collections.abc import Sequence
+
+from tostatic.program import integers, ops
+from tostatic.program.editing import previous, regions_in
+from tostatic.program.ir import Affine, Node, Op, Operand, Shape, values_in
+from tostatic.program.types import Array, Scalar
+from tostatic.program.values import TRUE, array_type, dtype_of, is_array
+from ..core.algebra import Arithmetic
+from ..core.marks import dense
+from .costs import Costs
+from .tape import Passage, Tape, TapeList
+
+_SMALL_BYTES = 1024  # A larger array costs more to copy than to keep in a block of its own.
+_TINY = 16  # So many numbers are pushed as quickly as one array.
+
+
+def lay_out(tape: Tape, loop: Node, is_checkpointed: bool) -> None:
+    """Rewrite the pushes and pops of an outermost loop, after its reverse has been built."""
+    assert tape.plan is not None
+    _Layout(tape, tape.plan.costs, loop).rewrite(is_checkpointed)
+
+
+class _Layout(Arithmetic):
+    def __init__(self, tape: Tape, costs: Costs, loop: Node) -> None:
+        super().__init__(tape.builder)
+        self.tape, self.timeline, self.costs, self.loop = tape, tape.timeline, costs, loop
+
+    def rewrite(self, is_checkpointed: bool) -> None:
+        """A checkpointed loop drops its tape now and then, so its own index addresses nothing."""
+        inside = set(regions_in(self.loop.body))
+        for entry in [entry for entry in self.tape.lists if entry.region in inside]:
+            item, passage = entry.pushed, entry.passage
+            size = self.costs.elements(item.shape) * dtype_of(item).itemsize
+            if passage is None or size > _SMALL_BYTES:
+                continue
+            if nest := self._nest(entry, is_checkpointed):
+                self._index(entry, passage, nest)
+            elif is_array(item) and _is_tiny(item.shape):
+                self._flatten(entry, passage)
+
+    def _nest(self, entry: TapeList, is_checkpointed: bool) -> list[Node]:
+        """The loops around a push, outermost first, whose iterations form a box. It may be empty.
+
+        An array is not made for a branch that may not be taken, or for just a few iterations.
+        """
+        nest: list[Node] = []
+        sizes = entry.pushed.shape
+        for node in self.timeline.around(entry.region):
+            if not isinstance(node.op, ops.Loop):
+                if nest:
+                    break
+                continue
+            varying = set(regions_in(node.body))
+            is_box = all(v.region not in varying for n in sizes for v in values_in(n.resolved()))
+            if not is_box or node.body.proceeds != TRUE or (is_checkpointed and node is self.loop):
+                break
+            nest, sizes = [node, *nest], (node.count, *sizes)
+        if self.loop in nest:
+            return nest
+        is_known = None not in map(self.costs.estimate, sizes)
+        return nest if is_known and self.costs.elements(sizes) > 2 * _TINY else []
+
+    def _index(self, entry: TapeList, passage: Passage, nest: Sequence[Node]) -> None:
+        item, home = entry.pushed, self.timeline.home[nest[0]]
+        order = (len(nest) + axis for axis in (array_type(item).order if is_array(item) else ()))
+        type_ = Array(dtype_of(item), (*range(len(nest)), *order))
+        with self.builder.inserting(home, previous(home, nest[0])):
+            counts = [integers.maximum(self.builder, loop.count, Affine(0)) for loop in nest]
+            table = self.one(ops.Empty(type_), *counts, *(n.resolved() for n in item.shape))
+        with self.builder.inserting(entry.region, passage.push):
+            at = [Affine.of(loop.body.index) for loop in nest]
+            if is_array(item):
+                op, operands = _row(table, at, item.shape)
+                self.store(self.one(op, *operands), item)
+            else:
+                self.emit(ops.SetElement(), table, item, *at)
+        self._remove(entry, passage)
+        if home is not self.timeline.region:
+            items = self.tape.push(table, home, nest[0])
+            with self.builder.inserting(self.tape.reverses[home], None):
+                table = self.tape.pop(
+                    items, [n if n.known is not None else None for n in table.shape]
+                )
+        at = [self.tape.size(Affine.of(loop.body.index)) for loop in nest]
+        get = passage.get
+        if is_array(item):
+            get.op, get.operands = _row(table, at, get.results[0].shape)
+        else:
+            get.op, get.operands = ops.GetElement(), (table, *at)
+
+    def _flatten(self, entry: TapeList, passage: Passage) -> None:
+        item, get = entry.pushed, passage.get
+        numbers, reverse = self.tape.new_list(Scalar(dtype_of(item))), get.results[0].region
+        shape = get.results[0].shape
+
+        def push(*at: Affine) -> None:
+            number = self.one(ops.GetElement(), item, *at)
+            self.emit(ops.ListAppend(), numbers, number)
+            self.tape.lists.append(TapeList(numbers, self.builder.region, number))
+
+        def pop(*at: Affine) -> None:
+            backwards = [n - 1 - i for n, i in zip(shape, at, strict=True)]
+            self.emit(ops.SetElement(), array, self.tape.pop(numbers, ()), *backwards)
+
+        with self.builder.inserting(entry.region, passage.push):
+            self.repeat(item.shape, push)
+        with self.builder.inserting(reverse, previous(reverse, get)):
+            array = self.one(ops.Empty(dense(array_type(item))), *shape)
+            self.repeat(shape, pop)
+        self._remove(entry, passage)
+        get.op, get.operands = _row(array, [], shape)
+
+    def _remove(self, entry: TapeList, passage: Passage) -> None:
+        self.tape.lists.remove(entry)
+        entry.region.nodes.remove(passage.push)
+        passage.get.results[0].region.nodes.remove(passage.pop)
+
+
+def _is_tiny(shape: Shape) -> bool:
+    lengths = [n.known for n in shape]
+    return None not in lengths and math.prod(filter(None, lengths)) <= _TINY
+
+
+def _row(table: Operand, at: Sequence[Affine], shape: Shape) -> tuple[Op, tuple[Operand, ...]]:
+    """The op and the operands of the view `table[at]`, which has the given shape."""
+    ndim = len(shape)
+    op = ops.View(ndim, tuple((axis, len(at) + axis) for axis in range(ndim)))
+    return op, (table, *shape, *[Affine(1)] * ndim, *at, *[Affine(0)] * ndim)
