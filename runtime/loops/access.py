@@ -81,6 +81,12 @@ def outer_reductions(kernel: Kernel) -> list[Reduction]:
     return [each for each in found if each.free.issubset(kernel.loop_vars)]
 
 
+def reduction_height(reduction: Reduction) -> int:
+    """How deeply other reductions are nested in it."""
+    inner = [each for each in walk(reduction.parts) if isinstance(each, Reduction)]
+    return 1 + max(map(reduction_height, inner)) if inner else 0
+
+
 def prefers_inside(var: LoopVar, reduction: Reduction) -> bool | None:
     """Whether `var` is the better inner loop for a reduction: fewer loads are strided along it.
 

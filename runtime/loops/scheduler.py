@@ -27,6 +27,7 @@ from .transforms.piecewise import join_piecewise_fills
 from .transforms.right_looking import look_right
 from .transforms.row_blocks import block_rows
 from .transforms.scalar_replacement import replace_scalars
+from .transforms.sibling_reductions import fuse_reductions
 from .transforms.sweeps import form_sweeps
 from .transforms.temporaries import insert_temporaries
 from .transforms.triangles import absorb_triangles
@@ -36,6 +37,7 @@ FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
     absorb_triangles,
     look_right,
     replace_scalars,
+    fuse_reductions,
     parallelise,
     run_in_lanes,
     block_rows,

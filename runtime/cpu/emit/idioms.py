@@ -1,9 +1,13 @@
-"""Prints the loops that have a better form than a compiler finds: copies, counts and searches."""
+"""Prints the loops that have a better form than a compiler finds: copies, counts, searches."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
 from tostatic.runtime.codegen.expressions import LoopRange
 from tostatic.runtime.codegen.statements import Running
+from tostatic.runtime.codegen.syntax import counting, declare
 from tostatic.runtime.loops.access import is_row
 from tostatic.runtime.loops.expressions import Expr, Load
 from tostatic.runtime.loops.schedules import tree
@@ -17,6 +21,8 @@ class IdiomEmitter(StripEmitter):
                 self._copy(statement)
             case tree.Count(loop, total, flag):
                 self._count(self.running(total).state[0], flag, self.range_of(loop))
+            case tree.InLanes(loop, terms, lanes):
+                self._in_lanes(self.range_of(loop), terms, lanes)
             case tree.Search(loop, total, value):
                 search = self._search_flags if value.dtype.kind == "b" else self._search
                 search(self.running(total), value, self.range_of(loop))
@@ -39,6 +45,42 @@ class IdiomEmitter(StripEmitter):
                 value = self.value(flag)
                 self.lines.append(f"{part} += {value};")
             self.lines.append(f"{total} += {part};")
+
+    def _in_lanes(self, span: LoopRange, terms: Sequence[tree.Term], lanes: int) -> None:
+        """The lanes are arrays, and each loop over them becomes one operation on a vector."""
+        totals = [self.running(term.total) for term in terms]
+        accs = [total.acc for total in totals]
+        arrays = [[self.fresh("f") for _ in acc.c_types] for acc in accs]
+        for acc, names in zip(accs, arrays):
+            self.lines.extend(declare(t, f"{name}[{lanes}]") for t, name in zip(acc.c_types, names))
+
+        def each_lane(count: int, first: str = "") -> AbstractContextManager[None]:
+            binds = span.at(f"({first} + lane)") if first else {}
+            return self.inside(*self.vector_hint(), counting("lane", "0", str(count)), binds=binds)
+
+        def states(lane: str) -> list[list[str]]:
+            return [[f"{name}[{lane}]" for name in names] for names in arrays]
+
+        def take(is_new: str = "") -> None:
+            for acc, state, term in zip(accs, states("lane"), terms):
+                new = acc.state_of(self.value(term.value), "0")
+                if is_new:
+                    new = [f"{is_new} ? {a} : {b}" for a, b in zip(new, acc.start())]
+                self.lines.append(acc.update(state, [*map(self.temporary, acc.c_types, new)]))
+
+        with each_lane(lanes):
+            for acc, state in zip(accs, states("lane")):
+                self.lines.extend(f"{part} = {start};" for part, start in zip(state, acc.start()))
+        done, last = self.temporary("int64_t", span.start), f"{span.stop} - {lanes}"
+        with self.inside(f"for (; {done} <= {last}; {done} += {lanes})"), each_lane(lanes, done):
+            take()
+        with self.inside(f"if ({done} < {span.stop})"), each_lane(lanes, last):
+            take(f"lane >= {done} - ({last})")
+        while lanes := lanes // 2:
+            with each_lane(lanes):
+                halves = zip(accs, states("lane"), states(f"lane + {lanes}"))
+                self.lines.extend(acc.update(low, high) for acc, low, high in halves)
+        self.lines.extend(acc.update(state, new) for (acc, state), new in zip(totals, states("0")))
 
     def _search(self, running: Running, value: Expr, span: LoopRange) -> None:
         """Go on with an `argmin` or `argmax`: in place if the values are neighbours in memory."""

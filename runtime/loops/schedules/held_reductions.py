@@ -6,12 +6,12 @@ must not depend on the strip, or equal rows could give different results.
 
 from __future__ import annotations
 
-import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 
 from tostatic.program.ir import Affine
 from tostatic.program.ops.exact import PAIRWISE
-from ..access import outer_reductions, prefers_inside
+from ..access import outer_reductions, prefers_inside, reduction_height
 from ..expressions import ExprRewriter, Load, LoopVar, Reduction, walk
 from ..ir import Kernel
 from ..reducers import reducer_of
@@ -39,6 +39,7 @@ from .tree import (
 )
 
 JAMMED = 4  # The factor by which the outer of a reduction's two loops is unrolled.
+_SHORT_SEARCH = 64
 
 Group = tuple[Reduction, ...]  # Reductions over the same loops.
 
@@ -52,7 +53,10 @@ def strip_reductions(kernel: Kernel) -> list[Reduction]:
 def hold_reductions(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
     """A pairwise sum is left to each point, as it cannot be taken by rows."""
     held = [each for each in strip_reductions(kernel) if each.function != PAIRWISE]
-    groups = [tuple(group) for _, group in itertools.groupby(held, lambda each: each.loop_vars)]
+    siblings: dict[tuple[int, Collapsed], Group] = defaultdict(tuple)
+    for each in held:
+        siblings[reduction_height(each), each.loop_vars] += (each,)
+    groups = [siblings[key] for key in sorted(siblings, key=lambda key: key[0])]
     return (*(HoldReductions(loop, group, _best_order(loop, group)) for group in groups), *body)
 
 
@@ -82,7 +86,7 @@ def _best_order(loop: Collapsed, group: Group) -> Body:
     if by_rows is None:  # The longer loop goes inside.
         test = at_most(formula("minimum", terms, FEW), points)
     else:  # For a short search, that is even worth strided loads.
-        test = at_most(terms, formula("minimum", points, FEW))
+        test = at_most(terms, formula("minimum", points, _SHORT_SEARCH))
     return (Versions(test, _by_rows(loop, group), _by_points(loop, group)),)
 
 

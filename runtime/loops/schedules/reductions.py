@@ -9,6 +9,7 @@ from typing import TypeAlias
 from tostatic.program.ir import Affine
 from ..expressions import Expr, LoopVar, Reduction, walk
 from ..reducers import RUN_OF_TERMS, Reducer, reducer_of
+from .lanes import lanes_for
 from .measures import Collapsed, at_most, integer, open_length
 from .tree import (
     Accumulate,
@@ -17,6 +18,7 @@ from .tree import (
     Compensated,
     CountTerms,
     For,
+    InLanes,
     Search,
     Strips,
     Term,
@@ -98,11 +100,18 @@ def schedule_reductions(reductions: Sequence[Reduction], in_vectors: bool) -> Bo
     is_vector = in_vectors and all(each.is_vectorised for each in reducers.values())
     loop, length, totals = (last,), constant_length([last]), settling(reducers)
 
+    lanes = lanes_for(reductions) if is_vector else None
+    lanes = None if lanes and length is not None and length < lanes else lanes
+
     def version(is_short: bool) -> Body:
         sums = () if is_short and not outer else long_sums(reducers, loop_vars)
-        body = count_terms(loop, sums, (For(loop, (point,), is_vector and not is_short),), is_short)
+        body: Body = (For(loop, (point,), is_vector and not is_short),)
+        body = (InLanes(loop, point.terms, lanes),) if lanes and not is_short else body
+        body = count_terms(loop, sums, body, is_short)
         body = body if is_short else stop_early(loop, length, totals, body)
         return compensate(sums, within([(var,) for var in outer], body, totals))
 
+    if lanes and length is None:
+        return (Versions(at_most(open_length(loop), lanes - 1), version(True), version(False)),)
     values = [each.value for each in reductions]
     return with_short_version(loop, length, values, version) if is_vector else version(False)

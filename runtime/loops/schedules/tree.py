@@ -386,6 +386,26 @@ class Search(Reducing):
 
 
 @dataclass(frozen=True, eq=False)
+class InLanes(Looping):
+    """Takes terms into a total for each of so many `lanes`, and then combines those in a tree.
+
+    The last vector overlaps the one before it, so the whole loop must fill one.
+    """
+
+    loop: Collapsed
+    terms: tuple[Term, ...]
+    lanes: int
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(term.value for term in self.terms)
+
+    @property
+    def targets(self) -> tuple[Total, ...]:
+        return tuple(term.total for term in self.terms)
+
+
+@dataclass(frozen=True, eq=False)
 class Count(Reducing):
     """Adds to `total` the points at which a boolean `value` is true."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
+from ..access import prefers_inside
 from ..dependence import DependenceGraph
 from ..distances import crosses_points, is_stored_by, may_meet
 from ..expressions import Expr, Load, replacing_loads
@@ -77,6 +78,7 @@ def _joined(first: Kernel, second: Kernel, graph: DependenceGraph) -> Kernel | N
         not graph.of(first).defines.isdisjoint(graph.of(second).uses)
         or len(first.expressions) + len(second.expressions) > _MAX_EXPRESSIONS
         or len(first.writes) + len(second.writes) > _MAX_WRITES
+        or {True, False} <= _directions(first) ^ _directions(second)
         or not _may_write_early(first, second, graph)
     ):
         return None
@@ -87,6 +89,11 @@ def _joined(first: Kernel, second: Kernel, graph: DependenceGraph) -> Kernel | N
     kept = [write for write in first.writes if (write.target, write.index) not in overwritten]
     notes = tuple(dict.fromkeys(first.notes + second.notes))
     return Kernel(first.loop_vars, (*kept, *forwarded.writes), lines(first, second), notes)
+
+
+def _directions(kernel: Kernel) -> set[bool | None]:
+    """Whether its reductions run down columns. `a @ x` and `y @ a` gain more from `block_rows`."""
+    return {prefers_inside(kernel.loop_vars[-1], each) for each in kernel.reductions}
 
 
 def _may_write_early(first: Kernel, second: Kernel, graph: DependenceGraph) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Set
 
 from tostatic.program.cached import Memo
 from tostatic.program.ir import Operand, Value
@@ -26,15 +27,16 @@ _CHEAP = 4  # Computing this much again costs no more than a store and a load.
 _CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
 
 
-def inline_temporaries(block: Block, graph: DependenceGraph) -> None:
-    inliner = _TemporaryInliner(block, graph)
+def inline_temporaries(block: Block, graph: DependenceGraph, only: Set[Operand] = set()) -> None:
+    """With `only`, it gives those arrays a second try, after the kernels have been fused."""
+    inliner = _TemporaryInliner(block, graph, only)
     kept = [position for position in range(len(block.steps)) if not inliner.inline(position)]
     block.steps = [block.steps[position] for position in kept]
 
 
 class _TemporaryInliner:
-    def __init__(self, block: Block, graph: DependenceGraph) -> None:
-        self.block, self.steps, self.graph = block, block.steps, graph
+    def __init__(self, block: Block, graph: DependenceGraph, only: Set[Operand]) -> None:
+        self.block, self.steps, self.graph, self.only = block, block.steps, graph, only
         self.results = graph.live_out(block)
         self.bases: Memo[Operand, Operand] = Memo(base_of)
         self.users: dict[Operand, list[int]] = defaultdict(list)
@@ -54,11 +56,15 @@ class _TemporaryInliner:
         (write,) = producer.writes
         if write.target not in self.block.fresh or not producer.covers(write):
             return False
+        if self.only and (write.target not in self.only or producer.reductions):
+            return False
         readers = self._readers(write.target, position)
         if readers is None:
             return False
+        if self.only and any(self.graph.overwrites(each, producer) for each in readers.values()):
+            return False  # It is too late for `insert_temporaries` to part them.
         if obstacle := self._obstacle(producer, position, readers):
-            self.steps[position] = producer.noting(obstacle)
+            self.steps[position] = producer if self.only else producer.noting(obstacle)
             return False
         rewriter = replacing_loads([write.target], lambda load: write.value_at(load.index))
         for later, reader in readers.items():
