@@ -21,6 +21,7 @@ from .transforms.dead_stores import drop_dead_stores
 from .transforms.fuse import fuse_kernels
 from .transforms.inline import inline_temporaries
 from .transforms.lanes import run_in_lanes
+from .transforms.overwritten import drop_overwritten_stores
 from .transforms.pack_gathers import pack_gathers
 from .transforms.parallelise import parallelise
 from .transforms.piecewise import join_piecewise_fills
@@ -96,6 +97,7 @@ class _Fusion:
 
     def fuse(self, block: Block) -> None:
         if _has_array_work(block):
+            drop_overwritten_stores(block, self.graph)
             insert_temporaries(block, self.graph)
             arrange_loops(block, self.loop_vars)
             fuse_kernels(block, self.graph)

@@ -7,6 +7,7 @@ from .dead_code import eliminate_dead_code
 from .licm import hoist_invariants
 from .list_moves import recognise_list_moves
 from .predication import predicate_masks
+from .ranges import propagate_ranges
 from .traps import merge_traps
 from .unroll import unroll_column_loops
 
@@ -15,6 +16,7 @@ PASSES: Sequence[Callable[[Program], object]] = (
     predicate_masks,
     eliminate_dead_code,
     unroll_column_loops,
+    propagate_ranges,
     hoist_invariants,
     recognise_list_moves,
 )

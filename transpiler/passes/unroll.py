@@ -11,6 +11,7 @@ from tostatic.program.ir import Affine, Node, Region, Value, values_in
 from tostatic.program.ops import View
 from tostatic.program.program import Program
 from tostatic.program.values import TRUE, array_type
+from tostatic.program.views import is_view
 
 _MAX_TRIPS, _MAX_NODES = 9, 400
 
@@ -27,8 +28,12 @@ def unroll_column_loops(program: Program) -> None:
 
 
 def _suits(body: Region) -> bool:
-    """Whether the body takes a column, in straight-line code with invariant shapes and no phis."""
-    lengths = [n for node in body.nodes for result in node.results for n in result.shape]
+    """Whether the body takes a column, in straight-line code with invariant shapes and no phis.
+
+    The shapes of other views may vary, as those do that make up a roll.
+    """
+    fixed = [node for node in body.nodes if not is_view(node) or _takes_column(node, body.index)]
+    lengths = [n for node in fixed for result in node.results for n in result.shape]
     return (
         body.results == (TRUE,)
         and not any(node.regions for node in body.nodes)

@@ -15,6 +15,8 @@
 #define TS_LANES(type) (16 / (int)sizeof(type))
 #endif
 
+#define TS_UNROLLED TS_PRAGMA(GCC unroll 8)
+
 #define TS_OPAQUE(variable) __asm__("" : "+r"(variable))
 
 /* How many elements a loop with branches takes at once. Only AVX-512 has cheap masked accesses. */

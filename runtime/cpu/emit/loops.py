@@ -15,11 +15,11 @@ from tostatic.runtime.loops.access import is_compute_bound, run_time_exponent
 from tostatic.runtime.loops.expressions import Expr, constant_of
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
 from tostatic.runtime.loops.schedules import tree
-from .boundaries import BoundaryEmitter
+from .scatters import ScatterEmitter
 from .strips import Held
 
 
-class LoopEmitter(BoundaryEmitter):
+class LoopEmitter(ScatterEmitter):
     def __init__(self, kernel: Kernel, names: CNames, outlined: bool = False) -> None:
         super().__init__(names, outlined)
         self.kernel = kernel

@@ -38,9 +38,9 @@ class StripEmitter(StatementEmitter):
 
     def statement(self, statement: tree.Statement) -> None:
         match statement:
-            case tree.HoldLoads(loop, loads):
-                arrays = {load: self.array(c_type(load.dtype)) for load in loads}
-                self._hold(arrays, self.range_of(loop), hint=())
+            case tree.HoldValues(loop, values, is_vector):
+                arrays = {value: self.array(c_type(value.dtype)) for value in values}
+                self._hold(arrays, self.range_of(loop), self.vector_hint() if is_vector else ())
             case tree.Widened():
                 self._widened(statement)
             case tree.HoldReductions(loop, reductions, body):

@@ -24,6 +24,7 @@ from .reductions import (
     with_short_version,
     within,
 )
+from .scatters import stage_scatter
 from .sparse import skip_unselected
 from .threads import grain_of
 from .tiles import tile_transpose
@@ -54,7 +55,7 @@ _OF_VECTOR_LOOP: Sequence[Transform] = (
     hold_reductions,
     skip_unselected,
 )
-_OF_SCALAR_LOOP: Sequence[Transform] = (search, hold_reductions)
+_OF_SCALAR_LOOP: Sequence[Transform] = (search, stage_scatter, hold_reductions)
 
 
 def schedule_kernel(kernel: Kernel) -> Schedule:

@@ -251,15 +251,16 @@ class BreakIfSettled(Statement):
 
 
 @dataclass(frozen=True, eq=False)
-class HoldLoads(Looping):
-    """Makes loads one by one for the open range, so that the work on them can be vectorised."""
+class HoldValues(Looping):
+    """Computes values for the open range: in vectors for scalar work on them, or the reverse."""
 
     loop: Collapsed
-    loads: tuple[Expr, ...]
+    values: tuple[Expr, ...]
+    is_vector: bool
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
-        return self.loads
+        return self.values
 
 
 @dataclass(frozen=True, eq=False)
@@ -357,6 +358,21 @@ class InDomain(Nesting):
     loop: Collapsed
     test: Affine
     body: Body
+
+
+# Scatters.
+
+
+@dataclass(frozen=True, eq=False)
+class Batches(Looping, Writing):
+    """Finds the places and values of `size` points, and then combines them in order.
+
+    No load of an index then waits behind a store. If all have one place, it is stored once.
+    """
+
+    loop: Collapsed
+    writes: tuple[Write, ...]
+    size: int
 
 
 # Idioms: whole loops that have a better form than a compiler finds.

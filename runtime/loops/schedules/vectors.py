@@ -7,7 +7,7 @@ import numpy as np
 from ..expressions import Expr, Load, walk
 from ..ir import Kernel, Mode
 from .measures import Collapsed
-from .tree import Body, HoldLoads, Widened
+from .tree import Body, HoldValues, Widened
 
 _LONG_BODY = 64  # In words of 4 bytes, of all the values that one point computes.
 _MOST_FLAGS = 16  # Each takes an array on the stack.
@@ -29,7 +29,7 @@ def hold_gathers(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
     if not found:
         return body
     work = sum(expr.cost for expr in set(kernel.expressions).difference(walk(found)))
-    return (HoldLoads(loop, tuple(found)), *body) if work >= 4 * len(found) + 4 else body
+    return (HoldValues(loop, tuple(found), False), *body) if work >= 4 * len(found) + 4 else body
 
 
 def widen_flags(kernel: Kernel, loop: Collapsed, body: Body) -> Body:

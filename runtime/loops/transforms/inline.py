@@ -23,7 +23,7 @@ from ..expressions import (
 )
 from ..ir import MAX_DEPTH, Action, Block, Kernel, lines
 
-_CHEAP = 4  # Computing this much again costs no more than a store and a load.
+CHEAP = 4  # Computing this much again costs no more than a store and a load.
 _CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
 
 
@@ -93,7 +93,7 @@ class _TemporaryInliner:
         array, value = producer.writes[0].target, producer.writes[0].value
         loads = [(r, load) for r in readers.values() for load in loads_from(array, r.roots)]
         cost = _cost(value)
-        if cost > _CHEAP:
+        if cost > CHEAP:
             repeats = [_rereads(r, load) for r, load in loads if r.loop_vars or load.free]
             if any(repeats):
                 return "its elements are each read many times"
@@ -110,7 +110,7 @@ class _TemporaryInliner:
             return "it is computed in vectors, which its reader cannot use"
         if len(readers) > (1 if serial else 2) and _shrinks(producer):
             return "it is read in several places, and is smaller than what it is made from"
-        if value.has_pieces and (serial or not all(_walks_along(*each) for each in loads)):
+        if value.has_pieces and (serial or not all(walks_along(*each) for each in loads)):
             return "it is made of pieces, and is not read in their order"
         if any(producer.depth + reader.depth > MAX_DEPTH for reader in readers.values()):
             return "the fused expression would be too deep"
@@ -171,7 +171,7 @@ def _rereads(reader: Kernel, load: Load) -> bool:
     return gathers or not distinct or not load.free.issuperset(loop_vars)
 
 
-def _walks_along(reader: Kernel, load: Load) -> bool:
+def walks_along(reader: Kernel, load: Load) -> bool:
     """Whether each index of the load is at most one of the kernel's loops, plus an offset."""
     return not computed_in(load.index) and all(
         len(loop_vars_in([i])) <= 1

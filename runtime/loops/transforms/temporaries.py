@@ -7,17 +7,52 @@ from dataclasses import replace
 
 from tostatic.program.ir import Affine, Spec, define
 from tostatic.program.types import Array, c_order
+from tostatic.program.values import array_type
 from ..dependence import DependenceGraph
-from ..distances import crosses_points
+from ..distances import crosses_points, may_meet
 from ..expressions import NOWHERE, Expr, ExprRewriter, Load, walk
-from ..ir import Block, Kernel, Mode, Write
+from ..ir import Block, Kernel, Mode, Step, Write
 
 
 def insert_temporaries(block: Block, graph: DependenceGraph) -> None:
-    """Where a kernel may load what another of its points writes, compute into a temporary first."""
+    """Where a kernel may load what another of its points writes, compute into a temporary first.
+
+    The copies back into the columns of one array are put side by side, so that they fuse. So then
+    do the kernels that fill the temporaries, and the array is swept twice in all.
+    """
     steps, block.steps = block.steps, []
+    delayed: list[Kernel] = []
     for step in steps:
-        block.steps += _separated(step, block, graph) if isinstance(step, Kernel) else [step]
+        *fills, last = _separated(step, block, graph) if isinstance(step, Kernel) else [step]
+        joins = bool(fills) and isinstance(last, Kernel) and _stores_column(last)
+        may_pass = joins or (isinstance(step, Kernel) and not step.loop_vars)
+        if not (may_pass and all(_may_precede(step, each, graph) for each in delayed)):
+            block.steps += delayed
+            delayed = []
+        block.steps += fills
+        if joins:
+            assert isinstance(last, Kernel)
+            delayed.append(last)
+        else:
+            block.steps.append(last)
+    block.steps += delayed
+
+
+def _stores_column(kernel: Kernel) -> bool:
+    """Whether it stays at one place along the fastest axis, as `f[:, :, 3] = ...` does."""
+    (write,) = kernel.writes
+    return (
+        write.mode is Mode.STORE
+        and write.index[array_type(write.target).order[-1]].known is not None
+    )
+
+
+def _may_precede(step: Step, copy: Kernel, graph: DependenceGraph) -> bool:
+    if not isinstance(step, Kernel) or not step.loop_vars:
+        return not graph.must_follow(step, copy)
+    (write,) = copy.writes
+    is_alike = step.loop_vars == copy.loop_vars and step.writes[0].target is write.target
+    return is_alike and not any(may_meet(graph, copy, write, *each) for each in step.accesses)
 
 
 def _separated(kernel: Kernel, block: Block, graph: DependenceGraph) -> Iterator[Kernel]:

@@ -18,11 +18,12 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
     if np.asarray(x).dtype.kind not in "biu" or np.ndim(x) != 1 or np.iscomplexobj(weights):
         raise NotImplementedError
     x, minlength = as_indices(x, "same_kind"), integer(minlength)
-    if minlength < 0 or np.any(x < 0):
+    least, most = np.min(x, initial=0), np.max(x, initial=-1)
+    if minlength < 0 or least < 0:
         raise ValueError("bincount needs non-negative elements and a non-negative 'minlength'")
     if weights is not None and guarded(len(x) == 0):
         return np.zeros(minlength, np.intp)
-    length = max(int(np.max(x, initial=-1)) + 1, minlength)
+    length = max(int(most) + 1, minlength)
     if weights is not None:
         weights = np.asarray(weights, dtype=np.float64)
         require_same_shape(weights.shape, x.shape, "weights")

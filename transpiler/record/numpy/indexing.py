@@ -234,6 +234,8 @@ def _inside(indices: Operand, length: Affine, axis: int, unused: Operand) -> Ope
     rec, limit = current(), _known_limit(indices)
     if limit is not None and rec.prove_or_guard_nonnegative(length - limit):
         return indices
+    if rec.in_loop():  # `passes/ranges.py` needs this to prove that clipped indices are inside.
+        rec.prove_or_guard_nonnegative(length - 1)
     axes = range(len(indices.shape))
     low = as_affine(rec.one(Reduce.of("minimum", indices, axes), indices, Affine(INT64_RANGE[1])))
     high = as_affine(rec.one(Reduce.of("maximum", indices, axes), indices, Affine(INT64_RANGE[0])))

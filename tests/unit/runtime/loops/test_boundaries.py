@@ -105,3 +105,42 @@ def test_random_rolls_and_pads_do_what_numpy_does(seed, monkeypatch):
     plain = loaded(random_program(seed))
     compiled = to_static(plain, full_graph=True, backend="native")
     assert_equal(observe(compiled, plain, calls), observe(plain, plain, calls), exact=True)
+
+
+def stream_twice(f, by):
+    for q in range(3):
+        f[:, :, q] = np.roll(f[:, :, q], by[q], axis=1)
+        f[:, :, q] = np.roll(f[:, :, q], by[2 - q], axis=0)
+
+
+def stream_from_the_last(f, by):
+    for q in range(3):
+        f[:, :, q] = np.roll(f[:, :, q] + f[:, :, q - 1], by[q], axis=1)
+
+
+def stream_with_a_check(f, by):
+    f[..., 0] = np.roll(f[..., 0], by[0], axis=1)
+    f[..., 0] = np.roll(f[..., 0], by[by[1]], axis=0)
+
+
+def stream_a_part(f, by):
+    f[1:, :, 0] = np.roll(f[1:, :, 0], by[0], axis=1)
+    f[1:, :, 0] = np.roll(f[:-1, :, 0], by[1], axis=0)
+
+
+@pytest.mark.parametrize(
+    ("function", "sweeps"), [(stream_twice, 2), (stream_with_a_check, 4), (stream_a_part, 4)]
+)
+def test_rolls_in_place_are_put_together_unless_the_array_is_needed_between(function, sweeps):
+    assert len(scheduled(function, grid(40, 50, 3), np.array([1, 2, -1])).kernels()) == sweeps
+
+
+@pytest.mark.parametrize(
+    "function", [stream_twice, stream_from_the_last, stream_with_a_check, stream_a_part]
+)
+def test_rolls_in_place_do_what_numpy_does(function, monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")
+    sizes = [(301, 203, [1, 2, -1]), (301, 203, [150, 0, 99]), (9, 7, [1, 3, 2]), (2, 2, [0, 1, 2])]
+    calls = [lambda n=n, m=m, by=by: (grid(n, m, 3), np.array(by)) for n, m, by in sizes]
+    compiled = to_static(function, full_graph=True, backend="native")
+    assert_equal(observe(compiled, function, calls), observe(function, function, calls), exact=True)

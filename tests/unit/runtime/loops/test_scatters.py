@@ -1,0 +1,88 @@
+"""Scatters are staged, batched and shared between threads, and keep NumPy's order."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+
+from oracle import assert_equal, observe
+from program_check import loaded
+from tostatic import to_static
+from tostatic.runtime.loops import schedule
+from tostatic.transpiler.passes import optimize
+
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "24" if os.environ.get("EVERY_NATIVE_CASE") else "6"))
+
+
+def scheduled(function, *arguments):
+    return str(schedule(optimize(to_static(function).program(*arguments))))
+
+
+def points(count=100):
+    return np.zeros(9), np.arange(count) % 9, np.linspace(1, 2, count)
+
+
+def test_a_division_is_made_in_vectors_ahead_of_the_writes():
+    text = scheduled(lambda out, at, w: np.add.at(out, at, 1 / w), *points())
+    assert "hold values" in text and "batches" in text
+
+
+def test_a_light_scatter_holds_nothing():
+    text = scheduled(lambda out, at, w: np.add.at(out, at, 2 * w), *points())
+    assert "hold values" not in text and "batches" in text
+
+
+def random_program(seed):
+    pick = random.Random(seed).choice
+
+    def index():
+        proved = ["at % n", "np.clip(at * 2, 0, n - 1)", "(w * 99).astype(np.int64) % n"]
+        return pick([*proved, "at", "at", "at[::-1]", "at // 2", "np.maximum(at, 0)"])
+
+    def value():
+        return pick(["w", "w / 3", "np.sqrt(w) * 5", "1", "w * w - w[::-1]", f"x[{index()}] / 2"])
+
+    def statement():
+        at = f"np.{pick(['add', 'add', 'add', 'subtract', 'maximum', 'minimum'])}.at"
+        cast = f"np.asarray({value()} * np.ones(len(w))).astype(x.dtype)"
+        return pick(
+            [
+                f"{at}(x, {index()}, {cast})",
+                f"{at}(x, {index()}, {cast})",
+                f"{at}(y, {index()}, {cast}[:, None] * y[0])",
+                f"{at}(y, {index()}, y[{index()}] - 1)",
+                f"{at}(y, ({index()}, {index()} % m), {cast})",
+                f"x[{index()}] {pick(['=', '+='])} {cast}",
+                f"y[{index()}] = {cast}[:, None] + y[-1]",
+                f"x[:] = np.bincount({index()} % n, {pick(['None', 'w'])}, n)",
+                "at += 1\n    at %= n",
+            ]
+        )
+
+    lines = ["n, m = y.shape", *(statement() for _ in range(3))]
+    return "\n    ".join(["import numpy as np\ndef program(x, y, at, w):", *lines]) + "\n"
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_random_scatters_do_what_numpy_does(seed, monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")
+    dtype = ["f8", "f4", "i8", "f8", "i2"][seed % 5]
+
+    def make(count, n, m, is_sorted=False, wrong=None):
+        def arrays():
+            rng = np.random.default_rng(seed)
+            at = rng.integers(-n, n, count)
+            at = np.sort(at) if is_sorted else at
+            if wrong is not None:
+                at[count // 2] = wrong
+            x, y = (rng.uniform(-9, 9, shape).astype(dtype) for shape in (2 * n, (n, m)))
+            return x[::2] if seed % 4 == 3 else x[:n], y, at, rng.random(count)
+
+        return arrays
+
+    calls = [make(9001, 301, 70), make(9002, 5, 70, True), make(999, 40, 70, wrong=40)]
+    calls += [make(131, 7, 3, wrong=-8), make(3, 2, 33), make(1, 1, 1), make(0, 4, 40)]
+    plain = loaded(random_program(seed))
+    compiled = to_static(plain, full_graph=True, backend="native")
+    assert_equal(observe(compiled, plain, calls), observe(plain, plain, calls), exact=True)
