@@ -279,6 +279,7 @@ class Block:
     region: Region
     steps: list[Step] = field(default_factory=list)
     fresh: set[Value] = field(default_factory=set)
+    is_cold: bool = False  # It runs only on the way to an error, so it is kept small.
     sweeps: Sequence[Sweep] = ()
 
     def sweep_of(self, step: Step) -> Sweep | None:

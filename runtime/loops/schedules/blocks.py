@@ -9,18 +9,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from tostatic.program.ops.exact import IN_ORDER
 from ..access import collapse, is_strided
 from ..expressions import Apply, Expr, Load, LoopVar, walk
 from ..ir import Kernel, Mode
-from .measures import Collapsed, integer
+from .measures import Collapsed, at_most, formula, integer, whole_length
 from .reductions import within
-from .tree import Body, For, HoldTile, InDomain, Panel, Schedule, Store, Strips, TileShape
+from .tree import Body, For, HoldTile, InDomain, Panel, Schedule, Store, Strips, TileShape, Versions
 
 _JAMMED = 6  # Rows of two vectors. With what they load, they fit in 16 registers.
 _GROUPS = 16  # Of such rows in a tile.
 _WIDTH, _DEPTH = 64, 64  # A panel of doubles then fits in the first cache.
+_FEW_TERMS = 400  # In all. So few are summed point by point.
 _MOST_SUMS, _MOST_PANELS = 3, 4
 _MOST_SHARED = 8  # In additions. With more at each point, loads are not what limits it.
 
@@ -83,5 +85,10 @@ def schedule_tiles(kernel: Kernel, tile: HoldTile) -> Schedule:
     stores = For(tile.rows, in_domain((For(tile.columns, (Store(kernel.stores),), True),)))
     body = in_domain((Strips(tile.columns, integer(width), (replace(tile, body=(stores,)),)),))
     others: list[Collapsed] = [loop for loop in loops[:-1] if loop != tile.rows]
-    body = within(others, (Strips(tile.rows, integer(height), body),))
+    lengths = map(whole_length, (tile.rows, tile.columns, tile.sums[0].loop_vars))
+    clipped = (formula("minimum", length, _FEW_TERMS + 1) for length in lengths)
+    is_small = at_most(reduce(partial(formula, "multiply"), clipped), _FEW_TERMS)
+    plain = For(tile.rows, in_domain((For(tile.columns, (Store(kernel.stores),)),)))
+    tiled = Strips(tile.rows, integer(height), body)
+    body = within(others, (Versions(is_small, (plain,), (tiled,)),))
     return Schedule(loops, body, integer(height // 2 if loops[0] == tile.rows else 1))

@@ -10,23 +10,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tostatic.program.bounds import nonnegative
-from tostatic.program.ir import Affine, Const, Operand, Shape, Value
+from tostatic.program.ir import Affine, Operand, Shape, Value
 from tostatic.program.ops import If, Loop
 from tostatic.program.ops.exact import IN_ORDER
-from tostatic.program.overlap import greatest, least
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DType, Scalar
 from tostatic.program.values import TRUE, constant, is_array
 from ..dependence import DependenceGraph
 from ..distances import Access, dependences, loops_of
-from ..expressions import Apply, Expr, Leaf, Load, LoopVar, Reduction, apply, extents_in, walk
-from ..ir import MAX_DEPTH, Action, Kernel, Mode, Step, Write, lines
+from ..expressions import Apply, Expr, Leaf, Load, LoopVar, Reduction, apply, walk
+from ..ir import MAX_DEPTH, Action, Block, Kernel, Mode, Step, Write, lines
 from ..loop_info import LoopInfo
 from ..substitution import Substitution, leaf, loop_var_for, scalar_value
+from .if_conversion import without_branches
 
 _MOST_STEPS = 150
-_MOST_SPECULATED = 128  # In additions. A costlier arm may be slower in vectors than when skipped.
+_MOST_REPEATED = 8  # Times the work at each point.
 
 
 class _Stays(Exception):
@@ -43,10 +42,9 @@ class _Slice(NamedTuple):
 
 def with_inner_sums(action: Action, graph: DependenceGraph) -> Action | None:
     """A copy of a loop in which each inner loop has become sums; None if one cannot."""
-    (body,) = action.blocks
-    inner = [step for step in body.steps if isinstance(step, Action)]
-    if not all(isinstance(each.node.op, Loop) for each in inner):
+    if action.blocks[0].is_scalar or not _is_plain(action.blocks[0]):
         return None
+    (body,) = without_branches(action, graph).blocks
     steps: list[Step] = []
     for step in body.steps:
         sums = as_sums(step, graph) if isinstance(step, Action) else [step]
@@ -58,18 +56,26 @@ def with_inner_sums(action: Action, graph: DependenceGraph) -> Action | None:
 
 def as_sums(action: Action, graph: DependenceGraph) -> list[Step] | None:
     """The kernels that do a loop's work, each with one write; None if it is no such loop."""
-    node, (body,) = action.node, action.blocks
+    node = action.node
     if (
-        node.body.proceeds != TRUE
+        not isinstance(node.op, Loop)
+        or node.body.proceeds != TRUE
         or not all(isinstance(result.type, Scalar) for result in node.results)
-        or not all(isinstance(s, Kernel) or isinstance(s.node.op, If | Loop) for s in body.walk())
-        or len([*body.walk()]) > _MOST_STEPS
+        or not _is_plain(action.blocks[0])
     ):
         return None
     try:
-        return _Recogniser(LoopInfo(action, graph)).steps()
+        return _Recogniser(LoopInfo(without_branches(action, graph), graph)).steps()
     except _Stays:
         return None
+
+
+def _is_plain(body: Block) -> bool:
+    """Whether it is short, and has only kernels, branches and loops."""
+    return all(
+        number < _MOST_STEPS and (isinstance(step, Kernel) or isinstance(step.node.op, If | Loop))
+        for number, step in enumerate(body.walk())
+    )
 
 
 def _require(holds: object) -> None:
@@ -94,6 +100,7 @@ class _Recogniser:
         for (loop_vars, array, index), value in self._execute(self.loop.body.steps).items():
             _require(all(self.var not in Leaf(i).free for i in index))
             total = self._sum(value, Load(array, index), Load(array, index))
+            _require(not _repeats_work(total.value, loop_vars))
             sums.append(Kernel(loop_vars, (Write(Mode.STORE, array, index, total),), at))
             terms.append(total.value)
         for result, param, first, last in zip(
@@ -106,24 +113,22 @@ class _Recogniser:
         _require(self._are_apart(sums, terms))
         return [*self.before, *sums]
 
-    def _execute(self, steps: Iterable[Step], in_arm: bool = False) -> dict[_Slice, Expr]:
+    def _execute(self, steps: Iterable[Step]) -> dict[_Slice, Expr]:
         """What the steps store. A load still stands for the element as it was before them."""
         stored: dict[_Slice, Expr] = {}
         for step in steps:
             if isinstance(step, Kernel):
-                found = self._kernel(step, in_arm)
-            elif isinstance(step.node.op, If):
-                found = self._branch(step)
+                found = self._kernel(step)
             else:
-                sums = None if in_arm else as_sums(step, self.loop.graph)
+                sums = as_sums(step, self.loop.graph)
                 _require(sums)
                 found = self._execute(sums or ())
             _require(stored.keys().isdisjoint(found))
             stored |= found
         return stored
 
-    def _kernel(self, kernel: Kernel, in_arm: bool) -> dict[_Slice, Expr]:
-        is_scalar = not (kernel.loop_vars or kernel.arrays or kernel.stores or in_arm)
+    def _kernel(self, kernel: Kernel) -> dict[_Slice, Expr]:
+        is_scalar = not (kernel.loop_vars or kernel.arrays or kernel.stores)
         if is_scalar and self._is_known(self.loop.graph.of(kernel).uses):
             self.before.append(kernel)
             self.own -= self.loop.graph.of(kernel).defines
@@ -140,31 +145,6 @@ class _Recogniser:
             else:
                 self.substituted.define(write.target, value)
         return stored
-
-    def _branch(self, action: Action) -> dict[_Slice, Expr]:
-        """If-conversion: both arms are computed, and the test selects."""
-        kernels = [s for arm in action.blocks for s in arm.walk() if isinstance(s, Kernel)]
-        _require(all(each.is_inline for each in kernels))
-        _require(sum(e.cost for each in kernels for e in each.expressions) <= _MOST_SPECULATED)
-        test = self.substituted(Leaf(action.node.test))
-        own = frozenset().union(*(self.loop.graph.of(s).defines for s in action.blocks[0].walk()))
-        own = own.union(*(self.loop.graph.of(s).defines for s in action.blocks[1].walk()))
-        for array, index in (access for each in kernels for access in each.accesses):
-            # What is known of a value that an arm defines may hold only in that arm.
-            _require(own.isdisjoint(self.loop.graph.needs(index)) and _is_in_range(array, index))
-        arms = [self._execute(arm.steps, in_arm=True) for arm in action.blocks]
-
-        def selected(then: Expr, otherwise: Expr) -> Expr:
-            return apply("where", then.dtype, test, then, otherwise)
-
-        yields = zip(*(arm.region.results for arm in action.blocks), strict=True)
-        for result, pair in zip(action.node.results, yields, strict=True):
-            _require(isinstance(result.type, Scalar) and not any(map(_is_undefined, pair)))
-            self.substituted.define(result, selected(*(self.substituted(Leaf(x)) for x in pair)))
-        return {
-            each: selected(*(arm.get(each) or Load(each.array, each.at) for arm in arms))
-            for each in arms[0] | arms[1]
-        }
 
     def _sum(self, updated: Expr, total: Expr, initial: Expr) -> Reduction:
         """The whole loop's sum, given what one iteration makes of the total."""
@@ -195,6 +175,15 @@ class _Recogniser:
         )
 
 
+def _repeats_work(term: Expr, loop_vars: tuple[LoopVar, ...]) -> bool:
+    """Whether much of a term is the same for many points. Each strip would compute that again."""
+    parts = [*walk([term])]
+    shared = [part for part in parts if part.free and not part.free.issuperset(loop_vars[-1:])]
+    own = sum(part.cost for part in parts if part.free.issuperset(loop_vars[-1:]))
+    has_loops = any(e.has_reduction and not e.free.issuperset(loop_vars) for e in parts)
+    return has_loops or sum(part.cost for part in shared) > _MOST_REPEATED * max(own, 1)
+
+
 def _term(updated: Expr, total: Expr) -> Expr:
     """What must be added to `total` to give the very bits of `updated`."""
     dtype = total.dtype
@@ -216,15 +205,3 @@ def _term(updated: Expr, total: Expr) -> Expr:
 def _nothing(dtype: DType) -> Expr:
     """The term that changes no sum. Adding +0.0 would change -0.0."""
     return Leaf(constant(complex(-0.0, -0.0) if dtype.kind == "c" else -0.0, dtype))
-
-
-def _is_undefined(operand: Operand) -> bool:
-    return isinstance(operand, Const) and operand.value is None
-
-
-def _is_in_range(array: Operand, index: Shape) -> bool:
-    extents = extents_in(*index)
-    return all(
-        nonnegative(least(i, extents)) and nonnegative(length - greatest(i, extents) - 1)
-        for i, length in zip(index, array.shape, strict=True)
-    )

@@ -50,7 +50,7 @@ def run_in_lanes(loops: LoopProgram) -> None:
 def _plans(block: Block, graph: DependenceGraph) -> dict[Action, Lanes]:
     """Of two loops in a nest, the inner gets the lanes unless the outer gains much more."""
     found: dict[Action, Lanes] = {}
-    for step in (step for step in block.steps if isinstance(step, Action)):
+    for step in (step for step in block.steps if isinstance(step, Action) and not block.is_cold):
         plans = {loop: p for inner in step.blocks for loop, p in _plans(inner, graph).items()}
         if isinstance(step.node.op, Loop) and _is_candidate(step):
             with contextlib.suppress(Unsuitable):

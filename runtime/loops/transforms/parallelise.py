@@ -30,6 +30,7 @@ def _mark(block: Block, graph: DependenceGraph, in_parallel: bool) -> None:
         if isinstance(step, Action):
             if isinstance(step.node.op, Loop):
                 found = "a loop around it is threaded" if in_parallel else _decide(step, graph)
+                found = "it runs only if a check may fail" if block.is_cold else found
                 if isinstance(found, str):
                     step.serial_because = found
                 else:
