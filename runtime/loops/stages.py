@@ -11,12 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tostatic.program.ir import Affine, Operand, Shape, Value
+from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop
 from tostatic.program.overlap import greatest, least
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import Packing
 from tostatic.program.values import array_type
 from .expressions import Expr, Load, LoopVar, Piecewise, computed_in, extents_in, loop_vars_in
-from .ir import Kernel, RowAccess, Stage
+from .ir import Action, Kernel, RowAccess, Stage, Step
 
 _FEW_ROWS = 64  # A branch that is taken on no more rows may load from any one row.
 _VECTOR = 16  # Rows of one element each are cut at multiples of this, so that vectors stay whole.
@@ -32,6 +33,12 @@ class _Guarded:
     index: Shape
     tests: Shape = ()
     writes: bool = False
+
+
+def moves_references(step: Step) -> bool:
+    """Whether a step only works on a list, and so touches no element of the arrays in that."""
+    by_reference = ListAppend | ListGet | ListLength | ListPop
+    return isinstance(step, Action) and isinstance(step.node.op, by_reference)
 
 
 def row_axes(kernels: Sequence[Kernel]) -> RowAxes:

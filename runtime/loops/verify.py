@@ -14,6 +14,7 @@ from .ir import Action, Block, Kernel, Mode, Sweep
 from .lane_ir import LaneLoop, Lanes, steps_of
 from .program import LoopProgram
 from .schedules import tree
+from .stages import moves_references
 
 
 class InvalidLoops(Exception):
@@ -91,7 +92,10 @@ def _verify_sweep(block: Block, sweep: Sweep, graph: DependenceGraph) -> None:
         inner = [each for arm in arms if arm not in sweep.waiting for each in arm.steps]
         for other, stage in itertools.product(inner if arms else [step], queued):
             crosses = graph.overwrites(stage, other) or graph.overwrites(other, stage)
-            _require(not crosses, "a step overtakes a stage that it depends on")
+            _require(
+                moves_references(other) or not crosses,
+                "a step overtakes a stage that it depends on",
+            )
 
 
 def _verify_independence(kernel: Kernel, graph: DependenceGraph) -> None:

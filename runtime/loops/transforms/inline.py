@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Set
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Set
 
 from tostatic.program.cached import Memo
 from tostatic.program.ir import Operand, Value
@@ -24,6 +24,7 @@ from ..expressions import (
 from ..ir import MAX_DEPTH, Action, Block, Kernel, lines
 
 CHEAP = 4  # Computing this much again costs no more than a store and a load.
+_CHEAP_SHIFTS = 8  # The same, for all the points of a stencil together.
 _CHEAP_ALONE = 16  # The same, if it is computed one element at a time.
 
 
@@ -99,6 +100,8 @@ class _TemporaryInliner:
                 return "its elements are each read many times"
             if len(repeats) > 1:
                 return "it is read in several places"
+        if value.has_pieces and (cost - 1) * _shifts(load for _, load in loads) >= _CHEAP_SHIFTS:
+            return "it is padded, and is read at many offsets"
         if _is_transposing_copy(producer) and any(_rereads(*each) for each in loads):
             return "it is a transposed copy, whose rows are each read many times"
         if len(loads) > 1 and any(map(_is_sum_of_floats, producer.reductions)):
@@ -133,6 +136,12 @@ def _cost(value: Expr) -> int:
         if total > _CHEAP_ALONE:
             break
     return total
+
+
+def _shifts(loads: Iterable[Load]) -> int:
+    """The most loads that differ from another one only in their offsets along loops."""
+    alike = Counter(tuple(i.terms or i.constant for i in load.index) for load in set(loads))
+    return max(alike.values(), default=1) - 1
 
 
 def _is_transposing_copy(producer: Kernel) -> bool:

@@ -21,7 +21,7 @@ from ..ir import Action, Block, Kernel, Mode, Stage, Step, Sweep
 from ..program import LoopProgram
 from ..schedules.kernel import settled_totals
 from ..schedules.threads import serial_because
-from ..stages import row_axes, stage_of
+from ..stages import moves_references, row_axes, stage_of
 from .forward_elements import forward_elements
 
 MAX_ACCESSES = 48  # `TS_MAX_ACCESSES`
@@ -118,6 +118,8 @@ class _Run:
         return tracked
 
     def _conflict(self, step: Step, stage: Kernel) -> bool:
+        if moves_references(step):
+            return False
         own, its = self.graph.of(step), self.graph.of(stage)
         return not (
             its.writes.isdisjoint(own.reads)

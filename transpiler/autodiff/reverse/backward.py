@@ -323,7 +323,7 @@ class ReverseMode(Arithmetic):
                 interval = checkpoints.checkpoint_interval(share, self.context.speculation)
             lay_out(self.tape, loop, is_checkpointed=bool(interval))
             if interval:
-                Checkpoints(self.tape, loop).install(back, index, Affine(interval), Affine(share))
+                Checkpoints(self.tape, loop).install(back, index, interval)
 
     def gradient(self, value: Operand) -> tuple[Operand, ...]:
         """Give the final cotangent of an input, in memory of its own."""

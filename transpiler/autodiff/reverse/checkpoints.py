@@ -1,28 +1,28 @@
-"""Online checkpointing: keeps the tape of an outermost loop within a budget of bytes.
+"""Checkpointing: keeps only a part of an outermost loop's tape at a time.
 
-The loop tapes as usual. Whenever the tape has outgrown the checkpoint interval, the loop drops it
-and saves its own state instead. When the reversed loop has used up the tape, it runs the previous
-interval again from the state saved for it. So a loop whose tape fits runs only once, and the trip
-count need not be known beforehand.
+Now and then the loop saves its state. When the reversed loop has used up the tape, it runs the
+previous interval again from the state saved for it, and tapes that.
+
+If the sizes are known on entry, the loop's first run tapes nothing. Otherwise the checkpoints are
+made online: the loop tapes as usual, and drops the tape for a checkpoint whenever it has outgrown
+the interval. So a loop whose tape fits runs only once, whatever ends it.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from tostatic.program import bounds, integers
+from tostatic.program import integers
 from tostatic.program.builder import Scope
 from tostatic.program.editing import Cloner, ValueMap, captures, regions_in, specs_like
 from tostatic.program.ir import Affine, Node, Operand, Region, Value, as_affine
-from tostatic.program.ops import Check, GetElement, ListAppend, ListGet, ListPop, SetElement
+from tostatic.program.ops import Check, GetElement, ListAppend, ListGet, SetElement
 from tostatic.program.types import INT, Array, ListOf, Scalar
 from tostatic.program.values import TRUE, as_operand, dtype_of, is_array
 from ..analysis.timeline import ValueVersion
 from ..core.algebra import Arithmetic
 from ..core.context import Speculation
+from .intervals import Interval, IntervalChooser
 from .tape import Tape, TapeList
-
-DEFAULT_BUDGET = 256_000_000
-_CACHED = 24_000_000  # A tape of this many bytes stays in the processor's cache.
 
 
 class Checkpoints(Arithmetic):
@@ -62,54 +62,54 @@ class Checkpoints(Arithmetic):
             and not any(n.results or n.effects.writes for n in nodes if n.effects.has_side_effects)
         )
 
-    def checkpoint_interval(self, budget: int, speculation: Speculation) -> int | None:
-        """The bytes to tape between checkpoints; None if the whole tape is certain to fit.
+    def checkpoint_interval(self, budget: int, speculation: Speculation) -> Interval | None:
+        """None if the loop needs no checkpoints."""
+        chooser = IntervalChooser(self.tape, self.loop, self.lists, self.state, speculation)
+        return chooser.choose(budget)
 
-        The tape's size is bounded in terms of the sizes on entry, and a guard sends larger calls
-        to another recording. A loop that is likely to run twice anyway gets short intervals.
-        """
-        builder, example, guard = speculation
-        total, most = Affine(0), min(budget, 2**31)
-
-        def upper_bound(size: Operand) -> Affine | None:
-            candidates = bounds.lower_bounds_of(-as_affine(size))
-            return next((-n for n in candidates if example(n) is not None), None)
-
-        def capped(size: Affine) -> Affine:  # So that the product of two cannot overflow.
-            size = integers.maximum(builder, size, Affine(0))
-            return integers.minimum(builder, size, Affine(most + 1))
-
-        for entry in self.lists:
-            counts = [loop.count for loop in self.timeline.loops(entry.region)]
-            factors = [*map(upper_bound, (*counts, *entry.pushed.shape))]
-            if entry.region not in self.timeline.nodes or None in factors:
-                return budget
-            size = Affine(dtype_of(entry.pushed).itemsize)
-            for factor in filter(None, factors):
-                size = capped(integers.multiply(builder, size, capped(factor)))
-            total += size
-        fits = integers.at_least(builder, Affine(most), total)
-        if not example(fits):
-            return _CACHED if budget == most else budget
-        if guard is None:
-            return None if builder.decided(fits) else budget
-        guard(fits)
-        return None
-
-    def install(self, back: Region, index: Affine, interval: Affine, budget: Affine) -> None:
+    def install(self, back: Region, index: Affine, interval: Interval) -> None:
         """Make the loop save checkpoints, and make its reverse replay them.
 
-        `back` is the body of the reversed loop, and `index` the iteration that it reverses. The
-        tape may always grow as large as the checkpoints, which bounds both by a square root.
+        `back` is the body of the reversed loop, and `index` the iteration that it reverses.
         """
         saved = [self.tape.new_list(value.type) for value in self.state]
         mapped = {value: self._again(value) for value in self.outer if not self._is_state(value)}
         with self.builder.inserting(back, None):
             is_taped = integers.at_least(self.builder, index, as_affine(self._last(saved[0])))
             self._when(self.builder.negate(is_taped), lambda: self._replay(saved, mapped, index))
+        if interval.iterations is None:
+            self._save_online(saved, Affine(interval.bytes), Affine(interval.budget))
+        else:
+            self._save_every(saved, interval.iterations)
+
+    def _save_every(self, saved: Sequence[Operand], iterations: Affine) -> None:
+        """Save the state at fixed intervals, and tape nothing. A last index marks the end."""
+        tapes = [entry.items for entry in self.lists]
+        for region in regions_in(self.body):
+            region.nodes = [
+                node
+                for node in region.nodes
+                if not (isinstance(node.op, ListAppend) and node.operands[0] in tapes)
+            ]
+        with self.builder.inserting(self.body, None):
+            phase = integers.remainder(self.builder, Affine.of(self.body.index), iterations)
+            self._when(integers.equal(self.builder, phase, 0), lambda: self._save(saved))
+        with self.builder.inserting(self.timeline.home[self.loop], self.loop):
+            self.emit(ListAppend(), saved[0], self.loop.count)
+
+    def _save_online(self, saved: Sequence[Operand], interval: Affine, budget: Affine) -> None:
+        """The tape may grow as large as the checkpoints, which bounds both by a square root."""
         with self.builder.inserting(self.timeline.region, None):  # Bytes of arrays; of checkpoints.
             taped, held = [self.new(Array(INT.dtype, ()), ()) for _ in range(2)]
         self._count_arrays(taped)
+
+        def begin_interval() -> None:
+            for entry in self.lists:
+                self._shorten(entry.items, Affine(0))
+            self.emit(SetElement(), taped, Affine(0))
+            self._save(saved)
+            self._increase(held, self.state)
+
         with self.builder.inserting(self.body, None):
             spent, kept = self._read(taped), self._read(held)
             for entry in self.lists:
@@ -119,7 +119,7 @@ class Checkpoints(Arithmetic):
             room = integers.maximum(self.builder, room, kept)
             first = integers.equal(self.builder, Affine.of(self.body.index), 0)
             due = self.builder.either(first, integers.at_least(self.builder, spent, room))
-            self._when(due, lambda: self._save(saved, taped, held))
+            self._when(due, begin_interval)
 
     def _is_state(self, value: Value) -> bool:
         return is_array(value) and self.timeline.base(value) in self.rewritten
@@ -133,15 +133,14 @@ class Checkpoints(Arithmetic):
         home = self.timeline.home[self.loop]
         return self.tape.recall(as_operand(value), home, self.timeline.start[self.loop])
 
-    def _save(self, saved: Sequence[Operand], taped: Operand, held: Operand) -> None:
-        for entry in self.lists:
-            length = self.length(entry.items)
-            self.tape.drop(entry.items, length, length)
-        self.emit(SetElement(), taped, Affine(0))
+    def _shorten(self, items: Operand, count: Affine) -> None:
+        length = self.length(items)
+        self.tape.drop(items, length, length - count)
+
+    def _save(self, saved: Sequence[Operand]) -> None:
         for items, value in zip(saved, self.state, strict=True):
             changes = self.timeline.changes(ValueVersion(value, self.body, None))
             self.emit(ListAppend(), items, self.snapshot(value) if changes else as_operand(value))
-        self._increase(held, self.state)
 
     def _replay(self, saved: Sequence[Operand], mapped: ValueMap, last: Affine) -> None:
         """Emit the second run, which tapes the iterations from the previous checkpoint to `last`.
@@ -149,8 +148,9 @@ class Checkpoints(Arithmetic):
         The newest checkpoint is spent, and is dropped. A clone of the body then runs on the saved
         state, with the outer views of that state made anew.
         """
+        left = self.length(saved[0]) - 1
         for items in saved:
-            self.emit(ListPop(), items, self.length(items) - 1)
+            self._shorten(items, left)
         first, *state = map(self._last, saved)
         cloner, params = Cloner(self.builder, mapped, self._is_needed), self.body.carried
         for base, array in zip(self.rewritten, state[len(params) :], strict=True):

@@ -13,8 +13,8 @@ from ..core.context import Context
 from ..core.shadows import ShadowBuilder
 from ..prepare.normalize import prepare
 from .backward import ForwardSweep, ReverseMode
-from .checkpoints import DEFAULT_BUDGET
 from .costs import Costs
+from .intervals import DEFAULT_BUDGET
 from .remat import RematPlan
 from .sparse import SparseCotangent
 from .tape import Tape

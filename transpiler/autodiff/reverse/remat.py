@@ -11,14 +11,13 @@ from tostatic.program.types import INT
 from tostatic.program.values import same_shape
 from tostatic.program.views import HALO, is_view
 from ..analysis.timeline import ValueVersion
-from .costs import Costs, fills_vectors
+from .costs import CACHE_BYTES, Costs, fills_vectors
 
 # What storing a byte and loading it again costs, in additions.
 _BESIDE_SCALARS = 1  # An addition then treats one element, and not a vector.
 _IN_CACHE, _IN_MEMORY = 2, 4
 _OVER_BUDGET = 32  # Bytes beyond the budget have the whole loop run again.
 
-_CACHE_BYTES = 24_000_000
 _FEW_TERMS = 4  # A reduction of more would be a kernel of its own.
 
 Graph = dict[Hashable, dict[Hashable, float]]
@@ -53,7 +52,7 @@ class RematPlan:
 
     def _cheapest(self, budget: int) -> set[ValueVersion]:
         recomputed, taped = self._cut(_IN_CACHE)
-        if sum(self._bytes[v] for v in taped if fills_vectors(v.value)) > _CACHE_BYTES:
+        if sum(self._bytes[v] for v in taped if fills_vectors(v.value)) > CACHE_BYTES:
             recomputed, taped = self._cut(_IN_MEMORY)
         if self._bytes_in_loops(taped) > budget:
             more, fewer = self._cut(_OVER_BUDGET)

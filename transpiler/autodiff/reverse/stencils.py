@@ -4,10 +4,11 @@ A term for a slice that is nearly the whole array is padded with zeros. Fusion c
 array where it is used, so the padding costs only a boundary of the loop.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from tostatic.program.ir import Operand, Shape, Value
+from tostatic.program.ir import Affine, Operand, Shape, Value
 from tostatic.program.ops import View
 from tostatic.program.ops.elementwise import Elementwise
 from tostatic.program.types import Array
@@ -17,6 +18,8 @@ from ..core.algebra import Arithmetic
 from .factors import Factors
 from .windows import Axes, Window, are_apart, view_of
 
+_MANY_POINTS = 4  # Of a stencil.
+
 
 def is_slice(window: Window) -> bool:
     return len(window) == 1 and isinstance(window[0].op, View) and Axes.of(window[0]).is_slice()
@@ -25,6 +28,17 @@ def is_slice(window: Window) -> bool:
 def is_wide(window: Window, shape: Shape) -> bool:
     """Whether the window is a slice that lacks only a halo of an array of this shape."""
     return is_slice(window) and nearly_covers(Axes.of(window[0]).shape, shape)
+
+
+def _starts(slice_: Window) -> Shape:
+    return tuple(start.resolved() for start in Axes.of(slice_[0]).starts)
+
+
+def _fill(slices: list[Window], shape: Shape) -> bool:
+    """Whether slices that are apart have all the elements of an array between them."""
+    lengths = zip(shape, *(Axes.of(window[0]).shape for window in slices), strict=True)
+    cut = [(whole, parts) for whole, *parts in lengths if not all(map(whole.same, parts))]
+    return len(cut) == 1 and cut[0][0].same(sum(cut[0][1], Affine(0)))
 
 
 class Stencils:
@@ -45,14 +59,47 @@ class Stencils:
         """
         wide = [window for window in pending if is_wide(window, shape)]
         thin = [window for window in pending if is_slice(window) and window not in wide]
+        alone = [window for window in wide if not any(are_apart(window, t) for t in thin)]
+        yield from self._from_halos(type_, shape, {window: pending[window] for window in alone})
         for window in wide:
+            if not pending[window]:
+                del pending[window]
+                continue
             boundaries = [other for other in thin if other in pending and are_apart(window, other)]
             windows = [*boundaries[:1], window]
             terms = [self.factors.total(pending.pop(each)) for each in windows]
             yield self.factors.through(partial(self._pad, type_, shape, windows), *terms)
 
+    def _from_halos(
+        self, type_: Array, shape: Shape, pending: dict[Window, list[Operand]]
+    ) -> Iterator[Operand]:
+        """Take out the multiples of an array that goes to many slices, and pad that array once.
+
+        With a halo of zeros, each term is a view of it. So it can be computed once for all points
+        of the stencil, whose own loop then has no boundary.
+        """
+        uses: dict[Operand, list[tuple[Window, Operand]]] = defaultdict(list)
+        for window, terms in pending.items():
+            if all(start.known is not None for start in _starts(window)):
+                for term in filter(is_array, terms):
+                    uses[self.factors.split(term)[0]].append((window, term))
+        for array, found in uses.items():
+            windows = {window for window, _ in found}
+            if len(windows) < _MANY_POINTS:
+                continue
+            offsets = [[start.constant for start in each] for each in zip(*map(_starts, windows))]
+            corner = tuple(Affine(max(each)) for each in offsets)
+            larger = tuple(n + (max(each) - min(each)) for n, each in zip(shape, offsets))
+            inside = Axes.whole(Axes.of(found[0][0][0]).shape)._replace(starts=corner)
+            halo = self._pad(type_, larger, [(inside.step(),)], array)
+            for window, term in found:
+                pending[window].remove(term)
+                starts = tuple(at - start for at, start in zip(corner, _starts(window)))
+                shifted = self.d.window(halo, shape, starts)
+                yield self.factors.times(shifted, self.factors.split(term)[1])
+
     def _pad(self, type_: Array, shape: Shape, windows: list[Window], *terms: Operand) -> Operand:
-        array = self.d.new(type_, shape)
+        array = (self.d.blank if _fill(windows, shape) else self.d.new)(type_, shape)
         for window, term in zip(windows, terms, strict=True):
             self.d.store(view_of(self.d, array, window), term)
         self._pieces[array] = [*terms]

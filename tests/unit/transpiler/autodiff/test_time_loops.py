@@ -8,7 +8,7 @@ import pytest
 
 import tostatic
 from program_check import loaded
-from tostatic.program.ops import Loop
+from tostatic.program.ops import ListAppend, Loop
 from tostatic.runtime.loops import Action, Kernel, schedule
 from tostatic.runtime.loops.expressions import Apply
 from tostatic.transpiler.passes import optimize
@@ -71,6 +71,68 @@ def test_the_adjoint_of_a_stencil_is_one_sweep_with_its_coefficients_factored_ou
     assert len(sweep.writes) == 1 and products(sweep) <= 2
 
 
+def conduct(u, k, steps):
+    for _ in range(steps):
+        u[1:-1, 1:-1] += 0.1 * k[1:-1, 1:-1] * (neighbours(u) - 4 * u[1:-1, 1:-1])
+    return (u * u).sum()
+
+
+def test_a_product_that_many_points_of_a_stencil_read_is_computed_once_with_a_halo():
+    halo, stencil = sweeps(loops_of(conduct, *grids()[:2], 3)[-1])
+    assert halo.writes[0].value.has_pieces and not stencil.writes[0].value.has_pieces
+
+
+def tapes(block):
+    """How many lists each iteration appends to, whatever its branches do."""
+    actions = [step for step in block.steps if isinstance(step, Action)]
+    return sum(isinstance(action.node.op, ListAppend) for action in actions)
+
+
+def react(u, k, steps):
+    for _ in range(steps):
+        u = u + 0.1 * k * u * (1 - np.roll(u, 1, 0))
+    return (u * u).sum()
+
+
+def react_slowly(u, k, steps):
+    for _ in range(steps):
+        u = u + 0.1 * k * np.sin(np.tanh(np.exp(np.roll(u, 1, 0))))
+    return (u * u).sum()
+
+
+@pytest.mark.parametrize(
+    ("loss", "steps", "memory", "is_replayed"),
+    [
+        (react, 100, None, False),  # The tape stays in the cache.
+        (react, 2000, None, True),
+        (react, 2000, 10**9, False),
+        (react_slowly, 1000, None, False),  # A second run would take longer than memory does.
+        (react_slowly, 1000, 10**6, True),
+    ],
+)
+def test_a_loop_that_will_be_replayed_tapes_nothing_at_first(loss, steps, memory, is_replayed):
+    forward, _ = loops_of(loss, *grids()[:2], steps, memory=memory)
+    assert bool(tapes(forward)) != is_replayed
+
+
+def test_a_replay_and_the_backward_pass_are_sweeps_in_spite_of_the_tape():
+    _, backward = loops_of(react, *grids()[:2], 2000)
+    blocks = [
+        block for step in backward.walk() if isinstance(step, Action) for block in step.blocks
+    ]
+    (replay,) = filter(tapes, blocks)
+    assert all(block.sweeps[0].spans_iterations for block in (replay, backward))
+
+
+def test_fixed_intervals_serve_any_later_trip_count(backend):
+    compiled = tostatic.to_static(react, backend=backend)
+    plain, replayed = (tostatic.grad(compiled, (0, 1), memory=m) for m in (10**10, 20_000))
+    for steps in (50, 0, 1, 7, 8, 9, -1):
+        args = *grids((9, 11))[:2], steps
+        np.testing.assert_allclose(replayed(*args), plain(*args), rtol=1e-12)
+    assert replayed.stats.recordings == 1
+
+
 def test_constants_whose_product_leaves_the_range_stay_apart():
     def loss(x, weights):
         return (x * 1e200 * 1e200 * weights).sum()
@@ -124,9 +186,12 @@ class Writer:
     def statement(self, depth):
         name, assign = self.grid(), self.pick("=", "=", "+=", "-=")
         inner = [f"{name}[1:-1, 1:-1] {assign} {self.expression(self.shifted)}"]
+        source = self.grid()
+        points = (f"{source}[{self.pick(*self.CUTS)}, {self.pick(*self.CUTS)}]" for _ in range(7))
         options = [
             inner,
             inner,
+            [f"{name}[1:-1, 1:-1] {assign} dt * {self.shifted()} * ({' - '.join(points)})"],
             [f"{self.shifted()} {assign} {self.expression(self.shifted)}"],
             [f"{name} {assign} {self.expression(self.whole)}"],
             [f"{name}[...] = {self.expression(self.whole)}"],
