@@ -165,6 +165,10 @@ class Apply(Expr):
         self._derive(self.result, self.arguments, (), cost * weight)
 
 
+class PredictedQuotient(Apply):
+    """A division whose result is guessed first. See `transforms/divisions.py`."""
+
+
 @dataclass(eq=False)
 class Reduction(Expr):
     """A reduction of `value` over loops of its own, the innermost last."""

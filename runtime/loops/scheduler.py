@@ -18,6 +18,7 @@ from .transforms.absorb import absorb_loop, is_profitable
 from .transforms.accumulate import as_sums, with_inner_sums
 from .transforms.arrange import arrange_loops
 from .transforms.dead_stores import drop_dead_stores
+from .transforms.divisions import predict_divisions
 from .transforms.fuse import fuse_kernels
 from .transforms.inline import inline_temporaries
 from .transforms.lanes import run_in_lanes
@@ -43,6 +44,7 @@ FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
     fuse_reductions,
     parallelise,
     run_in_lanes,
+    predict_divisions,
     block_rows,
     form_sweeps,
 )

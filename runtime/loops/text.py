@@ -9,7 +9,18 @@ from tostatic.program.ir import Const, Operand, Shape, Value
 from tostatic.program.text import affine_text
 from tostatic.program.values import is_array
 from tostatic.program.views import base_of, viewing_node
-from .expressions import Apply, Computed, Expr, Leaf, Load, LoopVar, Piecewise, Reduction, walk
+from .expressions import (
+    Apply,
+    Computed,
+    Expr,
+    Leaf,
+    Load,
+    LoopVar,
+    Piecewise,
+    PredictedQuotient,
+    Reduction,
+    walk,
+)
 from .ir import Action, Block, Kernel, Mode, Stage, Sweep, Write
 from .lane_ir import ALWAYS, Lanes, LaneStep
 from .schedules import tree
@@ -54,7 +65,8 @@ class LoopPrinter:
         if isinstance(expr, Load):
             return self.element(expr.array, expr.index)
         if isinstance(expr, Apply):
-            return f"{expr.function}({', '.join(map(self.expr, expr.arguments))})"
+            name = "predicted_" * isinstance(expr, PredictedQuotient) + expr.function
+            return f"{name}({', '.join(map(self.expr, expr.arguments))})"
         if isinstance(expr, Reduction):
             head = f"reduce {expr.function} for {self.ranges(expr.loop_vars)}"
             return f"({head}: {self.expr(expr.value)} from {self.expr(expr.initial)})"

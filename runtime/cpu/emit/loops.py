@@ -12,7 +12,7 @@ from tostatic.runtime.codegen.names import CNames
 from tostatic.runtime.codegen.scalars import c_type, from_element, to_element
 from tostatic.runtime.codegen.statements import Running
 from tostatic.runtime.loops.access import is_compute_bound, run_time_exponent
-from tostatic.runtime.loops.expressions import Expr, constant_of
+from tostatic.runtime.loops.expressions import Expr, PredictedQuotient, constant_of
 from tostatic.runtime.loops.ir import Kernel, Mode, Write
 from tostatic.runtime.loops.schedules import tree
 from .scatters import ScatterEmitter
@@ -68,6 +68,9 @@ class LoopEmitter(ScatterEmitter):
         return super().stride(array, subscript, text)
 
     def _compute(self, expr: Expr) -> str:
+        if isinstance(expr, PredictedQuotient):
+            a, b = map(self.value, expr.arguments)
+            return self.temporary("double", f"ts_predicted_quotient({a}, {b})")
         if expr.dtype.char in "fd" and run_time_exponent(expr) and expr not in self.forms:
             name, operands = "ts_pow" + "f" * (expr.dtype.char == "f"), map(self.value, expr.parts)
             return self.temporary(c_type(expr.dtype), f"{name}({', '.join(operands)})")

@@ -19,7 +19,7 @@ from .libm import calls_in, vector_declarations
 _INCLUDES = '#include "runtime.h"\n#include "vectors.h"'
 # By the text that needs each.
 _HEADERS = {"ts_borrow(": "draws.h", "ts_apply": "routines.h", "ts_solve_system": "lapack.h"}
-_HEADERS |= {"ts_compressed_": "compressed.h"}
+_HEADERS |= {"ts_predicted_quotient(": "division.h", "ts_compressed_": "compressed.h"}
 _HEADERS |= {"_dense, ": "dense.h", "ts_expm}": "exponential.h"}
 
 
