@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from tostatic.program.program import Program
+from .carried_ranges import bound_carried_integers
 from .dead_code import eliminate_dead_code
 from .licm import hoist_invariants
 from .list_moves import recognise_list_moves
@@ -17,6 +18,7 @@ PASSES: Sequence[Callable[[Program], object]] = (
     eliminate_dead_code,
     unroll_column_loops,
     propagate_ranges,
+    bound_carried_integers,
     hoist_invariants,
     recognise_list_moves,
 )
