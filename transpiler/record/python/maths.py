@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from tostatic.program.ir import Affine, Operand
 from tostatic.program.types import FLOAT, INT, DType
+from tostatic.program.values import constant
 from tostatic.transpiler.calltime.numbers import kind_of
 from tostatic.transpiler.registry import primitive
 from ..core.errors import Declined, Unsupported
@@ -141,9 +142,25 @@ primitive(min)(_extreme(indices.least))
 primitive(max)(_extreme(indices.greatest))
 
 
+def _succeeds(name: str, operands: Sequence[Operand], result: Operand) -> Operand:
+    """`math` raises where the result is NaN or infinite, and no argument is as bad.
+
+    The common functions have shorter tests.
+    """
+    rec, test = current(), arithmetic.test
+    if name in ("sqrt", "log", "log2", "log10"):
+        below = "less" if name == "sqrt" else "less_equal"
+        return rec.negate(test(below, operands[0], constant(0, FLOAT.dtype)))
+    if name in ("sin", "cos", "tan"):
+        return rec.negate(test("isinf", *operands))
+    if name == "exp":
+        return rec.either(rec.negate(test("isinf", result)), test("isinf", *operands))
+    nan, infinite = (rec.either(*(test(t, o) for o in operands)) for t in ("isnan", "isinf"))
+    return rec.either(test("isfinite", result), nan, rec.both(infinite, test("isinf", result)))
+
+
 def _math(function: Callable[..., float], name: str) -> Callable[..., Any]:
     def checked(*args: object) -> Any:
-        """`math` raises where the result is NaN or infinite, and no argument is as bad."""
         if is_constant(args) or len(args) != getattr(np, name).nin:
             raise Declined
         is_rounded = exact.may_round_differently(name, FLOAT.dtype)
@@ -153,16 +170,8 @@ def _math(function: Callable[..., float], name: str) -> Callable[..., Any]:
         if name.startswith("is"):
             return scalar(arithmetic.test(name, *operands), True)
         result = rec.scalar(f"libm_{name}" if is_rounded else name, FLOAT.dtype, *operands)
-        nan, infinite = (
-            rec.either(*(arithmetic.test(t, o) for o in operands)) for t in ("isnan", "isinf")
-        )
-        holds = rec.either(
-            arithmetic.test("isfinite", result),
-            nan,
-            rec.both(infinite, arithmetic.test("isinf", result)),
-        )
         if name not in _TOTAL:
-            arithmetic.require_like(holds, function, *operands)
+            arithmetic.require_like(_succeeds(name, operands, result), function, *operands)
         return scalar(result, True)
 
     return checked
