@@ -35,7 +35,7 @@ _SCALAR_WIDTH, _UNEVEN_WIDTH, _EVEN_WIDTH = 8, 16, 32
 _SHORTEST = 8  # The core itself overlaps inner loops with fewer iterations.
 _TRIPS = 32  # What an inner loop is assumed to have.
 _MOST_STEPS = 300
-_LEAST_WORK = 20  # In additions, for a body with no loop in it.
+_LEAST_WORK = 13  # In additions, for a body with no loop in it.
 _LEAST_GAIN = 1.5
 _DIVERGENCE = 1.5  # How much longer a strip takes if its lanes end at different times.
 
@@ -128,13 +128,24 @@ def _is_long_loop(step: Step) -> TypeGuard[Action]:
 
 def _looks_promising(loop: LoopInfo, inner: Sequence[Action]) -> bool:
     """Tests that cost little, and spare most loops the dependence analysis."""
-    work = sum(expr.cost for kernel in loop.kernels for expr in kernel.expressions)
     has_loops = any(isinstance(action.node.op, Loop) for action in loop.actions)
     return (
-        (has_loops or work >= _LEAST_WORK)
+        (has_loops or _independent_work(loop) >= _LEAST_WORK)
         and sum(map(_is_long_loop, loop.actions)) == len(inner)
         and loop.own.isdisjoint(loop.graph.needs(a for k in loop.kernels for a, _ in k.accesses))
     )
+
+
+def _independent_work(loop: LoopInfo) -> int:
+    """The cost of the long operations that wait for no carried variable."""
+    waiting, work = set(loop.body.region.carried), 0
+    for step in loop.body.walk():
+        footprint = loop.graph.of(step)
+        if not waiting.isdisjoint(footprint.uses):
+            waiting |= footprint.defines
+        elif isinstance(step, Kernel):
+            work += sum(expr.cost for expr in step.expressions if expr.cost > 1)
+    return work
 
 
 def _is_long_enough(loop: LoopInfo, inner: Mapping[int, Action], order: Order) -> Expr:

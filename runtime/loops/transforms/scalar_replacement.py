@@ -86,21 +86,19 @@ def _is_last_writer(loop: LoopInfo, stored: Load, loaded: Load) -> bool:
         if node.effects.runs_python or graph.alias.writes(node) & graph.roots([array]):
             return False
     is_load = [not a.write and Load(a.array, a.index) is loaded for a in loop.accesses]
-    is_store = [bool(a.write) and Load(a.array, a.index) is stored for a in loop.accesses]
-    if True not in is_load or True not in is_store:
+    if not any(is_load):
         return False
-    if loaded is stored and any(is_load[is_store.index(True) :]):
-        return False
-    last = _last_store(loop.body, stored)
-    settled = set(Block(NOWHERE, loop.body.steps[: last + 1]).walk())
-    others = [
-        access
-        for access, is_same in zip(loop.accesses, is_store, strict=True)
-        if access.write and not (is_same and access.kernel in settled)
-    ]
-    load = loop.accesses[is_load.index(True)]
-    found = (dependence(graph, other, load, 1, loop.varying) for other in others)
-    return not any(each and each.allows({0: (0, 1)}) for each in found)
+    last_load = max(k for k, found in enumerate(is_load) if found)
+    until_stored = set(Block(NOWHERE, loop.body.steps[: _last_store(loop.body, stored) + 1]).walk())
+    for position, other in enumerate(loop.accesses):
+        # A write does harm in the iteration of the load if it comes first, and in the one before
+        # if it comes last.
+        distances = 0 if position < last_load else 1, 0 if other.kernel in until_stored else 1
+        if other.write and distances != (1, 0):
+            found = dependence(graph, other, loop.accesses[last_load], 1, loop.varying)
+            if found and found.allows({0: distances}):
+                return False
+    return True
 
 
 def _last_store(body: Block, stored: Load) -> int:

@@ -35,6 +35,19 @@ def total_in_memory(x, y, n):
         x[2] = 0.5 * x[2] + y[i]
 
 
+def scattered_backwards(x, y, n):
+    for i in range(n - 1, 0, -1):
+        flowing = x[i]
+        x[i] = y[i]
+        x[i - 1] += 0.5 * flowing
+
+
+def loaded_after_a_store(x, y, n):
+    for i in range(n - 1, 0, -1):
+        x[int(y[i] * 30)] = y[i]
+        x[i - 1] += 0.5 * x[i]
+
+
 def two_back(x, y, n):
     for i in range(2, n):
         x[i] = 0.5 * x[i - 2] + y[i]
@@ -64,8 +77,9 @@ def swapped(x, y, n):
         x, y = y, x
 
 
-CARRIED = (decay, backwards_in_two_steps, in_every_arm, total_in_memory)
+CARRIED = (decay, backwards_in_two_steps, in_every_arm, total_in_memory, scattered_backwards)
 RELOADED = (two_back, in_one_arm, overwritten_by_index, overwritten_by_a_slice, swapped)
+RELOADED += (loaded_after_a_store,)
 
 
 def vectors(length, count):
