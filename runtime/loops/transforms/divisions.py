@@ -36,14 +36,14 @@ def _visit(block: Block) -> None:
 
 def _predict_in(body: Block) -> None:
     chains, region = _Chains(body), body.region
-    on_cycles = {
+    on_cycles: dict[Expr, Expr] = {
         quotient: PredictedQuotient(quotient.function, quotient.dtype, quotient.arguments)
         for param, update in zip(region.carried, region.updates, strict=True)
         for quotient in chains.behind(values_in(update))
         if isinstance(quotient, Apply) and param in chains.waits_for[quotient]
     }
     if 0 < len(on_cycles) <= _MOST:
-        _replace(body, Replacing({**on_cycles}), on_cycles)
+        _replace(body, Replacing(on_cycles), on_cycles)
 
 
 class _Chains:
