@@ -251,9 +251,10 @@ class Stage:
     """How a kernel walks rows. See `stages.py`."""
 
     position: Affine | None  # Its one row, or None if its outermost loop goes down the rows.
+    step: int  # The rows from one iteration of that loop to the next.
+    grain: int  # That loop is best cut at multiples of this.
     accesses: tuple[RowAccess, ...]
     irregular: frozenset[Operand]  # The arrays that it reads in any other way.
-    grain: int  # It is best cut at multiples of so many rows.
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """How a kernel walks the rows of its arrays, which is what a sweep needs to know of it.
 
 An array's *row axis* is the slowest one that a kernel's outermost loop moves along. Subscripts
-before it only select a part of the array. A kernel's *position* is its outermost loop's variable.
-If it stays on a few rows, as a boundary condition does, its position is the number of one of those.
+before it only select a part of the array. A kernel's *position* is its outermost loop's variable,
+times its step from row to row. If it stays on a few rows, as a boundary condition does, its
+position is the number of one of those.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -72,8 +74,15 @@ def stage_of(kernel: Kernel, axes: RowAxes) -> Stage | None:
     guarded = [_Guarded(w.target, w.index, writes=True) for w in kernel.stores]
     guarded += _loads(kernel)
     rows, moves = (_row(each, axes) for each in guarded if each.array in axes), _moves(kernel, axes)
-    position = Affine.of(kernel.loop_vars[0]) if moves else next(filter(_is_fixed, rows), None)
-    if position is None:
+    if kernel.is_tiny:  # In `u[:, 0] = u[:, 1]`, a short loop may select the parts of an array.
+        guarded = [point for each in guarded for point in _at_each_part(each, axes)]
+    if moves:
+        var = kernel.loop_vars[0]
+        step = max(next(filter(None, (each.factor(var) for each in rows)), 1), 1)
+        position = Affine.of(var) * step
+    elif (row := next((each for each in rows if not computed_in([each])), None)) is not None:
+        step, position = 1, least(row, extents_in(row))
+    else:
         return None
     found = [(each.array, _row_access(each, axes, position)) for each in guarded]
     irregular = frozenset(array for array, access in found if access is None)
@@ -81,7 +90,17 @@ def stage_of(kernel: Kernel, axes: RowAxes) -> Stage | None:
         return None
     accesses = _merged(access for array, access in found if access and array not in irregular)
     are_elements = moves and all(len(a.leading) + 1 == len(a.array.shape) for a in accesses)
-    return Stage(None if moves else position, accesses, irregular, _VECTOR if are_elements else 1)
+    grain = _VECTOR if are_elements else 1
+    return Stage(None if moves else position, step, grain, accesses, irregular)
+
+
+def _at_each_part(access: _Guarded, axes: RowAxes) -> Iterator[_Guarded]:
+    """The access for each value of the loop variables in its leading subscripts."""
+    order = array_type(access.array).order[: axes.get(access.array, 0)]
+    loops = sorted(loop_vars_in(access.index[axis] for axis in order), key=lambda var: var.serial)
+    for point in itertools.product(*(range(var.extent.constant) for var in loops)):
+        at: dict[Value, int] = dict(zip(loops, point, strict=True))
+        yield replace(access, index=tuple(i.substitute(at) for i in access.index))
 
 
 def _row(access: _Guarded, axes: RowAxes) -> Affine:

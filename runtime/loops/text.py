@@ -128,8 +128,10 @@ class LoopPrinter:
                 return f"hold tile over {self.operands(rows + columns)}: {self.exprs(sums)}"
             case tree.Unrolled(loop, factor):
                 return f"for {self.ranges(loop)} by {factor}"
-            case tree.Peeled(loop, tests, _, masked):
-                peeled = "peeled" if masked is None else "masked"
+            case tree.Peeled(loop, tests, _, masked, _, overlaps):
+                peeled = "aligned and " * bool(overlaps) + (
+                    "peeled" if masked is None else "masked"
+                )
                 return f"vector for {self.ranges(loop)}, {peeled} where {self.operands(tests)} < 0"
             case tree.Segments(loop, cuts):
                 return f"segments of {self.operands(loop)} from {self.operands(cuts)}"
@@ -173,6 +175,7 @@ class LoopPrinter:
     def stage(self, sweep: Sweep, stage: Stage) -> str:
         """Its position if that is fixed, and the offsets of the rows that it touches."""
         words = ["stage" if stage.position is None else f"stage at {self.operand(stage.position)}"]
+        words[0] += f" by {stage.step}" * (stage.step > 1)
         for each in stage.accesses:
             rows = ["..".join(map(self.operand, dict.fromkeys(each.offsets or ()))) or ":"]
             verb = ("writes" if each.writes else "reads") + " rolling" * (

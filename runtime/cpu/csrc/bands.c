@@ -19,6 +19,7 @@ enum {
     LEAST_LAG = 8,           /* unless that is fewer rows than this. */
     BAND_WORK = 1 << 18,     /* The least that is worth moving a seam between two cores. */
     UNINTERRUPTED_WORK = 4 * LONG_WORK, /* For each thread. */
+    LINE = 64, /* Of the cache, in bytes. */
     MOST_STAGES = 96,
     MOST_GRIDS = 96,
 };
@@ -33,7 +34,7 @@ typedef struct {
     margins touched, written; /* What seams may touch or write for the stages so far. */
     bool is_written;
     ts_buffer *promise; /* If it has one, then each band has a window of `capacity` rows, */
-    char *windows;      /* and those lie here one after the other. */
+    ts_buffer *windows; /* and those lie here one after the other, from `data` on. */
     int64_t capacity, accesses;
 } grid;
 
@@ -115,7 +116,7 @@ static bool add_stage(tiling *plan, queued_stage *queued) {
         int64_t low = access->low + wrap(plan, access), high = access->high + wrap(plan, access);
         if (own->is_written) widen(&left, (margins){pending.top - low, pending.bottom + high});
     }
-    int64_t slack = queued->chunk - 1;
+    int64_t slack = (queued->chunk - 1) * stage->step;
     queued->left = (margins){left.top + slack, left.bottom};
     margins most = {left.top + slack, left.bottom + slack}, all = most;
     for (int k = 0; k < stage->access_count; k++) {
@@ -145,15 +146,15 @@ static int64_t bytes_in_a_row(const tiling *plan) {
 static int fit_ring(tiling *plan, int count) {
     const ts_stage *lead = &plan->stages->stage;
     for (int k = 1; k < count && lead->rows == 1; k++) lead = &plan->stages[k].stage;
-    int64_t longest = lead->rows + lead->rows / 4;
+    int64_t length = lead->rows * lead->step;
     plan->ring = plan->work = 0;
     for (int k = 0; k < count; k++) {
         const ts_stage *stage = &plan->stages[k].stage;
-        int64_t reach = stage->first + stage->rows;
+        int64_t reach = stage->first + (stage->rows - 1) * stage->step + 1;
         for (const ts_access *each = stage->accesses; each < stage->accesses + stage->access_count; each++)
             reach = larger(reach, each->origin + each->rows);
         bool is_slight = stage->work < TS_LEAST_DEFERRED || stage->work < lead->work / 16;
-        if (reach > longest || !(is_slight || 3 * stage->rows > 2 * lead->rows)) return k;
+        if (4 * reach > 5 * length || !(is_slight || 3 * stage->rows * stage->step > 2 * length)) return k;
         plan->ring = larger(plan->ring, reach);
         plan->work += stage->work;
     }
@@ -223,6 +224,13 @@ static int64_t window_rows(const tiling *plan, const grid *own) {
     return rows < plan->ring / plan->bands ? rows : 0;
 }
 
+/* Windows begin as far into a cache line as a like array does, so one cut aligns the rows of both. */
+static int64_t place_in_line(const tiling *plan, const grid *own) {
+    for (const grid *each = plan->grids; each < plan->grids + plan->grid_count; each++)
+        if (!each->promise && each->row_bytes == own->row_bytes) return (uintptr_t)each->data % LINE & -16;
+    return 0;
+}
+
 /* Makes room for the rows from `start` up to `stop`, and gives the new shift. */
 static int64_t slide(const tiling *plan, const grid *own, int64_t band, int64_t shift, int64_t start,
                      int64_t stop) {
@@ -230,7 +238,7 @@ static int64_t slide(const tiling *plan, const grid *own, int64_t band, int64_t 
     int64_t oldest = start - own->touched.bottom, bytes = own->row_bytes;
     int64_t further = smaller(oldest - (band * own->capacity + own->touched.top),
                               shift_at_seam(plan, own, band + 1));
-    memmove(own->windows + (oldest - further) * bytes, own->windows + (oldest - shift) * bytes,
+    memmove(own->data + (oldest - further) * bytes, own->data + (oldest - shift) * bytes,
             own->touched.bottom * bytes);
     return further;
 }
@@ -246,8 +254,10 @@ static void run_rows(const queued_stage *queued, const void *arguments, int64_t 
         stage->kernel(arguments, start * each, smaller(start + chunk, stop) * each, start / chunk);
 }
 
+/* The first of a stage's own rows at a position or beyond, or the start of its chunk. */
 static int64_t cut_at(const queued_stage *queued, int64_t position) {
-    int64_t row = larger(position - queued->stage.first, 0);
+    int64_t row = larger(position - queued->stage.first, 0), step = queued->stage.step;
+    if (step > 1) row = (row + step - 1) / step;
     if (row >= queued->stage.rows) return queued->stage.rows;
     return queued->chunk == 1 ? row : row - row % queued->chunk;
 }
@@ -310,9 +320,9 @@ static ts_status run_tiling(ts_call *call, tiling *plan) {
     for (grid *own = plan->grids; own < plan->grids + plan->grid_count; own++) {
         if (!own->promise) continue;
         own->capacity = window_rows(plan, own);
-        ts_buffer *windows = allocate(call, (plan->bands * own->capacity ?: own->rows) * own->row_bytes);
-        if (windows) own->data = own->windows = TS_MEMORY(windows);
-        else status = TS_NO_MEMORY;
+        int64_t rows = plan->bands * own->capacity ?: own->rows;
+        if (!(own->windows = allocate(call, rows * own->row_bytes + LINE))) status = TS_NO_MEMORY;
+        else own->data = (char *)TS_MEMORY(own->windows) + place_in_line(plan, own);
     }
     bool is_brief = plan->work <= (uint64_t)UNINTERRUPTED_WORK * ((ts_heap *)call)->threads;
     uint64_t work = is_brief ? smaller(plan->work, LONG_WORK) : plan->work;
@@ -321,6 +331,6 @@ static ts_status run_tiling(ts_call *call, tiling *plan) {
                     run(call, run_seams, plan, plan->bands, seam_work, 1) < 0))
         status = TS_RAISED;
     for (grid *own = plan->grids; own < plan->grids + plan->grid_count; own++)
-        if (own->windows) discard((ts_heap *)call, head_of(own->windows));
+        if (own->windows) discard((ts_heap *)call, own->windows);
     return status;
 }

@@ -82,8 +82,8 @@ typedef struct {
     bool writes;
 } ts_access;
 
-/* A kernel that may be run strip by strip. It has `rows` positions from `first`, over which its trip
-   count is spread evenly, and is best cut at multiples of `row_grain`. */
+/* A kernel that may be run strip by strip. It has `rows` positions, `step` apart from `first` on, over
+   which its trip count is spread evenly. They are best cut at multiples of `row_grain`. */
 typedef struct {
     ts_kernel *kernel;
     const void *arguments;
@@ -91,7 +91,7 @@ typedef struct {
     const ts_access *accesses;
     int64_t access_count, trip_count;
     uint64_t work;
-    int64_t grain, first, rows, row_grain;
+    int64_t grain, first, step, rows, row_grain;
     bool reduces;
 } ts_stage;
 
@@ -204,21 +204,23 @@ struct ts_call {
             : (call)->run(call, kernel, &given, (trip_count), all, (grain));         \
     })
 
-/* `defer`, with a direct call for a little work that has nothing to wait for. */
-#define TS_DEFER(call, kernel, given, is_promised, trip_count, work, grain, first, rows, row_grain, \
-                 reduces, ...)                                                                      \
-    ({                                                                                              \
-        const kernel##_arguments arguments = {TS_ITEMS given};                                      \
-        uint64_t all = (work);                                                                      \
-        int64_t trips = (trip_count), blocks = 1;                                                   \
-        if (all - 1 < TS_LEAST_DEFERRED - 1 && !(call)->deferred && !(is_promised)) {               \
-            (call)->ticks -= all, kernel(&arguments, 0, trips, 0);                                  \
-        } else {                                                                                    \
-            const ts_access accesses[] = {__VA_ARGS__};                                             \
-            blocks = (call)->defer(call, &(ts_stage){kernel, &arguments, sizeof arguments, accesses, \
-                sizeof accesses / sizeof(ts_access), trips, all, grain, first, rows, row_grain, reduces}); \
-        }                                                                                           \
-        blocks;                                                                                     \
+/* `defer`, with a direct call for a little work that has nothing to wait for. `given` has the
+   arguments in parentheses, and `layout` the fields of a `ts_stage` from `first` on. */
+#define TS_DEFER(call, kernel, given, is_promised, trip_count, work, grain, layout, ...)              \
+    ({                                                                                                \
+        const kernel##_arguments arguments = {TS_ITEMS given};                                        \
+        uint64_t all = (work);                                                                        \
+        int64_t trips = (trip_count), blocks = 1;                                                     \
+        if (all - 1 < TS_LEAST_DEFERRED - 1 && !(call)->deferred && !(is_promised)) {                 \
+            (call)->ticks -= all, kernel(&arguments, 0, trips, 0);                                    \
+        } else {                                                                                      \
+            const ts_access accesses[] = {__VA_ARGS__};                                               \
+            const ts_stage stage = {kernel, &arguments, sizeof arguments, accesses,                   \
+                                    sizeof accesses / sizeof *accesses, trips, all, grain,            \
+                                    TS_ITEMS layout};                                                 \
+            blocks = (call)->defer(call, &stage);                                                     \
+        }                                                                                             \
+        blocks;                                                                                       \
     })
 #define TS_ITEMS(...) __VA_ARGS__
 #define TS_FIELD(kernel, name) __builtin_offsetof(kernel##_arguments, name)

@@ -19,6 +19,14 @@
 
 #define TS_OPAQUE(variable) __asm__("" : "+r"(variable))
 
+/* The elements of a vector, and those from a pointer up to the next aligned vector. */
+#ifdef __AVX512F__
+#define TS_LANES(type) ((int64_t)(64 / sizeof(type)))
+#else
+#define TS_LANES(type) ((int64_t)(32 / sizeof(type)))
+#endif
+#define TS_TO_ALIGN(at) ((int64_t)(-((uintptr_t)(at) / sizeof *(at)) & (TS_LANES(*(at)) - 1)))
+
 /* How many elements a loop with branches takes at once. Only AVX-512 has cheap masked accesses. */
 #ifdef __AVX512F__
 #define TS_MASKED_LANES(type) ((int64_t)(64 / sizeof(type)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tostatic.runtime.codegen.expressions import LoopRange
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.syntax import counting
+from tostatic.runtime.loops.ir import Write
 from tostatic.runtime.loops.schedules import tree
 from .masks import MaskEmitter
 
@@ -14,6 +15,8 @@ class BoundaryEmitter(MaskEmitter):
         match statement:
             case tree.Segments():
                 self._segments(statement)
+            case tree.Peeled(overlaps=Write() as store):
+                self._overlapped(statement, store)
             case tree.Peeled(masked=None):
                 self._peeled(statement)
             case tree.Peeled():
@@ -62,6 +65,33 @@ class BoundaryEmitter(MaskEmitter):
         with self.inside(_around(span, low, high, i, "1"), binds=span.at(i)):
             self.emit(peeled.body)
 
+    def _overlapped(self, peeled: tree.Peeled, store: Write) -> None:
+        """A row that is shorter than a vector is left to the scalar loop."""
+        span, (low, high) = self.range_of(peeled.loop), self._interior(peeled)
+        lanes = f"TS_LANES({c_type(store.value.dtype)})"
+        low, high = self.temporary("int64_t", low), self.temporary("int64_t", high)
+        self.lines.append(f"if ({high} - {low} < {lanes}) {high} = {low};")
+        i, j = self.fresh("i"), self.fresh("j")
+        with self.inside(f"if ({low} < {high})", is_branch=True):
+            at_zero = tuple(i.substitute(dict.fromkeys(span.loop_vars, 0)) for i in store.index)
+            address = f"&{self.element(store.target, at_zero)} + {low}"
+            first = self.temporary("int64_t", f"{low} + TS_TO_ALIGN({address})")
+            count = self.temporary("int64_t", f"({high} - 1 - {first}) & -{lanes}")
+            last = self.temporary("int64_t", f"{high} - {lanes}")
+            self._vectors(peeled, first, count)
+            ends = f"{j} = {first} > {low} ? {low} : {last}; {j} <= {last}"
+            with self.inside(f"for (int64_t {ends}; {j} = {j} < {last} ? {last} : {high})"):
+                self._vectors(peeled, j, lanes)
+        with self.inside(_around(span, low, high, i, "1"), binds=span.at(i)):
+            self.emit(peeled.body)
+
+    def _vectors(self, peeled: tree.Peeled, start: str, count: str) -> None:
+        """A part of the interior that is a whole number of vectors."""
+        k = self.fresh("i")
+        at = self.range_of(peeled.loop).at(f"({start} + {k})")
+        with self.inside(*self.vector_hint(), counting(k, "0", count), binds=at):
+            self._emit_interior(peeled)
+
     def _peeled_with_masks(self, peeled: tree.Peeled) -> None:
         """The interior is a whole number of vectors, so the compiler writes no loop for a rest."""
         assert peeled.masked is not None
@@ -70,13 +100,8 @@ class BoundaryEmitter(MaskEmitter):
         low = self.temporary("int64_t", f"{span.start} - (({span.start} - {low}) & -{lanes})")
         count = self.temporary("int64_t", f"ts_max({high} - {low}, 0) & -{lanes}")
         j, k = self.fresh("j"), self.fresh("i")
-        with (
-            self.inside(f"if ({count})", is_branch=True),
-            self.inside(
-                *self.vector_hint(), counting(k, "0", count), binds=span.at(f"({low} + {k})")
-            ),
-        ):
-            self._emit_interior(peeled)
+        with self.inside(f"if ({count})", is_branch=True):
+            self._vectors(peeled, low, count)
         with (
             self.inside(_around(span, low, f"{low} + {count}", j, lanes)),
             self.inside(*self.vector_hint(), counting(k, "0", lanes)),

@@ -31,12 +31,13 @@ def deferred_call(
         for array, each in rolling.items()
     }
     if stage.position is None:
-        rows = f"0, {names.size(kernel.loop_vars[0].extent)}"
+        rows = f"0, {stage.step}, {names.size(kernel.loop_vars[0].extent)}"
     else:
-        rows = f"{names.size(stage.position)}, 1"
+        rows = f"{names.size(stage.position)}, 1, 1"
     given = ", ".join(text for _, text in parameters)
     reduces = any(write.mode is Mode.REDUCE for write in kernel.writes)
-    fields = [name, f"({given})", promised, partition, rows, str(stage.grain), str(int(reduces))]
+    layout = f"({rows}, {stage.grain}, {int(reduces)})"
+    fields = [name, f"({given})", promised, partition, layout]
     fields += [_access(names, stage, a, pointers.get(a.array, "-1")) for a in stage.accesses]
     return f"TS_DEFER(call, {', '.join(fields)})"
 

@@ -8,6 +8,7 @@ from tostatic.program.ir import Affine
 from ..access import collapse
 from ..ir import Kernel, Mode
 from ..reducers import Reducer, reducers_of
+from .alignment import align_interior
 from .blocks import find_tile, schedule_tiles
 from .boundaries import cut_into_segments, peel_boundary, select_offsets
 from .held_reductions import hold_reductions, strip_reductions
@@ -49,6 +50,7 @@ Transform = Callable[[Kernel, Collapsed, Body], Body]  # From one form of the in
 
 _OF_VECTOR_LOOP: Sequence[Transform] = (
     peel_boundary,
+    align_interior,
     count_flags,
     widen_flags,
     hold_gathers,

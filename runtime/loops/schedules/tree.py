@@ -148,6 +148,8 @@ class Peeled(Looping, Nesting):
     """A vector loop over the part of the range where `tests` hold, and a second loop elsewhere.
 
     That one is scalar, or runs in `masked` vectors of this type, with other `forms` of branches.
+    With a store that `overlaps`, the vector loop runs where that is aligned, and one more vector at
+    each end does some of its points again.
     """
 
     loop: Collapsed
@@ -155,6 +157,7 @@ class Peeled(Looping, Nesting):
     body: Body
     masked: DType | None = None
     forms: Mapping[Expr, Expr] | None = None
+    overlaps: Write | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,6 +34,24 @@ def test_a_diagonal_roll_peels_only_a_column():
     assert "peeled where i1 - 1 < 0" in str(plan)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_interior_is_aligned_unless_it_is_updated_in_place(dtype):
+    def fresh(u, v):
+        v[:] = u - np.roll(u, 1, 1)
+
+    def in_place(u, v):
+        v -= np.roll(u, 1, 1)
+
+    def arrays(columns):
+        return [grid(17, columns).astype(dtype) for _ in range(2)]
+
+    assert "aligned and peeled" in str(scheduled(fresh, *arrays(50)))
+    assert "aligned" not in str(scheduled(in_place, *arrays(50)))
+    calls = [lambda columns=columns: arrays(columns) for columns in range(2, 52)]
+    compiled = to_static(fresh, backend="native")
+    assert_equal(observe(compiled, fresh, calls), observe(fresh, fresh, calls), exact=True)
+
+
 def test_rolls_by_shifts_from_an_array_are_one_kernel_in_segments():
     def rolled(u, by):
         return u + np.roll(np.roll(u, by[0], axis=0), by[1], axis=1)

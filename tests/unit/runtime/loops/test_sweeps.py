@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from oracle import assert_equal, observe
+from oracle import assert_equal, assert_same, observe
 from program_check import loaded
 from tostatic import to_static
 from tostatic.runtime.loops import schedule
@@ -52,6 +52,25 @@ def periodic(u, v):
 def test_a_periodic_neighbour_is_an_offset_round_the_ring():
     first = sweep_lines(periodic, *grids(9, 9))[0]
     assert "[-1..1]" in first and "[%1 - 1]" in first and "[-%1 + 1]" in first
+
+
+def colours(u, v):
+    u[1:-1:2] = u[:-2:2] + u[2::2]
+    u[2:-1:2] = u[1:-2:2] + u[3::2]
+
+
+def stacked(u, v):
+    assert len(u) == 3
+    for _ in range(50):
+        u[:, 1:] -= 0.5 * (u[::-1, 1:] - u[:, :-1])
+        u[:, 0] = u[:, -2]
+
+
+def test_rows_may_be_taken_in_steps_or_lie_behind_a_short_axis():
+    assert shape_of(colours, *grids(9, 9)) == ["stage by 2", "stage by 2", "drain"]
+    assert shape_of(stacked, *grids(3, 99))[-2:] == ["  stage", "drain"]
+    for function, shape in ((colours, (401, 303)), (stacked, (3, 50001))):
+        assert_same(function, lambda shape=shape: grids(*shape))
 
 
 def converge(u, v):
@@ -130,6 +149,7 @@ class StepWriter:
     def statements(self):
         name, other = self.pick("uv"), self.pick("uv")
         low, high, more = self.pick([0, 1, 1, 3]), self.pick([0, 1, 1, 2]), self.pick([1, 2])
+        odd = self.pick([1, 2])
         target, roll = self.window(name, low, high), f"np.roll({{}}, {self.pick([1, -1, 2])}, 0)"
         inner = f"{name}[{low + more}:{-high - 1}{', 1:-1' * (self.ndim > 1)}]"
         updates = [
@@ -137,11 +157,13 @@ class StepWriter:
             [f"w = {self.stencil('uv', low, high)}", f"{inner} = {self.stencil('w', more, 1)}"],
             [f"{name}[:] = 0.5 * ({roll.format(name)} - {other})"],
             ["w = np.abs(u - v) * 0.4 - u * v * 0.5", f"{name} = 0.5 * (w - {roll.format('w')})"],
+            [f"{name}[{odd}:-1:2] = 0.4 * ({name}[{odd - 1}:-2:2] - {other}[{odd + 1}::2])"],
         ]
         others = [
             [f"{name}[0] = {other}[1]", f"{name}[-1] = {other}[{self.pick([-2, 1])}]"],
             [f"{name}[len(u) // {self.pick([2, 3])}] *= 1 / (t + 1)"],
             [f"trace[t] = {name}[len(u) // {self.pick([2, 4])}]"],
+            [f"{name}[:2] = {other}[-4:-2]"],
             ["u, v = v, u"],
             ["if t == failing:", "    raise ValueError(t)"],
             ["if t % 9 == 8:", f"    top = max(top, {name}.max())"],
