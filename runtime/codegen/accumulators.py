@@ -91,8 +91,10 @@ class Accumulator(Reducer):
         """The statement that combines the state `new` into `state`."""
         best, value = state[0], new[0]
         if self.finds_position:
+            # An `if` would become masked stores, with a branch around them that often misses.
+            choices = ((state[1], new[1]), (best, value))
             better = self.improves(best, value)
-            return f"if ({better}) {best} = {value}, {state[1]} = {new[1]};"
+            return ", ".join(f"{old} = {better} ? {won} : {old}" for old, won in choices) + ";"
         if self.sets_nan_apart:
             wins = "<" if self.function == "minimum" else ">"
             return f"{best} = {best} {wins} {value} ? {best} : {value}, {state[1]} += {new[1]};"

@@ -79,7 +79,7 @@ class Split:
 
     def _optimised_tier(self, entry: str) -> Parts:
         unit = Unit(self._caller(_PURE, self._loop_heads, *self._helpers, entry), flags=_NO_FOLDING)
-        return Parts((unit,), (self._kernels(), self._loops))
+        return Parts((unit,), (self._kernels(), self._loops, self._shared_routines))
 
     def baseline(self) -> Parts:
         assert self._frame
@@ -97,11 +97,13 @@ class Split:
 
     def _share_loops(self) -> None:
         """The bodies of parallel loops cannot be replaced while they run, so all tiers call one
-        optimised copy of them."""
+        optimised copy of them. It takes its routines from the cache."""
         bodies = [each for each in self._helpers if each.startswith(_LOOP_BODY)]
         self._helpers = [each for each in self._helpers if each not in bodies]
         heads = [body.removeprefix("static").partition(" {\n")[0] for body in bodies]
-        text = self._caller(*self._helpers, *(WEAK + b.removeprefix("static") for b in bodies))
+        self._shared_routines, pointers = pointers_to(self._routines)
+        functions = (WEAK + body.removeprefix("static") for body in bodies)
+        text = self._caller(pointers, *self._helpers, *functions)
         symbol = f"loop_body_{cache.key_for(text)}_"
         names = [f"#define {name} {symbol}{name}" for name in _LOOP_NAME.findall("".join(heads))]
         self._loop_heads = "\n".join([*names, *(f"{HIDDEN}{head};" for head in heads)])

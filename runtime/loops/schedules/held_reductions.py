@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 from tostatic.program.ir import Affine
 from tostatic.program.ops.exact import PAIRWISE
-from ..access import outer_reductions, prefers_inside, reduction_height
-from ..expressions import ExprRewriter, Load, LoopVar, Reduction, walk
+from ..access import is_row, outer_reductions, prefers_inside, reduction_height
+from ..expressions import Apply, Expr, ExprRewriter, Leaf, Load, LoopVar, Reduction, walk
 from ..ir import Kernel
 from ..reducers import reducer_of
 from .measures import Collapsed, at_most, formula, uncut_length, whole_length
@@ -31,6 +31,7 @@ from .tree import (
     Body,
     For,
     HoldReductions,
+    HoldValues,
     JammedSums,
     Reduce,
     Term,
@@ -103,10 +104,34 @@ def _by_rows(loop: Collapsed, group: Group) -> Body:
         terms = (Term(r, ExprRewriter({row: at})(r.value), at) for at in places for r in group)
         return (For(loop, (Accumulate(tuple(terms)),), is_vector=True),)
 
-    if is_light(each.value for each in group):
+    invariants = _invariants(loop[-1], group)
+    if is_light((each.value for each in group), given=invariants):
         unrolled = Unrolled((row,), JAMMED, rows(JAMMED), rows(1))
     else:
         unrolled = Unrolled((row,), 1, rows(1), ())
     sums = long_sums({each: reducer_of(each) for each in group}, loop_vars)
     body = within([(var,) for var in outer], count_terms((row,), sums, (unrolled,)))
-    return For(loop, (Begin(group),), is_vector=True), *compensate(sums, body, across=loop)
+    held = tuple(e for e in invariants if not (isinstance(e, Reduction) or _is_plain(e, loop[-1])))
+    begin = (HoldValues(loop, held, is_vector=True),) * bool(held)
+    return *begin, For(loop, (Begin(group),), is_vector=True), *compensate(sums, body, across=loop)
+
+
+def _invariants(var: LoopVar, group: Group) -> list[Expr]:
+    """The largest parts of the terms that vary from point to point, and not from row to row.
+
+    The loop over the points lies inside that over the rows, so no compiler can hoist them.
+    """
+    found, seen, pending = [], set(), [each.value for each in group]
+    while pending:
+        expr = pending.pop()
+        if expr not in seen and var in expr.free:
+            seen.add(expr)
+            if expr.free.isdisjoint(group[0].loop_vars) and expr.dtype.kind in "iuf":
+                found.append(expr)
+            elif isinstance(expr, Apply):
+                pending += expr.arguments
+    return found
+
+
+def _is_plain(expr: Expr, var: LoopVar) -> bool:
+    return isinstance(expr, Leaf) or (isinstance(expr, Load) and is_row(expr, var))

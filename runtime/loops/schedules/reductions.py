@@ -33,8 +33,9 @@ FIRST_STRIP = 256  # Of a reduction that may stop early.
 Totals: TypeAlias = tuple[Total, ...]
 
 
-def is_light(values: Iterable[Expr]) -> bool:
-    return sum(expr.cost for expr in walk(values)) <= _LIGHT
+def is_light(values: Iterable[Expr], given: Iterable[Expr] = ()) -> bool:
+    """What is `given` has been computed already."""
+    return sum(expr.cost for expr in set(walk(values)).difference(walk(given))) <= _LIGHT
 
 
 def constant_length(loop_vars: Iterable[LoopVar]) -> int | None:

@@ -45,23 +45,31 @@ def block_rows(loops: LoopProgram) -> None:
             position = _block_from(position, block, loops.graph)
 
 
-def _block_from(first: int, block: Block, graph: DependenceGraph) -> int:
-    """Fuse what can be fused with the step at `first`, and give the next position to try."""
-    group = _Group(graph)
-    stage = stage_of(block.steps[first], group.count)
+def _block_from(
+    first: int, block: Block, graph: DependenceGraph, whole: frozenset[Step] = frozenset()
+) -> int:
+    """Fuse what can be fused with the step at `first`, and give the next position to try.
+
+    A product allocates its own result, so it stays `whole` unless that can shrink to a block.
+    """
+    group, steps = _Group(graph), block.steps
+    stage = None if steps[first] in whole else stage_of(steps[first], group.count)
     if stage is None or limits(stage.row.extent)[1] < 4 * _FEWEST_BLOCKS:
         return first + 1
     group.add(stage)
     end = first + 1
-    while end < len(block.steps) and len(group.after) < _REACH and len(group.stages) < _MOST_STAGES:
-        group.take(block.steps[end])
+    while end < len(steps) and len(group.after) < _REACH and len(group.stages) < _MOST_STAGES:
+        if steps[end] in whole or not group.take(steps[end]):
+            group.after.append(steps[end])
         end += 1
     if not group.is_profitable:
         return first + 1
-    block.steps[first:end] = [*group.before, *group.after]
-    at = first + len(group.before)
-    block.steps[at:at] = steps = _LoopBuilder(group, block, graph).steps()
-    return at + len(steps)
+    before, after = [*steps[:first], *group.before], [*group.after, *steps[end:]]
+    builder = _LoopBuilder(group, block, before + after)
+    if needed := [each.action for each in builder.products if each.result not in builder.small]:
+        return _block_from(first, block, graph, whole.union(needed))
+    block.steps = [*before, *builder.steps(), *after]
+    return len(block.steps) - len(after)
 
 
 class _Group:
@@ -91,13 +99,13 @@ class _Group:
             if is_slowest and any(n.known != 1 for k, n in enumerate(array.shape) if k != axis):
                 self.matrices[array] = axis
 
-    def take(self, step: Step) -> None:
+    def take(self, step: Step) -> bool:
         """Make the next step a stage, if that is legal and it walks rows that the others do."""
         stage = stage_of(step, self.count)
         if stage and self._is_related(stage) and self._keeps_to_rows(stage) and self._reach(stage):
             self.add(stage)
-        else:
-            self.after.append(step)
+            return True
+        return False
 
     def _is_related(self, stage: Stage) -> bool:
         is_as_long = stage.row.extent.same(self.stages[0].row.extent)
@@ -133,12 +141,13 @@ def _walked(stage: Stage) -> Iterator[tuple[Operand, int]]:
 
 
 class _LoopBuilder:
-    """Makes the steps that replace a group's stages, which have been taken out of the `block`."""
+    """Makes the steps that replace a group's stages. The block also has the `others`."""
 
-    def __init__(self, group: _Group, block: Block, graph: DependenceGraph) -> None:
-        self.group, self.stages, self.block, self.graph = group, group.stages, block, graph
+    def __init__(self, group: _Group, block: Block, others: Sequence[Step]) -> None:
+        self.group, self.stages, self.block, self.graph = group, group.stages, block, group.graph
         self.rows, self.at = self.stages[0].row.extent, lines(*(s.nest for s in self.stages))
         self.products = [stage for stage in self.stages if isinstance(stage, ProductStage)]
+        self.small = dict(self._temporaries(others))
 
     def steps(self) -> list[Step]:
         height, count, at = _new_size(), self.group.count, self.at[-1]
@@ -161,7 +170,7 @@ class _LoopBuilder:
         tests = [at_most(_FEWEST_BLOCKS, count), at_most(row_bytes, _LONGEST_ROW)]
         for stage in self.products:
             tests += [at_most(_bytes(factor), _LARGEST_FACTOR) for factor in stage.shared]
-            tests += [at_most(1, _bytes(factor)) for factor in stage.node.operands[:2]]
+            tests += [at_most(1, _bytes(factor)) for factor in stage.factors]
         pays = reduce(lambda a, b: apply("logical_and", BOOL.dtype, a, b), tests)
         return height, formula("where", pays, count, 1)
 
@@ -175,21 +184,21 @@ class _LoopBuilder:
         own = formula("where", at_most(Leaf(count - 1), Leaf(number)), left, Leaf(height))
         body.steps.append(_defining({start: first, length: own}, self.at[-1]))
         block = RowBlock(body, start, LoopVar(length, part_of=self.rows))
-        self.block.fresh.update(stage.result for stage in self.products)
-        block.small = {a: (_shrunk(a, axis, length), axis) for a, axis in self._temporaries()}
+        block.small = {a: (_shrunk(a, axis, length), axis) for a, axis in self.small.items()}
         body.fresh.update(small for small, _ in block.small.values())
         for stage in self.stages:
             body.steps += stage.steps(block)
             self.block.fresh.update(stage.partials)
         return body
 
-    def _temporaries(self) -> Iterator[tuple[Operand, int]]:
+    def _temporaries(self, others: Sequence[Step]) -> Iterator[tuple[Operand, int]]:
         """The arrays that only the stages use, and each of those only at its own row."""
         outside = self.graph.live_out(self.block)
-        outside = outside.union(*(self.graph.of(step).uses for step in self.block.steps))
+        outside = outside.union(*(self.graph.of(step).uses for step in others))
+        new = self.block.fresh.union(stage.result for stage in self.products)
         accesses = [(stage, *access) for stage in self.stages for access in stage.nest.accesses]
         for array in self.group.visits:
-            if array in self.block.fresh and array not in outside:
+            if array in new and array not in outside:
                 own = [(stage, a, index) for stage, a, index in accesses if base_of(a) is array]
                 for axis in range(len(array.shape)):
                     if all(a is array and i[axis] == Affine.of(s.row) for s, a, i in own):

@@ -164,8 +164,9 @@ class ProductStage(Stage):
 
     reduces_rows = True
 
-    def __init__(self, node: Node, count: Affine) -> None:
-        (self.result,), self.node, factors = node.results, node, node.operands[:2]
+    def __init__(self, action: Action, count: Affine) -> None:
+        self.action, node = action, action.node
+        (self.result,), self.factors = node.results, (factors := node.operands[:2])
         rank = len(self.result.shape)
         self.cut = [len(f.shape) == rank and (rank > 2 or k == 0) for k, f in enumerate(factors)]
         self.shared = [factor for factor, is_cut in zip(factors, self.cut) if not is_cut]
@@ -180,33 +181,22 @@ class ProductStage(Stage):
         super().__init__(Kernel(loop_vars, (write,), (node.at,)), count)
 
     def steps(self, block: RowBlock) -> list[Step]:
-        """A result that is needed whole is copied from the block's own."""
-        node, height = self.node, block.rows.extent
-        operands = [*node.operands]
-        for k in (k for k in (0, 1) if self.cut[k]):
-            factor = operands[k]
-            operands[k] = block.small[factor][0] if factor in block.small else _rows(factor, block)
+        node, (result, _) = self.action.node, block.small[self.result]
+        operands = [*node.operands, block.rows.extent]
+        for k, factor in enumerate(self.factors):
+            if self.cut[k]:
+                is_small = factor in block.small
+                operands[k] = block.small[factor][0] if is_small else _rows(factor, block)
         assert isinstance(node.op, LibraryCall)
-        op = replace(node.op, shapes=((len(operands), *node.op.shapes[0][1:]),))
-        if self.result in block.small:
-            own = block.small[self.result][0]
-            block.body.fresh.remove(own)
-        else:
-            shape = (height, *self.result.shape[1:])
-            own = new_array(dtype_of(self.result), shape, array_type(self.result).order)
-        call = Action(Node(op, (*operands, height), node.at, results=(own,)))
-        if self.result in block.small:
-            return [call]
-        loop_vars = (block.rows, *self.nest.loop_vars[1:])
-        first, *others = index = tuple(map(Affine.of, loop_vars))
-        copy = Write(Mode.STORE, self.result, (block.start + first, *others), Load(own, index))
-        return [call, Kernel(loop_vars, (copy,), self.nest.at)]
+        op = replace(node.op, shapes=((len(operands) - 1, *node.op.shapes[0][1:]),))
+        block.body.fresh.remove(result)
+        return [Action(Node(op, tuple(operands), node.at, results=(result,)))]
 
 
 def stage_of(step: Step, count: Affine) -> Stage | None:
     """The step as a stage of a loop over `count` blocks, if it can be one."""
     if isinstance(step, Action):
-        return ProductStage(step.node, count) if _is_product_of_rows(step.node) else None
+        return ProductStage(step, count) if _is_product_of_rows(step.node) else None
     if not step.loop_vars or (step.is_tiny and not step.reductions) or find_tile(step):
         return None
     if len(step.loop_vars) == 1:

@@ -60,7 +60,7 @@ def test_the_products_of_a_stack_join_the_loop():
 
     shapes = [(301, 40, 16)] * 3
     (body,) = blocked(attention, *shapes)
-    assert sum(isinstance(step, Action) for step in body.steps) == 2
+    assert sum(isinstance(step, Action) for step in body.steps) == 1  # The other's is returned.
     given, compiled = whole_numbers(*shapes), native(attention)
     np.testing.assert_allclose(compiled(*given), attention(*given), rtol=1e-12)
     assert not compiled.stats.host_calls

@@ -69,3 +69,11 @@ def test_lanes_take_each_term_of_a_row_once(dtype):
             np.fill_diagonal(a[: length - 1 : 2], np.nan)
             a[-1], a[-2, -1] = -0.0, np.inf
         np.testing.assert_equal(compiled(a), of_rows(a))
+
+
+def test_what_the_rows_of_a_column_share_is_computed_once():
+    def spread(a):
+        return np.abs(a - np.floor(a.mean(0))).sum(0), a.argmax(0)
+
+    assert "hold values" in str(plan_of(spread, (50, 50)))
+    assert_same(spread, *(lambda n=n: whole_numbers((n, 1100)) for n in (13, 1)))
