@@ -37,31 +37,35 @@ TS_INLINE TS_REAL TS(ts_ldexp)(TS_REAL a, int64_t exponent) {
 }
 
 /* libm's takes a step for each bit of the quotient. With a quotient that rounding has at most made
-   one too large, the rest is exact in a fused multiply-add. */
-TS_INLINE TS_REAL TS(ts_fmod)(TS_REAL a, TS_REAL b) {
+   one too large, the rest is exact in a fused multiply-add. For any other quotient this gives NaN. */
+TS_INLINE TS_REAL TS(ts_near_fmod)(TS_REAL a, TS_REAL b) {
 #ifdef __FMA__
-    TS_REAL x = TS(fabs)(a), y = TS(fabs)(b), whole = TS(trunc)(x / y);
-    if (whole < (sizeof a == 4 ? 0x1p22f : 0x1p51f) && y < INFINITY) {
-        TS_REAL rest = TS(fma)(-whole, y, x);
-        return TS(copysign)(rest < 0 ? rest + y : rest, a);
-    }
+    TS_REAL x = TS(fabs)(a), y = TS(fabs)(b), whole = TS(trunc)(x / y), rest = TS(fma)(-whole, y, x);
+    bool is_near = (whole < (sizeof a == 4 ? 0x1p22f : 0x1p51f)) & (y < INFINITY);
+    return is_near ? TS(copysign)(rest < 0 ? rest + y : rest, a) : NAN;
 #endif
-    return TS(fmod)(a, b);
+    return NAN;
 }
 
-TS_INLINE TS_REAL TS(ts_remainder)(TS_REAL a, TS_REAL b) {
-    TS_REAL rest = TS(ts_fmod)(a, b);
-    if (rest == 0) return TS(copysign)(0, b);
-    return (rest < 0) != (b < 0) ? rest + b : rest;
+TS_INLINE TS_REAL TS(ts_fmod)(TS_REAL a, TS_REAL b) {
+    TS_REAL rest = TS(ts_near_fmod)(a, b);
+    return rest == rest ? rest : TS(fmod)(a, b);
 }
 
-TS_HELPER TS_REAL TS(ts_floor_divide)(TS_REAL a, TS_REAL b) {
-    if (b == 0) return a / b;
-    TS_REAL rest = TS(ts_fmod)(a, b), nearly = (a - rest) / b;
-    if (rest != 0 && (rest < 0) != (b < 0)) nearly -= 1;
-    if (nearly == 0) return TS(copysign)(0, a / b);
+/* A vector loop calls this, in whose place `TS_FMOD` may put a function of vectors. */
+TS_INLINE TS_REAL TS(ts_lane_fmod)(TS_REAL a, TS_REAL b) { return TS(ts_fmod)(a, b); }
+
+/* These two take `fmod(a, b)` as `rest`. */
+TS_INLINE TS_REAL TS(ts_remainder)(TS_REAL rest, TS_REAL b) {
+    return rest == 0 ? TS(copysign)(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+TS_INLINE TS_REAL TS(ts_floor_divide)(TS_REAL rest, TS_REAL a, TS_REAL b) {
+    TS_REAL nearly = (a - rest) / b;
+    nearly = (rest != 0) & ((rest < 0) != (b < 0)) ? nearly - 1 : nearly;
     TS_REAL whole = TS(floor)(nearly);
-    return nearly - whole > 0.5f ? whole + 1 : whole;
+    whole = nearly - whole > 0.5f ? whole + 1 : whole;
+    return b == 0 ? a / b : nearly == 0 ? TS(copysign)(0, a / b) : whole;
 }
 
 /* With AVX-512, NumPy has a `cbrt` of its own, which is exact for doubles that are cubes. One step

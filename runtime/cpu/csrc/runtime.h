@@ -161,6 +161,7 @@ struct ts_call {
     bool (*clear_lazily)(ts_buffer *, int64_t bytes);
 
     /* Runs a kernel in blocks, which are cut at multiples of `grain`; with 0 there is one block.
+       With -n there are at most n, and no more than threads, so the result must not depend on them.
        Gives their number, or -1 if a `poll` has failed. */
     int64_t (*run)(ts_call *, ts_kernel *, const void *arguments, int64_t trip_count, uint64_t work,
                    int64_t grain);

@@ -150,8 +150,9 @@ static int64_t run(ts_call *call, ts_kernel *kernel, const void *arguments, int6
     if (!work) return 0;
     if (work >> 40) work = INT64_C(1) << 40;
     if ((call->ticks -= work) < 0 && call->poll(call)) return -1;
-    int64_t blocks = 1;
-    while (grain && blocks < TS_MAX_BLOCKS && 2 * blocks * grain <= trip_count &&
+    int64_t blocks = 1, most = TS_MAX_BLOCKS;
+    if (grain < 0) most = -grain < heap->threads ? -grain : heap->threads, grain = 1;
+    while (grain && blocks < TS_MAX_BLOCKS && 2 * blocks <= most && 2 * blocks * grain <= trip_count &&
            (uint64_t)(blocks < 4 ? 2 * blocks : blocks * blocks) * BLOCK_WORK <= work)
         blocks *= 2;
     bool has_pool = blocks > 1 && heap->threads > 1 && !atomic_exchange(&pool.busy, true);

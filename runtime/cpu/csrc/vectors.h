@@ -163,4 +163,20 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
     }                                                                                       \
     TS_ROUTE(2, type, name)
 
+/* Defines `name` as `ts_fmod` for vector loops. Only a lane with a huge quotient goes to libm. */
+#define TS_FMOD(bytes, type, name, f) TS_FMOD_IN(bytes, type, name, f)
+#define TS_FMOD_IN(bytes, type, name, f)                                            \
+    TS_ROUTE(2, type, name)                                                         \
+    TS_LOCAL(ts_wide_##name, ts_lanes_##name, 2, TS_SYMBOL(bytes, 2, type, name)) { \
+        enum { LANES = bytes / sizeof(type) };                                      \
+        union { ts_wide_##name all; type each[LANES]; } x = {a}, y = {b}, rest;     \
+        int64_t is_far = 0;                                                         \
+        TS_PRAGMA(omp simd)                                                         \
+        for (int k = 0; k < LANES; k++) rest.each[k] = ts_near_fmod##f(x.each[k], y.each[k]); \
+        union { __typeof__(a != a) all; int64_t each[bytes / 8]; } far = {rest.all != rest.all}; \
+        for (int k = 0; k < bytes / 8; k++) is_far |= far.each[k];                  \
+        for (int k = 0; is_far && k < LANES; k++) rest.each[k] = ts_fmod##f(x.each[k], y.each[k]); \
+        return rest.all;                                                            \
+    }
+
 #endif

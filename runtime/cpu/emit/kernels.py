@@ -115,7 +115,7 @@ class KernelEmitter:
         if sweep:
             launch = deferred_call(self.names, sweep, kernel, name, nest.parameters, partition)
         elif not outputs:
-            return [_unless_interrupted(launch)], []
+            return [*site.lines, _unless_interrupted(launch)], []
         blocks = site.temporary("int64_t", launch)
         site.lines.append(_unless_interrupted(blocks, f"-{blocks}" if sweep else "TS_RAISED"))
         launched = len(site.lines)

@@ -19,7 +19,7 @@ _BY_CONDITION = {
 }
 _WIDTHS = (("double", ""), ("float", "f"))
 _BINARY = ("pow", "hypot", "atan2")
-_NAMES = " ".join(["ts_pow", *_BY_CONDITION.values()]).split()
+_NAMES = " ".join(["ts_pow", "ts_lane_fmod", *_BY_CONDITION.values()]).split()
 _VECTOR_FORMS = frozenset(name + suffix for name in _NAMES for _, suffix in _WIDTHS)
 
 
@@ -55,12 +55,12 @@ def vector_declarations(called: frozenset[str]) -> list[str]:
         if name + suffix in called
     ]
     for ctype, suffix in _WIDTHS:
-        if (name := f"ts_pow{suffix}") in called:
-            power = f"TS_POWER(TS_WIDTH, {ctype}, {name}_in_lanes, pow{suffix}, {name})"
-            routes += [
-                "#ifdef TS_HAS_VECTOR_CALLS",
-                power,
-                f"#define {name} {name}_in_lanes",
-                "#endif",
-            ]
+        own = {
+            f"ts_pow{suffix}": f"TS_POWER(TS_WIDTH, {ctype}, @, pow{suffix}, ts_pow{suffix})",
+            f"ts_lane_fmod{suffix}": f"TS_FMOD(TS_WIDTH, {ctype}, @, {suffix})",
+        }
+        for name in sorted(own.keys() & called):
+            definition = own[name].replace("@", f"{name}_in_lanes")
+            routes += ["#ifdef TS_HAS_VECTOR_CALLS", definition]
+            routes += [f"#define {name} {name}_in_lanes", "#endif"]
     return routes

@@ -61,7 +61,8 @@ class LoopEmitter(ScatterEmitter):
 
         With a stride that it cannot see, it loads the lanes one by one, which pays for heavy work.
         """
-        if self._is_heavy and text.isdigit() and subscript.factor(self.kernel.loop_vars[-1]):
+        in_vectors = self._is_heavy and any(scope.is_vector for scope in self.scopes)
+        if in_vectors and text.isdigit() and subscript.factor(self.kernel.loop_vars[-1]):
             is_regular = int(text) <= 4 or int(text).bit_count() == 1
             if not (is_regular and array_type(array).is_aligned):
                 return self.capture("int64_t", text)

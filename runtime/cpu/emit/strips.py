@@ -18,6 +18,8 @@ from tostatic.runtime.loops.ir import Write
 from tostatic.runtime.loops.schedules import tree
 from tostatic.runtime.loops.schedules.tree import STRIP
 
+_SKEW = 16  # Arrays that lay 4 KiB apart would compete for the same sets of the cache.
+
 
 class Held(NamedTuple):
     arrays: Sequence[str]  # One for a value; for a reduction, one for each part of its state.
@@ -41,8 +43,8 @@ class StripEmitter(StatementEmitter):
             case tree.HoldValues(loop, values, is_vector):
                 arrays = {value: self.array(c_type(value.dtype)) for value in values}
                 self._hold(arrays, self.range_of(loop), self.vector_hint() if is_vector else ())
-            case tree.Widened():
-                self._widened(statement)
+            case tree.Staged():
+                self._staged(statement)
             case tree.HoldReductions(loop, reductions, body):
                 for each in reductions:
                     parts = [*map(self.array, accumulator_of(each).c_types)]
@@ -69,7 +71,7 @@ class StripEmitter(StatementEmitter):
 
     def array(self, ctype: str) -> str:
         name = self.fresh("f")
-        self.lines.append(declare(ctype, f"{name}[{STRIP}]"))
+        self.lines.append(declare(ctype, f"{name}[{STRIP + _SKEW}]"))
         return name
 
     def elements(self, held: Held) -> list[str]:
@@ -106,17 +108,21 @@ class StripEmitter(StatementEmitter):
                 self.assign(place, [self.value(expr)])
         self.held = self.held | held
 
-    def _widened(self, statement: tree.Widened) -> None:
-        strip, ctype = self.range_of(statement.loop), c_type(statement.dtype)
-        loads = {load: self.array(ctype) for load in statement.loads}
-        stores = {write: Held([self.array(ctype)], strip) for write in statement.stores}
-        if loads:
-            self._hold(loads, strip, self.vector_hint())
-        self._delayed = stores
-        self.emit(statement.body)
-        self._delayed = {}
+    def _staged(self, staged: tree.Staged) -> None:
+        strip, wide, before = self.range_of(staged.loop), staged.wide, self._delayed
+
+        def array_for(expr: Expr) -> str:
+            return self.array(c_type(expr.dtype if wide is None else wide))
+
+        hint = [] if wide is None else self.vector_hint()
+        stores = {write: Held([array_for(write.value)], strip) for write in staged.stores}
+        if staged.loads:
+            self._hold({load: array_for(load) for load in staged.loads}, strip, hint)
+        self._delayed = before | stores
+        self.emit(staged.body)
+        self._delayed = before
         if stores:
-            with self.loop_over(strip, self.vector_hint()):
+            with self.loop_over(strip, hint):
                 for write, held in stores.items():
                     (value,) = self.elements(held)
                     self.lines.append(f"{self.element(write.target, write.index)} = {value};")

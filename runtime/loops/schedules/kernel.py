@@ -26,6 +26,7 @@ from .reductions import (
     within,
 )
 from .scatters import stage_scatter
+from .shared_scatters import is_shared_scatter, share_scatter
 from .sparse import skip_unselected
 from .threads import grain_of
 from .tiles import tile_transpose
@@ -44,7 +45,7 @@ from .tree import (
     Total,
 )
 from .unswitch import unswitch_squares
-from .vectors import hold_gathers, widen_flags
+from .vectors import hold_gathers, stage_records, widen_flags
 
 Transform = Callable[[Kernel, Collapsed, Body], Body]  # From one form of the inner loop to another.
 
@@ -52,6 +53,7 @@ _OF_VECTOR_LOOP: Sequence[Transform] = (
     peel_boundary,
     align_interior,
     count_flags,
+    stage_records,
     widen_flags,
     hold_gathers,
     hold_reductions,
@@ -78,6 +80,8 @@ def schedule_kernel(kernel: Kernel) -> Schedule:
         length = constant_length(inner) if outer else None  # Threads cut the outermost loop.
         body = copy_long_rows(kernel, inner, _innermost(kernel, inner, length, sums, totals))
         body = cut_into_segments(kernel, inner, body)
+        if is_shared_scatter(kernel):
+            return share_scatter(kernel, loops, body)
         body = compensate(sums, tile_transpose(kernel, loops, within(outer, body, totals)))
     body = body if kernel.is_inline else unswitch_squares(kernel, body)
     return Schedule(loops, body, grain_of(kernel, loops))

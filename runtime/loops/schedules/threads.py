@@ -11,6 +11,7 @@ from ..reducers import reducers_of
 from .held_reductions import JAMMED, is_jammed, strip_reductions
 from .measures import Collapsed, at_most, formula, integer, whole_length
 from .reductions import FEW, is_light
+from .shared_scatters import is_shared_scatter
 from .tree import STRIP
 
 _GRAIN = 64  # A vectorised loop is cut between threads only at multiples of this.
@@ -21,7 +22,11 @@ def serial_because(kernel: Kernel) -> str | None:
     """Why a kernel runs on one thread however large it is, or None if it is parallel."""
     if kernel.is_tiny and not strip_reductions(kernel):
         return "it is tiny"
-    if kernel.loop_vars and kernel.is_ordered(kernel.loop_vars[0]):
+    if (
+        kernel.loop_vars
+        and kernel.is_ordered(kernel.loop_vars[0])
+        and not is_shared_scatter(kernel)
+    ):
         return "its writes must be made in order"
     if any(reducer.keeps_order for reducer in reducers_of(kernel)):
         return "a product is taken in order"

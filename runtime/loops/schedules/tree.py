@@ -108,6 +108,7 @@ class Schedule:
     loops: tuple[Collapsed, ...]  # The outermost first.
     body: Body
     grain: Expr  # Threads share the outermost loop in multiples of this; 0 keeps it whole.
+    # A grain of -n allows one block for each thread, up to n. It is for work that each repeats.
 
 
 # Loops and branches.
@@ -267,13 +268,16 @@ class HoldValues(Looping):
 
 
 @dataclass(frozen=True, eq=False)
-class Widened(Nesting):
-    """Passes booleans through arrays of `dtype`: the loads before the body, the stores after."""
+class Staged(Nesting):
+    """Passes elements through arrays on the stack: the loads before the body, the stores after.
+
+    Booleans are made `wide` in vectors. Other elements are moved one by one.
+    """
 
     loop: Collapsed
     loads: tuple[Expr, ...]
     stores: tuple[Write, ...]
-    dtype: DType
+    wide: DType | None
     body: Body
 
 
@@ -376,6 +380,30 @@ class Batches(Looping, Writing):
     loop: Collapsed
     writes: tuple[Write, ...]
     size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Owned(Nesting):
+    """Runs its body only if `row` lies in the open range of a loop over the target's rows."""
+
+    loop: Collapsed
+    row: Expr
+    body: Body
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.row,)
+
+
+@dataclass(frozen=True, eq=False)
+class Privatised(Nesting):
+    """If `loop` has been cut, the body adds to zeros on the stack, which then go to `array`."""
+
+    loop: Collapsed
+    array: Operand
+    size: Expr
+    most: int  # The loop is not cut for a larger `size`.
+    body: Body
 
 
 # Idioms: whole loops that have a better form than a compiler finds.

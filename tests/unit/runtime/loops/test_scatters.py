@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from oracle import assert_equal, observe
+from oracle import assert_equal, assert_same, observe
 from program_check import loaded
 from tostatic import to_static
 from tostatic.runtime.loops import schedule
@@ -31,6 +31,34 @@ def test_a_division_is_made_in_vectors_ahead_of_the_writes():
 def test_a_light_scatter_holds_nothing():
     text = scheduled(lambda out, at, w: np.add.at(out, at, 2 * w), *points())
     assert "hold values" not in text and "batches" in text
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "ufunc", "expected"),
+    [
+        ((9, 70), "f8", np.add, "owned"),
+        ((9,), "i8", np.add, "privatised"),
+        ((9,), "f8", np.add, None),
+        ((9,), "i8", np.maximum, None),
+    ],
+)
+def test_threads_share_only_rows_and_counts(shape, dtype, ufunc, expected):
+    text = scheduled(lambda out, at: ufunc.at(out, at, 1), np.zeros(shape, dtype), points()[1])
+    assert [word for word in ("owned", "privatised") if word in text] == [expected] * bool(expected)
+
+
+@pytest.mark.parametrize("size", [7, 4096, 4097])
+def test_counts_on_threads_are_exact(size, monkeypatch):
+    def count(flat, square, at):
+        np.subtract.at(flat, at, at.astype(np.int8))
+        np.add.at(square, (at % 5, at // 3 % 4), at)
+
+    def make():
+        at = np.random.default_rng(size).integers(-size, size, (701, 499))[:, 1:]
+        return np.ones(size, np.int8), np.ones((4, 5), np.int64).T, at
+
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")
+    assert_same(count, make)
 
 
 def random_program(seed):
