@@ -150,6 +150,7 @@ static __attribute__((unused)) void ts_argsort(char **data, const intptr_t *leng
 }
 
 #include "product_tiles.h"
+#include "short_sorts.h"
 #include "special_calls.h"
 
 #endif

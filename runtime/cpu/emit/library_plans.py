@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from tostatic.program.bounds import limits
 from tostatic.program.eigenpairs import complex_eig, complex_eigvals
 from tostatic.program.ir import Operand
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.scaled_matmul import scaled_matmul
 from tostatic.program.types import DTYPES, INT, DType, Packing
-from tostatic.program.values import dtype_of
+from tostatic.program.values import array_type, dtype_of
 from tostatic.runtime.codegen.scalars import c_type, convert
 from ..routines import InnerLoop, NarrowBlas, SortRoutine
 from .inner_loops import Computed, Plan
@@ -31,6 +32,8 @@ _NORMS = {None: "backward", "backward": "backward", "ortho": "ortho", "forward":
 _IS_STABLE = {None: False, "quicksort": False, "stable": True, "mergesort": True}
 _BOOLS = {False: False, True: True}
 _OWN_PRODUCTS = {"d": "ts_multiply", "f": "ts_multiply_floats"}
+_SORTED_IN_LANES = ("float64", "float32", "int64", "int32")
+_SHORT_ROW = 32  # `TS_SHORT_ROW`
 _UNTHREADED = 64  # BLAS keeps such matrices on one thread, so our threads share a stack of them.
 _UNCONTENDED = 20  # On smaller products, those threads would mostly wait for a lock in BLAS.
 _SMOOTH = 2**11 * 3**6 * 5**4 * 7**2 * 11  # Its divisors have only small prime factors.
@@ -213,7 +216,10 @@ class Planner:
         is_stable = _meaning(kind, _IS_STABLE) if stable is None else _meaning(stable, _BOOLS)
         routine = SortRoutine(dtype_of_array(a), name == "argsort", is_stable)
         require(self.results == (np.dtype(np.intp) if routine.is_indirect else routine.dtype,))
-        plan = Plan((routine,), "(n)->(n)", (a,), "16. * n", _around(f"ts_{name}"), _axis(axis, a))
+        axis, loop = _axis(axis, a), f"ts_{name}"
+        if name == "sort" and not self.is_exact and _suits_network(a, axis):
+            loop += f"_{routine.dtype.name}"
+        plan = Plan((routine,), "(n)->(n)", (a,), "16. * n", _around(loop), axis)
         return replace(plan, lengths={"item_size": str(routine.dtype.itemsize)}, grain="1")
 
 
@@ -239,6 +245,13 @@ _PLANNERS: dict[int, Callable[..., Plan]] = {
         for name in names.split()
     },
 }
+
+
+def _suits_network(array: Operand, axis: int) -> bool:
+    """Whether it may have many short rows. NumPy's own sort is quick on a contiguous one."""
+    type_ = array_type(array)
+    is_likely = axis != type_.order[-1] or limits(array.shape[axis])[1] <= _SHORT_ROW
+    return is_likely and type_.ndim > 1 and type_.dtype.name in _SORTED_IN_LANES
 
 
 def _private(module: str, name: str) -> np.ufunc:
