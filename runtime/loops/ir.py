@@ -250,8 +250,8 @@ class RowAccess:
 class Stage:
     """How a kernel walks rows. See `stages.py`."""
 
-    position: Affine | None  # Its one row, or None if its outermost loop goes down the rows.
-    step: int  # The rows from one iteration of that loop to the next.
+    first: Affine  # Its position in the first iteration of its outermost loop.
+    step: int  # The rows from one iteration to the next, or 0 if it stays at that position.
     grain: int  # That loop is best cut at multiples of this.
     accesses: tuple[RowAccess, ...]
     irregular: frozenset[Operand]  # The arrays that it reads in any other way.
@@ -259,15 +259,30 @@ class Stage:
 
 @dataclass(frozen=True)
 class Sweep:
-    """Kernels of one block that are queued, to run strip by strip. See `transforms/sweeps.py`.
+    """Kernels that are queued, to run strip by strip. See `transforms/sweeps.py`.
 
-    The queue is drained after the last of them, or else after the loop whose body they are in.
+    The queue is drained after the last of them, which lie in one block. Or else they lie in a
+    loop's body and its branches, all of which hold the sweep, and the drain follows the loop.
     """
 
     stages: Mapping[Kernel, Stage]
     rolling: frozenset[Value]  # The temporaries that need only a window of rows.
     waiting: tuple[Block, ...]  # The arms of branches among the stages that begin with a drain.
     spans_iterations: bool
+
+    @property
+    def least_rolling(self) -> int:
+        """The bytes from which a temporary rolls. Many time steps at once repay smaller grids."""
+        return 64 << 10 if self.spans_iterations else 120 << 10
+
+    def least_work(self, stage: Kernel) -> int:
+        """The additions from which a stage is queued even if no other is.
+
+        A reduction of less is one block. If that is queued, no strip can follow it closely.
+        """
+        if any(write.mode is Mode.REDUCE for write in stage.writes):
+            return 1 << 15
+        return 1 << 16 if self.spans_iterations else 1 << 17
 
 
 @dataclass(eq=False)
@@ -290,8 +305,9 @@ class Block:
         """The last stage of each sweep, or the loop whose iterations it spans."""
         found: set[Step] = {[*s.stages][-1] for s in self.sweeps if not s.spans_iterations}
         for step in self.steps:
-            inner = step.blocks if isinstance(step, Action) else ()
-            if any(sweep.spans_iterations for each in inner for sweep in each.sweeps):
+            is_loop = isinstance(step, Action) and isinstance(step.node.op, Loop)
+            bodies = step.blocks if isinstance(step, Action) and is_loop else ()
+            if any(sweep.spans_iterations for body in bodies for sweep in body.sweeps):
                 found.add(step)
         return found
 

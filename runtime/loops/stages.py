@@ -1,9 +1,8 @@
 """How a kernel walks the rows of its arrays, which is what a sweep needs to know of it.
 
 An array's *row axis* is the slowest one that a kernel's outermost loop moves along. Subscripts
-before it only select a part of the array. A kernel's *position* is its outermost loop's variable,
-times its step from row to row. If it stays on a few rows, as a boundary condition does, its
-position is the number of one of those.
+before it only select a part of the array. A kernel's *position* is the row that it is at. That
+moves with its outermost loop, or else stays where it is, as for a boundary condition.
 """
 
 from __future__ import annotations
@@ -13,11 +12,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tostatic.program.ir import Affine, Operand, Shape, Value
-from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop
+from tostatic.program.ops import ListAppend, ListGet, ListLength, ListPop, StoreExternal
 from tostatic.program.overlap import greatest, least
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.types import Packing
 from tostatic.program.values import array_type
+from .dependence import DependenceGraph
 from .expressions import Expr, Load, LoopVar, Piecewise, computed_in, extents_in, loop_vars_in
 from .ir import Action, Kernel, RowAccess, Stage, Step
 
@@ -35,12 +35,6 @@ class _Guarded:
     index: Shape
     tests: Shape = ()
     writes: bool = False
-
-
-def moves_references(step: Step) -> bool:
-    """Whether a step only works on a list, and so touches no element of the arrays in that."""
-    by_reference = ListAppend | ListGet | ListLength | ListPop
-    return isinstance(step, Action) and isinstance(step.node.op, by_reference)
 
 
 def row_axes(kernels: Sequence[Kernel]) -> RowAxes:
@@ -73,15 +67,15 @@ def stage_of(kernel: Kernel, axes: RowAxes) -> Stage | None:
     """The kernel as a stage; None if it has no position, or stores to rows far from that."""
     guarded = [_Guarded(w.target, w.index, writes=True) for w in kernel.stores]
     guarded += _loads(kernel)
-    rows, moves = (_row(each, axes) for each in guarded if each.array in axes), _moves(kernel, axes)
     if kernel.is_tiny:  # In `u[:, 0] = u[:, 1]`, a short loop may select the parts of an array.
         guarded = [point for each in guarded for point in _at_each_part(each, axes)]
-    if moves:
-        var = kernel.loop_vars[0]
-        step = max(next(filter(None, (each.factor(var) for each in rows)), 1), 1)
-        position = Affine.of(var) * step
-    elif (row := next((each for each in rows if not computed_in([each])), None)) is not None:
-        step, position = 1, least(row, extents_in(row))
+    rows = [(_row(each, axes), each.writes) for each in guarded if each.array in axes]
+    if moves := _moves(kernel, axes):
+        first, step = _walk(kernel.loop_vars[0], [row for row, is_stored in rows if is_stored])
+        position = first + Affine.of(kernel.loop_vars[0]) * step
+    elif known := [row for row, _ in rows if not computed_in([row])]:
+        position = first = least(known[0], extents_in(known[0]))
+        step = 0
     else:
         return None
     found = [(each.array, _row_access(each, axes, position)) for each in guarded]
@@ -91,7 +85,28 @@ def stage_of(kernel: Kernel, axes: RowAxes) -> Stage | None:
     accesses = _merged(access for array, access in found if access and array not in irregular)
     are_elements = moves and all(len(a.leading) + 1 == len(a.array.shape) for a in accesses)
     grain = _VECTOR if are_elements else 1
-    return Stage(None if moves else position, step, grain, accesses, irregular)
+    return Stage(first, step, grain, accesses, irregular)
+
+
+def must_wait(step: Step, stage: Kernel, graph: DependenceGraph) -> bool:
+    """Whether a step may not run while a stage is queued, be that from an earlier iteration.
+
+    An op on a list touches no element of the arrays in it. Nor does a store to outside state, which
+    Python sees only after a drain.
+    """
+    by_reference = ListAppend | ListGet | ListLength | ListPop | StoreExternal
+    if isinstance(step, Action) and isinstance(step.node.op, by_reference):
+        return False
+    own, its = graph.of(step), graph.of(stage)
+    return not (its.writes.isdisjoint(own.reads) and own.writes.isdisjoint(its.reads | its.writes))
+
+
+def _walk(var: LoopVar, stored_rows: Sequence[Affine]) -> tuple[Affine, int]:
+    """The first position and the step of a loop, which follow its first store where they can."""
+    for row in stored_rows[:1]:
+        if row.factor(var) > 0 and _is_fixed(first := row.substitute({var: 0})):
+            return first, row.factor(var)
+    return Affine(0), 1
 
 
 def _at_each_part(access: _Guarded, axes: RowAxes) -> Iterator[_Guarded]:

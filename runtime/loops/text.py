@@ -173,8 +173,8 @@ class LoopPrinter:
                 yield f"{indent}{self.operand(write.target)} = {write.function} from {initial}"
 
     def stage(self, sweep: Sweep, stage: Stage) -> str:
-        """Its position if that is fixed, and the offsets of the rows that it touches."""
-        words = ["stage" if stage.position is None else f"stage at {self.operand(stage.position)}"]
+        """Its positions, and the offsets of the rows that it touches."""
+        words = [f"stage {'from' if stage.step else 'at'} {self.operand(stage.first)}"]
         words[0] += f" by {stage.step}" * (stage.step > 1)
         for each in stage.accesses:
             rows = ["..".join(map(self.operand, dict.fromkeys(each.offsets or ()))) or ":"]

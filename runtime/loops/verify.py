@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from tostatic.program.ir import Value, with_binds
+from tostatic.program.ops import If
 from tostatic.program.values import dtype_of
 from .dependence import DependenceGraph
 from .distances import crosses_points
 from .expressions import LoopVar, loop_vars_in
-from .ir import Action, Block, Kernel, Mode, Sweep
+from .ir import Action, Block, Kernel, Mode, Step, Sweep
 from .lane_ir import LaneLoop, Lanes, steps_of
 from .program import LoopProgram
 from .schedules import tree
-from .stages import moves_references
+from .stages import must_wait
 
 
 class InvalidLoops(Exception):
@@ -81,21 +81,26 @@ def _verify_order(block: Block, graph: DependenceGraph, outer: Collection[Value]
 def _verify_sweep(block: Block, sweep: Sweep, graph: DependenceGraph) -> None:
     """No step overtakes a stage that it depends on, and only stages use a rolling temporary."""
     queued: list[Kernel] = []
-    for step in [*block.steps] * (2 if sweep.spans_iterations else 1):
+    steps = [*_unless_waiting(block, sweep)]
+    for step in steps * (2 if sweep.spans_iterations else 1):
         if isinstance(step, Kernel) and step in sweep.stages:
             described = {access.array for access in sweep.stages[step].accesses}
             _require(described >= {w.target for w in step.stores}, "a stage hides a store")
             queued = [] if step in block.drained_after() else [*queued, step]
-            continue
-        _require(sweep.rolling.isdisjoint(graph.of(step).uses), "a rolling array is used whole")
-        arms = step.blocks if isinstance(step, Action) else ()
-        inner = [each for arm in arms if arm not in sweep.waiting for each in arm.steps]
-        for other, stage in itertools.product(inner if arms else [step], queued):
-            crosses = graph.overwrites(stage, other) or graph.overwrites(other, stage)
-            _require(
-                moves_references(other) or not crosses,
-                "a step overtakes a stage that it depends on",
-            )
+        else:
+            _require(sweep.rolling.isdisjoint(graph.of(step).uses), "a rolling array is used whole")
+            waits = any(must_wait(step, stage, graph) for stage in queued)
+            _require(not waits, "a step overtakes a stage that it depends on")
+
+
+def _unless_waiting(block: Block, sweep: Sweep) -> Iterator[Step]:
+    """The block's steps, with each branch as the steps of those arms that drain nothing."""
+    for step in block.steps:
+        if isinstance(step, Action) and isinstance(step.node.op, If):
+            for arm in step.blocks:
+                yield from () if arm in sweep.waiting else _unless_waiting(arm, sweep)
+        else:
+            yield step
 
 
 def _verify_independence(kernel: Kernel, graph: DependenceGraph) -> None:

@@ -153,7 +153,7 @@ static int fit_ring(tiling *plan, int count) {
         int64_t reach = stage->first + (stage->rows - 1) * stage->step + 1;
         for (const ts_access *each = stage->accesses; each < stage->accesses + stage->access_count; each++)
             reach = larger(reach, each->origin + each->rows);
-        bool is_slight = stage->work < TS_LEAST_DEFERRED || stage->work < lead->work / 16;
+        bool is_slight = stage->work < BLOCK_WORK || stage->work < lead->work / 16;
         if (4 * reach > 5 * length || !(is_slight || 3 * stage->rows * stage->step > 2 * length)) return k;
         plan->ring = larger(plan->ring, reach);
         plan->work += stage->work;

@@ -90,12 +90,12 @@ typedef struct {
     int64_t argument_bytes;
     const ts_access *accesses;
     int64_t access_count, trip_count;
-    uint64_t work;
+    uint64_t work, least_work; /* With less than the least, it need not be queued. */
     int64_t grain, first, step, rows, row_grain;
     bool reduces;
 } ts_stage;
 
-enum { TS_MAX_ACCESSES = 48, TS_LEAST_DEFERRED = 1 << 17 };
+enum { TS_MAX_ACCESSES = 48 };
 
 /* A function of NumPy's or SciPy's; routines.py finds it. The inner loop of a ufunc takes the first
    element of each operand, the lengths, and the strides in bytes. */
@@ -167,9 +167,10 @@ struct ts_call {
                    int64_t grain);
 
     /* For sweeps. `defer` queues a stage and gives its number of blocks, or a negated status.
-       `reserve` allocates an array that stages write, or gives null and sets `failure`. */
+       `reserve` allocates an array that stages write, or gives null and sets `failure`. From
+       `least_promised` bytes on it gives a promise, unless that is 0. */
     int64_t (*defer)(ts_call *, const ts_stage *);
-    ts_buffer *(*reserve)(ts_call *, int64_t bytes, int64_t rows, bool may_roll);
+    ts_buffer *(*reserve)(ts_call *, int64_t bytes, int64_t rows, int64_t least_promised);
     ts_status (*drain)(ts_call *), failure;
     int deferred; /* The stages in the queue. */
 
@@ -207,21 +208,21 @@ struct ts_call {
 
 /* `defer`, with a direct call for a little work that has nothing to wait for. `given` has the
    arguments in parentheses, and `layout` the fields of a `ts_stage` from `first` on. */
-#define TS_DEFER(call, kernel, given, is_promised, trip_count, work, grain, layout, ...)              \
-    ({                                                                                                \
-        const kernel##_arguments arguments = {TS_ITEMS given};                                        \
-        uint64_t all = (work);                                                                        \
-        int64_t trips = (trip_count), blocks = 1;                                                     \
-        if (all - 1 < TS_LEAST_DEFERRED - 1 && !(call)->deferred && !(is_promised)) {                 \
-            (call)->ticks -= all, kernel(&arguments, 0, trips, 0);                                    \
-        } else {                                                                                      \
-            const ts_access accesses[] = {__VA_ARGS__};                                               \
-            const ts_stage stage = {kernel, &arguments, sizeof arguments, accesses,                   \
-                                    sizeof accesses / sizeof *accesses, trips, all, grain,            \
-                                    TS_ITEMS layout};                                                 \
-            blocks = (call)->defer(call, &stage);                                                     \
-        }                                                                                             \
-        blocks;                                                                                       \
+#define TS_DEFER(call, kernel, given, is_promised, trip_count, work, grain, least_work, layout, ...) \
+    ({                                                                                               \
+        const kernel##_arguments arguments = {TS_ITEMS given};                                       \
+        uint64_t all = (work);                                                                       \
+        int64_t trips = (trip_count), blocks = 1;                                                    \
+        if (all - 1 < (least_work) - 1 && !(call)->deferred && !(is_promised)) {                     \
+            (call)->ticks -= all, kernel(&arguments, 0, trips, 0);                                   \
+        } else {                                                                                     \
+            const ts_access accesses[] = {__VA_ARGS__};                                              \
+            const int count = sizeof accesses / sizeof *accesses;                                    \
+            const ts_stage stage = {kernel, &arguments, sizeof arguments, accesses, count,           \
+                                    trips, all, least_work, grain, TS_ITEMS layout};                 \
+            blocks = (call)->defer(call, &stage);                                                    \
+        }                                                                                            \
+        blocks;                                                                                      \
     })
 #define TS_ITEMS(...) __VA_ARGS__
 #define TS_FIELD(kernel, name) __builtin_offsetof(kernel##_arguments, name)

@@ -4,11 +4,7 @@
    that the program releases are only retired, as a stage may still use them. */
 #include "bands.c"
 
-enum {
-    PROMISED_BYTES = 64 << 10, /* A smaller temporary is not worth windows. */
-    QUEUE_BYTES = 48 << 10,
-    CHUNK_WORK = TS_LEAST_DEFERRED / 16,
-};
+enum { QUEUE_BYTES = 48 << 10, FEWEST_CHUNKS = 8 };
 
 typedef struct ts_queue {
     tiling plan;
@@ -89,7 +85,7 @@ static void *copy_to(ts_queue *queue, const void *from, int64_t bytes) {
 /* A reduction is cut by its size alone, so that its rounding does not depend on how it is run. */
 static int64_t chunk_rows(const ts_stage *stage) {
     if (!stage->reduces) return stage->row_grain;
-    int64_t chunks = stage->work < TS_LEAST_DEFERRED ? 1 : smaller(stage->work / CHUNK_WORK, TS_MAX_BLOCKS);
+    int64_t chunks = smaller(stage->work / stage->least_work * FEWEST_CHUNKS, TS_MAX_BLOCKS) ?: 1;
     return ((stage->rows - 1) / (chunks * stage->row_grain) + 1) * stage->row_grain;
 }
 
@@ -145,9 +141,9 @@ static ts_buffer *reuse_retired(ts_heap *heap, int64_t bytes, int64_t rows, bool
     return NULL;
 }
 
-static ts_buffer *reserve(ts_call *call, int64_t bytes, int64_t rows, bool may_roll) {
+static ts_buffer *reserve(ts_call *call, int64_t bytes, int64_t rows, int64_t least_promised) {
     ts_heap *heap = (ts_heap *)call;
-    bool is_promise = may_roll && bytes >= PROMISED_BYTES && !((uint64_t)bytes >> 56);
+    bool is_promise = least_promised && bytes >= least_promised && !((uint64_t)bytes >> 56);
     ts_status *status = &call->failure;
     if ((*status = between_lives(heap))) return NULL;
     ts_buffer *buffer = reuse_retired(heap, bytes, rows, is_promise);

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from tostatic.program.ir import Affine, Value
+from tostatic.program.ir import Value
 from tostatic.program.values import array_type, dtype_of
 from tostatic.runtime.codegen.names import CNames, pointer_type, product, total
 from tostatic.runtime.loops.ir import Kernel, Mode, RowAccess, Stage, Sweep
@@ -16,7 +16,8 @@ Parameters = Mapping[tuple[str, str], str]  # A kernel's, by C type and the call
 
 def reservation(names: CNames, sweep: Sweep, array: Value) -> str:
     rows = names.sizes(array.shape[axis] for axis in array_type(array).order[:1]) or ["1"]
-    return f"call->reserve(call, {names.bytes(array)}, {rows[0]}, {int(array in sweep.rolling)})"
+    least = sweep.least_rolling if array in sweep.rolling else 0
+    return f"call->reserve(call, {names.bytes(array)}, {rows[0]}, {least})"
 
 
 def deferred_call(
@@ -30,14 +31,12 @@ def deferred_call(
         array: f"TS_FIELD({name}, {parameters[pointer_type(array), each.data]})"
         for array, each in rolling.items()
     }
-    if stage.position is None:
-        rows = f"0, {stage.step}, {names.size(kernel.loop_vars[0].extent)}"
-    else:
-        rows = f"{names.size(stage.position)}, 1, 1"
+    count = names.size(kernel.loop_vars[0].extent) if stage.step else "1"
+    rows = f"{names.size(stage.first)}, {stage.step or 1}, {count}"
     given = ", ".join(text for _, text in parameters)
     reduces = any(write.mode is Mode.REDUCE for write in kernel.writes)
     layout = f"({rows}, {stage.grain}, {int(reduces)})"
-    fields = [name, f"({given})", promised, partition, layout]
+    fields = [name, f"({given})", promised, partition, str(sweep.least_work(kernel)), layout]
     fields += [_access(names, stage, a, pointers.get(a.array, "-1")) for a in stage.accesses]
     return f"TS_DEFER(call, {', '.join(fields)})"
 
@@ -51,7 +50,7 @@ def _access(names: CNames, stage: Stage, access: RowAccess, pointer: str) -> str
     if access.offsets:
         origin, rows, offsets = "0", lengths.pop(0), names.sizes(access.offsets)
     else:
-        origin, rows, offsets = names.size(stage.position or Affine(0)), "1", ["0", "0"]
+        origin, rows, offsets = names.size(stage.first), "1", ["0", "0"]
     row_bytes = product(*lengths, str(dtype_of(access.array).itemsize))
     fields = [data, origin, rows, row_bytes, *offsets, pointer, str(int(access.writes))]
     return f"{{{', '.join(fields)}}}"

@@ -10,7 +10,9 @@ is drained before its error is raised.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from tostatic.program.ir import Operand, Value
@@ -21,10 +23,10 @@ from ..ir import Action, Block, Kernel, Mode, Stage, Step, Sweep
 from ..program import LoopProgram
 from ..schedules.kernel import settled_totals
 from ..schedules.threads import serial_because
-from ..stages import moves_references, row_axes, stage_of
+from ..stages import must_wait, row_axes, stage_of
 from .forward_elements import forward_elements
 
-MAX_ACCESSES = 48  # `TS_MAX_ACCESSES`
+_MAX_ACCESSES = 48  # `TS_MAX_ACCESSES`
 _MAX_EXPRESSIONS = 2000  # A stage's arguments must fit in the queue.
 _MAX_STAGES = 64
 
@@ -34,22 +36,83 @@ def form_sweeps(loops: LoopProgram) -> None:
 
 
 def _visit(block: Block, graph: DependenceGraph, is_loop: bool) -> None:
+    if is_loop and (sweep := _span_loop(block, graph)):
+        for arm in sweep.waiting:
+            _visit(arm, graph, is_loop=False)
+        return
+    _form_runs(block, graph)
     for step in block.steps:
         if isinstance(step, Action) and not step.parallel:  # Its threads have no queue.
             for inner in step.blocks:
-                _visit(inner, graph, isinstance(step.node.op, Loop))
-    large = [s for s in block.steps if isinstance(s, Kernel) and not s.is_tiny and _may_be_cut(s)]
-    if len(large) < (1 if is_loop else 2):
-        return
-    axes = row_axes(large)
-    steps = forward_elements(block, graph, graph.roots(w.target for k in large for w in k.stores))
-    candidates = (step for step in steps if isinstance(step, Kernel) and _may_be_cut(step))
-    stages = {kernel: stage for kernel in candidates if (stage := _stage(kernel, axes))}
-    trial = replace(block, steps=steps)
-    if is_loop and (sweep := _whole_loop(trial, stages, graph)):
-        block.steps, block.sweeps = steps, [sweep]
-    elif sweeps := _runs(trial, stages, graph):
-        block.steps, block.sweeps = steps, sweeps
+                _visit(inner, graph, _is_loop(step))
+
+
+def _is_loop(step: Step) -> bool:
+    return isinstance(step, Action) and isinstance(step.node.op, Loop)
+
+
+def _arms(block: Block) -> list[Block]:
+    branches = (s for s in block.steps if isinstance(s, Action) and isinstance(s.node.op, If))
+    return [arm for branch in branches for arm in branch.blocks]
+
+
+def _with_arms(block: Block) -> list[Block]:
+    return [block, *(each for arm in _arms(block) for each in _with_arms(arm))]
+
+
+class _Candidates:
+    """The kernels of some blocks that could be stages, once single elements are forwarded."""
+
+    def __init__(self, blocks: Sequence[Block], graph: DependenceGraph, fewest: int) -> None:
+        kernels = (step for block in blocks for step in block.steps if isinstance(step, Kernel))
+        large = [kernel for kernel in kernels if not kernel.is_tiny and _may_be_cut(kernel)]
+        self.steps: dict[Block, list[Step]] = {}
+        self.stages: dict[Step, Stage] = {}
+        axes, written = row_axes(large), graph.roots(w.target for k in large for w in k.stores)
+        for block in blocks if len(large) >= fewest else ():
+            self.steps[block] = forward_elements(block, graph, written)
+            for step in self.steps[block]:
+                stage = isinstance(step, Kernel) and _may_be_cut(step) and stage_of(step, axes)
+                if stage and len(stage.accesses) <= _MAX_ACCESSES:
+                    self.stages[step] = stage
+
+
+def _form_runs(block: Block, graph: DependenceGraph) -> None:
+    """Make a sweep of each longest run of steps whose stages have an array in common."""
+    candidates = _Candidates([block], graph, fewest=2)
+    runs: list[_Run] = []
+    is_open = False
+    for step in candidates.steps.get(block, ()):
+        is_open = is_open and runs[-1].add(step)
+        if not is_open and step in candidates.stages:
+            runs.append(_Run(candidates.stages, graph))
+            is_open = runs[-1].add(step) and bool(runs[-1].stages)
+    if runs := [run for run in runs if _share(run.moving(), graph)]:
+        block.steps = candidates.steps[block]
+        block.sweeps = [run.sweep([block], run.arms_that_wait(), False) for run in runs]
+
+
+def _span_loop(body: Block, graph: DependenceGraph) -> Sweep | None:
+    """Make one sweep of all a loop's iterations, if only some branches must wait for its stages."""
+    candidates = _Candidates(_with_arms(body), graph, fewest=1)
+    run, spanned, waiting = _Run(candidates.stages, graph), [], []
+    pending = [body] if candidates.stages else []
+    for block in pending:
+        longer = copy(run)
+        if all(map(longer.add, candidates.steps[block])) and not longer.totals:
+            run = longer
+            spanned.append(block)
+            pending += _arms(block)
+        else:
+            waiting.append(block)
+    if not run.moving():
+        return None
+    for block in spanned:
+        block.steps = candidates.steps[block]
+    sweep = run.sweep(spanned, waiting, True)
+    for block in spanned:
+        block.sweeps = [sweep]
+    return sweep
 
 
 def _may_be_cut(kernel: Kernel) -> bool:
@@ -66,36 +129,29 @@ def _totals(kernel: Kernel) -> set[Operand]:
     return {write.target for write in kernel.writes if write.mode is Mode.REDUCE}
 
 
-def _stage(kernel: Kernel, axes: Mapping[Operand, int]) -> Stage | None:
-    stage = stage_of(kernel, axes)
-    return stage if stage and len(stage.accesses) <= MAX_ACCESSES else None
-
-
 class _Run:
-    """Consecutive steps that can be one sweep."""
+    """Steps that can be one sweep. Adding a step changes no copy of the run."""
 
-    def __init__(
-        self, block: Block, stages: Mapping[Kernel, Stage], graph: DependenceGraph
-    ) -> None:
-        self.block, self.candidates, self.graph = block, stages, graph
-        self.steps: list[Step] = []
-        self.stages: dict[Kernel, Stage] = {}
-        self.others: list[Step] = []  # They run at once, ahead of any stage that is still queued.
-        self.totals: set[Operand] = set()  # They have no value until the queue is drained.
+    def __init__(self, candidates: Mapping[Step, Stage], graph: DependenceGraph) -> None:
+        self.candidates, self.graph = candidates, graph
+        self.stages: Mapping[Kernel, Stage] = {}
+        self.others: tuple[Step, ...] = ()  # They run at once, ahead of any stage that is queued.
+        self.branches: tuple[Action, ...] = ()
+        self.totals: frozenset[Operand] = frozenset()  # They have no value before the drain.
 
     def add(self, step: Step) -> bool:
         if not self.totals.isdisjoint(self.graph.of(step).uses):
             return False
         if isinstance(step, Kernel) and step in self.candidates and self._add_stage(step):
             self.totals |= _totals(step)
-        elif _is_branch(step):
-            if self.totals and _has_loop(step):  # A loop may move to another tier's frame.
+        elif isinstance(step, Action) and isinstance(step.node.op, If):
+            if self.totals:  # A loop in it could move the partial totals to another tier's frame.
                 return False
-        elif _has_loop(step) or any(self._conflict(step, stage) for stage in self.stages):
+            self.branches += (step,)
+        elif _is_loop(step) or any(must_wait(step, stage, self.graph) for stage in self.stages):
             return False
         else:
-            self.others.append(step)
-        self.steps.append(step)
+            self.others += (step,)
         return True
 
     def _add_stage(self, kernel: Kernel) -> bool:
@@ -103,7 +159,7 @@ class _Run:
         irregular = self.graph.roots(a for stage in stages.values() for a in stage.irregular)
         if len(stages) > _MAX_STAGES or not irregular.isdisjoint(self._tracked(stages)):
             return False
-        if any(self._conflict(other, kernel) for other in self.others):
+        if any(must_wait(other, kernel, self.graph) for other in self.others):
             return False
         self.stages = stages
         return True
@@ -117,84 +173,42 @@ class _Run:
             tracked, arrays = tracked | graph.roots(found), arrays - found
         return tracked
 
-    def _conflict(self, step: Step, stage: Kernel) -> bool:
-        if moves_references(step):
-            return False
-        own, its = self.graph.of(step), self.graph.of(stage)
-        return not (
-            its.writes.isdisjoint(own.reads)
-            and own.writes.isdisjoint(its.reads)
-            and own.writes.isdisjoint(its.writes)
-        )
+    def moving(self) -> list[Kernel]:
+        return [kernel for kernel, stage in self.stages.items() if stage.step]
 
-    def _needs_drain(self, block: Block) -> bool:
-        """Whether the arm of a branch must wait for the stages."""
-        return not block.is_scalar or any(
-            self._conflict(step, stage) for step in block.steps for stage in self.stages
-        )
+    def arms_that_wait(self) -> list[Block]:
+        def waits(arm: Block) -> bool:
+            pairs = itertools.product(arm.steps, self.stages)
+            return not arm.is_scalar or any(must_wait(*pair, self.graph) for pair in pairs)
 
-    def sweep(self, spans_iterations: bool) -> Sweep:
+        return [arm for branch in self.branches for arm in branch.blocks if waits(arm)]
+
+    def sweep(self, blocks: Sequence[Block], waiting: Sequence[Block], spans: bool) -> Sweep:
         tracked, graph = self._tracked(self.stages), self.graph
         stages = {}
         for kernel, stage in self.stages.items():
             described = tuple(a for a in stage.accesses if graph.roots([a.array]) & tracked)
             stages[kernel] = replace(stage, accesses=described)
-        branches = [step for step in self.steps if isinstance(step, Action)]
-        waiting = [arm for step in branches for arm in step.blocks if self._needs_drain(arm)]
-        return Sweep(stages, self._rolling(stages), tuple(waiting), spans_iterations)
-
-    def _rolling(self, stages: Mapping[Kernel, Stage]) -> frozenset[Value]:
-        """The temporaries that only these stages use, and only at constant offsets."""
-        graph, block = self.graph, self.block
-        accesses = [access for stage in stages.values() for access in stage.accesses]
-        elsewhere = [graph.of(step).uses for step in block.steps if step not in stages]
-        arrays = [array for kernel in stages for array, _ in kernel.accesses]
-        viewed = (base_of(array) for array in arrays if base_of(array) is not array)
-        far = (a.array for a in accesses if a.leading or not a.offsets or a.offsets[0].terms)
-        used = block.fresh.intersection(access.array for access in accesses)
-        return frozenset(used.difference(graph.live_out(block), *elsewhere, viewed, far))
-
-    def moving(self) -> list[Kernel]:
-        return [k for k, stage in self.stages.items() if stage.position is None and not k.is_tiny]
+        rolling = frozenset[Value]().union(*(_rolling(block, stages, graph) for block in blocks))
+        return Sweep(stages, rolling, tuple(waiting), spans)
 
 
-def _is_branch(step: Step) -> bool:
-    return isinstance(step, Action) and isinstance(step.node.op, If)
-
-
-def _has_loop(step: Step) -> bool:
-    if isinstance(step, Kernel):
-        return False
-    inner = (each for block in step.blocks for each in block.steps)
-    return isinstance(step.node.op, Loop) or any(map(_has_loop, inner))
-
-
-def _whole_loop(
-    body: Block, stages: Mapping[Kernel, Stage], graph: DependenceGraph
-) -> Sweep | None:
-    """One sweep for all of a loop's iterations, if no step has to wait for a stage."""
-    run = _Run(body, stages, graph)
-    if all(map(run.add, body.steps)) and run.moving() and not run.totals:
-        return run.sweep(spans_iterations=True)
-    return None
-
-
-def _runs(block: Block, stages: Mapping[Kernel, Stage], graph: DependenceGraph) -> list[Sweep]:
-    runs: list[_Run] = []
-    is_open = False
-    for step in block.steps:
-        is_open = is_open and runs[-1].add(step)
-        if not is_open and step in stages:
-            runs.append(_Run(block, stages, graph))
-            is_open = runs[-1].add(step) and bool(runs[-1].stages)
-    return [run.sweep(spans_iterations=False) for run in runs if _share(run.moving(), graph)]
+def _rolling(block: Block, stages: Mapping[Kernel, Stage], graph: DependenceGraph) -> set[Value]:
+    """The block's temporaries that only these stages use, and only at constant offsets."""
+    accesses = [access for stage in stages.values() for access in stage.accesses]
+    elsewhere = [graph.of(step).uses for step in block.steps if step not in stages]
+    arrays = [array for kernel in stages for array, _ in kernel.accesses]
+    viewed = (base_of(array) for array in arrays if base_of(array) is not array)
+    far = (a.array for a in accesses if a.leading or not a.offsets or a.offsets[0].terms)
+    used = block.fresh.intersection(access.array for access in accesses)
+    return used.difference(graph.live_out(block), *elsewhere, viewed, far)
 
 
 def _share(kernels: Sequence[Kernel], graph: DependenceGraph) -> bool:
     """Whether one of the kernels uses what an earlier one has brought into the cache."""
     seen: set[Value] = set()
     for kernel in kernels:
-        touched: Iterable[Value] = graph.of(kernel).reads | graph.of(kernel).writes
+        touched = graph.of(kernel).reads | graph.of(kernel).writes
         if not seen.isdisjoint(touched):
             return True
         seen.update(touched)

@@ -19,10 +19,10 @@ def test_an_overlapping_update_goes_through_a_temporary():
         u[1:] += u[:-1]
 
     expected = """\
-        stage, writes rolling %3[0], reads %0[0..1]
+        stage from 0, writes rolling %3[0], reads %0[0..1]
           for i0 < %1 - 1
             %3[i0] = add(%0[i0 + 1], %0[i0])
-        stage, writes %0[1], reads rolling %3[0]
+        stage from 1, writes %0[0], reads rolling %3[-1]
           for i0 < %1 - 1
             %0[i0 + 1] = %3[i0]
         drain"""

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def sweep_lines(function, *arguments):
 
 
 def shape_of(function, *arguments):
-    return [line.split(",")[0].split(" at")[0] for line in sweep_lines(function, *arguments)]
+    return [re.match(r" *\w+", line)[0] for line in sweep_lines(function, *arguments)]
 
 
 def diffuse(u, steps):
@@ -38,8 +39,8 @@ def diffuse(u, steps):
 
 def test_an_update_in_place_rolls_its_temporary_and_is_drained_after_the_loop():
     assert sweep_lines(diffuse, np.ones(9), 3) == [
-        "  stage, writes rolling %5[0], reads %0[0..2]",
-        "  stage, writes %0[1], reads rolling %5[0]",
+        "  stage from 0, writes rolling %5[0], reads %0[0..2]",
+        "  stage from 1, writes %0[0], reads rolling %5[-1]",
         "  stage at 0, writes %0[0], reads %0[1]",
         "drain",
     ]
@@ -67,7 +68,8 @@ def stacked(u, v):
 
 
 def test_rows_may_be_taken_in_steps_or_lie_behind_a_short_axis():
-    assert shape_of(colours, *grids(9, 9)) == ["stage by 2", "stage by 2", "drain"]
+    heads = [line.split(",")[0] for line in sweep_lines(colours, *grids(9, 9))]
+    assert heads == ["stage from 1 by 2", "stage from 2 by 2", "drain"]
     assert shape_of(stacked, *grids(3, 99))[-2:] == ["  stage", "drain"]
     for function, shape in ((colours, (401, 303)), (stacked, (3, 50001))):
         assert_same(function, lambda shape=shape: grids(*shape))
@@ -113,6 +115,27 @@ def packed(u, v):
 def test_a_total_is_drained_in_each_step_and_a_rare_one_only_in_its_branch():
     assert shape_of(converge, *grids(9, 9)) == ["  stage", "  stage", "  drain"]
     assert shape_of(logged, *grids(9, 9)) == ["  stage", "  stage", "    drain", "drain"]
+
+
+class Wave:
+    def __init__(self, u, v):
+        self.u, self.v, self.time = u, v, 0.0
+
+    def run(self, end):
+        while self.time < end:
+            new = self.u.copy()
+            new[1:-1] = 0.5 * (self.u[2:] + self.u[:-2]) - 0.5 * self.v[1:-1]
+            if self.time < 3:
+                new[len(new) // 3] += 1.0
+            self.u, self.v, self.time = new, self.u, self.time + 0.25
+
+
+def test_a_sweep_spans_branches_and_stores_to_outside_state():
+    assert shape_of(Wave.run, Wave(*grids(9, 9)), 9.0) == ["    stage", "      stage", "drain"]
+    plain, compiled = Wave(*grids(301, 203)), Wave(*grids(301, 203))
+    plain.run(9.0)
+    to_static(Wave.run, backend="native", full_graph=True)(compiled, 9.0)
+    assert_equal(vars(compiled), vars(plain), exact=True)
 
 
 def test_no_sweep_crosses_a_scatter_a_pack_or_a_transposed_read():
@@ -164,6 +187,8 @@ class StepWriter:
             [f"{name}[len(u) // {self.pick([2, 3])}] *= 1 / (t + 1)"],
             [f"trace[t] = {name}[len(u) // {self.pick([2, 4])}]"],
             [f"{name}[:2] = {other}[-4:-2]"],
+            [f"{name}[len(u) // 2 : len(u) // 2 + 3] *= 0.5"],
+            ["if t % 3:", *(f"    {line}" for line in self.pick(updates))],
             ["u, v = v, u"],
             ["if t == failing:", "    raise ValueError(t)"],
             ["if t % 9 == 8:", f"    top = max(top, {name}.max())"],
