@@ -17,7 +17,7 @@ typedef struct { intptr_t side, area; bool has_tangent; double *spare; } ts_padd
 static void ts_padded_product(intptr_t side, const double *a, const double *b, double *c) {
     const intptr_t row = side * sizeof(double), step = sizeof(double);
     (row >= TS_WIDE ? ts_wide_doubles : ts_four_doubles)(
-        (ts_matrix){(char *)a, row, step}, (ts_matrix){(char *)b, row, step}, (ts_matrix){(char *)c, row, step},
+        (ts_matrix[]){{(char *)a, row, step}, {(char *)b, row, step}, {(char *)c, row, step}},
         side, side, side);
 }
 

@@ -99,10 +99,8 @@ static __attribute__((noinline, unused)) ts_status ts_apply_product(ts_call *cal
     return ts_apply_in_tiles(call, &tiling);
 }
 
-/* For the loops of products.h. The inner axis is cut only if the result is too small to be shared. */
-static __attribute__((noinline, unused)) ts_status ts_apply_own_product(ts_call *call, ts_application *job) {
-    ts_join_stack(job);
-    if (!ts_is_single(job) || job->work < 4096) return ts_apply(call, job);
+/* The inner axis is cut only if the result is too small to be shared. */
+static ts_status ts_tile_product(ts_call *call, ts_application *job) {
     const intptr_t n = job->lengths[1], k = job->lengths[2], m = job->lengths[3], *core = job->strides + 3;
     ts_tiling tiling = {job};
     tiling.is_symmetric = job->data[0] == job->data[1] && n == m && core[0] == core[3] && core[1] == core[2];
@@ -117,6 +115,18 @@ static __attribute__((noinline, unused)) ts_status ts_apply_own_product(ts_call 
     if ((lacking /= tiling.counts[1]) > 1 && !tiling.is_symmetric)
         ts_cut(&tiling, 0, ts_min(lacking * tiling.counts[0], n / TS_WORTH_PACKING) & ~1, 4);
     return ts_apply_in_tiles(call, &tiling);
+}
+
+/* For the loops of products.h. Threads share a stack of small matrices, or the tiles of each large one. */
+static __attribute__((noinline, unused)) ts_status ts_apply_own_product(ts_call *call, ts_application *job) {
+    ts_join_stack(job);
+    if (job->outer_axes > 1 || job->work < (ts_is_single(job) ? 1 << 12 : 1 << 22)) return ts_apply(call, job);
+    ts_status status = TS_DONE;
+    for (intptr_t left = *job->lengths; left && !status; left--) {
+        status = ts_tile_product(call, job);
+        TS_UPTO(k, 3) job->data[k] += job->strides[k];
+    }
+    return status;
 }
 
 /* Runs the inner loop of `matmul` that is its context, and signals an invalid operation if a factor

@@ -18,20 +18,18 @@ enum {
     TS_WORTH_PACKING = 48 /* A panel that so many rows use is copied to aligned, neighbouring lines. */
 };
 
-/* Which products are ours. BLAS is ahead if all sides are long, unless it `is_narrow`: it has not
-   recognised the processor, and runs code for shorter vectors. Without fused multiply-adds, it is
-   ahead far sooner. */
+/* Which products are ours. With AVX-512, BLAS is ahead only if all sides are long, and not if it
+   `is_narrow`: it has not recognised the processor, and runs code for shorter vectors. */
 #if defined __FMA__
-#define TS_MOST_MULTIPLIES 0x1p26
-#define TS_IS_THIN(n, k, m) (n <= 128 || k <= 128 || m <= 128)
+#define TS_MOST_MULTIPLIES (TS_WIDE == 64 ? 0x1p26 : 0x1p24)
 #define TS_IN_REGISTER(x) __asm__("" : "+v"(x)) /* Or gcc loads it again for each row. */
 #else
 #define TS_MOST_MULTIPLIES 1728
-#define TS_IS_THIN(n, k, m) false
 #define TS_IN_REGISTER(x)
 #endif
+#define TS_IS_THIN(n, k, m) (n <= 128 || k <= 128 || m <= 128)
 #define TS_IS_OURS(n, k, m, is_narrow) \
-    (n >= 4 && m >= 4 && (1. * n * k * m <= TS_MOST_MULTIPLIES || TS_IS_THIN(n, k, m) || (TS_WIDE == 64 && is_narrow)))
+    (n >= 4 && m >= 4 && (1. * n * k * m <= TS_MOST_MULTIPLIES || (TS_WIDE == 64 && (TS_IS_THIN(n, k, m) || is_narrow))))
 
 #ifdef __clang__
 #define TS_CONTRACTING
@@ -51,10 +49,11 @@ enum {
 #define TS_RESULT(r, v) *(vector *)(TS_PLACE(c, i + down##r, j) + TS_OFFSET(v))
 #define TS_FIND_ROW(r, _) const intptr_t down##r = i + r < n ? r : 0;
 #define TS_DECLARE(r, v) vector sum##r##v = {0};
-#define TS_ADD(r, v) sum##r##v += *(item *)(column + down##r * a.row_step) * loaded;
+#define TS_LOAD(v) loaded##v = *(vector *)(row + TS_OFFSET(v)); TS_IN_REGISTER(loaded##v);
+#define TS_ADD(r, v) if (v < count) sum##r##v += *(item *)(column + down##r * a.row_step) * loaded##v;
+#define TS_ADD_ROW(r, _) TS_ADD(r, 0) TS_ADD(r, 1) TS_ADD(r, 2) TS_ADD(r, 3)
 #define TS_RESUME(r, v) sum##r##v += TS_RESULT(r, v);
 #define TS_STORE(r, v) TS_RESULT(r, v) = sum##r##v;
-#define TS_ADD_VECTOR(v) vector loaded = *(vector *)(row + TS_OFFSET(v)); TS_IN_REGISTER(loaded); TS_EACH_ROW(TS_ADD, v)
 #define TS_RESUME_VECTOR(v) TS_EACH_ROW(TS_RESUME, v)
 #define TS_STORE_VECTOR(v) TS_EACH_ROW(TS_STORE, v)
 
@@ -69,7 +68,9 @@ enum {
             TS_EACH_ROW(TS_DECLARE, 2) TS_EACH_ROW(TS_DECLARE, 3)                                 \
             const char *column = TS_PLACE(a, i, first), *row = panel.data;                        \
             for (intptr_t p = 0; p < depth; p++, column += a.column_step, row += panel.row_step) { \
-                TS_EACH_VECTOR(TS_ADD_VECTOR, count)                                              \
+                vector loaded0, loaded1, loaded2, loaded3;                                        \
+                TS_EACH_VECTOR(TS_LOAD, count)                                                    \
+                TS_EACH_ROW(TS_ADD_ROW, )                                                         \
             }                                                                                     \
             if (first) { TS_EACH_VECTOR(TS_RESUME_VECTOR, count) }                                \
             TS_EACH_VECTOR(TS_STORE_VECTOR, count)                                                \
@@ -79,8 +80,9 @@ enum {
 /* Defines `c = a @ b`, where the rows of `c` are contiguous and at least one vector long. */
 #define TS_PRODUCT(name, type, bytes, most_vectors)                                               \
     static TS_CONTRACTING __attribute__((unused)) void name(                                      \
-        ts_matrix a, ts_matrix b, ts_matrix c, intptr_t n, intptr_t k, intptr_t m) {              \
+        const ts_matrix *abc, intptr_t n, intptr_t k, intptr_t m) {                               \
         TS_CONTRACT                                                                               \
+        const ts_matrix a = abc[0], b = abc[1], c = abc[2];                                       \
         typedef type item;                                                                        \
         typedef type vector __attribute__((vector_size(bytes), aligned(sizeof(type)), may_alias)); \
         enum { lanes = bytes / sizeof(type), widest = most_vectors, full = widest * lanes };      \
@@ -114,17 +116,17 @@ TS_PRODUCT(ts_wide_floats, float, TS_WIDE, TS_BLOCK_VECTORS)
 TS_PRODUCT(ts_eight_floats, float, 32, 2)
 TS_PRODUCT(ts_four_floats, float, 16, 2)
 
-typedef void ts_product(ts_matrix a, ts_matrix b, ts_matrix c, intptr_t n, intptr_t k, intptr_t m);
+typedef void ts_product(const ts_matrix *abc, intptr_t n, intptr_t k, intptr_t m);
 
 /* An inner loop for `matmul`. It leaves to `blas` a result whose rows are not contiguous. */
 static inline void ts_multiply_by(ts_product *product, intptr_t item_size, char **data, const intptr_t *lengths,
                                   const intptr_t *strides, const ts_routine *blas) {
     const intptr_t n = lengths[1], k = lengths[2], m = lengths[3], *s = strides + 3;
     if (s[5] != item_size) return blas->function(data, lengths, strides, blas->context);
+    ts_matrix abc[] = {{data[0], s[0], s[1]}, {data[1], s[2], s[3]}, {data[2], s[4], s[5]}};
     TS_UPTO(problem, lengths[0]) {
-        char *at[3];
-        TS_UPTO(j, 3) at[j] = data[j] + problem * strides[j];
-        product(TS_MATRIX(0, 0), TS_MATRIX(1, 2), TS_MATRIX(2, 4), n, k, m);
+        product(abc, n, k, m);
+        abc[0].data += strides[0], abc[1].data += strides[1], abc[2].data += strides[2];
     }
 }
 

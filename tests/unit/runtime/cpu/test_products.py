@@ -37,3 +37,8 @@ def test_equal_rows_give_equal_rows_in_any_tile():
     rng = np.random.default_rng(0)
     a, b = np.tile(rng.random(700), (403, 1)), np.tile(rng.random((700, 1)), 531)
     assert len(np.unique(native(lambda a, b: a @ b)(a, b))) == 1
+
+
+def test_each_large_matrix_of_a_stack_goes_in_tiles():
+    a, b = np.random.default_rng(0).integers(-9, 9, (2, 3, 360, 360)).astype(np.float32)
+    assert np.array_equal(native(lambda a, b: a @ b)(a, b), a @ b)
