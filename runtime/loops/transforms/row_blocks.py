@@ -24,7 +24,7 @@ from ..expressions import NOWHERE, Expr, Leaf, LoopVar, apply, loop_vars_in
 from ..ir import Action, Block, Kernel, Mode, ParallelLoop, Step, Write, lines
 from ..program import LoopProgram
 from ..schedules.measures import at_most, formula, integer
-from .row_stages import ProductStage, RowBlock, Stage, new_array, stage_of
+from .row_stages import ProductStage, RowBlock, RowStage, new_array, row_stage_of
 
 _BLOCK_BYTES = 1 << 18  # Of all the matrices together, so that they fit a core's own cache.
 _LONGEST_ROW = 1 << 22  # In bytes. No cache would keep a block of longer ones.
@@ -53,7 +53,7 @@ def _block_from(
     A product allocates its own result, so it stays `whole` unless that can shrink to a block.
     """
     group, steps = _Group(graph), block.steps
-    stage = None if steps[first] in whole else stage_of(steps[first], group.count)
+    stage = None if steps[first] in whole else row_stage_of(steps[first], group.count)
     if stage is None or limits(stage.row.extent)[1] < 4 * _FEWEST_BLOCKS:
         return first + 1
     group.add(stage)
@@ -77,7 +77,7 @@ class _Group:
 
     def __init__(self, graph: DependenceGraph) -> None:
         self.graph, self.count = graph, _new_size()
-        self.stages: list[Stage] = []
+        self.stages: list[RowStage] = []
         self.before: list[Step] = []
         self.after: list[Step] = []
         self.visits: Counter[Operand] = Counter()  # How many stages walk the rows of each array.
@@ -89,7 +89,7 @@ class _Group:
         is_reused = any(self.visits[matrix] > 1 for matrix in self.matrices)
         return is_reused and any(stage.reduces_rows for stage in self.stages)
 
-    def add(self, stage: Stage) -> None:
+    def add(self, stage: RowStage) -> None:
         self.stages.append(stage)
         self.after += [stage.finish] if stage.finish else []
         walked = dict(_walked(stage))
@@ -101,23 +101,23 @@ class _Group:
 
     def take(self, step: Step) -> bool:
         """Make the next step a stage, if that is legal and it walks rows that the others do."""
-        stage = stage_of(step, self.count)
+        stage = row_stage_of(step, self.count)
         if stage and self._is_related(stage) and self._keeps_to_rows(stage) and self._reach(stage):
             self.add(stage)
             return True
         return False
 
-    def _is_related(self, stage: Stage) -> bool:
+    def _is_related(self, stage: RowStage) -> bool:
         is_as_long = stage.row.extent.same(self.stages[0].row.extent)
         return is_as_long and any(array in self.visits for array, _ in _walked(stage))
 
-    def _keeps_to_rows(self, stage: Stage) -> bool:
+    def _keeps_to_rows(self, stage: RowStage) -> bool:
         """Whether every dependence between the stage and the others lies within one row."""
         earlier = [access for each in self.stages for access in accesses_of(each.nest)]
         found = dependences(self.graph, earlier, accesses_of(stage.nest), depth=1)
         return not any(dependence.is_carried for dependence in found)
 
-    def _reach(self, stage: Stage) -> bool:
+    def _reach(self, stage: RowStage) -> bool:
         """Move before the loop the steps that a stage must follow, unless one must follow that."""
         needed: list[Step] = [stage.original]
         for step in reversed(self.after):
@@ -132,7 +132,7 @@ class _Group:
         return True
 
 
-def _walked(stage: Stage) -> Iterator[tuple[Operand, int]]:
+def _walked(stage: RowStage) -> Iterator[tuple[Operand, int]]:
     """The arrays whose rows a stage walks, each with that axis."""
     for array, index in stage.nest.accesses:
         for axis, subscript in enumerate(index):

@@ -68,7 +68,7 @@ class RowBlock:
         return small, (*index[:axis], index[axis] - self.start, *index[axis + 1 :])
 
 
-class Stage:
+class RowStage:
     """A kernel whose outermost loop walks the rows.
 
     `nest` tells what a stage reads and writes. A total over all rows is taken for each block, in an
@@ -118,7 +118,7 @@ class Stage:
         return [kernel, Kernel((), tuple(keeps), kernel.at)] if keeps else [kernel]
 
 
-class ColumnStage(Stage):
+class ColumnStage(RowStage):
     """A kernel whose reductions run down the columns, as those of `y @ a` do."""
 
     least_rows = _FOR_COLUMNS
@@ -159,7 +159,7 @@ class ColumnStage(Stage):
         return [Kernel((self.column,), tuple(writes), self.nest.at)]
 
 
-class ProductStage(Stage):
+class ProductStage(RowStage):
     """A call of `matmul`. Its rows are those of the left factor, or the matrices of a stack."""
 
     reduces_rows = True
@@ -193,7 +193,7 @@ class ProductStage(Stage):
         return [Action(Node(op, tuple(operands), node.at, results=(result,)))]
 
 
-def stage_of(step: Step, count: Affine) -> Stage | None:
+def row_stage_of(step: Step, count: Affine) -> RowStage | None:
     """The step as a stage of a loop over `count` blocks, if it can be one."""
     if isinstance(step, Action):
         return ProductStage(step, count) if _is_product_of_rows(step.node) else None
@@ -209,7 +209,7 @@ def stage_of(step: Step, count: Affine) -> Stage | None:
         and all(_splits(write.function, write.value.dtype) for write in totals)
         and not step.is_ordered(step.loop_vars[0])
     ):
-        return Stage(step, count)
+        return RowStage(step, count)
     return None
 
 
