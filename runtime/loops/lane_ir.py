@@ -54,6 +54,7 @@ class LaneLoop:
     count: Expr
     has_exit: bool
     steps: tuple[LaneStep, ...] = ()
+    is_before_check: bool = False  # An endless lane must not hide the error of an earlier one.
 
     @property
     def may_refuse(self) -> bool:

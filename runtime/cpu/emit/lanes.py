@@ -17,6 +17,7 @@ from .loops import LoopEmitter
 
 _GRACE = 64  # The times at which all lanes may be idle, as the first rows of a triangle are short.
 _MOST_LAG = 16  # Of a lane behind the one before it, on average.
+_LONGEST_WAIT = 1 << 24  # The times of an inner loop for which a later check is put off.
 _FAIL = "goto ended;"
 
 
@@ -97,7 +98,7 @@ class LaneEmitter(LoopEmitter):
             self.lines.append(f"if (!TS_RESERVE_UNDOS({self._call}, undos, {most})) {_FAIL}")
         with self._each_lane():
             if step.where is not ALWAYS:
-                self.lines.append(f"if (!{self.value(step.where)}) continue;")
+                self.lines.append(f"if (TS_UNLIKELY(!{self.value(step.where)})) continue;")
             for check in step.checks:
                 self.lines.append(f"if (TS_UNLIKELY(!{self.value(check)})) {_FAIL}")
             self._assign(step)
@@ -126,6 +127,8 @@ class LaneEmitter(LoopEmitter):
             self.lines.append(f"if ({low} < 0 || {latest} - {spread} > {low}) {_FAIL}")
         with self.loop_over(LoopRange([loop.time], low, high)) as time:
             self._poll(loop.steps)
+            if loop.is_before_check:
+                self.lines.append(f"if (TS_UNLIKELY({time} - {low} > {_LONGEST_WAIT})) {_FAIL}")
             self.lines.append(f"credit -= {self.lanes.width};")
             for step in loop.steps:
                 self._step(step)

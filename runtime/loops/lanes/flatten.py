@@ -13,9 +13,10 @@ import numpy as np
 
 from tostatic.program.ir import Affine, Const, Operand, Spec, Value, define, values_in
 from tostatic.program.ops import Check, If, Loop
+from tostatic.program.ops.control import phis
 from tostatic.program.quick_dataclass import dataclass
-from tostatic.program.types import BOOL, INT, Array, DType
-from tostatic.program.values import TRUE, dtype_of, is_undefined
+from tostatic.program.types import BOOL, Array
+from tostatic.program.values import TRUE, dtype_of
 from ..expressions import (
     NOWHERE,
     Apply,
@@ -24,78 +25,25 @@ from ..expressions import (
     Leaf,
     Load,
     LoopVar,
-    Piecewise,
     apply,
     load_if_valid,
-    zero,
 )
 from ..ir import Action, Block, Kernel, Mode, Step
 from ..lane_ir import ALWAYS, Assignment, LaneLoop
 from ..loop_info import LoopInfo
 from ..schedules.measures import at_most, formula, integer
 from .costs import scalar_cost
+from .elements import Unsuitable, Variables, both, guarded, implies, negation, select
 from .skew import Lag
 
 _MOST_UNROLLED = 100  # Steps.
 _ENDLESS = Affine(2**62)
 
 
-class Unsuitable(Exception):
-    """The loop cannot run in lanes."""
-
-
 def is_unrolled(loop: Action) -> bool:
     (body,), count = loop.blocks, loop.node.count.known
     is_short = count is not None and count * len(body.steps) <= _MOST_UNROLLED
     return is_short and body.is_scalar and body.region.proceeds == TRUE
-
-
-def both(a: Expr, b: Expr) -> Expr:
-    return b if a is ALWAYS else a if b is ALWAYS else apply("logical_and", BOOL.dtype, a, b)
-
-
-def negation(test: Expr) -> Expr:
-    return apply("logical_not", BOOL.dtype, test)
-
-
-def implies(guard: Expr, test: Expr) -> Expr:
-    return test if guard is ALWAYS else apply("logical_or", BOOL.dtype, negation(guard), test)
-
-
-def select(test: Expr, a: Expr, b: Expr) -> Expr:
-    """A choice between booleans becomes logic, as gcc vectorises only that."""
-    if a is b or test is ALWAYS:
-        return a
-    if a.dtype.kind != "b":
-        return apply("where", a.dtype, test, a, b)
-    arms = [(test, a), (negation(test), b)]
-    terms = [both(*arm) for arm in arms if not _is_false(arm[1])]
-    return apply("logical_or", a.dtype, *terms) if len(terms) == 2 else (*terms, a)[0]
-
-
-def _is_false(test: Expr) -> bool:
-    return isinstance(test, Leaf) and isinstance(test.operand, Const) and not test.operand.value
-
-
-class Variables:
-    """The lane variables of one loop. They keep booleans as wide integers, which suit vectors."""
-
-    def __init__(self, lane: LoopVar) -> None:
-        self.lane, self.made = lane, list[Load]()
-
-    def new(self, dtype: DType) -> Expr:
-        """Gives the expression that reads it."""
-        type_ = Array(INT.dtype if dtype.kind == "b" else dtype, (0,))
-        (array,) = define([Spec(type_, (self.lane.extent,))], NOWHERE)
-        self.made.append(load := Load(array, (Affine.of(self.lane),)))
-        return apply("not_equal", dtype, load, integer(0)) if dtype.kind == "b" else load
-
-    @staticmethod
-    def assign(variable: Expr, value: Expr) -> Assignment:
-        if isinstance(variable, Load):
-            return Assignment(variable, value)
-        assert isinstance(variable.parts[0], Load)
-        return Assignment(variable.parts[0], select(value, integer(1), integer(0)))
 
 
 @dataclass(eq=False)
@@ -150,7 +98,7 @@ class Flattener(ExprRewriter):
 
     def _load(self, load: Load) -> Expr:
         """The element after the segment's stores so far."""
-        segment, found = self.segments[-1], _guarded(load, self._guard)
+        segment, found = self.segments[-1], guarded(load, self._guard)
         if segment.loop and self._is_steady(load, segment.loop):
             if load not in self._hoisted:
                 self._hoisted[load] = self._kept(load_if_valid(load), self.segments[-2])
@@ -179,9 +127,8 @@ class Flattener(ExprRewriter):
                 work += scalar_cost(step.expressions) + len(step.stores) / 2
             elif isinstance(step.node.op, Check):
                 check = implies(self._guard, self.operand(step.node.test))
-                (self.segments[-1].checks if check.free or check.arrays else self.tests).append(
-                    check
-                )
+                checks = self.segments[-1].checks if check.free or check.arrays else self.tests
+                checks.append(check)
             elif isinstance(step.node.op, If):
                 work += self._branch(step, may_exit)
             elif isinstance(step.node.op, Loop) and is_unrolled(step):
@@ -244,12 +191,11 @@ class Flattener(ExprRewriter):
         (body,), node = action.blocks, action.node
         if len(self.segments) == 1:
             self.update_cells()
-        read = _read_in(body, self.loop)
+        read, merged = _read_in(body, self.loop), phis(node)
+        initial = [self.operand(phi.initial[0]) for phi in merged]
         carried = [
-            self._kept(self.operand(initial))
-            if param in read
-            else self.variables.new(dtype_of(param))
-            for param, initial in zip(body.region.carried, node.initial, strict=True)
+            self._kept(first) if phi.param in read else self.variables.new(first.dtype)
+            for phi, first in zip(merged, initial, strict=True)
         ]
         has_exit = body.region.proceeds != TRUE
         limit = formula("maximum", self.operand(node.count), 0)
@@ -259,14 +205,11 @@ class Flattener(ExprRewriter):
 
         before, time = dict(self._known), LoopVar(_ENDLESS)
         first = self.size(lag.start) + Affine.of(self.variables.lane) * lag.skew
-        index, segment = (
-            Affine.of(time) - first,
-            Segment(LaneLoop(time, Leaf(first), limit, has_exit)),
-        )
+        index = Affine.of(time) - first
+        self.segments.append(segment := Segment(LaneLoop(time, Leaf(first), limit, has_exit)))
         if first.terms or limit.free:  # Without a sign, an index below zero is too large.
             unsigned = (apply("cast", np.dtype(np.uint64), each) for each in (Leaf(index), limit))
             segment.active = apply("less", BOOL.dtype, *unsigned)
-        self.segments.append(segment)
         self._known.update(zip(body.region.params, [Leaf(index), *carried], strict=True))
         segment.work = self.steps(body.steps, has_exit)
         updates = [*zip(carried, map(self.operand, body.region.updates), strict=True)]
@@ -277,25 +220,14 @@ class Flattener(ExprRewriter):
 
         self.segments.append(Segment())
         self._known = before
-        for result, param, last, initial in zip(
-            node.results, body.region.carried, carried, node.initial
-        ):
-            is_last = param in read or is_undefined(initial)
-            has_run = ALWAYS if is_last else at_most(1, limit)
-            self._known[result] = select(has_run, last, self.operand(initial))
+        for phi, last in zip(merged, carried, strict=True):
+            has_run = ALWAYS if phi.param in read else at_most(1, limit)
+            self._known[phi.result] = select(has_run, last, self.operand(phi.initial[0]))
 
     def _expires(self, expr: Expr) -> bool:
         """Whether a later segment needs the value in a variable, rather than compute it again."""
         is_position = isinstance(expr, Leaf) and not expr.parts
         return bool(expr.free or expr.arrays) and not is_position and expr not in self._lasting
-
-
-def _guarded(load: Load, guard: Expr) -> Expr:
-    if guard is ALWAYS:
-        return load
-    test = apply("cast", INT.dtype, guard).as_index - 1
-    guarded: Expr = Piecewise((test,), load, zero(load.dtype), False)
-    return guarded
 
 
 def _read_in(body: Block, loop: LoopInfo) -> frozenset[Value]:

@@ -15,7 +15,8 @@ from tostatic.program.values import constant
 from ..expressions import Apply, Expr, ExprRewriter, Leaf, Load, LoopVar, Piecewise, apply, walk
 from ..lane_ir import Assignment, LaneStep
 from ..schedules.measures import at_most, formula, integer
-from .flatten import Segment, Variables, both, implies, select
+from .elements import Variables, both, implies, select
+from .flatten import Segment
 
 _LIBRARY_CALL = 20  # The least that a function of libm costs.
 _SCALAR_ON_INTEGERS = ("power", "gcd", "lcm", "bitwise_count", "fmod")
@@ -144,7 +145,10 @@ def _may_guard(segment: Segment, check: int) -> bool:
 
 
 def _tests_integers(test: Expr) -> bool:
-    kinds = {part.dtype.kind for part in test.parts}
-    if not isinstance(test, Apply) or not kinds.isdisjoint("iu"):
-        return True
-    return any(_tests_integers(part) for part in test.parts if part.dtype.kind == "b")
+    """Whether it is more than logic over tests of floats."""
+    tests = [test]
+    for each in tests:
+        if not isinstance(each, Apply) or any(part.dtype.kind in "iu" for part in each.parts):
+            return True
+        tests += [part for part in each.parts if part.dtype.kind == "b" and part not in tests]
+    return False

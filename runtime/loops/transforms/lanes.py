@@ -7,7 +7,7 @@ is too: it runs the last few iterations, and those from a strip in which a check
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import TypeGuard
@@ -23,7 +23,8 @@ from ..expressions import Apply, Expr, Leaf, LoopVar, walk
 from ..ir import MAX_DEPTH, Action, Block, Kernel, Mode, Step
 from ..lane_ir import ALWAYS, LaneLoop, Lanes, LaneStep, steps_of
 from ..lanes.costs import longest_chain, step_cost
-from ..lanes.flatten import Flattener, Segment, Unsuitable, Variables, both, is_unrolled
+from ..lanes.elements import Unsuitable, Variables, both
+from ..lanes.flatten import Flattener, is_unrolled
 from ..lanes.skew import Order, find_order
 from ..lanes.steps import scalar_step, vector_steps
 from ..loop_info import LoopInfo
@@ -113,13 +114,12 @@ def _plan(loop: LoopInfo) -> Lanes:
     body, gain = _choose_steps(flattener, order, in_use)
 
     assigned = {to for part in body for step in steps_of(part) for to, _, _ in step.assignments}
-    variables, cells = (
-        tuple(filter(assigned.__contains__, flattener.variables.made)),
-        flattener.cells,
-    )
-    logged = _with_logs(body, {*variables, *cells})
+    variables = tuple(filter(assigned.__contains__, flattener.variables.made))
+    logged = _with_logs(body, {store.target for each in loop.kernels for store in each.stores})
     test = reduce(both, dict.fromkeys(flattener.tests), _is_long_enough(loop, inner, order))
-    return Lanes(strip, used, lane, _width(body), variables, (*cells,), logged, test, gain)
+    return Lanes(
+        strip, used, lane, _width(body), variables, (*flattener.cells,), logged, test, gain
+    )
 
 
 def _is_long_loop(step: Step) -> TypeGuard[Action]:
@@ -194,9 +194,7 @@ def _drop_dead_updates(flattener: Flattener) -> None:
             segment.updates = [each for each in every if each.target.array in live]
         if not read & cells <= {each.target.array for each in segment.updates}:
             raise Unsuitable
-        if any(root.depth > MAX_DEPTH for root in roots) or any(
-            map(_is_general_power, walk(roots))
-        ):
+        if any(expr.depth > MAX_DEPTH or _is_general_power(expr) for expr in walk(roots)):
             raise Unsuitable
 
 
@@ -214,17 +212,16 @@ def _choose_steps(
 ) -> tuple[list[LaneStep | LaneLoop], float]:
     """The cheaper form of each segment, and how many times quicker that makes the loop."""
     body: list[LaneStep | LaneLoop] = []
-    before = after = 0.0
+    before, after, cells = 0.0, 0.0, {cell.array for cell in flattener.cells}
     for number, segment in enumerate(flattener.segments):
         if not (segment.loop or segment.checks or segment.stores or segment.updates):
             continue
-        serial = {cell.array for cell in flattener.cells}
-        serial |= {array for at, array in order.serial if at == number}
-        in_vectors = vector_steps(segment, flattener.variables, in_use, serial)
-        forms = [[scalar_step(segment)], *([in_vectors] if in_vectors else [])]
-        steps = _cheapest(forms)
         chain = longest_chain(segment.updates, flattener.merges)
-        cost, trips = sum(map(step_cost, steps)), _trips(segment)
+        trips = _TRIPS if segment.loop else 1
+        serial = cells | {array for at, array in order.serial if at == number}
+        in_vectors = vector_steps(segment, flattener.variables, in_use, serial)
+        steps = _cheapest([[scalar_step(segment)], *([in_vectors] if in_vectors else [])])
+        cost = sum(map(step_cost, steps))
         if segment.loop:
             body.append(replace(segment.loop, steps=tuple(steps)))
             cost *= _DIVERGENCE if segment.loop.has_exit else 1
@@ -241,32 +238,26 @@ def _cheapest(forms: Sequence[list[LaneStep]]) -> list[LaneStep]:
     return min(forms, key=lambda steps: sum(map(step_cost, steps)))
 
 
-def _trips(segment: Segment) -> int:
-    return _TRIPS if segment.loop else 1
-
-
 def _with_logs(
-    body: Sequence[LaneStep | LaneLoop], private: set[Expr]
+    body: Sequence[LaneStep | LaneLoop], arrays: set[Operand]
 ) -> tuple[LaneStep | LaneLoop, ...]:
-    """Mark the steps whose stores a check may follow, in the same lane or in another."""
+    """Mark the steps whose stores to the arrays a failure may follow, in any lane."""
 
-    def logged(steps: Sequence[LaneStep]) -> Iterator[LaneStep]:
-        for step in steps:
-            stored = [each.target for each in step.assignments if each.target not in private]
-            if any(target.dtype.itemsize > 8 for target in stored):
-                raise Unsuitable
-            yield replace(step, is_logged=bool(stored))
+    def logged(step: LaneStep) -> LaneStep:
+        stored = [to for to, _, _ in step.assignments if to.array in arrays]
+        if any(target.dtype.itemsize > 8 for target in stored):
+            raise Unsuitable
+        return replace(step, is_logged=bool(stored))
 
-    count = 0
-    for k, part in enumerate(body):
-        if any(step.checks for step in steps_of(part)):
-            count = k + 1
-        elif isinstance(part, LaneLoop) and part.may_refuse:
-            count = k
-    marked = (
-        replace(part, steps=(*logged(part.steps),))
-        if isinstance(part, LaneLoop)
-        else next(logged([part]))
-        for part in body[:count]
-    )
-    return (*marked, *body[count:])
+    marked, check_follows, may_fail = list[LaneStep | LaneLoop](), False, False
+    for part in reversed(body):
+        has_check = any(step.checks for step in steps_of(part))
+        may_fail |= has_check
+        if isinstance(part, LaneLoop):
+            steps = tuple(map(logged, part.steps)) if may_fail else part.steps
+            marked.append(replace(part, steps=steps, is_before_check=check_follows))
+            may_fail |= part.may_refuse
+        else:
+            marked.append(logged(part) if may_fail else part)
+        check_follows |= has_check
+    return tuple(reversed(marked))

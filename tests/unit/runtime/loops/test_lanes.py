@@ -98,6 +98,11 @@ def running_sum_of_calls(a, b):
         a[i, 1] = total
 
 
+def normal_tails(a, b):
+    for i in range(len(a)):
+        b[i, 0] = math.erfc(a[i, 0]) + math.erf(a[i, 1])
+
+
 def plain_sums(a, b):
     for i in range(len(a)):
         for j in range(a.shape[1]):
@@ -131,6 +136,7 @@ def one_long_chain(a, b):
         (nine_points, ("scalar", 2)),
         (soft_band, ("vector", 1)),
         *((f, ("vector", 0)) for f in (tridiagonal, checksums, escapes, running_sum_of_calls)),
+        (normal_tails, ("vector", 0)),
         *((f, None) for f in (plain_sums, from_the_end_of_the_last_row)),
         *((f, None) for f in (from_the_last_row_first, one_long_chain)),
     ],
@@ -138,7 +144,7 @@ def one_long_chain(a, b):
 def test_lanes_lag_as_the_dependences_need(function, expected):
     assert form(function) == expected
     if expected:
-        assert_same(function, grids, exact=function not in (soft_band, running_sum_of_calls))
+        assert_same(function, grids, exact="math" not in function.__code__.co_names)
 
 
 def test_an_exact_program_keeps_its_calls_of_libm():
@@ -186,6 +192,23 @@ def test_an_overflow_is_found_in_any_lane(start):
 
     assert plans(mixed, *make())
     assert_same(mixed, make, full_graph=False)
+
+
+def test_an_endless_lane_does_not_hide_an_earlier_error():
+    def orbits(a, b):
+        for i in range(len(a)):
+            x = a[i, 0]
+            while x < b[i, 0]:
+                x = (x + 0.5) / 3.0
+            a[i, 1] = math.sqrt(x)
+
+    def make():
+        a, b = grids()
+        b[:, 0], a[2, 0], b[2, 0], b[5, 0] = 0.0, -1.0, -2.0, 2.0
+        return a, b
+
+    assert form(orbits)
+    assert_same(orbits, make)
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer")
