@@ -1,9 +1,12 @@
 """The elementwise functions that are named after those of `scipy.special`, as SciPy runs them."""
 
-import importlib
+import importlib.util
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 SPECIAL = ("expit", "erf", "erfc", "gammaln", "digamma", "polygamma")
 
@@ -22,7 +25,14 @@ def _special(xp: Any) -> Any:
 
 
 def scipy_kernel(name: str) -> Callable[..., Any]:
-    return lambda xp, a: getattr(_special(xp), name)(a)
+    """`math.erf` and `math.erfc` share these, so they also have to run without SciPy."""
+
+    def kernel(xp: Any, a: Any) -> Any:
+        if hasattr(math, name) and xp is np and not importlib.util.find_spec("scipy"):
+            return np.vectorize(getattr(math, name), [a.dtype])(a)
+        return getattr(_special(xp), name)(a)
+
+    return kernel
 
 
 def polygamma(xp: Any, order: Any, a: Any) -> Any:

@@ -189,6 +189,19 @@ for _own, _name in _MATH.items():
     primitive(getattr(math, _own))(_math(getattr(math, _own), _name))
 
 
+def _error_function(name: str) -> Callable[..., Any]:
+    def unchecked(x: object, /) -> Any:
+        if is_constant(x) or exact.may_round_differently(name, FLOAT.dtype):
+            raise Declined
+        return scalar(current().scalar(name, FLOAT.dtype, _real(x)), True)
+
+    return unchecked
+
+
+for _name in ("erf", "erfc"):
+    primitive(getattr(math, _name))(_error_function(_name))
+
+
 @primitive(pow)
 def _pow(base: object, exp: object, mod: object = None) -> Any:
     return (

@@ -304,7 +304,7 @@ def test_scipys_error_settings_hold():
 
 def of_math(x, k):
     z = cmath.rect(x, 1)
-    numbers = math.erf(x), math.lgamma(k), math.gamma(x), math.comb(k, 3), math.isclose(x, 1.5)
+    numbers = math.lgamma(k), math.gamma(x), math.comb(k, 3), math.isclose(x, 1.5)
     return *numbers, cmath.exp(z), cmath.phase(z), math.hypot(x, k, 2.0), math.factorial(k)
 
 
