@@ -124,7 +124,8 @@ class LaneEmitter(LoopEmitter):
             self.lines.append(f"{high} = ts_max({high}, {first} + ts_min({count}, INT64_MAX / 2));")
         if loop.may_refuse:
             spread = _MOST_LAG * self.lanes.width
-            self.lines.append(f"if ({low} < 0 || {latest} - {spread} > {low}) {_FAIL}")
+            is_outside = f"{low} < 0 || {latest} > INT64_MAX / 2"
+            self.lines.append(f"if ({is_outside} || {latest} - {spread} > {low}) {_FAIL}")
         with self.loop_over(LoopRange([loop.time], low, high)) as time:
             self._poll(loop.steps)
             if loop.is_before_check:

@@ -48,19 +48,18 @@ def vector_steps(
         tuple(Assignment(computed.target(to), computed(v), computed(if_)) for to, v, if_ in ends),
         segment.active,
     )
-    updates = [
-        Assignment(to, select(segment.active, value, to))
-        for to, value, _ in segment.updates
-        if not (waits(value) or waits(to))
-    ]
     gathered = _Outsourced(
         variables, lambda e: _is_scalar(e, own), lambda e: _for_vectors(e, variables.lane, live)
     )
     checks = [gathered(check) for check in later if not waits(check)]
+    results = [Assignment(to, gathered(value)) for to, value, _ in computed.assignments]
+    results += [  # Nothing has been gathered for an idle lane, which keeps its variables.
+        Assignment(each.target, select(segment.active, gathered(each.value), each.target))
+        for each in segment.updates
+        if each not in in_order
+    ]
     compute = LaneStep(
-        (implies(live, reduce(both, checks)),) if checks else (),
-        tuple(Assignment(to, gathered(v)) for to, v, _ in (*computed.assignments, *updates)),
-        is_vector=True,
+        (implies(live, reduce(both, checks)),) if checks else (), (*results,), is_vector=True
     )
     gather = LaneStep((*guarding,), (*gathered.assignments,), segment.active)
     return [step for step in (gather, compute, finish) if step.checks or step.assignments]

@@ -100,7 +100,7 @@ def running_sum_of_calls(a, b):
 
 def normal_tails(a, b):
     for i in range(len(a)):
-        b[i, 0] = math.erfc(a[i, 0]) + math.erf(a[i, 1])
+        b[i, 0] = math.erfc(math.sqrt(a[i, 0])) + math.erf(a[i, 1])
 
 
 def plain_sums(a, b):
@@ -145,6 +145,33 @@ def test_lanes_lag_as_the_dependences_need(function, expected):
     assert form(function) == expected
     if expected:
         assert_same(function, grids, exact="math" not in function.__code__.co_names)
+
+
+def unaligned(array):
+    copy = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [np.float32, np.complex128, unaligned, lambda x: np.int16(x * 99), lambda x: x > 0.5],
+    ids=["float32", "complex", "unaligned", "int16", "bool"],
+)
+@pytest.mark.parametrize("form_number", [0, -1], ids=["scalar", "vector"])
+def test_lanes_take_other_elements(convert, form_number, monkeypatch):
+    def sweep(a, b):
+        for i in range(1, len(a)):
+            for j in range(1, a.shape[1]):
+                a[i, j] = a[i, j - 1] + b[i, j] if b[i, j] != b[0, 0] else a[i - 1, j]
+
+    def make():
+        return tuple(map(convert, grids()))
+
+    monkeypatch.setattr(lanes, "_LEAST_GAIN", 0)
+    monkeypatch.setattr(lanes, "_cheapest", lambda forms: forms[form_number])
+    assert plans(sweep, *make())
+    assert_same(sweep, make)
 
 
 def test_an_exact_program_keeps_its_calls_of_libm():
