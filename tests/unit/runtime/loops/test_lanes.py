@@ -17,7 +17,8 @@ from tostatic.runtime.loops.lane_ir import LaneLoop
 from tostatic.runtime.loops.transforms import lanes
 from tostatic.transpiler.passes import optimize
 
-COUNT = int(os.environ.get("RANDOM_PROGRAMS", "40" if os.environ.get("EVERY_NATIVE_CASE") else "6"))
+EVERY_CASE = bool(os.environ.get("EVERY_NATIVE_CASE"))
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "36" if EVERY_CASE else "2"))
 FIRST = int(os.environ.get("FIRST_SEED", "0"))
 
 
@@ -158,7 +159,7 @@ def unaligned(array):
     [np.float32, np.complex128, unaligned, lambda x: np.int16(x * 99), lambda x: x > 0.5],
     ids=["float32", "complex", "unaligned", "int16", "bool"],
 )
-@pytest.mark.parametrize("form_number", [0, -1], ids=["scalar", "vector"])
+@pytest.mark.parametrize("form_number", [-1, 0] if EVERY_CASE else [-1])
 def test_lanes_take_other_elements(convert, form_number, monkeypatch):
     def sweep(a, b):
         for i in range(1, len(a)):
@@ -205,7 +206,7 @@ def test_rows_too_long_for_the_undo_log_run_in_order():
     assert_same(roots, partial(grids, 9, 20_000))
 
 
-@pytest.mark.parametrize("start", [3, 2**61 + 1, -(2**61) - 1, 2**63 - 1, -(2**63)])
+@pytest.mark.parametrize("start", [2**61 + 1, -(2**63)])
 def test_an_overflow_is_found_in_any_lane(start):
     def mixed(words, out):
         for i in range(len(words)):

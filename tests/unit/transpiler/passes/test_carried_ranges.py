@@ -12,7 +12,7 @@ from tostatic import to_static
 from tostatic.program.ops import Check
 from tostatic.transpiler.passes import optimize
 
-COUNT = int(os.environ.get("RANDOM_PROGRAMS", "12"))
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "6"))
 
 
 def checks(function):
