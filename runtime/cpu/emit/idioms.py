@@ -21,6 +21,14 @@ class IdiomEmitter(StripEmitter):
                 self._copy(statement)
             case tree.Count(loop, total, flag):
                 self._count(self.running(total).state[0], flag, self.range_of(loop))
+            case tree.InLanes(loop, terms, lanes, True):
+                span = self.range_of(loop)
+                rest = self.temporary("int64_t", f"{span.stop} - (({span.length}) & {lanes - 1})")
+                with self.inside(f"if ({span.start} < {rest})"):
+                    self._in_lanes(span._replace(stop=rest), terms, lanes, is_whole=True)
+                with self.loop_over(span._replace(start=rest)):
+                    self.statement(tree.Accumulate(terms))
+                    self.lines.append('__asm__("");')  # It keeps gcc from vectorising the loop.
             case tree.InLanes(loop, terms, lanes):
                 self._in_lanes(self.range_of(loop), terms, lanes)
             case tree.Search(loop, total, value):
@@ -46,7 +54,9 @@ class IdiomEmitter(StripEmitter):
                 self.lines.append(f"{part} += {value};")
             self.lines.append(f"{total} += {part};")
 
-    def _in_lanes(self, span: LoopRange, terms: Sequence[tree.Term], lanes: int) -> None:
+    def _in_lanes(
+        self, span: LoopRange, terms: Sequence[tree.Term], lanes: int, is_whole: bool = False
+    ) -> None:
         """The lanes are arrays, and each loop over them becomes one operation on a vector."""
         totals = [self.running(term.total) for term in terms]
         accs = [total.acc for total in totals]
@@ -74,8 +84,9 @@ class IdiomEmitter(StripEmitter):
         done, last = self.temporary("int64_t", span.start), f"{span.stop} - {lanes}"
         with self.inside(f"for (; {done} <= {last}; {done} += {lanes})"), each_lane(lanes, done):
             take()
-        with self.inside(f"if ({done} < {span.stop})"), each_lane(lanes, last):
-            take(f"lane >= {done} - ({last})")
+        if not is_whole:
+            with self.inside(f"if ({done} < {span.stop})"), each_lane(lanes, last):
+                take(f"lane >= {done} - ({last})")
         while lanes := lanes // 2:
             with each_lane(lanes):
                 halves = zip(accs, states("lane"), states(f"lane + {lanes}"))

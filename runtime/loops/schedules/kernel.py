@@ -13,6 +13,7 @@ from .blocks import find_tile, schedule_tiles
 from .boundaries import cut_into_segments, peel_boundary, select_offsets
 from .held_reductions import hold_reductions, strip_reductions
 from .idioms import copy_long_rows, count_flags, search
+from .lanes import reduce_in_lanes
 from .measures import Collapsed, integer
 from .reductions import (
     Totals,
@@ -36,6 +37,7 @@ from .tree import (
     Body,
     Count,
     For,
+    InLanes,
     Pack,
     Peeled,
     Schedule,
@@ -58,6 +60,7 @@ _OF_VECTOR_LOOP: Sequence[Transform] = (
     hold_gathers,
     hold_reductions,
     skip_unselected,
+    reduce_in_lanes,
 )
 _OF_SCALAR_LOOP: Sequence[Transform] = (search, stage_scatter, hold_reductions)
 
@@ -113,7 +116,7 @@ def _innermost(
     for transform in _OF_VECTOR_LOOP if is_vector else _OF_SCALAR_LOOP:
         body = transform(kernel, loop, body)
     holds_values = bool(strip_reductions(kernel)) or (
-        is_vector and not isinstance(body[0], For | Peeled | Count)
+        is_vector and not isinstance(body[0], For | Peeled | Count | InLanes)
     )
 
     def version(is_short: bool) -> Body:
@@ -124,6 +127,6 @@ def _innermost(
         searches = kernel.writes[0].finds_position  # A search stops by itself.
         return found if searches else stop_early(loop, length, totals, found)
 
-    if reducers and is_vector and not (holds_values or isinstance(body[0], Peeled)):
+    if reducers and is_vector and not (holds_values or isinstance(body[0], Peeled | InLanes)):
         return with_short_version(loop, length, [w.value for w in kernel.writes], version)
     return version(False)

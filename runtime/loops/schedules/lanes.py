@@ -6,23 +6,26 @@ one after another, which takes longer than a row of a hundred terms.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from ..access import is_row
-from ..expressions import Apply, Leaf, Load, Reduction, walk
-from ..reducers import reducer_of
+from ..expressions import Apply, Expr, Leaf, Load, LoopVar, walk
+from ..ir import Kernel
+from ..reducers import Reducer, reducers_of
+from .measures import Collapsed
+from .tree import Accumulate, Body, For, InLanes
 
 _VECTOR = 64  # In bytes. A processor with shorter vectors takes several for each step.
+_KERNEL_LANES = 16  # Two vectors of doubles, so that one need not wait for the other.
 _LIGHT = 24  # In additions.
 
 
-def lanes_for(reductions: Sequence[Reduction]) -> int | None:
-    """How many lanes suit reductions over the same loops, if their work fills whole vectors."""
-    var = reductions[0].loop_vars[-1]
-    varying = [expr for expr in walk(each.value for each in reductions) if var in expr.free]
+def lanes_for(var: LoopVar, values: Iterable[Expr], reducers: Iterable[Reducer]) -> int | None:
+    """How many lanes suit reductions along one loop, if their work fills whole vectors."""
+    varying = [expr for expr in walk(values) if var in expr.free]
     numbers = [e for e in varying if isinstance(e, Load) or e.dtype.kind != "b"]
     if (
-        all(reducer_of(each).is_vectorised and each.dtype.kind in "iuf" for each in reductions)
+        all(each.is_vectorised and each.dtype.kind in "iuf" for each in reducers)
         and all(isinstance(expr, Apply | Leaf | Load) for expr in varying)
         and all(is_row(expr, var) for expr in varying if isinstance(expr, Load))
         and all(expr.dtype.kind in "iuf" and expr.dtype.itemsize >= 4 for expr in numbers)
@@ -30,3 +33,15 @@ def lanes_for(reductions: Sequence[Reduction]) -> int | None:
     ):
         return _VECTOR // min(expr.dtype.itemsize for expr in numbers)
     return None
+
+
+def reduce_in_lanes(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
+    """The same for a kernel that only reduces one row, as a dot product in a recurrence does.
+
+    Its last terms may just have been stored. A vector load would wait until they reach the cache.
+    """
+    match body:
+        case (For(_, (Accumulate(terms),)),) if loop == kernel.loop_vars:
+            if lanes_for(loop[-1], [term.value for term in terms], reducers_of(kernel)):
+                return (InLanes(loop, terms, _KERNEL_LANES, ends_in_scalars=True),)
+    return body

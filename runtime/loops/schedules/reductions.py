@@ -101,7 +101,7 @@ def schedule_reductions(reductions: Sequence[Reduction], in_vectors: bool) -> Bo
     is_vector = in_vectors and all(each.is_vectorised for each in reducers.values())
     loop, length, totals = (last,), constant_length([last]), settling(reducers)
 
-    lanes = lanes_for(reductions) if is_vector else None
+    lanes = lanes_for(last, [r.value for r in reductions], reducers.values()) if is_vector else None
     lanes = None if lanes and length is not None and length < lanes else lanes
 
     def version(is_short: bool) -> Body:

@@ -436,12 +436,14 @@ class Search(Reducing):
 class InLanes(Looping):
     """Takes terms into a total for each of so many `lanes`, and then combines those in a tree.
 
-    The last vector overlaps the one before it, so the whole loop must fill one.
+    The last vector overlaps the one before it, so the whole loop must fill one. With
+    `ends_in_scalars`, the terms that fill no vector are taken one by one instead.
     """
 
     loop: Collapsed
     terms: tuple[Term, ...]
     lanes: int
+    ends_in_scalars: bool = False
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
