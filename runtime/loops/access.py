@@ -122,7 +122,11 @@ def costs(kernel: Kernel) -> dict[Shape, int]:
     expressions = list(walk(kernel.roots, arms=1))
     own = {var for expr in expressions if isinstance(expr, Reduction) for var in expr.loop_vars}
     found: dict[Shape, int] = {(): len(kernel.writes)}
-    for expr in expressions:
-        extents = tuple(var.extent for var in sorted(expr.free & own, key=lambda var: var.serial))
-        found[extents] = found.get(extents, 0) + expr.cost
+    work = [(expr.free, expr.cost) for expr in expressions]
+    for each in (expr for expr in expressions if isinstance(expr, Reduction)):
+        if not each.value.free.issuperset(each.loop_vars):  # Equal terms are added one by one.
+            work.append((each.value.free.union(each.loop_vars), 1))
+    for free, cost in work:
+        extents = tuple(var.extent for var in sorted(free & own, key=lambda var: var.serial))
+        found[extents] = found.get(extents, 0) + cost
     return found

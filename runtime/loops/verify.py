@@ -38,6 +38,8 @@ def verify(loops: LoopProgram) -> None:
             _verify_independence(kernel, loops.graph)
             body = loops.schedules[kernel].body
             _verify_nesting(body, kernel, frozenset())
+            if kernel.domain is not None:
+                _require(_keeps_to_domain(body), "a store may lie outside its kernel's domain")
             done = _written(body)
             wanted = {w.target for w in kernel.writes if w.mode is not Mode.DEFINE}
             _require(wanted <= done, "a schedule leaves out one of its kernel's writes")
@@ -139,6 +141,15 @@ def _verify_nesting(body: tree.Body, kernel: Kernel, bound: frozenset[LoopVar]) 
             _require(not kernel.is_innermost_ordered, "ordered writes lie in a vector loop")
         for inner in statement.bodies:
             _verify_nesting(inner, kernel, bound | own)
+
+
+def _keeps_to_domain(body: tree.Body) -> bool:
+    """Whether each store lies directly in a loop whose range has been narrowed for its row."""
+    return all(
+        (isinstance(each, tree.InDomain) and isinstance(each.body[0], tree.For))
+        or (not isinstance(each, tree.Store) and all(map(_keeps_to_domain, each.bodies)))
+        for each in body
+    )
 
 
 def _written(body: tree.Body) -> set[tree.Total]:

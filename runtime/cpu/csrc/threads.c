@@ -107,7 +107,13 @@ static bool start_thread(pthread_t *thread, void *(*function)(void *), void *arg
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* Signals are for the caller's threads. */
-    bool started = !pthread_create(thread, NULL, function, argument);
+    pthread_attr_t attributes;
+    size_t stack;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack);
+    if (stack < 1 << 20) pthread_attr_setstacksize(&attributes, 1 << 20); /* Tiles lie on it. */
+    bool started = !pthread_create(thread, &attributes, function, argument);
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from tostatic.program.ir import Value
+from tostatic.program.bounds import limits
+from tostatic.program.ir import AXIS_RANGE, Affine, Value
 from tostatic.runtime.codegen.names import CNames, product, total
 from tostatic.runtime.codegen.scalars import c_type
 from tostatic.runtime.codegen.statements import StatementEmitter
@@ -22,6 +23,7 @@ from .lanes import LaneEmitter
 from .loops import LoopEmitter
 from .sweeps import deferred_call
 
+_MOST_TERMS = 2**30 - 1  # It is odd, so that no product of such counts wraps around to 0.
 _SLIGHT = 8  # A kernel with no more expressions may be called directly, to save overhead.
 
 
@@ -157,10 +159,18 @@ class KernelEmitter:
         function = declaration, "\n".join(lines)
         return self._functions.setdefault(function, f"kernel{len(self._functions)}")
 
+    def _terms(self, extent: Affine) -> str:
+        """A count of the user's has no bound, and must not make the estimate of work overflow."""
+        text = self.names.size(extent)
+        return text if limits(extent)[1] <= 2 * AXIS_RANGE[1] else f"ts_min({text}, {_MOST_TERMS})"
+
     def _partition(self, kernel: Kernel, site: StatementEmitter) -> str:
         """The outermost loop's trip count, the total work, and the grain at which to cut it."""
         sizes, schedule = self.names.sizes, self.schedules[kernel]
-        each = (product(*sizes(extents), str(cost)) for extents, cost in costs(kernel).items())
+        each = (
+            product(*map(self._terms, extents), str(cost))
+            for extents, cost in costs(kernel).items()
+        )
         work = product(*sizes(var.extent for var in kernel.loop_vars), total(each))
         trip_count = site.whole(schedule.loops[0]).stop if schedule.loops else "1"
         return f"{trip_count}, {work}, {site.formula(schedule.grain)}"

@@ -36,12 +36,14 @@ def lanes_for(var: LoopVar, values: Iterable[Expr], reducers: Iterable[Reducer])
 
 
 def reduce_in_lanes(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
-    """The same for a kernel that only reduces one row, as a dot product in a recurrence does.
+    """The same for a kernel that only sums one row, as a dot product in a recurrence does.
 
     Its last terms may just have been stored. A vector load would wait until they reach the cache.
     """
     match body:
         case (For(_, (Accumulate(terms),)),) if loop == kernel.loop_vars:
-            if lanes_for(loop[-1], [term.value for term in terms], reducers_of(kernel)):
+            values, reducers = [term.value for term in terms], reducers_of(kernel)
+            is_sum = [each.function for each in reducers] == ["add"]  # Others are slower so.
+            if is_sum and lanes_for(loop[-1], values, reducers):
                 return (InLanes(loop, terms, _KERNEL_LANES, ends_in_scalars=True),)
     return body

@@ -52,16 +52,18 @@ def is_profitable(loop: LoopInfo, fused: Block) -> bool:
     """Whether the absorbed and fused steps will be quicker than the loop.
 
     Several kernels each stream their arrays, where an iteration had its rows in the cache. That is
-    only worth it if the iterations were too short for vectors, or ran across the rows, or
-    if sums can then be blocked.
+    only worth it if at most one was long enough for vectors, if they ran across the rows, or if
+    sums can then be blocked. A temporary may be left only for scalars beside that one long kernel.
     """
     kernels = [step for step in fused.steps if isinstance(step, Kernel) and step.stores]
-    if any(write.target in fused.fresh for kernel in kernels for write in kernel.stores):
-        return False
+    long = [kernel for kernel in loop.kernels if kernel.accesses and not kernel.is_tiny]
+    ranks = {len(w.index) for kernel in kernels for w in kernel.stores if w.target in fused.fresh}
+    if ranks:
+        return ranks == {1} and [bool(kernel.stores) for kernel in long] == [True]
     return (
-        len(kernels) == 1
+        min(len(kernels), len(long)) <= 1
         or any(map(find_tile, kernels))
-        or all(k.is_tiny or _runs_across_rows(k, loop.index) for k in loop.kernels if k.accesses)
+        or all(_runs_across_rows(kernel, loop.index) for kernel in long)
     )
 
 

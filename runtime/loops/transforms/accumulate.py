@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tostatic.program.ir import Affine, Operand, Shape, Value
+from tostatic.program.bounds import limits
+from tostatic.program.ir import AXIS_RANGE, Affine, Operand, Shape, Value
 from tostatic.program.ops import If, Loop
 from tostatic.program.ops.exact import IN_ORDER
 from tostatic.program.quick_tuple import NamedTuple
@@ -60,6 +61,7 @@ def as_sums(action: Action, graph: DependenceGraph) -> list[Step] | None:
     if (
         not isinstance(node.op, Loop)
         or node.body.proceeds != TRUE
+        or limits(node.count)[0] > AXIS_RANGE[1]  # Only a signal ends it.
         or not all(isinstance(result.type, Scalar) for result in node.results)
         or not _is_plain(action.blocks[0])
     ):

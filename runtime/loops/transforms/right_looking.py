@@ -96,7 +96,7 @@ def _plan(
 ) -> tuple[Value, list[Step], Kernel, Kernel] | None:
     """The array of totals, the steps that start them, and the kernels that read and update them."""
     index, (own,) = Affine.of(loop.index), total.loop_vars
-    if not loop.is_invariant(*(total.value.values | total.initial.values) - {loop.index}):
+    if not loop.own.isdisjoint(loop.graph.needs(total.values - {loop.index})):
         return None
     before: list[Step] = []
     each = loop_var_for(loop.count, before, kernel.at[-1])

@@ -35,8 +35,10 @@ def split_at_pivot(action: Action, graph: DependenceGraph) -> Action | None:
     start, count = Value(INT, NOWHERE), Value(INT, NOWHERE)
     count.limits = (0, count.limits[1])
     halves, inner = _loop_over(Affine(2), node), _loop_over(Affine.of(count), node)
-    shifted = Substitution()
-    shifted.define(loop.index, Leaf(Affine.of(start) + Affine.of(inner.node.body.index)))
+    shifted, position = Substitution(), Leaf(Affine.of(start) + Affine.of(inner.node.body.index))
+    shifted.define(loop.index, position)
+    # The known bounds of other values may name the old index, so it must still be seen to vary.
+    inner.blocks[0].steps.append(_defining(loop.index, position, node))
     inner.blocks[0].steps += [k.rewritten(shifted) for k in loop.kernels if k not in pivots]
     inner.blocks[0].fresh |= loop.body.fresh
 
@@ -45,14 +47,17 @@ def split_at_pivot(action: Action, graph: DependenceGraph) -> Action | None:
     is_second = apply("greater", BOOL.dtype, Leaf(Affine.of(halves.node.body.index)), zero)
     ranges = {start: (cut, zero), count: (_of("subtract", end, cut), cut)}
     for target, arms in ranges.items():
-        write = Write(Mode.DEFINE, target, (), _of("where", is_second, *arms))
-        halves.blocks[0].steps.append(Kernel((), (write,), (node.at,)))
+        halves.blocks[0].steps.append(_defining(target, _of("where", is_second, *arms), node))
     halves.blocks[0].steps += *pivots, inner
     return halves if LoopInfo(inner, graph).is_independent else None
 
 
 def _of(function: str, *operands: Expr) -> Expr:
     return apply(function, INT.dtype, *operands)
+
+
+def _defining(target: Value, value: Expr, like: Node) -> Kernel:
+    return Kernel((), (Write(Mode.DEFINE, target, (), value),), (like.at,))
 
 
 def _loop_over(count: Affine, like: Node) -> Action:

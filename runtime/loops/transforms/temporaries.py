@@ -10,7 +10,7 @@ from tostatic.program.types import Array, c_order
 from tostatic.program.values import array_type
 from ..dependence import DependenceGraph
 from ..distances import crosses_points, may_meet
-from ..expressions import NOWHERE, Expr, ExprRewriter, Load, walk
+from ..expressions import NOWHERE, Expr, Load, Replacing, walk
 from ..ir import Block, Kernel, Mode, Step, Write
 
 
@@ -60,25 +60,31 @@ def _separated(kernel: Kernel, block: Block, graph: DependenceGraph) -> Iterator
         yield kernel
         return
     (write,) = kernel.writes
+    crossing = [e for e in kernel.loads if crosses_points(graph, kernel, write, e.array, e.index)]
+    if crossing and _are_broadcast(crossing, kernel):
+        copied: list[Expr] = [*crossing]
+    else:
+        copied = [e for e in dict.fromkeys(write.expressions) if {*crossing} & {*walk([e])}]
     copies: dict[Expr, Expr] = {}
-    for expr in dict.fromkeys(write.expressions):
-        loads = (load for load in walk([expr]) if isinstance(load, Load))
-        if any(crosses_points(graph, kernel, write, load.array, load.index) for load in loads):
-            loop_vars = tuple(var for var in kernel.in_memory_order() if var in expr.free)
-            type_ = Array(expr.dtype, c_order(len(loop_vars)))
-            (temporary,) = define([Spec(type_, tuple(var.extent for var in loop_vars))], NOWHERE)
-            block.fresh.add(temporary)
-            index = tuple(map(Affine.of, loop_vars))
-            copies[expr] = Load(temporary, index)
-            first = Kernel(loop_vars, (Write(Mode.STORE, temporary, index, expr),), kernel.at)
-            yield first.noting("what is read may overlap what is written")
-    yield replace(kernel, writes=(write.rewritten(_Replacing(copies)),))
+    for expr in copied:
+        loop_vars = tuple(var for var in kernel.in_memory_order() if var in expr.free)
+        type_ = Array(expr.dtype, c_order(len(loop_vars)))
+        (temporary,) = define([Spec(type_, tuple(var.extent for var in loop_vars))], NOWHERE)
+        block.fresh.add(temporary)
+        index = tuple(map(Affine.of, loop_vars))
+        copies[expr] = Load(temporary, index)
+        first = Kernel(loop_vars, (Write(Mode.STORE, temporary, index, expr),), kernel.at)
+        yield first.noting("what is read may overlap what is written")
+    yield replace(kernel, writes=(write.rewritten(Replacing(copies)),))
 
 
-class _Replacing(ExprRewriter):
-    def __init__(self, copies: dict[Expr, Expr]) -> None:
-        super().__init__()
-        self.copies = copies
-
-    def __call__(self, expr: Expr) -> Expr:
-        return self.copies.get(expr, expr)
+def _are_broadcast(loads: list[Load], kernel: Kernel) -> bool:
+    """Whether each load is the same along a long loop, as the row of a pivot is."""
+    is_store = kernel.writes[0].mode is Mode.STORE
+    if not is_store or _stores_column(kernel) or any(root.has_pieces for root in kernel.roots):
+        return False
+    long = {var for var in kernel.loop_vars if var.extent.terms}
+    return all(
+        not load.parts and load.free.issubset(kernel.loop_vars) and long - load.free
+        for load in loads
+    )

@@ -54,6 +54,12 @@ def eliminate(a, b):
         a[i] -= b[i, 0] * a[0]
 
 
+def eliminate_by_multiples(a, b):
+    for i in range(1, len(a)):
+        multiple = a[i, 0] / a[0, 0]
+        a[i] -= multiple * a[0]
+
+
 def by_columns(a, b):
     for j in range(a.shape[1]):
         b[0, j] = a[:, j].max() + a[:, j].argmin()
@@ -127,7 +133,7 @@ def by_index(a, b):
     ("function", "expected"),
     [
         *((f, "kernels") for f in (windows, swap, eliminate, by_columns, odd_from_even)),
-        (right_from_left, "kernels"),
+        *((f, "kernels") for f in (right_from_left, eliminate_by_multiples)),
         *((f, "shared") for f in (triangle, halvings, own_arrays)),
         *((f, "serial") for f in (next_from_last, last_from_next, from_a_row_that_changes)),
         *((f, "serial") for f in (through_a_transpose, into_one_row, by_index)),
@@ -136,6 +142,16 @@ def by_index(a, b):
 def test_only_independent_iterations_are_reordered(function, expected):
     size = 200 if function in (triangle, own_arrays) else 40
     assert outer_loop(function, whole_numbers((size, size), (size, size))) == expected
+
+
+def test_of_an_update_from_its_own_row_and_column_only_those_are_copied():
+    def relax(d):
+        for k in range(len(d)):
+            d[:] = np.minimum(d, d[:, k, None] + d[k] - 2)
+
+    assert_same(relax, whole_numbers((41, 41)), whole_numbers((1, 1)))
+    plan = schedule(optimize(to_static(relax).program(np.ones((41, 41)))))
+    assert [len(kernel.loop_vars) for kernel in plan.kernels()] == [1, 1, 2]
 
 
 def test_one_array_passed_twice_makes_the_iterations_depend():

@@ -59,15 +59,10 @@ def test_the_whole_text_shows_the_schedule_of_each_kernel():
     expected = """\
         with %0[%1]
         compensated
-          if less_equal(length(i0), 31)
-            for i0 < %1
-              %2 takes multiply(%0[i0], %0[i0])
+          strips of 1024 in i0
+            in lanes over i0
+              multiply(%0[i0], %0[i0])
             count terms over i0
-          else
-            strips of 1024 in i0
-              vector for i0 < %1
-                %2 takes multiply(%0[i0], %0[i0])
-              count terms over i0
         %2 = add from 0.0
         yield %2"""
     assert str(schedule(to_static(total).program(np.ones(99)))) == dedent(expected)

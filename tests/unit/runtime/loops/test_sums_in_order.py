@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 
 import numpy as np
 import pytest
@@ -132,6 +133,38 @@ def test_a_loop_that_does_more_than_add_stays(function):
 def test_a_factor_that_may_be_the_target_keeps_all_loops():
     c, a, _ = matrices(20)
     assert loops_left(planned(ijk, c, a, c)) == 3
+
+
+@pytest.mark.parametrize("dtype", [complex, np.float16, np.int8])
+def test_totals_of_other_types_keep_their_bits(dtype):
+    def gated(c, a, b):
+        for i in range(len(c)):
+            for j in range(len(c)):
+                for k in range(len(c)):
+                    if k != j:
+                        c[i, j] -= a[i, k]
+
+    with np.errstate(over="ignore"):
+        assert_same(gated, lambda: matrices(11, dtype))
+
+
+def test_a_signal_ends_an_endless_sum_of_equal_terms():
+    def count_up(u, steps):
+        for _ in range(steps):
+            u += 1
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    compiled = to_static(count_up, full_graph=True, backend="native")
+    compiled(np.ones(99), 3)
+    before = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+            compiled(np.ones(128), 2**62)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def lu(c, a, b):
