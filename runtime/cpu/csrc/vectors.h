@@ -7,23 +7,15 @@
 
 #define TS_PRAGMA(...) _Pragma(#__VA_ARGS__)
 
-#if defined __AVX512F__
-#define TS_LANES(type) (64 / (int)sizeof(type))
-#elif defined __AVX__
-#define TS_LANES(type) (32 / (int)sizeof(type))
-#else
-#define TS_LANES(type) (16 / (int)sizeof(type))
-#endif
-
-#define TS_UNROLLED TS_PRAGMA(GCC unroll 8)
-
 #define TS_OPAQUE(variable) __asm__("" : "+r"(variable))
 
 /* The elements of a vector, and those from a pointer up to the next aligned vector. */
 #ifdef __AVX512F__
 #define TS_LANES(type) ((int64_t)(64 / sizeof(type)))
-#else
+#elif defined __AVX__
 #define TS_LANES(type) ((int64_t)(32 / sizeof(type)))
+#else
+#define TS_LANES(type) ((int64_t)(16 / sizeof(type)))
 #endif
 #define TS_TO_ALIGN(at) ((int64_t)(-((uintptr_t)(at) / sizeof *(at)) & (TS_LANES(*(at)) - 1)))
 

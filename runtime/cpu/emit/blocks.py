@@ -21,8 +21,9 @@ _VECTORS = 2  # In each row of a block of registers.
 class BlockEmitter(IdiomEmitter):
     """A block is always whole. Beyond the edge of a tile it works on zeros, or on the last row."""
 
-    _tile: tree.HoldTile | None = None  # The one that is open,
-    _arrays: Mapping[Expr, str] = {}  # with an array for each of its sums and panels.
+    _tile: tree.HoldTile | None = None  # The one whose sums are complete.
+    _spans: tuple[LoopRange, LoopRange]  # The rows and the columns of the open tile.
+    _arrays: Mapping[Expr, str]  # The array for each of its sums and panels.
 
     def statement(self, statement: tree.Statement) -> None:
         match statement:
