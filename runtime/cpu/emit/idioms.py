@@ -11,6 +11,7 @@ from tostatic.runtime.codegen.syntax import counting, declare
 from tostatic.runtime.loops.access import is_row
 from tostatic.runtime.loops.expressions import Expr, Load
 from tostatic.runtime.loops.schedules import tree
+from tostatic.runtime.loops.schedules.lanes import WIDEST_VECTOR
 from .strips import Held, StripEmitter
 
 
@@ -55,18 +56,22 @@ class IdiomEmitter(StripEmitter):
             self.lines.append(f"{total} += {part};")
 
     def _in_lanes(
-        self, span: LoopRange, terms: Sequence[tree.Term], lanes: int, is_whole: bool = False
+        self, span: LoopRange, terms: Sequence[tree.Term], most: int, is_whole: bool = False
     ) -> None:
-        """The lanes are arrays, and each loop over them becomes one operation on a vector."""
+        """The lanes are arrays, and each loop over them becomes one operation on a vector.
+
+        Shorter vectors take fewer lanes, or the arrays would stay in memory.
+        """
+        lanes = f"({most} * TS_WIDTH / {WIDEST_VECTOR})"
         totals = [self.running(term.total) for term in terms]
         accs = [total.acc for total in totals]
         arrays = [[self.fresh("f") for _ in acc.c_types] for acc in accs]
         for acc, names in zip(accs, arrays):
             self.lines.extend(declare(t, f"{name}[{lanes}]") for t, name in zip(acc.c_types, names))
 
-        def each_lane(count: int, first: str = "") -> AbstractContextManager[None]:
+        def each_lane(count: str, first: str = "") -> AbstractContextManager[None]:
             binds = span.at(f"({first} + lane)") if first else {}
-            return self.inside(*self.vector_hint(), counting("lane", "0", str(count)), binds=binds)
+            return self.inside(*self.vector_hint(), counting("lane", "0", count), binds=binds)
 
         def states(lane: str) -> list[list[str]]:
             return [[f"{name}[{lane}]" for name in names] for names in arrays]
@@ -87,9 +92,9 @@ class IdiomEmitter(StripEmitter):
         if not is_whole:
             with self.inside(f"if ({done} < {span.stop})"), each_lane(lanes, last):
                 take(f"lane >= {done} - ({last})")
-        while lanes := lanes // 2:
-            with each_lane(lanes):
-                halves = zip(accs, states("lane"), states(f"lane + {lanes}"))
+        for half in (f"{lanes} / {2**k}" for k in range(1, most.bit_length())):
+            with each_lane(half):
+                halves = zip(accs, states("lane"), states(f"lane + {half}"))
                 self.lines.extend(acc.update(low, high) for acc, low, high in halves)
         self.lines.extend(acc.update(state, new) for (acc, state), new in zip(totals, states("0")))
 

@@ -15,7 +15,7 @@ from ..reducers import Reducer, reducers_of
 from .measures import Collapsed
 from .tree import Accumulate, Body, For, InLanes
 
-_VECTOR = 64  # In bytes. A processor with shorter vectors takes several for each step.
+WIDEST_VECTOR = 64  # In bytes.
 _KERNEL_LANES = 16  # Two vectors of doubles, so that one need not wait for the other.
 _LIGHT = 24  # In additions.
 
@@ -31,7 +31,7 @@ def lanes_for(var: LoopVar, values: Iterable[Expr], reducers: Iterable[Reducer])
         and all(expr.dtype.kind in "iuf" and expr.dtype.itemsize >= 4 for expr in numbers)
         and 0 < sum(expr.cost for expr in varying) <= _LIGHT
     ):
-        return _VECTOR // min(expr.dtype.itemsize for expr in numbers)
+        return WIDEST_VECTOR // min(expr.dtype.itemsize for expr in numbers)
     return None
 
 
