@@ -12,6 +12,13 @@
    The rows form a ring, in which the last is next to the first. So a periodic neighbour is as near
    as any other, and the first seam holds both ends of the grid. */
 
+/* A function that takes a slight share of the time. A first call waits for the support library to be
+   compiled, so there it is not optimised. */
+#ifndef TS_SLIGHT
+#define TS_SLIGHT static
+#endif
+#define TS_BRIEF static inline __attribute__((always_inline))
+
 enum {
     STRIP_BYTES = 128 << 10, /* Of all arrays together. */
     STRIP_WORK = 1 << 14,    /* The least that is worth a call of a kernel. */
@@ -55,9 +62,9 @@ typedef struct {
     grid grids[MOST_GRIDS];
 } tiling;
 
-static int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
+TS_BRIEF int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
-static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+TS_BRIEF int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 /* The buffer of an array that has no memory, or null. */
 static ts_buffer *promise_of(const ts_access *access) {
@@ -93,12 +100,12 @@ static int grid_for(tiling *plan, const ts_access *access) {
 }
 
 /* What to add to the offsets of an access, so that they go the shorter way round the ring. */
-static int64_t wrap(const tiling *plan, const ts_access *access) {
+TS_BRIEF int64_t wrap(const tiling *plan, const ts_access *access) {
     if (access->pointer >= 0) return 0;
     return 2 * access->low > plan->ring ? -plan->ring : -2 * access->high > plan->ring ? plan->ring : 0;
 }
 
-static void widen(margins *own, margins needed) {
+TS_BRIEF void widen(margins *own, margins needed) {
     own->top = larger(own->top, needed.top);
     own->bottom = larger(own->bottom, needed.bottom);
 }
@@ -135,7 +142,7 @@ static bool add_stage(tiling *plan, queued_stage *queued) {
     return true;
 }
 
-static int64_t bytes_in_a_row(const tiling *plan) {
+TS_SLIGHT int64_t bytes_in_a_row(const tiling *plan) {
     int64_t bytes = 1;
     for (int k = 0; k < plan->grid_count; k++)
         if (plan->grids[k].rows > 1) bytes += plan->grids[k].row_bytes;
@@ -143,7 +150,7 @@ static int64_t bytes_in_a_row(const tiling *plan) {
 }
 
 /* How many of the stages spread their work evenly over one ring. This sets its size. */
-static int fit_ring(tiling *plan, int count) {
+TS_SLIGHT int fit_ring(tiling *plan, int count) {
     const ts_stage *lead = &plan->stages->stage;
     for (int k = 1; k < count && lead->rows == 1; k++) lead = &plan->stages[k].stage;
     int64_t length = lead->rows * lead->step;
@@ -162,7 +169,7 @@ static int fit_ring(tiling *plan, int count) {
 }
 
 /* `run` cuts work into a power of two of blocks, and other numbers of threads balance by stealing. */
-static int bands_for(uint64_t work, int threads) {
+TS_SLIGHT int bands_for(uint64_t work, int threads) {
     int wanted = threads & (threads - 1) ? 2 * threads : threads, bands = 1;
     while (bands < wanted && bands < TS_MAX_BLOCKS && 2 * bands * (uint64_t)BAND_WORK <= work) bands *= 2;
     return bands;
@@ -170,7 +177,7 @@ static int bands_for(uint64_t work, int threads) {
 
 /* Plans up to `count` stages. Gives the most that may run together, which is perhaps fewer than
    were planned. The shortest run is taken if it is legal, and a longer one if it also pays. */
-static int add_stages(tiling *plan, int count, bool ends_life, int threads) {
+TS_SLIGHT int add_stages(tiling *plan, int count, bool ends_life, int threads) {
     int64_t height = plan->ring / plan->bands;
     int taken = 0;
     plan->grid_count = plan->lag = plan->seam = plan->work = 0;
@@ -187,7 +194,7 @@ static int add_stages(tiling *plan, int count, bool ends_life, int threads) {
 
 /* Plans the longest run of stages from the first that holds the whole life of each promised array.
    `ends_life` says that none is live after the last. Gives false if the first must run alone. */
-static bool plan_tiling(tiling *plan, queued_stage *stages, int count, bool ends_life, int threads) {
+TS_SLIGHT bool plan_tiling(tiling *plan, queued_stage *stages, int count, bool ends_life, int threads) {
     plan->stages = stages;
     int fitting = stages->may_begin ? fit_ring(plan, count) : 0;
     ends_life = fitting < count ? stages[fitting].may_begin : ends_life;
@@ -218,21 +225,21 @@ static int64_t shift_at_seam(const tiling *plan, const grid *own, int64_t seam) 
 
 /* A window holds both margins, and room to slide so far that moving the live rows costs little.
    Gives 0 if that is no less than a band. */
-static int64_t window_rows(const tiling *plan, const grid *own) {
+TS_SLIGHT int64_t window_rows(const tiling *plan, const grid *own) {
     int64_t room = plan->strip + 8 * own->touched.bottom / own->accesses;
     int64_t rows = own->touched.top + own->touched.bottom + room;
     return rows < plan->ring / plan->bands ? rows : 0;
 }
 
 /* Windows begin as far into a cache line as a like array does, so one cut aligns the rows of both. */
-static int64_t place_in_line(const tiling *plan, const grid *own) {
+TS_SLIGHT int64_t place_in_line(const tiling *plan, const grid *own) {
     for (const grid *each = plan->grids; each < plan->grids + plan->grid_count; each++)
         if (!each->promise && each->row_bytes == own->row_bytes) return (uintptr_t)each->data % LINE & -16;
     return 0;
 }
 
 /* Makes room for the rows from `start` up to `stop`, and gives the new shift. */
-static int64_t slide(const tiling *plan, const grid *own, int64_t band, int64_t shift, int64_t start,
+TS_SLIGHT int64_t slide(const tiling *plan, const grid *own, int64_t band, int64_t shift, int64_t start,
                      int64_t stop) {
     if (stop - shift <= (band + 1) * own->capacity) return shift;
     int64_t oldest = start - own->touched.bottom, bytes = own->row_bytes;
@@ -279,11 +286,11 @@ static void run_between(const tiling *plan, const queued_stage *queued, const in
     run_rows(queued, arguments, start, stop);
 }
 
-static void shifts_at_seam(const tiling *plan, int64_t seam, int64_t *shifts) {
+TS_SLIGHT void shifts_at_seam(const tiling *plan, int64_t seam, int64_t *shifts) {
     for (int k = 0; k < plan->grid_count; k++) shifts[k] = shift_at_seam(plan, &plan->grids[k], seam);
 }
 
-static void run_bands(const void *given, int64_t band, int64_t end, int64_t block) {
+TS_SLIGHT void run_bands(const void *given, int64_t band, int64_t end, int64_t block) {
     const tiling *plan = given;
     for (int64_t shifts[MOST_GRIDS]; band < end; band++) {
         int64_t top = band_start(plan, band), bottom = band_start(plan, band + 1);
@@ -300,7 +307,7 @@ static void run_bands(const void *given, int64_t band, int64_t end, int64_t bloc
     }
 }
 
-static void run_seams(const void *given, int64_t seam, int64_t end, int64_t block) {
+TS_SLIGHT void run_seams(const void *given, int64_t seam, int64_t end, int64_t block) {
     const tiling *plan = given;
     for (int64_t before[MOST_GRIDS], after[MOST_GRIDS]; seam < end; seam++) {
         int64_t above = seam ? seam : plan->bands;
@@ -315,7 +322,7 @@ static void run_seams(const void *given, int64_t seam, int64_t end, int64_t bloc
 }
 
 /* No signal is let in between the bands and the seams, unless the work is too long to wait for. */
-static ts_status run_tiling(ts_call *call, tiling *plan) {
+TS_SLIGHT ts_status run_tiling(ts_call *call, tiling *plan) {
     ts_status status = TS_DONE;
     for (grid *own = plan->grids; own < plan->grids + plan->grid_count; own++) {
         if (!own->promise) continue;

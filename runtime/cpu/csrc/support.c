@@ -1,4 +1,7 @@
 /* The support library: it calls any compiled program from Python. tables.py mirrors its tables. */
+#ifndef __clang__
+#define TS_SLIGHT __attribute__((optimize("O0", "wrapv"))) static
+#endif
 #include "cpython.h"
 #include "memory.c"
 #include "threads.c"
@@ -323,6 +326,7 @@ static void *address_for(PyObject *function, int number) {
 
 static ts_status promote(ts_call *base, int point, ts_entry **optimised) {
     python_call *call = (python_call *)base;
+    TS_DRAIN(base);
     enter_python(call);
     *optimised = address_for(call->program->promotion, point);
     if (*optimised && !point) ((ts_tables *)call->program)->entry = *optimised;

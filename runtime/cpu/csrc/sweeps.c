@@ -14,18 +14,18 @@ typedef struct ts_queue {
     _Alignas(16) char copies[QUEUE_BYTES]; /* Of each stage's arguments and accesses. */
 } ts_queue;
 
-static void run_chunks(const void *given, int64_t start, int64_t stop, int64_t block) {
+TS_SLIGHT void run_chunks(const void *given, int64_t start, int64_t stop, int64_t block) {
     const queued_stage *queued = given;
     run_rows(queued, queued->stage.arguments, start * queued->chunk,
              smaller(stop * queued->chunk, queued->stage.rows));
 }
 
-static int64_t chunks_in(const queued_stage *queued) {
+TS_SLIGHT int64_t chunks_in(const queued_stage *queued) {
     return (queued->stage.rows + queued->chunk - 1) / queued->chunk;
 }
 
 /* Runs one stage over all its rows, for which the arrays that it was promised need memory. */
-static ts_status run_alone(ts_call *call, queued_stage *queued) {
+TS_SLIGHT ts_status run_alone(ts_call *call, queued_stage *queued) {
     const ts_stage *stage = &queued->stage;
     for (int k = 0; k < stage->access_count; k++) {
         ts_buffer *promise = promise_of(&stage->accesses[k]);
@@ -40,7 +40,7 @@ static ts_status run_alone(ts_call *call, queued_stage *queued) {
     return blocks < 0 ? TS_RAISED : TS_DONE;
 }
 
-static ts_status drain(ts_call *call) {
+TS_SLIGHT ts_status drain(ts_call *call) {
     ts_heap *heap = (ts_heap *)call;
     ts_queue *queue = heap->queue;
     int count = call->deferred;
@@ -63,33 +63,33 @@ static ts_status drain(ts_call *call) {
     return status;
 }
 
-static bool is_nearly_full(const ts_heap *heap) {
+TS_SLIGHT bool is_nearly_full(const ts_heap *heap) {
     const ts_queue *queue = heap->queue;
     return heap->call.deferred >= MOST_STAGES * 2 / 3 || queue->used >= QUEUE_BYTES * 2 / 3 ||
            queue->work >= (uint64_t)UNINTERRUPTED_WORK * heap->threads;
 }
 
 /* Notes that no promised array is live, if that is so. It is the best time for a drain. */
-static ts_status between_lives(ts_heap *heap) {
+TS_SLIGHT ts_status between_lives(ts_heap *heap) {
     if (heap->promises) return TS_DONE;
     heap->may_begin = true;
     return heap->call.deferred && is_nearly_full(heap) ? drain(&heap->call) : TS_DONE;
 }
 
-static void *copy_to(ts_queue *queue, const void *from, int64_t bytes) {
+TS_SLIGHT void *copy_to(ts_queue *queue, const void *from, int64_t bytes) {
     void *copy = memcpy(queue->copies + queue->used, from, bytes);
     queue->used += (bytes + 15) & -16;
     return copy;
 }
 
 /* A reduction is cut by its size alone, so that its rounding does not depend on how it is run. */
-static int64_t chunk_rows(const ts_stage *stage) {
+TS_SLIGHT int64_t chunk_rows(const ts_stage *stage) {
     if (!stage->reduces) return stage->row_grain;
     int64_t chunks = smaller(stage->work / stage->least_work * FEWEST_CHUNKS, TS_MAX_BLOCKS) ?: 1;
     return ((stage->rows - 1) / (chunks * stage->row_grain) + 1) * stage->row_grain;
 }
 
-static int64_t defer(ts_call *call, const ts_stage *given) {
+TS_SLIGHT int64_t defer(ts_call *call, const ts_stage *given) {
     ts_heap *heap = (ts_heap *)call;
     if (!given->work) return 0;
     uint64_t work = given->work >> 40 ? INT64_C(1) << 40 : given->work;
@@ -120,7 +120,7 @@ static int64_t defer(ts_call *call, const ts_stage *given) {
 
 /* Whether the queue knows of every access to the buffer, and so can order further ones after those.
    A sweep describes either all the accesses to a buffer or none. */
-static bool is_described(const ts_heap *heap, ts_buffer *buffer) {
+TS_SLIGHT bool is_described(const ts_heap *heap, ts_buffer *buffer) {
     for (int k = heap->call.deferred; k--;) {
         const ts_stage *stage = &heap->queue->stages[k].stage;
         for (int j = 0; j < stage->access_count; j++)
@@ -130,7 +130,7 @@ static bool is_described(const ts_heap *heap, ts_buffer *buffer) {
 }
 
 /* So the steps of `u = step(u)` alternate between two buffers, as they would with no queue. */
-static ts_buffer *reuse_retired(ts_heap *heap, int64_t bytes, int64_t rows, bool is_promise) {
+TS_SLIGHT ts_buffer *reuse_retired(ts_heap *heap, int64_t bytes, int64_t rows, bool is_promise) {
     for (ts_buffer **link = &heap->retired, *buffer; (buffer = *link); link = &buffer->next_retired) {
         bool is_alike = buffer->is_reserved && buffer->length == bytes && buffer->width == rows;
         if (!is_alike || buffer->is_promise != is_promise || buffer->owner || !is_described(heap, buffer)) continue;
@@ -141,7 +141,7 @@ static ts_buffer *reuse_retired(ts_heap *heap, int64_t bytes, int64_t rows, bool
     return NULL;
 }
 
-static ts_buffer *reserve(ts_call *call, int64_t bytes, int64_t rows, int64_t least_promised) {
+TS_SLIGHT ts_buffer *reserve(ts_call *call, int64_t bytes, int64_t rows, int64_t least_promised) {
     ts_heap *heap = (ts_heap *)call;
     bool is_promise = least_promised && bytes >= least_promised && !((uint64_t)bytes >> 56);
     ts_status *status = &call->failure;

@@ -21,7 +21,7 @@ def tile_transpose(kernel: Kernel, loops: Sequence[Collapsed], body: Body) -> Bo
     The lines of the rows in one tile then stay in the cache until the next pass uses more of
     them. Rows that are a multiple of 1 KiB apart compete for a few sets, so fewer fit.
     """
-    if len(loops) < 2 or (load := _transposed_load(kernel, loops[-2][-1], loops[-1][-1])) is None:
+    if len(loops) < 2 or (load := transposed_load(kernel, loops[-2][-1], loops[-1][-1])) is None:
         return body
     inner, size = loops[-1], load.dtype.itemsize
     if (length := constant_length(inner)) is not None and length <= _NARROW_TILE:
@@ -30,7 +30,7 @@ def tile_transpose(kernel: Kernel, loops: Sequence[Collapsed], body: Body) -> Bo
     return (Strips(inner, formula("where", competes, max(_NARROW_TILE, 64 // size), _TILE), body),)
 
 
-def _transposed_load(kernel: Kernel, outer: LoopVar, inner: LoopVar) -> Load | None:
+def transposed_load(kernel: Kernel, outer: LoopVar, inner: LoopVar) -> Load | None:
     """A load that steps across rows in the inner loop, and also moves with the outer one."""
     if kernel.reductions or any(write.mode is not Mode.STORE for write in kernel.writes):
         return None

@@ -23,6 +23,7 @@ from ..ir import Action, Block, Kernel, Mode, Stage, Step, Sweep
 from ..program import LoopProgram
 from ..schedules.kernel import settled_totals
 from ..schedules.threads import serial_because
+from ..schedules.tiles import transposed_load
 from ..stages import must_wait, row_axes, stage_of
 from .forward_elements import forward_elements
 
@@ -65,14 +66,14 @@ class _Candidates:
 
     def __init__(self, blocks: Sequence[Block], graph: DependenceGraph, fewest: int) -> None:
         kernels = (step for block in blocks for step in block.steps if isinstance(step, Kernel))
-        large = [kernel for kernel in kernels if not kernel.is_tiny and _may_be_cut(kernel)]
+        large = [kernel for kernel in kernels if not kernel.is_tiny and _suits_strips(kernel)]
         self.steps: dict[Block, list[Step]] = {}
         self.stages: dict[Step, Stage] = {}
         axes, written = row_axes(large), graph.roots(w.target for k in large for w in k.stores)
         for block in blocks if len(large) >= fewest else ():
             self.steps[block] = forward_elements(block, graph, written)
             for step in self.steps[block]:
-                stage = isinstance(step, Kernel) and _may_be_cut(step) and stage_of(step, axes)
+                stage = isinstance(step, Kernel) and _suits_strips(step) and stage_of(step, axes)
                 if stage and len(stage.accesses) <= _MAX_ACCESSES:
                     self.stages[step] = stage
 
@@ -115,11 +116,18 @@ def _span_loop(body: Block, graph: DependenceGraph) -> Sweep | None:
     return sweep
 
 
+def _suits_strips(kernel: Kernel) -> bool:
+    """A strip of a transpose would use only a part of each cache line that it loads."""
+    is_nest = len(kernel.loop_vars) > 1
+    return _may_be_cut(kernel) and not (is_nest and transposed_load(kernel, *kernel.loop_vars[-2:]))
+
+
 def _may_be_cut(kernel: Kernel) -> bool:
     """Whether any range of the outermost loop may run by itself, and no result depends on that."""
     return (
         all(w.mode in (Mode.STORE, Mode.REDUCE) and not w.finds_position for w in kernel.writes)
         and not kernel.reductions
+        and not any(write.other and write.other.arrays for write in kernel.writes)
         and len(kernel.expressions) <= _MAX_EXPRESSIONS
         and (not _totals(kernel) or not (serial_because(kernel) or settled_totals(kernel)))
     )

@@ -1,16 +1,23 @@
 """Kernels that walk the same rows run strip by strip, and give what they would in turn."""
 
+import ctypes
 import os
 import random
 import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from oracle import assert_equal, assert_same, observe
+from oracle import assert_equal, observe
 from program_check import loaded
 from tostatic import to_static
+from tostatic.runtime.cpu.toolchains import find_compiler
 from tostatic.runtime.loops import schedule
+from tostatic.tools.export import export
 from tostatic.transpiler.passes import optimize
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", "16" if os.environ.get("EVERY_NATIVE_CASE") else "3"))
@@ -72,7 +79,9 @@ def test_rows_may_be_taken_in_steps_or_lie_behind_a_short_axis():
     assert heads == ["stage from 1 by 2", "stage from 2 by 2", "drain"]
     assert shape_of(stacked, *grids(3, 99))[-2:] == ["  stage", "drain"]
     for function, shape in ((colours, (401, 303)), (stacked, (3, 50001))):
-        assert_same(function, lambda shape=shape: grids(*shape))
+        calls, compiled = [lambda shape=shape: grids(*shape)], to_static(function, backend="native")
+        found, expected = (observe(each, function, calls) for each in (compiled, function))
+        assert_equal(found, expected, exact=True)
 
 
 def converge(u, v):
@@ -151,6 +160,58 @@ def test_a_sum_has_the_same_bits_with_any_number_of_threads(monkeypatch):
         found.add(to_static(converge, backend="native")(*grids(401, 203)))
     assert len(found) == 1
     assert found.pop() == pytest.approx(converge(*grids(401, 203)), rel=1e-12)
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_an_update_in_place_leaves_no_whole_temporary_among_the_spare_blocks():
+    compiled, u = to_static(diffuse, backend="native"), np.ones(5_000_000)
+    compiled(u[:9999], 3)
+    before = resident_bytes()
+    compiled(u, 3)
+    assert resident_bytes() - before < u.nbytes / 4
+
+
+def count_up(u, counted):
+    for _ in range(10**12):
+        u[1:] = np.maximum(u[1:], u[:-1]) + 1
+        counted[0] += 1
+
+
+def test_ctrl_c_leaves_no_step_in_the_queue():
+    compiled, u, counted = to_static(count_up, backend="native"), np.zeros(90001), np.zeros(1)
+    seen = []
+
+    def interrupt(*_):
+        if counted[0]:  # Before that, the function is being compiled.
+            seen.append((u[1], u[-1], counted[0]))
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGVTALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+        with pytest.raises(KeyboardInterrupt):
+            compiled(u, counted)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert seen == [(counted[0],) * 3] and (u[1:] == counted[0]).all()
+
+
+def test_exported_c_runs_a_sweep_on_threads(tmp_path):
+    found, expected = grids(70001)[0], grids(70001)[0]
+    source, _ = export(diffuse, (found, 1), tmp_path / "diffuse")
+    flags = ["-shared", "-fPIC", "-pthread", "-ffp-contract=off", "-DTOSTATIC_THREADS=3"]
+    subprocess.run([*find_compiler(), *flags, source, "-o", tmp_path / "f.so", "-lm"], check=True)
+    shape, result = (ctypes.c_int64 * 1)(len(found)), ctypes.create_string_buffer(64)
+    run = ctypes.CDLL(str(tmp_path / "f.so")).tostatic_diffuse
+    assert run(found.ctypes.data_as(ctypes.c_void_p), shape, ctypes.c_int64(20), result) == 0
+    diffuse(expected, 20)
+    np.testing.assert_array_equal(found, expected)
 
 
 class StepWriter:
