@@ -52,23 +52,15 @@ FOR_CPU: Sequence[Callable[[LoopProgram], None]] = (
 
 def schedule(program: Program) -> LoopProgram:
     """Decide how a program runs on a CPU. The program itself is left as it is."""
-    loops = fuse(program, for_cpu=True)
+    loops = _CpuFusion(program).run()
     for transform in FOR_CPU:
         transform(loops)
     return loops
 
 
-def fuse(program: Program, for_cpu: bool = False) -> LoopProgram:
-    """The part that suits any target. A GPU maps the fused kernels to its threads by itself.
-
-    With `for_cpu`, further loops become kernels: as sums, by splitting, or as unchecked copies.
-    """
-    graph, loop_vars = DependenceGraph(program), LoopVars()
-    entry, body = lower(program.entry, loop_vars), lower(program.body, loop_vars)
-    fusion = _Fusion(graph, loop_vars, for_cpu)
-    fusion.inline(body)
-    fusion.fuse(body)
-    return LoopProgram(program, graph, entry, body, Memo(schedule_kernel))
+def fuse(program: Program) -> LoopProgram:
+    """The part that suits any target. A GPU maps the fused kernels to its threads by itself."""
+    return _Fusion(program).run()
 
 
 class _Fusion:
@@ -77,26 +69,25 @@ class _Fusion:
     Between them a user's loop may be absorbed, which makes it one more loop of each of its kernels.
     """
 
-    def __init__(self, graph: DependenceGraph, loop_vars: LoopVars, for_cpu: bool) -> None:
-        self.graph, self.loop_vars, self.for_cpu = graph, loop_vars, for_cpu
+    def __init__(self, program: Program) -> None:
+        self.program, self.graph, self.loop_vars = program, DependenceGraph(program), LoopVars()
+
+    def run(self) -> LoopProgram:
+        entry, body = (
+            lower(each, self.loop_vars) for each in (self.program.entry, self.program.body)
+        )
+        self.inline(body)
+        self.fuse(body)
+        return LoopProgram(self.program, self.graph, entry, body, Memo(schedule_kernel))
 
     def inline(self, block: Block) -> None:
         """The first half, after which each kernel still has one write. Inner blocks get both."""
         steps, block.steps = block.steps, []
         for step in steps:
-            if isinstance(step, Action):
-                if not block.is_cold and (versioned := self._versioned(step)):
-                    block.steps += versioned
-                    continue
-                for inner in step.blocks:
-                    self.inline(inner)
-                if absorbed := self._absorbed(step) or self._summed(step) or self._split(step):
-                    block.steps += absorbed.steps
-                    block.fresh |= absorbed.fresh
-                    continue
-                for inner in step.blocks:
-                    self.fuse(inner)
-            block.steps.append(step)
+            if isinstance(step, Kernel):
+                block.steps.append(step)
+            else:
+                self.place(step, block)
         if _has_array_work(block):
             inline_temporaries(block, self.graph)
             if join_piecewise_fills(block, self.graph, self.loop_vars):
@@ -111,11 +102,22 @@ class _Fusion:
             pack_gathers(block, self.graph)
             drop_dead_stores(block, self.graph)
 
-    def _absorbed(self, action: Action) -> Block | None:
-        if not isinstance(action.node.op, Loop) or action.node.results:
+    def place(self, action: Action, block: Block) -> None:
+        """Append an action to a block, as kernels if it is a loop that allows that."""
+        for inner in action.blocks:
+            self.inline(inner)
+        if isinstance(action.node.op, Loop) and (kernels := self.as_kernels(action)):
+            block.steps += kernels.steps
+            block.fresh |= kernels.fresh
+            return
+        for inner in action.blocks:
+            self.fuse(inner)
+        block.steps.append(action)
+
+    def as_kernels(self, action: Action) -> Block | None:
+        if action.node.results:
             return None
-        flat = with_inner_sums(action, self.graph) if self.for_cpu else None
-        loop = LoopInfo(flat or action, self.graph)
+        loop = LoopInfo(action, self.graph)
         absorbed = absorb_loop(loop)
         if absorbed is None:
             return None
@@ -124,9 +126,24 @@ class _Fusion:
         self.fuse(trial)
         return absorbed if is_profitable(loop, trial) else None
 
+
+class _CpuFusion(_Fusion):
+    """On a CPU further loops become kernels: as sums, by splitting, or as unchecked copies."""
+
+    def place(self, action: Action, block: Block) -> None:
+        is_hot_loop = isinstance(action.node.op, Loop) and not block.is_cold
+        if is_hot_loop and (versioned := self._versioned(action)):
+            block.steps += versioned
+        else:
+            super().place(action, block)
+
+    def as_kernels(self, action: Action) -> Block | None:
+        flat = None if action.node.results else with_inner_sums(action, self.graph)
+        return super().as_kernels(flat or action) or self._summed(action) or self._split(action)
+
     def _summed(self, action: Action) -> Block | None:
         """A loop that adds to slices. One of scalars stays, unless a loop around it is absorbed."""
-        if not (self.for_cpu and isinstance(action.node.op, Loop)) or action.blocks[0].is_scalar:
+        if action.blocks[0].is_scalar:
             return None
         sums = as_sums(action, self.graph) or []
         totals = [step for step in sums if isinstance(step, Kernel) and step.reductions]
@@ -134,8 +151,7 @@ class _Fusion:
 
     def _split(self, action: Action) -> Block | None:
         """A loop with a pivot, if its halves are absorbed."""
-        is_loop = self.for_cpu and isinstance(action.node.op, Loop)
-        halves = split_at_pivot(action, self.graph) if is_loop else None
+        halves = split_at_pivot(action, self.graph)
         if halves is None:
             return None
         (body,) = halves.blocks
@@ -145,8 +161,7 @@ class _Fusion:
 
     def _versioned(self, action: Action) -> list[Step] | None:
         """A nest with checks beside a copy without, if more loops of that one are absorbed."""
-        is_loop = self.for_cpu and isinstance(action.node.op, Loop)
-        test = find_test(action, self.graph) if is_loop else None
+        test = find_test(action, self.graph)
         if test is None:
             return None
         unchecked, checked = copy_of(action, with_checks=False), copy_of(action, with_checks=True)
