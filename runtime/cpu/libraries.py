@@ -83,10 +83,10 @@ def platform_key() -> str:
     files += [os.path.join(_HERE, name) for name in _BUILDERS]
     python = sys.platform, sys.version, getattr(sys, "abiflags", "")
     numpy = np.__version__, stamp(np.__file__)
-    return cache.key_for((_processor(), python, numpy, [*map(stamp, files)]))
+    return cache.key_for((processor(), python, numpy, [*map(stamp, files)]))
 
 
-def _processor() -> tuple[str, bytes]:
+def processor() -> tuple[str, bytes]:
     try:
         with open("/proc/cpuinfo", "rb") as lines:
             features = next(line for line in lines if line.startswith((b"flags", b"Features")))

@@ -74,6 +74,6 @@ def test_a_library_is_not_restored_for_another_compiler(built, tmp_path, monkeyp
 
 
 def test_a_library_is_not_restored_on_another_processor(built, monkeypatch):
-    monkeypatch.setattr(libraries, "_processor", lambda: ("other", b""))
+    monkeypatch.setattr(libraries, "processor", lambda: ("other", b""))
     monkeypatch.setattr(libraries, "platform_key", libraries.platform_key.__wrapped__)
     assert restore(*built, Stats()) is None
