@@ -74,7 +74,7 @@ class _KernelBuilder:
             # A guard must compare sizes as they are written: it is what makes them equal.
             in_loops = isinstance(source, Affine) and bool(at)
             return Leaf(self._position([as_affine(source)])[0] if in_loops else source)
-        array, index = _in_base(source, self._position(at))
+        array, index = in_base(source, self._position(at))
         node = viewing_node(array)
         if node and isinstance(node.op, Reinterpret):
             whole, dtype = node.operands[0], node.op.dtype
@@ -97,7 +97,7 @@ class _KernelBuilder:
 
     def store(self, target: Operand, at: Position, value: Expr) -> None:
         if is_array(target):
-            self._close(Write(Mode.STORE, *_in_base(target, self._position(at)), value))
+            self._close(Write(Mode.STORE, *in_base(target, self._position(at)), value))
         elif isinstance(value, Reduction):
             self.open = list(value.loop_vars)
             self._close(Write(Mode.REDUCE, target, (), value.value, value.function, value.initial))
@@ -105,7 +105,7 @@ class _KernelBuilder:
             self._close(Write(Mode.DEFINE, target, (), value))
 
     def scatter(self, target: Operand, at: Position, value: Expr, combine: str | None) -> None:
-        self._close(Write(Mode.SCATTER, *_in_base(target, self._position(at)), value, combine))
+        self._close(Write(Mode.SCATTER, *in_base(target, self._position(at)), value, combine))
 
     def scan(self, target: Operand, at: Position, value: Expr, function: str, axis: int) -> None:
         index = self._position(at)
@@ -120,7 +120,7 @@ class _KernelBuilder:
         self.block.steps.append(Kernel(tuple(self.open), writes, (self.at,)))
 
 
-def _in_base(array: Operand, index: Sequence[Affine]) -> tuple[Operand, Shape]:
+def in_base(array: Operand, index: Sequence[Affine]) -> tuple[Operand, Shape]:
     """The same element, in the oldest array in which its index can be told."""
     while node := viewing_node(array):
         base, *sizes = node.operands

@@ -19,6 +19,7 @@ from .transforms.accumulate import as_sums, with_inner_sums
 from .transforms.arrange import arrange_loops
 from .transforms.dead_stores import drop_dead_stores
 from .transforms.divisions import predict_divisions
+from .transforms.feed_scatters import feed_scatters
 from .transforms.fuse import fuse_kernels
 from .transforms.inline import inline_temporaries
 from .transforms.lanes import run_in_lanes
@@ -99,6 +100,8 @@ class _Fusion:
             insert_temporaries(block, self.graph)
             arrange_loops(block, self.loop_vars)
             fuse_kernels(block, self.graph)
+            if self.for_cpu:
+                feed_scatters(block, self.graph, self.loop_vars)
             pack_gathers(block, self.graph)
             drop_dead_stores(block, self.graph)
 

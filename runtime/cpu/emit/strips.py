@@ -69,9 +69,9 @@ class StripEmitter(StatementEmitter):
         """Declare a variable outside all loops, and never between an `if` and its `else`."""
         self.scopes[0].lines.insert(0, declare(ctype, name, initial))
 
-    def array(self, ctype: str) -> str:
+    def array(self, ctype: str, length: int = STRIP) -> str:
         name = self.fresh("f")
-        self.lines.append(declare(ctype, f"{name}[{STRIP + _SKEW}]"))
+        self.lines.append(declare(ctype, f"{name}[{length + _SKEW}]"))
         return name
 
     def elements(self, held: Held) -> list[str]:
@@ -112,7 +112,7 @@ class StripEmitter(StatementEmitter):
         strip, wide, before = self.range_of(staged.loop), staged.wide, self._delayed
 
         def array_for(expr: Expr) -> str:
-            return self.array(c_type(expr.dtype if wide is None else wide))
+            return self.array(c_type(expr.dtype if wide is None else wide), staged.points)
 
         hint = [] if wide is None else self.vector_hint()
         stores = {write: Held([array_for(write.value)], strip) for write in staged.stores}

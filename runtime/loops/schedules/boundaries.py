@@ -7,8 +7,8 @@
 
 from __future__ import annotations
 
-from tostatic.program.ir import Affine
-from tostatic.program.ops.functions import FUNCTIONS
+from tostatic.program.ir import Affine, Operand, Shape
+from tostatic.program.values import dtype_of
 from ..access import steps_by_one
 from ..expressions import (
     Apply,
@@ -90,37 +90,36 @@ def peel_boundary(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
     return (Peeled(loop, bounds, points.body, kernel.writes[0].value.dtype, forms),)
 
 
+def is_row_arithmetic(kernel: Kernel, var: LoopVar, most_cost: int) -> bool:
+    """Whether it only stores rows of one type of float, by cheap functions of other such rows."""
+    dtype = kernel.writes[0].value.dtype
+
+    def is_row(array: Operand, index: Shape) -> bool:
+        is_gather = any(var in each.free for each in computed_in(index))
+        return dtype_of(array) == dtype and steps_by_one(array, index, var) and not is_gather
+
+    varying = [expr for expr in kernel.expressions if var in expr.free]
+    functions = (expr for expr in varying if isinstance(expr, Apply))
+    return (
+        dtype.char in "fd"
+        and not kernel.reductions
+        and all(w.mode is Mode.STORE and is_row(w.target, w.index) for w in kernel.writes)
+        and all(is_row(expr.array, expr.index) for expr in varying if isinstance(expr, Load))
+        and all(e.cost <= most_cost and e.dtype.char in (dtype.char, "?") for e in functions)
+    )
+
+
 def _suits_masks(kernel: Kernel, var: LoopVar) -> bool:
     """Whether compilers vectorise the body with its branches in it, by masked loads and stores.
 
-    They do for light arithmetic on rows of one type. Two arms that load would become a gather.
+    Two arms that load would become a gather, and an invariant load has no masked form.
     """
-    dtype = kernel.writes[0].value.dtype
-    if dtype.char not in "fd" or kernel.reductions:
-        return False
     unconditional = set(walk(kernel.roots, arms=0))
-
-    def suits(expr: Expr) -> bool:
-        if isinstance(expr, Load) and var in expr.free:
-            moves_by_one = not any(var in part.free for part in expr.parts)
-            return (
-                expr.dtype == dtype and moves_by_one and steps_by_one(expr.array, expr.index, var)
-            )
-        if isinstance(expr, Load):
-            return expr in unconditional
-        if isinstance(expr, Piecewise):
-            return not (expr.inside.arrays and expr.outside.arrays)
-        if isinstance(expr, Apply) and var in expr.free:
-            return (
-                expr.dtype.char in (dtype.char, "?") and FUNCTIONS[expr.function].cost < _LIBM_CALL
-            )
-        return True
-
-    return all(map(suits, kernel.expressions)) and all(
-        write.mode is Mode.STORE
-        and write.value.dtype == dtype
-        and steps_by_one(write.target, write.index, var)
-        for write in kernel.writes
+    branches = (expr for expr in kernel.expressions if isinstance(expr, Piecewise))
+    return (
+        is_row_arithmetic(kernel, var, _LIBM_CALL - 1)
+        and not any(each.inside.arrays and each.outside.arrays for each in branches)
+        and all(var in load.free or load in unconditional for load in kernel.loads)
     )
 
 

@@ -66,4 +66,5 @@ def _owned_axis(kernel: Kernel) -> int | None:
 def _counts(kernel: Kernel) -> bool:
     (write,), type_ = kernel.writes, array_type(kernel.writes[0].target)
     is_dense = type_.packing == Packing.DENSE and type_.is_aligned
-    return is_dense and type_.dtype.kind in "iu" and write.function in ("add", "subtract")
+    adds = type_.dtype.kind in "iu" and write.function in ("add", "subtract")
+    return is_dense and adds and write.target not in kernel.arrays

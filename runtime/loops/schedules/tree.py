@@ -279,6 +279,7 @@ class Staged(Nesting):
     stores: tuple[Write, ...]
     wide: DType | None
     body: Body
+    points: int = STRIP  # The most that the open range has.
 
 
 @dataclass(frozen=True, eq=False)

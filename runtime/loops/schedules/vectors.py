@@ -33,7 +33,8 @@ def stage_records(kernel: Kernel, loop: Collapsed, body: Body) -> Body:
     stores = tuple(write for write in kernel.stores if _is_field(write.target, write.index, var))
     if not 1 < len(loads) + len(stores) <= _MOST_FIELDS:
         return body
-    return (Strips(loop, integer(_FEW_RECORDS), (Staged(loop, tuple(loads), stores, None, body),)),)
+    staged = Staged(loop, tuple(loads), stores, None, body, _FEW_RECORDS)
+    return (Strips(loop, integer(_FEW_RECORDS), (staged,)),)
 
 
 def _is_field(array: Operand, index: Shape, var: LoopVar) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -59,6 +60,52 @@ def test_counts_on_threads_are_exact(size, monkeypatch):
 
     monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")
     assert_same(count, make)
+
+
+def test_counts_may_come_from_another_row_of_their_target(monkeypatch):
+    monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")
+    assert_same(
+        lambda table, at: np.add.at(table[0], at, table[1][at]),
+        lambda: (np.arange(18).reshape(2, 9), np.arange(99_999) % 9),
+    )
+
+
+def assemble(out, nodes, matrices, u):
+    local = np.einsum("eij,ej->ei", matrices, u[nodes])
+    np.add.at(out, nodes.ravel(), local.ravel())
+
+
+def assemble_and_keep(out, nodes, matrices, u):
+    local = np.einsum("eij,ej->ei", matrices, u[nodes])
+    np.add.at(out, nodes.ravel(), local.ravel())
+    return local
+
+
+def assemble_in_place(out, nodes, matrices, u):
+    assemble(out, nodes, matrices, out)
+
+
+def assemble_backwards(out, nodes, matrices, u):
+    local = np.einsum("eij,ej->ei", matrices, u[nodes])
+    np.add.at(out, nodes.ravel()[::-1], local.ravel())
+    np.add.at(u, nodes.ravel(), local.ravel()[::-1])
+
+
+@pytest.mark.parametrize(
+    "function", [assemble, assemble_and_keep, assemble_in_place, assemble_backwards]
+)
+def test_a_scatter_takes_in_a_producer_that_it_alone_reads_and_does_not_disturb(function):
+    def triangles(out, nodes, matrices, u):
+        assert nodes.shape[1] == 3
+        return function(out, nodes, matrices, u)
+
+    def make(count, size=50):
+        draw = np.random.default_rng(count).integers
+        whole = (draw(9, size=shape).astype(float) for shape in (size, (count, 3, 3), 50))
+        return next(whole), draw(-50, 50, (count, 3)), *whole
+
+    assert ("scatter add add" in scheduled(triangles, *make(99))) == (function is assemble)
+    assert_same(triangles, *(partial(make, *sizes) for sizes in [(999,), (2,), (99, 40)]))
 
 
 def random_program(seed):
