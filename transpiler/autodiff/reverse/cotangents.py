@@ -12,8 +12,18 @@ from tostatic.program.ops import Bitcast, Reinterpret, Reshape, View
 from tostatic.program.types import Array, DType
 from tostatic.program.values import is_array, same_shape
 from ..core.marks import dense
-from .stencils import Stencils, is_slice, is_wide
-from .windows import WHOLE, Axes, Window, accumulate, are_apart, folded, may_repeat, view_of
+from .stencils import Pending, Stencils, fill, is_slice, is_wide
+from .windows import (
+    WHOLE,
+    Axes,
+    Window,
+    accumulate,
+    are_apart,
+    folded,
+    may_repeat,
+    upright,
+    view_of,
+)
 
 
 class LazyCotangent:
@@ -28,7 +38,7 @@ class LazyCotangent:
         self.initial: Operand | None = None
         self.buffer: Operand | None = None
         self.cleared: dict[Window, Operand | None] = {}  # Each with a copy of what it held.
-        self.pending: dict[Window, list[Operand]] = {}
+        self.pending: Pending = {}
         self.pins = 0  # Loops and branches that work on it, and so need it to have a buffer.
         self.is_shadow = False  # Other names share its buffer, so no other one may replace that.
 
@@ -37,12 +47,16 @@ class LazyCotangent:
 
     def add(self, window: Window, term: Operand) -> None:
         window, term = folded(self.d, window, term)
-        if is_slice(window) and same_shape(Axes.of(window[0]).shape, self.shape):
-            window = WHOLE
         if next(reversed(self.cleared.items()), None) == (window, term):
             del self.cleared[window]  # It gets back what it held, as in the adjoint of `+=`.
-        else:
-            self.pending.setdefault(window, []).append(term)
+            return
+        if window not in self.cleared:
+            array, coefficient = self.factors.split(term)
+            window, turned = upright(self.d, window, array)
+            term = term if turned is array else self.factors.times(turned, coefficient)
+        if is_slice(window) and same_shape(Axes.of(window[0]).shape, self.shape):
+            window = WHOLE
+        self.pending.setdefault(window, []).append(term)
 
     def give(self, array: Operand) -> None:
         """Add an array that nothing else uses, which may therefore serve as the buffer."""
@@ -111,6 +125,10 @@ class LazyCotangent:
         if self.buffer is None:
             self._allocate()
         assert self.buffer is not None
+        # These go first, so that they can still read what a cleared window held.
+        early = [w for w in self.pending if all(are_apart(w, other) for other in self.cleared)]
+        for window in early:
+            accumulate(d, self.buffer, window, self._sum(self.pending.pop(window), window))
         last = next(reversed(self.cleared), None)
         for window in self.cleared:
             terms = self.pending.pop(window, []) if window == last else []
@@ -127,15 +145,15 @@ class LazyCotangent:
             terms = [] if self.cleared else self.pending.pop(WHOLE, [])
             self.buffer = d.new(self.type, self.shape, self._initial_plus(terms))
             return
-        first = next(iter(self.pending), WHOLE)
-        covers = bool(first) and all(isinstance(op, Reshape) for op, _ in first)
-        self.buffer = d.blank(self.type, self.shape) if covers else d.new(self.type, self.shape)
-        written: list[Window] = []
-        for window in [*self.pending]:
-            if not may_repeat(window) and all(are_apart(window, other) for other in written):
-                terms = self.pending.pop(window)
-                d.store(view_of(d, self.buffer, window), self._sum(terms, window))
-                written.append(window)
+        apart: list[Window] = []
+        for window in self.pending:
+            if not may_repeat(window) and all(are_apart(window, other) for other in apart):
+                apart.append(window)
+        is_reshape = any(all(isinstance(op, Reshape) for op, _ in window) for window in apart)
+        allocate = d.blank if is_reshape or fill(apart, self.shape) else d.new
+        self.buffer = allocate(self.type, self.shape)
+        for window in apart:
+            d.store(view_of(d, self.buffer, window), self._sum(self.pending.pop(window), window))
 
     def _should_move(self) -> bool:
         """Whether the sum is a stencil of the buffer, and so is best stored in a new one."""
@@ -148,9 +166,10 @@ class LazyCotangent:
 
         So goes a wide window that was cleared: what remains around it is one more term.
         """
+        self.stencils.gather_slabs(self.type, self.shape, self.pending)
         wide = [window for window in self.pending if is_wide(window, self.shape)]
         holes = [window for window in self.cleared if is_wide(window, self.shape)]
-        if len({*wide, *holes}) + (WHOLE in self.pending) < 2:
+        if len({*wide, *holes}) + (WHOLE in self.pending or WHOLE in self.cleared) < 2:
             return
         terms = self.pending.setdefault(WHOLE, [])
         if len(self.cleared) == len(holes) == 1 and self.initial is not None:

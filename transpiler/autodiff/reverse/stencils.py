@@ -16,7 +16,9 @@ from tostatic.program.values import is_array
 from tostatic.program.views import nearly_covers
 from ..core.algebra import Arithmetic
 from .factors import Factors
-from .windows import Axes, Window, are_apart, view_of
+from .windows import Axes, Window, are_apart, in_slab, view_of
+
+Pending = dict[Window, list[Operand]]  # The terms to add to each window of a cotangent.
 
 _MANY_POINTS = 4  # Of a stencil.
 
@@ -34,8 +36,10 @@ def _starts(slice_: Window) -> Shape:
     return tuple(start.resolved() for start in Axes.of(slice_[0]).starts)
 
 
-def _fill(slices: list[Window], shape: Shape) -> bool:
-    """Whether slices that are apart have all the elements of an array between them."""
+def fill(slices: list[Window], shape: Shape) -> bool:
+    """Whether windows that are apart are slices, and have all of an array between them."""
+    if not all(map(is_slice, slices)):
+        return False
     lengths = zip(shape, *(Axes.of(window[0]).shape for window in slices), strict=True)
     cut = [(whole, parts) for whole, *parts in lengths if not all(map(whole.same, parts))]
     return len(cut) == 1 and cut[0][0].same(sum(cut[0][1], Affine(0)))
@@ -49,9 +53,7 @@ class Stencils:
         self._pieces: dict[Operand, list[Operand]] = {}
         self._padded: set[Operand] = set()
 
-    def padded(
-        self, type_: Array, shape: Shape, pending: dict[Window, list[Operand]]
-    ) -> Iterator[Operand]:
+    def padded(self, type_: Array, shape: Shape, pending: Pending) -> Iterator[Operand]:
         """Take the terms for wide slices out of `pending`, and give them as terms for the whole.
 
         A term for a slice that lies in the boundary replaces the zeros there, as the wrapped ends
@@ -70,9 +72,24 @@ class Stencils:
             terms = [self.factors.total(pending.pop(each)) for each in windows]
             yield self.factors.through(partial(self._pad, type_, shape, windows), *terms)
 
-    def _from_halos(
-        self, type_: Array, shape: Shape, pending: dict[Window, list[Operand]]
-    ) -> Iterator[Operand]:
+    def gather_slabs(self, type_: Array, shape: Shape, pending: Pending) -> None:
+        """Turn the terms for wide slices of a slab, such as `u[k]`, into terms for all of it."""
+        slabs: dict[Window, dict[Window, Window]] = defaultdict(dict)  # The slices of each.
+        for window in pending:
+            if (found := in_slab(window, shape)) and is_wide(found[1], Axes.of(found[0][0]).shape):
+                slabs[found[0]][window] = found[1]
+        for slab, parts in slabs.items():
+            if len(parts) > 1:
+                axes = Axes.of(slab[0])
+                kept = sorted(base for _, base in axes.steps)
+                order = tuple(kept.index(base) for base in type_.order if base in kept)
+                own = {
+                    part: pending.pop(window) for window, part in parts.items() if window != slab
+                }
+                terms = self.padded(Array(type_.dtype, order), axes.shape, own)
+                pending.setdefault(slab, []).extend(terms)
+
+    def _from_halos(self, type_: Array, shape: Shape, pending: Pending) -> Iterator[Operand]:
         """Take out the multiples of an array that goes to many slices, and pad that array once.
 
         With a halo of zeros, each term is a view of it. So it can be computed once for all points
@@ -99,7 +116,7 @@ class Stencils:
                 yield self.factors.times(shifted, self.factors.split(term)[1])
 
     def _pad(self, type_: Array, shape: Shape, windows: list[Window], *terms: Operand) -> Operand:
-        array = (self.d.blank if _fill(windows, shape) else self.d.new)(type_, shape)
+        array = (self.d.blank if fill(windows, shape) else self.d.new)(type_, shape)
         for window, term in zip(windows, terms, strict=True):
             self.d.store(view_of(self.d, array, window), term)
         self._pieces[array] = [*terms]

@@ -157,6 +157,34 @@ def folded(d: Arithmetic, window: Window, term: Operand) -> tuple[Window, Operan
     return (*window[:-1], narrow.step()), term
 
 
+def upright(d: Arithmetic, window: Window, term: Operand) -> tuple[Window, Operand]:
+    """Transpose a window and its term, so that their axes are in the order of the base's."""
+    if len(window) != 1 or not isinstance(window[0].op, View):
+        return window, term
+    axes = Axes.of(window[0])
+    order = [axis for axis, _ in sorted(axes.steps, key=lambda link: link[1])]
+    if order == sorted(order) or sorted(order) != [*range(len(axes.shape))]:
+        return window, term
+    steps = {(order.index(axis), base): step for (axis, base), step in axes.steps.items()}
+    turned = Axes(tuple(axes.shape[axis] for axis in order), steps, axes.starts)
+    return (turned.step(),), d.transposed(term, order) if is_array(term) else term
+
+
+def in_slab(window: Window, shape: Shape) -> tuple[Window, Window] | None:
+    """Split a window like `u[k, 1:-1]` into the slab `u[k]` and the slice `[1:-1]` of that."""
+    if len(window) != 1 or not isinstance(window[0].op, View):
+        return None
+    axes = Axes.of(window[0])
+    kept = sorted({base for _, base in axes.steps})
+    is_sliced = axes.steps == {link: Affine(1) for link in enumerate(kept)}
+    if not is_sliced or not 0 < len(kept) == len(axes.shape) < len(shape):
+        return None
+    corner = tuple(Affine(0) if base in kept else n for base, n in enumerate(axes.starts))
+    slab = Axes(tuple(shape[base] for base in kept), axes.steps, corner)
+    part = Axes.whole(axes.shape)._replace(starts=tuple(axes.starts[base] for base in kept))
+    return (slab.step(),), (part.step(),)
+
+
 def accumulate(d: Arithmetic, buffer: Operand, window: Window, term: Operand) -> None:
     """Emit `window += term`, where an element that the window shows twice gets both terms."""
     window, term = folded(d, window, term)

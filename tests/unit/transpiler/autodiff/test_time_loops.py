@@ -13,7 +13,7 @@ from tostatic.runtime.loops import Action, Kernel, schedule
 from tostatic.runtime.loops.expressions import Apply
 from tostatic.transpiler.passes import optimize
 
-COUNT = int(os.environ.get("RANDOM_PROGRAMS", "24"))
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", 48 if os.environ.get("EVERY_NATIVE_CASE") else 8))
 
 
 @pytest.fixture(autouse=True)
@@ -65,10 +65,28 @@ def periodic(u, dt, steps):
     return (u * u).sum()
 
 
-@pytest.mark.parametrize("loss", [add_in_place, assign_from_a_copy, periodic])
+def transposed(u, dt, steps):
+    for _ in range(steps):
+        u[1:-1, 1:-1] += dt * neighbours(u.T).T
+    return (u * u).sum()
+
+
+@pytest.mark.parametrize("loss", [add_in_place, assign_from_a_copy, periodic, transposed])
 def test_the_adjoint_of_a_stencil_is_one_sweep_with_its_coefficients_factored_out(loss):
     (sweep,) = sweeps(loops_of(loss, grids()[0], np.float64(0.1), 3)[-1])
     assert len(sweep.writes) == 1 and products(sweep) <= 2
+
+
+def test_the_adjoint_of_a_stencil_on_one_slab_of_a_history_is_one_sweep():
+    def loss(first, steps):
+        u = np.zeros((steps + 1, *first.shape))
+        u[0] = first
+        for n in range(steps):
+            u[n + 1, 1:-1, 1:-1] = neighbours(u[n]) / 4
+        return (u * u).sum()
+
+    stencil, clearing = sweeps(loops_of(loss, grids()[0], 3)[-1])
+    assert stencil.writes[0].value.has_pieces and clearing.clears
 
 
 def conduct(u, k, steps):
@@ -155,7 +173,7 @@ def test_two_gradients_never_share_one_term():
 
 
 class Writer:
-    """Writes a time loop over three grids. A complex step differentiates such a polynomial."""
+    """Writes a time loop over five grids. A complex step differentiates such a polynomial."""
 
     CUTS = ("1:-1", ":-2", "2:")
 
@@ -166,13 +184,14 @@ class Writer:
         return self.rng.choice(options)
 
     def grid(self):
-        return self.pick("u", "u", "v", "w")
+        return self.pick("u", "u", "v", "w", "s[step % 2]", "s[1]")
 
-    def shifted(self):
-        return f"{self.grid()}[{self.pick(*self.CUTS)}, {self.pick(*self.CUTS)}]"
+    def shifted(self, grid=None):
+        grid, rows, columns = grid or self.grid(), self.pick(*self.CUTS), self.pick(*self.CUTS)
+        return self.pick(*[f"{grid}[{rows}, {columns}]"] * 3, f"{grid}.T[{columns}, {rows}].T[:]")
 
     def whole(self):
-        rolled = f"np.roll({self.grid()}, {self.pick(1, -1, 2)}, {self.pick(0, 1)})"
+        rolled = f"np.roll({self.grid()}, {self.pick(1, -1, 2, 'step')}, {self.pick(0, 1)})"
         flat = f"({self.grid()}.ravel() * 0.5).reshape(u.shape)"
         return self.pick(self.grid(), rolled, rolled, flat, f"{self.grid()}[::-1]")
 
@@ -187,7 +206,7 @@ class Writer:
         name, assign = self.grid(), self.pick("=", "=", "+=", "-=")
         inner = [f"{name}[1:-1, 1:-1] {assign} {self.expression(self.shifted)}"]
         source = self.grid()
-        points = (f"{source}[{self.pick(*self.CUTS)}, {self.pick(*self.CUTS)}]" for _ in range(7))
+        points = (self.shifted(source) for _ in range(7))
         options = [
             inner,
             inner,
@@ -211,8 +230,9 @@ class Writer:
 
     def source(self):
         head = self.pick(["for step in range(steps):"], ["while step < steps:", "    step += 1"])
-        lines = ["u, v, w, total, step = u.copy(), v.copy(), w.copy(), 0.0 * dt, 0", *head]
-        lines += [*self.block(0, 4), "return total + (u * u).sum() + (v * w).sum()"]
+        lines = ["u, v, w, total, step = u.copy(), v.copy(), w.copy(), 0.0 * dt, 0"]
+        lines += ["s = np.stack([v, w])", *head]
+        lines += [*self.block(0, 4), "return total + (u * u).sum() + (v * w).sum() + (s * s).sum()"]
         head = "import numpy as np\ndef program(u, v, w, dt, steps):\n"
         return head + "".join(f"    {line}\n" for line in lines)
 
