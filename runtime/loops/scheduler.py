@@ -100,8 +100,6 @@ class _Fusion:
             insert_temporaries(block, self.graph)
             arrange_loops(block, self.loop_vars)
             fuse_kernels(block, self.graph)
-            if self.for_cpu:
-                feed_scatters(block, self.graph, self.loop_vars)
             pack_gathers(block, self.graph)
             drop_dead_stores(block, self.graph)
 
@@ -132,6 +130,11 @@ class _Fusion:
 
 class _CpuFusion(_Fusion):
     """On a CPU further loops become kernels: as sums, by splitting, or as unchecked copies."""
+
+    def fuse(self, block: Block) -> None:
+        super().fuse(block)
+        if feed_scatters(block, self.graph, self.loop_vars):
+            drop_dead_stores(block, self.graph)
 
     def place(self, action: Action, block: Block) -> None:
         is_hot_loop = isinstance(action.node.op, Loop) and not block.is_cold

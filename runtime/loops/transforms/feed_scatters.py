@@ -25,13 +25,15 @@ _MOST_COLUMNS = 9
 _LIGHT = 20  # In additions for each write. More is worth threads and vectors.
 
 
-def feed_scatters(block: Block, graph: DependenceGraph, loop_vars: LoopVars) -> None:
-    """The producer is left without a reader, and is dropped with the dead stores."""
+def feed_scatters(block: Block, graph: DependenceGraph, loop_vars: LoopVars) -> bool:
+    """Tell whether any producer has been left without a reader."""
+    before = [*block.steps]
     for position, step in enumerate(block.steps):
         if isinstance(step, Kernel) and step.writes[0].mode is Mode.SCATTER and not step.is_tiny:
             scatter = _by_records(step, block, loop_vars) or step
             if len(scatter.writes) > 1 and (fed := _fed(scatter, block, position, graph)):
                 block.steps[position] = fed
+    return block.steps != before
 
 
 def _flattened(array: Operand) -> Operand | None:
