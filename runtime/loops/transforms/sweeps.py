@@ -15,11 +15,13 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
-from tostatic.program.ir import Operand, Value
+from tostatic.program.ir import Affine, Operand, Value
 from tostatic.program.ops import If, Loop
-from tostatic.program.views import base_of
+from tostatic.program.overlap import greatest, least
+from tostatic.program.views import base_of, nearly_covers
 from ..dependence import DependenceGraph
-from ..ir import Action, Block, Kernel, Mode, Stage, Step, Sweep
+from ..expressions import extents_in
+from ..ir import TINY, Action, Block, Kernel, Mode, Stage, Step, Sweep
 from ..program import LoopProgram
 from ..schedules.kernel import settled_totals
 from ..schedules.threads import serial_because
@@ -67,6 +69,7 @@ class _Candidates:
     def __init__(self, blocks: Sequence[Block], graph: DependenceGraph, fewest: int) -> None:
         kernels = (step for block in blocks for step in block.steps if isinstance(step, Kernel))
         large = [kernel for kernel in kernels if not kernel.is_tiny and _suits_strips(kernel)]
+        lazy = {kernel for kernel in large if _clears_unused_pages(kernel, large)}
         self.steps: dict[Block, list[Step]] = {}
         self.stages: dict[Step, Stage] = {}
         axes, written = row_axes(large), graph.roots(w.target for k in large for w in k.stores)
@@ -74,7 +77,7 @@ class _Candidates:
             self.steps[block] = forward_elements(block, graph, written)
             for step in self.steps[block]:
                 stage = isinstance(step, Kernel) and _suits_strips(step) and stage_of(step, axes)
-                if stage and len(stage.accesses) <= _MAX_ACCESSES:
+                if stage and step not in lazy and len(stage.accesses) <= _MAX_ACCESSES:
                     self.stages[step] = stage
 
 
@@ -120,6 +123,21 @@ def _suits_strips(kernel: Kernel) -> bool:
     """A strip of a transpose would use only a part of each cache line that it loads."""
     is_nest = len(kernel.loop_vars) > 1
     return _may_be_cut(kernel) and not (is_nest and transposed_load(kernel, *kernel.loop_vars[-2:]))
+
+
+def _clears_unused_pages(kernel: Kernel, others: Sequence[Kernel]) -> bool:
+    """Zeros that no other kernel goes over cost nothing until they are used, unless queued."""
+    if (array := kernel.clears) is None:
+        return False
+
+    def spanned(index: Affine, length: Affine) -> Affine:
+        if length.known is not None and length.known <= TINY:  # The axis may have been unrolled.
+            return length
+        return greatest(index, extents_in(index)) - least(index, extents_in(index)) + 1
+
+    accesses = (access for other in others if other is not kernel for access in other.accesses)
+    boxes = (tuple(map(spanned, index, array.shape)) for each, index in accesses if each is array)
+    return not any(nearly_covers(box, array.shape) for box in boxes)
 
 
 def _may_be_cut(kernel: Kernel) -> bool:

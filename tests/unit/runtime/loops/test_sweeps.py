@@ -153,6 +153,23 @@ def test_no_sweep_crosses_a_scatter_a_pack_or_a_transposed_read():
     assert not sweep_lines(transposed, *grids(9, 9))
 
 
+def test_zeros_are_a_stage_only_if_most_of_them_are_used():
+    def framed(u, v):
+        out = np.zeros((len(u), len(u)))
+        out[:, 0] = u
+        out[:, 1] += v
+        return out
+
+    def summed(u, v):
+        out = np.zeros(len(u))
+        out[1:] += u[:-1]
+        out[:-1] -= v[1:] * out[:-1]
+        return out
+
+    assert len(sweep_lines(framed, *grids(99))) < 2
+    assert shape_of(summed, *grids(99)) == ["stage", "stage", "stage", "drain"]
+
+
 def test_a_sum_has_the_same_bits_with_any_number_of_threads(monkeypatch):
     found = set()
     for threads in (1, 3, 64):
