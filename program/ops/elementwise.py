@@ -141,7 +141,7 @@ class Map(Elementwise):
 def _has_short_cut(exponent: Operand) -> bool:
     """Whether a power, and the one below it, are made of products and roots."""
     number = known(exponent)
-    return number is not None and 2 * number % 1 == 0
+    return number is not None and 2 * float(number) % 1 == 0
 
 
 def _is_variable(operand: Operand) -> bool:

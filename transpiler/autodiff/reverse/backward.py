@@ -8,7 +8,7 @@ import numpy as np
 from tostatic.program.builder import Scope
 from tostatic.program.cached import cached
 from tostatic.program.derivatives import Term, zero
-from tostatic.program.editing import ValueMap, captures
+from tostatic.program.editing import ValueMap, captures, keep_phis, replace_uses
 from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Spec, Value
 from tostatic.program.ops import Gather, GetElement, HostCall, IndexPut, Loop, SetElement
 from tostatic.program.ops.control import phis
@@ -26,6 +26,7 @@ from ..core.templates import Transform
 from .buffers import Buffers
 from .checkpoints import Checkpoints
 from .cotangents import LazyCotangent
+from .elements import add_to_element
 from .factors import Factors
 from .layout import lay_out
 from .sparse import SparseCotangent
@@ -186,6 +187,8 @@ class ReverseMode(Arithmetic):
                 self.emit(IndexPut(), target, total, *at)
             elif many:
                 self.emit(IndexPut("add"), view_of(self, lazy.settle(), window), term, *at)
+            elif not (lazy.is_shadow or may_repeat(window)):
+                add_to_element(self, view_of(self, lazy.settle(), window), term, at)
             else:
                 target = view_of(self, lazy.settle(), window)
                 total = self.map("add", self.one(GetElement(), target, *at), term)
@@ -300,11 +303,23 @@ class ReverseMode(Arithmetic):
             back.results = (TRUE, *(self._final(phi.param) for phi in active_phis), *sums)
         self.builder.at = node.at
         self._bound_memory(node, back, index)
-        results = self.builder.loop(count, initial, back)
+        results = self._loop_of_changes(count, initial, back)
         self.scalars.update(zip(scalars, results[len(active_phis) :], strict=True))
         for phi, total in zip(active_phis, results, strict=False):
             self.add(phi.initial[0], total, owned=True)
         return [*map(self.cotangent, scalars)]
+
+    def _loop_of_changes(
+        self, count: Affine, initial: Sequence[Operand], body: Region
+    ) -> list[Operand]:
+        """Emit a loop without the numbers that it would carry unchanged, as that of a total."""
+        results = self.builder.loop(count, initial, body)
+        pairs = zip(body.carried, body.updates, strict=True)
+        kept = [is_array(param) or update is not param for param, update in pairs]
+        triples = zip(body.carried, initial, kept, strict=True)
+        replace_uses(body, {param: first for param, first, varies in triples if not varies})
+        keep_phis(self.builder.region.nodes[-1], kept)
+        return [a if varies else b for a, b, varies in zip(results, initial, kept, strict=True)]
 
     def _is_outermost(self, loop: Node) -> bool:
         return not self.timeline.loops(self.timeline.home[loop])

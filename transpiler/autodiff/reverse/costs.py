@@ -18,7 +18,7 @@ from tostatic.program.ops import (
 )
 from tostatic.program.ops.control import phis
 from tostatic.program.ops.functions import FUNCTIONS
-from tostatic.program.values import TRUE, dtype_of, is_array
+from tostatic.program.values import TRUE, dtype_of, is_array, known
 from tostatic.program.views import is_view
 from ..analysis.timeline import MemoryTimeline, ValueVersion
 
@@ -27,6 +27,8 @@ _GUESS = 200  # For a length or a trip count that is not known.
 _FEW_ELEMENTS = 64  # Up to here a constant shape is worked on one element at a time.
 _GATHER = 4  # Additions for each element.
 _COMPLEX = 4  # How much more a complex function costs than a real one.
+# A constant power is made of products and square roots, by the eighths in its exponent.
+_POWERS: dict[float, int] = {0: 2, 4: 10, 2: 18, 6: 18, 1: 26, 3: 26, 5: 26, 7: 26}
 _ALONE = 16  # How much more an operation costs if it is not done in vectors.
 _HOST_CALL = 1000  # Additions for each element of its first array.
 _ARRAY_OVERHEAD = 64  # Bytes.
@@ -108,6 +110,8 @@ def _work(node: Node) -> tuple[int, Shape]:
     op = node.op
     if isinstance(op, Map) and op.function != "cast":
         cost, is_complex = FUNCTIONS[op.function].cost, dtype_of(node.operands[0]).kind == "c"
+        if op.function == "power" and (exponent := known(node.operands[1])) is not None:
+            cost = _POWERS.get(float(abs(exponent)) % 1 * 8, cost)
         is_dearer = is_complex and (cost > 1 or op.function == "multiply")
         return cost * _COMPLEX if is_dearer else cost, node.results[0].shape
     if isinstance(op, Gather):

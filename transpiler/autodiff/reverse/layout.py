@@ -8,8 +8,19 @@ import math
 from collections.abc import Sequence
 
 from tostatic.program import integers, ops
+from tostatic.program.builder import scalar_operands
 from tostatic.program.editing import previous, regions_in
-from tostatic.program.ir import Affine, Node, Op, Operand, Shape, values_in
+from tostatic.program.ir import (
+    Affine,
+    Node,
+    Op,
+    Operand,
+    Region,
+    Shape,
+    Value,
+    as_affine,
+    values_in,
+)
 from tostatic.program.types import Array, Scalar
 from tostatic.program.values import TRUE, array_type, dtype_of, is_array
 from ..core.algebra import Arithmetic
@@ -46,7 +57,7 @@ class _Layout(Arithmetic):
                 self._flatten(entry, passage)
 
     def _nest(self, entry: TapeList, is_checkpointed: bool) -> list[Node]:
-        """The loops around a push, outermost first, whose iterations form a box. It may be empty.
+        """The loops around a push, outermost first, whose iterations fit a box. It may be empty.
 
         An array is not made for a branch that may not be taken, or for just a few iterations.
         """
@@ -58,7 +69,8 @@ class _Layout(Arithmetic):
                     break
                 continue
             varying = set(regions_in(node.body))
-            is_box = all(v.region not in varying for n in sizes for v in values_in(n.resolved()))
+            is_box = not any(_varying(n, varying) for n in entry.pushed.shape)
+            is_box &= all(self._has_maximum(loop.count, varying) for loop in nest)
             if not is_box or node.body.proceeds != TRUE or (is_checkpointed and node is self.loop):
                 break
             nest, sizes = [node, *nest], (node.count, *sizes)
@@ -72,7 +84,9 @@ class _Layout(Arithmetic):
         order = (len(nest) + axis for axis in (array_type(item).order if is_array(item) else ()))
         type_ = Array(dtype_of(item), (*range(len(nest)), *order))
         with self.builder.inserting(home, previous(home, nest[0])):
-            counts = [integers.maximum(self.builder, loop.count, Affine(0)) for loop in nest]
+            varying = set(regions_in(nest[0].body))
+            counts = [self._maximum(loop.count, varying) for loop in nest]
+            counts = [integers.maximum(self.builder, count, Affine(0)) for count in counts]
             table = self.one(ops.Empty(type_), *counts, *(n.resolved() for n in item.shape))
         with self.builder.inserting(entry.region, passage.push):
             at = [Affine.of(loop.body.index) for loop in nest]
@@ -94,6 +108,28 @@ class _Layout(Arithmetic):
             get.op, get.operands = _row(table, at, get.results[0].shape)
         else:
             get.op, get.operands = ops.GetElement(), (table, *at)
+
+    def _maximum(self, size: Affine, varying: set[Region]) -> Affine:
+        """Emit a bound, which holds in all iterations, on a size that `_has_maximum`."""
+        if not (found := _varying(size, varying)):
+            return size.resolved()
+        size, value = size.resolved(), found[-1]
+        bounds = [self._maximum(size.substitute({value: n}), varying) for n in self._ends(value)]
+        is_least = bool(scalar_operands(value, "minimum" if size.factor(value) > 0 else "maximum"))
+        return (integers.minimum if is_least else integers.maximum)(self.builder, *bounds)
+
+    def _has_maximum(self, size: Affine, varying: set[Region]) -> bool:
+        """Whether a size changes only with loop indices, as in a triangle or a band."""
+        ends = [*map(self._ends, _varying(size, varying))]
+        return all(pair and all(self._has_maximum(n, varying) for n in pair) for pair in ends)
+
+    def _ends(self, value: Value) -> list[Affine]:
+        """The first and the last value of a loop index, or the operands of a `min` or a `max`."""
+        loop = self.timeline.owner.get(value.region)
+        if loop is not None and value.region.params[:1] == (value,):
+            return [Affine(0), loop.count - 1]
+        options = scalar_operands(value, "minimum") or scalar_operands(value, "maximum")
+        return [*map(as_affine, options)]
 
     def _flatten(self, entry: TapeList, passage: Passage) -> None:
         item, get = entry.pushed, passage.get
@@ -121,6 +157,11 @@ class _Layout(Arithmetic):
         self.tape.lists.remove(entry)
         entry.region.nodes.remove(passage.push)
         passage.get.results[0].region.nodes.remove(passage.pop)
+
+
+def _varying(size: Affine, regions: set[Region]) -> list[Value]:
+    """The values in a size that these regions define, oldest first."""
+    return [value for value in values_in(size.resolved()) if value.region in regions]
 
 
 def _is_tiny(shape: Shape) -> bool:

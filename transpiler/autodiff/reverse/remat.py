@@ -38,17 +38,22 @@ class RematPlan:
         self._wanted = list(dict.fromkeys(wanted))
         self._bytes: dict[ValueVersion, int] = {}
         self._recipes: dict[ValueVersion, tuple[int, list[ValueVersion]]] = {}  # Work; sources.
-        pending = list(self._wanted)
-        while pending:
-            if (version := pending.pop()) not in self._bytes:
-                self._bytes[version] = costs.bytes(version)
-                if self._can_recompute(version):
-                    sources = [*self.sources(version).values()]
-                    self._recipes[version] = costs.additions(self.maker(version)), sources
-                    pending += sources
+        self._explore(self._wanted)
+        self._explore([*self._bytes])  # By now a part may have its whole array at hand.
         self.recomputed = self._cheapest(budget)
         self._users = Counter(self._wanted)
         self._users.update(s for version in self.recomputed for s in self._recipes[version][1])
+
+    def _explore(self, versions: Iterable[ValueVersion]) -> None:
+        """Price the versions, and all from which they can be recomputed."""
+        pending = list(versions)
+        while pending:
+            version = pending.pop()
+            self._bytes[version] = self.costs.bytes(version)
+            if version not in self._recipes and self._can_recompute(version):
+                sources = [*self.sources(version).values()]
+                self._recipes[version] = self.costs.additions(self.maker(version)), sources
+                pending += [source for source in sources if source not in self._bytes]
 
     def _cheapest(self, budget: int) -> set[ValueVersion]:
         recomputed, taped = self._cut(_IN_CACHE)
@@ -158,7 +163,8 @@ class RematPlan:
 
     def _is_at_hand(self, version: ValueVersion) -> bool:
         """Whether the tape may keep all of an array for the sake of a few elements."""
-        return not self.timeline.changes(version) or self._is_cheap_to_copy(version)
+        is_candidate = version in self._bytes
+        return is_candidate or not self.timeline.changes(version) or self._is_cheap_to_copy(version)
 
     def _is_cheap_to_copy(self, version: ValueVersion) -> bool:
         """Whether a copy costs no more than a constant, or than the function paid for the array.

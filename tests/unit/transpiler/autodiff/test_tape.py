@@ -5,6 +5,7 @@ import os
 import random
 import re
 import runpy
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -47,6 +48,19 @@ def test_states_between_stores_are_computed_again():
     assert_complex_step(updates_in_place, x, 5)
 
 
+def test_the_ends_of_a_roll_come_from_the_taped_array():
+    def drift(u, steps):
+        u = u.copy()
+        for _ in range(steps):
+            u += 0.1 * np.sin(u * np.roll(u, 1))
+        return u.sum()
+
+    x = np.linspace(0, 1, 300)
+    text = gradient_text(drift, x, 5)
+    assert stacks(text) == ["f64[?]"] and not re.search(r"= empty .*, ", text)
+    assert_complex_step(drift, x, 5)
+
+
 def test_a_costly_result_is_taped_while_the_tape_fits_its_budget():
     def relax(x, steps):
         for _ in range(steps):
@@ -80,6 +94,63 @@ def filtered(x, rounds):
 
 def test_loops_of_known_counts_index_their_tape():
     assert not stacks(gradient_text(filtered, np.linspace(0, 1, 50), 4))
+
+
+def banded(x, width):
+    total = x[0]
+    for i in range(len(x)):
+        for j in range(max(0, i - width), min(len(x), i + width + 1)):
+            total = np.sin(total) + x[j]
+    return total
+
+
+@pytest.mark.parametrize("width", [-2, 0, 3, 100])
+def test_a_band_indexes_its_tape(backend, width):
+    x = np.linspace(0, 1, 40)
+    assert not stacks(gradient_text(banded, x, width))
+    assert_complex_step(banded, x, width, backend=backend)
+
+
+def test_the_table_of_a_band_is_no_wider_than_the_band():
+    gradient = tostatic.grad(tostatic.to_static(banded, backend="reference"))
+    gradient(np.ones(9), 1)
+    tracemalloc.start()
+    gradient(np.ones(400), 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 400 * 400
+
+
+def test_counts_from_data_leave_the_tape_on_a_stack():
+    def ragged(x, counts):
+        total = x[0]
+        for count in counts:
+            for _ in range(count):
+                total = np.sin(total)
+        return total
+
+    assert "f64" in stacks(gradient_text(ragged, np.ones(3), np.array([1, 0, 7])))
+
+
+def test_adding_to_an_element_leaves_its_cotangent_alone():
+    def running(x):
+        for i in range(1, len(x)):
+            x[i] += 0.5 * x[i - 1]
+        return (x * x).sum()
+
+    backward = gradient_text(running, np.ones(9)).rpartition("loop")[2]
+    assert backward.count("set_value") == 1
+    assert_complex_step(running, np.linspace(0, 1, 9))
+
+
+def test_the_cotangent_of_a_total_is_not_carried():
+    def squares(x):
+        total = 0.0
+        for i in range(len(x)):
+            total += x[i] * x[i]
+        return total
+
+    assert gradient_text(squares, np.ones(9)).count("= loop") == 0
 
 
 def test_a_checkpointed_loop_pushes_the_tape_of_an_inner_loop_in_one_piece():
@@ -132,6 +203,7 @@ STATEMENTS = [
     "w = u * v; w[1:-1] *= u[2:]; w[{i} % n] = s; v = np.sin(w * u)",
     "w = np.empty_like(u); w[:] = v * s; w[::2] += u[::2]; u[:] = np.sin(w) * w[0] / 2",
     "u[{i} % n] = np.sin(u[0] * v[{i} % n])",
+    "u[{i} % n] += 0.1 * u[0]; u[1] -= 0.1 * u[{i} % n]; u[0] *= np.cos(u[1]); u[1] += u[::-1][1]",
     "u, v = v, u",
     "s = np.sin(s * u[{i} % n]) + 0.5",
     "s = np.cos((u * v).mean() + s * t[1])",
@@ -145,6 +217,7 @@ HEADS = [
     "for {j} in range(3):",
     "for {j} in range({i} % 4 - 1):",
     "for {j} in range(min(n, 40)):",
+    "for {j} in range(max({i} - 2, 0), min({i} + rounds, n)):",
     "for {j} in range(9):\n    if {j} > rounds: break",
     "for {j} in [{i} + 1]:",
     "{j} = {i}\nif {i} % 2:",
