@@ -111,7 +111,7 @@ class Split:
 
     def _caller(self, *functions: str) -> str:
         """A unit with these functions, which call the kernels of other units."""
-        head = f"#define TS_KERNEL {HIDDEN} void\n{self._text.head}"
+        head = f"#define TS_KERNEL {HIDDEN} void\n#define TS_HAS_NO_KERNELS\n{self._text.head}"
         text = "\n\n".join(functions)
         called = set(_KERNEL_NAME.findall(text))
         declarations = (each.declaration for each in self._text.kernels if each.name in called)

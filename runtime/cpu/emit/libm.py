@@ -17,6 +17,8 @@ _BY_CONDITION = {
         acosh atanh erf erfc""",
     "AVX512": "cbrt",  # See `ts_cbrt`.
 }
+# Those that `elementary.h` has for AVX-512.
+_OWN = {"exp": "double", "log": "double", "pow": "double", "tanh": "double", "expf": "float"}
 _WIDTHS = (("double", ""), ("float", "f"))
 _BINARY = ("pow", "hypot", "atan2")
 _NAMES = " ".join(["ts_pow", "ts_lane_fmod", *_BY_CONDITION.values()]).split()
@@ -47,7 +49,13 @@ def calls_in(kernel: str) -> frozenset[str]:
 
 def vector_declarations(called: frozenset[str]) -> list[str]:
     """The lines that every part of a program begins with, if its vector loops make these calls."""
-    routes = [
+    ours = [
+        f"TS_OWN({1 + (name in _BINARY)}, {ctype}, {name})"
+        for name, ctype in _OWN.items()
+        if name in called
+    ]
+    routes = ['#include "elementary.h"', *ours] if ours else []
+    routes += [
         f"TS_VECTORISE({condition}, {1 + (name in _BINARY)}, {ctype}, {name}{suffix})"
         for condition, names in _BY_CONDITION.items()
         for name in names.split()
