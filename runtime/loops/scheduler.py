@@ -17,7 +17,7 @@ from .schedules.kernel import schedule_kernel
 from .transforms.absorb import absorb_loop, is_profitable
 from .transforms.accumulate import as_sums, with_inner_sums
 from .transforms.arrange import arrange_loops
-from .transforms.dead_stores import drop_dead_stores
+from .transforms.dead_stores import drop_dead_stores, drop_unread_arrays
 from .transforms.divisions import predict_divisions
 from .transforms.feed_scatters import feed_scatters
 from .transforms.fuse import fuse_kernels
@@ -79,6 +79,7 @@ class _Fusion:
         )
         self.inline(body)
         self.fuse(body)
+        drop_unread_arrays(body, self.graph)
         return LoopProgram(self.program, self.graph, entry, body, Memo(schedule_kernel))
 
     def inline(self, block: Block) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tostatic.program.ir import Operand
@@ -9,7 +10,7 @@ from tostatic.program.values import is_array
 from tostatic.program.views import base_of
 from ..dependence import DependenceGraph
 from ..expressions import replacing_loads, zero
-from ..ir import Action, Block, Kernel, Step
+from ..ir import Action, Block, Kernel, Mode, Step
 
 
 def drop_dead_stores(block: Block, graph: DependenceGraph) -> None:
@@ -35,6 +36,45 @@ def drop_dead_stores(block: Block, graph: DependenceGraph) -> None:
             needed.update(graph.of(step).uses)
         kept.append(step)
     block.steps = kept[::-1]
+
+
+def drop_unread_arrays(block: Block, graph: DependenceGraph) -> None:
+    """Drop the stores to each new array that nothing in the whole tree reads or passes on.
+
+    That is the fate of a scratch array which is made before a loop, once the loop's body is fused.
+    """
+    blocks = [block, *(b for step in block.walk() if isinstance(step, Action) for b in step.blocks)]
+    while unread := _only_stored(blocks, graph):
+        for each in blocks:
+            steps = [_without(unread, step) for step in each.steps]
+            if any(new is not old for new, old in zip(steps, each.steps, strict=True)):
+                each.steps = [step for step in steps if step]
+                graph.forget()
+                drop_dead_stores(each, graph)
+
+
+def _only_stored(blocks: Sequence[Block], graph: DependenceGraph) -> set[Operand]:
+    stored: set[Operand] = set()
+    read: set[Operand] = set()
+    for block in blocks:
+        read |= graph.live_out(block)
+        for step in block.steps:
+            if isinstance(step, Action):
+                read |= graph.needs(step.node.operands)
+                continue
+            read.update(map(base_of, step.arrays))
+            for write in step.stores:
+                (stored if write.mode is Mode.STORE else read).add(base_of(write.target))
+    return stored.intersection(each for block in blocks for each in block.fresh) - read
+
+
+def _without(arrays: set[Operand], step: Step) -> Step | None:
+    if isinstance(step, Action):
+        return step
+    writes = tuple(write for write in step.writes if base_of(write.target) not in arrays)
+    if len(writes) == len(step.writes):
+        return step
+    return replace(step, writes=writes) if writes else None
 
 
 def _drop_uninitialised_loads(block: Block, graph: DependenceGraph) -> None:

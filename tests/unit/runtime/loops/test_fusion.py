@@ -7,7 +7,8 @@ from oracle import assert_same
 from tostatic import to_static
 from tostatic.runtime.loops import schedule
 from tostatic.runtime.loops.dependence import DependenceGraph
-from tostatic.runtime.loops.ir import Mode
+from tostatic.runtime.loops.ir import Kernel, Mode
+from tostatic.transpiler.passes import optimize
 
 
 def numbers(*shapes):
@@ -164,3 +165,19 @@ def test_reductions_over_any_axes(axis):
 def test_a_long_float32_sum_is_as_exact_as_numpys():
     tenths = np.full(5_000_000, 0.1, np.float32)
     assert to_static(lambda a: a.sum())(tenths) == np.float32(tenths.sum(dtype=float))
+
+
+def with_scratch(u, steps, keeps):
+    scratch = np.zeros_like(u)
+    for _ in range(steps):
+        np.multiply(u, 0.5, out=scratch)
+        u += scratch
+    return scratch[1:] if keeps else None
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_scratch_array_that_nothing_reads_is_not_stored(keeps):
+    assert_same(with_scratch, lambda: (np.arange(20.0), 3, keeps))
+    plan = schedule(optimize(to_static(with_scratch).program(np.ones(20), 3, keeps)))
+    kernels = [step for step in plan.body.walk() if isinstance(step, Kernel)]
+    assert len({write.target for each in kernels for write in each.stores}) == 1 + keeps
