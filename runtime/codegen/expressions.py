@@ -197,7 +197,11 @@ class ExprEmitter:
             text = self.size(operand)
             return text if text.isidentifier() else self.temporary("int64_t", text)
         text = self.names.scalar(operand)
-        return self.capture(c_type(leaf.dtype), text) if isinstance(operand, Value) else text
+        if isinstance(operand, Value):
+            return self.capture(c_type(leaf.dtype), text)
+        # A struct that is made in one arm of a choice may keep gcc from vectorising the loop.
+        is_struct = leaf.dtype.kind == "c" and self.outlined
+        return self.temporary(c_type(leaf.dtype), text) if is_struct else text
 
     def other(self, write: Write) -> str:
         """The initial value of a reduction, or the mask of a pack."""

@@ -133,6 +133,9 @@ class LoopPrinter:
                     "peeled" if masked is None else "masked"
                 )
                 return f"vector for {self.ranges(loop)}, {peeled} where {self.operands(tests)} < 0"
+            case tree.Fission(loop, inputs, _, parts):
+                counts = ", ".join(str(len(each.results)) for each in parts)
+                return f"fission over {self.operands(loop)}, holding {len(inputs)}, {counts}"
             case tree.Segments(loop, cuts):
                 return f"segments of {self.operands(loop)} from {self.operands(cuts)}"
         words = "".join(c if c.islower() else f" {c.lower()}" for c in type(statement).__name__)

@@ -9,7 +9,7 @@ from tostatic.program.ops import If
 from tostatic.program.values import dtype_of
 from .dependence import DependenceGraph
 from .distances import crosses_points
-from .expressions import LoopVar, loop_vars_in
+from .expressions import Apply, LoopVar, loop_vars_in
 from .ir import Action, Block, Kernel, Mode, Step, Sweep
 from .lane_ir import LaneLoop, Lanes, steps_of
 from .program import LoopProgram
@@ -139,6 +139,8 @@ def _verify_nesting(body: tree.Body, kernel: Kernel, bound: frozenset[LoopVar]) 
         is_vector = isinstance(statement, tree.For) and statement.is_vector
         if is_vector and any(isinstance(each, tree.Store) for each in statement.bodies[0]):
             _require(not kernel.is_innermost_ordered, "ordered writes lie in a vector loop")
+        if isinstance(statement, tree.Fission):
+            _verify_fission(statement)
         for inner in statement.bodies:
             _verify_nesting(inner, kernel, bound | own)
 
@@ -150,6 +152,21 @@ def _keeps_to_domain(body: tree.Body) -> bool:
         or (not isinstance(each, tree.Store) and all(map(_keeps_to_domain, each.bodies)))
         for each in body
     )
+
+
+def _verify_fission(fission: tree.Fission) -> None:
+    """A part runs beyond the last point, so it must find all that it needs on the stack."""
+    held, var = set(fission.inputs), fission.loop[-1]
+    for part in fission.parts:
+        _require(held.issuperset(part.operands), "a part takes a value that is not held yet")
+        pending, seen = [*part.results], set(part.operands)
+        while pending:
+            if var in (expr := pending.pop()).free and expr not in seen:
+                _require(isinstance(expr, Apply), "a part does more than arithmetic")
+                seen.add(expr)
+                pending += expr.parts
+        held.update(part.results)
+    _require(held.issuperset(fission.results), "no part computes a result")
 
 
 def _written(body: tree.Body) -> set[tree.Total]:

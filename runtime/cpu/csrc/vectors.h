@@ -94,6 +94,20 @@ TS_HELPER __attribute__((noinline)) void ts_carry_each(double *earlier, double *
 #define TS_WIDEST_OF(...) TS_WIDEST(__VA_ARGS__)
 #endif
 
+/* A loop over so many points has none left over. The points beyond `count` repeat the first one,
+   as numbers from nowhere could send a function down its slow path. */
+#if defined(TS_HAS_VECTOR_CALLS)
+#define TS_WHOLE_VECTORS(count, bytes) ((count) + TS_WIDTH / bytes - 1 & -(TS_WIDTH / bytes))
+#else
+#define TS_WHOLE_VECTORS(count, bytes) (count)
+#endif
+#define TS_COPY(array, row, count) __builtin_memcpy(array, row, (count) * sizeof array[0])
+#define TS_PAD(array, count, bytes) ({                                                  \
+    typedef __typeof__(array[0]) lanes                                                  \
+        __attribute__((vector_size(TS_WIDTH / bytes * sizeof array[0]), aligned(1)));   \
+    *(lanes *)(array + count) = array[0] - (lanes){0};                                  \
+})
+
 #include "arg_extremes.h"
 
 #define TS_EACH_1(a, b) a

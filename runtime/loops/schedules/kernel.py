@@ -11,6 +11,7 @@ from ..reducers import Reducer, reducers_of
 from .alignment import align_interior
 from .blocks import find_tile, schedule_tiles
 from .boundaries import cut_into_segments, peel_boundary, select_offsets
+from .fission import split_chains
 from .held_reductions import hold_reductions, strip_reductions
 from .idioms import copy_long_rows, count_flags, search
 from .lanes import reduce_in_lanes
@@ -56,6 +57,7 @@ _OF_VECTOR_LOOP: Sequence[Transform] = (
     align_interior,
     count_flags,
     stage_records,
+    split_chains,
     widen_flags,
     hold_gathers,
     hold_reductions,

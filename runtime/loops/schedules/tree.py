@@ -18,7 +18,7 @@ from tostatic.program.ir import Affine, Operand
 from tostatic.program.quick_dataclass import dataclass
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import DType
-from ..expressions import Expr, LoopVar, Reduction
+from ..expressions import Expr, Load, LoopVar, Reduction
 from ..ir import Write
 from ..masks import MaskedWork
 from .measures import Collapsed
@@ -280,6 +280,30 @@ class Staged(Nesting):
     wide: DType | None
     body: Body
     points: int = STRIP  # The most that the open range has.
+
+
+class Part(NamedTuple):
+    """One loop of a `Fission`: it takes `operands` from the stack, and leaves `results` there."""
+
+    operands: tuple[Expr, ...]
+    results: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Fission(Nesting):
+    """Holds the `inputs`, and computes the `parts` in turn. Its one loop uses the `results`."""
+
+    loop: Collapsed
+    inputs: tuple[Expr, ...]
+    rows: tuple[Load, ...]  # The inputs that are read in place, if the strip is whole vectors.
+    parts: tuple[Part, ...]
+    results: tuple[Expr, ...]
+    lane_bytes: int  # Booleans and narrower integers are held in so many.
+    body: Body
+
+    @property
+    def held(self) -> tuple[Expr, ...]:
+        return (*self.inputs, *(expr for part in self.parts for expr in part.results))
 
 
 @dataclass(frozen=True, eq=False)
