@@ -4,12 +4,14 @@ Checkpoints keep a tape within its budget. They also save time: a tape that outg
 to memory and back, which takes longer than running a light loop a second time.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 
 import numpy as np
 
 from tostatic.program import bounds, integers
-from tostatic.program.ir import Affine, Node, Operand, Region, Value, as_affine
+from tostatic.program.ir import Affine, Node, Operand, Shape, Value, as_affine
 from tostatic.program.ops import Loop
 from tostatic.program.quick_tuple import NamedTuple
 from tostatic.program.types import INT
@@ -23,7 +25,7 @@ DEFAULT_BUDGET = 256_000_000
 _SEGMENT = 6_000_000  # A tape of this many bytes stays in the cache beside the loop's other arrays.
 _SMALL_STATE = 2_000_000  # With larger checkpoints, no short interval pays for saving one.
 _ADDITIONS_PER_BYTE = 6  # What is done in vectors while one byte goes to memory and back.
-_CHECKPOINTS_PER_TAPE = 3  # The bytes of all checkpoints, over those of one interval's tape.
+_CHECKPOINTS_PER_TAPE = 2  # The bytes of all checkpoints, over those of one interval's tape.
 
 
 class Interval(NamedTuple):
@@ -45,7 +47,8 @@ class IntervalChooser:
         state: Sequence[Value],
         speculation: Speculation,
     ) -> None:
-        self.timeline, self.loop, self.lists, self.state = tape.timeline, loop, lists, state
+        self.timeline, self.loop, self.lists = tape.timeline, loop, lists
+        self.saved = [*map(_bytes_of, state)]
         assert tape.plan is not None
         self.d, self.costs = Arithmetic(tape.builder), tape.plan.costs
         self.entry, self.example, self.guard = speculation
@@ -56,15 +59,13 @@ class IntervalChooser:
         The tape's size is bounded in terms of the sizes on entry, and a guard sends larger calls
         to another recording. A loop that is likely to run twice anyway gets short intervals.
         """
-        most = min(budget, 2**31)
+        is_known, most = self._is_known(), min(budget, 2**31)
+        if is_known and budget <= DEFAULT_BUDGET and self._is_light():
+            most = min(most, CACHE_BYTES)
         parts = [self._bound(entry, most) for entry in self.lists]
         if None in parts:
             return Interval(budget, budget)
-        sizes = self._exact_sizes(most)
-        if sizes and budget <= DEFAULT_BUDGET and self._is_light(*sizes):
-            most = min(most, CACHE_BYTES)
-        total = sum(filter(None, parts), Affine(0))
-        fits = integers.at_least(self.entry, Affine(most), total)
+        fits = integers.at_least(self.entry, Affine(most), sum(filter(None, parts), Affine(0)))
         if self.example(fits):
             if self.guard is None:
                 return None if self.entry.decided(fits) else Interval(budget, budget)
@@ -72,79 +73,86 @@ class IntervalChooser:
             return None
         if budget > 2**31:
             return Interval(budget, budget)
-        return Interval(budget, CACHE_BYTES, self._iterations(*sizes, budget) if sizes else None)
+        return Interval(budget, CACHE_BYTES, self._iterations(budget) if is_known else None)
 
     def _bound(self, entry: TapeList, most: int) -> Affine | None:
-        """An upper bound on the bytes of one list, in the sizes on entry."""
+        """An upper bound on the bytes of one list, in the sizes on entry; at most `most + 1`."""
 
         def upper_bound(size: Affine) -> Affine | None:
             candidates = bounds.lower_bounds_of(-size)
             return next((-n for n in candidates if self.example(n) is not None), None)
 
-        factors = [*map(upper_bound, (*self._counts(entry.region), *entry.pushed.shape))]
-        if entry.region not in self.timeline.nodes or None in factors:
-            return None
-        return self._bytes(entry.pushed, [*filter(None, factors)], most)
-
-    def _counts(self, region: Region) -> list[Affine]:
-        """The trip counts of the loops around a region. The last is that of the loop itself."""
-        return [loop.count for loop in self.timeline.loops(region)]
-
-    def _bytes(self, item: Operand, factors: Sequence[Affine], most: int) -> Affine:
-        """The size of the item's dtype times the factors, or `most + 1` if that is less."""
-
         def capped(size: Affine) -> Affine:  # So that the product of two cannot overflow.
-            size = integers.maximum(self.entry, size.resolved(), Affine(0))
+            size = integers.maximum(self.entry, size, Affine(0))
             return integers.minimum(self.entry, size, Affine(most + 1))
 
-        size = Affine(dtype_of(item).itemsize)
-        for factor in factors:
+        if entry.region not in self.timeline.nodes:
+            return None
+        size, *lengths = self._taped(entry)
+        factors = [*map(upper_bound, (self.loop.count, *lengths))]
+        if None in factors:
+            return None
+        for factor in filter(None, factors):
             size = capped(integers.multiply(self.entry, size, capped(factor)))
         return size
 
-    def _exact_sizes(self, most: int) -> tuple[Affine, Affine] | None:
-        """The bytes of one iteration's tape and of one checkpoint, if these are known on entry.
+    def _taped(self, entry: TapeList) -> Shape:
+        """The factors of the bytes that one iteration adds to a list."""
+        counts = [node.count for node in self._inside(entry) if isinstance(node.op, Loop)]
+        return (*_bytes_of(entry.pushed), *counts)
 
-        So must the trip count be, and no more than half of the tape may depend on a branch.
-        """
-        taped = [(*self._counts(each.region)[:-1], *each.pushed.shape) for each in self.lists]
-        lengths = [n for shape in (*taped, *(v.shape for v in self.state)) for n in shape]
-        if any(self.example(n.resolved()) is None for n in (self.loop.count, *lengths)):
-            return None
-        step = certain = Affine(0)
-        for entry, factors in zip(self.lists, taped, strict=True):
-            step += (size := self._bytes(entry.pushed, factors, most))
-            certain += size * all(map(_runs_to_its_end, self._inside(entry.region)))
-        if not _runs_to_its_end(self.loop) or 2 * self.example(certain) < self.example(step):
-            return None
-        return step, sum((self._bytes(v, v.shape, most) for v in self.state), Affine(0))
-
-    def _inside(self, region: Region) -> list[Node]:
-        """The loops and branches between the loop and a region in it."""
-        around = [*self.timeline.around(region)]
+    def _inside(self, entry: TapeList) -> list[Node]:
+        """The loops and branches between the loop and a push."""
+        around = [*self.timeline.around(entry.region)]
         return around[: around.index(self.loop)]
 
-    def _is_light(self, step: Affine, state: Affine) -> bool:
+    def _typical(self, sizes: Iterable[Shape]) -> int:
+        return sum(map(self.costs.elements, sizes))
+
+    def _is_known(self) -> bool:
+        """Whether the trip count and the bytes of a checkpoint and of an iteration's tape are.
+
+        They must be known on entry, and no more than half of that tape may depend on a branch.
+        """
+        if any(entry.region not in self.timeline.nodes for entry in self.lists):
+            return False
+        taped = [*map(self._taped, self.lists)]
+        sizes = itertools.chain([self.loop.count], *taped, *self.saved)
+        if not _runs_to_its_end(self.loop) or None in (self.example(n.resolved()) for n in sizes):
+            return False
+        certain = [each for each in self.lists if all(map(_runs_to_its_end, self._inside(each)))]
+        return 2 * self._typical(map(self._taped, certain)) >= self._typical(taped)
+
+    def _is_light(self) -> bool:
         """Whether an iteration runs again in less time than its tape takes to memory and back."""
-        taped, saved = self.example(step), self.example(state)
-        if saved > _SMALL_STATE or taped > _SEGMENT // 2:
+        taped = self._typical(map(self._taped, self.lists))
+        if self._typical(self.saved) > _SMALL_STATE or taped > _SEGMENT // 2:
             return False
         work = self.costs.second_run(self.loop) / self.costs.runs(self.loop.body)
-        return bool(work <= _ADDITIONS_PER_BYTE * taped)
+        return work <= _ADDITIONS_PER_BYTE * taped
 
-    def _iterations(self, step: Affine, state: Affine, budget: int) -> Affine:
+    def _iterations(self, budget: int) -> Affine:
         """As many as fill the cache; more if the checkpoints would then take too much memory."""
         d = self.d
+
+        def total(*sizes: Shape) -> Operand:  # In floats, which do not overflow.
+            factors = ([d.cast(n.resolved(), np.dtype(float)) for n in size] for size in sizes)
+            products = [reduce(partial(d.map, "multiply"), each) for each in factors]
+            return d.map("maximum", d.total(products), 1)
+
         with d.builder.inserting(self.timeline.region, None):
-            taped, saved, count = (
-                d.cast(size.resolved(), np.dtype(float)) for size in (step, state, self.loop.count)
-            )
-            taped = d.map("maximum", taped, 1)
-            product = d.map("multiply", d.map("multiply", taped, saved), d.map("maximum", count, 1))
+            taped = total(*map(self._taped, self.lists))
+            whole = d.map("multiply", taped, total((self.loop.count,)))
+            product = d.map("multiply", whole, total(*self.saved))
             least = d.map("sqrt", d.map("divide", product, _CHECKPOINTS_PER_TAPE))
-            room = d.map("maximum", least, min(_SEGMENT, budget // 4))
+            room = d.map("maximum", least, min(_SEGMENT, budget // (1 + _CHECKPOINTS_PER_TAPE)))
             iterations = d.map("minimum", d.map("divide", room, taped), 2**31)
             return integers.maximum(d.builder, as_affine(d.cast(iterations, INT.dtype)), Affine(1))
+
+
+def _bytes_of(value: Operand) -> Shape:
+    """The factors of a value's size in bytes."""
+    return (Affine(dtype_of(value).itemsize), *value.shape)
 
 
 def _runs_to_its_end(node: Node) -> bool:

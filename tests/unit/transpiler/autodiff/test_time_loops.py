@@ -151,6 +151,28 @@ def test_fixed_intervals_serve_any_later_trip_count(backend):
     assert replayed.stats.recordings == 1
 
 
+def test_other_transforms_see_through_fixed_intervals(monkeypatch):
+    u, k, direction = grids((3, 4))
+
+    def derivatives():
+        loss = tostatic.to_static(lambda u: react(u, k, 9), backend="reference")
+        gradient, pullback = tostatic.grad(loss), tostatic.vjp(loss, u)[1]
+        return [
+            pullback(1.0),
+            pullback(2.0),
+            tostatic.hvp(loss, (u,), (direction,)),
+            tostatic.grad(lambda u: (gradient(u) * direction).sum())(u),
+            tostatic.hessian(loss)(u),
+            tostatic.jacobian(loss, mode="reverse")(u),
+            tostatic.vmap(gradient)(np.stack([u, k])),
+        ]
+
+    expected = derivatives()
+    monkeypatch.setattr("tostatic.transpiler.autodiff.reverse.gradient.DEFAULT_BUDGET", 100)
+    for found, wanted in zip(derivatives(), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-11)
+
+
 def test_constants_whose_product_leaves_the_range_stay_apart():
     def loss(x, weights):
         return (x * 1e200 * 1e200 * weights).sum()
