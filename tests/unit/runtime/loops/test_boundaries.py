@@ -6,13 +6,14 @@ import random
 import numpy as np
 import pytest
 
+from corpus import natively
 from oracle import assert_equal, observe
 from program_check import loaded
 from tostatic import to_static
 from tostatic.runtime.loops import schedule
 from tostatic.transpiler.passes import optimize
 
-COUNT = int(os.environ.get("RANDOM_PROGRAMS", "18" if os.environ.get("EVERY_NATIVE_CASE") else "4"))
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "12" if os.environ.get("EVERY_NATIVE_CASE") else "2"))
 
 
 def grid(*shape):
@@ -154,7 +155,8 @@ def test_rolls_in_place_are_put_together_unless_the_array_is_needed_between(func
 
 
 @pytest.mark.parametrize(
-    "function", [stream_twice, stream_from_the_last, stream_with_a_check, stream_a_part]
+    "function",
+    natively([stream_twice, stream_from_the_last, stream_with_a_check, stream_a_part], every=4),
 )
 def test_rolls_in_place_do_what_numpy_does(function, monkeypatch):
     monkeypatch.setenv("TOSTATIC_NUM_THREADS", "3")

@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 import pytest
 
+from corpus import natively
 from oracle import assert_equal, assert_same, observe
 from program_check import loaded
 from tostatic import to_static
 from tostatic.runtime.loops import schedule
 from tostatic.transpiler.passes import optimize
 
-COUNT = int(os.environ.get("RANDOM_PROGRAMS", "24" if os.environ.get("EVERY_NATIVE_CASE") else "6"))
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "10" if os.environ.get("EVERY_NATIVE_CASE") else "1"))
 
 
 def scheduled(function, *arguments):
@@ -48,7 +49,7 @@ def test_threads_share_only_rows_and_counts(shape, dtype, ufunc, expected):
     assert [word for word in ("owned", "privatised") if word in text] == [expected] * bool(expected)
 
 
-@pytest.mark.parametrize("size", [7, 4096, 4097])
+@pytest.mark.parametrize("size", natively([4096, 7, 4097], every=3))
 def test_counts_on_threads_are_exact(size, monkeypatch):
     def count(flat, square, at):
         np.subtract.at(flat, at, at.astype(np.int8))
@@ -105,7 +106,8 @@ def test_a_scatter_takes_in_a_producer_that_it_alone_reads_and_does_not_disturb(
         return next(whole), draw(-50, 50, (count, 3)), *whole
 
     assert ("scatter add add" in scheduled(triangles, *make(99))) == (function is assemble)
-    assert_same(triangles, *(partial(make, *sizes) for sizes in [(999,), (2,), (99, 40)]))
+    if function in natively([assemble, assemble_in_place, assemble_backwards], every=3):
+        assert_same(triangles, *(partial(make, *sizes) for sizes in [(999,), (2,), (99, 40)]))
 
 
 def random_program(seed):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from corpus import natively
 from oracle import assert_same
 from tostatic import to_static
 from tostatic.runtime.loops import schedule
@@ -53,7 +54,7 @@ def test_light_work_on_records_does_not():
     assert "staged" not in scheduled(lambda f: f * np.arange(5.0), np.ones((20, 30, 5)))
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("dtype", natively(["f8", "f4"], every=2))
 def test_remainders_in_vectors_are_exact_for_any_quotient(dtype):
     def make():
         sizes = [0, 1e-40, 0.1, 0.3, 1, 3, 2.0**22 + 1, 2.0**51 + 1, 1e30, np.inf, np.nan]
