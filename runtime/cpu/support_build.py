@@ -22,13 +22,14 @@ _started: dict[int, Build] = {}  # By process, since a forked child cannot wait 
 
 
 def _support_unit() -> Unit:
+    """A small program's first call waits for this, and `-Og` compiles it quicker than `-O1`."""
     macros = {
         "TS_OBJECT_BYTES": object.__basicsize__,
         "TS_FREE_THREADED": int("t" in getattr(sys, "abiflags", "")),
         **generator_layouts.layout_macros(),
     }
     lines = [f"#define {name} {value}\n" for name, value in macros.items()]
-    return Unit("".join(lines) + '#include "support.c"\n', quick=True, flags=("-fno-plt",))
+    return Unit("".join(lines) + '#include "support.c"\n', quick=True, flags=("-Og", "-fno-plt"))
 
 
 def start_support() -> None:
