@@ -5,21 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from tostatic.program.ir import Affine, Node, Operand, Region, Shape, Value
-from tostatic.program.ops import (
-    Empty,
-    Gather,
-    GetElement,
-    HostCall,
-    IndexPut,
-    Map,
-    Reduce,
-    SetElement,
-    SetValue,
-)
+from tostatic.program.ops import Gather, Map, Reduce, SetValue
 from tostatic.program.ops.control import phis
 from tostatic.program.ops.functions import FUNCTIONS
 from tostatic.program.values import TRUE, dtype_of, is_array, known
-from tostatic.program.views import is_view
 from ..analysis.timeline import MemoryTimeline, ValueVersion
 
 CACHE_BYTES = 24_000_000  # A larger tape does not stay in the processor's cache.
@@ -29,8 +18,6 @@ _GATHER = 4  # Additions for each element.
 _COMPLEX = 4  # How much more a complex function costs than a real one.
 # A constant power is made of products and square roots, by the eighths in its exponent.
 _POWERS: dict[float, int] = {0: 2, 4: 10, 2: 18, 6: 18, 1: 26, 3: 26, 5: 26, 7: 26}
-_ALONE = 16  # How much more an operation costs if it is not done in vectors.
-_HOST_CALL = 1000  # Additions for each element of its first array.
 _ARRAY_OVERHEAD = 64  # Bytes.
 
 
@@ -66,16 +53,6 @@ class Costs:
         """The work of running a node once more, each time that it has run."""
         each, shape = _work(node)
         return each * self.elements(shape) * self.runs(self.timeline.home[node])
-
-    def second_run(self, loop: Node) -> int:
-        """The work of running all of a loop again, in additions that fill vectors."""
-        total = 0
-        for node in loop.body.walk():
-            if node in self.timeline.home and not (node.regions or is_view(node)):
-                each, shape = _any_work(node)
-                each *= 1 if any(map(fills_vectors, (*node.results, *node.operands))) else _ALONE
-                total += each * self.elements(shape) * self.runs(self.timeline.home[node])
-        return total
 
     def estimate(self, size: Affine) -> int | None:
         """A typical value of a length or a trip count, which is at least 1; None if unknown."""
@@ -118,18 +95,6 @@ def _work(node: Node) -> tuple[int, Shape]:
         return _GATHER, node.results[0].shape
     is_masked = isinstance(op, SetValue) and len(node.operands) > 2
     return (1, node.operands[0].shape) if is_masked or isinstance(op, Reduce) else (0, ())
-
-
-def _any_work(node: Node) -> tuple[int, Shape]:
-    """Like `_work`, and also for the ops that are never recomputed by themselves."""
-    op, arrays = node.op, [*filter(is_array, (*node.operands, *node.results))]
-    if isinstance(op, IndexPut):
-        return _ALONE, max((each.shape for each in arrays[1:]), key=len)
-    if not arrays or isinstance(op, Empty | GetElement | SetElement):
-        return max(_work(node)[0], 1), ()
-    if isinstance(op, Map | Gather | Reduce | SetValue):
-        return _work(node)
-    return _HOST_CALL if isinstance(op, HostCall) else _ALONE, arrays[0].shape
 
 
 def _sources_of_length(length: Value, timeline: MemoryTimeline) -> list[Affine]:

@@ -1,8 +1,4 @@
-"""Decides whether a loop gets checkpoints, and how far apart they lie.
-
-Checkpoints keep a tape within its budget. They also save time: a tape that outgrows the cache goes
-to memory and back, which takes longer than running a light loop a second time.
-"""
+"""Decides whether a loop gets checkpoints, and how far apart they lie."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -23,8 +19,6 @@ from .tape import Tape, TapeList
 
 DEFAULT_BUDGET = 256_000_000
 _SEGMENT = 6_000_000  # A tape of this many bytes stays in the cache beside the loop's other arrays.
-_SMALL_STATE = 2_000_000  # With larger checkpoints, no short interval pays for saving one.
-_ADDITIONS_PER_BYTE = 6  # What is done in vectors while one byte goes to memory and back.
 _CHECKPOINTS_PER_TAPE = 2  # The bytes of all checkpoints, over those of one interval's tape.
 
 
@@ -59,9 +53,7 @@ class IntervalChooser:
         The tape's size is bounded in terms of the sizes on entry, and a guard sends larger calls
         to another recording. A loop that is likely to run twice anyway gets short intervals.
         """
-        is_known, most = self._is_known(), min(budget, 2**31)
-        if is_known and budget <= DEFAULT_BUDGET and self._is_light():
-            most = min(most, CACHE_BYTES)
+        most = min(budget, 2**31)
         parts = [self._bound(entry, most) for entry in self.lists]
         if None in parts:
             return Interval(budget, budget)
@@ -73,7 +65,7 @@ class IntervalChooser:
             return None
         if budget > 2**31:
             return Interval(budget, budget)
-        return Interval(budget, CACHE_BYTES, self._iterations(budget) if is_known else None)
+        return Interval(budget, CACHE_BYTES, self._iterations(budget) if self._is_known() else None)
 
     def _bound(self, entry: TapeList, most: int) -> Affine | None:
         """An upper bound on the bytes of one list, in the sizes on entry; at most `most + 1`."""
@@ -114,22 +106,12 @@ class IntervalChooser:
 
         They must be known on entry, and no more than half of that tape may depend on a branch.
         """
-        if any(entry.region not in self.timeline.nodes for entry in self.lists):
-            return False
         taped = [*map(self._taped, self.lists)]
         sizes = itertools.chain([self.loop.count], *taped, *self.saved)
         if not _runs_to_its_end(self.loop) or None in (self.example(n.resolved()) for n in sizes):
             return False
         certain = [each for each in self.lists if all(map(_runs_to_its_end, self._inside(each)))]
         return 2 * self._typical(map(self._taped, certain)) >= self._typical(taped)
-
-    def _is_light(self) -> bool:
-        """Whether an iteration runs again in less time than its tape takes to memory and back."""
-        taped = self._typical(map(self._taped, self.lists))
-        if self._typical(self.saved) > _SMALL_STATE or taped > _SEGMENT // 2:
-            return False
-        work = self.costs.second_run(self.loop) / self.costs.runs(self.loop.body)
-        return work <= _ADDITIONS_PER_BYTE * taped
 
     def _iterations(self, budget: int) -> Affine:
         """As many as fill the cache; more if the checkpoints would then take too much memory."""

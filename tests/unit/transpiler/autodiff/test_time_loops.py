@@ -112,29 +112,23 @@ def react(u, k, steps):
     return (u * u).sum()
 
 
-def react_slowly(u, k, steps):
-    for _ in range(steps):
-        u = u + 0.1 * k * np.sin(np.tanh(np.exp(np.roll(u, 1, 0))))
+def settle(u, k, steps):
+    while u.mean() < steps:
+        u = u + 0.1 * k * u * np.roll(u, 1, 0)
     return (u * u).sum()
 
 
 @pytest.mark.parametrize(
-    ("loss", "steps", "memory", "is_replayed"),
-    [
-        (react, 100, None, False),  # The tape stays in the cache.
-        (react, 2000, None, True),
-        (react, 2000, 10**9, False),
-        (react_slowly, 1000, None, False),  # A second run would take longer than memory does.
-        (react_slowly, 1000, 10**6, True),
-    ],
+    ("loss", "memory", "tapes_at_first"),
+    [(react, None, True), (react, 10**6, False), (settle, 10**6, True)],
 )
-def test_a_loop_that_will_be_replayed_tapes_nothing_at_first(loss, steps, memory, is_replayed):
-    forward, _ = loops_of(loss, *grids()[:2], steps, memory=memory)
-    assert bool(tapes(forward)) != is_replayed
+def test_a_loop_that_is_sure_to_be_replayed_tapes_nothing_at_first(loss, memory, tapes_at_first):
+    forward, _ = loops_of(loss, *grids()[:2], 1000, memory=memory)
+    assert bool(tapes(forward)) == tapes_at_first
 
 
 def test_a_replay_and_the_backward_pass_are_sweeps_in_spite_of_the_tape():
-    _, backward = loops_of(react, *grids()[:2], 2000)
+    _, backward = loops_of(react, *grids()[:2], 1000, memory=10**6)
     blocks = [
         block for step in backward.walk() if isinstance(step, Action) for block in step.blocks
     ]
